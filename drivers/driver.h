@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The seam between the o2ib protocol and an RDMA device: reliable connections that carry SENDs and
+ * WRITEs, shaped by verbs and rdma_cm. test/conformance holds every driver to it.
+ *
+ * "Control" calls come from the control lane and never wait for a peer. "Core" calls come from the
+ * one data core that owns the completion queue; they take no lock, allocate nothing and make no
+ * system call of their own, except to wake a sleeper.
+ */
+#ifndef UL_DRIVERS_DRIVER_H
+#define UL_DRIVERS_DRIVER_H
+
+#include "util/base.h"
+
+#define UL_MSG_SIZE 4096 /* the largest SEND */
+#define UL_SLOT_MIN 256  /* every driver sends at least this much from its slot */
+#define UL_MAX_SGE 32
+
+/* Private data, as rdma_cm limits it. A receiver may see it padded with zeros up to these. */
+#define UL_CONNECT_DATA 56
+#define UL_ACCEPT_DATA 196
+#define UL_REJECT_DATA 148
+
+struct ul_driver;
+
+struct ul_dev_config {
+	uint64_t nid; /* type << 48 | net number << 32 | address */
+	/* @nid is a peer's, or has address 0: choose and claim a local one (ULNET_NET_TOWARD). */
+	bool pick_address;
+	bool privileged_source; /* dial from a port below 1024 */
+	uint16_t port;          /* to listen and to dial */
+	uint8_t retry_count, rnr_retry_count, ack_timeout;
+	void *ctx; /* struct ul_env's */
+};
+
+struct ul_dev_caps {
+	uint64_t max_mr_size;
+	uint32_t max_wr;       /* for each of send_depth and recv_depth */
+	uint32_t max_cqe;      /* a QP takes send_depth + recv_depth of a CQ's entries */
+	uint32_t max_sge;      /* of one WRITE, at most UL_MAX_SGE */
+	uint32_t slot_size;    /* UL_SLOT_MIN to UL_MSG_SIZE */
+	uint32_t max_indirect; /* pieces under an indirect key; 0 if it has none */
+	bool windows;          /* type 2 memory windows */
+	bool window_bounds;    /* and it enforces their bounds */
+	bool has_ports;        /* events give a real source port */
+};
+
+/* A driver embeds each of these in its own object. */
+struct ul_dev {
+	const struct ul_driver *ops;
+	struct ul_dev_caps caps;
+	uint64_t nid;  /* as claimed */
+	int numa_node; /* or -1 */
+	int fd;        /* readable whenever cm_poll has something to do; -1 if simulated */
+	char name[64];
+};
+
+struct ul_cq {
+	const struct ul_driver *ops;
+	int fd; /* see cq_arm */
+};
+
+struct ul_qp {
+	/*
+	 * Where to build the next SEND, with room for caps.slot_size bytes and aligned to 8. NULL
+	 * while the send queue is full, and then a UL_WC_SENT follows when it no longer is.
+	 * Non-NULL promises room for one write or invalidate, or for one send with a bind before
+	 * it. Every post may move it. A peer may be able to change it, so never read it back.
+	 */
+	void *slot;
+	uint32_t posted;    /* work requests so far: each send and write, and any bind or
+			     * invalidate that the driver does not carry out at once */
+	uint32_t completed; /* of those, in order; cq_poll advances it. Stops at an error. */
+	const struct ul_driver *ops;
+	void *user; /* the caller's; set before qp_attach */
+};
+
+enum ul_access {
+	UL_ACCESS_LOCAL_WRITE = 1,  /* without it, read-only memory can be registered */
+	UL_ACCESS_REMOTE_WRITE = 2, /* through the MR's own rkey; needs LOCAL_WRITE */
+	UL_ACCESS_BIND = 4,         /* through windows and indirect keys; needs LOCAL_WRITE */
+};
+
+struct ul_mr_attr {
+	void *addr;
+	uint64_t length;
+	unsigned access;
+	/* The sealed memfd mapped there, which shm peers may be given to read; otherwise -1. */
+	int fd;
+	uint64_t fd_offset;
+};
+
+/* Peers and scatter entries address an MR by virtual address. */
+struct ul_mr {
+	uint32_t lkey, rkey;
+};
+
+/* A window or an indirect key. Both fields are valid from bind or key_map on. */
+struct ul_key {
+	uint32_t rkey; /* its low byte is a tag that changes with every use */
+	uint64_t addr; /* at which a peer finds the first byte */
+};
+
+struct ul_sge {
+	uint64_t addr;
+	uint32_t length; /* never 0 */
+	uint32_t lkey;
+};
+
+enum ul_cm_type {
+	UL_CM_RESOLVED,    /* a dial has its route: qp_setup, then connect */
+	UL_CM_REQUEST,     /* a new qp, with data: qp_setup and accept, or reject */
+	UL_CM_ESTABLISHED, /* on the dialling side, with the acceptor's data */
+	UL_CM_REJECTED,    /* by the peer's reject call, with its data */
+	UL_CM_FAILED,      /* -ECONNREFUSED no listener, -ESTALE worth retrying at once, or other */
+	UL_CM_DISCONNECTED, /* the peer left or died; what it sent before can still be polled */
+	UL_CM_DEVICE,       /* no qp: dev_state may have changed */
+};
+
+struct ul_cm_event {
+	enum ul_cm_type type;
+	int status;
+	struct ul_qp *qp;
+	uint32_t peer_addr; /* REQUEST: where it really came from */
+	uint16_t peer_port;
+	uint16_t length;
+	uint8_t data[UL_ACCEPT_DATA];
+};
+
+enum ul_dev_state {
+	UL_DEV_UP,
+	UL_DEV_LINK_DOWN, /* it may come back by itself */
+	UL_DEV_GONE,      /* removed, dead, or the address has left it: open another */
+};
+
+struct ul_qp_attr {
+	uint32_t send_depth; /* work requests; at least 4 */
+	uint32_t recv_depth; /* the driver keeps this many receives of UL_MSG_SIZE posted */
+	int numa_node;
+};
+
+enum ul_wc_type {
+	UL_WC_RECV,
+	UL_WC_SENT,  /* qp->completed or qp->slot has changed */
+	UL_WC_ERROR, /* the QP is broken. With qp NULL: the CQ overran, and all its QPs are. */
+};
+
+struct ul_wc {
+	struct ul_qp *qp;
+	/*
+	 * RECV: the message, aligned to 8, valid until cq_release. UL_SLOT_MIN bytes are readable
+	 * whatever its length. An shm peer can change it meanwhile: read each field once.
+	 */
+	const void *data;
+	uint32_t length; /* at most UL_MSG_SIZE */
+	uint32_t imm;    /* 0 if the SEND had none */
+	int32_t status;  /* ERROR: -EACCES for a refused key, -ETIMEDOUT, -ECONNRESET, -EPROTO... */
+	uint32_t type;
+};
+
+enum ul_post_flag {
+	UL_POST_SIGNAL = 1, /* report its completion promptly; the driver signals others at will */
+	UL_POST_IMM = 2,
+};
+
+struct ul_driver {
+	const char *name;
+
+	/* Control. open and listen set the error text, naming cause and fix. */
+	int (*open)(const struct ul_dev_config *config, struct ul_dev **dev);
+	void (*close)(struct ul_dev *dev); /* after everything made on it is gone */
+	int (*listen)(struct ul_dev *dev); /* -EADDRINUSE (here or from open) if the NID is taken */
+	void (*unlisten)(struct ul_dev *dev); /* lets another device claim the NID; may repeat */
+	enum ul_dev_state (*dev_state)(struct ul_dev *dev);
+	/* Do the driver's own control work; true if @event was filled. */
+	bool (*cm_poll)(struct ul_dev *dev, struct ul_cm_event *event);
+
+	int (*cq_create)(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **cq);
+	void (*cq_destroy)(struct ul_cq *cq); /* its QPs are gone and no core polls it */
+
+	int (*dial)(struct ul_dev *dev, uint32_t peer_addr, struct ul_qp **qp);
+	/* Create the queues and post the receives, while the core may be polling @cq. */
+	int (*qp_setup)(struct ul_qp *qp, struct ul_cq *cq, const struct ul_qp_attr *attr);
+	int (*connect)(struct ul_qp *qp, const void *data, size_t length);
+	int (*accept)(struct ul_qp *qp, const void *data, size_t length);
+	void (*reject)(struct ul_qp *qp, const void *data, size_t length); /* then qp_destroy */
+	/*
+	 * Disconnect and free, in any state but attached, windows included. It needs no completion.
+	 * Afterwards the device touches no memory for this QP, and no event names it.
+	 */
+	void (*qp_destroy)(struct ul_qp *qp);
+	/* A window lasts as long as its QP, which may be attached meanwhile. */
+	int (*window_create)(struct ul_qp *qp, struct ul_key **window);
+
+	/* Either lane, concurrently. Unmapped memory is -EFAULT, the memlock limit -ENOMEM. */
+	int (*mr_reg)(struct ul_dev *dev, const struct ul_mr_attr *attr, struct ul_mr **mr);
+	/* No window or key is bound to it. On return no peer can write through it. */
+	void (*mr_dereg)(struct ul_dev *dev, struct ul_mr *mr);
+	int (*key_create)(struct ul_dev *dev, struct ul_key **key);
+	void (*key_destroy)(struct ul_dev *dev, struct ul_key *key);
+
+	/* Control. An indirect key lets any QP's peer write to a list of pieces as one range. */
+	int (*key_map)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
+		       unsigned count);
+	void (*key_unmap)(struct ul_dev *dev, struct ul_key *key); /* in force on return */
+
+	/* Core. Attach after ESTABLISHED; what arrived earlier is kept, and reported from then on.
+	 */
+	void (*qp_attach)(struct ul_qp *qp);
+	/*
+	 * Not between cq_poll and cq_release. No completion names the QP afterwards, and unfinished
+	 * WRITEs may or may not land, but none is reported to the peer as done with bytes that were
+	 * changed after qp_destroy.
+	 */
+	void (*qp_detach)(struct ul_qp *qp);
+
+	/*
+	 * Core; each needs qp->slot to be non-NULL. They cannot fail: trouble comes as UL_WC_ERROR.
+	 * Requests take effect in order, and at the latest after the next doorbell. Memory they
+	 * refer to is in use until they complete.
+	 */
+	void (*send)(struct ul_qp *qp, uint32_t length, uint32_t imm,
+		     unsigned flags); /* the slot */
+	/* Only for a driver whose slot is smaller than UL_MSG_SIZE. */
+	void (*send_from)(struct ul_qp *qp, const struct ul_sge *sge, uint32_t imm, unsigned flags);
+	void (*write)(struct ul_qp *qp, const struct ul_sge *sge, unsigned count, uint64_t addr,
+		      uint32_t rkey, unsigned flags);
+	/* Open an unbound window on part of an MR to this QP's peer, for any SEND posted later. */
+	void (*bind)(struct ul_qp *qp, struct ul_key *window, struct ul_mr *mr, void *addr,
+		     uint32_t length);
+	/* Close a bound window. True if that is in force now; else once this request completes. */
+	bool (*invalidate)(struct ul_qp *qp, struct ul_key *window);
+	void (*doorbell)(struct ul_qp *qp); /* needs no slot */
+
+	/* Core. Up to @max completions, for bounded work that follows the active QPs. */
+	unsigned (*cq_poll)(struct ul_cq *cq, struct ul_wc *wc, unsigned max);
+	/* After each cq_poll that returned any: its receive buffers are posted again on return. */
+	void (*cq_release)(struct ul_cq *cq);
+	/*
+	 * Core, before it sleeps. False if there is something to poll; otherwise cq->fd turns
+	 * readable when there is. Either way cq_disarm comes before the next cq_poll.
+	 */
+	bool (*cq_arm)(struct ul_cq *cq);
+	void (*cq_disarm)(struct ul_cq *cq);
+};
+
+extern const struct ul_driver ul_shm_driver;
+extern const struct ul_driver ul_verbs_driver;
+
+#endif

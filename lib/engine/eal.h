@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting or joining DPDK's EAL. It is process-wide and is never shut down before exit. */
+#ifndef UL_ENGINE_EAL_H
+#define UL_ENGINE_EAL_H
+
+#include "util/base.h"
+
+/*
+ * Start EAL from @args (no program name, ending with NULL; may be NULL), or join one that runs.
+ * On failure the error text is set, nothing was printed and no file is left behind.
+ */
+int ul_eal_start(const char *const *args);
+
+/* The one CPU that @lcore is pinned to, or -1. */
+int ul_eal_lcore_cpu(unsigned lcore);
+
+#endif

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine, its cores and its nets, as every layer sees them. */
+#ifndef UL_ENGINE_ENGINE_H
+#define UL_ENGINE_ENGINE_H
+
+#include <ulnet/ulnet.h>
+
+#include "engine/counters.h"
+#include "engine/env.h"
+#include "engine/exec.h"
+#include "engine/tunables.h"
+
+#define UL_MAX_NETS 15 /* 0@lo is net 0 */
+
+struct ul_link;
+struct ul_port;
+
+enum ul_core_state {
+	UL_CORE_NEW,      /* awaits its first thread; nobody polls it */
+	UL_CORE_ATTACHED, /* an application thread polls it */
+	UL_CORE_STOPPING, /* the same, but it takes no more connections */
+	UL_CORE_DETACHED, /* the control lane answers for it now and then */
+	UL_CORE_BORROWED, /* the control lane is doing so */
+};
+
+struct ulnet_core {
+	struct ul_exec exec;
+	struct ulnet_engine *engine;
+	struct ul_lnet_core *lnet;
+	struct ul_mem_core *mem;
+	struct ul_port *ports[UL_MAX_NETS]; /* by net index; NULL where the net leaves it out */
+	struct ul_port *polled[UL_MAX_NETS];
+	unsigned polled_count;
+	unsigned index;
+	int lcore, cpu, node;
+	bool polling;  /* inside ulnet_poll() */
+	bool refusing; /* new operations get -ESHUTDOWN */
+	_Atomic enum ul_core_state state;
+	unsigned stop_phase;
+	uint64_t stop_began;
+	struct ul_counters counters; /* what belongs to no net */
+};
+
+/* One net on one data core. A link embeds this in its own state. */
+struct ul_port {
+	const struct ul_link *link;
+	struct ulnet_core *core;
+	struct ulnet_net *net;
+	struct ul_pool_set *ops; /* LNet's descriptors */
+	struct ul_counters counters;
+};
+
+struct ulnet_net {
+	struct ulnet_engine *engine;
+	const struct ul_link *link;
+	void *link_state;
+	uint64_t nid;
+	unsigned index;
+	unsigned core_count; /* of those in tunables.cores */
+	struct ul_tunables tunables;
+	struct ul_nid_ranges *allow; /* NULL admits all */
+	struct ul_peers *peers;      /* the control lane's */
+	atomic_bool up;
+	struct ul_counters control_counters;
+	struct ul_counters slow_counters;
+};
+
+/*
+ * The management core has two lanes, so that nothing urgent waits behind a registration.
+ * The control lane connects, accepts, revokes keys and kills queue pairs.
+ * The slow lane registers memory and grows pools.
+ */
+struct ulnet_engine {
+	struct ul_env env;
+	struct ul_exec control;
+	struct ul_exec slow;
+	struct ul_counters control_counters; /* what belongs to no net */
+	struct ul_counters slow_counters;
+	struct ul_mgmt *mgmt; /* their threads; NULL when stepped */
+	struct ul_lnet *lnet;
+	struct ul_mem *mem;
+	uint32_t max_exposed;
+	atomic_uint net_count;
+	struct ulnet_net *nets[UL_MAX_NETS];
+	unsigned core_count;
+	struct ulnet_core *cores[UL_MAX_CORES];
+	bool stopping; /* the control lane's */
+};
+
+static inline void *
+ul_alloc(const struct ulnet_engine *engine, size_t size, int node)
+{
+	return engine->env.alloc(engine->env.ctx, size, node);
+}
+
+/* @addr may be NULL. */
+static inline void
+ul_free(const struct ulnet_engine *engine, void *addr, size_t size)
+{
+	if (addr != NULL)
+		engine->env.free(engine->env.ctx, addr, size);
+}
+
+/* One core's share of a per-net amount. */
+static inline uint32_t
+ul_net_share(const struct ulnet_net *net, uint32_t total, uint32_t floor)
+{
+	return UL_MAX(total / net->core_count, UL_MIN(floor, total));
+}
+
+/*
+ * The steps behind the blocking public calls, for a stepped engine. Its data cores step through
+ * ulnet_poll(), and opts->cores says how many there are.
+ */
+int ul_engine_create(const struct ulnet_engine_opts *opts, const struct ul_env *env,
+		     struct ulnet_engine **engine);
+unsigned ul_control_step(struct ulnet_engine *engine);
+unsigned ul_slow_step(struct ulnet_engine *engine);
+
+/* ulnet_core_detach(): call it between polls until it returns true. The core is then detached. */
+bool ul_core_stop_step(struct ulnet_core *core);
+
+/*
+ * ulnet_engine_destroy(), with no core attached: call it on the control lane, between steps of
+ * both lanes, until it returns true. Then free the engine.
+ */
+bool ul_engine_stop_step(struct ulnet_engine *engine);
+void ul_engine_free(struct ulnet_engine *engine);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The settings of one net. One table in tunables.c parses, checks and describes them. */
+#ifndef UL_ENGINE_TUNABLES_H
+#define UL_ENGINE_TUNABLES_H
+
+#include "engine/core_set.h"
+
+enum ul_registration {
+	UL_REG_AUTO, /* replaced when the net first opens its device */
+	UL_REG_FASTREG,
+	UL_REG_CACHED,
+	UL_REG_ONCE,
+	UL_REG_GLOBAL,
+};
+
+/* Times are in milliseconds here, and in seconds for the user. */
+struct ul_tunables {
+	/* Connections. */
+	uint32_t service;
+	uint32_t peer_credits; /* 0: 8 with a kernel, 128 with ulnet */
+	uint32_t peer_credits_hiw;
+	uint32_t credits;
+	uint32_t conns_per_peer;
+	uint32_t max_immediate;
+	uint32_t cksum;
+	uint32_t extensions;
+	uint32_t require_privileged_port;
+	uint32_t use_privileged_port;
+	uint32_t max_conns;
+	uint32_t max_conns_per_peer;
+	uint32_t lazy_limit;
+	uint32_t retry_count;
+	uint32_t rnr_retry_count;
+	uint32_t ack_timeout;
+	uint32_t dev_failover;
+	/* Timers. */
+	uint32_t timeout;
+	uint32_t transaction_timeout;
+	uint32_t keepalive;
+	uint32_t peer_timeout;
+	uint32_t lazy_timeout;
+	/* Memory. */
+	uint32_t ntx;
+	uint32_t registration; /* enum ul_registration */
+	uint32_t fmr_pool_size;
+	uint32_t fmr_cache;
+	uint32_t fmr_flush_trigger;
+	uint32_t map_on_demand;
+	uint32_t pool_growth; /* a pool set's cap, as a multiple of its first pool */
+	uint32_t pool_idle;
+	uint32_t max_mr_size; /* MiB; 0 for the device's */
+	struct ul_core_set cores;
+};
+
+/* Defaults, then @settings (may be NULL). On -EINVAL the error text names the tunable. */
+int ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, unsigned cores);
+
+/* As ulnet_net_get_tunable(). */
+int ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *value, size_t size);
+
+#endif

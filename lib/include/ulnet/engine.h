@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine and its data cores. */
+#ifndef ULNET_ENGINE_H
+#define ULNET_ENGINE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ulnet_engine;
+struct ulnet_core;
+
+enum ulnet_engine_flag {
+	/** Dedicate the lcore @p mgmt_lcore to management; otherwise a sleeping thread does it. */
+	ULNET_ENGINE_MGMT_LCORE = 1,
+};
+
+struct ulnet_engine_opts {
+	uint32_t size;
+	uint32_t flags; /**< enum ulnet_engine_flag */
+	/**
+	 * EAL arguments, without a program name, ending with NULL. What they leave open gets a
+	 * default that needs neither root nor hugepages; without an lcore option there is one
+	 * lcore. They are refused if EAL already runs in this process, which the engine then joins.
+	 */
+	const char *const *eal_args;
+	/** Data cores. The default is one for each lcore other than the management lcore. */
+	uint32_t cores;
+	uint32_t mgmt_lcore;
+	/** Most buffers exposed at once on each core: by default 262,144, at most 1,048,576. */
+	uint32_t max_exposed;
+	uint32_t reserved;
+};
+
+/** Start an engine; @p opts may be NULL. On failure ulnet_last_error() has the cause. */
+int ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **engine);
+
+/**
+ * Close every net and free the engine with its memory and regions, within two seconds. EAL stays
+ * up for the next engine.
+ *
+ * @retval -EBUSY A core is still attached; nothing was done.
+ */
+int ulnet_engine_destroy(struct ulnet_engine *engine);
+
+/** The number of data cores. Their indices start at 0. */
+int ulnet_core_count(const struct ulnet_engine *engine);
+
+typedef int ulnet_core_fn(struct ulnet_core *core, void *arg);
+
+/**
+ * Run @p fn on every data core, each on its pinned lcore, and wait. A core whose @p fn has
+ * returned is polled until all have, and then detached: callbacks can run until this returns,
+ * unless @p fn ends with ulnet_core_drain().
+ *
+ * Thread: the one that started EAL, which runs the main lcore's core.
+ * @return The first non-zero result of @p fn in core order, or 0.
+ * @retval -EBUSY  A core is attached, or an lcore is running something else.
+ * @retval -EINVAL There are more cores than lcores, or this is another thread.
+ */
+int ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg);
+
+/**
+ * Make the calling thread data core @p index, leaving its affinity alone. One thread may attach
+ * several cores. Every call that takes the core must then come from this thread.
+ *
+ * @retval -EBUSY The core is attached already.
+ */
+int ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **core);
+
+/**
+ * Stop the core within two seconds. Its connections close in order, so that transfers under way
+ * can finish; whatever remains ends with -ESHUTDOWN. Every final event runs before this returns.
+ * The core can be attached again.
+ *
+ * @retval -EDEADLK Called from a callback.
+ */
+int ulnet_core_detach(struct ulnet_core *core);
+
+/**
+ * Cancel every operation and exposed buffer of the core, and poll until their final events have
+ * run. Callbacks cannot start new ones meanwhile. Connections stay open.
+ *
+ * @retval -EDEADLK Called from a callback.
+ */
+int ulnet_core_drain(struct ulnet_core *core);
+
+/**
+ * Do a bounded amount of work: send what was queued, receive, run callbacks and timers. Callbacks
+ * run from here and nowhere else; they may start, expose and cancel.
+ *
+ * @return A positive number if anything happened, otherwise 0.
+ * @retval -EDEADLK Called from a callback.
+ */
+int ulnet_poll(struct ulnet_core *core);
+
+struct ulnet_core_info {
+	uint32_t size;
+	uint32_t index;
+	int32_t lcore;     /**< -1 if the core has none */
+	int32_t cpu;       /**< the one CPU its lcore is pinned to, or -1 */
+	int32_t numa_node; /**< where its memory is */
+	uint32_t reserved;
+	struct ulnet_engine *engine;
+};
+
+/** Thread: any. */
+int ulnet_core_get_info(const struct ulnet_core *core, struct ulnet_core_info *info);
+
+struct ulnet_limits {
+	uint32_t size;
+	uint32_t max_payload;
+	uint32_t max_pieces;
+	uint32_t max_lent;
+	uint32_t portals;
+	uint32_t max_patterns; /**< on one portal of one core: see ulnet_expose() */
+	uint32_t max_exposed;  /**< on one core */
+	uint32_t max_cores;
+	uint32_t max_nets; /**< not counting 0@lo */
+};
+
+int ulnet_get_limits(const struct ulnet_engine *engine, struct ulnet_limits *limits);
+
+/** The library's version, such as "0.1.0". */
+const char *ulnet_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Log lines and error texts. Thread: any. */
+#ifndef ULNET_LOG_H
+#define ULNET_LOG_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum ulnet_log_level {
+	ULNET_LOG_NONE = 0,
+	ULNET_LOG_ERROR = 1,   /**< ulnet cannot do what it was set up to do */
+	ULNET_LOG_WARNING = 2, /**< a connection or a resource failed; the default level */
+	ULNET_LOG_INFO = 3,    /**< choices made at start-up, peers coming and going */
+	ULNET_LOG_DEBUG = 4,
+};
+
+/** Gets one line of printable text without its newline, on any of ulnet's threads. */
+typedef void ulnet_log_fn(enum ulnet_log_level level, const char *line, void *arg);
+
+/** Send lines to @p fn, or with NULL to stderr. Call it while no engine exists. */
+void ulnet_log_set_handler(ulnet_log_fn *fn, void *arg);
+
+void ulnet_log_set_level(enum ulnet_log_level level);
+
+/**
+ * One line that names the cause, and where there is one the fix, of this thread's latest failed
+ * set-up call: parsing, or creating an engine, a net or a region. Data-path calls leave it alone.
+ */
+const char *ulnet_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

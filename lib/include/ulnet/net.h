@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Nets, their tunables and their peers. Thread: any; these calls may block. */
+#ifndef ULNET_NET_H
+#define ULNET_NET_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <ulnet/engine.h>
+#include <ulnet/nid.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ulnet_net;
+
+enum ulnet_peer_state {
+	ULNET_PEER_DOWN = 0,
+	ULNET_PEER_UP = 1, /**< at least one connection is open */
+};
+
+/**
+ * A peer's first connection opened (@p status 0) or its last one closed (the reason).
+ * Thread: the management core. It must not block or call into the engine.
+ */
+typedef void ulnet_peer_fn(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
+			   void *arg);
+
+enum ulnet_net_flag {
+	/**
+	 * @p nid is a peer's, and ulnet picks its own on the same net: a free one on shm, otherwise
+	 * the address that routes to that peer.
+	 */
+	ULNET_NET_TOWARD = 1,
+};
+
+struct ulnet_net_opts {
+	uint32_t size;
+	uint32_t flags;       /**< enum ulnet_net_flag */
+	struct ulnet_nid nid; /**< the wildcard takes a free NID on shm */
+	/** "tunable=value" strings, ending with NULL. doc/tunables.md lists them. */
+	const char *const *settings;
+	/**
+	 * Ranges of the peers that may connect, such as "192.0.2.[1-9,20]@o2ib" or "*@shm", ending
+	 * with NULL. Without any, every peer may.
+	 */
+	const char *const *allow;
+	ulnet_peer_fn *peer_fn;
+	void *peer_arg;
+};
+
+/**
+ * Claim a NID and listen on it, until the engine is destroyed. @p opts may be NULL for a free NID
+ * on shm, and @p net may be NULL. On failure ulnet_last_error() has the cause.
+ *
+ * @retval -EBUSY      A core is attached: add nets first.
+ * @retval -EEXIST     The engine has a NID on that net already.
+ * @retval -EADDRINUSE Another process owns the NID.
+ * @retval -ENODEV     No device has that address.
+ */
+int ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
+		  struct ulnet_net **net);
+
+struct ulnet_net_info {
+	uint32_t size;
+	uint32_t up; /**< 0 while its device is gone or its link is down */
+	struct ulnet_nid nid;
+	char driver[16];
+	char device[64];
+};
+
+int ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info);
+
+/**
+ * Write a tunable's value in effect, as text.
+ *
+ * @retval -ENOENT No such tunable.
+ * @retval -ENOSPC It needs more than @p size bytes.
+ */
+int ulnet_net_get_tunable(struct ulnet_net *net, const char *name, char *value, size_t size);
+
+struct ulnet_tunable_info {
+	uint32_t size;
+	uint32_t reserved;
+	const char *name;
+	const char *help;
+	char values[64]; /**< "4 to 255", or "fastreg, cached, ..." */
+	char initial[32];
+};
+
+/** Describe tunable number @p index; -ENOENT past the last. */
+int ulnet_tunable_at(uint32_t index, struct ulnet_tunable_info *info);
+
+enum ulnet_distance {
+	ULNET_DISTANCE_SELF = 0,
+	ULNET_DISTANCE_DIRECT = 1, /**< on one of the engine's nets, whether or not it answers */
+};
+
+/** Return an enum ulnet_distance, or -EHOSTUNREACH. It never blocks. */
+int ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid);
+
+/** Keep @p peer in the table while it is unconnected. Other peers leave it after a while. */
+int ulnet_peer_add(struct ulnet_net *net, const struct ulnet_nid *peer);
+
+/** Undo ulnet_peer_add(); -ENOENT if it was not added. Open connections stay. */
+int ulnet_peer_remove(struct ulnet_net *net, const struct ulnet_nid *peer);
+
+struct ulnet_peer_info {
+	uint32_t size;  /**< set by ulnet */
+	uint32_t state; /**< enum ulnet_peer_state */
+	struct ulnet_nid nid;
+	uint64_t incarnation; /**< changes when the peer restarts; 0 if never seen */
+	uint32_t connections;
+	uint32_t queue_depth; /**< agreed for its latest connection */
+	uint32_t configured;  /**< by ulnet_peer_add() */
+	uint32_t is_ulnet;    /**< it speaks ulnet's extensions */
+	uint32_t retry_ms;    /**< until it may be dialled again */
+	int32_t last_error;
+};
+
+typedef void ulnet_peer_visit_fn(const struct ulnet_peer_info *info, void *arg);
+
+/** Call @p fn in this thread for each peer in the table, and return their number. */
+int ulnet_peer_list(struct ulnet_net *net, ulnet_peer_visit_fn *fn, void *arg);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

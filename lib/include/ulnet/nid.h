@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Network identifiers. Thread: any. */
+#ifndef ULNET_NID_H
+#define ULNET_NID_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum ulnet_net_type {
+	ULNET_NET_ANY = 0,
+	ULNET_NET_TCP = 2,
+	ULNET_NET_O2IB = 5,
+	ULNET_NET_LO = 9,
+	ULNET_NET_SHM = 200, /**< ulnet's own; no kernel uses this number */
+};
+
+/** One interface of one process. All zero is the wildcard. */
+struct ulnet_nid {
+	uint16_t type;   /**< enum ulnet_net_type, or another fabric's number */
+	uint16_t number; /**< the 1 of "o2ib1" */
+	uint32_t flags;  /**< zero */
+	/** addr[0] is the address in host byte order. The rest is room for IPv6, and zero. */
+	uint32_t addr[4];
+};
+
+/** Room for the text of any NID, with its terminator. */
+#define ULNET_NID_STRLEN 64
+
+/** The process identifier of every kernel node and of ulnet. */
+#define ULNET_PID 12345
+
+/**
+ * Read "192.0.2.1@o2ib1", "7@shm" or "0@lo". A bare IPv4 address means "@tcp", and white space
+ * around the text is ignored. On -EINVAL, ulnet_last_error() says what is wrong.
+ */
+int ulnet_nid_parse(const char *text, struct ulnet_nid *nid);
+
+/** Write the NID into @p text, cut to @p size as snprintf() does, and return @p text. */
+const char *ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size);
+
+bool ulnet_nid_equal(const struct ulnet_nid *a, const struct ulnet_nid *b);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

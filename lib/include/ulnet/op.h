@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Operations and their events. Thread: the one attached to the core. */
+#ifndef ULNET_OP_H
+#define ULNET_OP_H
+
+#include <stdint.h>
+#include <ulnet/buf.h>
+#include <ulnet/engine.h>
+#include <ulnet/nid.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Portal 0 is LNet's own. Lustre's services use 1 to 33 and its selftest 50 to 52. */
+#define ULNET_PORTALS 64
+
+/** Names one operation or exposed buffer. Never 0, and harmless once it is stale. */
+typedef uint64_t ulnet_handle_t;
+
+enum ulnet_event_type {
+	ULNET_EVENT_PUT_DONE = 1,  /**< final event of ulnet_put() */
+	ULNET_EVENT_GET_DONE = 2,  /**< final event of ulnet_get() */
+	ULNET_EVENT_PING_DONE = 3, /**< final event of ulnet_ping() */
+	ULNET_EVENT_PUT = 4,       /**< a peer's PUT into an exposed buffer ended */
+	ULNET_EVENT_GET = 5,       /**< a peer's GET from an exposed buffer ended */
+	ULNET_EVENT_UNLINK = 6,    /**< final event of ulnet_expose() */
+};
+
+struct ulnet_ping_entry {
+	struct ulnet_nid nid;
+	uint32_t up;
+	uint32_t reserved;
+};
+
+/** What a node says about itself. */
+struct ulnet_ping_reply {
+	uint32_t features;
+	uint32_t pid;
+	uint32_t sequence; /**< rises when the list changes */
+	uint32_t count;
+	const struct ulnet_ping_entry *entries; /**< the primary NID first; without 0@lo */
+};
+
+/**
+ * Valid during the callback only. After a final event ulnet never touches the buffer again, and
+ * the handle is stale. doc/faults.md explains each status.
+ */
+struct ulnet_event {
+	uint32_t type;  /**< enum ulnet_event_type */
+	int32_t status; /**< 0 or a negative errno */
+	struct ulnet_core *core;
+	ulnet_handle_t handle;
+	/**
+	 * Bytes moved. For a PUT that asked for an ACK, the bytes the target kept; for one that did
+	 * not, the bytes offered.
+	 */
+	uint32_t length;
+	uint32_t requested; /**< the length the initiator asked for */
+
+	/* The initiator's request. For ULNET_EVENT_UNLINK, zero. */
+	uint64_t match_bits;
+	uint64_t header_data;
+	uint32_t portal;
+	/** PUT and GET: where in the exposed buffer. Others: the offset in the request. */
+	uint32_t offset;
+	struct ulnet_nid peer;
+	uint32_t peer_pid;
+
+	/* With -EBADMSG from a buffer's own protection information; otherwise zero. */
+	uint32_t pi_field; /**< enum ulnet_pi_field */
+	uint32_t pi_block; /**< counted from the start of the buffer */
+	uint32_t reserved;
+
+	/** PUT on a buffer with ULNET_EXPOSE_LEND: the message, readable until the callback ends.
+	 */
+	const void *data;
+	const struct ulnet_ping_reply *ping; /**< for a successful ping */
+};
+
+typedef void ulnet_event_fn(const struct ulnet_event *event, void *arg);
+
+enum ulnet_op_flag {
+	/** PUT: finish only when the target has acknowledged the data. */
+	ULNET_PUT_ACK = 1,
+	/**
+	 * GET: the source is known to fill the whole buffer. That saves a round trip with a kernel
+	 * peer, which loses the data of a shorter answer to such a request.
+	 */
+	ULNET_GET_FILLS = 2,
+};
+
+struct ulnet_op {
+	uint32_t size;
+	uint32_t flags; /**< enum ulnet_op_flag */
+	struct ulnet_nid peer;
+	struct ulnet_nid source; /**< the local NID to send from; the wildcard picks it */
+	uint64_t match_bits;
+	uint64_t header_data; /**< PUT: handed to the target's callback */
+	uint32_t portal;
+	uint32_t offset; /**< into the target's buffer, if that takes remote offsets */
+	struct ulnet_buf buf;
+	ulnet_event_fn *fn;
+	void *arg;
+	/** Counted from the next poll. The default is the net's transaction_timeout. */
+	uint32_t timeout_ms;
+	uint32_t reserved;
+};
+
+/**
+ * Send the buffer to the peer's matching one. Never blocks and never runs a callback. An accepted
+ * operation gets exactly one final event, within a second of its deadline; a refused one gets
+ * none. Operations are not ordered. Without ULNET_PUT_ACK, success means only that the buffer is
+ * free again. @p op is copied, and @p handle may be NULL.
+ *
+ * @retval -EAGAIN        Out of descriptors: poll, then try again.
+ * @retval -EHOSTUNREACH  No net of this core reaches the peer.
+ * @retval -EADDRNOTAVAIL @p source is not the engine's NID on the peer's net.
+ * @retval -EMSGSIZE      More than ULNET_MAX_PAYLOAD bytes or ULNET_MAX_PIECES pieces.
+ * @retval -ESHUTDOWN     The core is stopping or draining.
+ */
+int ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
+
+/** Fetch up to the buffer's length from the peer's matching one. Otherwise as ulnet_put(). */
+int ulnet_get(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
+
+/** Ask a node for its NIDs. It uses peer, source, fn, arg and timeout_ms of @p op. */
+int ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
+
+enum ulnet_expose_flag {
+	ULNET_EXPOSE_PUT = 1,
+	ULNET_EXPOSE_GET = 2,
+	/** Use the offset in the request. Otherwise each starts where the one before ended. */
+	ULNET_EXPOSE_REMOTE_OFFSET = 4,
+	ULNET_EXPOSE_TRUNCATE = 8, /**< cut a request that is too long, instead of dropping it */
+	ULNET_EXPOSE_NO_ACK = 16,  /**< ignore requests for an ACK */
+	/** Once used up, unlink with status 0. Otherwise it stays until cancelled. */
+	ULNET_EXPOSE_AUTO_UNLINK = 32,
+	/** No buffer: lend each PUT of up to ULNET_MAX_LENT bytes to the callback where it lies. */
+	ULNET_EXPOSE_LEND = 64,
+};
+
+struct ulnet_exposure {
+	uint32_t size;
+	uint32_t flags;        /**< enum ulnet_expose_flag */
+	struct ulnet_nid peer; /**< the only initiator that matches, or the wildcard */
+	uint64_t match_bits;
+	uint64_t ignore_bits;
+	uint32_t portal;    /**< 1 to 63 */
+	uint32_t peer_pid;  /**< the only process identifier that matches, or 0 */
+	uint32_t threshold; /**< operations until it is used up, or 0 for no limit */
+	/** The room for each request; with local offsets it is used up when less remains. */
+	uint32_t max_size;
+	struct ulnet_buf buf; /**< up to 4 GiB less one byte */
+	ulnet_event_fn *fn;
+	void *arg;
+	uint32_t timeout_ms; /**< then unlink with -ETIMEDOUT; 0 for never */
+	uint32_t reserved;
+};
+
+/**
+ * Let peers PUT into or GET from a buffer. It gets one event for each matched request, on this
+ * core whichever the request arrived on, and then exactly one ULNET_EVENT_UNLINK.
+ *
+ * A request tries the buffers of the core it arrived on before those of the others. On a core,
+ * buffers with ignore bits come before those without, and within each kind the oldest comes
+ * first. A request that matches nothing is dropped unanswered, as LNet has it.
+ *
+ * @retval -EAGAIN    Out of entries: poll, then try again.
+ * @retval -ENOSPC    The portal has max_patterns (ulnet_get_limits()) already. Each distinct
+ *                    value of ignore_bits is one, or two if used both with and without a peer.
+ * @retval -ESHUTDOWN The core is stopping or draining.
+ */
+int ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure,
+		 ulnet_handle_t *handle);
+
+/**
+ * End an operation or an exposed buffer early. Its final event comes from a later poll, within a
+ * second, with -ECANCELED unless it had finished. A transfer under way is given a moment to end;
+ * if it does not, its connection is closed.
+ *
+ * @retval -ENOENT Its final event has run, or the handle is not this core's.
+ */
+int ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle);
+
+/**
+ * On a lazy portal a PUT that matches nothing waits for a buffer, up to the net's lazy_timeout.
+ * Turning it off drops those that wait. Thread: any.
+ */
+int ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The whole public API.
+ *
+ * Calls return 0 or a count on success and a negative errno on failure; a wrong argument is
+ * -EINVAL. Structures that start with `size` grow only at the end: set it to sizeof the structure
+ * and zero every field you do not use, as a designated initialiser does. Zero always means the
+ * default. A structure from a newer header is accepted while the fields unknown here are zero.
+ */
+#ifndef ULNET_ULNET_H
+#define ULNET_ULNET_H
+
+#include <ulnet/buf.h>
+#include <ulnet/engine.h>
+#include <ulnet/log.h>
+#include <ulnet/mem.h>
+#include <ulnet/net.h>
+#include <ulnet/nid.h>
+#include <ulnet/op.h>
+#include <ulnet/stats.h>
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading and writing an application's buffer. Offsets and lengths count wire bytes. */
+#ifndef UL_MEM_BUF_H
+#define UL_MEM_BUF_H
+
+#include <ulnet/buf.h>
+
+#include "util/base.h"
+
+/* Where protection information did not match. */
+struct ul_pi_fault {
+	uint32_t field, block;
+};
+
+int ul_buf_check_list(const struct ulnet_buf *buf);
+uint64_t ul_buf_pi_length(const struct ulnet_buf *buf);
+int ul_buf_read_list(const struct ulnet_buf *buf, uint32_t offset, void *to, uint32_t length,
+		     struct ul_pi_fault *fault);
+int ul_buf_write_list(const struct ulnet_buf *buf, uint32_t offset, const void *from,
+		      uint32_t length, struct ul_pi_fault *fault);
+
+/* One piece, with no protection information. */
+static inline bool
+ul_buf_is_plain(const struct ulnet_buf *buf)
+{
+	return ((uintptr_t)buf->iov | (uintptr_t)buf->pi) == 0;
+}
+
+/* 0, -EINVAL, or -EMSGSIZE for too many pieces or a wire length past 32 bits. */
+static inline int
+ul_buf_check(const struct ulnet_buf *buf)
+{
+	if (UL_LIKELY(ul_buf_is_plain(buf) && buf->addr != NULL &&
+		      (buf->iov_count | buf->flags) == 0))
+		return 0;
+	return ul_buf_check_list(buf);
+}
+
+/* The length on the wire of a checked buffer. */
+static inline uint32_t
+ul_buf_length(const struct ulnet_buf *buf)
+{
+	return UL_LIKELY(buf->pi == NULL) ? buf->length : (uint32_t)ul_buf_pi_length(buf);
+}
+
+/*
+ * The range lies within the buffer. Only protection information can fail: -EBADMSG with @fault
+ * filled in, or -EINVAL for a range that is not whole blocks.
+ */
+static UL_INLINE int
+ul_buf_read(const struct ulnet_buf *buf, uint32_t offset, void *to, uint32_t length,
+	    struct ul_pi_fault *fault)
+{
+	if (UL_UNLIKELY(!ul_buf_is_plain(buf)))
+		return ul_buf_read_list(buf, offset, to, length, fault);
+	if (length != 0)
+		ul_copy(to, (const char *)buf->addr + buf->offset + offset, length);
+	return 0;
+}
+
+static UL_INLINE int
+ul_buf_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uint32_t length,
+	     struct ul_pi_fault *fault)
+{
+	if (UL_UNLIKELY(!ul_buf_is_plain(buf)))
+		return ul_buf_write_list(buf, offset, from, length, fault);
+	if (length != 0)
+		ul_copy((char *)buf->addr + buf->offset + offset, from, length);
+	return 0;
+}
+
+/* From one buffer to another, for 0@lo. Only the side that fails has its fault filled in. */
+int ul_buf_copy(const struct ulnet_buf *to, uint32_t to_offset, struct ul_pi_fault *to_fault,
+		const struct ulnet_buf *from, uint32_t from_offset, struct ul_pi_fault *from_fault,
+		uint32_t length);
+
+#endif
