@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The world's scheduler and clock. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/engine.h"
+#include "sim/device.h"
+#include "sim/heap.h"
+
+#define START_NS (1000 * UL_MS)
+/* An idle engine is still polled this often, and one that is stopping more often. */
+#define LONGEST_JUMP_NS (200 * UL_MS)
+#define STOPPING_JUMP_NS (10 * UL_MS)
+#define SPIN_ROUNDS 1000000
+
+static struct sim_world *the_world;
+static struct {
+	uint64_t moves, rounds;
+} spin;
+
+static void
+take_log_line(enum ulnet_log_level level, const char *line, void *arg)
+{
+	struct sim_world *world = arg;
+
+	SIM_TRACE(world, "log: %s", line);
+	if (level > ULNET_LOG_WARNING)
+		return;
+	world->warnings++;
+	snprintf(world->last_log, sizeof(world->last_log), "%s", line);
+}
+
+static void
+discard(struct sim_world *world)
+{
+	world->current = NULL;
+	world->tap = NULL;
+	world->trace = false;
+	for (unsigned i = 0; i < world->node_count; i++)
+		for (unsigned j = 0; j < SIM_MAX_HCAS && world->nodes[i]->hcas[j] != NULL; j++)
+			sim_hca_abandon(world->nodes[i]->hcas[j]);
+	sim_fabric_destroy(world);
+	for (unsigned i = 0; i < world->node_count; i++) {
+		for (unsigned j = 0; j < SIM_MAX_HCAS; j++)
+			free(world->nodes[i]->hcas[j]);
+		free(world->nodes[i]);
+	}
+	sim_heap_reset();
+	ulnet_log_set_handler(NULL, NULL);
+	free(world);
+	the_world = NULL;
+}
+
+struct sim_world *
+sim_world_create(uint64_t seed)
+{
+	struct sim_world *world = sim_zalloc(sizeof(*world));
+
+	if (the_world != NULL)
+		discard(the_world);
+	the_world = world;
+	world->seed = seed;
+	world->random = seed * UINT64_C(0xd1342543de82ef95);
+	world->now = START_NS;
+	world->skip_percent = 20;
+	world->trace = getenv("SIM_TRACE") != NULL;
+	spin.rounds = 0;
+	sim_fabric_create(world);
+	ulnet_log_set_handler(take_log_line, world);
+	return world;
+}
+
+void
+sim_world_destroy(struct sim_world *world)
+{
+	for (unsigned i = 0; i < world->node_count; i++) {
+		sim_node_freeze(world->nodes[i], false);
+		sim_node_begin_stop(world->nodes[i]);
+	}
+	for (unsigned i = 0; i < world->node_count; i++)
+		sim_node_stop(world->nodes[i]);
+	discard(world);
+}
+
+static struct ul_exec *
+engine_exec(const struct sim_exec *exec)
+{
+	struct sim_node *node = exec->node;
+
+	if (exec->index < SIM_MAX_CORES)
+		return &node->cores[exec->index]->exec;
+	return exec->index == SIM_CONTROL ? &node->engine->control : &node->engine->slow;
+}
+
+/* The time before which it takes no step. A slow registration is a late start of its step. */
+static uint64_t
+held_until(struct sim_exec *exec)
+{
+	struct sim_node *node = exec->node;
+
+	if (exec->frozen || exec->state == SIM_STOPPED)
+		return SIM_NEVER;
+	if (exec->index != SIM_SLOW || node->slow_lane_ms == 0 || !ul_exec_busy(engine_exec(exec)))
+		return exec->stalled_until;
+	if (exec->work_since == 0)
+		exec->work_since = node->world->now;
+	return UL_MAX(exec->stalled_until, exec->work_since + node->slow_lane_ms * UL_MS);
+}
+
+static struct sim_exec *
+exec_at(struct sim_node *node, unsigned position)
+{
+	unsigned cores = node->config.cores;
+
+	return &node->execs[position < cores ? position : SIM_CONTROL + position - cores];
+}
+
+static bool
+step_node(struct sim_node *node, unsigned skip_percent)
+{
+	struct sim_world *world = node->world;
+	unsigned count = node->config.cores + 2;
+	unsigned position = sim_below(world, count);
+	unsigned stride = sim_chance(world, 50) ? 1 : count - 1;
+	bool worked = false;
+
+	for (unsigned i = 0; i < count; i++, position = (position + stride) % count) {
+		struct sim_exec *exec = exec_at(node, position);
+
+		if (held_until(exec) > world->now || sim_chance(world, skip_percent))
+			continue;
+		exec->work_since = 0;
+		worked |= sim_exec_step(exec);
+	}
+	return worked;
+}
+
+static bool
+run_round(struct sim_world *world, unsigned skip_percent)
+{
+	unsigned count = world->node_count;
+	unsigned first = sim_below(world, count);
+	bool worked = sim_fabric_step(world);
+
+	for (unsigned i = 0; i < count; i++) {
+		struct sim_node *node = world->nodes[(first + i) % count];
+
+		if (node->state != SIM_STOPPED)
+			worked |= step_node(node, skip_percent);
+	}
+	return worked;
+}
+
+static uint64_t
+exec_due(struct sim_exec *exec)
+{
+	uint64_t now = exec->node->world->now, held = held_until(exec), due;
+
+	if (held > now)
+		return held;
+	if (ul_exec_busy(engine_exec(exec)))
+		return now;
+	due = ul_timers_next(&engine_exec(exec)->timers);
+	if (exec->state == SIM_STOPPING || exec->node->state == SIM_STOPPING)
+		due = UL_MIN(due, now + STOPPING_JUMP_NS);
+	return due;
+}
+
+static uint64_t
+next_due(struct sim_world *world)
+{
+	uint64_t due = UL_MIN(world->fabric->due, world->now + LONGEST_JUMP_NS);
+
+	for (unsigned i = 0; i < world->node_count; i++) {
+		struct sim_node *node = world->nodes[i];
+
+		for (unsigned j = 0; j < node->config.cores + 2; j++) {
+			uint64_t when = exec_due(exec_at(node, j));
+
+			due = UL_MIN(due, when);
+		}
+	}
+	return due;
+}
+
+static void
+check_spin(struct sim_world *world)
+{
+	if (spin.moves != world->fabric->moves) {
+		spin.moves = world->fabric->moves;
+		spin.rounds = 0;
+	}
+	SIM_REQUIRE(world, ++spin.rounds < SPIN_ROUNDS,
+		    "spin: the engines stay busy while nothing crosses the fabric");
+}
+
+bool
+sim_step(struct sim_world *world, uint64_t limit)
+{
+	uint64_t due;
+
+	if (run_round(world, world->skip_percent) ||
+	    (world->skip_percent != 0 && run_round(world, 0))) {
+		check_spin(world);
+		return true;
+	}
+	spin.rounds = 0;
+	due = next_due(world);
+	/* An executor may wait on a frozen one's full inbox; time must pass even so. */
+	if (due <= world->now)
+		due = world->now + 20 * SIM_US;
+	world->now = UL_MAX(world->now, UL_MIN(due, limit));
+	return false;
+}
+
+void
+sim_run_idle(struct sim_world *world)
+{
+	uint64_t limit = world->now + UL_MS;
+
+	while (world->now < limit)
+		if (sim_step(world, limit))
+			limit = world->now + UL_MS;
+}
+
+void
+sim_run_for(struct sim_world *world, uint64_t ms)
+{
+	uint64_t limit = world->now + ms * UL_MS;
+
+	while (world->now < limit)
+		sim_step(world, limit);
+}
+
+bool
+sim_run_until(struct sim_world *world, bool (*done)(void *arg), void *arg, uint64_t ms)
+{
+	return SIM_RUN_UNTIL(world, done(arg), ms);
+}
