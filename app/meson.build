@@ -1,1 +1,36 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# Programs use the public API only.
+app_dep = declare_dependency(
+  link_with: static_library(
+    'ulnet-app',
+    files('common/node.c', 'common/program.c', 'common/values.c'),
+    dependencies: ulnet_dep,
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [ulnet_dep, dependency('threads')],
+)
+
+perf_deps = [app_dep, dependency('jansson')]
+ulnet_perf = executable(
+  'ulnet-perf',
+  files(
+    'perf/buffers.c',
+    'perf/child.c',
+    'perf/client.c',
+    'perf/client_lane.c',
+    'perf/cpus.c',
+    'perf/histogram.c',
+    'perf/main.c',
+    'perf/options.c',
+    'perf/pattern.c',
+    'perf/protocol.c',
+    'perf/report.c',
+    'perf/server.c',
+    'perf/server_lane.c',
+    'perf/session.c',
+    'perf/timed.c',
+    'perf/verified.c',
+  ),
+  dependencies: perf_deps,
+  install: true,
+)

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line of every program that opens a net, and the engine that it describes. */
+#include "common/node.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/program.h"
+#include "common/values.h"
+
+static const char node_help[] =
+	"  --nid NID            this process's own NID\n"
+	"  --port N             the port to listen on and to dial\n"
+	"  --set TUNABLE=VALUE  set one of the tunables below; may be repeated\n"
+	"  --mgmt-lcore N       dedicate this lcore to management\n"
+	"  --help, --version\n"
+	"\n"
+	"EAL arguments choose the data cores, as in `-l 2-5 --` or `--lcores 0@2,1@4 --`.\n"
+	"\n"
+	"Tunables:\n";
+
+static void
+print_help(const struct app_command *command)
+{
+	struct ulnet_tunable_info info = {.size = sizeof(info)};
+
+	printf("%s%s", command->help, node_help);
+	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
+		printf("  %-24s %s (default %s)\n", info.name, info.values, info.initial);
+}
+
+static void
+add_setting(struct app_node_opts *opts, const char *setting)
+{
+	unsigned count = 0;
+
+	while (opts->settings[count] != NULL)
+		count++;
+	if (count == APP_MAX_SETTINGS)
+		app_usage_error("too many settings: give at most %d", APP_MAX_SETTINGS);
+	if (strchr(setting, '=') == NULL)
+		app_usage_error("--set '%s' has no value: write TUNABLE=VALUE", setting);
+	opts->settings[count] = setting;
+}
+
+static void
+take_option(const struct app_command *command, int option, struct app_node_opts *opts)
+{
+	switch (option) {
+	case APP_OPTION_NID:
+		opts->nid = app_parse_nid("--nid", optarg);
+		break;
+	case APP_OPTION_PORT:
+		snprintf(opts->port, sizeof(opts->port), "service=%u",
+			 (uint16_t)app_parse_count("--port", optarg, 1, UINT16_MAX));
+		add_setting(opts, opts->port);
+		break;
+	case APP_OPTION_SET:
+		add_setting(opts, optarg);
+		break;
+	case APP_OPTION_MGMT_LCORE:
+		opts->mgmt_lcore = app_parse_count("--mgmt-lcore", optarg, 0, UINT16_MAX);
+		opts->has_mgmt_lcore = true;
+		break;
+	case APP_OPTION_HELP:
+	case 'h':
+		print_help(command);
+		exit(app_finish(0));
+	case APP_OPTION_VERSION:
+		printf("%s %s\n", command->name, ulnet_version());
+		exit(app_finish(0));
+	default:
+		command->take(option, optarg, command->arg);
+	}
+}
+
+/* Returns the index of the argument before the first option. */
+static int
+take_eal_args(int argc, char **argv, struct app_node_opts *opts)
+{
+	int end = 1;
+
+	while (end < argc && strcmp(argv[end], "--") != 0)
+		end++;
+	if (end >= argc)
+		return 0;
+	if (end - 1 > APP_MAX_EAL_ARGS)
+		app_usage_error("too many EAL arguments: give at most %d", APP_MAX_EAL_ARGS);
+	for (int i = 1; i < end; i++)
+		opts->eal_args[i - 1] = argv[i];
+	return end;
+}
+
+void
+app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
+{
+	int skipped = take_eal_args(argc, argv, opts);
+
+	argc -= skipped;
+	argv += skipped;
+	for (;;) {
+		int at = optind, option = getopt_long(argc, argv, "+:h", command->options, NULL);
+
+		if (option == -1)
+			break;
+		if (option == ':')
+			app_usage_error("%s needs a value: see --help", argv[at]);
+		if (option == '?')
+			app_usage_error(
+				"unknown option '%s': see --help; EAL arguments go before a --",
+				argv[at]);
+		take_option(command, option, opts);
+	}
+	if (optind < argc)
+		app_usage_error("unexpected argument '%s': see --help", argv[optind]);
+}
+
+bool
+app_is_set(const struct app_node_opts *opts, const char *tunable)
+{
+	size_t len = strlen(tunable);
+
+	for (const char *const *setting = opts->settings; *setting != NULL; setting++)
+		if (strncmp(*setting, tunable, len) == 0 && (*setting)[len] == '=')
+			return true;
+	return false;
+}
+
+/* How many arguments from @arg on are an EAL option that names lcores. */
+static unsigned
+lcore_option_length(const char *const *arg)
+{
+	bool is_short = strncmp(*arg, "-l", 2) == 0 || strncmp(*arg, "-c", 2) == 0;
+
+	if (!is_short && strncmp(*arg, "--lc", 4) != 0)
+		return 0;
+	if (is_short ? (*arg)[2] != '\0' : strchr(*arg, '=') != NULL)
+		return 1;
+	return arg[1] != NULL ? 2 : 1;
+}
+
+bool
+app_has_lcores(const struct app_node_opts *opts)
+{
+	for (const char *const *arg = opts->eal_args; *arg != NULL; arg++)
+		if (lcore_option_length(arg) != 0)
+			return true;
+	return false;
+}
+
+void
+app_set_lcores(struct app_node_opts *opts, const char *map)
+{
+	const char **to = opts->eal_args;
+
+	for (const char **from = to; *from != NULL;) {
+		unsigned length = lcore_option_length(from);
+
+		if (length == 0)
+			*to++ = *from++;
+		from += length;
+	}
+	*to++ = "--lcores";
+	*to++ = map;
+	*to = NULL;
+}
+
+static int
+start_failed(int rc)
+{
+	return app_error(rc == -EINVAL ? APP_EXIT_USAGE : APP_EXIT_FAILURE, "%s",
+			 ulnet_last_error());
+}
+
+int
+app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
+	       ulnet_peer_fn *peer_fn, struct app_node *node)
+{
+	bool toward = opts->nid.type == ULNET_NET_ANY && peer->type != ULNET_NET_ANY;
+	struct ulnet_engine_opts engine = {
+		.size = sizeof(engine),
+		.flags = opts->has_mgmt_lcore ? ULNET_ENGINE_MGMT_LCORE : 0,
+		.eal_args = opts->eal_args,
+		.mgmt_lcore = opts->mgmt_lcore,
+	};
+	struct ulnet_net_opts net = {
+		.size = sizeof(net),
+		.flags = toward ? ULNET_NET_TOWARD : 0,
+		.nid = toward ? *peer : opts->nid,
+		.settings = opts->settings,
+		.peer_fn = peer_fn,
+	};
+	int rc = ulnet_engine_create(&engine, &node->engine);
+
+	if (rc != 0)
+		return start_failed(rc);
+	rc = ulnet_net_add(node->engine, &net, &node->net);
+	if (rc != 0) {
+		rc = start_failed(rc);
+		ulnet_engine_destroy(node->engine);
+		return rc;
+	}
+	node->info = (struct ulnet_net_info){.size = sizeof(node->info)};
+	ulnet_net_get_info(node->net, &node->info);
+	return 0;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line of every program that opens a net, and the engine that it describes. */
+#ifndef APP_COMMON_NODE_H
+#define APP_COMMON_NODE_H
+
+#include <getopt.h>
+#include <ulnet/ulnet.h>
+
+#define APP_MAX_EAL_ARGS 128
+#define APP_MAX_SETTINGS 64
+
+struct app_node_opts {
+	const char *eal_args[APP_MAX_EAL_ARGS + 3]; /* ends with NULL; room for --lcores */
+	const char *settings[APP_MAX_SETTINGS + 1]; /* ends with NULL */
+	struct ulnet_nid nid;                       /* the wildcard unless given */
+	bool has_mgmt_lcore;
+	uint32_t mgmt_lcore;
+	char port[sizeof("service=65535")];
+};
+
+enum {
+	APP_OPTION_NID = 256,
+	APP_OPTION_PORT,
+	APP_OPTION_SET,
+	APP_OPTION_MGMT_LCORE,
+	APP_OPTION_HELP,
+	APP_OPTION_VERSION,
+	APP_OPTION_OWN, /* a program numbers its options from here */
+};
+
+/* clang-format off */
+#define APP_NODE_OPTIONS \
+	{"nid", required_argument, NULL, APP_OPTION_NID}, \
+	{"port", required_argument, NULL, APP_OPTION_PORT}, \
+	{"set", required_argument, NULL, APP_OPTION_SET}, \
+	{"mgmt-lcore", required_argument, NULL, APP_OPTION_MGMT_LCORE}, \
+	{"help", no_argument, NULL, APP_OPTION_HELP}, \
+	{"version", no_argument, NULL, APP_OPTION_VERSION}
+/* clang-format on */
+
+struct app_command {
+	const char *name;
+	const char *help;             /* the usage line and the program's own options */
+	const struct option *options; /* its own, APP_NODE_OPTIONS and an empty one */
+	void (*take)(int option, const char *value, void *arg);
+	void *arg;
+};
+
+/* Read `[EAL arguments --] [options]`. It exits after --help, --version or a wrong call. */
+void app_parse(const struct app_command *command, int argc, char **argv,
+	       struct app_node_opts *opts);
+
+bool app_is_set(const struct app_node_opts *opts, const char *tunable);
+bool app_has_lcores(const struct app_node_opts *opts);
+
+/* Replace any EAL option that names lcores by `--lcores @map`. @map is not copied. */
+void app_set_lcores(struct app_node_opts *opts, const char *map);
+
+struct app_node {
+	struct ulnet_engine *engine;
+	struct ulnet_net *net;
+	struct ulnet_net_info info;
+};
+
+/*
+ * Start an engine with one net. Without a NID in @opts it takes one that reaches @peer, or with
+ * the wildcard a free one on shm. Returns 0, or the exit status after printing the error.
+ */
+int app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
+		   ulnet_peer_fn *peer_fn, struct app_node *node);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How every program reports errors, takes signals and tells the time. */
+#ifndef APP_COMMON_PROGRAM_H
+#define APP_COMMON_PROGRAM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define APP_EXIT_FAILURE 1
+#define APP_EXIT_USAGE 2
+#define APP_LINE_SIZE 1024
+#define APP_MS UINT64_C(1000000) /* in nanoseconds */
+#define APP_SECOND (1000 * APP_MS)
+
+#define APP_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+/* Call it first. From then on SIGINT and SIGTERM only make app_stopping() true. */
+void app_init(const char *name);
+
+/* Thread: any. */
+bool app_stopping(void);
+
+/* Write "name: text" to stderr as one line, whatever the arguments hold. Returns @status. */
+int app_error(int status, const char *format, ...) APP_PRINTF(2, 3);
+
+/* The same for a wrong call, and exit. */
+_Noreturn void app_usage_error(const char *format, ...) APP_PRINTF(1, 2);
+
+/*
+ * Hold back the library's log lines, so that a failure stays one line: the latest becomes part of
+ * the next error, or else is printed by app_finish().
+ */
+void app_hold_log(void);
+
+/* Returns the exit status: @status, or a failure if the results could not be written. */
+int app_finish(int status);
+
+uint64_t app_now_ns(void);
+void app_sleep_us(unsigned us);
+
+#endif

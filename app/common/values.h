@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The values of options. A wrong one ends the program with a line that names @option. */
+#ifndef APP_COMMON_VALUES_H
+#define APP_COMMON_VALUES_H
+
+#include <ulnet/nid.h>
+
+uint32_t app_parse_count(const char *option, const char *text, uint32_t min, uint32_t max);
+
+/* With an optional K or M, for 1024 and 1048576. */
+uint32_t app_parse_bytes(const char *option, const char *text, uint32_t max);
+
+/* Above zero, and possibly fractional. */
+double app_parse_seconds(const char *option, const char *text, uint32_t max);
+
+/* The index of @text in @names, which ends with NULL. */
+unsigned app_parse_choice(const char *option, const char *text, const char *const *names);
+
+struct ulnet_nid app_parse_nid(const char *option, const char *text);
+
+#endif

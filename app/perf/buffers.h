@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The buffers of one lane, and the patterns that --verify puts in them. */
+#ifndef PERF_BUFFERS_H
+#define PERF_BUFFERS_H
+
+#include "workload.h"
+
+struct buffer {
+	struct ulnet_buf buf;
+	struct iovec *pieces;
+	uint32_t piece_count;
+	uint32_t guard_before, guard_after; /* bytes around each piece */
+	void *pooled[2];                    /* gaps can make it too long for one pool buffer */
+};
+
+struct buffers {
+	struct ulnet_core *core;
+	struct buffer *at;
+	uint32_t count;
+	struct iovec *pieces;
+	void *user_memory;
+	struct ulnet_region *region;
+	struct ulnet_pi pi;
+};
+
+/*
+ * Polls while the pools grow, so not from a callback. Returns -ENOBUFS if they cannot hold it all.
+ * The caller destroys @set even on failure.
+ */
+int buffers_create(struct buffers *set, struct ulnet_core *core, const struct workload *work);
+
+/* After the final events of all that used them. */
+void buffers_destroy(struct buffers *set);
+
+/*
+ * Patterns differ with the lane and slot in @bits, the round and the direction. From one round to
+ * the next every single byte differs.
+ */
+enum direction {
+	TO_SERVER,
+	TO_CLIENT
+};
+#define ROUND_NONE UINT64_MAX /* the one before the first */
+
+uint64_t pattern_key(uint64_t bits, uint64_t round, enum direction direction);
+void pattern_fill(const struct buffer *buffer, uint64_t key);
+
+/* Whether every byte is the pattern's and every guard byte is untouched. */
+bool pattern_holds(const struct buffer *buffer, uint64_t key);
+
+#define GUARD_BYTE 0xa5
+
+#endif

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server that a client starts for itself. */
+#include "child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/program.h"
+#include "cpus.h"
+#include "server.h"
+
+#define START_SECONDS 60
+#define STOP_NS (5 * APP_SECOND)
+#define READY "ready on "
+#define ERROR "ulnet-perf: "
+
+static int
+run_child(const struct options *client, int link, pid_t parent)
+{
+	static char map[LCORE_MAP_SIZE];
+	struct options options = *client;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+		return APP_EXIT_FAILURE;
+	signal(SIGINT, SIG_IGN); /* the terminal sends it to both, and the client leads */
+	if (recv(link, map, sizeof(map), MSG_WAITALL) != sizeof(map))
+		return 0;
+	dup2(link, STDOUT_FILENO);
+	dup2(link, STDERR_FILENO);
+	close(link);
+	app_hold_log();
+	app_set_lcores(&options.node, map);
+	options.server = options.node.nid; /* a free NID on the client's net */
+	options.node.nid = (struct ulnet_nid){0};
+	return server_run(&options);
+}
+
+int
+child_fork(struct child *child, const struct options *options)
+{
+	struct timeval limit = {.tv_sec = START_SECONDS};
+	pid_t parent = getpid();
+	int links[2];
+
+	signal(SIGCHLD, SIG_DFL);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) != 0)
+		goto failed;
+	child->pid = fork();
+	if (child->pid < 0)
+		goto failed;
+	if (child->pid == 0) {
+		close(links[0]);
+		exit(run_child(options, links[1], parent));
+	}
+	close(links[1]);
+	setsockopt(links[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+	child->link = fdopen(links[0], "r");
+	if (child->link != NULL)
+		return 0;
+failed:
+	return app_error(APP_EXIT_FAILURE, "cannot start a server (%s): check ulimit -u and -n",
+			 strerror(errno));
+}
+
+int
+child_start(struct child *child, const char *map, struct ulnet_nid *nid)
+{
+	char line[LCORE_MAP_SIZE] = "";
+
+	snprintf(line, sizeof(line), "%s", map);
+	send(fileno(child->link), line, sizeof(line), 0);
+	while (fgets(line, sizeof(line), child->link) != NULL) {
+		line[strcspn(line, "\n")] = '\0';
+		if (strncmp(line, READY, strlen(READY)) == 0 &&
+		    ulnet_nid_parse(line + strlen(READY), nid) == 0)
+			return 0;
+		if (strncmp(line, ERROR, strlen(ERROR)) == 0)
+			return app_error(APP_EXIT_FAILURE, "its server: %s", line + strlen(ERROR));
+		fprintf(stderr, "%s\n", line);
+	}
+	return app_error(APP_EXIT_FAILURE,
+			 "its server did not start: run one with --listen to see why");
+}
+
+static int
+reap(pid_t pid)
+{
+	uint64_t deadline = app_now_ns() + STOP_NS;
+	int ending = 0;
+
+	kill(pid, SIGTERM);
+	kill(pid, SIGCONT);
+	while (waitpid(pid, &ending, WNOHANG) == 0) {
+		if (app_now_ns() > deadline)
+			kill(pid, SIGKILL);
+		app_sleep_us(1000);
+	}
+	return ending;
+}
+
+int
+child_stop(struct child *child, int status)
+{
+	char line[APP_LINE_SIZE];
+	int ending;
+
+	shutdown(fileno(child->link), SHUT_WR);
+	ending = reap(child->pid);
+	/* A server that ends well says nothing more. */
+	while (fgets(line, sizeof(line), child->link) != NULL)
+		if (strncmp(line, READY, strlen(READY)) != 0)
+			fputs(line, stderr);
+	fclose(child->link);
+	if (status != 0 || ending == 0)
+		return status;
+	return app_error(APP_EXIT_FAILURE,
+			 "its server ended with %s %d: run one with --listen to see why",
+			 WIFEXITED(ending) ? "status" : "signal",
+			 WIFEXITED(ending) ? WEXITSTATUS(ending) : WTERMSIG(ending));
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server that a client starts for itself. It never outlives the client. */
+#ifndef PERF_CHILD_H
+#define PERF_CHILD_H
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "options.h"
+
+struct child {
+	pid_t pid;
+	FILE *link; /* to its stdin, stdout and stderr */
+};
+
+/* Call it before there are threads. Returns 0, or the exit status after printing the error. */
+int child_fork(struct child *child, const struct options *options);
+
+/* Let it start on the lcores of @map, and wait for its NID. Returns as child_fork(). */
+int child_start(struct child *child, const char *map, struct ulnet_nid *nid);
+
+/* End it. Returns @status, or if that is 0 and the server ended badly, a failure. */
+int child_stop(struct child *child, int status);
+
+#endif

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The client: its cores run each row together, and the first reports. */
+#include "client.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "client_lane.h"
+#include "protocol.h"
+
+#define DEFAULT_PATIENCE_NS (5 * APP_SECOND)
+#define VERIFY_PASS_SECONDS 0.05
+
+struct client {
+	const struct options *options;
+	struct child *child;
+	struct app_node node;
+	struct cpu_survey survey;
+	struct route route;
+	struct report report;
+	struct result *results; /* by core */
+	unsigned core_count;
+	atomic_uint arrivals;
+	/* The first core writes these between two meetings. */
+	int status;
+	bool finished;
+	uint64_t errors;
+};
+
+/* Wait for all cores. Each keeps polling, since another's messages can arrive on it. */
+static void
+meet(struct client *client, struct ulnet_core *core)
+{
+	unsigned goal = (client->arrivals++ / client->core_count + 1) * client->core_count;
+
+	while (client->arrivals < goal)
+		if (ulnet_poll(core) <= 0)
+			app_sleep_us(20);
+}
+
+static void
+find_server(struct client *client)
+{
+	bool apart = true;
+
+	client->route.server = client->options->server;
+	if (client->child != NULL) {
+		char map[LCORE_MAP_SIZE];
+
+		apart = cpus_place_server(&client->survey, &client->options->node, map);
+		client->status = child_start(client->child, map, &client->route.server);
+	}
+	client->report.server = client->route.server;
+	client->report.yield =
+		client->options->yield || !apart || cpu_survey_crowded(&client->survey);
+	client->finished = client->status != 0;
+}
+
+static void
+run_row(struct client *client, struct ulnet_core *core, unsigned index, unsigned row)
+{
+	const struct options *options = client->options;
+	struct workload work = options->rows[row];
+	struct result *result = &client->results[index];
+	struct route *route = &client->route;
+
+	memset(result, 0, sizeof(*result));
+	work.yield = client->report.yield;
+	if (options->verify_first) {
+		struct workload pass = work;
+
+		pass.verify = true;
+		pass.depth = MIN(work.depth, default_depth(work.size));
+		client_lane_run(route, core, lane_id(route->session, 2 * row, index), &pass,
+				MIN(options->seconds, VERIFY_PASS_SECONDS), result);
+		meet(client, core);
+	}
+	if (!route->failed)
+		client_lane_run(route, core, lane_id(route->session, 2 * row + 1, index), &work,
+				options->seconds, result);
+}
+
+static void
+finish_row(struct client *client, unsigned row)
+{
+	client->finished =
+		client->route.failed ||
+		!report_row(&client->report, &client->options->rows[row], client->results) ||
+		row + 1 == client->options->row_count;
+	for (unsigned i = 0; i < client->core_count; i++)
+		client->errors += client->results[i].errors;
+}
+
+static int
+run_core(struct ulnet_core *core, void *arg)
+{
+	struct client *client = arg;
+	unsigned index = cpu_survey_add(&client->survey, core);
+
+	meet(client, core);
+	if (index == 0)
+		find_server(client);
+	meet(client, core);
+	for (unsigned row = 0; !client->finished; row++) {
+		run_row(client, core, index, row);
+		meet(client, core);
+		if (index == 0)
+			finish_row(client, row);
+		meet(client, core);
+	}
+	if (index == 0 && client->status == 0)
+		client_lane_leave(&client->route, core);
+	return 0;
+}
+
+/* A user who sets the operations' deadline sets how long the client waits. */
+static uint64_t
+patience_ns(const struct client *client)
+{
+	char value[32];
+
+	if (!app_is_set(&client->options->node, "transaction_timeout") ||
+	    ulnet_net_get_tunable(client->node.net, "transaction_timeout", value, sizeof(value)) <
+		    0)
+		return DEFAULT_PATIENCE_NS;
+	return (uint64_t)(strtod(value, NULL) * (double)APP_SECOND);
+}
+
+static int
+verdict(const struct client *client, int rc)
+{
+	report_clear_progress();
+	if (client->status != 0)
+		return client->status;
+	if (rc != 0)
+		return app_error(APP_EXIT_FAILURE,
+				 "cannot run the data cores (%s): try fewer lcores", strerror(-rc));
+	if (client->errors != 0)
+		return app_error(APP_EXIT_FAILURE,
+				 "%" PRIu64
+				 " operations delivered wrong bytes: do not trust this path "
+				 "with data, and report it",
+				 client->errors);
+	if (client->route.failed && client->report.rows < client->options->row_count)
+		return app_error(APP_EXIT_FAILURE, "%s", client->route.reason);
+	return 0;
+}
+
+int
+client_run(const struct options *options, struct child *child)
+{
+	struct client client = {.options = options, .child = child, .survey = CPU_SURVEY_INIT};
+	int rc;
+
+	app_hold_log();
+	rc = app_node_start(&options->node, &options->server, NULL, &client.node);
+	if (rc != 0)
+		return rc;
+	client.core_count = (unsigned)ulnet_core_count(client.node.engine);
+	client.results = calloc(client.core_count, sizeof(*client.results));
+	client.route.session = arc4random();
+	client.route.patience_ns = patience_ns(&client);
+	client.report = (struct report){
+		.options = options,
+		.survey = &client.survey,
+		.net = &client.node.info,
+	};
+	rc = client.results != NULL ? ulnet_launch(client.node.engine, run_core, &client) : -ENOMEM;
+	ulnet_engine_destroy(client.node.engine);
+	free(client.results);
+	return verdict(&client, rc);
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where the polling threads run. */
+#include "cpus.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static cpu_set_t allowed;
+
+/* The next CPU of @set, which is not empty, going round. */
+static int
+next_cpu(const cpu_set_t *set, int cpu)
+{
+	do
+		cpu = (cpu + 1) % CPU_SETSIZE;
+	while (!CPU_ISSET((unsigned)cpu, set));
+	return cpu;
+}
+
+void
+cpus_init(struct options *options)
+{
+	static char map[sizeof("0@-2147483648")];
+	int cpu;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		CPU_SET(0, &allowed);
+	if (options->mode == MODE_BOTH || app_has_lcores(&options->node))
+		return;
+	options->yield |= CPU_COUNT(&allowed) == 1;
+	cpu = next_cpu(&allowed, -1);
+	snprintf(map, sizeof(map), "0@%d",
+		 options->mode == MODE_LISTEN ? next_cpu(&allowed, cpu) : cpu);
+	app_set_lcores(&options->node, map);
+}
+
+unsigned
+cpu_survey_add(struct cpu_survey *survey, const struct ulnet_core *core)
+{
+	struct ulnet_core_info info = {.size = sizeof(info)};
+	cpu_set_t own;
+
+	ulnet_core_get_info(core, &info);
+	CPU_ZERO(&own);
+	sched_getaffinity(0, sizeof(own), &own);
+	pthread_mutex_lock(&survey->lock);
+	survey->cores[info.index] = info;
+	survey->core_count++;
+	survey->shared |= info.cpu >= 0 && CPU_ISSET((unsigned)info.cpu, &survey->used);
+	CPU_OR(&survey->used, &survey->used, &own);
+	survey->crowded = survey->shared || survey->core_count > (unsigned)CPU_COUNT(&survey->used);
+	pthread_mutex_unlock(&survey->lock);
+	return info.index;
+}
+
+/* The API does not say where the management lcore runs, but its thread is pinned. */
+static void
+remove_pinned_threads(cpu_set_t *spare)
+{
+	DIR *threads = opendir("/proc/self/task");
+	cpu_set_t cpus;
+
+	if (threads == NULL)
+		return;
+	for (struct dirent *entry; (entry = readdir(threads)) != NULL;) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (sched_getaffinity(thread, sizeof(cpus), &cpus) == 0 && CPU_COUNT(&cpus) == 1)
+			CPU_CLR((unsigned)next_cpu(&cpus, -1), spare);
+	}
+	closedir(threads);
+}
+
+static void
+append_lcore(char map[LCORE_MAP_SIZE], int lcore, int cpu)
+{
+	size_t used = strlen(map);
+
+	snprintf(map + used, LCORE_MAP_SIZE - used, "%s%d@%d", used > 0 ? "," : "", lcore, cpu);
+}
+
+bool
+cpus_place_server(const struct cpu_survey *client, const struct app_node_opts *node,
+		  char map[LCORE_MAP_SIZE])
+{
+	unsigned needed = client->core_count + node->has_mgmt_lcore;
+	int cpu = client->cores[0].cpu;
+	cpu_set_t spare;
+	bool enough;
+
+	CPU_XOR(&spare, &allowed, &client->used);
+	CPU_AND(&spare, &spare, &allowed);
+	if (node->has_mgmt_lcore)
+		remove_pinned_threads(&spare);
+	enough = (unsigned)CPU_COUNT(&spare) >= needed;
+	if (CPU_COUNT(&spare) == 0)
+		spare = allowed;
+	map[0] = '\0';
+	for (unsigned i = 0; i < client->core_count; i++) {
+		cpu = next_cpu(&spare, cpu);
+		append_lcore(map, client->cores[i].lcore, cpu);
+	}
+	if (node->has_mgmt_lcore)
+		append_lcore(map, (int)node->mgmt_lcore, next_cpu(&spare, cpu));
+	return enough;
+}

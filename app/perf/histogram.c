@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Latencies in nanoseconds, in buckets that widen as values double. */
+#include "histogram.h"
+
+#define STEPS (1U << HISTOGRAM_STEP_BITS)
+
+void
+histogram_add(struct histogram *histogram, uint64_t ns)
+{
+	unsigned shift = 63 - HISTOGRAM_STEP_BITS - (unsigned)__builtin_clzll(ns | STEPS);
+
+	histogram->buckets[shift * STEPS + (ns >> shift)]++;
+	histogram->count++;
+	histogram->sum += ns;
+}
+
+void
+histogram_merge(struct histogram *into, const struct histogram *from)
+{
+	for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+		into->buckets[i] += from->buckets[i];
+	into->count += from->count;
+	into->sum += from->sum;
+}
+
+static uint64_t
+middle_of(unsigned bucket)
+{
+	unsigned shift = bucket < STEPS ? 0 : bucket / STEPS - 1;
+
+	return ((uint64_t)(bucket - shift * STEPS) << shift) + (UINT64_C(1) << shift) / 2;
+}
+
+uint64_t
+histogram_quantile(const struct histogram *histogram, unsigned per_mille)
+{
+	uint64_t seen = 0;
+
+	for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		seen += histogram->buckets[i];
+		if (seen * 1000 >= histogram->count * per_mille)
+			return middle_of(i);
+	}
+	return 0;
+}

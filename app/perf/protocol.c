@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What client and server say to each other. */
+#include "protocol.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+#include "common/program.h"
+
+enum request_flag {
+	FLAG_USER_MEMORY = 1,
+	FLAG_VERIFY = 2,
+	FLAG_PI = 4,
+	FLAG_YIELD = 8,
+	FLAG_ALL = 15,
+};
+
+_Static_assert(sizeof(struct request) == 20, "wire layout");
+
+const char *const test_names[] = {"lat", "put", "get", NULL};
+
+struct request
+request_encode(const struct workload *work)
+{
+	uint32_t flags = (work->user_memory ? FLAG_USER_MEMORY : 0U) |
+			 (work->verify ? FLAG_VERIFY : 0U) | (work->pi ? FLAG_PI : 0U) |
+			 (work->yield ? FLAG_YIELD : 0U);
+
+	return (struct request){
+		.test = htole32(work->test),
+		.size = htole32(work->size),
+		.depth = htole32(work->depth),
+		.frags = htole32(work->frags),
+		.flags = htole32(flags),
+	};
+}
+
+bool
+request_decode(const void *data, size_t size, struct workload *work)
+{
+	struct request request;
+	uint32_t flags;
+
+	if (size != sizeof(request))
+		return false;
+	memcpy(&request, data, sizeof(request));
+	flags = le32toh(request.flags);
+	if (le32toh(request.test) >= TEST_COUNT || flags > FLAG_ALL)
+		return false;
+	*work = (struct workload){
+		.test = (enum test)le32toh(request.test),
+		.size = le32toh(request.size),
+		.depth = le32toh(request.depth),
+		.frags = le32toh(request.frags),
+		.user_memory = flags & FLAG_USER_MEMORY,
+		.verify = flags & FLAG_VERIFY,
+		.pi = flags & FLAG_PI,
+		.yield = flags & FLAG_YIELD,
+	};
+	if (work->pi && (work->size % PI_BLOCK != 0 || work->size > PI_MAX_SIZE))
+		return false;
+	return work->size <= ULNET_MAX_PAYLOAD && work->depth >= 1 &&
+	       work->depth <= (work->test == TEST_LAT ? 1 : MAX_DEPTH) && work->frags >= 1 &&
+	       work->frags <= ULNET_MAX_PIECES;
+}
+
+struct ulnet_op
+signal_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
+{
+	return (struct ulnet_op){
+		.size = sizeof(struct ulnet_op),
+		.peer = *peer,
+		.portal = PORTAL_SIGNAL,
+		.match_bits = id,
+		.fn = fn,
+		.arg = arg,
+	};
+}
+
+struct ulnet_exposure
+signal_exposure(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
+{
+	return (struct ulnet_exposure){
+		.size = sizeof(struct ulnet_exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
+		.peer = *peer,
+		.portal = PORTAL_SIGNAL,
+		.match_bits = id,
+		.fn = fn,
+		.arg = arg,
+	};
+}
+
+struct ulnet_exposure
+data_exposure(const struct ulnet_nid *peer, uint64_t bits, uint32_t access,
+	      const struct ulnet_buf *buf, ulnet_event_fn *fn, void *arg)
+{
+	return (struct ulnet_exposure){
+		.size = sizeof(struct ulnet_exposure),
+		.flags = access | ULNET_EXPOSE_REMOTE_OFFSET,
+		.peer = *peer,
+		.portal = PORTAL_DATA,
+		.match_bits = bits,
+		.buf = *buf,
+		.fn = fn,
+		.arg = arg,
+	};
+}
+
+int
+expose_waiting(struct ulnet_core *core, const struct ulnet_exposure *exposure,
+	       ulnet_handle_t *handle)
+{
+	uint64_t deadline = app_now_ns() + APP_SECOND;
+	int rc;
+
+	while ((rc = ulnet_expose(core, exposure, handle)) == -EAGAIN && app_now_ns() < deadline)
+		if (ulnet_poll(core) <= 0)
+			app_sleep_us(50);
+	return rc;
+}
