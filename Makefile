@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Shortcuts that install the missing Debian packages first. Plain meson works too.
+
+# Builds go to $(BUILD)-release, $(BUILD)-asan and $(BUILD)-tsan.
+BUILD ?= build
+export BUILD
+
+.PHONY: all perf test lint format clean help
+.NOTPARALLEL:
+
+all: ## build the library, the programs and the example
+	@devtools/install-packages build
+	@devtools/configure release
+	@ninja -C $(BUILD)-release app/ulnet-perf examples/hello
+
+perf: all ## verify and time two processes; ARGS go to ulnet-perf
+	@$(BUILD)-release/app/ulnet-perf $(ARGS)
+
+test: ## everything that CI runs; PASSES picks from: lint release asan tsan
+	@devtools/install-packages build test guest
+	@devtools/run-tests $(PASSES)
+
+lint: ## check the format, and run clang-tidy and shellcheck
+	@devtools/install-packages build test
+	@devtools/run-tests lint
+
+format: ## rewrite the C files in the project's format
+	@devtools/install-packages test
+	@devtools/sources c h | xargs clang-format -i
+
+clean: ## remove the builds
+	rm -rf $(BUILD)-release $(BUILD)-asan $(BUILD)-tsan
+
+help: ## list the targets
+	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile
