@@ -1,1 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'cm.c',
+  'cq.c',
+  'dev.c',
+  'handshake.c',
+  'keys.c',
+  'lend.c',
+  'qp.c',
+  'rx.c',
+  'sock.c',
+  'tx.c',
+  'vm.c',
+  'wake.c',
+)

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The device's control work: taking connections, and finding the next event. */
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "shm/shm.h"
+
+#define STEPS 32 /* of one cm_poll */
+#define TICK_NS (100 * UL_MS)
+#define HELLO_NS (5000 * UL_MS)
+
+/* It runs only while a socket is silent or accepting is paused. */
+static void
+start_timer(struct ul_shm_dev *dev)
+{
+	const struct itimerspec once = {.it_value.tv_nsec = TICK_NS};
+
+	if (!dev->timer_set)
+		dev->timer_set = timerfd_settime(dev->timer, 0, &once, NULL) == 0;
+}
+
+static void
+set_paused(struct ul_shm_dev *dev, bool paused)
+{
+	uint32_t events = paused ? 0 : EPOLLIN;
+
+	dev->paused = paused;
+	if (dev->owner >= 0)
+		ul_shm_watch(dev, EPOLL_CTL_MOD, dev->owner, events, &dev->owner);
+	if (dev->listener >= 0)
+		ul_shm_watch(dev, EPOLL_CTL_MOD, dev->listener, events, &dev->listener);
+}
+
+static int
+accept_from(struct ul_shm_dev *dev, int listener)
+{
+	int sock = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (sock >= 0 || errno == EAGAIN || errno == ECONNABORTED)
+		return sock;
+	/* The connection stays queued, and would keep the device's fd readable. */
+	ul_log_limited(&dev->log_limit, ul_shm_now_ns(), ULNET_LOG_WARNING,
+		       "%s: cannot take a connection: %s; check the descriptor limit (ulimit -n)",
+		       dev->base.name, strerror(errno));
+	set_paused(dev, true);
+	start_timer(dev);
+	return -1;
+}
+
+static struct ul_shm_qp *
+oldest_greeter(struct ul_shm_dev *dev)
+{
+	return UL_LIST_FIRST(&dev->greeters, struct ul_shm_qp, dev_link);
+}
+
+static bool
+is_same_user(struct ul_shm_dev *dev, int sock, struct ucred *peer)
+{
+	if (ul_shm_sock_peer(sock, peer) != 0)
+		return false;
+	if (peer->uid == geteuid())
+		return true;
+	ul_log_limited(&dev->log_limit, ul_shm_now_ns(), ULNET_LOG_WARNING,
+		       "%s: refused process %d of user %u: shm joins processes of one user only",
+		       dev->base.name, peer->pid, peer->uid);
+	return false;
+}
+
+static bool
+on_listener(struct ul_shm_dev *dev, struct ul_cm_event *event)
+{
+	int sock = accept_from(dev, dev->listener);
+	struct ul_shm_qp *qp = NULL;
+	struct ucred peer;
+
+	if (sock < 0)
+		return false;
+	if (is_same_user(dev, sock, &peer)) {
+		if (dev->greeter_count == UL_SHM_GREETERS)
+			ul_shm_qp_destroy(&oldest_greeter(dev)->base);
+		qp = ul_shm_qp_create(dev, UL_SHM_GREETING);
+	}
+	if (qp == NULL) {
+		close(sock);
+		return false;
+	}
+	qp->sock = sock;
+	qp->peer_pid = peer.pid;
+	qp->deadline_ns = ul_shm_now_ns() + HELLO_NS;
+	if (ul_shm_watch(dev, EPOLL_CTL_ADD, sock, EPOLLIN, qp) != 0) {
+		ul_shm_qp_destroy(&qp->base);
+		return false;
+	}
+	/* HELLO is usually there already. */
+	if (ul_shm_qp_read(qp, event))
+		return true;
+	if (dev->greeter_count != 0)
+		start_timer(dev);
+	return false;
+}
+
+/* Whoever connected has learnt from the kernel who we are, which is all this socket is for. */
+static void
+on_owner(struct ul_shm_dev *dev)
+{
+	int sock = accept_from(dev, dev->owner);
+
+	ul_shm_close(&sock);
+}
+
+static void
+clear_counter(int fd)
+{
+	uint64_t count;
+	ssize_t size = read(fd, &count, sizeof(count));
+
+	(void)size; /* it fails only if the count is 0 already */
+}
+
+static void
+on_timer(struct ul_shm_dev *dev)
+{
+	uint64_t now = ul_shm_now_ns();
+
+	clear_counter(dev->timer);
+	dev->timer_set = false;
+	if (dev->paused)
+		set_paused(dev, false);
+	UL_LIST_FOREACH(node, &dev->greeters) {
+		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, dev_link);
+
+		if (qp->deadline_ns <= now)
+			ul_shm_qp_destroy(&qp->base);
+	}
+	if (dev->greeter_count != 0)
+		start_timer(dev);
+}
+
+/* The notice stays set while events are queued. */
+static bool
+on_notice(struct ul_shm_dev *dev, struct ul_cm_event *event)
+{
+	struct ul_shm_qp *qp = UL_LIST_FIRST(&dev->queued, struct ul_shm_qp, queue_link);
+
+	if (qp != NULL) {
+		ul_list_remove(&qp->queue_link);
+		*event = (struct ul_cm_event){
+			.type = qp->queued_type,
+			.status = qp->queued_status,
+			.qp = &qp->base,
+		};
+	}
+	if (ul_list_empty(&dev->queued))
+		clear_counter(dev->notice);
+	ul_shm_lend_all(dev);
+	return qp != NULL;
+}
+
+static bool
+on_ready(struct ul_shm_dev *dev, const struct epoll_event *ready, struct ul_cm_event *event)
+{
+	void *tag = ready->data.ptr;
+
+	if (tag == &dev->notice)
+		return on_notice(dev, event);
+	if (tag == &dev->listener)
+		return on_listener(dev, event);
+	if (tag == &dev->owner) {
+		on_owner(dev);
+		return false;
+	}
+	if (tag == &dev->timer) {
+		on_timer(dev);
+		return false;
+	}
+	if (ready->events & EPOLLOUT)
+		ul_shm_lend(tag);
+	return ul_shm_qp_read(tag, event);
+}
+
+bool
+ul_shm_cm_poll(struct ul_dev *base, struct ul_cm_event *event)
+{
+	struct epoll_event ready;
+
+	/* One at a time: epoll takes turns among them, and no stale pointer is kept. */
+	for (int step = 0; step < STEPS && epoll_wait(base->fd, &ready, 1, 0) == 1; step++)
+		if (on_ready(ul_shm_dev(base), &ready, event))
+			return true;
+	return false;
+}

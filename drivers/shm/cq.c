@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion queues. They hold no entries: a poll reads the rings of the QPs that are hot. */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "shm/path.h"
+
+#define VISIT_COST (UL_SHM_BUDGET / 64)
+#define SWEEP_POLLS 256
+#define PREFETCH_AHEAD (4 * UL_SHM_LINE)
+
+static void
+cq_free(struct ul_shm_cq *cq)
+{
+	if (cq->bell != NULL)
+		munmap(cq->bell, sizeof(*cq->bell));
+	ul_shm_close(&cq->bell_fd);
+	ul_shm_close(&cq->base.fd);
+	free(cq);
+}
+
+static int
+cq_open(struct ul_shm_cq *cq)
+{
+	void *bell = NULL;
+	int rc;
+
+	cq->bell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->bell));
+	if (cq->bell_fd < 0)
+		return cq->bell_fd;
+	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (cq->base.fd < 0)
+		return -errno;
+	rc = ul_shm_file_map(cq->bell_fd, sizeof(*cq->bell), PROT_READ | PROT_WRITE, &bell);
+	cq->bell = bell;
+	return rc;
+}
+
+int
+ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node, struct ul_cq **handle)
+{
+	struct ul_shm_dev *dev = ul_shm_dev(dev_base);
+	struct ul_shm_cq *cq;
+	int rc;
+
+	(void)numa_node; /* shared pages land where they are first used */
+	if (entries == 0 || entries > UL_SHM_MAX_CQE)
+		return -EINVAL;
+	cq = calloc(1, sizeof(*cq));
+	if (cq == NULL)
+		return -ENOMEM;
+	cq->base = (struct ul_cq){.ops = dev_base->ops, .fd = -1};
+	cq->dev = dev;
+	ul_list_init(&cq->hot);
+	ul_list_init(&cq->parked);
+	ul_list_init(&cq->asleep);
+	rc = cq_open(cq);
+	if (rc != 0) {
+		cq_free(cq);
+		return rc;
+	}
+	pthread_mutex_lock(&dev->lock);
+	ul_list_append(&dev->cqs, &cq->link);
+	pthread_mutex_unlock(&dev->lock);
+	*handle = &cq->base;
+	return 0;
+}
+
+void
+ul_shm_cq_destroy(struct ul_cq *base)
+{
+	struct ul_shm_cq *cq = ul_shm_cq(base);
+
+	pthread_mutex_lock(&cq->dev->lock);
+	ul_list_remove(&cq->link);
+	pthread_mutex_unlock(&cq->dev->lock);
+	cq_free(cq);
+}
+
+void
+ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason)
+{
+	/* The first reason stands. */
+	if (atomic_load_explicit(&qp->mine->closed, memory_order_relaxed) == 0)
+		atomic_store(&qp->mine->closed, (uint64_t)ul_shm_position(&qp->rx) << 32 | reason);
+	/* Orders the mark before any reuse of a source; pairs with source_is_valid(). */
+	atomic_thread_fence(memory_order_seq_cst);
+	ul_shm_alert(qp, UL_SHM_ON_RECORD);
+}
+
+UL_COLD void
+ul_shm_break(struct ul_shm_qp *qp, int status, enum ul_shm_reason reason)
+{
+	if (qp->error != 0)
+		return;
+	ul_shm_tx_refuse(qp, status);
+	qp->error = status;
+	ul_shm_mark_closed(qp, reason);
+}
+
+void
+ul_shm_qp_attach(struct ul_qp *base)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+
+	qp->cq->by_bell[qp->bell_index] = qp;
+	qp->place = UL_SHM_HOT;
+	qp->idle_polls = UL_SHM_COOL_POLLS - 1; /* parked soon, unless it has work */
+	ul_list_append(&qp->cq->hot, &qp->poll_link);
+}
+
+void
+ul_shm_qp_detach(struct ul_qp *base)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+
+	assert(qp->cq->held == NULL);
+	qp->cq->by_bell[qp->bell_index] = NULL;
+	qp->place = UL_SHM_NOWHERE;
+	ul_list_remove(&qp->poll_link);
+	ul_shm_mark_closed(qp, UL_SHM_LEFT);
+}
+
+/* The ring is not empty, and starts with @header. */
+static UL_INLINE struct ul_wc *
+receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_wc *wc,
+	const struct ul_wc *end)
+{
+	const struct ul_wc *first = wc;
+	struct ul_shm_cursor rx = qp->rx;
+
+	while (UL_LIKELY(ul_shm_is_send(header, rx.stamp))) {
+		ul_shm_deliver(qp, &rx, header, wc++);
+		if (wc == end)
+			break;
+		header = ul_shm_peek(&rx);
+		if ((uint8_t)header == rx.stamp)
+			__builtin_prefetch(rx.at + PREFETCH_AHEAD);
+	}
+	qp->rx = rx;
+	if (wc != end && (uint8_t)header == rx.stamp)
+		wc = ul_shm_rx_poll(qp, wc, end, wc != first);
+	if (wc != first) {
+		qp->next_held = cq->held;
+		cq->held = qp;
+	}
+	qp->idle_polls = 0;
+	return wc;
+}
+
+static UL_INLINE struct ul_wc *
+visit(struct ul_shm_cq *cq, struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end)
+{
+	uint64_t header;
+
+	if (qp->tx_state != UL_SHM_TX_QUIET) {
+		wc = ul_shm_tx_poll(qp, wc);
+		if (wc == end || qp->error != 0)
+			return wc;
+	}
+	header = ul_shm_peek(&qp->rx);
+	if ((uint8_t)header == qp->rx.stamp)
+		return receive(cq, qp, header, wc, end);
+	/* With the next line at hand, looking for a second message does not delay the first. */
+	__builtin_prefetch(qp->rx.at + UL_SHM_LINE);
+	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
+		ul_shm_rx_closed(qp);
+	else if (UL_UNLIKELY(++qp->idle_polls >= UL_SHM_COOL_POLLS))
+		ul_shm_cool(qp);
+	return wc;
+}
+
+unsigned
+ul_shm_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
+{
+	struct ul_shm_cq *cq = ul_shm_cq(base);
+	const struct ul_wc *end = wc + max;
+	struct ul_wc *out = wc;
+
+	assert(cq->held == NULL);
+	if (UL_UNLIKELY(atomic_load_explicit(&cq->bell->summary, memory_order_relaxed) | cq->rung))
+		ul_shm_answer_bell(cq);
+	if (UL_UNLIKELY(++cq->polls % SWEEP_POLLS == 0))
+		ul_shm_sweep(cq);
+	cq->budget = UL_SHM_BUDGET;
+	for (struct ul_list *node = cq->hot.next; node != &cq->hot;) {
+		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, poll_link);
+
+		if (UL_UNLIKELY(out == end || cq->budget <= 0)) {
+			ul_list_move(node, &cq->hot); /* the next poll starts here */
+			break;
+		}
+		node = node->next;
+		out = visit(cq, qp, out, end);
+		cq->budget -= VISIT_COST;
+	}
+	return (unsigned)(out - wc);
+}
+
+void
+ul_shm_cq_release(struct ul_cq *base)
+{
+	struct ul_shm_cq *cq = ul_shm_cq(base);
+
+	while (cq->held != NULL) {
+		struct ul_shm_qp *qp = cq->held;
+
+		cq->held = qp->next_held;
+		ul_shm_publish_tail(qp);
+	}
+}

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The shm device: a software RDMA device between processes of one user on one host. */
+#include <inttypes.h>
+#include <linux/membarrier.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "shm/path.h"
+
+/* Picked addresses are drawn from 2^30 values, well above those that people type. */
+#define PICKED_BASE (1U << 30)
+#define PICK_TRIES 16
+
+static const struct ul_dev_caps caps = {
+	.max_mr_size = UINT64_C(1) << 47,
+	.max_wr = UL_SHM_MAX_WR,
+	.max_cqe = UL_SHM_MAX_CQE,
+	.max_sge = UL_MAX_SGE,
+	.slot_size = UL_MSG_SIZE,
+	.max_indirect = UL_SHM_MAX_INDIRECT,
+	.windows = true,
+	.window_bounds = true,
+};
+
+uint64_t
+ul_shm_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec;
+}
+
+int
+ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag)
+{
+	struct epoll_event event = {.events = events, .data.ptr = tag};
+
+	return epoll_ctl(dev->base.fd, op, fd, &event) == 0 ? 0 : -errno;
+}
+
+void
+ul_shm_notify(struct ul_shm_dev *dev)
+{
+	eventfd_write(dev->notice, 1);
+}
+
+/* Keep @fd, which may be a negative errno, in @field and in the device's set. */
+static int
+adopt(struct ul_shm_dev *dev, int *field, int fd)
+{
+	int rc = fd < 0 ? fd : ul_shm_watch(dev, EPOLL_CTL_ADD, fd, EPOLLIN, field);
+
+	if (rc == 0)
+		*field = fd;
+	else
+		ul_shm_close(&fd);
+	return rc;
+}
+
+static void
+abandon(struct ul_shm_dev *dev, int *field)
+{
+	if (*field >= 0)
+		ul_shm_watch(dev, EPOLL_CTL_DEL, *field, 0, NULL);
+	ul_shm_close(field);
+}
+
+static void
+set_address(struct ul_shm_dev *dev, uint32_t addr)
+{
+	unsigned net = (uint16_t)(dev->base.nid >> 32);
+
+	dev->base.nid = ul_shm_nid(dev, addr);
+	/* A precision of 0 prints nothing for net 0. */
+	(void)snprintf(dev->base.name, sizeof(dev->base.name), "%" PRIu32 "@shm%.0u", addr, net);
+}
+
+static int
+claim(struct ul_shm_dev *dev)
+{
+	return adopt(dev, &dev->owner, ul_shm_sock_listen(dev->base.nid, UL_SHM_NAME_OWNER));
+}
+
+static int
+claim_any(struct ul_shm_dev *dev)
+{
+	uint32_t peer = (uint32_t)dev->base.nid;
+	int rc = -EADDRINUSE;
+
+	for (int i = 0; i < PICK_TRIES && rc == -EADDRINUSE; i++) {
+		uint32_t random;
+
+		if (getrandom(&random, sizeof(random), 0) < 0)
+			return -errno;
+		set_address(dev, PICKED_BASE + random % PICKED_BASE);
+		if ((uint32_t)dev->base.nid != peer)
+			rc = claim(dev);
+	}
+	return rc;
+}
+
+static int
+explain(const struct ul_shm_dev *dev, int rc)
+{
+	const char *name = dev->base.name;
+	struct ucred owner;
+
+	if (rc != -EADDRINUSE)
+		return UL_FAIL(rc,
+			       "cannot open %s: %s; check the limits on descriptors and memory "
+			       "(ulimit -n, ulimit -v)",
+			       name, strerror(-rc));
+	if (ul_shm_nid_owner(dev->base.nid, &owner) != 0)
+		return UL_FAIL(rc, "%s is in use by another process; choose another NID", name);
+	return UL_FAIL(rc, "%s is in use by process %d%s; stop it or choose another NID", name,
+		       owner.pid, owner.uid == geteuid() ? "" : " of another user");
+}
+
+static int
+or_errno(int fd)
+{
+	return fd < 0 ? -errno : fd;
+}
+
+static int
+start(struct ul_shm_dev *dev, bool pick_address)
+{
+	int rc;
+
+	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (dev->base.fd < 0)
+		return -errno;
+	rc = adopt(dev, &dev->notice, or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)));
+	if (rc == 0)
+		rc = adopt(dev, &dev->timer,
+			   or_errno(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
+	if (rc == 0)
+		rc = ul_shm_keys_init(&dev->keys);
+	if (rc == 0)
+		rc = pick_address ? claim_any(dev) : claim(dev);
+	if (rc == 0 && syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0)
+		dev->features |= UL_SHM_MEMBARRIER;
+	return rc;
+}
+
+static void
+dev_unlisten(struct ul_dev *base)
+{
+	struct ul_shm_dev *dev = ul_shm_dev(base);
+
+	abandon(dev, &dev->listener);
+	abandon(dev, &dev->owner);
+	UL_LIST_FOREACH(node, &dev->greeters)
+		ul_shm_qp_destroy(&UL_CONTAINER(node, struct ul_shm_qp, dev_link)->base);
+}
+
+static void
+dev_close(struct ul_dev *base)
+{
+	struct ul_shm_dev *dev = ul_shm_dev(base);
+
+	assert(ul_list_empty(&dev->qps) && ul_list_empty(&dev->cqs));
+	dev_unlisten(base);
+	ul_shm_close(&dev->timer);
+	ul_shm_close(&dev->notice);
+	ul_shm_close(&base->fd);
+	ul_shm_keys_fini(&dev->keys);
+	pthread_mutex_destroy(&dev->lock);
+	free(dev);
+}
+
+static int
+dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
+{
+	struct ul_shm_dev *dev = calloc(1, sizeof(*dev));
+	int rc;
+
+	if (dev == NULL)
+		return UL_FAIL(-ENOMEM, "cannot open an shm device: out of memory");
+	dev->base = (struct ul_dev){
+		.ops = &ul_shm_driver,
+		.caps = caps,
+		.nid = config->nid,
+		.numa_node = -1,
+		.fd = -1,
+	};
+	set_address(dev, (uint32_t)config->nid);
+	dev->notice = dev->owner = dev->listener = dev->timer = -1;
+	ul_list_init(&dev->qps);
+	ul_list_init(&dev->greeters);
+	ul_list_init(&dev->queued);
+	ul_list_init(&dev->cqs);
+	pthread_mutex_init(&dev->lock, NULL);
+	rc = start(dev, config->pick_address);
+	if (rc != 0) {
+		explain(dev, rc);
+		dev_close(&dev->base);
+		return rc;
+	}
+	*handle = &dev->base;
+	return 0;
+}
+
+static int
+dev_listen(struct ul_dev *base)
+{
+	struct ul_shm_dev *dev = ul_shm_dev(base);
+	int rc = dev->owner < 0 ? claim(dev) : 0;
+
+	if (rc == 0 && dev->listener < 0)
+		rc = adopt(dev, &dev->listener,
+			   ul_shm_sock_listen(base->nid, UL_SHM_NAME_LISTENER));
+	return rc == 0 ? 0 : explain(dev, rc);
+}
+
+static enum ul_dev_state
+dev_state(struct ul_dev *base)
+{
+	(void)base;
+	return UL_DEV_UP;
+}
+
+const struct ul_driver ul_shm_driver = {
+	.name = "shm",
+	.open = dev_open,
+	.close = dev_close,
+	.listen = dev_listen,
+	.unlisten = dev_unlisten,
+	.dev_state = dev_state,
+	.cm_poll = ul_shm_cm_poll,
+	.cq_create = ul_shm_cq_create,
+	.cq_destroy = ul_shm_cq_destroy,
+	.dial = ul_shm_dial,
+	.qp_setup = ul_shm_qp_setup,
+	.connect = ul_shm_connect,
+	.accept = ul_shm_accept,
+	.reject = ul_shm_reject,
+	.qp_destroy = ul_shm_qp_destroy,
+	.window_create = ul_shm_window_create,
+	.mr_reg = ul_shm_mr_reg,
+	.mr_dereg = ul_shm_mr_dereg,
+	.key_create = ul_shm_key_create,
+	.key_destroy = ul_shm_key_destroy,
+	.key_map = ul_shm_key_map,
+	.key_unmap = ul_shm_key_unmap,
+	.qp_attach = ul_shm_qp_attach,
+	.qp_detach = ul_shm_qp_detach,
+	.send = ul_shm_send,
+	.write = ul_shm_write,
+	.bind = ul_shm_bind,
+	.invalidate = ul_shm_invalidate,
+	.doorbell = ul_shm_doorbell,
+	.cq_poll = ul_shm_cq_poll,
+	.cq_release = ul_shm_cq_release,
+	.cq_arm = ul_shm_cq_arm,
+	.cq_disarm = ul_shm_cq_disarm,
+};

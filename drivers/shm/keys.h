@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device's key table: MRs, windows and indirect keys. A key is its index << 8 | a tag. */
+#ifndef UL_DRIVERS_SHM_KEYS_H
+#define UL_DRIVERS_SHM_KEYS_H
+
+#include "driver.h"
+
+#define UL_SHM_KEYS (1U << 20)
+#define UL_SHM_MAX_INDIRECT 1024
+
+struct ul_shm_qp;
+
+struct ul_shm_piece {
+	uint8_t *base;
+	uint64_t end; /* its offset in the key, plus its length */
+};
+
+/* Where an MR lies in a file that peers may map. */
+struct ul_shm_backing {
+	uint64_t offset;
+	uint32_t file;
+	uint32_t serial; /* 0 if there is none */
+};
+
+/*
+ * A window's fields belong to the core of its @owner. Those of any other key may be read by a core
+ * that has put the key in its CQ's busy_key and then found it in @live.
+ */
+struct ul_shm_key {
+	union {
+		struct ul_mr mr;
+		struct ul_key key;
+	};
+	_Atomic(struct ul_shm_qp *) owner;
+	_Atomic uint32_t live; /* the key of a valid MR or indirect key, otherwise 0 */
+	uint32_t bound;        /* the key of a bound window, otherwise 0 */
+	uint8_t *base;
+	uint64_t start; /* the address by which peers know @base */
+	uint64_t length;
+	uint32_t access;
+	uint32_t piece_count;
+	struct ul_shm_piece *pieces; /* instead of @base */
+	struct ul_shm_backing backing;
+	uint32_t last; /* its latest key */
+	uint32_t next; /* the index of the next free key, or of the owner's next window */
+};
+
+struct ul_shm_keys {
+	struct ul_shm_key *table; /* never moves; pages are touched as it fills */
+	uint32_t used;
+	uint32_t first_free, last_free, free_count;
+};
+
+/* Entry 0 is never given out, has no rights and no length, and stands for every wild key. */
+static inline struct ul_shm_key *
+ul_shm_key_at(struct ul_shm_key *table, uint32_t key)
+{
+	return &table[key >> 8 < UL_SHM_KEYS ? key >> 8 : 0];
+}
+
+static inline bool
+ul_shm_key_covers(const struct ul_shm_key *key, uint64_t addr, uint64_t length)
+{
+	uint64_t offset = addr - key->start;
+
+	return offset <= key->length && length <= key->length - offset;
+}
+
+/* The MR that @sge lies in, or NULL. The caller's own MRs do not go away under it. */
+static inline const struct ul_shm_key *
+ul_shm_local_mr(struct ul_shm_key *table, const struct ul_sge *sge)
+{
+	const struct ul_shm_key *mr = ul_shm_key_at(table, sge->lkey);
+
+	if (atomic_load_explicit(&mr->live, memory_order_acquire) != sge->lkey ||
+	    mr->base == NULL || !ul_shm_key_covers(mr, sge->addr, sge->length))
+		return NULL;
+	return mr;
+}
+
+int ul_shm_keys_init(struct ul_shm_keys *keys);
+void ul_shm_keys_fini(struct ul_shm_keys *keys);
+void ul_shm_windows_destroy(struct ul_shm_qp *qp);
+
+/* Driver operations. */
+int ul_shm_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **mr);
+void ul_shm_mr_dereg(struct ul_dev *base, struct ul_mr *mr);
+int ul_shm_key_create(struct ul_dev *base, struct ul_key **handle);
+void ul_shm_key_destroy(struct ul_dev *base, struct ul_key *handle);
+int ul_shm_key_map(struct ul_dev *base, struct ul_key *handle, const struct ul_sge *sge,
+		   unsigned count);
+void ul_shm_key_unmap(struct ul_dev *base, struct ul_key *handle);
+int ul_shm_window_create(struct ul_qp *base, struct ul_key **handle);
+void ul_shm_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr,
+		 uint32_t length);
+bool ul_shm_invalidate(struct ul_qp *base, struct ul_key *handle);
+
+#endif

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What two shm devices share: memory layouts and socket packets, in the host's byte order.
+ * A peer can change any of it at any time. Changing a layout takes a new UL_SHM_VERSION.
+ */
+#ifndef UL_DRIVERS_SHM_LAYOUT_H
+#define UL_DRIVERS_SHM_LAYOUT_H
+
+#include "driver.h"
+
+#define UL_SHM_MAGIC 0x6d68736cU
+#define UL_SHM_VERSION 1
+
+#define UL_SHM_LINE 64U
+#define UL_SHM_FILES 256U /* memfds that one device can lend its peers at a time */
+
+/*
+ * A ring is a run of records, each starting on a line. One that starts near the end runs on into
+ * the spill, and the next starts at 0. A position counts bytes, UL_SHM_RING for each lap.
+ */
+#define UL_SHM_RING (256U * 1024)
+#define UL_SHM_SPILL UL_MSG_SIZE
+#define UL_SHM_HEADER 8U
+#define UL_SHM_CHUNK (32U * 1024)  /* the most that a UL_SHM_WRITE_INLINE carries */
+#define UL_SHM_SLICE (256U * 1024) /* the most that a UL_SHM_WRITE_MAPPED names */
+
+enum ul_shm_kind {
+	UL_SHM_SEND,         /* the message follows the header */
+	UL_SHM_WRITE_INLINE, /* struct ul_shm_write, and the bytes from the next line on */
+	UL_SHM_WRITE_MAPPED, /* struct ul_shm_write; the bytes are in a lent file */
+};
+
+/*
+ * A record's first word, stored last. It is ready when its stamp is that of the reader's lap.
+ * @length counts the bytes after the header of a SEND; @value is its immediate, or a WRITE's rkey.
+ */
+static inline uint64_t
+ul_shm_header(uint32_t stamp, enum ul_shm_kind kind, uint32_t length, uint32_t value)
+{
+	return (uint64_t)value << 32 | (length << 16 | (uint32_t)kind << 8 | stamp);
+}
+
+/* Never 0, which is what fresh memory holds. */
+static inline uint32_t
+ul_shm_stamp(uint32_t position)
+{
+	return 0x80 | (position / UL_SHM_RING & 0x7f);
+}
+
+static inline uint32_t
+ul_shm_lines(uint32_t bytes)
+{
+	return (bytes + UL_SHM_LINE - 1) & ~(UL_SHM_LINE - 1);
+}
+
+/* One part of a WRITE. */
+struct ul_shm_write {
+	_Atomic uint64_t header;
+	_Atomic uint64_t addr;
+	_Atomic uint64_t rest; /* of the WRITE from @addr on, so that it is refused as a whole */
+	_Atomic uint32_t length;
+	_Atomic uint32_t file;   /* mapped only */
+	_Atomic uint64_t offset; /* in that file */
+	uint8_t unused[24];
+};
+
+enum ul_shm_attention {
+	UL_SHM_ON_RECORD = 1,   /* not polling this link: ring my bell after a new record */
+	UL_SHM_ON_PROGRESS = 2, /* or after moving your tail */
+	UL_SHM_ASLEEP = 4,      /* and then write to the wake socket */
+	UL_SHM_FENCE = 8,       /* I may sleep: order your stores before reading this word */
+};
+
+enum ul_shm_reason {
+	UL_SHM_LEFT = 1,
+	UL_SHM_REFUSED, /* the WRITE at that position */
+	UL_SHM_VIOLATION,
+};
+
+/* What one end says about itself. Words written at different rates are two lines apart. */
+struct ul_shm_side {
+	_Atomic uint64_t closed;    /* 0, or its last position read << 32 | enum ul_shm_reason */
+	_Atomic uint32_t attention; /* the other end clears a request as it answers it */
+	uint8_t unused1[116];
+	_Atomic uint32_t tail; /* it is done with all before this position of its ring */
+	uint8_t unused2[124];
+	_Atomic uint32_t mapped[UL_SHM_FILES]; /* the serial of each lent file it has mapped */
+};
+
+/* One connection. Index 0 is the dialler's side, and the ring that it reads. */
+struct ul_shm_link {
+	struct ul_shm_side side[2];
+	uint8_t unused[1536];
+	uint8_t ring[2][UL_SHM_RING + UL_SHM_SPILL];
+};
+
+#define UL_SHM_BELL_GROUP 4U /* words of bits under one bit of the summary */
+#define UL_SHM_BELLS (64 * UL_SHM_BELL_GROUP * 64)
+
+/* One completion queue's, shared with all its peers: a hint at which links to look at. */
+struct ul_shm_bell {
+	_Atomic uint64_t summary;
+	uint8_t unused[120];
+	_Atomic uint64_t bits[UL_SHM_BELLS / 64];
+};
+
+enum ul_shm_feature {
+	UL_SHM_MEMBARRIER = 1, /* the process sends and takes expedited global barriers */
+};
+
+enum ul_shm_packet_type {
+	UL_SHM_HELLO = 1, /* with the bell, the link and the wake socket */
+	UL_SHM_ACCEPT,    /* with the bell */
+	UL_SHM_REJECT,
+	UL_SHM_READY,
+	UL_SHM_MAP, /* with the file; it replaces what has that index */
+	UL_SHM_UNMAP,
+};
+
+#define UL_SHM_PACKET_FDS 3
+
+/* The first two fields are the same in every version. */
+struct ul_shm_packet {
+	uint32_t magic;
+	uint16_t version;
+	uint16_t type;
+	uint64_t features; /* HELLO, ACCEPT; unknown bits are ignored */
+	uint64_t size;     /* MAP */
+	uint32_t serial;   /* MAP */
+	uint32_t index;    /* of the sender's bell bit, or of a file */
+	uint32_t addr;     /* HELLO: the dialler's */
+	uint32_t length;
+	uint8_t data[200];
+};
+
+static_assert(sizeof(struct ul_shm_write) == UL_SHM_LINE, "shared layout");
+static_assert(sizeof(struct ul_shm_side) == 1280, "shared layout");
+static_assert(offsetof(struct ul_shm_link, ring) == 4096, "shared layout");
+static_assert(sizeof(struct ul_shm_link) == 536576, "shared layout");
+static_assert(sizeof(struct ul_shm_bell) == 2176, "shared layout");
+static_assert(sizeof(struct ul_shm_packet) == 240, "shared layout");
+static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
+
+#endif

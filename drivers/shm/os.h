@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the shm driver asks of the kernel. Nothing here blocks. Failure is a negative errno. */
+#ifndef UL_DRIVERS_SHM_OS_H
+#define UL_DRIVERS_SHM_OS_H
+
+#include <sys/socket.h>
+
+#include "shm/layout.h"
+
+/* The two abstract socket names of one user's NID. */
+enum ul_shm_name {
+	UL_SHM_NAME_OWNER,    /* held while the NID is claimed; connecting tells by whom */
+	UL_SHM_NAME_LISTENER, /* takes connections */
+};
+
+struct ul_shm_fds {
+	unsigned count;
+	int fd[UL_SHM_PACKET_FDS];
+};
+
+/* Close *@fd unless it is negative, and make it so. */
+void ul_shm_close(int *fd);
+void ul_shm_close_all(struct ul_shm_fds *fds);
+
+/* Both return a socket. */
+int ul_shm_sock_listen(uint64_t nid, enum ul_shm_name name);
+int ul_shm_sock_connect(uint64_t nid, enum ul_shm_name name);
+int ul_shm_sock_peer(int sock, struct ucred *peer);
+/* -ECONNREFUSED if nobody has claimed @nid. */
+int ul_shm_nid_owner(uint64_t nid, struct ucred *owner);
+bool ul_shm_is_wake_socket(int fd);
+
+/* Fills in the magic and the version. @fds may be NULL. */
+int ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_fds *fds);
+/* -EAGAIN none yet, -ECONNRESET the end, -EPROTONOSUPPORT, -EPROTO; -EMFILE lost descriptors. */
+int ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds *fds);
+
+/* A new memfd, sealed at @size. */
+int ul_shm_file_create(const char *name, size_t size);
+/* Whether the first @size bytes of @fd can never fault, whatever its other holders do. */
+bool ul_shm_file_is_safe(int fd, uint64_t size);
+/* -EPROTO unless it is safe. */
+int ul_shm_file_map(int fd, uint64_t size, int prot, void **addr);
+
+/* -EFAULT unless this process can read, and if @write also write, the whole range. */
+int ul_shm_range_check(uintptr_t start, uintptr_t end, bool write);
+/* The same from the text of /proc/self/maps, which is all that kernels before 6.11 offer. */
+int ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write);
+
+#endif

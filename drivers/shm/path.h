@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files of the shm data path share. Thread: the core, unless noted. */
+#ifndef UL_DRIVERS_SHM_PATH_H
+#define UL_DRIVERS_SHM_PATH_H
+
+#include "shm/shm.h"
+
+/* These fences order accesses against another mapping, which TSan cannot follow anyway. */
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+
+/* Polls without work after which a QP asks for its bell, and after which it is parked. */
+#define UL_SHM_COOL_POLLS 1024U
+#define UL_SHM_PARK_POLLS (UL_SHM_COOL_POLLS + 64)
+
+static inline _Atomic uint64_t *
+ul_shm_header_at(uint8_t *at)
+{
+	return (_Atomic uint64_t *)(void *)at;
+}
+
+/* Acquire: pairs with the release that publishes a record. */
+static inline uint64_t
+ul_shm_peek(const struct ul_shm_cursor *rx)
+{
+	return atomic_load_explicit(ul_shm_header_at(rx->at), memory_order_acquire);
+}
+
+static inline uint32_t
+ul_shm_position(const struct ul_shm_cursor *cursor)
+{
+	return cursor->lap - (uint32_t)(cursor->end - cursor->at);
+}
+
+/* Step over a record of @size bytes, a multiple of the line. */
+static inline void
+ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
+{
+	cursor->at += size;
+	if (UL_UNLIKELY(cursor->at >= cursor->end)) {
+		cursor->at = cursor->end - UL_SHM_RING;
+		cursor->stamp = ul_shm_stamp(cursor->lap);
+		cursor->lap += UL_SHM_RING;
+	}
+}
+
+/* Whether @header is that of a ready and well-formed SEND. */
+static inline bool
+ul_shm_is_send(uint64_t header, uint32_t stamp)
+{
+	return (uint16_t)header == stamp && (uint32_t)header >> 16 <= UL_MSG_SIZE;
+}
+
+/* Report the SEND at @rx, and step over it. */
+static UL_INLINE void
+ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, struct ul_wc *wc)
+{
+	uint32_t length = (uint32_t)header >> 16;
+
+	*wc = (struct ul_wc){
+		.qp = &qp->base,
+		.data = rx->at + UL_SHM_HEADER,
+		.length = length,
+		.imm = (uint32_t)(header >> 32),
+		.type = UL_WC_RECV,
+	};
+	ul_shm_advance(rx, ul_shm_lines(UL_SHM_HEADER + length));
+}
+
+/* wake.c */
+/* Thread: any. */
+void ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index);
+void ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause);
+/* Have it polled, if it is attached. */
+void ul_shm_heat(struct ul_shm_qp *qp);
+/* It has been idle for UL_SHM_COOL_POLLS or more. */
+void ul_shm_cool(struct ul_shm_qp *qp);
+void ul_shm_answer_bell(struct ul_shm_cq *cq);
+void ul_shm_sweep(struct ul_shm_cq *cq);
+bool ul_shm_cq_arm(struct ul_cq *base);
+void ul_shm_cq_disarm(struct ul_cq *base);
+
+/* Tell the peer of what was just stored, if it has asked to hear of that @cause. */
+static inline void
+ul_shm_alert(struct ul_shm_qp *qp, uint32_t cause)
+{
+	/* Binds only the compiler. wake.c says what stands in for a fence. */
+	atomic_signal_fence(memory_order_seq_cst);
+	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->attention, memory_order_relaxed) &
+			(cause | UL_SHM_FENCE)))
+		ul_shm_alert_slow(qp, cause);
+}
+
+/* Give back all that has been read. Release: the peer may then overwrite it and its sources. */
+static inline void
+ul_shm_publish_tail(struct ul_shm_qp *qp)
+{
+	atomic_store_explicit(&qp->mine->tail, ul_shm_position(&qp->rx), memory_order_release);
+	ul_shm_alert(qp, UL_SHM_ON_PROGRESS);
+}
+
+/* tx.c */
+void ul_shm_tx_open(struct ul_shm_qp *qp);
+/* The request about to be posted is bad. */
+void ul_shm_tx_refuse(struct ul_shm_qp *qp, int status);
+/* Move the send queue on, and report that or the QP's error in @wc. Returns the next free one. */
+struct ul_wc *ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc);
+void ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);
+void ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
+		  uint32_t rkey, unsigned flags);
+void ul_shm_doorbell(struct ul_qp *base);
+
+/* rx.c */
+/* Take records of any kind, up to @end. With @holding, messages before @wc are not released. */
+struct ul_wc *ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end,
+			     bool holding);
+/* The peer's closed word is set: break the QP once its ring is empty. */
+void ul_shm_rx_closed(struct ul_shm_qp *qp);
+
+/* cq.c */
+/* Mark the connection dead for the peer. Thread: the core, or control while it is not attached. */
+void ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason);
+/* A later poll reports @status. */
+void ul_shm_break(struct ul_shm_qp *qp, int status, enum ul_shm_reason reason);
+int ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node,
+		     struct ul_cq **handle);
+void ul_shm_cq_destroy(struct ul_cq *base);
+void ul_shm_qp_attach(struct ul_qp *base);
+void ul_shm_qp_detach(struct ul_qp *base);
+unsigned ul_shm_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max);
+void ul_shm_cq_release(struct ul_cq *base);
+
+#endif

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a queue pair holds, from its creation to its end. Thread: the control lane. */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "shm/path.h"
+
+struct ul_shm_qp *
+ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state)
+{
+	size_t size = UL_ROUND_UP(sizeof(struct ul_shm_qp), UL_CACHE_LINE);
+	struct ul_shm_qp *qp = aligned_alloc(UL_CACHE_LINE, size);
+
+	if (qp == NULL)
+		return NULL;
+	memset(qp, 0, size);
+	qp->base.ops = dev->base.ops;
+	qp->dev = dev;
+	qp->keys = dev->keys.table;
+	qp->state = state;
+	qp->sock = -1;
+	qp->wake = -1;
+	ul_list_init(&qp->poll_link);
+	ul_list_init(&qp->queue_link);
+	ul_list_append(state == UL_SHM_GREETING ? &dev->greeters : &dev->qps, &qp->dev_link);
+	dev->greeter_count += state == UL_SHM_GREETING;
+	return qp;
+}
+
+static struct ul_shm_cursor
+ring_start(uint8_t *ring)
+{
+	return (struct ul_shm_cursor){
+		.at = ring,
+		.end = ring + UL_SHM_RING,
+		.stamp = ul_shm_stamp(0),
+		.lap = UL_SHM_RING,
+	};
+}
+
+int
+ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side)
+{
+	void *link;
+	int rc = ul_shm_file_map(fd, sizeof(*qp->link), PROT_READ | PROT_WRITE, &link);
+
+	if (rc != 0)
+		return rc;
+	qp->link = link;
+	qp->mine = &qp->link->side[side];
+	qp->theirs = &qp->link->side[1 - side];
+	qp->rx = ring_start(qp->link->ring[side]);
+	qp->tx = ring_start(qp->link->ring[1 - side]);
+	return 0;
+}
+
+int
+ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bell_fd)
+{
+	void *bell;
+	int rc;
+
+	if (packet->index >= UL_SHM_BELLS)
+		return -EPROTO;
+	rc = ul_shm_file_map(bell_fd, sizeof(*qp->peer_bell), PROT_READ | PROT_WRITE, &bell);
+	if (rc != 0)
+		return rc;
+	qp->peer_bell = bell;
+	qp->peer_bell_index = packet->index;
+	/* Without barriers on demand, both ends fence from their first record on. */
+	if (!(packet->features & qp->dev->features & UL_SHM_MEMBARRIER)) {
+		qp->fence = UL_SHM_FENCE;
+		atomic_fetch_or(&qp->mine->attention, UL_SHM_FENCE);
+		atomic_fetch_or(&qp->theirs->attention, UL_SHM_FENCE);
+	}
+	ul_shm_tx_open(qp);
+	return 0;
+}
+
+/* The core is given an index, which is harmless after the QP has gone. */
+int
+ul_shm_qp_watch_wake(struct ul_shm_qp *qp)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = qp->bell_index};
+
+	return epoll_ctl(qp->cq->base.fd, EPOLL_CTL_ADD, qp->wake, &event) == 0 ? 0 : -errno;
+}
+
+int
+ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr *attr)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+	struct ul_shm_cq *cq = ul_shm_cq(cq_base);
+
+	/* The rings are the same at any depth. */
+	if (qp->cq != NULL || cq->dev != qp->dev || attr->send_depth < 4 ||
+	    attr->send_depth > UL_SHM_MAX_WR || attr->recv_depth > UL_SHM_MAX_WR)
+		return -EINVAL;
+	for (uint32_t word = 0; word < UL_COUNT(cq->bells_taken); word++) {
+		uint64_t unused = ~cq->bells_taken[word];
+
+		if (unused == 0)
+			continue;
+		qp->bell_index = word * 64 + (uint32_t)__builtin_ctzll(unused);
+		cq->bells_taken[word] |= UINT64_C(1) << qp->bell_index % 64;
+		qp->cq = cq;
+		return 0;
+	}
+	return -ENOSPC;
+}
+
+/* A forked child may hold a copy of the socket, so closing it is not enough. */
+void
+ul_shm_qp_hang_up(struct ul_shm_qp *qp)
+{
+	qp->dev->greeter_count -= qp->state == UL_SHM_GREETING;
+	qp->state = UL_SHM_ENDED;
+	if (qp->sock < 0)
+		return;
+	ul_shm_watch(qp->dev, EPOLL_CTL_DEL, qp->sock, 0, NULL);
+	shutdown(qp->sock, SHUT_RDWR);
+	ul_shm_close(&qp->sock);
+}
+
+void
+ul_shm_qp_destroy(struct ul_qp *base)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+
+	assert(qp->place == UL_SHM_NOWHERE);
+	if (qp->peer_bell != NULL) {
+		ul_shm_mark_closed(qp, UL_SHM_LEFT);
+		munmap(qp->peer_bell, sizeof(*qp->peer_bell));
+	}
+	ul_shm_qp_hang_up(qp);
+	ul_shm_imports_drop(qp);
+	ul_shm_windows_destroy(qp);
+	if (qp->link != NULL)
+		munmap(qp->link, sizeof(*qp->link));
+	if (qp->cq != NULL) {
+		if (qp->wake >= 0)
+			epoll_ctl(qp->cq->base.fd, EPOLL_CTL_DEL, qp->wake, NULL);
+		qp->cq->bells_taken[qp->bell_index / 64] &= ~(UINT64_C(1) << qp->bell_index % 64);
+	}
+	ul_shm_close(&qp->wake);
+	ul_list_remove(&qp->dev_link);
+	ul_list_remove(&qp->queue_link);
+	free(qp);
+}

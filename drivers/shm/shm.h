@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The shm driver's private objects. doc/shm.md tells how they work together. */
+#ifndef UL_DRIVERS_SHM_SHM_H
+#define UL_DRIVERS_SHM_SHM_H
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "shm/keys.h"
+#include "shm/layout.h"
+#include "shm/os.h"
+#include "util/list.h"
+#include "util/log.h"
+
+#define UL_SHM_MAX_WR 32768
+#define UL_SHM_MAX_CQE (1U << 24)
+#define UL_SHM_WRITES 256U /* unfinished WRITEs of one QP */
+#define UL_SHM_GREETERS 64 /* sockets that have yet to say HELLO */
+
+/* What one poll may do, in bytes copied. Lesser work is charged as if it were a copy. */
+#define UL_SHM_BUDGET ((int32_t)UL_SHM_SLICE)
+#define UL_SHM_RECORD_COST 512
+
+/* A memfd behind some of the device's MRs. */
+struct ul_shm_file {
+	uint32_t serial; /* 0 while the entry is free */
+	uint32_t mr_count;
+	int fd; /* read-only */
+	dev_t device;
+	ino_t inode;
+	uint64_t size;
+};
+
+struct ul_shm_dev {
+	struct ul_dev base; /* its fd is an epoll set of the four below and of every QP's socket */
+	uint64_t features;
+	int notice; /* an eventfd: an event is queued, or a file wanted or gone */
+	atomic_bool files_wanted, files_gone;
+
+	/* The control lane's. */
+	int owner, listener, timer;
+	bool timer_set;
+	bool paused; /* out of descriptors: not accepting until the timer fires */
+	struct ul_list qps, greeters, queued;
+	unsigned greeter_count;
+	unsigned import_count;
+	uint64_t import_bytes;
+	struct ul_log_limit log_limit;
+
+	pthread_mutex_t lock; /* over the rest; cores never take it */
+	struct ul_list cqs;
+	struct ul_shm_keys keys;
+	uint32_t last_serial;
+	struct ul_shm_file files[UL_SHM_FILES];
+};
+
+struct ul_shm_cq {
+	struct ul_cq base; /* its fd is an epoll set of its QPs' wake sockets */
+
+	/* The core's. */
+	struct ul_shm_bell *bell;
+	struct ul_list hot;
+	struct ul_shm_qp *held; /* those with messages that await cq_release */
+	uint64_t rung;          /* bits taken from the bell's summary and not yet followed */
+	int32_t budget;
+	uint32_t polls;
+	struct ul_list parked, asleep;
+	_Atomic uint32_t busy_key; /* an MR or indirect key that it may be copying through */
+	struct ul_shm_qp *by_bell[UL_SHM_BELLS];
+
+	/* The control lane's. */
+	struct ul_shm_dev *dev;
+	struct ul_list link;
+	int bell_fd;
+	uint64_t bells_taken[UL_SHM_BELLS / 64];
+};
+
+/* Which of its CQ's lists a QP is on. */
+enum ul_shm_place {
+	UL_SHM_NOWHERE,  /* not attached, or its error has been reported */
+	UL_SHM_HOT,      /* polled */
+	UL_SHM_PARKED,   /* awaits its bell */
+	UL_SHM_SLEEPING, /* awaits its bell, which comes with a byte on the wake socket */
+};
+
+enum ul_shm_tx_state {
+	UL_SHM_TX_QUIET,   /* nothing to report */
+	UL_SHM_TX_DUE,     /* awaits the next poll */
+	UL_SHM_TX_WAITING, /* awaits a move of the peer's tail */
+};
+
+enum ul_shm_cm_state {
+	UL_SHM_DIALLED,    /* awaits the connect call */
+	UL_SHM_CONNECTING, /* awaits ACCEPT or REJECT */
+	UL_SHM_GREETING,   /* awaits HELLO; the caller does not know this QP yet */
+	UL_SHM_REQUESTED,  /* awaits the accept or reject call */
+	UL_SHM_ACCEPTED,   /* awaits READY */
+	UL_SHM_CONNECTED,  /* awaits files, and the end */
+	UL_SHM_ENDED,      /* awaits qp_destroy */
+};
+
+/* A place in a ring. */
+struct ul_shm_cursor {
+	uint8_t *at;
+	uint8_t *end;   /* of the ring, without its spill */
+	uint32_t stamp; /* of this lap */
+	uint32_t lap;   /* the position of @end */
+};
+
+/* One scatter entry of a WRITE. */
+struct ul_shm_source {
+	const uint8_t *data; /* NULL if the peer has it mapped */
+	uint64_t offset;
+	uint32_t file;
+	uint32_t length;
+};
+
+/* The WRITE that is going into the ring. There is no slot until all of it has. */
+struct ul_shm_push {
+	uint32_t next, count;
+	uint32_t request; /* qp->posted before it */
+	uint32_t rkey;
+	uint64_t addr, rest;
+	struct ul_shm_source sources[UL_MAX_SGE];
+};
+
+/* A WRITE in the ring, which is finished when the peer's tail reaches @end. */
+struct ul_shm_flight {
+	uint32_t request, end;
+};
+
+/* A peer's file. @size is valid for a core that has set busy_import and then found @base. */
+struct ul_shm_import {
+	_Atomic(uint8_t *) base;
+	uint64_t size;
+};
+
+struct ul_shm_qp {
+	struct ul_qp base;
+
+	/* The core's, from qp_attach to qp_detach. The busiest come first. */
+	struct ul_shm_cursor tx;
+	uint8_t *tx_limit; /* a record that ends before this leaves a slot in the same lap */
+	struct ul_shm_cursor rx;
+	struct ul_list poll_link;
+	struct ul_shm_side *mine, *theirs;
+	struct ul_shm_qp *next_held;
+	enum ul_shm_tx_state tx_state;
+	uint32_t idle_polls;
+	enum ul_shm_place place;
+	int error;      /* it is broken */
+	int post_error; /* it will be, once the WRITEs before the bad request are finished */
+	uint32_t bad_request;
+	uint32_t peer_tail; /* as last read */
+	uint32_t fence;     /* UL_SHM_FENCE once the peer is known to obey that */
+	uint32_t first_flight, last_flight;
+	_Atomic uint32_t busy_import; /* 1 + the file that it may be copying from */
+	struct ul_shm_key *keys;
+	struct ul_shm_push push;
+	struct ul_shm_flight flights[UL_SHM_WRITES];
+
+	/* Fixed once it is established. */
+	struct ul_shm_dev *dev;
+	struct ul_shm_cq *cq;
+	struct ul_shm_link *link;
+	struct ul_shm_bell *peer_bell;
+	uint32_t bell_index, peer_bell_index;
+	int wake;
+
+	/* From the core to the control lane: the serial of each file the peer should have. */
+	atomic_bool files_wanted;
+	_Atomic uint32_t wanted[UL_SHM_FILES];
+	/* From the control lane to the core. */
+	struct ul_shm_import imports[UL_SHM_FILES];
+
+	/* The control lane's. */
+	enum ul_shm_cm_state state;
+	int sock;
+	bool sock_full;
+	uint32_t peer_addr;
+	pid_t peer_pid;
+	uint64_t deadline_ns; /* for HELLO */
+	struct ul_list dev_link, queue_link;
+	enum ul_cm_type queued_type;
+	int queued_status;
+	uint32_t first_window;
+	uint64_t import_bytes;
+	uint32_t lent[UL_SHM_FILES];
+};
+
+static inline struct ul_shm_dev *
+ul_shm_dev(struct ul_dev *base)
+{
+	return UL_CONTAINER(base, struct ul_shm_dev, base);
+}
+
+static inline struct ul_shm_cq *
+ul_shm_cq(struct ul_cq *base)
+{
+	return UL_CONTAINER(base, struct ul_shm_cq, base);
+}
+
+static inline struct ul_shm_qp *
+ul_shm_qp(struct ul_qp *base)
+{
+	return UL_CONTAINER(base, struct ul_shm_qp, base);
+}
+
+/* The NID with address @addr on the device's net. */
+static inline uint64_t
+ul_shm_nid(const struct ul_shm_dev *dev, uint32_t addr)
+{
+	return (dev->base.nid & ~(uint64_t)UINT32_MAX) | addr;
+}
+
+/* dev.c */
+/* Add, change or drop a descriptor in the device's set. @tag is a QP, or the device's field. */
+int ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag);
+/* Make the device's fd readable. Thread: any. */
+void ul_shm_notify(struct ul_shm_dev *dev);
+uint64_t ul_shm_now_ns(void);
+
+/* qp.c */
+struct ul_shm_qp *ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state);
+int ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side);
+/* Take the peer's bell and features from its HELLO or ACCEPT. */
+int ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bell_fd);
+int ul_shm_qp_watch_wake(struct ul_shm_qp *qp);
+void ul_shm_qp_hang_up(struct ul_shm_qp *qp);
+int ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr *attr);
+void ul_shm_qp_destroy(struct ul_qp *base);
+
+/* handshake.c */
+/* Handle one packet, or the end of the socket. True if @event was filled. */
+bool ul_shm_qp_read(struct ul_shm_qp *qp, struct ul_cm_event *event);
+int ul_shm_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **handle);
+int ul_shm_connect(struct ul_qp *base, const void *data, size_t length);
+int ul_shm_accept(struct ul_qp *base, const void *data, size_t length);
+void ul_shm_reject(struct ul_qp *base, const void *data, size_t length);
+
+/* cm.c */
+bool ul_shm_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
+
+/* lend.c */
+/* Either lane. Memory that cannot be lent gets no backing, and goes through the ring. */
+int ul_shm_file_get(struct ul_shm_dev *dev, const struct ul_mr_attr *attr,
+		    struct ul_shm_backing *backing);
+void ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing);
+/* Control. Bring the files of one peer, or of all that need it, up to date. */
+void ul_shm_lend(struct ul_shm_qp *qp);
+void ul_shm_lend_all(struct ul_shm_dev *dev);
+/* Control. Obey a MAP, whose file is @fd or was lost (-1), or an UNMAP. */
+int ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd);
+void ul_shm_imports_drop(struct ul_shm_qp *qp);
+
+#endif

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Abstract unix sockets, and packets that carry descriptors. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "shm/os.h"
+
+union fd_space {
+	struct cmsghdr align;
+	char bytes[CMSG_SPACE(UL_SHM_PACKET_FDS * sizeof(int))];
+};
+
+void
+ul_shm_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+void
+ul_shm_close_all(struct ul_shm_fds *fds)
+{
+	while (fds->count > 0)
+		ul_shm_close(&fds->fd[--fds->count]);
+}
+
+static int
+open_named(uint64_t nid, enum ul_shm_name name, bool serve)
+{
+	struct sockaddr_un addr = {.sun_family = AF_UNIX};
+	const struct sockaddr *any = (const struct sockaddr *)&addr;
+	int length =
+		snprintf(addr.sun_path + 1, sizeof(addr.sun_path) - 1,
+			 "ulnet/%u/%" PRIu32 "@shm%u/%s", geteuid(), (uint32_t)nid,
+			 (uint16_t)(nid >> 32), name == UL_SHM_NAME_OWNER ? "owner" : "listener");
+	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int rc;
+
+	if (sock < 0)
+		return -errno;
+	rc = serve ? bind(sock, any, size) : connect(sock, any, size);
+	if (rc == 0 && serve)
+		rc = listen(sock, SOMAXCONN);
+	if (rc == 0)
+		return sock;
+	rc = -errno;
+	close(sock);
+	return rc;
+}
+
+int
+ul_shm_sock_listen(uint64_t nid, enum ul_shm_name name)
+{
+	return open_named(nid, name, true);
+}
+
+int
+ul_shm_sock_connect(uint64_t nid, enum ul_shm_name name)
+{
+	return open_named(nid, name, false);
+}
+
+int
+ul_shm_sock_peer(int sock, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	return getsockopt(sock, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 ? 0 : -errno;
+}
+
+int
+ul_shm_nid_owner(uint64_t nid, struct ucred *owner)
+{
+	int sock = ul_shm_sock_connect(nid, UL_SHM_NAME_OWNER);
+	int rc;
+
+	if (sock < 0)
+		return sock;
+	rc = ul_shm_sock_peer(sock, owner);
+	close(sock);
+	return rc;
+}
+
+static bool
+has_option(int fd, int option, int want)
+{
+	int value;
+	socklen_t size = sizeof(value);
+
+	return getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 && value == want;
+}
+
+bool
+ul_shm_is_wake_socket(int fd)
+{
+	return has_option(fd, SO_DOMAIN, AF_UNIX) && has_option(fd, SO_TYPE, SOCK_STREAM);
+}
+
+int
+ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_fds *fds)
+{
+	struct iovec iov = {packet, sizeof(*packet)};
+	struct msghdr msg = {.msg_iov = &iov, .msg_iovlen = 1};
+	union fd_space space;
+
+	packet->magic = UL_SHM_MAGIC;
+	packet->version = UL_SHM_VERSION;
+	if (fds != NULL && fds->count > 0) {
+		size_t size = fds->count * sizeof(int);
+
+		memset(&space, 0, sizeof(space));
+		msg.msg_control = &space;
+		msg.msg_controllen = CMSG_SPACE(size);
+		space.align.cmsg_level = SOL_SOCKET;
+		space.align.cmsg_type = SCM_RIGHTS;
+		space.align.cmsg_len = CMSG_LEN(size);
+		memcpy(space.bytes + CMSG_LEN(0), fds->fd, size);
+	}
+	if (sendmsg(sock, &msg, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+		return 0;
+	return errno == EPIPE ? -ECONNRESET : -errno;
+}
+
+/* False if there were too many. Padding leaves room for more than were asked for. */
+static bool
+take_fds(struct msghdr *msg, struct ul_shm_fds *fds)
+{
+	const struct cmsghdr *cmsg = CMSG_FIRSTHDR(msg);
+	bool fit = true;
+
+	if (cmsg == NULL || cmsg->cmsg_level != SOL_SOCKET || cmsg->cmsg_type != SCM_RIGHTS)
+		return true;
+	for (size_t at = CMSG_LEN(0); at + sizeof(int) <= cmsg->cmsg_len; at += sizeof(int)) {
+		int fd;
+
+		memcpy(&fd, (const char *)cmsg + at, sizeof(fd));
+		fit = fds->count < UL_SHM_PACKET_FDS;
+		if (fit)
+			fds->fd[fds->count++] = fd;
+		else
+			close(fd);
+	}
+	return fit;
+}
+
+static int
+check_packet(const struct ul_shm_packet *packet, size_t size, int flags)
+{
+	if (size == 0)
+		return -ECONNRESET;
+	if (size < offsetof(struct ul_shm_packet, type) || packet->magic != UL_SHM_MAGIC)
+		return -EPROTO;
+	if (packet->version != UL_SHM_VERSION)
+		return -EPROTONOSUPPORT;
+	if (size != sizeof(*packet) || (flags & MSG_TRUNC) || packet->length > UL_ACCEPT_DATA)
+		return -EPROTO;
+	return (flags & MSG_CTRUNC) ? -EMFILE : 0;
+}
+
+int
+ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds *fds)
+{
+	union fd_space space;
+	struct iovec iov = {packet, sizeof(*packet)};
+	struct msghdr msg = {.msg_iov = &iov,
+			     .msg_iovlen = 1,
+			     .msg_control = &space,
+			     .msg_controllen = sizeof(space)};
+	ssize_t size = recvmsg(sock, &msg, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	int rc;
+
+	/* A reset is reported once, ahead of what the peer sent before it. */
+	if (size < 0 && errno == ECONNRESET)
+		size = recvmsg(sock, &msg, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	fds->count = 0;
+	if (size < 0)
+		return -errno;
+	rc = take_fds(&msg, fds) ? check_packet(packet, (size_t)size, msg.msg_flags) : -EPROTO;
+	if (rc != 0)
+		ul_shm_close_all(fds);
+	return rc;
+}

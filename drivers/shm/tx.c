@@ -1,0 +1,401 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The send queue. A SEND is complete once it is in the ring and the WRITEs before it are; a WRITE
+ * once the peer's tail has passed its last record.
+ */
+#include "shm/path.h"
+
+/* Free bytes that make a slot: the largest SEND, and the line of the header after it. */
+#define SLOT_ROOM (UL_MSG_SIZE + 2 * UL_SHM_LINE)
+/* Up to here, a second copy costs less than fetching the source's lines after the record's. */
+#define INLINE_MAX 256U
+#define PREFETCH_AHEAD (4 * UL_SHM_LINE)
+
+static inline void
+prefetch_for_write(const uint8_t *line)
+{
+#ifdef __x86_64__
+	/* The builtin prefetches for reading unless the whole build targets a newer CPU. */
+	__asm__("prefetchw %a0" : : "p"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
+static bool
+is_pushing(const struct ul_shm_qp *qp)
+{
+	return qp->push.next != qp->push.count;
+}
+
+static uint32_t
+flight_count(const struct ul_shm_qp *qp)
+{
+	return qp->last_flight - qp->first_flight;
+}
+
+static uint32_t
+room(const struct ul_shm_qp *qp)
+{
+	return qp->peer_tail + UL_SHM_RING - ul_shm_position(&qp->tx);
+}
+
+/* A tail only moves forward, and never past what was written. */
+static bool
+accept_tail(struct ul_shm_qp *qp, uint32_t tail)
+{
+	if (tail - qp->peer_tail > ul_shm_position(&qp->tx) - qp->peer_tail)
+		return false;
+	qp->peer_tail = tail;
+	return true;
+}
+
+static void
+read_tail(struct ul_shm_qp *qp)
+{
+	if (!accept_tail(qp, atomic_load_explicit(&qp->theirs->tail, memory_order_acquire)))
+		ul_shm_break(qp, -EPROTO, UL_SHM_VIOLATION);
+}
+
+/* The peer's line is read only when what was last seen there is not enough. */
+static bool
+has_room(struct ul_shm_qp *qp, uint32_t bytes)
+{
+	if (room(qp) < bytes)
+		read_tail(qp);
+	return room(qp) >= bytes;
+}
+
+static void
+set_due(struct ul_shm_qp *qp)
+{
+	qp->tx_state = UL_SHM_TX_DUE;
+	ul_shm_heat(qp);
+}
+
+static bool
+is_failing(const struct ul_shm_qp *qp)
+{
+	return (qp->error | qp->post_error) != 0;
+}
+
+static void
+update_slot(struct ul_shm_qp *qp)
+{
+	if (is_pushing(qp) || flight_count(qp) == UL_SHM_WRITES || !has_room(qp, SLOT_ROOM) ||
+	    is_failing(qp)) {
+		qp->base.slot = NULL;
+		return;
+	}
+	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
+	qp->tx_limit =
+		qp->tx.at + UL_MIN(room(qp) - SLOT_ROOM + 1, (size_t)(qp->tx.end - qp->tx.at));
+}
+
+void
+ul_shm_tx_open(struct ul_shm_qp *qp)
+{
+	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
+	qp->tx_limit = qp->tx.at; /* the first post works it out */
+}
+
+/* Whether old payload at @at would pass for a record of this lap. */
+static inline bool
+looks_ready(uint8_t *at, uint32_t stamp)
+{
+	return (uint8_t)atomic_load_explicit(ul_shm_header_at(at), memory_order_relaxed) ==
+	       (uint8_t)stamp;
+}
+
+/* Hand over the record at the cursor. The peer looks at the next header as soon as it has this. */
+static inline void
+publish(struct ul_shm_qp *qp, uint64_t header, uint32_t size)
+{
+	uint8_t *record = qp->tx.at;
+
+	ul_shm_advance(&qp->tx, size);
+	if (looks_ready(qp->tx.at, qp->tx.stamp))
+		atomic_store_explicit(ul_shm_header_at(qp->tx.at), 0, memory_order_relaxed);
+	atomic_store_explicit(ul_shm_header_at(record), header, memory_order_release);
+}
+
+static UL_NOINLINE void
+send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
+{
+	uint32_t lap = qp->tx.lap, tail = qp->peer_tail;
+
+	if (!is_failing(qp))
+		publish(qp, header, ul_shm_lines(UL_SHM_HEADER + ((uint32_t)header >> 16)));
+	update_slot(qp);
+	/*
+	 * A report in every lap keeps the completed count within reach of the posted one, and a
+	 * new tail may have finished WRITEs.
+	 */
+	if ((flags & UL_POST_SIGNAL) || qp->base.slot == NULL || qp->tx.lap != lap ||
+	    qp->peer_tail != tail)
+		set_due(qp);
+}
+
+void
+ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+	uint8_t *record = qp->tx.at;
+	uint8_t *next = record + ul_shm_lines(UL_SHM_HEADER + length);
+	uint32_t stamp = qp->tx.stamp;
+	uint64_t header = ul_shm_header(stamp, UL_SHM_SEND, length, flags & UL_POST_IMM ? imm : 0);
+
+	assert(base->slot != NULL && length <= UL_MSG_SIZE);
+	base->posted++;
+	if (UL_UNLIKELY(next >= qp->tx_limit || (flags & UL_POST_SIGNAL) ||
+			looks_ready(next, stamp))) {
+		send_slow(qp, header, flags);
+		return;
+	}
+	atomic_store_explicit(ul_shm_header_at(record), header, memory_order_release);
+	qp->tx.at = next;
+	base->slot = next + UL_SHM_HEADER;
+	prefetch_for_write(next + PREFETCH_AHEAD);
+}
+
+void
+ul_shm_doorbell(struct ul_qp *base)
+{
+	ul_shm_alert(ul_shm_qp(base), UL_SHM_ON_RECORD);
+}
+
+/* The slot stays, as the caller may have been promised it; what is posted there goes nowhere. */
+UL_COLD void
+ul_shm_tx_refuse(struct ul_shm_qp *qp, int status)
+{
+	if (!is_failing(qp)) {
+		qp->post_error = status;
+		qp->bad_request = qp->base.posted;
+	}
+	qp->tx_limit = qp->tx.at;
+	set_due(qp);
+}
+
+static UL_COLD void
+want_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
+{
+	atomic_store(&qp->wanted[backing->file], backing->serial);
+	atomic_store(&qp->files_wanted, true);
+	if (!atomic_exchange(&qp->dev->files_wanted, true))
+		ul_shm_notify(qp->dev);
+}
+
+/* The first use of a file asks for it to be lent. Until it is, its bytes go through the ring. */
+static bool
+peer_has_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
+{
+	if (backing->serial == 0)
+		return false;
+	if (atomic_load_explicit(&qp->theirs->mapped[backing->file], memory_order_acquire) ==
+	    backing->serial)
+		return true;
+	if (atomic_load_explicit(&qp->wanted[backing->file], memory_order_relaxed) !=
+	    backing->serial)
+		want_file(qp, backing);
+	return false;
+}
+
+/* Check every entry before any of them is sent. */
+static bool
+find_sources(struct ul_shm_qp *qp, const struct ul_sge *sge, unsigned count)
+{
+	qp->push.rest = 0;
+	for (unsigned i = 0; i < count; i++) {
+		const struct ul_shm_key *mr = ul_shm_local_mr(qp->keys, &sge[i]);
+		struct ul_shm_source *source = &qp->push.sources[i];
+		uint64_t offset;
+
+		if (mr == NULL)
+			return false;
+		offset = sge[i].addr - mr->start;
+		if (sge[i].length > INLINE_MAX && peer_has_file(qp, &mr->backing))
+			source->data = NULL;
+		else
+			source->data = mr->base + offset;
+		source->offset = mr->backing.offset + offset;
+		source->file = mr->backing.file;
+		source->length = sge[i].length;
+		qp->push.rest += sge[i].length;
+	}
+	return true;
+}
+
+/* Put the next part of @source in the ring. Returns its cost, or 0 if there is no room. */
+static uint32_t
+push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
+{
+	struct ul_shm_write *record = (struct ul_shm_write *)(void *)qp->tx.at;
+	uint32_t fits = (uint32_t)(qp->tx.end - qp->tx.at) + UL_SHM_SPILL - UL_SHM_LINE;
+	bool mapped = source->data == NULL;
+	uint32_t most = mapped ? UL_SHM_SLICE : UL_MIN(UL_SHM_CHUNK, fits);
+	uint32_t length = UL_MIN(source->length, most);
+	uint32_t size = UL_SHM_LINE + (mapped ? 0 : ul_shm_lines(length));
+	enum ul_shm_kind kind = mapped ? UL_SHM_WRITE_MAPPED : UL_SHM_WRITE_INLINE;
+
+	if (!has_room(qp, size + UL_SHM_LINE))
+		return 0;
+	if (!mapped) {
+		memcpy(record + 1, source->data, length);
+		source->data += length;
+	}
+	atomic_store_explicit(&record->addr, qp->push.addr, memory_order_relaxed);
+	atomic_store_explicit(&record->rest, qp->push.rest, memory_order_relaxed);
+	atomic_store_explicit(&record->length, length, memory_order_relaxed);
+	atomic_store_explicit(&record->file, source->file, memory_order_relaxed);
+	atomic_store_explicit(&record->offset, source->offset, memory_order_relaxed);
+	publish(qp, ul_shm_header(qp->tx.stamp, kind, 0, qp->push.rkey), size);
+	prefetch_for_write(qp->tx.at + PREFETCH_AHEAD);
+	source->offset += length;
+	source->length -= length;
+	qp->push.addr += length;
+	qp->push.rest -= length;
+	return size + UL_SHM_RECORD_COST;
+}
+
+/* Go on with the current WRITE while there is room. Returns what is left of @budget. */
+static int32_t
+push(struct ul_shm_qp *qp, int32_t budget)
+{
+	do {
+		struct ul_shm_source *source = &qp->push.sources[qp->push.next];
+		uint32_t cost = push_record(qp, source);
+
+		if (cost == 0)
+			break;
+		budget -= (int32_t)cost;
+		if (source->length == 0 && ++qp->push.next == qp->push.count) {
+			qp->flights[qp->last_flight++ % UL_SHM_WRITES] =
+				(struct ul_shm_flight){qp->push.request, ul_shm_position(&qp->tx)};
+			break;
+		}
+		/* The peer empties one chunk while the next is filled. */
+		ul_shm_alert(qp, UL_SHM_ON_RECORD);
+	} while (budget > 0);
+	return budget;
+}
+
+void
+ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
+	     uint32_t rkey, unsigned flags)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+
+	(void)flags; /* every WRITE is reported */
+	assert(base->slot != NULL);
+	if (UL_UNLIKELY(count > UL_MAX_SGE))
+		ul_shm_tx_refuse(qp, -EINVAL);
+	else if (UL_UNLIKELY(!find_sources(qp, sge, count)))
+		ul_shm_tx_refuse(qp, -EACCES);
+	if (UL_LIKELY(count != 0 && !is_failing(qp))) {
+		qp->push.next = 0;
+		qp->push.count = count;
+		qp->push.request = base->posted;
+		qp->push.rkey = rkey;
+		qp->push.addr = addr;
+		push(qp, UL_SHM_BUDGET);
+	}
+	base->posted++;
+	update_slot(qp);
+	set_due(qp);
+}
+
+/* Forget finished WRITEs. Returns the count of requests that ends with the last of them. */
+static uint32_t
+retire(struct ul_shm_qp *qp)
+{
+	uint32_t done = qp->base.completed;
+
+	for (; flight_count(qp) != 0; qp->first_flight++) {
+		const struct ul_shm_flight *flight = &qp->flights[qp->first_flight % UL_SHM_WRITES];
+
+		if (!ul_reached(qp->peer_tail, flight->end))
+			break;
+		done = flight->request + 1;
+	}
+	return done;
+}
+
+/* The count of requests before the first that is unfinished. */
+static uint32_t
+completable(const struct ul_shm_qp *qp)
+{
+	if (flight_count(qp) != 0)
+		return qp->flights[qp->first_flight % UL_SHM_WRITES].request;
+	if (is_pushing(qp))
+		return qp->push.request;
+	return qp->post_error != 0 ? qp->bad_request : qp->base.posted;
+}
+
+static struct ul_wc *
+report_sent(struct ul_shm_qp *qp, uint32_t completed, struct ul_wc *wc)
+{
+	qp->base.completed = completed;
+	*wc = (struct ul_wc){.qp = &qp->base, .type = UL_WC_SENT};
+	return wc + 1;
+}
+
+/* Complete what the peer is known to have taken; in the poll after that, report the error. */
+static UL_COLD struct ul_wc *
+wind_up(struct ul_shm_qp *qp, struct ul_wc *wc)
+{
+	uint64_t closed = atomic_load_explicit(&qp->theirs->closed, memory_order_acquire);
+	uint32_t done;
+
+	if (closed != 0)
+		accept_tail(qp, (uint32_t)(closed >> 32));
+	done = retire(qp);
+	if ((uint32_t)closed == UL_SHM_REFUSED || room(qp) == UL_SHM_RING)
+		done = completable(qp);
+	if (done != qp->base.completed)
+		return report_sent(qp, done, wc);
+	ul_list_remove(&qp->poll_link);
+	qp->place = UL_SHM_NOWHERE;
+	*wc = (struct ul_wc){.qp = &qp->base, .status = qp->error, .type = UL_WC_ERROR};
+	return wc + 1;
+}
+
+struct ul_wc *
+ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
+{
+	bool had_slot = qp->base.slot != NULL;
+	uint32_t tail = qp->peer_tail;
+	uint32_t done;
+
+	if (UL_UNLIKELY(qp->error != 0))
+		return wind_up(qp, wc);
+	/* Nothing more completes; the error follows what the peer left in the ring. */
+	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
+		return wc;
+	if (!had_slot || flight_count(qp) != 0)
+		read_tail(qp);
+	if (qp->tx_state == UL_SHM_TX_WAITING && qp->peer_tail == tail)
+		return wc;
+	tail = qp->peer_tail;
+	qp->idle_polls = 0;
+	if (is_pushing(qp)) {
+		qp->cq->budget = push(qp, qp->cq->budget);
+		ul_shm_alert(qp, UL_SHM_ON_RECORD);
+	}
+	retire(qp);
+	if (!had_slot)
+		update_slot(qp);
+	done = completable(qp);
+
+	if (UL_UNLIKELY(qp->post_error != 0) && flight_count(qp) == 0)
+		ul_shm_break(qp, qp->post_error, UL_SHM_LEFT);
+	/* Pushing may have run out of budget, and looking for room may have seen more finished. */
+	if (qp->error != 0 || qp->peer_tail != tail || (is_pushing(qp) && qp->cq->budget <= 0))
+		qp->tx_state = UL_SHM_TX_DUE;
+	else if (qp->base.slot == NULL || flight_count(qp) != 0)
+		qp->tx_state = UL_SHM_TX_WAITING;
+	else
+		qp->tx_state = UL_SHM_TX_QUIET;
+	if (done == qp->base.completed && (had_slot || qp->base.slot == NULL))
+		return wc;
+	return report_sent(qp, done, wc);
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sealed memory files, and what this process has mapped. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "shm/os.h"
+
+#define MAPS "/proc/self/maps"
+
+/* The leading fields of PROCMAP_QUERY's argument, which older kernel headers lack. */
+struct vma_query {
+	uint64_t size, flags, addr;
+	uint64_t start, end;
+};
+
+#define VMA_QUERY _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
+#define VMA_READABLE 1U
+#define VMA_WRITABLE 2U
+
+int
+ul_shm_file_create(const char *name, size_t size)
+{
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int rc;
+
+	if (fd < 0)
+		return -errno;
+	if (ftruncate(fd, (off_t)size) == 0 &&
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+		return fd;
+	rc = -errno;
+	close(fd);
+	return rc;
+}
+
+bool
+ul_shm_file_is_safe(int fd, uint64_t size)
+{
+	int seals = fcntl(fd, F_GET_SEALS); /* first: only a sealed size means anything */
+	struct statfs fs;
+	struct stat st;
+
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &st) != 0 || fstatfs(fd, &fs) != 0)
+		return false;
+	if (size == 0 || (uint64_t)st.st_size < size)
+		return false;
+	if (fs.f_type == TMPFS_MAGIC)
+		return true;
+	/* A hole punched in huge pages may find none to refill it. Write seals forbid punching. */
+	return (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) && fs.f_bsize > 0 &&
+	       size % (uint64_t)fs.f_bsize == 0;
+}
+
+int
+ul_shm_file_map(int fd, uint64_t size, int prot, void **addr)
+{
+	void *mapped;
+
+	if (!ul_shm_file_is_safe(fd, size))
+		return -EPROTO;
+	mapped = mmap(NULL, size, prot, MAP_SHARED, fd, 0);
+	if (mapped == MAP_FAILED)
+		return -errno;
+	*addr = mapped;
+	return 0;
+}
+
+int
+ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write)
+{
+	FILE *maps = fopen(MAPS, "re");
+	char *line = NULL;
+	size_t size = 0;
+
+	if (maps == NULL)
+		return -errno;
+	while (start < end && getline(&line, &size, maps) > 0) {
+		char *at; /* "low-high rw.." */
+		uintptr_t low = strtoul(line, &at, 16);
+		uintptr_t high = strtoul(at + 1, &at, 16);
+
+		if (high <= start)
+			continue;
+		if (low > start || at[1] != 'r' || (write && at[2] != 'w'))
+			break;
+		start = high;
+	}
+	free(line);
+	(void)fclose(maps);
+	return start < end ? -EFAULT : 0;
+}
+
+int
+ul_shm_range_check(uintptr_t start, uintptr_t end, bool write)
+{
+	int fd = open(MAPS, O_RDONLY | O_CLOEXEC);
+	int rc = 0;
+
+	if (fd < 0)
+		return -errno;
+	while (rc == 0 && start < end) {
+		struct vma_query query = {
+			.size = sizeof(query),
+			.flags = VMA_READABLE | (write ? VMA_WRITABLE : 0),
+			.addr = start,
+		};
+
+		if (ioctl(fd, VMA_QUERY, &query) == 0)
+			start = query.end;
+		else
+			rc = -errno;
+	}
+	close(fd);
+	if (rc == -ENOENT)
+		return -EFAULT;
+	return rc == 0 ? 0 : ul_shm_range_scan(start, end, write);
+}

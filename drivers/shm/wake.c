@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Idle QPs and sleeping cores. A QP that is no longer polled asks its peer to ring the CQ's bell.
+ *
+ * The peer stores a record and then reads that request, with no fence between, so the two can
+ * cross. A polling core covers that by polling on for a while after asking, and by a slow sweep.
+ * A core about to sleep cannot: it tells the peer to fence from now on, and the first time it has
+ * the kernel run a barrier on the peer's CPU for a doorbell that may be under way.
+ */
+#include <linux/membarrier.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "shm/path.h"
+
+#define WAKE_BATCH 64
+
+static struct ul_shm_qp *
+qp_of(struct ul_list *node)
+{
+	return UL_CONTAINER(node, struct ul_shm_qp, poll_link);
+}
+
+void
+ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index)
+{
+	atomic_fetch_or(&bell->bits[index / 64], UINT64_C(1) << index % 64);
+	atomic_fetch_or(&bell->summary, UINT64_C(1) << index / 64 / UL_SHM_BELL_GROUP);
+}
+
+UL_NOINLINE void
+ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause)
+{
+	_Atomic uint32_t *attention = &qp->theirs->attention;
+	uint32_t request;
+
+	/* Orders our record or tail before reading the request; pairs with ul_shm_cq_arm(). */
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!(atomic_load_explicit(attention, memory_order_relaxed) & cause))
+		return;
+	request = atomic_fetch_and(attention, UL_SHM_FENCE);
+	ul_shm_bell_ring(qp->peer_bell, qp->peer_bell_index);
+	/* It fails only if the peer is gone or has wake-ups enough. */
+	if (request & UL_SHM_ASLEEP)
+		(void)send(qp->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void
+move(struct ul_shm_qp *qp, struct ul_list *list, enum ul_shm_place place)
+{
+	ul_list_move(list, &qp->poll_link);
+	qp->place = place;
+}
+
+void
+ul_shm_heat(struct ul_shm_qp *qp)
+{
+	qp->idle_polls = 0;
+	if (UL_LIKELY(qp->place == UL_SHM_HOT || qp->place == UL_SHM_NOWHERE))
+		return;
+	atomic_store_explicit(&qp->mine->attention, qp->fence, memory_order_relaxed);
+	move(qp, &qp->cq->hot, UL_SHM_HOT);
+}
+
+static void
+ask_for_bell(struct ul_shm_qp *qp, uint32_t extra)
+{
+	uint32_t progress = qp->tx_state != UL_SHM_TX_QUIET ? UL_SHM_ON_PROGRESS : 0;
+
+	atomic_store(&qp->mine->attention, UL_SHM_ON_RECORD | progress | qp->fence | extra);
+}
+
+void
+ul_shm_cool(struct ul_shm_qp *qp)
+{
+	if (qp->idle_polls == UL_SHM_COOL_POLLS)
+		ask_for_bell(qp, 0);
+	else if (qp->idle_polls >= UL_SHM_PARK_POLLS)
+		move(qp, &qp->cq->parked, UL_SHM_PARKED);
+}
+
+/* One group a poll, however many bits a peer sets. */
+void
+ul_shm_answer_bell(struct ul_shm_cq *cq)
+{
+	unsigned first;
+
+	if (cq->rung == 0)
+		cq->rung = atomic_exchange(&cq->bell->summary, 0);
+	if (cq->rung == 0)
+		return;
+	first = (unsigned)__builtin_ctzll(cq->rung) * UL_SHM_BELL_GROUP;
+	cq->rung &= cq->rung - 1;
+	for (unsigned word = first; word < first + UL_SHM_BELL_GROUP; word++) {
+		if (atomic_load(&cq->bell->bits[word]) == 0)
+			continue;
+		for (uint64_t bits = atomic_exchange(&cq->bell->bits[word], 0); bits != 0;
+		     bits &= bits - 1) {
+			struct ul_shm_qp *qp =
+				cq->by_bell[word * 64 + (unsigned)__builtin_ctzll(bits)];
+
+			if (qp != NULL)
+				ul_shm_heat(qp);
+		}
+	}
+}
+
+static bool
+has_work(const struct ul_shm_qp *qp)
+{
+	if ((uint8_t)ul_shm_peek(&qp->rx) == qp->rx.stamp || atomic_load(&qp->theirs->closed) != 0)
+		return true;
+	if (qp->tx_state == UL_SHM_TX_WAITING)
+		return atomic_load(&qp->theirs->tail) != qp->peer_tail;
+	return qp->tx_state == UL_SHM_TX_DUE;
+}
+
+static void
+sweep_one(struct ul_list *list)
+{
+	struct ul_list *node = list->next;
+
+	if (node == list)
+		return;
+	if (has_work(qp_of(node)))
+		ul_shm_heat(qp_of(node));
+	else
+		ul_list_move(list, node);
+}
+
+/* Finds what a bell missed, as when another peer has wiped it. */
+void
+ul_shm_sweep(struct ul_shm_cq *cq)
+{
+	sweep_one(&cq->parked);
+	sweep_one(&cq->asleep);
+}
+
+/* Heat the QPs whose wake sockets have stirred. False if there may be more of them. */
+static bool
+take_wakes(struct ul_shm_cq *cq)
+{
+	struct epoll_event events[WAKE_BATCH];
+	int count = epoll_wait(cq->base.fd, events, WAKE_BATCH, 0);
+
+	for (int i = 0; i < count; i++) {
+		struct ul_shm_qp *qp = cq->by_bell[events[i].data.u32];
+		char bytes[64];
+
+		if (qp == NULL)
+			continue;
+		(void)recv(qp->wake, bytes, sizeof(bytes), MSG_DONTWAIT);
+		ul_shm_heat(qp);
+	}
+	return count < WAKE_BATCH;
+}
+
+static bool
+any_has_work(struct ul_list *list)
+{
+	UL_LIST_FOREACH(node, list)
+		if (has_work(qp_of(node)))
+			return true;
+	return false;
+}
+
+/* QPs stay on the asleep list until they have work, so this too costs only the active ones. */
+bool
+ul_shm_cq_arm(struct ul_cq *base)
+{
+	struct ul_shm_cq *cq = ul_shm_cq(base);
+	bool unfenced = false;
+	struct ul_list asked;
+
+	if (any_has_work(&cq->hot) || !take_wakes(cq))
+		return false;
+	ul_list_init(&asked);
+	ul_list_splice(&asked, &cq->hot);
+	ul_list_splice(&asked, &cq->parked);
+	UL_LIST_FOREACH(node, &asked) {
+		struct ul_shm_qp *qp = qp_of(node);
+
+		unfenced |= qp->fence == 0;
+		qp->fence = UL_SHM_FENCE;
+		ask_for_bell(qp, UL_SHM_ASLEEP);
+	}
+	if (unfenced)
+		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
+	atomic_thread_fence(memory_order_seq_cst);
+	UL_LIST_FOREACH(node, &asked) {
+		struct ul_shm_qp *qp = qp_of(node);
+
+		move(qp, &cq->asleep, UL_SHM_SLEEPING);
+		if (has_work(qp))
+			ul_shm_heat(qp);
+	}
+	return ul_list_empty(&cq->hot);
+}
+
+void
+ul_shm_cq_disarm(struct ul_cq *base)
+{
+	take_wakes(ul_shm_cq(base));
+}

@@ -1,0 +1,365 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The shm data path: the ring, the two ways of a WRITE, keys, and a peer that breaks the rules. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "rig.h"
+
+#define MIB ((size_t)1 << 20)
+
+static void
+a_48_byte_message_takes_one_line(void)
+{
+	struct rig rig;
+	uint8_t *slot;
+
+	rig_open(&rig);
+	slot = rig.a.qp->slot;
+	DRV->send(rig.a.qp, 48, 7, UL_POST_IMM);
+	CHECK((uintptr_t)slot % UL_CACHE_LINE + 48 <= UL_CACHE_LINE);
+	CHECK_EQ((uint8_t *)rig.a.qp->slot - slot, UL_CACHE_LINE);
+	rig_close(&rig);
+}
+
+/* Each slot is filled, beyond its message too, with what a header of this lap or the next holds. */
+static void
+old_payload_is_never_taken_for_a_message(void)
+{
+	uint64_t seed = 1;
+	struct rig rig;
+
+	rig_open(&rig);
+	for (uint32_t i = 1; i <= 3000; i++) {
+		uint32_t position = ul_shm_position(&ul_shm_qp(rig.a.qp)->tx);
+		uint32_t stamp = ul_shm_stamp(position + i % 2 * UL_SHM_RING);
+		uint32_t length = (uint32_t)(test_random(&seed) % (i % 3 ? 200 : UL_MSG_SIZE + 1));
+		uint64_t *slot = rig.a.qp->slot;
+
+		for (unsigned word = 0; word < UL_MSG_SIZE / 8; word++)
+			slot[word] = ul_shm_header(stamp, UL_SHM_SEND, 8, 0);
+		CHECK_EQ(node_poll(&rig.nb), 0);
+		DRV->send(rig.a.qp, length, i, UL_POST_IMM);
+		DRV->doorbell(rig.a.qp);
+		RIG_UNTIL(rig.b.received >= i, node_poll(&rig.nb));
+		CHECK_EQ(rig.b.received, i);
+		CHECK_EQ(rig.b.last_imm, i);
+	}
+	rig_close(&rig);
+}
+
+static void
+a_full_ring_keeps_held_messages(void)
+{
+	struct ul_wc wc[128];
+	unsigned sent = 0;
+	struct rig rig;
+
+	rig_open(&rig);
+	for (; rig.a.qp->slot != NULL; sent++) {
+		memset(rig.a.qp->slot, (int)sent, UL_MSG_SIZE);
+		DRV->send(rig.a.qp, UL_MSG_SIZE, 0, 0);
+	}
+	CHECK(sent >= 60);
+	CHECK_EQ(DRV->cq_poll(rig.nb.cq, wc, UL_COUNT(wc)), sent);
+	node_poll(&rig.na);
+	CHECK(rig.a.qp->slot == NULL);
+	for (unsigned i = 0; i < sent; i++)
+		CHECK(area_is(&(struct area){.bytes = (void *)wc[i].data, .size = UL_MSG_SIZE},
+			      (uint8_t)i));
+	DRV->cq_release(rig.nb.cq);
+	CHECK_EQ(node_poll(&rig.na), 1);
+	CHECK(rig.a.qp->slot != NULL);
+	rig_close(&rig);
+}
+
+static void
+write_random(struct rig *rig, const struct area from[2], const struct area *to, uint8_t *model,
+	     uint64_t *seed)
+{
+	unsigned count = 1 + (unsigned)(test_random(seed) % 4);
+	size_t start = test_random(seed) % MIB, at = start;
+	struct ul_sge sge[4];
+
+	for (unsigned i = 0; i < count; i++) {
+		const struct area *area = &from[test_random(seed) % 2];
+		const uint8_t *bytes = area->bytes + test_random(seed) % (MIB / 2);
+		uint64_t most = (MIB / 2) >> test_random(seed) % 16;
+		uint32_t length = (uint32_t)(1 + test_random(seed) % most);
+
+		sge[i] = (struct ul_sge){(uintptr_t)bytes, length, area->mr->lkey};
+		memcpy(model + at, bytes, length);
+		at += length;
+	}
+	RIG_UNTIL(rig->a.qp->slot != NULL, rig_poll(rig));
+	DRV->write(rig->a.qp, sge, count, (uintptr_t)to->bytes + start, to->mr->rkey, 0);
+	DRV->doorbell(rig->a.qp);
+}
+
+static void
+mapped_and_bounced_pieces_land_in_order(void)
+{
+	struct area from[2], to, model;
+	uint64_t seed = 2;
+	struct rig rig;
+
+	rig_open(&rig);
+	area_open(&from[0], &rig.na, MIB, true, 0);
+	area_open(&from[1], &rig.na, MIB, false, 0);
+	area_open(&to, &rig.nb, 3 * MIB, false, 0);
+	area_open(&model, &rig.nb, 3 * MIB, false, 0);
+	rig_lend(&rig, &from[0], &to);
+	for (size_t i = 0; i < 2 * MIB; i += 8)
+		memcpy(from[i / MIB].bytes + i % MIB, &(uint64_t){test_random(&seed)}, 8);
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i < 20; i++)
+			write_random(&rig, from, &to, model.bytes, &seed);
+		RIG_UNTIL(rig.a.qp->completed == rig.a.qp->posted, rig_poll(&rig));
+		CHECK(memcmp(to.bytes, model.bytes, to.size) == 0);
+	}
+	area_close(&from[0]);
+	area_close(&from[1]);
+	area_close(&to);
+	area_close(&model);
+	rig_close(&rig);
+}
+
+/* A connection with a lent source of 1s and a sink of 0s. */
+struct transfer {
+	struct rig rig;
+	struct area from, to;
+};
+
+static void
+transfer_open(struct transfer *t, size_t size)
+{
+	rig_open(&t->rig);
+	area_open(&t->from, &t->rig.na, size, true, 1);
+	area_open(&t->to, &t->rig.nb, size, false, 0);
+	rig_lend(&t->rig, &t->from, &t->to);
+	memset(t->to.bytes, 0, size);
+}
+
+static void
+transfer_close(struct transfer *t)
+{
+	area_close(&t->from);
+	area_close(&t->to);
+	rig_close(&t->rig);
+}
+
+static void
+a_poll_copies_a_bounded_amount(void)
+{
+	struct transfer t;
+
+	transfer_open(&t, 4 * MIB);
+	end_write(&t.rig.a, &t.from, &t.to);
+	node_poll(&t.rig.nb);
+	node_poll(&t.rig.na);
+	CHECK_EQ(t.to.bytes[0], 1);
+	CHECK_EQ(t.to.bytes[MIB / 2], 0);
+	CHECK(t.rig.a.qp->completed != t.rig.a.qp->posted);
+	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
+	CHECK(area_is(&t.to, 1));
+	transfer_close(&t);
+}
+
+static void
+l8b_no_send_follows_a_write_that_was_given_up(void)
+{
+	struct transfer t;
+
+	transfer_open(&t, MIB);
+	end_send(&t.rig.a, 1);
+	end_write(&t.rig.a, &t.from, &t.to);
+	end_send(&t.rig.a, 2);
+	node_poll(&t.rig.nb); /* the target stops part of the way through */
+	end_close(&t.rig.a);
+	memset(t.from.bytes, 2, MIB);
+	RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
+	CHECK_EQ(t.rig.b.error, -ECONNRESET);
+	CHECK_EQ(t.rig.b.received, 1);
+	CHECK(memchr(t.to.bytes, 2, MIB) == NULL);
+	transfer_close(&t);
+}
+
+static void
+sends_behind_a_finished_write_outlive_the_source(void)
+{
+	struct transfer t;
+
+	transfer_open(&t, MIB);
+	end_write(&t.rig.a, &t.from, &t.to);
+	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
+	end_send(&t.rig.a, 1);
+	end_close(&t.rig.a);
+	node_expect(&t.rig.nb, UL_CM_DISCONNECTED);
+	RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
+	CHECK_EQ(t.rig.b.received, 1);
+	CHECK(area_is(&t.to, 1));
+	transfer_close(&t);
+}
+
+static void
+a_write_one_byte_too_long_changes_nothing(void)
+{
+	for (int lendable = 0; lendable < 2; lendable++) {
+		struct area source, sink;
+		struct transfer t;
+
+		transfer_open(&t, MIB);
+		area_open(&source, &t.rig.na, MIB, false, 1);
+		area_open(&sink, &t.rig.nb, MIB - 1, false, 0);
+		end_send(&t.rig.a, 1);
+		end_write(&t.rig.a, lendable ? &t.from : &source, &sink);
+		RIG_UNTIL(t.rig.a.error != 0, rig_poll(&t.rig));
+		CHECK_EQ(t.rig.a.error, -EACCES);
+		CHECK_EQ(t.rig.a.qp->completed, t.rig.a.qp->posted - 1);
+		CHECK(area_is(&sink, 0));
+		area_close(&source);
+		area_close(&sink);
+		transfer_close(&t);
+	}
+}
+
+static void
+a_file_is_mapped_once_and_goes_with_its_last_mr(void)
+{
+	struct ul_mr_attr attr = {.length = 4096, .fd_offset = 4096};
+	struct transfer t;
+	struct ul_mr *second;
+
+	transfer_open(&t, 8192);
+	attr.addr = t.from.bytes + 4096;
+	attr.fd = ul_shm_dev(t.rig.na.dev)->files[0].fd;
+	CHECK(write(attr.fd, "x", 1) < 0); /* what peers are given */
+	CHECK_EQ(DRV->mr_reg(t.rig.na.dev, &attr, &second), 0);
+	DRV->mr_dereg(t.rig.na.dev, t.from.mr);
+	t.from.mr = NULL;
+	memset(attr.addr, 2, 4096);
+	end_write(&t.rig.a, &(struct area){.bytes = attr.addr, .size = 4096, .mr = second}, &t.to);
+	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
+	CHECK(t.to.bytes[0] == 2 && t.to.bytes[4095] == 2 && t.to.bytes[4096] == 0);
+	node_settle(&t.rig.na);
+	node_settle(&t.rig.nb);
+	CHECK_EQ(count_mappings("memfd:area"), 2);
+	DRV->mr_dereg(t.rig.na.dev, second);
+	node_settle(&t.rig.na);
+	node_settle(&t.rig.nb);
+	CHECK_EQ(count_mappings("memfd:area"), 1);
+	transfer_close(&t);
+}
+
+static void
+corrupt_records_break_the_connection(void)
+{
+	static const struct {
+		uint32_t kind, send_length, length, file;
+		uint64_t rest, offset;
+	} cases[] = {
+		{UL_SHM_SEND, UL_MSG_SIZE + 1, 0, 0, 0, 0},
+		{3, 0, 8, 0, 8, 0},
+		{UL_SHM_WRITE_INLINE, 0, UL_SHM_CHUNK + 1, 0, MIB, 0},
+		{UL_SHM_WRITE_INLINE, 0, 16, 0, 8, 0},
+		{UL_SHM_WRITE_MAPPED, 0, UL_SHM_SLICE + 1, 0, MIB, 0},
+		{UL_SHM_WRITE_MAPPED, 0, 8, 1, 8, 0},
+		{UL_SHM_WRITE_MAPPED, 0, 8, UL_SHM_FILES, 8, 0},
+		{UL_SHM_WRITE_MAPPED, 0, 8, 0, 8, MIB - 7},
+		{UL_SHM_WRITE_MAPPED, 0, 8, 0, 8, UINT64_MAX - 3},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(cases); i++) {
+		struct ul_shm_write *record;
+		struct ul_shm_cursor *tx;
+		struct transfer t;
+
+		transfer_open(&t, MIB);
+		tx = &ul_shm_qp(t.rig.a.qp)->tx;
+		record = (struct ul_shm_write *)(void *)tx->at;
+		record->addr = (uintptr_t)t.to.bytes;
+		record->rest = cases[i].rest;
+		record->length = cases[i].length;
+		record->file = cases[i].file;
+		record->offset = cases[i].offset;
+		record->header = ul_shm_header(tx->stamp, (enum ul_shm_kind)cases[i].kind,
+					       cases[i].send_length, t.to.mr->rkey);
+		RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
+		CHECK_EQ(t.rig.b.error, -EPROTO);
+		CHECK_EQ(t.rig.b.received, 0);
+		CHECK(area_is(&t.to, 0));
+		transfer_close(&t);
+	}
+}
+
+static void
+a_tail_past_the_head_completes_nothing(void)
+{
+	struct transfer t;
+
+	transfer_open(&t, 4096);
+	end_write(&t.rig.a, &t.from, &t.to);
+	ul_shm_qp(t.rig.b.qp)->mine->tail += 2 * UL_SHM_LINE;
+	RIG_UNTIL(t.rig.a.error != 0, node_poll(&t.rig.na));
+	CHECK_EQ(t.rig.a.error, -EPROTO);
+	CHECK_EQ(t.rig.a.qp->completed, t.rig.a.qp->posted - 1);
+	transfer_close(&t);
+}
+
+/* Four pages: writable, read-only, unmapped, inaccessible. */
+static void
+both_range_checks_see_holes_and_rights(void)
+{
+	int (*const checks[])(uintptr_t, uintptr_t, bool) = {ul_shm_range_check, ul_shm_range_scan};
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	uint8_t *bytes = mmap(NULL, 4 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uintptr_t at = (uintptr_t)bytes;
+
+	CHECK_EQ(mprotect(bytes, page, PROT_READ | PROT_WRITE), 0);
+	CHECK_EQ(mprotect(bytes + page, page, PROT_READ), 0);
+	CHECK_EQ(munmap(bytes + 2 * page, page), 0);
+	for (size_t i = 0; i < UL_COUNT(checks); i++) {
+		CHECK_EQ(checks[i](at + 1, at + page, true), 0);
+		CHECK_EQ(checks[i](at, at + page + 1, true), -EFAULT);
+		CHECK_EQ(checks[i](at, at + 2 * page, false), 0);
+		CHECK_EQ(checks[i](at, at + 2 * page + 1, false), -EFAULT);
+		CHECK_EQ(checks[i](at + 3 * page, at + 4 * page, false), -EFAULT);
+	}
+	munmap(bytes, 4 * page);
+}
+
+static void
+a_device_holds_200000_keys(void)
+{
+	const unsigned count = 200000;
+	struct ul_key **keys = calloc(count, sizeof(struct ul_key *));
+	unsigned made = 0;
+	struct node node;
+
+	node_open(&node);
+	while (keys != NULL && made < count && DRV->key_create(node.dev, &keys[made]) == 0)
+		made++;
+	for (unsigned i = 0; i < made; i++)
+		DRV->key_destroy(node.dev, keys[i]);
+	free(keys);
+	CHECK_EQ(made, count);
+	node_close(&node);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_48_byte_message_takes_one_line),
+	TEST_CASE(old_payload_is_never_taken_for_a_message),
+	TEST_CASE(a_full_ring_keeps_held_messages),
+	TEST_CASE(mapped_and_bounced_pieces_land_in_order),
+	TEST_CASE(a_poll_copies_a_bounded_amount),
+	TEST_CASE(l8b_no_send_follows_a_write_that_was_given_up),
+	TEST_CASE(sends_behind_a_finished_write_outlive_the_source),
+	TEST_CASE(a_write_one_byte_too_long_changes_nothing),
+	TEST_CASE(a_file_is_mapped_once_and_goes_with_its_last_mr),
+	TEST_CASE(corrupt_records_break_the_connection),
+	TEST_CASE(a_tail_past_the_head_completes_nothing),
+	TEST_CASE(both_range_checks_see_holes_and_rights),
+	TEST_CASE(a_device_holds_200000_keys),
+};
+
+TEST_MAIN(cases)

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* shm devices and connections for the tests of this directory. */
+#include "rig.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+static const struct ul_qp_attr qp_attr = {.send_depth = 8, .recv_depth = 8, .numa_node = -1};
+
+void
+node_open(struct node *node)
+{
+	const struct ul_dev_config config = {.nid = RIG_NET, .pick_address = true};
+
+	CHECK_EQ(DRV->open(&config, &node->dev), 0);
+	CHECK_EQ(DRV->listen(node->dev), 0);
+	CHECK_EQ(DRV->cq_create(node->dev, 1 << 16, -1, &node->cq), 0);
+}
+
+void
+node_close(struct node *node)
+{
+	DRV->cq_destroy(node->cq);
+	DRV->close(node->dev);
+}
+
+uint32_t
+node_addr(const struct node *node)
+{
+	return (uint32_t)node->dev->nid;
+}
+
+struct ul_cm_event
+node_expect(struct node *node, enum ul_cm_type type)
+{
+	struct ul_cm_event event;
+
+	while (!DRV->cm_poll(node->dev, &event))
+		CHECK(is_readable(node->dev->fd, 20000));
+	CHECK_EQ(event.type, type);
+	return event;
+}
+
+void
+node_settle(struct node *node)
+{
+	struct ul_cm_event event;
+
+	RIG_UNTIL(!is_readable(node->dev->fd, 0), CHECK(!DRV->cm_poll(node->dev, &event)));
+}
+
+unsigned
+node_poll(struct node *node)
+{
+	struct ul_wc wc[16];
+	unsigned count = DRV->cq_poll(node->cq, wc, UL_COUNT(wc));
+
+	for (unsigned i = 0; i < count; i++) {
+		struct end *end = wc[i].qp->user;
+
+		if (wc[i].type == UL_WC_RECV) {
+			end->received++;
+			end->last_imm = wc[i].imm;
+		} else if (wc[i].type == UL_WC_ERROR) {
+			end->error = wc[i].status;
+		}
+	}
+	if (count != 0)
+		DRV->cq_release(node->cq);
+	return count;
+}
+
+void
+end_dial(struct end *end, struct node *node, uint32_t addr)
+{
+	*end = (struct end){0};
+	CHECK_EQ(DRV->dial(node->dev, addr, &end->qp), 0);
+	node_expect(node, UL_CM_RESOLVED);
+	CHECK_EQ(DRV->qp_setup(end->qp, node->cq, &qp_attr), 0);
+	CHECK_EQ(DRV->connect(end->qp, NULL, 0), 0);
+}
+
+void
+end_accept(struct end *end, struct node *node)
+{
+	*end = (struct end){.qp = node_expect(node, UL_CM_REQUEST).qp};
+	CHECK_EQ(DRV->qp_setup(end->qp, node->cq, &qp_attr), 0);
+	CHECK_EQ(DRV->accept(end->qp, NULL, 0), 0);
+}
+
+void
+end_establish(struct end *end, struct node *node)
+{
+	CHECK(node_expect(node, UL_CM_ESTABLISHED).qp == end->qp);
+	end->qp->user = end;
+	DRV->qp_attach(end->qp);
+}
+
+void
+end_connect(struct end *a, struct node *na, struct end *b, struct node *nb)
+{
+	end_dial(a, na, node_addr(nb));
+	end_accept(b, nb);
+	end_establish(a, na);
+	end_establish(b, nb);
+}
+
+void
+end_close(struct end *end)
+{
+	if (end->qp == NULL)
+		return;
+	if (end->qp->user != NULL)
+		DRV->qp_detach(end->qp);
+	DRV->qp_destroy(end->qp);
+	end->qp = NULL;
+}
+
+void
+end_send(struct end *end, uint32_t imm)
+{
+	CHECK(end->qp->slot != NULL);
+	DRV->send(end->qp, 0, imm, UL_POST_IMM);
+	DRV->doorbell(end->qp);
+}
+
+void
+end_write(struct end *end, const struct area *from, const struct area *to)
+{
+	const struct ul_sge sge = {(uintptr_t)from->bytes, (uint32_t)from->size, from->mr->lkey};
+
+	CHECK(end->qp->slot != NULL);
+	DRV->write(end->qp, &sge, 1, (uintptr_t)to->bytes, to->mr->rkey, UL_POST_SIGNAL);
+	DRV->doorbell(end->qp);
+}
+
+void
+rig_open(struct rig *rig)
+{
+	node_open(&rig->na);
+	node_open(&rig->nb);
+	end_connect(&rig->a, &rig->na, &rig->b, &rig->nb);
+}
+
+void
+rig_close(struct rig *rig)
+{
+	end_close(&rig->a);
+	end_close(&rig->b);
+	node_close(&rig->na);
+	node_close(&rig->nb);
+}
+
+void
+rig_poll(struct rig *rig)
+{
+	node_poll(&rig->na);
+	node_poll(&rig->nb);
+}
+
+void
+rig_lend(struct rig *rig, const struct area *from, const struct area *to)
+{
+	uint64_t before = ul_shm_qp(rig->b.qp)->import_bytes;
+
+	end_write(&rig->a, from, to);
+	RIG_UNTIL(rig->a.qp->completed == rig->a.qp->posted, rig_poll(rig));
+	node_settle(&rig->na);
+	node_settle(&rig->nb);
+	CHECK_EQ(ul_shm_qp(rig->b.qp)->import_bytes, before + from->size);
+}
+
+void
+area_open(struct area *area, struct node *node, size_t size, bool lendable, uint8_t fill)
+{
+	struct ul_mr_attr attr = {.length = size, .access = RIG_WRITABLE};
+
+	attr.fd = lendable ? ul_shm_file_create("area", size) : -1;
+	CHECK(attr.fd >= 0 || !lendable);
+	attr.addr = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			 lendable ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, attr.fd, 0);
+	CHECK(attr.addr != MAP_FAILED);
+	*area = (struct area){.dev = node->dev, .bytes = attr.addr, .size = size};
+	memset(area->bytes, fill, size);
+	CHECK_EQ(DRV->mr_reg(node->dev, &attr, &area->mr), 0);
+	ul_shm_close(&attr.fd);
+}
+
+void
+area_close(struct area *area)
+{
+	if (area->mr != NULL)
+		DRV->mr_dereg(area->dev, area->mr);
+	munmap(area->bytes, area->size);
+}
+
+bool
+area_is(const struct area *area, uint8_t value)
+{
+	return area->bytes[0] == value && memcmp(area->bytes, area->bytes + 1, area->size - 1) == 0;
+}
+
+bool
+is_readable(int fd, int timeout_ms)
+{
+	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
+}
+
+unsigned
+count_fds(void)
+{
+	DIR *dir = opendir("/proc/self/fd");
+	unsigned count = 0;
+
+	CHECK(dir != NULL);
+	while (readdir(dir) != NULL)
+		count++;
+	closedir(dir);
+	return count;
+}
+
+unsigned
+count_mappings(const char *text)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	unsigned count = 0;
+	char line[512];
+
+	CHECK(maps != NULL);
+	while (fgets(line, sizeof(line), maps) != NULL)
+		count += strstr(line, text) != NULL;
+	(void)fclose(maps);
+	return count;
+}
