@@ -1,0 +1,288 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From a NID to its device, and the claim and the listener that make it this process's. */
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "util/log.h"
+#include "verbs/rdma.h"
+
+#define FIRST_SOURCE_PORT 1023
+#define LAST_SOURCE_PORT 512
+#define LISTEN_BACKLOG 1024
+#define PRIVILEGE_FIX                                                                              \
+	"run as root, grant CAP_NET_BIND_SERVICE, or give every node a port above 1023 (--port)"
+
+struct addr_text {
+	char text[INET_ADDRSTRLEN];
+};
+
+static struct addr_text
+dotted(uint32_t addr)
+{
+	struct in_addr in = {.s_addr = htonl(addr)};
+	struct addr_text out;
+
+	inet_ntop(AF_INET, &in, out.text, sizeof(out.text));
+	return out;
+}
+
+struct sockaddr_in
+ul_rdma_sockaddr(uint32_t addr, uint16_t port)
+{
+	return (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htons(port),
+		.sin_addr.s_addr = htonl(addr),
+	};
+}
+
+static int
+bind_id(struct rdma_event_channel *channel, uint32_t addr, uint16_t port, int shared,
+	struct rdma_cm_id **id)
+{
+	struct sockaddr_in sin = ul_rdma_sockaddr(addr, port);
+	struct rdma_cm_id *made;
+	int rc = 0;
+
+	if (rdma_create_id(channel, &made, NULL, RDMA_PS_TCP) != 0)
+		return ul_rdma_errno();
+	if ((shared && rdma_set_option(made, RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &shared,
+				       sizeof(shared)) != 0) ||
+	    rdma_bind_addr(made, (struct sockaddr *)&sin) != 0)
+		rc = ul_rdma_errno();
+	else if (made->verbs == NULL) /* loopback and the wildcard bind to no device */
+		rc = -ENODEV;
+	if (rc != 0) {
+		rdma_destroy_id(made);
+		return rc;
+	}
+	*id = made;
+	return 0;
+}
+
+int
+ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t port,
+	     struct rdma_cm_id **id)
+{
+	return bind_id(channel, addr, port, 0, id);
+}
+
+int
+ul_rdma_bind_source(struct ul_rdma_dev *dev, struct rdma_cm_id **id)
+{
+	uint32_t addr = (uint32_t)dev->base.nid;
+	int rc = -EADDRINUSE;
+
+	if (!dev->config.privileged_source)
+		return ul_rdma_bind(dev->channel, addr, 0, id);
+	/* Connections share a port, or there could be only a few hundred. */
+	for (uint16_t port = FIRST_SOURCE_PORT; port >= LAST_SOURCE_PORT; port--) {
+		if (port != dev->config.port)
+			rc = bind_id(dev->channel, addr, port, 1, id);
+		if (rc != -EADDRINUSE && rc != -EADDRNOTAVAIL)
+			break;
+	}
+	return rc;
+}
+
+/* Connecting a datagram socket asks the routing table and sends nothing. */
+static int
+route_toward(uint32_t peer, uint16_t port, uint32_t *addr)
+{
+	struct sockaddr_in sin = ul_rdma_sockaddr(peer, port);
+	socklen_t size = sizeof(sin);
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int rc = 0;
+
+	if (fd < 0 || connect(fd, (struct sockaddr *)&sin, size) != 0 ||
+	    getsockname(fd, (struct sockaddr *)&sin, &size) != 0)
+		rc = ul_rdma_errno();
+	if (fd >= 0)
+		close(fd);
+	if (rc != 0)
+		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
+			       dotted(peer).text, strerror(-rc));
+	*addr = ntohl(sin.sin_addr.s_addr);
+	return 0;
+}
+
+static int
+anchor_anywhere(struct ul_rdma_dev *dev, uint32_t *addr)
+{
+	struct ifaddrs *all;
+	int rc = -ENODEV;
+
+	if (getifaddrs(&all) != 0) {
+		rc = ul_rdma_errno();
+		return UL_FAIL(rc, "cannot list this host's addresses (%s): name a NID",
+			       strerror(-rc));
+	}
+	for (struct ifaddrs *one = all; one != NULL && rc != 0; one = one->ifa_next) {
+		if (one->ifa_addr == NULL || one->ifa_addr->sa_family != AF_INET)
+			continue;
+		*addr = ntohl(((struct sockaddr_in *)(void *)one->ifa_addr)->sin_addr.s_addr);
+		rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->anchor);
+	}
+	freeifaddrs(all);
+	if (rc != 0)
+		return UL_FAIL(-ENODEV, "no RDMA device has an IPv4 address: give one to an "
+					"interface that `rdma link` lists");
+	return 0;
+}
+
+static int
+anchor_at(struct ul_rdma_dev *dev, uint32_t addr)
+{
+	int rc = ul_rdma_bind(dev->channel, addr, 0, &dev->anchor);
+
+	if (rc == -ENODEV || rc == -EADDRNOTAVAIL)
+		return UL_FAIL(-ENODEV,
+			       "no RDMA device has the address %s: use the address of an interface "
+			       "that `rdma link` lists",
+			       dotted(addr).text);
+	if (rc != 0)
+		return UL_FAIL(rc, "cannot open the RDMA device of %s: %s", dotted(addr).text,
+			       strerror(-rc));
+	return 0;
+}
+
+/* Better said at the start than at every dial. */
+static int
+check_source_port(struct ul_rdma_dev *dev)
+{
+	struct rdma_cm_id *id;
+	int rc = ul_rdma_bind_source(dev, &id);
+
+	if (rc == 0)
+		rdma_destroy_id(id);
+	if (rc != -EACCES)
+		return 0;
+	if (dev->config.port <= FIRST_SOURCE_PORT)
+		return UL_FAIL(rc, "port %u needs privilege: " PRIVILEGE_FIX, dev->config.port);
+	return UL_FAIL(rc, "dialling from a port below 1024 needs privilege: run as root, grant "
+			   "CAP_NET_BIND_SERVICE, or set use_privileged_port=0");
+}
+
+int
+ul_rdma_locate(struct ul_rdma_dev *dev)
+{
+	const struct ul_dev_config *config = &dev->config;
+	uint32_t addr = (uint32_t)config->nid;
+	int rc = 0;
+
+	if (config->pick_address && addr == 0) {
+		rc = anchor_anywhere(dev, &addr);
+	} else {
+		if (config->pick_address)
+			rc = route_toward(addr, config->port, &addr);
+		if (rc == 0)
+			rc = anchor_at(dev, addr);
+	}
+	if (rc != 0)
+		return rc;
+	dev->base.nid = (config->nid & ~(uint64_t)UINT32_MAX) | addr;
+	return check_source_port(dev);
+}
+
+/* The process that listens on the claim @name, or 0 if that cannot be told. */
+static pid_t
+claim_owner(const struct sockaddr_un *name, socklen_t name_size)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct ucred owner = {0};
+	socklen_t size = sizeof(owner);
+
+	if (fd < 0)
+		return 0;
+	if (connect(fd, (const struct sockaddr *)name, name_size) == 0)
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size);
+	close(fd);
+	return owner.pid;
+}
+
+/*
+ * The claim is an abstract socket: it holds whatever the port, vanishes with its process, and
+ * tells who that is. Nothing ever accepts on it.
+ */
+static int
+claim(struct ul_rdma_dev *dev)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "ulnet-nid-%016" PRIx64,
+			      dev->base.nid);
+	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+	struct addr_text addr = dotted((uint32_t)dev->base.nid);
+	char owner[32] = "another process";
+	pid_t pid;
+	int rc;
+
+	dev->claim_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (dev->claim_fd >= 0 && bind(dev->claim_fd, (struct sockaddr *)&name, size) == 0 &&
+	    listen(dev->claim_fd, SOMAXCONN) == 0)
+		return 0;
+	rc = ul_rdma_errno();
+	if (rc != -EADDRINUSE)
+		return UL_FAIL(rc, "cannot claim the NID of %s: %s", addr.text, strerror(-rc));
+	pid = claim_owner(&name, size);
+	if (pid != 0)
+		snprintf(owner, sizeof(owner), "process %d", pid);
+	return UL_FAIL(rc, "the NID of %s is owned by %s: stop it, or use another address (--nid)",
+		       addr.text, owner);
+}
+
+static int
+start_listener(struct ul_rdma_dev *dev)
+{
+	uint32_t addr = (uint32_t)dev->base.nid;
+	uint16_t port = dev->config.port;
+	int rc = ul_rdma_bind(dev->channel, addr, port, &dev->listener);
+
+	if (rc == 0 && rdma_listen(dev->listener, LISTEN_BACKLOG) != 0)
+		rc = ul_rdma_errno();
+	if (rc == 0)
+		return 0;
+	if (rc == -EACCES)
+		return UL_FAIL(rc, "port %u needs privilege: " PRIVILEGE_FIX, port);
+	/* The address is ours, so "not available" is about the port. */
+	if (rc == -EADDRINUSE || rc == -EADDRNOTAVAIL)
+		return UL_FAIL(-EADDRINUSE,
+			       "RDMA port %u of %s is in use, perhaps by the kernel's LNet: `rdma "
+			       "resource show cm_id` names its owner; stop it, or use another port",
+			       port, dotted(addr).text);
+	return UL_FAIL(rc, "cannot listen on RDMA port %u of %s: %s", port, dotted(addr).text,
+		       strerror(-rc));
+}
+
+int
+ul_rdma_listen(struct ul_dev *base)
+{
+	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
+	int rc;
+
+	if (dev->listener != NULL)
+		return 0;
+	rc = claim(dev);
+	if (rc == 0)
+		rc = start_listener(dev);
+	if (rc != 0)
+		ul_rdma_unlisten(base);
+	return rc;
+}
+
+void
+ul_rdma_unlisten(struct ul_dev *base)
+{
+	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
+
+	if (dev->listener != NULL)
+		rdma_destroy_id(dev->listener);
+	dev->listener = NULL;
+	if (dev->claim_fd >= 0)
+		close(dev->claim_fd);
+	dev->claim_fd = -1;
+}

@@ -1,0 +1,342 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Connections through rdma_cm. The QP is on our own context, so its states are moved here. */
+#include <stdlib.h>
+
+#include "util/log.h"
+#include "verbs/rdma.h"
+
+#define RESOLVE_TIMEOUT_MS 5000
+
+/* InfiniBand's reasons for a reject. */
+#define REJECT_NO_LISTENER 8
+#define REJECT_STALE 10
+#define REJECT_BY_PEER 28
+
+static struct ul_rdma_conn *
+conn_create(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state state)
+{
+	size_t size = UL_ROUND_UP(dev->conn_size, UL_CACHE_LINE);
+	struct ul_rdma_conn *conn = aligned_alloc(UL_CACHE_LINE, size);
+	uint8_t timeout = dev->config.ack_timeout;
+
+	if (conn == NULL)
+		return NULL;
+	memset(conn, 0, size);
+	conn->base.ops = dev->base.ops;
+	conn->dev = dev;
+	conn->id = id;
+	conn->state = state;
+	id->context = conn;
+	/* iWARP has no such timer, and refuses. */
+	if (timeout != 0)
+		rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
+				sizeof(timeout));
+	return conn;
+}
+
+void
+ul_rdma_conn_free(struct ul_rdma_conn *conn)
+{
+	assert(conn->qp == NULL);
+	/* The kernel disconnects or rejects, as the state requires, and drops unread events. */
+	rdma_destroy_id(conn->id);
+	free(conn);
+}
+
+/* The address may have moved since the device was opened. */
+static bool
+is_on_device(const struct ul_rdma_dev *dev, const struct rdma_cm_id *id)
+{
+	return id->verbs == dev->anchor->verbs && id->port_num == dev->anchor->port_num;
+}
+
+int
+ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
+{
+	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
+	struct sockaddr_in peer = ul_rdma_sockaddr(peer_addr, dev->config.port);
+	struct ul_rdma_conn *conn;
+	struct rdma_cm_id *id;
+	int rc;
+
+	if (dev->removed)
+		return -ENODEV;
+	if (!ul_rdma_port_is_up(dev))
+		return -ENETDOWN;
+	rc = ul_rdma_bind_source(dev, &id);
+	if (rc != 0)
+		return rc;
+	conn = conn_create(dev, id, UL_RDMA_DIALLING);
+	if (conn == NULL) {
+		rdma_destroy_id(id);
+		return -ENOMEM;
+	}
+	if (!is_on_device(dev, id))
+		rc = -ENODEV;
+	else if (rdma_resolve_addr(id, NULL, (struct sockaddr *)&peer, RESOLVE_TIMEOUT_MS) != 0)
+		rc = ul_rdma_errno();
+	if (rc != 0) {
+		ul_rdma_conn_free(conn);
+		return rc;
+	}
+	*qp = &conn->base;
+	return 0;
+}
+
+static int
+move_qp(struct ul_rdma_conn *conn, enum ibv_qp_state state)
+{
+	struct ibv_qp_attr attr = {.qp_state = state};
+	int mask;
+
+	if (rdma_init_qp_attr(conn->id, &attr, &mask) != 0)
+		return ul_rdma_errno();
+	/* Each counts only where the mask has it. The peer asks for these, but has no say here. */
+	attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+	attr.max_dest_rd_atomic = 0;
+	attr.max_rd_atomic = 0;
+	attr.retry_cnt = conn->dev->config.retry_count;
+	attr.rnr_retry = conn->dev->config.rnr_retry_count;
+	return -ibv_modify_qp(conn->qp, &attr, mask);
+}
+
+static int
+start_qp(struct ul_rdma_conn *conn)
+{
+	/* INIT again, because the partition key is final only now. */
+	int rc = move_qp(conn, IBV_QPS_INIT);
+
+	if (rc == 0)
+		rc = move_qp(conn, IBV_QPS_RTR);
+	if (rc == 0)
+		rc = move_qp(conn, IBV_QPS_RTS);
+	return rc;
+}
+
+int
+ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap)
+{
+	struct ibv_qp_init_attr attr = {
+		.qp_context = conn,
+		.send_cq = cq->cq,
+		.recv_cq = cq->cq,
+		.qp_type = IBV_QPT_RC,
+	};
+
+	if (atomic_load(&cq->broken))
+		return UL_FAIL(-EIO, "a completion queue of %s has failed", conn->dev->base.name);
+	/* No query tells how much a device can inline. */
+	for (;; cap->max_inline_data /= 2) {
+		attr.cap = *cap;
+		conn->qp = ibv_create_qp(conn->dev->pd, &attr);
+		if (conn->qp != NULL)
+			break;
+		if (cap->max_inline_data == 0)
+			return ul_rdma_pin_failed(conn->dev, "a queue pair",
+						  (uint64_t)cap->max_send_wr * 64);
+	}
+	*cap = attr.cap;
+	return move_qp(conn, IBV_QPS_INIT);
+}
+
+void
+ul_rdma_qp_destroy(struct ul_rdma_conn *conn)
+{
+	int rc;
+
+	if (conn->qp == NULL)
+		return;
+	/* A bound window keeps its QP alive. Skipping the error state spares the CQ a flush. */
+	ul_rdma_windows_destroy(conn);
+	rc = ibv_destroy_qp(conn->qp);
+	if (rc != 0 && !conn->dev->removed) {
+		struct ibv_qp_attr stop = {.qp_state = IBV_QPS_RESET};
+
+		ibv_modify_qp(conn->qp, &stop, IBV_QP_STATE);
+		ul_log(ULNET_LOG_ERROR, "%s cannot destroy a queue pair: %s", conn->dev->base.name,
+		       strerror(rc));
+	}
+	conn->qp = NULL;
+}
+
+static struct rdma_conn_param
+conn_param(const struct ul_rdma_conn *conn, const void *data, size_t length)
+{
+	return (struct rdma_conn_param){
+		.private_data = data,
+		.private_data_len = (uint8_t)length,
+		.flow_control = 1,
+		.retry_count = conn->dev->config.retry_count,
+		.rnr_retry_count = conn->dev->config.rnr_retry_count,
+		.qp_num = conn->qp->qp_num,
+	};
+}
+
+int
+ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length)
+{
+	struct ul_rdma_conn *conn = UL_RDMA_CONN(qp);
+	struct rdma_conn_param param = conn_param(conn, data, length);
+
+	if (length > UL_CONNECT_DATA)
+		return -EINVAL;
+	return rdma_connect(conn->id, &param) == 0 ? 0 : ul_rdma_errno();
+}
+
+int
+ul_rdma_accept(struct ul_qp *qp, const void *data, size_t length)
+{
+	struct ul_rdma_conn *conn = UL_RDMA_CONN(qp);
+	struct rdma_conn_param param = conn_param(conn, data, length);
+	int rc;
+
+	if (length > UL_ACCEPT_DATA)
+		return -EINVAL;
+	rc = start_qp(conn);
+	if (rc != 0)
+		return rc;
+	return rdma_accept(conn->id, &param) == 0 ? 0 : ul_rdma_errno();
+}
+
+void
+ul_rdma_reject(struct ul_qp *qp, const void *data, size_t length)
+{
+	struct ul_rdma_conn *conn = UL_RDMA_CONN(qp);
+
+	assert(length <= UL_REJECT_DATA);
+	rdma_reject(conn->id, data, (uint8_t)length);
+	conn->state = UL_RDMA_ENDED;
+}
+
+static bool
+report(struct ul_rdma_conn *conn, enum ul_cm_type type, struct ul_cm_event *event)
+{
+	event->type = type;
+	event->qp = &conn->base;
+	return true;
+}
+
+static bool
+ended(struct ul_rdma_conn *conn, int status, struct ul_cm_event *event)
+{
+	bool was_open = conn->state == UL_RDMA_OPEN;
+
+	conn->state = UL_RDMA_ENDED;
+	event->status = status;
+	return report(conn, was_open ? UL_CM_DISCONNECTED : UL_CM_FAILED, event);
+}
+
+static bool
+established(struct ul_rdma_conn *conn, struct ul_cm_event *event)
+{
+	if (conn->state == UL_RDMA_OPEN)
+		return false;
+	conn->state = UL_RDMA_OPEN;
+	return report(conn, UL_CM_ESTABLISHED, event);
+}
+
+static bool
+answered(struct ul_rdma_conn *conn, struct ul_cm_event *event)
+{
+	int rc = start_qp(conn);
+
+	if (rc == 0 && rdma_establish(conn->id) != 0)
+		rc = ul_rdma_errno();
+	return rc == 0 ? established(conn, event) : ended(conn, rc, event);
+}
+
+static bool
+has_data(const struct ul_cm_event *event)
+{
+	for (unsigned i = 0; i < event->length; i++)
+		if (event->data[i] != 0)
+			return true;
+	return false;
+}
+
+static bool
+rejected(struct ul_rdma_conn *conn, int reason, struct ul_cm_event *event)
+{
+	/* iWARP gives an errno. A process that exits in mid-handshake rejects with no data. */
+	bool by_peer = reason == REJECT_BY_PEER || reason < 0;
+
+	if (conn->state == UL_RDMA_DIALLING && by_peer && has_data(event)) {
+		conn->state = UL_RDMA_ENDED;
+		return report(conn, UL_CM_REJECTED, event);
+	}
+	if (reason == REJECT_NO_LISTENER || reason == -ECONNREFUSED)
+		return ended(conn, -ECONNREFUSED, event);
+	return ended(conn, reason == REJECT_STALE ? -ESTALE : -ECONNRESET, event);
+}
+
+static bool
+advance(struct ul_rdma_conn *conn, enum rdma_cm_event_type type, int status,
+	struct ul_cm_event *event)
+{
+	if (conn->state == UL_RDMA_ENDED)
+		return false;
+	switch (type) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		if (rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS) == 0)
+			return false;
+		return ended(conn, ul_rdma_errno(), event);
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		return report(conn, UL_CM_RESOLVED, event);
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		return answered(conn, event);
+	case RDMA_CM_EVENT_ESTABLISHED:
+		return established(conn, event);
+	case RDMA_CM_EVENT_REJECTED:
+		return rejected(conn, status, event);
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return ended(conn, -EHOSTUNREACH, event);
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		return ended(conn, status < 0 ? status : -ECONNABORTED, event);
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return ended(conn, -ECONNRESET, event);
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		return ended(conn, -ENETRESET, event);
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return ended(conn, -ENODEV, event);
+	default:
+		return false;
+	}
+}
+
+static bool
+requested(struct ul_rdma_dev *dev, struct rdma_cm_id *id, struct ul_cm_event *event)
+{
+	const struct sockaddr_in *peer = &id->route.addr.dst_sin;
+	struct ul_rdma_conn *conn = NULL;
+
+	if (peer->sin_family == AF_INET && is_on_device(dev, id))
+		conn = conn_create(dev, id, UL_RDMA_ACCEPTING);
+	if (conn == NULL) {
+		rdma_destroy_id(id);
+		return false;
+	}
+	event->peer_addr = ntohl(peer->sin_addr.s_addr);
+	event->peer_port = ntohs(peer->sin_port);
+	return report(conn, UL_CM_REQUEST, event);
+}
+
+bool
+ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm, struct ul_cm_event *event)
+{
+	const struct rdma_conn_param *param = &cm->param.conn;
+	enum rdma_cm_event_type type = cm->event;
+	struct rdma_cm_id *id = cm->id;
+	int status = cm->status;
+
+	if (param->private_data != NULL) {
+		event->length = (uint16_t)UL_MIN(param->private_data_len, sizeof(event->data));
+		memcpy(event->data, param->private_data, event->length);
+	}
+	/* First, because destroying an id waits for it. */
+	rdma_ack_cm_event(cm);
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return requested(dev, id, event);
+	return advance(id->context, type, status, event);
+}

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening a device, what it can do, and whether it still serves its address. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/log.h"
+#include "verbs/rdma.h"
+
+#define SOFT_ROCE_VENDOR 0xffffff
+
+static int
+numa_node_of(const struct ibv_device *device)
+{
+	char path[PATH_MAX], line[16];
+	int node = -1;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/device/numa_node", device->ibdev_path);
+	file = fopen(path, "re");
+	if (file == NULL)
+		return -1;
+	if (fgets(line, sizeof(line), file) != NULL)
+		node = (int)strtol(line, NULL, 10);
+	fclose(file);
+	return node;
+}
+
+static struct ul_dev_caps
+caps_of(const struct ibv_device_attr *attr)
+{
+	const unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+	bool windows = (attr->device_cap_flags & type_2) != 0 && attr->max_mw > 0;
+
+	return (struct ul_dev_caps){
+		.max_mr_size = attr->max_mr_size,
+		.max_wr = UL_MIN((uint32_t)attr->max_qp_wr, UL_RDMA_MAX_WR),
+		.max_cqe = (uint32_t)attr->max_cqe,
+		.max_sge = (uint32_t)UL_MIN(attr->max_sge, UL_MAX_SGE),
+		.windows = windows,
+		/* Soft-RoCE checks only that an access stays within the window's MR. */
+		.window_bounds = windows && attr->vendor_id != SOFT_ROCE_VENDOR,
+		.has_ports = true,
+	};
+}
+
+static int
+open_channel(struct ul_rdma_dev *dev)
+{
+	int rc;
+
+	dev->channel = rdma_create_event_channel();
+	if (dev->channel != NULL)
+		return 0;
+	rc = ul_rdma_errno();
+	if (rc == -ENODEV || rc == -ENOENT || rc == -ENOSYS)
+		return UL_FAIL(-ENODEV,
+			       "this host has no RDMA device, or the rdma_ucm module is not "
+			       "loaded: check `rdma link`, or use the shm net");
+	return UL_FAIL(rc,
+		       "cannot open /dev/infiniband/rdma_cm (%s): check its permissions and "
+		       "`ulimit -n`",
+		       strerror(-rc));
+}
+
+static int
+open_context(struct ul_rdma_dev *dev)
+{
+	struct ibv_device *device = dev->anchor->verbs->device;
+	struct ibv_device_attr attr;
+	int rc;
+
+	snprintf(dev->base.name, sizeof(dev->base.name), "%s", ibv_get_device_name(device));
+	dev->base.numa_node = numa_node_of(device);
+	dev->context = ibv_open_device(device);
+	if (dev->context != NULL)
+		dev->pd = ibv_alloc_pd(dev->context);
+	rc = dev->pd == NULL ? ul_rdma_errno() : -ibv_query_device(dev->context, &attr);
+	if (rc == 0)
+		rc = ul_rdma_events_open(dev);
+	if (rc != 0)
+		return UL_FAIL(rc,
+			       "cannot open the RDMA device %s (%s): check the permissions in "
+			       "/dev/infiniband and `ulimit -n`",
+			       dev->base.name, strerror(-rc));
+	dev->base.caps = caps_of(&attr);
+	return 0;
+}
+
+int
+ul_rdma_open(const struct ul_dev_config *config, const struct ul_driver *ops, size_t conn_size,
+	     struct ul_dev **out)
+{
+	struct ul_rdma_dev *dev = malloc(sizeof(*dev));
+	int rc;
+
+	if (dev == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory while opening an RDMA device");
+	*dev = (struct ul_rdma_dev){
+		.base = {.ops = ops, .fd = -1},
+		.config = *config,
+		.conn_size = conn_size,
+		.claim_fd = -1,
+		.netlink_fd = -1,
+		.resume_fd = -1,
+	};
+	ul_list_init(&dev->cqs);
+	rc = open_channel(dev);
+	if (rc == 0)
+		rc = ul_rdma_locate(dev);
+	if (rc == 0)
+		rc = open_context(dev);
+	if (rc != 0) {
+		ul_rdma_close(&dev->base);
+		return rc;
+	}
+	*out = &dev->base;
+	return 0;
+}
+
+/* librdmacm keeps a removed device open, which can hold up the removal, until it lists devices. */
+static void
+forget_removed_devices(void)
+{
+	struct ibv_context **list = rdma_get_devices(NULL);
+
+	if (list != NULL)
+		rdma_free_devices(list);
+}
+
+void
+ul_rdma_close(struct ul_dev *base)
+{
+	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
+
+	assert(ul_list_empty(&dev->cqs));
+	ul_rdma_unlisten(base);
+	ul_rdma_events_close(dev);
+	if (dev->pd != NULL)
+		ibv_dealloc_pd(dev->pd);
+	if (dev->context != NULL)
+		ibv_close_device(dev->context);
+	if (dev->anchor != NULL)
+		rdma_destroy_id(dev->anchor);
+	if (dev->channel != NULL)
+		rdma_destroy_event_channel(dev->channel);
+	if (dev->removed)
+		forget_removed_devices();
+	free(dev);
+}
+
+bool
+ul_rdma_port_is_up(const struct ul_rdma_dev *dev)
+{
+	struct ibv_port_attr port;
+
+	return ibv_query_port(dev->context, dev->anchor->port_num, &port) == 0 &&
+	       port.state == IBV_PORT_ACTIVE;
+}
+
+enum ul_dev_state
+ul_rdma_dev_state(struct ul_dev *base)
+{
+	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
+	struct rdma_cm_id *probe;
+	bool moved = false;
+	int rc;
+
+	if (dev->removed)
+		return UL_DEV_GONE;
+	rc = ul_rdma_bind(dev->channel, (uint32_t)base->nid, 0, &probe);
+	if (rc == 0) {
+		moved = probe->verbs != dev->anchor->verbs ||
+			probe->port_num != dev->anchor->port_num;
+		rdma_destroy_id(probe);
+	}
+	if (moved)
+		return UL_DEV_GONE;
+	/* A port that is down may lose its addresses until it is up again. */
+	if (!ul_rdma_port_is_up(dev))
+		return UL_DEV_LINK_DOWN;
+	return rc == -ENODEV || rc == -EADDRNOTAVAIL ? UL_DEV_GONE : UL_DEV_UP;
+}

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completions, and the receive buffers that they lend out. Thread: the core. */
+#include "verbs/verbs.h"
+
+#define POLL_BATCH 64U
+
+void
+ul_verbs_qp_fail(struct ul_verbs_qp *qp, int status)
+{
+	if (qp->error != 0)
+		return;
+	qp->error = status;
+	ul_list_append(&qp->cq->failed, &qp->failed_link);
+}
+
+void
+ul_verbs_qp_attach(struct ul_qp *base)
+{
+	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
+	struct ul_verbs_seat *seat = ul_verbs_seat(qp->cq, qp->tag);
+
+	seat->qp = qp;
+	seat->attached = qp->tag;
+	qp->cq->replay = qp->cq->held_count != 0;
+	if (qp->cq->dead)
+		ul_verbs_qp_fail(qp, -EIO);
+}
+
+void
+ul_verbs_qp_detach(struct ul_qp *base)
+{
+	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
+
+	assert(qp->lent_first == NULL);
+	ul_verbs_seat(qp->cq, qp->tag)->attached = 0;
+	ul_list_remove(&qp->failed_link);
+}
+
+static UL_COLD int
+errno_of(const struct ibv_wc *cqe)
+{
+	switch (cqe->status) {
+	case IBV_WC_REM_ACCESS_ERR:
+	case IBV_WC_LOC_ACCESS_ERR:
+	case IBV_WC_LOC_PROT_ERR:
+	case IBV_WC_MW_BIND_ERR:
+		return -EACCES;
+	case IBV_WC_RETRY_EXC_ERR:
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+	case IBV_WC_RESP_TIMEOUT_ERR:
+		return -ETIMEDOUT;
+	case IBV_WC_WR_FLUSH_ERR:
+	case IBV_WC_REM_OP_ERR:
+	case IBV_WC_REM_ABORT_ERR:
+		return -ECONNRESET;
+	case IBV_WC_SUCCESS: /* of a kind that no peer may cause */
+	case IBV_WC_LOC_LEN_ERR:
+	case IBV_WC_REM_INV_REQ_ERR:
+	case IBV_WC_BAD_RESP_ERR:
+		return -EPROTO;
+	default:
+		return -EIO;
+	}
+}
+
+static UL_INLINE void
+lend_buffer(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
+{
+	struct ibv_recv_wr *wr = qp->recv_next;
+
+	qp->recv_next = wr->next;
+	qp->lent_last = wr;
+	if (qp->lent_first == NULL) {
+		qp->lent_first = wr;
+		qp->next_to_repost = qp->cq->to_repost;
+		qp->cq->to_repost = qp;
+	}
+	*wc = (struct ul_wc){
+		.qp = &qp->conn.base,
+		.data = (const void *)(uintptr_t)wr->sg_list->addr,
+		.length = cqe->byte_len,
+		.imm = cqe->wc_flags & IBV_WC_WITH_IMM ? be32toh(cqe->imm_data) : 0,
+		.type = UL_WC_RECV,
+	};
+	__builtin_prefetch(wc->data);
+	__builtin_prefetch((const char *)wc->data + UL_CACHE_LINE);
+}
+
+/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
+static UL_INLINE bool
+is_plain_receive(const struct ibv_wc *cqe)
+{
+	return cqe->opcode == IBV_WC_RECV && !(cqe->wc_flags & IBV_WC_WITH_INV);
+}
+
+/* Add what @cqe means, if anything, to the @count entries of @wc; returns their new number. */
+static UL_INLINE unsigned
+report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsigned count)
+{
+	struct ul_qp *base = &qp->conn.base;
+	bool is_recv = (cqe->wr_id & UL_VERBS_ID_RECV) != 0;
+
+	if (UL_UNLIKELY(qp->error != 0))
+		return count;
+	if (UL_UNLIKELY(cqe->status != IBV_WC_SUCCESS || (is_recv && !is_plain_receive(cqe)))) {
+		qp->error = errno_of(cqe);
+		wc[count] = (struct ul_wc){.qp = base, .status = qp->error, .type = UL_WC_ERROR};
+		return count + 1;
+	}
+	if (is_recv) {
+		lend_buffer(qp, cqe, &wc[count]);
+		return count + 1;
+	}
+	base->completed += (uint32_t)((cqe->wr_id - base->completed) & UL_VERBS_ID_COUNT);
+	ul_verbs_offer_slot(qp);
+	if (count != 0 && wc[count - 1].qp == base && wc[count - 1].type == UL_WC_SENT)
+		return count;
+	wc[count] = (struct ul_wc){.qp = base, .type = UL_WC_SENT};
+	return count + 1;
+}
+
+static UL_INLINE struct ul_verbs_qp *
+attached_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	const struct ul_verbs_seat *seat = ul_verbs_seat(cq, cqe->wr_id);
+
+	return seat->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? seat->qp : NULL;
+}
+
+/* The control lane may destroy an unattached QP at any moment, so only its seat is looked at. */
+static bool
+qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	return atomic_load(&ul_verbs_seat(cq, cqe->wr_id)->owner) == (cqe->wr_id & UL_VERBS_ID_TAG);
+}
+
+/* Report up to @max held completions of attached QPs, and drop those of destroyed ones. */
+static UL_COLD unsigned
+sift_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
+{
+	unsigned count = 0, kept = 0;
+
+	cq->replay = false;
+	for (uint32_t i = 0; i < cq->held_count; i++) {
+		const struct ibv_wc *cqe = &cq->held[i];
+		struct ul_verbs_qp *qp = attached_qp(cq, cqe);
+
+		if (qp != NULL && count < max) {
+			count = report(qp, cqe, wc, count);
+		} else if (qp_exists(cq, cqe)) {
+			cq->replay |= qp != NULL;
+			cq->held[kept++] = *cqe;
+		}
+	}
+	cq->held_count = kept;
+	return count;
+}
+
+static UL_COLD void
+hold(struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	if (!qp_exists(cq, cqe))
+		return;
+	if (cq->held_count == cq->entries)
+		sift_held(cq, NULL, 0);
+	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
+	if (cq->held_count == cq->entries)
+		atomic_store(&cq->rdma.broken, true);
+	else
+		cq->held[cq->held_count++] = *cqe;
+}
+
+static UL_INLINE bool
+is_broken(struct ul_verbs_cq *cq)
+{
+	return atomic_load_explicit(&cq->rdma.broken, memory_order_relaxed);
+}
+
+/* Whatever has to be reported before the device is asked for more. */
+static UL_COLD unsigned
+poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
+{
+	struct ul_verbs_qp *qp = UL_LIST_FIRST(&cq->failed, struct ul_verbs_qp, failed_link);
+
+	if (max == 0)
+		return 0;
+	if (qp != NULL) {
+		ul_list_remove(&qp->failed_link);
+		*wc = (struct ul_wc){
+			.qp = &qp->conn.base, .status = qp->error, .type = UL_WC_ERROR};
+		return 1;
+	}
+	if (!is_broken(cq))
+		return sift_held(cq, wc, max);
+	if (cq->dead)
+		return 0;
+	cq->dead = true;
+	*wc = (struct ul_wc){.status = -EOVERFLOW, .type = UL_WC_ERROR};
+	return 1;
+}
+
+unsigned
+ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
+{
+	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+	struct ibv_wc cqes[POLL_BATCH];
+	unsigned count = 0;
+	int polled;
+
+	if (UL_UNLIKELY(cq->replay || !ul_list_empty(&cq->failed) || is_broken(cq)))
+		return poll_backlog(cq, wc, max);
+	/* Not ibv_start_poll(): on Soft-RoCE, ending such a poll corrupts the queue. */
+	polled = ibv_poll_cq(cq->rdma.cq, (int)UL_MIN(max, POLL_BATCH), cqes);
+	if (UL_UNLIKELY(polled < 0))
+		atomic_store(&cq->rdma.broken, true);
+	for (int i = 0; i < polled; i++) {
+		struct ul_verbs_qp *qp = attached_qp(cq, &cqes[i]);
+
+		if (UL_LIKELY(qp != NULL))
+			count = report(qp, &cqes[i], wc, count);
+		else
+			hold(cq, &cqes[i]);
+	}
+	return count;
+}
+
+void
+ul_verbs_cq_release(struct ul_cq *base)
+{
+	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+
+	for (struct ul_verbs_qp *qp = cq->to_repost; qp != NULL; qp = qp->next_to_repost) {
+		struct ibv_recv_wr *bad;
+
+		qp->lent_last->next = NULL;
+		if (UL_UNLIKELY(ibv_post_recv(qp->conn.qp, qp->lent_first, &bad) != 0))
+			ul_verbs_qp_fail(qp, -EIO);
+		qp->lent_last->next = qp->recv_next;
+		qp->lent_first = NULL;
+	}
+	cq->to_repost = NULL;
+}
+
+bool
+ul_verbs_cq_arm(struct ul_cq *base)
+{
+	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+	struct ibv_wc cqe;
+	int polled;
+
+	if (!ul_list_empty(&cq->failed))
+		return false;
+	if (is_broken(cq))
+		return cq->dead;
+	if (cq->replay)
+		return false;
+	/* Only a completion added after the request raises an event, so look once more. */
+	polled = ibv_req_notify_cq(cq->rdma.cq, 0) == 0 ? ibv_poll_cq(cq->rdma.cq, 1, &cqe) : -1;
+	if (polled < 0)
+		atomic_store(&cq->rdma.broken, true);
+	if (polled > 0) {
+		hold(cq, &cqe);
+		cq->replay = true;
+	}
+	return polled == 0;
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The control path of a driver on libibverbs and librdmacm: device, connections, registration and
+ * events. It posts and polls nothing, so a driver with another data path can embed these objects.
+ * Thread: the control lane, except where driver.h says otherwise for the call of the same name.
+ */
+#ifndef UL_DRIVERS_VERBS_RDMA_H
+#define UL_DRIVERS_VERBS_RDMA_H
+
+#include <infiniband/verbs.h>
+#include <netinet/in.h>
+#include <rdma/rdma_cma.h>
+
+#include "driver.h"
+#include "util/list.h"
+
+#define UL_RDMA_MAX_WR 32768U
+
+struct ul_rdma_dev {
+	struct ul_dev base; /* its fd is an epoll set of everything that has events */
+	struct ul_dev_config config;
+	size_t conn_size; /* of the driver's object, which starts with a struct ul_rdma_conn */
+
+	/* Our own: librdmacm's is shared by the whole process, and so are its asynchronous events.
+	 */
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
+	struct rdma_cm_id *listener;
+	int claim_fd;   /* held while listening */
+	int netlink_fd; /* address and link changes */
+	int resume_fd;  /* a timer that ends a pause in reading events */
+	bool removed;   /* or dead */
+	struct ul_list cqs;
+};
+
+struct ul_rdma_cq {
+	struct ul_cq base; /* its fd is an epoll set of the channel and alarm_fd */
+	struct ibv_cq *cq;
+	atomic_bool broken; /* set by the control lane, which then writes to alarm_fd */
+	int alarm_fd;
+	struct ibv_comp_channel *channel;
+	struct ul_list link;
+};
+
+enum ul_rdma_state {
+	UL_RDMA_DIALLING,  /* awaits its address, its route, then the peer's answer */
+	UL_RDMA_ACCEPTING, /* awaits accept or reject, then the peer's confirmation */
+	UL_RDMA_OPEN,      /* awaits a disconnection */
+	UL_RDMA_ENDED,     /* has had its last event, and awaits qp_destroy */
+};
+
+struct ul_rdma_conn {
+	struct ul_qp base;
+	struct ibv_qp *qp; /* NULL until ul_rdma_qp_create() */
+	struct ul_rdma_dev *dev;
+	struct rdma_cm_id *id;
+	struct ul_rdma_window *windows;
+	enum ul_rdma_state state;
+};
+
+struct ul_rdma_mr {
+	struct ul_mr base;
+	struct ibv_mr *mr;
+};
+
+struct ul_rdma_window {
+	struct ul_key base;
+	struct ibv_mw *mw;
+	struct ul_rdma_window *next;
+	/* The core's. */
+	uint32_t bound_at; /* the QP's posted count after its latest bind */
+	bool bound;
+};
+
+#define UL_RDMA_DEV(dev) UL_CONTAINER(dev, struct ul_rdma_dev, base)
+#define UL_RDMA_CONN(qp) UL_CONTAINER(qp, struct ul_rdma_conn, base)
+
+/* The negative errno of a call that has just failed; never 0. */
+static inline int
+ul_rdma_errno(void)
+{
+	int error = errno;
+
+	return error > 0 ? -error : -EIO;
+}
+
+/* address.c. Addresses are in host byte order. */
+struct sockaddr_in ul_rdma_sockaddr(uint32_t addr, uint16_t port);
+/* A new id on the device that has @addr; -ENODEV if the host has the address but no such device. */
+int ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t port,
+		 struct rdma_cm_id **id);
+/* A new id to dial from. */
+int ul_rdma_bind_source(struct ul_rdma_dev *dev, struct rdma_cm_id **id);
+/* Settle the device's NID and bind its anchor. Sets the error text. */
+int ul_rdma_locate(struct ul_rdma_dev *dev);
+int ul_rdma_listen(struct ul_dev *base);
+void ul_rdma_unlisten(struct ul_dev *base);
+
+/* device.c. The driver adds slot_size and max_indirect to the capabilities. */
+int ul_rdma_open(const struct ul_dev_config *config, const struct ul_driver *ops, size_t conn_size,
+		 struct ul_dev **out);
+void ul_rdma_close(struct ul_dev *base);
+enum ul_dev_state ul_rdma_dev_state(struct ul_dev *base);
+bool ul_rdma_port_is_up(const struct ul_rdma_dev *dev);
+
+/* events.c */
+int ul_rdma_events_open(struct ul_rdma_dev *dev);
+void ul_rdma_events_close(struct ul_rdma_dev *dev);
+bool ul_rdma_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
+int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries);
+void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
+void ul_rdma_cq_disarm(struct ul_cq *base);
+
+/* conn.c */
+int ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp);
+/* Leaves the QP ready for receives. @cap asks for inline room, and says what was granted. */
+int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
+/* Windows and QP, if there are any. Afterwards the device is done with the queues' memory. */
+void ul_rdma_qp_destroy(struct ul_rdma_conn *conn);
+int ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length);
+int ul_rdma_accept(struct ul_qp *qp, const void *data, size_t length);
+void ul_rdma_reject(struct ul_qp *qp, const void *data, size_t length);
+/* Tell the peer and free the driver's object. The QP is gone already. */
+void ul_rdma_conn_free(struct ul_rdma_conn *conn);
+/* Take an event of a connection, old or new, and acknowledge it; true if @event was filled. */
+bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
+			struct ul_cm_event *event);
+
+/* memory.c */
+/* Zeroed pages, on @numa_node unless that is -1 or full; NULL on failure. munmap() frees them. */
+void *ul_rdma_pages(size_t size, int numa_node);
+/* Why the device could not take @size bytes of memory for @what: sets the error text. */
+int ul_rdma_pin_failed(const struct ul_rdma_dev *dev, const char *what, uint64_t size);
+int ul_rdma_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **out);
+void ul_rdma_mr_dereg(struct ul_dev *base, struct ul_mr *mr);
+int ul_rdma_window_create(struct ul_qp *qp, struct ul_key **out);
+void ul_rdma_windows_destroy(struct ul_rdma_conn *conn);
+
+#endif

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creating and destroying the verbs driver's queues. Thread: the control lane. */
+#include <sys/mman.h>
+
+#include "util/log.h"
+#include "verbs/verbs.h"
+
+#define SMALLEST_QP 5   /* CQ entries */
+#define INLINE_ROOM 220 /* with its headers, four of a ConnectX's 64-byte blocks */
+#define MAX_UNSIGNALLED 64U
+
+int
+ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
+{
+	uint32_t seats = UL_MIN(entries / SMALLEST_QP + 1, UL_VERBS_MAX_SEATS);
+	struct ul_verbs_cq *cq;
+	size_t size = sizeof(*cq) + seats * sizeof(*cq->seats) + entries * sizeof(*cq->held);
+	int rc;
+
+	if (entries == 0 || entries > dev->caps.max_cqe)
+		return UL_FAIL(-EINVAL, "%s has no completion queue of %u entries", dev->name,
+			       entries);
+	cq = ul_rdma_pages(size, numa_node);
+	if (cq == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a completion queue");
+	cq->size = size;
+	cq->entries = entries;
+	cq->seat_count = seats;
+	cq->seats = (struct ul_verbs_seat *)(cq + 1);
+	cq->held = (struct ibv_wc *)(cq->seats + seats);
+	ul_list_init(&cq->failed);
+	rc = ul_rdma_cq_init(UL_RDMA_DEV(dev), &cq->rdma, entries);
+	if (rc != 0) {
+		munmap(cq, size);
+		return rc;
+	}
+	*out = &cq->rdma.base;
+	return 0;
+}
+
+void
+ul_verbs_cq_destroy(struct ul_cq *base)
+{
+	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+
+	ul_rdma_cq_fini(&cq->rdma);
+	munmap(cq, cq->size);
+}
+
+static int
+take_seat(struct ul_verbs_qp *qp)
+{
+	struct ul_verbs_cq *cq = qp->cq;
+
+	for (uint64_t i = 0; i < cq->seat_count; i++) {
+		if (atomic_load_explicit(&cq->seats[i].owner, memory_order_relaxed) != 0)
+			continue;
+		do
+			cq->generation += UL_VERBS_GENERATION;
+		while (cq->generation == 0);
+		qp->tag = cq->generation | i << UL_VERBS_SEAT_SHIFT;
+		/* Before any request is posted, so that the core keeps its completions. */
+		atomic_store(&cq->seats[i].owner, qp->tag);
+		return 0;
+	}
+	return UL_FAIL(-ENOSPC, "a completion queue has no room for another queue pair");
+}
+
+static void *
+carve(char **cursor, size_t size)
+{
+	void *piece = *cursor;
+
+	*cursor += size;
+	return piece;
+}
+
+/* One mapping: slots and receive buffers, which are registered, and then the work requests. */
+static int
+map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
+{
+	size_t sends = attr->send_depth, recvs = attr->recv_depth;
+	size_t pinned = sends * UL_VERBS_SLOT_SIZE + recvs * UL_VERBS_RECV_STRIDE;
+	struct ibv_sge *recv_sges;
+	char *cursor, *buffers;
+
+	qp->sge_room = attr->send_depth + 8 * UL_MAX_SGE;
+	qp->size = pinned + sends * sizeof(*qp->wrs) + recvs * sizeof(*qp->recv_next) +
+		   (qp->sge_room + recvs) * sizeof(*qp->sges);
+	qp->pages = ul_rdma_pages(qp->size, attr->numa_node);
+	if (qp->pages == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
+	qp->mr = ibv_reg_mr(qp->conn.dev->pd, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
+	if (qp->mr == NULL)
+		return ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
+	qp->lkey = qp->mr->lkey;
+
+	cursor = qp->pages;
+	qp->slots = carve(&cursor, sends * UL_VERBS_SLOT_SIZE);
+	buffers = carve(&cursor, recvs * UL_VERBS_RECV_STRIDE);
+	qp->wrs = carve(&cursor, sends * sizeof(*qp->wrs));
+	qp->recv_next = carve(&cursor, recvs * sizeof(*qp->recv_next));
+	recv_sges = carve(&cursor, recvs * sizeof(*recv_sges));
+	qp->sges = carve(&cursor, qp->sge_room * sizeof(*qp->sges));
+	for (size_t i = 0; i < recvs; i++) {
+		recv_sges[i] = (struct ibv_sge){
+			.addr = (uintptr_t)(buffers + i * UL_VERBS_RECV_STRIDE),
+			.length = UL_MSG_SIZE,
+			.lkey = qp->lkey,
+		};
+		qp->recv_next[i] = (struct ibv_recv_wr){
+			.wr_id = qp->tag | UL_VERBS_ID_RECV,
+			.next = &qp->recv_next[(i + 1) % recvs],
+			.sg_list = &recv_sges[i],
+			.num_sge = 1,
+		};
+	}
+	return 0;
+}
+
+static int
+start_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
+{
+	struct ibv_recv_wr *last = &qp->recv_next[attr->recv_depth - 1], *bad;
+	struct ibv_qp_cap cap = {
+		.max_send_wr = attr->send_depth,
+		.max_recv_wr = attr->recv_depth,
+		.max_send_sge = qp->conn.dev->base.caps.max_sge,
+		.max_recv_sge = 1,
+		.max_inline_data = INLINE_ROOM,
+	};
+	int rc = ul_rdma_qp_create(&qp->conn, &qp->cq->rdma, &cap);
+
+	if (rc != 0)
+		return rc;
+	qp->max_inline = UL_MIN(cap.max_inline_data, INLINE_ROOM);
+	qp->send_depth = attr->send_depth;
+	/* At most half the queue, so that a full one always has a completion to come. */
+	qp->signal_every = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
+	ul_verbs_offer_slot(qp);
+
+	last->next = NULL;
+	rc = -ibv_post_recv(qp->conn.qp, qp->recv_next, &bad);
+	last->next = qp->recv_next;
+	return rc;
+}
+
+static void
+release_queues(struct ul_verbs_qp *qp)
+{
+	ul_rdma_qp_destroy(&qp->conn);
+	if (qp->mr != NULL)
+		ibv_dereg_mr(qp->mr);
+	if (qp->pages != NULL)
+		munmap(qp->pages, qp->size);
+	if (qp->tag != 0)
+		atomic_store(&ul_verbs_seat(qp->cq, qp->tag)->owner, 0);
+	qp->mr = NULL;
+	qp->pages = NULL;
+	qp->tag = 0;
+}
+
+int
+ul_verbs_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr)
+{
+	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
+	const struct ul_dev *dev = &qp->conn.dev->base;
+	int rc;
+
+	if (attr->send_depth < 4 || attr->recv_depth < 1 ||
+	    UL_MAX(attr->send_depth, attr->recv_depth) > dev->caps.max_wr)
+		return UL_FAIL(-EINVAL, "%s has no queue pair for %u sends and %u receives",
+			       dev->name, attr->send_depth, attr->recv_depth);
+	qp->cq = UL_VERBS_CQ(cq);
+	ul_list_init(&qp->failed_link);
+	rc = take_seat(qp);
+	if (rc == 0)
+		rc = map_queues(qp, attr);
+	if (rc == 0)
+		rc = start_queues(qp, attr);
+	if (rc != 0)
+		release_queues(qp);
+	return rc;
+}
+
+void
+ul_verbs_qp_destroy(struct ul_qp *base)
+{
+	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
+
+	release_queues(qp);
+	ul_rdma_conn_free(&qp->conn);
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The data path of the verbs driver: its queues, and how a completion finds its QP. */
+#ifndef UL_DRIVERS_VERBS_VERBS_H
+#define UL_DRIVERS_VERBS_VERBS_H
+
+#include "verbs/rdma.h"
+
+#define UL_VERBS_SLOT_SIZE UL_SLOT_MIN
+/* One line more than a page, so that the buffers' headers fall into different cache sets. */
+#define UL_VERBS_RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
+
+/*
+ * A completion can outlive its QP, so a work request id holds no pointer. From the top it has a
+ * generation and a seat in the CQ's table, which together are the QP's tag, then a bit that marks
+ * a receive, and the low bits of a send's place in the queue.
+ */
+#define UL_VERBS_SEAT_SHIFT 24
+#define UL_VERBS_MAX_SEATS 65536U
+#define UL_VERBS_GENERATION (UINT64_C(1) << 40)
+#define UL_VERBS_ID_RECV (UINT64_C(1) << 23)
+#define UL_VERBS_ID_COUNT (UL_VERBS_ID_RECV - 1)
+#define UL_VERBS_ID_TAG (~(UL_VERBS_ID_RECV | UL_VERBS_ID_COUNT))
+
+struct ul_verbs_seat {
+	/* The core's. It follows @qp only for a completion with this tag. */
+	uint64_t attached;
+	struct ul_verbs_qp *qp;
+	/* The control lane's: the tag of the QP that exists, or 0. */
+	_Atomic uint64_t owner;
+};
+
+struct ul_verbs_cq {
+	struct ul_rdma_cq rdma;
+	struct ul_verbs_seat *seats;
+	uint32_t seat_count;
+	uint32_t entries;
+	size_t size;         /* of the mapping that starts with this structure */
+	uint64_t generation; /* the control lane's */
+
+	/* The core's. */
+	struct ul_verbs_qp *to_repost UL_ALIGNED; /* QPs with receives lent out */
+	struct ul_list failed;                    /* QPs whose error no completion will report */
+	struct ibv_wc *held; /* completions taken from the device and not yet reported, in order */
+	uint32_t held_count;
+	bool replay; /* some of them may be for an attached QP */
+	bool dead;   /* its failure has been reported */
+};
+
+struct ul_verbs_qp {
+	struct ul_rdma_conn conn;
+	struct ul_verbs_cq *cq;
+	uint64_t tag; /* 0 until it has a seat */
+	int error;    /* once set, nothing more is posted or received */
+	uint32_t lkey;
+
+	/* Requests wait in wrs and sges for the doorbell. */
+	struct ibv_send_wr *wrs;
+	struct ibv_sge *sges;
+	uint32_t wr_count, sge_count, sge_room;
+	uint32_t send_depth, max_inline;
+	uint32_t signal_every, signalled_at;
+	uint32_t slot_index;
+	char *slots; /* one for each request, for a device that reads it after the doorbell */
+
+	/* Receives complete in order, so their requests are linked in a ring once and for all. */
+	struct ibv_recv_wr *recv_next; /* the next to complete */
+	struct ibv_recv_wr *lent_first, *lent_last;
+	struct ul_verbs_qp *next_to_repost;
+
+	struct ul_list failed_link;
+	struct ibv_mr *mr;
+	void *pages;
+	size_t size;
+};
+
+#define UL_VERBS_QP(qp) UL_CONTAINER(qp, struct ul_verbs_qp, conn.base)
+#define UL_VERBS_CQ(cq) UL_CONTAINER(cq, struct ul_verbs_cq, rdma.base)
+
+static inline struct ul_verbs_seat *
+ul_verbs_seat(const struct ul_verbs_cq *cq, uint64_t id)
+{
+	return &cq->seats[id >> UL_VERBS_SEAT_SHIFT & (UL_VERBS_MAX_SEATS - 1)];
+}
+
+/* A slot promises room for a bind and a send. */
+static inline void
+ul_verbs_offer_slot(struct ul_verbs_qp *qp)
+{
+	struct ul_qp *base = &qp->conn.base;
+	bool room = base->posted - base->completed + 2 <= qp->send_depth;
+
+	base->slot = room ? qp->slots + (size_t)qp->slot_index * UL_VERBS_SLOT_SIZE : NULL;
+}
+
+/* setup.c */
+int ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out);
+void ul_verbs_cq_destroy(struct ul_cq *base);
+int ul_verbs_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr);
+void ul_verbs_qp_destroy(struct ul_qp *base);
+
+/* post.c */
+void ul_verbs_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);
+void ul_verbs_send_from(struct ul_qp *base, const struct ul_sge *sge, uint32_t imm, unsigned flags);
+void ul_verbs_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
+		    uint32_t rkey, unsigned flags);
+void ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *addr,
+		   uint32_t length);
+bool ul_verbs_invalidate(struct ul_qp *base, struct ul_key *key);
+void ul_verbs_doorbell(struct ul_qp *base);
+
+/* poll.c */
+void ul_verbs_qp_attach(struct ul_qp *base);
+void ul_verbs_qp_detach(struct ul_qp *base);
+/* Have the next cq_poll report @status, unless the QP has failed already. */
+void ul_verbs_qp_fail(struct ul_verbs_qp *qp, int status);
+unsigned ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max);
+void ul_verbs_cq_release(struct ul_cq *base);
+bool ul_verbs_cq_arm(struct ul_cq *base);
+
+#endif
