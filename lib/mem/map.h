@@ -17,7 +17,7 @@ struct ul_mapper;
 
 /* Control lane, after qp_setup. */
 int ul_mapper_create(struct ul_domain *domain, struct ulnet_core *core, struct ul_qp *qp,
-		     struct ul_mapper **mapper);
+		     struct ul_mapper **created);
 
 /*
  * The queue pair is about to die: from now on no call that uses it is sent to the control lane, so
@@ -36,6 +36,18 @@ struct ul_frag {
 	uint32_t length;
 };
 
+/* Private to lib/mem. */
+struct ul_window {
+	struct ul_window *next; /* while it is free */
+	struct ul_key *key;
+};
+
+enum ul_window_state {
+	UL_WINDOW_UNBOUND, /* or there is no window */
+	UL_WINDOW_BOUND,
+	UL_WINDOW_CLOSING, /* awaits the completion of its invalidation */
+};
+
 /* Embedded in a transfer. Acquiring initialises all but @done. */
 struct ul_map {
 	/* Ends a call that returned -EINPROGRESS, from a later step. */
@@ -44,13 +56,42 @@ struct ul_map {
 	/* A sink's descriptor: the count after acquiring, the key after publishing. */
 	uint32_t rkey;
 	uint32_t frag_count;
+
 	/* The rest is private to lib/mem. */
+	uint64_t addr; /* of one range: the next byte to gather, or a sink's first */
+	uint32_t length;
+	uint32_t lkey;
+	struct ul_plan *plan;     /* describes a list, in place of addr and lkey */
+	_Atomic uint32_t *hold;   /* on the range's region, or NULL */
+	struct ul_window *window; /* or NULL */
+	struct ul_mr *mr;         /* under the window */
+	struct ul_mapper *mapper;
+	uint8_t window_state; /* enum ul_window_state */
+	bool general;         /* it left the quick path, and the fields below are valid */
+
+	bool sink;
+	bool no_lazy;  /* registering its part of a lazy region failed for good */
+	bool no_adopt; /* DPDK's memory was looked for already */
+	bool woken;    /* it is its turn at the pool it waited for */
+	uint8_t mode;  /* enum ul_registration, for this transfer */
+	uint8_t stage; /* enum ul_map_stage */
+	uint32_t offset, max_frags, arrived;
+	uint32_t cursor, consumed;   /* an entry of the plan, and the bytes gathered from it */
+	struct ulnet_region *region; /* that is held, and its serial number */
+	uint64_t serial;
+	const struct ulnet_buf *buf;
+	struct ul_domain_core *local;
+	struct ul_bounce *bounce;
+	struct ul_lease *lease;
+	struct ul_job *job; /* that it waits for */
+	struct ul_pool_waiter waiter;
 };
 
 /*
  * Map @length (not 0) bytes at @offset of @buf, which stays valid until release or cancel.
  * Returns 0, -EINPROGRESS, or an error after which nothing is held. A shortage is never an error:
- * the map waits until it is cancelled. A sink takes at most @max_frags fragments.
+ * the map waits until it is cancelled. A sink takes at most @max_frags fragments. Sources draw on
+ * the reserves, so acquire one only when its sink is known and nothing else can hold it up.
  */
 int ul_map_acquire_source(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 			  uint32_t offset, uint32_t length);
@@ -60,20 +101,49 @@ int ul_map_acquire_sink(struct ul_map *map, struct ul_mapper *mapper, const stru
 /* Give up a pending acquire, at once. @done is not called and the buffer is not touched again. */
 void ul_map_cancel(struct ul_map *map);
 
+unsigned ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length);
+struct ul_frag ul_map_next_list_frag(struct ul_map *map);
+
 /*
  * Describe the source's next bytes, at most *@length of them, in up to @max entries. Returns their
  * number, at least 1, and sets *@length to the bytes they cover.
  */
-unsigned ul_map_gather(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length);
+static inline unsigned
+ul_map_gather(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length)
+{
+	uint32_t take = UL_MIN(*length, map->length);
 
-/* Needs qp->slot, as it may post a bind; the SEND that carries the descriptor comes next. */
+	if (UL_UNLIKELY(map->plan != NULL))
+		return ul_map_gather_list(map, sge, max, length);
+	*sge = (struct ul_sge){.addr = map->addr, .length = take, .lkey = map->lkey};
+	map->addr += take;
+	map->length -= take;
+	*length = take;
+	return 1;
+}
+
+/*
+ * Needs qp->slot, as it may post a bind; the SEND that carries the descriptor comes next.
+ * Publishing again starts the fragments over and binds nothing.
+ */
 void ul_map_publish(struct ul_map *map);
 
 /* The next of a published sink's frag_count fragments. */
-struct ul_frag ul_map_next_frag(struct ul_map *map);
+static inline struct ul_frag
+ul_map_next_frag(struct ul_map *map)
+{
+	if (UL_UNLIKELY(map->plan != NULL))
+		return ul_map_next_list_frag(map);
+	return (struct ul_frag){map->window != NULL ? map->window->key->addr : map->addr,
+				map->length};
+}
 
 /* Whether this published sink has a window, and so needs ul_map_revoke() on a live queue pair. */
-bool ul_map_is_bound(const struct ul_map *map);
+static inline bool
+ul_map_is_bound(const struct ul_map *map)
+{
+	return map->window_state == UL_WINDOW_BOUND;
+}
 
 /* Needs qp->slot. True if in force now; otherwise once all posted so far has completed. */
 bool ul_map_revoke(struct ul_map *map);

@@ -22,7 +22,7 @@ struct ul_domain;
  * Slow lane. Registers every region and fills the first key pools, or unwinds and sets the error
  * text. It settles a registration tunable of UL_REG_AUTO, and logs the choice.
  */
-int ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **domain);
+int ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **opened);
 
 /*
  * Control lane, once every mapper of the domain is destroyed. Its pools hand out nothing more;

@@ -8,6 +8,8 @@
 
 #include "engine/engine.h"
 
+#define UL_POOL_MAX_ITEMS (1U << 20)
+
 struct ul_pool;
 struct ul_pool_set;
 
@@ -16,6 +18,17 @@ struct ul_pool_item {
 	struct ul_pool_item *next; /* while it is free */
 	struct ul_pool *pool;
 	uint32_t index; /* for ul_pool_at() */
+};
+
+/* Which counters a set uses. */
+enum ul_pool_kind {
+	UL_POOL_DESC,
+	UL_POOL_MSG,
+	UL_POOL_BUF,
+	UL_POOL_BOUNCE,
+	UL_POOL_LIST,
+	UL_POOL_KEY,
+	UL_POOL_LEASE,
 };
 
 struct ul_pool_config {
@@ -30,34 +43,169 @@ struct ul_pool_config {
 	int (*fill)(struct ul_pool *pool, void *ctx);
 	void (*drain)(struct ul_pool *pool, void *ctx);
 	void *ctx;
+	enum ul_pool_kind kind;
+	/* If set, the size of the first pool. Each later one doubles the set, up to per_pool. */
+	uint32_t first_pool;
+	bool deferred; /* the first pool is made when an item is first asked for */
+};
+
+struct ul_pool {
+	struct ul_pool_item *free;
+	char *items;
+	uint32_t count, free_count;
+	uint32_t number; /* its place in the set */
+	uint32_t stride;
+	uint64_t last_used;
+	struct ul_pool *next; /* on its way to be freed */
+	void *data;           /* fill's and drain's */
+};
+
+/* Private to pool*.c and the functions below. */
+struct ul_pool_set {
+	/*
+	 * The free list of the earliest pool that has items is loaded here, so that the usual get
+	 * and put touch one cache line. Whatever needs a decision finds nothing loaded.
+	 */
+	struct ul_pool_item *free;
+	struct ul_pool *hot; /* or NULL */
+	int32_t quick;       /* gets that may be served before the next decision */
+	int32_t quick_loaded;
+	struct ul_pool **pools; /* by number, with NULL where there is none */
+	uint32_t slots;
+	unsigned shift; /* log2 of per_pool */
+
+	uint32_t total;
+	uint32_t available; /* as of loading */
+	uint32_t counted;   /* of total, in the items gauge */
+	uint32_t pressure;  /* the engine's, when last seen */
+	uint64_t *stocked;  /* a bit for each pool with free items */
+	bool failed, waking;
+	struct ul_list waiters[2]; /* plain, reserved */
+	struct ul_call wake;
+	struct ul_timer retry, idle;
+	void (*drained)(void *ctx);
+	_Atomic uint32_t cap, idle_ms;
+	struct ulnet_core *core;
+	struct ul_pool_config config;
+
+	/* The one request to the slow lane, which owns the fields after the flag meanwhile. */
+	bool asking;
+	struct ul_call request;
+	uint32_t want_number, want_count;
+	struct ul_pool *incoming, *outgoing;
+	bool complained;
 };
 
 /* Thread: the slow lane, or any while the core is not polled. It fills the first pool. */
 int ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
-		       struct ul_pool_set **set);
+		       struct ul_pool_set **created);
 
 /* Thread: any, once nothing runs on the core or the lanes. @set may be NULL. */
 void ul_pool_set_destroy(struct ul_pool_set *set);
 
-/* The rest is for the core. NULL means empty for now. */
-void *ul_pool_get(struct ul_pool_set *set);
-void *ul_pool_get_reserved(struct ul_pool_set *set);
-void ul_pool_put(struct ul_pool_set *set, void *item);
+/* Change the cap, within the first pool and max_items, and the idle time. Thread: any. */
+void ul_pool_set_tune(struct ul_pool_set *set, uint32_t cap, uint32_t idle_ms);
 
-/* The item with this index, taken or free; NULL if there is none. Any index is safe. */
-void *ul_pool_at(const struct ul_pool_set *set, uint32_t index);
+/* Item number @slot, below pool->count. */
+static inline void *
+ul_pool_item(const struct ul_pool *pool, uint32_t slot)
+{
+	return pool->items + (size_t)slot * pool->stride;
+}
+
+/*
+ * The rest is for the core.
+ *
+ * Hand out nothing more, and free each pool when its last item returns. Nothing may be waiting.
+ * @drained runs in a later step, with the configuration's ctx, once no pool and no call is left:
+ * any thread may then destroy the set.
+ */
+void ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx));
+
+void *ul_pool_get_slow(struct ul_pool_set *set, bool reserved);
+void ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item);
+
+static UL_INLINE void *
+ul_pool_take(struct ul_pool_set *set, bool reserved)
+{
+	struct ul_pool_item *item = set->free;
+
+	if (UL_UNLIKELY(set->quick <= 0))
+		return ul_pool_get_slow(set, reserved);
+	set->quick--;
+	set->free = item->next;
+	return item;
+}
+
+/* NULL means empty for now. */
+static UL_INLINE void *
+ul_pool_get(struct ul_pool_set *set)
+{
+	return ul_pool_take(set, false);
+}
+
+static UL_INLINE void *
+ul_pool_get_reserved(struct ul_pool_set *set)
+{
+	return ul_pool_take(set, true);
+}
+
+static UL_INLINE void
+ul_pool_put(struct ul_pool_set *set, void *taken)
+{
+	struct ul_pool_item *item = taken;
+
+	if (UL_UNLIKELY(item->pool != set->hot)) {
+		ul_pool_put_slow(set, item);
+		return;
+	}
+	item->next = set->free;
+	set->free = item;
+	set->quick++;
+}
+
+/*
+ * The item with this index, taken or free; NULL if there is none. Any index is safe. A pool that
+ * was freed and added again has zeroed items under the old indices.
+ */
+static inline void *
+ul_pool_at(const struct ul_pool_set *set, uint32_t index)
+{
+	uint32_t number = index >> set->shift;
+	uint32_t slot = index - (number << set->shift);
+	const struct ul_pool *pool = number < set->slots ? set->pools[number] : NULL;
+
+	return pool != NULL && slot < pool->count ? ul_pool_item(pool, slot) : NULL;
+}
 
 /* No item has an index this high. */
-uint32_t ul_pool_index_limit(const struct ul_pool_set *set);
-uint32_t ul_pool_in_use(const struct ul_pool_set *set);
+static inline uint32_t
+ul_pool_index_limit(const struct ul_pool_set *set)
+{
+	return set->slots << set->shift;
+}
+
+static inline uint32_t
+ul_pool_in_use(const struct ul_pool_set *set)
+{
+	return set->total - set->available - (uint32_t)(set->quick - set->quick_loaded);
+}
 
 /* Waits for an item. @link is initialised; ul_list_remove() on it gives up. */
 struct ul_pool_waiter {
 	struct ul_list link;
 	void (*fn)(struct ul_pool_waiter *waiter);
+	uint64_t since; /* private */
 };
 
 /* After a failed get: call the waiter once, from a later step, when a get is worth trying. */
 void ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved);
+
+/* Whether a get now would overtake a waiter of its kind. */
+static inline bool
+ul_pool_has_waiters(const struct ul_pool_set *set, bool reserved)
+{
+	return !ul_list_empty(&set->waiters[reserved]);
+}
 
 #endif

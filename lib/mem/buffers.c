@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pools of registered buffers. Each pool has a chunk of its own, which goes when the pool does. */
+#include "mem/buffers.h"
+
+#include "mem/domain.h"
+#include "mem/heap.h"
+
+#define DEFAULT_IDLE_MS 300000
+#define NTX_FLOOR 64
+#define MESSAGE_RESERVE 8
+
+struct size_class {
+	uint32_t size, first_pool, per_pool, max_items;
+};
+
+/* First pools are small, so that a few cores fit a memlock limit of 8 MiB. */
+static const struct size_class message_class = {UL_MSG_SIZE, 64, 256, 65536};
+static const struct size_class buffer_classes[UL_BUF_CLASSES] = {
+	{4096, 32, 1024, 32768},
+	{65536, 4, 128, 4096},
+	{ULNET_MAX_PAYLOAD, 1, 16, 512},
+};
+static const struct size_class bounce_classes[UL_BOUNCE_CLASSES] = {
+	{65536, 4, 64, 1024},
+	{ULNET_MAX_PAYLOAD, 2, 8, 128},
+};
+
+struct buffer {
+	struct ul_pool_item item;
+	char *data;
+	atomic_bool *taken; /* in the chunk's table, which a hold on its region keeps alive */
+	struct ul_buffer_set *home;
+	struct ul_call call; /* to its own core, when another gives it back */
+};
+
+static int
+add_chunk(struct ul_pool *pool, const struct ul_buffer_set *buffers, struct ul_chunk_spec spec)
+{
+	struct ul_chunk *chunk = NULL;
+	int rc;
+
+	spec.size = (size_t)pool->count * buffers->size;
+	spec.node = buffers->core->node;
+	rc = ul_chunk_create(buffers->core->engine->mem, &spec, &chunk);
+	pool->data = chunk;
+	return rc;
+}
+
+static char *
+data_of(const struct ul_pool *pool, const struct ul_buffer_set *buffers, uint32_t slot)
+{
+	const struct ul_chunk *chunk = pool->data;
+
+	return chunk->base + (size_t)slot * buffers->size;
+}
+
+static int
+fill_messages(struct ul_pool *pool, void *ctx)
+{
+	int rc = add_chunk(pool, ctx, (struct ul_chunk_spec){.kind = UL_REGION_MESSAGES});
+
+	for (uint32_t slot = 0; rc == 0 && slot < pool->count; slot++) {
+		struct ul_msgbuf *buf = ul_pool_item(pool, slot);
+
+		buf->data = data_of(pool, ctx, slot);
+		ul_list_init(&buf->link);
+	}
+	return rc;
+}
+
+static int
+fill_bounces(struct ul_pool *pool, void *ctx)
+{
+	const struct ul_buffer_set *buffers = ctx;
+	int rc = add_chunk(pool, buffers, (struct ul_chunk_spec){.kind = UL_REGION_HEAP});
+
+	for (uint32_t slot = 0; rc == 0 && slot < pool->count; slot++) {
+		struct ul_bounce *bounce = ul_pool_item(pool, slot);
+
+		bounce->size = buffers->size;
+		bounce->data = data_of(pool, buffers, slot);
+	}
+	return rc;
+}
+
+static int
+fill_buffers(struct ul_pool *pool, void *ctx)
+{
+	struct ul_buffer_set *buffers = ctx;
+	struct ul_chunk_spec spec = {
+		.table_size = pool->count * sizeof(atomic_bool),
+		.kind = UL_REGION_HEAP,
+		.lazy = pool->number == 0, /* pin nothing for an application that takes none */
+		.buffers = pool,
+		.buffer_size = buffers->size,
+	};
+	int rc = add_chunk(pool, buffers, spec);
+
+	for (uint32_t slot = 0; rc == 0 && slot < pool->count; slot++) {
+		struct buffer *buffer = ul_pool_item(pool, slot);
+		struct ul_chunk *chunk = pool->data;
+
+		buffer->data = data_of(pool, buffers, slot);
+		buffer->taken = (atomic_bool *)chunk->table + slot;
+		buffer->home = buffers;
+	}
+	return rc;
+}
+
+static void
+drain(struct ul_pool *pool, void *ctx)
+{
+	const struct ul_chunk *chunk = pool->data;
+
+	(void)ctx;
+	ul_region_retire(chunk->region);
+}
+
+static int
+create_set(struct ulnet_core *core, struct ul_buffer_set *buffers, const struct size_class *sizes,
+	   struct ul_pool_config config)
+{
+	buffers->core = core;
+	buffers->size = sizes->size;
+	config.first_pool = sizes->first_pool;
+	config.per_pool = sizes->per_pool;
+	config.max_items = sizes->max_items;
+	config.idle_ms = DEFAULT_IDLE_MS;
+	config.drain = drain;
+	config.ctx = buffers;
+	return ul_pool_set_create(core, &config, &buffers->set);
+}
+
+int
+ul_buffers_init(struct ulnet_core *core)
+{
+	static const struct ul_pool_config messages = {
+		.name = "message buffers",
+		.kind = UL_POOL_MSG,
+		.item_size = sizeof(struct ul_msgbuf),
+		.reserve = MESSAGE_RESERVE,
+		.fill = fill_messages,
+	};
+	static const struct ul_pool_config buffers = {
+		.name = "application buffers",
+		.kind = UL_POOL_BUF,
+		.item_size = sizeof(struct buffer),
+		.fill = fill_buffers,
+	};
+	static const struct ul_pool_config bounces = {
+		.name = "bounce buffers",
+		.kind = UL_POOL_BOUNCE,
+		.item_size = sizeof(struct ul_bounce),
+		.reserve = 1,
+		.deferred = true,
+		.fill = fill_bounces,
+	};
+	struct ul_mem_core *own = ul_alloc(core->engine, sizeof(*own), core->node);
+	int rc;
+
+	if (own == NULL)
+		return UL_FAIL(-ENOMEM, "no memory for a core's buffer pools: free some");
+	core->mem = own;
+	rc = create_set(core, &own->messages, &message_class, messages);
+	for (unsigned i = 0; rc == 0 && i < UL_BUF_CLASSES; i++)
+		rc = create_set(core, &own->buffers[i], &buffer_classes[i], buffers);
+	for (unsigned i = 0; rc == 0 && i < UL_BOUNCE_CLASSES; i++)
+		rc = create_set(core, &own->bounces[i], &bounce_classes[i], bounces);
+	return rc;
+}
+
+void
+ul_buffers_fini(struct ulnet_core *core)
+{
+	struct ul_mem_core *own = core->mem;
+
+	if (own == NULL)
+		return;
+	ul_pool_set_destroy(own->messages.set);
+	for (unsigned i = 0; i < UL_BUF_CLASSES; i++)
+		ul_pool_set_destroy(own->buffers[i].set);
+	for (unsigned i = 0; i < UL_BOUNCE_CLASSES; i++)
+		ul_pool_set_destroy(own->bounces[i].set);
+	ul_free(core->engine, own, sizeof(*own));
+	core->mem = NULL;
+}
+
+void
+ul_buffers_follow(struct ul_mem *mem, const struct ulnet_net *net)
+{
+	uint32_t cap = ul_net_pool_cap(net, ul_net_share(net, net->tunables.ntx, NTX_FLOOR));
+	uint32_t idle_ms = net->tunables.pool_idle;
+
+	if (mem->buffer_cap != 0)
+		idle_ms = UL_MIN(idle_ms, mem->buffer_idle_ms);
+	mem->buffer_idle_ms = idle_ms;
+	mem->buffer_cap = UL_MAX(mem->buffer_cap, cap);
+	for (unsigned core = 0; core < mem->engine->core_count; core++) {
+		struct ul_mem_core *own = mem->engine->cores[core]->mem;
+
+		ul_pool_set_tune(own->messages.set, mem->buffer_cap, idle_ms);
+		for (unsigned i = 0; i < UL_BUF_CLASSES; i++)
+			ul_pool_set_tune(own->buffers[i].set, UINT32_MAX, idle_ms);
+		for (unsigned i = 0; i < UL_BOUNCE_CLASSES; i++)
+			ul_pool_set_tune(own->bounces[i].set, mem->buffer_cap, idle_ms);
+	}
+}
+
+struct ul_pool_set *
+ul_msgbuf_pool(struct ulnet_core *core)
+{
+	return core->mem->messages.set;
+}
+
+/* A pool of message buffers is never larger than an MR, and stays while one of them is taken. */
+uint32_t
+ul_msgbuf_lkey(const struct ul_msgbuf *buf, const struct ul_domain *domain)
+{
+	const struct ul_chunk *chunk = buf->item.pool->data;
+	struct ul_mr_entry *entry = chunk->region->mrs[domain->slot]->entries;
+
+	return atomic_load_explicit(&entry->mr, memory_order_relaxed)->lkey;
+}
+
+/* The smallest of @sets that holds @size bytes, which the last one does. */
+static struct ul_pool_set *
+fitting(const struct ul_buffer_set *sets, size_t size)
+{
+	while (sets->size < size)
+		sets++;
+	return sets->set;
+}
+
+struct ul_pool_set *
+ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
+{
+	return fitting(core->mem->bounces, length);
+}
+
+int
+ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
+{
+	struct buffer *buffer;
+
+	if (core == NULL || buf == NULL)
+		return -EINVAL;
+	if (size > ULNET_MAX_PAYLOAD)
+		return -EMSGSIZE;
+	buffer = ul_pool_get(fitting(core->mem->buffers, size));
+	if (buffer == NULL)
+		return -EAGAIN;
+	atomic_store_explicit(buffer->taken, true, memory_order_relaxed);
+	*buf = buffer->data;
+	return 0;
+}
+
+/* The taken buffer at @addr of a held region, now marked free; or NULL. */
+static struct buffer *
+claim(const struct ulnet_region *region, uintptr_t addr)
+{
+	struct ul_chunk *chunk = region->spec.chunk;
+	uint64_t offset = addr - region->spec.start;
+	uint32_t slot;
+
+	if (chunk == NULL || chunk->spec.buffers == NULL || offset % chunk->spec.buffer_size != 0)
+		return NULL;
+	slot = (uint32_t)offset / chunk->spec.buffer_size;
+	if (!atomic_exchange_explicit((atomic_bool *)chunk->table + slot, false,
+				      memory_order_relaxed))
+		return NULL;
+	return ul_pool_item(chunk->spec.buffers, slot);
+}
+
+static void
+on_come_home(struct ul_call *call)
+{
+	struct buffer *buffer = UL_CONTAINER(call, struct buffer, call);
+
+	ul_mem_call_ended(buffer->home->core->engine->mem);
+	ul_pool_put(buffer->home->set, buffer);
+}
+
+int
+ulnet_buf_put(struct ulnet_core *core, void *buf)
+{
+	struct ulnet_region *region;
+	struct buffer *buffer;
+	uint64_t serial;
+
+	region = core != NULL ? ul_region_hold(core, (uintptr_t)buf, &serial) : NULL;
+	if (region == NULL)
+		return -EINVAL;
+	buffer = claim(region, (uintptr_t)buf);
+	ul_region_drop(ul_region_hold_of(region, core));
+	if (buffer == NULL)
+		return -EINVAL;
+	if (buffer->home->core == core) {
+		ul_pool_put(buffer->home->set, buffer);
+	} else {
+		ul_mem_call_began(core->engine->mem);
+		ul_exec_send(&core->exec, &buffer->home->core->exec, &buffer->call, on_come_home);
+	}
+	return 0;
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Getting the heap's chunks from the system: one sealed memfd each, on a chosen NUMA node. */
+#include <fcntl.h>
+#include <numaif.h>
+#include <rte_eal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "mem/heap.h"
+
+#define HUGE_PAGE (2 * UL_MIB)
+#define MFD_HUGE_PAGE (MFD_HUGETLB | 21U << 26) /* <linux/memfd.h> clashes with <sys/mman.h> */
+#define MAX_NODES 1024
+#define LONG_BITS (8 * sizeof(unsigned long))
+
+/* A kernel without NUMA, or a container that forbids this call, leaves the pages anywhere. */
+static void
+place(void *addr, size_t size, int node, int policy)
+{
+	unsigned long nodes[MAX_NODES / LONG_BITS] = {0};
+
+	if (node < 0 || node >= MAX_NODES)
+		return;
+	nodes[(size_t)node / LONG_BITS] = 1UL << (size_t)node % LONG_BITS;
+	mbind(addr, size, policy, nodes, MAX_NODES + 1, 0);
+}
+
+/* The seals promise shm peers that their mapping of the file can never fault. */
+static int
+map_file(struct ul_chunk *chunk, size_t size, unsigned flags)
+{
+	int fd = memfd_create("ulnet-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
+	void *addr = MAP_FAILED;
+	int rc;
+
+	if (fd < 0)
+		return -errno;
+	if (ftruncate(fd, (off_t)size) == 0 &&
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+		addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (addr == MAP_FAILED) {
+		rc = -errno;
+		close(fd);
+		return rc;
+	}
+	chunk->fd = fd;
+	chunk->base = addr;
+	chunk->mapping = addr;
+	chunk->mapped = size;
+	return 0;
+}
+
+static void
+unmap(struct ul_chunk *chunk)
+{
+	if (chunk->mem->engine->env.stepped) {
+		ul_free(chunk->mem->engine, chunk->mapping, chunk->mapped);
+		return;
+	}
+	/* A peer may keep its mapping for a while, and with it the file; the pages go now. */
+	fallocate(chunk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)chunk->mapped);
+	munmap(chunk->mapping, chunk->mapped);
+	close(chunk->fd);
+}
+
+static bool
+map_huge(struct ul_chunk *chunk)
+{
+	const struct ul_chunk_spec *spec = &chunk->spec;
+
+	if (rte_eal_has_hugepages() == 0 || spec->size < HUGE_PAGE ||
+	    map_file(chunk, UL_ROUND_UP(spec->size, HUGE_PAGE), MFD_HUGE_PAGE) != 0)
+		return false;
+	place(chunk->mapping, chunk->mapped, spec->node, MPOL_BIND);
+	/* If the node or the cgroup has too few, this fails; a first touch would raise SIGBUS. */
+	if (madvise(chunk->mapping, chunk->mapped, MADV_POPULATE_WRITE) == 0)
+		return true;
+	unmap(chunk);
+	return false;
+}
+
+static int
+map_chunk(struct ul_chunk *chunk)
+{
+	const struct ul_chunk_spec *spec = &chunk->spec;
+	int rc;
+
+	if (chunk->mem->engine->env.stepped) {
+		chunk->fd = -1;
+		chunk->mapped = spec->size + UL_PAGE;
+		chunk->mapping = ul_alloc(chunk->mem->engine, chunk->mapped, spec->node);
+		if (chunk->mapping == NULL)
+			return -ENOMEM;
+		chunk->base = (char *)chunk->mapping + -(uintptr_t)chunk->mapping % UL_PAGE;
+		return 0;
+	}
+	if (map_huge(chunk))
+		return 0;
+	rc = map_file(chunk, spec->size, 0);
+	if (rc == 0)
+		place(chunk->mapping, chunk->mapped, spec->node, MPOL_PREFERRED);
+	return rc;
+}
+
+static int
+explain(int rc, size_t size)
+{
+	return UL_FAIL(rc, "the heap cannot grow by %zu KiB (%s): %s", size / 1024, strerror(-rc),
+		       rc == -EMFILE ? "raise `ulimit -n`" : "free some memory");
+}
+
+int
+ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_chunk **created)
+{
+	size_t bytes = sizeof(struct ul_chunk) + spec->table_size;
+	struct ul_chunk *chunk = ul_alloc(mem->engine, bytes, spec->node);
+	struct ul_region_spec region = {
+		.length = spec->size, .kind = spec->kind, .lazy = spec->lazy, .chunk = chunk};
+	int rc;
+
+	if (chunk == NULL)
+		return explain(-ENOMEM, spec->size);
+	chunk->spec = *spec;
+	chunk->mem = mem;
+	rc = map_chunk(chunk);
+	if (rc != 0) {
+		ul_free(mem->engine, chunk, bytes);
+		return explain(rc, spec->size);
+	}
+	ul_count(&mem->engine->slow_counters.heap_bytes, (int64_t)spec->size);
+	region.start = (uintptr_t)chunk->base;
+	region.fd = chunk->fd;
+	/* The address may have been DPDK's a moment ago. */
+	ul_dpdk_displace(mem, region.start, region.start + region.length);
+	rc = ul_region_add(mem, &region, &chunk->region);
+	if (rc != 0) {
+		ul_chunk_free(chunk);
+		return rc;
+	}
+	*created = chunk;
+	return 0;
+}
+
+void
+ul_chunk_free(struct ul_chunk *chunk)
+{
+	struct ulnet_engine *engine = chunk->mem->engine;
+
+	ul_count(&engine->slow_counters.heap_bytes, -(int64_t)chunk->spec.size);
+	unmap(chunk);
+	ul_free(engine, chunk, sizeof(*chunk) + chunk->spec.table_size);
+}

@@ -1,0 +1,416 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing a domain. */
+#include "mem/domain.h"
+
+#include <inttypes.h>
+
+#include "mem/buffers.h"
+#include "mem/map_private.h"
+
+/* The least that a core gets of a net's amounts. */
+#define KEY_FLOOR 16
+#define TRIGGER_FLOOR 12
+#define PLAN_FLOOR 16
+
+#define FIRST_PLANS 4
+#define PLANS_PER_POOL 64
+
+/* Registrations are slow, so a small batch lets the first transfers start. A flush is one batch. */
+#define SLOW_BATCH 16
+#define CONTROL_BATCH 1024
+
+static const char *const mode_names[] = {
+	[UL_REG_FASTREG] = "fastreg",
+	[UL_REG_CACHED] = "cached",
+	[UL_REG_ONCE] = "once",
+	[UL_REG_GLOBAL] = "global",
+};
+
+int
+ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length)
+{
+	struct ul_exec *slow = &domain->mem->engine->slow;
+
+	ul_count(&domain->net->slow_counters.reg_failures, 1);
+	if (!ul_is_shortage(rc))
+		return rc;
+	ul_mem_note_pressure(domain->mem);
+	if (domain->quiet_until > slow->now)
+		return rc;
+	domain->quiet_until = slow->now + 60000 * UL_MS;
+	ul_explain_registration(domain, rc, length, 0);
+	ul_log(ULNET_LOG_WARNING, "transfers wait for memory: %s", ulnet_last_error());
+	return rc;
+}
+
+int
+ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, unsigned access,
+		   struct ul_mr **mr)
+{
+	struct ul_mr_attr attr = {
+		.addr = (void *)addr, .length = length, .access = access, .fd = -1};
+	struct ul_dev *dev = domain->dev;
+	struct ul_mr *made;
+	int rc = dev->ops->mr_reg(dev, &attr, &made);
+
+	if (rc == -ENOMEM && ul_regions_evict(domain->mem))
+		rc = dev->ops->mr_reg(dev, &attr, &made);
+	if (rc != 0)
+		return ul_domain_note_failure(domain, rc, length);
+	*mr = made;
+	return 0;
+}
+
+static void
+destroy_keys(struct ul_pool *pool, struct ul_dev *dev, uint32_t count)
+{
+	for (uint32_t slot = 0; slot < count; slot++) {
+		const struct ul_indirect *indirect = ul_pool_item(pool, slot);
+
+		dev->ops->key_destroy(dev, indirect->key);
+	}
+}
+
+static int
+fill_keys(struct ul_pool *pool, void *ctx)
+{
+	const struct ul_domain_core *local = ctx;
+	struct ul_dev *dev = local->domain->dev;
+
+	for (uint32_t slot = 0; slot < pool->count; slot++) {
+		struct ul_indirect *indirect = ul_pool_item(pool, slot);
+		int rc = dev->ops->key_create(dev, &indirect->key);
+
+		if (rc != 0) {
+			destroy_keys(pool, dev, slot);
+			return UL_FAIL(rc, "%s made only %u of %u keys (%s): lower fmr_pool_size",
+				       dev->name, slot, pool->count, strerror(-rc));
+		}
+	}
+	return 0;
+}
+
+static void
+drain_keys(struct ul_pool *pool, void *ctx)
+{
+	const struct ul_domain_core *local = ctx;
+
+	destroy_keys(pool, local->domain->dev, pool->count);
+}
+
+static int
+create_pools(struct ul_domain_core *local)
+{
+	const struct ulnet_net *net = local->domain->net;
+	uint32_t keys = ul_net_share(net, net->tunables.fmr_pool_size, KEY_FLOOR);
+	uint32_t plans = ul_net_pool_cap(net, ul_net_share(net, net->tunables.ntx, PLAN_FLOOR));
+	struct ul_pool_config config = {
+		.name = "scatter tables",
+		.kind = UL_POOL_LIST,
+		.item_size = sizeof(struct ul_plan),
+		.first_pool = FIRST_PLANS,
+		.per_pool = PLANS_PER_POOL,
+		.max_items = UL_MAX(plans, FIRST_PLANS),
+		.reserve = 1,
+		.idle_ms = net->tunables.pool_idle,
+		.ctx = local,
+	};
+	int rc = ul_pool_set_create(local->core, &config, &local->plans);
+
+	if (rc != 0)
+		return rc;
+	config = (struct ul_pool_config){
+		.name = "registration slots",
+		.kind = UL_POOL_LEASE,
+		.item_size = sizeof(struct ul_lease),
+		.per_pool = keys,
+		.max_items = ul_net_pool_cap(net, keys),
+		.idle_ms = net->tunables.pool_idle,
+		.deferred = local->mode != UL_REG_CACHED && local->mode != UL_REG_ONCE,
+		.ctx = local,
+	};
+	rc = ul_pool_set_create(local->core, &config, &local->leases);
+	if (rc != 0 || local->domain->dev->caps.max_indirect == 0)
+		return rc;
+	config.name = "indirect keys";
+	config.kind = UL_POOL_KEY;
+	config.item_size = sizeof(struct ul_indirect);
+	config.deferred = local->mode != UL_REG_FASTREG;
+	config.fill = fill_keys;
+	config.drain = drain_keys;
+	return ul_pool_set_create(local->core, &config, &local->keys);
+}
+
+static int
+open_core(struct ul_domain *domain, struct ulnet_core *core)
+{
+	const struct ulnet_net *net = domain->net;
+	struct ul_domain_core *local = ul_alloc(core->engine, sizeof(*local), core->node);
+	int rc;
+
+	if (local == NULL)
+		return UL_FAIL(-ENOMEM, "no memory for a core's keys: free some");
+	domain->cores[core->index] = local;
+	local->domain = domain;
+	local->core = core;
+	local->mode = domain->mode;
+	ul_courier_init(&local->slow, local, &core->engine->slow, SLOW_BATCH);
+	ul_courier_init(&local->control, local, &core->engine->control, CONTROL_BATCH);
+	ul_maps_init(local);
+	rc = ul_key_cache_init(local,
+			       ul_net_share(net, net->tunables.fmr_flush_trigger, TRIGGER_FLOOR));
+	return rc != 0 ? rc : create_pools(local);
+}
+
+static size_t
+domain_bytes(const struct ulnet_engine *engine)
+{
+	return sizeof(struct ul_domain) + engine->core_count * sizeof(void *);
+}
+
+/* Slow lane. No core uses the domain any more, or ever did. */
+static void
+dismantle(struct ul_domain *domain)
+{
+	struct ulnet_engine *engine = domain->mem->engine;
+
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		struct ul_domain_core *local = domain->cores[i];
+
+		if (local == NULL)
+			continue;
+		ul_pool_set_destroy(local->keys);
+		ul_pool_set_destroy(local->leases);
+		ul_pool_set_destroy(local->plans);
+		ul_key_cache_fini(local);
+		ul_free(engine, local, sizeof(*local));
+	}
+	UL_LIST_FOREACH(node, &domain->mem->regions)
+		ul_region_detach(UL_CONTAINER(node, struct ulnet_region, link), domain);
+	domain->mem->domains[domain->slot] = NULL;
+}
+
+static int
+choose_mode(struct ul_domain *domain)
+{
+	const struct ul_dev *dev = domain->dev;
+	const struct ulnet_net *net = domain->net;
+
+	domain->mode = net->tunables.registration;
+	if (domain->mode == UL_REG_AUTO)
+		domain->mode = dev->caps.windows ? UL_REG_FASTREG : UL_REG_ONCE;
+	if (domain->mode != UL_REG_FASTREG || dev->caps.windows)
+		return 0;
+	if (!domain->mem->net_opened[net->index])
+		return UL_FAIL(-ENOTSUP,
+			       "registration=fastreg needs memory windows, and %s has none: "
+			       "use once, cached or global",
+			       dev->name);
+	/* After a failover the net must go on, and `once` promises the same. */
+	ul_log(ULNET_LOG_WARNING, "%s has no memory windows: registering as under once", dev->name);
+	domain->mode = UL_REG_ONCE;
+	return 0;
+}
+
+static int
+configure(struct ul_domain *domain)
+{
+	const struct ul_dev_caps *caps = &domain->dev->caps;
+	uint64_t limit = domain->net->tunables.max_mr_size * UL_MIB;
+	int rc = choose_mode(domain);
+
+	if (rc != 0)
+		return rc;
+	domain->max_mr_size = limit != 0 ? UL_MIN(limit, caps->max_mr_size) : caps->max_mr_size;
+	if (domain->max_mr_size < ULNET_MAX_PAYLOAD)
+		return UL_FAIL(-ENOTSUP,
+			       "%s registers at most %" PRIu64 " bytes at once: use a device that "
+			       "takes 1 MiB",
+			       domain->dev->name, domain->max_mr_size);
+	domain->region_access = UL_ACCESS_LOCAL_WRITE;
+	if (caps->windows || caps->max_indirect != 0)
+		domain->region_access |= UL_ACCESS_BIND;
+	if (domain->mode == UL_REG_GLOBAL)
+		domain->region_access |= UL_ACCESS_REMOTE_WRITE;
+	return 0;
+}
+
+static int
+populate(struct ul_domain *domain)
+{
+	struct ulnet_engine *engine = domain->mem->engine;
+	int rc = configure(domain);
+
+	UL_LIST_FOREACH(node, &domain->mem->regions) {
+		struct ulnet_region *region = UL_CONTAINER(node, struct ulnet_region, link);
+
+		if (rc == 0 && region->listed)
+			rc = ul_region_attach(region, domain);
+	}
+	for (unsigned i = 0; rc == 0 && i < engine->core_count; i++)
+		if (ul_core_set_has(&domain->net->tunables.cores, i))
+			rc = open_core(domain, engine->cores[i]);
+	return rc;
+}
+
+static void
+announce(struct ul_domain *domain)
+{
+	struct ulnet_net *net = domain->net;
+	const struct ul_dev *dev = domain->dev;
+	bool chosen = net->tunables.registration == UL_REG_AUTO;
+
+	if (chosen)
+		net->tunables.registration = domain->mode;
+	ul_log(ULNET_LOG_INFO, "%s: registration=%s%s; scatter lists use %s", dev->name,
+	       mode_names[domain->mode], chosen ? ", the default for this device" : "",
+	       dev->caps.max_indirect != 0 ? "indirect keys" : "bounce buffers");
+}
+
+int
+ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **opened)
+{
+	struct ul_mem *mem = net->engine->mem;
+	struct ul_domain *domain;
+	unsigned slot = 0;
+	int rc;
+
+	while (slot < UL_DOMAIN_SLOTS && mem->domains[slot] != NULL)
+		slot++;
+	if (slot == UL_DOMAIN_SLOTS)
+		return UL_FAIL(-EBUSY, "too many failed devices are still in use: poll every core");
+	domain = ul_alloc(net->engine, domain_bytes(net->engine), -1);
+	if (domain == NULL)
+		return UL_FAIL(-ENOMEM, "no memory to open %s: free some", dev->name);
+	domain->mem = mem;
+	domain->net = net;
+	domain->dev = dev;
+	domain->slot = slot;
+	mem->domains[slot] = domain;
+	rc = populate(domain);
+	if (rc != 0) {
+		dismantle(domain);
+		ul_free(net->engine, domain, domain_bytes(net->engine));
+		return rc;
+	}
+	domain->open = true;
+	mem->net_opened[net->index] = true;
+	ul_buffers_follow(mem, net);
+	announce(domain);
+	*opened = domain;
+	return 0;
+}
+
+struct ul_domain_core *
+ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
+{
+	struct ul_domain_core *local = domain->cores[core->index];
+	struct ul_port *port = core->ports[domain->net->index];
+
+	if (local->used)
+		return local;
+	local->used = true;
+	local->counters = port != NULL ? &port->counters : &local->core->counters;
+	local->plans->config.counters = local->counters;
+	local->leases->config.counters = local->counters;
+	if (local->keys != NULL)
+		local->keys->config.counters = local->counters;
+	return local;
+}
+
+/* Control lane. */
+static void
+on_dismantled(struct ul_call *call)
+{
+	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
+	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_call *closed_call = domain->closed_call;
+	ul_call_fn *closed = domain->closed;
+
+	ul_free(engine, domain, domain_bytes(engine));
+	closed(closed_call);
+}
+
+/* Slow lane. */
+static void
+on_dismantle(struct ul_call *call)
+{
+	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
+	struct ulnet_engine *engine = domain->mem->engine;
+
+	dismantle(domain);
+	ul_exec_send(&engine->slow, &engine->control, call, on_dismantled);
+}
+
+/* Control lane. */
+static void
+count_down(struct ul_domain *domain)
+{
+	struct ulnet_engine *engine = domain->mem->engine;
+
+	if (--domain->closing_cores == 0)
+		ul_exec_send(&engine->control, &engine->slow, &domain->call, on_dismantle);
+}
+
+static void
+on_core_closed(struct ul_call *call)
+{
+	count_down(UL_CONTAINER(call, struct ul_domain_core, close)->domain);
+}
+
+/* Every job is an item of one of the sets, so with those drained the couriers are home too. */
+void
+ul_domain_check_closed(struct ul_domain_core *local)
+{
+	if (!local->closing || local->undrained != 0 || local->waking)
+		return;
+	ul_exec_send(&local->core->exec, &local->core->engine->control, &local->close,
+		     on_core_closed);
+}
+
+static void
+on_drained(void *ctx)
+{
+	struct ul_domain_core *local = ctx;
+
+	local->undrained--;
+	ul_domain_check_closed(local);
+}
+
+/* Core. */
+static void
+on_close(struct ul_call *call)
+{
+	struct ul_domain_core *local = UL_CONTAINER(call, struct ul_domain_core, close);
+	struct ul_pool_set *sets[] = {local->plans, local->leases, local->keys};
+
+	local->closing = true;
+	ul_key_cache_flush(local);
+	ul_timer_stop(&local->cache.timer);
+	ul_timer_stop(&local->starved_timer);
+	for (unsigned i = 0; i < UL_COUNT(sets) && sets[i] != NULL; i++) {
+		local->undrained++;
+		ul_pool_set_fail(sets[i], on_drained);
+	}
+}
+
+void
+ul_domain_close(struct ul_domain *domain, struct ul_call *call, ul_call_fn *done)
+{
+	struct ulnet_engine *engine = domain->mem->engine;
+
+	atomic_store(&domain->closing, true);
+	domain->closed_call = call;
+	domain->closed = done;
+	domain->closing_cores = 1;
+	/* A core that never had a mapper has no part in it, and perhaps no thread. */
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		struct ul_domain_core *local = domain->cores[i];
+
+		if (local == NULL || !local->used)
+			continue;
+		domain->closing_cores++;
+		ul_exec_send(&engine->control, &local->core->exec, &local->close, on_close);
+	}
+	count_down(domain);
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * DPDK's memory as lazy regions. A run of its pages becomes one when a transfer first uses it, and
+ * is closed by DPDK's event before any of those pages is unmapped. That callback holds DPDK's lock
+ * on a thread we know nothing about, so it waits for nobody and the slow lane clears up later.
+ */
+#include <rte_eal_memconfig.h>
+#include <rte_fbarray.h>
+#include <rte_memory.h>
+
+#include "mem/region.h"
+
+#define CALLBACK_NAME "ulnet"
+#define REAP_MS 250
+
+static bool
+overlaps(const struct ulnet_region *region, uintptr_t start, uintptr_t end)
+{
+	return region->spec.start < end && start < region->spec.start + region->spec.length;
+}
+
+static void
+on_event(enum rte_mem_event type, const void *addr, size_t length, void *arg)
+{
+	struct ul_mem *mem = arg;
+
+	if (type != RTE_MEM_EVENT_FREE)
+		return;
+	pthread_mutex_lock(&mem->dpdk_lock);
+	UL_LIST_FOREACH(node, &mem->dpdk_regions) {
+		struct ulnet_region *region = UL_CONTAINER(node, struct ulnet_region, side_link);
+
+		if (overlaps(region, (uintptr_t)addr, (uintptr_t)addr + length))
+			atomic_store(&region->serial, 0);
+	}
+	pthread_mutex_unlock(&mem->dpdk_lock);
+}
+
+/* Those that an event has closed go too. */
+void
+ul_dpdk_displace(struct ul_mem *mem, uintptr_t start, uintptr_t end)
+{
+	struct ul_list gone;
+
+	ul_list_init(&gone);
+	pthread_mutex_lock(&mem->dpdk_lock);
+	UL_LIST_FOREACH(node, &mem->dpdk_regions) {
+		struct ulnet_region *region = UL_CONTAINER(node, struct ulnet_region, side_link);
+
+		if (atomic_load(&region->serial) == 0 || overlaps(region, start, end))
+			ul_list_move(&gone, node);
+	}
+	pthread_mutex_unlock(&mem->dpdk_lock);
+	UL_LIST_FOREACH(node, &gone) {
+		ul_list_remove(node);
+		ul_region_retire(UL_CONTAINER(node, struct ulnet_region, side_link));
+	}
+}
+
+static void
+start_reaping(struct ul_mem *mem)
+{
+	if (mem->dpdk_events && !ul_list_empty(&mem->dpdk_regions) &&
+	    !ul_timer_running(&mem->dpdk_timer))
+		ul_timer_start(&mem->engine->slow.timers, &mem->dpdk_timer, REAP_MS);
+}
+
+static void
+on_reap(struct ul_timer *timer)
+{
+	struct ul_mem *mem = UL_CONTAINER(timer, struct ul_mem, dpdk_timer);
+
+	if (ul_mem_stopping(mem))
+		return;
+	ul_dpdk_displace(mem, 0, 0);
+	start_reaping(mem);
+}
+
+/* Under DPDK's lock: the run of mapped pages around @addr, if we would hear of their release. */
+static bool
+find_run(const struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
+{
+	struct rte_memseg_list *list = rte_mem_virt2memseg_list((void *)addr);
+	unsigned page;
+	int before, after;
+
+	if (list == NULL || (list->external != 0 && !(mem->dpdk_events && list->heap != 0)))
+		return false;
+	page = (unsigned)((addr - (uintptr_t)list->base_va) / list->page_sz);
+	/* Both count the page itself. */
+	before = rte_fbarray_find_rev_contig_used(&list->memseg_arr, page);
+	after = rte_fbarray_find_contig_used(&list->memseg_arr, page);
+	if (before <= 0 || after <= 0)
+		return false;
+	*start = (uintptr_t)list->base_va + (page + 1 - (unsigned)before) * list->page_sz;
+	*end = (uintptr_t)list->base_va + (page + (unsigned)after) * list->page_sz;
+	return true;
+}
+
+/* Narrow the range to the gap between regions in which @addr lies. */
+static void
+clip(struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
+{
+	const struct ulnet_region *other;
+
+	while ((other = ul_table_overlap(&mem->table, *start, *end)) != NULL) {
+		if (other->spec.start > addr)
+			*end = other->spec.start;
+		else
+			*start = other->spec.start + other->spec.length;
+	}
+}
+
+static bool
+adopt_locked(struct ul_mem *mem, uintptr_t addr)
+{
+	struct ul_region_spec spec = {.kind = UL_REGION_DPDK, .lazy = true, .fd = -1};
+	struct ulnet_region *region;
+	uintptr_t end;
+
+	if (!find_run(mem, addr, &spec.start, &end))
+		return false;
+	clip(mem, addr, &spec.start, &end);
+	spec.length = end - spec.start;
+	if (ul_region_add(mem, &spec, &region) != 0)
+		return false;
+	pthread_mutex_lock(&mem->dpdk_lock);
+	ul_list_append(&mem->dpdk_regions, &region->side_link);
+	pthread_mutex_unlock(&mem->dpdk_lock);
+	start_reaping(mem);
+	return true;
+}
+
+bool
+ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr)
+{
+	const struct ulnet_region *region;
+	bool adopted;
+
+	if (mem->engine->env.stepped)
+		return false;
+	ul_dpdk_displace(mem, 0, 0);
+	region = ul_table_find(&mem->table, addr);
+	if (region != NULL)
+		return region->spec.kind == UL_REGION_DPDK;
+	rte_mcfg_mem_read_lock();
+	adopted = adopt_locked(mem, addr);
+	rte_mcfg_mem_read_unlock();
+	return adopted;
+}
+
+void
+ul_dpdk_init(struct ul_mem *mem)
+{
+	pthread_mutex_init(&mem->dpdk_lock, NULL);
+	ul_list_init(&mem->dpdk_regions);
+	ul_timer_init(&mem->dpdk_timer, on_reap);
+	/* Refused without hugepages, and then DPDK's own memory never changes. */
+	mem->dpdk_events = !mem->engine->env.stepped &&
+			   rte_mem_event_callback_register(CALLBACK_NAME, on_event, mem) == 0;
+}
+
+void
+ul_dpdk_fini(struct ul_mem *mem)
+{
+	if (mem->dpdk_events)
+		rte_mem_event_callback_unregister(CALLBACK_NAME, mem);
+	ul_timer_stop(&mem->dpdk_timer);
+	pthread_mutex_destroy(&mem->dpdk_lock);
+}

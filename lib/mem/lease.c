@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Leases: registrations of exactly one sink. Under `cached` a released one stays valid for the next
+ * transfer of the same range, but only within a region: nothing else says when memory is replaced.
+ */
+#include "mem/map_private.h"
+
+#define AGE_CHECK_MS 1000U
+#define MAX_BUCKET_BITS 14
+
+static struct ul_lease *
+lease_of(struct ul_job *job)
+{
+	return UL_CONTAINER(job, struct ul_lease, job);
+}
+
+/* Control lane. */
+static void
+deregister(struct ul_lease *lease)
+{
+	ul_list_remove(&lease->region_link);
+	if (lease->mr != NULL)
+		lease->dev->ops->mr_dereg(lease->dev, lease->mr);
+	lease->mr = NULL;
+}
+
+void
+ul_leases_sweep(struct ulnet_region *region)
+{
+	UL_LIST_FOREACH(node, &region->leases)
+		deregister(UL_CONTAINER(node, struct ul_lease, region_link));
+}
+
+static int
+run_removal(struct ul_job *job)
+{
+	deregister(lease_of(job));
+	return 0;
+}
+
+static void
+finish_removal(struct ul_job *job)
+{
+	struct ul_domain_core *local = job->local;
+	struct ul_map *map = job->map;
+
+	ul_pool_put(local->leases, job);
+	if (map != NULL)
+		ul_map_revoked(map);
+	else
+		ul_maps_feed(local);
+}
+
+static const struct ul_job_type removal = {.run = run_removal, .finish = finish_removal};
+
+/* Queue the removal of every idle key, and count them with @more others as one batch. */
+static void
+drop_idle(struct ul_domain_core *local, uint32_t more)
+{
+	struct ul_key_cache *cache = &local->cache;
+
+	UL_LIST_FOREACH(node, &cache->idle) {
+		struct ul_lease *lease = UL_CONTAINER(node, struct ul_lease, job.link);
+
+		ul_list_remove(node);
+		ul_list_remove(&lease->bucket_link);
+		ul_courier_add(&local->control, &lease->job, &removal, NULL);
+	}
+	ul_count(&local->counters->cache_flushes, 1);
+	ul_count(&local->counters->cache_flushed, cache->count + more);
+	ul_count(&local->counters->cache_keys, -(int64_t)cache->count);
+	cache->count = 0;
+}
+
+void
+ul_key_cache_flush(struct ul_domain_core *local)
+{
+	if (local->cache.count == 0)
+		return;
+	drop_idle(local, 0);
+	ul_courier_dispatch(&local->control);
+}
+
+static void
+start_ageing(struct ul_domain_core *local)
+{
+	uint32_t idle_ms = local->domain->net->tunables.pool_idle;
+
+	local->cache.pressure = ul_mem_pressure(local->domain->mem);
+	ul_timer_start(&local->core->exec.timers, &local->cache.timer,
+		       UL_MIN(idle_ms / 4 + 1, AGE_CHECK_MS));
+}
+
+static void
+on_age_check(struct ul_timer *timer)
+{
+	struct ul_domain_core *local = UL_CONTAINER(timer, struct ul_domain_core, cache.timer);
+	const struct ul_key_cache *cache = &local->cache;
+
+	if (cache->pressure != ul_mem_pressure(local->domain->mem) ||
+	    local->core->exec.now - cache->last_used >=
+		    local->domain->net->tunables.pool_idle * UL_MS)
+		ul_key_cache_flush(local);
+	if (cache->count != 0)
+		start_ageing(local);
+}
+
+static struct ul_list *
+bucket_of(const struct ul_key_cache *cache, uintptr_t addr, uint32_t length)
+{
+	return &cache->buckets[ul_hash(addr + length, cache->bits)];
+}
+
+static struct ul_lease *
+take_cached(const struct ul_map *map)
+{
+	struct ul_domain_core *local = map->local;
+
+	UL_LIST_FOREACH(node, bucket_of(&local->cache, map->addr, map->length)) {
+		struct ul_lease *lease = UL_CONTAINER(node, struct ul_lease, bucket_link);
+
+		if (lease->addr != map->addr || lease->length != map->length ||
+		    lease->serial != map->serial)
+			continue;
+		ul_list_remove(node);
+		ul_list_remove(&lease->job.link);
+		local->cache.count--;
+		ul_count(&local->counters->cache_keys, -1);
+		ul_count(&local->counters->cache_hits, 1);
+		return lease;
+	}
+	return NULL;
+}
+
+static void
+keep(struct ul_domain_core *local, struct ul_lease *lease)
+{
+	struct ul_key_cache *cache = &local->cache;
+
+	ul_list_append(&cache->idle, &lease->job.link);
+	ul_list_prepend(bucket_of(cache, lease->addr, lease->length), &lease->bucket_link);
+	cache->count++;
+	cache->last_used = local->core->exec.now;
+	ul_count(&local->counters->cache_keys, 1);
+	if (cache->count >= cache->trigger || ul_pool_has_waiters(local->leases, false) ||
+	    !ul_list_empty(&local->starved))
+		ul_key_cache_flush(local);
+	else if (!ul_timer_running(&cache->timer))
+		start_ageing(local);
+}
+
+static void
+give(struct ul_map *map, struct ul_lease *lease)
+{
+	map->lease = lease;
+	map->rkey = lease->rkey;
+	map->stage = UL_MAP_READY;
+	ul_count(&map->local->counters->keys_in_use, 1);
+}
+
+/* Slow lane. */
+static int
+run_registration(struct ul_job *job)
+{
+	struct ul_lease *lease = lease_of(job);
+	struct ul_domain *domain = job->local->domain;
+	int rc;
+
+	if (lease->may_adopt && ul_dpdk_adopt(domain->mem, lease->addr))
+		return UL_JOB_AGAIN;
+	rc = ul_domain_register(domain, lease->addr, lease->length,
+				UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE, &lease->mr);
+	if (rc != 0)
+		return rc;
+	lease->rkey = lease->mr->rkey;
+	if (lease->region != NULL)
+		lease->region->leased = true;
+	else
+		ul_count(&domain->net->slow_counters.once_regs, 1);
+	return 0;
+}
+
+/* Control lane, before any peer has the key: unregistering the region must be able to find it. */
+static void
+publish_registration(struct ul_job *job)
+{
+	struct ul_lease *lease = lease_of(job);
+
+	ul_list_append(&lease->region->leases, &lease->region_link);
+}
+
+static void
+finish_registration(struct ul_job *job)
+{
+	struct ul_map *map = job->map;
+	int status = job->status;
+
+	if (status != 0)
+		ul_pool_put(job->local->leases, job);
+	else if (map == NULL)
+		ul_courier_send(&job->local->control, job, &removal, NULL);
+	else
+		give(map, lease_of(job));
+	if (map == NULL)
+		return;
+	map->no_adopt |= status == UL_JOB_AGAIN;
+	ul_map_resume(map, status);
+}
+
+int
+ul_lease_acquire(struct ul_map *map)
+{
+	static const struct ul_job_type once = {
+		.run = run_registration,
+		.finish = finish_registration,
+	};
+	static const struct ul_job_type cached = {
+		.run = run_registration,
+		.publish = publish_registration,
+		.finish = finish_registration,
+	};
+	struct ul_domain_core *local = map->local;
+	bool keeps = map->mode == UL_REG_CACHED && map->region != NULL;
+	struct ul_lease *lease = NULL;
+
+	if (keeps && local->domain->net->tunables.fmr_cache != 0)
+		lease = take_cached(map);
+	if (lease != NULL) {
+		give(map, lease);
+		return 0;
+	}
+	lease = ul_map_take(map, local->leases);
+	if (lease == NULL) {
+		ul_key_cache_flush(local);
+		return -EINPROGRESS;
+	}
+	lease->dev = local->domain->dev;
+	lease->addr = map->addr;
+	lease->length = map->length;
+	lease->region = keeps ? map->region : NULL;
+	lease->serial = keeps ? map->serial : 0;
+	lease->may_adopt = map->region == NULL && !map->no_adopt;
+	ul_list_init(&lease->region_link);
+	ul_count(&local->counters->cache_misses, keeps);
+	return ul_courier_send(&local->slow, &lease->job, keeps ? &cached : &once, map);
+}
+
+int
+ul_lease_release(struct ul_map *map, bool failed)
+{
+	struct ul_domain_core *local = map->local;
+	struct ul_lease *lease = map->lease;
+
+	map->lease = NULL;
+	ul_count(&local->counters->keys_in_use, -1);
+	if (lease->region != NULL && !failed) {
+		keep(local, lease);
+		return 0;
+	}
+	/* The transfer's own key goes last, so that it ends with the others gone too. */
+	if (failed && (lease->region != NULL || local->cache.count != 0))
+		drop_idle(local, lease->region != NULL);
+	return ul_courier_send(&local->control, &lease->job, &removal, map);
+}
+
+int
+ul_key_cache_init(struct ul_domain_core *local, uint32_t trigger)
+{
+	struct ul_key_cache *cache = &local->cache;
+
+	ul_list_init(&cache->idle);
+	ul_timer_init(&cache->timer, on_age_check);
+	cache->trigger = trigger;
+	if (local->mode != UL_REG_CACHED)
+		return 0;
+	cache->bits = 1;
+	while (1U << cache->bits < trigger && cache->bits < MAX_BUCKET_BITS)
+		cache->bits++;
+	cache->buckets = ul_alloc(local->core->engine, sizeof(struct ul_list) << cache->bits,
+				  local->core->node);
+	if (cache->buckets == NULL)
+		return UL_FAIL(-ENOMEM, "no memory for a key cache: lower fmr_flush_trigger");
+	for (uint32_t i = 0; i < 1U << cache->bits; i++)
+		ul_list_init(&cache->buckets[i]);
+	return 0;
+}
+
+void
+ul_key_cache_fini(struct ul_domain_core *local)
+{
+	ul_free(local->core->engine, local->cache.buckets,
+		sizeof(struct ul_list) << local->cache.bits);
+}

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Mapping any buffer under any registration mode: choosing the way, and unwinding it. */
+#include "mem/buffers.h"
+#include "mem/cursor.h"
+#include "mem/map_private.h"
+#include "mem/pi.h"
+
+/* Whether the map's bytes follow each other in memory; if so, map->addr is the first. */
+static bool
+find_range(struct ul_map *map)
+{
+	struct ul_cursor cursor = ul_cursor_of(map->buf, map->offset);
+	char *first, *next;
+	uint32_t length = ul_cursor_take(&cursor, map->length, &first);
+
+	while (length < map->length) {
+		uint32_t more = ul_cursor_take(&cursor, map->length - length, &next);
+
+		if (next != first + length)
+			return false;
+		length += more;
+	}
+	map->addr = (uintptr_t)first;
+	return true;
+}
+
+static void
+drop_region(struct ul_map *map)
+{
+	if (map->hold != NULL)
+		ul_region_drop(map->hold);
+	map->hold = NULL;
+	map->region = NULL;
+}
+
+static int
+start_plan(struct ul_map *map)
+{
+	drop_region(map);
+	map->stage = UL_MAP_PLAN;
+	return ul_plan_acquire(map);
+}
+
+static int
+start_lease(struct ul_map *map)
+{
+	if (map->region != NULL && ul_region_left(map->region, map->addr) < map->length)
+		drop_region(map);
+	map->stage = UL_MAP_LEASE;
+	return ul_lease_acquire(map);
+}
+
+static int
+use_mr(struct ul_map *map, struct ul_mr *mr)
+{
+	map->stage = UL_MAP_READY;
+	map->mr = mr;
+	map->lkey = mr->lkey;
+	if (!map->sink)
+		return 0;
+	if (map->mode == UL_REG_FASTREG)
+		return ul_window_acquire(map);
+	map->rkey = mr->rkey;
+	ul_count(&map->local->counters->global_keys, 1);
+	return 0;
+}
+
+/* Map the one range at map->addr: the application's, or a bounce buffer. */
+static int
+map_range(struct ul_map *map)
+{
+	struct ul_domain_core *local = map->local;
+	struct ul_extent extent;
+
+	map->region = ul_region_hold(local->core, map->addr, &map->serial);
+	if (map->region == NULL)
+		return map->sink ? start_lease(map) : start_plan(map);
+	map->hold = ul_region_hold_of(map->region, local->core);
+	if (map->sink && (map->mode == UL_REG_ONCE || map->mode == UL_REG_CACHED))
+		return start_lease(map);
+	extent = ul_region_extent(map->region, local->domain->slot, map->addr);
+	if (ul_extent_serves(&extent, map->addr, map->length, map->sink))
+		return use_mr(map, extent.mr);
+	if (map->bounce != NULL)
+		return -ENODEV; /* only a dead device leaves the heap unregistered */
+	if (map->sink && (extent.mr != NULL ? !extent.writable : map->no_lazy))
+		return start_lease(map);
+	return start_plan(map);
+}
+
+static int
+acquire_bounce(struct ul_map *map)
+{
+	struct ul_counters *counters = map->local->counters;
+	int rc;
+
+	map->bounce = ul_map_take(map, ul_bounce_pool(map->local->core, map->length));
+	if (map->bounce == NULL)
+		return -EINPROGRESS;
+	ul_count(&counters->bounces, 1);
+	ul_count(&counters->pi_transfers, map->buf->pi != NULL);
+	map->addr = (uintptr_t)map->bounce->data;
+	if (map->sink) {
+		/* A peer that claims bytes it never wrote must not get us to deliver another's. */
+		memset(map->bounce->data, 0, map->length);
+		return map_range(map);
+	}
+	rc = ul_buf_read(map->buf, map->offset, map->bounce->data, map->length, &map->fault);
+	return rc != 0 ? rc : map_range(map);
+}
+
+static int
+take_step(struct ul_map *map)
+{
+	switch (map->stage) {
+	case UL_MAP_START:
+		map->mode = (uint8_t)map->local->mode;
+		return map->buf->pi == NULL && find_range(map) ? map_range(map) : start_plan(map);
+	case UL_MAP_PLAN:
+		return ul_plan_acquire(map);
+	case UL_MAP_BOUNCE:
+		return acquire_bounce(map);
+	case UL_MAP_LEASE:
+		return ul_lease_acquire(map);
+	case UL_MAP_KEY:
+		return ul_plan_acquire_key(map);
+	default:
+		return 0;
+	}
+}
+
+int
+ul_map_advance(struct ul_map *map)
+{
+	int rc = take_step(map);
+
+	if (rc != 0 && rc != -EINPROGRESS)
+		ul_map_let_go(map);
+	return rc;
+}
+
+int
+ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
+{
+	map->general = true;
+	map->stage = UL_MAP_START;
+	map->fault = (struct ul_pi_fault){0};
+	map->frag_count = 1;
+	map->hold = NULL;
+	map->no_lazy = false;
+	map->no_adopt = false;
+	map->woken = false;
+	map->offset = offset;
+	map->cursor = 0;
+	map->consumed = 0;
+	map->region = NULL;
+	map->buf = buf;
+	map->local = map->mapper->local;
+	map->bounce = NULL;
+	map->lease = NULL;
+	map->job = NULL;
+	ul_list_init(&map->waiter.link);
+	if (map->length > ULNET_MAX_PAYLOAD)
+		return -EMSGSIZE;
+	if (buf->pi != NULL && !ul_pi_is_whole(buf->pi, offset, map->length))
+		return -EINVAL;
+	return ul_map_advance(map);
+}
+
+/* All that needs no word with the control lane. */
+static void
+give_back(struct ul_map *map)
+{
+	if (map->window != NULL)
+		ul_window_release(map);
+	map->window = NULL;
+	drop_region(map);
+	if (map->bounce != NULL)
+		ul_pool_put(ul_bounce_pool(map->local->core, map->bounce->size), map->bounce);
+	map->bounce = NULL;
+}
+
+void
+ul_map_let_go(struct ul_map *map)
+{
+	ul_list_remove(&map->waiter.link);
+	if (map->plan != NULL)
+		ul_plan_abandon(map);
+	else if (map->job != NULL)
+		ul_job_abandon(map->job);
+	give_back(map);
+	map->stage = UL_MAP_START;
+}
+
+void
+ul_map_cancel(struct ul_map *map)
+{
+	ul_map_let_go(map);
+}
+
+static int
+deliver(struct ul_map *map)
+{
+	int rc = 0;
+
+	if (map->sink && map->bounce != NULL)
+		rc = ul_buf_write(map->buf, map->offset, map->bounce->data, map->arrived,
+				  &map->fault);
+	give_back(map);
+	return rc;
+}
+
+int
+ul_map_end(struct ul_map *map, uint32_t arrived, bool failed)
+{
+	int rc = 0;
+
+	map->arrived = UL_MIN(arrived, map->length);
+	if (map->lease != NULL)
+		rc = ul_lease_release(map, failed);
+	else if (map->plan != NULL)
+		rc = ul_plan_release(map);
+	if (failed)
+		ul_key_cache_flush(map->local);
+	return rc != 0 ? rc : deliver(map);
+}
+
+void
+ul_map_revoked(struct ul_map *map)
+{
+	ul_maps_feed(map->local);
+	map->done(map, deliver(map));
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Parking a map until what it needs is there, and letting it go on. */
+#include "mem/map_private.h"
+
+#define WAKE_BUDGET 64
+#define STARVED_MS 100
+
+static void
+go_on(struct ul_map *map)
+{
+	int rc = ul_map_advance(map);
+
+	if (rc != -EINPROGRESS)
+		map->done(map, rc);
+}
+
+static void
+on_item(struct ul_pool_waiter *waiter)
+{
+	struct ul_map *map = UL_CONTAINER(waiter, struct ul_map, waiter);
+
+	map->woken = true;
+	go_on(map);
+}
+
+void *
+ul_map_take(struct ul_map *map, struct ul_pool_set *set)
+{
+	bool reserved = !map->sink;
+	void *item = NULL;
+
+	if (map->woken || !ul_pool_has_waiters(set, reserved))
+		item = ul_pool_take(set, reserved);
+	map->woken = false;
+	if (item == NULL) {
+		map->waiter.fn = on_item;
+		ul_pool_wait(set, &map->waiter, reserved);
+	}
+	return item;
+}
+
+static void
+on_wake(struct ul_call *call)
+{
+	struct ul_domain_core *local = UL_CONTAINER(call, struct ul_domain_core, wake);
+
+	for (unsigned i = 0; i < WAKE_BUDGET && !ul_list_empty(&local->ready); i++) {
+		struct ul_map *map = UL_CONTAINER(local->ready.next, struct ul_map, waiter.link);
+
+		ul_list_remove(&map->waiter.link);
+		go_on(map);
+	}
+	local->waking = !ul_list_empty(&local->ready);
+	if (local->waking)
+		ul_exec_send(&local->core->exec, &local->core->exec, call, on_wake);
+	else
+		ul_domain_check_closed(local);
+}
+
+void
+ul_map_wake(struct ul_map *map)
+{
+	struct ul_domain_core *local = map->local;
+
+	ul_list_move(&local->ready, &map->waiter.link);
+	if (local->waking)
+		return;
+	local->waking = true;
+	ul_exec_send(&local->core->exec, &local->core->exec, &local->wake, on_wake);
+}
+
+void
+ul_maps_feed(struct ul_domain_core *local)
+{
+	struct ul_map *map = UL_LIST_FIRST(&local->starved, struct ul_map, waiter.link);
+
+	if (map == NULL)
+		return;
+	ul_count(&local->counters->reg_wait_ns,
+		 (int64_t)(local->core->exec.now - map->waiter.since));
+	ul_map_wake(map);
+}
+
+/* The memory may have been freed by another core, or another process. */
+static void
+on_starved_timer(struct ul_timer *timer)
+{
+	struct ul_domain_core *local = UL_CONTAINER(timer, struct ul_domain_core, starved_timer);
+
+	while (!ul_list_empty(&local->starved))
+		ul_maps_feed(local);
+}
+
+static void
+starve(struct ul_map *map)
+{
+	struct ul_domain_core *local = map->local;
+
+	map->waiter.since = local->core->exec.now;
+	ul_list_append(&local->starved, &map->waiter.link);
+	ul_key_cache_flush(local);
+	if (!ul_timer_running(&local->starved_timer))
+		ul_timer_start(&local->core->exec.timers, &local->starved_timer, STARVED_MS);
+}
+
+void
+ul_map_resume(struct ul_map *map, int status)
+{
+	/* Starting over with nothing leaves the memory to transfers that can finish. */
+	if (status != 0)
+		ul_map_let_go(map);
+	if (status >= 0)
+		go_on(map);
+	else if (ul_is_shortage(status))
+		starve(map);
+	else
+		map->done(map, status);
+}
+
+void
+ul_maps_init(struct ul_domain_core *local)
+{
+	ul_list_init(&local->ready);
+	ul_list_init(&local->starved);
+	ul_timer_init(&local->starved_timer, on_starved_timer);
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Taking and returning a pool set's items when the loaded list will not do, and waiting for one. */
+#include "mem/pool_private.h"
+
+#define WAKE_BUDGET 64
+
+void
+ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t change)
+{
+	static const size_t first[] = {
+		[UL_POOL_DESC] = offsetof(struct ul_counters, desc_items),
+		[UL_POOL_MSG] = offsetof(struct ul_counters, msg_items),
+		[UL_POOL_BUF] = offsetof(struct ul_counters, buf_items),
+		[UL_POOL_BOUNCE] = offsetof(struct ul_counters, bounce_items),
+		[UL_POOL_LIST] = offsetof(struct ul_counters, list_items),
+		[UL_POOL_KEY] = offsetof(struct ul_counters, key_items),
+		[UL_POOL_LEASE] = offsetof(struct ul_counters, lease_items),
+	};
+	size_t offset = first[set->config.kind] + which * sizeof(ul_counter_t);
+
+	ul_count((void *)((char *)set->config.counters + offset), change);
+}
+
+void
+ul_pool_restock(struct ul_pool_set *set, const struct ul_pool *pool)
+{
+	uint64_t bit = UINT64_C(1) << pool->number % 64;
+
+	if (pool->free_count != 0)
+		set->stocked[pool->number / 64] |= bit;
+	else
+		set->stocked[pool->number / 64] &= ~bit;
+}
+
+/* Some pool has a free item. */
+static struct ul_pool *
+earliest_stocked(const struct ul_pool_set *set)
+{
+	unsigned word = 0;
+
+	while (set->stocked[word] == 0)
+		word++;
+	return set->pools[word * 64 + (unsigned)__builtin_ctzll(set->stocked[word])];
+}
+
+void
+ul_pool_unload(struct ul_pool_set *set)
+{
+	struct ul_pool *pool = set->hot;
+	uint32_t returned = (uint32_t)(set->quick - set->quick_loaded); /* wraps if negative */
+
+	if (pool == NULL)
+		return;
+	pool->free = set->free;
+	pool->free_count += returned;
+	pool->last_used = set->core->exec.now;
+	set->available += returned;
+	ul_pool_restock(set, pool);
+	set->hot = NULL;
+	set->quick = 0;
+	set->quick_loaded = 0;
+}
+
+/* With waiters, every put must be seen, so nothing is loaded. */
+static void
+load(struct ul_pool_set *set)
+{
+	uint32_t keep = set->config.reserve;
+	struct ul_pool *pool;
+
+	if (set->available == 0 || set->failed || ul_pool_has_waiters(set, false) ||
+	    ul_pool_has_waiters(set, true))
+		return;
+	if (ul_pool_may_grow(set))
+		keep = ul_pool_low_water(set, set->total) + 1;
+	pool = earliest_stocked(set);
+	set->hot = pool;
+	set->free = pool->free;
+	set->quick = UL_MIN((int32_t)pool->free_count, (int32_t)set->available - (int32_t)keep);
+	set->quick_loaded = set->quick;
+}
+
+static bool
+can_serve(const struct ul_pool_set *set, bool reserved)
+{
+	return !set->failed && set->available > (reserved ? 0 : set->config.reserve);
+}
+
+void *
+ul_pool_get_slow(struct ul_pool_set *set, bool reserved)
+{
+	struct ul_pool_item *item = NULL;
+
+	ul_pool_unload(set);
+	if (can_serve(set, reserved)) {
+		struct ul_pool *pool = earliest_stocked(set);
+
+		item = pool->free;
+		pool->free = item->next;
+		pool->free_count--;
+		set->available--;
+		ul_pool_restock(set, pool);
+	} else {
+		ul_pool_count(set, UL_POOL_MISSES, 1);
+	}
+	ul_pool_maintain(set);
+	load(set);
+	return item;
+}
+
+void
+ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item)
+{
+	struct ul_pool *pool = item->pool;
+
+	ul_pool_unload(set);
+	assert(pool->free_count < pool->count);
+	item->next = pool->free;
+	pool->free = item;
+	pool->free_count++;
+	pool->last_used = set->core->exec.now;
+	set->available++;
+	ul_pool_restock(set, pool);
+	if (set->failed && pool->free_count == pool->count)
+		ul_pool_maintain(set);
+	ul_pool_schedule_wake(set);
+	load(set);
+}
+
+/* Answers come first: they are what frees the rest. */
+static struct ul_pool_waiter *
+next_waiter(const struct ul_pool_set *set)
+{
+	if (ul_pool_has_waiters(set, true) && can_serve(set, true))
+		return UL_CONTAINER(set->waiters[true].next, struct ul_pool_waiter, link);
+	if (ul_pool_has_waiters(set, false) && can_serve(set, false))
+		return UL_CONTAINER(set->waiters[false].next, struct ul_pool_waiter, link);
+	return NULL;
+}
+
+/* It goes on while items remain, so a waiter that takes none, or gave up, costs nobody a turn. */
+static void
+wake(struct ul_call *call)
+{
+	struct ul_pool_set *set = UL_CONTAINER(call, struct ul_pool_set, wake);
+
+	for (unsigned i = 0; i < WAKE_BUDGET; i++) {
+		struct ul_pool_waiter *waiter = next_waiter(set);
+
+		if (waiter == NULL)
+			break;
+		ul_list_remove(&waiter->link);
+		ul_pool_count(set, UL_POOL_WAIT_NS, (int64_t)(set->core->exec.now - waiter->since));
+		waiter->fn(waiter);
+	}
+	set->waking = false;
+	ul_pool_unload(set);
+	ul_pool_schedule_wake(set);
+	if (set->failed)
+		ul_pool_maintain(set);
+}
+
+void
+ul_pool_schedule_wake(struct ul_pool_set *set)
+{
+	if (set->waking || next_waiter(set) == NULL)
+		return;
+	set->waking = true;
+	ul_exec_send(&set->core->exec, &set->core->exec, &set->wake, wake);
+}
+
+void
+ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved)
+{
+	ul_pool_unload(set);
+	waiter->since = set->core->exec.now;
+	ul_list_move(&set->waiters[reserved], &waiter->link);
+	ul_pool_count(set, UL_POOL_WAITS, 1);
+	ul_pool_schedule_wake(set);
+}

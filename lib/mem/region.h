@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Regions: memory whose lifetime ulnet knows. The slow lane makes, registers and removes them.
+ *
+ * A core holds a region by raising a count of its own and then finding the serial number unchanged.
+ * The slow lane closes one by clearing that number and then finding every count at zero. Each side
+ * needs a barrier between its store and its load; the slow lane issues both with membarrier(), so
+ * a core pays nothing and nobody waits for a core. The structures are reused but never freed, which
+ * makes a stale pointer harmless.
+ */
+#ifndef UL_MEM_REGION_H
+#define UL_MEM_REGION_H
+
+#include "mem/state.h"
+
+#define UL_MAX_REGIONS 65536U
+
+enum ul_region_kind {
+	UL_REGION_USER,     /* from ulnet_region_register() */
+	UL_REGION_HEAP,     /* a chunk of ulnet's heap */
+	UL_REGION_MESSAGES, /* the same, which devices only read and must always have registered */
+	UL_REGION_DPDK,
+};
+
+struct ul_region_spec {
+	uintptr_t start;
+	uint64_t length;
+	enum ul_region_kind kind;
+	bool lazy;
+	int fd;                 /* the sealed memfd mapped at start, or -1 */
+	struct ul_chunk *chunk; /* freed with the region, or NULL */
+};
+
+struct ul_mr_entry {
+	struct ul_mr *_Atomic mr; /* NULL until registered; its store releases the rest */
+	bool writable;
+};
+
+/* A region on one domain: an MR for every 1 << shift bytes from its start. */
+struct ul_mr_array {
+	unsigned shift;
+	uint32_t count;
+	uint32_t registered; /* the slow lane's */
+	struct ul_mr_entry entries[];
+};
+
+struct ul_region_holds {
+	_Atomic uint32_t count UL_ALIGNED;
+};
+
+struct ulnet_region {
+	_Atomic uint64_t serial; /* never repeated; 0 while it is closed */
+	/* Constant while it is held. */
+	struct ul_mem *mem;
+	struct ul_region_spec spec;
+	struct ul_mr_array *mrs[UL_DOMAIN_SLOTS]; /* NULL if the domain was closing already */
+
+	/* The slow lane's. */
+	struct ul_list link;
+	struct ul_list side_link; /* among DPDK's regions, or the draining */
+	bool listed;              /* in the table */
+	bool leased;              /* a cached key was made for part of it */
+	struct ul_call call;
+
+	struct ul_list leases; /* the control lane's: its cached keys */
+
+	struct ul_region_holds holds[]; /* by core */
+};
+
+/* Core. Pairs with the slow lane's acquiring load: all use of the region comes before it. */
+static UL_INLINE void
+ul_region_drop(_Atomic uint32_t *hold)
+{
+	atomic_store_explicit(hold, atomic_load_explicit(hold, memory_order_relaxed) - 1,
+			      memory_order_release);
+}
+
+/* Core, with mem->light_holds. The hold counts once the serial number is found unchanged. */
+static UL_INLINE void
+ul_region_raise(_Atomic uint32_t *hold)
+{
+	atomic_store_explicit(hold, atomic_load_explicit(hold, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline _Atomic uint32_t *
+ul_region_hold_of(struct ulnet_region *region, const struct ulnet_core *core)
+{
+	return &region->holds[core->index].count;
+}
+
+/* Core. Hold the open region at @addr and give its serial number, or return NULL. */
+struct ulnet_region *ul_region_hold(const struct ulnet_core *core, uintptr_t addr,
+				    uint64_t *serial);
+
+/* The bytes of a held region from @addr on; 0 if that lies outside. */
+static inline uint64_t
+ul_region_left(const struct ulnet_region *region, uintptr_t addr)
+{
+	uint64_t offset = addr - region->spec.start;
+
+	return offset < region->spec.length ? region->spec.length - offset : 0;
+}
+
+/* The part of a region that one MR covers. */
+struct ul_extent {
+	uintptr_t start;
+	uint64_t length;
+	struct ul_mr *mr; /* NULL until it is registered */
+	bool writable;
+};
+
+/* Core, holding @region, or slow lane. */
+static inline struct ul_extent
+ul_region_extent(const struct ulnet_region *region, unsigned slot, uintptr_t addr)
+{
+	struct ul_mr_array *array = region->mrs[slot];
+	uint64_t index = (addr - region->spec.start) >> array->shift;
+	uint64_t offset = index << array->shift;
+	struct ul_extent extent = {
+		.start = region->spec.start + offset,
+		.length = UL_MIN(region->spec.length - offset, UINT64_C(1) << array->shift),
+		.mr = atomic_load_explicit(&array->entries[index].mr, memory_order_acquire),
+	};
+
+	extent.writable = extent.mr != NULL && array->entries[index].writable;
+	return extent;
+}
+
+/* Whether one MR, registered by now, has the range that starts in it at @addr. */
+static inline bool
+ul_extent_serves(const struct ul_extent *extent, uintptr_t addr, uint32_t length, bool sink)
+{
+	return extent->mr != NULL && (extent->writable || !sink) &&
+	       length <= extent->start + extent->length - addr;
+}
+
+/* The rest is for the slow lane. What fails sets the error text. region.c: */
+
+void ul_regions_init(struct ul_mem *mem);
+void ul_regions_fini(struct ul_mem *mem);
+
+/* Register a range that overlaps no region with every domain, and open it. */
+int ul_region_add(struct ul_mem *mem, const struct ul_region_spec *spec,
+		  struct ulnet_region **added);
+
+/* Close @region, unless a core holds it. */
+bool ul_region_try_close(struct ulnet_region *region);
+
+/* Open it under a new serial number. */
+void ul_region_open(struct ulnet_region *region);
+
+/* Close @region now, and remove it with its chunk as soon as no transfer holds it. */
+void ul_region_retire(struct ulnet_region *region);
+
+/* region_mr.c: */
+
+/* Give @region its MR array on @domain and, unless it is lazy, its MRs; or unwind. */
+int ul_region_attach(struct ulnet_region *region, struct ul_domain *domain);
+void ul_region_detach(struct ulnet_region *region, struct ul_domain *domain);
+
+/* Register what is missing of the open region at @addr, if any, for @length bytes. */
+int ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length);
+
+/* Remove the MRs of lazy regions that nothing holds. Returns whether there were any. */
+bool ul_regions_evict(struct ul_mem *mem);
+
+/* Set the error text for a registration that failed with @rc, with @more bytes still to come. */
+int ul_explain_registration(const struct ul_domain *domain, int rc, uint64_t length, uint64_t more);
+
+/* dpdk.c: */
+
+void ul_dpdk_init(struct ul_mem *mem);
+void ul_dpdk_fini(struct ul_mem *mem);
+
+/* If @addr is DPDK's and in no region, make it one. Returns whether it is in such a region now. */
+bool ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr);
+
+/* Retire the regions of DPDK's memory that overlap [@start, @end). */
+void ul_dpdk_displace(struct ul_mem *mem, uintptr_t start, uintptr_t end);
+
+#endif

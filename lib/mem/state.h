@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What lib/mem keeps for an engine, and for each of its cores. */
+#ifndef UL_MEM_STATE_H
+#define UL_MEM_STATE_H
+
+#include <pthread.h>
+
+#include "mem/mem.h"
+#include "mem/table.h"
+
+#define UL_PAGE 4096U
+#define UL_MIB (UINT64_C(1) << 20)
+
+/* Each net's device, and the one before it while that drains. */
+#define UL_DOMAIN_SLOTS 32
+
+#define UL_BUF_CLASSES 3
+#define UL_BOUNCE_CLASSES 2
+
+/* A pool set whose items each own a piece of the heap. */
+struct ul_buffer_set {
+	struct ul_pool_set *set;
+	struct ulnet_core *core;
+	uint32_t size;
+};
+
+struct ul_mem_core {
+	struct ul_buffer_set messages;
+	struct ul_buffer_set buffers[UL_BUF_CLASSES];
+	struct ul_buffer_set bounces[UL_BOUNCE_CLASSES];
+};
+
+struct ul_mem {
+	/* Read by every core. */
+	struct ulnet_engine *engine;
+	struct ul_table table;
+	bool light_holds; /* holding a region needs no barrier: see region.h */
+	atomic_bool stopping;
+	_Atomic uint32_t pressure; /* rises whenever memory could not be had */
+
+	_Atomic uint32_t calls UL_ALIGNED; /* in flight, and not accounted for by a domain */
+	/* Indirect keys of cancelled transfers, which may be mapped though no region is held. */
+	_Atomic uint32_t abandoned_keys;
+
+	/* The slow lane's. */
+	struct ul_list regions UL_ALIGNED; /* oldest first, with those that are closing */
+	struct ul_list spare_regions;
+	struct ul_list draining; /* closed regions that a transfer still holds */
+	struct ul_timer drain_timer;
+	uint32_t region_count;
+	uint64_t last_serial;
+	uint64_t mr_bytes;
+	struct ul_domain *domains[UL_DOMAIN_SLOTS];
+	struct ul_list shared_chunks; /* those that ulnet_mem_alloc() divides */
+	uint64_t shared_bytes;
+	uint32_t buffer_cap, buffer_idle_ms; /* as the nets ask; 0 before the first */
+	bool net_opened[UL_MAX_NETS];
+	bool finished; /* ul_mem_fini() is running */
+
+	/* The control lane's. */
+	struct ul_list mapped_plans UL_ALIGNED;
+
+	/* DPDK's memory. The lock is between the slow lane and DPDK's callbacks. */
+	pthread_mutex_t dpdk_lock;
+	struct ul_list dpdk_regions;
+	struct ul_timer dpdk_timer;
+	bool dpdk_events;
+};
+
+static inline void
+ul_mem_call_began(struct ul_mem *mem)
+{
+	atomic_fetch_add(&mem->calls, 1);
+}
+
+static inline void
+ul_mem_call_ended(struct ul_mem *mem)
+{
+	atomic_fetch_sub(&mem->calls, 1);
+}
+
+static inline bool
+ul_mem_stopping(struct ul_mem *mem)
+{
+	return atomic_load(&mem->stopping);
+}
+
+/* Whoever keeps memory only in case it is needed gives it up within a second of this. */
+static inline void
+ul_mem_note_pressure(struct ul_mem *mem)
+{
+	atomic_fetch_add_explicit(&mem->pressure, 1, memory_order_relaxed);
+}
+
+static inline uint32_t
+ul_mem_pressure(struct ul_mem *mem)
+{
+	return atomic_load_explicit(&mem->pressure, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Going through a buffer's pieces, to find the MR of each and the memory that has none. */
+#include "mem/cursor.h"
+#include "mem/map_private.h"
+#include "mem/pi.h"
+
+struct survey {
+	struct ul_map *map;
+	struct ul_plan *plan;
+	struct ulnet_region *region; /* the latest that was held */
+	uintptr_t owner;             /* where the MR of the last entry starts */
+};
+
+/* Note memory without an MR. Returns the number of its span. */
+static uint16_t
+add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
+{
+	const struct ul_domain *domain = map->local->domain;
+	struct ul_plan *plan = map->plan;
+	/*
+	 * A gap smaller than a page lies in pages that the pieces have too, so one MR can cover it.
+	 * A simulation must not depend on how near each other its allocations happen to be.
+	 */
+	uint64_t max_gap = domain->mem->engine->env.stepped ? 0 : UL_PAGE - 1;
+
+	if (plan->span_count != 0) {
+		struct ul_span *last = &plan->spans[plan->span_count - 1];
+		uintptr_t end = last->addr + last->length;
+
+		if (addr >= end && addr - end <= max_gap &&
+		    addr + length - last->addr <= domain->max_mr_size) {
+			last->length = addr + length - last->addr;
+			return (uint16_t)(plan->span_count - 1);
+		}
+	}
+	assert(plan->span_count < UL_PLAN_SPANS);
+	plan->spans[plan->span_count] = (struct ul_span){.addr = addr, .length = length};
+	return (uint16_t)plan->span_count++;
+}
+
+static bool
+add_entry(struct survey *survey, struct ul_sge sge, uintptr_t owner, uint16_t span)
+{
+	struct ul_plan *plan = survey->plan;
+
+	if (plan->count != 0) {
+		struct ul_sge *last = &plan->entries[plan->count - 1];
+		bool same = owner == survey->owner && span == plan->span_of[plan->count - 1];
+
+		if (same && last->addr + last->length == sge.addr) {
+			last->length += sge.length;
+			return true;
+		}
+		plan->several |= !same;
+	}
+	if (plan->count == UL_PLAN_ENTRIES)
+		return false;
+	plan->several |= span != UL_NO_SPAN;
+	plan->entries[plan->count] = sge;
+	plan->span_of[plan->count++] = span;
+	survey->owner = owner;
+	return true;
+}
+
+/* The region at @addr, held until the plan is cleared; or NULL. */
+static struct ulnet_region *
+hold_region(struct survey *survey, uintptr_t addr)
+{
+	const struct ulnet_core *core = survey->map->local->core;
+	struct ul_plan *plan = survey->plan;
+	struct ulnet_region *region;
+	uint64_t serial;
+
+	if (survey->region != NULL && ul_region_left(survey->region, addr) != 0)
+		return survey->region;
+	region = ul_region_hold(core, addr, &serial);
+	if (region == NULL)
+		return NULL;
+	plan->holds[plan->hold_count++] = ul_region_hold_of(region, core);
+	survey->region = region;
+	return region;
+}
+
+/* Enter the first part of a piece. Returns its length, or 0 if the plan is full. */
+static uint32_t
+add_part(struct survey *survey, uintptr_t addr, uint32_t length)
+{
+	const struct ul_map *map = survey->map;
+	struct ul_plan *plan = survey->plan;
+	struct ulnet_region *region;
+	struct ul_extent extent = {0};
+	struct ul_sge sge = {.addr = addr, .length = length};
+
+	if (plan->hold_count == UL_PLAN_ENTRIES)
+		return 0;
+	region = hold_region(survey, addr);
+	if (region != NULL)
+		extent = ul_region_extent(region, map->local->domain->slot, addr);
+	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->no_lazy))
+		return add_entry(survey, sge, 0, plan->lazy ? 0 : add_span(map, addr, length))
+			       ? length
+			       : 0;
+	sge.length = (uint32_t)UL_MIN(length, extent.start + extent.length - addr);
+	if (extent.mr != NULL) {
+		sge.lkey = extent.mr->lkey;
+		plan->mr = extent.mr;
+	} else {
+		/* The map starts over after this is registered, so what lies outside can wait. */
+		if (!plan->lazy)
+			plan->span_count = 0;
+		plan->lazy = true;
+		add_span(map, addr, sge.length);
+	}
+	return add_entry(survey, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
+}
+
+bool
+ul_survey_entries(struct ul_map *map)
+{
+	struct survey survey = {.map = map, .plan = map->plan};
+	struct ul_cursor cursor = ul_cursor_of(map->buf, map->offset);
+
+	for (uint32_t left = map->length; left != 0;) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, left, &piece);
+
+		left -= size;
+		for (uint32_t done = 0, part; done < size; done += part) {
+			part = add_part(&survey, (uintptr_t)piece + done, size - done);
+			if (part == 0)
+				return false;
+		}
+	}
+	return true;
+}
+
+/* How many bytes from @addr on the application has promised to keep fit for this transfer. */
+static uint64_t
+known_bytes(const struct ul_map *map, uintptr_t addr)
+{
+	const struct ul_domain_core *local = map->local;
+	uint64_t serial, known;
+	struct ulnet_region *region = ul_region_hold(local->core, addr, &serial);
+	struct ul_extent extent;
+
+	if (region == NULL)
+		return 0;
+	extent = ul_region_extent(region, local->domain->slot, addr);
+	known = map->sink && extent.mr != NULL && !extent.writable
+			? 0
+			: extent.start + extent.length - addr;
+	ul_region_drop(ul_region_hold_of(region, local->core));
+	return known;
+}
+
+static void
+add_outside(const struct ul_map *map, struct ul_cursor cursor, uint32_t length)
+{
+	while (length != 0) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, length, &piece);
+		uint64_t done = 0, known = 1;
+
+		while (done < size && known != 0) {
+			known = known_bytes(map, (uintptr_t)piece + done);
+			done += known;
+		}
+		if (done < size)
+			add_span(map, (uintptr_t)piece + done, size - (uint32_t)done);
+		length -= size;
+	}
+}
+
+void
+ul_survey_outside(struct ul_map *map)
+{
+	const struct ulnet_pi *pi = map->buf->pi;
+	uint32_t first, blocks;
+
+	if (pi == NULL) {
+		add_outside(map, ul_cursor_of(map->buf, map->offset), map->length);
+		return;
+	}
+	first = map->offset / ul_pi_unit(pi);
+	blocks = map->length / ul_pi_unit(pi);
+	add_outside(map, ul_cursor_of(map->buf, first * pi->block_size), blocks * pi->block_size);
+	if (pi->meta != NULL)
+		add_outside(map, ul_cursor_of_list(pi->meta, (uint64_t)first * ULNET_PI_TUPLE_SIZE),
+			    blocks * ULNET_PI_TUPLE_SIZE);
+}
