@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Idle QPs, sleeping cores, and keys revoked by another thread. */
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "rig.h"
+
+#define IDLE_QPS 1000
+#define ROUNDS 3000
+#define MIB ((size_t)1 << 20)
+
+static void
+park_all(struct node *node)
+{
+	RIG_UNTIL(ul_list_empty(&ul_shm_cq(node->cq)->hot), node_poll(node));
+}
+
+static unsigned
+resident_pages(const struct end *end)
+{
+	unsigned char pages[sizeof(struct ul_shm_link) / 4096] = {0};
+	unsigned count = 0;
+
+	CHECK_EQ(mincore(ul_shm_qp(end->qp)->link, sizeof(struct ul_shm_link), pages), 0);
+	for (size_t i = 0; i < UL_COUNT(pages); i++)
+		count += pages[i] & 1U;
+	return count;
+}
+
+static void
+idle_qps_are_not_polled_yet_answer_at_once(void)
+{
+	static struct end a[IDLE_QPS], b[IDLE_QPS];
+	struct rlimit limit;
+	struct node na, nb;
+	unsigned fds;
+
+	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	if (limit.rlim_max < 4 * IDLE_QPS + 64) {
+		test_skip("the hard limit on descriptors is too low");
+		return;
+	}
+	limit.rlim_cur = limit.rlim_max;
+	CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+	node_open(&na);
+	node_open(&nb);
+	fds = count_fds();
+	for (unsigned i = 0; i < IDLE_QPS; i++)
+		end_connect(&a[i], &na, &b[i], &nb);
+	CHECK_EQ(count_fds() - fds, 4 * IDLE_QPS);
+	park_all(&na);
+	park_all(&nb);
+	CHECK(resident_pages(&a[0]) <= 3);
+	for (unsigned i = 0; i < IDLE_QPS; i += 37) {
+		end_send(&a[i], i);
+		CHECK_EQ(node_poll(&nb), 1);
+		CHECK_EQ(b[i].received, 1);
+		park_all(&nb);
+	}
+	/* All at once, to a sleeper: none is starved or forgotten. */
+	CHECK(DRV->cq_arm(na.cq));
+	for (unsigned i = 0; i < IDLE_QPS; i++)
+		end_send(&b[i], i);
+	CHECK(is_readable(na.cq->fd, 0));
+	DRV->cq_disarm(na.cq);
+	for (unsigned i = 0; i < IDLE_QPS; i++)
+		RIG_UNTIL(a[i].received == 1, node_poll(&na));
+	for (unsigned i = 0; i < IDLE_QPS; i++) {
+		end_close(&a[i]);
+		end_close(&b[i]);
+	}
+	CHECK_EQ(count_fds(), fds);
+	node_close(&na);
+	node_close(&nb);
+}
+
+static void
+a_wiped_bell_loses_no_message(void)
+{
+	struct ul_shm_bell *bell;
+	struct rig rig;
+
+	rig_open(&rig);
+	bell = ul_shm_cq(rig.nb.cq)->bell;
+	park_all(&rig.nb);
+	end_send(&rig.a, 1);
+	memset(bell, 0, sizeof(*bell));
+	RIG_UNTIL(rig.b.received == 1, node_poll(&rig.nb));
+
+	CHECK(DRV->cq_arm(rig.nb.cq));
+	end_send(&rig.a, 2);
+	memset(bell, 0, sizeof(*bell));
+	CHECK(is_readable(rig.nb.cq->fd, 0));
+	DRV->cq_disarm(rig.nb.cq);
+	CHECK_EQ(node_poll(&rig.nb), 1);
+	rig_close(&rig);
+}
+
+static void
+a_sender_is_woken_only_when_it_waits_for_room(void)
+{
+	struct rig rig;
+
+	rig_open(&rig);
+	end_send(&rig.a, 0);
+	CHECK(DRV->cq_arm(rig.na.cq));
+	CHECK_EQ(node_poll(&rig.nb), 1);
+	CHECK(!is_readable(rig.na.cq->fd, 0));
+	DRV->cq_disarm(rig.na.cq);
+
+	RIG_UNTIL(rig.a.qp->slot == NULL, end_send(&rig.a, 0));
+	node_poll(&rig.na);
+	CHECK(DRV->cq_arm(rig.na.cq));
+	node_poll(&rig.nb);
+	CHECK(is_readable(rig.na.cq->fd, 0));
+	DRV->cq_disarm(rig.na.cq);
+	node_poll(&rig.na);
+	CHECK(rig.a.qp->slot != NULL);
+	rig_close(&rig);
+}
+
+/* Poll once, or sleep until there is reason to. False if no wake-up came. */
+static bool
+poll_or_sleep(struct node *node)
+{
+	bool woken;
+
+	if (node_poll(node) != 0)
+		return true;
+	woken = !DRV->cq_arm(node->cq) || is_readable(node->cq->fd, 10000);
+	DRV->cq_disarm(node->cq);
+	return woken;
+}
+
+/* CUnit is for one thread, so the others below assert nothing. */
+static void *
+echo(void *arg)
+{
+	struct rig *rig = arg;
+
+	for (unsigned answered = 0; answered < ROUNDS && poll_or_sleep(&rig->nb);) {
+		for (; answered < rig->b.received; answered++)
+			DRV->send(rig->b.qp, 0, 0, 0);
+		DRV->doorbell(rig->b.qp);
+	}
+	return NULL;
+}
+
+static void
+two_sleepers_lose_no_wake_up(void)
+{
+	static struct rig rig;
+	struct area from, to;
+	pthread_t thread;
+
+	rig_open(&rig);
+	area_open(&from, &rig.na, MIB, false, 1);
+	area_open(&to, &rig.nb, MIB, false, 0);
+	CHECK_EQ(pthread_create(&thread, NULL, echo, &rig), 0);
+	for (unsigned i = 1; i <= ROUNDS; i++) {
+		if (i % 100 == 0)
+			end_write(&rig.a, &from, &to);
+		while (rig.a.qp->slot == NULL)
+			CHECK(poll_or_sleep(&rig.na));
+		end_send(&rig.a, i);
+		while (rig.a.received < i)
+			CHECK(poll_or_sleep(&rig.na));
+	}
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	CHECK(area_is(&to, 1));
+	area_close(&from);
+	area_close(&to);
+	rig_close(&rig);
+}
+
+struct flood {
+	struct rig rig;
+	struct ul_sge sge;
+	struct ul_key target;
+	atomic_bool flowing;
+};
+
+/* Be both cores, and write until the connection breaks. */
+static void *
+flood(void *arg)
+{
+	struct flood *f = arg;
+	struct ul_qp *qp = f->rig.a.qp;
+	uint32_t first = qp->completed;
+
+	while (f->rig.a.error == 0) {
+		if (qp->slot != NULL)
+			DRV->write(qp, &f->sge, 1, f->target.addr, f->target.rkey, 0);
+		DRV->doorbell(qp);
+		rig_poll(&f->rig);
+		if (qp->completed != first)
+			atomic_store_explicit(&f->flowing, true, memory_order_relaxed);
+	}
+	return NULL;
+}
+
+enum revoked {
+	MR,
+	INDIRECT_KEY,
+	SOURCE_FILE
+};
+
+/* A copy that outlived its key or its source would fault. */
+static void
+revoke_under_load(enum revoked what)
+{
+	struct flood f = {0};
+	struct area from, to;
+	struct ul_key *key;
+	pthread_t thread;
+
+	rig_open(&f.rig);
+	area_open(&from, &f.rig.na, MIB, true, 1);
+	area_open(&to, &f.rig.nb, MIB, false, 0);
+	rig_lend(&f.rig, &from, &to);
+	CHECK_EQ(DRV->key_create(to.dev, &key), 0);
+	f.sge = (struct ul_sge){(uintptr_t)to.bytes, MIB, to.mr->lkey};
+	f.target = (struct ul_key){to.mr->rkey, (uintptr_t)to.bytes};
+	if (what == INDIRECT_KEY) {
+		CHECK_EQ(DRV->key_map(to.dev, key, &f.sge, 1), 0);
+		f.target = *key;
+	}
+	f.sge = (struct ul_sge){(uintptr_t)from.bytes, MIB, from.mr->lkey};
+	CHECK_EQ(pthread_create(&thread, NULL, flood, &f), 0);
+	while (!atomic_load_explicit(&f.flowing, memory_order_relaxed))
+		sched_yield();
+	if (what == SOURCE_FILE) {
+		struct ul_shm_packet unmap = {.type = UL_SHM_UNMAP};
+
+		CHECK_EQ(ul_shm_packet_send(ul_shm_qp(f.rig.a.qp)->sock, &unmap, NULL), 0);
+		node_settle(&f.rig.nb);
+	} else if (what == INDIRECT_KEY) {
+		DRV->key_unmap(to.dev, key);
+	}
+	if (what != INDIRECT_KEY) {
+		DRV->mr_dereg(to.dev, to.mr);
+		to.mr = NULL;
+	}
+	CHECK_EQ(mprotect(to.bytes, MIB, PROT_NONE), 0);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	CHECK(f.rig.a.error == -EACCES || (what == SOURCE_FILE && f.rig.a.error == -EPROTO));
+	DRV->key_destroy(to.dev, key);
+	area_close(&from);
+	area_close(&to);
+	rig_close(&f.rig);
+}
+
+static void
+no_copy_outlives_a_revocation(void)
+{
+	for (int i = 0; i < 30; i++)
+		revoke_under_load((enum revoked)(i % 3));
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(idle_qps_are_not_polled_yet_answer_at_once),
+	TEST_CASE(a_wiped_bell_loses_no_message),
+	TEST_CASE(a_sender_is_woken_only_when_it_waits_for_room),
+	TEST_CASE(two_sleepers_lose_no_wake_up),
+	TEST_CASE(no_copy_outlives_a_revocation),
+};
+
+TEST_MAIN(cases)
