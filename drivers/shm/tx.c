@@ -16,7 +16,7 @@ prefetch_for_write(const uint8_t *line)
 {
 #ifdef __x86_64__
 	/* The builtin prefetches for reading unless the whole build targets a newer CPU. */
-	__asm__("prefetchw %a0" : : "p"(line));
+	__asm__("prefetchw (%0)" : : "r"(line));
 #else
 	__builtin_prefetch(line, 1);
 #endif
