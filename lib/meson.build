@@ -5,12 +5,15 @@ subdir('mem')
 subdir('lnet')
 subdir('o2ib')
 
-# Only the DPDK libraries in use: libdpdk's own flags would link and load every device plugin.
+# Only the DPDK libraries in use, and statically: a shared EAL loads every device plugin.
 dpdk_headers = dependency('libdpdk', include_type: 'system').partial_dependency(compile_args: true, includes: true)
 lib_deps = [
   declare_dependency(dependencies: dpdk_headers, compile_args: ['-DRTE_USE_C11_MEM_MODEL']),
-  cc.find_library('rte_eal'),
-  cc.find_library('rte_ring'),
+  cc.find_library('rte_ring', static: true),
+  cc.find_library('rte_eal', static: true),
+  cc.find_library('rte_telemetry', static: true),
+  cc.find_library('rte_kvargs', static: true),
+  dependency('libbsd'),
   dependency('libibverbs'),
   dependency('librdmacm'),
   dependency('libisal'),

@@ -17,7 +17,7 @@
 	X(errors, "operations that failed")                                                        \
 	X(timeouts, "operations that met their deadline")                                          \
 	X(forwarded, "times a message was offered to another core")                                \
-	X(match_steps, "match entries looked at")                                                  \
+	X(match_steps, "match entries passed over")                                                \
 	X(parked, "PUTs waiting on a lazy portal now")                                             \
 	X(lazy_expired, "PUTs that waited there for lazy_timeout")                                 \
 	X(lazy_refused, "PUTs that could not wait there because of lazy_limit")

@@ -20,7 +20,13 @@ enum ul_core_state {
 	UL_CORE_ATTACHED, /* an application thread polls it */
 	UL_CORE_STOPPING, /* the same, but it takes no more connections */
 	UL_CORE_DETACHED, /* the control lane answers for it now and then */
-	UL_CORE_BORROWED, /* the control lane is doing so */
+};
+
+enum ul_stop_phase {
+	UL_STOP_NONE,
+	UL_STOP_CLOSING,    /* awaits the end of its connections */
+	UL_STOP_WAITING,    /* awaits other stopping cores, whose connections may use its buffers */
+	UL_STOP_CANCELLING, /* awaits the final events */
 };
 
 struct ulnet_core {
@@ -33,11 +39,15 @@ struct ulnet_core {
 	unsigned polled_count;
 	unsigned index;
 	int lcore, cpu, node;
-	bool polling;  /* inside ulnet_poll() */
-	bool refusing; /* new operations get -ESHUTDOWN */
-	_Atomic enum ul_core_state state;
-	unsigned stop_phase;
+	bool polling;   /* inside ulnet_poll() */
+	bool unflushed; /* a link has something to post */
+	bool refusing;  /* new operations get -ESHUTDOWN */
+	bool closing;   /* links close their connections and open none */
+	enum ul_stop_phase stop_phase;
 	uint64_t stop_began;
+	_Atomic enum ul_core_state state;
+	atomic_bool taken;           /* by the one thread that may touch the core now */
+	_Atomic(const void *) owner; /* stands for the attached thread */
 	struct ul_counters counters; /* what belongs to no net */
 };
 
@@ -60,6 +70,8 @@ struct ulnet_net {
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow; /* NULL admits all */
 	struct ul_peers *peers;      /* the control lane's */
+	ulnet_peer_fn *peer_fn;
+	void *peer_arg;
 	atomic_bool up;
 	struct ul_counters control_counters;
 	struct ul_counters slow_counters;
@@ -81,10 +93,12 @@ struct ulnet_engine {
 	struct ul_mem *mem;
 	uint32_t max_exposed;
 	atomic_uint net_count;
+	atomic_uint net_changes; /* the sequence number in ping replies */
 	struct ulnet_net *nets[UL_MAX_NETS];
 	unsigned core_count;
 	struct ulnet_core *cores[UL_MAX_CORES];
-	bool stopping; /* the control lane's */
+	atomic_uint closing_cores; /* in UL_STOP_CLOSING */
+	bool stopping;             /* the control lane's */
 };
 
 static inline void *

@@ -1,1 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'core.c',
+  'counters.c',
+  'eal.c',
+  'engine.c',
+  'env.c',
+  'exec.c',
+  'launch.c',
+  'mgmt.c',
+  'net.c',
+  'timer.c',
+  'tunables.c',
+)

@@ -5,6 +5,10 @@
 
 #include "engine/core_set.h"
 
+/* Queue depths when peer_credits is not set. */
+#define UL_KERNEL_DEPTH 8
+#define UL_ULNET_DEPTH 128
+
 enum ul_registration {
 	UL_REG_AUTO, /* replaced when the net first opens its device */
 	UL_REG_FASTREG,

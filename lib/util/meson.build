@@ -1,2 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('log.c', 'sized.c')
+lib_sources += files(
+  'log.c',
+  'ranges.c',
+  'sized.c',
+)

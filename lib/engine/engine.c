@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creating and destroying an engine. */
+#include "engine/engine.h"
+
+#include <rte_lcore.h>
+
+#include "engine/eal.h"
+#include "engine/mgmt.h"
+#include "engine/net.h"
+#include "lnet/lnet.h"
+#include "mem/mem.h"
+#include "util/sized.h"
+
+#define DEFAULT_MAX_EXPOSED (1U << 18)
+
+const char *
+ulnet_version(void)
+{
+	return ULNET_VERSION;
+}
+
+static int
+read_opts(struct ulnet_engine_opts *opts, const struct ulnet_engine_opts *given)
+{
+	int rc = ul_sized_read(opts, sizeof(*opts), given,
+			       UL_SIZE_THROUGH(struct ulnet_engine_opts, reserved));
+
+	if (rc != 0)
+		return UL_FAIL(rc, "the engine options have a wrong size or an unknown field");
+	if ((opts->flags & ~(uint32_t)ULNET_ENGINE_MGMT_LCORE) != 0 || opts->reserved != 0)
+		return UL_FAIL(-EINVAL, "the engine options have an unknown flag");
+	if (opts->cores > UL_MAX_CORES)
+		return UL_FAIL(-EINVAL, "%u data cores are too many: the limit is %d", opts->cores,
+			       UL_MAX_CORES);
+	if (opts->max_exposed > UL_MAX_HANDLES)
+		return UL_FAIL(-EINVAL, "max_exposed cannot be %u: the limit is %u",
+			       opts->max_exposed, UL_MAX_HANDLES);
+	if (opts->max_exposed == 0)
+		opts->max_exposed = DEFAULT_MAX_EXPOSED;
+	return 0;
+}
+
+static int
+mgmt_lcore(const struct ulnet_engine_opts *opts)
+{
+	return opts->flags & ULNET_ENGINE_MGMT_LCORE ? (int)opts->mgmt_lcore : -1;
+}
+
+/* Fill @lcores with those that can be data cores, and return their number. */
+static int
+find_lcores(const struct ulnet_engine_opts *opts, unsigned lcores[UL_MAX_CORES])
+{
+	int count = 0;
+
+	if ((opts->flags & ULNET_ENGINE_MGMT_LCORE) && !rte_lcore_is_enabled(opts->mgmt_lcore))
+		return UL_FAIL(-EINVAL,
+			       "the management lcore %u is not one of EAL's: add it with -l",
+			       opts->mgmt_lcore);
+	for (unsigned lcore = 0; lcore < RTE_MAX_LCORE && count < UL_MAX_CORES; lcore++)
+		if (rte_lcore_is_enabled(lcore) && (int)lcore != mgmt_lcore(opts))
+			lcores[count++] = lcore;
+	if (count == 0 && opts->cores == 0)
+		return UL_FAIL(-EINVAL,
+			       "lcore %u is for management, which leaves none for data: "
+			       "add another with -l",
+			       opts->mgmt_lcore);
+	return count;
+}
+
+static int
+add_core(struct ulnet_engine *engine, int lcore)
+{
+	int node = lcore >= 0 ? (int)rte_lcore_to_socket_id((unsigned)lcore) : -1;
+	struct ulnet_core *core = ul_alloc(engine, sizeof(*core), node);
+
+	if (core == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a data core");
+	core->engine = engine;
+	core->index = engine->core_count;
+	core->lcore = lcore;
+	core->cpu = lcore >= 0 ? ul_eal_lcore_cpu((unsigned)lcore) : -1;
+	core->node = node;
+	core->refusing = true;
+	engine->cores[engine->core_count++] = core;
+	return ul_exec_init(&core->exec, engine, node, false);
+}
+
+static int
+add_cores(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
+{
+	unsigned lcores[UL_MAX_CORES];
+	int found = engine->env.stepped ? 0 : find_lcores(opts, lcores);
+	int count = opts->cores != 0 ? (int)opts->cores : UL_MAX(found, 1);
+	int rc = UL_MIN(found, 0);
+
+	for (int i = 0; i < count && rc == 0; i++)
+		rc = add_core(engine, i < found ? (int)lcores[i] : -1);
+	return rc;
+}
+
+static int
+build(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
+{
+	bool threads = !engine->env.stepped;
+	int rc = ul_exec_init(&engine->control, engine, -1, threads);
+
+	if (rc == 0)
+		rc = ul_exec_init(&engine->slow, engine, -1, threads);
+	if (rc == 0)
+		rc = add_cores(engine, opts);
+	if (rc == 0)
+		rc = ul_mem_init(engine);
+	if (rc == 0)
+		rc = ul_lnet_init(engine);
+	if (rc == 0)
+		rc = ul_net_add_loopback(engine);
+	if (rc == 0 && threads)
+		rc = ul_mgmt_start(engine, mgmt_lcore(opts));
+	return rc;
+}
+
+int
+ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env,
+		 struct ulnet_engine **created)
+{
+	struct ulnet_engine_opts opts;
+	struct ulnet_engine *engine;
+	int rc = read_opts(&opts, given);
+
+	if (rc != 0)
+		return rc;
+	engine = env->alloc(env->ctx, sizeof(*engine), -1);
+	if (engine == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for the engine");
+	engine->env = *env;
+	engine->max_exposed = opts.max_exposed;
+	rc = build(engine, &opts);
+	if (rc != 0) {
+		ul_engine_free(engine);
+		return rc;
+	}
+	*created = engine;
+	return 0;
+}
+
+int
+ulnet_engine_create(const struct ulnet_engine_opts *given, struct ulnet_engine **engine)
+{
+	struct ulnet_engine_opts opts;
+	struct ul_env env;
+	int rc = read_opts(&opts, given);
+
+	if (rc == 0 && engine == NULL)
+		rc = UL_FAIL(-EINVAL, "ulnet_engine_create() needs a place for the engine");
+	if (rc == 0)
+		rc = ul_eal_start(opts.eal_args);
+	if (rc != 0)
+		return rc;
+	ul_env_native(&env);
+	return ul_engine_create(given, &env, engine);
+}
+
+bool
+ul_engine_stop_step(struct ulnet_engine *engine)
+{
+	unsigned nets = engine->net_count;
+	bool stopped = true;
+
+	engine->stopping = true;
+	for (unsigned i = 0; i < nets; i++)
+		if (engine->nets[i]->link->stop != NULL &&
+		    !engine->nets[i]->link->stop(engine->nets[i]))
+			stopped = false;
+	if (!stopped || !ul_mem_stop_step(engine))
+		return false;
+	for (unsigned i = 0; i < engine->core_count; i++)
+		if (ul_exec_busy(&engine->cores[i]->exec))
+			return false;
+	return !ul_exec_busy(&engine->control);
+}
+
+void
+ul_engine_free(struct ulnet_engine *engine)
+{
+	struct ul_env env = engine->env;
+
+	for (unsigned i = engine->net_count; i-- > 0;)
+		ul_net_free(engine->nets[i]);
+	engine->net_count = 0;
+	ul_lnet_fini(engine);
+	ul_mem_fini(engine);
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		ul_exec_fini(&engine->cores[i]->exec);
+		ul_free(engine, engine->cores[i], sizeof(*engine->cores[i]));
+	}
+	ul_exec_fini(&engine->slow);
+	ul_exec_fini(&engine->control);
+	env.free(env.ctx, engine, sizeof(*engine));
+}
+
+int
+ulnet_engine_destroy(struct ulnet_engine *engine)
+{
+	if (engine == NULL)
+		return -EINVAL;
+	for (unsigned i = 0; i < engine->core_count; i++)
+		if (engine->cores[i]->owner != NULL)
+			return UL_FAIL(-EBUSY, "data core %u is still attached: detach it first",
+				       i);
+	ul_mgmt_stop(engine);
+	ul_engine_free(engine);
+	return 0;
+}
+
+int
+ulnet_core_count(const struct ulnet_engine *engine)
+{
+	return engine != NULL ? (int)engine->core_count : -EINVAL;
+}
+
+int
+ulnet_get_limits(const struct ulnet_engine *engine, struct ulnet_limits *limits)
+{
+	if (engine == NULL)
+		return -EINVAL;
+	return ul_sized_write(limits,
+			      &(struct ulnet_limits){
+				      .max_payload = ULNET_MAX_PAYLOAD,
+				      .max_pieces = ULNET_MAX_PIECES,
+				      .max_lent = ULNET_MAX_LENT,
+				      .portals = ULNET_PORTALS,
+				      .max_patterns = UL_MAX_PATTERNS,
+				      .max_exposed = engine->max_exposed,
+				      .max_cores = UL_MAX_CORES,
+				      .max_nets = UL_MAX_NETS - 1,
+			      },
+			      sizeof(*limits));
+}

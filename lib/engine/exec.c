@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Executors, and the rings between them. */
+#include "engine/exec.h"
+
+#include <rte_ring.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+
+#define INBOX_SLOTS 1024
+#define CALL_BUDGET 64
+
+static size_t
+inbox_size(void)
+{
+	return (size_t)rte_ring_get_memsize(INBOX_SLOTS);
+}
+
+static void
+queue_init(struct ul_call_queue *queue)
+{
+	queue->head = NULL;
+	queue->tail = &queue->head;
+}
+
+static void
+queue_push(struct ul_call_queue *queue, struct ul_call *call)
+{
+	call->next = NULL;
+	*queue->tail = call;
+	queue->tail = &call->next;
+}
+
+static void
+queue_skip_to(struct ul_call_queue *queue, struct ul_call *next)
+{
+	queue->head = next;
+	if (next == NULL)
+		queue->tail = &queue->head;
+}
+
+int
+ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool sleeps)
+{
+	exec->engine = engine;
+	exec->wake_fd = -1;
+	exec->now = engine->env.now(engine->env.ctx);
+	queue_init(&exec->local);
+	queue_init(&exec->backlog);
+	ul_timers_init(&exec->timers, exec->now);
+	exec->inbox = ul_alloc(engine, inbox_size(), node);
+	if (exec->inbox == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a core's ring");
+	/* Relaxed tail sync: no sender waits for another that was preempted while sending. */
+	rte_ring_init(exec->inbox, "ulnet", INBOX_SLOTS, RING_F_MP_RTS_ENQ | RING_F_SC_DEQ);
+	exec->inbox->rts_prod.htd_max = INBOX_SLOTS;
+	if (sleeps) {
+		exec->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+		if (exec->wake_fd < 0)
+			return UL_FAIL(-EMFILE, "cannot create an eventfd; raise `ulimit -n`");
+	}
+	return 0;
+}
+
+void
+ul_exec_fini(struct ul_exec *exec)
+{
+	if (exec->engine == NULL)
+		return;
+	if (exec->wake_fd >= 0)
+		close(exec->wake_fd);
+	ul_free(exec->engine, exec->inbox, inbox_size());
+}
+
+/*
+ * A sleeper swaps the flag to true and then looks for work. The two swaps are ordered one way or
+ * the other, so either it finds our work or we find its flag.
+ */
+void
+ul_exec_wake(struct ul_exec *exec)
+{
+	if (exec->wake_fd >= 0 && atomic_exchange(&exec->asleep, false))
+		eventfd_write(exec->wake_fd, 1);
+}
+
+static bool
+post(struct ul_exec *to, struct ul_call *call)
+{
+	if (rte_ring_mp_rts_enqueue_bulk_elem(to->inbox, &call, sizeof(void *), 1, NULL) == 0)
+		return false;
+	ul_exec_wake(to);
+	return true;
+}
+
+void
+ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call, ul_call_fn *fn)
+{
+	call->fn = fn;
+	call->to = to;
+	if (from == to)
+		queue_push(&from->local, call);
+	else if (from->backlog.head != NULL || !post(to, call))
+		queue_push(&from->backlog, call);
+}
+
+static bool
+is_listed(struct ul_exec *const *list, unsigned count, const struct ul_exec *exec)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (list[i] == exec)
+			return true;
+	return false;
+}
+
+/* Calls for a stalled executor are passed over, so that they hold up none for the others. */
+static UL_COLD unsigned
+send_backlog(struct ul_exec *exec)
+{
+	struct ul_exec *full[UL_MAX_CORES + 2];
+	struct ul_call *call = exec->backlog.head;
+	unsigned full_count = 0, sent = 0;
+
+	queue_init(&exec->backlog);
+	while (call != NULL) {
+		struct ul_call *next = call->next; /* once posted, it is no longer ours */
+		struct ul_exec *to = call->to;
+
+		if (is_listed(full, full_count, to)) {
+			queue_push(&exec->backlog, call);
+		} else if (post(to, call)) {
+			sent++;
+		} else {
+			full[full_count++] = to;
+			queue_push(&exec->backlog, call);
+		}
+		call = next;
+	}
+	return sent;
+}
+
+static bool
+inbox_empty(const struct ul_exec *exec)
+{
+	return __atomic_load_n(&exec->inbox->rts_prod.tail.raw, __ATOMIC_RELAXED) >> 32 ==
+	       exec->inbox->cons.tail;
+}
+
+static UL_NOINLINE unsigned
+run_inbox(struct ul_exec *exec)
+{
+	struct ul_call *calls[CALL_BUDGET];
+	unsigned count = rte_ring_sc_dequeue_burst(exec->inbox, (void **)calls, CALL_BUDGET, NULL);
+
+	for (unsigned i = 0; i < count; i++)
+		calls[i]->fn(calls[i]);
+	return count;
+}
+
+static UL_NOINLINE unsigned
+run_local(struct ul_exec *exec)
+{
+	unsigned count = 0;
+
+	for (; count < CALL_BUDGET && exec->local.head != NULL; count++) {
+		struct ul_call *call = exec->local.head;
+
+		queue_skip_to(&exec->local, call->next);
+		call->fn(call);
+	}
+	return count;
+}
+
+unsigned
+ul_exec_step(struct ul_exec *exec)
+{
+	const struct ul_env *env = &exec->engine->env;
+	unsigned work = 0;
+
+	exec->now = env->now(env->ctx);
+	if (UL_UNLIKELY(!inbox_empty(exec)))
+		work += run_inbox(exec);
+	if (exec->local.head != NULL)
+		work += run_local(exec);
+	if (UL_UNLIKELY(exec->backlog.head != NULL))
+		work += send_backlog(exec);
+	if (UL_UNLIKELY(exec->now >= exec->timers.next_run)) {
+		/* The calls may have taken long, and fresh timers count from this reading. */
+		exec->now = env->now(env->ctx);
+		work += ul_timers_run(&exec->timers, exec->now);
+	}
+	return work;
+}
+
+bool
+ul_exec_busy(const struct ul_exec *exec)
+{
+	return exec->local.head != NULL || exec->backlog.head != NULL || !inbox_empty(exec);
+}
+
+/* A call from a thread that waits for it. */
+struct errand {
+	struct ul_call call;
+	int (*fn)(void *arg);
+	void *arg;
+	int rc;
+	sem_t done;
+	char error[UL_ERROR_SIZE];
+};
+
+static void
+run_errand(struct ul_call *call)
+{
+	struct errand *errand = UL_CONTAINER(call, struct errand, call);
+
+	ul_set_error("%s", errand->error);
+	errand->rc = errand->fn(errand->arg);
+	snprintf(errand->error, sizeof(errand->error), "%s", ulnet_last_error());
+	sem_post(&errand->done);
+}
+
+int
+ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
+{
+	struct errand errand = {.call = {.fn = run_errand, .to = lane}, .fn = fn, .arg = arg};
+
+	if (lane->engine->mgmt == NULL)
+		return fn(arg);
+	snprintf(errand.error, sizeof(errand.error), "%s", ulnet_last_error());
+	sem_init(&errand.done, 0, 0);
+	while (!post(lane, &errand.call))
+		sched_yield();
+	while (sem_wait(&errand.done) != 0)
+		;
+	sem_destroy(&errand.done);
+	if (errand.rc < 0)
+		ul_set_error("%s", errand.error);
+	return errand.rc;
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Running the data cores on their lcores. */
+#include <rte_launch.h>
+#include <rte_lcore.h>
+#include <sched.h>
+
+#include "engine/core.h"
+
+struct launch {
+	ulnet_core_fn *fn;
+	void *arg;
+	/* Cores yet to pass each point. */
+	atomic_uint running, stopping, attached;
+};
+
+struct seat {
+	_Atomic(struct launch *) launch; /* publishes the rest to the lcore */
+	struct ulnet_core *core;
+	int result;
+};
+
+static void
+poll_until_all(struct ulnet_core *core, atomic_uint *left)
+{
+	--*left;
+	while (*left != 0)
+		if (ulnet_poll(core) == 0)
+			sched_yield();
+}
+
+static int
+run_core(void *arg)
+{
+	struct seat *seat = arg;
+	struct launch *launch = seat->launch;
+
+	ul_core_adopt(seat->core);
+	seat->result = launch->fn(seat->core, launch->arg);
+	if (seat->core->state != UL_CORE_ATTACHED) {
+		/* The function detached it. */
+		launch->running--;
+		launch->stopping--;
+	} else {
+		poll_until_all(seat->core, &launch->running);
+		ul_core_stop_begin(seat->core);
+		poll_until_all(seat->core, &launch->stopping);
+		ulnet_core_detach(seat->core);
+	}
+	launch->attached--;
+	return 0;
+}
+
+static bool
+is_main(const struct ulnet_core *core)
+{
+	return (unsigned)core->lcore == rte_get_main_lcore();
+}
+
+static int
+check_lcores(const struct ulnet_engine *engine)
+{
+	if (rte_lcore_id() != rte_get_main_lcore())
+		return UL_FAIL(-EINVAL, "ulnet_launch() must be called on EAL's main lcore");
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		const struct ulnet_core *core = engine->cores[i];
+
+		if (core->lcore < 0)
+			return UL_FAIL(-EINVAL,
+				       "%u data cores need as many lcores: add some with -l",
+				       engine->core_count);
+		if (!is_main(core) && rte_eal_get_lcore_state((unsigned)core->lcore) != WAIT)
+			return UL_FAIL(-EBUSY, "lcore %d is running something else", core->lcore);
+	}
+	return 0;
+}
+
+/* All at once, so that the first connections spread over all. */
+static int
+attach_all(struct ulnet_engine *engine, struct seat *seats)
+{
+	for (unsigned i = 0; i < engine->core_count; i++)
+		if (engine->cores[i]->owner != NULL)
+			return UL_FAIL(-EBUSY, "data core %u is attached already", i);
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		if (ulnet_core_attach(engine, i, &seats[i].core) == 0)
+			continue;
+		for (unsigned undo = 0; undo < i; undo++)
+			ulnet_core_detach(seats[undo].core);
+		return UL_FAIL(-EBUSY, "data core %u is attached already", i);
+	}
+	for (unsigned i = 0; i < engine->core_count; i++)
+		seats[i].core->owner = seats; /* no thread's, until its lcore adopts it */
+	return 0;
+}
+
+int
+ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
+{
+	struct launch launch = {.fn = fn, .arg = arg};
+	struct seat seats[UL_MAX_CORES] = {0};
+	unsigned count;
+	int rc;
+
+	if (engine == NULL || fn == NULL)
+		return UL_FAIL(-EINVAL, "ulnet_launch() needs an engine and a function");
+	rc = check_lcores(engine);
+	if (rc == 0)
+		rc = attach_all(engine, seats);
+	if (rc != 0)
+		return rc;
+	count = engine->core_count;
+	launch.running = launch.stopping = launch.attached = count;
+	for (unsigned i = 0; i < count; i++) {
+		seats[i].launch = &launch;
+		if (!is_main(engine->cores[i]))
+			rte_eal_remote_launch(run_core, &seats[i],
+					      (unsigned)engine->cores[i]->lcore);
+	}
+	for (unsigned i = 0; i < count; i++)
+		if (is_main(engine->cores[i]))
+			run_core(&seats[i]);
+	/* Asleep, since rte_eal_wait_lcore() would spin on what may be the management core's CPU.
+	 */
+	while (launch.attached != 0)
+		nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+	for (unsigned i = 0; i < count; i++) {
+		if (!is_main(engine->cores[i]))
+			rte_eal_wait_lcore((unsigned)engine->cores[i]->lcore);
+		if (rc == 0)
+			rc = seats[i].result;
+	}
+	return rc;
+}

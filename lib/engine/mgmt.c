@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The management core: its two step functions, and the threads that run them. */
+#include "engine/mgmt.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <rte_launch.h>
+#include <rte_lcore.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "engine/core.h"
+#include "lnet/link.h"
+
+/* How soon a call to a detached core is answered, and how soon a backlog is tried again. */
+#define DETACHED_MS 20
+#define BUSY_MS 1
+#define LONGEST_SLEEP_MS 60000
+
+struct ul_mgmt {
+	int epoll_fd;
+	int lcore; /* a worker lcore that runs the control lane, or -1 */
+	bool dedicated;
+	pthread_t control, slow;
+	atomic_bool stop_control, stop_slow, control_ended;
+};
+
+unsigned
+ul_control_step(struct ulnet_engine *engine)
+{
+	unsigned work = ul_exec_step(&engine->control);
+	unsigned nets = engine->net_count;
+
+	for (unsigned i = 0; i < nets; i++)
+		if (engine->nets[i]->link->control != NULL)
+			work += engine->nets[i]->link->control(engine->nets[i]);
+	for (unsigned i = 0; i < engine->core_count; i++)
+		work += ul_core_answer_for(engine->cores[i]);
+	return work;
+}
+
+unsigned
+ul_slow_step(struct ulnet_engine *engine)
+{
+	return ul_exec_step(&engine->slow);
+}
+
+static int
+control_sleep_limit(const struct ulnet_engine *engine)
+{
+	if (engine->stopping || engine->mgmt->stop_control)
+		return BUSY_MS;
+	for (unsigned i = 0; i < engine->core_count; i++)
+		if (engine->cores[i]->state == UL_CORE_DETACHED)
+			return DETACHED_MS;
+	return LONGEST_SLEEP_MS;
+}
+
+/* The caller has set lane->asleep, and since then worked out @limit_ms. */
+static void
+lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
+{
+	struct pollfd fds[] = {{lane->wake_fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
+	uint64_t next = ul_timers_next(&lane->timers);
+	uint64_t ms = next > lane->now ? (next - lane->now) / UL_MS + 1 : 0;
+	eventfd_t count;
+
+	if (ul_exec_busy(lane))
+		limit_ms = lane->backlog.head != NULL ? BUSY_MS : 0;
+	if (poll(fds, UL_COUNT(fds), (int)UL_MIN(ms, (uint64_t)limit_ms)) > 0 &&
+	    fds[0].revents != 0)
+		eventfd_read(lane->wake_fd, &count);
+	lane->asleep = false;
+}
+
+static int
+run_control(void *arg)
+{
+	struct ulnet_engine *engine = arg;
+	struct ul_mgmt *mgmt;
+
+	(void)atomic_load(&engine->net_count); /* pairs with the addition in start_control() */
+	mgmt = engine->mgmt;
+	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
+		if (ul_control_step(engine) != 0)
+			continue;
+		if (mgmt->dedicated) {
+			sched_yield(); /* to the slow lane */
+			continue;
+		}
+		atomic_exchange(&engine->control.asleep, true);
+		lane_sleep(&engine->control, mgmt->epoll_fd, control_sleep_limit(engine));
+	}
+	mgmt->control_ended = true;
+	return 0;
+}
+
+static void *
+control_thread(void *arg)
+{
+	run_control(arg);
+	return NULL;
+}
+
+static void *
+slow_thread(void *arg)
+{
+	struct ulnet_engine *engine = arg;
+
+	while (!engine->mgmt->stop_slow) {
+		if (ul_slow_step(engine) != 0)
+			continue;
+		atomic_exchange(&engine->slow.asleep, true);
+		lane_sleep(&engine->slow, -1, engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
+	}
+	return NULL;
+}
+
+/* The thread takes no signals, and sits on @lcore's CPUs or, with -1, where EAL puts its own. */
+static int
+start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name, void *(*fn)(void *),
+	     int lcore)
+{
+	sigset_t all, before;
+	int rc;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	rc = rte_ctrl_thread_create(thread, name, NULL, fn, engine);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (rc != 0)
+		return UL_FAIL(-EAGAIN, "cannot start a management thread: %s; raise `ulimit -u`",
+			       strerror(abs(rc)));
+	if (lcore >= 0) {
+		rte_cpuset_t cpus = rte_lcore_cpuset((unsigned)lcore);
+
+		pthread_setaffinity_np(*thread, sizeof(cpus), &cpus);
+	}
+	return 0;
+}
+
+static int
+start_control(struct ulnet_engine *engine, int lcore)
+{
+	struct ul_mgmt *mgmt = engine->mgmt;
+
+	/* The main lcore's own thread is the application's, so there a second one stands in. */
+	if (lcore < 0 || (unsigned)lcore == rte_get_main_lcore())
+		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
+	atomic_fetch_add(&engine->net_count, 0); /* publishes the engine to the lcore */
+	if (rte_eal_remote_launch(run_control, engine, (unsigned)lcore) != 0)
+		return UL_FAIL(-EBUSY, "the management lcore %d is running something else", lcore);
+	mgmt->lcore = lcore;
+	return 0;
+}
+
+static void
+stop_slow(struct ulnet_engine *engine)
+{
+	engine->mgmt->stop_slow = true;
+	ul_exec_wake(&engine->slow);
+	pthread_join(engine->mgmt->slow, NULL);
+}
+
+static void
+free_mgmt(struct ulnet_engine *engine)
+{
+	if (engine->mgmt->epoll_fd >= 0)
+		close(engine->mgmt->epoll_fd);
+	free(engine->mgmt);
+	engine->mgmt = NULL;
+}
+
+int
+ul_mgmt_start(struct ulnet_engine *engine, int lcore)
+{
+	struct ul_mgmt *mgmt = calloc(1, sizeof(*mgmt));
+	int rc;
+
+	if (mgmt == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for the management core");
+	engine->mgmt = mgmt;
+	mgmt->lcore = -1;
+	mgmt->dedicated = lcore >= 0;
+	mgmt->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (mgmt->epoll_fd < 0)
+		rc = UL_FAIL(-EMFILE, "cannot create an epoll descriptor; raise `ulimit -n`");
+	else
+		rc = start_thread(engine, &mgmt->slow, "ulnet-mem", slow_thread, lcore);
+	if (rc == 0) {
+		rc = start_control(engine, lcore);
+		if (rc != 0)
+			stop_slow(engine);
+	}
+	if (rc != 0)
+		free_mgmt(engine);
+	return rc;
+}
+
+void
+ul_mgmt_stop(struct ulnet_engine *engine)
+{
+	struct ul_mgmt *mgmt = engine->mgmt;
+
+	mgmt->stop_control = true;
+	ul_exec_wake(&engine->control);
+	if (mgmt->lcore >= 0) {
+		while (!mgmt->control_ended)
+			usleep(200);
+		rte_eal_wait_lcore((unsigned)mgmt->lcore);
+	} else {
+		pthread_join(mgmt->control, NULL);
+	}
+	stop_slow(engine);
+	free_mgmt(engine);
+}
+
+void
+ul_mgmt_watch(struct ulnet_engine *engine, int fd)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+
+	if (engine->mgmt != NULL &&
+	    epoll_ctl(engine->mgmt->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+		ul_log(ULNET_LOG_ERROR, "cannot watch a device (%s): connecting will be slow",
+		       strerror(errno));
+}
+
+void
+ul_mgmt_unwatch(struct ulnet_engine *engine, int fd)
+{
+	if (engine->mgmt != NULL)
+		epoll_ctl(engine->mgmt->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Adding nets to an engine, and asking about them. */
+#include "engine/net.h"
+
+#include "engine/core.h"
+#include "lnet/allow.h"
+#include "lnet/lnet.h"
+#include "lnet/nid.h"
+#include "lnet/peers.h"
+#include "util/sized.h"
+
+/* The net on which the engine has a NID of @nid's type and number. */
+static struct ulnet_net *
+find_net(const struct ulnet_engine *engine, uint64_t nid)
+{
+	unsigned count = engine->net_count;
+
+	for (unsigned i = 0; i < count; i++)
+		if (ul_nid_net(engine->nets[i]->nid) == ul_nid_net(nid))
+			return engine->nets[i];
+	return NULL;
+}
+
+struct ulnet_net *
+ul_net_toward(const struct ulnet_engine *engine, uint64_t nid)
+{
+	struct ulnet_net *net = find_net(engine, nid);
+
+	if (net != NULL && net->nid == nid)
+		return engine->nets[0];
+	return net != engine->nets[0] ? net : NULL;
+}
+
+int
+ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid)
+{
+	const struct ulnet_net *net;
+
+	if (engine == NULL || nid == NULL || !ul_nid_is_single(nid))
+		return -EINVAL;
+	net = ul_net_toward(engine, ul_nid_pack(nid));
+	if (net == NULL)
+		return -EHOSTUNREACH;
+	return net->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
+}
+
+void
+ul_net_set_up(struct ulnet_net *net, bool up)
+{
+	if (atomic_exchange(&net->up, up) != up)
+		net->engine->net_changes++;
+}
+
+void
+ul_net_free(struct ulnet_net *net)
+{
+	struct ulnet_engine *engine = net->engine;
+
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		struct ul_port *port = engine->cores[i]->ports[net->index];
+
+		if (port == NULL)
+			continue;
+		engine->cores[i]->ports[net->index] = NULL;
+		ul_lnet_port_fini(port);
+		if (net->link->fini_port != NULL)
+			net->link->fini_port(port);
+		ul_free(engine, port, net->link->port_size);
+	}
+	ul_free(engine, net->link_state, net->link->net_size);
+	ul_peers_destroy(net);
+	ul_allow_destroy(engine, net->allow);
+	ul_free(engine, net, sizeof(*net));
+}
+
+static int
+add_port(struct ulnet_net *net, struct ulnet_core *core)
+{
+	struct ul_port *port = ul_alloc(net->engine, net->link->port_size, core->node);
+	int rc;
+
+	if (port == NULL)
+		return -ENOMEM;
+	port->link = net->link;
+	port->core = core;
+	port->net = net;
+	core->ports[net->index] = port;
+	rc = ul_lnet_port_init(port);
+	return rc == 0 ? net->link->init_port(port) : rc;
+}
+
+/* Everything but the device. */
+static int
+furnish(struct ulnet_net *net)
+{
+	struct ulnet_engine *engine = net->engine;
+	int rc = ul_peers_create(net);
+
+	for (unsigned i = 0; i < engine->core_count; i++)
+		net->core_count += ul_core_set_has(&net->tunables.cores, i);
+	if (rc == 0 && net->link->net_size != 0) {
+		net->link_state = ul_alloc(engine, net->link->net_size, -1);
+		rc = net->link_state != NULL ? 0 : -ENOMEM;
+	}
+	for (unsigned i = 0; i < engine->core_count && rc == 0; i++)
+		if (ul_core_set_has(&net->tunables.cores, i))
+			rc = add_port(net, engine->cores[i]);
+	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the pools of a net: lower ntx");
+}
+
+static int
+publish(void *arg)
+{
+	struct ulnet_net *net = arg;
+	struct ulnet_engine *engine = net->engine;
+
+	for (unsigned i = 0; i < engine->core_count && net->link->poll != NULL; i++) {
+		struct ulnet_core *core = engine->cores[i];
+
+		if (core->ports[net->index] != NULL)
+			core->polled[core->polled_count++] = core->ports[net->index];
+	}
+	engine->nets[net->index] = net;
+	engine->net_count++;
+	net->link->start(net);
+	return 0;
+}
+
+/* The caller has taken every core. */
+static int
+add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
+	const struct ulnet_net_opts *opts, struct ulnet_net **added)
+{
+	struct ulnet_net *net;
+	int rc;
+
+	if (find_net(engine, nid) != NULL)
+		return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
+			       UL_NID_TEXT(nid));
+	if (engine->net_count == UL_MAX_NETS)
+		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NETS - 1);
+	net = ul_alloc(engine, sizeof(*net), -1);
+	if (net == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a net");
+	net->engine = engine;
+	net->link = link;
+	net->nid = nid;
+	net->index = engine->net_count;
+	net->peer_fn = opts->peer_fn;
+	net->peer_arg = opts->peer_arg;
+	rc = ul_tunables_parse(&net->tunables, opts->settings, engine->core_count);
+	if (rc == 0)
+		rc = ul_allow_create(engine, opts->allow, &net->allow);
+	if (rc == 0)
+		rc = furnish(net);
+	if (rc == 0 && link->open != NULL)
+		rc = link->open(net, opts->flags & ULNET_NET_TOWARD);
+	if (rc != 0) {
+		ul_net_free(net);
+		return rc;
+	}
+	if (added != NULL)
+		*added = net;
+	return ul_exec_run(&engine->control, publish, net);
+}
+
+int
+ul_net_add_loopback(struct ulnet_engine *engine)
+{
+	return add_net(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL);
+}
+
+static int
+read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
+{
+	int rc = ul_sized_read(opts, sizeof(*opts), given,
+			       UL_SIZE_THROUGH(struct ulnet_net_opts, peer_arg));
+
+	if (rc != 0)
+		return UL_FAIL(rc, "the net options have a wrong size or an unknown field");
+	if ((opts->flags & ~(uint32_t)ULNET_NET_TOWARD) != 0)
+		return UL_FAIL(-EINVAL, "the net options have an unknown flag");
+	if (ul_nid_is_any(&opts->nid)) {
+		opts->nid.type = ULNET_NET_SHM;
+		opts->flags |= ULNET_NET_TOWARD;
+	}
+	if (!ul_nid_is_single(&opts->nid))
+		return UL_FAIL(-EINVAL, "the net's NID is malformed");
+	return 0;
+}
+
+static const struct ul_link *
+link_for(unsigned type)
+{
+	return type == ULNET_NET_O2IB || type == ULNET_NET_SHM ? &ul_o2ib_link : NULL;
+}
+
+int
+ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *given,
+	      struct ulnet_net **net)
+{
+	struct ulnet_net_opts opts;
+	const struct ul_link *link;
+	unsigned taken = 0;
+	int rc = read_opts(&opts, given);
+
+	if (rc != 0)
+		return rc;
+	if (engine == NULL)
+		return UL_FAIL(-EINVAL, "ulnet_net_add() needs an engine");
+	link = link_for(opts.nid.type);
+	if (link == NULL)
+		return UL_FAIL(-EPROTONOSUPPORT,
+			       "cannot open the net of %s: use an shm or o2ib NID",
+			       UL_NID_TEXT(ul_nid_pack(&opts.nid)));
+	while (taken < engine->core_count && ul_core_take(engine->cores[taken]) == 0)
+		taken++;
+	if (taken == engine->core_count)
+		rc = add_net(engine, link, ul_nid_pack(&opts.nid), &opts, net);
+	else
+		rc = UL_FAIL(-EBUSY, "data core %u is attached: add nets before attaching", taken);
+	while (taken > 0)
+		ul_core_leave(engine->cores[--taken]);
+	return rc;
+}
+
+struct query {
+	struct ulnet_net *net;
+	struct ulnet_net_info info;
+};
+
+static int
+describe(void *arg)
+{
+	struct query *query = arg;
+
+	query->info.up = query->net->up;
+	query->info.nid = ul_nid_unpack(query->net->nid);
+	query->net->link->describe(query->net, &query->info);
+	return 0;
+}
+
+int
+ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info)
+{
+	struct query query = {.net = net};
+
+	if (net == NULL)
+		return -EINVAL;
+	ul_exec_run(&net->engine->control, describe, &query);
+	return ul_sized_write(info, &query.info, sizeof(query.info));
+}
+
+int
+ulnet_net_get_tunable(struct ulnet_net *net, const char *name, char *value, size_t size)
+{
+	if (net == NULL || name == NULL || value == NULL)
+		return -EINVAL;
+	return ul_tunables_get(&net->tunables, name, value, size);
+}

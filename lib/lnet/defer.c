@@ -1,0 +1,296 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A message that found no buffer on the core it arrived on. It visits the other cores that serve
+ * its portal and comes home with a verdict; failing that, a PUT may wait on a lazy portal.
+ *
+ * No wake-up is lost: a core joins a portal's waiters before it reads the servers, and joins the
+ * servers before it reads the waiters.
+ */
+#include "lnet/md.h"
+
+#define RETRY_BUDGET 32
+
+static struct ulnet_core *
+home_of(const struct ul_rx *rx)
+{
+	return rx->port->core;
+}
+
+static struct ul_portal *
+portal_of(const struct ul_rx *rx)
+{
+	return &home_of(rx)->lnet->portals[rx->hdr.portal];
+}
+
+static bool
+is_lazy(const struct ulnet_engine *engine, unsigned portal)
+{
+	return engine->lnet->lazy_portals >> portal & 1;
+}
+
+static void
+count_waiting(struct ul_rx *rx, bool more)
+{
+	struct ulnet_core *home = home_of(rx);
+	struct ul_portal *portal = portal_of(rx);
+
+	if (more ? portal->lazy_count++ == 0 : --portal->lazy_count == 0)
+		ul_shared_core_set_change(&home->engine->lnet->waiters[rx->hdr.portal], home->index,
+					  more);
+}
+
+static void
+conclude(struct ul_rx *rx, enum ul_verdict verdict)
+{
+	if (rx->lazy)
+		count_waiting(rx, false);
+	if (rx->parked) {
+		ul_timer_stop(&rx->timer);
+		ul_count(&rx->port->counters.parked, -1);
+	}
+	rx->port->link->resume(rx, verdict);
+}
+
+static void
+give_up(struct ul_rx *rx)
+{
+	ul_rx_drop(home_of(rx), rx);
+	conclude(rx, UL_RX_DONE);
+}
+
+static void
+on_evicted(struct ul_call *call)
+{
+	give_up(UL_CONTAINER(call, struct ul_rx, call));
+}
+
+void
+ul_lnet_evict(struct ul_rx *rx)
+{
+	rx->evicted = true;
+	if (rx->listed) {
+		rx->listed = false;
+		ul_list_remove(&rx->link);
+		ul_exec_send(&home_of(rx)->exec, &home_of(rx)->exec, &rx->call, on_evicted);
+	}
+}
+
+static void
+waited_too_long(struct ul_timer *timer)
+{
+	struct ul_rx *rx = UL_CONTAINER(timer, struct ul_rx, timer);
+	struct ul_exec *exec = &home_of(rx)->exec;
+
+	ul_count(&rx->port->counters.lazy_expired, 1);
+	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
+		       "dropped a PUT from %s: no buffer appeared on portal %u within lazy_timeout",
+		       UL_NID_TEXT(rx->from), rx->hdr.portal);
+	ul_lnet_evict(rx);
+}
+
+static bool
+may_wait(struct ul_rx *rx)
+{
+	struct ulnet_core *home = home_of(rx);
+
+	if (!rx->lazy || rx->evicted || !is_lazy(home->engine, rx->hdr.portal))
+		return false;
+	if (rx->parked)
+		return true;
+	if (!rx->port->link->park(rx))
+		return false;
+	rx->parked = true;
+	ul_count(&rx->port->counters.parked, 1);
+	ul_timer_init(&rx->timer, waited_too_long);
+	ul_timer_start(&home->exec.timers, &rx->timer, rx->port->net->tunables.lazy_timeout);
+	return true;
+}
+
+static void
+queue_for_retry(struct ul_rx *rx)
+{
+	rx->listed = true;
+	ul_list_append(&portal_of(rx)->retry, &rx->link);
+	home_of(rx)->lnet->retrying |= UINT64_C(1) << rx->hdr.portal;
+}
+
+static void
+missed(struct ul_rx *rx)
+{
+	if (!may_wait(rx)) {
+		give_up(rx);
+	} else if (rx->epoch != portal_of(rx)->epoch) {
+		queue_for_retry(rx);
+	} else {
+		rx->listed = true;
+		ul_list_append(&portal_of(rx)->parked, &rx->link);
+	}
+}
+
+static void
+on_return(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+
+	if (rx->verdict == UL_RX_LATER)
+		missed(rx);
+	else
+		conclude(rx, rx->verdict);
+}
+
+static void on_visit(struct ul_call *call);
+
+/* Send it from @here to the next core, from index @first on, that may want it. */
+static bool
+send_on(struct ulnet_core *here, struct ul_rx *rx, unsigned first)
+{
+	struct ulnet_engine *engine = here->engine;
+	int next;
+
+	if (rx->hdr.type == UL_HDR_PUT || rx->hdr.type == UL_HDR_GET)
+		next = ul_shared_core_set_next(&engine->lnet->servers[rx->hdr.portal], first,
+					       home_of(rx)->index);
+	else
+		next = (int)ul_handle_core(rx->hdr.handle);
+	if (next < 0)
+		return false;
+	ul_count(&here->counters.forwarded, 1);
+	rx->owner = engine->cores[next];
+	ul_exec_send(&here->exec, &rx->owner->exec, &rx->call, on_visit);
+	return true;
+}
+
+static void
+on_visit(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+	struct ulnet_core *here = rx->owner;
+
+	rx->verdict = ul_rx_examine(here, rx);
+	if (rx->verdict != UL_RX_LATER || !send_on(here, rx, here->index + 1))
+		ul_exec_send(&here->exec, &home_of(rx)->exec, call, on_return);
+}
+
+static void
+offer(struct ul_rx *rx, bool at_home)
+{
+	enum ul_verdict verdict = at_home ? ul_rx_examine(home_of(rx), rx) : UL_RX_LATER;
+
+	rx->epoch = portal_of(rx)->epoch;
+	if (verdict != UL_RX_LATER)
+		conclude(rx, verdict);
+	else if (!send_on(home_of(rx), rx, 0))
+		missed(rx);
+}
+
+void
+ul_lnet_defer(struct ul_rx *rx)
+{
+	struct ulnet_core *home = home_of(rx);
+	bool put = rx->hdr.type == UL_HDR_PUT;
+	bool held_back = put && (home->lnet->retrying >> rx->hdr.portal & 1);
+
+	rx->listed = false;
+	rx->parked = false;
+	rx->evicted = false;
+	rx->lazy = put && is_lazy(home->engine, rx->hdr.portal);
+	if (rx->lazy)
+		count_waiting(rx, true);
+	/* One that may not queue behind those that wait tries its luck at once. */
+	if (held_back && may_wait(rx))
+		queue_for_retry(rx);
+	else
+		offer(rx, held_back);
+}
+
+static void
+wake_portal(struct ulnet_core *core, unsigned index)
+{
+	struct ul_portal *portal = &core->lnet->portals[index];
+
+	portal->epoch++;
+	ul_list_splice(&portal->retry, &portal->parked);
+	if (!ul_list_empty(&portal->retry))
+		core->lnet->retrying |= UINT64_C(1) << index;
+}
+
+static void
+nudge_waiters(struct ulnet_engine *engine, unsigned portal, unsigned except)
+{
+	struct ul_shared_core_set *waiters = &engine->lnet->waiters[portal];
+
+	for (int i = -1; (i = ul_shared_core_set_next(waiters, (unsigned)(i + 1), except)) >= 0;) {
+		atomic_fetch_or(&engine->cores[i]->lnet->nudged, UINT64_C(1) << portal);
+		ul_exec_wake(&engine->cores[i]->exec);
+	}
+}
+
+void
+ul_portal_gained(struct ulnet_core *core, unsigned index)
+{
+	struct ul_portal *portal = &core->lnet->portals[index];
+
+	if (UL_UNLIKELY(!portal->served)) {
+		portal->served = true;
+		ul_shared_core_set_change(&core->engine->lnet->servers[index], core->index, true);
+	}
+	if (portal->lazy_count != 0)
+		wake_portal(core, index);
+	nudge_waiters(core->engine, index, core->index);
+}
+
+/* Whether the rest of the retry list is sure to find nothing. Leaving it keeps its order. */
+static bool
+is_hopeless(const struct ulnet_core *core, unsigned index)
+{
+	return core->lnet->portals[index].pattern_count == 0 && is_lazy(core->engine, index) &&
+	       ul_shared_core_set_next(&core->engine->lnet->servers[index], 0, core->index) < 0;
+}
+
+static unsigned
+retry_portal(struct ulnet_core *core, unsigned index)
+{
+	struct ul_portal *portal = &core->lnet->portals[index];
+	unsigned count = 0;
+
+	for (; count < RETRY_BUDGET && !ul_list_empty(&portal->retry); count++) {
+		struct ul_rx *rx = UL_CONTAINER(portal->retry.next, struct ul_rx, link);
+
+		if (is_hopeless(core, index)) {
+			ul_list_splice(&portal->parked, &portal->retry);
+			break;
+		}
+		rx->listed = false;
+		ul_list_remove(&rx->link);
+		offer(rx, true);
+	}
+	if (ul_list_empty(&portal->retry))
+		core->lnet->retrying &= ~(UINT64_C(1) << index);
+	return count;
+}
+
+unsigned
+ul_portals_retry(struct ulnet_core *core)
+{
+	unsigned work = 0;
+
+	for (uint64_t bits = atomic_exchange(&core->lnet->nudged, 0); bits != 0; bits &= bits - 1)
+		wake_portal(core, (unsigned)__builtin_ctzll(bits));
+	for (uint64_t bits = core->lnet->retrying; bits != 0; bits &= bits - 1)
+		work += retry_portal(core, (unsigned)__builtin_ctzll(bits));
+	return work;
+}
+
+int
+ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
+{
+	if (engine == NULL || portal == 0 || portal >= ULNET_PORTALS)
+		return -EINVAL;
+	if (lazy) {
+		atomic_fetch_or(&engine->lnet->lazy_portals, UINT64_C(1) << portal);
+	} else {
+		atomic_fetch_and(&engine->lnet->lazy_portals, ~(UINT64_C(1) << portal));
+		nudge_waiters(engine, portal, UL_MAX_CORES);
+	}
+	return 0;
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Setting up LNet, and its share of a poll. */
+#include "lnet/md.h"
+
+#define ENTRIES_PER_POOL 1024U
+#define ENTRY_POOL_IDLE_MS 300000
+#define OPS_FLOOR 128
+
+static size_t
+buckets_size(const struct ul_lnet_core *lnet)
+{
+	return sizeof(void *) << lnet->bucket_bits;
+}
+
+static int
+init_core(struct ulnet_core *core)
+{
+	struct ulnet_engine *engine = core->engine;
+	struct ul_lnet_core *lnet = ul_alloc(engine, sizeof(*lnet), core->node);
+	/* Each start counts from elsewhere, so that handles from the last one stay stale. */
+	uint64_t serial = (uint64_t)ul_hash(engine->env.incarnation, 32) << 1 | 1;
+
+	if (lnet == NULL)
+		return -ENOMEM;
+	core->lnet = lnet;
+	lnet->stamp = engine->env.incarnation;
+	lnet->next_handle = serial << UL_HANDLE_SERIAL_SHIFT | (uint64_t)core->index
+								       << UL_HANDLE_CORE_SHIFT;
+	ul_list_init(&lnet->unsettled);
+	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
+		ul_list_init(&lnet->portals[i].retry);
+		ul_list_init(&lnet->portals[i].parked);
+	}
+	for (lnet->bucket_bits = 1; 1U << lnet->bucket_bits < engine->max_exposed;)
+		lnet->bucket_bits++;
+	lnet->buckets = ul_alloc(engine, buckets_size(lnet), core->node);
+	if (lnet->buckets == NULL)
+		return -ENOMEM;
+	return ul_pool_set_create(core,
+				  &(struct ul_pool_config){
+					  .name = "match entries",
+					  .item_size = sizeof(struct ul_entry),
+					  .per_pool = UL_MIN(ENTRIES_PER_POOL, engine->max_exposed),
+					  .max_items = 1U << lnet->bucket_bits,
+					  .idle_ms = ENTRY_POOL_IDLE_MS,
+					  .counters = &core->counters,
+				  },
+				  &lnet->entries);
+}
+
+int
+ul_lnet_init(struct ulnet_engine *engine)
+{
+	int rc;
+
+	engine->lnet = ul_alloc(engine, sizeof(*engine->lnet), -1);
+	rc = engine->lnet != NULL ? 0 : -ENOMEM;
+	for (unsigned i = 0; i < engine->core_count && rc == 0; i++)
+		rc = init_core(engine->cores[i]);
+	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the match tables: lower max_exposed");
+}
+
+void
+ul_lnet_fini(struct ulnet_engine *engine)
+{
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		struct ul_lnet_core *lnet = engine->cores[i]->lnet;
+
+		if (lnet == NULL)
+			continue;
+		ul_pool_set_destroy(lnet->entries);
+		ul_free(engine, lnet->buckets, buckets_size(lnet));
+		ul_free(engine, lnet, sizeof(*lnet));
+	}
+	ul_free(engine, engine->lnet, sizeof(*engine->lnet));
+}
+
+int
+ul_lnet_port_init(struct ul_port *port)
+{
+	const struct ul_tunables *tunables = &port->net->tunables;
+	uint32_t first = ul_net_share(port->net, tunables->ntx, OPS_FLOOR);
+
+	if (port->net->index == 0) {
+		/* The cache of the latest destination is never empty. */
+		port->core->lnet->recent_nid = UL_NID_LO;
+		port->core->lnet->recent_port = port;
+	}
+	return ul_pool_set_create(
+		port->core,
+		&(struct ul_pool_config){
+			.name = "descriptors",
+			.item_size = sizeof(struct ul_op),
+			.per_pool = first,
+			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
+			.idle_ms = tunables->pool_idle,
+			.counters = &port->counters,
+		},
+		&port->ops);
+}
+
+void
+ul_lnet_port_fini(struct ul_port *port)
+{
+	ul_pool_set_destroy(port->ops);
+}
+
+unsigned
+ul_lnet_poll(struct ulnet_core *core)
+{
+	struct ul_lnet_core *lnet = core->lnet;
+	unsigned work = 0;
+
+	if (UL_UNLIKELY((lnet->retrying |
+			 atomic_load_explicit(&lnet->nudged, memory_order_relaxed)) != 0))
+		work += ul_portals_retry(core);
+	if (!ul_list_empty(&lnet->unsettled))
+		work += ul_md_settle(core);
+	return work;
+}

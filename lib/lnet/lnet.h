@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the engine needs of LNet. */
+#ifndef UL_LNET_LNET_H
+#define UL_LNET_LNET_H
+
+#include "lnet/link.h"
+
+#define UL_MAX_HANDLES (1U << 20) /* of one kind on one core */
+#define UL_MAX_PATTERNS 32
+
+/* While no core is polled. Each fini is safe after a failed init, or none. */
+int ul_lnet_init(struct ulnet_engine *engine);
+void ul_lnet_fini(struct ulnet_engine *engine);
+int ul_lnet_port_init(struct ul_port *port);
+void ul_lnet_port_fini(struct ul_port *port);
+
+/* Deliver final events, and offer waiting PUTs to new buffers. Returns the work done. */
+unsigned ul_lnet_poll(struct ulnet_core *core);
+
+/* End every operation and exposed buffer of the core with @status. */
+void ul_lnet_cancel_all(struct ulnet_core *core, int status);
+
+/* Whether every one has had its final event. */
+bool ul_lnet_is_idle(const struct ulnet_core *core);
+
+#endif

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Adding to and taking from the match table. */
+#include "lnet/match.h"
+
+static struct ul_entry *
+next_twin(const struct ul_entry *entry)
+{
+	return UL_CONTAINER(entry->twins.next, struct ul_entry, twins);
+}
+
+struct ul_entry *
+ul_match_twins(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag, uint32_t pid)
+{
+	struct ul_entry *entry = oldest;
+
+	while (!(entry->flags & flag) || (entry->pid != 0 && entry->pid != pid)) {
+		ul_count(&core->counters.match_steps, 1);
+		entry = next_twin(entry);
+		if (entry == oldest)
+			return NULL;
+	}
+	return entry;
+}
+
+/* The entry's pattern, which is added if it is new. NULL if there is no room for that. */
+static struct ul_pattern *
+pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
+{
+	uint64_t nid_mask = entry->nid != 0 ? UINT64_MAX : 0;
+	uint32_t i = 0;
+
+	for (; i < portal->pattern_count; i++)
+		if (portal->patterns[i].ignore == entry->ignore &&
+		    portal->patterns[i].nid_mask == nid_mask)
+			return &portal->patterns[i];
+	if (i == UL_MAX_PATTERNS)
+		return NULL;
+	portal->patterns[portal->pattern_count++] = (struct ul_pattern){
+		.ignore = entry->ignore,
+		.nid_mask = nid_mask,
+		.salt = (entry->ignore * ULNET_PORTALS + entry->portal) *
+			UINT64_C(0xc4ceb9fe1a85ec53),
+	};
+	return &portal->patterns[i];
+}
+
+/* The pointer to the oldest entry with this one's key, or the NULL that ends its bucket. */
+static struct ul_entry **
+place_of(const struct ul_lnet_core *lnet, const struct ul_pattern *pattern,
+	 const struct ul_entry *entry)
+{
+	struct ul_entry **place = ul_match_bucket(lnet, pattern->salt, entry->bits, entry->nid);
+
+	while (*place != NULL &&
+	       !ul_entry_has_key(*place, entry->portal, entry->ignore, entry->bits, entry->nid))
+		place = &(*place)->chain;
+	return place;
+}
+
+int
+ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry)
+{
+	struct ul_pattern *pattern = pattern_of(&lnet->portals[entry->portal], entry);
+	struct ul_entry **place;
+
+	if (pattern == NULL)
+		return -ENOSPC;
+	pattern->entries++;
+	entry->matchable = true;
+	entry->rank = lnet->next_rank++ | (uint64_t)(entry->ignore == 0) << 63;
+	place = place_of(lnet, pattern, entry);
+	if (*place != NULL) {
+		ul_list_append(&(*place)->twins, &entry->twins);
+	} else {
+		ul_list_init(&entry->twins);
+		entry->chain = NULL;
+		*place = entry;
+	}
+	return 0;
+}
+
+void
+ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry)
+{
+	struct ul_portal *portal = &lnet->portals[entry->portal];
+	struct ul_pattern *pattern;
+	struct ul_entry **place;
+
+	if (!entry->matchable)
+		return;
+	entry->matchable = false;
+	pattern = pattern_of(portal, entry);
+	place = place_of(lnet, pattern, entry);
+	if (*place == entry && ul_list_empty(&entry->twins)) {
+		*place = entry->chain;
+	} else if (*place == entry) {
+		*place = next_twin(entry);
+		(*place)->chain = entry->chain;
+	}
+	ul_list_remove(&entry->twins);
+	if (--pattern->entries == 0)
+		*pattern = portal->patterns[--portal->pattern_count];
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The match table of a core. Entries are hashed by portal, pattern, match bits and peer, so the
+ * cost of a lookup does not depend on how many there are.
+ */
+#ifndef UL_LNET_MATCH_H
+#define UL_LNET_MATCH_H
+
+#include "lnet/md.h"
+
+int ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry);
+
+/* Harmless if it is not in the table. */
+void ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry);
+
+/* The first of @oldest and its twins that takes this request, or NULL. */
+struct ul_entry *ul_match_twins(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag,
+				uint32_t pid);
+
+static inline struct ul_entry **
+ul_match_bucket(const struct ul_lnet_core *lnet, uint64_t salt, uint64_t bits, uint64_t nid)
+{
+	uint64_t key = bits + salt + nid * UINT64_C(0xff51afd7ed558ccd);
+
+	/* The fold lets bits that differ only at the top spread as well as any. */
+	return &lnet->buckets[ul_hash(key ^ key >> 32, lnet->bucket_bits)];
+}
+
+static inline bool
+ul_entry_has_key(const struct ul_entry *entry, uint32_t portal, uint64_t ignore, uint64_t bits,
+		 uint64_t nid)
+{
+	return entry->bits == bits && entry->ignore == ignore && entry->nid == nid &&
+	       entry->portal == portal;
+}
+
+/* The entry for a request on a valid portal; @flag is ULNET_EXPOSE_PUT or ULNET_EXPOSE_GET. */
+static UL_INLINE struct ul_entry *
+ul_match_find(struct ulnet_core *core, const struct ul_hdr *hdr, uint64_t from, uint32_t flag)
+{
+	const struct ul_lnet_core *lnet = core->lnet;
+	const struct ul_portal *portal = &lnet->portals[hdr->portal];
+	struct ul_entry *best = NULL;
+
+	for (uint32_t i = 0; i < portal->pattern_count; i++) {
+		const struct ul_pattern *pattern = &portal->patterns[i];
+		uint64_t bits = hdr->match_bits & ~pattern->ignore, nid = from & pattern->nid_mask;
+		struct ul_entry *entry = *ul_match_bucket(lnet, pattern->salt, bits, nid);
+
+		while (entry != NULL && UL_UNLIKELY(!ul_entry_has_key(
+						entry, hdr->portal, pattern->ignore, bits, nid))) {
+			ul_count(&core->counters.match_steps, 1);
+			entry = entry->chain;
+		}
+		if (entry != NULL && UL_UNLIKELY(!(entry->flags & flag) || entry->pid != 0))
+			entry = ul_match_twins(core, entry, flag, hdr->pid);
+		if (entry != NULL && (best == NULL || entry->rank < best->rank))
+			best = entry;
+	}
+	return best;
+}
+
+#endif

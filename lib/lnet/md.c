@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The end of a descriptor: deadlines, cancelling, and its one final event. */
+#include "lnet/match.h"
+
+#define SETTLE_BUDGET 256
+
+static struct ul_op *
+as_op(struct ul_md *md)
+{
+	return UL_CONTAINER(md, struct ul_op, md);
+}
+
+static void
+deadline_passed(struct ul_timer *timer)
+{
+	ul_md_fail(UL_CONTAINER(timer, struct ul_md, deadline), -ETIMEDOUT);
+}
+
+void
+ul_md_first_use(struct ul_md *md, struct ulnet_core *core)
+{
+	md->core = core;
+	ul_list_init(&md->unsettled);
+	ul_list_init(&md->transfers);
+	ul_timer_init(&md->deadline, deadline_passed);
+}
+
+static struct ul_pool_set *
+pool_of(const struct ulnet_core *core, unsigned number)
+{
+	if (number == UL_ENTRY_POOL)
+		return core->lnet->entries;
+	return core->ports[number] != NULL ? core->ports[number]->ops : NULL;
+}
+
+struct ul_md *
+ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle)
+{
+	const struct ul_pool_set *pool = pool_of(core, handle >> UL_HANDLE_POOL_SHIFT & 15);
+	struct ul_md *md = pool != NULL ? ul_pool_at(pool, handle & (UL_MAX_HANDLES - 1)) : NULL;
+
+	return md != NULL && handle != 0 && md->handle == handle ? md : NULL;
+}
+
+static bool
+is_held(const struct ul_md *md)
+{
+	return md->sending || !ul_list_empty(&md->transfers);
+}
+
+void
+ul_md_fail(struct ul_md *md, int status)
+{
+	if (md->status != 0 || (!md->expecting && !is_held(md)))
+		return;
+	md->status = status;
+	md->expecting = false;
+	if (md->event == ULNET_EVENT_UNLINK)
+		ul_match_remove(md->core->lnet, UL_CONTAINER(md, struct ul_entry, md));
+	ul_md_touch(md);
+}
+
+int
+ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
+{
+	struct ul_md *md;
+
+	if (core == NULL)
+		return -EINVAL;
+	md = ul_md_find(core, handle);
+	if (md == NULL)
+		return -ENOENT;
+	ul_md_fail(md, -ECANCELED);
+	return 0;
+}
+
+void
+ul_lnet_cancel_all(struct ulnet_core *core, int status)
+{
+	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++) {
+		const struct ul_pool_set *pool = pool_of(core, number);
+		uint32_t left = pool != NULL ? ul_pool_in_use(pool) : 0;
+
+		for (uint32_t i = 0; left != 0 && i < ul_pool_index_limit(pool); i++) {
+			struct ul_md *md = ul_pool_at(pool, i);
+
+			if (md != NULL && md->handle != 0) {
+				ul_md_fail(md, status);
+				left--;
+			}
+		}
+	}
+}
+
+bool
+ul_lnet_is_idle(const struct ulnet_core *core)
+{
+	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++)
+		if (pool_of(core, number) != NULL && ul_pool_in_use(pool_of(core, number)) != 0)
+			return false;
+	return true;
+}
+
+static UL_COLD void
+abort_holders(struct ul_md *md)
+{
+	md->aborted = true;
+	if (md->sending)
+		as_op(md)->port->link->abort_tx(as_op(md)->port, &as_op(md)->tx, md->status);
+	UL_LIST_FOREACH(node, &md->transfers)
+		ul_rx_abort(UL_CONTAINER(node, struct ul_rx, link), md->status);
+}
+
+/* Before the callback, which may want the descriptor for its next operation. */
+static UL_INLINE void
+release(struct ul_md *md, struct ul_pool_set *pool)
+{
+	md->handle = 0;
+	if (ul_timer_running(&md->deadline))
+		ul_timer_stop(&md->deadline);
+	ul_pool_put(pool, md);
+}
+
+static UL_COLD void
+note_failure(struct ul_md *md, struct ulnet_event *event)
+{
+	event->status = md->status;
+	event->length = 0;
+	md->status = 0;
+	md->aborted = false;
+	ul_list_remove(&md->unsettled); /* its holders may have put it back */
+	if (md->event != ULNET_EVENT_UNLINK) {
+		struct ul_op *op = as_op(md);
+
+		ul_count(&op->port->counters.errors, 1);
+		ul_count(&op->port->counters.timeouts, event->status == -ETIMEDOUT);
+		if (event->status == -EBADMSG) {
+			event->pi_field = op->tx.fault.field;
+			event->pi_block = op->tx.fault.block;
+		}
+		op->tx.fault = (struct ul_pi_fault){0};
+	}
+}
+
+static UL_INLINE void
+finish_op(struct ulnet_core *core, struct ul_op *op)
+{
+	struct ul_md *md = &op->md;
+	const struct ul_hdr *hdr = &op->tx.hdr;
+	ulnet_event_fn *fn = md->fn;
+	void *arg = md->arg, *addr = md->buf.addr;
+	struct ulnet_event event = {
+		.type = md->event,
+		.core = core,
+		.handle = md->handle,
+		.length = op->length,
+		.requested = hdr->length | hdr->wanted,
+		.match_bits = hdr->match_bits,
+		.header_data = hdr->header_data,
+		.portal = hdr->portal,
+		.offset = hdr->offset,
+		.peer = ul_nid_unpack(op->tx.nid),
+		.peer_pid = ULNET_PID,
+	};
+
+	if (UL_UNLIKELY(md->status != 0))
+		note_failure(md, &event);
+	if (!ul_list_empty(&op->tx.link))
+		ul_list_remove(&op->tx.link);
+	release(md, op->port->ops);
+	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
+		ul_ping_deliver(&event, addr, fn, arg);
+	else
+		fn(&event, arg);
+}
+
+static UL_NOINLINE void
+finish_entry(struct ulnet_core *core, struct ul_md *md)
+{
+	struct ulnet_event event = {.type = ULNET_EVENT_UNLINK, .core = core, .handle = md->handle};
+	ulnet_event_fn *fn = md->fn;
+	void *arg = md->arg;
+
+	if (md->status != 0)
+		note_failure(md, &event);
+	release(md, core->lnet->entries);
+	core->lnet->exposed--;
+	fn(&event, arg);
+}
+
+unsigned
+ul_md_settle(struct ulnet_core *core)
+{
+	struct ul_list *unsettled = &core->lnet->unsettled;
+	unsigned count = 0;
+
+	for (; count < SETTLE_BUDGET && !ul_list_empty(unsettled); count++) {
+		struct ul_md *md = UL_CONTAINER(unsettled->next, struct ul_md, unsettled);
+
+		ul_list_remove(&md->unsettled);
+		if (UL_UNLIKELY(md->status != 0) && !md->aborted)
+			abort_holders(md);
+		if (md->expecting || is_held(md))
+			continue;
+		if (md->event == ULNET_EVENT_UNLINK)
+			finish_entry(core, md);
+		else
+			finish_op(core, as_op(md));
+	}
+	return count;
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * LNet's own state. A memory descriptor (md) is a buffer on loan from the application, with its
+ * callback: the common part of an operation and of an exposed buffer.
+ */
+#ifndef UL_LNET_MD_H
+#define UL_LNET_MD_H
+
+#include "lnet/lnet.h"
+#include "lnet/nid.h"
+#include "mem/pool.h"
+
+/*
+ * A handle is, from the top: a serial number (33 bits, always odd), the owning core (7), the pool
+ * (4: a net's operations, or UL_ENTRY_POOL) and the index in it (20).
+ */
+#define UL_HANDLE_POOL_SHIFT 20
+#define UL_HANDLE_CORE_SHIFT 24
+#define UL_HANDLE_SERIAL_SHIFT 31
+#define UL_ENTRY_POOL UL_MAX_NETS
+
+struct ul_md {
+	struct ul_pool_item item;
+	ulnet_handle_t handle; /* 0 while it is free */
+	ulnet_event_fn *fn;
+	void *arg;
+	struct ulnet_buf buf;
+	int status;     /* the first failure */
+	uint8_t event;  /* the type of its final event */
+	bool sending;   /* the link holds it */
+	bool expecting; /* an operation awaits its answer; an exposed buffer awaits requests */
+	bool aborted;   /* its holders have been told to let go */
+	struct ul_list unsettled; /* on the core's list while its state has to be looked at */
+	struct ul_list transfers; /* of struct ul_rx that are moving data */
+	struct ul_timer deadline;
+	struct ulnet_core *core;
+};
+
+struct ul_op {
+	struct ul_md md;
+	struct ul_tx tx;
+	struct ul_port *port;
+	uint32_t length; /* for the event */
+};
+
+struct ul_entry {
+	struct ul_md md;
+	/* The key. */
+	uint64_t bits; /* without the ignored ones */
+	uint64_t ignore;
+	uint64_t nid; /* 0 for any */
+	uint32_t portal;
+
+	uint32_t pid; /* 0 for any */
+	uint32_t flags;
+	uint32_t threshold;
+	uint32_t max_size;
+	uint32_t length; /* on the wire */
+	uint32_t next_offset;
+	bool matchable;
+	uint64_t rank;          /* the lowest wins */
+	struct ul_entry *chain; /* the next key in the bucket; kept by the oldest of each key */
+	struct ul_list twins;   /* all with this key, oldest first; it has no head */
+};
+
+/* Entries that are looked up alike. A lookup costs one probe for each pattern of its portal. */
+struct ul_pattern {
+	uint64_t ignore;
+	uint64_t nid_mask;
+	uint64_t salt;
+	uint32_t entries;
+};
+
+struct ul_portal {
+	uint32_t pattern_count;
+	bool served;           /* the core is among the portal's servers */
+	uint32_t lazy_count;   /* PUTs that arrived here and look for a buffer */
+	uint32_t epoch;        /* rises whenever a buffer may have appeared for them */
+	struct ul_list retry;  /* those to be offered again */
+	struct ul_list parked; /* those that nothing has matched since */
+	struct ul_pattern patterns[UL_MAX_PATTERNS];
+};
+
+struct ul_lnet_core {
+	uint64_t next_handle; /* its serial number and core */
+	uint64_t stamp;
+	struct ul_list unsettled;
+	uint64_t retrying; /* portals whose retry lists are being offered */
+	/* The latest destination, and the port that reaches it. */
+	uint64_t recent_nid;
+	struct ul_port *recent_port;
+	struct ul_entry **buckets;
+	unsigned bucket_bits;
+	uint32_t exposed;
+	uint64_t next_rank;
+	struct ul_pool_set *entries;
+	struct ul_portal portals[ULNET_PORTALS];
+	/* Portals on which another core has exposed a buffer. */
+	_Atomic uint64_t nudged UL_ALIGNED;
+};
+
+/* What cores know of each other. */
+struct ul_lnet {
+	_Atomic uint64_t lazy_portals;
+	struct ul_shared_core_set servers[ULNET_PORTALS]; /* have ever exposed a buffer on it */
+	struct ul_shared_core_set waiters[ULNET_PORTALS]; /* have a lazy_count */
+};
+
+void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);
+
+/* Make a descriptor from pool number @pool live. A free one is on no list and has no failure. */
+static UL_INLINE void
+ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struct ulnet_buf *buf,
+	   ulnet_event_fn *fn, void *arg)
+{
+	struct ul_lnet_core *lnet = core->lnet;
+
+	if (UL_UNLIKELY(md->core == NULL))
+		ul_md_first_use(md, core);
+	md->handle = lnet->next_handle | (uint64_t)pool << UL_HANDLE_POOL_SHIFT | md->item.index;
+	lnet->next_handle += UINT64_C(2) << UL_HANDLE_SERIAL_SHIFT;
+	md->fn = fn;
+	md->arg = arg;
+	md->buf = *buf;
+}
+
+static inline unsigned
+ul_handle_core(ulnet_handle_t handle)
+{
+	return handle >> UL_HANDLE_CORE_SHIFT & (UL_MAX_CORES - 1);
+}
+
+/* The live descriptor of this core that @handle names, or NULL. */
+struct ul_md *ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle);
+
+/* Have the next poll look at whether it has ended. */
+static inline void
+ul_md_touch(struct ul_md *md)
+{
+	if (ul_list_empty(&md->unsettled))
+		ul_list_append(&md->core->lnet->unsettled, &md->unsettled);
+}
+
+/* End it with @status, unless it has failed or finished already. */
+void ul_md_fail(struct ul_md *md, int status);
+
+/* Returns the number looked at. */
+unsigned ul_md_settle(struct ulnet_core *core);
+
+/* rx.c. Thread: the descriptor's core. */
+void ul_rx_abort(struct ul_rx *rx, int status);
+
+/* Try the buffers and operations of @core. UL_RX_LATER means that none is the one. */
+enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
+void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);
+
+/* defer.c. A buffer has been exposed on a portal of this core. */
+void ul_portal_gained(struct ulnet_core *core, unsigned portal);
+unsigned ul_portals_retry(struct ulnet_core *core);
+
+/* ping.c. */
+#define UL_PING_BITS (UINT64_C(1) << 63)
+#define UL_PING_SINK 3960
+uint32_t ul_ping_write(const struct ulnet_net *net, uint8_t *reply);
+void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void *arg);
+
+#endif

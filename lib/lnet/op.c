@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting a PUT, a GET or a ping, and what the link reports about it. */
+#include "engine/net.h"
+#include "lnet/md.h"
+#include "util/sized.h"
+
+static struct ul_op *
+op_of(struct ul_tx *tx)
+{
+	return UL_CONTAINER(tx, struct ul_op, tx);
+}
+
+void
+ul_tx_done(struct ul_tx *tx, int status)
+{
+	struct ul_md *md = &op_of(tx)->md;
+
+	assert(md->sending);
+	if (status != 0)
+		ul_md_fail(md, status);
+	md->sending = false;
+	ul_md_touch(md);
+}
+
+void
+ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
+{
+	struct ul_op *op = op_of(tx);
+
+	if (!op->md.expecting)
+		return;
+	if (status != 0)
+		ul_md_fail(&op->md, status);
+	op->md.expecting = false;
+	op->length = length;
+	ul_md_touch(&op->md);
+}
+
+static UL_NOINLINE int
+find_port(struct ulnet_core *core, const struct ulnet_op *args, struct ul_port **port)
+{
+	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source);
+	const struct ulnet_net *net;
+
+	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
+		return -EINVAL;
+	net = ul_net_toward(core->engine, nid);
+	*port = net != NULL ? core->ports[net->index] : NULL;
+	if (*port == NULL)
+		return -EHOSTUNREACH;
+	if (source != 0 && source != (net->index == 0 ? nid : net->nid))
+		return -EADDRNOTAVAIL;
+	core->lnet->recent_nid = nid;
+	core->lnet->recent_port = *port;
+	return 0;
+}
+
+static UL_INLINE int
+check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags)
+{
+	int rc;
+
+	if (UL_UNLIKELY(((args->flags & ~flags) | args->reserved) != 0 ||
+			args->portal >= ULNET_PORTALS || args->fn == NULL))
+		return -EINVAL;
+	rc = ul_buf_check(&args->buf);
+	if (UL_UNLIKELY(rc != 0))
+		return rc;
+	if (UL_UNLIKELY(ul_buf_length(&args->buf) > ULNET_MAX_PAYLOAD))
+		return -EMSGSIZE;
+	return UL_UNLIKELY(core->refusing) ? -ESHUTDOWN : 0;
+}
+
+static UL_INLINE void
+describe(struct ul_op *op, const struct ulnet_op *args, enum ul_hdr_type type, uint64_t stamp)
+{
+	struct ul_hdr *hdr = &op->tx.hdr;
+	uint32_t length = ul_buf_length(&args->buf);
+	bool put = type == UL_HDR_PUT;
+
+	op->md.expecting = !put || (args->flags & ULNET_PUT_ACK);
+	op->length = length;
+	op->tx.flags = args->flags;
+	hdr->stamp = op->md.expecting ? stamp : UL_NO_HANDLE;
+	hdr->handle = op->md.expecting ? op->md.handle : UL_NO_HANDLE;
+	hdr->match_bits = args->match_bits;
+	hdr->header_data = put ? args->header_data : 0;
+	hdr->offset = args->offset;
+	hdr->wanted = put ? 0 : length;
+	hdr->length = put ? length : 0;
+	hdr->portal = args->portal;
+	hdr->type = type;
+}
+
+static UL_COLD void
+first_use(struct ul_op *op, struct ul_port *port)
+{
+	op->port = port;
+	op->tx.buf = &op->md.buf;
+	op->tx.hdr.pid = ULNET_PID;
+	ul_list_init(&op->tx.link);
+}
+
+static UL_INLINE int
+start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+      ulnet_handle_t *handle)
+{
+	bool put = event == ULNET_EVENT_PUT_DONE;
+	struct ul_lnet_core *lnet = core->lnet;
+	uint64_t nid = ul_nid_pack(&args->peer);
+	struct ul_port *port = lnet->recent_port;
+	struct ul_op *op;
+	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
+
+	if (UL_UNLIKELY(rc != 0))
+		return rc;
+	if (nid != lnet->recent_nid || !ul_nid_is_short(&args->peer) ||
+	    !ul_nid_is_any(&args->source)) {
+		struct ul_port *found;
+
+		rc = find_port(core, args, &found);
+		if (rc != 0)
+			return rc;
+		port = found;
+	}
+	op = ul_pool_get(port->ops);
+	if (UL_UNLIKELY(op == NULL))
+		return -EAGAIN;
+	if (UL_UNLIKELY(op->port == NULL))
+		first_use(op, port);
+	ul_md_open(&op->md, core, port->net->index, &args->buf, args->fn, args->arg);
+	op->md.event = (uint8_t)event;
+	op->tx.nid = nid;
+	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
+	if (handle != NULL)
+		*handle = op->md.handle;
+
+	op->md.sending = !port->link->send(port, &op->tx);
+	if (op->md.sending || op->md.expecting)
+		ul_timer_start(&core->exec.timers, &op->md.deadline,
+			       args->timeout_ms != 0 ? args->timeout_ms
+						     : port->net->tunables.transaction_timeout);
+	else
+		ul_list_append(&lnet->unsettled, &op->md.unsettled);
+	return 0;
+}
+
+static int
+read_args(const struct ulnet_core *core, struct ulnet_op *args, const struct ulnet_op *given)
+{
+	if (core == NULL || given == NULL)
+		return -EINVAL;
+	return ul_sized_read(args, sizeof(*args), given,
+			     UL_SIZE_THROUGH(struct ulnet_op, reserved));
+}
+
+/* For a caller built against another version of the header, and for pings. */
+static UL_COLD int
+start_slowly(struct ulnet_core *core, const struct ulnet_op *given, enum ulnet_event_type event,
+	     ulnet_handle_t *handle)
+{
+	struct ulnet_op args;
+	int rc = read_args(core, &args, given);
+
+	return rc != 0 ? rc : start(core, &args, event, handle);
+}
+
+int
+ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
+		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
+	return start(core, op, ULNET_EVENT_PUT_DONE, handle);
+}
+
+int
+ulnet_get(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
+		return start_slowly(core, op, ULNET_EVENT_GET_DONE, handle);
+	return start(core, op, ULNET_EVENT_GET_DONE, handle);
+}
+
+int
+ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	struct ulnet_op args;
+	void *sink;
+	int rc = read_args(core, &args, op);
+
+	if (rc == 0 && core->refusing)
+		rc = -ESHUTDOWN;
+	if (rc == 0)
+		rc = ulnet_buf_get(core, UL_PING_SINK, &sink);
+	if (rc != 0)
+		return rc;
+	args.size = sizeof(args);
+	args.flags = 0;
+	args.match_bits = UL_PING_BITS;
+	args.portal = 0;
+	args.offset = 0;
+	args.buf = (struct ulnet_buf){.addr = sink, .length = UL_PING_SINK};
+	rc = start_slowly(core, &args, ULNET_EVENT_PING_DONE, handle);
+	if (rc != 0)
+		ulnet_buf_put(core, sink);
+	return rc;
+}

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An incoming message on the core that has its buffer: matching it, and its event. */
+#include "lnet/match.h"
+
+void
+ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
+{
+	struct ul_counters *counters =
+		core == rx->port->core ? &rx->port->counters : &core->counters;
+
+	ul_count(&counters->drop_count, 1);
+	ul_count(&counters->drop_length, rx->hdr.length);
+}
+
+static UL_COLD enum ul_verdict
+drop(struct ulnet_core *core, struct ul_rx *rx)
+{
+	ul_rx_drop(core, rx);
+	return UL_RX_DONE;
+}
+
+/* Keep @md, which may be NULL, while the link moves the data. */
+static enum ul_verdict
+hold(struct ulnet_core *core, struct ul_rx *rx, struct ul_md *md, const struct ulnet_buf *buf)
+{
+	rx->md = md;
+	rx->owner = core;
+	rx->buf = buf;
+	rx->fault = (struct ul_pi_fault){0};
+	if (md != NULL)
+		ul_list_append(&md->transfers, &rx->link);
+	return UL_RX_MOVE;
+}
+
+static const struct ulnet_buf *
+room_as_buf(struct ul_rx *rx, uint32_t length)
+{
+	rx->room_buf = (struct ulnet_buf){.addr = rx->room, .length = length};
+	return &rx->room_buf;
+}
+
+static UL_NOINLINE void
+use_up(struct ulnet_core *core, struct ul_entry *entry)
+{
+	ul_match_remove(core->lnet, entry);
+	if (entry->flags & ULNET_EXPOSE_AUTO_UNLINK) {
+		entry->md.expecting = false;
+		ul_md_touch(&entry->md);
+	}
+}
+
+/* Give the request its range of the buffer, or return false if it does not fit. */
+static UL_INLINE bool
+claim(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx, uint32_t length)
+{
+	bool advances = !(entry->flags & (ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND));
+	uint32_t offset = advances || (entry->flags & ULNET_EXPOSE_LEND) ? entry->next_offset
+									 : rx->hdr.offset;
+	uint32_t room = entry->length - offset;
+	bool spent = false;
+
+	if (UL_UNLIKELY(offset > entry->length))
+		return false;
+	if (entry->max_size != 0)
+		room = UL_MIN(room, entry->max_size);
+	if (UL_UNLIKELY(length > room)) {
+		if (!(entry->flags & ULNET_EXPOSE_TRUNCATE))
+			return false;
+		length = room;
+	}
+	rx->matched = true;
+	rx->offset = offset;
+	rx->length = length;
+	if (advances) {
+		entry->next_offset += length;
+		spent = entry->length - entry->next_offset < entry->max_size;
+	}
+	if ((entry->threshold != 0 && --entry->threshold == 0) || spent)
+		use_up(core, entry);
+	return true;
+}
+
+static UL_INLINE void
+report(struct ulnet_core *core, const struct ul_entry *entry, struct ul_rx *rx, const void *data)
+{
+	const struct ul_hdr *hdr = &rx->hdr;
+	bool put = hdr->type == UL_HDR_PUT;
+	struct ulnet_event event = {
+		.type = put ? ULNET_EVENT_PUT : ULNET_EVENT_GET,
+		.core = core,
+		.handle = entry->md.handle,
+		.length = rx->length,
+		.requested = put ? hdr->length : hdr->wanted,
+		.match_bits = hdr->match_bits,
+		.header_data = hdr->header_data,
+		.portal = hdr->portal,
+		.offset = rx->offset,
+		.peer = ul_nid_unpack(rx->from),
+		.peer_pid = hdr->pid,
+		.data = entry->flags & ULNET_EXPOSE_LEND ? data : NULL,
+	};
+
+	if (UL_UNLIKELY(rx->status != 0)) {
+		event.status = rx->status;
+		event.length = 0;
+		event.data = NULL;
+		event.pi_field = rx->status == -EBADMSG ? rx->fault.field : 0;
+		event.pi_block = rx->status == -EBADMSG ? rx->fault.block : 0;
+	}
+	rx->ack = put && ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
+	entry->md.fn(&event, entry->md.arg);
+}
+
+static UL_INLINE enum ul_verdict
+examine_put(struct ulnet_core *core, struct ul_rx *rx)
+{
+	struct ul_entry *entry = ul_match_find(core, &rx->hdr, rx->from, ULNET_EXPOSE_PUT);
+	bool lend;
+
+	if (UL_UNLIKELY(entry == NULL))
+		return UL_RX_LATER;
+	if (!claim(core, entry, rx, rx->hdr.length))
+		return drop(core, rx);
+	lend = entry->flags & ULNET_EXPOSE_LEND;
+	if (rx->payload == NULL) {
+		if (rx->length != 0)
+			return hold(core, rx, &entry->md,
+				    lend ? room_as_buf(rx, rx->length) : &entry->md.buf);
+		rx->payload = rx->room;
+	} else if (!lend) {
+		rx->status = ul_buf_write(&entry->md.buf, rx->offset, rx->payload, rx->length,
+					  &rx->fault);
+	}
+	report(core, entry, rx, rx->payload);
+	return UL_RX_DONE;
+}
+
+static enum ul_verdict
+examine_ping(struct ulnet_core *core, struct ul_rx *rx)
+{
+	uint32_t length = ul_ping_write(rx->port->net, rx->room);
+
+	if (rx->hdr.match_bits != UL_PING_BITS || rx->hdr.offset > length)
+		return drop(core, rx);
+	rx->matched = true;
+	rx->offset = rx->hdr.offset;
+	rx->length = UL_MIN(rx->hdr.wanted, length - rx->offset);
+	return hold(core, rx, NULL, room_as_buf(rx, length));
+}
+
+static UL_NOINLINE enum ul_verdict
+examine_get(struct ulnet_core *core, struct ul_rx *rx)
+{
+	struct ul_entry *entry;
+
+	if (rx->hdr.portal == 0)
+		return examine_ping(core, rx);
+	entry = ul_match_find(core, &rx->hdr, rx->from, ULNET_EXPOSE_GET);
+	if (entry == NULL)
+		return UL_RX_LATER;
+	if (!claim(core, entry, rx, UL_MIN(rx->hdr.wanted, ULNET_MAX_PAYLOAD)))
+		return drop(core, rx);
+	return hold(core, rx, &entry->md, &entry->md.buf);
+}
+
+/* The operation that awaits this answer from this peer, or NULL. */
+static struct ul_op *
+find_op(const struct ulnet_core *core, const struct ul_rx *rx)
+{
+	struct ul_md *md = ul_md_find(core, rx->hdr.handle);
+	struct ul_op *op;
+
+	if (md == NULL || md->event == ULNET_EVENT_UNLINK || !md->expecting)
+		return NULL;
+	op = UL_CONTAINER(md, struct ul_op, md);
+	if (op->tx.nid != rx->from ||
+	    op->tx.hdr.type != (rx->hdr.type == UL_HDR_ACK ? UL_HDR_PUT : UL_HDR_GET))
+		return NULL;
+	return op;
+}
+
+static UL_NOINLINE enum ul_verdict
+examine_answer(struct ulnet_core *core, struct ul_rx *rx)
+{
+	const struct ul_hdr *hdr = &rx->hdr;
+	unsigned owner = ul_handle_core(hdr->handle);
+	bool ack = hdr->type == UL_HDR_ACK;
+	int status = hdr->status;
+	struct ul_op *op;
+
+	if (hdr->stamp != core->lnet->stamp || owner >= core->engine->core_count)
+		return drop(core, rx);
+	if (owner != core->index)
+		return UL_RX_LATER;
+	op = find_op(core, rx);
+	if (op == NULL)
+		return drop(core, rx);
+	rx->matched = true;
+	rx->offset = 0;
+	rx->length = ack ? hdr->wanted : hdr->length;
+	if (rx->length > op->length)
+		status = -EPROTO;
+	if (status == 0 && !ack && rx->length != 0) {
+		if (rx->payload == NULL) {
+			ul_tx_answered(&op->tx, 0, rx->length);
+			return hold(core, rx, &op->md, &op->md.buf);
+		}
+		status = ul_buf_write(&op->md.buf, 0, rx->payload, rx->length, &op->tx.fault);
+	}
+	ul_tx_answered(&op->tx, status, rx->length);
+	return UL_RX_DONE;
+}
+
+enum ul_verdict
+ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx)
+{
+	if (rx->hdr.type == UL_HDR_PUT)
+		return examine_put(core, rx);
+	return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx) : examine_answer(core, rx);
+}
+
+enum ul_verdict
+ul_lnet_receive(struct ul_rx *rx)
+{
+	struct ul_port *port = rx->port;
+	struct ulnet_core *core = port->core;
+
+	ul_count(&port->counters.recv_count, 1);
+	ul_count(&port->counters.recv_length, rx->hdr.length);
+	rx->matched = false;
+	rx->ack = false;
+	rx->status = 0;
+	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
+		return drop(core, rx);
+	if (rx->hdr.type != UL_HDR_PUT)
+		return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx)
+						  : examine_answer(core, rx);
+	/* PUTs that have been waiting go first. */
+	if (UL_UNLIKELY(core->lnet->retrying >> rx->hdr.portal & 1))
+		return UL_RX_LATER;
+	return examine_put(core, rx);
+}
+
+static void
+give_back(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+
+	rx->port->link->resume(rx, UL_RX_DONE);
+}
+
+static void
+end_transfer(struct ul_rx *rx, struct ul_md *md)
+{
+	if (md->event == ULNET_EVENT_UNLINK) {
+		report(rx->owner, UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+	} else if (rx->status != 0) {
+		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;
+		ul_md_fail(md, rx->status);
+	}
+	ul_list_remove(&rx->link);
+	if (!md->expecting)
+		ul_md_touch(md);
+}
+
+/* Thread: the owner. Any abort that it sent is ahead of the message on its way back. */
+static void
+on_moved(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+	bool aborted = rx->md != NULL && rx->md->aborted;
+
+	if (rx->md != NULL)
+		end_transfer(rx, rx->md);
+	if (rx->owner == rx->port->core && !aborted)
+		give_back(call);
+	else
+		ul_exec_send(&rx->owner->exec, &rx->port->core->exec, call, give_back);
+}
+
+void
+ul_lnet_moved(struct ul_rx *rx, int status)
+{
+	rx->status = status;
+	ul_exec_send(&rx->port->core->exec, &rx->owner->exec, &rx->call, on_moved);
+}
+
+static void
+on_abort(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, abort);
+
+	rx->port->link->abort_rx(rx, rx->abort_status);
+}
+
+void
+ul_rx_abort(struct ul_rx *rx, int status)
+{
+	rx->abort_status = status;
+	ul_exec_send(&rx->owner->exec, &rx->port->core->exec, &rx->abort, on_abort);
+}
