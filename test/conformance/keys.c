@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Conformance: windows and indirect keys. Side b opens its memory and side a writes. */
+#include "conformance/rig.h"
+
+#define AREA_SIZE ((size_t)16384)
+#define MANY_USES 300 /* more than a key has tags */
+#define MAX_PIECES 257U
+
+static struct end *a, *b;
+static struct area *source, *sink;
+
+static void
+prepare(void)
+{
+	a = rig_open_connected();
+	b = a->peer;
+	source = rig_area(&rig.a, AREA_SIZE, 0);
+	sink = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
+	rig_fill(source->bytes, AREA_SIZE, 1);
+}
+
+static void
+write_through(struct end *end, struct ul_key key, size_t length)
+{
+	struct ul_sge sge = rig_sge(source, 0, length);
+
+	WAIT_FOR(end->qp->slot != NULL);
+	rig.ops->write(end->qp, &sge, 1, key.addr, key.rkey, 0);
+	rig_flush(end);
+}
+
+static void
+expect_refused(struct end *end, struct ul_key key, int64_t offset, size_t length)
+{
+	expect_refused_write(end, rig_sge(source, 0, length), key.addr + (uint64_t)offset,
+			     key.rkey);
+	CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+}
+
+/* A window of b, or NULL if the case is skipped. */
+static struct ul_key *
+prepare_window(void)
+{
+	struct ul_key *window;
+
+	prepare();
+	if (!rig.caps.windows) {
+		test_skip("the device has no windows");
+		return NULL;
+	}
+	CHECK_EQ(rig.ops->window_create(b->qp, &window), 0);
+	return window;
+}
+
+static struct ul_key
+open_window(struct ul_key *window, size_t offset, uint32_t length)
+{
+	WAIT_FOR(b->qp->slot != NULL);
+	rig.ops->bind(b->qp, window, sink->mr, sink->bytes + offset, length);
+	CHECK(b->qp->slot != NULL);
+	rig_flush(b);
+	return *window;
+}
+
+static void
+close_window(struct ul_key *window)
+{
+	WAIT_FOR(b->qp->slot != NULL);
+	if (rig.ops->invalidate(b->qp, window))
+		return;
+	rig.ops->doorbell(b->qp);
+	WAIT_FOR(b->qp->completed == b->qp->posted);
+}
+
+static void
+a_window_serves_again_and_again(void)
+{
+	struct ul_key *window = prepare_window();
+	uint32_t last = 0;
+
+	for (unsigned i = 0; window != NULL && i < MANY_USES; i++) {
+		size_t offset = (size_t)i * 13;
+		uint32_t length = 1 + i * 7;
+		struct ul_key key = open_window(window, offset, length);
+
+		CHECK(i == 0 || (uint8_t)key.rkey != (uint8_t)last);
+		last = key.rkey;
+		write_through(a, key, length);
+		close_window(window);
+		CHECK_EQ(memcmp(sink->bytes + offset, source->bytes, length), 0);
+		memset(sink->bytes + offset, 0, length);
+	}
+	CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+}
+
+static void
+binds_and_invalidations_take_effect_in_order(void)
+{
+	struct ul_key *window = prepare_window();
+
+	if (window == NULL)
+		return;
+	for (unsigned i = 0; i < 3; i++) {
+		rig.ops->bind(b->qp, window, sink->mr, sink->bytes, 64);
+		rig_send(b, 8, 0, 0);
+		rig.ops->invalidate(b->qp, window);
+	}
+	write_through(a, open_window(window, 100, 64), 64);
+	CHECK_EQ(memcmp(sink->bytes + 100, source->bytes, 64), 0);
+	CHECK(rig_is_zero(sink->bytes, 100));
+}
+
+static void
+every_slot_has_room_for_a_bind(void)
+{
+	struct ul_key *windows[RIG_DEPTH] = {prepare_window()};
+	unsigned bound = 0;
+
+	if (windows[0] == NULL)
+		return;
+	for (unsigned i = 1; i < RIG_DEPTH; i++)
+		CHECK_EQ(rig.ops->window_create(b->qp, &windows[i]), 0);
+	rig_send(b, 8, 0, 0); /* so that pairs do not fill the queue evenly */
+	for (; b->sent < RIG_DEPTH && b->qp->slot != NULL; bound++) {
+		rig.ops->bind(b->qp, windows[bound], sink->mr, sink->bytes + bound, 1);
+		CHECK(b->qp->slot != NULL);
+		rig_send(b, 8, 0, 0);
+	}
+	rig_flush(b);
+	for (unsigned i = 0; i < bound; i++) {
+		write_through(a, *windows[i], 1);
+		CHECK(sink->bytes[i] == source->bytes[0] && sink->bytes[i + 1] == 0);
+	}
+}
+
+static void
+a_closed_window_is_refused(void)
+{
+	struct ul_key *window = prepare_window(), key;
+
+	if (window == NULL)
+		return;
+	key = open_window(window, 0, 64);
+	close_window(window);
+	expect_refused(a, key, 0, 64);
+}
+
+static void
+the_previous_key_of_a_window_is_refused(void)
+{
+	struct ul_key *window = prepare_window(), key;
+
+	if (window == NULL)
+		return;
+	key = open_window(window, 0, 64);
+	close_window(window);
+	open_window(window, 0, 64);
+	expect_refused(a, key, 0, 64);
+}
+
+static void
+a_window_serves_only_its_own_peer(void)
+{
+	struct ul_key *window = prepare_window();
+
+	if (window != NULL)
+		expect_refused(rig_connect(), open_window(window, 0, 64), 0, 64);
+}
+
+static void
+a_window_has_bounds(void)
+{
+	for (int64_t offset = -1; offset <= 1; offset += 2) {
+		struct ul_key *window = prepare_window();
+
+		if (!rig.caps.window_bounds) {
+			test_skip("the device does not enforce them");
+			return;
+		}
+		expect_refused(a, open_window(window, 100, 64), offset, 64);
+	}
+}
+
+static void
+a_bound_window_goes_with_its_qp(void)
+{
+	struct ul_key *window = prepare_window(), key;
+	struct ul_mr_attr attr = {sink->bytes, AREA_SIZE, RIG_BIND_ACCESS, .fd = -1};
+
+	if (window == NULL)
+		return;
+	key = open_window(window, 0, 64);
+	rig_destroy(b);
+	expect_refused(rig_connect(), key, 0, 64);
+	rig_deregister(sink);
+	CHECK_EQ(rig.ops->mr_reg(rig.b.dev, &attr, &sink->mr), 0);
+}
+
+/* False if the case is skipped. */
+static bool
+prepare_indirect(void)
+{
+	prepare();
+	if (rig.caps.max_indirect == 0) {
+		CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), -ENOTSUP);
+		test_skip("the device has no indirect keys");
+		return false;
+	}
+	CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	return true;
+}
+
+static struct ul_key
+map_key(const struct ul_sge *sge, unsigned count)
+{
+	CHECK_EQ(rig.ops->key_map(rig.b.dev, rig.b.key, sge, count), 0);
+	rig.b.key_mapped = true;
+	return *rig.b.key;
+}
+
+static void
+unmap_key(void)
+{
+	rig.ops->key_unmap(rig.b.dev, rig.b.key);
+	rig.b.key_mapped = false;
+}
+
+static void
+an_indirect_key_scatters_and_leaves_the_gaps(void)
+{
+	struct ul_sge sge[MAX_PIECES];
+	struct end *ends[2];
+	uint64_t seed = 3;
+	uint32_t last = 0;
+
+	if (!prepare_indirect())
+		return;
+	ends[0] = a;
+	ends[1] = rig_connect();
+	for (unsigned use = 0; use < MANY_USES; use++) {
+		unsigned most = UL_MIN(rig.caps.max_indirect, MAX_PIECES);
+		unsigned count = use == 0 ? most : 1 + (unsigned)(test_random(&seed) % most);
+		size_t total = 0;
+
+		/* Backwards through the area, with a gap after each piece. */
+		for (size_t i = 0; i < count; i++) {
+			sge[i] = rig_sge(sink, (count - 1 - i) * 60, 1 + test_random(&seed) % 59);
+			total += sge[i].length;
+		}
+		write_through(ends[use % 2], map_key(sge, count), total);
+		CHECK(use == 0 || (uint8_t)rig.b.key->rkey != (uint8_t)last);
+		last = rig.b.key->rkey;
+		unmap_key();
+		for (size_t i = 0, done = 0; i < count; done += sge[i++].length) {
+			uint8_t *piece = sink->bytes + (count - 1 - i) * 60;
+
+			CHECK_EQ(memcmp(piece, source->bytes + done, sge[i].length), 0);
+			memset(piece, 0, sge[i].length);
+		}
+		CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+	}
+}
+
+static void
+an_indirect_key_has_bounds_and_an_end(void)
+{
+	struct ul_sge sge;
+	struct ul_key key;
+
+	if (!prepare_indirect())
+		return;
+	sge = rig_sge(sink, 100, 64);
+	key = map_key(&sge, 1);
+	expect_refused(rig_connect(), key, 1, 64);
+	expect_refused(rig_connect(), key, -1, 64);
+	unmap_key();
+	expect_refused(rig_connect(), key, 0, 64);
+	map_key(&sge, 1);
+	expect_refused(rig_connect(), key, 0, 64);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_window_serves_again_and_again),
+	TEST_CASE(binds_and_invalidations_take_effect_in_order),
+	TEST_CASE(every_slot_has_room_for_a_bind),
+	TEST_CASE(a_closed_window_is_refused),
+	TEST_CASE(the_previous_key_of_a_window_is_refused),
+	TEST_CASE(a_window_serves_only_its_own_peer),
+	TEST_CASE(a_window_has_bounds),
+	TEST_CASE(a_bound_window_goes_with_its_qp),
+	TEST_CASE(an_indirect_key_scatters_and_leaves_the_gaps),
+	TEST_CASE(an_indirect_key_has_bounds_and_an_end),
+};
+
+const struct case_list key_cases = {cases, UL_COUNT(cases)};
