@@ -1,3 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('mem')
 subdir('shm')
+subdir('o2ib')
+subdir('lnet')
