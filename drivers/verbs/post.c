@@ -13,6 +13,7 @@ ul_verbs_doorbell(struct ul_qp *base)
 	qp->wrs[qp->wr_count - 1].next = NULL;
 	qp->wr_count = 0;
 	qp->sge_count = 0;
+	qp->signalled = NULL;
 	if (UL_LIKELY(qp->error == 0) &&
 	    UL_UNLIKELY(ibv_post_send(qp->conn.qp, qp->wrs, &bad) != 0))
 		ul_verbs_qp_fail(qp, -EIO);
@@ -37,7 +38,10 @@ add_request(struct ul_verbs_qp *qp, enum ibv_wr_opcode opcode, unsigned sge_coun
 	wr->send_flags = 0;
 	qp->sge_count += sge_count;
 	if ((flags & UL_POST_SIGNAL) || base->posted - qp->signalled_at >= qp->signal_every) {
+		if (qp->signalled != NULL)
+			qp->signalled->send_flags &= ~(unsigned)IBV_SEND_SIGNALED;
 		wr->send_flags = IBV_SEND_SIGNALED;
+		qp->signalled = wr;
 		qp->signalled_at = base->posted;
 	}
 	return wr;
@@ -85,9 +89,11 @@ ul_verbs_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uin
 	       uint32_t rkey, unsigned flags)
 {
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
-	struct ibv_send_wr *wr = add_request(qp, IBV_WR_RDMA_WRITE, count, flags);
+	struct ibv_send_wr *wr;
 
 	assert(count <= qp->conn.dev->base.caps.max_sge);
+	qp->signalled = NULL; /* an earlier completion should not wait for bulk data */
+	wr = add_request(qp, IBV_WR_RDMA_WRITE, count, flags);
 	/* Never inline: a bad address must fail the QP, not fault in the provider's copy. */
 	for (unsigned i = 0; i < count; i++)
 		wr->sg_list[i] = (struct ibv_sge){sge[i].addr, sge[i].length, sge[i].lkey};
@@ -113,6 +119,7 @@ ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *ad
 	key->addr = (uintptr_t)addr;
 
 	wr = add_request(qp, IBV_WR_BIND_MW, 0, 0);
+	wr->imm_data = 0; /* Soft-RoCE refuses a bind with any */
 	wr->bind_mw.mw = window->mw;
 	wr->bind_mw.rkey = key->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){

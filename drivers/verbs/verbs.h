@@ -56,6 +56,7 @@ struct ul_verbs_qp {
 	/* Requests wait in wrs and sges for the doorbell. */
 	struct ibv_send_wr *wrs;
 	struct ibv_sge *sges;
+	struct ibv_send_wr *signalled; /* among them; a later one may take its signal over */
 	uint32_t wr_count, sge_count, sge_room;
 	uint32_t send_depth, max_inline;
 	uint32_t signal_every, signalled_at;

@@ -237,6 +237,9 @@ late_bytes_of_a_destroyed_source_are_not_vouched_for(void)
 		struct ul_sge sge = rig_sge(source, 0, MIB);
 		uint64_t digest;
 
+		/* A driver may treat a source that it has met before differently. */
+		write_and_check(a, source, sink, 0, 0, MIB);
+		rig_settle();
 		rig_fill(source->bytes, MIB, 1);
 		digest = rig_digest(source->bytes, MIB);
 		rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
@@ -247,7 +250,7 @@ late_bytes_of_a_destroyed_source_are_not_vouched_for(void)
 		rig_fill(source->bytes, MIB, 2);
 		WAIT_FOR(b->events[UL_CM_DISCONNECTED]);
 		rig_settle();
-		CHECK(b->received == 0 || rig_digest(sink->bytes, MIB) == digest);
+		CHECK(b->received == 1 || rig_digest(sink->bytes, MIB) == digest);
 	}
 }
 
