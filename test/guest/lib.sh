@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash disable=SC2034
+# In the guest: what scenarios are written with.
+
+readonly BUILD=/run/build
+readonly CLIENT_IP=192.0.2.1 SERVER_IP=192.0.2.2
+readonly CLIENT=$CLIENT_IP@o2ib SERVER=$SERVER_IP@o2ib
+readonly PATIENCE=60 # seconds; spent only by a check that fails
+
+# Three Soft-RoCE devices on one bridge: rxe-NAME sits on the interface NAME, whose cable ends in
+# NAME-port. Traffic within a single device would bypass the wire, and so every fault.
+new_fabric() {
+	local conf=/proc/sys/net/ipv4/conf/all name
+	for name in client server spare; do
+		[[ ! -e /sys/class/infiniband/rxe-$name ]] || rdma link delete "rxe-$name"
+		[[ ! -e /sys/class/net/$name ]] || ip link delete "$name"
+	done
+	echo 1 >$conf/accept_local
+	echo 1 >$conf/arp_ignore
+	echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
+	[[ -e /sys/class/net/switch ]] || ip link add switch up type bridge
+	{
+		echo "link set lo up"
+		for name in client server spare; do
+			echo "link add $name mtu 4200 type veth peer name $name-port mtu 4200"
+			echo "link set $name-port master switch up"
+			echo "link set $name up"
+		done
+		echo "address add $CLIENT_IP/24 dev client"
+		echo "address add $SERVER_IP/24 dev server"
+	} | ip -batch -
+	for name in client server spare; do
+		add_device "$name"
+	done
+	await has_address client "$CLIENT_IP"
+	await has_address server "$SERVER_IP"
+}
+
+add_device() {
+	rdma link add "rxe-$1" type rxe netdev "$1"
+}
+
+# has_address NAME IP: the device has caught up with its interface.
+has_address() {
+	local gid
+	# shellcheck disable=SC2086
+	printf -v gid 'ffff:%02x%02x:%02x%02x' ${2//./ }
+	grep -qs "$gid" /sys/class/infiniband/"rxe-$1"/ports/1/gids/[0-3]
+}
+
+# lose PERCENT of the packets in each direction.
+lose() {
+	tc qdisc replace dev client-port root netem limit 100000 loss "$1%"
+	tc qdisc replace dev server-port root netem limit 100000 loss "$1%"
+}
+
+# check TEXT COMMAND...: one result. What the command printed is shown if it fails.
+check() {
+	local text=$1
+	shift
+	if "$@" >check.log 2>&1; then
+		echo "ok - $text"
+	else
+		echo "not ok - $text"
+		tail -n 15 check.log | sed 's/^/# /'
+	fi
+}
+
+# await COMMAND...: until it succeeds.
+await() {
+	local deadline=$((SECONDS + PATIENCE))
+	until "$@"; do
+		if ((SECONDS > deadline)); then
+			echo "waited in vain for: $*"
+			return 1
+		fi
+		sleep 0.1
+	done
+}
+
+# refuses PATTERN COMMAND...: it exits with 1 and an error that matches.
+refuses() {
+	local pattern=$1 status=0
+	shift
+	timeout "$PATIENCE" "$@" 2>refusal.log || status=$?
+	cat refusal.log
+	((status == 1)) && grep -qE "$pattern" refusal.log
+}
+
+declare -A pids
+
+# start NAME COMMAND...: in the background, until it says that it is ready.
+start() {
+	local name=$1
+	shift
+	: >"$name.log"
+	"$@" >>"$name.log" 2>&1 &
+	pids[$name]=$!
+	await is_ready_or_gone "$name" && grep -q ready "$name.log" && return
+	cat "$name.log"
+	return 1
+}
+
+is_ready_or_gone() {
+	[[ $(<"$1.log") == *ready* || ! -e /proc/${pids[$1]} ]]
+}
+
+# stop NAME...: each ends with status 0.
+stop() {
+	local name status=0
+	for name; do
+		kill "${pids[$name]}" || true
+		wait "${pids[$name]}" || { status=$? && tail -n 7 "$name.log"; }
+	done
+	return "$status"
+}
+
+# start_load [TUNABLE=VALUE...]: verified PUTs and GETs from "client" to "server".
+start_load() {
+	start server "$BUILD/test/guest/load" server.status "$SERVER" - "$@"
+	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" "$@"
+}
+
+# holds NAME EXPRESSION: in the variables of that load program's status; see load.c.
+holds() {
+	# shellcheck source=/dev/null
+	. "./$1.status"
+	(($2))
+}
+
+# soon NAME EXPRESSION
+soon() {
+	await holds "$@" || { cat "$1.status" && tail -n 6 client.log server.log && false; }
+}
+
+# flows [COUNT]: that many more operations succeed.
+flows() {
+	holds client 1
+	# shellcheck disable=SC2154
+	soon client "good >= $good + ${1:-50}"
+}
+
+# start_perf [ARGUMENT...]: a ulnet-perf server.
+start_perf() {
+	start perf "$BUILD/app/ulnet-perf" "$@" --listen "$SERVER"
+}
+
+# verified [ARGUMENT...]: a ulnet-perf client moves data, and finds every byte right.
+verified() {
+	local status=0
+	timeout "$PATIENCE" "$BUILD/app/ulnet-perf" "$@" --nid "$CLIENT" --connect "$SERVER" \
+		--verify --json --yield --time 0.1 --depth 4 --set transaction_timeout=30 >perf.json ||
+		status=$?
+	cat perf.json perf.log
+	((status == 0)) && grep -q '"verified": *true' perf.json &&
+		! grep -qE '"ops": *0,|"errors": *[1-9]' perf.json
+}

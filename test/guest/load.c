@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Verified PUTs and GETs that carry on through any fault, for scenarios to watch:
+ *
+ *   load STATUS_FILE NID PEER|- [TUNABLE=VALUE...]
+ *
+ * Without a peer it serves. The status file is a line of shell assignments, kept up to date. On
+ * SIGTERM it waits for its operations, and exits with 1 if a promise was broken at any time.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <ulnet/ulnet.h>
+#include <unistd.h>
+
+#define LANES 8 /* operations at once; the odd ones are PUTs */
+#define MAX_SIZE 65536
+#define PATTERN_STARTS 4096
+#define PORTAL 40
+#define PATTERN_BITS 100 /* match bits; those of a PUT are its lane */
+#define POISON 0xee
+
+#define TIMEOUT_MS 3000
+#define GRACE_MS 1000 /* how late a final event may be */
+#define REST_MS 50    /* after a failure */
+#define STATUS_MS 100
+
+struct lane {
+	uint8_t *buffer;
+	ulnet_handle_t handle; /* 0 while idle */
+	uint32_t start;        /* in the pattern */
+	uint32_t size;
+	uint64_t deadline_ms, rest_until_ms;
+};
+
+static struct {
+	struct ulnet_engine *engine;
+	struct ulnet_net *net;
+	struct ulnet_core *core;
+	struct ulnet_nid peer;
+	uint8_t *pattern;
+	struct lane lanes[LANES];
+	const char *status_path;
+	uint64_t status_ms;
+	/* The latest poll, and the one before. Time between them is the host's doing, not ulnet's.
+	 */
+	uint64_t poll_ms, previous_poll_ms;
+	uint64_t started, good, failed, broken;
+	uint64_t good_ms, outage_ms; /* the latest success, and the longest time between two */
+} load;
+
+static volatile sig_atomic_t stopping;
+
+static void
+on_signal(int number)
+{
+	(void)number;
+	stopping = 1;
+}
+
+static uint64_t
+now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void
+must(int rc)
+{
+	if (rc >= 0)
+		return;
+	fprintf(stderr, "load: %s (%s)\n", ulnet_last_error(), strerror(-rc));
+	exit(1);
+}
+
+static void
+promise(bool kept, const char *what)
+{
+	if (!kept && load.broken++ < 5)
+		fprintf(stderr, "load: broken promise: %s\n", what);
+}
+
+static void
+check_untouched(const struct lane *lane)
+{
+	promise(lane->buffer[0] == POISON &&
+			memcmp(lane->buffer, lane->buffer + 1, MAX_SIZE - 1) == 0,
+		"a buffer is left alone after its final event");
+}
+
+static void
+count(int status)
+{
+	if (status != 0) {
+		load.failed++;
+		return;
+	}
+	if (load.good++ > 0 && load.poll_ms - load.good_ms > load.outage_ms)
+		load.outage_ms = load.poll_ms - load.good_ms;
+	load.good_ms = load.poll_ms;
+}
+
+static void
+on_done(const struct ulnet_event *event, void *arg)
+{
+	struct lane *lane = arg;
+
+	promise(event->handle == lane->handle, "an operation ends once");
+	promise(load.previous_poll_ms <= lane->deadline_ms + GRACE_MS, "it ends by its deadline");
+	if (event->status == 0) {
+		promise(event->length == lane->size &&
+				memcmp(lane->buffer, load.pattern + lane->start, lane->size) == 0,
+			"a success has the right bytes");
+	} else {
+		lane->rest_until_ms = load.poll_ms + REST_MS;
+		if (load.failed < 3 * (uint64_t)LANES)
+			fprintf(stderr, "load: an operation failed: %s\n",
+				strerror(-event->status));
+	}
+	count(event->status);
+	memset(lane->buffer, POISON, MAX_SIZE);
+	lane->handle = 0;
+}
+
+static void
+start_operation(unsigned index)
+{
+	static const uint32_t sizes[] = {8, 3000, 5000, 20000, MAX_SIZE};
+	struct lane *lane = &load.lanes[index];
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.peer = load.peer,
+		.portal = PORTAL,
+		.fn = on_done,
+		.arg = lane,
+		.timeout_ms = TIMEOUT_MS,
+	};
+	int rc;
+
+	check_untouched(lane);
+	lane->size = sizes[load.started % (sizeof(sizes) / sizeof(sizes[0]))];
+	lane->start = (uint32_t)(load.started % PATTERN_STARTS);
+	lane->deadline_ms = 0;
+	op.buf = (struct ulnet_buf){.addr = lane->buffer, .length = lane->size};
+	if (index % 2 != 0) {
+		memcpy(lane->buffer, load.pattern + lane->start, lane->size);
+		op.flags = ULNET_PUT_ACK;
+		op.match_bits = index;
+		op.header_data = lane->start;
+		rc = ulnet_put(load.core, &op, &lane->handle);
+	} else {
+		op.match_bits = PATTERN_BITS;
+		op.offset = lane->start;
+		rc = ulnet_get(load.core, &op, &lane->handle);
+	}
+	if (rc == 0) {
+		load.started++;
+		return;
+	}
+	if (rc != -EAGAIN)
+		must(rc);
+	memset(lane->buffer, POISON, MAX_SIZE);
+	lane->handle = 0;
+}
+
+static void
+on_served(const struct ulnet_event *event, void *arg)
+{
+	const struct lane *lane = arg;
+
+	if (event->type == ULNET_EVENT_UNLINK)
+		return;
+	if (event->type == ULNET_EVENT_PUT && event->status == 0)
+		promise(event->header_data < PATTERN_STARTS &&
+				memcmp(lane->buffer, load.pattern + event->header_data,
+				       event->length) == 0,
+			"a PUT that succeeds has the right bytes");
+	count(event->status);
+}
+
+static void
+expose(uint32_t flags, uint64_t match_bits, struct ulnet_buf buf, struct lane *lane)
+{
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = flags | ULNET_EXPOSE_REMOTE_OFFSET,
+		.match_bits = match_bits,
+		.portal = PORTAL,
+		.buf = buf,
+		.fn = on_served,
+		.arg = lane,
+	};
+
+	must(ulnet_expose(load.core, &exposure, NULL));
+}
+
+static void
+write_status(void)
+{
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	char draft[PATH_MAX];
+	uint64_t failovers;
+	FILE *file;
+
+	must(ulnet_net_get_info(load.net, &info));
+	must(ulnet_counter_read(load.engine, NULL, ULNET_ALL_CORES, "failovers", &failovers));
+	snprintf(draft, sizeof(draft), "%s.new", load.status_path);
+	file = fopen(draft, "we");
+	if (file == NULL) {
+		perror(draft);
+		exit(1);
+	}
+	fprintf(file,
+		"up=%u device='%s' failovers=%" PRIu64 " good=%" PRIu64 " failed=%" PRIu64
+		" broken=%" PRIu64 " outage_ms=%" PRIu64 "\n",
+		info.up, info.device, failovers, load.good, load.failed, load.broken,
+		load.outage_ms);
+	if (fclose(file) != 0 || rename(draft, load.status_path) != 0) {
+		perror(load.status_path);
+		exit(1);
+	}
+	load.status_ms = now_ms();
+}
+
+static void
+poll_once(void)
+{
+	load.previous_poll_ms = load.poll_ms;
+	load.poll_ms = now_ms();
+	if (ulnet_poll(load.core) == 0)
+		usleep(300);
+	/* A deadline counts from the first poll. */
+	for (unsigned i = 0; i < LANES; i++)
+		if (load.lanes[i].deadline_ms == 0)
+			load.lanes[i].deadline_ms = now_ms() + TIMEOUT_MS;
+	if (load.poll_ms >= load.status_ms + STATUS_MS)
+		write_status();
+}
+
+static void
+serve(void)
+{
+	expose(ULNET_EXPOSE_GET, PATTERN_BITS,
+	       (struct ulnet_buf){.addr = load.pattern, .length = MAX_SIZE + PATTERN_STARTS}, NULL);
+	for (unsigned i = 1; i < LANES; i += 2)
+		expose(ULNET_EXPOSE_PUT, i,
+		       (struct ulnet_buf){.addr = load.lanes[i].buffer, .length = MAX_SIZE},
+		       &load.lanes[i]);
+	while (!stopping)
+		poll_once();
+}
+
+static void
+drive(void)
+{
+	uint64_t give_up_ms;
+
+	while (!stopping) {
+		for (unsigned i = 0; i < LANES; i++)
+			if (load.lanes[i].handle == 0 &&
+			    load.poll_ms >= load.lanes[i].rest_until_ms)
+				start_operation(i);
+		poll_once();
+	}
+	give_up_ms = now_ms() + TIMEOUT_MS + GRACE_MS;
+	while (load.good + load.failed < load.started && load.previous_poll_ms <= give_up_ms)
+		poll_once();
+	promise(load.good + load.failed == load.started, "every operation ends");
+	for (unsigned i = 0; i < LANES && load.broken == 0; i++)
+		check_untouched(&load.lanes[i]);
+}
+
+/* Half the lanes use ulnet's heap and half a region: both must come back on a new device. */
+static void
+make_buffers(void)
+{
+	static uint8_t own[LANES / 2][MAX_SIZE];
+	struct ulnet_region_opts opts = {.size = sizeof(opts), .addr = own, .length = sizeof(own)};
+	struct ulnet_region *region;
+	uint32_t state = 1;
+	void *memory;
+
+	must(ulnet_region_register(load.engine, &opts, &region));
+	for (unsigned i = 0; i < LANES; i++) {
+		if (i < LANES / 2)
+			memory = own[i];
+		else
+			must(ulnet_mem_alloc(load.engine, MAX_SIZE, ULNET_NODE_ANY, &memory));
+		load.lanes[i].buffer = memset(memory, POISON, MAX_SIZE);
+	}
+	must(ulnet_mem_alloc(load.engine, MAX_SIZE + PATTERN_STARTS, ULNET_NODE_ANY, &memory));
+	load.pattern = memory;
+	for (unsigned i = 0; i < MAX_SIZE + PATTERN_STARTS; i++) {
+		state = state * 1664525 + 1013904223;
+		load.pattern[i] = (uint8_t)(state >> 24);
+	}
+}
+
+int
+main(int argc, char **argv)
+{
+	struct ulnet_net_opts opts = {.size = sizeof(opts)};
+	struct sigaction action = {.sa_handler = on_signal};
+	bool serving;
+
+	if (argc < 4) {
+		fputs("usage: load STATUS_FILE NID PEER|- [TUNABLE=VALUE...]\n", stderr);
+		return 2;
+	}
+	load.status_path = argv[1];
+	must(ulnet_nid_parse(argv[2], &opts.nid));
+	serving = strcmp(argv[3], "-") == 0;
+	if (!serving)
+		must(ulnet_nid_parse(argv[3], &load.peer));
+	opts.settings = (const char *const *)argv + 4;
+	sigaction(SIGTERM, &action, NULL);
+
+	must(ulnet_engine_create(NULL, &load.engine));
+	must(ulnet_net_add(load.engine, &opts, &load.net));
+	make_buffers();
+	must(ulnet_core_attach(load.engine, 0, &load.core));
+	write_status();
+	puts("ready");
+	fflush(stdout);
+	if (serving)
+		serve();
+	else
+		drive();
+	write_status();
+	must(ulnet_core_detach(load.core));
+	must(ulnet_engine_destroy(load.engine));
+	return load.broken != 0;
+}

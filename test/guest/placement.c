@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Where cores run and where their memory lies, as the kernel sees it: placement NID PEER.
+ * It is for the guest, which has CPUs 0 and 2 on node 0, CPU 1 on node 1, and hugepages on both.
+ */
+#include <errno.h>
+#include <numaif.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ulnet/ulnet.h>
+
+#include "support/cases.h"
+
+#define CORES 2
+#define MGMT_CPU 2
+
+static const size_t sizes[] = {4096, 65536, ULNET_MAX_PAYLOAD};
+#define SIZES (sizeof(sizes) / sizeof(sizes[0]))
+
+struct sighting {
+	struct ulnet_core_info info;
+	int cpu;
+	bool pinged;
+	int ping_status;
+	int nodes[SIZES];
+	long page_kib[SIZES];
+};
+
+static struct sighting seen[CORES];
+static atomic_int mgmt_cpu = -1;
+static struct ulnet_nid peer;
+
+/* The one CPU that this thread may run on, or -1. */
+static int
+pinned_cpu(void)
+{
+	cpu_set_t set;
+
+	return sched_getaffinity(0, sizeof(set), &set) == 0 && CPU_COUNT(&set) == 1 ? sched_getcpu()
+										    : -1;
+}
+
+/* It does not touch the page, which would place it. */
+static int
+node_of(void *addr)
+{
+	int node;
+
+	return move_pages(0, 1, &addr, NULL, &node, 0) == 0 ? node : -1;
+}
+
+static long
+page_kib_of(const void *addr)
+{
+	static const char label[] = "KernelPageSize:";
+	FILE *maps = fopen("/proc/self/smaps", "re");
+	bool inside = false;
+	char line[512];
+	long kib = -1;
+
+	if (maps == NULL)
+		return -1;
+	while (fgets(line, sizeof(line), maps) != NULL) {
+		char *rest;
+		uintptr_t start = strtoul(line, &rest, 16);
+
+		if (*rest == '-')
+			inside = start <= (uintptr_t)addr &&
+				 (uintptr_t)addr < strtoul(rest + 1, NULL, 16);
+		else if (inside && strncmp(line, label, strlen(label)) == 0)
+			kib = strtol(line + strlen(label), NULL, 10);
+	}
+	fclose(maps);
+	return kib;
+}
+
+static void
+on_peer(const struct ulnet_nid *nid, enum ulnet_peer_state state, int status, void *arg)
+{
+	(void)nid;
+	(void)status;
+	(void)arg;
+	if (state == ULNET_PEER_UP)
+		mgmt_cpu = pinned_cpu();
+}
+
+static void
+on_ping(const struct ulnet_event *event, void *arg)
+{
+	struct sighting *mine = arg;
+
+	mine->ping_status = event->status;
+	mine->pinged = true;
+}
+
+static int
+look_at_buffer(struct ulnet_core *core, struct sighting *mine, size_t i)
+{
+	void *buffer;
+	int rc;
+
+	while ((rc = ulnet_buf_get(core, sizes[i], &buffer)) == -EAGAIN)
+		ulnet_poll(core);
+	if (rc != 0)
+		return rc;
+	mine->nodes[i] = node_of((char *)buffer + sizes[i] - 1);
+	mine->page_kib[i] = page_kib_of(buffer);
+	return ulnet_buf_put(core, buffer);
+}
+
+static int
+look_around(struct ulnet_core *core, void *arg)
+{
+	struct ulnet_core_info info = {.size = sizeof(info)};
+	struct ulnet_op ping = {
+		.size = sizeof(ping), .peer = peer, .fn = on_ping, .timeout_ms = 30000};
+	struct sighting *mine;
+	int rc = ulnet_core_get_info(core, &info);
+
+	(void)arg;
+	if (rc != 0 || info.index >= CORES)
+		return -EINVAL;
+	mine = &seen[info.index];
+	mine->info = info;
+	mine->cpu = pinned_cpu();
+	for (size_t i = 0; i < SIZES && rc == 0; i++)
+		rc = look_at_buffer(core, mine, i);
+	ping.arg = mine;
+	if (rc == 0)
+		rc = ulnet_ping(core, &ping, NULL);
+	while (rc == 0 && !mine->pinged)
+		ulnet_poll(core);
+	return rc;
+}
+
+static void
+each_core_is_pinned_and_reaches_the_peer(void)
+{
+	for (int i = 0; i < CORES; i++) {
+		CHECK_EQ(seen[i].cpu, i);
+		CHECK_EQ(seen[i].info.cpu, i);
+		CHECK_EQ(seen[i].ping_status, 0);
+	}
+}
+
+static void
+management_runs_on_its_own_lcore(void)
+{
+	CHECK_EQ(mgmt_cpu, MGMT_CPU);
+}
+
+static void
+pool_buffers_lie_on_their_cores_node(void)
+{
+	for (int i = 0; i < CORES; i++) {
+		CHECK_EQ(seen[i].info.numa_node, i);
+		for (size_t s = 0; s < SIZES; s++)
+			CHECK_EQ(seen[i].nodes[s], i);
+	}
+}
+
+static void
+pool_buffers_lie_in_hugepages(void)
+{
+	for (int i = 0; i < CORES; i++)
+		for (size_t s = 0; s < SIZES; s++)
+			CHECK_EQ(seen[i].page_kib[s], 2048);
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {
+		TEST_CASE(each_core_is_pinned_and_reaches_the_peer),
+		TEST_CASE(management_runs_on_its_own_lcore),
+		TEST_CASE(pool_buffers_lie_on_their_cores_node),
+		TEST_CASE(pool_buffers_lie_in_hugepages),
+	};
+	static const char *const eal_args[] = {"--no-pci", "-l", "0-2", NULL};
+	struct ulnet_engine_opts opts = {
+		.size = sizeof(opts),
+		.flags = ULNET_ENGINE_MGMT_LCORE,
+		.eal_args = eal_args,
+		.mgmt_lcore = MGMT_CPU,
+	};
+	struct ulnet_net_opts net = {.size = sizeof(net), .peer_fn = on_peer};
+	struct ulnet_engine *engine;
+	int rc;
+
+	if (argc != 3 || ulnet_nid_parse(argv[1], &net.nid) != 0 ||
+	    ulnet_nid_parse(argv[2], &peer) != 0) {
+		fputs("usage: placement NID PEER\n", stderr);
+		return 2;
+	}
+	rc = ulnet_engine_create(&opts, &engine);
+	if (rc == 0)
+		rc = ulnet_net_add(engine, &net, NULL);
+	if (rc == 0)
+		rc = ulnet_launch(engine, look_around, NULL);
+	if (rc == 0)
+		rc = ulnet_engine_destroy(engine);
+	if (rc != 0) {
+		fprintf(stderr, "placement: %s (%s)\n", ulnet_last_error(), strerror(-rc));
+		return 1;
+	}
+	return test_run(cases, sizeof(cases) / sizeof(cases[0]), 1, argv);
+}

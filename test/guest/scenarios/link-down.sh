@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=bash
+# D2: a node starts with its link down. The link comes up, goes down under load, and returns.
+ip link set client-port down
+await grep -q DOWN /sys/class/infiniband/rxe-client/ports/1/state
+start_load dev_failover=1
+check "the net starts down" holds client "up == 0"
+check "operations fail meanwhile" soon client "failed > 0 && good == 0"
+ip link set client-port up
+check "the net comes up with its link" soon client "up == 1"
+check "traffic flows" flows
+ip link set client-port down
+check "the net goes down with its link" soon client "up == 0"
+holds client 1
+# shellcheck disable=SC2154
+check "operations fail again" soon client "failed > $failed"
+ip link set client-port up
+check "the net is up again" soon client "up == 1"
+check "traffic resumes" flows
+check "every operation ended once, by its deadline, with the right bytes" stop client server
