@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting, joining and reusing EAL. A process has it once, so each case runs in a child. */
+#include <errno.h>
+#include <libgen.h>
+#include <rte_eal.h>
+#include <rte_lcore.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <ulnet/ulnet.h>
+#include <unistd.h>
+
+#include "support/cases.h"
+
+#define REQUIRE(cond) ((cond) ? (void)0 : give_up(#cond, __LINE__))
+#define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static _Noreturn void
+give_up(const char *what, unsigned line)
+{
+	printf("# line %u: %s (%s)\n", line, what, ulnet_last_error());
+	exit(1);
+}
+
+static void
+in_child(void (*fn)(void))
+{
+	char runtime_dir[] = "/tmp/ulnet-eal-XXXXXX", made[64];
+	pid_t child;
+	int ending;
+
+	CHECK(mkdtemp(runtime_dir) != NULL);
+	child = fork();
+	if (child == 0) {
+		setenv("RUNTIME_DIRECTORY", runtime_dir, 1);
+		fn();
+		exit(0);
+	}
+	CHECK_EQ(waitpid(child, &ending, 0), child);
+	/* What the host's own EAL leaves is not ulnet's. */
+	snprintf(made, sizeof(made), "%s/dpdk/host", runtime_dir);
+	if (rmdir(made) == 0)
+		rmdir(dirname(made));
+	CHECK_EQ(rmdir(runtime_dir), 0);
+	CHECK_EQ(ending, 0);
+}
+
+/* An engine's whole life. Returns the number of its cores, or the error. */
+static int
+cycle(const char *const *args)
+{
+	struct ulnet_engine_opts opts = {.size = sizeof(opts), .eal_args = args};
+	struct ulnet_engine *engine;
+	int rc = ulnet_engine_create(&opts, &engine);
+
+	if (rc != 0)
+		return rc;
+	REQUIRE(ulnet_net_add(engine, NULL, NULL) == 0);
+	rc = ulnet_core_count(engine);
+	REQUIRE(ulnet_engine_destroy(engine) == 0);
+	return rc;
+}
+
+static const char *
+two_lcores(void)
+{
+	static char map[32];
+
+	snprintf(map, sizeof(map), "--lcores=(0-1)@%d", sched_getcpu());
+	return map;
+}
+
+static void
+start_confined(void)
+{
+	cpu_set_t allowed, pinned;
+
+	REQUIRE(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
+	for (unsigned cpu = 0; CPU_COUNT(&allowed) > 1; cpu++)
+		CPU_CLR(cpu, &allowed);
+	REQUIRE(sched_setaffinity(0, sizeof(allowed), &allowed) == 0);
+	REQUIRE(cycle(NULL) == 1);
+	pinned = rte_lcore_cpuset(rte_get_main_lcore());
+	REQUIRE(CPU_EQUAL(&pinned, &allowed));
+}
+
+static void
+start_again(void)
+{
+	const char *map = two_lcores();
+
+	REQUIRE(cycle(ARGS(map, "-m", "16")) == 2);
+	REQUIRE(cycle(ARGS(map, "-m", "16")) == 2);
+	REQUIRE(cycle(NULL) == 2);
+	REQUIRE(cycle(ARGS(map)) == -EINVAL);
+	REQUIRE(cycle(ARGS(map, "-m", "17")) == -EINVAL);
+	REQUIRE(strstr(ulnet_last_error(), "already runs") != NULL);
+}
+
+static void
+start_after_mistakes(void)
+{
+	REQUIRE(cycle(ARGS(two_lcores(), "--fast")) == -EINVAL);
+	REQUIRE(cycle(ARGS("-h")) == -EINVAL);
+	REQUIRE(cycle(ARGS("--no-huge", "-m", "99999999")) == -EINVAL);
+	signal(SIGCHLD, SIG_IGN);
+	REQUIRE(cycle(ARGS(two_lcores())) == 2);
+}
+
+static void
+join_host(void)
+{
+	const char *argv[] = {
+		"host",        two_lcores(),     "--no-pci",           "--no-huge",
+		"--no-shconf", "--no-telemetry", "--file-prefix=host", "--log-level=4"};
+	struct sigaction before[NSIG] = {0}, after;
+	cpu_set_t cpus, cpus_after;
+
+	REQUIRE(sched_getaffinity(0, sizeof(cpus), &cpus) == 0);
+	REQUIRE(rte_eal_init(sizeof(argv) / sizeof(*argv), (char **)argv) >= 0);
+	REQUIRE(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+	for (int number = 1; number < NSIG; number++)
+		sigaction(number, NULL, &before[number]);
+	REQUIRE(cycle(NULL) == 2);
+	REQUIRE(cycle(ARGS("--no-huge")) == -EINVAL);
+	REQUIRE(cycle(NULL) == 2);
+	REQUIRE(sched_getaffinity(0, sizeof(cpus), &cpus_after) == 0 &&
+		CPU_EQUAL(&cpus, &cpus_after));
+	for (int number = 1; number < NSIG; number++)
+		REQUIRE(sigaction(number, NULL, &after) != 0 ||
+			after.sa_handler == before[number].sa_handler);
+}
+
+static void
+default_is_one_lcore_on_an_allowed_cpu(void)
+{
+	in_child(start_confined);
+}
+
+static void
+later_engines_reuse_eal(void)
+{
+	in_child(start_again);
+}
+
+static void
+s2_wrong_arguments_can_be_corrected(void)
+{
+	in_child(start_after_mistakes);
+}
+
+static void
+s3_joins_the_host_and_leaves_it_alone(void)
+{
+	in_child(join_host);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(default_is_one_lcore_on_an_allowed_cpu),
+	TEST_CASE(later_engines_reuse_eal),
+	TEST_CASE(s2_wrong_arguments_can_be_corrected),
+	TEST_CASE(s3_joins_the_host_and_leaves_it_alone),
+};
+
+TEST_MAIN(cases)

@@ -1,0 +1,90 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Bad input gets one line with the cause and the fix, and leaves nothing behind.
+source "$(dirname "$0")/lib.sh"
+
+# EAL would keep its files here.
+export RUNTIME_DIRECTORY=$scratch/run
+mkdir -m 777 "$RUNTIME_DIRECTORY"
+
+tidily() {
+	"$@" && [[ -z $(ls -A "$RUNTIME_DIRECTORY") ]]
+}
+
+wrong() {
+	check "${*:2}" tidily refuses 2 "$@"
+}
+
+wrong_eal() {
+	check "s2_${*:2}" tidily refuses 2 "EAL cannot start \(.*$1.*\): ." "${@:2}" -- --test lat
+}
+
+answers() {
+	run "$1"
+	((status == 0)) && [[ ! -s $err ]] && grep -qE -- "$2" "$out"
+}
+
+nid_is_taken() {
+	start_server && refuses 1 "$nid.*$server" --listen "$nid" && stop_server
+}
+
+stdout_is_full() {
+	out=/dev/full run --test lat --time 0.01 --yield
+	said 1 'cannot write the results'
+}
+
+check "--help" answers --help 'peer_credits'
+check "--version" answers --version '^ulnet-perf [0-9]+\.[0-9]+\.[0-9]+$'
+
+wrong "unknown option '--fast': see --help" --fast
+wrong 'EAL arguments go before a --' -l 0
+wrong "unexpected argument 'put'" put
+wrong '--size needs a value' --size
+wrong 'give lat, put or get' --test ping
+wrong 'give pool or user' --memory gpu
+wrong 'give shm' --net pigeon
+for size in -1 1048577 2M 1025K 1G 8x '' 18446744073709551624; do
+	wrong 'give 0 to 1048576 bytes' --size "$size"
+done
+for seconds in 0 -1 nan inf 1s; do
+	wrong 'give seconds above 0' --time "$seconds"
+done
+wrong 'from 1 to 4096' --depth 0
+wrong 'from 1 to 257' --frags 258
+wrong 'from 1 to 65535' --port 65536
+wrong 'multiple of 512' --pi --size 1000
+wrong 'to 1032192' --pi --size 1M
+wrong '--connect: .*1@shmm' --connect 1@shmm
+wrong '--listen: .*256\.0\.0\.1' --listen 256.0.0.1@o2ib
+wrong '--nid: ' --nid ''
+wrong 'another process' --connect 0@lo
+wrong 'exclude each other' --listen "$nid" --connect "$other_nid"
+wrong 'leave out --nid' --listen "$nid" --nid "$other_nid"
+wrong 'another NID' --connect "$nid" --nid "$nid"
+wrong 'write TUNABLE=VALUE' --set ntx
+wrong 'colour' --set colour=red
+wrong 'registration.*fastreg' --set registration=never
+wrong 'lcore' --mgmt-lcore 77
+check "control characters stay out of the terminal" refuses 2 "'a\?b\?\[2J'" --test $'a\nb\e[2J'
+
+wrong_eal "unrecognized option '--fast'" --fast
+wrong_eal 'makes it exit' --help
+wrong_eal "'stray' is not an EAL option" stray
+wrong_eal 'unavailable' --lcores 0@1000
+wrong_eal 'Option -c' -l "${cpus%%[-,]*}" -c 1
+wrong_eal 'not compatible' --no-huge --in-memory
+wrong_eal 'socket-mem' --no-huge --socket-mem 64
+wrong_eal 'memory' --no-huge -m 99999999
+
+check "nobody listens" tidily refuses 1 "cannot reach $nid .*--listen $nid" --connect "$nid"
+# No RDMA device ever has the loopback address.
+check "no such device" tidily refuses 1 '127\.0\.0\.1' --listen 127.0.0.1@o2ib --port 9988
+check "the NID has an owner" tidily nid_is_taken
+check "stdout takes nothing" tidily stdout_is_full
+check "s2_no arguments leave no files" tidily verifies --size 8
+check "s2_telemetry leaves no socket" tidily verifies --telemetry -- --size 8
+
+drop_root
+check "s2_an ordinary user leaves no files" tidily verifies --size 8
+RUNTIME_DIRECTORY=/proc/none check "s2_no writable directory is needed" verifies --size 8
+finish
