@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <ulnet/log.h>
 
@@ -27,8 +28,14 @@ void
 app_init(const char *name)
 {
 	struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
+	struct rlimit files;
 
 	program = name;
+	/* Every connection takes descriptors. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
