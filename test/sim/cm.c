@@ -445,11 +445,9 @@ void
 sim_qp_free(struct sim_qp *qp)
 {
 	struct sim_conn *conn = qp->conn;
-	bool unanswered = qp->state == SIM_QP_UNSEEN || qp->state == SIM_QP_REQUESTED;
 
-	/* rdma_cm turns an abandoned request into a reject without data. */
 	if (qp->state >= SIM_QP_CONNECTING && conn->hcas[1] != NULL && !qp->dev->hca->powered_off)
-		send_packet(conn, qp->side, unanswered ? PACKET_REJECT : PACKET_LEAVE);
+		send_packet(conn, qp->side, PACKET_LEAVE);
 	sim_cm_drop_events(qp->dev, qp);
 	sim_qp_free_queues(qp);
 	UL_LIST_FOREACH(link, &qp->windows)

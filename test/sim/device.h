@@ -58,10 +58,10 @@ struct sim_key {
 	/* An MR. */
 	unsigned access;
 	unsigned bound, reading; /* windows and keys on it; uncompleted requests from it */
-	/* A window. */
+	/* A window. Posted requests may be several bindings ahead of the fields above. */
 	struct sim_qp *qp;
 	struct ul_list qp_link;
-	bool invalidating;
+	struct sim_key *held; /* the MR of its latest bind, until the invalidation is posted */
 };
 
 /* A slot, and then the receive buffer that it turns into. */
@@ -85,6 +85,7 @@ struct sim_wr {
 	uint64_t due; /* to take effect, and then to be acknowledged */
 	struct sim_msg *msg;
 	struct sim_key *window;
+	struct sim_piece binding; /* what a bind opens; the MR that an invalidation lets go of */
 	struct sim_piece *source;
 	unsigned count;
 	uint32_t length, landed, rkey;
@@ -205,11 +206,11 @@ bool sim_key_admits(struct sim_qp *qp, uint32_t rkey, uint64_t addr, uint32_t le
 void sim_key_store(struct sim_qp *qp, uint32_t rkey, uint64_t addr, const char *from,
 		   uint32_t length);
 void sim_key_set_open(struct sim_key *key, bool open);
-void sim_key_unbind(struct sim_key *key);
 void sim_key_free(struct sim_key *key);
 void sim_keys_abandon(struct sim_dev *dev);
-void sim_window_prepare(struct sim_qp *qp, struct sim_key *window, struct ul_mr *mr, void *addr,
-			uint32_t length);
+void sim_window_open(struct sim_key *window, struct sim_piece piece, uint32_t rkey, uint64_t base);
+struct sim_piece sim_window_prepare(struct sim_qp *qp, struct sim_key *window, struct ul_mr *mr,
+				    void *addr, uint32_t length);
 int sim_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **out);
 void sim_mr_dereg(struct ul_dev *base, struct ul_mr *mr);
 int sim_window_create(struct ul_qp *base, struct ul_key **out);

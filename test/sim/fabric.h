@@ -20,11 +20,12 @@ extern const struct ul_driver sim_driver;
 
 struct sim_caps {
 	struct ul_dev_caps dev;
-	bool posted_keys;        /* binds and invalidations are work requests, not done at once */
-	bool zero_based;         /* peers address windows from 0 */
-	bool pads;               /* private data arrives padded with zeros */
-	unsigned signal_percent; /* chance that an unsignalled request is reported anyway */
-	unsigned early_percent;  /* chance that a request leaves before its doorbell */
+	bool posted_keys;         /* binds and invalidations are work requests, not done at once */
+	bool zero_based;          /* peers address windows from 0 */
+	bool pads;                /* private data arrives padded with zeros */
+	bool refuses_overbooking; /* qp_setup on too full a CQ fails, instead of the run */
+	unsigned signal_percent;  /* chance that an unsignalled request is reported anyway */
+	unsigned early_percent;   /* chance that a request leaves before its doorbell */
 };
 
 /* Roomy, with 256-byte slots, windows, posted invalidation and indirect keys. */

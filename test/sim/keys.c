@@ -52,9 +52,9 @@ sim_key_set_open(struct sim_key *key, bool open)
 		ul_list_append(&key->dev->open, &key->open_link);
 }
 
-/* Let go of the MRs under a window or an indirect key. */
-void
-sim_key_unbind(struct sim_key *key)
+/* Let go of the MRs under an indirect key. */
+static void
+unmap(struct sim_key *key)
 {
 	sim_key_set_open(key, false);
 	for (unsigned i = 0; i < key->count; i++)
@@ -63,7 +63,6 @@ sim_key_unbind(struct sim_key *key)
 		free(key->pieces);
 	key->pieces = &key->piece;
 	key->count = 0;
-	key->invalidating = false;
 }
 
 void
@@ -74,9 +73,13 @@ sim_key_free(struct sim_key *key)
 	if (key->kind == SIM_KEY_MR) {
 		stats->mrs--;
 		stats->registered_bytes -= key->piece.length;
+	} else if (key->kind == SIM_KEY_INDIRECT) {
+		unmap(key);
+		stats->keys--;
 	} else {
-		sim_key_unbind(key);
-		*(key->kind == SIM_KEY_WINDOW ? &stats->windows : &stats->keys) -= 1;
+		if (key->held != NULL)
+			key->held->bound--;
+		stats->windows--;
 	}
 	ul_list_remove(&key->link);
 	ul_list_remove(&key->open_link);
@@ -199,29 +202,39 @@ sim_window_create(struct ul_qp *base, struct ul_key **out)
 }
 
 static void
-bump_tag(struct sim_key *key, uint64_t base)
+bump_tag(struct sim_key *key, uint64_t addr)
 {
-	key->rkey = key->index << 8 | ((key->rkey + 1) & 0xff);
-	key->base = base;
-	key->key = (struct ul_key){.rkey = key->rkey, .addr = base};
+	key->key.rkey = key->index << 8 | ((key->key.rkey + 1) & 0xff);
+	key->key.addr = key->dev->caps.zero_based ? 0 : addr;
 }
 
 /* The part of a bind that happens as it is posted. */
-void
+struct sim_piece
 sim_window_prepare(struct sim_qp *qp, struct sim_key *window, struct ul_mr *mr, void *addr,
 		   uint32_t length)
 {
 	struct sim_dev *dev = qp->dev;
-	struct ul_sge sge = {(uintptr_t)addr, length, mr->lkey};
+	struct sim_piece piece =
+		sim_key_source(dev, &(struct ul_sge){(uintptr_t)addr, length, mr->lkey});
 
 	SIM_RULE(dev, window->qp == qp, "not a window of this queue pair");
-	SIM_RULE(dev, window->count == 0, "the window is still bound");
-	window->piece = sim_key_source(dev, &sge);
-	SIM_RULE(dev, window->piece.mr->access & UL_ACCESS_BIND, "the MR lacks UL_ACCESS_BIND");
-	window->piece.mr->bound++;
-	window->count = 1;
-	bump_tag(window, dev->caps.zero_based ? 0 : sge.addr);
+	SIM_RULE(dev, window->held == NULL, "the window is still bound");
+	SIM_RULE(dev, piece.mr->access & UL_ACCESS_BIND, "the MR lacks UL_ACCESS_BIND");
+	window->held = piece.mr;
+	piece.mr->bound++;
+	bump_tag(window, (uintptr_t)addr);
 	dev->hca->stats.binds++;
+	return piece;
+}
+
+void
+sim_window_open(struct sim_key *window, struct sim_piece piece, uint32_t rkey, uint64_t base)
+{
+	window->piece = piece;
+	window->count = 1;
+	window->rkey = rkey;
+	window->base = base;
+	sim_key_set_open(window, true);
 }
 
 int
@@ -275,7 +288,9 @@ sim_key_map(struct ul_dev *base, struct ul_key *handle, const struct ul_sge *sge
 			 "an MR lacks UL_ACCESS_BIND");
 		key->pieces[i].mr->bound++;
 	}
-	bump_tag(key, dev->caps.zero_based ? 0 : sge[0].addr);
+	bump_tag(key, sge[0].addr);
+	key->rkey = key->key.rkey;
+	key->base = key->key.addr;
 	sim_key_set_open(key, true);
 	dev->hca->stats.key_maps++;
 	SIM_TRACE(dev->world, "map %u pieces: rkey %#x", count, key->rkey);
@@ -289,7 +304,7 @@ sim_key_unmap(struct ul_dev *base, struct ul_key *handle)
 
 	SIM_RULE(key->dev, key->count != 0, "the key is not mapped");
 	SIM_TRACE(key->dev->world, "unmap rkey %#x", key->rkey);
-	sim_key_unbind(key);
+	unmap(key);
 }
 
 /* Whether a WRITE that arrives on @qp may land. */
@@ -372,7 +387,7 @@ reach_of_device(const struct sim_dev *dev, uintptr_t addr, size_t length)
 			if (overlaps(wr->source, wr->count, addr, length))
 				reach |= SIM_REACH_REQUEST;
 			if (wr->type == SIM_WR_BIND && ul_reached(i, qp->done) &&
-			    overlaps(&wr->window->piece, 1, addr, length))
+			    overlaps(&wr->binding, 1, addr, length))
 				reach |= SIM_REACH_WINDOW;
 		}
 	}

@@ -5,3 +5,29 @@ libsim = static_library(
   dependencies: test_dep,
 )
 sim_dep = declare_dependency(link_with: libsim, dependencies: test_dep)
+
+ulnet_sim = executable(
+  'ulnet-sim',
+  files(
+    'random/area.c',
+    'random/buffer.c',
+    'random/credits.c',
+    'random/faults.c',
+    'random/host.c',
+    'random/main.c',
+    'random/op.c',
+    'random/pending.c',
+    'random/plan.c',
+    'random/rest.c',
+    'random/run.c',
+    'random/target.c',
+    'random/workload.c',
+  ),
+  dependencies: sim_dep,
+)
+test('sim-seeds', ulnet_sim, args: ['--count', '2000'], protocol: 'tap', suite: 'sim', timeout: 600)
+test('sim-replay', ulnet_sim, args: ['--seed', '5001', '--count', '40', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
+test('sim-fabric', executable('sim-fabric', 'fabric_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
+sim_conformance = executable('sim-conformance', 'conformance.c', dependencies: [conformance_dep, sim_dep])
+test('conformance-sim', sim_conformance, protocol: 'tap', suite: 'sim', timeout: 120)
+test('conformance-sim-at-once', sim_conformance, args: ['--at-once'], protocol: 'tap', suite: 'sim', timeout: 120)

@@ -26,6 +26,7 @@ sim_msg_put(struct sim_msg *msg)
 {
 	if (msg == NULL)
 		return;
+	ASAN_UNPOISON_MEMORY_REGION(msg->data, UL_SLOT_MIN);
 	memset(msg->data, 0xdd, UL_SLOT_MIN);
 	ASAN_POISON_MEMORY_REGION(msg->data, sizeof(msg->data));
 	msg->next = spare_msgs;
@@ -107,8 +108,11 @@ sim_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr 
 	SIM_RULE(dev, attr->send_depth >= 4 && attr->recv_depth != 0, "a queue is too short");
 	SIM_RULE(dev, UL_MAX(attr->send_depth, attr->recv_depth) <= dev->caps.dev.max_wr,
 		 "a queue is longer than max_wr");
-	SIM_RULE(dev, attr->send_depth + attr->recv_depth <= cq->entries - cq->taken,
-		 "the completion queue has too few entries left");
+	if (attr->send_depth + attr->recv_depth > cq->entries - cq->taken) {
+		SIM_RULE(dev, dev->caps.refuses_overbooking,
+			 "the completion queue has too few entries left");
+		return -ENOSPC;
+	}
 	rc = sim_dev_refusal(dev, &dev->hca->fail_conn);
 	if (rc != 0)
 		return rc;
@@ -163,7 +167,7 @@ retire(struct sim_wr *wr)
 	free(wr->source);
 	sim_msg_put(wr->msg);
 	if (wr->type == SIM_WR_INVALIDATE)
-		sim_key_unbind(wr->window);
+		wr->binding.mr->bound--;
 }
 
 /* The caller is being told of all that is reportable. */
@@ -313,18 +317,21 @@ sim_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr
 {
 	struct sim_qp *qp = check_post(base, false);
 	struct sim_key *window = UL_CONTAINER(handle, struct sim_key, key);
+	struct sim_piece piece = sim_window_prepare(qp, window, mr, addr, length);
 	struct sim_wr *wr;
 
-	sim_window_prepare(qp, window, mr, addr, length);
 	SIM_TRACE(qp->world, "conn %u: bind %p + %u: rkey %#x", qp->conn->number, addr, length,
-		  window->rkey);
+		  handle->rkey);
 	if (!qp->dev->caps.posted_keys) {
-		sim_key_set_open(window, true);
+		sim_window_open(window, piece, handle->rkey, handle->addr);
 		move_slot(qp);
 		return;
 	}
 	wr = begin_wr(qp, SIM_WR_BIND, NULL, 0);
 	wr->window = window;
+	wr->binding = piece;
+	wr->rkey = handle->rkey;
+	wr->addr = handle->addr;
 	qp->after_bind = true;
 	end_wr(qp, wr, 0);
 }
@@ -334,21 +341,23 @@ sim_invalidate(struct ul_qp *base, struct ul_key *handle)
 {
 	struct sim_qp *qp = check_post(base, false);
 	struct sim_key *window = UL_CONTAINER(handle, struct sim_key, key);
+	struct sim_key *mr = window->held;
 	struct sim_wr *wr;
 
 	SIM_RULE(qp->dev, window->qp == qp, "not a window of this queue pair");
-	SIM_RULE(qp->dev, window->count != 0 && !window->invalidating,
-		 "a bind takes one invalidation");
-	SIM_TRACE(qp->world, "conn %u: invalidate rkey %#x", qp->conn->number, window->rkey);
+	SIM_RULE(qp->dev, mr != NULL, "a bind takes one invalidation");
+	SIM_TRACE(qp->world, "conn %u: invalidate rkey %#x", qp->conn->number, handle->rkey);
 	qp->dev->hca->stats.invalidations++;
+	window->held = NULL;
 	if (!qp->dev->caps.posted_keys) {
-		sim_key_unbind(window);
+		sim_key_set_open(window, false);
+		mr->bound--;
 		move_slot(qp);
 		return true;
 	}
 	wr = begin_wr(qp, SIM_WR_INVALIDATE, NULL, 0);
 	wr->window = window;
-	window->invalidating = true;
+	wr->binding.mr = mr;
 	/* The call has no flags and its caller waits for the completion. */
 	end_wr(qp, wr, UL_POST_SIGNAL);
 	return false;

@@ -143,8 +143,12 @@ carry_out(struct sim_qp *qp, struct sim_wr *wr)
 {
 	struct sim_qp *peer;
 
-	if (wr->type == SIM_WR_BIND || wr->type == SIM_WR_INVALIDATE) {
-		sim_key_set_open(wr->window, wr->type == SIM_WR_BIND);
+	if (wr->type == SIM_WR_BIND) {
+		sim_window_open(wr->window, wr->binding, wr->rkey, wr->addr);
+		return true;
+	}
+	if (wr->type == SIM_WR_INVALIDATE) {
+		sim_key_set_open(wr->window, false);
 		return true;
 	}
 	peer = receiver(qp);

@@ -8,7 +8,7 @@
 #include "sim/heap.h"
 
 #define START_NS (1000 * UL_MS)
-/* An idle engine is still polled this often, and one that is stopping more often. */
+/* An idle engine is still polled this often; more often while it has a core that is not running. */
 #define LONGEST_JUMP_NS (200 * UL_MS)
 #define STOPPING_JUMP_NS (10 * UL_MS)
 #define SPIN_ROUNDS 1000000
@@ -151,34 +151,37 @@ run_round(struct sim_world *world, unsigned skip_percent)
 	return worked;
 }
 
+/* The earlier of @due and the time at which the executor next has work. */
 static uint64_t
-exec_due(struct sim_exec *exec)
+exec_due(struct sim_exec *exec, uint64_t due)
 {
-	uint64_t now = exec->node->world->now, held = held_until(exec), due;
+	uint64_t now = exec->node->world->now, held = held_until(exec);
 
+	if (exec->node->state == SIM_STOPPING ||
+	    (exec->node->state == SIM_RUNNING && exec->state != SIM_RUNNING))
+		due = UL_MIN(due, now + STOPPING_JUMP_NS);
 	if (held > now)
-		return held;
+		return UL_MIN(due, held);
 	if (ul_exec_busy(engine_exec(exec)))
 		return now;
-	due = ul_timers_next(&engine_exec(exec)->timers);
-	if (exec->state == SIM_STOPPING || exec->node->state == SIM_STOPPING)
-		due = UL_MIN(due, now + STOPPING_JUMP_NS);
+	if (engine_exec(exec)->timers.next_run < due) {
+		uint64_t timer = ul_timers_next(&engine_exec(exec)->timers);
+
+		due = UL_MIN(due, timer);
+	}
 	return due;
 }
 
 static uint64_t
-next_due(struct sim_world *world)
+next_due(struct sim_world *world, uint64_t limit)
 {
-	uint64_t due = UL_MIN(world->fabric->due, world->now + LONGEST_JUMP_NS);
+	uint64_t due = UL_MIN(UL_MIN(world->fabric->due, limit), world->now + LONGEST_JUMP_NS);
 
 	for (unsigned i = 0; i < world->node_count; i++) {
 		struct sim_node *node = world->nodes[i];
 
-		for (unsigned j = 0; j < node->config.cores + 2; j++) {
-			uint64_t when = exec_due(exec_at(node, j));
-
-			due = UL_MIN(due, when);
-		}
+		for (unsigned j = 0; j < node->config.cores + 2; j++)
+			due = exec_due(exec_at(node, j), due);
 	}
 	return due;
 }
@@ -205,7 +208,7 @@ sim_step(struct sim_world *world, uint64_t limit)
 		return true;
 	}
 	spin.rounds = 0;
-	due = next_due(world);
+	due = next_due(world, limit);
 	/* An executor may wait on a frozen one's full inbox; time must pass even so. */
 	if (due <= world->now)
 		due = world->now + 20 * SIM_US;

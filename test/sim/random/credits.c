@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Credits. The tap keeps its own account of each connection from the messages that are posted, and
+ * after every step the engine's counters must agree with it and add up to the queue depth.
+ */
+#include <stdlib.h>
+
+#include "o2ib/conn.h"
+#include "sim/random/run.h"
+
+/* Running totals over the messages of one direction. */
+struct totals {
+	uint32_t spent, returned, noops;
+};
+
+struct ledger {
+	struct totals *after; /* each number of messages, from 0 */
+	uint32_t posted, delivered, room;
+};
+
+static void *
+resize(void *block, size_t old_size, size_t size)
+{
+	block = realloc(block, size);
+	if (block == NULL)
+		abort();
+	memset((char *)block + old_size, 0, size - old_size);
+	return block;
+}
+
+/* Of what @side sends. The other side's has its place too, so getting that moves nothing. */
+static struct ledger *
+ledger_of(struct run *run, unsigned conn, unsigned side)
+{
+	struct ledger *ledger;
+
+	if (2 * conn + 1 >= run->ledger_count) {
+		unsigned count = 4 * conn + 32;
+
+		run->ledgers = resize(run->ledgers, run->ledger_count * sizeof(*ledger),
+				      count * sizeof(*ledger));
+		run->ledger_count = count;
+	}
+	ledger = &run->ledgers[2 * conn + side];
+	if (ledger->posted + 1 >= ledger->room) {
+		uint32_t room = 2 * ledger->room + 32;
+
+		ledger->after = resize(ledger->after, ledger->room * sizeof(*ledger->after),
+				       room * sizeof(*ledger->after));
+		ledger->room = room;
+	}
+	return ledger;
+}
+
+void
+credits_forget(struct run *run)
+{
+	for (unsigned i = 0; i < run->ledger_count; i++)
+		free(run->ledgers[i].after);
+	free(run->ledgers);
+}
+
+/* A request to a target with ignore bits carries the number of its operation in them. */
+static void
+note_request(struct run *run, const uint8_t *data, bool compact)
+{
+	uint8_t type = data[compact ? 2 : O2IB_HEAD_SIZE + 24];
+	uint64_t bits = ul_get64(data + (compact ? 16 : O2IB_HEAD_SIZE + 48));
+	uint16_t id = (uint16_t)bits;
+
+	if ((type == UL_HDR_PUT || type == UL_HDR_GET) && id < run->op_count &&
+	    run->ops[id]->request.match_bits == bits)
+		run->ops[id]->posted = true;
+}
+
+static void
+note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
+{
+	struct ledger *ledger = ledger_of(run, tap->conn, tap->side);
+	struct totals *totals = &ledger->after[++ledger->posted];
+	const uint8_t *head = tap->data + (conn->format.compact ? 0 : 6);
+	bool costs =
+		head[0] == O2IB_IMMEDIATE || head[0] == O2IB_PUT_REQ || head[0] == O2IB_GET_REQ;
+
+	*totals = totals[-1];
+	totals->spent += costs;
+	totals->returned += head[1];
+	totals->noops += head[0] == O2IB_NOOP;
+	if (costs)
+		note_request(run, tap->data, conn->format.compact);
+}
+
+/* Only NOOPs, which go to a stalled peer too, may ever take more than the 2Q receives. */
+static void
+note_arrival(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
+{
+	struct ledger *ledger = ledger_of(run, tap->conn, tap->side);
+	uint32_t waiting = sim_qp_info(sim_qp_info(tap->qp).peer).unreleased + 1;
+	const struct totals *last = &ledger->after[ledger->delivered + 1];
+
+	REQUIRE(run, waiting - (last->noops - (last - waiting)->noops) <= 2 * conn->depth,
+		"credits: conn %u needs more than 2Q receives", tap->conn);
+	REQUIRE(run, tap->type != SIM_TAP_RNR || !run->undisturbed,
+		"credits: conn %u finds no receive", tap->conn);
+	ledger->delivered += tap->type == SIM_TAP_SEND;
+}
+
+void
+credits_tap(struct sim_tap *tap, void *arg)
+{
+	if (tap->type == SIM_TAP_POST)
+		note_post(arg, tap, tap->qp->user);
+	else if (tap->type == SIM_TAP_SEND || tap->type == SIM_TAP_RNR)
+		note_arrival(arg, tap, tap->qp->user);
+}
+
+/* Count the peer's credits that PUT_REQs hold, and our own that are set aside for an answer. */
+static void
+count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reserving)
+{
+	uint32_t left = conn->own_used + conn->rx_used;
+
+	for (uint32_t i = 0; left != 0 && i < conn->xfers_touched; i++) {
+		const struct o2ib_xfer *xfer = &conn->xfers[i];
+		bool open = xfer->state == O2IB_XFER_OPEN;
+
+		left -= xfer->used;
+		*held += xfer->owes == O2IB_PUT_NAK || (open && !xfer->own);
+		*reserving +=
+			xfer->state == O2IB_XFER_REQUEST || xfer->state == O2IB_XFER_ASKED ||
+			(xfer->own && xfer->sink && (open || xfer->state == O2IB_XFER_MAPPING));
+	}
+}
+
+static void
+check_conn(struct run *run, const struct o2ib_conn *conn)
+{
+	struct sim_qp_info info = sim_qp_info(conn->qp);
+	const struct ledger *out = ledger_of(run, info.conn, info.side);
+	const struct ledger *in = ledger_of(run, info.conn, !info.side);
+	const struct totals *sent = &out->after[out->posted], *seen = &in->after[conn->rx_seq];
+	uint32_t held = 0, reserving = 0, depth = conn->depth;
+
+	count_transfers(conn, &held, &reserving);
+	run->tally->credit_checks++;
+	REQUIRE(run,
+		conn->credits == depth - sent->spent + seen->returned && conn->credits <= depth,
+		"credits: conn %u has %u to send with, after spending %u of %u and regaining %u",
+		info.conn, conn->credits, sent->spent, depth, seen->returned);
+	REQUIRE(run, conn->owed + conn->earned + held == seen->spent - sent->returned,
+		"credits: conn %u owes %u and holds %u, after taking %u and returning %u",
+		info.conn, conn->owed + conn->earned, held, seen->spent, sent->returned);
+	REQUIRE(run, conn->granted + conn->owed + conn->earned + held == depth,
+		"credits: conn %u believes that its peer has %u", info.conn, conn->granted);
+	REQUIRE(run, conn->reserved + reserving == depth,
+		"credits: conn %u has %u reserved and %u in use, of %u", info.conn, conn->reserved,
+		reserving, depth);
+}
+
+void
+credits_check(struct run *run, const struct host *host, unsigned core)
+{
+	for (unsigned net = 0; net < run->nets; net++) {
+		struct ul_port *port = host->node->cores[core]->ports[host->node->nets[net]->index];
+
+		if (port == NULL)
+			continue;
+		UL_LIST_FOREACH(link, &o2ib_port_of(port)->conns) {
+			const struct o2ib_conn *conn =
+				UL_CONTAINER(link, struct o2ib_conn, port_link);
+
+			if (o2ib_is_live(conn))
+				check_conn(run, conn);
+		}
+	}
+}

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The faults of a stormy run. Each seed uses a few kinds only, so that none drowns the others. */
+#include "sim/random/run.h"
+
+/* @other is another host. */
+typedef void fault_fn(struct host *host, struct host *other);
+
+static struct sim_hca *
+any_hca(const struct host *host)
+{
+	return host->node->hcas[below(host->run, host->run->nets)];
+}
+
+static uint64_t
+any_duration(const struct run *run)
+{
+	uint32_t most_us = ONE_OF(run, 100, 5000, 300000, 1500000, 5000000);
+
+	return between(run, 1, most_us) * UINT64_C(1000);
+}
+
+static void
+mend_later(struct host *host, struct host *other, fault_fn *fn)
+{
+	struct run *run = host->run;
+
+	run->mends[run->mend_count++] =
+		(struct mend){run->world->now + any_duration(run), fn, host, other};
+}
+
+static void
+calm_down(struct host *host, struct host *other)
+{
+	(void)other;
+	SIM_TRACE(host->run->world, "node %u: delays and failures end", host->node->number);
+	host->node->slow_lane_ms = 0;
+	host->node->fail_alloc = (struct sim_failure){0};
+	for (unsigned net = 0; net < host->run->nets; net++) {
+		struct sim_hca *hca = host->node->hcas[net];
+
+		hca->delay_us = hca->completion_delay_us = 0;
+		hca->hold_sends = hca->hold_completions = hca->ignore_dials = false;
+		hca->fail_reg = hca->fail_key = hca->fail_conn = (struct sim_failure){0};
+	}
+}
+
+static void
+delay(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+	uint32_t us = ONE_OF(host->run, 50, 2000, 100000, 900000);
+
+	*(chance(host->run, 50) ? &hca->delay_us : &hca->completion_delay_us) = us;
+	mend_later(host, other, calm_down);
+}
+
+static void
+hold_queues(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+
+	*(chance(host->run, 50) ? &hca->hold_sends : &hca->hold_completions) = true;
+	mend_later(host, other, calm_down);
+}
+
+static void
+ignore_dials(struct host *host, struct host *other)
+{
+	any_hca(host)->ignore_dials = true;
+	mend_later(host, other, calm_down);
+}
+
+static void
+start_failing(struct host *host, struct sim_failure *failure)
+{
+	struct run *run = host->run;
+
+	if (chance(run, 50))
+		*failure =
+			(struct sim_failure){.skip = below(run, 12), .count = between(run, 1, 3)};
+	else
+		failure->percent = ONE_OF(run, 10, 50, 100);
+	mend_later(host, host, calm_down);
+}
+
+static void
+fail_registrations(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+
+	(void)other;
+	start_failing(host, chance(host->run, 50) ? &hca->fail_reg : &hca->fail_key);
+}
+
+static void
+fail_connections(struct host *host, struct host *other)
+{
+	(void)other;
+	start_failing(host, &any_hca(host)->fail_conn);
+}
+
+static void
+fail_allocations(struct host *host, struct host *other)
+{
+	(void)other;
+	start_failing(host, &host->node->fail_alloc);
+}
+
+static void
+slow_registrations(struct host *host, struct host *other)
+{
+	if (chance(host->run, 30)) {
+		host_stall(host, 1U << SIM_SLOW, any_duration(host->run));
+		return;
+	}
+	host->node->slow_lane_ms = ONE_OF(host->run, 1, 10, 100);
+	mend_later(host, other, calm_down);
+}
+
+static void
+freeze(struct host *host, struct host *other)
+{
+	struct run *run = host->run;
+	unsigned mask = ONE_OF(run, UINT32_MAX, 1U << SIM_CONTROL,
+			       1U << below(run, host->node->config.cores));
+
+	(void)other;
+	host_stall(host, mask, any_duration(run));
+}
+
+static void
+lose_connection(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+	struct ul_qp *qp = sim_qp_at(hca, NULL, below(host->run, hca->stats.qps));
+
+	(void)other;
+	if (qp != NULL && chance(host->run, 50))
+		sim_qp_cut(qp);
+	else if (qp != NULL)
+		sim_qp_break(qp, -EIO);
+}
+
+static void
+overrun(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+
+	(void)other;
+	sim_overrun_cq(hca, below(host->run, hca->stats.cqs));
+}
+
+static void
+reconnect(struct host *host, struct host *other)
+{
+	sim_black_hole(host->node->hca, other->node->hca, false);
+}
+
+static void
+partition(struct host *host, struct host *other)
+{
+	sim_black_hole(host->node->hca, other->node->hca, true);
+	mend_later(host, other, reconnect);
+}
+
+static void
+restore_adapters(struct host *host, struct host *other)
+{
+	(void)other;
+	for (unsigned net = 0; net < host->run->nets; net++) {
+		struct sim_hca *hca = host->node->hcas[net];
+
+		if (hca->link_down)
+			sim_hca_set_link(hca, true);
+		if (hca->removed)
+			sim_hca_set_removed(hca, false);
+	}
+}
+
+static void
+drop_link(struct host *host, struct host *other)
+{
+	sim_hca_set_link(any_hca(host), false);
+	mend_later(host, other, restore_adapters);
+}
+
+static void
+remove_adapter(struct host *host, struct host *other)
+{
+	sim_hca_set_removed(any_hca(host), true);
+	host->lost_device = true;
+	mend_later(host, other, restore_adapters);
+}
+
+/* Bring back whatever of it has stopped, and look again later if that cannot be done yet. */
+static void
+revive(struct host *host, struct host *other)
+{
+	struct sim_node *node = host->node;
+	bool done = node->state == SIM_RUNNING;
+
+	if (node->state == SIM_STOPPED && host_thaw_time(host) == host->run->world->now &&
+	    node->execs[SIM_SLOW].stalled_until <= host->run->world->now)
+		done = host_start(host);
+	for (unsigned i = 0; node->state == SIM_RUNNING && i < node->config.cores; i++) {
+		if (node->execs[i].state == SIM_STOPPED)
+			sim_core_attach(node, i);
+		done &= node->execs[i].state == SIM_RUNNING;
+	}
+	if (!done)
+		mend_later(host, other, revive);
+}
+
+static void
+crash(struct host *host, struct host *other)
+{
+	if (!host->alive)
+		return;
+	host_crash(host, chance(host->run, 60) ? SIM_CRASH_PROCESS : SIM_CRASH_HOST);
+	mend_later(host, other, revive);
+}
+
+static void
+stop_engine(struct host *host, struct host *other)
+{
+	host_begin_stop(host);
+	mend_later(host, other, revive);
+}
+
+static void
+stop_core(struct host *host, struct host *other)
+{
+	host_begin_core_stop(host, below(host->run, host->node->config.cores));
+	mend_later(host, other, revive);
+}
+
+static void
+make_lazy(struct host *host, struct host *other)
+{
+	(void)other;
+	if (host->alive)
+		ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, true);
+}
+
+static void
+stop_being_lazy(struct host *host, struct host *other)
+{
+	if (host->alive)
+		ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, false);
+	mend_later(host, other, make_lazy);
+}
+
+#define FAULT(fn)                                                                                  \
+	{                                                                                          \
+#fn, fn                                                                            \
+	}
+
+static const struct {
+	const char *name;
+	fault_fn *fn;
+} faults[] = {
+	FAULT(delay),
+	FAULT(hold_queues),
+	FAULT(ignore_dials),
+	FAULT(fail_registrations),
+	FAULT(fail_connections),
+	FAULT(fail_allocations),
+	FAULT(slow_registrations),
+	FAULT(freeze),
+	FAULT(lose_connection),
+	FAULT(overrun),
+	FAULT(partition),
+	FAULT(drop_link),
+	FAULT(remove_adapter),
+	FAULT(crash),
+	FAULT(stop_engine),
+	FAULT(stop_core),
+	FAULT(stop_being_lazy),
+};
+
+void
+faults_plan(struct run *run)
+{
+	for (unsigned kinds = ONE_OF(run, 1, 2, 3, 5, 20); kinds != 0; kinds--)
+		run->fault_kinds |= 1U << below(run, UL_COUNT(faults));
+}
+
+void
+faults_inject(struct run *run)
+{
+	unsigned index = below(run, run->host_count), kind;
+	unsigned other = (index + between(run, 1, run->host_count - 1)) % run->host_count;
+
+	if (run->mend_count == MAX_MENDS)
+		return;
+	do
+		kind = below(run, UL_COUNT(faults));
+	while (!(run->fault_kinds >> kind & 1));
+	SIM_TRACE(run->world, "FAULT %s on node %u", faults[kind].name, index + 1);
+
+	run->tally->faults++;
+	faults[kind].fn(&run->hosts[index], &run->hosts[other]);
+}
+
+/* End the faults whose time is up, or @all. Some may have to be tried again. */
+void
+faults_mend(struct run *run, bool all)
+{
+	for (unsigned i = run->mend_count; i-- > 0;) {
+		struct mend mend = run->mends[i];
+
+		if (!all && mend.when > run->world->now)
+			continue;
+		run->mends[i] = run->mends[--run->mend_count];
+		mend.fn(mend.host, mend.other);
+	}
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting, stalling, stopping and crashing a node under its application; the fifth promise. */
+#include "sim/random/run.h"
+
+#define STOP_NS (2 * SECOND)
+
+bool
+host_can_call(const struct host *host, unsigned core)
+{
+	const struct sim_exec *exec = &host->node->execs[core];
+
+	return host->alive && exec->state != SIM_STOPPED &&
+	       exec->stalled_until <= host->run->world->now;
+}
+
+/* Now, or the end of the longest stall. Nothing may wait for the slow lane, so it is no excuse. */
+uint64_t
+host_thaw_time(const struct host *host)
+{
+	uint64_t time = host->run->world->now;
+
+	for (unsigned i = 0; i <= SIM_CONTROL; i++)
+		time = UL_MAX(time, host->node->execs[i].stalled_until);
+	return time;
+}
+
+static void
+excuse(uint64_t *limit, uint64_t ns)
+{
+	if (*limit != 0 && *limit != UINT64_MAX)
+		*limit += ns;
+}
+
+static void
+excuse_all(struct ul_list *list, const struct host *host, uint64_t ns)
+{
+	UL_LIST_FOREACH(link, list) {
+		struct pending *pending = UL_CONTAINER(link, struct pending, link);
+
+		if (pending->host == host)
+			excuse(&pending->limit, ns);
+	}
+}
+
+/* Keep the executors in @mask from running for @ns. */
+void
+host_stall(struct host *host, unsigned mask, uint64_t ns)
+{
+	struct run *run = host->run;
+
+	SIM_TRACE(run->world, "node %u: executors %#x stall for %zu us", host->node->number, mask,
+		  (size_t)(ns / 1000));
+	for (unsigned i = 0; i < SIM_EXECS; i++) {
+		struct sim_exec *exec = &host->node->execs[i];
+
+		if (mask >> i & 1)
+			exec->stalled_until = UL_MAX(exec->stalled_until, run->world->now + ns);
+	}
+	excuse(&host->stop_limit, ns);
+	if (mask == 1U << SIM_SLOW)
+		return;
+	excuse_all(&run->open_ops, host, ns);
+	excuse_all(&run->open_targets, host, ns);
+	for (unsigned i = 0; i < MAX_CORES; i++)
+		excuse(&host->core_stop_limit[i], ns);
+}
+
+void
+host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
+{
+	struct host *host = arg;
+	unsigned index = (peer->addr[0] & 0xff) - 1;
+	bool up = state == ULNET_PEER_UP;
+
+	REQUIRE(host->run,
+		index < MAX_HOSTS && peer->number < SIM_MAX_HCAS &&
+			host->peer_up[index][peer->number] != up && (!up || status == 0),
+		"node %u is told twice that a peer is %s", host->node->number, up ? "up" : "down");
+	REQUIRE(host->run, up || !host->run->undisturbed,
+		"no fault: node %u loses node %u, with %d", host->node->number, index + 1, status);
+	host->peer_up[index][peer->number] = up;
+}
+
+bool
+host_start(struct host *host)
+{
+	memset(host->peer_up, 0, sizeof(host->peer_up));
+	if (sim_node_start(host->node) != 0) {
+		REQUIRE(host->run, !host->run->undisturbed, "node %u does not start: %s",
+			host->node->number, ulnet_last_error());
+		return false;
+	}
+	host->life++;
+	host->alive = true;
+	host->lost_device = false;
+	host->net_credits = net_credits_of(host);
+	ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, true);
+	return true;
+}
+
+static void
+forget(struct host *host)
+{
+	host->alive = false;
+	host->stop_limit = 0;
+	memset(host->core_stop_limit, 0, sizeof(host->core_stop_limit));
+	areas_abandon(host);
+}
+
+static void
+abandon_all(struct ul_list *list, const struct host *host)
+{
+	UL_LIST_FOREACH(link, list)
+		if (UL_CONTAINER(link, struct pending, link)->host == host)
+			ul_list_remove(link);
+}
+
+void
+host_crash(struct host *host, enum sim_crash how)
+{
+	sim_node_crash(host->node, how);
+	host->crashes++;
+	abandon_all(&host->run->open_ops, host);
+	abandon_all(&host->run->open_targets, host);
+	forget(host);
+}
+
+void
+host_begin_core_stop(struct host *host, unsigned core)
+{
+	if (host->node->execs[core].state != SIM_RUNNING)
+		return;
+	host->core_stop_limit[core] = host_thaw_time(host) + STOP_NS;
+	sim_core_begin_stop(host->node, core);
+}
+
+void
+host_begin_stop(struct host *host)
+{
+	for (unsigned i = 0; i < host->node->config.cores; i++)
+		host_begin_core_stop(host, i);
+	sim_node_begin_stop(host->node);
+}
+
+void
+host_check_stops(const struct host *host)
+{
+	uint64_t now = host->run->world->now;
+
+	for (unsigned i = 0; i < MAX_CORES; i++)
+		REQUIRE(host->run, host->core_stop_limit[i] == 0 || now <= host->core_stop_limit[i],
+			"stop: core %u.%u takes more than two seconds", host->node->number, i);
+	REQUIRE(host->run, host->stop_limit == 0 || now <= host->stop_limit,
+		"stop: the engine of node %u takes more than two seconds", host->node->number);
+}
+
+static void
+check_none_left(struct ul_list *list, const struct host *host, unsigned core)
+{
+	UL_LIST_FOREACH(link, list) {
+		const struct pending *pending = UL_CONTAINER(link, struct pending, link);
+
+		REQUIRE(host->run, pending->host != host || pending->core != core,
+			"one final event: core %u.%u has stopped without that of #%u",
+			host->node->number, core, pending->id);
+	}
+}
+
+void
+host_after_step(struct host *host, const struct sim_exec *exec)
+{
+	struct sim_node *node = host->node;
+
+	if (!host->alive)
+		return;
+	host_check_stops(host);
+	if (exec->index < MAX_CORES && exec->state == SIM_STOPPED) {
+		host->core_stop_limit[exec->index] = 0;
+		check_none_left(&host->run->open_ops, host, exec->index);
+		check_none_left(&host->run->open_targets, host, exec->index);
+	}
+	if (node->state == SIM_STOPPING && node->stop_began != 0 && host->stop_limit == 0) {
+		uint64_t thaw = host_thaw_time(host);
+
+		host->stop_limit = UL_MAX(thaw, node->execs[SIM_SLOW].stalled_until) + STOP_NS;
+	}
+	if (node->state == SIM_STOPPED)
+		forget(host);
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ulnet-sim: run seeds of the random simulator, and report as TAP. */
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "sim/random/run.h"
+
+#define HANG_SECONDS 120 /* of real time, for one seed */
+
+static const char usage[] =
+	"usage: ulnet-sim [--seed FIRST] [--count N] [--trace] [--twice]\n"
+	"Run N seeds (by default 1) from FIRST (by default 1), and stop at the first failure.\n"
+	"  --trace  print all that happens\n"
+	"  --twice  run each seed again afterwards, and require the same course of events\n";
+
+struct options {
+	uint64_t first, count;
+	bool trace, twice;
+};
+
+/* Ready for the signal handler, which covers assertions, sanitizers and endless loops alike. */
+static char verdict[512];
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers look for these names */
+const char *__asan_default_options(void);
+const char *__ubsan_default_options(void);
+
+const char *
+__asan_default_options(void)
+{
+	return "abort_on_error=1:quarantine_size_mb=8:malloc_context_size=4";
+}
+
+const char *
+__ubsan_default_options(void)
+{
+	return "halt_on_error=1:abort_on_error=1:print_stacktrace=1";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void
+on_death(int number)
+{
+	(void)number;
+	(void)!write(STDOUT_FILENO, verdict, strlen(verdict));
+	_exit(1);
+}
+
+static void
+catch_deaths(void)
+{
+	struct sigaction action;
+
+	signal(SIGABRT, on_death);
+	signal(SIGALRM, on_death);
+	/* ASan, where it is present, has more to say about these. */
+	if (sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
+		signal(SIGSEGV, on_death);
+		signal(SIGBUS, on_death);
+		signal(SIGFPE, on_death);
+	}
+}
+
+static uint64_t
+run_one(const char *program, uint64_t seed, bool trace, struct tally *tally)
+{
+	snprintf(verdict, sizeof(verdict),
+		 "not ok 1 - seed %" PRIu64 "\n# replay it: %.300s --seed %" PRIu64
+		 " --trace\n1..1\n",
+		 seed, program, seed);
+	alarm(HANG_SECONDS);
+	return run_seed(seed, trace, tally);
+}
+
+/* The second pass goes backwards, so that no seed follows the same one as before. */
+static void
+run_all(const char *program, const struct options *options, struct tally *tally)
+{
+	uint64_t *digests = calloc(options->twice ? options->count : 1, sizeof(*digests));
+
+	if (digests == NULL)
+		abort();
+	for (uint64_t i = 0; i < options->count; i++)
+		digests[options->twice ? i : 0] =
+			run_one(program, options->first + i, options->trace, tally);
+	for (uint64_t i = options->count; options->twice && i-- > 0;) {
+		bool same =
+			run_one(program, options->first + i, options->trace, tally) == digests[i];
+
+		if (!same || (i != 0 && digests[i] == digests[i - 1])) {
+			printf("# %s\n", same ? "two seeds have one digest" : "the replay differs");
+			abort();
+		}
+	}
+	alarm(0);
+	free(digests);
+}
+
+static bool
+parse_number(const char *name, const char *text, uint64_t least, uint64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	if (isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0 && *value >= least)
+		return true;
+	fprintf(stderr, "ulnet-sim: %s takes a whole number from %" PRIu64 "\n", name, least);
+	return false;
+}
+
+static bool
+parse(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{"seed", required_argument, NULL, 's'}, {"count", required_argument, NULL, 'n'},
+		{"trace", no_argument, NULL, 't'},      {"twice", no_argument, NULL, '2'},
+		{"help", no_argument, NULL, 'h'},       {0},
+	};
+	bool ok = true;
+	int option;
+
+	while (ok && (option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		if (option == 's')
+			ok = parse_number("--seed", optarg, 0, &options->first);
+		else if (option == 'n')
+			ok = parse_number("--count", optarg, 1, &options->count);
+		else if (option == 'h')
+			exit(fputs(usage, stdout) == EOF);
+		else
+			ok = option != '?';
+		options->trace |= option == 't';
+		options->twice |= option == '2';
+	}
+	return ok && optind == argc;
+}
+
+int
+main(int argc, char **argv)
+{
+	struct options options = {.first = 1, .count = 1};
+	struct tally tally = {0};
+
+	if (!parse(argc, argv, &options)) {
+		fputs(usage, stderr);
+		return 2;
+	}
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	catch_deaths();
+	run_all(argv[0], &options, &tally);
+	snprintf(verdict, sizeof(verdict), "Bail out! a failure at exit\n");
+#define PRINT_TALLY(name) printf("# %-16s %12" PRIu64 "\n", #name, tally.name);
+	TALLIES(PRINT_TALLY)
+	printf("ok 1 - seeds %" PRIu64 " to %" PRIu64 "%s\n1..1\n", options.first,
+	       options.first + options.count - 1, options.twice ? ", each twice" : "");
+	return 0;
+}

@@ -1,0 +1,405 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The workload's PUTs, GETs and pings: what each may expect, and the checks on its final event. */
+#include "sim/heap.h"
+#include "sim/random/run.h"
+
+static const char *const type_names[] = {"PUT", "GET", "ping"};
+
+static bool
+has(const struct target *target, uint32_t flag)
+{
+	return target->exposure.flags & flag;
+}
+
+static bool
+wants_ack(const struct op *op)
+{
+	return op->request.flags & ULNET_PUT_ACK;
+}
+
+static bool
+must_succeed(const struct op *op)
+{
+	return op->sure && (op->target == NULL || !op->target->spoiled) &&
+	       (op->base.host->run->undisturbed || op->under_way);
+}
+
+/* With local offsets the initiator does not know where its bytes came from. */
+static bool
+holds_part_of_target(const struct op *op, uint32_t length)
+{
+	const struct target *target = op->target;
+	const struct buffer *buffer = &op->base.buffer;
+	const uint8_t *source = pattern(target->base.id);
+
+	if (has(target, ULNET_EXPOSE_REMOTE_OFFSET)) {
+		source += from_wire(&target->pi, op->request.offset);
+		return buffer_holds(buffer, 0, source, length) &&
+		       buffer_tuples_fit(buffer, 0, source, length);
+	}
+	for (uint32_t at = 0; at + length <= target->size; at++)
+		if (length == 0 || (source[at] == *(uint8_t *)buffer->spans[0].iov_base &&
+				    buffer_holds(buffer, 0, source + at, length)))
+			return true;
+	return false;
+}
+
+static void
+check_transfer(const struct op *op, const struct ulnet_event *event)
+{
+	struct run *run = op->base.host->run;
+	const struct target *target = op->target;
+	uint32_t length = from_wire(&target->pi, event->length), id = op->base.id;
+	bool answered = op->type == OP_GET || wants_ack(op);
+
+	if (!answered) {
+		REQUIRE(run, length == op->length, "#%u reports %u bytes sent", id, length);
+		return;
+	}
+	REQUIRE(run, !op->misses && (op->type == OP_GET || !has(target, ULNET_EXPOSE_NO_ACK)),
+		"#%u succeeds, though no answer can have come", id);
+	REQUIRE(run, length == op->expected || (length <= op->length && target->spoiled),
+		"#%u reports %u bytes instead of %u", id, length, op->expected);
+	REQUIRE(run, !op->bad_tuples || length == 0, "data: the bad tuples of #%u pass", id);
+	if (op->type == OP_PUT)
+		return;
+	run->tally->bytes_checked += length;
+	REQUIRE(run, holds_part_of_target(op, length), "data: #%u fetched the wrong bytes", id);
+	REQUIRE(run,
+		buffer_holds(&op->base.buffer, length, pattern(id) + length, op->length - length),
+		"data: #%u changed more of its buffer than it reports", id);
+}
+
+static void
+check_ping(const struct op *op, const struct ulnet_event *event)
+{
+	struct run *run = op->base.host->run;
+	struct ulnet_nid nid = host_nid(op->to, op->request.peer.number);
+	bool listed = false;
+
+	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++)
+		listed |= ulnet_nid_equal(&event->ping->entries[i].nid, &nid);
+	REQUIRE(run, listed && event->ping->pid == ULNET_PID, "data: #%u gets a wrong ping reply",
+		op->base.id);
+}
+
+static void
+count(const struct op *op)
+{
+	struct tally *tally = op->base.host->run->tally;
+
+	tally->succeeded += op->status == 0;
+	tally->had_to_succeed += must_succeed(op);
+	tally->outlived_a_stop += must_succeed(op) && op->under_way;
+	tally->cancelled += op->status == -ECANCELED;
+	tally->timed_out += op->status == -ETIMEDOUT;
+	tally->bad_tuples += op->status == -EBADMSG;
+}
+
+static void
+on_event(const struct ulnet_event *event, void *arg)
+{
+	struct op *op = arg;
+	struct run *run = op->base.host->run;
+	unsigned id = op->base.id;
+
+	pending_check_event(&op->base, event);
+	REQUIRE(run, event->type == ULNET_EVENT_PUT_DONE + op->type, "#%u gets an event of type %u",
+		id, event->type);
+	REQUIRE(run, event->status == 0 || !must_succeed(op), "%s: #%u fails with %d",
+		op->under_way ? "orderly stop" : "no fault", id, event->status);
+	REQUIRE(run,
+		op->type != OP_PUT || buffer_holds(&op->base.buffer, 0, pattern(id), op->length),
+		"data: the source of #%u was changed", id);
+	if (event->status == 0 && op->type == OP_PING)
+		check_ping(op, event);
+	else if (event->status == 0)
+		check_transfer(op, event);
+	op->done = true;
+	op->status = event->status;
+	op->moved = event->length;
+	count(op);
+	pending_end(&op->base, event);
+	workload_react(op->base.host, op->base.core);
+}
+
+/* Once all is quiet: what the initiator of a PUT was told agrees with what its target saw. */
+void
+op_check_landing(const struct op *op)
+{
+	struct run *run = op->base.host->run;
+	bool arrived = op->landed && op->landed_status == 0;
+
+	if (op->type != OP_PUT || !op->done || op->status != 0)
+		return;
+	if (wants_ack(op) && (op->landed || op->to->crashes == op->crashes_before))
+		REQUIRE(run, arrived && op->landed_length == op->moved,
+			"#%u is acknowledged, but its target saw no such success", op->base.id);
+	else if (must_succeed(op) && !op->misses)
+		REQUIRE(run, arrived && op->landed_length == to_wire(&op->target->pi, op->expected),
+			"%s: #%u never arrives whole", op->under_way ? "orderly stop" : "no fault",
+			op->base.id);
+}
+
+static struct op *
+create(struct host *host, unsigned core, enum op_type type, struct host *to, unsigned net)
+{
+	struct run *run = host->run;
+	struct op *op = sim_heap_alloc(run, sizeof(*op));
+
+	REQUIRE(run, run->op_count < MAX_OPS, "too many operations");
+	pending_init(&op->base, host, core, run->op_count);
+	run->ops[run->op_count++] = op;
+	op->type = type;
+	op->to = to;
+	op->crashes_before = to->crashes - !to->alive;
+	op->sure = true;
+	op->request = (struct ulnet_op){.size = sizeof(op->request),
+					.peer = host_nid(to, net),
+					.header_data = op->base.id,
+					.fn = on_event,
+					.arg = op};
+	op->seen_as = host_nid(host, net);
+	/* The default deadline of 0@lo is not the net's, and is long. */
+	if (to == host)
+		op->request.timeout_ms = host->transaction_ms;
+	if (to == host && chance(run, 70))
+		op->seen_as = op->request.peer = (struct ulnet_nid){.type = ULNET_NET_LO};
+	else if (chance(run, 10))
+		op->request.source = op->seen_as;
+	return op;
+}
+
+static bool
+is_fair_refusal(const struct op *op, int rc)
+{
+	const struct host *host = op->base.host;
+
+	if (rc == -ESHUTDOWN)
+		return host->node->execs[op->base.core].state == SIM_STOPPING;
+	if (rc == -EHOSTUNREACH)
+		return !(host->net_cores >> op->base.core & 1);
+	return rc == -EAGAIN;
+}
+
+static bool
+submit(struct op *op)
+{
+	static int (*const calls[])(struct ulnet_core *, const struct ulnet_op *,
+				    ulnet_handle_t *) = {ulnet_put, ulnet_get, ulnet_ping};
+	struct pending *base = &op->base;
+	struct run *run = base->host->run;
+	struct ulnet_op request = op->request;
+	int rc;
+
+	request.buf = base->buffer.buf;
+	run->in_call = true;
+	rc = calls[op->type](base->host->node->cores[base->core], &request, &base->handle);
+	run->in_call = false;
+	SIM_TRACE(run->world,
+		  "#%u: %s from %u.%u to #%u on node %u, flags %u, %u bytes in %u pieces at %p, "
+		  "offset %u, timeout %u%s%s: %d",
+		  base->id, type_names[op->type], base->host->node->number, base->core,
+		  op->target != NULL ? op->target->base.id : 0, op->to->node->number, request.flags,
+		  op->length, base->buffer.span_count, (void *)base->buffer.extents[0].addr,
+		  request.offset, request.timeout_ms, op->misses ? ", to miss" : "",
+		  op->bad_tuples ? ", with bad tuples" : "", rc);
+	if (rc != 0) {
+		REQUIRE(run, is_fair_refusal(op, rc), "#%u is refused with %d", base->id, rc);
+		run->tally->refused++;
+		base->handle = 0;
+		buffer_release(&base->buffer, base->core);
+		return false;
+	}
+	run->tally->operations++;
+	pending_begin(base, &run->open_ops,
+		      request.timeout_ms != 0 ? request.timeout_ms : base->host->transaction_ms);
+	return true;
+}
+
+struct op *
+op_ping(struct host *host, unsigned core, struct host *to)
+{
+	struct op *op = create(host, core, OP_PING, to, below(host->run, host->run->nets));
+
+	return submit(op) ? op : NULL;
+}
+
+static uint32_t
+room_in(const struct target *target)
+{
+	uint32_t left = target->size - target->cursor, most = target->exposure.max_size;
+
+	if (has(target, ULNET_EXPOSE_LEND))
+		return ULNET_MAX_LENT;
+	return most != 0 ? UL_MIN(most, left) : left;
+}
+
+static bool
+is_used_up(const struct target *target)
+{
+	const struct ulnet_exposure *exposure = &target->exposure;
+
+	if (exposure->threshold != 0 && target->claimed >= exposure->threshold)
+		return true;
+	return !has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND) &&
+	       target->size - target->cursor < UL_MAX(exposure->max_size, 1U);
+}
+
+static void
+choose_length(struct op *op, bool plainly)
+{
+	struct run *run = op->base.host->run;
+	const struct target *target = op->target;
+	uint32_t room = room_in(target), block = UL_MAX(target->pi.block_size, 1U);
+	uint32_t length = workload_size(run);
+
+	if (!plainly && chance(run, 8))
+		length = room + between(run, 1, 5000) + block - 1;
+	else if (length > room || chance(run, 15))
+		length = room;
+	length = UL_MIN(length, from_wire(&target->pi, ULNET_MAX_PAYLOAD));
+	op->length = length - length % block;
+	op->expected = UL_MIN(op->length, room);
+	/* With local offsets it may overtake those before it, and find more room. */
+	if (!has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND))
+		room = target->exposure.max_size != 0 ? target->exposure.max_size : target->size;
+	op->misses = op->length > room && !has(target, ULNET_EXPOSE_TRUNCATE);
+}
+
+/* Vary the request in ways that may keep it from succeeding. */
+static void
+choose_trouble(struct op *op)
+{
+	struct run *run = op->base.host->run;
+	const struct target *target = op->target;
+
+	if (chance(run, 3)) {
+		op->request.match_bits ^= UINT64_C(1) << 63;
+		op->misses = true;
+	}
+	op->bad_tuples = target->pi.block_size != 0 && chance(run, 10);
+	if (chance(run, 8)) {
+		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
+		op->sure = false;
+	}
+}
+
+static void
+choose_buffer(struct op *op)
+{
+	const struct target *target = op->target;
+	struct ulnet_pi pi = target->pi;
+
+	if (pi.block_size != 0) {
+		pi.ref_tag += target->cursor / pi.block_size;
+		if (op->bad_tuples && chance(op->base.host->run, 50))
+			pi.app_tag++;
+		else if (op->bad_tuples)
+			pi.ref_tag++;
+	}
+	buffer_create(&op->base.buffer, op->base.host, op->base.core, op->length, &pi,
+		      pattern(op->base.id));
+}
+
+/* Work out what the accepted operation does to the plan of its target. */
+static void
+claim(struct op *op)
+{
+	struct target *target = op->target;
+	bool in_turn = !has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND);
+
+	target->aimed[target->aimed_count++] = op;
+	target->spoiled |= !op->misses && (target->base.cancelled || target->state == TARGET_ENDED);
+	/* What overflows depends on the order of arrival. */
+	if (in_turn && target->exposure.max_size == 0 && op->length > op->expected)
+		target->spoiled = true;
+	if (op->misses)
+		return;
+	/* So does which request finds it used up, unless all leave the same room. */
+	target->spoiled |= is_used_up(target);
+	target->claimed++;
+	if (!has(target, ULNET_EXPOSE_LEND))
+		target->cursor += op->expected;
+	target->spoiled |= in_turn && target->aimed_count > 1 &&
+			   target->size - target->cursor < UL_MAX(target->exposure.max_size, 1U);
+}
+
+static enum op_type
+choose_type(struct run *run, const struct target *target, bool plainly)
+{
+	if (target->state == TARGET_PLANNED)
+		return OP_PUT;
+	if ((has(target, ULNET_EXPOSE_PUT) && has(target, ULNET_EXPOSE_GET)) ||
+	    (!plainly && chance(run, 3)))
+		return chance(run, 50) ? OP_PUT : OP_GET;
+	return has(target, ULNET_EXPOSE_PUT) ? OP_PUT : OP_GET;
+}
+
+static bool
+is_barred(const struct target *target, const struct host *host, enum op_type type)
+{
+	return !has(target, type == OP_PUT ? ULNET_EXPOSE_PUT : ULNET_EXPOSE_GET) ||
+	       (target->only != NULL && target->only != host);
+}
+
+/* Whether one more request leaves it certain that the target serves all. */
+static bool
+fits_plainly(const struct target *target, const struct host *host, enum op_type type)
+{
+	return !is_barred(target, host, type) && !is_used_up(target) &&
+	       target->state != TARGET_ENDED &&
+	       (has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND) ||
+		target->aimed_count == 0);
+}
+
+/* Start a PUT or a GET, if there is one to start. With @plainly, only one that should succeed. */
+struct op *
+op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
+{
+	struct run *run = host->run;
+	enum op_type type = choose_type(run, target, plainly);
+	struct op *op;
+
+	if (target->aimed_count == MAX_AIMED || target->sibling ||
+	    (plainly && !fits_plainly(target, host, type)) ||
+	    ((is_used_up(target) || is_barred(target, host, type)) && chance(run, 85)))
+		return NULL;
+	op = create(host, core, type, target->base.host,
+		    target->only != NULL ? 0 : below(run, run->nets));
+	op->target = target;
+	op->request.portal = target->exposure.portal;
+	op->request.match_bits =
+		target->exposure.match_bits | (op->base.id & target->exposure.ignore_bits);
+	op->request.offset = has(target, ULNET_EXPOSE_REMOTE_OFFSET)
+				     ? to_wire(&target->pi, target->cursor)
+				     : below(run, 100);
+	choose_length(op, plainly);
+	op->misses |= is_barred(target, host, type) ||
+		      (target->state == TARGET_ENDED && !target->has_siblings);
+	if (!plainly)
+		choose_trouble(op);
+	if (type == OP_PUT && (target->probe || chance(run, 60)) &&
+	    !(plainly && has(target, ULNET_EXPOSE_NO_ACK)))
+		op->request.flags = ULNET_PUT_ACK;
+	if (type == OP_GET && op->expected == op->length && chance(run, 50))
+		op->request.flags = ULNET_GET_FILLS;
+	if (op->bad_tuples || (op->misses && (type == OP_GET || wants_ack(op))) ||
+	    (wants_ack(op) && has(target, ULNET_EXPOSE_NO_ACK)))
+		op->sure = false;
+	/* A kernel has no way to pause, so only a few of its PUT_REQs may wait. */
+	if (target->state == TARGET_PLANNED && !(host->extensions && op->to->extensions))
+		op->sure = false;
+	choose_buffer(op);
+	if (!submit(op))
+		return NULL;
+	claim(op);
+	return op;
+}
+
+void
+op_cancel(struct op *op)
+{
+	op->sure &= op->done;
+	pending_cancel(&op->base);
+}

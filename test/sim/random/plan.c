@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The cluster of one run: its nodes, their adapters and their tunables. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "sim/random/run.h"
+
+static void set(struct host *host, const char *format, ...) UL_PRINTF(2, 3);
+
+static void
+set(struct host *host, const char *format, ...)
+{
+	char *text = host->text[host->setting_count];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(host->text[0]), format, args);
+	va_end(args);
+	host->settings[host->setting_count++] = text;
+}
+
+static void
+set_ms(struct host *host, const char *name, uint32_t ms)
+{
+	set(host, "%s=%u.%03u", name, ms / 1000, ms % 1000);
+}
+
+static void
+choose_caps(struct run *run, struct sim_caps *caps)
+{
+	struct ul_dev_caps *dev = &caps->dev;
+
+	*caps = sim_default_caps;
+	dev->max_wr = ONE_OF(run, 16, 24, 64, 300, 16384, 16384);
+	dev->max_cqe = ONE_OF(run, 2 * dev->max_wr, 5 * dev->max_wr, 1 << 20);
+	dev->max_sge = ONE_OF(run, 1, 2, 4, UL_MAX_SGE);
+	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE);
+	dev->max_indirect = ONE_OF(run, 0, 0, 4, 512, 512);
+	dev->windows = chance(run, 80);
+	dev->window_bounds = dev->windows;
+	if (chance(run, 25))
+		dev->max_mr_size = 1 << ONE_OF(run, 20, 20, 21);
+	caps->posted_keys = chance(run, 60);
+	caps->zero_based = chance(run, 50);
+	caps->pads = chance(run, 70);
+	caps->signal_percent = ONE_OF(run, 0, 0, 10, 100);
+	caps->early_percent = ONE_OF(run, 0, 0, 30);
+}
+
+static void
+choose_connections(struct run *run, struct host *host)
+{
+	uint32_t depth = ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
+
+	host->extensions = run->mood == MOOD_ORDERLY || chance(run, 70);
+	host->failover = chance(run, 85);
+	set(host, "extensions=%d", host->extensions);
+	set(host, "dev_failover=%d", host->failover);
+	set(host, "peer_credits=%u", depth);
+	if (chance(run, 30))
+		set(host, "peer_credits_hiw=%u", between(run, 1, (depth != 0 ? depth : 8) - 1));
+	set(host, "credits=%u", ONE_OF(run, 1, 4, 256, 256));
+	set(host, "conns_per_peer=%u", ONE_OF(run, 1, 1, 1, 2, 3));
+	set(host, "max_immediate=%u", ONE_OF(run, 0, 64, 64, 200, 1000, ULNET_MAX_LENT));
+	set(host, "cksum=%d", chance(run, 15));
+	if (run->mood != MOOD_STORMY)
+		return;
+	if (chance(run, 30))
+		set(host, "lazy_limit=%u", between(run, 1, 4));
+	if (chance(run, 5))
+		set(host, "max_conns_per_peer=%u", between(run, 18, 24));
+}
+
+static void
+choose_timers(struct run *run, struct host *host)
+{
+	bool stormy = run->mood == MOOD_STORMY;
+
+	host->transaction_ms = stormy ? ONE_OF(run, 100, 1000, 3000, 8000) : 5000;
+	set_ms(host, "transaction_timeout", host->transaction_ms);
+	set_ms(host, "timeout", ONE_OF(run, stormy ? 300 : 2000, 2000, 5000, 50000));
+	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
+	set_ms(host, "peer_timeout", ONE_OF(run, 0, stormy ? 500 : 20000, 180000));
+	set_ms(host, "lazy_timeout", stormy ? ONE_OF(run, 20, 1000, 4000) : 4000);
+	set_ms(host, "pool_idle", ONE_OF(run, 1, 20, 500, 300000));
+}
+
+static void
+choose_memory(struct run *run, struct host *host)
+{
+	static const char *const modes[] = {"auto", "cached", "once", "global", "fastreg"};
+	unsigned mode = below(run, host->caps.dev.windows ? 5 : 4);
+	uint32_t ntx = ONE_OF(run, 4, 4, 8, 16, 64);
+
+	set(host, "registration=%s", modes[mode]);
+	host->lasting_reach = mode == 1 || mode == 3 ? SIM_REACH_MR : 0;
+	set(host, "ntx=%u", ntx);
+	set(host, "fmr_pool_size=%u", ntx / ONE_OF(run, 1, 4));
+	set(host, "fmr_cache=%d", chance(run, 75));
+	set(host, "fmr_flush_trigger=%u", ONE_OF(run, 1, 3, 384));
+	set(host, "map_on_demand=%u", ONE_OF(run, 0, 1, 3, 32));
+	set(host, "pool_growth=%u", ONE_OF(run, 1, 2, 8, 64));
+	if (chance(run, 10))
+		set(host, "max_mr_size=1");
+}
+
+static void
+choose_cores(struct run *run, struct host *host, unsigned cores)
+{
+	static const char *const lists[] = {"", "0", "1", "0-1", "2", "0,2", "1-2", "0-2"};
+
+	host->net_cores = (1U << cores) - 1;
+	if (chance(run, 15))
+		host->net_cores = between(run, 1, host->net_cores);
+	set(host, "cores=%s", lists[host->net_cores]);
+}
+
+static void
+describe(const struct host *host)
+{
+	const struct sim_caps *caps = &host->caps;
+	char line[900] = "";
+	size_t used = 0;
+
+	for (unsigned i = 0; i < host->setting_count && used < sizeof(line); i++)
+		used += (size_t)snprintf(line + used, sizeof(line) - used, " %s",
+					 host->settings[i]);
+	sim_print(host->run->world,
+		  "node %u: %u cores, max_wr %u, max_cqe %u, max_sge %u, slot %u, indirect %u, "
+		  "windows %d, posted keys %d, largest MR %zu;%s",
+		  host->node->number, host->node->config.cores, caps->dev.max_wr, caps->dev.max_cqe,
+		  caps->dev.max_sge, caps->dev.slot_size, caps->dev.max_indirect, caps->dev.windows,
+		  caps->posted_keys, (size_t)caps->dev.max_mr_size, line);
+}
+
+static void
+plan_host(struct run *run, struct host *host)
+{
+	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib", "*@o2ib1", NULL};
+	struct sim_node_config config = {
+		.cores = ONE_OF(run, 1, 1, 2, 2, MAX_CORES),
+		.caps = &host->caps,
+		.settings = host->settings,
+		.second_settings = run->nets > 1 ? host->settings : NULL,
+		.allow = chance(run, 20) ? everyone : NULL,
+		.peer_fn = host_peer_changed,
+		.peer_arg = host,
+		.max_exposed = run->mood == MOOD_STORMY ? ONE_OF(run, 4, 1024, 1024) : 1024,
+		.stopped = true,
+	};
+
+	host->run = run;
+	ul_list_init(&host->areas);
+	choose_caps(run, &host->caps);
+	choose_connections(run, host);
+	choose_timers(run, host);
+	choose_memory(run, host);
+	choose_cores(run, host, config.cores);
+	host->node = sim_node_add(run->world, &config);
+	host->node->user = host;
+	if (run->world->trace)
+		describe(host);
+}
+
+void
+plan_cluster(struct run *run)
+{
+	run->mood = ONE_OF(run, MOOD_CALM, MOOD_ORDERLY, MOOD_STORMY, MOOD_STORMY, MOOD_STORMY);
+	run->undisturbed = run->mood != MOOD_STORMY;
+	run->large = chance(run, 3);
+	run->nets = chance(run, 6) ? 2 : 1;
+	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
+	run->world->skip_percent = ONE_OF(run, 0, 20, 60);
+	SIM_TRACE(run->world, "mood %d, %u nets", run->mood, run->nets);
+	for (unsigned i = 0; i < run->host_count; i++)
+		plan_host(run, &run->hosts[i]);
+}

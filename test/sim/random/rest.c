@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Once the applications are idle, everything that their work took must come back. */
+#include "mem/state.h"
+#include "o2ib/conn.h"
+#include "sim/random/run.h"
+
+static const char *
+conn_unrest(const struct o2ib_conn *conn)
+{
+	struct sim_qp_info info;
+
+	if (conn->state != O2IB_CONN_OPEN)
+		return "a connection does not finish closing";
+	if (conn->own_used + conn->rx_used + conn->mapped + conn->parked != 0)
+		return "a transfer does not end";
+	if (conn->reserved != conn->depth || conn->earned != 0 || conn->owed >= conn->mark)
+		return "credits are not returned";
+	if ((conn->note.paused | conn->peer_note.paused) != 0)
+		return "a portal stays paused";
+	info = sim_qp_info(conn->qp);
+	/* Without keepalives, nothing tells of a peer that has vanished. */
+	if (info.peer == NULL || info.broken || sim_qp_info(info.peer).broken)
+		return NULL;
+	if (!sim_qp_info(info.peer).attached)
+		return "a connection has one end only";
+	if (conn->credits + ((const struct o2ib_conn *)info.peer->user)->owed != conn->depth)
+		return "credits are not back at their starting value";
+	return NULL;
+}
+
+static const char *
+port_unrest(struct o2ib_port *port, int32_t credits)
+{
+	if (!ul_list_empty(&port->zombies) || ul_pool_in_use(port->dial_pool) != 0)
+		return "a dial or a dead connection stays";
+	UL_LIST_FOREACH(link, &port->conns) {
+		const char *unrest = conn_unrest(UL_CONTAINER(link, struct o2ib_conn, port_link));
+
+		if (unrest != NULL)
+			return unrest;
+	}
+	return port->credits != credits ? "the net's credits are not returned" : NULL;
+}
+
+static bool
+any_in_use(const struct ul_buffer_set *sets, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ul_pool_in_use(sets[i].set) != 0)
+			return true;
+	return false;
+}
+
+static const char *
+core_unrest(const struct host *host, struct ulnet_core *core)
+{
+	const char *unrest = NULL;
+
+	if (any_in_use(&core->mem->messages, 1))
+		return "a message buffer is not returned";
+	if (any_in_use(core->mem->buffers, UL_BUF_CLASSES))
+		return "a pool buffer is not returned";
+	if (any_in_use(core->mem->bounces, UL_BOUNCE_CLASSES))
+		return "a bounce buffer is not returned";
+	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
+		struct ul_port *port = core->ports[host->node->nets[net]->index];
+
+		if (port != NULL)
+			unrest = port_unrest(o2ib_port_of(port), host->net_credits);
+	}
+	return unrest;
+}
+
+static const char *
+host_unrest(const struct host *host)
+{
+	struct sim_node *node = host->node;
+	const char *unrest = NULL;
+	uint64_t qps = 0;
+
+	for (unsigned i = 0; unrest == NULL && i < node->config.cores; i++)
+		unrest = core_unrest(host, node->cores[i]);
+	if (unrest != NULL)
+		return unrest;
+	for (unsigned net = 0; net < host->run->nets; net++) {
+		if (sim_reach(node->hcas[net], NULL, SIZE_MAX) & ~host->lasting_reach)
+			return "a key stays valid, or a request uncompleted";
+		if (node->hcas[net]->stats.devs != 1)
+			return "a lost device is not replaced and closed";
+		qps += node->hcas[net]->stats.qps;
+	}
+	if (sim_counter(node, "keys_in_use") != 0 || sim_counter(node, "parked") != 0)
+		return "the gauge keys_in_use or parked does not fall to 0";
+	return sim_counter(node, "conns") != qps ? "a queue pair has no connection" : NULL;
+}
+
+const char *
+find_unrest(struct run *run)
+{
+	const char *unrest = NULL;
+
+	for (unsigned i = 0; unrest == NULL && i < run->host_count; i++)
+		unrest = host_unrest(&run->hosts[i]);
+	return unrest;
+}
+
+int32_t
+net_credits_of(const struct host *host)
+{
+	struct ulnet_core *core = host->node->cores[__builtin_ctz(host->net_cores)];
+
+	return o2ib_port_of(core->ports[host->node->net->index])->credits;
+}

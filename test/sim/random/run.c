@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The course of one run: work and faults, recovery, new traffic, and teardown. */
+#include "sim/random/run.h"
+
+#include "sim/heap.h"
+
+/* The longest back-off, and then time to find out that an old connection is dead. */
+#define RECOVERY_NS (130 * SECOND)
+#define MEND_NS (30 * SECOND)
+
+static void
+after_step(struct sim_world *world, struct sim_exec *exec)
+{
+	struct host *host = exec->node->user;
+
+	host_after_step(host, exec);
+	if (exec->index < MAX_CORES && host->alive)
+		credits_check(world->user, host, exec->index);
+}
+
+/* One round. Nothing can be overdue for long without an idle round. */
+static void
+step(struct run *run, uint64_t limit)
+{
+	if (sim_step(run->world, limit))
+		return;
+	pending_check_limits(run);
+	for (unsigned i = 0; i < run->host_count; i++)
+		host_check_stops(&run->hosts[i]);
+}
+
+static void
+pass_time(struct run *run, uint64_t ns)
+{
+	uint64_t limit = run->world->now + ns;
+
+	while (run->world->now < limit) {
+		step(run, limit);
+		faults_mend(run, false);
+	}
+}
+
+static void
+take_steps(struct run *run, unsigned count)
+{
+	uint64_t limit = run->world->now + UL_MS / 10;
+
+	while (count-- != 0 && run->world->now < limit)
+		step(run, limit);
+	faults_mend(run, false);
+}
+
+static void
+pause_a_while(struct run *run)
+{
+	uint32_t most_ms = ONE_OF(run, 2, 30, 600, 2500);
+
+	if (run->mood != MOOD_STORMY)
+		workload_expose_planned(run);
+	pass_time(run, between(run, 1, most_ms) * UL_MS);
+}
+
+static void
+work(struct run *run)
+{
+	unsigned pace = ONE_OF(run, 2, 6, 20);
+	unsigned fault_percent = run->mood == MOOD_STORMY ? ONE_OF(run, 2, 4, 10) : 0;
+
+	run->busy = true;
+	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
+		workload_act(run);
+		if (chance(run, 50))
+			take_steps(run, between(run, 1, pace));
+		if (chance(run, fault_percent))
+			faults_inject(run);
+		if (chance(run, 2))
+			pause_a_while(run);
+	}
+	run->busy = false;
+	workload_expose_planned(run);
+}
+
+/* The deadlines bound this. */
+static void
+finish_operations(struct run *run)
+{
+	while (!ul_list_empty(&run->open_ops))
+		step(run, UINT64_MAX);
+}
+
+static void
+mend_all(struct run *run)
+{
+	uint64_t limit = run->world->now + MEND_NS;
+
+	SIM_TRACE(run->world, "PHASE the faults end");
+	for (faults_mend(run, true); run->mend_count != 0; faults_mend(run, true)) {
+		REQUIRE(run, run->world->now < limit, "recovery: a node does not start again: %s",
+			ulnet_last_error());
+		pass_time(run, 100 * UL_MS);
+	}
+	for (unsigned i = 0; i < run->host_count; i++) {
+		struct host *host = &run->hosts[i];
+
+		pass_time(run, host_thaw_time(host) - run->world->now);
+		if (!host->lost_device || host->failover)
+			continue;
+		host_begin_stop(host);
+		while (host->alive)
+			step(run, UINT64_MAX);
+		REQUIRE(run, host_start(host), "recovery: node %u does not start again: %s", i + 1,
+			ulnet_last_error());
+	}
+}
+
+static void
+end_targets(struct run *run)
+{
+	UL_LIST_FOREACH(link, &run->open_targets) {
+		struct target *target = UL_CONTAINER(link, struct target, base.link);
+
+		pending_cancel(&target->base);
+	}
+	while (!ul_list_empty(&run->open_targets))
+		step(run, UINT64_MAX);
+}
+
+static void
+settle(struct run *run)
+{
+	finish_operations(run);
+	pass_time(run, 2 * UL_MS);
+	end_targets(run);
+}
+
+static unsigned
+any_net_core(const struct host *host)
+{
+	unsigned core;
+
+	do
+		core = below(host->run, MAX_CORES);
+	while (!(host->net_cores >> core & 1));
+	return core;
+}
+
+/* A transfer whose success its initiator learns, or NULL if it has to wait. */
+static struct op *
+probe(struct host *from, unsigned core, struct host *to)
+{
+	struct run *run = from->run;
+	struct target *target =
+		target_create(to, below(run, to->node->config.cores), TARGET_PROBE, 4500);
+
+	target_expose(target);
+	return op_aim(from, core, target, true);
+}
+
+static void
+reach(struct host *from, unsigned core, struct host *to, uint64_t limit)
+{
+	struct run *run = from->run;
+
+	for (uint64_t wait = 20 * UL_MS;; wait = UL_MIN(2 * wait, 5 * SECOND)) {
+		const struct op *op = probe(from, core, to);
+
+		finish_operations(run);
+		end_targets(run);
+		if (op != NULL && op->status == 0)
+			return;
+		REQUIRE(run, run->world->now < limit,
+			"recovery: core %u.%u cannot reach node %u: %d", from->node->number, core,
+			to->node->number, op != NULL ? op->status : -EAGAIN);
+		pass_time(run, wait);
+	}
+}
+
+static void
+reach_all_pairs(struct run *run)
+{
+	uint64_t limit = run->world->now + RECOVERY_NS;
+
+	SIM_TRACE(run->world, "PHASE new traffic");
+	for (struct host *from = run->hosts; from < run->hosts + run->host_count; from++)
+		for (struct host *to = run->hosts; to < run->hosts + run->host_count; to++)
+			for (unsigned core = 0; core < MAX_CORES && to != from; core++)
+				if (from->net_cores >> core & 1)
+					reach(from, core, to, limit);
+}
+
+/* Stop one end of a busy connection. What had been handed to the device must still succeed. */
+static void
+stop_under_load(struct run *run)
+{
+	struct host *from = &run->hosts[0], *to = &run->hosts[1];
+	unsigned core = any_net_core(from), first = run->op_count, count = between(run, 1, 12);
+	struct target *target =
+		target_create(to, below(run, to->node->config.cores), TARGET_PLAIN, count * 3000);
+
+	SIM_TRACE(run->world, "PHASE an orderly stop");
+	target_expose(target);
+	while (count-- != 0)
+		op_aim(from, core, target, true);
+	take_steps(run, between(run, 1, 12));
+	for (unsigned i = first; i < run->op_count; i++)
+		run->ops[i]->under_way = run->ops[i]->posted;
+	run->undisturbed = false;
+	if (chance(run, 30))
+		host_begin_core_stop(from, core);
+	else
+		host_begin_stop(chance(run, 50) ? from : to);
+	finish_operations(run);
+	pass_time(run, 2 * UL_MS);
+}
+
+static void
+check_landings(struct run *run, unsigned first)
+{
+	for (unsigned i = first; i < run->op_count; i++)
+		op_check_landing(run->ops[i]);
+}
+
+static void
+check_at_rest(struct run *run)
+{
+	uint64_t limit = run->world->now + RECOVERY_NS;
+	const char *unrest;
+
+	SIM_TRACE(run->world, "PHASE coming to rest");
+	for (uint64_t wait = UL_MS; (unrest = find_unrest(run)) != NULL; wait += wait / 2) {
+		REQUIRE(run, run->world->now < limit, "at rest: %s", unrest);
+		pass_time(run, wait);
+	}
+	for (unsigned i = 0; i < run->host_count; i++)
+		areas_retire(&run->hosts[i], chance(run, 50));
+}
+
+static void
+stop_all(struct run *run)
+{
+	SIM_TRACE(run->world, "PHASE teardown");
+	run->undisturbed = false;
+	for (unsigned i = 0; i < run->host_count; i++) {
+		host_begin_stop(&run->hosts[i]);
+		take_steps(run, below(run, 30));
+	}
+	for (unsigned i = 0; i < run->host_count; i++)
+		while (run->hosts[i].alive)
+			step(run, UINT64_MAX);
+}
+
+static void
+play(struct run *run)
+{
+	unsigned checked;
+
+	plan_cluster(run);
+	faults_plan(run);
+	for (unsigned i = 0; i < run->host_count; i++)
+		host_start(&run->hosts[i]);
+	work(run);
+	mend_all(run);
+	settle(run);
+	reach_all_pairs(run);
+	check_at_rest(run);
+	check_landings(run, 0);
+	checked = run->op_count;
+	if (run->mood == MOOD_ORDERLY)
+		stop_under_load(run);
+	stop_all(run);
+	check_landings(run, checked);
+}
+
+uint64_t
+run_seed(uint64_t seed, bool trace, struct tally *tally)
+{
+	struct sim_world *world = sim_world_create(seed);
+	struct run *run = sim_heap_alloc(world, sizeof(*run));
+	uint64_t digest;
+
+	world->trace = trace;
+	world->trust_addresses = true;
+	world->user = world->tap_arg = run;
+	world->tap = credits_tap;
+	world->after_step = after_step;
+	run->world = world;
+	run->tally = tally;
+
+	ul_list_init(&run->open_ops);
+	ul_list_init(&run->open_targets);
+	play(run);
+	tally->steps += world->steps;
+	digest = world->digest;
+	credits_forget(run);
+	sim_world_destroy(world);
+	return digest;
+}

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One run of the random simulator: a cluster, a workload and faults, all drawn from a seed. */
+#ifndef UL_TEST_SIM_RANDOM_RUN_H
+#define UL_TEST_SIM_RANDOM_RUN_H
+
+#include "sim/world.h"
+
+#define MAX_HOSTS 4
+#define MAX_CORES 3
+#define MAX_OPS 4096
+#define MAX_TARGETS 4096
+#define MAX_SETTINGS 48
+#define MAX_AIMED 24 /* operations at one target */
+#define MAX_MENDS 64
+#define SECOND (1000 * UL_MS)
+#define LAZY_PORTAL 9
+
+enum mood {
+	MOOD_CALM,    /* no faults: whatever can succeed must */
+	MOOD_ORDERLY, /* the same, and then a core stops under load */
+	MOOD_STORMY,
+};
+
+/* What a batch of runs has exercised, as X(name). */
+#define TALLIES(X)                                                                                 \
+	X(operations)                                                                              \
+	X(succeeded)                                                                               \
+	X(had_to_succeed)                                                                          \
+	X(refused)                                                                                 \
+	X(cancelled)                                                                               \
+	X(timed_out)                                                                               \
+	X(bad_tuples)                                                                              \
+	X(outlived_a_stop)                                                                         \
+	X(exposures)                                                                               \
+	X(bytes_checked)                                                                           \
+	X(credit_checks)                                                                           \
+	X(faults)                                                                                  \
+	X(steps)
+
+struct tally {
+#define TALLY_FIELD(name) uint64_t name;
+	TALLIES(TALLY_FIELD)
+#undef TALLY_FIELD
+};
+
+/* The application on one node. */
+struct host {
+	struct run *run;
+	struct sim_node *node;
+	struct sim_caps caps;
+	const char *settings[MAX_SETTINGS];
+	char text[MAX_SETTINGS][40];
+	unsigned setting_count;
+	unsigned net_cores;      /* a mask of the cores that the nets use */
+	unsigned lasting_reach;  /* enum sim_reach: keys that may outlive a transfer */
+	uint32_t transaction_ms; /* the default deadline */
+	bool extensions, failover, lost_device;
+	unsigned life; /* counts its starts */
+	unsigned crashes;
+	int32_t net_credits;                             /* of each core at the start */
+	bool alive;                                      /* its engine exists */
+	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* 0 unless that stop is under way */
+	struct ul_list areas;
+	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
+};
+
+/* A range that one buffer has to itself. What the buffer does not use of it is guard bytes. */
+struct extent {
+	struct area *area; /* NULL for a pool buffer */
+	uint8_t *addr;
+	size_t size;
+};
+
+struct buffer {
+	struct host *host;
+	struct ulnet_buf buf;
+	struct ulnet_pi pi; /* a private copy; block_size is 0 without */
+	struct extent extents[2];
+	unsigned extent_count;
+	struct iovec *spans; /* exactly the data */
+	unsigned span_count;
+	uint8_t *tuples;
+	void *lists; /* all that @buf points to besides the data; freed at the final event */
+	size_t lists_size;
+};
+
+struct range {
+	uint32_t offset, length; /* of data, without tuples */
+	const struct op *put;    /* that filled it, or NULL */
+	bool undefined;
+};
+
+enum target_state {
+	TARGET_PLANNED, /* awaits ulnet_expose(), while PUTs may wait for it */
+	TARGET_EXPOSED,
+	TARGET_ENDED,
+};
+
+/* What operations and exposed buffers have in common: each awaits one final event. */
+struct pending {
+	struct ul_list link;
+	struct host *host;
+	unsigned core, id;
+	unsigned life; /* of the host */
+	ulnet_handle_t handle;
+	uint64_t deadline; /* or 0 */
+	uint64_t limit;    /* for the final event, with frozen time added; or UINT64_MAX */
+	bool cancelled;
+	struct buffer buffer;
+};
+
+struct target {
+	struct pending base;
+	enum target_state state;
+	struct ulnet_exposure exposure;
+	const struct host *only; /* the one initiator that matches, or NULL */
+	struct ulnet_pi pi;
+	uint32_t size;
+	/* As planned by the operations aimed at it. */
+	uint32_t cursor, claimed;
+	struct op *aimed[MAX_AIMED];
+	unsigned aimed_count;
+	bool spoiled; /* which of them it serves is no longer certain */
+	bool sibling; /* it shares its match bits with an earlier one on another core */
+	bool has_siblings;
+	bool probe;
+	/* As seen. */
+	struct range ranges[MAX_AIMED];
+	unsigned events;
+};
+
+enum op_type {
+	OP_PUT,
+	OP_GET,
+	OP_PING,
+};
+
+struct op {
+	struct pending base;
+	enum op_type type;
+	struct ulnet_op request;
+	struct host *to;
+	unsigned crashes_before;  /* of @to */
+	struct target *target;    /* NULL for a ping */
+	struct ulnet_nid seen_as; /* by the target */
+	uint32_t length;          /* of data */
+	uint32_t expected;        /* of it that the target takes, unless it is spoiled */
+	bool misses;              /* the target must not serve it */
+	bool bad_tuples;          /* its protection information cannot pass */
+	bool sure;                /* without faults it must succeed, unless the target is spoiled */
+	bool posted;              /* its request has been handed to the device */
+	bool under_way;           /* when an orderly stop began */
+	bool done, landed;
+	int status, landed_status;
+	uint32_t moved, landed_length; /* wire bytes */
+};
+
+struct mend {
+	uint64_t when;
+	void (*fn)(struct host *host, struct host *other);
+	struct host *host, *other;
+};
+
+struct run {
+	struct sim_world *world;
+	struct tally *tally;
+	enum mood mood;
+	bool undisturbed; /* it is not stormy, and nothing has been stopped */
+	bool busy;        /* callbacks start more work */
+	bool in_call;     /* of ulnet, which must run no callback */
+	bool large;       /* some transfers are up to 1 MiB */
+	unsigned nets;
+	struct host hosts[MAX_HOSTS];
+	unsigned host_count;
+	struct op *ops[MAX_OPS];
+	struct target *targets[MAX_TARGETS];
+	unsigned op_count, target_count;
+	struct ul_list open_ops, open_targets; /* of struct pending */
+	uint32_t fault_kinds;                  /* a mask of those that this seed uses */
+	struct mend mends[MAX_MENDS];
+	unsigned mend_count;
+	struct ledger *ledgers; /* by connection number */
+	unsigned ledger_count;
+};
+
+#define REQUIRE(run, ...) SIM_REQUIRE((run)->world, __VA_ARGS__)
+
+static inline uint32_t
+below(const struct run *run, uint32_t bound)
+{
+	return sim_below(run->world, bound);
+}
+
+static inline uint32_t
+between(const struct run *run, uint32_t low, uint32_t high)
+{
+	return low + below(run, high - low + 1);
+}
+
+static inline bool
+chance(const struct run *run, unsigned percent)
+{
+	return sim_chance(run->world, percent);
+}
+
+#define ONE_OF(run, ...)                                                                           \
+	((const uint32_t[]){__VA_ARGS__}[below(run, UL_COUNT(((const uint32_t[]){__VA_ARGS__})))])
+
+static inline struct host *
+any_host(struct run *run)
+{
+	return &run->hosts[below(run, run->host_count)];
+}
+
+static inline struct ulnet_nid
+host_nid(const struct host *host, unsigned net)
+{
+	return (struct ulnet_nid){.type = ULNET_NET_O2IB,
+				  .number = (uint16_t)net,
+				  .addr = {host->node->hcas[net]->addr}};
+}
+
+/* Data bytes as wire bytes, and back. */
+static inline uint32_t
+to_wire(const struct ulnet_pi *pi, uint32_t bytes)
+{
+	return pi->block_size == 0 ? bytes : bytes + bytes / pi->block_size * ULNET_PI_TUPLE_SIZE;
+}
+
+static inline uint32_t
+from_wire(const struct ulnet_pi *pi, uint32_t bytes)
+{
+	if (pi->block_size == 0)
+		return bytes;
+	return bytes / (pi->block_size + ULNET_PI_TUPLE_SIZE) * pi->block_size;
+}
+
+/* run.c: run one seed to its end, or abort. Returns the digest of all that happened. */
+uint64_t run_seed(uint64_t seed, bool trace, struct tally *tally);
+
+/* plan.c */
+void plan_cluster(struct run *run);
+
+/* host.c */
+bool host_start(struct host *host);
+void host_crash(struct host *host, enum sim_crash how);
+void host_begin_stop(struct host *host);
+void host_begin_core_stop(struct host *host, unsigned core);
+void host_stall(struct host *host, unsigned mask, uint64_t ns);
+void host_after_step(struct host *host, const struct sim_exec *exec);
+void host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
+		       void *arg);
+bool host_can_call(const struct host *host, unsigned core);
+uint64_t host_thaw_time(const struct host *host);
+void host_check_stops(const struct host *host);
+
+/* area.c */
+void extent_take(struct host *host, unsigned core, size_t size, struct extent *extent);
+void extent_wipe(void *addr, size_t size);
+void extent_release(struct host *host, unsigned core, const struct extent *extent);
+void areas_retire(struct host *host, bool all);
+void areas_abandon(struct host *host);
+
+/* buffer.c */
+const uint8_t *pattern(unsigned id);
+void buffer_create(struct buffer *buffer, struct host *host, unsigned core, uint32_t length,
+		   const struct ulnet_pi *pi, const uint8_t *contents);
+bool buffer_holds(const struct buffer *buffer, uint32_t offset, const uint8_t *data,
+		  uint32_t length);
+bool buffer_tuples_fit(const struct buffer *buffer, uint32_t offset, const uint8_t *data,
+		       uint32_t length);
+void buffer_release(struct buffer *buffer, unsigned core);
+
+/* pending.c */
+void pending_init(struct pending *pending, struct host *host, unsigned core, unsigned id);
+void pending_begin(struct pending *pending, struct ul_list *list, uint32_t timeout_ms);
+void pending_check_event(const struct pending *pending, const struct ulnet_event *event);
+void pending_end(struct pending *pending, const struct ulnet_event *event);
+void pending_cancel(struct pending *pending);
+void pending_check_limits(struct run *run);
+
+/* target.c */
+enum target_kind {
+	TARGET_ANY,
+	TARGET_PLAIN, /* it takes one or more PUTs and GETs of any size, with no surprises */
+	TARGET_PROBE, /* the same, and every PUT asks for an ACK */
+};
+
+struct target *target_create(struct host *host, unsigned core, enum target_kind kind,
+			     uint32_t size);
+void target_expose(struct target *target);
+void target_cancel(struct target *target);
+bool target_is_settled(const struct target *target);
+
+/* op.c */
+struct op *op_aim(struct host *host, unsigned core, struct target *target, bool plainly);
+struct op *op_ping(struct host *host, unsigned core, struct host *to);
+void op_cancel(struct op *op);
+void op_check_landing(const struct op *op);
+
+/* workload.c */
+uint32_t workload_size(struct run *run);
+void workload_act(struct run *run);
+void workload_react(struct host *host, unsigned core);
+void workload_expose_planned(struct run *run);
+
+/* faults.c */
+void faults_plan(struct run *run);
+void faults_inject(struct run *run);
+void faults_mend(struct run *run, bool all);
+
+/* credits.c */
+void credits_tap(struct sim_tap *tap, void *arg);
+void credits_check(struct run *run, const struct host *host, unsigned core);
+void credits_forget(struct run *run);
+
+/* rest.c: what an idle cluster still holds that it should not, or NULL. */
+const char *find_unrest(struct run *run);
+int32_t net_credits_of(const struct host *host); /* on each of its cores */
+
+#endif

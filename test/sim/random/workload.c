@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the applications do next. */
+#include "sim/random/run.h"
+
+#define RECENT 12 /* targets and operations among which an action chooses */
+#define OP_BUDGET 600
+
+uint32_t
+workload_size(struct run *run)
+{
+	uint32_t kind = below(run, 100);
+
+	if (kind < 8)
+		return ONE_OF(run, 0, 0, 1, 8);
+	if (kind < 65)
+		return below(run, 400);
+	if (kind < 72)
+		return ULNET_MAX_LENT - 1 + below(run, 3);
+	if (kind < 94)
+		return below(run, 5000);
+	if (kind < 98 || !run->large)
+		return below(run, 16000);
+	return ULNET_MAX_PAYLOAD - (chance(run, 50) ? 0 : below(run, ULNET_MAX_PAYLOAD));
+}
+
+static struct target *
+recent_target(struct run *run)
+{
+	if (run->target_count == 0)
+		return NULL;
+	return run->targets[run->target_count - 1 - below(run, UL_MIN(run->target_count, RECENT))];
+}
+
+/*
+ * A PUT that waits on a lazy portal is a transfer under way: to give it up may cost the connection,
+ * which a run without faults must not do.
+ */
+static bool
+is_delicate(const struct run *run, const struct target *target)
+{
+	return run->mood != MOOD_STORMY && target != NULL && target->exposure.portal == LAZY_PORTAL;
+}
+
+static void
+aim(struct host *host, unsigned core, struct target *target)
+{
+	if (target != NULL && (target->state != TARGET_ENDED || chance(host->run, 10)) &&
+	    !(is_delicate(host->run, target) && target->base.cancelled))
+		op_aim(host, core, target, is_delicate(host->run, target));
+}
+
+/* A service: the same lent exposure on every core, so that requests stay where they arrive. */
+static void
+add_siblings(struct target *first)
+{
+	struct host *host = first->base.host;
+
+	for (unsigned core = 0; core < host->node->config.cores; core++) {
+		struct target *sibling;
+
+		if (core == first->base.core || !host_can_call(host, core))
+			continue;
+		sibling = target_create(host, core, TARGET_PLAIN, 0);
+		sibling->exposure = first->exposure;
+		sibling->exposure.arg = sibling;
+		sibling->only = first->only;
+		sibling->sibling = true;
+		first->has_siblings = true;
+		target_expose(sibling);
+	}
+}
+
+static void
+expose(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+	uint32_t size = workload_size(run);
+	struct target *target;
+
+	for (unsigned more = below(run, 4); more != 0 && size < ULNET_MAX_PAYLOAD; more--)
+		size += workload_size(run);
+	target = target_create(host, core, TARGET_ANY, size);
+	if (target->exposure.portal == LAZY_PORTAL && (target->exposure.flags & ULNET_EXPOSE_PUT) &&
+	    run->world->current == NULL && chance(run, 70))
+		return;
+	target_expose(target);
+	if ((target->exposure.flags & ULNET_EXPOSE_LEND) && target->exposure.threshold == 0 &&
+	    target->state == TARGET_EXPOSED && run->world->current == NULL)
+		add_siblings(target);
+}
+
+static void
+expose_if_planned(struct target *target)
+{
+	if (target != NULL && target->state == TARGET_PLANNED &&
+	    target->base.life == target->base.host->life &&
+	    host_can_call(target->base.host, target->base.core))
+		target_expose(target);
+}
+
+/* Without faults no PUT may wait long for its buffer, so a refusal is waited out. */
+void
+workload_expose_planned(struct run *run)
+{
+	uint64_t limit = run->world->now + SECOND;
+
+	for (unsigned i = 0; i < run->target_count; i++) {
+		expose_if_planned(run->targets[i]);
+		while (run->undisturbed && run->targets[i]->state == TARGET_PLANNED) {
+			REQUIRE(run, run->world->now < limit,
+				"no fault: a buffer cannot be exposed");
+			sim_step(run->world, limit);
+			expose_if_planned(run->targets[i]);
+		}
+	}
+}
+
+static void
+cancel_op(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+
+	for (unsigned i = 0; i < UL_MIN(run->op_count, RECENT); i++) {
+		struct op *op = run->ops[run->op_count - 1 - i];
+
+		if (op->base.host == host && op->base.core == core && op->base.handle != 0 &&
+		    op->base.life == host->life && !is_delicate(run, op->target) &&
+		    chance(run, op->done ? 10 : 70)) {
+			op_cancel(op);
+			return;
+		}
+	}
+}
+
+static void
+cancel_target(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+
+	UL_LIST_FOREACH(link, &run->open_targets) {
+		struct target *target = UL_CONTAINER(link, struct target, base.link);
+
+		if (target->base.host != host || target->base.core != core)
+			continue;
+		if (target_is_settled(target) ? target->aimed_count != 0
+					      : !is_delicate(run, target) && chance(run, 40)) {
+			target_cancel(target);
+			return;
+		}
+	}
+}
+
+static void
+act_on(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+	uint32_t kind = below(run, 100);
+
+	if (run->op_count >= OP_BUDGET || run->target_count >= OP_BUDGET)
+		return;
+	if (kind < 22)
+		expose(host, core);
+	else if (kind < 82)
+		aim(host, core, recent_target(run));
+	else if (kind < 86)
+		op_ping(host, core, any_host(run));
+	else if (kind < 92)
+		cancel_op(host, core);
+	else
+		cancel_target(host, core);
+}
+
+/* More than the queues of one connection hold. */
+static void
+flood(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+	struct host *to = any_host(run);
+	unsigned to_core = below(run, to->node->config.cores), count = between(run, 8, MAX_AIMED);
+	struct target *target;
+
+	if (!host_can_call(to, to_core) || run->op_count >= OP_BUDGET)
+		return;
+	target = target_create(to, to_core, TARGET_PLAIN, count * 1000);
+	if (chance(run, 25))
+		target->exposure.portal = LAZY_PORTAL;
+	else
+		target_expose(target);
+	while (count-- != 0)
+		op_aim(host, core, target, true);
+}
+
+/* Calls that any thread may make, and that change nothing for the workload. */
+static void
+administer(struct host *host)
+{
+	struct run *run = host->run;
+	struct ulnet_nid peer = host_nid(any_host(run), 0);
+
+	areas_retire(host, chance(run, 20));
+	if (ulnet_nid_equal(&peer, &host->node->nid))
+		return;
+	if (chance(run, 30))
+		ulnet_peer_add(host->node->net, &peer);
+	else
+		ulnet_peer_remove(host->node->net, &peer);
+}
+
+/* Between steps. */
+void
+workload_act(struct run *run)
+{
+	struct host *host = any_host(run);
+	unsigned core = below(run, host->node->config.cores);
+	uint32_t kind = below(run, 100);
+
+	if (!host_can_call(host, core))
+		return;
+	if (kind < 2)
+		flood(host, core);
+	else if (kind < 5)
+		administer(host);
+	else if (kind < 15)
+		expose_if_planned(recent_target(run));
+	else
+		act_on(host, core);
+}
+
+/* From a callback. */
+void
+workload_react(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+
+	if (!run->busy || !chance(run, 20))
+		return;
+	REQUIRE(run, ulnet_poll(host->node->cores[core]) == -EDEADLK, "a callback can poll");
+	act_on(host, core);
+}
