@@ -129,13 +129,17 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 {
 	const struct ul_wc *first = wc;
 	struct ul_shm_cursor rx = qp->rx;
+	uint32_t length = ul_shm_send_length(header, rx.stamp);
 
-	while (UL_LIKELY(ul_shm_is_send(header, rx.stamp))) {
-		ul_shm_deliver(qp, &rx, header, wc++);
+	while (UL_LIKELY(length <= UL_MSG_SIZE)) {
+		ul_shm_deliver(qp, &rx, header, length, wc++);
 		if (wc == end)
 			break;
 		header = ul_shm_peek(&rx);
-		if ((uint8_t)header == rx.stamp)
+		length = ul_shm_send_length(header, rx.stamp);
+		/* Only behind a backlog: otherwise it takes lines that the peer is about to fill.
+		 */
+		if (length <= UL_MSG_SIZE)
 			__builtin_prefetch(rx.at + PREFETCH_AHEAD);
 	}
 	qp->rx = rx;

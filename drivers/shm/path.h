@@ -45,19 +45,20 @@ ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
 	}
 }
 
-/* Whether @header is that of a ready and well-formed SEND. */
-static inline bool
-ul_shm_is_send(uint64_t header, uint32_t stamp)
+/* The length of a ready SEND. Another stamp or kind makes it far more than UL_MSG_SIZE. */
+static inline uint32_t
+ul_shm_send_length(uint64_t header, uint32_t stamp)
 {
-	return (uint16_t)header == stamp && (uint32_t)header >> 16 <= UL_MSG_SIZE;
+	uint32_t word = (uint32_t)header ^ stamp;
+
+	return word >> 16 | word << 16;
 }
 
 /* Report the SEND at @rx, and step over it. */
 static UL_INLINE void
-ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, struct ul_wc *wc)
+ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, uint32_t length,
+	       struct ul_wc *wc)
 {
-	uint32_t length = (uint32_t)header >> 16;
-
 	*wc = (struct ul_wc){
 		.qp = &qp->base,
 		.data = rx->at + UL_SHM_HEADER,

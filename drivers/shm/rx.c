@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The target's half of a WRITE: check the key, then copy. */
+#include "shm/copy.h"
 #include "shm/path.h"
 
 /* After this many bytes the source hears of it at once, and not at the end of the poll. */
@@ -99,7 +100,7 @@ scatter(const struct ul_shm_key *key, uint64_t offset, const uint8_t *data, uint
 		const struct ul_shm_piece *piece = &key->pieces[low];
 		uint64_t some = UL_MIN(length, piece->end - offset);
 
-		memcpy(piece->base + (offset - start), data, some);
+		ul_shm_copy(piece->base + (offset - start), data, some);
 		data += some;
 		length -= some;
 		offset = start = piece->end;
@@ -155,7 +156,7 @@ take_part(struct ul_shm_qp *qp, uint64_t header)
 	if (key->pieces != NULL)
 		scatter(key, part.addr - key->start, part.data, part.length);
 	else
-		memcpy(key->base + (part.addr - key->start), part.data, part.length);
+		ul_shm_copy(key->base + (part.addr - key->start), part.data, part.length);
 	if (mapped && !source_is_valid(qp))
 		return 0;
 	ul_shm_advance(&qp->rx, part.size);
@@ -170,10 +171,10 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 	qp->idle_polls = 0;
 	while (wc != end && qp->error == 0) {
 		uint64_t header = ul_shm_peek(&qp->rx);
-		uint32_t length;
+		uint32_t length = ul_shm_send_length(header, qp->rx.stamp);
 
-		if (ul_shm_is_send(header, qp->rx.stamp)) {
-			ul_shm_deliver(qp, &qp->rx, header, wc++);
+		if (length <= UL_MSG_SIZE) {
+			ul_shm_deliver(qp, &qp->rx, header, length, wc++);
 			holding = true;
 			continue;
 		}

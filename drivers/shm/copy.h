@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The copy that carries out a WRITE. */
+#ifndef UL_DRIVERS_SHM_COPY_H
+#define UL_DRIVERS_SHM_COPY_H
+
+#include "util/base.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+/* From about here on, memcpy() uses `rep movsb`. */
+#define UL_SHM_COPY_LONG 2048
+#define UL_SHM_COPY_AHEAD 1024
+
+__attribute__((target("avx2"))) static inline void
+ul_shm_copy_line(uint8_t *to, const uint8_t *from)
+{
+	__m256i low = _mm256_loadu_si256((const void *)from);
+	__m256i high = _mm256_loadu_si256((const void *)(from + 32));
+
+	_mm256_storeu_si256((void *)to, low);
+	_mm256_storeu_si256((void *)(to + 32), high);
+}
+
+/* The first and last lines overlap the rest, whose stores are aligned. */
+__attribute__((target("avx2"))) static inline void
+ul_shm_copy_long(uint8_t *to, const uint8_t *from, size_t length)
+{
+	size_t at = -(uintptr_t)to % UL_CACHE_LINE;
+
+	ul_shm_copy_line(to, from);
+	/* No further than the end: the lines beyond it may be the ones that the peer is filling. */
+	for (; at + UL_SHM_COPY_AHEAD < length; at += UL_CACHE_LINE) {
+		__builtin_prefetch(from + at + UL_SHM_COPY_AHEAD);
+		ul_shm_copy_line(to + at, from + at);
+	}
+	for (; at + UL_CACHE_LINE < length; at += UL_CACHE_LINE)
+		ul_shm_copy_line(to + at, from + at);
+	ul_shm_copy_line(to + length - UL_CACHE_LINE, from + length - UL_CACHE_LINE);
+}
+#endif
+
+static inline void
+ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
+{
+#ifdef __x86_64__
+	/* On Zen, `rep movsb` is slow to fetch from L3, and slower still from another core. */
+	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
+	    __builtin_cpu_supports("avx2")) {
+		ul_shm_copy_long(to, from, length);
+		return;
+	}
+#endif
+	memcpy(to, from, length);
+}
+
+#endif
