@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The shm data path: the ring, the two ways of a WRITE, keys, and a peer that breaks the rules. */
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -184,6 +185,39 @@ l8b_no_send_follows_a_write_that_was_given_up(void)
 	transfer_close(&t);
 }
 
+static struct transfer interrupted;
+
+/* The target has faulted in the middle of a copy. The source gives up and reuses its buffer. */
+static void
+give_up(int signo)
+{
+	struct transfer *t = &interrupted;
+
+	(void)signo;
+	end_close(&t->rig.a);
+	memset(t->from.bytes, 2, t->from.size);
+	mprotect(t->to.bytes, t->to.size, PROT_READ | PROT_WRITE);
+}
+
+static void
+l8b_the_mark_is_checked_after_the_last_copy(void)
+{
+	struct transfer *t = &interrupted;
+	struct sigaction old;
+
+	transfer_open(t, UL_SHM_SLICE / 2);
+	end_write(&t->rig.a, &t->from, &t->to);
+	end_send(&t->rig.a, 1);
+	CHECK_EQ(mprotect(t->to.bytes + t->to.size / 2, t->to.size / 2, PROT_NONE), 0);
+	CHECK_EQ(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up}, &old), 0);
+	node_poll(&t->rig.nb);
+	CHECK_EQ(sigaction(SIGSEGV, &old, NULL), 0);
+	CHECK(memchr(t->to.bytes, 2, t->to.size) != NULL);
+	RIG_UNTIL(t->rig.b.error != 0, node_poll(&t->rig.nb));
+	CHECK_EQ(t->rig.b.received, 0);
+	transfer_close(t);
+}
+
 static void
 sends_behind_a_finished_write_outlive_the_source(void)
 {
@@ -353,6 +387,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(mapped_and_bounced_pieces_land_in_order),
 	TEST_CASE(a_poll_copies_a_bounded_amount),
 	TEST_CASE(l8b_no_send_follows_a_write_that_was_given_up),
+	TEST_CASE(l8b_the_mark_is_checked_after_the_last_copy),
 	TEST_CASE(sends_behind_a_finished_write_outlive_the_source),
 	TEST_CASE(a_write_one_byte_too_long_changes_nothing),
 	TEST_CASE(a_file_is_mapped_once_and_goes_with_its_last_mr),
