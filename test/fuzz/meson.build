@@ -1,1 +1,51 @@
 # SPDX-License-Identifier: BSD-3-Clause
+if not get_option('fuzz')
+  subdir_done()
+endif
+
+# A second build of the code that faces peers, with libFuzzer's counters. It is linked ahead of
+# libulnet, so the other tests do not pay for them.
+fs = import('fs')
+fuzzed_sources = []
+foreach source : lib_sources
+  if fs.name(fs.parent(source)) in ['lnet', 'mem', 'o2ib', 'shm']
+    fuzzed_sources += source
+  endif
+endforeach
+libfuzzed = static_library(
+  'ulnet-fuzzed',
+  fuzzed_sources,
+  c_args: ['-fsanitize=fuzzer-no-link'],
+  include_directories: private_includes,
+  dependencies: lib_deps,
+)
+fuzz_dep = declare_dependency(
+  compile_args: ['-fsanitize=fuzzer-no-link'],
+  link_args: ['-fsanitize=fuzzer'],
+  link_whole: libfuzzed,
+)
+
+victim_dep = declare_dependency(
+  link_with: static_library('fuzz-victim', 'victim.c', dependencies: sim_dep),
+  dependencies: sim_dep,
+)
+
+# The name, the sources, and the inputs of the short run.
+foreach target : [
+  ['greeting', ['greeting.c'], victim_dep, 1500],
+  ['stream', ['stream.c', 'stream_seeds.c'], victim_dep, 1500],
+  ['shm-ring', ['shm_ring.c'], ulnet_private_dep, 1500],
+]
+  test(
+    'fuzz-' + target[0],
+    find_program('run'),
+    args: [
+      executable('fuzz-' + target[0], target[1], dependencies: [fuzz_dep, target[2]]),
+      '-seed=1',
+      '-runs=@0@'.format(target[3]),
+    ],
+    protocol: 'tap',
+    suite: 'fuzz',
+    timeout: 180,
+  )
+endforeach

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The input of the stream fuzzer: a struct preamble, and then steps. */
+#ifndef UL_TEST_FUZZ_STREAM_H
+#define UL_TEST_FUZZ_STREAM_H
+
+#include "victim.h"
+
+enum form {
+	FORM_KERNEL,
+	FORM_BIG_ENDIAN,
+	FORM_NUMBERED, /* a ulnet peer that keeps the kernel's layout */
+	FORM_COMPACT,
+	FORMS,
+};
+
+struct preamble {
+	uint8_t victim_flags;
+	uint8_t form;
+	uint8_t depth; /* less one */
+	uint8_t patient;
+};
+
+enum action {
+	SEND,    /* a well-formed message, which the step may then spoil */
+	LITERAL, /* a message of the next @length bytes of the input */
+	WRITE,   /* to a sink that the victim has offered */
+	PUT,
+	GET,
+	PING,
+	EXPOSE,
+	CANCEL,
+	PAUSE,
+	HANG_UP,
+	ACTIONS,
+};
+
+#define STEP_HURRY 0x80 /* in flags: the next step follows before the world runs */
+
+struct step {
+	uint8_t action;
+	uint8_t type;      /* from O2IB_NOOP on; for EXPOSE its flags */
+	uint8_t lnet_type; /* for a NOOP, the flags of its note */
+	uint8_t credits;
+	uint8_t pick; /* which of the cookies, handles or sinks seen; 0 is the latest */
+	uint8_t portal;
+	uint8_t flags; /* enum victim_loan_flag */
+	uint8_t frags;
+	int16_t length;
+	uint16_t offset;
+	/* Spoiling. Only a few values of the sizes have effect, so most messages stay whole. */
+	uint8_t patch_at, patch_size;
+	uint8_t resize, skip;
+	uint8_t patch[4];
+};
+
+#endif

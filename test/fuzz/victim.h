@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An engine in a simulated world, facing a peer that a fuzzer works. Whatever that peer does, each
+ * buffer must get one final event on time, stay within its guards and be left alone afterwards,
+ * and the engine must stop without a leak. Any breach aborts.
+ */
+#ifndef UL_TEST_FUZZ_VICTIM_H
+#define UL_TEST_FUZZ_VICTIM_H
+
+#include "o2ib/greeting.h"
+#include "sim/raw.h"
+
+#define VICTIM_MAX_LENGTH 12288U
+#define VICTIM_LAZY_PORTAL 2
+#define PEER_INCARNATION UINT64_C(0x1122334455667788)
+
+#define REQUIRE(cond) ((cond) ? (void)0 : victim_fail(#cond))
+
+enum victim_flag {
+	VICTIM_CKSUM = 1,
+	VICTIM_TWO_CORES = 2,
+	VICTIM_NO_WINDOWS = 4,
+	VICTIM_SHALLOW = 8, /* peer_credits 4, and little room on lazy portals */
+	VICTIM_GLOBAL_KEYS = 16,
+};
+
+enum victim_loan_flag {
+	LOAN_SECOND_CORE = 1,
+	LOAN_SCATTERED = 2,
+	LOAN_UNREGISTERED = 4,
+	LOAN_ACK_OR_FILLS = 8,
+	LOAN_BRIEF = 16,
+};
+
+struct victim {
+	struct sim_world *world;
+	struct sim_node *node;
+	struct sim_raw *raw;
+	unsigned flags;
+	uint64_t incarnation;
+};
+
+extern struct victim victim;
+
+_Noreturn void victim_fail(const char *what);
+
+void victim_start(unsigned flags);
+
+/* With @patient, operations first get the time to meet their deadlines. */
+void victim_finish(bool patient);
+
+/* Start the operation whose final event is @type, to the raw peer. */
+void victim_operate(enum ulnet_event_type type, uint32_t length, unsigned loan_flags);
+void victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned loan_flags);
+void victim_cancel(unsigned pick);
+
+/* A faultless CONNREQ or CONNACK from the raw peer. */
+struct o2ib_greeting victim_greeting(enum o2ib_type type, uint16_t depth, uint16_t features);
+
+static inline void
+reverse_bytes(uint8_t *at, size_t length)
+{
+	for (size_t i = 0; i < length / 2; i++) {
+		uint8_t byte = at[i];
+
+		at[i] = at[length - 1 - i];
+		at[length - 1 - i] = byte;
+	}
+}
+
+/* Fill @to from the input, with zeros after its end. */
+void fuzz_take(const uint8_t **data, size_t *size, void *to, size_t length);
+
+/* Each target defines it. It runs if FUZZ_SEEDS names a directory, and fills that. */
+void fuzz_make_seeds(void);
+void fuzz_seed_begin(void);
+void fuzz_seed_add(const void *data, size_t length);
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#endif
