@@ -129,7 +129,8 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 	}
 	ul_count(&mem->engine->slow_counters.heap_bytes, (int64_t)spec->size);
 	region.start = (uintptr_t)chunk->base;
-	region.fd = chunk->fd;
+	/* Peers have no business reading message buffers. */
+	region.fd = spec->kind != UL_REGION_MESSAGES ? chunk->fd : -1;
 	/* The address may have been DPDK's a moment ago. */
 	ul_dpdk_displace(mem, region.start, region.start + region.length);
 	rc = ul_region_add(mem, &region, &chunk->region);

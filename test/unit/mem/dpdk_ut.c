@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A host's rte_malloc() buffers. DPDK reports freed pages only with hugepages: without them the
+ * test takes ulnet's callback, and makes the report itself.
+ */
+#include <linux/magic.h>
+#include <rte_eal.h>
+#include <rte_malloc.h>
+#include <rte_memory.h>
+#include <sys/vfs.h>
+
+#include "mem/heap.h"
+#include "pair.h"
+
+#define SIZE (64 * KIB)
+
+static rte_mem_event_callback_t callback;
+
+int __real_rte_mem_event_callback_register(const char *name, rte_mem_event_callback_t fn,
+					   void *arg);
+int __wrap_rte_mem_event_callback_register(const char *name, rte_mem_event_callback_t fn,
+					   void *arg);
+
+int
+__wrap_rte_mem_event_callback_register(const char *name, rte_mem_event_callback_t fn, void *arg)
+{
+	callback = fn;
+	return rte_eal_has_hugepages() != 0 ? __real_rte_mem_event_callback_register(name, fn, arg)
+					    : 0;
+}
+
+static char *
+allocate(size_t size)
+{
+	char *addr = rte_malloc(NULL, size, 4096);
+
+	CHECK(addr != NULL);
+	return addr;
+}
+
+static void
+check_no_transfer_registered_anything(void)
+{
+	CHECK_EQ(side_counter(&sender, "temp_regs"), 0);
+	CHECK_EQ(side_counter(&receiver, "temp_regs") + side_counter(&receiver, "once_regs"), 0);
+}
+
+static void
+buffers_of_the_host_need_no_registration_of_their_own(void)
+{
+	for (unsigned list = 0; list < 2; list++) {
+		struct iovec iov[4];
+		uint64_t waits = 0;
+		char *from, *to;
+
+		pair_start(NULL, NULL);
+		from = allocate(SIZE);
+		to = allocate(2 * SIZE);
+		for (unsigned i = 0; i < 5; i++) {
+			pair_verify(list ? strided(iov, to, 4, SIZE / 4, SIZE / 2)
+					 : plain(to, SIZE),
+				    plain(from, SIZE));
+			if (i == 0)
+				waits = side_counter(&sender, "reg_waits");
+		}
+		CHECK_EQ(side_counter(&sender, "reg_waits"), waits);
+		check_no_transfer_registered_anything();
+		pair_stop();
+		rte_free(from);
+		rte_free(to);
+	}
+}
+
+static void
+the_host_may_still_register_them(void)
+{
+	struct ulnet_region *region;
+	char *from, *to;
+
+	pair_start(NULL, NULL);
+	from = allocate(SIZE);
+	to = allocate(3 * SIZE);
+	pair_verify(plain(to, SIZE), plain(from, SIZE));
+	region = side_register(&receiver, to + SIZE, SIZE, 0);
+	for (unsigned i = 0; i < 3; i++)
+		pair_verify(plain(to + i * SIZE, SIZE), plain(from, SIZE));
+	CHECK_EQ(ulnet_region_unregister(receiver.engine, region), 0);
+	pair_verify(plain(to + SIZE, SIZE), plain(from, SIZE));
+	check_no_transfer_registered_anything();
+	pair_stop();
+	rte_free(from);
+	rte_free(to);
+}
+
+/* Large enough to have hugepages of its own, which DPDK gives back when it is freed. */
+static char *
+replace(char *block, size_t size)
+{
+	if (block != NULL && rte_eal_has_hugepages() == 0)
+		callback(RTE_MEM_EVENT_FREE, block, size, receiver.engine->mem);
+	rte_free(block);
+	return allocate(size);
+}
+
+static void
+k6_freed_pages_lose_their_mrs_and_keys(void)
+{
+	char *from, *block = NULL;
+	uint64_t regions;
+
+	pair_start("registration=cached", NULL);
+	from = side_alloc(&sender, SIZE);
+	regions = side_counter(&receiver, "regions");
+	for (unsigned round = 1; round <= 3; round++) {
+		block = replace(block, 8 * MIB);
+		pair_verify(plain(block + 4 * MIB, SIZE), plain(from, SIZE));
+		CHECK_EQ(side_counter(&receiver, "cache_misses"), round);
+		CHECK_EQ(side_counter(&receiver, "cache_hits"), round);
+	}
+	/* They go even if no transfer comes. */
+	rte_free(replace(block, 8 * MIB));
+	while (side_counter(&receiver, "regions") != regions)
+		pair_poll();
+	check_no_transfer_registered_anything();
+	pair_stop();
+}
+
+static void
+large_chunks_use_hugepages_if_eal_does(void)
+{
+	const struct ulnet_region *region;
+	struct statfs system;
+	char *from, *to;
+
+	pair_start(NULL, NULL);
+	from = side_alloc(&sender, 3 * MIB);
+	to = side_alloc(&receiver, 3 * MIB);
+	region = ul_table_find(&sender.engine->mem->table, (uintptr_t)from);
+	CHECK_EQ(fstatfs(region->spec.fd, &system), 0);
+	CHECK_EQ(system.f_type, rte_eal_has_hugepages() != 0 ? HUGETLBFS_MAGIC : TMPFS_MAGIC);
+	for (unsigned i = 0; i < 3; i++)
+		pair_verify(plain(to + i * MIB, MIB), plain(from + i * MIB, MIB));
+	pair_stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(buffers_of_the_host_need_no_registration_of_their_own),
+	TEST_CASE(the_host_may_still_register_them),
+	TEST_CASE(k6_freed_pages_lose_their_mrs_and_keys),
+	TEST_CASE(large_chunks_use_hugepages_if_eal_does),
+};
+
+TEST_MAIN(cases)

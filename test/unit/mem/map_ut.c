@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Mapping buffers of every shape, under every mode, with and without indirect keys. */
+#include <stdio.h>
+
+#include "rig.h"
+
+#define GUARD 0x5a
+#define SETUPS 12
+
+static char memory[4 * MIB], outside[2 * MIB + 8192], wire[MIB];
+static struct ulnet_region *region;
+static struct iovec iov[ULNET_MAX_PIECES];
+
+/* Four modes on three devices: with all keys, with windows only, and with neither. */
+static void
+start(unsigned setup, const char *more)
+{
+	static const char *const modes[] = {"auto", "cached", "once", "global"};
+	char settings[200];
+
+	rig_start();
+	rig.dev.dev.caps.max_indirect = setup < 4 ? 300 : 0;
+	rig.dev.dev.caps.windows = setup < 8;
+	snprintf(settings, sizeof(settings), "registration=%s ntx=64 fmr_pool_size=16%s",
+		 modes[setup % 4], more);
+	rig_open(settings);
+	region = rig_register(memory, sizeof(memory), 0);
+}
+
+static void
+k3_odd_pieces_leave_the_bytes_between_them_alone(void)
+{
+	for (unsigned i = 0; i < 2 * SETUPS; i++) {
+		char *base = i < SETUPS ? memory : outside;
+		const struct iovec pieces[] = {{base + 8, 2000}, {base + 2024, 2096}};
+		const struct ulnet_buf buf = {.iov = pieces, .iov_count = 2, .length = 4096};
+
+		start(i % SETUPS, "");
+		memset(base, GUARD, 8192);
+		rig_receive(buf);
+		rig_send(buf);
+		for (unsigned at = 0; at < 8192; at++)
+			if (at < 8 || (at >= 2008 && at < 2024) || at >= 4120)
+				CHECK_EQ(base[at], GUARD);
+		rig_stop();
+	}
+}
+
+static void
+k4_a_mebibyte_in_257_pages_at_any_offset(void)
+{
+	static const uint32_t offsets[] = {0, 1, 4095};
+
+	for (unsigned setup = 0; setup < SETUPS; setup++) {
+		start(setup, " max_mr_size=1");
+		for (unsigned i = 0; i < 2 * UL_COUNT(offsets); i++) {
+			struct ulnet_buf buf =
+				strided(iov, i % 2 ? memory + 100 : outside, 257, 4096, 8192);
+
+			buf.offset = offsets[i / 2];
+			buf.length = MIB;
+			rig_receive(buf);
+			rig_send(buf);
+		}
+		CHECK_EQ(COUNTER(fast_regs), setup < 4 ? 6 : 0);
+		CHECK_EQ(COUNTER(bounces), setup < 4 ? 0 : 6);
+		rig_stop();
+	}
+}
+
+static void
+adjoining_pieces_are_one_range(void)
+{
+	start(4, "");
+	rig_receive(strided(iov, memory, 257, 1000, 1000));
+	CHECK(COUNTER(bounces) == 0 && COUNTER(window_binds) == 1);
+	rig_stop();
+}
+
+static void
+a_piece_may_cross_mrs_and_leave_its_region(void)
+{
+	for (unsigned setup = 0; setup < SETUPS; setup++) {
+		start(setup, " max_mr_size=1");
+		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+		rig_register(memory, 2 * MIB + 100, 0);
+		rig_register(memory + 2 * MIB + 100, 4096, 0);
+		for (unsigned i = 1; i <= 2; i++) {
+			rig_receive(plain(memory + i * MIB - 5000, 20000));
+			rig_send(plain(memory + i * MIB - 5000, 20000));
+		}
+		rig_stop();
+	}
+}
+
+static void
+a_list_with_more_parts_than_a_table_holds_is_bounced(void)
+{
+	start(0, "");
+	for (unsigned i = 0; i < 400; i++)
+		rig_register(outside + i * 10, 10, 0);
+	rig_receive(plain(outside, 4000));
+	rig_send(plain(outside, 4000));
+	CHECK(COUNTER(bounces) == 2 && COUNTER(temp_regs) == 0);
+	rig_stop();
+}
+
+static void
+unmapped_memory_fails_only_its_own_transfer(void)
+{
+	for (unsigned setup = 0; setup < SETUPS; setup++) {
+		struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512, .meta_count = 1};
+		const struct iovec meta = {outside + 8192, 8};
+		const struct ulnet_buf bufs[] = {
+			plain(outside, 8193),
+			strided(iov, outside, 3, 100, 4096),
+			{.addr = memory, .length = 512, .pi = &pi},
+		};
+		struct xfer xfer;
+
+		pi.meta = &meta;
+		start(setup, "");
+		rig.dev.unmapped = (struct range){outside + 8192, 4096};
+		for (unsigned i = 0; i < UL_COUNT(bufs); i++) {
+			CHECK_EQ(xfer_sink(&xfer, bufs[i]), -EFAULT);
+			CHECK_EQ(xfer_source(&xfer, bufs[i]), -EFAULT);
+		}
+		CHECK_EQ(xfer_sink(&xfer, strided(iov, memory, 2, MIB / 2 + 1, MIB)), -EMSGSIZE);
+		rig_receive(plain(outside, 8192));
+		rig_stop();
+	}
+}
+
+static void
+read_only_memory_is_a_source_and_no_sink(void)
+{
+	for (unsigned i = 0; i < 2 * SETUPS; i++) {
+		const struct ulnet_buf bufs[] = {plain(outside, 100),
+						 strided(iov, outside, 3, 9, 20)};
+		struct xfer xfer;
+
+		start(i % SETUPS, "");
+		rig.dev.read_only = (struct range){outside, sizeof(outside)};
+		if (i < SETUPS)
+			rig_register(outside, sizeof(outside), 0);
+		for (unsigned j = 0; j < UL_COUNT(bufs); j++) {
+			rig_send(bufs[j]);
+			CHECK_EQ(xfer_sink(&xfer, bufs[j]), -EFAULT);
+		}
+		CHECK_EQ(COUNTER(temp_regs), i < SETUPS ? 0 : 4);
+		rig_stop();
+	}
+}
+
+static void
+a_bounce_buffer_delivers_only_what_arrived_and_nothing_older(void)
+{
+	struct ulnet_buf buf = strided(iov, memory, 2, 1000, 2000);
+	struct xfer xfer;
+
+	start(4, "");
+	rig_receive(buf);
+	memset(memory, GUARD, 4000);
+	CHECK_EQ(xfer_sink(&xfer, buf), 0);
+	ul_map_publish(&xfer.map);
+	CHECK_EQ(rig_dev_write(&rig.dev, xfer.map.rkey, ul_map_next_frag(&xfer.map).addr, "abc", 3),
+		 0);
+	CHECK_EQ(xfer_end(&xfer, 1500, false), 0);
+	CHECK(memcmp(memory, "abc", 3) == 0);
+	for (unsigned at = 3; at < 4000; at++)
+		CHECK_EQ(memory[at], at < 1000 || (at >= 2000 && at < 2500) ? 0 : GUARD);
+	rig_stop();
+}
+
+static void
+sinks_cannot_take_the_last_bounce_buffer(void)
+{
+	static struct xfer sinks[70];
+	const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
+	const struct ulnet_buf buf = {.addr = memory, .length = 512, .pi = &pi};
+	struct xfer source;
+
+	start(0, " pool_growth=1");
+	for (unsigned i = 0; i < UL_COUNT(sinks); i++)
+		CHECK_EQ(xfer_sink(&sinks[i], buf), i < 63 ? 0 : -EINPROGRESS);
+	CHECK_EQ(xfer_source(&source, buf), 0);
+	CHECK_EQ(xfer_end(&source, 0, false), 0);
+	/* The sinks that wait are served in order. */
+	for (unsigned i = 0; i < UL_COUNT(sinks); i++) {
+		CHECK_EQ(sinks[i].status, 0);
+		if (i + 63 < UL_COUNT(sinks))
+			CHECK_EQ(sinks[i + 63].status, -EINPROGRESS);
+		CHECK_EQ(xfer_end(&sinks[i], 0, false), 0);
+	}
+	rig_stop();
+}
+
+static void
+protection_is_inserted_checked_and_stripped(void)
+{
+	for (unsigned setup = 0; setup < SETUPS; setup++) {
+		static char tuples[8 * 8];
+		const struct iovec meta = {tuples, sizeof(tuples)};
+		struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 4096, .ref_tag = 9};
+		struct ulnet_buf from = {.addr = outside, .length = 8 * 4096, .pi = &pi};
+		struct ulnet_buf to = {.addr = memory, .length = 8 * 4096, .pi = &pi};
+		struct xfer xfer;
+
+		start(setup, "");
+		rig_fill(outside, from.length, setup);
+		CHECK_EQ(xfer_source(&xfer, from), 0);
+		xfer_read(&xfer, &rig.dev, wire, 5000);
+		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+		pi.meta = &meta;
+		pi.meta_count = 1;
+		for (unsigned spoiled = 0; spoiled < 2; spoiled++) {
+			wire[6 * 4104 - 5] ^= (char)spoiled;
+			CHECK_EQ(xfer_sink(&xfer, to), 0);
+			xfer_write(&xfer, &rig.dev, wire);
+			CHECK_EQ(xfer_end(&xfer, 8 * 4104, false), spoiled ? -EBADMSG : 0);
+			CHECK(memcmp(memory, outside, from.length) == 0);
+		}
+		CHECK(xfer.map.fault.field == ULNET_PI_APP_TAG && xfer.map.fault.block == 5);
+		memory[3 * 4096] ^= 1;
+		CHECK_EQ(xfer_source(&xfer, to), -EBADMSG);
+		CHECK(xfer.map.fault.field == ULNET_PI_GUARD && xfer.map.fault.block == 3);
+		CHECK_EQ(ul_map_acquire_sink(&xfer.map, rig.link.mapper, &to, 0, 4096, 1), -EINVAL);
+		CHECK_EQ(COUNTER(pi_transfers), 4);
+		rig_stop();
+	}
+}
+
+/* The slow lane, the control lane and the core, in turn. */
+static void
+step_in_turn(unsigned turn)
+{
+	struct ul_exec *execs[] = {&rig.engine->slow, &rig.engine->control, &rig.core->exec};
+
+	rig_step(execs[turn % 3]);
+}
+
+static void
+a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
+{
+	for (unsigned i = 0; i < 3 * SETUPS; i++) {
+		struct iovec mixed[] = {{memory, 10}, {outside, 10}, {memory + 50, 10}};
+		const struct ulnet_buf bufs[] = {
+			plain(memory, 100),
+			strided(iov, memory, 40, 10, 20),
+			{.iov = mixed, .iov_count = 3, .length = 30},
+		};
+		struct xfer xfer = {.status = -EINPROGRESS};
+
+		for (unsigned steps = 0; xfer.status == -EINPROGRESS; steps++) {
+			start(i % SETUPS, "");
+			xfer_begin(&xfer, &rig.link, true, bufs[i / SETUPS]);
+			for (unsigned turn = 0; turn < steps; turn++)
+				step_in_turn(turn);
+			if (xfer.status == -EINPROGRESS)
+				ul_map_cancel(&xfer.map);
+			else
+				CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+			memset(&xfer.map, 0xff, sizeof(xfer.map));
+			CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+			rig_stop();
+		}
+	}
+}
+
+static void
+s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
+{
+	static struct xfer xfers[3];
+
+	start(0, "");
+	rig.dev.memlock = rig.dev.registered + 8192;
+	for (unsigned i = 0; i < 3; i++)
+		CHECK_EQ(xfer_source(&xfers[i], plain(outside + i * 8192, 8192)),
+			 i == 0 ? 0 : -EINPROGRESS);
+	rig_pass(5000);
+	CHECK(rig.warnings == 1 && strstr(rig.log, "transfers wait for memory") != NULL);
+	CHECK(COUNTER(reg_failures) <= 2 * 51);
+	CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
+	CHECK(xfers[1].status == 0 && xfers[2].status == -EINPROGRESS);
+	rig.dev.memlock = 0;
+	rig_pass(120);
+	CHECK_EQ(xfers[2].status, 0);
+	CHECK(xfer_end(&xfers[1], 0, false) == 0 && xfer_end(&xfers[2], 0, false) == 0);
+	rig_stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(k3_odd_pieces_leave_the_bytes_between_them_alone),
+	TEST_CASE(k4_a_mebibyte_in_257_pages_at_any_offset),
+	TEST_CASE(adjoining_pieces_are_one_range),
+	TEST_CASE(a_piece_may_cross_mrs_and_leave_its_region),
+	TEST_CASE(a_list_with_more_parts_than_a_table_holds_is_bounced),
+	TEST_CASE(unmapped_memory_fails_only_its_own_transfer),
+	TEST_CASE(read_only_memory_is_a_source_and_no_sink),
+	TEST_CASE(a_bounce_buffer_delivers_only_what_arrived_and_nothing_older),
+	TEST_CASE(sinks_cannot_take_the_last_bounce_buffer),
+	TEST_CASE(protection_is_inserted_checked_and_stripped),
+	TEST_CASE(a_cancelled_acquire_frees_its_region_at_once_at_any_point),
+	TEST_CASE(s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
+};
+
+TEST_MAIN(cases)

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Transfers between two engines of one process, through the public API. */
+#include "pair.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define PORTAL 40
+#define PATIENCE_S 30
+
+struct side sender, receiver;
+
+static time_t give_up_at;
+static bool unlinked;
+
+static void
+side_stop(struct side *side)
+{
+	if (side->core != NULL)
+		CHECK_EQ(ulnet_core_detach(side->core), 0);
+	if (side->engine != NULL)
+		CHECK_EQ(ulnet_engine_destroy(side->engine), 0);
+	*side = (struct side){0};
+}
+
+void
+pair_stop(void)
+{
+	side_stop(&sender);
+	side_stop(&receiver);
+}
+
+static void
+side_start(struct side *side, const char *first, const char *second)
+{
+	const char *settings[] = {"transaction_timeout=20", first, second, NULL};
+	const struct ulnet_net_opts opts = {.size = sizeof(opts), .settings = settings};
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	struct ulnet_net *net;
+
+	CHECK_EQ(ulnet_engine_create(NULL, &side->engine), 0);
+	CHECK_EQ(ulnet_net_add(side->engine, &opts, &net), 0);
+	CHECK_EQ(ulnet_net_get_info(net, &info), 0);
+	CHECK_EQ(ulnet_core_attach(side->engine, 0, &side->core), 0);
+	side->nid = info.nid;
+}
+
+void
+pair_start(const char *first, const char *second)
+{
+	pair_stop();
+	ulnet_log_set_level(ULNET_LOG_ERROR);
+	side_start(&sender, first, second);
+	side_start(&receiver, first, second);
+	give_up_at = time(NULL) + PATIENCE_S;
+}
+
+void
+pair_poll(void)
+{
+	if (ulnet_poll(sender.core) + ulnet_poll(receiver.core) != 0)
+		return;
+	if (time(NULL) > give_up_at)
+		CHECK(!"the wait ends");
+	sched_yield();
+}
+
+static void
+on_event(const struct ulnet_event *event, void *arg)
+{
+	struct side *side = arg;
+
+	if (event->type == ULNET_EVENT_UNLINK) {
+		unlinked = true;
+		return;
+	}
+	side->event = *event;
+	side->reported = true;
+}
+
+int
+pair_move(struct ulnet_buf to, struct ulnet_buf from, bool by_get)
+{
+	struct side *initiator = by_get ? &receiver : &sender;
+	struct side *target = by_get ? &sender : &receiver;
+	const struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_AUTO_UNLINK,
+		.portal = PORTAL,
+		.threshold = 1,
+		.buf = by_get ? from : to,
+		.fn = on_event,
+		.arg = target,
+	};
+	const struct ulnet_op op = {
+		.size = sizeof(op),
+		.flags = by_get ? 0 : ULNET_PUT_ACK,
+		.peer = target->nid,
+		.portal = PORTAL,
+		.buf = by_get ? to : from,
+		.fn = on_event,
+		.arg = initiator,
+	};
+	ulnet_handle_t exposed;
+
+	sender.reported = receiver.reported = unlinked = false;
+	CHECK_EQ(ulnet_expose(target->core, &exposure, &exposed), 0);
+	CHECK_EQ((by_get ? ulnet_get : ulnet_put)(initiator->core, &op, NULL), 0);
+	while (!initiator->reported)
+		pair_poll();
+	if (initiator->event.status != 0)
+		ulnet_cancel(target->core, exposed);
+	while (!unlinked)
+		pair_poll();
+	return initiator->event.status;
+}
+
+void
+pair_verify(struct ulnet_buf to, struct ulnet_buf from)
+{
+	static char want[ULNET_MAX_PAYLOAD], got[ULNET_MAX_PAYLOAD];
+	static uint64_t seed;
+
+	for (unsigned by_get = 0; by_get < 2; by_get++) {
+		rig_fill(want, from.length, test_random(&seed));
+		CHECK_EQ(ul_buf_write(&from, 0, want, from.length, NULL), 0);
+		CHECK_EQ(pair_move(to, from, by_get), 0);
+		CHECK(receiver.event.status == 0 && receiver.event.length == from.length);
+		CHECK_EQ(ul_buf_read(&to, 0, got, from.length, NULL), 0);
+		CHECK(memcmp(got, want, from.length) == 0);
+	}
+}
+
+uint64_t
+side_counter(const struct side *side, const char *name)
+{
+	uint64_t value = 0;
+
+	CHECK_EQ(ulnet_counter_read(side->engine, NULL, ULNET_ALL_CORES, name, &value), 0);
+	return value;
+}
+
+struct ulnet_region *
+side_register(const struct side *side, void *addr, uint64_t length, uint32_t flags)
+{
+	const struct ulnet_region_opts opts = {
+		.size = sizeof(opts), .flags = flags, .addr = addr, .length = length};
+	struct ulnet_region *region = NULL;
+
+	CHECK_EQ(ulnet_region_register(side->engine, &opts, &region), 0);
+	return region;
+}
+
+char *
+side_alloc(const struct side *side, size_t size)
+{
+	void *addr = NULL;
+
+	CHECK_EQ(ulnet_mem_alloc(side->engine, size, ULNET_NODE_ANY, &addr), 0);
+	return addr;
+}
+
+char *
+map_pages(void *addr, size_t size)
+{
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (addr != NULL ? MAP_FIXED : 0);
+	void *mapped = mmap(addr, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+
+	CHECK(mapped != MAP_FAILED);
+	return mapped;
+}

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Seeded runs of transfers, cancels and region changes while memory and keys run short. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rig.h"
+
+#define SEEDS 120
+#define STEPS 2500
+#define SLOTS 24
+#define AREAS 6 /* each may be a region, and holds a part of every slot */
+#define AREA_SIZE (3 * MIB)
+#define PART_SIZE 1024
+#define MAX_PIECES 5
+
+enum state {
+	IDLE,
+	ACQUIRING,
+	RELEASING
+};
+
+struct slot {
+	struct xfer xfer;
+	enum state state;
+	bool sink, delivered;
+	struct iovec iov[MAX_PIECES];
+	struct ulnet_pi pi;
+	char wire[MAX_PIECES * 520];
+};
+
+static char memory[AREAS][AREA_SIZE];
+static struct ulnet_region *regions[AREAS];
+static struct slot slots[SLOTS];
+static struct rig_link links[RIG_CORES];
+static unsigned finished;
+
+static unsigned
+below(unsigned bound)
+{
+	return (unsigned)(test_random(&rig.random) % bound);
+}
+
+/* Slot 8 lies across the first boundary between MRs. */
+static char *
+part_of(const struct slot *slot, unsigned area, unsigned piece)
+{
+	return memory[area] + (slot - slots) * (128 * KIB) + piece * PART_SIZE -
+	       (slot != slots ? 200 : 0);
+}
+
+static void
+begin(struct slot *slot)
+{
+	struct ulnet_buf buf = {.iov = slot->iov,
+				.iov_count = below(2) ? 1 : 1 + below(MAX_PIECES)};
+	unsigned area = below(AREAS);
+
+	for (unsigned i = 0; i < buf.iov_count; i++)
+		slot->iov[i] =
+			(struct iovec){part_of(slot, below(4) ? area : below(AREAS), i), 512};
+	buf.length = 512 * buf.iov_count;
+	if (buf.iov_count == 1 && below(4) != 0)
+		buf = plain(slot->iov[0].iov_base, 512);
+	rig_fill(slot->wire, buf.length, rig.random);
+	ul_buf_write(&buf, 0, slot->wire, buf.length, NULL);
+	slot->pi = (struct ulnet_pi){.size = sizeof(slot->pi), .block_size = 512};
+	buf.pi = below(8) == 0 ? &slot->pi : NULL;
+	CHECK_EQ(ul_buf_read(&buf, 0, slot->wire, ul_buf_length(&buf), NULL), 0);
+	slot->sink = below(3) != 0;
+	for (unsigned i = 0; slot->sink && i < buf.length / 512; i++)
+		memset(slot->iov[i].iov_base, 0, 512);
+	slot->state = ACQUIRING;
+	xfer_begin(&slot->xfer, &links[below(RIG_CORES)], slot->sink, buf);
+}
+
+static void
+carry_out(struct slot *slot)
+{
+	uint32_t length = ul_buf_length(&slot->xfer.buf);
+	char got[sizeof(slot->wire)];
+
+	CHECK_EQ(slot->xfer.status, 0);
+	slot->delivered = below(10) != 0;
+	if (slot->sink && slot->delivered) {
+		xfer_write(&slot->xfer, &rig.dev, slot->wire);
+	} else if (!slot->sink) {
+		xfer_read(&slot->xfer, &rig.dev, got, 1 + below(3000));
+		CHECK(memcmp(got, slot->wire, length) == 0);
+	}
+	slot->state = RELEASING;
+	xfer_begin_end(&slot->xfer, slot->delivered ? length : 0, !slot->delivered);
+}
+
+static void
+verify(struct slot *slot)
+{
+	uint32_t length = ul_buf_length(&slot->xfer.buf);
+	char got[sizeof(slot->wire)];
+
+	CHECK_EQ(slot->xfer.status, 0);
+	CHECK_EQ(ul_buf_read(&slot->xfer.buf, 0, got, length, NULL), 0);
+	CHECK(!slot->delivered || memcmp(got, slot->wire, length) == 0);
+	slot->state = IDLE;
+	finished++;
+}
+
+static void
+advance(struct slot *slot)
+{
+	if (slot->state == IDLE || slot->xfer.status == -EINPROGRESS)
+		return;
+	if (slot->state == ACQUIRING)
+		carry_out(slot);
+	else
+		verify(slot);
+}
+
+static void
+touch_slot(struct slot *slot)
+{
+	if (slot->state == IDLE) {
+		begin(slot);
+	} else if (slot->state == ACQUIRING && slot->xfer.status == -EINPROGRESS && below(8) == 0) {
+		ul_map_cancel(&slot->xfer.map);
+		memset(&slot->xfer, 0xff, sizeof(slot->xfer));
+		slot->state = IDLE;
+	} else {
+		advance(slot);
+	}
+}
+
+static void
+touch_region(unsigned area)
+{
+	const struct ulnet_region_opts opts = {
+		.size = sizeof(opts), .flags = below(2), .addr = memory[area], .length = AREA_SIZE};
+	int rc;
+
+	if (regions[area] == NULL) {
+		rc = ulnet_region_register(rig.engine, &opts, &regions[area]);
+		CHECK(rc == 0 || rc == -ENOMEM);
+		return;
+	}
+	rc = ulnet_region_unregister(rig.engine, regions[area]);
+	CHECK(rc == 0 || rc == -EBUSY);
+	if (rc == 0)
+		regions[area] = NULL;
+}
+
+static void
+start(uint64_t seed)
+{
+	static const char *const modes[] = {"auto", "cached", "once", "global"};
+	char settings[200];
+
+	rig_start();
+	rig.random = seed;
+	rig.dev.dev.caps.max_indirect = below(2) * (3 + below(10));
+	rig.dev.dev.caps.windows = below(4) != 0;
+	snprintf(settings, sizeof(settings),
+		 "registration=%s ntx=4 fmr_pool_size=%u fmr_flush_trigger=%u pool_growth=%u "
+		 "pool_idle=0.2 map_on_demand=%u max_mr_size=1",
+		 modes[seed % 4], 1 + below(8), 1 + below(20), 1 + below(8), below(6));
+	CHECK_EQ(rig_try_open(settings), 0);
+	for (unsigned i = 0; i < RIG_CORES; i++)
+		rig_link_open(&links[i], &rig.dev, rig.domain, i);
+	memset(regions, 0, sizeof(regions));
+	memset(slots, 0, sizeof(slots));
+	rig.fail_percent = below(2) * below(20);
+	rig.dev.memlock = below(3) == 0 ? (2 + below(12)) * MIB : 0;
+}
+
+static void
+run(uint64_t seed)
+{
+	start(seed);
+	for (unsigned step = 0; step < STEPS; step++) {
+		struct ul_exec *execs[] = {&rig.engine->slow, &rig.engine->control,
+					   &rig.engine->cores[0]->exec,
+					   &rig.engine->cores[1]->exec};
+		unsigned dice = below(100);
+
+		if (dice < 45)
+			touch_slot(&slots[below(SLOTS)]);
+		else if (dice < 48)
+			touch_region(below(AREAS));
+		else if (dice < 52)
+			rig.now += below(100) * UL_MS;
+		else
+			rig_step(execs[below(UL_COUNT(execs))]);
+	}
+	/* With the faults gone, all must finish on its own. */
+	rig.fail_percent = 0;
+	rig.dev.memlock = 0;
+	rig_pass(1100);
+	for (unsigned round = 0; round < 3 * SLOTS; round++) {
+		for (unsigned i = 0; i < SLOTS; i++)
+			advance(&slots[i]);
+		rig_settle();
+	}
+	for (unsigned i = 0; i < SLOTS; i++)
+		CHECK_EQ(slots[i].state, IDLE);
+	for (unsigned area = 0; area < AREAS; area++)
+		CHECK(regions[area] == NULL ||
+		      ulnet_region_unregister(rig.engine, regions[area]) == 0);
+	for (unsigned i = 0; i < RIG_CORES; i++)
+		rig_link_close(&links[i]);
+	rig_stop();
+}
+
+static uint64_t failing_seed;
+
+static void
+every_transfer_ends_and_nothing_leaks(void)
+{
+	const char *text = getenv("MEM_SEEDS");
+	uint64_t seeds = text != NULL ? strtoull(text, NULL, 10) : SEEDS;
+
+	for (failing_seed = 1; failing_seed <= seeds; failing_seed++)
+		run(failing_seed);
+	failing_seed = 0;
+	CHECK(finished > 50 * seeds);
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {TEST_CASE(every_transfer_ends_and_nothing_leaks)};
+	int status = test_run(cases, UL_COUNT(cases), argc, argv);
+
+	if (failing_seed != 0)
+		printf("# with seed %llu\n", (unsigned long long)failing_seed);
+	return status;
+}

@@ -1,0 +1,379 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Regions, the heap, and a domain's life. */
+#include <sys/resource.h>
+
+#include "mem/state.h"
+#include "rig.h"
+
+static char memory[16 * MIB];
+
+static int
+try_register(struct ulnet_region_opts opts)
+{
+	struct ulnet_region *region;
+
+	if (opts.size == 0)
+		opts.size = sizeof(opts);
+	return ulnet_region_register(rig.engine, &opts, &region);
+}
+
+static int
+try_range(char *addr, uint64_t length)
+{
+	return try_register((struct ulnet_region_opts){.addr = addr, .length = length});
+}
+
+static void
+bad_ranges_and_options_are_refused(void)
+{
+	struct ulnet_region_opts opts = {.addr = memory, .length = 1};
+	struct ulnet_region *region;
+
+	rig_start();
+	rig_open("");
+	region = rig_register(memory + 100, 100, 0);
+	CHECK_EQ(try_range(memory, 101), -EEXIST);
+	CHECK_EQ(try_range(memory + 199, 1), -EEXIST);
+	CHECK_EQ(try_range(memory, 1000), -EEXIST);
+	CHECK(try_range(memory, 100) == 0 && try_range(memory + 200, 1) == 0);
+	CHECK(try_range(NULL, 1) == -EINVAL && try_range(memory + 300, 0) == -EINVAL);
+	CHECK_EQ(try_range(memory + 300, UINT64_MAX), -EINVAL);
+	rig.dev.unmapped = (struct range){memory + MIB, 1};
+	CHECK_EQ(try_range(memory + 4096, MIB), -EFAULT);
+	CHECK(strstr(ulnet_last_error(), "map the whole range") != NULL);
+	opts.flags = 2;
+	CHECK_EQ(try_register(opts), -EINVAL);
+	opts.flags = 0;
+	opts.memory_type = 1;
+	CHECK_EQ(try_register(opts), -ENOTSUP);
+	opts.size = 4;
+	CHECK_EQ(try_register(opts), -EINVAL);
+	CHECK_EQ(ulnet_region_register(rig.engine, NULL, &region), -EINVAL);
+	CHECK_EQ(ulnet_region_unregister(rig.engine, NULL), -EINVAL);
+	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+	CHECK_EQ(ulnet_region_unregister(rig.engine, region), -EINVAL);
+	rig_stop();
+}
+
+static void
+a_region_in_use_cannot_be_unregistered(void)
+{
+	for (unsigned i = 0; i < 8; i++) {
+		struct iovec iov[3];
+		struct ulnet_region *region;
+		struct xfer xfer;
+
+		rig_start();
+		rig_open("");
+		/* As on a kernel without membarrier(). */
+		rig.engine->mem->light_holds = i < 4;
+		region = rig_register(memory, MIB, 0);
+		rig_receive(plain(memory, 1));
+		xfer_begin(&xfer, &rig.link, i & 1,
+			   i & 2 ? plain(memory, 100) : strided(iov, memory, 3, 10, 20));
+		rig_settle();
+		CHECK_EQ(ulnet_region_unregister(rig.engine, region), -EBUSY);
+		rig_receive(plain(memory + 4096, 100));
+		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+		CHECK_EQ(COUNTER(once_regs), 0);
+		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+		rig_receive(plain(memory, 100));
+		CHECK_EQ(COUNTER(once_regs), 1);
+		rig_stop();
+	}
+}
+
+static void
+many_regions_are_each_found(void)
+{
+	static struct ulnet_region *regions[500];
+	uint64_t seed = 11, outside = 0;
+
+	rig_start();
+	rig_open("");
+	memset(regions, 0, sizeof(regions));
+	for (unsigned round = 0; round < 4000; round++) {
+		unsigned change = (unsigned)(test_random(&seed) % UL_COUNT(regions));
+		unsigned use = (unsigned)(test_random(&seed) % UL_COUNT(regions));
+
+		if (regions[change] != NULL)
+			CHECK_EQ(ulnet_region_unregister(rig.engine, regions[change]), 0);
+		regions[change] =
+			regions[change] == NULL ? rig_register(memory + change * 64, 64, 0) : NULL;
+		rig_send(plain(memory + use * 64, 64));
+		outside += regions[use] == NULL;
+		CHECK_EQ(COUNTER(temp_regs), outside);
+	}
+	rig_stop();
+}
+
+static void
+a_small_largest_mr_makes_an_array(void)
+{
+	for (unsigned by_device = 0; by_device < 2; by_device++) {
+		uint64_t before;
+
+		rig_start();
+		if (by_device)
+			rig.dev.dev.caps.max_mr_size = 3 * MIB - 1;
+		rig_open(by_device ? "" : "max_mr_size=2");
+		before = COUNTER(region_mrs);
+		rig_register(memory, 15 * MIB, 0);
+		CHECK_EQ(COUNTER(region_mrs) - before, 8);
+		for (unsigned i = 0; i < 15; i++)
+			rig_receive(plain(memory + i * MIB + MIB - 100, 100));
+		CHECK(COUNTER(window_binds) == 15 && COUNTER(reg_waits) == 0);
+		rig_stop();
+	}
+	rig_start();
+	rig.dev.dev.caps.max_mr_size = MIB - 1;
+	CHECK_EQ(rig_try_open(""), -ENOTSUP);
+	rig_stop();
+}
+
+static void
+a_lazy_region_is_registered_where_it_is_used(void)
+{
+	for (unsigned indirect = 0; indirect < 2; indirect++) {
+		uint64_t before;
+
+		rig_start();
+		rig.dev.dev.caps.max_indirect = 300 * indirect;
+		rig_open("");
+		before = rig.dev.registered;
+		rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+		CHECK_EQ(rig.dev.registered, before);
+		for (unsigned i = 0; i < 3; i++) {
+			rig_receive(plain(memory + 5 * MIB + i * 4096, 4096));
+			rig_send(plain(memory + 10 * MIB - 10, 4096));
+		}
+		CHECK_EQ(COUNTER(lazy_regs), 3);
+		CHECK_EQ(rig.dev.registered - before, 6 * MIB);
+		CHECK_EQ(COUNTER(temp_regs) + COUNTER(once_regs) + COUNTER(bounces), 0);
+		rig_stop();
+	}
+}
+
+static void
+a_lazy_region_larger_than_the_memlock_limit_works(void)
+{
+	struct ulnet_region *region;
+
+	rig_start();
+	rig_open("");
+	rig.dev.memlock = rig.dev.registered + 4 * MIB;
+	region = rig_register(memory, 12 * MIB, ULNET_REGION_LAZY);
+	for (unsigned i = 0; i < 12; i++)
+		rig_receive(plain(memory + i * MIB, 4096));
+	CHECK(COUNTER(lazy_regs) == 6 && COUNTER(lazy_evictions) == 4);
+	/* It makes room for other registrations too. */
+	rig_send(plain(memory + 12 * MIB, 4096));
+	CHECK_EQ(COUNTER(lazy_evictions), 6);
+	rig_send(plain(memory, 4096));
+	rig_register(memory + 12 * MIB, 3 * MIB, 0);
+	CHECK(COUNTER(lazy_evictions) == 7 && rig.warnings == 0);
+	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+	rig_stop();
+}
+
+static void
+a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
+{
+	struct xfer xfer;
+
+	rig_start();
+	rig_open("");
+	rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+	rig.dev.unmapped = (struct range){memory + 8192, 4096};
+	rig_receive(plain(memory, 8192));
+	rig_send(plain(memory, 8192));
+	CHECK_EQ(xfer_sink(&xfer, plain(memory, 8193)), -EFAULT);
+	CHECK_EQ(xfer_source(&xfer, plain(memory, 8193)), -EFAULT);
+	rig_stop();
+}
+
+static void
+s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
+{
+	struct rlimit old, low;
+
+	CHECK_EQ(getrlimit(RLIMIT_MEMLOCK, &old), 0);
+	low = (struct rlimit){.rlim_cur = 64 * KIB, .rlim_max = old.rlim_max};
+	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
+	rig_start();
+	rig_register(memory, MIB, 0);
+	rig.dev.memlock = 300 * KIB;
+	CHECK_EQ(rig_try_open(""), -ENOMEM);
+	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &old), 0);
+	CHECK(strstr(ulnet_last_error(), "memlock limit is 64 KiB") != NULL);
+	CHECK(strstr(ulnet_last_error(), "needs 1536 KiB") != NULL);
+	CHECK(strstr(ulnet_last_error(), "ulimit -l") != NULL);
+	CHECK_EQ(rig.dev.mrs, 0);
+	rig.dev.memlock = 1536 * KIB;
+	rig_open("");
+	rig_stop();
+}
+
+static void
+every_failed_allocation_at_start_up_unwinds(void)
+{
+	bool failed = true;
+
+	for (unsigned at = 1; failed; at++) {
+		int rc = rig_try_start(at);
+
+		if (rc != 0) {
+			CHECK(rc == -ENOMEM && rig.bytes == 0);
+			continue;
+		}
+		rc = rig_try_open("registration=cached");
+		failed = rig.fail_at == 0;
+		CHECK_EQ(rc, failed ? -ENOMEM : 0);
+		rig_stop();
+	}
+}
+
+static void
+a_new_device_takes_over_regions_and_buffers(void)
+{
+	struct iovec iov[3];
+	struct ul_domain *domain;
+	struct rig_dev second;
+	struct rig_link link;
+	struct xfer xfer;
+	void *block;
+
+	rig_start();
+	rig_open("");
+	rig_register(memory, MIB, 0);
+	rig_receive(strided(iov, memory, 3, 10, 20));
+	CHECK_EQ(xfer_sink(&xfer, plain(memory + 2 * MIB, 10)), 0);
+
+	/* The dead device keeps nobody from allocating, and fails what would use it. */
+	rig.dev.reg_error = -ENODEV;
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 4096, ULNET_NODE_ANY, &block), 0);
+	CHECK_EQ(xfer_end(&xfer, 0, true), 0);
+	CHECK_EQ(xfer_sink(&xfer, plain(block, 10)), -ENODEV);
+
+	rig_dev_init(&second);
+	second.dev.caps.windows = false;
+	CHECK_EQ(ul_domain_open(&rig.net, &second.dev, &domain), 0);
+	CHECK_EQ(rig.warnings, 1);
+	rig_link_close(&rig.link);
+	rig_close_domain(rig.domain);
+	CHECK(rig.dev.mrs == 0 && rig.dev.indirects == 0);
+	rig.domain = NULL;
+
+	rig_link_open(&link, &second, domain, 0);
+	for (unsigned i = 0; i < 2; i++) {
+		char got[3];
+
+		memcpy(i == 0 ? memory : block, "abc", sizeof(got));
+		CHECK_EQ(xfer_begin(&xfer, &link, false, plain(i == 0 ? memory : block, 3)), 0);
+		xfer_read(&xfer, &second, got, 3);
+		CHECK(memcmp(got, "abc", 3) == 0 && xfer_end(&xfer, 0, false) == 0);
+	}
+	rig_link_close(&link);
+	rig_close_domain(domain);
+	rig_dev_fini(&second);
+	rig_stop();
+}
+
+static void
+heap_blocks_are_zeroed_distinct_and_given_back(void)
+{
+	static struct {
+		char *addr;
+		size_t size;
+	} blocks[64];
+	uint64_t seed = 5, before;
+
+	rig_start();
+	rig_open("");
+	before = COUNTER(heap_bytes);
+	for (unsigned round = 0; round < 3000 + UL_COUNT(blocks); round++) {
+		unsigned i =
+			(round < 3000 ? (unsigned)test_random(&seed) : round) % UL_COUNT(blocks);
+		size_t size = 1 + test_random(&seed) % (round % 50 == 0 ? 2 * MIB : 40000);
+		void *addr;
+
+		if (blocks[i].addr != NULL) {
+			for (size_t at = 0; at < blocks[i].size; at += 2048)
+				CHECK_EQ(blocks[i].addr[at], i + 1);
+			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr + 1), -EINVAL);
+			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr), 0);
+			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr), -EINVAL);
+			blocks[i].addr = NULL;
+		} else if (round < 3000) {
+			CHECK_EQ(ulnet_mem_alloc(rig.engine, size, ULNET_NODE_ANY, &addr), 0);
+			CHECK_EQ((uintptr_t)addr % 4096, 0);
+			blocks[i].addr = addr;
+			blocks[i].size = size;
+			for (size_t at = 0; at < size; at += 2048) {
+				CHECK_EQ(blocks[i].addr[at], 0);
+				blocks[i].addr[at] = (char)(i + 1);
+			}
+		}
+	}
+	CHECK_EQ(COUNTER(heap_bytes), before);
+	rig_stop();
+}
+
+static void
+the_heap_refuses_nonsense_and_fits_a_tight_limit(void)
+{
+	void *addr, *other;
+
+	rig_start();
+	rig_open("");
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 0, ULNET_NODE_ANY, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 1, -2, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, SIZE_MAX, ULNET_NODE_ANY, &addr), -ENOMEM);
+	CHECK(ulnet_mem_free(NULL, memory) == -EINVAL &&
+	      ulnet_mem_free(rig.engine, NULL) == -EINVAL);
+	rig.dev.memlock = rig.dev.registered + 8192;
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 8192, 0, &addr), 0);
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 1, 0, &other), -ENOMEM);
+	rig_receive(plain(addr, 8192));
+	rig_stop();
+}
+
+static void
+a_freed_block_stays_until_its_transfer_ends(void)
+{
+	uint64_t before;
+	struct xfer xfer;
+	void *addr;
+
+	rig_start();
+	rig_open("registration=cached");
+	before = COUNTER(heap_bytes);
+	CHECK_EQ(ulnet_mem_alloc(rig.engine, 4096, ULNET_NODE_ANY, &addr), 0);
+	CHECK_EQ(xfer_sink(&xfer, plain(addr, 4096)), 0);
+	CHECK_EQ(ulnet_mem_free(rig.engine, addr), 0);
+	rig_pass(100);
+	xfer_write(&xfer, &rig.dev, memory);
+	CHECK_EQ(xfer_end(&xfer, 4096, false), 0);
+	rig_pass(100);
+	CHECK_EQ(COUNTER(heap_bytes), before);
+	CHECK_EQ(rig_dev_write(&rig.dev, xfer.map.rkey, (uintptr_t)addr, "x", 1), -EACCES);
+	rig_stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(bad_ranges_and_options_are_refused),
+	TEST_CASE(a_region_in_use_cannot_be_unregistered),
+	TEST_CASE(many_regions_are_each_found),
+	TEST_CASE(a_small_largest_mr_makes_an_array),
+	TEST_CASE(a_lazy_region_is_registered_where_it_is_used),
+	TEST_CASE(a_lazy_region_larger_than_the_memlock_limit_works),
+	TEST_CASE(a_hole_in_a_lazy_region_fails_only_what_touches_it),
+	TEST_CASE(s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix),
+	TEST_CASE(every_failed_allocation_at_start_up_unwinds),
+	TEST_CASE(a_new_device_takes_over_regions_and_buffers),
+	TEST_CASE(heap_blocks_are_zeroed_distinct_and_given_back),
+	TEST_CASE(the_heap_refuses_nonsense_and_fits_a_tight_limit),
+	TEST_CASE(a_freed_block_stays_until_its_transfer_ends),
+};
+
+TEST_MAIN(cases)

@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The rig's engine, clock and allocator, and whole transfers through it. */
+#include "rig.h"
+
+#include <stdio.h>
+
+struct rig rig;
+
+static char wire[ULNET_MAX_PAYLOAD], copy[ULNET_MAX_PAYLOAD];
+
+bool
+rig_fails(void)
+{
+	return rig.fail_percent != 0 && test_random(&rig.random) % 100 < rig.fail_percent;
+}
+
+static uint64_t
+now(void *ctx)
+{
+	(void)ctx;
+	return rig.now;
+}
+
+static void
+check_off_core(void)
+{
+	if (rig.running != NULL)
+		CHECK(rig.running == &rig.engine->slow || rig.running == &rig.engine->control);
+}
+
+static void *
+allocate(void *ctx, size_t size, int node)
+{
+	void *addr;
+
+	check_off_core();
+	if ((rig.fail_at != 0 && --rig.fail_at == 0) || rig_fails())
+		return NULL;
+	addr = ul_native_alloc(ctx, size, node);
+	rig.bytes += addr != NULL ? size : 0;
+	return addr;
+}
+
+static void
+release(void *ctx, void *addr, size_t size)
+{
+	check_off_core();
+	rig.bytes -= size;
+	ul_native_free(ctx, addr, size);
+}
+
+static void
+on_log(enum ulnet_log_level level, const char *line, void *arg)
+{
+	(void)arg;
+	rig.warnings += level <= ULNET_LOG_WARNING;
+	snprintf(rig.log, sizeof(rig.log), "%s", line);
+}
+
+int
+rig_try_start(unsigned fail_at)
+{
+	const struct ul_env env = {
+		.now = now, .alloc = allocate, .free = release, .incarnation = 1, .stepped = true};
+	const struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = RIG_CORES};
+	int rc;
+
+	rig = (struct rig){.now = 1000 * UL_MS, .fail_at = fail_at};
+	ulnet_log_set_handler(on_log, NULL);
+	ulnet_log_set_level(ULNET_LOG_INFO);
+	rig_dev_init(&rig.dev);
+	rc = ul_engine_create(&opts, &env, &rig.engine);
+	if (rc == 0)
+		rig.core = rig.engine->cores[0];
+	return rc;
+}
+
+void
+rig_start(void)
+{
+	CHECK_EQ(rig_try_start(0), 0);
+}
+
+int
+rig_try_open(const char *settings)
+{
+	const char *list[16] = {NULL};
+	char text[256], *rest = text;
+
+	snprintf(text, sizeof(text), "%s", settings);
+	for (unsigned i = 0; text[0] != '\0' && rest != NULL; i++)
+		list[i] = strsep(&rest, " ");
+	rig.net.engine = rig.engine;
+	rig.net.index = 1;
+	rig.net.core_count = RIG_CORES;
+	CHECK_EQ(ul_tunables_parse(&rig.net.tunables, list, RIG_CORES), 0);
+	return ul_domain_open(&rig.net, &rig.dev.dev, &rig.domain);
+}
+
+void
+rig_open(const char *settings)
+{
+	CHECK_EQ(rig_try_open(settings), 0);
+	rig_link_open(&rig.link, &rig.dev, rig.domain, 0);
+}
+
+void
+rig_link_open(struct rig_link *link, struct rig_dev *dev, struct ul_domain *domain, unsigned core)
+{
+	*link = (struct rig_link){.qp = {.ops = dev->dev.ops, .slot = wire}, .dev = dev};
+	CHECK_EQ(ul_mapper_create(domain, rig.engine->cores[core], &link->qp, &link->mapper), 0);
+}
+
+void
+rig_link_close(struct rig_link *link)
+{
+	ul_mapper_stop(link->mapper);
+	rig_settle();
+	rig_dev_drop_windows(link);
+	ul_mapper_destroy(link->mapper);
+	link->mapper = NULL;
+}
+
+static bool closed;
+
+static void
+on_closed(struct ul_call *call)
+{
+	(void)call;
+	CHECK(rig.running == &rig.engine->control);
+	closed = true;
+}
+
+void
+rig_close_domain(struct ul_domain *domain)
+{
+	static struct ul_call call;
+
+	closed = false;
+	ul_domain_close(domain, &call, on_closed);
+	rig_settle();
+	CHECK(closed);
+}
+
+void
+rig_stop(void)
+{
+	rig.slow_frozen = rig.control_frozen = false;
+	if (rig.link.mapper != NULL)
+		rig_link_close(&rig.link);
+	if (rig.domain != NULL)
+		rig_close_domain(rig.domain);
+	ul_mem_stop_step(rig.engine);
+	rig_settle();
+	CHECK(ul_mem_stop_step(rig.engine));
+	CHECK_EQ(COUNTER(keys_in_use) | COUNTER(cache_keys) | COUNTER(windows), 0);
+	CHECK_EQ(COUNTER(key_items) | COUNTER(lease_items) | COUNTER(list_items), 0);
+	CHECK_EQ(COUNTER(region_mrs) | COUNTER(region_mr_bytes), 0);
+	ul_engine_free(rig.engine);
+	rig_dev_fini(&rig.dev);
+	CHECK_EQ(rig.bytes, 0);
+}
+
+unsigned
+rig_step(struct ul_exec *exec)
+{
+	unsigned work;
+
+	rig.running = exec;
+	work = ul_exec_step(exec);
+	rig.running = NULL;
+	return work;
+}
+
+void
+rig_settle(void)
+{
+	for (unsigned round = 0, work = 1; work != 0; round++) {
+		if (round == 100000)
+			CHECK(!"the executors come to rest");
+		work = rig.slow_frozen ? 0 : rig_step(&rig.engine->slow);
+		work += rig.control_frozen ? 0 : rig_step(&rig.engine->control);
+		for (unsigned i = 0; i < RIG_CORES; i++)
+			work += rig_step(&rig.engine->cores[i]->exec);
+	}
+}
+
+void
+rig_pass(uint64_t ms)
+{
+	for (uint64_t end = rig.now + ms * UL_MS; rig.now < end; rig_settle()) {
+		rig_settle();
+		rig.now += UL_MIN(end - rig.now, 4 * UL_MS);
+	}
+}
+
+static uint64_t
+read_counter(const struct ul_counters *set, size_t offset)
+{
+	return *(const ul_counter_t *)(const void *)((const char *)set + offset);
+}
+
+uint64_t
+rig_counter(size_t offset)
+{
+	uint64_t sum = read_counter(&rig.net.control_counters, offset) +
+		       read_counter(&rig.net.slow_counters, offset) +
+		       read_counter(&rig.engine->slow_counters, offset);
+
+	for (unsigned i = 0; i < RIG_CORES; i++)
+		sum += read_counter(&rig.engine->cores[i]->counters, offset);
+	return sum;
+}
+
+struct ulnet_region *
+rig_register(void *addr, uint64_t length, uint32_t flags)
+{
+	const struct ulnet_region_opts opts = {
+		.size = sizeof(opts), .flags = flags, .addr = addr, .length = length};
+	struct ulnet_region *region = NULL;
+
+	CHECK_EQ(ulnet_region_register(rig.engine, &opts, &region), 0);
+	return region;
+}
+
+void
+rig_fill(void *addr, size_t length, uint64_t seed)
+{
+	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
+		uint64_t word = test_random(&seed);
+
+		memcpy((char *)addr + at, &word, UL_MIN(sizeof(word), length - at));
+	}
+}
+
+static void
+on_done(struct ul_map *map, int status)
+{
+	struct xfer *xfer = UL_CONTAINER(map, struct xfer, map);
+
+	CHECK(rig.running != NULL && xfer->status == -EINPROGRESS && status != -EINPROGRESS);
+	xfer->status = status;
+}
+
+int
+xfer_begin(struct xfer *xfer, struct rig_link *link, bool sink, struct ulnet_buf buf)
+{
+	uint32_t length = ul_buf_length(&buf);
+
+	CHECK_EQ(ul_buf_check(&buf), 0);
+	memset(&xfer->map, 0xa5, sizeof(xfer->map));
+	xfer->map.done = on_done;
+	xfer->buf = buf;
+	xfer->status =
+		sink ? ul_map_acquire_sink(&xfer->map, link->mapper, &xfer->buf, 0, length, 64)
+		     : ul_map_acquire_source(&xfer->map, link->mapper, &xfer->buf, 0, length);
+	return xfer->status;
+}
+
+int
+xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed)
+{
+	if (ul_map_is_bound(&xfer->map))
+		ul_map_revoke(&xfer->map);
+	xfer->status = ul_map_release(&xfer->map, arrived, failed);
+	return xfer->status;
+}
+
+int
+xfer_sink(struct xfer *xfer, struct ulnet_buf buf)
+{
+	xfer_begin(xfer, &rig.link, true, buf);
+	rig_settle();
+	return xfer->status;
+}
+
+int
+xfer_source(struct xfer *xfer, struct ulnet_buf buf)
+{
+	xfer_begin(xfer, &rig.link, false, buf);
+	rig_settle();
+	return xfer->status;
+}
+
+int
+xfer_end(struct xfer *xfer, uint32_t arrived, bool failed)
+{
+	xfer_begin_end(xfer, arrived, failed);
+	rig_settle();
+	return xfer->status;
+}
+
+void
+xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data)
+{
+	uint32_t done = 0;
+
+	ul_map_publish(&xfer->map);
+	for (uint32_t i = 0; i < xfer->map.frag_count; i++) {
+		struct ul_frag frag = ul_map_next_frag(&xfer->map);
+
+		CHECK_EQ(rig_dev_write(dev, xfer->map.rkey, frag.addr, (const char *)data + done,
+				       frag.length),
+			 0);
+		done += frag.length;
+	}
+	CHECK_EQ(done, ul_buf_length(&xfer->buf));
+}
+
+void
+xfer_read(struct xfer *xfer, struct rig_dev *dev, void *data, uint32_t step)
+{
+	for (uint32_t done = 0, total = ul_buf_length(&xfer->buf); done < total;) {
+		struct ul_sge sge[3];
+		uint32_t length = step, covered = 0;
+		unsigned count = ul_map_gather(&xfer->map, sge, UL_COUNT(sge), &length);
+
+		CHECK(count >= 1 && count <= UL_COUNT(sge) && length <= UL_MIN(step, total - done));
+		for (unsigned i = 0; i < count; covered += sge[i++].length)
+			rig_dev_read(dev, &sge[i], (char *)data + done + covered);
+		CHECK_EQ(covered, length);
+		done += length;
+	}
+}
+
+static void
+check_equals_wire(const struct ulnet_buf *buf)
+{
+	CHECK_EQ(ul_buf_read(buf, 0, copy, buf->length, NULL), 0);
+	CHECK(memcmp(copy, wire, buf->length) == 0);
+}
+
+void
+rig_receive(struct ulnet_buf buf)
+{
+	struct xfer xfer;
+
+	rig_fill(wire, buf.length, test_random(&rig.random));
+	CHECK_EQ(xfer_sink(&xfer, buf), 0);
+	xfer_write(&xfer, &rig.dev, wire);
+	CHECK_EQ(xfer_end(&xfer, buf.length, false), 0);
+	check_equals_wire(&buf);
+}
+
+void
+rig_send(struct ulnet_buf buf)
+{
+	struct xfer xfer;
+
+	rig_fill(wire, buf.length, test_random(&rig.random));
+	CHECK_EQ(ul_buf_write(&buf, 0, wire, buf.length, NULL), 0);
+	memset(wire, 0, buf.length);
+	CHECK_EQ(xfer_source(&xfer, buf), 0);
+	xfer_read(&xfer, &rig.dev, wire, 70001);
+	CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+	check_equals_wire(&buf);
+}

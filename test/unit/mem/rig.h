@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * lib/mem on a stepped engine with a mock device, and no protocol in between: the test is both the
+ * link and the peer. One rig exists at a time. The device fails the case when it is misused.
+ */
+#ifndef UL_TEST_UNIT_MEM_RIG_H
+#define UL_TEST_UNIT_MEM_RIG_H
+
+#include "mem/map.h"
+#include "support/cases.h"
+
+#define KIB 1024U
+#define MIB (1024U * KIB)
+#define RIG_CORES 2
+
+struct range {
+	const char *start;
+	size_t length;
+};
+
+struct rig_key;
+
+struct rig_dev {
+	struct ul_dev dev;
+	struct rig_key **keys; /* by the upper bits of an rkey */
+	uint32_t key_count;
+	/* Now. */
+	unsigned mrs, windows, indirects;
+	uint64_t registered;
+	/* So far. */
+	unsigned registrations, binds, invalidations;
+	/* Faults. */
+	uint64_t memlock; /* 0 for no limit */
+	int reg_error, map_error;
+	unsigned keys_left; /* windows and indirect keys that can still be made */
+	bool posted_invalidate;
+	struct range unmapped, read_only;
+};
+
+/* A queue pair with its mapper. */
+struct rig_link {
+	struct ul_qp qp;
+	struct rig_dev *dev;
+	struct ul_mapper *mapper;
+};
+
+struct rig {
+	struct ulnet_engine *engine;
+	struct ulnet_core *core; /* the first */
+	struct ulnet_net net;
+	struct rig_dev dev;
+	struct ul_domain *domain;
+	struct rig_link link; /* on the first core */
+	uint64_t now;
+	struct ul_exec *running; /* or NULL while the test itself is */
+	size_t bytes;            /* allocated now */
+	unsigned warnings;
+	char log[512]; /* the latest line */
+	/* Faults. */
+	uint64_t random;
+	unsigned fail_percent; /* of allocations, registrations and keys */
+	unsigned fail_at;      /* if set, the allocation that makes this 0 fails */
+	bool slow_frozen, control_frozen;
+};
+
+extern struct rig rig;
+
+/* A transfer's map, and how its latest call ended. */
+struct xfer {
+	struct ul_map map;
+	struct ulnet_buf buf;
+	int status; /* -EINPROGRESS until then */
+};
+
+/* A new engine, and a device with windows and indirect keys that is not open yet. */
+int rig_try_start(unsigned fail_at);
+void rig_start(void);
+
+/* Open the domain and the link, with settings that are separated by spaces. */
+int rig_try_open(const char *settings);
+void rig_open(const char *settings);
+
+/* Close everything, and check that nothing is left. */
+void rig_stop(void);
+
+void rig_close_domain(struct ul_domain *domain);
+void rig_link_open(struct rig_link *link, struct rig_dev *dev, struct ul_domain *domain,
+		   unsigned core);
+void rig_link_close(struct rig_link *link);
+
+unsigned rig_step(struct ul_exec *exec);
+
+/* Step every executor that is not frozen until none has work; the clock stands still. */
+void rig_settle(void);
+void rig_pass(uint64_t ms);
+bool rig_fails(void);
+
+uint64_t rig_counter(size_t offset);
+#define COUNTER(name) rig_counter(offsetof(struct ul_counters, name))
+
+struct ulnet_region *rig_register(void *addr, uint64_t length, uint32_t flags);
+void rig_fill(void *addr, size_t length, uint64_t seed);
+
+/* These return the call's own result. */
+int xfer_begin(struct xfer *xfer, struct rig_link *link, bool sink, struct ulnet_buf buf);
+int xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed);
+
+/* These use rig.link, let the rig settle, and return the status by then. */
+int xfer_sink(struct xfer *xfer, struct ulnet_buf buf);
+int xfer_source(struct xfer *xfer, struct ulnet_buf buf);
+int xfer_end(struct xfer *xfer, uint32_t arrived, bool failed);
+
+/* As the peer: publish the sink and write @data to its fragments. */
+void xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data);
+
+/* As the device: read the source, in entries of at most @step bytes. */
+void xfer_read(struct xfer *xfer, struct rig_dev *dev, void *data, uint32_t step);
+
+/* A whole transfer of random bytes into or out of @buf, which has no protection information. */
+void rig_receive(struct ulnet_buf buf);
+void rig_send(struct ulnet_buf buf);
+
+/* device.c */
+void rig_dev_init(struct rig_dev *dev);
+void rig_dev_fini(struct rig_dev *dev);
+void rig_dev_drop_windows(struct rig_link *link);
+
+/* A peer's WRITE: 0, or -EACCES with nothing changed. */
+int rig_dev_write(struct rig_dev *dev, uint32_t rkey, uint64_t addr, const void *data,
+		  uint32_t length);
+void rig_dev_read(struct rig_dev *dev, const struct ul_sge *sge, void *data);
+
+static inline struct ulnet_buf
+plain(void *addr, uint32_t length)
+{
+	return (struct ulnet_buf){.addr = addr, .length = length};
+}
+
+/* @count pieces of @size bytes, one every @stride. */
+static inline struct ulnet_buf
+strided(struct iovec *iov, char *base, uint32_t count, uint32_t size, size_t stride)
+{
+	for (uint32_t i = 0; i < count; i++)
+		iov[i] = (struct iovec){base + i * stride, size};
+	return (struct ulnet_buf){.iov = iov, .iov_count = count, .length = count * size};
+}
+
+#endif
