@@ -51,7 +51,7 @@ struct sim_key {
 	struct ul_list link, open_link;
 	uint32_t index;
 	/* What a peer needs, and where its bytes go. */
-	uint32_t rkey;
+	uint32_t rkey, told_rkey;
 	uint64_t base;
 	struct sim_piece *pieces, piece;
 	unsigned count;

@@ -123,6 +123,12 @@ enum sim_reach {
 /* The ways (enum sim_reach) in which the adapter can still touch any of this range. */
 unsigned sim_reach(const struct sim_hca *hca, const void *addr, size_t length);
 
+/* The same without the MRs and indirect keys that sim_key_told() has not been called for. */
+unsigned sim_reach_told(const struct sim_hca *hca, const void *addr, size_t length);
+
+/* Note that @qp has sent @rkey to its peer. False if its device has no such key. */
+bool sim_key_told(struct ul_qp *qp, uint32_t rkey);
+
 enum sim_tap_type {
 	SIM_TAP_CONNECT, /* private data, as it is handed to the driver */
 	SIM_TAP_ACCEPT,

@@ -5,11 +5,15 @@
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #define PAGE 4096U
 #define RED_ZONE 64U
-#define DENSE_MAX (256U << 10) /* larger blocks are mostly left untouched by their owners */
-#define POISON_MAX DENSE_MAX
+#define DENSE_MAX (96U << 10) /* larger blocks are mostly left untouched by their owners */
+#define POISON_MAX (256U << 10)
+/* Large blocks start at multiples of this, so that world after world touches the same pages. */
+#define SPARSE_ALIGN (4U << 20)
+#define WIPE_MAX 48 /* pages that are cheaper to wipe than to drop and fault in again */
 
 struct block {
 	char *addr;
@@ -29,8 +33,9 @@ struct arena {
 
 static struct arena dense = {
 	.wanted_at = 0x200000000000, .capacity = (size_t)16 << 30, .reuse_above = 128 << 20};
-static struct arena sparse = {
-	.wanted_at = 0x210000000000, .capacity = (size_t)256 << 30, .reuse_above = (size_t)4 << 30};
+static struct arena sparse = {.wanted_at = 0x210000000000,
+			      .capacity = (size_t)256 << 30,
+			      .reuse_above = (size_t)16 << 30};
 
 static struct arena *
 arena_for(size_t size)
@@ -58,8 +63,7 @@ reuse(struct arena *arena, size_t size)
 
 		if (block->owner == NULL && block->size == size) {
 			ASAN_UNPOISON_MEMORY_REGION(block->addr, UL_MIN(size, POISON_MAX));
-			if (arena == &sparse)
-				madvise(block->addr, size, MADV_DONTNEED);
+
 			return block;
 		}
 	}
@@ -69,8 +73,8 @@ reuse(struct arena *arena, size_t size)
 static struct block *
 extend(struct arena *arena, size_t size)
 {
-	size_t align = size % PAGE == 0 || arena == &sparse ? PAGE : UL_CACHE_LINE;
-	size_t start = UL_ROUND_UP(arena->used, align);
+	size_t align = size % PAGE == 0 ? PAGE : UL_CACHE_LINE;
+	size_t start = UL_ROUND_UP(arena->used, arena == &sparse ? SPARSE_ALIGN : align);
 	struct block *block;
 
 	if (arena->count == arena->room) {
@@ -86,6 +90,36 @@ extend(struct arena *arena, size_t size)
 	return block;
 }
 
+static bool
+may_swap(void)
+{
+	static struct sysinfo info;
+
+	return (info.totalram == 0 && sysinfo(&info) != 0) || info.totalswap != 0;
+}
+
+/* Zero the pages that exist. mincore() would miss those that are swapped out. */
+static void
+wipe_sparse(char *addr, size_t size)
+{
+	unsigned char present[SPARSE_ALIGN / PAGE];
+	size_t pages = UL_DIV_UP(size, PAGE), wiped = 0;
+
+	if (pages > sizeof(present) || may_swap() || mincore(addr, size, present) != 0) {
+		madvise(addr, size, MADV_DONTNEED);
+		return;
+	}
+	for (size_t i = 0; i < pages; i++) {
+		if (!(present[i] & 1))
+			continue;
+		if (wiped++ == WIPE_MAX) {
+			madvise(addr + i * PAGE, size - i * PAGE, MADV_DONTNEED);
+			return;
+		}
+		memset(addr + i * PAGE, 0, UL_MIN(PAGE, size - i * PAGE));
+	}
+}
+
 void *
 sim_heap_alloc(const void *owner, size_t size)
 {
@@ -97,6 +131,8 @@ sim_heap_alloc(const void *owner, size_t size)
 	block->owner = owner;
 	if (arena == &dense)
 		memset(block->addr, 0, size);
+	else
+		wipe_sparse(block->addr, size);
 	return block->addr;
 }
 
@@ -176,8 +212,6 @@ sim_heap_reset(void)
 		ASAN_UNPOISON_MEMORY_REGION(block->addr + block->size, RED_ZONE);
 		(void)block;
 	}
-	if (sparse.used != 0)
-		madvise(sparse.base, sparse.used, MADV_DONTNEED);
 	dense.used = dense.count = dense.cursor = 0;
 	sparse.used = sparse.count = sparse.cursor = 0;
 }

@@ -367,7 +367,7 @@ overlaps(const struct sim_piece *pieces, unsigned count, uintptr_t addr, size_t 
 }
 
 static unsigned
-reach_of_device(const struct sim_dev *dev, uintptr_t addr, size_t length)
+reach_of_device(const struct sim_dev *dev, uintptr_t addr, size_t length, bool told)
 {
 	static const unsigned by_kind[] = {SIM_REACH_MR, SIM_REACH_WINDOW, SIM_REACH_INDIRECT};
 	unsigned reach = 0;
@@ -375,6 +375,8 @@ reach_of_device(const struct sim_dev *dev, uintptr_t addr, size_t length)
 	UL_LIST_FOREACH(link, &dev->open) {
 		const struct sim_key *key = UL_CONTAINER(link, struct sim_key, open_link);
 
+		if (told && key->kind != SIM_KEY_WINDOW && key->told_rkey != key->rkey)
+			continue;
 		if (overlaps(key->pieces, key->count, addr, length))
 			reach |= by_kind[key->kind];
 	}
@@ -394,13 +396,35 @@ reach_of_device(const struct sim_dev *dev, uintptr_t addr, size_t length)
 	return reach;
 }
 
-unsigned
-sim_reach(const struct sim_hca *hca, const void *addr, size_t length)
+static unsigned
+reach_of(const struct sim_hca *hca, const void *addr, size_t length, bool told)
 {
 	unsigned reach = 0;
 
 	UL_LIST_FOREACH(link, &hca->devs)
 		reach |= reach_of_device(UL_CONTAINER(link, struct sim_dev, link), (uintptr_t)addr,
-					 length);
+					 length, told);
 	return length != 0 ? reach : 0;
+}
+
+unsigned
+sim_reach(const struct sim_hca *hca, const void *addr, size_t length)
+{
+	return reach_of(hca, addr, length, false);
+}
+
+unsigned
+sim_reach_told(const struct sim_hca *hca, const void *addr, size_t length)
+{
+	return reach_of(hca, addr, length, true);
+}
+
+bool
+sim_key_told(struct ul_qp *qp, uint32_t rkey)
+{
+	struct sim_key *key = find_key(SIM_QP(qp)->dev, rkey);
+
+	if (key != NULL)
+		key->told_rkey = rkey;
+	return key != NULL;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of a simulated node: its environment, starts, steps, stops and crashes. */
-#include "engine/engine.h"
+#include "engine/core.h"
 #include "sim/device.h"
 #include "sim/heap.h"
 
@@ -199,8 +199,12 @@ sim_node_begin_stop(struct sim_node *node)
 	SIM_TRACE(node->world, "node %u begins to stop", node->number);
 	node->state = SIM_STOPPING;
 	node->stop_began = 0;
-	for (unsigned i = 0; i < node->config.cores; i++)
+	/* As in ulnet_launch(), all begin before any goes on: each serves the others meanwhile. */
+	for (unsigned i = 0; i < node->config.cores; i++) {
 		sim_core_begin_stop(node, i);
+		if (node->execs[i].state == SIM_STOPPING)
+			ul_core_stop_begin(node->cores[i]);
+	}
 }
 
 void

@@ -151,6 +151,18 @@ run_round(struct sim_world *world, unsigned skip_percent)
 	return worked;
 }
 
+/* ul_timers_next(), without looking further ahead than @due. */
+static uint64_t
+timers_due(const struct ul_timers *timers, uint64_t due)
+{
+	if (!ul_list_empty(&timers->sifted) || !ul_list_empty(&timers->fresh))
+		return UL_MIN(due, timers->next_run);
+	for (uint64_t tick = timers->tick; tick * UL_TICK_NS < due; tick++)
+		if (!ul_list_empty(&timers->wheel[tick % UL_WHEEL_SLOTS]))
+			return tick * UL_TICK_NS;
+	return due;
+}
+
 /* The earlier of @due and the time at which the executor next has work. */
 static uint64_t
 exec_due(struct sim_exec *exec, uint64_t due)
@@ -164,12 +176,7 @@ exec_due(struct sim_exec *exec, uint64_t due)
 		return UL_MIN(due, held);
 	if (ul_exec_busy(engine_exec(exec)))
 		return now;
-	if (engine_exec(exec)->timers.next_run < due) {
-		uint64_t timer = ul_timers_next(&engine_exec(exec)->timers);
-
-		due = UL_MIN(due, timer);
-	}
-	return due;
+	return timers_due(&engine_exec(exec)->timers, due);
 }
 
 static uint64_t

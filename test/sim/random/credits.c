@@ -74,6 +74,15 @@ note_request(struct run *run, const uint8_t *data, bool compact)
 }
 
 static void
+note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn, bool get)
+{
+	uint32_t rkey = ul_get32(tap->data + o2ib_prefix_size(&conn->format, get) + (get ? 8 : 16));
+
+	REQUIRE(run, sim_key_told(tap->qp, rkey), "conn %u offers a key that does not exist",
+		tap->conn);
+}
+
+static void
 note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
 {
 	struct ledger *ledger = ledger_of(run, tap->conn, tap->side);
@@ -88,6 +97,8 @@ note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *co
 	totals->noops += head[0] == O2IB_NOOP;
 	if (costs)
 		note_request(run, tap->data, conn->format.compact);
+	if (head[0] == O2IB_PUT_ACK || head[0] == O2IB_GET_REQ)
+		note_key(run, tap, conn, head[0] == O2IB_GET_REQ);
 }
 
 /* Only NOOPs, which go to a stalled peer too, may ever take more than the 2Q receives. */

@@ -258,6 +258,8 @@ choose_length(struct op *op, bool plainly)
 		length = room + between(run, 1, 5000) + block - 1;
 	else if (length > room || chance(run, 15))
 		length = room;
+	if (length < block && chance(run, 90))
+		length = UL_MIN(block, room);
 	length = UL_MIN(length, from_wire(&target->pi, ULNET_MAX_PAYLOAD));
 	op->length = length - length % block;
 	op->expected = UL_MIN(op->length, room);

@@ -258,7 +258,7 @@ choose_protection(struct run *run, struct target *target)
 	*pi = (struct ulnet_pi){.size = sizeof(*pi), .block_size = block};
 	pi->ref_tag = chance(run, 10) ? UINT32_MAX - 1 : below(run, 1000);
 	pi->app_tag = (uint16_t)below(run, 0xfff0);
-	target->size = UL_ROUND_UP(target->size + 1, block);
+	target->size = UL_ROUND_UP(target->size, block) + between(run, 1, 4) * block;
 	target->exposure.flags |= ULNET_EXPOSE_REMOTE_OFFSET;
 }
 
@@ -274,7 +274,7 @@ choose_options(struct run *run, struct target *target)
 	if (chance(run, 12)) {
 		exposure->flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND;
 		target->size = 0;
-	} else if (chance(run, 12)) {
+	} else if (chance(run, 16)) {
 		choose_protection(run, target);
 	} else if (chance(run, 20) && target->size != 0) {
 		exposure->max_size = between(run, (target->size + 7) / 8, target->size);
