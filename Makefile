@@ -5,7 +5,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all perf test lint format clean help
+.PHONY: all perf bench reference test lint format clean help
 .NOTPARALLEL:
 
 all: ## build the library, the programs and the example
@@ -16,11 +16,20 @@ all: ## build the library, the programs and the example
 perf: all ## verify and time two processes; ARGS go to ulnet-perf
 	@$(BUILD)-release/app/ulnet-perf $(ARGS)
 
+bench: all ## compare with UCX and the machine's floors; ARGS go to devtools/bench/bench.py
+	@devtools/install-packages bench
+	@ninja -C $(BUILD)-release bench-tools
+	@devtools/bench/bench.py $(BUILD)-release $(ARGS)
+
+reference: all ## rewrite the pages that list the tunables and the counters
+	@ninja -C $(BUILD)-release devtools/reference
+	for page in tunables counters; do $(BUILD)-release/devtools/reference $$page >doc/$$page.md; done
+
 test: ## everything that CI runs; PASSES picks from: lint release asan tsan
 	@devtools/install-packages build test guest
 	@devtools/run-tests $(PASSES)
 
-lint: ## check the format, and run clang-tidy and shellcheck
+lint: ## check the format, and run the linters and mypy
 	@devtools/install-packages build test
 	@devtools/run-tests lint
 
