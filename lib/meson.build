@@ -4,6 +4,7 @@ subdir('engine')
 subdir('mem')
 subdir('lnet')
 subdir('o2ib')
+subdir('selftest')
 
 # Only the DPDK libraries in use, and statically: a shared EAL loads every device plugin.
 dpdk_headers = dependency('libdpdk', include_type: 'system').partial_dependency(compile_args: true, includes: true)

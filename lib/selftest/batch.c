@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The session's batches and their tests. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "node.h"
+
+static struct ul_st_batch *
+find(const struct ul_st_session *session, uint64_t id)
+{
+	struct ul_st_batch *batch = STAILQ_FIRST(&session->batches);
+
+	while (batch != NULL && batch->id != id)
+		batch = STAILQ_NEXT(batch, link);
+	return batch;
+}
+
+static struct ul_st_batch *
+find_or_create(struct ul_st_session *session, uint64_t id)
+{
+	struct ul_st_batch *batch = find(session, id);
+
+	if (batch != NULL)
+		return batch;
+	batch = calloc(1, sizeof(*batch));
+	if (batch == NULL)
+		return NULL;
+	batch->session = session;
+	batch->id = id;
+	STAILQ_INIT(&batch->tests);
+	STAILQ_INSERT_TAIL(&session->batches, batch, link);
+	return batch;
+}
+
+static uint32_t
+streams_of(const struct ul_st_test_spec *spec)
+{
+	return spec->is_client ? spec->concurrency * spec->target_count : 0;
+}
+
+static bool
+is_valid(const struct ul_st_test_spec *spec, uint32_t features)
+{
+	if (spec->loop == 0 || spec->concurrency == 0 || spec->concurrency > UL_ST_MAX_CONCURRENCY)
+		return false;
+	if (spec->is_client && (spec->target_count == 0 || spec->target_count > UL_ST_MAX_TARGETS))
+		return false;
+	/* For a server too: that refusal keeps the console from giving the test to its clients. */
+	return spec->service == UL_ST_PING ||
+	       (spec->service == UL_ST_BRW && ul_st_brw_is_valid(&spec->brw, features));
+}
+
+uint32_t
+ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec)
+{
+	const struct ul_st_batch *batch = find(node->session, spec->batch);
+
+	if (!is_valid(spec, node->session->features))
+		return EINVAL;
+	if (batch != NULL && batch->running != 0)
+		return EBUSY;
+	if (node->tests == UL_ST_MAX_TESTS || streams_of(spec) > UL_ST_MAX_STREAMS - node->streams)
+		return ENOMEM;
+	return 0;
+}
+
+static bool
+aim_streams(struct ul_st_test *test, const uint8_t *targets, bool big_endian)
+{
+	for (uint32_t i = 0; i < test->stream_count; i++) {
+		struct ul_st_stream *stream = &test->streams[i];
+
+		stream->task.step = ul_st_stream_step;
+		stream->test = test;
+		if (!ul_st_target_read(targets, i / test->spec.concurrency, big_endian,
+				       &stream->target))
+			return false;
+	}
+	return true;
+}
+
+uint32_t
+ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request,
+		const uint8_t *targets)
+{
+	uint32_t count = streams_of(&request->test), status = 0;
+	struct ul_st_test *test = calloc(1, sizeof(*test) + count * sizeof(test->streams[0]));
+
+	if (test == NULL)
+		return ENOMEM;
+	test->spec = request->test;
+	test->stream_count = count;
+	if (!aim_streams(test, targets, request->big_endian))
+		status = EINVAL;
+	else
+		test->batch = find_or_create(node->session, test->spec.batch);
+	if (test->batch == NULL) {
+		free(test);
+		return status != 0 ? status : ENOMEM;
+	}
+	STAILQ_INSERT_TAIL(&test->batch->tests, test, link);
+	node->tests++;
+	node->streams += count;
+	return 0;
+}
+
+void
+ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch)
+{
+	for (struct ul_st_test *test = STAILQ_FIRST(&batch->tests), *next; test != NULL;
+	     test = next) {
+		next = STAILQ_NEXT(test, link);
+		node->tests--;
+		node->streams -= test->stream_count;
+		free(test);
+	}
+	free(batch);
+}
+
+bool
+ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after)
+{
+	for (uint32_t i = 1; i <= node->worker_count; i++) {
+		struct ulnet_selftest_core *worker =
+			&node->workers[(after + i) % node->worker_count];
+
+		if (worker->attached) {
+			TAILQ_INSERT_TAIL(&worker->inbox, &stream->task, member);
+			worker->nudged = true;
+			node->last_dealt = worker->index;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The worker that serves the request is attached, so every stream finds one. */
+static void
+run(struct ulnet_selftest *node, struct ul_st_batch *batch)
+{
+	batch->order = UL_ST_GO;
+	for (struct ul_st_test *test = STAILQ_FIRST(&batch->tests); test != NULL;
+	     test = STAILQ_NEXT(test, link)) {
+		for (uint32_t i = 0; i < test->stream_count; i++) {
+			test->streams[i].done = 0;
+			test->streams[i].hops = 0;
+			ul_st_stream_deal(node, &test->streams[i], node->last_dealt);
+		}
+		test->running = test->stream_count;
+		batch->running += test->running != 0;
+	}
+	batch->session->running += batch->running != 0;
+}
+
+void
+ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch, enum ul_st_order order)
+{
+	if (batch->running == 0 || batch->order >= order)
+		return;
+	batch->order = order;
+	for (uint32_t i = 0; i < node->worker_count; i++)
+		node->workers[i].nudged = true;
+}
+
+static uint32_t
+query(const struct ul_st_batch *batch, uint32_t index, uint32_t *active)
+{
+	const struct ul_st_test *test = STAILQ_FIRST(&batch->tests);
+
+	if (index == 0) {
+		*active = batch->running;
+		return 0;
+	}
+	while (test != NULL && --index != 0)
+		test = STAILQ_NEXT(test, link);
+	if (test == NULL)
+		return ENOENT;
+	*active = test->running;
+	return 0;
+}
+
+uint32_t
+ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *request,
+		    uint32_t *active)
+{
+	struct ul_st_batch *batch = find(node->session, request->batch.id);
+
+	if (batch == NULL)
+		return ENOENT;
+	switch (request->batch.op) {
+	case UL_ST_RUN:
+		if (batch->running == 0)
+			run(node, batch);
+		return 0;
+	case UL_ST_STOP:
+		ul_st_batch_order(node, batch,
+				  request->batch.argument != 0 ? UL_ST_ABORT : UL_ST_FINISH);
+		return 0;
+	case UL_ST_QUERY:
+		return query(batch, request->batch.index, active);
+	default:
+		return EINVAL;
+	}
+}

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Inside the test node, which uses only ulnet's public API. Each request being served and each
+ * client stream is a task of one core. Events record what happened and queue the task;
+ * ulnet_selftest_poll() takes its next step. The session is shared, under the node's lock.
+ */
+#ifndef UL_SELFTEST_NODE_H
+#define UL_SELFTEST_NODE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <ulnet/selftest.h>
+#include <ulnet/ulnet.h>
+
+#include "wire.h"
+
+#define UL_ST_MS UINT64_C(1000000) /* in nanoseconds */
+
+#define UL_ST_MAX_CONCURRENCY 1024U
+#define UL_ST_MAX_TESTS 4096U    /* of the node, in sessions that are ending too */
+#define UL_ST_MAX_STREAMS 65536U /* likewise */
+#define UL_ST_MAX_CALLS 16384U   /* requests that one core serves at once */
+
+/* A task's operations and exposed buffers. */
+enum ul_st_part {
+	UL_ST_REQUEST,
+	UL_ST_BULK,
+	UL_ST_REPLY,
+	UL_ST_PARTS,
+};
+
+struct ul_st_task {
+	struct ulnet_selftest_core *worker;
+	/* Returns false if it lacks a resource and must be tried again. It may also run early. */
+	bool (*step)(struct ul_st_task *task);
+	TAILQ_ENTRY(ul_st_task) member; /* in its worker's tasks, inbox or spare calls */
+	TAILQ_ENTRY(ul_st_task) queue;
+	bool queued;
+	int status;                          /* the first failure */
+	ulnet_handle_t handles[UL_ST_PARTS]; /* 0 once the final event has run */
+	void *sink;
+	uint32_t sink_size;
+	uint8_t msg[UL_ST_MSG_SIZE]; /* the one it sends */
+};
+
+TAILQ_HEAD(ul_st_tasks, ul_st_task);
+
+/* A request being served. */
+struct ul_st_call {
+	struct ul_st_task task;
+	enum {
+		UL_ST_CALL_NEW,      /* awaits its first step */
+		UL_ST_CALL_ADMITTED, /* awaits what its bulk transfer needs */
+		UL_ST_CALL_MOVING,   /* awaits the end of that transfer */
+		UL_ST_CALL_ANSWERED, /* awaits a descriptor for its reply */
+		UL_ST_CALL_REPLYING, /* awaits the end of the reply's PUT */
+	} state;
+	uint32_t moved;
+	uint64_t deadline;
+	struct ulnet_nid peer;
+	struct ul_st_request request;
+};
+
+/* One RPC after another, to one target. */
+struct ul_st_stream {
+	struct ul_st_task task;
+	enum {
+		/* Each awaits a resource for that part of the next RPC. */
+		UL_ST_STREAM_SINK,
+		UL_ST_STREAM_REPLY,
+		UL_ST_STREAM_BULK,
+		UL_ST_STREAM_REQUEST,
+		UL_ST_STREAM_SENT, /* awaits the final events */
+	} state;
+	struct ul_st_test *test;
+	struct ulnet_nid target;
+	uint64_t reply_id, bulk_id;
+	uint32_t done;   /* RPCs of this run */
+	uint32_t hops;   /* cores that could not reach the target */
+	bool big_endian; /* the target's order */
+};
+
+struct ul_st_test {
+	STAILQ_ENTRY(ul_st_test) link;
+	struct ul_st_batch *batch;
+	struct ul_st_test_spec spec;
+	uint32_t running; /* streams */
+	uint32_t stream_count;
+	struct ul_st_stream streams[];
+};
+
+enum ul_st_order {
+	UL_ST_GO,
+	UL_ST_FINISH, /* start no more RPCs */
+	UL_ST_ABORT,  /* and cancel those in flight */
+};
+
+struct ul_st_batch {
+	STAILQ_ENTRY(ul_st_batch) link;
+	struct ul_st_session *session;
+	uint64_t id;
+	STAILQ_HEAD(, ul_st_test) tests;
+	uint32_t running; /* tests */
+	_Atomic enum ul_st_order order;
+};
+
+/* Once ended, it lasts until its last stream has. */
+struct ul_st_session {
+	struct ul_st_sid sid;
+	char name[UL_ST_NAME_SIZE];
+	uint32_t features;
+	uint64_t references;
+	uint64_t began;
+	STAILQ_HEAD(, ul_st_batch) batches;
+	uint32_t running; /* batches */
+	atomic_uint brw_errors, ping_errors;
+};
+
+struct ulnet_selftest_core {
+	/* Its own thread's. */
+	_Alignas(64) struct ulnet_selftest *node;
+	struct ulnet_core *core;
+	uint32_t index;
+	bool leaving;
+	uint64_t now;
+	uint64_t next_id;
+	uint64_t sink_bytes;
+	ulnet_handle_t listeners[2]; /* of the test portal and the console's */
+	struct ul_st_tasks tasks, queue;
+	uint32_t queue_length;
+	struct ul_st_call *calls; /* UL_ST_MAX_CALLS, of which calls_touched were ever used */
+	uint32_t calls_touched;
+	struct ul_st_tasks spare_calls;
+	_Atomic uint64_t counters[UL_ST_COUNTERS]; /* any thread reads them */
+
+	/* Under the node's lock. */
+	bool attached;
+	struct ul_st_tasks inbox;
+	atomic_bool nudged; /* its inbox has a stream, or a batch has new orders */
+};
+
+struct ulnet_selftest {
+	struct ulnet_engine *engine;
+	struct ulnet_selftest_opts opts;
+	void *pattern; /* the source of all bulk data */
+	uint32_t worker_count;
+	struct ulnet_selftest_core *workers;
+
+	pthread_mutex_t lock;
+	struct ul_st_session *session;
+	_Atomic uint64_t session_ends; /* read without the lock; UINT64_MAX without a session */
+	uint32_t ending_sessions, tests, streams;
+	uint32_t last_dealt; /* the worker that got the latest stream */
+};
+
+static inline void
+ul_st_count(struct ulnet_selftest_core *worker, enum ul_st_counter which, uint64_t more)
+{
+	uint64_t value = atomic_load_explicit(&worker->counters[which], memory_order_relaxed);
+
+	atomic_store_explicit(&worker->counters[which], value + more, memory_order_relaxed);
+}
+
+/* task.c. Thread: the task's worker. */
+void ul_st_task_begin(struct ulnet_selftest_core *worker, struct ul_st_task *task);
+void ul_st_task_end(struct ul_st_task *task);
+void ul_st_task_wake(struct ul_st_task *task);
+bool ul_st_task_is_waiting(const struct ul_st_task *task); /* for a final event */
+void ul_st_task_fail(struct ul_st_task *task, int status); /* and cancel its parts */
+void ul_st_task_event(struct ul_st_task *task, const struct ulnet_event *event);
+int ul_st_task_take_sink(struct ul_st_task *task, uint32_t size);
+void ul_st_task_release_sink(struct ul_st_task *task);
+
+/* server.c: the callback of both request portals; @arg is the worker. */
+void ul_st_on_request(const struct ulnet_event *event, void *arg);
+
+/* client.c */
+bool ul_st_stream_step(struct ul_st_task *task);
+
+/* session.c. Thread: the worker's. They take the lock. */
+
+/*
+ * Carry out a console's request. Returns false, having done nothing, if that needs the request's
+ * target list and @targets is NULL.
+ */
+bool ul_st_session_serve(struct ulnet_selftest_core *worker, const struct ul_st_request *request,
+			 const uint8_t *targets, struct ul_st_reply *reply);
+void ul_st_session_refuse(struct ulnet_selftest *node, uint32_t status, struct ul_st_reply *reply);
+void ul_st_session_expire(struct ulnet_selftest *node, uint64_t now);
+
+/* The stream is no longer a task of its worker: it is over, or goes on at the next core. */
+void ul_st_stream_retire(struct ul_st_stream *stream);
+void ul_st_stream_pass_on(struct ul_st_stream *stream);
+
+/* batch.c. The caller holds the lock. Those that return a number return a reply's status. */
+uint32_t ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec);
+uint32_t ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request,
+			 const uint8_t *targets);
+uint32_t ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *request,
+			     uint32_t *active);
+void ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch,
+		       enum ul_st_order order);
+void ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch);
+
+/* Give the stream to the first attached worker after @after; false if there is none. */
+bool ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after);
+
+#endif
