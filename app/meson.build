@@ -34,3 +34,5 @@ ulnet_perf = executable(
   dependencies: perf_deps,
   install: true,
 )
+
+ulnetd = executable('ulnetd', files('ulnetd/main.c', 'ulnetd/options.c'), dependencies: app_dep, install: true)

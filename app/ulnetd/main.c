@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ulnetd: an LNet node with one net or several. */
+#include <errno.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <ulnet/selftest.h>
+
+#include "common/program.h"
+#include "options.h"
+
+#define SPIN_NS 20000
+#define YIELD_NS APP_MS
+#define MAX_NAP_US 1000
+
+struct daemon {
+	struct options options;
+	struct ulnet_engine *engine;
+	struct ulnet_net *nets[MAX_NIDS];
+	struct ulnet_selftest *selftest; /* NULL unless asked for */
+	atomic_int polling;              /* cores */
+};
+
+/* A nap is an eighth of the silence so far, so a busy node never takes one. */
+static void
+rest(uint64_t idle_ns)
+{
+	if (idle_ns >= YIELD_NS)
+		app_sleep_us((unsigned)MIN(idle_ns / 8000, MAX_NAP_US));
+	else if (idle_ns >= SPIN_NS)
+		sched_yield();
+}
+
+static void
+announce(struct daemon *daemon)
+{
+	printf("ready on");
+	for (unsigned i = 0; i < daemon->options.nid_count; i++) {
+		struct ulnet_net_info info = {.size = sizeof(info)};
+		char nid[ULNET_NID_STRLEN];
+
+		ulnet_net_get_info(daemon->nets[i], &info);
+		printf(" %s", ulnet_nid_format(&info.nid, nid, sizeof(nid)));
+	}
+	printf("\n");
+	fflush(stdout);
+}
+
+static int
+run_core(struct ulnet_core *core, void *arg)
+{
+	struct daemon *daemon = arg;
+	struct ulnet_selftest_core *tests = NULL;
+	uint64_t busy_ns = 0;
+
+	if (daemon->selftest != NULL)
+		ulnet_selftest_attach(daemon->selftest, core, &tests);
+	if (++daemon->polling == ulnet_core_count(daemon->engine))
+		announce(daemon);
+	while (!app_stopping()) {
+		int work = ulnet_poll(core);
+		uint64_t now = app_now_ns();
+
+		if (tests != NULL)
+			work += ulnet_selftest_poll(tests, now);
+		if (work > 0)
+			busy_ns = now;
+		else if (!daemon->options.busy_poll)
+			rest(now - busy_ns);
+	}
+	while (tests != NULL && ulnet_selftest_detach(tests) == -EAGAIN)
+		if (ulnet_poll(core) == 0)
+			sched_yield();
+	return 0;
+}
+
+static int
+start_failed(int rc)
+{
+	return app_error(rc == -EINVAL || rc == -EEXIST ? APP_EXIT_USAGE : APP_EXIT_FAILURE, "%s",
+			 ulnet_last_error());
+}
+
+static int
+add_nets(struct daemon *daemon)
+{
+	const struct options *options = &daemon->options;
+	int rc = 0;
+
+	for (unsigned i = 0; i < options->nid_count && rc == 0; i++) {
+		struct ulnet_net_opts net = {
+			.size = sizeof(net),
+			.nid = options->nids[i],
+			.settings = options->node.settings,
+			.allow = options->allow,
+		};
+
+		rc = ulnet_net_add(daemon->engine, &net, &daemon->nets[i]);
+	}
+	return rc != 0 ? start_failed(rc) : 0;
+}
+
+static int
+serve(struct daemon *daemon)
+{
+	int rc = 0;
+
+	if (daemon->options.selftest)
+		rc = ulnet_selftest_create(daemon->engine, NULL, &daemon->selftest);
+	if (rc != 0)
+		return app_error(APP_EXIT_FAILURE,
+				 "no memory for the selftest: free some, or raise `ulimit -l`");
+	rc = ulnet_launch(daemon->engine, run_core, daemon);
+	if (daemon->selftest != NULL)
+		ulnet_selftest_destroy(daemon->selftest);
+	return rc != 0 ? start_failed(rc) : 0;
+}
+
+int
+main(int argc, char **argv)
+{
+	static struct daemon daemon;
+	const struct app_node_opts *node = &daemon.options.node;
+	struct ulnet_engine_opts engine = {.size = sizeof(engine)};
+	int rc;
+
+	app_init("ulnetd");
+	options_parse(argc, argv, &daemon.options);
+	engine.flags = node->has_mgmt_lcore ? ULNET_ENGINE_MGMT_LCORE : 0;
+	engine.eal_args = node->eal_args;
+	engine.mgmt_lcore = node->mgmt_lcore;
+	rc = ulnet_engine_create(&engine, &daemon.engine);
+	if (rc != 0)
+		return start_failed(rc);
+	rc = add_nets(&daemon);
+	if (rc == 0)
+		rc = serve(&daemon);
+	ulnet_engine_destroy(daemon.engine);
+	return rc;
+}
