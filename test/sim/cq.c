@@ -75,7 +75,7 @@ overrun(struct sim_cq *cq)
 {
 	SIM_TRACE(cq->dev->world, "a completion queue of node %u overruns",
 		  cq->dev->hca->node->number);
-	cq->overrun_due = !cq->overrun;
+	cq->overrun_due |= !cq->overrun;
 	cq->overrun = true;
 	UL_LIST_FOREACH(link, &cq->dev->qps) {
 		struct sim_qp *qp = UL_CONTAINER(link, struct sim_qp, link);

@@ -10,6 +10,7 @@
 
 #define PAGE 4096U
 #define AREA_SIZE (64U << 10)
+#define MR_BOUNDARY (2U << 20) /* a multiple of every small largest MR */
 #define GUARD 0x5a
 
 enum area_kind {
@@ -24,7 +25,8 @@ struct area {
 	struct ul_list link;
 	enum area_kind kind;
 	uint8_t *addr;
-	size_t size, used;
+	size_t size;
+	size_t start, used; /* buffers have had what lies between */
 	unsigned users;
 	struct ulnet_region *region;
 };
@@ -33,6 +35,14 @@ static bool
 is_all(const uint8_t *bytes, size_t size, uint8_t value)
 {
 	return size == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+/* Once no buffer has it any more. */
+static void
+check_untouched(const struct host *host, const struct area *area)
+{
+	REQUIRE(host->run, is_all(area->addr + area->start, area->used - area->start, GUARD),
+		"ownership: memory at %p was written after its final event", (void *)area->addr);
 }
 
 static int
@@ -47,7 +57,9 @@ obtain(struct host *host, struct area *area)
 		if (rc != 0)
 			return rc;
 		area->addr = addr;
-		REQUIRE(host->run, (uintptr_t)addr % PAGE == 0 && is_all(addr, area->size, 0),
+		REQUIRE(host->run,
+			(uintptr_t)addr % PAGE == 0 &&
+				is_all(area->addr + area->start, area->size - area->start, 0),
 			"heap memory is not aligned and zeroed");
 		return 0;
 	}
@@ -65,7 +77,9 @@ create_area(struct host *host, enum area_kind kind, size_t size)
 	int rc;
 
 	area->kind = kind;
-	area->size = UL_MAX(size, AREA_SIZE);
+	if (chance(host->run, 10))
+		area->used = area->start = MR_BOUNDARY - between(host->run, 1, 4) * PAGE;
+	area->size = area->start + UL_MAX(size, AREA_SIZE);
 	rc = obtain(host, area);
 	if (rc != 0) {
 		REQUIRE(host->run, !host->run->undisturbed, "no memory of kind %d: %s", kind,
@@ -155,9 +169,8 @@ retire(struct host *host, struct area *area)
 	struct sim_node *node = host->node;
 	int rc = 0;
 
-	ASAN_UNPOISON_MEMORY_REGION(area->addr, area->size);
-	REQUIRE(host->run, is_all(area->addr, area->used, GUARD),
-		"ownership: memory at %p was written after its final event", (void *)area->addr);
+	ASAN_UNPOISON_MEMORY_REGION(area->addr + area->start, area->used - area->start);
+	check_untouched(host, area);
 	ul_list_remove(&area->link);
 	SIM_TRACE(node->world, "node %u: area at %p goes", node->number, (void *)area->addr);
 	if (area->kind == AREA_HEAP)
@@ -182,7 +195,7 @@ areas_retire(struct host *host, bool all)
 	UL_LIST_FOREACH(link, &host->areas) {
 		struct area *area = UL_CONTAINER(link, struct area, link);
 
-		if (area->users == 0 && (all || area->used > area->size / 2))
+		if (area->users == 0 && (all || area->size - area->used < AREA_SIZE / 2))
 			retire(host, area);
 	}
 }
@@ -194,12 +207,11 @@ areas_abandon(struct host *host)
 	UL_LIST_FOREACH(link, &host->areas) {
 		struct area *area = UL_CONTAINER(link, struct area, link);
 
-		ASAN_UNPOISON_MEMORY_REGION(area->addr, area->size);
+		ASAN_UNPOISON_MEMORY_REGION(area->addr + area->start, area->used - area->start);
 		if (area->kind == AREA_HEAP)
 			continue;
-		REQUIRE(host->run, area->users != 0 || is_all(area->addr, area->used, GUARD),
-			"ownership: memory at %p was written after its final event",
-			(void *)area->addr);
+		if (area->users == 0)
+			check_untouched(host, area);
 		sim_heap_free(host, area->addr, area->size);
 	}
 	ul_list_init(&host->areas);

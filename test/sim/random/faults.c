@@ -39,6 +39,7 @@ calm_down(struct host *host, struct host *other)
 		struct sim_hca *hca = host->node->hcas[net];
 
 		hca->delay_us = hca->completion_delay_us = 0;
+		hca->memlock = 0;
 		hca->hold_sends = hca->hold_completions = hca->ignore_dials = false;
 		hca->fail_reg = hca->fail_key = hca->fail_conn = (struct sim_failure){0};
 	}
@@ -93,6 +94,15 @@ fail_registrations(struct host *host, struct host *other)
 }
 
 static void
+limit_memlock(struct host *host, struct host *other)
+{
+	struct sim_hca *hca = any_hca(host);
+
+	hca->memlock = hca->stats.registered_bytes + ONE_OF(host->run, 1, 5000, 100000, 1000000);
+	mend_later(host, other, calm_down);
+}
+
+static void
 fail_connections(struct host *host, struct host *other)
 {
 	(void)other;
@@ -139,6 +149,23 @@ lose_connection(struct host *host, struct host *other)
 		sim_qp_cut(qp);
 	else if (qp != NULL)
 		sim_qp_break(qp, -EIO);
+}
+
+static void
+stray_event(struct host *host, struct host *other)
+{
+	struct run *run = host->run;
+	struct sim_hca *hca = any_hca(host);
+	struct ul_cm_event event = {
+		.type = ONE_OF(run, UL_CM_RESOLVED, UL_CM_REJECTED, UL_CM_FAILED,
+			       UL_CM_DISCONNECTED),
+		.status = chance(run, 50) ? -ESTALE : -EIO,
+		.qp = sim_qp_at(hca, NULL, below(run, hca->stats.qps)),
+	};
+
+	(void)other;
+	if (event.qp != NULL)
+		sim_inject_event(hca, &event);
 }
 
 static void
@@ -269,6 +296,8 @@ static const struct {
 	FAULT(freeze),
 	FAULT(lose_connection),
 	FAULT(overrun),
+	FAULT(stray_event),
+	FAULT(limit_memlock),
 	FAULT(partition),
 	FAULT(drop_link),
 	FAULT(remove_adapter),

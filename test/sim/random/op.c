@@ -60,7 +60,7 @@ check_transfer(const struct op *op, const struct ulnet_event *event)
 		"#%u succeeds, though no answer can have come", id);
 	REQUIRE(run, length == op->expected || (length <= op->length && target->spoiled),
 		"#%u reports %u bytes instead of %u", id, length, op->expected);
-	REQUIRE(run, !op->bad_tuples || length == 0, "data: the bad tuples of #%u pass", id);
+	REQUIRE(run, op->bad_field == 0 || length == 0, "data: the bad tuples of #%u pass", id);
 	if (op->type == OP_PUT)
 		return;
 	run->tally->bytes_checked += length;
@@ -111,6 +111,12 @@ on_event(const struct ulnet_event *event, void *arg)
 	REQUIRE(run,
 		op->type != OP_PUT || buffer_holds(&op->base.buffer, 0, pattern(id), op->length),
 		"data: the source of #%u was changed", id);
+	REQUIRE(run,
+		event->status != -EBADMSG ||
+			(op->bad_field != 0 &&
+			 (op->type == OP_PUT ||
+			  (event->pi_field == op->bad_field && event->pi_block == 0))),
+		"data: #%u blames field %u of block %u", id, event->pi_field, event->pi_block);
 	if (event->status == 0 && op->type == OP_PING)
 		check_ping(op, event);
 	else if (event->status == 0)
@@ -203,7 +209,7 @@ submit(struct op *op)
 		  op->target != NULL ? op->target->base.id : 0, op->to->node->number, request.flags,
 		  op->length, base->buffer.span_count, (void *)base->buffer.extents[0].addr,
 		  request.offset, request.timeout_ms, op->misses ? ", to miss" : "",
-		  op->bad_tuples ? ", with bad tuples" : "", rc);
+		  op->bad_field != 0 ? ", with bad tuples" : "", rc);
 	if (rc != 0) {
 		REQUIRE(run, is_fair_refusal(op, rc), "#%u is refused with %d", base->id, rc);
 		run->tally->refused++;
@@ -280,7 +286,8 @@ choose_trouble(struct op *op)
 		op->request.match_bits ^= UINT64_C(1) << 63;
 		op->misses = true;
 	}
-	op->bad_tuples = target->pi.block_size != 0 && chance(run, 10);
+	if (target->pi.block_size != 0 && chance(run, 15))
+		op->bad_field = ONE_OF(run, ULNET_PI_APP_TAG, ULNET_PI_REF_TAG);
 	if (chance(run, 8)) {
 		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
 		op->sure = false;
@@ -295,9 +302,9 @@ choose_buffer(struct op *op)
 
 	if (pi.block_size != 0) {
 		pi.ref_tag += target->cursor / pi.block_size;
-		if (op->bad_tuples && chance(op->base.host->run, 50))
+		if (op->bad_field == ULNET_PI_APP_TAG)
 			pi.app_tag++;
-		else if (op->bad_tuples)
+		if (op->bad_field == ULNET_PI_REF_TAG)
 			pi.ref_tag++;
 	}
 	buffer_create(&op->base.buffer, op->base.host, op->base.core, op->length, &pi,
@@ -363,7 +370,7 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	enum op_type type = choose_type(run, target, plainly);
 	struct op *op;
 
-	if (target->aimed_count == MAX_AIMED || target->sibling ||
+	if (target->aimed_count == MAX_AIMED || target->sibling != NULL ||
 	    (plainly && !fits_plainly(target, host, type)) ||
 	    ((is_used_up(target) || is_barred(target, host, type)) && chance(run, 85)))
 		return NULL;
@@ -386,7 +393,7 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 		op->request.flags = ULNET_PUT_ACK;
 	if (type == OP_GET && op->expected == op->length && chance(run, 50))
 		op->request.flags = ULNET_GET_FILLS;
-	if (op->bad_tuples || (op->misses && (type == OP_GET || wants_ack(op))) ||
+	if (op->bad_field != 0 || (op->misses && (type == OP_GET || wants_ack(op))) ||
 	    (wants_ack(op) && has(target, ULNET_EXPOSE_NO_ACK)))
 		op->sure = false;
 	/* A kernel has no way to pause, so only a few of its PUT_REQs may wait. */

@@ -90,7 +90,7 @@ choose_memory(struct run *run, struct host *host)
 {
 	static const char *const modes[] = {"auto", "cached", "once", "global", "fastreg"};
 	unsigned mode = below(run, host->caps.dev.windows ? 5 : 4);
-	uint32_t ntx = ONE_OF(run, 4, 4, 8, 16, 64);
+	uint32_t ntx = run->deluge ? 2048 : ONE_OF(run, 4, 4, 8, 16, 64);
 
 	set(host, "registration=%s", modes[mode]);
 	host->lasting_reach = mode == 1 || mode == 3 ? SIM_REACH_MR : 0;
@@ -168,6 +168,7 @@ plan_cluster(struct run *run)
 	run->mood = ONE_OF(run, MOOD_CALM, MOOD_ORDERLY, MOOD_STORMY, MOOD_STORMY, MOOD_STORMY);
 	run->undisturbed = run->mood != MOOD_STORMY;
 	run->large = chance(run, 3);
+	run->deluge = chance(run, 3);
 	run->nets = chance(run, 6) ? 2 : 1;
 	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);

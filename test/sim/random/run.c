@@ -69,6 +69,8 @@ work(struct run *run)
 	run->busy = true;
 	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
 		workload_act(run);
+		if (run->deluge && actions == 30)
+			workload_deluge(run);
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))

@@ -120,8 +120,8 @@ struct target {
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;
-	bool spoiled; /* which of them it serves is no longer certain */
-	bool sibling; /* it shares its match bits with an earlier one on another core */
+	bool spoiled;           /* which of them it serves is no longer certain */
+	struct target *sibling; /* an earlier one on another core, with the same match bits */
 	bool has_siblings;
 	bool probe;
 	/* As seen. */
@@ -146,7 +146,7 @@ struct op {
 	uint32_t length;          /* of data */
 	uint32_t expected;        /* of it that the target takes, unless it is spoiled */
 	bool misses;              /* the target must not serve it */
-	bool bad_tuples;          /* its protection information cannot pass */
+	uint32_t bad_field;       /* enum ulnet_pi_field: in which its tuples cannot pass, or 0 */
 	bool sure;                /* without faults it must succeed, unless the target is spoiled */
 	bool posted;              /* its request has been handed to the device */
 	bool under_way;           /* when an orderly stop began */
@@ -169,6 +169,7 @@ struct run {
 	bool busy;        /* callbacks start more work */
 	bool in_call;     /* of ulnet, which must run no callback */
 	bool large;       /* some transfers are up to 1 MiB */
+	bool deluge;      /* one action floods two nodes with hundreds of requests */
 	unsigned nets;
 	struct host hosts[MAX_HOSTS];
 	unsigned host_count;
@@ -301,6 +302,7 @@ void op_check_landing(const struct op *op);
 /* workload.c */
 uint32_t workload_size(struct run *run);
 void workload_act(struct run *run);
+void workload_deluge(struct run *run);
 void workload_react(struct host *host, unsigned core);
 void workload_expose_planned(struct run *run);
 

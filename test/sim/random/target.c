@@ -57,7 +57,7 @@ check_request(struct target *target, const struct ulnet_event *event)
 		"matching: #%u serves a request that does not match", target->base.id);
 	REQUIRE(run,
 		target->events < (exposure->threshold != 0 ? exposure->threshold : MAX_AIMED) &&
-			(target->sibling || target->events < target->aimed_count),
+			(target->sibling != NULL || target->events < target->aimed_count),
 		"matching: #%u serves too many requests", target->base.id);
 	REQUIRE(run,
 		event->length <= event->requested &&
@@ -120,9 +120,15 @@ on_put(struct target *target, const struct ulnet_event *event)
 	}
 	range = claim_range(target, event);
 	range->undefined = event->status != 0;
+	REQUIRE(run,
+		event->status != -EBADMSG ||
+			(op->bad_field != 0 && event->pi_field == op->bad_field &&
+			 event->pi_block * target->pi.block_size == range->offset),
+		"data: #%u blames field %u of block %u", target->base.id, event->pi_field,
+		event->pi_block);
 	if (event->status != 0)
 		return;
-	REQUIRE(run, !op->bad_tuples || event->length == 0, "data: the bad tuples of #%u pass",
+	REQUIRE(run, op->bad_field == 0 || event->length == 0, "data: the bad tuples of #%u pass",
 		op->base.id);
 	range->put = op;
 	check_filled(target, range);
@@ -333,12 +339,14 @@ target_is_settled(const struct target *target)
 		if (!op->done || (op->type == OP_PUT && !op->misses && !op->landed))
 			return false;
 	}
-	return !target->sibling;
+	return target->sibling == NULL;
 }
 
 void
 target_cancel(struct target *target)
 {
 	target->spoiled |= !target_is_settled(target);
+	if (target->sibling != NULL)
+		target->sibling->spoiled = true;
 	pending_cancel(&target->base);
 }

@@ -3,7 +3,7 @@
 #include "sim/random/run.h"
 
 #define RECENT 12 /* targets and operations among which an action chooses */
-#define OP_BUDGET 600
+#define OP_BUDGET 1800
 
 uint32_t
 workload_size(struct run *run)
@@ -64,7 +64,7 @@ add_siblings(struct target *first)
 		sibling->exposure = first->exposure;
 		sibling->exposure.arg = sibling;
 		sibling->only = first->only;
-		sibling->sibling = true;
+		sibling->sibling = first;
 		first->has_siblings = true;
 		target_expose(sibling);
 	}
@@ -172,22 +172,36 @@ act_on(struct host *host, unsigned core)
 
 /* More than the queues of one connection hold. */
 static void
-flood(struct host *host, unsigned core)
+flood(struct host *host, unsigned core, struct host *to, unsigned count, bool lazily)
 {
 	struct run *run = host->run;
-	struct host *to = any_host(run);
-	unsigned to_core = below(run, to->node->config.cores), count = between(run, 8, MAX_AIMED);
+	unsigned to_core = below(run, to->node->config.cores);
 	struct target *target;
 
-	if (!host_can_call(to, to_core) || run->op_count >= OP_BUDGET)
+	if (!host_can_call(host, core) || !host_can_call(to, to_core))
 		return;
 	target = target_create(to, to_core, TARGET_PLAIN, count * 1000);
-	if (chance(run, 25))
+	if (lazily)
 		target->exposure.portal = LAZY_PORTAL;
 	else
 		target_expose(target);
 	while (count-- != 0)
 		op_aim(host, core, target, true);
+}
+
+/* From both sides at once, enough to reach the limit on the answers that a connection owes. */
+void
+workload_deluge(struct run *run)
+{
+	struct host *pair[] = {&run->hosts[0], &run->hosts[1]};
+	unsigned lazy_percent = run->undisturbed ? 0 : ONE_OF(run, 0, 30, 100);
+
+	for (unsigned i = 2 * between(run, 12, 26); i != 0; i--) {
+		struct host *host = pair[i % 2];
+
+		flood(host, (unsigned)__builtin_ctz(host->net_cores), pair[1 - i % 2], MAX_AIMED,
+		      chance(run, lazy_percent));
+	}
 }
 
 /* Calls that any thread may make, and that change nothing for the workload. */
@@ -216,8 +230,8 @@ workload_act(struct run *run)
 
 	if (!host_can_call(host, core))
 		return;
-	if (kind < 2)
-		flood(host, core);
+	if (kind < 2 && run->op_count < OP_BUDGET)
+		flood(host, core, any_host(run), between(run, 8, MAX_AIMED), chance(run, 25));
 	else if (kind < 5)
 		administer(host);
 	else if (kind < 15)
