@@ -14,21 +14,33 @@ struct side sender, receiver;
 static time_t give_up_at;
 static bool unlinked;
 
-static void
-side_stop(struct side *side)
+/* One step of detaching. Returns whether that is over. */
+static bool
+is_detached(struct side *side)
 {
-	if (side->core != NULL)
-		CHECK_EQ(ulnet_core_detach(side->core), 0);
-	if (side->engine != NULL)
-		CHECK_EQ(ulnet_engine_destroy(side->engine), 0);
-	*side = (struct side){0};
+	if (side->core != NULL && ulnet_poll(side->core) >= 0 && ul_core_stop_step(side->core))
+		side->core = NULL;
+	return side->core == NULL;
 }
 
+static void
+destroy(struct side *side)
+{
+	if (side->engine != NULL)
+		CHECK_EQ(ulnet_engine_destroy(side->engine), 0);
+	side->engine = NULL;
+}
+
+/* ulnet_core_detach() would wait a second for the other end, which only this thread polls. */
 void
 pair_stop(void)
 {
-	side_stop(&sender);
-	side_stop(&receiver);
+	for (bool done = false; !done; sched_yield()) {
+		done = is_detached(&sender);
+		done &= is_detached(&receiver);
+	}
+	destroy(&sender);
+	destroy(&receiver);
 }
 
 static void

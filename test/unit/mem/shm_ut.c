@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Real memory of every kind through the public API on shm, under each registration mode. */
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "pair.h"
