@@ -42,7 +42,8 @@ loses_server() {
 
 outlives_killed_clients() {
 	local test before
-	start_server && before=$(descriptors) || return 1
+	# Pools take descriptors too: let the first ones come, and later ones go soon.
+	start_server_with --set pool_idle=0.1 && served && before=$(descriptors) || return 1
 	for test in lat put get; do
 		start_load "$test" --connect "$nid" --nid "$other_nid" && kill -KILL "$client" &&
 			reap "$client" || return 1

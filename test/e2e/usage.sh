@@ -78,7 +78,7 @@ wrong_eal 'memory' --no-huge -m 99999999
 
 check "nobody listens" tidily refuses 1 "cannot reach $nid .*--listen $nid" --connect "$nid"
 # No RDMA device ever has the loopback address.
-check "no such device" tidily refuses 1 '127\.0\.0\.1' --listen 127.0.0.1@o2ib --port 9988
+check "no such device" tidily refuses 1 'RDMA device' --listen 127.0.0.1@o2ib --port 9988
 check "the NID has an owner" tidily nid_is_taken
 check "stdout takes nothing" tidily stdout_is_full
 check "s2_no arguments leave no files" tidily verifies --size 8
