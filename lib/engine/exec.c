@@ -142,19 +142,25 @@ send_backlog(struct ul_exec *exec)
 	return sent;
 }
 
-static bool
-inbox_empty(const struct ul_exec *exec)
+/* The acquire takes the whole word that senders release, which is what TSan can pair. */
+static uint32_t
+inbox_count(const struct ul_exec *exec)
 {
-	return __atomic_load_n(&exec->inbox->rts_prod.tail.raw, __ATOMIC_RELAXED) >> 32 ==
-	       exec->inbox->cons.tail;
+	union __rte_ring_rts_poscnt tail = {
+		.raw = __atomic_load_n(&exec->inbox->rts_prod.tail.raw, __ATOMIC_ACQUIRE),
+	};
+
+	return tail.val.pos - exec->inbox->cons.tail;
 }
 
 static UL_NOINLINE unsigned
 run_inbox(struct ul_exec *exec)
 {
 	struct ul_call *calls[CALL_BUDGET];
-	unsigned count = rte_ring_sc_dequeue_burst(exec->inbox, (void **)calls, CALL_BUDGET, NULL);
+	unsigned count = inbox_count(exec);
 
+	count = rte_ring_sc_dequeue_burst(exec->inbox, (void **)calls, UL_MIN(count, CALL_BUDGET),
+					  NULL);
 	for (unsigned i = 0; i < count; i++)
 		calls[i]->fn(calls[i]);
 	return count;
@@ -181,7 +187,7 @@ ul_exec_step(struct ul_exec *exec)
 	unsigned work = 0;
 
 	exec->now = env->now(env->ctx);
-	if (UL_UNLIKELY(!inbox_empty(exec)))
+	if (UL_UNLIKELY(inbox_count(exec) != 0))
 		work += run_inbox(exec);
 	if (exec->local.head != NULL)
 		work += run_local(exec);
@@ -198,7 +204,7 @@ ul_exec_step(struct ul_exec *exec)
 bool
 ul_exec_busy(const struct ul_exec *exec)
 {
-	return exec->local.head != NULL || exec->backlog.head != NULL || !inbox_empty(exec);
+	return exec->local.head != NULL || exec->backlog.head != NULL || inbox_count(exec) != 0;
 }
 
 /* A call from a thread that waits for it. */
