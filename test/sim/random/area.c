@@ -110,9 +110,14 @@ find_area(struct host *host, enum area_kind kind, size_t size)
 static bool
 take_from_pool(struct host *host, unsigned core, struct extent *extent)
 {
+	unsigned other = below(host->run, host->node->config.cores);
 	void *addr;
-	int rc = ulnet_buf_get(host->node->cores[core], extent->size, &addr);
+	int rc;
 
+	/* One core may take a buffer and another give it back. */
+	if (host->run->world->current == NULL && host_can_call(host, other))
+		core = other;
+	rc = ulnet_buf_get(host->node->cores[core], extent->size, &addr);
 	REQUIRE(host->run, rc == 0 || rc == -EAGAIN, "ulnet_buf_get() returns %d", rc);
 	if (rc != 0)
 		return false;

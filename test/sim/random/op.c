@@ -83,6 +83,13 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 		op->base.id);
 }
 
+/* Whether it is the operation's own buffer in which the bad tuples show. */
+static bool
+is_at_fault(const struct op *op)
+{
+	return op->type == OP_GET || op->bad_field == ULNET_PI_GUARD;
+}
+
 static void
 count(const struct op *op)
 {
@@ -113,9 +120,8 @@ on_event(const struct ulnet_event *event, void *arg)
 		"data: the source of #%u was changed", id);
 	REQUIRE(run,
 		event->status != -EBADMSG ||
-			(op->bad_field != 0 &&
-			 (op->type == OP_PUT ||
-			  (event->pi_field == op->bad_field && event->pi_block == 0))),
+			(op->bad_field != 0 && event->pi_block == 0 &&
+			 event->pi_field == (is_at_fault(op) ? op->bad_field : 0)),
 		"data: #%u blames field %u of block %u", id, event->pi_field, event->pi_block);
 	if (event->status == 0 && op->type == OP_PING)
 		check_ping(op, event);
@@ -264,6 +270,8 @@ choose_length(struct op *op, bool plainly)
 		length = room + between(run, 1, 5000) + block - 1;
 	else if (length > room || chance(run, 15))
 		length = room;
+	if (target->share != 0 && length > target->share)
+		length = below(run, target->share);
 	if (length < block && chance(run, 90))
 		length = UL_MIN(block, room);
 	length = UL_MIN(length, from_wire(&target->pi, ULNET_MAX_PAYLOAD));
@@ -287,7 +295,7 @@ choose_trouble(struct op *op)
 		op->misses = true;
 	}
 	if (target->pi.block_size != 0 && chance(run, 15))
-		op->bad_field = ONE_OF(run, ULNET_PI_APP_TAG, ULNET_PI_REF_TAG);
+		op->bad_field = ONE_OF(run, ULNET_PI_GUARD, ULNET_PI_APP_TAG, ULNET_PI_REF_TAG);
 	if (chance(run, 8)) {
 		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
 		op->sure = false;
@@ -309,6 +317,11 @@ choose_buffer(struct op *op)
 	}
 	buffer_create(&op->base.buffer, op->base.host, op->base.core, op->length, &pi,
 		      pattern(op->base.id));
+	/* A wrong guard can only come from a source's own list, and is found before it leaves. */
+	if (op->bad_field == ULNET_PI_GUARD && op->type == OP_PUT && op->base.buffer.tuples != NULL)
+		op->base.buffer.tuples[0] ^= 1;
+	else if (op->bad_field == ULNET_PI_GUARD)
+		op->bad_field = 0;
 }
 
 /* Work out what the accepted operation does to the plan of its target. */

@@ -31,7 +31,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	struct ul_dev_caps *dev = &caps->dev;
 
 	*caps = sim_default_caps;
-	dev->max_wr = ONE_OF(run, 16, 24, 64, 300, 16384, 16384);
+	dev->max_wr = run->deluge && chance(run, 60) ? 16384 : ONE_OF(run, 16, 24, 64, 300, 16384);
 	dev->max_cqe = ONE_OF(run, 2 * dev->max_wr, 5 * dev->max_wr, 1 << 20);
 	dev->max_sge = ONE_OF(run, 1, 2, 4, UL_MAX_SGE);
 	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE);
@@ -50,7 +50,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 static void
 choose_connections(struct run *run, struct host *host)
 {
-	uint32_t depth = ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
+	uint32_t depth = run->deluge ? ONE_OF(run, 0, 4, 255) : ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
 
 	host->extensions = run->mood == MOOD_ORDERLY || chance(run, 70);
 	host->failover = chance(run, 85);

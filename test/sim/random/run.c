@@ -197,9 +197,10 @@ stop_under_load(struct run *run)
 	struct host *from = &run->hosts[0], *to = &run->hosts[1];
 	unsigned core = any_net_core(from), first = run->op_count, count = between(run, 1, 12);
 	struct target *target =
-		target_create(to, below(run, to->node->config.cores), TARGET_PLAIN, count * 3000);
+		target_create(to, below(run, to->node->config.cores), TARGET_PLAIN, count * 5000);
 
 	SIM_TRACE(run->world, "PHASE an orderly stop");
+	target->share = 5000;
 	target_expose(target);
 	while (count-- != 0)
 		op_aim(from, core, target, true);

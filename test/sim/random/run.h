@@ -117,6 +117,7 @@ struct target {
 	struct ulnet_pi pi;
 	uint32_t size;
 	/* As planned by the operations aimed at it. */
+	uint32_t share; /* the most that one of them takes, or 0 for no limit */
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;

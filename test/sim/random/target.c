@@ -103,6 +103,15 @@ check_filled(const struct target *target, const struct range *range)
 		"data: #%u does not hold the bytes of #%u", target->base.id, range->put->base.id);
 }
 
+static bool
+blames_rightly(const struct target *target, const struct op *op, const struct ulnet_event *event)
+{
+	if (op->bad_field == ULNET_PI_GUARD)
+		return event->pi_field == 0;
+	return op->bad_field != 0 && event->pi_field == op->bad_field &&
+	       to_wire(&target->pi, event->pi_block * target->pi.block_size) == event->offset;
+}
+
 static void
 on_put(struct target *target, const struct ulnet_event *event)
 {
@@ -120,10 +129,7 @@ on_put(struct target *target, const struct ulnet_event *event)
 	}
 	range = claim_range(target, event);
 	range->undefined = event->status != 0;
-	REQUIRE(run,
-		event->status != -EBADMSG ||
-			(op->bad_field != 0 && event->pi_field == op->bad_field &&
-			 event->pi_block * target->pi.block_size == range->offset),
+	REQUIRE(run, event->status != -EBADMSG || blames_rightly(target, op, event),
 		"data: #%u blames field %u of block %u", target->base.id, event->pi_field,
 		event->pi_block);
 	if (event->status != 0)

@@ -49,7 +49,7 @@ aim(struct host *host, unsigned core, struct target *target)
 		op_aim(host, core, target, is_delicate(host->run, target));
 }
 
-/* A service: the same lent exposure on every core, so that requests stay where they arrive. */
+/* A service: the same lent exposure on every core, and on some twice. */
 static void
 add_siblings(struct target *first)
 {
@@ -58,7 +58,8 @@ add_siblings(struct target *first)
 	for (unsigned core = 0; core < host->node->config.cores; core++) {
 		struct target *sibling;
 
-		if (core == first->base.core || !host_can_call(host, core))
+		if (!host_can_call(host, core) ||
+		    (core == first->base.core && chance(host->run, 50)))
 			continue;
 		sibling = target_create(host, core, TARGET_PLAIN, 0);
 		sibling->exposure = first->exposure;
@@ -181,6 +182,7 @@ flood(struct host *host, unsigned core, struct host *to, unsigned count, bool la
 	if (!host_can_call(host, core) || !host_can_call(to, to_core))
 		return;
 	target = target_create(to, to_core, TARGET_PLAIN, count * 1000);
+	target->share = 1000;
 	if (lazily)
 		target->exposure.portal = LAZY_PORTAL;
 	else
@@ -204,6 +206,16 @@ workload_deluge(struct run *run)
 	}
 }
 
+static void
+check_peer(const struct ulnet_peer_info *info, void *arg)
+{
+	const struct host *host = arg;
+	bool up = host->peer_up[(info->nid.addr[0] & 0xff) - 1][0];
+
+	REQUIRE(host->run, (info->state == ULNET_PEER_UP) == up && (info->connections != 0) == up,
+		"the peer list of node %u disagrees with its callbacks", host->node->number);
+}
+
 /* Calls that any thread may make, and that change nothing for the workload. */
 static void
 administer(struct host *host)
@@ -212,6 +224,7 @@ administer(struct host *host)
 	struct ulnet_nid peer = host_nid(any_host(run), 0);
 
 	areas_retire(host, chance(run, 20));
+	ulnet_peer_list(host->node->net, check_peer, host);
 	if (ulnet_nid_equal(&peer, &host->node->nid))
 		return;
 	if (chance(run, 30))
