@@ -205,6 +205,11 @@ post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, xfer->owes, NULL);
 
 	o2ib_post_slot(conn, o2ib_put_status(body, xfer->peer_cookie, status), flags);
+	if (xfer->owes == O2IB_GET_DONE && status >= 0) {
+		/* It stands for a REPLY, and counts as one. */
+		O2IB_COUNT(conn, send_count);
+		ul_count(&conn->port->port.counters.send_length, status);
+	}
 	/* No PUT_DONE will come to use the PUT_REQ's credit. */
 	conn->earned += xfer->owes == O2IB_PUT_NAK;
 	xfer->owes = 0;

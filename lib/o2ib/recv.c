@@ -130,6 +130,11 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 			return "a byte count that does not fit the sink";
 		xfer->length = (uint32_t)msg->status;
 	}
+	if (get && msg->status >= 0) {
+		/* It stands for a REPLY, and counts as one. */
+		O2IB_COUNT(conn, recv_count);
+		ul_count(&conn->port->port.counters.recv_length, msg->status);
+	}
 	if (get)
 		conn->reserved++;
 	else
