@@ -1,0 +1,406 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The test node as a client: of another such node, and of a server that is worked by hand. */
+#include <errno.h>
+#include <string.h>
+
+#include "rig.h"
+#include "util/bytes.h"
+
+static const struct test_spec endless_ping = {.service = PING, .loop = FOREVER, .concurrency = 4};
+
+static void
+start(const struct node *client, struct test_spec spec, const struct sim_node *target)
+{
+	CHECK_EQ(add_client(client, test_request(spec), target), 0);
+	run_batch(client);
+}
+
+static void
+answer(const struct node *client, struct msg reply)
+{
+	console_put(client, 52, get(rig.request, 24, 8), &reply, MSG_SIZE);
+}
+
+static void
+send_bulk(const struct node *client, uint32_t length)
+{
+	console_put(client, 52, get(rig.request, 32, 8), rig.bulk, length);
+}
+
+static void
+stop(const struct node *client, bool force)
+{
+	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_STOP), 64, 4, force)), 0);
+}
+
+static void
+run_every_test(unsigned client_cores, unsigned server_cores)
+{
+	static const uint32_t lengths[] = {8, 4096, 70000, MIB};
+	struct node *client, *server;
+	uint32_t bytes = 0, rpcs = 3 * 16;
+
+	rig_begin();
+	client = member_add(client_cores);
+	server = server_cores != 0 ? member_add(server_cores) : client;
+	for (uint32_t i = 0; i < 2 * 4 * UL_COUNT(lengths); i++) {
+		struct test_spec spec = {BRW, 2, 2, READ + i % 2, NONE + i / 2 % 4, lengths[i / 8],
+					 0};
+
+		CHECK_EQ(add_client(client, test_request(spec), server->sim), 0);
+		bytes += 4 * spec.length;
+		rpcs += 4;
+	}
+	start(client, (struct test_spec){.service = PING, .loop = 3, .concurrency = 16},
+	      server->sim);
+	await_batch(client);
+	CHECK_EQ(counter(client, BRW_ERRORS) + counter(client, PING_ERRORS), 0);
+	CHECK_EQ(counter(client, SENT), rpcs);
+	CHECK_EQ(counter(server, BULK_PUT), bytes / 2);
+	CHECK_EQ(counter(server, BULK_GOT), bytes / 2 + (server == client ? 33 * 12U : 0));
+	for (int i = 0; i < (int)client_cores; i++) {
+		uint64_t sent;
+
+		ulnet_counter_read(client->sim->engine, NULL, i, "send_count", &sent);
+		CHECK(sent >= rpcs / 2 / client_cores);
+	}
+	run_batch(client);
+	await_batch(client);
+	CHECK_EQ(counter(client, SENT), 2 * rpcs);
+	rig_end();
+}
+
+static void
+every_test_runs_between_single_cores(void)
+{
+	run_every_test(1, 1);
+}
+
+static void
+every_test_runs_between_several_cores(void)
+{
+	run_every_test(3, 2);
+}
+
+static void
+a_node_can_be_its_own_server(void)
+{
+	run_every_test(2, 0);
+}
+
+static void
+requests_equal_the_kernels_but_for_ids(void)
+{
+	struct msg want = recorded(KERNEL_BRW_WRITE);
+	struct node *client;
+
+	rig_begin();
+	client = member_add(1);
+	start(client, (struct test_spec){BRW, 1, 1, WRITE, SIMPLE, 8192, false}, rig.console);
+	RIG_AWAIT(rig.requests == 1);
+	memcpy(want.bytes + 24, rig.request.bytes + 24, 16);
+	CHECK(memcmp(&want, &rig.request, MSG_SIZE) == 0);
+
+	client = member_add(1);
+	start(client, (struct test_spec){.service = PING, .loop = 1, .concurrency = 1},
+	      rig.console);
+	RIG_AWAIT(rig.requests == 2);
+	want = with(recorded(KERNEL_PING_TEST), 24, 8, get(rig.request, 24, 8));
+	memcpy(want.bytes + 40, rig.request.bytes + 40, 16);
+	CHECK(memcmp(&want, &rig.request, MSG_SIZE) == 0);
+	/* As a big-endian kernel answers. */
+	console_put(client, 52, __builtin_bswap64(get(rig.request, 24, 8)),
+		    swapped(recorded(KERNEL_PING_TEST_REPLY), "444").bytes, MSG_SIZE);
+	await_batch(client);
+	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	rig_end();
+}
+
+static void
+tests_that_would_halt_a_kernel_are_refused(void)
+{
+	static const struct test_spec bad[] = {
+		{BRW, 1, 1, READ, NONE, 4100, 0},    {BRW, 1, 1, WRITE, FULL, 0, 0},
+		{BRW, 1, 1, READ, FULL, MIB + 8, 0}, {BRW, 1, 1, 0, FULL, 8, 0},
+		{BRW, 1, 1, 3, FULL, 8, 0},          {BRW, 1, 1, READ, 0, 8, 0},
+		{BRW, 1, 1, READ, 5, 8, 0},          {BRW, 0, 1, READ, FULL, 8, 0},
+		{BRW, 1, 0, READ, FULL, 8, 0},       {BRW, 1, 1025, READ, FULL, 8, 0},
+		{STAT, 1, 1, READ, FULL, 8, 0},
+	};
+	struct node *client;
+
+	rig_begin();
+	client = member_add(1);
+	for (size_t i = 0; i < UL_COUNT(bad); i++)
+		CHECK_EQ(add_client(client, test_request(bad[i]), rig.console), EINVAL);
+	CHECK_EQ(status_of(client, BATCH, recorded(KERNEL_BATCH_RUN)), ENOENT);
+	rig_end();
+}
+
+static void
+sizes_can_be_in_pages(void)
+{
+	struct msg test =
+		with(test_request((struct test_spec){BRW, 1, 1, READ, 0, 3, 0}), 20, 4, 0);
+	struct node *client;
+
+	rig_begin();
+	client = node_add(NULL, NULL);
+	test = with(test, 90, 4, FULL);
+	CHECK_EQ(status_of(client, MAKE, with(recorded(KERNEL_MAKE_SESSION), 20, 4, 0)), 0);
+	CHECK_EQ(add_client(client, with(test, 86, 4, 0x100001), rig.console), EINVAL);
+	CHECK_EQ(add_client(client, test, rig.console), 0);
+	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_RUN), 20, 4, 0)), 0);
+	RIG_AWAIT(rig.requests == 1);
+	CHECK_EQ(get(rig.request, 20, 4), 0);
+	CHECK_EQ(get(rig.request, 44, 4), 3 * 4096);
+	CHECK_EQ(get(rig.request, 48, 4), FULL);
+	rig_end();
+}
+
+static void
+target_lists_are_checked_and_bounded(void)
+{
+	struct msg test =
+		test_request((struct test_spec){.service = PING, .loop = 1, .concurrency = 1});
+	struct node *client, *server;
+
+	rig_begin();
+	client = member_add(1);
+	server = member_add(1);
+	CHECK_EQ(add_client(client, with(test, 78, 4, 0), server->sim), EINVAL);
+	CHECK_EQ(add_client(client, with(test, 78, 4, 683), server->sim), EINVAL);
+	CHECK_EQ(add_client(client, with(test, 78, 4, 2), server->sim), EIO);
+	fill_bulk(UINT64_MAX);
+	CHECK_EQ(status_of(client, TEST, test), EINVAL);
+	for (size_t i = 0; i < 682; i++)
+		ul_put64(rig.bulk + 12 * i + (i >= 341 ? 4 : 0),
+			 UINT64_C(5) << 48 | server->sim->nid.addr[0]);
+	offer_bulk(682 * 12);
+	test = with(test, 78, 4, 682);
+	CHECK_EQ(status_of(client, TEST, with(test, 72, 4, 97)), ENOMEM);
+	CHECK_EQ(status_of(client, TEST, test), 0);
+	run_batch(client);
+	await_batch(client);
+	CHECK_EQ(counter(server, RECEIVED), 682 + 2);
+	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	rig_end();
+}
+
+static void
+a_session_holds_a_bounded_number_of_tests(void)
+{
+	struct node *node;
+
+	rig_begin();
+	node = member_add(1);
+	for (unsigned i = 0; i < 4096; i++)
+		CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
+	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOMEM);
+	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 0);
+	CHECK_EQ(status_of(node, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
+	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
+	rig_end();
+}
+
+static void
+a_read_is_judged_by_its_data_and_its_reply(void)
+{
+	struct msg good = recorded(KERNEL_BRW_REPLY);
+	struct node *client;
+
+	rig_begin();
+	client = member_add(1);
+	start(client, (struct test_spec){BRW, 6, 1, READ, FULL, 8192, true}, rig.console);
+	fill_bulk(PATTERN);
+
+	RIG_AWAIT(rig.requests == 1);
+	answer(client, good);
+	rig_run_for(100);
+	CHECK_EQ(rig.requests, 1); /* the reply overtook the data */
+	send_bulk(client, 8192);
+	RIG_AWAIT(rig.requests == 2);
+	CHECK_EQ(counter(client, BRW_ERRORS), 0);
+
+	send_bulk(client, 4096);
+	RIG_AWAIT(rig.requests == 3);
+	answer(client, with(good, 24, 4, EINVAL));
+	RIG_AWAIT(rig.requests == 4);
+	answer(client, recorded(KERNEL_PING_TEST_REPLY));
+	RIG_AWAIT(rig.requests == 5);
+	rig.bulk[5000] ^= 1;
+	send_bulk(client, 8192);
+	answer(client, good);
+	RIG_AWAIT(rig.requests == 6);
+	fill_bulk(__builtin_bswap64(PATTERN));
+	send_bulk(client, 8192);
+	answer(client, swapped(good, "4"));
+	await_batch(client);
+	CHECK_EQ(counter(client, BRW_ERRORS), 4);
+	CHECK_EQ(counter(client, EXPIRED), 0);
+	rig_end();
+}
+
+static void
+a_wrong_ping_reply_ends_its_stream(void)
+{
+	struct node *client;
+
+	rig_begin();
+	client = member_add(1);
+	start(client, (struct test_spec){.service = PING, .loop = 9, .concurrency = 1},
+	      rig.console);
+	RIG_AWAIT(rig.requests == 1);
+	answer(client, recorded(KERNEL_PING_TEST_REPLY));
+	RIG_AWAIT(rig.requests == 2);
+	answer(client, recorded(KERNEL_PING_TEST_REPLY)); /* the first one's sequence again */
+	await_batch(client);
+	CHECK_EQ(counter(client, PING_ERRORS), 1);
+	CHECK_EQ(rig.requests, 2);
+	rig_end();
+}
+
+static void
+a_silent_server_times_out(void)
+{
+	struct node *client;
+
+	rig_begin();
+	client = member_add(2);
+	start(client, endless_ping, rig.console);
+	rig_run_for(63000);
+	CHECK_EQ(active(client, 1), 4);
+	CHECK_EQ(counter(client, RUNNING), 1);
+	CHECK_EQ(add_client(client, test_request(endless_ping), rig.console), EBUSY);
+	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_QUERY), 60, 4, 2)), ENOENT);
+	run_batch(client);
+	rig_run_for(2500);
+	CHECK_EQ(active(client, 0), 0);
+	CHECK_EQ(counter(client, PING_ERRORS), 4);
+	CHECK_EQ(counter(client, EXPIRED), 4);
+	CHECK_EQ(rig.requests, 4);
+	rig_end();
+}
+
+static void
+stop_waits_for_answers_unless_forced(void)
+{
+	struct node *client;
+
+	rig_begin();
+	client = member_add(3);
+	start(client, endless_ping, rig.console);
+	RIG_AWAIT(rig.requests == 4);
+	stop(client, false);
+	answer(client, recorded(KERNEL_PING_TEST_REPLY));
+	rig_run_for(5000);
+	CHECK_EQ(active(client, 1), 3);
+	stop(client, true);
+	rig_run_for(1100);
+	CHECK_EQ(active(client, 0), 0);
+	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	CHECK_EQ(rig.requests, 4);
+	rig_end();
+}
+
+static void
+ending_the_session_ends_its_traffic(void)
+{
+	struct node *client, *server;
+	uint32_t received;
+
+	rig_begin();
+	client = member_add(3);
+	server = member_add(2);
+	start(client, (struct test_spec){BRW, FOREVER, 8, READ, FULL, 65536, true}, server->sim);
+	RIG_AWAIT(sim_counter(server->sim, "recv_count") > 100);
+	sim_node_freeze(server->sim, true);
+	client->sim->execs[1].frozen = true;
+	CHECK_EQ(status_of(client, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 0);
+	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
+	CHECK_EQ(counter(client, ENDING), 1);
+	client->sim->execs[1].frozen = false;
+	sim_node_freeze(server->sim, false);
+	rig_run_for(1500);
+	CHECK_EQ(counter(client, ENDING), 0);
+	received = counter(server, RECEIVED);
+	rig_run_for(1000);
+	CHECK_EQ(counter(server, RECEIVED), received + 1);
+	rig_end();
+}
+
+static void
+both_sides_can_leave_under_load(void)
+{
+	struct node *client, *server;
+
+	rig_begin();
+	client = member_add(2);
+	server = member_add(2);
+	start(client, (struct test_spec){BRW, FOREVER, 16, WRITE, FULL, 65536, true}, server->sim);
+	RIG_AWAIT(sim_counter(server->sim, "recv_count") > 100);
+	node_detach(server, 0);
+	node_detach(client, 1);
+	CHECK_EQ(active(client, 1), 8);
+	rig_end();
+}
+
+static void
+receive_buffers_are_limited(void)
+{
+	struct ulnet_selftest_opts opts = {.size = sizeof(opts), .bulk_limit_mib = 2};
+	struct node *client;
+
+	rig_begin();
+	client = node_add(NULL, &opts);
+	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
+	start(client, (struct test_spec){BRW, 1, 16, READ, NONE, MIB, false}, rig.console);
+	rig_run_for(3000);
+	CHECK_EQ(rig.requests, 2);
+	send_bulk(client, MIB);
+	answer(client, recorded(KERNEL_BRW_REPLY));
+	rig_run_for(3000);
+	CHECK_EQ(rig.requests, 3);
+	rig_end();
+}
+
+static void
+streams_move_to_the_cores_that_have_the_net(void)
+{
+	static const char *const settings[] = {"cores=1", NULL};
+	struct node *client, *server;
+	struct sim_node elsewhere = {.nid = {.type = ULNET_NET_TCP, .addr = {0xc0000209}}};
+	struct test_spec spec = {.service = PING, .loop = 2, .concurrency = 6};
+
+	rig_begin();
+	client = node_add(&(struct sim_node_config){.cores = 3, .settings = settings}, NULL);
+	server = member_add(1);
+	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
+	CHECK_EQ(add_client(client, test_request(spec), &elsewhere), 0);
+	start(client, spec, server->sim);
+	await_batch(client);
+	CHECK_EQ(counter(client, SENT), 12);
+	CHECK_EQ(counter(client, PING_ERRORS), 6);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(every_test_runs_between_single_cores),
+	TEST_CASE(every_test_runs_between_several_cores),
+	TEST_CASE(a_node_can_be_its_own_server),
+	TEST_CASE(requests_equal_the_kernels_but_for_ids),
+	TEST_CASE(tests_that_would_halt_a_kernel_are_refused),
+	TEST_CASE(sizes_can_be_in_pages),
+	TEST_CASE(target_lists_are_checked_and_bounded),
+	TEST_CASE(a_session_holds_a_bounded_number_of_tests),
+	TEST_CASE(a_read_is_judged_by_its_data_and_its_reply),
+	TEST_CASE(a_wrong_ping_reply_ends_its_stream),
+	TEST_CASE(a_silent_server_times_out),
+	TEST_CASE(stop_waits_for_answers_unless_forced),
+	TEST_CASE(ending_the_session_ends_its_traffic),
+	TEST_CASE(both_sides_can_leave_under_load),
+	TEST_CASE(receive_buffers_are_limited),
+	TEST_CASE(streams_move_to_the_cores_that_have_the_net),
+};
+
+TEST_MAIN(cases)

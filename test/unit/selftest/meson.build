@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: BSD-3-Clause
+selftest_rig = static_library('selftest-rig', 'rig.c', dependencies: sim_dep)
+
+foreach name : ['client', 'server']
+  test(
+    'selftest-' + name,
+    executable('selftest_' + name + '_ut', name + '_ut.c', link_with: selftest_rig, dependencies: sim_dep),
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Simulated test nodes, and a console that is worked by hand from a kernel's recorded messages. */
+#ifndef UL_TEST_SELFTEST_RIG_H
+#define UL_TEST_SELFTEST_RIG_H
+
+#include <ulnet/selftest.h>
+
+#include "recorded.h"
+#include "sim/world.h"
+#include "support/cases.h"
+
+#define MSG_SIZE 160
+#define MIB 1048576U
+#define FOREVER UINT32_MAX
+#define BULK_ID UINT64_C(0x8b1c000000000017) /* of the recorded read */
+#define PATTERN UINT64_C(0xeeb0eeb1eeb2eeb3)
+
+enum {
+	DEBUG,
+	MAKE,
+	REMOVE,
+	BATCH,
+	TEST,
+	STAT,
+	JOIN,
+	BRW = 11,
+	PING
+};
+enum {
+	RUN = 1,
+	STOP,
+	QUERY
+};
+enum {
+	READ = 1,
+	WRITE
+};
+enum {
+	NONE = 1,
+	SIMPLE,
+	FULL,
+	DISCARD
+};
+
+/* Offsets in the stat reply. */
+enum {
+	AGE = 44,
+	RUNNING = 48,
+	ENDING = 52,
+	BRW_ERRORS = 56,
+	PING_ERRORS = 60,
+	SENT = 68,
+	RECEIVED = 72,
+	DROPPED = 76,
+	EXPIRED = 80,
+	BULK_GOT = 84,
+	BULK_PUT = 92,
+};
+
+struct msg {
+	uint8_t bytes[MSG_SIZE];
+};
+
+struct node {
+	struct sim_node *sim;
+	struct ulnet_selftest *selftest;
+	struct ulnet_selftest_core *cores[SIM_MAX_CORES];
+};
+
+struct test_spec {
+	uint32_t service, loop, concurrency;
+	uint32_t direction, check, length;
+	bool go_on; /* after an error */
+};
+
+struct rig {
+	struct sim_world *world;
+	struct sim_node *console;
+	struct node nodes[4];
+	unsigned node_count;
+	struct msg reply, request; /* the latest that reached the console */
+	unsigned replies, requests;
+	unsigned transfers; /* into and out of bulk */
+	ulnet_handle_t bulk_handle;
+	uint8_t bulk[MIB];
+};
+
+extern struct rig rig;
+
+void rig_begin(void);
+void rig_end(void);
+struct node *node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts);
+void node_detach(struct node *node, unsigned core);
+void rig_step(uint64_t limit);
+void rig_run_for(uint64_t ms);
+
+#define RIG_AWAIT(condition)                                                                       \
+	for (uint64_t limit_ = rig.world->now + 200000 * UL_MS; !(condition); rig_step(limit_))    \
+	CHECK(rig.world->now < limit_)
+
+struct msg recorded(const char *hex);
+uint64_t get(struct msg msg, unsigned offset, unsigned size);
+struct msg with(struct msg msg, unsigned offset, unsigned size, uint64_t value);
+
+/* Reverse the fields of the header, and then those of the body: @sizes has a digit for each. */
+struct msg swapped(struct msg msg, const char *sizes);
+
+void fill_bulk(uint64_t word);
+void offer_bulk(uint32_t length); /* under BULK_ID, until the next offer */
+void console_put(const struct node *node, uint32_t portal, uint64_t bits, const void *data,
+		 uint32_t length);
+struct msg ask(const struct node *node, uint32_t service, struct msg request);
+uint32_t status_of(const struct node *node, uint32_t service, struct msg request);
+
+/* All within the recorded session and batch. */
+struct node *member_add(unsigned cores); /* a node with default options that is in it */
+struct msg test_request(struct test_spec spec);
+uint32_t add_client(const struct node *node, struct msg request, const struct sim_node *target);
+void run_batch(const struct node *node);
+uint32_t active(const struct node *node, uint32_t index);
+void await_batch(const struct node *node);
+uint32_t counter(const struct node *node, unsigned offset);
+
+#endif
