@@ -4,6 +4,7 @@ subdir('engine')
 subdir('mem')
 subdir('lnet')
 subdir('o2ib')
+subdir('tcp')
 subdir('selftest')
 
 # Only the DPDK libraries in use, and statically: a shared EAL loads every device plugin.

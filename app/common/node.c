@@ -45,6 +45,13 @@ add_setting(struct app_node_opts *opts, const char *setting)
 	opts->settings[count] = setting;
 }
 
+void
+app_set_port(struct app_node_opts *opts, uint16_t port)
+{
+	snprintf(opts->port, sizeof(opts->port), "service=%u", port);
+	add_setting(opts, opts->port);
+}
+
 static void
 take_option(const struct app_command *command, int option, struct app_node_opts *opts)
 {
@@ -53,9 +60,7 @@ take_option(const struct app_command *command, int option, struct app_node_opts 
 		opts->nid = app_parse_nid("--nid", optarg);
 		break;
 	case APP_OPTION_PORT:
-		snprintf(opts->port, sizeof(opts->port), "service=%u",
-			 (uint16_t)app_parse_count("--port", optarg, 1, UINT16_MAX));
-		add_setting(opts, opts->port);
+		app_set_port(opts, (uint16_t)app_parse_count("--port", optarg, 1, UINT16_MAX));
 		break;
 	case APP_OPTION_SET:
 		add_setting(opts, optarg);

@@ -51,6 +51,9 @@ void app_parse(const struct app_command *command, int argc, char **argv,
 	       struct app_node_opts *opts);
 
 bool app_is_set(const struct app_node_opts *opts, const char *tunable);
+
+/* As --port does. */
+void app_set_port(struct app_node_opts *opts, uint16_t port);
 bool app_has_lcores(const struct app_node_opts *opts);
 
 /* Replace any EAL option that names lcores by `--lcores @map`. @map is not copied. */

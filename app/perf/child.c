@@ -36,7 +36,8 @@ run_child(const struct options *client, int link, pid_t parent)
 	close(link);
 	app_hold_log();
 	app_set_lcores(&options.node, map);
-	options.server = options.node.nid; /* a free NID on the client's net */
+	if (options.node.nid.type != ULNET_NET_ANY)
+		options.server = options.node.nid; /* for a free NID on the client's net */
 	options.node.nid = (struct ulnet_nid){0};
 	return server_run(&options);
 }

@@ -2,8 +2,10 @@
 /* ulnet-perf's command line, and the rows that it asks for. */
 #include "options.h"
 
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "common/program.h"
 #include "common/values.h"
@@ -28,7 +30,7 @@ static const char help[] =
 	"  --verify             check every byte of every operation\n"
 	"  --json               print one object a line\n"
 	"  --yield              give up the CPU after an idle poll, for a crowded machine\n"
-	"  --net shm            the net to its own server\n"
+	"  --net shm|tcp        the net to its own server\n"
 	"  --listen NID         be a server, such as 1@shm or 192.0.2.1@o2ib\n"
 	"  --connect NID        be that server's client\n";
 
@@ -67,14 +69,14 @@ static const struct option long_options[] = {
 };
 
 static const char *const memory_names[] = {"pool", "user", NULL};
-static const char *const net_names[] = {"shm", NULL};
+static const char *const net_names[] = {"shm", "tcp", NULL};
 
 static const uint32_t sweep_sizes[] = {8, 512, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20};
 
 struct given {
 	struct options *options;
 	struct workload work;
-	bool test, size, mode;
+	bool test, size, mode, tcp;
 };
 
 static void
@@ -126,7 +128,7 @@ take(int option, const char *value, void *arg)
 		options->yield = true;
 		break;
 	case OPTION_NET:
-		app_parse_choice("--net", value, net_names);
+		given->tcp = app_parse_choice("--net", value, net_names) == 1;
 		take_mode(given, MODE_BOTH);
 		break;
 	case OPTION_LISTEN:
@@ -139,6 +141,44 @@ take(int option, const char *value, void *arg)
 	}
 }
 
+/* One that needs no privilege. If none is found, opening the net says why. */
+static void
+take_free_port(struct app_node_opts *node)
+{
+	struct sockaddr_in sin = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(sin);
+
+	if (fd < 0)
+		return;
+	if (bind(fd, (struct sockaddr *)&sin, size) == 0 &&
+	    getsockname(fd, (struct sockaddr *)&sin, &size) == 0)
+		app_set_port(node, ntohs(sin.sin_port));
+	close(fd);
+}
+
+/* Heading for a loopback address, the client and its server each take a free one. */
+static void
+settle_own_net(struct options *options, bool named, bool tcp)
+{
+	const struct ulnet_nid *own = &options->node.nid;
+
+	if (!named)
+		tcp = own->type == ULNET_NET_TCP;
+	if (own->type != ULNET_NET_ANY &&
+	    (tcp ? own->type != ULNET_NET_TCP || own->addr[0] >> 24 != IN_LOOPBACKNET
+		 : own->type != ULNET_NET_SHM))
+		app_usage_error(
+			"its own server runs on shm, or on tcp in 127.0.0.0/8: give a --nid "
+			"such as %s, or use --listen and --connect",
+			tcp ? "127.0.0.2@tcp" : "1@shm");
+	if (!tcp)
+		return;
+	options->server = (struct ulnet_nid){.type = ULNET_NET_TCP, .addr = {INADDR_LOOPBACK}};
+	if (!app_is_set(&options->node, "service"))
+		take_free_port(&options->node);
+}
+
 static void
 settle_nids(struct options *options)
 {
@@ -147,10 +187,6 @@ settle_nids(struct options *options)
 
 	if (server->type == ULNET_NET_LO)
 		app_usage_error("0@lo does not reach another process: give a NID such as 1@shm");
-	if (options->mode == MODE_BOTH && has_own && own->type != ULNET_NET_SHM)
-		app_usage_error(
-			"its own server runs on shm only: give a --nid such as 1@shm, or use "
-			"--listen and --connect");
 	if (options->mode == MODE_LISTEN) {
 		if (has_own && !ulnet_nid_equal(own, server))
 			app_usage_error("--listen names the server's own NID: leave out --nid");
@@ -203,6 +239,8 @@ options_parse(int argc, char **argv, struct options *options)
 	memset(options, 0, sizeof(*options));
 	app_parse(&command, argc, argv, &options->node);
 	settle_nids(options);
+	if (options->mode == MODE_BOTH)
+		settle_own_net(options, given.mode, given.tcp);
 	if (!given.size)
 		work->size = work->pi ? PI_BLOCK : 8;
 	if (work->pi && (work->size == 0 || work->size % PI_BLOCK != 0 || work->size > PI_MAX_SIZE))

@@ -148,7 +148,8 @@ add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	net->index = engine->net_count;
 	net->peer_fn = opts->peer_fn;
 	net->peer_arg = opts->peer_arg;
-	rc = ul_tunables_parse(&net->tunables, opts->settings, engine->core_count);
+	rc = ul_tunables_parse_for(ul_nid_type(nid), &net->tunables, opts->settings,
+				   engine->core_count);
 	if (rc == 0)
 		rc = ul_allow_create(engine, opts->allow, &net->allow);
 	if (rc == 0)
@@ -192,6 +193,8 @@ read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
 static const struct ul_link *
 link_for(unsigned type)
 {
+	if (type == ULNET_NET_TCP)
+		return &ul_tcp_link;
 	return type == ULNET_NET_O2IB || type == ULNET_NET_SHM ? &ul_o2ib_link : NULL;
 }
 
@@ -211,7 +214,7 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *given,
 	link = link_for(opts.nid.type);
 	if (link == NULL)
 		return UL_FAIL(-EPROTONOSUPPORT,
-			       "cannot open the net of %s: use an shm or o2ib NID",
+			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
 			       UL_NID_TEXT(ul_nid_pack(&opts.nid)));
 	while (taken < engine->core_count && ul_core_take(engine->cores[taken]) == 0)
 		taken++;

@@ -13,6 +13,8 @@
 
 #define DAY_MS (24 * 3600 * 1000)
 #define SETTING_SIZE 512
+#define TCP_SERVICE 988
+#define UNSET UINT32_MAX
 
 enum kind {
 	NUMBER,
@@ -36,7 +38,8 @@ static const char *const registrations[] = {"auto", "fastreg", "cached", "once",
 #define FIELD(name) #name, offsetof(struct ul_tunables, name)
 
 static const struct tunable table[] = {
-	{FIELD(service), NUMBER, 1, 65535, 987, "Port to listen on and to dial.", NULL},
+	{FIELD(service), NUMBER, 1, 65535, 987,
+	 "Port to listen on and to dial. On tcp the default is 988.", NULL},
 	{FIELD(peer_credits), NUMBER, 4, 255, 0,
 	 "Queue depth of a connection. With 0 a kernel is offered 8, ulnet gets 128, and any peer "
 	 "may "
@@ -51,7 +54,9 @@ static const struct tunable table[] = {
 	 "connection "
 	 "with none may always start one.",
 	 NULL},
-	{FIELD(conns_per_peer), NUMBER, 1, 127, 1, "Connections that each core dials to a peer.",
+	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
+	 "Connections that each core dials to a peer. On tcp, the pairs of bulk sockets that the "
+	 "node dials.",
 	 NULL},
 	{FIELD(max_immediate), NUMBER, 0, 3976, 3976,
 	 "Largest payload sent inside a message; larger ones go by rendezvous.", NULL},
@@ -60,7 +65,9 @@ static const struct tunable table[] = {
 	 "Use ulnet's extensions with peers that have them. With 0 it behaves as a kernel node.",
 	 NULL},
 	{FIELD(require_privileged_port), NUMBER, 0, 1, 0,
-	 "Refuse connections from ports above 1023.", NULL},
+	 "Refuse connections from ports above 1023. On tcp the default is 1 if service is below "
+	 "1024.",
+	 NULL},
 	{FIELD(use_privileged_port), NUMBER, 0, 1, 1,
 	 "Dial from a port below 1024 when service is one.", NULL},
 	{FIELD(max_conns), NUMBER, 1, 1048576, 16384, "Connections on the net.", NULL},
@@ -68,7 +75,7 @@ static const struct tunable table[] = {
 	 "Connections with one peer, which bounds the memory it can take.", NULL},
 	{FIELD(lazy_limit), NUMBER, 1, 65536, 256,
 	 "PUTs from one connection that may wait on lazy portals. Beyond it ulnet peers are "
-	 "paused, and a kernel's PUTs are dropped.",
+	 "paused, and a kernel's PUTs are dropped. On tcp see doc/tcp.md.",
 	 NULL},
 	{FIELD(retry_count), NUMBER, 0, 6, 5, "Retransmissions before a device gives up.", NULL},
 	{FIELD(rnr_retry_count), NUMBER, 0, 6, 6,
@@ -77,6 +84,17 @@ static const struct tunable table[] = {
 	 "A device retransmits after 4.096 microseconds times 2 to this power.", NULL},
 	{FIELD(dev_failover), NUMBER, 0, 1, 1,
 	 "Follow the address to another device, and reopen one that returns.", NULL},
+	{FIELD(min_bulk), NUMBER, 0, 2097152, 1024,
+	 "tcp: frames of this many bytes or more go on a bulk socket.", NULL},
+	{FIELD(tx_buffer_size), NUMBER, 4096, 1073741824, 0,
+	 "tcp: a socket's send buffer in bytes; 0 lets Linux size it.", NULL},
+	{FIELD(rx_buffer_size), NUMBER, 4096, 1073741824, 0,
+	 "tcp: a socket's receive buffer in bytes; 0 lets Linux size it.", NULL},
+	{FIELD(keepalive_idle), NUMBER, 0, 32767, 30,
+	 "tcp: seconds of silence before a socket is probed; 0 for never.", NULL},
+	{FIELD(keepalive_intvl), NUMBER, 1, 32767, 5, "tcp: seconds between those probes.", NULL},
+	{FIELD(accept_timeout), SECONDS, 10, DAY_MS, 5000,
+	 "tcp: how long a caller has to finish its HELLO.", NULL},
 	{FIELD(timeout), SECONDS, 100, DAY_MS, 50000,
 	 "A transfer stalled this long closes its connection, and so does a ulnet peer that is "
 	 "silent for twice as long.",
@@ -272,19 +290,32 @@ check_together(const struct ul_tunables *t)
 }
 
 int
-ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, unsigned cores)
+ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *const *settings,
+		      unsigned cores)
 {
 	for (size_t i = 0; i < UL_COUNT(table); i++)
 		if (table[i].kind != CORES)
 			*field(tunables, &table[i]) = table[i].initial;
 	parse_cores(&tunables->cores, "all", cores);
+	if (type == ULNET_NET_TCP) {
+		tunables->service = TCP_SERVICE;
+		tunables->require_privileged_port = UNSET;
+	}
 	for (; settings != NULL && *settings != NULL; settings++) {
 		int rc = apply(tunables, *settings, cores);
 
 		if (rc != 0)
 			return rc;
 	}
+	if (tunables->require_privileged_port == UNSET)
+		tunables->require_privileged_port = tunables->service < 1024;
 	return check_together(tunables);
+}
+
+int
+ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, unsigned cores)
+{
+	return ul_tunables_parse_for(ULNET_NET_ANY, tunables, settings, cores);
 }
 
 static int

@@ -37,6 +37,13 @@ struct ul_tunables {
 	uint32_t rnr_retry_count;
 	uint32_t ack_timeout;
 	uint32_t dev_failover;
+	/* Sockets. */
+	uint32_t min_bulk;
+	uint32_t tx_buffer_size;
+	uint32_t rx_buffer_size;
+	uint32_t keepalive_idle; /* this and the next are in seconds */
+	uint32_t keepalive_intvl;
+	uint32_t accept_timeout;
 	/* Timers. */
 	uint32_t timeout;
 	uint32_t transaction_timeout;
@@ -58,6 +65,10 @@ struct ul_tunables {
 
 /* Defaults, then @settings (may be NULL). On -EINVAL the error text names the tunable. */
 int ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, unsigned cores);
+
+/* The same for a net of @type, on which some defaults may differ. */
+int ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *const *settings,
+			  unsigned cores);
 
 /* As ulnet_net_get_tunable(). */
 int ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *value, size_t size);

@@ -122,5 +122,6 @@ struct ul_link {
 
 extern const struct ul_link ul_loopback_link;
 extern const struct ul_link ul_o2ib_link;
+extern const struct ul_link ul_tcp_link;
 
 #endif

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Deciding about callers. Thread: the control lane. */
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "lnet/allow.h"
+#include "tcp/control.h"
+
+/* Unfinished handshakes. At a limit the oldest goes, so that stalled ones keep nobody out. */
+#define MAX_CALLERS 256
+#define MAX_CALLERS_PER_ADDRESS 64
+#define LISTEN_PAUSE_MS 100
+/* A dial of ours that has turned this many callers away is taken to be stuck. */
+#define MAX_RACES_WON 2
+
+static void
+drop(struct tcp_shake *shake)
+{
+	shake->tcp->caller_count--;
+	ul_tcp_shake_free(shake);
+}
+
+static void
+note_refusal(struct tcp_net *tcp, uint32_t address, enum ulnet_log_level level, const char *why)
+{
+	UL_TCP_CONTROL_COUNT(tcp, rejects_sent, 1);
+	UL_TCP_CONTROL_LOG(tcp, level, "refused a connection from %s: %s",
+			   UL_NID_TEXT(ul_tcp_nid_at(tcp->net, address)), why);
+}
+
+static void
+failed(struct tcp_shake *shake, int status, const char *why)
+{
+	if (status == -ETIMEDOUT) {
+		UL_TCP_CONTROL_COUNT(shake->tcp, conn_timeouts, 1);
+		why = why != NULL ? why : "it did not finish its HELLO within accept_timeout";
+	}
+	if (why != NULL)
+		note_refusal(shake->tcp, shake->address, ULNET_LOG_WARNING, why);
+	drop(shake);
+}
+
+/* It may try again. */
+static void
+refuse(struct tcp_shake *shake, enum ulnet_log_level level, const char *why)
+{
+	note_refusal(shake->tcp, shake->address, level, why);
+	ul_tcp_shake_greet(shake, shake->hello.from, UL_TCP_REFUSAL);
+}
+
+static bool
+is_at_home(uint64_t nid, uint32_t address)
+{
+	return (uint32_t)nid == address;
+}
+
+static const char *
+check_hello(const struct tcp_shake *shake)
+{
+	const struct ulnet_net *net = shake->tcp->net;
+	const struct tcp_hello *hello = &shake->hello;
+
+	if (hello->to != net->nid)
+		return "it asks for another NID";
+	if (ul_nid_net(hello->from) != ul_nid_net(net->nid) || hello->from == net->nid)
+		return "it claims our own NID, or one on another net";
+	if (hello->type == UL_TCP_REFUSAL)
+		return "it opens with a refusal";
+	/* Without a list, a kernel behind address translation is welcome as it is elsewhere. */
+	if (net->allow != NULL && !is_at_home(hello->from, shake->address))
+		return "it claims a NID that is not its address";
+	return NULL;
+}
+
+/* Of two control connections that cross, the one from the higher NID survives. */
+static bool
+loses_race(struct tcp_peer *peer, enum tcp_type type)
+{
+	struct tcp_shake *ours = peer->dialling;
+
+	if (ours == NULL || ours->type != UL_TCP_CONTROL || type != UL_TCP_CONTROL ||
+	    peer->base->nid > peer->tcp->net->nid)
+		return false;
+	if (ours->races_won++ < MAX_RACES_WON)
+		return true;
+	ul_tcp_stop_dialling(peer);
+	return false;
+}
+
+/* NULL, or the ordinary reason why it has to try again. */
+static const char *
+find_obstacle(struct tcp_shake *shake, struct tcp_peer *peer, enum tcp_type type)
+{
+	if (peer->set != NULL && peer->set->closing)
+		ul_tcp_set_retire(peer);
+	if (peer->set != NULL && peer->set->address != shake->address) {
+		if (!is_at_home(peer->base->nid, shake->address))
+			return "its NID is connected from another address";
+		ul_tcp_set_end(peer->set, -ECONNRESET);
+	}
+	ul_tcp_peer_seen(peer, shake->hello.incarnation);
+	if (peer->set != NULL &&
+	    peer->set->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE))
+		return "it has enough of that type";
+	return loses_race(peer, type) ? "it crossed our own" : NULL;
+}
+
+static bool
+consider(struct tcp_shake *shake, struct tcp_peer *peer)
+{
+	uint32_t named = ul_tcp_mirror(shake->hello.type);
+	enum tcp_type type = named == UL_TCP_ANY ? UL_TCP_CONTROL : (enum tcp_type)named;
+	const char *obstacle = find_obstacle(shake, peer, type);
+	struct tcp_port *port = ul_tcp_place(peer, type);
+
+	if (obstacle != NULL)
+		refuse(shake, ULNET_LOG_INFO, obstacle);
+	else if (!ul_tcp_has_room(peer))
+		refuse(shake, ULNET_LOG_WARNING, "raise max_conns or max_conns_per_peer");
+	else if (port == NULL)
+		return false;
+	else if (ul_tcp_shake_greet(shake, shake->hello.from, named))
+		UL_TCP_CONTROL_COUNT(shake->tcp, accepts,
+				     ul_tcp_hand_over(peer, shake, type, port));
+	return true;
+}
+
+static bool
+greeted(struct tcp_shake *shake)
+{
+	const char *problem = check_hello(shake);
+	struct tcp_peer *peer;
+	bool decided;
+
+	if (problem != NULL) {
+		UL_TCP_CONTROL_COUNT(shake->tcp, protocol_errors, 1);
+		failed(shake, -EPROTO, problem);
+		return true;
+	}
+	peer = ul_tcp_peer_get(shake->tcp, shake->hello.from);
+	if (peer == NULL) {
+		failed(shake, -ENOMEM, "memory is short");
+		return true;
+	}
+	decided = consider(shake, peer);
+	if (decided)
+		drop(shake);
+	ul_tcp_peer_advance(peer);
+	return decided;
+}
+
+static void
+make_way(struct tcp_net *tcp, uint32_t address)
+{
+	struct tcp_shake *oldest = NULL;
+	uint32_t same = 0;
+
+	UL_LIST_FOREACH(node, &tcp->callers) {
+		struct tcp_shake *shake = UL_CONTAINER(node, struct tcp_shake, link);
+
+		if (shake->address == address && same++ == 0)
+			oldest = shake;
+	}
+	if (same < MAX_CALLERS_PER_ADDRESS)
+		oldest = tcp->caller_count < MAX_CALLERS
+				 ? NULL
+				 : UL_CONTAINER(tcp->callers.next, struct tcp_shake, link);
+	if (oldest != NULL)
+		failed(oldest, -ENOBUFS, "too many handshakes are unfinished");
+}
+
+void
+ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port)
+{
+	static const struct tcp_shake_ops ops = {greeted, failed};
+	const struct ulnet_net *net = tcp->net;
+	const char *problem = NULL;
+	struct tcp_shake *shake;
+
+	if (!ul_allow_admits(net->allow, ul_tcp_nid_at(net, address)))
+		problem = "it is not on the allow list";
+	else if (net->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
+		problem = "its port is not privileged; see require_privileged_port";
+	if (problem != NULL) {
+		note_refusal(tcp, address, ULNET_LOG_WARNING, problem);
+		close(fd);
+		return;
+	}
+	make_way(tcp, address);
+	shake = ul_tcp_shake_create(tcp, &ops, fd, UL_TCP_SHAKE_LEAD, net->tunables.accept_timeout);
+	if (shake == NULL)
+		return;
+	shake->address = address;
+	ul_list_append(&tcp->callers, &shake->link);
+	tcp->caller_count++;
+	ul_tcp_shake_step(shake);
+}
+
+static void
+pause_listening(struct tcp_net *tcp, int error)
+{
+	UL_TCP_CONTROL_LOG(tcp, ULNET_LOG_WARNING,
+			   "%s cannot accept a connection (%s): check `ulimit -n`",
+			   UL_NID_TEXT(tcp->net->nid), strerror(error));
+	epoll_ctl(tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, NULL);
+	ul_timer_start(ul_tcp_timers(tcp), &tcp->listen_again, LISTEN_PAUSE_MS);
+}
+
+void
+ul_tcp_listen(struct tcp_net *tcp)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+
+	if (epoll_ctl(tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listen_fd, &event) != 0)
+		pause_listening(tcp, errno);
+}
+
+void
+ul_tcp_accept(struct tcp_net *tcp)
+{
+	struct sockaddr_in sin = {0};
+	socklen_t size = sizeof(sin);
+	int fd = accept4(tcp->listen_fd, (struct sockaddr *)&sin, &size,
+			 SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0)
+		ul_tcp_answer_caller(tcp, fd, ntohl(sin.sin_addr.s_addr), ntohs(sin.sin_port));
+	else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+		pause_listening(tcp, errno);
+}
+
+void
+ul_tcp_drop_callers(struct tcp_net *tcp)
+{
+	UL_LIST_FOREACH(node, &tcp->callers)
+		drop(UL_CONTAINER(node, struct tcp_shake, link));
+}

@@ -1,0 +1,400 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The TCP link on the data cores.
+ *
+ * The sockets to one peer form a set, which lives and dies as a whole. Each socket is polled by
+ * one core. A core that polls some of them, or sends through them, has a view of the set. The
+ * control lane frees a set, with its sockets' state, only when every view has been given back; so
+ * whatever holds a view may point at any part of its set.
+ */
+#ifndef UL_TCP_CONN_H
+#define UL_TCP_CONN_H
+
+#include "lnet/link.h"
+#include "lnet/nid.h"
+#include "mem/pool.h"
+#include "tcp/wire.h"
+
+#define UL_TCP_BUFFER_SIZE 65536U /* of each direction of a socket */
+#define UL_TCP_ROOM 4096U         /* payloads up to this are handled in one piece */
+#define UL_TCP_COPY_LIMIT 2048U   /* payloads up to this are copied into a batch */
+#define UL_TCP_MAX_BUSY 256U      /* messages of one socket under way, beside those parked */
+#define UL_TCP_MAX_COOKIES 32U
+#define UL_TCP_HOT_SOCKETS 2
+#define UL_TCP_BUCKET_BITS 8
+
+static_assert(UL_TCP_ROOM >= ULNET_MAX_LENT, "LNet may use that much of a message's room");
+
+/* A frame in a socket's queue. Its payload stays in the application's buffer. */
+struct tcp_out {
+	struct ul_list link;
+	struct tcp_conn *conn; /* while it is queued */
+	void (*done)(struct tcp_out *out, int status);
+	const struct ulnet_buf *buf;
+	struct ul_pi_fault *fault;
+	uint32_t offset, length;
+	uint32_t taken; /* bytes of head and payload that are in the batch or the socket */
+	bool is_answer;
+	uint8_t head[UL_TCP_HEAD_SIZE];
+};
+
+/* A request that could not be copied into a batch at once. It may visit another core. */
+struct tcp_parcel {
+	struct ul_pool_item item;
+	/* Its own core's. */
+	struct ul_tx *tx;
+	struct tcp_view *view;
+	struct tcp_conn *conn;
+	uint32_t away; /* of its two calls */
+	int abort_status;
+	struct ul_call call, abort;
+	/* The socket's core's, until it comes back. */
+	int status;
+	struct tcp_out out;
+};
+
+enum tcp_xfer_state {
+	UL_TCP_XFER_FREE,
+	UL_TCP_XFER_DEFERRED,  /* awaits LNet's verdict */
+	UL_TCP_XFER_MATCHED,   /* has it, and awaits the end of a payload that is being put aside */
+	UL_TCP_XFER_FILLING,   /* awaits the bytes for its buffer */
+	UL_TCP_XFER_REPLYING,  /* awaits the departure of the bytes of its buffer */
+	UL_TCP_XFER_MOVED,     /* awaits its return from LNet */
+	UL_TCP_XFER_ANSWERING, /* awaits the departure of an answer without payload */
+};
+
+/* Memory from the control lane for a long PUT that waits on a lazy portal. */
+struct tcp_spill {
+	struct ul_call call;
+	struct ulnet_engine *engine;
+	uint32_t length;
+	uint8_t data[];
+};
+
+/* An incoming message that takes more than one step. */
+struct tcp_xfer {
+	struct ul_rx rx;
+	struct tcp_conn *conn;
+	struct tcp_xfer *next_free;
+	enum tcp_xfer_state state;
+	bool whole;       /* its payload is in room or spill */
+	bool parked;      /* on a lazy portal */
+	bool refused;     /* it could not wait there, or not for long enough */
+	uint32_t charged; /* bytes counted as put aside */
+	struct tcp_spill *spill;
+	struct tcp_out out;
+	uint8_t room[UL_TCP_ROOM];
+};
+
+/* The payload that a socket is in the middle of. */
+struct tcp_payload {
+	uint32_t left; /* in the stream */
+	uint32_t keep; /* of those, the first ones go to buf */
+	uint32_t offset;
+	const struct ulnet_buf *buf; /* NULL while the reader waits for a verdict or a spill */
+	struct tcp_xfer *reader;     /* or NULL: the rest is discarded */
+	uint64_t cookie;
+	struct ulnet_buf spill_buf;
+};
+
+struct tcp_conn {
+	/* Fixed before any core sees it. */
+	struct tcp_view *view;
+	struct tcp_port *port;
+	struct tcp_format format;
+	enum tcp_type type;
+	struct tcp_conn *older; /* in the set's published list */
+	size_t size;
+
+	/* The control lane's. */
+	struct ul_list set_link;
+	struct ul_call call;
+
+	/* Its core's. */
+	int fd UL_ALIGNED; /* -1 once it is closed */
+	uint32_t interest; /* in the core's epoll set */
+	struct ul_list view_link, dirty, ready;
+	struct ul_timer tick, grace, patience;
+	uint32_t in_idle_ms, out_idle_ms; /* counted in ticks, and zeroed by progress */
+
+	uint32_t out_start, out_end; /* the batch, which leaves before the queue */
+	struct ul_list queue;        /* of struct tcp_out; only the first can be partly taken */
+	bool blocked;                /* the socket is full */
+	bool shut;                   /* we have sent our last byte */
+	uint32_t cookie_count;
+	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* yet to be acknowledged */
+
+	uint32_t in_start, in_end;
+	struct tcp_payload payload;
+	uint64_t heard;  /* when bytes last came */
+	uint32_t streak; /* of reads that came close together */
+	bool hot;        /* read at every poll, and left out of epoll */
+	bool stalled;    /* it takes no bytes for now */
+	bool muted;      /* so it is left out of epoll */
+	bool after_bulk; /* the latest frame was long, so the next may be too */
+	bool at_end;     /* the peer has sent its last byte */
+	bool finished;   /* and all of them have had their effect */
+
+	struct tcp_xfer *free; /* the next message is decoded into this one */
+	uint32_t busy, parked, touched;
+	uint32_t spilled; /* bytes */
+	bool shedding;    /* lazy portals are full and nobody empties them */
+	bool asking;      /* the control lane has these three */
+	uint32_t asked;
+	struct tcp_spill *granted;
+	struct ul_call ask;
+
+	uint8_t out[UL_TCP_BUFFER_SIZE] UL_ALIGNED;
+	uint8_t in[UL_TCP_BUFFER_SIZE];
+	struct tcp_xfer xfers[]; /* untouched ones cost only address space */
+};
+
+enum tcp_view_state {
+	UL_TCP_VIEW_NEW, /* awaits its first socket or request */
+	UL_TCP_VIEW_OPEN,
+	UL_TCP_VIEW_WINDING, /* takes no requests, and awaits the end of those under way */
+	UL_TCP_VIEW_ENDED,   /* its sockets are closed; awaits its dismissal, and its holds */
+};
+
+/* One core's part in a set. */
+struct tcp_view {
+	uint64_t nid;
+	struct tcp_set *set;
+	struct tcp_port *port;
+	bool invited; /* the control lane's */
+	struct ul_call wind, dismiss, wound, ended;
+
+	/* The core's. */
+	enum tcp_view_state state;
+	int status;
+	struct tcp_conn *control; /* if this core polls it */
+	struct tcp_conn *last_bulk;
+	struct ul_list awaiting; /* requests that have left and want an answer */
+	struct ul_list conns;
+	struct ul_list table_link, port_link, winding_link;
+	struct ul_timer limit;
+	uint32_t parcels;
+	uint32_t holds; /* parcels, transfers and requests for memory */
+	bool satisfied; /* it no longer counts among the set's requesters */
+	bool dismissed, evicting;
+} UL_ALIGNED;
+
+struct tcp_set {
+	/* The control lane's. */
+	struct tcp_peer *peer;
+	struct ul_list link, conns;
+	uint64_t incarnation;
+	uint32_t address; /* the real one */
+	uint32_t counts[UL_TCP_TYPES];
+	uint32_t view_count; /* invited, and not yet given back */
+	unsigned home;       /* the core of its first socket */
+	bool usable;         /* a core has published a socket */
+	bool winding, ended;
+	int status; /* why it ended; fixed before any view is dismissed */
+	size_t size;
+
+	/* Shared. */
+	_Atomic(struct tcp_conn *) newest UL_ALIGNED; /* of the sockets that cores have taken up */
+	atomic_bool closing;
+	atomic_uint requesters; /* views that may still send requests or expect answers */
+	atomic_uint unfinished; /* sockets */
+	_Atomic uint64_t spilled;
+
+	struct tcp_view views[]; /* by core */
+};
+
+/* A core's request for a view, and the operations that wait for it. */
+struct tcp_dial {
+	struct ul_pool_item item;
+	struct tcp_port *port;
+	uint64_t nid;
+	struct ul_list queue, table_link, port_link;
+	struct ul_call call;
+	/* The control lane's, until it answers. */
+	struct ul_list peer_link;
+	struct tcp_view *view;
+	int status;
+};
+
+struct tcp_port {
+	struct ul_port port;
+	struct tcp_view *recent;
+	uint32_t min_bulk;
+	uint32_t conn_count;
+	struct ul_list dirty;    /* sockets with something to send */
+	struct ul_list ready;    /* sockets that were stalled, and may have bytes in hand */
+	struct ul_list winding;  /* views */
+	struct ul_list unrouted; /* requests to be routed at the next flush */
+	struct tcp_conn *hot[UL_TCP_HOT_SOCKETS];
+	unsigned hot_count;
+	unsigned skipped; /* polls since epoll was asked */
+	uint64_t epoll_due;
+	int epoll_fd;
+	bool has_epoll;
+
+	struct ul_list views, dials;
+	struct ul_list starved; /* requests that await a parcel or a dial */
+	struct ul_pool_set *parcel_pool, *dial_pool;
+	struct ul_pool_waiter parcel_waiter, dial_waiter;
+	struct ul_list view_table[1 << UL_TCP_BUCKET_BITS];
+	struct ul_list dial_table[1 << UL_TCP_BUCKET_BITS];
+
+	uint32_t load; /* the control lane's count of its sockets */
+};
+
+static inline struct tcp_port *
+ul_tcp_port_of(struct ul_port *port)
+{
+	return UL_CONTAINER(port, struct tcp_port, port);
+}
+
+static inline struct ul_exec *
+ul_tcp_exec(const struct tcp_port *port)
+{
+	return &port->port.core->exec;
+}
+
+static inline struct ul_exec *
+ul_tcp_control_exec(const struct tcp_port *port)
+{
+	return &port->port.core->engine->control;
+}
+
+static inline const struct ul_tunables *
+ul_tcp_tunables(const struct tcp_port *port)
+{
+	return &port->port.net->tunables;
+}
+
+#define UL_TCP_COUNT(tcp_port, name, change) ul_count(&(tcp_port)->port.counters.name, change)
+
+#define UL_TCP_LOG(port, level, ...)                                                               \
+	ul_log_limited(&ul_tcp_exec(port)->log_limit, ul_tcp_exec(port)->now, level, __VA_ARGS__)
+
+static inline uint32_t
+ul_tcp_xfer_slots(const struct ul_tunables *tunables)
+{
+	/* All that are busy can park at once just below the limit, and one is always free. */
+	return tunables->lazy_limit + 2 * UL_TCP_MAX_BUSY + 1;
+}
+
+/* Have the next flush look at it. */
+static inline void
+ul_tcp_touch(struct tcp_conn *conn)
+{
+	if (ul_list_empty(&conn->dirty) && !conn->blocked) {
+		ul_list_append(&conn->port->dirty, &conn->dirty);
+		conn->port->port.core->unflushed = true;
+	}
+}
+
+static inline bool
+ul_tcp_can_send(const struct tcp_conn *conn)
+{
+	return conn->fd >= 0 && !conn->shut;
+}
+
+static inline bool
+ul_tcp_has_output(const struct tcp_conn *conn)
+{
+	return conn->out_end != 0 || conn->cookie_count != 0 || !ul_list_empty(&conn->queue);
+}
+
+/* Whether a message can go straight into the batch. */
+static inline bool
+ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
+{
+	return length <= UL_TCP_COPY_LIMIT && ul_list_empty(&conn->queue) &&
+	       conn->out_end + UL_TCP_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
+}
+
+/* Add a message that fits to the batch. Returns the place for its payload. */
+static UL_INLINE uint8_t *
+ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
+{
+	uint8_t *at = conn->out + conn->out_end;
+
+	ul_tcp_head_encode(at, &conn->format, hdr);
+	conn->out_end += UL_TCP_HEAD_SIZE + hdr->length;
+	UL_TCP_COUNT(conn->port, send_count, 1);
+	UL_TCP_COUNT(conn->port, send_length, hdr->length);
+	ul_tcp_touch(conn);
+	return at + UL_TCP_HEAD_SIZE;
+}
+
+/* Something that may have stalled it has changed. */
+static inline void
+ul_tcp_unstall(struct tcp_conn *conn)
+{
+	if (conn->stalled && ul_list_empty(&conn->ready))
+		ul_list_append(&conn->port->ready, &conn->ready);
+}
+
+/* route.c: which socket takes a request. */
+bool ul_tcp_send(struct ul_port *base, struct ul_tx *tx);
+void ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status);
+void ul_tcp_route_add(struct tcp_view *view);
+void ul_tcp_route_remove(struct tcp_view *view);
+void ul_tcp_route_again(struct tcp_port *port, struct ul_list *queue);
+void ul_tcp_route_unrouted(struct tcp_port *port);
+/* Whether no request awaits a view; with @force they fail. */
+bool ul_tcp_route_close(struct tcp_port *port, bool force);
+void ul_tcp_dial_answered(struct ul_call *call);
+
+/* parcel.c. Returns false if the pool is empty. */
+bool ul_tcp_parcel_send(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx);
+void ul_tcp_parcel_abort(struct tcp_parcel *parcel, int status);
+
+/* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
+void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
+/* End it now, or if it is half sent within the grace period. Harmless if it is not queued. */
+void ul_tcp_out_abort(struct tcp_out *out, int status);
+void ul_tcp_out_fail_all(struct tcp_conn *conn, int status);
+void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
+unsigned ul_tcp_flush(struct ul_port *base);
+
+/* recv.c. Read once and handle what came. Returns whether anything happened. */
+bool ul_tcp_receive(struct tcp_conn *conn);
+
+/* xfer.c. LNet has not finished with conn->free at once, or it needs an answer. */
+void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
+void ul_tcp_xfer_refill(struct tcp_conn *conn);
+/* The socket's reader has all that it wants, or with @status will not get it. */
+void ul_tcp_xfer_read(struct tcp_conn *conn, int status);
+void ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict);
+void ul_tcp_abort_rx(struct ul_rx *rx, int status);
+
+/* lazy.c */
+bool ul_tcp_park(struct ul_rx *rx);
+void ul_tcp_unpark(struct tcp_xfer *xfer);
+void ul_tcp_spill_drop(struct tcp_xfer *xfer);
+/* Whether the socket has to wait until some of its parked PUTs are taken. */
+bool ul_tcp_lazy_wait(struct tcp_conn *conn);
+void ul_tcp_evict(struct tcp_conn *conn);
+
+/* poll.c */
+unsigned ul_tcp_poll(struct ul_port *base);
+/* Bring epoll in line with the socket's state. A failure ends the set. */
+void ul_tcp_watch(struct tcp_conn *conn);
+void ul_tcp_unwatch(struct tcp_conn *conn);
+
+/* view.c. The first three are calls from the control lane. */
+void ul_tcp_conn_adopt(struct ul_call *call);
+void ul_tcp_view_wind_ordered(struct ul_call *call);
+void ul_tcp_view_dismissed(struct ul_call *call);
+void ul_tcp_view_join(struct tcp_view *view);
+void ul_tcp_view_wind(struct tcp_view *view, int status);
+void ul_tcp_view_step(struct tcp_view *view);
+void ul_tcp_view_put(struct tcp_view *view);
+/* Close the whole set at once. @why is for the log. */
+void ul_tcp_conn_fail(struct tcp_conn *conn, int status, const char *why);
+bool ul_tcp_close_port(struct ul_port *base, bool force);
+
+/* Calls to the control lane: dial.c and set.c. */
+void ul_tcp_dial_requested(struct ul_call *call);
+void ul_tcp_conn_adopted(struct ul_call *call);
+void ul_tcp_view_wound(struct ul_call *call);
+void ul_tcp_view_ended(struct ul_call *call);
+void ul_tcp_view_returned(struct ul_call *call);
+
+#endif

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'accept.c',
+  'address.c',
+  'dial.c',
+  'lazy.c',
+  'link.c',
+  'parcel.c',
+  'poll.c',
+  'recv.c',
+  'route.c',
+  'send.c',
+  'set.c',
+  'shake.c',
+  'socket.c',
+  'view.c',
+  'wire.c',
+  'xfer.c',
+)

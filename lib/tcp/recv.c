@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reading from a socket. Frames are parsed in the input buffer, many to a system call. The payload
+ * of one that is not all there goes from the socket straight to the buffer that it matched.
+ */
+#include <sys/socket.h>
+
+#include "mem/cursor.h"
+#include "mem/pi.h"
+#include "tcp/conn.h"
+
+/* From this length on, a further system call costs less than copying the payload. */
+#define BULK_LENGTH 24576U
+
+static uint32_t
+in_hand(const struct tcp_conn *conn)
+{
+	return conn->in_end - conn->in_start;
+}
+
+static UL_COLD void
+violated(struct tcp_conn *conn, const char *what)
+{
+	UL_TCP_COUNT(conn->port, protocol_errors, 1);
+	ul_tcp_conn_fail(conn, -EPROTO, what);
+}
+
+static UL_NOINLINE void
+acknowledge(struct tcp_conn *conn, uint64_t cookie)
+{
+	if (ul_tcp_can_send(conn)) {
+		conn->cookies[conn->cookie_count++] = cookie;
+		ul_tcp_touch(conn);
+	}
+}
+
+/* That many bytes of the payload have left the stream. */
+static void
+consumed(struct tcp_conn *conn, uint32_t size, int status)
+{
+	struct tcp_payload *payload = &conn->payload;
+
+	payload->left -= size;
+	if (payload->left == 0 && payload->cookie != 0)
+		acknowledge(conn, payload->cookie);
+	if (payload->reader == NULL)
+		return;
+	payload->keep -= size;
+	payload->offset += size;
+	if (payload->keep == 0 || status != 0)
+		ul_tcp_xfer_read(conn, status);
+}
+
+/* Pass on bytes of a payload that are in the input buffer. Returns whether there were any. */
+static bool
+take_payload(struct tcp_conn *conn)
+{
+	struct tcp_payload *payload = &conn->payload;
+	uint32_t size = UL_MIN(in_hand(conn), payload->left);
+	int rc = 0;
+
+	if (payload->reader != NULL) {
+		if (payload->buf == NULL) {
+			conn->stalled = true;
+			return false;
+		}
+		if (size >= payload->keep)
+			size = payload->keep;
+		else if (payload->buf->pi != NULL)
+			size -= size % ul_pi_unit(payload->buf->pi);
+		/* A spill has no faults to report, so it leaves alone what LNet may be using. */
+		rc = ul_buf_write(payload->buf, payload->offset, conn->in + conn->in_start, size,
+				  &payload->reader->rx.fault);
+	}
+	if (size == 0)
+		return false;
+	conn->in_start += size;
+	consumed(conn, size, rc);
+	return true;
+}
+
+static UL_COLD enum ul_verdict
+drop_foreign(struct tcp_conn *conn, struct ul_rx *rx)
+{
+	UL_TCP_COUNT(conn->port, drop_count, 1);
+	UL_TCP_COUNT(conn->port, drop_length, rx->hdr.length);
+	rx->matched = false;
+	rx->ack = false;
+	rx->status = 0;
+	return UL_RX_DONE;
+}
+
+/* Its header is in conn->free. Most messages end here, without ever taking that transfer. */
+static UL_INLINE void
+deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *data)
+{
+	struct ul_rx *rx = &conn->free->rx;
+	uint32_t length = rx->hdr.length;
+	enum ul_verdict verdict;
+
+	conn->after_bulk = length >= BULK_LENGTH;
+	rx->payload = data;
+	verdict = UL_UNLIKELY(frame->foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
+	if (UL_UNLIKELY(data == NULL || (verdict == UL_RX_LATER && length > UL_TCP_ROOM))) {
+		rx->payload = NULL;
+		conn->payload.left = length;
+		conn->payload.cookie = frame->cookie;
+	} else {
+		conn->in_start += length;
+		if (UL_UNLIKELY(frame->cookie != 0))
+			acknowledge(conn, frame->cookie);
+	}
+	if (verdict != UL_RX_DONE || rx->ack || rx->hdr.type == UL_HDR_GET)
+		ul_tcp_xfer_begin(conn, verdict);
+}
+
+/* Not reading is what holds back a peer that takes no answers, or floods a lazy portal. */
+static UL_INLINE bool
+must_wait(struct tcp_conn *conn)
+{
+	return conn->busy >= UL_TCP_MAX_BUSY || conn->cookie_count == UL_TCP_MAX_COOKIES ||
+	       (conn->parked != 0 && ul_tcp_lazy_wait(conn));
+}
+
+/* Returns whether there was enough of a frame to begin it. */
+static UL_INLINE bool
+take_frame(struct tcp_conn *conn)
+{
+	const uint8_t *at = conn->in + conn->in_start;
+	struct ul_hdr *hdr = &conn->free->rx.hdr;
+	uint32_t have = in_hand(conn);
+	struct tcp_frame frame;
+	const char *problem;
+	bool whole;
+
+	if (have == 0)
+		return false;
+	if (UL_UNLIKELY(must_wait(conn))) {
+		conn->stalled = true;
+		return false;
+	}
+	problem = ul_tcp_head_decode(&conn->format, at, have, &frame, hdr);
+	if (UL_UNLIKELY(problem != NULL)) {
+		violated(conn, problem);
+		return false;
+	}
+	if (frame.size > have)
+		return false;
+	whole = !frame.is_message || hdr->length <= have - frame.size;
+	if (!whole && hdr->length <= UL_TCP_ROOM)
+		return false;
+	conn->in_start += frame.size;
+	if (frame.is_message)
+		deliver(conn, &frame, whole ? at + frame.size : NULL);
+	return true;
+}
+
+static void
+parse(struct tcp_conn *conn)
+{
+	while (conn->payload.left != 0 ? take_payload(conn) : take_frame(conn))
+		;
+}
+
+/*
+ * How much to read ahead. In a stream of long frames it is just the next head, so that no payload
+ * is copied twice. What is left in hand is never more than a short frame, or a block.
+ */
+static uint32_t
+make_room(struct tcp_conn *conn, bool direct)
+{
+	uint32_t have = in_hand(conn);
+
+	if (conn->in_start != 0 && have != 0)
+		memmove(conn->in, conn->in + conn->in_start, have);
+	conn->in_start = 0;
+	conn->in_end = have;
+	if (conn->after_bulk && have < UL_TCP_HEAD_SIZE && (direct || conn->payload.left == 0))
+		return UL_TCP_HEAD_SIZE - have;
+	return UL_TCP_BUFFER_SIZE - have;
+}
+
+static UL_NOINLINE ssize_t
+read_direct(struct tcp_conn *conn)
+{
+	struct tcp_payload *payload = &conn->payload;
+	struct ul_cursor cursor = ul_cursor_of(payload->buf, payload->offset);
+	struct iovec iov[ULNET_MAX_PIECES + 1];
+	struct msghdr msg = {.msg_iov = iov};
+	uint32_t kept;
+	ssize_t got;
+
+	assert(in_hand(conn) == 0);
+	for (uint32_t left = payload->keep; left != 0;) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, left, &piece);
+
+		iov[msg.msg_iovlen++] = (struct iovec){piece, size};
+		left -= size;
+	}
+	iov[msg.msg_iovlen++] = (struct iovec){conn->in, make_room(conn, true)};
+	got = recvmsg(conn->fd, &msg, 0);
+	if (got <= 0)
+		return got;
+	kept = UL_MIN((uint32_t)got, payload->keep);
+	conn->in_end = (uint32_t)got - kept;
+	consumed(conn, kept, 0);
+	return got;
+}
+
+static ssize_t
+read_ahead(struct tcp_conn *conn)
+{
+	uint32_t room = make_room(conn, false);
+	ssize_t got = recv(conn->fd, conn->in + conn->in_end, room, 0);
+
+	if (got > 0)
+		conn->in_end += (uint32_t)got;
+	return got;
+}
+
+/* Between frames, the end of the stream is the peer closing in order. */
+static UL_COLD void
+stream_ended(struct tcp_conn *conn, int error)
+{
+	if (error != 0) {
+		ul_tcp_conn_fail(conn, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				 strerror(error));
+	} else if (in_hand(conn) != 0 || conn->payload.left != 0) {
+		ul_tcp_conn_fail(conn, -ECONNRESET, "it closed in the middle of a message");
+	} else {
+		conn->at_end = true;
+		ul_tcp_view_wind(conn->view, -ECONNRESET);
+		ul_tcp_watch(conn);
+	}
+}
+
+bool
+ul_tcp_receive(struct tcp_conn *conn)
+{
+	const struct tcp_payload *payload = &conn->payload;
+	ssize_t got;
+
+	if (UL_UNLIKELY(conn->stalled)) {
+		conn->stalled = false;
+		parse(conn);
+		return true;
+	}
+	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
+								  : read_ahead(conn);
+	if (got > 0) {
+		conn->in_idle_ms = 0;
+		parse(conn);
+	} else if (got == 0) {
+		stream_ended(conn, 0);
+	} else if (UL_LIKELY(errno == EAGAIN || errno == EINTR)) {
+		return false;
+	} else {
+		stream_ended(conn, errno);
+	}
+	return true;
+}
