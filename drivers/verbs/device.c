@@ -9,6 +9,23 @@
 
 #define SOFT_ROCE_VENDOR 0xffffff
 
+/* Of the whole process, as librdmacm's state is. */
+static atomic_bool soft_roce_opened;
+
+/*
+ * librdmacm keeps each device that it has met open until it lists them again, and the removal of a
+ * Soft-RoCE device waits for that. Hardware is simply taken away. Listing opens all the others, so
+ * from then on it has to be repeated.
+ */
+static void
+release_removed_devices(void)
+{
+	struct ibv_context **list = soft_roce_opened ? rdma_get_devices(NULL) : NULL;
+
+	if (list != NULL)
+		rdma_free_devices(list);
+}
+
 static int
 numa_node_of(const struct ibv_device *device)
 {
@@ -84,6 +101,8 @@ open_context(struct ul_rdma_dev *dev)
 			       "/dev/infiniband and `ulimit -n`",
 			       dev->base.name, strerror(-rc));
 	dev->base.caps = caps_of(&attr);
+	if (attr.vendor_id == SOFT_ROCE_VENDOR)
+		soft_roce_opened = true;
 	return 0;
 }
 
@@ -118,16 +137,6 @@ ul_rdma_open(const struct ul_dev_config *config, const struct ul_driver *ops, si
 	return 0;
 }
 
-/* librdmacm keeps a removed device open, which can hold up the removal, until it lists devices. */
-static void
-forget_removed_devices(void)
-{
-	struct ibv_context **list = rdma_get_devices(NULL);
-
-	if (list != NULL)
-		rdma_free_devices(list);
-}
-
 void
 ul_rdma_close(struct ul_dev *base)
 {
@@ -144,8 +153,7 @@ ul_rdma_close(struct ul_dev *base)
 		rdma_destroy_id(dev->anchor);
 	if (dev->channel != NULL)
 		rdma_destroy_event_channel(dev->channel);
-	if (dev->removed)
-		forget_removed_devices();
+	release_removed_devices();
 	free(dev);
 }
 
@@ -166,6 +174,7 @@ ul_rdma_dev_state(struct ul_dev *base)
 	bool moved = false;
 	int rc;
 
+	release_removed_devices();
 	if (dev->removed)
 		return UL_DEV_GONE;
 	rc = ul_rdma_bind(dev->channel, (uint32_t)base->nid, 0, &probe);
