@@ -78,6 +78,7 @@ note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *con
 {
 	uint32_t rkey = ul_get32(tap->data + o2ib_prefix_size(&conn->format, get) + (get ? 8 : 16));
 
+	run->key_offered = true;
 	REQUIRE(run, sim_key_told(tap->qp, rkey), "conn %u offers a key that does not exist",
 		tap->conn);
 }

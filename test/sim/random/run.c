@@ -60,6 +60,22 @@ pause_a_while(struct run *run)
 	pass_time(run, between(run, 1, most_ms) * UL_MS);
 }
 
+/* Strike in the middle of a rendezvous, and have some applications give up on theirs. */
+static void
+ambush(struct run *run)
+{
+	run->key_offered = false;
+	for (unsigned tries = 0; tries < 10 && !run->key_offered; tries++) {
+		workload_act(run);
+		take_steps(run, 2);
+	}
+	take_steps(run, below(run, 4));
+	faults_inject(run);
+	workload_give_up(run, ONE_OF(run, 0, 30, 100));
+	if (chance(run, 40))
+		pause_a_while(run);
+}
+
 static void
 work(struct run *run)
 {
@@ -74,12 +90,14 @@ work(struct run *run)
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))
-			faults_inject(run);
+			(chance(run, 35) ? ambush : faults_inject)(run);
 		if (chance(run, 2))
 			pause_a_while(run);
 	}
 	run->busy = false;
 	workload_expose_planned(run);
+	if (run->mend_count != 0 && chance(run, 60))
+		pass_time(run, between(run, 400, 3000) * UL_MS);
 }
 
 /* The deadlines bound this. */

@@ -168,6 +168,7 @@ struct run {
 	enum mood mood;
 	bool undisturbed; /* it is not stormy, and nothing has been stopped */
 	bool busy;        /* callbacks start more work */
+	bool key_offered; /* since this was cleared: a WRITE is about to be under way */
 	bool in_call;     /* of ulnet, which must run no callback */
 	bool large;       /* some transfers are up to 1 MiB */
 	bool deluge;      /* one action floods two nodes with hundreds of requests */
@@ -304,6 +305,7 @@ void op_check_landing(const struct op *op);
 uint32_t workload_size(struct run *run);
 void workload_act(struct run *run);
 void workload_deluge(struct run *run);
+void workload_give_up(struct run *run, unsigned percent);
 void workload_react(struct host *host, unsigned core);
 void workload_expose_planned(struct run *run);
 

@@ -152,6 +152,24 @@ cancel_target(struct host *host, unsigned core)
 }
 
 static void
+cancel_some(struct run *run, struct ul_list *list, unsigned percent)
+{
+	UL_LIST_FOREACH(link, list) {
+		struct pending *pending = UL_CONTAINER(link, struct pending, link);
+
+		if (chance(run, percent) && host_can_call(pending->host, pending->core))
+			pending_cancel(pending);
+	}
+}
+
+/* Only in a stormy run, where nothing is sure to succeed. */
+void
+workload_give_up(struct run *run, unsigned percent)
+{
+	cancel_some(run, chance(run, 50) ? &run->open_ops : &run->open_targets, percent);
+}
+
+static void
 act_on(struct host *host, unsigned core)
 {
 	struct run *run = host->run;
