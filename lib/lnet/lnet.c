@@ -83,7 +83,7 @@ ul_lnet_port_init(struct ul_port *port)
 
 	if (port->net->index == 0) {
 		/* The cache of the latest destination is never empty. */
-		port->core->lnet->recent_nid = UL_NID_LO;
+		port->core->lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
 		port->core->lnet->recent_port = port;
 	}
 	return ul_pool_set_create(

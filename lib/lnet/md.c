@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end of a descriptor: deadlines, cancelling, and its one final event. */
+#include "lnet/event.h"
 #include "lnet/match.h"
 
 #define SETTLE_BUDGET 256
@@ -143,26 +144,15 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 }
 
 static UL_INLINE void
-finish_op(struct ulnet_core *core, struct ul_op *op)
+finish_op(struct ul_op *op)
 {
 	struct ul_md *md = &op->md;
-	const struct ul_hdr *hdr = &op->tx.hdr;
 	ulnet_event_fn *fn = md->fn;
 	void *arg = md->arg, *addr = md->buf.addr;
-	struct ulnet_event event = {
-		.type = md->event,
-		.core = core,
-		.handle = md->handle,
-		.length = op->length,
-		.requested = hdr->length | hdr->wanted,
-		.match_bits = hdr->match_bits,
-		.header_data = hdr->header_data,
-		.portal = hdr->portal,
-		.offset = hdr->offset,
-		.peer = ul_nid_unpack(op->tx.nid),
-		.peer_pid = ULNET_PID,
-	};
+	struct ulnet_event event;
 
+	ul_event_init(&event, md->event, md, &op->tx.hdr, op->tx.nid);
+	event.length = op->length;
 	if (UL_UNLIKELY(md->status != 0))
 		note_failure(md, &event);
 	if (!ul_list_empty(&op->tx.link))
@@ -205,7 +195,7 @@ ul_md_settle(struct ulnet_core *core)
 		if (md->event == ULNET_EVENT_UNLINK)
 			finish_entry(core, md);
 		else
-			finish_op(core, as_op(md));
+			finish_op(as_op(md));
 	}
 	return count;
 }

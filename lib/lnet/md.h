@@ -87,7 +87,7 @@ struct ul_lnet_core {
 	struct ul_list unsettled;
 	uint64_t retrying; /* portals whose retry lists are being offered */
 	/* The latest destination, and the port that reaches it. */
-	uint64_t recent_nid;
+	struct ulnet_nid recent_nid;
 	struct ul_port *recent_port;
 	struct ul_entry **buckets;
 	unsigned bucket_bits;

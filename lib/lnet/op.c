@@ -2,6 +2,7 @@
 /* Starting a PUT, a GET or a ping, and what the link reports about it. */
 #include "engine/net.h"
 #include "lnet/md.h"
+#include "util/bytes.h"
 #include "util/sized.h"
 
 static struct ul_op *
@@ -50,9 +51,23 @@ find_port(struct ulnet_core *core, const struct ulnet_op *args, struct ul_port *
 		return -EHOSTUNREACH;
 	if (source != 0 && source != (net->index == 0 ? nid : net->nid))
 		return -EADDRNOTAVAIL;
-	core->lnet->recent_nid = nid;
+	core->lnet->recent_nid = args->peer;
 	core->lnet->recent_port = *port;
 	return 0;
+}
+
+/* Whether it goes where the last one went, from any source. Word by word, without branches. */
+static UL_INLINE bool
+takes_recent_port(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
+{
+	const uint8_t *recent = (const uint8_t *)&lnet->recent_nid;
+	const uint8_t *peer = (const uint8_t *)&args->peer,
+		      *source = (const uint8_t *)&args->source;
+	uint64_t difference = 0;
+
+	for (size_t at = 0; at < sizeof(args->peer); at += 8)
+		difference |= (ul_get64(peer + at) ^ ul_get64(recent + at)) | ul_get64(source + at);
+	return difference == 0;
 }
 
 static UL_INLINE int
@@ -114,8 +129,7 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 
 	if (UL_UNLIKELY(rc != 0))
 		return rc;
-	if (nid != lnet->recent_nid || !ul_nid_is_short(&args->peer) ||
-	    !ul_nid_is_any(&args->source)) {
+	if (!takes_recent_port(lnet, args)) {
 		struct ul_port *found;
 
 		rc = find_port(core, args, &found);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An incoming message on the core that has its buffer: matching it, and its event. */
+#include "lnet/event.h"
 #include "lnet/match.h"
 
 void
@@ -81,29 +82,19 @@ claim(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx, uint32_
 }
 
 static UL_INLINE void
-report(struct ulnet_core *core, const struct ul_entry *entry, struct ul_rx *rx, const void *data)
+report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 {
 	const struct ul_hdr *hdr = &rx->hdr;
 	bool put = hdr->type == UL_HDR_PUT;
-	struct ulnet_event event = {
-		.type = put ? ULNET_EVENT_PUT : ULNET_EVENT_GET,
-		.core = core,
-		.handle = entry->md.handle,
-		.length = rx->length,
-		.requested = put ? hdr->length : hdr->wanted,
-		.match_bits = hdr->match_bits,
-		.header_data = hdr->header_data,
-		.portal = hdr->portal,
-		.offset = rx->offset,
-		.peer = ul_nid_unpack(rx->from),
-		.peer_pid = hdr->pid,
-		.data = entry->flags & ULNET_EXPOSE_LEND ? data : NULL,
-	};
+	struct ulnet_event event;
 
-	if (UL_UNLIKELY(rx->status != 0)) {
+	ul_event_init(&event, put ? ULNET_EVENT_PUT : ULNET_EVENT_GET, &entry->md, hdr, rx->from);
+	event.offset = rx->offset;
+	if (UL_LIKELY(rx->status == 0)) {
+		event.length = rx->length;
+		event.data = entry->flags & ULNET_EXPOSE_LEND ? data : NULL;
+	} else {
 		event.status = rx->status;
-		event.length = 0;
-		event.data = NULL;
 		event.pi_field = rx->status == -EBADMSG ? rx->fault.field : 0;
 		event.pi_block = rx->status == -EBADMSG ? rx->fault.block : 0;
 	}
@@ -131,7 +122,7 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 		rx->status = ul_buf_write(&entry->md.buf, rx->offset, rx->payload, rx->length,
 					  &rx->fault);
 	}
-	report(core, entry, rx, rx->payload);
+	report(entry, rx, rx->payload);
 	return UL_RX_DONE;
 }
 
@@ -253,7 +244,7 @@ static void
 end_transfer(struct ul_rx *rx, struct ul_md *md)
 {
 	if (md->event == ULNET_EVENT_UNLINK) {
-		report(rx->owner, UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+		report(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
 	} else if (rx->status != 0) {
 		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;
 		ul_md_fail(md, rx->status);
