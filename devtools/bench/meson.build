@@ -2,6 +2,7 @@
 alias_target(
   'bench-tools',
   executable('floors', 'floors.c', dependencies: [ulnet_dep, dependency('threads')]),
+  executable('instructions', 'instructions.c', dependencies: ulnet_dep),
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
 )
