@@ -36,3 +36,17 @@ ulnet_perf = executable(
 )
 
 ulnetd = executable('ulnetd', files('ulnetd/main.c', 'ulnetd/options.c'), dependencies: app_dep, install: true)
+
+ulnetctl = executable(
+  'ulnetctl',
+  files(
+    'ulnetctl/layout.c',
+    'ulnetctl/main.c',
+    'ulnetctl/output.c',
+    'ulnetctl/ping.c',
+    'ulnetctl/process.c',
+    'ulnetctl/show.c',
+  ),
+  dependencies: [app_dep, dependency('jansson'), dependency('yaml-0.1')],
+  install: true,
+)

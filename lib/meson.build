@@ -6,6 +6,7 @@ subdir('lnet')
 subdir('o2ib')
 subdir('tcp')
 subdir('selftest')
+subdir('telemetry')
 
 # Only the DPDK libraries in use, and statically: a shared EAL loads every device plugin.
 dpdk_headers = dependency('libdpdk', include_type: 'system').partial_dependency(compile_args: true, includes: true)

@@ -98,15 +98,16 @@ take_eal_args(int argc, char **argv, struct app_node_opts *opts)
 	return end;
 }
 
-void
-app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
+static void
+parse(const struct app_command *command, const char *letters, int argc, char **argv,
+      struct app_node_opts *opts)
 {
 	int skipped = take_eal_args(argc, argv, opts);
 
 	argc -= skipped;
 	argv += skipped;
 	for (;;) {
-		int at = optind, option = getopt_long(argc, argv, "+:h", command->options, NULL);
+		int at = optind, option = getopt_long(argc, argv, letters, command->options, NULL);
 
 		if (option == -1)
 			break;
@@ -120,6 +121,22 @@ app_parse(const struct app_command *command, int argc, char **argv, struct app_n
 	}
 	if (optind < argc)
 		app_usage_error("unexpected argument '%s': see --help", argv[optind]);
+}
+
+void
+app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
+{
+	parse(command, "+:h", argc, argv, opts);
+}
+
+void
+app_parse_words(const struct app_command *command, const char *letters, int argc, char **argv,
+		struct app_node_opts *opts)
+{
+	char all[32];
+
+	snprintf(all, sizeof(all), "-:h%s", letters);
+	parse(command, all, argc, argv, opts);
 }
 
 bool
@@ -180,16 +197,25 @@ start_failed(int rc)
 }
 
 int
+app_engine_start(const struct app_node_opts *opts, struct ulnet_engine **engine)
+{
+	struct ulnet_engine_opts wanted = {
+		.size = sizeof(wanted),
+		.flags = (opts->has_mgmt_lcore ? ULNET_ENGINE_MGMT_LCORE : 0U) |
+			 (opts->brief ? 0U : ULNET_ENGINE_TELEMETRY),
+		.eal_args = opts->eal_args,
+		.mgmt_lcore = opts->mgmt_lcore,
+	};
+	int rc = ulnet_engine_create(&wanted, engine);
+
+	return rc != 0 ? start_failed(rc) : 0;
+}
+
+int
 app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 	       ulnet_peer_fn *peer_fn, struct app_node *node)
 {
 	bool toward = opts->nid.type == ULNET_NET_ANY && peer->type != ULNET_NET_ANY;
-	struct ulnet_engine_opts engine = {
-		.size = sizeof(engine),
-		.flags = opts->has_mgmt_lcore ? ULNET_ENGINE_MGMT_LCORE : 0,
-		.eal_args = opts->eal_args,
-		.mgmt_lcore = opts->mgmt_lcore,
-	};
 	struct ulnet_net_opts net = {
 		.size = sizeof(net),
 		.flags = toward ? ULNET_NET_TOWARD : 0,
@@ -197,10 +223,10 @@ app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 		.settings = opts->settings,
 		.peer_fn = peer_fn,
 	};
-	int rc = ulnet_engine_create(&engine, &node->engine);
+	int rc = app_engine_start(opts, &node->engine);
 
 	if (rc != 0)
-		return start_failed(rc);
+		return rc;
 	rc = ulnet_net_add(node->engine, &net, &node->net);
 	if (rc != 0) {
 		rc = start_failed(rc);

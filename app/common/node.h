@@ -13,6 +13,7 @@ struct app_node_opts {
 	const char *eal_args[APP_MAX_EAL_ARGS + 3]; /* ends with NULL; room for --lcores */
 	const char *settings[APP_MAX_SETTINGS + 1]; /* ends with NULL */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
+	bool brief; /* the node ends too soon for ulnetctl to be shown it */
 	bool has_mgmt_lcore;
 	uint32_t mgmt_lcore;
 	char port[sizeof("service=65535")];
@@ -50,6 +51,11 @@ struct app_command {
 void app_parse(const struct app_command *command, int argc, char **argv,
 	       struct app_node_opts *opts);
 
+/* The same with one-letter flags and with words among the options. take() gets these as option 1.
+ */
+void app_parse_words(const struct app_command *command, const char *letters, int argc, char **argv,
+		     struct app_node_opts *opts);
+
 bool app_is_set(const struct app_node_opts *opts, const char *tunable);
 
 /* As --port does. */
@@ -58,6 +64,9 @@ bool app_has_lcores(const struct app_node_opts *opts);
 
 /* Replace any EAL option that names lcores by `--lcores @map`. @map is not copied. */
 void app_set_lcores(struct app_node_opts *opts, const char *map);
+
+/* Returns 0, or the exit status after printing the error. */
+int app_engine_start(const struct app_node_opts *opts, struct ulnet_engine **engine);
 
 struct app_node {
 	struct ulnet_engine *engine;

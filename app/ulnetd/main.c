@@ -122,18 +122,13 @@ int
 main(int argc, char **argv)
 {
 	static struct daemon daemon;
-	const struct app_node_opts *node = &daemon.options.node;
-	struct ulnet_engine_opts engine = {.size = sizeof(engine)};
 	int rc;
 
 	app_init("ulnetd");
 	options_parse(argc, argv, &daemon.options);
-	engine.flags = node->has_mgmt_lcore ? ULNET_ENGINE_MGMT_LCORE : 0;
-	engine.eal_args = node->eal_args;
-	engine.mgmt_lcore = node->mgmt_lcore;
-	rc = ulnet_engine_create(&engine, &daemon.engine);
+	rc = app_engine_start(&daemon.options.node, &daemon.engine);
 	if (rc != 0)
-		return start_failed(rc);
+		return rc;
 	rc = add_nets(&daemon);
 	if (rc == 0)
 		rc = serve(&daemon);

@@ -22,6 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "telemetry/telemetry.h"
 #include "util/log.h"
 
 #define MAX_ARGS 512
@@ -120,9 +121,23 @@ add_memory_defaults(struct command *command, const char *const *args)
 	add(command, HAS(args, "--legacy-mem", "--huge-dir") ? "--huge-unlink" : "--in-memory");
 }
 
+/* By EAL's own rule. */
 static void
-build_command(struct command *command, const char *const *args)
+find_runtime_dir(const char *prefix)
 {
+	const char *base = getenv("RUNTIME_DIRECTORY");
+
+	if (base == NULL)
+		base = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	snprintf(runtime_dir, sizeof(runtime_dir), "%s/dpdk/%s", base != NULL ? base : "/tmp",
+		 prefix != NULL ? prefix : "rte");
+}
+
+static void
+build_command(struct command *command, const char *const *args, bool telemetry)
+{
+	const char *prefix = option(args, "--file-prefix");
+
 	command->multi_process = HAS(args, "--proc-type");
 	add(command, "EAL");
 	if (!HAS(args, "-l", "-c", "--lcores")) {
@@ -132,29 +147,19 @@ build_command(struct command *command, const char *const *args)
 	}
 	if (!HAS(args, "-a", "-b", "--allow", "--block"))
 		add(command, "--no-pci");
-	if (!HAS(args, "--telemetry"))
-		add(command, "--no-telemetry");
-	if (!HAS(args, "--file-prefix") && !command->multi_process) {
+	if (prefix == NULL && !command->multi_process) {
 		snprintf(command->prefix, sizeof(command->prefix), "--file-prefix=ulnet%d",
 			 getpid());
 		add(command, command->prefix);
+		prefix = strchr(command->prefix, '=') + 1;
 	}
+	find_runtime_dir(prefix);
+	if (!HAS(args, "--telemetry", "--no-telemetry") &&
+	    !(telemetry && ul_telemetry_prepare(runtime_dir)))
+		add(command, "--no-telemetry");
 	add_memory_defaults(command, args);
 	for (; *args != NULL; args++)
 		add(command, *args);
-}
-
-/* By EAL's own rule. */
-static void
-find_runtime_dir(const struct command *command)
-{
-	const char *prefix = option((const char *const *)command->argv, "--file-prefix");
-	const char *base = getenv("RUNTIME_DIRECTORY");
-
-	if (base == NULL)
-		base = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
-	snprintf(runtime_dir, sizeof(runtime_dir), "%s/dpdk/%s", base != NULL ? base : "/tmp",
-		 prefix != NULL ? prefix : "rte");
 }
 
 /* Only while empty, and its parent only if that is as EAL makes it. */
@@ -359,15 +364,14 @@ keep_args(const char *const *args)
 }
 
 static int
-start(const char *const *args)
+start(const char *const *args, bool telemetry)
 {
 	static struct command command;
 	int rc = keep_args(args);
 
 	if (rc == 0) {
 		command = (struct command){0};
-		build_command(&command, (const char *const *)given);
-		find_runtime_dir(&command);
+		build_command(&command, (const char *const *)given, telemetry);
 		verbose = HAS(args, "--log-level", "-v");
 		if (args[0] != NULL)
 			rc = try_in_child(&command);
@@ -394,8 +398,8 @@ join(const char *const *args)
 		       "give none to join it");
 }
 
-int
-ul_eal_start(const char *const *args)
+static int
+start_or_join(const char *const *args, bool telemetry)
 {
 	static const char *const none[] = {NULL};
 	int rc;
@@ -407,9 +411,21 @@ ul_eal_start(const char *const *args)
 		rc = UL_FAIL(-EINVAL, "EAL failed to start earlier and cannot try again: "
 				      "restart the process");
 	else
-		rc = rte_lcore_count() != 0 ? join(args) : start(args);
+		rc = rte_lcore_count() != 0 ? join(args) : start(args, telemetry);
 	pthread_mutex_unlock(&lock);
 	return rc;
+}
+
+int
+ul_eal_start(const char *const *args)
+{
+	return start_or_join(args, false);
+}
+
+int
+ul_eal_start_with_telemetry(const char *const *args)
+{
+	return start_or_join(args, true);
 }
 
 int

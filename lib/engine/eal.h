@@ -11,6 +11,9 @@
  */
 int ul_eal_start(const char *const *args);
 
+/* The same, with a telemetry socket unless @args or the runtime directory rule that out. */
+int ul_eal_start_with_telemetry(const char *const *args);
+
 /* The one CPU that @lcore is pinned to, or -1. */
 int ul_eal_lcore_cpu(unsigned lcore);
 

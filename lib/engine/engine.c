@@ -9,9 +9,11 @@
 #include "engine/net.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
+#include "telemetry/telemetry.h"
 #include "util/sized.h"
 
 #define DEFAULT_MAX_EXPOSED (1U << 18)
+#define KNOWN_FLAGS (ULNET_ENGINE_MGMT_LCORE | ULNET_ENGINE_TELEMETRY)
 
 const char *
 ulnet_version(void)
@@ -27,7 +29,7 @@ read_opts(struct ulnet_engine_opts *opts, const struct ulnet_engine_opts *given)
 
 	if (rc != 0)
 		return UL_FAIL(rc, "the engine options have a wrong size or an unknown field");
-	if ((opts->flags & ~(uint32_t)ULNET_ENGINE_MGMT_LCORE) != 0 || opts->reserved != 0)
+	if ((opts->flags & ~(uint32_t)KNOWN_FLAGS) != 0 || opts->reserved != 0)
 		return UL_FAIL(-EINVAL, "the engine options have an unknown flag");
 	if (opts->cores > UL_MAX_CORES)
 		return UL_FAIL(-EINVAL, "%u data cores are too many: the limit is %d", opts->cores,
@@ -153,11 +155,19 @@ ulnet_engine_create(const struct ulnet_engine_opts *given, struct ulnet_engine *
 	if (rc == 0 && engine == NULL)
 		rc = UL_FAIL(-EINVAL, "ulnet_engine_create() needs a place for the engine");
 	if (rc == 0)
-		rc = ul_eal_start(opts.eal_args);
+		rc = opts.flags & ULNET_ENGINE_TELEMETRY
+			     ? ul_eal_start_with_telemetry(opts.eal_args)
+			     : ul_eal_start(opts.eal_args);
 	if (rc != 0)
 		return rc;
 	ul_env_native(&env);
-	return ul_engine_create(given, &env, engine);
+	rc = ul_engine_create(given, &env, engine);
+	if (rc != 0 || !(opts.flags & ULNET_ENGINE_TELEMETRY))
+		return rc;
+	rc = ul_telemetry_attach(*engine);
+	if (rc != 0)
+		ulnet_engine_destroy(*engine);
+	return rc;
 }
 
 bool
@@ -207,6 +217,7 @@ ulnet_engine_destroy(struct ulnet_engine *engine)
 		if (engine->cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is still attached: detach it first",
 				       i);
+	ul_telemetry_detach(engine);
 	ul_mgmt_stop(engine);
 	ul_engine_free(engine);
 	return 0;

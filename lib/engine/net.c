@@ -7,6 +7,7 @@
 #include "lnet/lnet.h"
 #include "lnet/nid.h"
 #include "lnet/peers.h"
+#include "telemetry/telemetry.h"
 #include "util/sized.h"
 
 /* The net on which the engine has a NID of @nid's type and number. */
@@ -152,6 +153,8 @@ add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 				   engine->core_count);
 	if (rc == 0)
 		rc = ul_allow_create(engine, opts->allow, &net->allow);
+	if (rc == 0)
+		rc = ul_telemetry_keep_allow(net, opts->allow);
 	if (rc == 0)
 		rc = furnish(net);
 	if (rc == 0 && link->open != NULL)

@@ -15,6 +15,11 @@ struct ulnet_core;
 enum ulnet_engine_flag {
 	/** Dedicate the lcore @p mgmt_lcore to management; otherwise a sleeping thread does it. */
 	ULNET_ENGINE_MGMT_LCORE = 1,
+	/**
+	 * Answer ulnetctl and dpdk-telemetry.py. If this engine starts EAL, and there is a writable
+	 * runtime directory, that opens DPDK's telemetry socket. One engine at a time may have it.
+	 */
+	ULNET_ENGINE_TELEMETRY = 2,
 };
 
 struct ulnet_engine_opts {

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The places and names that lnetctl gives to nets, tunables and peers. */
+#ifndef CTL_LAYOUT_H
+#define CTL_LAYOUT_H
+
+#include <jansson.h>
+
+/* Add an empty local NI to the list @nets, under the net of the NID @nid, and return it. */
+json_t *layout_add_ni(json_t *nets, const char *nid);
+
+/* Nothing happens if @name is empty. */
+void layout_set_interface(json_t *ni, const char *name);
+
+void layout_set_tunable(json_t *ni, const char *nid, const char *name, const char *value);
+
+/* Add a peer to the list @peers, and return its one peer NI. */
+json_t *layout_add_peer(json_t *peers, const char *nid);
+
+/* A whole configuration. It takes the three lists, and leaves out the last two if empty. */
+json_t *layout_configuration(json_t *nets, json_t *peers, json_t *allow);
+
+#endif

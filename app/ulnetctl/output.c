@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Printing results. */
+#include "output.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <yaml.h>
+
+#include "common/program.h"
+
+#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+
+static void *
+allocate(size_t size)
+{
+	void *block = malloc(size);
+
+	if (block == NULL)
+		exit(app_error(APP_EXIT_FAILURE, "out of memory"));
+	return block;
+}
+
+void
+output_init(void)
+{
+	json_set_alloc_funcs(allocate, free);
+}
+
+json_t *
+text_of(const char *bytes)
+{
+	size_t size = strlen(bytes) + 1;
+	char *copy = memcpy(allocate(size), bytes, size);
+	json_t *text;
+
+	for (char *c = copy; *c != '\0'; c++)
+		if (!isprint((unsigned char)*c))
+			*c = '?';
+	text = json_string(copy);
+	free(copy);
+	return text;
+}
+
+const char *
+text_at(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text != NULL ? text : "";
+}
+
+json_int_t
+number_at(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+/* libyaml quotes what would break the syntax, but not what a reader would take for another type. */
+static bool
+reads_as_text(const char *text)
+{
+	static const char *const words[] = {"true", "false", "yes", "no",  "on",
+					    "off",  "y",     "n",   "null"};
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++)
+		if (strcasecmp(text, words[i]) == 0)
+			return false;
+	return isalpha((unsigned char)text[0]) || text[0] == '/' || strchr(text, '@') != NULL;
+}
+
+static bool
+emit_scalar(yaml_emitter_t *emitter, const char *text, bool plain)
+{
+	yaml_event_t event;
+
+	return yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text, -1, 1, 1,
+					    plain ? YAML_PLAIN_SCALAR_STYLE
+						  : YAML_DOUBLE_QUOTED_SCALAR_STYLE) &&
+	       yaml_emitter_emit(emitter, &event);
+}
+
+static bool emit(yaml_emitter_t *emitter, json_t *tree);
+
+static bool
+emit_object(yaml_emitter_t *emitter, json_t *object)
+{
+	yaml_event_t event;
+	bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1,
+						      YAML_BLOCK_MAPPING_STYLE) &&
+		  yaml_emitter_emit(emitter, &event);
+
+	for (void *at = json_object_iter(object); ok && at; at = json_object_iter_next(object, at))
+		ok = emit_scalar(emitter, json_object_iter_key(at), true) &&
+		     emit(emitter, json_object_iter_value(at));
+	return ok && yaml_mapping_end_event_initialize(&event) &&
+	       yaml_emitter_emit(emitter, &event);
+}
+
+static bool
+emit_array(yaml_emitter_t *emitter, const json_t *array)
+{
+	yaml_event_t event;
+	bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1,
+						       YAML_BLOCK_SEQUENCE_STYLE) &&
+		  yaml_emitter_emit(emitter, &event);
+
+	for (size_t i = 0; ok && i < json_array_size(array); i++)
+		ok = emit(emitter, json_array_get(array, i));
+	return ok && yaml_sequence_end_event_initialize(&event) &&
+	       yaml_emitter_emit(emitter, &event);
+}
+
+static bool
+emit(yaml_emitter_t *emitter, json_t *tree)
+{
+	const char *text = json_string_value(tree);
+	char literal[48] = "";
+
+	if (json_is_object(tree))
+		return emit_object(emitter, tree);
+	if (json_is_array(tree))
+		return emit_array(emitter, tree);
+	if (text != NULL)
+		return emit_scalar(emitter, text, reads_as_text(text));
+	if (!json_is_null(tree))
+		json_dumpb(tree, literal, sizeof(literal) - 1, DUMP_FLAGS);
+	return emit_scalar(emitter, literal, true);
+}
+
+static bool
+print_yaml(json_t *tree, enum indent indent)
+{
+	yaml_emitter_t emitter;
+	yaml_event_t event;
+	bool ok;
+
+	if (!yaml_emitter_initialize(&emitter))
+		return false;
+	yaml_emitter_set_output_file(&emitter, stdout);
+	yaml_emitter_set_indent(&emitter, (int)indent);
+	yaml_emitter_set_width(&emitter, -1);
+	ok = yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) &&
+	     yaml_emitter_emit(&emitter, &event) &&
+	     yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
+	     yaml_emitter_emit(&emitter, &event) && emit(&emitter, tree) &&
+	     yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
+	     yaml_emitter_flush(&emitter);
+	yaml_emitter_delete(&emitter);
+	return ok;
+}
+
+int
+output(const struct options *options, enum indent indent, json_t *tree)
+{
+	bool ok = options->json ? json_dumpf(tree, stdout, DUMP_FLAGS) == 0 && putchar('\n') != EOF
+				: tree != NULL && print_yaml(tree, indent);
+
+	json_decref(tree);
+	if (ok && fflush(stdout) == 0)
+		return 0;
+	return app_error(APP_EXIT_FAILURE, "cannot write the results: check where stdout goes");
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Every result is a jansson tree, printed as lnetctl's YAML or as JSON. */
+#ifndef CTL_OUTPUT_H
+#define CTL_OUTPUT_H
+
+#include <jansson.h>
+
+#include "options.h"
+
+/* lnetctl indents each kind of result differently, and scripts have come to rely on it. */
+enum indent {
+	INDENT_PING = 2,
+	INDENT_STATS = 4,
+	INDENT_NETS = 6,
+};
+
+/* Makes jansson end the program when memory runs out, so that no result is ever cut short. */
+void output_init(void);
+
+/* Print and release @tree. Returns the exit status. */
+int output(const struct options *options, enum indent indent, json_t *tree);
+
+/* A string of any bytes: those that are not printable ASCII become question marks. */
+json_t *text_of(const char *bytes);
+
+/* The member @key of @object if it is a string, otherwise "". */
+const char *text_at(const json_t *object, const char *key);
+
+/* The member @key of @object if it is an integer, otherwise 0. */
+json_int_t number_at(const json_t *object, const char *key);
+
+#define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
+
+#endif
