@@ -54,7 +54,8 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 static void
 give_up(struct ul_rx *rx)
 {
-	ul_rx_drop(home_of(rx), rx);
+	if (!rx->resent)
+		ul_rx_drop(home_of(rx), rx);
 	conclude(rx, UL_RX_DONE);
 }
 
@@ -193,6 +194,7 @@ ul_lnet_defer(struct ul_rx *rx)
 	rx->listed = false;
 	rx->parked = false;
 	rx->evicted = false;
+	rx->resent = false;
 	rx->lazy = put && is_lazy(home->engine, rx->hdr.portal);
 	if (rx->lazy)
 		count_waiting(rx, true);

@@ -66,6 +66,8 @@ struct ul_rx {
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault fault;
 
+	bool resent; /* set by a park that refuses: the peer will send it again, so it is no drop */
+
 	/* LNet's own. */
 	struct ul_md *md; /* what it matched, while the data moves */
 	struct ulnet_core *owner;

@@ -152,6 +152,7 @@ struct o2ib_conn {
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
 	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms;
+	uint64_t seen_timeouts; /* the port's, when an answer was last seen to be awaited */
 	bool hung_up, evicting;
 	int error;
 	struct ul_list table_link, port_link;
@@ -279,6 +280,19 @@ o2ib_kick(struct o2ib_conn *conn)
 {
 	conn->queued = true;
 	o2ib_touch(conn);
+}
+
+/* If the net has a credit to spare, wake the connection that has waited longest for one. */
+static inline void
+o2ib_offer_net_credit(struct o2ib_port *port)
+{
+	struct o2ib_conn *waiter =
+		UL_LIST_FIRST(&port->credit_waiters, struct o2ib_conn, credit_waiter);
+
+	if (waiter != NULL && port->credits > 0) {
+		ul_list_remove(&waiter->credit_waiter);
+		o2ib_kick(waiter);
+	}
 }
 
 /* What an application is told of a failure that the peer reports. */

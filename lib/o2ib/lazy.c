@@ -57,12 +57,14 @@ o2ib_park(struct ul_rx *rx)
 			return refuse(xfer);
 		set_paused(conn, with_portal);
 		xfer->status = -EAGAIN;
+		rx->resent = true;
 		return false;
 	}
 	/* What a ulnet peer has sent before it hears of the pause is kept. rx_hold bounds that. */
 	if (conn->parked >= limit && !conn->extended)
 		return refuse(xfer);
 	xfer->parked = true;
+	rx->resent = false;
 	conn->parked_requests += request;
 	conn->parked_on[rx->hdr.portal]++;
 	if (++conn->parked >= limit)

@@ -120,6 +120,8 @@ start_rendezvous(struct o2ib_conn *conn)
 		conn->reserved--;
 		o2ib_xfer_start(conn, tx);
 	}
+	/* It may have been woken for a credit that it no longer wants. */
+	o2ib_offer_net_credit(conn->port);
 }
 
 static bool

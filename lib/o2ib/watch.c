@@ -29,6 +29,19 @@ add_if(uint32_t ms, const struct o2ib_conn *conn, bool condition)
 	return condition ? UL_MIN(ms + conn->tick_ms, UINT32_MAX / 2) : 0;
 }
 
+/* An answer stays owed past its operation's deadline, but not if another connection brought it. */
+static bool
+is_owed_an_answer(struct o2ib_conn *conn)
+{
+	uint64_t timeouts = conn->port->port.counters.timeouts;
+
+	if (!ul_list_empty(&conn->awaiting)) {
+		conn->seen_timeouts = timeouts;
+		return true;
+	}
+	return conn->unanswered_ms != 0 && conn->seen_timeouts != timeouts;
+}
+
 static const char *
 find_trouble(struct o2ib_conn *conn)
 {
@@ -43,9 +56,7 @@ find_trouble(struct o2ib_conn *conn)
 	conn->seen_spent = conn->spent;
 	conn->silent_ms = add_if(conn->silent_ms, conn, silent);
 	conn->blocked_ms = add_if(conn->blocked_ms, conn, blocked);
-	conn->unanswered_ms =
-		add_if(conn->unanswered_ms, conn,
-		       silent && (conn->unanswered_ms != 0 || !ul_list_empty(&conn->awaiting)));
+	conn->unanswered_ms = add_if(conn->unanswered_ms, conn, silent && is_owed_an_answer(conn));
 	if (conn->extended && conn->silent_ms >= 2 * tunables->timeout)
 		return "it has been silent for twice timeout";
 	if (conn->blocked_ms > tunables->timeout)

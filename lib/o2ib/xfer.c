@@ -42,27 +42,14 @@ take(struct o2ib_conn *conn)
 }
 
 static void
-return_net_credit(struct o2ib_port *port)
-{
-	struct o2ib_conn *waiter;
-
-	if (++port->credits <= 0)
-		return;
-	waiter = UL_LIST_FIRST(&port->credit_waiters, struct o2ib_conn, credit_waiter);
-	if (waiter != NULL) {
-		ul_list_remove(&waiter->credit_waiter);
-		o2ib_kick(waiter);
-	}
-}
-
-static void
 give_back(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
 	if (xfer->own) {
 		conn->own_used--;
-		return_net_credit(conn->port);
+		conn->port->credits++;
+		o2ib_offer_net_credit(conn->port);
 	} else {
 		conn->rx_used--;
 	}
