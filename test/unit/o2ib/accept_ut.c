@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whom a node lets in, and how much a peer can take from it. */
+#include "kernel.h"
+
+enum {
+	RESOURCES = 2,
+	FATAL = 3,
+	STALE = 5,
+	STARTING = 9
+};
+
+static struct packet
+request(const struct kernel *kernel, const struct sim_node *node)
+{
+	struct way way = way_to(kernel, node);
+
+	return make_greeting(&way, CONNREQ, 8, 257);
+}
+
+static unsigned
+refusal(struct kernel *kernel, struct sim_node *node)
+{
+	return kernel_refused(kernel, node, request(kernel, node));
+}
+
+static void
+a_wrong_connreq_is_refused_and_learns_nothing(void)
+{
+	/* Offset, width, value, and whether it is malformed whoever it is from. */
+	static const uint32_t rows[][4] = {
+		{0, 4, 1, 1},  {4, 2, 0x11, 1}, {4, 2, 0x13, 1},  {6, 1, CONNACK, 1},
+		{8, 4, 55, 1}, {8, 4, 57, 1},   {12, 4, 1, 1},    {24, 8, 0, 1},
+		{48, 2, 0, 1}, {50, 2, 0, 1},   {52, 4, 4097, 1}, {16, 1, 9, 0},
+		{16, 1, 1, 0}, {20, 2, 1, 0},   {32, 1, 9, 0},    {36, 2, 1, 0},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct packet packet, answer;
+		struct sim_node *node;
+		struct kernel *kernel;
+		struct link *link;
+
+		rig_begin(i);
+		node = add_node("cksum=1");
+		kernel = add_kernel();
+		link = kernel_dial(kernel, node, 8);
+		/* Were it believed, it would also end the connection that is open. */
+		kernel->incarnation++;
+		packet = request(kernel, node);
+		set_field(&packet, rows[i][0], rows[i][1], rows[i][2]);
+		CHECK(kernel_try(kernel, node, packet, &answer) == NULL);
+		check_bytes(answer.bytes, answer.length,
+			    make_reject(&(struct way){0}, FATAL, 0, 0));
+		CHECK_EQ(world->warnings, 1);
+		CHECK_LOGGED("192.0.2.2@o2ib");
+		CHECK_COUNTER(node, "rejects_sent", 1);
+		CHECK_COUNTER(node, "protocol_errors", rows[i][3]);
+		sim_run_for(world, 100);
+		CHECK(!link_is_closed(link) && node->hca->stats.qps == 1);
+		rig_end();
+	}
+}
+
+static void
+a_misquoted_incarnation_is_told_the_right_one(void)
+{
+	struct packet packet, answer;
+	struct sim_node *node;
+	struct kernel *kernel;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("peer_credits=16");
+	kernel = add_kernel();
+	link = kernel_dial(kernel, node, 8);
+	packet = request(kernel, node);
+	set_field(&packet, 40, 8, link->in.from_incarnation + 1);
+	CHECK(kernel_try(kernel, node, packet, &answer) == NULL);
+	check_bytes(answer.bytes, answer.length, make_reject(&link->in, STALE, 16, 257));
+	set_field(&packet, 40, 8, link->in.from_incarnation);
+	CHECK_EQ(kernel_refused(kernel, node, packet), 0);
+	rig_end();
+}
+
+static void
+the_allow_list_goes_by_the_real_address(void)
+{
+	static const char *const allow[] = {"192.0.2.[2,9]@o2ib", "192.0.2.3@o2ib1", NULL};
+	struct kernel *friend, *stranger;
+	struct sim_node *node;
+
+	rig_begin(1);
+	node = add_node_with("", (struct sim_node_config){.allow = allow});
+	friend = add_kernel();
+	stranger = add_kernel();
+	CHECK_EQ(refusal(friend, node), 0);
+	CHECK_EQ(refusal(stranger, node), FATAL);
+	CHECK_LOGGED("allow list");
+	CHECK_EQ(kernel_refused(stranger, node, request(friend, node)), FATAL);
+	CHECK_LOGGED("192.0.2.3@o2ib");
+	CHECK_EQ(peer_info(node, stranger->node).size, 0);
+
+	/* Knocking costs neither memory nor more than a few lines. */
+	size_t bytes = node->bytes;
+
+	for (int i = 0; i < 100; i++)
+		CHECK_EQ(refusal(stranger, node), FATAL);
+	CHECK(node->bytes == bytes && world->warnings == 10);
+	rig_end();
+}
+
+static void
+require_privileged_port_refuses_ports_from_1024_on(void)
+{
+	struct sim_node *strict, *lax, *unprivileged;
+	struct kernel *kernel;
+
+	rig_begin(1);
+	strict = add_node("require_privileged_port=1");
+	lax = add_node("");
+	unprivileged = add_node("use_privileged_port=0");
+	kernel = add_kernel();
+	kernel->node->hca->source_port = 1023;
+	CHECK_EQ(refusal(kernel, strict), 0);
+	kernel->node->hca->source_port = 1024;
+	CHECK_EQ(refusal(kernel, strict), FATAL);
+	CHECK_LOGGED("not privileged");
+	CHECK_EQ(refusal(kernel, lax), 0);
+	CHECK_EQ(outcome(PING(lax, strict)), 0);
+	CHECK_EQ(outcome(PING(unprivileged, strict)), -ECONNREFUSED);
+	rig_end();
+}
+
+static void
+max_conns_holds_both_ways_and_frees_up(void)
+{
+	struct kernel *first, *second;
+	struct sim_node *node, *other;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("max_conns=2");
+	other = add_node("");
+	first = add_kernel();
+	second = add_kernel();
+	link = kernel_dial(first, node, 8);
+	kernel_dial(second, node, 8);
+	CHECK_EQ(refusal(second, node), RESOURCES);
+	CHECK_EQ(outcome(PING(other, node)), -ECONNREFUSED);
+	CHECK_EQ(outcome(PING(node, other)), -ENOBUFS);
+	CHECK_LOGGED("max_conns");
+	sim_raw_close(first->raw, link->qp);
+	sim_run_for(world, 100);
+	CHECK_EQ(outcome(PING(node, other)), 0);
+	rig_end();
+}
+
+static void
+max_conns_per_peer_spares_other_peers_and_a_restart(void)
+{
+	struct kernel *greedy;
+	struct sim_node *node;
+
+	rig_begin(1);
+	node = add_node("max_conns_per_peer=2");
+	greedy = add_kernel();
+	for (int i = 0; i < 5; i++)
+		CHECK_EQ(refusal(greedy, node), i < 2 ? 0 : RESOURCES);
+	CHECK_EQ(refusal(add_kernel(), node), 0);
+	greedy->incarnation++;
+	CHECK_EQ(refusal(greedy, node), 0);
+	CHECK_EQ(peer_info(node, greedy->node).connections, 1);
+	rig_end();
+}
+
+static void
+a_dialler_that_never_confirms_is_dropped(void)
+{
+	struct sim_node *node, *dialler;
+	size_t bytes;
+
+	rig_begin(1);
+	node = add_node("");
+	dialler = add_node("");
+	bytes = node->bytes;
+	PING(dialler, node);
+	AWAIT(node->hca->stats.qps == 1, 10);
+	sim_node_freeze(dialler, true);
+	sim_run_for(world, 12000);
+	CHECK_EQ(node->hca->stats.qps, 1);
+	AWAIT(node->hca->stats.qps == 0, 1500);
+	CHECK_EQ(node->bytes, bytes);
+	rig_end();
+}
+
+static void
+a_node_without_a_running_core_says_so(void)
+{
+	struct sim_node *node;
+	struct kernel *kernel;
+
+	rig_begin(1);
+	node = add_node("");
+	kernel = add_kernel();
+	sim_core_stop(node, 0);
+	CHECK_EQ(refusal(kernel, node), STARTING);
+	sim_core_attach(node, 0);
+	CHECK_EQ(refusal(kernel, node), 0);
+	rig_end();
+}
+
+static void
+a_peer_that_withholds_credits_gets_bounded_memory(void)
+{
+	for (int reckless = 0; reckless <= 1; reckless++) {
+		struct sim_node *node, *other;
+		unsigned sent = 0;
+		struct packet get;
+		struct link *link;
+		size_t bytes;
+
+		rig_begin(1);
+		node = add_node("timeout=5");
+		other = add_node("");
+		CHECK_EQ(outcome(PING(other, node)), 0);
+		link = kernel_dial(add_kernel(), node, 8);
+		link->stingy = true;
+		get = make_immediate(&link->out, LNET(GET, .bits = PING_BITS, .length = 48), NULL);
+		bytes = node->bytes;
+		for (; sent < 2000 && link->send > 0; sent++) {
+			link_send(link, get);
+			sim_run_idle(world);
+			link_wait(link, 0);
+		}
+		CHECK(sent < 600 && node->bytes == bytes && !link_is_closed(link));
+		CHECK_EQ(outcome(PING(other, node)), 0);
+		if (reckless)
+			link_inject(link, get);
+		AWAIT(link_is_closed(link), reckless ? 10 : 6500);
+		CHECK_COUNTER(node, reckless ? "protocol_errors" : "conn_timeouts", 1);
+		AWAIT(node->bytes < bytes, 100);
+		rig_end();
+	}
+}
+
+static void
+a_peer_that_withheld_credits_gets_every_answer_in_the_end(void)
+{
+	struct sim_node *node;
+	struct link *link;
+	struct lnet get = LNET(GET, .bits = PING_BITS, .length = 48);
+
+	rig_begin(1);
+	node = add_node("");
+	link = kernel_dial(add_kernel(), node, 8);
+	link->stingy = true;
+	for (; get.handle[0] < 2000 && link->send > 0; get.handle[0]++) {
+		link_send(link, make_immediate(&link->out, get, NULL));
+		sim_run_idle(world);
+		link_wait(link, 0);
+	}
+	link->stingy = false;
+	for (uint64_t i = 0; i < get.handle[0]; i++) {
+		struct packet reply = link_next(link, IMMEDIATE);
+
+		CHECK_EQ(field(&reply, 80, 8), i);
+	}
+	CHECK(link->send > 4);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_wrong_connreq_is_refused_and_learns_nothing),
+	TEST_CASE(a_misquoted_incarnation_is_told_the_right_one),
+	TEST_CASE(the_allow_list_goes_by_the_real_address),
+	TEST_CASE(require_privileged_port_refuses_ports_from_1024_on),
+	TEST_CASE(max_conns_holds_both_ways_and_frees_up),
+	TEST_CASE(max_conns_per_peer_spares_other_peers_and_a_restart),
+	TEST_CASE(a_dialler_that_never_confirms_is_dropped),
+	TEST_CASE(a_node_without_a_running_core_says_so),
+	TEST_CASE(a_peer_that_withholds_credits_gets_bounded_memory),
+	TEST_CASE(a_peer_that_withheld_credits_gets_every_answer_in_the_end),
+};
+
+GROUP(accept, cases);

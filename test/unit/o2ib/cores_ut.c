@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Messages that arrive on another core than their buffer's. The rig checks where events run. */
+#include "flood.h"
+#include "kernel.h"
+
+static struct sim_node *node;
+static struct link *own, *other; /* of core 0, which has the buffers, and of core 1 */
+
+static uint64_t
+on_core(int core, const char *name)
+{
+	uint64_t value;
+
+	CHECK_EQ(ulnet_counter_read(node->engine, NULL, core, name, &value), 0);
+	return value;
+}
+
+static void
+begin(void)
+{
+	rig_begin(1);
+	node = add_node_with("", (struct sim_node_config){.cores = 2});
+	own = kernel_dial(add_kernel(), node, 8);
+	other = kernel_dial(own->kernel, node, 8);
+}
+
+static void
+end(uint64_t messages)
+{
+	CHECK(!link_wait(own, 10) && !link_wait(other, 10) && world->warnings == 0);
+	CHECK(on_core(0, "recv_count") == 0 && on_core(1, "recv_count") == messages);
+	rig_end();
+}
+
+static void
+an_ack(void)
+{
+	struct packet sent;
+	struct loan *put;
+
+	begin();
+	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
+	sent = link_next(own, IMMEDIATE);
+	link_send(other, make_immediate(&other->out,
+					LNET(ACK, .handle = HANDLE_OF(&sent), .length = 60), NULL));
+	CHECK(outcome(put) == 0 && put->length == 60);
+	end(1);
+}
+
+static void
+a_reply_of_either_kind(void)
+{
+	begin();
+	for (uint32_t length = 256; length <= BULK; length *= 256) {
+		struct loan *get = GET(node, own->kernel->node, .length = BULK, .pieces = 3);
+
+		link_reply(own, other, length);
+		CHECK(outcome(get) == 0 && get->length == length);
+		CHECK(received(get, some_bytes(), length));
+	}
+	end(2);
+}
+
+static void
+a_put_of_either_kind(void)
+{
+	struct lnet put = LNET(PUT, .handle = {1, 2}, .portal = 1, .payload_length = 3976);
+	struct lnet ack = LNET(ACK, .handle = {1, 2}, .length = 3976);
+	struct loan *sink;
+
+	begin();
+	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	link_send(other, make_immediate(&other->out, put, some_bytes() + 1));
+	link_expect(other, make_immediate(&other->in, ack, NULL));
+	CHECK(sink->events == 1 && received(sink, some_bytes() + 1, 3976));
+	put.payload_length = ack.length = BULK;
+	link_put_bulk(other, put);
+	link_expect(other, make_immediate(&other->in, ack, NULL));
+	CHECK(sink->events == 2 && received(sink, some_bytes(), BULK));
+	end(2);
+}
+
+static void
+a_get_of_each_kind(void)
+{
+	struct lnet get = LNET(GET, .portal = 1, .length = 100);
+	struct packet request;
+	struct loan *source;
+	struct sink sink;
+
+	begin();
+	source = EXPOSE(node, .length = BULK, .flags = OPEN);
+	link_send(other, make_immediate(&other->out, get, NULL));
+	link_expect(other, make_immediate(&other->in, LNET(REPLY, .payload_length = 100),
+					  source->original));
+	get.length = BULK;
+	sink = kernel_sink(own->kernel, BULK, 200);
+	link_send(other, make_get_req(&other->out, get, 5, sink));
+	link_expect(other, make_status(&other->in, GET_DONE, 5, BULK));
+	CHECK(kernel_holds(sink, source->original, BULK));
+
+	sink = kernel_sink(own->kernel, BULK, 1);
+	link_send(other, make_immediate(&other->out, get, NULL));
+	request = link_next(other, PUT_REQ);
+	link_send(other, make_put_ack(&other->out, field(&request, 120, 8), 6, sink));
+	link_expect(other, make_status(&other->in, PUT_DONE, 6, BULK));
+	CHECK(kernel_holds(sink, source->original, BULK));
+	AWAIT(source->events == 3, 10);
+	end(3);
+}
+
+static void
+a_cancel_reaches_a_transfer_on_the_other_core(void)
+{
+	struct packet sent;
+	struct loan *get;
+
+	begin();
+	get = GET(node, own->kernel->node, .length = BULK);
+	sent = link_next(own, IMMEDIATE);
+	link_send(other,
+		  make_put_req(&other->out,
+			       LNET(REPLY, .handle = HANDLE_OF(&sent), .payload_length = BULK), 1));
+	link_next(other, PUT_ACK);
+	cancel(get);
+	AWAIT(get->ended, 1000);
+	sim_run_idle(world);
+	CHECK(get->status == -ECANCELED && link_is_closed(other) && !link_is_closed(own));
+	rig_end();
+}
+
+static void
+a_connection_dies_while_its_message_visits_the_other_core(void)
+{
+	struct loan *sink;
+
+	begin();
+	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	node->execs[0].frozen = true;
+	link_send(other,
+		  make_put_req(&other->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
+	sim_run_idle(world);
+	sim_raw_close(other->kernel->raw, other->qp);
+	AWAIT(sim_counter(node, "conns") == 1, 100);
+	node->execs[0].frozen = false;
+	AWAIT(sink->failures == 1, 10);
+	CHECK_EQ(sink->latest.status, -ECONNRESET);
+	rig_end();
+}
+
+static void
+a_portal_that_both_cores_serve_keeps_its_requests(void)
+{
+	struct loan *sinks[2];
+
+	begin();
+	for (unsigned core = 0; core < 2; core++)
+		sinks[core] = EXPOSE(node, .length = 8, .flags = OPEN, .core = core);
+	link_send(other,
+		  make_immediate(&other->out, LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
+	AWAIT(sinks[1]->events == 1, 10);
+	CHECK_COUNTER(node, "forwarded", 0);
+	end(1);
+}
+
+static void
+floods_between_many_cores(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		struct sim_node *a, *b;
+
+		rig_begin(form);
+		a = add_node_with(forms[form], (struct sim_node_config){.cores = 3});
+		b = add_node_with("cores=1-2", (struct sim_node_config){.cores = 4});
+		CHECK_EQ(flood_finish(flood_start(a, b, 300, (struct terms){.length = 5000})), 0);
+		CHECK(sim_counter(b, "forwarded") > 0 && sim_counter(b, "conns") == 3);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(an_ack),
+	TEST_CASE(a_reply_of_either_kind),
+	TEST_CASE(a_put_of_either_kind),
+	TEST_CASE(a_get_of_each_kind),
+	TEST_CASE(a_cancel_reaches_a_transfer_on_the_other_core),
+	TEST_CASE(a_connection_dies_while_its_message_visits_the_other_core),
+	TEST_CASE(a_portal_that_both_cores_serve_keeps_its_requests),
+	TEST_CASE(floods_between_many_cores),
+};
+
+GROUP(cores, cases);

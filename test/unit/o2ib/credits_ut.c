@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Credits, queue depths and the room in a device's queues. */
+#include <stdio.h>
+
+#include "flood.h"
+#include "kernel.h"
+
+static const struct terms modest = {.length = 5000};
+
+static void
+connect_nodes(struct sim_node *a, struct sim_node *b)
+{
+	CHECK_EQ(outcome(PING(a, b)), 0);
+}
+
+static void
+c1_both_sides_flood_at_the_smallest_depth(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		struct sim_node *a, *b;
+		char settings[64];
+
+		rig_begin(form);
+		snprintf(settings, sizeof(settings), "peer_credits=4 ntx=64 %s", forms[form]);
+		a = add_node(settings);
+		b = add_node(settings);
+		connect_nodes(a, b);
+		flood_both_ways(a, b, 600, modest);
+		CHECK_EQ(peer_info(a, b).queue_depth, 4);
+		CHECK(sim_counter(a, "credit_waits") > 0 && ms_since(0) < 2000);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+/* The kernel's lowest depth is below the lowest that ulnet can be set to. */
+static void
+c1_a_kernel_at_depth_1_is_served(void)
+{
+	struct sim_node *node;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("");
+	link = kernel_dial(add_kernel(), node, 1);
+	EXPOSE(node, .length = BULK, .flags = OPEN);
+	for (int i = 0; i < 20; i++) {
+		struct loan *get = GET(node, link->kernel->node, .length = BULK);
+
+		link_reply(link, link, BULK);
+		CHECK_EQ(outcome(get), 0);
+		link_put_bulk(link, LNET(PUT, .payload_length = BULK, .portal = 1));
+		link_next(link, IMMEDIATE);
+	}
+	CHECK(link->noops <= 40 && link->kernel->node->hca->stats.rnr == 0);
+	rig_end();
+}
+
+static void
+c2_the_mark_follows_the_agreed_depth(void)
+{
+	static const struct {
+		const char *settings;
+		unsigned noops;
+	} rows[] = {
+		{"peer_credits=32 peer_credits_hiw=16", 240 / 4},
+		{"peer_credits=32 peer_credits_hiw=31", 240 / 7},
+		{"peer_credits=32 peer_credits_hiw=1", 240 / 4},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct sim_node *node, *sender;
+		struct loan *sink;
+		struct link *link;
+
+		rig_begin(i);
+		node = add_node(rows[i].settings);
+		sink = EXPOSE(node, .length = 8, .flags = OPEN);
+		link = kernel_dial(add_kernel(), node, 8);
+		for (int n = 0; n < 240; n++) {
+			link_send(link,
+				  make_immediate(&link->out,
+						 LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
+			link_wait(link, 1);
+		}
+		CHECK(sink->events == 240 && link->noops == rows[i].noops);
+
+		sender = add_node("peer_credits=8");
+		for (int n = 0; n < 240; n++)
+			PUT(sender, node, .length = 8);
+		AWAIT(sink->events == 480, 20);
+		check_at_rest(sender, node);
+		rig_end();
+	}
+}
+
+static void
+c3_both_use_the_lower_depth_also_after_a_reconnect(void)
+{
+	static const struct {
+		const char *dialler, *acceptor;
+		uint32_t depth;
+	} rows[] = {
+		{"peer_credits=128", "peer_credits=8", 8},
+		{"peer_credits=8", "peer_credits=128", 8},
+		{"", "peer_credits=8", 8},
+		{"peer_credits=8", "", 8},
+		{"", "", 128},
+		{"", "peer_credits=255", 128},
+		{"peer_credits=255", "peer_credits=255", 255},
+		{"", "extensions=0", 8},
+		{"extensions=0", "", 8},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct sim_node *a, *b;
+
+		rig_begin(i);
+		a = add_node(rows[i].dialler);
+		b = add_node(rows[i].acceptor);
+		for (int round = 0; round < 2; round++) {
+			connect_nodes(a, b);
+			CHECK_EQ(peer_info(a, b).queue_depth, rows[i].depth);
+			CHECK_EQ(peer_info(b, a).queue_depth, rows[i].depth);
+			flood_both_ways(a, b, rows[i].depth + 8, modest);
+			check_at_rest(a, b);
+			CHECK_EQ(sim_cut(a->hca, b->hca), 1);
+			sim_run_for(world, 100);
+		}
+		CHECK_COUNTER(a, "rejects_received", 0);
+		rig_end();
+	}
+}
+
+/* The fabric ends the run if a queue is made too long or overflows. */
+static void
+c4_a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
+{
+	static struct sim_caps caps;
+
+	caps = sim_default_caps;
+	caps.dev.max_wr = 20;
+	caps.dev.max_sge = 1;
+	for (unsigned form = 0; form < FORMS; form++) {
+		struct sim_node *small, *roomy;
+		struct kernel *kernel;
+		struct packet request;
+		struct link *link;
+		struct loan *put;
+		struct sink sink;
+
+		rig_begin(form);
+		small = add_node_with(forms[form], (struct sim_node_config){.caps = &caps});
+		roomy = add_node(forms[form]);
+		flood_both_ways(small, roomy, 24, (struct terms){.length = BULK, .pieces = 257});
+		CHECK_EQ(peer_info(roomy, small).queue_depth, 5);
+		check_at_rest(small, roomy);
+
+		kernel = add_kernel();
+		put = PUT(small, kernel->node, .length = MIB, .pieces = 257);
+		link = kernel_accept(kernel);
+		link->summed = form == 1;
+		CHECK_EQ(link->depth, 5);
+		request = link_next(link, PUT_REQ);
+		sink = kernel_sink(kernel, MIB, 256);
+		link_send(link, make_put_ack(&link->out, field(&request, 120, 8), 1, sink));
+		CHECK(outcome(put) == 0 && kernel_holds(sink, put->original, MIB));
+		rig_end();
+	}
+}
+
+static void
+c5_connections_beyond_one_completion_queue_get_another(void)
+{
+	static struct sim_caps caps;
+	struct sim_node *hub, *spoke;
+	struct flood *flood;
+
+	caps = sim_default_caps;
+	caps.dev.max_cqe = 256;
+	rig_begin(1);
+	hub = add_node_with("peer_credits=8", (struct sim_node_config){.caps = &caps});
+	spoke = add_node("conns_per_peer=24");
+	connect_nodes(spoke, hub);
+	AWAIT(sim_counter(hub, "conns") == 24, 100);
+	CHECK_EQ(hub->hca->stats.cqs, 8);
+
+	/* All are flushed at once, with their send queues full. */
+	hub->hca->hold_sends = true;
+	flood = flood_start(hub, spoke, 24 * 8, modest);
+	sim_run_idle(world);
+	CHECK_EQ(sim_cut(hub->hca, spoke->hca), 24);
+	CHECK_EQ(flood_finish(flood), flood->count);
+	hub->hca->hold_sends = false;
+	AWAIT(hub->hca->stats.cqs == 0, 100);
+	flood_both_ways(hub, spoke, 40, modest);
+	rig_end();
+}
+
+static void
+c5_an_overrun_fails_its_connections_and_they_recover(void)
+{
+	static struct sim_caps caps;
+	struct sim_node *hub, *spokes[4];
+	struct loan *waiting[4];
+
+	caps = sim_default_caps;
+	caps.dev.max_cqe = 256;
+	rig_begin(1);
+	hub = add_node_with("peer_credits=8", (struct sim_node_config){.caps = &caps});
+	for (size_t i = 0; i < UL_COUNT(spokes); i++) {
+		spokes[i] = add_node("");
+		waiting[i] = GET(hub, spokes[i], .length = 8);
+		sim_run_idle(world);
+	}
+	CHECK(hub->hca->stats.cqs == 2 && sim_overrun_cq(hub->hca, 0));
+	sim_run_for(world, 100);
+	for (size_t i = 0; i < 3; i++)
+		CHECK(waiting[i]->ended && waiting[i]->status == -EIO);
+	CHECK(!waiting[3]->ended);
+	CHECK_LOGGED("overran");
+	for (size_t i = 0; i < UL_COUNT(spokes); i++)
+		flood_both_ways(hub, spokes[i], 8, modest);
+	rig_end();
+}
+
+static unsigned
+count_requests(struct link *link, uint64_t *cookie)
+{
+	unsigned count = 0;
+
+	for (; link_wait(link, 5); count++) {
+		struct packet request = link_next(link, PUT_REQ);
+
+		*cookie = field(&request, 120, 8);
+	}
+	return count;
+}
+
+static void
+the_nets_credits_limit_rendezvous_but_starve_no_peer(void)
+{
+	struct link *stalled, *other;
+	struct sim_node *node;
+	uint64_t cookie = 0;
+
+	rig_begin(1);
+	node = add_node("credits=3");
+	stalled = kernel_dial(add_kernel(), node, 8);
+	other = kernel_dial(add_kernel(), node, 8);
+	for (int i = 0; i < 8; i++)
+		PUT(node, stalled->kernel->node, .length = 5000);
+	CHECK_EQ(count_requests(stalled, &cookie), 3);
+	CHECK(sim_counter(node, "net_credit_waits") > 0);
+	link_send(stalled, make_status(&stalled->out, PUT_NAK, cookie, 0));
+	CHECK_EQ(count_requests(stalled, &cookie), 1);
+
+	for (int i = 0; i < 4; i++)
+		PUT(node, other->kernel->node, .length = 5000);
+	for (int i = 0; i < 2; i++) {
+		CHECK_EQ(count_requests(other, &cookie), 1);
+		link_send(other, make_status(&other->out, PUT_NAK, cookie, 0));
+	}
+	/* A lost connection gives its share back. */
+	CHECK_EQ(count_requests(other, &cookie), 1);
+	sim_raw_close(stalled->kernel->raw, stalled->qp);
+	CHECK(link_wait(other, 100));
+	rig_end();
+}
+
+/* Two of them wait for the net's credits, and the first no longer wants any. */
+static void
+a_returned_net_credit_reaches_a_connection_that_wants_it(void)
+{
+	struct link *links[3];
+	struct sim_node *node;
+	uint64_t cookies[3], spare;
+	struct loan *unwanted;
+
+	rig_begin(1);
+	node = add_node("credits=3");
+	for (size_t i = 0; i < UL_COUNT(links); i++) {
+		links[i] = kernel_dial(add_kernel(), node, 8);
+		PUT(node, links[i]->kernel->node, .length = 5000);
+		CHECK_EQ(count_requests(links[i], &cookies[i]), 1);
+	}
+	unwanted = PUT(node, links[1]->kernel->node, .length = 5000);
+	PUT(node, links[2]->kernel->node, .length = 5000);
+	CHECK_EQ(count_requests(links[2], &spare), 0);
+	cancel(unwanted);
+	CHECK_EQ(outcome(unwanted), -ECANCELED);
+	link_send(links[0], make_status(&links[0]->out, PUT_NAK, cookies[0], 0));
+	CHECK_EQ(count_requests(links[2], &spare), 1);
+	rig_end();
+}
+
+static void
+the_last_credit_is_spent_and_answers_need_none(void)
+{
+	struct sim_node *node;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("");
+	link = kernel_dial(add_kernel(), node, 8);
+	link->stingy = true;
+	for (int i = 0; i < 9; i++)
+		PUT(node, link->kernel->node, .length = 8);
+	for (int i = 0; i < 8; i++)
+		link_next(link, IMMEDIATE);
+	CHECK(!link_wait(link, 10));
+
+	EXPOSE(node, .length = BULK, .flags = OPEN);
+	for (int i = 0; i < 12; i++) {
+		link_put_bulk(link,
+			      LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
+		link_send(link, make_get_req(&link->out, LNET(GET, .portal = 1, .length = BULK), 0,
+					     kernel_sink(link->kernel, BULK, 1)));
+		link_next(link, GET_DONE);
+	}
+	link->stingy = false;
+	link_next(link, IMMEDIATE);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(c1_both_sides_flood_at_the_smallest_depth),
+	TEST_CASE(c1_a_kernel_at_depth_1_is_served),
+	TEST_CASE(c2_the_mark_follows_the_agreed_depth),
+	TEST_CASE(c3_both_use_the_lower_depth_also_after_a_reconnect),
+	TEST_CASE(c4_a_small_send_queue_lowers_the_depth_before_it_is_offered),
+	TEST_CASE(c5_connections_beyond_one_completion_queue_get_another),
+	TEST_CASE(c5_an_overrun_fails_its_connections_and_they_recover),
+	TEST_CASE(the_nets_credits_limit_rendezvous_but_starve_no_peer),
+	TEST_CASE(a_returned_net_credit_reaches_a_connection_that_wants_it),
+	TEST_CASE(the_last_credit_is_spent_and_answers_need_none),
+};
+
+GROUP(credits, cases);

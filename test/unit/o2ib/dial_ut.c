@@ -1,0 +1,434 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Dialling: rejects, bad answers, races and back-off. */
+#include "flood.h"
+#include "kernel.h"
+
+enum {
+	RACE = 1,
+	RESOURCES,
+	FATAL,
+	VERSION,
+	STALE,
+	FRAGS,
+	DEPTH
+};
+
+static struct sim_node *node;
+static struct kernel *kernel;
+
+static struct loan *
+begin_dial(const char *settings)
+{
+	rig_begin(1);
+	node = add_node(settings);
+	kernel = add_kernel();
+	return PUT(node, kernel->node, .length = 8);
+}
+
+static void
+reject_next(uint8_t reason, uint16_t depth, uint16_t frags)
+{
+	struct call call = kernel_listen(kernel, 1500);
+
+	call_reject(&call, make_reject(&call.back, reason, depth, frags));
+}
+
+static void
+a_reject_that_can_be_met_is_retried_with_what_it_says(void)
+{
+	/* The reason, its depth and fragments, and those of the next offer. */
+	static const uint16_t rows[][5] = {
+		{RACE, 8, 257, 16, 256}, {VERSION, 8, 257, 16, 256}, {STALE, 8, 257, 16, 256},
+		{FRAGS, 8, 32, 16, 32},  {DEPTH, 8, 257, 8, 256},
+	};
+
+	for (size_t i = 0; i < 2 * UL_COUNT(rows); i++) {
+		const uint16_t *row = rows[i / 2];
+		struct loan *put = begin_dial("peer_credits=16");
+		struct call call;
+
+		kernel->big_endian = i % 2;
+		reject_next((uint8_t)row[0], row[1], row[2]);
+		call = kernel_listen(kernel, 200);
+		CHECK(call.qp != NULL && !put->ended);
+		CHECK_EQ(field(&call.request, 40, 8), kernel->incarnation);
+		CHECK_EQ(field(&call.request, 48, 2), row[3]);
+		CHECK_EQ(field(&call.request, 50, 2), row[4]);
+		link_next(call_answer(&call, make_greeting(&call.back, CONNACK, row[3], row[4])),
+			  IMMEDIATE);
+		CHECK_EQ(outcome(put) + (int)world->warnings, 0);
+		CHECK_COUNTER(node, "rejects_received", 1);
+		rig_end();
+	}
+}
+
+static void
+check_given_up(const struct loan *put, int status)
+{
+	AWAIT(put->ended, 10);
+	CHECK_EQ(put->status, status);
+	CHECK_EQ(world->warnings, 1);
+	CHECK_LOGGED("192.0.2.2@o2ib");
+	CHECK_COUNTER(node, "dial_failures", 1);
+	CHECK(kernel_listen(kernel, 3000).qp == NULL);
+	CHECK_EQ(node->hca->stats.qps, 0);
+	rig_end();
+}
+
+static void
+any_other_reject_fails_what_waits(void)
+{
+	static const uint16_t rows[][3] = {
+		{RESOURCES, 8, 257}, {FATAL, 0, 0},   {FRAGS, 8, 257},  {FRAGS, 8, 256},
+		{FRAGS, 8, 0},       {DEPTH, 8, 257}, {DEPTH, 32, 257}, {DEPTH, 0, 257},
+		{8, 8, 257},         {9, 8, 257},     {0, 8, 257},      {200, 8, 257},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct loan *put = begin_dial("");
+
+		reject_next((uint8_t)rows[i][0], rows[i][1], rows[i][2]);
+		check_given_up(put, -ECONNREFUSED);
+	}
+	for (int i = 0; i < 3; i++) {
+		struct loan *put = begin_dial("");
+		struct call call = kernel_listen(kernel, 10);
+		struct packet reject = make_reject(&call.back, VERSION, 8, 257);
+
+		if (i == 0)
+			set_field(&reject, 4, 2, 0x11);
+		else if (i == 1)
+			reject.bytes[0] ^= 1;
+		else
+			reject.length = 0;
+		call_reject(&call, reject);
+		check_given_up(put, -ECONNREFUSED);
+	}
+}
+
+static void
+a_wrong_connack_is_refused(void)
+{
+	/* Offset, width and value. */
+	static const uint32_t rows[][3] = {
+		{0, 4, 1},  {4, 2, 0x11}, {6, 1, CONNREQ}, {8, 4, 55}, {8, 4, 197}, {16, 1, 9},
+		{24, 8, 0}, {32, 1, 9},   {40, 8, 0},      {40, 8, 9}, {48, 2, 0},  {48, 2, 9},
+		{50, 2, 0}, {50, 2, 257}, {52, 4, 4097},   {12, 4, 1},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct loan *put = begin_dial(rows[i][0] == 12 ? "cksum=1" : "");
+		struct call call = kernel_listen(kernel, 10);
+		struct packet ack = make_greeting(&call.back, CONNACK, 8, 256);
+
+		set_field(&ack, rows[i][0], rows[i][1], rows[i][2]);
+		call_answer(&call, ack);
+		CHECK_COUNTER(node, "protocol_errors", 1);
+		check_given_up(put, -EPROTO);
+	}
+}
+
+static struct packet
+with_tail(const struct call *call, uint16_t version, uint16_t features, uint16_t depth)
+{
+	struct packet ack = make_greeting(&call->back, CONNACK, 8, 256);
+
+	append(&ack, 4, 0x746c7575);
+	append(&ack, 2, version);
+	append(&ack, 2, features);
+	append(&ack, 4, depth);
+	append(&ack, 4, 50000);
+	return ack;
+}
+
+static void
+a_tail_may_be_newer_but_grant_only_what_was_asked(void)
+{
+	static const uint16_t wrong[][2] = {{0x87, 8}, {0x83, 129}, {0x83, 0}};
+	struct packet ack;
+	struct call call;
+
+	begin_dial("");
+	call = kernel_listen(kernel, 10);
+	ack = with_tail(&call, 2, 0x81, 100);
+	append(&ack, 8, UINT64_MAX);
+	CHECK(call_answer(&call, ack) != NULL);
+	CHECK(peer_info(node, kernel->node).is_ulnet);
+	CHECK_EQ(peer_info(node, kernel->node).queue_depth, 100);
+	rig_end();
+	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
+		struct loan *put = begin_dial("");
+
+		call = kernel_listen(kernel, 10);
+		call_answer(&call, with_tail(&call, 1, wrong[i][0], wrong[i][1]));
+		check_given_up(put, -EPROTO);
+	}
+}
+
+static void
+a_lost_race_ends_with_the_winners_connection(void)
+{
+	struct loan *put = begin_dial("");
+
+	reject_next(RACE, 8, 257);
+	link_next(kernel_dial(kernel, node, 8), IMMEDIATE);
+	CHECK_EQ(outcome(put), 0);
+	CHECK(kernel_listen(kernel, 20000).qp == NULL);
+	CHECK_COUNTER(node, "dial_failures", 0);
+	rig_end();
+}
+
+/* A kernel gives way after that many. */
+static void
+twenty_lost_races_are_sat_out(void)
+{
+	struct loan *put = begin_dial("");
+
+	for (int i = 0; i < 20; i++)
+		reject_next(RACE, 8, 257);
+	sim_run_for(world, 500);
+	link_next(kernel_accept(kernel), IMMEDIATE);
+	CHECK_EQ(outcome(put), 0);
+	rig_end();
+}
+
+static void
+simultaneous_dials_keep_both_connections(void)
+{
+	for (unsigned seed = 0; seed < 12; seed++) {
+		struct sim_node *a, *b;
+
+		rig_begin(seed);
+		a = add_node(forms[seed % FORMS]);
+		b = add_node(forms[seed % FORMS]);
+		flood_both_ways(a, b, 8, (struct terms){.length = 5000});
+		check_at_rest(a, b);
+		CHECK(sim_counter(a, "conns") == 2 && sim_counter(b, "conns") == 2);
+		CHECK_EQ(sim_counter(a, "rejects_sent") + sim_counter(b, "rejects_sent"), 0);
+		rig_end();
+	}
+}
+
+static void
+l1_traffic_flows_while_one_of_two_dials_is_stuck(void)
+{
+	for (unsigned core = 0; core < 3; core++) {
+		struct sim_node *a, *b;
+		struct loan *stuck;
+
+		rig_begin(core);
+		a = add_node_with("", (struct sim_node_config){.cores = 3});
+		b = add_node("");
+		b->hca->ignore_dials = true;
+		stuck = PING_WITH(a, b, .core = core);
+		sim_run_idle(world);
+		CHECK_EQ(outcome(PING(b, a)), 0);
+		CHECK(outcome(stuck) == 0 && stuck->took_ms < 10);
+		/* Nor does the end of the stuck one disturb it. */
+		for (int i = 0; i < 40; i++) {
+			sim_run_for(world, 500);
+			CHECK_EQ(outcome(PING_WITH(a, b, .core = core)), 0);
+		}
+		CHECK_EQ(a->hca->stats.qps, 1);
+		rig_end();
+	}
+}
+
+static void
+l2_endless_rejects_slow_down_and_take_no_memory(void)
+{
+	struct loan *patient = begin_dial(""), *brief;
+	unsigned early = 0, late = 0;
+	size_t bytes = 0;
+
+	brief = PUT(node, kernel->node, .length = 8, .timeout_ms = 3000);
+	while (!patient->ended) {
+		struct call call = kernel_listen(kernel, 10);
+
+		CHECK(ms_since(patient->began) < 13500);
+		if (call.qp == NULL)
+			continue;
+		if (bytes == 0)
+			bytes = node->bytes;
+		CHECK_EQ(node->bytes, bytes);
+		*(ms_since(patient->began) < 500 ? &early : &late) += 1;
+		call_reject(&call, make_reject(&call.back, STALE, 8, 257));
+	}
+	CHECK(early == 10 && late <= 13);
+	CHECK(brief->ended && brief->status == -ETIMEDOUT);
+	CHECK(patient->ended && patient->status == -ECONNREFUSED && patient->took_ms < 13500);
+	CHECK_EQ(outcome(PUT(node, kernel->node, .length = 8)), -EHOSTDOWN);
+	rig_end();
+}
+
+static void
+l5_an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
+{
+	struct loan *put = begin_dial("");
+	uint64_t began;
+
+	kernel->node->hca->ignore_dials = true;
+	CHECK_EQ(outcome(put), -ETIMEDOUT);
+	CHECK_BETWEEN(put->took_ms, 12500, 13500);
+	CHECK_EQ(node->hca->stats.qps, 0);
+
+	sim_run_for(world, 1100);
+	put = PUT(node, kernel->node, .length = 8);
+	sim_run_for(world, 100);
+	CHECK_EQ(node->hca->stats.qps, 1);
+	began = world->now;
+	sim_node_stop(node);
+	CHECK(put->status == -ESHUTDOWN && ms_since(began) < 1200);
+	rig_end();
+}
+
+static void
+l6_a_hundred_sends_share_the_fate_of_their_dial(void)
+{
+	for (int slow = 0; slow <= 1; slow++) {
+		struct loan *puts[100] = {begin_dial("")};
+		struct link *link;
+		struct call call;
+
+		for (size_t i = 1; i < UL_COUNT(puts); i++)
+			puts[i] = PUT(node, kernel->node, .length = 8);
+		call = kernel_listen(kernel, 10);
+		sim_run_for(world, 10000);
+		if (slow) {
+			link = call_answer(&call, make_greeting(&call.back, CONNACK, 8, 256));
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				CHECK(memcmp(link_next(link, IMMEDIATE).bytes + 120,
+					     puts[i]->original, 8) == 0);
+		} else {
+			call_reject(&call, make_reject(&call.back, RESOURCES, 8, 257));
+		}
+		for (size_t i = 0; i < UL_COUNT(puts); i++)
+			CHECK_EQ(outcome(puts[i]), slow ? 0 : -ECONNREFUSED);
+		CHECK_COUNTER(node, "errors", slow ? 0 : 100);
+		CHECK_COUNTER(node, "dials", 1);
+		rig_end();
+	}
+}
+
+static void
+back_off_doubles_from_1_to_60_seconds_and_fails_fast(void)
+{
+	static const uint32_t waits[] = {1, 2, 4, 8, 16, 32, 60, 60};
+	struct sim_node *a, *b;
+
+	rig_begin(1);
+	a = add_node_with("", (struct sim_node_config){.cores = 2});
+	b = add_node_with("", (struct sim_node_config){.stopped = true});
+	for (size_t i = 0; i < UL_COUNT(waits); i++) {
+		struct loan *first = PING(a, b), *second = PING_WITH(a, b, .core = 1), *early;
+		uint64_t dials;
+
+		CHECK(outcome(first) == -ECONNREFUSED || outcome(second) == -ECONNREFUSED);
+		CHECK(outcome(second) != 0);
+		CHECK_BETWEEN(peer_info(a, b).retry_ms, waits[i] * 1000 - 10, waits[i] * 1000);
+		dials = a->hca->stats.dials;
+		sim_run_for(world, waits[i] * 1000 - 20);
+		early = PING(a, b);
+		CHECK(outcome(early) == -EHOSTDOWN && early->took_ms < 2);
+		CHECK_EQ(a->hca->stats.dials, dials);
+		sim_run_for(world, 30);
+	}
+	CHECK_EQ(outcome(PING(a, b)), -ECONNREFUSED);
+
+	/* An incoming connection ends the wait for every core, and the next starts at 1 s. */
+	restart_node(b);
+	CHECK_EQ(outcome(PING(b, a)), 0);
+	CHECK(outcome(PING(a, b)) == 0 && outcome(PING_WITH(a, b, .core = 1)) == 0);
+	sim_node_stop(b);
+	sim_run_for(world, 100);
+	CHECK_EQ(outcome(PING(a, b)), -ECONNREFUSED);
+	CHECK_BETWEEN(peer_info(a, b).retry_ms, 990, 1000);
+	rig_end();
+}
+
+static void
+conns_per_peer_are_dialled_and_used_in_turn(void)
+{
+	struct link *links[3];
+
+	begin_dial("conns_per_peer=3");
+	for (size_t i = 0; i < UL_COUNT(links); i++)
+		links[i] = kernel_accept(kernel);
+	link_next(links[0], IMMEDIATE);
+	for (int i = 0; i < 6; i++)
+		PUT(node, kernel->node, .length = 8);
+	for (size_t i = 0; i < 2 * UL_COUNT(links); i++)
+		link_next(links[i / 2], IMMEDIATE);
+	CHECK(kernel_listen(kernel, 3000).qp == NULL);
+	CHECK_EQ(peer_info(node, kernel->node).connections, 3);
+
+	sim_raw_close(kernel->raw, links[0]->qp);
+	sim_raw_close(kernel->raw, links[1]->qp);
+	sim_run_for(world, 100);
+	for (int i = 0; i < 3; i++) {
+		PUT(node, kernel->node, .length = 8);
+		link_next(links[2], IMMEDIATE);
+	}
+	rig_end();
+}
+
+static void
+a_failure_at_any_step_of_a_dial_is_survived(void)
+{
+	for (unsigned run = 0; run < 32; run++) {
+		struct sim_node *a, *b, *faulty;
+		struct sim_failure *failure;
+
+		rig_begin(run);
+		a = add_node("");
+		b = add_node("");
+		faulty = run & 1 ? a : b;
+		failure = run & 2 ? &faulty->fail_alloc : &faulty->hca->fail_conn;
+		EXPOSE(b, .length = 8, .flags = OPEN);
+		*failure = (struct sim_failure){.skip = run / 4, .count = 1};
+		outcome(GET(a, b, .length = 8, .timeout_ms = 2000));
+		CHECK(run >= 12 || failure->failed == 1);
+		*failure = (struct sim_failure){0};
+		sim_run_for(world, 1100);
+		CHECK_EQ(outcome(GET(a, b, .length = 8)), 0);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+static void
+more_dials_than_the_first_pool_holds_all_end(void)
+{
+	struct loan *puts[150];
+	struct sim_node *a;
+
+	rig_begin(1);
+	a = add_node("");
+	for (size_t i = 0; i < UL_COUNT(puts); i++)
+		add_node_with("", (struct sim_node_config){.stopped = true});
+	for (size_t i = 0; i < UL_COUNT(puts); i++)
+		puts[i] = PUT(a, world->nodes[i + 1], .length = 8, .timeout_ms = 500);
+	for (size_t i = 0; i < UL_COUNT(puts); i++)
+		CHECK_EQ(outcome(puts[i]), -ECONNREFUSED);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_reject_that_can_be_met_is_retried_with_what_it_says),
+	TEST_CASE(any_other_reject_fails_what_waits),
+	TEST_CASE(a_wrong_connack_is_refused),
+	TEST_CASE(a_tail_may_be_newer_but_grant_only_what_was_asked),
+	TEST_CASE(a_lost_race_ends_with_the_winners_connection),
+	TEST_CASE(twenty_lost_races_are_sat_out),
+	TEST_CASE(simultaneous_dials_keep_both_connections),
+	TEST_CASE(l1_traffic_flows_while_one_of_two_dials_is_stuck),
+	TEST_CASE(l2_endless_rejects_slow_down_and_take_no_memory),
+	TEST_CASE(l5_an_unanswered_dial_ends_by_our_timer_or_a_stop),
+	TEST_CASE(l6_a_hundred_sends_share_the_fate_of_their_dial),
+	TEST_CASE(back_off_doubles_from_1_to_60_seconds_and_fails_fast),
+	TEST_CASE(conns_per_peer_are_dialled_and_used_in_turn),
+	TEST_CASE(a_failure_at_any_step_of_a_dial_is_survived),
+	TEST_CASE(more_dials_than_the_first_pool_holds_all_end),
+};
+
+GROUP(dial, cases);

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Transfers and connections that end early, or in order. The rig refills each buffer at its final
+ * event, and fails the case if the device could still reach it then or it changes afterwards.
+ */
+#include "flood.h"
+#include "kernel.h"
+
+static struct sim_node *a, *b;
+
+static void
+begin_pair(uint64_t seed, const char *settings)
+{
+	rig_begin(seed);
+	a = add_node(settings);
+	b = add_node(settings);
+	CHECK_EQ(outcome(PING(a, b)), 0);
+}
+
+/* Returns false if the world was over before round number @when. */
+static bool
+live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
+{
+	struct ul_cm_event event = {.type = type, .status = when % 2 ? -ESTALE : -EIO};
+	struct sim_hca *hca;
+	struct flood *flood;
+	unsigned round = 0;
+
+	rig_begin(7);
+	a = add_node("ntx=8 fmr_pool_size=4");
+	b = add_node("ntx=8 fmr_pool_size=4");
+	hca = (dialler ? a : b)->hca;
+	flood = flood_start(a, b, 1, (struct terms){.length = 5000, .timeout_ms = 100});
+	while (a->state != SIM_STOPPED) {
+		if (flood->ops[0]->ended)
+			sim_node_begin_stop(a);
+		if (!sim_step(world, world->now + UL_MS) || round++ != when)
+			continue;
+		event.qp = type != UL_CM_DEVICE ? sim_qp_at(hca, NULL, 0) : NULL;
+		if (event.qp != NULL || type == UL_CM_DEVICE) {
+			sim_inject_event(hca, &event);
+			sim_inject_event(hca, &event);
+		}
+	}
+	flood_finish(flood);
+	AWAIT(b->hca->stats.qps == 0, 13000);
+	rig_end();
+	return round > when;
+}
+
+static void
+l3_every_connection_event_in_every_state(void)
+{
+	static const enum ul_cm_type types[] = {UL_CM_RESOLVED, UL_CM_ESTABLISHED,  UL_CM_REJECTED,
+						UL_CM_FAILED,   UL_CM_DISCONNECTED, UL_CM_DEVICE};
+
+	for (size_t i = 0; i < 2 * UL_COUNT(types); i++) {
+		unsigned when = 0;
+
+		while (live_with_event(types[i / 2], i % 2, when))
+			when++;
+		CHECK(when > 20);
+	}
+}
+
+static void
+l7_a_gets_send_completes_after_its_timeout(void)
+{
+	for (unsigned run = 0; run < 4; run++) {
+		uint32_t length = run & 1 ? BULK : 8;
+		struct loan *get, *next;
+
+		begin_pair(run, "");
+		EXPOSE(b, .length = length, .flags = OPEN);
+		a->hca->hold_completions = true;
+		a->hca->hold_sends = true;
+		get = GET(a, b, .length = length, .timeout_ms = 100);
+		/* Within the time that a transfer is given to end by itself, or beyond it. */
+		sim_run_for(world, run & 2 ? 1100 : 200);
+		a->hca->hold_completions = false;
+		a->hca->hold_sends = false;
+		CHECK_EQ(outcome(get), -ETIMEDOUT);
+		/* This takes the same descriptor, and must not get the late answer. */
+		next = GET(a, b, .length = length, .portal = 2, .timeout_ms = 100);
+		CHECK(outcome(next) != 0 && received(next, NULL, 0));
+		CHECK_COUNTER(a, "conn_failures", run == 3);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+static void
+hold_after_first_write(struct sim_tap *tap, void *arg)
+{
+	(void)arg;
+	if (tap->type == SIM_TAP_WRITE) {
+		tap->from->hold_sends = true;
+		rig_tap = NULL;
+	}
+}
+
+struct halves {
+	struct loan *source, *sink, *op;
+};
+
+/* Stop a transfer from a to b half-way. The bits of @run choose its kind. */
+static struct halves
+begin_half(unsigned run, uint32_t source_timeout_ms)
+{
+	static const char *const kinds[] = {"", "extensions=0", "registration=once",
+					    "registration=cached"};
+	struct terms source = {.length = BULK, .timeout_ms = source_timeout_ms};
+	struct terms sink = {.length = BULK, .pieces = run & 2 ? 5 : 0};
+	struct halves halves;
+
+	begin_pair(run, kinds[run / 4]);
+	rig_tap = hold_after_first_write;
+	if (run & 1) {
+		source.flags = OPEN;
+		halves.source = rig_expose(a, source);
+		halves.op = halves.sink = rig_operate(ulnet_get, b, a, sink);
+	} else {
+		sink.flags = OPEN;
+		halves.sink = rig_expose(b, sink);
+		halves.op = halves.source = rig_operate(ulnet_put, a, b, source);
+	}
+	AWAIT(a->hca->hold_sends, 10);
+	CHECK(a->hca->stats.write_bytes > 0 && a->hca->stats.write_bytes < BULK);
+	return halves;
+}
+
+static void
+l8_a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
+{
+	for (unsigned run = 0; run < 16; run++) {
+		struct halves halves = begin_half(run, 0);
+
+		cancel(halves.sink);
+		AWAIT(halves.sink->ended, 1000);
+		CHECK_EQ(halves.sink->status, -ECANCELED);
+		a->hca->hold_sends = false;
+		sim_run_for(world, 1000);
+		CHECK(run & 1 ? halves.source->failures == 1 : outcome(halves.source) != 0);
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		rig_end();
+	}
+}
+
+static void
+l8b_a_source_times_out_and_the_stopped_sink_resumes(void)
+{
+	for (unsigned run = 0; run < 16; run++) {
+		struct halves halves = begin_half(run, 100);
+
+		sim_node_freeze(b, true);
+		CHECK_EQ(outcome(halves.source), -ETIMEDOUT);
+		a->hca->hold_sends = false;
+		sim_run_for(world, 100);
+		sim_node_freeze(b, false);
+		sim_run_for(world, 100);
+		CHECK(run & 1 ? halves.sink->ended && halves.sink->status != 0
+			      : halves.sink->events == 1 && halves.sink->failures == 1);
+		CHECK(a->hca->stats.write_bytes < BULK);
+		rig_end();
+	}
+}
+
+static void
+a_cancelled_transfer_that_ends_in_time_costs_no_connection(void)
+{
+	for (unsigned run = 0; run < 8; run++) {
+		struct halves halves = begin_half(run, 0);
+
+		cancel(halves.op);
+		sim_run_for(world, 100);
+		a->hca->hold_sends = false;
+		CHECK_EQ(outcome(halves.op), -ECANCELED);
+		sim_run_for(world, 1000);
+		CHECK_COUNTER(a, "conn_failures", 0);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+/* The fabric ends the run if memory or a completion queue goes before its queue pair. */
+static void
+l9_a_stop_under_load_needs_no_completion(void)
+{
+	for (unsigned run = 0; run < 4 * FORMS; run++) {
+		struct terms terms = {.length = BULK, .unregistered = run & 2};
+		struct flood *there, *back;
+		uint64_t began;
+
+		begin_pair(run, forms[run / 4]);
+		there = flood_start(a, b, 40, terms);
+		back = flood_start(b, a, 40, terms);
+		AWAIT(a->hca->stats.writes > 0, 10);
+		a->hca->hold_completions = true;
+		sim_node_freeze(b, run & 1);
+		began = world->now;
+		sim_node_stop(a);
+		CHECK(ms_since(began) <= 2000);
+		sim_node_freeze(b, false);
+		CHECK(flood_finish(there) > 0);
+		flood_finish(back);
+		rig_end();
+	}
+}
+
+static void
+close_fails_nothing_that_is_under_way(void)
+{
+	for (unsigned run = 0; run < 24; run++) {
+		struct flood *there, *back;
+
+		rig_begin(run);
+		a = add_node_with(forms[run % 2], (struct sim_node_config){.cores = run % 3 + 1});
+		b = add_node("");
+		for (unsigned core = 0; core < a->config.cores; core++)
+			CHECK_EQ(outcome(PING_WITH(a, b, .core = core)), 0);
+		a->hca->delay_us = b->hca->delay_us = 3000;
+		there = flood_start(a, b, 24, (struct terms){.length = BULK});
+		back = flood_start(b, a, 24, (struct terms){.length = BULK});
+		AWAIT(sim_counter(a, "rendezvous") == 12 && sim_counter(b, "rendezvous") == 12, 10);
+		CHECK(!there->ops[0]->ended && !back->ops[0]->ended);
+		if (run / 6 != 0)
+			sim_node_begin_stop(b);
+		if (run / 6 != 1)
+			sim_node_begin_stop(a);
+		AWAIT((run / 6 != 1 ? a : b)->state == SIM_STOPPED, 500);
+		CHECK_EQ(flood_finish(there) + flood_finish(back), 0);
+		CHECK_EQ(world->warnings, 0);
+		for (unsigned i = 0; i < 2; i++)
+			if (world->nodes[i]->state == SIM_RUNNING)
+				CHECK_COUNTER(world->nodes[i], "conn_failures", 0);
+		rig_end();
+	}
+}
+
+static void
+a_stop_sends_what_is_queued_first(void)
+{
+	for (unsigned run = 0; run < 2 * FORMS; run++) {
+		struct flood *flood;
+
+		rig_begin(run);
+		a = add_node(forms[run / 2]);
+		b = add_node("peer_credits=4");
+		if (run % 2)
+			CHECK_EQ(outcome(PING(a, b)), 0);
+		flood = flood_start(a, b, 100, (struct terms){.length = 5000});
+		sim_node_stop(a);
+		CHECK_EQ(flood_finish(flood) + world->warnings, 0);
+		rig_end();
+	}
+}
+
+static void
+requests_move_on_when_one_core_of_the_peer_stops(void)
+{
+	struct loan *sink, *puts[200];
+
+	rig_begin(1);
+	a = add_node("peer_credits=4");
+	b = add_node_with("", (struct sim_node_config){.cores = 2});
+	sink = EXPOSE(b, .length = 5000, .flags = OPEN, .core = 1);
+	for (size_t i = 0; i < UL_COUNT(puts); i++)
+		puts[i] = PUT(a, b, .length = i % 2 ? 5000 : 8, .flags = ULNET_PUT_ACK);
+	AWAIT(sink->events > 10, 10);
+	sim_core_stop(b, 0);
+	for (size_t i = 0; i < UL_COUNT(puts); i++)
+		CHECK_EQ(outcome(puts[i]), 0);
+	CHECK_EQ(sink->events, UL_COUNT(puts));
+	CHECK_COUNTER(a, "dials", 2);
+	rig_end();
+}
+
+static void
+a_peer_that_begins_to_close_and_falls_silent_is_dropped(void)
+{
+	struct loan *get;
+	uint64_t began, noops;
+
+	begin_pair(1, "");
+	get = GET(b, a, .length = 8);
+	sim_run_idle(world);
+	noops = sim_counter(a, "noops");
+	sim_node_begin_stop(a);
+	AWAIT(sim_counter(a, "noops") > noops, 20);
+	sim_node_freeze(a, true);
+	began = world->now;
+	CHECK_EQ(outcome(get), -ECONNRESET);
+	CHECK(ms_since(began) <= 2000);
+	rig_end();
+}
+
+static void
+what_a_kernel_sent_before_it_disconnected_still_counts(void)
+{
+	struct link *link;
+	struct loan *sink;
+
+	rig_begin(1);
+	a = add_node("");
+	sink = EXPOSE(a, .length = 8, .flags = OPEN);
+	link = kernel_dial(add_kernel(), a, 100);
+	a->execs[0].frozen = true;
+	for (int i = 0; i < 100; i++)
+		link_send(link, make_immediate(&link->out, LNET(PUT, .handle = NO_ACK, .portal = 1),
+					       NULL));
+	sim_run_idle(world);
+	sim_raw_close(link->kernel->raw, link->qp);
+	sim_run_for(world, 100);
+	a->execs[0].frozen = false;
+	AWAIT(sim_counter(a, "conns") == 0, 100);
+	CHECK(sink->events == 100 && world->warnings == 0);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(l3_every_connection_event_in_every_state),
+	TEST_CASE(l7_a_gets_send_completes_after_its_timeout),
+	TEST_CASE(l8_a_half_filled_sink_is_cancelled_and_the_source_resumes),
+	TEST_CASE(l8b_a_source_times_out_and_the_stopped_sink_resumes),
+	TEST_CASE(a_cancelled_transfer_that_ends_in_time_costs_no_connection),
+	TEST_CASE(l9_a_stop_under_load_needs_no_completion),
+	TEST_CASE(close_fails_nothing_that_is_under_way),
+	TEST_CASE(a_stop_sends_what_is_queued_first),
+	TEST_CASE(requests_move_on_when_one_core_of_the_peer_stops),
+	TEST_CASE(a_peer_that_begins_to_close_and_falls_silent_is_dropped),
+	TEST_CASE(what_a_kernel_sent_before_it_disconnected_still_counts),
+};
+
+GROUP(ending, cases);

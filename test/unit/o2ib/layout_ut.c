@@ -1,0 +1,467 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a live engine says to a kernel, byte for byte, and what it makes of the kernel's words. */
+#include "kernel.h"
+
+#define BITS UINT64_C(0x8b2b00000000000b)
+#define DATA UINT64_C(0x0102030405060708)
+#define COOKIE UINT64_C(0xf1f2f3f4f5f6f7f8)
+#define THEIRS                                                                                     \
+	{                                                                                          \
+		0x18f488a51d9bc8d0, 0x1c15                                                         \
+	}
+
+static struct sim_node *node;
+static struct kernel *kernel;
+static struct link *wire;
+
+/* Run @exchange with a kernel of each byte order, and then with checksums. */
+static void
+with_each_kernel(void (*exchange)(void))
+{
+	for (unsigned i = 0; i < 3; i++) {
+		rig_begin(i);
+		node = add_node(i == 2 ? "cksum=1" : "");
+		kernel = add_kernel();
+		kernel->big_endian = i == 1;
+		wire = kernel_dial(kernel, node, 8);
+		wire->summed = i == 2;
+		exchange();
+		CHECK(!link_wait(wire, 10) && !link_is_closed(wire));
+		CHECK_EQ(world->warnings + kernel->node->hca->stats.rnr, 0);
+		/* Nor does its way of leaving show a kernel anything new. */
+		sim_node_stop(node);
+		CHECK(!link_wait(wire, 10) && link_is_closed(wire));
+		rig_end();
+	}
+}
+
+#define EXCHANGE(name)                                                                             \
+	static void name##_steps(void);                                                            \
+	static void name(void)                                                                     \
+	{                                                                                          \
+		with_each_kernel(name##_steps);                                                    \
+	}                                                                                          \
+	static void name##_steps(void)
+
+static void
+connreq_differs_from_the_kernels_in_one_ignored_byte(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		static const uint8_t flags[FORMS] = {0x83, 0x81, 0};
+		struct packet want;
+		struct call call;
+		struct way way;
+
+		rig_begin(form);
+		node = add_node(forms[form]);
+		kernel = add_kernel();
+		PING(node, kernel->node);
+		call = kernel_listen(kernel, 10);
+		way = (struct way){node->hca->nid, call.back.to_incarnation, call.back.from, 0,
+				   false};
+		CHECK(way.from_incarnation != 0);
+		want = make_greeting(&way, CONNREQ, 8, 256);
+		want.bytes[7] = flags[form];
+		if (form == 1)
+			set_field(&want, 12, 4, packet_sum(&want, false));
+		check_bytes(call.request.bytes, call.request.length, want);
+
+		wire = call_answer(&call, make_greeting(&call.back, CONNACK, 8, 256));
+		wire->summed = form == 1;
+		link_next(wire, IMMEDIATE);
+		CHECK_EQ(wire->noops, 0);
+		CHECK(!peer_info(node, kernel->node).is_ulnet);
+		CHECK_EQ(peer_info(node, kernel->node).queue_depth, 8);
+		rig_end();
+	}
+}
+
+static void
+connack_grants_the_lower_of_offer_and_limit(void)
+{
+	static const uint16_t rows[][4] = {
+		{8, 257, 8, 257}, {16, 256, 16, 256}, {255, 300, 32, 257}, {1, 1, 1, 1}};
+
+	for (unsigned i = 0; i < 2 * UL_COUNT(rows); i++) {
+		const uint16_t *row = rows[i / 2];
+		struct packet ack;
+		struct way way;
+
+		rig_begin(i);
+		node = add_node("peer_credits=32");
+		kernel = add_kernel();
+		kernel->big_endian = i % 2;
+		way = way_to(kernel, node);
+		wire = kernel_try(kernel, node, make_greeting(&way, CONNREQ, row[0], row[1]), &ack);
+		CHECK(wire != NULL && wire->in.from == node->hca->nid);
+		check_bytes(ack.bytes, ack.length,
+			    make_greeting(&wire->in, CONNACK, row[2], row[3]));
+		rig_end();
+	}
+}
+
+EXCHANGE(a_ping_gets_the_48_bytes_that_discovery_needs)
+{
+	static const uint32_t sinks[][3] = {{272, 0, 48}, {20, 0, 20}, {272, 40, 8}, {272, 48, 0}};
+	struct packet ping = {0};
+
+	set_field(&ping, 0, 4, 0x70696e67);
+	set_field(&ping, 4, 4, 0x06);
+	set_field(&ping, 8, 4, 12345);
+	set_field(&ping, 12, 4, 2);
+	set_field(&ping, 16, 8, UINT64_C(0x0009000000000000));
+	set_field(&ping, 32, 8, node->hca->nid);
+	set_field(&ping, 40, 4, 0x15aac0de);
+	for (size_t i = 0; i < UL_COUNT(sinks); i++) {
+		struct packet got;
+
+		link_send(wire, make_immediate(&wire->out,
+					       LNET(GET, .handle = THEIRS, .bits = PING_BITS,
+						    .length = sinks[i][0], .offset = sinks[i][1]),
+					       NULL));
+		got = link_next(wire, IMMEDIATE);
+		if (i == 0) {
+			CHECK(field(&got, 144, 4) != 0);
+			set_field(&ping, 24, 4, field(&got, 144, 4));
+		}
+		check_bytes(
+			got.bytes, got.length,
+			make_immediate(&wire->in,
+				       LNET(REPLY, .handle = THEIRS, .payload_length = sinks[i][2]),
+				       ping.bytes + sinks[i][1]));
+	}
+}
+
+EXCHANGE(our_small_put_and_its_ack)
+{
+	static const uint32_t lengths[] = {0, 1, 136, 137, 3976};
+
+	for (size_t i = 0; i < 2 * UL_COUNT(lengths); i++) {
+		uint32_t length = lengths[i / 2];
+		struct loan *put =
+			PUT(node, kernel->node, .length = length, .portal = 52, .bits = BITS,
+			    .header_data = DATA, .offset = 7, .flags = i % 2 ? ULNET_PUT_ACK : 0);
+		struct packet got = link_next(wire, IMMEDIATE);
+		struct lnet lnet =
+			LNET(PUT, .handle = NO_ACK, .payload_length = length, .portal = 52,
+			     .bits = BITS, .header_data = DATA, .offset = 7);
+		struct lnet ack =
+			LNET(ACK, .handle = HANDLE_OF(&got), .bits = BITS, .length = length / 2);
+
+		if (i % 2) {
+			CHECK(!put->ended && (ack.handle[0] & ack.handle[1]) != UINT64_MAX);
+			memcpy(lnet.handle, ack.handle, sizeof(lnet.handle));
+			link_send(wire, make_immediate(&wire->out, ack, NULL));
+		}
+		check_bytes(got.bytes, got.length, make_immediate(&wire->in, lnet, put->original));
+		CHECK_EQ(outcome(put), 0);
+		CHECK_EQ(put->length, i % 2 ? length / 2 : length);
+	}
+}
+
+EXCHANGE(their_small_put_and_its_ack)
+{
+	struct loan *sink = EXPOSE(node, .length = 100, .portal = 52, .bits = BITS,
+				   .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = 3976, .portal = 52,
+			       .bits = BITS, .header_data = DATA);
+
+	link_send(wire, make_immediate(&wire->out, put, some_bytes()));
+	link_expect(wire,
+		    make_immediate(&wire->in,
+				   LNET(ACK, .handle = THEIRS, .bits = BITS, .length = 100), NULL));
+	CHECK(received(sink, some_bytes(), 100));
+	CHECK(sink->latest.header_data == DATA && sink->latest.requested == 3976);
+	CHECK(ulnet_nid_equal(&sink->latest.peer, &kernel->node->nid));
+}
+
+EXCHANGE(our_large_put_writes_exactly_what_the_sink_takes)
+{
+	static const uint32_t rows[][3] = {
+		{3977, 3977, 1}, {MIB, MIB, 257}, {BULK, 5000, 3}, {BULK, 2, 5}, {BULK, 0, 1}};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct loan *put = PUT(node, kernel->node, .length = rows[i][0], .bits = BITS);
+		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
+		struct packet got = link_next(wire, PUT_REQ);
+		uint64_t cookie = field(&got, 120, 8);
+
+		check_bytes(got.bytes, got.length,
+			    make_put_req(&wire->in,
+					 LNET(PUT, .handle = NO_ACK, .payload_length = rows[i][0],
+					      .portal = 1, .bits = BITS),
+					 cookie));
+		link_send(wire, make_put_ack(&wire->out, cookie, COOKIE, sink));
+		link_expect(wire, make_status(&wire->in, PUT_DONE, COOKIE, (int32_t)sink.length));
+		CHECK(kernel_holds(sink, put->original, sink.length));
+		CHECK_EQ(outcome(put), 0);
+	}
+}
+
+EXCHANGE(a_nak_of_0_counts_as_sent_even_behind_its_ack)
+{
+	struct loan *put = PUT(node, kernel->node, .length = BULK, .flags = ULNET_PUT_ACK);
+	struct packet got = link_next(wire, PUT_REQ);
+
+	link_send(wire, make_immediate(&wire->out, LNET(ACK, .handle = HANDLE_OF(&got)), NULL));
+	link_send(wire, make_status(&wire->out, PUT_NAK, field(&got, 120, 8), 0));
+	CHECK_EQ(outcome(put), 0);
+	CHECK_EQ(put->length, 0);
+
+	put = PUT(node, kernel->node, .length = BULK);
+	got = link_next(wire, PUT_REQ);
+	link_send(wire, make_status(&wire->out, PUT_NAK, field(&got, 120, 8), -ENOMEM));
+	CHECK_EQ(outcome(put), -EREMOTEIO);
+}
+
+EXCHANGE(their_large_put_is_offered_what_fits)
+{
+	static const uint32_t rows[][2] = {{MIB, MIB}, {BULK, 5000}, {1, 100}};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		uint32_t kept = UL_MIN(rows[i][0], rows[i][1]);
+		struct loan *sink = EXPOSE(node, .length = rows[i][1], .bits = i,
+					   .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+		struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = rows[i][0],
+				       .portal = 1, .bits = i);
+		struct packet offer;
+
+		link_send(wire, make_put_req(&wire->out, put, COOKIE));
+		offer = link_next(wire, PUT_ACK);
+		CHECK_EQ(sink_in(&offer).length, kept);
+		check_bytes(offer.bytes, offer.length,
+			    make_put_ack(&wire->in, COOKIE, field(&offer, 56, 8), sink_in(&offer)));
+		link_write(wire, &offer, some_bytes(), kept);
+		CHECK(!link_wait(wire, 10) && sink->events == 0);
+		link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), (int)kept));
+		link_expect(wire,
+			    make_immediate(&wire->in,
+					   LNET(ACK, .handle = THEIRS, .bits = i, .length = kept),
+					   NULL));
+		CHECK(sink->events == 1 && received(sink, some_bytes(), kept));
+	}
+}
+
+EXCHANGE(their_put_req_that_moves_nothing_gets_a_nak_of_0)
+{
+	struct loan *empty = EXPOSE(node, .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = BULK, .portal = 2);
+
+	for (; put.portal < 100; put.portal += 62) {
+		link_send(wire, make_put_req(&wire->out, put, 0));
+		link_expect(wire, make_status(&wire->in, PUT_NAK, 0, 0));
+		CHECK(!link_wait(wire, 10));
+	}
+	for (put.portal = 1; empty->events < 2; put.payload_length = 0) {
+		link_send(wire, make_put_req(&wire->out, put, COOKIE));
+		link_expect(wire, make_status(&wire->in, PUT_NAK, COOKIE, 0));
+		link_expect(wire, make_immediate(&wire->in, LNET(ACK, .handle = THEIRS), NULL));
+	}
+}
+
+EXCHANGE(their_failed_put_done_fails_the_put_and_sends_no_ack)
+{
+	struct loan *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	struct packet offer;
+
+	link_send(wire,
+		  make_put_req(&wire->out,
+			       LNET(PUT, .handle = THEIRS, .payload_length = BULK, .portal = 1),
+			       1));
+	offer = link_next(wire, PUT_ACK);
+	link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), -71));
+	AWAIT(sink->events == 1, 10);
+	CHECK_EQ(sink->latest.status, -EREMOTEIO);
+}
+
+EXCHANGE(our_get_goes_as_immediate_unless_the_source_fills_it)
+{
+	static const uint32_t rows[][2] = {{0, 0},     {3976, 3976}, {3977, 3977},
+					   {MIB, MIB}, {BULK, 48},   {BULK, 5000}};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct loan *get = GET(node, kernel->node, .length = rows[i][0], .portal = 52,
+				       .bits = BITS, .offset = 9);
+		struct packet got = link_next(wire, IMMEDIATE);
+		struct lnet reply =
+			LNET(REPLY, .handle = HANDLE_OF(&got), .payload_length = rows[i][1]);
+
+		check_bytes(got.bytes, got.length,
+			    make_immediate(&wire->in,
+					   LNET(GET, .handle = HANDLE_OF(&got), .portal = 52,
+						.bits = BITS, .offset = 9, .length = rows[i][0]),
+					   NULL));
+		if (rows[i][1] <= 3976)
+			link_send(wire, make_immediate(&wire->out, reply, some_bytes()));
+		else
+			link_put_bulk(wire, reply);
+		CHECK_EQ(outcome(get), 0);
+		CHECK(get->length == rows[i][1] && received(get, some_bytes(), get->length));
+	}
+}
+
+EXCHANGE(our_get_that_is_filled_goes_as_get_req)
+{
+	static const int32_t statuses[] = {BULK, 4096, 0, -61};
+
+	for (size_t i = 0; i < UL_COUNT(statuses); i++) {
+		uint32_t length = (uint32_t)UL_MAX(statuses[i], 0);
+		struct loan *get = GET(node, kernel->node, .length = BULK, .bits = BITS,
+				       .flags = ULNET_GET_FILLS);
+		struct packet got = link_next(wire, GET_REQ);
+		uint64_t cookie = field(&got, 120, 8);
+
+		CHECK_EQ(sink_in(&got).length, BULK);
+		check_bytes(got.bytes, got.length,
+			    make_get_req(&wire->in,
+					 LNET(GET, .handle = HANDLE_OF(&got), .portal = 1,
+					      .bits = BITS, .length = BULK),
+					 cookie, sink_in(&got)));
+		link_write(wire, &got, some_bytes(), length);
+		link_send(wire, make_status(&wire->out, GET_DONE, cookie, statuses[i]));
+		CHECK_EQ(outcome(get), statuses[i] < 0 ? -ENODATA : 0);
+		CHECK(get->length == length && received(get, some_bytes(), length));
+	}
+}
+
+EXCHANGE(their_get_req_is_answered_at_every_length)
+{
+	/* The source, the sink and its fragments. The kernel itself loses 48 bytes into 49. */
+	static const uint32_t rows[][3] = {{MIB, MIB, 257}, {48, 49, 1}, {5000, BULK, 16},
+					   {BULK, 100, 2},  {100, 0, 1}, {0, BULK, 1}};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct loan *source = EXPOSE(node, .length = rows[i][0], .bits = i,
+					     .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
+		uint32_t length = UL_MIN(rows[i][0], rows[i][1]);
+
+		link_send(wire, make_get_req(&wire->out,
+					     LNET(GET, .handle = THEIRS, .portal = 1, .bits = i,
+						  .length = sink.length),
+					     COOKIE, sink));
+		link_expect(wire, make_status(&wire->in, GET_DONE, COOKIE, (int32_t)length));
+		CHECK(kernel_holds(sink, source->original, length));
+		AWAIT(source->events == 1, 10);
+		CHECK_EQ(source->latest.length, length);
+	}
+	link_send(wire, make_get_req(&wire->out, LNET(GET, .portal = 2, .length = BULK), 0,
+				     kernel_sink(kernel, BULK, 1)));
+	link_expect(wire, make_status(&wire->in, GET_DONE, 0, -61));
+}
+
+EXCHANGE(their_immediate_get_is_answered_by_size)
+{
+	struct loan *source = EXPOSE(node, .length = BULK, .flags = OPEN);
+	struct lnet get = LNET(GET, .handle = THEIRS, .portal = 1, .length = 3976, .offset = 5);
+	struct lnet reply = LNET(REPLY, .handle = THEIRS, .payload_length = 3976);
+	struct sink sink = kernel_sink(kernel, 3977, 2);
+	struct packet got;
+
+	link_send(wire, make_immediate(&wire->out, get, NULL));
+	link_expect(wire, make_immediate(&wire->in, reply, source->original + 5));
+
+	get.length = reply.payload_length = 3977;
+	link_send(wire, make_immediate(&wire->out, get, NULL));
+	got = link_next(wire, PUT_REQ);
+	check_bytes(got.bytes, got.length, make_put_req(&wire->in, reply, field(&got, 120, 8)));
+	link_send(wire, make_put_ack(&wire->out, field(&got, 120, 8), 0, sink));
+	link_expect(wire, make_status(&wire->in, PUT_DONE, 0, 3977));
+	CHECK(kernel_holds(sink, source->original + 5, 3977));
+
+	/* No match, no answer. */
+	get.portal = 2;
+	link_send(wire, make_immediate(&wire->out, get, NULL));
+}
+
+EXCHANGE(a_noop_returns_credits_at_half_the_depth)
+{
+	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = 1);
+	struct packet offer;
+
+	EXPOSE(node, .length = BULK, .flags = OPEN);
+	for (unsigned sent = 1; sent <= 8; sent++) {
+		link_send(wire, make_immediate(&wire->out, put, NULL));
+		CHECK(!link_wait(wire, 10));
+		CHECK_EQ(wire->noops, sent / 4);
+		CHECK_EQ(wire->send, 8 - sent % 4);
+	}
+	/* A PUT_REQ's credit comes back only after its PUT_DONE. */
+	put.payload_length = 1;
+	link_send(wire, make_put_req(&wire->out, put, 0));
+	offer = link_next(wire, PUT_ACK);
+	PUT(node, kernel->node, .length = 1);
+	link_next(wire, IMMEDIATE);
+	CHECK_EQ(wire->send, 7);
+	link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), 1));
+	sim_run_idle(world);
+	PUT(node, kernel->node, .length = 1);
+	link_next(wire, IMMEDIATE);
+	CHECK_EQ(wire->send, 8);
+}
+
+EXCHANGE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing)
+{
+	struct loan *sink = EXPOSE(node, .length = 100, .flags = OPEN);
+	struct packet noop = make_noop(&wire->out);
+	struct packet put = make_immediate(
+		&wire->out, LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = 10),
+		some_bytes());
+
+	/* From a ulnet peer this would be a CLOSE. */
+	memcpy(noop.bytes + 48, "uuln\3", 6);
+	noop.length = 72;
+	set_field(&noop, 8, 4, noop.length);
+	sim_raw_send(kernel->raw, wire->qp, noop.bytes, noop.length, 99);
+	append(&put, 8, UINT64_MAX);
+	put.length += 8;
+	link_send(wire, put);
+	sim_run_for(world, 3000);
+	CHECK(sink->events == 1 && received(sink, some_bytes(), 10));
+}
+
+static void
+a_sink_keeps_to_the_agreed_fragments(void)
+{
+	for (uint16_t frags = 1; frags <= 64; frags *= 4) {
+		struct packet offer;
+		struct loan *sink;
+		struct way way;
+
+		rig_begin(frags);
+		node = add_node("");
+		kernel = add_kernel();
+		way = way_to(kernel, node);
+		wire = kernel_try(kernel, node, make_greeting(&way, CONNREQ, 8, frags), &offer);
+		sink = GET(node, kernel->node, .length = BULK, .pieces = 20,
+			   .flags = ULNET_GET_FILLS);
+		offer = link_next(wire, GET_REQ);
+		CHECK_BETWEEN(field(&offer, 132, 4), 1, frags);
+		link_write(wire, &offer, some_bytes(), BULK);
+		link_send(wire, make_status(&wire->out, GET_DONE, field(&offer, 120, 8), BULK));
+		CHECK(outcome(sink) == 0 && received(sink, some_bytes(), BULK));
+		rig_end();
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(connreq_differs_from_the_kernels_in_one_ignored_byte),
+	TEST_CASE(connack_grants_the_lower_of_offer_and_limit),
+	TEST_CASE(a_ping_gets_the_48_bytes_that_discovery_needs),
+	TEST_CASE(our_small_put_and_its_ack),
+	TEST_CASE(their_small_put_and_its_ack),
+	TEST_CASE(our_large_put_writes_exactly_what_the_sink_takes),
+	TEST_CASE(a_nak_of_0_counts_as_sent_even_behind_its_ack),
+	TEST_CASE(their_large_put_is_offered_what_fits),
+	TEST_CASE(their_put_req_that_moves_nothing_gets_a_nak_of_0),
+	TEST_CASE(their_failed_put_done_fails_the_put_and_sends_no_ack),
+	TEST_CASE(our_get_goes_as_immediate_unless_the_source_fills_it),
+	TEST_CASE(our_get_that_is_filled_goes_as_get_req),
+	TEST_CASE(their_get_req_is_answered_at_every_length),
+	TEST_CASE(their_immediate_get_is_answered_by_size),
+	TEST_CASE(a_noop_returns_credits_at_half_the_depth),
+	TEST_CASE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing),
+	TEST_CASE(a_sink_keeps_to_the_agreed_fragments),
+};
+
+GROUP(layout, cases);

@@ -1,0 +1,336 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Keepalives, silent peers, and a stall in each queue where an operation can wait. */
+#include "flood.h"
+#include "kernel.h"
+
+static struct sim_node *node;
+static struct link *wire;
+
+static const struct sim_node *
+begin_with_kernel(const char *settings)
+{
+	rig_begin(1);
+	node = add_node(settings);
+	wire = kernel_dial(add_kernel(), node, 8);
+	return wire->kernel->node;
+}
+
+static void
+a_kernel_hears_a_noop_within_keepalive_and_need_not_answer(void)
+{
+	begin_with_kernel("");
+	for (unsigned i = 1; i <= 5; i++) {
+		uint64_t since = world->now;
+
+		AWAIT(link_wait(wire, 0) || wire->noops == i, 100000);
+		CHECK(ms_since(since) >= 75000);
+	}
+	CHECK(!link_is_closed(wire));
+	CHECK_COUNTER(node, "keepalives", 5);
+	rig_end();
+}
+
+static void
+traffic_or_a_keepalive_of_0_means_no_noop(void)
+{
+	const struct sim_node *peer = begin_with_kernel("keepalive=2");
+
+	for (int i = 0; i < 20; i++) {
+		PUT(node, peer, .length = 1);
+		link_next(wire, IMMEDIATE);
+		link_wait(wire, 900);
+	}
+	CHECK_EQ(wire->noops, 0);
+	rig_end();
+
+	begin_with_kernel("keepalive=0");
+	link_wait(wire, 400000);
+	CHECK(wire->noops == 0 && !link_is_closed(wire));
+	rig_end();
+}
+
+static const char *const unlike[][2] = {
+	{"timeout=0.1", "timeout=86400 keepalive=0 peer_timeout=0"},
+	{"timeout=2 keepalive=0", "timeout=0.1 keepalive=0 cksum=1"},
+	{"timeout=1 keepalive=86400 peer_timeout=0.01", "keepalive=0.5"},
+	{"timeout=4", "timeout=4"},
+};
+
+static void
+an_idle_ulnet_peer_is_never_declared_dead(void)
+{
+	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
+		struct sim_node *a, *b;
+
+		rig_begin(i);
+		a = add_node(unlike[i / 2][i % 2]);
+		b = add_node(unlike[i / 2][1 - i % 2]);
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		GET(a, b, .length = 8);
+		sim_run_for(world, 40000);
+		CHECK(sim_counter(a, "conns") == 1 && sim_counter(b, "conns") == 1);
+		CHECK_EQ(world->warnings, 0);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+static void
+a_silent_ulnet_peer_is_dead_after_twice_the_timeout(void)
+{
+	static const uint32_t timeouts_ms[] = {100, 2000, 1000, 4000};
+
+	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
+		uint32_t limit = 2 * timeouts_ms[i / 2];
+		struct sim_node *watcher, *silent;
+		struct loan *get;
+
+		rig_begin(i);
+		watcher = add_node(unlike[i / 2][0]);
+		silent = add_node(unlike[i / 2][1]);
+		CHECK_EQ(outcome(i % 2 ? PING(watcher, silent) : PING(silent, watcher)), 0);
+		sim_run_idle(world);
+		sim_node_freeze(silent, true);
+		get = GET(watcher, silent, .length = 8);
+		CHECK_EQ(outcome(get), -ETIMEDOUT);
+		CHECK_BETWEEN(get->took_ms, limit - 2, limit + limit / 4);
+		CHECK_LOGGED("silent");
+		CHECK_COUNTER(watcher, "conn_timeouts", 1);
+		rig_end();
+	}
+}
+
+static void
+a_node_that_was_itself_stopped_does_not_blame_its_peer(void)
+{
+	struct sim_node *a, *b;
+
+	rig_begin(1);
+	a = add_node("timeout=1");
+	b = add_node("timeout=1");
+	CHECK_EQ(outcome(PING(a, b)), 0);
+	sim_node_freeze(a, true);
+	sim_node_freeze(b, true);
+	sim_run_for(world, 60000);
+	sim_node_freeze(a, false);
+	sim_run_for(world, 500);
+	sim_node_freeze(b, false);
+	sim_run_for(world, 5000);
+	CHECK(sim_counter(a, "conns") == 1 && world->warnings == 0);
+	rig_end();
+}
+
+static void
+peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent(void)
+{
+	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
+	struct loan *get;
+
+	link_wait(wire, 20000);
+	get = GET(node, peer, .length = 8);
+	link_next(wire, IMMEDIATE);
+	for (int i = 0; i < 5; i++) {
+		link_wait(wire, 3000);
+		link_send(wire, make_noop(&wire->out));
+	}
+	CHECK_EQ(outcome(get), -ETIMEDOUT);
+	CHECK_BETWEEN(get->took_ms, 15000 + 4000, 15000 + 6100);
+	CHECK_LOGGED("peer_timeout");
+	rig_end();
+
+	/* The debt outlasts the operation's deadline. */
+	peer = begin_with_kernel("peer_timeout=4");
+	get = GET(node, peer, .length = 8, .timeout_ms = 2500);
+	AWAIT(link_is_closed(wire), 6100);
+	CHECK(get->ended && ms_since(get->began) >= 4000);
+	rig_end();
+
+	peer = begin_with_kernel("peer_timeout=0");
+	get = GET(node, peer, .length = 8, .timeout_ms = 400000);
+	AWAIT(link_wait(wire, 0) && get->ended, 401000);
+	CHECK(get->took_ms >= 400000 && !link_is_closed(wire));
+	rig_end();
+}
+
+/* A kernel uses its connections in turn, so it may well be silent on the one that asked. */
+static void
+peer_timeout_spares_a_kernel_that_answered_on_another_connection(void)
+{
+	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
+	struct loan *get = GET(node, peer, .length = 8);
+	struct link *other = kernel_dial(wire->kernel, node, 8);
+
+	sim_run_for(world, 2500);
+	link_reply(wire, other, 8);
+	CHECK_EQ(outcome(get), 0);
+	sim_run_for(world, 20000);
+	CHECK(!link_is_closed(wire) && !link_is_closed(other));
+	rig_end();
+}
+
+/* One with a deadline of 300 ms meets it. One without ends with its connection, after 4 s. */
+static void
+check_stall(const struct loan *brief, const struct loan *patient)
+{
+	CHECK_EQ(outcome(brief), -ETIMEDOUT);
+	CHECK(brief->took_ms >= 299 && !patient->ended);
+	CHECK_EQ(outcome(patient), -ETIMEDOUT);
+	CHECK_BETWEEN(patient->took_ms, 3990, 5000);
+	AWAIT(link_is_closed(wire), 100);
+	CHECK_COUNTER(node, "conn_timeouts", 1);
+	rig_end();
+}
+
+/* What never left goes to the next connection. */
+static void
+a_stall_for_credits(void)
+{
+	for (uint32_t length = 8; length <= BULK; length *= 8192) {
+		const struct sim_node *peer = begin_with_kernel("timeout=4");
+		struct loan *brief, *patient;
+
+		wire->stingy = true;
+		for (int i = 0; i < 8; i++)
+			CHECK_EQ(outcome(PUT(node, peer, .length = 8)), 0);
+		brief = PUT(node, peer, .length = length, .timeout_ms = 300);
+		patient = PUT(node, peer, .length = length);
+		if (length == BULK) {
+			check_stall(brief, patient);
+			continue;
+		}
+		CHECK(outcome(brief) == -ETIMEDOUT && brief->took_ms < 350);
+		AWAIT(link_is_closed(wire), 5000);
+		CHECK(ms_since(patient->began) >= 4000);
+		link_next(kernel_accept(wire->kernel), IMMEDIATE);
+		CHECK_EQ(outcome(patient), 0);
+		rig_end();
+	}
+}
+
+static void
+a_stall_for_a_put_ack_and_for_a_reserved_credit(void)
+{
+	const struct sim_node *peer = begin_with_kernel("timeout=4");
+	struct loan *patient = NULL,
+		    *source = EXPOSE(node, .length = BULK, .flags = OPEN, .timeout_ms = 300);
+
+	for (int i = 0; i < 8; i++) {
+		patient = i < 2 ? PUT(node, peer, .length = BULK)
+				: GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
+		link_next(wire, i < 2 ? PUT_REQ : GET_REQ);
+	}
+	/* A ninth waits, and so does a REPLY, but a small one passes. */
+	link_send(wire, make_immediate(&wire->out, LNET(GET, .portal = 1, .length = BULK), NULL));
+	PUT(node, peer, .length = BULK, .timeout_ms = 300);
+	PUT(node, peer, .length = 8);
+	link_next(wire, IMMEDIATE);
+	CHECK(!link_wait(wire, 400) && source->ended && source->failures == 1);
+	check_stall(source, patient);
+}
+
+static void
+a_stall_for_a_done(void)
+{
+	const struct sim_node *peer = begin_with_kernel("timeout=4");
+	struct loan *sink, *get = GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
+
+	check_stall(GET(node, peer, .length = 8, .timeout_ms = 300), get);
+
+	begin_with_kernel("timeout=4");
+	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	link_send(wire,
+		  make_put_req(&wire->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
+	AWAIT(sink->failures == 1, 5000);
+	CHECK(sink->latest.status == -ETIMEDOUT && ms_since(sink->began) >= 3990);
+	rig_end();
+}
+
+static void
+a_stall_for_a_completion(void)
+{
+	for (uint32_t deadline = 0; deadline <= 300; deadline += 300) {
+		const struct sim_node *peer = begin_with_kernel("timeout=4");
+		struct loan *put = PUT(node, peer, .length = BULK, .timeout_ms = deadline);
+		struct packet request = link_next(wire, PUT_REQ);
+
+		node->hca->hold_completions = true;
+		link_send(wire, make_put_ack(&wire->out, field(&request, 120, 8), 1,
+					     kernel_sink(wire->kernel, BULK, 1)));
+		CHECK_EQ(outcome(put), -ETIMEDOUT);
+		CHECK_BETWEEN(put->took_ms, deadline != 0 ? 300 : 3990, 5000);
+		AWAIT(link_is_closed(wire), 10);
+		rig_end();
+	}
+}
+
+static void
+a_stall_for_the_send_queue_or_for_message_buffers(void)
+{
+	for (uint32_t length = 8; length <= 2048; length *= 256) {
+		struct sim_node *a, *b;
+		struct loan *puts[100];
+
+		rig_begin(length);
+		a = add_node("timeout=4 ntx=128 pool_growth=1 peer_credits=64");
+		b = add_node("");
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		a->hca->hold_completions = true;
+		for (int round = 0; round < 4; round++) {
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				puts[i] = PUT(a, b, .length = length, .timeout_ms = 300);
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				outcome(puts[i]);
+		}
+		CHECK_EQ(puts[0]->status, -ETIMEDOUT);
+		AWAIT(sim_counter(a, "conn_timeouts") == 1, 5000);
+		a->hca->hold_completions = false;
+		AWAIT(sim_counter(b, "conns") == 0, 100);
+		flood_both_ways(a, b, 100, (struct terms){.length = 2048});
+		rig_end();
+	}
+}
+
+/* That is our own trouble, so the connection stays. */
+static void
+a_stall_for_a_key(void)
+{
+	for (unsigned run = 0; run < 8; run++) {
+		bool at_target = run & 1, brief = run & 4;
+		struct terms terms = {.length = BULK, .unregistered = !at_target};
+		struct sim_node *a, *b;
+		struct loan *op;
+
+		rig_begin(run);
+		a = add_node(at_target ? "" : "timeout=4");
+		b = add_node(at_target ? "timeout=4" : "");
+		EXPOSE(b, .length = BULK, .flags = OPEN, .unregistered = at_target,
+		       .timeout_ms = at_target && brief ? 300 : 0);
+		(at_target ? b : a)->execs[SIM_SLOW].frozen = true;
+		terms.timeout_ms = !at_target && brief ? 300 : 0;
+		op = rig_operate(run & 2 ? ulnet_get : ulnet_put, a, b, terms);
+		CHECK_EQ(outcome(op), at_target ? -EREMOTEIO : -ETIMEDOUT);
+		CHECK_BETWEEN(op->took_ms, brief ? 290 : 3990, brief ? 400 : 5000);
+		(at_target ? b : a)->execs[SIM_SLOW].frozen = false;
+		check_at_rest(a, b);
+		CHECK_COUNTER(a, "conn_failures", 0);
+		rig_end();
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_kernel_hears_a_noop_within_keepalive_and_need_not_answer),
+	TEST_CASE(traffic_or_a_keepalive_of_0_means_no_noop),
+	TEST_CASE(an_idle_ulnet_peer_is_never_declared_dead),
+	TEST_CASE(a_silent_ulnet_peer_is_dead_after_twice_the_timeout),
+	TEST_CASE(a_node_that_was_itself_stopped_does_not_blame_its_peer),
+	TEST_CASE(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent),
+	TEST_CASE(peer_timeout_spares_a_kernel_that_answered_on_another_connection),
+	TEST_CASE(a_stall_for_credits),
+	TEST_CASE(a_stall_for_a_put_ack_and_for_a_reserved_credit),
+	TEST_CASE(a_stall_for_a_done),
+	TEST_CASE(a_stall_for_a_completion),
+	TEST_CASE(a_stall_for_the_send_queue_or_for_message_buffers),
+	TEST_CASE(a_stall_for_a_key),
+};
+
+GROUP(timers, cases);

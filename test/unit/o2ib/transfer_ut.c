@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* PUTs and GETs between two engines, in each form: sizes, truncation and misses. */
+#include "rig.h"
+
+#define CUTS (OPEN | ULNET_EXPOSE_TRUNCATE)
+
+static const uint32_t sizes[] = {0, 1, 136, 137, 216, 217, 3975, 3976, 3977, BULK, MIB};
+static struct sim_node *a, *b;
+
+static void
+begin_pair(unsigned form)
+{
+	rig_begin(form);
+	a = add_node(forms[form]);
+	b = add_node(forms[form]);
+}
+
+static void
+end_pair(void)
+{
+	check_at_rest(a, b);
+	CHECK_EQ(world->warnings, 0);
+	CHECK_COUNTER(a, "dials", 1);
+	rig_end();
+}
+
+static uint64_t
+rendezvous(void)
+{
+	return sim_counter(a, "rendezvous") + sim_counter(b, "rendezvous");
+}
+
+/* Returns the number of rendezvous that it took. */
+static uint64_t
+put_once(struct terms source, struct terms sink)
+{
+	uint32_t kept = UL_MIN(source.length, sink.length);
+	uint64_t before = rendezvous();
+	struct loan *to = rig_expose(b, sink), *put;
+
+	source.flags = ULNET_PUT_ACK;
+	put = rig_operate(ulnet_put, a, b, source);
+	CHECK_EQ(outcome(put), 0);
+	CHECK(put->length == kept && received(to, put->original, kept));
+	CHECK(to->events == 1 && to->latest.length == kept &&
+	      to->latest.requested == source.length);
+	cancel(to);
+	CHECK_EQ(outcome(to), -ECANCELED);
+	return rendezvous() - before;
+}
+
+static uint64_t
+get_once(struct terms source, struct terms sink)
+{
+	uint32_t kept = UL_MIN(source.length, sink.length);
+	uint64_t before = rendezvous();
+	struct loan *from = rig_expose(b, source), *get = rig_operate(ulnet_get, a, b, sink);
+
+	CHECK_EQ(outcome(get), 0);
+	CHECK(get->length == kept && received(get, from->original, kept));
+	AWAIT(from->events == 1, 10);
+	CHECK(from->latest.status == 0 && from->latest.length == kept);
+	cancel(from);
+	CHECK_EQ(outcome(from), -ECANCELED);
+	return rendezvous() - before;
+}
+
+static struct terms
+plain(uint32_t length, uint32_t flags)
+{
+	return (struct terms){.length = length, .flags = flags};
+}
+
+static void
+a_put_is_immediate_up_to_3976_bytes(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		begin_pair(form);
+		for (size_t i = 0; i < UL_COUNT(sizes); i++)
+			CHECK_EQ(put_once(plain(sizes[i], 0), plain(sizes[i], OPEN)),
+				 sizes[i] > 3976);
+		end_pair();
+	}
+}
+
+static void
+k5_a_get_has_the_right_length_and_data(void)
+{
+	static const uint32_t sinks[] = {49, 3977, MIB};
+
+	for (unsigned run = 0; run < 2 * FORMS; run++) {
+		uint32_t flags = run % 2 ? ULNET_GET_FILLS : 0;
+
+		begin_pair(run / 2);
+		for (size_t i = 0; i < UL_COUNT(sizes); i++)
+			CHECK_EQ(get_once(plain(sizes[i], OPEN), plain(sizes[i], flags)),
+				 sizes[i] > 3976);
+		for (size_t i = 0; i < UL_COUNT(sinks); i++) {
+			get_once(plain(0, CUTS), plain(sinks[i], flags));
+			get_once(plain(48, CUTS), plain(sinks[i], flags));
+			get_once(plain(sinks[i] - 1, CUTS), plain(sinks[i], flags));
+		}
+		end_pair();
+	}
+}
+
+static void
+a_sink_truncates_either_kind_of_put(void)
+{
+	static const uint32_t rows[][2] = {
+		{100, 99}, {100, 0}, {BULK, BULK - 1}, {BULK, 1}, {BULK, 0}};
+
+	for (unsigned form = 0; form < FORMS; form++) {
+		begin_pair(form);
+		for (size_t i = 0; i < UL_COUNT(rows); i++)
+			put_once(plain(rows[i][0], 0), plain(rows[i][1], CUTS));
+		end_pair();
+	}
+}
+
+static void
+what_matches_nothing_or_does_not_fit_moves_nothing(void)
+{
+	for (unsigned run = 0; run < 2 * FORMS; run++) {
+		uint64_t bits = run % 2;
+		struct loan *small;
+
+		begin_pair(run / 2);
+		small = EXPOSE(b, .length = 10, .flags = OPEN);
+		CHECK_EQ(outcome(PUT(a, b, .length = BULK, .bits = bits)), 0);
+		CHECK_EQ(outcome(PUT(a, b, .length = BULK, .bits = bits, .flags = ULNET_PUT_ACK,
+				     .timeout_ms = 50)),
+			 -ETIMEDOUT);
+		CHECK_EQ(outcome(GET(a, b, .length = 11, .bits = bits, .timeout_ms = 50)),
+			 -ETIMEDOUT);
+		CHECK_EQ(outcome(GET(a, b, .length = BULK, .bits = bits, .flags = ULNET_GET_FILLS)),
+			 -ENODATA);
+		CHECK(small->events == 0 && received(small, NULL, 0));
+		CHECK_COUNTER(b, "drop_count", 4);
+		end_pair();
+	}
+}
+
+static void
+max_immediate_moves_the_limit_for_the_sender_only(void)
+{
+	for (uint32_t limit = 0; limit <= 100; limit += 100) {
+		rig_begin(limit);
+		a = add_node(limit == 0 ? "max_immediate=0" : "max_immediate=100");
+		b = add_node("");
+		for (uint32_t length = limit; length <= limit + 1; length++) {
+			CHECK_EQ(put_once(plain(length, 0), plain(length, OPEN)), length > limit);
+			CHECK_EQ(get_once(plain(length, OPEN), plain(length, 0)), length > limit);
+		}
+		CHECK_COUNTER(b, "rendezvous", 0);
+		EXPOSE(a, .length = 3976, .flags = OPEN);
+		CHECK_EQ(outcome(PUT(b, a, .length = 3976, .flags = ULNET_PUT_ACK)), 0);
+		CHECK_EQ(rendezvous(), 2);
+		CHECK_EQ(outcome(GET(b, a, .length = limit + 1)), 0);
+		CHECK_EQ(rendezvous(), 3);
+		end_pair();
+	}
+}
+
+static void
+lists_and_unregistered_memory_arrive_whole(void)
+{
+	for (unsigned run = 0; run < 8; run++) {
+		struct terms near = {.length = run & 1 ? MIB : 3000, .pieces = 257};
+		struct terms far = {.length = near.length, .pieces = 7, .flags = OPEN};
+
+		begin_pair(run % FORMS);
+		near.unregistered = run & 2;
+		far.unregistered = run & 4;
+		put_once(near, far);
+		get_once(far, near);
+		end_pair();
+	}
+}
+
+/* Where the form has room for it, the other side hears of the failure without waiting. */
+static void
+wrong_protection_information_fails_one_transfer_only(void)
+{
+	static uint8_t tuples[16 * ULNET_PI_TUPLE_SIZE];
+	static const struct iovec meta = {tuples, sizeof(tuples)};
+	static const struct ulnet_pi checked = {.size = sizeof(checked), .block_size = 512};
+	static const struct ulnet_pi wrong = {
+		.size = sizeof(wrong), .block_size = 512, .meta = &meta, .meta_count = 1};
+
+	for (uint32_t blocks = 1; blocks <= 16; blocks += 15) {
+		uint32_t data = blocks * 512, wire = blocks * 520;
+		struct loan *sink, *source;
+
+		begin_pair(0);
+		sink = EXPOSE(b, .length = data, .flags = OPEN, .pi = &checked);
+		source = EXPOSE(b, .length = data, .flags = OPEN, .pi = &wrong, .portal = 2);
+		EXPOSE(b, .length = wire, .flags = OPEN, .portal = 3);
+		CHECK_EQ(outcome(PUT(a, b, .length = wire, .flags = ULNET_PUT_ACK)), -EBADMSG);
+		CHECK_EQ(sink->latest.status, -EBADMSG);
+		CHECK_EQ(outcome(GET(a, b, .length = wire, .portal = 2)), -EBADMSG);
+		AWAIT(source->failures == 1, 10);
+		CHECK_EQ(outcome(PUT(a, b, .length = data, .pi = &wrong, .portal = 3)), -EBADMSG);
+		CHECK_EQ(outcome(GET(a, b, .length = data, .pi = &checked, .portal = 3)), -EBADMSG);
+		CHECK_EQ(outcome(PUT(a, b, .length = data, .pi = &checked, .flags = ULNET_PUT_ACK)),
+			 0);
+		check_at_rest(a, b);
+		CHECK_COUNTER(a, "conn_failures", 0);
+		rig_end();
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_put_is_immediate_up_to_3976_bytes),
+	TEST_CASE(k5_a_get_has_the_right_length_and_data),
+	TEST_CASE(a_sink_truncates_either_kind_of_put),
+	TEST_CASE(what_matches_nothing_or_does_not_fit_moves_nothing),
+	TEST_CASE(max_immediate_moves_the_limit_for_the_sender_only),
+	TEST_CASE(lists_and_unregistered_memory_arrive_whole),
+	TEST_CASE(wrong_protection_information_fails_one_transfer_only),
+};
+
+GROUP(transfer, cases);
