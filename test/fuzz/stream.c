@@ -106,6 +106,20 @@ study(const struct sim_raw_msg *raw)
 		remember(&peer.handles, hdr.stamp, hdr.handle);
 }
 
+/* Tell the fabric of each key that the victim gives away. */
+static void
+watch_keys(struct sim_tap *tap, void *arg)
+{
+	struct o2ib_msg msg;
+	struct ul_hdr hdr;
+
+	(void)arg;
+	if (tap->type == SIM_TAP_POST && tap->from == victim.node->hca && tap->data != NULL &&
+	    o2ib_decode(&peer.format, tap->data, tap->length, &msg, &hdr) == NULL &&
+	    (msg.type == O2IB_PUT_ACK || msg.type == O2IB_GET_REQ))
+		REQUIRE(sim_key_told(tap->qp, msg.rkey));
+}
+
 static void
 run_world(void)
 {
@@ -286,6 +300,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	peer = (struct peer){0};
 	fuzz_take(&data, &size, &peer.preamble, sizeof(peer.preamble));
 	victim_start(peer.preamble.victim_flags);
+	victim.world->tap = watch_keys;
 	victim.raw->attr.recv_depth = 64;
 	peer.rkey = sim_raw_expose(victim.raw, peer_memory, sizeof(peer_memory));
 	dial();

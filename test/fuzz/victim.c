@@ -108,7 +108,8 @@ reclaim(struct loan *loan)
 {
 	unsigned excused = victim.flags & VICTIM_GLOBAL_KEYS ? SIM_REACH_MR : 0;
 
-	REQUIRE((sim_reach(victim.node->hca, loan->cell, CELL) & ~excused) == 0);
+	/* A key that never left the node may outlast the event by a trip to the control lane. */
+	REQUIRE((sim_reach_told(victim.node->hca, loan->cell, CELL) & ~excused) == 0);
 	for (size_t i = 0; i < UL_COUNT(loan->pieces); i++) {
 		const struct iovec *piece = &loan->pieces[i];
 
