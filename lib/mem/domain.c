@@ -12,6 +12,8 @@
 #define TRIGGER_FLOOR 12
 #define PLAN_FLOOR 16
 
+#define QUIET_MS 60000 /* between two reports of a shortage */
+
 #define FIRST_PLANS 4
 #define PLANS_PER_POOL 64
 
@@ -26,8 +28,9 @@ static const char *const mode_names[] = {
 	[UL_REG_GLOBAL] = "global",
 };
 
-int
-ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length)
+/* Count a failed registration, and report a shortage. Returns @rc. */
+static int
+note_failure(struct ul_domain *domain, int rc, uint64_t length)
 {
 	struct ul_exec *slow = &domain->mem->engine->slow;
 
@@ -37,7 +40,7 @@ ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length)
 	ul_mem_note_pressure(domain->mem);
 	if (domain->quiet_until > slow->now)
 		return rc;
-	domain->quiet_until = slow->now + 60000 * UL_MS;
+	domain->quiet_until = slow->now + QUIET_MS * UL_MS;
 	ul_explain_registration(domain, rc, length, 0);
 	ul_log(ULNET_LOG_WARNING, "transfers wait for memory: %s", ulnet_last_error());
 	return rc;
@@ -56,7 +59,7 @@ ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, un
 	if (rc == -ENOMEM && ul_regions_evict(domain->mem))
 		rc = dev->ops->mr_reg(dev, &attr, &made);
 	if (rc != 0)
-		return ul_domain_note_failure(domain, rc, length);
+		return note_failure(domain, rc, length);
 	*mr = made;
 	return 0;
 }

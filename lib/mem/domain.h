@@ -116,7 +116,4 @@ void ul_domain_check_closed(struct ul_domain_core *local);
 int ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, unsigned access,
 		       struct ul_mr **mr);
 
-/* Slow lane: count a transfer's failed registration, and report a shortage. Returns @rc. */
-int ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length);
-
 #endif

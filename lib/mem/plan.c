@@ -198,8 +198,7 @@ run_lazy(struct ul_job *job)
 
 	if (rc == -ENOMEM && ul_regions_evict(domain->mem))
 		rc = fill_spans(plan_of(job), domain);
-	return rc == 0 ? UL_JOB_AGAIN
-		       : ul_domain_note_failure(domain, rc, plan_of(job)->spans[0].length);
+	return rc;
 }
 
 static void
@@ -211,9 +210,9 @@ finish_lazy(struct ul_job *job)
 		put(plan_of(job));
 		return;
 	}
-	/* Part of the MR's range is not mapped, yet the transfer's own bytes may be. */
-	map->no_lazy = job->status == -EFAULT;
-	ul_map_resume(map, map->no_lazy ? UL_JOB_AGAIN : job->status);
+	/* If a whole MR's range has a hole or is too much to pin, the transfer's own may do. */
+	map->no_lazy = job->status != 0;
+	ul_map_resume(map, UL_JOB_AGAIN);
 }
 
 static bool

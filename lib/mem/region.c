@@ -277,9 +277,13 @@ run_register(void *arg)
 {
 	struct registration *request = arg;
 	const struct ul_region_spec *spec = &request->spec;
+	int rc;
 
 	ul_dpdk_displace(request->mem, spec->start, spec->start + spec->length);
-	return ul_region_add(request->mem, spec, &request->region);
+	rc = ul_region_add(request->mem, spec, &request->region);
+	if (rc == -ENOMEM)
+		ul_mem_note_pressure(request->mem);
+	return rc;
 }
 
 int

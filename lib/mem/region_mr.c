@@ -241,7 +241,8 @@ evict(struct ulnet_region *region)
 	struct ul_mem *mem = region->mem;
 	bool unused;
 
-	if (!region->listed || !region->spec.lazy || region->spec.kind != UL_REGION_USER ||
+	/* A pool's chunk must stay open: ulnet_buf_put() finds its buffers by it. */
+	if (atomic_load(&region->serial) == 0 || !region->spec.lazy || region->spec.chunk != NULL ||
 	    !has_mrs(region) || !ul_region_try_close(region))
 		return false;
 	unused = atomic_load(&mem->abandoned_keys) == 0;
@@ -261,7 +262,10 @@ ul_regions_evict(struct ul_mem *mem)
 {
 	bool any = false;
 
+	/* A region that DPDK's callback closed meanwhile would be opened again. */
+	pthread_mutex_lock(&mem->dpdk_lock);
 	UL_LIST_FOREACH(node, &mem->regions)
 		any |= evict(UL_CONTAINER(node, struct ulnet_region, link));
+	pthread_mutex_unlock(&mem->dpdk_lock);
 	return any;
 }

@@ -7,6 +7,7 @@
 #include <rte_eal.h>
 #include <rte_malloc.h>
 #include <rte_memory.h>
+#include <stdio.h>
 #include <sys/vfs.h>
 
 #include "mem/heap.h"
@@ -136,6 +137,7 @@ large_chunks_use_hugepages_if_eal_does(void)
 	from = side_alloc(&sender, 3 * MIB);
 	to = side_alloc(&receiver, 3 * MIB);
 	region = ul_table_find(&sender.engine->mem->table, (uintptr_t)from);
+	printf("# EAL runs %s hugepages\n", rte_eal_has_hugepages() != 0 ? "with" : "without");
 	CHECK_EQ(fstatfs(region->spec.fd, &system), 0);
 	CHECK_EQ(system.f_type, rte_eal_has_hugepages() != 0 ? HUGETLBFS_MAGIC : TMPFS_MAGIC);
 	for (unsigned i = 0; i < 3; i++)

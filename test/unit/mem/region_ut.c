@@ -177,6 +177,19 @@ a_lazy_region_larger_than_the_memlock_limit_works(void)
 }
 
 static void
+a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own(void)
+{
+	rig_start();
+	rig_open("");
+	rig.dev.memlock = rig.dev.registered + MIB;
+	rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+	rig_receive(plain(memory, MIB));
+	rig_send(plain(memory, MIB));
+	CHECK(COUNTER(once_regs) == 1 && COUNTER(temp_regs) == 1 && COUNTER(lazy_regs) == 0);
+	rig_stop();
+}
+
+static void
 a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
 {
 	struct xfer xfer;
@@ -367,6 +380,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_small_largest_mr_makes_an_array),
 	TEST_CASE(a_lazy_region_is_registered_where_it_is_used),
 	TEST_CASE(a_lazy_region_larger_than_the_memlock_limit_works),
+	TEST_CASE(a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own),
 	TEST_CASE(a_hole_in_a_lazy_region_fails_only_what_touches_it),
 	TEST_CASE(s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix),
 	TEST_CASE(every_failed_allocation_at_start_up_unwinds),
