@@ -244,6 +244,7 @@ resend(struct sim_world *world, struct packet *packet)
 		return false;
 	}
 	conn->last_due[packet->from] = UL_MAX(conn->last_due[packet->from], world->now + RESEND_NS);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed packet has left the list */
 	UL_LIST_FOREACH(link, &world->fabric->packets) {
 		struct packet *other = UL_CONTAINER(link, struct packet, link);
 

@@ -98,10 +98,10 @@ struct sim_qp_info {
 	uint32_t unreleased;  /* receives that hold a message */
 };
 
-struct sim_qp_info sim_qp_info(const struct ul_qp *qp);
+struct sim_qp_info sim_qp_info(const struct ul_qp *base);
 
 /* Put this end in error. The other finds out when it next sends, or is disconnected. */
-void sim_qp_break(struct ul_qp *qp, int status);
+void sim_qp_break(struct ul_qp *base, int status);
 
 /* Break both ends, of one connection or of all between two adapters; returns how many. */
 void sim_qp_cut(struct ul_qp *qp);

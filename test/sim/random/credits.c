@@ -28,28 +28,34 @@ resize(void *block, size_t old_size, size_t size)
 	return block;
 }
 
-/* Of what @side sends. The other side's has its place too, so getting that moves nothing. */
-static struct ledger *
-ledger_of(struct run *run, unsigned conn, unsigned side)
+static void
+make_room(struct ledger *ledger)
 {
-	struct ledger *ledger;
+	uint32_t room = 2 * ledger->room + 32;
 
-	if (2 * conn + 1 >= run->ledger_count) {
-		unsigned count = 4 * conn + 32;
+	if (ledger->posted + 1 < ledger->room)
+		return;
+	ledger->after = resize(ledger->after, ledger->room * sizeof(*ledger->after),
+			       room * sizeof(*ledger->after));
+	ledger->room = room;
+}
 
-		run->ledgers = resize(run->ledgers, run->ledger_count * sizeof(*ledger),
-				      count * sizeof(*ledger));
+/* The connection's two, by the side that sends, each with room for one more message. */
+static struct ledger *
+ledgers_of(struct run *run, unsigned conn)
+{
+	unsigned first = 2 * conn;
+
+	if (first + 1 >= run->ledger_count) {
+		unsigned count = 2 * first + 32;
+
+		run->ledgers = resize(run->ledgers, run->ledger_count * sizeof(*run->ledgers),
+				      count * sizeof(*run->ledgers));
 		run->ledger_count = count;
 	}
-	ledger = &run->ledgers[2 * conn + side];
-	if (ledger->posted + 1 >= ledger->room) {
-		uint32_t room = 2 * ledger->room + 32;
-
-		ledger->after = resize(ledger->after, ledger->room * sizeof(*ledger->after),
-				       room * sizeof(*ledger->after));
-		ledger->room = room;
-	}
-	return ledger;
+	make_room(&run->ledgers[first]);
+	make_room(&run->ledgers[first + 1]);
+	return &run->ledgers[first];
 }
 
 void
@@ -86,7 +92,7 @@ note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *con
 static void
 note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
 {
-	struct ledger *ledger = ledger_of(run, tap->conn, tap->side);
+	struct ledger *ledger = &ledgers_of(run, tap->conn)[tap->side];
 	struct totals *totals = &ledger->after[++ledger->posted];
 	const uint8_t *head = tap->data + (conn->format.compact ? 0 : 6);
 	bool costs =
@@ -106,7 +112,7 @@ note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *co
 static void
 note_arrival(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
 {
-	struct ledger *ledger = ledger_of(run, tap->conn, tap->side);
+	struct ledger *ledger = &ledgers_of(run, tap->conn)[tap->side];
 	uint32_t waiting = sim_qp_info(sim_qp_info(tap->qp).peer).unreleased + 1;
 	const struct totals *last = &ledger->after[ledger->delivered + 1];
 
@@ -148,8 +154,8 @@ static void
 check_conn(struct run *run, const struct o2ib_conn *conn)
 {
 	struct sim_qp_info info = sim_qp_info(conn->qp);
-	const struct ledger *out = ledger_of(run, info.conn, info.side);
-	const struct ledger *in = ledger_of(run, info.conn, !info.side);
+	const struct ledger *both = ledgers_of(run, info.conn);
+	const struct ledger *out = &both[info.side], *in = &both[!info.side];
 	const struct totals *sent = &out->after[out->posted], *seen = &in->after[conn->rx_seq];
 	uint32_t held = 0, reserving = 0, depth = conn->depth;
 
