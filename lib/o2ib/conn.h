@@ -17,6 +17,12 @@
  */
 #define O2IB_ANSWER_BACKLOG 256
 
+/*
+ * PUT_REQs of a ulnet peer that may wait on lazy portals. They hold its net's credits, so it may
+ * start one rendezvous more than this whatever those say.
+ */
+#define O2IB_PARKED_REQUESTS 4U
+
 /* The smallest timeout that a peer is taken to have. */
 #define O2IB_MIN_TIMEOUT_MS 100U
 

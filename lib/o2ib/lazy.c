@@ -9,7 +9,8 @@
 static uint32_t
 request_limit(const struct o2ib_conn *conn)
 {
-	return conn->depth - conn->mark;
+	return UL_MIN(conn->depth - conn->mark,
+		      conn->extended ? O2IB_PARKED_REQUESTS : conn->depth);
 }
 
 static void

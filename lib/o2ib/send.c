@@ -93,7 +93,7 @@ take_net_credit(struct o2ib_conn *conn)
 	struct o2ib_port *port = conn->port;
 
 	/* A stalled peer may sit on all of them, so every connection is allowed one. */
-	if (port->credits > 0 || conn->own_used == 0) {
+	if (port->credits > 0 || conn->own_used <= (conn->extended ? O2IB_PARKED_REQUESTS : 0)) {
 		port->credits--;
 		return true;
 	}

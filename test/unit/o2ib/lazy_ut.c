@@ -87,6 +87,22 @@ mixed_puts_from_ulnet_block_nothing_and_none_is_lost(void)
 	flood_from_ulnet("peer_credits=8 peer_credits_hiw=7", 1, 2);
 }
 
+/* Parked rendezvous must not use up what the sender's other transfers share. */
+static void
+parked_puts_leave_the_nets_credits_to_other_transfers(void)
+{
+	struct sim_node *a, *b;
+
+	rig_begin(1);
+	a = add_node("credits=16");
+	b = add_node("");
+	for (int i = 0; i < 100; i++)
+		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
+	sim_run_for(world, 100);
+	flood_both_ways(a, b, 40, (struct terms){.length = BULK, .timeout_ms = 500});
+	rig_end();
+}
+
 static void
 check_passage(struct sim_node *node, struct link *link)
 {
@@ -214,6 +230,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(small_puts_from_ulnet_block_nothing_and_none_is_lost),
 	TEST_CASE(large_puts_from_ulnet_block_nothing_and_none_is_lost),
 	TEST_CASE(mixed_puts_from_ulnet_block_nothing_and_none_is_lost),
+	TEST_CASE(parked_puts_leave_the_nets_credits_to_other_transfers),
 	TEST_CASE(a_kernels_flood_is_capped_and_blocks_nothing),
 	TEST_CASE(a_put_waits_no_longer_than_lazy_timeout),
 	TEST_CASE(a_put_cancelled_while_it_waits_keeps_the_connection),
