@@ -78,6 +78,9 @@ check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags
 	if (UL_UNLIKELY(((args->flags & ~flags) | args->reserved) != 0 ||
 			args->portal >= ULNET_PORTALS || args->fn == NULL))
 		return -EINVAL;
+	/* An offset past the end of its ping buffer can crash a kernel. */
+	if (UL_UNLIKELY(args->portal == 0) && args->offset != 0)
+		return -EINVAL;
 	rc = ul_buf_check(&args->buf);
 	if (UL_UNLIKELY(rc != 0))
 		return rc;

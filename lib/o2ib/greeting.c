@@ -26,7 +26,7 @@ o2ib_greeting_encode(uint8_t *wire, const struct o2ib_greeting *greeting, bool c
 		ul_put32(wire + 64, greeting->tail_depth);
 		ul_put32(wire + 68, greeting->timeout_ms);
 	}
-	if (checksum)
+	if (checksum && tail)
 		ul_put32(wire + 12, o2ib_checksum(wire, head.length, false));
 	return head.length;
 }

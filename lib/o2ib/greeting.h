@@ -45,7 +45,10 @@ struct o2ib_reject {
 	uint16_t depth, max_frags;
 };
 
-/* Returns the length, at most O2IB_GREETING_SIZE + O2IB_TAIL_SIZE. */
+/*
+ * Returns the length, at most O2IB_GREETING_SIZE + O2IB_TAIL_SIZE. Only one with a tail gets a
+ * checksum: any other may reach a kernel.
+ */
 uint32_t o2ib_greeting_encode(uint8_t *wire, const struct o2ib_greeting *greeting, bool checksum);
 
 /* Returns NULL, or what is wrong with it whoever it is for. */

@@ -128,7 +128,7 @@ size_up(struct o2ib_conn *conn)
 	conn->extended = conn->features != 0;
 	conn->format.compact = conn->features & O2IB_FEATURE_COMPACT;
 	conn->format.checksum = tunables->cksum;
-	conn->format.excuses_payloads = !conn->extended;
+	conn->format.kernel = !conn->extended;
 }
 
 static size_t

@@ -124,7 +124,7 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	    head.dst_incarnation != format->self_incarnation)
 		return "a wrong incarnation";
 	if (format->checksum && !o2ib_checksum_matches(wire, &head) &&
-	    !(format->excuses_payloads && head.type == O2IB_IMMEDIATE &&
+	    !(format->kernel && head.type == O2IB_IMMEDIATE &&
 	      head.length > O2IB_HEAD_SIZE + UL_HDR_SIZE))
 		return "a wrong checksum";
 	*length = head.length;

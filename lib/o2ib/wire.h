@@ -37,7 +37,8 @@ enum o2ib_type {
 struct o2ib_format {
 	bool compact;
 	bool checksum;
-	bool excuses_payloads; /* a kernel's checksum is wrong on an IMMEDIATE with a payload */
+	/* A kernel may refuse either checksum, and gets its own wrong on a payload. */
+	bool kernel;
 	uint64_t self, self_incarnation;
 	uint64_t peer, peer_incarnation;
 };
@@ -159,7 +160,7 @@ o2ib_end(const struct o2ib_format *format, uint8_t *wire, const uint8_t *end)
 
 	if (UL_UNLIKELY(!format->compact)) {
 		ul_put32(wire + 8, length);
-		if (format->checksum)
+		if (format->checksum && !format->kernel)
 			ul_put32(wire + 12, o2ib_checksum(wire, length, false));
 	}
 	return length;

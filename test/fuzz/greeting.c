@@ -178,8 +178,10 @@ add_greeting(enum action action, uint16_t features, uint8_t flags, bool big_endi
 	struct o2ib_greeting greeting =
 		victim_greeting(action == DIAL ? O2IB_CONNREQ : O2IB_CONNACK, 4, features);
 	uint8_t wire[UL_ACCEPT_DATA];
-	uint32_t length = o2ib_greeting_encode(wire, &greeting, flags & VICTIM_CKSUM);
+	uint32_t length = o2ib_greeting_encode(wire, &greeting, false);
 
+	if (flags & VICTIM_CKSUM)
+		ul_put32(wire + 12, o2ib_checksum(wire, length, false));
 	if (big_endian)
 		swap_greeting(wire);
 	add_step(action, wire, length);
@@ -200,8 +202,8 @@ fuzz_make_seeds(void)
 		fuzz_seed_add(&flags, 1);
 		add_greeting(i & 4 ? DIAL : ACCEPT, features[i % 4], flags, i & 16);
 	}
-	for (uint8_t reason = 1; reason <= O2IB_REJECT_STARTING; reason++) {
-		o2ib_reject_encode(wire, &(struct o2ib_reject){.reason = reason,
+	for (unsigned reason = 1; reason <= O2IB_REJECT_STARTING; reason++) {
+		o2ib_reject_encode(wire, &(struct o2ib_reject){.reason = (uint8_t)reason,
 							       .incarnation = PEER_INCARNATION,
 							       .depth = 4,
 							       .max_frags = 16});

@@ -98,7 +98,7 @@ struct ulnet_op {
 	uint64_t match_bits;
 	uint64_t header_data; /**< PUT: handed to the target's callback */
 	uint32_t portal;
-	uint32_t offset; /**< into the target's buffer, if that takes remote offsets */
+	uint32_t offset; /**< into a buffer that takes remote offsets; 0 on portal 0, or -EINVAL */
 	struct ulnet_buf buf;
 	ulnet_event_fn *fn;
 	void *arg;

@@ -83,6 +83,31 @@ a_misquoted_incarnation_is_told_the_right_one(void)
 }
 
 static void
+a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail(void)
+{
+	struct packet packet, answer, want;
+	struct sim_node *node;
+	struct kernel *kernel;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("cksum=1 peer_credits=32 timeout=7");
+	kernel = add_kernel();
+	packet = request(kernel, node);
+	packet.bytes[7] = 0xff;
+	link = kernel_try(kernel, node, packet, &answer);
+	want = make_greeting(&link->in, CONNACK, 8, 257);
+	append(&want, 4, 0x746c7575);
+	append(&want, 2, 1);
+	append(&want, 2, 0x81);
+	append(&want, 4, 32);
+	append(&want, 4, 7000);
+	set_field(&want, 12, 4, packet_sum(&want, false));
+	check_bytes(answer.bytes, answer.length, want);
+	rig_end();
+}
+
+static void
 the_allow_list_goes_by_the_real_address(void)
 {
 	static const char *const allow[] = {"192.0.2.[2,9]@o2ib", "192.0.2.3@o2ib1", NULL};
@@ -272,6 +297,7 @@ a_peer_that_withheld_credits_gets_every_answer_in_the_end(void)
 static const struct test_case cases[] = {
 	TEST_CASE(a_wrong_connreq_is_refused_and_learns_nothing),
 	TEST_CASE(a_misquoted_incarnation_is_told_the_right_one),
+	TEST_CASE(a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail),
 	TEST_CASE(the_allow_list_goes_by_the_real_address),
 	TEST_CASE(require_privileged_port_refuses_ports_from_1024_on),
 	TEST_CASE(max_conns_holds_both_ways_and_frees_up),

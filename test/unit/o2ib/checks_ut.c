@@ -30,7 +30,7 @@ set_scene(void)
 	CHECK_EQ(outcome(PING(scene.bystander, scene.node)), 0);
 	way = way_to(kernel, scene.node);
 	scene.link = kernel_try(kernel, scene.node, make_greeting(&way, CONNREQ, 8, 16), &got);
-	scene.link->summed = scene.link->stingy = true;
+	scene.link->stingy = true;
 	scene.way = &scene.link->out;
 	scene.exposed = EXPOSE(scene.node, .length = 5000, .flags = OPEN);
 

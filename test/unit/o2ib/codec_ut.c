@@ -439,7 +439,7 @@ is_taken(struct vector *vector, uint32_t length, bool checksum, bool from_kernel
 	struct ul_hdr hdr;
 
 	format.checksum = checksum;
-	format.excuses_payloads = from_kernel;
+	format.kernel = from_kernel;
 	if (is_reject(vector))
 		return o2ib_reject_decode(wire, length, &reject);
 	if (is_greeting(vector))

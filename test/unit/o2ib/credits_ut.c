@@ -159,7 +159,6 @@ c4_a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
 		kernel = add_kernel();
 		put = PUT(small, kernel->node, .length = MIB, .pieces = 257);
 		link = kernel_accept(kernel);
-		link->summed = form == 1;
 		CHECK_EQ(link->depth, 5);
 		request = link_next(link, PUT_REQ);
 		sink = kernel_sink(kernel, MIB, 256);

@@ -201,7 +201,7 @@ take_in(struct link *link, struct packet packet)
 
 	CHECK_EQ(field(&packet, 8, 4), packet.length);
 	CHECK_EQ(packet.length, exact_length(&packet));
-	CHECK_EQ(field(&packet, 12, 4), link->summed ? packet_sum(&packet, false) : 0);
+	CHECK_EQ(field(&packet, 12, 4), 0);
 	CHECK(memcmp(packet.bytes, head.bytes, 6) == 0);
 	CHECK(memcmp(packet.bytes + 16, head.bytes + 16, 32) == 0);
 	link->send += packet.bytes[7];
@@ -214,7 +214,6 @@ take_in(struct link *link, struct packet packet)
 		return;
 	}
 	packet.bytes[7] = 0;
-	set_field(&packet, 12, 4, 0);
 	letter = sim_heap_alloc(world, sizeof(*letter));
 	letter->packet = packet;
 	ul_list_append(&link->inbox, &letter->link);

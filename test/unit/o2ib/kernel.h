@@ -31,7 +31,6 @@ struct link {
 	struct ul_list inbox;
 	/* The case's to set. */
 	bool stingy; /* it returns no credits */
-	bool summed; /* the engine's messages have checksums */
 };
 
 struct kernel *add_kernel(void);
@@ -73,7 +72,7 @@ void link_inject(struct link *link, struct packet packet);
 /* Run for @ms, or until a message other than a NOOP is there; returns whether one is. */
 bool link_wait(struct link *link, uint64_t ms);
 
-/* The next such message, which must be of @type. Its credits byte and checksum are cleared. */
+/* The next such message, which must be of @type. Its credits byte is cleared. */
 struct packet link_next(struct link *link, uint8_t type);
 
 /* The next one must be exactly this. */

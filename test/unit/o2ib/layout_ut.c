@@ -14,7 +14,7 @@ static struct sim_node *node;
 static struct kernel *kernel;
 static struct link *wire;
 
-/* Run @exchange with a kernel of each byte order, and then with checksums. */
+/* Run @exchange with a kernel of each byte order, and then with cksum, which it must not see. */
 static void
 with_each_kernel(void (*exchange)(void))
 {
@@ -24,7 +24,6 @@ with_each_kernel(void (*exchange)(void))
 		kernel = add_kernel();
 		kernel->big_endian = i == 1;
 		wire = kernel_dial(kernel, node, 8);
-		wire->summed = i == 2;
 		exchange();
 		CHECK(!link_wait(wire, 10) && !link_is_closed(wire));
 		CHECK_EQ(world->warnings + kernel->node->hca->stats.rnr, 0);
@@ -62,12 +61,9 @@ connreq_differs_from_the_kernels_in_one_ignored_byte(void)
 		CHECK(way.from_incarnation != 0);
 		want = make_greeting(&way, CONNREQ, 8, 256);
 		want.bytes[7] = flags[form];
-		if (form == 1)
-			set_field(&want, 12, 4, packet_sum(&want, false));
 		check_bytes(call.request.bytes, call.request.length, want);
 
 		wire = call_answer(&call, make_greeting(&call.back, CONNACK, 8, 256));
-		wire->summed = form == 1;
 		link_next(wire, IMMEDIATE);
 		CHECK_EQ(wire->noops, 0);
 		CHECK(!peer_info(node, kernel->node).is_ulnet);
@@ -88,7 +84,7 @@ connack_grants_the_lower_of_offer_and_limit(void)
 		struct way way;
 
 		rig_begin(i);
-		node = add_node("peer_credits=32");
+		node = add_node("peer_credits=32 cksum=1");
 		kernel = add_kernel();
 		kernel->big_endian = i % 2;
 		way = way_to(kernel, node);
@@ -130,6 +126,34 @@ EXCHANGE(a_ping_gets_the_48_bytes_that_discovery_needs)
 				       LNET(REPLY, .handle = THEIRS, .payload_length = sinks[i][2]),
 				       ping.bytes + sinks[i][1]));
 	}
+}
+
+static void
+must_not_run(const struct ulnet_event *event, void *arg)
+{
+	(void)event;
+	(void)arg;
+	test_abort("a refused operation has an event", __FILE__, __LINE__);
+}
+
+EXCHANGE(no_offset_is_sent_to_portal_0)
+{
+	struct ulnet_op op = {.size = sizeof(op),
+			      .peer = kernel->node->nid,
+			      .match_bits = PING_BITS,
+			      .offset = 1,
+			      .fn = must_not_run};
+	struct packet got;
+
+	CHECK_EQ(ulnet_get(node->cores[0], &op, NULL), -EINVAL);
+	CHECK_EQ(ulnet_put(node->cores[0], &op, NULL), -EINVAL);
+	PING_WITH(node, kernel->node, .offset = 1);
+	got = link_next(wire, IMMEDIATE);
+	check_bytes(got.bytes, got.length,
+		    make_immediate(
+			    &wire->in,
+			    LNET(GET, .handle = HANDLE_OF(&got), .bits = PING_BITS, .length = 3960),
+			    NULL));
 }
 
 EXCHANGE(our_small_put_and_its_ack)
@@ -448,6 +472,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(connreq_differs_from_the_kernels_in_one_ignored_byte),
 	TEST_CASE(connack_grants_the_lower_of_offer_and_limit),
 	TEST_CASE(a_ping_gets_the_48_bytes_that_discovery_needs),
+	TEST_CASE(no_offset_is_sent_to_portal_0),
 	TEST_CASE(our_small_put_and_its_ack),
 	TEST_CASE(their_small_put_and_its_ack),
 	TEST_CASE(our_large_put_writes_exactly_what_the_sink_takes),
