@@ -3,7 +3,7 @@
 app_dep = declare_dependency(
   link_with: static_library(
     'ulnet-app',
-    files('common/node.c', 'common/program.c', 'common/values.c'),
+    files('common/config.c', 'common/node.c', 'common/program.c', 'common/values.c'),
     dependencies: ulnet_dep,
   ),
   include_directories: include_directories('.'),
@@ -40,6 +40,10 @@ ulnetd = executable('ulnetd', files('ulnetd/main.c', 'ulnetd/options.c'), depend
 ulnetctl = executable(
   'ulnetctl',
   files(
+    'ulnetctl/check.c',
+    'ulnetctl/check_host.c',
+    'ulnetctl/check_nets.c',
+    'ulnetctl/config.c',
     'ulnetctl/layout.c',
     'ulnetctl/main.c',
     'ulnetctl/output.c',

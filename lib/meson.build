@@ -7,6 +7,7 @@ subdir('o2ib')
 subdir('tcp')
 subdir('selftest')
 subdir('telemetry')
+subdir('config')
 
 # Only the DPDK libraries in use, and statically: a shared EAL loads every device plugin.
 dpdk_headers = dependency('libdpdk', include_type: 'system').partial_dependency(compile_args: true, includes: true)
@@ -22,6 +23,7 @@ lib_deps = [
   dependency('libisal'),
   dependency('numa'),
   dependency('threads'),
+  dependency('yaml-0.1'),
 ]
 
 libulnet = static_library(

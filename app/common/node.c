@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/config.h"
 #include "common/program.h"
 #include "common/values.h"
 
 static const char node_help[] =
 	"  --nid NID            this process's own NID\n"
 	"  --port N             the port to listen on and to dial\n"
+	"  --config FILE        read lnet.conf or a modprobe.d file; may be repeated; flags win\n"
 	"  --set TUNABLE=VALUE  set one of the tunables below; may be repeated\n"
 	"  --mgmt-lcore N       dedicate this lcore to management\n"
 	"  --help, --version\n"
@@ -61,6 +63,9 @@ take_option(const struct app_command *command, int option, struct app_node_opts 
 		break;
 	case APP_OPTION_PORT:
 		app_set_port(opts, (uint16_t)app_parse_count("--port", optarg, 1, UINT16_MAX));
+		break;
+	case APP_OPTION_CONFIG:
+		app_config_add_file(opts, optarg);
 		break;
 	case APP_OPTION_SET:
 		add_setting(opts, optarg);
@@ -127,6 +132,7 @@ void
 app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
 {
 	parse(command, "+:h", argc, argv, opts);
+	app_config_load(opts);
 }
 
 void
@@ -220,16 +226,14 @@ app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 		.size = sizeof(net),
 		.flags = toward ? ULNET_NET_TOWARD : 0,
 		.nid = toward ? *peer : opts->nid,
-		.settings = opts->settings,
 		.peer_fn = peer_fn,
 	};
 	int rc = app_engine_start(opts, &node->engine);
 
 	if (rc != 0)
 		return rc;
-	rc = ulnet_net_add(node->engine, &net, &node->net);
+	rc = app_net_add(opts, node->engine, &net, &node->net);
 	if (rc != 0) {
-		rc = start_failed(rc);
 		ulnet_engine_destroy(node->engine);
 		return rc;
 	}

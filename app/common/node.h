@@ -4,14 +4,18 @@
 #define APP_COMMON_NODE_H
 
 #include <getopt.h>
+#include <ulnet/config.h>
 #include <ulnet/ulnet.h>
 
 #define APP_MAX_EAL_ARGS 128
 #define APP_MAX_SETTINGS 64
+#define APP_MAX_FILES 64
 
 struct app_node_opts {
 	const char *eal_args[APP_MAX_EAL_ARGS + 3]; /* ends with NULL; room for --lcores */
 	const char *settings[APP_MAX_SETTINGS + 1]; /* ends with NULL */
+	const char *files[APP_MAX_FILES + 1];       /* ends with NULL */
+	const struct ulnet_config *config;          /* NULL without files */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
 	bool brief; /* the node ends too soon for ulnetctl to be shown it */
 	bool has_mgmt_lcore;
@@ -22,6 +26,7 @@ struct app_node_opts {
 enum {
 	APP_OPTION_NID = 256,
 	APP_OPTION_PORT,
+	APP_OPTION_CONFIG,
 	APP_OPTION_SET,
 	APP_OPTION_MGMT_LCORE,
 	APP_OPTION_HELP,
@@ -33,6 +38,7 @@ enum {
 #define APP_NODE_OPTIONS \
 	{"nid", required_argument, NULL, APP_OPTION_NID}, \
 	{"port", required_argument, NULL, APP_OPTION_PORT}, \
+	{"config", required_argument, NULL, APP_OPTION_CONFIG}, \
 	{"set", required_argument, NULL, APP_OPTION_SET}, \
 	{"mgmt-lcore", required_argument, NULL, APP_OPTION_MGMT_LCORE}, \
 	{"help", no_argument, NULL, APP_OPTION_HELP}, \
@@ -51,7 +57,9 @@ struct app_command {
 void app_parse(const struct app_command *command, int argc, char **argv,
 	       struct app_node_opts *opts);
 
-/* The same with one-letter flags and with words among the options. take() gets these as option 1.
+/*
+ * The same with one-letter flags, and with words among the options, which take() gets as option 1.
+ * The caller loads the configuration files.
  */
 void app_parse_words(const struct app_command *command, const char *letters, int argc, char **argv,
 		     struct app_node_opts *opts);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "common/config.h"
 #include "common/program.h"
 #include "common/values.h"
 
@@ -238,6 +239,8 @@ options_parse(int argc, char **argv, struct options *options)
 
 	memset(options, 0, sizeof(*options));
 	app_parse(&command, argc, argv, &options->node);
+	if (options->mode == MODE_CONNECT)
+		app_config_take_nid(&options->node, &options->server);
 	settle_nids(options);
 	if (options->mode == MODE_BOTH)
 		settle_own_net(options, given.mode, given.tcp);

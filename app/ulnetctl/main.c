@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/config.h"
 #include "common/program.h"
 #include "common/values.h"
 #include "output.h"
@@ -19,6 +20,8 @@ static const char help[] =
 	"  peer show            its peers\n"
 	"  stats show           its counters\n"
 	"  export               its configuration, for --config\n"
+	"  config FILE...       the settings that these files give on this host\n"
+	"  check                whether this host is fit for ulnet, or for --nid or --config\n"
 	"\n"
 	"  --json               print JSON instead of YAML\n"
 	"  -v, --verbose        show tunables, details of peers, or every counter\n"
@@ -44,6 +47,7 @@ enum operands {
 	OPERANDS_NONE,
 	OPERANDS_SHOW, /* the word, which lnetctl lets one leave out */
 	OPERANDS_NID,
+	OPERANDS_FILES,
 };
 
 static const struct command {
@@ -57,6 +61,8 @@ static const struct command {
 	{"peer", OPERANDS_SHOW, false, run_peer_show},
 	{"stats", OPERANDS_SHOW, false, run_stats_show},
 	{"export", OPERANDS_NONE, false, run_export},
+	{"config", OPERANDS_FILES, true, run_config},
+	{"check", OPERANDS_NONE, true, run_check},
 };
 
 struct given {
@@ -118,9 +124,16 @@ take_operands(const struct command *command, struct given *given)
 			app_usage_error("ping needs a NID, such as 192.0.2.1@o2ib");
 		options->peer = app_parse_nid("ping", given->words[used++]);
 	}
+	while (command->operands == OPERANDS_FILES && used < given->count)
+		app_config_add_file(&options->node, given->words[used++]);
+	if (command->operands == OPERANDS_FILES &&
+	    (options->node.files[0] == NULL || options->node.nid.type != ULNET_NET_ANY))
+		app_usage_error(
+			"config takes one file or more, such as /etc/lnet.conf, and no --nid");
 	if (used < given->count)
 		app_usage_error("unexpected argument '%s': see --help", given->words[used]);
-	if (!command->takes_settings && options->node.settings[0] != NULL)
+	if (!command->takes_settings &&
+	    (options->node.settings[0] != NULL || options->node.files[0] != NULL))
 		app_usage_error("%s changes nothing in a running process: leave out the settings",
 				command->name);
 }
@@ -137,5 +150,8 @@ main(int argc, char **argv)
 	app_parse_words(&line, "v", argc, argv, &given.options.node);
 	command = find_command(&given);
 	take_operands(command, &given);
+	app_config_load(&given.options.node);
+	if (command->operands == OPERANDS_NID && given.options.socket == NULL)
+		app_config_take_nid(&given.options.node, &given.options.peer);
 	return app_finish(command->run(&given.options));
 }

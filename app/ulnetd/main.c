@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <ulnet/selftest.h>
 
+#include "common/config.h"
 #include "common/program.h"
 #include "options.h"
 
@@ -93,13 +94,12 @@ add_nets(struct daemon *daemon)
 		struct ulnet_net_opts net = {
 			.size = sizeof(net),
 			.nid = options->nids[i],
-			.settings = options->node.settings,
 			.allow = options->allow,
 		};
 
-		rc = ulnet_net_add(daemon->engine, &net, &daemon->nets[i]);
+		rc = app_net_add(&options->node, daemon->engine, &net, &daemon->nets[i]);
 	}
-	return rc != 0 ? start_failed(rc) : 0;
+	return rc;
 }
 
 static int

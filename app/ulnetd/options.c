@@ -2,12 +2,16 @@
 /* ulnetd's command line. */
 #include "options.h"
 
+#include <stdlib.h>
+
+#include "common/config.h"
 #include "common/program.h"
 #include "common/values.h"
 
 static const char help[] =
 	"Usage: ulnetd [EAL arguments --] [options]\n"
-	"Run an LNet node that answers pings, with one net for each --nid, or else one on shm.\n"
+	"Run an LNet node that answers pings, with one net for each --nid, or else those of\n"
+	"--config, or else one on shm.\n"
 	"\n"
 	"  --selftest           be a test node for lst; any allowed peer can then start traffic\n"
 	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
@@ -62,6 +66,13 @@ options_parse(int argc, char **argv, struct options *options)
 
 	*options = (struct options){0};
 	app_parse(&command, argc, argv, &options->node);
+	if (options->nid_count == 0 && options->node.config != NULL) {
+		int status = app_config_nids(&options->node, options->nids, MAX_NIDS,
+					     &options->nid_count);
+
+		if (status != 0)
+			exit(status);
+	}
 	if (options->nid_count == 0)
 		options->nid_count = 1;
 }

@@ -51,8 +51,7 @@ static const struct tunable table[] = {
 	 NULL},
 	{FIELD(credits), NUMBER, 1, 1048576, 256,
 	 "Rendezvous that this node has under way on the net, divided among the cores. A "
-	 "connection "
-	 "with none may always start one.",
+	 "connection may always have one, or five with a ulnet peer.",
 	 NULL},
 	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
 	 "Connections that each core dials to a peer. On tcp, the pairs of bulk sockets that the "
@@ -60,7 +59,8 @@ static const struct tunable table[] = {
 	 NULL},
 	{FIELD(max_immediate), NUMBER, 0, 3976, 3976,
 	 "Largest payload sent inside a message; larger ones go by rendezvous.", NULL},
-	{FIELD(cksum), NUMBER, 0, 1, 0, "Send and verify message checksums.", NULL},
+	{FIELD(cksum), NUMBER, 0, 1, 0, "Verify message checksums, and send them to ulnet peers.",
+	 NULL},
 	{FIELD(extensions), NUMBER, 0, 1, 1,
 	 "Use ulnet's extensions with peers that have them. With 0 it behaves as a kernel node.",
 	 NULL},
@@ -272,6 +272,21 @@ apply(struct ul_tunables *tunables, const char *setting, unsigned cores)
 		return 0;
 	describe(t, values, sizeof(values));
 	return UL_FAIL(-EINVAL, "%s cannot be '%.64s': it takes %s", name, value, values);
+}
+
+int
+ul_tunables_check(const char *name, const char *value)
+{
+	char setting[SETTING_SIZE + 1];
+	struct ul_tunables scratch;
+
+	if (find(name) == NULL)
+		return UL_FAIL(-ENOENT, "there is no tunable '%.64s': doc/tunables.md lists them",
+			       name);
+	if (value == NULL)
+		return 0;
+	snprintf(setting, sizeof(setting), "%s=%s", name, value);
+	return apply(&scratch, setting, UL_MAX_CORES);
 }
 
 static int

@@ -70,6 +70,12 @@ int ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings,
 int ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *const *settings,
 			  unsigned cores);
 
+/*
+ * Check one tunable by itself, or with a NULL @value only its name. Returns 0, or sets the error
+ * text and returns -ENOENT or -EINVAL.
+ */
+int ul_tunables_check(const char *name, const char *value);
+
 /* As ulnet_net_get_tunable(). */
 int ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *value, size_t size);
 

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* --config: what the files add to the flags, which win over them. */
+#ifndef APP_COMMON_CONFIG_H
+#define APP_COMMON_CONFIG_H
+
+#include "common/node.h"
+
+void app_config_add_file(struct app_node_opts *opts, const char *path);
+
+/* Read the files, if there are any. It exits if one is wrong. */
+void app_config_load(struct app_node_opts *opts);
+
+/*
+ * The NID of each net in the files, from its first interface. Returns 0, or the exit status after
+ * printing the error.
+ */
+int app_config_nids(const struct app_node_opts *opts, struct ulnet_nid *nids, unsigned room,
+		    unsigned *count);
+
+/* Without --nid, take the NID that the files give this host on the net of @peer, if any. */
+void app_config_take_nid(struct app_node_opts *opts, const struct ulnet_nid *peer);
+
+/*
+ * ulnet_net_add() with the settings and peers of the flags and files, and the files' allow list
+ * unless @wanted has one. Returns 0, or the exit status after printing the error.
+ */
+int app_net_add(const struct app_node_opts *opts, struct ulnet_engine *engine,
+		const struct ulnet_net_opts *wanted, struct ulnet_net **net);
+
+#endif

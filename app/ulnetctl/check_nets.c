@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ulnetctl check: addresses, ports, and the directory for telemetry. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/capability.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "check.h"
+#include "output.h"
+#include "process.h"
+
+#define O2IB_PORT 987
+#define TCP_PORT 988
+#define SERVICE "service="
+
+static bool
+is_ip(const struct ulnet_nid *nid)
+{
+	return nid->type == ULNET_NET_TCP || nid->type == ULNET_NET_O2IB;
+}
+
+static bool
+is_local(uint32_t wanted)
+{
+	bool found = wanted >> 24 == IN_LOOPBACKNET;
+	struct ifaddrs *all;
+
+	if (getifaddrs(&all) != 0)
+		return found;
+	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
+		const struct sockaddr_in *addr = (const void *)one->ifa_addr;
+
+		found |= addr != NULL && addr->sin_family == AF_INET &&
+			 ntohl(addr->sin_addr.s_addr) == wanted;
+	}
+	freeifaddrs(all);
+	return found;
+}
+
+void
+check_addresses(struct check *check)
+{
+	for (unsigned i = 0; i < check->wanted_count; i++) {
+		const struct ulnet_config_net *net = &check->wanted[i];
+		bool local = is_local(net->nid.addr[0]);
+
+		if (net->obstacle != NULL)
+			report(check, "addresses", VERDICT_ERROR, net->obstacle,
+			       "change the host's interfaces, or that line");
+		else if (is_ip(&net->nid))
+			report(check, "addresses", local ? VERDICT_OK : VERDICT_ERROR,
+			       TEXT("the address of %s is %sthis host's", NID_TEXT(&net->nid),
+				    local ? "" : "not "),
+			       "use an address that `ip address` lists");
+	}
+}
+
+static unsigned
+port_of(const struct ulnet_config_net *net)
+{
+	unsigned port = net->nid.type == ULNET_NET_TCP ? TCP_PORT : O2IB_PORT;
+
+	for (const char *const *setting = net->settings; *setting != NULL; setting++)
+		if (strncmp(*setting, SERVICE, strlen(SERVICE)) == 0)
+			port = (unsigned)strtoul(*setting + strlen(SERVICE), NULL, 10);
+	return port;
+}
+
+/* Its rows are "N: ADDRESS:PORT ADDRESS:PORT STATE ...", in hex. An @addr of 0 means any. */
+static bool
+has_listener(uint32_t addr, unsigned port)
+{
+	FILE *table = fopen("/proc/net/tcp", "re");
+	char row[APP_LINE_SIZE];
+	bool found = false;
+
+	while (table != NULL && !found && fgets(row, sizeof(row), table) != NULL) {
+		char *at = strchr(row, ':');
+		unsigned long field[5] = {0};
+
+		for (unsigned i = 0; i < 5 && at != NULL && *at != '\0'; i++)
+			field[i] = strtoul(at + 1, &at, 16);
+		found = field[4] == TCP_LISTEN && field[1] == port &&
+			(addr == 0 || field[0] == 0 || field[0] == htonl(addr));
+	}
+	if (table != NULL)
+		fclose(table);
+	return found;
+}
+
+static bool
+may_bind(unsigned port)
+{
+	const char *first = FIRST_LINE("/proc/sys/net/ipv4/ip_unprivileged_port_start");
+
+	return port >= (first[0] != '\0' ? strtoul(first, NULL, 10) : 1024) ||
+	       has_capability(CAP_NET_BIND_SERVICE);
+}
+
+static int
+owner_of(const struct check *check, const struct ulnet_nid *nid)
+{
+	struct process owner = {.fd = -1};
+	int pid;
+
+	if (nid->addr[0] != 0)
+		process_find_owner(check->options, nid, &owner);
+	pid = owner.pid;
+	process_close(&owner);
+	return pid;
+}
+
+static void
+check_port(struct check *check, const struct ulnet_config_net *net, enum verdict lack)
+{
+	bool tcp = net->nid.type == ULNET_NET_TCP;
+	unsigned port = port_of(net);
+	const char *name = TEXT("%s port %u", tcp ? "TCP" : "RDMA", port);
+	int owner = owner_of(check, &net->nid);
+
+	if (owner != 0)
+		report(check, "ports", VERDICT_OK,
+		       TEXT("ulnet process %d already serves %s", owner, NID_TEXT(&net->nid)),
+		       NULL);
+	else if (tcp && has_listener(net->nid.addr[0], port))
+		report(check, "ports", lack, TEXT("%s is in use", name),
+		       "stop its owner, which `ss -ltp` names and may be the kernel's LNet, or "
+		       "give "
+		       "every node another --port");
+	else if (!may_bind(port))
+		report(check, "ports", lack, TEXT("%s needs privilege", name),
+		       "run as root, grant CAP_NET_BIND_SERVICE, or give every node a --port above "
+		       "1023");
+	else if (!tcp && access(TEXT("%s/module/ko2iblnd", sysfs()), F_OK) == 0)
+		report(check, "ports", VERDICT_WARNING,
+		       TEXT("the kernel's ko2iblnd is loaded, and may hold %s", name),
+		       "see `rdma resource show cm_id`; unload it, or give ulnet another address");
+	else
+		report(check, "ports", VERDICT_OK,
+		       TEXT("%s is %s", name, tcp ? "free" : "open to this user"), NULL);
+}
+
+void
+check_ports(struct check *check)
+{
+	struct ulnet_config_net usual = {.settings = check->options->node.settings};
+
+	for (unsigned i = 0; i < check->wanted_count; i++)
+		if (is_ip(&check->wanted[i].nid))
+			check_port(check, &check->wanted[i], VERDICT_ERROR);
+	if (check->wanted_count != 0)
+		return;
+	usual.nid.type = ULNET_NET_O2IB;
+	check_port(check, &usual, VERDICT_WARNING);
+	usual.nid.type = ULNET_NET_TCP;
+	check_port(check, &usual, VERDICT_WARNING);
+}
+
+void
+check_telemetry(struct check *check)
+{
+	const char *base = runtime_directory(), *dir = TEXT("%s/dpdk", base);
+	bool usable = access(dir, W_OK | X_OK) == 0 ||
+		      (errno == ENOENT && access(base, W_OK | X_OK) == 0);
+
+	report(check, "telemetry", usable ? VERDICT_OK : VERDICT_WARNING,
+	       TEXT("%s %s the sockets that ulnetctl asks", dir, usable ? "holds" : "cannot hold"),
+	       "set RUNTIME_DIRECTORY to a directory of this user's, for every ulnet program");
+}

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A configuration while it is read. Files add interfaces and layers of settings, and
+ * ul_config_settle() then works out what each interface gets.
+ */
+#ifndef UL_CONFIG_CONFIG_H
+#define UL_CONFIG_CONFIG_H
+
+#include <net/if.h>
+#include <ulnet/config.h>
+
+#include "engine/tunables.h"
+#include "util/log.h"
+
+#define UL_CONFIG_MAX_BYTES (16U << 20)
+#define UL_CONFIG_MAX_NIS 256
+#define UL_CONFIG_MAX_ALLOW 4096
+#define UL_CONFIG_MAX_TEXT 4096 /* of one YAML value */
+#define UL_LAYER_SIZE 96        /* more than there are tunables */
+
+struct ul_place {
+	const char *file; /* NULL for the caller's settings */
+	unsigned line;
+};
+
+/* At most one value for each tunable. */
+struct ul_layer {
+	unsigned count;
+	struct ul_setting {
+		char *text; /* "name=value" */
+		struct ul_place place;
+	} at[UL_LAYER_SIZE];
+};
+
+struct ul_host_address {
+	char interface[IF_NAMESIZE];
+	uint32_t addr;
+	bool loopback;
+};
+
+/* The IPv4 addresses of the interfaces that are up, in the kernel's order. */
+struct ul_host {
+	size_t count;
+	struct ul_host_address *at;
+};
+
+/* One interface on one net. */
+struct ul_ni {
+	struct ul_place place;
+	uint32_t net, addr; /* the address is 0 until it is known */
+	char interface[IF_NAMESIZE];
+	unsigned rule;         /* the one of ip2nets that chose it, or 0 */
+	struct ul_layer layer; /* its own, and once settled all that applies to it */
+	const char *settings[UL_LAYER_SIZE + 1];
+	struct ul_tunables tunables;
+	char obstacle[UL_ERROR_SIZE];
+};
+
+enum ul_link_kind {
+	UL_KIND_TCP,
+	UL_KIND_O2IB,
+	UL_KIND_SHM,
+	UL_KINDS,
+};
+
+struct ulnet_config {
+	const struct ul_host *host; /* until it is settled */
+	struct ul_layer global;
+	struct ul_ni kinds[UL_KINDS]; /* the module options; once settled, the defaults */
+	char ipif_name[IF_NAMESIZE];
+	struct ul_place first;             /* the first file */
+	struct ul_place networks, ip2nets; /* the module options, where last seen */
+	struct ul_place wanted;            /* the first net named, even if it is not this host's */
+	unsigned rules;                    /* of ip2nets so far */
+	unsigned ni_count;
+	struct ul_ni *nis[UL_CONFIG_MAX_NIS];
+	size_t peer_count, peer_room;
+	struct ulnet_nid *peers;
+	unsigned allow_count;
+	char *allow[UL_CONFIG_MAX_ALLOW + 1];
+};
+
+/* Something to warn about once in a file, with the names that it concerns. */
+struct ul_remark {
+	unsigned line; /* of the first, or 0 */
+	char names[UL_ERROR_SIZE - 160];
+};
+
+/* One file. */
+struct ul_source {
+	struct ulnet_config *config;
+	const char *file;
+	struct ul_remark unused, routing, foreign, repeated;
+};
+
+/* Set the error text to "file:line: ...". */
+void ul_config_blame(struct ul_place place, const char *format, ...) UL_PRINTF(2, 3);
+
+#define UL_BLAME(place, ...) (ul_config_blame(place, __VA_ARGS__), -EINVAL)
+#define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
+
+/* config.c. @host and the names of files must last until it is settled. */
+int ul_config_create(const struct ul_host *host, struct ulnet_config **config);
+
+/* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
+int ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size);
+int ul_config_read_file(struct ulnet_config *config, const char *path);
+void ul_remark_add(struct ul_remark *remark, unsigned line, const char *name);
+
+/* settle.c. @settings, which may be NULL, win over the files. */
+int ul_config_settle(struct ulnet_config *config, const char *const *settings);
+
+/* modprobe.c and yaml.c. @text has no byte-order mark, CR or trailing space. */
+bool ul_modprobe_detect(const char *text);
+int ul_modprobe_read(struct ul_source *source, char *text);
+int ul_yaml_read(struct ul_source *source, const char *text);
+
+/* networks.c: the values of these two options, which are overwritten. */
+int ul_networks_read(struct ul_source *source, struct ul_place place, char *text);
+int ul_ip2nets_read(struct ul_source *source, struct ul_place place, char *text);
+
+/* nets.c. */
+#define UL_NET_SKIPPED 1 /* lo, or a net of another fabric */
+int ul_config_net_name(struct ul_source *source, struct ul_place place, const char *name,
+		       uint32_t *net);
+int ul_config_check_interface(struct ul_place place, const char *name);
+/* Find or add an entry. @interface may be "" and @addr 0. */
+int ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_t net,
+		     const char *interface, uint32_t addr, struct ul_ni **ni);
+bool ul_config_has_earlier_rule(const struct ulnet_config *config, uint32_t net, unsigned rule);
+int ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *text);
+int ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range);
+enum ul_link_kind ul_config_kind(unsigned type);
+
+/* layer.c. */
+bool ul_config_is_tunable(const char *name);
+/* Take a value as the kernel spells it. @name is the tunable's, and @key the file's. */
+int ul_layer_take(struct ul_layer *layer, struct ul_place place, const char *key, const char *name,
+		  const char *value);
+int ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name,
+		 const char *value);
+/* Copy the settings of @from, replacing those that @to has or else leaving them. */
+int ul_layer_merge(struct ul_layer *to, const struct ul_layer *from, bool replace);
+const struct ul_setting *ul_layer_find(const struct ul_layer *layer, const char *name);
+void ul_layer_clear(struct ul_layer *layer);
+
+/* host.c. The caller frees host->at. */
+int ul_host_read(struct ul_host *host);
+/* The address @addr on @interface, or else its first; "" is the first but loopback. Or NULL. */
+const struct ul_host_address *ul_host_find(const struct ul_host *host, const char *interface,
+					   uint32_t addr);
+/* Set *@found to the first address that matches, as in 192.0.*.[2-8/2], or leave it alone. */
+int ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern,
+		  const struct ul_host_address **found);
+
+#endif

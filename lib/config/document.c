@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * libyaml sets no limits, and its time grows with the square of the nesting, the anchors and the
+ * directives. So a first pass over the events checks those before anything is built.
+ */
+#include "config/document.h"
+
+#include <stdio.h>
+
+#define MAX_DEPTH 32
+#define MAX_VALUES 1500000 /* 16 MiB of `lnetctl export` have about a million */
+#define MAX_ALIASED 100000
+#define MAX_ANCHORS 256
+#define MAX_ANCHOR_LENGTH 63
+#define MAX_DIRECTIVES 64
+
+struct anchor {
+	char name[MAX_ANCHOR_LENGTH + 1];
+	size_t values; /* 0 until its node has ended */
+	unsigned height;
+};
+
+struct survey {
+	struct ul_place place;
+	size_t values, aliased;
+	unsigned depth, anchor_count;
+	struct level {
+		size_t first; /* the values before this collection */
+		unsigned deepest;
+		struct anchor *anchor;
+	} levels[MAX_DEPTH + 1];
+	struct anchor anchors[MAX_ANCHORS];
+};
+
+static unsigned
+line_at(const char *text, size_t offset)
+{
+	unsigned line = 1;
+
+	for (size_t i = 0; i < offset && text[i] != '\0'; i++)
+		line += text[i] == '\n';
+	return line;
+}
+
+static int
+blame_syntax(const char *file, const char *text, const yaml_parser_t *parser)
+{
+	struct ul_place place = {file, (unsigned)parser->problem_mark.line + 1};
+
+	if (parser->error == YAML_MEMORY_ERROR || parser->problem == NULL)
+		return UL_CONFIG_NO_MEMORY();
+	if (parser->error == YAML_READER_ERROR) {
+		place.line = line_at(text, parser->problem_offset);
+		return UL_BLAME(place, "%s: save the file as UTF-8 text", parser->problem);
+	}
+	if (parser->context == NULL)
+		return UL_BLAME(place, "this is not valid YAML: %s", parser->problem);
+	return UL_BLAME(place, "this is not valid YAML: %s %s that starts on line %zu",
+			parser->problem, parser->context, parser->context_mark.line + 1);
+}
+
+static int
+add_anchor(struct survey *survey, const yaml_char_t *name, struct anchor **anchor)
+{
+	*anchor = NULL;
+	if (name == NULL)
+		return 0;
+	if (survey->anchor_count == MAX_ANCHORS || strlen((const char *)name) > MAX_ANCHOR_LENGTH)
+		return UL_BLAME(survey->place, "the limit is %d anchors, of up to %d characters",
+				MAX_ANCHORS, MAX_ANCHOR_LENGTH);
+	*anchor = &survey->anchors[survey->anchor_count++];
+	**anchor = (struct anchor){0};
+	snprintf((*anchor)->name, sizeof((*anchor)->name), "%s", name);
+	return 0;
+}
+
+/* Count @values, which reach @height levels below the present one. */
+static int
+count(struct survey *survey, size_t values, unsigned height)
+{
+	struct level *level = &survey->levels[survey->depth];
+
+	survey->values += values;
+	level->deepest = UL_MAX(level->deepest, survey->depth + height);
+	if (level->deepest > MAX_DEPTH)
+		return UL_BLAME(survey->place, "it is nested too deeply: the limit is %d levels",
+				MAX_DEPTH);
+	if (survey->values > MAX_VALUES)
+		return UL_BLAME(survey->place, "too many values: the limit is %d", MAX_VALUES);
+	return 0;
+}
+
+static int
+see_scalar(struct survey *survey, const yaml_event_t *event)
+{
+	struct anchor *anchor;
+	int rc = add_anchor(survey, event->data.scalar.anchor, &anchor);
+
+	if (rc != 0)
+		return rc;
+	if (event->data.scalar.length > UL_CONFIG_MAX_TEXT ||
+	    strlen((const char *)event->data.scalar.value) != event->data.scalar.length)
+		return UL_BLAME(survey->place, "a value must be text of up to %d bytes",
+				UL_CONFIG_MAX_TEXT);
+	if (anchor != NULL)
+		anchor->values = 1;
+	return count(survey, 1, 0);
+}
+
+static int
+see_alias(struct survey *survey, const char *name)
+{
+	const struct anchor *anchor = survey->anchors + survey->anchor_count;
+
+	while (anchor > survey->anchors && strcmp(anchor[-1].name, name) != 0)
+		anchor--;
+	if (anchor == survey->anchors || (--anchor)->values == 0)
+		return UL_BLAME(survey->place,
+				"the alias *%.64s needs an anchor that ends before it; quote text "
+				"that starts with *",
+				name);
+	survey->aliased += anchor->values;
+	if (survey->aliased > MAX_ALIASED)
+		return UL_BLAME(survey->place, "aliases stand for too many values: the limit is %d",
+				MAX_ALIASED);
+	return count(survey, anchor->values, anchor->height);
+}
+
+static int
+enter(struct survey *survey, const yaml_char_t *name)
+{
+	struct level level = {.first = survey->values, .deepest = survey->depth + 1};
+	int rc = count(survey, 1, 1);
+
+	if (rc == 0)
+		rc = add_anchor(survey, name, &level.anchor);
+	if (rc == 0)
+		survey->levels[++survey->depth] = level;
+	return rc;
+}
+
+static int
+leave(struct survey *survey)
+{
+	const struct level *level = &survey->levels[survey->depth--];
+	unsigned height = level->deepest - survey->depth;
+
+	if (level->anchor != NULL) {
+		level->anchor->values = survey->values - level->first;
+		level->anchor->height = height;
+	}
+	return count(survey, 0, height);
+}
+
+static int
+see(struct survey *survey, const yaml_event_t *event)
+{
+	survey->place.line = (unsigned)event->start_mark.line + 1;
+	switch (event->type) {
+	case YAML_SCALAR_EVENT:
+		return see_scalar(survey, event);
+	case YAML_ALIAS_EVENT:
+		return see_alias(survey, (const char *)event->data.alias.anchor);
+	case YAML_SEQUENCE_START_EVENT:
+		return enter(survey, event->data.sequence_start.anchor);
+	case YAML_MAPPING_START_EVENT:
+		return enter(survey, event->data.mapping_start.anchor);
+	case YAML_SEQUENCE_END_EVENT:
+	case YAML_MAPPING_END_EVENT:
+		return leave(survey);
+	default:
+		return 0;
+	}
+}
+
+/* The parser takes all of these before it yields an event. */
+static int
+check_directives(const char *file, const char *text)
+{
+	unsigned seen = 0;
+
+	for (const char *at = text; (at = strstr(at, "%TAG")) != NULL; at++)
+		if (++seen > MAX_DIRECTIVES)
+			return UL_BLAME(
+				((struct ul_place){file, line_at(text, (size_t)(at - text))}),
+				"too many directives: the limit is %d", MAX_DIRECTIVES);
+	return 0;
+}
+
+static int
+open_parser(yaml_parser_t *parser, const char *text)
+{
+	if (!yaml_parser_initialize(parser))
+		return UL_CONFIG_NO_MEMORY();
+	yaml_parser_set_encoding(parser, YAML_UTF8_ENCODING);
+	yaml_parser_set_input_string(parser, (const unsigned char *)text, strlen(text));
+	return 0;
+}
+
+static int
+check_limits(const char *file, const char *text)
+{
+	struct survey survey = {.place.file = file};
+	yaml_parser_t parser;
+	bool ended = false;
+	int rc = open_parser(&parser, text);
+
+	while (rc == 0 && !ended) {
+		yaml_event_t event;
+
+		if (!yaml_parser_parse(&parser, &event)) {
+			rc = blame_syntax(file, text, &parser);
+			break;
+		}
+		rc = see(&survey, &event);
+		ended = event.type == YAML_STREAM_END_EVENT;
+		yaml_event_delete(&event);
+	}
+	yaml_parser_delete(&parser);
+	return rc;
+}
+
+int
+ul_documents_visit(struct ul_source *source, const char *text, ul_document_fn *fn)
+{
+	yaml_parser_t parser;
+	bool ended = false;
+	int rc = check_directives(source->file, text);
+
+	if (rc == 0)
+		rc = check_limits(source->file, text);
+	if (rc != 0)
+		return rc;
+	rc = open_parser(&parser, text);
+	while (rc == 0 && !ended) {
+		yaml_document_t document;
+
+		if (!yaml_parser_load(&parser, &document)) {
+			rc = blame_syntax(source->file, text, &parser);
+			break;
+		}
+		ended = yaml_document_get_root_node(&document) == NULL;
+		if (!ended)
+			rc = fn(source, &document);
+		yaml_document_delete(&document);
+	}
+	yaml_parser_delete(&parser);
+	return rc;
+}

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'config.c',
+  'document.c',
+  'host.c',
+  'layer.c',
+  'modprobe.c',
+  'networks.c',
+  'nets.c',
+  'settle.c',
+  'source.c',
+  'walk.c',
+  'yaml.c',
+  'yaml_net.c',
+)

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* modprobe.d files: the options of lnet, ko2iblnd and ksocklnd. Nothing in them is ever run. */
+#include <stdio.h>
+
+#include "config/config.h"
+
+#define BLANKS " \t"
+#define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+static const char *const commands[] = {"options", "alias",   "install",  "remove",
+				       "softdep", "weakdep", "blacklist"};
+
+struct scanner {
+	struct ul_source *source;
+	char *at;
+	unsigned line;
+	bool ended; /* the command has no more words */
+};
+
+struct option {
+	struct ul_source *source;
+	struct ul_place place;
+	char *name, *value;
+};
+
+static bool
+is_command(const char *word, size_t length)
+{
+	for (size_t i = 0; i < UL_COUNT(commands); i++)
+		if (strlen(commands[i]) == length && strncmp(word, commands[i], length) == 0)
+			return true;
+	return false;
+}
+
+/* Both formats end in .conf, so the first word decides. */
+bool
+ul_modprobe_detect(const char *text)
+{
+	for (text += strspn(text, BLANKS "\n"); *text == '#'; text += strspn(text, BLANKS "\n"))
+		text += strcspn(text, "\n");
+	return is_command(text, strcspn(text, BLANKS "\\\n"));
+}
+
+/* The next character of the command, or NUL after its last. A backslash joins two lines. */
+static char
+next_char(struct scanner *scanner)
+{
+	char c;
+
+	while (!scanner->ended && scanner->at[0] == '\\' &&
+	       (scanner->at[1] == '\n' || scanner->at[1] == '\0')) {
+		scanner->line += scanner->at[1] == '\n';
+		scanner->at += scanner->at[1] == '\n' ? 2 : 1;
+	}
+	if (scanner->ended || *scanner->at == '\0') {
+		scanner->ended = true;
+		return '\0';
+	}
+	c = *scanner->at++;
+	if (c != '\n')
+		return c;
+	scanner->line++;
+	scanner->ended = true;
+	return '\0';
+}
+
+static void
+skip_command(struct scanner *scanner)
+{
+	while (next_char(scanner) != '\0')
+		;
+}
+
+/* Rewrite the next word in place, without its quotes. *@word is NULL if there is none. */
+static int
+next_word(struct scanner *scanner, struct ul_place *place, char **word)
+{
+	char c, quote = '\0', *to;
+
+	*word = NULL;
+	while ((c = next_char(scanner)) == ' ' || c == '\t')
+		;
+	if (c == '#')
+		skip_command(scanner);
+	if (scanner->ended)
+		return 0;
+	*place = (struct ul_place){scanner->source->file, scanner->line};
+	*word = to = scanner->at - 1;
+	for (; c != '\0' && (quote != '\0' || strchr(BLANKS, c) == NULL); c = next_char(scanner))
+		if (c != '"' && c != '\'')
+			*to++ = c;
+		else if (quote == '\0')
+			quote = c;
+		else if (quote == c)
+			quote = '\0';
+	*to = '\0';
+	if (quote != '\0')
+		return UL_BLAME(*place,
+				"the quote in '%.32s' is never closed: close it, or end the line "
+				"with \\",
+				*word);
+	return 0;
+}
+
+static int
+take(const struct option *option, struct ul_layer *layer, const char *tunable)
+{
+	return ul_layer_take(layer, option->place, option->name, tunable, option->value);
+}
+
+static int
+remark(const struct option *option, struct ul_remark *to)
+{
+	ul_remark_add(to, option->place.line, option->name);
+	return 0;
+}
+
+static int
+take_nets(const struct option *option, bool by_address)
+{
+	struct ulnet_config *config = option->source->config;
+	struct ul_place *own = by_address ? &config->ip2nets : &config->networks;
+	const struct ul_place *other = by_address ? &config->networks : &config->ip2nets;
+
+	if (option->value[0] == '\0')
+		return 0;
+	if (other->file != NULL)
+		return UL_BLAME(option->place,
+				"networks and ip2nets exclude each other: remove this one or that "
+				"of %.128s:%u",
+				other->file, other->line);
+	if (own->file != NULL)
+		remark(option, &option->source->repeated);
+	*own = option->place;
+	return (by_address ? ul_ip2nets_read : ul_networks_read)(option->source, option->place,
+								 option->value);
+}
+
+static int
+take_accept(const struct option *option, struct ul_layer *tcp)
+{
+	bool secure = strcmp(option->value, "secure") == 0;
+
+	if (!secure && strcmp(option->value, "all") != 0)
+		return UL_BLAME(option->place,
+				"accept cannot be '%.64s': it takes secure or all, since ulnet "
+				"always listens",
+				option->value);
+	return ul_layer_put(tcp, option->place, "require_privileged_port", secure ? "1" : "0");
+}
+
+static int
+take_lnet(const struct option *option)
+{
+	struct ul_source *source = option->source;
+	struct ul_layer *tcp = &source->config->kinds[UL_KIND_TCP].layer;
+	const char *name = option->name;
+
+	if (strcmp(name, "networks") == 0 || strcmp(name, "ip2nets") == 0)
+		return take_nets(option, strcmp(name, "ip2nets") == 0);
+	if (strcmp(name, "accept_port") == 0)
+		return take(option, tcp, "service");
+	if (strcmp(name, "accept_timeout") == 0)
+		return take(option, tcp, name);
+	if (strcmp(name, "accept") == 0)
+		return take_accept(option, tcp);
+	if (strcmp(name, "lnet_transaction_timeout") == 0)
+		return take(option, &source->config->global, "transaction_timeout");
+	if (strcmp(name, "routes") != 0 && strcmp(name, "forwarding") != 0)
+		return remark(option, &source->unused);
+	if (option->value[0] == '\0' || strcmp(option->value, "disabled") == 0)
+		return 0;
+	return remark(option, &source->routing);
+}
+
+static int
+take_link(const struct option *option, enum ul_link_kind kind)
+{
+	struct ulnet_config *config = option->source->config;
+	struct ul_layer *layer = &config->kinds[kind].layer;
+
+	if (kind == UL_KIND_O2IB && strcmp(option->name, "ipif_name") == 0) {
+		snprintf(config->ipif_name, sizeof(config->ipif_name), "%s", option->value);
+		return ul_config_check_interface(option->place, option->value);
+	}
+	if (kind == UL_KIND_TCP && strcmp(option->name, "sock_timeout") == 0)
+		return take(option, layer, "timeout");
+	if (!ul_config_is_tunable(option->name))
+		return remark(option, &option->source->unused);
+	return take(option, layer, option->name);
+}
+
+/* As in the kernel, a dash in a name is an underscore. */
+static int
+split(struct option *option)
+{
+	size_t length = strspn(option->name, NAME_CHARS);
+
+	if (length == 0 || option->name[length] != '=')
+		return UL_BLAME(
+			option->place,
+			"'%.64s' is not an option: write NAME=VALUE, quote a value that has "
+			"spaces, and start a comment with #",
+			option->name);
+	option->name[length] = '\0';
+	option->value = option->name + length + 1;
+	for (char *dash = option->name; (dash = strchr(dash, '-')) != NULL;)
+		*dash = '_';
+	return 0;
+}
+
+static int
+read_options(struct scanner *scanner, const char *module)
+{
+	bool lnet = strcmp(module, "lnet") == 0, tcp = strcmp(module, "ksocklnd") == 0;
+	struct option option = {.source = scanner->source};
+	int rc;
+
+	if (!lnet && !tcp && strcmp(module, "ko2iblnd") != 0)
+		return 0;
+	while ((rc = next_word(scanner, &option.place, &option.name)) == 0 && option.name != NULL) {
+		rc = split(&option);
+		if (rc == 0)
+			rc = lnet ? take_lnet(&option)
+				  : take_link(&option, tcp ? UL_KIND_TCP : UL_KIND_O2IB);
+		if (rc != 0)
+			break;
+	}
+	return rc;
+}
+
+static int
+read_command(struct scanner *scanner)
+{
+	struct ul_place place;
+	char *word;
+	int rc = next_word(scanner, &place, &word);
+
+	if (rc != 0 || word == NULL)
+		return rc;
+	if (!is_command(word, strlen(word)))
+		return UL_BLAME(place,
+				"'%.64s' is no command of modprobe.d: start the line with options, "
+				"or end the one before with \\",
+				word);
+	if (strcmp(word, "options") != 0)
+		return 0;
+	rc = next_word(scanner, &place, &word);
+	if (rc == 0 && (word == NULL || strchr(word, '=') != NULL))
+		return UL_BLAME(place, "options needs a module first, such as lnet");
+	return rc == 0 ? read_options(scanner, word) : rc;
+}
+
+int
+ul_modprobe_read(struct ul_source *source, char *text)
+{
+	struct scanner scanner = {.source = source, .at = text, .line = 1};
+	int rc = 0;
+
+	while (rc == 0 && *scanner.at != '\0') {
+		scanner.ended = false;
+		rc = read_command(&scanner);
+		skip_command(&scanner);
+	}
+	return rc;
+}

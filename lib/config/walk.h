@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Walking a YAML document, and the sections of lnet.conf that describe nets. */
+#ifndef UL_CONFIG_WALK_H
+#define UL_CONFIG_WALK_H
+
+#include "config/document.h"
+
+/* A value, with the key that it stands under. The items of a list have the key of the list. */
+struct ul_node {
+	struct ul_source *source;
+	yaml_document_t *document;
+	const char *key;
+	struct ul_place place; /* of the key, or of the item */
+	const yaml_node_t *value;
+};
+
+typedef int ul_node_fn(const struct ul_node *node, void *arg);
+
+/* Its text, "" if it is null, or NULL if it is a list or a map. */
+const char *ul_node_text(const struct ul_node *node);
+
+/* The same, but only text that is not empty will do. */
+int ul_node_need_text(const struct ul_node *node, const char **text);
+
+/* Call @fn for each key of a map. Null is an empty map. */
+int ul_node_each_key(const struct ul_node *node, ul_node_fn *fn, void *arg);
+
+/* Call @fn for each item of a list. Null is an empty list, and anything else a list of one. */
+int ul_node_each_item(const struct ul_node *node, ul_node_fn *fn, void *arg);
+
+/* Whether its key is one of @keys, which are separated by commas. */
+bool ul_node_is(const struct ul_node *node, const char *keys);
+
+/* Name its key in a warning. Returns 0. */
+int ul_node_remark(const struct ul_node *node, struct ul_remark *remark);
+
+/* Refuse its key, and say which are @allowed. */
+int ul_node_refuse(const struct ul_node *node, const char *allowed);
+
+/* yaml_net.c: one item of `net` and one of `ip2nets`. */
+int ul_yaml_net(const struct ul_node *node, void *unused);
+int ul_yaml_rule(const struct ul_node *node, void *unused);
+
+#endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * LNet's configuration files: lnet.conf YAML and modprobe.d. doc/config.md describes them.
+ * Thread: any. None of this needs an engine.
+ */
+#ifndef ULNET_CONFIG_H
+#define ULNET_CONFIG_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <ulnet/nid.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ulnet_config;
+
+struct ulnet_config_opts {
+	uint32_t size;
+	uint32_t reserved;
+	const char *const *files; /**< ending with NULL */
+	/** "tunable=value" strings that win over the files on every net, ending with NULL. */
+	const char *const *settings;
+};
+
+/**
+ * Read the files in order. What ulnet has no use for is logged as a warning. On failure
+ * ulnet_last_error() has the file, the line and the cause.
+ *
+ * @retval -EINVAL A file or a setting is wrong.
+ * @retval -EFBIG  A file is larger than 16 MiB.
+ */
+int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **config);
+
+void ulnet_config_destroy(struct ulnet_config *config);
+
+/** One interface on one net. What it points to lasts as long as the configuration. */
+struct ulnet_config_net {
+	uint32_t size;
+	uint32_t peer_count;
+	/** The address is 0 where it is unknown, and on shm where any free one will do. */
+	struct ulnet_nid nid;
+	const char *interface; /**< or "" */
+	/** NULL, or the file, the line and the reason why this host cannot open it. */
+	const char *obstacle;
+	const char *const *settings;   /**< for ulnet_net_add() */
+	const char *const *allow;      /**< for ulnet_net_add() */
+	const struct ulnet_nid *peers; /**< those on this net, for ulnet_peer_add() */
+};
+
+/**
+ * Describe entry number @p index; -ENOENT past the last. There is always a first: if the files
+ * have no net for this host, one with the wildcard NID and an obstacle. A net with several
+ * interfaces has an entry for each, of which an engine can open one.
+ */
+int ulnet_config_net_at(const struct ulnet_config *config, uint32_t index,
+			struct ulnet_config_net *net);
+
+/**
+ * Describe what applies to a NID that the caller chose: its own entry, or else the first on its
+ * net, or else the defaults for its type of net. The wildcard stands for a NID on shm.
+ */
+int ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *nid,
+			 struct ulnet_config_net *net);
+
+/** As ulnet_net_get_tunable(), for entry number @p index. */
+int ulnet_config_get_tunable(const struct ulnet_config *config, uint32_t index, const char *name,
+			     char *value, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
