@@ -101,7 +101,8 @@ open_context(struct ul_rdma_dev *dev)
 			       "/dev/infiniband and `ulimit -n`",
 			       dev->base.name, strerror(-rc));
 	dev->base.caps = caps_of(&attr);
-	if (attr.vendor_id == SOFT_ROCE_VENDOR)
+	dev->soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
+	if (dev->soft_roce)
 		soft_roce_opened = true;
 	return 0;
 }

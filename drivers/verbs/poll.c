@@ -113,6 +113,8 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 	}
 	base->completed += (uint32_t)((cqe->wr_id - base->completed) & UL_VERBS_ID_COUNT);
 	ul_verbs_offer_slot(qp);
+	if (UL_UNLIKELY(qp->fenced && qp->wr_count != 0))
+		ul_verbs_post_fenced(qp);
 	if (count != 0 && wc[count - 1].qp == base && wc[count - 1].type == UL_WC_SENT)
 		return count;
 	wc[count] = (struct ul_wc){.qp = base, .type = UL_WC_SENT};

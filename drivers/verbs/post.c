@@ -10,6 +10,10 @@ ul_verbs_doorbell(struct ul_qp *base)
 
 	if (qp->wr_count == 0)
 		return;
+	if (UL_UNLIKELY(qp->fenced)) {
+		ul_verbs_post_fenced(qp);
+		return;
+	}
 	qp->wrs[qp->wr_count - 1].next = NULL;
 	qp->wr_count = 0;
 	qp->sge_count = 0;
@@ -27,8 +31,6 @@ add_request(struct ul_verbs_qp *qp, enum ibv_wr_opcode opcode, unsigned sge_coun
 	struct ibv_send_wr *wr;
 
 	assert(base->slot != NULL && base->posted - base->completed < qp->send_depth);
-	if (UL_UNLIKELY(qp->sge_count + sge_count > qp->sge_room))
-		ul_verbs_doorbell(base);
 	wr = &qp->wrs[qp->wr_count++];
 	wr->wr_id = qp->tag | (++base->posted & UL_VERBS_ID_COUNT);
 	wr->next = wr + 1;

@@ -33,6 +33,7 @@ struct ul_rdma_dev {
 	int netlink_fd; /* address and link changes */
 	int resume_fd;  /* a timer that ends a pause in reading events */
 	bool removed;   /* or dead */
+	bool soft_roce;
 	struct ul_list cqs;
 };
 

@@ -81,12 +81,12 @@ map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 {
 	size_t sends = attr->send_depth, recvs = attr->recv_depth;
 	size_t pinned = sends * UL_VERBS_SLOT_SIZE + recvs * UL_VERBS_RECV_STRIDE;
+	size_t sge_room = sends * UL_MAX_SGE; /* only as much as a batch uses is ever touched */
 	struct ibv_sge *recv_sges;
 	char *cursor, *buffers;
 
-	qp->sge_room = attr->send_depth + 8 * UL_MAX_SGE;
 	qp->size = pinned + sends * sizeof(*qp->wrs) + recvs * sizeof(*qp->recv_next) +
-		   (qp->sge_room + recvs) * sizeof(*qp->sges);
+		   (sge_room + recvs) * sizeof(*qp->sges);
 	qp->pages = ul_rdma_pages(qp->size, attr->numa_node);
 	if (qp->pages == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
@@ -101,7 +101,7 @@ map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 	qp->wrs = carve(&cursor, sends * sizeof(*qp->wrs));
 	qp->recv_next = carve(&cursor, recvs * sizeof(*qp->recv_next));
 	recv_sges = carve(&cursor, recvs * sizeof(*recv_sges));
-	qp->sges = carve(&cursor, qp->sge_room * sizeof(*qp->sges));
+	qp->sges = carve(&cursor, sge_room * sizeof(*qp->sges));
 	for (size_t i = 0; i < recvs; i++) {
 		recv_sges[i] = (struct ibv_sge){
 			.addr = (uintptr_t)(buffers + i * UL_VERBS_RECV_STRIDE),
@@ -135,6 +135,7 @@ start_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 		return rc;
 	qp->max_inline = UL_MIN(cap.max_inline_data, INLINE_ROOM);
 	qp->send_depth = attr->send_depth;
+	qp->fenced = qp->conn.dev->soft_roce;
 	/* At most half the queue, so that a full one always has a completion to come. */
 	qp->signal_every = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
 	ul_verbs_offer_slot(qp);

@@ -57,7 +57,8 @@ struct ul_verbs_qp {
 	struct ibv_send_wr *wrs;
 	struct ibv_sge *sges;
 	struct ibv_send_wr *signalled; /* among them; a later one may take its signal over */
-	uint32_t wr_count, sge_count, sge_room;
+	uint32_t wr_count, sge_count;
+	bool fenced; /* see fence.c */
 	uint32_t send_depth, max_inline;
 	uint32_t signal_every, signalled_at;
 	uint32_t slot_index;
@@ -108,6 +109,9 @@ void ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, voi
 		   uint32_t length);
 bool ul_verbs_invalidate(struct ul_qp *base, struct ul_key *key);
 void ul_verbs_doorbell(struct ul_qp *base);
+
+/* fence.c. Post as much of the list, which is not empty, as may go now. */
+void ul_verbs_post_fenced(struct ul_verbs_qp *qp);
 
 /* poll.c */
 void ul_verbs_qp_attach(struct ul_qp *base);

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Posting on Soft-RoCE. When it retransmits, it carries out the binds behind the lost packet a
+ * second time, which fails and can hang the QP. So a bind, and all that follows it, waits here
+ * until the requests before it have completed. Thread: the core.
+ */
+#include "verbs/verbs.h"
+
+/* Take the first @count requests off the list. */
+static void
+drop_posted(struct ul_verbs_qp *qp, uint32_t count)
+{
+	uint32_t sges = count < qp->wr_count ? (uint32_t)(qp->wrs[count].sg_list - qp->sges)
+					     : qp->sge_count;
+
+	qp->wr_count -= count;
+	qp->sge_count -= sges;
+	qp->signalled = NULL;
+	memmove(qp->sges, qp->sges + sges, qp->sge_count * sizeof(*qp->sges));
+	for (uint32_t i = 0; i < qp->wr_count; i++) {
+		qp->wrs[i] = qp->wrs[i + count];
+		qp->wrs[i].next = &qp->wrs[i + 1];
+		qp->wrs[i].sg_list -= sges;
+	}
+}
+
+void
+ul_verbs_post_fenced(struct ul_verbs_qp *qp)
+{
+	const struct ul_qp *base = &qp->conn.base;
+	struct ibv_send_wr *first = qp->wrs, *bad;
+	uint32_t count = 1;
+
+	if (first->opcode == IBV_WR_BIND_MW) {
+		uint32_t rkey = first->bind_mw.rkey;
+
+		if (base->completed != base->posted - qp->wr_count)
+			return;
+		/* The key that this bind replaces; a later one may be on the list already. */
+		first->bind_mw.mw->rkey = (rkey & ~0xffU) | ((rkey - 1) & 0xffU);
+	}
+	while (count < qp->wr_count && first[count].opcode != IBV_WR_BIND_MW)
+		count++;
+	/* Its completion lets the next bind go. */
+	first[count - 1].send_flags |= IBV_SEND_SIGNALED;
+	first[count - 1].next = NULL;
+	if (qp->error == 0 && ibv_post_send(qp->conn.qp, first, &bad) != 0)
+		ul_verbs_qp_fail(qp, -EIO);
+	drop_posted(qp, count);
+}
