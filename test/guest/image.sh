@@ -2,7 +2,9 @@
 # shellcheck shell=bash
 # The guest's kernel and initial file system, from Debian's packages. Nothing is installed.
 
-readonly MODULES=(virtio_pci 9pnet_virtio 9p crc32_generic rdma_rxe rdma_ucm veth bridge sch_netem)
+# A script that builds another guest from these functions may set EXTRA_MODULES first.
+readonly MODULES=(virtio_pci 9pnet_virtio 9p crc32_generic rdma_rxe rdma_ucm veth bridge sch_netem
+	"${EXTRA_MODULES[@]}")
 
 # unpack_kernel PACKAGE WORK OUT: leaves vmlinuz, and the modules numbered in the order to load them.
 unpack_kernel() {

@@ -56,10 +56,11 @@ lose() {
 
 # check TEXT COMMAND...: one result. What the command printed is shown if it fails.
 check() {
-	local text=$1
+	local text=$1 started=$SECONDS
 	shift
 	if "$@" >check.log 2>&1; then
 		echo "ok - $text"
+		((SECONDS - started < 5)) || echo "that took $((SECONDS - started)) s"
 	else
 		echo "not ok - $text"
 		tail -n 15 check.log | sed 's/^/# /'
@@ -82,7 +83,7 @@ await() {
 refuses() {
 	local pattern=$1 status=0
 	shift
-	timeout "$PATIENCE" "$@" 2>refusal.log || status=$?
+	timeout -k 5 "$PATIENCE" "$@" 2>refusal.log || status=$?
 	cat refusal.log
 	((status == 1)) && grep -qE "$pattern" refusal.log
 }
@@ -110,15 +111,15 @@ stop() {
 	local name status=0
 	for name; do
 		kill "${pids[$name]}" || true
-		wait "${pids[$name]}" || { status=$? && tail -n 7 "$name.log"; }
+		wait "${pids[$name]}" || { status=$? && tail -n 12 "$name.log"; }
 	done
 	return "$status"
 }
 
 # start_load [TUNABLE=VALUE...]: verified PUTs and GETs from "client" to "server".
 start_load() {
-	start server "$BUILD/test/guest/load" server.status "$SERVER" - "$@"
-	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" "$@"
+	start server "$BUILD/test/guest/load" server.status "$SERVER" - transaction_timeout=3 "$@"
+	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" transaction_timeout=3 "$@"
 }
 
 # holds NAME EXPRESSION: in the variables of that load program's status; see load.c.
@@ -128,9 +129,13 @@ holds() {
 	(($2))
 }
 
-# soon NAME EXPRESSION
+# now NAME EXPRESSION, and soon NAME EXPRESSION: the same, telling more if it fails.
+now() {
+	holds "$@" || { cat "$1.status" && tail -n 6 client.log server.log && false; }
+}
+
 soon() {
-	await holds "$@" || { cat "$1.status" && tail -n 6 client.log server.log && false; }
+	await holds "$@" || now "$@"
 }
 
 # flows [COUNT]: that many more operations succeed.
@@ -148,10 +153,10 @@ start_perf() {
 # verified [ARGUMENT...]: a ulnet-perf client moves data, and finds every byte right.
 verified() {
 	local status=0
-	timeout "$PATIENCE" "$BUILD/app/ulnet-perf" "$@" --nid "$CLIENT" --connect "$SERVER" \
+	timeout -k 5 "$PATIENCE" "$BUILD/app/ulnet-perf" "$@" --nid "$CLIENT" --connect "$SERVER" \
 		--verify --json --yield --time 0.1 --depth 4 --set transaction_timeout=30 >perf.json ||
 		status=$?
 	cat perf.json perf.log
-	((status == 0)) && grep -q '"verified": *true' perf.json &&
-		! grep -qE '"ops": *0,|"errors": *[1-9]' perf.json
+	((status == 0)) && grep -q '"verified": *[1-9]' perf.json &&
+		! grep -qE '"verified": *0,|"errors": *[1-9]' perf.json
 }

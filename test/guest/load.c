@@ -18,14 +18,14 @@
 #include <ulnet/ulnet.h>
 #include <unistd.h>
 
-#define LANES 8 /* operations at once; the odd ones are PUTs */
+#define LANES 8  /* operations at once; the odd ones are PUTs */
+#define SINKS 32 /* of a server: each PUT has one to itself, however long it lingers */
 #define MAX_SIZE 65536
 #define PATTERN_STARTS 4096
-#define PORTAL 40
-#define PATTERN_BITS 100 /* match bits; those of a PUT are its lane */
+#define GET_PORTAL 40
+#define PUT_PORTAL 41
 #define POISON 0xee
 
-#define TIMEOUT_MS 3000
 #define GRACE_MS 1000 /* how late a final event may be */
 #define REST_MS 50    /* after a failure */
 #define STATUS_MS 100
@@ -35,7 +35,8 @@ struct lane {
 	ulnet_handle_t handle; /* 0 while idle */
 	uint32_t start;        /* in the pattern */
 	uint32_t size;
-	uint64_t deadline_ms, rest_until_ms;
+	uint64_t deadline_ms; /* 0 until its first poll has ended */
+	uint64_t rest_until_ms;
 };
 
 static struct {
@@ -44,12 +45,14 @@ static struct {
 	struct ulnet_core *core;
 	struct ulnet_nid peer;
 	uint8_t *pattern;
-	struct lane lanes[LANES];
+	struct lane lanes[SINKS]; /* a client uses the first LANES */
 	const char *status_path;
 	uint64_t status_ms;
+	uint64_t timeout_ms; /* the net's transaction_timeout */
 	/* The latest poll, and the one before. Time between them is the host's doing, not ulnet's.
 	 */
 	uint64_t poll_ms, previous_poll_ms;
+	int last_failure;
 	uint64_t started, good, failed, broken;
 	uint64_t good_ms, outage_ms; /* the latest success, and the longest time between two */
 } load;
@@ -114,16 +117,18 @@ on_done(const struct ulnet_event *event, void *arg)
 	struct lane *lane = arg;
 
 	promise(event->handle == lane->handle, "an operation ends once");
-	promise(load.previous_poll_ms <= lane->deadline_ms + GRACE_MS, "it ends by its deadline");
+	promise(lane->deadline_ms == 0 || load.previous_poll_ms <= lane->deadline_ms + GRACE_MS,
+		"it ends by its deadline");
 	if (event->status == 0) {
 		promise(event->length == lane->size &&
 				memcmp(lane->buffer, load.pattern + lane->start, lane->size) == 0,
 			"a success has the right bytes");
 	} else {
 		lane->rest_until_ms = load.poll_ms + REST_MS;
-		if (load.failed < 3 * (uint64_t)LANES)
+		if (event->status != load.last_failure)
 			fprintf(stderr, "load: an operation failed: %s\n",
 				strerror(-event->status));
+		load.last_failure = event->status;
 	}
 	count(event->status);
 	memset(lane->buffer, POISON, MAX_SIZE);
@@ -138,10 +143,9 @@ start_operation(unsigned index)
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.peer = load.peer,
-		.portal = PORTAL,
+		.portal = index % 2 != 0 ? PUT_PORTAL : GET_PORTAL,
 		.fn = on_done,
 		.arg = lane,
-		.timeout_ms = TIMEOUT_MS,
 	};
 	int rc;
 
@@ -153,11 +157,9 @@ start_operation(unsigned index)
 	if (index % 2 != 0) {
 		memcpy(lane->buffer, load.pattern + lane->start, lane->size);
 		op.flags = ULNET_PUT_ACK;
-		op.match_bits = index;
 		op.header_data = lane->start;
 		rc = ulnet_put(load.core, &op, &lane->handle);
 	} else {
-		op.match_bits = PATTERN_BITS;
 		op.offset = lane->start;
 		rc = ulnet_get(load.core, &op, &lane->handle);
 	}
@@ -171,35 +173,46 @@ start_operation(unsigned index)
 	lane->handle = 0;
 }
 
-static void
-on_served(const struct ulnet_event *event, void *arg)
-{
-	const struct lane *lane = arg;
+static void on_served(const struct ulnet_event *event, void *arg);
 
-	if (event->type == ULNET_EVENT_UNLINK)
-		return;
-	if (event->type == ULNET_EVENT_PUT && event->status == 0)
-		promise(event->header_data < PATTERN_STARTS &&
-				memcmp(lane->buffer, load.pattern + event->header_data,
-				       event->length) == 0,
-			"a PUT that succeeds has the right bytes");
-	count(event->status);
-}
-
-static void
-expose(uint32_t flags, uint64_t match_bits, struct ulnet_buf buf, struct lane *lane)
+/* A lane's buffer for one PUT, or with NULL the pattern for every GET. */
+static int
+expose(struct lane *sink)
 {
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
-		.flags = flags | ULNET_EXPOSE_REMOTE_OFFSET,
-		.match_bits = match_bits,
-		.portal = PORTAL,
-		.buf = buf,
+		.flags = ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET,
+		.portal = GET_PORTAL,
+		.buf = {.addr = load.pattern, .length = MAX_SIZE + PATTERN_STARTS},
 		.fn = on_served,
-		.arg = lane,
+		.arg = sink,
 	};
 
-	must(ulnet_expose(load.core, &exposure, NULL));
+	if (sink != NULL) {
+		exposure.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK;
+		exposure.portal = PUT_PORTAL;
+		exposure.threshold = 1;
+		exposure.buf = (struct ulnet_buf){.addr = sink->buffer, .length = MAX_SIZE};
+	}
+	return ulnet_expose(load.core, &exposure, sink != NULL ? &sink->handle : NULL);
+}
+
+static void
+on_served(const struct ulnet_event *event, void *arg)
+{
+	struct lane *sink = arg;
+
+	if (event->type != ULNET_EVENT_UNLINK)
+		count(event->status);
+	if (event->type == ULNET_EVENT_PUT && event->status == 0)
+		promise(event->header_data < PATTERN_STARTS &&
+				memcmp(sink->buffer, load.pattern + event->header_data,
+				       event->length) == 0,
+			"a PUT that succeeds has the right bytes");
+	if (event->type == ULNET_EVENT_UNLINK && sink != NULL) {
+		memset(sink->buffer, POISON, MAX_SIZE);
+		sink->handle = 0;
+	}
 }
 
 static void
@@ -236,11 +249,11 @@ poll_once(void)
 	load.previous_poll_ms = load.poll_ms;
 	load.poll_ms = now_ms();
 	if (ulnet_poll(load.core) == 0)
-		usleep(300);
+		usleep(1000);
 	/* A deadline counts from the first poll. */
 	for (unsigned i = 0; i < LANES; i++)
 		if (load.lanes[i].deadline_ms == 0)
-			load.lanes[i].deadline_ms = now_ms() + TIMEOUT_MS;
+			load.lanes[i].deadline_ms = now_ms() + load.timeout_ms;
 	if (load.poll_ms >= load.status_ms + STATUS_MS)
 		write_status();
 }
@@ -248,14 +261,17 @@ poll_once(void)
 static void
 serve(void)
 {
-	expose(ULNET_EXPOSE_GET, PATTERN_BITS,
-	       (struct ulnet_buf){.addr = load.pattern, .length = MAX_SIZE + PATTERN_STARTS}, NULL);
-	for (unsigned i = 1; i < LANES; i += 2)
-		expose(ULNET_EXPOSE_PUT, i,
-		       (struct ulnet_buf){.addr = load.lanes[i].buffer, .length = MAX_SIZE},
-		       &load.lanes[i]);
-	while (!stopping)
+	must(ulnet_portal_set_lazy(load.engine, PUT_PORTAL, true));
+	must(expose(NULL));
+	while (!stopping) {
+		for (unsigned i = 0; i < SINKS; i++) {
+			if (load.lanes[i].handle == 0) {
+				check_untouched(&load.lanes[i]);
+				must(expose(&load.lanes[i]));
+			}
+		}
 		poll_once();
+	}
 }
 
 static void
@@ -270,7 +286,7 @@ drive(void)
 				start_operation(i);
 		poll_once();
 	}
-	give_up_ms = now_ms() + TIMEOUT_MS + GRACE_MS;
+	give_up_ms = now_ms() + load.timeout_ms + GRACE_MS;
 	while (load.good + load.failed < load.started && load.previous_poll_ms <= give_up_ms)
 		poll_once();
 	promise(load.good + load.failed == load.started, "every operation ends");
@@ -282,16 +298,16 @@ drive(void)
 static void
 make_buffers(void)
 {
-	static uint8_t own[LANES / 2][MAX_SIZE];
+	static uint8_t own[SINKS / 2][MAX_SIZE];
 	struct ulnet_region_opts opts = {.size = sizeof(opts), .addr = own, .length = sizeof(own)};
 	struct ulnet_region *region;
 	uint32_t state = 1;
 	void *memory;
 
 	must(ulnet_region_register(load.engine, &opts, &region));
-	for (unsigned i = 0; i < LANES; i++) {
-		if (i < LANES / 2)
-			memory = own[i];
+	for (unsigned i = 0; i < SINKS; i++) {
+		if (i % 4 < 2)
+			memory = own[i / 4 * 2 + i % 4];
 		else
 			must(ulnet_mem_alloc(load.engine, MAX_SIZE, ULNET_NODE_ANY, &memory));
 		load.lanes[i].buffer = memset(memory, POISON, MAX_SIZE);
@@ -309,6 +325,7 @@ main(int argc, char **argv)
 {
 	struct ulnet_net_opts opts = {.size = sizeof(opts)};
 	struct sigaction action = {.sa_handler = on_signal};
+	char seconds[32];
 	bool serving;
 
 	if (argc < 4) {
@@ -325,6 +342,8 @@ main(int argc, char **argv)
 
 	must(ulnet_engine_create(NULL, &load.engine));
 	must(ulnet_net_add(load.engine, &opts, &load.net));
+	must(ulnet_net_get_tunable(load.net, "transaction_timeout", seconds, sizeof(seconds)));
+	load.timeout_ms = (uint64_t)(strtod(seconds, NULL) * 1000);
 	make_buffers();
 	must(ulnet_core_attach(load.engine, 0, &load.core));
 	write_status();

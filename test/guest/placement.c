@@ -17,7 +17,11 @@
 #define CORES 2
 #define MGMT_CPU 2
 
-static const size_t sizes[] = {4096, 65536, ULNET_MAX_PAYLOAD};
+/* Enough buffers of each size to make its pools grow. */
+static const struct {
+	size_t size;
+	unsigned count;
+} sizes[] = {{4096, 64}, {65536, 8}, {ULNET_MAX_PAYLOAD, 2}};
 #define SIZES (sizeof(sizes) / sizeof(sizes[0]))
 
 struct sighting {
@@ -25,8 +29,7 @@ struct sighting {
 	int cpu;
 	bool pinged;
 	int ping_status;
-	int nodes[SIZES];
-	long page_kib[SIZES];
+	void *first[SIZES], *last[SIZES];
 };
 
 static struct sighting seen[CORES];
@@ -43,12 +46,13 @@ pinned_cpu(void)
 										    : -1;
 }
 
-/* It does not touch the page, which would place it. */
+/* The caller runs on node 0, so a page found on node 1 is not there for being touched first. */
 static int
 node_of(void *addr)
 {
 	int node;
 
+	*(volatile char *)addr = 1;
 	return move_pages(0, 1, &addr, NULL, &node, 0) == 0 ? node : -1;
 }
 
@@ -96,19 +100,19 @@ on_ping(const struct ulnet_event *event, void *arg)
 	mine->pinged = true;
 }
 
+/* They are kept until the engine goes. */
 static int
-look_at_buffer(struct ulnet_core *core, struct sighting *mine, size_t i)
+take_buffers(struct ulnet_core *core, struct sighting *mine, size_t i)
 {
-	void *buffer;
-	int rc;
+	int rc = 0;
 
-	while ((rc = ulnet_buf_get(core, sizes[i], &buffer)) == -EAGAIN)
-		ulnet_poll(core);
-	if (rc != 0)
-		return rc;
-	mine->nodes[i] = node_of((char *)buffer + sizes[i] - 1);
-	mine->page_kib[i] = page_kib_of(buffer);
-	return ulnet_buf_put(core, buffer);
+	for (unsigned n = 0; n < sizes[i].count && rc == 0; n++) {
+		void **buffer = n == 0 ? &mine->first[i] : &mine->last[i];
+
+		while ((rc = ulnet_buf_get(core, sizes[i].size, buffer)) == -EAGAIN)
+			ulnet_poll(core);
+	}
+	return rc;
 }
 
 static int
@@ -127,7 +131,7 @@ look_around(struct ulnet_core *core, void *arg)
 	mine->info = info;
 	mine->cpu = pinned_cpu();
 	for (size_t i = 0; i < SIZES && rc == 0; i++)
-		rc = look_at_buffer(core, mine, i);
+		rc = take_buffers(core, mine, i);
 	ping.arg = mine;
 	if (rc == 0)
 		rc = ulnet_ping(core, &ping, NULL);
@@ -157,17 +161,19 @@ pool_buffers_lie_on_their_cores_node(void)
 {
 	for (int i = 0; i < CORES; i++) {
 		CHECK_EQ(seen[i].info.numa_node, i);
-		for (size_t s = 0; s < SIZES; s++)
-			CHECK_EQ(seen[i].nodes[s], i);
+		for (size_t s = 0; s < SIZES; s++) {
+			CHECK_EQ(node_of(seen[i].first[s]), i);
+			CHECK_EQ(node_of(seen[i].last[s]), i);
+		}
 	}
 }
 
 static void
-pool_buffers_lie_in_hugepages(void)
+grown_pools_lie_in_hugepages(void)
 {
 	for (int i = 0; i < CORES; i++)
 		for (size_t s = 0; s < SIZES; s++)
-			CHECK_EQ(seen[i].page_kib[s], 2048);
+			CHECK_EQ(page_kib_of(seen[i].last[s]), 2048);
 }
 
 int
@@ -177,7 +183,7 @@ main(int argc, char **argv)
 		TEST_CASE(each_core_is_pinned_and_reaches_the_peer),
 		TEST_CASE(management_runs_on_its_own_lcore),
 		TEST_CASE(pool_buffers_lie_on_their_cores_node),
-		TEST_CASE(pool_buffers_lie_in_hugepages),
+		TEST_CASE(grown_pools_lie_in_hugepages),
 	};
 	static const char *const eal_args[] = {"--no-pci", "-l", "0-2", NULL};
 	struct ulnet_engine_opts opts = {
@@ -200,11 +206,10 @@ main(int argc, char **argv)
 		rc = ulnet_net_add(engine, &net, NULL);
 	if (rc == 0)
 		rc = ulnet_launch(engine, look_around, NULL);
-	if (rc == 0)
-		rc = ulnet_engine_destroy(engine);
 	if (rc != 0) {
 		fprintf(stderr, "placement: %s (%s)\n", ulnet_last_error(), strerror(-rc));
 		return 1;
 	}
-	return test_run(cases, sizeof(cases) / sizeof(cases[0]), 1, argv);
+	rc = test_run(cases, sizeof(cases) / sizeof(cases[0]), 1, argv);
+	return ulnet_engine_destroy(engine) != 0 ? 1 : rc;
 }

@@ -21,7 +21,7 @@ for who in client server; do
 	start_load dev_failover=1
 	check "traffic flows" flows
 	check "the $who follows its address" follows "$who" "$address" "$who" spare
-	check "traffic resumed within 5 s" soon client "outage_ms < 5000"
+	check "traffic resumed within 5 s" now client "outage_ms < 5000"
 	cat client.status
 	check "every operation ended once, by its deadline, with the right bytes" stop client server
 	new_fabric

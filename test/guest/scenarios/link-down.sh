@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # D2: a node starts with its link down. The link comes up, goes down under load, and returns.
+# Soft-RoCE destroys a QP only once its packets have stopped waiting for ARP, by default after 3 s,
+# and final events wait for that. This is the setting that doc/verbs.md gives.
+echo 100 >/proc/sys/net/ipv4/neigh/client/retrans_time_ms
 ip link set client-port down
 await grep -q DOWN /sys/class/infiniband/rxe-client/ports/1/state
 start_load dev_failover=1
-check "the net starts down" holds client "up == 0"
+check "the net starts down" now client "up == 0"
 check "operations fail meanwhile" soon client "failed > 0 && good == 0"
 ip link set client-port up
 check "the net comes up with its link" soon client "up == 1"

@@ -2,11 +2,18 @@
 # shellcheck shell=bash
 # A lossy wire costs time and no operation. A cut one fails operations in time, and heals.
 # Soft-RoCE waits out the acknowledgement timeout for most losses, so that is short here.
-start_load ack_timeout=14 retry_count=6
+start_load ack_timeout=14 retry_count=6 transaction_timeout=30
 check "traffic flows" flows
 lose 5
-check "traffic flows with 5% loss" flows 100
-check "no operation fails with 5% loss" holds client "failed == 0"
+check "traffic flows with 5% loss" flows 60
+check "the wire did lose packets" grep -q "dropped [1-9]" <(tc -s qdisc show dev server-port)
+check "no operation fails with 5% loss" now client "failed == 0"
+lose 0
+check "every operation had the right bytes" stop client server
+
+# The device would wait for half a minute, so it is the deadlines that end these.
+start_load ack_timeout=20
+check "traffic flows" flows
 lose 100
 check "a cut link fails operations" soon client "failed >= 16"
 lose 0

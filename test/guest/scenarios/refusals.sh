@@ -12,12 +12,13 @@ check "port 987 as an ordinary user" \
 	refuses "port 987 needs privilege.*--port" "${nobody[@]}" $perf --listen "$SERVER"
 for limit in 0 64; do
 	check "a memlock limit of $limit KiB" \
-		refuses "memlock limit is $limit KiB.*needs at least [0-9]+ KiB.*ulimit -l" \
+		refuses "memlock limit is $limit KiB.*needs [a-z ]*[0-9]+ KiB.*ulimit -l" \
 		prlimit --memlock=$((limit * 1024)) "${nobody[@]}" $perf --listen "$SERVER" --port 9870
 done
 check "nobody listening" refuses "$SERVER" $perf --nid "$CLIENT" --connect "$SERVER" --test put
 
 start perf prlimit --memlock=unlimited "${nobody[@]}" $perf -l 1 -- --listen "$SERVER" --port 9870
 check "an ordinary user serves on a high port" verified -l 0 -- --port 9870 --size 65536
+# shellcheck disable=SC2154
 check "a NID that is taken" refuses "owned by process ${pids[perf]}:" $perf --listen "$SERVER"
 check "that server stops cleanly" stop perf
