@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 guest_programs = [
   conformance,
+  mem_dpdk_ut,
   ulnet_perf,
   executable('load', 'load.c', dependencies: ulnet_dep),
   executable('placement', 'placement.c', dependencies: test_dep),
@@ -15,4 +16,16 @@ test(
   suite: 'guest',
   is_parallel: false,
   timeout: 1200,
+)
+
+# Skipped unless LUSTRE_TREE is set.
+test(
+  'lustre',
+  find_program('lustre'),
+  args: meson.project_build_root(),
+  depends: [ulnetd, ulnetctl, executable('lustre-probe', 'lustre_probe.c', include_directories: private_includes, dependencies: app_dep)],
+  protocol: 'tap',
+  suite: 'guest',
+  is_parallel: false,
+  timeout: 7200,
 )
