@@ -286,8 +286,9 @@ ul_st_brw_is_valid(const struct ul_st_brw *brw, uint32_t features)
 void
 ul_st_pattern_fill(void *data, size_t length)
 {
-	for (size_t at = 0; at < length; at += WORD)
-		put(data, at, WORD, PATTERN);
+	put(data, 0, WORD, PATTERN);
+	for (size_t at = WORD; at < length; at *= 2)
+		memcpy((char *)data + at, data, at < length - at ? at : length - at);
 }
 
 /* Where the last word lies of the piece that starts at @at. */

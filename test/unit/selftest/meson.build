@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 selftest_rig = static_library('selftest-rig', 'rig.c', dependencies: sim_dep)
 
-foreach name : ['client', 'server']
+foreach name : ['client', 'server', 'threads']
   test(
     'selftest-' + name,
     executable('selftest_' + name + '_ut', name + '_ut.c', link_with: selftest_rig, dependencies: sim_dep),
     protocol: 'tap',
-    suite: 'unit',
+    suite: name == 'threads' ? ['unit', 'threads'] : ['unit'],
+    is_parallel: name != 'threads',
     timeout: 120,
   )
 endforeach
