@@ -143,11 +143,14 @@ list_peers(const struct process *process, json_t *peers, enum detail detail)
 
 		if (page == NULL)
 			return false;
-		count = json_array_size(page);
-		for (size_t i = 0; i < count; i++)
-			add_peer(peers, json_array_get(page, i), detail);
-		snprintf(after, sizeof(after), ",%s",
-			 text_at(json_array_get(page, count - 1), "nid"));
+		count = json_object_size(page);
+		for (void *at = json_object_iter(page); at != NULL;
+		     at = json_object_iter_next(page, at)) {
+			json_t *peer = json_object_iter_value(at);
+
+			snprintf(after, sizeof(after), ",%s", text_at(peer, "nid"));
+			add_peer(peers, peer, detail);
+		}
 		json_decref(page);
 	} while (count > 0);
 	return true;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files(
+config_sources = files(
   'config.c',
   'document.c',
   'host.c',
@@ -13,3 +13,4 @@ lib_sources += files(
   'yaml.c',
   'yaml_net.c',
 )
+lib_sources += config_sources

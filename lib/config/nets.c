@@ -62,13 +62,18 @@ ul_config_check_interface(struct ul_place place, const char *name)
 	return 0;
 }
 
-/* What leaves the interface or the address open speaks of the entry that has one. */
+/* They must agree in the interface or the address, unless one of them gives neither. */
 static bool
 is_same(const struct ul_ni *ni, uint32_t net, const char *interface, uint32_t addr)
 {
-	return ni->net == net && (ni->addr == 0 || addr == 0 || ni->addr == addr) &&
-	       (ni->interface[0] == '\0' || interface[0] == '\0' ||
-		strcmp(ni->interface, interface) == 0);
+	bool both_named = ni->interface[0] != '\0' && interface[0] != '\0';
+	bool both_addressed = ni->addr != 0 && addr != 0;
+
+	if (ni->net != net || (both_named && strcmp(ni->interface, interface) != 0) ||
+	    (both_addressed && ni->addr != addr))
+		return false;
+	return both_named || both_addressed || (interface[0] == '\0' && addr == 0) ||
+	       (ni->interface[0] == '\0' && ni->addr == 0);
 }
 
 int

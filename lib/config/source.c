@@ -98,6 +98,10 @@ ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t
 
 	if (config->first.file == NULL)
 		config->first = (struct ul_place){file, 1};
+	if (rc == 0 && text[strspn(text, "\n")] == '\0')
+		rc = UL_BLAME(((struct ul_place){file, 1}),
+			      "the file is empty, as a failed export leaves it: write it again, or "
+			      "leave it out");
 	if (rc == 0)
 		rc = ul_modprobe_detect(text) ? ul_modprobe_read(&source, text)
 					      : ul_yaml_read(&source, text);

@@ -4,6 +4,9 @@
  * means the same wherever it stands within its net, or within its local NI.
  */
 
+#include <stdio.h>
+#include <ulnet/net.h>
+
 #include "config/walk.h"
 #include "lnet/nid.h"
 
@@ -108,6 +111,34 @@ read_group(const struct ul_node *node, void *entry)
 	return ul_node_each_key(node, read_key, entry);
 }
 
+static size_t
+common_length(const char *a, const char *b)
+{
+	size_t length = 0;
+
+	while (a[length] != '\0' && a[length] == b[length])
+		length++;
+	return length;
+}
+
+/* The tunables are too many for one line, so name the one that starts most like the key. */
+static int
+refuse_key(const struct ul_node *node)
+{
+	struct ulnet_tunable_info info = {.size = sizeof(info)};
+	const char *nearest = "credits";
+	char allowed[UL_ERROR_SIZE / 2];
+
+	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
+		if (common_length(info.name, node->key) > common_length(nearest, node->key))
+			nearest = info.name;
+	snprintf(allowed, sizeof(allowed),
+		 "local NI(s), nid, interfaces, tunables, lnd tunables, and the tunables that "
+		 "--help lists, such as %s",
+		 nearest);
+	return ul_node_refuse(node, allowed);
+}
+
 static int
 read_tunable(const struct ul_node *node, struct entry *entry)
 {
@@ -115,8 +146,7 @@ read_tunable(const struct ul_node *node, struct entry *entry)
 	const char *value;
 
 	if (!ul_config_is_tunable(name))
-		return ul_node_refuse(node, "local NI(s), nid, interfaces, tunables, lnd tunables, "
-					    "and the tunables that --help lists");
+		return refuse_key(node);
 	if (ul_node_need_text(node, &value) != 0)
 		return -EINVAL;
 	return ul_layer_take(&entry->layer, node->place, node->key, name, value);

@@ -204,15 +204,18 @@ ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request
 	for (unsigned i = 1; i < nets; i++)
 		if (ulnet_peer_list(engine->nets[i], offer, &page) < 0)
 			return -ENOMEM;
-	rte_tel_data_start_array(request->reply, RTE_TEL_CONTAINER);
+	/* DPDK 22.11 has no array of objects, so the keys are numbers. */
+	rte_tel_data_start_dict(request->reply);
 	for (unsigned i = 0; i < page.count; i++) {
 		struct rte_tel_data *dict = rte_tel_data_alloc();
+		char key[16];
 
 		/* Only an empty page ends the list, so a short one loses nothing. */
 		if (dict == NULL)
 			return i > 0 ? 0 : -ENOMEM;
 		describe_peer(dict, &page.peers[i]);
-		rte_tel_data_add_array_container(request->reply, dict, 0);
+		snprintf(key, sizeof(key), "%u", i);
+		rte_tel_data_add_dict_container(request->reply, key, dict, 0);
 	}
 	return 0;
 }

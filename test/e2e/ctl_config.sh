@@ -1,0 +1,177 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# --config, export, config and check.
+# shellcheck source=test/e2e/ctl_lib.sh
+source "$(dirname "$0")/ctl_lib.sh"
+
+samples=$(dirname "$0")/../../config
+conf=$scratch/a.conf
+ni='.net[0]["local NI(s)"][0]'
+
+write_config() {
+	cat >"$conf" <<-EOF
+		net:
+		- {net type: shm, nid: $nid, peer_credits: 16, timeout: 1.25}
+		- {net type: tcp, nid: $tcp_nid, service: $port, credits: 77}
+		allow: ["*@shm", "127.*.*.[$(seq -s, 200 255)]@tcp"]
+		peer:
+		- primary nid: $nid
+		$(seq -f "- primary nid: %g@shm" 1 "$1")
+	EOF
+}
+
+a_thousand_peers_list_whole() {
+	write_config 1000
+	start_daemon --config "$conf" &&
+		shows '[.peer[]["primary nid"]] == [range(1; 1001) | "\(.)@shm"]' peer show -v &&
+		ctl peer show && (($(grep -c 'state: down' "$out") == 1000))
+}
+
+an_export_reads_back() {
+	local first=$scratch/first.yaml
+	write_config 3
+	start_daemon --config "$conf" && ctl export && cp "$out" "$first" &&
+		shows "($ni | .tunables.peer_credits == 16 and .[\"lnd tunables\"].timeout == 1.25) and
+			(.peer | length) == 3 and (.allow[1] | endswith(\",255]@tcp\"))" export &&
+		cp "$out" "$scratch/first.json" && stop_daemon || return 1
+	prints config "$first" <"$scratch/first.yaml" && [[ ! -s $err ]] &&
+		prints config "$scratch/first.json" <"$first" &&
+		start_daemon --config "$first" && prints export <"$first"
+}
+
+flags_win() {
+	write_config 0
+	start_daemon --set credits=5 --config "$conf" --nid "$other_nid" --allow 9@shm &&
+		shows "(.net | length) == 1 and .allow == [\"9@shm\"] and ($ni |
+			.nid == \"$other_nid\" and .tunables.credits == 5 and .tunables.peer_credits == 16)" export
+}
+
+the_allow_list_holds() {
+	printf 'net: [{net type: shm, nid: %s}]\nallow: [%s]\n' "$nid" "$other_nid" >"$conf"
+	start_daemon --config "$conf" && ctl ping "$nid" --nid "$other_nid" &&
+		fails 1 "refused" ping "$nid"
+}
+
+a_second_interface_gets_a_warning() {
+	printf 'net: [{net: tcp, service: %s, local NI(s): [nid: %s, interfaces: absent0]}]\n' \
+		"$port" "$tcp_nid" >"$conf"
+	start_daemon --config "$conf" && grep -q "uses $tcp_nid and not absent0" "$scratch"/*.log
+}
+
+ulnet_perf_takes_it() {
+	echo "options lnet accept_port=$port" >"$conf"
+	"${perf[@]}" --listen "$tcp_nid" --config "$conf" --yield >"$scratch/server.log" 2>&1 &
+	eventually grep -qs ready "$scratch/server.log" &&
+		shows "${ni}[\"ulnet tunables\"].service == $port" export || return 1
+	echo "net: [{net type: tcp, nid: $tcp_nid, service: $port}]" >"$conf"
+	verifies --connect "$tcp_nid" --config "$conf" --size 8
+}
+
+# refused STATUS PATTERN: ulnetd says so in one line, and starts nothing.
+refused() {
+	timeout 60 "${ulnetd[@]}" --config "$conf" >"$out" 2>"$err"
+	status=$?
+	((status == $1 && $(wc -l <"$err") == 1)) && grep -qE "^ulnetd: $conf:$2" "$err" && [[ ! -s $out ]]
+}
+
+an_error_starts_nothing() {
+	printf 'net:\n- net type: shm\n- net type: shm1\n  credits: many\n' >"$conf"
+	refused 2 "4: credits cannot be 'many'" || return 1
+	printf '#\noptions lnet networks=shm,tcp(absent0)\n' >"$conf"
+	refused 1 "2: no interface absent0"
+}
+
+config_needs_no_interface() {
+	echo 'options lnet networks=o2ib7(absent0)' >"$conf"
+	shows ".net[0][\"net type\"] == \"o2ib7\" and ($ni | .interfaces == {\"0\": \"absent0\"} and
+		.tunables.credits == 9 and (has(\"nid\") | not))" config "$conf" --set credits=9 &&
+		grep -q "warning: $conf:1: no interface absent0" "$err" &&
+		shows '[.net[]["net type"]] == ["o2ib", "tcp"] and (.peer | length) == 2' \
+			config "$samples/modprobe.conf" "$samples/lnet.conf"
+}
+
+text_stays_text() {
+	local names='["no", "007", "1e3", "~", "a:", "*x", "#x", "{x}", "a\"b"]'
+	echo "net: [{net type: o2ib, interfaces: $names}]" >"$conf"
+	ctl config "$conf" && grep -qF '0: "no"' "$out" && grep -qF '0: "007"' "$out" &&
+		cp "$out" "$conf" &&
+		shows "[.net[0][\"local NI(s)\"][].interfaces[\"0\"]] == $names" config "$conf"
+}
+
+# put FILE TEXT: in the made-up sysfs.
+put() {
+	mkdir -p "$(dirname "$scratch/sys/$1")" && echo "$2" >"$scratch/sys/$1"
+}
+
+# finds ITEM STATUS PATTERN: the latest check has such a finding, with a fix unless it is ok.
+finds() {
+	jq -e --arg item "$1" --arg status "$2" --arg pattern "$3" 'any(.check[]; .item == $item and
+		.status == $status and has("fix") == ($status != "ok") and
+		("\(.found): \(.fix)" | test($pattern)))' "$out" >/dev/null
+}
+
+check_finds_a_bare_host() {
+	mkdir "$scratch/sys"
+	SYSFS_PATH=$scratch/sys ctl check --json && finds devices warning 'rdma link add' &&
+		finds hugepages warning nr_hugepages && finds numa ok 'one node' || return 1
+	SYSFS_PATH=$scratch/sys fails 1 "cannot open those nets" check --json --nid 127.0.0.1@o2ib &&
+		finds devices error 'no RDMA device'
+}
+
+check_finds_devices_and_nodes() {
+	local hca=class/infiniband/mlx5_0
+	put $hca/ports/1/state '4: ACTIVE' && put $hca/ports/1/link_layer InfiniBand &&
+		put $hca/ports/2/state '1: DOWN' && put $hca/device/numa_node 1 &&
+		put $hca/device/local_cpulist 1000-1003 && put devices/system/node/node0/cpulist "$cpus" &&
+		put devices/system/node/node1/cpulist 1000-1003 &&
+		put kernel/mm/hugepages/hugepages-2048kB/free_hugepages 64 || return 1
+	SYSFS_PATH=$scratch/sys ctl check --json && finds devices ok 'mlx5_0 port 1 is ACTIVE, on Infini' &&
+		finds devices warning 'port 2 is DOWN' && finds hugepages ok '128 MiB' &&
+		finds numa warning 'node 1.*-l 1000 --' || return 1
+	put $hca/device/local_cpulist "$cpus"
+	SYSFS_PATH=$scratch/sys ctl check --json && finds numa ok 'mlx5_0 is on node 1'
+}
+
+check_finds_ports() {
+	local net=(--json --nid "$tcp_nid" --port "$port")
+	ctl check "${net[@]}" && finds ports ok "TCP port $port is free" &&
+		start_daemon --nid "$tcp_nid" --port "$port" &&
+		ctl check "${net[@]}" && finds ports ok "process $daemon already serves" || return 1
+	RUNTIME_DIRECTORY=$scratch/none fails 1 "" check "${net[@]}" &&
+		finds ports error "TCP port $port is in use.*--port" && finds telemetry warning RUNTIME_DIRECTORY
+}
+
+check_finds_a_users_limits() {
+	local ulnetctl=(prlimit --memlock=65536 "${ulnetctl[@]}")
+	((EUID != 0)) || ulnetctl=(setpriv --bounding-set=-all --inh-caps=-all "${ulnetctl[@]}")
+	ctl check --json && finds memlock warning '64 KiB.*ulimit -l' || return 1
+	(($(</proc/sys/net/ipv4/ip_unprivileged_port_start) <= 987)) ||
+		finds ports warning 'RDMA port 987 needs privilege.*CAP_NET_BIND_SERVICE'
+}
+
+the_unit_is_sound() {
+	sed "s|^ExecStart=ulnetd|ExecStart=$(realpath "${ulnetd[0]}")|" "$samples/ulnetd.service" \
+		>"$scratch/ulnetd.service"
+	systemd-analyze verify "$scratch/ulnetd.service" >"$out" 2>&1 && ! grep -q ulnetd "$out" &&
+		start_daemon -- --nid "$nid"
+}
+
+check "1,000 peers list whole" a_thousand_peers_list_whole
+check "an export reads back" an_export_reads_back
+check "flags win" flags_win
+check "the allow list holds" the_allow_list_holds
+check "a second interface gets a warning" a_second_interface_gets_a_warning
+check "ulnet-perf takes --config" ulnet_perf_takes_it
+check "an error starts nothing" an_error_starts_nothing
+check "config needs no interface" config_needs_no_interface
+check "text stays text" text_stays_text
+check "check finds a bare host" check_finds_a_bare_host
+check "check finds devices and nodes" check_finds_devices_and_nodes
+check "check finds ports" check_finds_ports
+check "check finds a user's limits" check_finds_a_users_limits
+if command -v systemd-analyze >/dev/null; then
+	check "the unit is sound" the_unit_is_sound
+else
+	skip "the unit is sound" "no systemd-analyze"
+fi
+finish

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A host with fixed addresses, and configurations as text to compare. */
+#include "rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <ulnet/net.h>
+
+#define IP(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
+#define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
+
+static struct ul_host_address addresses[] = {
+	{"lo", IP(127, 0, 0, 1), true},     {"eth0", IP(203, 0, 113, 5), false},
+	{"eth1", IP(192, 0, 2, 11), false}, {"eth2", IP(203, 0, 113, 6), false},
+	{"ib0", IP(198, 51, 2, 4), false},  {"ib0", IP(198, 51, 2, 40), false},
+	{"ib1", IP(198, 51, 9, 1), false},  {"bond0", IP(198, 51, 100, 7), false},
+};
+static const struct ul_host host = {UL_COUNT(addresses), addresses};
+
+struct ulnet_config *rig_config;
+unsigned rig_warning_count;
+char rig_warnings[4096];
+
+static void
+keep_warning(enum ulnet_log_level level, const char *line, void *arg)
+{
+	size_t used = strlen(rig_warnings);
+
+	(void)level;
+	(void)arg;
+	rig_warning_count++;
+	snprintf(rig_warnings + used, sizeof(rig_warnings) - used, "%s\n", line);
+}
+
+static void
+begin(void)
+{
+	ulnet_config_destroy(rig_config);
+	rig_warning_count = 0;
+	rig_warnings[0] = '\0';
+	ulnet_log_set_handler(keep_warning, NULL);
+	CHECK_EQ(ul_config_create(&host, &rig_config), 0);
+}
+
+static int
+read_text(const char *name, const char *text)
+{
+	char *copy = strdup(text);
+	int rc = ul_config_read(rig_config, name, copy, strlen(text));
+
+	free(copy);
+	return rc;
+}
+
+int
+rig_load(const char *first, const char *second, const char *const *settings)
+{
+	int rc;
+
+	begin();
+	rc = read_text("a.conf", first);
+	if (rc == 0 && second != NULL)
+		rc = read_text("b.conf", second);
+	return rc == 0 ? ul_config_settle(rig_config, settings) : rc;
+}
+
+int
+rig_load_file(const char *path)
+{
+	int rc;
+
+	begin();
+	rc = ul_config_read_file(rig_config, path);
+	return rc == 0 ? ul_config_settle(rig_config, NULL) : rc;
+}
+
+const char *
+rig_nets(void)
+{
+	struct ulnet_config_net net = {.size = sizeof(net)};
+	static char text[1024];
+
+	text[0] = '\0';
+	for (uint32_t i = 0; ulnet_config_net_at(rig_config, i, &net) == 0; i++)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s(%s)%s",
+			 i > 0 ? " " : "", NID_TEXT(&net.nid), net.interface,
+			 net.obstacle != NULL ? "!" : "");
+	return text;
+}
+
+const char *
+rig_peers(uint32_t index)
+{
+	struct ulnet_config_net net = {.size = sizeof(net)};
+	static char text[1024];
+
+	text[0] = '\0';
+	CHECK_EQ(ulnet_config_net_at(rig_config, index, &net), 0);
+	for (uint32_t i = 0; i < net.peer_count; i++)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s", i > 0 ? " " : "",
+			 NID_TEXT(&net.peers[i]));
+	return text;
+}
+
+const char *
+rig_tunable(uint32_t index, const char *name)
+{
+	static char value[512];
+
+	CHECK_EQ(ulnet_config_get_tunable(rig_config, index, name, value, sizeof(value)), 0);
+	return value;
+}
+
+char *
+rig_dump(void)
+{
+	struct ulnet_tunable_info info = {.size = sizeof(info)};
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	fprintf(out, "%s\n%s", rig_nets(), rig_warnings);
+	for (uint32_t net = 0; net < rig_config->ni_count; net++) {
+		fprintf(out, "%s %s\n", rig_peers(net), rig_config->nis[net]->obstacle);
+		for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
+			fprintf(out, "%s=%s ", info.name, rig_tunable(net, info.name));
+	}
+	for (unsigned i = 0; i < rig_config->allow_count; i++)
+		fprintf(out, "%s ", rig_config->allow[i]);
+	fclose(out);
+	return text;
+}
+
+bool
+rig_is(const char *got, const char *want)
+{
+	if (strcmp(got, want) != 0)
+		printf("# got: %s\n# not: %s\n", got, want);
+	return strcmp(got, want) == 0;
+}
+
+bool
+rig_has(const char *got, const char *part)
+{
+	if (strstr(got, part) == NULL)
+		printf("# got: %s\n# which lacks: %s\n", got, part);
+	return strstr(got, part) != NULL;
+}
+
+static char *
+outcome(const char *text, int *rc)
+{
+	*rc = rig_load(text, NULL, NULL);
+	return *rc == 0 ? rig_dump() : strdup(ulnet_last_error());
+}
+
+static char *
+resave(const char *text, const char *start, const char *newline, const char *last)
+{
+	char *saved;
+	size_t size;
+	FILE *out = open_memstream(&saved, &size);
+
+	fputs(start, out);
+	for (; *text != '\0'; text++)
+		if (*text != '\n')
+			fputc(*text, out);
+		else
+			fputs(text[1] != '\0' ? newline : last, out);
+	fclose(out);
+	return saved;
+}
+
+int
+rig_read(const char *text)
+{
+	static const char *const ways[][3] = {
+		{"", "\r\n", "\r\n"},   {"\xef\xbb\xbf", "\n", "\n"},
+		{"", " \t \n", "  \n"}, {"\xef\xbb\xbf", "  \r\n", " \r\n"},
+		{"", "\n", ""},
+	};
+	int rc, other_rc;
+	char *want = outcome(text, &rc);
+	bool same = true;
+
+	for (size_t i = 0; i < UL_COUNT(ways); i++) {
+		char *saved = resave(text, ways[i][0], ways[i][1], ways[i][2]);
+		char *got = outcome(saved, &other_rc);
+
+		same &= rig_is(got, want) && other_rc == rc;
+		free(got);
+		free(saved);
+	}
+	free(want);
+	CHECK(same);
+	return rig_load(text, NULL, NULL);
+}
