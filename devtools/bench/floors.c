@@ -59,15 +59,18 @@ static double
 memcpy_rate(void)
 {
 	static _Alignas(4096) char from[MIB], to[MIB];
-	double began, seconds, copies = 0;
+	double began, seconds;
+	long copies = 0;
 
 	memset(from, 1, MIB);
 	memset(to, 2, MIB);
-	for (began = bench_now(); (seconds = bench_now() - began) < BENCH_SECONDS; copies++) {
+	began = bench_now();
+	while ((seconds = bench_now() - began) < BENCH_SECONDS) {
+		copies++;
 		memcpy(to, from, MIB);
 		__asm__ volatile("" : : "r"(to), "r"(from) : "memory");
 	}
-	return copies / seconds;
+	return (double)copies / seconds;
 }
 
 int

@@ -14,8 +14,8 @@ struct launch {
 };
 
 struct seat {
-	_Atomic(struct launch *) launch; /* publishes the rest to the lcore */
 	struct ulnet_core *core;
+	_Atomic(struct launch *) launch; /* publishes the rest to the lcore */
 	int result;
 };
 
