@@ -322,9 +322,9 @@ bool o2ib_route_close(struct o2ib_port *port, bool force);
 void o2ib_dial_answered(struct ul_call *call);
 
 /* send.c: credits, and the order in which things leave. */
-bool o2ib_send(struct ul_port *port, struct ul_tx *tx);
+bool o2ib_send(struct ul_port *base, struct ul_tx *tx);
 bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
-unsigned o2ib_flush(struct ul_port *port);
+unsigned o2ib_flush(struct ul_port *base);
 
 /* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
 bool o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx);
@@ -332,7 +332,7 @@ bool o2ib_post_xfer(struct o2ib_xfer *xfer);
 void o2ib_post_noop(struct o2ib_conn *conn);
 
 /* recv.c. */
-unsigned o2ib_poll(struct ul_port *port);
+unsigned o2ib_poll(struct ul_port *base);
 
 /* xfer.c: the life of a transfer. */
 void o2ib_xfer_refill(struct o2ib_conn *conn);
@@ -372,7 +372,7 @@ void o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why);
 void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
 /* Take a connection that is not open its next step; only from a flush. */
 void o2ib_conn_wind_down(struct o2ib_conn *conn);
-bool o2ib_close_port(struct ul_port *port, bool force);
+bool o2ib_close_port(struct ul_port *base, bool force);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);
