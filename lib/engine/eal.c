@@ -260,6 +260,9 @@ run_trial(struct command *command, int report)
 	rte_openlog_stream(stderr);
 	rte_log_set_global_level(RTE_LOG_WARNING);
 	opterr = 1;
+	/* A trial would leave its socket behind. */
+	memmove(command->argv + 2, command->argv + 1, (size_t)command->argc++ * sizeof(char *));
+	command->argv[1] = (char *)"--no-telemetry";
 	parsed = rte_eal_init(command->argc, command->argv);
 	if (parsed < 0)
 		_exit(1);
