@@ -43,27 +43,27 @@ ulnet_config_destroy(struct ulnet_config *config)
 }
 
 int
-ulnet_config_load(const struct ulnet_config_opts *given, struct ulnet_config **loaded)
+ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **loaded)
 {
 	struct ulnet_config *config = NULL;
-	struct ulnet_config_opts opts;
+	struct ulnet_config_opts given;
 	struct ul_host host = {0};
-	int rc = ul_sized_read(&opts, sizeof(opts), given,
+	int rc = ul_sized_read(&given, sizeof(given), opts,
 			       UL_SIZE_THROUGH(struct ulnet_config_opts, settings));
 
-	if (rc != 0 || opts.reserved != 0)
+	if (rc != 0 || given.reserved != 0)
 		return UL_FAIL(rc != 0 ? rc : -EINVAL,
 			       "the configuration options have a wrong size or an unknown field");
-	if (loaded == NULL || opts.files == NULL || opts.files[0] == NULL)
+	if (loaded == NULL || given.files == NULL || given.files[0] == NULL)
 		return UL_FAIL(-EINVAL,
 			       "ulnet_config_load() needs a file and a place for the result");
 	rc = ul_host_read(&host);
 	if (rc == 0)
 		rc = ul_config_create(&host, &config);
-	for (const char *const *file = opts.files; rc == 0 && *file != NULL; file++)
+	for (const char *const *file = given.files; rc == 0 && *file != NULL; file++)
 		rc = ul_config_read_file(config, *file);
 	if (rc == 0)
-		rc = ul_config_settle(config, opts.settings);
+		rc = ul_config_settle(config, given.settings);
 	free(host.at);
 	if (rc == 0)
 		*loaded = config;

@@ -100,7 +100,7 @@ void ul_config_blame(struct ul_place place, const char *format, ...) UL_PRINTF(2
 #define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
 
 /* config.c. @host and the names of files must last until it is settled. */
-int ul_config_create(const struct ul_host *host, struct ulnet_config **config);
+int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
 
 /* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
 int ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size);
@@ -126,7 +126,7 @@ int ul_config_net_name(struct ul_source *source, struct ul_place place, const ch
 int ul_config_check_interface(struct ul_place place, const char *name);
 /* Find or add an entry. @interface may be "" and @addr 0. */
 int ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_t net,
-		     const char *interface, uint32_t addr, struct ul_ni **ni);
+		     const char *interface, uint32_t addr, struct ul_ni **added);
 bool ul_config_has_earlier_rule(const struct ulnet_config *config, uint32_t net, unsigned rule);
 int ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *text);
 int ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range);

@@ -53,6 +53,9 @@ blame_syntax(const char *file, const char *text, const yaml_parser_t *parser)
 		place.line = line_at(text, parser->problem_offset);
 		return UL_BLAME(place, "%s: save the file as UTF-8 text", parser->problem);
 	}
+	if (strstr(parser->problem, "cannot start any token") != NULL)
+		return UL_BLAME(place, "this is not valid YAML: indent with spaces, not tabs, and "
+				       "quote text that starts with @, %% or `");
 	if (parser->context == NULL)
 		return UL_BLAME(place, "this is not valid YAML: %s", parser->problem);
 	return UL_BLAME(place, "this is not valid YAML: %s %s that starts on line %zu",

@@ -34,16 +34,18 @@ clamp_mark(struct ul_layer *layer)
 static struct ul_place
 find_culprit(const struct ul_layer *layer)
 {
-	const char *error = ulnet_last_error(), *first = NULL;
 	struct ul_place place = {0};
+	char error[UL_ERROR_SIZE + 1];
+	const char *first = NULL;
 
+	snprintf(error, sizeof(error), " %s", ulnet_last_error());
 	for (unsigned i = 0; i < layer->count; i++) {
 		char word[64];
 		const char *at;
 
 		snprintf(word, sizeof(word), " %.*s ", (int)strcspn(layer->at[i].text, "="),
 			 layer->at[i].text);
-		at = strncmp(error, word + 1, strlen(word + 1)) == 0 ? error : strstr(error, word);
+		at = strstr(error, word);
 		if (at != NULL && layer->at[i].place.file != NULL &&
 		    (first == NULL || at < first)) {
 			first = at;

@@ -31,7 +31,7 @@ struct ulnet_config_opts {
  * @retval -EINVAL A file or a setting is wrong.
  * @retval -EFBIG  A file is larger than 16 MiB.
  */
-int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **config);
+int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **loaded);
 
 void ulnet_config_destroy(struct ulnet_config *config);
 
