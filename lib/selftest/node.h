@@ -20,7 +20,9 @@
 #define UL_ST_MAX_CONCURRENCY 1024U
 #define UL_ST_MAX_TESTS 4096U    /* of the node, in sessions that are ending too */
 #define UL_ST_MAX_STREAMS 65536U /* likewise */
+#ifndef UL_ST_MAX_CALLS          /* the fuzzer lowers it, to reach it */
 #define UL_ST_MAX_CALLS 16384U   /* requests that one core serves at once */
+#endif
 
 /* A task's operations and exposed buffers. */
 enum ul_st_part {

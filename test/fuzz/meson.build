@@ -49,3 +49,22 @@ foreach target : [
     timeout: 180,
   )
 endforeach
+
+# It brings its own stand-in for the rest of the library.
+fuzz_selftest = executable(
+  'fuzz-selftest',
+  ['selftest.c', selftest_sources],
+  c_args: ['-fsanitize=fuzzer-no-link', '-DUL_ST_MAX_CALLS=8U'],
+  link_args: ['-fsanitize=fuzzer'],
+  include_directories: private_includes,
+)
+test('fuzz-selftest', find_program('run'), args: [fuzz_selftest, '-seed=1', '-runs=1500'], protocol: 'tap', suite: 'fuzz', timeout: 180)
+
+fuzz_config = executable(
+  'fuzz-config',
+  ['config.c', config_sources],
+  c_args: ['-fsanitize=fuzzer-no-link'],
+  link_args: ['-fsanitize=fuzzer'],
+  dependencies: ulnet_private_dep,
+)
+test('fuzz-config', find_program('run'), args: [fuzz_config, '-seed=1', '-runs=10000'], protocol: 'tap', suite: 'fuzz', timeout: 180)

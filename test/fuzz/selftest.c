@@ -229,6 +229,8 @@ lend_message(const struct slot *slot, struct ulnet_event event, uint8_t how)
 	if (event.match_bits == 4)
 		memcpy(msg + 64,
 		       (uint8_t[]){11, [4] = 2, [8] = 2, [12] = 1, 1, 1, [18] = 1, 0, 3, 0, 8}, 23);
+	if (event.match_bits == 11 && event.portal == 50)
+		memcpy(msg + 40, (uint8_t[]){2, [4] = 8, [8] = 3}, 9);
 	if (event.match_bits == 3)
 		msg[56] = 1;
 	for (unsigned edits = next_byte() % 16; edits > 0; edits--) {
