@@ -7,7 +7,7 @@ batches=0
 
 # start_lnet TREE PEER_CREDITS
 start_lnet() {
-	local lnet=$1/lnet net
+	local lnet=$1/lnet
 	# Past libtool's wrappers, and in memory: looking for a library on the host's share is slow.
 	mkdir tools && cp "$lnet"/utils/.libs/{lnetctl,lst} "$lnet"/utils/lnetconfig/.libs/*.so.* tools || return
 	export PATH=/run/tools:$PATH LD_LIBRARY_PATH=/run/tools
@@ -15,15 +15,21 @@ start_lnet() {
 		insmod "$(find "$lnet/klnds" -name ko2iblnd.ko -print -quit)" "peer_credits=$2" &&
 		insmod "$lnet/klnds/socklnd/ksocklnd.ko" "peer_credits=$2" &&
 		lnetctl lnet configure || return
-	for net in o2ib tcp; do
-		lnetctl net add --net $net --if eth0 --skip-mr-route-setup || return
-		lnetctl net show --net $net -v | grep -q "peer_credits: $2$" || return
-	done
-	insmod "$lnet/selftest/lnet_selftest.ko" && lnetctl --version && forget_log
+	credits=$2
+	add_net o2ib && add_net tcp && insmod "$lnet/selftest/lnet_selftest.ko" && lnetctl --version
 }
 
+add_net() {
+	lnetctl net add --net "$1" --if eth0 --skip-mr-route-setup &&
+		says " peer_credits: $credits"$'\n' lnetctl net show --net "$1" -v
+}
+
+# use_net NET: the other net is added anew, since lst can reach its own node by the first NID only.
 use_net() {
+	local other=tcp
+	[[ $1 != tcp ]] || other=o2ib
 	kernel_nid=$KERNEL_IP@$1 node_nid=$NODE_IP@$1
+	lnetctl net del --net $other && add_net $other && forget_log
 }
 
 # answers COUNT COMMAND...: each time it succeeds and lists the node.
@@ -39,7 +45,14 @@ pings() {
 }
 
 discovers() {
-	answers "$1" lnetctl discover --force "$node_nid"
+	answers "$1" lnetctl discover "$node_nid"
+}
+
+# The kernel never clears the push that --force asks for if the peer is not Multi-Rail, and its
+# next PUT to that peer would keep its discovery thread spinning. Deleting the peer clears it.
+forces_discovery() {
+	answers 1 lnetctl discover --force "$node_nid" && lnetctl peer del --prim_nid "$node_nid" &&
+		new_session && end_session
 }
 
 # By force, since ulnet keeps the session of a console that lost power until it times out.

@@ -34,8 +34,10 @@ ulnetctl_ping() {
 
 # probe NET CORES
 probe() {
+	local other=tcp
+	[[ $1 != tcp ]] || other=o2ib
 	timeout "$PATIENCE" /run/build/test/guest/lustre-probe "$2" "$PROBE_IP@$1" "$KERNEL_IP@$1" \
-		"$KERNEL_IP@o2ib" "$KERNEL_IP@tcp"
+		"$KERNEL_IP@$1" "$KERNEL_IP@$other"
 }
 
 echo "Linux $(uname -r)"
