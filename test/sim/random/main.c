@@ -6,11 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "sim/random/run.h"
 
-#define HANG_SECONDS 120 /* of real time, for one seed */
+#define HANG_SECONDS 30 /* of CPU time for one seed, so that a starved process is not blamed */
 
 static const char usage[] =
 	"usage: ulnet-sim [--seed FIRST] [--count N] [--trace] [--twice]\n"
@@ -46,7 +47,10 @@ __ubsan_default_options(void)
 static void
 on_death(int number)
 {
-	(void)number;
+	static const char endless[] = "# FAILED: the seed does not end\n";
+
+	if (number == SIGVTALRM)
+		(void)!write(STDOUT_FILENO, endless, sizeof(endless) - 1);
 	(void)!write(STDOUT_FILENO, verdict, strlen(verdict));
 	_exit(1);
 }
@@ -57,7 +61,7 @@ catch_deaths(void)
 	struct sigaction action;
 
 	signal(SIGABRT, on_death);
-	signal(SIGALRM, on_death);
+	signal(SIGVTALRM, on_death);
 	/* ASan, where it is present, has more to say about these. */
 	if (sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
 		signal(SIGSEGV, on_death);
@@ -73,7 +77,7 @@ run_one(const char *program, uint64_t seed, bool trace, struct tally *tally)
 		 "not ok 1 - seed %" PRIu64 "\n# replay it: %.300s --seed %" PRIu64
 		 " --trace\n1..1\n",
 		 seed, program, seed);
-	alarm(HANG_SECONDS);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
 	return run_seed(seed, trace, tally);
 }
 
@@ -97,7 +101,6 @@ run_all(const char *program, const struct options *options, struct tally *tally)
 			abort();
 		}
 	}
-	alarm(0);
 	free(digests);
 }
 
