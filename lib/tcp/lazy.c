@@ -136,6 +136,17 @@ ask_for_spill(struct tcp_conn *conn, uint32_t length)
 		     make_spill);
 }
 
+/* Those that were visiting other cores when the limit was reached may exceed it. */
+static bool
+has_place(const struct tcp_xfer *xfer)
+{
+	const struct tcp_conn *conn = xfer->conn;
+
+	return !(conn->shedding && is_full(conn)) &&
+	       conn->parked < ul_tcp_tunables(conn->port)->lazy_limit + UL_TCP_MAX_BUSY &&
+	       (xfer->whole || conn->view->set->spilled + xfer->rx.hdr.length <= PEER_BYTES);
+}
+
 bool
 ul_tcp_park(struct ul_rx *rx)
 {
@@ -146,7 +157,7 @@ ul_tcp_park(struct ul_rx *rx)
 	xfer->refused = true; /* unless it matches in the end */
 	if (conn->view->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
-	if ((conn->shedding && is_full(conn)) || (!xfer->whole && set->spilled >= PEER_BYTES)) {
+	if (!has_place(xfer)) {
 		UL_TCP_COUNT(conn->port, lazy_refused, 1);
 		UL_TCP_LOG(conn->port, ULNET_LOG_WARNING,
 			   "a PUT from %s cannot wait on portal %u: expose more buffers or raise "
