@@ -18,7 +18,7 @@ done
 check "nobody listening" refuses "$SERVER" $perf --nid "$CLIENT" --connect "$SERVER" --test put
 
 start perf prlimit --memlock=unlimited "${nobody[@]}" $perf -l 1 -- --listen "$SERVER" --port 9870
-check "an ordinary user serves on a high port" verified -l 0 -- --port 9870 --size 65536
+check "an ordinary user serves on a high port" verified --port 9870 --size 65536
 # shellcheck disable=SC2154
 check "a NID that is taken" refuses "owned by process ${pids[perf]}:" $perf --listen "$SERVER"
 check "that server stops cleanly" stop perf

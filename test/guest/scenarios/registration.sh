@@ -7,9 +7,9 @@ for registration in fastreg cached once global; do
 	for memory in pool user; do
 		for frags in 1 257; do
 			check "$registration, $memory memory, $frags pieces" \
-				verified -l 0 -- "${mode[@]}" --size 131072 --memory "$memory" --frags "$frags"
+				verified "${mode[@]}" --size 131072 --memory "$memory" --frags "$frags"
 		done
 	done
-	check "$registration, protection information" verified -l 0 -- "${mode[@]}" --size 65536 --pi
+	check "$registration, protection information" verified "${mode[@]}" --size 65536 --pi
 	check "the $registration server stops cleanly" stop perf
 done
