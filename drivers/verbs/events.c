@@ -79,7 +79,7 @@ ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries
 		cq->channel = ibv_create_comp_channel(dev->context);
 	if (cq->channel != NULL)
 		cq->cq = ibv_create_cq(dev->context, (int)entries, cq, cq->channel, 0);
-	if (cq->cq == NULL) {
+	if (cq->channel == NULL || cq->cq == NULL) {
 		rc = ul_rdma_pin_failed(dev, "a completion queue", (uint64_t)entries * 64);
 		goto fini;
 	}

@@ -83,9 +83,9 @@ struct ul_rdma_window {
 static inline int
 ul_rdma_errno(void)
 {
-	int error = errno;
+	int rc = -errno;
 
-	return error > 0 ? -error : -EIO;
+	return rc < 0 ? rc : -EIO;
 }
 
 /* address.c. Addresses are in host byte order. */

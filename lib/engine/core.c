@@ -72,20 +72,20 @@ ul_core_adopt(struct ulnet_core *core)
 }
 
 int
-ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **attached)
+ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **core)
 {
-	struct ulnet_core *core;
+	struct ulnet_core *taken;
 
-	if (engine == NULL || attached == NULL || index >= engine->core_count)
+	if (engine == NULL || core == NULL || index >= engine->core_count)
 		return -EINVAL;
-	core = engine->cores[index];
-	if (ul_core_take(core) != 0)
+	taken = engine->cores[index];
+	if (ul_core_take(taken) != 0)
 		return -EBUSY;
-	core->refusing = false;
-	core->closing = false;
-	ul_core_adopt(core);
-	core->state = UL_CORE_ATTACHED;
-	*attached = core;
+	taken->refusing = false;
+	taken->closing = false;
+	ul_core_adopt(taken);
+	taken->state = UL_CORE_ATTACHED;
+	*core = taken;
 	return 0;
 }
 

@@ -146,23 +146,23 @@ ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env
 }
 
 int
-ulnet_engine_create(const struct ulnet_engine_opts *given, struct ulnet_engine **engine)
+ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **engine)
 {
-	struct ulnet_engine_opts opts;
+	struct ulnet_engine_opts known;
 	struct ul_env env;
-	int rc = read_opts(&opts, given);
+	int rc = read_opts(&known, opts);
 
 	if (rc == 0 && engine == NULL)
 		rc = UL_FAIL(-EINVAL, "ulnet_engine_create() needs a place for the engine");
 	if (rc == 0)
-		rc = opts.flags & ULNET_ENGINE_TELEMETRY
-			     ? ul_eal_start_with_telemetry(opts.eal_args)
-			     : ul_eal_start(opts.eal_args);
+		rc = known.flags & ULNET_ENGINE_TELEMETRY
+			     ? ul_eal_start_with_telemetry(known.eal_args)
+			     : ul_eal_start(known.eal_args);
 	if (rc != 0)
 		return rc;
 	ul_env_native(&env);
-	rc = ul_engine_create(given, &env, engine);
-	if (rc != 0 || !(opts.flags & ULNET_ENGINE_TELEMETRY))
+	rc = ul_engine_create(opts, &env, engine);
+	if (rc != 0 || !(known.flags & ULNET_ENGINE_TELEMETRY))
 		return rc;
 	rc = ul_telemetry_attach(*engine);
 	if (rc != 0)

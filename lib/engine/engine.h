@@ -126,8 +126,8 @@ ul_net_share(const struct ulnet_net *net, uint32_t total, uint32_t floor)
  * The steps behind the blocking public calls, for a stepped engine. Its data cores step through
  * ulnet_poll(), and opts->cores says how many there are.
  */
-int ul_engine_create(const struct ulnet_engine_opts *opts, const struct ul_env *env,
-		     struct ulnet_engine **engine);
+int ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env,
+		     struct ulnet_engine **created);
 unsigned ul_control_step(struct ulnet_engine *engine);
 unsigned ul_slow_step(struct ulnet_engine *engine);
 

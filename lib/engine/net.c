@@ -202,27 +202,27 @@ link_for(unsigned type)
 }
 
 int
-ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *given,
+ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	      struct ulnet_net **net)
 {
-	struct ulnet_net_opts opts;
+	struct ulnet_net_opts known;
 	const struct ul_link *link;
 	unsigned taken = 0;
-	int rc = read_opts(&opts, given);
+	int rc = read_opts(&known, opts);
 
 	if (rc != 0)
 		return rc;
 	if (engine == NULL)
 		return UL_FAIL(-EINVAL, "ulnet_net_add() needs an engine");
-	link = link_for(opts.nid.type);
+	link = link_for(known.nid.type);
 	if (link == NULL)
 		return UL_FAIL(-EPROTONOSUPPORT,
 			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
-			       UL_NID_TEXT(ul_nid_pack(&opts.nid)));
+			       UL_NID_TEXT(ul_nid_pack(&known.nid)));
 	while (taken < engine->core_count && ul_core_take(engine->cores[taken]) == 0)
 		taken++;
 	if (taken == engine->core_count)
-		rc = add_net(engine, link, ul_nid_pack(&opts.nid), &opts, net);
+		rc = add_net(engine, link, ul_nid_pack(&known.nid), &known, net);
 	else
 		rc = UL_FAIL(-EBUSY, "data core %u is attached: add nets before attaching", taken);
 	while (taken > 0)

@@ -43,22 +43,22 @@ describe(struct ul_entry *entry, const struct ulnet_exposure *args)
 }
 
 int
-ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *args, ulnet_handle_t *handle)
+ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure, ulnet_handle_t *handle)
 {
 	struct ulnet_exposure copy;
 	struct ul_lnet_core *lnet;
 	struct ul_entry *entry;
 	int rc = 0;
 
-	if (core == NULL || args == NULL)
+	if (core == NULL || exposure == NULL)
 		return -EINVAL;
-	if (UL_UNLIKELY(args->size != sizeof(*args))) {
-		rc = ul_sized_read(&copy, sizeof(copy), args,
+	if (UL_UNLIKELY(exposure->size != sizeof(*exposure))) {
+		rc = ul_sized_read(&copy, sizeof(copy), exposure,
 				   UL_SIZE_THROUGH(struct ulnet_exposure, reserved));
-		args = &copy;
+		exposure = &copy;
 	}
 	if (rc == 0)
-		rc = check(args);
+		rc = check(exposure);
 	if (rc != 0)
 		return rc;
 	if (core->refusing)
@@ -67,20 +67,20 @@ ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *args, ulnet_h
 	entry = lnet->exposed < core->engine->max_exposed ? ul_pool_get(lnet->entries) : NULL;
 	if (entry == NULL)
 		return -EAGAIN;
-	describe(entry, args);
+	describe(entry, exposure);
 	rc = ul_match_insert(lnet, entry);
 	if (rc != 0) {
 		ul_pool_put(lnet->entries, entry);
 		return rc;
 	}
 	lnet->exposed++;
-	ul_md_open(&entry->md, core, UL_ENTRY_POOL, &args->buf, args->fn, args->arg);
+	ul_md_open(&entry->md, core, UL_ENTRY_POOL, &exposure->buf, exposure->fn, exposure->arg);
 	entry->md.event = ULNET_EVENT_UNLINK;
 	entry->md.expecting = true;
-	if (args->timeout_ms != 0)
-		ul_timer_start(&core->exec.timers, &entry->md.deadline, args->timeout_ms);
+	if (exposure->timeout_ms != 0)
+		ul_timer_start(&core->exec.timers, &entry->md.deadline, exposure->timeout_ms);
 	if (handle != NULL)
 		*handle = entry->md.handle;
-	ul_portal_gained(core, args->portal);
+	ul_portal_gained(core, exposure->portal);
 	return 0;
 }

@@ -155,13 +155,13 @@ enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
 void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);
 
 /* defer.c. A buffer has been exposed on a portal of this core. */
-void ul_portal_gained(struct ulnet_core *core, unsigned portal);
+void ul_portal_gained(struct ulnet_core *core, unsigned index);
 unsigned ul_portals_retry(struct ulnet_core *core);
 
 /* ping.c. */
 #define UL_PING_BITS (UINT64_C(1) << 63)
 #define UL_PING_SINK 3960
-uint32_t ul_ping_write(const struct ulnet_net *net, uint8_t *reply);
+uint32_t ul_ping_write(const struct ulnet_net *asked, uint8_t *reply);
 void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void *arg);
 
 #endif

@@ -49,7 +49,7 @@ void o2ib_device_put(struct o2ib_device *device);
 
 /* cq.c. Set aside @entries in one of the port's completion queues, adding one if need be. */
 int o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_port *port, uint32_t entries,
-		    struct o2ib_cq **cq);
+		    struct o2ib_cq **found);
 void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries);
 
 /* life.c. A new connection on the device in use; NULL at a limit or without memory. */

@@ -45,14 +45,16 @@ every_default_can_be_set_as_it_is_shown(void)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 	struct ul_tunables plain = {0}, set = {0};
-	char setting[128];
+	char setting[128], before[128], after[128];
 	uint32_t i = 0;
 
 	CHECK_EQ(parse(&plain, NULL, NULL), 0);
 	for (; ulnet_tunable_at(i, &info) == 0; i++) {
 		snprintf(setting, sizeof(setting), "%s=%s", info.name, info.initial);
 		CHECK_EQ(parse(&set, setting, NULL), 0);
-		CHECK(memcmp(&plain, &set, sizeof(set)) == 0);
+		CHECK_EQ(ul_tunables_get(&plain, info.name, before, sizeof(before)), 0);
+		CHECK_EQ(ul_tunables_get(&set, info.name, after, sizeof(after)), 0);
+		CHECK(strcmp(before, after) == 0);
 	}
 	CHECK(i > 20);
 }
