@@ -33,10 +33,3 @@ foreach name, program : {
     timeout: 120,
   )
 endforeach
-
-benchmark(
-  'mem',
-  executable('bench', 'bench.c', link_with: mem_rig, link_args: '-Wl,--wrap=ul_shm_mr_reg', dependencies: test_dep),
-  protocol: 'tap',
-  timeout: 120,
-)

@@ -74,7 +74,7 @@ pair_poll(void)
 	if (ulnet_poll(sender.core) + ulnet_poll(receiver.core) != 0)
 		return;
 	if (time(NULL) > give_up_at)
-		CHECK(!"the wait ends");
+		test_abort("the wait ends", __FILE__, __LINE__);
 	sched_yield();
 }
 

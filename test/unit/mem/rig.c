@@ -177,7 +177,7 @@ rig_settle(void)
 {
 	for (unsigned round = 0, work = 1; work != 0; round++) {
 		if (round == 100000)
-			CHECK(!"the executors come to rest");
+			test_abort("the executors come to rest", __FILE__, __LINE__);
 		work = rig.slow_frozen ? 0 : rig_step(&rig.engine->slow);
 		work += rig.control_frozen ? 0 : rig_step(&rig.engine->control);
 		for (unsigned i = 0; i < RIG_CORES; i++)
