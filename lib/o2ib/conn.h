@@ -183,6 +183,7 @@ struct o2ib_conn {
 	uint32_t attempts;
 	uint16_t offered_depth, features;
 	bool dialled, hangup_sent;
+	bool counted;  /* among the peer's open connections */
 	bool relieved; /* an accepted connection has been sent to this dial's core */
 	int last_error;
 };

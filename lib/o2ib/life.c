@@ -181,6 +181,7 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 	peer->is_ulnet = conn->extended;
 	O2IB_CONTROL_COUNT(net, conns, 1);
 	O2IB_CONTROL_COUNT(net, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
+	conn->counted = true;
 	ul_peer_connected(peer);
 	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_handed);
 	o2ib_dial_answer(conn->dial, 0);
@@ -228,6 +229,15 @@ o2ib_conn_interrupt(struct o2ib_conn *conn, int status)
 	}
 }
 
+static void
+uncount(struct o2ib_conn *conn, int status)
+{
+	if (conn->counted)
+		ul_peer_disconnected(conn->peer, status);
+	conn->counted = false;
+}
+
+/* The old incarnation is down at once, so that the application hears of it before the new one. */
 void
 o2ib_peer_seen(struct ul_peer *peer, uint64_t incarnation)
 {
@@ -237,11 +247,11 @@ o2ib_peer_seen(struct ul_peer *peer, uint64_t incarnation)
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
-		if (conn->life == O2IB_LIFE_HANDED && !conn->hangup_sent &&
-		    conn->format.peer_incarnation != incarnation) {
-			o2ib_conn_interrupt(conn, -ECONNRESET);
-			restarted = true;
-		}
+		if (conn->life != O2IB_LIFE_HANDED || conn->format.peer_incarnation == incarnation)
+			continue;
+		restarted |= !conn->hangup_sent;
+		o2ib_conn_interrupt(conn, -ECONNRESET);
+		uncount(conn, -ECONNRESET);
 	}
 	O2IB_CONTROL_COUNT(peer->net, peer_restarts, restarted);
 }
@@ -255,7 +265,7 @@ o2ib_conn_kill(struct ul_call *call)
 	o2ib_conn_drop_qp(conn);
 	conn->port->load--;
 	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), conns, -1);
-	ul_peer_disconnected(conn->peer, conn->error);
+	uncount(conn, conn->error);
 	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_killed);
 }
 

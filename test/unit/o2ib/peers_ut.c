@@ -188,6 +188,34 @@ the_callback_follows_the_first_and_the_last_connection(void)
 	rig_end();
 }
 
+/* Even if the new connection is there before a core has let go of the old one. */
+static void
+the_callback_reports_a_restart_as_down_and_up(void)
+{
+	for (unsigned run = 0; run < 4; run++) {
+		static struct changes changes;
+		struct sim_node *node, *peer;
+
+		rig_begin(run);
+		changes = (struct changes){0};
+		node = add_node_with("", (struct sim_node_config){.cores = 2,
+								  .peer_fn = on_change,
+								  .peer_arg = &changes});
+		peer = add_node("");
+		CHECK_EQ(outcome(PING(node, peer)), 0);
+		node->execs[0].frozen = true;
+		sim_node_crash(peer, run & 1 ? SIM_CRASH_HOST : SIM_CRASH_PROCESS);
+		restart_node(peer);
+		CHECK_EQ(outcome(run & 2 ? PING(peer, node) : PING_WITH(node, peer, .core = 1)), 0);
+		CHECK(changes.downs == 1 && changes.ups == 2);
+		CHECK_EQ(peer_info(node, peer).last_error, -ECONNRESET);
+		node->execs[0].frozen = false;
+		AWAIT(sim_counter(node, "conns") == 1, 100);
+		CHECK(changes.downs == 1 && peer_info(node, peer).connections == 1);
+		rig_end();
+	}
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(l4_a_peer_that_restarts_at_once_is_served),
 	TEST_CASE(l4_a_restart_that_we_meet_by_sending_costs_one_operation),
@@ -195,6 +223,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(an_answer_to_our_own_earlier_life_is_dropped),
 	TEST_CASE(only_configured_peers_stay_in_the_table),
 	TEST_CASE(the_callback_follows_the_first_and_the_last_connection),
+	TEST_CASE(the_callback_reports_a_restart_as_down_and_up),
 };
 
 GROUP(peers, cases);
