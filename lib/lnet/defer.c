@@ -133,10 +133,13 @@ on_return(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 
-	if (rx->verdict == UL_RX_LATER)
+	if (rx->verdict == UL_RX_LATER) {
 		missed(rx);
-	else
-		conclude(rx, rx->verdict);
+		return;
+	}
+	if (rx->status == -EPROTO)
+		ul_rx_blame(rx);
+	conclude(rx, rx->verdict);
 }
 
 static void on_visit(struct ul_call *call);

@@ -6,7 +6,8 @@
  * message they answer (struct ul_rx), and leave by the connection it came on.
  *
  * Only ul_lnet_receive() and ul_lnet_defer() can run an application's callback, which may call the
- * link's send. No other call here comes back into the link before it returns.
+ * link's send; the first may also call its violated. No other call here comes back into the link
+ * before it returns.
  */
 #ifndef UL_LNET_LINK_H
 #define UL_LNET_LINK_H
@@ -120,6 +121,11 @@ struct ul_link {
 	/* Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. */
 	bool (*park)(struct ul_rx *rx);
 	void (*resume)(struct ul_rx *rx, enum ul_verdict verdict);
+	/*
+	 * No correct peer sends this message: close its connection, log "it sent @what" and count
+	 * it. The verdict UL_RX_DONE follows. Optional.
+	 */
+	void (*violated)(struct ul_rx *rx, const char *what);
 };
 
 extern const struct ul_link ul_loopback_link;

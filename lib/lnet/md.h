@@ -154,6 +154,9 @@ void ul_rx_abort(struct ul_rx *rx, int status);
 enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
 void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);
 
+/* Tell the link of an overlong answer, whose status is -EPROTO. Thread: the core it arrived on. */
+void ul_rx_blame(struct ul_rx *rx);
+
 /* defer.c. A buffer has been exposed on a portal of this core. */
 void ul_portal_gained(struct ulnet_core *core, unsigned index);
 unsigned ul_portals_retry(struct ulnet_core *core);

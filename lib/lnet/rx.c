@@ -20,6 +20,16 @@ drop(struct ulnet_core *core, struct ul_rx *rx)
 	return UL_RX_DONE;
 }
 
+/* The peer keeps its connection: an initiator cannot know how long the buffer is. */
+static UL_COLD void
+complain_of_offset(struct ulnet_core *core, const struct ul_rx *rx)
+{
+	ul_log_limited(&core->exec.log_limit, core->exec.now, ULNET_LOG_WARNING,
+		       "dropped a request from %s: offset %u is past the end of its buffer on "
+		       "portal %u",
+		       UL_NID_TEXT(rx->from), rx->hdr.offset, rx->hdr.portal);
+}
+
 /* Keep @md, which may be NULL, while the link moves the data. */
 static enum ul_verdict
 hold(struct ulnet_core *core, struct ul_rx *rx, struct ul_md *md, const struct ulnet_buf *buf)
@@ -60,8 +70,10 @@ claim(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx, uint32_
 	uint32_t room = entry->length - offset;
 	bool spent = false;
 
-	if (UL_UNLIKELY(offset > entry->length))
+	if (UL_UNLIKELY(offset > entry->length)) {
+		complain_of_offset(core, rx);
 		return false;
+	}
 	if (entry->max_size != 0)
 		room = UL_MIN(room, entry->max_size);
 	if (UL_UNLIKELY(length > room)) {
@@ -131,8 +143,12 @@ examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 {
 	uint32_t length = ul_ping_write(rx->port->net, rx->room);
 
-	if (rx->hdr.match_bits != UL_PING_BITS || rx->hdr.offset > length)
+	if (rx->hdr.match_bits != UL_PING_BITS)
 		return drop(core, rx);
+	if (rx->hdr.offset > length) {
+		complain_of_offset(core, rx);
+		return drop(core, rx);
+	}
 	rx->matched = true;
 	rx->offset = rx->hdr.offset;
 	rx->length = UL_MIN(rx->hdr.wanted, length - rx->offset);
@@ -170,6 +186,13 @@ find_op(const struct ulnet_core *core, const struct ul_rx *rx)
 	return op;
 }
 
+void
+ul_rx_blame(struct ul_rx *rx)
+{
+	if (rx->port->link->violated != NULL)
+		rx->port->link->violated(rx, "an answer that is longer than its operation");
+}
+
 static UL_NOINLINE enum ul_verdict
 examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 {
@@ -189,8 +212,11 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 	rx->matched = true;
 	rx->offset = 0;
 	rx->length = ack ? hdr->wanted : hdr->length;
-	if (rx->length > op->length)
-		status = -EPROTO;
+	if (UL_UNLIKELY(rx->length > op->length)) {
+		rx->status = status = -EPROTO;
+		if (core == rx->port->core)
+			ul_rx_blame(rx);
+	}
 	if (status == 0 && !ack && rx->length != 0) {
 		if (rx->payload == NULL) {
 			ul_tx_answered(&op->tx, 0, rx->length);

@@ -81,6 +81,15 @@ abort_rx(struct ul_rx *rx, int status)
 	o2ib_xfer_abort(UL_CONTAINER(rx, struct o2ib_xfer, rx), status);
 }
 
+static void
+violated(struct ul_rx *rx, const char *what)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(rx, struct o2ib_xfer, rx)->conn;
+
+	if (o2ib_is_live(conn))
+		o2ib_conn_violated(conn, what);
+}
+
 const struct ul_link ul_o2ib_link = {
 	.net_size = sizeof(struct o2ib_net),
 	.port_size = sizeof(struct o2ib_port),
@@ -99,4 +108,5 @@ const struct ul_link ul_o2ib_link = {
 	.abort_rx = abort_rx,
 	.park = o2ib_park,
 	.resume = o2ib_xfer_resume,
+	.violated = violated,
 };

@@ -211,6 +211,8 @@ an_offset_past_the_end_reaches_nothing(void)
 	}
 	CHECK(cutting->events == 0 && received(cutting, NULL, 0));
 	CHECK_COUNTER(scene.node, "drop_count", 4 * UL_COUNT(offsets));
+	CHECK(world->warnings == 10 && !link_is_closed(scene.link));
+	CHECK_LOGGED("past the end");
 	rig_end();
 }
 
@@ -245,19 +247,17 @@ an_answer_that_is_not_awaited_from_that_peer_is_dropped(void)
 	rig_end();
 }
 
-static void
-a_reply_longer_than_its_sink_fails_that_get(void)
+static struct lnet
+long_reply(void)
 {
-	for (int bulk = 0; bulk <= 1; bulk++) {
-		struct lnet reply;
+	return LNET(REPLY, .handle = HANDLE_OF(&scene.small_get), .payload_length = 101);
+}
 
-		set_scene();
-		reply = LNET(REPLY, .handle = HANDLE_OF(&scene.small_get), .payload_length = 101);
-		link_send(scene.link, bulk ? make_put_req(scene.way, reply, 1)
-					   : make_immediate(scene.way, reply, some_bytes()));
-		CHECK(outcome(scene.ops[2]) == -EPROTO && received(scene.ops[2], NULL, 0));
-		rig_end();
-	}
+static void
+a_reply_longer_than_its_sink(void)
+{
+	VIOLATION(make_immediate(scene.way, long_reply(), some_bytes()), "longer");
+	VIOLATION(make_put_req(scene.way, long_reply(), 1), "longer");
 }
 
 static void
@@ -388,7 +388,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(what_the_kernel_takes_on_trust),
 	TEST_CASE(an_offset_past_the_end_reaches_nothing),
 	TEST_CASE(an_answer_that_is_not_awaited_from_that_peer_is_dropped),
-	TEST_CASE(a_reply_longer_than_its_sink_fails_that_get),
+	TEST_CASE(a_reply_longer_than_its_sink),
 	TEST_CASE(a_write_outside_the_offer_or_after_it_ends_the_connection),
 	TEST_CASE(violations_are_logged_ten_times_in_ten_seconds),
 	TEST_CASE(a_gap_or_a_repeat_in_sequence_numbers),

@@ -48,6 +48,25 @@ an_ack(void)
 }
 
 static void
+an_ack_for_more_than_was_put_closes_the_connection_it_came_on(void)
+{
+	struct packet sent;
+	struct loan *put;
+
+	begin();
+	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
+	sent = link_next(own, IMMEDIATE);
+	link_send(other,
+		  make_immediate(&other->out, LNET(ACK, .handle = HANDLE_OF(&sent), .length = 101),
+				 NULL));
+	CHECK_EQ(outcome(put), -EPROTO);
+	AWAIT(link_is_closed(other), 10);
+	CHECK(!link_is_closed(own) && world->warnings == 1);
+	CHECK_EQ(on_core(1, "protocol_errors"), 1);
+	rig_end();
+}
+
+static void
 a_reply_of_either_kind(void)
 {
 	begin();
@@ -181,6 +200,7 @@ floods_between_many_cores(void)
 
 static const struct test_case cases[] = {
 	TEST_CASE(an_ack),
+	TEST_CASE(an_ack_for_more_than_was_put_closes_the_connection_it_came_on),
 	TEST_CASE(a_reply_of_either_kind),
 	TEST_CASE(a_put_of_either_kind),
 	TEST_CASE(a_get_of_each_kind),
