@@ -28,6 +28,12 @@ is_lazy(const struct ulnet_engine *engine, unsigned portal)
 	return engine->lnet->lazy_portals >> portal & 1;
 }
 
+uint64_t
+ul_lnet_lazy_portals(const struct ul_rx *rx)
+{
+	return home_of(rx)->engine->lnet->lazy_portals;
+}
+
 static void
 count_waiting(struct ul_rx *rx, bool more)
 {

@@ -91,6 +91,9 @@ void ul_lnet_moved(struct ul_rx *rx, int status);
 /* Do not let a deferred message wait for a buffer any longer. */
 void ul_lnet_evict(struct ul_rx *rx);
 
+/* The portals, a bit each, on which a PUT like this one could wait. */
+uint64_t ul_lnet_lazy_portals(const struct ul_rx *rx);
+
 struct ul_link {
 	size_t net_size;  /* of net->link_state */
 	size_t port_size; /* of a structure that begins with struct ul_port */

@@ -171,6 +171,7 @@ o2ib_conn_handed(struct ul_call *call)
 	conn->note.timeout_ms = o2ib_tunables(conn)->timeout;
 	conn->note_due = conn->extended && conn->dialled; /* the CONNREQ had no room for it */
 	ul_timer_init(&conn->end_timer, end_timer_fired);
+	ul_timer_init(&conn->pause_timer, o2ib_pause_timer_fired);
 	ul_list_init(&conn->tick.link);
 	o2ib_xfer_refill(conn);
 	o2ib_watch_start(conn);
@@ -226,6 +227,7 @@ leave_device(struct o2ib_conn *conn)
 		ul_list_remove(&conn->cq->poll_link);
 	ul_timer_stop(&conn->tick);
 	ul_timer_stop(&conn->end_timer);
+	ul_timer_stop(&conn->pause_timer);
 	ul_list_remove(&conn->credit_waiter);
 	ul_list_remove(&conn->buf_waiter.link);
 	stop_requests(conn);

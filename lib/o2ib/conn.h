@@ -140,9 +140,10 @@ struct o2ib_conn {
 	struct ul_list sent_bufs; /* of struct ul_msgbuf */
 	bool small_turn;          /* between small and costly */
 	uint32_t reserved;
-	uint32_t rx_used, rx_hold;
+	uint32_t rx_used, rx_hold, deferred_hold;
 	uint32_t own_used, own_unsent;
 	uint32_t mapped;
+	uint32_t deferred;                /* looking for a buffer on other cores, or parked */
 	uint32_t parked, parked_requests; /* all, and the PUT_REQs among them */
 	uint32_t parked_on[ULNET_PORTALS];
 	struct ul_pool_waiter buf_waiter;
@@ -154,7 +155,7 @@ struct o2ib_conn {
 	uint32_t serial;
 
 	struct o2ib_note note, peer_note;
-	struct ul_timer tick, end_timer;
+	struct ul_timer tick, end_timer, pause_timer;
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
 	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms;
@@ -360,7 +361,7 @@ void o2ib_xfer_lost(struct o2ib_xfer *xfer);
 /* lazy.c: limits on what waits for a buffer. */
 bool o2ib_park(struct ul_rx *rx);
 void o2ib_unpark(struct o2ib_xfer *xfer);
-void o2ib_resume_portals(struct o2ib_conn *conn);
+void o2ib_pause_timer_fired(struct ul_timer *timer);
 void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
 
 /* conn.c: a connection's life on its core. */

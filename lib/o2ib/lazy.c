@@ -6,11 +6,21 @@
  */
 #include "o2ib/conn.h"
 
+/* A portal that is paused with nothing waiting on it is tried again after this long. */
+#define EMPTY_PAUSE_MS 100
+
 static uint32_t
 request_limit(const struct o2ib_conn *conn)
 {
 	return UL_MIN(conn->depth - conn->mark,
 		      conn->extended ? O2IB_PARKED_REQUESTS : conn->depth);
+}
+
+/* Each flooded portal can add a queue's worth, which must not reach rx_hold and stop all else. */
+static bool
+is_crowded(const struct o2ib_conn *conn)
+{
+	return conn->parked + conn->depth + O2IB_ANSWER_BACKLOG / 2 >= conn->rx_hold;
 }
 
 static void
@@ -57,11 +67,14 @@ o2ib_park(struct ul_rx *rx)
 		if (!conn->extended)
 			return refuse(xfer);
 		set_paused(conn, with_portal);
+		if (conn->parked_on[rx->hdr.portal] == 0 && !ul_timer_running(&conn->pause_timer))
+			ul_timer_start(&o2ib_exec(conn)->timers, &conn->pause_timer,
+				       EMPTY_PAUSE_MS);
 		xfer->status = -EAGAIN;
 		rx->resent = true;
 		return false;
 	}
-	/* What a ulnet peer has sent before it hears of the pause is kept. rx_hold bounds that. */
+	/* What a ulnet peer has sent before it hears of the pause is kept. */
 	if (conn->parked >= limit && !conn->extended)
 		return refuse(xfer);
 	xfer->parked = true;
@@ -69,16 +82,18 @@ o2ib_park(struct ul_rx *rx)
 	conn->parked_requests += request;
 	conn->parked_on[rx->hdr.portal]++;
 	if (++conn->parked >= limit)
-		set_paused(conn, with_portal);
+		set_paused(conn, with_portal | (is_crowded(conn) ? ul_lnet_lazy_portals(rx) : 0));
 	o2ib_touch(conn);
 	return true;
 }
 
-void
-o2ib_resume_portals(struct o2ib_conn *conn)
+static void
+resume_portals(struct o2ib_conn *conn)
 {
 	uint64_t paused = conn->note.paused;
 
+	if (is_crowded(conn))
+		return;
 	if (conn->parked <= o2ib_tunables(conn)->lazy_limit / 2 &&
 	    conn->parked_requests <= request_limit(conn) / 2)
 		paused = 0;
@@ -86,6 +101,12 @@ o2ib_resume_portals(struct o2ib_conn *conn)
 		if (conn->parked_on[__builtin_ctzll(bits)] == 0)
 			paused &= ~(bits & -bits);
 	set_paused(conn, paused);
+}
+
+void
+o2ib_pause_timer_fired(struct ul_timer *timer)
+{
+	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, pause_timer));
 }
 
 void
@@ -98,7 +119,7 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 	conn->parked_requests -= xfer->owes != 0;
 	conn->parked_on[xfer->rx.hdr.portal]--;
 	if (conn->note.paused != 0)
-		o2ib_resume_portals(conn);
+		resume_portals(conn);
 }
 
 /* An immediate PUT has its data with it, so it can go on waiting after its connection has closed.

@@ -120,6 +120,7 @@ size_up(struct o2ib_conn *conn)
 	uint32_t scale = tunables->peer_credits != 0 ? tunables->peer_credits : UL_KERNEL_DEPTH;
 
 	conn->mark = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
+	conn->deferred_hold = tunables->lazy_limit + depth;
 	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
 	/* What the credits outstanding can add, our own requests, and one to decode into. */
 	conn->xfer_count = conn->rx_hold + depth + 2 * depth + 1;

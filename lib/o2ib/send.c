@@ -149,11 +149,21 @@ post_costly(struct o2ib_conn *conn)
 	return post_first(&conn->costly) || post_next_small(conn);
 }
 
-/* Withholding credits is what stops a peer that leaves our answers waiting. */
+/*
+ * Withholding credits is what stops a peer that leaves our answers waiting. It also stops one whose
+ * PUTs pile up at another core, and could all come back to park before a pause has been sent.
+ */
+static UL_COLD bool
+withholds(const struct o2ib_conn *conn)
+{
+	return conn->rx_used >= conn->rx_hold ||
+	       (conn->deferred >= conn->deferred_hold && conn->deferred != conn->parked);
+}
+
 static void
 owe_earned(struct o2ib_conn *conn)
 {
-	if (UL_LIKELY(conn->rx_used < conn->rx_hold)) {
+	if (UL_LIKELY(conn->rx_used < conn->deferred_hold) || !withholds(conn)) {
 		conn->owed += conn->earned;
 		conn->earned = 0;
 	}

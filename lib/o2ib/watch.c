@@ -82,8 +82,6 @@ tick(struct ul_timer *timer)
 		return;
 	}
 	keep_alive(conn);
-	if (conn->note.paused != 0)
-		o2ib_resume_portals(conn);
 	ul_timer_start(&o2ib_exec(conn)->timers, timer, conn->tick_ms);
 }
 

@@ -341,6 +341,8 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 		if (xfer->parked)
 			o2ib_unpark(xfer);
 		xfer->deferred = false;
+		xfer->conn->deferred--;
+		o2ib_touch(xfer->conn); /* credits may have been withheld for it */
 	}
 	xfer->in_lnet = false;
 	if (verdict == UL_RX_MOVE)
@@ -372,6 +374,7 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
 	}
 	xfer->in_lnet = true;
 	xfer->deferred = true;
+	conn->deferred++;
 	ul_lnet_defer(rx);
 }
 

@@ -103,6 +103,89 @@ parked_puts_leave_the_nets_credits_to_other_transfers(void)
 	rig_end();
 }
 
+/* Start @count small PUTs to @portal, let them run, and return how many wait at @to in all. */
+static uint64_t
+pile_up(struct sim_node *from, struct sim_node *to, uint32_t portal, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		PUT(from, to, .portal = portal, .length = 8);
+	sim_run_for(world, 20);
+	return sim_counter(to, "parked");
+}
+
+/* Then everything that waited, here or there, must still arrive. */
+static void
+check_passage_and_drain(struct sim_node *a, struct sim_node *b, uint32_t portals, unsigned each)
+{
+	struct loan *sinks[ULNET_PORTALS];
+
+	flood_both_ways(a, b, 40, (struct terms){.length = BULK, .timeout_ms = 500});
+	for (uint32_t i = 0; i < portals; i++)
+		sinks[i] = EXPOSE(b, .portal = LAZY_PORTAL + i, .length = 8, .flags = OPEN);
+	for (uint32_t i = 0; i < portals; i++)
+		AWAIT(sinks[i]->events == each, 500);
+	CHECK_COUNTER(b, "drop_count", 0);
+	check_at_rest(a, b);
+	rig_end();
+}
+
+/* They have not parked yet, so nothing has told the peer to pause. */
+static void
+puts_that_pile_up_at_a_slow_core_block_nothing(void)
+{
+	struct sim_node *a, *b;
+
+	rig_begin(1);
+	a = add_node("peer_credits=8");
+	b = add_node_with("lazy_limit=8", (struct sim_node_config){.cores = 2});
+	EXPOSE(b, .portal = LAZY_PORTAL, .bits = 1, .length = 8, .flags = OPEN, .core = 1);
+	b->execs[1].frozen = true;
+	CHECK_EQ(pile_up(a, b, LAZY_PORTAL, COUNT), 0);
+	b->execs[1].frozen = false;
+	sim_run_for(world, 20);
+	CHECK(sim_counter(b, "parked") >= 8);
+	check_passage_and_drain(a, b, 1, COUNT);
+}
+
+/* Each takes a queue's worth before its pause arrives. */
+static void
+many_flooded_portals_block_nothing(void)
+{
+	struct sim_node *a, *b;
+
+	rig_begin(1);
+	a = add_node("");
+	b = add_node("");
+	for (uint32_t i = 0; i < 10; i++)
+		CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + i, true), 0);
+	for (uint32_t i = 0; i < 10; i++)
+		CHECK(pile_up(a, b, LAZY_PORTAL + i, 200) >= 200);
+	check_passage_and_drain(a, b, 10, 200);
+}
+
+/* No PUT waits there, so no match can end its pause. */
+static void
+a_portal_paused_for_another_ones_flood_is_tried_again_soon(void)
+{
+	struct sim_node *a, *b;
+	struct loan *put, *sink;
+
+	rig_begin(1);
+	a = add_node("");
+	b = add_node("");
+	CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + 1, true), 0);
+	for (int i = 0; i < 10; i++)
+		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
+	sim_run_for(world, 20);
+	put = PUT(a, b, .portal = LAZY_PORTAL + 1, .length = 5000);
+	sim_run_for(world, 1000);
+	CHECK(!put->ended && sim_counter(b, "parked") == 4);
+	sink = EXPOSE(b, .portal = LAZY_PORTAL + 1, .length = 5000, .flags = OPEN);
+	AWAIT(sink->events == 1, 150);
+	CHECK(outcome(put) == 0 && received(sink, put->original, 5000));
+	rig_end();
+}
+
 static void
 check_passage(struct sim_node *node, struct link *link)
 {
@@ -231,6 +314,9 @@ static const struct test_case cases[] = {
 	TEST_CASE(large_puts_from_ulnet_block_nothing_and_none_is_lost),
 	TEST_CASE(mixed_puts_from_ulnet_block_nothing_and_none_is_lost),
 	TEST_CASE(parked_puts_leave_the_nets_credits_to_other_transfers),
+	TEST_CASE(puts_that_pile_up_at_a_slow_core_block_nothing),
+	TEST_CASE(many_flooded_portals_block_nothing),
+	TEST_CASE(a_portal_paused_for_another_ones_flood_is_tried_again_soon),
 	TEST_CASE(a_kernels_flood_is_capped_and_blocks_nothing),
 	TEST_CASE(a_put_waits_no_longer_than_lazy_timeout),
 	TEST_CASE(a_put_cancelled_while_it_waits_keeps_the_connection),
