@@ -18,6 +18,7 @@ foreach name, helpers : {
   'verify': [],
   'memory': [],
   'cores': [],
+  'tcp': [],
   'server': [rogue],
 }
   test(

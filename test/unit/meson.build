@@ -2,6 +2,7 @@
 subdir('mem')
 subdir('shm')
 subdir('o2ib')
+subdir('tcp')
 subdir('lnet')
 subdir('engine')
 subdir('selftest')

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The API between two engines. Each case runs with one core, and again with three, from and to
+ * cores that do not poll the control socket.
+ */
+#include "raw.h"
+
+static struct node *client, *server;
+static struct ulnet_core *from, *to;
+
+static const uint32_t sizes[] = {0, 1, 927, 928, 2048, 2049, 4096, 4097, 24576, 65536, 70001, MIB};
+
+static void
+begin(unsigned cores, const char *setting)
+{
+	const char *const *settings =
+		LIST(cores == 1 ? "conns_per_peer=1" : "conns_per_peer=2", setting);
+
+	client = node_start(cores, 0, settings, NULL);
+	server = node_start(cores, 0, settings, NULL);
+	connect_nodes(client, server, cores == 1 ? 3 : 5);
+	from = client->cores[cores - 1];
+	to = server->cores[cores - 1];
+}
+
+static void
+run(void (*fn)(void), const char *setting)
+{
+	for (unsigned cores = 1; cores <= 3; cores += 2) {
+		begin(cores, setting);
+		fn();
+		CHECK_EQ(counter(client, "conn_failures") + counter(server, "conn_failures"), 0);
+		CHECK_EQ(counter(server, "forwarded") != 0, cores == 3);
+		rig_reset();
+	}
+}
+
+#define CASE_WITH(name, setting)                                                                   \
+	static void name##_body(void);                                                             \
+	static void name(void)                                                                     \
+	{                                                                                          \
+		run(name##_body, setting);                                                         \
+	}                                                                                          \
+	static void name##_body(void)
+
+#define CASE(name) CASE_WITH(name, NULL)
+
+CASE(every_size_arrives_both_ways)
+{
+	uint8_t *target = rig_memory(MIB + 8, 0), *back = rig_memory(MIB + 1, 0);
+	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB + 8));
+
+	for (unsigned i = 0; i < UL_COUNT(sizes); i++) {
+		uint8_t *data = rig_memory(sizes[i], i + 1);
+		struct seen *op = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .offset = 3,
+				      .header_data = i, .buf = flat(data, sizes[i]));
+
+		CHECK_EQ(outcome(op), 0);
+		CHECK_EQ(op->final.length, sizes[i]);
+		CHECK(seen->last.core == to && seen->last.header_data == i);
+		CHECK_EQ(ul_nid_pack(&seen->last.peer), client->nid);
+		CHECK(memcmp(target + 3, data, sizes[i]) == 0 && target[3 + sizes[i]] == 0);
+		op = GET(from, server->nid, .offset = 3, .buf = flat(back, sizes[i]));
+		CHECK_EQ(outcome(op), 0);
+		CHECK(op->final.core == from && op->final.length == sizes[i]);
+		CHECK(memcmp(back, data, sizes[i]) == 0 && back[sizes[i]] == 0);
+		WAIT_FOR(seen->events == 2 * i + 2);
+	}
+	CHECK_EQ(seen->failures, 0);
+}
+
+/* 257 pieces with guard bytes between them. */
+static struct ulnet_buf
+scattered(uint8_t *memory)
+{
+	struct iovec *iov = rig_memory(257 * sizeof(*iov), 0);
+
+	for (size_t i = 0; i < 257; i++)
+		iov[i] = (struct iovec){memory + i * 4100, i == 0 ? 1 : i == 256 ? 4095 : 4096};
+	return (struct ulnet_buf){.iov = iov, .iov_count = 257, .length = MIB};
+}
+
+CASE_WITH(k4_scatter_lists_are_exact, "tx_buffer_size=20000")
+{
+	const size_t span = (size_t)257 * 4100;
+	uint8_t *source = rig_memory(span, 1), *target = rig_memory(span, 0);
+	uint8_t *back = rig_memory(span, 0), *wanted = rig_memory(span, 0);
+	struct ulnet_buf list = scattered(source);
+	struct seen *puts = new_seen();
+
+	for (size_t i = 0; i < 257; i++)
+		memcpy(wanted + i * 4100, source + i * 4100, list.iov[i].iov_len);
+	EXPOSE(to, .flags = ANYWHERE, .buf = scattered(target));
+	for (unsigned i = 0; i < 3; i++)
+		put(from, server->nid, (struct ulnet_op){.flags = ULNET_PUT_ACK, .buf = list},
+		    puts);
+	WAIT_FOR(puts->finals == 3);
+	CHECK_EQ(puts->failures, 0);
+	CHECK_EQ(outcome(GET(from, server->nid, .buf = scattered(back))), 0);
+	CHECK(memcmp(target, wanted, span) == 0 && memcmp(back, wanted, span) == 0);
+}
+
+CASE(truncation_keeps_the_front)
+{
+	uint8_t *data = rig_memory(MIB, 1);
+
+	for (unsigned i = 0; i + 1 < UL_COUNT(sizes); i++) {
+		uint8_t *target = rig_memory(sizes[i] + 1, 0), *back = rig_memory(MIB, 0);
+		struct seen *seen = EXPOSE(to, .flags = ANYWHERE | ULNET_EXPOSE_TRUNCATE,
+					   .match_bits = i, .buf = flat(target, sizes[i]));
+		struct seen *op = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = i,
+				      .buf = flat(data, sizes[i + 1]));
+
+		CHECK_EQ(outcome(op), 0);
+		CHECK_EQ(op->final.length, sizes[i]);
+		CHECK_EQ(seen->last.requested, sizes[i + 1]);
+		CHECK(memcmp(target, data, sizes[i]) == 0 && target[sizes[i]] == 0);
+		op = GET(from, server->nid, .match_bits = i, .buf = flat(back, MIB));
+		CHECK_EQ(outcome(op), 0);
+		CHECK_EQ(op->final.length, sizes[i]);
+		CHECK(memcmp(back, data, sizes[i]) == 0 && back[sizes[i]] == 0);
+	}
+}
+
+CASE(a_message_can_be_lent)
+{
+	uint8_t *data = rig_memory(MIB, 1);
+	struct seen *seen =
+		EXPOSE(to, .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_TRUNCATE);
+
+	for (unsigned i = 0; i < UL_COUNT(sizes); i++) {
+		memset(seen->lent, 0, sizeof(seen->lent));
+		CHECK_EQ(outcome(PUT(from, server->nid, .flags = ULNET_PUT_ACK,
+				     .buf = flat(data, sizes[i]))),
+			 0);
+		CHECK_EQ(seen->last.length, UL_MIN(sizes[i], ULNET_MAX_LENT));
+		CHECK(memcmp(seen->lent, data, seen->last.length) == 0);
+	}
+}
+
+CASE(a_miss_is_dropped_and_the_stream_goes_on)
+{
+	uint8_t *data = rig_memory(MIB, 1), *target = rig_memory(MIB, 0);
+	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB - 1));
+	struct seen *late = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = 1,
+				.timeout_ms = 300, .buf = flat(data, MIB));
+	struct seen *unwanted = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = 1);
+
+	CHECK_EQ(outcome(PUT(from, server->nid, .buf = flat(data, MIB))), 0);
+	CHECK_EQ(outcome(GET(from, server->nid, .match_bits = 1, .buf = flat(data, 8))), -ENODATA);
+	WAIT_FOR(counter(server, "drop_count") == 4);
+	CHECK_EQ(outcome(PUT(from, server->nid, .flags = ULNET_PUT_ACK, .buf = flat(data, 9999))),
+		 0);
+	CHECK(seen->events == 1 && target[9999] == 0);
+	CHECK_EQ(late->finals + unwanted->finals, 0);
+	CHECK_EQ(ulnet_cancel(from, unwanted->handle), 0);
+	CHECK_EQ(outcome(unwanted), -ECANCELED);
+	rig_pass(320);
+	CHECK_EQ(outcome(late), -ETIMEDOUT);
+}
+
+CASE_WITH(a_cancelled_request_that_has_not_begun_never_leaves, "tx_buffer_size=16384")
+{
+	uint8_t *data = rig_memory(MIB, 1), *target = rig_memory(MIB, 0);
+	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB));
+	struct seen *ops[4];
+
+	server->frozen = true;
+	for (unsigned i = 0; i < 4; i++)
+		ops[i] = PUT(from, server->nid, .header_data = 1U << i, .buf = flat(data, MIB));
+	rig_pass(10);
+	ulnet_cancel(from, ops[3]->handle);
+	CHECK_EQ(outcome(ops[3]), -ECANCELED);
+	/* One that is half sent, and ends within its grace, costs no connection. */
+	ulnet_cancel(from, ops[0]->handle);
+	rig_pass(10);
+	CHECK_EQ(ops[0]->finals, 0);
+	server->frozen = false;
+	CHECK_EQ(outcome(ops[0]), -ECANCELED);
+	CHECK_EQ(outcome(ops[1]) | outcome(ops[2]), 0);
+	WAIT_FOR(seen->events == 3);
+	rig_pass(1000);
+	CHECK_EQ(seen->header_sum, 7);
+	CHECK_EQ(seen->failures, 0);
+}
+
+static struct ulnet_buf
+with_pi(void *addr, uint32_t length, uint32_t block_size, uint32_t ref_tag, uint8_t *meta)
+{
+	struct ulnet_pi *pi = rig_memory(sizeof(*pi), 0);
+	struct iovec *iov = rig_memory(sizeof(*iov), 0);
+
+	*iov = (struct iovec){meta, (size_t)length / block_size * 8};
+	*pi = (struct ulnet_pi){
+		.size = sizeof(*pi),
+		.block_size = block_size,
+		.ref_tag = ref_tag,
+		.meta = meta != NULL ? iov : NULL,
+		.meta_count = meta != NULL,
+	};
+	return (struct ulnet_buf){.addr = addr, .length = length, .pi = pi};
+}
+
+static void
+check_protection(uint32_t block, uint32_t blocks)
+{
+	uint32_t length = block * blocks, flags = ULNET_PUT_ACK;
+	uint8_t *data = rig_memory(length, 1), *target = rig_memory(length, 0);
+	uint8_t *back = rig_memory(length, 0), *meta = rig_memory((size_t)blocks * 8, 0);
+	uint8_t *stored = rig_memory((size_t)blocks * 8, 0);
+	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .match_bits = length,
+				   .buf = with_pi(target, length, block, 5, stored));
+	struct ulnet_op op = {.flags = flags, .match_bits = length};
+	struct seen *done;
+
+	op.buf = with_pi(data, length, block, 6, NULL);
+	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EBADMSG);
+	CHECK(seen->last.status == -EBADMSG && seen->last.pi_field == ULNET_PI_REF_TAG);
+	op.buf = flat(data, length - 1);
+	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EREMOTEIO);
+	op.buf = with_pi(data, length, block, 5, NULL);
+	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), 0);
+	op = (struct ulnet_op){.match_bits = length, .buf = with_pi(back, length, block, 5, meta)};
+	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), 0);
+	CHECK(memcmp(back, data, length) == 0 && memcmp(meta, stored, (size_t)blocks * 8) == 0);
+
+	/* A source that has rotted in its last block sends nothing. */
+	back[length - 1] ^= 1;
+	done = put(from, server->nid, op, NULL);
+	CHECK_EQ(outcome(done), -EBADMSG);
+	CHECK(done->final.pi_field == ULNET_PI_GUARD && done->final.pi_block == blocks - 1);
+	target[length - 1] ^= 1;
+	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), -EBADMSG);
+	CHECK_EQ(seen->events, 5);
+}
+
+CASE(protection_information_is_checked_on_both_sides)
+{
+	check_protection(512, 1);
+	check_protection(4096, 1);
+	check_protection(512, 2000);
+	check_protection(4096, 255);
+}
+
+CASE(small_messages_share_system_calls)
+{
+	uint64_t word = 0, calls = counter(client, "doorbells");
+	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(&word, 8)), *ops = new_seen();
+
+	for (unsigned i = 0; i < 128; i++)
+		put(from, server->nid, (struct ulnet_op){.header_data = i, .buf = flat(&calls, 8)},
+		    ops);
+	WAIT_FOR(seen->events == 128 && ops->finals == 128);
+	CHECK_EQ(seen->header_sum, 128 * 127 / 2);
+	CHECK(counter(client, "doorbells") - calls <= 4);
+}
+
+/* Each side owes far more answers than it can keep, and the sockets hold little. */
+static void
+flood_both_ways(void)
+{
+	uint8_t *area = rig_memory(40000, 1), *sink = rig_memory(40000, 0);
+	struct seen *ops = new_seen();
+	const unsigned count = 3000;
+
+	EXPOSE(from, .flags = ANYWHERE, .buf = flat(area, 40000));
+	EXPOSE(to, .flags = ANYWHERE, .buf = flat(area, 40000));
+	for (unsigned side = 0; side < 2; side++) {
+		struct ulnet_core *core = side == 0 ? from : to;
+		uint64_t peer = side == 0 ? server->nid : client->nid;
+
+		for (unsigned i = 0; i < count; i++) {
+			uint32_t length = i % 16 == 0 ? 30000 : i % 4 == 0 ? 1500 : 900;
+
+			get(core, peer, (struct ulnet_op){.buf = flat(sink, length)}, ops);
+			put(core, peer,
+			    (struct ulnet_op){.flags = ULNET_PUT_ACK, .buf = flat(area, length)},
+			    ops);
+		}
+	}
+	WAIT_FOR(ops->finals == 4 * count);
+	CHECK_EQ(ops->failures, 0);
+	CHECK(memcmp(sink, area, 30000) == 0);
+}
+
+static void
+c1_floods_in_both_directions_complete(void)
+{
+	run(flood_both_ways, "tx_buffer_size=65536");
+	run(flood_both_ways, "extensions=0");
+}
+
+SUITE(api_suite, TEST_CASE(every_size_arrives_both_ways), TEST_CASE(k4_scatter_lists_are_exact),
+      TEST_CASE(truncation_keeps_the_front), TEST_CASE(a_message_can_be_lent),
+      TEST_CASE(a_miss_is_dropped_and_the_stream_goes_on),
+      TEST_CASE(a_cancelled_request_that_has_not_begun_never_leaves),
+      TEST_CASE(protection_information_is_checked_on_both_sides),
+      TEST_CASE(small_messages_share_system_calls),
+      TEST_CASE(c1_floods_in_both_directions_complete));

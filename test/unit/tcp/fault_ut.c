@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Transfers that are cut short, peers that misbehave or die, and stopping. */
+#include "raw.h"
+#include "util/bytes.h"
+
+#define SMALL_SOCKETS "tx_buffer_size=32768", "rx_buffer_size=32768"
+
+static bool
+is_filled(const uint8_t *bytes, size_t size, uint8_t value)
+{
+	return bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+static void
+cancel_half_received(unsigned cores, bool reply)
+{
+	struct node *node = node_start(cores, 0, NULL, NULL);
+	struct ulnet_core *core = node->cores[cores - 1];
+	struct raw raw = raw_beside(node, 1);
+	uint8_t *data = memset(rig_memory(MIB, 0), 1, MIB), *sink = rig_memory(MIB, 0);
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+	struct ul_hdr hdr = raw_put(MIB, true);
+	struct seen *seen;
+
+	if (reply) {
+		seen = GET(core, raw.nid, .buf = flat(sink, MIB));
+		hdr = raw_read_head(&raw, fd);
+		hdr = ul_hdr_answer(&hdr, MIB, 0);
+	} else {
+		seen = EXPOSE(core, .flags = ANYWHERE, .buf = flat(sink, MIB));
+	}
+	raw_send_head(&raw, fd, hdr, 5);
+	raw_send(fd, data, MIB / 2);
+	WAIT_FOR(sink[MIB / 2 - 1] == 1);
+	CHECK_EQ(ulnet_cancel(core, seen->handle), 0);
+	CHECK_EQ(outcome(seen), -ECANCELED);
+	CHECK_EQ(seen->failures, reply ? 1 : 2);
+	memset(sink, 2, MIB);
+	raw_send(fd, data, MIB / 2);
+	/* The cookie is acknowledged, and the PUT is not. */
+	CHECK_EQ(raw_read_noop(fd), 5);
+	raw_ping(&raw, fd);
+	CHECK(is_filled(sink, MIB, 2));
+	rig_reset();
+}
+
+static void
+l8_a_cancelled_sink_is_never_touched_again(void)
+{
+	for (unsigned i = 0; i < 4; i++)
+		cancel_half_received(i & 1 ? 3 : 1, i & 2);
+}
+
+static void
+expire_half_sent(unsigned cores, bool reply)
+{
+	struct node *source = node_start(cores, 0, LIST(SMALL_SOCKETS), NULL);
+	struct node *target = node_start(cores, 0, LIST(SMALL_SOCKETS), NULL);
+	struct ulnet_core *from = source->cores[cores - 1], *to = target->cores[cores - 1];
+	uint8_t *data = memset(rig_memory(MIB, 0), 1, MIB), *sink = rig_memory(MIB, 0);
+	struct seen *giving, *taking, *bystander;
+
+	connect_nodes(source, target, 3);
+	bystander = PUT(from, target->nid, .flags = ULNET_PUT_ACK, .portal = 9);
+	if (reply) {
+		giving = EXPOSE(from, .flags = ANYWHERE, .timeout_ms = 100, .buf = flat(data, MIB));
+		taking = GET(to, source->nid, .buf = flat(sink, MIB));
+	} else {
+		taking = EXPOSE(to, .flags = ANYWHERE, .buf = flat(sink, MIB));
+		giving = PUT(from, target->nid, .timeout_ms = 100, .buf = flat(data, MIB));
+	}
+	WAIT_FOR(sink[0] == 1);
+	target->frozen = true;
+	rig_pass(100 + UL_ABORT_GRACE_MS + 50);
+	CHECK_EQ(giving->finals, 1);
+	CHECK_EQ(giving->final.status, -ETIMEDOUT);
+	CHECK_EQ(outcome(bystander), -ECONNABORTED);
+	CHECK_EQ(counter(source, "conns"), 0);
+	memset(data, 2, MIB);
+	target->frozen = false;
+	WAIT_FOR(taking->events + taking->finals == 1);
+	CHECK_EQ(taking->failures, 1);
+	CHECK(memchr(sink, 2, MIB) == NULL);
+	WAIT_FOR(counter(target, "conns") == 0);
+	CHECK_EQ(outcome(ping(from, target->nid)), 0);
+	rig_reset();
+}
+
+static void
+l8b_an_expired_source_closes_the_set_and_the_target_fails(void)
+{
+	for (unsigned i = 0; i < 4; i++)
+		expire_half_sent(i & 1 ? 3 : 1, i & 2);
+}
+
+static void
+a_bad_frame_closes_only_that_peers_set(void)
+{
+	static const struct {
+		unsigned at;
+		uint32_t value;
+	} flaws[] = {
+		{0, 0xc2}, {16, 2},       {24, 1}, /* frame type, unasked cookie, destination */
+		{48, 4},   {52, MIB + 1}, {48, UL_HDR_ACK}, /* type, length, an ACK with payload */
+	};
+	struct node *node = node_start(3, 0, NULL, NULL);
+	struct raw bad = raw_beside(node, 1), good = raw_beside(node, 2);
+	int good_fd = raw_dial(&good, UL_TCP_CONTROL);
+	struct ul_hdr hdr = raw_put(1, false);
+	uint8_t wire[UL_TCP_HEAD_SIZE];
+
+	for (size_t i = 0; i < UL_COUNT(flaws); i++) {
+		int fds[] = {raw_dial(&bad, UL_TCP_CONTROL), raw_dial(&bad, UL_TCP_BULK_OUT),
+			     raw_dial(&bad, UL_TCP_BULK_OUT)};
+		struct seen *seen = ping(node->cores[0], bad.nid);
+
+		raw_read_head(&bad, fds[0]);
+		raw_head(&bad, &hdr, 0, wire);
+		ul_put32(wire + flaws[i].at, flaws[i].value);
+		raw_send(fds[i % 3], wire, sizeof(wire));
+		CHECK_EQ(outcome(seen), -EPROTO);
+		for (size_t n = 0; n < UL_COUNT(fds); n++)
+			CHECK_EQ(raw_drain(fds[n]), 0);
+		CHECK_EQ(counter(node, "protocol_errors"), i + 1);
+		raw_ping(&good, good_fd);
+	}
+}
+
+static void
+what_would_need_routing_is_dropped(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct seen *seen = EXPOSE(node->cores[0], .flags = ANYWHERE);
+	struct raw raw = raw_beside(node, 1);
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+	struct ul_hdr hdr = raw_put(0, true);
+	uint8_t wire[UL_TCP_HEAD_SIZE];
+
+	for (unsigned at = 28; at <= 32; at += 4) {
+		raw_head(&raw, &hdr, 0, wire);
+		wire[at]++; /* the destination's net, and the source's address */
+		raw_send(fd, wire, sizeof(wire));
+	}
+	raw_ping(&raw, fd);
+	CHECK(seen->events == 0 && counter(node, "drop_count") == 2);
+}
+
+static void
+a_half_sent_frame_times_out_and_delays_nobody(void)
+{
+	static const uint32_t cuts[] = {1, 24, 95, 96, 5000};
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw bad = raw_beside(node, 1), good = raw_beside(node, 2);
+	uint8_t *wire = rig_memory(10000, 1);
+	struct seen *seen =
+		EXPOSE(node->cores[0], .flags = ANYWHERE, .buf = flat(rig_memory(9000, 0), 9000));
+	int good_fd = raw_dial(&good, UL_TCP_CONTROL);
+	struct ul_hdr hdr = raw_put(9000, false);
+
+	raw_head(&bad, &hdr, 0, wire);
+	for (size_t i = 0; i < UL_COUNT(cuts); i++) {
+		int fd = raw_dial(&bad, UL_TCP_CONTROL);
+
+		raw_send(fd, wire, cuts[i]);
+		raw_ping(&good, good_fd);
+		rig_pass(49000);
+		CHECK_EQ(counter(node, "conn_timeouts"), i);
+		rig_pass(20000);
+		CHECK_EQ(raw_drain(fd), 0);
+		CHECK_EQ(counter(node, "conn_timeouts"), i + 1);
+	}
+	CHECK(seen->events == 2 && seen->last.status == -ETIMEDOUT);
+	raw_ping(&good, good_fd);
+}
+
+static void
+a_peer_that_takes_no_answers_is_bounded_and_closed(void)
+{
+	struct node *node = node_start(1, 0, LIST(SMALL_SOCKETS), NULL);
+	struct raw bad = raw_beside(node, 1), good = raw_beside(node, 2);
+	struct seen *seen =
+		EXPOSE(node->cores[0], .flags = ANYWHERE, .buf = flat(rig_memory(MIB, 0), MIB));
+	struct ul_hdr hdr = {.type = UL_HDR_GET, .portal = PORTAL, .wanted = MIB};
+	int fd = raw_dial(&bad, UL_TCP_CONTROL);
+
+	for (unsigned i = 0; i < 400; i++) {
+		raw_send_head(&bad, fd, hdr, 0);
+		rig_step(false);
+	}
+	WAIT_FOR(counter(node, "recv_count") == UL_TCP_MAX_BUSY);
+	raw_ping(&good, raw_dial(&good, UL_TCP_CONTROL));
+	rig_pass(100);
+	CHECK_EQ(ulnet_poll(node->cores[0]), 0);
+	CHECK_EQ(counter(node, "recv_count"), UL_TCP_MAX_BUSY + 1);
+	/* The host may yet take a few bytes, which counts as progress. */
+	for (unsigned i = 0; i < 5 && counter(node, "conn_timeouts") == 0; i++)
+		rig_pass(70000);
+	WAIT_FOR(seen->events == UL_TCP_MAX_BUSY);
+	CHECK(seen->failures == UL_TCP_MAX_BUSY && seen->last.status == -ETIMEDOUT);
+}
+
+static void
+the_death_of_a_peer_fails_all_at_once(void)
+{
+	for (unsigned reset = 0; reset < 2; reset++) {
+		struct node *node = node_start(3, 0, LIST(SMALL_SOCKETS), NULL);
+		struct raw raw = raw_beside(node, 1);
+		uint8_t *data = rig_memory(MIB, 0);
+		struct seen *ops = new_seen();
+		int fds[UL_TCP_TYPES];
+
+		put(node->cores[0], raw.nid, (struct ulnet_op){.flags = ULNET_PUT_ACK}, ops);
+		raw_grant_all(&raw, fds);
+		for (unsigned i = 1; i < 30; i++)
+			put(node->cores[i % 3], raw.nid,
+			    (struct ulnet_op){.flags = ULNET_PUT_ACK,
+					      .buf = flat(data, reset * (i % 2) * MIB)},
+			    ops);
+		for (unsigned i = 0; i < (reset ? 15 : 30); i++)
+			raw_read_head(&raw, fds[UL_TCP_CONTROL]);
+		for (unsigned type = 1; type <= 3; type++)
+			raw_close(fds[type]);
+		WAIT_FOR(ops->finals == 30);
+		CHECK(ops->failures == 30 && ops->final.status == -ECONNRESET);
+		WAIT_FOR(counter(node, "conn_bytes") == 0);
+		CHECK_EQ(counter(node, "conn_failures"), reset);
+		rig_reset();
+	}
+}
+
+static void
+the_end_of_one_socket_ends_the_set(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen = ping(node->cores[0], raw.nid);
+	int fds[UL_TCP_TYPES];
+
+	raw_grant_all(&raw, fds);
+	raw_close(fds[UL_TCP_BULK_IN]);
+	WAIT_TIMED(seen->finals == 1);
+	CHECK_EQ(seen->final.status, -ECONNRESET);
+	raw_drain(fds[UL_TCP_CONTROL]);
+	raw_drain(fds[UL_TCP_BULK_OUT]);
+}
+
+static void
+stopping_lets_transfers_finish(void)
+{
+	for (unsigned i = 0; i < 4; i++) {
+		unsigned cores = i & 1 ? 3 : 1;
+		struct node *client = node_start(cores, 0, LIST("conns_per_peer=2"), NULL);
+		struct node *server = node_start(cores, 0, NULL, NULL);
+		uint8_t *data = rig_memory(MIB, 1), *area = rig_memory(MIB, 1);
+		struct seen *seen =
+			EXPOSE(server->cores[cores - 1], .flags = ANYWHERE, .buf = flat(area, MIB));
+		struct seen *ops = new_seen();
+
+		/* With one core, even what waits for the first connection. */
+		if (i != 0)
+			connect_nodes(client, server, 5);
+		for (unsigned n = 0; n < 12; n++) {
+			struct ulnet_op op = {.buf = flat(data, n % 4 < 2 ? MIB : 8)};
+
+			(n % 2 ? put : get)(client->cores[n % cores], server->nid, op, ops);
+		}
+		CHECK(node_detach(client, ~0U) < 1000);
+		CHECK(ops->finals == 12 && ops->failures == 0);
+		WAIT_FOR(seen->events == 12 && counter(server, "conns") == 0);
+		CHECK_EQ(seen->failures, 0);
+		CHECK_EQ(counter(client, "conn_failures") + counter(server, "conn_failures"), 0);
+		node_attach(client);
+		CHECK_EQ(outcome(ping(client->cores[0], server->nid)), 0);
+		rig_reset();
+	}
+}
+
+static void
+l9_stopping_is_bounded_with_dead_peers(void)
+{
+	struct node *node = node_start(3, 0, LIST(SMALL_SOCKETS), NULL);
+	struct raw deaf = raw_beside(node, 1), mute = raw_beside(node, 2);
+	uint8_t *data = rig_memory(MIB, 0);
+	struct seen *ops = new_seen(),
+		    *seen = EXPOSE(node->cores[2], .flags = ANYWHERE, .buf = flat(data, MIB));
+	int fd = raw_dial(&deaf, UL_TCP_CONTROL);
+	struct ul_hdr waiting = raw_put(0, false);
+
+	CHECK_EQ(ulnet_portal_set_lazy(node->engine, ++waiting.portal, true), 0);
+	raw_send_head(&deaf, fd, waiting, 0);
+	raw_send_head(&deaf, fd, raw_put(MIB, false), 0);
+	raw_connect(&mute);
+	for (unsigned i = 0; i < 12; i++)
+		put(node->cores[i % 3], i % 2 ? deaf.nid : mute.nid,
+		    (struct ulnet_op){.buf = flat(data, MIB)}, ops);
+	WAIT_FOR(counter(node, "recv_count") == 2 && raw_has_input(fd));
+	node_stop(node);
+	CHECK(ops->finals == 12 && ops->failures == 12 && ops->final.status == -ESHUTDOWN);
+	CHECK(seen->events == 1 && seen->finals == 1 && seen->failures == 2);
+}
+
+static void
+other_cores_carry_on_when_one_stops(void)
+{
+	struct node *client = node_start(3, 0, NULL, NULL);
+	struct node *server = node_start(1, 0, NULL, NULL);
+
+	connect_nodes(client, server, 3);
+	CHECK_EQ(outcome(ping(client->cores[1], server->nid)), 0);
+	CHECK_EQ(outcome(ping(client->cores[2], server->nid)), 0);
+	node_detach(client, 1U << 1);
+	CHECK_EQ(outcome(ping(client->cores[2], server->nid)), 0);
+	CHECK_EQ(counter(client, "dials"), 3);
+	node_detach(client, 1U << 0);
+	WAIT_FOR(counter(client, "conn_bytes") == 0);
+	CHECK_EQ(outcome(ping(client->cores[2], server->nid)), 0);
+}
+
+/* More than can be hot at once, before and after they have cooled. */
+static void
+busy_peers_are_all_served(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	const struct tcp_port *port = ul_tcp_port_of(node->cores[0]->ports[node->net->index]);
+	struct raw raws[5];
+	int fds[5];
+
+	for (int i = 0; i < 5; i++) {
+		raws[i] = raw_beside(node, i + 1);
+		fds[i] = raw_dial(&raws[i], UL_TCP_CONTROL);
+	}
+	for (unsigned round = 0; round < 2; round++) {
+		for (unsigned i = 0; i < 100 || (port->hot_count != UL_TCP_HOT_SOCKETS && i < 9999);
+		     i++)
+			raw_ping(&raws[i % 5], fds[i % 5]);
+		CHECK_EQ(port->hot_count, UL_TCP_HOT_SOCKETS);
+		rig_pass(5);
+		CHECK_EQ(port->hot_count, 0);
+	}
+}
+
+SUITE(fault_suite, TEST_CASE(l8_a_cancelled_sink_is_never_touched_again),
+      TEST_CASE(l8b_an_expired_source_closes_the_set_and_the_target_fails),
+      TEST_CASE(a_bad_frame_closes_only_that_peers_set),
+      TEST_CASE(what_would_need_routing_is_dropped),
+      TEST_CASE(a_half_sent_frame_times_out_and_delays_nobody),
+      TEST_CASE(a_peer_that_takes_no_answers_is_bounded_and_closed),
+      TEST_CASE(the_death_of_a_peer_fails_all_at_once),
+      TEST_CASE(the_end_of_one_socket_ends_the_set), TEST_CASE(stopping_lets_transfers_finish),
+      TEST_CASE(l9_stopping_is_bounded_with_dead_peers),
+      TEST_CASE(other_cores_carry_on_when_one_stops), TEST_CASE(busy_peers_are_all_served));

@@ -1,0 +1,413 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening a net, and who gets a connection: callers, refusals, races and restarts. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "raw.h"
+#include "util/bytes.h"
+
+static void
+a_nid_has_one_owner(void)
+{
+	struct node *owner = node_start(1, 0, NULL, NULL), *other = node_create(1);
+	struct raw raw = raw_beside(owner, 1);
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	char text[32];
+
+	CHECK_EQ(ulnet_net_get_info(owner->net, &info), 0);
+	CHECK(info.up && strcmp(info.driver, "tcp") == 0 && strcmp(info.device, "lo") == 0);
+	CHECK_EQ(info.nid.addr[0] >> 24, 127);
+	rig_port++;
+	CHECK_EQ(node_add_net(other, owner->nid, NULL, NULL), -EADDRINUSE);
+	rig_port--;
+	snprintf(text, sizeof(text), "process %d", getpid());
+	CHECK(strstr(ulnet_last_error(), text) != NULL);
+	CHECK_EQ(node_add_net(other, raw.nid, NULL, NULL), -EADDRINUSE);
+	CHECK(strstr(ulnet_last_error(), "--port") != NULL);
+	CHECK_EQ(node_add_net(other, TCP_NID(0), NULL, NULL), -ENODEV);
+	node_stop(owner);
+	CHECK_EQ(node_add_net(other, owner->nid, NULL, NULL), 0);
+}
+
+static void
+the_defaults_are_the_kernels(void)
+{
+	struct ul_tunables tunables;
+
+	CHECK_EQ(ul_tunables_parse_for(ULNET_NET_TCP, &tunables, NULL, 1), 0);
+	CHECK(tunables.service == 988 && tunables.require_privileged_port == 1);
+	CHECK_EQ(ul_tunables_parse_for(ULNET_NET_TCP, &tunables, LIST("service=9988"), 1), 0);
+	CHECK_EQ(tunables.require_privileged_port, 0);
+	CHECK_EQ(ul_tunables_parse_for(ULNET_NET_TCP, &tunables, LIST("require_privileged_port=0"),
+				       1),
+		 0);
+	CHECK_EQ(tunables.require_privileged_port, 0);
+	CHECK_EQ(ul_tunables_parse_for(ULNET_NET_O2IB, &tunables, NULL, 1), 0);
+	CHECK(tunables.service == 987 && tunables.require_privileged_port == 0);
+}
+
+static void
+an_unprivileged_port_is_refused_if_asked(void)
+{
+	struct node *node = node_start(1, 0, LIST("require_privileged_port=1"), NULL);
+	struct raw raw = raw_beside(node, 1);
+
+	CHECK_EQ(raw_drain(raw_ask(&raw, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(counter(node, "rejects_sent"), 1);
+	CHECK_EQ(outcome(ping(node_start(1, 0, NULL, NULL)->cores[0], node->nid)), -ECONNREFUSED);
+}
+
+static int
+ask_as(const struct raw *from, const struct raw *claimed, uint32_t type)
+{
+	int fd = raw_connect(from);
+	uint8_t wire[72];
+
+	raw_greeting(claimed, type, wire);
+	raw_send(fd, wire, sizeof(wire));
+	return fd;
+}
+
+static void
+the_allow_list_goes_by_the_real_address(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw first = raw_beside(node, 1), second = raw_beside(node, 2);
+	struct raw stranger = raw_beside(node, 3);
+
+	node_stop(node);
+	CHECK(node == node_start(1, node->nid, NULL,
+				 LIST(UL_NID_TEXT(first.nid), UL_NID_TEXT(second.nid))));
+	CHECK_EQ(raw_drain(ask_as(&stranger, &stranger, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(ask_as(&stranger, &first, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(ask_as(&second, &first, UL_TCP_CONTROL)), 0);
+	raw_ping(&first, raw_dial(&first, UL_TCP_CONTROL));
+}
+
+static void
+a_borrowed_nid_yields_to_its_address(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw owner = raw_beside(node, 1), borrower = raw_beside(node, 2), restarted = owner;
+	int borrowed = ask_as(&borrower, &owner, UL_TCP_CONTROL), fd;
+
+	CHECK_EQ(raw_read_hello(&owner, borrowed), UL_TCP_CONTROL);
+	raw_ping(&owner, borrowed);
+	fd = raw_dial(&owner, UL_TCP_CONTROL);
+	raw_drain(borrowed);
+	restarted.incarnation++;
+	CHECK_EQ(raw_read_hello(&owner, ask_as(&borrower, &restarted, 3)), UL_TCP_REFUSAL);
+	raw_ping(&owner, fd);
+}
+
+static void
+bad_greetings_cost_only_their_socket(void)
+{
+	static const struct {
+		unsigned at;
+		uint32_t value;
+	} flaws[] = {
+		{0, 0x20544547}, {8, 1},  {16, 0},   {28, 0x50000}, /* magic, NID, magic, net */
+		{32, 1},         {64, 4}, {64, ~0U}, {68, 17},      /* NID, types, addresses */
+	};
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	int good = raw_dial(&raw, UL_TCP_CONTROL);
+	uint8_t wire[72];
+
+	for (size_t i = 0; i < UL_COUNT(flaws); i++) {
+		int fd = raw_connect(&raw);
+
+		raw_greeting(&raw, UL_TCP_BULK_OUT, wire);
+		ul_put32(wire + flaws[i].at, flaws[i].value);
+		raw_send(fd, wire, sizeof(wire));
+		CHECK_EQ(raw_drain(fd), 0);
+		CHECK_EQ(counter(node, "protocol_errors"), i + 1);
+	}
+	raw_ping(&raw, good);
+}
+
+static void
+stalled_callers_are_bounded_and_keep_nobody_out(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct tcp_net *tcp = ul_tcp_net_of(node->net);
+	struct raw raw = raw_beside(node, 1);
+	uint8_t wire[72];
+	int fd = -1;
+
+	for (int distance = 2; distance < 7; distance++) {
+		struct raw crowd = raw_beside(node, distance);
+
+		raw_greeting(&crowd, UL_TCP_CONTROL, wire);
+		for (unsigned i = 0; i < 70; i++) {
+			fd = raw_connect(&crowd);
+			raw_send(fd, wire, i);
+			rig_step(false);
+		}
+		if (distance == 2)
+			WAIT_FOR(counter(node, "rejects_sent") == 70 - 64);
+	}
+	WAIT_FOR(counter(node, "rejects_sent") == 5 * 70 - 256);
+	CHECK_EQ(tcp->caller_count, 256);
+	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
+	rig_pass(4900);
+	CHECK_EQ(tcp->caller_count, 255);
+	rig_pass(300);
+	CHECK_EQ(tcp->caller_count, 0);
+	CHECK_EQ(raw_drain(fd), 0);
+}
+
+static void
+a_greeting_may_trickle_and_list_addresses(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	uint8_t wire[72 + 8 + UL_TCP_HEAD_SIZE] = {0};
+	struct seen *seen = EXPOSE(node->cores[0], .flags = ANYWHERE);
+	struct ul_hdr hdr = raw_put(0, false);
+	int fd = raw_connect(&raw);
+
+	raw_greeting(&raw, UL_TCP_ANY, wire);
+	wire[68] = 2;
+	raw_head(&raw, &hdr, 0, wire + 80);
+	for (unsigned i = 0; i < 75; i++) {
+		raw_send(fd, wire + i, 1);
+		rig_step(false);
+	}
+	raw_send(fd, wire + 75, sizeof(wire) - 75);
+	CHECK_EQ(raw_read_hello(&raw, fd), UL_TCP_ANY);
+	WAIT_FOR(seen->events == 1);
+}
+
+static void
+a_big_endian_peer_is_served(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen = ping(node->cores[0], raw.nid);
+	int fd = raw_pick_up(&raw, UL_TCP_CONTROL);
+	uint8_t wire[72];
+
+	/* As some kernels answer: the NIDs are left in our order. */
+	raw.big_endian = true;
+	raw_greeting(&raw, UL_TCP_CONTROL, wire);
+	ul_put64(wire + 24, raw.nid);
+	ul_put64(wire + 32, node->nid);
+	raw_send(fd, wire + 16, 56);
+	CHECK_EQ(raw_read_head(&raw, fd).type, UL_HDR_GET);
+	raw_ping(&raw, fd);
+	fd = raw_dial(&raw, UL_TCP_BULK_OUT);
+	raw_send_head(&raw, fd, raw_put(0, false), 0x0102030405060708);
+	CHECK_EQ(raw_read_noop(fd), 0x0102030405060708);
+	CHECK_EQ(seen->finals, 0);
+}
+
+static void
+surplus_and_limits_are_refused(void)
+{
+	struct node *node = node_start(1, 0, LIST("max_conns_per_peer=130", "max_conns=131"), NULL);
+	struct raw raw = raw_beside(node, 1), other = raw_beside(node, 2);
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+
+	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	for (unsigned i = 0; i < 127; i++)
+		raw_dial(&raw, UL_TCP_BULK_IN);
+	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_IN)), UL_TCP_REFUSAL);
+	raw_dial(&raw, UL_TCP_BULK_OUT);
+	raw_dial(&raw, UL_TCP_BULK_OUT);
+	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
+	raw_dial(&other, UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_hello(&other, raw_ask(&other, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
+	raw_ping(&raw, fd);
+}
+
+static void
+a_caller_waits_for_the_first_core(void)
+{
+	struct node *node = node_create(3);
+	struct raw raw;
+	int fd;
+
+	CHECK_EQ(node_add_net(node, 0, NULL, NULL), 0);
+	raw = raw_beside(node, 1);
+	fd = raw_ask(&raw, UL_TCP_CONTROL);
+	rig_pass(500);
+	CHECK(!raw_has_input(fd));
+	CHECK_EQ(ulnet_core_attach(node->engine, 2, &node->cores[2]), 0);
+	WAIT_TIMED(raw_has_input(fd));
+	CHECK_EQ(raw_read_hello(&raw, fd), UL_TCP_CONTROL);
+	raw_ping(&raw, fd);
+}
+
+static void
+the_higher_nid_wins_a_race(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw lower = raw_beside(node, -1), higher = raw_beside(node, 1);
+	int ours, theirs;
+
+	ping(node->cores[0], lower.nid);
+	ours = raw_pick_up(&lower, UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_hello(&lower, raw_ask(&lower, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	raw_answer(&lower, ours, UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_head(&lower, ours).type, UL_HDR_GET);
+
+	ping(node->cores[0], higher.nid);
+	ours = raw_pick_up(&higher, UL_TCP_CONTROL);
+	theirs = raw_dial(&higher, UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_head(&higher, theirs).type, UL_HDR_GET);
+	raw_answer(&higher, ours, UL_TCP_REFUSAL);
+	raw_pick_up(&higher, UL_TCP_BULK_IN);
+	raw_ping(&higher, theirs);
+}
+
+static void
+l1_a_stuck_dial_does_not_keep_winning(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, -1);
+
+	ping(node->cores[0], raw.nid);
+	raw_pick_up(&raw, UL_TCP_CONTROL);
+	for (unsigned i = 0; i < 2; i++)
+		CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_head(&raw, raw_dial(&raw, UL_TCP_CONTROL)).type, UL_HDR_GET);
+}
+
+static void
+l4_a_restart_closes_the_old_set(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen = ping(node->cores[0], raw.nid);
+	int fds[UL_TCP_TYPES], fd;
+
+	raw_grant_all(&raw, fds);
+	raw.incarnation++;
+	fd = raw_dial(&raw, UL_TCP_CONTROL);
+	CHECK_EQ(outcome(seen), -ECONNRESET);
+	for (unsigned type = 1; type <= 3; type++)
+		raw_drain(fds[type]);
+	raw_ping(&raw, fd);
+	CHECK_EQ(counter(node, "peer_restarts"), 1);
+	CHECK_EQ(counter(node, "conns"), 1);
+}
+
+static void
+l6_an_absent_peer_fails_all_and_backs_off(void)
+{
+	struct node *node = node_start(3, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen = new_seen();
+
+	raw_close(raw.listener);
+	for (unsigned i = 0; i < 100; i++)
+		put(node->cores[0], raw.nid, (struct ulnet_op){0}, seen);
+	WAIT_FOR(seen->finals == 100);
+	CHECK_EQ(seen->failures, 100);
+	CHECK_EQ(seen->final.status, -ECONNREFUSED);
+	CHECK_EQ(outcome(ping(node->cores[1], raw.nid)), -EHOSTDOWN);
+	CHECK_EQ(counter(node, "dials"), 1);
+	node_start(1, raw.nid, NULL, NULL);
+	rig_pass(1010);
+	CHECK_EQ(outcome(ping(node->cores[2], raw.nid)), 0);
+}
+
+static void
+l2_l5_refused_wrong_and_unanswered_dials_end(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen = ping(node->cores[0], raw.nid);
+
+	for (unsigned i = 0; i < 9; i++) {
+		int fd = raw_pick_up(&raw, UL_TCP_CONTROL);
+
+		raw_answer(&raw, fd, UL_TCP_REFUSAL);
+		raw_drain(fd);
+		rig_pass(i < 8 ? 1000 : 0);
+	}
+	CHECK_EQ(outcome(seen), -ECONNREFUSED);
+	rig_pass(1010);
+	seen = ping(node->cores[0], raw.nid);
+	raw_answer(&raw, raw_pick_up(&raw, UL_TCP_CONTROL), UL_TCP_BULK_IN);
+	CHECK_EQ(outcome(seen), -EPROTO);
+	rig_pass(2010);
+	seen = ping(node->cores[0], raw.nid);
+	raw_pick_up(&raw, UL_TCP_CONTROL);
+	rig_pass(12000);
+	CHECK_EQ(seen->finals, 0);
+	rig_pass(600);
+	CHECK_EQ(outcome(seen), -ETIMEDOUT);
+}
+
+static void
+check_types(const struct node *node, uint32_t bulk)
+{
+	const struct tcp_net *tcp = ul_tcp_net_of(node->net);
+	const struct tcp_set *set = UL_CONTAINER(tcp->peers.next, struct tcp_peer, net_link)->set;
+
+	CHECK_EQ(set->counts[UL_TCP_CONTROL], 1);
+	for (unsigned type = UL_TCP_BULK_IN; type <= UL_TCP_BULK_OUT; type++)
+		CHECK(set->counts[type] >= bulk && set->counts[type] <= bulk + 1);
+}
+
+static void
+l10_unequal_conns_per_peer_settle(void)
+{
+	for (unsigned round = 0; round < 2; round++) {
+		struct node *low = node_start(
+			3, 0, LIST(round == 0 ? "conns_per_peer=4" : "conns_per_peer=1"), NULL);
+		struct node *high = node_start(
+			1, low->nid + 1, LIST(round == 0 ? "conns_per_peer=1" : "conns_per_peer=4"),
+			NULL);
+		struct seen *up = ping(low->cores[1], high->nid),
+			    *down = ping(high->cores[0], low->nid);
+		uint64_t dials;
+
+		WAIT_TIMED(up->finals + down->finals == 2 && counter(low, "conns") >= 9);
+		CHECK_EQ(up->failures + down->failures, 0);
+		rig_pass(2000);
+		dials = counter(low, "dials") + counter(high, "dials");
+		rig_pass(120000);
+		CHECK_EQ(counter(low, "dials") + counter(high, "dials"), dials);
+		check_types(low, 4);
+		check_types(high, 4);
+		CHECK_EQ(counter(low, "conn_failures") + counter(high, "conn_failures"), 0);
+		rig_reset();
+	}
+}
+
+static void
+l10_a_kernel_that_wants_fewer_is_asked_three_times(void)
+{
+	struct node *node = node_start(1, 0, LIST("conns_per_peer=4"), NULL);
+	struct raw raw = raw_beside(node, 1);
+	int fds[UL_TCP_TYPES];
+
+	PUT(node->cores[0], raw.nid, 0);
+	raw_grant_all(&raw, fds);
+	for (unsigned i = 0; i < 6; i++)
+		raw_answer(&raw, raw_pick_up(&raw, i < 3 ? UL_TCP_BULK_IN : UL_TCP_BULK_OUT),
+			   UL_TCP_REFUSAL);
+	WAIT_FOR(counter(node, "rejects_received") == 6);
+	rig_pass(120000);
+	CHECK_EQ(counter(node, "dials"), 9);
+	CHECK_EQ(counter(node, "conns"), 3);
+}
+
+SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_are_the_kernels),
+      TEST_CASE(an_unprivileged_port_is_refused_if_asked),
+      TEST_CASE(the_allow_list_goes_by_the_real_address),
+      TEST_CASE(a_borrowed_nid_yields_to_its_address),
+      TEST_CASE(bad_greetings_cost_only_their_socket),
+      TEST_CASE(stalled_callers_are_bounded_and_keep_nobody_out),
+      TEST_CASE(a_greeting_may_trickle_and_list_addresses), TEST_CASE(a_big_endian_peer_is_served),
+      TEST_CASE(surplus_and_limits_are_refused), TEST_CASE(a_caller_waits_for_the_first_core),
+      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(l1_a_stuck_dial_does_not_keep_winning),
+      TEST_CASE(l4_a_restart_closes_the_old_set),
+      TEST_CASE(l6_an_absent_peer_fails_all_and_backs_off),
+      TEST_CASE(l2_l5_refused_wrong_and_unanswered_dials_end),
+      TEST_CASE(l10_unequal_conns_per_peer_settle),
+      TEST_CASE(l10_a_kernel_that_wants_fewer_is_asked_three_times));

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+tcp_ut = executable(
+  'tcp_ut',
+  ['api_ut.c', 'fault_ut.c', 'handshake_ut.c', 'kernel_ut.c', 'lazy_ut.c', 'raw.c', 'rig.c'],
+  c_args: ['-DKERNEL_VECTORS="@0@"'.format(meson.current_source_dir() / 'kernel-vectors.txt')],
+  dependencies: test_dep,
+)
+test('tcp', tcp_ut, protocol: 'tap', suite: 'unit', timeout: 300)
