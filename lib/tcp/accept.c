@@ -169,18 +169,48 @@ make_way(struct tcp_net *tcp, uint32_t address)
 		failed(oldest, -ENOBUFS, "too many handshakes are unfinished");
 }
 
+static const char *
+objection(const struct ulnet_net *net, uint32_t address, uint32_t port)
+{
+	if (!ul_allow_admits(net->allow, ul_tcp_nid_at(net, address)))
+		return "it is not on the allow list";
+	if (net->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
+		return "its port is not privileged; see require_privileged_port";
+	return NULL;
+}
+
+const char *
+ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
+{
+	struct tcp_net *from = shake->tcp, *to = from;
+
+	for (unsigned at = 0; to != NULL && to->net->nid != nid;)
+		to = ul_tcp_next_sharer(from, &at);
+	if (to == NULL)
+		return "it asks for another NID";
+	if (to != from) {
+		make_way(to, shake->address);
+		ul_list_move(&to->callers, &shake->link);
+		from->caller_count--;
+		to->caller_count++;
+		if (!ul_tcp_shake_move(shake, to))
+			return "memory is short";
+	}
+	return objection(to->net, shake->address, shake->port);
+}
+
 void
 ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port)
 {
 	static const struct tcp_shake_ops ops = {greeted, failed};
 	const struct ulnet_net *net = tcp->net;
-	const char *problem = NULL;
+	const char *problem = objection(net, address, port);
+	const struct tcp_net *sharer;
 	struct tcp_shake *shake;
 
-	if (!ul_allow_admits(net->allow, ul_tcp_nid_at(net, address)))
-		problem = "it is not on the allow list";
-	else if (net->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
-		problem = "its port is not privileged; see require_privileged_port";
+	/* It has yet to say which net it wants. */
+	for (unsigned at = 0; problem != NULL && (sharer = ul_tcp_next_sharer(tcp, &at)) != NULL;)
+		problem = objection(sharer->net, address, port);
 	if (problem != NULL) {
 		note_refusal(tcp, address, ULNET_LOG_WARNING, problem);
 		close(fd);
@@ -191,6 +221,7 @@ ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t por
 	if (shake == NULL)
 		return;
 	shake->address = address;
+	shake->port = port;
 	ul_list_append(&tcp->callers, &shake->link);
 	tcp->caller_count++;
 	ul_tcp_shake_step(shake);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From a NID to its interface, and the claim and the listener that make it this process's. */
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,14 +144,35 @@ claim(struct tcp_net *tcp)
 	return UL_FAIL(-error, "cannot claim %s: %s", UL_NID_TEXT(tcp->net->nid), strerror(error));
 }
 
+struct tcp_net *
+ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at)
+{
+	const struct ulnet_net *own = tcp->net;
+
+	while (*at < own->engine->net_count) {
+		const struct ulnet_net *net = own->engine->nets[(*at)++];
+
+		if (net != own && net->link == own->link &&
+		    (uint32_t)net->nid == (uint32_t)own->nid &&
+		    net->tunables.service == own->tunables.service && !ul_tcp_net_of(net)->stopping)
+			return ul_tcp_net_of(net);
+	}
+	return NULL;
+}
+
 static int
 start_listener(struct tcp_net *tcp)
 {
 	const struct ulnet_net *net = tcp->net;
 	uint32_t port = net->tunables.service;
 	struct sockaddr_in sin = ul_tcp_sockaddr((uint32_t)net->nid, port);
+	const struct tcp_net *sharer = ul_tcp_next_sharer(tcp, &(unsigned){0});
 	int error;
 
+	if (sharer != NULL) {
+		tcp->listen_fd = fcntl(sharer->listen_fd, F_DUPFD_CLOEXEC, 0);
+		return tcp->listen_fd >= 0 ? 0 : no_socket(errno);
+	}
 	tcp->listen_fd = ul_tcp_socket(&net->tunables);
 	if (tcp->listen_fd < 0)
 		return no_socket(-tcp->listen_fd);

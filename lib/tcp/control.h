@@ -51,6 +51,7 @@ struct tcp_shake {
 	const struct tcp_shake_ops *ops;
 	int fd;
 	uint32_t address;
+	uint32_t port; /* that a caller came from */
 	enum tcp_shake_state state;
 	struct ul_list link;
 	struct ul_timer limit, again;
@@ -116,6 +117,8 @@ ul_tcp_sockaddr(uint32_t address, uint32_t port)
 int ul_tcp_open(struct ulnet_net *net, bool toward);
 void ul_tcp_close(struct tcp_net *tcp);
 bool ul_tcp_device_is_up(const struct tcp_net *tcp);
+/* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
+struct tcp_net *ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at);
 
 /* socket.c. Each returns a non-blocking socket or a negative errno. */
 int ul_tcp_socket(const struct ul_tunables *tunables);
@@ -126,6 +129,8 @@ struct tcp_shake *ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shak
 				      enum tcp_shake_state state, uint32_t limit_ms);
 void ul_tcp_shake_step(struct tcp_shake *shake);
 bool ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type);
+/* Go on with it on another net. Returns false if memory is short. */
+bool ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_net *to);
 /* Take the socket away from it. */
 int ul_tcp_shake_yield(struct tcp_shake *shake);
 void ul_tcp_shake_free(struct tcp_shake *shake);
@@ -135,6 +140,8 @@ void ul_tcp_listen(struct tcp_net *tcp);
 void ul_tcp_accept(struct tcp_net *tcp);
 /* Begin the handshake on a non-blocking socket that came from that address and port. */
 void ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port);
+/* A caller asks for @nid: give it to that net. Returns NULL, or why it is refused. */
+const char *ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid);
 void ul_tcp_drop_callers(struct tcp_net *tcp);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */

@@ -64,6 +64,14 @@ ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd
 	return shake;
 }
 
+bool
+ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_net *to)
+{
+	watch(shake, EPOLL_CTL_DEL, 0);
+	shake->tcp = to;
+	return watch(shake, EPOLL_CTL_ADD, EPOLLIN);
+}
+
 int
 ul_tcp_shake_yield(struct tcp_shake *shake)
 {
@@ -171,7 +179,7 @@ digest(struct tcp_shake *shake)
 	case UL_TCP_SHAKE_REQUEST:
 		shake->have = 0;
 		shake->need = UL_TCP_LEAD_SIZE;
-		return ul_tcp_request_nid(shake->wire) == self ? NULL : "it asks for another NID";
+		return ul_tcp_direct_caller(shake, ul_tcp_request_nid(shake->wire));
 	case UL_TCP_SHAKE_HELLO_LEAD:
 		return on_hello_lead(shake);
 	case UL_TCP_SHAKE_HELLO:
