@@ -9,9 +9,16 @@
 
 static const char *const common[] = {"peer_timeout", "peer_credits", "credits", NULL};
 static const char *const of_tcp[] = {"conns_per_peer", "timeout", NULL};
-static const char *const of_o2ib[] = {"peer_credits_hiw",  "map_on_demand", "fmr_pool_size",
-				      "fmr_flush_trigger", "fmr_cache",     "ntx",
-				      "conns_per_peer",    "timeout",       NULL};
+static const char *const of_o2ib[] = {"peer_credits_hiw",
+				      "concurrent_sends",
+				      "map_on_demand",
+				      "fmr_pool_size",
+				      "fmr_flush_trigger",
+				      "fmr_cache",
+				      "ntx",
+				      "conns_per_peer",
+				      "timeout",
+				      NULL};
 
 static bool
 is_among(const char *name, const char *const *names)

@@ -53,6 +53,10 @@ static const struct tunable table[] = {
 	 "Rendezvous that this node has under way on the net, divided among the cores. A "
 	 "connection may always have one, or five with a ulnet peer.",
 	 NULL},
+	{FIELD(concurrent_sends), NUMBER, 1, 1048576, 0,
+	 "Rendezvous that this node has under way on one connection, kept between five and twice "
+	 "the queue depth. 0 means the most.",
+	 NULL},
 	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
 	 "Connections that each core dials to a peer. On tcp, the pairs of bulk sockets that the "
 	 "node dials.",

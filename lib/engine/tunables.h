@@ -24,6 +24,7 @@ struct ul_tunables {
 	uint32_t peer_credits; /* 0: 8 with a kernel, 128 with ulnet */
 	uint32_t peer_credits_hiw;
 	uint32_t credits;
+	uint32_t concurrent_sends; /* 0: as many as the queue depth allows */
 	uint32_t conns_per_peer;
 	uint32_t max_immediate;
 	uint32_t cksum;

@@ -141,7 +141,7 @@ struct o2ib_conn {
 	bool small_turn;          /* between small and costly */
 	uint32_t reserved;
 	uint32_t rx_used, rx_hold, deferred_hold;
-	uint32_t own_used, own_unsent;
+	uint32_t own_used, own_unsent, own_limit;
 	uint32_t mapped;
 	uint32_t deferred;                /* looking for a buffer on other cores, or parked */
 	uint32_t parked, parked_requests; /* all, and the PUT_REQs among them */

@@ -124,6 +124,10 @@ size_up(struct o2ib_conn *conn)
 	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
 	/* What the credits outstanding can add, our own requests, and one to decode into. */
 	conn->xfer_count = conn->rx_hold + depth + 2 * depth + 1;
+	conn->own_limit = 2 * depth;
+	if (tunables->concurrent_sends != 0)
+		conn->own_limit = UL_MIN(
+			UL_MAX(tunables->concurrent_sends, O2IB_PARKED_REQUESTS + 1), 2 * depth);
 	conn->slot_size = caps->slot_size;
 	conn->max_sge = caps->max_sge;
 	conn->extended = conn->features != 0;

@@ -112,7 +112,7 @@ start_rendezvous(struct o2ib_conn *conn)
 		conn->reserved--;
 		o2ib_xfer_ask(UL_CONTAINER(conn->unreserved.next, struct o2ib_xfer, link));
 	}
-	while (conn->reserved != 0 && conn->own_used < 2 * conn->depth) {
+	while (conn->reserved != 0 && conn->own_used < conn->own_limit) {
 		struct ul_tx *tx = next_request(conn, &conn->bulk);
 
 		if (tx == NULL || !take_net_credit(conn))

@@ -62,11 +62,11 @@ ko2iblnd_tunes_every_o2ib_net(void)
 {
 	CHECK_GIVES("options ko2iblnd peer_credits=32 peer_credits_hiw=16 concurrent_sends=64 "
 		    "map_on_demand=256\noptions lnet networks=o2ib(bond0),o2ib1(ib1),tcp\n",
-		    BOND " 198.51.9.1@o2ib1(ib1) " DEFAULT_NET, 1);
-	CHECK_HAS(rig_warnings, "ignores them: concurrent_sends\n");
+		    BOND " 198.51.9.1@o2ib1(ib1) " DEFAULT_NET, 0);
 	for (uint32_t i = 0; i < 2; i++) {
 		CHECK_IS(rig_tunable(i, "peer_credits"), "32");
 		CHECK_IS(rig_tunable(i, "peer_credits_hiw"), "16");
+		CHECK_IS(rig_tunable(i, "concurrent_sends"), "64");
 		CHECK_IS(rig_tunable(i, "map_on_demand"), "256");
 	}
 	CHECK_IS(rig_tunable(2, "peer_credits"), "0");

@@ -267,6 +267,36 @@ the_nets_credits_limit_rendezvous_but_starve_no_peer(void)
 	rig_end();
 }
 
+static void
+concurrent_sends_limits_the_rendezvous_of_a_connection(void)
+{
+	static const struct {
+		const char *settings;
+		unsigned requests;
+	} rows[] = {
+		{"concurrent_sends=6", 6},
+		{"concurrent_sends=1", 5},
+		{"concurrent_sends=256", 8},
+		{"concurrent_sends=0", 8},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(rows); i++) {
+		struct sim_node *node;
+		struct link *link;
+		uint64_t cookie = 0;
+
+		rig_begin(1);
+		node = add_node(rows[i].settings);
+		link = kernel_dial(add_kernel(), node, 8);
+		for (int n = 0; n < 12; n++)
+			PUT(node, link->kernel->node, .length = 5000);
+		CHECK_EQ(count_requests(link, &cookie), rows[i].requests);
+		link_send(link, make_status(&link->out, PUT_NAK, cookie, 0));
+		CHECK_EQ(count_requests(link, &cookie), 1);
+		rig_end();
+	}
+}
+
 /* Two of them wait for the net's credits, and the first no longer wants any. */
 static void
 a_returned_net_credit_reaches_a_connection_that_wants_it(void)
@@ -331,6 +361,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(c5_connections_beyond_one_completion_queue_get_another),
 	TEST_CASE(c5_an_overrun_fails_its_connections_and_they_recover),
 	TEST_CASE(the_nets_credits_limit_rendezvous_but_starve_no_peer),
+	TEST_CASE(concurrent_sends_limits_the_rendezvous_of_a_connection),
 	TEST_CASE(a_returned_net_credit_reaches_a_connection_that_wants_it),
 	TEST_CASE(the_last_credit_is_spent_and_answers_need_none),
 };
