@@ -3,10 +3,9 @@
 #include "common/config.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "common/program.h"
 
 static struct ulnet_config *loaded; /* until the program ends */
 
@@ -51,27 +50,87 @@ share_a_net(const struct ulnet_nid *a, const struct ulnet_nid *b)
 	return a->type == b->type && a->number == b->number;
 }
 
+static unsigned long
+port_at(const struct ulnet_config *config, uint32_t index)
+{
+	char value[16] = "";
+
+	ulnet_config_get_tunable(config, index, "service", value, sizeof(value));
+	return strtoul(value, NULL, 10);
+}
+
+/* The entry that opens @nid's net. */
+static uint32_t
+first_on_net(const struct ulnet_config *config, const struct ulnet_nid *nid,
+	     struct ulnet_config_net *first)
+{
+	uint32_t index = 0;
+
+	while (ulnet_config_net_at(config, index, first) == 0 && !share_a_net(&first->nid, nid))
+		index++;
+	return index;
+}
+
+/* Whether an earlier net listens where the o2ib entry @index would. Only tcp nets can share. */
+static bool
+find_rival(const struct ulnet_config *config, uint32_t index, const struct ulnet_nid *nid,
+	   struct ulnet_config_net *rival)
+{
+	struct ulnet_config_net first = {.size = sizeof(first)};
+
+	for (uint32_t i = 0; nid->type == ULNET_NET_O2IB && i < index; i++)
+		if (ulnet_config_net_at(config, i, rival) == 0 && rival->nid.type == nid->type &&
+		    rival->nid.addr[0] == nid->addr[0] &&
+		    port_at(config, i) == port_at(config, index) &&
+		    first_on_net(config, &rival->nid, &first) == i)
+			return true;
+	return false;
+}
+
+enum app_use
+app_config_use(const struct ulnet_config *config, uint32_t index, char why[APP_LINE_SIZE])
+{
+	struct ulnet_config_net net = {.size = sizeof(net)}, other = net;
+	char own[ULNET_NID_STRLEN], others[ULNET_NID_STRLEN];
+
+	ulnet_config_net_at(config, index, &net);
+	ulnet_nid_format(&net.nid, own, sizeof(own));
+	if (first_on_net(config, &net.nid, &other) < index) {
+		ulnet_nid_format(&other.nid, others, sizeof(others));
+		snprintf(why, APP_LINE_SIZE,
+			 "a process has one NID on a net, so it uses %s and not %s: start another "
+			 "with --nid for that one",
+			 other.obstacle != NULL ? other.interface : others,
+			 net.interface[0] != '\0' ? net.interface : own);
+		return APP_USE_SPARE;
+	}
+	if (net.obstacle != NULL)
+		snprintf(why, APP_LINE_SIZE, "%s", net.obstacle);
+	else if (find_rival(config, index, &net.nid, &other))
+		snprintf(why, APP_LINE_SIZE,
+			 "%s and %s cannot share an RDMA port: give one of them another address or "
+			 "service, or choose one with --nid",
+			 ulnet_nid_format(&other.nid, others, sizeof(others)), own);
+	else
+		return APP_USE_OPEN;
+	return APP_USE_BLOCKED;
+}
+
 int
 app_config_nids(const struct app_node_opts *opts, struct ulnet_nid *nids, unsigned room,
 		unsigned *count)
 {
 	struct ulnet_config_net net = {.size = sizeof(net)};
-	char text[ULNET_NID_STRLEN];
+	char why[APP_LINE_SIZE];
 
 	*count = 0;
 	for (uint32_t i = 0; ulnet_config_net_at(opts->config, i, &net) == 0; i++) {
-		unsigned at = 0;
+		enum app_use use = app_config_use(opts->config, i, why);
 
-		while (at < *count && !share_a_net(&nids[at], &net.nid))
-			at++;
-		if (at < *count)
-			app_error(0,
-				  "warning: a net has one NID, so it uses %s and not %s: --nid "
-				  "chooses another",
-				  ulnet_nid_format(&nids[at], text, sizeof(text)),
-				  net.interface[0] != '\0' ? net.interface : "the next");
-		else if (net.obstacle != NULL)
-			return app_error(APP_EXIT_FAILURE, "%s", net.obstacle);
+		if (use == APP_USE_SPARE)
+			app_error(0, "warning: %s", why);
+		else if (use == APP_USE_BLOCKED)
+			return app_error(APP_EXIT_FAILURE, "%s", why);
 		else if (*count == room)
 			return app_error(APP_EXIT_USAGE, "the configuration has too many nets");
 		else

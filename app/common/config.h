@@ -4,11 +4,23 @@
 #define APP_COMMON_CONFIG_H
 
 #include "common/node.h"
+#include "common/program.h"
 
 void app_config_add_file(struct app_node_opts *opts, const char *path);
 
 /* Read the files, if there are any. It exits if one is wrong. */
 void app_config_load(struct app_node_opts *opts);
+
+/* What becomes of an entry when every net of the files is opened. */
+enum app_use {
+	APP_USE_OPEN,
+	APP_USE_SPARE,   /* an earlier interface has its net */
+	APP_USE_BLOCKED, /* the node cannot start */
+};
+
+/* Of entry number @index, which must exist. Unless it opens, @why has the cause and the fix. */
+enum app_use app_config_use(const struct ulnet_config *config, uint32_t index,
+			    char why[APP_LINE_SIZE]);
 
 /*
  * The NID of each net in the files, from its first interface. Returns 0, or the exit status after

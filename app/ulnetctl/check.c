@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/config.h"
 #include "output.h"
 
 const char *
@@ -75,7 +76,7 @@ report(struct check *check, const char *item, enum verdict verdict, const char *
 	json_array_append_new(check->findings, finding);
 }
 
-/* The net of --nid, or else those of the files. */
+/* The net of --nid, or else those that ulnetd would open from the files. */
 static void
 find_wanted(struct check *check)
 {
@@ -90,9 +91,20 @@ find_wanted(struct check *check)
 		check->wanted[check->wanted_count++] = net;
 		return;
 	}
-	while (check->wanted_count < MAX_WANTED &&
-	       ulnet_config_net_at(node->config, check->wanted_count, &net) == 0)
-		check->wanted[check->wanted_count++] = net;
+	for (uint32_t i = 0; ulnet_config_net_at(node->config, i, &net) == 0; i++) {
+		char why[APP_LINE_SIZE];
+		enum app_use use = app_config_use(node->config, i, why);
+
+		if (use == APP_USE_SPARE)
+			report(check, "addresses", VERDICT_WARNING, why,
+			       "bond the interfaces, or list one for each net");
+		else if (use == APP_USE_BLOCKED && net.obstacle == NULL)
+			report(check, "ports", VERDICT_ERROR, why,
+			       "add an address with `ip address add`, and name it as that net's "
+			       "nid");
+		else if (check->wanted_count < MAX_WANTED)
+			check->wanted[check->wanted_count++] = net;
+	}
 }
 
 int

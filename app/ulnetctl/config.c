@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ulnetctl config: what files come to on this host, in the form of an export. */
-#include "common/program.h"
+#include "common/config.h"
 #include "layout.h"
 #include "output.h"
 
@@ -30,9 +30,10 @@ run_config(const struct options *options)
 
 	for (uint32_t i = 0; ulnet_config_net_at(config, i, &net) == 0; i++) {
 		size_t known = json_array_size(nets);
+		char why[APP_LINE_SIZE];
 
-		if (net.obstacle != NULL)
-			app_error(0, "warning: %s", net.obstacle);
+		if (app_config_use(config, i, why) != APP_USE_OPEN)
+			app_error(0, "warning: %s", why);
 		if (net.nid.type != ULNET_NET_ANY)
 			add_net(config, i, &net, nets);
 		for (uint32_t peer = 0; json_array_size(nets) > known && peer < net.peer_count;

@@ -55,7 +55,35 @@ the_allow_list_holds() {
 a_second_interface_gets_a_warning() {
 	printf 'net: [{net: tcp, service: %s, local NI(s): [nid: %s, interfaces: absent0]}]\n' \
 		"$port" "$tcp_nid" >"$conf"
-	start_daemon --config "$conf" && grep -q "uses $tcp_nid and not absent0" "$scratch"/*.log
+	start_daemon --config "$conf" && grep -q "uses $tcp_nid and not absent0" "$scratch"/*.log &&
+		ctl config "$conf" && grep -q "uses $tcp_nid and not absent0" "$err" &&
+		ctl check --json --config "$conf" && finds addresses warning "not absent0"
+}
+
+# Whichever net takes a connection from the one listener, the rules are those of the net asked for.
+tcp_nets_share_an_address() {
+	local own=${tcp_nid%@*} friend=127.0.${block#*.} i
+	cat >"$conf" <<-EOF
+		net: [{net: tcp1, nid: $own@tcp1}, {net: tcp2, nid: $own@tcp2}, {net: tcp3, nid: $own@tcp3}]
+		allow: [$friend@tcp1, "*@tcp2"]
+	EOF
+	start_daemon --config "$conf" --port "$port" || return 1
+	for i in 1 2; do
+		shows '.ping[0].peer_ni | length == 3' ping "$own@tcp$i" --port "$port" --nid "$friend@tcp$i" ||
+			return 1
+	done
+	fails 1 "hung up" ping "$own@tcp1" --port "$port" && fails 1 "hung up" ping "$own@tcp3" --port "$port" &&
+		fails 1 "hung up" ping "$own@tcp4" --port "$port" &&
+		shows "[.peer[][\"primary nid\"]] - [\"$friend@tcp1\", \"$friend@tcp2\"] == []" peer show &&
+		stop_daemon
+}
+
+o2ib_nets_on_one_port_are_refused() {
+	echo 'net: [{net: o2ib, nid: 127.0.0.1@o2ib}, {net: o2ib1, nid: 127.0.0.1@o2ib1}]' >"$conf"
+	timeout 60 "${ulnetd[@]}" --config "$conf" >"$out" 2>"$err"
+	(($? == 1)) && grep -q "127.0.0.1@o2ib and 127.0.0.1@o2ib1 cannot share" "$err" &&
+		fails 1 "cannot open" check --json --config "$conf" && finds ports error "cannot share" &&
+		sed -i 's/@o2ib1/&, service: 9987/' "$conf" && ctl config "$conf" && [[ ! -s $err ]]
 }
 
 ulnet_perf_takes_it() {
@@ -161,6 +189,8 @@ check "an export reads back" an_export_reads_back
 check "flags win" flags_win
 check "the allow list holds" the_allow_list_holds
 check "a second interface gets a warning" a_second_interface_gets_a_warning
+check "tcp nets share an address" tcp_nets_share_an_address
+check "o2ib nets on one port are refused" o2ib_nets_on_one_port_are_refused
 check "ulnet-perf takes --config" ulnet_perf_takes_it
 check "an error starts nothing" an_error_starts_nothing
 check "config needs no interface" config_needs_no_interface
