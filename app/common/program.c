@@ -3,6 +3,7 @@
 #include "common/program.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -11,9 +12,14 @@
 #include <sys/resource.h>
 #include <time.h>
 #include <ulnet/log.h>
+#include <ulnet/wait.h>
+
+#define MAX_CORES 128 /* the most that an engine has */
 
 static const char *program;
 static atomic_bool stopping;
+static _Atomic(struct ulnet_core *) sleepers[MAX_CORES];
+static atomic_uint handlers; /* running now */
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 static char held[APP_LINE_SIZE];
 
@@ -22,6 +28,24 @@ on_stop(int number)
 {
 	(void)number;
 	stopping = true;
+	handlers++;
+	for (unsigned i = 0; i < MAX_CORES; i++)
+		ulnet_core_wake(sleepers[i]);
+	handlers--;
+}
+
+void
+app_wake_on_stop(struct ulnet_core *core, bool on)
+{
+	struct ulnet_core_info info = {.size = sizeof(info)};
+
+	ulnet_core_get_info(core, &info);
+	sleepers[info.index] = on ? core : NULL;
+	if (stopping)
+		ulnet_core_wake(core);
+	/* One on another thread may have the core in hand, and the engine is about to go. */
+	while (!on && handlers != 0)
+		sched_yield();
 }
 
 void

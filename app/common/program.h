@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <ulnet/engine.h>
 
 #define APP_EXIT_FAILURE 1
 #define APP_EXIT_USAGE 2
@@ -19,6 +20,12 @@ void app_init(const char *name);
 
 /* Thread: any. */
 bool app_stopping(void);
+
+/*
+ * Have those signals wake @core, or with !@on no longer. Call both on the core's thread, around its
+ * loop.
+ */
+void app_wake_on_stop(struct ulnet_core *core, bool on);
 
 /* Write "name: text" to stderr as one line, whatever the arguments hold. Returns @status. */
 int app_error(int status, const char *format, ...) APP_PRINTF(2, 3);

@@ -5,16 +5,13 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <ulnet/selftest.h>
 
 #include "common/config.h"
 #include "common/program.h"
 #include "options.h"
 
-#define SPIN_NS 20000
-#define YIELD_NS APP_MS
-#define MAX_NAP_US 1000
+#define SELFTEST_CLOCK_MS 250 /* how often an idle core tells the selftest the time */
 
 struct daemon {
 	struct options options;
@@ -23,16 +20,6 @@ struct daemon {
 	struct ulnet_selftest *selftest; /* NULL unless asked for */
 	atomic_int polling;              /* cores */
 };
-
-/* A nap is an eighth of the silence so far, so a busy node never takes one. */
-static void
-rest(uint64_t idle_ns)
-{
-	if (idle_ns >= YIELD_NS)
-		app_sleep_us((unsigned)MIN(idle_ns / 8000, MAX_NAP_US));
-	else if (idle_ns >= SPIN_NS)
-		sched_yield();
-}
 
 static void
 announce(struct daemon *daemon)
@@ -54,23 +41,21 @@ run_core(struct ulnet_core *core, void *arg)
 {
 	struct daemon *daemon = arg;
 	struct ulnet_selftest_core *tests = NULL;
-	uint64_t busy_ns = 0;
+	bool testing = false;
 
 	if (daemon->selftest != NULL)
 		ulnet_selftest_attach(daemon->selftest, core, &tests);
 	if (++daemon->polling == ulnet_core_count(daemon->engine))
 		announce(daemon);
+	app_wake_on_stop(core, true);
 	while (!app_stopping()) {
-		int work = ulnet_poll(core);
-		uint64_t now = app_now_ns();
-
-		if (tests != NULL)
-			work += ulnet_selftest_poll(tests, now);
-		if (work > 0)
-			busy_ns = now;
-		else if (!daemon->options.busy_poll)
-			rest(now - busy_ns);
+		if (daemon->options.busy_poll || testing)
+			ulnet_poll(core);
+		else
+			ulnet_wait(core, tests != NULL ? SELFTEST_CLOCK_MS : -1);
+		testing = tests != NULL && ulnet_selftest_poll(tests, app_now_ns()) > 0;
 	}
+	app_wake_on_stop(core, false);
 	while (tests != NULL && ulnet_selftest_detach(tests) == -EAGAIN)
 		if (ulnet_poll(core) == 0)
 			sched_yield();

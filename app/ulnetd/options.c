@@ -16,7 +16,7 @@ static const char help[] =
 	"  --selftest           be a test node for lst; any allowed peer can then start traffic\n"
 	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
 	"                       may be repeated\n"
-	"  --busy-poll          keep the data cores spinning while idle, instead of napping\n";
+	"  --busy-poll          keep the data cores spinning while idle, instead of sleeping\n";
 
 enum {
 	OPTION_NID = APP_OPTION_OWN,

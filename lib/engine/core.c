@@ -17,16 +17,11 @@
 
 static _Thread_local char this_thread;
 
-int
-ulnet_poll(struct ulnet_core *core)
+static UL_INLINE unsigned
+poll_once(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
-	if (UL_UNLIKELY(core == NULL))
-		return -EINVAL;
-	if (UL_UNLIKELY(core->polling))
-		return -EDEADLK;
-	core->polling = true;
 	for (unsigned i = 0; i < core->polled_count; i++)
 		work += core->polled[i]->link->poll(core->polled[i]);
 	work += ul_exec_step(&core->exec);
@@ -36,7 +31,24 @@ ulnet_poll(struct ulnet_core *core)
 		for (unsigned i = 0; i < core->polled_count; i++)
 			work += core->polled[i]->link->flush(core->polled[i]);
 	}
-	core->polling = false;
+	return work;
+}
+
+int
+ulnet_poll(struct ulnet_core *core)
+{
+	unsigned work;
+
+	if (UL_UNLIKELY(core == NULL))
+		return -EINVAL;
+	if (UL_UNLIKELY(core->activity != UL_CORE_AWAKE)) {
+		if (core->activity != UL_CORE_ARMED)
+			return core->activity == UL_CORE_POLLING ? -EDEADLK : -EINVAL;
+		ul_sleep_disarm(core);
+	}
+	core->activity = UL_CORE_POLLING;
+	work = poll_once(core);
+	core->activity = UL_CORE_AWAKE;
 	return (int)work;
 }
 
@@ -68,6 +80,7 @@ ul_core_leave(struct ulnet_core *core)
 void
 ul_core_adopt(struct ulnet_core *core)
 {
+	core->activity = UL_CORE_AWAKE;
 	core->owner = &this_thread;
 }
 
@@ -141,6 +154,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	if (!ul_lnet_is_idle(core))
 		return false;
 	core->stop_phase = UL_STOP_NONE;
+	core->activity = UL_CORE_ABSENT;
 	core->owner = NULL;
 	core->state = UL_CORE_DETACHED;
 	ul_core_leave(core);
@@ -168,7 +182,7 @@ check_may_wait(const struct ulnet_core *core)
 		return -EINVAL;
 	for (unsigned i = 0; i < core->engine->core_count; i++)
 		if (core->engine->cores[i]->owner == &this_thread &&
-		    core->engine->cores[i]->polling)
+		    core->engine->cores[i]->activity == UL_CORE_POLLING)
 			return -EDEADLK;
 	return 0;
 }
@@ -180,6 +194,8 @@ ulnet_core_detach(struct ulnet_core *core)
 
 	if (rc != 0)
 		return rc;
+	if (core->activity == UL_CORE_ARMED)
+		ul_sleep_disarm(core);
 	while (!ul_core_stop_step(core))
 		poll_own_cores(core->engine);
 	return 0;
@@ -219,7 +235,7 @@ ul_core_answer_for(struct ulnet_core *core)
 		core->refusing = true;
 		core->closing = true;
 		close_ports(core, true);
-		work = (unsigned)ulnet_poll(core);
+		work = poll_once(core);
 	}
 	ul_core_leave(core);
 	return work;

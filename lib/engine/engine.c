@@ -74,6 +74,7 @@ add_core(struct ulnet_engine *engine, int lcore)
 {
 	int node = lcore >= 0 ? (int)rte_lcore_to_socket_id((unsigned)lcore) : -1;
 	struct ulnet_core *core = ul_alloc(engine, sizeof(*core), node);
+	int rc;
 
 	if (core == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a data core");
@@ -83,8 +84,10 @@ add_core(struct ulnet_engine *engine, int lcore)
 	core->cpu = lcore >= 0 ? ul_eal_lcore_cpu((unsigned)lcore) : -1;
 	core->node = node;
 	core->refusing = true;
+	core->sleep = UL_SLEEP_INIT;
 	engine->cores[engine->core_count++] = core;
-	return ul_exec_init(&core->exec, engine, node, false);
+	rc = ul_exec_init(&core->exec, engine, node, !engine->env.stepped);
+	return rc != 0 ? rc : ul_sleep_init(core);
 }
 
 static int
@@ -200,6 +203,7 @@ ul_engine_free(struct ulnet_engine *engine)
 	ul_lnet_fini(engine);
 	ul_mem_fini(engine);
 	for (unsigned i = 0; i < engine->core_count; i++) {
+		ul_sleep_fini(engine->cores[i]);
 		ul_exec_fini(&engine->cores[i]->exec);
 		ul_free(engine, engine->cores[i], sizeof(*engine->cores[i]));
 	}

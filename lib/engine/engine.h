@@ -8,6 +8,7 @@
 #include "engine/counters.h"
 #include "engine/env.h"
 #include "engine/exec.h"
+#include "engine/sleep.h"
 #include "engine/tunables.h"
 
 #define UL_MAX_NETS 15 /* 0@lo is net 0 */
@@ -20,6 +21,13 @@ enum ul_core_state {
 	UL_CORE_ATTACHED, /* an application thread polls it */
 	UL_CORE_STOPPING, /* the same, but it takes no more connections */
 	UL_CORE_DETACHED, /* the control lane answers for it now and then */
+};
+
+enum ul_core_activity {
+	UL_CORE_ABSENT, /* no application thread has it */
+	UL_CORE_AWAKE,
+	UL_CORE_POLLING, /* inside ulnet_poll() */
+	UL_CORE_ARMED,   /* its thread may be waiting for its descriptor */
 };
 
 enum ul_stop_phase {
@@ -39,7 +47,7 @@ struct ulnet_core {
 	unsigned polled_count;
 	unsigned index;
 	int lcore, cpu, node;
-	bool polling;   /* inside ulnet_poll() */
+	enum ul_core_activity activity;
 	bool unflushed; /* a link has something to post */
 	bool refusing;  /* new operations get -ESHUTDOWN */
 	bool closing;   /* links close their connections and open none */
@@ -49,6 +57,7 @@ struct ulnet_core {
 	atomic_bool taken;           /* by the one thread that may touch the core now */
 	_Atomic(const void *) owner; /* stands for the attached thread */
 	struct ul_counters counters; /* what belongs to no net */
+	struct ul_sleep sleep UL_ALIGNED;
 };
 
 /* One net on one data core. A link embeds this in its own state. */

@@ -11,6 +11,11 @@
 
 #include "engine/engine.h"
 
+/* The fences here only decide who wakes whom: the rings carry the data, and TSan follows those. */
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+
 #define INBOX_SLOTS 1024
 #define CALL_BUDGET 64
 
@@ -77,13 +82,22 @@ ul_exec_fini(struct ul_exec *exec)
 }
 
 /*
- * A sleeper swaps the flag to true and then looks for work. The two swaps are ordered one way or
- * the other, so either it finds our work or we find its flag.
+ * The fence here and the one in ul_exec_wake() are ordered one way or the other, so either the
+ * sleeper finds the waker's work or the waker finds the flag.
  */
+void
+ul_exec_doze(struct ul_exec *exec)
+{
+	atomic_store(&exec->asleep, true);
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* It only reads the line of an executor that is awake, which keeps that in every cache. */
 void
 ul_exec_wake(struct ul_exec *exec)
 {
-	if (exec->wake_fd >= 0 && atomic_exchange(&exec->asleep, false))
+	atomic_thread_fence(memory_order_seq_cst);
+	if (atomic_load(&exec->asleep) && atomic_exchange(&exec->asleep, false))
 		eventfd_write(exec->wake_fd, 1);
 }
 
@@ -202,9 +216,15 @@ ul_exec_step(struct ul_exec *exec)
 }
 
 bool
+ul_exec_has_calls(const struct ul_exec *exec)
+{
+	return exec->local.head != NULL || inbox_count(exec) != 0;
+}
+
+bool
 ul_exec_busy(const struct ul_exec *exec)
 {
-	return exec->local.head != NULL || exec->backlog.head != NULL || inbox_count(exec) != 0;
+	return ul_exec_has_calls(exec) || exec->backlog.head != NULL;
 }
 
 /* A call from a thread that waits for it. */

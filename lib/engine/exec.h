@@ -60,8 +60,14 @@ int ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg);
 /* Run a bounded number of calls and timers; return how many. */
 unsigned ul_exec_step(struct ul_exec *exec);
 
+/* Whether a call waits to be run. */
+bool ul_exec_has_calls(const struct ul_exec *exec);
+
 /* Whether a call waits to be run or to be handed over. */
 bool ul_exec_busy(const struct ul_exec *exec);
+
+/* Ask to be woken through wake_fd. The owner then looks for work once more, and sleeps. */
+void ul_exec_doze(struct ul_exec *exec);
 
 /* Make a sleeping @exec look at shared state that the caller has just changed. Thread: any. */
 void ul_exec_wake(struct ul_exec *exec);

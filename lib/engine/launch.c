@@ -2,7 +2,7 @@
 /* Running the data cores on their lcores. */
 #include <rte_launch.h>
 #include <rte_lcore.h>
-#include <sched.h>
+#include <semaphore.h>
 
 #include "engine/core.h"
 
@@ -10,7 +10,8 @@ struct launch {
 	ulnet_core_fn *fn;
 	void *arg;
 	/* Cores yet to pass each point. */
-	atomic_uint running, stopping, attached;
+	atomic_uint running, stopping;
+	sem_t detached;
 };
 
 struct seat {
@@ -20,12 +21,20 @@ struct seat {
 };
 
 static void
+pass(const struct ulnet_engine *engine, atomic_uint *left)
+{
+	if (--*left != 0)
+		return;
+	for (unsigned i = 0; i < engine->core_count; i++)
+		ulnet_core_wake(engine->cores[i]);
+}
+
+static void
 poll_until_all(struct ulnet_core *core, atomic_uint *left)
 {
-	--*left;
+	pass(core->engine, left);
 	while (*left != 0)
-		if (ulnet_poll(core) == 0)
-			sched_yield();
+		ulnet_wait(core, -1);
 }
 
 static int
@@ -38,15 +47,15 @@ run_core(void *arg)
 	seat->result = launch->fn(seat->core, launch->arg);
 	if (seat->core->state != UL_CORE_ATTACHED) {
 		/* The function detached it. */
-		launch->running--;
-		launch->stopping--;
+		pass(seat->core->engine, &launch->running);
+		pass(seat->core->engine, &launch->stopping);
 	} else {
 		poll_until_all(seat->core, &launch->running);
 		ul_core_stop_begin(seat->core);
 		poll_until_all(seat->core, &launch->stopping);
 		ulnet_core_detach(seat->core);
 	}
-	launch->attached--;
+	sem_post(&launch->detached);
 	return 0;
 }
 
@@ -109,7 +118,8 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 	if (rc != 0)
 		return rc;
 	count = engine->core_count;
-	launch.running = launch.stopping = launch.attached = count;
+	launch.running = launch.stopping = count;
+	sem_init(&launch.detached, 0, 0);
 	for (unsigned i = 0; i < count; i++) {
 		seats[i].launch = &launch;
 		if (!is_main(engine->cores[i]))
@@ -119,15 +129,15 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 	for (unsigned i = 0; i < count; i++)
 		if (is_main(engine->cores[i]))
 			run_core(&seats[i]);
-	/* Asleep, since rte_eal_wait_lcore() would spin on what may be the management core's CPU.
-	 */
-	while (launch.attached != 0)
-		nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+	/* rte_eal_wait_lcore() would spin, on what may be the management core's CPU. */
+	for (unsigned left = count; left != 0;)
+		left -= sem_wait(&launch.detached) == 0;
 	for (unsigned i = 0; i < count; i++) {
 		if (!is_main(engine->cores[i]))
 			rte_eal_wait_lcore((unsigned)engine->cores[i]->lcore);
 		if (rc == 0)
 			rc = seats[i].result;
 	}
+	sem_destroy(&launch.detached);
 	return rc;
 }

@@ -9,6 +9,7 @@ lib_sources += files(
   'launch.c',
   'mgmt.c',
   'net.c',
+  'sleep.c',
   'timer.c',
   'tunables.c',
 )

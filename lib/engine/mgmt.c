@@ -59,7 +59,7 @@ control_sleep_limit(const struct ulnet_engine *engine)
 	return LONGEST_SLEEP_MS;
 }
 
-/* The caller has set lane->asleep, and since then worked out @limit_ms. */
+/* The caller has called ul_exec_doze(), and since then worked out @limit_ms. */
 static void
 lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
 {
@@ -91,7 +91,7 @@ run_control(void *arg)
 			sched_yield(); /* to the slow lane */
 			continue;
 		}
-		atomic_exchange(&engine->control.asleep, true);
+		ul_exec_doze(&engine->control);
 		lane_sleep(&engine->control, mgmt->epoll_fd, control_sleep_limit(engine));
 	}
 	mgmt->control_ended = true;
@@ -113,7 +113,7 @@ slow_thread(void *arg)
 	while (!engine->mgmt->stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;
-		atomic_exchange(&engine->slow.asleep, true);
+		ul_exec_doze(&engine->slow);
 		lane_sleep(&engine->slow, -1, engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}
 	return NULL;

@@ -28,7 +28,7 @@ ul_event_init(struct ulnet_event *event, uint32_t type, const struct ul_md *md,
 	event->peer_pid = request->pid;
 	event->pi_field = 0;
 	event->pi_block = 0;
-	event->reserved = 0;
+	event->size = sizeof(*event);
 	event->data = NULL;
 	event->ping = NULL;
 }

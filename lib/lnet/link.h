@@ -113,6 +113,12 @@ struct ul_link {
 	/* Data core. poll and flush are optional together; flush runs if core->unflushed is set. */
 	unsigned (*poll)(struct ul_port *port);
 	unsigned (*flush)(struct ul_port *port);
+	/*
+	 * With poll. Before the core sleeps: see to it that a watched descriptor announces the next
+	 * work, and then look for some. Whatever arm returns, disarm comes before the next poll.
+	 */
+	enum ul_rest (*arm)(struct ul_port *port);
+	void (*disarm)(struct ul_port *port); /* optional */
 	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
 	bool (*close_port)(struct ul_port *port, bool force);
 

@@ -118,3 +118,11 @@ ul_lnet_poll(struct ulnet_core *core)
 		work += ul_md_settle(core);
 	return work;
 }
+
+bool
+ul_lnet_has_work(const struct ulnet_core *core)
+{
+	const struct ul_lnet_core *lnet = core->lnet;
+
+	return lnet->retrying != 0 || lnet->nudged != 0 || !ul_list_empty(&lnet->unsettled);
+}

@@ -17,6 +17,9 @@ void ul_lnet_port_fini(struct ul_port *port);
 /* Deliver final events, and offer waiting PUTs to new buffers. Returns the work done. */
 unsigned ul_lnet_poll(struct ulnet_core *core);
 
+/* Whether that has anything to do. For a core about to sleep. */
+bool ul_lnet_has_work(const struct ulnet_core *core);
+
 /* End every operation and exposed buffer of the core with @status. */
 void ul_lnet_cancel_all(struct ulnet_core *core, int status);
 

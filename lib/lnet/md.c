@@ -167,7 +167,9 @@ finish_op(struct ul_op *op)
 static UL_NOINLINE void
 finish_entry(struct ulnet_core *core, struct ul_md *md)
 {
-	struct ulnet_event event = {.type = ULNET_EVENT_UNLINK, .core = core, .handle = md->handle};
+	struct ulnet_event event = {
+.type = ULNET_EVENT_UNLINK, .core = core, .handle = md->handle, .size = sizeof(event),
+};
 	ulnet_event_fn *fn = md->fn;
 	void *arg = md->arg;
 

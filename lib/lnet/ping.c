@@ -67,6 +67,7 @@ parse(const uint8_t *wire, uint32_t length, struct ulnet_ping_reply *reply,
 	if (count == 0 || HEAD_SIZE + count * ENTRY_SIZE > length)
 		return false;
 	*reply = (struct ulnet_ping_reply){
+		.size = sizeof(*reply),
 		.features = ul_get32_as(wire + 4, big),
 		.pid = ul_get32_as(wire + 8, big),
 		.sequence = ul_get32_as(wire + HEAD_SIZE + 8, big),

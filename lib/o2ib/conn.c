@@ -223,8 +223,10 @@ leave_device(struct o2ib_conn *conn)
 {
 	conn->state = O2IB_CONN_DYING;
 	conn->qp->ops->qp_detach(conn->qp);
-	if (--conn->cq->attached == 0)
+	if (--conn->cq->attached == 0) {
 		ul_list_remove(&conn->cq->poll_link);
+		ul_sleep_unwatch(conn->port->port.core, conn->cq->cq->fd, &conn->cq->watched);
+	}
 	ul_timer_stop(&conn->tick);
 	ul_timer_stop(&conn->end_timer);
 	ul_timer_stop(&conn->pause_timer);

@@ -205,6 +205,7 @@ struct o2ib_cq {
 	/* The core's. */
 	struct ul_list poll_link;
 	uint32_t attached;
+	bool watched; /* its descriptor wakes the core */
 	atomic_bool overrun;
 	/* The control lane's. */
 	struct ul_list link;
@@ -375,6 +376,10 @@ void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
 /* Take a connection that is not open its next step; only from a flush. */
 void o2ib_conn_wind_down(struct o2ib_conn *conn);
 bool o2ib_close_port(struct ul_port *base, bool force);
+
+/* sleep.c. */
+enum ul_rest o2ib_arm(struct ul_port *base);
+void o2ib_disarm(struct ul_port *base);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);

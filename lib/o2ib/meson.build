@@ -13,6 +13,7 @@ lib_sources += files(
   'recv.c',
   'route.c',
   'send.c',
+  'sleep.c',
   'watch.c',
   'wire.c',
   'xfer.c',

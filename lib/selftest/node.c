@@ -144,6 +144,14 @@ listen_all(struct ulnet_selftest_core *worker)
 	}
 }
 
+void
+ul_st_nudge(struct ulnet_selftest_core *worker)
+{
+	worker->nudged = true;
+	if (worker->attached)
+		ulnet_core_wake(worker->core);
+}
+
 static void
 set_attached(struct ulnet_selftest_core *worker, bool attached)
 {
@@ -210,6 +218,9 @@ run_tasks(struct ulnet_selftest_core *worker)
 		else
 			ul_st_task_wake(task);
 	}
+	/* Tasks that lack a resource are tried in turn, so the core must not sleep on them. */
+	if (work == 0 && worker->queue_length != 0)
+		ulnet_core_wake(worker->core);
 	return work;
 }
 

@@ -164,6 +164,9 @@ ul_st_count(struct ulnet_selftest_core *worker, enum ul_st_counter which, uint64
 	atomic_store_explicit(&worker->counters[which], value + more, memory_order_relaxed);
 }
 
+/* node.c. Have the worker look at its inbox and its orders. The caller holds the lock. */
+void ul_st_nudge(struct ulnet_selftest_core *worker);
+
 /* task.c. Thread: the task's worker. */
 void ul_st_task_begin(struct ulnet_selftest_core *worker, struct ul_st_task *task);
 void ul_st_task_end(struct ul_st_task *task);

@@ -231,6 +231,7 @@ struct tcp_port {
 	uint64_t epoll_due;
 	int epoll_fd;
 	bool has_epoll;
+	bool watched; /* epoll_fd wakes the core */
 
 	struct ul_list views, dials;
 	struct ul_list starved; /* requests that await a parcel or a dial */
@@ -374,6 +375,7 @@ void ul_tcp_evict(struct tcp_conn *conn);
 
 /* poll.c */
 unsigned ul_tcp_poll(struct ul_port *base);
+enum ul_rest ul_tcp_arm(struct ul_port *base);
 /* Bring epoll in line with the socket's state. A failure ends the set. */
 void ul_tcp_watch(struct tcp_conn *conn);
 void ul_tcp_unwatch(struct tcp_conn *conn);

@@ -216,6 +216,7 @@ const struct ul_link ul_tcp_link = {
 	.stop = stop,
 	.poll = ul_tcp_poll,
 	.flush = ul_tcp_flush,
+	.arm = ul_tcp_arm,
 	.close_port = ul_tcp_close_port,
 	.send = ul_tcp_send,
 	.abort_tx = ul_tcp_abort_tx,

@@ -165,3 +165,22 @@ ul_tcp_poll(struct ul_port *base)
 		ul_tcp_view_step(UL_CONTAINER(node, struct tcp_view, winding_link));
 	return work;
 }
+
+/* Hot sockets go back to epoll. A winding view awaits counters that other cores change silently. */
+enum ul_rest
+ul_tcp_arm(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+
+	while (port->hot_count != 0) {
+		struct tcp_conn *conn = port->hot[0];
+
+		cool(conn);
+		ul_tcp_watch(conn);
+	}
+	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready))
+		return UL_REST_NONE;
+	if (ul_sleep_watch(base->core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
+		return UL_REST_NAP;
+	return ul_list_empty(&port->winding) ? UL_REST_SLEEP : UL_REST_NAP;
+}

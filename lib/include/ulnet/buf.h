@@ -47,6 +47,9 @@ struct ulnet_pi {
  * @p length bytes, starting @p offset bytes into either the memory at @p addr or the scatter list
  * @p iov. Any memory works; memory in a region (mem.h) is faster. The list and @p pi are not
  * copied: like the data, they belong to ulnet until the final event.
+ *
+ * It lies inside other structures, so its size is fixed. New kinds of buffer will be told apart
+ * by @p flags.
  */
 struct ulnet_buf {
 	void *addr;

@@ -98,6 +98,7 @@ int ulnet_core_drain(struct ulnet_core *core);
  *
  * @return A positive number if anything happened, otherwise 0.
  * @retval -EDEADLK Called from a callback.
+ * @retval -EINVAL  The core is not attached.
  */
 int ulnet_poll(struct ulnet_core *core);
 

@@ -35,10 +35,12 @@ struct ulnet_ping_entry {
 
 /** What a node says about itself. */
 struct ulnet_ping_reply {
+	uint32_t size; /**< set by ulnet */
 	uint32_t features;
 	uint32_t pid;
 	uint32_t sequence; /**< rises when the list changes */
 	uint32_t count;
+	uint32_t reserved;
 	const struct ulnet_ping_entry *entries; /**< the primary NID first; without 0@lo */
 };
 
@@ -70,7 +72,7 @@ struct ulnet_event {
 	/* With -EBADMSG from a buffer's own protection information; otherwise zero. */
 	uint32_t pi_field; /**< enum ulnet_pi_field */
 	uint32_t pi_block; /**< counted from the start of the buffer */
-	uint32_t reserved;
+	uint32_t size; /**< of the library's structure: a later version may add fields at the end */
 
 	/** PUT on a buffer with ULNET_EXPOSE_LEND: the message, readable until the callback ends.
 	 */

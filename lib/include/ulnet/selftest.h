@@ -51,7 +51,7 @@ int ulnet_selftest_attach(struct ulnet_selftest *selftest, struct ulnet_core *co
 /**
  * Do a bounded amount of work. Call it after each ulnet_poll(), with the time on a monotonic clock
  * that all cores share. Test traffic takes no lock and allocates nothing; the console's requests
- * do both.
+ * do both. While it returns 0 the core may sleep (wait.h), for up to a second at a time.
  *
  * @return A positive number if anything happened, otherwise 0.
  */

@@ -18,5 +18,6 @@
 #include <ulnet/nid.h>
 #include <ulnet/op.h>
 #include <ulnet/stats.h>
+#include <ulnet/wait.h>
 
 #endif
