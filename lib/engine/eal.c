@@ -40,10 +40,11 @@ struct command {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool failed;                    /* half started, which cannot be undone */
-static char *given[MAX_ARGS + 1];      /* the arguments with which ulnet started EAL */
-static char runtime_dir[PATH_MAX];     /* EAL makes it even when it has nothing to put there */
-static bool verbose;                   /* the user chose a log level */
+static bool failed;                /* half started, which cannot be undone */
+static char *given[MAX_ARGS + 1];  /* the arguments with which ulnet started EAL */
+static char runtime_dir[PATH_MAX]; /* EAL makes it even when it has nothing to put there */
+static bool unpinned;              /* the main lcore's thread has the affinity that it came with */
+static bool verbose;               /* the user chose a log level */
 static _Thread_local char *complaints; /* REASON_SIZE bytes, while this thread starts EAL */
 
 /* The value of an option in any form that getopt_long() takes; NULL if the option is absent. */
@@ -325,6 +326,34 @@ try_in_child(struct command *command)
 	return rc;
 }
 
+/* EAL's threads inherit the mask. Faults stay open, since blocking them kills the process. */
+static void
+block_signals(sigset_t *before)
+{
+	static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < UL_COUNT(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, before);
+}
+
+/* EAL pins the calling thread, which is wanted only if the user has named lcores. */
+static void
+init_politely(struct command *command)
+{
+	cpu_set_t cpus;
+	sigset_t mask;
+
+	unpinned = command->lcores[0] != '\0' && sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
+	block_signals(&mask);
+	failed = rte_eal_init(command->argc, command->argv) < 0;
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	if (unpinned)
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 static int
 init(struct command *command)
 {
@@ -337,7 +366,7 @@ init(struct command *command)
 	/* Runs after the handler with which EAL removes a telemetry socket. */
 	atexit(remove_runtime_dir);
 	complaints = reason;
-	failed = rte_eal_init(command->argc, command->argv) < 0;
+	init_politely(command);
 	complaints = NULL;
 	return failed ? refuse(reason) : 0;
 }
@@ -444,4 +473,13 @@ ul_eal_lcore_cpu(unsigned lcore)
 			if (CPU_ISSET(cpu, &cpus))
 				return (int)cpu;
 	return -1;
+}
+
+bool
+ul_eal_pin_main(cpu_set_t *before)
+{
+	rte_cpuset_t cpus = rte_lcore_cpuset(rte_get_main_lcore());
+
+	return unpinned && sched_getaffinity(0, sizeof(*before), before) == 0 &&
+	       sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
 }

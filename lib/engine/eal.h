@@ -3,6 +3,8 @@
 #ifndef UL_ENGINE_EAL_H
 #define UL_ENGINE_EAL_H
 
+#include <sched.h>
+
 #include "util/base.h"
 
 /*
@@ -16,5 +18,11 @@ int ul_eal_start_with_telemetry(const char *const *args);
 
 /* The one CPU that @lcore is pinned to, or -1. */
 int ul_eal_lcore_cpu(unsigned lcore);
+
+/*
+ * Pin the main lcore's thread, which calls this, if starting EAL left it free. If so it returns
+ * true, and the caller goes back to @before afterwards.
+ */
+bool ul_eal_pin_main(cpu_set_t *before);
 
 #endif

@@ -5,6 +5,7 @@
 #include <semaphore.h>
 
 #include "engine/core.h"
+#include "engine/eal.h"
 
 struct launch {
 	ulnet_core_fn *fn;
@@ -57,6 +58,17 @@ run_core(void *arg)
 	}
 	sem_post(&launch->detached);
 	return 0;
+}
+
+static void
+run_main_core(struct seat *seat)
+{
+	cpu_set_t before;
+	bool pinned = ul_eal_pin_main(&before);
+
+	run_core(seat);
+	if (pinned)
+		sched_setaffinity(0, sizeof(before), &before);
 }
 
 static bool
@@ -128,7 +140,7 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 	}
 	for (unsigned i = 0; i < count; i++)
 		if (is_main(engine->cores[i]))
-			run_core(&seats[i]);
+			run_main_core(&seats[i]);
 	/* rte_eal_wait_lcore() would spin, on what may be the management core's CPU. */
 	for (unsigned left = count; left != 0;)
 		left -= sem_wait(&launch.detached) == 0;

@@ -53,12 +53,8 @@ load_engine(uint32_t cores, const struct ulnet_nid *nid, struct ulnet_net **net)
 	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores};
 	struct ulnet_net_opts net_opts = {.size = sizeof(net_opts), .nid = *nid};
 	struct ulnet_engine *engine;
-	cpu_set_t cpus;
 
-	/* EAL pins this thread, and threads and peers would inherit that. */
-	must(sched_getaffinity(0, sizeof(cpus), &cpus), "affinity");
 	must(ulnet_engine_create(&opts, &engine), "engine");
-	must(sched_setaffinity(0, sizeof(cpus), &cpus), "affinity");
 	must(ulnet_net_add(engine, &net_opts, net), "net");
 	must(ulnet_portal_set_lazy(engine, PUT_PORTAL, true), "lazy portal");
 	return engine;

@@ -28,7 +28,8 @@ struct ulnet_engine_opts {
 	/**
 	 * EAL arguments, without a program name, ending with NULL. What they leave open gets a
 	 * default that needs neither root nor hugepages; without an lcore option there is one
-	 * lcore. They are refused if EAL already runs in this process, which the engine then joins.
+	 * lcore, and the calling thread is pinned only inside ulnet_launch(). They are refused if
+	 * EAL already runs in this process, which the engine then joins.
 	 */
 	const char *const *eal_args;
 	/** Data cores. The default is one for each lcore other than the management lcore. */
