@@ -168,8 +168,11 @@ static UL_NOINLINE void
 finish_entry(struct ulnet_core *core, struct ul_md *md)
 {
 	struct ulnet_event event = {
-.type = ULNET_EVENT_UNLINK, .core = core, .handle = md->handle, .size = sizeof(event),
-};
+		.type = ULNET_EVENT_UNLINK,
+		.core = core,
+		.handle = md->handle,
+		.size = sizeof(event),
+	};
 	ulnet_event_fn *fn = md->fn;
 	void *arg = md->arg;
 

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Two engines in one process, one writing to the other and reading back. */
+#include "rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/cases.h"
+
+void
+rig_bail_out(const char *what, const char *file, unsigned line)
+{
+	printf("Bail out! %s:%u: %s (%s)\n", file, line, what, ulnet_last_error());
+	fflush(stdout);
+	_exit(1);
+}
+
+/* Process ids are unique on the host and below 2^22, so these NIDs are free. */
+void
+rig_for_each_net(void (*fn)(const struct rig_nids *nids))
+{
+	const char *client = getenv("RIG_CLIENT"), *server = getenv("RIG_SERVER");
+	uint32_t pid = (uint32_t)getpid();
+	struct rig_nids nids;
+
+	if (client != NULL && server != NULL) {
+		MUST(ulnet_nid_parse(client, &nids.client) == 0);
+		MUST(ulnet_nid_parse(server, &nids.server) == 0);
+		fn(&nids);
+		return;
+	}
+	for (unsigned tcp = 0; tcp < 2; tcp++) {
+		uint16_t type = tcp ? ULNET_NET_TCP : ULNET_NET_SHM;
+
+		nids.client = (struct ulnet_nid){.type = type, .addr = {0x7f400000 + pid}};
+		nids.server = (struct ulnet_nid){.type = type, .addr = {0x7f800000 + pid}};
+		printf("# on %s\n", tcp ? "tcp" : "shm");
+		fn(&nids);
+	}
+}
+
+struct ulnet_engine *
+rig_engine(const struct ulnet_nid *nid, uint32_t cores, const char *setting)
+{
+	const char *settings[] = {"service=" RIG_PORT, setting, NULL};
+	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores};
+	struct ulnet_net_opts net = {.size = sizeof(net), .nid = *nid, .settings = settings};
+	struct ulnet_engine *engine;
+
+	MUST(ulnet_engine_create(&opts, &engine) == 0);
+	MUST(ulnet_net_add(engine, &net, NULL) == 0);
+	return engine;
+}
+
+void
+rig_note_status(const struct ulnet_event *event, void *arg)
+{
+	*(int *)arg = event->status;
+}
+
+void
+rig_server_run(struct rig_server *server)
+{
+	int status = 0;
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET,
+		.portal = RIG_PORTAL,
+		.match_bits = server->index,
+		.buf = {.addr = server->memory, .length = RIG_SIZE},
+		.fn = rig_note_status,
+		.arg = &status,
+	};
+	struct ulnet_core *core;
+	ulnet_handle_t handle;
+
+	MUST(ulnet_core_attach(server->engine, server->index, &core) == 0);
+	MUST(ulnet_expose(core, &exposure, &handle) == 0);
+	server->core = core;
+	while (!server->stopping)
+		server->step(core);
+	MUST(ulnet_core_detach(core) == 0);
+}
+
+void
+rig_server_await(const struct rig_server *server)
+{
+	while (server->core == NULL)
+		usleep(200);
+}
+
+void
+rig_server_stop(struct rig_server *server)
+{
+	server->stopping = true;
+	ulnet_core_wake(server->core);
+}
+
+void
+rig_round_trip(struct rig_client *client, uint32_t index, uint32_t length)
+{
+	uint64_t salt = test_random(&client->random);
+	int status;
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.peer = client->server,
+		.portal = RIG_PORTAL,
+		.match_bits = index,
+		.buf = {.length = length},
+		.fn = rig_note_status,
+		.arg = &status,
+		.timeout_ms = 2 * RIG_PATIENCE_MS,
+	};
+
+	for (uint32_t i = 0; i < length; i += 61)
+		client->out[i] = (unsigned char)(salt + i);
+	for (unsigned get = 0; get < 2; get++) {
+		status = RIG_PENDING;
+		op.flags = get ? 0 : ULNET_PUT_ACK;
+		op.buf.addr = get ? client->in : client->out;
+		MUST((get ? ulnet_get : ulnet_put)(client->core, &op, NULL) == 0);
+		while (status == RIG_PENDING)
+			client->step(client->core);
+		MUST(status == 0);
+	}
+	MUST(memcmp(client->out, client->in, length) == 0);
+}
+
+uint64_t
+rig_counter(struct ulnet_engine *engine, const char *name)
+{
+	uint64_t value;
+
+	MUST(ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, name, &value) == 0);
+	return value;
+}
+
+uint64_t
+rig_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	MUST(clock_gettime(clock, &now) == 0);
+	return (uint64_t)now.tv_sec * 1000 * RIG_MS + (uint64_t)now.tv_nsec;
+}

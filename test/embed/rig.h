@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Two engines in one process, one writing to the other and reading back. Public API only. */
+#ifndef UL_TEST_EMBED_RIG_H
+#define UL_TEST_EMBED_RIG_H
+
+#include <stdatomic.h>
+#include <time.h>
+#include <ulnet/ulnet.h>
+
+#define RIG_PORTAL 40
+#define RIG_SIZE 600000U      /* more than an shm ring, or a new socket, takes at once */
+#define RIG_PATIENCE_MS 30000 /* for what must happen sooner or later */
+#define RIG_MS UINT64_C(1000000)
+#define RIG_PORT "9987"
+
+/* Unlike CHECK() this suits any thread: it ends the process. */
+#define MUST(cond) ((cond) ? (void)0 : rig_bail_out(#cond, __FILE__, __LINE__))
+_Noreturn void rig_bail_out(const char *what, const char *file, unsigned line);
+
+struct rig_nids {
+	struct ulnet_nid client, server;
+};
+
+/* Call @fn for shm and for tcp, or only for the two NIDs in $RIG_CLIENT and $RIG_SERVER. */
+void rig_for_each_net(void (*fn)(const struct rig_nids *nids));
+
+/* @setting may be NULL. */
+struct ulnet_engine *rig_engine(const struct ulnet_nid *nid, uint32_t cores, const char *setting);
+
+/* Polls once, or waits for work and polls. */
+typedef void rig_step_fn(struct ulnet_core *core);
+
+/* One core that exposes RIG_SIZE bytes, with its index as the match bits. */
+struct rig_server {
+	struct ulnet_engine *engine;
+	uint32_t index;
+	void *memory;
+	rig_step_fn *step;
+	_Atomic(struct ulnet_core *) core; /* once it serves */
+	atomic_bool stopping;
+};
+
+/* Serve on the calling thread until rig_server_stop(). */
+void rig_server_run(struct rig_server *server);
+void rig_server_await(const struct rig_server *server);
+void rig_server_stop(struct rig_server *server);
+
+struct rig_client {
+	struct ulnet_core *core;
+	struct ulnet_nid server;
+	unsigned char *out, *in; /* RIG_SIZE bytes each */
+	rig_step_fn *step;
+	uint64_t random;
+};
+
+/* PUT fresh bytes to the buffer of the server's core @index, GET them back, and compare. */
+void rig_round_trip(struct rig_client *client, uint32_t index, uint32_t length);
+
+/* Stores the status of any event in the int at @arg, which starts as RIG_PENDING. */
+#define RIG_PENDING 1
+void rig_note_status(const struct ulnet_event *event, void *arg);
+
+uint64_t rig_counter(struct ulnet_engine *engine, const char *name);
+uint64_t rig_clock_ns(clockid_t clock);
+
+#endif
