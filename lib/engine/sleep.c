@@ -234,7 +234,7 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 		rc = ulnet_poll(core);
 	if (rc != 0)
 		return rc;
-	now = core->exec.now;
+	now = read_clock(core);
 	until = timeout_ms >= 0 ? now + (uint64_t)timeout_ms * UL_MS : UINT64_MAX;
 	spin_until = now + SPIN_NS;
 	while (!take_wake(core) && now < until) {
@@ -251,7 +251,7 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 		rc = ulnet_poll(core);
 		if (rc != 0)
 			return rc;
-		now = core->exec.now;
+		now = read_clock(core);
 		if (lively)
 			spin_until = now + SPIN_NS;
 	}

@@ -452,8 +452,10 @@ s4_no_wake_from_another_thread_is_lost(void)
 
 	open_engine();
 	MUST(pthread_create(&thread, NULL, keep_asking, &rounds) == 0);
-	while ((answered = asked) != rounds)
+	while (answered != rounds) {
 		step_waiting(core);
+		answered = asked;
+	}
 	pthread_join(thread, NULL);
 	close_engine();
 }
