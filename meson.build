@@ -26,11 +26,26 @@ add_project_arguments(
 public_includes = include_directories('lib/include')
 private_includes = include_directories('lib/include', 'lib', 'drivers')
 
-# Each directory adds its files.
+# A parent project gets only the library, unless it asks for more.
+with_programs = get_option('programs').disable_auto_if(meson.is_subproject()).allowed()
+with_tests = get_option('tests').disable_auto_if(meson.is_subproject()).require(
+  with_programs,
+  error_message: 'the tests run the programs',
+).allowed()
+
+# Each directory adds its files, and the libraries that they need.
 lib_sources = []
+lib_system_deps = []
 subdir('drivers')
 subdir('lib')
-subdir('app')
-subdir('examples')
-subdir('devtools')
-subdir('test')
+if with_programs
+  subdir('app')
+endif
+if not meson.is_subproject()
+  subdir('doc')
+endif
+if with_tests
+  subdir('examples')
+  subdir('devtools')
+  subdir('test')
+endif

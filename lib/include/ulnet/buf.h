@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-#define ULNET_MAX_PIECES 257       /**< of one scatter list */
-#define ULNET_MAX_PAYLOAD 1048576U /**< of one operation on the wire, tuples included */
-#define ULNET_MAX_LENT 3976U       /**< of a message that can be lent to a callback */
+#define ULNET_MAX_PIECES 257       /**< the most in one scatter list */
+#define ULNET_MAX_PAYLOAD 1048576U /**< bytes of one operation on the wire, tuples included */
+#define ULNET_MAX_LENT 3976U       /**< bytes of a message that can be lent to a callback */
 
 /** The fields of a T10 protection tuple. */
 enum ulnet_pi_field {

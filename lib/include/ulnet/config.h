@@ -33,6 +33,7 @@ struct ulnet_config_opts {
  */
 int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **loaded);
 
+/** Free a configuration, and all that its entries point to. */
 void ulnet_config_destroy(struct ulnet_config *config);
 
 /** One interface on one net. What it points to lasts as long as the configuration. */

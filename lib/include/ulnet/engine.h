@@ -113,7 +113,7 @@ struct ulnet_core_info {
 	struct ulnet_engine *engine;
 };
 
-/** Thread: any. */
+/** Say where the core runs. Thread: any. */
 int ulnet_core_get_info(const struct ulnet_core *core, struct ulnet_core_info *info);
 
 struct ulnet_limits {
@@ -128,6 +128,7 @@ struct ulnet_limits {
 	uint32_t max_nets; /**< not counting 0@lo */
 };
 
+/** Fill in the limits of this engine. Thread: any. */
 int ulnet_get_limits(const struct ulnet_engine *engine, struct ulnet_limits *limits);
 
 /** The library's version, such as "0.1.0". */

@@ -23,6 +23,7 @@ typedef void ulnet_log_fn(enum ulnet_log_level level, const char *line, void *ar
 /** Send lines to @p fn, or with NULL to stderr. Call it while no engine exists. */
 void ulnet_log_set_handler(ulnet_log_fn *fn, void *arg);
 
+/** Leave out the lines of higher levels than @p level. */
 void ulnet_log_set_level(enum ulnet_log_level level);
 
 /**

@@ -69,6 +69,7 @@ struct ulnet_net_info {
 	char device[64];
 };
 
+/** Tell the net's NID, which ulnet may have picked, and its device. */
 int ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info);
 
 /**

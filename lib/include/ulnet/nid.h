@@ -43,6 +43,7 @@ int ulnet_nid_parse(const char *text, struct ulnet_nid *nid);
 /** Write the NID into @p text, cut to @p size as snprintf() does, and return @p text. */
 const char *ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size);
 
+/** Whether the two are the same NID. The wildcard equals only itself. */
 bool ulnet_nid_equal(const struct ulnet_nid *a, const struct ulnet_nid *b);
 
 #ifdef __cplusplus

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The whole public API.
+ * The engine's API. The layers above it, such as config.h, are included by name.
  *
  * Calls return 0 or a count on success and a negative errno on failure; a wrong argument is
  * -EINVAL. Structures that start with `size` grow only at the end: set it to sizeof the structure
