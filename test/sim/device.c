@@ -366,6 +366,7 @@ sim_qp_info(const struct ul_qp *base)
 		.established = qp->state == SIM_QP_ESTABLISHED,
 		.attached = qp->attached,
 		.broken = qp->error != 0 || qp->over,
+		.overran = qp->cq != NULL && qp->cq->overrun && !qp->cq->overrun_due,
 		.peer = peer != NULL ? &peer->qp : NULL,
 		.send_depth = qp->attr.send_depth,
 		.recv_depth = qp->attr.recv_depth,

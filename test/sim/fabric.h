@@ -92,6 +92,7 @@ struct sim_qp_info {
 	unsigned side; /* 0 dialled, 1 accepted */
 	bool established, attached;
 	bool broken;        /* in error, or told of its end */
+	bool overran;       /* its completion queue has reported an overrun */
 	struct ul_qp *peer; /* the other end, while it exists */
 	uint32_t send_depth, recv_depth;
 	uint32_t undelivered; /* requests posted that have not taken effect */

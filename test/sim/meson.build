@@ -11,6 +11,7 @@ ulnet_sim = executable(
   files(
     'random/area.c',
     'random/buffer.c',
+    'random/conns.c',
     'random/credits.c',
     'random/faults.c',
     'random/host.c',

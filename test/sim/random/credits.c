@@ -151,7 +151,7 @@ count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reservin
 }
 
 static void
-check_conn(struct run *run, const struct o2ib_conn *conn)
+check_account(struct run *run, const struct o2ib_conn *conn)
 {
 	struct sim_qp_info info = sim_qp_info(conn->qp);
 	const struct ledger *both = ledgers_of(run, info.conn);
@@ -187,8 +187,10 @@ credits_check(struct run *run, const struct host *host, unsigned core)
 			const struct o2ib_conn *conn =
 				UL_CONTAINER(link, struct o2ib_conn, port_link);
 
-			if (o2ib_is_live(conn))
-				check_conn(run, conn);
+			if (!o2ib_is_live(conn))
+				continue;
+			check_account(run, conn);
+			conn_check(run, conn);
 		}
 	}
 }

@@ -16,6 +16,8 @@ after_step(struct sim_world *world, struct sim_exec *exec)
 	host_after_step(host, exec);
 	if (exec->index < MAX_CORES && host->alive)
 		credits_check(world->user, host, exec->index);
+	if (exec->index == SIM_CONTROL && host->node->state == SIM_RUNNING)
+		conns_check_incarnations(world->user, host);
 }
 
 /* One round. Nothing can be overdue for long without an idle round. */

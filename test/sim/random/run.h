@@ -314,6 +314,11 @@ void faults_plan(struct run *run);
 void faults_inject(struct run *run);
 void faults_mend(struct run *run, bool all);
 
+/* conns.c: after a core's step, for each of its live connections; and after the control lane's. */
+struct o2ib_conn;
+void conn_check(struct run *run, const struct o2ib_conn *conn);
+void conns_check_incarnations(struct run *run, const struct host *host);
+
 /* credits.c */
 void credits_tap(struct sim_tap *tap, void *arg);
 void credits_check(struct run *run, const struct host *host, unsigned core);
