@@ -52,7 +52,9 @@ choose_connections(struct run *run, struct host *host)
 {
 	uint32_t depth = run->deluge ? ONE_OF(run, 0, 4, 255) : ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
 
-	host->extensions = run->mood == MOOD_ORDERLY || chance(run, 70);
+	if (run->pile_up)
+		depth = ONE_OF(run, 4, 8);
+	host->extensions = run->mood == MOOD_ORDERLY || run->pile_up || chance(run, 70);
 	host->failover = chance(run, 85);
 	set(host, "extensions=%d", host->extensions);
 	set(host, "dev_failover=%d", host->failover);
@@ -138,7 +140,7 @@ plan_host(struct run *run, struct host *host)
 {
 	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib", "*@o2ib1", NULL};
 	struct sim_node_config config = {
-		.cores = ONE_OF(run, 1, 1, 2, 2, MAX_CORES),
+		.cores = run->pile_up ? 2 : ONE_OF(run, 1, 1, 2, 2, MAX_CORES),
 		.caps = &host->caps,
 		.settings = host->settings,
 		.second_settings = run->nets > 1 ? host->settings : NULL,
@@ -168,7 +170,8 @@ plan_cluster(struct run *run)
 	run->mood = ONE_OF(run, MOOD_CALM, MOOD_ORDERLY, MOOD_STORMY, MOOD_STORMY, MOOD_STORMY);
 	run->undisturbed = run->mood != MOOD_STORMY;
 	run->large = chance(run, 3);
-	run->deluge = chance(run, 3);
+	run->pile_up = !run->undisturbed && chance(run, 1);
+	run->deluge = run->pile_up || chance(run, 3);
 	run->nets = chance(run, 6) ? 2 : 1;
 	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);

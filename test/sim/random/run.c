@@ -79,6 +79,17 @@ ambush(struct run *run)
 }
 
 static void
+overload(struct run *run)
+{
+	if (!run->pile_up) {
+		workload_deluge(run);
+		return;
+	}
+	workload_pile_up(run, 10 * UL_MS);
+	pass_time(run, 15 * UL_MS);
+}
+
+static void
 work(struct run *run)
 {
 	unsigned pace = ONE_OF(run, 2, 6, 20);
@@ -88,7 +99,7 @@ work(struct run *run)
 	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
 		workload_act(run);
 		if (run->deluge && actions == 30)
-			workload_deluge(run);
+			overload(run);
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))

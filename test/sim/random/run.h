@@ -172,6 +172,7 @@ struct run {
 	bool in_call;     /* of ulnet, which must run no callback */
 	bool large;       /* some transfers are up to 1 MiB */
 	bool deluge;      /* one action floods two nodes with hundreds of requests */
+	bool pile_up;     /* its deluge is of lazy PUTs, at a stalled core */
 	unsigned nets;
 	struct host hosts[MAX_HOSTS];
 	unsigned host_count;
@@ -305,6 +306,7 @@ void op_check_landing(const struct op *op);
 uint32_t workload_size(struct run *run);
 void workload_act(struct run *run);
 void workload_deluge(struct run *run);
+void workload_pile_up(struct run *run, uint64_t stall_ns);
 void workload_give_up(struct run *run, unsigned percent);
 void workload_react(struct host *host, unsigned core);
 void workload_expose_planned(struct run *run);

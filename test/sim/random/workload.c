@@ -191,7 +191,8 @@ act_on(struct host *host, unsigned core)
 
 /* More than the queues of one connection hold. */
 static void
-flood(struct host *host, unsigned core, struct host *to, unsigned count, bool lazily)
+flood(struct host *host, unsigned core, struct host *to, unsigned count, uint32_t share,
+      bool lazily)
 {
 	struct run *run = host->run;
 	unsigned to_core = below(run, to->node->config.cores);
@@ -199,8 +200,8 @@ flood(struct host *host, unsigned core, struct host *to, unsigned count, bool la
 
 	if (!host_can_call(host, core) || !host_can_call(to, to_core))
 		return;
-	target = target_create(to, to_core, TARGET_PLAIN, count * 1000);
-	target->share = 1000;
+	target = target_create(to, to_core, TARGET_PLAIN, count * share);
+	target->share = share;
 	if (lazily)
 		target->exposure.portal = LAZY_PORTAL;
 	else
@@ -220,8 +221,27 @@ workload_deluge(struct run *run)
 		struct host *host = pair[i % 2];
 
 		flood(host, (unsigned)__builtin_ctz(host->net_cores), pair[1 - i % 2], MAX_AIMED,
-		      chance(run, lazy_percent));
+		      1000, chance(run, lazy_percent));
 	}
+}
+
+/* Small PUTs for which there is no buffer yet, while a core that they have to visit stands still.
+ */
+void
+workload_pile_up(struct run *run, uint64_t stall_ns)
+{
+	struct host *from = &run->hosts[0], *to = &run->hosts[1];
+	unsigned slow = to->node->config.cores - 1;
+	struct target *target;
+
+	if (!host_can_call(to, slow))
+		return;
+	target = target_create(to, slow, TARGET_PLAIN, 8);
+	target->exposure.portal = LAZY_PORTAL;
+	target_expose(target);
+	for (unsigned i = between(run, 24, 32); i != 0; i--)
+		flood(from, (unsigned)__builtin_ctz(from->net_cores), to, MAX_AIMED, 64, true);
+	host_stall(to, 1U << slow, stall_ns);
 }
 
 static void
@@ -262,7 +282,7 @@ workload_act(struct run *run)
 	if (!host_can_call(host, core))
 		return;
 	if (kind < 2 && run->op_count < OP_BUDGET)
-		flood(host, core, any_host(run), between(run, 8, MAX_AIMED), chance(run, 25));
+		flood(host, core, any_host(run), between(run, 8, MAX_AIMED), 1000, chance(run, 25));
 	else if (kind < 5)
 		administer(host);
 	else if (kind < 15)
