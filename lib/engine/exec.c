@@ -227,6 +227,14 @@ ul_exec_busy(const struct ul_exec *exec)
 	return ul_exec_has_calls(exec) || exec->backlog.head != NULL;
 }
 
+static _Thread_local bool on_lane;
+
+void
+ul_exec_set_lane_thread(bool is_lane)
+{
+	on_lane = is_lane;
+}
+
 /* A call from a thread that waits for it. */
 struct errand {
 	struct ul_call call;
@@ -255,6 +263,9 @@ ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
 
 	if (lane->engine->mgmt == NULL)
 		return fn(arg);
+	if (on_lane)
+		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
+					 "leave that to another thread");
 	snprintf(errand.error, sizeof(errand.error), "%s", ulnet_last_error());
 	sem_init(&errand.done, 0, 0);
 	while (!post(lane, &errand.call))

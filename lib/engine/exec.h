@@ -53,9 +53,12 @@ void ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call
 
 /*
  * Run @fn on a management lane, wait, and return its result along with its error text.
- * Thread: any but a lane.
+ * Thread: any. On a lane, as in an application's peer_fn or log handler, it is -EDEADLK.
  */
 int ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg);
+
+/* Say whether the calling thread runs a lane. */
+void ul_exec_set_lane_thread(bool is_lane);
 
 /* Run a bounded number of calls and timers; return how many. */
 unsigned ul_exec_step(struct ul_exec *exec);

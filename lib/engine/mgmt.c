@@ -84,6 +84,7 @@ run_control(void *arg)
 
 	(void)atomic_load(&engine->net_count); /* pairs with the addition in start_control() */
 	mgmt = engine->mgmt;
+	ul_exec_set_lane_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
 		if (ul_control_step(engine) != 0)
 			continue;
@@ -94,6 +95,7 @@ run_control(void *arg)
 		ul_exec_doze(&engine->control);
 		lane_sleep(&engine->control, mgmt->epoll_fd, control_sleep_limit(engine));
 	}
+	ul_exec_set_lane_thread(false);
 	mgmt->control_ended = true;
 	return 0;
 }
@@ -110,6 +112,7 @@ slow_thread(void *arg)
 {
 	struct ulnet_engine *engine = arg;
 
+	ul_exec_set_lane_thread(true);
 	while (!engine->mgmt->stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;

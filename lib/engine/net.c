@@ -250,11 +250,12 @@ int
 ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info)
 {
 	struct query query = {.net = net};
+	int rc;
 
 	if (net == NULL)
 		return -EINVAL;
-	ul_exec_run(&net->engine->control, describe, &query);
-	return ul_sized_write(info, &query.info, sizeof(query.info));
+	rc = ul_exec_run(&net->engine->control, describe, &query);
+	return rc != 0 ? rc : ul_sized_write(info, &query.info, sizeof(query.info));
 }
 
 int

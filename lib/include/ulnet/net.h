@@ -21,7 +21,8 @@ enum ulnet_peer_state {
 
 /**
  * A peer's first connection opened (@p status 0) or its last one closed (the reason).
- * Thread: the management core. It must not block or call into the engine.
+ * Thread: the management core. It must not block; calls that would wait for that core fail
+ * with -EDEADLK.
  */
 typedef void ulnet_peer_fn(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
 			   void *arg);
