@@ -114,7 +114,9 @@ static const struct tunable table[] = {
 	{FIELD(lazy_timeout), SECONDS, 1, DAY_MS, 30000,
 	 "How long a PUT waits for a buffer on a lazy portal.", NULL},
 	{FIELD(ntx), NUMBER, 4, 65536, 512,
-	 "Descriptors and message buffers in the first pools, divided among the cores.", NULL},
+	 "Operations in the first pools of descriptors, divided among the cores. Times "
+	 "pool_growth, it caps those, message buffers and scatter tables.",
+	 NULL},
 	{FIELD(registration), CHOICE, 0, UL_REG_GLOBAL, UL_REG_AUTO,
 	 "Which key a peer is given. auto means fastreg, or once on a device without windows.",
 	 registrations},
