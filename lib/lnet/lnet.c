@@ -3,7 +3,6 @@
 #include "lnet/md.h"
 
 #define ENTRIES_PER_POOL 1024U
-#define ENTRY_POOL_IDLE_MS 300000
 #define OPS_FLOOR 128
 
 static size_t
@@ -42,7 +41,6 @@ init_core(struct ulnet_core *core)
 					  .item_size = sizeof(struct ul_entry),
 					  .per_pool = UL_MIN(ENTRIES_PER_POOL, engine->max_exposed),
 					  .max_items = 1U << lnet->bucket_bits,
-					  .idle_ms = ENTRY_POOL_IDLE_MS,
 					  .counters = &core->counters,
 				  },
 				  &lnet->entries);
@@ -93,7 +91,7 @@ ul_lnet_port_init(struct ul_port *port)
 			.item_size = sizeof(struct ul_op),
 			.per_pool = first,
 			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
-			.idle_ms = tunables->pool_idle,
+			.idle_ms = port->net->index != 0 ? tunables->pool_idle : 0,
 			.counters = &port->counters,
 		},
 		&port->ops);

@@ -5,6 +5,7 @@
 #include "engine/net.h"
 #include "lnet/link.h"
 #include "mem/pool.h"
+#include "mem/probe.h"
 
 #define LOOPS_PER_POOL 32
 #define BUDGET 16
@@ -15,6 +16,7 @@ struct loop {
 	struct ul_list link;
 	struct ul_tx *tx; /* NULL once the initiator has given up */
 	bool deferred;
+	bool unmapped; /* the initiator's buffer */
 	struct ul_rx rx;
 	uint8_t room[ULNET_MAX_LENT];
 };
@@ -35,22 +37,24 @@ lo_of(struct ul_port *port)
 	return UL_CONTAINER(port, struct lo_port, port);
 }
 
-static void
-move(struct loop *loop)
+static int
+copy(struct loop *loop)
 {
 	struct ul_rx *rx = &loop->rx;
 	struct ul_tx *tx = loop->tx;
+	bool put = rx->hdr.type == UL_HDR_PUT;
 	int rc;
 
-	if (tx == NULL)
-		rc = -ECANCELED;
-	else if (rx->hdr.type == UL_HDR_PUT)
-		rc = ul_buf_copy(rx->buf, rx->offset, &rx->fault, tx->buf, 0, &tx->fault,
-				 rx->length);
-	else
-		rc = ul_buf_copy(tx->buf, 0, &tx->fault, rx->buf, rx->offset, &rx->fault,
-				 rx->length);
-	ul_lnet_moved(rx, rc);
+	loop->unmapped = ul_buf_probe(rx->port->core, tx->buf, 0, rx->length, !put) != 0;
+	if (loop->unmapped)
+		return -EREMOTEIO;
+	rc = ul_buf_probe(rx->port->core, rx->buf, rx->offset, rx->length, put);
+	if (rc != 0)
+		return rc;
+	if (put)
+		return ul_buf_copy(rx->buf, rx->offset, &rx->fault, tx->buf, 0, &tx->fault,
+				   rx->length);
+	return ul_buf_copy(tx->buf, 0, &tx->fault, rx->buf, rx->offset, &rx->fault, rx->length);
 }
 
 static void
@@ -58,14 +62,17 @@ finish(struct loop *loop)
 {
 	const struct ul_rx *rx = &loop->rx;
 	struct ul_tx *tx = loop->tx;
+	int status = rx->status == -EFAULT ? -EREMOTEIO : rx->status;
 
+	if (loop->unmapped)
+		status = -EFAULT;
 	if (tx != NULL) {
 		if (rx->hdr.type == UL_HDR_GET)
-			ul_tx_answered(tx, rx->matched ? rx->status : -ENODATA, rx->length);
+			ul_tx_answered(tx, rx->matched ? status : -ENODATA, rx->length);
 		else if (rx->ack)
-			ul_tx_answered(tx, rx->status, rx->length);
+			ul_tx_answered(tx, status, rx->length);
 		/* A fault in the initiator's own buffer is its failure, ACK or not. */
-		ul_tx_done(tx, tx->fault.field != 0 ? rx->status : 0);
+		ul_tx_done(tx, tx->fault.field != 0 || loop->unmapped ? status : 0);
 	}
 	ul_list_remove(&loop->link);
 	ul_pool_put(lo_of(rx->port)->pool, loop);
@@ -80,7 +87,7 @@ lo_resume(struct ul_rx *rx, enum ul_verdict verdict)
 	if (verdict == UL_RX_LATER)
 		ul_lnet_defer(rx);
 	else if (verdict == UL_RX_MOVE)
-		move(loop);
+		ul_lnet_moved(rx, loop->tx != NULL ? copy(loop) : -ECANCELED);
 	else
 		finish(loop);
 }
@@ -92,6 +99,7 @@ deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
 	ul_list_append(&lo->loops, &loop->link);
 	tx->carrier = loop;
 	loop->tx = tx;
+	loop->unmapped = false;
 	loop->rx.hdr = tx->hdr;
 	loop->rx.from = tx->nid;
 	loop->rx.payload = NULL;
@@ -213,7 +221,6 @@ lo_init_port(struct ul_port *port)
 					  .item_size = sizeof(struct loop),
 					  .per_pool = LOOPS_PER_POOL,
 					  .max_items = LOOPS_PER_POOL * 4 * tunables->pool_growth,
-					  .idle_ms = tunables->pool_idle,
 					  .counters = &port->counters,
 				  },
 				  &lo->pool);

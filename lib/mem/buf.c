@@ -93,6 +93,37 @@ ul_buf_write_list(const struct ulnet_buf *buf, uint32_t offset, const void *from
 }
 
 static void
+visit_pieces(struct ul_cursor cursor, uint32_t length, ul_piece_fn *fn, void *arg)
+{
+	while (length != 0) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, length, &piece);
+
+		fn((uintptr_t)piece, size, arg);
+		length -= size;
+	}
+}
+
+void
+ul_buf_visit(const struct ulnet_buf *buf, uint32_t offset, uint32_t length, ul_piece_fn *fn,
+	     void *arg)
+{
+	const struct ulnet_pi *pi = buf->pi;
+	uint32_t first, blocks;
+
+	if (pi == NULL) {
+		visit_pieces(ul_cursor_of(buf, offset), length, fn, arg);
+		return;
+	}
+	first = offset / ul_pi_unit(pi);
+	blocks = length / ul_pi_unit(pi);
+	visit_pieces(ul_cursor_of(buf, first * pi->block_size), blocks * pi->block_size, fn, arg);
+	if (pi->meta != NULL)
+		visit_pieces(ul_cursor_of_list(pi->meta, (uint64_t)first * ULNET_PI_TUPLE_SIZE),
+			     blocks * ULNET_PI_TUPLE_SIZE, fn, arg);
+}
+
+static void
 copy_pieces(struct ul_cursor to, struct ul_cursor from, uint32_t length)
 {
 	while (length != 0) {

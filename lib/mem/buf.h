@@ -69,6 +69,12 @@ ul_buf_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uin
 	return 0;
 }
 
+typedef void ul_piece_fn(uintptr_t addr, uint32_t length, void *arg);
+
+/* Call @fn for each piece of memory under the range, metadata included. */
+void ul_buf_visit(const struct ulnet_buf *buf, uint32_t offset, uint32_t length, ul_piece_fn *fn,
+		  void *arg);
+
 /* From one buffer to another, for 0@lo. Only the side that fails has its fault filled in. */
 int ul_buf_copy(const struct ulnet_buf *to, uint32_t to_offset, struct ul_pi_fault *to_fault,
 		const struct ulnet_buf *from, uint32_t from_offset, struct ul_pi_fault *from_fault,

@@ -2,10 +2,9 @@
 /* Pools of registered buffers. Each pool has a chunk of its own, which goes when the pool does. */
 #include "mem/buffers.h"
 
-#include "mem/domain.h"
+#include "mem/headroom.h"
 #include "mem/heap.h"
 
-#define DEFAULT_IDLE_MS 300000
 #define NTX_FLOOR 64
 #define MESSAGE_RESERVE 8
 
@@ -74,6 +73,14 @@ fill_bounces(struct ul_pool *pool, void *ctx)
 	const struct ul_buffer_set *buffers = ctx;
 	int rc = add_chunk(pool, buffers, (struct ul_chunk_spec){.kind = UL_REGION_HEAP});
 
+	/* The first pool has the reserve. Sinks may take all of a later one. */
+	if (rc == 0 && pool->number != 0) {
+		const struct ul_chunk *chunk = pool->data;
+
+		rc = ul_headroom_check_all(chunk->mem);
+		if (rc != 0)
+			ul_region_retire(chunk->region);
+	}
 	for (uint32_t slot = 0; rc == 0 && slot < pool->count; slot++) {
 		struct ul_bounce *bounce = ul_pool_item(pool, slot);
 
@@ -125,7 +132,6 @@ create_set(struct ulnet_core *core, struct ul_buffer_set *buffers, const struct 
 	config.first_pool = sizes->first_pool;
 	config.per_pool = sizes->per_pool;
 	config.max_items = sizes->max_items;
-	config.idle_ms = DEFAULT_IDLE_MS;
 	config.drain = drain;
 	config.ctx = buffers;
 	return ul_pool_set_create(core, &config, &buffers->set);
@@ -189,20 +195,16 @@ void
 ul_buffers_follow(struct ul_mem *mem, const struct ulnet_net *net)
 {
 	uint32_t cap = ul_net_pool_cap(net, ul_net_share(net, net->tunables.ntx, NTX_FLOOR));
-	uint32_t idle_ms = net->tunables.pool_idle;
 
-	if (mem->buffer_cap != 0)
-		idle_ms = UL_MIN(idle_ms, mem->buffer_idle_ms);
-	mem->buffer_idle_ms = idle_ms;
+	if (mem->idle_ms == 0 || net->tunables.pool_idle < mem->idle_ms)
+		mem->idle_ms = net->tunables.pool_idle;
 	mem->buffer_cap = UL_MAX(mem->buffer_cap, cap);
 	for (unsigned core = 0; core < mem->engine->core_count; core++) {
 		struct ul_mem_core *own = mem->engine->cores[core]->mem;
 
-		ul_pool_set_tune(own->messages.set, mem->buffer_cap, idle_ms);
-		for (unsigned i = 0; i < UL_BUF_CLASSES; i++)
-			ul_pool_set_tune(own->buffers[i].set, UINT32_MAX, idle_ms);
+		ul_pool_set_cap(own->messages.set, mem->buffer_cap);
 		for (unsigned i = 0; i < UL_BOUNCE_CLASSES; i++)
-			ul_pool_set_tune(own->bounces[i].set, mem->buffer_cap, idle_ms);
+			ul_pool_set_cap(own->bounces[i].set, mem->buffer_cap);
 	}
 }
 

@@ -5,10 +5,16 @@
 
 #include "mem/state.h"
 
+#define UL_BOUNCE_HOLDS (2 * ULNET_MAX_PIECES)
+
 struct ul_bounce {
 	struct ul_pool_item item;
 	uint32_t size;
 	char *data; /* within one MR of every domain */
+	/* The holder's. */
+	bool protected;
+	uint32_t hold_count;
+	struct ulnet_region *held[UL_BOUNCE_HOLDS]; /* under the sink that it stands in for */
 };
 
 /* As ul_mem_init() and ul_mem_fini(), for one core. */

@@ -54,7 +54,8 @@
 	X(reg_waits, "times a transfer waited for a registration or a revocation")                 \
 	X(reg_wait_ns, "nanoseconds until they had it")                                            \
 	X(bounces, "transfers through a bounce buffer")                                            \
-	X(pi_transfers, "those among them that carried protection information")
+	X(pi_transfers, "those among them that carried protection information")                    \
+	X(pi_in_use, "integrity keys that transfers hold now")
 
 #define UL_MEM_COUNTERS(X) UL_POOL_COUNTERS(X) UL_REGION_COUNTERS(X) UL_KEY_COUNTERS(X)
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "mem/buffers.h"
+#include "mem/headroom.h"
 #include "mem/map_private.h"
 
 /* The least that a core gets of a net's amounts. */
@@ -28,9 +29,8 @@ static const char *const mode_names[] = {
 	[UL_REG_GLOBAL] = "global",
 };
 
-/* Count a failed registration, and report a shortage. Returns @rc. */
-static int
-note_failure(struct ul_domain *domain, int rc, uint64_t length)
+int
+ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length)
 {
 	struct ul_exec *slow = &domain->mem->engine->slow;
 
@@ -41,7 +41,7 @@ note_failure(struct ul_domain *domain, int rc, uint64_t length)
 	if (domain->quiet_until > slow->now)
 		return rc;
 	domain->quiet_until = slow->now + QUIET_MS * UL_MS;
-	ul_explain_registration(domain, rc, length, 0);
+	ul_explain_registration(domain, rc, length, UL_HEADROOM);
 	ul_log(ULNET_LOG_WARNING, "transfers wait for memory: %s", ulnet_last_error());
 	return rc;
 }
@@ -59,7 +59,7 @@ ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, un
 	if (rc == -ENOMEM && ul_regions_evict(domain->mem))
 		rc = dev->ops->mr_reg(dev, &attr, &made);
 	if (rc != 0)
-		return note_failure(domain, rc, length);
+		return ul_domain_note_failure(domain, rc, length);
 	*mr = made;
 	return 0;
 }

@@ -66,6 +66,7 @@ struct ul_domain {
 	/* The slow lane's. */
 	bool open;
 	uint64_t quiet_until; /* a shortage was logged, and is not again before this time */
+	uint64_t proven_bytes, proven_until; /* with so much pinned, a source had room */
 
 	/* The control lane's, while closing. */
 	unsigned closing_cores;
@@ -97,7 +98,7 @@ struct ul_mapper {
 static inline bool
 ul_is_shortage(int rc)
 {
-	return rc == -ENOMEM || rc == -ENOSPC || rc == -EAGAIN;
+	return rc == -ENOMEM || rc == -ENOSPC || rc == -EAGAIN || rc == -EMFILE || rc == -ENFILE;
 }
 
 static inline uint32_t
@@ -111,6 +112,9 @@ struct ul_domain_core *ul_domain_use(struct ul_domain *domain, const struct ulne
 
 /* Core: reports to the control lane once a closing core has nothing left. */
 void ul_domain_check_closed(struct ul_domain_core *local);
+
+/* Slow lane: count a failed registration, and report a shortage. Returns @rc. */
+int ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length);
 
 /* Slow lane: register memory for one transfer, making room if need be. */
 int ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, unsigned access,

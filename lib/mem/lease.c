@@ -3,6 +3,7 @@
  * Leases: registrations of exactly one sink. Under `cached` a released one stays valid for the next
  * transfer of the same range, but only within a region: nothing else says when memory is replaced.
  */
+#include "mem/headroom.h"
 #include "mem/map_private.h"
 
 #define AGE_CHECK_MS 1000U
@@ -18,10 +19,14 @@ lease_of(struct ul_job *job)
 static void
 deregister(struct ul_lease *lease)
 {
+	struct ul_dev *dev = lease->domain->dev;
+
 	ul_list_remove(&lease->region_link);
-	if (lease->mr != NULL)
-		lease->dev->ops->mr_dereg(lease->dev, lease->mr);
+	if (lease->mr == NULL)
+		return;
+	dev->ops->mr_dereg(dev, lease->mr);
 	lease->mr = NULL;
+	ul_headroom_release(lease->domain->mem, lease->length);
 }
 
 void
@@ -164,15 +169,22 @@ run_registration(struct ul_job *job)
 {
 	struct ul_lease *lease = lease_of(job);
 	struct ul_domain *domain = job->local->domain;
+	struct ul_mr *mr;
 	int rc;
 
 	if (lease->may_adopt && ul_dpdk_adopt(domain->mem, lease->addr))
 		return UL_JOB_AGAIN;
 	rc = ul_domain_register(domain, lease->addr, lease->length,
-				UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE, &lease->mr);
+				UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE, &mr);
 	if (rc != 0)
 		return rc;
-	lease->rkey = lease->mr->rkey;
+	rc = ul_headroom_admit(domain, lease->length);
+	if (rc != 0) {
+		domain->dev->ops->mr_dereg(domain->dev, mr);
+		return rc;
+	}
+	lease->mr = mr;
+	lease->rkey = mr->rkey;
 	if (lease->region != NULL)
 		lease->region->leased = true;
 	else
@@ -234,7 +246,7 @@ ul_lease_acquire(struct ul_map *map)
 		ul_key_cache_flush(local);
 		return -EINPROGRESS;
 	}
-	lease->dev = local->domain->dev;
+	lease->domain = local->domain;
 	lease->addr = map->addr;
 	lease->length = map->length;
 	lease->region = keeps ? map->region : NULL;

@@ -70,7 +70,7 @@ struct ul_map {
 	bool general;         /* it left the quick path, and the fields below are valid */
 
 	bool sink;
-	bool no_lazy;  /* registering its part of a lazy region failed */
+	bool no_lazy;  /* its part of a lazy region has had its one try */
 	bool no_adopt; /* DPDK's memory was looked for already */
 	bool woken;    /* it is its turn at the pool it waited for */
 	uint8_t mode;  /* enum ul_registration, for this transfer */

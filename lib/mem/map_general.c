@@ -82,7 +82,7 @@ map_range(struct ul_map *map)
 	if (ul_extent_serves(&extent, map->addr, map->length, map->sink))
 		return use_mr(map, extent.mr);
 	if (map->bounce != NULL)
-		return -ENODEV; /* only a dead device leaves the heap unregistered */
+		return -ENETDOWN; /* only a dead device leaves the heap unregistered */
 	if (map->sink && (extent.mr != NULL ? !extent.writable : map->no_lazy))
 		return start_lease(map);
 	return start_plan(map);
@@ -98,15 +98,31 @@ acquire_bounce(struct ul_map *map)
 	if (map->bounce == NULL)
 		return -EINPROGRESS;
 	ul_count(&counters->bounces, 1);
-	ul_count(&counters->pi_transfers, map->buf->pi != NULL);
+	map->bounce->protected = map->buf->pi != NULL;
+	ul_count(&counters->pi_transfers, map->bounce->protected);
+	ul_count(&counters->pi_in_use, map->bounce->protected);
 	map->addr = (uintptr_t)map->bounce->data;
 	if (map->sink) {
 		/* A peer that claims bytes it never wrote must not get us to deliver another's. */
 		memset(map->bounce->data, 0, map->length);
+		ul_survey_hold(map);
 		return map_range(map);
 	}
 	rc = ul_buf_read(map->buf, map->offset, map->bounce->data, map->length, &map->fault);
 	return rc != 0 ? rc : map_range(map);
+}
+
+static void
+release_bounce(struct ul_map *map)
+{
+	const struct ulnet_core *core = map->local->core;
+	struct ul_bounce *bounce = map->bounce;
+
+	while (bounce->hold_count != 0)
+		ul_region_drop(ul_region_hold_of(bounce->held[--bounce->hold_count], core));
+	ul_count(&map->local->counters->pi_in_use, -(int64_t)bounce->protected);
+	ul_pool_put(ul_bounce_pool(core, bounce->size), bounce);
+	map->bounce = NULL;
 }
 
 static int
@@ -176,8 +192,7 @@ give_back(struct ul_map *map)
 	map->window = NULL;
 	drop_region(map);
 	if (map->bounce != NULL)
-		ul_pool_put(ul_bounce_pool(map->local->core, map->bounce->size), map->bounce);
-	map->bounce = NULL;
+		release_bounce(map);
 }
 
 void

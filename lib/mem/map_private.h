@@ -90,7 +90,7 @@ ul_window_release(struct ul_map *map)
 
 struct ul_lease {
 	struct ul_job job; /* its link is in the cache's idle list meanwhile */
-	struct ul_dev *dev;
+	struct ul_domain *domain;
 	uintptr_t addr;
 	uint32_t length, rkey;
 	uint64_t serial;             /* of its region, if it may be kept; else 0 */
@@ -140,7 +140,8 @@ struct ul_plan {
 	bool registered;    /* the spans have their MRs */
 	atomic_bool orphan; /* it has a key but holds no region: counted in abandoned_keys */
 	unsigned access;
-	struct ul_mr *mr; /* of the last entry */
+	uint64_t sink_bytes; /* of the spans, once admitted */
+	struct ul_mr *mr;    /* of the last entry */
 	struct ul_indirect *indirect;
 	struct ul_list mapped_link; /* the control lane's: listed while the key is mapped */
 	_Atomic uint32_t *holds[UL_PLAN_ENTRIES];
@@ -152,8 +153,11 @@ struct ul_plan {
 /* Fill the map's empty plan, holding the regions. False if the entries do not fit. */
 bool ul_survey_entries(struct ul_map *map);
 
-/* Fill only its spans, with what lies outside any region, metadata included. */
+/* Fill only its spans, with what no device has vouched for, metadata included. */
 void ul_survey_outside(struct ul_map *map);
+
+/* Hold the regions that the map's bounce buffer will be emptied into. */
+void ul_survey_hold(struct ul_map *map);
 
 int ul_plan_acquire(struct ul_map *map);
 int ul_plan_acquire_key(struct ul_map *map);

@@ -114,7 +114,7 @@ ul_map_resume(struct ul_map *map, int status)
 	else if (ul_is_shortage(status))
 		starve(map);
 	else
-		map->done(map, status);
+		map->done(map, status == -ENODEV || status == -EIO ? -ENETDOWN : status);
 }
 
 void

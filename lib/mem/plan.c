@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Mapping a list: registering what has no MR, and giving a sink its fragments or indirect key. */
+#include "mem/headroom.h"
 #include "mem/map_private.h"
 
 static struct ul_plan *
@@ -54,6 +55,8 @@ deregister_spans(struct ul_plan *plan)
 			plan->dev->ops->mr_dereg(plan->dev, plan->spans[i].mr);
 		plan->spans[i].mr = NULL;
 	}
+	ul_headroom_release(plan->job.local->domain->mem, plan->sink_bytes);
+	plan->sink_bytes = 0;
 }
 
 /* Control lane. */
@@ -210,9 +213,21 @@ finish_lazy(struct ul_job *job)
 		put(plan_of(job));
 		return;
 	}
-	/* If a whole MR's range has a hole or is too much to pin, the transfer's own may do. */
-	map->no_lazy = job->status != 0;
+	/*
+	 * If a whole MR's range has a hole, is too much to pin or has been evicted again, the
+	 * transfer's own may do.
+	 */
+	map->no_lazy = true;
 	ul_map_resume(map, UL_JOB_AGAIN);
+}
+
+static int
+register_lazy(struct ul_map *map)
+{
+	static const struct ul_job_type type = {.run = run_lazy, .finish = finish_lazy};
+
+	drop_holds(map->plan); /* so that the slow lane may evict what no transfer is using */
+	return ul_courier_send(&map->local->slow, &map->plan->job, &type, map);
 }
 
 static bool
@@ -231,6 +246,7 @@ run_spans(struct ul_job *job)
 {
 	struct ul_plan *plan = plan_of(job);
 	struct ul_domain *domain = job->local->domain;
+	uint64_t bytes = 0;
 	int rc = 0;
 
 	if (plan->may_adopt && adopt_spans(plan, domain->mem))
@@ -243,6 +259,11 @@ run_spans(struct ul_job *job)
 			     : ul_domain_register(domain, span->addr, span->length, plan->access,
 						  &span->mr);
 		ul_count(&domain->net->slow_counters.temp_regs, rc == 0);
+		bytes += span->length;
+	}
+	if (rc == 0 && (plan->access & UL_ACCESS_BIND)) {
+		rc = ul_headroom_admit(domain, bytes);
+		plan->sink_bytes = rc == 0 ? bytes : 0;
 	}
 	if (rc != 0 || plan->probe) {
 		deregister_spans(plan);
@@ -287,12 +308,14 @@ register_spans(struct ul_map *map, unsigned sink_access)
 	return ul_courier_send(&map->local->slow, &plan->job, &type, map);
 }
 
-/* The core itself will copy, so a device must first vouch for what lies outside any region. */
+/* The core itself will copy, so a device must first vouch for the memory. */
 static int
 choose_bounce(struct ul_map *map)
 {
 	clear(map->plan);
 	ul_survey_outside(map);
+	if (map->plan->lazy)
+		return register_lazy(map);
 	map->plan->probe = true;
 	if (map->plan->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE);
@@ -321,7 +344,6 @@ takes_fragments(struct ul_map *map)
 int
 ul_plan_acquire(struct ul_map *map)
 {
-	static const struct ul_job_type lazy = {.run = run_lazy, .finish = finish_lazy};
 	struct ul_domain_core *local = map->local;
 	struct ul_plan *plan = ul_map_take(map, local->plans);
 	bool fragments;
@@ -338,10 +360,8 @@ ul_plan_acquire(struct ul_map *map)
 	if (map->sink && !fragments && plan->count > plan->dev->caps.max_indirect &&
 	    !(plan->lazy && plan->count == 1))
 		return choose_bounce(map);
-	if (plan->lazy) {
-		drop_holds(plan); /* so that the slow lane may evict what no transfer is using */
-		return ul_courier_send(&local->slow, &plan->job, &lazy, map);
-	}
+	if (plan->lazy)
+		return register_lazy(map);
 	if (plan->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND);
 	if (map->sink && !fragments) {

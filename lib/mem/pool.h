@@ -36,8 +36,8 @@ struct ul_pool_config {
 	size_t item_size;  /* items are zeroed, and aligned as this size is, up to a cache line */
 	uint32_t per_pool; /* rounded up to a power of two */
 	uint32_t max_items;
-	uint32_t reserve; /* items that only ul_pool_get_reserved() hands out */
-	uint32_t idle_ms;
+	uint32_t reserve;             /* items that only ul_pool_get_reserved() hands out */
+	uint32_t idle_ms;             /* 0 follows the shortest pool_idle among the engine's nets */
 	struct ul_counters *counters; /* a set that the core writes */
 	/* Slow lane, both optional: give a new pool's items what they hold, and take it back. */
 	int (*fill)(struct ul_pool *pool, void *ctx);
@@ -84,7 +84,7 @@ struct ul_pool_set {
 	struct ul_call wake;
 	struct ul_timer retry, idle;
 	void (*drained)(void *ctx);
-	_Atomic uint32_t cap, idle_ms;
+	_Atomic uint32_t cap;
 	struct ulnet_core *core;
 	struct ul_pool_config config;
 
@@ -103,8 +103,8 @@ int ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *con
 /* Thread: any, once nothing runs on the core or the lanes. @set may be NULL. */
 void ul_pool_set_destroy(struct ul_pool_set *set);
 
-/* Change the cap, within the first pool and max_items, and the idle time. Thread: any. */
-void ul_pool_set_tune(struct ul_pool_set *set, uint32_t cap, uint32_t idle_ms);
+/* Change the cap, within the first pool and max_items. Thread: any. */
+void ul_pool_set_cap(struct ul_pool_set *set, uint32_t cap);
 
 /* Item number @slot, below pool->count. */
 static inline void *

@@ -4,6 +4,7 @@
 #include "mem/state.h"
 
 #define RETRY_MS 1000
+#define DEFAULT_IDLE_MS 300000
 #define IDLE_CHECK_MS 1000U
 #define POOL_HEADER UL_ROUND_UP(sizeof(struct ul_pool), UL_CACHE_LINE)
 
@@ -109,14 +110,22 @@ cap_of(const struct ul_pool_set *set)
 	return atomic_load_explicit(&set->cap, memory_order_relaxed);
 }
 
+static uint32_t
+idle_ms_of(const struct ul_pool_set *set)
+{
+	uint32_t ms = set->config.idle_ms;
+
+	if (ms == 0)
+		ms = atomic_load_explicit(&set->core->engine->mem->idle_ms, memory_order_relaxed);
+	return ms != 0 ? ms : DEFAULT_IDLE_MS;
+}
+
 static void
 start_idle_timer(struct ul_pool_set *set)
 {
-	uint32_t idle_ms = atomic_load_explicit(&set->idle_ms, memory_order_relaxed);
-
 	if (!set->failed && set->total > set->config.first_pool && !ul_timer_running(&set->idle))
 		ul_timer_start(&set->core->exec.timers, &set->idle,
-			       UL_MIN(idle_ms / 4 + 1, IDLE_CHECK_MS));
+			       UL_MIN(idle_ms_of(set) / 4 + 1, IDLE_CHECK_MS));
 }
 
 /* Core. */
@@ -268,7 +277,7 @@ static void
 release_idle(struct ul_pool_set *set)
 {
 	uint32_t pressure = ul_mem_pressure(set->core->engine->mem);
-	uint64_t idle_ns = atomic_load_explicit(&set->idle_ms, memory_order_relaxed) * UL_MS;
+	uint64_t idle_ns = idle_ms_of(set) * UL_MS;
 
 	/* Something else is short of memory: do not sit on any. */
 	if (pressure != set->pressure)
@@ -313,11 +322,10 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 }
 
 void
-ul_pool_set_tune(struct ul_pool_set *set, uint32_t cap, uint32_t idle_ms)
+ul_pool_set_cap(struct ul_pool_set *set, uint32_t cap)
 {
 	cap = UL_MIN(UL_MAX(cap, set->config.first_pool), set->config.max_items);
 	atomic_store_explicit(&set->cap, cap, memory_order_relaxed);
-	atomic_store_explicit(&set->idle_ms, idle_ms, memory_order_relaxed);
 }
 
 static size_t
@@ -369,7 +377,7 @@ ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
 	ul_list_init(&set->waiters[true]);
 	ul_timer_init(&set->retry, on_retry);
 	ul_timer_init(&set->idle, on_idle_check);
-	ul_pool_set_tune(set, settled.max_items, settled.idle_ms);
+	ul_pool_set_cap(set, settled.max_items);
 	if (!settled.deferred) {
 		struct ul_pool *first;
 		int rc = make_pool(set, 0, settled.first_pool, &first);

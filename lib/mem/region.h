@@ -160,7 +160,7 @@ void ul_region_retire(struct ulnet_region *region);
 int ul_region_attach(struct ulnet_region *region, struct ul_domain *domain);
 void ul_region_detach(struct ulnet_region *region, struct ul_domain *domain);
 
-/* Register what is missing of the open region at @addr, if any, for @length bytes. */
+/* Register what is missing of the open regions under @length bytes at @addr. */
 int ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length);
 
 /* Remove the MRs of lazy regions that nothing holds. Returns whether there were any. */

@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "mem/domain.h"
-#include "mem/region.h"
+#include "mem/headroom.h"
 
 #define LAZY_SHIFT 21U      /* a lazy region's MRs have at least 2 MiB, if the device allows */
 #define LAZY_COUNT_BITS 20U /* and are large enough to be about a million at most */
@@ -75,6 +74,11 @@ register_entry(struct ulnet_region *region, struct ul_domain *domain, uint64_t i
 	}
 	if (rc != 0)
 		return rc;
+	if (region->spec.lazy && region->spec.chunk == NULL &&
+	    !ul_headroom_is_left(domain, extent.length)) {
+		dev->ops->mr_dereg(dev, mr);
+		return -ENOMEM;
+	}
 	array->entries[index].writable =
 		attr.access != 0 && region->spec.kind != UL_REGION_MESSAGES;
 	atomic_store_explicit(&array->entries[index].mr, mr, memory_order_release);
@@ -107,7 +111,8 @@ deregister_all(struct ulnet_region *region, struct ul_domain *domain)
 int
 ul_explain_registration(const struct ul_domain *domain, int rc, uint64_t length, uint64_t more)
 {
-	uint64_t need_kib = UL_DIV_UP(domain->mem->mr_bytes + length + more, 1024);
+	uint64_t pinned = domain->mem->mr_bytes + atomic_load(&domain->mem->sink_bytes);
+	uint64_t need_kib = UL_DIV_UP(pinned + length + more, 1024);
 	uint64_t kib = UL_DIV_UP(length, 1024);
 	const char *name = domain->dev->name;
 	struct rlimit limit;
@@ -116,8 +121,9 @@ ul_explain_registration(const struct ul_domain *domain, int rc, uint64_t length,
 		return UL_FAIL(rc, "%s cannot register %" PRIu64 " KiB: map the whole range first",
 			       name, kib);
 	if (rc != -ENOMEM)
-		return UL_FAIL(rc, "%s cannot register %" PRIu64 " KiB (%s): check the device",
-			       name, kib, strerror(-rc));
+		return UL_FAIL(rc, "%s cannot register %" PRIu64 " KiB (%s): %s", name, kib,
+			       strerror(-rc),
+			       rc == -EMFILE ? "raise `ulimit -n`" : "check the device");
 	if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
 		return UL_FAIL(rc,
 			       "%s has no memory or keys left to register %" PRIu64
@@ -202,11 +208,10 @@ ul_region_detach(struct ulnet_region *region, struct ul_domain *domain)
 	ul_free(domain->mem->engine, array, array_bytes(array->count));
 }
 
-int
-ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length)
+static int
+fill(struct ulnet_region *region, struct ul_domain *domain, uintptr_t addr, uint64_t length)
 {
-	struct ulnet_region *region = ul_table_find(&domain->mem->table, addr);
-	const struct ul_mr_array *array = region != NULL ? region->mrs[domain->slot] : NULL;
+	const struct ul_mr_array *array = region->mrs[domain->slot];
 	uint64_t offset, last;
 
 	if (array == NULL || atomic_load(&region->serial) == 0)
@@ -224,6 +229,24 @@ ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length)
 		ul_count(&domain->net->slow_counters.lazy_regs, 1);
 	}
 	return 0;
+}
+
+int
+ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length)
+{
+	uintptr_t end = addr + length;
+	int rc = 0;
+
+	while (rc == 0 && addr < end) {
+		struct ulnet_region *region = ul_table_overlap(&domain->mem->table, addr, end);
+
+		if (region == NULL)
+			break;
+		addr = UL_MAX(addr, region->spec.start);
+		rc = fill(region, domain, addr, end - addr);
+		addr += ul_region_left(region, addr);
+	}
+	return rc;
 }
 
 static bool

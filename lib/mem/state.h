@@ -37,10 +37,12 @@ struct ul_mem {
 	bool light_holds; /* holding a region needs no barrier: see region.h */
 	atomic_bool stopping;
 	_Atomic uint32_t pressure; /* rises whenever memory could not be had */
+	_Atomic uint32_t idle_ms;  /* the shortest pool_idle; 0 before the first net */
 
 	_Atomic uint32_t calls UL_ALIGNED; /* in flight, and not accounted for by a domain */
 	/* Indirect keys of cancelled transfers, which may be mapped though no region is held. */
 	_Atomic uint32_t abandoned_keys;
+	_Atomic uint64_t sink_bytes; /* in registrations of their own: see headroom.h */
 
 	/* The slow lane's. */
 	struct ul_list regions UL_ALIGNED; /* oldest first, with those that are closing */
@@ -53,7 +55,7 @@ struct ul_mem {
 	struct ul_domain *domains[UL_DOMAIN_SLOTS];
 	struct ul_list shared_chunks; /* those that ulnet_mem_alloc() divides */
 	uint64_t shared_bytes;
-	uint32_t buffer_cap, buffer_idle_ms; /* as the nets ask; 0 before the first */
+	uint32_t buffer_cap; /* as the nets ask; 0 before the first */
 	bool net_opened[UL_MAX_NETS];
 	bool finished; /* ul_mem_fini() is running */
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Going through a buffer's pieces, to find the MR of each and the memory that has none. */
+#include "mem/buffers.h"
 #include "mem/cursor.h"
 #include "mem/map_private.h"
-#include "mem/pi.h"
 
 struct survey {
 	struct ul_map *map;
@@ -36,6 +36,16 @@ add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 	assert(plan->span_count < UL_PLAN_SPANS);
 	plan->spans[plan->span_count] = (struct ul_span){.addr = addr, .length = length};
 	return (uint16_t)plan->span_count++;
+}
+
+/* The map starts over after this is registered, so what lies outside any region can wait. */
+static void
+add_lazy_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
+{
+	if (!map->plan->lazy)
+		map->plan->span_count = 0;
+	map->plan->lazy = true;
+	add_span(map, addr, length);
 }
 
 static bool
@@ -105,11 +115,7 @@ add_part(struct survey *survey, uintptr_t addr, uint32_t length)
 		sge.lkey = extent.mr->lkey;
 		plan->mr = extent.mr;
 	} else {
-		/* The map starts over after this is registered, so what lies outside can wait. */
-		if (!plan->lazy)
-			plan->span_count = 0;
-		plan->lazy = true;
-		add_span(map, addr, sge.length);
+		add_lazy_span(map, addr, sge.length);
 	}
 	return add_entry(survey, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
 }
@@ -134,57 +140,75 @@ ul_survey_entries(struct ul_map *map)
 	return true;
 }
 
-/* How many bytes from @addr on the application has promised to keep fit for this transfer. */
+/*
+ * How many bytes from @addr on are known to be fit for this transfer. With none, *@lazy says
+ * whether registering part of a region would tell.
+ */
 static uint64_t
-known_bytes(const struct ul_map *map, uintptr_t addr)
+known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)
 {
 	const struct ul_domain_core *local = map->local;
-	uint64_t serial, known;
+	uint64_t serial, known = 0;
 	struct ulnet_region *region = ul_region_hold(local->core, addr, &serial);
 	struct ul_extent extent;
 
 	if (region == NULL)
 		return 0;
 	extent = ul_region_extent(region, local->domain->slot, addr);
-	known = map->sink && extent.mr != NULL && !extent.writable
-			? 0
-			: extent.start + extent.length - addr;
+	if (region->spec.kind != UL_REGION_USER || ul_extent_serves(&extent, addr, 1, map->sink))
+		known = extent.start + extent.length - addr;
+	else
+		*lazy = extent.mr == NULL && !map->no_lazy;
 	ul_region_drop(ul_region_hold_of(region, local->core));
 	return known;
 }
 
 static void
-add_outside(const struct ul_map *map, struct ul_cursor cursor, uint32_t length)
+add_unknown(uintptr_t addr, uint32_t length, void *arg)
 {
-	while (length != 0) {
-		char *piece;
-		uint32_t size = ul_cursor_take(&cursor, length, &piece);
-		uint64_t done = 0, known = 1;
+	const struct ul_map *map = arg;
+	uint64_t done = 0, known = 1;
+	bool lazy = false;
 
-		while (done < size && known != 0) {
-			known = known_bytes(map, (uintptr_t)piece + done);
-			done += known;
-		}
-		if (done < size)
-			add_span(map, (uintptr_t)piece + done, size - (uint32_t)done);
-		length -= size;
+	while (done < length && known != 0) {
+		known = known_bytes(map, addr + done, &lazy);
+		done += known;
 	}
+	if (lazy)
+		add_lazy_span(map, addr + done, length - (uint32_t)done);
+	else if (done < length && !map->plan->lazy)
+		add_span(map, addr + done, length - (uint32_t)done);
 }
 
 void
 ul_survey_outside(struct ul_map *map)
 {
-	const struct ulnet_pi *pi = map->buf->pi;
-	uint32_t first, blocks;
+	ul_buf_visit(map->buf, map->offset, map->length, add_unknown, map);
+}
 
-	if (pi == NULL) {
-		add_outside(map, ul_cursor_of(map->buf, map->offset), map->length);
-		return;
+static void
+hold_piece(uintptr_t addr, uint32_t length, void *arg)
+{
+	const struct ul_map *map = arg;
+	struct ul_bounce *bounce = map->bounce;
+
+	for (uintptr_t end = addr + length; addr < end && bounce->hold_count < UL_BOUNCE_HOLDS;) {
+		struct ulnet_region *region =
+			bounce->hold_count != 0 ? bounce->held[bounce->hold_count - 1] : NULL;
+		uint64_t serial;
+
+		if (region == NULL || ul_region_left(region, addr) == 0) {
+			region = ul_region_hold(map->local->core, addr, &serial);
+			if (region == NULL)
+				return;
+			bounce->held[bounce->hold_count++] = region;
+		}
+		addr += ul_region_left(region, addr);
 	}
-	first = map->offset / ul_pi_unit(pi);
-	blocks = map->length / ul_pi_unit(pi);
-	add_outside(map, ul_cursor_of(map->buf, first * pi->block_size), blocks * pi->block_size);
-	if (pi->meta != NULL)
-		add_outside(map, ul_cursor_of_list(pi->meta, (uint64_t)first * ULNET_PI_TUPLE_SIZE),
-			    blocks * ULNET_PI_TUPLE_SIZE);
+}
+
+void
+ul_survey_hold(struct ul_map *map)
+{
+	ul_buf_visit(map->buf, map->offset, map->length, hold_piece, map);
 }

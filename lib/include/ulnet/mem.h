@@ -75,7 +75,10 @@ int ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region
 			  struct ulnet_region **region);
 
 /**
- * Afterwards no device or peer can reach the range through this region. Thread: any; it blocks.
+ * Afterwards no device or peer can reach the range through this region. Exposed buffers and waiting
+ * operations in it go on as plain memory: keep that mapped until their final events.
+ *
+ * Thread: any; it blocks.
  * @retval -EBUSY A transfer is using it; nothing was done.
  */
 int ulnet_region_unregister(struct ulnet_engine *engine, struct ulnet_region *region);

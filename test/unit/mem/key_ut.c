@@ -432,7 +432,7 @@ p3_failed_mappings_leave_the_pools_as_they_were(void)
 	rig.dev.unmapped = (struct range){outside + 4096, 1};
 	for (unsigned i = 0; i < 10000; i++) {
 		CHECK_EQ(xfer_sink(&xfers[0], strided(iov, i % 2 ? memory : outside, 3, 10, 20)),
-			 -EIO);
+			 -ENETDOWN);
 		CHECK_EQ(xfer_sink(&xfers[0], i % 2 ? plain(outside, 8192)
 						    : strided(iov, outside, 2, 10, 4096)),
 			 -EFAULT);

@@ -289,6 +289,22 @@ s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
 	rig_stop();
 }
 
+/* shm opens a file to check a range. */
+static void
+a_transfer_waits_for_a_file_descriptor(void)
+{
+	struct xfer xfer;
+
+	start(0, "");
+	rig.dev.reg_error = -EMFILE;
+	CHECK_EQ(xfer_source(&xfer, plain(outside, 8192)), -EINPROGRESS);
+	CHECK(strstr(rig.log, "ulimit -n") != NULL);
+	rig.dev.reg_error = 0;
+	rig_pass(120);
+	CHECK(xfer.status == 0 && xfer_end(&xfer, 0, false) == 0);
+	rig_stop();
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(k3_odd_pieces_leave_the_bytes_between_them_alone),
 	TEST_CASE(k4_a_mebibyte_in_257_pages_at_any_offset),
@@ -302,6 +318,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(protection_is_inserted_checked_and_stripped),
 	TEST_CASE(a_cancelled_acquire_frees_its_region_at_once_at_any_point),
 	TEST_CASE(s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
+	TEST_CASE(a_transfer_waits_for_a_file_descriptor),
 };
 
 TEST_MAIN(cases)

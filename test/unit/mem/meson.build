@@ -11,6 +11,8 @@ foreach name : ['buf', 'key', 'map', 'pool', 'random', 'region']
   )
 endforeach
 
+test('mem-limit', executable('limit_ut', 'limit_ut.c', dependencies: sim_dep), protocol: 'tap', suite: 'unit', timeout: 120)
+
 # On real engines.
 mem_dpdk_ut = executable(
   'dpdk_ut',

@@ -44,28 +44,35 @@ pair_stop(void)
 }
 
 static void
-side_start(struct side *side, const char *first, const char *second)
+side_start(struct side *side, const struct ulnet_net_opts *opts)
 {
-	const char *settings[] = {"transaction_timeout=20", first, second, NULL};
-	const struct ulnet_net_opts opts = {.size = sizeof(opts), .settings = settings};
 	struct ulnet_net_info info = {.size = sizeof(info)};
 	struct ulnet_net *net;
 
 	CHECK_EQ(ulnet_engine_create(NULL, &side->engine), 0);
-	CHECK_EQ(ulnet_net_add(side->engine, &opts, &net), 0);
+	CHECK_EQ(ulnet_net_add(side->engine, opts, &net), 0);
 	CHECK_EQ(ulnet_net_get_info(net, &info), 0);
 	CHECK_EQ(ulnet_core_attach(side->engine, 0, &side->core), 0);
 	side->nid = info.nid;
 }
 
 void
+pair_start_with(const struct ulnet_net_opts *opts)
+{
+	side_start(&sender, opts);
+	side_start(&receiver, opts);
+	give_up_at = time(NULL) + PATIENCE_S;
+}
+
+void
 pair_start(const char *first, const char *second)
 {
+	const char *settings[] = {"transaction_timeout=20", first, second, NULL};
+
 	pair_stop();
 	ulnet_log_set_level(ULNET_LOG_ERROR);
-	side_start(&sender, first, second);
-	side_start(&receiver, first, second);
-	give_up_at = time(NULL) + PATIENCE_S;
+	pair_start_with(&(struct ulnet_net_opts){.size = sizeof(struct ulnet_net_opts),
+						 .settings = settings});
 }
 
 void
@@ -91,11 +98,10 @@ on_event(const struct ulnet_event *event, void *arg)
 	side->reported = true;
 }
 
-int
-pair_move(struct ulnet_buf to, struct ulnet_buf from, bool by_get)
+static int
+move(struct side *initiator, struct side *target, struct ulnet_buf to, struct ulnet_buf from,
+     bool by_get)
 {
-	struct side *initiator = by_get ? &receiver : &sender;
-	struct side *target = by_get ? &sender : &receiver;
 	const struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_AUTO_UNLINK,
@@ -126,6 +132,22 @@ pair_move(struct ulnet_buf to, struct ulnet_buf from, bool by_get)
 	while (!unlinked)
 		pair_poll();
 	return initiator->event.status;
+}
+
+int
+pair_move(struct ulnet_buf to, struct ulnet_buf from, bool by_get)
+{
+	return move(by_get ? &receiver : &sender, by_get ? &sender : &receiver, to, from, by_get);
+}
+
+int
+pair_loop(struct ulnet_buf to, struct ulnet_buf from, bool by_get)
+{
+	struct side target = sender;
+	int rc = move(&sender, &target, to, from, by_get);
+
+	receiver.event = target.event;
+	return rc;
 }
 
 void

@@ -21,6 +21,7 @@ extern struct side sender, receiver;
 
 /* Both nets get these settings, of which either may be NULL. */
 void pair_start(const char *first, const char *second);
+void pair_start_with(const struct ulnet_net_opts *opts); /* after pair_stop() */
 void pair_stop(void);
 
 /* Poll both once. It fails the case if that has gone on for half a minute since pair_start(). */
@@ -28,6 +29,9 @@ void pair_poll(void);
 
 /* Returns the initiator's status, once the target's buffer is unlinked too. */
 int pair_move(struct ulnet_buf to, struct ulnet_buf from, bool by_get);
+
+/* The same within the sender, by its own NID. The receiver's event is the exposed buffer's. */
+int pair_loop(struct ulnet_buf to, struct ulnet_buf from, bool by_get);
 
 /* Fill @from anew, move it both ways, and check what arrives. */
 void pair_verify(struct ulnet_buf to, struct ulnet_buf from);

@@ -2,6 +2,7 @@
 /* Regions, the heap, and a domain's life. */
 #include <sys/resource.h>
 
+#include "mem/headroom.h"
 #include "mem/state.h"
 #include "rig.h"
 
@@ -161,15 +162,18 @@ a_lazy_region_larger_than_the_memlock_limit_works(void)
 
 	rig_start();
 	rig_open("");
-	rig.dev.memlock = rig.dev.registered + 4 * MIB;
+	rig.dev.memlock = rig.dev.registered + 4 * MIB + UL_HEADROOM;
 	region = rig_register(memory, 12 * MIB, ULNET_REGION_LAZY);
 	for (unsigned i = 0; i < 12; i++)
 		rig_receive(plain(memory + i * MIB, 4096));
 	CHECK(COUNTER(lazy_regs) == 6 && COUNTER(lazy_evictions) == 4);
 	/* It makes room for other registrations too. */
+	rig.dev.memlock -= UL_HEADROOM;
 	rig_send(plain(memory + 12 * MIB, 4096));
 	CHECK_EQ(COUNTER(lazy_evictions), 6);
+	rig.dev.memlock += UL_HEADROOM;
 	rig_send(plain(memory, 4096));
+	rig.dev.memlock -= UL_HEADROOM;
 	rig_register(memory + 12 * MIB, 3 * MIB, 0);
 	CHECK(COUNTER(lazy_evictions) == 7 && rig.warnings == 0);
 	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
@@ -190,19 +194,78 @@ a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own(void)
 }
 
 static void
-a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
+a_transfer_across_two_lazy_regions_ends_where_only_one_fits(void)
 {
-	struct xfer xfer;
-
 	rig_start();
 	rig_open("");
-	rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
-	rig.dev.unmapped = (struct range){memory + 8192, 4096};
-	rig_receive(plain(memory, 8192));
-	rig_send(plain(memory, 8192));
-	CHECK_EQ(xfer_sink(&xfer, plain(memory, 8193)), -EFAULT);
-	CHECK_EQ(xfer_source(&xfer, plain(memory, 8193)), -EFAULT);
+	rig.dev.memlock = rig.dev.registered + 2 * MIB + UL_HEADROOM;
+	rig_register(memory, 2 * MIB, ULNET_REGION_LAZY);
+	rig_register(memory + 2 * MIB, 2 * MIB, ULNET_REGION_LAZY);
+	rig_send(plain(memory + 2 * MIB - 100, 200));
+	rig_receive(plain(memory + 2 * MIB - 100, 200));
 	rig_stop();
+}
+
+/* With protection information the core itself would touch the hole. */
+static void
+a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
+{
+	const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
+
+	for (unsigned protected = 0; protected < 2; protected ++) {
+		struct ulnet_buf buf = {
+			.addr = memory, .length = 8192, .pi = protected ? &pi : NULL};
+		struct xfer xfer;
+
+		rig_start();
+		rig_open("");
+		rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+		rig.dev.unmapped = (struct range){memory + 8192, 4096};
+		rig_receive(plain(memory, 8192));
+		rig_send(plain(memory, 8192));
+		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
+		buf.length += 512;
+		CHECK_EQ(xfer_sink(&xfer, buf), -EFAULT);
+		CHECK_EQ(xfer_source(&xfer, buf), -EFAULT);
+		/* Elsewhere it is checked once, and not for each transfer. */
+		buf.addr = memory + 4 * MIB;
+		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
+		CHECK_EQ(COUNTER(lazy_regs), 1);
+		rig_stop();
+	}
+}
+
+static void
+a_region_behind_a_bounce_buffer_cannot_be_unregistered(void)
+{
+	const struct iovec meta = {memory + 2 * MIB, 16};
+	const struct ulnet_pi pi = {
+		.size = sizeof(pi), .block_size = 512, .meta = &meta, .meta_count = 1};
+	struct iovec iov[2];
+	const struct ulnet_buf bufs[] = {
+		strided(iov, memory + 100, 2, 10, 2 * MIB),
+		{.addr = memory + MIB - 512, .length = 1024, .pi = &pi},
+	};
+
+	for (unsigned i = 0; i < UL_COUNT(bufs); i++) {
+		struct ulnet_region *regions[3];
+		struct xfer xfer;
+
+		rig_start();
+		rig.dev.dev.caps.max_indirect = 0;
+		rig_open("");
+		for (unsigned r = 0; r < 3; r++)
+			regions[r] = rig_register(memory + r * MIB, MIB, 0);
+		CHECK_EQ(xfer_sink(&xfer, bufs[i]), 0);
+		CHECK(COUNTER(bounces) == 1 && COUNTER(pi_in_use) == i);
+		for (unsigned r = 0; r < 3; r++)
+			CHECK_EQ(ulnet_region_unregister(rig.engine, regions[r]),
+				 r == 1 && bufs[i].pi == NULL ? 0 : -EBUSY);
+		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+		CHECK_EQ(ulnet_region_unregister(rig.engine, regions[0]), 0);
+		CHECK_EQ(ulnet_region_unregister(rig.engine, regions[2]), 0);
+		rig_stop();
+	}
 }
 
 static void
@@ -266,7 +329,7 @@ a_new_device_takes_over_regions_and_buffers(void)
 	rig.dev.reg_error = -ENODEV;
 	CHECK_EQ(ulnet_mem_alloc(rig.engine, 4096, ULNET_NODE_ANY, &block), 0);
 	CHECK_EQ(xfer_end(&xfer, 0, true), 0);
-	CHECK_EQ(xfer_sink(&xfer, plain(block, 10)), -ENODEV);
+	CHECK_EQ(xfer_sink(&xfer, plain(block, 10)), -ENETDOWN);
 
 	rig_dev_init(&second);
 	second.dev.caps.windows = false;
@@ -381,7 +444,9 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_lazy_region_is_registered_where_it_is_used),
 	TEST_CASE(a_lazy_region_larger_than_the_memlock_limit_works),
 	TEST_CASE(a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own),
+	TEST_CASE(a_transfer_across_two_lazy_regions_ends_where_only_one_fits),
 	TEST_CASE(a_hole_in_a_lazy_region_fails_only_what_touches_it),
+	TEST_CASE(a_region_behind_a_bounce_buffer_cannot_be_unregistered),
 	TEST_CASE(s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix),
 	TEST_CASE(every_failed_allocation_at_start_up_unwinds),
 	TEST_CASE(a_new_device_takes_over_regions_and_buffers),

@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "mem/state.h"
+
 struct rig rig;
 
 static char wire[ULNET_MAX_PAYLOAD], copy[ULNET_MAX_PAYLOAD];
@@ -154,6 +156,7 @@ rig_stop(void)
 	rig_settle();
 	CHECK(ul_mem_stop_step(rig.engine));
 	CHECK_EQ(COUNTER(keys_in_use) | COUNTER(cache_keys) | COUNTER(windows), 0);
+	CHECK_EQ(COUNTER(pi_in_use) | rig.engine->mem->sink_bytes, 0);
 	CHECK_EQ(COUNTER(key_items) | COUNTER(lease_items) | COUNTER(list_items), 0);
 	CHECK_EQ(COUNTER(region_mrs) | COUNTER(region_mr_bytes), 0);
 	ul_engine_free(rig.engine);

@@ -148,7 +148,15 @@ inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source(void)
 	for (unsigned i = 0; i < UL_COUNT(bad); i++) {
 		CHECK_EQ(pair_move(good, bad[i], false), -EFAULT);
 		CHECK_EQ(pair_move(bad[i], good, true), -EFAULT);
+		CHECK_EQ(pair_loop(good, bad[i], false), -EFAULT);
+		CHECK_EQ(receiver.event.status, -EREMOTEIO);
+		CHECK_EQ(pair_loop(bad[i], good, true), -EFAULT);
 	}
+	CHECK_EQ(pair_loop(good, bad[0], true), -EREMOTEIO);
+	CHECK_EQ(receiver.event.status, -EFAULT);
+	CHECK_EQ(pair_loop(plain(constant, 64 * KIB), good, false), -EREMOTEIO);
+	CHECK_EQ(receiver.event.status, -EFAULT);
+	CHECK_EQ(pair_loop(good, plain(constant, 64 * KIB), false), 0);
 	CHECK_EQ(pair_move(plain(constant, 64 * KIB), good, true), -EFAULT);
 	for (unsigned registered = 0; registered < 2; registered++) {
 		if (registered)
@@ -160,6 +168,58 @@ inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source(void)
 	CHECK_EQ(side_counter(&sender, "conn_failures"), 0);
 	pair_stop();
 	CHECK(munmap(hole, 64 * KIB) == 0 && munmap(constant, 64 * KIB) == 0);
+}
+
+static void
+max_immediate_0_has_small_payloads_checked_too(void)
+{
+	char *hole = map_pages(NULL, 4096);
+
+	CHECK_EQ(mprotect(hole, 4096, PROT_NONE), 0);
+	pair_start("max_immediate=0", NULL);
+	CHECK_EQ(pair_move(plain(to_area, 1), plain(hole, 1), false), -EFAULT);
+	CHECK_EQ(pair_move(plain(hole, 1), plain(from_area, 1), true), -EFAULT);
+	pair_verify(plain(to_area, 1), plain(from_area, 1));
+	pair_stop();
+	CHECK_EQ(munmap(hole, 4096), 0);
+}
+
+static void
+call_back_in(enum ulnet_log_level level, const char *line, void *arg)
+{
+	void *block;
+
+	(void)level;
+	if (strstr(line, "registration=") != NULL)
+		*(int *)arg = ulnet_mem_alloc(sender.engine, 1, ULNET_NODE_ANY, &block);
+}
+
+static void
+allocate_for_peer(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
+{
+	void *block;
+
+	(void)peer, (void)status;
+	if (state == ULNET_PEER_UP)
+		*(atomic_int *)arg = ulnet_mem_alloc(sender.engine, 1, ULNET_NODE_ANY, &block);
+}
+
+static void
+a_blocking_call_from_the_management_core_is_refused(void)
+{
+	static atomic_int from_peer_fn;
+	static int from_log;
+	const struct ulnet_net_opts opts = {
+		.size = sizeof(opts), .peer_fn = allocate_for_peer, .peer_arg = &from_peer_fn};
+
+	pair_stop();
+	ulnet_log_set_handler(call_back_in, &from_log);
+	ulnet_log_set_level(ULNET_LOG_INFO);
+	pair_start_with(&opts);
+	pair_verify(plain(to_area, 1), plain(from_area, 1));
+	CHECK(from_log == -EDEADLK && from_peer_fn == -EDEADLK);
+	pair_stop();
+	ulnet_log_set_handler(NULL, NULL);
 }
 
 /* The sender has no protection of its own, and so can send any tuples. */
@@ -268,6 +328,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(k4_a_mebibyte_in_257_pages_at_any_offset_on_each_side),
 	TEST_CASE(k6_memory_that_is_mapped_anew_never_serves_old_bytes),
 	TEST_CASE(inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source),
+	TEST_CASE(max_immediate_0_has_small_payloads_checked_too),
+	TEST_CASE(a_blocking_call_from_the_management_core_is_refused),
 	TEST_CASE(corruption_is_reported_with_its_block_and_field),
 	TEST_CASE(regions_come_and_go_under_traffic),
 };

@@ -2,7 +2,9 @@
 /* What ulnet's memory costs the process, as the kernel counts it, and where it lies. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <numaif.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -72,6 +74,8 @@ an_idle_heap_is_small_and_goes_with_its_engine(void)
 	CHECK_EQ(heap_files().count, 0);
 }
 
+static uint64_t peak;
+
 static void
 use_buffers(size_t size, unsigned count, char *to)
 {
@@ -85,6 +89,7 @@ use_buffers(size_t size, unsigned count, char *to)
 			CHECK_EQ(pair_move(plain(to, MIB), plain(bufs[i], (uint32_t)size), false),
 				 0);
 	}
+	peak = UL_MAX(peak, resident_bytes());
 	for (unsigned i = 0; i < count; i++)
 		CHECK_EQ(ulnet_buf_put(sender.core, bufs[i]), 0);
 }
@@ -120,6 +125,127 @@ memory_returns_after_a_tenfold_burst(void)
 		pair_poll();
 	CHECK_EQ(side_counter(&sender, "buf_shrinks"), side_counter(&sender, "buf_grows"));
 	CHECK_EQ(side_counter(&sender, "region_mrs"), mrs);
+	pair_stop();
+}
+
+static unsigned pending;
+
+static void
+on_event(const struct ulnet_event *event, void *arg)
+{
+	(void)arg;
+	pending -= event->type != ULNET_EVENT_PUT && event->status == 0;
+}
+
+/* A PUT for each descriptor of @times first pools, and as many exposed buffers, all at once. */
+static void
+flood(unsigned times, const struct side *target, char *to, char *from)
+{
+	static const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
+	static struct iovec iov[2];
+	static uint64_t first_bits;
+	const struct ulnet_buf sinks[] = {
+		plain(to, 64 * KIB),
+		strided(iov, to + MIB / 4, 2, 32 * KIB, 40 * KIB),
+		{.addr = to + MIB / 2, .length = 32 * KIB, .pi = &pi},
+	};
+
+	for (unsigned i = 0; i < 512 * times; i++) {
+		const struct ulnet_exposure exposure = {
+			.size = sizeof(exposure),
+			.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK,
+			.portal = 1,
+			.match_bits = first_bits + i,
+			.threshold = 1,
+			.buf = sinks[i % 3],
+			.fn = on_event,
+		};
+
+		while (ulnet_expose(target->core, &exposure, NULL) == -EAGAIN)
+			pair_poll();
+	}
+	pending = 2 * 512 * times;
+	for (unsigned i = 0; i < 512 * times; i++) {
+		const struct ulnet_op op = {
+			.size = sizeof(op),
+			.peer = target->nid,
+			.portal = 1,
+			.match_bits = first_bits + i,
+			.buf = {.addr = from, .length = 8 * KIB, .pi = sinks[i % 3].pi},
+			.fn = on_event,
+		};
+
+		/* Only the executor runs, so that pools grow while nothing leaves by shm. */
+		while (ulnet_put(sender.core, &op, NULL) == -EAGAIN)
+			if (ul_exec_step(&sender.core->exec) == 0)
+				sched_yield();
+	}
+	first_bits += 512 * times;
+	while (pending != 0)
+		pair_poll();
+}
+
+static uint64_t
+pool_items(void)
+{
+	static const char *const names[] = {"desc_items", "buf_items", "bounce_items",
+					    "list_items"};
+	uint64_t sum = 0;
+
+	for (unsigned i = 0; i < UL_COUNT(names); i++)
+		sum += side_counter(&sender, names[i]) + side_counter(&receiver, names[i]);
+	return sum;
+}
+
+static void
+burst(unsigned times, char *to, char *from)
+{
+	use_pools(times, to);
+	flood(times, &receiver, to, from);
+	flood(times, &sender, from + MIB, from);
+}
+
+/* Until no pool has been freed for a while. */
+static void
+let_pools_idle(void)
+{
+	for (uint64_t before = 0; before != pool_items();) {
+		uint64_t end = sender.core->exec.now + 300 * UL_MS;
+
+		before = pool_items();
+		while (sender.core->exec.now < end) {
+			pair_poll();
+			usleep(1000);
+		}
+	}
+}
+
+/* The same traffic comes in ten parts first, and touches the match tables, which never shrink. */
+static void
+the_process_shrinks_again_after_a_tenfold_burst(void)
+{
+	uint64_t items, resident, grows;
+	char *to, *from;
+
+	pair_start("pool_idle=0.1", NULL);
+	to = side_alloc(&receiver, MIB);
+	from = side_alloc(&sender, 2 * MIB);
+	for (unsigned i = 0; i < 10; i++)
+		burst(1, to, from);
+	let_pools_idle();
+	items = pool_items();
+	resident = resident_bytes();
+	grows = side_counter(&sender, "desc_grows");
+	peak = 0;
+	burst(10, to, from);
+	CHECK(side_counter(&sender, "desc_grows") >= grows + 2 * 9);
+	CHECK(peak > resident + resident / 5);
+	while (pool_items() > items)
+		pair_poll();
+	let_pools_idle();
+	printf("# %" PRIu64 " KiB resident before and %" PRIu64 " KiB after\n", resident / KIB,
+	       resident_bytes() / KIB);
+	CHECK(resident_bytes() <= resident + resident / 10);
 	pair_stop();
 }
 
@@ -213,6 +339,7 @@ running_out_of_descriptors_is_explained(void)
 static const struct test_case cases[] = {
 	TEST_CASE(an_idle_heap_is_small_and_goes_with_its_engine),
 	TEST_CASE(memory_returns_after_a_tenfold_burst),
+	TEST_CASE(the_process_shrinks_again_after_a_tenfold_burst),
 	TEST_CASE(a_lazy_tebibyte_costs_nothing_until_it_is_used),
 	TEST_CASE(a_gibibyte_of_mebibyte_blocks_takes_few_files_and_no_pages),
 	TEST_CASE(the_heap_is_placed_on_the_node_asked_for),

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Only a device knows how much more it can pin, so the room for a source is tried out. */
+#include "mem/headroom.h"
+
+#define TRIAL_MRS 3  /* each smaller than the largest MR of any device */
+#define PROOF_MS 100 /* queues, other nets and other processes take from the same limit */
+
+static bool
+try_headroom(struct ul_dev *dev)
+{
+	static char scratch[UL_HEADROOM / TRIAL_MRS];
+	const struct ul_mr_attr attr = {.addr = scratch, .length = sizeof(scratch), .fd = -1};
+	struct ul_mr *mrs[TRIAL_MRS];
+	unsigned count = 0;
+	int rc = 0;
+
+	while (count < TRIAL_MRS && (rc = dev->ops->mr_reg(dev, &attr, &mrs[count])) == 0)
+		count++;
+	while (count != 0)
+		dev->ops->mr_dereg(dev, mrs[--count]);
+	return !ul_is_shortage(rc);
+}
+
+bool
+ul_headroom_is_left(struct ul_domain *domain, uint64_t uncounted)
+{
+	struct ul_mem *mem = domain->mem;
+	uint64_t pinned = mem->mr_bytes + atomic_load(&mem->sink_bytes) + uncounted;
+	uint64_t now = mem->engine->slow.now;
+
+	if (pinned <= domain->proven_bytes && now < domain->proven_until)
+		return true;
+	if (!try_headroom(domain->dev))
+		return false;
+	domain->proven_bytes = pinned;
+	domain->proven_until = now + PROOF_MS * UL_MS;
+	return true;
+}
+
+int
+ul_headroom_check_all(struct ul_mem *mem)
+{
+	for (unsigned slot = 0; slot < UL_DOMAIN_SLOTS; slot++) {
+		struct ul_domain *domain = mem->domains[slot];
+
+		if (domain != NULL && !atomic_load(&domain->closing) &&
+		    !ul_headroom_is_left(domain, 0))
+			return ul_explain_registration(domain, -ENOMEM, UL_HEADROOM, 0);
+	}
+	return 0;
+}
+
+int
+ul_headroom_admit(struct ul_domain *domain, uint64_t bytes)
+{
+	struct ul_mem *mem = domain->mem;
+
+	/* One sink may always go, so that a very low limit still lets data flow one way. */
+	if (atomic_load(&mem->sink_bytes) != 0 && !ul_headroom_is_left(domain, bytes) &&
+	    !(ul_regions_evict(mem) && ul_headroom_is_left(domain, bytes)))
+		return ul_domain_note_failure(domain, -ENOMEM, bytes);
+	atomic_fetch_add(&mem->sink_bytes, bytes);
+	return 0;
+}
