@@ -12,4 +12,5 @@ lib_sources += files(
   'sleep.c',
   'timer.c',
   'tunables.c',
+  'user_timer.c',
 )

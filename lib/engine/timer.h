@@ -46,6 +46,15 @@ ul_timer_start(struct ul_timers *timers, struct ul_timer *timer, uint64_t delay_
 	ul_list_move(&timers->fresh, &timer->link);
 }
 
+/* Start or restart, to fire in the next run without waiting for a tick. */
+static inline void
+ul_timer_start_due(struct ul_timers *timers, struct ul_timer *timer)
+{
+	timer->when = 0;
+	timers->next_run = 0;
+	ul_list_move(&timers->sifted, &timer->link);
+}
+
 static inline void
 ul_timer_stop(struct ul_timer *timer)
 {

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The application's timers, on a data core's wheel. */
+#include <stdlib.h>
+#include <ulnet/timer.h>
+
+#include "engine/core.h"
+
+struct ulnet_timer {
+	struct ul_timer timer;
+	struct ulnet_core *core;
+	ulnet_timer_fn *fn;
+	void *arg;
+};
+
+/* Otherwise the control lane may be polling the core, and the wheel is not the caller's. */
+static bool
+is_applications(const struct ulnet_core *core)
+{
+	enum ul_core_state state = core->state;
+
+	return state == UL_CORE_ATTACHED || state == UL_CORE_STOPPING;
+}
+
+static void
+fire(struct ul_timer *fired)
+{
+	const struct ulnet_timer *timer = UL_CONTAINER(fired, struct ulnet_timer, timer);
+
+	if (is_applications(timer->core))
+		timer->fn(timer->arg);
+}
+
+uint64_t
+ulnet_time_ns(const struct ulnet_core *core)
+{
+	return core->engine->env.now(core->engine->env.ctx);
+}
+
+int
+ulnet_timer_create(struct ulnet_core *core, ulnet_timer_fn *fn, void *arg,
+		   struct ulnet_timer **timer)
+{
+	if (core == NULL || fn == NULL || timer == NULL)
+		return -EINVAL;
+	*timer = malloc(sizeof(**timer));
+	if (*timer == NULL)
+		return -ENOMEM;
+	**timer = (struct ulnet_timer){.core = core, .fn = fn, .arg = arg};
+	ul_timer_init(&(*timer)->timer, fire);
+	return 0;
+}
+
+void
+ulnet_timer_destroy(struct ulnet_timer *timer)
+{
+	if (timer != NULL)
+		ulnet_timer_stop(timer);
+	free(timer);
+}
+
+void
+ulnet_timer_start(struct ulnet_timer *timer, uint32_t delay_ms)
+{
+	struct ul_timers *timers = &timer->core->exec.timers;
+
+	if (UL_UNLIKELY(!is_applications(timer->core)))
+		return;
+	if (delay_ms != 0)
+		ul_timer_start(timers, &timer->timer, delay_ms);
+	else
+		ul_timer_start_due(timers, &timer->timer);
+}
+
+void
+ulnet_timer_stop(struct ulnet_timer *timer)
+{
+	bool borrowed =
+		UL_UNLIKELY(!is_applications(timer->core)) && ul_core_take(timer->core) == 0;
+
+	ul_timer_stop(&timer->timer);
+	if (borrowed)
+		ul_core_leave(timer->core);
+}
