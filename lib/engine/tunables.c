@@ -113,6 +113,10 @@ static const struct tunable table[] = {
 	 "A peer that owes an answer and is silent this long is disconnected; 0 for never.", NULL},
 	{FIELD(lazy_timeout), SECONDS, 1, DAY_MS, 30000,
 	 "How long a PUT waits for a buffer on a lazy portal.", NULL},
+	{FIELD(min_reconnect), SECONDS, 1, DAY_MS, 1000,
+	 "After a failed dial, operations to that peer fail at once for this long.", NULL},
+	{FIELD(max_reconnect), SECONDS, 1, DAY_MS, 60000,
+	 "That time doubles with each further failure, and never exceeds this.", NULL},
 	{FIELD(ntx), NUMBER, 4, 65536, 512,
 	 "Operations in the first pools of descriptors, divided among the cores. Times "
 	 "pool_growth, it caps those, message buffers and scatter tables.",

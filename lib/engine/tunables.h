@@ -51,6 +51,7 @@ struct ul_tunables {
 	uint32_t keepalive;
 	uint32_t peer_timeout;
 	uint32_t lazy_timeout;
+	uint32_t min_reconnect, max_reconnect;
 	/* Memory. */
 	uint32_t ntx;
 	uint32_t registration; /* enum ul_registration */

@@ -7,8 +7,6 @@
 #include "lnet/nid.h"
 
 #define BUCKET_BITS 8
-#define FIRST_BACKOFF_MS 1000U
-#define LAST_BACKOFF_MS 60000U
 
 struct ul_peers {
 	unsigned count;
@@ -90,7 +88,7 @@ ul_peer_put(struct ul_peer *peer)
 	/* A failing peer is remembered past its wait, so that the next failure doubles it. */
 	if (peer->backoff_ms != 0)
 		ul_timer_start(&peer->net->engine->control.timers, &peer->forget,
-			       (uint64_t)peer->backoff_ms + LAST_BACKOFF_MS);
+			       (uint64_t)peer->backoff_ms + peer->net->tunables.max_reconnect);
 	else
 		free_peer(peer);
 }
@@ -138,7 +136,8 @@ ul_peer_dial_failed(struct ul_peer *peer, int status)
 	/* Dials from several cores that fail together count once. */
 	if (!ul_peer_may_dial(peer))
 		return;
-	peer->backoff_ms = UL_MIN(UL_MAX(2 * peer->backoff_ms, FIRST_BACKOFF_MS), LAST_BACKOFF_MS);
+	peer->backoff_ms = UL_MIN(UL_MAX(2 * peer->backoff_ms, peer->net->tunables.min_reconnect),
+				  peer->net->tunables.max_reconnect);
 	peer->retry_at = peer->net->engine->control.now + peer->backoff_ms * UL_MS;
 }
 
