@@ -17,7 +17,10 @@
 #include <ulnet/net.h>
 #include <ulnet/nid.h>
 #include <ulnet/op.h>
+#include <ulnet/request.h>
 #include <ulnet/stats.h>
+#include <ulnet/timer.h>
+#include <ulnet/volume.h>
 #include <ulnet/wait.h>
 
 #endif

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The client of ulnet-target; doc/target.md has the guarantees and the protocol. A volume lives on
+ * one core and runs from its ulnet_poll(). To use more cores, open it on each.
+ * Thread: the one attached to that core.
+ */
+#ifndef ULNET_VOLUME_H
+#define ULNET_VOLUME_H
+
+#include <stdint.h>
+#include <sys/uio.h>
+#include <ulnet/op.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ULNET_VOLUME_MAX_NAME 255U /**< bytes */
+
+struct ulnet_volume;
+
+/** @p status is 0 or a negative errno. It may submit, but must not poll. */
+typedef void ulnet_volume_fn(int status, void *arg);
+
+struct ulnet_volume_opts {
+	uint32_t size;
+	uint32_t depth; /**< most I/Os at once: by default 128, at most 32,768 */
+	struct ulnet_nid target;
+	const char *name;
+	/** An I/O fails after this long, however often it was sent; by default 120,000. */
+	uint32_t timeout_ms;
+	/** It is sent again after this long without an answer; by default 30,000. */
+	uint32_t resend_ms;
+	/**
+	 * Runs once, when the volume is open or cannot be opened: -ENOENT if the target has none of
+	 * that name, or a status of doc/faults.md. Either way it is still to be closed.
+	 */
+	ulnet_volume_fn *fn;
+	void *arg;
+};
+
+/**
+ * Begin to open a volume. On failure ulnet_last_error() has the cause.
+ *
+ * @retval -EHOSTUNREACH No net of the engine reaches the target.
+ * @retval -ENAMETOOLONG The name is longer than ULNET_VOLUME_MAX_NAME.
+ */
+int ulnet_volume_open(struct ulnet_core *core, const struct ulnet_volume_opts *opts,
+		      struct ulnet_volume **opened);
+
+/**
+ * End every I/O with -ECANCELED, and free the volume once their callbacks have run. It does not
+ * flush. Call it before the engine is destroyed.
+ *
+ * @retval -EAGAIN Not yet: poll, then call it again.
+ */
+int ulnet_volume_close(struct ulnet_volume *volume);
+
+enum ulnet_volume_flag {
+	ULNET_VOLUME_READ_ONLY = 1,
+	/** Protection information guards every transfer. The client makes and checks it. */
+	ULNET_VOLUME_PI = 2,
+};
+
+struct ulnet_volume_info {
+	uint32_t size;
+	uint32_t flags;        /**< enum ulnet_volume_flag */
+	uint64_t capacity;     /**< in bytes */
+	uint32_t block_size;   /**< offsets and lengths are multiples of it; it may be 1 */
+	uint32_t max_transfer; /**< bytes of one read or write */
+	uint32_t max_range;    /**< bytes of one discard or write of zeroes */
+	uint32_t reserved;
+	uint64_t reconnects; /**< times that it has been opened again */
+};
+
+/**
+ * Describe the volume as it was when first opened.
+ *
+ * @retval -ENOTCONN It has not been opened yet, or could not be.
+ */
+int ulnet_volume_get_info(const struct ulnet_volume *volume, struct ulnet_volume_info *info);
+
+enum ulnet_volume_op {
+	ULNET_VOLUME_READ = 1,
+	ULNET_VOLUME_WRITE = 2,
+	/** Make every change durable that had ended, on any client, when this was submitted. */
+	ULNET_VOLUME_FLUSH = 3,
+	/** A hint: afterwards each byte of the range is zero, or as it was. */
+	ULNET_VOLUME_DISCARD = 4,
+	ULNET_VOLUME_WRITE_ZEROES = 5,
+};
+
+enum ulnet_volume_io_flag {
+	ULNET_VOLUME_FUA = 1,      /**< a change ends only when it is durable */
+	ULNET_VOLUME_MAY_TRIM = 2, /**< a write of zeroes may give the space back */
+};
+
+struct ulnet_volume_io {
+	uint32_t size;
+	uint32_t op;     /**< enum ulnet_volume_op */
+	uint32_t flags;  /**< enum ulnet_volume_io_flag */
+	uint32_t length; /**< like the offset, 0 for a flush */
+	uint64_t offset;
+	/** A read's or a write's memory, at @p addr or in a list; ulnet's until the callback. */
+	void *addr;
+	const struct iovec *iov;
+	uint32_t iov_count;
+	uint32_t reserved;
+	ulnet_volume_fn *fn;
+	void *arg;
+};
+
+/**
+ * Start an I/O. Never blocks and never runs a callback. An accepted one gets exactly one callback,
+ * within a second of the volume's timeout, and is sent again until then if the connection or the
+ * target is lost. I/Os under way together are not ordered. Once a change has ended, even with an
+ * error, it cannot overwrite one that is submitted afterwards. @p handle may be NULL.
+ *
+ * @retval -EAGAIN    The volume is at its depth: poll, then try again.
+ * @retval -EINVAL    Among other things, the range is not in whole blocks.
+ * @retval -EMSGSIZE  Longer than max_transfer or max_range.
+ * @retval -ENOTCONN  The volume has not been opened yet, or could not be.
+ * @retval -ESHUTDOWN It is being closed, or its core has stopped.
+ */
+int ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *args,
+			ulnet_handle_t *handle);
+
+/**
+ * End an I/O early. Its callback runs from a later poll, with -ECANCELED unless it had finished.
+ * The volume's other I/Os under way may be sent again.
+ *
+ * @retval -ENOENT Its callback has run.
+ */
+int ulnet_volume_cancel(struct ulnet_volume *volume, ulnet_handle_t handle);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The serving side: taking requests into slots, and posting free slots again. */
+#include "request/service.h"
+
+#include <stdlib.h>
+
+#include "util/log.h"
+#include "util/sized.h"
+
+#define DEFAULT_REQUESTS 512
+#define DEFAULT_WINDOW 128
+#define DEFAULT_MAX_TIMEOUT_MS 120000
+#define MAX_REQUESTS 65536
+#define MAX_CONTEXT 65536
+#define GRACE_MS 100
+
+static void on_request(const struct ulnet_event *event, void *arg);
+
+static ulnet_handle_t *
+find_posting(struct ulnet_service *service, ulnet_handle_t handle)
+{
+	for (unsigned i = 0; i < RQ_POSTINGS; i++)
+		if (service->postings[i] == handle)
+			return &service->postings[i];
+	return NULL;
+}
+
+/*
+ * An entry matches as many requests as there are slots behind it, so none comes without a slot.
+ * Should the windows fail to hold the clients back, the lazy portal does.
+ */
+static int
+post(struct ulnet_service *service)
+{
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_AUTO_UNLINK,
+		.portal = service->opts.portal,
+		.match_bits = RQ_BITS_REQUEST,
+		.threshold = service->unposted,
+		.fn = on_request,
+		.arg = service,
+	};
+	ulnet_handle_t *handle = find_posting(service, 0);
+	int rc = handle != NULL ? ulnet_expose(service->core, &exposure, handle) : -EAGAIN;
+
+	if (rc != 0)
+		return rc;
+	service->promised += service->unposted;
+	service->unposted = 0;
+	service->busy++;
+	return 0;
+}
+
+/* In batches: when no more than half of the free slots are posted. */
+static void
+repost(struct ulnet_service *service)
+{
+	if (service->unposted != 0 && service->unposted >= service->promised &&
+	    !service->stopping && post(service) != 0)
+		ulnet_timer_start(service->retry, 1);
+}
+
+void
+rq_slot_free(struct rq_slot *slot)
+{
+	struct ulnet_service *service = slot->service;
+
+	slot->state = RQ_FREE;
+	ul_list_prepend(&service->free, &slot->link);
+	service->busy--;
+	service->unposted++;
+	repost(service);
+}
+
+static void
+on_retry(void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	service->busy++;
+	rq_resume(service);
+	repost(service);
+	service->busy--;
+}
+
+static void
+refuse(struct rq_slot *slot, int status)
+{
+	struct ulnet_reply reply = {.size = sizeof(reply), .status = status};
+
+	ulnet_request_reply(&slot->request, &reply);
+}
+
+static int
+check_header(const struct rq_request *in, uint32_t length)
+{
+	if (in->version != RQ_VERSION)
+		return -EPROTONOSUPPORT;
+	if (length < RQ_REQUEST_HEAD || (in->flags & ~(RQ_ACCESS | RQ_NARROW)) != 0 ||
+	    in->reserved != 0 || in->reserved2 != 0)
+		return -EPROTO;
+	return 0;
+}
+
+static void
+take_request(struct ulnet_service *service, const struct ulnet_event *event)
+{
+	struct rq_slot *slot = UL_CONTAINER(service->free.next, struct rq_slot, link);
+	struct ulnet_request *request = &slot->request;
+	uint64_t now = ulnet_time_ns(service->core);
+	int rc;
+
+	ul_list_remove(&slot->link);
+	service->busy++;
+	/* Before it is checked: a peer on shm can change a lent message. */
+	memcpy(&slot->in, event->data, event->length);
+	slot->state = RQ_HELD;
+	slot->client = le64toh(slot->in.client);
+	slot->call = event->header_data;
+	slot->share = rq_window_enter(&service->windows, slot->client, now);
+	request->peer = event->peer;
+	request->deadline_ns =
+		now + UL_MIN(le32toh(slot->in.timeout_ms), service->opts.max_timeout_ms) * UL_MS;
+	rc = service->stopping ? -ESHUTDOWN : check_header(&slot->in, event->length);
+	if (rc != 0) {
+		refuse(slot, rc);
+		return;
+	}
+	request->length = event->length - RQ_REQUEST_HEAD;
+	request->access = slot->in.flags & RQ_ACCESS;
+	request->bulk_length = le32toh(slot->in.bulk_length);
+	if (slot->in.flags & RQ_NARROW)
+		rq_announce_window(slot);
+	service->opts.fn(request, service->opts.arg);
+}
+
+static void
+on_request(const struct ulnet_event *event, void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	if (event->type == ULNET_EVENT_UNLINK) {
+		*find_posting(service, event->handle) = 0;
+		service->busy--;
+		return;
+	}
+	service->promised--;
+	/* Without the names of a client and a call there is nobody to answer. */
+	if (event->status == 0 && event->length >= RQ_REQUEST_STABLE && event->header_data != 0)
+		take_request(service, event);
+	else
+		service->unposted++;
+	repost(service);
+}
+
+/* This entry outlasts the others of a service being destroyed, unless the core ends them all. */
+static void
+on_watch(const struct ulnet_event *event, void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	if (event->type != ULNET_EVENT_UNLINK)
+		return;
+	service->watches = 0;
+	service->stopping = true;
+	service->lost = true;
+	rq_resume(service);
+	service->busy--;
+}
+
+static void
+on_grace(void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	for (uint32_t i = 0; i < service->opts.requests; i++)
+		rq_cancel(&service->slots[i]);
+	ulnet_timer_start(service->grace, GRACE_MS);
+}
+
+static void
+free_service(struct ulnet_service *service)
+{
+	ulnet_timer_destroy(service->retry);
+	ulnet_timer_destroy(service->grace);
+	rq_windows_fini(&service->windows);
+	free(service->contexts);
+	free(service->slots);
+	free(service);
+}
+
+static int
+allocate_slots(struct ulnet_service *service)
+{
+	const struct ulnet_service_opts *opts = &service->opts;
+	size_t stride = UL_ROUND_UP(UL_MAX(opts->context_size, 1U), _Alignof(max_align_t));
+
+	service->slots = calloc(opts->requests, sizeof(*service->slots));
+	service->contexts = calloc(opts->requests, stride);
+	if (service->slots == NULL || service->contexts == NULL ||
+	    rq_windows_init(&service->windows, opts->requests, opts->window) != 0 ||
+	    ulnet_timer_create(service->core, on_retry, service, &service->retry) != 0 ||
+	    ulnet_timer_create(service->core, on_grace, service, &service->grace) != 0)
+		return UL_FAIL(-ENOMEM, "no memory for %u requests: ask for fewer", opts->requests);
+	ul_list_init(&service->free);
+	ul_list_init(&service->unsent);
+	ul_list_init(&service->refused);
+	for (uint32_t i = 0; i < opts->requests; i++) {
+		struct rq_slot *slot = &service->slots[i];
+
+		slot->service = service;
+		slot->request.size = sizeof(slot->request);
+		slot->request.message = slot->in.message;
+		slot->request.context = service->contexts + i * stride;
+		ul_list_append(&service->free, &slot->link);
+	}
+	service->unposted = opts->requests;
+	return 0;
+}
+
+static int
+listen_on_portal(struct ulnet_service *service)
+{
+	struct ulnet_core_info info = {.size = sizeof(info)};
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_NO_ACK,
+		.portal = service->opts.portal,
+		.match_bits = RQ_BITS_WATCH,
+		.fn = on_watch,
+		.arg = service,
+	};
+	int rc;
+
+	ulnet_core_get_info(service->core, &info);
+	rc = ulnet_portal_set_lazy(info.engine, service->opts.portal, true);
+	if (rc == 0)
+		rc = ulnet_expose(service->core, &exposure, &service->watches);
+	if (rc != 0)
+		return UL_FAIL(rc, "cannot serve portal %u on this core: %s", service->opts.portal,
+			       strerror(-rc));
+	service->busy++;
+	repost(service);
+	return 0;
+}
+
+static int
+read_opts(const struct ulnet_service_opts *given, struct ulnet_service_opts *opts)
+{
+	int rc = ul_sized_read(opts, sizeof(*opts), given,
+			       UL_SIZE_THROUGH(struct ulnet_service_opts, arg));
+
+	if (rc != 0)
+		return UL_FAIL(rc, "the service's options have the wrong size");
+	if (!rq_is_service_portal(opts->portal) || opts->fn == NULL)
+		return UL_FAIL(-EINVAL, "a service needs a callback, and a portal from 1 to 62");
+	if (opts->requests > MAX_REQUESTS || opts->context_size > MAX_CONTEXT)
+		return UL_FAIL(-EINVAL,
+			       "a service holds up to %u requests, with %u bytes of context",
+			       MAX_REQUESTS, MAX_CONTEXT);
+	if (opts->requests == 0)
+		opts->requests = DEFAULT_REQUESTS;
+	opts->window = opts->window != 0 ? UL_MIN(opts->window, RQ_MAX_WINDOW) : DEFAULT_WINDOW;
+	if (opts->max_timeout_ms == 0)
+		opts->max_timeout_ms = DEFAULT_MAX_TIMEOUT_MS;
+	return 0;
+}
+
+int
+ulnet_service_create(struct ulnet_core *core, const struct ulnet_service_opts *opts,
+		     struct ulnet_service **created)
+{
+	struct ulnet_service *service;
+	int rc;
+
+	if (core == NULL || created == NULL)
+		return UL_FAIL(-EINVAL, "a service needs a core");
+	service = calloc(1, sizeof(*service));
+	if (service == NULL)
+		return UL_FAIL(-ENOMEM, "no memory for a service: free some");
+	service->core = core;
+	rc = read_opts(opts, &service->opts);
+	if (rc == 0)
+		rc = allocate_slots(service);
+	if (rc == 0)
+		rc = listen_on_portal(service);
+	if (rc != 0) {
+		free_service(service);
+		return rc;
+	}
+	*created = service;
+	return 0;
+}
+
+static void
+begin_stop(struct ulnet_service *service)
+{
+	service->stopping = true;
+	for (unsigned i = 0; i < RQ_POSTINGS; i++)
+		ulnet_cancel(service->core, service->postings[i]);
+	for (uint32_t i = 0; i < service->opts.requests; i++)
+		if (service->slots[i].state == RQ_PULLING || service->slots[i].state == RQ_PUSHING)
+			rq_cancel(&service->slots[i]);
+	ulnet_timer_start(service->grace, GRACE_MS);
+}
+
+int
+ulnet_service_destroy(struct ulnet_service *service)
+{
+	if (service == NULL)
+		return -EINVAL;
+	if (!service->stopping)
+		begin_stop(service);
+	if (service->busy == 1 && service->watches != 0)
+		ulnet_cancel(service->core, service->watches);
+	if (service->busy != 0)
+		return -EAGAIN;
+	free_service(service);
+	return 0;
+}

@@ -1,0 +1,533 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The volume client. Whenever a call ends without the target's answer, the session is given up, and
+ * nothing more is sent until the target has confirmed a new one. By then no request of the old
+ * session can reach the file, so all that was under way can be sent again.
+ */
+#include <stdlib.h>
+#include <sys/random.h>
+#include <ulnet/request.h>
+#include <ulnet/timer.h>
+
+#include "util/list.h"
+#include "util/log.h"
+#include "util/sized.h"
+#include "volume/volume_wire.h"
+
+#define DEFAULT_DEPTH 128
+#define MAX_DEPTH 32768
+#define DEFAULT_TIMEOUT_MS 120000
+#define DEFAULT_RESEND_MS 30000
+#define PAUSE_NS (20 * UL_MS) /* between two opens */
+#define TICK_MS 10
+
+enum state {
+	VOLUME_DOWN,    /* awaits an I/O, and the end of the pause */
+	VOLUME_OPENING, /* awaits the target's answer */
+	VOLUME_UP,
+};
+
+struct io {
+	struct ul_list link;
+	struct ulnet_volume *volume;
+	struct ulnet_volume_io args;
+	struct ulnet_pi pi;
+	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus its index; or 0 */
+	uint64_t deadline;     /* 0 once it is cancelled */
+	uint64_t epoch;        /* in which it was last sent */
+	uint64_t changes;      /* the volume's count when it was submitted */
+	ulnet_handle_t call;
+};
+
+struct ulnet_volume {
+	struct ulnet_core *core;
+	struct ulnet_client *client; /* NULL once it is destroyed */
+	struct ulnet_volume_opts opts;
+	struct ulnet_volume_info info; /* its size is 0 until the first open has succeeded */
+	enum state state;
+	bool reported; /* opts.fn has run */
+	int ended;     /* why it takes no more I/O, or 0 */
+	uint32_t busy; /* I/Os, and callbacks that are running */
+	uint64_t serial, epoch, opened_at;
+	struct vol_opened session;
+	/* Changes acknowledged without FUA: all so far, and those known to be durable. */
+	uint64_t changes, flushed;
+	bool forgot; /* the target's host restarted with some of them unflushed */
+	struct ul_list free, waiting, sent;
+	struct ulnet_timer *tick; /* runs while I/Os wait */
+	bool ticking;
+	struct vol_open open;
+	uint32_t open_length;
+	struct io ios[];
+};
+
+static void
+complete(struct io *io, int status)
+{
+	struct ulnet_volume *volume = io->volume;
+
+	ul_list_remove(&io->link);
+	ul_list_prepend(&volume->free, &io->link);
+	io->handle = 0;
+	io->args.fn(status == -ETIMEDOUT && io->deadline == 0 ? -ECANCELED : status, io->args.arg);
+	volume->busy--;
+}
+
+/* Fail those that wait now and are due by @time; their callbacks may add others. */
+static void
+fail_waiting(struct ulnet_volume *volume, uint64_t time, int status)
+{
+	struct ul_list due;
+
+	ul_list_init(&due);
+	UL_LIST_FOREACH(node, &volume->waiting)
+		if (UL_CONTAINER(node, struct io, link)->deadline <= time)
+			ul_list_move(&due, node);
+	while (!ul_list_empty(&due))
+		complete(UL_CONTAINER(due.next, struct io, link), status);
+}
+
+static void
+tick_in(struct ulnet_volume *volume, uint32_t ms)
+{
+	if (!volume->ticking || ms == 0)
+		ulnet_timer_start(volume->tick, ms);
+	volume->ticking = true;
+}
+
+static void
+give_up_session(struct ulnet_volume *volume)
+{
+	volume->state = VOLUME_DOWN;
+	UL_LIST_FOREACH(node, &volume->sent)
+		ulnet_call_cancel(volume->client, UL_CONTAINER(node, struct io, link)->call);
+}
+
+/* Note a success. Returns its status, which for a flush may yet be a failure. */
+static int
+account(struct io *io)
+{
+	struct ulnet_volume *volume = io->volume;
+
+	if (vol_is_change(io->args.op) && !(io->args.flags & ULNET_VOLUME_FUA))
+		volume->changes++;
+	if (io->args.op != ULNET_VOLUME_FLUSH)
+		return 0;
+	volume->flushed = UL_MAX(volume->flushed, io->changes);
+	if (!volume->forgot)
+		return 0;
+	volume->forgot = false;
+	return -EIO;
+}
+
+static bool
+is_worth_resending(const struct ulnet_call_result *result)
+{
+	if (result->replied)
+		return result->status == -ESTALE || result->status == -ESHUTDOWN;
+	return result->status != -EBADMSG && result->status != -EFAULT;
+}
+
+static void
+on_answer(const struct ulnet_call_result *result, void *arg)
+{
+	struct io *io = arg;
+	struct ulnet_volume *volume = io->volume;
+	bool resend = is_worth_resending(result);
+	int status = result->status;
+
+	if (UL_UNLIKELY(resend || (!result->replied && vol_is_change(io->args.op))) &&
+	    io->epoch == volume->epoch && volume->state == VOLUME_UP)
+		give_up_session(volume);
+	if (UL_UNLIKELY(resend) && volume->ended == 0) {
+		ul_list_move(&volume->waiting, &io->link);
+		tick_in(volume, 0);
+		return;
+	}
+	if (resend)
+		status = volume->ended;
+	else if (status == 0 && io->args.op == ULNET_VOLUME_READ &&
+		 result->pushed != io->args.length)
+		status = -EPROTO;
+	else if (status == 0)
+		status = account(io);
+	complete(io, status);
+}
+
+static int
+send_io(struct io *io, uint64_t now)
+{
+	struct ulnet_volume *volume = io->volume;
+	const struct ulnet_volume_io *args = &io->args;
+	struct vol_io message = {
+		.head = {.version = VOL_VERSION,
+			 .op = (uint8_t)args->op,
+			 .flags = htole16((uint16_t)args->flags)},
+		.token = volume->session.token,
+		.session = volume->session.session,
+		.offset = htole64(args->offset),
+		.length = htole32(args->length),
+	};
+	struct ulnet_call call = {
+		.size = sizeof(call),
+		.message = &message,
+		.length = sizeof(message),
+		.timeout_ms = (uint32_t)UL_MIN(UL_DIV_UP(io->deadline - now, UL_MS),
+					       volume->opts.resend_ms),
+		.fn = on_answer,
+		.arg = io,
+	};
+	int rc;
+
+	message.head.crc = vol_crc(&message, sizeof(message));
+	if (vol_has_data(args->op) && args->length != 0) {
+		call.access = args->op == ULNET_VOLUME_READ ? ULNET_BULK_PUSH : ULNET_BULK_PULL;
+		call.bulk.addr = args->addr;
+		call.bulk.iov = args->iov;
+		call.bulk.iov_count = args->iov_count;
+		call.bulk.length = args->length;
+		if (volume->info.flags & ULNET_VOLUME_PI) {
+			io->pi = vol_pi(args->offset);
+			call.bulk.pi = &io->pi;
+		}
+	}
+	rc = ulnet_call_start(volume->client, &call, &io->call);
+	if (rc == 0) {
+		io->epoch = volume->epoch;
+		ul_list_move(&volume->sent, &io->link);
+	}
+	return rc;
+}
+
+static int
+read_answer(const struct ulnet_call_result *result, struct vol_opened *opened,
+	    struct ulnet_volume_info *info)
+{
+	if (result->length != sizeof(*opened))
+		return -EPROTO;
+	memcpy(opened, result->message, sizeof(*opened));
+	if (opened->head.crc != vol_crc(opened, sizeof(*opened)))
+		return -EBADMSG;
+	*info = (struct ulnet_volume_info){
+		.size = sizeof(*info),
+		.flags = le16toh(opened->head.flags) & (ULNET_VOLUME_READ_ONLY | ULNET_VOLUME_PI),
+		.capacity = le64toh(opened->capacity),
+		.block_size = le32toh(opened->block_size),
+		.max_transfer = le32toh(opened->max_transfer),
+		.max_range = le32toh(opened->max_range),
+	};
+	if (opened->head.version != VOL_VERSION || info->block_size == 0 ||
+	    info->capacity > INT64_MAX || info->capacity % info->block_size != 0 ||
+	    info->max_transfer == 0 || info->max_transfer > ULNET_MAX_PAYLOAD ||
+	    info->max_transfer % info->block_size != 0 || info->max_range == 0 ||
+	    info->max_range % info->block_size != 0 ||
+	    ((info->flags & ULNET_VOLUME_PI) && info->block_size % VOL_PI_BLOCK != 0))
+		return -EPROTO;
+	return 0;
+}
+
+/* Whether all that the application was told of the volume still holds. */
+static bool
+is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_info *now)
+{
+	return now->capacity >= first->capacity && first->block_size % now->block_size == 0 &&
+	       now->max_transfer >= first->max_transfer && now->max_range >= first->max_range &&
+	       ((now->flags ^ first->flags) & ULNET_VOLUME_PI) == 0;
+}
+
+static int
+take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result)
+{
+	struct ulnet_volume_info info;
+	struct vol_opened opened;
+	int rc = read_answer(result, &opened, &info);
+
+	if (rc != 0)
+		return rc;
+	if (volume->info.size == 0) {
+		volume->info = info;
+	} else if (!is_compatible(&volume->info, &info)) {
+		return -EMEDIUMTYPE;
+	} else {
+		volume->info.reconnects++;
+		if (memcmp(opened.boot, volume->session.boot, sizeof(opened.boot)) != 0 &&
+		    volume->changes != volume->flushed)
+			volume->forgot = true;
+	}
+	volume->session = opened;
+	return 0;
+}
+
+/* Whether the target's word on an open stands. Otherwise it is asked again. */
+static bool
+is_verdict(const struct ulnet_call_result *result, int status)
+{
+	return result->replied && status != -ESHUTDOWN && status != -ETIMEDOUT &&
+	       status != -EBADMSG;
+}
+
+static void
+on_opened(const struct ulnet_call_result *result, void *arg)
+{
+	struct ulnet_volume *volume = arg;
+	int status = result->status != 0 ? result->status : take_session(volume, result);
+
+	volume->state = status == 0 ? VOLUME_UP : VOLUME_DOWN;
+	if (!volume->reported) {
+		volume->reported = true;
+		volume->opts.fn(status, volume->opts.arg);
+	} else if (status != 0 && is_verdict(result, status)) {
+		fail_waiting(volume, UINT64_MAX, status);
+	} else if (status == 0) {
+		tick_in(volume, 0);
+	}
+}
+
+static int
+send_open(struct ulnet_volume *volume, uint64_t now)
+{
+	struct ulnet_call call = {
+		.size = sizeof(call),
+		.message = &volume->open,
+		.length = volume->open_length,
+		.timeout_ms = UL_MIN(volume->opts.resend_ms, volume->opts.timeout_ms),
+		.fn = on_opened,
+		.arg = volume,
+	};
+	int rc;
+
+	volume->open.epoch = htole64(++volume->epoch);
+	volume->open.head.crc = vol_crc(&volume->open, volume->open_length);
+	rc = ulnet_call_start(volume->client, &call, NULL);
+	if (rc == 0) {
+		volume->state = VOLUME_OPENING;
+		volume->opened_at = now;
+	}
+	return rc;
+}
+
+static void
+resend_waiting(struct ulnet_volume *volume, uint64_t now)
+{
+	while (volume->state == VOLUME_UP && !ul_list_empty(&volume->waiting)) {
+		struct io *io = UL_CONTAINER(volume->waiting.next, struct io, link);
+		int rc = io->deadline > now ? send_io(io, now) : -ETIMEDOUT;
+
+		if (rc == -EAGAIN)
+			return;
+		if (rc != 0)
+			complete(io, rc);
+	}
+}
+
+static void
+on_tick(void *arg)
+{
+	struct ulnet_volume *volume = arg;
+	uint64_t now = ulnet_time_ns(volume->core);
+
+	volume->ticking = false;
+	volume->busy++;
+	fail_waiting(volume, now, -ETIMEDOUT);
+	resend_waiting(volume, now);
+	if (!ul_list_empty(&volume->waiting)) {
+		if (volume->state == VOLUME_DOWN && now - volume->opened_at >= PAUSE_NS)
+			send_open(volume, now);
+		tick_in(volume, TICK_MS);
+	}
+	volume->busy--;
+}
+
+/* The volume is being closed, or its core has ended everything and may run no timer any more. */
+static void
+on_gone(int status, void *arg)
+{
+	struct ulnet_volume *volume = arg;
+
+	if (volume->ended == 0)
+		volume->ended = status;
+	fail_waiting(volume, UINT64_MAX, volume->ended);
+}
+
+static int
+check_io(const struct ulnet_volume *volume, const struct ulnet_volume_io *args)
+{
+	const struct ulnet_volume_info *info = &volume->info;
+	bool has_memory = args->addr != NULL || args->iov != NULL;
+
+	if (args->fn == NULL || args->reserved != 0 ||
+	    !vol_is_well_formed(args->op, args->flags, args->offset, args->length) ||
+	    (vol_has_data(args->op) && args->length != 0 && !has_memory))
+		return -EINVAL;
+	if (volume->ended != 0)
+		return -ESHUTDOWN;
+	if (info->size == 0)
+		return -ENOTCONN;
+	if (args->offset % info->block_size != 0 || args->length % info->block_size != 0)
+		return -EINVAL;
+	if (args->length > (vol_has_data(args->op) ? info->max_transfer : info->max_range))
+		return -EMSGSIZE;
+	return ul_list_empty(&volume->free) ? -EAGAIN : 0;
+}
+
+int
+ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *args,
+		    ulnet_handle_t *handle)
+{
+	struct ulnet_volume_io copy;
+	struct io *io;
+	uint64_t now;
+	int rc = 0;
+
+	if (volume == NULL || args == NULL)
+		return -EINVAL;
+	if (UL_UNLIKELY(args->size != sizeof(*args))) {
+		rc = ul_sized_read(&copy, sizeof(copy), args,
+				   UL_SIZE_THROUGH(struct ulnet_volume_io, arg));
+		args = &copy;
+	}
+	if (rc == 0)
+		rc = check_io(volume, args);
+	if (rc != 0)
+		return rc;
+	now = ulnet_time_ns(volume->core);
+	io = UL_CONTAINER(volume->free.next, struct io, link);
+	io->args = *args;
+	io->deadline = now + volume->opts.timeout_ms * UL_MS;
+	io->changes = volume->changes;
+	io->call = 0;
+	rc = volume->state == VOLUME_UP ? send_io(io, now) : -EAGAIN;
+	if (rc == -EAGAIN) {
+		ul_list_move(&volume->waiting, &io->link);
+		tick_in(volume, 0);
+	} else if (rc != 0) {
+		return rc;
+	}
+	volume->busy++;
+	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
+	if (handle != NULL)
+		*handle = io->handle;
+	return 0;
+}
+
+int
+ulnet_volume_cancel(struct ulnet_volume *volume, ulnet_handle_t handle)
+{
+	uint32_t index = handle % MAX_DEPTH;
+
+	if (volume == NULL)
+		return -EINVAL;
+	if (handle == 0 || index >= volume->opts.depth || volume->ios[index].handle != handle)
+		return -ENOENT;
+	volume->ios[index].deadline = 0;
+	ulnet_call_cancel(volume->client, volume->ios[index].call);
+	tick_in(volume, 0);
+	return 0;
+}
+
+int
+ulnet_volume_get_info(const struct ulnet_volume *volume, struct ulnet_volume_info *info)
+{
+	if (volume == NULL)
+		return -EINVAL;
+	if (volume->info.size == 0)
+		return -ENOTCONN;
+	return ul_sized_write(info, &volume->info, sizeof(volume->info));
+}
+
+static int
+read_opts(const struct ulnet_volume_opts *given, struct ulnet_volume_opts *opts)
+{
+	int rc = ul_sized_read(opts, sizeof(*opts), given,
+			       UL_SIZE_THROUGH(struct ulnet_volume_opts, arg));
+
+	if (rc != 0)
+		return UL_FAIL(rc, "the volume's options have the wrong size");
+	if (opts->name == NULL || opts->name[0] == '\0' || opts->fn == NULL)
+		return UL_FAIL(-EINVAL, "a volume needs a name and a callback");
+	if (strlen(opts->name) > ULNET_VOLUME_MAX_NAME)
+		return UL_FAIL(-ENAMETOOLONG, "a volume's name has at most %u bytes",
+			       ULNET_VOLUME_MAX_NAME);
+	if (opts->depth > MAX_DEPTH)
+		return UL_FAIL(-EINVAL, "a volume's depth is at most %u", MAX_DEPTH);
+	if (opts->depth == 0)
+		opts->depth = DEFAULT_DEPTH;
+	if (opts->timeout_ms == 0)
+		opts->timeout_ms = DEFAULT_TIMEOUT_MS;
+	if (opts->resend_ms == 0)
+		opts->resend_ms = DEFAULT_RESEND_MS;
+	return 0;
+}
+
+static void
+prepare(struct ulnet_volume *volume)
+{
+	size_t length = strlen(volume->opts.name);
+
+	volume->open.head = (struct vol_head){.version = VOL_VERSION, .op = VOL_OPEN};
+	memcpy(volume->open.name, volume->opts.name, length);
+	volume->open_length = VOL_OPEN_HEAD + (uint32_t)length;
+	ul_list_init(&volume->free);
+	ul_list_init(&volume->waiting);
+	ul_list_init(&volume->sent);
+	for (uint32_t i = 0; i < volume->opts.depth; i++) {
+		volume->ios[i].volume = volume;
+		ul_list_append(&volume->free, &volume->ios[i].link);
+	}
+}
+
+int
+ulnet_volume_open(struct ulnet_core *core, const struct ulnet_volume_opts *opts,
+		  struct ulnet_volume **opened)
+{
+	struct ulnet_client_opts client = {.size = sizeof(client), .portal = VOL_PORTAL};
+	struct ulnet_volume_opts own;
+	struct ulnet_volume *volume;
+	int rc = read_opts(opts, &own);
+
+	if (rc != 0)
+		return rc;
+	if (core == NULL || opened == NULL)
+		return UL_FAIL(-EINVAL, "a volume needs a core");
+	volume = calloc(1, sizeof(*volume) + own.depth * sizeof(volume->ios[0]));
+	if (volume == NULL || ulnet_timer_create(core, on_tick, volume, &volume->tick) != 0) {
+		free(volume);
+		return UL_FAIL(-ENOMEM, "no memory for a volume: free some");
+	}
+	volume->core = core;
+	volume->opts = own;
+	prepare(volume);
+	client.server = own.target;
+	client.calls = own.depth + 1;
+	client.gone_fn = on_gone;
+	client.gone_arg = volume;
+	if (getrandom(&volume->open.client, sizeof(uint64_t), 0) != sizeof(uint64_t))
+		rc = UL_FAIL(-EIO, "getrandom() failed: allow that system call");
+	else
+		rc = ulnet_client_create(core, &client, &volume->client);
+	if (rc != 0) {
+		ulnet_timer_destroy(volume->tick);
+		free(volume);
+		return rc;
+	}
+	/* A new client refuses no call without bulk. */
+	send_open(volume, ulnet_time_ns(core));
+	*opened = volume;
+	return 0;
+}
+
+int
+ulnet_volume_close(struct ulnet_volume *volume)
+{
+	if (volume == NULL)
+		return -EINVAL;
+	if (volume->ended == 0)
+		volume->ended = -ECANCELED;
+	if (volume->client != NULL && ulnet_client_destroy(volume->client) == 0)
+		volume->client = NULL;
+	if (volume->client != NULL || volume->busy != 0)
+		return -EAGAIN;
+	ulnet_timer_destroy(volume->tick);
+	free(volume);
+	return 0;
+}

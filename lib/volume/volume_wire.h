@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The volume protocol, which doc/target.md describes. Every field is little-endian. */
+#ifndef UL_VOLUME_WIRE_H
+#define UL_VOLUME_WIRE_H
+
+#include <assert.h>
+#include <endian.h>
+#include <isa-l/crc.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <ulnet/buf.h>
+#include <ulnet/volume.h>
+
+#define VOL_PORTAL 40
+#define VOL_VERSION 1
+#define VOL_OPEN 0 /* beside enum ulnet_volume_op */
+#define VOL_PI_BLOCK 512U
+
+/* Every message starts so, in every version. */
+struct vol_head {
+	uint32_t crc; /* CRC-32C of the rest of the message */
+	uint8_t version;
+	uint8_t op;     /* of the request, in a reply too */
+	uint16_t flags; /* enum ulnet_volume_io_flag; in a reply, enum ulnet_volume_flag */
+};
+
+struct vol_open {
+	struct vol_head head;
+	uint64_t client;                  /* random */
+	uint64_t epoch;                   /* rises with each open that the client sends */
+	char name[ULNET_VOLUME_MAX_NAME]; /* to the end of the message, without a terminator */
+};
+
+struct vol_opened {
+	struct vol_head head;
+	uint64_t capacity;
+	uint64_t token;
+	uint32_t session;
+	uint32_t block_size;
+	uint32_t max_transfer;
+	uint32_t max_range;
+	uint8_t boot[16]; /* changes when the target's host may have lost its caches */
+};
+
+struct vol_io {
+	struct vol_head head;
+	uint64_t token;
+	uint64_t offset;
+	uint32_t session;
+	uint32_t length;
+};
+
+#define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
+
+static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 56 && sizeof(struct vol_io) == 32,
+	      "the wire's layout");
+
+/* As it stands in the message, which has at least a head. */
+static inline uint32_t
+vol_crc(const void *message, uint32_t length)
+{
+	return htole32(~crc32_iscsi((unsigned char *)message + 4, (int)length - 4, UINT32_MAX));
+}
+
+static inline bool
+vol_has_data(uint32_t op)
+{
+	return op == ULNET_VOLUME_READ || op == ULNET_VOLUME_WRITE;
+}
+
+static inline bool
+vol_is_change(uint32_t op)
+{
+	return op == ULNET_VOLUME_WRITE || op == ULNET_VOLUME_DISCARD ||
+	       op == ULNET_VOLUME_WRITE_ZEROES;
+}
+
+/* Whether such an I/O exists, on some volume. */
+static inline bool
+vol_is_well_formed(uint32_t op, uint32_t flags, uint64_t offset, uint32_t length)
+{
+	uint32_t allowed = (vol_is_change(op) ? ULNET_VOLUME_FUA : 0U) |
+			   (op == ULNET_VOLUME_WRITE_ZEROES ? ULNET_VOLUME_MAY_TRIM : 0U);
+
+	if (op == ULNET_VOLUME_FLUSH)
+		return flags == 0 && offset == 0 && length == 0;
+	return (op == ULNET_VOLUME_READ || vol_is_change(op)) && (flags & ~allowed) == 0;
+}
+
+/* The reference tag ties each block to its place on the volume. */
+static inline struct ulnet_pi
+vol_pi(uint64_t offset)
+{
+	return (struct ulnet_pi){
+		.size = sizeof(struct ulnet_pi),
+		.block_size = VOL_PI_BLOCK,
+		.ref_tag = (uint32_t)(offset / VOL_PI_BLOCK),
+	};
+}
+
+#endif
