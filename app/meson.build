@@ -54,3 +54,32 @@ ulnetctl = executable(
   dependencies: [app_dep, dependency('jansson'), dependency('yaml-0.1')],
   install: true,
 )
+
+target_deps = [app_dep, volume_wire_dep, dependency('liburing')]
+ulnet_target = executable(
+  'ulnet-target',
+  files(
+    'target/disk.c',
+    'target/io.c',
+    'target/lane.c',
+    'target/main.c',
+    'target/options.c',
+    'target/sessions.c',
+    'target/store.c',
+  ),
+  dependencies: target_deps,
+  install: true,
+)
+
+# It stays loaded, as EAL's threads cannot be stopped.
+nbdkit_plugin = shared_module(
+  'nbdkit-ulnet-plugin',
+  files('nbdkit/plugin.c', 'nbdkit/pump.c', 'nbdkit/settings.c'),
+  name_prefix: '',
+  c_args: ['-DNBDKIT_API_VERSION=2', '-DULNET_VERSION="@0@"'.format(meson.project_version())],
+  link_args: ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
+  gnu_symbol_visibility: 'hidden',
+  dependencies: [ulnet_dep, dependency('nbdkit'), dependency('threads')],
+  install: true,
+  install_dir: get_option('libdir') / 'nbdkit' / 'plugins',
+)

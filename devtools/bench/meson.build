@@ -5,4 +5,5 @@ alias_target(
   executable('instructions', 'instructions.c', dependencies: ulnet_dep),
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
+  executable('volume-reads', 'volume_reads.c', dependencies: ulnet_dep),
 )

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The one thread that has the volume, and carries out the commands of nbdkit's threads. */
+#ifndef NBD_PUMP_H
+#define NBD_PUMP_H
+
+#include <ulnet/volume.h>
+
+#include "settings.h"
+
+struct pump;
+
+/* Start an engine with @flags and open the volume. NULL after telling nbdkit why not. */
+struct pump *pump_start(const struct settings *settings, uint32_t flags,
+			struct ulnet_volume_info *info);
+
+/* No command may be under way. */
+void pump_stop(struct pump *pump);
+
+/*
+ * Carry out an I/O of whole blocks and any length, and wait. Returns 0 or a negative errno.
+ * Thread: one of nbdkit's, in a request.
+ */
+int pump_run(struct pump *pump, uint32_t op, uint32_t flags, void *buf, uint64_t length,
+	     uint64_t offset);
+
+#endif

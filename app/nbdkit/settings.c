@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The plugin's parameters, and the engine that they describe. */
+#include "settings.h"
+
+#include <nbdkit-plugin.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ulnet/config.h>
+
+#define MAX_TIMEOUT_S 86400
+
+const char settings_help[] =
+	"target=NID         (required) where ulnet-target listens\n"
+	"volume=NAME        (required) one of its volumes\n"
+	"nid=NID            this process's own NID; by default one that reaches the target\n"
+	"port=N             the port to listen on and to dial\n"
+	"config=FILE        read lnet.conf or a modprobe.d file; may be repeated\n"
+	"set=TUNABLE=VALUE  set a tunable of the net; may be repeated\n"
+	"timeout=SECONDS    how long a request outlasts an absent target (default 120)\n"
+	"busy-poll=BOOL     keep a CPU spinning while idle, instead of sleeping";
+
+/* A restarted target should be found again soon, however long it was away. */
+static const char *const defaults[] = {"min_reconnect=0.05", "max_reconnect=1", NULL};
+
+static int
+ulnet_failed(void)
+{
+	nbdkit_error("%s", ulnet_last_error());
+	return -1;
+}
+
+static size_t
+length_of(const char *const *list)
+{
+	size_t length = 0;
+
+	while (list != NULL && list[length] != NULL)
+		length++;
+	return length;
+}
+
+static int
+append(const char **list, const char *key, const char *word)
+{
+	size_t length = length_of(list);
+
+	if (length == MAX_WORDS) {
+		nbdkit_error("too many of %s=: give at most %d", key, MAX_WORDS);
+		return -1;
+	}
+	list[length] = word;
+	return word != NULL ? 0 : -1;
+}
+
+/* 0 after an error. */
+static uint32_t
+parse_positive(const char *key, const char *value, uint32_t max)
+{
+	uint32_t number;
+
+	if (nbdkit_parse_uint32_t(key, value, &number) != 0)
+		return 0;
+	if (number >= 1 && number <= max)
+		return number;
+	nbdkit_error("%s=%u is out of range: give 1 to %u", key, number, max);
+	return 0;
+}
+
+/* nbdkit may change its directory before the file is read. */
+static int
+take_file(struct settings *settings, const char *value)
+{
+	char *path = nbdkit_absolute_path(value);
+	int rc = path != NULL ? append(settings->files, "config", nbdkit_strdup_intern(path)) : -1;
+
+	free(path);
+	return rc;
+}
+
+int
+settings_take(struct settings *settings, const char *key, const char *value)
+{
+	if (strcmp(key, "target") == 0)
+		return ulnet_nid_parse(value, &settings->target) == 0 ? 0 : ulnet_failed();
+	if (strcmp(key, "nid") == 0)
+		return ulnet_nid_parse(value, &settings->nid) == 0 ? 0 : ulnet_failed();
+	if (strcmp(key, "set") == 0)
+		return append(settings->tunables, key, value);
+	if (strcmp(key, "config") == 0)
+		return take_file(settings, value);
+	if (strcmp(key, "volume") == 0) {
+		settings->volume = value;
+		return 0;
+	}
+	if (strcmp(key, "port") == 0) {
+		uint16_t port = (uint16_t)parse_positive(key, value, UINT16_MAX);
+
+		snprintf(settings->port, sizeof(settings->port), "service=%u", port);
+		return port != 0 ? append(settings->tunables, key, settings->port) : -1;
+	}
+	if (strcmp(key, "timeout") == 0) {
+		settings->timeout_ms = 1000 * parse_positive(key, value, MAX_TIMEOUT_S);
+		return settings->timeout_ms != 0 ? 0 : -1;
+	}
+	if (strcmp(key, "busy-poll") == 0) {
+		int on = nbdkit_parse_bool(value);
+
+		settings->busy_poll = on == 1;
+		return on >= 0 ? 0 : -1;
+	}
+	nbdkit_error("unknown parameter '%s': see `nbdkit ulnet --help`", key);
+	return -1;
+}
+
+int
+settings_check(const struct settings *settings)
+{
+	if (settings->target.type != ULNET_NET_ANY && settings->volume != NULL)
+		return 0;
+	nbdkit_error("give target=NID and volume=NAME");
+	return -1;
+}
+
+/* Of two settings of one tunable the later wins. */
+static const char **
+join(const char *const *files, const char *const *given)
+{
+	const char *const *lists[] = {defaults, files, given};
+	const char **all =
+		calloc(length_of(defaults) + length_of(files) + length_of(given) + 1, sizeof(*all));
+	size_t count = 0;
+
+	for (size_t i = 0; all != NULL && i < 3; i++)
+		for (const char *const *word = lists[i]; word != NULL && *word != NULL; word++)
+			all[count++] = *word;
+	return all;
+}
+
+static int
+add_net(const struct settings *settings, const struct ulnet_config *config,
+	struct ulnet_engine *engine)
+{
+	struct ulnet_config_net files = {.size = sizeof(files)};
+	struct ulnet_net_opts net = {.size = sizeof(net), .nid = settings->nid};
+	struct ulnet_nid first = {.type = settings->target.type, .number = settings->target.number};
+	const char **tunables;
+	int rc;
+
+	if (config != NULL)
+		ulnet_config_net_for(config, net.nid.type != ULNET_NET_ANY ? &net.nid : &first,
+				     &files);
+	/* Whoever reads its target's own file needs another NID. */
+	if (net.nid.type == ULNET_NET_ANY && files.nid.addr[0] != 0 &&
+	    !ulnet_nid_equal(&files.nid, &settings->target))
+		net.nid = files.nid;
+	if (net.nid.type == ULNET_NET_ANY) {
+		net.flags = ULNET_NET_TOWARD;
+		net.nid = settings->target;
+	}
+	net.allow = files.allow;
+	net.settings = tunables = join(files.settings, settings->tunables);
+	if (tunables == NULL) {
+		nbdkit_error("out of memory for the settings");
+		return -1;
+	}
+	rc = ulnet_net_add(engine, &net, NULL);
+	free(tunables);
+	return rc == 0 ? 0 : ulnet_failed();
+}
+
+int
+settings_start_engine(const struct settings *settings, uint32_t flags, struct ulnet_engine **engine)
+{
+	struct ulnet_engine_opts opts = {.size = sizeof(opts), .flags = flags, .cores = 1};
+	struct ulnet_config_opts files = {.size = sizeof(files), .files = settings->files};
+	struct ulnet_config *config = NULL;
+	int rc;
+
+	if (settings->files[0] != NULL && ulnet_config_load(&files, &config) != 0)
+		return ulnet_failed();
+	rc = ulnet_engine_create(&opts, engine) == 0 ? 0 : ulnet_failed();
+	if (rc == 0 && add_net(settings, config, *engine) != 0) {
+		ulnet_engine_destroy(*engine);
+		rc = -1;
+	}
+	if (config != NULL)
+		ulnet_config_destroy(config);
+	return rc;
+}

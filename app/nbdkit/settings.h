@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The plugin's parameters, and the engine that they describe. */
+#ifndef NBD_SETTINGS_H
+#define NBD_SETTINGS_H
+
+#include <ulnet/ulnet.h>
+
+#define MAX_WORDS 64
+
+struct settings {
+	struct ulnet_nid target, nid; /* the wildcard unless given */
+	const char *volume;
+	uint32_t timeout_ms;
+	bool busy_poll;
+	const char *tunables[MAX_WORDS + 1], *files[MAX_WORDS + 1]; /* end with NULL */
+	char port[sizeof("service=65535")];
+};
+
+extern const char settings_help[];
+
+/* Each returns 0, or -1 after telling nbdkit why. */
+int settings_take(struct settings *settings, const char *key, const char *value);
+int settings_check(const struct settings *settings);
+int settings_start_engine(const struct settings *settings, uint32_t flags,
+			  struct ulnet_engine **engine);
+
+#endif

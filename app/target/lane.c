@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Taking requests in: checking them, opening sessions, and waiting for buffers. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ulnet/mem.h>
+
+#include "common/program.h"
+#include "job.h"
+
+#define MAX_RANGE (256U << 20)
+#define LOG_LINES 10
+#define LOG_PERIOD_NS (10 * APP_SECOND)
+
+/* With its tuples a transfer must still fit one operation. */
+static uint32_t
+max_transfer(const struct store *store)
+{
+	return store->pi ? ULNET_MAX_PAYLOAD / 2 : ULNET_MAX_PAYLOAD;
+}
+
+void
+job_log(const struct job *job, const char *what, int status)
+{
+	struct lane *lane = job->lane;
+	uint64_t now = ulnet_time_ns(lane->core);
+	char peer[ULNET_NID_STRLEN];
+
+	if (now - lane->log_since >= LOG_PERIOD_NS) {
+		lane->log_since = now;
+		lane->log_lines = 0;
+	}
+	if (lane->log_lines == LOG_LINES)
+		return;
+	app_error(0, "volume %s: %s, %u bytes at %" PRIu64 " for %s: %s%s", job->store->name, what,
+		  job->length, job->offset,
+		  ulnet_nid_format(&job->request->peer, peer, sizeof(peer)), strerror(-status),
+		  ++lane->log_lines == LOG_LINES ? " (more may follow unlogged)" : "");
+}
+
+static void
+keep_ticking(struct lane *lane)
+{
+	if (!lane->ticking)
+		ulnet_timer_start(lane->tick, 1);
+	lane->ticking = true;
+}
+
+/* Why a waiting job should wait no longer, or 0. */
+static int
+why_give_up(const struct job *job)
+{
+	if (job->lane->stopping)
+		return -ESHUTDOWN;
+	return ulnet_time_ns(job->lane->core) >= job->request->deadline_ns ? -ETIMEDOUT : 0;
+}
+
+static void
+feed_starved(struct lane *lane)
+{
+	struct job *job;
+
+	if (lane->feeding)
+		return;
+	lane->feeding = true;
+	while ((job = TAILQ_FIRST(&lane->starved)) != NULL) {
+		bool expired = why_give_up(job) != 0;
+
+		if (!expired && ulnet_buf_get(lane->core, job->length, &job->buf) != 0) {
+			keep_ticking(lane);
+			break;
+		}
+		TAILQ_REMOVE(&lane->starved, job, link);
+		if (expired)
+			job_reply(job, -ESTALE);
+		else
+			io_continue(job);
+	}
+	lane->feeding = false;
+}
+
+void
+job_want_buffer(struct job *job)
+{
+	struct lane *lane = job->lane;
+
+	if (TAILQ_EMPTY(&lane->starved) && ulnet_buf_get(lane->core, job->length, &job->buf) == 0) {
+		io_continue(job);
+		return;
+	}
+	TAILQ_INSERT_TAIL(&lane->starved, job, link);
+	feed_starved(lane);
+}
+
+void
+job_release_buffer(struct job *job)
+{
+	if (job->buf == NULL)
+		return;
+	ulnet_buf_put(job->lane->core, job->buf);
+	job->buf = NULL;
+	feed_starved(job->lane);
+}
+
+void
+job_reply(struct job *job, int status)
+{
+	struct ulnet_reply reply = {.size = sizeof(reply), .status = status};
+
+	job_release_buffer(job);
+	ulnet_request_reply(job->request, &reply);
+}
+
+static void
+confirm_session(struct job *job)
+{
+	const struct store *store = job->store;
+	struct vol_opened opened = {
+		.head.version = VOL_VERSION,
+		.head.op = VOL_OPEN,
+		.head.flags = htole16((uint16_t)((store->read_only ? ULNET_VOLUME_READ_ONLY : 0) |
+						 (store->pi ? ULNET_VOLUME_PI : 0))),
+		.capacity = htole64(store->size),
+		.token = htole64(job->session.token),
+		.session = htole32(job->session.index),
+		.block_size = htole32(store->block_size),
+		.max_transfer = htole32(max_transfer(store)),
+		.max_range = htole32(MAX_RANGE),
+	};
+	struct ulnet_reply reply = {
+		.size = sizeof(reply),
+		.message = &opened,
+		.length = sizeof(opened),
+	};
+
+	memcpy(opened.boot, job->lane->target->boot, sizeof(opened.boot));
+	opened.head.crc = vol_crc(&opened, sizeof(opened));
+	ulnet_request_reply(job->request, &reply);
+}
+
+static void
+continue_opens(struct lane *lane)
+{
+	const struct target *target = lane->target;
+
+	for (struct job *job = TAILQ_FIRST(&lane->opening), *next; job != NULL; job = next) {
+		unsigned store = (unsigned)(job->store - target->stores);
+		bool settled = sessions_settled(target->sessions, store, job->era);
+		int status = why_give_up(job);
+
+		next = TAILQ_NEXT(job, link);
+		if (!settled && status == 0) {
+			keep_ticking(lane);
+			continue;
+		}
+		TAILQ_REMOVE(&lane->opening, job, link);
+		if (status == 0)
+			confirm_session(job);
+		else
+			job_reply(job, status);
+	}
+}
+
+static void
+on_tick(void *arg)
+{
+	struct lane *lane = arg;
+
+	lane->ticking = false;
+	continue_opens(lane);
+	feed_starved(lane);
+}
+
+static int
+find_store(const struct target *target, const char *name, size_t length)
+{
+	for (unsigned i = 0; i < target->store_count; i++)
+		if (strlen(target->stores[i].name) == length &&
+		    memcmp(target->stores[i].name, name, length) == 0)
+			return (int)i;
+	return -1;
+}
+
+static int
+take_open(struct job *job)
+{
+	const struct vol_open *open = job->request->message;
+	uint32_t length = job->request->length;
+	struct lane *lane = job->lane;
+	int store;
+
+	if (length <= VOL_OPEN_HEAD || length > VOL_OPEN_HEAD + ULNET_VOLUME_MAX_NAME ||
+	    job->flags != 0)
+		return -EPROTO;
+	store = find_store(lane->target, open->name, length - VOL_OPEN_HEAD);
+	if (store < 0)
+		return -ENOENT;
+	if (!session_open(lane->target->sessions, le64toh(open->client), le64toh(open->epoch),
+			  (unsigned)store, &job->session, &job->era))
+		return -ESTALE;
+	job->store = &lane->target->stores[store];
+	TAILQ_INSERT_TAIL(&lane->opening, job, link);
+	continue_opens(lane);
+	return 0;
+}
+
+static int
+check_io(const struct job *job)
+{
+	const struct ulnet_request *request = job->request;
+	const struct store *store = job->store;
+	uint32_t access = job->op == ULNET_VOLUME_READ ? ULNET_BULK_PUSH : ULNET_BULK_PULL;
+
+	if (store->read_only && vol_is_change(job->op))
+		return -EROFS;
+	if (job->offset > store->size || job->length > store->size - job->offset)
+		return job->op == ULNET_VOLUME_READ || job->op == ULNET_VOLUME_DISCARD ? -EINVAL
+										       : -ENOSPC;
+	if (job->offset % store->block_size != 0 || job->length % store->block_size != 0)
+		return -EINVAL;
+	if (job->length > (vol_has_data(job->op) ? max_transfer(store) : MAX_RANGE))
+		return -EMSGSIZE;
+	if (vol_has_data(job->op) && job->length != 0 &&
+	    (!(request->access & access) || request->bulk_length != job->length))
+		return -EPROTO;
+	return 0;
+}
+
+static int
+take_io(struct job *job)
+{
+	const struct vol_io *io = job->request->message;
+	const struct target *target = job->lane->target;
+	int store, rc;
+
+	if (job->request->length != sizeof(*io))
+		return -EPROTO;
+	job->offset = le64toh(io->offset);
+	job->length = le32toh(io->length);
+	job->session = (struct session){.index = le32toh(io->session), .token = le64toh(io->token)};
+	if (!vol_is_well_formed(job->op, job->flags, job->offset, job->length))
+		return -EPROTO;
+	store = session_store(target->sessions, &job->session);
+	if (store < 0)
+		return -ESTALE;
+	job->store = &target->stores[store];
+	rc = check_io(job);
+	if (rc == 0)
+		io_start(job);
+	return rc;
+}
+
+static int
+take(struct job *job)
+{
+	const struct vol_head *head = job->request->message;
+
+	if (job->request->length < sizeof(*head))
+		return -EPROTO;
+	if (head->crc != vol_crc(head, job->request->length))
+		return -EBADMSG;
+	if (head->version != VOL_VERSION)
+		return -EPROTONOSUPPORT;
+	job->op = head->op;
+	job->flags = le16toh(head->flags);
+	return job->op == VOL_OPEN ? take_open(job) : take_io(job);
+}
+
+static void
+on_request(struct ulnet_request *request, void *arg)
+{
+	struct job *job = request->context;
+	int rc;
+
+	job->lane = arg;
+	job->request = request;
+	rc = take(job);
+	if (rc != 0)
+		job_reply(job, rc);
+}
+
+int
+lane_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
+	    struct lane **created)
+{
+	struct lane *lane = calloc(1, sizeof(*lane) + target->store_count * sizeof(lane->syncs[0]));
+	struct ulnet_core_info info = {.size = sizeof(info)};
+	struct ulnet_service_opts opts = {
+		.size = sizeof(opts),
+		.portal = VOL_PORTAL,
+		.requests = LANE_REQUESTS,
+		.context_size = sizeof(struct job),
+		.fn = on_request,
+		.arg = lane,
+	};
+	int rc;
+
+	if (lane == NULL)
+		return -ENOMEM;
+	ulnet_core_get_info(core, &info);
+	lane->target = target;
+	lane->core = core;
+	lane->index = info.index;
+	lane->disk = disk;
+	TAILQ_INIT(&lane->opening);
+	TAILQ_INIT(&lane->starved);
+	for (unsigned i = 0; i < target->store_count; i++) {
+		TAILQ_INIT(&lane->syncs[i].served);
+		TAILQ_INIT(&lane->syncs[i].next);
+	}
+	rc = ulnet_timer_create(core, on_tick, lane, &lane->tick);
+	if (rc == 0)
+		rc = ulnet_service_create(core, &opts, &lane->service);
+	if (rc != 0) {
+		ulnet_timer_destroy(lane->tick);
+		free(lane);
+		return rc;
+	}
+	*created = lane;
+	return 0;
+}
+
+int
+lane_destroy(struct lane *lane)
+{
+	lane->stopping = true;
+	continue_opens(lane);
+	feed_starved(lane);
+	if (ulnet_service_destroy(lane->service) != 0)
+		return -EAGAIN;
+	ulnet_timer_destroy(lane->tick);
+	free(lane);
+	return 0;
+}

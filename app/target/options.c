@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ulnet-target's command line. */
+#include "options.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <ulnet/volume.h>
+#include <unistd.h>
+
+#include "common/config.h"
+#include "common/program.h"
+#include "common/values.h"
+
+static const char help[] =
+	"Usage: ulnet-target [EAL arguments --] --volume NAME=PATH[,ro][,pi]... [options]\n"
+	"Serve files and block devices as volumes, on one net for each --nid, or else those of\n"
+	"--config, or else one on shm.\n"
+	"\n"
+	"  --volume NAME=PATH   serve this file or block device; may be repeated. Add ,ro to\n"
+	"                       refuse writes, and ,pi to guard transfers with T10 tuples\n"
+	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
+	"                       may be repeated\n"
+	"  --busy-poll          keep the data cores spinning while idle, instead of sleeping\n";
+
+enum {
+	OPTION_NID = APP_OPTION_OWN,
+	OPTION_VOLUME,
+	OPTION_ALLOW,
+	OPTION_BUSY_POLL,
+};
+
+/* The first --nid hides the common one, which takes a single NID. */
+static const struct option table[] = {
+	{"nid", required_argument, NULL, OPTION_NID},
+	{"volume", required_argument, NULL, OPTION_VOLUME},
+	{"allow", required_argument, NULL, OPTION_ALLOW},
+	{"busy-poll", no_argument, NULL, OPTION_BUSY_POLL},
+	APP_NODE_OPTIONS,
+	{0},
+};
+
+/* Flags are taken from the end, so a path may have commas of its own. */
+static void
+take_flags(struct store *store, char *path, const char *value)
+{
+	char *comma;
+
+	while ((comma = strrchr(path, ',')) != NULL) {
+		if (strcmp(comma, ",ro") == 0)
+			store->read_only = true;
+		else if (strcmp(comma, ",pi") == 0)
+			store->pi = true;
+		else
+			break;
+		*comma = '\0';
+	}
+	if (comma != NULL && strchr(comma, '/') == NULL && access(path, F_OK) != 0)
+		app_usage_error("--volume '%s': '%s' is no flag, and no such file exists: "
+				"write NAME=PATH[,ro][,pi]",
+				value, comma + 1);
+}
+
+static void
+take_volume(struct options *options, const char *value)
+{
+	struct store *store = &options->stores[options->store_count];
+	char *name, *path;
+
+	if (options->store_count == MAX_STORES)
+		app_usage_error("too many volumes: give at most %d", MAX_STORES);
+	store->name = name = strdup(value);
+	if (name == NULL)
+		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
+	path = strchr(name, '=');
+	if (path != NULL) {
+		*path++ = '\0';
+		take_flags(store, path, value);
+	}
+	if (path == NULL || *name == '\0' || *path == '\0')
+		app_usage_error("--volume '%s' needs a name and a path: write NAME=PATH[,ro][,pi]",
+				value);
+	if (strlen(name) > ULNET_VOLUME_MAX_NAME)
+		app_usage_error("a volume's name is too long: give at most %u bytes",
+				ULNET_VOLUME_MAX_NAME);
+	for (const struct store *other = options->stores; other != store; other++)
+		if (strcmp(other->name, name) == 0)
+			app_usage_error("two volumes are named '%s': rename one", name);
+	store->path = path;
+	options->store_count++;
+}
+
+static void
+take(int option, const char *value, void *arg)
+{
+	struct options *options = arg;
+
+	switch (option) {
+	case OPTION_NID:
+		if (options->nid_count == MAX_NIDS)
+			app_usage_error("too many NIDs: give one for each net");
+		options->nids[options->nid_count++] = app_parse_nid("--nid", value);
+		break;
+	case OPTION_VOLUME:
+		take_volume(options, value);
+		break;
+	case OPTION_ALLOW:
+		if (options->allow_count == MAX_ALLOW)
+			app_usage_error("too many ranges to allow: give at most %d", MAX_ALLOW);
+		options->allow[options->allow_count++] = value;
+		break;
+	default:
+		options->busy_poll = true;
+	}
+}
+
+void
+options_parse(int argc, char **argv, struct options *options)
+{
+	struct app_command command = {"ulnet-target", help, table, take, options};
+
+	app_parse(&command, argc, argv, &options->node);
+	if (options->store_count == 0)
+		app_usage_error(
+			"there is nothing to serve: give --volume NAME=PATH, or see --help");
+	if (options->nid_count == 0 && options->node.config != NULL) {
+		int status = app_config_nids(&options->node, options->nids, MAX_NIDS,
+					     &options->nid_count);
+
+		if (status != 0)
+			exit(status);
+	}
+	if (options->nid_count == 0)
+		options->nid_count = 1;
+}

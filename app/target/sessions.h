@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the cores share: which session each client has now, and which changes are on their way to
+ * the files. Together they keep a change of an old session from landing after a new one has begun.
+ */
+#ifndef TARGET_SESSIONS_H
+#define TARGET_SESSIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#define MAX_SESSIONS 16384
+
+struct sessions;
+
+struct session {
+	uint32_t index;
+	uint64_t token; /* never given out twice */
+};
+
+/* A write, a discard or a write of zeroes, from its last check until the file has it. */
+struct change {
+	TAILQ_ENTRY(change) link;
+	uint64_t era;
+};
+
+/* Returns NULL with errno set. */
+struct sessions *sessions_create(unsigned stores, unsigned cores);
+void sessions_destroy(struct sessions *sessions);
+
+/*
+ * Replace the client's session, or give it the one that was first given out longest ago. It must
+ * not be confirmed until sessions_settled() holds for @era. False if a later open has been here.
+ * Thread: any; it takes a lock.
+ */
+bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
+		  struct session *session, uint64_t *era);
+
+/* Whether every change to @store that began before @era has ended. Thread: any. */
+bool sessions_settled(const struct sessions *sessions, unsigned store, uint64_t era);
+
+/* The index of its store, or -1 unless it is current. Thread: any. */
+int session_store(const struct sessions *sessions, const struct session *session);
+
+/* For a session that has been current. False if it is no longer. Thread: core number @core. */
+bool change_begin(struct sessions *sessions, unsigned core, const struct session *session,
+		  struct change *change);
+void change_end(struct sessions *sessions, unsigned core, const struct session *session,
+		struct change *change);
+
+#endif
