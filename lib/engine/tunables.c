@@ -42,8 +42,7 @@ static const struct tunable table[] = {
 	 "Port to listen on and to dial. On tcp the default is 988.", NULL},
 	{FIELD(peer_credits), NUMBER, 4, 255, 0,
 	 "Queue depth of a connection. With 0 a kernel is offered 8, ulnet gets 128, and any peer "
-	 "may "
-	 "ask for up to 128.",
+	 "may ask for up to 128. No effect on tcp.",
 	 NULL},
 	{FIELD(peer_credits_hiw), NUMBER, 1, 254, 0,
 	 "Credits owed at which a NOOP returns them, scaled to the agreed depth and at least half "
@@ -51,7 +50,7 @@ static const struct tunable table[] = {
 	 NULL},
 	{FIELD(credits), NUMBER, 1, 1048576, 256,
 	 "Rendezvous that this node has under way on the net, divided among the cores. A "
-	 "connection may always have one, or five with a ulnet peer.",
+	 "connection may always have one, or five with a ulnet peer. No effect on tcp.",
 	 NULL},
 	{FIELD(concurrent_sends), NUMBER, 1, 1048576, 0,
 	 "Rendezvous that this node has under way on one connection, kept between five and twice "
@@ -100,14 +99,14 @@ static const struct tunable table[] = {
 	{FIELD(accept_timeout), SECONDS, 10, DAY_MS, 5000,
 	 "tcp: how long a caller has to finish its HELLO.", NULL},
 	{FIELD(timeout), SECONDS, 100, DAY_MS, 50000,
-	 "A transfer stalled this long closes its connection, and so does a ulnet peer that is "
-	 "silent for twice as long.",
+	 "A transfer stalled this long closes its connection. Except on tcp, so does a ulnet peer "
+	 "that is silent for twice as long.",
 	 NULL},
 	{FIELD(transaction_timeout), SECONDS, 1, DAY_MS, 150000,
 	 "Deadline of an operation that sets none.", NULL},
 	{FIELD(keepalive), SECONDS, 0, DAY_MS, 100000,
-	 "Longest time without sending anything; 0 for no limit. ulnet peers hear within half of "
-	 "their own timeout regardless.",
+	 "Longest time without sending anything; 0 for no limit. Except on tcp, ulnet peers hear "
+	 "within half of their own timeout regardless.",
 	 NULL},
 	{FIELD(peer_timeout), SECONDS, 0, DAY_MS, 180000,
 	 "A peer that owes an answer and is silent this long is disconnected; 0 for never.", NULL},

@@ -48,12 +48,6 @@ refuse(struct tcp_shake *shake, enum ulnet_log_level level, const char *why)
 	ul_tcp_shake_greet(shake, shake->hello.from, UL_TCP_REFUSAL);
 }
 
-static bool
-is_at_home(uint64_t nid, uint32_t address)
-{
-	return (uint32_t)nid == address;
-}
-
 static const char *
 check_hello(const struct tcp_shake *shake)
 {
@@ -67,7 +61,7 @@ check_hello(const struct tcp_shake *shake)
 	if (hello->type == UL_TCP_REFUSAL)
 		return "it opens with a refusal";
 	/* Without a list, a kernel behind address translation is welcome as it is elsewhere. */
-	if (net->allow != NULL && !is_at_home(hello->from, shake->address))
+	if (net->allow != NULL && !ul_tcp_is_at_home(hello->from, shake->address))
 		return "it claims a NID that is not its address";
 	return NULL;
 }
@@ -94,7 +88,7 @@ find_obstacle(struct tcp_shake *shake, struct tcp_peer *peer, enum tcp_type type
 	if (peer->set != NULL && peer->set->closing)
 		ul_tcp_set_retire(peer);
 	if (peer->set != NULL && peer->set->address != shake->address) {
-		if (!is_at_home(peer->base->nid, shake->address))
+		if (!ul_tcp_is_at_home(peer->base->nid, shake->address))
 			return "its NID is connected from another address";
 		ul_tcp_set_end(peer->set, -ECONNRESET);
 	}
@@ -115,7 +109,7 @@ consider(struct tcp_shake *shake, struct tcp_peer *peer)
 
 	if (obstacle != NULL)
 		refuse(shake, ULNET_LOG_INFO, obstacle);
-	else if (!ul_tcp_has_room(peer))
+	else if (!ul_tcp_has_room(peer, shake->address))
 		refuse(shake, ULNET_LOG_WARNING, "raise max_conns or max_conns_per_peer");
 	else if (port == NULL)
 		return false;
@@ -196,6 +190,8 @@ ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 		if (!ul_tcp_shake_move(shake, to))
 			return "memory is short";
 	}
+	/* It has inherited the options of the net that made the listener. */
+	ul_tcp_tune(shake->fd, &to->net->tunables);
 	return objection(to->net, shake->address, shake->port);
 }
 

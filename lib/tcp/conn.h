@@ -115,7 +115,9 @@ struct tcp_conn {
 	uint32_t interest; /* in the core's epoll set */
 	struct ul_list view_link, dirty, ready;
 	struct ul_timer tick, grace, patience;
-	uint32_t in_idle_ms, out_idle_ms; /* counted in ticks, and zeroed by progress */
+	uint32_t out_idle_ms;         /* counted in ticks, and zeroed when bytes leave */
+	uint32_t amid_ms, blocked_ms; /* without progress in a frame, in either direction */
+	bool lively;                  /* bytes have come since the last tick */
 
 	uint32_t out_start, out_end; /* the batch, which leaves before the queue */
 	struct ul_list queue;        /* of struct tcp_out; only the first can be partly taken */
@@ -172,14 +174,24 @@ struct tcp_view {
 	struct ul_list awaiting; /* requests that have left and want an answer */
 	struct ul_list conns;
 	struct ul_list table_link, port_link, winding_link;
-	struct ul_timer limit;
+	struct ul_timer limit, tick;
+	uint64_t seen_timeouts;
+	uint32_t seen_signs, unanswered_ms;
 	uint32_t parcels;
 	uint32_t holds; /* parcels, transfers and requests for memory */
 	bool satisfied; /* it no longer counts among the set's requesters */
 	bool dismissed, evicting;
 } UL_ALIGNED;
 
+/* What a peer has taken of its limits, in all its sets. */
+struct tcp_usage {
+	uint32_t conns; /* the control lane's */
+	_Atomic uint64_t spilled;
+};
+
 struct tcp_set {
+	struct tcp_usage *usage; /* fixed */
+
 	/* The control lane's. */
 	struct tcp_peer *peer;
 	struct ul_list link, conns;
@@ -198,7 +210,7 @@ struct tcp_set {
 	atomic_bool closing;
 	atomic_uint requesters; /* views that may still send requests or expect answers */
 	atomic_uint unfinished; /* sockets */
-	_Atomic uint64_t spilled;
+	atomic_uint signs_of_life;
 
 	struct tcp_view views[]; /* by core */
 };
@@ -356,6 +368,7 @@ unsigned ul_tcp_flush(struct ul_port *base);
 
 /* recv.c. Read once and handle what came. Returns whether anything happened. */
 bool ul_tcp_receive(struct tcp_conn *conn);
+void ul_tcp_violated(struct ul_rx *rx, const char *what);
 
 /* xfer.c. LNet has not finished with conn->free at once, or it needs an answer. */
 void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
@@ -379,6 +392,12 @@ enum ul_rest ul_tcp_arm(struct ul_port *base);
 /* Bring epoll in line with the socket's state. A failure ends the set. */
 void ul_tcp_watch(struct tcp_conn *conn);
 void ul_tcp_unwatch(struct tcp_conn *conn);
+/* Try again to write to a socket that was full. */
+void ul_tcp_unblock(struct tcp_conn *conn);
+
+/* tick.c. Each starts the timer that looks after it from then on. */
+void ul_tcp_time_socket(struct tcp_conn *conn);
+void ul_tcp_time_view(struct tcp_view *view);
 
 /* view.c. The first three are calls from the control lane. */
 void ul_tcp_conn_adopt(struct ul_call *call);
@@ -389,7 +408,7 @@ void ul_tcp_view_wind(struct tcp_view *view, int status);
 void ul_tcp_view_step(struct tcp_view *view);
 void ul_tcp_view_put(struct tcp_view *view);
 /* Close the whole set at once. @why is for the log. */
-void ul_tcp_conn_fail(struct tcp_conn *conn, int status, const char *why);
+void ul_tcp_view_fail(struct tcp_view *view, int status, const char *why);
 bool ul_tcp_close_port(struct ul_port *base, bool force);
 
 /* Calls to the control lane: dial.c and set.c. */

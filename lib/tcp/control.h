@@ -21,6 +21,7 @@ struct tcp_net {
 	struct ul_list callers; /* handshakes that others began, oldest first */
 	uint32_t caller_count;
 	uint32_t conn_count;
+	struct tcp_usage borrowers; /* all who call from another address than their NID's */
 	struct ul_timer check, listen_again;
 	bool stopping;
 };
@@ -70,7 +71,7 @@ struct tcp_peer {
 	struct tcp_net *tcp;
 	struct tcp_set *set; /* that new sockets join, or NULL */
 	struct ul_list sets; /* that one, and those that are not yet freed */
-	uint32_t conn_count; /* in all of them */
+	struct tcp_usage usage;
 	struct ul_list dials;
 	struct tcp_shake *dialling;
 	struct ul_timer retry;
@@ -95,6 +96,12 @@ static inline uint64_t
 ul_tcp_nid_at(const struct ulnet_net *net, uint32_t address)
 {
 	return (uint64_t)ul_nid_net(net->nid) << 32 | address;
+}
+
+static inline bool
+ul_tcp_is_at_home(uint64_t nid, uint32_t address)
+{
+	return (uint32_t)nid == address;
 }
 
 static inline struct sockaddr_in
@@ -123,6 +130,7 @@ struct tcp_net *ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at);
 /* socket.c. Each returns a non-blocking socket or a negative errno. */
 int ul_tcp_socket(const struct ul_tunables *tunables);
 int ul_tcp_connect(const struct ulnet_net *net, uint32_t address);
+void ul_tcp_tune(int fd, const struct ul_tunables *tunables);
 
 /* shake.c. It takes @fd, even if it returns NULL. */
 struct tcp_shake *ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,
@@ -151,11 +159,12 @@ void ul_tcp_peer_advance(struct tcp_peer *peer);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
-/* set.c. Close the peer's set if it belongs to another incarnation. */
+/* set.c. Close the peer's sets that belong to another incarnation. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
 /* The core for a socket of that type, or NULL while there is none. */
 struct tcp_port *ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type);
-bool ul_tcp_has_room(const struct tcp_peer *peer);
+/* Whether it may have another socket, to or from @address. */
+bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
 /* Give the socket to the peer's set and to @port. Returns false if memory is short. */
 bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
 		      struct tcp_port *port);

@@ -116,8 +116,7 @@ failed(struct tcp_shake *shake, int status, const char *why)
 	if (status == -ECONNRESET) {
 		status = -ECONNREFUSED;
 		why = "it hung up on us: check its log, its NID and net number, what it allows, "
-		      "and "
-		      "whether it wants a privileged port";
+		      "and whether it wants a privileged port";
 	}
 	ul_tcp_stop_dialling(peer);
 	give_up(peer, type, status, why);
@@ -196,7 +195,7 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 	uint32_t timeout = net->tunables.timeout, address = (uint32_t)peer->base->nid;
 	int fd;
 
-	if (!ul_tcp_has_room(peer)) {
+	if (!ul_tcp_has_room(peer, address)) {
 		give_up(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
 		return;
 	}
@@ -241,7 +240,7 @@ dial_next(struct tcp_peer *peer)
 {
 	if (peer->set != NULL) {
 		if (peer->fills && !peer->set->closing && missing_type(peer) != UL_TCP_ANY &&
-		    ul_tcp_has_room(peer))
+		    ul_tcp_has_room(peer, (uint32_t)peer->base->nid))
 			start_dialling(peer, missing_type(peer));
 	} else if (!ul_peer_may_dial(peer->base)) {
 		ul_tcp_answer_dials(peer, -EHOSTDOWN);

@@ -71,7 +71,7 @@ ul_tcp_spill_drop(struct tcp_xfer *xfer)
 	if (xfer->charged == 0)
 		return;
 	conn->spilled -= xfer->charged;
-	conn->view->set->spilled -= xfer->charged;
+	conn->view->set->usage->spilled -= xfer->charged;
 	xfer->charged = 0;
 	give_back(conn, xfer->spill);
 	xfer->spill = NULL;
@@ -144,7 +144,7 @@ has_place(const struct tcp_xfer *xfer)
 
 	return !(conn->shedding && is_full(conn)) &&
 	       conn->parked < ul_tcp_tunables(conn->port)->lazy_limit + UL_TCP_MAX_BUSY &&
-	       (xfer->whole || conn->view->set->spilled + xfer->rx.hdr.length <= PEER_BYTES);
+	       (xfer->whole || conn->view->set->usage->spilled + xfer->rx.hdr.length <= PEER_BYTES);
 }
 
 bool
@@ -172,7 +172,7 @@ ul_tcp_park(struct ul_rx *rx)
 	if (!xfer->whole) {
 		xfer->charged = rx->hdr.length;
 		conn->spilled += xfer->charged;
-		set->spilled += xfer->charged;
+		set->usage->spilled += xfer->charged;
 		ask_for_spill(conn, xfer->charged);
 	}
 	return true;

@@ -13,6 +13,7 @@
 #define PARCELS_FLOOR 128
 #define EVENT_BUDGET 32
 #define CHECK_MS 1000
+#define KERNEL_CREDITS 256
 
 static void
 parcel_available(struct ul_pool_waiter *waiter)
@@ -134,6 +135,20 @@ listen_again(struct ul_timer *timer)
 	ul_tcp_listen(UL_CONTAINER(timer, struct tcp_net, listen_again));
 }
 
+/* Silent about the kernel's defaults, which every exported configuration has. */
+static void
+warn_of_credits(const struct ulnet_net *net)
+{
+	const struct ul_tunables *tunables = &net->tunables;
+
+	if (tunables->credits != KERNEL_CREDITS ||
+	    (tunables->peer_credits != 0 && tunables->peer_credits != UL_KERNEL_DEPTH))
+		ul_log(ULNET_LOG_WARNING,
+		       "credits and peer_credits have no effect on %s: a socket's send buffer "
+		       "limits what is under way (tx_buffer_size)",
+		       UL_NID_TEXT(net->nid));
+}
+
 static void
 start(struct ulnet_net *net)
 {
@@ -148,6 +163,7 @@ start(struct ulnet_net *net)
 	ul_mgmt_watch(net->engine, tcp->epoll_fd);
 	ul_tcp_listen(tcp);
 	check_device(&tcp->check);
+	warn_of_credits(net);
 }
 
 /* One event at a time, since each may end another's handshake. */
@@ -223,4 +239,5 @@ const struct ul_link ul_tcp_link = {
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,
 	.resume = ul_tcp_resume,
+	.violated = ul_tcp_violated,
 };

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files(
+tcp_sources = files(
   'accept.c',
   'address.c',
   'dial.c',
@@ -13,7 +13,9 @@ lib_sources += files(
   'set.c',
   'shake.c',
   'socket.c',
+  'tick.c',
   'view.c',
   'wire.c',
   'xfer.c',
 )
+lib_sources += tcp_sources

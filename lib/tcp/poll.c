@@ -45,7 +45,7 @@ ul_tcp_watch(struct tcp_conn *conn)
 		      &event) == 0)
 		conn->interest = event.events;
 	else
-		ul_tcp_conn_fail(conn, -ENOBUFS, "epoll cannot watch its socket");
+		ul_tcp_view_fail(conn->view, -ENOBUFS, "epoll cannot watch its socket");
 }
 
 /* Closing would not do, if a child process has inherited the socket. */
@@ -57,6 +57,14 @@ ul_tcp_unwatch(struct tcp_conn *conn)
 	if (conn->interest != 0)
 		epoll_ctl(conn->port->epoll_fd, EPOLL_CTL_DEL, conn->fd, NULL);
 	conn->interest = 0;
+}
+
+void
+ul_tcp_unblock(struct tcp_conn *conn)
+{
+	conn->blocked = false;
+	ul_tcp_touch(conn);
+	ul_tcp_watch(conn);
 }
 
 static void
@@ -76,11 +84,8 @@ warm(struct tcp_conn *conn, uint64_t now)
 static void
 handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
 {
-	if (conn->blocked && (events & ~(uint32_t)EPOLLIN)) {
-		conn->blocked = false;
-		ul_tcp_touch(conn);
-		ul_tcp_watch(conn);
-	}
+	if (conn->blocked && (events & ~(uint32_t)EPOLLIN))
+		ul_tcp_unblock(conn);
 	/* An earlier event of the batch may have closed it. */
 	if (events == EPOLLOUT || !(conn->interest & EPOLLIN))
 		return;

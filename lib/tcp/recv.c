@@ -22,7 +22,13 @@ static UL_COLD void
 violated(struct tcp_conn *conn, const char *what)
 {
 	UL_TCP_COUNT(conn->port, protocol_errors, 1);
-	ul_tcp_conn_fail(conn, -EPROTO, what);
+	ul_tcp_view_fail(conn->view, -EPROTO, what);
+}
+
+void
+ul_tcp_violated(struct ul_rx *rx, const char *what)
+{
+	violated(UL_CONTAINER(rx, struct tcp_xfer, rx)->conn, what);
 }
 
 static UL_NOINLINE void
@@ -155,10 +161,11 @@ take_frame(struct tcp_conn *conn)
 	return true;
 }
 
+/* A message can close the socket that it came on. */
 static void
 parse(struct tcp_conn *conn)
 {
-	while (conn->payload.left != 0 ? take_payload(conn) : take_frame(conn))
+	while (conn->fd >= 0 && (conn->payload.left != 0 ? take_payload(conn) : take_frame(conn)))
 		;
 }
 
@@ -224,10 +231,10 @@ static UL_COLD void
 stream_ended(struct tcp_conn *conn, int error)
 {
 	if (error != 0) {
-		ul_tcp_conn_fail(conn, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+		ul_tcp_view_fail(conn->view, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 				 strerror(error));
 	} else if (in_hand(conn) != 0 || conn->payload.left != 0) {
-		ul_tcp_conn_fail(conn, -ECONNRESET, "it closed in the middle of a message");
+		ul_tcp_view_fail(conn->view, -ECONNRESET, "it closed in the middle of a message");
 	} else {
 		conn->at_end = true;
 		ul_tcp_view_wind(conn->view, -ECONNRESET);
@@ -249,7 +256,7 @@ ul_tcp_receive(struct tcp_conn *conn)
 	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
 								  : read_ahead(conn);
 	if (got > 0) {
-		conn->in_idle_ms = 0;
+		conn->lively = true;
 		parse(conn);
 	} else if (got == 0) {
 		stream_ended(conn, 0);

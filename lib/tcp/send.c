@@ -72,7 +72,7 @@ ul_tcp_out_fail_all(struct tcp_conn *conn, int status)
 static void
 grace_over(struct ul_timer *timer)
 {
-	ul_tcp_conn_fail(UL_CONTAINER(timer, struct tcp_conn, grace), -ECONNABORTED,
+	ul_tcp_view_fail(UL_CONTAINER(timer, struct tcp_conn, grace)->view, -ECONNABORTED,
 			 "a half-sent message was cancelled or met its deadline");
 }
 
@@ -292,7 +292,7 @@ settle(struct tcp_conn *conn, ssize_t sent, size_t offered)
 {
 	UL_TCP_COUNT(conn->port, doorbells, 1);
 	if (UL_UNLIKELY(sent < 0) && errno != EAGAIN && errno != EINTR) {
-		ul_tcp_conn_fail(conn, errno == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+		ul_tcp_view_fail(conn->view, errno == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 				 strerror(errno));
 		return false;
 	}

@@ -74,13 +74,20 @@ ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
 	return least_loaded(peer->tcp->net);
 }
 
+/* One host can claim any number of NIDs, so such callers have one peer's limits between them. */
+static struct tcp_usage *
+usage_of(struct tcp_peer *peer, uint32_t address)
+{
+	return ul_tcp_is_at_home(peer->base->nid, address) ? &peer->usage : &peer->tcp->borrowers;
+}
+
 bool
-ul_tcp_has_room(const struct tcp_peer *peer)
+ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 {
 	const struct ul_tunables *tunables = &peer->tcp->net->tunables;
 
 	return peer->tcp->conn_count < tunables->max_conns &&
-	       peer->conn_count < tunables->max_conns_per_peer;
+	       usage_of(peer, address)->conns < tunables->max_conns_per_peer;
 }
 
 /* A call that makes the core join it must follow at once. */
@@ -111,6 +118,7 @@ create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tc
 		return NULL;
 	set->size = size;
 	set->peer = peer;
+	set->usage = usage_of(peer, shake->address);
 	set->incarnation = shake->hello.incarnation;
 	set->address = shake->address;
 	set->home = port->port.core->index;
@@ -122,7 +130,7 @@ create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tc
 static void
 count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
-	peer->conn_count += (uint32_t)change;
+	conn->view->set->usage->conns += (uint32_t)change;
 	peer->tcp->conn_count += (uint32_t)change;
 	conn->port->load += (uint32_t)change;
 	UL_TCP_CONTROL_COUNT(peer->tcp, conn_bytes, change * (int64_t)conn->size);
@@ -213,12 +221,22 @@ ul_tcp_set_end(struct tcp_set *set, int status)
 void
 ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation)
 {
-	if (peer->set == NULL || peer->set->incarnation == incarnation)
+	bool restarted = false;
+
+	/* One that is closing in order as well, or the peer would never be seen to go down. */
+	UL_LIST_FOREACH(node, &peer->sets) {
+		struct tcp_set *set = UL_CONTAINER(node, struct tcp_set, link);
+
+		if (!set->ended && set->incarnation != incarnation) {
+			restarted = true;
+			ul_tcp_set_end(set, -ECONNRESET);
+		}
+	}
+	if (!restarted)
 		return;
 	UL_TCP_CONTROL_COUNT(peer->tcp, peer_restarts, 1);
 	UL_TCP_CONTROL_LOG(peer->tcp, ULNET_LOG_INFO, "%s has restarted",
 			   UL_NID_TEXT(peer->base->nid));
-	ul_tcp_set_end(peer->set, -ECONNRESET);
 }
 
 void

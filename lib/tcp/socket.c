@@ -15,6 +15,22 @@ set_option(int fd, int level, int name, uint32_t value)
 	setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+void
+ul_tcp_tune(int fd, const struct ul_tunables *tunables)
+{
+	/* A dead host is noticed by the first while bytes are in flight, else by keepalive. */
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 2 * tunables->timeout);
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, tunables->keepalive_idle != 0);
+	if (tunables->keepalive_idle != 0) {
+		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tunables->keepalive_idle);
+		set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, tunables->keepalive_intvl);
+	}
+	if (tunables->tx_buffer_size != 0)
+		set_option(fd, SOL_SOCKET, SO_SNDBUF, tunables->tx_buffer_size);
+	if (tunables->rx_buffer_size != 0)
+		set_option(fd, SOL_SOCKET, SO_RCVBUF, tunables->rx_buffer_size);
+}
+
 /* Accepted sockets inherit all this from the listener. */
 int
 ul_tcp_socket(const struct ul_tunables *tunables)
@@ -25,17 +41,7 @@ ul_tcp_socket(const struct ul_tunables *tunables)
 		return -errno;
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	/* A dead host is noticed by the first while bytes are in flight, else by keepalive. */
-	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 2 * tunables->timeout);
-	if (tunables->keepalive_idle != 0) {
-		set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tunables->keepalive_idle);
-		set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, tunables->keepalive_intvl);
-	}
-	if (tunables->tx_buffer_size != 0)
-		set_option(fd, SOL_SOCKET, SO_SNDBUF, tunables->tx_buffer_size);
-	if (tunables->rx_buffer_size != 0)
-		set_option(fd, SOL_SOCKET, SO_RCVBUF, tunables->rx_buffer_size);
+	ul_tcp_tune(fd, tunables);
 	return fd;
 }
 

@@ -9,7 +9,6 @@
 #include "tcp/conn.h"
 
 #define WIND_MS 1000
-#define SHORTEST_TICK_MS 8U
 
 static void
 tell_control(struct tcp_view *view, struct ul_call *call, ul_call_fn *fn)
@@ -53,6 +52,7 @@ end(struct tcp_view *view, int status)
 	view->state = UL_TCP_VIEW_ENDED;
 	ul_list_remove(&view->winding_link);
 	ul_timer_stop(&view->limit);
+	ul_timer_stop(&view->tick);
 	UL_LIST_FOREACH(node, &view->conns)
 		close_conn(UL_CONTAINER(node, struct tcp_conn, view_link), view->status);
 	UL_LIST_FOREACH(node, &view->awaiting) {
@@ -63,10 +63,8 @@ end(struct tcp_view *view, int status)
 }
 
 void
-ul_tcp_conn_fail(struct tcp_conn *conn, int status, const char *why)
+ul_tcp_view_fail(struct tcp_view *view, int status, const char *why)
 {
-	struct tcp_view *view = conn->view;
-
 	if (view->state == UL_TCP_VIEW_ENDED)
 		return;
 	UL_TCP_COUNT(view->port, conn_failures, 1);
@@ -75,33 +73,6 @@ ul_tcp_conn_fail(struct tcp_conn *conn, int status, const char *why)
 		   "closing the connections to %s: %s%s", UL_NID_TEXT(view->nid),
 		   status == -EPROTO ? "it sent " : "", why);
 	end(view, status);
-}
-
-static uint32_t
-tick_ms(const struct tcp_conn *conn)
-{
-	return UL_MAX(ul_tcp_tunables(conn->port)->timeout / 8, SHORTEST_TICK_MS);
-}
-
-/* Time is counted in ticks, so a core that was itself stopped does not blame its peers. */
-static void
-tick(struct ul_timer *timer)
-{
-	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
-	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0);
-
-	conn->in_idle_ms = amid ? conn->in_idle_ms + tick_ms(conn) : 0;
-	conn->out_idle_ms = conn->blocked ? conn->out_idle_ms + tick_ms(conn) : 0;
-	if (UL_MAX(conn->in_idle_ms, conn->out_idle_ms) <=
-	    ul_tcp_tunables(conn->port)->timeout + tick_ms(conn)) {
-		ul_timer_start(&ul_tcp_exec(conn->port)->timers, timer, tick_ms(conn));
-		return;
-	}
-	UL_TCP_COUNT(conn->port, conn_timeouts, 1);
-	ul_tcp_conn_fail(conn, -ETIMEDOUT,
-			 conn->in_idle_ms > conn->out_idle_ms
-				 ? "it has left a message unfinished for longer than timeout"
-				 : "it has taken no byte for longer than timeout");
 }
 
 static void
@@ -123,6 +94,7 @@ ul_tcp_view_join(struct tcp_view *view)
 	ul_list_init(&view->table_link);
 	ul_list_init(&view->winding_link);
 	ul_timer_init(&view->limit, wound_too_long);
+	ul_tcp_time_view(view);
 	ul_list_append(&view->port->views, &view->port_link);
 	ul_tcp_route_add(view);
 }
@@ -148,7 +120,7 @@ ul_tcp_conn_adopt(struct ul_call *call)
 	ul_list_init(&conn->dirty);
 	ul_list_init(&conn->ready);
 	ul_list_init(&conn->queue);
-	ul_timer_init(&conn->tick, tick);
+	ul_timer_init(&conn->tick, NULL);
 	ul_timer_init(&conn->grace, NULL);
 	ul_timer_init(&conn->patience, NULL);
 	ul_tcp_xfer_refill(conn);
@@ -165,7 +137,7 @@ ul_tcp_conn_adopt(struct ul_call *call)
 		view->control = conn;
 	if (conn->type == UL_TCP_BULK_IN && view->control != NULL)
 		ul_tcp_move_answers(conn, view->control);
-	ul_timer_start(&ul_tcp_exec(conn->port)->timers, &conn->tick, tick_ms(conn));
+	ul_tcp_time_socket(conn);
 	ul_tcp_watch(conn);
 }
 

@@ -11,7 +11,6 @@
 #define HELLO_VERSION 3
 #define FRAME_NOOP 0xc0
 #define FRAME_MESSAGE 0xc1
-#define KEEPALIVE_COOKIE 1
 
 /* In a word of the LNet header that neither an ACK nor a REPLY uses. */
 #define FAILURE_AT (UL_TCP_PREFIX_SIZE + 68)
@@ -160,10 +159,10 @@ ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_
 	if (UL_UNLIKELY(!frame->is_message)) {
 		if (type != FRAME_NOOP)
 			return "an unknown frame type";
-		return frame->cookie != 0 || acknowledged > KEEPALIVE_COOKIE ? unasked : NULL;
+		return frame->cookie != 0 || acknowledged > UL_TCP_KEEPALIVE ? unasked : NULL;
 	}
 	/* A kernel's keepalive can ride on a message, too. */
-	if (UL_UNLIKELY(acknowledged > KEEPALIVE_COOKIE))
+	if (UL_UNLIKELY(acknowledged > UL_TCP_KEEPALIVE))
 		return unasked;
 	frame->size = UL_TCP_HEAD_SIZE;
 	return length < UL_TCP_HEAD_SIZE ? NULL : decode_message(format, wire, frame, hdr);

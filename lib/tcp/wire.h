@@ -11,6 +11,7 @@
 #define UL_TCP_MAX_ADDRESSES 16U /* of four bytes each, behind an old kernel's HELLO */
 #define UL_TCP_PREFIX_SIZE 24U   /* all of a NOOP */
 #define UL_TCP_HEAD_SIZE (UL_TCP_PREFIX_SIZE + UL_HDR_SIZE)
+#define UL_TCP_KEEPALIVE 1U /* in place of a cookie to acknowledge */
 
 /* Each side names a connection from its own point of view. */
 enum tcp_type {

@@ -127,6 +127,38 @@ a_bad_frame_closes_only_that_peers_set(void)
 }
 
 static void
+answer_at_length(unsigned cores, uint32_t length)
+{
+	struct node *node = node_start(cores, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *later = EXPOSE(node->cores[0], .flags = ANYWHERE), *seen;
+	uint8_t *sink = rig_memory(length, 0), *wire = rig_memory(length + 2 * UL_TCP_HEAD_SIZE, 1);
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+	struct ul_hdr hdr;
+
+	seen = GET(node->cores[cores - 1], raw.nid, .buf = flat(sink, length - 1));
+	hdr = raw_read_head(&raw, fd);
+	hdr = ul_hdr_answer(&hdr, length, 0);
+	raw_head(&raw, &hdr, 0, wire);
+	hdr = raw_put(0, false);
+	raw_head(&raw, &hdr, 0, wire + UL_TCP_HEAD_SIZE + length);
+	raw_send(fd, wire, length + 2 * UL_TCP_HEAD_SIZE);
+	CHECK_EQ(outcome(seen), -EPROTO);
+	CHECK_EQ(raw_drain(fd), 0);
+	CHECK(counter(node, "protocol_errors") == 1 && is_filled(sink, length, 0));
+	/* A short one that visits another core does not hold up the stream. */
+	CHECK_EQ(later->events, cores != 1 && length <= UL_TCP_ROOM);
+	rig_reset();
+}
+
+static void
+an_answer_longer_than_its_operation_closes_the_set(void)
+{
+	for (unsigned i = 0; i < 4; i++)
+		answer_at_length(i & 1 ? 3 : 1, i & 2 ? 9000 : 9);
+}
+
+static void
 what_would_need_routing_is_dropped(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
@@ -342,6 +374,7 @@ busy_peers_are_all_served(void)
 SUITE(fault_suite, TEST_CASE(l8_a_cancelled_sink_is_never_touched_again),
       TEST_CASE(l8b_an_expired_source_closes_the_set_and_the_target_fails),
       TEST_CASE(a_bad_frame_closes_only_that_peers_set),
+      TEST_CASE(an_answer_longer_than_its_operation_closes_the_set),
       TEST_CASE(what_would_need_routing_is_dropped),
       TEST_CASE(a_half_sent_frame_times_out_and_delays_nobody),
       TEST_CASE(a_peer_that_takes_no_answers_is_bounded_and_closed),

@@ -101,6 +101,24 @@ a_borrowed_nid_yields_to_its_address(void)
 }
 
 static void
+borrowing_many_nids_gains_no_more_sockets(void)
+{
+	struct node *node = node_start(1, 0, LIST("max_conns_per_peer=4", "max_conns=6"), NULL);
+	struct raw borrower = raw_beside(node, 1), honest = raw_beside(node, 2), claimed = honest;
+	int fds[6];
+
+	for (unsigned i = 0; i < 6; i++) {
+		claimed.nid++;
+		fds[i] = ask_as(&borrower, &claimed, UL_TCP_CONTROL);
+		CHECK_EQ(raw_read_hello(&claimed, fds[i]), i < 4 ? UL_TCP_CONTROL : UL_TCP_REFUSAL);
+	}
+	raw_ping(&honest, raw_dial(&honest, UL_TCP_CONTROL));
+	raw_reset(fds[0]);
+	WAIT_FOR(ul_tcp_net_of(node->net)->conn_count == 4);
+	CHECK_EQ(raw_read_hello(&claimed, ask_as(&borrower, &claimed, 1)), UL_TCP_CONTROL);
+}
+
+static void
 bad_greetings_cost_only_their_socket(void)
 {
 	static const struct {
@@ -295,6 +313,35 @@ l4_a_restart_closes_the_old_set(void)
 }
 
 static void
+note_peer(const struct ulnet_nid *nid, enum ulnet_peer_state state, int status, void *history)
+{
+	(void)nid;
+	(void)status;
+	((char *)history)[strlen(history)] = state == ULNET_PEER_UP ? 'U' : 'D';
+}
+
+static void
+a_restart_is_reported_while_the_old_set_is_closing(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw raw = raw_beside(node, 1);
+	char *history = rig_memory(16, 0);
+	int control, bulk;
+
+	node->net->peer_fn = note_peer;
+	node->net->peer_arg = history;
+	control = raw_dial(&raw, UL_TCP_CONTROL);
+	bulk = raw_dial(&raw, UL_TCP_BULK_OUT);
+	raw_close(control);
+	WAIT_FOR(raw_has_input(bulk));
+	raw.incarnation++;
+	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
+	rig_pass(2000);
+	CHECK(strcmp(history, "UDU") == 0);
+	CHECK_EQ(counter(node, "peer_restarts"), 1);
+}
+
+static void
 l6_an_absent_peer_fails_all_and_backs_off(void)
 {
 	struct node *node = node_start(3, 0, NULL, NULL);
@@ -401,12 +448,14 @@ SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_ar
       TEST_CASE(an_unprivileged_port_is_refused_if_asked),
       TEST_CASE(the_allow_list_goes_by_the_real_address),
       TEST_CASE(a_borrowed_nid_yields_to_its_address),
+      TEST_CASE(borrowing_many_nids_gains_no_more_sockets),
       TEST_CASE(bad_greetings_cost_only_their_socket),
       TEST_CASE(stalled_callers_are_bounded_and_keep_nobody_out),
       TEST_CASE(a_greeting_may_trickle_and_list_addresses), TEST_CASE(a_big_endian_peer_is_served),
       TEST_CASE(surplus_and_limits_are_refused), TEST_CASE(a_caller_waits_for_the_first_core),
       TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(l1_a_stuck_dial_does_not_keep_winning),
       TEST_CASE(l4_a_restart_closes_the_old_set),
+      TEST_CASE(a_restart_is_reported_while_the_old_set_is_closing),
       TEST_CASE(l6_an_absent_peer_fails_all_and_backs_off),
       TEST_CASE(l2_l5_refused_wrong_and_unanswered_dials_end),
       TEST_CASE(l10_unequal_conns_per_peer_settle),

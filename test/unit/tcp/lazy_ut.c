@@ -149,6 +149,27 @@ the_memory_that_a_peer_can_take_is_bounded(void)
 }
 
 static void
+reconnecting_gains_a_peer_no_more_memory(void)
+{
+	struct node *node = lazy_node(1, NULL);
+	struct raw raw = raw_beside(node, 1);
+	uint8_t *data = rig_memory(MIB, 0);
+
+	for (unsigned round = 0; round < 5; round++) {
+		int fd = raw_dial(&raw, UL_TCP_CONTROL);
+
+		for (unsigned n = 0; n < 15; n++) {
+			raw_send_head(&raw, fd, raw_put(MIB, false), 2);
+			raw_send(fd, data, MIB);
+			CHECK_EQ(raw_read_noop(fd), 2);
+		}
+		raw_reset(fd);
+		WAIT_FOR(counter(node, "conns") == 0);
+	}
+	CHECK(counter(node, "parked") == 64 && counter(node, "lazy_refused") == 5 * 15 - 64);
+}
+
+static void
 only_whole_puts_outlive_their_connection(void)
 {
 	struct node *node = lazy_node(1, NULL);
@@ -174,4 +195,5 @@ SUITE(lazy_suite, TEST_CASE(waiting_puts_block_nothing_and_arrive_later),
       TEST_CASE(a_burst_beyond_the_limit_is_held_back_not_lost),
       TEST_CASE(a_portal_that_nobody_empties_lets_answers_through),
       TEST_CASE(the_memory_that_a_peer_can_take_is_bounded),
+      TEST_CASE(reconnecting_gains_a_peer_no_more_memory),
       TEST_CASE(only_whole_puts_outlive_their_connection));

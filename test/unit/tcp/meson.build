@@ -1,7 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 tcp_ut = executable(
   'tcp_ut',
-  ['api_ut.c', 'fault_ut.c', 'handshake_ut.c', 'kernel_ut.c', 'lazy_ut.c', 'raw.c', 'rig.c'],
+  [
+    'api_ut.c',
+    'fault_ut.c',
+    'handshake_ut.c',
+    'kernel_ut.c',
+    'lazy_ut.c',
+    'nets_ut.c',
+    'raw.c',
+    'rig.c',
+    'tick_ut.c',
+  ],
   c_args: ['-DKERNEL_VECTORS="@0@"'.format(meson.current_source_dir() / 'kernel-vectors.txt')],
   dependencies: test_dep,
 )

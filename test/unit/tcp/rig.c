@@ -370,7 +370,8 @@ connect_nodes(struct node *from, struct node *to, unsigned sockets)
 }
 
 static const struct suite *const suites[] = {&kernel_suite, &handshake_suite, &api_suite,
-					     &lazy_suite, &fault_suite};
+					     &lazy_suite,   &fault_suite,     &tick_suite,
+					     &nets_suite};
 
 static void
 run_case(void)

@@ -43,7 +43,8 @@ struct suite {
 	static const struct test_case name##_cases[] = {__VA_ARGS__};                              \
 	const struct suite name = {name##_cases, UL_COUNT(name##_cases)}
 
-extern const struct suite api_suite, fault_suite, handshake_suite, kernel_suite, lazy_suite;
+extern const struct suite api_suite, fault_suite, handshake_suite, kernel_suite, lazy_suite,
+	nets_suite, tick_suite;
 
 extern uint16_t rig_port;
 extern uint64_t rig_now;

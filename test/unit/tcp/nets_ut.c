@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Several nets on one address, and what a net says about its settings. */
+#include <netinet/tcp.h>
+
+#include "raw.h"
+
+static uint64_t
+on_net(uint64_t nid, uint64_t number)
+{
+	return nid | number << 32;
+}
+
+static void
+nets_on_one_address_share_its_port(void)
+{
+	struct node *nodes[] = {node_create(1), node_create(3)};
+	uint64_t nids[2];
+
+	for (unsigned i = 0; i < 2; i++) {
+		CHECK_EQ(node_add_net(nodes[i], 0, NULL, NULL), 0);
+		nids[i] = nodes[i]->nid;
+		for (unsigned number = 1; number <= 2; number++)
+			CHECK_EQ(node_add_net(nodes[i], on_net(nids[i], number), NULL, NULL), 0);
+		node_attach(nodes[i]);
+		CHECK(nodes[i]->net->up);
+	}
+	for (unsigned number = 0; number <= 2; number++) {
+		struct ulnet_core *from = nodes[number % 2]->cores[0];
+		struct seen *seen = EXPOSE(nodes[!(number % 2)]->cores[0], .flags = ANYWHERE,
+					   .match_bits = number);
+
+		CHECK_EQ(outcome(PUT(from, on_net(nids[!(number % 2)], number),
+				     .flags = ULNET_PUT_ACK, .match_bits = number)),
+			 0);
+		CHECK_EQ(ul_nid_pack(&seen->last.peer), on_net(nids[number % 2], number));
+	}
+	WAIT_FOR(counter(nodes[0], "conns") == 9 && counter(nodes[1], "conns") == 9);
+}
+
+static uint32_t
+user_timeout_ms(const struct ulnet_net *net)
+{
+	const struct tcp_peer *peer =
+		UL_CONTAINER(ul_tcp_net_of(net)->peers.next, struct tcp_peer, net_link);
+	uint32_t ms = 0;
+
+	getsockopt(UL_CONTAINER(peer->set->conns.next, struct tcp_conn, set_link)->fd, IPPROTO_TCP,
+		   TCP_USER_TIMEOUT, &ms, &(socklen_t){sizeof(ms)});
+	return ms;
+}
+
+/* The same host, calling the node's NID on the net of @node. */
+static struct raw
+toward(struct raw raw, struct node *node)
+{
+	raw.nid = ul_tcp_nid_at(node->net, (uint32_t)raw.nid);
+	raw.node = node;
+	return raw;
+}
+
+static void
+each_net_on_a_port_keeps_its_own_rules(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL), first, second, absent;
+	struct raw one = raw_beside(node, 1), two = raw_beside(node, 2), raw;
+	uint64_t nid = node->nid;
+
+	node_stop(node);
+	CHECK(node == node_create(1));
+	CHECK_EQ(node_add_net(node, nid, NULL, LIST(UL_NID_TEXT(one.nid))), 0);
+	first = *node;
+	CHECK_EQ(node_add_net(node, on_net(nid, 1), LIST("timeout=7"),
+			      LIST(UL_NID_TEXT(on_net(two.nid, 1)))),
+		 0);
+	second = absent = *node;
+	CHECK_EQ(node_add_net(node, on_net(nid, 2), LIST("require_privileged_port=1"), NULL), 0);
+	node_attach(node);
+
+	raw = toward(one, &first);
+	raw_dial(&raw, UL_TCP_CONTROL);
+	raw = toward(two, &second);
+	raw_dial(&raw, UL_TCP_CONTROL);
+	CHECK(user_timeout_ms(first.net) == 100000 && user_timeout_ms(second.net) == 14000);
+
+	absent.nid = on_net(nid, 3);
+	for (unsigned i = 0; i < 4; i++) {
+		raw = toward(i == 0 ? two : one,
+			     (struct node *[]){&first, &second, node, &absent}[i]);
+		CHECK_EQ(raw_drain(raw_ask(&raw, UL_TCP_BULK_OUT)), 0);
+	}
+	CHECK(counter(node, "conns") == 2 && counter(node, "rejects_sent") == 4);
+	CHECK(ul_tcp_net_of(first.net)->caller_count == 0 &&
+	      ul_tcp_net_of(second.net)->caller_count == 0);
+}
+
+static void
+count_line(enum ulnet_log_level level, const char *line, void *count)
+{
+	*(unsigned *)count += level == ULNET_LOG_WARNING && strstr(line, "have no effect") != NULL;
+}
+
+static void
+credits_are_said_to_have_no_effect(void)
+{
+	static const char *const settings[] = {"credits=256", "peer_credits=8", "credits=1024",
+					       "peer_credits=32"};
+	static unsigned lines;
+
+	ulnet_log_set_handler(count_line, &lines);
+	ulnet_log_set_level(ULNET_LOG_WARNING);
+	for (unsigned i = 0; i < UL_COUNT(settings); i++) {
+		lines = 0;
+		node_stop(node_start(1, 0, LIST(settings[i]), NULL));
+		CHECK_EQ(lines, i >= 2);
+	}
+	ulnet_log_set_level(ULNET_LOG_NONE);
+	ulnet_log_set_handler(NULL, NULL);
+}
+
+SUITE(nets_suite, TEST_CASE(nets_on_one_address_share_its_port),
+      TEST_CASE(each_net_on_a_port_keeps_its_own_rules),
+      TEST_CASE(credits_are_said_to_have_no_effect));
