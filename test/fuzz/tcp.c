@@ -1,0 +1,408 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The TCP stream, from the first byte of a handshake on, against a live engine. The input is a byte
+ * of enum tcp_victim_flag and then steps. Two peers send sound greetings and frames with some bytes
+ * flipped, or any bytes at all. What the engine sends must be well formed, and a third peer must
+ * still be answered at the end.
+ */
+#include <unistd.h>
+
+#include "tcp_victim.h"
+#include "util/bytes.h"
+
+#define MAX_STEPS 64
+#define SLOTS 4
+#define PAYLOAD_BYTE 0 /* which makes sound protection tuples */
+
+enum action {
+	CALL,    /* for the type in a; b has enum peer_flag */
+	PICK_UP, /* answer a dial; b has enum peer_flag */
+	REQUEST, /* a has enum frame_flag, and the portal above them */
+	ANSWER,  /* the latest request that was read; a has enum frame_flag */
+	PAYLOAD, /* send that much more of one */
+	BYTES,   /* the tail as it is */
+	READ,
+	CLOSE, /* with a, only for writing */
+	PAUSE,
+	EXPOSE,  /* a has enum ulnet_expose_flag and on top the lazy portal; b enum tcp_loan_flag */
+	OPERATE, /* a says which, and to whom; b has enum tcp_loan_flag */
+	CANCEL,
+	ACTIONS,
+};
+
+enum peer_flag {
+	PEER_HIGHER = 1,
+	PEER_ULNET = 2,
+	PEER_RESTARTED = 4,
+	PEER_BIG_ENDIAN = 8,
+};
+
+enum frame_flag {
+	FRAME_GET = 1,
+	FRAME_ACK = 2,
+	FRAME_COOKIE = 4,
+	FRAME_CUT = 8, /* the payload is left for later */
+	FRAME_FLOOD = 16,
+	FRAME_PORTAL_SHIFT = 5,
+};
+
+struct step {
+	uint8_t action; /* and the slot, in its top two bits */
+	uint8_t a, b;
+	uint8_t tail_size; /* of the bytes that follow: pairs of a place and the bits to flip there
+			    */
+	uint16_t length;
+};
+
+/* The peer's end of a connection. */
+struct slot {
+	int fd;
+	struct tcp_format format;
+	bool amid_handshake;
+	bool honest;   /* its greeting was left as it is, so the engine's frames name its NID */
+	uint32_t skip; /* bytes of a payload yet to be read */
+	uint32_t have;
+	uint8_t head[UL_TCP_HEAD_SIZE];
+	unsigned replies;
+};
+
+static uint64_t victim_nid;
+static struct ul_hdr latest_request;
+static uint8_t tail[UINT8_MAX];
+
+static void
+say(const struct slot *slot, const void *bytes, size_t size)
+{
+	send(slot->fd, bytes, size, MSG_NOSIGNAL);
+}
+
+static void
+say_flipped(const struct slot *slot, uint8_t *wire, size_t size, const struct step *step)
+{
+	for (unsigned i = 0; i + 1 < step->tail_size; i += 2)
+		wire[tail[i] % size] ^= tail[i + 1];
+	say(slot, wire, size);
+}
+
+static void
+say_payload(const struct slot *slot, uint16_t length)
+{
+	static const uint8_t payload[UINT16_MAX] = {PAYLOAD_BYTE};
+
+	say(slot, payload, length);
+}
+
+static void
+hang_up(struct slot *slot)
+{
+	if (slot->fd >= 0)
+		close(slot->fd);
+	slot->fd = -1;
+}
+
+static void
+swap_fields(uint8_t *wire, const char *widths)
+{
+	for (; *widths != '\0'; wire += *widths++ - '0')
+		reverse_bytes(wire, (size_t)(*widths - '0'));
+}
+
+static void
+greet(struct slot *slot, int fd, uint64_t nid, uint32_t type, const struct step *step)
+{
+	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
+	size_t skip = step->action % ACTIONS == PICK_UP ? UL_TCP_REQUEST_SIZE : 0;
+	uint64_t incarnation = PEER_INCARNATION + (step->b & PEER_RESTARTED);
+
+	hang_up(slot);
+	*slot = (struct slot){
+		.fd = fd,
+		.format = {.self = nid,
+			   .peer = victim_nid,
+			   .big_endian = step->b & PEER_BIG_ENDIAN},
+		.amid_handshake = skip == 0,
+		.honest = step->tail_size < 2,
+	};
+	ul_tcp_request_encode(wire, victim_nid);
+	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
+			    &(struct tcp_hello){
+				    .from = nid,
+				    .to = victim_nid,
+				    .incarnation = step->b & PEER_ULNET ? ul_tcp_mark(incarnation)
+									: incarnation,
+				    .pid = ULNET_PID,
+				    .type = type,
+			    });
+	if (slot->format.big_endian)
+		swap_fields(wire, "4484488448844");
+	say_flipped(slot, wire + skip, sizeof(wire) - skip, step);
+}
+
+static uint64_t
+peer_nid(bool higher)
+{
+	return higher ? victim_nid + 1 : victim_nid - 1;
+}
+
+static void
+pick_up(struct slot *slot, const struct step *step)
+{
+	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE] = {0};
+	uint64_t nid;
+	int fd = tcp_victim_pick_up(&nid);
+	uint32_t type;
+
+	if (fd < 0)
+		return;
+	recv(fd, wire, sizeof(wire), 0);
+	type = ul_tcp_mirror(ul_get32(wire + UL_TCP_REQUEST_SIZE + 48));
+	greet(slot, fd, nid, step->a & 1 ? UL_TCP_REFUSAL : type, step);
+}
+
+static void
+say_frame(const struct slot *slot, const struct ul_hdr *hdr, const struct step *step)
+{
+	uint8_t wire[UL_TCP_HEAD_SIZE];
+
+	for (unsigned n = step->a & FRAME_FLOOD ? 300 : 1; n != 0; n--) {
+		ul_tcp_head_encode(wire, &slot->format, hdr);
+		ul_put64(wire + 8, step->a & FRAME_COOKIE ? 1 + n : 0);
+		if (slot->format.big_endian)
+			swap_fields(wire, "4488");
+		say_flipped(slot, wire, sizeof(wire), step);
+		if (!(step->a & FRAME_CUT))
+			say_payload(slot, (uint16_t)hdr->length);
+	}
+}
+
+static void
+say_request(const struct slot *slot, const struct step *step)
+{
+	bool get = step->a & FRAME_GET;
+	uint64_t handle = get || (step->a & FRAME_ACK) ? 1 : UL_NO_HANDLE;
+	struct ul_hdr hdr = {
+		.type = get ? UL_HDR_GET : UL_HDR_PUT,
+		.stamp = handle,
+		.handle = handle,
+		.portal = (step->a >> FRAME_PORTAL_SHIFT) % 4,
+		.offset = step->b,
+		.wanted = get ? step->length : 0,
+		.length = get ? 0 : step->length,
+	};
+
+	hdr.match_bits = hdr.portal == 0 ? UINT64_C(1) << 63 : 0;
+	say_frame(slot, &hdr, step);
+}
+
+/* How much of a head there has to be before more is known. */
+static uint32_t
+head_size(const struct slot *slot)
+{
+	if (slot->amid_handshake)
+		return UL_TCP_HELLO_SIZE;
+	return slot->have >= UL_TCP_PREFIX_SIZE && slot->head[0] == 0xc1 ? UL_TCP_HEAD_SIZE
+									 : UL_TCP_PREFIX_SIZE;
+}
+
+static void
+check_head(struct slot *slot)
+{
+	uint64_t from, to;
+	struct ul_hdr hdr;
+
+	if (slot->amid_handshake) {
+		REQUIRE(ul_tcp_hello_lead(slot->head) == UL_TCP_LEAD_GOOD);
+		slot->amid_handshake = false;
+		return;
+	}
+	REQUIRE(ul_get64(slot->head + 8) == 0);
+	if (ul_get64(slot->head) == 0xc0)
+		return;
+	REQUIRE(ul_get64(slot->head) == 0xc1 && ul_get64(slot->head + 16) == 0);
+	ul_hdr_decode(slot->head + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
+	REQUIRE(ul_hdr_check(&hdr) == NULL && from == victim_nid);
+	REQUIRE(to == slot->format.self || !slot->honest);
+	slot->skip = hdr.length;
+	slot->replies += hdr.type == UL_HDR_REPLY;
+	if (hdr.type == UL_HDR_PUT || hdr.type == UL_HDR_GET)
+		latest_request = hdr;
+}
+
+static void
+read_all(struct slot *slot)
+{
+	static uint8_t bytes[UINT16_MAX];
+	ssize_t got = recv(slot->fd, bytes, sizeof(bytes), 0);
+
+	for (size_t at = 0, some; got > 0 && at < (size_t)got; at += some) {
+		if (slot->skip != 0) {
+			some = UL_MIN(slot->skip, (size_t)got - at);
+			slot->skip -= (uint32_t)some;
+			continue;
+		}
+		some = UL_MIN(head_size(slot) - slot->have, (size_t)got - at);
+		memcpy(slot->head + slot->have, bytes + at, some);
+		slot->have += (uint32_t)some;
+		if (slot->have == head_size(slot)) {
+			check_head(slot);
+			slot->have = 0;
+		}
+	}
+}
+
+static void
+take(struct slot *slot, enum action action, const struct step *step)
+{
+	uint64_t nid = peer_nid(step->b & PEER_HIGHER);
+	struct ul_hdr answer = ul_hdr_answer(&latest_request, step->length, -step->b);
+
+	switch (action) {
+	case CALL:
+		greet(slot, tcp_victim_call(nid), nid, step->a % UL_TCP_TYPES, step);
+		break;
+	case PICK_UP:
+		pick_up(slot, step);
+		break;
+	case REQUEST:
+		say_request(slot, step);
+		break;
+	case ANSWER:
+		say_frame(slot, &answer, step);
+		break;
+	case PAYLOAD:
+		say_payload(slot, step->length);
+		break;
+	case BYTES:
+		say(slot, tail, step->tail_size);
+		break;
+	case READ:
+		read_all(slot);
+		break;
+	case CLOSE:
+		if (step->a & 1)
+			shutdown(slot->fd, SHUT_WR);
+		else
+			hang_up(slot);
+		break;
+	case PAUSE:
+		tcp_victim_run(step->a * 5U);
+		break;
+	case EXPOSE:
+		tcp_victim_expose(step->a & 0x80 ? VICTIM_LAZY_PORTAL : 1, step->a & 0x7f,
+				  step->length, step->b);
+		break;
+	case OPERATE:
+		tcp_victim_operate(step->a & 2 ? ULNET_EVENT_GET_DONE : ULNET_EVENT_PUT_DONE,
+				   peer_nid(step->a & PEER_HIGHER), step->length, step->b);
+		break;
+	default:
+		tcp_victim_cancel(step->a);
+	}
+}
+
+static void
+require_service(struct slot *bystander)
+{
+	say_request(bystander, &(struct step){.a = FRAME_GET, .length = 272});
+	tcp_victim_run(0);
+	read_all(bystander);
+	REQUIRE(bystander->replies == 1);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct slot slots[SLOTS], bystander = {.fd = -1};
+	uint8_t flags;
+
+	fuzz_take(&data, &size, &flags, 1);
+	victim_nid = tcp_victim_start(flags);
+	latest_request = (struct ul_hdr){0};
+	for (unsigned i = 0; i < SLOTS; i++)
+		slots[i] = bystander;
+	greet(&bystander, tcp_victim_call(victim_nid + 2), victim_nid + 2, UL_TCP_CONTROL,
+	      &(struct step){0});
+	tcp_victim_run(0);
+	for (unsigned steps = 0; size > 0 && steps < MAX_STEPS; steps++) {
+		struct step step;
+		unsigned index;
+
+		fuzz_take(&data, &size, &step, sizeof(step));
+		fuzz_take(&data, &size, tail, step.tail_size);
+		index = step.action >> 6;
+		step.action %= 64;
+		take(&slots[index], step.action % ACTIONS, &step);
+		/* Half of the codes leave it to the next step, so that things can cross. */
+		if (step.action < 32)
+			tcp_victim_run(0);
+		read_all(&bystander);
+	}
+	require_service(&bystander);
+	hang_up(&bystander);
+	tcp_victim_finish();
+	for (unsigned i = 0; i < SLOTS; i++) {
+		read_all(&slots[i]);
+		hang_up(&slots[i]);
+	}
+	return 0;
+}
+
+static void
+add(unsigned slot, enum action action, unsigned a, unsigned b, unsigned length)
+{
+	struct step step = {(uint8_t)(slot << 6 | action), (uint8_t)a, (uint8_t)b, 0,
+			    (uint16_t)length};
+
+	fuzz_seed_add(&step, sizeof(step));
+}
+
+static void
+add_service(unsigned loan, unsigned length)
+{
+	const unsigned plain = 1 << FRAME_PORTAL_SHIFT;
+	const unsigned lazy = VICTIM_LAZY_PORTAL << FRAME_PORTAL_SHIFT;
+
+	add(0, EXPOSE, ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET, loan,
+	    length);
+	add(2, REQUEST, plain | FRAME_ACK | FRAME_COOKIE | FRAME_CUT, 0, length);
+	add(2, PAYLOAD, 0, 0, length);
+	add(0, REQUEST, plain | FRAME_GET, 0, length);
+	for (unsigned i = 0; i < 3; i++)
+		add(2, REQUEST, lazy | FRAME_ACK, 0, length);
+	add(0, EXPOSE, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, loan, length);
+	add(0, PAUSE, 60, 0, 0);
+	add(0, CANCEL, 0, 0, 0);
+}
+
+static void
+add_operations(unsigned peer, unsigned loan, unsigned length)
+{
+	for (unsigned get = 0; get <= 2; get += 2) {
+		add(0, OPERATE, get | (peer & PEER_HIGHER), loan | TCP_LOAN_ACK, length);
+		for (unsigned i = 0; i < 3 * 3; i++)
+			add(i % 3, READ, 0, 0, 0);
+		add(0, ANSWER, 0, 0, length);
+	}
+}
+
+void
+fuzz_make_seeds(void)
+{
+	static const unsigned lengths[] = {8, 1040, 5200, 26000};
+
+	for (unsigned i = 0; i < 32; i++) {
+		unsigned peer = (i * 7 + i / 16) % 16 & ~(unsigned)PEER_RESTARTED, loan = i / 4;
+
+		fuzz_seed_begin();
+		fuzz_seed_add(&(uint8_t){(uint8_t)(i * 5 / 4 % 8)}, 1);
+		if (i % 3 == 0)
+			add(0, OPERATE, peer & PEER_HIGHER, 0, 0);
+		for (unsigned slot = 0; slot < 3; slot++)
+			add(slot, i % 3 == 0 ? PICK_UP : CALL, i % 3 == 0 ? 0 : slot + 1, peer, 0);
+		if (i % 2 == i / 16)
+			add_service(loan, lengths[i % 4]);
+		else
+			add_operations(peer, loan, lengths[i % 4]);
+		add(i % 4, i % 4 == 3 ? CALL : CLOSE, 1, peer | PEER_RESTARTED, 0);
+	}
+}
