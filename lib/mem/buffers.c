@@ -239,12 +239,20 @@ ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
 	return fitting(core->mem->bounces, length);
 }
 
+/* The control lane polls a detached core, and its pools with it. */
+static bool
+is_usable(const struct ulnet_core *core)
+{
+	return core != NULL &&
+	       atomic_load_explicit(&core->state, memory_order_relaxed) != UL_CORE_DETACHED;
+}
+
 int
 ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
 {
 	struct buffer *buffer;
 
-	if (core == NULL || buf == NULL)
+	if (!is_usable(core) || buf == NULL)
 		return -EINVAL;
 	if (size > ULNET_MAX_PAYLOAD)
 		return -EMSGSIZE;
@@ -289,7 +297,7 @@ ulnet_buf_put(struct ulnet_core *core, void *buf)
 	struct buffer *buffer;
 	uint64_t serial;
 
-	region = core != NULL ? ul_region_hold(core, (uintptr_t)buf, &serial) : NULL;
+	region = is_usable(core) ? ul_region_hold(core, (uintptr_t)buf, &serial) : NULL;
 	if (region == NULL)
 		return -EINVAL;
 	buffer = claim(region, (uintptr_t)buf);

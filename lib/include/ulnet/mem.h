@@ -27,7 +27,7 @@ int ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
  * Give back a buffer that ulnet_buf_get() handed to any core of the engine.
  *
  * Thread: the one attached to @p core.
- * @retval -EINVAL It is no pool buffer, or it is free already.
+ * @retval -EINVAL It is no pool buffer, it is free already, or the core is detached.
  */
 int ulnet_buf_put(struct ulnet_core *core, void *buf);
 

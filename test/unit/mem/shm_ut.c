@@ -222,6 +222,21 @@ a_blocking_call_from_the_management_core_is_refused(void)
 	ulnet_log_set_handler(NULL, NULL);
 }
 
+static void
+a_detached_core_neither_gives_nor_takes_buffers(void)
+{
+	void *buf, *other;
+
+	pair_start(NULL, NULL);
+	CHECK_EQ(ulnet_buf_get(sender.core, 1, &buf), 0);
+	CHECK_EQ(ulnet_core_detach(sender.core), 0);
+	CHECK_EQ(ulnet_buf_get(sender.core, 1, &other), -EINVAL);
+	CHECK_EQ(ulnet_buf_put(sender.core, buf), -EINVAL);
+	CHECK_EQ(ulnet_core_attach(sender.engine, 0, &sender.core), 0);
+	CHECK_EQ(ulnet_buf_put(sender.core, buf), 0);
+	pair_stop();
+}
+
 /* The sender has no protection of its own, and so can send any tuples. */
 static void
 check_corruption(uint32_t blocks, bool by_get)
@@ -330,6 +345,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source),
 	TEST_CASE(max_immediate_0_has_small_payloads_checked_too),
 	TEST_CASE(a_blocking_call_from_the_management_core_is_refused),
+	TEST_CASE(a_detached_core_neither_gives_nor_takes_buffers),
 	TEST_CASE(corruption_is_reported_with_its_block_and_field),
 	TEST_CASE(regions_come_and_go_under_traffic),
 };

@@ -93,6 +93,41 @@ d2_the_status_follows_the_link_and_a_failover(void)
 	rig_end();
 }
 
+static uint64_t
+net_counter(const struct sim_node *node, unsigned net, const char *name)
+{
+	uint64_t value = 0;
+
+	CHECK_EQ(ulnet_counter_read(node->engine, node->nets[net], ULNET_ALL_CORES, name, &value),
+		 0);
+	return value;
+}
+
+static void
+each_net_gives_its_own_kind_of_key_to_one_buffer(void)
+{
+	static const char *const once[] = {"registration=once", NULL};
+	const struct sim_node_config config = {.second_settings = once};
+	struct sim_node *a, *b;
+	struct loan *sink;
+
+	rig_begin(1);
+	a = add_node_with("registration=fastreg", config);
+	b = add_node_with("registration=fastreg", config);
+	sink = EXPOSE(b, .length = BULK, .flags = OPEN);
+	for (unsigned net = 0; net < 2; net++) {
+		struct loan *put =
+			PUT(a, b, .length = BULK, .flags = ULNET_PUT_ACK, .second_net = net);
+
+		CHECK(outcome(put) == 0 && received(sink, put->original, BULK));
+	}
+	for (unsigned net = 0; net < 2; net++) {
+		CHECK_EQ(net_counter(b, net, "window_binds"), net == 0);
+		CHECK_EQ(net_counter(b, net, "once_regs"), net == 1);
+	}
+	rig_end();
+}
+
 static void
 without_dev_failover_the_net_stays_down(void)
 {
@@ -169,6 +204,7 @@ a_device_that_cannot_be_opened_leaves_nothing_behind(void)
 static const struct test_case cases[] = {
 	TEST_CASE(d1_a_device_is_removed_under_load_and_comes_back),
 	TEST_CASE(d2_the_status_follows_the_link_and_a_failover),
+	TEST_CASE(each_net_gives_its_own_kind_of_key_to_one_buffer),
 	TEST_CASE(without_dev_failover_the_net_stays_down),
 	TEST_CASE(a_successor_that_cannot_register_is_tried_again_quietly),
 	TEST_CASE(a_stop_during_a_failover_is_clean),
