@@ -69,6 +69,7 @@ ul_env_native(struct ul_env *env)
 	clock_gettime(CLOCK_REALTIME, &wall);
 	*env = (struct ul_env){
 		.now = tsc_now,
+		.real_time = true,
 		.alloc = ul_native_alloc,
 		.free = ul_native_free,
 		.incarnation = (uint64_t)wall.tv_sec * 1000000 + (uint64_t)wall.tv_nsec / 1000,

@@ -11,6 +11,8 @@ struct ul_env {
 	void *ctx;
 	/* Monotonic nanoseconds. Thread: any. */
 	uint64_t (*now)(void *ctx);
+	/* It runs with the kernel's clocks, whose coarse one is cheaper to read. */
+	bool real_time;
 	/*
 	 * Zeroed private memory, aligned to a cache line, on a NUMA node or with -1 on any; NULL on
 	 * failure. Pages of a large block cost nothing until touched. Thread: any but a data core.

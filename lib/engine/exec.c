@@ -7,6 +7,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "engine/engine.h"
@@ -17,6 +18,7 @@
 #endif
 
 #define INBOX_SLOTS 1024
+#define STEPS_PER_READING 16
 #define CALL_BUDGET 64
 
 static size_t
@@ -194,15 +196,37 @@ run_local(struct ul_exec *exec)
 	return count;
 }
 
+/*
+ * Reading the cycle counter is a third of an empty poll. Steps in quick succession share a reading;
+ * the coarse clock, which moves every few milliseconds, tells when they are not.
+ */
+static UL_INLINE bool
+now_is_recent(struct ul_exec *exec)
+{
+	struct timespec coarse;
+	uint64_t jiffy;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+	jiffy = (uint64_t)coarse.tv_sec << 32 | (uint64_t)coarse.tv_nsec;
+	if (jiffy == exec->jiffy && exec->steps_on_now-- != 0)
+		return true;
+	exec->jiffy = jiffy;
+	exec->steps_on_now = STEPS_PER_READING - 1;
+	return false;
+}
+
 unsigned
 ul_exec_step(struct ul_exec *exec)
 {
 	const struct ul_env *env = &exec->engine->env;
 	unsigned work = 0;
 
-	exec->now = env->now(env->ctx);
-	if (UL_UNLIKELY(inbox_count(exec) != 0))
+	if (!env->real_time || !now_is_recent(exec))
+		exec->now = env->now(env->ctx);
+	if (UL_UNLIKELY(inbox_count(exec) != 0)) {
+		exec->now = env->now(env->ctx); /* a call may have ended a sleep */
 		work += run_inbox(exec);
+	}
 	if (exec->local.head != NULL)
 		work += run_local(exec);
 	if (UL_UNLIKELY(exec->backlog.head != NULL))

@@ -35,7 +35,9 @@ struct ul_exec {
 	atomic_bool asleep;
 
 	/* The owner's. */
-	uint64_t now UL_ALIGNED;      /* nanoseconds, as of this step */
+	uint64_t now UL_ALIGNED;      /* nanoseconds, as of this step or one of the last few */
+	uint64_t jiffy;               /* the coarse clock at that time */
+	uint32_t steps_on_now;        /* that may yet go without a new reading */
 	struct ul_call_queue local;   /* sent to itself */
 	struct ul_call_queue backlog; /* found a full inbox */
 	struct ul_log_limit log_limit;
