@@ -44,9 +44,9 @@ static inline void
 ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
-	/* On Zen, `rep movsb` is slow to fetch from L3, and slower still from another core. */
+	/* Up to Zen 3, `rep movsb` is slow to fetch from L3, and slower still from another core. */
 	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
-	    __builtin_cpu_supports("avx2")) {
+	    __builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512f")) {
 		ul_shm_copy_long(to, from, length);
 		return;
 	}

@@ -8,7 +8,6 @@
 
 #define VISIT_COST (UL_SHM_BUDGET / 64)
 #define SWEEP_POLLS 256
-#define PREFETCH_AHEAD (4 * UL_SHM_LINE)
 
 static void
 cq_free(struct ul_shm_cq *cq)
@@ -81,6 +80,7 @@ ul_shm_cq_destroy(struct ul_cq *base)
 void
 ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 {
+	ul_shm_open_gate(qp);
 	/* The first reason stands. */
 	if (atomic_load_explicit(&qp->mine->closed, memory_order_relaxed) == 0)
 		atomic_store(&qp->mine->closed, (uint64_t)ul_shm_position(&qp->rx) << 32 | reason);
@@ -131,16 +131,16 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 	struct ul_shm_cursor rx = qp->rx;
 	uint32_t length = ul_shm_send_length(header, rx.stamp);
 
+	/* A message after a silence is often answered: fetch that line while this one is handled.
+	 */
+	if (qp->idle_polls != 0)
+		ul_shm_claim_line(qp->tx.at);
 	while (UL_LIKELY(length <= UL_MSG_SIZE)) {
 		ul_shm_deliver(qp, &rx, header, length, wc++);
 		if (wc == end)
 			break;
 		header = ul_shm_peek(&rx);
 		length = ul_shm_send_length(header, rx.stamp);
-		/* Only behind a backlog: otherwise it takes lines that the peer is about to fill.
-		 */
-		if (length <= UL_MSG_SIZE)
-			__builtin_prefetch(rx.at + PREFETCH_AHEAD);
 	}
 	qp->rx = rx;
 	if (wc != end && (uint8_t)header == rx.stamp)

@@ -30,6 +30,11 @@ enum ul_shm_kind {
 	UL_SHM_WRITE_MAPPED, /* struct ul_shm_write; the bytes are in a lent file */
 };
 
+/* The upper bits of a SEND's kind byte count lines after it that are ready too. It is only a hint.
+ */
+#define UL_SHM_HINT_SHIFT 10
+#define UL_SHM_HINT_MAX 63U
+
 /*
  * A record's first word, stored last. It is ready when its stamp is that of the reader's lap.
  * @length counts the bytes after the header of a SEND; @value is its immediate, or a WRITE's rkey.

@@ -14,6 +14,21 @@
 #define UL_SHM_COOL_POLLS 1024U
 #define UL_SHM_PARK_POLLS (UL_SHM_COOL_POLLS + 64)
 
+/* Each side hears at once of a copy of this many bytes, and not with the rest of a batch. */
+#define UL_SHM_PROMPT_BYTES (16U * 1024)
+
+/* Prefetch for writing. */
+static inline void
+ul_shm_claim_line(const uint8_t *line)
+{
+#ifdef __x86_64__
+	/* The builtin prefetches for reading unless the whole build targets a newer CPU. */
+	__asm__("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 static inline _Atomic uint64_t *
 ul_shm_header_at(uint8_t *at)
 {
@@ -49,7 +64,7 @@ ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
 static inline uint32_t
 ul_shm_send_length(uint64_t header, uint32_t stamp)
 {
-	uint32_t word = (uint32_t)header ^ stamp;
+	uint32_t word = ((uint32_t)header ^ stamp) & ~(UL_SHM_HINT_MAX << UL_SHM_HINT_SHIFT);
 
 	return word >> 16 | word << 16;
 }
@@ -59,6 +74,11 @@ static UL_INLINE void
 ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, uint32_t length,
 	       struct ul_wc *wc)
 {
+	uint32_t hint = (uint32_t)header >> UL_SHM_HINT_SHIFT & UL_SHM_HINT_MAX;
+
+	/* Each header tells where the next is, so without this the lines would come one by one. */
+	for (uint32_t line = 1; UL_UNLIKELY(line <= hint); line++)
+		__builtin_prefetch(rx->at + line * UL_SHM_LINE);
 	*wc = (struct ul_wc){
 		.qp = &qp->base,
 		.data = rx->at + UL_SHM_HEADER,
@@ -103,6 +123,8 @@ ul_shm_publish_tail(struct ul_shm_qp *qp)
 
 /* tx.c */
 void ul_shm_tx_open(struct ul_shm_qp *qp);
+/* Let the peer see every record that has been posted. */
+void ul_shm_open_gate(struct ul_shm_qp *qp);
 /* The request about to be posted is bad. */
 void ul_shm_tx_refuse(struct ul_shm_qp *qp, int status);
 /* Move the send queue on, and report that or the QP's error in @wc. Returns the next free one. */

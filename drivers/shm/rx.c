@@ -3,9 +3,6 @@
 #include "shm/copy.h"
 #include "shm/path.h"
 
-/* After this many bytes the source hears of it at once, and not at the end of the poll. */
-#define PROMPT_BYTES (16U * 1024)
-
 /* A private copy of a struct ul_shm_write. */
 struct part {
 	uint64_t addr, rest;
@@ -182,7 +179,7 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 			break;
 		length = take_part(qp, header);
 		cq->budget -= (int32_t)length + UL_SHM_RECORD_COST;
-		if (length >= PROMPT_BYTES && !holding)
+		if (length >= UL_SHM_PROMPT_BYTES && !holding)
 			ul_shm_publish_tail(qp);
 	}
 	/* Release: whoever waits on these goes on to free what was copied to and from. */

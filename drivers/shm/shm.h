@@ -141,6 +141,9 @@ struct ul_shm_qp {
 	/* The core's, from qp_attach to qp_detach. The busiest come first. */
 	struct ul_shm_cursor tx;
 	uint8_t *tx_limit; /* a record that ends before this leaves a slot in the same lap */
+	uint8_t *gate;     /* a SEND whose header is withheld, or NULL */
+	uint64_t gate_header;
+	uint32_t until_gate; /* SENDs; the last of them becomes the next gate */
 	struct ul_shm_cursor rx;
 	struct ul_list poll_link;
 	struct ul_shm_side *mine, *theirs;

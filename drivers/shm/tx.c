@@ -2,6 +2,10 @@
 /*
  * The send queue. A SEND is complete once it is in the ring and the WRITEs before it are; a WRITE
  * once the peer's tail has passed its last record.
+ *
+ * A peer that reads right behind the writer takes away each line before it is full. So only the
+ * first SEND after a doorbell is seen at once. The second is a gate: its header is withheld, and
+ * hides the records after it, until the doorbell or the end of a burst.
  */
 #include "shm/path.h"
 
@@ -9,18 +13,9 @@
 #define SLOT_ROOM (UL_MSG_SIZE + 2 * UL_SHM_LINE)
 /* Up to here, a second copy costs less than fetching the source's lines after the record's. */
 #define INLINE_MAX 256U
-#define PREFETCH_AHEAD (4 * UL_SHM_LINE)
-
-static inline void
-prefetch_for_write(const uint8_t *line)
-{
-#ifdef __x86_64__
-	/* The builtin prefetches for reading unless the whole build targets a newer CPU. */
-	__asm__("prefetchw (%0)" : : "r"(line));
-#else
-	__builtin_prefetch(line, 1);
-#endif
-}
+#define PREFETCH_AHEAD (8 * UL_SHM_LINE)
+#define FIRST_GATE 2
+#define BURST 32
 
 static bool
 is_pushing(const struct ul_shm_qp *qp)
@@ -97,6 +92,7 @@ ul_shm_tx_open(struct ul_shm_qp *qp)
 {
 	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
 	qp->tx_limit = qp->tx.at; /* the first post works it out */
+	qp->until_gate = FIRST_GATE;
 }
 
 /* Whether old payload at @at would pass for a record of this lap. */
@@ -107,25 +103,54 @@ looks_ready(uint8_t *at, uint32_t stamp)
 	       (uint8_t)stamp;
 }
 
-/* Hand over the record at the cursor. The peer looks at the next header as soon as it has this. */
-static inline void
-publish(struct ul_shm_qp *qp, uint64_t header, uint32_t size)
+/* Step over the record at the cursor, and return it. The peer will look at the next header. */
+static inline uint8_t *
+close_record(struct ul_shm_qp *qp, uint32_t size)
 {
 	uint8_t *record = qp->tx.at;
 
 	ul_shm_advance(&qp->tx, size);
 	if (looks_ready(qp->tx.at, qp->tx.stamp))
 		atomic_store_explicit(ul_shm_header_at(qp->tx.at), 0, memory_order_relaxed);
+	return record;
+}
+
+static inline void
+publish(uint8_t *record, uint64_t header)
+{
 	atomic_store_explicit(ul_shm_header_at(record), header, memory_order_release);
+}
+
+void
+ul_shm_open_gate(struct ul_shm_qp *qp)
+{
+	uint64_t lines;
+
+	if (qp->gate == NULL)
+		return;
+	lines = (uint64_t)((qp->tx.at > qp->gate ? qp->tx.at : qp->tx.end) - qp->gate) /
+		UL_SHM_LINE;
+	publish(qp->gate, qp->gate_header | UL_MIN(lines - 1, UL_SHM_HINT_MAX)
+						    << UL_SHM_HINT_SHIFT);
+	qp->gate = NULL;
 }
 
 static UL_NOINLINE void
 send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
 {
 	uint32_t lap = qp->tx.lap, tail = qp->peer_tail;
+	uint32_t size = ul_shm_lines(UL_SHM_HEADER + ((uint32_t)header >> 16));
 
-	if (!is_failing(qp))
-		publish(qp, header, ul_shm_lines(UL_SHM_HEADER + ((uint32_t)header >> 16)));
+	if (is_failing(qp)) {
+		qp->until_gate = FIRST_GATE;
+	} else if (qp->until_gate != 0) {
+		publish(close_record(qp, size), header);
+	} else {
+		ul_shm_open_gate(qp);
+		qp->gate = close_record(qp, size);
+		qp->gate_header = header;
+		qp->until_gate = BURST;
+	}
 	update_slot(qp);
 	/*
 	 * A report in every lap keeps the completed count within reach of the posted one, and a
@@ -147,21 +172,25 @@ ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags)
 
 	assert(base->slot != NULL && length <= UL_MSG_SIZE);
 	base->posted++;
-	if (UL_UNLIKELY(next >= qp->tx_limit || (flags & UL_POST_SIGNAL) ||
+	if (UL_UNLIKELY(--qp->until_gate == 0 || next >= qp->tx_limit || (flags & UL_POST_SIGNAL) ||
 			looks_ready(next, stamp))) {
 		send_slow(qp, header, flags);
 		return;
 	}
-	atomic_store_explicit(ul_shm_header_at(record), header, memory_order_release);
+	publish(record, header);
 	qp->tx.at = next;
 	base->slot = next + UL_SHM_HEADER;
-	prefetch_for_write(next + PREFETCH_AHEAD);
+	ul_shm_claim_line(next + PREFETCH_AHEAD);
 }
 
 void
 ul_shm_doorbell(struct ul_qp *base)
 {
-	ul_shm_alert(ul_shm_qp(base), UL_SHM_ON_RECORD);
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+
+	ul_shm_open_gate(qp);
+	qp->until_gate = FIRST_GATE;
+	ul_shm_alert(qp, UL_SHM_ON_RECORD);
 }
 
 /* The slot stays, as the caller may have been promised it; what is posted there goes nowhere. */
@@ -236,6 +265,7 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	uint32_t length = UL_MIN(source->length, most);
 	uint32_t size = UL_SHM_LINE + (mapped ? 0 : ul_shm_lines(length));
 	enum ul_shm_kind kind = mapped ? UL_SHM_WRITE_MAPPED : UL_SHM_WRITE_INLINE;
+	uint64_t header;
 
 	if (!has_room(qp, size + UL_SHM_LINE))
 		return 0;
@@ -248,8 +278,11 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	atomic_store_explicit(&record->length, length, memory_order_relaxed);
 	atomic_store_explicit(&record->file, source->file, memory_order_relaxed);
 	atomic_store_explicit(&record->offset, source->offset, memory_order_relaxed);
-	publish(qp, ul_shm_header(qp->tx.stamp, kind, 0, qp->push.rkey), size);
-	prefetch_for_write(qp->tx.at + PREFETCH_AHEAD);
+	header = ul_shm_header(qp->tx.stamp, kind, 0, qp->push.rkey);
+	publish(close_record(qp, size), header);
+	if (length >= UL_SHM_PROMPT_BYTES || !mapped)
+		ul_shm_open_gate(qp);
+	ul_shm_claim_line(qp->tx.at + PREFETCH_AHEAD);
 	source->offset += length;
 	source->length -= length;
 	qp->push.addr += length;
@@ -366,6 +399,7 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 	uint32_t tail = qp->peer_tail;
 	uint32_t done;
 
+	ul_shm_open_gate(qp); /* before what is behind it counts as complete */
 	if (UL_UNLIKELY(qp->error != 0))
 		return wind_up(qp, wc);
 	/* Nothing more completes; the error follows what the peer left in the ring. */

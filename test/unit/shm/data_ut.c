@@ -50,6 +50,43 @@ old_payload_is_never_taken_for_a_message(void)
 }
 
 static void
+send_numbered(struct rig *rig, uint32_t first, uint32_t last)
+{
+	for (uint32_t i = first; i <= last; i++)
+		DRV->send(rig->a.qp, 8, i, UL_POST_IMM);
+}
+
+static void
+check_received(struct rig *rig, uint32_t count)
+{
+	while (node_poll(&rig->nb) != 0)
+		;
+	CHECK_EQ(rig->b.received, count);
+	CHECK_EQ(rig->b.last_imm, count);
+}
+
+static void
+messages_show_in_bursts_and_none_is_left_behind(void)
+{
+	struct rig rig;
+
+	rig_open(&rig);
+	send_numbered(&rig, 1, 33);
+	check_received(&rig, 1);
+	send_numbered(&rig, 34, 40);
+	check_received(&rig, 33);
+	DRV->doorbell(rig.a.qp);
+	check_received(&rig, 40);
+	/* What is reported as complete can be read, with or without a doorbell. */
+	send_numbered(&rig, 41, 44);
+	DRV->send(rig.a.qp, 8, 45, UL_POST_IMM | UL_POST_SIGNAL);
+	node_poll(&rig.na);
+	CHECK_EQ(rig.a.qp->completed, 45);
+	check_received(&rig, 45);
+	rig_close(&rig);
+}
+
+static void
 a_full_ring_keeps_held_messages(void)
 {
 	struct ul_wc wc[128];
@@ -62,6 +99,7 @@ a_full_ring_keeps_held_messages(void)
 		DRV->send(rig.a.qp, UL_MSG_SIZE, 0, 0);
 	}
 	CHECK(sent >= 60);
+	DRV->doorbell(rig.a.qp);
 	CHECK_EQ(DRV->cq_poll(rig.nb.cq, wc, UL_COUNT(wc)), sent);
 	node_poll(&rig.na);
 	CHECK(rig.a.qp->slot == NULL);
@@ -383,6 +421,7 @@ a_device_holds_200000_keys(void)
 static const struct test_case cases[] = {
 	TEST_CASE(a_48_byte_message_takes_one_line),
 	TEST_CASE(old_payload_is_never_taken_for_a_message),
+	TEST_CASE(messages_show_in_bursts_and_none_is_left_behind),
 	TEST_CASE(a_full_ring_keeps_held_messages),
 	TEST_CASE(mapped_and_bounced_pieces_land_in_order),
 	TEST_CASE(a_poll_copies_a_bounded_amount),
