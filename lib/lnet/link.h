@@ -124,6 +124,8 @@ struct ul_link {
 
 	/* True if it has left and its buffer is free; otherwise ul_tx_done() follows. */
 	bool (*send)(struct ul_port *port, struct ul_tx *tx);
+	/* Optional. Send a PUT with a plain buffer and no ACK, if it can leave at once. */
+	bool (*put_now)(struct ul_port *port, uint64_t nid, const struct ulnet_op *args);
 	/* Bring about ul_tx_done(), or ul_lnet_moved() if it is still due, within a second. */
 	void (*abort_tx)(struct ul_port *port, struct ul_tx *tx, int status);
 	void (*abort_rx)(struct ul_rx *rx, int status);

@@ -114,6 +114,8 @@ ul_lnet_poll(struct ulnet_core *core)
 		work += ul_portals_retry(core);
 	if (!ul_list_empty(&lnet->unsettled))
 		work += ul_md_settle(core);
+	if (ul_sent_count(&lnet->sent) != 0)
+		work += ul_sent_report(&lnet->sent, core);
 	return work;
 }
 
@@ -122,5 +124,6 @@ ul_lnet_has_work(const struct ulnet_core *core)
 {
 	const struct ul_lnet_core *lnet = core->lnet;
 
-	return lnet->retrying != 0 || lnet->nudged != 0 || !ul_list_empty(&lnet->unsettled);
+	return lnet->retrying != 0 || lnet->nudged != 0 || !ul_list_empty(&lnet->unsettled) ||
+	       ul_sent_count(&lnet->sent) != 0;
 }

@@ -65,6 +65,7 @@ ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry)
 
 	if (pattern == NULL)
 		return -ENOSPC;
+	lnet->favourites[entry->portal] = NULL;
 	pattern->entries++;
 	entry->matchable = true;
 	entry->rank = lnet->next_rank++ | (uint64_t)(entry->ignore == 0) << 63;
@@ -89,6 +90,7 @@ ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry)
 	if (!entry->matchable)
 		return;
 	entry->matchable = false;
+	lnet->favourites[entry->portal] = NULL;
 	pattern = pattern_of(portal, entry);
 	place = place_of(lnet, pattern, entry);
 	if (*place == entry && ul_list_empty(&entry->twins)) {

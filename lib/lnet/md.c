@@ -70,7 +70,7 @@ ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
 		return -EINVAL;
 	md = ul_md_find(core, handle);
 	if (md == NULL)
-		return -ENOENT;
+		return ul_sent_has(&core->lnet->sent, handle) ? 0 : -ENOENT;
 	ul_md_fail(md, -ECANCELED);
 	return 0;
 }
@@ -99,7 +99,7 @@ ul_lnet_is_idle(const struct ulnet_core *core)
 	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++)
 		if (pool_of(core, number) != NULL && ul_pool_in_use(pool_of(core, number)) != 0)
 			return false;
-	return true;
+	return ul_sent_count(&core->lnet->sent) == 0;
 }
 
 static UL_COLD void

@@ -8,6 +8,7 @@
 
 #include "lnet/lnet.h"
 #include "lnet/nid.h"
+#include "lnet/sent.h"
 #include "mem/pool.h"
 
 /*
@@ -94,6 +95,9 @@ struct ul_lnet_core {
 	uint32_t exposed;
 	uint64_t next_rank;
 	struct ul_pool_set *entries;
+	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
+	struct ul_entry *favourites[ULNET_PORTALS];
+	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* Portals on which another core has exposed a buffer. */
 	_Atomic uint64_t nudged UL_ALIGNED;
@@ -108,17 +112,23 @@ struct ul_lnet {
 
 void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);
 
+static UL_INLINE ulnet_handle_t
+ul_handle_make(struct ul_lnet_core *lnet, unsigned pool, uint32_t index)
+{
+	ulnet_handle_t handle = lnet->next_handle | (uint64_t)pool << UL_HANDLE_POOL_SHIFT | index;
+
+	lnet->next_handle += UINT64_C(2) << UL_HANDLE_SERIAL_SHIFT;
+	return handle;
+}
+
 /* Make a descriptor from pool number @pool live. A free one is on no list and has no failure. */
 static UL_INLINE void
 ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struct ulnet_buf *buf,
 	   ulnet_event_fn *fn, void *arg)
 {
-	struct ul_lnet_core *lnet = core->lnet;
-
 	if (UL_UNLIKELY(md->core == NULL))
 		ul_md_first_use(md, core);
-	md->handle = lnet->next_handle | (uint64_t)pool << UL_HANDLE_POOL_SHIFT | md->item.index;
-	lnet->next_handle += UINT64_C(2) << UL_HANDLE_SERIAL_SHIFT;
+	md->handle = ul_handle_make(core->lnet, pool, md->item.index);
 	md->fn = fn;
 	md->arg = arg;
 	md->buf = *buf;

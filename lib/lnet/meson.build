@@ -13,4 +13,5 @@ lib_sources += files(
   'peers.c',
   'ping.c',
   'rx.c',
+  'sent.c',
 )

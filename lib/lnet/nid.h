@@ -44,6 +44,20 @@ ul_nid_unpack(uint64_t nid)
 	};
 }
 
+/*
+ * The same, in place. A copy of a fresh structure loads across several stores, which has to wait
+ * for every store before them, including those to a peer's cache lines.
+ */
+static UL_INLINE void
+ul_nid_store(struct ulnet_nid *to, uint64_t nid)
+{
+	to->type = (uint16_t)(nid >> 48);
+	to->number = (uint16_t)(nid >> 32);
+	to->flags = 0;
+	to->addr[0] = (uint32_t)nid;
+	to->addr[1] = to->addr[2] = to->addr[3] = 0;
+}
+
 static inline bool
 ul_nid_is_any(const struct ulnet_nid *nid)
 {

@@ -123,7 +123,7 @@ static UL_INLINE int
 start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
       ulnet_handle_t *handle)
 {
-	bool put = event == ULNET_EVENT_PUT_DONE;
+	bool put = event == ULNET_EVENT_PUT_DONE, sending;
 	struct ul_lnet_core *lnet = core->lnet;
 	uint64_t nid = ul_nid_pack(&args->peer);
 	struct ul_port *port = lnet->recent_port;
@@ -152,8 +152,10 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 	if (handle != NULL)
 		*handle = op->md.handle;
 
-	op->md.sending = !port->link->send(port, &op->tx);
-	if (op->md.sending || op->md.expecting)
+	/* Not read back: one load of both flags would wait for the message's stores to drain. */
+	sending = !port->link->send(port, &op->tx);
+	op->md.sending = sending;
+	if (sending || !put || (args->flags & ULNET_PUT_ACK))
 		ul_timer_start(&core->exec.timers, &op->md.deadline,
 			       args->timeout_ms != 0 ? args->timeout_ms
 						     : port->net->tunables.transaction_timeout);
@@ -182,12 +184,57 @@ start_slowly(struct ulnet_core *core, const struct ulnet_op *given, enum ulnet_e
 	return rc != 0 ? rc : start(core, &args, event, handle);
 }
 
+static UL_NOINLINE int
+start_put(struct ulnet_core *core, const struct ulnet_op *args, ulnet_handle_t *handle)
+{
+	return start(core, args, ULNET_EVENT_PUT_DONE, handle);
+}
+
+/* A valid, small PUT without ACK, to where the last operation went. */
+static UL_INLINE bool
+may_go_at_once(const struct ulnet_core *core, const struct ulnet_op *args)
+{
+	const struct ulnet_buf *buf = &args->buf;
+
+	return buf->length <= ULNET_MAX_LENT && ul_buf_is_plain(buf) &&
+	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
+	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
+	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
+	       takes_recent_port(core->lnet, args) &&
+	       ul_sent_count(&core->lnet->sent) < UL_SENT_SLOTS;
+}
+
 int
 ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
 {
+	struct ul_lnet_core *lnet;
+	struct ul_sent_put *put;
+	struct ul_port *port;
+	uint32_t slot;
+	uint64_t nid;
+
 	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
-	return start(core, op, ULNET_EVENT_PUT_DONE, handle);
+	lnet = core->lnet;
+	port = lnet->recent_port;
+	nid = ul_nid_pack(&op->peer);
+	if (!may_go_at_once(core, op) || port->link->put_now == NULL ||
+	    !port->link->put_now(port, nid, op))
+		return start_put(core, op, handle);
+	slot = lnet->sent.last++ % UL_SENT_SLOTS;
+	put = &lnet->sent.slots[slot];
+	put->fn = op->fn;
+	put->arg = op->arg;
+	put->match_bits = op->match_bits;
+	put->header_data = op->header_data;
+	put->portal = op->portal;
+	put->offset = op->offset;
+	put->handle = ul_handle_make(lnet, 0, slot);
+	put->nid = nid;
+	put->length = op->buf.length;
+	if (handle != NULL)
+		*handle = put->handle;
+	return 0;
 }
 
 int

@@ -114,6 +114,22 @@ report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 	entry->md.fn(&event, entry->md.arg);
 }
 
+/* A PUT leaves it as it was, and needs only its bounds checked. */
+static bool
+is_steady(const struct ul_entry *entry)
+{
+	return (entry->flags & (ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND)) &&
+	       (entry->threshold | entry->max_size) == 0 && ul_buf_is_plain(&entry->md.buf);
+}
+
+/* With one pattern, and no twin that picks its peers otherwise, its key alone decides. */
+static bool
+has_no_rival(const struct ul_lnet_core *lnet, const struct ul_entry *entry)
+{
+	return lnet->portals[entry->portal].pattern_count == 1 && entry->pid == 0 &&
+	       ul_list_empty(&entry->twins);
+}
+
 static UL_INLINE enum ul_verdict
 examine_put(struct ulnet_core *core, struct ul_rx *rx)
 {
@@ -122,6 +138,8 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (UL_UNLIKELY(entry == NULL))
 		return UL_RX_LATER;
+	if (is_steady(entry) && has_no_rival(core->lnet, entry))
+		core->lnet->favourites[entry->portal] = entry;
 	if (!claim(core, entry, rx, rx->hdr.length))
 		return drop(core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
@@ -236,26 +254,64 @@ ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx)
 	return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx) : examine_answer(core, rx);
 }
 
+static UL_NOINLINE enum ul_verdict
+examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
+{
+	rx->matched = false;
+	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
+		return drop(core, rx);
+	/* PUTs that have been waiting go first. */
+	if (UL_UNLIKELY(core->lnet->retrying >> rx->hdr.portal & 1) && rx->hdr.type == UL_HDR_PUT)
+		return UL_RX_LATER;
+	return ul_rx_examine(core, rx);
+}
+
+/* The portal's favourite, if this is a whole PUT that it matches. */
+static UL_INLINE const struct ul_entry *
+favourite_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
+{
+	const struct ul_entry *entry;
+
+	if (rx->hdr.type != UL_HDR_PUT || rx->hdr.portal >= ULNET_PORTALS || rx->payload == NULL ||
+	    lnet->retrying != 0)
+		return NULL;
+	entry = lnet->favourites[rx->hdr.portal];
+	if (entry == NULL || (rx->hdr.match_bits & ~entry->ignore) != entry->bits ||
+	    (entry->nid != 0 && entry->nid != rx->from))
+		return NULL;
+	return entry;
+}
+
 enum ul_verdict
 ul_lnet_receive(struct ul_rx *rx)
 {
 	struct ul_port *port = rx->port;
-	struct ulnet_core *core = port->core;
+	const struct ul_hdr *hdr = &rx->hdr;
+	const struct ul_entry *entry = favourite_for(port->core->lnet, rx);
+	uint32_t length = hdr->length;
+	struct ulnet_event event;
+	bool lend;
 
 	ul_count(&port->counters.recv_count, 1);
-	ul_count(&port->counters.recv_length, rx->hdr.length);
-	rx->matched = false;
+	ul_count(&port->counters.recv_length, length);
 	rx->ack = false;
 	rx->status = 0;
-	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
-		return drop(core, rx);
-	if (rx->hdr.type != UL_HDR_PUT)
-		return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx)
-						  : examine_answer(core, rx);
-	/* PUTs that have been waiting go first. */
-	if (UL_UNLIKELY(core->lnet->retrying >> rx->hdr.portal & 1))
-		return UL_RX_LATER;
-	return examine_put(core, rx);
+	if (entry == NULL || UL_UNLIKELY((uint64_t)hdr->offset + length > entry->length))
+		return examine_arrival(port->core, rx);
+	lend = entry->flags & ULNET_EXPOSE_LEND;
+	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, rx->from);
+	event.length = rx->length = length;
+	rx->matched = true;
+	rx->ack = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
+	if (lend) {
+		event.offset = 0;
+		event.data = rx->payload;
+	} else if (length != 0) {
+		ul_copy((char *)entry->md.buf.addr + entry->md.buf.offset + hdr->offset,
+			rx->payload, length);
+	}
+	entry->md.fn(&event, entry->md.arg);
+	return UL_RX_DONE;
 }
 
 static void

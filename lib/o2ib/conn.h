@@ -222,6 +222,7 @@ struct o2ib_device {
 	struct ul_list cqs;
 	uint32_t users; /* its connections, and the net */
 	uint32_t max_depth;
+	uint32_t deep; /* the depth between ulnet nodes that have not set one */
 	bool retired;
 	struct ul_call call;
 	int status;
@@ -326,6 +327,7 @@ void o2ib_dial_answered(struct ul_call *call);
 
 /* send.c: credits, and the order in which things leave. */
 bool o2ib_send(struct ul_port *base, struct ul_tx *tx);
+bool o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args);
 bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
 unsigned o2ib_flush(struct ul_port *base);
 

@@ -106,6 +106,7 @@ const struct ul_link ul_o2ib_link = {
 	.disarm = o2ib_disarm,
 	.close_port = o2ib_close_port,
 	.send = o2ib_send,
+	.put_now = o2ib_put_now,
 	.abort_tx = abort_tx,
 	.abort_rx = abort_rx,
 	.park = o2ib_park,

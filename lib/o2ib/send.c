@@ -27,26 +27,61 @@ enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
 }
 
 static UL_INLINE bool
+can_go_direct(const struct o2ib_conn *conn, uint32_t length)
+{
+	return length < conn->direct_below && conn->credits != 0 && conn->qp->slot != NULL;
+}
+
+static UL_INLINE void
+go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf)
+{
+	uint32_t length = hdr->length;
+	uint8_t *at;
+
+	o2ib_post_spend(conn, hdr);
+	o2ib_touch(conn);
+	at = o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
+	if (length != 0)
+		ul_copy(at, (const char *)buf->addr + buf->offset, length);
+	o2ib_post_slot(conn, at + length, 0);
+}
+
+static UL_INLINE bool
 send_on(struct o2ib_conn *conn, struct ul_tx *tx)
 {
 	const struct ul_hdr *hdr = &tx->hdr;
-	const struct ulnet_buf *buf = tx->buf;
-	uint32_t length = hdr->length;
-	uint8_t *at = conn->qp->slot;
 
-	if (UL_UNLIKELY((length | hdr->wanted) >= conn->direct_below || conn->credits == 0 ||
-			at == NULL || !ul_buf_is_plain(buf))) {
+	if (UL_UNLIKELY(!can_go_direct(conn, hdr->length | hdr->wanted) ||
+			!ul_buf_is_plain(tx->buf))) {
 		enqueue(conn, tx);
 		return false;
 	}
-	at = o2ib_post_begin(conn, at, O2IB_IMMEDIATE, hdr);
-	if (length != 0)
-		ul_copy(at, (const char *)buf->addr + buf->offset, length);
-	o2ib_post_spend(conn, hdr);
+	go_direct(conn, hdr, tx->buf);
 	if (hdr->handle != UL_NO_HANDLE)
 		ul_list_append(&conn->awaiting, &tx->link);
-	o2ib_touch(conn);
-	o2ib_post_slot(conn, at + length, 0);
+	return true;
+}
+
+bool
+o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args)
+{
+	struct o2ib_conn *conn = o2ib_port_of(base)->recent;
+
+	if (UL_UNLIKELY(conn == NULL || conn->format.peer != nid || !conn->format.compact ||
+			!can_go_direct(conn, args->buf.length)))
+		return false;
+	go_direct(conn,
+		  &(const struct ul_hdr){
+			  .stamp = UL_NO_HANDLE,
+			  .handle = UL_NO_HANDLE,
+			  .match_bits = args->match_bits,
+			  .header_data = args->header_data,
+			  .offset = args->offset,
+			  .length = args->buf.length,
+			  .portal = args->portal,
+			  .type = UL_HDR_PUT,
+		  },
+		  &args->buf);
 	return true;
 }
 

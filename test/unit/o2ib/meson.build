@@ -11,6 +11,7 @@ o2ib_groups = [
   'layout',
   'lazy',
   'peers',
+  'shortcut',
   'timers',
   'transfer',
 ]

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Small PUTs that leave without a descriptor, or arrive without a search, act like any other. */
+#include "lnet/md.h"
+#include "rig.h"
+
+static struct sim_node *a, *b;
+static struct loan *sink;
+
+/* Connected, with one PUT received. */
+static void
+begin(void)
+{
+	rig_begin(1);
+	a = add_node(forms[0]);
+	b = add_node(forms[0]);
+	sink = EXPOSE(b, .bits = 5, .length = 64, .flags = OPEN);
+	CHECK_EQ(outcome(PUT(a, b, .bits = 5, .length = 8, .flags = ULNET_PUT_ACK)), 0);
+	CHECK(b->cores[0]->lnet->favourites[1] != NULL);
+}
+
+static uint32_t
+unreported(void)
+{
+	return ul_sent_count(&a->cores[0]->lnet->sent);
+}
+
+static void
+both_events_describe_the_put(void)
+{
+	struct loan *put;
+
+	begin();
+	put = PUT(a, b, .bits = 5, .length = 24, .offset = 40, .header_data = 77);
+	CHECK_EQ(unreported(), 1);
+	CHECK(outcome(put) == 0 && put->length == 24);
+	AWAIT(sink->events == 2, 10);
+	CHECK(sink->latest.length == 24 && sink->latest.requested == 24);
+	CHECK(sink->latest.offset == 40 && sink->latest.header_data == 77);
+	CHECK(sink->latest.handle == sink->handle && sink->latest.data == NULL);
+	CHECK(memcmp(contents(sink) + 40, put->original, 24) == 0);
+	rig_end();
+}
+
+static void
+a_cancel_finds_it_until_its_event(void)
+{
+	struct loan *first, *second;
+
+	begin();
+	first = PUT(a, b, .bits = 5, .length = 8);
+	CHECK_EQ(unreported(), 1);
+	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), 0);
+	CHECK_EQ(outcome(first), 0);
+	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), -ENOENT);
+	second = PUT(a, b, .bits = 5, .length = 8);
+	CHECK(unreported() == 1 && second->handle != first->handle);
+	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), -ENOENT);
+	rig_end();
+}
+
+static void
+a_stop_reports_those_that_left(void)
+{
+	struct loan *put;
+
+	begin();
+	put = PUT(a, b, .bits = 5, .length = 8);
+	CHECK(unreported() == 1 && !ul_lnet_is_idle(a->cores[0]) && ul_lnet_has_work(a->cores[0]));
+	sim_core_stop(a, 0);
+	CHECK(put->ended && put->status == 0);
+	rig_end();
+}
+
+static void
+the_favourite_keeps_its_key_and_bounds(void)
+{
+	begin();
+	PUT(a, b, .bits = 6, .length = 8);
+	PUT(a, b, .bits = 5, .length = 8, .offset = 57);
+	PUT(a, b, .bits = 5, .length = 8, .offset = UINT32_MAX - 3);
+	PUT(a, b, .bits = 5, .length = 65);
+	AWAIT(sim_counter(b, "drop_count") == 4, 10);
+	CHECK_EQ(sink->events, 1);
+	cancel(sink);
+	CHECK_EQ(outcome(sink), -ECANCELED);
+	PUT(a, b, .bits = 5, .length = 8);
+	AWAIT(sim_counter(b, "drop_count") == 5, 10);
+	rig_end();
+}
+
+static void
+count_put(const struct ulnet_event *event, void *arg)
+{
+	*(unsigned *)arg += event->type == ULNET_EVENT_PUT;
+}
+
+/* A buffer that ignores bits ranks before one that does not. */
+static void
+a_new_rival_unseats_the_favourite(void)
+{
+	static unsigned taken;
+	struct ulnet_exposure rival = {
+		.size = sizeof(rival),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
+		.portal = 1,
+		.ignore_bits = 7,
+		.fn = count_put,
+		.arg = &taken,
+	};
+
+	begin();
+	CHECK_EQ(ulnet_expose(b->cores[0], &rival, NULL), 0);
+	PUT(a, b, .bits = 5, .length = 8);
+	PUT(a, b, .bits = 5, .length = 8);
+	AWAIT(taken == 2, 10);
+	CHECK_EQ(sink->events, 1);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(both_events_describe_the_put),
+	TEST_CASE(a_cancel_finds_it_until_its_event),
+	TEST_CASE(a_stop_reports_those_that_left),
+	TEST_CASE(the_favourite_keeps_its_key_and_bounds),
+	TEST_CASE(a_new_rival_unseats_the_favourite),
+};
+
+GROUP(shortcut, cases);
