@@ -42,6 +42,7 @@ struct ul_dev_caps {
 	uint32_t max_indirect; /* pieces under an indirect key; 0 if it has none */
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* and it enforces their bounds */
+	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
 	bool has_ports;        /* events give a real source port */
 };
 

@@ -27,6 +27,7 @@ static const struct ul_dev_caps caps = {
 	.max_indirect = UL_SHM_MAX_INDIRECT,
 	.windows = true,
 	.window_bounds = true,
+	.receive_ring = true,
 };
 
 uint64_t

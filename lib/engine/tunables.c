@@ -41,12 +41,12 @@ static const struct tunable table[] = {
 	{FIELD(service), NUMBER, 1, 65535, 987,
 	 "Port to listen on and to dial. On tcp the default is 988.", NULL},
 	{FIELD(peer_credits), NUMBER, 4, 255, 0,
-	 "Queue depth of a connection. With 0 a kernel is offered 8, ulnet gets 128, and any peer "
-	 "may ask for up to 128. No effect on tcp.",
+	 "Queue depth of a connection. With 0 a kernel is offered 8, ulnet gets 128 (255 on "
+	 "shm), and any peer may ask for as much. No effect on tcp.",
 	 NULL},
 	{FIELD(peer_credits_hiw), NUMBER, 1, 254, 0,
 	 "Credits owed at which a NOOP returns them, scaled to the agreed depth and at least half "
-	 "of it.",
+	 "of it. On shm at most 64.",
 	 NULL},
 	{FIELD(credits), NUMBER, 1, 1048576, 256,
 	 "Rendezvous that this node has under way on the net, divided among the cores. A "

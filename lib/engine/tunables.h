@@ -8,6 +8,7 @@
 /* Queue depths when peer_credits is not set. */
 #define UL_KERNEL_DEPTH 8
 #define UL_ULNET_DEPTH 128
+#define UL_RING_DEPTH 255 /* between ulnet nodes, on a device with a receive ring */
 
 enum ul_registration {
 	UL_REG_AUTO, /* replaced when the net first opens its device */

@@ -118,8 +118,9 @@ answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 	};
 	int rc;
 
-	ack.tail_depth = ack.features & O2IB_FEATURE_DEEP ? (uint16_t)UL_MIN(limit, UL_ULNET_DEPTH)
-							  : ack.depth;
+	ack.tail_depth = ack.features & O2IB_FEATURE_DEEP
+				 ? (uint16_t)UL_MIN(limit, conn->device->deep)
+				 : ack.depth;
 	conn->format.peer_incarnation = request->head.src_incarnation;
 	conn->features = ack.features;
 	conn->depth = ack.tail_depth;

@@ -46,6 +46,7 @@ open_device(struct o2ib_net *o2ib, bool toward)
 	device->net = net;
 	ul_list_init(&device->cqs);
 	/* Each credit can stand for a transfer of several requests, and for two receives. */
+	device->deep = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
 	device->max_depth = UL_MIN(device->dev->caps.max_wr, device->dev->caps.max_cqe / 2) / 4;
 	if (device->max_depth == 0)
 		rc = UL_FAIL(-ENOTSUP, "the queues of %s are too small", device->dev->name);

@@ -121,7 +121,7 @@ start_dial(struct o2ib_port *port, struct ul_peer *peer, struct o2ib_dial *dial)
 	conn->offered_depth =
 		(uint16_t)(net->tunables.peer_credits != 0 ? depth
 							   : UL_MIN(depth, UL_KERNEL_DEPTH));
-	if (net->tunables.peer_credits != 0 || depth < UL_ULNET_DEPTH)
+	if (net->tunables.peer_credits != 0 || depth < conn->device->deep)
 		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&conn->retry, retry_now);
 	ul_timer_init(&conn->limit, took_too_long);
@@ -157,7 +157,7 @@ o2ib_dial_requested(struct ul_call *call)
 static uint32_t
 deepest(const struct o2ib_conn *conn)
 {
-	return conn->features & O2IB_FEATURE_DEEP ? UL_ULNET_DEPTH : conn->offered_depth;
+	return conn->features & O2IB_FEATURE_DEEP ? conn->device->deep : conn->offered_depth;
 }
 
 static void

@@ -5,6 +5,9 @@
 /* Beyond the kernel's two for NOOPs: notes take them too. */
 #define SPARE_RECEIVES 8
 
+/* Where NOOPs take no receive, early ones keep a streaming sender from ever running dry. */
+#define RING_MARK 64U
+
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
 {
@@ -16,7 +19,7 @@ o2ib_depth_limit(const struct o2ib_net *o2ib)
 {
 	uint32_t wanted = o2ib->net->tunables.peer_credits;
 
-	return UL_MIN(wanted != 0 ? wanted : UL_ULNET_DEPTH, o2ib->device->max_depth);
+	return UL_MIN(wanted != 0 ? wanted : o2ib->device->deep, o2ib->device->max_depth);
 }
 
 uint16_t
@@ -120,6 +123,8 @@ size_up(struct o2ib_conn *conn)
 	uint32_t scale = tunables->peer_credits != 0 ? tunables->peer_credits : UL_KERNEL_DEPTH;
 
 	conn->mark = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
+	if (caps->receive_ring)
+		conn->mark = UL_MIN(conn->mark, RING_MARK);
 	conn->deferred_hold = tunables->lazy_limit + depth;
 	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
 	/* What the credits outstanding can add, our own requests, and one to decode into. */
