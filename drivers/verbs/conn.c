@@ -15,7 +15,7 @@
 static struct ul_rdma_conn *
 conn_create(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state state)
 {
-	size_t size = UL_ROUND_UP(dev->conn_size, UL_CACHE_LINE);
+	size_t size = UL_ROUND_UP(dev->kind->conn_size, UL_CACHE_LINE);
 	struct ul_rdma_conn *conn = aligned_alloc(UL_CACHE_LINE, size);
 	uint8_t timeout = dev->config.ack_timeout;
 
@@ -114,6 +114,12 @@ start_qp(struct ul_rdma_conn *conn)
 }
 
 int
+ul_rdma_qp_init(struct ul_rdma_conn *conn)
+{
+	return move_qp(conn, IBV_QPS_INIT);
+}
+
+int
 ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap)
 {
 	struct ibv_qp_init_attr attr = {
@@ -136,7 +142,7 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 						  (uint64_t)cap->max_send_wr * 64);
 	}
 	*cap = attr.cap;
-	return move_qp(conn, IBV_QPS_INIT);
+	return ul_rdma_qp_init(conn);
 }
 
 void
@@ -339,4 +345,31 @@ ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm, struct ul_
 	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return requested(dev, id, event);
 	return advance(id->context, type, status, event);
+}
+
+int
+ul_rdma_status(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_REM_ACCESS_ERR:
+	case IBV_WC_LOC_ACCESS_ERR:
+	case IBV_WC_LOC_PROT_ERR:
+	case IBV_WC_MW_BIND_ERR:
+		return -EACCES;
+	case IBV_WC_RETRY_EXC_ERR:
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+	case IBV_WC_RESP_TIMEOUT_ERR:
+		return -ETIMEDOUT;
+	case IBV_WC_WR_FLUSH_ERR:
+	case IBV_WC_REM_OP_ERR:
+	case IBV_WC_REM_ABORT_ERR:
+		return -ECONNRESET;
+	case IBV_WC_SUCCESS: /* of a kind that no peer may cause */
+	case IBV_WC_LOC_LEN_ERR:
+	case IBV_WC_REM_INV_REQ_ERR:
+	case IBV_WC_BAD_RESP_ERR:
+		return -EPROTO;
+	default:
+		return -EIO;
+	}
 }

@@ -88,6 +88,9 @@ open_context(struct ul_rdma_dev *dev)
 	int rc;
 
 	snprintf(dev->base.name, sizeof(dev->base.name), "%s", ibv_get_device_name(device));
+	if (dev->kind->serves != NULL && !dev->kind->serves(device))
+		return UL_FAIL(-ENOTSUP, "the %s driver cannot run %s: set driver=auto",
+			       dev->base.ops->name, dev->base.name);
 	dev->base.numa_node = numa_node_of(device);
 	dev->context = ibv_open_device(device);
 	if (dev->context != NULL)
@@ -108,18 +111,18 @@ open_context(struct ul_rdma_dev *dev)
 }
 
 int
-ul_rdma_open(const struct ul_dev_config *config, const struct ul_driver *ops, size_t conn_size,
+ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind,
 	     struct ul_dev **out)
 {
-	struct ul_rdma_dev *dev = malloc(sizeof(*dev));
+	struct ul_rdma_dev *dev = calloc(1, kind->dev_size);
 	int rc;
 
 	if (dev == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory while opening an RDMA device");
 	*dev = (struct ul_rdma_dev){
-		.base = {.ops = ops, .fd = -1},
+		.base = {.ops = kind->ops, .fd = -1},
 		.config = *config,
-		.conn_size = conn_size,
+		.kind = kind,
 		.claim_fd = -1,
 		.netlink_fd = -1,
 		.resume_fd = -1,

@@ -5,7 +5,12 @@
 static int
 verbs_open(const struct ul_dev_config *config, struct ul_dev **dev)
 {
-	int rc = ul_rdma_open(config, &ul_verbs_driver, sizeof(struct ul_verbs_qp), dev);
+	static const struct ul_rdma_kind kind = {
+		.ops = &ul_verbs_driver,
+		.dev_size = sizeof(struct ul_rdma_dev),
+		.conn_size = sizeof(struct ul_verbs_qp),
+	};
+	int rc = ul_rdma_open(config, &kind, dev);
 
 	if (rc == 0)
 		(*dev)->caps.slot_size = UL_VERBS_SLOT_SIZE;

@@ -67,7 +67,8 @@ ul_rdma_events_close(struct ul_rdma_dev *dev)
 }
 
 int
-ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries)
+ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries,
+		ul_rdma_cq_maker *make)
 {
 	int rc;
 
@@ -78,7 +79,7 @@ ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries
 	if (cq->base.fd >= 0 && cq->alarm_fd >= 0)
 		cq->channel = ibv_create_comp_channel(dev->context);
 	if (cq->channel != NULL)
-		cq->cq = ibv_create_cq(dev->context, (int)entries, cq, cq->channel, 0);
+		cq->cq = make(cq, entries);
 	if (cq->channel == NULL || cq->cq == NULL) {
 		rc = ul_rdma_pin_failed(dev, "a completion queue", (uint64_t)entries * 64);
 		goto fini;
@@ -113,8 +114,10 @@ ul_rdma_cq_disarm(struct ul_cq *base)
 	eventfd_t alarms;
 	void *context;
 
-	while (ibv_get_cq_event(cq->channel, &signalled, &context) == 0)
+	while (ibv_get_cq_event(cq->channel, &signalled, &context) == 0) {
 		ibv_ack_cq_events(signalled, 1);
+		cq->events++;
+	}
 	if (atomic_load(&cq->broken))
 		eventfd_read(cq->alarm_fd, &alarms);
 }

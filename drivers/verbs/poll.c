@@ -36,33 +36,6 @@ ul_verbs_qp_detach(struct ul_qp *base)
 	ul_list_remove(&qp->failed_link);
 }
 
-static UL_COLD int
-errno_of(const struct ibv_wc *cqe)
-{
-	switch (cqe->status) {
-	case IBV_WC_REM_ACCESS_ERR:
-	case IBV_WC_LOC_ACCESS_ERR:
-	case IBV_WC_LOC_PROT_ERR:
-	case IBV_WC_MW_BIND_ERR:
-		return -EACCES;
-	case IBV_WC_RETRY_EXC_ERR:
-	case IBV_WC_RNR_RETRY_EXC_ERR:
-	case IBV_WC_RESP_TIMEOUT_ERR:
-		return -ETIMEDOUT;
-	case IBV_WC_WR_FLUSH_ERR:
-	case IBV_WC_REM_OP_ERR:
-	case IBV_WC_REM_ABORT_ERR:
-		return -ECONNRESET;
-	case IBV_WC_SUCCESS: /* of a kind that no peer may cause */
-	case IBV_WC_LOC_LEN_ERR:
-	case IBV_WC_REM_INV_REQ_ERR:
-	case IBV_WC_BAD_RESP_ERR:
-		return -EPROTO;
-	default:
-		return -EIO;
-	}
-}
-
 static UL_INLINE void
 lend_buffer(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 {
@@ -103,7 +76,7 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 	if (UL_UNLIKELY(qp->error != 0))
 		return count;
 	if (UL_UNLIKELY(cqe->status != IBV_WC_SUCCESS || (is_recv && !is_plain_receive(cqe)))) {
-		qp->error = errno_of(cqe);
+		qp->error = ul_rdma_status(cqe->status);
 		wc[count] = (struct ul_wc){.qp = base, .status = qp->error, .type = UL_WC_ERROR};
 		return count + 1;
 	}

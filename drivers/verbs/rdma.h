@@ -16,10 +16,17 @@
 
 #define UL_RDMA_MAX_WR 32768U
 
+/* What sets one driver's devices apart. Its objects start with those below, and are zeroed. */
+struct ul_rdma_kind {
+	const struct ul_driver *ops;
+	size_t dev_size, conn_size;
+	bool (*serves)(struct ibv_device *device); /* NULL if it takes any */
+};
+
 struct ul_rdma_dev {
 	struct ul_dev base; /* its fd is an epoll set of everything that has events */
 	struct ul_dev_config config;
-	size_t conn_size; /* of the driver's object, which starts with a struct ul_rdma_conn */
+	const struct ul_rdma_kind *kind;
 
 	/* Our own: librdmacm's is shared by the whole process, and so are its asynchronous events.
 	 */
@@ -43,6 +50,7 @@ struct ul_rdma_cq {
 	atomic_bool broken; /* set by the control lane, which then writes to alarm_fd */
 	int alarm_fd;
 	struct ibv_comp_channel *channel;
+	uint32_t events; /* the core's: read from the channel so far */
 	struct ul_list link;
 };
 
@@ -100,8 +108,8 @@ int ul_rdma_locate(struct ul_rdma_dev *dev);
 int ul_rdma_listen(struct ul_dev *base);
 void ul_rdma_unlisten(struct ul_dev *base);
 
-/* device.c. The driver adds slot_size and max_indirect to the capabilities. */
-int ul_rdma_open(const struct ul_dev_config *config, const struct ul_driver *ops, size_t conn_size,
+/* device.c. The driver adds slot_size and its keys to the capabilities. */
+int ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind,
 		 struct ul_dev **out);
 void ul_rdma_close(struct ul_dev *base);
 enum ul_dev_state ul_rdma_dev_state(struct ul_dev *base);
@@ -111,7 +119,10 @@ bool ul_rdma_port_is_up(const struct ul_rdma_dev *dev);
 int ul_rdma_events_open(struct ul_rdma_dev *dev);
 void ul_rdma_events_close(struct ul_rdma_dev *dev);
 bool ul_rdma_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
-int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries);
+/* Makes the device's queue on cq->channel, with @cq as its context; or sets errno. */
+typedef struct ibv_cq *ul_rdma_cq_maker(struct ul_rdma_cq *cq, uint32_t entries);
+int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries,
+		    ul_rdma_cq_maker *make);
 void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
 void ul_rdma_cq_disarm(struct ul_cq *base);
 
@@ -119,6 +130,8 @@ void ul_rdma_cq_disarm(struct ul_cq *base);
 int ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp);
 /* Leaves the QP ready for receives. @cap asks for inline room, and says what was granted. */
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
+/* The same for a conn->qp that the driver has made itself. */
+int ul_rdma_qp_init(struct ul_rdma_conn *conn);
 /* Windows and QP, if there are any. Afterwards the device is done with the queues' memory. */
 void ul_rdma_qp_destroy(struct ul_rdma_conn *conn);
 int ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length);
@@ -129,6 +142,8 @@ void ul_rdma_conn_free(struct ul_rdma_conn *conn);
 /* Take an event of a connection, old or new, and acknowledge it; true if @event was filled. */
 bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 			struct ul_cm_event *event);
+/* What a failed completion means to the seam. Thread: any. */
+int ul_rdma_status(enum ibv_wc_status status);
 
 /* memory.c */
 /* Zeroed pages, on @numa_node unless that is -1 or full; NULL on failure. munmap() frees them. */

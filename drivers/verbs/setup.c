@@ -9,6 +9,12 @@
 #define INLINE_ROOM 220 /* with its headers, four of a ConnectX's 64-byte blocks */
 #define MAX_UNSIGNALLED 64U
 
+static struct ibv_cq *
+make_cq(struct ul_rdma_cq *cq, uint32_t entries)
+{
+	return ibv_create_cq(cq->channel->context, (int)entries, cq, cq->channel, 0);
+}
+
 int
 ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
 {
@@ -29,7 +35,7 @@ ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct u
 	cq->seats = (struct ul_verbs_seat *)(cq + 1);
 	cq->held = (struct ibv_wc *)(cq->seats + seats);
 	ul_list_init(&cq->failed);
-	rc = ul_rdma_cq_init(UL_RDMA_DEV(dev), &cq->rdma, entries);
+	rc = ul_rdma_cq_init(UL_RDMA_DEV(dev), &cq->rdma, entries, make_cq);
 	if (rc != 0) {
 		munmap(cq, size);
 		return rc;
