@@ -40,6 +40,7 @@ struct ul_dev_caps {
 	uint32_t max_sge;      /* of one WRITE, at most UL_MAX_SGE */
 	uint32_t slot_size;    /* UL_SLOT_MIN to UL_MSG_SIZE */
 	uint32_t max_indirect; /* pieces under an indirect key; 0 if it has none */
+	bool integrity;        /* indirect keys can add and check T10 tuples */
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* and it enforces their bounds */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
@@ -63,7 +64,7 @@ struct ul_cq {
 
 struct ul_qp {
 	/*
-	 * Where to build the next SEND, with room for caps.slot_size bytes and aligned to 8. NULL
+	 * Where to build the next SEND, with room for caps.slot_size bytes and aligned to 4. NULL
 	 * while the send queue is full, and then a UL_WC_SENT follows when it no longer is.
 	 * Non-NULL promises room for one write or invalidate, or for one send with a bind before
 	 * it. Every post may move it. A peer may be able to change it, so never read it back.
@@ -106,6 +107,18 @@ struct ul_sge {
 	uint64_t addr;
 	uint32_t length; /* never 0 */
 	uint32_t lkey;
+};
+
+/* T10 protection for an indirect key, whose addresses and lengths then count wire bytes. */
+struct ul_protection {
+	uint32_t block_size; /* 512 or 4096 */
+	uint32_t blocks;
+	uint32_t unchecked; /* enum ulnet_pi_field */
+	uint32_t ref_tag;   /* of the first block */
+	uint16_t app_tag;
+	/* A peer writes, and tuples are checked. Otherwise rkey is an lkey that generates them. */
+	bool sink;
+	bool keeps_tuples; /* a sink's: its pieces go on after the data, with room for them */
 };
 
 enum ul_cm_type {
@@ -167,7 +180,10 @@ enum ul_post_flag {
 struct ul_driver {
 	const char *name;
 
-	/* Control. open and listen set the error text, naming cause and fix. */
+	/*
+	 * Control. open and listen set the error text, naming cause and fix. open gives -ENOTSUP
+	 * for a device that needs another driver.
+	 */
 	int (*open)(const struct ul_dev_config *config, struct ul_dev **dev);
 	void (*close)(struct ul_dev *dev); /* after everything made on it is gone */
 	int (*listen)(struct ul_dev *dev); /* -EADDRINUSE (here or from open) if the NID is taken */
@@ -200,10 +216,21 @@ struct ul_driver {
 	int (*key_create)(struct ul_dev *dev, struct ul_key **key);
 	void (*key_destroy)(struct ul_dev *dev, struct ul_key *key);
 
-	/* Control. An indirect key lets any QP's peer write to a list of pieces as one range. */
+	/*
+	 * Control. An indirect key lets any QP's peer write to a list of pieces as one range.
+	 * -ENOTSUP if the device cannot do that for this list, or not now: take another way.
+	 */
 	int (*key_map)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
 		       unsigned count);
 	void (*key_unmap)(struct ul_dev *dev, struct ul_key *key); /* in force on return */
+	/* With caps.integrity: key_map for blocks that carry tuples on the wire. */
+	int (*key_protect)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
+			   unsigned count, const struct ul_protection *protection);
+	/*
+	 * After key_unmap of such a key: 0, or the first wrong enum ulnet_pi_field and its block. A
+	 * mismatch stops no WRITE, and shows only if a SEND behind that WRITE had been polled.
+	 */
+	uint32_t (*key_check)(const struct ul_key *key, uint32_t *block);
 
 	/* Core. Attach after ESTABLISHED; what arrived earlier is kept, and reported from then on.
 	 */
@@ -245,6 +272,7 @@ struct ul_driver {
 	void (*cq_disarm)(struct ul_cq *cq);
 };
 
+extern const struct ul_driver ul_mlx5_driver;
 extern const struct ul_driver ul_shm_driver;
 extern const struct ul_driver ul_verbs_driver;
 

@@ -34,6 +34,7 @@ struct tunable {
 };
 
 static const char *const registrations[] = {"auto", "fastreg", "cached", "once", "global", NULL};
+static const char *const drivers[] = {"auto", "mlx5", "verbs", NULL};
 
 #define FIELD(name) #name, offsetof(struct ul_tunables, name)
 
@@ -87,6 +88,8 @@ static const struct tunable table[] = {
 	 "A device retransmits after 4.096 microseconds times 2 to this power.", NULL},
 	{FIELD(dev_failover), NUMBER, 0, 1, 1,
 	 "Follow the address to another device, and reopen one that returns.", NULL},
+	{FIELD(driver), CHOICE, 0, UL_DRIVER_VERBS, UL_DRIVER_AUTO,
+	 "o2ib: auto means mlx5 on a ConnectX card, and verbs on any other.", drivers},
 	{FIELD(min_bulk), NUMBER, 0, 2097152, 1024,
 	 "tcp: frames of this many bytes or more go on a bulk socket.", NULL},
 	{FIELD(tx_buffer_size), NUMBER, 4096, 1073741824, 0,

@@ -18,6 +18,12 @@ enum ul_registration {
 	UL_REG_GLOBAL,
 };
 
+enum ul_driver_choice {
+	UL_DRIVER_AUTO,
+	UL_DRIVER_MLX5,
+	UL_DRIVER_VERBS,
+};
+
 /* Times are in milliseconds here, and in seconds for the user. */
 struct ul_tunables {
 	/* Connections. */
@@ -39,6 +45,7 @@ struct ul_tunables {
 	uint32_t rnr_retry_count;
 	uint32_t ack_timeout;
 	uint32_t dev_failover;
+	uint32_t driver; /* enum ul_driver_choice */
 	/* Sockets. */
 	uint32_t min_bulk;
 	uint32_t tx_buffer_size;

@@ -16,6 +16,24 @@ close_device(struct o2ib_device *device)
 	ul_free(device->net->engine, device, sizeof(*device));
 }
 
+/* Chosen for each device, since an address may move to another kind. */
+static int
+open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
+{
+	const struct ulnet_net *net = o2ib->net;
+	uint32_t choice = net->tunables.driver;
+	int rc;
+
+	if (net->engine->env.driver != NULL)
+		return net->engine->env.driver->open(config, dev);
+	if (ul_nid_type(net->nid) == ULNET_NET_SHM)
+		return ul_shm_driver.open(config, dev);
+	if (choice == UL_DRIVER_VERBS)
+		return ul_verbs_driver.open(config, dev);
+	rc = ul_mlx5_driver.open(config, dev);
+	return rc == -ENOTSUP && choice == UL_DRIVER_AUTO ? ul_verbs_driver.open(config, dev) : rc;
+}
+
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */
 static int
 open_device(struct o2ib_net *o2ib, bool toward)
@@ -38,7 +56,7 @@ open_device(struct o2ib_net *o2ib, bool toward)
 
 	if (device == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a device");
-	rc = o2ib->driver->open(&config, &device->dev);
+	rc = open_with_driver(o2ib, &config, &device->dev);
 	if (rc != 0) {
 		ul_free(net->engine, device, sizeof(*device));
 		return rc;
@@ -58,6 +76,7 @@ open_device(struct o2ib_net *o2ib, bool toward)
 	}
 	if (toward)
 		net->nid = device->dev->nid;
+	o2ib->driver = device->dev->ops;
 	o2ib->opening = device;
 	return 0;
 }
@@ -102,10 +121,6 @@ o2ib_open(struct ulnet_net *net, bool toward)
 	int rc;
 
 	o2ib->net = net;
-	o2ib->driver = engine->env.driver;
-	if (o2ib->driver == NULL)
-		o2ib->driver =
-			ul_nid_type(net->nid) == ULNET_NET_SHM ? &ul_shm_driver : &ul_verbs_driver;
 	ul_list_init(&o2ib->devices);
 	ul_list_init(&o2ib->conns);
 	rc = ul_exec_run(&engine->control, open_first, &(struct first_open){o2ib, toward});

@@ -13,7 +13,7 @@ static int
 usage(void)
 {
 	fputs("usage: conformance [--driver shm] [CASE...]\n"
-	      "       conformance --driver verbs --from ADDRESS --to ADDRESS [CASE...]\n"
+	      "       conformance --driver verbs|mlx5 --from ADDRESS --to ADDRESS [CASE...]\n"
 	      "The two IPv4 addresses belong to RDMA devices of this host.\n",
 	      stderr);
 	return 2;
@@ -53,11 +53,12 @@ main(int argc, char **argv)
 		else if (option == '?' || inet_pton(AF_INET, optarg, &addr[option == 't']) != 1)
 			return usage();
 	}
-	if (strcmp(name, "verbs") == 0 && addr[0].s_addr != 0 && addr[1].s_addr != 0) {
-		fixture.driver = &ul_verbs_driver;
+	if (strcmp(name, "shm") != 0) {
+		fixture.driver = strcmp(name, "mlx5") == 0 ? &ul_mlx5_driver : &ul_verbs_driver;
 		type = ULNET_NET_O2IB;
-	} else if (strcmp(name, "shm") != 0) {
-		return usage();
+		if (strcmp(name, fixture.driver->name) != 0 || addr[0].s_addr == 0 ||
+		    addr[1].s_addr == 0)
+			return usage();
 	}
 	for (unsigned i = 0; i < 2; i++)
 		fixture.config[i] = config_of(type, ntohl(addr[i].s_addr));

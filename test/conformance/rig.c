@@ -403,7 +403,7 @@ rig_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
 		rig.ops->doorbell(end->qp);
 		WAIT_FOR(can_send(end));
 	}
-	CHECK((uintptr_t)end->qp->slot % 8 == 0);
+	CHECK((uintptr_t)end->qp->slot % 4 == 0);
 	if (length <= rig.caps.slot_size) {
 		rig_fill(end->qp->slot, length, end->sent);
 		rig.ops->send(end->qp, length, imm, flags);

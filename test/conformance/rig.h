@@ -125,7 +125,8 @@ struct case_list {
 	size_t count;
 };
 
-extern const struct case_list connection_cases, message_cases, write_cases, key_cases;
+extern const struct case_list connection_cases, message_cases, write_cases, key_cases,
+	integrity_cases;
 
 /* Shared by the cases for MRs and for keys: the WRITE fails its QP, and nothing after it runs. */
 void expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t rkey);

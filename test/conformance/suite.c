@@ -7,7 +7,8 @@
 int
 conformance_run(const struct fixture *fixture, int argc, char **argv)
 {
-	const struct case_list lists[] = {connection_cases, message_cases, write_cases, key_cases};
+	const struct case_list lists[] = {connection_cases, message_cases, write_cases, key_cases,
+					  integrity_cases};
 	struct test_case all[128];
 	size_t count = 0;
 	int status;

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An mlx5 device, its indirect keys and the QP that changes them. Thread: the control lane. */
+#ifndef UL_DRIVERS_MLX5_DEVICE_H
+#define UL_DRIVERS_MLX5_DEVICE_H
+
+#include <infiniband/mlx5dv.h>
+
+#include "util/log.h"
+#include "verbs/rdma.h"
+
+#define UL_MLX5_MAX_PIECES 288U
+#define UL_MLX5_MIN_FAN 16U
+#define UL_MLX5_MAX_SIGNERS 4096U
+
+/* One of the card's indirect keys. */
+struct ul_mlx5_mkey {
+	struct mlx5dv_mkey *dv; /* NULL until it is needed, and after it was destroyed as a cure */
+	struct ul_mlx5_mkey *next;
+	uint8_t tag;
+	bool signs;
+	/* A signer's. Cores look for the index, which is 0 without a key, and set the mismatch. */
+	_Atomic uint32_t index;
+	_Atomic uint64_t mismatch;
+};
+
+/* A QP connected to itself. libmlx5 writes its WQEs. */
+struct ul_mlx5_umr {
+	struct ibv_cq *cq;
+	struct ibv_qp *qp; /* NULL after a failure, until it is needed again */
+	struct ibv_qp_ex *verbs;
+	struct mlx5dv_qp_ex *direct;
+	uint32_t fan; /* the most entries that one WQE gives a key */
+	bool connected;
+	bool stalled; /* it once did not answer, and is not used again */
+};
+
+struct ul_mlx5_dev {
+	struct ul_rdma_dev rdma;
+	struct ul_mlx5_umr umr;
+	struct ul_mlx5_mkey *free_leaves, *free_signers;
+	struct ul_mlx5_mkey *signers;
+	_Atomic uint32_t signers_used;
+	uint32_t qps_destroyed;
+	bool told_of_bells;
+	struct ul_log_limit log_limit;
+};
+
+#define UL_MLX5_DEV(dev) UL_CONTAINER(dev, struct ul_mlx5_dev, rdma.base)
+
+/* What the card says of a wrong tuple, as one word that is never 0. */
+static inline uint64_t
+ul_mlx5_mismatch(uint16_t syndrome, uint64_t offset)
+{
+	return UINT64_C(1) << 63 | (uint64_t)syndrome << 32 | (uint32_t)offset;
+}
+
+/* driver.c. A warning that a peer may be able to cause. */
+void ul_mlx5_warn(struct ul_mlx5_dev *dev, const char *format, ...) UL_PRINTF(2, 3);
+
+/* umr.c. Opening sets the fan, and does not need the link to be up. */
+int ul_mlx5_umr_open(struct ul_mlx5_dev *dev);
+void ul_mlx5_umr_close(struct ul_mlx5_dev *dev);
+/* Begin a batch of requests; false if there can be none now. */
+bool ul_mlx5_umr_begin(struct ul_mlx5_dev *dev);
+/* Post it and wait for its one signalled request. After false, none of them runs any more. */
+bool ul_mlx5_umr_run(struct ul_mlx5_dev *dev);
+
+/* keys.c. Opening fills in the capabilities for keys, and logs what is missing. */
+void ul_mlx5_keys_open(struct ul_mlx5_dev *dev);
+void ul_mlx5_keys_close(struct ul_mlx5_dev *dev);
+int ul_mlx5_key_create(struct ul_dev *base, struct ul_key **out);
+void ul_mlx5_key_destroy(struct ul_dev *base, struct ul_key *key);
+int ul_mlx5_key_map(struct ul_dev *base, struct ul_key *key, const struct ul_sge *sge,
+		    unsigned count);
+int ul_mlx5_key_protect(struct ul_dev *base, struct ul_key *key, const struct ul_sge *sge,
+			unsigned count, const struct ul_protection *protection);
+void ul_mlx5_key_unmap(struct ul_dev *base, struct ul_key *mapped);
+uint32_t ul_mlx5_key_check(const struct ul_key *key, uint32_t *block);
+
+#endif

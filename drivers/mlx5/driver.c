@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The mlx5 driver: ConnectX cards, set up through libmlx5, with their queues worked directly. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "mlx5/device.h"
+#include "mlx5/mlx5.h"
+
+/* The largest ring has 32768 blocks, and a request is given two. */
+#define MAX_WR 16384U
+
+void
+ul_mlx5_warn(struct ul_mlx5_dev *dev, const char *format, ...)
+{
+	char text[UL_ERROR_SIZE];
+	struct timespec now;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	ul_log_limited(&dev->log_limit, (uint64_t)now.tv_sec * 1000 * UL_MS, ULNET_LOG_WARNING,
+		       "%s: %s", dev->rdma.base.name, text);
+}
+
+static int
+mlx5_open(const struct ul_dev_config *config, struct ul_dev **dev)
+{
+	static const struct ul_rdma_kind kind = {
+		.ops = &ul_mlx5_driver,
+		.dev_size = sizeof(struct ul_mlx5_dev),
+		.conn_size = sizeof(struct ul_mlx5_qp),
+		.serves = mlx5dv_is_supported,
+	};
+	int rc = ul_rdma_open(config, &kind, dev);
+	struct ul_dev_caps *caps;
+
+	if (rc != 0)
+		return rc;
+	caps = &(*dev)->caps;
+	caps->slot_size = UL_MLX5_SLOT_SIZE;
+	caps->max_sge = UL_MIN(caps->max_sge, UL_MLX5_MAX_SGE);
+	caps->max_wr = UL_MIN(caps->max_wr / 2, MAX_WR);
+	ul_mlx5_keys_open(UL_MLX5_DEV(*dev));
+	return 0;
+}
+
+static void
+mlx5_close(struct ul_dev *dev)
+{
+	ul_mlx5_keys_close(UL_MLX5_DEV(dev));
+	ul_rdma_close(dev);
+}
+
+const struct ul_driver ul_mlx5_driver = {
+	.name = "mlx5",
+	.open = mlx5_open,
+	.close = mlx5_close,
+	.listen = ul_rdma_listen,
+	.unlisten = ul_rdma_unlisten,
+	.dev_state = ul_rdma_dev_state,
+	.cm_poll = ul_rdma_cm_poll,
+	.cq_create = ul_mlx5_cq_create,
+	.cq_destroy = ul_mlx5_cq_destroy,
+	.dial = ul_rdma_dial,
+	.qp_setup = ul_mlx5_qp_setup,
+	.connect = ul_rdma_connect,
+	.accept = ul_rdma_accept,
+	.reject = ul_rdma_reject,
+	.qp_destroy = ul_mlx5_qp_destroy,
+	.window_create = ul_rdma_window_create,
+	.mr_reg = ul_rdma_mr_reg,
+	.mr_dereg = ul_rdma_mr_dereg,
+	.key_create = ul_mlx5_key_create,
+	.key_destroy = ul_mlx5_key_destroy,
+	.key_map = ul_mlx5_key_map,
+	.key_unmap = ul_mlx5_key_unmap,
+	.key_protect = ul_mlx5_key_protect,
+	.key_check = ul_mlx5_key_check,
+	.qp_attach = ul_mlx5_qp_attach,
+	.qp_detach = ul_mlx5_qp_detach,
+	.send = ul_mlx5_send,
+	.send_from = ul_mlx5_send_from,
+	.write = ul_mlx5_write,
+	.bind = ul_mlx5_bind,
+	.invalidate = ul_mlx5_invalidate,
+	.doorbell = ul_mlx5_doorbell,
+	.cq_poll = ul_mlx5_cq_poll,
+	.cq_release = ul_mlx5_cq_release,
+	.cq_arm = ul_mlx5_cq_arm,
+	.cq_disarm = ul_rdma_cq_disarm,
+};

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The data path of the mlx5 driver: the card's rings, and how a completion finds its QP. */
+#ifndef UL_DRIVERS_MLX5_MLX5_H
+#define UL_DRIVERS_MLX5_MLX5_H
+
+#include <infiniband/mlx5dv.h>
+
+#include "verbs/rdma.h"
+
+/* The send ring is counted in blocks, and a WQE's size in units. */
+#define UL_MLX5_BLOCK 64U
+#define UL_MLX5_UNIT 16U
+/* The slot is the next WQE itself, after its control segment and the inline length. */
+#define UL_MLX5_SLOT_AT (UL_MLX5_UNIT + 4)
+#define UL_MLX5_SLOT_SIZE UL_SLOT_MIN
+#define UL_MLX5_MAX_SGE 30U
+/* The blocks behind a slot: for the longest WRITE, or for a bind and the longest SEND. */
+#define UL_MLX5_PROMISE 8U
+#define UL_MLX5_BUCKET_BITS 10
+/* No number in a CQE equals this. */
+#define UL_MLX5_NO_NUMBER UINT32_MAX
+
+/* The words of a CQ's doorbell record. */
+enum {
+	UL_MLX5_CQ_CONSUMED,
+	UL_MLX5_CQ_ARMED,
+};
+
+/* Where the queue stands once a signalled WQE has completed. */
+struct ul_mlx5_mark {
+	uint32_t posted, head;
+};
+
+/*
+ * A QP's number can be used again while its completions are still in the ring, so a CQE belongs to
+ * a QP only from its birth on: the CQ's producer index when it was made. A QP has a seat until it
+ * is attached, as the control lane may free it at any moment till then.
+ */
+struct ul_mlx5_seat {
+	_Atomic uint32_t number; /* as ul_mlx5_number(); 0 while the seat is free */
+	_Atomic uint64_t birth;
+};
+
+/* A BlueFlame register, whose halves are written in turn. */
+struct ul_mlx5_bell {
+	uint8_t *next;
+	uint32_t half; /* its size; 0 if it is only a doorbell */
+};
+
+struct ul_mlx5_held {
+	struct mlx5_cqe64 cqe;
+	uint64_t index;
+};
+
+struct ul_mlx5_cq {
+	struct ul_rdma_cq rdma;
+
+	/* The core's. */
+	struct mlx5_cqe64 *ring UL_ALIGNED;
+	__be32 *record;
+	_Atomic uint64_t consumed;
+	uint32_t mask;
+	uint32_t recent_number; /* of the QP with the latest completion, or UL_MLX5_NO_NUMBER */
+	struct ul_mlx5_qp *recent;
+	struct ul_mlx5_qp *to_repost; /* QPs with receives lent out */
+	struct ul_mlx5_bell bell;     /* set by the control lane for the first QP */
+	bool replay;                  /* some held completions may be for an attached QP */
+	bool dead;                    /* its failure has been reported */
+	uint32_t held_count, entries;
+	struct ul_mlx5_held *held; /* taken from the ring for QPs that have a seat, in order */
+	uint8_t *arm_bell;
+	uint32_t number;
+	struct ul_mlx5_qp *buckets[1U << UL_MLX5_BUCKET_BITS]; /* attached, and not failed */
+
+	/* The control lane's. */
+	struct ul_mlx5_dev *dev UL_ALIGNED;
+	struct ibv_td *thread_domain; /* gives its QPs one register to themselves; or NULL */
+	struct ibv_pd *parent;        /* the device's PD with that, and with our allocator */
+	struct ul_mlx5_seat *seats;
+	_Atomic uint32_t seats_used; /* no later one has ever been taken */
+	uint32_t seat_count;
+	int numa_node;
+	bool has_bell;
+	uint8_t *fresh, *fresh_end; /* the latest ring that libmlx5 asked for */
+	size_t size;                /* of the mapping that starts with this structure */
+};
+
+struct ul_mlx5_qp {
+	struct ul_rdma_conn conn;
+
+	/* Sending. A WQE is written straight past the ring's end, and that part is then moved. */
+	uint8_t *next, *last;
+	uint8_t *ring, *ring_end;
+	uint32_t head, tail;                 /* in blocks, free-running */
+	uint32_t most_requests, most_blocks; /* unfinished, with which there is still a slot */
+	uint32_t qpn_field;                  /* the number, shifted as in a control segment */
+	__be32 fence;                        /* the next WQE's flags */
+	uint32_t wanted;                     /* UL_POST_SIGNAL if a request awaits a signal */
+	uint32_t rung;                       /* the posted count at the latest doorbell */
+	struct ul_mlx5_mark signalled, signal_every;
+	uint32_t block_mask;
+	struct ul_mlx5_mark *marks; /* by a WQE's first block */
+	__be32 *record;
+	struct ul_mlx5_bell *bell; /* its CQ's, or without a thread domain the next field */
+	struct ul_mlx5_bell shared_bell;
+	struct ul_mlx5_cq *cq;
+
+	/* Receiving. The ring may have more entries than there are buffers. */
+	struct mlx5_wqe_data_seg *receives;
+	uint32_t received, recv_depth, recv_mask;
+	bool lent;
+	struct ul_mlx5_qp *next_to_repost;
+
+	uint32_t number; /* as ul_mlx5_number() */
+	uint64_t birth;
+	struct ul_mlx5_qp *next_in_bucket;
+	struct ul_mlx5_seat *seat;
+	bool failed;
+	/* What it failed with, for the control lane to put into words. */
+	uint8_t bad_opcode, syndrome, vendor_syndrome;
+
+	struct ibv_mr *mr;
+	void *pages;
+	size_t size;
+};
+
+#define UL_MLX5_QP(qp) UL_CONTAINER(qp, struct ul_mlx5_qp, conn.base)
+#define UL_MLX5_CQ(cq) UL_CONTAINER(cq, struct ul_mlx5_cq, rdma.base)
+
+/* A QP's number as it stands in a CQE. */
+static inline uint32_t
+ul_mlx5_number(__be32 word)
+{
+	return word & htobe32(0xffffff);
+}
+
+/* The entry at @index, if the card has written it on this lap. */
+static UL_INLINE const struct mlx5_cqe64 *
+ul_mlx5_filled(const struct ul_mlx5_cq *cq, uint64_t index)
+{
+	const struct mlx5_cqe64 *cqe = &cq->ring[index & cq->mask];
+	unsigned lap = (index & (cq->mask + 1)) != 0;
+
+	return (__atomic_load_n(&cqe->op_own, __ATOMIC_ACQUIRE) & MLX5_CQE_OWNER_MASK) == lap
+		       ? cqe
+		       : NULL;
+}
+
+static UL_INLINE void
+ul_mlx5_offer_slot(struct ul_mlx5_qp *qp)
+{
+	struct ul_qp *base = &qp->conn.base;
+
+	if (UL_LIKELY(base->posted - base->completed <= qp->most_requests &&
+		      qp->head - qp->tail <= qp->most_blocks))
+		base->slot = qp->next + UL_MLX5_SLOT_AT;
+	else
+		base->slot = NULL;
+}
+
+/* setup.c */
+int ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out);
+void ul_mlx5_cq_destroy(struct ul_cq *base);
+int ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr);
+void ul_mlx5_qp_destroy(struct ul_qp *base);
+
+/* post.c */
+void ul_mlx5_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);
+void ul_mlx5_send_from(struct ul_qp *base, const struct ul_sge *sge, uint32_t imm, unsigned flags);
+void ul_mlx5_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
+		   uint32_t rkey, unsigned flags);
+void ul_mlx5_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *addr,
+		  uint32_t length);
+bool ul_mlx5_invalidate(struct ul_qp *base, struct ul_key *key);
+void ul_mlx5_doorbell(struct ul_qp *base);
+
+/* poll.c */
+void ul_mlx5_qp_attach(struct ul_qp *base);
+void ul_mlx5_qp_detach(struct ul_qp *base);
+unsigned ul_mlx5_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max);
+void ul_mlx5_cq_release(struct ul_cq *base);
+bool ul_mlx5_cq_arm(struct ul_cq *base);
+/* The verbs status that an error CQE's syndrome stands for. Thread: any. */
+enum ibv_wc_status ul_mlx5_status(uint8_t syndrome);
+
+#endif

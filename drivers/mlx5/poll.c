@@ -1,0 +1,354 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading CQEs, and lending out the receive buffers. Thread: the core. */
+#include "mlx5/barrier.h"
+#include "mlx5/device.h"
+#include "mlx5/mlx5.h"
+
+#define INDEX_MASK 0xffffffU
+#define ARM_SEQUENCE_SHIFT 28
+/* Of a CQE's last byte: the opcode, and a format that is 0 unless it holds the payload itself. */
+#define KIND_MASK 0xfc
+#define KIND(opcode) ((opcode) << 4)
+
+/* A CQE with the opcode MLX5_CQE_SIG_ERR, which libmlx5 does not publish. */
+struct mismatch_cqe {
+	uint8_t tuples[32];
+	__be16 syndrome;
+	uint8_t type, domain;
+	__be32 mkey;
+	__be64 offset;
+	uint8_t rest[16];
+};
+
+static_assert(sizeof(struct mismatch_cqe) == sizeof(struct mlx5_cqe64), "it is a CQE");
+
+static struct ul_mlx5_qp **
+bucket_of(struct ul_mlx5_cq *cq, uint32_t number)
+{
+	return &cq->buckets[ul_hash(number, UL_MLX5_BUCKET_BITS)];
+}
+
+void
+ul_mlx5_qp_attach(struct ul_qp *base)
+{
+	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
+	struct ul_mlx5_cq *cq = qp->cq;
+	struct ul_mlx5_qp **bucket = bucket_of(cq, qp->number);
+
+	qp->next_in_bucket = *bucket;
+	*bucket = qp;
+	atomic_store(&qp->seat->number, 0);
+	qp->seat = NULL;
+	cq->replay = cq->held_count != 0;
+	/* If the CQ has failed, this QP has not heard of it yet. */
+	cq->dead = false;
+}
+
+/* Its completions are dropped from now on. */
+static void
+forget(struct ul_mlx5_qp *qp)
+{
+	struct ul_mlx5_qp **link = bucket_of(qp->cq, qp->number);
+
+	while (*link != qp)
+		link = &(*link)->next_in_bucket;
+	*link = qp->next_in_bucket;
+	qp->cq->recent_number = UL_MLX5_NO_NUMBER;
+	qp->cq->recent = NULL;
+}
+
+void
+ul_mlx5_qp_detach(struct ul_qp *base)
+{
+	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
+
+	assert(!qp->lent);
+	if (!qp->failed)
+		forget(qp);
+}
+
+static UL_INLINE struct ul_mlx5_qp *
+find(struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
+{
+	struct ul_mlx5_qp *qp = *bucket_of(cq, number);
+
+	while (qp != NULL && qp->number != number)
+		qp = qp->next_in_bucket;
+	return qp != NULL && index >= qp->birth ? qp : NULL;
+}
+
+enum ibv_wc_status
+ul_mlx5_status(uint8_t syndrome)
+{
+	static const struct {
+		uint8_t syndrome, status;
+	} table[] = {
+		{MLX5_CQE_SYNDROME_WR_FLUSH_ERR, IBV_WC_WR_FLUSH_ERR},
+		{MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, IBV_WC_RETRY_EXC_ERR},
+		{MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, IBV_WC_RNR_RETRY_EXC_ERR},
+		{MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR, IBV_WC_REM_ACCESS_ERR},
+		{MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR, IBV_WC_REM_INV_REQ_ERR},
+		{MLX5_CQE_SYNDROME_REMOTE_OP_ERR, IBV_WC_REM_OP_ERR},
+		{MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR, IBV_WC_REM_ABORT_ERR},
+		{MLX5_CQE_SYNDROME_BAD_RESP_ERR, IBV_WC_BAD_RESP_ERR},
+		{MLX5_CQE_SYNDROME_MW_BIND_ERR, IBV_WC_MW_BIND_ERR},
+		{MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR, IBV_WC_LOC_ACCESS_ERR},
+		{MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, IBV_WC_LOC_PROT_ERR},
+		{MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR, IBV_WC_LOC_LEN_ERR},
+		{MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR, IBV_WC_LOC_QP_OP_ERR},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(table); i++)
+		if (table[i].syndrome == syndrome)
+			return table[i].status;
+	return IBV_WC_GENERAL_ERR;
+}
+
+/* Tell the integrity key, for the control lane to find when it unmaps it. */
+static void
+note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe)
+{
+	uint32_t count = atomic_load(&dev->signers_used);
+	struct mismatch_cqe found;
+
+	memcpy(&found, cqe, sizeof(found));
+	for (uint32_t i = 0; i < count; i++)
+		if (atomic_load(&dev->signers[i].index) == be32toh(found.mkey) >> 8)
+			atomic_store(
+				&dev->signers[i].mismatch,
+				ul_mlx5_mismatch(be16toh(found.syndrome), be64toh(found.offset)));
+}
+
+/* Anything but a plain receive or a finished request. Returns the end of the report. */
+static UL_COLD struct ul_wc *
+report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc *wc)
+{
+	uint8_t opcode = cqe->op_own >> 4;
+	/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
+	int status = -EPROTO;
+
+	if (opcode == MLX5_CQE_SIG_ERR) {
+		note_mismatch(qp->cq->dev, cqe);
+		return wc;
+	}
+	if (opcode == MLX5_CQE_REQ_ERR || opcode == MLX5_CQE_RESP_ERR) {
+		struct mlx5_err_cqe error;
+
+		memcpy(&error, cqe, sizeof(error));
+		qp->syndrome = error.syndrome;
+		qp->vendor_syndrome = error.vendor_err_synd;
+		status = ul_rdma_status(ul_mlx5_status(error.syndrome));
+	}
+	qp->bad_opcode = opcode;
+	qp->failed = true;
+	forget(qp);
+	*wc = (struct ul_wc){.qp = &qp->conn.base, .status = status, .type = UL_WC_ERROR};
+	return wc + 1;
+}
+
+/* The buffer takes its next place in the ring now, but the card learns that in cq_release. */
+static UL_INLINE void
+lend_buffer(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *wc)
+{
+	uint32_t count = qp->received++;
+	__be64 addr = qp->receives[count & qp->recv_mask].addr;
+	const char *data = (const char *)(uintptr_t)be64toh(addr);
+
+	qp->receives[(count + qp->recv_depth) & qp->recv_mask].addr = addr;
+	if (!qp->lent) {
+		qp->lent = true;
+		qp->next_to_repost = qp->cq->to_repost;
+		qp->cq->to_repost = qp;
+	}
+	__builtin_prefetch(data);
+	__builtin_prefetch(data + UL_CACHE_LINE);
+	*wc = (struct ul_wc){.qp = &qp->conn.base,
+			     .data = data,
+			     .length = length,
+			     .imm = imm,
+			     .type = UL_WC_RECV};
+}
+
+/* Add what @cqe means, if anything, at @wc in a report that began at @first. Returns its end. */
+static UL_INLINE struct ul_wc *
+report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *first,
+       struct ul_wc *wc)
+{
+	unsigned kind = cqe->op_own & KIND_MASK;
+	struct ul_mlx5_mark mark;
+
+	if (kind == KIND(MLX5_CQE_RESP_SEND_IMM)) {
+		lend_buffer(qp, be32toh(cqe->byte_cnt), be32toh(cqe->imm_inval_pkey), wc);
+		return wc + 1;
+	}
+	if (kind == KIND(MLX5_CQE_REQ)) {
+		mark = qp->marks[be16toh(cqe->wqe_counter) & qp->block_mask];
+		qp->conn.base.completed = mark.posted;
+		qp->tail = mark.head;
+		if (qp->conn.base.slot == NULL)
+			ul_mlx5_offer_slot(qp);
+		if (wc != first && wc[-1].qp == &qp->conn.base && wc[-1].type == UL_WC_SENT)
+			return wc;
+		*wc = (struct ul_wc){.qp = &qp->conn.base, .type = UL_WC_SENT};
+		return wc + 1;
+	}
+	if (kind != KIND(MLX5_CQE_RESP_SEND))
+		return report_trouble(qp, cqe, wc);
+	lend_buffer(qp, be32toh(cqe->byte_cnt), 0, wc);
+	return wc + 1;
+}
+
+static bool
+has_seat(const struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
+{
+	uint32_t count = atomic_load(&cq->seats_used);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (atomic_load(&cq->seats[i].number) == number)
+			return index >= atomic_load(&cq->seats[i].birth);
+	return false;
+}
+
+/* Report up to @max held completions of attached QPs, and drop those of QPs that are gone. */
+static unsigned
+sift_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
+{
+	unsigned count = 0, kept = 0;
+
+	cq->replay = false;
+	for (uint32_t i = 0; i < cq->held_count; i++) {
+		const struct ul_mlx5_held *held = &cq->held[i];
+		uint32_t number = ul_mlx5_number(held->cqe.sop_drop_qpn);
+		struct ul_mlx5_qp *qp = find(cq, number, held->index);
+
+		if (qp != NULL && count < max) {
+			count = (unsigned)(report(qp, &held->cqe, wc, wc + count) - wc);
+		} else if (qp != NULL || has_seat(cq, number, held->index)) {
+			cq->replay |= qp != NULL;
+			cq->held[kept++] = *held;
+		}
+	}
+	cq->held_count = kept;
+	return count;
+}
+
+static UL_COLD void
+hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
+{
+	if (!has_seat(cq, ul_mlx5_number(cqe->sop_drop_qpn), index))
+		return;
+	if (cq->held_count == cq->entries)
+		sift_held(cq, NULL, 0);
+	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
+	if (cq->held_count == cq->entries)
+		atomic_store(&cq->rdma.broken, true);
+	else
+		cq->held[cq->held_count++] = (struct ul_mlx5_held){*cqe, index};
+}
+
+static UL_INLINE bool
+is_broken(struct ul_mlx5_cq *cq)
+{
+	return atomic_load_explicit(&cq->rdma.broken, memory_order_relaxed);
+}
+
+/* Whatever has to be reported before the ring is read again. */
+static UL_COLD unsigned
+poll_backlog(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
+{
+	if (!is_broken(cq))
+		return sift_held(cq, wc, max);
+	if (cq->dead || max == 0)
+		return 0;
+	cq->dead = true;
+	*wc = (struct ul_wc){.status = -EOVERFLOW, .type = UL_WC_ERROR};
+	return 1;
+}
+
+/* Apart from cq_poll, so that an idle poll saves no registers. */
+static UL_NOINLINE unsigned
+read_ring(struct ul_mlx5_cq *cq, struct ul_wc *first, unsigned max, uint64_t index)
+{
+	const struct mlx5_cqe64 *cqe = &cq->ring[index & cq->mask];
+	/* A poll stops at the ring's end, so its entries adjoin and have one owner bit. */
+	const struct mlx5_cqe64 *start = cqe, *end = UL_MIN(cqe + max, cq->ring + cq->mask + 1);
+	uint8_t lap = cqe->op_own;
+	struct ul_wc *wc = first;
+
+	do {
+		uint32_t number;
+
+		/* The rest of the entry, and the message, were written before its owner bit. */
+		UL_DMA_READ_BARRIER();
+		__builtin_prefetch(cqe + 2);
+		number = ul_mlx5_number(cqe->sop_drop_qpn);
+		if (UL_UNLIKELY(number != cq->recent_number)) {
+			struct ul_mlx5_qp *qp = find(cq, number, index + (uint64_t)(cqe - start));
+
+			if (qp == NULL) {
+				hold(cq, cqe, index + (uint64_t)(cqe - start));
+				continue;
+			}
+			cq->recent = qp;
+			cq->recent_number = number;
+		}
+		wc = report(cq->recent, cqe, first, wc);
+	} while (++cqe != end && ((__atomic_load_n(&cqe->op_own, __ATOMIC_ACQUIRE) ^ lap) &
+				  MLX5_CQE_OWNER_MASK) == 0);
+	index += (uint64_t)(cqe - start);
+	atomic_store_explicit(&cq->consumed, index, memory_order_release);
+	UL_DMA_RETURN_BARRIER();
+	__atomic_store_n(&cq->record[UL_MLX5_CQ_CONSUMED], htobe32(index & INDEX_MASK),
+			 __ATOMIC_RELEASE);
+	return (unsigned)(wc - first);
+}
+
+unsigned
+ul_mlx5_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
+{
+	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
+	uint64_t index = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+
+	if (UL_UNLIKELY(cq->replay || is_broken(cq)))
+		return poll_backlog(cq, wc, max);
+	if (ul_mlx5_filled(cq, index) == NULL || max == 0)
+		return 0;
+	return read_ring(cq, wc, max, index);
+}
+
+void
+ul_mlx5_cq_release(struct ul_cq *base)
+{
+	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
+
+	/* The messages have been read, and the ring has their buffers' addresses again. */
+	UL_DMA_RETURN_BARRIER();
+	for (struct ul_mlx5_qp *qp = cq->to_repost; qp != NULL; qp = qp->next_to_repost) {
+		__atomic_store_n(&qp->record[MLX5_RCV_DBR],
+				 htobe32((uint16_t)(qp->received + qp->recv_depth)),
+				 __ATOMIC_RELEASE);
+		qp->lent = false;
+	}
+	cq->to_repost = NULL;
+}
+
+/* Not ibv_req_notify_cq(), which would give the card libmlx5's idea of the consumer index. */
+bool
+ul_mlx5_cq_arm(struct ul_cq *base)
+{
+	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
+	uint64_t index = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
+	uint32_t request = (cq->rdma.events & 3) << ARM_SEQUENCE_SHIFT | MLX5_CQ_DB_REQ_NOT |
+			   (uint32_t)(index & INDEX_MASK);
+
+	if (is_broken(cq))
+		return cq->dead;
+	if (cq->replay || ul_mlx5_filled(cq, index) != NULL)
+		return false;
+	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
+	/* As for a send queue. An entry past @index raises the event, however early it came. */
+	UL_MMIO_FENCE();
+	*(volatile __be64 *)(void *)cq->arm_bell = htobe64((uint64_t)request << 32 | cq->number);
+	UL_MMIO_FENCE();
+	return ul_mlx5_filled(cq, index) == NULL;
+}

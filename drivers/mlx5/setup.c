@@ -1,0 +1,402 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Having libmlx5 make the queues, and taking their rings over. Thread: the control lane. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "mlx5/barrier.h"
+#include "mlx5/device.h"
+#include "mlx5/mlx5.h"
+
+#define SMALLEST_QP 5 /* CQ entries */
+#define MAX_UNSIGNALLED 64U
+#define MIN_BLOCKS (4 * UL_MLX5_PROMISE)
+#define BLOCKS_PER_REQUEST 2
+/* libmlx5 reckons with this for each request, when none has more than one piece. */
+#define LIBRARY_BLOCKS 4
+#define OVERHANG ((size_t)UL_MLX5_PROMISE * UL_MLX5_BLOCK)
+/* One line more than a page, so that the buffers' headers fall into different cache sets. */
+#define RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
+
+static size_t
+page_size(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* On the core's node, with its size in a page before it and room for an overhang behind. */
+static void *
+allocate_ring(struct ibv_pd *pd, void *context, size_t size, size_t alignment, uint64_t type)
+{
+	struct ul_mlx5_cq *cq = context;
+	size_t whole = page_size() + size + OVERHANG;
+	size_t *pages;
+
+	(void)pd;
+	if ((type != MLX5DV_RES_TYPE_QP && type != MLX5DV_RES_TYPE_CQ) || alignment > page_size())
+		return IBV_ALLOCATOR_USE_DEFAULT;
+	pages = ul_rdma_pages(whole, cq->numa_node);
+	if (pages == NULL)
+		return NULL;
+	*pages = whole;
+	cq->fresh = (uint8_t *)pages + page_size();
+	cq->fresh_end = cq->fresh + size;
+	return cq->fresh;
+}
+
+static void
+free_ring(struct ibv_pd *pd, void *context, void *ring, uint64_t type)
+{
+	size_t *pages = (void *)((uint8_t *)ring - page_size());
+
+	(void)pd;
+	(void)context;
+	(void)type;
+	munmap(pages, *pages);
+}
+
+static int
+make_domains(struct ul_mlx5_cq *cq)
+{
+	struct ul_mlx5_dev *dev = cq->dev;
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = dev->rdma.pd,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocate_ring,
+		.free = free_ring,
+		.pd_context = cq,
+	};
+
+	cq->thread_domain = ibv_alloc_td(dev->rdma.context, &(struct ibv_td_init_attr){0});
+	if (cq->thread_domain == NULL && !dev->told_of_bells) {
+		ul_log(ULNET_LOG_INFO,
+		       "%s has no register for a core of its own (%s), so BlueFlame is not used",
+		       dev->rdma.base.name, strerror(errno));
+		dev->told_of_bells = true;
+	}
+	attr.td = cq->thread_domain;
+	cq->parent = ibv_alloc_parent_domain(dev->rdma.context, &attr);
+	return cq->parent != NULL ? 0 : UL_FAIL(-ENOMEM, "out of memory for a completion queue");
+}
+
+static struct ibv_cq *
+make_cq(struct ul_rdma_cq *rdma, uint32_t entries)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = entries,
+		.cq_context = rdma,
+		.channel = rdma->channel,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+		.parent_domain = UL_MLX5_CQ(&rdma->base)->parent,
+	};
+	struct mlx5dv_cq_init_attr direct = {
+		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
+		.cqe_size = sizeof(struct mlx5_cqe64),
+	};
+
+	return ibv_cq_ex_to_cq(mlx5dv_create_cq(rdma->channel->context, &attr, &direct));
+}
+
+static int
+take_cq_ring(struct ul_mlx5_cq *cq)
+{
+	struct mlx5dv_cq found = {0};
+	struct mlx5dv_obj object = {.cq = {cq->rdma.cq, &found}};
+
+	if (mlx5dv_init_obj(&object, MLX5DV_OBJ_CQ) != 0)
+		return UL_FAIL(-EIO,
+			       "libmlx5 does not show its completion queue: set driver=verbs");
+	cq->ring = found.buf;
+	cq->mask = found.cqe_cnt - 1;
+	cq->record = found.dbrec;
+	cq->number = found.cqn;
+	cq->arm_bell = (uint8_t *)found.cq_uar + MLX5_CQ_DOORBELL;
+	cq->recent_number = UL_MLX5_NO_NUMBER;
+	/* As if left from the lap before the first, so that the owner bit alone tells. */
+	for (uint32_t i = 0; i < found.cqe_cnt; i++)
+		cq->ring[i].op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
+	return 0;
+}
+
+static void
+free_cq(struct ul_mlx5_cq *cq)
+{
+	if (cq->parent != NULL)
+		ibv_dealloc_pd(cq->parent);
+	if (cq->thread_domain != NULL)
+		ibv_dealloc_td(cq->thread_domain);
+	munmap(cq, cq->size);
+}
+
+int
+ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
+{
+	uint32_t seats = entries / SMALLEST_QP + 1;
+	struct ul_mlx5_cq *cq;
+	size_t size = sizeof(*cq) + seats * sizeof(*cq->seats) + entries * sizeof(*cq->held);
+	int rc;
+
+	if (entries == 0 || entries > dev->caps.max_cqe)
+		return UL_FAIL(-EINVAL, "%s has no completion queue of %u entries", dev->name,
+			       entries);
+	cq = ul_rdma_pages(size, numa_node);
+	if (cq == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a completion queue");
+	cq->dev = UL_MLX5_DEV(dev);
+	cq->numa_node = numa_node;
+	cq->size = size;
+	cq->entries = entries;
+	cq->seat_count = seats;
+	cq->seats = (struct ul_mlx5_seat *)(cq + 1);
+	cq->held = (struct ul_mlx5_held *)(cq->seats + seats);
+	rc = make_domains(cq);
+	if (rc == 0)
+		rc = ul_rdma_cq_init(&cq->dev->rdma, &cq->rdma, entries, make_cq);
+	if (rc != 0)
+		goto free_cq;
+	rc = take_cq_ring(cq);
+	if (rc != 0)
+		goto fini;
+	*out = &cq->rdma.base;
+	return 0;
+fini:
+	ul_rdma_cq_fini(&cq->rdma);
+free_cq:
+	free_cq(cq);
+	return rc;
+}
+
+void
+ul_mlx5_cq_destroy(struct ul_cq *base)
+{
+	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
+
+	ul_rdma_cq_fini(&cq->rdma);
+	free_cq(cq);
+}
+
+/* An index past every entry written before this call, while the core and the card carry on. */
+static uint64_t
+producer_index(struct ul_mlx5_cq *cq)
+{
+	for (uint64_t index = atomic_load(&cq->consumed), consumed;; index = consumed) {
+		while (ul_mlx5_filled(cq, index) != NULL)
+			index++;
+		/* That entry may have been read since, and written for the next lap. */
+		UL_DMA_READ_BARRIER();
+		consumed = atomic_load(&cq->consumed);
+		if (consumed <= index)
+			return index;
+	}
+}
+
+/* Before the QP can complete anything, so that the core keeps its completions. */
+static int
+take_seat(struct ul_mlx5_qp *qp)
+{
+	struct ul_mlx5_cq *cq = qp->cq;
+
+	qp->number = ul_mlx5_number(htobe32(qp->conn.qp->qp_num));
+	qp->birth = producer_index(cq);
+	for (uint32_t i = 0; i < cq->seat_count; i++) {
+		if (atomic_load(&cq->seats[i].number) != 0)
+			continue;
+		qp->seat = &cq->seats[i];
+		atomic_store(&qp->seat->birth, qp->birth);
+		atomic_store(&qp->seat->number, qp->number);
+		if (i == atomic_load(&cq->seats_used))
+			atomic_store(&cq->seats_used, i + 1);
+		return 0;
+	}
+	return UL_FAIL(-ENOSPC, "a completion queue has no room for another queue pair");
+}
+
+/* The card bounds only the ring, so the sizes given here need not cover the longest WQE. */
+static int
+make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
+{
+	uint32_t blocks = UL_MAX(attr->send_depth * BLOCKS_PER_REQUEST, MIN_BLOCKS);
+	struct ibv_qp_init_attr_ex init = {
+		.qp_context = &qp->conn,
+		.send_cq = qp->cq->rdma.cq,
+		.recv_cq = qp->cq->rdma.cq,
+		.cap = {.max_send_wr = UL_DIV_UP(blocks, LIBRARY_BLOCKS),
+			.max_recv_wr = attr->recv_depth,
+			.max_send_sge = 1,
+			.max_recv_sge = 1},
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = qp->cq->parent,
+	};
+	/* Or the smallest messages would land in their CQEs. */
+	struct mlx5dv_qp_init_attr direct = {
+		.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+		.create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE,
+	};
+
+	if (atomic_load(&qp->cq->rdma.broken))
+		return UL_FAIL(-EIO, "a completion queue of %s has failed",
+			       qp->conn.dev->base.name);
+	qp->cq->fresh = qp->cq->fresh_end = NULL;
+	qp->conn.qp = mlx5dv_create_qp(qp->conn.dev->context, &init, &direct);
+	if (qp->conn.qp == NULL)
+		return ul_rdma_pin_failed(qp->conn.dev, "a queue pair",
+					  (uint64_t)blocks * UL_MLX5_BLOCK);
+	return 0;
+}
+
+/* The send ring must be the last thing in our own allocation, for a WQE to overhang it. */
+static bool
+is_usable(const struct ul_mlx5_cq *cq, const struct mlx5dv_qp *found)
+{
+	uintptr_t ring = (uintptr_t)found->sq.buf;
+
+	return found->sq.stride == UL_MLX5_BLOCK && found->sq.wqe_cnt >= MIN_BLOCKS &&
+	       found->rq.stride == sizeof(struct mlx5_wqe_data_seg) &&
+	       (uintptr_t)found->rq.buf < ring && ring >= (uintptr_t)cq->fresh &&
+	       ring + (size_t)found->sq.wqe_cnt * UL_MLX5_BLOCK <= (uintptr_t)cq->fresh_end;
+}
+
+static int
+take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
+{
+	struct ul_mlx5_cq *cq = qp->cq;
+	struct mlx5dv_qp found = {0};
+	struct mlx5dv_obj object = {.qp = {qp->conn.qp, &found}};
+	uint32_t blocks;
+
+	if (mlx5dv_init_obj(&object, MLX5DV_OBJ_QP) != 0 || !is_usable(cq, &found))
+		return UL_FAIL(-ENOTSUP,
+			       "libmlx5 lays out a queue pair in an unknown way: unset its "
+			       "MLX5_ variables, or set driver=verbs");
+	blocks = found.sq.wqe_cnt;
+	qp->next = qp->ring = found.sq.buf;
+	qp->ring_end = qp->ring + (size_t)blocks * UL_MLX5_BLOCK;
+	qp->block_mask = blocks - 1;
+	qp->most_requests = attr->send_depth - 2;
+	qp->most_blocks = blocks - UL_MLX5_PROMISE;
+	/* At most half the queue, so that a full one always has a completion to come. */
+	qp->signal_every.posted = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
+	qp->signal_every.head = blocks / 2;
+	qp->qpn_field = qp->conn.qp->qp_num << 8;
+	qp->record = found.dbrec;
+	qp->receives = found.rq.buf;
+	qp->recv_mask = found.rq.wqe_cnt - 1;
+	qp->recv_depth = attr->recv_depth;
+	/* Which half is next belongs to the register. A shared one takes only single words. */
+	qp->bell = &cq->bell;
+	if (cq->thread_domain == NULL) {
+		qp->shared_bell = (struct ul_mlx5_bell){.next = found.bf.reg};
+		qp->bell = &qp->shared_bell;
+	} else if (!cq->has_bell) {
+		cq->bell = (struct ul_mlx5_bell){found.bf.reg, found.bf.size};
+		cq->has_bell = true;
+	}
+	ul_mlx5_offer_slot(qp);
+	return 0;
+}
+
+/* One mapping: the receive buffers, which are registered, and then the marks. */
+static int
+map_buffers(struct ul_mlx5_qp *qp, int numa_node)
+{
+	size_t pinned = (size_t)qp->recv_depth * RECV_STRIDE;
+
+	qp->size = pinned + (qp->block_mask + 1) * sizeof(*qp->marks);
+	qp->pages = ul_rdma_pages(qp->size, numa_node);
+	if (qp->pages == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
+	qp->marks = (void *)((uint8_t *)qp->pages + pinned);
+	qp->mr = ibv_reg_mr(qp->conn.dev->pd, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
+	return qp->mr != NULL ? 0
+			      : ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
+}
+
+/* Only the addresses change from now on. */
+static void
+post_receives(struct ul_mlx5_qp *qp)
+{
+	for (size_t i = 0; i <= qp->recv_mask; i++)
+		qp->receives[i] = (struct mlx5_wqe_data_seg){
+			.byte_count = htobe32(UL_MSG_SIZE),
+			.lkey = htobe32(qp->mr->lkey),
+			.addr = htobe64((uintptr_t)qp->pages + i % qp->recv_depth * RECV_STRIDE),
+		};
+	UL_DMA_WRITE_BARRIER();
+	__atomic_store_n(&qp->record[MLX5_RCV_DBR], htobe32(qp->recv_depth), __ATOMIC_RELEASE);
+}
+
+static void
+release_queues(struct ul_mlx5_qp *qp)
+{
+	ul_rdma_qp_destroy(&qp->conn);
+	if (qp->mr != NULL)
+		ibv_dereg_mr(qp->mr);
+	if (qp->pages != NULL)
+		munmap(qp->pages, qp->size);
+	if (qp->seat != NULL)
+		atomic_store(&qp->seat->number, 0);
+	qp->mr = NULL;
+	qp->pages = NULL;
+	qp->seat = NULL;
+}
+
+int
+ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr)
+{
+	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
+	const struct ul_dev *dev = &qp->conn.dev->base;
+	int rc;
+
+	if (attr->send_depth < 4 || attr->recv_depth < 1 ||
+	    UL_MAX(attr->send_depth, attr->recv_depth) > dev->caps.max_wr)
+		return UL_FAIL(-EINVAL, "%s has no queue pair for %u sends and %u receives",
+			       dev->name, attr->send_depth, attr->recv_depth);
+	qp->cq = UL_MLX5_CQ(cq);
+	rc = make_qp(qp, attr);
+	if (rc == 0)
+		rc = take_seat(qp);
+	if (rc == 0)
+		rc = take_qp_rings(qp, attr);
+	if (rc == 0)
+		rc = map_buffers(qp, attr->numa_node);
+	if (rc == 0)
+		rc = ul_rdma_qp_init(&qp->conn);
+	if (rc == 0)
+		post_receives(qp);
+	else
+		release_queues(qp);
+	return rc;
+}
+
+/* A flush only follows from some other event, which has its own report. */
+static void
+explain_failure(struct ul_mlx5_dev *dev, const struct ul_mlx5_qp *qp)
+{
+	unsigned number = qp->qpn_field >> 8;
+	bool sending = qp->bad_opcode == MLX5_CQE_REQ_ERR;
+
+	if (!sending && qp->bad_opcode != MLX5_CQE_RESP_ERR)
+		ul_mlx5_warn(dev,
+			     "queue pair %u had a completion that LNet never causes (opcode %u)",
+			     number, qp->bad_opcode);
+	else if (qp->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR)
+		ul_mlx5_warn(dev,
+			     "queue pair %u failed while %s: %s (syndrome 0x%02x, vendor 0x%02x)",
+			     number, sending ? "sending" : "receiving",
+			     ibv_wc_status_str(ul_mlx5_status(qp->syndrome)), qp->syndrome,
+			     qp->vendor_syndrome);
+}
+
+void
+ul_mlx5_qp_destroy(struct ul_qp *base)
+{
+	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
+	struct ul_mlx5_dev *dev = UL_MLX5_DEV(&qp->conn.dev->base);
+
+	if (qp->failed)
+		explain_failure(dev, qp);
+	dev->qps_destroyed += qp->conn.qp != NULL;
+	release_queues(qp);
+	ul_rdma_conn_free(&qp->conn);
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The management core's own QP, on which indirect keys are changed. Thread: the control lane. */
+#include <unistd.h>
+
+#include "mlx5/device.h"
+
+/* A batch has the leaves, two keys above them, and the two states of a signature. */
+#define DEPTH (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FAN + 4)
+#define ENTRY_SIZE ((uint32_t)sizeof(struct mlx5_wqe_umr_klm_seg))
+#define SIGNATURE_SIZE 64U
+#define MAX_FAN 48U /* with a signature, what fits the card's largest WQE */
+/* A batch takes microseconds. Counting naps, not time, forgives a process that was stopped. */
+#define SPINS 2000
+#define NAP_US 50
+#define NAPS 10000
+#define MIN_RNR_TIMER 12
+
+static void
+drop_qp(struct ul_mlx5_umr *umr)
+{
+	if (umr->qp != NULL)
+		ibv_destroy_qp(umr->qp);
+	umr->qp = NULL;
+	umr->connected = false;
+}
+
+static int
+make_qp(struct ul_mlx5_dev *dev)
+{
+	struct ul_mlx5_umr *umr = &dev->umr;
+	struct ibv_qp_init_attr_ex attr = {
+		.send_cq = umr->cq,
+		.recv_cq = umr->cq,
+		/* libmlx5 adds the four bytes of an inline length, which a UMR does not have. */
+		.cap = {.max_send_wr = DEPTH,
+			.max_send_sge = 1,
+			.max_inline_data = umr->fan * ENTRY_SIZE + SIGNATURE_SIZE - 4},
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = dev->rdma.pd,
+		.send_ops_flags = IBV_QP_EX_WITH_LOCAL_INV,
+	};
+	struct mlx5dv_qp_init_attr direct = {
+		.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS,
+		.send_ops_flags = MLX5DV_QP_EX_WITH_MKEY_CONFIGURE,
+	};
+
+	umr->qp = mlx5dv_create_qp(dev->rdma.context, &attr, &direct);
+	if (umr->qp == NULL)
+		return ul_rdma_errno();
+	umr->verbs = ibv_qp_to_qp_ex(umr->qp);
+	umr->direct = mlx5dv_qp_ex_from_ibv_qp_ex(umr->verbs);
+	return 0;
+}
+
+/* No packet ever takes this path, but a QP runs nothing without one. */
+static int
+path_to_self(const struct ul_rdma_dev *dev, struct ibv_ah_attr *path)
+{
+	uint8_t number = dev->anchor->port_num;
+	struct ibv_port_attr port;
+	int rc = -ibv_query_port(dev->context, number, &port);
+
+	if (rc != 0)
+		return rc;
+	*path = (struct ibv_ah_attr){.dlid = port.lid, .port_num = number};
+	if (port.link_layer != IBV_LINK_LAYER_ETHERNET && !(port.flags & IBV_QPF_GRH_REQUIRED))
+		return 0;
+	path->is_global = 1;
+	path->grh.hop_limit = 1;
+	for (int i = 0; i < UL_MIN(port.gid_tbl_len, UINT8_MAX + 1); i++) {
+		path->grh.sgid_index = (uint8_t)i;
+		if (ibv_query_gid(dev->context, number, i, &path->grh.dgid) == 0 &&
+		    path->grh.dgid.global.interface_id != 0)
+			return 0;
+	}
+	return -EADDRNOTAVAIL;
+}
+
+static int
+move_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, enum ibv_qp_state state, int mask)
+{
+	attr->qp_state = state;
+	return -ibv_modify_qp(qp, attr, IBV_QP_STATE | mask);
+}
+
+static int
+connect_qp(struct ul_mlx5_dev *dev)
+{
+	struct ibv_qp *qp = dev->umr.qp;
+	struct ibv_qp_attr attr = {
+		.port_num = dev->rdma.anchor->port_num,
+		.path_mtu = IBV_MTU_256,
+		.dest_qp_num = qp->qp_num,
+		.min_rnr_timer = MIN_RNR_TIMER,
+		.timeout = dev->rdma.config.ack_timeout,
+	};
+	int rc = path_to_self(&dev->rdma, &attr.ah_attr);
+
+	if (rc == 0)
+		rc = move_qp(qp, &attr, IBV_QPS_INIT,
+			     IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+	if (rc == 0)
+		rc = move_qp(qp, &attr, IBV_QPS_RTR,
+			     IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+				     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+	if (rc == 0)
+		rc = move_qp(qp, &attr, IBV_QPS_RTS,
+			     IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
+				     IBV_QP_MAX_QP_RD_ATOMIC);
+	dev->umr.connected = rc == 0;
+	return rc;
+}
+
+int
+ul_mlx5_umr_open(struct ul_mlx5_dev *dev)
+{
+	struct ul_mlx5_umr *umr = &dev->umr;
+
+	/* Twice the depth, as libmlx5 rounds that up; so it never overruns. */
+	umr->cq = ibv_create_cq(dev->rdma.context, 2 * DEPTH, NULL, NULL, 0);
+	if (umr->cq == NULL)
+		return ul_rdma_errno();
+	umr->fan = MAX_FAN;
+	if (make_qp(dev) == 0)
+		return 0;
+	umr->fan = UL_MLX5_MIN_FAN;
+	return make_qp(dev);
+}
+
+void
+ul_mlx5_umr_close(struct ul_mlx5_dev *dev)
+{
+	drop_qp(&dev->umr);
+	if (dev->umr.cq != NULL)
+		ibv_destroy_cq(dev->umr.cq);
+	dev->umr.cq = NULL;
+}
+
+bool
+ul_mlx5_umr_begin(struct ul_mlx5_dev *dev)
+{
+	struct ul_mlx5_umr *umr = &dev->umr;
+	int rc = 0;
+
+	if (umr->stalled || dev->rdma.removed)
+		return false;
+	if (umr->qp == NULL)
+		rc = make_qp(dev);
+	if (rc == 0 && !umr->connected)
+		rc = connect_qp(dev);
+	if (rc != 0) {
+		ul_mlx5_warn(dev, "the queue pair for indirect keys does not start: %s",
+			     strerror(-rc));
+		drop_qp(umr);
+		return false;
+	}
+	ibv_wr_start(umr->verbs);
+	return true;
+}
+
+/* NULL, or what went wrong. */
+static const char *
+await_completion(struct ul_mlx5_umr *umr)
+{
+	for (unsigned tries = 0; tries < SPINS + NAPS; tries++) {
+		struct ibv_wc wc;
+		int polled = ibv_poll_cq(umr->cq, 1, &wc);
+
+		if (polled < 0)
+			return "its completion is unreadable";
+		if (polled > 0)
+			return wc.status == IBV_WC_SUCCESS ? NULL : ibv_wc_status_str(wc.status);
+		if (tries >= SPINS)
+			usleep(NAP_US);
+	}
+	umr->stalled = true;
+	return "the card does not answer, so there will be no more of them";
+}
+
+bool
+ul_mlx5_umr_run(struct ul_mlx5_dev *dev)
+{
+	int rc = ibv_wr_complete(dev->umr.verbs);
+	const char *trouble = rc != 0 ? strerror(rc) : await_completion(&dev->umr);
+
+	if (trouble == NULL)
+		return true;
+	ul_mlx5_warn(dev, "changing an indirect key failed: %s", trouble);
+	drop_qp(&dev->umr);
+	return false;
+}

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Conformance: keys that add and check T10 tuples. Side b has the key, and side a the wire bytes.
+ */
+#include <endian.h>
+#include <isa-l/crc.h>
+#include <ulnet/buf.h>
+
+#include "conformance/rig.h"
+
+#define BLOCKS 9U
+#define TUPLE ULNET_PI_TUPLE_SIZE
+#define AREA_SIZE ((size_t)65536)
+#define MAX_PIECES 257U
+#define GAP 24
+#define NO_DAMAGE UINT32_MAX
+
+/* The key's memory in order, and what goes with it on the wire. */
+static uint8_t image[AREA_SIZE], expected[AREA_SIZE];
+static struct ul_sge pieces[MAX_PIECES];
+static unsigned piece_count;
+static struct area *wire, *memory;
+static struct end *a;
+
+/* False if the case is skipped. */
+static bool
+prepare(void)
+{
+	a = rig_open_connected();
+	if (!rig.caps.integrity) {
+		test_skip("the device has no integrity keys");
+		return false;
+	}
+	wire = rig_area(&rig.a, AREA_SIZE, RIG_ALL_ACCESS);
+	memory = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
+	CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	return true;
+}
+
+static uint32_t
+wire_length(const struct ul_protection *protection)
+{
+	return BLOCKS * (protection->block_size + TUPLE);
+}
+
+/* The reference tag wraps in the middle. */
+static struct ul_protection
+protection_of(uint32_t block_size, bool sink)
+{
+	return (struct ul_protection){.block_size = block_size,
+				      .blocks = BLOCKS,
+				      .ref_tag = UINT32_MAX - 3,
+				      .app_tag = 0xa55a,
+				      .sink = sink};
+}
+
+/* Make up the data, and put a key on @count pieces that pay no heed to its blocks. */
+static void
+protect(const struct ul_protection *protection, unsigned count)
+{
+	uint32_t size = protection->block_size;
+	uint32_t total = BLOCKS * (size + (protection->keeps_tuples ? TUPLE : 0));
+
+	rig_fill(image, BLOCKS * size, size + count);
+	for (uint32_t i = 0; i < BLOCKS; i++) {
+		uint8_t *block = memcpy(expected + i * (size + TUPLE), image + i * size, size);
+		uint64_t tuple =
+			htobe64((uint64_t)crc16_t10dif(0, block, size) << 48 |
+				(uint64_t)protection->app_tag << 32 | (protection->ref_tag + i));
+
+		memcpy(block + size, &tuple, TUPLE);
+		memcpy(image + BLOCKS * size + i * TUPLE, &tuple, TUPLE);
+	}
+	memset(memory->bytes, 0, AREA_SIZE);
+	piece_count = count;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t from = i * total / count, length = (i + 1) * total / count - from;
+
+		pieces[i] = rig_sge(memory, from + i * GAP, length);
+		if (!protection->sink)
+			memcpy(memory->bytes + from + i * GAP, image + from, length);
+	}
+	CHECK_EQ(rig.ops->key_protect(rig.b.dev, rig.b.key, pieces, count, protection), 0);
+	rig.b.key_mapped = true;
+}
+
+/* Returns the wrong field, or 0. */
+static uint32_t
+unprotect(uint32_t *block)
+{
+	rig.ops->key_unmap(rig.b.dev, rig.b.key);
+	rig.b.key_mapped = false;
+	return rig.ops->key_check(rig.b.key, block);
+}
+
+/* In three WRITEs, which end inside a block and inside a tuple. */
+static void
+write_to_key(const struct ul_protection *protection, uint32_t damaged)
+{
+	const uint32_t cuts[] = {0, 100, 2 * (protection->block_size + TUPLE) - 3,
+				 wire_length(protection)};
+
+	memcpy(wire->bytes, expected, AREA_SIZE);
+	if (damaged != NO_DAMAGE)
+		wire->bytes[damaged] ^= 1;
+	for (unsigned i = 0; i + 1 < UL_COUNT(cuts); i++) {
+		struct ul_sge sge = rig_sge(wire, cuts[i], cuts[i + 1] - cuts[i]);
+
+		WAIT_FOR(a->qp->slot != NULL);
+		rig.ops->write(a->qp, &sge, 1, rig.b.key->addr + cuts[i], rig.b.key->rkey, 0);
+	}
+	rig_flush(a);
+}
+
+static void
+expect_image(void)
+{
+	for (size_t i = 0, done = 0; i < piece_count; done += pieces[i++].length) {
+		const uint8_t *piece = (const uint8_t *)(uintptr_t)pieces[i].addr;
+
+		CHECK_EQ(memcmp(piece, image + done, pieces[i].length), 0);
+		CHECK(rig_is_zero(piece + pieces[i].length, GAP));
+	}
+}
+
+static void
+a_protected_source_gains_its_tuples(void)
+{
+	if (!prepare())
+		return;
+	for (unsigned shape = 0; shape < 4; shape++) {
+		struct ul_protection protection = protection_of(shape & 1 ? 4096 : 512, false);
+		struct ul_sge sge;
+		uint32_t block;
+
+		protect(&protection, shape & 2 ? UL_MIN(rig.caps.max_indirect, MAX_PIECES) : 1);
+		sge = (struct ul_sge){rig.b.key->addr, wire_length(&protection), rig.b.key->rkey};
+		rig.ops->write(a->peer->qp, &sge, 1, (uintptr_t)wire->bytes, wire->mr->rkey, 0);
+		rig_flush(a->peer);
+		CHECK_EQ(memcmp(wire->bytes, expected, sge.length), 0);
+		/* No peer can write through it. */
+		expect_refused_write(rig_connect(), rig_sge(wire, 0, sge.length), sge.addr,
+				     sge.lkey);
+		CHECK_EQ(unprotect(&block), 0);
+	}
+}
+
+static void
+a_protected_sink_strips_or_keeps_them(void)
+{
+	if (!prepare())
+		return;
+	for (unsigned shape = 0; shape < 8; shape++) {
+		struct ul_protection protection = protection_of(shape & 1 ? 4096 : 512, true);
+		unsigned many = shape & 4 ? 11 : UL_MIN(rig.caps.max_indirect, MAX_PIECES);
+		uint32_t block;
+
+		protection.keeps_tuples = (shape & 4) != 0;
+		protect(&protection, shape & 2 ? many : 1);
+		write_to_key(&protection, NO_DAMAGE);
+		CHECK_EQ(unprotect(&block), 0);
+		expect_image();
+	}
+}
+
+static void
+a_protected_sink_has_bounds_and_an_end(void)
+{
+	struct ul_protection protection = protection_of(512, true);
+	struct ul_sge sge;
+	struct ul_key key;
+	uint32_t block;
+
+	if (!prepare())
+		return;
+	protect(&protection, 1);
+	key = *rig.b.key;
+	sge = rig_sge(wire, 0, 512 + TUPLE);
+	rig_fill(wire->bytes, sge.length, 1);
+	expect_refused_write(a, sge, key.addr + wire_length(&protection), key.rkey);
+	unprotect(&block);
+	expect_refused_write(rig_connect(), sge, key.addr, key.rkey);
+	protect(&protection, 1);
+	expect_refused_write(rig_connect(), sge, key.addr, key.rkey);
+	CHECK(rig_is_zero(memory->bytes, AREA_SIZE));
+}
+
+static void
+each_mismatch_is_named_unless_unchecked(void)
+{
+	/* From the start of the tuple. */
+	static const struct {
+		int at;
+		uint32_t field;
+	} damages[] = {
+		{-7, ULNET_PI_GUARD},
+		{1, ULNET_PI_GUARD},
+		{2, ULNET_PI_APP_TAG},
+		{7, ULNET_PI_REF_TAG},
+	};
+
+	if (!prepare())
+		return;
+	for (uint32_t round = 0; round < 8 * UL_COUNT(damages); round++) {
+		struct ul_protection protection = protection_of(round & 1 ? 4096 : 512, true);
+		uint32_t field = damages[round / 8].field, bad = round % BLOCKS, block = BLOCKS;
+		uint32_t tuple = (bad + 1) * (protection.block_size + TUPLE) - TUPLE;
+		bool checked = (round & 2) == 0;
+
+		protection.unchecked = checked ? ULNET_PI_ALL & ~field : field;
+		protection.keeps_tuples = (round & 4) != 0;
+		protect(&protection, 3);
+		write_to_key(&protection, tuple + (uint32_t)damages[round / 8].at);
+		CHECK_EQ(unprotect(&block), checked ? field : 0);
+		CHECK(!checked || block == bad);
+	}
+}
+
+/* Its report is never polled, and must neither blame the next transfer nor deafen the key. */
+static void
+a_mismatch_on_a_lost_connection_leaves_no_trace(void)
+{
+	struct ul_protection protection = protection_of(512, true);
+	struct ul_sge sge;
+	uint32_t block;
+
+	if (!prepare())
+		return;
+	for (uint32_t damaged = 0; damaged < 2; damaged++) {
+		protect(&protection, 1);
+		rig.b.paused = true;
+		sge = rig_sge(wire, 0, 512 + TUPLE);
+		rig_fill(wire->bytes, sge.length, 1);
+		rig.ops->write(a->qp, &sge, 1, rig.b.key->addr, rig.b.key->rkey, UL_POST_SIGNAL);
+		rig.ops->doorbell(a->qp);
+		WAIT_FOR(a->qp->completed == a->qp->posted);
+		rig_destroy(a->peer);
+		rig_destroy(a);
+		unprotect(&block);
+
+		a = rig_connect();
+		protect(&protection, 1);
+		rig.b.paused = false;
+		write_to_key(&protection, damaged ? 600 : NO_DAMAGE);
+		CHECK_EQ(unprotect(&block), damaged ? ULNET_PI_GUARD : 0);
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_protected_source_gains_its_tuples),
+	TEST_CASE(a_protected_sink_strips_or_keeps_them),
+	TEST_CASE(a_protected_sink_has_bounds_and_an_end),
+	TEST_CASE(each_mismatch_is_named_unless_unchecked),
+	TEST_CASE(a_mismatch_on_a_lost_connection_leaves_no_trace),
+};
+
+const struct case_list integrity_cases = {cases, UL_COUNT(cases)};
