@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('support')
 subdir('conformance')
+subdir('mlx5')
 subdir('sim')
 subdir('unit')
 subdir('e2e')

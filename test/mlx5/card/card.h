@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Two ConnectX cards on one link, for a process that has none. The packaged libibverbs and libmlx5
+ * run unchanged over a fake of the kernel's interface; librdmacm is replaced; and a model carries
+ * out the queues. It shares no code or constant with drivers/mlx5, and it aborts on a WQE that no
+ * card would take. Thread: any.
+ */
+#ifndef UL_TEST_MLX5_CARD_CARD_H
+#define UL_TEST_MLX5_CARD_CARD_H
+
+#include "util/base.h"
+
+/* Each holds for the devices that are opened afterwards. */
+struct card_lacks {
+	bool devx;
+	bool tag_updates;
+	bool signatures;
+	bool blueflame;  /* and so thread domains */
+	bool large_wqes; /* 512 bytes at most, not 1024 */
+};
+
+/* Since the start, except for the objects that exist now. */
+struct card_counters {
+	uint64_t sends, writes, binds, invalidations;
+	uint64_t lists, nested_lists; /* configured by UMR */
+	uint64_t blocks_signed, blocks_checked, mismatches;
+	uint64_t errors; /* completions, other than flushes */
+	uint64_t objects;
+};
+
+/* Each happens once. Zero is none. */
+struct card_faults {
+	uint32_t flip_at;       /* 1 + the offset of a byte to damage, in a WRITE that long */
+	uint8_t write_syndrome; /* a WRITE fails with this */
+	uint8_t umr_syndrome;   /* a UMR on an indirect key does */
+};
+
+/* A completion to make up. */
+struct card_cqe {
+	uint8_t opcode, syndrome;
+	uint32_t length, imm;
+};
+
+/* Before any call to libibverbs. Without a @thread the queues move only in card_step(). */
+void card_start(bool thread);
+/* Of card 0 or 1, in host order. They are this process's own, so that tests can run at once. */
+uint32_t card_address(unsigned index);
+
+/* Let every queue go a little further; true if one did. */
+bool card_step(void);
+
+void card_set_lacks(struct card_lacks lacks);
+void card_set_faults(struct card_faults faults);
+struct card_counters card_counters(void);
+/* While set, no WRITE is carried out, or no UMR on an indirect key; what is behind one waits. */
+void card_stall(bool writes, bool umrs);
+
+/* From now on this QP's WQEs succeed, whatever they say, and have no effect. */
+void card_swallow(uint32_t qpn);
+/* It takes the QP's next receive, unless it is a requester's error. */
+void card_complete(uint32_t qpn, struct card_cqe made);
+
+#endif

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of the fake share. Everything here is under card.lock. */
+#ifndef UL_TEST_MLX5_CARD_MODEL_H
+#define UL_TEST_MLX5_CARD_MODEL_H
+
+#include <pthread.h>
+
+#include "mlx5/card/card.h"
+
+#define CARD_FDS 1024
+#define CARD_QUEUES 256
+#define CARD_KEYS 16384
+#define CARD_FIRST_QPN 0x8a1c0U
+#define CARD_ANY_QP 0xffffffU
+/* In a CQ's record for arming, between requests. */
+#define CARD_UNARMED UINT32_MAX
+
+enum card_syndrome {
+	CARD_LOCAL_LENGTH = 0x01,
+	CARD_LOCAL_PROTECTION = 0x04,
+	CARD_FLUSHED = 0x05,
+	CARD_BIND_FAILED = 0x06,
+	CARD_INVALID_REQUEST = 0x12,
+	CARD_REMOTE_ACCESS = 0x13,
+	CARD_REMOTE_OPERATION = 0x14,
+	CARD_NO_ANSWER = 0x15,
+};
+
+/* Where an object's events go. */
+struct card_events {
+	int fd;
+	uint32_t written;
+};
+
+struct card_cq {
+	uint8_t *ring;
+	uint32_t *record;
+	uint32_t size, produced;
+	uint32_t armed_at;
+	bool armed, overrun;
+	uint64_t user;
+	struct card_events completions, async;
+};
+
+struct card_qp {
+	uint32_t number, pd, user_index, peer;
+	int state; /* enum ibv_qp_state */
+	struct card_cq *send_cq, *recv_cq;
+	uint8_t *sends, *receives;
+	uint32_t *record;
+	uint32_t send_blocks, recv_count, recv_stride;
+	uint16_t next_block, next_recv;
+	bool scatters; /* small messages go into their CQEs */
+	bool after_umr, swallows;
+	uint64_t user;
+	struct card_events async;
+};
+
+struct card_entry {
+	uint32_t length, key;
+	uint64_t addr;
+	uint32_t stride; /* in a repeated pattern */
+};
+
+struct card_signature {
+	bool on, in_memory;
+	uint32_t block, ref_tag;
+	uint16_t app_tag;
+	uint8_t checked;         /* a bit for each byte of the tuple, from the top */
+	uint32_t unset_state[2]; /* PSVs that it awaits a SET_PSV for, or 0 */
+	bool muted, count;       /* it reports one mismatch, until its count is changed */
+	uint8_t tuple[8];        /* that is arriving */
+};
+
+enum card_key_kind {
+	CARD_MR,
+	CARD_WINDOW,
+	CARD_INDIRECT,
+};
+
+struct card_key {
+	enum card_key_kind kind;
+	uint32_t pd, qpn;
+	uint8_t tag;
+	bool free, local_write, remote_write, can_sign;
+	uint64_t start, length;
+	uint32_t capacity, count;
+	uint32_t pattern; /* bytes in one round of the entries, if they repeat */
+	struct card_signature signature;
+	struct card_entry entries[];
+};
+
+struct card {
+	pthread_mutex_t lock;
+	struct card_lacks lacks;
+	struct card_faults faults;
+	struct card_counters counters;
+	bool stall_writes, stall_umrs;
+	struct card_cq *cqs[CARD_QUEUES];
+	struct card_qp *qps[CARD_QUEUES];
+	struct card_key *keys[CARD_KEYS];
+};
+
+extern struct card card;
+
+/* The big-endian number in @size bytes. */
+static inline uint64_t
+card_get(const uint8_t *at, unsigned size)
+{
+	uint64_t value = 0;
+
+	for (unsigned i = 0; i < size; i++)
+		value = value << 8 | at[i];
+	return value;
+}
+
+static inline uint32_t
+card_get32(const uint8_t *at)
+{
+	return (uint32_t)card_get(at, 4);
+}
+
+static inline void
+card_put(uint8_t *at, unsigned size, uint64_t value)
+{
+	for (unsigned i = size; i-- > 0; value >>= 8)
+		at[i] = (uint8_t)value;
+}
+
+/* card.c */
+_Noreturn void card_refuse(const char *what);
+#define CARD_REQUIRE(cond) ((cond) ? (void)0 : card_refuse(#cond))
+void *card_new(size_t size);
+void card_delete(void *object);
+struct card_qp *card_qp(uint32_t number);
+
+/* host.c */
+void card_make_sysfs(void);
+
+/* kernel.c. Returns an errno. */
+int card_ioctl(int fd, void *request);
+void card_async_event(struct card_events *to, uint64_t user, int type);
+void card_completion_event(struct card_cq *cq);
+
+/* queues.c */
+bool card_run_qp(struct card_qp *qp);
+void card_run_cq(struct card_cq *cq);
+void card_report_mismatch(struct card_qp *qp, uint32_t key, uint16_t syndrome, uint64_t offset);
+
+/* keys.c. Both return a syndrome or 0. */
+uint8_t card_umr(struct card_qp *qp, const uint8_t *wqe, uint32_t size);
+uint8_t card_set_psv(const uint8_t *wqe);
+struct card_key *card_key(uint32_t key);
+
+/* dma.c */
+struct card_access {
+	struct card_qp *qp;
+	bool write, remote;
+};
+
+/* False, and nothing is moved, unless the key allows all of it. */
+bool card_move(struct card_access access, uint32_t number, uint64_t addr, uint8_t *bytes,
+	       uint32_t length);
+
+#endif

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the mlx5 driver does beyond the conformance suite, and when its card misbehaves. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <ulnet/log.h>
+
+#include "conformance/rig.h"
+#include "mlx5/fixture.h"
+#include "mlx5/twin.h"
+
+#define AREA_SIZE ((size_t)65536)
+#define BIND_FAILED 0x06
+
+static char logged[8192];
+static struct area *source, *sink;
+
+static void
+keep_line(enum ulnet_log_level level, const char *line, void *arg)
+{
+	size_t used = strlen(logged);
+
+	(void)level;
+	(void)arg;
+	snprintf(logged + used, sizeof(logged) - used, "%s\n", line);
+}
+
+static unsigned
+times_logged(const char *text)
+{
+	unsigned count = 0;
+
+	for (const char *at = logged; (at = strstr(at, text)) != NULL; at++)
+		count++;
+	return count;
+}
+
+static struct end *
+prepare(struct card_lacks lacks)
+{
+	struct end *a;
+
+	rig_close();
+	CHECK_EQ(card_counters().objects, 0);
+	logged[0] = '\0';
+	card_set_lacks(lacks);
+	a = rig_open_connected();
+	source = rig_area(&rig.a, AREA_SIZE, 0);
+	sink = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
+	rig_fill(source->bytes, AREA_SIZE, 1);
+	if (rig.caps.max_indirect != 0)
+		CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	return a;
+}
+
+/* Of @count pieces of 8 bytes. */
+static int
+map_key(unsigned count)
+{
+	struct ul_sge sge[512];
+	int rc;
+
+	for (size_t i = 0; i < count; i++)
+		sge[i] = rig_sge(sink, 16 * i, 8);
+	rc = rig.ops->key_map(rig.b.dev, rig.b.key, sge, count);
+	rig.b.key_mapped = rc == 0;
+	return rc;
+}
+
+static void
+unmap_key(void)
+{
+	rig.ops->key_unmap(rig.b.dev, rig.b.key);
+	rig.b.key_mapped = false;
+}
+
+static void
+expect_usable_key(struct end *a, unsigned count)
+{
+	struct ul_sge sge = rig_sge(source, 0, 8 * (size_t)count);
+
+	CHECK_EQ(map_key(count), 0);
+	rig.ops->write(a->qp, &sge, 1, rig.b.key->addr, rig.b.key->rkey, 0);
+	rig_flush(a);
+	unmap_key();
+	for (size_t i = 0; i < count; i++)
+		CHECK_EQ(memcmp(sink->bytes + 16 * i, source->bytes + 8 * i, 8), 0);
+	memset(sink->bytes, 0, AREA_SIZE);
+}
+
+static void
+what_is_missing_is_logged_once(void)
+{
+	static const struct {
+		struct card_lacks lacks;
+		bool indirect, integrity;
+		const char *line;
+	} kinds[] = {
+		{{.devx = true}, false, false, "mlx5_1 has no indirect keys"},
+		{{.tag_updates = true}, false, false, "mlx5_1 has no indirect keys"},
+		{{.signatures = true}, true, false, "mlx5_1 has no signature offload"},
+		{{.blueflame = true}, true, true, "mlx5_1 has no register for a core"},
+	};
+
+	prepare((struct card_lacks){0});
+	CHECK(rig.caps.max_indirect >= 257 && rig.caps.integrity && logged[0] == '\0');
+	for (size_t i = 0; i < UL_COUNT(kinds); i++) {
+		struct ul_cq *another;
+
+		rig_flush(prepare(kinds[i].lacks));
+		CHECK_EQ(rig.ops->cq_create(rig.b.dev, 64, -1, &another), 0);
+		rig.ops->cq_destroy(another);
+		CHECK_EQ(rig.caps.max_indirect != 0, kinds[i].indirect);
+		CHECK_EQ(rig.caps.integrity, kinds[i].integrity);
+		CHECK_EQ(times_logged(kinds[i].line), 1);
+		CHECK_EQ(times_logged("mlx5_1"), 1);
+	}
+}
+
+/* The half that is next belongs to the register, and not to either QP. */
+static void
+queue_pairs_of_a_core_take_turns_at_its_register(void)
+{
+	struct end *ends[] = {prepare((struct card_lacks){0}), rig_connect()};
+	struct mlx5dv_qp rings = rings_of(verbs_qp_of(ends[0]->qp));
+	uint8_t *halves = rings.bf.reg;
+
+	CHECK(rings.bf.size != 0 && rings_of(verbs_qp_of(ends[1]->qp)).bf.reg == halves);
+	for (unsigned i = 0; i < 12; i++) {
+		struct end *end = i == 5 ? rig_connect() : ends[i % 3 == 0];
+
+		memset(halves, 0, 2 * (size_t)rings.bf.size);
+		rig_flush(end);
+		CHECK(!rig_is_zero(halves + (size_t)(i % 2) * rings.bf.size, 8));
+		CHECK(rig_is_zero(halves + (size_t)(1 - i % 2) * rings.bf.size, rings.bf.size));
+	}
+}
+
+/* The ring fills before the count of requests does, and nothing is signalled. */
+static void
+long_requests_never_overrun_the_ring(void)
+{
+	struct area *target;
+	struct ul_sge sge[UL_MAX_SGE];
+	uint64_t seed = 1, before = card_counters().writes;
+	unsigned full = 0;
+	struct end *a;
+
+	prepare((struct card_lacks){0});
+	target = rig_area(&rig.b, AREA_SIZE, RIG_ALL_ACCESS);
+	rig.attr.send_depth = 64;
+	a = rig_connect();
+	for (size_t i = 0; i < UL_MAX_SGE; i++)
+		sge[i] = rig_sge(source, 16 * i, 16);
+	for (unsigned i = 0; i < 500; i++) {
+		if (a->qp->slot == NULL) {
+			full += a->qp->posted - a->qp->completed < rig.attr.send_depth - 1;
+			rig.ops->doorbell(a->qp);
+			WAIT_FOR(a->qp->slot != NULL);
+		}
+		rig.ops->write(a->qp, sge, rig.caps.max_sge - (unsigned)(test_random(&seed) % 12),
+			       (uintptr_t)target->bytes, target->mr->rkey, 0);
+	}
+	rig_flush(a);
+	CHECK(full != 0 && card_counters().writes - before == 500);
+}
+
+static void
+a_failure_is_put_into_words(void)
+{
+	struct end *a = prepare((struct card_lacks){0});
+
+	expect_refused_write(a, rig_sge(source, 0, 8), (uintptr_t)sink->bytes, sink->mr->rkey);
+	WAIT_FOR(a->peer->error != 0);
+	rig_destroy(a->peer);
+	rig_destroy(a);
+	CHECK_EQ(times_logged("failed while sending: remote access error (syndrome 0x13, vendor "
+			      "0x88)"),
+		 1);
+	CHECK_EQ(times_logged("failed"), 1); /* not the flush at the other end */
+}
+
+static void
+an_unknown_layout_is_refused(void)
+{
+	struct end *a;
+	int rc;
+
+	prepare((struct card_lacks){0});
+	a = rig_dial(&rig.a, (uint32_t)rig.b.dev->nid);
+	setenv("MLX5_QP_SIGNATURE", "1", 1);
+	rc = rig.ops->qp_setup(a->qp, rig.a.cq, &rig.attr);
+	unsetenv("MLX5_QP_SIGNATURE");
+	CHECK(rc == -ENOTSUP && strstr(ulnet_last_error(), "driver=verbs") != NULL);
+	rig_flush(rig_connect());
+}
+
+static void
+lists_of_every_length_are_mapped(void)
+{
+	for (unsigned small = 0; small < 2; small++) {
+		struct end *a = prepare((struct card_lacks){.large_wqes = small});
+		uint64_t objects;
+
+		for (unsigned count = 1; count <= rig.caps.max_indirect; count++)
+			expect_usable_key(a, count);
+		CHECK_EQ(map_key(rig.caps.max_indirect + 1), -ENOTSUP);
+		/* The leaves are used again. */
+		objects = card_counters().objects;
+		expect_usable_key(a, rig.caps.max_indirect);
+		CHECK_EQ(card_counters().objects, objects);
+	}
+}
+
+static void
+a_failed_umr_costs_only_its_mapping(void)
+{
+	struct end *a = prepare((struct card_lacks){0});
+
+	for (unsigned count = 1; count < 257; count += 128) {
+		card_set_faults((struct card_faults){.umr_syndrome = BIND_FAILED});
+		CHECK_EQ(map_key(count), -ENOTSUP);
+		expect_usable_key(a, count);
+	}
+	CHECK_EQ(times_logged("changing an indirect key failed: memory"), 2);
+}
+
+static void
+a_key_is_revoked_even_if_its_invalidation_fails(void)
+{
+	for (unsigned stalls = 0; stalls < 2; stalls++) {
+		struct end *a = prepare((struct card_lacks){0});
+		struct ul_key key;
+
+		CHECK_EQ(map_key(100), 0);
+		key = *rig.b.key;
+		card_set_faults((struct card_faults){.umr_syndrome = stalls ? 0 : BIND_FAILED});
+		card_stall(false, stalls);
+		unmap_key();
+		card_stall(false, false);
+		expect_refused_write(a, rig_sge(source, 0, 8), key.addr, key.rkey);
+		/* A card that has not answered once is not waited for again. */
+		if (stalls)
+			CHECK_EQ(map_key(1), -ENOTSUP);
+		else
+			expect_usable_key(rig_connect(), 100);
+	}
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {
+		TEST_CASE(what_is_missing_is_logged_once),
+		TEST_CASE(queue_pairs_of_a_core_take_turns_at_its_register),
+		TEST_CASE(long_requests_never_overrun_the_ring),
+		TEST_CASE(a_failure_is_put_into_words),
+		TEST_CASE(an_unknown_layout_is_refused),
+		TEST_CASE(lists_of_every_length_are_mapped),
+		TEST_CASE(a_failed_umr_costs_only_its_mapping),
+		TEST_CASE(a_key_is_revoked_even_if_its_invalidation_fails),
+	};
+	struct fixture fixture = card_fixture(&ul_mlx5_driver);
+	int status;
+
+	card_start(true);
+	ulnet_log_set_handler(keep_line, NULL);
+	ulnet_log_set_level(ULNET_LOG_INFO);
+	rig.fixture = &fixture;
+	rig.ops = fixture.driver;
+	status = test_run(cases, UL_COUNT(cases), argc, argv);
+	rig_close();
+	return status;
+}

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: BSD-3-Clause
+if not libmlx5.found()
+  subdir_done()
+endif
+
+# Whole, because only shared libraries call its stand-ins for the C library.
+card_dep = declare_dependency(
+  link_whole: static_library(
+    'ulnet-card',
+    files('card/card.c', 'card/cm.c', 'card/dma.c', 'card/host.c', 'card/kernel.c', 'card/keys.c', 'card/queues.c'),
+    'twin.c',
+    dependencies: test_dep,
+  ),
+  dependencies: conformance_dep,
+)
+
+mlx5_conformance = executable('mlx5-conformance', 'conformance.c', dependencies: card_dep)
+foreach kind : ['verbs', 'mlx5', 'mlx5-small', 'mlx5-no-devx']
+  test('conformance-' + kind, mlx5_conformance, args: kind, protocol: 'tap', suite: 'unit', timeout: 120)
+endforeach
+
+foreach name : ['driver', 'oracle']
+  program = executable('mlx5-' + name, name + '.c', dependencies: card_dep)
+  test('mlx5-' + name, program, protocol: 'tap', suite: 'unit', timeout: 180)
+endforeach
+
+if get_option('b_sanitize') == 'none'
+  test('mlx5-arm64', files('arm64.sh')[0], protocol: 'tap', suite: 'unit', timeout: 120)
+endif
+
+benchmark(
+  'mlx5-instructions',
+  files('instructions.sh')[0],
+  args: executable('mlx5-instructions', 'instructions.c', dependencies: card_dep),
+  timeout: 300,
+)
