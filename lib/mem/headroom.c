@@ -2,13 +2,15 @@
 /* Only a device knows how much more it can pin, so the room for a source is tried out. */
 #include "mem/headroom.h"
 
-#define TRIAL_MRS 3  /* each smaller than the largest MR of any device */
+#define TRIAL_SIZE (UL_HEADROOM / 3) /* smaller than the largest MR of any device */
+#define TRIAL_MRS 4  /* one more than needed, so that the next few sinks need no trial */
 #define PROOF_MS 100 /* queues, other nets and other processes take from the same limit */
 
-static bool
-try_headroom(struct ul_dev *dev)
+/* How many more bytes can be pinned, at least. Other faults are for the transfer to find. */
+static uint64_t
+try_room(struct ul_dev *dev)
 {
-	static char scratch[UL_HEADROOM / TRIAL_MRS];
+	static char scratch[TRIAL_SIZE];
 	const struct ul_mr_attr attr = {.addr = scratch, .length = sizeof(scratch), .fd = -1};
 	struct ul_mr *mrs[TRIAL_MRS];
 	unsigned count = 0;
@@ -16,9 +18,9 @@ try_headroom(struct ul_dev *dev)
 
 	while (count < TRIAL_MRS && (rc = dev->ops->mr_reg(dev, &attr, &mrs[count])) == 0)
 		count++;
-	while (count != 0)
-		dev->ops->mr_dereg(dev, mrs[--count]);
-	return !ul_is_shortage(rc);
+	for (unsigned i = 0; i < count; i++)
+		dev->ops->mr_dereg(dev, mrs[i]);
+	return rc == 0 || ul_is_shortage(rc) ? count * TRIAL_SIZE : UL_HEADROOM;
 }
 
 bool
@@ -27,12 +29,14 @@ ul_headroom_is_left(struct ul_domain *domain, uint64_t uncounted)
 	struct ul_mem *mem = domain->mem;
 	uint64_t pinned = mem->mr_bytes + atomic_load(&mem->sink_bytes) + uncounted;
 	uint64_t now = mem->engine->slow.now;
+	uint64_t room;
 
 	if (pinned <= domain->proven_bytes && now < domain->proven_until)
 		return true;
-	if (!try_headroom(domain->dev))
+	room = try_room(domain->dev);
+	if (room < UL_HEADROOM)
 		return false;
-	domain->proven_bytes = pinned;
+	domain->proven_bytes = pinned + room - UL_HEADROOM;
 	domain->proven_until = now + PROOF_MS * UL_MS;
 	return true;
 }
