@@ -119,6 +119,7 @@ arm(struct ulnet_core *core)
 	/* Nothing announces room in another executor's inbox. */
 	enum ul_rest rest = core->exec.backlog.head != NULL ? UL_REST_NAP : UL_REST_SLEEP;
 
+	core->exec.steps_on_now = 0; /* the next poll must see which timers are due */
 	if (next <= now || has_work(core))
 		return false;
 	for (unsigned i = 0; i < core->polled_count; i++) {

@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "engine/engine.h"
+#include "lnet/link.h"
 #include "rig.h"
 #include "support/cases.h"
 
@@ -343,7 +343,9 @@ s4_deadlines_wake_a_sleeper(void)
 		uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
 		unsigned turns = 0;
 
-		for (expose(core, 100, rig_note_status, &status); status == RIG_PENDING; turns++) {
+		expose(core, 100, rig_note_status, &status);
+		while (status == RIG_PENDING) {
+			turns++;
 			if (!by_epoll)
 				CHECK(ulnet_wait(core, RIG_PATIENCE_MS) > 0);
 			else if (ulnet_poll(core) == 0 && ulnet_core_arm(core) == 0)
@@ -416,6 +418,41 @@ a_wake_is_kept_until_it_is_noticed(void)
 	CHECK_EQ(ulnet_wait(core, 40), 0);
 	CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began >= 38 * RIG_MS);
 	settle(core); /* and detach it armed */
+	close_engine();
+}
+
+static unsigned
+poll_nothing(struct ul_port *port)
+{
+	(void)port;
+	return 0;
+}
+
+static enum ul_rest
+wake_while_arming(struct ul_port *port)
+{
+	ulnet_core_wake(port->core);
+	return UL_REST_SLEEP;
+}
+
+/* A port stands in for a thread that comes after the spin and before the core counts as asleep. */
+static void
+a_wake_on_the_way_to_sleep_is_not_lost(void)
+{
+	static const struct ul_link link = {
+		.poll = poll_nothing,
+		.flush = poll_nothing,
+		.arm = wake_while_arming,
+	};
+	static struct ul_port port = {.link = &link};
+	uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
+
+	open_engine();
+	port.core = core;
+	core->polled[core->polled_count++] = &port;
+	CHECK_EQ(ulnet_wait(core, RIG_PATIENCE_MS), 0);
+	CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began < RIG_PATIENCE_MS * RIG_MS / 2);
+	core->polled_count--;
 	close_engine();
 }
 
@@ -496,7 +533,8 @@ wrong_calls_are_refused(void)
 	CHECK_EQ(ulnet_wait(NULL, 0), -EINVAL);
 	CHECK_EQ(ulnet_core_arm(NULL), -EINVAL);
 	CHECK_EQ(ulnet_core_fd(NULL), -EINVAL);
-	for (expose(core, 1, try_to_sleep, &status); status == RIG_PENDING;)
+	expose(core, 1, try_to_sleep, &status);
+	while (status == RIG_PENDING)
 		step_waiting(core);
 	CHECK_EQ(status, -EDEADLK);
 	CHECK_EQ(ulnet_core_detach(core), 0);
@@ -510,6 +548,7 @@ wrong_calls_are_refused(void)
 static const struct test_case cases[] = {
 	TEST_CASE(wrong_calls_are_refused),
 	TEST_CASE(a_wake_is_kept_until_it_is_noticed),
+	TEST_CASE(a_wake_on_the_way_to_sleep_is_not_lost),
 	TEST_CASE(a_signal_ends_the_wait),
 	TEST_CASE(a_buffer_on_another_core_wakes_a_waiting_put),
 	TEST_CASE(s4_deadlines_wake_a_sleeper),
