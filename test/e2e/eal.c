@@ -86,6 +86,38 @@ start_confined(void)
 	REQUIRE(CPU_EQUAL(&pinned, &allowed));
 }
 
+static int
+count_own_cpus(struct ulnet_core *core, void *arg)
+{
+	cpu_set_t cpus;
+
+	(void)core;
+	(void)arg;
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : -1;
+}
+
+/* The signal would end the process if any thread of EAL's or ulnet's took it. */
+static void
+start_unasked(void)
+{
+	struct ulnet_engine *engine;
+	cpu_set_t before, after;
+	sigset_t awaited;
+
+	REQUIRE(sched_getaffinity(0, sizeof(before), &before) == 0);
+	REQUIRE(ulnet_engine_create(NULL, &engine) == 0);
+	REQUIRE(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
+	REQUIRE(ulnet_launch(engine, count_own_cpus, NULL) == 1);
+	REQUIRE(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
+	REQUIRE(pthread_sigmask(SIG_BLOCK, NULL, &awaited) == 0 && !sigismember(&awaited, SIGUSR1));
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
+	kill(getpid(), SIGUSR1);
+	REQUIRE(sigwaitinfo(&awaited, NULL) == SIGUSR1);
+	REQUIRE(ulnet_engine_destroy(engine) == 0);
+}
+
 static void
 start_again(void)
 {
@@ -140,6 +172,12 @@ default_is_one_lcore_on_an_allowed_cpu(void)
 }
 
 static void
+starting_eal_leaves_affinity_and_signals_to_the_host(void)
+{
+	in_child(start_unasked);
+}
+
+static void
 later_engines_reuse_eal(void)
 {
 	in_child(start_again);
@@ -159,6 +197,7 @@ s3_joins_the_host_and_leaves_it_alone(void)
 
 static const struct test_case cases[] = {
 	TEST_CASE(default_is_one_lcore_on_an_allowed_cpu),
+	TEST_CASE(starting_eal_leaves_affinity_and_signals_to_the_host),
 	TEST_CASE(later_engines_reuse_eal),
 	TEST_CASE(s2_wrong_arguments_can_be_corrected),
 	TEST_CASE(s3_joins_the_host_and_leaves_it_alone),

@@ -10,3 +10,17 @@ test(
   suite: ['e2e', 'threads'],
   kwargs: e2e,
 )
+executable('bench', 'bench.c', link_with: embed_rig, dependencies: [ulnet_dep, dependency('threads')], build_by_default: false)
+
+# A shared EAL starts slowly under emulation, so the guest gets the static link.
+embed_host_dep = declare_dependency(
+  link_with: [static_library('embed-host', 'host.c', include_directories: [public_includes, '..'], dependencies: [dpdk_headers, dependency('cunit')]), embed_rig, libtest],
+  dependencies: dependency('threads'),
+)
+embed_host_static = executable('host-static', dependencies: [embed_host_dep, ulnet_dep])
+test(
+  'embed-host',
+  executable('host', link_with: libulnet_shared, dependencies: [embed_host_dep, dpdk_shared]),
+  suite: 'e2e',
+  kwargs: e2e,
+)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 guest_programs = [
   conformance,
+  embed_host_static,
+  embed_sleep,
   mem_dpdk_ut,
   ulnet_perf,
   executable('load', 'load.c', dependencies: ulnet_dep),

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What sleeping costs: the time from a polling client's 8-byte PUT to its ACK, with the server on
+ * another CPU.
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rig.h"
+
+#define SAMPLES 2001
+
+static cpu_set_t allowed;
+
+static void
+pin(unsigned rank)
+{
+	cpu_set_t cpus;
+	unsigned cpu = 0;
+
+	while (!CPU_ISSET(cpu, &allowed) || rank-- != 0)
+		cpu++;
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+}
+
+static void
+step_polling(struct ulnet_core *core)
+{
+	ulnet_poll(core);
+}
+
+static void
+step_waiting(struct ulnet_core *core)
+{
+	ulnet_wait(core, -1);
+}
+
+static void *
+serve(void *arg)
+{
+	pin(1);
+	rig_server_run(arg);
+	return NULL;
+}
+
+static int
+compare(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static uint64_t
+median_ns(struct ulnet_core *core, const struct ulnet_nid *server, uint64_t pause_ns)
+{
+	static uint64_t samples[SAMPLES], payload;
+	int status;
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.flags = ULNET_PUT_ACK,
+		.peer = *server,
+		.portal = RIG_PORTAL,
+		.buf = {.addr = &payload, .length = sizeof(payload)},
+		.fn = rig_note_status,
+		.arg = &status,
+	};
+
+	for (unsigned i = 0; i < SAMPLES; i++) {
+		uint64_t began, due = rig_clock_ns(CLOCK_MONOTONIC) + pause_ns;
+
+		while ((began = rig_clock_ns(CLOCK_MONOTONIC)) < due)
+			ulnet_poll(core);
+		status = RIG_PENDING;
+		MUST(ulnet_put(core, &op, NULL) == 0);
+		while (status == RIG_PENDING)
+			ulnet_poll(core);
+		MUST(status == 0);
+		samples[i] = rig_clock_ns(CLOCK_MONOTONIC) - began;
+	}
+	qsort(samples, SAMPLES, sizeof(*samples), compare);
+	return samples[SAMPLES / 2];
+}
+
+static void
+measure(const struct rig_nids *nids)
+{
+	static char memory[RIG_SIZE];
+
+	for (unsigned waits = 0; waits < 2; waits++) {
+		struct ulnet_engine *engine = rig_engine(&nids->client, 1, NULL);
+		struct rig_server server = {
+			.engine = rig_engine(&nids->server, 1, NULL),
+			.memory = memory,
+			.step = waits ? step_waiting : step_polling,
+		};
+		uint64_t after_pause, at_once;
+		struct ulnet_core *core;
+		pthread_t thread;
+
+		MUST(pthread_create(&thread, NULL, serve, &server) == 0);
+		rig_server_await(&server);
+		pin(0);
+		MUST(ulnet_core_attach(engine, 0, &core) == 0);
+		after_pause = median_ns(core, &nids->server, 500000);
+		at_once = median_ns(core, &nids->server, 0);
+		printf("%s: %.2f us back to back, %.2f us after 0.5 ms of silence\n",
+		       waits ? "ulnet_wait" : "ulnet_poll", (double)at_once / 1000,
+		       (double)after_pause / 1000);
+		MUST(ulnet_core_detach(core) == 0);
+		rig_server_stop(&server);
+		pthread_join(thread, NULL);
+		MUST(ulnet_engine_destroy(engine) == 0 && ulnet_engine_destroy(server.engine) == 0);
+	}
+}
+
+int
+main(void)
+{
+	MUST(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) >= 2);
+	rig_for_each_net(measure);
+	return 0;
+}
