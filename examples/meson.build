@@ -1,2 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 example_hello = executable('hello', 'hello.c', dependencies: ulnet_dep)
+executable('ramdisk_client', 'ramdisk_client.c', dependencies: ulnet_dep)
+executable('ramdisk_target', 'ramdisk_target.c', dependencies: [ulnet_dep, dpdk_headers])
