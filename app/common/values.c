@@ -32,6 +32,8 @@ unit_of(const char *suffix)
 		return 1024;
 	if (strcasecmp(suffix, "M") == 0 || strcasecmp(suffix, "MiB") == 0)
 		return 1024 * 1024;
+	if (strcasecmp(suffix, "G") == 0 || strcasecmp(suffix, "GiB") == 0)
+		return 1024 * 1024 * 1024;
 	return 0;
 }
 

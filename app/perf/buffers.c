@@ -49,7 +49,7 @@ static struct buffer
 shape(const struct workload *work)
 {
 	struct buffer buffer = {
-		.buf.length = work->size,
+		.buf.length = MAX(work->size, work->working_set),
 		.piece_count = MAX(MIN(work->frags, work->size), 1),
 	};
 
@@ -117,6 +117,17 @@ place_in_user_memory(struct buffers *set, const struct buffer *model)
 	return ulnet_region_register(engine_of(set->core), &opts, &set->region);
 }
 
+static int
+place_in_heap(struct buffers *set)
+{
+	int rc = ulnet_mem_alloc(engine_of(set->core), set->at->buf.length, ULNET_NODE_ANY,
+				 &set->heap_memory);
+
+	if (rc == 0)
+		place(set->at, 0, 1, set->heap_memory);
+	return rc;
+}
+
 int
 buffers_create(struct buffers *set, struct ulnet_core *core, const struct workload *work)
 {
@@ -140,6 +151,8 @@ buffers_create(struct buffers *set, struct ulnet_core *core, const struct worklo
 	}
 	if (work->user_memory)
 		return place_in_user_memory(set, &model);
+	if (work->working_set != 0)
+		return place_in_heap(set);
 	for (uint32_t i = 0; i < count && rc == 0; i++)
 		rc = place_in_pool(core, &set->at[i]);
 	return rc;
@@ -165,6 +178,8 @@ buffers_destroy(struct buffers *set)
 		for (unsigned half = 0; half < 2; half++)
 			if (set->at[i].pooled[half] != NULL)
 				ulnet_buf_put(set->core, set->at[i].pooled[half]);
+	if (set->heap_memory != NULL)
+		ulnet_mem_free(engine_of(set->core), set->heap_memory);
 	/* Memory that stays registered must stay mapped. */
 	if (set->region == NULL || unregister(set))
 		free(set->user_memory);

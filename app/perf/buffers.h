@@ -18,7 +18,7 @@ struct buffers {
 	struct buffer *at;
 	uint32_t count;
 	struct iovec *pieces;
-	void *user_memory;
+	void *heap_memory, *user_memory;
 	struct ulnet_region *region;
 	struct ulnet_pi pi;
 };

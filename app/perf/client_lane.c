@@ -174,6 +174,7 @@ set_up(struct client_lane *lane)
 	lane->op.portal = PORTAL_DATA;
 	lane->op.flags = work->test == TEST_GET ? ULNET_GET_FILLS : 0;
 	lane->op.buf = lane->buffers.at[work->test == TEST_LAT ? LAT_SOURCE : 0].buf;
+	lane->op.buf.length = work->size;
 	if (work->test != TEST_LAT)
 		return 0;
 	exposure =

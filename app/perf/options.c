@@ -27,6 +27,8 @@ static const char help[] =
 	"  --time SECONDS       for each row (default 1, and 0.5 in a sweep)\n"
 	"  --memory pool|user   ulnet's buffers (default), or malloc'ed ones that are registered\n"
 	"  --frags N            cut each buffer into 1 to 257 pieces with gaps between\n"
+	"  --working-set BYTES  walk through up to 1G of buffers on each side, not one buffer\n"
+	"  --rewrite            fill the source before each PUT\n"
 	"  --pi                 add and check T10 protection information on 512-byte blocks\n"
 	"  --verify             check every byte of every operation\n"
 	"  --json               print one object a line\n"
@@ -42,6 +44,8 @@ enum {
 	OPTION_TIME,
 	OPTION_MEMORY,
 	OPTION_FRAGS,
+	OPTION_WORKING_SET,
+	OPTION_REWRITE,
 	OPTION_PI,
 	OPTION_VERIFY,
 	OPTION_JSON,
@@ -58,6 +62,8 @@ static const struct option long_options[] = {
 	{"time", required_argument, NULL, OPTION_TIME},
 	{"memory", required_argument, NULL, OPTION_MEMORY},
 	{"frags", required_argument, NULL, OPTION_FRAGS},
+	{"working-set", required_argument, NULL, OPTION_WORKING_SET},
+	{"rewrite", no_argument, NULL, OPTION_REWRITE},
 	{"pi", no_argument, NULL, OPTION_PI},
 	{"verify", no_argument, NULL, OPTION_VERIFY},
 	{"json", no_argument, NULL, OPTION_JSON},
@@ -115,6 +121,12 @@ take(int option, const char *value, void *arg)
 		break;
 	case OPTION_FRAGS:
 		given->work.frags = app_parse_count("--frags", value, 1, ULNET_MAX_PIECES);
+		break;
+	case OPTION_WORKING_SET:
+		given->work.working_set = app_parse_bytes("--working-set", value, MAX_WORKING_SET);
+		break;
+	case OPTION_REWRITE:
+		given->work.rewrite = true;
 		break;
 	case OPTION_PI:
 		given->work.pi = true;
@@ -206,6 +218,24 @@ default_depth(uint32_t size)
 	return MIN(DEFAULT_BYTES_IN_FLIGHT / MAX(size, 1), DEFAULT_DEPTH);
 }
 
+/* A source may be rewritten only once its last PUT has ended, so each in flight has its own. */
+static void
+settle_working_set(const struct given *given, struct workload *row)
+{
+	uint64_t least = (uint64_t)walk_stride(row) * (row->rewrite ? row->depth : 1);
+
+	if (row->rewrite && (!given->test || row->test != TEST_PUT))
+		app_usage_error("--rewrite needs --test put");
+	if (!given->test || !can_walk(row))
+		app_usage_error("--working-set and --rewrite need --test put or get, without "
+				"--verify, --frags or --pi");
+	if (least > (row->working_set != 0 ? row->working_set : MAX_WORKING_SET))
+		app_usage_error("the operations need a working set of %llu bytes: raise "
+				"--working-set (to 1G at most), or lower --size or --depth",
+				(unsigned long long)least);
+	row->working_set = MAX(row->working_set, (uint32_t)least);
+}
+
 static void
 add_row(const struct given *given, enum test test, uint32_t size)
 {
@@ -218,6 +248,8 @@ add_row(const struct given *given, enum test test, uint32_t size)
 		row->depth = 1;
 	else if (row->depth == 0)
 		row->depth = default_depth(size);
+	if (row->working_set != 0 || row->rewrite)
+		settle_working_set(given, row);
 }
 
 static void

@@ -16,7 +16,7 @@ enum request_flag {
 	FLAG_ALL = 15,
 };
 
-_Static_assert(sizeof(struct request) == 20, "wire layout");
+_Static_assert(sizeof(struct request) == 24, "wire layout");
 
 const char *const test_names[] = {"lat", "put", "get", NULL};
 
@@ -33,6 +33,7 @@ request_encode(const struct workload *work)
 		.depth = htole32(work->depth),
 		.frags = htole32(work->frags),
 		.flags = htole32(flags),
+		.working_set = htole32(work->working_set),
 	};
 }
 
@@ -53,12 +54,15 @@ request_decode(const void *data, size_t size, struct workload *work)
 		.size = le32toh(request.size),
 		.depth = le32toh(request.depth),
 		.frags = le32toh(request.frags),
+		.working_set = le32toh(request.working_set),
 		.user_memory = flags & FLAG_USER_MEMORY,
 		.verify = flags & FLAG_VERIFY,
 		.pi = flags & FLAG_PI,
 		.yield = flags & FLAG_YIELD,
 	};
 	if (work->pi && (work->size % PI_BLOCK != 0 || work->size > PI_MAX_SIZE))
+		return false;
+	if (work->working_set != 0 && (!can_walk(work) || work->working_set > MAX_WORKING_SET))
 		return false;
 	return work->size <= ULNET_MAX_PAYLOAD && work->depth >= 1 &&
 	       work->depth <= (work->test == TEST_LAT ? 1 : MAX_DEPTH) && work->frags >= 1 &&

@@ -51,7 +51,7 @@ enum signal_kind {
 
 /* Little-endian. */
 struct request {
-	uint32_t test, size, depth, frags, flags;
+	uint32_t test, size, depth, frags, flags, working_set;
 };
 
 struct request request_encode(const struct workload *work);

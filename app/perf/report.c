@@ -129,6 +129,9 @@ print_heading(const struct report *report, const struct workload *work)
 	       cores, cores == 1 ? "" : "s", work->user_memory ? "user" : "pool");
 	if (work->frags > 1)
 		printf(" in %u pieces", work->frags);
+	if (work->working_set != 0)
+		printf(", a working set of %u bytes%s", work->working_set,
+		       work->rewrite ? ", rewritten" : "");
 	printf("%s%s\n", work->pi ? ", protection information" : "",
 	       report->yield ? ", yielding the CPU when idle" : "");
 	if (report->options->verify_first)

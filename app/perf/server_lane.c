@@ -224,7 +224,8 @@ set_up(struct server_lane *lane)
 	const struct workload *work = &lane->work;
 	int rc;
 
-	lane->charged = (uint64_t)buffer_count(work) * (work->size + BUFFER_OVERHEAD);
+	lane->charged =
+		(uint64_t)buffer_count(work) * (work->size + BUFFER_OVERHEAD) + work->working_set;
 	if (atomic_fetch_add(&memory_in_use, lane->charged) + lane->charged > MEMORY_LIMIT)
 		return -ENOMEM;
 	lane->slots = calloc(slot_count(work), sizeof(*lane->slots));

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The loops that run at full speed. A lane reuses one source and one sink, and reads the clock
- * only for the few operations that it samples.
+ * The loops that run at full speed. Without a working set a lane reuses one source and one sink.
+ * It reads the clock only for the few operations that it samples.
  */
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "client_lane.h"
@@ -48,13 +49,29 @@ refused(struct client_lane *lane, int rc)
 		client_lane_fail(lane, rc);
 }
 
+/* Aim the next operation at the next place in the working set, on both sides. */
+static inline void
+walk(struct client_lane *lane)
+{
+	uint32_t stride = walk_stride(&lane->work), at = lane->op.offset + stride;
+
+	if (at + stride > lane->work.working_set)
+		at = 0;
+	lane->op.offset = lane->op.buf.offset = at;
+	if (lane->work.rewrite)
+		memset((char *)lane->op.buf.addr + at, (int)lane->done, lane->work.size);
+}
+
 /* A sampled PUT asks for an ACK, since only that tells when it has arrived. */
 static void
 post_sample(struct client_lane *lane, start_fn *start)
 {
-	struct ulnet_op op = lane->op;
+	struct ulnet_op op;
 	int rc;
 
+	if (lane->work.working_set != 0)
+		walk(lane);
+	op = lane->op;
 	op.fn = on_sample_done;
 	if (lane->work.test == TEST_PUT)
 		op.flags |= ULNET_PUT_ACK;
@@ -72,6 +89,7 @@ static inline __attribute__((always_inline)) void
 stream(struct client_lane *lane, start_fn *start)
 {
 	struct ulnet_core *core = lane->core;
+	const bool walks = lane->work.working_set != 0;
 	uint64_t first = lane->posted;
 
 	while (LIKELY(!lane->stop) || (lane->posted == first && !lane->failed)) {
@@ -80,8 +98,11 @@ stream(struct client_lane *lane, start_fn *start)
 		if (UNLIKELY(lane->posted >= lane->sample_at) && lane->posted < limit)
 			post_sample(lane, start);
 		for (posted = lane->posted; posted < limit; posted++) {
-			int rc = start(core, &lane->op, NULL);
+			int rc;
 
+			if (UNLIKELY(walks))
+				walk(lane);
+			rc = start(core, &lane->op, NULL);
 			if (UNLIKELY(rc != 0)) {
 				refused(lane, rc);
 				break;

@@ -8,6 +8,7 @@
 
 #define MAX_DEPTH 4096
 #define MAX_LANES 256 /* a lane is one client core's traffic */
+#define MAX_WORKING_SET (1U << 30)
 #define PI_BLOCK 512
 #define PI_MAX_SIZE (ULNET_MAX_PAYLOAD / (PI_BLOCK + ULNET_PI_TUPLE_SIZE) * PI_BLOCK)
 
@@ -28,6 +29,8 @@ struct workload {
 	uint32_t size;
 	uint32_t depth; /* operations in flight on each lane */
 	uint32_t frags;
+	uint32_t working_set; /* bytes that a stream walks through on each side, or 0 */
+	bool rewrite;         /* the client fills the source before each PUT */
 	bool user_memory;
 	bool verify;
 	bool pi;
@@ -39,6 +42,19 @@ static inline uint32_t
 wire_size(const struct workload *work)
 {
 	return work->size + (work->pi ? work->size / PI_BLOCK * ULNET_PI_TUPLE_SIZE : 0);
+}
+
+/* From one operation to the next in the working set: each has whole cache lines. */
+static inline uint32_t
+walk_stride(const struct workload *work)
+{
+	return work->size == 0 ? 64 : (work->size + 63) & ~63U;
+}
+
+static inline bool
+can_walk(const struct workload *work)
+{
+	return work->test != TEST_LAT && work->frags == 1 && !work->verify && !work->pi;
 }
 
 /* A slot carries one verified operation at a time, in a buffer of its own. */

@@ -17,4 +17,11 @@ check "a deep queue" verifies --size 8K --depth 1024
 check "protection information on one block" verifies --pi --size 512
 check "protection information at the largest size" verifies --pi --size 1032192
 check "protection information across pieces" verifies --pi --size 64K --frags 257 --memory user
+
+walks() {
+	run --yield --time 0.05 --json "$@"
+	((status == 0)) && rows 'length == 1 and all(.ops > 0 and .errors == 0)'
+}
+check "a walk ends within its working set" walks --test get --size 5000 --working-set 50K
+check "a rewritten source" walks --test put --size 64K --rewrite --memory user
 finish

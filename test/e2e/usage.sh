@@ -51,6 +51,9 @@ for seconds in 0 -1 nan inf 1s; do
 done
 wrong 'from 1 to 4096' --depth 0
 wrong 'from 1 to 257' --frags 258
+wrong 'needs --test put' --test get --rewrite
+wrong 'without --verify' --test put --working-set 1M --verify
+wrong 'working set of 65536 bytes' --test put --size 64K --working-set 4K
 wrong 'from 1 to 65535' --port 65536
 wrong 'multiple of 512' --pi --size 1000
 wrong 'to 1032192' --pi --size 1M
