@@ -17,8 +17,8 @@ perf: all ## verify and time two processes; ARGS go to ulnet-perf
 	@$(BUILD)-release/app/ulnet-perf $(ARGS)
 
 bench: all ## compare with UCX and the machine's floors; ARGS go to devtools/bench/bench.py
-	@devtools/install-packages bench
-	@ninja -C $(BUILD)-release bench-tools
+	@devtools/install-packages bench guest
+	@ninja -C $(BUILD)-release bench-tools test/conformance/conformance
 	@devtools/bench/bench.py $(BUILD)-release $(ARGS)
 
 reference: all ## rewrite the pages that list the tunables and the counters

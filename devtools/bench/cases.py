@@ -2,6 +2,7 @@
 """What is compared with what."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -84,9 +85,50 @@ def peers(tools: Tools, stack: ExitStack) -> list[Case]:
     alone = Crowd(stack, tools, f"{os.getpid()}@shm2", 0)
     each = (crowded.crowded_kib - crowded.idle_kib) / IDLE_PEERS
     print(f"An idle server has {alone.idle_kib / KIB:.1f} MiB resident, "
-          f"and {each:.1f} KiB more for each idle peer.\n")
+          f"and {each:.1f} KiB more for each idle peer.", file=sys.stderr)
     return [Case(Run(f"8 B rate among {IDLE_PEERS:,} idle peers", crowded.rate),
                  Run("none", alone.rate))]
 
 
-GROUPS = {"shm": shm, "tcp": tcp, "memory": memory, "peers": peers}
+def tail(tools: Tools, _: ExitStack) -> list[Case]:
+    def case(net: str) -> Case:
+        worst, median = (partial(tools.percentile, name, "--net", net) for name in ("p999", "p50"))
+        return Case(Run(f"`{net}`, 8 B latency, p99.9", worst), Run("its median", median),
+                    latency=True)
+
+    return [case("shm"), case("tcp")]
+
+
+def cold(tools: Tools, _: ExitStack) -> list[Case]:
+    cases = []
+    for name, size in ("8 B", 8), ("4 KiB", 4 * KIB), ("64 KiB", 64 * KIB), ("1 MiB", MIB):
+        warm = ulnet(tools, "one warm buffer", "put", size)
+        for how, options in (("1 GiB working set", ["--working-set", "1G"]),
+                             ("source rewritten", ["--rewrite"])):
+            cases.append(Case(ulnet(tools, f"`shm`, {name}, {how}", "put", size, *options), warm,
+                              size if size >= KIB else 0))
+    return cases
+
+
+def roce(tools: Tools, _: ExitStack) -> list[Case]:
+    """The guest has run all its rounds in turn, and these hand out their results."""
+    rates = tools.in_guest("bench-bandwidth")
+    return [Case(Run("Soft-RoCE, 1 MiB `put`", rates["ulnet"].pop),
+                 Run("`ib_write_bw`", rates["ib_write_bw"].pop), MIB)]
+
+
+def sweep(tools: Tools) -> dict[int, list[Case]]:
+    """For the plot: latency and bandwidth on shm at each size."""
+    def pair(size: int, test: str, theirs: str, count: int) -> Case:
+        return Case(ulnet(tools, "ulnet", test, size),
+                    Run("UCX", partial(tools.ucx, theirs, size, "sm,self", count)))
+
+    return {size: [pair(size, "lat", "tag_lat", 400 * MIB // (size + 2 * KIB)),
+                   pair(size, "put", "tag_bw", 1024 * MIB // (size + 256))]
+            for size in (8, 64, 512, 2 * KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB)}
+
+
+GROUPS = {"shm": shm, "tcp": tcp, "tail": tail, "cold": cold, "memory": memory, "peers": peers,
+          "roce": roce}
+# Those that are slow to start, or to run.
+MOST_ROUNDS = {"tail": 5, "cold": 3, "roce": 5, "plot": 5}

@@ -1,8 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
+instructions = executable('instructions', 'instructions.c', dependencies: ulnet_dep)
+
+# The recorded counts are those of one compiler, with the options of a release.
+if (
+  cc.get_id() == 'gcc'
+  and cc.version().startswith('12.')
+  and host_machine.cpu_family() == 'x86_64'
+  and get_option('optimization') == '3'
+  and get_option('b_ndebug') != 'false'
+  and get_option('b_sanitize') == 'none'
+)
+  test('instructions', find_program('count-instructions'), args: instructions, protocol: 'tap', suite: 'unit', timeout: 120)
+endif
+
 alias_target(
   'bench-tools',
   executable('floors', 'floors.c', dependencies: [ulnet_dep, dependency('threads')]),
-  executable('instructions', 'instructions.c', dependencies: ulnet_dep),
+  instructions,
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
   executable('volume-reads', 'volume_reads.c', dependencies: ulnet_dep),
