@@ -2,6 +2,7 @@
 install_man('man/ulnet.7')
 if with_programs
   install_man('man/ulnet-perf.1', 'man/ulnetctl.8', 'man/ulnetd.8')
+  install_man('man/ulnet-target.8', 'man/nbdkit-ulnet-plugin.1')
 endif
 
 custom_target(
