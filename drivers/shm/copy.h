@@ -38,17 +38,41 @@ ul_shm_copy_long(uint8_t *to, const uint8_t *from, size_t length)
 		ul_shm_copy_line(to + at, from + at);
 	ul_shm_copy_line(to + length - UL_CACHE_LINE, from + length - UL_CACHE_LINE);
 }
+
+/* What fits the first-level cache with its source. */
+#define UL_SHM_COPY_WIDE (16 * 1024)
+
+__attribute__((target("avx512f"))) static inline void
+ul_shm_copy_wide(uint8_t *to, const uint8_t *from, size_t length)
+{
+	size_t last = length - UL_CACHE_LINE;
+
+	_mm512_storeu_si512(to, _mm512_loadu_si512(from));
+	for (size_t at = UL_CACHE_LINE - (uintptr_t)to % UL_CACHE_LINE; at < last;
+	     at += UL_CACHE_LINE)
+		_mm512_store_si512(to + at, _mm512_loadu_si512(from + at));
+	_mm512_storeu_si512(to + last, _mm512_loadu_si512(from + last));
+}
 #endif
 
 static inline void
 ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
-	/* Up to Zen 3, `rep movsb` is slow to fetch from L3, and slower still from another core. */
+	/*
+	 * On Zen 3 `rep movsb` is slow to fetch from L3, and slower still from another core. On
+	 * Zen 5 it is the fastest way, once its start has been paid for.
+	 */
 	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
-	    __builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512f")) {
-		ul_shm_copy_long(to, from, length);
-		return;
+	    __builtin_cpu_supports("avx2")) {
+		if (!__builtin_cpu_supports("avx512f")) {
+			ul_shm_copy_long(to, from, length);
+			return;
+		}
+		if (length <= UL_SHM_COPY_WIDE) {
+			ul_shm_copy_wide(to, from, length);
+			return;
+		}
 	}
 #endif
 	memcpy(to, from, length);

@@ -292,6 +292,37 @@ o2ib_kick(struct o2ib_conn *conn)
 	o2ib_touch(conn);
 }
 
+/* Move a transfer to @state, and to the queue of those in it. */
+static UL_INLINE void
+o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->state = state;
+	ul_list_remove(&xfer->link);
+	switch (state) {
+	case O2IB_XFER_UNRESERVED:
+		ul_list_append(&conn->unreserved, &xfer->link);
+		break;
+	case O2IB_XFER_REQUEST:
+	case O2IB_XFER_ANSWER:
+		ul_list_append(&conn->costly, &xfer->link);
+		break;
+	case O2IB_XFER_OFFER:
+	case O2IB_XFER_WRITE:
+	case O2IB_XFER_STATUS:
+	case O2IB_XFER_REVOKE:
+		ul_list_append(&conn->urgent, &xfer->link);
+		break;
+	case O2IB_XFER_COMPLETING:
+		ul_list_append(&conn->completing, &xfer->link);
+		return;
+	default:
+		return;
+	}
+	o2ib_kick(conn);
+}
+
 /* If the net has a credit to spare, wake the connection that has waited longest for one. */
 static inline void
 o2ib_offer_net_credit(struct o2ib_port *port)
@@ -347,7 +378,6 @@ void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
 /* These two have been given a reserved credit. */
 void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
 void o2ib_xfer_ask(struct o2ib_xfer *xfer);
-void o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state);
 /* The peer has accepted @length bytes; it has refused them; it has written xfer->length. */
 void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);
 void o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling completion queues, and checking what arrives against the connection's state. */
 #include "o2ib/conn.h"
+#include "o2ib/decode.h"
 
 #define BATCH 32
 
@@ -17,7 +18,7 @@ find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state st
 }
 
 /* Take a private copy of the peer's sink, and return how much it holds. */
-static uint64_t
+static UL_INLINE uint64_t
 keep_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 {
 	uint8_t *rest = (uint8_t *)xfer->rx.room + UL_GET_ROOM;
@@ -63,7 +64,7 @@ deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
 		o2ib_xfer_arrived(xfer, verdict);
 }
 
-static const char *
+static UL_INLINE const char *
 on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
 	struct o2ib_xfer *xfer = conn->free;
@@ -92,7 +93,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	return NULL;
 }
 
-static const char *
+static UL_INLINE const char *
 on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
 	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_ASKED);
@@ -116,7 +117,7 @@ on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	return NULL;
 }
 
-static const char *
+static UL_INLINE const char *
 on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
 	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_OPEN);
@@ -143,7 +144,7 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	return NULL;
 }
 
-static const char *
+static UL_INLINE const char *
 dispatch(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
 	if (conn->credits + msg->credits > conn->depth)
@@ -165,17 +166,33 @@ dispatch(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	}
 }
 
+static UL_NOINLINE const char *
+receive_full(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	struct o2ib_msg msg;
+	const char *problem =
+		o2ib_decode(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+
+	return problem != NULL ? problem : dispatch(conn, &msg);
+}
+
+static UL_INLINE const char *
+receive_compact(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	struct o2ib_msg msg = {0};
+	const char *problem =
+		o2ib_decode_compact(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+
+	return problem != NULL ? problem : dispatch(conn, &msg);
+}
+
 static UL_NOINLINE void
 receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	const char *problem = "a gap or a repeat in its sequence numbers";
-	struct o2ib_msg msg;
 
-	if (!conn->extended || wc->imm == conn->rx_seq)
-		problem =
-			o2ib_decode(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
-	if (problem == NULL)
-		problem = dispatch(conn, &msg);
+	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->extended)
+		problem = conn->format.compact ? receive_compact(conn, wc) : receive_full(conn, wc);
 	if (UL_UNLIKELY(problem != NULL))
 		o2ib_conn_violated(conn, problem);
 }

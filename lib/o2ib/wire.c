@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Decoding and checking messages, and the kernel's form of them. */
+/* Encoding, decoding and checking messages in the kernel's form. */
 #include "o2ib/wire.h"
 
 #include "lnet/nid.h"
-
-#define NOTE_MAGIC 0x6e6c7575U
-
-static const char too_short[] = "a message that is too short";
+#include "o2ib/decode.h"
 
 bool
 o2ib_head_decode(const uint8_t *wire, struct o2ib_head *head)
@@ -88,18 +85,12 @@ o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type, u
 uint8_t *
 o2ib_put_note(uint8_t *at, const struct o2ib_note *note)
 {
-	ul_put32(at, NOTE_MAGIC);
+	ul_put32(at, O2IB_NOTE_MAGIC);
 	ul_put32(at + 4, note->flags);
 	ul_put32(at + 8, note->timeout_ms);
 	ul_put32(at + 12, 0);
 	ul_put64(at + 16, note->paused);
 	return at + O2IB_NOTE_SIZE;
-}
-
-static bool
-has_lnet(uint8_t type)
-{
-	return type == O2IB_IMMEDIATE || type == O2IB_PUT_REQ || type == O2IB_GET_REQ;
 }
 
 /* Sets *@length to what the message says it has. */
@@ -111,12 +102,13 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	uint64_t from, to;
 
 	if (*length < O2IB_HEAD_SIZE)
-		return too_short;
+		return O2IB_TOO_SHORT;
 	if (!o2ib_head_decode(wire, &head))
 		return "a wrong magic";
 	if (head.version != O2IB_VERSION)
 		return "a wrong version";
-	if (head.length > *length || head.length < o2ib_prefix_size(format, has_lnet(head.type)))
+	if (head.length > *length ||
+	    head.length < o2ib_prefix_size(format, o2ib_has_lnet(head.type)))
 		return "a wrong length";
 	if (head.src_nid != format->peer || head.dst_nid != format->self)
 		return "a wrong NID";
@@ -131,7 +123,7 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	msg->type = head.type;
 	msg->credits = head.credits;
 	msg->big_endian = head.big_endian;
-	if (!has_lnet(head.type))
+	if (!o2ib_has_lnet(head.type))
 		return NULL;
 	ul_hdr_decode(wire + O2IB_HEAD_SIZE, hdr, &from, &to);
 	if (to != format->self &&
@@ -141,89 +133,6 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	return NULL;
 }
 
-static const char *
-decode_compact(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
-	       struct o2ib_msg *msg, struct ul_hdr *hdr)
-{
-	uint64_t head;
-
-	if (length < O2IB_COMPACT_HEAD_SIZE)
-		return too_short;
-	head = ul_get64(wire);
-	UL_FIELDS_READ();
-	msg->type = (uint8_t)head;
-	msg->credits = (uint8_t)(head >> 8);
-	if (!has_lnet(msg->type))
-		return NULL;
-	if (length < O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE)
-		return too_short;
-	o2ib_compact_lnet_decode(format, wire, head, hdr);
-	return NULL;
-}
-
-static const char *
-decode_descriptor(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
-{
-	msg->rkey = ul_get32_as(at, msg->big_endian);
-	msg->frag_count = ul_get32_as(at + 4, msg->big_endian);
-	msg->data = at + 8;
-	UL_FIELDS_READ();
-	if (msg->frag_count == 0 || msg->frag_count > O2IB_MAX_FRAGS)
-		return "a wrong number of fragments";
-	return 8 + msg->frag_count * O2IB_FRAG_SIZE <= left ? NULL : too_short;
-}
-
-static void
-decode_note(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
-{
-	msg->has_note = left >= O2IB_NOTE_SIZE && ul_get32(at) == NOTE_MAGIC;
-	if (msg->has_note)
-		msg->note =
-			(struct o2ib_note){ul_get32(at + 4), ul_get32(at + 8), ul_get64(at + 16)};
-}
-
-static const char *
-decode_body(const uint8_t *at, uint32_t left, struct o2ib_msg *msg, const struct ul_hdr *hdr)
-{
-	switch (msg->type) {
-	case O2IB_NOOP:
-		decode_note(at, left, msg);
-		return NULL;
-	case O2IB_IMMEDIATE:
-		msg->data = at;
-		return hdr->length <= UL_MIN(left, ULNET_MAX_LENT) ? NULL : too_short;
-	case O2IB_PUT_REQ:
-		if (left < 8)
-			return too_short;
-		msg->cookie = ul_get64(at);
-		return hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_REPLY
-			       ? NULL
-			       : "a PUT_REQ that is no PUT or REPLY";
-	case O2IB_GET_REQ:
-		if (left < 16)
-			return too_short;
-		msg->cookie = ul_get64(at);
-		return hdr->type == UL_HDR_GET ? decode_descriptor(at + 8, left - 8, msg)
-					       : "a GET_REQ that is no GET";
-	case O2IB_PUT_ACK:
-		if (left < 24)
-			return too_short;
-		msg->cookie = ul_get64(at);
-		msg->sink_cookie = ul_get64(at + 8);
-		return decode_descriptor(at + 16, left - 16, msg);
-	case O2IB_PUT_NAK:
-	case O2IB_PUT_DONE:
-	case O2IB_GET_DONE:
-		if (left < 12)
-			return too_short;
-		msg->cookie = ul_get64(at);
-		msg->status = (int32_t)ul_get32_as(at + 8, msg->big_endian);
-		return NULL;
-	default:
-		return "an unknown message type";
-	}
-}
-
 const char *
 o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
 	    struct o2ib_msg *msg, struct ul_hdr *hdr)
@@ -231,16 +140,16 @@ o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t leng
 	const char *problem;
 	uint32_t prefix;
 
-	msg->big_endian = false;
+	if (format->compact)
+		return o2ib_decode_compact(format, wire, length, msg, hdr);
 	msg->foreign = false;
-	problem = format->compact ? decode_compact(format, wire, length, msg, hdr)
-				  : decode_full(format, wire, &length, msg, hdr);
-	if (problem == NULL && has_lnet(msg->type))
+	problem = decode_full(format, wire, &length, msg, hdr);
+	if (problem == NULL && o2ib_has_lnet(msg->type))
 		problem = ul_hdr_check(hdr);
 	if (problem != NULL)
 		return problem;
-	prefix = o2ib_prefix_size(format, has_lnet(msg->type));
-	problem = decode_body(wire + prefix, length - prefix, msg, hdr);
+	prefix = o2ib_prefix_size(format, o2ib_has_lnet(msg->type));
+	problem = o2ib_decode_body(wire + prefix, length - prefix, msg, hdr);
 	UL_FIELDS_READ();
 	return problem;
 }

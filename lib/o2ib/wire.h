@@ -18,6 +18,7 @@
 #define O2IB_COMPACT_LNET_SIZE 32U
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
+#define O2IB_NOTE_MAGIC 0x6e6c7575U
 #define O2IB_NOTE_SIZE 24U
 
 enum o2ib_type {

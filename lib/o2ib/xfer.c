@@ -65,36 +65,6 @@ give_back(struct o2ib_xfer *xfer)
 }
 
 void
-o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
-{
-	struct o2ib_conn *conn = xfer->conn;
-
-	xfer->state = state;
-	ul_list_remove(&xfer->link);
-	switch (state) {
-	case O2IB_XFER_UNRESERVED:
-		ul_list_append(&conn->unreserved, &xfer->link);
-		break;
-	case O2IB_XFER_REQUEST:
-	case O2IB_XFER_ANSWER:
-		ul_list_append(&conn->costly, &xfer->link);
-		break;
-	case O2IB_XFER_OFFER:
-	case O2IB_XFER_WRITE:
-	case O2IB_XFER_STATUS:
-	case O2IB_XFER_REVOKE:
-		ul_list_append(&conn->urgent, &xfer->link);
-		break;
-	case O2IB_XFER_COMPLETING:
-		ul_list_append(&conn->completing, &xfer->link);
-		return;
-	default:
-		return;
-	}
-	o2ib_kick(conn);
-}
-
-void
 o2ib_xfer_next(struct o2ib_xfer *xfer)
 {
 	bool live = o2ib_is_live(xfer->conn);
