@@ -13,6 +13,7 @@
 #include "lnet/link.h"
 #include "lnet/nid.h"
 #include "mem/pool.h"
+#include "mem/probe.h"
 #include "tcp/wire.h"
 
 #define UL_TCP_BUFFER_SIZE 65536U /* of each direction of a socket */
@@ -35,6 +36,7 @@ struct tcp_out {
 	uint32_t offset, length;
 	uint32_t taken; /* bytes of head and payload that are in the batch or the socket */
 	bool is_answer;
+	bool unmapped; /* so it fails when its turn comes */
 	uint8_t head[UL_TCP_HEAD_SIZE];
 };
 
@@ -289,6 +291,15 @@ ul_tcp_xfer_slots(const struct ul_tunables *tunables)
 {
 	/* All that are busy can park at once just below the limit, and one is always free. */
 	return tunables->lazy_limit + 2 * UL_TCP_MAX_BUSY + 1;
+}
+
+/* Whether a payload's buffer would fault. Those of messages in one piece are taken on trust. */
+static inline bool
+ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uint32_t offset,
+		   uint32_t length, bool sink)
+{
+	return length > UL_TCP_ROOM &&
+	       ul_buf_probe(conn->port->port.core, buf, offset, length, sink) != 0;
 }
 
 /* Have the next flush look at it. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Reading from a socket. Frames are parsed in the input buffer, many to a system call. The payload
- * of one that is not all there goes from the socket straight to the buffer that it matched.
+ * of a long one, as far as it has not been read ahead, goes straight to the buffer that it matched.
  */
 #include <sys/socket.h>
 
@@ -107,7 +107,7 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 	conn->after_bulk = length >= BULK_LENGTH;
 	rx->payload = data;
 	verdict = UL_UNLIKELY(frame->foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
-	if (UL_UNLIKELY(data == NULL || (verdict == UL_RX_LATER && length > UL_TCP_ROOM))) {
+	if (UL_UNLIKELY(data == NULL)) {
 		rx->payload = NULL;
 		conn->payload.left = length;
 		conn->payload.cookie = frame->cookie;
@@ -152,8 +152,8 @@ take_frame(struct tcp_conn *conn)
 	}
 	if (frame.size > have)
 		return false;
-	whole = !frame.is_message || hdr->length <= have - frame.size;
-	if (!whole && hdr->length <= UL_TCP_ROOM)
+	whole = frame.is_message && hdr->length <= UL_TCP_ROOM;
+	if (whole && hdr->length > have - frame.size)
 		return false;
 	conn->in_start += frame.size;
 	if (frame.is_message)

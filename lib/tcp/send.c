@@ -39,6 +39,7 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->length = hdr->length;
 	out->taken = 0;
 	out->is_answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
+	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
 	ul_list_append(&conn->queue, &out->link);
 	ul_tcp_touch(conn);
 }
@@ -202,6 +203,16 @@ batch_short(struct tcp_conn *conn, struct tcp_out *out)
 	return true;
 }
 
+static bool
+batch_frame(struct tcp_conn *conn, struct tcp_out *out)
+{
+	if (UL_UNLIKELY(out->unmapped)) {
+		finish(out, -EFAULT);
+		return true;
+	}
+	return has_pi(out) ? batch_protected(conn, out) : batch_short(conn, out);
+}
+
 static void
 fill_batch(struct tcp_conn *conn)
 {
@@ -211,8 +222,7 @@ fill_batch(struct tcp_conn *conn)
 		out = first_out(conn);
 		if (conn->cookie_count != 0 && (out == NULL || out->taken == 0))
 			batch_cookies(conn);
-	} while (out != NULL &&
-		 (has_pi(out) ? batch_protected(conn, out) : batch_short(conn, out)));
+	} while (out != NULL && batch_frame(conn, out));
 }
 
 struct gather {
@@ -258,8 +268,8 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
 		/* Cookies wait for the end of a frame, so the write has to end with one. */
-		if (has_pi(out) || gather->count == MAX_PIECES || gather->bytes >= MAX_BYTES ||
-		    (conn->cookie_count != 0 && out->taken == 0))
+		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
+		    gather->bytes >= MAX_BYTES || (conn->cookie_count != 0 && out->taken == 0))
 			break;
 		add_frame(gather, out);
 	}

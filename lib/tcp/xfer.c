@@ -120,7 +120,9 @@ fill(struct tcp_xfer *xfer)
 	struct tcp_conn *conn = xfer->conn;
 	struct ul_rx *rx = &xfer->rx;
 
-	if (xfer->whole) {
+	if (ul_tcp_is_unmapped(conn, rx->buf, rx->offset, rx->length, true)) {
+		moved(xfer, -EFAULT);
+	} else if (xfer->whole) {
 		moved(xfer,
 		      ul_buf_write(rx->buf, rx->offset, xfer->spill->data, rx->length, &rx->fault));
 	} else if (conn->payload.reader != xfer) {

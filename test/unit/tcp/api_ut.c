@@ -3,6 +3,8 @@
  * The API between two engines. Each case runs with one core, and again with three, from and to
  * cores that do not poll the control socket.
  */
+#include <sys/mman.h>
+
 #include "raw.h"
 
 static struct node *client, *server;
@@ -242,6 +244,50 @@ CASE(protection_information_is_checked_on_both_sides)
 	check_protection(4096, 255);
 }
 
+static void
+check_hole(uint8_t *hole, uint32_t length)
+{
+	struct ulnet_buf good = flat(rig_memory(length, 1), length), bad = flat(hole, length);
+	struct seen *sound = EXPOSE(to, .flags = ANYWHERE, .match_bits = length, .buf = good);
+	struct seen *faulty = EXPOSE(to, .flags = ANYWHERE, .match_bits = length + 1, .buf = bad);
+	struct ulnet_op op = {.flags = ULNET_PUT_ACK, .match_bits = length, .buf = good};
+	struct seen *before = put(from, server->nid, op, NULL);
+	struct seen *seen = PUT(from, server->nid, .match_bits = length, .buf = bad);
+
+	CHECK_EQ(outcome(put(from, server->nid, op, NULL)) | outcome(before), 0);
+	CHECK_EQ(outcome(seen), -EFAULT);
+	CHECK_EQ(outcome(GET(from, server->nid, .match_bits = length, .buf = bad)), -EFAULT);
+	op.match_bits++;
+	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EREMOTEIO);
+	op.flags = 0;
+	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), -EREMOTEIO);
+	CHECK(faulty->failures == 2 && faulty->last.status == -EFAULT);
+	CHECK(sound->events == 3 && sound->failures == 0);
+}
+
+static void
+use_holes(void)
+{
+	uint8_t *hole = mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(hole != MAP_FAILED);
+	/* A stepped engine would not ask the kernel. */
+	client->engine->env.stepped = server->engine->env.stepped = false;
+	check_hole(hole, UL_TCP_ROOM + 1);
+	check_hole(hole, MIB);
+	client->engine->env.stepped = server->engine->env.stepped = true;
+	munmap(hole, MIB);
+}
+
+static void
+an_unmapped_buffer_fails_only_its_operation(void)
+{
+	if (madvise(NULL, 0, MADV_POPULATE_READ) == 0)
+		run(use_holes, NULL);
+	else
+		test_skip("it needs Linux 5.14");
+}
+
 CASE(small_messages_share_system_calls)
 {
 	uint64_t word = 0, calls = counter(client, "doorbells");
@@ -295,5 +341,6 @@ SUITE(api_suite, TEST_CASE(every_size_arrives_both_ways), TEST_CASE(k4_scatter_l
       TEST_CASE(a_miss_is_dropped_and_the_stream_goes_on),
       TEST_CASE(a_cancelled_request_that_has_not_begun_never_leaves),
       TEST_CASE(protection_information_is_checked_on_both_sides),
+      TEST_CASE(an_unmapped_buffer_fails_only_its_operation),
       TEST_CASE(small_messages_share_system_calls),
       TEST_CASE(c1_floods_in_both_directions_complete));
