@@ -215,7 +215,9 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	ul_log(ULNET_LOG_DEBUG, "%s: %s", dev->base.name, ibv_event_type_str(async.event_type));
 	switch (async.event_type) {
 	case IBV_EVENT_CQ_ERR:
-		break_cq(async.element.cq->cq_context);
+		/* A queue that no core polls has no context. */
+		if (async.element.cq->cq_context != NULL)
+			break_cq(async.element.cq->cq_context);
 		break;
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
