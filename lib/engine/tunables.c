@@ -134,6 +134,8 @@ static const struct tunable table[] = {
 	{FIELD(map_on_demand), NUMBER, 0, 257, 32,
 	 "Under global, lists of this many pieces or more get a key of their own; 0 for never.",
 	 NULL},
+	{FIELD(pi_offload), NUMBER, 0, 1, 1,
+	 "Let a device that can do so add and check T10 protection information.", NULL},
 	{FIELD(pool_growth), NUMBER, 1, 1024, 64, "A pool set's cap, in first pools.", NULL},
 	{FIELD(pool_idle), SECONDS, 1, DAY_MS, 300000, "An added pool idle this long is freed.",
 	 NULL},

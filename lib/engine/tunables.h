@@ -67,6 +67,7 @@ struct ul_tunables {
 	uint32_t fmr_cache;
 	uint32_t fmr_flush_trigger;
 	uint32_t map_on_demand;
+	uint32_t pi_offload;
 	uint32_t pool_growth; /* a pool set's cap, as a multiple of its first pool */
 	uint32_t pool_idle;
 	uint32_t max_mr_size; /* MiB; 0 for the device's */

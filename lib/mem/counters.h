@@ -55,6 +55,7 @@
 	X(reg_wait_ns, "nanoseconds until they had it")                                            \
 	X(bounces, "transfers through a bounce buffer")                                            \
 	X(pi_transfers, "those among them that carried protection information")                    \
+	X(pi_offloads, "transfers whose protection information was left to the device")            \
 	X(pi_in_use, "integrity keys that transfers hold now")
 
 #define UL_MEM_COUNTERS(X) UL_POOL_COUNTERS(X) UL_REGION_COUNTERS(X) UL_KEY_COUNTERS(X)

@@ -72,10 +72,12 @@ struct ul_map {
 	bool sink;
 	bool no_lazy;  /* its part of a lazy region has had its one try */
 	bool no_adopt; /* DPDK's memory was looked for already */
+	bool no_key;   /* it could not have an indirect key */
 	bool woken;    /* it is its turn at the pool it waited for */
 	uint8_t mode;  /* enum ul_registration, for this transfer */
 	uint8_t stage; /* enum ul_map_stage */
 	uint32_t offset, max_frags, arrived;
+	int32_t verdict;             /* on the tuples, if the device checked them */
 	uint32_t cursor, consumed;   /* an entry of the plan, and the bytes gathered from it */
 	struct ulnet_region *region; /* that is held, and its serial number */
 	uint64_t serial;

@@ -165,7 +165,9 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 	map->hold = NULL;
 	map->no_lazy = false;
 	map->no_adopt = false;
+	map->no_key = false;
 	map->woken = false;
+	map->verdict = 0;
 	map->offset = offset;
 	map->cursor = 0;
 	map->consumed = 0;
@@ -216,7 +218,7 @@ ul_map_cancel(struct ul_map *map)
 static int
 deliver(struct ul_map *map)
 {
-	int rc = 0;
+	int rc = map->verdict;
 
 	if (map->sink && map->bounce != NULL)
 		rc = ul_buf_write(map->buf, map->offset, map->bounce->data, map->arrived,

@@ -137,12 +137,14 @@ struct ul_plan {
 	bool several; /* the entries are not all in one MR of a region */
 	bool probe;   /* the spans are registered only to learn that they are mapped */
 	bool may_adopt;
+	bool protects;      /* its key adds or checks tuples, as @protection says */
 	bool registered;    /* the spans have their MRs */
 	atomic_bool orphan; /* it has a key but holds no region: counted in abandoned_keys */
 	unsigned access;
 	uint64_t sink_bytes; /* of the spans, once admitted */
 	struct ul_mr *mr;    /* of the last entry */
 	struct ul_indirect *indirect;
+	struct ul_protection protection;
 	struct ul_list mapped_link; /* the control lane's: listed while the key is mapped */
 	_Atomic uint32_t *holds[UL_PLAN_ENTRIES];
 	struct ul_sge entries[UL_PLAN_ENTRIES];
@@ -150,7 +152,7 @@ struct ul_plan {
 	struct ul_span spans[UL_PLAN_SPANS];
 };
 
-/* Fill the map's empty plan, holding the regions. False if the entries do not fit. */
+/* Fill the map's empty plan, metadata last, holding the regions. False if that does not fit. */
 bool ul_survey_entries(struct ul_map *map);
 
 /* Fill only its spans, with what no device has vouched for, metadata included. */

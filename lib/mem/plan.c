@@ -2,6 +2,7 @@
 /* Mapping a list: registering what has no MR, and giving a sink its fragments or indirect key. */
 #include "mem/headroom.h"
 #include "mem/map_private.h"
+#include "mem/pi.h"
 
 static struct ul_plan *
 plan_of(struct ul_job *job)
@@ -26,6 +27,7 @@ clear(struct ul_plan *plan)
 	plan->several = false;
 	plan->probe = false;
 	plan->registered = false;
+	plan->protects = false;
 }
 
 static void
@@ -35,6 +37,7 @@ put(struct ul_plan *plan)
 
 	if (plan->indirect != NULL) {
 		ul_count(&local->counters->keys_in_use, -1);
+		ul_count(&local->counters->pi_in_use, -(int64_t)plan->protects);
 		ul_pool_put(local->keys, plan->indirect);
 		plan->indirect = NULL;
 	}
@@ -88,11 +91,29 @@ run_undo(struct ul_job *job)
 	return 0;
 }
 
+/* What the device found in a sink's tuples, as ul_pi_write() would say it. */
+static int
+note_mismatch(const struct ul_plan *plan, struct ul_map *map)
+{
+	const struct ulnet_pi *pi = map->buf->pi;
+	uint32_t block = 0;
+
+	if (!ul_pi_is_whole(pi, map->offset, map->arrived))
+		return -EINVAL;
+	map->fault.field = plan->dev->ops->key_check(plan->indirect->key, &block);
+	if (map->fault.field == 0)
+		return 0;
+	map->fault.block = map->offset / ul_pi_unit(pi) + block;
+	return -EBADMSG;
+}
+
 static void
 finish_undo(struct ul_job *job)
 {
 	struct ul_map *map = job->map;
 
+	if (map != NULL && plan_of(job)->protects && map->arrived != 0)
+		map->verdict = note_mismatch(plan_of(job), map);
 	put(plan_of(job));
 	if (map != NULL)
 		ul_map_revoked(map);
@@ -148,7 +169,13 @@ run_key(struct ul_job *job)
 
 	if (atomic_load(&plan->orphan))
 		return -ECANCELED;
-	rc = plan->dev->ops->key_map(plan->dev, plan->indirect->key, plan->entries, plan->count);
+	if (plan->protects)
+		rc = plan->dev->ops->key_protect(plan->dev, plan->indirect->key, plan->entries,
+						 plan->count, &plan->protection);
+	else
+		rc = plan->dev->ops->key_map(plan->dev, plan->indirect->key, plan->entries,
+					     plan->count);
+	ul_count(&counters->pi_offloads, rc == 0 && plan->protects);
 	ul_count(rc == 0 ? &counters->fast_regs : &counters->reg_failures, 1);
 	if (rc == 0)
 		ul_list_append(&domain->mem->mapped_plans, &plan->mapped_link);
@@ -158,15 +185,31 @@ run_key(struct ul_job *job)
 static void
 finish_key(struct ul_job *job)
 {
+	struct ul_plan *plan = plan_of(job);
+	const struct ul_key *key = plan->indirect->key;
 	struct ul_map *map = job->map;
 
 	if (map == NULL) {
-		undo(plan_of(job), NULL);
+		undo(plan, NULL);
 		return;
 	}
-	map->rkey = plan_of(job)->indirect->key->rkey;
+	map->rkey = key->rkey;
+	if (!map->sink) {
+		plan->entries[0] = (struct ul_sge){key->addr, map->length, key->rkey};
+		plan->count = 1;
+	}
 	map->stage = UL_MAP_READY;
-	ul_map_resume(map, job->status);
+	map->no_key = job->status == -ENOTSUP;
+	ul_map_resume(map, map->no_key ? UL_JOB_AGAIN : job->status);
+}
+
+/* Sinks that hold every key may be waiting for this source, so it bounces if it finds none. */
+static int
+bounce_source(struct ul_map *map)
+{
+	map->no_key = true;
+	ul_map_let_go(map);
+	return ul_map_advance(map);
 }
 
 int
@@ -175,9 +218,13 @@ ul_plan_acquire_key(struct ul_map *map)
 	static const struct ul_job_type type = {.run = run_key, .finish = finish_key};
 	struct ul_plan *plan = map->plan;
 
-	plan->indirect = ul_map_take(map, map->local->keys);
+	if (map->sink)
+		plan->indirect = ul_map_take(map, map->local->keys);
+	else if (!ul_pool_has_waiters(map->local->keys, false))
+		plan->indirect = ul_pool_get(map->local->keys);
 	if (plan->indirect == NULL)
-		return -EINPROGRESS;
+		return map->sink ? -EINPROGRESS : bounce_source(map);
+	ul_count(&map->local->counters->pi_in_use, plan->protects);
 	ul_count(&map->local->counters->keys_in_use, 1);
 	return ul_courier_send(&map->local->control, &plan->job, &type, map);
 }
@@ -292,7 +339,7 @@ finish_spans(struct ul_job *job)
 		map->stage = UL_MAP_BOUNCE;
 		ul_plan_release(map);
 	} else {
-		map->stage = map->sink ? UL_MAP_KEY : UL_MAP_READY;
+		map->stage = map->sink || plan->protects ? UL_MAP_KEY : UL_MAP_READY;
 	}
 	ul_map_resume(map, status);
 }
@@ -341,12 +388,37 @@ takes_fragments(struct ul_map *map)
 	return false;
 }
 
+/*
+ * Whether the device is to see to the buffer's tuples; if so, the plan says how. It reports a wrong
+ * one only after sending it, so a source that has its own is checked in software first.
+ */
+static bool
+offloads(const struct ul_map *map, struct ul_plan *plan)
+{
+	const struct ulnet_pi *pi = map->buf->pi;
+
+	if (!plan->dev->caps.integrity || !map->local->domain->net->tunables.pi_offload ||
+	    map->no_key || (!map->sink && pi->meta != NULL))
+		return false;
+	plan->protection = (struct ul_protection){
+		.block_size = pi->block_size,
+		.blocks = map->length / ul_pi_unit(pi),
+		.unchecked = pi->unchecked,
+		.ref_tag = pi->ref_tag + map->offset / ul_pi_unit(pi),
+		.app_tag = pi->app_tag,
+		.sink = map->sink,
+		.keeps_tuples = pi->meta != NULL,
+	};
+	plan->protects = true;
+	return true;
+}
+
 int
 ul_plan_acquire(struct ul_map *map)
 {
 	struct ul_domain_core *local = map->local;
 	struct ul_plan *plan = ul_map_take(map, local->plans);
-	bool fragments;
+	bool fragments, keyed;
 
 	if (plan == NULL)
 		return -EINPROGRESS;
@@ -354,17 +426,18 @@ ul_plan_acquire(struct ul_map *map)
 	plan->job.local = local;
 	plan->dev = local->domain->dev;
 	ul_list_init(&plan->mapped_link);
-	if (map->buf->pi != NULL || !ul_survey_entries(map))
+	if ((map->buf->pi != NULL && !offloads(map, plan)) || !ul_survey_entries(map))
 		return choose_bounce(map);
-	fragments = map->sink && takes_fragments(map);
-	if (map->sink && !fragments && plan->count > plan->dev->caps.max_indirect &&
+	fragments = map->sink && !plan->protects && takes_fragments(map);
+	keyed = plan->protects || (map->sink && !fragments);
+	if (keyed && (map->no_key || plan->count > plan->dev->caps.max_indirect) &&
 	    !(plan->lazy && plan->count == 1))
 		return choose_bounce(map);
 	if (plan->lazy)
 		return register_lazy(map);
 	if (plan->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND);
-	if (map->sink && !fragments) {
+	if (keyed) {
 		map->stage = UL_MAP_KEY;
 		return ul_plan_acquire_key(map);
 	}

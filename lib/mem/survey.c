@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Going through a buffer's pieces, to find the MR of each and the memory that has none. */
 #include "mem/buffers.h"
-#include "mem/cursor.h"
 #include "mem/map_private.h"
 
 struct survey {
@@ -9,6 +8,7 @@ struct survey {
 	struct ul_plan *plan;
 	struct ulnet_region *region; /* the latest that was held */
 	uintptr_t owner;             /* where the MR of the last entry starts */
+	bool full;
 };
 
 /* Note memory without an MR. Returns the number of its span. */
@@ -120,24 +120,24 @@ add_part(struct survey *survey, uintptr_t addr, uint32_t length)
 	return add_entry(survey, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
 }
 
+static void
+add_piece(uintptr_t addr, uint32_t length, void *arg)
+{
+	struct survey *survey = arg;
+
+	for (uint32_t done = 0, part; done < length && !survey->full; done += part) {
+		part = add_part(survey, addr + done, length - done);
+		survey->full = part == 0;
+	}
+}
+
 bool
 ul_survey_entries(struct ul_map *map)
 {
 	struct survey survey = {.map = map, .plan = map->plan};
-	struct ul_cursor cursor = ul_cursor_of(map->buf, map->offset);
 
-	for (uint32_t left = map->length; left != 0;) {
-		char *piece;
-		uint32_t size = ul_cursor_take(&cursor, left, &piece);
-
-		left -= size;
-		for (uint32_t done = 0, part; done < size; done += part) {
-			part = add_part(&survey, (uintptr_t)piece + done, size - done);
-			if (part == 0)
-				return false;
-		}
-	}
-	return true;
+	ul_buf_visit(map->buf, map->offset, map->length, add_piece, &survey);
+	return !survey.full;
 }
 
 /*

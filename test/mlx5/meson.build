@@ -24,6 +24,9 @@ foreach name : ['driver', 'oracle']
   test('mlx5-' + name, program, protocol: 'tap', suite: 'unit', timeout: 180)
 endforeach
 
+mlx5_engine = executable('mlx5-engine', 'engine.c', 'nodes.c', dependencies: card_dep)
+test('mlx5-engine', mlx5_engine, protocol: 'tap', suite: 'e2e', timeout: 300)
+
 if get_option('b_sanitize') == 'none'
   test('mlx5-arm64', files('arm64.sh')[0], protocol: 'tap', suite: 'unit', timeout: 120)
 endif

@@ -54,6 +54,8 @@ void card_set_faults(struct card_faults faults);
 struct card_counters card_counters(void);
 /* While set, no WRITE is carried out, or no UMR on an indirect key; what is behind one waits. */
 void card_stall(bool writes, bool umrs);
+/* Tell both ends of every connection that the other has left. */
+void card_disconnect(void);
 
 /* From now on this QP's WQEs succeed, whatever they say, and have no effect. */
 void card_swallow(uint32_t qpn);

@@ -370,3 +370,18 @@ rdma_establish(struct rdma_cm_id *id)
 	raise_plain(peer, RDMA_CM_EVENT_ESTABLISHED);
 	return unlock(0);
 }
+
+void
+card_disconnect(void)
+{
+	pthread_mutex_lock(&lock);
+	UL_LIST_FOREACH(node, &ids) {
+		struct id *id = UL_CONTAINER(node, struct id, link);
+
+		if (id->established && id->peer != NULL) {
+			leave(id, NULL, 0);
+			raise_plain(id, RDMA_CM_EVENT_DISCONNECTED);
+		}
+	}
+	unlock(0);
+}

@@ -1,0 +1,319 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The whole engine on the modelled cards. */
+#include "mlx5/card/card.h"
+#include "mlx5/nodes.h"
+
+#define BULK 65536U
+#define LONGEST_PROTECTED 1032192U
+#define IN_FLIGHT 48
+#define BIND_FAILED 0x06
+#define REMOTE_ACCESS 0x13
+#define NO_ANSWER 0x15
+
+static const char *const registrations[] = {"registration=fastreg", "registration=cached",
+					    "registration=once", "registration=global"};
+
+static void
+start_with(struct card_lacks lacks, const char *const *settings)
+{
+	card_stall(false, false);
+	card_set_faults((struct card_faults){0});
+	card_set_lacks(lacks);
+	nodes_start(settings);
+}
+
+/* @setting may be NULL. */
+static void
+start(struct card_lacks lacks, const char *setting)
+{
+	start_with(lacks, (const char *[]){setting, NULL});
+}
+
+static void
+expect_driver(const char *setting, const char *name)
+{
+	struct ulnet_net_info info = {.size = sizeof(info)};
+
+	start((struct card_lacks){0}, setting);
+	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	CHECK(strcmp(info.driver, name) == 0 && strcmp(info.device, "mlx5_0") == 0);
+	transfer((struct shape){.length = BULK, .pieces = 3});
+}
+
+static void
+the_driver_is_chosen_unless_overridden(void)
+{
+	expect_driver(NULL, "mlx5");
+	expect_driver("driver=mlx5", "mlx5");
+	expect_driver("driver=verbs", "verbs");
+}
+
+static void
+move_every_plain_shape(void)
+{
+	static const uint32_t shapes[][2] = {
+		{8, 1},    {200, 1},  {300, 2},    {3976, 257},
+		{4097, 1}, {BULK, 7}, {BULK, 257}, {ULNET_MAX_PAYLOAD, 1},
+	};
+
+	for (unsigned i = 0; i < 4 * UL_COUNT(shapes); i++)
+		transfer((struct shape){.get = i & 1,
+					.registered = i & 2,
+					.length = shapes[i / 4][0],
+					.pieces = shapes[i / 4][1]});
+}
+
+static void
+move_every_protected_shape(void)
+{
+	for (unsigned i = 0; i < 16; i++)
+		transfer((struct shape){.get = i & 1,
+					.registered = i & 2,
+					.length = BULK,
+					.pieces = i & 4 ? 5 : 1,
+					.block_size = i % 3 ? 512 : 4096,
+					.sink_keeps_tuples = i & 8});
+	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 257, .block_size = 512});
+}
+
+static void
+keys_and_tuples_are_the_cards_work_under_every_registration(void)
+{
+	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
+		struct card_counters before, after;
+		const uint64_t blocks = 10 * BULK / 512 + 6 * BULK / 4096 + LONGEST_PROTECTED / 512;
+
+		start((struct card_lacks){0}, registrations[i]);
+		before = card_counters();
+		move_every_plain_shape();
+		after = card_counters();
+		CHECK(nodes_counter("fast_regs") >= 4 &&
+		      after.nested_lists - before.nested_lists == 4);
+		CHECK_EQ(after.binds - before.binds, nodes_counter("window_binds"));
+		CHECK(i != 0 || after.binds != before.binds);
+		/* Both nodes have made their pools of keys by now. */
+		move_every_protected_shape();
+		after = card_counters();
+		CHECK_EQ(after.blocks_signed - before.blocks_signed, blocks);
+		CHECK_EQ(after.blocks_checked - before.blocks_checked, blocks);
+		CHECK_EQ(nodes_counter("pi_offloads"), 2 * 17);
+		CHECK_EQ(nodes_counter("bounces"), 0);
+		CHECK_EQ(nodes_counter("pi_in_use") + nodes_counter("keys_in_use"), 0);
+		CHECK_EQ(after.errors, before.errors);
+	}
+}
+
+static void
+without_devx_they_are_the_cores_work(void)
+{
+	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
+		struct card_counters before = card_counters(), after;
+
+		start((struct card_lacks){.devx = true}, registrations[i]);
+		move_every_plain_shape();
+		CHECK(nodes_counter("bounces") >= 4);
+		move_every_protected_shape();
+		after = card_counters();
+		CHECK_EQ(nodes_counter("pi_transfers"), 2 * 17);
+		CHECK_EQ(nodes_counter("pi_offloads") + nodes_counter("fast_regs"), 0);
+		CHECK(after.lists == before.lists && after.blocks_signed == before.blocks_signed);
+	}
+}
+
+/* The card's tuples satisfy the software's check, and the reverse. */
+static void
+a_card_and_software_agree_on_tuples(void)
+{
+	start((struct card_lacks){0}, NULL);
+	node_stop(&nodes[1]);
+	node_start(1, (const char *[]){"pi_offload=0", NULL});
+	move_every_protected_shape();
+	CHECK(nodes_counter("pi_offloads") == 17 && nodes_counter("pi_transfers") == 17);
+}
+
+static void
+damage_is_reported_alike_by_card_and_software(void)
+{
+	/* From the start of the fourth block. */
+	static const uint32_t damages[][2] = {
+		{17, ULNET_PI_GUARD}, {514, ULNET_PI_APP_TAG}, {519, ULNET_PI_REF_TAG}};
+
+	for (unsigned software = 0; software < 2; software++) {
+		uint64_t before = card_counters().mismatches;
+
+		start((struct card_lacks){.signatures = software}, NULL);
+		for (unsigned i = 0; i < 2 * UL_COUNT(damages); i++) {
+			struct shape shape = {
+				.get = i & 1, .length = BULK, .pieces = 1, .block_size = 512};
+			struct transfer *damaged;
+
+			card_set_faults(
+				(struct card_faults){.flip_at = 1 + 3 * 520 + damages[i / 2][0]});
+			damaged = transfer_start(shape);
+			transfer_wait(damaged);
+			CHECK_EQ(damaged->sink.event.status, -EBADMSG);
+			CHECK_EQ(damaged->sink.event.pi_field, damages[i / 2][1]);
+			CHECK_EQ(damaged->sink.event.pi_block, 3);
+			transfer_free(damaged);
+			transfer(shape);
+		}
+		CHECK_EQ(card_counters().mismatches - before, software ? 0 : 2 * UL_COUNT(damages));
+	}
+}
+
+static void
+what_the_card_cannot_map_is_bounced(void)
+{
+	start((struct card_lacks){0}, NULL);
+	transfer((struct shape){
+		.length = BULK, .pieces = 257, .block_size = 512, .sink_keeps_tuples = true});
+	CHECK_EQ(nodes_counter("bounces"), 1);
+	for (unsigned i = 0; i < 4; i++) {
+		card_set_faults((struct card_faults){.umr_syndrome = BIND_FAILED});
+		transfer((struct shape){.registered = i & 1,
+					.length = BULK,
+					.pieces = 9,
+					.block_size = i & 2 ? 512 : 0});
+		CHECK_EQ(nodes_counter("bounces"), 2 + i);
+	}
+}
+
+/* Tags and block numbers count from the start of the buffer, not of the transfer. */
+static void
+a_transfer_may_start_inside_a_protected_buffer(void)
+{
+	start((struct card_lacks){0}, NULL);
+	for (unsigned i = 0; i < 2; i++) {
+		struct shape shape = {.get = i & 1,
+				      .length = BULK,
+				      .pieces = 1,
+				      .block_size = 512,
+				      .skipped_blocks = 5};
+		struct transfer *damaged;
+
+		transfer(shape);
+		card_set_faults((struct card_faults){.flip_at = 1 + 3 * 520});
+		damaged = transfer_start(shape);
+		transfer_wait(damaged);
+		CHECK_EQ(damaged->sink.event.status, -EBADMSG);
+		CHECK_EQ(damaged->sink.event.pi_block, shape.get ? 3 : 3 + shape.skipped_blocks);
+		transfer_free(damaged);
+	}
+	CHECK_EQ(nodes_counter("bounces"), 0);
+}
+
+static struct shape
+mixed_shape(unsigned number)
+{
+	return (struct shape){.get = number & 1,
+			      .length = BULK,
+			      .pieces = number & 2 ? 60 : 1,
+			      .block_size = number & 4 ? 4096 : 0};
+}
+
+static void
+start_many(struct transfer **transfers)
+{
+	for (unsigned i = 0; i < IN_FLIGHT; i++)
+		transfers[i] = transfer_start(mixed_shape(i));
+}
+
+/* Those that claim success must be right. Returns how many failed. */
+static unsigned
+finish_many(struct transfer **transfers)
+{
+	unsigned failed = 0;
+
+	for (unsigned i = 0; i < IN_FLIGHT; i++) {
+		struct transfer *one = transfers[i];
+
+		transfer_wait(one);
+		if (one->source.event.status != 0 || one->sink.event.status != 0)
+			failed++;
+		else
+			transfer_check(one);
+		transfer_free(one);
+	}
+	return failed;
+}
+
+/* Sinks hold every key of both nodes, and wait for sources that would like one too. */
+static void
+sources_do_not_wait_for_keys(void)
+{
+	struct transfer *transfers[IN_FLIGHT];
+
+	start_with((struct card_lacks){0},
+		   (const char *[]){"ntx=64", "fmr_pool_size=16", "pool_growth=1", NULL});
+	for (unsigned i = 0; i < IN_FLIGHT; i++)
+		transfers[i] = transfer_start(mixed_shape(i | 4));
+	CHECK_EQ(finish_many(transfers), 0);
+	CHECK(nodes_counter("key_waits") != 0 && nodes_counter("pi_transfers") != 0);
+}
+
+static void
+an_error_completion_fails_its_connection_and_no_more(void)
+{
+	struct transfer *transfers[IN_FLIGHT];
+
+	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
+		uint64_t before;
+
+		start((struct card_lacks){0}, registrations[i]);
+		before = card_counters().errors;
+		transfer(mixed_shape(0));
+		card_set_faults(
+			(struct card_faults){.write_syndrome = i & 1 ? NO_ANSWER : REMOTE_ACCESS});
+		start_many(transfers);
+		CHECK(finish_many(transfers) != 0 && card_counters().errors > before);
+		POLL_UNTIL(nodes_counter("keys_in_use") == 0);
+		start_many(transfers);
+		CHECK_EQ(finish_many(transfers), 0);
+	}
+}
+
+/* With WRITEs in the queues, keys open, and completions that nobody has polled. */
+static void
+a_node_can_stop_with_work_outstanding(void)
+{
+	struct transfer *transfers[IN_FLIGHT];
+
+	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
+		start((struct card_lacks){0}, registrations[i]);
+		transfer(mixed_shape(0));
+		card_stall(true, false);
+		start_many(transfers);
+		POLL_UNTIL(nodes_counter("keys_in_use") >= 8);
+		node_stop(&nodes[i & 1]);
+		card_stall(false, false);
+		CHECK(finish_many(transfers) != 0);
+	}
+}
+
+static void
+nothing_is_left_on_the_cards(void)
+{
+	nodes_stop();
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {
+		TEST_CASE(the_driver_is_chosen_unless_overridden),
+		TEST_CASE(keys_and_tuples_are_the_cards_work_under_every_registration),
+		TEST_CASE(without_devx_they_are_the_cores_work),
+		TEST_CASE(a_card_and_software_agree_on_tuples),
+		TEST_CASE(damage_is_reported_alike_by_card_and_software),
+		TEST_CASE(what_the_card_cannot_map_is_bounced),
+		TEST_CASE(a_transfer_may_start_inside_a_protected_buffer),
+		TEST_CASE(sources_do_not_wait_for_keys),
+		TEST_CASE(an_error_completion_fails_its_connection_and_no_more),
+		TEST_CASE(a_node_can_stop_with_work_outstanding),
+		TEST_CASE(nothing_is_left_on_the_cards),
+	};
+
+	card_start(true);
+	ulnet_log_set_level(ULNET_LOG_ERROR);
+	return test_run(cases, UL_COUNT(cases), argc, argv);
+}
