@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +22,14 @@
 
 #define SERVER_CORES 2
 #define LAZY_PORTAL 41
+#define IDLE_LIMIT 200 /* hundredths of a percent of a CPU, for one node */
+
+/* Without a sanitizer, two nodes that also send keepalives must keep to the limit for one. */
+#ifdef SANITIZED
+#define PAIR_IDLE_LIMIT (2 * IDLE_LIMIT)
+#else
+#define PAIR_IDLE_LIMIT IDLE_LIMIT
+#endif
 
 struct pair {
 	struct ulnet_engine *client_engine, *server_engine;
@@ -185,7 +194,6 @@ idle_load(struct ulnet_core *core, clockid_t clock)
 	return used;
 }
 
-/* The limit for one node covers both here: three data cores and two management cores. */
 static void
 sit_idle(const struct rig_nids *nids)
 {
@@ -204,8 +212,8 @@ sit_idle(const struct rig_nids *nids)
 	restarted = idle_load(pair.client.core, CLOCK_PROCESS_CPUTIME_ID);
 	rig_round_trip(&pair.client, 1, RIG_SIZE);
 	pair_stop(&pair);
-	CHECK(connected < 200);
-	CHECK(restarted < 200);
+	CHECK(connected < PAIR_IDLE_LIMIT);
+	CHECK(restarted < PAIR_IDLE_LIMIT);
 	CHECK(keepalives != 0 || nids->server.type == ULNET_NET_TCP);
 }
 
@@ -281,9 +289,10 @@ daemon_load(const struct rig_nids *nids, const char *option)
 static void
 compare_daemons(const struct rig_nids *nids)
 {
-	CHECK(daemon_load(nids, nids->server.type == ULNET_NET_TCP ? "--selftest" : NULL) < 200);
+	CHECK(daemon_load(nids, nids->server.type == ULNET_NET_TCP ? "--selftest" : NULL) <
+	      IDLE_LIMIT);
 	if (nids->server.type == ULNET_NET_SHM)
-		CHECK(daemon_load(nids, "--busy-poll") >= 200);
+		CHECK(daemon_load(nids, "--busy-poll") >= IDLE_LIMIT);
 }
 
 static void
@@ -390,6 +399,38 @@ a_buffer_on_another_core_wakes_a_waiting_put(void)
 	while (sent == RIG_PENDING || received == RIG_PENDING)
 		CHECK(ulnet_poll(core) + ulnet_poll(other) > 0);
 	CHECK(sent == 0 && received == 0);
+	close_engine();
+}
+
+static unsigned calls_run;
+
+static void
+count_call(struct ul_call *call)
+{
+	(void)call;
+	calls_run++;
+}
+
+static void
+calls_that_found_a_full_inbox_leave_a_sleeping_core(void)
+{
+	static struct ul_call calls[3000];
+
+	open_engine();
+	settle(core);
+	ulnet_poll(core);
+	for (size_t i = 0; i < UL_COUNT(calls); i++)
+		ul_exec_send(&core->exec, &other->exec, &calls[i], count_call);
+	CHECK(core->exec.backlog.head != NULL);
+	while (core->exec.backlog.head != NULL) {
+		CHECK_EQ(ulnet_core_arm(core), 0);
+		while (ulnet_poll(other) != 0)
+			;
+		CHECK(is_readable(core, RIG_PATIENCE_MS));
+		CHECK(ulnet_poll(core) > 0);
+	}
+	settle(other);
+	CHECK_EQ(calls_run, UL_COUNT(calls));
 	close_engine();
 }
 
@@ -545,8 +586,35 @@ wrong_calls_are_refused(void)
 	close_engine();
 }
 
+/* Each try is allowed one more, so a failure that leaked one would never get further. */
+static void
+a_lack_of_descriptors_is_named(void)
+{
+	struct rlimit before, limit;
+	int lowest, rc;
+
+	open_engine();
+	close_engine();
+	lowest = dup(STDOUT_FILENO);
+	close(lowest);
+	MUST(getrlimit(RLIMIT_NOFILE, &before) == 0);
+	limit = (struct rlimit){(rlim_t)lowest, before.rlim_max};
+	do {
+		MUST(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+		rc = ulnet_engine_create(NULL, &engine);
+		MUST(setrlimit(RLIMIT_NOFILE, &before) == 0);
+		CHECK(rc == 0 ||
+		      (rc == -EMFILE && strstr(ulnet_last_error(), "ulimit -n") != NULL));
+		CHECK(++limit.rlim_cur < (rlim_t)lowest + 20);
+	} while (rc != 0);
+	CHECK(limit.rlim_cur > (rlim_t)lowest + 3);
+	CHECK_EQ(ulnet_engine_destroy(engine), 0);
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(wrong_calls_are_refused),
+	TEST_CASE(a_lack_of_descriptors_is_named),
+	TEST_CASE(calls_that_found_a_full_inbox_leave_a_sleeping_core),
 	TEST_CASE(a_wake_is_kept_until_it_is_noticed),
 	TEST_CASE(a_wake_on_the_way_to_sleep_is_not_lost),
 	TEST_CASE(a_signal_ends_the_wait),
