@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 embed_rig = static_library('embed-rig', 'rig.c', include_directories: [public_includes, '..'], dependencies: dependency('cunit'))
 
-embed_sleep = executable('sleep', 'sleep.c', link_with: embed_rig, dependencies: test_dep)
+embed_sleep = executable(
+  'sleep',
+  'sleep.c',
+  c_args: e2e_sanitized ? ['-DSANITIZED'] : [],
+  link_with: embed_rig,
+  dependencies: test_dep,
+)
 test(
   'embed-sleep',
   embed_sleep,
@@ -24,3 +30,14 @@ test(
   suite: 'e2e',
   kwargs: e2e,
 )
+
+if not e2e_sanitized
+  test(
+    'embed-install',
+    find_program('install.sh'),
+    args: [meson.project_build_root(), get_option('prefix')],
+    depends: libulnet_shared,
+    suite: 'e2e',
+    kwargs: e2e + {'timeout': 600},
+  )
+endif

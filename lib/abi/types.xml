@@ -1,0 +1,1486 @@
+<abi-corpus version='2.1'>
+  <elf-variable-symbols>
+    <elf-symbol name='type_of_ulnet_buf_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_buf_put' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_call_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_call_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_client_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_client_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_load' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_net_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_net_for' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_arm' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_attach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_detach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_drain' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_wake' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_counter_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_counter_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_engine_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_engine_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_expose' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_get_limits' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_last_error' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_launch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_log_set_handler' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_log_set_level' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_mem_alloc' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_mem_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_distance' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_equal' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_parse' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_peer_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_peer_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_peer_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_ping' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_poll' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_portal_set_lazy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_put' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_region_register' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_region_unregister' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_request_pull' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_request_push' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_request_reply' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_selftest_attach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_selftest_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_selftest_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_selftest_detach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_selftest_poll' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_service_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_service_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_time_ns' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_timer_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_timer_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_timer_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_timer_stop' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_tunable_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_version' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_close' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_submit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+  </elf-variable-symbols>
+  <abi-instr address-size='64' path='&lt;stdin&gt;' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='128' id='ac1fa8c0'>
+      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='256' id='16dc656a'>
+      <subrange length='32' type-id='f0981eeb' id='ae5bde82'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='512' id='59daf3ef'>
+      <subrange length='64' type-id='f0981eeb' id='b10be967'/>
+    </array-type-def>
+    <enum-decl name='ulnet_log_level' id='ba20067c'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ULNET_LOG_NONE' value='0'/>
+      <enumerator name='ULNET_LOG_ERROR' value='1'/>
+      <enumerator name='ULNET_LOG_WARNING' value='2'/>
+      <enumerator name='ULNET_LOG_INFO' value='3'/>
+      <enumerator name='ULNET_LOG_DEBUG' value='4'/>
+    </enum-decl>
+    <enum-decl name='ulnet_peer_state' id='92e2e2cb'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ULNET_PEER_DOWN' value='0'/>
+      <enumerator name='ULNET_PEER_UP' value='1'/>
+    </enum-decl>
+    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <class-decl name='iovec' size-in-bits='128' is-struct='yes' visibility='default' id='0f042891'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='iov_base' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='iov_len' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_buf' size-in-bits='320' is-struct='yes' visibility='default' id='a72d5ec5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='addr' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='iov' type-id='2c556848' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='pi' type-id='2c6c9aa8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='iov_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='offset' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_call' size-in-bits='640' is-struct='yes' visibility='default' id='5ebde678'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='access' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bulk' type-id='a72d5ec5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='fn' type-id='fc82fe25' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_call_result' size-in-bits='320' is-struct='yes' visibility='default' id='bfee15c4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='status' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='replied' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='message' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='pushed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='pi_field' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='pi_block' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_client_opts' size-in-bits='448' is-struct='yes' visibility='default' id='df0bd106'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='portal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='server' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='calls' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='gone_fn' type-id='b5b2251a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='gone_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_config_net' size-in-bits='576' is-struct='yes' visibility='default' id='f3498c4e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='peer_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='interface' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='obstacle' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='allow' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='peers' type-id='8e49778a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_config_opts' size-in-bits='192' is-struct='yes' visibility='default' id='559b2289'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='files' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_core_info' size-in-bits='256' is-struct='yes' visibility='default' id='ff675b64'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='lcore' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='cpu' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='numa_node' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='engine' type-id='f8be2fe8' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_engine_opts' size-in-bits='256' is-struct='yes' visibility='default' id='e965987d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='eal_args' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='cores' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='mgmt_lcore' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='max_exposed' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_event' size-in-bits='896' is-struct='yes' visibility='default' id='4554fbe0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='type' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='status' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='core' type-id='f678c6ff' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='handle' type-id='4a61e0a0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='requested' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='match_bits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='header_data' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='portal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='offset' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='peer' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='peer_pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='672'>
+        <var-decl name='pi_field' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='pi_block' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='736'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='ping' type-id='9b024a3c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_exposure' size-in-bits='1024' is-struct='yes' visibility='default' id='f4bf88ed'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='peer' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='match_bits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='ignore_bits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='portal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='peer_pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='threshold' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='max_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='buf' type-id='a72d5ec5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='fn' type-id='7ad3669d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='992'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_limits' size-in-bits='288' is-struct='yes' visibility='default' id='0183b428'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='max_payload' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='max_pieces' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='max_lent' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='portals' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='max_patterns' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='max_exposed' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='max_cores' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='max_nets' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_net_info' size-in-bits='896' is-struct='yes' visibility='default' id='c71825e8'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='up' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='driver' type-id='ac1fa8c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='device' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_net_opts' size-in-bits='512' is-struct='yes' visibility='default' id='6d360152'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='allow' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='peer_fn' type-id='05137221' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='peer_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_nid' size-in-bits='192' is-struct='yes' visibility='default' id='104b704f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='type' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='number' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='addr' type-id='6f6d70c7' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_op' size-in-bits='1152' is-struct='yes' visibility='default' id='bfa84ebf'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='peer' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='source' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='match_bits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='header_data' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='portal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='608'>
+        <var-decl name='offset' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='buf' type-id='a72d5ec5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='fn' type-id='7ad3669d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1120'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_peer_info' size-in-bits='512' is-struct='yes' visibility='default' id='3dcefb81'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='incarnation' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='connections' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='queue_depth' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='configured' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='is_ulnet' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='retry_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='last_error' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_pi' size-in-bits='256' is-struct='yes' visibility='default' id='ce839583'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='block_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='unchecked' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='ref_tag' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='app_tag' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='144'>
+        <var-decl name='reserved' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='meta_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='meta' type-id='2c556848' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_ping_entry' size-in-bits='256' is-struct='yes' visibility='default' id='ea58997b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='up' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_ping_reply' size-in-bits='256' is-struct='yes' visibility='default' id='2675c26f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='features' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='pid' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='sequence' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='entries' type-id='4232bc20' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_region_opts' size-in-bits='256' is-struct='yes' visibility='default' id='fe950b3f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='addr' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='length' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='memory_type' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_reply' size-in-bits='640' is-struct='yes' visibility='default' id='396ed7cc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='status' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='data' type-id='a72d5ec5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='fn' type-id='ccb6ead7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_request' size-in-bits='512' is-struct='yes' visibility='default' id='6773fac9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='access' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='bulk_length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='deadline_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='peer' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_selftest_opts' size-in-bits='128' is-struct='yes' visibility='default' id='235e0eb5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='session_timeout_s' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='rpc_timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='bulk_limit_mib' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_service_opts' size-in-bits='320' is-struct='yes' visibility='default' id='e1329aca'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='portal' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='requests' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='window' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='context_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='max_timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='fn' type-id='4877394c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_tunable_info' size-in-bits='960' is-struct='yes' visibility='default' id='90763f18'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='help' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='values' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='initial' type-id='16dc656a' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_volume_info' size-in-bits='320' is-struct='yes' visibility='default' id='5b16c80b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='block_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='max_transfer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='max_range' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='reconnects' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_volume_io' size-in-bits='512' is-struct='yes' visibility='default' id='b7a11f17'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='op' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='addr' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='iov' type-id='2c556848' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='iov_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='fn' type-id='4d4fd167' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_volume_opts' size-in-bits='512' is-struct='yes' visibility='default' id='0a374e5d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='depth' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='target' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='resend_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='fn' type-id='4d4fd167' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
+    <typedef-decl name='__uint32_t' type-id='f0981eed' id='62f1140c'/>
+    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
+    <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
+    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
+    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
+    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
+    <typedef-decl name='ulnet_call_fn' type-id='5763df36' id='689dd816'/>
+    <typedef-decl name='ulnet_client_gone_fn' type-id='7b5ced03' id='48d102dd'/>
+    <typedef-decl name='ulnet_core_fn' type-id='bca53239' id='b4409583'/>
+    <typedef-decl name='ulnet_event_fn' type-id='6408ff82' id='c7a8ccc4'/>
+    <typedef-decl name='ulnet_handle_t' type-id='9c313c2d' id='4a61e0a0'/>
+    <typedef-decl name='ulnet_log_fn' type-id='913e6cb8' id='43ecfdee'/>
+    <typedef-decl name='ulnet_peer_fn' type-id='e0dc24aa' id='4b18cb76'/>
+    <typedef-decl name='ulnet_peer_visit_fn' type-id='32242a49' id='7e3c6896'/>
+    <typedef-decl name='ulnet_request_done_fn' type-id='8e86227f' id='421b1c38'/>
+    <typedef-decl name='ulnet_request_fn' type-id='b2cc8408' id='2c931427'/>
+    <typedef-decl name='ulnet_timer_fn' type-id='c5c76c9c' id='5af3f177'/>
+    <typedef-decl name='ulnet_volume_fn' type-id='7b5ced03' id='2f22e654'/>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='128' id='6f6d70c7'>
+      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
+    </array-type-def>
+    <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
+    <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
+    <pointer-type-def type-id='0860b33c' size-in-bits='64' id='9ffedd0e'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
+    <pointer-type-def type-id='b1e0bc1e' size-in-bits='64' id='03d79ec8'/>
+    <pointer-type-def type-id='47e1f19f' size-in-bits='64' id='8f576f9b'/>
+    <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
+    <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
+    <qualified-type-def type-id='0f042891' const='yes' id='fb4943b2'/>
+    <pointer-type-def type-id='fb4943b2' size-in-bits='64' id='2c556848'/>
+    <qualified-type-def type-id='a72d5ec5' const='yes' id='73fff802'/>
+    <pointer-type-def type-id='73fff802' size-in-bits='64' id='c3f3a6f8'/>
+    <qualified-type-def type-id='5ebde678' const='yes' id='83060b49'/>
+    <pointer-type-def type-id='83060b49' size-in-bits='64' id='a583ecd9'/>
+    <qualified-type-def type-id='bfee15c4' const='yes' id='8b8f7d1b'/>
+    <pointer-type-def type-id='8b8f7d1b' size-in-bits='64' id='e3e21423'/>
+    <qualified-type-def type-id='df0bd106' const='yes' id='33788921'/>
+    <pointer-type-def type-id='33788921' size-in-bits='64' id='11bfbc51'/>
+    <qualified-type-def type-id='44f7c116' const='yes' id='e833df67'/>
+    <pointer-type-def type-id='e833df67' size-in-bits='64' id='d6a88637'/>
+    <qualified-type-def type-id='559b2289' const='yes' id='ef148576'/>
+    <pointer-type-def type-id='ef148576' size-in-bits='64' id='b94defd4'/>
+    <qualified-type-def type-id='5c610fb7' const='yes' id='ac72e71e'/>
+    <pointer-type-def type-id='ac72e71e' size-in-bits='64' id='ace1f6dc'/>
+    <qualified-type-def type-id='9d7ed03a' const='yes' id='598213db'/>
+    <pointer-type-def type-id='598213db' size-in-bits='64' id='d8c56463'/>
+    <qualified-type-def type-id='e965987d' const='yes' id='4e7ef77a'/>
+    <pointer-type-def type-id='4e7ef77a' size-in-bits='64' id='e1df52f0'/>
+    <qualified-type-def type-id='4554fbe0' const='yes' id='87bf6abf'/>
+    <pointer-type-def type-id='87bf6abf' size-in-bits='64' id='4754c88f'/>
+    <qualified-type-def type-id='f4bf88ed' const='yes' id='c215a620'/>
+    <pointer-type-def type-id='c215a620' size-in-bits='64' id='921461be'/>
+    <qualified-type-def type-id='0040c9c3' const='yes' id='24499478'/>
+    <pointer-type-def type-id='24499478' size-in-bits='64' id='71d47d16'/>
+    <qualified-type-def type-id='6d360152' const='yes' id='512733cb'/>
+    <pointer-type-def type-id='512733cb' size-in-bits='64' id='a1b6ab33'/>
+    <qualified-type-def type-id='104b704f' const='yes' id='145408a4'/>
+    <pointer-type-def type-id='145408a4' size-in-bits='64' id='8e49778a'/>
+    <qualified-type-def type-id='bfa84ebf' const='yes' id='dc1a914a'/>
+    <pointer-type-def type-id='dc1a914a' size-in-bits='64' id='ddd2da20'/>
+    <qualified-type-def type-id='3dcefb81' const='yes' id='2938197a'/>
+    <pointer-type-def type-id='2938197a' size-in-bits='64' id='334fd8f0'/>
+    <qualified-type-def type-id='ce839583' const='yes' id='c5364392'/>
+    <pointer-type-def type-id='c5364392' size-in-bits='64' id='2c6c9aa8'/>
+    <qualified-type-def type-id='ea58997b' const='yes' id='d230674a'/>
+    <pointer-type-def type-id='d230674a' size-in-bits='64' id='4232bc20'/>
+    <qualified-type-def type-id='2675c26f' const='yes' id='1eaae27e'/>
+    <pointer-type-def type-id='1eaae27e' size-in-bits='64' id='9b024a3c'/>
+    <qualified-type-def type-id='fe950b3f' const='yes' id='43b99a94'/>
+    <pointer-type-def type-id='43b99a94' size-in-bits='64' id='5b2e991a'/>
+    <qualified-type-def type-id='396ed7cc' const='yes' id='895e9b47'/>
+    <pointer-type-def type-id='895e9b47' size-in-bits='64' id='aceeac97'/>
+    <qualified-type-def type-id='235e0eb5' const='yes' id='2350aa32'/>
+    <pointer-type-def type-id='2350aa32' size-in-bits='64' id='affbc3c8'/>
+    <qualified-type-def type-id='e1329aca' const='yes' id='2f3bc227'/>
+    <pointer-type-def type-id='2f3bc227' size-in-bits='64' id='68127a77'/>
+    <qualified-type-def type-id='a3e2135a' const='yes' id='f316752f'/>
+    <pointer-type-def type-id='f316752f' size-in-bits='64' id='b15a36df'/>
+    <qualified-type-def type-id='b7a11f17' const='yes' id='3d18dfbc'/>
+    <pointer-type-def type-id='3d18dfbc' size-in-bits='64' id='c427f922'/>
+    <qualified-type-def type-id='0a374e5d' const='yes' id='513e4b6e'/>
+    <pointer-type-def type-id='513e4b6e' size-in-bits='64' id='29107c0c'/>
+    <pointer-type-def type-id='6a4b9210' size-in-bits='64' id='83a36d2a'/>
+    <pointer-type-def type-id='283e5ebb' size-in-bits='64' id='e802a867'/>
+    <pointer-type-def type-id='0f4d61a2' size-in-bits='64' id='83f06f74'/>
+    <pointer-type-def type-id='a352a5e2' size-in-bits='64' id='a30295f4'/>
+    <pointer-type-def type-id='935b1bab' size-in-bits='64' id='3457633f'/>
+    <pointer-type-def type-id='2b181d88' size-in-bits='64' id='95aa1f0a'/>
+    <pointer-type-def type-id='f7b11fe1' size-in-bits='64' id='22b5cd5d'/>
+    <pointer-type-def type-id='74871971' size-in-bits='64' id='8e119add'/>
+    <pointer-type-def type-id='b2399510' size-in-bits='64' id='213b59ca'/>
+    <pointer-type-def type-id='a99f55be' size-in-bits='64' id='34733f40'/>
+    <pointer-type-def type-id='066400f3' size-in-bits='64' id='469f8637'/>
+    <pointer-type-def type-id='ed864a17' size-in-bits='64' id='a5bbfed3'/>
+    <pointer-type-def type-id='418cd704' size-in-bits='64' id='82d5a5c6'/>
+    <pointer-type-def type-id='e1886289' size-in-bits='64' id='9dc90815'/>
+    <pointer-type-def type-id='a9bedeb9' size-in-bits='64' id='150b239d'/>
+    <pointer-type-def type-id='01cc44cb' size-in-bits='64' id='6e53b397'/>
+    <pointer-type-def type-id='98ad847d' size-in-bits='64' id='818ab201'/>
+    <pointer-type-def type-id='c86119ef' size-in-bits='64' id='5be313eb'/>
+    <pointer-type-def type-id='fe7d96b6' size-in-bits='64' id='720d01d8'/>
+    <pointer-type-def type-id='99127b04' size-in-bits='64' id='7fee4616'/>
+    <pointer-type-def type-id='c51bea55' size-in-bits='64' id='80e67609'/>
+    <pointer-type-def type-id='99833da3' size-in-bits='64' id='245574f7'/>
+    <pointer-type-def type-id='9635c09e' size-in-bits='64' id='a05c96c8'/>
+    <pointer-type-def type-id='5fea13fd' size-in-bits='64' id='f65b59b9'/>
+    <pointer-type-def type-id='bffc4e27' size-in-bits='64' id='cdc1b9bb'/>
+    <pointer-type-def type-id='a15c9ade' size-in-bits='64' id='43238578'/>
+    <pointer-type-def type-id='bca53239' size-in-bits='64' id='2c12273d'/>
+    <pointer-type-def type-id='9f0abeb4' size-in-bits='64' id='315d365e'/>
+    <pointer-type-def type-id='0738a368' size-in-bits='64' id='c7e2b6c2'/>
+    <pointer-type-def type-id='b168de98' size-in-bits='64' id='e8ae7e7a'/>
+    <pointer-type-def type-id='f163bf2e' size-in-bits='64' id='32520760'/>
+    <pointer-type-def type-id='8f203672' size-in-bits='64' id='68e28a1c'/>
+    <pointer-type-def type-id='4123c2e5' size-in-bits='64' id='2dc970d9'/>
+    <pointer-type-def type-id='55f8c75a' size-in-bits='64' id='a84c096c'/>
+    <pointer-type-def type-id='fd807580' size-in-bits='64' id='7cafb7e2'/>
+    <pointer-type-def type-id='b3cb0561' size-in-bits='64' id='4beba43d'/>
+    <pointer-type-def type-id='20289c55' size-in-bits='64' id='f2133e31'/>
+    <pointer-type-def type-id='4ba50216' size-in-bits='64' id='4df60430'/>
+    <pointer-type-def type-id='502c00d2' size-in-bits='64' id='12f96a74'/>
+    <pointer-type-def type-id='205bf30e' size-in-bits='64' id='cb3d2a78'/>
+    <pointer-type-def type-id='b8f488d0' size-in-bits='64' id='4f1fa482'/>
+    <pointer-type-def type-id='f2570d3f' size-in-bits='64' id='ed9445ab'/>
+    <pointer-type-def type-id='0836a06f' size-in-bits='64' id='872bd863'/>
+    <pointer-type-def type-id='8208e750' size-in-bits='64' id='47507faa'/>
+    <pointer-type-def type-id='7d6fbaa4' size-in-bits='64' id='629f4726'/>
+    <pointer-type-def type-id='c43e9f81' size-in-bits='64' id='0c482115'/>
+    <pointer-type-def type-id='d5f1b630' size-in-bits='64' id='1fd7049a'/>
+    <pointer-type-def type-id='bdc3b5ee' size-in-bits='64' id='eb55eec0'/>
+    <pointer-type-def type-id='a2a1e417' size-in-bits='64' id='6b357cb3'/>
+    <pointer-type-def type-id='ee195794' size-in-bits='64' id='cff325d6'/>
+    <pointer-type-def type-id='270f96b7' size-in-bits='64' id='6199e173'/>
+    <pointer-type-def type-id='2c3dd0ea' size-in-bits='64' id='d391e8d4'/>
+    <pointer-type-def type-id='278954a9' size-in-bits='64' id='e8b9dea5'/>
+    <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
+    <pointer-type-def type-id='689dd816' size-in-bits='64' id='fc82fe25'/>
+    <pointer-type-def type-id='a62c3497' size-in-bits='64' id='ce5aedff'/>
+    <pointer-type-def type-id='ce5aedff' size-in-bits='64' id='ae24664f'/>
+    <pointer-type-def type-id='48d102dd' size-in-bits='64' id='b5b2251a'/>
+    <pointer-type-def type-id='44f7c116' size-in-bits='64' id='3b33786c'/>
+    <pointer-type-def type-id='3b33786c' size-in-bits='64' id='78065632'/>
+    <pointer-type-def type-id='f3498c4e' size-in-bits='64' id='d6598da4'/>
+    <pointer-type-def type-id='5c610fb7' size-in-bits='64' id='f678c6ff'/>
+    <pointer-type-def type-id='f678c6ff' size-in-bits='64' id='d521014f'/>
+    <pointer-type-def type-id='b4409583' size-in-bits='64' id='1059044a'/>
+    <pointer-type-def type-id='ff675b64' size-in-bits='64' id='b1c5c012'/>
+    <pointer-type-def type-id='9d7ed03a' size-in-bits='64' id='f8be2fe8'/>
+    <pointer-type-def type-id='f8be2fe8' size-in-bits='64' id='55652e66'/>
+    <pointer-type-def type-id='c7a8ccc4' size-in-bits='64' id='7ad3669d'/>
+    <pointer-type-def type-id='4a61e0a0' size-in-bits='64' id='c5f32955'/>
+    <pointer-type-def type-id='0183b428' size-in-bits='64' id='65b8e26e'/>
+    <pointer-type-def type-id='43ecfdee' size-in-bits='64' id='184ae817'/>
+    <pointer-type-def type-id='0040c9c3' size-in-bits='64' id='2711d153'/>
+    <pointer-type-def type-id='2711d153' size-in-bits='64' id='fa0cc17b'/>
+    <pointer-type-def type-id='c71825e8' size-in-bits='64' id='b063dd5e'/>
+    <pointer-type-def type-id='104b704f' size-in-bits='64' id='93dec757'/>
+    <pointer-type-def type-id='4b18cb76' size-in-bits='64' id='05137221'/>
+    <pointer-type-def type-id='7e3c6896' size-in-bits='64' id='ff441b95'/>
+    <pointer-type-def type-id='8d70370c' size-in-bits='64' id='3d172bca'/>
+    <pointer-type-def type-id='3d172bca' size-in-bits='64' id='0b7a11a0'/>
+    <pointer-type-def type-id='6773fac9' size-in-bits='64' id='0c2d4b11'/>
+    <pointer-type-def type-id='421b1c38' size-in-bits='64' id='ccb6ead7'/>
+    <pointer-type-def type-id='2c931427' size-in-bits='64' id='4877394c'/>
+    <pointer-type-def type-id='f128d842' size-in-bits='64' id='54197070'/>
+    <pointer-type-def type-id='54197070' size-in-bits='64' id='be0bddae'/>
+    <pointer-type-def type-id='b2eff4bc' size-in-bits='64' id='d19ecb4a'/>
+    <pointer-type-def type-id='d19ecb4a' size-in-bits='64' id='5cfa2820'/>
+    <pointer-type-def type-id='09576b0b' size-in-bits='64' id='ab82159b'/>
+    <pointer-type-def type-id='ab82159b' size-in-bits='64' id='aec825a3'/>
+    <pointer-type-def type-id='6c575bb9' size-in-bits='64' id='20cc8141'/>
+    <pointer-type-def type-id='20cc8141' size-in-bits='64' id='0cefbb71'/>
+    <pointer-type-def type-id='5af3f177' size-in-bits='64' id='c1541a7c'/>
+    <pointer-type-def type-id='90763f18' size-in-bits='64' id='f223f5fe'/>
+    <pointer-type-def type-id='a3e2135a' size-in-bits='64' id='c5a06ac8'/>
+    <pointer-type-def type-id='c5a06ac8' size-in-bits='64' id='fd8841c6'/>
+    <pointer-type-def type-id='2f22e654' size-in-bits='64' id='4d4fd167'/>
+    <pointer-type-def type-id='5b16c80b' size-in-bits='64' id='8b7b299b'/>
+    <pointer-type-def type-id='fd299465' size-in-bits='64' id='ec5c8189'/>
+    <pointer-type-def type-id='70112d4d' size-in-bits='64' id='f43d3481'/>
+    <pointer-type-def type-id='a3016e78' size-in-bits='64' id='1fbe06c2'/>
+    <pointer-type-def type-id='7f5064a2' size-in-bits='64' id='5b72f5bc'/>
+    <pointer-type-def type-id='27f2e2a2' size-in-bits='64' id='da1dd6f4'/>
+    <pointer-type-def type-id='f9030674' size-in-bits='64' id='3b7bc62e'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
+    <class-decl name='ulnet_client' is-struct='yes' visibility='default' is-declaration-only='yes' id='a62c3497'/>
+    <class-decl name='ulnet_config' is-struct='yes' visibility='default' is-declaration-only='yes' id='44f7c116'/>
+    <class-decl name='ulnet_core' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c610fb7'/>
+    <class-decl name='ulnet_engine' is-struct='yes' visibility='default' is-declaration-only='yes' id='9d7ed03a'/>
+    <class-decl name='ulnet_net' is-struct='yes' visibility='default' is-declaration-only='yes' id='0040c9c3'/>
+    <class-decl name='ulnet_region' is-struct='yes' visibility='default' is-declaration-only='yes' id='8d70370c'/>
+    <class-decl name='ulnet_selftest' is-struct='yes' visibility='default' is-declaration-only='yes' id='f128d842'/>
+    <class-decl name='ulnet_selftest_core' is-struct='yes' visibility='default' is-declaration-only='yes' id='b2eff4bc'/>
+    <class-decl name='ulnet_service' is-struct='yes' visibility='default' is-declaration-only='yes' id='09576b0b'/>
+    <class-decl name='ulnet_timer' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c575bb9'/>
+    <class-decl name='ulnet_volume' is-struct='yes' visibility='default' is-declaration-only='yes' id='a3e2135a'/>
+    <type-decl name='void' id='48b5725f'/>
+    <var-decl name='type_of_ulnet_buf_get' type-id='f65b59b9' mangled-name='type_of_ulnet_buf_get' visibility='default' elf-symbol-id='type_of_ulnet_buf_get'/>
+    <var-decl name='type_of_ulnet_buf_put' type-id='2c12273d' mangled-name='type_of_ulnet_buf_put' visibility='default' elf-symbol-id='type_of_ulnet_buf_put'/>
+    <var-decl name='type_of_ulnet_call_cancel' type-id='6e53b397' mangled-name='type_of_ulnet_call_cancel' visibility='default' elf-symbol-id='type_of_ulnet_call_cancel'/>
+    <var-decl name='type_of_ulnet_call_start' type-id='150b239d' mangled-name='type_of_ulnet_call_start' visibility='default' elf-symbol-id='type_of_ulnet_call_start'/>
+    <var-decl name='type_of_ulnet_cancel' type-id='cdc1b9bb' mangled-name='type_of_ulnet_cancel' visibility='default' elf-symbol-id='type_of_ulnet_cancel'/>
+    <var-decl name='type_of_ulnet_client_create' type-id='5be313eb' mangled-name='type_of_ulnet_client_create' visibility='default' elf-symbol-id='type_of_ulnet_client_create'/>
+    <var-decl name='type_of_ulnet_client_destroy' type-id='9dc90815' mangled-name='type_of_ulnet_client_destroy' visibility='default' elf-symbol-id='type_of_ulnet_client_destroy'/>
+    <var-decl name='type_of_ulnet_config_destroy' type-id='f43d3481' mangled-name='type_of_ulnet_config_destroy' visibility='default' elf-symbol-id='type_of_ulnet_config_destroy'/>
+    <var-decl name='type_of_ulnet_config_get_tunable' type-id='83f06f74' mangled-name='type_of_ulnet_config_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_config_get_tunable'/>
+    <var-decl name='type_of_ulnet_config_load' type-id='3457633f' mangled-name='type_of_ulnet_config_load' visibility='default' elf-symbol-id='type_of_ulnet_config_load'/>
+    <var-decl name='type_of_ulnet_config_net_at' type-id='a30295f4' mangled-name='type_of_ulnet_config_net_at' visibility='default' elf-symbol-id='type_of_ulnet_config_net_at'/>
+    <var-decl name='type_of_ulnet_config_net_for' type-id='e802a867' mangled-name='type_of_ulnet_config_net_for' visibility='default' elf-symbol-id='type_of_ulnet_config_net_for'/>
+    <var-decl name='type_of_ulnet_core_arm' type-id='818ab201' mangled-name='type_of_ulnet_core_arm' visibility='default' elf-symbol-id='type_of_ulnet_core_arm'/>
+    <var-decl name='type_of_ulnet_core_attach' type-id='7cafb7e2' mangled-name='type_of_ulnet_core_attach' visibility='default' elf-symbol-id='type_of_ulnet_core_attach'/>
+    <var-decl name='type_of_ulnet_core_count' type-id='8e119add' mangled-name='type_of_ulnet_core_count' visibility='default' elf-symbol-id='type_of_ulnet_core_count'/>
+    <var-decl name='type_of_ulnet_core_detach' type-id='818ab201' mangled-name='type_of_ulnet_core_detach' visibility='default' elf-symbol-id='type_of_ulnet_core_detach'/>
+    <var-decl name='type_of_ulnet_core_drain' type-id='818ab201' mangled-name='type_of_ulnet_core_drain' visibility='default' elf-symbol-id='type_of_ulnet_core_drain'/>
+    <var-decl name='type_of_ulnet_core_fd' type-id='95aa1f0a' mangled-name='type_of_ulnet_core_fd' visibility='default' elf-symbol-id='type_of_ulnet_core_fd'/>
+    <var-decl name='type_of_ulnet_core_get_info' type-id='22b5cd5d' mangled-name='type_of_ulnet_core_get_info' visibility='default' elf-symbol-id='type_of_ulnet_core_get_info'/>
+    <var-decl name='type_of_ulnet_core_wake' type-id='1fbe06c2' mangled-name='type_of_ulnet_core_wake' visibility='default' elf-symbol-id='type_of_ulnet_core_wake'/>
+    <var-decl name='type_of_ulnet_counter_name' type-id='8f576f9b' mangled-name='type_of_ulnet_counter_name' visibility='default' elf-symbol-id='type_of_ulnet_counter_name'/>
+    <var-decl name='type_of_ulnet_counter_read' type-id='c7e2b6c2' mangled-name='type_of_ulnet_counter_read' visibility='default' elf-symbol-id='type_of_ulnet_counter_read'/>
+    <var-decl name='type_of_ulnet_engine_create' type-id='469f8637' mangled-name='type_of_ulnet_engine_create' visibility='default' elf-symbol-id='type_of_ulnet_engine_create'/>
+    <var-decl name='type_of_ulnet_engine_destroy' type-id='315d365e' mangled-name='type_of_ulnet_engine_destroy' visibility='default' elf-symbol-id='type_of_ulnet_engine_destroy'/>
+    <var-decl name='type_of_ulnet_expose' type-id='720d01d8' mangled-name='type_of_ulnet_expose' visibility='default' elf-symbol-id='type_of_ulnet_expose'/>
+    <var-decl name='type_of_ulnet_get' type-id='7fee4616' mangled-name='type_of_ulnet_get' visibility='default' elf-symbol-id='type_of_ulnet_get'/>
+    <var-decl name='type_of_ulnet_get_limits' type-id='34733f40' mangled-name='type_of_ulnet_get_limits' visibility='default' elf-symbol-id='type_of_ulnet_get_limits'/>
+    <var-decl name='type_of_ulnet_last_error' type-id='e5f872ed' mangled-name='type_of_ulnet_last_error' visibility='default' elf-symbol-id='type_of_ulnet_last_error'/>
+    <var-decl name='type_of_ulnet_launch' type-id='4beba43d' mangled-name='type_of_ulnet_launch' visibility='default' elf-symbol-id='type_of_ulnet_launch'/>
+    <var-decl name='type_of_ulnet_log_set_handler' type-id='5b72f5bc' mangled-name='type_of_ulnet_log_set_handler' visibility='default' elf-symbol-id='type_of_ulnet_log_set_handler'/>
+    <var-decl name='type_of_ulnet_log_set_level' type-id='ec5c8189' mangled-name='type_of_ulnet_log_set_level' visibility='default' elf-symbol-id='type_of_ulnet_log_set_level'/>
+    <var-decl name='type_of_ulnet_mem_alloc' type-id='2dc970d9' mangled-name='type_of_ulnet_mem_alloc' visibility='default' elf-symbol-id='type_of_ulnet_mem_alloc'/>
+    <var-decl name='type_of_ulnet_mem_free' type-id='4df60430' mangled-name='type_of_ulnet_mem_free' visibility='default' elf-symbol-id='type_of_ulnet_mem_free'/>
+    <var-decl name='type_of_ulnet_net_add' type-id='e8ae7e7a' mangled-name='type_of_ulnet_net_add' visibility='default' elf-symbol-id='type_of_ulnet_net_add'/>
+    <var-decl name='type_of_ulnet_net_get_info' type-id='4f1fa482' mangled-name='type_of_ulnet_net_get_info' visibility='default' elf-symbol-id='type_of_ulnet_net_get_info'/>
+    <var-decl name='type_of_ulnet_net_get_tunable' type-id='12f96a74' mangled-name='type_of_ulnet_net_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_net_get_tunable'/>
+    <var-decl name='type_of_ulnet_nid_distance' type-id='213b59ca' mangled-name='type_of_ulnet_nid_distance' visibility='default' elf-symbol-id='type_of_ulnet_nid_distance'/>
+    <var-decl name='type_of_ulnet_nid_equal' type-id='9ffedd0e' mangled-name='type_of_ulnet_nid_equal' visibility='default' elf-symbol-id='type_of_ulnet_nid_equal'/>
+    <var-decl name='type_of_ulnet_nid_format' type-id='03d79ec8' mangled-name='type_of_ulnet_nid_format' visibility='default' elf-symbol-id='type_of_ulnet_nid_format'/>
+    <var-decl name='type_of_ulnet_nid_parse' type-id='83a36d2a' mangled-name='type_of_ulnet_nid_parse' visibility='default' elf-symbol-id='type_of_ulnet_nid_parse'/>
+    <var-decl name='type_of_ulnet_peer_add' type-id='cb3d2a78' mangled-name='type_of_ulnet_peer_add' visibility='default' elf-symbol-id='type_of_ulnet_peer_add'/>
+    <var-decl name='type_of_ulnet_peer_list' type-id='ed9445ab' mangled-name='type_of_ulnet_peer_list' visibility='default' elf-symbol-id='type_of_ulnet_peer_list'/>
+    <var-decl name='type_of_ulnet_peer_remove' type-id='cb3d2a78' mangled-name='type_of_ulnet_peer_remove' visibility='default' elf-symbol-id='type_of_ulnet_peer_remove'/>
+    <var-decl name='type_of_ulnet_ping' type-id='7fee4616' mangled-name='type_of_ulnet_ping' visibility='default' elf-symbol-id='type_of_ulnet_ping'/>
+    <var-decl name='type_of_ulnet_poll' type-id='818ab201' mangled-name='type_of_ulnet_poll' visibility='default' elf-symbol-id='type_of_ulnet_poll'/>
+    <var-decl name='type_of_ulnet_portal_set_lazy' type-id='a84c096c' mangled-name='type_of_ulnet_portal_set_lazy' visibility='default' elf-symbol-id='type_of_ulnet_portal_set_lazy'/>
+    <var-decl name='type_of_ulnet_put' type-id='7fee4616' mangled-name='type_of_ulnet_put' visibility='default' elf-symbol-id='type_of_ulnet_put'/>
+    <var-decl name='type_of_ulnet_region_register' type-id='32520760' mangled-name='type_of_ulnet_region_register' visibility='default' elf-symbol-id='type_of_ulnet_region_register'/>
+    <var-decl name='type_of_ulnet_region_unregister' type-id='f2133e31' mangled-name='type_of_ulnet_region_unregister' visibility='default' elf-symbol-id='type_of_ulnet_region_unregister'/>
+    <var-decl name='type_of_ulnet_request_pull' type-id='47507faa' mangled-name='type_of_ulnet_request_pull' visibility='default' elf-symbol-id='type_of_ulnet_request_pull'/>
+    <var-decl name='type_of_ulnet_request_push' type-id='47507faa' mangled-name='type_of_ulnet_request_push' visibility='default' elf-symbol-id='type_of_ulnet_request_push'/>
+    <var-decl name='type_of_ulnet_request_reply' type-id='872bd863' mangled-name='type_of_ulnet_request_reply' visibility='default' elf-symbol-id='type_of_ulnet_request_reply'/>
+    <var-decl name='type_of_ulnet_selftest_attach' type-id='0c482115' mangled-name='type_of_ulnet_selftest_attach' visibility='default' elf-symbol-id='type_of_ulnet_selftest_attach'/>
+    <var-decl name='type_of_ulnet_selftest_create' type-id='68e28a1c' mangled-name='type_of_ulnet_selftest_create' visibility='default' elf-symbol-id='type_of_ulnet_selftest_create'/>
+    <var-decl name='type_of_ulnet_selftest_destroy' type-id='629f4726' mangled-name='type_of_ulnet_selftest_destroy' visibility='default' elf-symbol-id='type_of_ulnet_selftest_destroy'/>
+    <var-decl name='type_of_ulnet_selftest_detach' type-id='1fd7049a' mangled-name='type_of_ulnet_selftest_detach' visibility='default' elf-symbol-id='type_of_ulnet_selftest_detach'/>
+    <var-decl name='type_of_ulnet_selftest_poll' type-id='eb55eec0' mangled-name='type_of_ulnet_selftest_poll' visibility='default' elf-symbol-id='type_of_ulnet_selftest_poll'/>
+    <var-decl name='type_of_ulnet_service_create' type-id='80e67609' mangled-name='type_of_ulnet_service_create' visibility='default' elf-symbol-id='type_of_ulnet_service_create'/>
+    <var-decl name='type_of_ulnet_service_destroy' type-id='6b357cb3' mangled-name='type_of_ulnet_service_destroy' visibility='default' elf-symbol-id='type_of_ulnet_service_destroy'/>
+    <var-decl name='type_of_ulnet_time_ns' type-id='e8b9dea5' mangled-name='type_of_ulnet_time_ns' visibility='default' elf-symbol-id='type_of_ulnet_time_ns'/>
+    <var-decl name='type_of_ulnet_timer_create' type-id='43238578' mangled-name='type_of_ulnet_timer_create' visibility='default' elf-symbol-id='type_of_ulnet_timer_create'/>
+    <var-decl name='type_of_ulnet_timer_destroy' type-id='da1dd6f4' mangled-name='type_of_ulnet_timer_destroy' visibility='default' elf-symbol-id='type_of_ulnet_timer_destroy'/>
+    <var-decl name='type_of_ulnet_timer_start' type-id='3b7bc62e' mangled-name='type_of_ulnet_timer_start' visibility='default' elf-symbol-id='type_of_ulnet_timer_start'/>
+    <var-decl name='type_of_ulnet_timer_stop' type-id='da1dd6f4' mangled-name='type_of_ulnet_timer_stop' visibility='default' elf-symbol-id='type_of_ulnet_timer_stop'/>
+    <var-decl name='type_of_ulnet_tunable_at' type-id='82d5a5c6' mangled-name='type_of_ulnet_tunable_at' visibility='default' elf-symbol-id='type_of_ulnet_tunable_at'/>
+    <var-decl name='type_of_ulnet_version' type-id='e5f872ed' mangled-name='type_of_ulnet_version' visibility='default' elf-symbol-id='type_of_ulnet_version'/>
+    <var-decl name='type_of_ulnet_volume_cancel' type-id='d391e8d4' mangled-name='type_of_ulnet_volume_cancel' visibility='default' elf-symbol-id='type_of_ulnet_volume_cancel'/>
+    <var-decl name='type_of_ulnet_volume_close' type-id='cff325d6' mangled-name='type_of_ulnet_volume_close' visibility='default' elf-symbol-id='type_of_ulnet_volume_close'/>
+    <var-decl name='type_of_ulnet_volume_get_info' type-id='a5bbfed3' mangled-name='type_of_ulnet_volume_get_info' visibility='default' elf-symbol-id='type_of_ulnet_volume_get_info'/>
+    <var-decl name='type_of_ulnet_volume_open' type-id='245574f7' mangled-name='type_of_ulnet_volume_open' visibility='default' elf-symbol-id='type_of_ulnet_volume_open'/>
+    <var-decl name='type_of_ulnet_volume_submit' type-id='6199e173' mangled-name='type_of_ulnet_volume_submit' visibility='default' elf-symbol-id='type_of_ulnet_volume_submit'/>
+    <var-decl name='type_of_ulnet_wait' type-id='a05c96c8' mangled-name='type_of_ulnet_wait' visibility='default' elf-symbol-id='type_of_ulnet_wait'/>
+    <function-type size-in-bits='64' id='0860b33c'>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='8e49778a'/>
+      <return type-id='c894953d'/>
+    </function-type>
+    <function-type size-in-bits='64' id='403dbc71'>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b1e0bc1e'>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='47e1f19f'>
+      <parameter type-id='8f92235e'/>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6a4b9210'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='93dec757'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='283e5ebb'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='d6598da4'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0f4d61a2'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a352a5e2'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='d6598da4'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='935b1bab'>
+      <parameter type-id='b94defd4'/>
+      <parameter type-id='78065632'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2b181d88'>
+      <parameter type-id='ace1f6dc'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f7b11fe1'>
+      <parameter type-id='ace1f6dc'/>
+      <parameter type-id='b1c5c012'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='74871971'>
+      <parameter type-id='d8c56463'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b2399510'>
+      <parameter type-id='d8c56463'/>
+      <parameter type-id='8e49778a'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a99f55be'>
+      <parameter type-id='d8c56463'/>
+      <parameter type-id='65b8e26e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='066400f3'>
+      <parameter type-id='e1df52f0'/>
+      <parameter type-id='55652e66'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ed864a17'>
+      <parameter type-id='b15a36df'/>
+      <parameter type-id='8b7b299b'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e1886289'>
+      <parameter type-id='ce5aedff'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a9bedeb9'>
+      <parameter type-id='ce5aedff'/>
+      <parameter type-id='a583ecd9'/>
+      <parameter type-id='c5f32955'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='01cc44cb'>
+      <parameter type-id='ce5aedff'/>
+      <parameter type-id='4a61e0a0'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='98ad847d'>
+      <parameter type-id='f678c6ff'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c86119ef'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='11bfbc51'/>
+      <parameter type-id='ae24664f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fe7d96b6'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='921461be'/>
+      <parameter type-id='c5f32955'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='99127b04'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='ddd2da20'/>
+      <parameter type-id='c5f32955'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c51bea55'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='68127a77'/>
+      <parameter type-id='aec825a3'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='99833da3'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='29107c0c'/>
+      <parameter type-id='fd8841c6'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9635c09e'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a15c9ade'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='c1541a7c'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='0cefbb71'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='bffc4e27'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='4a61e0a0'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5fea13fd'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='bca53239'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9f0abeb4'>
+      <parameter type-id='f8be2fe8'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0738a368'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='71d47d16'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b168de98'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='a1b6ab33'/>
+      <parameter type-id='fa0cc17b'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f163bf2e'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='5b2e991a'/>
+      <parameter type-id='0b7a11a0'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8f203672'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='affbc3c8'/>
+      <parameter type-id='be0bddae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b3cb0561'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='1059044a'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='20289c55'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='3d172bca'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='55f8c75a'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='c894953d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='4123c2e5'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fd807580'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='d521014f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='4ba50216'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='502c00d2'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='205bf30e'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='8e49778a'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b8f488d0'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='b063dd5e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f2570d3f'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='ff441b95'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0836a06f'>
+      <parameter type-id='0c2d4b11'/>
+      <parameter type-id='aceeac97'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8208e750'>
+      <parameter type-id='0c2d4b11'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='c3f3a6f8'/>
+      <parameter type-id='ccb6ead7'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7d6fbaa4'>
+      <parameter type-id='54197070'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c43e9f81'>
+      <parameter type-id='54197070'/>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='5cfa2820'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='d5f1b630'>
+      <parameter type-id='d19ecb4a'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='bdc3b5ee'>
+      <parameter type-id='d19ecb4a'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a2a1e417'>
+      <parameter type-id='ab82159b'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ee195794'>
+      <parameter type-id='c5a06ac8'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='270f96b7'>
+      <parameter type-id='c5a06ac8'/>
+      <parameter type-id='c427f922'/>
+      <parameter type-id='c5f32955'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2c3dd0ea'>
+      <parameter type-id='c5a06ac8'/>
+      <parameter type-id='4a61e0a0'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='418cd704'>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='f223f5fe'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='278954a9'>
+      <parameter type-id='ace1f6dc'/>
+      <return type-id='9c313c2d'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5763df36'>
+      <parameter type-id='e3e21423'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6408ff82'>
+      <parameter type-id='4754c88f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e0dc24aa'>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='92e2e2cb'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='32242a49'>
+      <parameter type-id='334fd8f0'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fd299465'>
+      <parameter type-id='ba20067c'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='913e6cb8'>
+      <parameter type-id='ba20067c'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7b5ced03'>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='70112d4d'>
+      <parameter type-id='3b33786c'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a3016e78'>
+      <parameter type-id='f678c6ff'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7f5064a2'>
+      <parameter type-id='184ae817'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8e86227f'>
+      <parameter type-id='0c2d4b11'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b2cc8408'>
+      <parameter type-id='0c2d4b11'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='27f2e2a2'>
+      <parameter type-id='20cc8141'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f9030674'>
+      <parameter type-id='20cc8141'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c5c76c9c'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+</abi-corpus>
