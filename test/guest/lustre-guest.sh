@@ -23,6 +23,10 @@ await() {
 	done
 }
 
+other_net() {
+	[[ $1 == tcp ]] && echo o2ib || echo tcp
+}
+
 # bring_up ADDRESS...
 bring_up() {
 	local address

@@ -3,7 +3,7 @@
 # Lustre's side of the Lustre run. It is the lst console, and has the groups "kernel" and "ulnet".
 export LST_SESSION=1
 readonly RPC_TIMEOUT=/sys/module/lnet_selftest/parameters/rpc_timeout
-batches=0
+batches=0 scope=()
 
 # start_lnet TREE PEER_CREDITS
 start_lnet() {
@@ -26,10 +26,8 @@ add_net() {
 
 # use_net NET: the other net is added anew, since lst can reach its own node by the first NID only.
 use_net() {
-	local other=tcp
-	[[ $1 != tcp ]] || other=o2ib
-	kernel_nid=$KERNEL_IP@$1 node_nid=$NODE_IP@$1
-	lnetctl net del --net $other && add_net $other && forget_log
+	kernel_nid=$KERNEL_IP@$1 node_nid=$NODE_IP@$1 scope=()
+	lnetctl net del --net "$(other_net "$1")" && add_net "$(other_net "$1")" && forget_log
 }
 
 # answers COUNT COMMAND...: each time it succeeds and lists the node.
@@ -66,7 +64,9 @@ end_session() {
 }
 
 # The restarted node knows no session, and the kernel's RPCs to its former self must time out.
+# They must do so first: an RPC that outlives its session deadlocks the kernel's test thread.
 abandon_session() {
+	lst stop outbound && is_stopped outbound || return
 	lst end_session
 	echo 64 >$RPC_TIMEOUT
 }
@@ -89,7 +89,12 @@ is_stopped() {
 }
 
 has_no_errors() {
-	says 'Total 0 error nodes in kernel.*Total 0 error nodes in ulnet' lst show_error kernel ulnet
+	says 'Total 0 error nodes in kernel.*Total 0 error nodes in ulnet' lst show_error "${scope[@]}" kernel ulnet
+}
+
+# A node's count of failed RPCs outlasts sessions. If a restart has raised it, only new errors count.
+excuse_restart() {
+	has_no_errors || scope=(--session)
 }
 
 # lst_test FROM TO CONCURRENCY ping | read|write SIZE: it runs to its end, without an error, and
@@ -117,16 +122,17 @@ has_received() {
 # Both ways at once, until stopped.
 start_traffic() {
 	echo "${1:-10}" >$RPC_TIMEOUT
-	lst add_batch traffic &&
-		lst add_test --batch traffic --concurrency 2 --from kernel --to ulnet brw read check=full size=64k &&
-		lst add_test --batch traffic --concurrency 2 --from ulnet --to kernel brw read check=full size=64k &&
-		read_counter recv_length && lst run traffic && await has_received $((counter + 500000))
+	lst add_batch outbound && lst add_batch inbound &&
+		lst add_test --batch outbound --concurrency 2 --from kernel --to ulnet brw read check=full size=64k &&
+		lst add_test --batch inbound --concurrency 2 --from ulnet --to kernel brw read check=full size=64k &&
+		read_counter recv_length && lst run inbound && lst run outbound &&
+		await has_received $((counter + 500000))
 }
 
 # What ulnet says it writes and reads is within half of what the kernel says it reads and writes.
 stat_and_stop() {
 	start_traffic 64 && lst stat --bw --avg --delay 3 --count 1 kernel ulnet | tee stat.log &&
-		lst stop traffic && is_stopped traffic && has_no_errors &&
+		lst stop outbound && lst stop inbound && is_stopped outbound && is_stopped inbound && has_no_errors &&
 		awk 'function near(a, b) { return a > 0 && a < 2 * b && b < 2 * a }
 			/Avg:/ { rate[n++] = $3 }
 			END { exit !(n == 4 && near(rate[0], rate[3]) && near(rate[1], rate[2])) }' stat.log

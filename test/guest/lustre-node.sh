@@ -2,12 +2,27 @@
 # shellcheck shell=bash
 # ulnet's side of the Lustre run.
 
-# start_ulnetd NET CORES
-start_ulnetd() {
-	/run/build/app/ulnetd --lcores "(0-$(($2 - 1)))@(0-1)" -- --nid "$NODE_IP@$1" --selftest \
-		--allow "$KERNEL_IP@$1" >ulnetd.log 2>&1 &
+# launch CORES OPTION...
+launch() {
+	: >ulnetd.log
+	/run/build/app/ulnetd --lcores "(0-$(($1 - 1)))@(0-1)" -- --selftest "${@:2}" >>ulnetd.log 2>&1 &
 	ulnetd=$!
 	await is_ready_or_gone && grep ready ulnetd.log
+}
+
+# start_ulnetd NET CORES
+start_ulnetd() {
+	launch "$2" --nid "$NODE_IP@$1" --allow "$KERNEL_IP@$1"
+}
+
+# start_from_file NET CORES: on both nets, and the one under test is not that of its primary NID.
+start_from_file() {
+	cat >lustre.conf <<-EOF
+		options lnet networks="$(other_net "$1")(eth0),$1(eth0)"
+		options ko2iblnd peer_credits=32 peer_credits_hiw=16 concurrent_sends=16 keepalive=1
+		options ksocklnd conns_per_peer=2 keepalive=1
+	EOF
+	launch "$2" --config lustre.conf
 }
 
 is_ready_or_gone() {
@@ -34,10 +49,8 @@ ulnetctl_ping() {
 
 # probe NET CORES
 probe() {
-	local other=tcp
-	[[ $1 != tcp ]] || other=o2ib
 	timeout "$PATIENCE" /run/build/test/guest/lustre-probe "$2" "$PROBE_IP@$1" "$KERNEL_IP@$1" \
-		"$KERNEL_IP@$1" "$KERNEL_IP@$other"
+		"$KERNEL_IP@$1" "$KERNEL_IP@$(other_net "$1")"
 }
 
 echo "Linux $(uname -r)"
