@@ -15,6 +15,7 @@
 #define POLLS_PER_LOOK_YIELDING 16
 #define PROGRESS_PERIOD_NS (200 * APP_MS)
 #define MAX_WARM_UP_NS (100 * APP_MS)
+#define MAX_LAP_NS (2 * APP_SECOND)
 #define BUSY_WAIT_NS ((SILENCE_MS + 1000) * APP_MS)
 
 /* The first reason of any lane is the one that the user sees. */
@@ -228,6 +229,19 @@ run_for(struct client_lane *lane, uint64_t ns)
 	return SIGNAL_VALUE(answer);
 }
 
+/* The first lap of a working set also pays for a page fault wherever the peer maps it. */
+static void
+warm_up(struct client_lane *lane, uint64_t ns)
+{
+	uint64_t deadline = app_now_ns() + MAX_LAP_NS;
+
+	do {
+		lane->result->ops = 0;
+		run_for(lane, ns);
+	} while (lane->posted * walk_stride(&lane->work) < lane->work.working_set &&
+		 !lane->failed && lane->result->ended_ns < deadline);
+}
+
 static void
 measure(struct client_lane *lane, uint64_t ns)
 {
@@ -237,7 +251,7 @@ measure(struct client_lane *lane, uint64_t ns)
 	/* While a run lasts, result->ops holds those of the warm-up. */
 	result->ops = 0;
 	if (!lane->work.verify)
-		run_for(lane, MIN(ns / 10, MAX_WARM_UP_NS));
+		warm_up(lane, MIN(ns / 10, MAX_WARM_UP_NS));
 	wrong = run_for(lane, ns);
 	wrong += lane->wrong;
 	result->errors += wrong;
