@@ -74,6 +74,7 @@ lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
 	    fds[0].revents != 0)
 		eventfd_read(lane->wake_fd, &count);
 	lane->asleep = false;
+	lane->steps_on_now = 0; /* the next step must see which timers are due */
 }
 
 static int
