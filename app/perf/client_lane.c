@@ -16,6 +16,7 @@
 #define PROGRESS_PERIOD_NS (200 * APP_MS)
 #define MAX_WARM_UP_NS (100 * APP_MS)
 #define MAX_LAP_NS (2 * APP_SECOND)
+#define SET_UP_NS_PER_BYTE UINT64_C(60) /* a minute for each GiB of fresh pages */
 #define BUSY_WAIT_NS ((SILENCE_MS + 1000) * APP_MS)
 
 /* The first reason of any lane is the one that the user sees. */
@@ -64,6 +65,9 @@ client_lane_look(struct client_lane *lane, uint64_t now_ns)
 	uint64_t progress = lane->done + lane->answers, began_ns = lane->result->began_ns;
 	uint64_t patience_ns = lane->route->patience_ns;
 
+	/* The server fills its working set before it answers. */
+	if (!lane->opened)
+		patience_ns += lane->work.working_set * SET_UP_NS_PER_BYTE;
 	lane->polls_left = lane->work.yield ? POLLS_PER_LOOK_YIELDING : POLLS_PER_LOOK;
 	lane->stop |= now_ns >= lane->end_ns;
 	if (progress != lane->progress) {
