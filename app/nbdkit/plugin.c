@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "pump.h"
@@ -15,7 +16,7 @@
 #define THREAD_MODEL NBDKIT_THREAD_MODEL_PARALLEL
 #define MAX_NBD_REQUEST (32U << 20)
 
-static struct settings settings;
+static struct settings settings = {.timeout_s = DEFAULT_TIMEOUT_S};
 static struct pump *pump;
 static struct ulnet_volume_info volume;
 /* Changing part of a block writes all of it, so it must exclude every other change. */
@@ -70,10 +71,16 @@ plugin_get_ready(void)
 	return status == 0 ? 0 : -1;
 }
 
+/* The volume was there a moment ago, so it is waited for as a request would. */
 static int
 plugin_after_fork(void)
 {
-	pump = pump_start(&settings, ULNET_ENGINE_TELEMETRY, &volume);
+	time_t began = time(NULL);
+
+	do
+		pump = pump_start(&settings, ULNET_ENGINE_TELEMETRY, &volume);
+	while (pump == NULL && time(NULL) - began < settings.timeout_s &&
+	       nbdkit_nanosleep(1, 0) == 0);
 	return pump != NULL ? 0 : -1;
 }
 

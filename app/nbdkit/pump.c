@@ -211,7 +211,7 @@ open_volume(struct pump *pump)
 		.depth = DEPTH,
 		.target = pump->settings->target,
 		.name = pump->settings->volume,
-		.timeout_ms = pump->settings->timeout_ms,
+		.timeout_ms = 1000 * pump->settings->timeout_s,
 		.fn = on_open,
 		.arg = pump,
 	};

@@ -100,8 +100,8 @@ settings_take(struct settings *settings, const char *key, const char *value)
 		return port != 0 ? append(settings->tunables, key, settings->port) : -1;
 	}
 	if (strcmp(key, "timeout") == 0) {
-		settings->timeout_ms = 1000 * parse_positive(key, value, MAX_TIMEOUT_S);
-		return settings->timeout_ms != 0 ? 0 : -1;
+		settings->timeout_s = parse_positive(key, value, MAX_TIMEOUT_S);
+		return settings->timeout_s != 0 ? 0 : -1;
 	}
 	if (strcmp(key, "busy-poll") == 0) {
 		int on = nbdkit_parse_bool(value);

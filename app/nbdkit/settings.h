@@ -6,11 +6,12 @@
 #include <ulnet/ulnet.h>
 
 #define MAX_WORDS 64
+#define DEFAULT_TIMEOUT_S 120
 
 struct settings {
 	struct ulnet_nid target, nid; /* the wildcard unless given */
 	const char *volume;
-	uint32_t timeout_ms;
+	uint32_t timeout_s;
 	bool busy_poll;
 	const char *tunables[MAX_WORDS + 1], *files[MAX_WORDS + 1]; /* end with NULL */
 	char port[sizeof("service=65535")];
