@@ -5,6 +5,8 @@ guest_programs = [
   embed_sleep,
   mem_dpdk_ut,
   ulnet_perf,
+  ulnet_target,
+  nbdkit_plugin,
   executable('load', 'load.c', dependencies: ulnet_dep),
   executable('placement', 'placement.c', dependencies: test_dep),
 ]

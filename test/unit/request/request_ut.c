@@ -1,0 +1,524 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The request layer and the timers under it, on the simulated fabric. */
+#include "request/wire.h"
+#include "rig.h"
+
+#define BULK (3 * 65536)
+#define REPLY(...) (&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), __VA_ARGS__})
+#define BUF(at, bytes) (&(struct ulnet_buf){.addr = (at), .length = (bytes)})
+#define NO_BULK ((struct ulnet_call){0})
+
+static uint8_t near[BULK], far[BULK];
+static struct outcome got, done, many[512];
+
+static struct ulnet_call
+with_bulk(uint32_t access, uint32_t length)
+{
+	return (struct ulnet_call){.access = access, .bulk = {.addr = near, .length = length}};
+}
+
+static void
+echo_on(struct ulnet_client *client, uint32_t length)
+{
+	struct ulnet_request *request;
+
+	fill(near, length, length);
+	call_on(client, (struct ulnet_call){.message = near, .length = length}, &got);
+	memcpy(far, near, length);
+	memset(near, 0, length);
+	request = next_request();
+	CHECK_EQ(request->length, length);
+	CHECK_EQ(ulnet_request_reply(request, REPLY(.status = -ENOSPC, .message = request->message,
+						    .length = length)),
+		 0);
+	UNTIL(got.count == 1);
+	CHECK(got.status == -ENOSPC && got.result.replied && got.result.length == length);
+	CHECK(memcmp(got.message, far, length) == 0);
+}
+
+static void
+messages_and_statuses_arrive(void)
+{
+	static const char *const rendezvous[] = {"max_immediate=0", NULL};
+	static const char *const kernel[] = {"extensions=0", NULL};
+	const char *const *settings[] = {NULL, rendezvous, kernel};
+
+	for (size_t i = 0; i < UL_COUNT(settings); i++) {
+		struct ulnet_client *own;
+
+		rig_start(2, settings[i]);
+		own = client_start(rig.b, 1);
+		for (uint32_t length = 0; length <= ULNET_MAX_MESSAGE; length += 247) {
+			echo_on(rig.client, length);
+			echo_on(own, length);
+		}
+		client_stop(own);
+		rig_stop();
+	}
+}
+
+static void
+the_server_directs_the_bulk(void)
+{
+	static uint8_t expected[BULK];
+
+	for (int guarded = 0; guarded <= 1; guarded++) {
+		struct ulnet_pi whole = {.size = sizeof(whole), .block_size = 512}, part = whole;
+		struct ulnet_call call = with_bulk(ULNET_BULK_PULL | ULNET_BULK_PUSH, BULK);
+		struct ulnet_buf buf = {.addr = far, .length = 65536, .pi = guarded ? &part : NULL};
+		struct ulnet_request *request;
+
+		rig_start(0, NULL);
+		fill(near, BULK, 1);
+		memcpy(expected, near, BULK);
+		call.bulk.pi = guarded ? &whole : NULL;
+		call_on(rig.client, call, &got);
+		request = next_request();
+		CHECK(request->bulk_length == BULK && ulnet_nid_equal(&request->peer, &rig.a->nid));
+
+		done.count = 0;
+		part.ref_tag = 2 * 128;
+		CHECK_EQ(ulnet_request_pull(request, 2 * 65536, &buf, note_done, &done), 0);
+		CHECK_EQ(ulnet_request_pull(request, 0, &buf, note_done, &done), -EBUSY);
+		CHECK_EQ(ulnet_request_reply(request, NULL), -EBUSY);
+		UNTIL(done.count == 1);
+		CHECK(done.status == 0 && memcmp(far, near + 2 * 65536, 65536) == 0);
+
+		part.ref_tag = 128;
+		CHECK_EQ(ulnet_request_push(request, 65536, &buf, note_done, &done), 0);
+		UNTIL(done.count == 2);
+		memcpy(expected + 65536, far, 65536);
+		CHECK(done.status == 0 && memcmp(near, expected, BULK) == 0);
+
+		part.ref_tag = 0;
+		buf.length = 4096;
+		CHECK_EQ(ulnet_request_reply(request,
+					     REPLY(.data = buf, .fn = note_done, .arg = &done)),
+			 0);
+		UNTIL(got.count == 1 && done.count == 3);
+		memcpy(expected, far, 4096);
+		CHECK(got.status == 0 && got.result.replied && memcmp(near, expected, BULK) == 0);
+		CHECK_EQ(got.result.pushed, 65536 + 4096);
+		CHECK_EQ(sim_reach(rig.a->hca, near, BULK), 0);
+		rig_stop();
+	}
+}
+
+static void
+a_reply_with_data_is_one_put(void)
+{
+	uint64_t before;
+
+	rig_start(0, NULL);
+	echo_on(rig.client, 0);
+	before = sim_counter(rig.a, "send_count") + sim_counter(rig.b, "send_count");
+	call_on(rig.client, with_bulk(ULNET_BULK_PUSH, 4096), &got);
+	CHECK_EQ(ulnet_request_reply(next_request(), REPLY(.data = *BUF(far, 4096))), 0);
+	UNTIL(got.count == 1);
+	CHECK_EQ(sim_counter(rig.a, "send_count") + sim_counter(rig.b, "send_count"), before + 2);
+	CHECK_EQ(sim_counter(rig.a, "errors"), 0);
+	rig_stop();
+}
+
+static void
+wrong_use_is_refused(void)
+{
+	struct ulnet_client_opts opts = {.size = sizeof(opts), .portal = ULNET_REPLY_PORTAL};
+	struct ulnet_call call = {.size = sizeof(call), .message = near, .fn = note_result};
+	struct ulnet_request *request;
+	struct ulnet_client *client;
+
+	rig_start(0, NULL);
+	opts.server = rig.b->nid;
+	CHECK_EQ(ulnet_client_create(rig.a->cores[0], &opts, &client), -EINVAL);
+	opts.portal = PORTAL;
+	opts.server.number = 7;
+	CHECK_EQ(ulnet_client_create(rig.a->cores[0], &opts, &client), -EHOSTUNREACH);
+	client = client_start(rig.a, 1);
+	call.length = ULNET_MAX_MESSAGE + 1;
+	CHECK_EQ(ulnet_call_start(client, &call, NULL), -EMSGSIZE);
+	call.length = 0;
+	call_on(client, with_bulk(ULNET_BULK_PULL, 100), &got);
+	CHECK_EQ(ulnet_call_start(client, &call, NULL), -EAGAIN);
+
+	request = next_request();
+	CHECK_EQ(ulnet_request_push(request, 0, BUF(far, 1), note_done, &done), -EACCES);
+	CHECK_EQ(ulnet_request_pull(request, 1, BUF(far, 100), note_done, &done), -ERANGE);
+	CHECK_EQ(ulnet_request_pull(request, UINT32_MAX, BUF(far, 2), note_done, &done), -ERANGE);
+	CHECK_EQ(ulnet_request_reply(request, REPLY(.data = *BUF(far, 1))), -EACCES);
+	CHECK_EQ(ulnet_request_reply(request, REPLY(.status = 1)), -EINVAL);
+	CHECK_EQ(ulnet_request_reply(request, REPLY(.message = far, .length = 4000)), -EMSGSIZE);
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+	CHECK_EQ(ulnet_request_reply(request, NULL), -EINVAL);
+	UNTIL(got.count == 1);
+	CHECK_EQ(got.status, 0);
+	client_stop(client);
+	rig_stop();
+}
+
+/* Every client starts all its calls at once. Returns the most PUTs that ever had to wait. */
+static uint64_t
+flood(uint32_t requests, unsigned clients, unsigned calls, unsigned *most_held)
+{
+	struct ulnet_client *all[64];
+	uint64_t most_parked = 0;
+
+	rig_start(requests, NULL);
+	for (unsigned i = 0; i < clients; i++) {
+		all[i] = client_start(rig.a, calls);
+		for (unsigned k = 0; k < calls; k++)
+			call_on(all[i], NO_BULK, &many[i * calls + k]);
+		sim_run_idle(rig.world);
+	}
+	for (unsigned n = 0; n < clients * calls; n++) {
+		sim_run_idle(rig.world);
+		*most_held = UL_MAX(*most_held, rig.held_count);
+		most_parked = UL_MAX(most_parked, sim_counter(rig.b, "parked"));
+		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
+	}
+	sim_run_idle(rig.world);
+	for (unsigned n = 0; n < clients * calls; n++)
+		CHECK(many[n].count == 1 && many[n].status == 0);
+	CHECK_EQ(rig.arrivals, clients * calls);
+	for (unsigned i = 0; i < clients; i++)
+		client_stop(all[i]);
+	rig_stop();
+	return most_parked;
+}
+
+static void
+windows_keep_clients_within_the_buffers(void)
+{
+	unsigned most_held = 0;
+
+	CHECK_EQ(flood(32, 8, 64, &most_held), 0);
+	CHECK_EQ(most_held, 24 + 7);
+}
+
+static void
+more_clients_than_buffers_lose_nothing(void)
+{
+	unsigned most_held = 0;
+
+	CHECK(flood(4, 64, 4, &most_held) > 0);
+	CHECK_EQ(most_held, 4);
+}
+
+static void
+a_newcomer_gets_its_share(void)
+{
+	struct ulnet_client *late;
+	unsigned of_late = 0;
+
+	rig_start(32, NULL);
+	late = client_start(rig.a, 0);
+	for (unsigned i = 0; i < 128; i++)
+		call_on(rig.client, NO_BULK, &many[i]);
+	sim_run_idle(rig.world);
+	CHECK_EQ(rig.held_count, 24); /* though the first is not answered */
+	for (unsigned i = 128; i < 256; i++)
+		call_on(late, (struct ulnet_call){.message = "", .length = 1}, &many[i]);
+	for (unsigned n = 0; n < 256; n++) {
+		sim_run_idle(rig.world);
+		for (unsigned i = 0; n == 100 && i < rig.held_count; i++)
+			of_late += rig.held[i]->length;
+		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
+	}
+	CHECK_EQ(of_late, 12);
+
+	/* Once the other has been idle, it has everything. */
+	sim_run_for(rig.world, 400);
+	for (unsigned i = 0; i < 24; i++)
+		call_on(late, NO_BULK, &many[i]);
+	UNTIL(rig.held_count == 24);
+	while (rig.held_count != 0)
+		ulnet_request_reply(next_request(), NULL);
+	client_stop(late);
+	rig_stop();
+}
+
+static void
+a_shortage_of_descriptors_only_delays(void)
+{
+	static const char *const few[] = {"ntx=4", "pool_growth=1", NULL};
+	struct ulnet_request *requests[128];
+
+	rig_start(0, few);
+	for (unsigned i = 0; i < 128; i++)
+		call_on(rig.client, with_bulk(ULNET_BULK_PUSH, 8192), &many[i]);
+	for (unsigned i = 0; i < 128; i++)
+		requests[i] = next_request();
+	for (unsigned i = 0; i < 128; i++)
+		CHECK_EQ(ulnet_request_reply(requests[i], REPLY(.data = *BUF(far, 8192))), 0);
+	CHECK(sim_counter(rig.b, "desc_misses") > 0);
+	for (unsigned i = 0; i < 128; i++) {
+		UNTIL(many[i].count == 1);
+		CHECK(many[i].status == 0 && many[i].result.pushed == 8192);
+	}
+	rig_stop();
+}
+
+static void
+what_comes_after_the_deadline_touches_nothing(void)
+{
+	struct ulnet_call call = with_bulk(ULNET_BULK_PUSH, 8192);
+	struct ulnet_request *late[2];
+	uint64_t began;
+
+	rig_start(0, NULL);
+	began = rig.world->now;
+	call.timeout_ms = 300;
+	for (unsigned i = 0; i < 2; i++) {
+		call_on(rig.client, call, &many[i]);
+		late[i] = next_request();
+	}
+	UNTIL(many[0].count + many[1].count == 2);
+	CHECK(many[0].status == -ETIMEDOUT && !many[0].result.replied);
+	CHECK(rig.world->now - began >= 300 * UL_MS && rig.world->now - began < 400 * UL_MS);
+
+	/* The same places in the client, and the same memory. */
+	memset(near, 1, 8192);
+	memset(far, 2, 8192);
+	call.timeout_ms = 0;
+	for (unsigned i = 0; i < 2; i++)
+		call_on(rig.client, call, &many[i]);
+	sim_run_for(rig.world, 50);
+	CHECK_EQ(ulnet_request_push(late[0], 0, BUF(far, 8192), note_done, &done), -ETIMEDOUT);
+	CHECK_EQ(ulnet_request_reply(late[0], NULL), 0);
+	CHECK_EQ(ulnet_request_reply(late[1], REPLY(.data = *BUF(far, 8192))), 0);
+	sim_run_for(rig.world, 500);
+	CHECK(many[0].count + many[1].count == 0 && memchr(near, 2, 8192) == NULL);
+	for (unsigned i = 0; i < 2; i++) {
+		ulnet_request_reply(next_request(), NULL);
+		UNTIL(many[i].count == 1);
+		CHECK_EQ(many[i].status, 0);
+	}
+	rig_stop();
+}
+
+static void
+a_lost_connection_ends_the_call_at_once(void)
+{
+	struct ulnet_request *request;
+
+	rig_start(0, NULL);
+	for (unsigned round = 0; round < 3; round++) {
+		call_on(rig.client, NO_BULK, &got);
+		request = next_request();
+		sim_run_for(rig.world, 500);
+		CHECK(sim_cut(rig.a->hca, rig.b->hca) > 0);
+		CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 100));
+		CHECK(got.status == -ECONNRESET && !got.result.replied);
+		sim_run_idle(rig.world);
+		CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+		sim_run_idle(rig.world);
+		CHECK_EQ(got.count, 1);
+	}
+	echo_on(rig.client, 10);
+	rig_stop();
+}
+
+static void
+cancelling_ends_sent_and_queued_calls(void)
+{
+	ulnet_handle_t sent, queued;
+
+	rig_start(1, NULL);
+	sent = call_on(rig.client, with_bulk(ULNET_BULK_PULL, BULK), &many[0]);
+	queued = call_on(rig.client, NO_BULK, &many[1]);
+	sim_run_idle(rig.world);
+	CHECK(ulnet_call_cancel(rig.client, queued) == 0 &&
+	      ulnet_call_cancel(rig.client, sent) == 0);
+	CHECK_EQ(many[0].count + many[1].count, 0);
+	UNTIL(many[0].count + many[1].count == 2);
+	CHECK(many[0].status == -ECANCELED && many[1].status == -ECANCELED);
+	CHECK_EQ(ulnet_call_cancel(rig.client, sent), -ENOENT);
+	ulnet_request_reply(next_request(), NULL);
+	sim_run_idle(rig.world);
+	CHECK_EQ(rig.arrivals, 1);
+	rig_stop();
+}
+
+static void
+reply_when_done(struct ulnet_request *request, int status, void *outcome)
+{
+	note_done(request, status, outcome);
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+}
+
+static void
+both_ends_stop_and_start_under_load(void)
+{
+	rig_start(0, NULL);
+	for (unsigned round = 0; round < 10; round++) {
+		for (unsigned i = 0; i < 8; i++)
+			call_on(rig.client, with_bulk(ULNET_BULK_PULL, BULK), &many[i]);
+		UNTIL(rig.held_count == 8);
+		done.count = 0;
+		sim_node_freeze(rig.a, round % 2 == 0);
+		while (rig.held_count != 0)
+			CHECK_EQ(ulnet_request_pull(next_request(), 0, BUF(far, BULK),
+						    reply_when_done, &done),
+				 0);
+		for (unsigned steps = 0; steps < round; steps++)
+			sim_step(rig.world, rig.world->now);
+		service_stop();
+		CHECK_EQ(done.count, 8);
+		sim_node_freeze(rig.a, false);
+		client_stop(rig.client);
+		for (unsigned i = 0; i < 8; i++)
+			CHECK_EQ(many[i].count, 1);
+		sim_run_idle(rig.world);
+		service_start(0);
+		rig.client = client_start(rig.a, 0);
+		echo_on(rig.client, 100);
+	}
+	rig_stop();
+}
+
+static void
+stopping_the_core_ends_everything(void)
+{
+	struct ulnet_call call = {.size = sizeof(call), .fn = note_result};
+	struct ulnet_request *request;
+
+	rig_start(1, NULL);
+	for (unsigned i = 0; i < 8; i++)
+		call_on(rig.client, with_bulk(i % 2 * ULNET_BULK_PULL, i % 2), &many[i]);
+	request = next_request();
+	sim_core_stop(rig.a, 0);
+	for (unsigned i = 0; i < 8; i++)
+		CHECK(many[i].count == 1 && many[i].status < 0);
+	CHECK_EQ(ulnet_call_start(rig.client, &call, NULL), -ESHUTDOWN);
+	sim_core_stop(rig.b, 0);
+	CHECK_EQ(ulnet_service_destroy(rig.service), -EAGAIN);
+	done.count = 0;
+	CHECK_EQ(ulnet_request_reply(request, REPLY(.fn = note_done, .arg = &done)), 0);
+	CHECK(done.count == 1 && done.status == -ESHUTDOWN);
+	rig_stop();
+}
+
+static void
+note_raw_reply(const struct ulnet_event *event, void *arg)
+{
+	if (event->type == ULNET_EVENT_PUT && event->header_data == 9)
+		memcpy(arg, event->data, sizeof(uint32_t));
+}
+
+/* Returns the errno of the reply, or 0 without one. */
+static uint32_t
+send_raw(struct rq_request request, uint32_t length)
+{
+	static uint32_t error;
+	struct ulnet_exposure replies = {
+		.size = sizeof(replies),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
+		.portal = ULNET_REPLY_PORTAL,
+		.fn = note_raw_reply,
+		.arg = &error,
+	};
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.peer = rig.b->nid,
+		.portal = PORTAL,
+		.match_bits = RQ_BITS_REQUEST,
+		.header_data = 9,
+		.buf = {.addr = &request, .length = length},
+		.fn = note_raw_reply,
+	};
+
+	error = 0;
+	CHECK(ulnet_expose(rig.a->cores[0], &replies, NULL) == 0 &&
+	      ulnet_put(rig.a->cores[0], &op, NULL) == 0);
+	sim_run_for(rig.world, 50);
+	return le32toh(error);
+}
+
+static void
+malformed_requests_are_answered_or_dropped(void)
+{
+	rig_start(1, NULL);
+	CHECK_EQ(send_raw((struct rq_request){.version = 2}, 24), EPROTONOSUPPORT);
+	CHECK_EQ(send_raw((struct rq_request){.version = 1, .flags = 0x80}, 24), EPROTO);
+	CHECK_EQ(send_raw((struct rq_request){.version = 1, .reserved2 = 1}, 24), EPROTO);
+	for (uint32_t length = 0; length < 24; length++)
+		CHECK_EQ(send_raw((struct rq_request){.version = 1}, length),
+			 length < 16 ? 0 : EPROTO);
+	CHECK_EQ(rig.arrivals, 0);
+	echo_on(rig.client, 10);
+	rig_stop();
+}
+
+static void
+note_time(void *arg)
+{
+	*(uint64_t *)arg = ulnet_time_ns(rig.a->cores[0]);
+}
+
+static void
+timers_fire_once_and_on_time(void)
+{
+	struct ulnet_timer *timer;
+	uint64_t fired = 0, began;
+
+	rig_start(0, NULL);
+	CHECK_EQ(ulnet_timer_create(rig.a->cores[0], note_time, &fired, &timer), 0);
+	began = rig.world->now;
+	ulnet_timer_start(timer, 10);
+	ulnet_timer_start(timer, 5000);
+	sim_run_for(rig.world, 12000);
+	CHECK(fired >= began + 5000 * UL_MS && fired <= began + 5010 * UL_MS);
+	ulnet_timer_start(timer, 0);
+	sim_exec_step(&rig.a->execs[0]);
+	CHECK(fired > began + 11000 * UL_MS);
+
+	fired = 0;
+	ulnet_timer_start(timer, 10);
+	ulnet_timer_stop(timer);
+	sim_run_for(rig.world, 100);
+	ulnet_timer_start(timer, 3000);
+	sim_core_stop(rig.a, 0);
+	sim_run_for(rig.world, 4000);
+	CHECK_EQ(fired, 0);
+	ulnet_timer_destroy(timer);
+	rig_stop();
+}
+
+static void
+the_wait_after_a_failed_dial_is_tunable(void)
+{
+	static const char *const quick[] = {"min_reconnect=0.1", "max_reconnect=0.3", NULL};
+	static const uint64_t waits_ms[] = {100, 200, 300, 300};
+
+	rig_start(0, quick);
+	service_stop();
+	sim_node_stop(rig.b);
+	for (size_t i = 0; i < 2 * UL_COUNT(waits_ms); i++) {
+		call_on(rig.client, NO_BULK, &got);
+		UNTIL(got.count == 1);
+		CHECK_EQ(got.status, i % 2 == 0 ? -ECONNREFUSED : -EHOSTDOWN);
+		sim_run_for(rig.world, i % 2 == 0 ? waits_ms[i / 2] - 20 : 30);
+	}
+	rig_stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(messages_and_statuses_arrive),
+	TEST_CASE(the_server_directs_the_bulk),
+	TEST_CASE(a_reply_with_data_is_one_put),
+	TEST_CASE(wrong_use_is_refused),
+	TEST_CASE(windows_keep_clients_within_the_buffers),
+	TEST_CASE(more_clients_than_buffers_lose_nothing),
+	TEST_CASE(a_newcomer_gets_its_share),
+	TEST_CASE(a_shortage_of_descriptors_only_delays),
+	TEST_CASE(what_comes_after_the_deadline_touches_nothing),
+	TEST_CASE(a_lost_connection_ends_the_call_at_once),
+	TEST_CASE(cancelling_ends_sent_and_queued_calls),
+	TEST_CASE(both_ends_stop_and_start_under_load),
+	TEST_CASE(stopping_the_core_ends_everything),
+	TEST_CASE(malformed_requests_are_answered_or_dropped),
+	TEST_CASE(timers_fire_once_and_on_time),
+	TEST_CASE(the_wait_after_a_failed_dial_is_tunable),
+};
+
+TEST_MAIN(cases)

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A simulated client and a service that keeps its requests for the test to answer. */
+#include "rig.h"
+
+struct rig rig;
+
+static void
+hold(struct ulnet_request *request, void *arg)
+{
+	(void)arg;
+	CHECK(rig.held_count < MAX_HELD);
+	rig.held[rig.held_count++] = request;
+	rig.arrivals++;
+}
+
+void
+service_start(uint32_t requests)
+{
+	struct ulnet_service_opts opts = {
+		.size = sizeof(opts),
+		.portal = PORTAL,
+		.requests = requests,
+		.context_size = 24,
+		.fn = hold,
+	};
+
+	CHECK_EQ(ulnet_service_create(rig.b->cores[0], &opts, &rig.service), 0);
+}
+
+void
+service_stop(void)
+{
+	UNTIL(ulnet_service_destroy(rig.service) == 0);
+	rig.service = NULL;
+}
+
+struct ulnet_client *
+client_start(struct sim_node *node, uint32_t calls)
+{
+	struct ulnet_client_opts opts = {
+		.size = sizeof(opts),
+		.portal = PORTAL,
+		.server = rig.b->nid,
+		.calls = calls,
+	};
+	struct ulnet_client *client;
+
+	CHECK_EQ(ulnet_client_create(node->cores[0], &opts, &client), 0);
+	return client;
+}
+
+void
+client_stop(struct ulnet_client *client)
+{
+	UNTIL(ulnet_client_destroy(client) == 0);
+}
+
+void
+rig_start(uint32_t requests, const char *const *settings)
+{
+	struct sim_node_config config = {.settings = settings};
+
+	rig = (struct rig){.world = sim_world_create(1)};
+	rig.a = sim_node_add(rig.world, &config);
+	rig.b = sim_node_add(rig.world, &config);
+	service_start(requests);
+	rig.client = client_start(rig.a, 0);
+}
+
+void
+rig_stop(void)
+{
+	CHECK_EQ(rig.held_count, 0);
+	if (rig.client != NULL)
+		client_stop(rig.client);
+	if (rig.service != NULL)
+		service_stop();
+	sim_world_destroy(rig.world);
+}
+
+void
+note_result(const struct ulnet_call_result *result, void *outcome)
+{
+	struct outcome *seen = outcome;
+
+	seen->count++;
+	seen->status = result->status;
+	seen->result = *result;
+	memcpy(seen->message, result->message, result->length);
+}
+
+void
+note_done(struct ulnet_request *request, int status, void *outcome)
+{
+	struct outcome *seen = outcome;
+
+	(void)request;
+	seen->count++;
+	seen->status = status;
+}
+
+ulnet_handle_t
+call_on(struct ulnet_client *client, struct ulnet_call call, struct outcome *outcome)
+{
+	ulnet_handle_t handle;
+
+	outcome->count = 0;
+	call.size = sizeof(call);
+	call.fn = note_result;
+	call.arg = outcome;
+	CHECK_EQ(ulnet_call_start(client, &call, &handle), 0);
+	return handle;
+}
+
+struct ulnet_request *
+next_request(void)
+{
+	struct ulnet_request *request;
+
+	UNTIL(rig.held_count != 0);
+	request = rig.held[0];
+	rig.held_count--;
+	for (unsigned i = 0; i < rig.held_count; i++)
+		rig.held[i] = rig.held[i + 1];
+	return request;
+}
+
+void
+fill(uint8_t *bytes, size_t length, uint64_t seed)
+{
+	for (size_t i = 0; i < length; i++)
+		bytes[i] = (uint8_t)test_random(&seed);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A simulated client and a service that keeps its requests for the test to answer. */
+#ifndef UL_TEST_REQUEST_RIG_H
+#define UL_TEST_REQUEST_RIG_H
+
+#include "sim/world.h"
+#include "support/cases.h"
+
+#define PORTAL 20
+#define MAX_HELD 1024
+
+struct rig {
+	struct sim_world *world;
+	struct sim_node *a, *b;
+	struct ulnet_client *client;   /* on a */
+	struct ulnet_service *service; /* on b */
+	unsigned held_count, arrivals;
+	struct ulnet_request *held[MAX_HELD]; /* the oldest first */
+};
+
+extern struct rig rig;
+
+/* What the callbacks of a call, a transfer or a reply have said. */
+struct outcome {
+	unsigned count;
+	int status;
+	struct ulnet_call_result result;
+	uint8_t message[ULNET_MAX_MESSAGE];
+};
+
+#define UNTIL(condition) CHECK(SIM_RUN_UNTIL(rig.world, condition, 2000))
+
+/* @requests and @settings may be zero. */
+void rig_start(uint32_t requests, const char *const *settings);
+void rig_stop(void);
+
+void service_start(uint32_t requests);
+void service_stop(void);
+struct ulnet_client *client_start(struct sim_node *node, uint32_t calls);
+void client_stop(struct ulnet_client *client);
+
+/* Start @call, of which only the message, the bulk and the timeout need be set. */
+ulnet_handle_t call_on(struct ulnet_client *client, struct ulnet_call call,
+		       struct outcome *outcome);
+void note_result(const struct ulnet_call_result *result, void *outcome);
+void note_done(struct ulnet_request *request, int status, void *outcome);
+
+/* Run until a request is held, and take the oldest. */
+struct ulnet_request *next_request(void);
+
+void fill(uint8_t *bytes, size_t length, uint64_t seed);
+
+#endif

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the simulation stands in for: the real io_uring, and sessions between real threads. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/cases.h"
+#include "target/disk.h"
+#include "target/sessions.h"
+#include "target/store.h"
+
+#define PENDING INT32_MIN
+
+static struct disk *disk;
+static int result;
+
+static void
+note_result(struct disk_op *op, int value)
+{
+	(void)op;
+	result = value;
+}
+
+/* It sleeps as the target does. */
+static int
+run(struct disk_op op)
+{
+	struct pollfd ring = {.fd = disk_fd(disk), .events = POLLIN};
+
+	op.done = note_result;
+	result = PENDING;
+	disk_start(disk, &op);
+	while (result == PENDING)
+		if (!disk_poll(disk))
+			CHECK(poll(&ring, 1, 30000) != 0);
+	return result;
+}
+
+#define RUN(...) run((struct disk_op){__VA_ARGS__})
+
+static void
+operations_reach_the_file(void)
+{
+	static char ones[8192], back[8192];
+	int fd = memfd_create("disk", 0);
+	struct stat status;
+
+	memset(ones, 1, sizeof(ones));
+	CHECK_EQ(disk_create(1, &disk), 0);
+	CHECK_EQ(RUN(.kind = DISK_WRITE, .fd = fd, .buf = ones, .offset = 4096, .length = 8192),
+		 8192);
+	CHECK_EQ(RUN(.kind = DISK_PUNCH, .fd = fd, .offset = 8192, .length = 8192), 0);
+	CHECK(fstat(fd, &status) == 0 && status.st_size == 12288);
+	for (int in_memory = 0; in_memory <= 1; in_memory++) {
+		memset(back, 9, sizeof(back));
+		CHECK_EQ(RUN(.kind = DISK_READ, .fd = fd, .in_memory = in_memory, .buf = back,
+			     .offset = 8191, .length = 8192),
+			 4097);
+		CHECK(back[0] == 1 && back[1] == 0 && back[4096] == 0 && back[4097] == 9);
+		CHECK_EQ(RUN(.kind = DISK_READ, .fd = -1, .in_memory = in_memory, .buf = back,
+			     .length = 1),
+			 -EBADF);
+	}
+	CHECK_EQ(RUN(.kind = DISK_SYNC, .fd = fd), 0);
+	close(fd);
+	disk_destroy(disk);
+}
+
+/* Only a sync that the kernel was really asked for can fail on a file that has none. */
+static void
+the_kernels_errors_come_back(void)
+{
+	int fd = open("/dev/full", O_WRONLY);
+	char byte = 0;
+
+	CHECK_EQ(disk_create(1, &disk), 0);
+	CHECK_EQ(RUN(.kind = DISK_SYNC, .fd = fd), -EINVAL);
+	CHECK_EQ(RUN(.kind = DISK_WRITE, .fd = fd, .buf = &byte, .length = 1), -ENOSPC);
+	close(fd);
+	disk_destroy(disk);
+}
+
+static void
+the_oldest_session_makes_room(void)
+{
+	struct sessions *sessions = sessions_create(MAX_STORES, 1);
+	struct session first, second, last;
+	uint64_t era;
+
+	CHECK(session_open(sessions, 0, 1, 3, &first, &era));
+	CHECK(session_open(sessions, 1, 1, MAX_STORES - 1, &second, &era));
+	for (uint64_t client = 2; client <= MAX_SESSIONS; client++) {
+		CHECK_EQ(session_store(sessions, &first), 3);
+		CHECK(session_open(sessions, client, 1, 3, &last, &era));
+	}
+	CHECK(last.index == first.index && session_store(sessions, &last) == 3);
+	CHECK_EQ(session_store(sessions, &first), -1);
+	CHECK_EQ(session_store(sessions, &second), MAX_STORES - 1);
+	sessions_destroy(sessions);
+}
+
+static struct {
+	struct sessions *sessions;
+	_Atomic uint64_t token, confirmed, changes;
+	atomic_bool overtaken, over;
+} race;
+
+static void *
+keep_changing(void *arg)
+{
+	while (!race.over) {
+		struct session session = {.token = race.token};
+		struct change change;
+
+		if (change_begin(race.sessions, 1, &session, &change)) {
+			race.changes++;
+			sched_yield();
+			if (race.confirmed > session.token)
+				race.overtaken = true;
+			change_end(race.sessions, 1, &session, &change);
+		} else {
+			sched_yield();
+		}
+	}
+	return arg;
+}
+
+static void
+no_open_overtakes_a_change_on_another_thread(void)
+{
+	pthread_t thread;
+
+	race.sessions = sessions_create(1, 2);
+	CHECK_EQ(pthread_create(&thread, NULL, keep_changing, NULL), 0);
+	for (uint64_t epoch = 1; epoch <= 200; epoch++) {
+		uint64_t era, changes = race.changes;
+		struct session session;
+
+		session_open(race.sessions, 1, epoch, 0, &session, &era);
+		while (!sessions_settled(race.sessions, 0, era))
+			sched_yield();
+		race.confirmed = race.token = session.token;
+		while (race.changes == changes)
+			sched_yield();
+	}
+	race.over = true;
+	pthread_join(thread, NULL);
+	CHECK(!race.overtaken);
+	sessions_destroy(race.sessions);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(operations_reach_the_file),
+	TEST_CASE(the_kernels_errors_come_back),
+	TEST_CASE(the_oldest_session_makes_room),
+	TEST_CASE(no_open_overtakes_a_change_on_another_thread),
+};
+
+TEST_MAIN(cases)

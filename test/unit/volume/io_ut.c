@@ -1,0 +1,388 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Each kind of I/O between the client and the target: its data, its order, and its errors. */
+#include "rig.h"
+
+#define MIB (1U << 20)
+
+static uint8_t data[MIB], back[MIB];
+static struct ulnet_volume *volume;
+
+static void
+begin(const char *name)
+{
+	rig_start(1);
+	volume = volume_open(name);
+}
+
+/* Whatever the case did to it, the target serves on, and the client never had to reconnect. */
+static void
+end(void)
+{
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+
+	memset(rig.errors, 0, sizeof(rig.errors));
+	fill(rig.image, 512, 99);
+	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), 0);
+	CHECK(memcmp(back, rig.image, 512) == 0);
+	CHECK(ulnet_volume_get_info(volume, &info) == 0 && info.reconnects == 0);
+	volume_close(volume);
+	rig_stop();
+}
+
+static void
+round_trip(uint64_t offset, uint32_t length)
+{
+	struct iovec halves[] = {{back + length / 2, length - length / 2}, {back, length / 2}};
+
+	fill(data, length, offset + length);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = offset, .length = length)), 0);
+	CHECK(memcmp(rig.image + offset, data, length) == 0);
+	CHECK_EQ(io_run(volume, IO(READ, .iov = halves, .iov_count = 2, .offset = offset,
+				   .length = length)),
+		 0);
+	CHECK(memcmp(halves[0].iov_base, data, halves[0].iov_len) == 0);
+	CHECK(memcmp(back, data + halves[0].iov_len, halves[1].iov_len) == 0);
+}
+
+static void
+data_is_stored_raw(void)
+{
+	static const uint32_t lengths[] = {0, 2, 3976, 3977, 4096, 65537, MIB};
+
+	begin("plain");
+	for (size_t i = 0; i < UL_COUNT(lengths); i++) {
+		round_trip(i, lengths[i]);
+		round_trip(CAPACITY - lengths[i], lengths[i]);
+	}
+	rig.most = 1000;
+	round_trip(7, 65536);
+	end();
+
+	begin("guarded");
+	for (uint32_t length = 512; length <= MIB / 2; length *= 4)
+		round_trip(CAPACITY - length, length);
+	end();
+}
+
+static void
+the_crc_is_castagnolis(void)
+{
+	CHECK_EQ(le32toh(vol_crc("....123456789", 13)), 0xe3069283);
+}
+
+static void
+a_write_is_acknowledged_once_the_file_has_it(void)
+{
+	int status;
+
+	begin("plain");
+	rig.held = KIND(DISK_WRITE);
+	io_begin(volume, IO(WRITE, .addr = data, .length = 4096), &status);
+	rig_run_for(1000);
+	CHECK(rig.started[DISK_WRITE] == 1 && status == PENDING);
+	rig_finish(DISK_WRITE);
+	UNTIL(status == 0);
+	CHECK_EQ(rig.started[DISK_SYNC], 0);
+	end();
+}
+
+static void
+a_flush_is_answered_after_a_sync_of_its_own(void)
+{
+	int first, later[3];
+
+	begin("plain");
+	rig.held = KIND(DISK_SYNC);
+	io_begin(volume, IO(FLUSH, .flags = 0), &first);
+	UNTIL(rig.started[DISK_SYNC] == 1);
+	memset(data, 7, 4096);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
+	for (unsigned i = 0; i < 3; i++)
+		io_begin(volume, IO(FLUSH, .flags = 0), &later[i]);
+	rig_run_for(500);
+	CHECK_EQ(first, PENDING);
+
+	rig_finish(DISK_SYNC);
+	rig_run_for(500);
+	CHECK(first == 0 && all_are(rig.durable, 4096, 0));
+	CHECK(later[0] == PENDING && later[1] == PENDING && later[2] == PENDING);
+	rig_finish(DISK_SYNC);
+	UNTIL(later[0] == 0 && later[1] == 0 && later[2] == 0);
+	CHECK(all_are(rig.durable, 4096, 7));
+	CHECK_EQ(rig.started[DISK_SYNC], 2);
+	end();
+}
+
+static void
+fua_is_answered_after_the_sync_that_follows_the_change(void)
+{
+	const struct ulnet_volume_io changes[] = {IO(WRITE, .addr = data), IO(DISCARD, .flags = 0),
+						  IO(WRITE_ZEROES, .flags = 0)};
+	static const enum disk_kind kinds[] = {DISK_WRITE, DISK_PUNCH, DISK_ZERO};
+	int status;
+
+	begin("plain");
+	memset(data, 0, 4096);
+	rig.held = ~KIND(DISK_READ);
+	for (unsigned i = 0; i < 3; i++) {
+		struct ulnet_volume_io io = changes[i];
+
+		memset(rig.image, 1, 4096);
+		memset(rig.durable, 1, 4096);
+		io.flags = ULNET_VOLUME_FUA;
+		io.length = 4096;
+		io_begin(volume, io, &status);
+		rig_run_for(300);
+		CHECK(rig.started[kinds[i]] == 1 && rig.started[DISK_SYNC] == i);
+		rig_finish(kinds[i]);
+		rig_run_for(300);
+		CHECK(rig.started[DISK_SYNC] == i + 1 && status == PENDING);
+		rig_finish(DISK_SYNC);
+		UNTIL(status == 0);
+		CHECK(all_are(rig.durable, 4096, 0));
+	}
+	end();
+}
+
+static void
+after_a_failed_sync_nothing_is_called_durable(void)
+{
+	begin("plain");
+	rig.errors[DISK_SYNC] = -ENOSPC;
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
+	rig.errors[DISK_SYNC] = 0;
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
+	CHECK_EQ(io_run(volume, IO(WRITE, .flags = ULNET_VOLUME_FUA, .addr = data, .length = 1)),
+		 -ENOSPC);
+	round_trip(0, 4096);
+	end();
+}
+
+static void
+zeroes_are_written_in_whatever_way_the_file_has(void)
+{
+	begin("plain");
+	for (unsigned lacking = 0; lacking <= 2; lacking++) {
+		rig.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
+		rig.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
+		memset(rig.image, 1, CAPACITY);
+		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM,
+					   .offset = 1, .length = CAPACITY - 2)),
+			 0);
+		CHECK(rig.image[0] == 1 && rig.image[CAPACITY - 1] == 1 &&
+		      all_are(rig.image + 1, CAPACITY - 2, 0));
+		CHECK(rig.started[DISK_ZERO] == lacking &&
+		      (rig.started[DISK_WRITE] != 0) == (lacking == 2));
+	}
+	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 1)), 0);
+	CHECK_EQ(rig.started[DISK_PUNCH], 3);
+	CHECK_EQ(io_run(volume, IO(DISCARD, .offset = CAPACITY - 1, .length = 1)), 0);
+	CHECK_EQ(rig.image[CAPACITY - 1], 1);
+	end();
+}
+
+static void
+wrong_ranges_touch_nothing(void)
+{
+	static const uint64_t offsets[] = {CAPACITY - 512, CAPACITY, INT64_MAX - 511,
+					   UINT64_MAX - 511};
+
+	begin("guarded");
+	for (size_t i = 0; i < UL_COUNT(offsets); i++) {
+		uint64_t at = offsets[i];
+
+		CHECK_EQ(io_run(volume, IO(READ, .addr = back, .offset = at, .length = 1024)),
+			 -EINVAL);
+		CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = at, .length = 1024)),
+			 -ENOSPC);
+		CHECK_EQ(io_run(volume, IO(DISCARD, .offset = at, .length = 1024)), -EINVAL);
+		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .offset = at, .length = 1024)), -ENOSPC);
+	}
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = 1, .length = 512)), -EINVAL);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = MIB)), -EMSGSIZE);
+	CHECK_EQ(io_run(volume, IO(WRITE, .length = 512)), -EINVAL);
+	CHECK_EQ(io_run(volume, IO(READ, .flags = ULNET_VOLUME_FUA, .addr = back)), -EINVAL);
+	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	end();
+}
+
+static void
+a_read_only_volume_refuses_changes(void)
+{
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+
+	begin("ro");
+	CHECK(ulnet_volume_get_info(volume, &info) == 0 && info.flags == ULNET_VOLUME_READ_ONLY);
+	CHECK_EQ(info.capacity, CAPACITY);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EROFS);
+	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 512)), -EROFS);
+	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EROFS);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	end();
+}
+
+static void
+an_unknown_volume_is_enoent(void)
+{
+	static const char *const names[] = {"plai", "plain2", "../plain"};
+	int status;
+
+	begin("plain");
+	for (size_t i = 0; i < UL_COUNT(names); i++) {
+		struct ulnet_volume *none =
+			volume_begin(rig.b, (struct ulnet_volume_opts){.name = names[i]}, &status);
+
+		UNTIL(status != PENDING);
+		CHECK_EQ(status, -ENOENT);
+		CHECK_EQ(io_run(none, IO(FLUSH, .flags = 0)), -ENOTCONN);
+		volume_close(none);
+	}
+	end();
+}
+
+static void
+the_files_errors_come_back(void)
+{
+	begin("plain");
+	rig.limit = 6000;
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 8192)), -ENOSPC);
+	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 8192)), -EIO);
+	rig.errors[DISK_ZERO] = -EDQUOT;
+	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EDQUOT);
+	rig.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EIO);
+	CHECK_EQ(rig.logged, 4);
+	rig.errors[DISK_READ] = -EIO;
+	for (unsigned i = 0; i < 20; i++)
+		CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), -EIO);
+	CHECK_EQ(rig.logged, 10);
+	end();
+}
+
+static void
+malformed_requests_get_an_errno(void)
+{
+	union {
+		struct vol_io io;
+		struct vol_open open;
+		uint8_t bytes[400];
+	} message = {0};
+	struct raw raw;
+
+	begin("plain");
+	raw_start(&raw, rig.b);
+	CHECK_EQ(raw_open(&raw, 1, 1), 0);
+	message.io = raw_write(&raw);
+	for (uint32_t length = 0; length < 64; length++)
+		if (length != sizeof(message.io))
+			CHECK_EQ(raw_run(&raw, &message, length, data), -EPROTO);
+	CHECK_EQ(raw_run(&raw, &message, sizeof(message.io), NULL), -EPROTO);
+#define WITH(field, value)                                                                         \
+	(message.io = raw_write(&raw), message.io.field = (value),                                 \
+	 raw_run(&raw, &message, sizeof(message.io), data))
+	CHECK_EQ(WITH(head.version, 2), -EPROTONOSUPPORT);
+	CHECK_EQ(WITH(head.op, 6), -EPROTO);
+	CHECK_EQ(WITH(head.op, ULNET_VOLUME_FLUSH), -EPROTO);
+	CHECK_EQ(WITH(head.flags, htole16(ULNET_VOLUME_MAY_TRIM)), -EPROTO);
+	CHECK_EQ(WITH(length, htole32(513)), -EPROTO);
+	CHECK_EQ(WITH(length, htole32(MIB + 1)), -EMSGSIZE);
+	CHECK_EQ(WITH(session, UINT32_MAX), -ESTALE);
+	CHECK_EQ(WITH(token, raw.opened.token ^ htole64(1)), -ESTALE);
+	message.open.head.op = VOL_OPEN;
+	CHECK_EQ(raw_run(&raw, &message, VOL_OPEN_HEAD, NULL), -EPROTO);
+	CHECK_EQ(raw_run(&raw, &message, sizeof(message), NULL), -EPROTO);
+	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	CHECK_EQ(WITH(offset, 0), 0);
+	raw_stop(&raw);
+	end();
+}
+
+/* One bit of the next message with at least @length bytes of payload, counted from its end. */
+static struct {
+	uint32_t length, bit;
+	bool armed;
+} flip;
+
+static void
+flip_a_bit(struct sim_tap *tap, void *arg)
+{
+	(void)arg;
+	if (tap->type == SIM_TAP_SEND && flip.armed && tap->length >= flip.length) {
+		tap->data[tap->length - 1 - flip.bit / 8] ^= (uint8_t)(1U << flip.bit % 8);
+		flip.armed = false;
+	}
+}
+
+static int
+run_flipped(struct ulnet_volume_io io, uint32_t length, uint32_t bit)
+{
+	int status;
+
+	rig_run_for(1);
+	rig.world->tap = flip_a_bit;
+	flip.length = length;
+	flip.bit = bit;
+	flip.armed = true;
+	status = io_run(volume, io);
+	CHECK(!flip.armed);
+	return status;
+}
+
+static void
+pi_catches_a_flipped_bit(void)
+{
+	begin("guarded");
+	memset(data, 5, 1024);
+	for (uint32_t bit = 0; bit < 1040 * 8; bit += bit < 64 ? 1 : 131) {
+		CHECK_EQ(run_flipped(IO(WRITE, .addr = data, .length = 1024), 1040, bit), -EBADMSG);
+		CHECK_EQ(run_flipped(IO(READ, .addr = back, .length = 1024), 1040, bit), -EBADMSG);
+	}
+	for (uint32_t bit = 0; bit < sizeof(struct vol_io) * 8; bit++)
+		CHECK_EQ(run_flipped(IO(WRITE_ZEROES, .length = 512), 56, bit), -EBADMSG);
+	CHECK_EQ(rig.started[DISK_WRITE] + rig.started[DISK_ZERO], 0);
+	end();
+
+	begin("plain");
+	CHECK_EQ(run_flipped(IO(WRITE, .addr = data, .length = 1024), 1024, 1), 0);
+	CHECK_EQ(rig.image[1023], 5 ^ 2);
+	end();
+}
+
+static void
+jobs_wait_for_buffers(void)
+{
+	static int statuses[16];
+
+	begin("plain");
+	rig.server->fail_alloc.count = 1000000;
+	rig.held = KIND(DISK_READ);
+	for (unsigned i = 0; i < 16; i++)
+		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
+	rig_run_for(200);
+	CHECK_EQ(rig.started[DISK_READ], 1);
+	rig.server->fail_alloc.count = 0;
+	rig.held = 0;
+	for (unsigned i = 0; i < 16; i++)
+		UNTIL(statuses[i] == 0);
+	end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(data_is_stored_raw),
+	TEST_CASE(the_crc_is_castagnolis),
+	TEST_CASE(a_write_is_acknowledged_once_the_file_has_it),
+	TEST_CASE(a_flush_is_answered_after_a_sync_of_its_own),
+	TEST_CASE(fua_is_answered_after_the_sync_that_follows_the_change),
+	TEST_CASE(after_a_failed_sync_nothing_is_called_durable),
+	TEST_CASE(zeroes_are_written_in_whatever_way_the_file_has),
+	TEST_CASE(wrong_ranges_touch_nothing),
+	TEST_CASE(a_read_only_volume_refuses_changes),
+	TEST_CASE(an_unknown_volume_is_enoent),
+	TEST_CASE(the_files_errors_come_back),
+	TEST_CASE(malformed_requests_get_an_errno),
+	TEST_CASE(pi_catches_a_flipped_bit),
+	TEST_CASE(jobs_wait_for_buffers),
+};
+
+TEST_MAIN(cases)

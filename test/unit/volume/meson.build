@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# The client and the target's lanes, with rig.c in place of io_uring.
+volume_rig = declare_dependency(
+  link_with: static_library(
+    'volume-rig',
+    'rig.c',
+    objects: ulnet_target.extract_objects('target/io.c', 'target/lane.c', 'target/sessions.c'),
+    dependencies: [sim_dep, target_deps],
+  ),
+  link_args: ['-Wl,--wrap=ulnet_buf_get', '-Wl,--wrap=ulnet_buf_put'],
+  dependencies: [sim_dep, target_deps],
+)
+
+foreach name : ['io', 'session']
+  test(
+    'volume-' + name,
+    executable('volume_' + name + '_ut', name + '_ut.c', dependencies: volume_rig),
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach
+
+test(
+  'volume-disk',
+  executable(
+    'volume_disk_ut',
+    'disk_ut.c',
+    objects: ulnet_target.extract_objects('target/disk.c', 'target/sessions.c'),
+    dependencies: [test_dep, target_deps],
+  ),
+  protocol: 'tap',
+  suite: ['unit', 'threads'],
+  timeout: 120,
+)

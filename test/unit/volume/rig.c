@@ -1,0 +1,361 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A simulated target of two cores, whose disk has a volatile cache and does as the test says. */
+#include "rig.h"
+
+#include <stdlib.h>
+
+#include "common/program.h"
+
+struct rig rig;
+
+int __real_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
+int __real_ulnet_buf_put(struct ulnet_core *core, void *buf);
+int __wrap_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
+int __wrap_ulnet_buf_put(struct ulnet_core *core, void *buf);
+
+int
+__wrap_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
+{
+	int rc = __real_ulnet_buf_get(core, size, buf);
+
+	rig.buffers += rc == 0;
+	return rc;
+}
+
+int
+__wrap_ulnet_buf_put(struct ulnet_core *core, void *buf)
+{
+	rig.buffers--;
+	CHECK_EQ(__real_ulnet_buf_put(core, buf), 0);
+	return 0;
+}
+
+int
+app_error(int status, const char *format, ...)
+{
+	(void)format;
+	rig.logged++;
+	return status;
+}
+
+void
+disk_start(struct disk *disk, struct disk_op *op)
+{
+	/* A sync vouches only for what the file had when it began. */
+	if (op->kind == DISK_SYNC) {
+		op->buf = malloc(CAPACITY);
+		CHECK(op->buf != NULL);
+		memcpy(op->buf, rig.image, CAPACITY);
+	}
+	op->next = disk->ops;
+	disk->ops = op;
+	disk->started++;
+	rig.started[op->kind]++;
+}
+
+static int
+carry_out(const struct disk_op *op)
+{
+	uint64_t room = op->offset < rig.limit ? rig.limit - op->offset : 0;
+	uint32_t length =
+		(uint32_t)UL_MIN(rig.most != 0 ? UL_MIN(op->length, rig.most) : op->length, room);
+
+	CHECK(op->offset + op->length <= CAPACITY);
+	switch (op->kind) {
+	case DISK_READ:
+		memcpy(op->buf, rig.image + op->offset, length);
+		return (int)length;
+	case DISK_WRITE:
+		memcpy(rig.image + op->offset, op->buf, length);
+		return length != 0 ? (int)length : -ENOSPC;
+	case DISK_SYNC:
+		memcpy(rig.durable, op->buf, CAPACITY);
+		return 0;
+	default:
+		memset(rig.image + op->offset, 0, op->length);
+		return 0;
+	}
+}
+
+static bool
+finish_some(struct disk *disk, unsigned kinds)
+{
+	struct disk_op *ops = disk->ops;
+	bool any = false;
+
+	disk->ops = NULL;
+	for (struct disk_op *op = ops, *next; op != NULL; op = next) {
+		int result = rig.errors[op->kind];
+
+		next = op->next;
+		if (!(kinds & KIND(op->kind)) || sim_chance(rig.world, rig.delay_percent)) {
+			op->next = disk->ops;
+			disk->ops = op;
+			continue;
+		}
+		if (result == 0)
+			result = carry_out(op);
+		if (op->kind == DISK_SYNC)
+			free(op->buf);
+		op->done(op, result);
+		any = true;
+	}
+	return any;
+}
+
+void
+rig_finish(enum disk_kind kind)
+{
+	for (unsigned i = 0; i < CORES; i++)
+		finish_some(&rig.disks[i], KIND(kind));
+}
+
+void
+rig_step(uint64_t limit)
+{
+	bool any = false;
+
+	for (unsigned i = 0; i < CORES; i++)
+		any |= finish_some(&rig.disks[i], ~rig.held);
+	sim_step(rig.world, any ? rig.world->now : UL_MIN(limit, rig.world->now + UL_MS));
+}
+
+void
+rig_run_for(uint64_t ms)
+{
+	for (uint64_t limit = rig.world->now + ms * UL_MS; rig.world->now < limit;)
+		rig_step(limit);
+}
+
+void
+target_start(void)
+{
+	CHECK_EQ(sim_node_start(rig.server), 0);
+	rig.target.sessions = sessions_create(STORES, CORES);
+	for (unsigned i = 0; i < CORES; i++)
+		CHECK_EQ(lane_create(&rig.target, rig.server->cores[i], &rig.disks[i],
+				     &rig.lanes[i]),
+			 0);
+}
+
+static bool
+lanes_are_gone(void)
+{
+	bool gone = true;
+
+	for (unsigned i = 0; i < CORES; i++) {
+		if (rig.lanes[i] != NULL && lane_destroy(rig.lanes[i]) == 0)
+			rig.lanes[i] = NULL;
+		gone = gone && rig.lanes[i] == NULL;
+	}
+	return gone;
+}
+
+void
+target_stop(void)
+{
+	rig.held = 0;
+	sim_black_hole(rig.a->hca, rig.server->hca, true);
+	UNTIL(lanes_are_gone());
+	sessions_destroy(rig.target.sessions);
+	sim_node_stop(rig.server);
+	sim_cut(rig.a->hca, rig.server->hca);
+	sim_black_hole(rig.a->hca, rig.server->hca, false);
+}
+
+void
+rig_start(uint64_t seed)
+{
+	static const char *const settings[] = {"min_reconnect=0.05", "max_reconnect=0.2", NULL};
+	static const char *const names[] = {"plain", "guarded", "ro"};
+	static int sync_fds[CORES];
+	struct sim_node_config config = {.settings = settings};
+
+	memset(&rig, 0, sizeof(rig));
+	rig.world = sim_world_create(seed);
+	rig.a = sim_node_add(rig.world, &config);
+	rig.b = sim_node_add(rig.world, &config);
+	config.cores = CORES;
+	config.stopped = true;
+	rig.server = sim_node_add(rig.world, &config);
+	for (unsigned i = 0; i < STORES; i++)
+		rig.stores[i] = (struct store){
+			.name = names[i],
+			.read_only = i == READ_ONLY,
+			.pi = i == GUARDED,
+			.sync_fds = sync_fds,
+			.block_size = i == GUARDED ? 512 : 1,
+			.size = CAPACITY,
+		};
+	rig.target = (struct target){.stores = rig.stores, .store_count = STORES};
+	rig.limit = CAPACITY;
+	target_start();
+}
+
+void
+rig_stop(void)
+{
+	if (rig.server->state == SIM_RUNNING) {
+		rig.held = 0;
+		rig_run_for(1000);
+		CHECK_EQ(rig.buffers, 0);
+		target_stop();
+	}
+	sim_world_destroy(rig.world);
+}
+
+void
+note_status(int status, void *arg)
+{
+	CHECK_EQ(*(int *)arg, PENDING);
+	*(int *)arg = status;
+}
+
+struct ulnet_volume *
+volume_begin(struct sim_node *node, struct ulnet_volume_opts opts, int *status)
+{
+	struct ulnet_volume *volume;
+
+	opts.size = sizeof(opts);
+	opts.target = rig.server->nid;
+	opts.fn = note_status;
+	opts.arg = status;
+	*status = PENDING;
+	CHECK_EQ(ulnet_volume_open(node->cores[0], &opts, &volume), 0);
+	return volume;
+}
+
+struct ulnet_volume *
+volume_open(const char *name)
+{
+	static int status;
+	struct ulnet_volume_opts opts = {.name = name, .timeout_ms = 5000, .resend_ms = 2000};
+	struct ulnet_volume *volume = volume_begin(rig.a, opts, &status);
+
+	UNTIL(status != PENDING);
+	CHECK_EQ(status, 0);
+	return volume;
+}
+
+void
+volume_close(struct ulnet_volume *volume)
+{
+	UNTIL(ulnet_volume_close(volume) == 0);
+}
+
+ulnet_handle_t
+io_begin(struct ulnet_volume *volume, struct ulnet_volume_io io, int *status)
+{
+	ulnet_handle_t handle = 0;
+	int rc;
+
+	io.size = sizeof(io);
+	io.fn = note_status;
+	io.arg = status;
+	rc = ulnet_volume_submit(volume, &io, &handle);
+	*status = rc != 0 ? rc : PENDING;
+	return handle;
+}
+
+int
+io_run(struct ulnet_volume *volume, struct ulnet_volume_io io)
+{
+	static int status;
+
+	io_begin(volume, io, &status);
+	UNTIL(status != PENDING);
+	return status;
+}
+
+void
+raw_start(struct raw *raw, struct sim_node *node)
+{
+	struct ulnet_client_opts opts = {
+		.size = sizeof(opts),
+		.portal = VOL_PORTAL,
+		.server = rig.server->nid,
+	};
+
+	CHECK_EQ(ulnet_client_create(node->cores[0], &opts, &raw->client), 0);
+}
+
+void
+raw_stop(struct raw *raw)
+{
+	UNTIL(ulnet_client_destroy(raw->client) == 0);
+}
+
+static void
+note_answer(const struct ulnet_call_result *result, void *arg)
+{
+	struct raw *raw = arg;
+
+	CHECK(result->replied);
+	raw->status = result->status;
+	if (result->length == sizeof(raw->opened))
+		memcpy(&raw->opened, result->message, result->length);
+}
+
+void
+raw_begin(struct raw *raw, void *message, uint32_t length, void *data)
+{
+	struct ulnet_call call = {
+		.size = sizeof(call),
+		.message = message,
+		.length = length,
+		.access = data != NULL ? ULNET_BULK_PULL | ULNET_BULK_PUSH : 0,
+		.bulk = {.addr = data, .length = data != NULL ? 512 : 0},
+		.fn = note_answer,
+		.arg = raw,
+	};
+
+	if (length >= sizeof(struct vol_head))
+		((struct vol_head *)message)->crc = vol_crc(message, length);
+	raw->status = PENDING;
+	CHECK_EQ(ulnet_call_start(raw->client, &call, NULL), 0);
+}
+
+int
+raw_run(struct raw *raw, void *message, uint32_t length, void *data)
+{
+	raw_begin(raw, message, length, data);
+	UNTIL(raw->status != PENDING);
+	return raw->status;
+}
+
+int
+raw_open(struct raw *raw, uint64_t client, uint64_t epoch)
+{
+	struct vol_open open = {
+		.head = {.version = VOL_VERSION, .op = VOL_OPEN},
+		.client = htole64(client),
+		.epoch = htole64(epoch),
+		.name = "plain",
+	};
+
+	return raw_run(raw, &open, VOL_OPEN_HEAD + 5, NULL);
+}
+
+struct vol_io
+raw_write(const struct raw *raw)
+{
+	return (struct vol_io){
+		.head = {.version = VOL_VERSION, .op = ULNET_VOLUME_WRITE},
+		.token = raw->opened.token,
+		.session = raw->opened.session,
+		.length = htole32(512),
+	};
+}
+
+bool
+all_are(const uint8_t *bytes, size_t length, int value)
+{
+	return bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0;
+}
+
+void
+fill(uint8_t *bytes, size_t length, uint64_t seed)
+{
+	for (size_t i = 0; i < length; i++)
+		bytes[i] = (uint8_t)test_random(&seed);
+}

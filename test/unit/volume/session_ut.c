@@ -1,0 +1,392 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reconnecting and resending, and the writes that are left behind. */
+#include <stdlib.h>
+
+#include "rig.h"
+
+#define BLOCK 8192
+#define BLOCKS 8
+
+static uint8_t old[BLOCK], new[BLOCK];
+static struct ulnet_volume *volume;
+
+static void
+begin(void)
+{
+	rig_start(1);
+	volume = volume_open("plain");
+	memset(old, 1, BLOCK);
+	memset(new, 2, BLOCK);
+}
+
+static void
+end(void)
+{
+	volume_close(volume);
+	rig_stop();
+}
+
+static uint64_t
+reconnects(void)
+{
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+
+	CHECK_EQ(ulnet_volume_get_info(volume, &info), 0);
+	return info.reconnects;
+}
+
+/* Take the write that the disk has been given out of its sight, for as long as the test likes. */
+static struct disk_op *
+delay_write(int *status, ulnet_handle_t *handle, unsigned *core)
+{
+	struct disk_op *op;
+
+	rig.held = KIND(DISK_WRITE);
+	*handle = io_begin(volume, IO(WRITE, .addr = old, .length = BLOCK), status);
+	UNTIL(rig.disks[0].ops != NULL || rig.disks[1].ops != NULL);
+	*core = rig.disks[1].ops != NULL;
+	op = rig.disks[*core].ops;
+	rig.disks[*core].ops = NULL;
+	rig.held = 0;
+	return op;
+}
+
+static void
+land(struct disk_op *op)
+{
+	memcpy(rig.image + op->offset, op->buf, op->length);
+	op->done(op, (int)op->length);
+}
+
+static void
+a_write_delayed_in_the_disk_lands_before_newer_ones(void)
+{
+	for (unsigned way = 0; way < 3; way++) {
+		int first, second;
+		ulnet_handle_t handle;
+		struct disk_op *op;
+		unsigned core;
+
+		begin();
+		op = delay_write(&first, &handle, &core);
+		if (way == 0)
+			sim_cut(rig.a->hca, rig.server->hca);
+		else if (way == 1)
+			CHECK_EQ(ulnet_volume_cancel(volume, handle), 0);
+		UNTIL(first != PENDING);
+		CHECK_EQ(first, way == 1 ? -ECANCELED : -ETIMEDOUT);
+		CHECK_EQ(ulnet_volume_cancel(volume, handle), -ENOENT);
+		io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &second);
+		rig_run_for(1000);
+		land(op);
+		UNTIL(second == 0);
+		CHECK(all_are(rig.image, BLOCK, 2));
+		end();
+	}
+}
+
+static void
+a_successor_on_another_core_waits_for_it_too(void)
+{
+	struct ulnet_volume *next;
+	int first, opened;
+	ulnet_handle_t handle;
+	struct disk_op *op;
+	unsigned core;
+
+	begin();
+	op = delay_write(&first, &handle, &core);
+	next = volume_begin(rig.b, (struct ulnet_volume_opts){.name = "plain"}, &opened);
+	volume_close(volume);
+	CHECK_EQ(first, -ECANCELED);
+	volume = volume_open("ro"); /* other volumes do not wait */
+	rig_run_for(1000);
+	CHECK_EQ(opened, PENDING);
+	land(op);
+	UNTIL(opened == 0);
+	CHECK_EQ(io_run(next, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	CHECK(rig.disks[!core].started == 1 && all_are(rig.image, BLOCK, 2));
+	volume_close(next);
+	end();
+}
+
+static void
+a_change_delayed_on_the_net_is_refused(void)
+{
+	struct vol_io stale, fresh;
+	struct raw raw;
+
+	begin();
+	raw_start(&raw, rig.a);
+	CHECK_EQ(raw_open(&raw, 7, 1), 0);
+	stale = raw_write(&raw);
+	for (unsigned restarts = 0; restarts <= 1; restarts++) {
+		CHECK_EQ(raw_open(&raw, 7, 3), 0);
+		fresh = raw_write(&raw);
+		CHECK_EQ(raw_run(&raw, &fresh, sizeof(fresh), new), 0);
+		CHECK_EQ(raw_open(&raw, 7, 2), -ESTALE);
+		stale.head.op = ULNET_VOLUME_WRITE;
+		CHECK_EQ(raw_run(&raw, &stale, sizeof(stale), old), -ESTALE);
+		stale.head.op = ULNET_VOLUME_WRITE_ZEROES;
+		CHECK_EQ(raw_run(&raw, &stale, sizeof(stale), NULL), -ESTALE);
+		CHECK(all_are(rig.image, 512, 2));
+		CHECK_EQ(raw_run(&raw, &fresh, sizeof(fresh), new), 0);
+		target_stop();
+		target_start();
+		rig_run_for(1000);
+		stale = fresh;
+	}
+	raw_stop(&raw);
+	end();
+}
+
+/* One client, whose old path stalls after the request has been accepted. */
+static void
+a_write_whose_data_is_delayed_is_refused(void)
+{
+	struct raw slow, quick;
+	struct vol_io write;
+
+	begin();
+	raw_start(&slow, rig.a);
+	raw_start(&quick, rig.b);
+	CHECK_EQ(raw_open(&slow, 7, 1), 0);
+	write = raw_write(&slow);
+	raw_begin(&slow, &write, sizeof(write), old);
+	sim_exec_step(&rig.a->execs[0]);
+	sim_node_freeze(rig.a, true);
+	UNTIL(rig.buffers == 1);
+	CHECK_EQ(raw_open(&quick, 7, 2), 0);
+	write = raw_write(&quick);
+	CHECK_EQ(raw_run(&quick, &write, sizeof(write), new), 0);
+	sim_node_freeze(rig.a, false);
+	UNTIL(slow.status != PENDING);
+	CHECK(slow.status == -ESTALE && all_are(rig.image, 512, 2));
+	raw_stop(&slow);
+	raw_stop(&quick);
+	end();
+}
+
+static void
+drop_one(struct sim_tap *tap, void *arg)
+{
+	(void)arg;
+	/* The name of the client, in the request's header: nobody gets the reply. */
+	if (tap->type == SIM_TAP_SEND && tap->from == rig.a->hca && tap->length >= 56) {
+		tap->data[tap->length - 48] ^= 1;
+		rig.world->tap = NULL;
+	}
+}
+
+static void
+an_unanswered_io_is_sent_again(void)
+{
+	uint64_t began;
+
+	begin();
+	began = rig.world->now;
+	rig.world->tap = drop_one;
+	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = BLOCK)), 0);
+	CHECK(rig.started[DISK_ZERO] == 2 && reconnects() == 1);
+	CHECK(rig.world->now - began >= 2000 * UL_MS && rig.world->now - began < 2100 * UL_MS);
+	end();
+}
+
+static void
+io_outlasts_an_absent_target_until_its_timeout(void)
+{
+	uint64_t began;
+	int status;
+
+	begin();
+	target_stop();
+	began = rig.world->now;
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = old, .length = BLOCK)), -ETIMEDOUT);
+	CHECK(rig.world->now - began >= 5000 * UL_MS && rig.world->now - began < 5100 * UL_MS);
+	io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &status);
+	rig_run_for(3000);
+	target_start();
+	rig_run_for(300);
+	CHECK(status == 0 && all_are(rig.image, BLOCK, 2) && reconnects() == 1);
+	end();
+}
+
+static int
+read_after_restart(void)
+{
+	target_stop();
+	target_start();
+	return io_run(volume, IO(READ, .addr = old, .length = 512));
+}
+
+static void
+a_volume_that_has_changed_is_not_used(void)
+{
+	struct store *store = &rig.stores[PLAIN];
+
+	begin();
+	store->size /= 2;
+	CHECK_EQ(read_after_restart(), -EMEDIUMTYPE);
+	store->size *= 2;
+	store->name = "other";
+	CHECK_EQ(read_after_restart(), -ENOENT);
+	store->name = "plain";
+	CHECK_EQ(read_after_restart(), 0);
+	volume_close(volume);
+	volume = volume_open("guarded");
+	rig.stores[GUARDED].pi = false;
+	CHECK_EQ(read_after_restart(), -EMEDIUMTYPE);
+	end();
+}
+
+static void
+a_flush_fails_if_a_reboot_may_have_lost_writes(void)
+{
+	begin();
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	CHECK_EQ(read_after_restart(), 0);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+
+	CHECK_EQ(io_run(volume, IO(WRITE, .flags = ULNET_VOLUME_FUA, .addr = new, .length = 1)), 0);
+	rig.target.boot[0]++;
+	CHECK_EQ(read_after_restart(), 0);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	rig.target.boot[0]++;
+	CHECK_EQ(read_after_restart(), 0);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -EIO);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+	end();
+}
+
+static void
+closing_or_stopping_the_core_ends_every_io(void)
+{
+	static int statuses[129];
+
+	begin();
+	for (unsigned round = 0; round < 8; round++) {
+		rig.held = ~0U;
+		if (round == 6)
+			target_stop();
+		for (unsigned i = 0; i <= 128; i++)
+			io_begin(volume, IO(READ, .addr = old, .length = BLOCK), &statuses[i]);
+		CHECK_EQ(statuses[128], -EAGAIN);
+		rig_run_for(round * 7);
+		if (round == 7)
+			sim_core_stop(rig.a, 0);
+		else
+			volume_close(volume);
+		for (unsigned i = 0; i < 128; i++)
+			CHECK_EQ(statuses[i], round == 7 ? -ESHUTDOWN : -ECANCELED);
+		if (round == 6)
+			target_start();
+		rig.held = 0;
+		rig_run_for(300);
+		if (round != 7)
+			volume = volume_open("plain");
+	}
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ESHUTDOWN);
+	end();
+}
+
+/* One writer for each block. Its content is known from the end of a write to the start of the next.
+ */
+struct writer {
+	int status;
+	ulnet_handle_t handle;
+	bool reading, known;
+	uint8_t value, buf[BLOCK];
+};
+
+static unsigned
+turn(struct writer *writer, unsigned block)
+{
+	const uint8_t *stored = rig.image + block * BLOCK;
+	unsigned choice = sim_below(rig.world, 8);
+	bool ok = writer->status == 0;
+	struct ulnet_volume_io io = {.offset = block * BLOCK, .length = BLOCK};
+
+	CHECK(ok || writer->status == -ECANCELED || writer->status == -ETIMEDOUT);
+	writer->known = writer->reading ? writer->known : ok;
+	CHECK(!writer->known || all_are(stored, BLOCK, writer->value));
+	CHECK(!writer->known || !writer->reading || !ok ||
+	      all_are(writer->buf, BLOCK, writer->value));
+	writer->reading = choice < 4;
+	if (!writer->reading)
+		writer->value = choice == 4 ? 0 : (uint8_t)(1 + sim_below(rig.world, 255));
+	memset(writer->buf, writer->reading ? ~writer->value : writer->value, BLOCK);
+	io.op = writer->reading ? ULNET_VOLUME_READ
+		: choice == 4   ? ULNET_VOLUME_WRITE_ZEROES
+				: ULNET_VOLUME_WRITE;
+	io.addr = writer->buf;
+	writer->handle = io_begin(volume, io, &writer->status);
+	return ok;
+}
+
+static void
+misbehave(const struct writer *writers)
+{
+	unsigned choice = sim_below(rig.world, 3000);
+
+	if (choice < 8) {
+		sim_cut(rig.a->hca, rig.server->hca);
+	} else if (choice < 24) {
+		ulnet_volume_cancel(volume, writers[choice % BLOCKS].handle);
+	} else if (choice < 60) {
+		rig.delay_percent = choice % 2 * 98;
+	} else if (choice < 64) {
+		rig.server->execs[choice % CORES].stalled_until = rig.world->now + 30 * UL_MS;
+	} else if (choice == 64) {
+		rig.delay_percent = 0;
+		target_stop();
+		target_start();
+	}
+}
+
+/* VOLUME_SEEDS in the environment asks for more. */
+static void
+acknowledged_writes_stay_under_random_faults(void)
+{
+	static struct writer writers[BLOCKS];
+	const char *wanted = getenv("VOLUME_SEEDS");
+	uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : 10, sessions = 0;
+
+	for (uint64_t seed = 1; seed <= seeds; seed++) {
+		unsigned done = 0;
+
+		rig_start(seed);
+		volume = volume_open(seed % 2 ? "plain" : "guarded");
+		memset(writers, 0, sizeof(writers));
+		for (unsigned step = 0; done < 600; step++) {
+			CHECK(step < 1000000);
+			for (unsigned i = 0; i < BLOCKS; i++)
+				if (writers[i].status != PENDING)
+					done += turn(&writers[i], i);
+			misbehave(writers);
+			rig_step(UINT64_MAX);
+		}
+		sessions += reconnects();
+		rig.delay_percent = 0;
+		volume_close(volume);
+		rig_run_for(2000);
+		rig_stop();
+	}
+	CHECK(sessions >= 5 * seeds);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_write_delayed_in_the_disk_lands_before_newer_ones),
+	TEST_CASE(a_successor_on_another_core_waits_for_it_too),
+	TEST_CASE(a_change_delayed_on_the_net_is_refused),
+	TEST_CASE(a_write_whose_data_is_delayed_is_refused),
+	TEST_CASE(an_unanswered_io_is_sent_again),
+	TEST_CASE(io_outlasts_an_absent_target_until_its_timeout),
+	TEST_CASE(a_volume_that_has_changed_is_not_used),
+	TEST_CASE(a_flush_fails_if_a_reboot_may_have_lost_writes),
+	TEST_CASE(closing_or_stopping_the_core_ends_every_io),
+	TEST_CASE(acknowledged_writes_stay_under_random_faults),
+};
+
+TEST_MAIN(cases)

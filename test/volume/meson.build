@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: BSD-3-Clause
+volume_writer = executable('writer', 'writer.c', link_args: '-Wl,--wrap=sendmsg', dependencies: app_dep)
+
+test('volume-target', find_program('target.sh'), args: [ulnet_target, volume_writer], suite: 'e2e', kwargs: e2e)
+
+# Debian's nbdkit cannot load a sanitized plugin.
+if not e2e_sanitized
+  test('volume-nbd', find_program('nbd.sh'), args: [ulnet_target, nbdkit_plugin], suite: 'e2e', kwargs: e2e)
+endif
