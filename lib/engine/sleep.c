@@ -157,6 +157,7 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 			core->sleep.timer_at = UINT64_MAX;
 	}
 	disarm_sources(core);
+	core->exec.now = read_clock(core); /* the nets are polled before the next reading */
 	return count < 0 ? -EINTR : stirred;
 }
 

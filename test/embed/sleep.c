@@ -368,6 +368,20 @@ s4_deadlines_wake_a_sleeper(void)
 	close_engine();
 }
 
+/* A poll asks the nets before it reads the clock, and a wait that begins there is timed from it. */
+static void
+a_sleep_leaves_no_stale_clock(void)
+{
+	uint64_t awoke;
+
+	open_engine();
+	settle(core);
+	awoke = ulnet_time_ns(core);
+	ul_sleep_disarm(core);
+	CHECK(core->exec.now >= awoke);
+	close_engine();
+}
+
 static void
 a_buffer_on_another_core_wakes_a_waiting_put(void)
 {
@@ -618,6 +632,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_wake_is_kept_until_it_is_noticed),
 	TEST_CASE(a_wake_on_the_way_to_sleep_is_not_lost),
 	TEST_CASE(a_signal_ends_the_wait),
+	TEST_CASE(a_sleep_leaves_no_stale_clock),
 	TEST_CASE(a_buffer_on_another_core_wakes_a_waiting_put),
 	TEST_CASE(s4_deadlines_wake_a_sleeper),
 	TEST_CASE(s4_no_wake_from_another_thread_is_lost),
