@@ -11,7 +11,8 @@ subdir('selftest')
 subdir('telemetry')
 subdir('config')
 
-dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
+# 23.11 has no rte_ctrl_thread_create().
+dpdk = dependency('libdpdk', version: ['>=22.11', '<23.11'], include_type: 'system')
 dpdk_headers = declare_dependency(
   dependencies: dpdk.partial_dependency(compile_args: true, includes: true),
   compile_args: ['-DRTE_USE_C11_MEM_MODEL'],
