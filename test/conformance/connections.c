@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Conformance: devices, and connections from the dial to the end. */
-#include <dirent.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "conformance/rig.h"
+#include "support/entries.h"
 #include "util/log.h"
 
 static uint32_t
@@ -310,19 +310,6 @@ a_killed_peer_is_noticed(void)
 	CHECK_EQ(try_to_claim(rig.b.dev->nid >> 32 << 32 | b->event[UL_CM_REQUEST].peer_addr), 0);
 }
 
-static unsigned
-open_descriptors(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	unsigned count = 0;
-
-	CHECK(dir != NULL);
-	while (readdir(dir) != NULL)
-		count++;
-	closedir(dir);
-	return count;
-}
-
 static void
 closing_leaves_no_descriptor(void)
 {
@@ -333,7 +320,7 @@ closing_leaves_no_descriptor(void)
 		rig_flush(rig_open_connected());
 		rig_request(rig_dial(&rig.a, address_of(&rig.b)), "hello", 5);
 		rig_close();
-		counts[round] = open_descriptors();
+		counts[round] = count_fds();
 	}
 	CHECK_EQ(counts[1], counts[0]);
 }

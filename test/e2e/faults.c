@@ -3,7 +3,6 @@
  * A real peer is killed or stopped while both sides send and serve verified operations, round
  * after round under the same NID. $ULNET_FAULT_ROUNDS sets how many.
  */
-#include <dirent.h>
 #include <malloc.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,6 +13,7 @@
 
 #include "load.h"
 #include "support/cases.h"
+#include "support/entries.h"
 
 #define DEADLINE_MS 250
 #define LATEST_NS ((DEADLINE_MS + 1000) * UINT64_C(1000000))
@@ -93,19 +93,6 @@ run_round(enum fault fault)
 	CHECK_EQ(load.wrong, 0);
 }
 
-static long
-count_entries(const char *path)
-{
-	DIR *dir = opendir(path);
-	long count = 0;
-
-	CHECK(dir != NULL);
-	while (readdir(dir) != NULL)
-		count++;
-	closedir(dir);
-	return count;
-}
-
 /* The number after @label in @path, or without a label how many lines it has. */
 static long
 read_proc(const char *path, const char *label)
@@ -139,7 +126,7 @@ usage_at_rest(const char *runtime_dir)
 	}
 	CHECK_EQ(conns, 0);
 	return (struct usage){
-		.descriptors = count_entries("/proc/self/fd"),
+		.descriptors = count_fds(),
 		.mappings = read_proc("/proc/self/maps", NULL),
 		.files = count_entries("/dev/shm") + count_entries(runtime_dir),
 		.resident_kib = read_proc("/proc/self/status", "VmRSS:"),

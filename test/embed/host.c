@@ -4,7 +4,6 @@
  * once with the shared libraries and once with the static ones. With $HOST_HUGEPAGES its memory is
  * on hugepages.
  */
-#include <dirent.h>
 #include <limits.h>
 #include <rte_eal.h>
 #include <rte_launch.h>
@@ -19,6 +18,7 @@
 
 #include "rig.h"
 #include "support/cases.h"
+#include "support/entries.h"
 
 #define WORKER 1
 #define STARTS 3
@@ -67,19 +67,6 @@ check_stock(const struct belongings *before)
 		MUST(now.actions[number].sa_handler == before->actions[number].sa_handler);
 		MUST(now.actions[number].sa_flags == before->actions[number].sa_flags);
 	}
-}
-
-static unsigned
-count_entries(const char *path)
-{
-	DIR *dir = opendir(path);
-	unsigned count = 0;
-
-	MUST(dir != NULL);
-	while (readdir(dir) != NULL)
-		count++;
-	closedir(dir);
-	return count;
 }
 
 /* A joined thread stays listed for a moment. */
@@ -180,8 +167,8 @@ restart(const struct rig_nids *nids)
 		CHECK(log_lines != 0);
 		CHECK(has_threads(threads));
 		if (start == 0)
-			descriptors = count_entries("/proc/self/fd");
-		CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+			descriptors = count_fds();
+		CHECK_EQ(count_fds(), descriptors);
 	}
 }
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# D2: a node starts with its link down. The link comes up, goes down under load, and returns.
+# A node starts with its link down. The link comes up, goes down under load, and returns.
 # Soft-RoCE destroys a QP only once its packets have stopped waiting for ARP, by default after 3 s,
 # and final events wait for that. This is the setting that doc/verbs.md gives.
 echo 100 >/proc/sys/net/ipv4/neigh/client/retrans_time_ms

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# D1: a device is removed under load, and comes back.
+# A device is removed under load, and comes back.
 start_load dev_failover=1
 check "traffic flows" flows
 for who in server client; do

@@ -2,7 +2,6 @@
 /* shm devices and connections for the tests of this directory. */
 #include "rig.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -206,19 +205,6 @@ bool
 is_readable(int fd, int timeout_ms)
 {
 	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
-}
-
-unsigned
-count_fds(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	unsigned count = 0;
-
-	CHECK(dir != NULL);
-	while (readdir(dir) != NULL)
-		count++;
-	closedir(dir);
-	return count;
 }
 
 unsigned

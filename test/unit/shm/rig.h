@@ -5,6 +5,7 @@
 
 #include "shm/path.h"
 #include "support/cases.h"
+#include "support/entries.h"
 
 #define DRV (&ul_shm_driver)
 #define RIG_NET (UINT64_C(200) << 48)
@@ -74,7 +75,6 @@ void area_close(struct area *area);
 bool area_is(const struct area *area, uint8_t value);
 
 bool is_readable(int fd, int timeout_ms);
-unsigned count_fds(void);
 /* Those whose line in /proc/self/maps contains @text. */
 unsigned count_mappings(const char *text);
 

@@ -2,13 +2,13 @@
 /* Stepped engines on loopback, and the program that runs every suite. */
 #include "rig.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "engine/core.h"
 #include "raw.h"
+#include "support/entries.h"
 
 #define MAX_CASES 128
 #define MAX_NODES 4
@@ -56,19 +56,6 @@ env_free(void *ctx, void *addr, size_t size)
 {
 	((struct node *)ctx)->bytes -= (int64_t)size;
 	ul_native_free(NULL, addr, size);
-}
-
-static unsigned
-count_fds(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	unsigned count = 0;
-
-	CHECK(dir != NULL);
-	while (readdir(dir) != NULL)
-		count++;
-	closedir(dir);
-	return count;
 }
 
 static uint16_t
