@@ -23,35 +23,41 @@ page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* On the core's node, with its size in a page before it and room for an overhang behind. */
+/* It lies just before a ring. */
+struct mapping {
+	void *pages;
+	size_t size;
+};
+
+/* On the core's node, with room for an overhang. A large ring is aligned to more than a page. */
 static void *
 allocate_ring(struct ibv_pd *pd, void *context, size_t size, size_t alignment, uint64_t type)
 {
 	struct ul_mlx5_cq *cq = context;
-	size_t whole = page_size() + size + OVERHANG;
-	size_t *pages;
+	size_t boundary = UL_MAX(alignment, page_size());
+	struct mapping mapping = {.size = boundary + size + OVERHANG};
 
 	(void)pd;
-	if ((type != MLX5DV_RES_TYPE_QP && type != MLX5DV_RES_TYPE_CQ) || alignment > page_size())
+	if (type != MLX5DV_RES_TYPE_QP && type != MLX5DV_RES_TYPE_CQ)
 		return IBV_ALLOCATOR_USE_DEFAULT;
-	pages = ul_rdma_pages(whole, cq->numa_node);
-	if (pages == NULL)
+	mapping.pages = ul_rdma_pages(mapping.size, cq->numa_node);
+	if (mapping.pages == NULL)
 		return NULL;
-	*pages = whole;
-	cq->fresh = (uint8_t *)pages + page_size();
+	cq->fresh = (uint8_t *)mapping.pages + boundary - (uintptr_t)mapping.pages % boundary;
 	cq->fresh_end = cq->fresh + size;
+	memcpy(cq->fresh - sizeof(mapping), &mapping, sizeof(mapping));
 	return cq->fresh;
 }
 
 static void
 free_ring(struct ibv_pd *pd, void *context, void *ring, uint64_t type)
 {
-	size_t *pages = (void *)((uint8_t *)ring - page_size());
+	const struct mapping *mapping = (struct mapping *)ring - 1;
 
 	(void)pd;
 	(void)context;
 	(void)type;
-	munmap(pages, *pages);
+	munmap(mapping->pages, mapping->size);
 }
 
 static int

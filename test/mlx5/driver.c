@@ -164,6 +164,26 @@ long_requests_never_overrun_the_ring(void)
 	CHECK(full != 0 && card_counters().writes - before == 500);
 }
 
+/* libmlx5 wants a QP's rings aligned to a 64th of their size, which can be more than a page. */
+static void
+queues_of_every_size_work(void)
+{
+	prepare((struct card_lacks){0});
+	for (uint32_t depth = 4; depth <= rig.caps.max_wr; depth *= 2) {
+		struct mlx5dv_qp rings;
+		struct end *a;
+
+		rig.attr.send_depth = depth;
+		a = rig_connect();
+		rings = rings_of(verbs_qp_of(a->qp));
+		CHECK_EQ((uintptr_t)rings.rq.buf % (2 * rings.sq.wqe_cnt * rings.sq.stride / 64),
+			 0);
+		rig_flush(a);
+		rig_destroy(a->peer);
+		rig_destroy(a);
+	}
+}
+
 static void
 a_failure_is_put_into_words(void)
 {
@@ -253,6 +273,7 @@ main(int argc, char **argv)
 		TEST_CASE(what_is_missing_is_logged_once),
 		TEST_CASE(queue_pairs_of_a_core_take_turns_at_its_register),
 		TEST_CASE(long_requests_never_overrun_the_ring),
+		TEST_CASE(queues_of_every_size_work),
 		TEST_CASE(a_failure_is_put_into_words),
 		TEST_CASE(an_unknown_layout_is_refused),
 		TEST_CASE(lists_of_every_length_are_mapped),

@@ -49,6 +49,12 @@ the_driver_is_chosen_unless_overridden(void)
 }
 
 static void
+the_deepest_connection_comes_up(void)
+{
+	expect_driver("peer_credits=255", "mlx5");
+}
+
+static void
 move_every_plain_shape(void)
 {
 	static const uint32_t shapes[][2] = {
@@ -301,6 +307,7 @@ main(int argc, char **argv)
 {
 	static const struct test_case cases[] = {
 		TEST_CASE(the_driver_is_chosen_unless_overridden),
+		TEST_CASE(the_deepest_connection_comes_up),
 		TEST_CASE(keys_and_tuples_are_the_cards_work_under_every_registration),
 		TEST_CASE(without_devx_they_are_the_cores_work),
 		TEST_CASE(a_card_and_software_agree_on_tuples),
