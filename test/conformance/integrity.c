@@ -92,23 +92,30 @@ unprotect(uint32_t *block)
 	return rig.ops->key_check(rig.b.key, block);
 }
 
-/* In three WRITEs, which end inside a block and inside a tuple. */
+/* In three WRITEs, which end inside a block and inside a tuple, as a peer's fragments may. */
+static void
+write_in_parts(struct end *end, const struct ul_protection *protection, struct ul_sge whole,
+	       uint64_t addr, uint32_t rkey)
+{
+	const uint32_t cuts[] = {0, 100, 2 * (protection->block_size + TUPLE) - 3, whole.length};
+
+	for (unsigned i = 0; i + 1 < UL_COUNT(cuts); i++) {
+		struct ul_sge sge = {whole.addr + cuts[i], cuts[i + 1] - cuts[i], whole.lkey};
+
+		WAIT_FOR(end->qp->slot != NULL);
+		rig.ops->write(end->qp, &sge, 1, addr + cuts[i], rkey, 0);
+	}
+	rig_flush(end);
+}
+
 static void
 write_to_key(const struct ul_protection *protection, uint32_t damaged)
 {
-	const uint32_t cuts[] = {0, 100, 2 * (protection->block_size + TUPLE) - 3,
-				 wire_length(protection)};
-
 	memcpy(wire->bytes, expected, AREA_SIZE);
 	if (damaged != NO_DAMAGE)
 		wire->bytes[damaged] ^= 1;
-	for (unsigned i = 0; i + 1 < UL_COUNT(cuts); i++) {
-		struct ul_sge sge = rig_sge(wire, cuts[i], cuts[i + 1] - cuts[i]);
-
-		WAIT_FOR(a->qp->slot != NULL);
-		rig.ops->write(a->qp, &sge, 1, rig.b.key->addr + cuts[i], rig.b.key->rkey, 0);
-	}
-	rig_flush(a);
+	write_in_parts(a, protection, rig_sge(wire, 0, wire_length(protection)), rig.b.key->addr,
+		       rig.b.key->rkey);
 }
 
 static void
@@ -134,8 +141,7 @@ a_protected_source_gains_its_tuples(void)
 
 		protect(&protection, shape & 2 ? UL_MIN(rig.caps.max_indirect, MAX_PIECES) : 1);
 		sge = (struct ul_sge){rig.b.key->addr, wire_length(&protection), rig.b.key->rkey};
-		rig.ops->write(a->peer->qp, &sge, 1, (uintptr_t)wire->bytes, wire->mr->rkey, 0);
-		rig_flush(a->peer);
+		write_in_parts(a->peer, &protection, sge, (uintptr_t)wire->bytes, wire->mr->rkey);
 		CHECK_EQ(memcmp(wire->bytes, expected, sge.length), 0);
 		/* No peer can write through it. */
 		expect_refused_write(rig_connect(), rig_sge(wire, 0, sge.length), sge.addr,

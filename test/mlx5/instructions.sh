@@ -1,11 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Count the instructions for each small send and each completion, in the driver and in libmlx5.
+# It fails if, in batches of 16, the driver takes more than half of what libmlx5 does.
 # usage: instructions.sh PATH-OF-mlx5-instructions
 set -euo pipefail
 
 program=$1
-total=8192
+total=8192 status=0
 command -v valgrind >/dev/null || { echo "instructions: install valgrind" >&2; exit 1; }
 counts=$(mktemp)
 trap 'rm -f "$counts"' EXIT
@@ -23,5 +24,10 @@ for batch in 16 1; do
 		theirs=$(count "$batch" "${what}_libmlx5")
 		awk -v what="$what" -v batch="$batch" -v a="$ours" -v b="$theirs" -v n="$total" \
 			'BEGIN { printf "%-10s %5d %8.1f %8.1f %6.2f\n", what, batch, a / n, b / n, a / b }'
+		if ((batch == 16 && 2 * ours > theirs)); then
+			echo "instructions: '$what' takes more than half of libmlx5's count" >&2
+			status=1
+		fi
 	done
 done
+exit "$status"
