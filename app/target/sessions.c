@@ -3,6 +3,7 @@
  * An open replaces the token, starts a new era, and then reads the floors. A change reads the era,
  * lowers its core's floor, and then reads the token. All of that is sequentially consistent, so
  * either the change sees that its session is gone, or the open sees the change and waits for it.
+ * A fence is raised and read in the same places as a token.
  */
 #include "sessions.h"
 
@@ -27,6 +28,7 @@ struct sessions {
 	_Atomic uint64_t era;
 	/* A serial number times MAX_STORES, plus the store; or 0. */
 	_Atomic uint64_t tokens[MAX_SESSIONS];
+	_Atomic uint64_t fences[MAX_STORES]; /* the lowest token that may change each */
 
 	pthread_mutex_t lock; /* of the rest, and of all writing above */
 	uint64_t serial;      /* starts at random, so that no token outlives the process */
@@ -94,6 +96,8 @@ session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigne
 		sessions->epochs[session->index] = epoch;
 		session->token = ++sessions->serial * MAX_STORES + store;
 		sessions->tokens[session->index] = session->token;
+		if (epoch == 1)
+			sessions->fences[store] = session->token;
 		*era = ++sessions->era;
 	}
 	pthread_mutex_unlock(&sessions->lock);
@@ -134,7 +138,8 @@ change_begin(struct sessions *sessions, unsigned core, const struct session *ses
 	if (TAILQ_EMPTY(&changes->list))
 		changes->floor = change->era;
 	TAILQ_INSERT_TAIL(&changes->list, change, link);
-	if (session_store(sessions, session) >= 0)
+	if (session_store(sessions, session) >= 0 &&
+	    session->token >= sessions->fences[session->token % MAX_STORES])
 		return true;
 	change_end(sessions, core, session, change);
 	return false;

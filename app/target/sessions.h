@@ -32,7 +32,8 @@ void sessions_destroy(struct sessions *sessions);
 /*
  * Replace the client's session, or give it the one that was first given out longest ago. It must
  * not be confirmed until sessions_settled() holds for @era. False if a later open has been here.
- * Thread: any; it takes a lock.
+ * A client's first open also ends the right of all earlier sessions to change @store: it may be the
+ * successor of one that has gone. Thread: any; it takes a lock.
  */
 bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
 		  struct session *session, uint64_t *era);
@@ -43,7 +44,7 @@ bool sessions_settled(const struct sessions *sessions, unsigned store, uint64_t 
 /* The index of its store, or -1 unless it is current. Thread: any. */
 int session_store(const struct sessions *sessions, const struct session *session);
 
-/* For a session that has been current. False if it is no longer. Thread: core number @core. */
+/* For a session that has been current. False if it has lost that right. Thread: core @core. */
 bool change_begin(struct sessions *sessions, unsigned core, const struct session *session,
 		  struct change *change);
 void change_end(struct sessions *sessions, unsigned core, const struct session *session,

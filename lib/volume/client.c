@@ -35,7 +35,8 @@ struct io {
 	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus its index; or 0 */
 	uint64_t deadline;     /* 0 once it is cancelled */
 	uint64_t epoch;        /* in which it was last sent */
-	uint64_t changes;      /* the volume's count when it was submitted */
+	uint64_t changes;      /* the volume's counts when it was submitted */
+	uint64_t flushed;
 	ulnet_handle_t call;
 };
 
@@ -50,9 +51,9 @@ struct ulnet_volume {
 	uint32_t busy; /* I/Os, and callbacks that are running */
 	uint64_t serial, epoch, opened_at;
 	struct vol_opened session;
-	/* Changes acknowledged without FUA: all so far, and those known to be durable. */
+	/* Changes acknowledged without FUA: all so far, and those that a flush has answered for. */
 	uint64_t changes, flushed;
-	bool forgot; /* the target's host restarted with some of them unflushed */
+	uint64_t doubted; /* all, when the target's host last restarted with some unflushed */
 	struct ul_list free, waiting, sent;
 	struct ulnet_timer *tick; /* runs while I/Os wait */
 	bool ticking;
@@ -95,10 +96,16 @@ tick_in(struct ulnet_volume *volume, uint32_t ms)
 	volume->ticking = true;
 }
 
+/*
+ * The other calls are left to end unless the way to the target is in doubt: it would wait for the
+ * data of each cancelled write until that one's deadline.
+ */
 static void
-give_up_session(struct ulnet_volume *volume)
+give_up_session(struct ulnet_volume *volume, const struct ulnet_call_result *cause)
 {
 	volume->state = VOLUME_DOWN;
+	if (cause->replied || cause->status == -ECANCELED || cause->status == -EFAULT)
+		return;
 	UL_LIST_FOREACH(node, &volume->sent)
 		ulnet_call_cancel(volume->client, UL_CONTAINER(node, struct io, link)->call);
 }
@@ -114,10 +121,7 @@ account(struct io *io)
 	if (io->args.op != ULNET_VOLUME_FLUSH)
 		return 0;
 	volume->flushed = UL_MAX(volume->flushed, io->changes);
-	if (!volume->forgot)
-		return 0;
-	volume->forgot = false;
-	return -EIO;
+	return io->flushed < volume->doubted ? -EIO : 0;
 }
 
 static bool
@@ -138,7 +142,7 @@ on_answer(const struct ulnet_call_result *result, void *arg)
 
 	if (UL_UNLIKELY(resend || (!result->replied && vol_is_change(io->args.op))) &&
 	    io->epoch == volume->epoch && volume->state == VOLUME_UP)
-		give_up_session(volume);
+		give_up_session(volume, result);
 	if (UL_UNLIKELY(resend) && volume->ended == 0) {
 		ul_list_move(&volume->waiting, &io->link);
 		tick_in(volume, 0);
@@ -252,7 +256,7 @@ take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result
 		volume->info.reconnects++;
 		if (memcmp(opened.boot, volume->session.boot, sizeof(opened.boot)) != 0 &&
 		    volume->changes != volume->flushed)
-			volume->forgot = true;
+			volume->doubted = volume->changes;
 	}
 	volume->session = opened;
 	return 0;
@@ -395,6 +399,7 @@ ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *a
 	io->args = *args;
 	io->deadline = now + volume->opts.timeout_ms * UL_MS;
 	io->changes = volume->changes;
+	io->flushed = volume->flushed;
 	io->call = 0;
 	rc = volume->state == VOLUME_UP ? send_io(io, now) : -EAGAIN;
 	if (rc == -EAGAIN) {

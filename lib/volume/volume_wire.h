@@ -27,7 +27,7 @@ struct vol_head {
 struct vol_open {
 	struct vol_head head;
 	uint64_t client;                  /* random */
-	uint64_t epoch;                   /* rises with each open that the client sends */
+	uint64_t epoch;                   /* counts the opens that the client has sent */
 	char name[ULNET_VOLUME_MAX_NAME]; /* to the end of the message, without a terminator */
 };
 

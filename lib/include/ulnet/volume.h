@@ -114,7 +114,8 @@ struct ulnet_volume_io {
  * Start an I/O. Never blocks and never runs a callback. An accepted one gets exactly one callback,
  * within a second of the volume's timeout, and is sent again until then if the connection or the
  * target is lost. I/Os under way together are not ordered. Once a change has ended, even with an
- * error, it cannot overwrite one that is submitted afterwards. @p handle may be NULL.
+ * error, it cannot overwrite one that is submitted afterwards, to this volume or to one that is
+ * opened afterwards. @p handle may be NULL.
  *
  * @retval -EAGAIN    The volume is at its depth: poll, then try again.
  * @retval -EINVAL    Among other things, the range is not in whole blocks.

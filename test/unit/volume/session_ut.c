@@ -167,6 +167,64 @@ a_write_whose_data_is_delayed_is_refused(void)
 	end();
 }
 
+/* As after a close and an open, or a restart of the client's process. */
+static void
+a_change_of_a_client_that_has_gone_is_refused(void)
+{
+	struct vol_io zeroes;
+	struct raw gone;
+
+	begin();
+	raw_start(&gone, rig.b);
+	CHECK_EQ(raw_open(&gone, 7, 1), 0);
+	zeroes = raw_write(&gone);
+	zeroes.head.op = ULNET_VOLUME_WRITE_ZEROES;
+	volume_close(volume);
+	volume = volume_open("plain");
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	CHECK_EQ(raw_run(&gone, &zeroes, sizeof(zeroes), NULL), -ESTALE);
+	CHECK(all_are(rig.image, BLOCK, 2));
+	raw_stop(&gone);
+	end();
+}
+
+static void
+a_newcomer_costs_each_writer_one_reconnect(void)
+{
+	struct ulnet_volume *other;
+
+	begin();
+	other = volume_open("plain");
+	CHECK_EQ(io_run(volume, IO(READ, .addr = old, .length = BLOCK)), 0);
+	CHECK_EQ(reconnects(), 0);
+	for (unsigned i = 0; i < 6; i++)
+		CHECK_EQ(io_run(i % 2 ? other : volume, IO(WRITE, .addr = new, .length = BLOCK)),
+			 0);
+	CHECK_EQ(reconnects(), 1);
+	volume_close(other);
+	end();
+}
+
+/* The target's pull of a small write that was given up is never answered. */
+static void
+cancelling_one_write_strands_no_others(void)
+{
+	int statuses[32];
+	ulnet_handle_t handle = 0;
+
+	begin();
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = old, .length = 512)), 0);
+	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
+		handle = io_begin(volume, IO(WRITE, .addr = new, .length = 512), &statuses[i]);
+	CHECK_EQ(ulnet_volume_cancel(volume, handle), 0);
+	rig_run_for(500);
+	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
+		CHECK_EQ(statuses[i], i == UL_COUNT(statuses) - 1 ? -ECANCELED : 0);
+	CHECK(rig.buffers <= 1);
+	rig_run_for(2000);
+	end();
+}
+
 static void
 drop_one(struct sim_tap *tap, void *arg)
 {
@@ -256,6 +314,26 @@ a_flush_fails_if_a_reboot_may_have_lost_writes(void)
 	rig.target.boot[0]++;
 	CHECK_EQ(read_after_restart(), 0);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -EIO);
+	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+	end();
+}
+
+static void
+so_does_every_flush_that_was_to_cover_them(void)
+{
+	int statuses[3];
+
+	begin();
+	rig.held = KIND(DISK_SYNC);
+	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[0]);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	target_stop();
+	rig.target.boot[0]++;
+	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[1]);
+	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[2]);
+	target_start();
+	UNTIL(statuses[0] != PENDING && statuses[1] != PENDING && statuses[2] != PENDING);
+	CHECK(statuses[1] == -EIO && statuses[2] == -EIO);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
 	end();
 }
@@ -381,10 +459,14 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_successor_on_another_core_waits_for_it_too),
 	TEST_CASE(a_change_delayed_on_the_net_is_refused),
 	TEST_CASE(a_write_whose_data_is_delayed_is_refused),
+	TEST_CASE(a_change_of_a_client_that_has_gone_is_refused),
+	TEST_CASE(a_newcomer_costs_each_writer_one_reconnect),
+	TEST_CASE(cancelling_one_write_strands_no_others),
 	TEST_CASE(an_unanswered_io_is_sent_again),
 	TEST_CASE(io_outlasts_an_absent_target_until_its_timeout),
 	TEST_CASE(a_volume_that_has_changed_is_not_used),
 	TEST_CASE(a_flush_fails_if_a_reboot_may_have_lost_writes),
+	TEST_CASE(so_does_every_flush_that_was_to_cover_them),
 	TEST_CASE(closing_or_stopping_the_core_ends_every_io),
 	TEST_CASE(acknowledged_writes_stay_under_random_faults),
 };
