@@ -56,20 +56,25 @@ why_give_up(const struct job *job)
 	return ulnet_time_ns(job->lane->core) >= job->request->deadline_ns ? -ETIMEDOUT : 0;
 }
 
+/* In order, except that a job passes larger ones: their pool may be held by a stalled client. */
 static void
 feed_starved(struct lane *lane)
 {
-	struct job *job;
+	uint32_t refused = UINT32_MAX; /* the least length that found no buffer */
 
 	if (lane->feeding)
 		return;
 	lane->feeding = true;
-	while ((job = TAILQ_FIRST(&lane->starved)) != NULL) {
+	for (struct job *job = TAILQ_FIRST(&lane->starved), *next; job != NULL; job = next) {
 		bool expired = why_give_up(job) != 0;
 
+		next = TAILQ_NEXT(job, link);
+		if (!expired && job->length >= refused)
+			continue;
 		if (!expired && ulnet_buf_get(lane->core, job->length, &job->buf) != 0) {
+			refused = job->length;
 			keep_ticking(lane);
-			break;
+			continue;
 		}
 		TAILQ_REMOVE(&lane->starved, job, link);
 		if (expired)

@@ -355,12 +355,15 @@ jobs_wait_for_buffers(void)
 	static int statuses[16];
 
 	begin("plain");
+	round_trip(0, 4096);
 	rig.server->fail_alloc.count = 1000000;
 	rig.held = KIND(DISK_READ);
 	for (unsigned i = 0; i < 16; i++)
 		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
 	rig_run_for(200);
-	CHECK_EQ(rig.started[DISK_READ], 1);
+	CHECK_EQ(rig.started[DISK_READ], 2);
+	/* One of another size does not wait behind them. */
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	rig.server->fail_alloc.count = 0;
 	rig.held = 0;
 	for (unsigned i = 0; i < 16; i++)
