@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Compile the mlx5 data path for arm64, and find its barriers in the result.
+# Compile the mlx5 data path for arm64 and for this host, and find its barriers in the result. The
+# model of the card cannot miss one.
 set -uo pipefail
 cd "$(dirname "$0")/../.." || exit 1
 
@@ -13,19 +14,27 @@ if ! command -v clang >/dev/null || [[ ! -f $cross/stdint.h ]]; then
 fi
 
 number=0
+# Processor, file, function, and the barriers that it must have, in their order.
 check() {
-	local assembly verdict=ok
+	local flags=() assembly found verdict=ok
 
 	# rdma-core's headers are the same for every processor, so the host's come last.
-	assembly=$(clang --target=aarch64-linux-gnu -std=c11 -O2 -D_GNU_SOURCE -Wall -Wextra \
-		-Wconversion -Werror -nostdlibinc -isystem "$cross" -idirafter /usr/include \
-		-Ilib/include -Ilib -Idrivers -S -o - "drivers/mlx5/$1") || verdict="not ok"
-	for barrier in "${@:2}"; do
-		grep -qE "^\s*${barrier/ /\\s+}$" <<<"$assembly" || verdict="not ok"
-	done
-	echo "$verdict $((++number)) - $1 compiles, with ${*:2}"
+	[[ $1 == aarch64 ]] && flags=(-nostdlibinc -isystem "$cross" -idirafter /usr/include)
+	assembly=$(clang --target="$1-linux-gnu" -std=c11 -O2 -D_GNU_SOURCE -Wall -Wextra -Wconversion \
+		-Werror "${flags[@]}" -Ilib/include -Ilib -Idrivers -S -o - "drivers/mlx5/$2") ||
+		verdict="not ok"
+	found=$(awk -v name="$3:" '$1 == name { inside = 1 } $1 == ".size" { inside = 0 }
+		inside && $1 ~ /^(dmb|dsb|sfence)$/ { $1 = $1; print }' <<<"$assembly" | paste -sd,)
+	[[ $found == "$4" ]] || { verdict="not ok"; echo "# found $found"; }
+	echo "$verdict $((++number)) - on $1, $3 has $4"
 }
 
-check post.c 'dmb oshst' 'dsb st'
-check poll.c 'dmb oshld' 'dmb osh' 'dsb st'
+check aarch64 post.c ul_mlx5_doorbell 'dmb oshst,dsb st,dsb st'
+check aarch64 poll.c read_ring 'dmb oshld,dmb osh'
+check aarch64 poll.c ul_mlx5_cq_release 'dmb osh'
+check aarch64 poll.c ul_mlx5_cq_arm 'dsb st,dsb st'
+if [[ $(uname -m) == x86_64 ]]; then
+	check x86_64 post.c ul_mlx5_doorbell 'sfence,sfence'
+	check x86_64 poll.c ul_mlx5_cq_arm 'sfence,sfence'
+fi
 echo "1..$number"
