@@ -8,10 +8,10 @@ export BUILD
 .PHONY: all perf bench reference test lint format clean help
 .NOTPARALLEL:
 
-all: ## build the library, the programs and the example
+all: ## build the library, the programs and the plugin
 	@devtools/install-packages build
 	@devtools/configure release
-	@ninja -C $(BUILD)-release app/ulnet-perf examples/hello
+	@ninja -C $(BUILD)-release programs
 
 perf: all ## verify and time two processes; ARGS go to ulnet-perf
 	@$(BUILD)-release/app/ulnet-perf $(ARGS)

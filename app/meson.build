@@ -83,3 +83,5 @@ nbdkit_plugin = shared_module(
   install: true,
   install_dir: get_option('libdir') / 'nbdkit' / 'plugins',
 )
+
+alias_target('programs', libulnet_shared, ulnet_perf, ulnetd, ulnetctl, ulnet_target, nbdkit_plugin)
