@@ -13,6 +13,7 @@
 #include "watch.h"
 
 #define WARM_UP_OPS 20000
+#define MAX_WINDOWS 256 /* far more than this load has a use for */
 #define WATCHED_OPS 20000
 #define WATCHED_NS 1200000000 /* longer than the period of any housekeeping */
 
@@ -67,6 +68,35 @@ watch_load(struct load *load)
 	return watch_end();
 }
 
+static uint64_t
+windows_made(struct ulnet_engine *engine)
+{
+	uint64_t count = 0;
+
+	usleep(100000); /* for the management core, if it has just been asked */
+	CHECK_EQ(ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, "windows", &count), 0);
+	return count;
+}
+
+/*
+ * A new peak of open sinks wakes the management core to double the windows, and chance decides when
+ * one comes. The state is steady only over a stretch without that.
+ */
+static struct watch_counts
+watch_steady_load(struct ulnet_engine *engine, struct load *load)
+{
+	uint64_t before, after = windows_made(engine);
+	struct watch_counts counts;
+
+	do {
+		before = after;
+		CHECK(before <= MAX_WINDOWS);
+		counts = watch_load(load);
+		after = windows_made(engine);
+	} while (after != before);
+	return counts;
+}
+
 /* The core starts and serves PUTs and GETs, small and bulk, so it is on both sides of each. */
 static void
 data_core_makes_no_system_call_or_allocation(void)
@@ -88,7 +118,7 @@ data_core_makes_no_system_call_or_allocation(void)
 	check_that_the_watch_sees();
 	load.failed = 0; /* those from before the peer was up */
 	served = load.served;
-	counts = watch_load(&load);
+	counts = watch_steady_load(engine, &load);
 	CHECK_EQ(load.failed, 0);
 	CHECK(load.served >= served + WATCHED_OPS);
 	load_stop(&load);

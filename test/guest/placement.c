@@ -17,11 +17,12 @@
 #define CORES 2
 #define MGMT_CPU 2
 
-/* Enough buffers of each size to make its pools grow. */
+/* Enough buffers of each size for the last to come from a pool of 2 MiB: smaller ones get no
+ * hugepage. */
 static const struct {
 	size_t size;
 	unsigned count;
-} sizes[] = {{4096, 64}, {65536, 8}, {ULNET_MAX_PAYLOAD, 2}};
+} sizes[] = {{4096, 600}, {65536, 40}, {ULNET_MAX_PAYLOAD, 3}};
 #define SIZES (sizeof(sizes) / sizeof(sizes[0]))
 
 struct sighting {
