@@ -22,7 +22,7 @@ add_peer(const struct ulnet_nid *server)
 		.nid = *server,
 		.settings = (const char *[]){"ntx=16", "fmr_pool_size=16", NULL},
 	};
-	bool done = false;
+	bool sent = false, done = false;
 	struct ulnet_op ping = {.size = sizeof(ping), .peer = *server, .fn = pinged, .arg = &done};
 	struct ulnet_engine *engine;
 	struct ulnet_core *core;
@@ -30,7 +30,7 @@ add_peer(const struct ulnet_nid *server)
 	bench_require(ulnet_engine_create(NULL, &engine));
 	bench_require(ulnet_net_add(engine, &net, NULL));
 	bench_require(ulnet_core_attach(engine, 0, &core));
-	for (bool sent = false; !done;) {
+	while (!done) {
 		sent = sent || ulnet_ping(core, &ping, NULL) == 0;
 		if (ulnet_poll(core) == 0)
 			usleep(100);

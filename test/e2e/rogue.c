@@ -11,13 +11,14 @@
 #define OPEN SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION)
 #define MALFORMED SIGNAL(SIGNAL_FAILED, EPROTO)
 #define SIZE sizeof(struct request)
+#define FIELDS (SIZE / 4 + 1) /* with one too many */
 #define VERIFY 2
 #define PI 4
 
 static const struct attempt {
 	uint64_t header_data;
 	uint32_t length;
-	uint32_t fields[6]; /* test, size, depth, frags, flags */
+	uint32_t fields[FIELDS]; /* test, size, depth, frags, flags, working set */
 	uint64_t answer;
 } attempts[] = {
 	{OPEN + 1, SIZE, {TEST_PUT, 8, 1, 1}, MALFORMED},
@@ -33,6 +34,8 @@ static const struct attempt {
 	{OPEN, SIZE, {TEST_GET, 4096, 1, ULNET_MAX_PIECES + 1}, MALFORMED},
 	{OPEN, SIZE, {TEST_GET, 100, 1, 1, PI}, MALFORMED},
 	{OPEN, SIZE, {TEST_GET, 8, 1, 1, 1U << 31}, MALFORMED},
+	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, 0, MAX_WORKING_SET + 1}, MALFORMED},
+	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, VERIFY, 4096}, MALFORMED},
 	{OPEN,
 	 SIZE,
 	 {TEST_GET, ULNET_MAX_PAYLOAD, MAX_DEPTH, 1, VERIFY},
@@ -57,7 +60,7 @@ static int
 run(struct ulnet_core *core, void *server)
 {
 	struct ulnet_exposure signals = signal_exposure(server, 0, on_event, NULL);
-	static uint32_t fields[6];
+	static uint32_t fields[FIELDS];
 	ulnet_handle_t handle;
 
 	signals.ignore_bits = UINT64_MAX;
@@ -66,7 +69,7 @@ run(struct ulnet_core *core, void *server)
 	for (uint32_t i = 0; i < sizeof(attempts) / sizeof(*attempts); i++) {
 		struct ulnet_op op = signal_op(server, lane_id(1, i, 0), on_event, NULL);
 
-		for (unsigned field = 0; field < 6; field++)
+		for (unsigned field = 0; field < FIELDS; field++)
 			fields[field] = htole32(attempts[i].fields[field]);
 		op.portal = PORTAL_OPEN;
 		op.header_data = attempts[i].header_data;

@@ -173,6 +173,12 @@ ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure, uln
 		      handle);
 }
 
+void
+ulnet_core_wake(struct ulnet_core *core)
+{
+	(void)core; /* it never sleeps */
+}
+
 int
 ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
 {

@@ -214,7 +214,7 @@ console_put(const struct node *node, uint32_t portal, uint64_t bits, const void 
 	};
 
 	CHECK_EQ(ulnet_put(rig.console->cores[0], &op, NULL), 0);
-	RIG_AWAIT(sent);
+	RIG_AWAIT(*(bool *)op.arg);
 }
 
 struct msg
