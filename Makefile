@@ -25,7 +25,7 @@ reference: all ## rewrite the pages that list the tunables and the counters
 	@ninja -C $(BUILD)-release devtools/reference
 	for page in tunables counters; do $(BUILD)-release/devtools/reference $$page >doc/$$page.md; done
 
-test: ## everything that CI runs; PASSES picks from: lint release asan tsan
+test: ## everything that CI runs; PASSES picks from: lint guest release asan tsan
 	@devtools/install-packages build test guest
 	@devtools/run-tests $(PASSES)
 
