@@ -11,16 +11,19 @@ guest_programs = [
   executable('placement', 'placement.c', dependencies: test_dep),
 ]
 
+guest = {'depends': guest_programs, 'protocol': 'tap', 'is_parallel': false, 'timeout': 1200}
+# These hold ulnet to deadlines, so they need a host that is not busy.
+guest_faults = ['failover', 'link-down', 'loss', 'removal']
+
 test(
   'guest',
   find_program('run'),
   args: meson.project_build_root(),
-  depends: guest_programs,
-  protocol: 'tap',
+  env: {'GUEST_WITHOUT': '|'.join(guest_faults)},
   suite: 'guest',
-  is_parallel: false,
-  timeout: 1200,
+  kwargs: guest,
 )
+test('guest-faults', find_program('run'), args: [meson.project_build_root(), guest_faults], suite: 'guest-faults', kwargs: guest)
 
 # Skipped unless LUSTRE_TREE is set.
 test(
