@@ -5,7 +5,11 @@
 #include "util/log.h"
 #include "verbs/rdma.h"
 
-#define RESOLVE_TIMEOUT_MS 5000
+#define ROUTE_TIMEOUT_MS 5000
+
+/* Linux can miss an ARP answer that comes quickly, and then looks again only at the timeout. */
+#define ADDRESS_TIMEOUT_MS 250
+#define ADDRESS_ATTEMPTS 20
 
 /* InfiniBand's reasons for a reject. */
 #define REJECT_NO_LISTENER 8
@@ -50,6 +54,15 @@ is_on_device(const struct ul_rdma_dev *dev, const struct rdma_cm_id *id)
 	return id->verbs == dev->anchor->verbs && id->port_num == dev->anchor->port_num;
 }
 
+static int
+resolve_address(struct ul_rdma_conn *conn, struct sockaddr_in peer)
+{
+	conn->address_attempts++;
+	if (rdma_resolve_addr(conn->id, NULL, (struct sockaddr *)&peer, ADDRESS_TIMEOUT_MS) != 0)
+		return ul_rdma_errno();
+	return 0;
+}
+
 int
 ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 {
@@ -73,8 +86,8 @@ ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 	}
 	if (!is_on_device(dev, id))
 		rc = -ENODEV;
-	else if (rdma_resolve_addr(id, NULL, (struct sockaddr *)&peer, RESOLVE_TIMEOUT_MS) != 0)
-		rc = ul_rdma_errno();
+	else
+		rc = resolve_address(conn, peer);
 	if (rc != 0) {
 		ul_rdma_conn_free(conn);
 		return rc;
@@ -283,7 +296,7 @@ advance(struct ul_rdma_conn *conn, enum rdma_cm_event_type type, int status,
 		return false;
 	switch (type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		if (rdma_resolve_route(conn->id, RESOLVE_TIMEOUT_MS) == 0)
+		if (rdma_resolve_route(conn->id, ROUTE_TIMEOUT_MS) == 0)
 			return false;
 		return ended(conn, ul_rdma_errno(), event);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -295,6 +308,10 @@ advance(struct ul_rdma_conn *conn, enum rdma_cm_event_type type, int status,
 	case RDMA_CM_EVENT_REJECTED:
 		return rejected(conn, status, event);
 	case RDMA_CM_EVENT_ADDR_ERROR:
+		if (status == -ETIMEDOUT && conn->address_attempts < ADDRESS_ATTEMPTS &&
+		    resolve_address(conn, conn->id->route.addr.dst_sin) == 0)
+			return false;
+		return ended(conn, -EHOSTUNREACH, event);
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
 		return ended(conn, -EHOSTUNREACH, event);

@@ -68,6 +68,7 @@ struct ul_rdma_conn {
 	struct rdma_cm_id *id;
 	struct ul_rdma_window *windows;
 	enum ul_rdma_state state;
+	unsigned address_attempts;
 };
 
 struct ul_rdma_mr {

@@ -26,3 +26,12 @@ for who in client server; do
 	check "every operation ended once, by its deadline, with the right bytes" stop client server
 	new_fabric
 done
+
+# The first ARP requests are lost, so that the dial has to ask for the address again.
+lose 100
+start_load transaction_timeout=30
+sleep 0.5
+lose 0
+check "a dial outlasts lost ARP requests" flows
+check "and fails no operation" now client "failed == 0"
+check "both stop cleanly" stop client server
