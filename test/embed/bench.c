@@ -32,12 +32,6 @@ step_polling(struct ulnet_core *core)
 	ulnet_poll(core);
 }
 
-static void
-step_waiting(struct ulnet_core *core)
-{
-	ulnet_wait(core, -1);
-}
-
 static void *
 serve(void *arg)
 {
@@ -94,7 +88,7 @@ measure(const struct rig_nids *nids)
 		struct rig_server server = {
 			.engine = rig_engine(&nids->server, 1, NULL),
 			.memory = memory,
-			.step = waits ? step_waiting : step_polling,
+			.step = waits ? rig_step_waiting : step_polling,
 		};
 		uint64_t after_pause, at_once;
 		struct ulnet_core *core;

@@ -81,12 +81,6 @@ has_threads(unsigned count)
 	return true;
 }
 
-static void
-step(struct ulnet_core *core)
-{
-	MUST(ulnet_wait(core, -1) >= 0);
-}
-
 static int
 serve(void *arg)
 {
@@ -122,14 +116,14 @@ live_once(const struct rig_nids *nids, const struct belongings *before)
 	struct rig_server server = {
 		.engine = rig_engine(&nids->server, 1, NULL),
 		.memory = host_buffer(),
-		.step = step,
+		.step = rig_step_waiting,
 	};
 	struct ulnet_engine *engine = rig_engine(&nids->client, 1, NULL);
 	struct rig_client client = {
 		.server = nids->server,
 		.out = host_buffer(),
 		.in = host_buffer(),
-		.step = step,
+		.step = rig_step_waiting,
 	};
 
 	MUST(rte_eal_get_lcore_state(WORKER) == WAIT);

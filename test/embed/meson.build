@@ -16,6 +16,12 @@ test(
   suite: ['e2e', 'threads'],
   kwargs: e2e,
 )
+test(
+  'embed-wait',
+  executable('wait', 'wait.c', link_with: embed_rig, dependencies: test_dep),
+  suite: ['e2e', 'threads'],
+  kwargs: e2e,
+)
 executable('bench', 'bench.c', link_with: embed_rig, dependencies: [ulnet_dep, dependency('threads')], build_by_default: false)
 
 # A shared EAL starts slowly under emulation, so the guest gets the static link.

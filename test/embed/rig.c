@@ -2,6 +2,7 @@
 /* Two engines in one process, one writing to the other and reading back. */
 #include "rig.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,4 +145,25 @@ rig_clock_ns(clockid_t clock)
 
 	MUST(clock_gettime(clock, &now) == 0);
 	return (uint64_t)now.tv_sec * 1000 * RIG_MS + (uint64_t)now.tv_nsec;
+}
+
+void
+rig_step_waiting(struct ulnet_core *core)
+{
+	MUST(ulnet_wait(core, -1) >= 0);
+}
+
+bool
+rig_is_readable(const struct ulnet_core *core, int timeout_ms)
+{
+	return poll(&(struct pollfd){.fd = ulnet_core_fd(core), .events = POLLIN}, 1, timeout_ms) >
+	       0;
+}
+
+unsigned
+rig_from_env(const char *name, unsigned otherwise)
+{
+	const char *text = getenv(name);
+
+	return text != NULL ? (unsigned)strtoul(text, NULL, 10) : otherwise;
 }

@@ -4,6 +4,7 @@
 #define UL_TEST_EMBED_RIG_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <time.h>
 #include <ulnet/ulnet.h>
 
@@ -29,6 +30,9 @@ struct ulnet_engine *rig_engine(const struct ulnet_nid *nid, uint32_t cores, con
 
 /* Polls once, or waits for work and polls. */
 typedef void rig_step_fn(struct ulnet_core *core);
+void rig_step_waiting(struct ulnet_core *core);
+
+bool rig_is_readable(const struct ulnet_core *core, int timeout_ms);
 
 /* One core that exposes RIG_SIZE bytes, with its index as the match bits. */
 struct rig_server {
@@ -62,5 +66,6 @@ void rig_note_status(const struct ulnet_event *event, void *arg);
 
 uint64_t rig_counter(struct ulnet_engine *engine, const char *name);
 uint64_t rig_clock_ns(clockid_t clock);
+unsigned rig_from_env(const char *name, unsigned otherwise);
 
 #endif
