@@ -164,8 +164,7 @@ resumed_peer_is_served_again(void)
 static void
 restarts_leak_nothing(void)
 {
-	const char *setting = getenv("ULNET_FAULT_ROUNDS");
-	long rounds = setting != NULL ? strtol(setting, NULL, 10) : DEFAULT_ROUNDS;
+	long rounds = test_from_env("ULNET_FAULT_ROUNDS", DEFAULT_ROUNDS);
 	char runtime_dir[] = "/tmp/ulnet-faults-XXXXXX";
 	struct usage before, after;
 

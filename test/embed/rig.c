@@ -159,11 +159,3 @@ rig_is_readable(const struct ulnet_core *core, int timeout_ms)
 	return poll(&(struct pollfd){.fd = ulnet_core_fd(core), .events = POLLIN}, 1, timeout_ms) >
 	       0;
 }
-
-unsigned
-rig_from_env(const char *name, unsigned otherwise)
-{
-	const char *text = getenv(name);
-
-	return text != NULL ? (unsigned)strtoul(text, NULL, 10) : otherwise;
-}

@@ -66,6 +66,5 @@ void rig_note_status(const struct ulnet_event *event, void *arg);
 
 uint64_t rig_counter(struct ulnet_engine *engine, const char *name);
 uint64_t rig_clock_ns(clockid_t clock);
-unsigned rig_from_env(const char *name, unsigned otherwise);
 
 #endif

@@ -124,7 +124,7 @@ static void
 race(const struct rig_nids *nids)
 {
 	static const uint32_t sizes[] = {0, 8, 8, 8, 8, 3976, 3977, 40000};
-	unsigned rounds = rig_from_env("SLEEP_ROUNDS", 600);
+	unsigned rounds = test_from_env("SLEEP_ROUNDS", 600);
 	struct pair pair;
 
 	sleeps = 0;
@@ -150,7 +150,7 @@ s4_no_wake_up_is_lost(void)
 static uint64_t
 idle_load(struct ulnet_core *core, clockid_t clock)
 {
-	uint64_t spell = rig_from_env("SLEEP_IDLE_MS", 700) * RIG_MS;
+	uint64_t spell = test_from_env("SLEEP_IDLE_MS", 700) * RIG_MS;
 	uint64_t began = rig_clock_ns(CLOCK_MONOTONIC), used = rig_clock_ns(clock), took;
 
 	while ((took = rig_clock_ns(CLOCK_MONOTONIC) - began) < spell)

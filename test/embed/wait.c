@@ -261,7 +261,7 @@ keep_asking(void *arg)
 static void
 s4_no_wake_from_another_thread_is_lost(void)
 {
-	unsigned rounds = rig_from_env("SLEEP_ROUNDS", 600);
+	unsigned rounds = test_from_env("SLEEP_ROUNDS", 600);
 	pthread_t thread;
 
 	open_engine();

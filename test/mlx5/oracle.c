@@ -326,8 +326,7 @@ run_batch(void)
 static void
 requests_are_written_as_libmlx5_writes_them(void)
 {
-	const char *text = getenv("ULNET_ORACLE_SEEDS");
-	uint64_t seeds = text != NULL ? strtoull(text, NULL, 10) : 1;
+	uint64_t seeds = test_from_env("ULNET_ORACLE_SEEDS", 1);
 
 	for (uint64_t seed = 1; seed <= seeds; seed++) {
 		printf("# seed %lu\n", (unsigned long)seed);

@@ -16,6 +16,14 @@ test_skip(const char *why)
 	skip_reason = why;
 }
 
+unsigned
+test_from_env(const char *name, unsigned otherwise)
+{
+	const char *text = getenv(name);
+
+	return text != NULL ? (unsigned)strtoul(text, NULL, 10) : otherwise;
+}
+
 void
 test_abort(const char *what, const char *file, unsigned line)
 {

@@ -29,6 +29,9 @@ int test_run(const struct test_case *cases, size_t count, int argc, char **argv)
 /* The running case cannot apply here. The caller returns. */
 void test_skip(const char *why);
 
+/* A count from the environment variable @name, with which a user lengthens a run. */
+unsigned test_from_env(const char *name, unsigned otherwise);
+
 _Noreturn void test_abort(const char *what, const char *file, unsigned line);
 void test_equal(int64_t got, int64_t want, const char *what, const char *file, unsigned line);
 

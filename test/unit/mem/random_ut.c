@@ -213,8 +213,7 @@ static uint64_t failing_seed;
 static void
 every_transfer_ends_and_nothing_leaks(void)
 {
-	const char *text = getenv("MEM_SEEDS");
-	uint64_t seeds = text != NULL ? strtoull(text, NULL, 10) : SEEDS;
+	uint64_t seeds = test_from_env("MEM_SEEDS", SEEDS);
 
 	for (failing_seed = 1; failing_seed <= seeds; failing_seed++)
 		run(failing_seed);

@@ -428,8 +428,7 @@ static void
 acknowledged_writes_stay_under_random_faults(void)
 {
 	static struct writer writers[BLOCKS];
-	const char *wanted = getenv("VOLUME_SEEDS");
-	uint64_t seeds = wanted != NULL ? strtoull(wanted, NULL, 10) : 10, sessions = 0;
+	uint64_t seeds = test_from_env("VOLUME_SEEDS", 10), sessions = 0;
 
 	for (uint64_t seed = 1; seed <= seeds; seed++) {
 		unsigned done = 0;
