@@ -26,7 +26,17 @@ ulnet_sim = executable(
   ),
   dependencies: sim_dep,
 )
-test('sim-seeds', ulnet_sim, args: ['--count', '2000'], protocol: 'tap', suite: 'sim', timeout: 600)
+# In parts, so that no CPU stands idle while the tests that run alone wait for these.
+foreach first : ['1', '501', '1001', '1501']
+  test(
+    'sim-seeds-' + first,
+    ulnet_sim,
+    args: ['--seed', first, '--count', '500'],
+    protocol: 'tap',
+    suite: ['sim', 'seeds'],
+    timeout: 600,
+  )
+endforeach
 test('sim-replay', ulnet_sim, args: ['--seed', '5001', '--count', '40', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
 test('sim-fabric', executable('sim-fabric', 'fabric_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
 sim_conformance = executable('sim-conformance', 'conformance.c', dependencies: [conformance_dep, sim_dep])
