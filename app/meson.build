@@ -1,9 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Programs use the public API only.
+subdir('common')
+subdir('perf')
+subdir('ulnetctl')
+subdir('target')
+subdir('nbdkit')
+
 app_dep = declare_dependency(
   link_with: static_library(
     'ulnet-app',
-    files('common/config.c', 'common/node.c', 'common/program.c', 'common/values.c'),
+    common_sources,
     dependencies: ulnet_dep,
   ),
   include_directories: include_directories('.'),
@@ -13,24 +19,7 @@ app_dep = declare_dependency(
 perf_deps = [app_dep, dependency('jansson')]
 ulnet_perf = executable(
   'ulnet-perf',
-  files(
-    'perf/buffers.c',
-    'perf/child.c',
-    'perf/client.c',
-    'perf/client_lane.c',
-    'perf/cpus.c',
-    'perf/histogram.c',
-    'perf/main.c',
-    'perf/options.c',
-    'perf/pattern.c',
-    'perf/protocol.c',
-    'perf/report.c',
-    'perf/server.c',
-    'perf/server_lane.c',
-    'perf/session.c',
-    'perf/timed.c',
-    'perf/verified.c',
-  ),
+  perf_sources,
   dependencies: perf_deps,
   install: true,
 )
@@ -39,18 +28,7 @@ ulnetd = executable('ulnetd', files('ulnetd/main.c', 'ulnetd/options.c'), depend
 
 ulnetctl = executable(
   'ulnetctl',
-  files(
-    'ulnetctl/check.c',
-    'ulnetctl/check_host.c',
-    'ulnetctl/check_nets.c',
-    'ulnetctl/config.c',
-    'ulnetctl/layout.c',
-    'ulnetctl/main.c',
-    'ulnetctl/output.c',
-    'ulnetctl/ping.c',
-    'ulnetctl/process.c',
-    'ulnetctl/show.c',
-  ),
+  ulnetctl_sources,
   dependencies: [app_dep, dependency('jansson'), dependency('yaml-0.1')],
   install: true,
 )
@@ -58,15 +36,7 @@ ulnetctl = executable(
 target_deps = [app_dep, volume_wire_dep, dependency('liburing')]
 ulnet_target = executable(
   'ulnet-target',
-  files(
-    'target/disk.c',
-    'target/io.c',
-    'target/lane.c',
-    'target/main.c',
-    'target/options.c',
-    'target/sessions.c',
-    'target/store.c',
-  ),
+  target_sources,
   dependencies: target_deps,
   install: true,
 )
@@ -74,7 +44,7 @@ ulnet_target = executable(
 # It stays loaded, as EAL's threads cannot be stopped.
 nbdkit_plugin = shared_module(
   'nbdkit-ulnet-plugin',
-  files('nbdkit/plugin.c', 'nbdkit/pump.c', 'nbdkit/settings.c'),
+  nbdkit_sources,
   name_prefix: '',
   c_args: ['-DNBDKIT_API_VERSION=2', '-DULNET_VERSION="@0@"'.format(meson.project_version())],
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,-z,nodelete'],
