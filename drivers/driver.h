@@ -44,6 +44,7 @@ struct ul_dev_caps {
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* and it enforces their bounds */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
+	bool no_immediate;     /* SENDs cannot carry immediate data, as on iWARP */
 	bool has_ports;        /* events give a real source port */
 };
 

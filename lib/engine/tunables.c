@@ -34,6 +34,7 @@ struct tunable {
 };
 
 static const char *const registrations[] = {"auto", "fastreg", "cached", "once", "global", NULL};
+static const char *const orderings[] = {"auto", "on", "off", NULL};
 static const char *const drivers[] = {"auto", "mlx5", "verbs", NULL};
 
 #define FIELD(name) #name, offsetof(struct ul_tunables, name)
@@ -81,11 +82,27 @@ static const struct tunable table[] = {
 	 "PUTs from one connection that may wait on lazy portals. Beyond it ulnet peers are "
 	 "paused, and a kernel's PUTs are dropped. On tcp see doc/tcp.md.",
 	 NULL},
+	{FIELD(lazy_bytes), NUMBER, 65536, 4294901760U, 67108864,
+	 "Bytes of memory that PUTs waiting on lazy portals may take, shared fairly among the "
+	 "peers. "
+	 "Beyond its share a sender is held back.",
+	 NULL},
 	{FIELD(retry_count), NUMBER, 0, 6, 5, "Retransmissions before a device gives up.", NULL},
 	{FIELD(rnr_retry_count), NUMBER, 0, 6, 6,
 	 "Retransmissions when the receiver has no buffer.", NULL},
-	{FIELD(ack_timeout), NUMBER, 1, 31, 16,
-	 "A device retransmits after 4.096 microseconds times 2 to this power.", NULL},
+	{FIELD(ack_timeout), NUMBER, 1, 31, 0,
+	 "A device retransmits after 4.096 microseconds times 2 to this power. 0 means the path's "
+	 "own "
+	 "value on InfiniBand, and 16 on RoCE.",
+	 NULL},
+	{FIELD(tos), NUMBER, 0, 255, 0,
+	 "o2ib: the type of service of a dial, which selects the traffic class. 0 leaves the "
+	 "system's default.",
+	 NULL},
+	{FIELD(relaxed_ordering), CHOICE, 0, UL_ORDERING_OFF, UL_ORDERING_AUTO,
+	 "o2ib: let the device reorder its PCIe writes. auto turns it on for the processors that "
+	 "are slow without.",
+	 orderings},
 	{FIELD(dev_failover), NUMBER, 0, 1, 1,
 	 "Follow the address to another device, and reopen one that returns.", NULL},
 	{FIELD(driver), CHOICE, 0, UL_DRIVER_VERBS, UL_DRIVER_AUTO,
@@ -101,6 +118,10 @@ static const struct tunable table[] = {
 	{FIELD(keepalive_intvl), NUMBER, 1, 32767, 5, "tcp: seconds between those probes.", NULL},
 	{FIELD(accept_timeout), SECONDS, 10, DAY_MS, 5000,
 	 "tcp: how long a caller has to finish its HELLO.", NULL},
+	{FIELD(accept_nat), NUMBER, 0, 1, 0,
+	 "tcp: accept a caller whose NID is not the address that it calls from, as behind address "
+	 "translation.",
+	 NULL},
 	{FIELD(timeout), SECONDS, 100, DAY_MS, 50000,
 	 "A transfer stalled this long closes its connection. Except on tcp, so does a ulnet peer "
 	 "that is silent for twice as long.",

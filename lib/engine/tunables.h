@@ -24,6 +24,12 @@ enum ul_driver_choice {
 	UL_DRIVER_VERBS,
 };
 
+enum ul_relaxed_ordering {
+	UL_ORDERING_AUTO,
+	UL_ORDERING_ON,
+	UL_ORDERING_OFF,
+};
+
 /* Times are in milliseconds here, and in seconds for the user. */
 struct ul_tunables {
 	/* Connections. */
@@ -41,9 +47,12 @@ struct ul_tunables {
 	uint32_t max_conns;
 	uint32_t max_conns_per_peer;
 	uint32_t lazy_limit;
+	uint32_t lazy_bytes;
 	uint32_t retry_count;
 	uint32_t rnr_retry_count;
-	uint32_t ack_timeout;
+	uint32_t ack_timeout; /* 0: the driver chooses */
+	uint32_t tos;
+	uint32_t relaxed_ordering; /* enum ul_relaxed_ordering */
 	uint32_t dev_failover;
 	uint32_t driver; /* enum ul_driver_choice */
 	/* Sockets. */
@@ -53,6 +62,7 @@ struct ul_tunables {
 	uint32_t keepalive_idle; /* this and the next are in seconds */
 	uint32_t keepalive_intvl;
 	uint32_t accept_timeout;
+	uint32_t accept_nat;
 	/* Timers. */
 	uint32_t timeout;
 	uint32_t transaction_timeout;
