@@ -1,19 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
-perf_sources = files(
-  'buffers.c',
-  'child.c',
-  'client.c',
-  'client_lane.c',
-  'cpus.c',
-  'histogram.c',
-  'main.c',
-  'options.c',
-  'pattern.c',
-  'protocol.c',
-  'report.c',
-  'server.c',
-  'server_lane.c',
-  'session.c',
-  'timed.c',
-  'verified.c',
-)
+# Paths are from app/, as the tests' extract_objects() needs them.
+perf_sources = [
+  'perf/buffers.c',
+  'perf/child.c',
+  'perf/client.c',
+  'perf/client_lane.c',
+  'perf/cpus.c',
+  'perf/histogram.c',
+  'perf/main.c',
+  'perf/options.c',
+  'perf/pattern.c',
+  'perf/protocol.c',
+  'perf/report.c',
+  'perf/server.c',
+  'perf/server_lane.c',
+  'perf/session.c',
+  'perf/timed.c',
+  'perf/verified.c',
+]

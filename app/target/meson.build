@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-target_sources = files(
-  'disk.c',
-  'io.c',
-  'lane.c',
-  'main.c',
-  'options.c',
-  'sessions.c',
-  'store.c',
-)
+# Paths are from app/, as the tests' extract_objects() needs them.
+target_sources = [
+  'target/disk.c',
+  'target/io.c',
+  'target/lane.c',
+  'target/main.c',
+  'target/options.c',
+  'target/sessions.c',
+  'target/store.c',
+]
