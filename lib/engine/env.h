@@ -6,6 +6,7 @@
 #include "util/base.h"
 
 struct ul_driver;
+struct ul_sockets;
 
 struct ul_env {
 	void *ctx;
@@ -21,6 +22,8 @@ struct ul_env {
 	void (*free)(void *ctx, void *addr, size_t size);
 	/* If set, every RDMA net uses this driver, and its configuration carries ctx. */
 	const struct ul_driver *driver;
+	/* If set, every tcp net uses these calls in place of Linux's: see tcp/sockets.h. */
+	const struct ul_sockets *sockets;
 	/* Non-zero, and different at each start. */
 	uint64_t incarnation;
 	/*
