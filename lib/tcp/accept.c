@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Deciding about callers. Thread: the control lane. */
-#include <sys/epoll.h>
-#include <unistd.h>
-
 #include "lnet/allow.h"
 #include "tcp/control.h"
 
@@ -191,7 +188,7 @@ ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 			return "memory is short";
 	}
 	/* It has inherited the options of the net that made the listener. */
-	ul_tcp_tune(shake->fd, &to->net->tunables);
+	UL_TCP_OS(to->net, set_options, shake->fd, &to->net->tunables);
 	return objection(to->net, shake->address, shake->port);
 }
 
@@ -209,7 +206,7 @@ ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t por
 		problem = objection(sharer->net, address, port);
 	if (problem != NULL) {
 		note_refusal(tcp, address, ULNET_LOG_WARNING, problem);
-		close(fd);
+		UL_TCP_OS(net, close, fd);
 		return;
 	}
 	make_way(tcp, address);
@@ -229,31 +226,30 @@ pause_listening(struct tcp_net *tcp, int error)
 	UL_TCP_CONTROL_LOG(tcp, ULNET_LOG_WARNING,
 			   "%s cannot accept a connection (%s): check `ulimit -n`",
 			   UL_NID_TEXT(tcp->net->nid), strerror(error));
-	epoll_ctl(tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, NULL);
+	UL_TCP_OS(tcp->net, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, 0, NULL);
 	ul_timer_start(ul_tcp_timers(tcp), &tcp->listen_again, LISTEN_PAUSE_MS);
 }
 
 void
 ul_tcp_listen(struct tcp_net *tcp)
 {
-	struct epoll_event event = {.events = EPOLLIN};
+	int rc = UL_TCP_OS(tcp->net, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listen_fd,
+			   EPOLLIN, NULL);
 
-	if (epoll_ctl(tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listen_fd, &event) != 0)
-		pause_listening(tcp, errno);
+	if (rc != 0)
+		pause_listening(tcp, -rc);
 }
 
 void
 ul_tcp_accept(struct tcp_net *tcp)
 {
-	struct sockaddr_in sin = {0};
-	socklen_t size = sizeof(sin);
-	int fd = accept4(tcp->listen_fd, (struct sockaddr *)&sin, &size,
-			 SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct ul_endpoint from;
+	int fd = UL_TCP_OS(tcp->net, accept, tcp->listen_fd, &from);
 
 	if (fd >= 0)
-		ul_tcp_answer_caller(tcp, fd, ntohl(sin.sin_addr.s_addr), ntohs(sin.sin_port));
-	else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-		pause_listening(tcp, errno);
+		ul_tcp_answer_caller(tcp, fd, from.address, from.port);
+	else if (fd == -EMFILE || fd == -ENFILE || fd == -ENOBUFS || fd == -ENOMEM)
+		pause_listening(tcp, -fd);
 }
 
 void

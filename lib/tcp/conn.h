@@ -14,6 +14,7 @@
 #include "lnet/nid.h"
 #include "mem/pool.h"
 #include "mem/probe.h"
+#include "tcp/sockets.h"
 #include "tcp/wire.h"
 
 #define UL_TCP_BUFFER_SIZE 65536U /* of each direction of a socket */
@@ -280,6 +281,17 @@ ul_tcp_tunables(const struct tcp_port *port)
 {
 	return &port->port.net->tunables;
 }
+
+static inline const struct ul_sockets *
+ul_tcp_sockets(const struct ulnet_net *net)
+{
+	const struct ul_sockets *given = net->engine->env.sockets;
+
+	return given != NULL ? given : &ul_native_sockets;
+}
+
+/* Make a call of struct ul_sockets on behalf of @net. */
+#define UL_TCP_OS(net, call, ...) (ul_tcp_sockets(net)->call((net)->engine->env.ctx, ##__VA_ARGS__))
 
 #define UL_TCP_COUNT(tcp_port, name, change) ul_count(&(tcp_port)->port.counters.name, change)
 

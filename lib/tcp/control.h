@@ -3,12 +3,12 @@
 #ifndef UL_TCP_CONTROL_H
 #define UL_TCP_CONTROL_H
 
-#include <net/if.h>
 #include <netinet/in.h>
 
 #include "lnet/peers.h"
 #include "tcp/conn.h"
 
+#define UL_TCP_LOOPBACK_NET 127U
 #define UL_TCP_PRIVILEGED_PORTS 1024
 #define UL_TCP_MAX_OF_TYPE 127 /* bulk sockets with one peer */
 
@@ -104,6 +104,12 @@ ul_tcp_is_at_home(uint64_t nid, uint32_t address)
 	return (uint32_t)nid == address;
 }
 
+static inline bool
+ul_tcp_is_loopback(uint32_t address)
+{
+	return address >> 24 == UL_TCP_LOOPBACK_NET;
+}
+
 static inline struct sockaddr_in
 ul_tcp_sockaddr(uint32_t address, uint32_t port)
 {
@@ -123,14 +129,10 @@ ul_tcp_sockaddr(uint32_t address, uint32_t port)
 /* address.c. Claim the NID and listen; after a failure nothing is left open. */
 int ul_tcp_open(struct ulnet_net *net, bool toward);
 void ul_tcp_close(struct tcp_net *tcp);
-bool ul_tcp_device_is_up(const struct tcp_net *tcp);
+/* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
+int ul_tcp_setup_failed(const struct ulnet_net *net, const char *what, int rc);
 /* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
 struct tcp_net *ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at);
-
-/* socket.c. Each returns a non-blocking socket or a negative errno. */
-int ul_tcp_socket(const struct ul_tunables *tunables);
-int ul_tcp_connect(const struct ulnet_net *net, uint32_t address);
-void ul_tcp_tune(int fd, const struct ul_tunables *tunables);
 
 /* shake.c. It takes @fd, even if it returns NULL. */
 struct tcp_shake *ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,

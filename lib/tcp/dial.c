@@ -2,6 +2,8 @@
 /* What to dial next for a peer, one socket at a time as a kernel does. Thread: the control lane. */
 #include "tcp/control.h"
 
+#define FIRST_SOURCE_PORT 1023
+#define LAST_SOURCE_PORT 512
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
 /* Refusals after which we make do with the sockets of a type that we have, or give up. */
@@ -187,6 +189,21 @@ explain(int status)
 	return status == -EACCES ? "a port below 1024 needs CAP_NET_BIND_SERVICE" : NULL;
 }
 
+static int
+connect_to(const struct ulnet_net *net, uint32_t address)
+{
+	struct ul_endpoint from = {(uint32_t)net->nid, 0}, to = {address, net->tunables.service};
+	int fd = -EADDRINUSE;
+
+	if (!net->tunables.use_privileged_port || to.port >= UL_TCP_PRIVILEGED_PORTS)
+		return UL_TCP_OS(net, connect, from, to, &net->tunables);
+	for (from.port = FIRST_SOURCE_PORT;
+	     from.port >= LAST_SOURCE_PORT && (fd == -EADDRINUSE || fd == -EADDRNOTAVAIL);
+	     from.port--)
+		fd = UL_TCP_OS(net, connect, from, to, &net->tunables);
+	return fd;
+}
+
 static void
 start_dialling(struct tcp_peer *peer, enum tcp_type type)
 {
@@ -200,7 +217,7 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 		return;
 	}
 	UL_TCP_CONTROL_COUNT(peer->tcp, dials, 1);
-	fd = ul_tcp_connect(net, address);
+	fd = connect_to(net, address);
 	if (fd < 0) {
 		give_up(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* LNet over TCP as a link: its ports, and its share of the control lane. */
 #include <stdio.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 #include "engine/mgmt.h"
 #include "engine/net.h"
@@ -94,7 +92,7 @@ fini_port(struct ul_port *base)
 	ul_pool_set_destroy(port->parcel_pool);
 	ul_pool_set_destroy(port->dial_pool);
 	if (port->has_epoll)
-		close(port->epoll_fd);
+		UL_TCP_OS(base->net, close, port->epoll_fd);
 }
 
 static int
@@ -107,11 +105,11 @@ open_net(struct ulnet_net *net, bool toward)
 		if (base == NULL)
 			continue;
 		port = ul_tcp_port_of(base);
-		port->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+		port->epoll_fd = UL_TCP_OS(net, epoll_create);
 		port->has_epoll = port->epoll_fd >= 0;
 		if (!port->has_epoll)
-			return UL_FAIL(-EMFILE,
-				       "cannot create an epoll descriptor; raise `ulimit -n`");
+			return ul_tcp_setup_failed(net, "create an epoll descriptor",
+						   port->epoll_fd);
 	}
 	return ul_tcp_open(net, toward);
 }
@@ -120,7 +118,7 @@ static void
 check_device(struct ul_timer *timer)
 {
 	struct tcp_net *tcp = UL_CONTAINER(timer, struct tcp_net, check);
-	bool up = ul_tcp_device_is_up(tcp);
+	bool up = UL_TCP_OS(tcp->net, interface_is_up, tcp->listen_fd, tcp->device);
 
 	if (up != tcp->net->up)
 		UL_TCP_CONTROL_LOG(tcp, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
@@ -174,7 +172,8 @@ control(struct ulnet_net *net)
 	struct epoll_event event;
 	unsigned work = 0;
 
-	for (; work < EVENT_BUDGET && !tcp->stopping && epoll_wait(tcp->epoll_fd, &event, 1, 0) > 0;
+	for (; work < EVENT_BUDGET && !tcp->stopping &&
+	       UL_TCP_OS(net, epoll_wait, tcp->epoll_fd, &event, 1) > 0;
 	     work++) {
 		if (event.data.ptr != NULL)
 			ul_tcp_shake_step(event.data.ptr);

@@ -3,8 +3,6 @@
  * Finding the sockets that have work. Most are left to epoll. One that keeps receiving turns hot:
  * it is read at every poll and taken out of epoll, which saves both sides time on each message.
  */
-#include <sys/epoll.h>
-
 #include "tcp/conn.h"
 
 #define EVENTS 16
@@ -26,24 +24,30 @@ cool(struct tcp_conn *conn)
 			port->hot[i] = port->hot[--port->hot_count];
 }
 
+static int
+change_interest(struct tcp_conn *conn, uint32_t events)
+{
+	int op = conn->interest == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+
+	return UL_TCP_OS(conn->port->port.net, epoll_ctl, conn->port->epoll_fd,
+			 events == 0 ? EPOLL_CTL_DEL : op, conn->fd, events, conn);
+}
+
 void
 ul_tcp_watch(struct tcp_conn *conn)
 {
-	struct epoll_event event = {.data.ptr = conn};
-	int op;
+	uint32_t events = 0;
 
 	if (conn->at_end && conn->hot)
 		cool(conn);
 	if (!conn->hot && !conn->muted && !conn->at_end)
-		event.events |= EPOLLIN;
+		events |= EPOLLIN;
 	if (conn->blocked)
-		event.events |= EPOLLOUT;
-	if (conn->fd < 0 || event.events == conn->interest)
+		events |= EPOLLOUT;
+	if (conn->fd < 0 || events == conn->interest)
 		return;
-	op = conn->interest == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
-	if (epoll_ctl(conn->port->epoll_fd, event.events == 0 ? EPOLL_CTL_DEL : op, conn->fd,
-		      &event) == 0)
-		conn->interest = event.events;
+	if (change_interest(conn, events) == 0)
+		conn->interest = events;
 	else
 		ul_tcp_view_fail(conn->view, -ENOBUFS, "epoll cannot watch its socket");
 }
@@ -55,7 +59,7 @@ ul_tcp_unwatch(struct tcp_conn *conn)
 	if (conn->hot)
 		cool(conn);
 	if (conn->interest != 0)
-		epoll_ctl(conn->port->epoll_fd, EPOLL_CTL_DEL, conn->fd, NULL);
+		change_interest(conn, 0);
 	conn->interest = 0;
 }
 
@@ -101,7 +105,7 @@ static UL_NOINLINE unsigned
 ask_epoll(struct tcp_port *port, uint64_t now)
 {
 	struct epoll_event events[EVENTS];
-	int count = epoll_wait(port->epoll_fd, events, EVENTS, 0);
+	int count = UL_TCP_OS(port->port.net, epoll_wait, port->epoll_fd, events, EVENTS);
 
 	port->skipped = 0;
 	port->epoll_due = count > 0 ? 0 : now + EPOLL_GAP_NS;

@@ -3,8 +3,6 @@
  * Reading from a socket. Frames are parsed in the input buffer, many to a system call. The payload
  * of a long one, as far as it has not been read ahead, goes straight to the buffer that it matched.
  */
-#include <sys/socket.h>
-
 #include "mem/cursor.h"
 #include "mem/pi.h"
 #include "tcp/conn.h"
@@ -193,7 +191,7 @@ read_direct(struct tcp_conn *conn)
 	struct tcp_payload *payload = &conn->payload;
 	struct ul_cursor cursor = ul_cursor_of(payload->buf, payload->offset);
 	struct iovec iov[ULNET_MAX_PIECES + 1];
-	struct msghdr msg = {.msg_iov = iov};
+	size_t count = 0;
 	uint32_t kept;
 	ssize_t got;
 
@@ -202,11 +200,11 @@ read_direct(struct tcp_conn *conn)
 		char *piece;
 		uint32_t size = ul_cursor_take(&cursor, left, &piece);
 
-		iov[msg.msg_iovlen++] = (struct iovec){piece, size};
+		iov[count++] = (struct iovec){piece, size};
 		left -= size;
 	}
-	iov[msg.msg_iovlen++] = (struct iovec){conn->in, make_room(conn, true)};
-	got = recvmsg(conn->fd, &msg, 0);
+	iov[count++] = (struct iovec){conn->in, make_room(conn, true)};
+	got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, iov, count);
 	if (got <= 0)
 		return got;
 	kept = UL_MIN((uint32_t)got, payload->keep);
@@ -219,7 +217,8 @@ static ssize_t
 read_ahead(struct tcp_conn *conn)
 {
 	uint32_t room = make_room(conn, false);
-	ssize_t got = recv(conn->fd, conn->in + conn->in_end, room, 0);
+	struct iovec iov = {conn->in + conn->in_end, room};
+	ssize_t got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, &iov, 1);
 
 	if (got > 0)
 		conn->in_end += (uint32_t)got;
@@ -260,10 +259,10 @@ ul_tcp_receive(struct tcp_conn *conn)
 		parse(conn);
 	} else if (got == 0) {
 		stream_ended(conn, 0);
-	} else if (UL_LIKELY(errno == EAGAIN || errno == EINTR)) {
+	} else if (UL_LIKELY(got == -EAGAIN)) {
 		return false;
 	} else {
-		stream_ended(conn, errno);
+		stream_ended(conn, (int)-got);
 	}
 	return true;
 }

@@ -3,8 +3,6 @@
  * Writing to a socket. Short frames, and those with protection information, are copied into the
  * batch. One system call sends the batch and, from where they lie, the frames queued behind it.
  */
-#include <sys/socket.h>
-
 #include "mem/cursor.h"
 #include "mem/pi.h"
 #include "tcp/conn.h"
@@ -298,12 +296,14 @@ advance(struct tcp_conn *conn, size_t sent)
 
 /* Returns whether the socket took all @offered bytes. */
 static bool
-settle(struct tcp_conn *conn, ssize_t sent, size_t offered)
+transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t offered)
 {
+	ssize_t sent = UL_TCP_OS(conn->port->port.net, send, conn->fd, iov, count);
+
 	UL_TCP_COUNT(conn->port, doorbells, 1);
-	if (UL_UNLIKELY(sent < 0) && errno != EAGAIN && errno != EINTR) {
-		ul_tcp_view_fail(conn->view, errno == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-				 strerror(errno));
+	if (UL_UNLIKELY(sent < 0) && sent != -EAGAIN) {
+		ul_tcp_view_fail(conn->view, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				 strerror((int)-sent));
 		return false;
 	}
 	if (sent > 0)
@@ -323,14 +323,11 @@ push_queue(struct tcp_conn *conn)
 	size_t total = 0;
 
 	for (unsigned n = 0; n < CALLS_PER_FLUSH && total < MAX_BYTES; n++) {
-		struct msghdr msg = {.msg_iov = gather.iov};
-
 		fill_batch(conn);
 		gather_all(conn, &gather);
 		if (gather.count == 0)
 			return;
-		msg.msg_iovlen = gather.count;
-		if (!settle(conn, sendmsg(conn->fd, &msg, MSG_NOSIGNAL), gather.bytes))
+		if (!transmit(conn, gather.iov, gather.count, gather.bytes))
 			return;
 		total += gather.bytes;
 	}
@@ -346,7 +343,7 @@ push(struct tcp_conn *conn)
 	if (conn->cookie_count != 0 || !ul_list_empty(&conn->queue))
 		push_queue(conn);
 	else if (size != 0)
-		settle(conn, send(conn->fd, conn->out + conn->out_start, size, MSG_NOSIGNAL), size);
+		transmit(conn, &(struct iovec){conn->out + conn->out_start, size}, 1, size);
 }
 
 unsigned

@@ -3,9 +3,6 @@
  * The bytes of a handshake, on either side. It reads no further than it must, because frames may
  * follow at once and those are a data core's. Thread: the control lane.
  */
-#include <sys/epoll.h>
-#include <unistd.h>
-
 #include "tcp/control.h"
 
 #define AGAIN_MS 4
@@ -33,9 +30,16 @@ offer(struct ul_timer *timer)
 static bool
 watch(struct tcp_shake *shake, int op, uint32_t events)
 {
-	struct epoll_event event = {.events = events, .data.ptr = shake};
+	return UL_TCP_OS(shake->tcp->net, epoll_ctl, shake->tcp->epoll_fd, op, shake->fd, events,
+			 shake) == 0;
+}
 
-	return epoll_ctl(shake->tcp->epoll_fd, op, shake->fd, &event) == 0;
+static ssize_t
+receive(struct tcp_shake *shake, void *bytes, size_t size)
+{
+	struct iovec iov = {bytes, size};
+
+	return UL_TCP_OS(shake->tcp->net, recv, shake->fd, &iov, 1);
 }
 
 struct tcp_shake *
@@ -45,7 +49,7 @@ ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd
 	struct tcp_shake *shake = ul_alloc(tcp->net->engine, sizeof(*shake), -1);
 
 	if (shake == NULL) {
-		close(fd);
+		UL_TCP_OS(tcp->net, close, fd);
 		return NULL;
 	}
 	shake->tcp = tcp;
@@ -88,9 +92,9 @@ ul_tcp_shake_free(struct tcp_shake *shake)
 		uint8_t unread[256];
 
 		/* Closing on unread bytes resets the connection, which may cost it our answer. */
-		recv(shake->fd, unread, sizeof(unread), 0);
+		receive(shake, unread, sizeof(unread));
 		watch(shake, EPOLL_CTL_DEL, 0);
-		close(shake->fd);
+		UL_TCP_OS(shake->tcp->net, close, shake->fd);
 	}
 	ul_list_remove(&shake->link);
 	ul_timer_stop(&shake->limit);
@@ -100,9 +104,11 @@ ul_tcp_shake_free(struct tcp_shake *shake)
 
 /* A new socket has room for this much. */
 static bool
-say(struct tcp_shake *shake, const uint8_t *wire, size_t size)
+say(struct tcp_shake *shake, void *wire, size_t size)
 {
-	return send(shake->fd, wire, size, MSG_NOSIGNAL) == (ssize_t)size;
+	struct iovec iov = {wire, size};
+
+	return UL_TCP_OS(shake->tcp->net, send, shake->fd, &iov, 1) == (ssize_t)size;
 }
 
 bool
@@ -126,12 +132,10 @@ ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type)
 static void
 connected(struct tcp_shake *shake)
 {
-	int error = 0;
-	socklen_t size = sizeof(error);
+	int status = UL_TCP_OS(shake->tcp->net, connect_status, shake->fd);
 
-	getsockopt(shake->fd, SOL_SOCKET, SO_ERROR, &error, &size);
-	if (error != 0)
-		shake->ops->failed(shake, -error, NULL);
+	if (status != 0)
+		shake->ops->failed(shake, status, NULL);
 	else if (!ul_tcp_shake_greet(shake, shake->peer->base->nid, shake->type) ||
 		 !watch(shake, EPOLL_CTL_MOD, EPOLLIN))
 		shake->ops->failed(shake, -ECONNRESET, NULL);
@@ -199,12 +203,12 @@ gather(struct tcp_shake *shake)
 
 	if (shake->have == shake->need)
 		return true;
-	got = recv(shake->fd, shake->wire + shake->have, shake->need - shake->have, 0);
+	got = receive(shake, shake->wire + shake->have, shake->need - shake->have);
 	if (got > 0) {
 		shake->have += (uint32_t)got;
 		return shake->have == shake->need;
 	}
-	if (got == 0 || (errno != EAGAIN && errno != EINTR))
+	if (got != -EAGAIN)
 		shake->ops->failed(shake, -ECONNRESET, NULL);
 	return false;
 }

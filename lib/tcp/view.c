@@ -3,9 +3,6 @@
  * The life of a set on one core. To close in order, each side finishes its own requests and the
  * answers it owes, shuts its sockets for writing, and reads until the other has done the same.
  */
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include "tcp/conn.h"
 
 #define WIND_MS 1000
@@ -20,8 +17,8 @@ static void
 close_conn(struct tcp_conn *conn, int status)
 {
 	ul_tcp_unwatch(conn);
-	shutdown(conn->fd, SHUT_RDWR);
-	close(conn->fd);
+	UL_TCP_OS(conn->port->port.net, shutdown, conn->fd, SHUT_RDWR);
+	UL_TCP_OS(conn->port->port.net, close, conn->fd);
 	conn->fd = -1;
 	conn->stalled = false;
 	conn->port->conn_count--;
@@ -204,7 +201,7 @@ ul_tcp_view_step(struct tcp_view *view)
 
 		if (!conn->shut && set->requesters == 0) {
 			conn->shut = true;
-			shutdown(conn->fd, SHUT_WR);
+			UL_TCP_OS(conn->port->port.net, shutdown, conn->fd, SHUT_WR);
 		}
 		if (conn->at_end && !conn->finished) {
 			conn->finished = true;

@@ -72,7 +72,6 @@ test('fuzz-config', find_program('run'), args: [fuzz_config, '-seed=1', '-runs=1
 fuzz_tcp = executable(
   'fuzz-tcp',
   ['tcp.c', 'tcp_victim.c', tcp_sources],
-  link_args: ['-Wl,--wrap=ul_tcp_connect'],
   dependencies: [fuzz_dep, victim_dep],
 )
 test('fuzz-tcp', find_program('run'), args: [fuzz_tcp, '-seed=1', '-runs=1000'], protocol: 'tap', suite: 'fuzz', timeout: 180)

@@ -72,15 +72,15 @@ make_pair(int *peers_end)
 	return fds[0];
 }
 
-/* The linker sends the engine's dials here. */
-int tcp_victim_dial(const struct ulnet_net *net, uint32_t address) __asm__("__wrap_ul_tcp_connect");
-
-int
-tcp_victim_dial(const struct ulnet_net *net, uint32_t address)
+static int
+dial(void *ctx, struct ul_endpoint from, struct ul_endpoint to, const struct ul_tunables *tunables)
 {
+	(void)ctx;
+	(void)from;
+	(void)tunables;
 	if (node.dial_count == MAX_DIALS)
 		return -ECONNREFUSED;
-	node.dials[node.dial_count].to = ul_tcp_nid_at(net, address);
+	node.dials[node.dial_count].to = ul_tcp_nid_at(node.net, to.address);
 	return make_pair(&node.dials[node.dial_count++].fd);
 }
 
@@ -119,10 +119,12 @@ uint64_t
 tcp_victim_start(unsigned flags)
 {
 	static char service[32];
+	static struct ul_sockets sockets;
 	const struct ul_env env = {
 		.now = env_now,
 		.alloc = env_alloc,
 		.free = env_free,
+		.sockets = &sockets,
 		.incarnation = 1,
 		.stepped = true,
 	};
@@ -152,6 +154,8 @@ tcp_victim_start(unsigned flags)
 
 	if (service[0] == '\0')
 		snprintf(service, sizeof(service), "service=%u", free_port());
+	sockets = ul_native_sockets;
+	sockets.connect = dial;
 	memset(&node, 0, sizeof(node));
 	node.flags = flags;
 	node.now = 1000 * UL_MS;
