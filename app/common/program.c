@@ -2,6 +2,8 @@
 /* How every program reports errors, takes signals and tells the time. */
 #include "common/program.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,10 +11,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
-#include <ulnet/log.h>
 #include <ulnet/wait.h>
+#include <unistd.h>
 
 #define MAX_CORES 128 /* the most that an engine has */
 
@@ -48,10 +51,43 @@ app_wake_on_stop(struct ulnet_core *core, bool on)
 		sched_yield();
 }
 
+/*
+ * A file or socket must not get the number of a closed standard descriptor, or messages would be
+ * written into it. An O_PATH descriptor holds the number, and fails I/O as a closed one does.
+ */
+static void
+reserve_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* The parent may have left any of these signals ignored or blocked. */
+static void
+take_signals(void)
+{
+	struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
+	sigset_t stops;
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+}
+
 void
 app_init(const char *name)
 {
-	struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
 	struct rlimit files;
 
 	program = name;
@@ -60,9 +96,8 @@ app_init(const char *name)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
+	reserve_standard_descriptors();
+	take_signals();
 }
 
 bool
@@ -71,21 +106,55 @@ app_stopping(void)
 	return atomic_load_explicit(&stopping, memory_order_relaxed);
 }
 
-static APP_PRINTF(1, 0) void print_error(const char *format, va_list args)
+void
+app_log(enum ulnet_log_level level, const char *format, ...)
 {
 	char line[APP_LINE_SIZE];
+	va_list args;
 
+	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
-	for (char *c = line; *c != '\0'; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	va_end(args);
+	ulnet_log_write(level, program, line);
+}
+
+static void *
+write_ready_line(void *line)
+{
+	dprintf(STDOUT_FILENO, "%s\n", (const char *)line);
+	return NULL;
+}
+
+void
+app_ready(const char *format, ...)
+{
+	static char line[APP_LINE_SIZE];
+	struct pollfd out = {.fd = STDOUT_FILENO, .events = POLLOUT};
+	pthread_t thread;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	if (poll(&out, 1, 0) != 0)
+		write_ready_line(line);
+	else if (pthread_create(&thread, NULL, write_ready_line, line) == 0)
+		pthread_detach(thread);
+}
+
+static APP_PRINTF(1, 0) void print_error(const char *format, va_list args)
+{
+	char line[2 * APP_LINE_SIZE + sizeof(" []")];
+	size_t len;
+
+	vsnprintf(line, APP_LINE_SIZE, format, args);
+	len = strlen(line);
 	pthread_mutex_lock(&held_lock);
 	if (held[0] != '\0')
-		fprintf(stderr, "%s: %s [%s]\n", program, line, held);
-	else
-		fprintf(stderr, "%s: %s\n", program, line);
+		snprintf(line + len, sizeof(line) - len, " [%s]", held);
 	held[0] = '\0';
 	pthread_mutex_unlock(&held_lock);
+	ulnet_log_write(ULNET_LOG_NONE, program, line);
 }
 
 int
@@ -113,11 +182,18 @@ app_usage_error(const char *format, ...)
 static void
 hold_line(enum ulnet_log_level level, const char *line, void *arg)
 {
-	(void)level;
+	static atomic_bool
+		verbose; /* the user asked for more than warnings, and so gets every line */
+
 	(void)arg;
-	pthread_mutex_lock(&held_lock);
-	snprintf(held, sizeof(held), "%s", line);
-	pthread_mutex_unlock(&held_lock);
+	if (level > ULNET_LOG_WARNING)
+		verbose = true;
+	if (verbose) {
+		ulnet_log_write(level, "ulnet", line);
+	} else if (pthread_mutex_trylock(&held_lock) == 0) { /* a data core must not wait */
+		snprintf(held, sizeof(held), "%s", line);
+		pthread_mutex_unlock(&held_lock);
+	}
 }
 
 void
@@ -136,7 +212,7 @@ app_finish(int status)
 				 "cannot write the results: check where stdout goes");
 	pthread_mutex_lock(&held_lock);
 	if (held[0] != '\0')
-		fprintf(stderr, "%s: warning: %s\n", program, held);
+		app_log(ULNET_LOG_WARNING, "warning: %s", held);
 	pthread_mutex_unlock(&held_lock);
 	return 0;
 }

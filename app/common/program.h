@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <ulnet/engine.h>
+#include <ulnet/log.h>
 
 #define APP_EXIT_FAILURE 1
 #define APP_EXIT_USAGE 2
@@ -27,6 +28,15 @@ bool app_stopping(void);
  */
 void app_wake_on_stop(struct ulnet_core *core, bool on);
 
+/*
+ * Log "name: text" as one line, whatever the arguments hold, unless @level is left out. It never
+ * waits while an engine exists. Thread: any, a data core too.
+ */
+void app_log(enum ulnet_log_level level, const char *format, ...) APP_PRINTF(2, 3);
+
+/* Print a server's one line on stdout, without waiting for a reader. Call it once. */
+void app_ready(const char *format, ...) APP_PRINTF(1, 2);
+
 /* Write "name: text" to stderr as one line, whatever the arguments hold. Returns @status. */
 int app_error(int status, const char *format, ...) APP_PRINTF(2, 3);
 
@@ -35,7 +45,8 @@ _Noreturn void app_usage_error(const char *format, ...) APP_PRINTF(1, 2);
 
 /*
  * Hold back the library's log lines, so that a failure stays one line: the latest becomes part of
- * the next error, or else is printed by app_finish().
+ * the next error, or else is printed by app_finish(). From the first line above the warning level
+ * on, nothing is held back.
  */
 void app_hold_log(void);
 

@@ -49,7 +49,6 @@ child_fork(struct child *child, const struct options *options)
 	pid_t parent = getpid();
 	int links[2];
 
-	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) != 0)
 		goto failed;
 	child->pid = fork();

@@ -210,10 +210,9 @@ run_core(struct ulnet_core *core, void *arg)
 		server->failed = true;
 		return rc;
 	}
-	if (++server->listening == ulnet_core_count(server->node.engine)) {
-		printf("ready on %s\n", ulnet_nid_format(&server->node.info.nid, nid, sizeof(nid)));
-		fflush(stdout);
-	}
+	if (++server->listening == ulnet_core_count(server->node.engine))
+		app_ready("ready on %s",
+			  ulnet_nid_format(&server->node.info.nid, nid, sizeof(nid)));
 	serve(&self);
 	ulnet_core_drain(core);
 	for (unsigned i = 0; i < MAX_LANES; i++)

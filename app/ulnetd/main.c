@@ -24,16 +24,18 @@ struct daemon {
 static void
 announce(struct daemon *daemon)
 {
-	printf("ready on");
+	char nids[MAX_NIDS * ULNET_NID_STRLEN + 1] = "";
+	size_t used = 0;
+
 	for (unsigned i = 0; i < daemon->options.nid_count; i++) {
 		struct ulnet_net_info info = {.size = sizeof(info)};
 		char nid[ULNET_NID_STRLEN];
 
 		ulnet_net_get_info(daemon->nets[i], &info);
-		printf(" %s", ulnet_nid_format(&info.nid, nid, sizeof(nid)));
+		used += (size_t)snprintf(nids + used, sizeof(nids) - used, " %s",
+					 ulnet_nid_format(&info.nid, nid, sizeof(nid)));
 	}
-	printf("\n");
-	fflush(stdout);
+	app_ready("ready on%s", nids);
 }
 
 static int

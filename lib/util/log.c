@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "util/log_queue.h"
+
 #define LIMIT_LINES 10
 #define LIMIT_PERIOD_NS (10000 * UL_MS)
 
@@ -32,12 +34,18 @@ ulnet_last_error(void)
 	return last_error;
 }
 
+void
+ul_make_printable(char *text)
+{
+	for (char *c = text; *c != '\0'; c++)
+		if ((unsigned char)*c < ' ' || *c == 0x7f)
+			*c = '?';
+}
+
 static UL_PRINTF(2, 0) void format_line(char line[UL_ERROR_SIZE], const char *format, va_list args)
 {
 	vsnprintf(line, UL_ERROR_SIZE, format, args);
-	for (char *c = line; *c != '\0'; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	ul_make_printable(line);
 }
 
 static UL_PRINTF(2, 0) void emit(enum ulnet_log_level level, const char *format, va_list args)
@@ -48,7 +56,14 @@ static UL_PRINTF(2, 0) void emit(enum ulnet_log_level level, const char *format,
 	if (handler != NULL)
 		handler(level, line, handler_arg);
 	else
-		fprintf(stderr, "ulnet: %s\n", line);
+		ul_log_enqueue(level, "ulnet", line);
+}
+
+void
+ulnet_log_write(enum ulnet_log_level level, const char *source, const char *text)
+{
+	if (level <= threshold && source != NULL && text != NULL)
+		ul_log_enqueue(level, source, text);
 }
 
 void

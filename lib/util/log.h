@@ -9,6 +9,9 @@
 
 #define UL_ERROR_SIZE 512
 
+/* Replace each control character with '?'. */
+void ul_make_printable(char *text);
+
 /* Control characters are replaced, so text from users and peers may be passed as it is. */
 void ul_log(enum ulnet_log_level level, const char *format, ...) UL_PRINTF(2, 3);
 

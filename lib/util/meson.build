@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+  'fork.c',
   'log.c',
+  'log_queue.c',
+  'os.c',
   'ranges.c',
   'sized.c',
 )

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls to the operating system that must not disturb the host program. Thread: any. */
+#ifndef UL_UTIL_OS_H
+#define UL_UTIL_OS_H
+
+#include <signal.h>
+#include <time.h>
+
+#include "util/base.h"
+
+static inline uint64_t
+ul_monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec;
+}
+
+struct ul_write_signals {
+	sigset_t mask_before;
+	sigset_t ours; /* those that were not pending already */
+};
+
+/*
+ * Between these two calls, a write to a closed pipe or past `ulimit -f` only fails: the host sees
+ * no SIGPIPE or SIGXFSZ. Both keep errno.
+ */
+void ul_write_signals_block(struct ul_write_signals *signals);
+void ul_write_signals_discard(const struct ul_write_signals *signals);
+
+#endif
