@@ -11,8 +11,7 @@ subdir('selftest')
 subdir('telemetry')
 subdir('config')
 
-# 23.11 has no rte_ctrl_thread_create().
-dpdk = dependency('libdpdk', version: ['>=22.11', '<23.11'], include_type: 'system')
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 dpdk_headers = declare_dependency(
   dependencies: dpdk.partial_dependency(compile_args: true, includes: true),
   compile_args: ['-DRTE_USE_C11_MEM_MODEL'],
@@ -33,7 +32,13 @@ lib_system_deps += [
 dpdk_shared = []
 dpdk_static = []
 dpdk_link_args = ['-L' + dpdk_libdir]
-foreach name : ['rte_ring', 'rte_eal', 'rte_telemetry', 'rte_kvargs']
+dpdk_libraries = ['rte_ring', 'rte_eal', 'rte_telemetry', 'rte_kvargs']
+foreach name, since : {'rte_argparse': '25.11', 'rte_log': '23.11'}
+  if dpdk.version().version_compare('>=' + since)
+    dpdk_libraries += name
+  endif
+endforeach
+foreach name : dpdk_libraries
   dpdk_shared += cc.find_library(name, dirs: dpdk_libdir)
   dpdk_link_args += '-l' + name
   if with_programs

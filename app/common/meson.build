@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 common_sources = files(
   'config.c',
+  'eal.c',
   'node.c',
   'program.c',
   'values.c',

@@ -2,14 +2,17 @@
 /* The command line of every program that opens a net, and the engine that it describes. */
 #include "common/node.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/config.h"
+#include "common/eal.h"
 #include "common/program.h"
 #include "common/values.h"
+
+static const char verbose_help[] =
+	"  -v, --verbose        log peers, drivers and volumes; twice to log everything\n";
 
 static const char node_help[] =
 	"  --nid NID            this process's own NID\n"
@@ -24,11 +27,11 @@ static const char node_help[] =
 	"Tunables:\n";
 
 static void
-print_help(const struct app_command *command)
+print_help(const struct app_command *command, const struct app_node_opts *opts)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 
-	printf("%s%s", command->help, node_help);
+	printf("%s%s%s", command->help, opts->owns_v ? "" : verbose_help, node_help);
 	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
 		printf("  %-24s %s (default %s)\n", info.name, info.values, info.initial);
 }
@@ -74,9 +77,15 @@ take_option(const struct app_command *command, int option, struct app_node_opts 
 		opts->mgmt_lcore = app_parse_count("--mgmt-lcore", optarg, 0, UINT16_MAX);
 		opts->has_mgmt_lcore = true;
 		break;
+	case 'v':
+		if (opts->owns_v)
+			command->take(option, optarg, command->arg);
+		else
+			ulnet_log_set_level(++opts->verbose > 1 ? ULNET_LOG_DEBUG : ULNET_LOG_INFO);
+		break;
 	case APP_OPTION_HELP:
 	case 'h':
-		print_help(command);
+		print_help(command, opts);
 		exit(app_finish(0));
 	case APP_OPTION_VERSION:
 		printf("%s %s\n", command->name, ulnet_version());
@@ -131,7 +140,7 @@ parse(const struct app_command *command, const char *letters, int argc, char **a
 void
 app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
 {
-	parse(command, "+:h", argc, argv, opts);
+	parse(command, "+:hv", argc, argv, opts);
 	app_config_load(opts);
 }
 
@@ -141,6 +150,7 @@ app_parse_words(const struct app_command *command, const char *letters, int argc
 {
 	char all[32];
 
+	opts->owns_v = strchr(letters, 'v') != NULL;
 	snprintf(all, sizeof(all), "-:h%s", letters);
 	parse(command, all, argc, argv, opts);
 }
@@ -162,7 +172,7 @@ lcore_option_length(const char *const *arg)
 {
 	bool is_short = strncmp(*arg, "-l", 2) == 0 || strncmp(*arg, "-c", 2) == 0;
 
-	if (!is_short && strncmp(*arg, "--lc", 4) != 0)
+	if (!is_short && strncmp(*arg, "--lc", 4) != 0 && strncmp(*arg, "--cor", 5) != 0)
 		return 0;
 	if (is_short ? (*arg)[2] != '\0' : strchr(*arg, '=') != NULL)
 		return 1;
@@ -195,13 +205,6 @@ app_set_lcores(struct app_node_opts *opts, const char *map)
 	*to = NULL;
 }
 
-static int
-start_failed(int rc)
-{
-	return app_error(rc == -EINVAL ? APP_EXIT_USAGE : APP_EXIT_FAILURE, "%s",
-			 ulnet_last_error());
-}
-
 int
 app_engine_start(const struct app_node_opts *opts, struct ulnet_engine **engine)
 {
@@ -212,9 +215,8 @@ app_engine_start(const struct app_node_opts *opts, struct ulnet_engine **engine)
 		.eal_args = opts->eal_args,
 		.mgmt_lcore = opts->mgmt_lcore,
 	};
-	int rc = ulnet_engine_create(&wanted, engine);
 
-	return rc != 0 ? start_failed(rc) : 0;
+	return app_engine_create(&wanted, engine);
 }
 
 int

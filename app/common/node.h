@@ -17,7 +17,9 @@ struct app_node_opts {
 	const char *files[APP_MAX_FILES + 1];       /* ends with NULL */
 	const struct ulnet_config *config;          /* NULL without files */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
-	bool brief; /* the node ends too soon for ulnetctl to be shown it */
+	bool brief;       /* the node ends too soon for ulnetctl to be shown it */
+	unsigned verbose; /* how often -v was given */
+	bool owns_v;      /* the program gives -v a meaning of its own */
 	bool has_mgmt_lcore;
 	uint32_t mgmt_lcore;
 	char port[sizeof("service=65535")];
@@ -41,6 +43,7 @@ enum {
 	{"config", required_argument, NULL, APP_OPTION_CONFIG}, \
 	{"set", required_argument, NULL, APP_OPTION_SET}, \
 	{"mgmt-lcore", required_argument, NULL, APP_OPTION_MGMT_LCORE}, \
+	{"verbose", no_argument, NULL, 'v'}, \
 	{"help", no_argument, NULL, APP_OPTION_HELP}, \
 	{"version", no_argument, NULL, APP_OPTION_VERSION}
 /* clang-format on */

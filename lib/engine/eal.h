@@ -9,7 +9,8 @@
 
 /*
  * Start EAL from @args (no program name, ending with NULL; may be NULL), or join one that runs.
- * On failure the error text is set, nothing was printed and no file is left behind.
+ * On failure the error text is set and no file is left behind. EAL cannot be tried again then, and
+ * on some wrong arguments it prints its usage or ends the process.
  */
 int ul_eal_start(const char *const *args);
 

@@ -3,6 +3,8 @@ lib_sources += files(
   'core.c',
   'counters.c',
   'eal.c',
+  'eal_args.c',
+  'eal_log.c',
   'engine.c',
   'env.c',
   'exec.c',

@@ -14,6 +14,7 @@
 
 #include "engine/core.h"
 #include "lnet/link.h"
+#include "util/dpdk.h"
 
 /* How soon a call to a detached core is answered, and how soon a backlog is tried again. */
 #define DETACHED_MS 20
@@ -101,14 +102,14 @@ run_control(void *arg)
 	return 0;
 }
 
-static void *
+static ul_thread_result
 control_thread(void *arg)
 {
 	run_control(arg);
-	return NULL;
+	return 0;
 }
 
-static void *
+static ul_thread_result
 slow_thread(void *arg)
 {
 	struct ulnet_engine *engine = arg;
@@ -120,20 +121,20 @@ slow_thread(void *arg)
 		ul_exec_doze(&engine->slow);
 		lane_sleep(&engine->slow, -1, engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}
-	return NULL;
+	return 0;
 }
 
 /* The thread takes no signals, and sits on @lcore's CPUs or, with -1, where EAL puts its own. */
 static int
-start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name, void *(*fn)(void *),
-	     int lcore)
+start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name,
+	     ul_thread_result (*fn)(void *), int lcore)
 {
 	sigset_t all, before;
 	int rc;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	rc = rte_ctrl_thread_create(thread, name, NULL, fn, engine);
+	rc = ul_dpdk_control_thread(thread, name, fn, engine);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (rc != 0)
 		return UL_FAIL(-EAGAIN, "cannot start a management thread: %s; raise `ulimit -u`",

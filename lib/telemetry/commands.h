@@ -8,9 +8,8 @@
 #ifndef UL_TELEMETRY_COMMANDS_H
 #define UL_TELEMETRY_COMMANDS_H
 
-#include <rte_telemetry.h>
-
 #include "engine/engine.h"
+#include "util/dpdk.h"
 
 struct ul_request {
 	bool has_nid, has_number; /* the parameters are [NID[,NUMBER]] */

@@ -2,8 +2,10 @@
 /* The directory of the telemetry socket: BASE/dpdk/ulnetPID. */
 #include <dirent.h>
 #include <limits.h>
+#include <rte_eal.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -16,6 +18,8 @@
 #define PREFIX "ulnet"
 #define PATH_SIZE sizeof(((struct sockaddr_un *)0)->sun_path)
 #define ATTEMPTS 8
+
+static char prepared[PATH_MAX];
 
 static bool
 is_refused(const struct sockaddr_un *addr)
@@ -96,14 +100,51 @@ prepare(const char *dir)
 	return rc;
 }
 
-bool
-ul_telemetry_prepare(const char *dir)
+/* By EAL's own rule. */
+static const char *
+runtime_base(void)
 {
-	int rc = prepare(dir);
+	const char *base = getenv("RUNTIME_DIRECTORY");
 
+	if (base == NULL)
+		base = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	return base != NULL ? base : "/tmp";
+}
+
+bool
+ul_telemetry_prepare(void)
+{
+	int rc;
+
+	snprintf(prepared, sizeof(prepared), "%s/dpdk/" PREFIX "%d", runtime_base(), getpid());
+	rc = prepare(prepared);
 	if (rc != 0)
 		ul_log(ULNET_LOG_INFO,
 		       "no telemetry, since %s cannot hold a socket (%s): set RUNTIME_DIRECTORY",
-		       dir, strerror(-rc));
+		       prepared, strerror(-rc));
 	return rc == 0;
+}
+
+/* The parent goes too, but only if it is as EAL makes it. */
+static void
+remove_if_empty(const char *dir)
+{
+	const char *slash = strrchr(dir, '/');
+	char parent[PATH_MAX];
+	struct stat info;
+
+	if (slash == NULL)
+		return;
+	snprintf(parent, sizeof(parent), "%.*s", (int)(slash - dir), dir);
+	rmdir(dir);
+	if (stat(parent, &info) == 0 && info.st_uid == geteuid() && (info.st_mode & 0777) == 0700)
+		rmdir(parent);
+}
+
+void
+ul_telemetry_remove_directory(void)
+{
+	/* The two differ if the user gave --file-prefix, or EAL failed before it chose one. */
+	remove_if_empty(prepared);
+	remove_if_empty(rte_eal_get_runtime_dir());
 }

@@ -158,7 +158,7 @@ add_answer(struct rte_tel_data *reply, const struct slot *slot)
 	rte_tel_data_start_array(nids, RTE_TEL_STRING_VAL);
 	for (uint32_t i = 0; i < slot->count; i++)
 		rte_tel_data_add_array_string(nids, UL_NID_TEXT(slot->nids[i]));
-	rte_tel_data_add_dict_u64(reply, "features", slot->features);
+	ul_dpdk_dict_add_uint(reply, "features", slot->features);
 	rte_tel_data_add_dict_container(reply, "nids", nids, 0);
 	return 0;
 }

@@ -102,8 +102,8 @@ describe_net(struct rte_tel_data *dict, struct ulnet_net *net)
 	add_interface(dict, net->nid);
 	add_text(dict, "driver", info.driver);
 	add_text(dict, "device", info.device);
-	rte_tel_data_add_dict_u64(dict, "allow_count", ranges);
-	rte_tel_data_add_dict_u64(dict, "engine_cores", net->engine->core_count);
+	ul_dpdk_dict_add_uint(dict, "allow_count", ranges);
+	ul_dpdk_dict_add_uint(dict, "engine_cores", net->engine->core_count);
 }
 
 int
@@ -149,8 +149,8 @@ ul_telemetry_stats(struct ulnet_engine *engine, const struct ul_request *request
 
 		ulnet_counter_read(engine, net, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
 		/* A gauge that is summed while it moves between sets can be below zero. */
-		rte_tel_data_add_dict_u64(request->reply, ulnet_counter_name(i),
-					  value > INT64_MAX ? 0 : value);
+		ul_dpdk_dict_add_uint(request->reply, ulnet_counter_name(i),
+				      value > INT64_MAX ? 0 : value);
 	}
 	return 0;
 }
@@ -187,11 +187,11 @@ describe_peer(struct rte_tel_data *dict, const struct ulnet_peer_info *peer)
 	add_text(dict, "nid", UL_NID_TEXT(ul_nid_pack(&peer->nid)));
 	add_text(dict, "state", peer->state == ULNET_PEER_UP ? "up" : "down");
 	add_text(dict, "incarnation", incarnation);
-	rte_tel_data_add_dict_u64(dict, "connections", peer->connections);
-	rte_tel_data_add_dict_u64(dict, "queue_depth", peer->queue_depth);
-	rte_tel_data_add_dict_u64(dict, "configured", peer->configured);
-	rte_tel_data_add_dict_u64(dict, "is_ulnet", peer->is_ulnet);
-	rte_tel_data_add_dict_u64(dict, "retry_ms", peer->retry_ms);
+	ul_dpdk_dict_add_uint(dict, "connections", peer->connections);
+	ul_dpdk_dict_add_uint(dict, "queue_depth", peer->queue_depth);
+	ul_dpdk_dict_add_uint(dict, "configured", peer->configured);
+	ul_dpdk_dict_add_uint(dict, "is_ulnet", peer->is_ulnet);
+	ul_dpdk_dict_add_uint(dict, "retry_ms", peer->retry_ms);
 	rte_tel_data_add_dict_int(dict, "last_error", peer->last_error);
 }
 

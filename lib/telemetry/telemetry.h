@@ -6,10 +6,14 @@
 #include "engine/engine.h"
 
 /*
- * Before EAL starts: make its runtime directory @dir, and clear away the sockets of killed
+ * Before EAL starts: make its runtime directory, and clear away the sockets of killed
  * processes beside it. Returns whether a socket can be put there.
  */
-bool ul_telemetry_prepare(const char *dir);
+bool ul_telemetry_prepare(void);
+
+/* Remove the runtime directory if it is empty: EAL makes it even when it has nothing to put there.
+ */
+void ul_telemetry_remove_directory(void);
 
 /* Answer requests from @engine. -EBUSY, with the error text, if another engine does. */
 int ul_telemetry_attach(struct ulnet_engine *engine);

@@ -2,10 +2,12 @@
 /* Starting, joining and reusing EAL. A process has it once, so each case runs in a child. */
 #include <errno.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -132,13 +134,51 @@ start_again(void)
 }
 
 static void
-start_after_mistakes(void)
+start_with_too_much_memory(void)
 {
-	REQUIRE(cycle(ARGS(two_lcores(), "--fast")) == -EINVAL);
-	REQUIRE(cycle(ARGS("-h")) == -EINVAL);
 	REQUIRE(cycle(ARGS("--no-huge", "-m", "99999999")) == -EINVAL);
-	signal(SIGCHLD, SIG_IGN);
-	REQUIRE(cycle(ARGS(two_lcores())) == 2);
+	REQUIRE(strstr(ulnet_last_error(), "EAL cannot start") != NULL);
+	REQUIRE(strstr(ulnet_last_error(), "memory") != NULL);
+	REQUIRE(cycle(NULL) == -EINVAL);
+	REQUIRE(strstr(ulnet_last_error(), "restart the process") != NULL);
+}
+
+static unsigned forks;
+
+static void
+count_fork(void)
+{
+	forks++;
+}
+
+static void
+start_repeating_defaults(void)
+{
+	REQUIRE(pthread_atfork(count_fork, NULL, NULL) == 0);
+	REQUIRE(cycle(ARGS(two_lcores(), "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry",
+			   "-m", "32", "--no-pci", "--no-telemetry")) == 2);
+	REQUIRE(forks == 0);
+}
+
+static const char *level_option;
+static bool info_expected;
+static atomic_uint info_lines;
+
+static void
+count_info(enum ulnet_log_level level, const char *line, void *arg)
+{
+	(void)line;
+	(void)arg;
+	info_lines += level == ULNET_LOG_INFO;
+}
+
+/* Adding a net logs its driver at the info level. */
+static void
+start_with_log_level(void)
+{
+	ulnet_log_set_handler(count_info, NULL);
+	REQUIRE(cycle(ARGS(level_option)) == 1);
+	REQUIRE((info_lines > 0) == info_expected);
 }
 
 static void
@@ -184,9 +224,37 @@ later_engines_reuse_eal(void)
 }
 
 static void
-s2_wrong_arguments_can_be_corrected(void)
+a_failed_start_gives_the_cause_and_is_final(void)
 {
-	in_child(start_after_mistakes);
+	in_child(start_with_too_much_memory);
+}
+
+static void
+repeating_a_default_is_harmless_and_nothing_forks(void)
+{
+	in_child(start_repeating_defaults);
+}
+
+static void
+log_level_option_sets_ulnets_level(void)
+{
+	static const struct {
+		const char *option;
+		bool info;
+	} levels[] = {
+		{"--no-pci", false},
+		{"--log-level=debug", true},
+		{"--log-level=7", true},
+		{"--log-level=ulnet:info", true},
+		{"--log-level=warning", false},
+		{"--log-level=lib.eal:debug", false},
+	};
+
+	for (size_t i = 0; i < sizeof(levels) / sizeof(*levels); i++) {
+		level_option = levels[i].option;
+		info_expected = levels[i].info;
+		in_child(start_with_log_level);
+	}
 }
 
 static void
@@ -199,7 +267,9 @@ static const struct test_case cases[] = {
 	TEST_CASE(default_is_one_lcore_on_an_allowed_cpu),
 	TEST_CASE(starting_eal_leaves_affinity_and_signals_to_the_host),
 	TEST_CASE(later_engines_reuse_eal),
-	TEST_CASE(s2_wrong_arguments_can_be_corrected),
+	TEST_CASE(a_failed_start_gives_the_cause_and_is_final),
+	TEST_CASE(repeating_a_default_is_harmless_and_nothing_forks),
+	TEST_CASE(log_level_option_sets_ulnets_level),
 	TEST_CASE(s3_joins_the_host_and_leaves_it_alone),
 };
 

@@ -29,7 +29,8 @@ struct ulnet_engine_opts {
 	 * EAL arguments, without a program name, ending with NULL. What they leave open gets a
 	 * default that needs neither root nor hugepages; without an lcore option there is one
 	 * lcore, and the calling thread is pinned only inside ulnet_launch(). They are refused if
-	 * EAL already runs in this process, which the engine then joins.
+	 * EAL already runs in this process, which the engine then joins. EAL judges them as in any
+	 * DPDK program: on wrong ones it may print its usage or exit, and it cannot be tried twice.
 	 */
 	const char *const *eal_args;
 	/** Data cores. The default is one for each lcore other than the management lcore. */

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * ulnet's defaults for EAL, which need neither root nor hugepages.
+ *
+ * EAL alone parses and judges the caller's arguments. But it refuses an option that is repeated or
+ * contradicted, so each default lists the options that replace it, and is left out if one of those
+ * names occurs.
+ */
+#include "engine/eal_args.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "telemetry/telemetry.h"
+
+#define HEAP_MIB "32" /* ulnet's buffers have a heap of their own */
+
+#define LCORES "-l -c --lcores --coremask"
+#define MEMORY_SIZE "-m --memory-size"
+#define NUMA_MEMORY "--socket-mem --numa-mem"
+#define NEEDS_HUGEPAGES                                                                            \
+	NUMA_MEMORY " --socket-limit --numa-limit --in-memory --huge-dir --huge-unlink "           \
+		    "--huge-worker-stack --match-allocations"
+
+/* A short option may have its value attached. Older EALs take the start of a long option too. */
+static const char *const *
+find(const char *const *args, const char *names)
+{
+	for (; *args != NULL; args++) {
+		size_t length = strncmp(*args, "--", 2) == 0 ? strcspn(*args, "=") : 2;
+
+		if (strcmp(*args, "--") == 0)
+			break;
+		for (const char *name = names; name != NULL; name = strchr(name, ' ')) {
+			name += *name == ' ';
+			if (strncmp(*args, name, length) == 0)
+				return args;
+		}
+	}
+	return NULL;
+}
+
+bool
+ul_eal_args_name(const char *const *args, const char *names)
+{
+	return find(args, names) != NULL;
+}
+
+static void
+add(struct ul_eal_command *command, const char *arg)
+{
+	command->argv[command->argc++] = (char *)arg;
+}
+
+static void
+add_unless(struct ul_eal_command *command, const char *arg, const char *const *args,
+	   const char *names)
+{
+	if (find(args, names) == NULL)
+		add(command, arg);
+}
+
+static size_t
+heap_size(const char *const *args)
+{
+	const char *const *option = find(args, MEMORY_SIZE);
+	const char *mib = option != NULL ? strpbrk(option[0], "0123456789") : HEAP_MIB;
+
+	if (mib == NULL)
+		mib = option[1] != NULL ? option[1] : HEAP_MIB;
+	return (size_t)strtoul(mib, NULL, 10) << 20;
+}
+
+/* Mapping reserves the pages, so this also answers for their owner, quota and cgroup. */
+static bool
+hugepages_usable(size_t size)
+{
+	int fd = memfd_create("ulnet-probe", MFD_CLOEXEC | MFD_HUGETLB);
+	void *addr = MAP_FAILED;
+	struct stat info;
+
+	if (fd < 0)
+		return false;
+	if (fstat(fd, &info) == 0) {
+		size = UL_ROUND_UP(size, (size_t)info.st_blksize);
+		addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	}
+	close(fd);
+	return addr != MAP_FAILED && munmap(addr, size) == 0;
+}
+
+static void
+add_memory_defaults(struct ul_eal_command *command, const char *const *args)
+{
+	bool huge = find(args, "--no-huge") == NULL &&
+		    (find(args, NEEDS_HUGEPAGES) != NULL || hugepages_usable(heap_size(args)));
+
+	if (!huge) {
+		add_unless(command, "--no-huge", args, "--no-huge");
+		add_unless(command, "-m" HEAP_MIB, args, MEMORY_SIZE " " NUMA_MEMORY);
+	}
+	if (find(args, "--proc-type") != NULL)
+		return;
+	add_unless(command, "--no-shconf", args, "--no-shconf");
+	if (huge)
+		add_unless(command,
+			   find(args, "--legacy-mem --huge-dir") != NULL ? "--huge-unlink"
+									 : "--in-memory",
+			   args, "--in-memory --huge-unlink");
+}
+
+/* A wrapper script and its user may both give one of the flags that ulnet's manual names. */
+static bool
+repeats_default(const struct ul_eal_command *command, const char *arg)
+{
+	static const char *const flags[] = {"--no-pci",       "--no-huge",   "--no-shconf",
+					    "--no-telemetry", "--telemetry", "--in-memory"};
+
+	for (size_t i = 0; i < UL_COUNT(flags); i++)
+		for (int at = 0; at < command->argc && strcmp(arg, flags[i]) == 0; at++)
+			if (strcmp(command->argv[at], arg) == 0)
+				return true;
+	return false;
+}
+
+void
+ul_eal_command_build(struct ul_eal_command *command, const char *const *args, bool telemetry)
+{
+	*command = (struct ul_eal_command){0};
+	add(command, "EAL");
+	if (find(args, LCORES) == NULL) {
+		snprintf(command->lcores, sizeof(command->lcores), "--lcores=0@%d",
+			 UL_MAX(sched_getcpu(), 0));
+		add(command, command->lcores);
+	}
+	add_unless(command, "--no-pci", args, "--no-pci -a -b --allow --block");
+	snprintf(command->prefix, sizeof(command->prefix), "--file-prefix=ulnet%d", getpid());
+	add_unless(command, command->prefix, args, "--file-prefix --proc-type");
+	if (find(args, "--telemetry --no-telemetry") == NULL &&
+	    !(telemetry && ul_telemetry_prepare()))
+		add(command, "--no-telemetry");
+	add_memory_defaults(command, args);
+	for (; *args != NULL; args++)
+		if (!repeats_default(command, *args))
+			add(command, *args);
+}
