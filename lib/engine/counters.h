@@ -19,6 +19,7 @@
 	X(forwarded, "times a message was offered to another core")                                \
 	X(match_steps, "match entries passed over")                                                \
 	X(parked, "PUTs waiting on a lazy portal now")                                             \
+	X(parked_bytes, "memory that they take, which lazy_bytes limits")                          \
 	X(lazy_expired, "PUTs that waited there for lazy_timeout")                                 \
 	X(lazy_refused, "PUTs that could not wait there because of lazy_limit")
 

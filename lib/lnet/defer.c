@@ -10,6 +10,10 @@
 
 #define RETRY_BUDGET 32
 
+/* In ul_lnet.lazy. */
+#define LAZY_MARK 1U
+#define LAZY_HOLD 2U
+
 static struct ulnet_core *
 home_of(const struct ul_rx *rx)
 {
@@ -25,13 +29,43 @@ portal_of(const struct ul_rx *rx)
 static bool
 is_lazy(const struct ulnet_engine *engine, unsigned portal)
 {
-	return engine->lnet->lazy_portals >> portal & 1;
+	return engine->lnet->lazy[portal] != 0;
 }
 
 uint64_t
 ul_lnet_lazy_portals(const struct ul_rx *rx)
 {
-	return home_of(rx)->engine->lnet->lazy_portals;
+	uint64_t portals = 0;
+
+	for (unsigned i = 0; i < ULNET_PORTALS; i++)
+		portals |= (uint64_t)is_lazy(home_of(rx)->engine, i) << i;
+	return portals;
+}
+
+/* A core's own idea of the time is old if it has just slept. */
+static uint64_t
+read_clock(const struct ulnet_core *core)
+{
+	return core->engine->env.now(core->engine->env.ctx);
+}
+
+uint64_t
+ul_lnet_waited_ns(const struct ulnet_core *core)
+{
+	uint64_t since = core->lnet->parked_at;
+
+	return since != 0 ? UL_MAX(read_clock(core), since) - since : 0;
+}
+
+static enum ul_verdict
+examine(struct ulnet_core *core, struct ul_rx *rx)
+{
+	enum ul_verdict verdict;
+
+	core->lnet->parked_at = rx->parked_at;
+	verdict = ul_rx_examine(core, rx);
+	core->lnet->parked_at = 0;
+	return verdict;
 }
 
 static void
@@ -54,6 +88,8 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 		ul_timer_stop(&rx->timer);
 		ul_count(&rx->port->counters.parked, -1);
 	}
+	if (verdict == UL_RX_DONE)
+		rx->parked_at = 0;
 	rx->port->link->resume(rx, verdict);
 }
 
@@ -99,6 +135,7 @@ static bool
 may_wait(struct ul_rx *rx)
 {
 	struct ulnet_core *home = home_of(rx);
+	uint32_t timeout = rx->port->net->tunables.lazy_timeout;
 
 	if (!rx->lazy || rx->evicted || !is_lazy(home->engine, rx->hdr.portal))
 		return false;
@@ -107,9 +144,11 @@ may_wait(struct ul_rx *rx)
 	if (!rx->port->link->park(rx))
 		return false;
 	rx->parked = true;
+	rx->parked_at = read_clock(home);
 	ul_count(&rx->port->counters.parked, 1);
 	ul_timer_init(&rx->timer, waited_too_long);
-	ul_timer_start(&home->exec.timers, &rx->timer, rx->port->net->tunables.lazy_timeout);
+	if (timeout != 0)
+		ul_timer_start(&home->exec.timers, &rx->timer, timeout);
 	return true;
 }
 
@@ -176,7 +215,7 @@ on_visit(struct ul_call *call)
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 	struct ulnet_core *here = rx->owner;
 
-	rx->verdict = ul_rx_examine(here, rx);
+	rx->verdict = examine(here, rx);
 	if (rx->verdict != UL_RX_LATER || !send_on(here, rx, here->index + 1))
 		ul_exec_send(&here->exec, &home_of(rx)->exec, call, on_return);
 }
@@ -184,7 +223,7 @@ on_visit(struct ul_call *call)
 static void
 offer(struct ul_rx *rx, bool at_home)
 {
-	enum ul_verdict verdict = at_home ? ul_rx_examine(home_of(rx), rx) : UL_RX_LATER;
+	enum ul_verdict verdict = at_home ? examine(home_of(rx), rx) : UL_RX_LATER;
 
 	rx->epoch = portal_of(rx)->epoch;
 	if (verdict != UL_RX_LATER)
@@ -297,11 +336,31 @@ ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 {
 	if (engine == NULL || portal == 0 || portal >= ULNET_PORTALS)
 		return -EINVAL;
-	if (lazy) {
-		atomic_fetch_or(&engine->lnet->lazy_portals, UINT64_C(1) << portal);
-	} else {
-		atomic_fetch_and(&engine->lnet->lazy_portals, ~(UINT64_C(1) << portal));
+	if (lazy)
+		engine->lnet->lazy[portal] |= LAZY_MARK;
+	else if ((engine->lnet->lazy[portal] &= ~LAZY_MARK) == 0)
 		nudge_waiters(engine, portal, UL_MAX_CORES);
-	}
 	return 0;
+}
+
+void
+ul_portal_hold(struct ulnet_engine *engine, unsigned portal)
+{
+	engine->lnet->lazy[portal] += LAZY_HOLD;
+}
+
+bool
+ul_portal_release(struct ulnet_engine *engine, unsigned portal)
+{
+	uint32_t left = engine->lnet->lazy[portal] -= LAZY_HOLD;
+
+	if (left == 0)
+		nudge_waiters(engine, portal, UL_MAX_CORES);
+	return left < LAZY_HOLD;
+}
+
+bool
+ul_portal_has_waiting(const struct ulnet_engine *engine, unsigned portal)
+{
+	return ul_shared_core_set_next(&engine->lnet->waiters[portal], 0, UL_MAX_CORES) >= 0;
 }

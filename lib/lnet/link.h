@@ -67,7 +67,8 @@ struct ul_rx {
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault fault;
 
-	bool resent; /* set by a park that refuses: the peer will send it again, so it is no drop */
+	bool resent; /* set by a link that refuses or evicts it: the peer will send it again, so it
+			is no drop */
 
 	/* LNet's own. */
 	struct ul_md *md; /* what it matched, while the data moves */
@@ -76,6 +77,7 @@ struct ul_rx {
 	struct ul_call call, abort;
 	struct ul_timer timer;
 	struct ulnet_buf room_buf;
+	uint64_t parked_at; /* when it began to wait on a lazy portal; 0 once it has ended */
 	enum ul_verdict verdict;
 	uint32_t epoch;
 	int abort_status;
@@ -88,7 +90,11 @@ enum ul_verdict ul_lnet_receive(struct ul_rx *rx);
 void ul_lnet_defer(struct ul_rx *rx);
 void ul_lnet_moved(struct ul_rx *rx, int status);
 
-/* Do not let a deferred message wait for a buffer any longer. */
+/*
+ * Do not let a deferred message wait for a buffer any longer. Only for a PUT whose sender learns of
+ * it, or when engine->stopping. One that has arrived whole outlasts its connection, and the
+ * detaching of its core.
+ */
 void ul_lnet_evict(struct ul_rx *rx);
 
 /* The portals, a bit each, on which a PUT like this one could wait. */
@@ -129,7 +135,10 @@ struct ul_link {
 	/* Bring about ul_tx_done(), or ul_lnet_moved() if it is still due, within a second. */
 	void (*abort_tx)(struct ul_port *port, struct ul_tx *tx, int status);
 	void (*abort_rx)(struct ul_rx *rx, int status);
-	/* Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. */
+	/*
+	 * Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. A limit is
+	 * a reason to hold the sender back (see share.h), and for a no only if the sender is told.
+	 */
 	bool (*park)(struct ul_rx *rx);
 	void (*resume)(struct ul_rx *rx, enum ul_verdict verdict);
 	/*

@@ -97,6 +97,7 @@ struct ul_lnet_core {
 	struct ul_pool_set *entries;
 	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
 	struct ul_entry *favourites[ULNET_PORTALS];
+	uint64_t parked_at; /* of the PUT whose event is running; otherwise 0 */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* Portals on which another core has exposed a buffer. */
@@ -105,9 +106,11 @@ struct ul_lnet_core {
 
 /* What cores know of each other. */
 struct ul_lnet {
-	_Atomic uint64_t lazy_portals;
+	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, and 2 for each hold. */
+	_Atomic uint32_t lazy[ULNET_PORTALS];
 	struct ul_shared_core_set servers[ULNET_PORTALS]; /* have ever exposed a buffer on it */
 	struct ul_shared_core_set waiters[ULNET_PORTALS]; /* have a lazy_count */
+	_Atomic uint64_t waiting_bytes UL_ALIGNED;        /* the sum of the peers' shares */
 };
 
 void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);

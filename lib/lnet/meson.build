@@ -14,4 +14,5 @@ lib_sources += files(
   'ping.c',
   'rx.c',
   'sent.c',
+  'share.c',
 )

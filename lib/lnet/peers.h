@@ -3,7 +3,7 @@
 #ifndef UL_LNET_PEERS_H
 #define UL_LNET_PEERS_H
 
-#include "engine/engine.h"
+#include "lnet/share.h"
 
 struct ul_peer {
 	struct ul_list link;
@@ -21,6 +21,7 @@ struct ul_peer {
 	uint64_t incarnation;
 	uint32_t queue_depth;
 	bool is_ulnet;
+	struct ul_lazy_share lazy; /* data cores use it, through connections that hold the peer */
 };
 
 int ul_peers_create(struct ulnet_net *net);

@@ -326,7 +326,9 @@ static void
 end_transfer(struct ul_rx *rx, struct ul_md *md)
 {
 	if (md->event == ULNET_EVENT_UNLINK) {
+		md->core->lnet->parked_at = rx->parked_at;
 		report(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+		md->core->lnet->parked_at = rx->parked_at = 0;
 	} else if (rx->status != 0) {
 		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;
 		ul_md_fail(md, rx->status);
