@@ -104,10 +104,14 @@ report_eal(bool exited)
 static void
 on_exit_while_starting(void)
 {
+	int status;
+
 	if (!starting)
 		return;
 	end_start();
-	_exit(report_eal(true));
+	status = report_eal(true);
+	ulnet_log_flush();
+	_exit(status);
 }
 
 /* rte_panic() raises the signal from ordinary code, so the exit handlers are safe to run. */

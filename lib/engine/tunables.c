@@ -79,13 +79,12 @@ static const struct tunable table[] = {
 	{FIELD(max_conns_per_peer), NUMBER, 1, 65536, 256,
 	 "Connections with one peer, which bounds the memory it can take.", NULL},
 	{FIELD(lazy_limit), NUMBER, 1, 65536, 256,
-	 "PUTs from one connection that may wait on lazy portals. Beyond it ulnet peers are "
-	 "paused, and a kernel's PUTs are dropped. On tcp see doc/tcp.md.",
+	 "PUTs from one connection that may wait on lazy portals. Beyond it the sender is held "
+	 "back.",
 	 NULL},
-	{FIELD(lazy_bytes), NUMBER, 65536, 4294901760U, 67108864,
-	 "Bytes of memory that PUTs waiting on lazy portals may take, shared fairly among the "
-	 "peers. "
-	 "Beyond its share a sender is held back.",
+	{FIELD(lazy_bytes), NUMBER, 65536, 4294901760U, 268435456,
+	 "Memory that PUTs waiting on lazy portals may take on the whole node. A peer that holds a "
+	 "quarter of what is still free is held back.",
 	 NULL},
 	{FIELD(retry_count), NUMBER, 0, 6, 5, "Retransmissions before a device gives up.", NULL},
 	{FIELD(rnr_retry_count), NUMBER, 0, 6, 6,
@@ -134,8 +133,10 @@ static const struct tunable table[] = {
 	 NULL},
 	{FIELD(peer_timeout), SECONDS, 0, DAY_MS, 180000,
 	 "A peer that owes an answer and is silent this long is disconnected; 0 for never.", NULL},
-	{FIELD(lazy_timeout), SECONDS, 1, DAY_MS, 30000,
-	 "How long a PUT waits for a buffer on a lazy portal.", NULL},
+	{FIELD(lazy_timeout), SECONDS, 1, DAY_MS, 0,
+	 "A PUT that has waited this long on a lazy portal is dropped, even if its sender cannot "
+	 "be told; 0 for never.",
+	 NULL},
 	{FIELD(min_reconnect), SECONDS, 1, DAY_MS, 1000,
 	 "After a failed dial, operations to that peer fail at once for this long.", NULL},
 	{FIELD(max_reconnect), SECONDS, 1, DAY_MS, 60000,
