@@ -12,6 +12,7 @@
 
 #define DEFAULT_CALLS 128
 #define DEFAULT_TIMEOUT_MS 30000
+#define WATCH_MS UINT32_MAX /* the longest timeout of an operation: 49.7 days */
 #define INDEX_BITS 16
 #define MAX_CALLS (1U << INDEX_BITS)
 
@@ -46,6 +47,7 @@ struct ulnet_client {
 	uint32_t window, sent;
 	uint32_t busy;       /* calls that are not free, and callbacks that are running */
 	uint64_t idle_since; /* when the last call in the window ended */
+	uint64_t watch_expires;
 	bool stopping;
 	struct ul_list free, queued;
 	ulnet_handle_t replies, watch; /* 0 after their final events */
@@ -227,16 +229,19 @@ on_watch(const struct ulnet_event *event, void *arg)
 	struct ulnet_client *client = arg;
 
 	client->watch = 0;
+	ulnet_timer_start(client->retry, 0);
+	/* The watch's own timeout says nothing of the connection: on_retry() renews the watch. */
+	if (event->status == -ETIMEDOUT && ulnet_time_ns(client->core) >= client->watch_expires)
+		return;
 	client->window = 1;
 	for (uint32_t i = 0; client->sent != 0 && i < client->opts.calls; i++)
 		if (client->calls[i].state == CALL_SENT)
 			end_soon(&client->calls[i], event->status != 0 ? event->status : -EPROTO);
-	ulnet_timer_start(client->retry, 0);
 }
 
 /*
  * A request's PUT ends when it has left, and so tells nothing of a connection that breaks later.
- * This one asks for an ACK that services withhold: it ends when the connection does.
+ * The watch is a PUT that asks for an ACK, which services withhold: it ends with the connection.
  */
 static int
 start_watch(struct ulnet_client *client)
@@ -249,9 +254,10 @@ start_watch(struct ulnet_client *client)
 		.match_bits = RQ_BITS_WATCH,
 		.fn = on_watch,
 		.arg = client,
-		.timeout_ms = UINT32_MAX,
+		.timeout_ms = WATCH_MS,
 	};
 
+	client->watch_expires = ulnet_time_ns(client->core) + WATCH_MS * UL_MS;
 	return ulnet_put(client->core, &op, &client->watch);
 }
 
@@ -321,7 +327,11 @@ send_queued(struct ulnet_client *client)
 static void
 on_retry(void *arg)
 {
-	send_queued(arg);
+	struct ulnet_client *client = arg;
+
+	if (client->sent != 0 && client->watch == 0 && start_watch(client) == -EAGAIN)
+		ulnet_timer_start(client->retry, 1);
+	send_queued(client);
 }
 
 static int

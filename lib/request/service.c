@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "lnet/lnet.h"
 #include "util/log.h"
 #include "util/sized.h"
 
@@ -103,29 +104,34 @@ check_header(const struct rq_request *in, uint32_t length)
 	return 0;
 }
 
-static void
+/* False, with nothing taken, if the client's deadline passed while the request waited. */
+static bool
 take_request(struct ulnet_service *service, const struct ulnet_event *event)
 {
 	struct rq_slot *slot = UL_CONTAINER(service->free.next, struct rq_slot, link);
 	struct ulnet_request *request = &slot->request;
 	uint64_t now = ulnet_time_ns(service->core);
+	uint64_t waited_ns = ul_lnet_waited_ns(service->core), timeout_ns;
 	int rc;
 
-	ul_list_remove(&slot->link);
-	service->busy++;
 	/* Before it is checked: a peer on shm can change a lent message. */
 	memcpy(&slot->in, event->data, event->length);
+	timeout_ns = le32toh(slot->in.timeout_ms) * UL_MS;
+	if (UL_UNLIKELY(waited_ns > timeout_ns))
+		return false;
+	ul_list_remove(&slot->link);
+	service->busy++;
 	slot->state = RQ_HELD;
 	slot->client = le64toh(slot->in.client);
 	slot->call = event->header_data;
 	slot->share = rq_window_enter(&service->windows, slot->client, now);
 	request->peer = event->peer;
 	request->deadline_ns =
-		now + UL_MIN(le32toh(slot->in.timeout_ms), service->opts.max_timeout_ms) * UL_MS;
+		now + UL_MIN(timeout_ns - waited_ns, service->opts.max_timeout_ms * UL_MS);
 	rc = service->stopping ? -ESHUTDOWN : check_header(&slot->in, event->length);
 	if (rc != 0) {
 		refuse(slot, rc);
-		return;
+		return true;
 	}
 	request->length = event->length - RQ_REQUEST_HEAD;
 	request->access = slot->in.flags & RQ_ACCESS;
@@ -133,6 +139,7 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	if (slot->in.flags & RQ_NARROW)
 		rq_announce_window(slot);
 	service->opts.fn(request, service->opts.arg);
+	return true;
 }
 
 static void
@@ -146,10 +153,7 @@ on_request(const struct ulnet_event *event, void *arg)
 		return;
 	}
 	service->promised--;
-	/* Without the names of a client and a call there is nobody to answer. */
-	if (event->status == 0 && event->length >= RQ_REQUEST_STABLE && event->header_data != 0)
-		take_request(service, event);
-	else
+	if (!rq_is_answerable(event) || !take_request(service, event))
 		service->unposted++;
 	repost(service);
 }
@@ -163,6 +167,8 @@ on_watch(const struct ulnet_event *event, void *arg)
 	if (event->type != ULNET_EVENT_UNLINK)
 		return;
 	service->watches = 0;
+	if (!service->stopping)
+		ul_portal_release(service->engine, service->opts.portal);
 	service->stopping = true;
 	service->lost = true;
 	rq_resume(service);
@@ -176,6 +182,7 @@ on_grace(void *arg)
 
 	for (uint32_t i = 0; i < service->opts.requests; i++)
 		rq_cancel(&service->slots[i]);
+	ulnet_cancel(service->core, service->leftovers);
 	ulnet_timer_start(service->grace, GRACE_MS);
 }
 
@@ -231,15 +238,14 @@ listen_on_portal(struct ulnet_service *service)
 		.fn = on_watch,
 		.arg = service,
 	};
-	int rc;
+	int rc = ulnet_expose(service->core, &exposure, &service->watches);
 
-	ulnet_core_get_info(service->core, &info);
-	rc = ulnet_portal_set_lazy(info.engine, service->opts.portal, true);
-	if (rc == 0)
-		rc = ulnet_expose(service->core, &exposure, &service->watches);
 	if (rc != 0)
 		return UL_FAIL(rc, "cannot serve portal %u on this core: %s", service->opts.portal,
 			       strerror(-rc));
+	ulnet_core_get_info(service->core, &info);
+	service->engine = info.engine;
+	ul_portal_hold(service->engine, service->opts.portal);
 	service->busy++;
 	repost(service);
 	return 0;
@@ -299,6 +305,8 @@ begin_stop(struct ulnet_service *service)
 	service->stopping = true;
 	for (unsigned i = 0; i < RQ_POSTINGS; i++)
 		ulnet_cancel(service->core, service->postings[i]);
+	if (ul_portal_release(service->engine, service->opts.portal))
+		rq_refuse_leftovers(service);
 	for (uint32_t i = 0; i < service->opts.requests; i++)
 		if (service->slots[i].state == RQ_PULLING || service->slots[i].state == RQ_PUSHING)
 			rq_cancel(&service->slots[i]);
@@ -312,6 +320,9 @@ ulnet_service_destroy(struct ulnet_service *service)
 		return -EINVAL;
 	if (!service->stopping)
 		begin_stop(service);
+	if (service->leftovers != 0 &&
+	    !ul_portal_has_waiting(service->engine, service->opts.portal))
+		ulnet_cancel(service->core, service->leftovers);
 	if (service->busy == 1 && service->watches != 0)
 		ulnet_cancel(service->core, service->watches);
 	if (service->busy != 0)

@@ -10,6 +10,9 @@
 
 #define RQ_POSTINGS 32
 
+/* A reply is worth sending for this long, however late it is. */
+#define RQ_REPLY_MS 100U
+
 /* The last four await the final event of their operation, or at first a descriptor for it. */
 enum rq_state {
 	RQ_FREE,
@@ -43,6 +46,7 @@ struct rq_slot {
 };
 
 struct ulnet_service {
+	struct ulnet_engine *engine;
 	struct ulnet_core *core;
 	struct ulnet_service_opts opts;
 	struct rq_windows windows;
@@ -51,18 +55,31 @@ struct ulnet_service {
 	struct ul_list refused; /* and those that cannot start, whose callbacks are due */
 	/* Free slots: those that exposed entries have promised to requests, and the rest. */
 	uint32_t promised, unposted;
-	uint32_t busy; /* slots that are not free, entries, and announcements */
+	uint32_t busy; /* slots that are not free, entries, and PUTs that have no slot */
 	bool stopping;
 	bool lost;                 /* the core may run no timer any more */
 	struct ulnet_timer *retry; /* for whatever ran out of descriptors or entries */
 	struct ulnet_timer *grace; /* of replies, while stopping */
 	ulnet_handle_t watches, postings[RQ_POSTINGS];
+	/* While the portal's last service stops: the entry that takes the waiting requests. */
+	ulnet_handle_t leftovers;
+	uint32_t shutdown_reply[2]; /* the head of the reply to each of them */
 	struct rq_slot *slots;
 	char *contexts;
 };
 
+/* Without the names of a client and a call there is nobody to answer. */
+static inline bool
+rq_is_answerable(const struct ulnet_event *event)
+{
+	return event->status == 0 && event->length >= RQ_REQUEST_STABLE && event->header_data != 0;
+}
+
 /* service.c */
 void rq_slot_free(struct rq_slot *slot);
+
+/* leftovers.c: answer the requests that wait on the portal with -ESHUTDOWN, if there are any. */
+void rq_refuse_leftovers(struct ulnet_service *service);
 
 /* transfer.c */
 void rq_announce_window(struct rq_slot *slot);

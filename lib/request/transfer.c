@@ -3,9 +3,6 @@
 #include "request/service.h"
 #include "util/sized.h"
 
-/* A reply is worth sending for this long, however late it is. */
-#define REPLY_MS 100U
-
 static void start(struct rq_slot *slot);
 
 static struct rq_slot *
@@ -264,7 +261,7 @@ ulnet_request_reply(struct ulnet_request *request, const struct ulnet_reply *rep
 		return rc;
 
 	now = ulnet_time_ns(service->core);
-	request->deadline_ns = UL_MAX(request->deadline_ns, now + REPLY_MS * UL_MS);
+	request->deadline_ns = UL_MAX(request->deadline_ns, now + RQ_REPLY_MS * UL_MS);
 	slot->error = (uint32_t)-reply->status;
 	slot->window = rq_window_leave(&service->windows, slot->share, now);
 	slot->fn = reply->fn;
@@ -307,7 +304,7 @@ rq_announce_window(struct rq_slot *slot)
 		.buf = {.addr = slot->announcement, .length = sizeof(slot->announcement)},
 		.fn = on_announced,
 		.arg = slot,
-		.timeout_ms = REPLY_MS,
+		.timeout_ms = RQ_REPLY_MS,
 	};
 
 	if (window == 1 || slot->announcing != 0)

@@ -134,12 +134,12 @@ typedef void ulnet_request_done_fn(struct ulnet_request *request, int status, vo
 
 struct ulnet_service_opts {
 	uint32_t size;
-	uint32_t portal;   /**< 1 to 62; it is made lazy, and stays so */
+	uint32_t portal;   /**< 1 to 62; it is lazy while it has a service */
 	uint32_t requests; /**< most held at once: by default 512, at most 65,536 */
 	/** Most granted to one client, by default 128. All share three quarters of @p requests. */
 	uint32_t window;
 	uint32_t context_size;   /**< at most 65,536 */
-	uint32_t max_timeout_ms; /**< shortens the clients' deadlines; by default 120,000 */
+	uint32_t max_timeout_ms; /**< most time for a request once taken; by default 120,000 */
 	ulnet_request_fn *fn;
 	void *arg;
 };
@@ -153,7 +153,8 @@ int ulnet_service_create(struct ulnet_core *core, const struct ulnet_service_opt
 
 /**
  * Take no more requests, cancel transfers, give replies 0.1 s to leave, and free the service once
- * every request has been answered.
+ * every request has been answered. The last service of a portal answers the requests that still
+ * wait there with -ESHUTDOWN.
  *
  * @retval -EAGAIN Not yet: poll, then call it again.
  */

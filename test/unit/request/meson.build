@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-test(
-  'request',
-  executable('request_ut', 'request_ut.c', 'rig.c', dependencies: sim_dep),
-  protocol: 'tap',
-  suite: 'unit',
-  timeout: 120,
-)
+foreach name, source : {'request': 'request_ut', 'request-age': 'age_ut'}
+  test(
+    name,
+    executable(source, source + '.c', 'rig.c', dependencies: sim_dep),
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The requests that wait on a portal when its last service stops. The portal is then no longer
+ * lazy, so LNet matches each of them once more and drops it if that fails. An entry without a
+ * threshold takes them here. They need no slots, because all get the same reply.
+ */
+#include "lnet/lnet.h"
+#include "request/service.h"
+
+static void
+on_refused(const struct ulnet_event *event, void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	(void)event;
+	service->busy--;
+}
+
+/* If the reply cannot be sent, the call ends at its deadline. */
+static void
+refuse(struct ulnet_service *service, const struct ulnet_event *event)
+{
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.peer = event->peer,
+		.portal = ULNET_REPLY_PORTAL,
+		.header_data = event->header_data,
+		.buf = {.addr = service->shutdown_reply, .length = sizeof(service->shutdown_reply)},
+		.fn = on_refused,
+		.arg = service,
+		.timeout_ms = RQ_REPLY_MS,
+	};
+	uint64_t client;
+
+	memcpy(&client, (const char *)event->data + offsetof(struct rq_request, client),
+	       sizeof(client));
+	op.match_bits = le64toh(client);
+	if (ulnet_put(service->core, &op, NULL) == 0)
+		service->busy++;
+}
+
+static void
+on_leftover(const struct ulnet_event *event, void *arg)
+{
+	struct ulnet_service *service = arg;
+
+	if (event->type == ULNET_EVENT_UNLINK) {
+		service->leftovers = 0;
+		service->busy--;
+	} else if (rq_is_answerable(event)) {
+		refuse(service, event);
+	}
+}
+
+void
+rq_refuse_leftovers(struct ulnet_service *service)
+{
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
+		.portal = service->opts.portal,
+		.match_bits = RQ_BITS_REQUEST,
+		.fn = on_leftover,
+		.arg = service,
+	};
+
+	if (!ul_portal_has_waiting(service->engine, service->opts.portal))
+		return;
+	service->shutdown_reply[0] = htole32(ESHUTDOWN);
+	service->shutdown_reply[1] = htole32(1);
+	if (ulnet_expose(service->core, &exposure, &service->leftovers) == 0)
+		service->busy++;
+}

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What time does to a client, to requests that wait for a service, and to those it leaves. */
+#include "rig.h"
+
+#define WAITING 6
+
+static struct outcome first, got, many[WAITING];
+
+static void
+answer(struct ulnet_request *request, const struct outcome *outcome)
+{
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+	UNTIL(outcome->count == 1);
+	CHECK(outcome->status == 0 && outcome->result.replied);
+}
+
+static void
+calls_outlast_the_longest_timeout_of_the_watch(void)
+{
+	struct ulnet_request *request;
+
+	rig_start(0, NULL);
+	call_on(rig.client, (struct ulnet_call){0}, &got);
+	answer(next_request(), &got);
+	sim_run_for(rig.world, 10);
+	for (unsigned round = 0; round < 2; round++) {
+		rig.world->now += (UINT32_MAX - 1500) * UL_MS;
+		sim_run_for(rig.world, 500);
+		call_on(rig.client, (struct ulnet_call){0}, &got);
+		request = next_request();
+		sim_run_for(rig.world, 1500);
+		CHECK_EQ(sim_counter(rig.a, "timeouts"), round + 1);
+		CHECK_EQ(got.count, 0);
+		if (round == 0)
+			answer(request, &got);
+	}
+
+	/* The renewed watch still reports the end of the connection. */
+	CHECK(sim_cut(rig.a->hca, rig.b->hca) > 0);
+	CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 100));
+	CHECK_EQ(got.status, -ECONNRESET);
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+	rig_stop();
+}
+
+/* Start the rig with a service of one slot, and return the request that fills it. */
+static struct ulnet_request *
+fill_the_service(const char *const *settings)
+{
+	rig_start(1, settings);
+	call_on(rig.client, (struct ulnet_call){0}, &first);
+	return next_request();
+}
+
+/* Each client may have one call under way, so each waiting request needs its own. */
+static struct ulnet_client *
+start_waiting_call(uint32_t timeout_ms, struct outcome *outcome)
+{
+	struct ulnet_client *client = client_start(rig.a, 1);
+	uint64_t before = sim_counter(rig.b, "parked");
+
+	call_on(client, (struct ulnet_call){.timeout_ms = timeout_ms}, outcome);
+	UNTIL(sim_counter(rig.b, "parked") == before + 1);
+	return client;
+}
+
+static void
+a_deadline_counts_from_the_arrival(void)
+{
+	static const char *const rendezvous[] = {"max_immediate=0", NULL};
+	const char *const *settings[] = {NULL, rendezvous};
+
+	for (size_t i = 0; i < UL_COUNT(settings); i++) {
+		struct ulnet_request *request = fill_the_service(settings[i]);
+		uint64_t deadline = rig.world->now + 5000 * UL_MS;
+		struct ulnet_client *client = start_waiting_call(5000, &got);
+
+		sim_run_for(rig.world, 3000);
+		answer(request, &first);
+		request = next_request();
+		CHECK(request->deadline_ns + 10 * UL_MS > deadline);
+		CHECK(request->deadline_ns < deadline + 10 * UL_MS);
+		answer(request, &got);
+		client_stop(client);
+		rig_stop();
+	}
+}
+
+static void
+a_request_that_expired_while_waiting_is_not_run(void)
+{
+	struct ulnet_request *request = fill_the_service(NULL);
+	struct ulnet_client *client = start_waiting_call(300, &got);
+
+	sim_run_for(rig.world, 1000);
+	CHECK(got.count == 1 && got.status == -ETIMEDOUT);
+	answer(request, &first);
+	sim_run_for(rig.world, 100);
+	CHECK_EQ(rig.arrivals, 1);
+
+	call_on(client, (struct ulnet_call){0}, &got);
+	answer(next_request(), &got);
+	client_stop(client);
+	rig_stop();
+}
+
+static void
+a_destroyed_service_refuses_the_waiting_requests(void)
+{
+	struct ulnet_request *request = fill_the_service(NULL);
+	struct ulnet_client *clients[WAITING];
+
+	for (unsigned i = 0; i < WAITING; i++)
+		clients[i] = start_waiting_call(0, &many[i]);
+	CHECK_EQ(ulnet_service_destroy(rig.service), -EAGAIN);
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+	service_stop();
+	service_start(0);
+	sim_run_for(rig.world, 100);
+	CHECK_EQ(rig.arrivals, 1);
+	for (unsigned i = 0; i < WAITING; i++) {
+		CHECK(many[i].count == 1 && many[i].status == -ESHUTDOWN && many[i].result.replied);
+		client_stop(clients[i]);
+	}
+	rig_stop();
+}
+
+static void
+nothing_waits_on_a_portal_without_a_service(void)
+{
+	rig_start(0, NULL);
+	service_stop();
+	call_on(rig.client, (struct ulnet_call){.timeout_ms = 500}, &got);
+	sim_run_for(rig.world, 100);
+	CHECK_EQ(sim_counter(rig.b, "parked"), 0);
+	service_start(0);
+	UNTIL(got.count == 1);
+	CHECK(got.status == -ETIMEDOUT && rig.arrivals == 0);
+	rig_stop();
+}
+
+static void
+another_service_of_the_portal_inherits_the_waiting_requests(void)
+{
+	struct ulnet_request *request = fill_the_service(NULL), *other;
+	struct ulnet_service *leaving = rig.service;
+	struct ulnet_client *second = client_start(rig.a, 1), *third;
+
+	service_start(1);
+	call_on(second, (struct ulnet_call){0}, &many[0]);
+	other = next_request();
+	third = start_waiting_call(0, &got);
+	CHECK_EQ(ulnet_service_destroy(leaving), -EAGAIN);
+	answer(request, &first);
+	UNTIL(ulnet_service_destroy(leaving) == 0);
+	answer(other, &many[0]);
+	answer(next_request(), &got);
+	client_stop(second);
+	client_stop(third);
+	rig_stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(calls_outlast_the_longest_timeout_of_the_watch),
+	TEST_CASE(a_deadline_counts_from_the_arrival),
+	TEST_CASE(a_request_that_expired_while_waiting_is_not_run),
+	TEST_CASE(a_destroyed_service_refuses_the_waiting_requests),
+	TEST_CASE(nothing_waits_on_a_portal_without_a_service),
+	TEST_CASE(another_service_of_the_portal_inherits_the_waiting_requests),
+};
+
+TEST_MAIN(cases)
