@@ -3,12 +3,15 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "shm/path.h"
 
 #define TABLE_SIZE (UL_SHM_KEYS * sizeof(struct ul_shm_key))
 /* Free entries wait in a queue this long, as a tag alone comes round after 256 uses. */
 #define QUARANTINE 1024
+#define REVOKE_YIELDS 256 /* about as long as the longest copy of one poll */
+#define REVOKE_SLEEP_US 100
 
 int
 ul_shm_keys_init(struct ul_shm_keys *keys)
@@ -82,22 +85,33 @@ key_free(struct ul_shm_dev *dev, const struct ul_shm_key *key)
 	pthread_mutex_unlock(&dev->lock);
 }
 
-/* Waits only for a core that is inside a poll and using this very key; see announce(). */
+static bool
+is_being_copied_through(struct ul_shm_dev *dev, uint32_t rkey)
+{
+	bool busy = false;
+
+	pthread_mutex_lock(&dev->lock);
+	UL_LIST_FOREACH(node, &dev->cqs)
+		busy |= atomic_load(&UL_CONTAINER(node, struct ul_shm_cq, link)->busy_key) == rkey;
+	pthread_mutex_unlock(&dev->lock);
+	return busy;
+}
+
+/*
+ * Waits, without the device's lock, for a core that is inside a poll and copying through this very
+ * key; see announce(). That core may have been preempted, so the waiter gives up its CPU.
+ */
 static void
 key_revoke(struct ul_shm_dev *dev, struct ul_shm_key *key)
 {
 	uint32_t rkey = atomic_exchange(&key->live, 0);
 
-	if (rkey == 0)
-		return;
-	pthread_mutex_lock(&dev->lock);
-	UL_LIST_FOREACH(node, &dev->cqs) {
-		struct ul_shm_cq *cq = UL_CONTAINER(node, struct ul_shm_cq, link);
-
-		while (atomic_load(&cq->busy_key) == rkey)
+	for (unsigned tries = 0; rkey != 0 && is_being_copied_through(dev, rkey); tries++) {
+		if (tries < REVOKE_YIELDS)
 			sched_yield();
+		else
+			usleep(REVOKE_SLEEP_US);
 	}
-	pthread_mutex_unlock(&dev->lock);
 }
 
 static int

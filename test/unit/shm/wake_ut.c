@@ -259,12 +259,67 @@ no_copy_outlives_a_revocation(void)
 		revoke_under_load((enum revoked)(i % 3));
 }
 
+static void *
+deregister(void *arg)
+{
+	struct area *area = arg;
+
+	DRV->mr_dereg(area->dev, area->mr);
+	area->mr = NULL;
+	return NULL;
+}
+
+static void *
+create_keys(void *arg)
+{
+	struct ul_key *key;
+
+	for (int i = 0; i < 100; i++) {
+		if (DRV->key_create(arg, &key) != 0)
+			return NULL;
+		DRV->key_destroy(arg, key);
+		usleep(100);
+	}
+	return arg;
+}
+
+/* The CQ is left as by a data core that was preempted in the middle of a copy. */
+static void
+a_revocation_that_waits_for_a_core_holds_up_no_other_key(void)
+{
+	struct timespec limit = {.tv_sec = time(NULL) + 20};
+	pthread_t revoker, creator;
+	const struct ul_shm_key *key;
+	void *created = NULL;
+	struct area area;
+	struct node node;
+	int created_in_time, revoked_early;
+
+	node_open(&node);
+	area_open(&area, &node, MIB, false, 0);
+	key = UL_CONTAINER(area.mr, struct ul_shm_key, mr);
+	ul_shm_cq(node.cq)->busy_key = area.mr->rkey;
+	CHECK_EQ(pthread_create(&revoker, NULL, deregister, &area), 0);
+	RIG_UNTIL(key->live == 0, sched_yield());
+	CHECK_EQ(pthread_create(&creator, NULL, create_keys, node.dev), 0);
+	created_in_time = pthread_timedjoin_np(creator, &created, &limit);
+	revoked_early = pthread_tryjoin_np(revoker, NULL);
+	ul_shm_cq(node.cq)->busy_key = 0;
+	CHECK_EQ(revoked_early, EBUSY);
+	CHECK_EQ(pthread_join(revoker, NULL), 0);
+	CHECK_EQ(created_in_time, 0);
+	CHECK(created != NULL);
+	area_close(&area);
+	node_close(&node);
+}
+
 static const struct test_case cases[] = {
 	TEST_CASE(idle_qps_are_not_polled_yet_answer_at_once),
 	TEST_CASE(a_wiped_bell_loses_no_message),
 	TEST_CASE(a_sender_is_woken_only_when_it_waits_for_room),
 	TEST_CASE(two_sleepers_lose_no_wake_up),
 	TEST_CASE(no_copy_outlives_a_revocation),
+	TEST_CASE(a_revocation_that_waits_for_a_core_holds_up_no_other_key),
 };
 
 TEST_MAIN(cases)
