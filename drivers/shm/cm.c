@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "shm/shm.h"
+#include "util/fork.h"
 
 #define STEPS 32 /* of one cm_poll */
 #define TICK_NS (100 * UL_MS)
@@ -26,23 +27,26 @@ set_paused(struct ul_shm_dev *dev, bool paused)
 	uint32_t events = paused ? 0 : EPOLLIN;
 
 	dev->paused = paused;
-	if (dev->owner >= 0)
-		ul_shm_watch(dev, EPOLL_CTL_MOD, dev->owner, events, &dev->owner);
-	if (dev->listener >= 0)
-		ul_shm_watch(dev, EPOLL_CTL_MOD, dev->listener, events, &dev->listener);
+	for (unsigned i = 0; i < dev->names.count; i++) {
+		int *socks = dev->names.claims[i].sock;
+
+		for (unsigned name = 0; name < UL_SHM_NAME_COUNT; name++)
+			if (socks[name] >= 0)
+				ul_shm_watch(dev, EPOLL_CTL_MOD, socks[name], events, &socks[name]);
+	}
 }
 
 static int
 accept_from(struct ul_shm_dev *dev, int listener)
 {
-	int sock = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int sock = UL_CLOSE_ON_FORK(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 
 	if (sock >= 0 || errno == EAGAIN || errno == ECONNABORTED)
 		return sock;
 	/* The connection stays queued, and would keep the device's fd readable. */
-	ul_log_limited(&dev->log_limit, ul_shm_now_ns(), ULNET_LOG_WARNING,
-		       "%s: cannot take a connection: %s; check the descriptor limit (ulimit -n)",
-		       dev->base.name, strerror(errno));
+	ul_log_limited(&dev->log_limit, ul_monotonic_ns(), ULNET_LOG_WARNING,
+		       "%s: cannot take a connection: %s; %s", dev->base.name, strerror(errno),
+		       ul_os_advice(errno));
 	set_paused(dev, true);
 	start_timer(dev);
 	return -1;
@@ -59,18 +63,18 @@ is_same_user(struct ul_shm_dev *dev, int sock, struct ucred *peer)
 {
 	if (ul_shm_sock_peer(sock, peer) != 0)
 		return false;
-	if (peer->uid == geteuid())
+	if (ul_shm_is_own_user(&dev->names, peer))
 		return true;
-	ul_log_limited(&dev->log_limit, ul_shm_now_ns(), ULNET_LOG_WARNING,
+	ul_log_limited(&dev->log_limit, ul_monotonic_ns(), ULNET_LOG_WARNING,
 		       "%s: refused process %d of user %u: shm joins processes of one user only",
 		       dev->base.name, peer->pid, peer->uid);
 	return false;
 }
 
 static bool
-on_listener(struct ul_shm_dev *dev, struct ul_cm_event *event)
+on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 {
-	int sock = accept_from(dev, dev->listener);
+	int sock = accept_from(dev, listener);
 	struct ul_shm_qp *qp = NULL;
 	struct ucred peer;
 
@@ -87,7 +91,7 @@ on_listener(struct ul_shm_dev *dev, struct ul_cm_event *event)
 	}
 	qp->sock = sock;
 	qp->peer_pid = peer.pid;
-	qp->deadline_ns = ul_shm_now_ns() + HELLO_NS;
+	qp->deadline_ns = ul_monotonic_ns() + HELLO_NS;
 	if (ul_shm_watch(dev, EPOLL_CTL_ADD, sock, EPOLLIN, qp) != 0) {
 		ul_shm_qp_destroy(&qp->base);
 		return false;
@@ -102,9 +106,9 @@ on_listener(struct ul_shm_dev *dev, struct ul_cm_event *event)
 
 /* Whoever connected has learnt from the kernel who we are, which is all this socket is for. */
 static void
-on_owner(struct ul_shm_dev *dev)
+on_owner(struct ul_shm_dev *dev, int owner)
 {
-	int sock = accept_from(dev, dev->owner);
+	int sock = accept_from(dev, owner);
 
 	ul_shm_close(&sock);
 }
@@ -121,7 +125,7 @@ clear_counter(int fd)
 static void
 on_timer(struct ul_shm_dev *dev)
 {
-	uint64_t now = ul_shm_now_ns();
+	uint64_t now = ul_monotonic_ns();
 
 	clear_counter(dev->timer);
 	dev->timer_set = false;
@@ -164,11 +168,15 @@ on_ready(struct ul_shm_dev *dev, const struct epoll_event *ready, struct ul_cm_e
 
 	if (tag == &dev->notice)
 		return on_notice(dev, event);
-	if (tag == &dev->listener)
-		return on_listener(dev, event);
-	if (tag == &dev->owner) {
-		on_owner(dev);
-		return false;
+	for (unsigned i = 0; i < dev->names.count; i++) {
+		const int *socks = dev->names.claims[i].sock;
+
+		if (tag == &socks[UL_SHM_NAME_LISTENER])
+			return on_listener(dev, socks[UL_SHM_NAME_LISTENER], event);
+		if (tag == &socks[UL_SHM_NAME_OWNER]) {
+			on_owner(dev, socks[UL_SHM_NAME_OWNER]);
+			return false;
+		}
 	}
 	if (tag == &dev->timer) {
 		on_timer(dev);

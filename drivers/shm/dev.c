@@ -6,10 +6,8 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "shm/path.h"
@@ -30,15 +28,6 @@ static const struct ul_dev_caps caps = {
 	.receive_ring = true,
 };
 
-uint64_t
-ul_shm_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec;
-}
-
 int
 ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag)
 {
@@ -53,9 +42,8 @@ ul_shm_notify(struct ul_shm_dev *dev)
 	eventfd_write(dev->notice, 1);
 }
 
-/* Keep @fd, which may be a negative errno, in @field and in the device's set. */
-static int
-adopt(struct ul_shm_dev *dev, int *field, int fd)
+int
+ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd)
 {
 	int rc = fd < 0 ? fd : ul_shm_watch(dev, EPOLL_CTL_ADD, fd, EPOLLIN, field);
 
@@ -64,14 +52,6 @@ adopt(struct ul_shm_dev *dev, int *field, int fd)
 	else
 		ul_shm_close(&fd);
 	return rc;
-}
-
-static void
-abandon(struct ul_shm_dev *dev, int *field)
-{
-	if (*field >= 0)
-		ul_shm_watch(dev, EPOLL_CTL_DEL, *field, 0, NULL);
-	ul_shm_close(field);
 }
 
 static void
@@ -85,44 +65,44 @@ set_address(struct ul_shm_dev *dev, uint32_t addr)
 }
 
 static int
-claim(struct ul_shm_dev *dev)
-{
-	return adopt(dev, &dev->owner, ul_shm_sock_listen(dev->base.nid, UL_SHM_NAME_OWNER));
-}
-
-static int
 claim_any(struct ul_shm_dev *dev)
 {
 	uint32_t peer = (uint32_t)dev->base.nid;
 	int rc = -EADDRINUSE;
 
 	for (int i = 0; i < PICK_TRIES && rc == -EADDRINUSE; i++) {
-		uint32_t random;
+		uint32_t random = ul_hash(ul_monotonic_ns() ^ (uint64_t)getpid() << 32, 32);
 
-		if (getrandom(&random, sizeof(random), 0) < 0)
-			return -errno;
 		set_address(dev, PICKED_BASE + random % PICKED_BASE);
 		if ((uint32_t)dev->base.nid != peer)
-			rc = claim(dev);
+			rc = ul_shm_names_claim(dev);
 	}
 	return rc;
 }
 
 static int
-explain(const struct ul_shm_dev *dev, int rc)
+call_failed(const struct ul_shm_dev *dev, const char *call, int rc)
+{
+	ul_os_fail(call, -rc);
+	return UL_FAIL(rc, "cannot open %s: %s", dev->base.name, ulnet_last_error());
+}
+
+static int
+claim_failed(const struct ul_shm_dev *dev, int rc)
 {
 	const char *name = dev->base.name;
-	struct ucred owner;
+	struct ucred owner = {0};
+	int found;
 
 	if (rc != -EADDRINUSE)
-		return UL_FAIL(rc,
-			       "cannot open %s: %s; check the limits on descriptors and memory "
-			       "(ulimit -n, ulimit -v)",
-			       name, strerror(-rc));
-	if (ul_shm_nid_owner(dev->base.nid, &owner) != 0)
+		return UL_FAIL(rc, "cannot open %s: no unix socket can listen (%s): %s", name,
+			       strerror(-rc), ul_os_advice(-rc));
+	found = ul_shm_nid_owner(&dev->names, dev->base.nid, &owner);
+	/* A process in another PID namespace shows as 0. */
+	if (owner.pid == 0)
 		return UL_FAIL(rc, "%s is in use by another process; choose another NID", name);
 	return UL_FAIL(rc, "%s is in use by process %d%s; stop it or choose another NID", name,
-		       owner.pid, owner.uid == geteuid() ? "" : " of another user");
+		       owner.pid, found == 0 ? "" : " of another user");
 }
 
 static int
@@ -131,25 +111,58 @@ or_errno(int fd)
 	return fd < 0 ? -errno : fd;
 }
 
+/* A limit or a sandbox that would fail every connection is reported when the device opens. */
 static int
-start(struct ul_shm_dev *dev, bool pick_address)
+try_connection_resources(const struct ul_shm_dev *dev)
+{
+	int fds[2] = {ul_shm_file_create("ulnet-link", sizeof(struct ul_shm_link)), -1};
+
+	if (fds[0] == -EFBIG)
+		return UL_FAIL(-EFBIG, "cannot open %s: a connection takes %zu KiB: %s",
+			       dev->base.name, sizeof(struct ul_shm_link) / 1024,
+			       ul_os_advice(EFBIG));
+	if (fds[0] < 0)
+		return call_failed(dev, "memfd_create", fds[0]);
+	close(fds[0]);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) != 0)
+		return call_failed(dev, "socketpair", -errno);
+	close(fds[0]);
+	close(fds[1]);
+	return 0;
+}
+
+static int
+open_descriptors(struct ul_shm_dev *dev)
 {
 	int rc;
 
 	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (dev->base.fd < 0)
-		return -errno;
-	rc = adopt(dev, &dev->notice, or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)));
-	if (rc == 0)
-		rc = adopt(dev, &dev->timer,
-			   or_errno(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
-	if (rc == 0)
-		rc = ul_shm_keys_init(&dev->keys);
-	if (rc == 0)
-		rc = pick_address ? claim_any(dev) : claim(dev);
-	if (rc == 0 && syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0)
+		return call_failed(dev, "epoll_create1", -errno);
+	rc = ul_shm_adopt(dev, &dev->notice, or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)));
+	if (rc != 0)
+		return call_failed(dev, "eventfd", rc);
+	rc = ul_shm_adopt(dev, &dev->timer,
+			  or_errno(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
+	return rc != 0 ? call_failed(dev, "timerfd_create", rc) : try_connection_resources(dev);
+}
+
+static int
+start(struct ul_shm_dev *dev, bool pick_address)
+{
+	int rc = open_descriptors(dev);
+
+	if (rc != 0)
+		return rc;
+	rc = ul_shm_keys_init(&dev->keys);
+	if (rc != 0)
+		return call_failed(dev, "mmap", rc);
+	rc = pick_address ? claim_any(dev) : ul_shm_names_claim(dev);
+	if (rc != 0)
+		return claim_failed(dev, rc);
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0)
 		dev->features |= UL_SHM_MEMBARRIER;
-	return rc;
+	return 0;
 }
 
 static void
@@ -157,8 +170,7 @@ dev_unlisten(struct ul_dev *base)
 {
 	struct ul_shm_dev *dev = ul_shm_dev(base);
 
-	abandon(dev, &dev->listener);
-	abandon(dev, &dev->owner);
+	ul_shm_names_release(dev);
 	UL_LIST_FOREACH(node, &dev->greeters)
 		ul_shm_qp_destroy(&UL_CONTAINER(node, struct ul_shm_qp, dev_link)->base);
 }
@@ -194,7 +206,8 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 		.fd = -1,
 	};
 	set_address(dev, (uint32_t)config->nid);
-	dev->notice = dev->owner = dev->listener = dev->timer = -1;
+	dev->notice = dev->timer = -1;
+	ul_shm_names_init(&dev->names);
 	ul_list_init(&dev->qps);
 	ul_list_init(&dev->greeters);
 	ul_list_init(&dev->queued);
@@ -202,7 +215,6 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 	pthread_mutex_init(&dev->lock, NULL);
 	rc = start(dev, config->pick_address);
 	if (rc != 0) {
-		explain(dev, rc);
 		dev_close(&dev->base);
 		return rc;
 	}
@@ -214,18 +226,16 @@ static int
 dev_listen(struct ul_dev *base)
 {
 	struct ul_shm_dev *dev = ul_shm_dev(base);
-	int rc = dev->owner < 0 ? claim(dev) : 0;
+	int rc = ul_shm_names_listen(dev);
 
-	if (rc == 0 && dev->listener < 0)
-		rc = adopt(dev, &dev->listener,
-			   ul_shm_sock_listen(base->nid, UL_SHM_NAME_LISTENER));
-	return rc == 0 ? 0 : explain(dev, rc);
+	return rc == 0 ? 0 : claim_failed(dev, rc);
 }
 
+/* The engine asks several times a second. */
 static enum ul_dev_state
 dev_state(struct ul_dev *base)
 {
-	(void)base;
+	ul_shm_names_follow_user(ul_shm_dev(base));
 	return UL_DEV_UP;
 }
 

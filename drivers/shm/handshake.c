@@ -51,18 +51,15 @@ ul_shm_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **handle)
 static int
 reach_listener(struct ul_shm_qp *qp)
 {
-	int rc = ul_shm_sock_connect(ul_shm_nid(qp->dev, qp->peer_addr), UL_SHM_NAME_LISTENER);
 	struct ucred peer;
+	int rc;
 
+	ul_shm_names_follow_user(qp->dev);
+	rc = ul_shm_names_connect(&qp->dev->names, ul_shm_nid(qp->dev, qp->peer_addr),
+				  UL_SHM_NAME_LISTENER, &peer);
 	if (rc < 0)
 		return rc;
 	qp->sock = rc;
-	rc = ul_shm_sock_peer(qp->sock, &peer);
-	if (rc != 0)
-		return rc;
-	/* Anyone can take an abstract name. */
-	if (peer.uid != geteuid())
-		return -EACCES;
 	qp->peer_pid = peer.pid;
 	return ul_shm_watch(qp->dev, EPOLL_CTL_ADD, qp->sock, EPOLLIN, qp);
 }
@@ -152,9 +149,9 @@ static int
 check_address(const struct ul_shm_qp *qp, uint32_t addr)
 {
 	struct ucred owner;
-	int rc = ul_shm_nid_owner(ul_shm_nid(qp->dev, addr), &owner);
+	int rc = ul_shm_nid_owner(&qp->dev->names, ul_shm_nid(qp->dev, addr), &owner);
 
-	if (rc != 0)
+	if (rc != 0 && rc != -EACCES)
 		return rc == -ECONNREFUSED ? 0 : rc;
 	return owner.pid == qp->peer_pid ? 0 : -EADDRINUSE;
 }
@@ -249,7 +246,7 @@ log_end(struct ul_shm_qp *qp, int status)
 		why = "it gave a NID that another process owns";
 	else if (status == -EMFILE)
 		why = "out of file descriptors; raise the limit (ulimit -n)";
-	ul_log_limited(&qp->dev->log_limit, ul_shm_now_ns(), ULNET_LOG_WARNING,
+	ul_log_limited(&qp->dev->log_limit, ul_monotonic_ns(), ULNET_LOG_WARNING,
 		       "%s: dropped the connection with process %d: %s", qp->dev->base.name,
 		       qp->peer_pid, why);
 }

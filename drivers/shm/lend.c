@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "shm/shm.h"
+#include "util/fork.h"
 
 /* Address space and mappings that peers may take up: each of them, and all together. */
 #define PEER_BYTES (UINT64_C(1) << 40)
@@ -24,7 +25,7 @@ reopen_read_only(int fd)
 	char path[48];
 
 	(void)snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return UL_CLOSE_ON_FORK(open(path, O_RDONLY | O_CLOEXEC));
 }
 
 /* The entry that has the first @size bytes of the file, or else a free one, or NULL. */

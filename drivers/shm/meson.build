@@ -6,6 +6,7 @@ lib_sources += files(
   'handshake.c',
   'keys.c',
   'lend.c',
+  'names.c',
   'qp.c',
   'rx.c',
   'sock.c',

@@ -11,6 +11,7 @@
 enum ul_shm_name {
 	UL_SHM_NAME_OWNER,    /* held while the NID is claimed; connecting tells by whom */
 	UL_SHM_NAME_LISTENER, /* takes connections */
+	UL_SHM_NAME_COUNT
 };
 
 struct ul_shm_fds {
@@ -23,11 +24,9 @@ void ul_shm_close(int *fd);
 void ul_shm_close_all(struct ul_shm_fds *fds);
 
 /* Both return a socket. */
-int ul_shm_sock_listen(uint64_t nid, enum ul_shm_name name);
-int ul_shm_sock_connect(uint64_t nid, enum ul_shm_name name);
+int ul_shm_sock_listen(uid_t uid, uint64_t nid, enum ul_shm_name name);
+int ul_shm_sock_connect(uid_t uid, uint64_t nid, enum ul_shm_name name);
 int ul_shm_sock_peer(int sock, struct ucred *peer);
-/* -ECONNREFUSED if nobody has claimed @nid. */
-int ul_shm_nid_owner(uint64_t nid, struct ucred *owner);
 bool ul_shm_is_wake_socket(int fd);
 
 /* Fills in the magic and the version. @fds may be NULL. */
@@ -46,5 +45,7 @@ int ul_shm_file_map(int fd, uint64_t size, int prot, void **addr);
 int ul_shm_range_check(uintptr_t start, uintptr_t end, bool write);
 /* The same from the text of /proc/self/maps, which is all that kernels before 6.11 offer. */
 int ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write);
+/* The same without /proc or a free descriptor. It makes the pages resident. */
+int ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write);
 
 #endif

@@ -110,7 +110,7 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 	return -ENOSPC;
 }
 
-/* A forked child may hold a copy of the socket, so closing it is not enough. */
+/* A child of clone(), which runs no fork handlers, may hold a copy of the socket. */
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {

@@ -8,9 +8,11 @@
 
 #include "shm/keys.h"
 #include "shm/layout.h"
+#include "shm/names.h"
 #include "shm/os.h"
 #include "util/list.h"
 #include "util/log.h"
+#include "util/os.h"
 
 #define UL_SHM_MAX_WR 32768
 #define UL_SHM_MAX_CQE (1U << 24)
@@ -32,13 +34,14 @@ struct ul_shm_file {
 };
 
 struct ul_shm_dev {
-	struct ul_dev base; /* its fd is an epoll set of the four below and of every QP's socket */
+	struct ul_dev base; /* its fd is an epoll set of @notice, @timer and all its sockets */
 	uint64_t features;
 	int notice; /* an eventfd: an event is queued, or a file wanted or gone */
 	atomic_bool files_wanted, files_gone;
 
 	/* The control lane's. */
-	int owner, listener, timer;
+	struct ul_shm_names names;
+	int timer;
 	bool timer_set;
 	bool paused; /* out of descriptors: not accepting until the timer fires */
 	struct ul_list qps, greeters, queued;
@@ -219,9 +222,10 @@ ul_shm_nid(const struct ul_shm_dev *dev, uint32_t addr)
 /* dev.c */
 /* Add, change or drop a descriptor in the device's set. @tag is a QP, or the device's field. */
 int ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag);
+/* Keep @fd, which may be a negative errno, in @field and in the device's set. */
+int ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd);
 /* Make the device's fd readable. Thread: any. */
 void ul_shm_notify(struct ul_shm_dev *dev);
-uint64_t ul_shm_now_ns(void);
 
 /* qp.c */
 struct ul_shm_qp *ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "shm/os.h"
+#include "util/fork.h"
 
 union fd_space {
 	struct cmsghdr align;
@@ -28,16 +29,17 @@ ul_shm_close_all(struct ul_shm_fds *fds)
 }
 
 static int
-open_named(uint64_t nid, enum ul_shm_name name, bool serve)
+open_named(uid_t uid, uint64_t nid, enum ul_shm_name name, bool serve)
 {
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
 	const struct sockaddr *any = (const struct sockaddr *)&addr;
 	int length =
 		snprintf(addr.sun_path + 1, sizeof(addr.sun_path) - 1,
-			 "ulnet/%u/%" PRIu32 "@shm%u/%s", geteuid(), (uint32_t)nid,
-			 (uint16_t)(nid >> 32), name == UL_SHM_NAME_OWNER ? "owner" : "listener");
+			 "ulnet/%u/%" PRIu32 "@shm%u/%s", uid, (uint32_t)nid, (uint16_t)(nid >> 32),
+			 name == UL_SHM_NAME_OWNER ? "owner" : "listener");
 	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int sock =
+		UL_CLOSE_ON_FORK(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 	int rc;
 
 	if (sock < 0)
@@ -53,15 +55,15 @@ open_named(uint64_t nid, enum ul_shm_name name, bool serve)
 }
 
 int
-ul_shm_sock_listen(uint64_t nid, enum ul_shm_name name)
+ul_shm_sock_listen(uid_t uid, uint64_t nid, enum ul_shm_name name)
 {
-	return open_named(nid, name, true);
+	return open_named(uid, nid, name, true);
 }
 
 int
-ul_shm_sock_connect(uint64_t nid, enum ul_shm_name name)
+ul_shm_sock_connect(uid_t uid, uint64_t nid, enum ul_shm_name name)
 {
-	return open_named(nid, name, false);
+	return open_named(uid, nid, name, false);
 }
 
 int
@@ -70,19 +72,6 @@ ul_shm_sock_peer(int sock, struct ucred *peer)
 	socklen_t size = sizeof(*peer);
 
 	return getsockopt(sock, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 ? 0 : -errno;
-}
-
-int
-ul_shm_nid_owner(uint64_t nid, struct ucred *owner)
-{
-	int sock = ul_shm_sock_connect(nid, UL_SHM_NAME_OWNER);
-	int rc;
-
-	if (sock < 0)
-		return sock;
-	rc = ul_shm_sock_peer(sock, owner);
-	close(sock);
-	return rc;
 }
 
 static bool

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "shm/os.h"
+#include "util/os.h"
 
 #define MAPS "/proc/self/maps"
 
@@ -27,17 +28,7 @@ struct vma_query {
 int
 ul_shm_file_create(const char *name, size_t size)
 {
-	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	int rc;
-
-	if (fd < 0)
-		return -errno;
-	if (ftruncate(fd, (off_t)size) == 0 &&
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-		return fd;
-	rc = -errno;
-	close(fd);
-	return rc;
+	return ul_memfd_create(name, size, 0);
 }
 
 bool
@@ -68,6 +59,7 @@ ul_shm_file_map(int fd, uint64_t size, int prot, void **addr)
 	mapped = mmap(NULL, size, prot, MAP_SHARED, fd, 0);
 	if (mapped == MAP_FAILED)
 		return -errno;
+	(void)madvise(mapped, size, MADV_DONTFORK); /* a child would keep the pages alive */
 	*addr = mapped;
 	return 0;
 }
@@ -98,13 +90,28 @@ ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write)
 }
 
 int
+ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write)
+{
+	int advice = write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+
+	start -= start % (uintptr_t)sysconf(_SC_PAGESIZE);
+	if (madvise((void *)start, end - start, advice) == 0)
+		return 0;
+	if (madvise(NULL, 0, advice) == 0)
+		return -EFAULT;
+	/* A kernel before 5.14 refuses that advice, and can only tell whether the range is mapped.
+	 */
+	return msync((void *)start, end - start, MS_ASYNC) != 0 && errno == ENOMEM ? -EFAULT : 0;
+}
+
+int
 ul_shm_range_check(uintptr_t start, uintptr_t end, bool write)
 {
 	int fd = open(MAPS, O_RDONLY | O_CLOEXEC);
 	int rc = 0;
 
 	if (fd < 0)
-		return -errno;
+		return ul_shm_range_touch(start, end, write);
 	while (rc == 0 && start < end) {
 		struct vma_query query = {
 			.size = sizeof(query),

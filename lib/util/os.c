@@ -2,7 +2,13 @@
 /* Calls to the operating system that must not disturb the host program. */
 #include "util/os.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/fork.h"
+#include "util/log.h"
 
 void
 ul_write_signals_block(struct ul_write_signals *signals)
@@ -27,4 +33,51 @@ ul_write_signals_discard(const struct ul_write_signals *signals)
 		;
 	pthread_sigmask(SIG_SETMASK, &signals->mask_before, NULL);
 	errno = saved_errno;
+}
+
+int
+ul_memfd_create(const char *name, size_t size, unsigned flags)
+{
+	int fd = UL_CLOSE_ON_FORK(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags));
+	struct ul_write_signals signals;
+	int rc;
+
+	if (fd < 0)
+		return -errno;
+	ul_write_signals_block(&signals);
+	rc = ftruncate(fd, (off_t)size);
+	ul_write_signals_discard(&signals);
+	if (rc == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+		return fd;
+	rc = -errno;
+	close(fd);
+	return rc;
+}
+
+const char *
+ul_os_advice(int error)
+{
+	switch (error) {
+	case EMFILE:
+		return "raise `ulimit -n`";
+	case ENFILE:
+		return "raise the sysctl fs.file-max";
+	case EFBIG:
+		return "raise `ulimit -f`, which counts shared memory as a file";
+	case EAGAIN:
+		return "raise `ulimit -u`, `ulimit -v` or the cgroup's pids.max";
+	case EPERM:
+	case EACCES:
+	case ENOSYS:
+	case EAFNOSUPPORT:
+		return "allow the call in the sandbox's seccomp or security profile";
+	default:
+		return "free some memory, or raise `ulimit -v` and `ulimit -d`";
+	}
+}
+
+int
+ul_os_fail(const char *call, int error)
+{
+	return UL_FAIL(-error, "%s() failed (%s): %s", call, strerror(error), ul_os_advice(error));
 }

@@ -29,4 +29,13 @@ struct ul_write_signals {
 void ul_write_signals_block(struct ul_write_signals *signals);
 void ul_write_signals_discard(const struct ul_write_signals *signals);
 
+/* A new memfd, sealed at @size, that children of fork() close; or a negative errno. */
+int ul_memfd_create(const char *name, size_t size, unsigned flags);
+
+/* What to do about @error, a positive errno from a call that creates a descriptor or a mapping. */
+const char *ul_os_advice(int error);
+
+/* Set the error text, with the cause and the advice, for the system call @call. Returns -@error. */
+int ul_os_fail(const char *call, int error);
+
 #endif

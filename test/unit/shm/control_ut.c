@@ -50,10 +50,16 @@ was_dropped(int sock)
 static int
 raw_dial(const struct node *node)
 {
-	int sock = ul_shm_sock_connect(node->dev->nid, UL_SHM_NAME_LISTENER);
+	int sock = ul_shm_sock_connect(geteuid(), node->dev->nid, UL_SHM_NAME_LISTENER);
 
 	CHECK(sock >= 0);
 	return sock;
+}
+
+static int
+listener_of(const struct node *node)
+{
+	return ul_shm_dev(node->dev)->names.claims[0].sock[UL_SHM_NAME_LISTENER];
 }
 
 /* The name of a listener holds the user's id, so this changes user between naming and using. */
@@ -72,7 +78,7 @@ another_user_is_refused_both_ways(void)
 	}
 	CHECK_EQ(seteuid(0), 0);
 	node_open(&node);
-	CHECK_EQ(getsockname(ul_shm_dev(node.dev)->listener, (struct sockaddr *)&name, &size), 0);
+	CHECK_EQ(getsockname(listener_of(&node), (struct sockaddr *)&name, &size), 0);
 	sock = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 	rc = seteuid(OTHER_USER) | connect(sock, (struct sockaddr *)&name, size);
 	CHECK_EQ(seteuid(0) | rc, 0);
@@ -80,7 +86,7 @@ another_user_is_refused_both_ways(void)
 	CHECK(was_dropped(sock));
 
 	node_open(&absent);
-	rc = seteuid(OTHER_USER) | listen(ul_shm_dev(absent.dev)->listener, 1);
+	rc = seteuid(OTHER_USER) | listen(listener_of(&absent), 1);
 	CHECK_EQ(seteuid(0) | rc, 0);
 	end_dial(&end, &node, node_addr(&absent));
 	CHECK_EQ(node_expect(&node, UL_CM_FAILED).status, -EACCES);

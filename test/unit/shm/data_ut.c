@@ -380,9 +380,10 @@ a_tail_past_the_head_completes_nothing(void)
 
 /* Four pages: writable, read-only, unmapped, inaccessible. */
 static void
-both_range_checks_see_holes_and_rights(void)
+all_range_checks_see_holes_and_rights(void)
 {
-	int (*const checks[])(uintptr_t, uintptr_t, bool) = {ul_shm_range_check, ul_shm_range_scan};
+	int (*const checks[])(uintptr_t, uintptr_t, bool) = {ul_shm_range_check, ul_shm_range_scan,
+							     ul_shm_range_touch};
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	uint8_t *bytes = mmap(NULL, 4 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uintptr_t at = (uintptr_t)bytes;
@@ -432,7 +433,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_file_is_mapped_once_and_goes_with_its_last_mr),
 	TEST_CASE(corrupt_records_break_the_connection),
 	TEST_CASE(a_tail_past_the_head_completes_nothing),
-	TEST_CASE(both_range_checks_see_holes_and_rights),
+	TEST_CASE(all_range_checks_see_holes_and_rights),
 	TEST_CASE(a_device_holds_200000_keys),
 };
 

@@ -13,8 +13,8 @@
 
 /* Repeat @step until @cond holds; the time limit only turns a hang into a failure. */
 #define RIG_UNTIL(cond, step)                                                                      \
-	for (uint64_t limit_ns = ul_shm_now_ns() + 20000 * UL_MS; !(cond); (void)(step))           \
-	CHECK(ul_shm_now_ns() < limit_ns)
+	for (uint64_t limit_ns = ul_monotonic_ns() + 20000 * UL_MS; !(cond); (void)(step))         \
+	CHECK(ul_monotonic_ns() < limit_ns)
 
 struct node {
 	struct ul_dev *dev;
