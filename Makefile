@@ -5,7 +5,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all perf bench reference test lint format clean help
+.PHONY: all perf bench reference check test deb lint format clean help
 .NOTPARALLEL:
 
 all: ## build the library, the programs and the plugin
@@ -25,7 +25,15 @@ reference: all ## rewrite the pages that list the tunables and the counters
 	@ninja -C $(BUILD)-release devtools/reference
 	for page in tunables counters; do $(BUILD)-release/devtools/reference $$page >doc/$$page.md; done
 
-test: ## everything that CI runs; PASSES picks from: lint guest release asan tsan
+check: ## before a commit: the quick linters, and the tests but for the guest's and the slowest
+	@devtools/install-packages build test
+	@devtools/run-tests check
+
+deb: ## build the Debian packages in $(BUILD)-deb, and run lintian on them
+	@devtools/install-packages build deb
+	@devtools/deb
+
+test: ## everything that CI runs; PASSES picks from: lint guest release asan tsan debian13
 	@devtools/install-packages build test guest
 	@devtools/run-tests $(PASSES)
 
@@ -38,7 +46,7 @@ format: ## rewrite the C files in the project's format
 	@devtools/sources c h | xargs clang-format -i
 
 clean: ## remove the builds
-	rm -rf $(BUILD)-release $(BUILD)-asan $(BUILD)-tsan
+	rm -rf $(BUILD)-release $(BUILD)-asan $(BUILD)-tsan $(BUILD)-deb $(BUILD)-trixie
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile

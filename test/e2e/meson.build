@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 e2e_sanitized = get_option('b_sanitize') != 'none'
+# The suite dpdk has the tests that DPDK's release can affect. CI repeats it on a newer one.
 e2e = {'protocol': 'tap', 'is_parallel': false, 'timeout': 180}
 
 # ulnet-perf, from the outside.
@@ -25,7 +26,7 @@ foreach name, helpers : {
     'perf-' + name,
     find_program(name + '.sh'),
     args: [ulnet_perf, helpers],
-    suite: name == 'cores' ? ['e2e', 'threads'] : 'e2e',
+    suite: ['e2e', {'cores': 'threads', 'usage': 'dpdk'}.get(name, [])],
     kwargs: e2e,
   )
 endforeach
@@ -56,13 +57,13 @@ foreach name, sources : e2e_programs
     executable(name, name + '.c', sources, c_args: e2e_sanitized ? ['-DSANITIZED'] : [], dependencies: load_dep),
     env: {'LOAD_PEER': load_peer.full_path()},
     depends: load_peer,
-    suite: name == 'threads' ? ['e2e', 'threads'] : 'e2e',
+    suite: ['e2e', {'threads': 'threads', 'eal': 'dpdk'}.get(name, [])],
     kwargs: e2e,
   )
 endforeach
 
 # ulnetctl, telemetry and --config.
 foreach name, script : {'ctl': 'ctl.sh', 'ctl-config': 'ctl_config.sh'}
-  test(name, find_program(script), args: [ulnet_perf, ulnetctl, ulnetd], suite: 'e2e', kwargs: e2e)
+  test(name, find_program(script), args: [ulnet_perf, ulnetctl, ulnetd], suite: ['e2e', 'dpdk'], kwargs: e2e)
 endforeach
 test('ctl-engine', executable('ctl-engine', 'ctl_engine.c', dependencies: test_dep), suite: ['e2e', 'threads'], kwargs: e2e)
