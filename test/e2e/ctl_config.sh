@@ -177,10 +177,12 @@ check_finds_a_users_limits() {
 		finds ports warning 'RDMA port 987 needs privilege.*CAP_NET_BIND_SERVICE'
 }
 
-the_unit_is_sound() {
-	sed "s|^ExecStart=ulnetd|ExecStart=$(realpath "${ulnetd[0]}")|" "$samples/ulnetd.service" \
-		>"$scratch/ulnetd.service"
-	systemd-analyze verify "$scratch/ulnetd.service" >"$out" 2>&1 && ! grep -q ulnetd "$out" &&
+the_units_are_sound() {
+	local unit
+	for unit in "$samples"/*.service; do
+		sed "s|^ExecStart=|&$(dirname "$(realpath "${ulnetd[0]}")")/|" "$unit" >"$scratch/${unit##*/}"
+	done
+	systemd-analyze verify --man=no "$scratch"/*.service >"$out" 2>&1 && ! grep -q ulnet "$out" &&
 		start_daemon -- --nid "$nid"
 }
 
@@ -200,8 +202,8 @@ check "check finds devices and nodes" check_finds_devices_and_nodes
 check "check finds ports" check_finds_ports
 check "check finds a user's limits" check_finds_a_users_limits
 if command -v systemd-analyze >/dev/null; then
-	check "the unit is sound" the_unit_is_sound
+	check "the units are sound" the_units_are_sound
 else
-	skip "the unit is sound" "no systemd-analyze"
+	skip "the units are sound" "no systemd-analyze"
 fi
 finish

@@ -16,7 +16,7 @@ wrong() {
 }
 
 wrong_eal() {
-	check "s2_${*:2}" tidily refuses 2 "EAL cannot start \(.*$1.*\): ." "${@:2}" -- --test lat
+	check "s2_${*:2}" tidily refuses 2 "EAL cannot start \(.*($1).*\): ." "${@:2}" -- --test lat
 }
 
 answers() {
@@ -26,6 +26,11 @@ answers() {
 
 nid_is_taken() {
 	start_server && refuses 1 "$nid.*$server" --listen "$nid" && stop_server
+}
+
+logs_at_info() {
+	run "$@" --test lat --time 0.01 --yield
+	((status == 0)) && grep -q 'peer .*@shm' "$err" && grep -q 'registration=' "$err"
 }
 
 stdout_is_full() {
@@ -70,13 +75,14 @@ wrong 'registration.*fastreg' --set registration=never
 wrong 'lcore' --mgmt-lcore 77
 check "control characters stay out of the terminal" refuses 2 "'a\?b\?\[2J'" --test $'a\nb\e[2J'
 
-wrong_eal "unrecognized option '--fast'" --fast
+# Where there are two patterns, the second is what DPDK 25.11 says.
+wrong_eal "unrecognized option '--fast'|unknown argument --fast" --fast
 wrong_eal 'makes it exit' --help
 wrong_eal "'stray' is not an EAL option" stray
 wrong_eal 'unavailable' --lcores 0@1000
-wrong_eal 'Option -c' -l "${cpus%%[-,]*}" -c 1
-wrong_eal 'not compatible' --no-huge --in-memory
-wrong_eal 'socket-mem' --no-huge --socket-mem 64
+wrong_eal "Option -c|'coremask' and 'lcores'" -l "${cpus%%[-,]*}" -c 1
+wrong_eal "not compatible|'legacy-mem' and 'in-memory'" --legacy-mem --in-memory
+wrong_eal 'socket-mem|numa-mem' --no-huge --socket-mem 64
 wrong_eal 'memory' --no-huge -m 99999999
 
 check "nobody listens" tidily refuses 1 "cannot reach $nid .*--listen $nid" --connect "$nid"
@@ -86,6 +92,11 @@ check "the NID has an owner" tidily nid_is_taken
 check "stdout takes nothing" tidily stdout_is_full
 check "s2_no arguments leave no files" tidily verifies --size 8
 check "s2_telemetry leaves no socket" tidily verifies --telemetry -- --size 8
+
+check "ulnet's defaults may be given by hand" \
+	tidily verifies --no-pci --no-huge --no-shconf --no-telemetry -- --size 8
+check "-v logs the peer and the key mode" logs_at_info -v
+check "so does EAL's --log-level" logs_at_info --log-level=ulnet:info --
 
 drop_root
 check "s2_an ordinary user leaves no files" tidily verifies --size 8
