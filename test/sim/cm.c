@@ -213,6 +213,7 @@ receive_answer(struct sim_qp *qp, const struct packet *packet)
 	switch (packet->type) {
 	case PACKET_ACCEPT:
 		qp->connected = true;
+		sim_history_used(qp->world, qp->conn->number);
 		queue_data(qp, UL_CM_ESTABLISHED, packet, UL_ACCEPT_DATA);
 		break;
 	case PACKET_READY:
@@ -370,9 +371,9 @@ sim_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **out)
 	if (rc != 0)
 		return rc;
 	conn = sim_zalloc(sizeof(*conn));
-	conn->number = ++dev->world->fabric->conns;
 	conn->hcas[0] = dev->hca;
 	conn->hcas[1] = sim_hca_find(dev->world, peer_addr);
+	conn->number = sim_history_add(conn->hcas[0], conn->hcas[1]);
 	conn->port = dev->config.port;
 	conn->source_port = dev->hca->source_port;
 	if (conn->source_port == 0)
@@ -449,6 +450,7 @@ sim_qp_free(struct sim_qp *qp)
 
 	if (qp->state >= SIM_QP_CONNECTING && conn->hcas[1] != NULL && !qp->dev->hca->powered_off)
 		send_packet(conn, qp->side, PACKET_LEAVE);
+	sim_history_closed(qp->world, conn->number, qp->side);
 	sim_cm_drop_events(qp->dev, qp);
 	sim_qp_free_queues(qp);
 	UL_LIST_FOREACH(link, &qp->windows)

@@ -69,6 +69,8 @@ sim_fabric_create(struct sim_world *world)
 	ul_list_init(&fabric->busy);
 	ul_list_init(&fabric->packets);
 	ul_list_init(&fabric->holes);
+	ul_list_init(&fabric->sockets);
+	ul_list_init(&fabric->busy_sockets);
 	fabric->due = SIM_NEVER;
 	fabric->next_key = 1;
 	world->fabric = fabric;
@@ -80,6 +82,7 @@ sim_fabric_destroy(struct sim_world *world)
 	sim_cm_discard(world);
 	UL_LIST_FOREACH(link, &world->fabric->holes)
 		free(UL_CONTAINER(link, struct hole, link));
+	free(world->fabric->records);
 	free(world->fabric);
 }
 
@@ -94,6 +97,7 @@ sim_hca_create(struct sim_node *node, uint64_t nid, const struct sim_caps *caps)
 	hca->addr = (uint32_t)nid;
 	hca->caps = *caps;
 	hca->retry_ms = 500;
+	hca->socket_buffer = 256 << 10;
 	ul_list_init(&hca->devs);
 	return hca;
 }

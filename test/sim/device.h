@@ -14,6 +14,11 @@ struct sim_fabric {
 	struct ul_list holes;
 	uint64_t due; /* the next time at which any of them moves, as of the latest step */
 	unsigned conns;
+	struct sim_record *records; /* by connection number */
+	unsigned record_room;
+	struct ul_list sockets, busy_sockets;
+	uint64_t probes_due;      /* for TCP keepalives */
+	uint64_t socket_activity; /* when a socket last changed, or 0 */
 	uint32_t next_key;
 	uint64_t moves; /* rises with all traffic */
 };
@@ -185,6 +190,19 @@ uint64_t sim_latency(struct sim_hca *hca);
 bool sim_should_fail(struct sim_world *world, struct sim_failure *failure);
 int sim_dev_refusal(struct sim_dev *dev, struct sim_failure *failure);
 void *sim_zalloc(size_t size);
+
+/* history.c. The first returns the number of the new connection. */
+unsigned sim_history_add(const struct sim_hca *from, const struct sim_hca *to);
+void sim_history_used(struct sim_world *world, unsigned conn);
+void sim_history_broke(struct sim_world *world, unsigned conn);
+void sim_history_closed(struct sim_world *world, unsigned conn, unsigned side);
+
+/* socket.c: the node's process has ended, and with SIM_CRASH_HOST its host too. */
+void sim_sockets_abandon(struct sim_node *node, enum sim_crash how);
+
+/* stream.c */
+bool sim_streams_step(struct sim_world *world);
+void sim_streams_discard(struct sim_world *world, const struct sim_node *node);
 
 /* cm.c */
 bool sim_cm_step(struct sim_world *world);

@@ -67,9 +67,13 @@ struct sim_hca {
 	bool ignore_dials;            /* connection requests to it vanish */
 	uint64_t memlock;             /* most bytes registered at once; 0 for no limit */
 	uint16_t source_port;         /* that its dials show; 0 follows the configuration */
+	uint32_t socket_buffer;       /* bytes, where a tunable does not say; initially 256 KiB */
+	unsigned short_percent;       /* chance that a socket moves fewer bytes than it could */
 	struct sim_failure fail_reg;  /* mr_reg */
 	struct sim_failure fail_key;  /* window_create, key_create, key_map */
-	struct sim_failure fail_conn; /* open, listen, cq_create, dial, qp_setup, connect, accept */
+	/* open, listen, cq_create, dial, qp_setup, connect, accept; new sockets and epoll watches
+	 */
+	struct sim_failure fail_conn;
 };
 
 /* Remove the adapter, so that its open devices are gone for good, or let new ones be opened. */
@@ -79,6 +83,13 @@ void sim_hca_set_link(struct sim_hca *hca, bool up);
 
 /* Lose everything between two adapters, in both directions, and tell nobody. */
 void sim_black_hole(struct sim_hca *a, struct sim_hca *b, bool on);
+
+/*
+ * Whether every connection to @to that @from held at some time from @start to @end, RDMA or TCP, is
+ * still intact now.
+ */
+bool sim_stayed_connected(const struct sim_hca *from, const struct sim_hca *to, uint64_t start,
+			  uint64_t end);
 
 /* Overrun the adapter's completion queue number @index; false if there is none. */
 bool sim_overrun_cq(struct sim_hca *hca, unsigned index);
@@ -134,13 +145,15 @@ enum sim_tap_type {
 	SIM_TAP_CONNECT, /* private data, as it is handed to the driver */
 	SIM_TAP_ACCEPT,
 	SIM_TAP_REJECT,
-	SIM_TAP_POST,  /* a SEND is posted */
-	SIM_TAP_SEND,  /* a SEND is about to land in a receive buffer */
-	SIM_TAP_WRITE, /* part of a WRITE has landed; no data */
-	SIM_TAP_RNR,   /* a SEND found no receive, and will be tried again; no data */
+	SIM_TAP_POST,   /* a SEND is posted */
+	SIM_TAP_SEND,   /* a SEND is about to land in a receive buffer */
+	SIM_TAP_WRITE,  /* part of a WRITE has landed; no data */
+	SIM_TAP_RNR,    /* a SEND found no receive, and will be tried again; no data */
+	SIM_TAP_STREAM, /* a socket has taken these bytes; no qp */
 };
 
-/* For private data and SIM_TAP_SEND the tap may change the bytes, the length and imm. */
+/* For private data and SIM_TAP_SEND the tap may change the bytes, the length and imm; for
+ * SIM_TAP_STREAM, the bytes. */
 struct sim_tap {
 	enum sim_tap_type type;
 	struct sim_hca *from, *to; /* @to is NULL if nobody has the dialled address */

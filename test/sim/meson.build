@@ -1,7 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
 libsim = static_library(
   'ulnet-sim',
-  files('cm.c', 'cq.c', 'device.c', 'heap.c', 'keys.c', 'node.c', 'post.c', 'raw.c', 'report.c', 'wire.c', 'world.c'),
+  files(
+    'cm.c',
+    'cq.c',
+    'device.c',
+    'heap.c',
+    'history.c',
+    'keys.c',
+    'node.c',
+    'post.c',
+    'raw.c',
+    'report.c',
+    'socket.c',
+    'stream.c',
+    'wire.c',
+    'world.c',
+  ),
   dependencies: test_dep,
 )
 sim_dep = declare_dependency(link_with: libsim, dependencies: test_dep)
@@ -13,6 +28,7 @@ ulnet_sim = executable(
     'random/buffer.c',
     'random/conns.c',
     'random/credits.c',
+    'random/delivery.c',
     'random/faults.c',
     'random/host.c',
     'random/main.c',

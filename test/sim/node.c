@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of a simulated node: its environment, starts, steps, stops and crashes. */
 #include "engine/core.h"
+#include "lnet/nid.h"
 #include "sim/device.h"
 #include "sim/heap.h"
 
-#define O2IB ((uint64_t)ULNET_NET_O2IB << 48)
-#define FIRST_NET (O2IB | 0xc0000200)                      /* 192.0.2.0@o2ib */
-#define SECOND_NET (O2IB | UINT64_C(1) << 32 | 0xc6336400) /* 198.51.100.0@o2ib1 */
 #define STOP_PATIENCE_MS 30000
 
 static uint64_t
@@ -46,10 +44,17 @@ env_free(void *ctx, void *addr, size_t size)
 }
 
 static struct ulnet_nid
-nid_of(const struct sim_hca *hca)
+nid_of(const struct sim_node *node, unsigned net)
 {
-	return (struct ulnet_nid){
-		.type = ULNET_NET_O2IB, .number = (uint16_t)(hca->nid >> 32), .addr = {hca->addr}};
+	static const uint32_t subnets[SIM_MAX_HCAS] = {0xc0000200, 0xc6336400, 0xcb007100};
+	const struct sim_node_config *config = &node->config;
+	bool tcp = config->tcp >> net & 1;
+	unsigned subnet =
+		tcp && config->one_tcp_address ? (unsigned)__builtin_ctz(config->tcp) : net;
+
+	return (struct ulnet_nid){.type = tcp ? ULNET_NET_TCP : ULNET_NET_O2IB,
+				  .number = (uint16_t)net,
+				  .addr = {subnets[subnet] | node->number}};
 }
 
 struct sim_node *
@@ -61,16 +66,22 @@ sim_node_add(struct sim_world *world, const struct sim_node_config *config)
 	if (config != NULL)
 		node->config = *config;
 	node->config.cores = UL_MAX(node->config.cores, 1U);
-	SIM_REQUIRE(world, world->node_count < SIM_MAX_NODES && node->config.cores <= SIM_MAX_CORES,
-		    "too many nodes or cores");
+	node->config.nets =
+		UL_MAX(node->config.nets, node->config.second_settings != NULL ? 2U : 1U);
+	SIM_REQUIRE(world,
+		    world->node_count < SIM_MAX_NODES && node->config.cores <= SIM_MAX_CORES &&
+			    node->config.nets <= SIM_MAX_HCAS,
+		    "too many nodes, cores or nets");
 	caps = node->config.caps != NULL ? node->config.caps : &sim_default_caps;
 	world->nodes[world->node_count++] = node;
 	node->world = world;
 	node->number = world->node_count;
-	node->hca = node->hcas[0] = sim_hca_create(node, FIRST_NET | node->number, caps);
-	if (node->config.second_settings != NULL)
-		node->hcas[1] = sim_hca_create(node, SECOND_NET | node->number, caps);
-	node->nid = nid_of(node->hca);
+	for (unsigned i = 0; i < node->config.nets; i++) {
+		node->nids[i] = nid_of(node, i);
+		node->hcas[i] = sim_hca_create(node, ul_nid_pack(&node->nids[i]), caps);
+	}
+	node->hca = node->hcas[0];
+	node->nid = node->nids[0];
 	for (unsigned i = 0; i < SIM_EXECS; i++)
 		node->execs[i] = (struct sim_exec){.node = node, .index = i};
 	if (!node->config.stopped)
@@ -84,8 +95,10 @@ add_net(struct sim_node *node, unsigned index)
 {
 	struct ulnet_net_opts opts = {
 		.size = sizeof(opts),
-		.nid = nid_of(node->hcas[index]),
-		.settings = index == 0 ? node->config.settings : node->config.second_settings,
+		.nid = node->nids[index],
+		.settings = index != 0 && node->config.second_settings != NULL
+				    ? node->config.second_settings
+				    : node->config.settings,
 		.allow = node->config.allow,
 		.peer_fn = node->config.peer_fn,
 		.peer_arg = node->config.peer_arg,
@@ -112,6 +125,8 @@ check_leaks(struct sim_node *node)
 	SIM_REQUIRE(node->world, node->blocks == 0,
 		    "leak: node %u leaves %zu blocks, one of them of %zu bytes", node->number,
 		    node->blocks, sim_heap_any(node));
+	SIM_REQUIRE(node->world, node->open_fds == 0, "leak: node %u leaves %u descriptors open",
+		    node->number, node->open_fds);
 	for (unsigned i = 0; i < SIM_MAX_HCAS && node->hcas[i] != NULL; i++)
 		SIM_REQUIRE(node->world, node->hcas[i]->stats.devs == 0,
 			    "leak: node %u leaves a device open", node->number);
@@ -129,6 +144,7 @@ sim_node_start(struct sim_node *node)
 			     .alloc = env_alloc,
 			     .free = env_free,
 			     .driver = &sim_driver,
+			     .sockets = &sim_sockets,
 			     .incarnation = ++world->now << 8 | node->number,
 			     .stepped = true};
 	int rc;
@@ -225,6 +241,7 @@ sim_node_crash(struct sim_node *node, enum sim_crash how)
 		node->hcas[i]->powered_off = how == SIM_CRASH_HOST;
 		sim_hca_abandon(node->hcas[i]);
 	}
+	sim_sockets_abandon(node, how);
 	sim_heap_free_all(node);
 	node->blocks = node->bytes = 0;
 	forget_engine(node);

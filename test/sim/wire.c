@@ -17,6 +17,7 @@ sim_qp_break(struct ul_qp *base, int status)
 		return;
 	SIM_TRACE(qp->world, "conn %u: broken at node %u, status %d", qp->conn->number,
 		  qp->dev->hca->node->number, status);
+	sim_history_broke(qp->world, qp->conn->number);
 	qp->error = status;
 	qp->error_due = true;
 	sim_qp_report(qp);
@@ -226,6 +227,7 @@ sim_fabric_step(struct sim_world *world)
 
 	fabric->due = SIM_NEVER;
 	moved = sim_cm_step(world);
+	moved |= sim_streams_step(world);
 	UL_LIST_FOREACH(link, &fabric->busy) {
 		struct sim_qp *qp = UL_CONTAINER(link, struct sim_qp, busy_link);
 

@@ -36,9 +36,11 @@ discard(struct sim_world *world)
 	world->current = NULL;
 	world->tap = NULL;
 	world->trace = false;
-	for (unsigned i = 0; i < world->node_count; i++)
+	for (unsigned i = 0; i < world->node_count; i++) {
 		for (unsigned j = 0; j < SIM_MAX_HCAS && world->nodes[i]->hcas[j] != NULL; j++)
 			sim_hca_abandon(world->nodes[i]->hcas[j]);
+		sim_sockets_abandon(world->nodes[i], SIM_CRASH_HOST);
+	}
 	sim_fabric_destroy(world);
 	for (unsigned i = 0; i < world->node_count; i++) {
 		for (unsigned j = 0; j < SIM_MAX_HCAS; j++)
@@ -179,11 +181,27 @@ exec_due(struct sim_exec *exec, uint64_t due)
 	return timers_due(&engine_exec(exec)->timers, due);
 }
 
+/*
+ * A core that polls busy sockets asks epoll about the others only now and then, and cores that
+ * close sockets together watch each other's counters. Neither sets a timer, so the cores are polled
+ * twice more soon after a socket has changed.
+ */
+static uint64_t
+sockets_due(const struct sim_world *world)
+{
+	uint64_t last = world->fabric->socket_activity;
+
+	if (world->now < last + 20 * SIM_US)
+		return last + 20 * SIM_US;
+	return world->now < last + 100 * SIM_US ? last + 100 * SIM_US : SIM_NEVER;
+}
+
 static uint64_t
 next_due(struct sim_world *world, uint64_t limit)
 {
 	uint64_t due = UL_MIN(UL_MIN(world->fabric->due, limit), world->now + LONGEST_JUMP_NS);
 
+	due = UL_MIN(due, sockets_due(world));
 	for (unsigned i = 0; i < world->node_count; i++) {
 		struct sim_node *node = world->nodes[i];
 

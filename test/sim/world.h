@@ -13,10 +13,11 @@
 #include <ulnet/ulnet.h>
 
 #include "sim/fabric.h"
+#include "sim/sockets.h"
 
 #define SIM_MAX_NODES 250
 #define SIM_MAX_CORES 8
-#define SIM_MAX_HCAS 2
+#define SIM_MAX_HCAS 3
 
 /* A node's executors are its data cores, by index, and these. */
 enum {
@@ -34,9 +35,15 @@ struct sim_node_config {
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	uint32_t max_exposed;
-	/* If set, a second adapter and net, 198.51.100.N@o2ib1, with these settings. */
-	const char *const *second_settings;
-	bool stopped; /* leave sim_node_start() to the test */
+	/*
+	 * Net i has an adapter of its own and the net number i, with the address 192.0.2.N,
+	 * 198.51.100.N or 203.0.113.N. There are at least two if second_settings is set.
+	 */
+	unsigned nets;
+	unsigned tcp;                       /* a mask of the nets that are tcp rather than o2ib */
+	bool one_tcp_address;               /* they all use the adapter of the first */
+	const char *const *second_settings; /* if set, for every net but the first */
+	bool stopped;                       /* leave sim_node_start() to the test */
 };
 
 enum sim_run_state {
@@ -62,8 +69,9 @@ struct sim_node {
 	struct sim_world *world;
 	unsigned number; /* N, from 1 */
 	struct sim_node_config config;
-	struct ulnet_nid nid; /* 192.0.2.N@o2ib */
-	struct sim_hca *hca;  /* hcas[0] */
+	struct ulnet_nid nid; /* nids[0]: 192.0.2.N@o2ib, or @tcp */
+	struct ulnet_nid nids[SIM_MAX_HCAS];
+	struct sim_hca *hca; /* hcas[0] */
 	struct sim_hca *hcas[SIM_MAX_HCAS];
 	enum sim_run_state state;
 	/* NULL while it is stopped. */
@@ -74,6 +82,8 @@ struct sim_node {
 	struct sim_exec execs[SIM_EXECS];
 	uint64_t stop_began, stop_took; /* of the engine, once its cores had stopped */
 	size_t blocks, bytes;           /* that the engine holds from the allocator */
+	unsigned open_fds, fd_count;
+	struct sim_descriptor **fds;
 	void *user;
 	/* Faults. */
 	struct sim_failure fail_alloc;
@@ -130,7 +140,7 @@ enum sim_crash {
 /* The engine and its memory vanish, with no events. Not from a callback. */
 void sim_node_crash(struct sim_node *node, enum sim_crash how);
 
-/* SIGSTOP or SIGCONT for all its executors. The adapter works on. */
+/* SIGSTOP or SIGCONT for all its executors. The adapter and the sockets work on. */
 void sim_node_freeze(struct sim_node *node, bool frozen);
 
 /* ulnet_core_detach(), begun or run to its end, and ulnet_core_attach(). */

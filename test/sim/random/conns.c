@@ -29,6 +29,8 @@ conns_check_incarnations(struct run *run, const struct host *host)
 	for (unsigned net = 0; net < run->nets; net++) {
 		uint64_t incarnations[MAX_HOSTS] = {0};
 
+		if (is_tcp(run, net))
+			continue;
 		UL_LIST_FOREACH(link, &o2ib_net_of(host->node->nets[net])->conns) {
 			const struct o2ib_conn *conn =
 				UL_CONTAINER(link, struct o2ib_conn, net_link);

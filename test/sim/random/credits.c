@@ -181,7 +181,7 @@ credits_check(struct run *run, const struct host *host, unsigned core)
 	for (unsigned net = 0; net < run->nets; net++) {
 		struct ul_port *port = host->node->cores[core]->ports[host->node->nets[net]->index];
 
-		if (port == NULL)
+		if (port == NULL || is_tcp(run, net))
 			continue;
 		UL_LIST_FOREACH(link, &o2ib_port_of(port)->conns) {
 			const struct o2ib_conn *conn =

@@ -8,7 +8,7 @@ typedef void fault_fn(struct host *host, struct host *other);
 static struct sim_hca *
 any_hca(const struct host *host)
 {
-	return host->node->hcas[below(host->run, host->run->nets)];
+	return host_hca(host, below(host->run, host->run->nets));
 }
 
 static uint64_t
@@ -143,12 +143,17 @@ lose_connection(struct host *host, struct host *other)
 {
 	struct sim_hca *hca = any_hca(host);
 	struct ul_qp *qp = sim_qp_at(hca, NULL, below(host->run, hca->stats.qps));
+	struct sim_socket *socket = sim_socket_at(host->node, other->node, below(host->run, 3));
+	bool both_ends = chance(host->run, 50);
 
-	(void)other;
-	if (qp != NULL && chance(host->run, 50))
+	if (qp != NULL && both_ends)
 		sim_qp_cut(qp);
 	else if (qp != NULL)
 		sim_qp_break(qp, -EIO);
+	else if (socket != NULL && both_ends)
+		sim_socket_cut(socket);
+	else if (socket != NULL)
+		sim_socket_break(socket);
 }
 
 static void
@@ -180,13 +185,16 @@ overrun(struct host *host, struct host *other)
 static void
 reconnect(struct host *host, struct host *other)
 {
-	sim_black_hole(host->node->hca, other->node->hca, false);
+	for (unsigned net = 0; net < host->run->nets; net++)
+		sim_black_hole(host_hca(host, net), host_hca(other, net), false);
 }
 
 static void
 partition(struct host *host, struct host *other)
 {
-	sim_black_hole(host->node->hca, other->node->hca, true);
+	unsigned net = below(host->run, host->run->nets);
+
+	sim_black_hole(host_hca(host, net), host_hca(other, net), true);
 	mend_later(host, other, reconnect);
 }
 
@@ -267,6 +275,7 @@ make_lazy(struct host *host, struct host *other)
 	(void)other;
 	if (host->alive)
 		ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, true);
+	host->lazy_since = UL_MIN(host->lazy_since, host->run->world->now);
 }
 
 static void
@@ -274,6 +283,7 @@ stop_being_lazy(struct host *host, struct host *other)
 {
 	if (host->alive)
 		ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, false);
+	host->lazy_since = UINT64_MAX;
 	mend_later(host, other, make_lazy);
 }
 

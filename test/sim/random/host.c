@@ -95,6 +95,7 @@ host_start(struct host *host)
 	host->lost_device = false;
 	host->net_credits = net_credits_of(host);
 	ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, true);
+	host->lazy_since = host->run->world->now;
 	return true;
 }
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The workload's PUTs, GETs and pings: what each may expect, and the checks on its final event. */
+#include <endian.h>
+
 #include "sim/heap.h"
 #include "sim/random/run.h"
 
@@ -96,6 +98,7 @@ count(const struct op *op)
 	struct tally *tally = op->base.host->run->tally;
 
 	tally->succeeded += op->status == 0;
+	tally->on_tcp += op->request.peer.type == ULNET_NET_TCP && op->to != op->base.host;
 	tally->had_to_succeed += must_succeed(op);
 	tally->outlived_a_stop += must_succeed(op) && op->under_way;
 	tally->cancelled += op->status == -ECANCELED;
@@ -128,6 +131,7 @@ on_event(const struct ulnet_event *event, void *arg)
 	else if (event->status == 0)
 		check_transfer(op, event);
 	op->done = true;
+	op->ended = run->world->now;
 	op->status = event->status;
 	op->moved = event->length;
 	count(op);
@@ -153,6 +157,21 @@ op_check_landing(const struct op *op)
 			op->base.id);
 }
 
+/* A request that a socket has taken is known by its match bits, which end in its number. */
+void
+ops_note_stream(struct run *run, const struct sim_tap *tap)
+{
+	run->key_offered |= tap->length > ULNET_MAX_LENT;
+	if (!run->watch_streams)
+		return;
+	UL_LIST_FOREACH(link, &run->open_ops) {
+		struct op *op = UL_CONTAINER(link, struct op, base.link);
+		uint64_t bits = htole64(op->request.match_bits);
+
+		op->posted |= memmem(tap->data, tap->length, &bits, sizeof(bits)) != NULL;
+	}
+}
+
 static struct op *
 create(struct host *host, unsigned core, enum op_type type, struct host *to, unsigned net)
 {
@@ -164,6 +183,8 @@ create(struct host *host, unsigned core, enum op_type type, struct host *to, uns
 	run->ops[run->op_count++] = op;
 	op->type = type;
 	op->to = to;
+	op->net = net;
+	op->began = run->world->now;
 	op->crashes_before = to->crashes - !to->alive;
 	op->sure = true;
 	op->request = (struct ulnet_op){.size = sizeof(op->request),
@@ -280,6 +301,9 @@ choose_length(struct op *op, bool plainly)
 	/* With local offsets it may overtake those before it, and find more room. */
 	if (!has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND))
 		room = target->exposure.max_size != 0 ? target->exposure.max_size : target->size;
+	op->fits =
+		has(target, ULNET_EXPOSE_TRUNCATE) ||
+		(op->length <= room && has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND));
 	op->misses = op->length > room && !has(target, ULNET_EXPOSE_TRUNCATE);
 }
 

@@ -88,6 +88,28 @@ choose_timers(struct run *run, struct host *host)
 }
 
 static void
+choose_sockets(struct run *run, struct host *host)
+{
+	if (run->tcp_nets == 0)
+		return;
+	set(host, "min_bulk=%u", ONE_OF(run, 0, 200, 1024, 1024, 2097152));
+	set(host, "keepalive_idle=%u", ONE_OF(run, 0, 1, 30));
+	set_ms(host, "accept_timeout", run->mood == MOOD_STORMY ? ONE_OF(run, 50, 5000) : 5000);
+	if (chance(run, 20))
+		set(host, "tx_buffer_size=%u", ONE_OF(run, 4096, 20000));
+	if (chance(run, 20))
+		set(host, "rx_buffer_size=%u", ONE_OF(run, 4096, 20000));
+}
+
+static void
+choose_socket_habits(struct run *run, struct sim_hca *hca)
+{
+	hca->socket_buffer =
+		run->large ? ONE_OF(run, 65536, 4 << 20) : ONE_OF(run, 700, 4096, 65536, 4 << 20);
+	hca->short_percent = ONE_OF(run, 0, 10, 40);
+}
+
+static void
 choose_memory(struct run *run, struct host *host)
 {
 	static const char *const modes[] = {"auto", "cached", "once", "global", "fastreg"};
@@ -138,16 +160,25 @@ describe(const struct host *host)
 static void
 plan_host(struct run *run, struct host *host)
 {
-	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib", "*@o2ib1", NULL};
+	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib",
+					       "*@o2ib1",
+					       "*@o2ib2",
+					       "192.0.2.[1-4]@tcp",
+					       "*@tcp1",
+					       "*@tcp2",
+					       NULL};
 	struct sim_node_config config = {
 		.cores = run->pile_up ? 2 : ONE_OF(run, 1, 1, 2, 2, MAX_CORES),
 		.caps = &host->caps,
 		.settings = host->settings,
-		.second_settings = run->nets > 1 ? host->settings : NULL,
+		.nets = run->nets,
+		.tcp = run->tcp_nets,
+		.one_tcp_address = run->one_tcp_address,
 		.allow = chance(run, 20) ? everyone : NULL,
 		.peer_fn = host_peer_changed,
 		.peer_arg = host,
-		.max_exposed = run->mood == MOOD_STORMY ? ONE_OF(run, 4, 1024, 1024) : 1024,
+		.max_exposed =
+			run->mood == MOOD_STORMY ? ONE_OF(run, FEW_EXPOSED, 1024, 1024) : 1024,
 		.stopped = true,
 	};
 
@@ -156,10 +187,13 @@ plan_host(struct run *run, struct host *host)
 	choose_caps(run, &host->caps);
 	choose_connections(run, host);
 	choose_timers(run, host);
+	choose_sockets(run, host);
 	choose_memory(run, host);
 	choose_cores(run, host, config.cores);
 	host->node = sim_node_add(run->world, &config);
 	host->node->user = host;
+	for (unsigned net = 0; net < run->nets; net++)
+		choose_socket_habits(run, host->node->hcas[net]);
 	if (run->world->trace)
 		describe(host);
 }
@@ -172,10 +206,13 @@ plan_cluster(struct run *run)
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->deluge = run->pile_up || chance(run, 3);
-	run->nets = chance(run, 6) ? 2 : 1;
+	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
+	run->tcp_nets = below(run, 1U << run->nets);
+	run->one_tcp_address = chance(run, 50);
 	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);
-	SIM_TRACE(run->world, "mood %d, %u nets", run->mood, run->nets);
+	SIM_TRACE(run->world, "mood %d, %u nets, of which tcp: %#x", run->mood, run->nets,
+		  run->tcp_nets);
 	for (unsigned i = 0; i < run->host_count; i++)
 		plan_host(run, &run->hosts[i]);
 }

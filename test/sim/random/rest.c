@@ -3,6 +3,7 @@
 #include "mem/state.h"
 #include "o2ib/conn.h"
 #include "sim/random/run.h"
+#include "tcp/conn.h"
 
 static const char *
 conn_unrest(const struct o2ib_conn *conn)
@@ -42,6 +43,34 @@ port_unrest(struct o2ib_port *port, int32_t credits)
 	return port->credits != credits ? "the net's credits are not returned" : NULL;
 }
 
+static const char *
+tcp_port_unrest(struct tcp_port *port)
+{
+	if (ul_pool_in_use(port->parcel_pool) != 0 || ul_pool_in_use(port->dial_pool) != 0)
+		return "a queued request or a dial stays";
+	UL_LIST_FOREACH(link, &port->views) {
+		const struct tcp_view *view = UL_CONTAINER(link, struct tcp_view, port_link);
+
+		if (view->state != UL_TCP_VIEW_OPEN)
+			return "a set of sockets does not finish closing";
+		if (view->holds != 0)
+			return "a transfer on a socket does not end";
+	}
+	return NULL;
+}
+
+/* Also adds the node's sockets to *@count. */
+static const char *
+sockets_unrest(const struct sim_node *node, uint64_t *count)
+{
+	const struct sim_socket *socket;
+
+	for (unsigned i = 0; (socket = sim_socket_at(node, NULL, i)) != NULL; i++, ++*count)
+		if (sim_socket_info(socket).unsent + sim_socket_info(socket).unread != 0)
+			return "bytes stay in a socket";
+	return NULL;
+}
+
 static bool
 any_in_use(const struct ul_buffer_set *sets, size_t count)
 {
@@ -65,7 +94,11 @@ core_unrest(const struct host *host, struct ulnet_core *core)
 	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
 		struct ul_port *port = core->ports[host->node->nets[net]->index];
 
-		if (port != NULL)
+		if (port != NULL && ul_pool_in_use(port->ops) != 0)
+			unrest = "an operation's descriptor is not returned";
+		else if (port != NULL && is_tcp(host->run, net))
+			unrest = tcp_port_unrest(ul_tcp_port_of(port));
+		else if (port != NULL)
 			unrest = port_unrest(o2ib_port_of(port), host->net_credits);
 	}
 	return unrest;
@@ -76,22 +109,27 @@ host_unrest(const struct host *host)
 {
 	struct sim_node *node = host->node;
 	const char *unrest = NULL;
-	uint64_t qps = 0;
+	uint64_t ends = 0;
 
 	for (unsigned i = 0; unrest == NULL && i < node->config.cores; i++)
 		unrest = core_unrest(host, node->cores[i]);
+	if (unrest == NULL)
+		unrest = sockets_unrest(node, &ends);
 	if (unrest != NULL)
 		return unrest;
 	for (unsigned net = 0; net < host->run->nets; net++) {
+		if (is_tcp(host->run, net))
+			continue;
 		if (sim_reach(node->hcas[net], NULL, SIZE_MAX) & ~host->lasting_reach)
 			return "a key stays valid, or a request uncompleted";
 		if (node->hcas[net]->stats.devs != 1)
 			return "a lost device is not replaced and closed";
-		qps += node->hcas[net]->stats.qps;
+		ends += node->hcas[net]->stats.qps;
 	}
 	if (sim_counter(node, "keys_in_use") != 0 || sim_counter(node, "parked") != 0)
 		return "the gauge keys_in_use or parked does not fall to 0";
-	return sim_counter(node, "conns") != qps ? "a queue pair has no connection" : NULL;
+	return sim_counter(node, "conns") != ends ? "a queue pair or a socket has no connection"
+						  : NULL;
 }
 
 const char *
@@ -109,5 +147,8 @@ net_credits_of(const struct host *host)
 {
 	struct ulnet_core *core = host->node->cores[__builtin_ctz(host->net_cores)];
 
-	return o2ib_port_of(core->ports[host->node->net->index])->credits;
+	for (unsigned net = 0; net < host->run->nets; net++)
+		if (!is_tcp(host->run, net))
+			return o2ib_port_of(core->ports[host->node->nets[net]->index])->credits;
+	return 0;
 }

@@ -20,9 +20,18 @@ after_step(struct sim_world *world, struct sim_exec *exec)
 		conns_check_incarnations(world->user, host);
 }
 
-/* One round. Nothing can be overdue for long without an idle round. */
 static void
-step(struct run *run, uint64_t limit)
+tap(struct sim_tap *seen, void *arg)
+{
+	if (seen->type == SIM_TAP_STREAM)
+		ops_note_stream(arg, seen);
+	else
+		credits_tap(seen, arg);
+}
+
+/* Nothing can be overdue for long without an idle round. */
+void
+run_step(struct run *run, uint64_t limit)
 {
 	if (sim_step(run->world, limit))
 		return;
@@ -37,7 +46,7 @@ pass_time(struct run *run, uint64_t ns)
 	uint64_t limit = run->world->now + ns;
 
 	while (run->world->now < limit) {
-		step(run, limit);
+		run_step(run, limit);
 		faults_mend(run, false);
 	}
 }
@@ -48,7 +57,7 @@ take_steps(struct run *run, unsigned count)
 	uint64_t limit = run->world->now + UL_MS / 10;
 
 	while (count-- != 0 && run->world->now < limit)
-		step(run, limit);
+		run_step(run, limit);
 	faults_mend(run, false);
 }
 
@@ -62,7 +71,7 @@ pause_a_while(struct run *run)
 	pass_time(run, between(run, 1, most_ms) * UL_MS);
 }
 
-/* Strike in the middle of a rendezvous, and have some applications give up on theirs. */
+/* Strike in the middle of a long transfer, and have some applications give up on theirs. */
 static void
 ambush(struct run *run)
 {
@@ -118,7 +127,7 @@ static void
 finish_operations(struct run *run)
 {
 	while (!ul_list_empty(&run->open_ops))
-		step(run, UINT64_MAX);
+		run_step(run, UINT64_MAX);
 }
 
 static void
@@ -140,7 +149,7 @@ mend_all(struct run *run)
 			continue;
 		host_begin_stop(host);
 		while (host->alive)
-			step(run, UINT64_MAX);
+			run_step(run, UINT64_MAX);
 		REQUIRE(run, host_start(host), "recovery: node %u does not start again: %s", i + 1,
 			ulnet_last_error());
 	}
@@ -149,13 +158,10 @@ mend_all(struct run *run)
 static void
 end_targets(struct run *run)
 {
-	UL_LIST_FOREACH(link, &run->open_targets) {
-		struct target *target = UL_CONTAINER(link, struct target, base.link);
-
-		pending_cancel(&target->base);
-	}
+	UL_LIST_FOREACH(link, &run->open_targets)
+		pending_cancel(UL_CONTAINER(link, struct pending, link));
 	while (!ul_list_empty(&run->open_targets))
-		step(run, UINT64_MAX);
+		run_step(run, UINT64_MAX);
 }
 
 static void
@@ -163,6 +169,7 @@ settle(struct run *run)
 {
 	finish_operations(run);
 	pass_time(run, 2 * UL_MS);
+	delivery_check(run);
 	end_targets(run);
 }
 
@@ -231,6 +238,7 @@ stop_under_load(struct run *run)
 		target_create(to, below(run, to->node->config.cores), TARGET_PLAIN, count * 5000);
 
 	SIM_TRACE(run->world, "PHASE an orderly stop");
+	run->watch_streams = true;
 	target->share = 5000;
 	target_expose(target);
 	while (count-- != 0)
@@ -242,7 +250,7 @@ stop_under_load(struct run *run)
 	if (chance(run, 30))
 		host_begin_core_stop(from, core);
 	else
-		host_begin_stop(chance(run, 50) ? from : to);
+		host_begin_stop(chance(run, 50) || run->tcp_nets != 0 ? from : to);
 	finish_operations(run);
 	pass_time(run, 2 * UL_MS);
 }
@@ -280,7 +288,7 @@ stop_all(struct run *run)
 	}
 	for (unsigned i = 0; i < run->host_count; i++)
 		while (run->hosts[i].alive)
-			step(run, UINT64_MAX);
+			run_step(run, UINT64_MAX);
 }
 
 static void
@@ -315,7 +323,7 @@ run_seed(uint64_t seed, bool trace, struct tally *tally)
 	world->trace = trace;
 	world->trust_addresses = true;
 	world->user = world->tap_arg = run;
-	world->tap = credits_tap;
+	world->tap = tap;
 	world->after_step = after_step;
 	run->world = world;
 	run->tally = tally;

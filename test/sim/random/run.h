@@ -10,7 +10,8 @@
 #define MAX_OPS 4096
 #define MAX_TARGETS 4096
 #define MAX_SETTINGS 48
-#define MAX_AIMED 24 /* operations at one target */
+#define MAX_AIMED 24  /* operations at one target */
+#define FEW_EXPOSED 4 /* the least max_exposed */
 #define MAX_MENDS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
@@ -31,6 +32,9 @@ enum mood {
 	X(timed_out)                                                                               \
 	X(bad_tuples)                                                                              \
 	X(outlived_a_stop)                                                                         \
+	X(on_tcp)                                                                                  \
+	X(owed_a_delivery)                                                                         \
+	X(waited_to_the_end)                                                                       \
 	X(exposures)                                                                               \
 	X(bytes_checked)                                                                           \
 	X(credit_checks)                                                                           \
@@ -57,8 +61,9 @@ struct host {
 	bool extensions, failover, lost_device;
 	unsigned life; /* counts its starts */
 	unsigned crashes;
-	int32_t net_credits;                             /* of each core at the start */
-	bool alive;                                      /* its engine exists */
+	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
+	int32_t net_credits; /* of each core at the start */
+	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* 0 unless that stop is under way */
 	struct ul_list areas;
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
@@ -152,6 +157,10 @@ struct op {
 	bool posted;              /* its request has been handed to the device */
 	bool under_way;           /* when an orderly stop began */
 	bool done, landed;
+	bool fits;    /* its target cannot find it too long */
+	bool drained; /* it waited until delivery.c took it */
+	unsigned net;
+	uint64_t began, ended;
 	int status, landed_status;
 	uint32_t moved, landed_length; /* wire bytes */
 };
@@ -166,14 +175,17 @@ struct run {
 	struct sim_world *world;
 	struct tally *tally;
 	enum mood mood;
-	bool undisturbed; /* it is not stormy, and nothing has been stopped */
-	bool busy;        /* callbacks start more work */
-	bool key_offered; /* since this was cleared: a WRITE is about to be under way */
-	bool in_call;     /* of ulnet, which must run no callback */
-	bool large;       /* some transfers are up to 1 MiB */
-	bool deluge;      /* one action floods two nodes with hundreds of requests */
-	bool pile_up;     /* its deluge is of lazy PUTs, at a stalled core */
+	bool undisturbed;   /* it is not stormy, and nothing has been stopped */
+	bool busy;          /* callbacks start more work */
+	bool key_offered;   /* since this was cleared: a long transfer is getting under way */
+	bool in_call;       /* of ulnet, which must run no callback */
+	bool large;         /* some transfers are up to 1 MiB */
+	bool deluge;        /* one action floods two nodes with hundreds of requests */
+	bool pile_up;       /* its deluge is of lazy PUTs, at a stalled core */
+	bool watch_streams; /* look for requests among the bytes that sockets take */
 	unsigned nets;
+	unsigned tcp_nets; /* a mask */
+	bool one_tcp_address;
 	struct host hosts[MAX_HOSTS];
 	unsigned host_count;
 	struct op *ops[MAX_OPS];
@@ -219,9 +231,24 @@ any_host(struct run *run)
 static inline struct ulnet_nid
 host_nid(const struct host *host, unsigned net)
 {
-	return (struct ulnet_nid){.type = ULNET_NET_O2IB,
-				  .number = (uint16_t)net,
-				  .addr = {host->node->hcas[net]->addr}};
+	return host->node->nids[net];
+}
+
+static inline bool
+is_tcp(const struct run *run, unsigned net)
+{
+	return run->tcp_nets >> net & 1;
+}
+
+/* The adapter that carries that net. */
+static inline struct sim_hca *
+host_hca(const struct host *host, unsigned net)
+{
+	const struct run *run = host->run;
+
+	if (run->one_tcp_address && is_tcp(run, net))
+		net = (unsigned)__builtin_ctz(run->tcp_nets);
+	return host->node->hcas[net];
 }
 
 /* Data bytes as wire bytes, and back. */
@@ -241,6 +268,9 @@ from_wire(const struct ulnet_pi *pi, uint32_t bytes)
 
 /* run.c: run one seed to its end, or abort. Returns the digest of all that happened. */
 uint64_t run_seed(uint64_t seed, bool trace, struct tally *tally);
+
+/* One round of the world. If it is idle, the clock moves on, but not past @limit. */
+void run_step(struct run *run, uint64_t limit);
 
 /* plan.c */
 void plan_cluster(struct run *run);
@@ -301,6 +331,10 @@ struct op *op_aim(struct host *host, unsigned core, struct target *target, bool 
 struct op *op_ping(struct host *host, unsigned core, struct host *to);
 void op_cancel(struct op *op);
 void op_check_landing(const struct op *op);
+void ops_note_stream(struct run *run, const struct sim_tap *tap);
+
+/* delivery.c: once the faults and all operations have ended. */
+void delivery_check(struct run *run);
 
 /* workload.c */
 uint32_t workload_size(struct run *run);
@@ -328,6 +362,6 @@ void credits_forget(struct run *run);
 
 /* rest.c: what an idle cluster still holds that it should not, or NULL. */
 const char *find_unrest(struct run *run);
-int32_t net_credits_of(const struct host *host); /* on each of its cores */
+int32_t net_credits_of(const struct host *host); /* on each core of an o2ib net */
 
 #endif

@@ -279,7 +279,7 @@ choose_options(struct run *run, struct target *target)
 {
 	struct ulnet_exposure *exposure = &target->exposure;
 
-	exposure->portal = ONE_OF(run, 1, 1, 2, 63, LAZY_PORTAL, LAZY_PORTAL);
+	exposure->portal = ONE_OF(run, 1, 1, 2, 62, LAZY_PORTAL, LAZY_PORTAL);
 	exposure->flags = between(run, ULNET_EXPOSE_PUT, ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET);
 	exposure->flags |= chance(run, 50) ? ULNET_EXPOSE_REMOTE_OFFSET : 0;
 	exposure->ignore_bits = ONE_OF(run, 0, 0, 0xffff, 0xffffff);

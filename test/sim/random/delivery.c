@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A PUT whose sender saw success, on a connection that stayed up, is delivered or still waits.
+ * To find the PUTs that wait, every node exposes a buffer on the lazy portal that matches them all.
+ */
+#include "sim/heap.h"
+#include "sim/random/run.h"
+
+/* Longer than the longest delay and the retransmission that may follow it. */
+#define DELIVERY_NS (10 * SECOND)
+
+/* Whether the receiver had somewhere to put it from its start until now, or had to keep it. */
+static bool
+was_welcome(const struct op *op)
+{
+	const struct target *target = op->target;
+
+	if (op->request.portal == LAZY_PORTAL)
+		return op->to->lazy_since <= op->began &&
+		       sim_counter(op->to->node, "lazy_expired") +
+				       sim_counter(op->to->node, "lazy_refused") ==
+			       0 &&
+		       (op->fits || (!op->misses && !target->spoiled));
+	return !op->misses && !target->spoiled && target->state == TARGET_EXPOSED &&
+	       !target->base.cancelled && target->base.life == op->to->life;
+}
+
+static bool
+is_owed(const struct op *op)
+{
+	const struct host *from = op->base.host;
+
+	if (op->type != OP_PUT || !op->done || op->status != 0 || !was_welcome(op))
+		return false;
+	/* 0@lo has no connection. A PUT that waits there ends with the core that sent it. */
+	if (from == op->to)
+		return op->base.life == from->life &&
+		       from->node->execs[op->base.core].stop_began +
+				       from->node->execs[op->base.core].stop_took <
+			       op->began;
+	return sim_stayed_connected(host_hca(from, op->net), host_hca(op->to, op->net), op->began,
+				    op->ended);
+}
+
+static void
+on_drained(struct host *host, const struct ulnet_event *event)
+{
+	struct run *run = host->run;
+	struct op *op = event->header_data < run->op_count ? run->ops[event->header_data] : NULL;
+
+	REQUIRE(run,
+		op != NULL && op->type == OP_PUT && op->base.handle != 0 && op->to == host &&
+			op->request.portal == LAZY_PORTAL &&
+			op->request.match_bits == event->match_bits,
+		"matching: node %u has kept a PUT that was not sent to it", host->node->number);
+	SIM_TRACE(run->world, "#%u: has waited to the end, status %d", op->base.id, event->status);
+	REQUIRE(run, !op->landed && !op->drained, "#%u is delivered twice", op->base.id);
+	/* With protection information, tuples follow the first block. */
+	REQUIRE(run,
+		event->status != 0 || event->length == 0 ||
+			memcmp(event->data, pattern(op->base.id),
+			       op->target->pi.block_size != 0
+				       ? UL_MIN(event->length, op->target->pi.block_size)
+				       : event->length) == 0,
+		"data: #%u has changed while it waited", op->base.id);
+	op->drained = true;
+	run->tally->waited_to_the_end++;
+}
+
+static void
+on_event(const struct ulnet_event *event, void *arg)
+{
+	struct pending *drain = arg;
+
+	pending_check_event(drain, event);
+	if (event->type == ULNET_EVENT_UNLINK)
+		pending_end(drain, event);
+	else
+		on_drained(drain->host, event);
+}
+
+static void
+cancel_exposures(struct host *host, unsigned core)
+{
+	UL_LIST_FOREACH(link, &host->run->open_targets) {
+		struct pending *pending = UL_CONTAINER(link, struct pending, link);
+
+		if (pending->host == host && pending->core == core && !pending->cancelled)
+			pending_cancel(pending);
+	}
+}
+
+/* It ends with the workload's other exposed buffers. */
+static void
+expose_drain(struct host *host, unsigned core)
+{
+	struct run *run = host->run;
+	uint64_t limit = run->world->now + SECOND;
+	struct pending *drain = sim_heap_alloc(run, sizeof(*drain));
+	struct ulnet_exposure exposure = {
+		.size = sizeof(exposure),
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_TRUNCATE,
+		.ignore_bits = UINT64_MAX,
+		.portal = LAZY_PORTAL,
+		.fn = on_event,
+		.arg = drain,
+	};
+	int rc;
+
+	pending_init(drain, host, core, MAX_OPS + MAX_TARGETS + core);
+	while ((rc = ulnet_expose(host->node->cores[core], &exposure, &drain->handle)) != 0) {
+		REQUIRE(run, rc == -EAGAIN && run->world->now < limit,
+			"recovery: ulnet_expose() returns %d on core %u.%u", rc, host->node->number,
+			core);
+		if (host->node->config.max_exposed <= FEW_EXPOSED)
+			cancel_exposures(host, core);
+		run_step(run, limit);
+	}
+	pending_begin(drain, &run->open_targets, 0);
+}
+
+static void
+await_deliveries(struct run *run, bool lazy)
+{
+	uint64_t limit = run->world->now + DELIVERY_NS;
+
+	for (unsigned i = 0; i < run->op_count; i++) {
+		const struct op *op = run->ops[i];
+
+		if ((op->request.portal == LAZY_PORTAL) != lazy)
+			continue;
+		while (!op->landed && !op->drained && is_owed(op)) {
+			REQUIRE(run, run->world->now < limit,
+				"delivery: #%u succeeded on a connection that stayed up, but has "
+				"neither arrived nor is waiting",
+				op->base.id);
+			run_step(run, limit);
+		}
+		run->tally->owed_a_delivery += is_owed(op);
+	}
+}
+
+/* Waiting PUTs go first, since others may be behind them in a socket. */
+void
+delivery_check(struct run *run)
+{
+	SIM_TRACE(run->world, "PHASE the waiting PUTs are taken");
+	for (struct host *host = run->hosts; host < run->hosts + run->host_count; host++)
+		expose_drain(host, below(run, host->node->config.cores));
+	await_deliveries(run, true);
+	await_deliveries(run, false);
+}
