@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define MAX_CORES 128 /* the most that an engine has */
+#define NO_TELEMETRY "no telemetry"
 
 static const char *program;
 static atomic_bool stopping;
@@ -190,10 +191,14 @@ hold_line(enum ulnet_log_level level, const char *line, void *arg)
 		verbose = true;
 	if (verbose) {
 		ulnet_log_write(level, "ulnet", line);
-	} else if (pthread_mutex_trylock(&held_lock) == 0) { /* a data core must not wait */
-		snprintf(held, sizeof(held), "%s", line);
-		pthread_mutex_unlock(&held_lock);
+		return;
 	}
+	/* A short run does not miss its telemetry socket, and a data core must not wait. */
+	if (strncmp(line, NO_TELEMETRY, strlen(NO_TELEMETRY)) == 0 ||
+	    pthread_mutex_trylock(&held_lock) != 0)
+		return;
+	snprintf(held, sizeof(held), "%s", line);
+	pthread_mutex_unlock(&held_lock);
 }
 
 void

@@ -192,6 +192,16 @@ visit_all(struct search *search, const char *base)
 	globfree(&found);
 }
 
+/* Anyone can make a directory in /tmp, so @dir, which is @base or lies in it, must be ours. */
+static void
+visit_if_own(struct search *search, const char *base, const char *dir)
+{
+	struct stat info;
+
+	if (lstat(dir, &info) == 0 && info.st_uid == geteuid())
+		visit_all(search, base);
+}
+
 const char *
 runtime_directory(void)
 {
@@ -206,7 +216,7 @@ static void
 search_everywhere(struct search *search, const struct options *options)
 {
 	const char *base = runtime_directory();
-	struct stat info;
+	char private_base[32]; /* where a process goes that cannot use the usual directory */
 
 	*search->first = (struct process){.fd = -1};
 	if (options->socket != NULL) {
@@ -219,9 +229,9 @@ search_everywhere(struct search *search, const struct options *options)
 	}
 	if (strcmp(base, "/tmp") != 0)
 		visit_all(search, base);
-	/* Anyone can make this one. */
-	if (lstat("/tmp/dpdk", &info) == 0 && info.st_uid == geteuid())
-		visit_all(search, "/tmp");
+	visit_if_own(search, "/tmp", "/tmp/dpdk");
+	snprintf(private_base, sizeof(private_base), "/tmp/ulnet-%u", geteuid());
+	visit_if_own(search, private_base, private_base);
 	visit_all(search, SERVICE_DIRECTORY);
 }
 

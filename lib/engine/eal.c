@@ -2,17 +2,21 @@
 /* Starting or joining DPDK's EAL. */
 #include "engine/eal.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "engine/eal_args.h"
 #include "engine/eal_log.h"
 #include "telemetry/telemetry.h"
 #include "util/log.h"
+#include "util/os.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool failed;                      /* half started, which cannot be undone */
@@ -32,18 +36,52 @@ block_signals(sigset_t *before)
 	pthread_sigmask(SIG_BLOCK, &blocked, before);
 }
 
+/*
+ * Only the environment can name EAL's runtime directory. setenv() may free the array under a host
+ * thread that is reading it, so EAL is shown a copy instead, which is kept for the same reason.
+ */
+static int
+init_in_runtime_base(struct ul_eal_command *command)
+{
+	static char setting[PATH_MAX], **copy;
+	char **before = environ;
+	size_t count = 0;
+	int parsed;
+
+	while (before != NULL && before[count] != NULL)
+		count++;
+	if (command->runtime_base != NULL)
+		copy = calloc(count + 2, sizeof(*copy));
+	if (copy == NULL)
+		return rte_eal_init(command->argc, command->argv);
+	snprintf(setting, sizeof(setting), "RUNTIME_DIRECTORY=%s", command->runtime_base);
+	ul_copy(copy, before, count * sizeof(*copy));
+	copy[count] = setting;
+	environ = copy;
+	parsed = rte_eal_init(command->argc, command->argv);
+	if (environ == copy)
+		environ = before;
+	else
+		unsetenv("RUNTIME_DIRECTORY");
+	return parsed;
+}
+
 /* EAL pins the calling thread, which is wanted only if the user has named lcores. */
 static int
 init_keeping_thread(struct ul_eal_command *command)
 {
+	struct ul_write_signals write_signals;
 	cpu_set_t cpus;
 	sigset_t mask;
 	int parsed;
 
 	unpinned = command->lcores[0] != '\0' && sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
+	/* Past `ulimit -f`, EAL does without the memfd for its heap. */
+	ul_write_signals_block(&write_signals);
 	block_signals(&mask);
-	parsed = rte_eal_init(command->argc, command->argv);
+	parsed = init_in_runtime_base(command);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	ul_write_signals_discard(&write_signals);
 	if (unpinned)
 		sched_setaffinity(0, sizeof(cpus), &cpus);
 	return parsed;
@@ -56,15 +94,17 @@ init(struct ul_eal_command *command, bool show_log)
 
 	if (rc != 0)
 		return rc;
-	/* Runs after the handler with which EAL removes a telemetry socket. */
-	atexit(ul_telemetry_remove_directory);
+	ul_telemetry_clean_up_at_exit();
 	parsed = init_keeping_thread(command);
 	ul_eal_log_end();
 	failed = parsed < 0 || parsed + 1 < command->argc;
 	if (parsed >= 0 && failed)
 		ul_set_error("EAL cannot start ('%s' is not an EAL option)",
 			     command->argv[parsed + 1]);
-	return failed ? -EINVAL : 0;
+	if (failed)
+		return -EINVAL;
+	ul_telemetry_publish();
+	return 0;
 }
 
 static void
@@ -130,6 +170,7 @@ start_or_join(const char *const *args, bool telemetry)
 	if (args == NULL)
 		args = none;
 	pthread_mutex_lock(&lock);
+	ul_reserve_standard_descriptors();
 	if (failed)
 		rc = UL_FAIL(-EINVAL, "EAL failed to start earlier and cannot try again: "
 				      "restart the process");

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,12 +81,15 @@ static bool
 hugepages_usable(size_t size)
 {
 	int fd = memfd_create("ulnet-probe", MFD_CLOEXEC | MFD_HUGETLB);
+	struct rlimit file_size;
 	void *addr = MAP_FAILED;
 	struct stat info;
 
 	if (fd < 0)
 		return false;
-	if (fstat(fd, &info) == 0) {
+	/* EAL keeps each huge page in a file. */
+	if (fstat(fd, &info) == 0 && getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
+	    file_size.rlim_cur >= (rlim_t)info.st_blksize) {
 		size = UL_ROUND_UP(size, (size_t)info.st_blksize);
 		addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	}
@@ -113,6 +117,27 @@ add_memory_defaults(struct ul_eal_command *command, const char *const *args)
 			   args, "--in-memory --huge-unlink");
 }
 
+static void
+add_telemetry_defaults(struct ul_eal_command *command, const char *const *args, bool wanted)
+{
+	bool choose_prefix = find(args, "--file-prefix --proc-type") == NULL;
+	struct ul_telemetry_place place = {0};
+
+	wanted = find(args, "--no-telemetry") == NULL &&
+		 (wanted || find(args, "--telemetry") != NULL);
+	if (!wanted || !ul_telemetry_prepare(choose_prefix, &place))
+		add_unless(command, "--no-telemetry", args, "--telemetry --no-telemetry");
+	command->runtime_base = place.base;
+	if (place.prefix != NULL)
+		snprintf(command->prefix, sizeof(command->prefix), "--file-prefix=%s",
+			 place.prefix);
+	else
+		snprintf(command->prefix, sizeof(command->prefix), "--file-prefix=ulnet%d",
+			 getpid());
+	if (choose_prefix)
+		add(command, command->prefix);
+}
+
 /* A wrapper script and its user may both give one of the flags that ulnet's manual names. */
 static bool
 repeats_default(const struct ul_eal_command *command, const char *arg)
@@ -138,11 +163,7 @@ ul_eal_command_build(struct ul_eal_command *command, const char *const *args, bo
 		add(command, command->lcores);
 	}
 	add_unless(command, "--no-pci", args, "--no-pci -a -b --allow --block");
-	snprintf(command->prefix, sizeof(command->prefix), "--file-prefix=ulnet%d", getpid());
-	add_unless(command, command->prefix, args, "--file-prefix --proc-type");
-	if (find(args, "--telemetry --no-telemetry") == NULL &&
-	    !(telemetry && ul_telemetry_prepare()))
-		add(command, "--no-telemetry");
+	add_telemetry_defaults(command, args, telemetry);
 	add_memory_defaults(command, args);
 	for (; *args != NULL; args++)
 		if (!repeats_default(command, *args))

@@ -14,6 +14,7 @@ struct ul_eal_command {
 	char *argv[UL_EAL_MAX_DEFAULTS + UL_EAL_MAX_ARGS + 1];
 	char lcores[32]; /* the default lcore option; empty if the caller gave one */
 	char prefix[32];
+	const char *runtime_base; /* the RUNTIME_DIRECTORY that EAL must see, or NULL */
 };
 
 /* Whether one of @args, which end with NULL, is one of the space-separated option @names. */

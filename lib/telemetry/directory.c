@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The directory of the telemetry socket: BASE/dpdk/ulnetPID. */
+/*
+ * The directory of the telemetry socket: BASE/dpdk/ulnetPID.
+ *
+ * DPDK removes its socket in an exit handler, which a child of fork() runs too. So EAL is given a
+ * temporary directory beside that one, and the socket is moved out of it once EAL has started.
+ */
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <rte_eal.h>
 #include <signal.h>
@@ -12,14 +18,24 @@
 #include <unistd.h>
 
 #include "telemetry/telemetry.h"
+#include "util/fork.h"
 #include "util/ranges.h"
 
 #define SOCKET_NAME "/dpdk_telemetry.v2"
 #define PREFIX "ulnet"
 #define PATH_SIZE sizeof(((struct sockaddr_un *)0)->sun_path)
 #define ATTEMPTS 8
+#define STAGING_NAME ".ulnetXXXXXX"
+#define PRIVATE_BASE "/tmp/ulnet-%u" /* with the user id; ulnetctl looks there too */
+#define MAX_SUFFIX 99
+#define DESCRIPTOR_GAP 64
 
-static char prepared[PATH_MAX];
+static pid_t owner;                 /* the process that started EAL */
+static char base[PATH_MAX];         /* as RUNTIME_DIRECTORY would give it */
+static bool base_is_private;        /* it is PRIVATE_BASE */
+static char own_dir[PATH_SIZE];     /* BASE/dpdk/ulnetPID */
+static char staging_dir[PATH_SIZE]; /* EAL's runtime directory; empty if the user chose that */
+static struct sockaddr_un published;
 
 static bool
 is_refused(const struct sockaddr_un *addr)
@@ -81,48 +97,135 @@ make_own(const char *path)
 }
 
 static int
-prepare(const char *dir)
+make_directories(const char *parent, bool staged)
 {
-	char parent[PATH_SIZE];
-	int rc = -ENOENT;
+	int rc = base_is_private ? make_own(base) : 0;
 
-	if (strlen(dir) + sizeof(SOCKET_NAME ":99") > PATH_SIZE)
-		return -ENAMETOOLONG;
-	snprintf(parent, sizeof(parent), "%.*s", (int)(strrchr(dir, '/') - dir), dir);
-	/* A process that exits removes the parent while it is empty. */
-	for (unsigned i = 0; i < ATTEMPTS && rc == -ENOENT; i++) {
-		rc = make_own(parent);
-		if (rc == 0)
-			rc = make_own(dir);
-	}
 	if (rc == 0)
-		sweep(parent);
-	return rc;
+		rc = make_own(parent);
+	if (rc != 0 || !staged)
+		return rc;
+	snprintf(staging_dir, sizeof(staging_dir), "%s/" STAGING_NAME, parent);
+	if (mkdtemp(staging_dir) != NULL)
+		return 0;
+	staging_dir[0] = '\0';
+	return -errno;
 }
 
-/* By EAL's own rule. */
-static const char *
-runtime_base(void)
+static int
+prepare(bool staged)
 {
-	const char *base = getenv("RUNTIME_DIRECTORY");
+	char parent[PATH_SIZE - sizeof(STAGING_NAME SOCKET_NAME ":99")];
+	int rc = -ENOENT;
 
-	if (base == NULL)
-		base = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
-	return base != NULL ? base : "/tmp";
+	if (snprintf(parent, sizeof(parent), "%s/dpdk", base) >= (int)sizeof(parent))
+		return -ENAMETOOLONG;
+	/* A process that exits removes the parent while it is empty. */
+	for (unsigned i = 0; i < ATTEMPTS && rc == -ENOENT; i++)
+		rc = make_directories(parent, staged);
+	if (rc != 0)
+		return rc;
+	snprintf(own_dir, sizeof(own_dir), "%s/" PREFIX "%d", parent, getpid());
+	sweep(parent);
+	return 0;
+}
+
+static void
+warn_of_no_telemetry(const char *dir, int rc)
+{
+	ul_log(ULNET_LOG_WARNING,
+	       "no telemetry for ulnetctl, since %s cannot hold a socket (%s): set "
+	       "RUNTIME_DIRECTORY",
+	       dir, strerror(-rc));
 }
 
 bool
-ul_telemetry_prepare(void)
+ul_telemetry_prepare(bool choose_prefix, struct ul_telemetry_place *place)
 {
+	const char *chosen = getenv("RUNTIME_DIRECTORY");
+	const char *usual = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR"); /* EAL's rule */
 	int rc;
 
-	snprintf(prepared, sizeof(prepared), "%s/dpdk/" PREFIX "%d", runtime_base(), getpid());
-	rc = prepare(prepared);
+	snprintf(base, sizeof(base), "%s",
+		 chosen != NULL  ? chosen
+		 : usual != NULL ? usual
+				 : "/tmp");
+	rc = prepare(choose_prefix);
+	/* /tmp/dpdk belongs to the first user who came, and a container's root may not own /run. */
+	if (rc != 0 && chosen == NULL && choose_prefix) {
+		base_is_private = true;
+		snprintf(base, sizeof(base), PRIVATE_BASE, geteuid());
+		rc = prepare(true);
+	}
+	if (rc != 0) {
+		warn_of_no_telemetry(base, rc);
+		return false;
+	}
+	place->base = base_is_private ? base : NULL;
+	place->prefix = choose_prefix ? strrchr(staging_dir, '/') + 1 : NULL;
+	return true;
+}
+
+/* DPDK does not tell its socket's descriptor. Returns that, with its name in @addr, or -1. */
+static int
+find_socket(struct sockaddr_un *addr)
+{
+	char path[PATH_MAX];
+	size_t length =
+		(size_t)snprintf(path, sizeof(path), "%s" SOCKET_NAME, rte_eal_get_runtime_dir());
+
+	for (int fd = 0, unused = 0; unused < DESCRIPTOR_GAP && length < PATH_SIZE; fd++) {
+		socklen_t size = sizeof(*addr);
+
+		*addr = (struct sockaddr_un){0};
+		unused = getsockname(fd, (struct sockaddr *)addr, &size) != 0 && errno == EBADF
+				 ? unused + 1
+				 : 0;
+		if (addr->sun_family == AF_UNIX && strncmp(addr->sun_path, path, length) == 0)
+			return fd;
+	}
+	return -1;
+}
+
+/* A process of another PID namespace may have our number. As in DPDK, we then take a suffix. */
+static int
+link_socket(const char *from)
+{
+	struct sockaddr_un to = {.sun_family = AF_UNIX};
+	int rc = make_own(own_dir);
+
+	for (unsigned suffix = 0; rc == 0 && suffix <= MAX_SUFFIX; suffix++) {
+		if (snprintf(to.sun_path, PATH_SIZE,
+			     suffix == 0 ? "%s" SOCKET_NAME : "%s" SOCKET_NAME ":%u", own_dir,
+			     suffix) >= (int)PATH_SIZE)
+			return -ENAMETOOLONG;
+		if (is_refused(&to))
+			unlink(to.sun_path);
+		if (link(from, to.sun_path) == 0) {
+			published = to;
+			return 0;
+		}
+		rc = errno == EEXIST ? 0 : -errno;
+	}
+	return rc != 0 ? rc : -EADDRINUSE;
+}
+
+void
+ul_telemetry_publish(void)
+{
+	struct sockaddr_un addr;
+	int fd = find_socket(&addr), rc;
+
+	if (fd < 0)
+		return;
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	(void)UL_CLOSE_ON_FORK(fd);
+	if (staging_dir[0] == '\0')
+		return;
+	rc = link_socket(addr.sun_path);
+	unlink(addr.sun_path);
 	if (rc != 0)
-		ul_log(ULNET_LOG_INFO,
-		       "no telemetry, since %s cannot hold a socket (%s): set RUNTIME_DIRECTORY",
-		       prepared, strerror(-rc));
-	return rc == 0;
+		warn_of_no_telemetry(own_dir, rc);
 }
 
 /* The parent goes too, but only if it is as EAL makes it. */
@@ -144,7 +247,26 @@ remove_if_empty(const char *dir)
 void
 ul_telemetry_remove_directory(void)
 {
-	/* The two differ if the user gave --file-prefix, or EAL failed before it chose one. */
-	remove_if_empty(prepared);
+	remove_if_empty(staging_dir);
+	remove_if_empty(own_dir);
 	remove_if_empty(rte_eal_get_runtime_dir());
+	if (base_is_private)
+		rmdir(base);
+}
+
+static void
+clean_up(void)
+{
+	if (getpid() != owner)
+		return;
+	if (published.sun_path[0] != '\0')
+		unlink(published.sun_path);
+	ul_telemetry_remove_directory();
+}
+
+void
+ul_telemetry_clean_up_at_exit(void)
+{
+	owner = getpid();
+	atexit(clean_up);
 }

@@ -5,14 +5,25 @@
 
 #include "engine/engine.h"
 
-/*
- * Before EAL starts: make its runtime directory, and clear away the sockets of killed
- * processes beside it. Returns whether a socket can be put there.
- */
-bool ul_telemetry_prepare(void);
+/* Where EAL is to put its runtime directory. NULL leaves a part to EAL and its arguments. */
+struct ul_telemetry_place {
+	const char *base;   /* for RUNTIME_DIRECTORY */
+	const char *prefix; /* for --file-prefix */
+};
 
-/* Remove the runtime directory if it is empty: EAL makes it even when it has nothing to put there.
+/*
+ * Before EAL starts: find a place for the socket, and clear away the sockets of killed processes
+ * there. Returns whether there is one, and otherwise logs why not.
  */
+bool ul_telemetry_prepare(bool choose_prefix, struct ul_telemetry_place *place);
+
+/* Call it before EAL starts, so that the handler runs after the one with which DPDK cleans up. */
+void ul_telemetry_clean_up_at_exit(void);
+
+/* After EAL has started: give its socket, if it has one, the name that ulnetctl looks for. */
+void ul_telemetry_publish(void);
+
+/* Remove the empty runtime directories: EAL makes one even when it has nothing to put there. */
 void ul_telemetry_remove_directory(void);
 
 /* Answer requests from @engine. -EBUSY, with the error text, if another engine does. */

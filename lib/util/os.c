@@ -35,6 +35,14 @@ ul_write_signals_discard(const struct ul_write_signals *signals)
 	errno = saved_errno;
 }
 
+void
+ul_reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			(void)open("/", O_PATH | O_CLOEXEC); /* takes the lowest free number */
+}
+
 int
 ul_memfd_create(const char *name, size_t size, unsigned flags)
 {
@@ -62,6 +70,8 @@ ul_os_advice(int error)
 		return "raise `ulimit -n`";
 	case ENFILE:
 		return "raise the sysctl fs.file-max";
+	case ENOSPC:
+		return "raise the sysctl fs.epoll.max_user_watches";
 	case EFBIG:
 		return "raise `ulimit -f`, which counts shared memory as a file";
 	case EAGAIN:

@@ -29,6 +29,12 @@ struct ul_write_signals {
 void ul_write_signals_block(struct ul_write_signals *signals);
 void ul_write_signals_discard(const struct ul_write_signals *signals);
 
+/*
+ * If the host has closed descriptor 0, 1 or 2, hold that number with one that fails all I/O, so
+ * that nothing meant for stdout or stderr is written into a socket or a heap chunk.
+ */
+void ul_reserve_standard_descriptors(void);
+
 /* A new memfd, sealed at @size, that children of fork() close; or a negative errno. */
 int ul_memfd_create(const char *name, size_t size, unsigned flags);
 
