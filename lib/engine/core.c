@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "engine/mgmt.h"
 #include "lnet/lnet.h"
 #include "util/sized.h"
 
@@ -184,7 +185,7 @@ check_may_wait(const struct ulnet_core *core)
 		if (core->engine->cores[i]->owner == &this_thread &&
 		    core->engine->cores[i]->activity == UL_CORE_POLLING)
 			return -EDEADLK;
-	return 0;
+	return ul_mgmt_check_process(core->engine);
 }
 
 int

@@ -217,6 +217,8 @@ ulnet_engine_destroy(struct ulnet_engine *engine)
 {
 	if (engine == NULL)
 		return -EINVAL;
+	if (ul_mgmt_check_process(engine) != 0)
+		return -ECHILD;
 	for (unsigned i = 0; i < engine->core_count; i++)
 		if (engine->cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is still attached: detach it first",

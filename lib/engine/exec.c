@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "engine/engine.h"
+#include "util/os.h"
 
 /* The fences here only decide who wakes whom: the rings carry the data, and TSan follows those. */
 #if defined(__SANITIZE_THREAD__) && !defined(__clang__)
@@ -68,7 +69,7 @@ ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool s
 	if (sleeps) {
 		exec->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 		if (exec->wake_fd < 0)
-			return UL_FAIL(-EMFILE, "cannot create an eventfd; raise `ulimit -n`");
+			return ul_os_fail("eventfd", errno);
 	}
 	return 0;
 }

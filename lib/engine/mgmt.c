@@ -15,6 +15,8 @@
 #include "engine/core.h"
 #include "lnet/link.h"
 #include "util/dpdk.h"
+#include "util/log_queue.h"
+#include "util/os.h"
 
 /* How soon a call to a detached core is answered, and how soon a backlog is tried again. */
 #define DETACHED_MS 20
@@ -22,9 +24,10 @@
 #define LONGEST_SLEEP_MS 60000
 
 struct ul_mgmt {
+	pid_t process; /* the one that has these threads */
 	int epoll_fd;
 	int lcore; /* a worker lcore that runs the control lane, or -1 */
-	bool dedicated;
+	bool dedicated, holds_log;
 	pthread_t control, slow;
 	atomic_bool stop_control, stop_slow, control_ended;
 };
@@ -137,8 +140,7 @@ start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name,
 	rc = ul_dpdk_control_thread(thread, name, fn, engine);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (rc != 0)
-		return UL_FAIL(-EAGAIN, "cannot start a management thread: %s; raise `ulimit -u`",
-			       strerror(abs(rc)));
+		return ul_os_fail("pthread_create", abs(rc));
 	if (lcore >= 0) {
 		rte_cpuset_t cpus = rte_lcore_cpuset((unsigned)lcore);
 
@@ -162,6 +164,20 @@ start_control(struct ulnet_engine *engine, int lcore)
 	return 0;
 }
 
+/* The log thread sleeps on the same CPUs as the slow lane. */
+static int
+hold_log(struct ul_mgmt *mgmt)
+{
+	cpu_set_t cpus;
+	int rc;
+
+	CPU_ZERO(&cpus);
+	pthread_getaffinity_np(mgmt->slow, sizeof(cpus), &cpus);
+	rc = ul_log_thread_hold(&cpus);
+	mgmt->holds_log = rc == 0;
+	return rc != 0 ? ul_os_fail("pthread_create", -rc) : 0;
+}
+
 static void
 stop_slow(struct ulnet_engine *engine)
 {
@@ -175,6 +191,8 @@ free_mgmt(struct ulnet_engine *engine)
 {
 	if (engine->mgmt->epoll_fd >= 0)
 		close(engine->mgmt->epoll_fd);
+	if (engine->mgmt->holds_log)
+		ul_log_thread_release();
 	free(engine->mgmt);
 	engine->mgmt = NULL;
 }
@@ -188,15 +206,18 @@ ul_mgmt_start(struct ulnet_engine *engine, int lcore)
 	if (mgmt == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the management core");
 	engine->mgmt = mgmt;
+	mgmt->process = getpid();
 	mgmt->lcore = -1;
 	mgmt->dedicated = lcore >= 0;
 	mgmt->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (mgmt->epoll_fd < 0)
-		rc = UL_FAIL(-EMFILE, "cannot create an epoll descriptor; raise `ulimit -n`");
+		rc = ul_os_fail("epoll_create1", errno);
 	else
 		rc = start_thread(engine, &mgmt->slow, "ulnet-mem", slow_thread, lcore);
 	if (rc == 0) {
-		rc = start_control(engine, lcore);
+		rc = hold_log(mgmt);
+		if (rc == 0)
+			rc = start_control(engine, lcore);
 		if (rc != 0)
 			stop_slow(engine);
 	}
@@ -221,6 +242,16 @@ ul_mgmt_stop(struct ulnet_engine *engine)
 	}
 	stop_slow(engine);
 	free_mgmt(engine);
+}
+
+int
+ul_mgmt_check_process(const struct ulnet_engine *engine)
+{
+	if (engine->mgmt == NULL || engine->mgmt->process == getpid())
+		return 0;
+	return UL_FAIL(-ECHILD,
+		       "the engine belongs to process %d, and a child of fork() cannot use it",
+		       engine->mgmt->process);
 }
 
 void

@@ -15,4 +15,10 @@ void ul_mgmt_stop(struct ulnet_engine *engine);
 void ul_mgmt_watch(struct ulnet_engine *engine, int fd);
 void ul_mgmt_unwatch(struct ulnet_engine *engine, int fd);
 
+/*
+ * -ECHILD, with the error text, in a child of fork(). The child shares the engine's heap with its
+ * parent, so an exit handler that tore the engine down there would wipe the parent's buffers.
+ */
+int ul_mgmt_check_process(const struct ulnet_engine *engine);
+
 #endif

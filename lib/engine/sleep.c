@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "lnet/lnet.h"
+#include "util/os.h"
 
 #define SPIN_NS (ULNET_SPIN_US * UINT64_C(1000))
 #define NAP_NS UL_MS
@@ -29,19 +30,18 @@ int
 ul_sleep_init(struct ulnet_core *core)
 {
 	struct ul_sleep *sleep = &core->sleep;
-	int rc;
 
 	if (core->engine->env.stepped)
 		return 0;
 	sleep->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (sleep->epoll_fd >= 0)
-		sleep->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	if (sleep->timer_fd >= 0 && add_fd(core, sleep->timer_fd) == 0 &&
-	    add_fd(core, core->exec.wake_fd) == 0)
-		return 0;
-	rc = errno;
-	return UL_FAIL(-rc, "cannot create a data core's descriptors (%s): raise `ulimit -n`",
-		       strerror(rc));
+	if (sleep->epoll_fd < 0)
+		return ul_os_fail("epoll_create1", errno);
+	sleep->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (sleep->timer_fd < 0)
+		return ul_os_fail("timerfd_create", errno);
+	if (add_fd(core, sleep->timer_fd) != 0 || add_fd(core, core->exec.wake_fd) != 0)
+		return ul_os_fail("epoll_ctl", errno);
+	return 0;
 }
 
 void

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Getting the heap's chunks from the system: one sealed memfd each, on a chosen NUMA node. */
+/* Getting the heap's chunks from the system: one sealed memfd each where that is allowed, on a
+ * chosen NUMA node. */
 #include <fcntl.h>
 #include <numaif.h>
 #include <rte_eal.h>
@@ -7,7 +8,9 @@
 #include <unistd.h>
 
 #include "mem/heap.h"
+#include "util/os.h"
 
+#define FILE_NAME "ulnet-heap"
 #define HUGE_PAGE (2 * UL_MIB)
 #define MFD_HUGE_PAGE (MFD_HUGETLB | 21U << 26) /* <linux/memfd.h> clashes with <sys/mman.h> */
 #define MAX_NODES 1024
@@ -25,22 +28,17 @@ place(void *addr, size_t size, int node, int policy)
 	mbind(addr, size, policy, nodes, MAX_NODES + 1, 0);
 }
 
-/* The seals promise shm peers that their mapping of the file can never fault. */
+/* Map @fd, or with -1 anonymous memory. On failure @fd is closed. */
 static int
-map_file(struct ul_chunk *chunk, size_t size, unsigned flags)
+map_pages(struct ul_chunk *chunk, size_t size, int fd)
 {
-	int fd = memfd_create("ulnet-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
-	void *addr = MAP_FAILED;
-	int rc;
+	void *addr = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  fd >= 0 ? MAP_SHARED : MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, fd, 0);
+	int rc = -errno;
 
-	if (fd < 0)
-		return -errno;
-	if (ftruncate(fd, (off_t)size) == 0 &&
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-		addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (addr == MAP_FAILED) {
-		rc = -errno;
-		close(fd);
+		if (fd >= 0)
+			close(fd);
 		return rc;
 	}
 	chunk->fd = fd;
@@ -57,9 +55,11 @@ unmap(struct ul_chunk *chunk)
 		ul_free(chunk->mem->engine, chunk->mapping, chunk->mapped);
 		return;
 	}
+	munmap(chunk->mapping, chunk->mapped);
+	if (chunk->fd < 0)
+		return;
 	/* A peer may keep its mapping for a while, and with it the file; the pages go now. */
 	fallocate(chunk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)chunk->mapped);
-	munmap(chunk->mapping, chunk->mapped);
 	close(chunk->fd);
 }
 
@@ -67,9 +67,13 @@ static bool
 map_huge(struct ul_chunk *chunk)
 {
 	const struct ul_chunk_spec *spec = &chunk->spec;
+	size_t size = UL_ROUND_UP(spec->size, HUGE_PAGE);
+	int fd;
 
-	if (rte_eal_has_hugepages() == 0 || spec->size < HUGE_PAGE ||
-	    map_file(chunk, UL_ROUND_UP(spec->size, HUGE_PAGE), MFD_HUGE_PAGE) != 0)
+	if (rte_eal_has_hugepages() == 0 || spec->size < HUGE_PAGE)
+		return false;
+	fd = ul_memfd_create(FILE_NAME, size, MFD_HUGE_PAGE);
+	if (fd < 0 || map_pages(chunk, size, fd) != 0)
 		return false;
 	place(chunk->mapping, chunk->mapped, spec->node, MPOL_BIND);
 	/* If the node or the cgroup has too few, this fails; a first touch would raise SIGBUS. */
@@ -83,7 +87,7 @@ static int
 map_chunk(struct ul_chunk *chunk)
 {
 	const struct ul_chunk_spec *spec = &chunk->spec;
-	int rc;
+	int fd, rc;
 
 	if (chunk->mem->engine->env.stepped) {
 		chunk->fd = -1;
@@ -96,7 +100,9 @@ map_chunk(struct ul_chunk *chunk)
 	}
 	if (map_huge(chunk))
 		return 0;
-	rc = map_file(chunk, spec->size, 0);
+	/* Only shm's one-copy transfers need the file, which a limit or a sandbox may refuse. */
+	fd = ul_memfd_create(FILE_NAME, spec->size, 0);
+	rc = map_pages(chunk, spec->size, UL_MAX(fd, -1));
 	if (rc == 0)
 		place(chunk->mapping, chunk->mapped, spec->node, MPOL_PREFERRED);
 	return rc;
@@ -106,7 +112,7 @@ static int
 explain(int rc, size_t size)
 {
 	return UL_FAIL(rc, "the heap cannot grow by %zu KiB (%s): %s", size / 1024, strerror(-rc),
-		       rc == -EMFILE ? "raise `ulimit -n`" : "free some memory");
+		       ul_os_advice(-rc));
 }
 
 int
