@@ -7,11 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "log.h"
 #include "pump.h"
+#include "startup.h"
 
 #define THREAD_MODEL NBDKIT_THREAD_MODEL_PARALLEL
 #define MAX_NBD_REQUEST (32U << 20)
@@ -21,16 +20,6 @@ static struct pump *pump;
 static struct ulnet_volume_info volume;
 /* Changing part of a block writes all of it, so it must exclude every other change. */
 static pthread_rwlock_t changes = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
-static void
-log_line(enum ulnet_log_level level, const char *line, void *arg)
-{
-	(void)arg;
-	if (level <= ULNET_LOG_WARNING)
-		nbdkit_error("%s", line);
-	else
-		nbdkit_debug("%s", line);
-}
 
 static int
 plugin_config(const char *key, const char *value)
@@ -44,44 +33,13 @@ plugin_config_complete(void)
 	return settings_check(&settings);
 }
 
-/*
- * Errors must show before nbdkit goes into the background, but an engine does not survive that
- * fork. So a child tries everything first.
- */
-static int
-plugin_get_ready(void)
-{
-	pid_t child;
-	int status;
-
-	ulnet_log_set_handler(log_line, NULL);
-	child = fork();
-	if (child == 0) {
-		pump = pump_start(&settings, 0, &volume);
-		if (pump != NULL)
-			pump_stop(pump);
-		_exit(pump == NULL);
-	}
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
-		nbdkit_error("cannot try the volume in a child process: %s", strerror(errno));
-		return -1;
-	}
-	if (WIFSIGNALED(status))
-		nbdkit_error("trying the volume ended with signal %d", WTERMSIG(status));
-	return status == 0 ? 0 : -1;
-}
-
-/* The volume was there a moment ago, so it is waited for as a request would. */
 static int
 plugin_after_fork(void)
 {
-	time_t began = time(NULL);
-
-	do
-		pump = pump_start(&settings, ULNET_ENGINE_TELEMETRY, &volume);
-	while (pump == NULL && time(NULL) - began < settings.timeout_s &&
-	       nbdkit_nanosleep(1, 0) == 0);
-	return pump != NULL ? 0 : -1;
+	startup_begin();
+	log_start(&settings);
+	pump = pump_start(&settings, &volume);
+	return startup_end(pump != NULL);
 }
 
 static void
@@ -280,7 +238,7 @@ static struct nbdkit_plugin plugin = {
 	.config = plugin_config,
 	.config_complete = plugin_config_complete,
 	.config_help = settings_help,
-	.get_ready = plugin_get_ready,
+	.get_ready = startup_prepare,
 	.after_fork = plugin_after_fork,
 	.cleanup = plugin_cleanup,
 	.open = plugin_open,

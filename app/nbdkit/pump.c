@@ -16,6 +16,9 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "startup.h"
 
 #define DEPTH 128
 
@@ -57,13 +60,21 @@ struct pump {
 	pthread_mutex_t lock; /* of the inbox */
 	struct commands inbox;
 	atomic_bool has_mail, has_abandoned, stopping;
+	atomic_bool target_up, nbdkit_stopping;
 
 	/* The thread's own. */
 	struct ulnet_volume *volume;
 	struct commands queue;
 	SLIST_HEAD(, piece) free;
 	struct piece pieces[DEPTH];
+	unsigned changes; /* pieces under way that change the volume */
 };
+
+static bool
+is_change(const struct command *command)
+{
+	return command->op != ULNET_VOLUME_READ && command->op != ULNET_VOLUME_FLUSH;
+}
 
 static void
 drop_hold(struct command *command, int status)
@@ -84,6 +95,7 @@ on_piece(int status, void *arg)
 		memcpy(command->buf + piece->start, piece->buf, piece->length);
 	if (piece->buf != NULL)
 		ulnet_buf_put(piece->pump->core, piece->buf);
+	piece->pump->changes -= is_change(command);
 	piece->command = NULL;
 	SLIST_INSERT_HEAD(&piece->pump->free, piece, link);
 	drop_hold(command, status);
@@ -124,7 +136,31 @@ start_piece(struct pump *pump, struct command *command)
 	piece->buf = io.addr;
 	command->started += io.length;
 	command->pieces++;
+	pump->changes += is_change(command);
 	return 0;
+}
+
+/*
+ * nbdkit serves a new connection while the changes of one that has ended are still under way. They
+ * must not land on top of the new client's, so a command waits for the earlier changes to its
+ * range.
+ */
+static bool
+overlaps_a_change(const struct pump *pump, const struct command *command)
+{
+	unsigned left = pump->changes;
+
+	for (const struct piece *piece = pump->pieces; left != 0; piece++) {
+		const struct command *other = piece->command;
+
+		if (other == NULL || !is_change(other))
+			continue;
+		if (other->offset < command->offset + command->length &&
+		    command->offset < other->offset + other->length)
+			return true;
+		left--;
+	}
+	return false;
 }
 
 static void
@@ -133,8 +169,11 @@ start_queued(struct pump *pump)
 	struct command *command;
 
 	while ((command = TAILQ_FIRST(&pump->queue)) != NULL) {
-		int rc = command->status != 0 ? command->status : start_piece(pump, command);
+		int rc;
 
+		if (command->started == 0 && overlaps_a_change(pump, command))
+			return;
+		rc = command->status != 0 ? command->status : start_piece(pump, command);
 		if (rc == -EAGAIN && command->status == 0)
 			return;
 		if (rc != 0 || command->started == command->length) {
@@ -195,10 +234,14 @@ explain(const struct settings *settings, int status)
 
 	ulnet_nid_format(&settings->target, nid, sizeof(nid));
 	if (status == -ENOENT)
-		nbdkit_error("%s has no volume '%s': name one of its --volume options", nid,
+		startup_fail("%s has no volume '%s': name one of its --volume options", nid,
 			     settings->volume);
+	else if (settings->target.type == ULNET_NET_SHM)
+		startup_fail("cannot open volume '%s' at %s (%s): check that ulnet-target runs "
+			     "there, as this user (uid %u), and that its --allow lets this node in",
+			     settings->volume, nid, strerror(-status), geteuid());
 	else
-		nbdkit_error("cannot open volume '%s' at %s (%s): check that ulnet-target runs "
+		startup_fail("cannot open volume '%s' at %s (%s): check that ulnet-target runs "
 			     "there, on this port, and that its --allow lets this node in",
 			     settings->volume, nid, strerror(-status));
 }
@@ -218,7 +261,7 @@ open_volume(struct pump *pump)
 	int rc = ulnet_volume_open(pump->core, &opts, &pump->volume);
 
 	if (rc != 0) {
-		nbdkit_error("%s", ulnet_last_error());
+		startup_fail("%s", ulnet_last_error());
 		pump->status = rc;
 		return;
 	}
@@ -258,17 +301,27 @@ start_thread(struct pump *pump)
 	error = pthread_create(&pump->thread, NULL, run, pump);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error != 0)
-		nbdkit_error("cannot start a thread: %s", strerror(error));
+		startup_fail("cannot start a thread: %s", strerror(error));
 	return error;
 }
 
+static void
+on_peer(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
+{
+	struct pump *pump = arg;
+
+	(void)peer;
+	(void)status;
+	pump->target_up = state == ULNET_PEER_UP;
+}
+
 struct pump *
-pump_start(const struct settings *settings, uint32_t flags, struct ulnet_volume_info *info)
+pump_start(const struct settings *settings, struct ulnet_volume_info *info)
 {
 	struct pump *pump = malloc(sizeof(*pump));
 
 	if (pump == NULL) {
-		nbdkit_error("out of memory");
+		startup_fail("out of memory");
 		return NULL;
 	}
 	*pump = (struct pump){.settings = settings, .status = 1, .info.size = sizeof(*info)};
@@ -280,7 +333,7 @@ pump_start(const struct settings *settings, uint32_t flags, struct ulnet_volume_
 		pump->pieces[i].pump = pump;
 		SLIST_INSERT_HEAD(&pump->free, &pump->pieces[i], link);
 	}
-	if (settings_start_engine(settings, flags, &pump->engine) != 0)
+	if (settings_start_engine(settings, on_peer, pump, &pump->engine) != 0)
 		goto free_pump;
 	if (start_thread(pump) != 0)
 		goto destroy_engine;
@@ -308,7 +361,37 @@ pump_stop(struct pump *pump)
 	free(pump);
 }
 
-/* One that has stalled is given up if nbdkit is stopping, or its client has left. */
+static void *
+check_for_stop(void *arg)
+{
+	struct pump *pump = arg;
+
+	if (nbdkit_nanosleep(0, 1) != 0)
+		pump->nbdkit_stopping = true;
+	return NULL;
+}
+
+/*
+ * Only nbdkit_nanosleep() tells. On a connection's thread it also fails after NBD_CMD_DISC, when
+ * the requests must still be carried out, so it is called on a thread that has no connection.
+ */
+static bool
+nbdkit_is_stopping(struct pump *pump)
+{
+	pthread_t thread;
+
+	if (!pump->nbdkit_stopping && pthread_create(&thread, NULL, check_for_stop, pump) == 0)
+		pthread_join(thread, NULL);
+	return pump->nbdkit_stopping;
+}
+
+/* A stop of nbdkit waits for changes and flushes while the target is connected, as for a disk. */
+static bool
+may_abandon(struct pump *pump, const struct command *command)
+{
+	return (command->op == ULNET_VOLUME_READ || !pump->target_up) && nbdkit_is_stopping(pump);
+}
+
 static void
 await(struct pump *pump, struct command *command)
 {
@@ -319,7 +402,7 @@ await(struct pump *pump, struct command *command)
 		until.tv_sec++;
 		if (sem_clockwait(&command->done, CLOCK_MONOTONIC, &until) == 0)
 			return;
-		if (errno == ETIMEDOUT && (command->abandoned || nbdkit_nanosleep(0, 1) != 0)) {
+		if (errno == ETIMEDOUT && (command->abandoned || may_abandon(pump, command))) {
 			command->abandoned = true;
 			pump->has_abandoned = true;
 			ulnet_core_wake(pump->core);

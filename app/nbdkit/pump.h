@@ -9,9 +9,8 @@
 
 struct pump;
 
-/* Start an engine with @flags and open the volume. NULL after telling nbdkit why not. */
-struct pump *pump_start(const struct settings *settings, uint32_t flags,
-			struct ulnet_volume_info *info);
+/* Start an engine and open the volume. NULL after startup_fail(). */
+struct pump *pump_start(const struct settings *settings, struct ulnet_volume_info *info);
 
 /* No command may be under way. */
 void pump_stop(struct pump *pump);

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <ulnet/config.h>
 
+#include "startup.h"
+
 #define MAX_TIMEOUT_S 86400
 
 const char settings_help[] =
@@ -18,7 +20,9 @@ const char settings_help[] =
 	"config=FILE        read lnet.conf or a modprobe.d file; may be repeated\n"
 	"set=TUNABLE=VALUE  set a tunable of the net; may be repeated\n"
 	"timeout=SECONDS    how long a request outlasts an absent target (default 120)\n"
-	"busy-poll=BOOL     keep a CPU spinning while idle, instead of sleeping";
+	"busy-poll=BOOL     keep a CPU spinning while idle, instead of sleeping\n"
+	"verbose=BOOL       log the target coming and going, and the driver chosen\n"
+	"log-level=LEVEL    EAL's --log-level: error, warning, notice, info or debug";
 
 /* A restarted target should be found again soon, however long it was away. */
 static const char *const defaults[] = {"min_reconnect=0.05", "max_reconnect=1", NULL};
@@ -78,6 +82,34 @@ take_file(struct settings *settings, const char *value)
 	return rc;
 }
 
+static int
+take_bool(const char *value, bool *setting)
+{
+	int on = nbdkit_parse_bool(value);
+
+	*setting = on == 1;
+	return on >= 0 ? 0 : -1;
+}
+
+/* Only these are passed on, since EAL answers a wrong level with pages of usage. */
+static int
+take_log_level(struct settings *settings, const char *value)
+{
+	static const char *const options[] = {
+		"--log-level=error", "--log-level=warning", "--log-level=notice",
+		"--log-level=info",  "--log-level=debug",   NULL,
+	};
+
+	for (const char *const *option = options; *option != NULL; option++) {
+		if (strcmp(strchr(*option, '=') + 1, value) == 0) {
+			settings->eal_args[0] = *option;
+			return 0;
+		}
+	}
+	nbdkit_error("unknown log-level: give error, warning, notice, info or debug");
+	return -1;
+}
+
 int
 settings_take(struct settings *settings, const char *key, const char *value)
 {
@@ -103,12 +135,12 @@ settings_take(struct settings *settings, const char *key, const char *value)
 		settings->timeout_s = parse_positive(key, value, MAX_TIMEOUT_S);
 		return settings->timeout_s != 0 ? 0 : -1;
 	}
-	if (strcmp(key, "busy-poll") == 0) {
-		int on = nbdkit_parse_bool(value);
-
-		settings->busy_poll = on == 1;
-		return on >= 0 ? 0 : -1;
-	}
+	if (strcmp(key, "busy-poll") == 0)
+		return take_bool(value, &settings->busy_poll);
+	if (strcmp(key, "verbose") == 0)
+		return take_bool(value, &settings->verbose);
+	if (strcmp(key, "log-level") == 0)
+		return take_log_level(settings, value);
 	nbdkit_error("unknown parameter '%s': see `nbdkit ulnet --help`", key);
 	return -1;
 }
@@ -138,11 +170,19 @@ join(const char *const *files, const char *const *given)
 }
 
 static int
-add_net(const struct settings *settings, const struct ulnet_config *config,
-	struct ulnet_engine *engine)
+add_net(const struct settings *settings, const struct ulnet_config *config, ulnet_peer_fn *peer_fn,
+	void *peer_arg, struct ulnet_engine *engine)
 {
+	char target[ULNET_NID_STRLEN];
+	const char *allow[] = {ulnet_nid_format(&settings->target, target, sizeof(target)), NULL};
 	struct ulnet_config_net files = {.size = sizeof(files)};
-	struct ulnet_net_opts net = {.size = sizeof(net), .nid = settings->nid};
+	struct ulnet_net_opts net = {
+		.size = sizeof(net),
+		.nid = settings->nid,
+		.allow = allow,
+		.peer_fn = peer_fn,
+		.peer_arg = peer_arg,
+	};
 	struct ulnet_nid first = {.type = settings->target.type, .number = settings->target.number};
 	const char **tunables;
 	int rc;
@@ -158,29 +198,32 @@ add_net(const struct settings *settings, const struct ulnet_config *config,
 		net.flags = ULNET_NET_TOWARD;
 		net.nid = settings->target;
 	}
-	net.allow = files.allow;
 	net.settings = tunables = join(files.settings, settings->tunables);
-	if (tunables == NULL) {
-		nbdkit_error("out of memory for the settings");
-		return -1;
-	}
+	if (tunables == NULL)
+		return startup_fail("out of memory for the settings");
 	rc = ulnet_net_add(engine, &net, NULL);
 	free(tunables);
-	return rc == 0 ? 0 : ulnet_failed();
+	return rc == 0 ? 0 : startup_fail("%s", ulnet_last_error());
 }
 
 int
-settings_start_engine(const struct settings *settings, uint32_t flags, struct ulnet_engine **engine)
+settings_start_engine(const struct settings *settings, ulnet_peer_fn *peer_fn, void *peer_arg,
+		      struct ulnet_engine **engine)
 {
-	struct ulnet_engine_opts opts = {.size = sizeof(opts), .flags = flags, .cores = 1};
+	struct ulnet_engine_opts opts = {
+		.size = sizeof(opts),
+		.flags = ULNET_ENGINE_TELEMETRY,
+		.eal_args = settings->eal_args,
+		.cores = 1,
+	};
 	struct ulnet_config_opts files = {.size = sizeof(files), .files = settings->files};
 	struct ulnet_config *config = NULL;
 	int rc;
 
 	if (settings->files[0] != NULL && ulnet_config_load(&files, &config) != 0)
-		return ulnet_failed();
-	rc = ulnet_engine_create(&opts, engine) == 0 ? 0 : ulnet_failed();
-	if (rc == 0 && add_net(settings, config, *engine) != 0) {
+		return startup_fail("%s", ulnet_last_error());
+	rc = ulnet_engine_create(&opts, engine) == 0 ? 0 : startup_fail("%s", ulnet_last_error());
+	if (rc == 0 && add_net(settings, config, peer_fn, peer_arg, *engine) != 0) {
 		ulnet_engine_destroy(*engine);
 		rc = -1;
 	}

@@ -12,7 +12,8 @@ struct settings {
 	struct ulnet_nid target, nid; /* the wildcard unless given */
 	const char *volume;
 	uint32_t timeout_s;
-	bool busy_poll;
+	bool busy_poll, verbose;
+	const char *eal_args[2];                                    /* ends with NULL */
 	const char *tunables[MAX_WORDS + 1], *files[MAX_WORDS + 1]; /* end with NULL */
 	char port[sizeof("service=65535")];
 };
@@ -22,7 +23,9 @@ extern const char settings_help[];
 /* Each returns 0, or -1 after telling nbdkit why. */
 int settings_take(struct settings *settings, const char *key, const char *value);
 int settings_check(const struct settings *settings);
-int settings_start_engine(const struct settings *settings, uint32_t flags,
+
+/* Returns 0, or -1 after startup_fail(). @peer_fn hears of the target, which is the only peer. */
+int settings_start_engine(const struct settings *settings, ulnet_peer_fn *peer_fn, void *peer_arg,
 			  struct ulnet_engine **engine);
 
 #endif

@@ -5,6 +5,7 @@ source "$(dirname "$0")/lib.sh"
 
 plugin=$(realpath "$2")
 socket=$scratch/nbd.sock
+other_socket=$scratch/other.sock
 uri="nbd+unix:///?socket=$socket"
 mib=${VOLUME_FULL:+1024} mib=${mib:-16}
 source=$scratch/source.img copy=$scratch/copy.img
@@ -14,7 +15,7 @@ start_nbdkit() {
 	nbdkit -f -U "$socket" -P "$scratch/pid" "$plugin" "target=$nid" volume=v "port=$port" "$@" \
 		>>"$scratch/nbdkit.log" 2>&1 &
 	client=$!
-	eventually test -s "$scratch/pid"
+	eventually test -s "$scratch/pid" && timeout 20 nbdinfo --size "$uri" >/dev/null
 }
 
 stop_nbdkit() {
@@ -108,19 +109,118 @@ reports_a_size_limit() {
 	served 1G "" eval 'fails "No space left" "write 600M 4k" && io "write 0 4k"'
 }
 
-# refused PATTERN PARAMETER...: before nbdkit goes into the background.
+# refused PATTERN ARGUMENT...: nbdkit neither goes into the background nor leaves its socket.
 refused() {
-	! timeout 30 nbdkit --exit-with-parent -U "$scratch/other.sock" "$plugin" "${@:2}" 2>"$err" &&
-		grep -qE "$1" "$err"
+	timeout 30 nbdkit -U "$other_socket" "$plugin" "${@:2}" >"$out" 2>"$err"
+	status=$?
+	((status == 1 && $(wc -l <"$err") == 1)) && grep -qE "$1" "$err" && [[ ! -e $other_socket ]]
 }
 
 names_what_is_wrong() {
 	refused "give target=NID and volume=NAME" "target=$nid" &&
 		refused "unknown parameter 'size'" size=1 &&
 		refused "port=0 is out of range" port=0 &&
+		refused "unknown log-level" log-level=loud &&
 		refused "bogus" "target=$nid" volume=v set=bogus=1 &&
 		refused "has no volume 'w'" "target=$nid" volume=w &&
 		refused "Connection refused.*check that ulnet-target runs" "target=$other_nid" volume=v
+}
+
+fails_at_start_in_every_mode() {
+	local absent=("target=$other_nid" volume=v)
+	refused "check that ulnet-target runs" -f "${absent[@]}" &&
+		refused "check that ulnet-target runs" --run "echo ran" "${absent[@]}" && [[ ! -s $out ]] &&
+		refused "may write the --pidfile" -P "$scratch/none/pid" "target=$nid" volume=v
+}
+
+# serves ARGUMENT...: another nbdkit, to the command of its --run.
+serves() {
+	# shellcheck disable=SC2016
+	timeout 30 nbdkit -U - --run 'qemu-io -f raw -c "write 0 4k" "$uri"' "$plugin" "target=$nid" \
+		volume=v "port=$port" "$@" >"$out" 2>"$err"
+}
+
+# A shm target is its own user's only. Any user may use tcp, on a port that needs no privilege.
+drops_privilege() {
+	local nobody=(-u 65534 -g 65534) other_socket=$scratch/open/nbd.sock
+	chmod 711 "$scratch" && mkdir -m 777 "$scratch/open" && new_image 1M &&
+		start_target --volume "v=$image" &&
+		refused "as this user \(uid 65534\)" "${nobody[@]}" --run true "target=$nid" volume=v &&
+		stop_server || return 1
+	local nid=$tcp_nid
+	start_target --volume "v=$image" && serves "${nobody[@]}" && stop_server
+}
+
+stops_while_it_waits_for_the_target() {
+	kill -STOP "$server"
+	nbdkit -U "$other_socket" -P "$scratch/other.pid" "$plugin" "target=$nid" volume=v &
+	local parent=$!
+	eventually test -s "$scratch/other.pid" && kill "$parent" && reap "$parent" && ((status != 0)) &&
+		kill -CONT "$server" && eventually has_ended "$(<"$scratch/other.pid")"
+}
+
+logs_more_when_asked() {
+	local line="peer $nid is up"
+	serves && [[ ! -s $err ]] && serves verbose=true && grep -q "^nbdkit: ulnet: $line" "$err" &&
+		! grep -q EAL "$err" && serves -v && grep -q "debug: $line" "$err" &&
+		serves log-level=info && grep -q "$line" "$err" && grep -q EAL "$err" &&
+		serves log-level=error && ! grep -q "$line" "$err"
+}
+
+# Its stderr is a pipe that is full, and the target's restart makes it log.
+serves_while_nobody_reads_the_log() {
+	local pipe result
+	new_image 4M && start_target --volume "v=$image" && mkfifo "$scratch/nbdkit.log" || return 1
+	exec {pipe}<>"$scratch/nbdkit.log"
+	dd if=/dev/zero of="$scratch/nbdkit.log" oflag=nonblock 2>/dev/null
+	start_nbdkit verbose=true && comes_back 1
+	result=$?
+	exec {pipe}>&-
+	return $result
+}
+
+# refuses_strangers NID: the plugin's own. Another plugin calls it, as if it were a target.
+refuses_strangers() {
+	new_image 1M && start_target --volume "v=$image" && start_nbdkit "nid=$1" verbose=true &&
+		refused "cannot open volume" "target=$1" volume=v "port=$port" "${@:2}" &&
+		eventually grep -q "refused.* allow" "$scratch/nbdkit.log" && io "write 0 4k"
+}
+
+# request COMMAND LENGTH: an NBD request for offset 0, each argument being two hexadecimal digits.
+request() {
+	printf '%b' "\x25\x60\x95\x13\0\0\0\x$1cookie$1\0\0\0\0\0\0\0\0\0\0\0\x$2"
+}
+
+# finishes_after_disconnect COMMAND...: which runs while the write waits for a frozen target.
+finishes_after_disconnect() {
+	local requests
+	new_image 5001 && start_target --volume "v=$image" && rm -f "$scratch/requests" &&
+		mkfifo "$scratch/requests" || return 1
+	nbdkit -s --oldstyle "$plugin" "target=$nid" volume=v <"$scratch/requests" >"$out" 2>"$err" &
+	client=$!
+	exec {requests}>"$scratch/requests"
+	eventually test -s "$out" && kill -STOP "$server" &&
+		{ request 01 04 && printf kept && request 02 00; } >&"$requests"
+	exec {requests}>&-
+	sleep 1.2 && "$@" && kill -CONT "$server" && reap "$client" &&
+		[[ $(head -c 4 "$image" | tr -d '\0') == kept ]]
+}
+
+stop_nbdkit_slowly() {
+	kill "$client" && sleep 1.2
+}
+
+# The first client is killed while its write waits for a frozen target.
+orders_requests_behind_those_of_a_dead_client() {
+	local user
+	new_image 32M && start_target --volume "v=$image" && start_nbdkit -v && kill -STOP "$server" || return 1
+	qemu-io -f raw -c "write -P 1 0 32M" "$uri" &
+	user=$!
+	eventually grep -q "pwrite count" "$scratch/nbdkit.log" && kill -KILL "$user" && reap "$user" || return 1
+	io "read -P 1 31M 4k" &
+	user=$!
+	eventually grep -q "pread count" "$scratch/nbdkit.log" && kill -CONT "$server" && reap "$user" &&
+		((status == 0))
 }
 
 sleeps_while_idle() {
@@ -137,7 +237,6 @@ comes_back() {
 	start_target --volume "v=$image" && reap "$user" && ((status == 0))
 }
 
-# The first time, nbdkit is usually still starting.
 outlasts_the_target() {
 	new_image 4M && start_target --volume "v=$image" && start_nbdkit && comes_back 1 &&
 		comes_back 2 && kill_target || return 1
@@ -171,6 +270,21 @@ else
 	skip "a full disk" "no user namespaces"
 fi
 check "wrong parameters are named" served 1M "" names_what_is_wrong
+check "a failed start is one line and status 1, however nbdkit runs" served 1M "" fails_at_start_in_every_mode
+if ((EUID == 0)) && setpriv --reuid=65534 true 2>/dev/null; then
+	check "with --user it serves, or says why not" drops_privilege
+else
+	skip "with --user it serves, or says why not" "not root"
+fi
+check "a signal ends a start that waits" served 1M "" stops_while_it_waits_for_the_target
+check "-v, verbose and log-level" served 1M "" logs_more_when_asked
+check "a log that nobody reads stops no I/O" serves_while_nobody_reads_the_log
+check "only the target may connect on shm" refuses_strangers "$other_nid"
+check "only the target may connect on tcp" on "$tcp_nid" refuses_strangers "127.101.${tcp_nid#127.*.}" \
+	"nid=127.102.${tcp_nid#127.*.}"
+check "a slow write finishes after NBD_CMD_DISC" finishes_after_disconnect true
+check "and also when nbdkit is stopped" finishes_after_disconnect stop_nbdkit_slowly
+check "a new client comes after the requests of a dead one" orders_requests_behind_those_of_a_dead_client
 check "the plugin and the target sleep while idle" served 1M "" sleeps_while_idle
 check "requests wait for an absent target, but nbdkit can stop" outlasts_the_target
 check "config, busy-poll and timeout" on "$tcp_nid" takes_a_config_file

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where ulnet's log goes under nbdkit. */
+#ifndef NBD_LOG_H
+#define NBD_LOG_H
+
+#include "settings.h"
+
+#define LOG_HELD_SIZE 2048
+
+/* Before the engine starts. Unless more of the log was asked for, warnings are held back. */
+void log_start(const struct settings *settings);
+
+/* Hold back no more. Returns the lines that were held, each after a newline. */
+const char *log_release(void);
+
+#endif
