@@ -25,6 +25,7 @@ ulnet_sim = executable(
   'ulnet-sim',
   files(
     'random/area.c',
+    'random/backlog.c',
     'random/buffer.c',
     'random/conns.c',
     'random/credits.c',
@@ -55,6 +56,7 @@ foreach first : ['1', '501', '1001', '1501']
 endforeach
 test('sim-replay', ulnet_sim, args: ['--seed', '5001', '--count', '40', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
 test('sim-fabric', executable('sim-fabric', 'fabric_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
+test('sim-sockets', executable('sim-sockets', 'sockets_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
 sim_conformance = executable('sim-conformance', 'conformance.c', dependencies: [conformance_dep, sim_dep])
 test('conformance-sim', sim_conformance, protocol: 'tap', suite: 'sim', timeout: 120)
 test('conformance-sim-at-once', sim_conformance, args: ['--at-once'], protocol: 'tap', suite: 'sim', timeout: 120)

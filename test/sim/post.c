@@ -263,6 +263,8 @@ end_send(struct sim_qp *qp, struct sim_wr *wr, void *data, uint32_t imm, unsigne
 {
 	struct sim_tap tap = sim_tap_for(qp, SIM_TAP_POST, data, wr->length);
 
+	SIM_RULE(qp->dev, !(flags & UL_POST_IMM) || !qp->dev->caps.dev.no_immediate,
+		 "the device cannot send immediate data");
 	wr->msg->imm = flags & UL_POST_IMM ? imm : 0;
 	tap.imm = wr->msg->imm;
 	qp->dev->hca->stats.sends++;

@@ -2,6 +2,7 @@
 /* Connections that must not stay as they are, though a timer would clear them up in the end. */
 #include "o2ib/control.h"
 #include "sim/random/run.h"
+#include "tcp/control.h"
 
 void
 conn_check(struct run *run, const struct o2ib_conn *conn)
@@ -23,26 +24,53 @@ is_kept(const struct o2ib_conn *conn)
 	return conn->life == O2IB_LIFE_HANDED && !conn->hangup_sent;
 }
 
+static void
+note_incarnation(const struct host *host, uint64_t *seen, uint64_t nid, uint64_t incarnation)
+{
+	unsigned number = nid & 0xff;
+
+	REQUIRE(host->run, seen[number - 1] == 0 || seen[number - 1] == incarnation,
+		"connection: node %u keeps connections to two lives of node %u", host->node->number,
+		number);
+	seen[number - 1] = incarnation;
+}
+
+static void
+check_o2ib_net(const struct host *host, const struct ulnet_net *net)
+{
+	uint64_t seen[MAX_HOSTS] = {0};
+
+	UL_LIST_FOREACH(link, &o2ib_net_of(net)->conns) {
+		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, net_link);
+
+		if (is_kept(conn))
+			note_incarnation(host, seen, conn->format.peer,
+					 conn->format.peer_incarnation);
+	}
+}
+
+static void
+check_tcp_net(const struct host *host, const struct ulnet_net *net)
+{
+	uint64_t seen[MAX_HOSTS] = {0};
+
+	UL_LIST_FOREACH(peer_link, &ul_tcp_net_of(net)->peers) {
+		const struct tcp_peer *peer = UL_CONTAINER(peer_link, struct tcp_peer, net_link);
+
+		UL_LIST_FOREACH(link, &peer->sets) {
+			const struct tcp_set *set = UL_CONTAINER(link, struct tcp_set, link);
+
+			if (set->ended)
+				continue;
+			note_incarnation(host, seen, peer->base->nid, set->incarnation);
+			note_incarnation(host, seen, peer->base->nid, peer->base->incarnation);
+		}
+	}
+}
+
 void
 conns_check_incarnations(struct run *run, const struct host *host)
 {
-	for (unsigned net = 0; net < run->nets; net++) {
-		uint64_t incarnations[MAX_HOSTS] = {0};
-
-		if (is_tcp(run, net))
-			continue;
-		UL_LIST_FOREACH(link, &o2ib_net_of(host->node->nets[net])->conns) {
-			const struct o2ib_conn *conn =
-				UL_CONTAINER(link, struct o2ib_conn, net_link);
-			unsigned number = conn->format.peer & 0xff;
-			uint64_t *seen = &incarnations[number - 1];
-
-			if (!is_kept(conn))
-				continue;
-			REQUIRE(run, *seen == 0 || *seen == conn->format.peer_incarnation,
-				"connection: node %u keeps connections to two lives of node %u",
-				host->node->number, number);
-			*seen = conn->format.peer_incarnation;
-		}
-	}
+	for (unsigned net = 0; net < run->nets; net++)
+		(is_tcp(run, net) ? check_tcp_net : check_o2ib_net)(host, host->node->nets[net]);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting, stalling, stopping and crashing a node under its application; the fifth promise. */
+#include "engine/engine.h"
 #include "sim/random/run.h"
 
 #define STOP_NS (2 * SECOND)
@@ -11,6 +12,18 @@ host_can_call(const struct host *host, unsigned core)
 
 	return host->alive && exec->state != SIM_STOPPED &&
 	       exec->stalled_until <= host->run->world->now;
+}
+
+/* One of the cores that its nets use. */
+unsigned
+host_net_core(const struct host *host)
+{
+	unsigned core;
+
+	do
+		core = below(host->run, MAX_CORES);
+	while (!(host->net_cores >> core & 1));
+	return core;
 }
 
 /* Now, or the end of the longest stall. Nothing may wait for the slow lane, so it is no excuse. */
@@ -167,6 +180,26 @@ check_none_left(struct ul_list *list, const struct host *host, unsigned core)
 	}
 }
 
+/* Every peer is correct, and no fault changes bytes. */
+static void
+check_protocol_errors(const struct host *host, const struct sim_exec *exec)
+{
+	const struct sim_node *node = host->node;
+
+	for (unsigned i = 0; i < host->run->nets && node->state != SIM_STOPPED; i++) {
+		const struct ul_counters *counters = &node->nets[i]->control_counters;
+		const struct ul_port *port =
+			exec->index < MAX_CORES
+				? node->cores[exec->index]->ports[node->nets[i]->index]
+				: NULL;
+
+		if (port != NULL)
+			counters = &port->counters;
+		REQUIRE(host->run, counters->protocol_errors == 0,
+			"protocol: node %u blames a peer: %s", node->number, node->world->last_log);
+	}
+}
+
 void
 host_after_step(struct host *host, const struct sim_exec *exec)
 {
@@ -175,6 +208,7 @@ host_after_step(struct host *host, const struct sim_exec *exec)
 	if (!host->alive)
 		return;
 	host_check_stops(host);
+	check_protocol_errors(host, exec);
 	if (exec->index < MAX_CORES && exec->state == SIM_STOPPED) {
 		host->core_stop_limit[exec->index] = 0;
 		check_none_left(&host->run->open_ops, host, exec->index);

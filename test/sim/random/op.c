@@ -293,6 +293,8 @@ choose_length(struct op *op, bool plainly)
 		length = room;
 	if (target->share != 0 && length > target->share)
 		length = below(run, target->share);
+	if (target->fills_share)
+		length = UL_MIN(target->share, room);
 	if (length < block && chance(run, 90))
 		length = UL_MIN(block, room);
 	length = UL_MIN(length, from_wire(&target->pi, ULNET_MAX_PAYLOAD));
@@ -412,8 +414,10 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	    ((is_used_up(target) || is_barred(target, host, type)) && chance(run, 85)))
 		return NULL;
 	op = create(host, core, type, target->base.host,
-		    target->only != NULL ? 0 : below(run, run->nets));
+		    target->net != ANY_NET ? target->net : below(run, run->nets));
 	op->target = target;
+	if (target->op_timeout_ms != 0)
+		op->request.timeout_ms = target->op_timeout_ms;
 	op->request.portal = target->exposure.portal;
 	op->request.match_bits =
 		target->exposure.match_bits | (op->base.id & target->exposure.ignore_bits);

@@ -65,6 +65,8 @@ choose_connections(struct run *run, struct host *host)
 	set(host, "conns_per_peer=%u", ONE_OF(run, 1, 1, 1, 2, 3));
 	set(host, "max_immediate=%u", ONE_OF(run, 0, 64, 64, 200, 1000, ULNET_MAX_LENT));
 	set(host, "cksum=%d", chance(run, 15));
+	if (run->backlog || chance(run, 20))
+		set(host, "lazy_bytes=%u", ONE_OF(run, 65536, 65536, 300000));
 	if (run->mood != MOOD_STORMY)
 		return;
 	if (chance(run, 30))
@@ -114,7 +116,7 @@ choose_memory(struct run *run, struct host *host)
 {
 	static const char *const modes[] = {"auto", "cached", "once", "global", "fastreg"};
 	unsigned mode = below(run, host->caps.dev.windows ? 5 : 4);
-	uint32_t ntx = run->deluge ? 2048 : ONE_OF(run, 4, 4, 8, 16, 64);
+	uint32_t ntx = run->deluge || run->backlog ? 2048 : ONE_OF(run, 4, 4, 8, 16, 64);
 
 	set(host, "registration=%s", modes[mode]);
 	host->lasting_reach = mode == 1 || mode == 3 ? SIM_REACH_MR : 0;
@@ -206,6 +208,7 @@ plan_cluster(struct run *run)
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->deluge = run->pile_up || chance(run, 3);
+	run->backlog = !run->deluge && chance(run, 8) && !run->undisturbed;
 	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);

@@ -40,8 +40,8 @@ run_step(struct run *run, uint64_t limit)
 		host_check_stops(&run->hosts[i]);
 }
 
-static void
-pass_time(struct run *run, uint64_t ns)
+void
+run_pass_time(struct run *run, uint64_t ns)
 {
 	uint64_t limit = run->world->now + ns;
 
@@ -68,7 +68,7 @@ pause_a_while(struct run *run)
 
 	if (run->mood != MOOD_STORMY)
 		workload_expose_planned(run);
-	pass_time(run, between(run, 1, most_ms) * UL_MS);
+	run_pass_time(run, between(run, 1, most_ms) * UL_MS);
 }
 
 /* Strike in the middle of a long transfer, and have some applications give up on theirs. */
@@ -95,7 +95,7 @@ overload(struct run *run)
 		return;
 	}
 	workload_pile_up(run, 10 * UL_MS);
-	pass_time(run, 15 * UL_MS);
+	run_pass_time(run, 15 * UL_MS);
 }
 
 static void
@@ -109,6 +109,8 @@ work(struct run *run)
 		workload_act(run);
 		if (run->deluge && actions == 30)
 			overload(run);
+		if (run->backlog && actions == 20)
+			backlog_play(run);
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))
@@ -119,7 +121,7 @@ work(struct run *run)
 	run->busy = false;
 	workload_expose_planned(run);
 	if (run->mend_count != 0 && chance(run, 60))
-		pass_time(run, between(run, 400, 3000) * UL_MS);
+		run_pass_time(run, between(run, 400, 3000) * UL_MS);
 }
 
 /* The deadlines bound this. */
@@ -139,12 +141,12 @@ mend_all(struct run *run)
 	for (faults_mend(run, true); run->mend_count != 0; faults_mend(run, true)) {
 		REQUIRE(run, run->world->now < limit, "recovery: a node does not start again: %s",
 			ulnet_last_error());
-		pass_time(run, 100 * UL_MS);
+		run_pass_time(run, 100 * UL_MS);
 	}
 	for (unsigned i = 0; i < run->host_count; i++) {
 		struct host *host = &run->hosts[i];
 
-		pass_time(run, host_thaw_time(host) - run->world->now);
+		run_pass_time(run, host_thaw_time(host) - run->world->now);
 		if (!host->lost_device || host->failover)
 			continue;
 		host_begin_stop(host);
@@ -168,64 +170,55 @@ static void
 settle(struct run *run)
 {
 	finish_operations(run);
-	pass_time(run, 2 * UL_MS);
+	run_pass_time(run, 2 * UL_MS);
 	delivery_check(run);
 	end_targets(run);
 }
 
-static unsigned
-any_net_core(const struct host *host)
-{
-	unsigned core;
-
-	do
-		core = below(host->run, MAX_CORES);
-	while (!(host->net_cores >> core & 1));
-	return core;
-}
-
 /* A transfer whose success its initiator learns, or NULL if it has to wait. */
 static struct op *
-probe(struct host *from, unsigned core, struct host *to)
+probe(struct host *from, unsigned core, struct host *to, unsigned net)
 {
 	struct run *run = from->run;
 	struct target *target =
 		target_create(to, below(run, to->node->config.cores), TARGET_PROBE, 4500);
 
+	target->net = net;
 	target_expose(target);
 	return op_aim(from, core, target, true);
 }
 
 static void
-reach(struct host *from, unsigned core, struct host *to, uint64_t limit)
+reach(struct host *from, unsigned core, struct host *to, unsigned net, uint64_t limit)
 {
 	struct run *run = from->run;
 
 	for (uint64_t wait = 20 * UL_MS;; wait = UL_MIN(2 * wait, 5 * SECOND)) {
-		const struct op *op = probe(from, core, to);
+		const struct op *op = probe(from, core, to, net);
 
 		finish_operations(run);
 		end_targets(run);
 		if (op != NULL && op->status == 0)
 			return;
 		REQUIRE(run, run->world->now < limit,
-			"recovery: core %u.%u cannot reach node %u: %d", from->node->number, core,
-			to->node->number, op != NULL ? op->status : -EAGAIN);
-		pass_time(run, wait);
+			"recovery: core %u.%u cannot reach node %u on net %u: %d",
+			from->node->number, core, to->node->number, net,
+			op != NULL ? op->status : -EAGAIN);
+		run_pass_time(run, wait);
 	}
 }
 
 static void
-reach_all_pairs(struct run *run)
+reach_all_pairs(struct run *run, unsigned net)
 {
 	uint64_t limit = run->world->now + RECOVERY_NS;
 
-	SIM_TRACE(run->world, "PHASE new traffic");
+	SIM_TRACE(run->world, "PHASE new traffic on net %u", net);
 	for (struct host *from = run->hosts; from < run->hosts + run->host_count; from++)
 		for (struct host *to = run->hosts; to < run->hosts + run->host_count; to++)
 			for (unsigned core = 0; core < MAX_CORES && to != from; core++)
 				if (from->net_cores >> core & 1)
-					reach(from, core, to, limit);
+					reach(from, core, to, net, limit);
 }
 
 /* Stop one end of a busy connection. What had been handed to the device must still succeed. */
@@ -233,7 +226,7 @@ static void
 stop_under_load(struct run *run)
 {
 	struct host *from = &run->hosts[0], *to = &run->hosts[1];
-	unsigned core = any_net_core(from), first = run->op_count, count = between(run, 1, 12);
+	unsigned core = host_net_core(from), first = run->op_count, count = between(run, 1, 12);
 	struct target *target =
 		target_create(to, below(run, to->node->config.cores), TARGET_PLAIN, count * 5000);
 
@@ -252,7 +245,7 @@ stop_under_load(struct run *run)
 	else
 		host_begin_stop(chance(run, 50) || run->tcp_nets != 0 ? from : to);
 	finish_operations(run);
-	pass_time(run, 2 * UL_MS);
+	run_pass_time(run, 2 * UL_MS);
 }
 
 static void
@@ -271,7 +264,7 @@ check_at_rest(struct run *run)
 	SIM_TRACE(run->world, "PHASE coming to rest");
 	for (uint64_t wait = UL_MS; (unrest = find_unrest(run)) != NULL; wait += wait / 2) {
 		REQUIRE(run, run->world->now < limit, "at rest: %s", unrest);
-		pass_time(run, wait);
+		run_pass_time(run, wait);
 	}
 	for (unsigned i = 0; i < run->host_count; i++)
 		areas_retire(&run->hosts[i], chance(run, 50));
@@ -303,7 +296,8 @@ play(struct run *run)
 	work(run);
 	mend_all(run);
 	settle(run);
-	reach_all_pairs(run);
+	for (unsigned net = 0; net < run->nets; net++)
+		reach_all_pairs(run, net);
 	check_at_rest(run);
 	check_landings(run, 0);
 	checked = run->op_count;

@@ -15,6 +15,7 @@
 #define MAX_MENDS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
+#define ANY_NET SIM_MAX_HCAS
 
 enum mood {
 	MOOD_CALM,    /* no faults: whatever can succeed must */
@@ -122,7 +123,10 @@ struct target {
 	struct ulnet_pi pi;
 	uint32_t size;
 	/* As planned by the operations aimed at it. */
-	uint32_t share; /* the most that one of them takes, or 0 for no limit */
+	uint32_t share;         /* the most that one of them takes, or 0 for no limit */
+	bool fills_share;       /* each takes all of it */
+	uint32_t op_timeout_ms; /* or 0 for the default */
+	unsigned net;           /* by which all come, or ANY_NET */
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;
@@ -182,6 +186,7 @@ struct run {
 	bool large;         /* some transfers are up to 1 MiB */
 	bool deluge;        /* one action floods two nodes with hundreds of requests */
 	bool pile_up;       /* its deluge is of lazy PUTs, at a stalled core */
+	bool backlog;       /* a lazy portal is flooded while its application is slow */
 	bool watch_streams; /* look for requests among the bytes that sockets take */
 	unsigned nets;
 	unsigned tcp_nets; /* a mask */
@@ -272,6 +277,9 @@ uint64_t run_seed(uint64_t seed, bool trace, struct tally *tally);
 /* One round of the world. If it is idle, the clock moves on, but not past @limit. */
 void run_step(struct run *run, uint64_t limit);
 
+/* Run for that long, and end the faults whose time comes. */
+void run_pass_time(struct run *run, uint64_t ns);
+
 /* plan.c */
 void plan_cluster(struct run *run);
 
@@ -285,6 +293,7 @@ void host_after_step(struct host *host, const struct sim_exec *exec);
 void host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
 		       void *arg);
 bool host_can_call(const struct host *host, unsigned core);
+unsigned host_net_core(const struct host *host);
 uint64_t host_thaw_time(const struct host *host);
 void host_check_stops(const struct host *host);
 
@@ -343,7 +352,11 @@ void workload_deluge(struct run *run);
 void workload_pile_up(struct run *run, uint64_t stall_ns);
 void workload_give_up(struct run *run, unsigned percent);
 void workload_react(struct host *host, unsigned core);
+void workload_expose_if_planned(struct target *target);
 void workload_expose_planned(struct run *run);
+
+/* backlog.c */
+void backlog_play(struct run *run);
 
 /* faults.c */
 void faults_plan(struct run *run);

@@ -298,10 +298,11 @@ choose_options(struct run *run, struct target *target)
 	exposure->peer_pid = chance(run, 10) ? ULNET_PID : 0;
 	if (chance(run, 15)) {
 		target->only = any_host(run);
+		target->net = below(run, run->nets);
 		if (target->only == target->base.host)
 			target->only = NULL;
 		else
-			exposure->peer = host_nid(target->only, 0);
+			exposure->peer = host_nid(target->only, target->net);
 	}
 	if (chance(run, 8) && (run->mood == MOOD_STORMY || exposure->portal != LAZY_PORTAL)) {
 		exposure->timeout_ms = ONE_OF(run, 1, 10, 300, 2000);
@@ -320,6 +321,7 @@ target_create(struct host *host, unsigned core, enum target_kind kind, uint32_t 
 	pending_init(&target->base, host, core, MAX_OPS + run->target_count);
 	run->targets[run->target_count++] = target;
 	target->size = size;
+	target->net = ANY_NET;
 	target->probe = kind == TARGET_PROBE;
 	target->exposure = (struct ulnet_exposure){
 		.size = sizeof(target->exposure),

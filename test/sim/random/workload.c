@@ -90,8 +90,8 @@ expose(struct host *host, unsigned core)
 		add_siblings(target);
 }
 
-static void
-expose_if_planned(struct target *target)
+void
+workload_expose_if_planned(struct target *target)
 {
 	if (target != NULL && target->state == TARGET_PLANNED &&
 	    target->base.life == target->base.host->life &&
@@ -106,12 +106,12 @@ workload_expose_planned(struct run *run)
 	uint64_t limit = run->world->now + SECOND;
 
 	for (unsigned i = 0; i < run->target_count; i++) {
-		expose_if_planned(run->targets[i]);
+		workload_expose_if_planned(run->targets[i]);
 		while (run->undisturbed && run->targets[i]->state == TARGET_PLANNED) {
 			REQUIRE(run, run->world->now < limit,
 				"no fault: a buffer cannot be exposed");
 			sim_step(run->world, limit);
-			expose_if_planned(run->targets[i]);
+			workload_expose_if_planned(run->targets[i]);
 		}
 	}
 }
@@ -248,7 +248,7 @@ static void
 check_peer(const struct ulnet_peer_info *info, void *arg)
 {
 	const struct host *host = arg;
-	bool up = host->peer_up[(info->nid.addr[0] & 0xff) - 1][0];
+	bool up = host->peer_up[(info->nid.addr[0] & 0xff) - 1][info->nid.number];
 
 	REQUIRE(host->run, (info->state == ULNET_PEER_UP) == up && (info->connections != 0) == up,
 		"the peer list of node %u disagrees with its callbacks", host->node->number);
@@ -259,16 +259,18 @@ static void
 administer(struct host *host)
 {
 	struct run *run = host->run;
-	struct ulnet_nid peer = host_nid(any_host(run), 0);
+	unsigned index = below(run, run->nets);
+	struct ulnet_net *net = host->node->nets[index];
+	struct ulnet_nid peer = host_nid(any_host(run), index);
 
 	areas_retire(host, chance(run, 20));
-	ulnet_peer_list(host->node->net, check_peer, host);
-	if (ulnet_nid_equal(&peer, &host->node->nid))
+	ulnet_peer_list(net, check_peer, host);
+	if (ulnet_nid_equal(&peer, &host->node->nids[index]))
 		return;
 	if (chance(run, 30))
-		ulnet_peer_add(host->node->net, &peer);
+		ulnet_peer_add(net, &peer);
 	else
-		ulnet_peer_remove(host->node->net, &peer);
+		ulnet_peer_remove(net, &peer);
 }
 
 /* Between steps. */
@@ -286,7 +288,7 @@ workload_act(struct run *run)
 	else if (kind < 5)
 		administer(host);
 	else if (kind < 15)
-		expose_if_planned(recent_target(run));
+		workload_expose_if_planned(recent_target(run));
 	else
 		act_on(host, core);
 }

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The simulated sockets are as awkward as other tests rely on them to be. */
+#include "sim/world.h"
+#include "support/cases.h"
+#include "tcp/sockets.h"
+
+#define PORT 988
+#define BUFFER 1000
+
+static const struct ul_sockets *const calls = &sim_sockets;
+static const struct ul_tunables tunables = {
+	.timeout = 1000, .keepalive_idle = 5, .keepalive_intvl = 1};
+static struct sim_world *world;
+static struct sim_node *a, *b;
+static int listener, fd_a, fd_b;
+static uint8_t source[8 * BUFFER], sink[8 * BUFFER];
+
+static int
+dial(uint32_t port)
+{
+	int fd = calls->connect(a, (struct ul_endpoint){a->hca->addr, 0},
+				(struct ul_endpoint){b->hca->addr, port}, &tunables);
+
+	CHECK(fd >= 0);
+	sim_run_idle(world);
+	return fd;
+}
+
+/* Connect two nodes that run no engine. */
+static void
+set_up(void)
+{
+	struct sim_node_config config = {.tcp = 1, .stopped = true};
+	struct ul_endpoint from;
+
+	world = sim_world_create(1);
+	a = sim_node_add(world, &config);
+	b = sim_node_add(world, &config);
+	a->hca->socket_buffer = b->hca->socket_buffer = BUFFER;
+	listener = calls->listen(b, (struct ul_endpoint){b->hca->addr, PORT}, &tunables);
+	fd_a = dial(PORT);
+	fd_b = calls->accept(b, listener, &from);
+	CHECK(fd_b >= 0 && from.address == a->hca->addr);
+	CHECK_EQ(calls->connect_status(a, fd_a), 0);
+}
+
+static ssize_t
+write_at_a(size_t offset, size_t length)
+{
+	ssize_t rc = calls->send(a, fd_a, &(struct iovec){source + offset, length}, 1);
+
+	sim_run_idle(world);
+	return rc;
+}
+
+static ssize_t
+read_at(struct sim_node *node, size_t offset)
+{
+	ssize_t rc = calls->recv(node, node == a ? fd_a : fd_b,
+				 &(struct iovec){sink + offset, sizeof(sink) - offset}, 1);
+
+	sim_run_idle(world);
+	return rc;
+}
+
+static uint32_t
+events_at_a(int fd)
+{
+	struct epoll_event event = {0};
+	int epoll = calls->epoll_create(a);
+
+	CHECK_EQ(calls->epoll_ctl(a, epoll, EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLOUT, NULL), 0);
+	calls->epoll_wait(a, epoll, &event, 1);
+	calls->close(a, epoll);
+	return event.events;
+}
+
+static void
+full_buffers_hold_the_writer_back(void)
+{
+	set_up();
+	CHECK_EQ(write_at_a(0, sizeof(source)), BUFFER);
+	CHECK_EQ(write_at_a(0, sizeof(source)), BUFFER);
+	CHECK_EQ(write_at_a(0, 1), -EAGAIN);
+	CHECK_EQ(events_at_a(fd_a), 0);
+	CHECK_EQ(read_at(b, 0), BUFFER);
+	CHECK_EQ(events_at_a(fd_a), EPOLLOUT);
+	sim_world_destroy(world);
+}
+
+static void
+short_reads_and_writes_keep_the_bytes_in_order(void)
+{
+	size_t written = 0, got = 0, reads = 0;
+	uint64_t state = 1;
+
+	set_up();
+	a->hca->short_percent = b->hca->short_percent = 80;
+	for (size_t i = 0; i < sizeof(source); i++)
+		source[i] = (uint8_t)test_random(&state);
+	for (; got < sizeof(sink) && reads < sizeof(sink); reads++) {
+		size_t left = sizeof(source) - written;
+		ssize_t rc = left != 0 ? write_at_a(written, left) : 0;
+
+		written += rc > 0 ? (size_t)rc : 0;
+		rc = read_at(b, got);
+		got += rc > 0 ? (size_t)rc : 0;
+	}
+	CHECK(got == sizeof(sink) && memcmp(source, sink, got) == 0);
+	CHECK(reads > 2 * sizeof(sink) / BUFFER);
+	sim_world_destroy(world);
+}
+
+static void
+a_dead_process_still_delivers_what_it_wrote(void)
+{
+	set_up();
+	CHECK_EQ(calls->send(a, fd_a, &(struct iovec){source, 10}, 1), 10);
+	sim_node_crash(a, SIM_CRASH_PROCESS);
+	sim_run_idle(world);
+	CHECK_EQ(read_at(b, 0), 10);
+	CHECK_EQ(read_at(b, 0), 0);
+	sim_world_destroy(world);
+}
+
+static void
+closing_on_unread_bytes_resets_the_peer(void)
+{
+	set_up();
+	CHECK_EQ(write_at_a(0, 10), 10);
+	calls->close(b, fd_b);
+	sim_run_idle(world);
+	CHECK(events_at_a(fd_a) & EPOLLERR);
+	CHECK_EQ(write_at_a(0, 10), -ECONNRESET);
+	CHECK_EQ(write_at_a(0, 10), -EPIPE);
+	sim_world_destroy(world);
+}
+
+static void
+a_vanished_host_is_noticed_only_by_keepalive(void)
+{
+	set_up();
+	sim_node_crash(b, SIM_CRASH_HOST);
+	sim_run_for(world, 5000);
+	CHECK_EQ(read_at(a, 0), -EAGAIN);
+	sim_run_for(world, 3000);
+	CHECK_EQ(read_at(a, 0), -ETIMEDOUT);
+	sim_world_destroy(world);
+}
+
+static void
+a_partition_delays_bytes_until_the_user_timeout(void)
+{
+	set_up();
+	sim_black_hole(a->hca, b->hca, true);
+	CHECK_EQ(write_at_a(0, 10), 10);
+	sim_run_for(world, 1000);
+	CHECK_EQ(read_at(b, 0), -EAGAIN);
+	sim_black_hole(a->hca, b->hca, false);
+	sim_run_for(world, 300);
+	CHECK_EQ(read_at(b, 0), 10);
+	sim_black_hole(a->hca, b->hca, true);
+	CHECK_EQ(write_at_a(0, 10), 10);
+	sim_run_for(world, 2100);
+	CHECK_EQ(write_at_a(0, 10), -ETIMEDOUT);
+	sim_world_destroy(world);
+}
+
+static void
+a_dial_is_refused_or_goes_unanswered(void)
+{
+	int fd;
+
+	set_up();
+	CHECK_EQ(calls->connect_status(a, dial(PORT + 1)), -ECONNREFUSED);
+	b->hca->ignore_dials = true;
+	fd = dial(PORT);
+	CHECK_EQ(events_at_a(fd), 0);
+	sim_run_for(world, 2100);
+	CHECK_EQ(calls->connect_status(a, fd), -ETIMEDOUT);
+	sim_world_destroy(world);
+}
+
+static void
+only_a_connection_held_at_the_time_counts_as_lost(void)
+{
+	uint64_t start, end;
+
+	set_up();
+	/* As if a data core used it. */
+	world->current = &a->execs[0];
+	CHECK_EQ(calls->send(a, fd_a, &(struct iovec){source, 10}, 1), 10);
+	world->current = NULL;
+	start = world->now;
+	CHECK(sim_stayed_connected(a->hca, b->hca, start, start));
+	sim_socket_break(sim_socket_at(b, a, 0));
+	sim_run_for(world, 1);
+	end = world->now;
+	CHECK(!sim_stayed_connected(a->hca, b->hca, end, end));
+	calls->close(a, fd_a);
+	sim_run_for(world, 1);
+	CHECK(!sim_stayed_connected(a->hca, b->hca, start, start));
+	CHECK(sim_stayed_connected(a->hca, b->hca, world->now, world->now));
+	sim_world_destroy(world);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(full_buffers_hold_the_writer_back),
+	TEST_CASE(short_reads_and_writes_keep_the_bytes_in_order),
+	TEST_CASE(a_dead_process_still_delivers_what_it_wrote),
+	TEST_CASE(closing_on_unread_bytes_resets_the_peer),
+	TEST_CASE(a_vanished_host_is_noticed_only_by_keepalive),
+	TEST_CASE(a_partition_delays_bytes_until_the_user_timeout),
+	TEST_CASE(a_dial_is_refused_or_goes_unanswered),
+	TEST_CASE(only_a_connection_held_at_the_time_counts_as_lost),
+};
+
+TEST_MAIN(cases)
