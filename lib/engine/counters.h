@@ -21,7 +21,7 @@
 	X(parked, "PUTs waiting on a lazy portal now")                                             \
 	X(parked_bytes, "memory that they take, which lazy_bytes limits")                          \
 	X(lazy_expired, "PUTs that waited there for lazy_timeout")                                 \
-	X(lazy_refused, "PUTs that could not wait there because of lazy_limit")
+	X(lazy_refused, "PUTs dropped at a limit; always 0, as senders are held back")
 
 #define UL_LINK_COUNTERS(X)                                                                        \
 	X(conns, "connections open now")                                                           \
@@ -43,7 +43,7 @@
 	X(doorbells, "batches handed to the device")                                               \
 	X(credit_waits, "times a connection had something to send and no credit")                  \
 	X(net_credit_waits, "times a connection was held back by the net's credits")               \
-	X(pauses, "times a peer was asked to stop sending to a lazy portal")
+	X(pauses, "times a peer was held back because its PUTs wait on a lazy portal")
 
 #define UL_COUNTERS(X) UL_LNET_COUNTERS(X) UL_LINK_COUNTERS(X) UL_MEM_COUNTERS(X)
 

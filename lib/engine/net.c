@@ -109,6 +109,22 @@ furnish(struct ulnet_net *net)
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the pools of a net: lower ntx");
 }
 
+static void
+log_choices(struct ulnet_net *net)
+{
+	struct ulnet_net_info info = {0};
+	char keys[16];
+
+	net->link->describe(net, &info);
+	if (net->link == &ul_o2ib_link &&
+	    ul_tunables_get(&net->tunables, "registration", keys, sizeof(keys)) >= 0)
+		ul_log(ULNET_LOG_INFO, "%s uses the %s driver on %s, with registration=%s",
+		       UL_NID_TEXT(net->nid), info.driver, info.device, keys);
+	else if (net->link != &ul_loopback_link)
+		ul_log(ULNET_LOG_INFO, "%s uses the %s driver on %s", UL_NID_TEXT(net->nid),
+		       info.driver, info.device);
+}
+
 static int
 publish(void *arg)
 {
@@ -124,6 +140,7 @@ publish(void *arg)
 	engine->nets[net->index] = net;
 	engine->net_count++;
 	net->link->start(net);
+	log_choices(net);
 	return 0;
 }
 
@@ -201,6 +218,13 @@ link_for(unsigned type)
 	return type == ULNET_NET_O2IB || type == ULNET_NET_SHM ? &ul_o2ib_link : NULL;
 }
 
+static int
+do_nothing(void *arg)
+{
+	(void)arg;
+	return 0;
+}
+
 int
 ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	      struct ulnet_net **net)
@@ -219,6 +243,10 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 		return UL_FAIL(-EPROTONOSUPPORT,
 			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
 			       UL_NID_TEXT(ul_nid_pack(&known.nid)));
+	/* A peer callback cannot wait for the control lane: refuse it before anything is made. */
+	rc = ul_exec_run(&engine->control, do_nothing, NULL);
+	if (rc != 0)
+		return rc;
 	while (taken < engine->core_count && ul_core_take(engine->cores[taken]) == 0)
 		taken++;
 	if (taken == engine->core_count)

@@ -135,6 +135,9 @@ struct ul_link {
 	/* Bring about ul_tx_done(), or ul_lnet_moved() if it is still due, within a second. */
 	void (*abort_tx)(struct ul_port *port, struct ul_tx *tx, int status);
 	void (*abort_rx)(struct ul_rx *rx, int status);
+	/* Optional. An operation has timed out while its tx, still on a list, awaited @nid's
+	 * answer. */
+	void (*overdue)(struct ul_port *port, uint64_t nid);
 	/*
 	 * Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. A limit is
 	 * a reason to hold the sender back (see share.h), and for a no only if the sender is told.

@@ -10,12 +10,15 @@
 #define LOOPS_PER_POOL 32
 #define BUDGET 16
 
+/* Further PUTs to a portal on which this many wait stay queued, and leave the pool to the rest. */
+#define PARKED_PER_PORTAL 2048
+
 /* A request between its two ends. */
 struct loop {
 	struct ul_pool_item item;
 	struct ul_list link;
 	struct ul_tx *tx; /* NULL once the initiator has given up */
-	bool deferred;
+	bool deferred, parked;
 	bool unmapped; /* the initiator's buffer */
 	struct ul_rx rx;
 	uint8_t room[ULNET_MAX_LENT];
@@ -26,6 +29,8 @@ struct lo_port {
 	struct ul_pool_set *pool;
 	struct ul_list queue; /* of struct ul_tx */
 	struct ul_list loops;
+	struct ul_list paused[ULNET_PORTALS]; /* of struct ul_tx */
+	uint32_t parked[ULNET_PORTALS];
 	struct ul_pool_waiter waiter;
 	struct ul_call call;
 	bool scheduled;
@@ -35,6 +40,34 @@ static struct lo_port *
 lo_of(struct ul_port *port)
 {
 	return UL_CONTAINER(port, struct lo_port, port);
+}
+
+static void run_queue(struct ul_call *call);
+
+static void
+schedule(struct lo_port *lo)
+{
+	if (!lo->scheduled)
+		ul_exec_send(&lo->port.core->exec, &lo->port.core->exec, &lo->call, run_queue);
+	lo->scheduled = true;
+}
+
+static void
+unpark(struct lo_port *lo, uint32_t portal)
+{
+	if (--lo->parked[portal] > PARKED_PER_PORTAL / 2 || ul_list_empty(&lo->paused[portal]))
+		return;
+	/* They are older than those in the queue. */
+	ul_list_splice(&lo->paused[portal], &lo->queue);
+	ul_list_splice(&lo->queue, &lo->paused[portal]);
+	schedule(lo);
+}
+
+static bool
+is_paused(const struct lo_port *lo, const struct ul_hdr *hdr)
+{
+	return hdr->type == UL_HDR_PUT && (lo->parked[hdr->portal] >= PARKED_PER_PORTAL ||
+					   !ul_list_empty(&lo->paused[hdr->portal]));
 }
 
 static int
@@ -66,7 +99,9 @@ finish(struct loop *loop)
 
 	if (loop->unmapped)
 		status = -EFAULT;
-	if (tx != NULL) {
+	if (tx != NULL && loop->parked && !rx->matched) {
+		ul_tx_done(tx, -ENOBUFS);
+	} else if (tx != NULL) {
 		if (rx->hdr.type == UL_HDR_GET)
 			ul_tx_answered(tx, rx->matched ? status : -ENODATA, rx->length);
 		else if (rx->ack)
@@ -74,6 +109,8 @@ finish(struct loop *loop)
 		/* A fault in the initiator's own buffer is its failure, ACK or not. */
 		ul_tx_done(tx, tx->fault.field != 0 || loop->unmapped ? status : 0);
 	}
+	if (loop->parked)
+		unpark(lo_of(rx->port), rx->hdr.portal);
 	ul_list_remove(&loop->link);
 	ul_pool_put(lo_of(rx->port)->pool, loop);
 }
@@ -100,6 +137,7 @@ deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
 	tx->carrier = loop;
 	loop->tx = tx;
 	loop->unmapped = false;
+	loop->parked = false;
 	loop->rx.hdr = tx->hdr;
 	loop->rx.from = tx->nid;
 	loop->rx.payload = NULL;
@@ -110,16 +148,6 @@ deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
 	lo_resume(&loop->rx, ul_lnet_receive(&loop->rx));
 }
 
-static void run_queue(struct ul_call *call);
-
-static void
-schedule(struct lo_port *lo)
-{
-	if (!lo->scheduled)
-		ul_exec_send(&lo->port.core->exec, &lo->port.core->exec, &lo->call, run_queue);
-	lo->scheduled = true;
-}
-
 static void
 run_queue(struct ul_call *call)
 {
@@ -127,11 +155,16 @@ run_queue(struct ul_call *call)
 
 	lo->scheduled = false;
 	for (unsigned n = 0; !ul_list_empty(&lo->queue); n++) {
+		struct ul_tx *tx = UL_CONTAINER(lo->queue.next, struct ul_tx, link);
 		struct loop *loop;
 
 		if (n == BUDGET) {
 			schedule(lo);
 			return;
+		}
+		if (is_paused(lo, &tx->hdr)) {
+			ul_list_move(&lo->paused[tx->hdr.portal], &tx->link);
+			continue;
 		}
 		loop = ul_pool_get(lo->pool);
 		if (loop == NULL) {
@@ -139,7 +172,7 @@ run_queue(struct ul_call *call)
 			ul_pool_wait(lo->pool, &lo->waiter, false);
 			return;
 		}
-		deliver(lo, loop, UL_CONTAINER(lo->queue.next, struct ul_tx, link));
+		deliver(lo, loop, tx);
 	}
 }
 
@@ -185,7 +218,8 @@ lo_abort_rx(struct ul_rx *rx, int status)
 static bool
 lo_park(struct ul_rx *rx)
 {
-	(void)rx;
+	UL_CONTAINER(rx, struct loop, rx)->parked = true;
+	lo_of(rx->port)->parked[rx->hdr.portal]++;
 	return true;
 }
 
@@ -199,7 +233,7 @@ lo_close_port(struct ul_port *port, bool force)
 	UL_LIST_FOREACH(node, &lo->loops) {
 		const struct loop *loop = UL_CONTAINER(node, struct loop, link);
 
-		if (!loop->deferred || !loop->rx.parked)
+		if (!loop->deferred || !loop->parked)
 			return false;
 	}
 	return ul_list_empty(&lo->queue);
@@ -213,6 +247,8 @@ lo_init_port(struct ul_port *port)
 
 	ul_list_init(&lo->queue);
 	ul_list_init(&lo->loops);
+	for (unsigned i = 0; i < ULNET_PORTALS; i++)
+		ul_list_init(&lo->paused[i]);
 	ul_list_init(&lo->waiter.link);
 	lo->waiter.fn = pool_refilled;
 	return ul_pool_set_create(port->core,

@@ -2,6 +2,7 @@
 /* The end of a descriptor: deadlines, cancelling, and its one final event. */
 #include "lnet/event.h"
 #include "lnet/match.h"
+#include "lnet/status.h"
 
 #define SETTLE_BUDGET 256
 
@@ -54,7 +55,7 @@ ul_md_fail(struct ul_md *md, int status)
 {
 	if (md->status != 0 || (!md->expecting && !is_held(md)))
 		return;
-	md->status = status;
+	md->status = ul_listed_status(status);
 	md->expecting = false;
 	if (md->event == ULNET_EVENT_UNLINK)
 		ul_match_remove(md->core->lnet, UL_CONTAINER(md, struct ul_entry, md));
@@ -135,6 +136,9 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 
 		ul_count(&op->port->counters.errors, 1);
 		ul_count(&op->port->counters.timeouts, event->status == -ETIMEDOUT);
+		if (event->status == -ETIMEDOUT && !ul_list_empty(&op->tx.link) &&
+		    op->port->link->overdue != NULL)
+			op->port->link->overdue(op->port, op->tx.nid);
 		if (event->status == -EBADMSG) {
 			event->pi_field = op->tx.fault.field;
 			event->pi_block = op->tx.fault.block;

@@ -15,4 +15,5 @@ lib_sources += files(
   'rx.c',
   'sent.c',
   'share.c',
+  'status.c',
 )

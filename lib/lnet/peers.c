@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "lnet/nid.h"
+#include "lnet/status.h"
 
 #define BUCKET_BITS 8
 
@@ -99,9 +100,12 @@ announce(const struct ul_peer *peer, enum ulnet_peer_state state, int status)
 	struct ulnet_net *net = peer->net;
 	struct ulnet_nid nid = ul_nid_unpack(peer->nid);
 
-	ul_log_limited(&net->engine->control.log_limit, net->engine->control.now, ULNET_LOG_INFO,
-		       "peer %s is %s", UL_NID_TEXT(peer->nid),
-		       state == ULNET_PEER_UP ? "up" : "down");
+	/* Not rate-limited: whoever asks for this level wants to see every peer. */
+	if (state == ULNET_PEER_UP)
+		ul_log(ULNET_LOG_INFO, "peer %s is up", UL_NID_TEXT(peer->nid));
+	else
+		ul_log(ULNET_LOG_INFO, "peer %s is down: %s", UL_NID_TEXT(peer->nid),
+		       status == -ESHUTDOWN ? "this node is stopping" : strerror(-status));
 	if (net->peer_fn != NULL)
 		net->peer_fn(&nid, state, status, net->peer_arg);
 }
@@ -118,9 +122,9 @@ ul_peer_connected(struct ul_peer *peer)
 void
 ul_peer_disconnected(struct ul_peer *peer, int status)
 {
-	peer->last_error = status;
+	peer->last_error = ul_listed_status(status);
 	if (--peer->open == 0)
-		announce(peer, ULNET_PEER_DOWN, status);
+		announce(peer, ULNET_PEER_DOWN, peer->last_error);
 }
 
 bool
@@ -132,7 +136,7 @@ ul_peer_may_dial(const struct ul_peer *peer)
 void
 ul_peer_dial_failed(struct ul_peer *peer, int status)
 {
-	peer->last_error = status;
+	peer->last_error = ul_listed_status(status);
 	/* Dials from several cores that fail together count once. */
 	if (!ul_peer_may_dial(peer))
 		return;

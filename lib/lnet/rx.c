@@ -2,6 +2,7 @@
 /* An incoming message on the core that has its buffer: matching it, and its event. */
 #include "lnet/event.h"
 #include "lnet/match.h"
+#include "lnet/status.h"
 
 void
 ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
@@ -106,7 +107,7 @@ report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 		event.length = rx->length;
 		event.data = entry->flags & ULNET_EXPOSE_LEND ? data : NULL;
 	} else {
-		event.status = rx->status;
+		event.status = ul_listed_status(rx->status);
 		event.pi_field = rx->status == -EBADMSG ? rx->fault.field : 0;
 		event.pi_block = rx->status == -EBADMSG ? rx->fault.block : 0;
 	}

@@ -99,6 +99,15 @@ took_too_long(struct ul_timer *timer)
 	o2ib_conn_discard(UL_CONTAINER(timer, struct o2ib_conn, limit), -ETIMEDOUT);
 }
 
+/* The features that both ends have, and doing without sequence numbers if either must. */
+static uint16_t
+agree(uint16_t asked, uint16_t own)
+{
+	uint16_t shared = asked & own;
+
+	return shared != 0 ? shared | ((asked | own) & O2IB_FEATURE_UNNUMBERED) : 0;
+}
+
 static int
 answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 {
@@ -113,7 +122,7 @@ answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 		.head.dst_incarnation = request->head.src_incarnation,
 		.depth = (uint16_t)UL_MIN(request->depth, limit),
 		.max_frags = (uint16_t)UL_MIN(request->max_frags, O2IB_MAX_FRAGS),
-		.features = request->features & o2ib_features(net),
+		.features = agree(request->features, o2ib_features(conn->device)),
 		.timeout_ms = net->tunables.timeout,
 	};
 	int rc;

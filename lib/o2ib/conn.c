@@ -142,6 +142,8 @@ o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
 	}
 	if (conn->peer_note.paused & ~note->paused)
 		o2ib_route_again(conn->port, &conn->paused);
+	if (note->withdrawn != 0)
+		o2ib_withdraw(conn, note->withdrawn);
 	conn->peer_note.paused = note->paused;
 	conn->peer_note.flags |= note->flags;
 	conn->direct_below = 0;
@@ -167,7 +169,7 @@ o2ib_conn_handed(struct ul_call *call)
 		ul_list_init(lists[i]);
 	conn->buf_waiter.fn = buffer_available;
 	conn->credits = conn->reserved = conn->granted = conn->depth;
-	conn->post_flags = conn->extended ? UL_POST_IMM : 0;
+	conn->post_flags = conn->numbered ? UL_POST_IMM : 0;
 	conn->note.timeout_ms = o2ib_tunables(conn)->timeout;
 	conn->note_due = conn->extended && conn->dialled; /* the CONNREQ had no room for it */
 	ul_timer_init(&conn->end_timer, end_timer_fired);
@@ -315,7 +317,8 @@ o2ib_close_port(struct ul_port *base, bool force)
 		if (conn->state == O2IB_CONN_CLOSING)
 			continue_close(conn);
 	}
-	if (force) {
+	/* Until then another core can take the PUTs that wait, or this one when it is back. */
+	if (force && base->core->engine->stopping) {
 		evict_all(&port->conns);
 		evict_all(&port->zombies);
 	}

@@ -5,6 +5,7 @@
 
 #include "lnet/link.h"
 #include "lnet/nid.h"
+#include "lnet/share.h"
 #include "mem/map.h"
 #include "o2ib/wire.h"
 
@@ -121,6 +122,7 @@ struct o2ib_conn {
 	unsigned post_flags;
 	enum o2ib_conn_state state;
 	bool extended; /* the peer is ulnet */
+	bool numbered; /* and each message carries its sequence number */
 	bool queued;   /* something may wait on one of the queues */
 	bool unrung;   /* a request that is no SEND awaits the doorbell */
 	bool note_due, noop_due;
@@ -141,6 +143,8 @@ struct o2ib_conn {
 	bool small_turn;          /* between small and costly */
 	uint32_t reserved;
 	uint32_t rx_used, rx_hold, deferred_hold;
+	uint32_t withhold_from; /* with rx_used below this, every earned credit is returned */
+	uint32_t held;          /* earned credits kept back for a kernel's waiting PUTs */
 	uint32_t own_used, own_unsent, own_limit;
 	uint32_t mapped;
 	uint32_t deferred;                /* looking for a buffer on other cores, or parked */
@@ -158,8 +162,8 @@ struct o2ib_conn {
 	struct ul_timer tick, end_timer, pause_timer;
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
-	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms;
-	uint64_t seen_timeouts; /* the port's, when an answer was last seen to be awaited */
+	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms, starved_ms;
+	bool overdue; /* an operation met its deadline while the peer was silent */
 	bool hung_up, evicting;
 	int error;
 	struct ul_list table_link, port_link;
@@ -168,7 +172,9 @@ struct o2ib_conn {
 	struct o2ib_device *device;
 	struct o2ib_cq *cq;
 	struct ul_mapper *mapper;
+	struct ul_lazy_share *share; /* the peer's */
 	uint32_t max_frags, slot_size, max_sge;
+	uint32_t full_mark; /* the high-water mark while no credit is held */
 
 	/* Between the two. */
 	struct ul_call call, release_call, free_call, hangup_call;
@@ -347,6 +353,8 @@ o2ib_remote_status(int32_t status)
 
 /* route.c: which connection takes a request. */
 bool o2ib_route(struct o2ib_port *port, struct ul_tx *tx);
+/* The list in which the open connections to @nid are, among others, by table_link. */
+struct ul_list *o2ib_route_bucket(struct o2ib_port *port, uint64_t nid);
 void o2ib_route_add(struct o2ib_conn *conn);
 void o2ib_route_remove(struct o2ib_conn *conn);
 /* Find other connections for the requests on @queue. */
@@ -391,10 +399,15 @@ void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
 /* Its queue pair has been destroyed. */
 void o2ib_xfer_lost(struct o2ib_xfer *xfer);
 
-/* lazy.c: limits on what waits for a buffer. */
+/* lazy.c: back-pressure from the PUTs that wait for a buffer. */
 bool o2ib_park(struct ul_rx *rx);
 void o2ib_unpark(struct o2ib_xfer *xfer);
 void o2ib_pause_timer_fired(struct ul_timer *timer);
+/* At each tick: look for room, and say whether waiting PUTs still hold all of a kernel's credits.
+ */
+bool o2ib_lazy_starves(struct o2ib_conn *conn);
+/* The peer has given up PUT_REQs: send back the waiting ones whose cookies have these bits. */
+void o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies);
 void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
 
 /* conn.c: a connection's life on its core. */
@@ -415,6 +428,7 @@ void o2ib_disarm(struct ul_port *base);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);
+void o2ib_watch_overdue(struct ul_port *base, uint64_t nid);
 
 /* Calls that the control lane runs. */
 void o2ib_dial_requested(struct ul_call *call);

@@ -7,7 +7,7 @@
 #include "o2ib/conn.h"
 #include "o2ib/greeting.h"
 
-/* What ulnet offers: every kernel takes it. */
+/* What ulnet offers first: Lustre 2.12 takes no more. A reject may ask for O2IB_MAX_FRAGS. */
 #define O2IB_OFFERED_FRAGS 256
 
 struct o2ib_net {
@@ -56,7 +56,7 @@ void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t en
 struct o2ib_conn *o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_net *o2ib);
-uint16_t o2ib_features(const struct ulnet_net *net);
+uint16_t o2ib_features(const struct o2ib_device *device);
 /* Give conn->qp its queues, for conn->depth. */
 int o2ib_conn_setup(struct o2ib_conn *conn);
 void o2ib_conn_drop_qp(struct o2ib_conn *conn);

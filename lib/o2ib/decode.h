@@ -31,8 +31,12 @@ o2ib_decode_note(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
 {
 	msg->has_note = left >= O2IB_NOTE_SIZE && ul_get32(at) == O2IB_NOTE_MAGIC;
 	if (msg->has_note)
-		msg->note =
-			(struct o2ib_note){ul_get32(at + 4), ul_get32(at + 8), ul_get64(at + 16)};
+		msg->note = (struct o2ib_note){
+			.flags = ul_get32(at + 4),
+			.timeout_ms = ul_get32(at + 8),
+			.withdrawn = ul_get32(at + 12),
+			.paused = ul_get64(at + 16),
+		};
 }
 
 static UL_INLINE const char *

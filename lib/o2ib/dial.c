@@ -115,7 +115,7 @@ start_dial(struct o2ib_port *port, struct ul_peer *peer, struct o2ib_dial *dial)
 	conn->dial = dial;
 	conn->dialled = true;
 	conn->max_frags = O2IB_OFFERED_FRAGS;
-	conn->features = o2ib_features(net);
+	conn->features = o2ib_features(conn->device);
 	depth = o2ib_depth_limit(o2ib_net_of(net));
 	/* More than a default kernel takes would cost a reject, and an error in its log. */
 	conn->offered_depth =
@@ -200,9 +200,11 @@ read_connack(const struct o2ib_conn *conn, const struct ul_cm_event *event,
 	    ack->head.dst_incarnation != conn->format.self_incarnation)
 		return "its answer names a wrong NID or incarnation";
 	if (ack->depth > conn->offered_depth || ack->max_frags > conn->max_frags ||
-	    (ack->features & ~conn->features) != 0 ||
+	    (ack->features & ~(conn->features | O2IB_FEATURE_UNNUMBERED)) != 0 ||
 	    (ack->features != 0 && (ack->tail_depth == 0 || ack->tail_depth > deepest(conn))))
 		return "its answer exceeds our offer";
+	if (ack->features != 0 && (conn->features & ~ack->features & O2IB_FEATURE_UNNUMBERED))
+		return "it needs immediate data, which this device cannot send: upgrade its ulnet";
 	return NULL;
 }
 
@@ -245,8 +247,9 @@ heed(struct o2ib_conn *conn, const struct o2ib_reject *reject)
 	case O2IB_REJECT_STALE:
 		return NULL;
 	case O2IB_REJECT_FRAGS:
-		if (reject->max_frags == 0 || reject->max_frags >= conn->max_frags)
-			return "it needs more fragments than we offer";
+		if (reject->max_frags == 0 || reject->max_frags > O2IB_MAX_FRAGS ||
+		    reject->max_frags == conn->max_frags)
+			return "it asks for a number of fragments that we cannot offer";
 		conn->max_frags = reject->max_frags;
 		return NULL;
 	case O2IB_REJECT_DEPTH:

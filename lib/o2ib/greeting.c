@@ -31,7 +31,7 @@ o2ib_greeting_encode(uint8_t *wire, const struct o2ib_greeting *greeting, bool c
 	return head.length;
 }
 
-/* Later versions only add to it, and grant no feature that was not asked for. */
+/* Later versions only add to it, and grant no new feature that was not asked for. */
 static void
 decode_tail(const uint8_t *wire, struct o2ib_greeting *greeting)
 {

@@ -13,7 +13,10 @@
 enum o2ib_feature {
 	O2IB_FEATURE_DEEP = 0x01,    /* the depth in the tail may exceed the offer */
 	O2IB_FEATURE_COMPACT = 0x02, /* messages take the compact form */
-	O2IB_FEATURE_ULNET = 0x80,   /* sequence numbers and notes; the others depend on it */
+	/* SENDs have no immediate data. The acceptor sets it if either end needs that. */
+	O2IB_FEATURE_UNNUMBERED = 0x04,
+	O2IB_FEATURE_STATUSES = 0x08, /* an answer in the kernel's form can carry a failure */
+	O2IB_FEATURE_ULNET = 0x80,    /* sequence numbers and notes; the others depend on it */
 };
 
 /* A CONNREQ or a CONNACK. */

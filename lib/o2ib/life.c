@@ -23,12 +23,15 @@ o2ib_depth_limit(const struct o2ib_net *o2ib)
 }
 
 uint16_t
-o2ib_features(const struct ulnet_net *net)
+o2ib_features(const struct o2ib_device *device)
 {
-	if (!net->tunables.extensions)
+	const struct ul_tunables *tunables = &device->net->tunables;
+
+	if (!tunables->extensions)
 		return 0;
-	return O2IB_FEATURE_ULNET | O2IB_FEATURE_DEEP |
-	       (net->tunables.cksum ? 0 : O2IB_FEATURE_COMPACT);
+	return O2IB_FEATURE_ULNET | O2IB_FEATURE_DEEP | O2IB_FEATURE_STATUSES |
+	       (tunables->cksum ? 0 : O2IB_FEATURE_COMPACT) |
+	       (device->dev->caps.no_immediate ? O2IB_FEATURE_UNNUMBERED : 0);
 }
 
 /* Those of an earlier incarnation are on their way out, and must not keep the new one waiting. */
@@ -57,8 +60,10 @@ o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
 	if (is_at_limit(peer)) {
 		O2IB_CONTROL_LOG(
 			net, ULNET_LOG_WARNING,
-			"no further connection with %s: raise max_conns or max_conns_per_peer",
-			UL_NID_TEXT(peer->nid));
+			"no further connection with %s: raise max_conns or max_conns_per_peer%s",
+			UL_NID_TEXT(peer->nid),
+			peer->lazy.bytes != 0 ? ", or take its PUTs that wait on lazy portals"
+					      : "");
 		return NULL;
 	}
 	conn = ul_alloc(net->engine, sizeof(*conn), port->port.core->node);
@@ -66,6 +71,7 @@ o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
 		return NULL;
 	conn->port = port;
 	conn->peer = ul_peer_get(net, peer->nid);
+	conn->share = &peer->lazy;
 	conn->device = o2ib->device;
 	conn->format.self = net->nid;
 	conn->format.self_incarnation = net->engine->env.incarnation;
@@ -125,7 +131,9 @@ size_up(struct o2ib_conn *conn)
 	conn->mark = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
 	if (caps->receive_ring)
 		conn->mark = UL_MIN(conn->mark, RING_MARK);
+	conn->full_mark = conn->mark;
 	conn->deferred_hold = tunables->lazy_limit + depth;
+	conn->withhold_from = conn->deferred_hold;
 	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
 	/* What the credits outstanding can add, our own requests, and one to decode into. */
 	conn->xfer_count = conn->rx_hold + depth + 2 * depth + 1;
@@ -137,6 +145,8 @@ size_up(struct o2ib_conn *conn)
 	conn->max_sge = caps->max_sge;
 	conn->extended = conn->features != 0;
 	conn->format.compact = conn->features & O2IB_FEATURE_COMPACT;
+	conn->numbered = conn->extended && !(conn->features & O2IB_FEATURE_UNNUMBERED);
+	conn->format.statuses = conn->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
 	conn->format.checksum = tunables->cksum;
 	conn->format.kernel = !conn->extended;
 }

@@ -109,6 +109,7 @@ const struct ul_link ul_o2ib_link = {
 	.put_now = o2ib_put_now,
 	.abort_tx = abort_tx,
 	.abort_rx = abort_rx,
+	.overdue = o2ib_watch_overdue,
 	.park = o2ib_park,
 	.resume = o2ib_xfer_resume,
 	.violated = violated,

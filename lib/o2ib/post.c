@@ -294,6 +294,7 @@ o2ib_post_noop(struct o2ib_conn *conn)
 
 	if (conn->note_due)
 		end = o2ib_put_note(end, &conn->note);
+	conn->note.withdrawn = 0;
 	conn->note_due = false;
 	conn->noop_due = false;
 	O2IB_COUNT(conn, noops);

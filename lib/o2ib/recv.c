@@ -50,9 +50,12 @@ drop_foreign(struct o2ib_conn *conn, struct ul_rx *rx)
 	return UL_RX_DONE;
 }
 
-/* The header is in conn->free. Most messages end here, without ever taking that transfer. */
+/*
+ * The header is in conn->free. Most messages end here, without ever taking that transfer. A GET
+ * takes it even when LNet drops it, to tell a ulnet peer so.
+ */
 static UL_INLINE void
-deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
+deliver(struct o2ib_conn *conn, const void *payload, bool foreign, bool get)
 {
 	struct o2ib_xfer *xfer = conn->free;
 	struct ul_rx *rx = &xfer->rx;
@@ -60,7 +63,7 @@ deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
 
 	rx->payload = payload;
 	verdict = UL_UNLIKELY(foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
-	if (verdict != UL_RX_DONE || rx->ack || xfer->owes != 0)
+	if (verdict != UL_RX_DONE || rx->ack || xfer->owes != 0 || get)
 		o2ib_xfer_arrived(xfer, verdict);
 }
 
@@ -76,7 +79,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
 		conn->earned++;
-		deliver(conn, msg->data, msg->foreign);
+		deliver(conn, msg->data, msg->foreign, hdr->type == UL_HDR_GET);
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
@@ -89,7 +92,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	/* A PUT_REQ's credit stays spent until the exchange ends. */
 	xfer->owes = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
-	deliver(conn, NULL, msg->foreign);
+	deliver(conn, NULL, msg->foreign, msg->type == O2IB_GET_REQ);
 	return NULL;
 }
 
@@ -191,7 +194,7 @@ receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	const char *problem = "a gap or a repeat in its sequence numbers";
 
-	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->extended)
+	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->numbered)
 		problem = conn->format.compact ? receive_compact(conn, wc) : receive_full(conn, wc);
 	if (UL_UNLIKELY(problem != NULL))
 		o2ib_conn_violated(conn, problem);
@@ -218,7 +221,7 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	conn->granted--;
 	conn->earned++;
 	o2ib_compact_lnet_decode(&conn->format, wc->data, head, &conn->free->rx.hdr);
-	deliver(conn, (const uint8_t *)wc->data + prefix, false);
+	deliver(conn, (const uint8_t *)wc->data + prefix, false, false);
 }
 
 static void

@@ -10,6 +10,12 @@ bucket(struct ul_list *table, uint64_t nid)
 	return &table[ul_hash(nid, O2IB_BUCKET_BITS)];
 }
 
+struct ul_list *
+o2ib_route_bucket(struct o2ib_port *port, uint64_t nid)
+{
+	return bucket(port->conn_table, nid);
+}
+
 /* Several connections to one peer are used in turn. */
 static struct o2ib_conn *
 find_conn(struct o2ib_port *port, uint64_t nid)

@@ -198,9 +198,12 @@ withholds(const struct o2ib_conn *conn)
 static void
 owe_earned(struct o2ib_conn *conn)
 {
-	if (UL_LIKELY(conn->rx_used < conn->deferred_hold) || !withholds(conn)) {
+	if (UL_LIKELY(conn->rx_used < conn->withhold_from)) {
 		conn->owed += conn->earned;
 		conn->earned = 0;
+	} else if (conn->earned > conn->held && !withholds(conn)) {
+		conn->owed += conn->earned - conn->held;
+		conn->earned = conn->held;
 	}
 }
 

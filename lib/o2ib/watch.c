@@ -30,16 +30,15 @@ add_if(uint32_t ms, const struct o2ib_conn *conn, bool condition)
 }
 
 /* An answer stays owed past its operation's deadline, but not if another connection brought it. */
-static bool
-is_owed_an_answer(struct o2ib_conn *conn)
+void
+o2ib_watch_overdue(struct ul_port *base, uint64_t nid)
 {
-	uint64_t timeouts = conn->port->port.counters.timeouts;
+	UL_LIST_FOREACH(node, o2ib_route_bucket(o2ib_port_of(base), nid)) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, table_link);
 
-	if (!ul_list_empty(&conn->awaiting)) {
-		conn->seen_timeouts = timeouts;
-		return true;
+		if (conn->format.peer == nid && conn->unanswered_ms != 0)
+			conn->overdue = true;
 	}
-	return conn->unanswered_ms != 0 && conn->seen_timeouts != timeouts;
 }
 
 static const char *
@@ -56,7 +55,10 @@ find_trouble(struct o2ib_conn *conn)
 	conn->seen_spent = conn->spent;
 	conn->silent_ms = add_if(conn->silent_ms, conn, silent);
 	conn->blocked_ms = add_if(conn->blocked_ms, conn, blocked);
-	conn->unanswered_ms = add_if(conn->unanswered_ms, conn, silent && is_owed_an_answer(conn));
+	conn->overdue = conn->overdue && silent;
+	conn->unanswered_ms = add_if(conn->unanswered_ms, conn,
+				     silent && (conn->overdue || !ul_list_empty(&conn->awaiting)));
+	conn->starved_ms = add_if(conn->starved_ms, conn, o2ib_lazy_starves(conn));
 	if (conn->extended && conn->silent_ms >= 2 * tunables->timeout)
 		return "it has been silent for twice timeout";
 	if (conn->blocked_ms > tunables->timeout)
@@ -64,6 +66,9 @@ find_trouble(struct o2ib_conn *conn)
 	if (tunables->peer_timeout != 0 && conn->unanswered_ms > tunables->peer_timeout &&
 	    !conn->extended)
 		return "it has not answered for longer than peer_timeout";
+	if (conn->starved_ms > tunables->timeout)
+		return "its PUTs wait on a lazy portal with all its credits, and none was taken "
+		       "within timeout";
 	return NULL;
 }
 

@@ -5,6 +5,9 @@
 #include "lnet/nid.h"
 #include "o2ib/decode.h"
 
+/* The last word of the LNet header, which is padding in an ACK or REPLY. */
+#define STATUS_AT (O2IB_HEAD_SIZE + UL_HDR_SIZE - 4)
+
 bool
 o2ib_head_decode(const uint8_t *wire, struct o2ib_head *head)
 {
@@ -79,6 +82,8 @@ o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type, u
 	if (hdr == NULL)
 		return wire + O2IB_HEAD_SIZE;
 	ul_hdr_encode(wire + O2IB_HEAD_SIZE, hdr, format->self, format->peer);
+	if (hdr->status != 0)
+		ul_put32(wire + STATUS_AT, (uint32_t)hdr->status);
 	return wire + O2IB_HEAD_SIZE + UL_HDR_SIZE;
 }
 
@@ -88,7 +93,7 @@ o2ib_put_note(uint8_t *at, const struct o2ib_note *note)
 	ul_put32(at, O2IB_NOTE_MAGIC);
 	ul_put32(at + 4, note->flags);
 	ul_put32(at + 8, note->timeout_ms);
-	ul_put32(at + 12, 0);
+	ul_put32(at + 12, note->withdrawn);
 	ul_put64(at + 16, note->paused);
 	return at + O2IB_NOTE_SIZE;
 }
@@ -126,6 +131,8 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	if (!o2ib_has_lnet(head.type))
 		return NULL;
 	ul_hdr_decode(wire + O2IB_HEAD_SIZE, hdr, &from, &to);
+	if (format->statuses && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY))
+		hdr->status = (int32_t)ul_get32(wire + STATUS_AT);
 	if (to != format->self &&
 	    (ul_nid_net(to) == ul_nid_net(format->self) || head.type == O2IB_GET_REQ))
 		return "a message for another node";

@@ -38,6 +38,7 @@ enum o2ib_type {
 struct o2ib_format {
 	bool compact;
 	bool checksum;
+	bool statuses; /* an ACK or REPLY can carry a failure */
 	/* A kernel may refuse either checksum, and gets its own wrong on a payload. */
 	bool kernel;
 	uint64_t self, self_incarnation;
@@ -59,12 +60,20 @@ enum o2ib_note_flag {
 	O2IB_NOTE_DONE = 2,  /* and all of yours have been answered */
 };
 
-/* The tail of a NOOP between ulnet nodes: the sender's whole state, so repeating it is harmless. */
+/* The tail of a NOOP between ulnet nodes: the sender's state. Repeating it is harmless. */
 struct o2ib_note {
 	uint32_t flags;
 	uint32_t timeout_ms;
-	uint64_t paused; /* portals to which no PUT should be sent for now */
+	uint64_t paused;    /* portals to which no PUT should be sent for now */
+	uint32_t withdrawn; /* o2ib_cookie_bit() of each PUT_REQ given up since the last note */
 };
+
+/* Cookies share these bits. A PUT_REQ that is mistaken for another is only sent once more. */
+static inline uint32_t
+o2ib_cookie_bit(uint64_t cookie)
+{
+	return UINT32_C(1) << cookie % 32;
+}
 
 /* A decoded message. Only the fields of its type are set. */
 struct o2ib_msg {

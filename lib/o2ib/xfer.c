@@ -282,12 +282,12 @@ move(struct o2ib_xfer *xfer)
 static void
 conclude(struct o2ib_xfer *xfer)
 {
-	const struct ul_rx *rx = &xfer->rx;
-	bool can_fail = xfer->conn->format.compact; /* only that form has room for a status */
+	struct ul_rx *rx = &xfer->rx;
+	bool can_fail = xfer->conn->format.statuses;
 
 	if (rx->hdr.type == UL_HDR_GET) {
 		if (!rx->matched)
-			xfer->status = -ENODATA;
+			xfer->status = rx->status = -ENODATA;
 		xfer->answer_due = rx->status != 0 && can_fail && !xfer->is_get_request;
 	} else {
 		xfer->answer_due = rx->ack && (rx->status == 0 || can_fail);
@@ -296,18 +296,27 @@ conclude(struct o2ib_xfer *xfer)
 		o2ib_xfer_next(xfer);
 }
 
+/* The sender learns of it from the NAK of a PUT_REQ, or else from an ACK if it asked for one. */
+static void
+waited_in_vain(struct o2ib_xfer *xfer)
+{
+	struct ul_rx *rx = &xfer->rx;
+
+	xfer->status = rx->status = -ENOBUFS;
+	rx->ack = xfer->owes == 0 && ul_hdr_wants_answer(&rx->hdr);
+}
+
 void
 o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 
 	if (xfer->deferred) {
-		/* Having matched overrides a refusal to let it wait. Waiting in vain is a failure.
-		 */
+		/* Having matched overrides a refusal to let it wait. */
 		if (rx->matched)
 			xfer->status = 0;
-		else if (xfer->parked)
-			xfer->status = -ENOBUFS;
+		else if (xfer->parked && !rx->resent)
+			waited_in_vain(xfer);
 		if (xfer->parked)
 			o2ib_unpark(xfer);
 		xfer->deferred = false;
@@ -411,7 +420,12 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		withdraw(xfer, status);
 		break;
 	case O2IB_XFER_ASKED:
-		/* It stays to decline the peer's offer, should one come. */
+		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
+		if (xfer->own && xfer->conn->extended) {
+			xfer->conn->note.withdrawn |= o2ib_cookie_bit(xfer->cookie);
+			xfer->conn->note_due = true;
+			o2ib_kick(xfer->conn);
+		}
 		report(xfer, status);
 		break;
 	default:
@@ -434,7 +448,9 @@ timed_out(struct ul_timer *timer)
 	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
 	if (xfer->state == O2IB_XFER_ASKED && xfer->own && conn->extended)
 		return;
-	if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_UNRESERVED) {
+	if (xfer->parked) {
+		ul_lnet_evict(&xfer->rx);
+	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_UNRESERVED) {
 		o2ib_xfer_abort(xfer, -ETIMEDOUT);
 	} else if (xfer->aborted) {
 		o2ib_conn_fail(conn, -ECONNABORTED, "a cancelled or expired transfer did not end");

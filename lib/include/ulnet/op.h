@@ -112,8 +112,8 @@ struct ulnet_op {
 /**
  * Send the buffer to the peer's matching one. Never blocks and never runs a callback. An accepted
  * operation gets exactly one final event, within a second of its deadline; a refused one gets
- * none. Operations are not ordered. Without ULNET_PUT_ACK, success means only that the buffer is
- * free again. @p op is copied, and @p handle may be NULL.
+ * none. Operations are not ordered: a PUT may overtake an earlier one. Without ULNET_PUT_ACK,
+ * success means only that the buffer is free again. @p op is copied, and @p handle may be NULL.
  *
  * @retval -EAGAIN        Out of descriptors: poll, then try again.
  * @retval -EHOSTUNREACH  No net of this core reaches the peer.
@@ -166,7 +166,8 @@ struct ulnet_exposure {
  *
  * A request tries the buffers of the core it arrived on before those of the others. On a core,
  * buffers with ignore bits come before those without, and within each kind the oldest comes
- * first. A request that matches nothing is dropped unanswered, as LNet has it.
+ * first. A request that matches nothing is dropped unanswered, as LNet has it, except that a
+ * GET from a ulnet node ends with -ENODATA.
  *
  * @retval -EAGAIN    Out of entries: poll, then try again.
  * @retval -ENOSPC    The portal has max_patterns (ulnet_get_limits()) already. Each distinct
@@ -186,8 +187,9 @@ int ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure,
 int ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle);
 
 /**
- * On a lazy portal a PUT that matches nothing waits for a buffer, up to the net's lazy_timeout.
- * Turning it off drops those that wait. Thread: any.
+ * On a lazy portal a PUT that matches nothing waits for a buffer, for ever unless the net has a
+ * lazy_timeout. While too many wait, their senders are held back. Turning it off drops those that
+ * wait, unless a service has the portal. Thread: any.
  */
 int ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy);
 

@@ -79,7 +79,10 @@ a_get_never_waits(void)
 {
 	struct pair pair = lazy_pair(1, NULL);
 
-	CHECK_EQ(run_get(&pair, op_to(pair.b, 1, sink, sizeof(sink), NULL)).status, -ENODATA);
+	for (uint32_t length = 0; length <= sizeof(sink); length += sizeof(sink) / 8) {
+		CHECK_EQ(run_get(&pair, op_to(pair.b, 1, sink, length, NULL)).status, -ENODATA);
+		CHECK_EQ(run_get(&pair, op_to(pair.a, 1, sink, length, NULL)).status, -ENODATA);
+	}
 	sim_world_destroy(pair.world);
 }
 
@@ -129,13 +132,27 @@ a_cancelled_large_put_delivers_nothing_and_spares_the_connection(void)
 	sim_run_for(pair.world, 1000);
 	CHECK(sent.count == 1 && sent.events[0].status == -ETIMEDOUT);
 	expose_once(&pair, 0, &seen);
-	CHECK_EQ(seen.events[0].status, -EREMOTEIO);
+	CHECK_EQ(seen.count, 0);
 	CHECK_EQ(sink[0], 0);
 	CHECK_EQ(sim_counter(pair.a, "conn_failures"), 0);
 	sim_world_destroy(pair.world);
 }
 
+static void
+a_node_is_told_when_its_put_to_itself_has_waited_in_vain(void)
+{
+	struct pair pair = lazy_pair(1, NULL);
+	struct seen sent = {0};
+
+	put(&pair, pair.b, 8, 0, &sent);
+	CHECK_EQ(ulnet_portal_set_lazy(pair.b->engine, PORTAL, false), 0);
+	sim_run_for(pair.world, 50);
+	CHECK(sent.count == 1 && sent.events[0].status == -ENOBUFS);
+	sim_world_destroy(pair.world);
+}
+
 static const struct test_case cases[] = {
+	TEST_CASE(a_node_is_told_when_its_put_to_itself_has_waited_in_vain),
 	TEST_CASE(a_put_waits_for_a_buffer_on_any_core),
 	TEST_CASE(the_oldest_goes_first_even_after_its_sender_has_left),
 	TEST_CASE(a_get_never_waits),

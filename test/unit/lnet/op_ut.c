@@ -79,8 +79,9 @@ deadlines_count_from_the_next_poll_and_are_never_early(void)
 	pair.a->execs[0].frozen = true;
 	sim_run_for(pair.world, 5000);
 	op.timeout_ms = 6000; /* more than one turn of the timer wheel */
+	op.flags = ULNET_PUT_ACK;
 	e.timeout_ms = 300;
-	CHECK_EQ(ulnet_get(pair.a->cores[0], &op, NULL), 0);
+	CHECK_EQ(ulnet_put(pair.a->cores[0], &op, NULL), 0);
 	CHECK_EQ(ulnet_expose(pair.a->cores[0], &e, NULL), 0);
 	pair.a->execs[0].frozen = false;
 	began = pair.world->now;
@@ -102,7 +103,8 @@ a_late_cancel_spares_the_next_user_of_the_descriptor(void)
 	struct ulnet_op op = op_to(pair.b, 1, back, 8, &seen);
 	ulnet_handle_t first, second;
 
-	CHECK_EQ(ulnet_get(core, &op, &first), 0);
+	op.flags = ULNET_PUT_ACK;
+	CHECK_EQ(ulnet_put(core, &op, &first), 0);
 	CHECK_EQ(ulnet_cancel(pair.a->cores[1], first), -ENOENT);
 	CHECK_EQ(ulnet_cancel(core, first), 0);
 	CHECK_EQ(ulnet_cancel(core, first), 0);
@@ -110,7 +112,7 @@ a_late_cancel_spares_the_next_user_of_the_descriptor(void)
 	sim_run_idle(pair.world);
 	CHECK_EQ(seen.count, 1);
 	CHECK_EQ(seen.events[0].status, -ECANCELED);
-	CHECK_EQ(ulnet_get(core, &op, &second), 0);
+	CHECK_EQ(ulnet_put(core, &op, &second), 0);
 	CHECK(first != second && (uint32_t)(first ^ second) % (1U << 20) == 0);
 	CHECK_EQ(ulnet_cancel(core, first), -ENOENT);
 	CHECK_EQ(ulnet_cancel(core, 0), -ENOENT);

@@ -99,7 +99,7 @@ a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail(void)
 	want = make_greeting(&link->in, CONNACK, 8, 257);
 	append(&want, 4, 0x746c7575);
 	append(&want, 2, 1);
-	append(&want, 2, 0x81);
+	append(&want, 2, 0x8d);
 	append(&want, 4, 32);
 	append(&want, 4, 7000);
 	set_field(&want, 12, 4, packet_sum(&want, false));

@@ -209,7 +209,7 @@ c5_an_overrun_fails_its_connections_and_they_recover(void)
 	hub = add_node_with("peer_credits=8", (struct sim_node_config){.caps = &caps});
 	for (size_t i = 0; i < UL_COUNT(spokes); i++) {
 		spokes[i] = add_node("");
-		waiting[i] = GET(hub, spokes[i], .length = 8);
+		waiting[i] = UNANSWERED(hub, spokes[i]);
 		sim_run_idle(world);
 	}
 	CHECK(hub->hca->stats.cqs == 2 && sim_overrun_cq(hub->hca, 0));

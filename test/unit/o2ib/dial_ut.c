@@ -39,7 +39,7 @@ a_reject_that_can_be_met_is_retried_with_what_it_says(void)
 	/* The reason, its depth and fragments, and those of the next offer. */
 	static const uint16_t rows[][5] = {
 		{RACE, 8, 257, 16, 256}, {VERSION, 8, 257, 16, 256}, {STALE, 8, 257, 16, 256},
-		{FRAGS, 8, 32, 16, 32},  {DEPTH, 8, 257, 8, 256},
+		{FRAGS, 8, 32, 16, 32},  {FRAGS, 8, 257, 16, 257},   {DEPTH, 8, 257, 8, 256},
 	};
 
 	for (size_t i = 0; i < 2 * UL_COUNT(rows); i++) {
@@ -79,7 +79,7 @@ static void
 any_other_reject_fails_what_waits(void)
 {
 	static const uint16_t rows[][3] = {
-		{RESOURCES, 8, 257}, {FATAL, 0, 0},   {FRAGS, 8, 257},  {FRAGS, 8, 256},
+		{RESOURCES, 8, 257}, {FATAL, 0, 0},   {FRAGS, 8, 258},  {FRAGS, 8, 256},
 		{FRAGS, 8, 0},       {DEPTH, 8, 257}, {DEPTH, 32, 257}, {DEPTH, 0, 257},
 		{8, 8, 257},         {9, 8, 257},     {0, 8, 257},      {200, 8, 257},
 	};
@@ -144,7 +144,7 @@ with_tail(const struct call *call, uint16_t version, uint16_t features, uint16_t
 static void
 a_tail_may_be_newer_but_grant_only_what_was_asked(void)
 {
-	static const uint16_t wrong[][2] = {{0x87, 8}, {0x83, 129}, {0x83, 0}};
+	static const uint16_t wrong[][2] = {{0x93, 8}, {0x83, 129}, {0x83, 0}};
 	struct packet ack;
 	struct call call;
 

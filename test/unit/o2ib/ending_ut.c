@@ -278,18 +278,18 @@ requests_move_on_when_one_core_of_the_peer_stops(void)
 static void
 a_peer_that_begins_to_close_and_falls_silent_is_dropped(void)
 {
-	struct loan *get;
+	struct loan *put;
 	uint64_t began, noops;
 
 	begin_pair(1, "");
-	get = GET(b, a, .length = 8);
+	put = UNANSWERED(b, a);
 	sim_run_idle(world);
 	noops = sim_counter(a, "noops");
 	sim_node_begin_stop(a);
 	AWAIT(sim_counter(a, "noops") > noops, 20);
 	sim_node_freeze(a, true);
 	began = world->now;
-	CHECK_EQ(outcome(get), -ECONNRESET);
+	CHECK_EQ(outcome(put), -ECONNRESET);
 	CHECK(ms_since(began) <= 2000);
 	rig_end();
 }

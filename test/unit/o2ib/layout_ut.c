@@ -46,7 +46,7 @@ static void
 connreq_differs_from_the_kernels_in_one_ignored_byte(void)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		static const uint8_t flags[FORMS] = {0x83, 0x81, 0};
+		static const uint8_t flags[FORMS] = {0x8b, 0x89, 0};
 		struct packet want;
 		struct call call;
 		struct way way;

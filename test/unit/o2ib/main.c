@@ -6,15 +6,15 @@
 
 extern const struct group accept_group, checks_group, codec_group, cores_group, credits_group,
 	device_group, dial_group, ending_group, layout_group, lazy_group, peers_group,
-	shortcut_group, timers_group, transfer_group;
+	pressure_group, shortcut_group, timers_group, transfer_group;
 
 int
 main(int argc, char **argv)
 {
 	const struct group *groups[] = {
-		&accept_group, &checks_group,   &codec_group,  &cores_group,    &credits_group,
-		&device_group, &dial_group,     &ending_group, &layout_group,   &lazy_group,
-		&peers_group,  &shortcut_group, &timers_group, &transfer_group,
+		&accept_group, &checks_group,   &codec_group,    &cores_group,  &credits_group,
+		&device_group, &dial_group,     &ending_group,   &layout_group, &lazy_group,
+		&peers_group,  &pressure_group, &shortcut_group, &timers_group, &transfer_group,
 	};
 
 	for (size_t i = 0; argc > 1 && i < UL_COUNT(groups); i++)

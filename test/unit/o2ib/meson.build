@@ -11,6 +11,7 @@ o2ib_groups = [
   'layout',
   'lazy',
   'peers',
+  'pressure',
   'shortcut',
   'timers',
   'transfer',

@@ -33,7 +33,7 @@ l4_a_peer_that_restarts_at_once_is_served(void)
 		a = add_node_with(forms[run / 3], (struct sim_node_config){.cores = 2});
 		b = add_node(forms[run / 3]);
 		CHECK_EQ(outcome(PING(a, b)), 0);
-		waiting = GET(a, b, .length = 8, .core = 1);
+		waiting = PUT(a, b, .length = 8, .flags = ULNET_PUT_ACK, .core = 1);
 		sim_run_idle(world);
 		old = peer_info(a, b).incarnation;
 		if (run % 3 == 2)

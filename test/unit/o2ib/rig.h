@@ -77,6 +77,8 @@ struct loan {
 #define GET(from, to, ...) rig_operate(ulnet_get, from, to, (struct terms){__VA_ARGS__})
 #define PING(from, to) rig_operate(ulnet_ping, from, to, (struct terms){0})
 #define PING_WITH(from, to, ...) rig_operate(ulnet_ping, from, to, (struct terms){__VA_ARGS__})
+/* It matches nothing, so it waits for its ACK until its deadline or the end of its connection. */
+#define UNANSWERED(from, to) PUT(from, to, .length = 8, .flags = ULNET_PUT_ACK)
 #define EXPOSE(node, ...) rig_expose(node, (struct terms){__VA_ARGS__})
 
 /* The flags of an exposed buffer that takes any number of requests. */

@@ -66,7 +66,7 @@ an_idle_ulnet_peer_is_never_declared_dead(void)
 		a = add_node(unlike[i / 2][i % 2]);
 		b = add_node(unlike[i / 2][1 - i % 2]);
 		CHECK_EQ(outcome(PING(a, b)), 0);
-		GET(a, b, .length = 8);
+		UNANSWERED(a, b);
 		sim_run_for(world, 40000);
 		CHECK(sim_counter(a, "conns") == 1 && sim_counter(b, "conns") == 1);
 		CHECK_EQ(world->warnings, 0);
@@ -163,6 +163,23 @@ peer_timeout_spares_a_kernel_that_answered_on_another_connection(void)
 	sim_run_for(world, 2500);
 	link_reply(wire, other, 8);
 	CHECK_EQ(outcome(get), 0);
+	sim_run_for(world, 20000);
+	CHECK(!link_is_closed(wire) && !link_is_closed(other));
+	rig_end();
+}
+
+static void
+peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline(void)
+{
+	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
+	struct loan *get = GET(node, peer, .length = 8);
+	struct link *other = kernel_dial(wire->kernel, node, 8);
+	struct loan *late =
+		PUT(node, add_node(""), .length = 8, .flags = ULNET_PUT_ACK, .timeout_ms = 2600);
+
+	sim_run_for(world, 2500);
+	link_reply(wire, other, 8);
+	CHECK(outcome(get) == 0 && outcome(late) == -ETIMEDOUT);
 	sim_run_for(world, 20000);
 	CHECK(!link_is_closed(wire) && !link_is_closed(other));
 	rig_end();
@@ -325,6 +342,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_node_that_was_itself_stopped_does_not_blame_its_peer),
 	TEST_CASE(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent),
 	TEST_CASE(peer_timeout_spares_a_kernel_that_answered_on_another_connection),
+	TEST_CASE(peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline),
 	TEST_CASE(a_stall_for_credits),
 	TEST_CASE(a_stall_for_a_put_ack_and_for_a_reserved_credit),
 	TEST_CASE(a_stall_for_a_done),

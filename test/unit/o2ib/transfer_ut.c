@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* PUTs and GETs between two engines, in each form: sizes, truncation and misses. */
-#include "rig.h"
+#include "flood.h"
 
 #define CUTS (OPEN | ULNET_EXPOSE_TRUNCATE)
 
@@ -132,7 +132,7 @@ what_matches_nothing_or_does_not_fit_moves_nothing(void)
 				     .timeout_ms = 50)),
 			 -ETIMEDOUT);
 		CHECK_EQ(outcome(GET(a, b, .length = 11, .bits = bits, .timeout_ms = 50)),
-			 -ETIMEDOUT);
+			 run / 2 == FORMS - 1 ? -ETIMEDOUT : -ENODATA);
 		CHECK_EQ(outcome(GET(a, b, .length = BULK, .bits = bits, .flags = ULNET_GET_FILLS)),
 			 -ENODATA);
 		CHECK(small->events == 0 && received(small, NULL, 0));
@@ -210,7 +210,36 @@ wrong_protection_information_fails_one_transfer_only(void)
 	}
 }
 
+static void
+refuse_immediate_data(struct sim_tap *tap, void *arg)
+{
+	(void)arg;
+	CHECK(tap->type != SIM_TAP_POST || tap->imm == 0);
+}
+
+static void
+nodes_do_without_immediate_data_if_either_device_has_none(void)
+{
+	static struct sim_caps iwarp;
+
+	iwarp = sim_default_caps;
+	iwarp.dev.no_immediate = true;
+	for (unsigned run = 0; run < 3 * FORMS; run++) {
+		rig_begin(run);
+		rig_tap = refuse_immediate_data;
+		a = add_node_with(forms[run / 3],
+				  (struct sim_node_config){.caps = run % 3 != 0 ? &iwarp : NULL});
+		b = add_node_with("",
+				  (struct sim_node_config){.caps = run % 3 != 1 ? &iwarp : NULL});
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		CHECK_EQ(peer_info(a, b).is_ulnet, run / 3 != FORMS - 1);
+		flood_both_ways(a, b, 40, (struct terms){.length = BULK});
+		end_pair();
+	}
+}
+
 static const struct test_case cases[] = {
+	TEST_CASE(nodes_do_without_immediate_data_if_either_device_has_none),
 	TEST_CASE(a_put_is_immediate_up_to_3976_bytes),
 	TEST_CASE(k5_a_get_has_the_right_length_and_data),
 	TEST_CASE(a_sink_truncates_either_kind_of_put),

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* PUTs that wait on a lazy portal hold their senders back, and none is lost unnoticed. */
+#include "flood.h"
+#include "kernel.h"
+
+#define HOUR_MS 3600000
+
+static struct loan *
+take_one(struct sim_node *node)
+{
+	struct loan *sink = EXPOSE(node, .portal = LAZY_PORTAL, .length = 100, .threshold = 1,
+				   .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK);
+
+	AWAIT(sink->ended, 100);
+	CHECK_EQ(sink->failures, 0);
+	return sink;
+}
+
+/* PUTs numbered from 1 to @count. */
+static void
+send_numbered(struct sim_node *from, struct sim_node *to, unsigned count)
+{
+	for (unsigned i = 1; i <= count; i++)
+		PUT(from, to, .portal = LAZY_PORTAL, .length = 8, .header_data = i);
+	sim_run_for(world, 20);
+}
+
+static void
+check_all_arrive(struct sim_node *node, unsigned core, uint64_t senders, uint64_t each)
+{
+	struct loan *sink =
+		EXPOSE(node, .portal = LAZY_PORTAL, .length = 8, .flags = OPEN, .core = core);
+
+	AWAIT(sink->events == senders * each, 5000);
+	CHECK_EQ(sink->header_sum, senders * each * (each + 1) / 2);
+	CHECK_COUNTER(node, "drop_count", 0);
+	CHECK_COUNTER(node, "parked_bytes", 0);
+}
+
+static void
+by_default_a_put_waits_for_hours(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		struct sim_node *a, *b;
+
+		rig_begin(form);
+		a = add_node(forms[form]);
+		b = add_node("");
+		send_numbered(a, b, 20);
+		sim_run_for(world, HOUR_MS);
+		check_all_arrive(b, 0, 1, 20);
+		CHECK_COUNTER(b, "conn_failures", 0);
+		rig_end();
+	}
+}
+
+static void
+a_slow_application_loses_nothing_from_any_kind_of_peer(void)
+{
+	for (unsigned form = 0; form < FORMS; form++) {
+		struct sim_node *a, *b;
+
+		rig_begin(form);
+		a = add_node(forms[form]);
+		b = add_node("lazy_limit=16 peer_credits=8 timeout=2");
+		send_numbered(a, b, 100);
+		CHECK_BETWEEN(sim_counter(b, "parked"), 16, 16 + 8);
+		for (unsigned i = 1; i <= 100; i++) {
+			CHECK_EQ(take_one(b)->latest.header_data, i);
+			sim_run_for(world, 200);
+		}
+		CHECK_EQ(world->warnings, 0);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+/* Returns how many it could send before it had no credit left. */
+static uint64_t
+send_until_held(struct link *link, uint64_t first)
+{
+	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 8);
+
+	for (put.header_data = first; link_wait(link, 5), link->send != 0; put.header_data++) {
+		CHECK(put.header_data < 1000);
+		link_send(link, make_immediate(&link->out, put, some_bytes()));
+	}
+	return put.header_data - first;
+}
+
+static void
+a_kernel_gets_a_credit_back_for_each_put_that_is_taken(void)
+{
+	struct sim_node *node;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("lazy_limit=20");
+	link = kernel_dial(add_kernel(), node, 8);
+	CHECK_EQ(send_until_held(link, 1), 20 + 8);
+	for (uint64_t i = 1; i <= 30; i++) {
+		CHECK_EQ(take_one(node)->latest.header_data, i);
+		CHECK_EQ(send_until_held(link, 28 + i), 1);
+	}
+	CHECK_COUNTER(node, "drop_count", 0);
+	rig_end();
+}
+
+static void
+a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept(void)
+{
+	struct sim_node *node;
+	struct link *link;
+	uint64_t began;
+
+	rig_begin(1);
+	node = add_node("lazy_limit=20 timeout=4");
+	link = kernel_dial(add_kernel(), node, 8);
+	send_until_held(link, 1);
+	began = world->now;
+	AWAIT(link_is_closed(link), 5000);
+	CHECK(ms_since(began) >= 3900);
+	CHECK_LOGGED("lazy portal");
+	check_all_arrive(node, 0, 1, 28);
+	rig_end();
+}
+
+static void
+a_kernel_that_still_has_credits_keeps_its_connection(void)
+{
+	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 8);
+	struct sim_node *node;
+	struct link *link;
+	struct loan *sink;
+
+	rig_begin(1);
+	node = add_node("lazy_limit=1 timeout=4");
+	link = kernel_dial(add_kernel(), node, 8);
+	for (int i = 0; i < 1 + 7; i++)
+		link_send(link, make_immediate(&link->out, put, some_bytes()));
+	link_wait(link, 20000);
+	/* One credit is left, far below the high-water mark. */
+	sink = EXPOSE(node, .length = 8, .flags = OPEN);
+	put.portal = 1;
+	for (int i = 0; i < 20; i++)
+		link_send(link, make_immediate(&link->out, put, some_bytes()));
+	AWAIT(sink->events == 20, 10);
+	rig_end();
+}
+
+static void
+a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out(void)
+{
+	struct lnet put =
+		LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 5000);
+	struct sim_node *node;
+	struct link *link;
+
+	rig_begin(1);
+	node = add_node("");
+	link = kernel_dial(add_kernel(), node, 8);
+	for (uint64_t cookie = 0; cookie < 8; cookie++)
+		link_send(link, make_put_req(&link->out, put, cookie));
+	CHECK(!link_wait(link, 29000) && link->send == 0);
+	CHECK_COUNTER(node, "parked", 8);
+	CHECK(link_wait(link, 2000));
+	for (uint64_t cookie = 0; cookie < 8; cookie++)
+		link_expect(link, make_status(&link->in, PUT_NAK, cookie, -ENOBUFS));
+	CHECK(!link_is_closed(link));
+	rig_end();
+}
+
+/* Each would have lazy_limit PUTs waiting, 1.2 MB, if it were alone with enough lazy_bytes. */
+static void
+lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer(void)
+{
+	enum {
+		PEERS = 24,
+		EACH = 300,
+		CAP = 4 * MIB
+	};
+
+	for (unsigned form = 0; form < FORMS; form += 2) {
+		struct sim_node *node;
+		uint64_t before = 0, put_bytes;
+
+		rig_begin(form);
+		node = add_node("lazy_bytes=4194304 peer_credits=4");
+		for (int i = 0; i < PEERS; i++) {
+			before = sim_counter(node, "parked");
+			send_numbered(add_node(forms[form]), node, EACH);
+		}
+		put_bytes = sim_counter(node, "parked_bytes") / sim_counter(node, "parked");
+		CHECK(put_bytes > ULNET_MAX_LENT);
+		CHECK(sim_counter(node, "parked") >= before + 8);
+		CHECK_BETWEEN(sim_counter(node, "parked_bytes"), CAP / 2,
+			      CAP + PEERS * (8 + 4) * put_bytes);
+		check_all_arrive(node, 0, PEERS, EACH);
+		rig_end();
+	}
+}
+
+static void
+the_first_peer_gives_way_until_the_shares_are_even(void)
+{
+	for (unsigned form = 0; form < FORMS; form += 2) {
+		unsigned taken[4] = {0};
+		struct sim_node *node;
+
+		rig_begin(form);
+		node = add_node("lazy_bytes=2097152 peer_credits=4");
+		for (size_t i = 0; i < UL_COUNT(taken); i++)
+			send_numbered(add_node(forms[form]), node, 1000);
+		for (int i = 0; i < 1500; i++) {
+			const struct loan *sink = take_one(node);
+
+			taken[(sink->latest.peer.addr[0] & 0xff) - 2] += i >= 500;
+			sim_run_idle(world);
+		}
+		for (size_t i = 0; i < UL_COUNT(taken); i++)
+			CHECK_BETWEEN(taken[i], 180, 320);
+		rig_end();
+	}
+}
+
+static void
+puts_outlast_the_core_they_arrived_on(void)
+{
+	for (unsigned taker = 0; taker < 2; taker++) {
+		struct sim_node *a, *b;
+
+		rig_begin(taker);
+		a = add_node("");
+		b = add_node_with("cores=0", (struct sim_node_config){.cores = 2});
+		send_numbered(a, b, 50);
+		sim_core_stop(b, 0);
+		sim_run_for(world, 1000);
+		if (taker == 0)
+			sim_core_attach(b, 0);
+		check_all_arrive(b, taker, 1, 50);
+		rig_end();
+	}
+}
+
+static void
+a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain(void)
+{
+	for (unsigned form = 0; form < 2; form++) {
+		struct sim_node *a, *b;
+		struct loan *put;
+
+		rig_begin(form);
+		a = add_node(forms[form]);
+		b = add_node("");
+		put = PUT(a, b, .portal = LAZY_PORTAL, .length = 8, .flags = ULNET_PUT_ACK);
+		sim_run_for(world, 100);
+		CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL, false), 0);
+		CHECK_EQ(outcome(put), -ENOBUFS);
+		CHECK(put->took_ms < 200);
+		check_at_rest(a, b);
+		rig_end();
+	}
+}
+
+/* They would keep the few places that large PUTs have, and so the portal paused. */
+static void
+large_puts_that_were_given_up_do_not_keep_their_places(void)
+{
+	struct sim_node *a, *b;
+	struct loan *live, *sink;
+
+	rig_begin(1);
+	a = add_node("");
+	b = add_node("");
+	for (uint32_t i = 0; i < 40; i++)
+		PUT(a, b, .portal = LAZY_PORTAL, .bits = 7, .length = BULK,
+		    .timeout_ms = 100 + 10 * i);
+	live = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
+	sim_run_for(world, 1000);
+	CHECK_COUNTER(b, "parked", 1);
+	sink = EXPOSE(b, .portal = LAZY_PORTAL, .length = BULK, .flags = OPEN);
+	CHECK(outcome(live) == 0 && live->took_ms < 1100);
+	check_at_rest(a, b);
+	CHECK(sink->events == 1 && received(sink, live->original, BULK));
+	rig_end();
+}
+
+static void
+a_flood_of_its_own_lazy_portal_leaves_a_node_able_to_reach_itself(void)
+{
+	struct sim_node *node;
+
+	rig_begin(1);
+	node = add_node("");
+	send_numbered(node, node, 9000);
+	CHECK_EQ(outcome(PING_WITH(node, node, .timeout_ms = 100)), 0);
+	check_all_arrive(node, 0, 1, 9000);
+	rig_end();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(by_default_a_put_waits_for_hours),
+	TEST_CASE(a_slow_application_loses_nothing_from_any_kind_of_peer),
+	TEST_CASE(a_kernel_gets_a_credit_back_for_each_put_that_is_taken),
+	TEST_CASE(a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept),
+	TEST_CASE(a_kernel_that_still_has_credits_keeps_its_connection),
+	TEST_CASE(
+		a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out),
+	TEST_CASE(lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer),
+	TEST_CASE(the_first_peer_gives_way_until_the_shares_are_even),
+	TEST_CASE(puts_outlast_the_core_they_arrived_on),
+	TEST_CASE(a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain),
+	TEST_CASE(large_puts_that_were_given_up_do_not_keep_their_places),
+	TEST_CASE(a_flood_of_its_own_lazy_portal_leaves_a_node_able_to_reach_itself),
+};
+
+GROUP(pressure, cases);
