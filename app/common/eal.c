@@ -61,6 +61,10 @@ end_start(void)
 static const char *
 fix_for(const char *reason)
 {
+	if (strcasestr(reason, "virtual area") != NULL)
+		return "raise `ulimit -v`, or give EAL less memory";
+	if (strstr(reason, "create thread") != NULL || strstr(reason, "create pipe") != NULL)
+		return "raise `ulimit -u` and `ulimit -n`, or name fewer lcores";
 	if (strcasestr(reason, "hugepage") != NULL)
 		return "reserve hugepages, or leave out the EAL options that need them";
 	if (strcasestr(reason, "core") != NULL || strstr(reason, "affinity") != NULL)
@@ -143,7 +147,7 @@ app_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **en
 		rc = app_error(rc == -EINVAL ? APP_EXIT_USAGE : APP_EXIT_FAILURE, "%s",
 			       ulnet_last_error());
 	else if (err.size > 0)
-		fputs(err.text, stderr);
+		app_relay(err.text);
 	free(out.text);
 	free(err.text);
 	return rc;

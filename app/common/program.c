@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <ulnet/wait.h>
 #include <unistd.h>
@@ -119,10 +120,29 @@ app_log(enum ulnet_log_level level, const char *format, ...)
 	ulnet_log_write(level, program, line);
 }
 
+void
+app_relay(char *lines)
+{
+	for (char *line; (line = strsep(&lines, "\n")) != NULL;) {
+		char *colon = strstr(line, ": ");
+
+		if (colon != NULL) {
+			*colon = '\0';
+			ulnet_log_write(ULNET_LOG_NONE, line, colon + 2);
+		} else if (line[0] != '\0') {
+			ulnet_log_write(ULNET_LOG_NONE, program, line);
+		}
+	}
+}
+
+/* Not through stdio, whose streams exit() waits to flush. */
 static void *
 write_ready_line(void *line)
 {
-	dprintf(STDOUT_FILENO, "%s\n", (const char *)line);
+	struct iovec parts[] = {{line, strlen(line)}, {(char *)"\n", 1}};
+	ssize_t written = writev(STDOUT_FILENO, parts, 2);
+
+	(void)written; /* a server goes on without a stdout */
 	return NULL;
 }
 

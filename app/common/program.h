@@ -34,6 +34,9 @@ void app_wake_on_stop(struct ulnet_core *core, bool on);
  */
 void app_log(enum ulnet_log_level level, const char *format, ...) APP_PRINTF(2, 3);
 
+/* Pass on to stderr, by way of the log, the "source: text" lines of @lines, which is cut up. */
+void app_relay(char *lines);
+
 /* Print a server's one line on stdout, without waiting for a reader. Call it once. */
 void app_ready(const char *format, ...) APP_PRINTF(1, 2);
 

@@ -64,8 +64,10 @@ child_fork(struct child *child, const struct options *options)
 	if (child->link != NULL)
 		return 0;
 failed:
-	return app_error(APP_EXIT_FAILURE, "cannot start a server (%s): check ulimit -u and -n",
-			 strerror(errno));
+	return app_error(APP_EXIT_FAILURE, "cannot start a server (%s): %s", strerror(errno),
+			 errno == EPERM || errno == ENOSYS
+				 ? "allow socketpair() and fork() in the sandbox"
+				 : "check ulimit -u and -n");
 }
 
 int
@@ -82,7 +84,7 @@ child_start(struct child *child, const char *map, struct ulnet_nid *nid)
 			return 0;
 		if (strncmp(line, ERROR, strlen(ERROR)) == 0)
 			return app_error(APP_EXIT_FAILURE, "its server: %s", line + strlen(ERROR));
-		fprintf(stderr, "%s\n", line);
+		app_relay(line);
 	}
 	return app_error(APP_EXIT_FAILURE,
 			 "its server did not start: run one with --listen to see why");
@@ -115,7 +117,7 @@ child_stop(struct child *child, int status)
 	/* A server that ends well says nothing more. */
 	while (fgets(line, sizeof(line), child->link) != NULL)
 		if (strncmp(line, READY, strlen(READY)) != 0)
-			fputs(line, stderr);
+			app_relay(line);
 	fclose(child->link);
 	if (status != 0 || ending == 0)
 		return status;

@@ -41,6 +41,9 @@ client_lane_fail(struct client_lane *lane, int rc)
 	if (lane->opened)
 		give_up(lane, "an operation with %s failed (%s): check that the server still runs",
 			SERVER(lane), strerror(-rc));
+	else if (rc == -EMFILE || rc == -ENOMEM)
+		give_up(lane, "cannot connect to %s (%s): raise `ulimit %s`", SERVER(lane),
+			strerror(-rc), rc == -EMFILE ? "-n" : "-v");
 	else
 		give_up(lane,
 			"cannot reach %s (%s): start `ulnet-perf --listen %s` with the same port",

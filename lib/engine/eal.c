@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "engine/eal_args.h"
+#include "engine/eal_check.h"
 #include "engine/eal_log.h"
 #include "telemetry/telemetry.h"
 #include "util/log.h"
@@ -135,8 +136,10 @@ static int
 start(const char *const *args, bool telemetry)
 {
 	static struct ul_eal_command command;
-	int rc = keep_args(args);
+	int rc = ul_eal_check_host();
 
+	if (rc == 0)
+		rc = keep_args(args);
 	if (rc != 0) {
 		forget_args();
 		return rc;

@@ -8,7 +8,7 @@
  */
 #include "engine/eal_args.h"
 
-#include <sched.h>
+#include <rte_common.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,9 +16,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/eal_check.h"
 #include "telemetry/telemetry.h"
 
-#define HEAP_MIB "32" /* ulnet's buffers have a heap of their own */
+#define HEAP_MIB RTE_STR(UL_EAL_HEAP_MIB)
 
 #define LCORES "-l -c --lcores --coremask"
 #define MEMORY_SIZE "-m --memory-size"
@@ -159,7 +160,7 @@ ul_eal_command_build(struct ul_eal_command *command, const char *const *args, bo
 	add(command, "EAL");
 	if (find(args, LCORES) == NULL) {
 		snprintf(command->lcores, sizeof(command->lcores), "--lcores=0@%d",
-			 UL_MAX(sched_getcpu(), 0));
+			 ul_eal_default_cpu());
 		add(command, command->lcores);
 	}
 	add_unless(command, "--no-pci", args, "--no-pci -a -b --allow --block");

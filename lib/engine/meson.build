@@ -4,6 +4,7 @@ lib_sources += files(
   'counters.c',
   'eal.c',
   'eal_args.c',
+  'eal_check.c',
   'eal_log.c',
   'engine.c',
   'env.c',

@@ -100,8 +100,11 @@ map_chunk(struct ul_chunk *chunk)
 	}
 	if (map_huge(chunk))
 		return 0;
-	/* Only shm's one-copy transfers need the file, which a limit or a sandbox may refuse. */
+	/* Only shm's one-copy transfers need the file, which `ulimit -f` or a sandbox may refuse.
+	 */
 	fd = ul_memfd_create(FILE_NAME, spec->size, 0);
+	if (fd == -EMFILE)
+		return fd;
 	rc = map_pages(chunk, spec->size, UL_MAX(fd, -1));
 	if (rc == 0)
 		place(chunk->mapping, chunk->mapped, spec->node, MPOL_PREFERRED);

@@ -270,16 +270,12 @@ ulnet_log_set_writer(ulnet_log_fn *fn, void *arg)
 static int
 start_thread(const cpu_set_t *cpus)
 {
-	sigset_t all, before;
 	int rc;
 
 	stop_thread = false;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	rc = pthread_create(&thread, NULL, run_thread, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	rc = ul_thread_create(&thread, run_thread, NULL);
 	if (rc != 0)
-		return -rc;
+		return rc;
 	pthread_setname_np(thread, "ulnet-log");
 	pthread_setaffinity_np(thread, sizeof(*cpus), cpus);
 	thread_runs = true;

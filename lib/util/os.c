@@ -3,7 +3,6 @@
 #include "util/os.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -44,6 +43,19 @@ ul_reserve_standard_descriptors(void)
 }
 
 int
+ul_thread_create(pthread_t *thread, void *(*fn)(void *), void *arg)
+{
+	sigset_t all, before;
+	int rc;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	rc = pthread_create(thread, NULL, fn, arg);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return -rc;
+}
+
+int
 ul_memfd_create(const char *name, size_t size, unsigned flags)
 {
 	int fd = UL_CLOSE_ON_FORK(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags));
@@ -75,7 +87,8 @@ ul_os_advice(int error)
 	case EFBIG:
 		return "raise `ulimit -f`, which counts shared memory as a file";
 	case EAGAIN:
-		return "raise `ulimit -u`, `ulimit -v` or the cgroup's pids.max";
+		return "raise `ulimit -u` or the cgroup's pids.max; or, if a stack of `ulimit -s` "
+		       "does not fit, `ulimit -v` and `ulimit -d`";
 	case EPERM:
 	case EACCES:
 	case ENOSYS:

@@ -3,6 +3,7 @@
 #ifndef UL_UTIL_OS_H
 #define UL_UTIL_OS_H
 
+#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 
@@ -34,6 +35,9 @@ void ul_write_signals_discard(const struct ul_write_signals *signals);
  * that nothing meant for stdout or stderr is written into a socket or a heap chunk.
  */
 void ul_reserve_standard_descriptors(void);
+
+/* Start a thread that takes no signals. Returns 0 or a negative errno. */
+int ul_thread_create(pthread_t *thread, void *(*fn)(void *), void *arg);
 
 /* A new memfd, sealed at @size, that children of fork() close; or a negative errno. */
 int ul_memfd_create(const char *name, size_t size, unsigned flags);

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Trying, before EAL starts, what it needs of the host. When a limit or a sandbox refuses it
+ * something, EAL names its own step and not the cause, may abort, and can never be started again.
+ */
+#include "engine/eal_check.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "engine/eal_args.h"
+#include "util/log.h"
+#include "util/os.h"
+
+#define CPU_FILE "/sys/devices/system/cpu/cpu%d/topology/core_id"
+#define DESCRIPTORS 36 /* for EAL, an engine with one core, a net and one connection */
+#define THREADS 2      /* EAL's, for interrupts and for telemetry */
+
+static bool
+is_in_sysfs(int cpu)
+{
+	char path[sizeof(CPU_FILE) + 16];
+
+	snprintf(path, sizeof(path), CPU_FILE, cpu);
+	return access(path, F_OK) == 0;
+}
+
+int
+ul_eal_default_cpu(void)
+{
+	int current = sched_getcpu();
+	cpu_set_t allowed;
+
+	if (is_in_sysfs(current))
+		return current;
+	CPU_ZERO(&allowed);
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET((unsigned)cpu, &allowed) && is_in_sysfs(cpu))
+			return cpu;
+	return -1;
+}
+
+static int
+check_cpus(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return ul_os_fail("sched_getaffinity", errno);
+	if (sched_setaffinity(0, sizeof(allowed), &allowed) != 0)
+		return ul_os_fail("sched_setaffinity", errno);
+	if (ul_eal_default_cpu() < 0)
+		return UL_FAIL(-ENOENT,
+			       "DPDK finds CPUs in /sys, and " CPU_FILE " is missing: mount sysfs "
+			       "on /sys",
+			       sched_getcpu());
+	return 0;
+}
+
+static int
+open_one(unsigned index, const char **call)
+{
+	switch (index) {
+	case 0:
+		*call = "timerfd_create";
+		return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	case 1:
+		*call = "socket";
+		return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	default:
+		*call = "epoll_create1";
+		return epoll_create1(EPOLL_CLOEXEC);
+	}
+}
+
+static int
+check_descriptors(void)
+{
+	const char *call = NULL;
+	int fds[DESCRIPTORS], rc = 0;
+	unsigned count = 0;
+
+	while (count < DESCRIPTORS && (fds[count] = open_one(count, &call)) >= 0)
+		count++;
+	if (count < DESCRIPTORS && errno == EMFILE)
+		rc = UL_FAIL(-EMFILE, "ulnet needs %d file descriptors, and only %u are free: %s",
+			     DESCRIPTORS, count, ul_os_advice(EMFILE));
+	else if (count < DESCRIPTORS)
+		rc = ul_os_fail(call, errno);
+	while (count > 0)
+		close(fds[--count]);
+	return rc;
+}
+
+static void *
+wait_for_lock(void *lock)
+{
+	pthread_mutex_lock(lock);
+	pthread_mutex_unlock(lock);
+	return NULL;
+}
+
+static int
+check_heap(void)
+{
+	size_t size = (size_t)UL_EAL_HEAP_MIB << 20;
+	void *heap = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return heap != MAP_FAILED ? munmap(heap, size) : ul_os_fail("mmap", errno);
+}
+
+/* The threads' stacks and the heap take address space at the same time. */
+static int
+check_threads_and_heap(void)
+{
+	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	pthread_t threads[THREADS];
+	unsigned count = 0;
+	int rc = 0;
+
+	pthread_mutex_lock(&lock);
+	while (count < THREADS &&
+	       (rc = ul_thread_create(&threads[count], wait_for_lock, &lock)) == 0)
+		count++;
+	rc = rc != 0 ? ul_os_fail("pthread_create", -rc) : check_heap();
+	pthread_mutex_unlock(&lock);
+	while (count > 0)
+		pthread_join(threads[--count], NULL);
+	return rc;
+}
+
+int
+ul_eal_check_host(void)
+{
+	int rc = check_cpus();
+
+	if (rc == 0)
+		rc = check_descriptors();
+	return rc != 0 ? rc : check_threads_and_heap();
+}
