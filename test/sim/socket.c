@@ -86,6 +86,12 @@ socket_of(struct sim_node *node, int fd, bool listening)
 	return socket;
 }
 
+struct sim_socket *
+sim_socket_of(const struct sim_node *node, int fd)
+{
+	return node->fds[fd]->socket;
+}
+
 static struct sim_hca *
 local_hca(struct sim_node *node, uint32_t address)
 {
@@ -346,6 +352,7 @@ receive_bytes(void *ctx, int fd, const struct iovec *iov, size_t count)
 		sim_bytes_drop(&socket->in, part);
 		left -= part;
 	}
+	socket->read += length;
 	world->fabric->moves++;
 	sim_socket_drained(socket);
 	return (ssize_t)length;

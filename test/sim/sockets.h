@@ -28,6 +28,9 @@ extern const struct ul_sockets sim_sockets;
 struct sim_socket *sim_socket_at(const struct sim_node *node, const struct sim_node *peer,
 				 unsigned index);
 
+/* The socket behind an open descriptor. */
+struct sim_socket *sim_socket_of(const struct sim_node *node, int fd);
+
 /* Reset this end only. The other end is reset when it next sends, or by a keepalive probe. */
 void sim_socket_break(struct sim_socket *socket);
 
@@ -35,10 +38,12 @@ void sim_socket_break(struct sim_socket *socket);
 void sim_socket_cut(struct sim_socket *socket);
 
 struct sim_socket_info {
-	unsigned conn;  /* numbered together with the RDMA connections */
-	bool connected; /* both ends exist, and neither is reset or shut down */
 	size_t unsent, unread;
+	uint64_t written, read; /* so far, by calls */
 };
+
+/* A pointer that is the test's to keep with the socket. It starts as NULL. */
+void **sim_socket_user(struct sim_socket *socket);
 
 struct sim_socket_info sim_socket_info(const struct sim_socket *socket);
 

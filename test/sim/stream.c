@@ -380,10 +380,15 @@ struct sim_socket_info
 sim_socket_info(const struct sim_socket *socket)
 {
 	return (struct sim_socket_info){
-		.conn = socket->conn,
-		.connected =
-			socket->peer != NULL && !socket->shut_write && !socket->peer->shut_write,
+		.written = socket->written,
+		.read = socket->read,
 		.unsent = socket->out.length,
 		.unread = socket->in.length,
 	};
+}
+
+void **
+sim_socket_user(struct sim_socket *socket)
+{
+	return &socket->user;
 }

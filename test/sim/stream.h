@@ -39,9 +39,10 @@ struct sim_socket {
 	bool closed;            /* the host still sends what it had taken */
 	struct sim_exec *owner; /* the data core that uses it */
 	int error;              /* a positive errno that no call has reported yet */
+	void *user;
 
 	struct sim_bytes out, in;
-	uint64_t written;
+	uint64_t written, read;
 	bool shut_write, shut_read, fin_sent, fin_received;
 	uint64_t due;         /* of its next packet */
 	uint64_t stuck_since; /* or 0 */

@@ -3,11 +3,20 @@
  * A PUT whose sender saw success, on a connection that stayed up, is delivered or still waits.
  * To find the PUTs that wait, every node exposes a buffer on the lazy portal that matches them all.
  */
+#include "engine/engine.h"
 #include "sim/heap.h"
 #include "sim/random/run.h"
 
 /* Longer than the longest delay and the retransmission that may follow it. */
 #define DELIVERY_NS (10 * SECOND)
+
+/* An application that sets lazy_timeout asks for old PUTs to be dropped. */
+static bool
+may_have_expired(const struct host *host)
+{
+	return host->node->net->tunables.lazy_timeout != 0 &&
+	       sim_counter(host->node, "lazy_expired") != 0;
+}
 
 /* Whether the receiver had somewhere to put it from its start until now, or had to keep it. */
 static bool
@@ -16,10 +25,7 @@ was_welcome(const struct op *op)
 	const struct target *target = op->target;
 
 	if (op->request.portal == LAZY_PORTAL)
-		return op->to->lazy_since <= op->began &&
-		       sim_counter(op->to->node, "lazy_expired") +
-				       sim_counter(op->to->node, "lazy_refused") ==
-			       0 &&
+		return op->to->lazy_since <= op->began && !may_have_expired(op->to) &&
 		       (op->fits || (!op->misses && !target->spoiled));
 	return !op->misses && !target->spoiled && target->state == TARGET_EXPOSED &&
 	       !target->base.cancelled && target->base.life == op->to->life;
@@ -90,7 +96,6 @@ cancel_exposures(struct host *host, unsigned core)
 	}
 }
 
-/* It ends with the workload's other exposed buffers. */
 static void
 expose_drain(struct host *host, unsigned core)
 {
@@ -116,7 +121,7 @@ expose_drain(struct host *host, unsigned core)
 			cancel_exposures(host, core);
 		run_step(run, limit);
 	}
-	pending_begin(drain, &run->open_targets, 0);
+	pending_begin(drain, &run->drains, 0);
 }
 
 static void

@@ -92,6 +92,8 @@ host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int
 	REQUIRE(host->run, up || !host->run->undisturbed,
 		"no fault: node %u loses node %u, with %d", host->node->number, index + 1, status);
 	host->peer_up[index][peer->number] = up;
+	if (!up)
+		ops_note_peer_down(host, peer);
 }
 
 bool

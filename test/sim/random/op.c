@@ -26,6 +26,16 @@ must_succeed(const struct op *op)
 	       (op->base.host->run->undisturbed || op->under_way);
 }
 
+/* A ulnet peer says so when a GET matches nothing. */
+static bool
+must_be_refused(const struct op *op)
+{
+	const struct host *host = op->base.host;
+
+	return op->type == OP_GET && op->misses && host->run->undisturbed && host->extensions &&
+	       op->to->extensions && !op->hurried && !op->base.cancelled;
+}
+
 /* With local offsets the initiator does not know where its bytes came from. */
 static bool
 holds_part_of_target(const struct op *op, uint32_t length)
@@ -118,6 +128,8 @@ on_event(const struct ulnet_event *event, void *arg)
 		id, event->type);
 	REQUIRE(run, event->status == 0 || !must_succeed(op), "%s: #%u fails with %d",
 		op->under_way ? "orderly stop" : "no fault", id, event->status);
+	REQUIRE(run, event->status == -ENODATA || !must_be_refused(op),
+		"no fault: #%u matches nothing, and ends with %d", id, event->status);
 	REQUIRE(run,
 		op->type != OP_PUT || buffer_holds(&op->base.buffer, 0, pattern(id), op->length),
 		"data: the source of #%u was changed", id);
@@ -325,6 +337,7 @@ choose_trouble(struct op *op)
 	if (chance(run, 8)) {
 		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
 		op->sure = false;
+		op->hurried = true;
 	}
 }
 
@@ -437,14 +450,26 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	if (op->bad_field != 0 || (op->misses && (type == OP_GET || wants_ack(op))) ||
 	    (wants_ack(op) && has(target, ULNET_EXPOSE_NO_ACK)))
 		op->sure = false;
-	/* A kernel has no way to pause, so only a few of its PUT_REQs may wait. */
-	if (target->state == TARGET_PLANNED && !(host->extensions && op->to->extensions))
-		op->sure = false;
 	choose_buffer(op);
 	if (!submit(op))
 		return NULL;
 	claim(op);
 	return op;
+}
+
+/* PUTs that have reached the peer have left on a connection, so they end with the last one. */
+void
+ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
+{
+	UL_LIST_FOREACH(link, &host->run->open_ops) {
+		struct op *op = UL_CONTAINER(link, struct op, base.link);
+
+		if (op->base.host == host && op->landed &&
+		    ulnet_nid_equal(&op->request.peer, peer)) {
+			op->base.cut_off = true;
+			op->base.limit = UL_MIN(op->base.limit, host_thaw_time(host) + SECOND);
+		}
+	}
 }
 
 void

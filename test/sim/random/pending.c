@@ -33,7 +33,9 @@ check_limit(const struct pending *pending)
 	REQUIRE(pending->host->run, pending->host->run->world->now <= pending->limit,
 		"deadline: #%u on core %u.%u has no final event a second after its %s", pending->id,
 		pending->host->node->number, pending->core,
-		pending->cancelled ? "cancel" : "deadline");
+		pending->cancelled ? "cancel"
+		: pending->cut_off ? "connection's end"
+				   : "deadline");
 }
 
 void

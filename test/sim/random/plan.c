@@ -37,6 +37,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE);
 	dev->max_indirect = ONE_OF(run, 0, 0, 4, 512, 512);
 	dev->windows = chance(run, 80);
+	dev->no_immediate = chance(run, 15);
 	dev->window_bounds = dev->windows;
 	if (chance(run, 25))
 		dev->max_mr_size = 1 << ONE_OF(run, 20, 20, 21);
@@ -85,7 +86,7 @@ choose_timers(struct run *run, struct host *host)
 	set_ms(host, "timeout", ONE_OF(run, stormy ? 300 : 2000, 2000, 5000, 50000));
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
 	set_ms(host, "peer_timeout", ONE_OF(run, 0, stormy ? 500 : 20000, 180000));
-	set_ms(host, "lazy_timeout", stormy ? ONE_OF(run, 20, 1000, 4000) : 4000);
+	set_ms(host, "lazy_timeout", stormy ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
 	set_ms(host, "pool_idle", ONE_OF(run, 1, 20, 500, 300000));
 }
 
@@ -153,10 +154,10 @@ describe(const struct host *host)
 					 host->settings[i]);
 	sim_print(host->run->world,
 		  "node %u: %u cores, max_wr %u, max_cqe %u, max_sge %u, slot %u, indirect %u, "
-		  "windows %d, posted keys %d, largest MR %zu;%s",
+		  "windows %d, immediate data %d, posted keys %d, largest MR %zu;%s",
 		  host->node->number, host->node->config.cores, caps->dev.max_wr, caps->dev.max_cqe,
 		  caps->dev.max_sge, caps->dev.slot_size, caps->dev.max_indirect, caps->dev.windows,
-		  caps->posted_keys, (size_t)caps->dev.max_mr_size, line);
+		  !caps->dev.no_immediate, caps->posted_keys, (size_t)caps->dev.max_mr_size, line);
 }
 
 static void
@@ -208,7 +209,7 @@ plan_cluster(struct run *run)
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->deluge = run->pile_up || chance(run, 3);
-	run->backlog = !run->deluge && chance(run, 8) && !run->undisturbed;
+	run->backlog = !run->deluge && chance(run, 8);
 	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);

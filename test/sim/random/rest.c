@@ -126,8 +126,9 @@ host_unrest(const struct host *host)
 			return "a lost device is not replaced and closed";
 		ends += node->hcas[net]->stats.qps;
 	}
-	if (sim_counter(node, "keys_in_use") != 0 || sim_counter(node, "parked") != 0)
-		return "the gauge keys_in_use or parked does not fall to 0";
+	if (sim_counter(node, "keys_in_use") != 0 || sim_counter(node, "parked") != 0 ||
+	    sim_counter(node, "parked_bytes") != 0)
+		return "the gauge keys_in_use, parked or parked_bytes does not fall to 0";
 	return sim_counter(node, "conns") != ends ? "a queue pair or a socket has no connection"
 						  : NULL;
 }

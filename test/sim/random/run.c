@@ -36,8 +36,11 @@ run_step(struct run *run, uint64_t limit)
 	if (sim_step(run->world, limit))
 		return;
 	pending_check_limits(run);
-	for (unsigned i = 0; i < run->host_count; i++)
+	for (unsigned i = 0; i < run->host_count; i++) {
 		host_check_stops(&run->hosts[i]);
+		lazy_check(&run->hosts[i]);
+		stalls_check(&run->hosts[i]);
+	}
 }
 
 void
@@ -158,11 +161,11 @@ mend_all(struct run *run)
 }
 
 static void
-end_targets(struct run *run)
+cancel_all(struct run *run, struct ul_list *list)
 {
-	UL_LIST_FOREACH(link, &run->open_targets)
+	UL_LIST_FOREACH(link, list)
 		pending_cancel(UL_CONTAINER(link, struct pending, link));
-	while (!ul_list_empty(&run->open_targets))
+	while (!ul_list_empty(list))
 		run_step(run, UINT64_MAX);
 }
 
@@ -172,7 +175,7 @@ settle(struct run *run)
 	finish_operations(run);
 	run_pass_time(run, 2 * UL_MS);
 	delivery_check(run);
-	end_targets(run);
+	cancel_all(run, &run->open_targets);
 }
 
 /* A transfer whose success its initiator learns, or NULL if it has to wait. */
@@ -197,7 +200,7 @@ reach(struct host *from, unsigned core, struct host *to, unsigned net, uint64_t 
 		const struct op *op = probe(from, core, to, net);
 
 		finish_operations(run);
-		end_targets(run);
+		cancel_all(run, &run->open_targets);
 		if (op != NULL && op->status == 0)
 			return;
 		REQUIRE(run, run->world->now < limit,
@@ -299,6 +302,7 @@ play(struct run *run)
 	for (unsigned net = 0; net < run->nets; net++)
 		reach_all_pairs(run, net);
 	check_at_rest(run);
+	cancel_all(run, &run->drains);
 	check_landings(run, 0);
 	checked = run->op_count;
 	if (run->mood == MOOD_ORDERLY)
@@ -324,6 +328,7 @@ run_seed(uint64_t seed, bool trace, struct tally *tally)
 
 	ul_list_init(&run->open_ops);
 	ul_list_init(&run->open_targets);
+	ul_list_init(&run->drains);
 	play(run);
 	tally->steps += world->steps;
 	digest = world->digest;

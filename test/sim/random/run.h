@@ -112,6 +112,7 @@ struct pending {
 	uint64_t deadline; /* or 0 */
 	uint64_t limit;    /* for the final event, with frozen time added; or UINT64_MAX */
 	bool cancelled;
+	bool cut_off; /* the connection that it had left on has ended */
 	struct buffer buffer;
 };
 
@@ -161,6 +162,7 @@ struct op {
 	bool posted;              /* its request has been handed to the device */
 	bool under_way;           /* when an orderly stop began */
 	bool done, landed;
+	bool hurried; /* it has a short deadline */
 	bool fits;    /* its target cannot find it too long */
 	bool drained; /* it waited until delivery.c took it */
 	unsigned net;
@@ -196,7 +198,7 @@ struct run {
 	struct op *ops[MAX_OPS];
 	struct target *targets[MAX_TARGETS];
 	unsigned op_count, target_count;
-	struct ul_list open_ops, open_targets; /* of struct pending */
+	struct ul_list open_ops, open_targets, drains; /* of struct pending */
 	uint32_t fault_kinds;                  /* a mask of those that this seed uses */
 	struct mend mends[MAX_MENDS];
 	unsigned mend_count;
@@ -338,11 +340,12 @@ bool target_is_settled(const struct target *target);
 /* op.c */
 struct op *op_aim(struct host *host, unsigned core, struct target *target, bool plainly);
 struct op *op_ping(struct host *host, unsigned core, struct host *to);
+void ops_note_peer_down(struct host *host, const struct ulnet_nid *peer);
 void op_cancel(struct op *op);
 void op_check_landing(const struct op *op);
 void ops_note_stream(struct run *run, const struct sim_tap *tap);
 
-/* delivery.c: once the faults and all operations have ended. */
+/* delivery.c: once the faults and all operations have ended. It leaves run->drains exposed. */
 void delivery_check(struct run *run);
 
 /* workload.c */
@@ -367,6 +370,10 @@ void faults_mend(struct run *run, bool all);
 struct o2ib_conn;
 void conn_check(struct run *run, const struct o2ib_conn *conn);
 void conns_check_incarnations(struct run *run, const struct host *host);
+
+/* lazy.c and stalls.c: whenever the world is idle. */
+void lazy_check(const struct host *host);
+void stalls_check(const struct host *host);
 
 /* credits.c */
 void credits_tap(struct sim_tap *tap, void *arg);

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The memory of PUTs that wait on lazy portals stays within lazy_bytes, except for what each
+ * connection is guaranteed and what its sender had sent before it could be held back.
+ */
+#include "o2ib/control.h"
+#include "sim/random/run.h"
+
+#define GUARANTEED_PUTS 8U
+
+struct account {
+	uint64_t payload; /* at least this much is held */
+	uint64_t allowed;
+};
+
+static void
+add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct account *account)
+{
+	UL_LIST_FOREACH(link, &o2ib_net_of(net)->conns) {
+		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, net_link);
+		uint32_t puts = GUARANTEED_PUTS;
+
+		if (conn->parked == 0)
+			continue;
+		for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
+			puts += conn->parked_on[portal] != 0 ? conn->depth : 0;
+		/* PUTs that are being offered to other cores have returned their credits. */
+		if (host->node->config.cores > 1)
+			puts += net->tunables.lazy_limit;
+		account->payload += (uint64_t)conn->parked * ULNET_MAX_LENT;
+		account->allowed +=
+			UL_MIN(puts, conn->parked) * (sizeof(struct o2ib_xfer) + UL_MSG_SIZE);
+	}
+}
+
+void
+lazy_check(const struct host *host)
+{
+	struct sim_node *node = host->node;
+	struct account account = {0};
+	uint64_t gauge = 0;
+
+	if (node->state != SIM_RUNNING)
+		return;
+	account.allowed = node->net->tunables.lazy_bytes;
+	for (unsigned i = 0; i < host->run->nets; i++) {
+		const struct ulnet_net *net = node->nets[i];
+
+		for (unsigned core = 0; core < node->config.cores; core++)
+			if (node->cores[core]->ports[net->index] != NULL)
+				gauge +=
+					node->cores[core]->ports[net->index]->counters.parked_bytes;
+		if (!is_tcp(host->run, i))
+			add_o2ib_net(host, net, &account);
+	}
+	REQUIRE(host->run, account.payload <= gauge && gauge <= account.allowed,
+		"lazy_bytes: node %u counts %zu bytes of waiting PUTs, holds at least %zu and may "
+		"hold %zu",
+		node->number, (size_t)gauge, (size_t)account.payload, (size_t)account.allowed);
+}
