@@ -22,6 +22,7 @@
 #define CPU_FILE "/sys/devices/system/cpu/cpu%d/topology/core_id"
 #define DESCRIPTORS 36 /* for EAL, an engine with one core, a net and one connection */
 #define THREADS 2      /* EAL's, for interrupts and for telemetry */
+#define STACK_KIB 128  /* DPDK's telemetry threads overflow a stack of 64 KiB */
 
 static bool
 is_in_sysfs(int cpu)
@@ -46,6 +47,24 @@ ul_eal_default_cpu(void)
 		if (CPU_ISSET((unsigned)cpu, &allowed) && is_in_sysfs(cpu))
 			return cpu;
 	return -1;
+}
+
+/* DPDK's threads take the default size, which is `ulimit -s` unless the host has set another. */
+static int
+check_stack(void)
+{
+	pthread_attr_t defaults;
+	size_t size = 0;
+
+	if (pthread_getattr_default_np(&defaults) != 0)
+		return 0;
+	pthread_attr_getstacksize(&defaults, &size);
+	pthread_attr_destroy(&defaults);
+	if (size / 1024 >= STACK_KIB)
+		return 0;
+	return UL_FAIL(-ENOMEM,
+		       "a thread's stack is %zu KiB, and ulnet needs %d: raise `ulimit -s`",
+		       size / 1024, STACK_KIB);
 }
 
 static int
@@ -140,8 +159,10 @@ check_threads_and_heap(void)
 int
 ul_eal_check_host(void)
 {
-	int rc = check_cpus();
+	int rc = check_stack();
 
+	if (rc == 0)
+		rc = check_cpus();
 	if (rc == 0)
 		rc = check_descriptors();
 	return rc != 0 ? rc : check_threads_and_heap();

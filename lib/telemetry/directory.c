@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "telemetry/telemetry.h"
@@ -25,7 +26,9 @@
 #define PREFIX "ulnet"
 #define PATH_SIZE sizeof(((struct sockaddr_un *)0)->sun_path)
 #define ATTEMPTS 8
-#define STAGING_NAME ".ulnetXXXXXX"
+#define STAGING_PREFIX ".ulnet"
+#define STAGING_NAME STAGING_PREFIX "XXXXXX"
+#define STAGING_SECONDS 3600         /* longer than EAL takes to start */
 #define PRIVATE_BASE "/tmp/ulnet-%u" /* with the user id; ulnetctl looks there too */
 #define MAX_SUFFIX 99
 #define DESCRIPTOR_GAP 64
@@ -71,6 +74,17 @@ remove_if_stale(const char *parent, const char *name)
 	rmdir(addr.sun_path);
 }
 
+/* A process that was killed while EAL started has left an empty one. */
+static void
+remove_if_old_staging(int parent_fd, const char *name)
+{
+	struct stat info;
+
+	if (strncmp(name, STAGING_PREFIX, strlen(STAGING_PREFIX)) == 0 &&
+	    fstatat(parent_fd, name, &info, 0) == 0 && time(NULL) - info.st_mtime > STAGING_SECONDS)
+		unlinkat(parent_fd, name, AT_REMOVEDIR);
+}
+
 static void
 sweep(const char *parent)
 {
@@ -78,8 +92,10 @@ sweep(const char *parent)
 
 	if (dir == NULL)
 		return;
-	for (struct dirent *entry = readdir(dir); entry != NULL; entry = readdir(dir))
+	for (struct dirent *entry = readdir(dir); entry != NULL; entry = readdir(dir)) {
 		remove_if_stale(parent, entry->d_name);
+		remove_if_old_staging(dirfd(dir), entry->d_name);
+	}
 	closedir(dir);
 }
 
