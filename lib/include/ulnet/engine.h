@@ -49,6 +49,7 @@ int ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engin
  * up for the next engine.
  *
  * @retval -EBUSY A core is still attached; nothing was done.
+ * @retval -ECHILD Called in a child of fork(); nothing was done.
  */
 int ulnet_engine_destroy(struct ulnet_engine *engine);
 
@@ -83,6 +84,7 @@ int ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_
  * The core can be attached again.
  *
  * @retval -EDEADLK Called from a callback.
+ * @retval -ECHILD Called in a child of fork(); nothing was done.
  */
 int ulnet_core_detach(struct ulnet_core *core);
 
@@ -91,6 +93,7 @@ int ulnet_core_detach(struct ulnet_core *core);
  * run. Callbacks cannot start new ones meanwhile. Connections stay open.
  *
  * @retval -EDEADLK Called from a callback.
+ * @retval -ECHILD Called in a child of fork(); nothing was done.
  */
 int ulnet_core_drain(struct ulnet_core *core);
 
