@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A server or client on one core. app.c opens it, and opens it again after each stop or crash. */
+#ifndef UL_TEST_SIM_SERVICES_APP_H
+#define UL_TEST_SIM_SERVICES_APP_H
+
+#include "sim/services/services.h"
+
+#define MAX_APPS 16
+#define MAX_APP_BLOCKS 48
+/* In a run without faults nothing may time out. */
+#define CALM_TIMEOUT_MS 30000
+
+struct app;
+
+/* Only open and close are required. All but crashed run while the core may be called. */
+struct app_kind {
+	const char *name;
+	bool is_server;
+	/* Returns 0, -EAGAIN if it must wait for something, or the error of a failed set-up. */
+	int (*open)(struct app *app);
+	/* -EAGAIN until it is done. Once the core has stopped, the first call must do it all. */
+	int (*close)(struct app *app);
+	/* Forget all that the process had; its memory is freed afterwards. */
+	void (*crashed)(struct app *app, enum sim_crash how);
+	void (*act)(struct app *app);
+	/* Do what is due, and return when more will be. */
+	uint64_t (*poll)(struct app *app);
+	/* Whether a client has been served since the faults ended. If not, it tries again. */
+	bool (*probe)(struct app *app);
+};
+
+enum app_state {
+	APP_CLOSED,
+	APP_OPEN,
+	APP_CLOSING,
+};
+
+/* What ulnet has taken from malloc() for one owner. */
+struct allocations {
+	unsigned count;
+	struct {
+		void *addr;
+		size_t size;
+	} blocks[MAX_APP_BLOCKS];
+};
+
+struct app {
+	const struct app_kind *kind;
+	struct run *run;
+	struct host *host;
+	unsigned core;
+	enum app_state state;
+	uint64_t open_at;
+	struct allocations allocations;
+};
+
+struct services {
+	struct app *apps[MAX_APPS];
+	unsigned app_count;
+	unsigned next_id; /* of a call or an I/O, in the trace */
+	unsigned percent; /* of the run's actions come with one of theirs */
+	bool recovering;  /* the faults have ended */
+	bool retired;     /* nothing is opened again */
+};
+
+/* app.c: add one of @size bytes, which begin with struct app. */
+void *app_add(struct host *host, unsigned core, const struct app_kind *kind, size_t size);
+void app_begin_close(struct app *app);
+
+/* One of the cores that the nets use. */
+unsigned app_any_core(const struct host *host);
+
+/* Whether faults may be injected now, by the services too. */
+bool faults_allowed(const struct run *run);
+
+/* How long a server or a disk takes: up to @calm_us, or with faults at times much longer. */
+uint64_t any_delay(struct run *run, uint32_t calm_us);
+
+/* A call or an I/O has been accepted, has its callback, or has been cancelled. */
+void app_began(struct app *app, struct pending *pending, uint32_t timeout_ms);
+void app_ended(struct app *app, struct pending *pending, int status);
+void app_cancelled(struct pending *pending);
+
+static inline struct ulnet_core *
+app_core(const struct app *app)
+{
+	return app->host->node->cores[app->core];
+}
+
+/*
+ * memory.c: while an owner is set, free() knows its blocks, and with @allocates malloc() and
+ * getrandom() are simulated too. Returns the owner that was set before.
+ */
+struct memory_owner {
+	struct sim_world *world;
+	struct allocations *allocations;
+	bool allocates;
+};
+
+struct memory_owner memory_set_owner(struct memory_owner owner);
+void memory_free_all(struct allocations *allocations);
+
+/* call_client.c, and volume_client.c: add the servers and clients of each kind. */
+void calls_plan(struct run *run);
+
+#endif

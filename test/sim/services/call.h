@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A call of the request layer: what its client asks for, and what its service has done. */
+#ifndef UL_TEST_SIM_SERVICES_CALL_H
+#define UL_TEST_SIM_SERVICES_CALL_H
+
+#include <ulnet/request.h>
+
+#include "sim/services/app.h"
+
+#define CALL_PORTAL 20
+#define MAX_CALLS 1024
+#define MAX_BULK 12288
+
+struct slice {
+	uint32_t offset, length; /* 0 without that transfer */
+};
+
+/*
+ * Its message is its index and then pattern(id). Its bulk buffer starts as pattern(id) too. All
+ * that the service sends is from pattern(id + 1), at the offset where it is to land.
+ */
+struct call {
+	struct pending base;
+	struct app *client;
+	struct ulnet_nid from;
+	uint32_t message_length, bulk_length;
+	struct ulnet_pi pi;
+	/* What the service is to do, in this order. The reply has data or a message. */
+	struct slice pull, push;
+	uint32_t reply_data, reply_length;
+	int reply_status;
+	/* What it has done. */
+	bool ran, replied;
+	int transfer_status; /* of a transfer that failed, and then also of the reply */
+};
+
+struct calls {
+	struct host *server;
+	unsigned net;
+	unsigned count;
+	struct call *all[MAX_CALLS];
+};
+
+/* call_service.c */
+void call_service_add(struct calls *calls, unsigned core);
+
+#endif
