@@ -70,6 +70,7 @@ on_drained(struct host *host, const struct ulnet_event *event)
 				       : event->length) == 0,
 		"data: #%u has changed while it waited", op->base.id);
 	op->drained = true;
+	op->landed_status = event->status;
 	run->tally->waited_to_the_end++;
 }
 

@@ -102,6 +102,43 @@ is_at_fault(const struct op *op)
 	return op->type == OP_GET || op->bad_field == ULNET_PI_GUARD;
 }
 
+/* What doc/faults.md says of a final status. */
+enum outcome {
+	OUTCOME_UNLISTED,
+	OUTCOME_NOT_DELIVERED,
+	OUTCOME_PERHAPS_DELIVERED,
+};
+
+static enum outcome
+outcome_of(int status)
+{
+	switch (-status) {
+	case ECONNREFUSED:
+	case EHOSTDOWN:
+	case EMFILE:
+	case ENOMEM:
+	case ENOBUFS:
+		return OUTCOME_NOT_DELIVERED;
+	case 0:
+	case ENETDOWN:
+	case ENETUNREACH:
+	case EHOSTUNREACH:
+	case ETIMEDOUT:
+	case ECANCELED:
+	case ESHUTDOWN:
+	case ECONNRESET:
+	case ECONNABORTED:
+	case EIO:
+	case ENODATA:
+	case EBADMSG:
+	case EREMOTEIO:
+	case EINVAL:
+		return OUTCOME_PERHAPS_DELIVERED;
+	default:
+		return OUTCOME_UNLISTED;
+	}
+}
+
 static void
 count(const struct op *op)
 {
@@ -128,6 +165,9 @@ on_event(const struct ulnet_event *event, void *arg)
 		id, event->type);
 	REQUIRE(run, event->status == 0 || !must_succeed(op), "%s: #%u fails with %d",
 		op->under_way ? "orderly stop" : "no fault", id, event->status);
+	REQUIRE(run, outcome_of(event->status) != OUTCOME_UNLISTED,
+		"status: #%u ends with %d, which a correct peer and a mapped buffer cannot cause",
+		id, event->status);
 	REQUIRE(run, event->status == -ENODATA || !must_be_refused(op),
 		"no fault: #%u matches nothing, and ends with %d", id, event->status);
 	REQUIRE(run,
@@ -158,6 +198,10 @@ op_check_landing(const struct op *op)
 	struct run *run = op->base.host->run;
 	bool arrived = op->landed && op->landed_status == 0;
 
+	REQUIRE(run,
+		!(op->landed || op->drained) || op->landed_status != 0 ||
+			outcome_of(op->status) != OUTCOME_NOT_DELIVERED,
+		"status: #%u is delivered, though it ended with %d", op->base.id, op->status);
 	if (op->type != OP_PUT || !op->done || op->status != 0)
 		return;
 	if (wants_ack(op) && (op->landed || op->to->crashes == op->crashes_before))

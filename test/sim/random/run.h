@@ -199,7 +199,7 @@ struct run {
 	struct target *targets[MAX_TARGETS];
 	unsigned op_count, target_count;
 	struct ul_list open_ops, open_targets, drains; /* of struct pending */
-	uint32_t fault_kinds;                  /* a mask of those that this seed uses */
+	uint32_t fault_kinds;                          /* a mask of those that this seed uses */
 	struct mend mends[MAX_MENDS];
 	unsigned mend_count;
 	struct ledger *ledgers; /* by connection number */
