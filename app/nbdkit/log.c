@@ -18,6 +18,7 @@ static bool verbose, shows_eal, uses_syslog;
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool holding;
 static char held[LOG_HELD_SIZE];
+static const char *mark = "";
 
 static bool
 hold(const char *line)
@@ -79,6 +80,23 @@ log_start(const struct settings *settings)
 	ulnet_log_set_writer(write_line, NULL);
 	/* A plugin cannot ask whether nbdkit has -v; without it nbdkit_debug() drops the lines. */
 	ulnet_log_set_level(ULNET_LOG_INFO);
+}
+
+void
+log_mark(void)
+{
+	ulnet_log_flush();
+	pthread_mutex_lock(&held_lock);
+	mark = held + strlen(held);
+	pthread_mutex_unlock(&held_lock);
+}
+
+const char *
+log_last_warning(void)
+{
+	const char *newline = strrchr(mark, '\n');
+
+	return newline != NULL ? newline + 1 : NULL;
 }
 
 const char *

@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "log.h"
 #include "startup.h"
 
 #define DEPTH 128
@@ -335,6 +336,7 @@ pump_start(const struct settings *settings, struct ulnet_volume_info *info)
 	}
 	if (settings_start_engine(settings, on_peer, pump, &pump->engine) != 0)
 		goto free_pump;
+	log_mark();
 	if (start_thread(pump) != 0)
 		goto destroy_engine;
 	while (sem_wait(&pump->opened) != 0)

@@ -241,12 +241,13 @@ int
 startup_end(bool started)
 {
 	char report[REPORT_SIZE];
-	const char *held = log_release(), *last = strrchr(held, '\n');
+	const char *held = log_release();
+	const char *last = log_last_warning();
 
 	if (started)
 		snprintf(report, sizeof(report), "%s", held);
 	else if (last != NULL)
-		snprintf(report, sizeof(report), "%s (last warning: %s)", cause, last + 1);
+		snprintf(report, sizeof(report), "%s (last warning: %s)", cause, last);
 	else
 		snprintf(report, sizeof(report), "%s", cause);
 	/* Before the parent goes on, as its --run command may stop the server at once. */
