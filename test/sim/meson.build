@@ -21,6 +21,7 @@ libsim = static_library(
 )
 sim_dep = declare_dependency(link_with: libsim, dependencies: test_dep)
 
+subdir('services')
 ulnet_sim = executable(
   'ulnet-sim',
   files(
@@ -43,7 +44,7 @@ ulnet_sim = executable(
     'random/target.c',
     'random/workload.c',
   ),
-  dependencies: sim_dep,
+  dependencies: [sim_dep, sim_services_dep],
 )
 # In parts, so that no CPU stands idle while the tests that run alone wait for these.
 foreach first : ['1', '501', '1001', '1501']

@@ -2,6 +2,7 @@
 /* Starting, stalling, stopping and crashing a node under its application; the fifth promise. */
 #include "engine/engine.h"
 #include "sim/random/run.h"
+#include "sim/services/services.h"
 
 #define STOP_NS (2 * SECOND)
 
@@ -74,6 +75,7 @@ host_stall(struct host *host, unsigned mask, uint64_t ns)
 		return;
 	excuse_all(&run->open_ops, host, ns);
 	excuse_all(&run->open_targets, host, ns);
+	excuse_all(&run->open_calls, host, ns);
 	for (unsigned i = 0; i < MAX_CORES; i++)
 		excuse(&host->core_stop_limit[i], ns);
 }
@@ -138,6 +140,8 @@ host_crash(struct host *host, enum sim_crash how)
 	host->crashes++;
 	abandon_all(&host->run->open_ops, host);
 	abandon_all(&host->run->open_targets, host);
+	abandon_all(&host->run->open_calls, host);
+	services_crashed(host, how);
 	forget(host);
 }
 
@@ -215,6 +219,8 @@ host_after_step(struct host *host, const struct sim_exec *exec)
 		host->core_stop_limit[exec->index] = 0;
 		check_none_left(&host->run->open_ops, host, exec->index);
 		check_none_left(&host->run->open_targets, host, exec->index);
+		check_none_left(&host->run->open_calls, host, exec->index);
+		services_core_stopped(host, exec->index);
 	}
 	if (node->state == SIM_STOPPING && node->stop_began != 0 && host->stop_limit == 0) {
 		uint64_t thaw = host_thaw_time(host);

@@ -43,6 +43,8 @@ pending_check_limits(struct run *run)
 {
 	UL_LIST_FOREACH(link, &run->open_ops)
 		check_limit(UL_CONTAINER(link, struct pending, link));
+	UL_LIST_FOREACH(link, &run->open_calls)
+		check_limit(UL_CONTAINER(link, struct pending, link));
 	UL_LIST_FOREACH(link, &run->open_targets)
 		check_limit(UL_CONTAINER(link, struct pending, link));
 }

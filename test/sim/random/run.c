@@ -3,6 +3,7 @@
 #include "sim/random/run.h"
 
 #include "sim/heap.h"
+#include "sim/services/services.h"
 
 /* The longest back-off, and then time to find out that an old connection is dead. */
 #define RECOVERY_NS (130 * SECOND)
@@ -33,7 +34,7 @@ tap(struct sim_tap *seen, void *arg)
 void
 run_step(struct run *run, uint64_t limit)
 {
-	if (sim_step(run->world, limit))
+	if (sim_step(run->world, services_step(run, limit)))
 		return;
 	pending_check_limits(run);
 	for (unsigned i = 0; i < run->host_count; i++) {
@@ -81,6 +82,7 @@ ambush(struct run *run)
 	run->key_offered = false;
 	for (unsigned tries = 0; tries < 10 && !run->key_offered; tries++) {
 		workload_act(run);
+		services_act(run);
 		take_steps(run, 2);
 	}
 	take_steps(run, below(run, 4));
@@ -110,6 +112,7 @@ work(struct run *run)
 	run->busy = true;
 	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
 		workload_act(run);
+		services_act(run);
 		if (run->deluge && actions == 30)
 			overload(run);
 		if (run->backlog && actions == 20)
@@ -294,11 +297,14 @@ play(struct run *run)
 
 	plan_cluster(run);
 	faults_plan(run);
+	services_plan(run);
 	for (unsigned i = 0; i < run->host_count; i++)
 		host_start(&run->hosts[i]);
 	work(run);
 	mend_all(run);
+	services_faults_ended(run);
 	settle(run);
+	services_finish(run);
 	for (unsigned net = 0; net < run->nets; net++)
 		reach_all_pairs(run, net);
 	check_at_rest(run);
@@ -329,6 +335,7 @@ run_seed(uint64_t seed, bool trace, struct tally *tally)
 	ul_list_init(&run->open_ops);
 	ul_list_init(&run->open_targets);
 	ul_list_init(&run->drains);
+	ul_list_init(&run->open_calls);
 	play(run);
 	tally->steps += world->steps;
 	digest = world->digest;

@@ -36,6 +36,15 @@ enum mood {
 	X(on_tcp)                                                                                  \
 	X(owed_a_delivery)                                                                         \
 	X(waited_to_the_end)                                                                       \
+	X(calls)                                                                                   \
+	X(requests_run)                                                                            \
+	X(calls_answered)                                                                          \
+	X(volume_ios)                                                                              \
+	X(volume_reads_checked)                                                                    \
+	X(volume_flushes)                                                                          \
+	X(volume_reconnects)                                                                       \
+	X(power_losses)                                                                            \
+	X(disk_swaps)                                                                              \
 	X(exposures)                                                                               \
 	X(bytes_checked)                                                                           \
 	X(credit_checks)                                                                           \
@@ -199,7 +208,13 @@ struct run {
 	struct target *targets[MAX_TARGETS];
 	unsigned op_count, target_count;
 	struct ul_list open_ops, open_targets, drains; /* of struct pending */
+<<<<<<< ours
 	uint32_t fault_kinds;                          /* a mask of those that this seed uses */
+=======
+	struct ul_list open_calls;                     /* the same, for calls and volume I/Os */
+	struct services *services;
+	uint32_t fault_kinds; /* a mask of those that this seed uses */
+>>>>>>> theirs
 	struct mend mends[MAX_MENDS];
 	unsigned mend_count;
 	struct ledger *ledgers; /* by connection number */
