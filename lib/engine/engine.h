@@ -107,7 +107,8 @@ struct ulnet_engine {
 	unsigned core_count;
 	struct ulnet_core *cores[UL_MAX_CORES];
 	atomic_uint closing_cores; /* in UL_STOP_CLOSING */
-	bool stopping;             /* the control lane's */
+	atomic_uint lazy_changes;  /* rises after a portal may have become or ceased to be lazy */
+	atomic_bool stopping;      /* set by the control lane */
 };
 
 static inline void *

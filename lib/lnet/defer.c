@@ -331,6 +331,15 @@ ul_portals_retry(struct ulnet_core *core)
 	return work;
 }
 
+/* tcp tells its ulnet peers at the next poll. */
+static void
+count_lazy_change(struct ulnet_engine *engine)
+{
+	engine->lazy_changes++;
+	for (unsigned i = 0; i < engine->core_count; i++)
+		ul_exec_wake(&engine->cores[i]->exec);
+}
+
 int
 ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 {
@@ -338,8 +347,9 @@ ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 		return -EINVAL;
 	if (lazy)
 		engine->lnet->lazy[portal] |= LAZY_MARK;
-	else if ((engine->lnet->lazy[portal] &= ~LAZY_MARK) == 0)
+	else if (atomic_fetch_and(&engine->lnet->lazy[portal], ~LAZY_MARK) == LAZY_MARK)
 		nudge_waiters(engine, portal, UL_MAX_CORES);
+	count_lazy_change(engine);
 	return 0;
 }
 
@@ -347,15 +357,17 @@ void
 ul_portal_hold(struct ulnet_engine *engine, unsigned portal)
 {
 	engine->lnet->lazy[portal] += LAZY_HOLD;
+	count_lazy_change(engine);
 }
 
 bool
 ul_portal_release(struct ulnet_engine *engine, unsigned portal)
 {
-	uint32_t left = engine->lnet->lazy[portal] -= LAZY_HOLD;
+	uint32_t left = atomic_fetch_sub(&engine->lnet->lazy[portal], LAZY_HOLD) - LAZY_HOLD;
 
 	if (left == 0)
 		nudge_waiters(engine, portal, UL_MAX_CORES);
+	count_lazy_change(engine);
 	return left < LAZY_HOLD;
 }
 
