@@ -200,8 +200,10 @@ choose_mode(struct ul_domain *domain)
 	const struct ulnet_net *net = domain->net;
 
 	domain->mode = net->tunables.registration;
+	/* A window whose bounds are not enforced opens its whole region to the peer. */
 	if (domain->mode == UL_REG_AUTO)
-		domain->mode = dev->caps.windows ? UL_REG_FASTREG : UL_REG_ONCE;
+		domain->mode =
+			dev->caps.windows && dev->caps.window_bounds ? UL_REG_FASTREG : UL_REG_ONCE;
 	if (domain->mode != UL_REG_FASTREG || dev->caps.windows)
 		return 0;
 	if (!domain->mem->net_opened[net->index])

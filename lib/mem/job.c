@@ -47,6 +47,19 @@ on_publish(struct ul_call *call)
 	ul_exec_send(&core->engine->control, &core->exec, call, on_return);
 }
 
+/* The lane and the core race for a waiting job. */
+static bool
+claim(struct ul_job *job)
+{
+	return !atomic_exchange(&job->claimed, true);
+}
+
+bool
+ul_job_forestall(struct ul_job *job)
+{
+	return claim(job);
+}
+
 /* The courier's lane. */
 static void
 on_arrival(struct ul_call *call)
@@ -58,7 +71,7 @@ on_arrival(struct ul_call *call)
 	UL_LIST_FOREACH(node, &courier->carried) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
-		if (!atomic_load(&job->abandoned))
+		if (claim(job) && !atomic_load(&job->abandoned))
 			job->status = job->type->run(job);
 		publish |= job->type->publish != NULL && job->status == 0;
 	}
@@ -94,6 +107,7 @@ ul_courier_add(struct ul_courier *courier, struct ul_job *job, const struct ul_j
 	job->local = local;
 	job->map = map;
 	job->status = -ECANCELED;
+	atomic_store_explicit(&job->claimed, false, memory_order_relaxed);
 	atomic_store_explicit(&job->abandoned, false, memory_order_relaxed);
 	ul_list_append(&courier->queued, &job->link);
 	if (map == NULL)

@@ -17,6 +17,7 @@ struct ul_job_type {
 	int (*run)(struct ul_job *job);      /* on the lane, unless it was abandoned */
 	void (*publish)(struct ul_job *job); /* optional: then on the control lane */
 	void (*finish)(struct ul_job *job);  /* then on the core */
+	bool makes_key; /* from the run on, a sink can be written by whoever guesses that key */
 };
 
 struct ul_job {
@@ -28,6 +29,7 @@ struct ul_job {
 	uint64_t since;
 	int status; /* -ECANCELED if it did not run */
 	bool carried;
+	atomic_bool claimed; /* by its lane, to run it, or by the core, so that it never runs */
 	atomic_bool abandoned;
 };
 
@@ -51,6 +53,9 @@ void ul_courier_dispatch(struct ul_courier *courier);
 /* Both of the above. Returns -EINPROGRESS. */
 int ul_courier_send(struct ul_courier *courier, struct ul_job *job, const struct ul_job_type *type,
 		    struct ul_map *map);
+
+/* See to it that the job never runs. False if its lane has begun it already. */
+bool ul_job_forestall(struct ul_job *job);
 
 /* Its map waits no longer. It finishes now if it has not left yet. */
 void ul_job_abandon(struct ul_job *job);

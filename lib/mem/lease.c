@@ -225,11 +225,13 @@ ul_lease_acquire(struct ul_map *map)
 	static const struct ul_job_type once = {
 		.run = run_registration,
 		.finish = finish_registration,
+		.makes_key = true,
 	};
 	static const struct ul_job_type cached = {
 		.run = run_registration,
 		.publish = publish_registration,
 		.finish = finish_registration,
+		.makes_key = true,
 	};
 	struct ul_domain_core *local = map->local;
 	bool keeps = map->mode == UL_REG_CACHED && map->region != NULL;

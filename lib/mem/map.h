@@ -73,6 +73,7 @@ struct ul_map {
 	bool no_lazy;  /* its part of a lazy region has had its one try */
 	bool no_adopt; /* DPDK's memory was looked for already */
 	bool no_key;   /* it could not have an indirect key */
+	bool aborted;  /* its key is to be removed as soon as it has been made */
 	bool woken;    /* it is its turn at the pool it waited for */
 	uint8_t mode;  /* enum ul_registration, for this transfer */
 	uint8_t stage; /* enum ul_map_stage */
@@ -102,6 +103,12 @@ int ul_map_acquire_sink(struct ul_map *map, struct ul_mapper *mapper, const stru
 
 /* Give up a pending acquire, at once. @done is not called and the buffer is not touched again. */
 void ul_map_cancel(struct ul_map *map);
+
+/*
+ * The same, returning 0, unless a lane has begun to make the sink's key. Then it returns
+ * -EINPROGRESS, and @done is called when that key is gone again.
+ */
+int ul_map_abort(struct ul_map *map);
 
 unsigned ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length);
 struct ul_frag ul_map_next_list_frag(struct ul_map *map);

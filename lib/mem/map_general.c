@@ -166,6 +166,7 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 	map->no_lazy = false;
 	map->no_adopt = false;
 	map->no_key = false;
+	map->aborted = false;
 	map->woken = false;
 	map->verdict = 0;
 	map->offset = offset;
@@ -213,6 +214,19 @@ void
 ul_map_cancel(struct ul_map *map)
 {
 	ul_map_let_go(map);
+}
+
+int
+ul_map_abort(struct ul_map *map)
+{
+	struct ul_job *job = map->sink ? map->job : NULL;
+
+	if (job != NULL && job->type->makes_key && !ul_job_forestall(job)) {
+		map->aborted = true;
+		return -EINPROGRESS;
+	}
+	ul_map_cancel(map);
+	return 0;
 }
 
 static int

@@ -109,6 +109,11 @@ ul_map_resume(struct ul_map *map, int status)
 	/* Starting over with nothing leaves the memory to transfers that can finish. */
 	if (status != 0)
 		ul_map_let_go(map);
+	if (map->aborted) {
+		if (status != 0 || ul_map_end(map, 0, true) != -EINPROGRESS)
+			map->done(map, 0);
+		return;
+	}
 	if (status >= 0)
 		go_on(map);
 	else if (ul_is_shortage(status))

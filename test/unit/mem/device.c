@@ -320,6 +320,7 @@ rig_dev_init(struct rig_dev *dev)
 		.max_mr_size = UINT64_MAX,
 		.max_indirect = 300,
 		.windows = true,
+		.window_bounds = true,
 	};
 }
 

@@ -69,6 +69,12 @@ the_default_follows_the_device_and_is_logged(void)
 	CHECK_EQ(rig.net.tunables.registration, UL_REG_ONCE);
 	CHECK(strstr(rig.log, "registration=once") != NULL);
 	rig_stop();
+
+	rig_start();
+	rig.dev.dev.caps.window_bounds = false;
+	rig_open("");
+	CHECK_EQ(rig.net.tunables.registration, UL_REG_ONCE);
+	rig_stop();
 }
 
 static void
