@@ -208,13 +208,9 @@ struct run {
 	struct target *targets[MAX_TARGETS];
 	unsigned op_count, target_count;
 	struct ul_list open_ops, open_targets, drains; /* of struct pending */
-<<<<<<< ours
-	uint32_t fault_kinds;                          /* a mask of those that this seed uses */
-=======
 	struct ul_list open_calls;                     /* the same, for calls and volume I/Os */
 	struct services *services;
 	uint32_t fault_kinds; /* a mask of those that this seed uses */
->>>>>>> theirs
 	struct mend mends[MAX_MENDS];
 	unsigned mend_count;
 	struct ledger *ledgers; /* by connection number */
