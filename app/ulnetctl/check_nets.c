@@ -160,13 +160,24 @@ check_ports(struct check *check)
 	check_port(check, &usual, VERDICT_WARNING);
 }
 
+static bool
+can_use_or_make(const char *dir, const char *parent)
+{
+	return access(dir, W_OK | X_OK) == 0 ||
+	       (errno == ENOENT && access(parent, W_OK | X_OK) == 0);
+}
+
 void
 check_telemetry(struct check *check)
 {
 	const char *base = runtime_directory(), *dir = TEXT("%s/dpdk", base);
-	bool usable = access(dir, W_OK | X_OK) == 0 ||
-		      (errno == ENOENT && access(base, W_OK | X_OK) == 0);
+	const char *fallback = TEXT("/tmp/ulnet-%u", geteuid());
+	bool usable = can_use_or_make(dir, base);
 
+	if (!usable && getenv("RUNTIME_DIRECTORY") == NULL) {
+		dir = fallback;
+		usable = can_use_or_make(dir, "/tmp");
+	}
 	report(check, "telemetry", usable ? VERDICT_OK : VERDICT_WARNING,
 	       TEXT("%s %s the sockets that ulnetctl asks", dir, usable ? "holds" : "cannot hold"),
 	       "set RUNTIME_DIRECTORY to a directory of this user's, for every ulnet program");
