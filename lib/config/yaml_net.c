@@ -17,7 +17,7 @@
 #define STATE                                                                                      \
 	"status, statistics, sent_stats, received_stats, dropped_stats, health stats, udsp info, " \
 	"dev cpt, CPT, seq_no, driver, device"
-#define UNUSED "peer_buffer_credits, tos, tcp bonding, tcp_bonding, traffic_class"
+#define UNUSED "peer_buffer_credits, tcp bonding, tcp_bonding, traffic_class"
 
 /* What one net or one local NI says. */
 struct entry {

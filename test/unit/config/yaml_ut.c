@@ -131,11 +131,22 @@ routes_get_a_warning(void)
 }
 
 static void
+the_type_of_service_is_read(void)
+{
+	CHECK_GIVES(TUNED("tos: 106"), IB0, 0);
+	CHECK_IS(rig_tunable(0, "tos"), "106");
+	CHECK_GIVES(TUNED("tos: -1"), IB0, 0);
+	CHECK_IS(rig_tunable(0, "tos"), "0");
+	CHECK_GIVES("options lnet networks=o2ib(ib0)\noptions ko2iblnd tos=0x6a\n", IB0, 0);
+	CHECK_IS(rig_tunable(0, "tos"), "106");
+}
+
+static void
 lnets_retry_count_is_not_the_devices(void)
 {
 	CHECK_GIVES(TUNED("tos: -1") "global:\n  retry_count: 2\n  transaction_timeout: 10\n", IB0,
 		    1);
-	CHECK_HAS(rig_warnings, "ignores them: tos, retry_count\n");
+	CHECK_HAS(rig_warnings, "ignores them: retry_count\n");
 	CHECK_IS(rig_tunable(0, "retry_count"), "5");
 	CHECK_IS(rig_tunable(0, "transaction_timeout"), "10");
 }
@@ -216,6 +227,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(the_mark_is_clamped),
 	TEST_CASE(a_nid_of_another_fabric_is_skipped),
 	TEST_CASE(routes_get_a_warning),
+	TEST_CASE(the_type_of_service_is_read),
 	TEST_CASE(lnets_retry_count_is_not_the_devices),
 	TEST_CASE(an_export_taken_while_lnet_was_down_is_refused),
 	TEST_CASE(a_wrong_tunable_names_its_key_its_value_and_what_is_allowed),
