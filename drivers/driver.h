@@ -29,8 +29,11 @@ struct ul_dev_config {
 	bool pick_address;
 	bool privileged_source; /* dial from a port below 1024 */
 	uint16_t port;          /* to listen and to dial */
-	uint8_t retry_count, rnr_retry_count, ack_timeout;
-	void *ctx; /* struct ul_env's */
+	uint8_t retry_count, rnr_retry_count;
+	uint8_t ack_timeout;   /* 0: the driver chooses */
+	uint8_t tos;           /* 0: the system's default */
+	bool relaxed_ordering; /* the device may reorder its writes before a completion */
+	void *ctx;             /* struct ul_env's */
 };
 
 struct ul_dev_caps {
@@ -45,7 +48,9 @@ struct ul_dev_caps {
 	bool window_bounds;    /* and it enforces their bounds */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
 	bool no_immediate;     /* SENDs cannot carry immediate data, as on iWARP */
-	bool has_ports;        /* events give a real source port */
+	bool local_completion; /* a request completes once it has left, not once it is accepted */
+	bool dialler_first; /* an acceptor's requests wait until the dialler has sent a message */
+	bool has_ports;     /* events give a real source port */
 };
 
 /* A driver embeds each of these in its own object. */
@@ -175,7 +180,7 @@ struct ul_wc {
 
 enum ul_post_flag {
 	UL_POST_SIGNAL = 1, /* report its completion promptly; the driver signals others at will */
-	UL_POST_IMM = 2,
+	UL_POST_IMM = 2,    /* not with caps.no_immediate */
 };
 
 struct ul_driver {
@@ -272,6 +277,9 @@ struct ul_driver {
 	bool (*cq_arm)(struct ul_cq *cq);
 	void (*cq_disarm)(struct ul_cq *cq);
 };
+
+/* Whether this host's processor needs relaxed ordering for a card's full bandwidth. */
+bool ul_cpu_prefers_relaxed_ordering(void);
 
 extern const struct ul_driver ul_mlx5_driver;
 extern const struct ul_driver ul_shm_driver;

@@ -18,8 +18,9 @@ struct ul_mlx5_mkey {
 	struct ul_mlx5_mkey *next;
 	uint8_t tag;
 	bool signs;
-	/* A signer's. Cores look for the index, which is 0 without a key, and set the mismatch. */
-	_Atomic uint32_t index;
+	/* A signer's. Cores look for the key, which is 0 while there is none, and set the mismatch.
+	 */
+	_Atomic uint32_t key;
 	_Atomic uint64_t mismatch;
 };
 
@@ -42,7 +43,6 @@ struct ul_mlx5_dev {
 	_Atomic uint32_t signers_used;
 	uint32_t qps_destroyed;
 	bool told_of_bells;
-	struct ul_log_limit log_limit;
 };
 
 #define UL_MLX5_DEV(dev) UL_CONTAINER(dev, struct ul_mlx5_dev, rdma.base)
@@ -53,9 +53,6 @@ ul_mlx5_mismatch(uint16_t syndrome, uint64_t offset)
 {
 	return UINT64_C(1) << 63 | (uint64_t)syndrome << 32 | (uint32_t)offset;
 }
-
-/* driver.c. A warning that a peer may be able to cause. */
-void ul_mlx5_warn(struct ul_mlx5_dev *dev, const char *format, ...) UL_PRINTF(2, 3);
 
 /* umr.c. Opening sets the fan, and does not need the link to be up. */
 int ul_mlx5_umr_open(struct ul_mlx5_dev *dev);

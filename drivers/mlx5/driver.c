@@ -1,29 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The mlx5 driver: ConnectX cards, set up through libmlx5, with their queues worked directly. */
-#include <stdarg.h>
-#include <stdio.h>
-#include <time.h>
-
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 
 /* The largest ring has 32768 blocks, and a request is given two. */
 #define MAX_WR 16384U
-
-void
-ul_mlx5_warn(struct ul_mlx5_dev *dev, const char *format, ...)
-{
-	char text[UL_ERROR_SIZE];
-	struct timespec now;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	ul_log_limited(&dev->log_limit, (uint64_t)now.tv_sec * 1000 * UL_MS, ULNET_LOG_WARNING,
-		       "%s: %s", dev->rdma.base.name, text);
-}
 
 static int
 mlx5_open(const struct ul_dev_config *config, struct ul_dev **dev)

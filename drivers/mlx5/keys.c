@@ -52,7 +52,6 @@ create_mkey(struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 	if (mkey->dv == NULL)
 		return ul_rdma_errno();
 	atomic_store(&mkey->mismatch, 0);
-	atomic_store(&mkey->index, mkey->dv->lkey >> 8);
 	return 0;
 }
 
@@ -62,7 +61,7 @@ destroy_mkey(const struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 {
 	int rc;
 
-	atomic_store(&mkey->index, 0);
+	atomic_store(&mkey->key, 0);
 	rc = mkey->dv != NULL ? mlx5dv_destroy_mkey(mkey->dv) : 0;
 	/* EIO: the kernel took the device away, and the key with it. */
 	if (rc != 0 && rc != EIO)
@@ -207,6 +206,7 @@ use(struct ul_mlx5_dev *dev, struct key *key, struct ul_mlx5_mkey *mkey)
 	if (mkey->dv == NULL && create_mkey(dev, mkey) != 0)
 		return false;
 	mkey->dv->lkey = mkey->dv->rkey = (mkey->dv->lkey & ~0xffU) | ++mkey->tag;
+	atomic_store(&mkey->key, mkey->dv->lkey);
 	return true;
 }
 

@@ -116,8 +116,6 @@ struct ul_mlx5_qp {
 	struct ul_mlx5_qp *next_in_bucket;
 	struct ul_mlx5_seat *seat;
 	bool failed;
-	/* What it failed with, for the control lane to put into words. */
-	uint8_t bad_opcode, syndrome, vendor_syndrome;
 
 	struct ibv_mr *mr;
 	void *pages;

@@ -104,16 +104,21 @@ ul_mlx5_status(uint8_t syndrome)
 	return IBV_WC_GENERAL_ERR;
 }
 
-/* Tell the integrity key, for the control lane to find when it unmaps it. */
+/*
+ * Tell the integrity key, for the control lane to find when it unmaps it. A report that names no
+ * attached QP @may_be_stale: it is dropped only if its tag shows an earlier mapping of the key.
+ */
 static void
-note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe)
+note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe, bool may_be_stale)
 {
-	uint32_t count = atomic_load(&dev->signers_used);
+	uint32_t count = atomic_load(&dev->signers_used), key, compared;
 	struct mismatch_cqe found;
 
 	memcpy(&found, cqe, sizeof(found));
+	key = be32toh(found.mkey);
+	compared = may_be_stale && (uint8_t)key != 0 ? UINT32_MAX : ~0xffU;
 	for (uint32_t i = 0; i < count; i++)
-		if (atomic_load(&dev->signers[i].index) == be32toh(found.mkey) >> 8)
+		if (((atomic_load(&dev->signers[i].key) ^ key) & compared) == 0)
 			atomic_store(
 				&dev->signers[i].mismatch,
 				ul_mlx5_mismatch(be16toh(found.syndrome), be64toh(found.offset)));
@@ -124,25 +129,31 @@ static UL_COLD struct ul_wc *
 report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc *wc)
 {
 	uint8_t opcode = cqe->op_own >> 4;
-	/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
-	int status = -EPROTO;
+	struct ul_rdma_failure *failure = &qp->conn.failure;
 
 	if (opcode == MLX5_CQE_SIG_ERR) {
-		note_mismatch(qp->cq->dev, cqe);
+		note_mismatch(qp->cq->dev, cqe, false);
 		return wc;
 	}
+	/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
+	*failure = (struct ul_rdma_failure){.kind = UL_RDMA_BAD_OPCODE, .code = opcode};
 	if (opcode == MLX5_CQE_REQ_ERR || opcode == MLX5_CQE_RESP_ERR) {
 		struct mlx5_err_cqe error;
 
 		memcpy(&error, cqe, sizeof(error));
-		qp->syndrome = error.syndrome;
-		qp->vendor_syndrome = error.vendor_err_synd;
-		status = ul_rdma_status(ul_mlx5_status(error.syndrome));
+		*failure = (struct ul_rdma_failure){
+			.kind = opcode == MLX5_CQE_REQ_ERR ? UL_RDMA_SEND_FAILED
+							   : UL_RDMA_RECV_FAILED,
+			.status = ul_mlx5_status(error.syndrome),
+			.code = error.syndrome,
+			.vendor_code = error.vendor_err_synd,
+		};
 	}
-	qp->bad_opcode = opcode;
 	qp->failed = true;
 	forget(qp);
-	*wc = (struct ul_wc){.qp = &qp->conn.base, .status = status, .type = UL_WC_ERROR};
+	*wc = (struct ul_wc){.qp = &qp->conn.base,
+			     .status = ul_rdma_status(failure->status),
+			     .type = UL_WC_ERROR};
 	return wc + 1;
 }
 
@@ -235,6 +246,11 @@ sift_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 static UL_COLD void
 hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 {
+	/* It belongs to its key. libmlx5 does not expect a QP's number in it. */
+	if (cqe->op_own >> 4 == MLX5_CQE_SIG_ERR) {
+		note_mismatch(cq->dev, cqe, true);
+		return;
+	}
 	if (!has_seat(cq, ul_mlx5_number(cqe->sop_drop_qpn), index))
 		return;
 	if (cq->held_count == cq->entries)

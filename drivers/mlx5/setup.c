@@ -313,7 +313,7 @@ map_buffers(struct ul_mlx5_qp *qp, int numa_node)
 	if (qp->pages == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
 	qp->marks = (void *)((uint8_t *)qp->pages + pinned);
-	qp->mr = ibv_reg_mr(qp->conn.dev->pd, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
+	qp->mr = ul_rdma_register(qp->conn.dev, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
 	return qp->mr != NULL ? 0
 			      : ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
 }
@@ -375,33 +375,12 @@ ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *
 	return rc;
 }
 
-/* A flush only follows from some other event, which has its own report. */
-static void
-explain_failure(struct ul_mlx5_dev *dev, const struct ul_mlx5_qp *qp)
-{
-	unsigned number = qp->qpn_field >> 8;
-	bool sending = qp->bad_opcode == MLX5_CQE_REQ_ERR;
-
-	if (!sending && qp->bad_opcode != MLX5_CQE_RESP_ERR)
-		ul_mlx5_warn(dev,
-			     "queue pair %u had a completion that LNet never causes (opcode %u)",
-			     number, qp->bad_opcode);
-	else if (qp->syndrome != MLX5_CQE_SYNDROME_WR_FLUSH_ERR)
-		ul_mlx5_warn(dev,
-			     "queue pair %u failed while %s: %s (syndrome 0x%02x, vendor 0x%02x)",
-			     number, sending ? "sending" : "receiving",
-			     ibv_wc_status_str(ul_mlx5_status(qp->syndrome)), qp->syndrome,
-			     qp->vendor_syndrome);
-}
-
 void
 ul_mlx5_qp_destroy(struct ul_qp *base)
 {
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
 	struct ul_mlx5_dev *dev = UL_MLX5_DEV(&qp->conn.dev->base);
 
-	if (qp->failed)
-		explain_failure(dev, qp);
 	dev->qps_destroyed += qp->conn.qp != NULL;
 	release_queues(qp);
 	ul_rdma_conn_free(&qp->conn);

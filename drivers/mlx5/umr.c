@@ -150,7 +150,7 @@ ul_mlx5_umr_begin(struct ul_mlx5_dev *dev)
 	if (rc == 0 && !umr->connected)
 		rc = connect_qp(dev);
 	if (rc != 0) {
-		ul_mlx5_warn(dev, "the queue pair for indirect keys does not start: %s",
+		ul_rdma_warn(&dev->rdma, "the queue pair for indirect keys does not start: %s",
 			     strerror(-rc));
 		drop_qp(umr);
 		return false;
@@ -186,7 +186,7 @@ ul_mlx5_umr_run(struct ul_mlx5_dev *dev)
 
 	if (trouble == NULL)
 		return true;
-	ul_mlx5_warn(dev, "changing an indirect key failed: %s", trouble);
+	ul_rdma_warn(&dev->rdma, "changing an indirect key failed: %s", trouble);
 	drop_qp(&dev->umr);
 	return false;
 }

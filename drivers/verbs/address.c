@@ -8,11 +8,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "util/fork.h"
 #include "util/log.h"
 #include "verbs/rdma.h"
 
 #define FIRST_SOURCE_PORT 1023
-#define LAST_SOURCE_PORT 512
+#define SOURCE_PORTS 512U /* from there downwards */
 #define LISTEN_BACKLOG 1024
 #define PRIVILEGE_FIX                                                                              \
 	"run as root, grant CAP_NET_BIND_SERVICE, or give every node a port above 1023 (--port)"
@@ -72,22 +73,57 @@ ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t port,
 	return bind_id(channel, addr, port, 0, id);
 }
 
+static void
+mark_ports_toward(const struct ul_rdma_dev *dev, uint32_t peer, bool used[SOURCE_PORTS])
+{
+	UL_LIST_FOREACH(node, &dev->dialled) {
+		const struct rdma_addr *ends =
+			&UL_CONTAINER(node, struct ul_rdma_conn, dialled_link)->id->route.addr;
+		unsigned index = FIRST_SOURCE_PORT - (unsigned)ntohs(ends->src_sin.sin_port);
+
+		if (ntohl(ends->dst_sin.sin_addr.s_addr) == peer && index < SOURCE_PORTS)
+			used[index] = true;
+	}
+}
+
+/*
+ * Connections to different peers share the privileged ports, or there could be only a few hundred.
+ * Those to one peer each take another: iWARP needs distinct TCP 4-tuples, and RoCE v2 derives the
+ * flow label, and so the ECMP path, from the ports.
+ */
 int
-ul_rdma_bind_source(struct ul_rdma_dev *dev, struct rdma_cm_id **id)
+ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **id)
 {
 	uint32_t addr = (uint32_t)dev->base.nid;
+	bool used[SOURCE_PORTS] = {false};
 	int rc = -EADDRINUSE;
 
 	if (!dev->config.privileged_source)
 		return ul_rdma_bind(dev->channel, addr, 0, id);
-	/* Connections share a port, or there could be only a few hundred. */
-	for (uint16_t port = FIRST_SOURCE_PORT; port >= LAST_SOURCE_PORT; port--) {
-		if (port != dev->config.port)
-			rc = bind_id(dev->channel, addr, port, 1, id);
+	mark_ports_toward(dev, peer, used);
+	/* Except on iWARP, a second round may repeat a port. */
+	for (unsigned i = 0; i < (dev->iwarp ? 1 : 2) * SOURCE_PORTS; i++) {
+		unsigned index = dev->source_cursor++ % SOURCE_PORTS;
+		uint16_t port = (uint16_t)(FIRST_SOURCE_PORT - index);
+
+		if (port == dev->config.port || (used[index] && i < SOURCE_PORTS))
+			continue;
+		rc = bind_id(dev->channel, addr, port, 1, id);
 		if (rc != -EADDRINUSE && rc != -EADDRNOTAVAIL)
 			break;
 	}
 	return rc;
+}
+
+int
+ul_rdma_set_tos(const struct ul_rdma_dev *dev, struct rdma_cm_id *id)
+{
+	uint8_t tos = dev->config.tos;
+
+	if (tos == 0 ||
+	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)) == 0)
+		return 0;
+	return ul_rdma_errno();
 }
 
 /* Connecting a datagram socket asks the routing table and sends nothing. */
@@ -156,7 +192,7 @@ static int
 check_source_port(struct ul_rdma_dev *dev)
 {
 	struct rdma_cm_id *id;
-	int rc = ul_rdma_bind_source(dev, &id);
+	int rc = ul_rdma_bind_source(dev, 0, &id);
 
 	if (rc == 0)
 		rdma_destroy_id(id);
@@ -221,7 +257,7 @@ claim(struct ul_rdma_dev *dev)
 	pid_t pid;
 	int rc;
 
-	dev->claim_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	dev->claim_fd = UL_CLOSE_ON_FORK(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
 	if (dev->claim_fd >= 0 && bind(dev->claim_fd, (struct sockaddr *)&name, size) == 0 &&
 	    listen(dev->claim_fd, SOMAXCONN) == 0)
 		return 0;
@@ -242,6 +278,9 @@ start_listener(struct ul_rdma_dev *dev)
 	uint16_t port = dev->config.port;
 	int rc = ul_rdma_bind(dev->channel, addr, port, &dev->listener);
 
+	/* An accepted connection has its dialler's class, but on iWARP its listener's. */
+	if (rc == 0)
+		rc = ul_rdma_set_tos(dev, dev->listener);
 	if (rc == 0 && rdma_listen(dev->listener, LISTEN_BACKLOG) != 0)
 		rc = ul_rdma_errno();
 	if (rc == 0)

@@ -11,6 +11,8 @@
 #define ADDRESS_TIMEOUT_MS 250
 #define ADDRESS_ATTEMPTS 20
 
+#define INLINE_STEP 16U
+
 /* InfiniBand's reasons for a reject. */
 #define REJECT_NO_LISTENER 8
 #define REJECT_STALE 10
@@ -21,7 +23,7 @@ conn_create(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state s
 {
 	size_t size = UL_ROUND_UP(dev->kind->conn_size, UL_CACHE_LINE);
 	struct ul_rdma_conn *conn = aligned_alloc(UL_CACHE_LINE, size);
-	uint8_t timeout = dev->config.ack_timeout;
+	uint8_t timeout = dev->ack_timeout;
 
 	if (conn == NULL)
 		return NULL;
@@ -30,8 +32,9 @@ conn_create(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state s
 	conn->dev = dev;
 	conn->id = id;
 	conn->state = state;
+	conn->accepted = state == UL_RDMA_ACCEPTING;
+	ul_list_init(&conn->dialled_link);
 	id->context = conn;
-	/* iWARP has no such timer, and refuses. */
 	if (timeout != 0)
 		rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
 				sizeof(timeout));
@@ -44,6 +47,7 @@ ul_rdma_conn_free(struct ul_rdma_conn *conn)
 	assert(conn->qp == NULL);
 	/* The kernel disconnects or rejects, as the state requires, and drops unread events. */
 	rdma_destroy_id(conn->id);
+	ul_list_remove(&conn->dialled_link);
 	free(conn);
 }
 
@@ -76,7 +80,7 @@ ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 		return -ENODEV;
 	if (!ul_rdma_port_is_up(dev))
 		return -ENETDOWN;
-	rc = ul_rdma_bind_source(dev, &id);
+	rc = ul_rdma_bind_source(dev, peer_addr, &id);
 	if (rc != 0)
 		return rc;
 	conn = conn_create(dev, id, UL_RDMA_DIALLING);
@@ -84,9 +88,9 @@ ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 		rdma_destroy_id(id);
 		return -ENOMEM;
 	}
-	if (!is_on_device(dev, id))
-		rc = -ENODEV;
-	else
+	ul_list_append(&dev->dialled, &conn->dialled_link);
+	rc = is_on_device(dev, id) ? ul_rdma_set_tos(dev, id) : -ENODEV;
+	if (rc == 0)
 		rc = resolve_address(conn, peer);
 	if (rc != 0) {
 		ul_rdma_conn_free(conn);
@@ -141,11 +145,14 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 		.recv_cq = cq->cq,
 		.qp_type = IBV_QPT_RC,
 	};
+	bool too_long = false;
 
 	if (atomic_load(&cq->broken))
 		return UL_FAIL(-EIO, "a completion queue of %s has failed", conn->dev->base.name);
-	/* No query tells how much a device can inline. */
-	for (;; cap->max_inline_data /= 2) {
+	/* No query tells how much a device can inline. The known limits are multiples of the step.
+	 */
+	cap->max_inline_data = UL_MIN(cap->max_inline_data, conn->dev->max_inline);
+	for (;;) {
 		attr.cap = *cap;
 		conn->qp = ibv_create_qp(conn->dev->pd, &attr);
 		if (conn->qp != NULL)
@@ -153,7 +160,12 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 		if (cap->max_inline_data == 0)
 			return ul_rdma_pin_failed(conn->dev, "a queue pair",
 						  (uint64_t)cap->max_send_wr * 64);
+		/* A shortage of memory says nothing about later queue pairs. */
+		too_long = errno == EINVAL;
+		cap->max_inline_data = (cap->max_inline_data - 1) / INLINE_STEP * INLINE_STEP;
 	}
+	if (too_long)
+		conn->dev->max_inline = cap->max_inline_data;
 	*cap = attr.cap;
 	return ul_rdma_qp_init(conn);
 }
@@ -161,10 +173,13 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 void
 ul_rdma_qp_destroy(struct ul_rdma_conn *conn)
 {
+	char failure[UL_ERROR_SIZE];
 	int rc;
 
 	if (conn->qp == NULL)
 		return;
+	if (ul_rdma_describe_failure(conn, failure))
+		ul_rdma_warn(conn->dev, "%s", failure);
 	/* A bound window keeps its QP alive. Skipping the error state spares the CQ a flush. */
 	ul_rdma_windows_destroy(conn);
 	rc = ibv_destroy_qp(conn->qp);
@@ -191,6 +206,13 @@ conn_param(const struct ul_rdma_conn *conn, const void *data, size_t length)
 	};
 }
 
+/* Only when it connects does iWARP find that the host's TCP, or TIME_WAIT, has the source port. */
+static bool
+is_port_clash(const struct ul_rdma_conn *conn, int status)
+{
+	return conn->dev->iwarp && (status == -EADDRINUSE || status == -EADDRNOTAVAIL);
+}
+
 int
 ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length)
 {
@@ -199,7 +221,10 @@ ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length)
 
 	if (length > UL_CONNECT_DATA)
 		return -EINVAL;
-	return rdma_connect(conn->id, &param) == 0 ? 0 : ul_rdma_errno();
+	if (rdma_connect(conn->id, &param) == 0)
+		return 0;
+	/* A shortage that passes, since the next attempt has another port. */
+	return is_port_clash(conn, -errno) ? -ENOBUFS : ul_rdma_errno();
 }
 
 int
@@ -316,6 +341,8 @@ advance(struct ul_rdma_conn *conn, enum rdma_cm_event_type type, int status,
 	case RDMA_CM_EVENT_UNREACHABLE:
 		return ended(conn, -EHOSTUNREACH, event);
 	case RDMA_CM_EVENT_CONNECT_ERROR:
+		if (is_port_clash(conn, status))
+			return ended(conn, -ESTALE, event);
 		return ended(conn, status < 0 ? status : -ECONNABORTED, event);
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return ended(conn, -ECONNRESET, event);

@@ -3,11 +3,16 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "util/fork.h"
 #include "util/log.h"
 #include "verbs/rdma.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
+#define SOFT_IWARP_VENDOR 0x626d74
+/* 268 ms. RoCE has no subnet manager to rate the path, and Linux's guess is up to 2 s. */
+#define ROCE_ACK_TIMEOUT 16
 
 /* Of the whole process, as librdmacm's state is. */
 static atomic_bool soft_roce_opened;
@@ -43,11 +48,25 @@ numa_node_of(const struct ibv_device *device)
 	return node;
 }
 
-static struct ul_dev_caps
-caps_of(const struct ibv_device_attr *attr)
+/* The kernel's flag is not enough: it is set for bnxt_re, whose provider makes no windows. */
+static bool
+has_windows(const struct ul_rdma_dev *dev, const struct ibv_device_attr *attr)
 {
 	const unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-	bool windows = (attr->device_cap_flags & type_2) != 0 && attr->max_mw > 0;
+	struct ibv_mw *window;
+
+	if ((attr->device_cap_flags & type_2) == 0 || attr->max_mw <= 0)
+		return false;
+	window = ibv_alloc_mw(dev->pd, IBV_MW_TYPE_2);
+	if (window != NULL)
+		ibv_dealloc_mw(window);
+	return window != NULL;
+}
+
+static struct ul_dev_caps
+caps_of(const struct ul_rdma_dev *dev, const struct ibv_device_attr *attr)
+{
+	bool windows = has_windows(dev, attr);
 
 	return (struct ul_dev_caps){
 		.max_mr_size = attr->max_mr_size,
@@ -57,8 +76,23 @@ caps_of(const struct ibv_device_attr *attr)
 		.windows = windows,
 		/* Soft-RoCE checks only that an access stays within the window's MR. */
 		.window_bounds = windows && attr->vendor_id != SOFT_ROCE_VENDOR,
+		.no_immediate = dev->iwarp,
+		.local_completion = dev->iwarp,
+		/* iWARP cards lift this rule of MPA with a message of their own. siw does not. */
+		.dialler_first = attr->vendor_id == SOFT_IWARP_VENDOR,
 		.has_ports = true,
 	};
+}
+
+/* On InfiniBand the path's value allows for the fabric's reroutes. iWARP has TCP's timers. */
+static uint8_t
+ack_timeout_of(const struct ul_rdma_dev *dev, const struct ibv_port_attr *port)
+{
+	if (dev->iwarp)
+		return 0;
+	if (dev->config.ack_timeout == 0 && port->link_layer == IBV_LINK_LAYER_ETHERNET)
+		return ROCE_ACK_TIMEOUT;
+	return dev->config.ack_timeout;
 }
 
 static int
@@ -67,8 +101,10 @@ open_channel(struct ul_rdma_dev *dev)
 	int rc;
 
 	dev->channel = rdma_create_event_channel();
-	if (dev->channel != NULL)
+	if (dev->channel != NULL) {
+		UL_CLOSE_ON_FORK(dev->channel->fd);
 		return 0;
+	}
 	rc = ul_rdma_errno();
 	if (rc == -ENODEV || rc == -ENOENT || rc == -ENOSYS)
 		return UL_FAIL(-ENODEV,
@@ -85,17 +121,26 @@ open_context(struct ul_rdma_dev *dev)
 {
 	struct ibv_device *device = dev->anchor->verbs->device;
 	struct ibv_device_attr attr;
+	struct ibv_port_attr port;
 	int rc;
 
 	snprintf(dev->base.name, sizeof(dev->base.name), "%s", ibv_get_device_name(device));
 	if (dev->kind->serves != NULL && !dev->kind->serves(device))
 		return UL_FAIL(-ENOTSUP, "the %s driver cannot run %s: set driver=auto",
 			       dev->base.ops->name, dev->base.name);
+	dev->port_num = dev->anchor->port_num;
 	dev->base.numa_node = numa_node_of(device);
 	dev->context = ibv_open_device(device);
-	if (dev->context != NULL)
+	if (dev->context != NULL) {
+		/* Or a child would keep our QPs, and the port that we listen on, after our death.
+		 */
+		UL_CLOSE_ON_FORK(dev->context->cmd_fd);
+		UL_CLOSE_ON_FORK(dev->context->async_fd);
 		dev->pd = ibv_alloc_pd(dev->context);
+	}
 	rc = dev->pd == NULL ? ul_rdma_errno() : -ibv_query_device(dev->context, &attr);
+	if (rc == 0)
+		rc = -ibv_query_port(dev->context, dev->port_num, &port);
 	if (rc == 0)
 		rc = ul_rdma_events_open(dev);
 	if (rc != 0)
@@ -103,7 +148,9 @@ open_context(struct ul_rdma_dev *dev)
 			       "cannot open the RDMA device %s (%s): check the permissions in "
 			       "/dev/infiniband and `ulimit -n`",
 			       dev->base.name, strerror(-rc));
-	dev->base.caps = caps_of(&attr);
+	dev->iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
+	dev->ack_timeout = ack_timeout_of(dev, &port);
+	dev->base.caps = caps_of(dev, &attr);
 	dev->soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
 	if (dev->soft_roce)
 		soft_roce_opened = true;
@@ -126,7 +173,11 @@ ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind
 		.claim_fd = -1,
 		.netlink_fd = -1,
 		.resume_fd = -1,
+		.max_inline = UINT32_MAX,
+		/* A restarted process avoids the ports that its predecessor left in TIME_WAIT. */
+		.source_cursor = ul_hash((uint64_t)getpid(), 16),
 	};
+	ul_list_init(&dev->dialled);
 	ul_list_init(&dev->cqs);
 	rc = open_channel(dev);
 	if (rc == 0)
@@ -151,12 +202,17 @@ ul_rdma_close(struct ul_dev *base)
 	ul_rdma_events_close(dev);
 	if (dev->pd != NULL)
 		ibv_dealloc_pd(dev->pd);
-	if (dev->context != NULL)
+	if (dev->context != NULL) {
+		ul_fork_forget(dev->context->cmd_fd);
+		ul_fork_forget(dev->context->async_fd);
 		ibv_close_device(dev->context);
+	}
 	if (dev->anchor != NULL)
 		rdma_destroy_id(dev->anchor);
-	if (dev->channel != NULL)
+	if (dev->channel != NULL) {
+		ul_fork_forget(dev->channel->fd);
 		rdma_destroy_event_channel(dev->channel);
+	}
 	release_removed_devices();
 	free(dev);
 }
@@ -166,7 +222,7 @@ ul_rdma_port_is_up(const struct ul_rdma_dev *dev)
 {
 	struct ibv_port_attr port;
 
-	return ibv_query_port(dev->context, dev->anchor->port_num, &port) == 0 &&
+	return ibv_query_port(dev->context, dev->port_num, &port) == 0 &&
 	       port.state == IBV_PORT_ACTIVE;
 }
 

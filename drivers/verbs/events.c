@@ -212,7 +212,7 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 		device_died(dev);
 		return device_changed(event);
 	}
-	ul_log(ULNET_LOG_DEBUG, "%s: %s", dev->base.name, ibv_event_type_str(async.event_type));
+	ul_rdma_log_async(dev, &async);
 	switch (async.event_type) {
 	case IBV_EVENT_CQ_ERR:
 		/* A queue that no core polls has no context. */

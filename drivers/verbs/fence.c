@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Posting on Soft-RoCE. When it retransmits, it carries out the binds behind the lost packet a
- * second time, which fails and can hang the QP. So a bind, and all that follows it, waits here
- * until the requests before it have completed. Thread: the core.
+ * Posting on the two software devices, where requests may have to wait. Thread: the core.
+ *
+ * When Soft-RoCE retransmits, it carries out the binds behind the lost packet a second time, which
+ * fails and can hang the QP. So a bind, and all that follows it, waits here until the requests
+ * before it have completed. On siw, all of an acceptor's requests wait for the dialler's first
+ * message: the dialler would take data behind the MPA reply for a protocol error.
  */
 #include "verbs/verbs.h"
 
@@ -28,9 +31,11 @@ void
 ul_verbs_post_fenced(struct ul_verbs_qp *qp)
 {
 	const struct ul_qp *base = &qp->conn.base;
-	struct ibv_send_wr *first = qp->wrs, *bad;
+	struct ibv_send_wr *first = qp->wrs;
 	uint32_t count = 1;
 
+	if (qp->awaits_dialler)
+		return;
 	if (first->opcode == IBV_WR_BIND_MW) {
 		uint32_t rkey = first->bind_mw.rkey;
 
@@ -44,7 +49,6 @@ ul_verbs_post_fenced(struct ul_verbs_qp *qp)
 	/* Its completion lets the next bind go. */
 	first[count - 1].send_flags |= IBV_SEND_SIGNALED;
 	first[count - 1].next = NULL;
-	if (qp->error == 0 && ibv_post_send(qp->conn.qp, first, &bad) != 0)
-		ul_verbs_qp_fail(qp, -EIO);
+	ul_verbs_post_list(qp, first);
 	drop_posted(qp, count);
 }

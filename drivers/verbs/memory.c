@@ -23,12 +23,27 @@ ul_rdma_pages(size_t size, int numa_node)
 
 	if (pages == MAP_FAILED)
 		return NULL;
+	/* Before Linux 5.12, a write after fork() would move us off the page that the device uses.
+	 */
+	if (madvise(pages, size, MADV_DONTFORK) != 0) {
+		munmap(pages, size);
+		return NULL;
+	}
 	if (node < MAX_NODES) {
 		nodes[node / LONG_BITS] = 1UL << node % LONG_BITS;
 		/* Containers may forbid this; the pages then work wherever they are. */
 		mbind(pages, size, MPOL_PREFERRED, nodes, MAX_NODES + 1, 0);
 	}
 	return pages;
+}
+
+struct ibv_mr *
+ul_rdma_register(const struct ul_rdma_dev *dev, void *addr, size_t length, unsigned access)
+{
+	/* A completion is never reordered with the data before it. Soft-RoCE has no bus. */
+	if (dev->config.relaxed_ordering && !dev->soft_roce)
+		access |= IBV_ACCESS_RELAXED_ORDERING;
+	return ibv_reg_mr(dev->pd, addr, length, access);
 }
 
 /* What counts against the memlock limit so far. */
@@ -94,7 +109,7 @@ ul_rdma_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr 
 
 	if (mr == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory while registering memory");
-	mr->mr = ibv_reg_mr(dev->pd, attr->addr, attr->length, verbs_access(base, attr->access));
+	mr->mr = ul_rdma_register(dev, attr->addr, attr->length, verbs_access(base, attr->access));
 	if (mr->mr == NULL) {
 		int rc = ul_rdma_pin_failed(dev, "a registration", attr->length);
 

@@ -1,16 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completions, and the receive buffers that they lend out. Thread: the core. */
+#include <stdlib.h>
+
 #include "verbs/verbs.h"
 
 #define POLL_BATCH 64U
 
-void
-ul_verbs_qp_fail(struct ul_verbs_qp *qp, int status)
+static void
+stop(struct ul_verbs_qp *qp)
 {
-	if (qp->error != 0)
-		return;
-	qp->error = status;
+	qp->stopped = true;
+	qp->cq->to_drain = qp->cq->entries;
 	ul_list_append(&qp->cq->failed, &qp->failed_link);
+}
+
+/* cxgb4 refuses every post once the peer has left, while its last messages are still in the CQ. */
+void
+ul_verbs_qp_refused(struct ul_verbs_qp *qp, int error)
+{
+	qp->conn.failure = (struct ul_rdma_failure){
+		.kind = UL_RDMA_POST_REFUSED, .code = (uint32_t)abs(error), /* siw's is negative */
+	};
+	stop(qp);
 }
 
 void
@@ -20,10 +31,10 @@ ul_verbs_qp_attach(struct ul_qp *base)
 	struct ul_verbs_seat *seat = ul_verbs_seat(qp->cq, qp->tag);
 
 	seat->qp = qp;
-	seat->attached = qp->tag;
+	seat->attached = qp->tag | (qp->awaits_dialler ? UL_VERBS_AWAITS_DIALLER : 0);
 	qp->cq->replay = qp->cq->held_count != 0;
 	if (qp->cq->dead)
-		ul_verbs_qp_fail(qp, -EIO);
+		stop(qp);
 }
 
 void
@@ -66,6 +77,32 @@ is_plain_receive(const struct ibv_wc *cqe)
 	return cqe->opcode == IBV_WC_RECV && !(cqe->wc_flags & IBV_WC_WITH_INV);
 }
 
+static void
+fail(struct ul_verbs_qp *qp, int status, struct ul_wc *wc)
+{
+	qp->stopped = qp->failed = true;
+	ul_list_remove(&qp->failed_link);
+	*wc = (struct ul_wc){.qp = &qp->conn.base, .status = status, .type = UL_WC_ERROR};
+}
+
+static UL_COLD void
+report_error(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
+{
+	struct ul_rdma_failure *failure = &qp->conn.failure;
+
+	if (cqe->status == IBV_WC_SUCCESS)
+		*failure =
+			(struct ul_rdma_failure){.kind = UL_RDMA_BAD_OPCODE, .code = cqe->opcode};
+	else
+		*failure = (struct ul_rdma_failure){
+			.kind = cqe->wr_id & UL_VERBS_ID_RECV ? UL_RDMA_RECV_FAILED
+							      : UL_RDMA_SEND_FAILED,
+			.status = cqe->status,
+			.vendor_code = cqe->vendor_err,
+		};
+	fail(qp, ul_rdma_status(cqe->status), wc);
+}
+
 /* Add what @cqe means, if anything, to the @count entries of @wc; returns their new number. */
 static UL_INLINE unsigned
 report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsigned count)
@@ -73,11 +110,10 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 	struct ul_qp *base = &qp->conn.base;
 	bool is_recv = (cqe->wr_id & UL_VERBS_ID_RECV) != 0;
 
-	if (UL_UNLIKELY(qp->error != 0))
+	if (UL_UNLIKELY(qp->failed))
 		return count;
 	if (UL_UNLIKELY(cqe->status != IBV_WC_SUCCESS || (is_recv && !is_plain_receive(cqe)))) {
-		qp->error = ul_rdma_status(cqe->status);
-		wc[count] = (struct ul_wc){.qp = base, .status = qp->error, .type = UL_WC_ERROR};
+		report_error(qp, cqe, &wc[count]);
 		return count + 1;
 	}
 	if (is_recv) {
@@ -102,6 +138,20 @@ attached_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	return seat->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? seat->qp : NULL;
 }
 
+/* The same, also for an acceptor that has its first completion and so may begin to post. */
+static UL_COLD struct ul_verbs_qp *
+attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	struct ul_verbs_seat *seat = ul_verbs_seat(cq, cqe->wr_id);
+
+	if (seat->attached == ((cqe->wr_id & UL_VERBS_ID_TAG) | UL_VERBS_AWAITS_DIALLER)) {
+		seat->attached = seat->qp->tag;
+		seat->qp->awaits_dialler = seat->qp->fenced = false;
+		ul_verbs_doorbell(&seat->qp->conn.base);
+	}
+	return attached_qp(cq, cqe);
+}
+
 /* The control lane may destroy an unattached QP at any moment, so only its seat is looked at. */
 static bool
 qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
@@ -118,7 +168,7 @@ sift_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 	cq->replay = false;
 	for (uint32_t i = 0; i < cq->held_count; i++) {
 		const struct ibv_wc *cqe = &cq->held[i];
-		struct ul_verbs_qp *qp = attached_qp(cq, cqe);
+		struct ul_verbs_qp *qp = attached_or_awaiting_qp(cq, cqe);
 
 		if (qp != NULL && count < max) {
 			count = report(qp, cqe, wc, count);
@@ -151,7 +201,29 @@ is_broken(struct ul_verbs_cq *cq)
 	return atomic_load_explicit(&cq->rdma.broken, memory_order_relaxed);
 }
 
-/* Whatever has to be reported before the device is asked for more. */
+/* Sets *@polled to the number of completions that the device gave. */
+static UL_INLINE unsigned
+poll_device(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max, int *polled)
+{
+	struct ibv_wc cqes[POLL_BATCH];
+	unsigned count = 0;
+
+	/* Not ibv_start_poll(): on Soft-RoCE, ending such a poll corrupts the queue. */
+	*polled = ibv_poll_cq(cq->rdma.cq, (int)UL_MIN(max, POLL_BATCH), cqes);
+	if (UL_UNLIKELY(*polled < 0))
+		atomic_store(&cq->rdma.broken, true);
+	for (int i = 0; i < *polled; i++) {
+		struct ul_verbs_qp *qp = attached_qp(cq, &cqes[i]);
+
+		if (UL_LIKELY(qp != NULL) || (qp = attached_or_awaiting_qp(cq, &cqes[i])) != NULL)
+			count = report(qp, &cqes[i], wc, count);
+		else
+			hold(cq, &cqes[i]);
+	}
+	return count;
+}
+
+/* Polling while completions are held, a QP has stopped, or the CQ has failed. */
 static UL_COLD unsigned
 poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 {
@@ -159,14 +231,20 @@ poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 
 	if (max == 0)
 		return 0;
+	if (!is_broken(cq) && cq->replay)
+		return sift_held(cq, wc, max);
+	if (!is_broken(cq) && cq->to_drain != 0) {
+		int polled;
+		unsigned count = poll_device(cq, wc, UL_MIN(max, cq->to_drain), &polled);
+
+		cq->to_drain = polled > 0 ? cq->to_drain - (uint32_t)polled : 0;
+		if (polled > 0)
+			return count;
+	}
 	if (qp != NULL) {
-		ul_list_remove(&qp->failed_link);
-		*wc = (struct ul_wc){
-			.qp = &qp->conn.base, .status = qp->error, .type = UL_WC_ERROR};
+		fail(qp, -EIO, wc);
 		return 1;
 	}
-	if (!is_broken(cq))
-		return sift_held(cq, wc, max);
 	if (cq->dead)
 		return 0;
 	cq->dead = true;
@@ -178,25 +256,11 @@ unsigned
 ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 {
 	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
-	struct ibv_wc cqes[POLL_BATCH];
-	unsigned count = 0;
 	int polled;
 
 	if (UL_UNLIKELY(cq->replay || !ul_list_empty(&cq->failed) || is_broken(cq)))
 		return poll_backlog(cq, wc, max);
-	/* Not ibv_start_poll(): on Soft-RoCE, ending such a poll corrupts the queue. */
-	polled = ibv_poll_cq(cq->rdma.cq, (int)UL_MIN(max, POLL_BATCH), cqes);
-	if (UL_UNLIKELY(polled < 0))
-		atomic_store(&cq->rdma.broken, true);
-	for (int i = 0; i < polled; i++) {
-		struct ul_verbs_qp *qp = attached_qp(cq, &cqes[i]);
-
-		if (UL_LIKELY(qp != NULL))
-			count = report(qp, &cqes[i], wc, count);
-		else
-			hold(cq, &cqes[i]);
-	}
-	return count;
+	return poll_device(cq, wc, max, &polled);
 }
 
 void
@@ -206,10 +270,13 @@ ul_verbs_cq_release(struct ul_cq *base)
 
 	for (struct ul_verbs_qp *qp = cq->to_repost; qp != NULL; qp = qp->next_to_repost) {
 		struct ibv_recv_wr *bad;
+		int error = 0;
 
 		qp->lent_last->next = NULL;
-		if (UL_UNLIKELY(ibv_post_recv(qp->conn.qp, qp->lent_first, &bad) != 0))
-			ul_verbs_qp_fail(qp, -EIO);
+		if (UL_LIKELY(!qp->stopped))
+			error = ibv_post_recv(qp->conn.qp, qp->lent_first, &bad);
+		if (UL_UNLIKELY(error != 0))
+			ul_verbs_qp_refused(qp, error);
 		qp->lent_last->next = qp->recv_next;
 		qp->lent_first = NULL;
 	}

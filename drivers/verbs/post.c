@@ -6,7 +6,6 @@ void
 ul_verbs_doorbell(struct ul_qp *base)
 {
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
-	struct ibv_send_wr *bad;
 
 	if (qp->wr_count == 0)
 		return;
@@ -18,9 +17,7 @@ ul_verbs_doorbell(struct ul_qp *base)
 	qp->wr_count = 0;
 	qp->sge_count = 0;
 	qp->signalled = NULL;
-	if (UL_LIKELY(qp->error == 0) &&
-	    UL_UNLIKELY(ibv_post_send(qp->conn.qp, qp->wrs, &bad) != 0))
-		ul_verbs_qp_fail(qp, -EIO);
+	ul_verbs_post_list(qp, qp->wrs);
 }
 
 /* The next request, with room for @sge_count pieces. */
@@ -56,6 +53,7 @@ add_send(struct ul_verbs_qp *qp, struct ibv_sge message, uint32_t imm, unsigned 
 	/* To some devices a piece of length 0 means 2 GiB. */
 	struct ibv_send_wr *wr = add_request(qp, opcode, message.length != 0, flags);
 
+	assert(!(flags & UL_POST_IMM) || !qp->conn.dev->base.caps.no_immediate);
 	wr->imm_data = htobe32(imm);
 	if (message.length == 0)
 		return;

@@ -13,6 +13,7 @@
 
 #include "driver.h"
 #include "util/list.h"
+#include "util/log.h"
 
 #define UL_RDMA_MAX_WR 32768U
 
@@ -32,6 +33,9 @@ struct ul_rdma_dev {
 	 */
 	struct ibv_context *context;
 	struct ibv_pd *pd;
+	uint8_t port_num;
+	uint8_t ack_timeout; /* 0 leaves the path's */
+	uint32_t max_inline; /* no more than this is worth asking for */
 
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
@@ -40,8 +44,11 @@ struct ul_rdma_dev {
 	int netlink_fd; /* address and link changes */
 	int resume_fd;  /* a timer that ends a pause in reading events */
 	bool removed;   /* or dead */
-	bool soft_roce;
+	bool soft_roce, iwarp;
 	struct ul_list cqs;
+	struct ul_list dialled; /* connections, for their source ports */
+	uint32_t source_cursor; /* where the search for the next source port starts */
+	struct ul_log_limit log_limit;
 };
 
 struct ul_rdma_cq {
@@ -61,6 +68,20 @@ enum ul_rdma_state {
 	UL_RDMA_ENDED,     /* has had its last event, and awaits qp_destroy */
 };
 
+/* The completion that broke a QP. The core stores it, and the control lane logs it. */
+struct ul_rdma_failure {
+	enum {
+		UL_RDMA_NO_FAILURE,
+		UL_RDMA_SEND_FAILED,
+		UL_RDMA_RECV_FAILED,
+		UL_RDMA_BAD_OPCODE, /* a successful completion that LNet never causes */
+		UL_RDMA_POST_REFUSED,
+	} kind;
+	enum ibv_wc_status status;
+	uint32_t code; /* the card's syndrome if known, the opcode, or the provider's errno */
+	uint32_t vendor_code;
+};
+
 struct ul_rdma_conn {
 	struct ul_qp base;
 	struct ibv_qp *qp; /* NULL until ul_rdma_qp_create() */
@@ -69,6 +90,9 @@ struct ul_rdma_conn {
 	struct ul_rdma_window *windows;
 	enum ul_rdma_state state;
 	unsigned address_attempts;
+	struct ul_list dialled_link;
+	bool accepted;
+	struct ul_rdma_failure failure;
 };
 
 struct ul_rdma_mr {
@@ -102,8 +126,10 @@ struct sockaddr_in ul_rdma_sockaddr(uint32_t addr, uint16_t port);
 /* A new id on the device that has @addr; -ENODEV if the host has the address but no such device. */
 int ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t port,
 		 struct rdma_cm_id **id);
-/* A new id to dial from. */
-int ul_rdma_bind_source(struct ul_rdma_dev *dev, struct rdma_cm_id **id);
+/* A new id from which to dial @peer. */
+int ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **id);
+/* Give @id the configured type of service, before its route is resolved or it listens. */
+int ul_rdma_set_tos(const struct ul_rdma_dev *dev, struct rdma_cm_id *id);
 /* Settle the device's NID and bind its anchor. Sets the error text. */
 int ul_rdma_locate(struct ul_rdma_dev *dev);
 int ul_rdma_listen(struct ul_dev *base);
@@ -146,9 +172,21 @@ bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 /* What a failed completion means to the seam. Thread: any. */
 int ul_rdma_status(enum ibv_wc_status status);
 
+/* log.c. Warnings are rate-limited, since a peer can cause them. */
+void ul_rdma_warn(struct ul_rdma_dev *dev, const char *format, ...) UL_PRINTF(2, 3);
+void ul_rdma_log_async(struct ul_rdma_dev *dev, const struct ibv_async_event *event);
+/* False if the QP has not failed, or was only flushed. */
+bool ul_rdma_describe_failure(const struct ul_rdma_conn *conn, char text[UL_ERROR_SIZE]);
+
 /* memory.c */
-/* Zeroed pages, on @numa_node unless that is -1 or full; NULL on failure. munmap() frees them. */
+/*
+ * Zeroed pages that a forked child does not inherit, on @numa_node unless that is -1 or full; NULL
+ * on failure. munmap() frees them.
+ */
 void *ul_rdma_pages(size_t size, int numa_node);
+/* ibv_reg_mr() with the configured ordering. Thread: either lane. */
+struct ibv_mr *ul_rdma_register(const struct ul_rdma_dev *dev, void *addr, size_t length,
+				unsigned access);
 /* Why the device could not take @size bytes of memory for @what: sets the error text. */
 int ul_rdma_pin_failed(const struct ul_rdma_dev *dev, const char *what, uint64_t size);
 int ul_rdma_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **out);

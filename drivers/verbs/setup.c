@@ -96,7 +96,7 @@ map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 	qp->pages = ul_rdma_pages(qp->size, attr->numa_node);
 	if (qp->pages == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
-	qp->mr = ibv_reg_mr(qp->conn.dev->pd, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
+	qp->mr = ul_rdma_register(qp->conn.dev, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
 	if (qp->mr == NULL)
 		return ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
 	qp->lkey = qp->mr->lkey;
@@ -141,7 +141,8 @@ start_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 		return rc;
 	qp->max_inline = UL_MIN(cap.max_inline_data, INLINE_ROOM);
 	qp->send_depth = attr->send_depth;
-	qp->fenced = qp->conn.dev->soft_roce;
+	qp->awaits_dialler = qp->conn.accepted && qp->conn.dev->base.caps.dialler_first;
+	qp->fenced = qp->conn.dev->soft_roce || qp->awaits_dialler;
 	/* At most half the queue, so that a full one always has a completion to come. */
 	qp->signal_every = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
 	ul_verbs_offer_slot(qp);

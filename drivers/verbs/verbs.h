@@ -20,6 +20,8 @@
 #define UL_VERBS_ID_RECV (UINT64_C(1) << 23)
 #define UL_VERBS_ID_COUNT (UL_VERBS_ID_RECV - 1)
 #define UL_VERBS_ID_TAG (~(UL_VERBS_ID_RECV | UL_VERBS_ID_COUNT))
+/* Added to an attached tag, so that the QP's first completion takes the slow path. */
+#define UL_VERBS_AWAITS_DIALLER 1U
 
 struct ul_verbs_seat {
 	/* The core's. It follows @qp only for a completion with this tag. */
@@ -39,7 +41,8 @@ struct ul_verbs_cq {
 
 	/* The core's. */
 	struct ul_verbs_qp *to_repost UL_ALIGNED; /* QPs with receives lent out */
-	struct ul_list failed;                    /* QPs whose error no completion will report */
+	struct ul_list failed;                    /* QPs whose error no completion may report */
+	uint32_t to_drain;   /* the most completions that can be older than those errors */
 	struct ibv_wc *held; /* completions taken from the device and not yet reported, in order */
 	uint32_t held_count;
 	bool replay; /* some of them may be for an attached QP */
@@ -50,7 +53,8 @@ struct ul_verbs_qp {
 	struct ul_rdma_conn conn;
 	struct ul_verbs_cq *cq;
 	uint64_t tag; /* 0 until it has a seat */
-	int error;    /* once set, nothing more is posted or received */
+	bool stopped; /* nothing more is posted */
+	bool failed;  /* its error has been reported, and nothing more is */
 	uint32_t lkey;
 
 	/* Requests wait in wrs and sges for the doorbell. */
@@ -58,7 +62,8 @@ struct ul_verbs_qp {
 	struct ibv_sge *sges;
 	struct ibv_send_wr *signalled; /* among them; a later one may take its signal over */
 	uint32_t wr_count, sge_count;
-	bool fenced; /* see fence.c */
+	bool fenced;         /* see fence.c */
+	bool awaits_dialler; /* see caps.dialler_first; it is also fenced meanwhile */
 	uint32_t send_depth, max_inline;
 	uint32_t signal_every, signalled_at;
 	uint32_t slot_index;
@@ -116,10 +121,20 @@ void ul_verbs_post_fenced(struct ul_verbs_qp *qp);
 /* poll.c */
 void ul_verbs_qp_attach(struct ul_qp *base);
 void ul_verbs_qp_detach(struct ul_qp *base);
-/* Have the next cq_poll report @status, unless the QP has failed already. */
-void ul_verbs_qp_fail(struct ul_verbs_qp *qp, int status);
+/* The provider refused a post with @error. cq_poll reports it after what has arrived so far. */
+void ul_verbs_qp_refused(struct ul_verbs_qp *qp, int error);
 unsigned ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max);
 void ul_verbs_cq_release(struct ul_cq *base);
 bool ul_verbs_cq_arm(struct ul_cq *base);
+
+static UL_INLINE void
+ul_verbs_post_list(struct ul_verbs_qp *qp, struct ibv_send_wr *first)
+{
+	struct ibv_send_wr *bad;
+	int error = UL_LIKELY(!qp->stopped) ? ibv_post_send(qp->conn.qp, first, &bad) : 0;
+
+	if (UL_UNLIKELY(error != 0))
+		ul_verbs_qp_refused(qp, error);
+}
 
 #endif

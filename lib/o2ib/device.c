@@ -49,6 +49,10 @@ open_device(struct o2ib_net *o2ib, bool toward)
 		.retry_count = (uint8_t)tunables->retry_count,
 		.rnr_retry_count = (uint8_t)tunables->rnr_retry_count,
 		.ack_timeout = (uint8_t)tunables->ack_timeout,
+		.tos = (uint8_t)tunables->tos,
+		.relaxed_ordering = tunables->relaxed_ordering == UL_ORDERING_AUTO
+					    ? ul_cpu_prefers_relaxed_ordering()
+					    : tunables->relaxed_ordering == UL_ORDERING_ON,
 		.ctx = net->engine->env.ctx,
 	};
 	struct o2ib_device *device = ul_alloc(net->engine, sizeof(*device), -1);
