@@ -240,7 +240,8 @@ messages_outlast_their_sender(void)
 	struct end *a = rig_open_connected(), *b = a->peer;
 
 	rig.b.paused = true;
-	for (unsigned i = 0; i < 5; i++)
+	/* More than the rig takes in one poll, so that receives are reposted after the end. */
+	for (unsigned i = 0; i < 12; i++)
 		rig_send(a, 100, 0, UL_POST_SIGNAL);
 	rig.ops->doorbell(a->qp);
 	/* A driver may complete a send only when the peer has polled it. */
@@ -248,8 +249,9 @@ messages_outlast_their_sender(void)
 		rig_settle();
 	rig_destroy(a);
 	WAIT_FOR(b->events[UL_CM_DISCONNECTED]);
+	rig_settle();
 	rig.b.paused = false;
-	for (unsigned i = 0; i < 5; i++)
+	for (unsigned i = 0; i < 12; i++)
 		rig_expect(b, i, 100, 0);
 }
 

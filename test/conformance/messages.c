@@ -27,6 +27,10 @@ immediate_data_goes_only_when_asked(void)
 {
 	struct end *a = rig_open_connected();
 
+	if (rig.caps.no_immediate) {
+		test_skip("the device has none");
+		return;
+	}
 	rig_send(a, 8, 0x01020304, UL_POST_IMM);
 	rig_send(a, 8, 0x01020304, 0);
 	rig_send(a, 0, UINT32_MAX, UL_POST_IMM);
@@ -56,6 +60,10 @@ stream_both_ways(unsigned connections, unsigned messages)
 	for (size_t i = 0; i < connections; i++) {
 		ends[2 * i] = rig_connect();
 		ends[2 * i + 1] = ends[2 * i]->peer;
+		if (rig.caps.dialler_first) {
+			rig_send(ends[2 * i], length_of(0), 1, UL_POST_IMM);
+			rig.ops->doorbell(ends[2 * i]->qp);
+		}
 	}
 	for (unsigned i = 0; i < messages; i++) {
 		struct end *end = ends[test_random(&seed) % (2 * (uint64_t)connections)];
@@ -172,6 +180,34 @@ messages_wait_for_the_attach(void)
 	for (unsigned i = 0; i < 13; i++)
 		rig_expect(b, i, 20 + i, i + 1);
 	rig_flush(a);
+}
+
+/* The dialler's message comes after the acceptor's attach, and then before it. */
+static void
+an_acceptor_may_post_first(void)
+{
+	rig_open();
+	for (unsigned early = 0; early < 2; early++) {
+		struct end *a = rig_establish(), *b = a->peer;
+
+		rig_attach(a);
+		if (early) {
+			rig_send(a, 8, 0, 0);
+			rig.ops->doorbell(a->qp);
+			rig_settle();
+		}
+		rig_attach(b);
+		for (unsigned i = 0; i < 3; i++) {
+			rig_send(b, 50, 0, UL_POST_SIGNAL);
+			rig.ops->doorbell(b->qp);
+		}
+		rig_settle();
+		if (!early && rig.caps.dialler_first)
+			rig_flush(a);
+		for (unsigned i = 0; i < 3; i++)
+			rig_expect(a, i, 50, 0);
+		WAIT_FOR(b->qp->completed == b->qp->posted);
+	}
 }
 
 /* The rig fails the case if a completion names a QP that is detached or gone. */
@@ -337,6 +373,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_full_queue_says_when_it_has_room),
 	TEST_CASE(a_lent_buffer_is_left_alone),
 	TEST_CASE(messages_wait_for_the_attach),
+	TEST_CASE(an_acceptor_may_post_first),
 	TEST_CASE(a_detached_qp_is_never_named),
 	TEST_CASE(a_new_qp_inherits_no_completions),
 	TEST_CASE(an_overrun_is_never_silent),

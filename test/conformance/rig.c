@@ -404,6 +404,8 @@ rig_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
 		WAIT_FOR(can_send(end));
 	}
 	CHECK((uintptr_t)end->qp->slot % 4 == 0);
+	if (rig.caps.no_immediate)
+		flags &= ~(unsigned)UL_POST_IMM;
 	if (length <= rig.caps.slot_size) {
 		rig_fill(end->qp->slot, length, end->sent);
 		rig.ops->send(end->qp, length, imm, flags);
@@ -429,7 +431,7 @@ rig_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm)
 		CHECK_EQ(end->error, 0);
 	rig_fill(want, length, number);
 	CHECK_EQ(end->inbox[number].length, length);
-	CHECK_EQ(end->inbox[number].imm, imm);
+	CHECK_EQ(end->inbox[number].imm, rig.caps.no_immediate ? 0 : imm);
 	CHECK_EQ(end->inbox[number].digest, rig_digest(want, length));
 }
 

@@ -113,7 +113,10 @@ void rig_fill(void *bytes, size_t length, uint64_t seed);
 uint64_t rig_digest(const void *bytes, size_t length);
 bool rig_is_zero(const void *bytes, size_t length);
 
-/* Post the end's next numbered message, once there is room at both ends. No doorbell. */
+/*
+ * Post the end's next numbered message, once there is room at both ends. No doorbell.
+ * This and rig_expect() leave out immediate data on a device that has none.
+ */
 void rig_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags);
 /* Wait for message @number, and check that it is the peer's of that number. */
 void rig_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm);

@@ -20,9 +20,12 @@ expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t
 		rig_send(end, 8, 0, UL_POST_SIGNAL);
 	rig.ops->doorbell(end->qp);
 	WAIT_FOR(end->error != 0);
-	CHECK_EQ(end->error, -EACCES);
 	rig_settle();
-	CHECK(!ul_reached(end->qp->completed, mark));
+	/* Otherwise the sender learns only that the connection has ended. */
+	if (!rig.caps.local_completion) {
+		CHECK_EQ(end->error, -EACCES);
+		CHECK(!ul_reached(end->qp->completed, mark));
+	}
 	CHECK_EQ(end->peer->received, received);
 }
 

@@ -13,8 +13,14 @@ main(int argc, char **argv)
 		struct card_lacks lacks;
 	} kinds[] = {
 		{"verbs", &ul_verbs_driver, {0}},
+		{"bnxt_re", &ul_verbs_driver, {0}},
+		{"irdma", &ul_verbs_driver, {0}},
+		{"cxgb4", &ul_verbs_driver, {0}},
+		{"siw", &ul_verbs_driver, {0}},
 		{"mlx5", &ul_mlx5_driver, {0}},
-		{"mlx5-small", &ul_mlx5_driver, {.blueflame = true, .large_wqes = true}},
+		{"mlx5-small",
+		 &ul_mlx5_driver,
+		 {.blueflame = true, .large_wqes = true, .mismatch_qpns = true}},
 		{"mlx5-no-devx", &ul_mlx5_driver, {.devx = true}},
 	};
 
@@ -24,6 +30,7 @@ main(int argc, char **argv)
 
 		if (strcmp(argv[1], kinds[i].name) != 0)
 			continue;
+		card_use_profile(kinds[i].name);
 		card_set_lacks(kinds[i].lacks);
 		card_start(true);
 		fixture = card_fixture(kinds[i].driver);
@@ -34,6 +41,8 @@ main(int argc, char **argv)
 		}
 		return status;
 	}
-	fputs("usage: mlx5-conformance verbs|mlx5|mlx5-small|mlx5-no-devx [CASE...]\n", stderr);
+	fputs("usage: mlx5-conformance KIND [CASE...]\n"
+	      "KIND is verbs, bnxt_re, irdma, cxgb4, siw, mlx5, mlx5-small or mlx5-no-devx.\n",
+	      stderr);
 	return 2;
 }

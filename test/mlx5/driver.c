@@ -1,38 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the mlx5 driver does beyond the conformance suite, and when its card misbehaves. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <ulnet/log.h>
 
 #include "conformance/rig.h"
 #include "mlx5/fixture.h"
+#include "mlx5/logged.h"
 #include "mlx5/twin.h"
 
 #define AREA_SIZE ((size_t)65536)
 #define BIND_FAILED 0x06
 
-static char logged[8192];
 static struct area *source, *sink;
-
-static void
-keep_line(enum ulnet_log_level level, const char *line, void *arg)
-{
-	size_t used = strlen(logged);
-
-	(void)level;
-	(void)arg;
-	snprintf(logged + used, sizeof(logged) - used, "%s\n", line);
-}
-
-static unsigned
-times_logged(const char *text)
-{
-	unsigned count = 0;
-
-	for (const char *at = logged; (at = strstr(at, text)) != NULL; at++)
-		count++;
-	return count;
-}
 
 static struct end *
 prepare(struct card_lacks lacks)
@@ -41,7 +20,7 @@ prepare(struct card_lacks lacks)
 
 	rig_close();
 	CHECK_EQ(card_counters().objects, 0);
-	logged[0] = '\0';
+	logged_clear();
 	card_set_lacks(lacks);
 	a = rig_open_connected();
 	source = rig_area(&rig.a, AREA_SIZE, 0);
@@ -102,7 +81,7 @@ what_is_missing_is_logged_once(void)
 	};
 
 	prepare((struct card_lacks){0});
-	CHECK(rig.caps.max_indirect >= 257 && rig.caps.integrity && logged[0] == '\0');
+	CHECK(rig.caps.max_indirect >= 257 && rig.caps.integrity && times_logged("\n") == 0);
 	for (size_t i = 0; i < UL_COUNT(kinds); i++) {
 		struct ul_cq *another;
 
@@ -284,8 +263,7 @@ main(int argc, char **argv)
 	int status;
 
 	card_start(true);
-	ulnet_log_set_handler(keep_line, NULL);
-	ulnet_log_set_level(ULNET_LOG_INFO);
+	logged_start(ULNET_LOG_INFO);
 	rig.fixture = &fixture;
 	rig.ops = fixture.driver;
 	status = test_run(cases, UL_COUNT(cases), argc, argv);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The whole engine on the modelled cards. */
+#include "driver.h"
 #include "mlx5/card/card.h"
 #include "mlx5/nodes.h"
 
@@ -52,6 +53,35 @@ static void
 the_deepest_connection_comes_up(void)
 {
 	expect_driver("peer_credits=255", "mlx5");
+}
+
+static void
+a_dial_has_the_configured_type_of_service(void)
+{
+	expect_driver(NULL, "mlx5");
+	CHECK_EQ(card_latest_dial().tos, -1);
+	expect_driver("tos=106", "mlx5");
+	CHECK_EQ(card_latest_dial().tos, 106);
+}
+
+static void
+every_registration_has_the_configured_ordering(void)
+{
+	static const char *const settings[] = {"relaxed_ordering=off", "relaxed_ordering=on", NULL};
+
+	for (size_t i = 0; i < UL_COUNT(settings); i++) {
+		bool relaxed = settings[i] != NULL ? i == 1 : ul_cpu_prefers_relaxed_ordering();
+		struct card_counters before, after;
+
+		nodes_stop();
+		before = card_counters();
+		expect_driver(settings[i], "mlx5");
+		nodes_stop();
+		after = card_counters();
+		CHECK(after.registrations > before.registrations);
+		CHECK_EQ(after.relaxed_registrations - before.relaxed_registrations,
+			 relaxed ? after.registrations - before.registrations : 0);
+	}
 }
 
 static void
@@ -308,6 +338,8 @@ main(int argc, char **argv)
 	static const struct test_case cases[] = {
 		TEST_CASE(the_driver_is_chosen_unless_overridden),
 		TEST_CASE(the_deepest_connection_comes_up),
+		TEST_CASE(a_dial_has_the_configured_type_of_service),
+		TEST_CASE(every_registration_has_the_configured_ordering),
 		TEST_CASE(keys_and_tuples_are_the_cards_work_under_every_registration),
 		TEST_CASE(without_devx_they_are_the_cores_work),
 		TEST_CASE(a_card_and_software_agree_on_tuples),

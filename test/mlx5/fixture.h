@@ -23,7 +23,6 @@ card_fixture(const struct ul_driver *driver)
 		fixture.config[i] = (struct ul_dev_config){
 			.nid = (uint64_t)ULNET_NET_O2IB << 48 | card_address(i),
 			.port = 9870,
-			.ack_timeout = 16,
 		};
 	return fixture;
 }

@@ -7,25 +7,36 @@ endif
 card_dep = declare_dependency(
   link_whole: static_library(
     'ulnet-card',
-    files('card/card.c', 'card/cm.c', 'card/dma.c', 'card/host.c', 'card/kernel.c', 'card/keys.c', 'card/queues.c'),
-    'twin.c',
+    files('card/card.c', 'card/cm.c', 'card/dma.c', 'card/host.c', 'card/kernel.c', 'card/keys.c'),
+    files('card/profile.c', 'card/queues.c'),
+    files('logged.c', 'twin.c'),
     dependencies: test_dep,
   ),
+  link_args: [
+    '-Wl,--wrap=ibv_open_device,--wrap=ibv_create_qp,--wrap=ibv_reg_mr_iova2',
+    '-Wl,--wrap=ibv_modify_qp,--wrap=mlx5dv_is_supported',
+  ],
   dependencies: conformance_dep,
 )
+card_profiles = ['bnxt_re', 'irdma', 'cxgb4', 'siw']
 
 mlx5_conformance = executable('mlx5-conformance', 'conformance.c', dependencies: card_dep)
-foreach kind : ['verbs', 'mlx5', 'mlx5-small', 'mlx5-no-devx']
+foreach kind : ['verbs', 'mlx5', 'mlx5-small', 'mlx5-no-devx'] + card_profiles
   test('conformance-' + kind, mlx5_conformance, args: kind, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach
 
-foreach name : ['driver', 'oracle']
+foreach name : ['driver', 'oracle', 'settings']
   program = executable('mlx5-' + name, name + '.c', dependencies: card_dep)
   test('mlx5-' + name, program, protocol: 'tap', suite: 'unit', timeout: 180)
 endforeach
 
 mlx5_engine = executable('mlx5-engine', 'engine.c', 'nodes.c', dependencies: card_dep)
 test('mlx5-engine', mlx5_engine, protocol: 'tap', suite: 'e2e', timeout: 300)
+
+mlx5_family = executable('mlx5-family', 'family.c', 'nodes.c', dependencies: card_dep)
+foreach profile : card_profiles
+  test('family-' + profile, mlx5_family, args: profile, protocol: 'tap', suite: 'e2e', timeout: 300)
+endforeach
 
 if get_option('b_sanitize') == 'none'
   test('mlx5-arm64', files('arm64.sh')[0], protocol: 'tap', suite: 'unit', timeout: 120)

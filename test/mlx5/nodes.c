@@ -18,12 +18,13 @@
 #define REST_US 30
 
 struct node nodes[2];
+unsigned node_cores[2] = {1, 1};
 static uint64_t serial;
 
 void
 node_start(unsigned index, const char *const *settings)
 {
-	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = 1};
+	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = node_cores[index]};
 	struct ulnet_net_opts net = {.size = sizeof(net), .settings = settings};
 	struct node *node = &nodes[index];
 	uint32_t addr = card_address(index);
@@ -40,7 +41,8 @@ node_start(unsigned index, const char *const *settings)
 	if (rc != 0)
 		printf("# %s\n", ulnet_last_error());
 	CHECK_EQ(rc, 0);
-	CHECK_EQ(ulnet_core_attach(node->engine, 0, &node->core), 0);
+	for (unsigned i = 0; i < opts.cores; i++)
+		CHECK_EQ(ulnet_core_attach(node->engine, i, &node->cores[i]), 0);
 }
 
 void
@@ -54,8 +56,8 @@ nodes_start(const char *const *settings)
 void
 node_stop(struct node *node)
 {
-	if (node->core != NULL)
-		CHECK_EQ(ulnet_core_detach(node->core), 0);
+	for (unsigned i = 0; i < NODE_MAX_CORES && node->cores[i] != NULL; i++)
+		CHECK_EQ(ulnet_core_detach(node->cores[i]), 0);
 	if (node->engine != NULL)
 		CHECK_EQ(ulnet_engine_destroy(node->engine), 0);
 	*node = (struct node){0};
@@ -104,7 +106,8 @@ nodes_poll_until(uint64_t deadline)
 	bool busy = card_step();
 
 	for (unsigned i = 0; i < UL_COUNT(nodes); i++)
-		busy |= nodes[i].core != NULL && ulnet_poll(nodes[i].core) > 0;
+		for (unsigned j = 0; j < NODE_MAX_CORES && nodes[i].cores[j] != NULL; j++)
+			busy |= ulnet_poll(nodes[i].cores[j]) > 0;
 	if (!busy)
 		usleep(REST_US);
 	return nodes_deadline() - PATIENCE_S < deadline;
@@ -184,7 +187,9 @@ transfer_start(struct shape shape)
 		.portal = PORTAL,
 		.fn = on_event,
 	};
+	uint64_t deadline = nodes_deadline();
 	struct buffer *near, *far;
+	int rc;
 
 	CHECK(made != NULL);
 	made->shape = shape;
@@ -206,8 +211,13 @@ transfer_start(struct shape shape)
 		far->pi.ref_tag -= shape.skipped_blocks;
 		op.offset = skipped + shape.skipped_blocks * ULNET_PI_TUPLE_SIZE;
 	}
-	CHECK_EQ(ulnet_expose(nodes[1].core, &exposure, &far->handle), 0);
-	CHECK_EQ((shape.get ? ulnet_get : ulnet_put)(nodes[0].core, &op, &near->handle), 0);
+	CHECK_EQ(ulnet_expose(nodes[1].cores[0], &exposure, &far->handle), 0);
+	/* A burst has to wait for the pools to grow. */
+	do
+		rc = (shape.get ? ulnet_get : ulnet_put)(nodes[0].cores[shape.core], &op,
+							 &near->handle);
+	while (rc == -EAGAIN && nodes_poll_until(deadline));
+	CHECK_EQ(rc, 0);
 	return made;
 }
 
@@ -220,7 +230,7 @@ transfer_wait(struct transfer *transfer)
 	POLL_UNTIL(near->ended);
 	/* The request may never have arrived. */
 	if (!far->ended && near->event.status != 0 && near->event.status != -EBADMSG)
-		ulnet_cancel(far->node->core, far->handle);
+		ulnet_cancel(far->node->cores[0], far->handle);
 	POLL_UNTIL(far->ended);
 }
 

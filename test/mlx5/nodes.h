@@ -8,15 +8,19 @@
 
 #include "support/cases.h"
 
-/* This thread is the one data core of both. The first sends the requests. */
+#define NODE_MAX_CORES 2
+
+/* This thread is every data core of both. The first node sends the requests. */
 struct node {
 	struct ulnet_engine *engine; /* NULL once stopped */
 	struct ulnet_net *net;
-	struct ulnet_core *core;
+	struct ulnet_core *cores[NODE_MAX_CORES];
 	struct ulnet_nid nid;
 };
 
 extern struct node nodes[2];
+/* Of the nodes that start from now on; 1 at first. */
+extern unsigned node_cores[2];
 
 /* It first stops what an earlier case left. */
 void nodes_start(const char *const *settings);
@@ -42,6 +46,7 @@ struct shape {
 	bool get;
 	bool registered; /* both buffers are ulnet's memory, not malloc()'s */
 	uint32_t length, pieces;
+	unsigned core;       /* of the first node; the second exposes on its first */
 	uint32_t block_size; /* 0 for no protection information */
 	bool sink_keeps_tuples;
 	uint32_t skipped_blocks; /* that the exposed buffer, of one piece, claims before its data */

@@ -42,6 +42,27 @@ card_qp(uint32_t number)
 }
 
 bool
+card_join(uint32_t dialler_qpn, uint32_t acceptor_qpn)
+{
+	struct card_qp *dialler, *acceptor;
+	bool idle;
+
+	pthread_mutex_lock(&card.lock);
+	dialler = card_qp(dialler_qpn);
+	acceptor = card_qp(acceptor_qpn);
+	idle = dialler != NULL && dialler->state == IBV_QPS_INIT && acceptor != NULL &&
+	       acceptor->state == IBV_QPS_INIT;
+	if (idle) {
+		dialler->state = acceptor->state = IBV_QPS_RTS;
+		dialler->peer = acceptor_qpn;
+		acceptor->peer = dialler_qpn;
+		acceptor->must_listen = card.profile->dialler_first;
+	}
+	pthread_mutex_unlock(&card.lock);
+	return idle;
+}
+
+bool
 card_step(void)
 {
 	bool moved = false;
@@ -95,6 +116,14 @@ card_set_faults(struct card_faults faults)
 {
 	pthread_mutex_lock(&card.lock);
 	card.faults = faults;
+	pthread_mutex_unlock(&card.lock);
+}
+
+void
+card_set_defect(enum card_defect defect)
+{
+	pthread_mutex_lock(&card.lock);
+	card.defect = defect;
 	pthread_mutex_unlock(&card.lock);
 }
 

@@ -3,7 +3,7 @@
  * Two ConnectX cards on one link, for a process that has none. The packaged libibverbs and libmlx5
  * run unchanged over a fake of the kernel's interface; librdmacm is replaced; and a model carries
  * out the queues. It shares no code or constant with drivers/mlx5, and it aborts on a WQE that no
- * card would take. Thread: any.
+ * card would take. With a profile the two stand for another family of devices. Thread: any.
  */
 #ifndef UL_TEST_MLX5_CARD_CARD_H
 #define UL_TEST_MLX5_CARD_CARD_H
@@ -15,8 +15,11 @@ struct card_lacks {
 	bool devx;
 	bool tag_updates;
 	bool signatures;
-	bool blueflame;  /* and so thread domains */
-	bool large_wqes; /* 512 bytes at most, not 1024 */
+	bool blueflame;     /* and so thread domains */
+	bool large_wqes;    /* 512 bytes at most, not 1024 */
+	bool ethernet;      /* the link is InfiniBand */
+	bool link;          /* the port is down */
+	bool mismatch_qpns; /* the report of a wrong T10 tuple names only the key */
 };
 
 /* Since the start, except for the objects that exist now. */
@@ -24,7 +27,10 @@ struct card_counters {
 	uint64_t sends, writes, binds, invalidations;
 	uint64_t lists, nested_lists; /* configured by UMR */
 	uint64_t blocks_signed, blocks_checked, mismatches;
-	uint64_t errors; /* completions, other than flushes */
+	uint64_t errors;       /* completions, other than flushes */
+	uint64_t terminations; /* of iWARP connections, for a broken rule */
+	uint64_t registrations, relaxed_registrations;
+	uint64_t inline_sends;
 	uint64_t objects;
 };
 
@@ -35,12 +41,37 @@ struct card_faults {
 	uint8_t umr_syndrome;   /* a UMR on an indirect key does */
 };
 
+/* Each lasts, and spares the QPs that libmlx5 posts on with its usual settings. */
+enum card_defect {
+	CARD_SOUND,
+	CARD_HANGS,
+	CARD_REFUSES_TO_CONNECT,
+	CARD_FAILS_SENDS,
+	CARD_DAMAGES_INLINE_DATA,
+	CARD_DAMAGES_FETCHED_SENDS,
+	CARD_RAISES_NO_EVENTS,
+	CARD_DROPS_WRITES,
+	CARD_FAILS_BINDS,
+	CARD_KEEPS_WINDOWS,
+	CARD_FAILS_UMRS,
+	CARD_HANGS_ON_UMRS,
+	CARD_KEEPS_INDIRECT_KEYS,
+	CARD_HIDES_MISMATCHES,
+};
+
+/* What the latest route was resolved with. -1 is an option that was not set. */
+struct card_dial {
+	int tos, ack_timeout;
+};
+
 /* A completion to make up. */
 struct card_cqe {
 	uint8_t opcode, syndrome;
 	uint32_t length, imm;
 };
 
+/* Before card_start(): bnxt_re, irdma (in iWARP mode), cxgb4 or siw. False if @name is none. */
+bool card_use_profile(const char *name);
 /* Before any call to libibverbs. Without a @thread the queues move only in card_step(). */
 void card_start(bool thread);
 /* Of card 0 or 1, in host order. They are this process's own, so that tests can run at once. */
@@ -51,7 +82,11 @@ bool card_step(void);
 
 void card_set_lacks(struct card_lacks lacks);
 void card_set_faults(struct card_faults faults);
+void card_set_defect(enum card_defect defect);
 struct card_counters card_counters(void);
+struct card_dial card_latest_dial(void);
+/* The next @count iWARP connects find that the host's TCP has their source port. */
+void card_occupy_ports(unsigned count);
 /* While set, no WRITE is carried out, or no UMR on an indirect key; what is behind one waits. */
 void card_stall(bool writes, bool umrs);
 /* Tell both ends of every connection that the other has left. */

@@ -22,6 +22,7 @@ struct id {
 	struct id *peer;
 	struct rdma_cm_id *unseen_by; /* the listener, until its request is read */
 	uint32_t peer_qpn;
+	struct card_dial options;
 	bool listens, established;
 };
 
@@ -36,6 +37,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ul_list ids = {&ids, &ids}, events = {&events, &events};
 static struct ibv_context *contexts[2];
 static uint16_t ports_given;
+static unsigned occupied_ports;
+static struct card_dial latest_dial;
 
 static struct id *
 id_of(struct rdma_cm_id *id)
@@ -51,7 +54,7 @@ unlock(int error)
 	return error != 0 ? -1 : 0;
 }
 
-/* The receiver sees private data padded to @padded bytes. */
+/* The receiver sees private data padded to @padded bytes, or on iWARP as it was sent. */
 static struct event *
 raise_event(struct id *id, enum rdma_cm_event_type type, int status, const void *data,
 	    uint8_t length, uint8_t padded)
@@ -59,6 +62,8 @@ raise_event(struct id *id, enum rdma_cm_event_type type, int status, const void 
 	struct event *event = calloc(1, sizeof(*event));
 
 	CARD_REQUIRE(event != NULL && length <= padded);
+	if (card_is_iwarp())
+		padded = length;
 	event->base = (struct rdma_cm_event){.id = &id->base, .event = type, .status = status};
 	if (length != 0)
 		memcpy(event->data, data, length);
@@ -133,6 +138,7 @@ add_id(struct rdma_event_channel *channel, void *context)
 	CARD_REQUIRE(id != NULL);
 	id->base.channel = channel;
 	id->base.context = context;
+	id->options = (struct card_dial){-1, -1};
 	ul_list_append(&ids, &id->link);
 	return id;
 }
@@ -151,6 +157,7 @@ static void
 leave(struct id *id, const void *data, uint8_t length)
 {
 	struct id *peer = id->peer;
+	int reason = length != 0 && card_is_iwarp() ? card.profile->reject_status : -ECONNRESET;
 
 	if (peer == NULL)
 		return;
@@ -159,7 +166,8 @@ leave(struct id *id, const void *data, uint8_t length)
 	if (peer->established)
 		raise_plain(peer, RDMA_CM_EVENT_DISCONNECTED);
 	else
-		raise_event(peer, RDMA_CM_EVENT_REJECTED, BY_PEER, data, length, REJECT_DATA);
+		raise_event(peer, RDMA_CM_EVENT_REJECTED, card_is_iwarp() ? reason : BY_PEER, data,
+			    length, REJECT_DATA);
 }
 
 /* With its unread events. */
@@ -198,8 +206,34 @@ int
 rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval, size_t optlen)
 {
 	CARD_REQUIRE(id != NULL && level == RDMA_OPTION_ID && optval != NULL && optlen != 0);
-	CARD_REQUIRE(optname == RDMA_OPTION_ID_REUSEADDR || optname == RDMA_OPTION_ID_ACK_TIMEOUT);
+	if (optname == RDMA_OPTION_ID_REUSEADDR)
+		return 0;
+	CARD_REQUIRE(optlen == 1);
+	CARD_REQUIRE(optname == RDMA_OPTION_ID_TOS || optname == RDMA_OPTION_ID_ACK_TIMEOUT);
+	if (optname == RDMA_OPTION_ID_TOS)
+		id_of(id)->options.tos = *(uint8_t *)optval;
+	else
+		id_of(id)->options.ack_timeout = *(uint8_t *)optval;
 	return 0;
+}
+
+struct card_dial
+card_latest_dial(void)
+{
+	struct card_dial dial;
+
+	pthread_mutex_lock(&lock);
+	dial = latest_dial;
+	unlock(0);
+	return dial;
+}
+
+void
+card_occupy_ports(unsigned count)
+{
+	pthread_mutex_lock(&lock);
+	occupied_ports = count;
+	unlock(0);
 }
 
 static struct ibv_context *
@@ -212,7 +246,7 @@ context_of(unsigned index)
 		return contexts[index];
 	devices = ibv_get_device_list(NULL);
 	CARD_REQUIRE(devices != NULL);
-	snprintf(name, sizeof(name), "mlx5_%u", index);
+	snprintf(name, sizeof(name), "%s%u", card_device_prefix(), index);
 	for (struct ibv_device **device = devices; *device != NULL; device++)
 		if (strcmp(ibv_get_device_name(*device), name) == 0)
 			contexts[index] = ibv_open_device(*device);
@@ -284,6 +318,7 @@ rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 {
 	CARD_REQUIRE(timeout_ms > 0);
 	pthread_mutex_lock(&lock);
+	latest_dial = id_of(id)->options;
 	raise_plain(id_of(id), RDMA_CM_EVENT_ROUTE_RESOLVED);
 	return unlock(0);
 }
@@ -297,7 +332,10 @@ rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_at
 	qp_attr->dest_qp_num = id_of(id)->peer_qpn;
 	qp_attr->ah_attr = (struct ibv_ah_attr){.grh.sgid_index = 1, .is_global = 1, .port_num = 1};
 	*qp_attr_mask = IBV_QP_STATE;
-	if (qp_attr->qp_state == IBV_QPS_INIT)
+	if (card_is_iwarp())
+		*qp_attr_mask =
+			qp_attr->qp_state == IBV_QPS_RTS ? 0 : IBV_QP_STATE | IBV_QP_ACCESS_FLAGS;
+	else if (qp_attr->qp_state == IBV_QPS_INIT)
 		*qp_attr_mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
 	else if (qp_attr->qp_state == IBV_QPS_RTR)
 		*qp_attr_mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -308,10 +346,40 @@ rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_at
 	return unlock(0);
 }
 
+static bool
+is_tuple_in_use(const struct rdma_addr *ends)
+{
+	if (occupied_ports != 0) {
+		occupied_ports--;
+		return true;
+	}
+	UL_LIST_FOREACH(node, &ids) {
+		const struct id *other = UL_CONTAINER(node, struct id, link);
+
+		if (other->peer != NULL && is_at(other, &ends->src_sin) &&
+		    memcmp(&other->base.route.addr.dst_sin, &ends->dst_sin,
+			   sizeof(ends->dst_sin)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Unlocks. */
+static int
+fail_iwarp_connect(struct id *id, enum rdma_cm_event_type type, int error)
+{
+	if (card.profile->connects_at_once)
+		return unlock(error);
+	raise_event(id, type, -error, NULL, 0, 0);
+	return unlock(0);
+}
+
 int
 rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
 	pthread_mutex_lock(&lock);
+	if (card_is_iwarp() && is_tuple_in_use(&id->route.addr))
+		return fail_iwarp_connect(id_of(id), RDMA_CM_EVENT_CONNECT_ERROR, EADDRINUSE);
 	UL_LIST_FOREACH(node, &ids) {
 		struct id *listener = UL_CONTAINER(node, struct id, link), *child;
 
@@ -330,6 +398,8 @@ rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 			->base.listen_id = &listener->base;
 		return unlock(0);
 	}
+	if (card_is_iwarp())
+		return fail_iwarp_connect(id_of(id), RDMA_CM_EVENT_REJECTED, ECONNREFUSED);
 	raise_event(id_of(id), RDMA_CM_EVENT_REJECTED, NO_LISTENER, NULL, 0, REJECT_DATA);
 	return unlock(0);
 }
@@ -341,11 +411,17 @@ rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 
 	pthread_mutex_lock(&lock);
 	peer = id_of(id)->peer;
-	if (peer == NULL)
+	if (peer == NULL ||
+	    (card_is_iwarp() && !card_join(id_of(id)->peer_qpn, conn_param->qp_num)))
 		return unlock(EINVAL);
 	peer->peer_qpn = conn_param->qp_num;
-	raise_event(peer, RDMA_CM_EVENT_CONNECT_RESPONSE, 0, conn_param->private_data,
-		    conn_param->private_data_len, ACCEPT_DATA);
+	raise_event(peer,
+		    card_is_iwarp() ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE, 0,
+		    conn_param->private_data, conn_param->private_data_len, ACCEPT_DATA);
+	if (card_is_iwarp()) {
+		id_of(id)->established = peer->established = true;
+		raise_plain(id_of(id), RDMA_CM_EVENT_ESTABLISHED);
+	}
 	return unlock(0);
 }
 

@@ -133,13 +133,13 @@ card_make_sysfs(void)
 	for (unsigned i = 0; i < 2; i++) {
 		char name[16], verbs[48], device[48];
 
-		snprintf(name, sizeof(name), "mlx5_%u", i);
+		snprintf(name, sizeof(name), "%s%u", card_device_prefix(), i);
 		snprintf(verbs, sizeof(verbs), "infiniband_verbs/uverbs%u", i);
 		snprintf(device, sizeof(device), "infiniband/%s", name);
 		add_file(verbs, "ibdev", name);
 		add_file(verbs, "abi_version", "1");
 		add_file(verbs, "dev", number);
-		add_file(device, "node_type", "1: CA");
+		add_file(device, "node_type", card_is_iwarp() ? "4: RNIC" : "1: CA");
 		add_file(device, "device/modalias", CONNECTX_5);
 		add_file(device, "ports/1/gids/0", "0000:0000:0000:0000:0000:0000:0000:0000");
 		add_file(device, "ports/1/gids/1", "fe80:0000:0000:0000:0200:00ff:fe00:0001");

@@ -132,7 +132,11 @@ get_context(const struct command *command)
 static int
 query_device(const struct command *command)
 {
-	*(struct ib_uverbs_query_device_resp *)command->out = (struct ib_uverbs_query_device_resp){
+	struct ib_uverbs_query_device_resp *out = command->out;
+
+	*out = (struct ib_uverbs_query_device_resp){
+		.fw_ver = UINT64_C(16) << 32 | 35 << 16 | 4030,
+		.vendor_part_id = 4119,
 		.max_mr_size = UINT64_MAX,
 		.vendor_id = 0x2c9,
 		.max_qp = CARD_QUEUES,
@@ -145,6 +149,13 @@ query_device(const struct command *command)
 		.max_mw = CARD_KEYS,
 		.phys_port_cnt = 1,
 	};
+	if (card.profile != NULL) {
+		out->vendor_id = card.profile->vendor_id;
+		out->max_qp_wr = card.profile->max_wr;
+		out->max_cqe = card.profile->max_cqe;
+		out->max_sge = card.profile->max_sge;
+		out->device_cap_flags = card.profile->window_flags;
+	}
 	return 0;
 }
 
@@ -152,11 +163,12 @@ static int
 query_port(const struct command *command)
 {
 	*(struct ib_uverbs_query_port_resp *)command->out = (struct ib_uverbs_query_port_resp){
-		.state = IBV_PORT_ACTIVE,
+		.state = card.lacks.link ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,
 		.gid_tbl_len = 2,
-		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.link_layer =
+			card.lacks.ethernet ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
 	};
 	return 0;
 }
@@ -217,6 +229,7 @@ reg_mr(const struct command *command)
 		return EFAULT;
 	out->lkey = out->rkey = add_key(CARD_MR, in->pd_handle, 0);
 	out->mr_handle = out->lkey >> 8;
+	card.counters.registrations++;
 	key = card_key(out->lkey);
 	key->start = in->start;
 	key->length = in->length;
@@ -351,7 +364,8 @@ is_legal(int from, const struct ib_uverbs_modify_qp *in)
 		needs |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
 	} else if (in->qp_state == IBV_QPS_RTR) {
 		/* RoCE needs a GID, and the first entry of the table is empty. */
-		allowed = from == IBV_QPS_INIT && in->dest.is_global && in->dest.sgid_index == 1;
+		allowed = from == IBV_QPS_INIT &&
+			  (card.lacks.ethernet || (in->dest.is_global && in->dest.sgid_index == 1));
 		needs |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
 			 IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	} else if (in->qp_state == IBV_QPS_RTS) {
@@ -362,13 +376,34 @@ is_legal(int from, const struct ib_uverbs_modify_qp *in)
 	return allowed && in->attr_mask == needs;
 }
 
+/* The QP idles until the connection manager starts it, and takes no path. */
+static int
+modify_iwarp_qp(struct card_qp *qp, const struct ib_uverbs_modify_qp *in)
+{
+	bool idle = qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT;
+
+	if (in->attr_mask == 0 || in->attr_mask == CARD_FOR_LIBMLX5_ONLY)
+		return 0;
+	if (in->attr_mask == IBV_QP_STATE && in->qp_state == IBV_QPS_ERR)
+		qp->state = IBV_QPS_ERR;
+	else if (in->attr_mask == (IBV_QP_STATE | IBV_QP_ACCESS_FLAGS) && idle &&
+		 (in->qp_state == IBV_QPS_INIT || in->qp_state == IBV_QPS_RTR))
+		qp->state = IBV_QPS_INIT;
+	else
+		return EINVAL;
+	return 0;
+}
+
 static int
 modify_qp(const struct command *command)
 {
 	const struct ib_uverbs_modify_qp *in = command->in;
 	struct card_qp *qp = card.qps[in->qp_handle];
 
-	if (!is_legal(qp->state, in))
+	if (card_is_iwarp())
+		return modify_iwarp_qp(qp, in);
+	if (!is_legal(qp->state, in) ||
+	    (in->qp_state == IBV_QPS_RTR && card_suffers(qp, CARD_REFUSES_TO_CONNECT)))
 		return EINVAL;
 	qp->state = in->qp_state;
 	if (in->qp_state == IBV_QPS_RTR)

@@ -128,6 +128,12 @@ card_umr(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 		card.faults.umr_syndrome = 0;
 		return fault;
 	}
+	if (key->kind == CARD_WINDOW ? card_suffers(qp, CARD_FAILS_BINDS)
+				     : card.defect == CARD_FAILS_UMRS)
+		return CARD_BIND_FAILED;
+	if (room == 0 && (key->kind == CARD_WINDOW ? card_suffers(qp, CARD_KEEPS_WINDOWS)
+						   : card.defect == CARD_KEEPS_INDIRECT_KEYS))
+		return 0;
 	set_context(key, card_get(wqe + CHANGE + 8, 8), wqe + CONTEXT);
 	if (room != 0)
 		set_entries(key, wqe + ENTRIES, room);

@@ -3,6 +3,7 @@
 #ifndef UL_TEST_MLX5_CARD_MODEL_H
 #define UL_TEST_MLX5_CARD_MODEL_H
 
+#include <infiniband/verbs.h>
 #include <pthread.h>
 
 #include "mlx5/card/card.h"
@@ -14,6 +15,8 @@
 #define CARD_ANY_QP 0xffffffU
 /* In a CQ's record for arming, between requests. */
 #define CARD_UNARMED UINT32_MAX
+/* The mask of a change of state that the kernel ignores. */
+#define CARD_FOR_LIBMLX5_ONLY (IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY)
 
 enum card_syndrome {
 	CARD_LOCAL_LENGTH = 0x01,
@@ -24,6 +27,22 @@ enum card_syndrome {
 	CARD_REMOTE_ACCESS = 0x13,
 	CARD_REMOTE_OPERATION = 0x14,
 	CARD_NO_ANSWER = 0x15,
+};
+
+/* What a family of devices refuses, beyond the ConnectX that carries out its requests. */
+struct card_profile {
+	const char *name, *device_prefix;
+	uint32_t vendor_id;
+	uint32_t max_wr, max_cqe, max_sge, max_inline;
+	unsigned
+		window_flags; /* that its kernel driver sets; its provider makes no type 2 window */
+	uint32_t opcodes;     /* a bit for each enum ibv_wr_opcode that it posts */
+	bool refuses_sends_in_error, refuses_receives_in_error;
+	/* iWARP's rules follow. */
+	bool iwarp;
+	bool connects_at_once; /* rdma_connect() itself fails for want of a listener or a port */
+	bool dialler_first;
+	int reject_status;
 };
 
 /* Where an object's events go. */
@@ -52,6 +71,7 @@ struct card_qp {
 	uint16_t next_block, next_recv;
 	bool scatters; /* small messages go into their CQEs */
 	bool after_umr, swallows;
+	bool must_listen; /* it may not transmit before it has received */
 	uint64_t user;
 	struct card_events async;
 };
@@ -92,8 +112,10 @@ struct card_key {
 
 struct card {
 	pthread_mutex_t lock;
+	const struct card_profile *profile; /* NULL for a ConnectX; fixed before the start */
 	struct card_lacks lacks;
 	struct card_faults faults;
+	enum card_defect defect;
 	struct card_counters counters;
 	bool stall_writes, stall_umrs;
 	struct card_cq *cqs[CARD_QUEUES];
@@ -102,6 +124,24 @@ struct card {
 };
 
 extern struct card card;
+
+static inline bool
+card_is_iwarp(void)
+{
+	return card.profile != NULL && card.profile->iwarp;
+}
+
+static inline const char *
+card_device_prefix(void)
+{
+	return card.profile != NULL ? card.profile->device_prefix : "mlx5_";
+}
+
+static inline bool
+card_suffers(const struct card_qp *qp, enum card_defect defect)
+{
+	return card.defect == defect && !qp->scatters;
+}
 
 /* The big-endian number in @size bytes. */
 static inline uint64_t
@@ -133,6 +173,9 @@ _Noreturn void card_refuse(const char *what);
 void *card_new(size_t size);
 void card_delete(void *object);
 struct card_qp *card_qp(uint32_t number);
+
+/* Takes the lock. iWARP's connection manager starts both QPs; false if one is not idle. */
+bool card_join(uint32_t dialler_qpn, uint32_t acceptor_qpn);
 
 /* host.c */
 void card_make_sysfs(void);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Carrying out WQEs and writing CQEs. A write to a register cannot be trapped here, so the model
- * watches the doorbell records. A message that finds no receive waits for one for ever.
+ * watches the doorbell records. A message that finds no receive waits for one for ever, except on
+ * iWARP. There it ends the connection, and a sender learns of any refusal only by that.
  */
 #include <endian.h>
 #include <infiniband/verbs.h>
@@ -41,6 +42,7 @@ enum cqe_opcode {
 struct payload {
 	uint8_t *bytes;
 	uint32_t length;
+	bool is_inline;
 };
 
 static uint32_t
@@ -64,7 +66,8 @@ add_cqe(struct card_cq *cq, const struct card_qp *qp, uint8_t *cqe)
 	}
 	if (cqe[63] >> 4 != MISMATCH)
 		card_put(cqe + 32, 4, qp->user_index);
-	card_put(cqe + 57, 3, qp->number);
+	if (cqe[63] >> 4 != MISMATCH || !card.lacks.mismatch_qpns)
+		card_put(cqe + 57, 3, qp->number);
 	memcpy(entry, cqe, BLOCK - 1);
 	__atomic_store_n(&entry[63], (uint8_t)(cqe[63] | (cq->produced / cq->size & 1)),
 			 __ATOMIC_RELEASE);
@@ -89,7 +92,8 @@ card_report_mismatch(struct card_qp *qp, uint32_t key, uint16_t syndrome, uint64
 	card_put(cqe + 36, 4, key);
 	card_put(cqe + 40, 8, offset);
 	card.counters.mismatches++;
-	add_cqe(qp->send_cq, qp, cqe);
+	if (!card_suffers(qp, CARD_HIDES_MISMATCHES))
+		add_cqe(qp->send_cq, qp, cqe);
 }
 
 static bool
@@ -157,6 +161,7 @@ gather(struct card_qp *qp, const uint8_t *at, const uint8_t *end, struct payload
 				    card_get(at + 8, 8), bytes + payload->length, length))
 			return false;
 		payload->length += length;
+		payload->is_inline = is_inline;
 		at += is_inline ? UL_ROUND_UP(4 + length, UNIT) : UNIT;
 	}
 	return true;
@@ -169,6 +174,12 @@ deliver_message(struct card_qp *peer, const uint8_t *wqe, struct payload payload
 		peer->receives + (size_t)(peer->next_recv % peer->recv_count) * peer->recv_stride;
 	uint8_t cqe[BLOCK] = {[63] = wqe[3] == SEND ? RECEIVED << 4 : RECEIVED_IMMEDIATE << 4};
 
+	if (card_suffers(peer, CARD_FAILS_SENDS))
+		return CARD_REMOTE_OPERATION;
+	if (payload.length != 0 &&
+	    card_suffers(peer,
+			 payload.is_inline ? CARD_DAMAGES_INLINE_DATA : CARD_DAMAGES_FETCHED_SENDS))
+		payload.bytes[payload.length - 1] ^= 1;
 	if (payload.length > card_get32(room)) {
 		fail_receive(peer, CARD_LOCAL_LENGTH);
 		return CARD_INVALID_REQUEST;
@@ -185,7 +196,9 @@ deliver_message(struct card_qp *peer, const uint8_t *wqe, struct payload payload
 	card_put(cqe + 36, 4, wqe[3] == SEND ? 0xffff : card_get32(wqe + 12));
 	card_put(cqe + 44, 4, payload.length);
 	complete_receive(peer, cqe);
+	peer->must_listen = false;
 	card.counters.sends++;
+	card.counters.inline_sends += payload.is_inline;
 	return 0;
 }
 
@@ -195,7 +208,7 @@ deliver_write(struct card_qp *peer, const uint8_t *wqe, struct payload payload)
 	uint8_t syndrome = card.faults.write_syndrome;
 
 	card.faults.write_syndrome = 0;
-	if (syndrome != 0)
+	if (syndrome != 0 || card_suffers(peer, CARD_DROPS_WRITES))
 		return syndrome;
 	if (card.faults.flip_at != 0 && card.faults.flip_at <= payload.length) {
 		payload.bytes[card.faults.flip_at - 1] ^= 0x10;
@@ -212,6 +225,28 @@ deliver_write(struct card_qp *peer, const uint8_t *wqe, struct payload payload)
 	return 0;
 }
 
+/* iWARP's TERMINATE. The sender has finished with its request by then. */
+static uint8_t
+terminate(struct card_qp *receiver)
+{
+	if (receiver->state != IBV_QPS_ERR)
+		card_async_event(&receiver->async, receiver->user, IBV_EVENT_QP_FATAL);
+	receiver->state = IBV_QPS_ERR;
+	card.counters.terminations++;
+	return 0;
+}
+
+/* An iWARP QP fails with its TCP connection, also when that is closed in order. */
+static void
+follow_peer(struct card_qp *qp)
+{
+	const struct card_qp *peer = card_qp(qp->peer);
+
+	if (card_is_iwarp() && qp->state == IBV_QPS_RTS &&
+	    (peer == NULL || peer->state == IBV_QPS_ERR))
+		qp->state = IBV_QPS_ERR;
+}
+
 static uint8_t
 transmit(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 {
@@ -226,6 +261,8 @@ transmit(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 		return CARD_NO_ANSWER;
 	if (peer->state != IBV_QPS_INIT && peer->peer != qp->number)
 		return CARD_NO_ANSWER;
+	if (card_is_iwarp() && (qp->must_listen || (!write && !has_receive(peer))))
+		return terminate(peer);
 	if (peer->state == IBV_QPS_INIT || (!write && !has_receive(peer)))
 		return WAITS;
 	if (!gather(qp, wqe + (write ? 2 * UNIT : UNIT), wqe + size, &payload))
@@ -233,7 +270,7 @@ transmit(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 	else
 		syndrome = (write ? deliver_write : deliver_message)(peer, wqe, payload);
 	free(payload.bytes);
-	return syndrome;
+	return card_is_iwarp() && peer->state == IBV_QPS_ERR ? terminate(peer) : syndrome;
 }
 
 static uint8_t
@@ -241,8 +278,11 @@ execute(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 {
 	const struct card_key *key = card_key(card_get32(wqe + 12));
 
+	follow_peer(qp);
 	if (qp->state == IBV_QPS_ERR)
 		return CARD_FLUSHED;
+	if (card_suffers(qp, CARD_HANGS))
+		return WAITS;
 	CARD_REQUIRE(qp->state == IBV_QPS_RTS);
 	if (qp->swallows)
 		return 0;
@@ -252,7 +292,8 @@ execute(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 		CARD_REQUIRE(wqe[3] == WRITE || wqe[3] == SEND || wqe[3] == SEND_IMMEDIATE);
 		return transmit(qp, wqe, size);
 	}
-	if (card.stall_umrs && key != NULL && key->kind == CARD_INDIRECT)
+	if ((card.stall_umrs || card.defect == CARD_HANGS_ON_UMRS) && key != NULL &&
+	    key->kind == CARD_INDIRECT)
 		return WAITS;
 	return card_umr(qp, wqe, size);
 }
@@ -301,6 +342,7 @@ card_run_qp(struct card_qp *qp)
 		return false;
 	while (done < WQES_PER_STEP && run_wqe(qp))
 		done++;
+	follow_peer(qp);
 	for (; qp->state == IBV_QPS_ERR && has_receive(qp); done++)
 		fail_receive(qp, CARD_FLUSHED);
 	return done != 0;
@@ -317,7 +359,8 @@ card_run_cq(struct card_cq *cq)
 		cq->armed = true;
 		cq->armed_at = request & 0xffffff;
 	}
-	if (cq->armed && (cq->produced & 0xffffff) != cq->armed_at) {
+	if (cq->armed && card.defect != CARD_RAISES_NO_EVENTS &&
+	    (cq->produced & 0xffffff) != cq->armed_at) {
 		cq->armed = false;
 		card_completion_event(cq);
 	}

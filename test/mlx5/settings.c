@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the drivers ask of libibverbs and librdmacm, and what they log. Both drivers share it. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "conformance/rig.h"
+#include "mlx5/fixture.h"
+#include "mlx5/logged.h"
+#include "mlx5/twin.h"
+
+#define PRIVILEGED_PORTS 512U
+
+static const struct ul_driver *const drivers[] = {&ul_verbs_driver, &ul_mlx5_driver};
+static struct fixture fixture;
+
+/* The case may then change the configuration, and opens the rig. */
+static struct ul_dev_config *
+prepare(const struct ul_driver *driver, struct card_lacks lacks)
+{
+	rig_close();
+	logged_clear();
+	card_set_lacks(lacks);
+	fixture = card_fixture(driver);
+	rig.ops = driver;
+	return &fixture.config[0];
+}
+
+static uint16_t
+source_port(const struct end *dialler)
+{
+	return dialler->peer->event[UL_CM_REQUEST].peer_port;
+}
+
+static void
+connections_to_one_peer_never_share_a_port(void)
+{
+	uint16_t kept;
+
+	prepare(&ul_verbs_driver, (struct card_lacks){0})->privileged_source = true;
+	kept = source_port(rig_open_connected());
+	/* Until the search for a port comes round to that one again. */
+	for (unsigned i = 1; i < PRIVILEGED_PORTS - 4; i++) {
+		struct ul_qp *qp;
+
+		CHECK_EQ(rig.ops->dial(rig.a.dev, (uint32_t)rig.b.dev->nid, &qp), 0);
+		rig.ops->qp_destroy(qp);
+	}
+	for (unsigned i = 0, last = 0; i < 8; i++) {
+		struct end *a = rig_connect();
+		unsigned port = source_port(a);
+
+		CHECK(port >= 512 && port < 1024 && port != kept && port != last);
+		last = port;
+		rig_destroy(a->peer);
+		rig_destroy(a);
+	}
+}
+
+static void
+more_connections_than_ports_can_be_dialled(void)
+{
+	struct ul_qp *qps[PRIVILEGED_PORTS + 8];
+
+	prepare(&ul_verbs_driver, (struct card_lacks){0})->privileged_source = true;
+	rig_open();
+	for (size_t i = 0; i < UL_COUNT(qps); i++)
+		CHECK_EQ(rig.ops->dial(rig.a.dev, (uint32_t)rig.b.dev->nid, &qps[i]), 0);
+	for (size_t i = 0; i < UL_COUNT(qps); i++)
+		rig.ops->qp_destroy(qps[i]);
+}
+
+static void
+infiniband_keeps_the_paths_ack_timeout(void)
+{
+	static const struct {
+		bool infiniband;
+		uint8_t configured;
+		int set;
+	} kinds[] = {{true, 0, -1}, {true, 14, 14}, {false, 0, 16}, {false, 20, 20}};
+
+	for (size_t i = 0; i < UL_COUNT(kinds); i++) {
+		prepare(&ul_verbs_driver, (struct card_lacks){.ethernet = kinds[i].infiniband})
+			->ack_timeout = kinds[i].configured;
+		rig_open_connected();
+		CHECK_EQ(card_latest_dial().ack_timeout, kinds[i].set);
+	}
+}
+
+static void
+relaxed_ordering_is_the_default_on_zen(void)
+{
+	FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
+	unsigned long family = 0;
+	bool amd = false;
+	char line[256];
+
+	CHECK(cpuinfo != NULL);
+	while (fgets(line, sizeof(line), cpuinfo) != NULL) {
+		amd |= strstr(line, "AuthenticAMD") != NULL;
+		if (strstr(line, "cpu family") == line)
+			family = strtoul(line + strcspn(line, "0123456789"), NULL, 10);
+	}
+	fclose(cpuinfo);
+	CHECK_EQ(ul_cpu_prefers_relaxed_ordering(), amd && family >= 23);
+}
+
+static void
+errors_are_warnings_with_their_queue_pair_and_code(void)
+{
+	static const char *const codes[] = {"status 0x0a", "syndrome 0x13"};
+
+	for (size_t i = 0; i < UL_COUNT(drivers); i++) {
+		char sender[128], receiver[128];
+		struct end *a;
+
+		prepare(drivers[i], (struct card_lacks){0});
+		a = rig_open_connected();
+		snprintf(sender, sizeof(sender),
+			 "mlx5_0: queue pair %u failed while sending: remote access error (%s, "
+			 "vendor 0x88)",
+			 verbs_qp_of(a->qp)->qp_num, codes[i]);
+		snprintf(receiver, sizeof(receiver),
+			 "mlx5_1: queue pair %u reports: local access violation work queue error "
+			 "(event 3)",
+			 verbs_qp_of(a->peer->qp)->qp_num);
+		expect_refused_write(a, rig_sge(rig.a.outbox, 0, 8), 0, 0);
+		WAIT_FOR(a->peer->error != 0);
+		rig_close();
+		CHECK(times_logged(sender) == 1 && times_logged(receiver) == 1);
+		CHECK_EQ(times_logged("\n"), 2);
+	}
+}
+
+static bool
+is_inherited(const void *addr)
+{
+	uintptr_t page = (uintptr_t)addr - (uintptr_t)addr % (uintptr_t)sysconf(_SC_PAGESIZE);
+	pid_t child = fork();
+	int status;
+
+	if (child == 0)
+		_exit(msync((void *)page, 1, MS_ASYNC) == 0);
+	CHECK(child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
+	return WEXITSTATUS(status) != 0;
+}
+
+/* What a child shares is copied on the parent's next write, away from the device. */
+static void
+a_child_inherits_no_ring_or_receive_buffer(void)
+{
+	for (size_t i = 0; i < UL_COUNT(drivers); i++) {
+		uint64_t deadline = rig_deadline();
+		struct ul_wc wc;
+		struct end *a;
+
+		prepare(drivers[i], (struct card_lacks){0});
+		a = rig_open_connected();
+		rig.b.paused = true;
+		rig_send(a, 8, 0, 0);
+		rig.ops->doorbell(a->qp);
+		while (rig.ops->cq_poll(rig.b.cq, &wc, 1) == 0)
+			CHECK(rig_pump_until(deadline));
+		rig.ops->cq_release(rig.b.cq);
+		/* The mlx5 driver's slot lies in its send ring. */
+		CHECK(!is_inherited(wc.data) && !is_inherited(a->qp->slot));
+		CHECK(is_inherited(rig.a.outbox->bytes));
+	}
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {
+		TEST_CASE(connections_to_one_peer_never_share_a_port),
+		TEST_CASE(more_connections_than_ports_can_be_dialled),
+		TEST_CASE(infiniband_keeps_the_paths_ack_timeout),
+		TEST_CASE(relaxed_ordering_is_the_default_on_zen),
+		TEST_CASE(errors_are_warnings_with_their_queue_pair_and_code),
+		TEST_CASE(a_child_inherits_no_ring_or_receive_buffer),
+	};
+	int status;
+
+	card_start(true);
+	logged_start(ULNET_LOG_WARNING);
+	rig.fixture = &fixture;
+	status = test_run(cases, UL_COUNT(cases), argc, argv);
+	rig_close();
+	return status;
+}
