@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Deciding about callers. Thread: the control lane. */
+#include <stdio.h>
+
 #include "lnet/allow.h"
 #include "tcp/control.h"
 
@@ -57,10 +59,26 @@ check_hello(const struct tcp_shake *shake)
 		return "it claims our own NID, or one on another net";
 	if (hello->type == UL_TCP_REFUSAL)
 		return "it opens with a refusal";
-	/* Without a list, a kernel behind address translation is welcome as it is elsewhere. */
-	if (net->allow != NULL && !ul_tcp_is_at_home(hello->from, shake->address))
-		return "it claims a NID that is not its address";
 	return NULL;
+}
+
+/* Whoever is believed to be a NID gets the messages for that NID. */
+static bool
+may_use_nid(struct tcp_shake *shake)
+{
+	const struct ulnet_net *net = shake->tcp->net;
+	uint64_t nid = shake->hello.from;
+	char why[160];
+
+	if (ul_tcp_is_at_home(nid, shake->address) ||
+	    (net->tunables.accept_nat && ul_allow_admits(net->allow, nid)))
+		return true;
+	snprintf(why, sizeof(why), "it claims to be %s, which is not %s", UL_NID_TEXT(nid),
+		 net->tunables.accept_nat
+			 ? "on the allow list"
+			 : "its address; for callers behind address translation set accept_nat=1");
+	note_refusal(shake->tcp, shake->address, ULNET_LOG_WARNING, why);
+	return false;
 }
 
 /* Of two control connections that cross, the one from the higher NID survives. */
@@ -128,6 +146,10 @@ greeted(struct tcp_shake *shake)
 		failed(shake, -EPROTO, problem);
 		return true;
 	}
+	if (!may_use_nid(shake)) {
+		drop(shake);
+		return true;
+	}
 	peer = ul_tcp_peer_get(shake->tcp, shake->hello.from);
 	if (peer == NULL) {
 		failed(shake, -ENOMEM, "memory is short");
@@ -170,15 +192,12 @@ objection(const struct ulnet_net *net, uint32_t address, uint32_t port)
 	return NULL;
 }
 
-const char *
-ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
+/* NULL, or why the caller is refused. */
+static const char *
+give_to_net(struct tcp_shake *shake, struct tcp_net *to)
 {
-	struct tcp_net *from = shake->tcp, *to = from;
+	struct tcp_net *from = shake->tcp;
 
-	for (unsigned at = 0; to != NULL && to->net->nid != nid;)
-		to = ul_tcp_next_sharer(from, &at);
-	if (to == NULL)
-		return "it asks for another NID";
 	if (to != from) {
 		make_way(to, shake->address);
 		ul_list_move(&to->callers, &shake->link);
@@ -190,6 +209,21 @@ ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 	/* It has inherited the options of the net that made the listener. */
 	UL_TCP_OS(to->net, set_options, shake->fd, &to->net->tunables);
 	return objection(to->net, shake->address, shake->port);
+}
+
+bool
+ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
+{
+	struct tcp_net *to = shake->tcp;
+	const char *problem;
+
+	for (unsigned at = 0; to != NULL && to->net->nid != nid;)
+		to = ul_tcp_next_sharer(shake->tcp, &at);
+	UL_TCP_CONTROL_COUNT(shake->tcp, protocol_errors, to == NULL);
+	problem = to != NULL ? give_to_net(shake, to) : "it asks for another NID";
+	if (problem != NULL)
+		failed(shake, -ECONNREFUSED, problem);
+	return problem == NULL;
 }
 
 void

@@ -12,8 +12,10 @@
 
 #include "lnet/link.h"
 #include "lnet/nid.h"
+#include "lnet/share.h"
 #include "mem/pool.h"
 #include "mem/probe.h"
+#include "tcp/flow.h"
 #include "tcp/sockets.h"
 #include "tcp/wire.h"
 
@@ -35,9 +37,13 @@ struct tcp_out {
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault *fault;
 	uint32_t offset, length;
-	uint32_t taken; /* bytes of head and payload that are in the batch or the socket */
-	bool is_answer;
-	bool unmapped; /* so it fails when its turn comes */
+	uint32_t taken;   /* bytes of head and payload that are in the batch or the socket */
+	int abort_status; /* it was aborted when half sent */
+	enum tcp_stage stage;
+	uint32_t offered_length; /* while only its header is queued, and length is 0 */
+	uint8_t type, portal;    /* from its LNet header */
+	uint8_t slot;            /* of its offer */
+	bool unmapped;           /* so it fails when its turn comes */
 	uint8_t head[UL_TCP_HEAD_SIZE];
 };
 
@@ -60,18 +66,32 @@ enum tcp_xfer_state {
 	UL_TCP_XFER_FREE,
 	UL_TCP_XFER_DEFERRED,  /* awaits LNet's verdict */
 	UL_TCP_XFER_MATCHED,   /* has it, and awaits the end of a payload that is being put aside */
+	UL_TCP_XFER_ACCEPTED,  /* an offer that has matched, and awaits its DATA frame */
 	UL_TCP_XFER_FILLING,   /* awaits the bytes for its buffer */
 	UL_TCP_XFER_REPLYING,  /* awaits the departure of the bytes of its buffer */
 	UL_TCP_XFER_MOVED,     /* awaits its return from LNet */
 	UL_TCP_XFER_ANSWERING, /* awaits the departure of an answer without payload */
 };
 
-/* Memory from the control lane for a long PUT that waits on a lazy portal. */
+/* A copy of a long payload: of a PUT that waits on a lazy portal, or of a half-sent frame. */
 struct tcp_spill {
 	struct ul_call call;
 	struct ulnet_engine *engine;
-	uint32_t length;
+	struct ulnet_buf buf; /* describes data */
 	uint8_t data[];
+};
+
+/* @spill is NULL if memory is short. */
+typedef void tcp_spill_fn(struct tcp_conn *conn, struct tcp_spill *spill);
+
+/* While it is pending, the rest of it is the control lane's. */
+struct tcp_spill_request {
+	bool pending;
+	struct ul_call call;
+	struct tcp_conn *conn;
+	uint32_t length;
+	tcp_spill_fn *done;
+	struct tcp_spill *spill;
 };
 
 /* An incoming message that takes more than one step. */
@@ -80,10 +100,14 @@ struct tcp_xfer {
 	struct tcp_conn *conn;
 	struct tcp_xfer *next_free;
 	enum tcp_xfer_state state;
-	bool whole;       /* its payload is in room or spill */
-	bool parked;      /* on a lazy portal */
-	bool refused;     /* it could not wait there, or not for long enough */
-	uint32_t charged; /* bytes counted as put aside */
+	bool whole;  /* its payload is in room or spill */
+	bool parked; /* on a lazy portal */
+	bool tried_parking;
+	bool waiting; /* it counts in its portal's waiting PUTs */
+	bool offered; /* it has a slot in its portal's offers_in */
+	uint8_t slot;
+	int offer_status; /* why the offer's payload will not come, or 0 */
+	uint32_t charged; /* bytes of the peer's share that its spill takes */
 	struct tcp_spill *spill;
 	struct tcp_out out;
 	uint8_t room[UL_TCP_ROOM];
@@ -97,7 +121,6 @@ struct tcp_payload {
 	const struct ulnet_buf *buf; /* NULL while the reader waits for a verdict or a spill */
 	struct tcp_xfer *reader;     /* or NULL: the rest is discarded */
 	uint64_t cookie;
-	struct ulnet_buf spill_buf;
 };
 
 struct tcp_conn {
@@ -108,6 +131,7 @@ struct tcp_conn {
 	enum tcp_type type;
 	struct tcp_conn *older; /* in the set's published list */
 	size_t size;
+	uint32_t xfer_count;
 
 	/* The control lane's. */
 	struct ul_list set_link;
@@ -117,7 +141,7 @@ struct tcp_conn {
 	int fd UL_ALIGNED; /* -1 once it is closed */
 	uint32_t interest; /* in the core's epoll set */
 	struct ul_list view_link, dirty, ready;
-	struct ul_timer tick, grace, patience;
+	struct ul_timer tick, grace;
 	uint32_t out_idle_ms;         /* counted in ticks, and zeroed when bytes leave */
 	uint32_t amid_ms, blocked_ms; /* without progress in a frame, in either direction */
 	bool lively;                  /* bytes have come since the last tick */
@@ -126,6 +150,8 @@ struct tcp_conn {
 	struct ul_list queue;        /* of struct tcp_out; only the first can be partly taken */
 	bool blocked;                /* the socket is full */
 	bool shut;                   /* we have sent our last byte */
+	bool closing_sent, closing_heard; /* the flag UL_TCP_CLOSING */
+	bool flow_due;                    /* flow has frames to send */
 	uint32_t cookie_count;
 	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* yet to be acknowledged */
 
@@ -140,14 +166,18 @@ struct tcp_conn {
 	bool at_end;     /* the peer has sent its last byte */
 	bool finished;   /* and all of them have had their effect */
 
-	struct tcp_xfer *free; /* the next message is decoded into this one */
-	uint32_t busy, parked, touched;
-	uint32_t spilled; /* bytes */
-	bool shedding;    /* lazy portals are full and nobody empties them */
-	bool asking;      /* the control lane has these three */
-	uint32_t asked;
-	struct tcp_spill *granted;
-	struct ul_call ask;
+	struct tcp_xfer *free;           /* the next message is decoded into this one */
+	uint32_t busy, parked, accepted; /* transfers; each is in one of these counts */
+	uint32_t touched;
+	bool held_back;   /* it is stalled because a PUT has no room to wait */
+	uint32_t held_ms; /* for so long, with none of its PUTs taken */
+	struct tcp_spill_request park_request;
+
+	struct tcp_out rest; /* stands in for a half-sent frame that was aborted */
+	struct tcp_spill *rest_spill;
+	struct tcp_spill_request rest_request;
+
+	struct tcp_flow flow;
 
 	uint8_t out[UL_TCP_BUFFER_SIZE] UL_ALIGNED;
 	uint8_t in[UL_TCP_BUFFER_SIZE];
@@ -178,10 +208,11 @@ struct tcp_view {
 	struct ul_list conns;
 	struct ul_list table_link, port_link, winding_link;
 	struct ul_timer limit, tick;
-	uint64_t seen_timeouts;
+	bool overdue; /* a request has expired unanswered since the last sign of life */
 	uint32_t seen_signs, unanswered_ms;
 	uint32_t parcels;
 	uint32_t holds; /* parcels, transfers and requests for memory */
+	bool all_sent;  /* it no longer counts among the set's senders */
 	bool satisfied; /* it no longer counts among the set's requesters */
 	bool dismissed, evicting;
 } UL_ALIGNED;
@@ -189,7 +220,7 @@ struct tcp_view {
 /* What a peer has taken of its limits, in all its sets. */
 struct tcp_usage {
 	uint32_t conns; /* the control lane's */
-	_Atomic uint64_t spilled;
+	struct ul_lazy_share lazy;
 };
 
 struct tcp_set {
@@ -211,9 +242,11 @@ struct tcp_set {
 	/* Shared. */
 	_Atomic(struct tcp_conn *) newest UL_ALIGNED; /* of the sockets that cores have taken up */
 	atomic_bool closing;
+	atomic_uint senders;    /* views that may still send requests */
 	atomic_uint requesters; /* views that may still send requests or expect answers */
 	atomic_uint unfinished; /* sockets */
 	atomic_uint signs_of_life;
+	atomic_bool probe_wanted; /* by a view, of the control socket */
 
 	struct tcp_view views[]; /* by core */
 };
@@ -236,6 +269,7 @@ struct tcp_port {
 	struct tcp_view *recent;
 	uint32_t min_bulk;
 	uint32_t conn_count;
+	unsigned lazy_changes;   /* the engine's count, as of the last announcement */
 	struct ul_list dirty;    /* sockets with something to send */
 	struct ul_list ready;    /* sockets that were stalled, and may have bytes in hand */
 	struct ul_list winding;  /* views */
@@ -298,11 +332,16 @@ ul_tcp_sockets(const struct ulnet_net *net)
 #define UL_TCP_LOG(port, level, ...)                                                               \
 	ul_log_limited(&ul_tcp_exec(port)->log_limit, ul_tcp_exec(port)->now, level, __VA_ARGS__)
 
-static inline uint32_t
-ul_tcp_xfer_slots(const struct ul_tunables *tunables)
+static inline bool
+ul_tcp_waited_in_vain(const struct tcp_xfer *xfer)
 {
-	/* All that are busy can park at once just below the limit, and one is always free. */
-	return tunables->lazy_limit + 2 * UL_TCP_MAX_BUSY + 1;
+	return xfer->tried_parking && !xfer->rx.matched;
+}
+
+static inline uint32_t
+ul_tcp_payload_taken(const struct tcp_out *out)
+{
+	return UL_MAX(out->taken, UL_TCP_HEAD_SIZE) - UL_TCP_HEAD_SIZE;
 }
 
 /* Whether a payload's buffer would fault. Those of messages in one piece are taken on trust. */
@@ -330,10 +369,18 @@ ul_tcp_can_send(const struct tcp_conn *conn)
 	return conn->fd >= 0 && !conn->shut;
 }
 
+/* Whether frames without an LNet header are due. They go ahead of the queue. */
+static inline bool
+ul_tcp_has_control_frames(const struct tcp_conn *conn)
+{
+	return conn->cookie_count != 0 || conn->flow_due;
+}
+
 static inline bool
 ul_tcp_has_output(const struct tcp_conn *conn)
 {
-	return conn->out_end != 0 || conn->cookie_count != 0 || !ul_list_empty(&conn->queue);
+	return conn->out_end != 0 || ul_tcp_has_control_frames(conn) ||
+	       !ul_list_empty(&conn->queue);
 }
 
 /* Whether a message can go straight into the batch. */
@@ -369,6 +416,7 @@ ul_tcp_unstall(struct tcp_conn *conn)
 /* route.c: which socket takes a request. */
 bool ul_tcp_send(struct ul_port *base, struct ul_tx *tx);
 void ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status);
+void ul_tcp_overdue(struct ul_port *base, uint64_t nid);
 void ul_tcp_route_add(struct tcp_view *view);
 void ul_tcp_route_remove(struct tcp_view *view);
 void ul_tcp_route_again(struct tcp_port *port, struct ul_list *queue);
@@ -383,11 +431,22 @@ void ul_tcp_parcel_abort(struct tcp_parcel *parcel, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
 void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
-/* End it now, or if it is half sent within the grace period. Harmless if it is not queued. */
-void ul_tcp_out_abort(struct tcp_out *out, int status);
+/* Take it off its list, and report @status. */
+void ul_tcp_out_finish(struct tcp_out *out, int status);
+/* Copy the next @size bytes of a frame that has begun. */
+void ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size);
 void ul_tcp_out_fail_all(struct tcp_conn *conn, int status);
 void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
 unsigned ul_tcp_flush(struct ul_port *base);
+
+/* abort.c. End it now, or if it is half sent within the grace period. Harmless once it has ended.
+ */
+void ul_tcp_out_abort(struct tcp_out *out, int status);
+
+/* spill.c. A request that is still pending is left as it is: its @done must ask again. */
+void ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, uint32_t length,
+			  tcp_spill_fn *done);
+void ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill);
 
 /* recv.c. Read once and handle what came. Returns whether anything happened. */
 bool ul_tcp_receive(struct tcp_conn *conn);
@@ -395,6 +454,8 @@ void ul_tcp_violated(struct ul_rx *rx, const char *what);
 
 /* xfer.c. LNet has not finished with conn->free at once, or it needs an answer. */
 void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
+/* The payload of an accepted offer is next in the stream. */
+void ul_tcp_xfer_data(struct tcp_xfer *xfer);
 void ul_tcp_xfer_refill(struct tcp_conn *conn);
 /* The socket's reader has all that it wants, or with @status will not get it. */
 void ul_tcp_xfer_read(struct tcp_conn *conn, int status);
@@ -403,10 +464,19 @@ void ul_tcp_abort_rx(struct ul_rx *rx, int status);
 
 /* lazy.c */
 bool ul_tcp_park(struct ul_rx *rx);
-void ul_tcp_unpark(struct tcp_xfer *xfer);
+/* Count a deferred PUT as waiting on its portal, until LNet's verdict. */
+void ul_tcp_begin_waiting(struct tcp_xfer *xfer);
+void ul_tcp_end_waiting(struct tcp_xfer *xfer);
+/* Whether the peer's share of lazy_bytes has room for @bytes more. */
+bool ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes);
+/* Find memory for the payload of a parked PUT that blocks the stream, if there is one. */
+void ul_tcp_put_payload_aside(struct tcp_conn *conn);
 void ul_tcp_spill_drop(struct tcp_xfer *xfer);
-/* Whether the socket has to wait until some of its parked PUTs are taken. */
-bool ul_tcp_lazy_wait(struct tcp_conn *conn);
+/* Whether this message must stay in the stream until some parked PUTs are taken. */
+bool ul_tcp_lazy_wait(struct tcp_conn *conn, const struct tcp_frame *frame,
+		      const struct ul_hdr *hdr);
+/* Look for room that other sockets have given back. */
+void ul_tcp_lazy_tick(struct tcp_conn *conn);
 void ul_tcp_evict(struct tcp_conn *conn);
 
 /* poll.c */

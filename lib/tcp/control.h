@@ -21,8 +21,9 @@ struct tcp_net {
 	struct ul_list callers; /* handshakes that others began, oldest first */
 	uint32_t caller_count;
 	uint32_t conn_count;
-	struct tcp_usage borrowers; /* all who call from another address than their NID's */
+	struct tcp_usage nat_peers; /* all who call from another address than their NID's */
 	struct ul_timer check, listen_again;
+	uint32_t down_checks; /* in a row that found the interface down */
 	bool stopping;
 };
 
@@ -134,6 +135,9 @@ int ul_tcp_setup_failed(const struct ulnet_net *net, const char *what, int rc);
 /* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
 struct tcp_net *ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at);
 
+/* link.c. Ask the interface, and report a change. */
+bool ul_tcp_check_up(struct tcp_net *tcp);
+
 /* shake.c. It takes @fd, even if it returns NULL. */
 struct tcp_shake *ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,
 				      enum tcp_shake_state state, uint32_t limit_ms);
@@ -150,8 +154,8 @@ void ul_tcp_listen(struct tcp_net *tcp);
 void ul_tcp_accept(struct tcp_net *tcp);
 /* Begin the handshake on a non-blocking socket that came from that address and port. */
 void ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port);
-/* A caller asks for @nid: give it to that net. Returns NULL, or why it is refused. */
-const char *ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid);
+/* A caller asks for @nid: give it to that net. Returns false if it is refused and gone. */
+bool ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid);
 void ul_tcp_drop_callers(struct tcp_net *tcp);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */

@@ -118,7 +118,8 @@ failed(struct tcp_shake *shake, int status, const char *why)
 	if (status == -ECONNRESET) {
 		status = -ECONNREFUSED;
 		why = "it hung up on us: check its log, its NID and net number, what it allows, "
-		      "and whether it wants a privileged port";
+		      "whether it wants a privileged port, and whether our address is translated "
+		      "(accept_nat)";
 	}
 	ul_tcp_stop_dialling(peer);
 	give_up(peer, type, status, why);
@@ -259,6 +260,9 @@ dial_next(struct tcp_peer *peer)
 		if (peer->fills && !peer->set->closing && missing_type(peer) != UL_TCP_ANY &&
 		    ul_tcp_has_room(peer, (uint32_t)peer->base->nid))
 			start_dialling(peer, missing_type(peer));
+	} else if (!ul_list_empty(&peer->dials) && !ul_tcp_check_up(peer->tcp)) {
+		/* The peer is not to blame, so no back-off outlasts the fault. */
+		ul_tcp_answer_dials(peer, -ENETDOWN);
 	} else if (!ul_peer_may_dial(peer->base)) {
 		ul_tcp_answer_dials(peer, -EHOSTDOWN);
 	} else if (!ul_list_empty(&peer->dials)) {

@@ -1,150 +1,136 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * PUTs that wait on lazy portals. Each is taken out of the stream, so that what follows it can be
- * read. At a socket's limit it stops reading for as long as waiting PUTs keep being taken. If none
- * is, the way to a buffer may lie further down the stream, so it reads on and refuses the excess.
+ * read. A ulnet peer sends no more than may wait (flow.h). A kernel cannot be told, so at
+ * lazy_limit or at the end of its share of lazy_bytes its socket is not read until there is room.
+ * No PUT is dropped to make room.
  */
 #include "tcp/conn.h"
 
-#define PATIENCE_MS 250
-#define SOCKET_BYTES (16U << 20)
-#define PEER_BYTES (64U << 20)
-
-static bool
-is_full(const struct tcp_conn *conn)
+bool
+ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes)
 {
-	return conn->parked >= ul_tcp_tunables(conn->port)->lazy_limit ||
-	       conn->spilled >= SOCKET_BYTES;
+	return ul_lazy_has_room(&conn->port->port, &conn->view->set->usage->lazy, bytes);
 }
 
 static void
-lost_patience(struct ul_timer *timer)
+charge(struct tcp_conn *conn, int64_t bytes)
 {
-	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, patience);
+	ul_lazy_charge(&conn->port->port, &conn->view->set->usage->lazy, bytes);
+}
 
-	conn->shedding = true;
-	ul_tcp_unstall(conn);
+static void
+hold_back(struct tcp_conn *conn)
+{
+	UL_TCP_COUNT(conn->port, pauses, !conn->held_back);
+	conn->held_back = true;
+}
+
+/* A portal on which nothing waits may have a buffer for the PUT, so the PUT is read. */
+static bool
+lacks_room(const struct tcp_conn *conn, const struct ul_hdr *hdr)
+{
+	return hdr->type == UL_HDR_PUT && hdr->portal < ULNET_PORTALS &&
+	       conn->flow.portals[hdr->portal].waiting != 0 &&
+	       (conn->parked >= ul_tcp_tunables(conn->port)->lazy_limit ||
+		!ul_tcp_has_share(conn, sizeof(struct tcp_xfer)));
 }
 
 bool
-ul_tcp_lazy_wait(struct tcp_conn *conn)
+ul_tcp_lazy_wait(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
 {
-	if (conn->shedding || !is_full(conn))
+	/* The last transfer stays free, for decoding into. */
+	if (conn->busy + conn->parked + conn->accepted + 1 < conn->xfer_count &&
+	    (frame->type != UL_TCP_FRAME_MESSAGE || !lacks_room(conn, hdr)))
 		return false;
-	if (!ul_timer_running(&conn->patience)) {
-		UL_TCP_COUNT(conn->port, pauses, 1);
-		conn->patience.fn = lost_patience;
-		ul_timer_start(&ul_tcp_exec(conn->port)->timers, &conn->patience, PATIENCE_MS);
-	}
+	hold_back(conn);
 	return true;
-}
-
-static void
-free_spill(struct ul_call *call)
-{
-	struct tcp_spill *spill = UL_CONTAINER(call, struct tcp_spill, call);
-
-	ul_free(spill->engine, spill, sizeof(*spill) + spill->length);
-}
-
-static void
-give_back(const struct tcp_conn *conn, struct tcp_spill *spill)
-{
-	if (spill != NULL)
-		ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &spill->call,
-			     free_spill);
-}
-
-static void
-made_room(struct tcp_conn *conn)
-{
-	conn->shedding = false;
-	ul_timer_stop(&conn->patience);
-	ul_tcp_unstall(conn);
 }
 
 void
 ul_tcp_spill_drop(struct tcp_xfer *xfer)
 {
-	struct tcp_conn *conn = xfer->conn;
-
 	if (xfer->charged == 0)
 		return;
-	conn->spilled -= xfer->charged;
-	conn->view->set->usage->spilled -= xfer->charged;
+	charge(xfer->conn, -(int64_t)xfer->charged);
 	xfer->charged = 0;
-	give_back(conn, xfer->spill);
+	ul_tcp_spill_free(xfer->conn, xfer->spill);
 	xfer->spill = NULL;
 }
 
-static void ask_for_spill(struct tcp_conn *conn, uint32_t length);
+/* The parked PUT whose payload is next in the stream and has nowhere to go, or NULL. */
+static struct tcp_xfer *
+blocking_put(const struct tcp_conn *conn)
+{
+	struct tcp_xfer *xfer = conn->payload.reader;
+
+	return xfer != NULL && xfer->parked && xfer->spill == NULL ? xfer : NULL;
+}
+
+static tcp_spill_fn on_spill;
+
+/* Without room in the peer's share, the payload stays in the socket. */
+void
+ul_tcp_put_payload_aside(struct tcp_conn *conn)
+{
+	struct tcp_xfer *xfer = blocking_put(conn);
+
+	if (xfer == NULL)
+		return;
+	if (xfer->charged == 0) {
+		if (!ul_tcp_has_share(conn, xfer->rx.hdr.length)) {
+			hold_back(conn);
+			return;
+		}
+		xfer->charged = xfer->rx.hdr.length;
+		charge(conn, xfer->charged);
+	}
+	ul_tcp_spill_request(conn, &conn->park_request, xfer->charged, on_spill);
+}
 
 /* The PUT that asked may have found a buffer since, and another may be waiting in its place. */
 static void
-on_spill(struct ul_call *call)
+on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {
-	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, ask);
-	struct tcp_payload *payload = &conn->payload;
-	struct tcp_xfer *xfer = payload->reader;
-	struct tcp_spill *spill = conn->granted;
+	struct tcp_xfer *xfer = blocking_put(conn);
 
-	conn->asking = false;
-	if (xfer == NULL || !xfer->parked) {
-		give_back(conn, spill);
-	} else if (xfer->charged != conn->asked) {
-		give_back(conn, spill);
-		ask_for_spill(conn, xfer->charged);
-	} else if (spill == NULL) {
-		ul_lnet_evict(&xfer->rx);
+	if (xfer != NULL && spill == NULL) {
+		ul_tcp_spill_drop(xfer);
+		hold_back(conn);
+	} else if (xfer == NULL || xfer->charged != spill->buf.length) {
+		ul_tcp_spill_free(conn, spill);
+		ul_tcp_put_payload_aside(conn);
 	} else {
 		xfer->spill = spill;
-		payload->spill_buf =
-			(struct ulnet_buf){.addr = spill->data, .length = spill->length};
-		payload->buf = &payload->spill_buf;
-		payload->offset = 0;
-		payload->keep = spill->length;
+		conn->payload.buf = &spill->buf;
+		conn->payload.offset = 0;
+		conn->payload.keep = spill->buf.length;
 		ul_tcp_unstall(conn);
 	}
-	ul_tcp_view_put(conn->view);
 }
 
-/* Thread: the control lane. */
-static void
-make_spill(struct ul_call *call)
+void
+ul_tcp_lazy_tick(struct tcp_conn *conn)
 {
-	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, ask);
-	struct ulnet_core *core = conn->port->port.core;
-	struct tcp_spill *spill = ul_alloc(core->engine, sizeof(*spill) + conn->asked, core->node);
+	ul_tcp_put_payload_aside(conn);
+	if (conn->held_back)
+		ul_tcp_unstall(conn);
+	for (uint64_t bits = conn->flow.own_lazy; bits != 0; bits &= bits - 1) {
+		uint32_t portal = (uint32_t)__builtin_ctzll(bits);
 
-	if (spill != NULL) {
-		spill->engine = core->engine;
-		spill->length = conn->asked;
+		if (conn->flow.portals[portal].waiting != 0)
+			ul_tcp_grant(conn, portal, UINT32_MAX);
 	}
-	conn->granted = spill;
-	ul_exec_send(&core->engine->control, &core->exec, call, on_spill);
 }
 
-static void
-ask_for_spill(struct tcp_conn *conn, uint32_t length)
+void
+ul_tcp_begin_waiting(struct tcp_xfer *xfer)
 {
-	if (conn->asking)
+	if (xfer->waiting)
 		return;
-	conn->asking = true;
-	conn->asked = length;
-	conn->view->holds++;
-	ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &conn->ask,
-		     make_spill);
-}
-
-/* Those that were visiting other cores when the limit was reached may exceed it. */
-static bool
-has_place(const struct tcp_xfer *xfer)
-{
-	const struct tcp_conn *conn = xfer->conn;
-
-	return !(conn->shedding && is_full(conn)) &&
-	       conn->parked < ul_tcp_tunables(conn->port)->lazy_limit + UL_TCP_MAX_BUSY &&
-	       (xfer->whole || conn->view->set->usage->spilled + xfer->rx.hdr.length <= PEER_BYTES);
+	xfer->waiting = true;
+	xfer->conn->flow.waiting++;
+	xfer->conn->flow.portals[xfer->rx.hdr.portal].waiting++;
 }
 
 bool
@@ -152,39 +138,37 @@ ul_tcp_park(struct ul_rx *rx)
 {
 	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 	struct tcp_conn *conn = xfer->conn;
-	struct tcp_set *set = conn->view->set;
 
-	xfer->refused = true; /* unless it matches in the end */
+	xfer->tried_parking = true;
 	if (conn->view->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
-	if (!has_place(xfer)) {
-		UL_TCP_COUNT(conn->port, lazy_refused, 1);
-		UL_TCP_LOG(conn->port, ULNET_LOG_WARNING,
-			   "a PUT from %s cannot wait on portal %u: expose more buffers or raise "
-			   "lazy_limit",
-			   UL_NID_TEXT(rx->from), rx->hdr.portal);
-		return false;
-	}
 	xfer->parked = true;
 	conn->parked++;
 	conn->busy--;
+	charge(conn, sizeof(*xfer));
+	ul_tcp_begin_waiting(xfer);
+	ul_tcp_put_payload_aside(conn);
 	ul_tcp_unstall(conn);
-	if (!xfer->whole) {
-		xfer->charged = rx->hdr.length;
-		conn->spilled += xfer->charged;
-		set->usage->spilled += xfer->charged;
-		ask_for_spill(conn, xfer->charged);
-	}
 	return true;
 }
 
 void
-ul_tcp_unpark(struct tcp_xfer *xfer)
+ul_tcp_end_waiting(struct tcp_xfer *xfer)
 {
-	xfer->parked = false;
-	xfer->conn->parked--;
-	xfer->conn->busy++;
-	made_room(xfer->conn);
+	struct tcp_conn *conn = xfer->conn;
+
+	xfer->waiting = false;
+	conn->flow.waiting--;
+	conn->flow.portals[xfer->rx.hdr.portal].waiting--;
+	if (xfer->parked) {
+		xfer->parked = false;
+		conn->parked--;
+		conn->busy++;
+		conn->held_ms = 0;
+		charge(conn, -(int64_t)sizeof(*xfer));
+		ul_tcp_unstall(conn);
+	}
+	ul_tcp_grant(conn, xfer->rx.hdr.portal, UINT32_MAX);
 }
 
 void

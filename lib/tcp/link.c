@@ -11,6 +11,8 @@
 #define PARCELS_FLOOR 128
 #define EVENT_BUDGET 32
 #define CHECK_MS 1000
+/* TCP rides out a shorter loss of the carrier, so connections are not closed at the first. */
+#define DOWN_CHECKS 2
 #define KERNEL_CREDITS 256
 
 static void
@@ -114,16 +116,42 @@ open_net(struct ulnet_net *net, bool toward)
 	return ul_tcp_open(net, toward);
 }
 
+/* End every dial and every connection of the net. */
 static void
-check_device(struct ul_timer *timer)
+disconnect_all(struct tcp_net *tcp, int status)
 {
-	struct tcp_net *tcp = UL_CONTAINER(timer, struct tcp_net, check);
+	UL_LIST_FOREACH(entry, &tcp->peers) {
+		struct tcp_peer *peer = UL_CONTAINER(entry, struct tcp_peer, net_link);
+
+		ul_tcp_stop_dialling(peer);
+		ul_tcp_answer_dials(peer, status);
+		UL_LIST_FOREACH(node, &peer->sets)
+			ul_tcp_set_end(UL_CONTAINER(node, struct tcp_set, link), status);
+		ul_tcp_peer_advance(peer);
+	}
+}
+
+bool
+ul_tcp_check_up(struct tcp_net *tcp)
+{
 	bool up = UL_TCP_OS(tcp->net, interface_is_up, tcp->listen_fd, tcp->device);
 
 	if (up != tcp->net->up)
 		UL_TCP_CONTROL_LOG(tcp, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
 				   UL_NID_TEXT(tcp->net->nid), up ? "up" : "down", tcp->device);
 	ul_net_set_up(tcp->net, up);
+	if (up)
+		tcp->down_checks = 0;
+	return up;
+}
+
+static void
+check_device(struct ul_timer *timer)
+{
+	struct tcp_net *tcp = UL_CONTAINER(timer, struct tcp_net, check);
+
+	if (!ul_tcp_check_up(tcp) && ++tcp->down_checks == DOWN_CHECKS)
+		disconnect_all(tcp, -ENETDOWN);
 	ul_timer_start(ul_tcp_timers(tcp), timer, CHECK_MS);
 }
 
@@ -190,16 +218,6 @@ describe(struct ulnet_net *net, struct ulnet_net_info *info)
 	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_net_of(net)->device);
 }
 
-static void
-stop_peer(struct tcp_peer *peer)
-{
-	ul_tcp_stop_dialling(peer);
-	ul_tcp_answer_dials(peer, -ESHUTDOWN);
-	UL_LIST_FOREACH(node, &peer->sets)
-		ul_tcp_set_end(UL_CONTAINER(node, struct tcp_set, link), -ESHUTDOWN);
-	ul_tcp_peer_advance(peer);
-}
-
 static bool
 stop(struct ulnet_net *net)
 {
@@ -210,8 +228,7 @@ stop(struct ulnet_net *net)
 		ul_timer_stop(&tcp->check);
 		ul_timer_stop(&tcp->listen_again);
 		ul_tcp_drop_callers(tcp);
-		UL_LIST_FOREACH(node, &tcp->peers)
-			stop_peer(UL_CONTAINER(node, struct tcp_peer, net_link));
+		disconnect_all(tcp, -ESHUTDOWN);
 		ul_mgmt_unwatch(net->engine, tcp->epoll_fd);
 		ul_tcp_close(tcp);
 		ul_net_set_up(net, false);
@@ -235,6 +252,7 @@ const struct ul_link ul_tcp_link = {
 	.close_port = ul_tcp_close_port,
 	.send = ul_tcp_send,
 	.abort_tx = ul_tcp_abort_tx,
+	.overdue = ul_tcp_overdue,
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,
 	.resume = ul_tcp_resume,

@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 tcp_sources = files(
+  'abort.c',
   'accept.c',
   'address.c',
   'dial.c',
+  'flow.c',
+  'flow_rx.c',
+  'flow_tx.c',
   'lazy.c',
   'link.c',
   'native.c',
@@ -13,6 +17,7 @@ tcp_sources = files(
   'send.c',
   'set.c',
   'shake.c',
+  'spill.c',
   'tick.c',
   'view.c',
   'wire.c',

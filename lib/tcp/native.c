@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "tcp/control.h"
+#include "util/fork.h"
 
 #define LISTEN_BACKLOG 1024
 
@@ -22,7 +23,7 @@ or_errno(int rc)
 static int
 open_socket(int family, int type)
 {
-	return or_errno(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+	return or_errno(UL_CLOSE_ON_FORK(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
 }
 
 static void
@@ -152,6 +153,8 @@ native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tunables->keepalive_idle);
 		set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, tunables->keepalive_intvl);
 	}
+	if (tunables->tos != 0)
+		set_option(fd, IPPROTO_IP, IP_TOS, tunables->tos);
 	if (tunables->tx_buffer_size != 0)
 		set_option(fd, SOL_SOCKET, SO_SNDBUF, tunables->tx_buffer_size);
 	if (tunables->rx_buffer_size != 0)
@@ -187,7 +190,7 @@ static int
 native_dup(void *ctx, int listener)
 {
 	(void)ctx;
-	return or_errno(fcntl(listener, F_DUPFD_CLOEXEC, 0));
+	return or_errno(UL_CLOSE_ON_FORK(fcntl(listener, F_DUPFD_CLOEXEC, 0)));
 }
 
 static int
@@ -195,7 +198,8 @@ native_accept(void *ctx, int listener, struct ul_endpoint *from)
 {
 	struct sockaddr_in sin = {0};
 	socklen_t size = sizeof(sin);
-	int fd = accept4(listener, (struct sockaddr *)&sin, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = UL_CLOSE_ON_FORK(
+		accept4(listener, (struct sockaddr *)&sin, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
 
 	(void)ctx;
 	*from = (struct ul_endpoint){ntohl(sin.sin_addr.s_addr), ntohs(sin.sin_port)};

@@ -49,7 +49,7 @@ ul_tcp_watch(struct tcp_conn *conn)
 	if (change_interest(conn, events) == 0)
 		conn->interest = events;
 	else
-		ul_tcp_view_fail(conn->view, -ENOBUFS, "epoll cannot watch its socket");
+		ul_tcp_view_fail(conn->view, -ECONNABORTED, "epoll cannot watch its socket");
 }
 
 /* Closing would not do, if a child process has inherited the socket. */
@@ -155,6 +155,21 @@ read_ready(struct tcp_port *port)
 	return work;
 }
 
+static bool
+lazy_portals_changed(const struct tcp_port *port)
+{
+	return port->lazy_changes != port->port.core->engine->lazy_changes;
+}
+
+static UL_COLD void
+announce_lazy_portals(struct tcp_port *port)
+{
+	port->lazy_changes = port->port.core->engine->lazy_changes;
+	UL_LIST_FOREACH(view, &port->views)
+		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, port_link)->conns)
+			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, view_link));
+}
+
 unsigned
 ul_tcp_poll(struct ul_port *base)
 {
@@ -162,6 +177,8 @@ ul_tcp_poll(struct ul_port *base)
 	uint64_t now = base->core->exec.now;
 	unsigned work = 0;
 
+	if (UL_UNLIKELY(lazy_portals_changed(port)))
+		announce_lazy_portals(port);
 	if (!ul_list_empty(&port->dirty))
 		work += ul_tcp_flush(base);
 	if (UL_UNLIKELY(!ul_list_empty(&port->ready)))
@@ -187,7 +204,8 @@ ul_tcp_arm(struct ul_port *base)
 		cool(conn);
 		ul_tcp_watch(conn);
 	}
-	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready))
+	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready) ||
+	    lazy_portals_changed(port))
 		return UL_REST_NONE;
 	if (ul_sleep_watch(base->core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
 		return UL_REST_NAP;

@@ -118,12 +118,65 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 		ul_tcp_xfer_begin(conn, verdict);
 }
 
-/* Not reading is what holds back a peer that takes no answers, or floods a lazy portal. */
-static UL_INLINE bool
-must_wait(struct tcp_conn *conn)
+static UL_NOINLINE void
+deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 {
-	return conn->busy >= UL_TCP_MAX_BUSY || conn->cookie_count == UL_TCP_MAX_COOKIES ||
-	       (conn->parked != 0 && ul_tcp_lazy_wait(conn));
+	struct tcp_xfer *xfer = conn->free;
+	uint32_t portal = xfer->rx.hdr.portal;
+	enum ul_verdict verdict;
+
+	conn->after_bulk = false;
+	conn->in_start += xfer->rx.hdr.length;
+	xfer->rx.payload = data;
+	verdict = ul_lnet_receive(&xfer->rx);
+	if (verdict == UL_RX_LATER)
+		ul_tcp_begin_waiting(xfer);
+	if (verdict != UL_RX_DONE || xfer->rx.ack)
+		ul_tcp_xfer_begin(conn, verdict);
+	ul_tcp_grant(conn, portal, UINT32_MAX);
+	UL_TCP_COUNT(conn->port, pauses, conn->flow.portals[portal].granted == 0);
+}
+
+/* The payload of an offer that has been released meanwhile is discarded. */
+static const char *
+take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
+{
+	struct tcp_xfer *xfer = conn->flow.portals[hdr->portal].offers_in[frame->slot];
+
+	if (xfer != NULL &&
+	    (xfer->state != UL_TCP_XFER_ACCEPTED || xfer->rx.hdr.length != hdr->length))
+		return "a payload that was not asked for";
+	conn->after_bulk = hdr->length >= BULK_LENGTH;
+	conn->payload.left = hdr->length;
+	conn->payload.cookie = 0;
+	if (xfer != NULL)
+		ul_tcp_xfer_data(xfer);
+	return NULL;
+}
+
+/* Any frame but a MESSAGE. Its head is at @at. Returns NULL, or the reason to close. */
+static UL_NOINLINE const char *
+take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *at)
+{
+	struct ul_rx *rx = &conn->free->rx;
+	const char *problem;
+
+	if (frame->type == UL_TCP_FRAME_NOOP)
+		return NULL;
+	if (frame->type == UL_TCP_FRAME_FLOW || frame->type == UL_TCP_FRAME_PORTALS)
+		return ul_tcp_flow_receive(conn, frame->type, at);
+	if (frame->type == UL_TCP_FRAME_DATA)
+		return take_data(conn, frame, &rx->hdr);
+	problem = ul_tcp_flow_admit(conn, frame, &rx->hdr);
+	if (problem != NULL)
+		return problem;
+	if (frame->type == UL_TCP_FRAME_CREDITED) {
+		deliver_credited(conn, at + frame->size);
+	} else {
+		rx->payload = NULL;
+		ul_tcp_xfer_begin(conn, ul_lnet_receive(rx));
+	}
+	return NULL;
 }
 
 /* Returns whether there was enough of a frame to begin it. */
@@ -139,7 +192,9 @@ take_frame(struct tcp_conn *conn)
 
 	if (have == 0)
 		return false;
-	if (UL_UNLIKELY(must_wait(conn))) {
+	/* Not reading is what holds back a peer that takes no answers. */
+	if (UL_UNLIKELY(conn->busy >= UL_TCP_MAX_BUSY ||
+			conn->cookie_count == UL_TCP_MAX_COOKIES)) {
 		conn->stalled = true;
 		return false;
 	}
@@ -150,12 +205,23 @@ take_frame(struct tcp_conn *conn)
 	}
 	if (frame.size > have)
 		return false;
-	whole = frame.is_message && hdr->length <= UL_TCP_ROOM;
+	if (UL_UNLIKELY(conn->parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
+	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_lazy_wait(conn, &frame, hdr)) {
+		conn->stalled = true;
+		return false;
+	}
+	whole = (frame.type == UL_TCP_FRAME_MESSAGE || frame.type == UL_TCP_FRAME_CREDITED) &&
+		hdr->length <= UL_TCP_ROOM;
 	if (whole && hdr->length > have - frame.size)
 		return false;
 	conn->in_start += frame.size;
-	if (frame.is_message)
+	if (UL_LIKELY(frame.type == UL_TCP_FRAME_MESSAGE)) {
 		deliver(conn, &frame, whole ? at + frame.size : NULL);
+		return true;
+	}
+	problem = take_other(conn, &frame, at);
+	if (problem != NULL)
+		violated(conn, problem);
 	return true;
 }
 
@@ -237,6 +303,7 @@ stream_ended(struct tcp_conn *conn, int error)
 	} else {
 		conn->at_end = true;
 		ul_tcp_view_wind(conn->view, -ECONNRESET);
+		ul_tcp_flow_end(conn, conn->view->status);
 		ul_tcp_watch(conn);
 	}
 }
@@ -248,8 +315,13 @@ ul_tcp_receive(struct tcp_conn *conn)
 	ssize_t got;
 
 	if (UL_UNLIKELY(conn->stalled)) {
+		uint32_t start = conn->in_start;
+
 		conn->stalled = false;
 		parse(conn);
+		if (!conn->stalled || conn->in_start != start)
+			conn->held_ms = 0;
+		conn->held_back &= conn->stalled;
 		return true;
 	}
 	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)

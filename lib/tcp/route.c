@@ -115,10 +115,19 @@ static UL_INLINE bool
 try_batch(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx)
 {
 	const struct ul_hdr *hdr = &tx->hdr;
+	uint8_t *payload;
 
 	if (UL_UNLIKELY(!ul_tcp_fits(conn, hdr->length) || tx->buf->pi != NULL))
 		return false;
-	ul_buf_read(tx->buf, 0, ul_tcp_batch(conn, hdr), hdr->length, &tx->fault);
+	if (UL_LIKELY(!(conn->flow.peer_lazy >> hdr->portal & 1))) {
+		payload = ul_tcp_batch(conn, hdr);
+	} else if (ul_tcp_take_credit(conn, hdr)) {
+		payload = ul_tcp_batch(conn, hdr);
+		ul_tcp_head_retype(payload - UL_TCP_HEAD_SIZE, UL_TCP_FRAME_CREDITED, 0);
+	} else {
+		return false;
+	}
+	ul_buf_read(tx->buf, 0, payload, hdr->length, &tx->fault);
 	if (hdr->handle != UL_NO_HANDLE)
 		ul_list_append(&view->awaiting, &tx->link);
 	return true;
@@ -168,6 +177,15 @@ ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status)
 		ul_list_remove(&tx->link);
 		ul_tx_done(tx, status);
 	}
+}
+
+void
+ul_tcp_overdue(struct ul_port *base, uint64_t nid)
+{
+	struct tcp_view *view = find_view(ul_tcp_port_of(base), nid);
+
+	if (view != NULL)
+		view->overdue = true;
 }
 
 void

@@ -29,6 +29,12 @@ has_pi(const struct tcp_out *out)
 	return out->length != 0 && out->buf->pi != NULL;
 }
 
+static bool
+is_answer(const struct tcp_out *out)
+{
+	return out->type == UL_HDR_ACK || out->type == UL_HDR_REPLY;
+}
+
 void
 ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr)
 {
@@ -36,24 +42,32 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->conn = conn;
 	out->length = hdr->length;
 	out->taken = 0;
-	out->is_answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
+	out->abort_status = 0;
+	out->stage = UL_TCP_STAGE_PLAIN;
+	out->type = (uint8_t)hdr->type;
+	out->portal = (uint8_t)hdr->portal;
 	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
 	ul_list_append(&conn->queue, &out->link);
-	ul_tcp_touch(conn);
+	if (!is_answer(out) && (conn->flow.peer_lazy >> out->portal & 1))
+		ul_tcp_flow_send(out);
+	else
+		ul_tcp_touch(conn);
 }
 
-static void
-finish(struct tcp_out *out, int status)
+void
+ul_tcp_out_finish(struct tcp_out *out, int status)
 {
 	struct tcp_conn *conn = out->conn;
 
+	if (out->taken != 0)
+		ul_timer_stop(&conn->grace);
+	ul_list_remove(&out->link);
+	if (out->stage != UL_TCP_STAGE_PLAIN && !ul_tcp_flow_dequeued(out, &status))
+		return;
 	if (status == 0) {
 		UL_TCP_COUNT(conn->port, send_count, 1);
 		UL_TCP_COUNT(conn->port, send_length, out->length);
 	}
-	if (out->taken != 0)
-		ul_timer_stop(&conn->grace);
-	ul_list_remove(&out->link);
 	out->conn = NULL;
 	out->done(out, status);
 }
@@ -64,31 +78,9 @@ ul_tcp_out_fail_all(struct tcp_conn *conn, int status)
 	conn->out_start = 0;
 	conn->out_end = 0;
 	conn->cookie_count = 0;
+	conn->flow_due = false;
 	while (!ul_list_empty(&conn->queue))
-		finish(first_out(conn), status);
-}
-
-static void
-grace_over(struct ul_timer *timer)
-{
-	ul_tcp_view_fail(UL_CONTAINER(timer, struct tcp_conn, grace)->view, -ECONNABORTED,
-			 "a half-sent message was cancelled or met its deadline");
-}
-
-/* The stream has no way to take back half a frame. */
-void
-ul_tcp_out_abort(struct tcp_out *out, int status)
-{
-	struct tcp_conn *conn = out->conn;
-
-	if (conn == NULL)
-		return;
-	if (out->taken == 0) {
-		finish(out, status);
-	} else {
-		conn->grace.fn = grace_over;
-		ul_timer_start(&ul_tcp_exec(conn->port)->timers, &conn->grace, UL_ABORT_GRACE_MS);
-	}
+		ul_tcp_out_finish(first_out(conn), status);
 }
 
 void
@@ -97,7 +89,7 @@ ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
 	UL_LIST_FOREACH(node, &from->queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
-		if (out->is_answer && out->taken == 0) {
+		if (is_answer(out) && out->taken == 0) {
 			out->conn = to;
 			ul_list_move(&to->queue, node);
 			ul_tcp_touch(to);
@@ -140,18 +132,29 @@ check_source(const struct tcp_out *out)
 	return rc;
 }
 
+/* Its protection information was checked before the frame began. */
+void
+ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
+{
+	struct ulnet_buf buf = *out->buf;
+	struct ulnet_pi pi;
+
+	if (buf.pi != NULL) {
+		pi = *buf.pi;
+		pi.unchecked = ULNET_PI_ALL;
+		buf.pi = &pi;
+	}
+	ul_buf_read(&buf, out->offset + ul_tcp_payload_taken(out), to, size, out->fault);
+}
+
 /* Copy as many whole blocks as there is room for. */
 static void
 batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
 {
-	struct ulnet_pi pi = *out->buf->pi;
-	struct ulnet_buf buf = *out->buf;
-	uint32_t size = UL_MIN(untaken(out), batch_room(conn) / ul_pi_unit(&pi) * ul_pi_unit(&pi));
+	uint32_t unit = ul_pi_unit(out->buf->pi);
+	uint32_t size = UL_MIN(untaken(out), batch_room(conn) / unit * unit);
 
-	pi.unchecked = ULNET_PI_ALL;
-	buf.pi = &pi;
-	ul_buf_read(&buf, out->offset + out->taken - UL_TCP_HEAD_SIZE, conn->out + conn->out_end,
-		    size, out->fault);
+	ul_tcp_copy_untaken(out, conn->out + conn->out_end, size);
 	conn->out_end += size;
 	out->taken += size;
 }
@@ -175,7 +178,7 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 			return false;
 		rc = check_source(out);
 		if (rc != 0) {
-			finish(out, rc);
+			ul_tcp_out_finish(out, rc);
 			return true;
 		}
 		batch_head(conn, out);
@@ -183,7 +186,7 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 	batch_blocks(conn, out);
 	if (untaken(out) != 0)
 		return false;
-	finish(out, 0);
+	ul_tcp_out_finish(out, 0);
 	return true;
 }
 
@@ -197,7 +200,7 @@ batch_short(struct tcp_conn *conn, struct tcp_out *out)
 		ul_buf_read(out->buf, out->offset, conn->out + conn->out_end, out->length,
 			    out->fault);
 	conn->out_end += out->length;
-	finish(out, 0);
+	ul_tcp_out_finish(out, 0);
 	return true;
 }
 
@@ -205,7 +208,7 @@ static bool
 batch_frame(struct tcp_conn *conn, struct tcp_out *out)
 {
 	if (UL_UNLIKELY(out->unmapped)) {
-		finish(out, -EFAULT);
+		ul_tcp_out_finish(out, -EFAULT);
 		return true;
 	}
 	return has_pi(out) ? batch_protected(conn, out) : batch_short(conn, out);
@@ -218,8 +221,12 @@ fill_batch(struct tcp_conn *conn)
 
 	do {
 		out = first_out(conn);
-		if (conn->cookie_count != 0 && (out == NULL || out->taken == 0))
+		if (out != NULL && out->taken != 0)
+			continue;
+		if (conn->cookie_count != 0)
 			batch_cookies(conn);
+		if (conn->flow_due)
+			ul_tcp_flow_batch(conn);
 	} while (out != NULL && batch_frame(conn, out));
 }
 
@@ -238,7 +245,7 @@ add_piece(struct gather *gather, void *addr, uint32_t length)
 static void
 add_frame(struct gather *gather, struct tcp_out *out)
 {
-	uint32_t done = UL_MAX(out->taken, UL_TCP_HEAD_SIZE) - UL_TCP_HEAD_SIZE;
+	uint32_t done = ul_tcp_payload_taken(out);
 	struct ul_cursor cursor;
 
 	if (out->taken < UL_TCP_HEAD_SIZE)
@@ -265,9 +272,10 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 	UL_LIST_FOREACH(node, &conn->queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
-		/* Cookies wait for the end of a frame, so the write has to end with one. */
+		/* Control frames wait for the end of a frame, so the write has to end with one. */
 		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
-		    gather->bytes >= MAX_BYTES || (conn->cookie_count != 0 && out->taken == 0))
+		    gather->bytes >= MAX_BYTES ||
+		    (ul_tcp_has_control_frames(conn) && out->taken == 0))
 			break;
 		add_frame(gather, out);
 	}
@@ -290,7 +298,7 @@ advance(struct tcp_conn *conn, size_t sent)
 		size = (uint32_t)UL_MIN(sent, untaken(out));
 		out->taken += size;
 		if (untaken(out) == 0)
-			finish(out, 0);
+			ul_tcp_out_finish(out, 0);
 	}
 }
 
@@ -340,7 +348,7 @@ push(struct tcp_conn *conn)
 {
 	uint32_t size = conn->out_end - conn->out_start;
 
-	if (conn->cookie_count != 0 || !ul_list_empty(&conn->queue))
+	if (ul_tcp_has_control_frames(conn) || !ul_list_empty(&conn->queue))
 		push_queue(conn);
 	else if (size != 0)
 		transmit(conn, &(struct iovec){conn->out + conn->out_start, size}, 1, size);

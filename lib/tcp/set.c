@@ -78,7 +78,7 @@ ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
 static struct tcp_usage *
 usage_of(struct tcp_peer *peer, uint32_t address)
 {
-	return ul_tcp_is_at_home(peer->base->nid, address) ? &peer->usage : &peer->tcp->borrowers;
+	return ul_tcp_is_at_home(peer->base->nid, address) ? &peer->usage : &peer->tcp->nat_peers;
 }
 
 bool
@@ -102,6 +102,7 @@ ul_tcp_invite(struct tcp_set *set, struct tcp_port *port)
 		view->set = set;
 		view->port = port;
 		set->view_count++;
+		set->senders++;
 		set->requesters++;
 	}
 	return view;
@@ -136,13 +137,27 @@ count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 	UL_TCP_CONTROL_COUNT(peer->tcp, conn_bytes, change * (int64_t)conn->size);
 }
 
+/* The most incoming messages that a socket can have at once. Untouched ones cost no memory. */
+static uint32_t
+xfers_needed(const struct ul_tunables *tunables, bool extended)
+{
+	/* Beyond lazy_limit each portal may have one PUT waiting, and one transfer is always free.
+	 */
+	uint32_t count = tunables->lazy_limit + ULNET_PORTALS + UL_TCP_MAX_BUSY + 1;
+
+	/* A kernel's busy messages can all park at once, just below the limit. */
+	return count +
+	       (extended ? UL_TCP_SPARE_CREDITS + ULNET_PORTALS * UL_TCP_SLOTS : UL_TCP_MAX_BUSY);
+}
+
 bool
 ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
 		 struct tcp_port *port)
 {
 	const struct ulnet_net *net = peer->tcp->net;
-	size_t size = sizeof(struct tcp_conn) +
-		      ul_tcp_xfer_slots(&net->tunables) * sizeof(struct tcp_xfer);
+	bool extended = net->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation);
+	uint32_t xfer_count = xfers_needed(&net->tunables, extended);
+	size_t size = sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
 	struct tcp_conn *conn = ul_alloc(net->engine, size, port->port.core->node);
 
 	if (conn != NULL && peer->set == NULL)
@@ -152,6 +167,7 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type t
 		return false;
 	}
 	conn->size = size;
+	conn->xfer_count = xfer_count;
 	conn->view = ul_tcp_invite(peer->set, port);
 	conn->port = port;
 	conn->type = type;
@@ -160,7 +176,7 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type t
 		.self = net->nid,
 		.peer = peer->base->nid,
 		.big_endian = shake->hello.big_endian,
-		.extended = net->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation),
+		.extended = extended,
 	};
 	ul_list_append(&peer->set->conns, &conn->set_link);
 	peer->set->counts[type]++;

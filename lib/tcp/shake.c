@@ -183,7 +183,7 @@ digest(struct tcp_shake *shake)
 	case UL_TCP_SHAKE_REQUEST:
 		shake->have = 0;
 		shake->need = UL_TCP_LEAD_SIZE;
-		return ul_tcp_direct_caller(shake, ul_tcp_request_nid(shake->wire));
+		return NULL;
 	case UL_TCP_SHAKE_HELLO_LEAD:
 		return on_hello_lead(shake);
 	case UL_TCP_SHAKE_HELLO:
@@ -221,9 +221,12 @@ ul_tcp_shake_step(struct tcp_shake *shake)
 		return;
 	}
 	while (shake->state != UL_TCP_SHAKE_DONE) {
+		bool is_request = shake->state == UL_TCP_SHAKE_REQUEST;
 		const char *problem;
 
 		if (!gather(shake))
+			return;
+		if (is_request && !ul_tcp_direct_caller(shake, ul_tcp_request_nid(shake->wire)))
 			return;
 		problem = digest(shake);
 		if (problem != NULL) {

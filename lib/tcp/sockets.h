@@ -43,7 +43,8 @@ struct ul_sockets {
 	int (*connect)(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
 		       const struct ul_tunables *tunables);
 	int (*connect_status)(void *ctx, int fd);
-	/* Apply timeout, keepalive_idle, keepalive_intvl, tx_buffer_size and rx_buffer_size. */
+	/* Apply timeout, keepalive_idle, keepalive_intvl, tos, tx_buffer_size and rx_buffer_size.
+	 */
 	void (*set_options)(void *ctx, int fd, const struct ul_tunables *tunables);
 
 	/* As sendmsg() and recvmsg(): the count may be short, and -EAGAIN means none for now. */

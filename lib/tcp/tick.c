@@ -55,7 +55,8 @@ static void
 check_socket(struct ul_timer *timer)
 {
 	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
-	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0);
+	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0 ||
+				       conn->accepted != 0);
 	uint32_t ms = tick_ms(conn->port), limit = ul_tcp_tunables(conn->port)->timeout + ms;
 
 	/* A peer that we do not listen to is not silent. */
@@ -64,13 +65,21 @@ check_socket(struct ul_timer *timer)
 	conn->amid_ms = amid && !conn->lively ? conn->amid_ms + ms : 0;
 	conn->lively = false;
 	conn->blocked_ms = conn->blocked && conn->out_idle_ms != 0 ? conn->blocked_ms + ms : 0;
+	conn->held_ms = conn->held_back && conn->stalled ? conn->held_ms + ms : 0;
 	conn->out_idle_ms = UL_MIN(conn->out_idle_ms + ms, UINT32_MAX / 2);
 	if (conn->amid_ms >= limit) {
 		time_out(conn->view, "it has left a message unfinished for longer than timeout");
 	} else if (conn->blocked_ms >= limit) {
 		time_out(conn->view, "it has taken no byte for longer than timeout");
+	} else if (conn->held_ms >= limit) {
+		time_out(conn->view, "its PUTs fill a lazy portal, and the application has taken "
+				     "none for longer than timeout");
 	} else {
 		await_tick(conn->port, timer);
+		ul_tcp_lazy_tick(conn);
+		if (conn->type == UL_TCP_CONTROL && conn->format.extended &&
+		    atomic_exchange(&conn->view->set->probe_wanted, false))
+			ul_tcp_send_portals(conn, UL_TCP_PROBE);
 		keep_alive(conn, ms);
 		/* epoll says nothing until a third of the send buffer is free. */
 		if (conn->blocked)
@@ -78,30 +87,24 @@ check_socket(struct ul_timer *timer)
 	}
 }
 
-/* An answer stays owed past its operation's deadline. */
-static bool
-is_owed_an_answer(struct tcp_view *view)
-{
-	uint64_t timeouts = view->port->port.counters.timeouts;
-
-	if (!ul_list_empty(&view->awaiting)) {
-		view->seen_timeouts = timeouts;
-		return true;
-	}
-	return view->unanswered_ms != 0 && view->seen_timeouts != timeouts;
-}
-
 static void
 check_view(struct ul_timer *timer)
 {
 	struct tcp_view *view = UL_CONTAINER(timer, struct tcp_view, tick);
 	uint32_t ms = tick_ms(view->port), signs = view->set->signs_of_life;
+	uint32_t limit = ul_tcp_tunables(view->port)->peer_timeout;
 	bool silent = signs == view->seen_signs;
 
 	view->seen_signs = signs;
-	view->unanswered_ms = silent && is_owed_an_answer(view) ? view->unanswered_ms + ms : 0;
+	view->overdue &= silent;
+	view->unanswered_ms = silent && (view->overdue || !ul_list_empty(&view->awaiting))
+				      ? view->unanswered_ms + ms
+				      : 0;
+	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
+	if (view->unanswered_ms >= limit / 2)
+		view->set->probe_wanted = true;
 	/* A sign takes up to one tick to be given, and another to be seen. */
-	if (view->unanswered_ms > ul_tcp_tunables(view->port)->peer_timeout + 2 * ms)
+	if (view->unanswered_ms > limit + 2 * ms)
 		time_out(view, "it has not answered for longer than peer_timeout");
 	else
 		await_tick(view->port, timer);

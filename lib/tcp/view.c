@@ -2,6 +2,8 @@
 /*
  * The life of a set on one core. To close in order, each side finishes its own requests and the
  * answers it owes, shuts its sockets for writing, and reads until the other has done the same.
+ * A ulnet peer is first told of the close, and says when it has sent its last request, so that
+ * every request which takes effect is also answered.
  */
 #include "tcp/conn.h"
 
@@ -25,7 +27,7 @@ close_conn(struct tcp_conn *conn, int status)
 	ul_list_remove(&conn->dirty);
 	ul_list_remove(&conn->ready);
 	ul_timer_stop(&conn->tick);
-	ul_timer_stop(&conn->patience);
+	ul_tcp_flow_end(conn, status);
 	ul_tcp_out_fail_all(conn, status);
 	if (conn->payload.reader != NULL)
 		ul_tcp_xfer_read(conn, status);
@@ -119,13 +121,13 @@ ul_tcp_conn_adopt(struct ul_call *call)
 	ul_list_init(&conn->queue);
 	ul_timer_init(&conn->tick, NULL);
 	ul_timer_init(&conn->grace, NULL);
-	ul_timer_init(&conn->patience, NULL);
 	ul_tcp_xfer_refill(conn);
 	publish(conn);
 	tell_control(view, call, ul_tcp_conn_adopted);
 	ul_tcp_view_join(view);
 	conn->port->conn_count++;
 	ul_list_append(&view->conns, &conn->view_link);
+	ul_tcp_flow_start(conn);
 	if (view->state == UL_TCP_VIEW_ENDED) {
 		close_conn(conn, view->status);
 		return;
@@ -179,10 +181,42 @@ is_quiet(const struct tcp_view *view)
 	UL_LIST_FOREACH(node, &view->conns) {
 		const struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, view_link);
 
-		if (conn->busy != 0 || ul_tcp_has_output(conn))
+		if (conn->busy != 0 || conn->accepted != 0 || ul_tcp_has_output(conn))
 			return false;
 	}
 	return true;
+}
+
+static void
+announce_closing(struct tcp_view *view)
+{
+	if (!view->all_sent && view->parcels == 0) {
+		view->all_sent = true;
+		view->set->senders--;
+	}
+	if (view->set->senders != 0)
+		return;
+	UL_LIST_FOREACH(node, &view->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, view_link);
+
+		if (conn->format.extended && !conn->closing_sent) {
+			conn->closing_sent = true;
+			ul_tcp_send_portals(conn, UL_TCP_CLOSING);
+		}
+	}
+}
+
+/* The answer to a request on one socket may need another socket of the same core. */
+static bool
+expects_requests(const struct tcp_view *view)
+{
+	UL_LIST_FOREACH(node, &view->conns) {
+		const struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, view_link);
+
+		if (conn->format.extended && !conn->closing_heard && !conn->at_end)
+			return true;
+	}
+	return false;
 }
 
 void
@@ -190,11 +224,12 @@ ul_tcp_view_step(struct tcp_view *view)
 {
 	struct tcp_set *set = view->set;
 
+	announce_closing(view);
 	if (!view->satisfied && !has_requests(view)) {
 		view->satisfied = true;
 		set->requesters--;
 	}
-	if (!is_quiet(view))
+	if (!is_quiet(view) || expects_requests(view))
 		return;
 	UL_LIST_FOREACH(node, &view->conns) {
 		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, view_link);
@@ -248,9 +283,11 @@ close_view(struct tcp_view *view, bool force)
 {
 	if (ul_list_empty(&view->conns))
 		return force || !has_requests(view);
-	if (force) {
-		view->evicting = true;
+	if (force)
 		end(view, -ESHUTDOWN);
+	/* Until the engine stops, another core may yet take the PUTs that wait here. */
+	if (force && view->port->port.core->engine->stopping) {
+		view->evicting = true;
 		UL_LIST_FOREACH(node, &view->conns)
 			ul_tcp_evict(UL_CONTAINER(node, struct tcp_conn, view_link));
 	}

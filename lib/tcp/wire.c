@@ -2,6 +2,8 @@
 /* Encoding and checking what crosses a socket. */
 #include "tcp/wire.h"
 
+#include <ulnet/op.h>
+
 #include "lnet/nid.h"
 #include "util/bytes.h"
 
@@ -9,8 +11,6 @@
 #define REQUEST_VERSION 1
 #define HELLO_MAGIC 0x45726963U
 #define HELLO_VERSION 3
-#define FRAME_NOOP 0xc0
-#define FRAME_MESSAGE 0xc1
 
 /* In a word of the LNet header that neither an ACK nor a REPLY uses. */
 #define FAILURE_AT (UL_TCP_PREFIX_SIZE + 68)
@@ -101,7 +101,54 @@ put_prefix(uint8_t *wire, uint32_t type, uint64_t acknowledged)
 void
 ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie)
 {
-	put_prefix(wire, FRAME_NOOP, cookie);
+	put_prefix(wire, UL_TCP_FRAME_NOOP, cookie);
+}
+
+void
+ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot)
+{
+	ul_put32(wire, type);
+	ul_put32(wire + 4, slot);
+}
+
+void
+ul_tcp_flow_encode(uint8_t *wire, uint32_t portal, const struct tcp_flow_msg *msg)
+{
+	put_prefix(wire, UL_TCP_FRAME_FLOW, 0);
+	ul_put32(wire + 4, portal);
+	ul_put32(wire + 8, msg->credits);
+	wire[12] = msg->accepted;
+	wire[13] = msg->released;
+	wire[14] = msg->refused;
+	wire[15] = msg->withdrawn;
+}
+
+uint32_t
+ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg)
+{
+	*msg = (struct tcp_flow_msg){
+		.credits = ul_get32(wire + 8),
+		.accepted = wire[12],
+		.released = wire[13],
+		.refused = wire[14],
+		.withdrawn = wire[15],
+	};
+	return ul_get32(wire + 4);
+}
+
+void
+ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags)
+{
+	put_prefix(wire, UL_TCP_FRAME_PORTALS, 0);
+	ul_put32(wire + 4, flags);
+	ul_put64(wire + 8, lazy);
+}
+
+uint64_t
+ul_tcp_portals_decode(const uint8_t *wire, uint32_t *flags)
+{
+	*flags = ul_get32(wire + 4);
+	return ul_get64(wire + 8);
 }
 
 static UL_COLD uint32_t
@@ -117,13 +164,13 @@ failure_code(int status)
 void
 ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr)
 {
-	put_prefix(wire, FRAME_MESSAGE, 0);
+	put_prefix(wire, UL_TCP_FRAME_MESSAGE, 0);
 	ul_hdr_encode(wire + UL_TCP_PREFIX_SIZE, hdr, format->self, format->peer);
 	if (UL_UNLIKELY(hdr->status != 0))
 		ul_put32(wire + FAILURE_AT, failure_code(hdr->status));
 }
 
-static const char *
+static UL_INLINE const char *
 decode_message(const struct tcp_format *format, const uint8_t *wire, struct tcp_frame *frame,
 	       struct ul_hdr *hdr)
 {
@@ -141,6 +188,30 @@ decode_message(const struct tcp_format *format, const uint8_t *wire, struct tcp_
 	return ul_hdr_check(hdr);
 }
 
+/* Any frame but a NOOP or a MESSAGE. */
+static UL_NOINLINE const char *
+decode_extension(const struct tcp_format *format, const uint8_t *wire, uint32_t length,
+		 struct tcp_frame *frame, struct ul_hdr *hdr)
+{
+	const char *problem;
+
+	if (!format->extended || frame->type < UL_TCP_FRAME_CREDITED ||
+	    frame->type > UL_TCP_FRAME_PORTALS)
+		return "an unknown frame type";
+	frame->cookie = 0;
+	if (frame->type >= UL_TCP_FRAME_FLOW)
+		return NULL;
+	frame->size = UL_TCP_HEAD_SIZE;
+	if (length < UL_TCP_HEAD_SIZE)
+		return NULL;
+	problem = decode_message(format, wire, frame, hdr);
+	if (problem == NULL && (frame->foreign || hdr->type != UL_HDR_PUT ||
+				hdr->portal >= ULNET_PORTALS || ul_get32(wire + 4) >= UL_TCP_SLOTS))
+		return "a malformed PUT for a lazy portal";
+	frame->slot = wire[4];
+	return problem;
+}
+
 const char *
 ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_t length,
 		   struct tcp_frame *frame, struct ul_hdr *hdr)
@@ -155,10 +226,10 @@ ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_
 	type = ul_get32_as(wire, format->big_endian);
 	frame->cookie = ul_get64_as(wire + 8, format->big_endian);
 	acknowledged = ul_get64_as(wire + 16, format->big_endian);
-	frame->is_message = type == FRAME_MESSAGE;
-	if (UL_UNLIKELY(!frame->is_message)) {
-		if (type != FRAME_NOOP)
-			return "an unknown frame type";
+	frame->type = (enum tcp_frame_type)type;
+	if (UL_UNLIKELY(type != UL_TCP_FRAME_MESSAGE)) {
+		if (type != UL_TCP_FRAME_NOOP)
+			return decode_extension(format, wire, length, frame, hdr);
 		return frame->cookie != 0 || acknowledged > UL_TCP_KEEPALIVE ? unasked : NULL;
 	}
 	/* A kernel's keepalive can ride on a message, too. */

@@ -56,9 +56,10 @@ const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_h
 
 /*
  * A kernel only compares incarnations, and its own are the time in nanoseconds. ulnet marks its
- * own with top bits that such a time reaches in the year 2237.
+ * own with top bits that such a time reaches in the year 2238. The mark is also the version of the
+ * frames between ulnet nodes: a node with another mark is treated as a kernel.
  */
-#define UL_TCP_MARK UINT64_C(0x756)
+#define UL_TCP_MARK UINT64_C(0x757)
 #define UL_TCP_MARK_SHIFT 52
 
 static inline uint64_t
@@ -78,18 +79,55 @@ ul_tcp_is_marked(uint64_t incarnation)
 struct tcp_format {
 	uint64_t self, peer;
 	bool big_endian; /* of the peer's prefixes */
-	bool extended;   /* both sides are ulnet: an ACK or a REPLY can carry a failure */
+	bool extended;   /* both sides are ulnet: answers can carry a failure, and see flow.h */
+};
+
+#define UL_TCP_SLOTS 8 /* offers that may be open on one portal of one socket */
+
+enum tcp_frame_type {
+	UL_TCP_FRAME_NOOP = 0xc0,
+	UL_TCP_FRAME_MESSAGE,
+	/* Only between ulnet nodes. The first three have a PUT's header. */
+	UL_TCP_FRAME_CREDITED = 0x7570,
+	UL_TCP_FRAME_OFFER,
+	UL_TCP_FRAME_DATA,
+	UL_TCP_FRAME_FLOW,
+	UL_TCP_FRAME_PORTALS,
 };
 
 struct tcp_frame {
-	uint32_t size;   /* of its head; if that is more than was there, nothing else is set */
-	bool is_message; /* not a NOOP */
+	uint32_t size; /* of its head; if that is more than was there, nothing else is set */
+	enum tcp_frame_type type;
 	bool foreign;    /* to be routed, which ulnet does not do */
+	uint8_t slot;    /* of an OFFER or DATA */
 	uint64_t cookie; /* to acknowledge once the payload is read, or 0 */
 };
 
+/* Flags of a PORTALS frame. */
+#define UL_TCP_PROBE 1U   /* send a PORTALS frame in return, as a sign of life */
+#define UL_TCP_CLOSING 2U /* no further request follows on this socket */
+
+/* A FLOW frame. Slots are bits. */
+struct tcp_flow_msg {
+	uint32_t credits;  /* further ones */
+	uint8_t accepted;  /* send these offers' payloads */
+	uint8_t released;  /* these offers have ended */
+	uint8_t refused;   /* those of them that waited in vain */
+	uint8_t withdrawn; /* from the offers' sender: their payloads will not come */
+};
+
+static_assert(UL_TCP_SLOTS == 8, "a set of slots is a uint8_t");
+
 void ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr);
+/* Turn the encoded head of a PUT into one of another type. */
+void ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot);
 void ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie);
+
+/* Each frame is UL_TCP_PREFIX_SIZE long. Decoding returns the portal, or the lazy portals. */
+void ul_tcp_flow_encode(uint8_t *wire, uint32_t portal, const struct tcp_flow_msg *msg);
+uint32_t ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg);
+void ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags);
+uint64_t ul_tcp_portals_decode(const uint8_t *wire, uint32_t *flags);
 
 /* Read the head of a frame from @length bytes. Returns NULL, or the reason to close. */
 const char *ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire,

@@ -14,7 +14,7 @@ ul_tcp_xfer_refill(struct tcp_conn *conn)
 {
 	struct tcp_xfer *xfer = &conn->xfers[conn->touched++];
 
-	assert(conn->touched <= ul_tcp_xfer_slots(ul_tcp_tunables(conn->port)));
+	assert(conn->touched <= conn->xfer_count);
 	xfer->conn = conn;
 	xfer->rx.from = conn->format.peer;
 	xfer->rx.room = xfer->room;
@@ -76,11 +76,26 @@ stop_reading(struct tcp_xfer *xfer)
 		ul_tcp_unstall(conn);
 	}
 	ul_tcp_spill_drop(xfer);
+	if (xfer->offered)
+		ul_tcp_offer_release(xfer);
+	if (conn->held_back)
+		ul_tcp_put_payload_aside(conn);
+}
+
+/* An accepted offer is not busy, or enough of them would stop the reading of their own payloads. */
+static void
+count_as_accepted(struct tcp_conn *conn, int change)
+{
+	conn->accepted += (uint32_t)change;
+	conn->busy -= (uint32_t)change;
+	ul_tcp_unstall(conn);
 }
 
 static void
 moved(struct tcp_xfer *xfer, int status)
 {
+	if (xfer->state == UL_TCP_XFER_ACCEPTED)
+		count_as_accepted(xfer->conn, -1);
 	stop_reading(xfer);
 	xfer->state = UL_TCP_XFER_MOVED;
 	ul_lnet_moved(&xfer->rx, status);
@@ -115,6 +130,26 @@ reply(struct tcp_xfer *xfer)
 }
 
 static void
+read_into_buffer(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = xfer->conn;
+
+	xfer->state = UL_TCP_XFER_FILLING;
+	conn->payload.buf = xfer->rx.buf;
+	conn->payload.offset = xfer->rx.offset;
+	conn->payload.keep = xfer->rx.length;
+	ul_tcp_unstall(conn);
+}
+
+void
+ul_tcp_xfer_data(struct tcp_xfer *xfer)
+{
+	count_as_accepted(xfer->conn, -1);
+	xfer->conn->payload.reader = xfer;
+	read_into_buffer(xfer);
+}
+
+static void
 fill(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = xfer->conn;
@@ -125,18 +160,20 @@ fill(struct tcp_xfer *xfer)
 	} else if (xfer->whole) {
 		moved(xfer,
 		      ul_buf_write(rx->buf, rx->offset, xfer->spill->data, rx->length, &rx->fault));
-	} else if (conn->payload.reader != xfer) {
+	} else if (xfer->offered && xfer->offer_status != 0) {
+		moved(xfer, xfer->offer_status);
+	} else if (!xfer->offered && conn->payload.reader != xfer) {
 		moved(xfer, conn->view->status);
 	} else if (xfer->spill != NULL) {
 		xfer->state = UL_TCP_XFER_MATCHED;
 	} else if (rx->buf->pi != NULL && !ul_pi_is_whole(rx->buf->pi, rx->offset, rx->length)) {
 		moved(xfer, -EINVAL);
+	} else if (xfer->offered) {
+		xfer->state = UL_TCP_XFER_ACCEPTED;
+		count_as_accepted(conn, 1);
+		ul_tcp_offer_accept(xfer);
 	} else {
-		xfer->state = UL_TCP_XFER_FILLING;
-		conn->payload.buf = rx->buf;
-		conn->payload.offset = rx->offset;
-		conn->payload.keep = rx->length;
-		ul_tcp_unstall(conn);
+		read_into_buffer(xfer);
 	}
 }
 
@@ -175,7 +212,7 @@ needs_answer(const struct tcp_xfer *xfer, int *status)
 	if (rx->hdr.type == UL_HDR_GET) {
 		*status = rx->matched ? rx->status : -ENODATA;
 		due = *status != 0;
-	} else if (xfer->refused && !rx->matched) {
+	} else if (ul_tcp_waited_in_vain(xfer)) {
 		*status = -ENOBUFS;
 		due = ul_hdr_wants_answer(&rx->hdr);
 	}
@@ -225,9 +262,9 @@ ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
 		ul_tcp_xfer_refill(conn);
 	conn->busy++;
 	conn->view->holds++;
-	xfer->refused = false;
+	xfer->tried_parking = false;
 	xfer->whole = rx->payload != NULL;
-	if (!xfer->whole) {
+	if (!xfer->whole && !xfer->offered) {
 		conn->payload.reader = xfer;
 		conn->payload.buf = NULL;
 	}
@@ -248,8 +285,8 @@ ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	struct tcp_xfer *xfer = xfer_of(rx);
 
-	if (xfer->parked)
-		ul_tcp_unpark(xfer);
+	if (xfer->waiting)
+		ul_tcp_end_waiting(xfer);
 	act(xfer, verdict);
 }
 
@@ -260,6 +297,7 @@ ul_tcp_abort_rx(struct ul_rx *rx, int status)
 
 	if (xfer->state == UL_TCP_XFER_REPLYING)
 		ul_tcp_out_abort(&xfer->out, status);
-	else if (xfer->state == UL_TCP_XFER_FILLING || xfer->state == UL_TCP_XFER_MATCHED)
+	else if (xfer->state == UL_TCP_XFER_ACCEPTED || xfer->state == UL_TCP_XFER_FILLING ||
+		 xfer->state == UL_TCP_XFER_MATCHED)
 		moved(xfer, status);
 }

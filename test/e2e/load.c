@@ -14,7 +14,6 @@
 
 #include "support/cases.h"
 
-#define PUT_PORTAL 40
 #define GET_PORTAL 41
 #define BUFFER_SIZE (128U << 10)
 #define OFFSETS 4096U /* an operation's bytes are the source's, from one of these */
@@ -56,7 +55,7 @@ load_engine(uint32_t cores, const struct ulnet_nid *nid, struct ulnet_net **net)
 
 	must(ulnet_engine_create(&opts, &engine), "engine");
 	must(ulnet_net_add(engine, &net_opts, net), "net");
-	must(ulnet_portal_set_lazy(engine, PUT_PORTAL, true), "lazy portal");
+	must(ulnet_portal_set_lazy(engine, LOAD_PUT_PORTAL, true), "lazy portal");
 	return engine;
 }
 
@@ -109,7 +108,7 @@ expose_sink(struct load_slot *sink)
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK,
-		.portal = PUT_PORTAL,
+		.portal = LOAD_PUT_PORTAL,
 		.threshold = 1,
 		.buf = {.addr = sink->data, .length = BUFFER_SIZE},
 		.fn = on_sink,
@@ -152,7 +151,7 @@ start(struct load_slot *slot)
 		.size = sizeof(op),
 		.flags = is_put ? ULNET_PUT_ACK : 0,
 		.peer = load->opts.peer,
-		.portal = is_put ? PUT_PORTAL : GET_PORTAL,
+		.portal = is_put ? LOAD_PUT_PORTAL : GET_PORTAL,
 		.buf = {.addr = slot->data, .length = sizes[(dice >> 8) % 8]},
 		.fn = on_done,
 		.arg = slot,

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 #include <ulnet/ulnet.h>
 
+#define LOAD_PUT_PORTAL 40 /* must be lazy */
 #define LOAD_SLOTS 8
 #define LOAD_SINKS 32
 #define LOAD_PATIENCE_NS UINT64_C(30000000000) /* for what must happen sooner or later */

@@ -27,6 +27,8 @@ enum action {
 	EXPOSE,  /* a has enum ulnet_expose_flag and on top the lazy portal; b enum tcp_loan_flag */
 	OPERATE, /* a says which, and to whom; b has enum tcp_loan_flag */
 	CANCEL,
+	FLOW,    /* b slots on portal a % 4; a has enum flow_flag above that; length is credits */
+	PORTALS, /* b lists the lazy ones; a has the flags */
 	ACTIONS,
 };
 
@@ -44,6 +46,14 @@ enum frame_flag {
 	FRAME_CUT = 8, /* the payload is left for later */
 	FRAME_FLOOD = 16,
 	FRAME_PORTAL_SHIFT = 5,
+	FRAME_CONTROLLED = 128, /* CREDITED or OFFER by its length; DATA with FRAME_COOKIE */
+};
+
+enum flow_flag {
+	FLOW_ACCEPT = 4,
+	FLOW_RELEASE = 8,
+	FLOW_REFUSE = 16,
+	FLOW_WITHDRAW = 32,
 };
 
 struct step {
@@ -119,6 +129,7 @@ greet(struct slot *slot, int fd, uint64_t nid, uint32_t type, const struct step 
 		.fd = fd,
 		.format = {.self = nid,
 			   .peer = victim_nid,
+			   .extended = step->b & PEER_ULNET,
 			   .big_endian = step->b & PEER_BIG_ENDIAN},
 		.amid_handshake = skip == 0,
 		.honest = step->tail_size < 2,
@@ -159,18 +170,51 @@ pick_up(struct slot *slot, const struct step *step)
 	greet(slot, fd, nid, step->a & 1 ? UL_TCP_REFUSAL : type, step);
 }
 
+static enum tcp_frame_type
+frame_type(const struct ul_hdr *hdr, const struct step *step)
+{
+	if (!(step->a & FRAME_CONTROLLED))
+		return UL_TCP_FRAME_MESSAGE;
+	if (step->a & FRAME_COOKIE)
+		return UL_TCP_FRAME_DATA;
+	return hdr->length <= UL_TCP_ROOM ? UL_TCP_FRAME_CREDITED : UL_TCP_FRAME_OFFER;
+}
+
+static void
+say_flow(const struct slot *slot, enum action action, const struct step *step)
+{
+	uint8_t wire[UL_TCP_PREFIX_SIZE];
+	struct tcp_flow_msg msg = {
+		.credits = step->length,
+		.accepted = step->a & FLOW_ACCEPT ? step->b : 0,
+		.released = step->a & FLOW_RELEASE ? step->b : 0,
+		.refused = step->a & FLOW_REFUSE ? step->b : 0,
+		.withdrawn = step->a & FLOW_WITHDRAW ? step->b : 0,
+	};
+
+	if (action == FLOW)
+		ul_tcp_flow_encode(wire, step->a % 4, &msg);
+	else
+		ul_tcp_portals_encode(wire, step->b, step->a);
+	if (slot->format.big_endian)
+		swap_fields(wire, "4");
+	say_flipped(slot, wire, sizeof(wire), step);
+}
+
 static void
 say_frame(const struct slot *slot, const struct ul_hdr *hdr, const struct step *step)
 {
+	enum tcp_frame_type type = frame_type(hdr, step);
 	uint8_t wire[UL_TCP_HEAD_SIZE];
 
 	for (unsigned n = step->a & FRAME_FLOOD ? 300 : 1; n != 0; n--) {
 		ul_tcp_head_encode(wire, &slot->format, hdr);
+		ul_tcp_head_retype(wire, type, 0);
 		ul_put64(wire + 8, step->a & FRAME_COOKIE ? 1 + n : 0);
 		if (slot->format.big_endian)
 			swap_fields(wire, "4488");
 		say_flipped(slot, wire, sizeof(wire), step);
-		if (!(step->a & FRAME_CUT))
+		if (!(step->a & FRAME_CUT) && type != UL_TCP_FRAME_OFFER)
 			say_payload(slot, (uint16_t)hdr->length);
 	}
 }
@@ -194,19 +238,28 @@ say_request(const struct slot *slot, const struct step *step)
 	say_frame(slot, &hdr, step);
 }
 
+static bool
+has_lnet_header(uint32_t type)
+{
+	return type == UL_TCP_FRAME_MESSAGE ||
+	       (type >= UL_TCP_FRAME_CREDITED && type <= UL_TCP_FRAME_DATA);
+}
+
 /* How much of a head there has to be before more is known. */
 static uint32_t
 head_size(const struct slot *slot)
 {
 	if (slot->amid_handshake)
 		return UL_TCP_HELLO_SIZE;
-	return slot->have >= UL_TCP_PREFIX_SIZE && slot->head[0] == 0xc1 ? UL_TCP_HEAD_SIZE
-									 : UL_TCP_PREFIX_SIZE;
+	return slot->have >= UL_TCP_PREFIX_SIZE && has_lnet_header(ul_get32(slot->head))
+		       ? UL_TCP_HEAD_SIZE
+		       : UL_TCP_PREFIX_SIZE;
 }
 
 static void
 check_head(struct slot *slot)
 {
+	uint32_t type = ul_get32(slot->head);
 	uint64_t from, to;
 	struct ul_hdr hdr;
 
@@ -215,14 +268,18 @@ check_head(struct slot *slot)
 		slot->amid_handshake = false;
 		return;
 	}
-	REQUIRE(ul_get64(slot->head + 8) == 0);
-	if (ul_get64(slot->head) == 0xc0)
+	REQUIRE(type <= UL_TCP_FRAME_MESSAGE || slot->format.extended || !slot->honest);
+	if (type == UL_TCP_FRAME_FLOW || type == UL_TCP_FRAME_PORTALS)
 		return;
-	REQUIRE(ul_get64(slot->head) == 0xc1 && ul_get64(slot->head + 16) == 0);
+	REQUIRE(ul_get64(slot->head + 8) == 0);
+	REQUIRE(ul_get32(slot->head + 4) < (type <= UL_TCP_FRAME_MESSAGE ? 1 : UL_TCP_SLOTS));
+	if (type == UL_TCP_FRAME_NOOP)
+		return;
+	REQUIRE(has_lnet_header(type) && ul_get64(slot->head + 16) == 0);
 	ul_hdr_decode(slot->head + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
 	REQUIRE(ul_hdr_check(&hdr) == NULL && from == victim_nid);
 	REQUIRE(to == slot->format.self || !slot->honest);
-	slot->skip = hdr.length;
+	slot->skip = type == UL_TCP_FRAME_OFFER ? 0 : hdr.length;
 	slot->replies += hdr.type == UL_HDR_REPLY;
 	if (hdr.type == UL_HDR_PUT || hdr.type == UL_HDR_GET)
 		latest_request = hdr;
@@ -294,6 +351,10 @@ take(struct slot *slot, enum action action, const struct step *step)
 	case OPERATE:
 		tcp_victim_operate(step->a & 2 ? ULNET_EVENT_GET_DONE : ULNET_EVENT_PUT_DONE,
 				   peer_nid(step->a & PEER_HIGHER), step->length, step->b);
+		break;
+	case FLOW:
+	case PORTALS:
+		say_flow(slot, action, step);
 		break;
 	default:
 		tcp_victim_cancel(step->a);
@@ -385,6 +446,25 @@ add_operations(unsigned peer, unsigned loan, unsigned length)
 	}
 }
 
+/* A PUT to a lazy portal in each direction. */
+static void
+add_flow_control(unsigned peer, unsigned loan, unsigned length)
+{
+	const unsigned lazy = VICTIM_LAZY_PORTAL << FRAME_PORTAL_SHIFT | FRAME_CONTROLLED;
+
+	for (unsigned slot = 0; slot < 3; slot++)
+		add(slot, PORTALS, 0, 1 << 1, 0);
+	add(0, OPERATE, peer & PEER_HIGHER, loan, length);
+	for (unsigned slot = 0; slot < 3; slot++)
+		add(slot, FLOW, 1, 0, 1);
+	add(1, FLOW, 1 | (length > UL_TCP_ROOM ? FLOW_ACCEPT : 0), 1, 0);
+	add(2, REQUEST, lazy | FRAME_ACK, 0, length);
+	add(0, EXPOSE, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, loan, length);
+	add(2, REQUEST, lazy | FRAME_COOKIE, 0, length);
+	for (unsigned slot = 0; slot < 3; slot++)
+		add(slot, PORTALS, 0, 0, 0);
+}
+
 void
 fuzz_make_seeds(void)
 {
@@ -399,6 +479,8 @@ fuzz_make_seeds(void)
 			add(0, OPERATE, peer & PEER_HIGHER, 0, 0);
 		for (unsigned slot = 0; slot < 3; slot++)
 			add(slot, i % 3 == 0 ? PICK_UP : CALL, i % 3 == 0 ? 0 : slot + 1, peer, 0);
+		if (peer & PEER_ULNET)
+			add_flow_control(peer, loan, lengths[i % 4]);
 		if (i % 2 == i / 16)
 			add_service(loan, lengths[i % 4]);
 		else

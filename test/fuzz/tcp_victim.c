@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "engine/core.h"
+#include "unit/tcp/free_port.h"
 
 #define MAX_LOANS 24
 #define MAX_DIALS 8
@@ -100,19 +101,6 @@ tcp_victim_call(uint64_t from)
 
 	ul_tcp_answer_caller(ul_tcp_net_of(node.net), make_pair(&fd), (uint32_t)from, 1023);
 	return fd;
-}
-
-static uint16_t
-free_port(void)
-{
-	struct sockaddr_in sin = ul_tcp_sockaddr(INADDR_LOOPBACK, 0);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-	socklen_t size = sizeof(sin);
-
-	REQUIRE(bind(fd, (struct sockaddr *)&sin, size) == 0);
-	REQUIRE(getsockname(fd, (struct sockaddr *)&sin, &size) == 0);
-	close(fd);
-	return ntohs(sin.sin_port);
 }
 
 uint64_t

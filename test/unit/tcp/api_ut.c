@@ -82,7 +82,7 @@ scattered(uint8_t *memory)
 	return (struct ulnet_buf){.iov = iov, .iov_count = 257, .length = MIB};
 }
 
-CASE_WITH(k4_scatter_lists_are_exact, "tx_buffer_size=20000")
+CASE_WITH(scatter_lists_are_exact, "tx_buffer_size=20000")
 {
 	const size_t span = (size_t)257 * 4100;
 	uint8_t *source = rig_memory(span, 1), *target = rig_memory(span, 0);
@@ -173,12 +173,10 @@ CASE_WITH(a_cancelled_request_that_has_not_begun_never_leaves, "tx_buffer_size=1
 	rig_pass(10);
 	ulnet_cancel(from, ops[3]->handle);
 	CHECK_EQ(outcome(ops[3]), -ECANCELED);
-	/* One that is half sent, and ends within its grace, costs no connection. */
+	/* One that is half sent ends without the peer's help, and costs no connection. */
 	ulnet_cancel(from, ops[0]->handle);
-	rig_pass(10);
-	CHECK_EQ(ops[0]->finals, 0);
-	server->frozen = false;
 	CHECK_EQ(outcome(ops[0]), -ECANCELED);
+	server->frozen = false;
 	CHECK_EQ(outcome(ops[1]) | outcome(ops[2]), 0);
 	WAIT_FOR(seen->events == 3);
 	rig_pass(1000);
@@ -330,17 +328,16 @@ flood_both_ways(void)
 }
 
 static void
-c1_floods_in_both_directions_complete(void)
+floods_in_both_directions_complete(void)
 {
 	run(flood_both_ways, "tx_buffer_size=65536");
 	run(flood_both_ways, "extensions=0");
 }
 
-SUITE(api_suite, TEST_CASE(every_size_arrives_both_ways), TEST_CASE(k4_scatter_lists_are_exact),
+SUITE(api_suite, TEST_CASE(every_size_arrives_both_ways), TEST_CASE(scatter_lists_are_exact),
       TEST_CASE(truncation_keeps_the_front), TEST_CASE(a_message_can_be_lent),
       TEST_CASE(a_miss_is_dropped_and_the_stream_goes_on),
       TEST_CASE(a_cancelled_request_that_has_not_begun_never_leaves),
       TEST_CASE(protection_information_is_checked_on_both_sides),
       TEST_CASE(an_unmapped_buffer_fails_only_its_operation),
-      TEST_CASE(small_messages_share_system_calls),
-      TEST_CASE(c1_floods_in_both_directions_complete));
+      TEST_CASE(small_messages_share_system_calls), TEST_CASE(floods_in_both_directions_complete));

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Transfers that are cut short, peers that misbehave or die, and stopping. */
+#include "engine/core.h"
 #include "raw.h"
 #include "util/bytes.h"
-
-#define SMALL_SOCKETS "tx_buffer_size=32768", "rx_buffer_size=32768"
 
 static bool
 is_filled(const uint8_t *bytes, size_t size, uint8_t value)
@@ -45,7 +44,7 @@ cancel_half_received(unsigned cores, bool reply)
 }
 
 static void
-l8_a_cancelled_sink_is_never_touched_again(void)
+a_cancelled_sink_is_never_touched_again(void)
 {
 	for (unsigned i = 0; i < 4; i++)
 		cancel_half_received(i & 1 ? 3 : 1, i & 2);
@@ -60,6 +59,7 @@ expire_half_sent(unsigned cores, bool reply)
 	uint8_t *data = memset(rig_memory(MIB, 0), 1, MIB), *sink = rig_memory(MIB, 0);
 	struct seen *giving, *taking, *bystander;
 
+	CHECK_EQ(ulnet_portal_set_lazy(target->engine, 9, true), 0);
 	connect_nodes(source, target, 3);
 	bystander = PUT(from, target->nid, .flags = ULNET_PUT_ACK, .portal = 9);
 	if (reply) {
@@ -74,23 +74,105 @@ expire_half_sent(unsigned cores, bool reply)
 	rig_pass(100 + UL_ABORT_GRACE_MS + 50);
 	CHECK_EQ(giving->finals, 1);
 	CHECK_EQ(giving->final.status, -ETIMEDOUT);
-	CHECK_EQ(outcome(bystander), -ECONNABORTED);
-	CHECK_EQ(counter(source, "conns"), 0);
 	memset(data, 2, MIB);
 	target->frozen = false;
 	WAIT_FOR(taking->events + taking->finals == 1);
-	CHECK_EQ(taking->failures, 1);
-	CHECK(memchr(sink, 2, MIB) == NULL);
-	WAIT_FOR(counter(target, "conns") == 0);
-	CHECK_EQ(outcome(ping(from, target->nid)), 0);
+	CHECK(taking->failures == 0 && is_filled(sink, MIB, 1));
+	EXPOSE(to, .flags = ANYWHERE, .portal = 9);
+	CHECK_EQ(outcome(bystander), 0);
+	CHECK_EQ(counter(source, "dials"), 3);
 	rig_reset();
 }
 
 static void
-l8b_an_expired_source_closes_the_set_and_the_target_fails(void)
+a_source_that_expires_half_sent_fails_nothing_else(void)
 {
 	for (unsigned i = 0; i < 4; i++)
 		expire_half_sent(i & 1 ? 3 : 1, i & 2);
+}
+
+static void
+cancel_half_sent(bool with_pi, bool out_of_memory)
+{
+	static const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
+	struct node *node = node_start(1, 0, LIST(SMALL_SOCKETS), NULL);
+	struct raw raw = raw_beside(node, 1);
+	uint8_t *data = rig_memory(MIB / 2, 1), *whole = rig_memory(MIB, 0),
+		*got = rig_memory(MIB, 0);
+	struct ulnet_buf buf = {.addr = data, .length = MIB / 2, .pi = with_pi ? &pi : NULL};
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+	struct seen *cancelled, *behind;
+	uint32_t length;
+
+	PUT(node->cores[0], raw.nid, .buf = buf);
+	length = raw_read_head(&raw, fd).length;
+	raw_read(fd, whole, length);
+	cancelled = PUT(node->cores[0], raw.nid, .buf = buf);
+	behind = PUT(node->cores[0], raw.nid, .header_data = 7);
+	raw_read_head(&raw, fd);
+	node->out_of_memory = out_of_memory;
+	CHECK_EQ(ulnet_cancel(node->cores[0], cancelled->handle), 0);
+	rig_pass(UL_ABORT_GRACE_MS + 50);
+	node->out_of_memory = false;
+	CHECK(cancelled->finals == 1 && cancelled->final.status == -ECANCELED);
+	memset(data, 0, MIB / 2);
+	if (!out_of_memory) {
+		raw_read(fd, got, length);
+		CHECK(memcmp(got, whole, length) == 0);
+		CHECK_EQ(raw_read_head(&raw, fd).header_data, 7);
+	}
+	CHECK_EQ(outcome(behind), out_of_memory ? -ECONNABORTED : 0);
+	rig_reset();
+}
+
+static void
+a_cancelled_frame_is_finished_from_a_copy_if_there_is_memory(void)
+{
+	for (unsigned i = 0; i < 4; i++)
+		cancel_half_sent(i & 1, i & 2);
+}
+
+static void
+a_lost_carrier_fails_operations_until_it_is_back(void)
+{
+	struct node *node = node_start(2, 0, NULL, NULL);
+	struct node *peer = node_start(1, 0, NULL, NULL), *other = node_start(1, 0, NULL, NULL);
+	struct seen *unanswered;
+
+	connect_nodes(node, peer, 3);
+	unanswered = PUT(node->cores[1], peer->nid, .flags = ULNET_PUT_ACK);
+	for (unsigned flap = 0; flap < 3; flap++) {
+		node->unplugged = true;
+		CHECK_EQ(outcome(ping(node->cores[0], other->nid)), -ENETDOWN);
+		rig_pass(900);
+		node->unplugged = false;
+		rig_pass(1100);
+	}
+	CHECK_EQ(unanswered->finals, 0);
+	node->unplugged = true;
+	rig_pass(2100);
+	CHECK_EQ(outcome(unanswered), -ENETDOWN);
+	CHECK_EQ(outcome(ping(node->cores[0], peer->nid)), -ENETDOWN);
+	node->unplugged = false;
+	CHECK_EQ(outcome(ping(node->cores[0], other->nid)), 0);
+}
+
+/* The requests are still with their sender when the other side has nothing left to do. */
+static void
+a_node_that_stops_answers_all_that_it_executes(void)
+{
+	struct node *server = node_start(1, 0, NULL, NULL), *client = node_start(1, 0, NULL, NULL);
+	struct seen *seen = EXPOSE(server->cores[0], .flags = ANYWHERE), *op;
+
+	connect_nodes(client, server, 3);
+	client->frozen = true;
+	op = PUT(client->cores[0], server->nid, .flags = ULNET_PUT_ACK);
+	ul_core_stop_step(server->cores[0]);
+	rig_pass(10);
+	client->frozen = false;
+	CHECK(node_detach(server, 1) < 900);
+	CHECK_EQ(outcome(op), 0);
+	CHECK_EQ(seen->events, 1);
 }
 
 static void
@@ -308,7 +390,7 @@ stopping_lets_transfers_finish(void)
 }
 
 static void
-l9_stopping_is_bounded_with_dead_peers(void)
+stopping_is_bounded_with_dead_peers(void)
 {
 	struct node *node = node_start(3, 0, LIST(SMALL_SOCKETS), NULL);
 	struct raw deaf = raw_beside(node, 1), mute = raw_beside(node, 2);
@@ -371,8 +453,11 @@ busy_peers_are_all_served(void)
 	}
 }
 
-SUITE(fault_suite, TEST_CASE(l8_a_cancelled_sink_is_never_touched_again),
-      TEST_CASE(l8b_an_expired_source_closes_the_set_and_the_target_fails),
+SUITE(fault_suite, TEST_CASE(a_cancelled_sink_is_never_touched_again),
+      TEST_CASE(a_source_that_expires_half_sent_fails_nothing_else),
+      TEST_CASE(a_cancelled_frame_is_finished_from_a_copy_if_there_is_memory),
+      TEST_CASE(a_lost_carrier_fails_operations_until_it_is_back),
+      TEST_CASE(a_node_that_stops_answers_all_that_it_executes),
       TEST_CASE(a_bad_frame_closes_only_that_peers_set),
       TEST_CASE(an_answer_longer_than_its_operation_closes_the_set),
       TEST_CASE(what_would_need_routing_is_dropped),
@@ -380,5 +465,5 @@ SUITE(fault_suite, TEST_CASE(l8_a_cancelled_sink_is_never_touched_again),
       TEST_CASE(a_peer_that_takes_no_answers_is_bounded_and_closed),
       TEST_CASE(the_death_of_a_peer_fails_all_at_once),
       TEST_CASE(the_end_of_one_socket_ends_the_set), TEST_CASE(stopping_lets_transfers_finish),
-      TEST_CASE(l9_stopping_is_bounded_with_dead_peers),
+      TEST_CASE(stopping_is_bounded_with_dead_peers),
       TEST_CASE(other_cores_carry_on_when_one_stops), TEST_CASE(busy_peers_are_all_served));

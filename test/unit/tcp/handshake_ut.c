@@ -85,9 +85,37 @@ the_allow_list_goes_by_the_real_address(void)
 }
 
 static void
-a_borrowed_nid_yields_to_its_address(void)
+a_nid_must_be_the_callers_address(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw real = raw_beside(node, 1), clone = raw_beside(node, 2);
+
+	CHECK_EQ(raw_drain(ask_as(&clone, &real, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(counter(node, "rejects_sent"), 1);
+	PUT(node->cores[0], real.nid, .header_data = 7);
+	raw_pick_up(&real, UL_TCP_CONTROL);
+}
+
+static void
+with_accept_nat_both_the_address_and_the_nid_must_be_allowed(void)
+{
+	struct node *node = node_start(1, 0, NULL, NULL);
+	struct raw gateway = raw_beside(node, 1), inside = raw_beside(node, 2);
+	struct raw stranger = raw_beside(node, 3);
+
+	node_stop(node);
+	CHECK(node == node_start(1, node->nid, LIST("accept_nat=1"),
+				 LIST(UL_NID_TEXT(gateway.nid), UL_NID_TEXT(inside.nid))));
+	CHECK_EQ(raw_drain(ask_as(&stranger, &inside, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(ask_as(&gateway, &stranger, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_read_hello(&inside, ask_as(&gateway, &inside, UL_TCP_CONTROL)),
+		 UL_TCP_CONTROL);
+}
+
+static void
+a_borrowed_nid_yields_to_its_address(void)
+{
+	struct node *node = node_start(1, 0, LIST("accept_nat=1"), NULL);
 	struct raw owner = raw_beside(node, 1), borrower = raw_beside(node, 2), restarted = owner;
 	int borrowed = ask_as(&borrower, &owner, UL_TCP_CONTROL), fd;
 
@@ -103,7 +131,8 @@ a_borrowed_nid_yields_to_its_address(void)
 static void
 borrowing_many_nids_gains_no_more_sockets(void)
 {
-	struct node *node = node_start(1, 0, LIST("max_conns_per_peer=4", "max_conns=6"), NULL);
+	struct node *node =
+		node_start(1, 0, LIST("max_conns_per_peer=4", "max_conns=6", "accept_nat=1"), NULL);
 	struct raw borrower = raw_beside(node, 1), honest = raw_beside(node, 2), claimed = honest;
 	int fds[6];
 
@@ -447,6 +476,8 @@ l10_a_kernel_that_wants_fewer_is_asked_three_times(void)
 SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_are_the_kernels),
       TEST_CASE(an_unprivileged_port_is_refused_if_asked),
       TEST_CASE(the_allow_list_goes_by_the_real_address),
+      TEST_CASE(a_nid_must_be_the_callers_address),
+      TEST_CASE(with_accept_nat_both_the_address_and_the_nid_must_be_allowed),
       TEST_CASE(a_borrowed_nid_yields_to_its_address),
       TEST_CASE(borrowing_many_nids_gains_no_more_sockets),
       TEST_CASE(bad_greetings_cost_only_their_socket),

@@ -136,7 +136,7 @@ frames_match_the_kernels(void)
 			      NULL);
 			CHECK_EQ(frame.size > have, have < UL_TCP_HEAD_SIZE);
 		}
-		CHECK(frame.is_message && !frame.foreign);
+		CHECK(frame.type == UL_TCP_FRAME_MESSAGE && !frame.foreign);
 		CHECK_EQ(frame.cookie, frames[i].cookie);
 		CHECK_EQ(hdr.type, frames[i].type);
 		CHECK_EQ(hdr.portal, frames[i].portal);
@@ -151,7 +151,7 @@ frames_match_the_kernels(void)
 	CHECK(ul_tcp_head_decode(&(struct tcp_format){0}, wire, 24, &frame, &hdr) != NULL);
 	CHECK(ul_tcp_head_decode(&(struct tcp_format){0}, recorded("keepalive").bytes, 24, &frame,
 				 &hdr) == NULL);
-	CHECK(!frame.is_message && frame.size == 24);
+	CHECK(frame.type == UL_TCP_FRAME_NOOP && frame.size == 24);
 }
 
 static void

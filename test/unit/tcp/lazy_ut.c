@@ -1,17 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* PUTs that wait on a lazy portal. */
+/* PUTs that wait on a lazy portal, above all those of a kernel, which has no flow control. */
 #include "raw.h"
-
-#define ONCE .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, .threshold = 1
-
-static struct node *
-lazy_node(unsigned cores, const char *const *settings)
-{
-	struct node *node = node_start(cores, 0, settings, NULL);
-
-	CHECK_EQ(ulnet_portal_set_lazy(node->engine, PORTAL, true), 0);
-	return node;
-}
 
 static void
 waiting_puts_block_nothing_and_arrive_later(void)
@@ -84,14 +73,14 @@ static void
 a_burst_beyond_the_limit_is_held_back_not_lost(void)
 {
 	struct node *server = lazy_node(1, LIST("lazy_limit=4"));
-	struct node *client = node_start(1, 0, NULL, NULL);
+	struct node *client = node_start(1, 0, LIST("extensions=0"), NULL);
 	struct seen *ops = new_seen(), *seen = new_seen();
 
 	for (unsigned i = 0; i < 40; i++)
 		put(client->cores[0], server->nid, (struct ulnet_op){.header_data = i}, ops);
 	for (unsigned i = 0; i < 40; i++) {
 		WAIT_FOR(counter(server, "parked") == UL_MIN(4, 40 - i));
-		rig_pass(100);
+		rig_pass(10000);
 		expose(server->cores[0], (struct ulnet_exposure){ONCE}, seen);
 		WAIT_FOR(seen->events == i + 1);
 		CHECK_EQ(seen->last.header_data, i);
@@ -99,74 +88,139 @@ a_burst_beyond_the_limit_is_held_back_not_lost(void)
 	CHECK_EQ(counter(server, "drop_count"), 0);
 }
 
+/* Also when a long payload has to stay in the socket, for want of a share of lazy_bytes. */
 static void
-a_portal_that_nobody_empties_lets_answers_through(void)
+a_kernel_that_is_held_back_for_long_is_disconnected(void)
 {
-	struct node *server = lazy_node(1, LIST("lazy_limit=4", "lazy_timeout=5"));
-	struct node *client = node_start(1, 0, NULL, NULL);
-	struct seen *ops = new_seen(), *answer;
+	for (uint32_t length = 0; length <= 20000; length += 20000) {
+		struct node *node =
+			lazy_node(1, LIST("lazy_limit=4", "lazy_bytes=65536", "keepalive=0"));
+		struct raw raw = raw_beside(node, 1), other = raw_beside(node, 2);
+		uint8_t *data = rig_memory(length, 1);
+		int fd = raw_dial(&raw, UL_TCP_CONTROL);
+		struct seen *seen;
 
-	connect_nodes(client, server, 3);
-	for (unsigned i = 0; i < 40; i++)
-		put(client->cores[0], server->nid, (struct ulnet_op){.flags = ULNET_PUT_ACK}, ops);
-	WAIT_FOR(counter(server, "parked") == 4);
-	answer = ping(server->cores[0], client->nid);
-	rig_pass(270);
-	CHECK_EQ(outcome(answer), 0);
-	WAIT_FOR(ops->finals == 36);
-	CHECK_EQ(counter(server, "lazy_refused"), 36);
-	rig_pass(5000);
-	WAIT_FOR(ops->finals == 40);
-	CHECK(ops->failures == 40 && ops->final.status == -ENOBUFS);
-	CHECK_EQ(counter(server, "parked"), 0);
+		raw_send_head(&raw, fd, raw_put(0, false), 0);
+		raw_ping(&raw, fd);
+		for (unsigned i = 0; i < (length != 0 ? 1 : 9); i++) {
+			raw_send_head(&raw, fd, raw_put(length, false), 0);
+			raw_send(fd, data, length);
+		}
+		WAIT_FOR(counter(node, "pauses") == 1);
+		raw_ping(&other, raw_dial(&other, UL_TCP_CONTROL));
+		rig_pass(49000);
+		CHECK(counter(node, "conns") == 2 && counter(node, "drop_count") == 0);
+		rig_pass(20000);
+		CHECK_EQ(counter(node, "conn_timeouts"), 1);
+		raw_drain(fd);
+		seen = EXPOSE(node->cores[0], .flags = ANYWHERE);
+		WAIT_FOR(counter(node, "parked") == 0);
+		CHECK_EQ(seen->events, length != 0 ? 1 : 3);
+		rig_reset();
+	}
+}
+
+struct flooder {
+	struct raw raw;
+	int fd;
+	size_t sent;
+};
+
+/* Send what the socket takes of @count PUTs of 100,000 bytes. Returns whether it took any. */
+static bool
+send_more(struct flooder *peer, unsigned count, uint8_t *frame)
+{
+	const size_t size = UL_TCP_HEAD_SIZE + 100000, at = peer->sent % size;
+	struct ul_hdr hdr = raw_put(100000, false);
+	ssize_t sent;
+
+	if (peer->sent == count * size)
+		return false;
+	raw_head(&peer->raw, &hdr, 0, frame);
+	sent = send(peer->fd, frame + at, size - at, MSG_DONTWAIT);
+	peer->sent += sent > 0 ? (size_t)sent : 0;
+	return sent > 0;
+}
+
+static bool
+flood_until(struct flooder *peers, unsigned count, uint8_t *frame, bool done)
+{
+	for (unsigned i = 0; i < count; i++)
+		send_more(&peers[i], 12, frame);
+	return done;
 }
 
 static void
-the_memory_that_a_peer_can_take_is_bounded(void)
+a_hundred_kernels_stay_within_lazy_bytes_and_lose_nothing(void)
 {
-	struct node *node = lazy_node(1, NULL);
-	struct raw raw = raw_beside(node, 1);
-	uint8_t *data = rig_memory(MIB, 0);
+	struct node *node = lazy_node(1, LIST("lazy_bytes=16777216"));
+	uint8_t *frame = rig_memory(MIB, 1);
+	struct flooder peers[100] = {0};
+	struct seen *seen;
 	int64_t before;
-	int fds[5];
 
-	for (unsigned i = 0; i < UL_COUNT(fds); i++)
-		fds[i] = raw_dial(&raw, UL_TCP_BULK_OUT);
-	before = node->bytes;
-	for (unsigned i = 0; i < UL_COUNT(fds); i++) {
-		for (unsigned n = 0; n < 17; n++) {
-			raw_send_head(&raw, fds[i], raw_put(MIB, false), 2 + n);
-			if (n == 16)
-				WAIT_TIMED(counter(node, "lazy_refused") >= i + 1);
-			raw_send(fds[i], data, MIB);
-			CHECK_EQ(raw_read_noop(fds[i]), 2 + n);
-		}
-		CHECK_EQ(counter(node, "parked"), UL_MIN(16 * (i + 1), 64));
+	for (int i = 0; i < 100; i++) {
+		peers[i].raw = raw_beside(node, i + 1);
+		peers[i].fd = raw_dial(&peers[i].raw, UL_TCP_CONTROL);
 	}
-	CHECK(node->bytes - before < 65 * (int64_t)MIB);
-	CHECK_EQ(ulnet_portal_set_lazy(node->engine, PORTAL, false), 0);
-	WAIT_FOR(node->bytes == before);
+	before = node->bytes;
+	WAIT_FOR(flood_until(peers, 100, frame, counter(node, "pauses") >= 100));
+	CHECK(node->bytes - before > 8 * (int64_t)MIB);
+	CHECK(node->bytes - before <= 16 * (int64_t)MIB);
+	seen = EXPOSE(node->cores[0], .flags = ANYWHERE, .buf = flat(rig_memory(MIB, 0), MIB));
+	WAIT_FOR(flood_until(peers, 100, frame, seen->events == 1200));
+	CHECK_EQ(seen->failures, 0);
+	WAIT_FOR(node->bytes == before && counter(node, "parked_bytes") == 0);
 }
 
 static void
 reconnecting_gains_a_peer_no_more_memory(void)
 {
-	struct node *node = lazy_node(1, NULL);
-	struct raw raw = raw_beside(node, 1);
-	uint8_t *data = rig_memory(MIB, 0);
+	struct node *node = lazy_node(1, LIST("lazy_bytes=16777216", "timeout=1"));
+	struct flooder peer = {.raw = raw_beside(node, 1)};
+	uint8_t *frame = rig_memory(MIB, 0);
 
 	for (unsigned round = 0; round < 5; round++) {
-		int fd = raw_dial(&raw, UL_TCP_CONTROL);
-
-		for (unsigned n = 0; n < 15; n++) {
-			raw_send_head(&raw, fd, raw_put(MIB, false), 2);
-			raw_send(fd, data, MIB);
-			CHECK_EQ(raw_read_noop(fd), 2);
-		}
-		raw_reset(fd);
-		WAIT_FOR(counter(node, "conns") == 0);
+		peer.fd = raw_dial(&peer.raw, UL_TCP_CONTROL);
+		peer.sent = 0;
+		WAIT_FOR(!send_more(&peer, 100, frame) && counter(node, "pauses") > round);
+		rig_pass(1500);
+		WAIT_TIMED(counter(node, "conns") == 0);
+		CHECK(counter(node, "parked_bytes") <= 16777216 / 4);
 	}
-	CHECK(counter(node, "parked") == 64 && counter(node, "lazy_refused") == 5 * 15 - 64);
+}
+
+static void
+a_payload_stays_in_the_socket_while_memory_is_short(void)
+{
+	struct node *node = lazy_node(1, NULL);
+	struct raw raw = raw_beside(node, 1);
+	int fd = raw_dial(&raw, UL_TCP_CONTROL);
+
+	node->out_of_memory = true;
+	raw_send_head(&raw, fd, raw_put(20000, false), 2);
+	raw_send(fd, rig_memory(20000, 1), 20000);
+	WAIT_FOR(counter(node, "pauses") == 1);
+	node->out_of_memory = false;
+	rig_pass(7000);
+	CHECK_EQ(raw_read_noop(fd), 2);
+	CHECK(counter(node, "parked") == 1 && counter(node, "drop_count") == 0);
+}
+
+static void
+a_waiting_put_outlasts_the_detaching_of_its_core(void)
+{
+	struct node *node = lazy_node(2, NULL);
+	struct raw raw = raw_beside(node, 1);
+	struct seen *seen;
+
+	raw_send_head(&raw, raw_dial(&raw, UL_TCP_CONTROL), raw_put(0, false), 0);
+	WAIT_FOR(counter(node, "parked") == 1);
+	node_detach(node, 1U << 0);
+	rig_pass(100);
+	CHECK(counter(node, "conns") == 0 && counter(node, "parked") == 1);
+	seen = EXPOSE(node->cores[1], .flags = ANYWHERE);
+	WAIT_FOR(seen->events == 1);
 }
 
 static void
@@ -193,7 +247,9 @@ only_whole_puts_outlive_their_connection(void)
 SUITE(lazy_suite, TEST_CASE(waiting_puts_block_nothing_and_arrive_later),
       TEST_CASE(a_buffer_may_appear_at_any_moment),
       TEST_CASE(a_burst_beyond_the_limit_is_held_back_not_lost),
-      TEST_CASE(a_portal_that_nobody_empties_lets_answers_through),
-      TEST_CASE(the_memory_that_a_peer_can_take_is_bounded),
+      TEST_CASE(a_kernel_that_is_held_back_for_long_is_disconnected),
+      TEST_CASE(a_hundred_kernels_stay_within_lazy_bytes_and_lose_nothing),
+      TEST_CASE(a_payload_stays_in_the_socket_while_memory_is_short),
+      TEST_CASE(a_waiting_put_outlasts_the_detaching_of_its_core),
       TEST_CASE(reconnecting_gains_a_peer_no_more_memory),
       TEST_CASE(only_whole_puts_outlive_their_connection));

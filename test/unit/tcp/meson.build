@@ -4,6 +4,7 @@ tcp_ut = executable(
   [
     'api_ut.c',
     'fault_ut.c',
+    'flow_ut.c',
     'handshake_ut.c',
     'kernel_ut.c',
     'lazy_ut.c',
@@ -16,3 +17,12 @@ tcp_ut = executable(
   dependencies: test_dep,
 )
 test('tcp', tcp_ut, protocol: 'tap', suite: 'unit', timeout: 300)
+
+test(
+  'tcp-threads',
+  executable('tcp_threads', ['threads.c', '../../e2e/load.c'], dependencies: test_dep),
+  protocol: 'tap',
+  suite: ['unit', 'threads'],
+  is_parallel: false,
+  timeout: 180,
+)

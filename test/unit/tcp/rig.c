@@ -7,18 +7,18 @@
 #include <unistd.h>
 
 #include "engine/core.h"
+#include "free_port.h"
 #include "raw.h"
 #include "support/entries.h"
 
 #define MAX_CASES 128
-#define MAX_NODES 4
 #define MAX_BLOCKS 4096
 #define MAX_SETTINGS 8
 
 uint16_t rig_port;
 uint64_t rig_now = 1000 * UL_MS;
 
-static struct node nodes[MAX_NODES];
+static struct node nodes[RIG_NODES];
 static void *blocks[MAX_BLOCKS];
 static unsigned block_count, fds_at_start;
 
@@ -47,6 +47,8 @@ env_now(void *ctx)
 static void *
 env_alloc(void *ctx, size_t size, int numa_node)
 {
+	if (((struct node *)ctx)->out_of_memory)
+		return NULL;
 	((struct node *)ctx)->bytes += (int64_t)size;
 	return ul_native_alloc(NULL, size, numa_node);
 }
@@ -58,17 +60,11 @@ env_free(void *ctx, void *addr, size_t size)
 	ul_native_free(NULL, addr, size);
 }
 
-static uint16_t
-free_port(void)
+static bool
+interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr(INADDR_LOOPBACK, 0);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-	socklen_t size = sizeof(sin);
-
-	CHECK(bind(fd, (struct sockaddr *)&sin, size) == 0);
-	CHECK(getsockname(fd, (struct sockaddr *)&sin, &size) == 0);
-	close(fd);
-	return ntohs(sin.sin_port);
+	return !((struct node *)ctx)->unplugged &&
+	       ul_native_sockets.interface_is_up(NULL, fd, name);
 }
 
 /* What a failed case has left behind is abandoned. */
@@ -86,9 +82,9 @@ void
 rig_reset(void)
 {
 	raw_close_all();
-	for (unsigned i = 0; i < MAX_NODES; i++)
+	for (unsigned i = 0; i < RIG_NODES; i++)
 		nodes[i].frozen = false;
-	for (unsigned i = 0; i < MAX_NODES; i++)
+	for (unsigned i = 0; i < RIG_NODES; i++)
 		if (nodes[i].engine != NULL)
 			node_stop(&nodes[i]);
 	while (block_count != 0)
@@ -100,20 +96,24 @@ rig_reset(void)
 struct node *
 node_create(unsigned cores)
 {
+	static struct ul_sockets sockets;
 	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores, .max_exposed = 4096};
 	struct ul_env env = {
 		.now = env_now,
 		.alloc = env_alloc,
 		.free = env_free,
+		.sockets = &sockets,
 		.incarnation = real_ns(),
 		.stepped = true,
 	};
 	struct node *node = nodes;
 
 	while (node->engine != NULL)
-		CHECK(++node < nodes + MAX_NODES);
+		CHECK(++node < nodes + RIG_NODES);
 	*node = (struct node){0};
 	env.ctx = node;
+	sockets = ul_native_sockets;
+	sockets.interface_is_up = interface_is_up;
 	CHECK_EQ(ul_engine_create(&opts, &env, &node->engine), 0);
 	return node;
 }
@@ -156,6 +156,15 @@ node_start(unsigned cores, uint64_t nid, const char *const *settings, const char
 
 	CHECK_EQ(node_add_net(node, nid, settings, allow), 0);
 	node_attach(node);
+	return node;
+}
+
+struct node *
+lazy_node(unsigned cores, const char *const *settings)
+{
+	struct node *node = node_start(cores, 0, settings, NULL);
+
+	CHECK_EQ(ulnet_portal_set_lazy(node->engine, PORTAL, true), 0);
 	return node;
 }
 
@@ -215,7 +224,7 @@ step_nodes(void)
 {
 	unsigned work = 0;
 
-	for (struct node *node = nodes; node < nodes + MAX_NODES; node++) {
+	for (struct node *node = nodes; node < nodes + RIG_NODES; node++) {
 		if (node->engine == NULL || node->frozen)
 			continue;
 		work += ul_control_step(node->engine) + ul_slow_step(node->engine);
@@ -358,7 +367,7 @@ connect_nodes(struct node *from, struct node *to, unsigned sockets)
 
 static const struct suite *const suites[] = {&kernel_suite, &handshake_suite, &api_suite,
 					     &lazy_suite,   &fault_suite,     &tick_suite,
-					     &nets_suite};
+					     &nets_suite,   &flow_suite};
 
 static void
 run_case(void)

@@ -14,13 +14,17 @@
 #define MIB (1U << 20)
 #define PORTAL 5
 #define RIG_CORES 3
+#define RIG_NODES 16
+#define SMALL_SOCKETS "tx_buffer_size=32768", "rx_buffer_size=32768"
 
 struct node {
 	struct ulnet_engine *engine;
 	struct ulnet_net *net;
 	struct ulnet_core *cores[RIG_CORES]; /* NULL while detached */
 	uint64_t nid;
-	bool frozen;   /* as if its process were stopped */
+	bool frozen;    /* as if its process were stopped */
+	bool unplugged; /* its interface is said to be down */
+	bool out_of_memory;
 	int64_t bytes; /* that it has allocated */
 };
 
@@ -43,8 +47,8 @@ struct suite {
 	static const struct test_case name##_cases[] = {__VA_ARGS__};                              \
 	const struct suite name = {name##_cases, UL_COUNT(name##_cases)}
 
-extern const struct suite api_suite, fault_suite, handshake_suite, kernel_suite, lazy_suite,
-	nets_suite, tick_suite;
+extern const struct suite api_suite, fault_suite, flow_suite, handshake_suite, kernel_suite,
+	lazy_suite, nets_suite, tick_suite;
 
 extern uint16_t rig_port;
 extern uint64_t rig_now;
@@ -57,6 +61,8 @@ void rig_reset(void);
 /* With @nid 0 it takes a free one. The cores are attached. */
 struct node *node_start(unsigned cores, uint64_t nid, const char *const *settings,
 			const char *const *allow);
+/* One on which PORTAL is lazy. */
+struct node *lazy_node(unsigned cores, const char *const *settings);
 /* An engine with no net. */
 struct node *node_create(unsigned cores);
 int node_add_net(struct node *node, uint64_t nid, const char *const *settings,
@@ -102,6 +108,7 @@ struct seen *ping(struct ulnet_core *core, uint64_t to);
 #define EXPOSE(core, ...) expose(core, (struct ulnet_exposure){__VA_ARGS__}, NULL)
 #define PUT(core, to, ...) put(core, to, (struct ulnet_op){__VA_ARGS__}, NULL)
 #define GET(core, to, ...) get(core, to, (struct ulnet_op){__VA_ARGS__}, NULL)
+#define ONCE .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, .threshold = 1
 #define ANYWHERE (ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET)
 
 /* Wait for the one final event, and return its status. */

@@ -72,6 +72,41 @@ an_answer_stays_owed_past_its_deadline(void)
 	}
 }
 
+/* The first peer owes nothing once its request is cancelled, however often the second is late. */
+static void
+one_peers_timeouts_do_not_condemn_another(void)
+{
+	struct node *node = node_start(1, 0, LIST("peer_timeout=8"), NULL);
+	struct raw idle = raw_beside(node, 1), late = raw_beside(node, 2);
+	int fd = raw_dial(&idle, UL_TCP_CONTROL);
+	struct seen *cancelled = ping(node->cores[0], idle.nid);
+
+	raw_read_head(&idle, fd);
+	raw_dial(&late, UL_TCP_CONTROL);
+	rig_pass(3000);
+	CHECK_EQ(ulnet_cancel(node->cores[0], cancelled->handle), 0);
+	PUT(node->cores[0], late.nid, .flags = ULNET_PUT_ACK, .timeout_ms = 1);
+	rig_pass(20000);
+	CHECK(!raw_has_input(fd));
+	CHECK_EQ(counter(node, "conn_timeouts"), 1);
+}
+
+static void
+a_live_ulnet_peer_may_withhold_an_answer(void)
+{
+	struct node *server = lazy_node(1, LIST("keepalive=0"));
+	struct node *client = node_start(2, 0, LIST("peer_timeout=8"), NULL);
+	struct seen *op;
+
+	connect_nodes(client, server, 3);
+	op = PUT(client->cores[1], server->nid, .flags = ULNET_PUT_ACK);
+	rig_pass(60000);
+	CHECK_EQ(op->finals, 0);
+	server->frozen = true;
+	rig_pass(14000);
+	CHECK(op->finals == 1 && op->final.status == -ETIMEDOUT);
+}
+
 /* In each timeout it frees far less of the send buffer than epoll waits for. */
 static void
 a_slow_reader_is_not_taken_for_a_stalled_one(void)
@@ -96,4 +131,6 @@ a_slow_reader_is_not_taken_for_a_stalled_one(void)
 SUITE(tick_suite, TEST_CASE(an_idle_peer_is_sent_keepalives),
       TEST_CASE(a_peer_that_owes_an_answer_must_not_stay_silent),
       TEST_CASE(an_answer_stays_owed_past_its_deadline),
+      TEST_CASE(one_peers_timeouts_do_not_condemn_another),
+      TEST_CASE(a_live_ulnet_peer_may_withhold_an_answer),
       TEST_CASE(a_slow_reader_is_not_taken_for_a_stalled_one));

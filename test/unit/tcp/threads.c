@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Two engines on tcp that load each other, with every data core on a thread of its own. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "e2e/load.h"
+#include "free_port.h"
+#include "support/cases.h"
+
+#define CORES 3
+#define OPS_PER_CORE 300
+
+struct side;
+
+struct worker {
+	pthread_t thread;
+	struct side *side;
+	uint32_t index;
+	struct load load;
+	atomic_bool stopping;
+	_Atomic uint64_t succeeded;
+};
+
+struct side {
+	struct ulnet_engine *engine;
+	struct ulnet_nid nid, peer;
+	uint32_t timeout_ms; /* of the operations of its last core */
+	struct worker workers[CORES];
+};
+
+static struct side sides[2];
+
+/* Only the first core takes PUTs and only the last serves GETs, so requests cross between cores. */
+static void *
+work(void *arg)
+{
+	struct worker *worker = arg;
+	bool last = worker->index == CORES - 1;
+	struct load_opts opts = {
+		.peer = worker->side->peer,
+		.timeout_ms = last ? worker->side->timeout_ms : 2000,
+		.plain_memory = true,
+		.no_sinks = worker->index != 0,
+		.no_source = !last,
+	};
+
+	load_start(&worker->load, worker->side->engine, worker->index, &opts);
+	while (!worker->stopping) {
+		if (!load_step(&worker->load))
+			sched_yield();
+		/* Relaxed, so that the test adds no ordering that could hide a race. */
+		atomic_store_explicit(&worker->succeeded, worker->load.succeeded,
+				      memory_order_relaxed);
+	}
+	load_stop(&worker->load);
+	return NULL;
+}
+
+static void
+start_worker(struct worker *worker)
+{
+	worker->stopping = false;
+	worker->succeeded = 0;
+	CHECK_EQ(pthread_create(&worker->thread, NULL, work, worker), 0);
+}
+
+static void
+join_worker(struct worker *worker)
+{
+	worker->stopping = true;
+	pthread_join(worker->thread, NULL);
+	CHECK_EQ(worker->load.wrong, 0);
+	CHECK_EQ(worker->load.in_flight, 0);
+}
+
+static void
+open_side(struct side *side, uint16_t port, const char *setting)
+{
+	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = CORES};
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	char service[32];
+	const char *settings[] = {service, "conns_per_peer=3", "lazy_limit=4", setting, NULL};
+	struct ulnet_net_opts net_opts = {
+		.size = sizeof(net_opts),
+		.flags = ULNET_NET_TOWARD,
+		.nid = {.type = ULNET_NET_TCP, .addr = {INADDR_LOOPBACK}},
+		.settings = settings,
+	};
+	struct ulnet_net *net;
+
+	snprintf(service, sizeof(service), "service=%u", port);
+	CHECK_EQ(ulnet_engine_create(&opts, &side->engine), 0);
+	CHECK_EQ(ulnet_net_add(side->engine, &net_opts, &net), 0);
+	CHECK_EQ(ulnet_portal_set_lazy(side->engine, LOAD_PUT_PORTAL, true), 0);
+	CHECK_EQ(ulnet_net_get_info(net, &info), 0);
+	side->nid = info.nid;
+}
+
+static void
+start(const char *setting, uint32_t timeout_ms)
+{
+	uint16_t port = free_port();
+
+	open_side(&sides[0], port, setting);
+	open_side(&sides[1], port, setting);
+	for (unsigned s = 0; s < 2; s++) {
+		sides[s].peer = sides[!s].nid;
+		sides[s].timeout_ms = timeout_ms;
+		for (uint32_t i = 0; i < CORES; i++) {
+			sides[s].workers[i].side = &sides[s];
+			sides[s].workers[i].index = i;
+			start_worker(&sides[s].workers[i]);
+		}
+	}
+}
+
+static uint64_t
+counter(const struct side *side, const char *name)
+{
+	uint64_t value = 0;
+
+	CHECK_EQ(ulnet_counter_read(side->engine, NULL, ULNET_ALL_CORES, name, &value), 0);
+	return value;
+}
+
+/* Wait until the first @cores cores of each side have made progress. Portals change meanwhile. */
+static void
+await_progress(unsigned cores)
+{
+	uint64_t deadline = load_now_ns() + LOAD_PATIENCE_NS, goals[2 * CORES];
+	bool lazy = false;
+
+	for (unsigned i = 0; i < 2 * cores; i++)
+		goals[i] = sides[i % 2].workers[i / 2].succeeded + OPS_PER_CORE;
+	for (unsigned i = 0; i < 2 * cores; i++) {
+		while (sides[i % 2].workers[i / 2].succeeded < goals[i]) {
+			CHECK(load_now_ns() < deadline);
+			lazy = !lazy;
+			CHECK_EQ(ulnet_portal_set_lazy(sides[i % 2].engine, 9, lazy), 0);
+			usleep(2000);
+		}
+	}
+}
+
+static void
+stop(void)
+{
+	for (unsigned i = 0; i < 2 * CORES; i++)
+		sides[i % 2].workers[i / 2].stopping = true;
+	for (unsigned i = 0; i < 2 * CORES; i++)
+		join_worker(&sides[i % 2].workers[i / 2]);
+	for (unsigned s = 0; s < 2; s++) {
+		CHECK(counter(&sides[s], "forwarded") > 0);
+		CHECK_EQ(counter(&sides[s], "protocol_errors"), 0);
+		CHECK_EQ(ulnet_engine_destroy(sides[s].engine), 0);
+	}
+}
+
+static void
+cores_load_each_other_and_stop_under_load(void)
+{
+	start(NULL, 2000);
+	await_progress(CORES);
+	stop();
+}
+
+static void
+cores_load_each_other_with_the_kernels_protocol(void)
+{
+	start("extensions=0", 2000);
+	await_progress(CORES);
+	stop();
+}
+
+static void
+operations_expire_and_a_core_restarts_under_load(void)
+{
+	start("tx_buffer_size=65536", 1);
+	await_progress(CORES - 1);
+	join_worker(&sides[0].workers[1]);
+	start_worker(&sides[0].workers[1]);
+	await_progress(CORES - 1);
+	stop();
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(cores_load_each_other_and_stop_under_load),
+	TEST_CASE(cores_load_each_other_with_the_kernels_protocol),
+	TEST_CASE(operations_expire_and_a_core_restarts_under_load),
+};
+
+TEST_MAIN(cases)
