@@ -95,7 +95,7 @@ static const struct tunable table[] = {
 	 "value on InfiniBand, and 16 on RoCE.",
 	 NULL},
 	{FIELD(tos), NUMBER, 0, 255, 0,
-	 "o2ib: the type of service of a dial, which selects the traffic class. 0 leaves the "
+	 "The type of service of a dial, which selects the traffic class. 0 leaves the "
 	 "system's default.",
 	 NULL},
 	{FIELD(relaxed_ordering), CHOICE, 0, UL_ORDERING_OFF, UL_ORDERING_AUTO,
@@ -119,7 +119,7 @@ static const struct tunable table[] = {
 	 "tcp: how long a caller has to finish its HELLO.", NULL},
 	{FIELD(accept_nat), NUMBER, 0, 1, 0,
 	 "tcp: accept a caller whose NID is not the address that it calls from, as behind address "
-	 "translation.",
+	 "translation. An allow list must have both.",
 	 NULL},
 	{FIELD(timeout), SECONDS, 100, DAY_MS, 50000,
 	 "A transfer stalled this long closes its connection. Except on tcp, so does a ulnet peer "
