@@ -151,24 +151,45 @@ o2ib_xfer_release(struct o2ib_xfer *xfer)
 		released(xfer, rc);
 }
 
-/* End a transfer whose buffer the peer and the device have not been told of. */
+/* Give back what was set aside for a request that will not be sent after all. */
 static void
-withdraw(struct o2ib_xfer *xfer, int status)
+unreserve(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
-	bool unsent = xfer->state == O2IB_XFER_REQUEST ||
-		      (xfer->state == O2IB_XFER_MAPPING && xfer->own && xfer->sink);
 
-	if (unsent) {
+	if (xfer->state == O2IB_XFER_REQUEST ||
+	    (xfer->state == O2IB_XFER_MAPPING && xfer->own && xfer->sink)) {
 		conn->reserved++;
 		conn->own_unsent -= xfer->own;
 		o2ib_kick(conn);
 	}
+}
+
+/* End a transfer whose buffer the peer and the device have not been told of. */
+static void
+withdraw(struct o2ib_xfer *xfer, int status)
+{
+	unreserve(xfer);
 	xfer->status = status;
 	if (xfer->mapped)
 		o2ib_xfer_release(xfer);
 	else
 		o2ib_xfer_finish(xfer, status);
+}
+
+/* A key that is already being made has to be removed before the buffer goes back. */
+static void
+stop_mapping(struct o2ib_xfer *xfer, int status)
+{
+	if (ul_map_abort(&xfer->map) == 0) {
+		withdraw(xfer, status);
+		return;
+	}
+	unreserve(xfer);
+	xfer->status = status;
+	xfer->mapped = true;
+	xfer->conn->mapped++;
+	o2ib_xfer_enter(xfer, O2IB_XFER_RELEASING);
 }
 
 static void
@@ -410,8 +431,7 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		return;
 	switch (xfer->state) {
 	case O2IB_XFER_MAPPING:
-		ul_map_cancel(&xfer->map);
-		withdraw(xfer, status);
+		stop_mapping(xfer, status);
 		break;
 	case O2IB_XFER_UNRESERVED:
 	case O2IB_XFER_REQUEST:

@@ -317,7 +317,34 @@ what_a_kernel_sent_before_it_disconnected_still_counts(void)
 	rig_end();
 }
 
+/* The rig requires that no key reaches a buffer at its final event, told to the peer or not. */
+static void
+a_sink_cancelled_while_its_key_is_made_ends_after_the_key(void)
+{
+	for (unsigned crash = 0; crash < 2; crash++) {
+		struct loan *get;
+
+		begin_pair(crash, "registration=cached");
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		/* The slow lane makes a cached key, and the control lane passes it on. */
+		a->execs[SIM_CONTROL].frozen = true;
+		get = GET(a, b, .length = BULK);
+		sim_run_for(world, 10);
+		cancel(get);
+		if (crash)
+			sim_node_crash(b, SIM_CRASH_PROCESS);
+		sim_run_for(world, 100);
+		a->execs[SIM_CONTROL].frozen = false;
+		AWAIT(get->ended, 10);
+		CHECK_EQ(get->status, -ECANCELED);
+		if (!crash)
+			check_at_rest(a, b);
+		rig_end();
+	}
+}
+
 static const struct test_case cases[] = {
+	TEST_CASE(a_sink_cancelled_while_its_key_is_made_ends_after_the_key),
 	TEST_CASE(l3_every_connection_event_in_every_state),
 	TEST_CASE(l7_a_gets_send_completes_after_its_timeout),
 	TEST_CASE(l8_a_half_filled_sink_is_cancelled_and_the_source_resumes),

@@ -25,18 +25,9 @@ static _Alignas(8) uint8_t noise[MIB + 2 * PATTERNS];
 static struct loan *loans;
 static unsigned loan_count;
 
-/* A key that never left its node may outlast the final event, so the fabric must know which did. */
 static void
-watch_keys(struct sim_tap *tap, void *arg)
+pass_to_case(struct sim_tap *tap, void *arg)
 {
-	if (tap->type == SIM_TAP_POST && tap->from->node->engine != NULL) {
-		const struct o2ib_format *format = &((struct o2ib_conn *)tap->qp->user)->format;
-		uint8_t type = tap->data[format->compact ? 0 : 6];
-		const uint8_t *body = tap->data + o2ib_prefix_size(format, type == O2IB_GET_REQ);
-
-		if (type == O2IB_PUT_ACK || type == O2IB_GET_REQ)
-			sim_key_told(tap->qp, ul_get32(body + (type == O2IB_PUT_ACK ? 16 : 8)));
-	}
 	if (rig_tap != NULL)
 		rig_tap(tap, arg);
 }
@@ -52,7 +43,7 @@ rig_begin(uint64_t seed)
 	filled = true;
 	world = sim_world_create(seed);
 	world->trust_addresses = true;
-	world->tap = watch_keys;
+	world->tap = pass_to_case;
 	rig_tap = NULL;
 	arena_used[0] = arena_used[1] = 0;
 	loans = NULL;
@@ -170,7 +161,7 @@ end_loan(struct loan *loan, const struct ulnet_event *event)
 	loan->took_ms = ms_since(loan->began);
 	if (deadline_ms != 0)
 		CHECK(loan->took_ms <= deadline_ms + 1000);
-	CHECK_EQ(sim_reach_told(hca, loan->cell, loan->cell_size), 0);
+	CHECK_EQ(sim_reach(hca, loan->cell, loan->cell_size), 0);
 	for (unsigned i = 0; i < loan->iov_count; i++)
 		memset(loan->iov[i].iov_base, GUARD, loan->iov[i].iov_len);
 }
