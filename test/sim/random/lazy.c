@@ -5,6 +5,7 @@
  */
 #include "o2ib/control.h"
 #include "sim/random/run.h"
+#include "tcp/control.h"
 
 #define GUARANTEED_PUTS 8U
 
@@ -33,6 +34,31 @@ add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct accoun
 	}
 }
 
+/* Long payloads get no slack: they stay with the sender, or in the socket. */
+static void
+add_tcp_socket(const struct host *host, const struct tcp_conn *conn, struct account *account)
+{
+	uint32_t puts = 0;
+
+	for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
+		if (conn->flow.portals[portal].waiting != 0)
+			puts += 1 + (conn->format.extended ? UL_TCP_MAX_WINDOW + UL_TCP_SLOTS : 0);
+	if (host->node->config.cores > 1)
+		puts += UL_TCP_MAX_BUSY;
+	account->payload += (uint64_t)conn->parked * UL_TCP_ROOM;
+	account->allowed += UL_MIN(puts, conn->parked) * sizeof(struct tcp_xfer);
+}
+
+static void
+add_tcp_net(const struct host *host, const struct ulnet_net *net, struct account *account)
+{
+	UL_LIST_FOREACH(peer, &ul_tcp_net_of(net)->peers)
+		UL_LIST_FOREACH(set, &UL_CONTAINER(peer, struct tcp_peer, net_link)->sets)
+			UL_LIST_FOREACH(conn, &UL_CONTAINER(set, struct tcp_set, link)->conns)
+				add_tcp_socket(host, UL_CONTAINER(conn, struct tcp_conn, set_link),
+					       account);
+}
+
 void
 lazy_check(const struct host *host)
 {
@@ -50,7 +76,9 @@ lazy_check(const struct host *host)
 			if (node->cores[core]->ports[net->index] != NULL)
 				gauge +=
 					node->cores[core]->ports[net->index]->counters.parked_bytes;
-		if (!is_tcp(host->run, i))
+		if (is_tcp(host->run, i))
+			add_tcp_net(host, net, &account);
+		else
 			add_o2ib_net(host, net, &account);
 	}
 	REQUIRE(host->run, account.payload <= gauge && gauge <= account.allowed,

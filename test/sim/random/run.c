@@ -249,7 +249,7 @@ stop_under_load(struct run *run)
 	if (chance(run, 30))
 		host_begin_core_stop(from, core);
 	else
-		host_begin_stop(chance(run, 50) || run->tcp_nets != 0 ? from : to);
+		host_begin_stop(chance(run, 50) ? from : to);
 	finish_operations(run);
 	run_pass_time(run, 2 * UL_MS);
 }
