@@ -124,7 +124,6 @@ struct ul_protection {
 	uint16_t app_tag;
 	/* A peer writes, and tuples are checked. Otherwise rkey is an lkey that generates them. */
 	bool sink;
-	bool keeps_tuples; /* a sink's: its pieces go on after the data, with room for them */
 };
 
 enum ul_cm_type {
@@ -229,14 +228,21 @@ struct ul_driver {
 	int (*key_map)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
 		       unsigned count);
 	void (*key_unmap)(struct ul_dev *dev, struct ul_key *key); /* in force on return */
-	/* With caps.integrity: key_map for blocks that carry tuples on the wire. */
+	/*
+	 * With caps.integrity: key_map for blocks that carry tuples on the wire. The pieces hold
+	 * only the data; a sink's may go on beyond it, and that part is left alone.
+	 */
 	int (*key_protect)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
 			   unsigned count, const struct ul_protection *protection);
 	/*
-	 * After key_unmap of such a key: 0, or the first wrong enum ulnet_pi_field and its block. A
-	 * mismatch stops no WRITE, and shows only if a SEND behind that WRITE had been polled.
+	 * Any thread, after key_unmap of a sink's key whose first @blocks the peer claims to have
+	 * written: 0, or the first wrong enum ulnet_pi_field and its block. A block that was not
+	 * written has a wrong guard, whatever is unchecked. A mismatch stops no WRITE, and shows
+	 * only if a SEND behind that WRITE had been polled.
 	 */
-	uint32_t (*key_check)(const struct ul_key *key, uint32_t *block);
+	uint32_t (*key_check)(const struct ul_key *key, uint32_t blocks, uint32_t *block);
+	/* The tuples that arrived, one after the other, until the key is mapped again. */
+	const void *(*key_tuples)(const struct ul_key *key);
 
 	/* Core. Attach after ESTABLISHED; what arrived earlier is kept, and reported from then on.
 	 */

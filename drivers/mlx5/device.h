@@ -24,6 +24,13 @@ struct ul_mlx5_mkey {
 	_Atomic uint64_t mismatch;
 };
 
+struct ul_mlx5_tuples {
+	__be64 *at; /* NULL until it is needed */
+	struct ibv_mr *mr;
+	uint32_t ref_tag; /* of the first block */
+	bool checks_ref_tag;
+};
+
 /* A QP connected to itself. libmlx5 writes its WQEs. */
 struct ul_mlx5_umr {
 	struct ibv_cq *cq;
@@ -62,6 +69,13 @@ bool ul_mlx5_umr_begin(struct ul_mlx5_dev *dev);
 /* Post it and wait for its one signalled request. After false, none of them runs any more. */
 bool ul_mlx5_umr_run(struct ul_mlx5_dev *dev);
 
+/* tuples.c. Marking prepares for one mapping; false if memory is short. */
+bool ul_mlx5_tuples_mark(struct ul_mlx5_dev *dev, struct ul_mlx5_tuples *tuples,
+			 const struct ul_protection *protection);
+/* The first of @blocks that was not written, or @blocks. Thread: any. */
+uint32_t ul_mlx5_tuples_arrived(const struct ul_mlx5_tuples *tuples, uint32_t blocks);
+void ul_mlx5_tuples_free(struct ul_mlx5_tuples *tuples);
+
 /* keys.c. Opening fills in the capabilities for keys, and logs what is missing. */
 void ul_mlx5_keys_open(struct ul_mlx5_dev *dev);
 void ul_mlx5_keys_close(struct ul_mlx5_dev *dev);
@@ -72,6 +86,7 @@ int ul_mlx5_key_map(struct ul_dev *base, struct ul_key *key, const struct ul_sge
 int ul_mlx5_key_protect(struct ul_dev *base, struct ul_key *key, const struct ul_sge *sge,
 			unsigned count, const struct ul_protection *protection);
 void ul_mlx5_key_unmap(struct ul_dev *base, struct ul_key *mapped);
-uint32_t ul_mlx5_key_check(const struct ul_key *key, uint32_t *block);
+uint32_t ul_mlx5_key_check(const struct ul_key *key, uint32_t blocks, uint32_t *block);
+const void *ul_mlx5_key_tuples(const struct ul_key *key);
 
 #endif

@@ -60,6 +60,7 @@ const struct ul_driver ul_mlx5_driver = {
 	.key_unmap = ul_mlx5_key_unmap,
 	.key_protect = ul_mlx5_key_protect,
 	.key_check = ul_mlx5_key_check,
+	.key_tuples = ul_mlx5_key_tuples,
 	.qp_attach = ul_mlx5_qp_attach,
 	.qp_detach = ul_mlx5_qp_detach,
 	.send = ul_mlx5_send,

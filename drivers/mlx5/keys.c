@@ -23,6 +23,7 @@ struct key {
 	uint32_t unit;               /* of a protected block on the wire */
 	uint32_t qps_destroyed;      /* the device's count when it was mapped */
 	uint64_t mismatch;           /* found when it was unmapped, or 0 */
+	struct ul_mlx5_tuples tuples;
 };
 
 /* A list is handed to libmlx5 as it is. */
@@ -158,6 +159,7 @@ ul_mlx5_key_destroy(struct ul_dev *base, struct ul_key *key)
 {
 	assert(key_of(key)->in_use == NULL);
 	destroy_mkey(UL_MLX5_DEV(base), &key_of(key)->own);
+	ul_mlx5_tuples_free(&key_of(key)->tuples);
 	free(key_of(key));
 }
 
@@ -260,16 +262,16 @@ fill_leaves(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *leaf, unsigned a
 	}
 }
 
-/* The signer sees blocks and tuples in turn, where @whole has all the data and then the tuples. */
+/* A sink's signer sees blocks, from the key's own list, and tuples in turn. */
 static void
-set_interleaved(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *whole,
+set_interleaved(struct ul_mlx5_umr *umr, const struct key *key,
 		const struct ul_protection *protection)
 {
 	const struct mlx5dv_mr_interleaved parts[] = {
-		{.bytes_count = protection->block_size, .lkey = whole->dv->lkey},
-		{.addr = (uint64_t)protection->blocks * protection->block_size,
+		{.bytes_count = protection->block_size, .lkey = key->own.dv->lkey},
+		{.addr = (uintptr_t)key->tuples.at,
 		 .bytes_count = ULNET_PI_TUPLE_SIZE,
-		 .lkey = whole->dv->lkey},
+		 .lkey = key->tuples.mr->lkey},
 	};
 
 	mlx5dv_wr_set_mkey_layout_interleaved(umr->direct, protection->blocks, UL_COUNT(parts),
@@ -293,7 +295,7 @@ set_signature(struct ul_mlx5_umr *umr, const struct ul_protection *protection)
 							    : MLX5DV_BLOCK_SIZE_4096,
 	};
 	const struct mlx5dv_sig_block_attr attr = {
-		.mem = protection->keeps_tuples ? &domain : NULL,
+		.mem = protection->sink ? &domain : NULL,
 		.wire = &domain,
 		.check_mask =
 			(uint8_t)((checked & ULNET_PI_GUARD ? MLX5DV_SIG_MASK_T10DIF_GUARD : 0) |
@@ -310,7 +312,7 @@ describe(struct ul_mlx5_umr *umr, const struct key *key, const struct ul_sge *sg
 	 const struct ul_protection *protection)
 {
 	unsigned access = protection == NULL || protection->sink ? SINK_ACCESS : 0;
-	bool interleaved = protection != NULL && protection->keeps_tuples;
+	bool interleaved = protection != NULL && protection->sink;
 	const struct ul_mlx5_mkey *top = key->in_use;
 	struct ul_sge leaves[MAX_LEAVES];
 
@@ -325,7 +327,7 @@ describe(struct ul_mlx5_umr *umr, const struct key *key, const struct ul_sge *sg
 	}
 	configure(umr, top, access, true);
 	if (interleaved)
-		set_interleaved(umr, &key->own, protection);
+		set_interleaved(umr, key, protection);
 	else
 		set_list(umr, sge, count);
 	if (protection != NULL)
@@ -337,10 +339,12 @@ static bool
 gather(struct ul_mlx5_dev *dev, struct key *key, unsigned count,
        const struct ul_protection *protection)
 {
-	bool interleaved = protection != NULL && protection->keeps_tuples;
+	bool interleaved = protection != NULL && protection->sink;
 	unsigned leaves = count > dev->umr.fan ? UL_DIV_UP(count, dev->umr.fan) : 0;
 
 	if (count > dev->rdma.base.caps.max_indirect || (interleaved && leaves != 0))
+		return false;
+	if (interleaved && !ul_mlx5_tuples_mark(dev, &key->tuples, protection))
 		return false;
 	for (unsigned i = 0; i < leaves; i++)
 		if (!use(dev, key, borrow_leaf(dev)))
@@ -379,7 +383,7 @@ int
 ul_mlx5_key_protect(struct ul_dev *base, struct ul_key *key, const struct ul_sge *sge,
 		    unsigned count, const struct ul_protection *protection)
 {
-	assert(base->caps.integrity && (protection->sink || !protection->keeps_tuples));
+	assert(base->caps.integrity);
 	key_of(key)->unit = protection->block_size + ULNET_PI_TUPLE_SIZE;
 	return map(UL_MLX5_DEV(base), key_of(key), sge, count, protection);
 }
@@ -432,15 +436,25 @@ ul_mlx5_key_unmap(struct ul_dev *base, struct ul_key *mapped)
 }
 
 uint32_t
-ul_mlx5_key_check(const struct ul_key *key, uint32_t *block)
+ul_mlx5_key_check(const struct ul_key *key, uint32_t blocks, uint32_t *block)
 {
 	uint64_t mismatch = key_of(key)->mismatch;
+	uint32_t reported = mismatch != 0 ? (uint32_t)mismatch / key_of(key)->unit : UINT32_MAX;
 	uint16_t syndrome = (uint16_t)(mismatch >> 32);
 
+	*block = ul_mlx5_tuples_arrived(&key_of(key)->tuples, blocks);
+	if (*block < UL_MIN(blocks, reported))
+		return ULNET_PI_GUARD;
 	if (mismatch == 0)
 		return 0;
-	*block = (uint32_t)mismatch / key_of(key)->unit;
+	*block = reported;
 	if ((syndrome & BAD_GUARD) != 0 || (syndrome & (BAD_APP_TAG | BAD_REF_TAG)) == 0)
 		return ULNET_PI_GUARD;
 	return syndrome & BAD_APP_TAG ? ULNET_PI_APP_TAG : ULNET_PI_REF_TAG;
+}
+
+const void *
+ul_mlx5_key_tuples(const struct ul_key *key)
+{
+	return key_of(key)->tuples.at;
 }

@@ -7,7 +7,7 @@ mlx5_option = get_option('mlx5').require(
 libmlx5 = dependency('libmlx5', version: '>=1.24.44', required: mlx5_option)
 
 if libmlx5.found()
-  lib_sources += files('driver.c', 'keys.c', 'poll.c', 'post.c', 'setup.c', 'umr.c')
+  lib_sources += files('driver.c', 'keys.c', 'poll.c', 'post.c', 'setup.c', 'tuples.c', 'umr.c')
   lib_system_deps += libmlx5
 else
   lib_sources += files('absent.c')

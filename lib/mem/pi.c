@@ -132,3 +132,14 @@ ul_pi_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uint
 	}
 	return 0;
 }
+
+void
+ul_pi_keep(const struct ulnet_pi *pi, uint32_t first, uint32_t count, const void *tuples)
+{
+	struct ul_cursor meta;
+
+	if (pi->meta == NULL)
+		return;
+	meta = ul_cursor_of_list(pi->meta, (uint64_t)first * ULNET_PI_TUPLE_SIZE);
+	ul_cursor_write(&meta, tuples, count * ULNET_PI_TUPLE_SIZE);
+}

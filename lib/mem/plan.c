@@ -91,20 +91,24 @@ run_undo(struct ul_job *job)
 	return 0;
 }
 
-/* What the device found in a sink's tuples, as ul_pi_write() would say it. */
+/* End a sink that the device checked as ul_pi_write() would: with its fault, or its tuples kept. */
 static int
-note_mismatch(const struct ul_plan *plan, struct ul_map *map)
+collect_tuples(const struct ul_plan *plan, struct ul_map *map)
 {
 	const struct ulnet_pi *pi = map->buf->pi;
+	const struct ul_key *key = plan->indirect->key;
+	uint32_t first = map->offset / ul_pi_unit(pi), count = map->arrived / ul_pi_unit(pi);
 	uint32_t block = 0;
 
 	if (!ul_pi_is_whole(pi, map->offset, map->arrived))
 		return -EINVAL;
-	map->fault.field = plan->dev->ops->key_check(plan->indirect->key, &block);
-	if (map->fault.field == 0)
-		return 0;
-	map->fault.block = map->offset / ul_pi_unit(pi) + block;
-	return -EBADMSG;
+	map->fault.field = plan->dev->ops->key_check(key, count, &block);
+	if (map->fault.field != 0) {
+		map->fault.block = first + block;
+		return -EBADMSG;
+	}
+	ul_pi_keep(pi, first, count, plan->dev->ops->key_tuples(key));
+	return 0;
 }
 
 static void
@@ -112,8 +116,8 @@ finish_undo(struct ul_job *job)
 {
 	struct ul_map *map = job->map;
 
-	if (map != NULL && plan_of(job)->protects && map->arrived != 0)
-		map->verdict = note_mismatch(plan_of(job), map);
+	if (map != NULL && map->sink && plan_of(job)->protects && map->arrived != 0)
+		map->verdict = collect_tuples(plan_of(job), map);
 	put(plan_of(job));
 	if (map != NULL)
 		ul_map_revoked(map);
@@ -407,7 +411,6 @@ offloads(const struct ul_map *map, struct ul_plan *plan)
 		.ref_tag = pi->ref_tag + map->offset / ul_pi_unit(pi),
 		.app_tag = pi->app_tag,
 		.sink = map->sink,
-		.keeps_tuples = pi->meta != NULL,
 	};
 	plan->protects = true;
 	return true;

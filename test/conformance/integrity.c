@@ -11,6 +11,7 @@
 #define TUPLE ULNET_PI_TUPLE_SIZE
 #define AREA_SIZE ((size_t)65536)
 #define MAX_PIECES 257U
+#define SINK_PIECES 16U /* a device may refuse more */
 #define GAP 24
 #define NO_DAMAGE UINT32_MAX
 
@@ -58,7 +59,7 @@ static void
 protect(const struct ul_protection *protection, unsigned count)
 {
 	uint32_t size = protection->block_size;
-	uint32_t total = BLOCKS * (size + (protection->keeps_tuples ? TUPLE : 0));
+	uint32_t total = BLOCKS * size;
 
 	rig_fill(image, BLOCKS * size, size + count);
 	for (uint32_t i = 0; i < BLOCKS; i++) {
@@ -83,13 +84,19 @@ protect(const struct ul_protection *protection, unsigned count)
 	rig.b.key_mapped = true;
 }
 
+static void
+unmap(void)
+{
+	rig.ops->key_unmap(rig.b.dev, rig.b.key);
+	rig.b.key_mapped = false;
+}
+
 /* Returns the wrong field, or 0. */
 static uint32_t
 unprotect(uint32_t *block)
 {
-	rig.ops->key_unmap(rig.b.dev, rig.b.key);
-	rig.b.key_mapped = false;
-	return rig.ops->key_check(rig.b.key, block);
+	unmap();
+	return rig.ops->key_check(rig.b.key, BLOCKS, block);
 }
 
 /* In three WRITEs, which end inside a block and inside a tuple, as a peer's fragments may. */
@@ -137,7 +144,6 @@ a_protected_source_gains_its_tuples(void)
 	for (unsigned shape = 0; shape < 4; shape++) {
 		struct ul_protection protection = protection_of(shape & 1 ? 4096 : 512, false);
 		struct ul_sge sge;
-		uint32_t block;
 
 		protect(&protection, shape & 2 ? UL_MIN(rig.caps.max_indirect, MAX_PIECES) : 1);
 		sge = (struct ul_sge){rig.b.key->addr, wire_length(&protection), rig.b.key->rkey};
@@ -146,25 +152,72 @@ a_protected_source_gains_its_tuples(void)
 		/* No peer can write through it. */
 		expect_refused_write(rig_connect(), rig_sge(wire, 0, sge.length), sge.addr,
 				     sge.lkey);
-		CHECK_EQ(unprotect(&block), 0);
+		unmap();
 	}
 }
 
 static void
-a_protected_sink_strips_or_keeps_them(void)
+a_protected_sink_sets_its_tuples_aside(void)
 {
 	if (!prepare())
 		return;
-	for (unsigned shape = 0; shape < 8; shape++) {
+	for (unsigned shape = 0; shape < 4; shape++) {
 		struct ul_protection protection = protection_of(shape & 1 ? 4096 : 512, true);
-		unsigned many = shape & 4 ? 11 : UL_MIN(rig.caps.max_indirect, MAX_PIECES);
 		uint32_t block;
 
-		protection.keeps_tuples = (shape & 4) != 0;
-		protect(&protection, shape & 2 ? many : 1);
+		protect(&protection, shape & 2 ? SINK_PIECES : 1);
 		write_to_key(&protection, NO_DAMAGE);
 		CHECK_EQ(unprotect(&block), 0);
 		expect_image();
+		CHECK_EQ(memcmp(rig.ops->key_tuples(rig.b.key),
+				image + BLOCKS * protection.block_size, BLOCKS * TUPLE),
+			 0);
+	}
+}
+
+/* The key has just served a whole transfer, whose tuples would be right for this one too. */
+static void
+a_block_that_was_not_written_is_wrong(void)
+{
+	const uint32_t unit = 512 + TUPLE, whole = BLOCKS * unit;
+	/* What is left out, in wire bytes. */
+	const struct {
+		uint32_t from, to, unchecked;
+	} gaps[] = {
+		{0, whole, 0},
+		{4 * unit, whole, 0},
+		{4 * unit, 5 * unit, 0},
+		{4 * unit, 5 * unit, ULNET_PI_ALL},
+		{whole - TUPLE, whole, ULNET_PI_REF_TAG},
+		{whole - 1, whole, 0},
+	};
+
+	if (!prepare())
+		return;
+	for (size_t i = 0; i < UL_COUNT(gaps); i++) {
+		struct ul_protection protection = protection_of(512, true);
+		struct ul_sge head = rig_sge(wire, 0, gaps[i].from);
+		struct ul_sge tail = rig_sge(wire, gaps[i].to, whole - gaps[i].to);
+		uint32_t block;
+
+		protection.unchecked = gaps[i].unchecked;
+		protect(&protection, 1);
+		write_to_key(&protection, NO_DAMAGE);
+		CHECK_EQ(unprotect(&block), 0);
+
+		protect(&protection, 1);
+		WAIT_FOR(a->qp->completed == a->qp->posted);
+		if (head.length != 0)
+			rig.ops->write(a->qp, &head, 1, rig.b.key->addr, rig.b.key->rkey, 0);
+		if (tail.length != 0)
+			rig.ops->write(a->qp, &tail, 1, rig.b.key->addr + gaps[i].to,
+				       rig.b.key->rkey, 0);
+		rig_flush(a);
+		CHECK_EQ(unprotect(&block), ULNET_PI_GUARD);
+		CHECK_EQ(block, gaps[i].from / unit);
+		/* A peer may send less than there is room for, if it says so. */
+		if (tail.length == 0)
+			CHECK_EQ(rig.ops->key_check(rig.b.key, gaps[i].from / unit, &block), 0);
 	}
 }
 
@@ -213,8 +266,7 @@ each_mismatch_is_named_unless_unchecked(void)
 		bool checked = (round & 2) == 0;
 
 		protection.unchecked = checked ? ULNET_PI_ALL & ~field : field;
-		protection.keeps_tuples = (round & 4) != 0;
-		protect(&protection, 3);
+		protect(&protection, round & 4 ? 3 : 1);
 		write_to_key(&protection, tuple + (uint32_t)damages[round / 8].at);
 		CHECK_EQ(unprotect(&block), checked ? field : 0);
 		CHECK(!checked || block == bad);
@@ -253,7 +305,8 @@ a_mismatch_on_a_lost_connection_leaves_no_trace(void)
 
 static const struct test_case cases[] = {
 	TEST_CASE(a_protected_source_gains_its_tuples),
-	TEST_CASE(a_protected_sink_strips_or_keeps_them),
+	TEST_CASE(a_protected_sink_sets_its_tuples_aside),
+	TEST_CASE(a_block_that_was_not_written_is_wrong),
 	TEST_CASE(a_protected_sink_has_bounds_and_an_end),
 	TEST_CASE(each_mismatch_is_named_unless_unchecked),
 	TEST_CASE(a_mismatch_on_a_lost_connection_leaves_no_trace),

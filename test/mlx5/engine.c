@@ -109,7 +109,7 @@ move_every_protected_shape(void)
 					.pieces = i & 4 ? 5 : 1,
 					.block_size = i % 3 ? 512 : 4096,
 					.sink_keeps_tuples = i & 8});
-	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 257, .block_size = 512});
+	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 48, .block_size = 512});
 }
 
 static void
@@ -197,20 +197,48 @@ damage_is_reported_alike_by_card_and_software(void)
 	}
 }
 
+/* As from a peer that announces a transfer and skips its WRITE. */
+static void
+unwritten_blocks_fail_with_card_and_software(void)
+{
+	for (unsigned software = 0; software < 2; software++) {
+		start((struct card_lacks){0}, software ? "pi_offload=0" : NULL);
+		for (unsigned i = 0; i < 4; i++) {
+			struct shape shape = {.get = i & 1,
+					      .length = BULK,
+					      .pieces = 1,
+					      .block_size = 512,
+					      .sink_keeps_tuples = i & 2};
+			struct transfer *skipped;
+
+			transfer(shape);
+			card_set_faults((struct card_faults){.lose_write = true});
+			skipped = transfer_start(shape);
+			transfer_wait(skipped);
+			CHECK_EQ(skipped->sink.event.status, -EBADMSG);
+			CHECK_EQ(skipped->sink.event.pi_block, 0);
+			transfer_free(skipped);
+		}
+		CHECK_EQ(nodes_counter("pi_offloads"), software ? 0 : 2 * 8);
+	}
+}
+
 static void
 what_the_card_cannot_map_is_bounced(void)
 {
 	start((struct card_lacks){0}, NULL);
 	transfer((struct shape){
 		.length = BULK, .pieces = 257, .block_size = 512, .sink_keeps_tuples = true});
-	CHECK_EQ(nodes_counter("bounces"), 1);
+	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 257, .block_size = 512});
+	/* Only the sinks. */
+	CHECK(nodes_counter("bounces") == 2 && nodes_counter("pi_offloads") == 2);
 	for (unsigned i = 0; i < 4; i++) {
 		card_set_faults((struct card_faults){.umr_syndrome = BIND_FAILED});
 		transfer((struct shape){.registered = i & 1,
 					.length = BULK,
 					.pieces = 9,
 					.block_size = i & 2 ? 512 : 0});
-		CHECK_EQ(nodes_counter("bounces"), 2 + i);
+		CHECK_EQ(nodes_counter("bounces"), 3 + i);
 	}
 }
 
@@ -344,6 +372,7 @@ main(int argc, char **argv)
 		TEST_CASE(without_devx_they_are_the_cores_work),
 		TEST_CASE(a_card_and_software_agree_on_tuples),
 		TEST_CASE(damage_is_reported_alike_by_card_and_software),
+		TEST_CASE(unwritten_blocks_fail_with_card_and_software),
 		TEST_CASE(what_the_card_cannot_map_is_bounced),
 		TEST_CASE(a_transfer_may_start_inside_a_protected_buffer),
 		TEST_CASE(sources_do_not_wait_for_keys),

@@ -38,6 +38,7 @@ struct card_counters {
 struct card_faults {
 	uint32_t flip_at;       /* 1 + the offset of a byte to damage, in a WRITE that long */
 	uint8_t write_syndrome; /* a WRITE fails with this */
+	bool lose_write;        /* a WRITE completes, and has no effect */
 	uint8_t umr_syndrome;   /* a UMR on an indirect key does */
 };
 

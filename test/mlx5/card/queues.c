@@ -210,6 +210,10 @@ deliver_write(struct card_qp *peer, const uint8_t *wqe, struct payload payload)
 	card.faults.write_syndrome = 0;
 	if (syndrome != 0 || card_suffers(peer, CARD_DROPS_WRITES))
 		return syndrome;
+	if (card.faults.lose_write) {
+		card.faults.lose_write = false;
+		return 0;
+	}
 	if (card.faults.flip_at != 0 && card.faults.flip_at <= payload.length) {
 		payload.bytes[card.faults.flip_at - 1] ^= 0x10;
 		card.faults.flip_at = 0;
