@@ -190,8 +190,8 @@ put_body(uint8_t *at, uint8_t type, const struct step *step, const struct ul_hdr
 	case O2IB_NOOP:
 		if (step->frags == 0)
 			return at;
-		return o2ib_put_note(
-			at, &(struct o2ib_note){step->lnet_type, step->offset, step->portal});
+		return o2ib_put_note(at, &(struct o2ib_note){step->lnet_type, step->offset,
+							     step->portal, (uint32_t)step->length});
 	case O2IB_IMMEDIATE:
 		memcpy(at, ping, sizeof(ping));
 		return at + UL_MIN(hdr->length, ULNET_MAX_LENT);
