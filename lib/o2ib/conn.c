@@ -172,6 +172,8 @@ o2ib_conn_handed(struct ul_call *call)
 	conn->post_flags = conn->numbered ? UL_POST_IMM : 0;
 	conn->note.timeout_ms = o2ib_tunables(conn)->timeout;
 	conn->note_due = conn->extended && conn->dialled; /* the CONNREQ had no room for it */
+	/* On such a device the acceptor can send nothing until a message has arrived. */
+	conn->noop_due = conn->dialled && conn->device->dev->caps.dialler_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
 	ul_timer_init(&conn->pause_timer, o2ib_pause_timer_fired);
 	ul_list_init(&conn->tick.link);

@@ -413,7 +413,30 @@ more_dials_than_the_first_pool_holds_all_end(void)
 	rig_end();
 }
 
+static void
+where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop(void)
+{
+	static struct sim_caps caps;
+
+	for (unsigned first = 0; first < 2; first++) {
+		caps = sim_default_caps;
+		caps.dev.dialler_first = first;
+		rig_begin(first);
+		node = add_node_with("conns_per_peer=2", (struct sim_node_config){.caps = &caps});
+		kernel = add_kernel();
+		PUT(node, kernel->node, .length = 8);
+		link_next(kernel_accept(kernel), IMMEDIATE);
+
+		struct link *unused = kernel_accept(kernel);
+
+		CHECK(!link_wait(unused, 10));
+		CHECK_EQ(unused->noops, first);
+		rig_end();
+	}
+}
+
 static const struct test_case cases[] = {
+	TEST_CASE(where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop),
 	TEST_CASE(a_reject_that_can_be_met_is_retried_with_what_it_says),
 	TEST_CASE(any_other_reject_fails_what_waits),
 	TEST_CASE(a_wrong_connack_is_refused),
