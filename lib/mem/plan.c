@@ -219,7 +219,11 @@ bounce_source(struct ul_map *map)
 int
 ul_plan_acquire_key(struct ul_map *map)
 {
-	static const struct ul_job_type type = {.run = run_key, .finish = finish_key};
+	static const struct ul_job_type type = {
+		.run = run_key,
+		.finish = finish_key,
+		.makes_key = true,
+	};
 	struct ul_plan *plan = map->plan;
 
 	if (map->sink)

@@ -2,6 +2,7 @@
 /* Mapping buffers of every shape, under every mode, with and without indirect keys. */
 #include <stdio.h>
 
+#include "mem/state.h"
 #include "rig.h"
 
 #define GUARD 0x5a
@@ -268,6 +269,37 @@ a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
 }
 
 static void
+an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
+{
+	unsigned waits = 0;
+
+	for (unsigned i = 0; i < 2 * 12; i++) {
+		struct xfer xfer;
+		unsigned mrs;
+
+		start(0, "");
+		mrs = rig.dev.mrs;
+		xfer_begin(&xfer, &rig.link, true,
+			   i % 2 ? plain(outside, 100) : strided(iov, memory, 40, 10, 20));
+		for (unsigned turn = 0; turn < i / 2; turn++)
+			step_in_turn(turn);
+		if (xfer.status != -EINPROGRESS) {
+			CHECK_EQ(xfer_end(&xfer, 0, false), 0);
+		} else if (ul_map_abort(&xfer.map) == -EINPROGRESS) {
+			waits++;
+			for (unsigned turn = 0; xfer.status == -EINPROGRESS && turn < 100; turn++)
+				step_in_turn(turn);
+			CHECK_EQ(xfer.status, 0);
+		}
+		CHECK_EQ(rig.dev.mrs, mrs);
+		CHECK(ul_list_empty(&rig.engine->mem->mapped_plans));
+		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+		rig_stop();
+	}
+	CHECK(waits >= 2);
+}
+
+static void
 s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
 {
 	static struct xfer xfers[3];
@@ -317,6 +349,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(sinks_cannot_take_the_last_bounce_buffer),
 	TEST_CASE(protection_is_inserted_checked_and_stripped),
 	TEST_CASE(a_cancelled_acquire_frees_its_region_at_once_at_any_point),
+	TEST_CASE(an_aborted_sink_has_no_key_when_it_ends_at_any_point),
 	TEST_CASE(s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
 	TEST_CASE(a_transfer_waits_for_a_file_descriptor),
 };
