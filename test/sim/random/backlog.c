@@ -51,8 +51,9 @@ backlog_play(struct run *run)
 	struct host *to = &run->hosts[0];
 	struct target *batches[MAX_BATCHES];
 	unsigned count = between(run, 12, MAX_BATCHES), each = ONE_OF(run, 1, 4, 12);
-	uint32_t share = ONE_OF(run, 100, 1000, ULNET_MAX_LENT, 12000);
+	uint32_t share = ONE_OF(run, 100, 1000, ULNET_MAX_LENT, 4096, 4097, 12000);
 	uint32_t gap_ms = run->undisturbed ? ONE_OF(run, 1, 10) : ONE_OF(run, 1, 40, 300);
+	unsigned cancel_percent = ONE_OF(run, 0, 50);
 
 	SIM_TRACE(run->world, "PHASE a flood of a lazy portal");
 	workload_expose_planned(run);
@@ -64,6 +65,10 @@ backlog_play(struct run *run)
 	run_pass_time(run, ONE_OF(run, 1, 300) * UL_MS);
 	check_others_pass(&run->hosts[1], to);
 	for (unsigned i = 0; i < count; i++) {
+		const struct target *later = batches[between(run, i, count - 1)];
+
+		if (later != NULL && later->aimed_count != 0 && chance(run, cancel_percent))
+			workload_cancel(later->aimed[below(run, later->aimed_count)]);
 		workload_expose_if_planned(batches[i]);
 		if (!run->undisturbed && chance(run, 3))
 			faults_inject(run);

@@ -64,25 +64,25 @@ lazy_check(const struct host *host)
 {
 	struct sim_node *node = host->node;
 	struct account account = {0};
-	uint64_t gauge = 0;
+	uint64_t bytes = 0, puts = 0;
 
 	if (node->state != SIM_RUNNING)
 		return;
-	account.allowed = node->net->tunables.lazy_bytes;
 	for (unsigned i = 0; i < host->run->nets; i++) {
-		const struct ulnet_net *net = node->nets[i];
+		for (unsigned core = 0; core < node->config.cores; core++) {
+			const struct ul_port *port = node->cores[core]->ports[node->nets[i]->index];
 
-		for (unsigned core = 0; core < node->config.cores; core++)
-			if (node->cores[core]->ports[net->index] != NULL)
-				gauge +=
-					node->cores[core]->ports[net->index]->counters.parked_bytes;
-		if (is_tcp(host->run, i))
-			add_tcp_net(host, net, &account);
-		else
-			add_o2ib_net(host, net, &account);
+			bytes += port != NULL ? port->counters.parked_bytes : 0;
+			puts += port != NULL ? port->counters.parked : 0;
+		}
 	}
-	REQUIRE(host->run, account.payload <= gauge && gauge <= account.allowed,
+	if (bytes == 0 && puts == 0)
+		return;
+	account.allowed = node->net->tunables.lazy_bytes;
+	for (unsigned i = 0; i < host->run->nets; i++)
+		(is_tcp(host->run, i) ? add_tcp_net : add_o2ib_net)(host, node->nets[i], &account);
+	REQUIRE(host->run, account.payload <= bytes && bytes <= account.allowed,
 		"lazy_bytes: node %u counts %zu bytes of waiting PUTs, holds at least %zu and may "
 		"hold %zu",
-		node->number, (size_t)gauge, (size_t)account.payload, (size_t)account.allowed);
+		node->number, (size_t)bytes, (size_t)account.payload, (size_t)account.allowed);
 }

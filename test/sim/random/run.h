@@ -364,6 +364,7 @@ uint32_t workload_size(struct run *run);
 void workload_act(struct run *run);
 void workload_deluge(struct run *run);
 void workload_pile_up(struct run *run, uint64_t stall_ns);
+void workload_cancel(struct op *op); /* if the run allows it */
 void workload_give_up(struct run *run, unsigned percent);
 void workload_react(struct host *host, unsigned core);
 void workload_expose_if_planned(struct target *target);

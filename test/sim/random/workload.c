@@ -15,7 +15,7 @@ workload_size(struct run *run)
 	if (kind < 65)
 		return below(run, 400);
 	if (kind < 72)
-		return ULNET_MAX_LENT - 1 + below(run, 3);
+		return ONE_OF(run, ULNET_MAX_LENT, ULNET_MAX_LENT, 2048, 4096) - 1 + below(run, 3);
 	if (kind < 94)
 		return below(run, 5000);
 	if (kind < 98 || !run->large)
@@ -32,13 +32,21 @@ recent_target(struct run *run)
 }
 
 /*
- * A PUT that waits on a lazy portal is a transfer under way: to give it up may cost the connection,
- * which a run without faults must not do.
+ * A PUT that waits on a lazy portal is a transfer under way. If it never finds its buffer, or if a
+ * kernel's is cancelled, that may cost the connection, which a run without faults must not do.
  */
 static bool
 is_delicate(const struct run *run, const struct target *target)
 {
 	return run->mood != MOOD_STORMY && target != NULL && target->exposure.portal == LAZY_PORTAL;
+}
+
+static bool
+may_cancel(const struct op *op)
+{
+	const struct host *host = op->base.host;
+
+	return !is_delicate(host->run, op->target) || (host->extensions && op->to->extensions);
 }
 
 static void
@@ -125,7 +133,7 @@ cancel_op(struct host *host, unsigned core)
 		struct op *op = run->ops[run->op_count - 1 - i];
 
 		if (op->base.host == host && op->base.core == core && op->base.handle != 0 &&
-		    op->base.life == host->life && !is_delicate(run, op->target) &&
+		    op->base.life == host->life && may_cancel(op) &&
 		    chance(run, op->done ? 10 : 70)) {
 			op_cancel(op);
 			return;
@@ -160,6 +168,14 @@ cancel_some(struct run *run, struct ul_list *list, unsigned percent)
 		if (chance(run, percent) && host_can_call(pending->host, pending->core))
 			pending_cancel(pending);
 	}
+}
+
+void
+workload_cancel(struct op *op)
+{
+	if (op->base.life == op->base.host->life && host_can_call(op->base.host, op->base.core) &&
+	    may_cancel(op))
+		op_cancel(op);
 }
 
 /* Only in a stormy run, where nothing is sure to succeed. */
