@@ -146,7 +146,8 @@ static const struct tunable table[] = {
 	 "pool_growth, it caps those, message buffers and scatter tables.",
 	 NULL},
 	{FIELD(registration), CHOICE, 0, UL_REG_GLOBAL, UL_REG_AUTO,
-	 "Which key a peer is given. auto means fastreg, or once on a device without windows.",
+	 "Which key a peer is given. auto means fastreg, or once on a device without windows that "
+	 "enforce their bounds.",
 	 registrations},
 	{FIELD(fmr_pool_size), NUMBER, 1, 65536, 512,
 	 "Keys in the first pools, divided among the cores; at least ntx / 4.", NULL},
