@@ -248,13 +248,14 @@ ul_telemetry_publish(void)
 static void
 remove_if_empty(const char *dir)
 {
-	const char *slash = strrchr(dir, '/');
-	char parent[PATH_MAX];
+	char parent[PATH_MAX], *slash;
 	struct stat info;
 
+	snprintf(parent, sizeof(parent), "%s", dir);
+	slash = strrchr(parent, '/');
 	if (slash == NULL)
 		return;
-	snprintf(parent, sizeof(parent), "%.*s", (int)(slash - dir), dir);
+	*slash = '\0';
 	rmdir(dir);
 	if (stat(parent, &info) == 0 && info.st_uid == geteuid() && (info.st_mode & 0777) == 0700)
 		rmdir(parent);
