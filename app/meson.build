@@ -29,6 +29,7 @@ ulnetctl = executable(
   'ulnetctl',
   files(
     'ulnetctl/check.c',
+    'ulnetctl/check_devices.c',
     'ulnetctl/check_host.c',
     'ulnetctl/check_nets.c',
     'ulnetctl/config.c',

@@ -33,7 +33,10 @@ struct ul_dev_config {
 	uint8_t ack_timeout;   /* 0: the driver chooses */
 	uint8_t tos;           /* 0: the system's default */
 	bool relaxed_ordering; /* the device may reorder its writes before a completion */
-	void *ctx;             /* struct ul_env's */
+	/* For a self-test only: open this RDMA device and port, with no NID and no connections. */
+	const char *device;
+	uint8_t device_port;
+	void *ctx; /* struct ul_env's */
 };
 
 struct ul_dev_caps {

@@ -110,9 +110,12 @@ find_wanted(struct check *check)
 int
 run_check(const struct options *options)
 {
-	struct check check = {.options = options, .findings = json_array()};
+	struct check check = {.options = options};
 	int rc;
 
+	if (options->devices)
+		return run_device_check(options);
+	check.findings = json_array();
 	find_wanted(&check);
 	check_devices(&check);
 	check_addresses(&check);

@@ -22,6 +22,7 @@ static const char help[] =
 	"  export               its configuration, for --config\n"
 	"  config FILE...       the settings that these files give on this host\n"
 	"  check                whether this host is fit for ulnet, or for --nid or --config\n"
+	"  check --devices      test each RDMA device in loopback, and print a report for a bug\n"
 	"\n"
 	"  --json               print JSON instead of YAML\n"
 	"  -v, --verbose        show tunables, details of peers, or every counter\n"
@@ -32,6 +33,7 @@ enum {
 	OPTION_JSON = APP_OPTION_OWN,
 	OPTION_TIMEOUT,
 	OPTION_SOCKET,
+	OPTION_DEVICES,
 };
 
 static const struct option table[] = {
@@ -39,6 +41,7 @@ static const struct option table[] = {
 	{"verbose", no_argument, NULL, 'v'},
 	{"timeout", required_argument, NULL, OPTION_TIMEOUT},
 	{"socket", required_argument, NULL, OPTION_SOCKET},
+	{"devices", no_argument, NULL, OPTION_DEVICES},
 	APP_NODE_OPTIONS,
 	{0},
 };
@@ -89,6 +92,9 @@ take(int option, const char *value, void *arg)
 		seconds = app_parse_seconds("--timeout", value, MAX_TIMEOUT_SECONDS);
 		options->timeout_ms = MAX((uint32_t)(seconds * 1000), 1);
 		break;
+	case OPTION_DEVICES:
+		options->devices = true;
+		break;
 	case OPTION_SOCKET:
 		options->socket = value;
 		break;
@@ -132,6 +138,12 @@ take_operands(const struct command *command, struct given *given)
 			"config takes one file or more, such as /etc/lnet.conf, and no --nid");
 	if (used < given->count)
 		app_usage_error("unexpected argument '%s': see --help", given->words[used]);
+	if (options->devices &&
+	    (command->run != run_check || options->node.nid.type != ULNET_NET_ANY ||
+	     options->node.settings[0] != NULL || options->node.files[0] != NULL))
+		app_usage_error(
+			"--devices goes with check, and tests every device with the default "
+			"settings: leave out --nid, --config and the settings");
 	if (!command->takes_settings &&
 	    (options->node.settings[0] != NULL || options->node.files[0] != NULL))
 		app_usage_error("%s changes nothing in a running process: leave out the settings",

@@ -11,6 +11,7 @@ struct options {
 	struct ulnet_nid peer; /* to ping */
 	uint32_t timeout_ms;
 	bool json;
+	bool devices;
 	bool verbose;
 };
 
@@ -21,5 +22,6 @@ int run_stats_show(const struct options *options);
 int run_export(const struct options *options);
 int run_config(const struct options *options);
 int run_check(const struct options *options);
+int run_device_check(const struct options *options);
 
 #endif

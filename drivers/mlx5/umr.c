@@ -13,7 +13,6 @@
 #define SPINS 2000
 #define NAP_US 50
 #define NAPS 10000
-#define MIN_RNR_TIMER 12
 
 static void
 drop_qp(struct ul_mlx5_umr *umr)
@@ -53,61 +52,15 @@ make_qp(struct ul_mlx5_dev *dev)
 	return 0;
 }
 
-/* No packet ever takes this path, but a QP runs nothing without one. */
-static int
-path_to_self(const struct ul_rdma_dev *dev, struct ibv_ah_attr *path)
-{
-	uint8_t number = dev->anchor->port_num;
-	struct ibv_port_attr port;
-	int rc = -ibv_query_port(dev->context, number, &port);
-
-	if (rc != 0)
-		return rc;
-	*path = (struct ibv_ah_attr){.dlid = port.lid, .port_num = number};
-	if (port.link_layer != IBV_LINK_LAYER_ETHERNET && !(port.flags & IBV_QPF_GRH_REQUIRED))
-		return 0;
-	path->is_global = 1;
-	path->grh.hop_limit = 1;
-	for (int i = 0; i < UL_MIN(port.gid_tbl_len, UINT8_MAX + 1); i++) {
-		path->grh.sgid_index = (uint8_t)i;
-		if (ibv_query_gid(dev->context, number, i, &path->grh.dgid) == 0 &&
-		    path->grh.dgid.global.interface_id != 0)
-			return 0;
-	}
-	return -EADDRNOTAVAIL;
-}
-
-static int
-move_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, enum ibv_qp_state state, int mask)
-{
-	attr->qp_state = state;
-	return -ibv_modify_qp(qp, attr, IBV_QP_STATE | mask);
-}
-
+/* No packet ever takes its path, but a QP runs nothing without one. */
 static int
 connect_qp(struct ul_mlx5_dev *dev)
 {
 	struct ibv_qp *qp = dev->umr.qp;
-	struct ibv_qp_attr attr = {
-		.port_num = dev->rdma.anchor->port_num,
-		.path_mtu = IBV_MTU_256,
-		.dest_qp_num = qp->qp_num,
-		.min_rnr_timer = MIN_RNR_TIMER,
-		.timeout = dev->rdma.config.ack_timeout,
-	};
-	int rc = path_to_self(&dev->rdma, &attr.ah_attr);
+	int rc = ul_rdma_loopback_init(&dev->rdma, qp, 0);
 
 	if (rc == 0)
-		rc = move_qp(qp, &attr, IBV_QPS_INIT,
-			     IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
-	if (rc == 0)
-		rc = move_qp(qp, &attr, IBV_QPS_RTR,
-			     IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-	if (rc == 0)
-		rc = move_qp(qp, &attr, IBV_QPS_RTS,
-			     IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
-				     IBV_QP_MAX_QP_RD_ATOMIC);
+		rc = ul_rdma_loopback_connect(&dev->rdma, qp, qp->qp_num);
 	dev->umr.connected = rc == 0;
 	return rc;
 }

@@ -18,22 +18,32 @@
 #define REJECT_STALE 10
 #define REJECT_BY_PEER 28
 
-static struct ul_rdma_conn *
-conn_create(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state state)
+struct ul_rdma_conn *
+ul_rdma_conn_create(struct ul_rdma_dev *dev)
 {
 	size_t size = UL_ROUND_UP(dev->kind->conn_size, UL_CACHE_LINE);
 	struct ul_rdma_conn *conn = aligned_alloc(UL_CACHE_LINE, size);
-	uint8_t timeout = dev->ack_timeout;
 
 	if (conn == NULL)
 		return NULL;
 	memset(conn, 0, size);
 	conn->base.ops = dev->base.ops;
 	conn->dev = dev;
+	ul_list_init(&conn->dialled_link);
+	return conn;
+}
+
+static struct ul_rdma_conn *
+conn_for_id(struct ul_rdma_dev *dev, struct rdma_cm_id *id, enum ul_rdma_state state)
+{
+	struct ul_rdma_conn *conn = ul_rdma_conn_create(dev);
+	uint8_t timeout = dev->ack_timeout;
+
+	if (conn == NULL)
+		return NULL;
 	conn->id = id;
 	conn->state = state;
 	conn->accepted = state == UL_RDMA_ACCEPTING;
-	ul_list_init(&conn->dialled_link);
 	id->context = conn;
 	if (timeout != 0)
 		rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
@@ -46,7 +56,8 @@ ul_rdma_conn_free(struct ul_rdma_conn *conn)
 {
 	assert(conn->qp == NULL);
 	/* The kernel disconnects or rejects, as the state requires, and drops unread events. */
-	rdma_destroy_id(conn->id);
+	if (conn->id != NULL)
+		rdma_destroy_id(conn->id);
 	ul_list_remove(&conn->dialled_link);
 	free(conn);
 }
@@ -83,7 +94,7 @@ ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 	rc = ul_rdma_bind_source(dev, peer_addr, &id);
 	if (rc != 0)
 		return rc;
-	conn = conn_create(dev, id, UL_RDMA_DIALLING);
+	conn = conn_for_id(dev, id, UL_RDMA_DIALLING);
 	if (conn == NULL) {
 		rdma_destroy_id(id);
 		return -ENOMEM;
@@ -133,6 +144,8 @@ start_qp(struct ul_rdma_conn *conn)
 int
 ul_rdma_qp_init(struct ul_rdma_conn *conn)
 {
+	if (conn->id == NULL)
+		return ul_rdma_loopback_init(conn->dev, conn->qp, IBV_ACCESS_REMOTE_WRITE);
 	return move_qp(conn, IBV_QPS_INIT);
 }
 
@@ -362,7 +375,7 @@ requested(struct ul_rdma_dev *dev, struct rdma_cm_id *id, struct ul_cm_event *ev
 	struct ul_rdma_conn *conn = NULL;
 
 	if (peer->sin_family == AF_INET && is_on_device(dev, id))
-		conn = conn_create(dev, id, UL_RDMA_ACCEPTING);
+		conn = conn_for_id(dev, id, UL_RDMA_ACCEPTING);
 	if (conn == NULL) {
 		rdma_destroy_id(id);
 		return false;

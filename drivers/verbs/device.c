@@ -117,9 +117,8 @@ open_channel(struct ul_rdma_dev *dev)
 }
 
 static int
-open_context(struct ul_rdma_dev *dev)
+open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_num)
 {
-	struct ibv_device *device = dev->anchor->verbs->device;
 	struct ibv_device_attr attr;
 	struct ibv_port_attr port;
 	int rc;
@@ -128,7 +127,7 @@ open_context(struct ul_rdma_dev *dev)
 	if (dev->kind->serves != NULL && !dev->kind->serves(device))
 		return UL_FAIL(-ENOTSUP, "the %s driver cannot run %s: set driver=auto",
 			       dev->base.ops->name, dev->base.name);
-	dev->port_num = dev->anchor->port_num;
+	dev->port_num = port_num;
 	dev->base.numa_node = numa_node_of(device);
 	dev->context = ibv_open_device(device);
 	if (dev->context != NULL) {
@@ -141,7 +140,7 @@ open_context(struct ul_rdma_dev *dev)
 	rc = dev->pd == NULL ? ul_rdma_errno() : -ibv_query_device(dev->context, &attr);
 	if (rc == 0)
 		rc = -ibv_query_port(dev->context, dev->port_num, &port);
-	if (rc == 0)
+	if (rc == 0 && dev->channel != NULL)
 		rc = ul_rdma_events_open(dev);
 	if (rc != 0)
 		return UL_FAIL(rc,
@@ -155,6 +154,34 @@ open_context(struct ul_rdma_dev *dev)
 	if (dev->soft_roce)
 		soft_roce_opened = true;
 	return 0;
+}
+
+static int
+open_by_address(struct ul_rdma_dev *dev)
+{
+	int rc = open_channel(dev);
+
+	if (rc == 0)
+		rc = ul_rdma_locate(dev);
+	return rc == 0 ? open_context(dev, dev->anchor->verbs->device, dev->anchor->port_num) : rc;
+}
+
+static int
+open_by_name(struct ul_rdma_dev *dev)
+{
+	struct ibv_device **all = ibv_get_device_list(NULL), **one = all;
+	int rc;
+
+	while (one != NULL && *one != NULL &&
+	       strcmp(ibv_get_device_name(*one), dev->config.device) != 0)
+		one++;
+	if (one != NULL && *one != NULL)
+		rc = open_context(dev, *one, dev->config.device_port);
+	else
+		rc = UL_FAIL(-ENODEV, "the RDMA device %s has gone", dev->config.device);
+	if (all != NULL)
+		ibv_free_device_list(all);
+	return rc;
 }
 
 int
@@ -179,11 +206,7 @@ ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind
 	};
 	ul_list_init(&dev->dialled);
 	ul_list_init(&dev->cqs);
-	rc = open_channel(dev);
-	if (rc == 0)
-		rc = ul_rdma_locate(dev);
-	if (rc == 0)
-		rc = open_context(dev);
+	rc = config->device != NULL ? open_by_name(dev) : open_by_address(dev);
 	if (rc != 0) {
 		ul_rdma_close(&dev->base);
 		return rc;

@@ -86,7 +86,7 @@ struct ul_rdma_conn {
 	struct ul_qp base;
 	struct ibv_qp *qp; /* NULL until ul_rdma_qp_create() */
 	struct ul_rdma_dev *dev;
-	struct rdma_cm_id *id;
+	struct rdma_cm_id *id; /* NULL for a loopback QP */
 	struct ul_rdma_window *windows;
 	enum ul_rdma_state state;
 	unsigned address_attempts;
@@ -154,6 +154,8 @@ void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
 void ul_rdma_cq_disarm(struct ul_cq *base);
 
 /* conn.c */
+/* A connection without an id, for qp_setup and then ul_rdma_loopback_connect(). Or NULL. */
+struct ul_rdma_conn *ul_rdma_conn_create(struct ul_rdma_dev *dev);
 int ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp);
 /* Leaves the QP ready for receives. @cap asks for inline room, and says what was granted. */
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
@@ -171,6 +173,10 @@ bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 			struct ul_cm_event *event);
 /* What a failed completion means to the seam. Thread: any. */
 int ul_rdma_status(enum ibv_wc_status status);
+
+/* loopback.c: a QP whose peer is on the same port, without rdma_cm. Not on iWARP. */
+int ul_rdma_loopback_init(const struct ul_rdma_dev *dev, struct ibv_qp *qp, unsigned access);
+int ul_rdma_loopback_connect(const struct ul_rdma_dev *dev, struct ibv_qp *qp, uint32_t peer_qpn);
 
 /* log.c. Warnings are rate-limited, since a peer can cause them. */
 void ul_rdma_warn(struct ul_rdma_dev *dev, const char *format, ...) UL_PRINTF(2, 3);

@@ -3,6 +3,7 @@
 #include "engine/mgmt.h"
 #include "engine/net.h"
 #include "o2ib/control.h"
+#include "verbs/self_test.h"
 
 /* No event tells of an address that moves, or of a device that returns. */
 #define CHECK_MS 250
@@ -16,13 +17,31 @@ close_device(struct o2ib_device *device)
 	ul_free(device->net->engine, device, sizeof(*device));
 }
 
+/* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
+static int
+open_with_proven_driver(const struct ul_dev_config *config, struct ul_dev **dev)
+{
+	int rc = ul_mlx5_driver.open(config, dev);
+
+	if (rc == 0) {
+		if (ul_rdma_self_test(*dev, NULL, NULL) == 0)
+			return 0;
+		ul_log(ULNET_LOG_WARNING,
+		       "%s uses the verbs driver, as the mlx5 driver did not pass its self-test: "
+		       "%s; "
+		       "`ulnetctl check --devices` prints a report",
+		       (*dev)->name, ulnet_last_error());
+		(*dev)->ops->close(*dev);
+	}
+	return rc == 0 || rc == -ENOTSUP ? ul_verbs_driver.open(config, dev) : rc;
+}
+
 /* Chosen for each device, since an address may move to another kind. */
 static int
 open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
 {
 	const struct ulnet_net *net = o2ib->net;
 	uint32_t choice = net->tunables.driver;
-	int rc;
 
 	if (net->engine->env.driver != NULL)
 		return net->engine->env.driver->open(config, dev);
@@ -30,8 +49,9 @@ open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, stru
 		return ul_shm_driver.open(config, dev);
 	if (choice == UL_DRIVER_VERBS)
 		return ul_verbs_driver.open(config, dev);
-	rc = ul_mlx5_driver.open(config, dev);
-	return rc == -ENOTSUP && choice == UL_DRIVER_AUTO ? ul_verbs_driver.open(config, dev) : rc;
+	if (choice == UL_DRIVER_MLX5)
+		return ul_mlx5_driver.open(config, dev);
+	return open_with_proven_driver(config, dev);
 }
 
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */

@@ -175,9 +175,10 @@ damage_is_reported_alike_by_card_and_software(void)
 		{17, ULNET_PI_GUARD}, {514, ULNET_PI_APP_TAG}, {519, ULNET_PI_REF_TAG}};
 
 	for (unsigned software = 0; software < 2; software++) {
-		uint64_t before = card_counters().mismatches;
+		uint64_t before;
 
 		start((struct card_lacks){.signatures = software}, NULL);
+		before = card_counters().mismatches;
 		for (unsigned i = 0; i < 2 * UL_COUNT(damages); i++) {
 			struct shape shape = {
 				.get = i & 1, .length = BULK, .pieces = 1, .block_size = 512};

@@ -33,6 +33,17 @@ endforeach
 mlx5_engine = executable('mlx5-engine', 'engine.c', 'nodes.c', dependencies: card_dep)
 test('mlx5-engine', mlx5_engine, protocol: 'tap', suite: 'e2e', timeout: 300)
 
+mlx5_self_test = executable('mlx5-self-test', 'self_test.c', 'nodes.c', dependencies: card_dep)
+test('mlx5-self-test', mlx5_self_test, protocol: 'tap', suite: 'e2e', timeout: 300)
+
+ulnetctl_on_card = executable(
+  'ulnetctl-on-card',
+  'ulnetctl_card.c',
+  objects: ulnetctl.extract_all_objects(recursive: false),
+  dependencies: [card_dep, app_dep, dependency('jansson')],
+)
+test('mlx5-check', files('check.sh')[0], args: [ulnetctl_on_card, ulnetctl], protocol: 'tap', suite: 'e2e', timeout: 120)
+
 mlx5_family = executable('mlx5-family', 'family.c', 'nodes.c', dependencies: card_dep)
 foreach profile : card_profiles
   test('family-' + profile, mlx5_family, args: profile, protocol: 'tap', suite: 'e2e', timeout: 300)
