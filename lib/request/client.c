@@ -100,6 +100,9 @@ end_soon(struct call *call, int status)
 {
 	if (call->state == CALL_FREE)
 		return;
+	/* The reply has overtaken the end of the PUT, which may be stuck on another connection. */
+	if (call->state == CALL_ENDED && call->put != 0)
+		ulnet_cancel(call->client->core, call->put);
 	end(call, status);
 	ulnet_timer_start(call->timer, 0);
 }

@@ -103,8 +103,8 @@ int ulnet_call_start(struct ulnet_client *client, const struct ulnet_call *args,
 		     ulnet_handle_t *handle);
 
 /**
- * End a call early. Its callback runs from a later poll, with -ECANCELED unless it had finished.
- * The server is not told.
+ * End a call early. Its callback runs from a later poll, within a second, with -ECANCELED unless it
+ * had finished. The server is not told.
  *
  * @retval -ENOENT Its callback has run.
  */

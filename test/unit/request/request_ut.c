@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The request layer and the timers under it, on the simulated fabric. */
-#include "request/wire.h"
+#include "request/service.h"
 #include "rig.h"
 
 #define BULK (3 * 65536)
@@ -340,6 +340,46 @@ cancelling_ends_sent_and_queued_calls(void)
 }
 
 static void
+ignore_event(const struct ulnet_event *event, void *arg)
+{
+	(void)event;
+	(void)arg;
+}
+
+/* A reply can overtake the end of its request's PUT. Here that PUT never ends by itself. */
+static void
+cancelling_an_answered_call_ends_its_put(void)
+{
+	static const char *const rendezvous[] = {"max_immediate=0", NULL};
+	static struct rq_reply reply;
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.portal = ULNET_REPLY_PORTAL,
+		.buf = {.addr = &reply, .length = RQ_REPLY_HEAD},
+		.fn = ignore_event,
+	};
+	struct ulnet_request *request;
+
+	rig_start(1, rendezvous);
+	call_on(rig.client, (struct ulnet_call){.timeout_ms = 100}, &got);
+	request = next_request();
+	UNTIL(got.count == 1);
+	op.peer = rig.a->nid;
+	op.match_bits = UL_CONTAINER(request, struct rq_slot, request)->client;
+	op.header_data = call_on(rig.client, NO_BULK, &got);
+	UNTIL(sim_counter(rig.b, "parked") == 1);
+	CHECK_EQ(ulnet_put(rig.b->cores[0], &op, NULL), 0);
+	sim_run_for(rig.world, 100);
+	CHECK_EQ(got.count, 0);
+
+	CHECK_EQ(ulnet_call_cancel(rig.client, op.header_data), 0);
+	CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 1000));
+	CHECK(got.status == 0 && got.result.replied);
+	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+	rig_stop();
+}
+
+static void
 reply_when_done(struct ulnet_request *request, int status, void *outcome)
 {
 	note_done(request, status, outcome);
@@ -514,6 +554,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(what_comes_after_the_deadline_touches_nothing),
 	TEST_CASE(a_lost_connection_ends_the_call_at_once),
 	TEST_CASE(cancelling_ends_sent_and_queued_calls),
+	TEST_CASE(cancelling_an_answered_call_ends_its_put),
 	TEST_CASE(both_ends_stop_and_start_under_load),
 	TEST_CASE(stopping_the_core_ends_everything),
 	TEST_CASE(malformed_requests_are_answered_or_dropped),
