@@ -38,6 +38,7 @@ void sim_socket_break(struct sim_socket *socket);
 void sim_socket_cut(struct sim_socket *socket);
 
 struct sim_socket_info {
+	struct sim_socket *peer; /* the other end, while it is open too */
 	size_t unsent, unread;
 	uint64_t written, read; /* so far, by calls */
 };

@@ -380,6 +380,7 @@ struct sim_socket_info
 sim_socket_info(const struct sim_socket *socket)
 {
 	return (struct sim_socket_info){
+		.peer = socket->peer != NULL && !socket->peer->closed ? socket->peer : NULL,
 		.written = socket->written,
 		.read = socket->read,
 		.unsent = socket->out.length,

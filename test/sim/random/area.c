@@ -187,7 +187,7 @@ retire(struct host *host, struct area *area)
 	if (area->kind == AREA_HEAP)
 		return;
 	for (unsigned net = 0; net < host->run->nets; net++)
-		REQUIRE(host->run, sim_reach_told(node->hcas[net], area->addr, area->size) == 0,
+		REQUIRE(host->run, sim_reach(node->hcas[net], area->addr, area->size) == 0,
 			"ownership: the device reaches unregistered memory at %p",
 			(void *)area->addr);
 	sim_heap_free(host, area->addr, area->size);

@@ -197,10 +197,7 @@ buffer_tuples_fit(const struct buffer *buffer, uint32_t offset, const uint8_t *d
 	return true;
 }
 
-/*
- * The buffer is the application's again. A cancelled transfer does not wait for the registration
- * that it asked for, so a key that no peer was told of may outlive it for a moment.
- */
+/* The buffer is the application's again. */
 void
 buffer_release(struct buffer *buffer, unsigned core)
 {
@@ -215,7 +212,7 @@ buffer_release(struct buffer *buffer, unsigned core)
 
 		for (unsigned net = 0; net < host->run->nets; net++) {
 			unsigned reach =
-				sim_reach_told(host->node->hcas[net], extent->addr, extent->size);
+				sim_reach(host->node->hcas[net], extent->addr, extent->size);
 
 			REQUIRE(host->run, (reach & ~host->lasting_reach) == 0,
 				"ownership: the device still reaches %p after the final event "

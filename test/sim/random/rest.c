@@ -48,26 +48,6 @@ tcp_port_unrest(struct tcp_port *port)
 {
 	if (ul_pool_in_use(port->parcel_pool) != 0 || ul_pool_in_use(port->dial_pool) != 0)
 		return "a queued request or a dial stays";
-	UL_LIST_FOREACH(link, &port->views) {
-		const struct tcp_view *view = UL_CONTAINER(link, struct tcp_view, port_link);
-
-		if (view->state != UL_TCP_VIEW_OPEN)
-			return "a set of sockets does not finish closing";
-		if (view->holds != 0)
-			return "a transfer on a socket does not end";
-	}
-	return NULL;
-}
-
-/* Also adds the node's sockets to *@count. */
-static const char *
-sockets_unrest(const struct sim_node *node, uint64_t *count)
-{
-	const struct sim_socket *socket;
-
-	for (unsigned i = 0; (socket = sim_socket_at(node, NULL, i)) != NULL; i++, ++*count)
-		if (sim_socket_info(socket).unsent + sim_socket_info(socket).unread != 0)
-			return "bytes stay in a socket";
 	return NULL;
 }
 
@@ -109,14 +89,16 @@ host_unrest(const struct host *host)
 {
 	struct sim_node *node = host->node;
 	const char *unrest = NULL;
-	uint64_t ends = 0;
+	unsigned ends = 0;
 
 	for (unsigned i = 0; unrest == NULL && i < node->config.cores; i++)
 		unrest = core_unrest(host, node->cores[i]);
 	if (unrest == NULL)
-		unrest = sockets_unrest(node, &ends);
+		unrest = tcp_find_unrest(host);
 	if (unrest != NULL)
 		return unrest;
+	while (sim_socket_at(node, NULL, ends) != NULL)
+		ends++;
 	for (unsigned net = 0; net < host->run->nets; net++) {
 		if (is_tcp(host->run, net))
 			continue;

@@ -40,7 +40,7 @@ run_step(struct run *run, uint64_t limit)
 	for (unsigned i = 0; i < run->host_count; i++) {
 		host_check_stops(&run->hosts[i]);
 		lazy_check(&run->hosts[i]);
-		stalls_check(&run->hosts[i]);
+		tcp_check_stalls(&run->hosts[i]);
 	}
 }
 

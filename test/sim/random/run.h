@@ -383,9 +383,12 @@ struct o2ib_conn;
 void conn_check(struct run *run, const struct o2ib_conn *conn);
 void conns_check_incarnations(struct run *run, const struct host *host);
 
-/* lazy.c and stalls.c: whenever the world is idle. */
+/* lazy.c: whenever the world is idle. */
 void lazy_check(const struct host *host);
-void stalls_check(const struct host *host);
+
+/* tcp.c. The first runs whenever the world is idle, and the second is part of find_unrest(). */
+void tcp_check_stalls(const struct host *host);
+const char *tcp_find_unrest(const struct host *host);
 
 /* credits.c */
 void credits_tap(struct sim_tap *tap, void *arg);

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The checks that look into the tcp link: sockets that have stalled, and sockets at rest. */
+#include "sim/heap.h"
+#include "sim/random/run.h"
+#include "tcp/conn.h"
+
+/* Since when a socket has been seen to wait with the same measure of progress, or 0. */
+struct stall {
+	uint64_t since, progress;
+};
+
+/* Kept with each simulated socket that a core has. */
+struct watched {
+	const struct tcp_conn *conn;
+	struct stall reading, writing, held_back;
+};
+
+/* Returns NULL, or a complaint that ends the visit. */
+typedef const char *view_fn(const struct host *host, const struct tcp_view *view);
+
+static const char *
+visit_views(const struct host *host, view_fn *fn)
+{
+	const struct sim_node *node = host->node;
+	const char *complaint = NULL;
+
+	for (unsigned net = 0; net < host->run->nets; net++) {
+		for (unsigned core = 0; core < node->config.cores && is_tcp(host->run, net);
+		     core++) {
+			struct ul_port *port = node->cores[core]->ports[node->nets[net]->index];
+
+			if (port == NULL)
+				continue;
+			UL_LIST_FOREACH(link, &ul_tcp_port_of(port)->views)
+				if (complaint == NULL)
+					complaint = fn(host, UL_CONTAINER(link, struct tcp_view,
+									  port_link));
+		}
+	}
+	return complaint;
+}
+
+static struct watched *
+watch(const struct host *host, const struct tcp_conn *conn)
+{
+	void **user = sim_socket_user(sim_socket_of(host->node, conn->fd));
+
+	if (*user == NULL)
+		*user = sim_heap_alloc(host->run, sizeof(struct watched));
+	((struct watched *)*user)->conn = conn;
+	return *user;
+}
+
+/* The link counts in ticks of an eighth of `timeout`, and this check runs at least every 0.2 s. */
+static bool
+is_overdue(const struct host *host, struct stall *stall, bool waiting, uint64_t progress)
+{
+	uint64_t now = host->run->world->now;
+	uint64_t limit = host->node->net->tunables.timeout * UL_MS * 3 / 2 + 400 * UL_MS;
+
+	if (!waiting || stall->progress != progress || stall->since == 0)
+		*stall = (struct stall){.since = waiting ? now : 0, .progress = progress};
+	for (unsigned i = 0; waiting && i < MAX_CORES; i++)
+		stall->since = UL_MAX(stall->since, host->node->execs[i].stalled_until);
+	return waiting && now > stall->since + limit;
+}
+
+static const char *
+find_stall(const struct host *host, const struct tcp_conn *conn)
+{
+	struct sim_socket_info info = sim_socket_info(sim_socket_of(host->node, conn->fd));
+	struct watched *watched = watch(host, conn);
+	bool mid_frame =
+		conn->in_end != conn->in_start || conn->payload.left != 0 || conn->accepted != 0;
+
+	if (is_overdue(host, &watched->reading, mid_frame && !conn->stalled, info.read))
+		return "has left a frame unfinished";
+	if (is_overdue(host, &watched->writing, conn->blocked, info.written))
+		return "has taken no byte";
+	if (is_overdue(host, &watched->held_back, conn->held_back && conn->stalled,
+		       (info.read + conn->in_start) << 20 | conn->parked))
+		return "has been held back by a lazy portal";
+	return NULL;
+}
+
+static const char *
+find_view_stall(const struct host *host, const struct tcp_view *view)
+{
+	const char *stall = NULL;
+
+	UL_LIST_FOREACH(link, &view->conns) {
+		const struct tcp_conn *conn = UL_CONTAINER(link, struct tcp_conn, view_link);
+
+		if (stall == NULL && conn->fd >= 0)
+			stall = find_stall(host, conn);
+	}
+	return stall;
+}
+
+void
+tcp_check_stalls(const struct host *host)
+{
+	const char *stall =
+		host->node->state == SIM_RUNNING ? visit_views(host, find_view_stall) : NULL;
+
+	REQUIRE(host->run, stall == NULL,
+		"connection: node %u keeps a socket that %s for longer than timeout",
+		host->node->number, stall);
+}
+
+static const char *
+flow_unrest(const struct tcp_conn *conn, const struct tcp_conn *peer)
+{
+	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
+		const struct tcp_portal *portal = &conn->flow.portals[i];
+
+		if (portal->slots_used != 0 || portal->waiting != 0)
+			return "an offer's slot is not released, or a PUT still counts as waiting";
+		if (portal->credits != peer->flow.portals[i].granted)
+			return "the two ends of a socket disagree about a portal's credits";
+	}
+	return NULL;
+}
+
+static const char *
+socket_unrest(const struct host *host, const struct tcp_conn *conn)
+{
+	struct sim_socket_info info = sim_socket_info(sim_socket_of(host->node, conn->fd));
+	const struct watched *peer = info.peer != NULL ? *sim_socket_user(info.peer) : NULL;
+
+	watch(host, conn);
+	if (info.unsent + info.unread != 0 || ul_tcp_has_output(conn))
+		return "bytes stay in a socket";
+	/* Without keepalives, nothing tells of a peer that has vanished. */
+	if (info.peer == NULL)
+		return NULL;
+	if (conn->in_end != conn->in_start || conn->payload.left != 0)
+		return "a frame stays half received";
+	return peer != NULL ? flow_unrest(conn, peer->conn) : "a connection has one end only";
+}
+
+static const char *
+view_unrest(const struct host *host, const struct tcp_view *view)
+{
+	const char *unrest = NULL;
+
+	if (view->state != UL_TCP_VIEW_OPEN)
+		return "a set of sockets does not finish closing";
+	if (view->holds != 0)
+		return "a transfer on a socket does not end";
+	UL_LIST_FOREACH(link, &view->conns)
+		if (unrest == NULL)
+			unrest =
+				socket_unrest(host, UL_CONTAINER(link, struct tcp_conn, view_link));
+	return unrest;
+}
+
+const char *
+tcp_find_unrest(const struct host *host)
+{
+	return visit_views(host, view_unrest);
+}
