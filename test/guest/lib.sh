@@ -118,8 +118,10 @@ stop() {
 
 # start_load [TUNABLE=VALUE...]: verified PUTs and GETs from "client" to "server".
 start_load() {
-	start server "$BUILD/test/guest/load" server.status "$SERVER" - transaction_timeout=3 "$@"
-	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" transaction_timeout=3 "$@"
+	# Memory windows are the default on cards but not on Soft-RoCE, and faults must reach them.
+	local settings=(transaction_timeout=3 registration=fastreg "$@")
+	start server "$BUILD/test/guest/load" server.status "$SERVER" - "${settings[@]}"
+	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" "${settings[@]}"
 }
 
 # holds NAME EXPRESSION: in the variables of that load program's status; see load.c.

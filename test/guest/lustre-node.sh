@@ -11,8 +11,9 @@ launch() {
 }
 
 # start_ulnetd NET CORES
+# Memory windows are the default on cards. start_from_file has Soft-RoCE's default, which differs.
 start_ulnetd() {
-	launch "$2" --nid "$NODE_IP@$1" --allow "$KERNEL_IP@$1"
+	launch "$2" --nid "$NODE_IP@$1" --allow "$KERNEL_IP@$1" --set registration=fastreg
 }
 
 # start_from_file NET CORES: on both nets, and the one under test is not that of its primary NID.
