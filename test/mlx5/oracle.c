@@ -457,7 +457,7 @@ errors_are_read_alike(void)
 			.syndrome = syndrome});
 
 		CHECK_EQ(ul_mlx5_status(syndrome), theirs.status);
-		CHECK_EQ(UL_MLX5_QP(run.end->qp)->vendor_syndrome, theirs.vendor_err);
+		CHECK_EQ(UL_RDMA_CONN(run.end->qp)->failure.vendor_code, theirs.vendor_err);
 	}
 }
 
