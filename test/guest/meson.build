@@ -6,6 +6,7 @@ guest_programs = [
   mem_dpdk_ut,
   ulnet_perf,
   ulnet_target,
+  ulnetctl,
   nbdkit_plugin,
   executable('load', 'load.c', dependencies: ulnet_dep),
   executable('placement', 'placement.c', dependencies: test_dep),

@@ -5,7 +5,7 @@
 readonly ROUNDS=5 SECONDS_EACH=4
 
 by_ulnet() {
-	local patient=(--set transaction_timeout=30)
+	local patient=(--set transaction_timeout=30 --set registration=fastreg)
 	start_perf -l 1 -- "${patient[@]}"
 	"$BUILD/app/ulnet-perf" -l 0 -- "${patient[@]}" --nid "$CLIENT" --connect "$SERVER" --test put \
 		--size 1M --depth 8 --time "$SECONDS_EACH" --json >row.json
