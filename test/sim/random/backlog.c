@@ -44,6 +44,13 @@ check_others_pass(struct host *from, struct host *to)
 	}
 }
 
+static void
+maybe_cancel(struct run *run, const struct target *batch, unsigned percent)
+{
+	if (batch != NULL && batch->aimed_count != 0 && chance(run, percent))
+		workload_cancel(batch->aimed[below(run, batch->aimed_count)]);
+}
+
 /* Every other node floods node 1. Without faults, all is taken well within every timeout. */
 void
 backlog_play(struct run *run)
@@ -65,11 +72,11 @@ backlog_play(struct run *run)
 	run_pass_time(run, ONE_OF(run, 1, 300) * UL_MS);
 	check_others_pass(&run->hosts[1], to);
 	for (unsigned i = 0; i < count; i++) {
-		const struct target *later = batches[between(run, i, count - 1)];
-
-		if (later != NULL && later->aimed_count != 0 && chance(run, cancel_percent))
-			workload_cancel(later->aimed[below(run, later->aimed_count)]);
+		maybe_cancel(run, batches[between(run, i, count - 1)], cancel_percent);
 		workload_expose_if_planned(batches[i]);
+		/* Just as its payload is asked for. */
+		run_pass_time(run, below(run, 20000));
+		maybe_cancel(run, batches[i], cancel_percent);
 		if (!run->undisturbed && chance(run, 3))
 			faults_inject(run);
 		run_pass_time(run, gap_ms * UL_MS);

@@ -51,12 +51,12 @@ watch(const struct host *host, const struct tcp_conn *conn)
 	return *user;
 }
 
-/* The link counts in ticks of an eighth of `timeout`, and this check runs at least every 0.2 s. */
+/* The link counts in ticks of an eighth of `timeout`, each rounded up to the timer wheel's. */
 static bool
 is_overdue(const struct host *host, struct stall *stall, bool waiting, uint64_t progress)
 {
 	uint64_t now = host->run->world->now;
-	uint64_t limit = host->node->net->tunables.timeout * UL_MS * 3 / 2 + 400 * UL_MS;
+	uint64_t limit = host->node->net->tunables.timeout * UL_MS * 3 / 2 + 60 * UL_MS;
 
 	if (!waiting || stall->progress != progress || stall->since == 0)
 		*stall = (struct stall){.since = waiting ? now : 0, .progress = progress};
