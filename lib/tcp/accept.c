@@ -214,12 +214,12 @@ give_to_net(struct tcp_shake *shake, struct tcp_net *to)
 bool
 ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 {
-	struct tcp_net *to = shake->tcp;
+	struct tcp_net *from = shake->tcp, *to = from;
 	const char *problem;
 
-	for (unsigned at = 0; to != NULL && to->net->nid != nid;)
-		to = ul_tcp_next_sharer(shake->tcp, &at);
-	UL_TCP_CONTROL_COUNT(shake->tcp, protocol_errors, to == NULL);
+	for (unsigned at = 0; to->net->nid != nid && (to = ul_tcp_next_sharer(from, &at)) != NULL;)
+		;
+	UL_TCP_CONTROL_COUNT(from, protocol_errors, to == NULL);
 	problem = to != NULL ? give_to_net(shake, to) : "it asks for another NID";
 	if (problem != NULL)
 		failed(shake, -ECONNREFUSED, problem);

@@ -95,12 +95,12 @@ void ul_tcp_flow_send(struct tcp_out *out);
 /* @out has left the queue with *@status. Returns false if it has become an offer and goes on. */
 bool ul_tcp_flow_dequeued(struct tcp_out *out, int *status);
 void ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy);
-const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t portal,
+const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index,
 				  const struct tcp_flow_msg *msg);
 void ul_tcp_flow_tx_end(struct tcp_conn *conn, int status);
 
-/* flow_rx.c: the receiver. Grant the portal what credits it lacks, up to @most. */
-void ul_tcp_grant(struct tcp_conn *conn, uint32_t portal, uint32_t most);
+/* flow_rx.c: the receiver. Grant portal @index what credits it lacks, up to @most. */
+void ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most);
 /* A CREDITED or OFFER frame has come. Returns NULL, or the reason to close. */
 const char *ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame,
 			      const struct ul_hdr *hdr);

@@ -130,7 +130,7 @@ static void
 a_put_may_be_cancelled_at_any_moment(void)
 {
 	struct node *server = lazy_node(2, LIST("lazy_limit=2"));
-	struct node *client = node_start(2, 0, LIST(SMALL_SOCKETS), NULL);
+	struct node *client = node_start(2, 0, LIST("tx_buffer_size=65536"), NULL);
 	uint8_t *data = rig_memory(200000, 1), *target = rig_memory(200000, 0);
 
 	connect_nodes(client, server, 3);
