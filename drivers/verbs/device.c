@@ -137,7 +137,8 @@ open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_nu
 		UL_CLOSE_ON_FORK(dev->context->async_fd);
 		dev->pd = ibv_alloc_pd(dev->context);
 	}
-	rc = dev->pd == NULL ? ul_rdma_errno() : -ibv_query_device(dev->context, &attr);
+	rc = dev->context == NULL || dev->pd == NULL ? ul_rdma_errno()
+						     : -ibv_query_device(dev->context, &attr);
 	if (rc == 0)
 		rc = -ibv_query_port(dev->context, dev->port_num, &port);
 	if (rc == 0 && dev->channel != NULL)

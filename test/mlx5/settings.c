@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the drivers ask of libibverbs and librdmacm, and what they log. Both drivers share it. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 #include "mlx5/fixture.h"
 #include "mlx5/logged.h"
 #include "mlx5/twin.h"
+#include "verbs/rdma.h"
 
 #define PRIVILEGED_PORTS 512U
 
@@ -170,6 +172,32 @@ a_child_inherits_no_ring_or_receive_buffer(void)
 	}
 }
 
+static bool
+is_open(int fd)
+{
+	return fcntl(fd, F_GETFD) >= 0;
+}
+
+/* Or the NID, the port and the QPs would outlive their process. */
+static void
+a_child_inherits_no_descriptor_of_the_device(void)
+{
+	const struct ul_rdma_dev *dev;
+	pid_t child;
+	int status;
+
+	prepare(&ul_verbs_driver, (struct card_lacks){0});
+	rig_open();
+	dev = UL_RDMA_DEV(rig.a.dev);
+	child = fork();
+	if (child == 0)
+		_exit(is_open(dev->claim_fd) || is_open(dev->channel->fd) ||
+		      is_open(dev->context->cmd_fd) || is_open(dev->context->async_fd));
+	CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+	CHECK(is_open(dev->claim_fd));
+	rig_flush(rig_connect());
+}
+
 int
 main(int argc, char **argv)
 {
@@ -180,6 +208,7 @@ main(int argc, char **argv)
 		TEST_CASE(relaxed_ordering_is_the_default_on_zen),
 		TEST_CASE(errors_are_warnings_with_their_queue_pair_and_code),
 		TEST_CASE(a_child_inherits_no_ring_or_receive_buffer),
+		TEST_CASE(a_child_inherits_no_descriptor_of_the_device),
 	};
 	int status;
 
