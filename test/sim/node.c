@@ -49,9 +49,11 @@ nid_of(const struct sim_node *node, unsigned net)
 	static const uint32_t subnets[SIM_MAX_HCAS] = {0xc0000200, 0xc6336400, 0xcb007100};
 	const struct sim_node_config *config = &node->config;
 	bool tcp = config->tcp >> net & 1;
-	unsigned subnet =
-		tcp && config->one_tcp_address ? (unsigned)__builtin_ctz(config->tcp) : net;
+	unsigned subnet = net;
 
+	for (unsigned i = net; tcp && config->one_tcp_address && i-- > 0;)
+		if (config->tcp >> i & 1)
+			subnet = i;
 	return (struct ulnet_nid){.type = tcp ? ULNET_NET_TCP : ULNET_NET_O2IB,
 				  .number = (uint16_t)net,
 				  .addr = {subnets[subnet] | node->number}};
@@ -76,7 +78,7 @@ sim_node_add(struct sim_world *world, const struct sim_node_config *config)
 	world->nodes[world->node_count++] = node;
 	node->world = world;
 	node->number = world->node_count;
-	for (unsigned i = 0; i < node->config.nets; i++) {
+	for (unsigned i = 0; i < SIM_MAX_HCAS && i < node->config.nets; i++) {
 		node->nids[i] = nid_of(node, i);
 		node->hcas[i] = sim_hca_create(node, ul_nid_pack(&node->nids[i]), caps);
 	}
