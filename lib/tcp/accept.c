@@ -109,8 +109,11 @@ find_obstacle(struct tcp_shake *shake, struct tcp_peer *peer, enum tcp_type type
 	}
 	ul_tcp_peer_seen(peer, shake->hello.incarnation);
 	if (peer->set != NULL &&
-	    peer->set->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE))
+	    peer->set->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE)) {
+		/* The caller may have closed its set while we could not be reached. */
+		ul_tcp_set_probe(peer->set);
 		return "it has enough of that type";
+	}
 	return loses_race(peer, type) ? "it crossed our own" : NULL;
 }
 

@@ -135,7 +135,8 @@ struct tcp_conn {
 
 	/* The control lane's. */
 	struct ul_list set_link;
-	struct ul_call call;
+	struct ul_call call, keepalive;
+	atomic_bool keepalive_ordered; /* that call is in flight; the core clears this */
 
 	/* Its core's. */
 	int fd UL_ALIGNED; /* -1 once it is closed */
@@ -491,6 +492,8 @@ void ul_tcp_unblock(struct tcp_conn *conn);
 /* tick.c. Each starts the timer that looks after it from then on. */
 void ul_tcp_time_socket(struct tcp_conn *conn);
 void ul_tcp_time_view(struct tcp_view *view);
+/* A call from the control lane. */
+void ul_tcp_keepalive_ordered(struct ul_call *call);
 
 /* view.c. The first three are calls from the control lane. */
 void ul_tcp_conn_adopt(struct ul_call *call);

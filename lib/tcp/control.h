@@ -175,6 +175,8 @@ bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
 bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
 		      struct tcp_port *port);
 struct tcp_view *ul_tcp_invite(struct tcp_set *set, struct tcp_port *port);
+/* Write to its control socket: if the peer has lost that, the reset ends the set. */
+void ul_tcp_set_probe(struct tcp_set *set);
 /* No further socket joins the peer's set. */
 void ul_tcp_set_retire(struct tcp_peer *peer);
 void ul_tcp_set_end(struct tcp_set *set, int status);

@@ -67,6 +67,7 @@ struct tcp_flow {
 	bool portals_due;
 	uint32_t flags_due;        /* for that PORTALS frame */
 	bool peer_ready;           /* its first PORTALS frame has come */
+	bool has_held;             /* a request has been held since the last tick */
 	struct ul_list early;      /* requests that await that frame */
 	uint32_t granted, waiting; /* sums over the portals */
 	struct tcp_portal portals[ULNET_PORTALS];
@@ -97,6 +98,8 @@ bool ul_tcp_flow_dequeued(struct tcp_out *out, int *status);
 void ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy);
 const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index,
 				  const struct tcp_flow_msg *msg);
+/* Whether a request waits for the peer, or has since the last call. */
+bool ul_tcp_flow_take_waited(struct tcp_conn *conn);
 void ul_tcp_flow_tx_end(struct tcp_conn *conn, int status);
 
 /* flow_rx.c: the receiver. Grant portal @index what credits it lacks, up to @most. */

@@ -76,6 +76,13 @@ queue_held(struct tcp_portal *portal)
 		;
 }
 
+static void
+hold(struct ul_list *held, struct tcp_out *out)
+{
+	out->conn->flow.has_held = true;
+	ul_list_move(held, &out->link);
+}
+
 void
 ul_tcp_flow_send(struct tcp_out *out)
 {
@@ -86,10 +93,10 @@ ul_tcp_flow_send(struct tcp_out *out)
 	if (conn->at_end) {
 		ul_tcp_out_finish(out, conn->view->status);
 	} else if (!conn->flow.peer_ready || (is_controlled(out) && !ul_list_empty(held))) {
-		ul_list_move(held, &out->link);
+		hold(held, out);
 	} else if (!try_queue(out)) {
 		UL_TCP_COUNT(conn->port, credit_waits, 1);
-		ul_list_move(held, &out->link);
+		hold(held, out);
 	}
 }
 
@@ -178,6 +185,18 @@ ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index, const struct tcp_fl
 	portal->credits += msg->credits;
 	queue_held(portal);
 	return NULL;
+}
+
+bool
+ul_tcp_flow_take_waited(struct tcp_conn *conn)
+{
+	struct tcp_flow *flow = &conn->flow;
+	bool waited = flow->has_held || !ul_list_empty(&flow->early);
+
+	flow->has_held = false;
+	for (unsigned i = 0; i < ULNET_PORTALS && !waited; i++)
+		waited = flow->portals[i].slots_used != 0 || !ul_list_empty(&flow->portals[i].held);
+	return waited;
 }
 
 static void

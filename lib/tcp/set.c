@@ -203,6 +203,18 @@ ul_tcp_conn_adopted(struct ul_call *call)
 }
 
 void
+ul_tcp_set_probe(struct tcp_set *set)
+{
+	UL_LIST_FOREACH(node, &set->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, set_link);
+
+		if (conn->type == UL_TCP_CONTROL &&
+		    !atomic_exchange(&conn->keepalive_ordered, true))
+			tell_core(conn->port, &conn->keepalive, ul_tcp_keepalive_ordered);
+	}
+}
+
+void
 ul_tcp_set_retire(struct tcp_peer *peer)
 {
 	peer->set = NULL;

@@ -39,16 +39,44 @@ time_out(struct tcp_view *view, const char *why)
 }
 
 static void
-keep_alive(struct tcp_conn *conn, uint32_t ms)
+send_keepalive(struct tcp_conn *conn)
 {
-	uint32_t limit = ul_tcp_tunables(conn->port)->keepalive;
-
-	if (limit == 0 || conn->type != UL_TCP_CONTROL || !ul_tcp_can_send(conn) ||
-	    ul_tcp_has_output(conn) || conn->out_idle_ms + ms < limit)
+	if (!ul_tcp_can_send(conn) || ul_tcp_has_output(conn))
 		return;
 	UL_TCP_COUNT(conn->port, keepalives, 1);
 	conn->cookies[conn->cookie_count++] = UL_TCP_KEEPALIVE;
 	ul_tcp_touch(conn);
+}
+
+static void
+keep_alive(struct tcp_conn *conn, uint32_t ms)
+{
+	uint32_t limit = ul_tcp_tunables(conn->port)->keepalive;
+
+	if (limit != 0 && conn->type == UL_TCP_CONTROL && conn->out_idle_ms + ms >= limit)
+		send_keepalive(conn);
+}
+
+void
+ul_tcp_keepalive_ordered(struct ul_call *call)
+{
+	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, keepalive);
+
+	send_keepalive(conn);
+	conn->keepalive_ordered = false;
+}
+
+/* Held requests write nothing, so only a probe can find that the peer's end of the socket is gone.
+ */
+static void
+probe_if_needed(struct tcp_conn *conn, bool heard)
+{
+	bool wanted = ul_tcp_flow_take_waited(conn) && !heard;
+
+	if (conn->type == UL_TCP_CONTROL)
+		wanted |= atomic_exchange(&conn->view->set->probe_wanted, false);
+	if (wanted)
+		ul_tcp_send_portals(conn, UL_TCP_PROBE);
 }
 
 static void
@@ -58,6 +86,7 @@ check_socket(struct ul_timer *timer)
 	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0 ||
 				       conn->accepted != 0);
 	uint32_t ms = tick_ms(conn->port), limit = ul_tcp_tunables(conn->port)->timeout + ms;
+	bool heard = conn->lively;
 
 	/* A peer that we do not listen to is not silent. */
 	if (conn->lively || conn->stalled)
@@ -77,9 +106,8 @@ check_socket(struct ul_timer *timer)
 	} else {
 		await_tick(conn->port, timer);
 		ul_tcp_lazy_tick(conn);
-		if (conn->type == UL_TCP_CONTROL && conn->format.extended &&
-		    atomic_exchange(&conn->view->set->probe_wanted, false))
-			ul_tcp_send_portals(conn, UL_TCP_PROBE);
+		if (conn->format.extended)
+			probe_if_needed(conn, heard);
 		keep_alive(conn, ms);
 		/* epoll says nothing until a third of the send buffer is free. */
 		if (conn->blocked)

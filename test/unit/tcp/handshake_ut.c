@@ -258,9 +258,11 @@ surplus_and_limits_are_refused(void)
 	int fd = raw_dial(&raw, UL_TCP_CONTROL);
 
 	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_noop(fd), UL_TCP_KEEPALIVE);
 	for (unsigned i = 0; i < 127; i++)
 		raw_dial(&raw, UL_TCP_BULK_IN);
 	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_IN)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_noop(fd), UL_TCP_KEEPALIVE);
 	raw_dial(&raw, UL_TCP_BULK_OUT);
 	raw_dial(&raw, UL_TCP_BULK_OUT);
 	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Keepalives, and telling a silent or stalled peer from a slow one. */
 #include "raw.h"
+#include "util/bytes.h"
 
 static void
 an_idle_peer_is_sent_keepalives(void)
@@ -107,6 +108,53 @@ a_live_ulnet_peer_may_withhold_an_answer(void)
 	CHECK(op->finals == 1 && op->final.status == -ETIMEDOUT);
 }
 
+/* The caller may have lost the first, and only a write would draw the reset that says so. */
+static void
+a_second_control_socket_makes_the_node_write_to_the_first(void)
+{
+	struct node *node = node_start(1, 0, LIST("keepalive=0"), NULL);
+	struct raw raw = raw_beside(node, 1);
+	int first = raw_dial(&raw, UL_TCP_CONTROL);
+
+	for (unsigned i = 0; i < 2; i++) {
+		CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+		CHECK_EQ(raw_read_noop(first), UL_TCP_KEEPALIVE);
+	}
+}
+
+static uint32_t
+read_portals_flags(int fd)
+{
+	uint8_t wire[UL_TCP_PREFIX_SIZE];
+	uint32_t flags;
+
+	raw_read(fd, wire, sizeof(wire));
+	CHECK_EQ(ul_get32(wire), UL_TCP_FRAME_PORTALS);
+	ul_tcp_portals_decode(wire, &flags);
+	return flags;
+}
+
+/* Also if the request has expired before the socket's next tick. */
+static void
+a_held_request_makes_the_node_probe_a_silent_peer(void)
+{
+	for (uint32_t timeout_ms = 10; timeout_ms <= 100000; timeout_ms *= 10000) {
+		struct node *node = node_start(1, 0, LIST("keepalive=0", "peer_timeout=0"), NULL);
+		struct raw raw = raw_beside(node, 1);
+		int fd;
+
+		raw.incarnation = ul_tcp_mark(1);
+		fd = raw_dial(&raw, UL_TCP_CONTROL);
+		CHECK_EQ(read_portals_flags(fd), 0);
+		rig_pass(20000);
+		CHECK(!raw_has_input(fd));
+		PUT(node->cores[0], raw.nid, .timeout_ms = timeout_ms);
+		rig_pass(7000);
+		CHECK_EQ(read_portals_flags(fd), UL_TCP_PROBE);
+		rig_reset();
+	}
+}
+
 /* In each timeout it frees far less of the send buffer than epoll waits for. */
 static void
 a_slow_reader_is_not_taken_for_a_stalled_one(void)
@@ -133,4 +181,6 @@ SUITE(tick_suite, TEST_CASE(an_idle_peer_is_sent_keepalives),
       TEST_CASE(an_answer_stays_owed_past_its_deadline),
       TEST_CASE(one_peers_timeouts_do_not_condemn_another),
       TEST_CASE(a_live_ulnet_peer_may_withhold_an_answer),
+      TEST_CASE(a_second_control_socket_makes_the_node_write_to_the_first),
+      TEST_CASE(a_held_request_makes_the_node_probe_a_silent_peer),
       TEST_CASE(a_slow_reader_is_not_taken_for_a_stalled_one));
