@@ -6,13 +6,12 @@
 #define ACK_TIMEOUT 14   /* 67 ms */
 #define RETRIES 3
 
-/* An IPv4 address's if there is one, as connections use that; else the first. */
+/* On RoCE it is that of an IPv4 address, as connections use: a link-local one may have no route. */
 static int
-choose_gid(const struct ul_rdma_dev *dev, int table_size, struct ibv_global_route *route)
+choose_gid(const struct ul_rdma_dev *dev, const struct ibv_port_attr *port,
+	   struct ibv_global_route *route)
 {
-	int rc = -EADDRNOTAVAIL;
-
-	for (int i = 0; i < UL_MIN(table_size, UINT8_MAX + 1); i++) {
+	for (int i = 0; i < UL_MIN(port->gid_tbl_len, UINT8_MAX + 1); i++) {
 		struct in6_addr addr;
 		union ibv_gid gid;
 
@@ -20,14 +19,13 @@ choose_gid(const struct ul_rdma_dev *dev, int table_size, struct ibv_global_rout
 		    gid.global.interface_id == 0)
 			continue;
 		memcpy(&addr, gid.raw, sizeof(addr));
-		if (rc != 0 || IN6_IS_ADDR_V4MAPPED(&addr))
+		if (port->link_layer != IBV_LINK_LAYER_ETHERNET || IN6_IS_ADDR_V4MAPPED(&addr)) {
 			*route = (struct ibv_global_route){
 				.dgid = gid, .sgid_index = (uint8_t)i, .hop_limit = 1};
-		rc = 0;
-		if (IN6_IS_ADDR_V4MAPPED(&addr))
-			break;
+			return 0;
+		}
 	}
-	return rc;
+	return -EADDRNOTAVAIL;
 }
 
 static int
@@ -42,7 +40,15 @@ path_to_self(const struct ul_rdma_dev *dev, struct ibv_ah_attr *path)
 	if (port.link_layer != IBV_LINK_LAYER_ETHERNET && !(port.flags & IBV_QPF_GRH_REQUIRED))
 		return 0;
 	path->is_global = 1;
-	return choose_gid(dev, port.gid_tbl_len, &path->grh);
+	return choose_gid(dev, &port, &path->grh);
+}
+
+bool
+ul_rdma_loopback_lacks_address(const struct ul_rdma_dev *dev)
+{
+	struct ibv_ah_attr path;
+
+	return path_to_self(dev, &path) == -EADDRNOTAVAIL;
 }
 
 static int

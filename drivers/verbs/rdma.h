@@ -175,6 +175,7 @@ bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 int ul_rdma_status(enum ibv_wc_status status);
 
 /* loopback.c: a QP whose peer is on the same port, without rdma_cm. Not on iWARP. */
+bool ul_rdma_loopback_lacks_address(const struct ul_rdma_dev *dev);
 int ul_rdma_loopback_init(const struct ul_rdma_dev *dev, struct ibv_qp *qp, unsigned access);
 int ul_rdma_loopback_connect(const struct ul_rdma_dev *dev, struct ibv_qp *qp, uint32_t peer_qpn);
 

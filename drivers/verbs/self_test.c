@@ -234,6 +234,8 @@ ul_rdma_self_test(struct ul_dev *dev, ul_self_test_fn *fn, void *arg)
 		return UL_FAIL(-ENOTSUP, "iWARP connects queue pairs only through an address");
 	if (!ul_rdma_port_is_up(UL_RDMA_DEV(dev)))
 		return UL_FAIL(-ENOTSUP, "the port is not active");
+	if (ul_rdma_loopback_lacks_address(UL_RDMA_DEV(dev)))
+		return UL_FAIL(-ENOTSUP, "the port has no IPv4 address");
 	passed = run_step(&test, &first, fn, arg);
 	for (size_t i = 0; passed && ul_self_test_steps[i].name != NULL; i++)
 		passed = run_step(&test, &ul_self_test_steps[i], fn, arg);

@@ -101,6 +101,9 @@ host_buffer(void)
 	return buffer;
 }
 
+/* The default on cards and on shm. Soft-RoCE's default registers each sink. */
+#define WITH_WINDOWS "registration=fastreg"
+
 static void
 check_nothing_was_staged(struct ulnet_engine *engine)
 {
@@ -114,11 +117,11 @@ static void
 live_once(const struct rig_nids *nids, const struct belongings *before)
 {
 	struct rig_server server = {
-		.engine = rig_engine(&nids->server, 1, NULL),
+		.engine = rig_engine(&nids->server, 1, WITH_WINDOWS),
 		.memory = host_buffer(),
 		.step = rig_step_waiting,
 	};
-	struct ulnet_engine *engine = rig_engine(&nids->client, 1, NULL);
+	struct ulnet_engine *engine = rig_engine(&nids->client, 1, WITH_WINDOWS);
 	struct rig_client client = {
 		.server = nids->server,
 		.out = host_buffer(),

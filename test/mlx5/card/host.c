@@ -142,7 +142,7 @@ card_make_sysfs(void)
 		add_file(device, "node_type", card_is_iwarp() ? "4: RNIC" : "1: CA");
 		add_file(device, "device/modalias", CONNECTX_5);
 		add_file(device, "ports/1/gids/0", "0000:0000:0000:0000:0000:0000:0000:0000");
-		add_file(device, "ports/1/gids/1", "fe80:0000:0000:0000:0200:00ff:fe00:0001");
+		add_file(device, "ports/1/gids/1", "0000:0000:0000:0000:0000:ffff:c000:0201");
 	}
 	setenv("SYSFS_PATH", root, 1);
 }
