@@ -136,12 +136,12 @@ abandon_all(struct ul_list *list, const struct host *host)
 void
 host_crash(struct host *host, enum sim_crash how)
 {
+	services_crashed(host, how);
 	sim_node_crash(host->node, how);
 	host->crashes++;
 	abandon_all(&host->run->open_ops, host);
 	abandon_all(&host->run->open_targets, host);
 	abandon_all(&host->run->open_calls, host);
-	services_crashed(host, how);
 	forget(host);
 }
 
