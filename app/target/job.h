@@ -7,6 +7,8 @@
 #include <ulnet/timer.h>
 
 #include "lane.h"
+#include "ranges.h"
+#include "resends.h"
 #include "volume_wire.h"
 
 /* The context of a request. */
@@ -18,19 +20,34 @@ struct job {
 	struct store *store;
 	struct session session;
 	struct change change;
+	struct range range;
+	struct attempt attempt;
 	uint64_t era; /* of an open */
 	uint32_t op, flags;
 	uint64_t offset;
-	uint32_t length, done; /* bytes in all, and those that the file has dealt with */
-	void *buf;             /* from ulnet_buf_get(), or NULL */
+	uint32_t length;
+	uint32_t span; /* bytes of the blocks that it touches */
+	void *buf;     /* for those blocks, from ulnet_buf_get(); or NULL */
+	/* A change is made piece by piece. A piece is whole blocks, or lies within one. */
+	uint64_t piece_start, piece_end;
+	char *block; /* in which a piece is being merged, or NULL */
+	/* What job_transfer() goes on to. */
+	void (*transferred)(struct job *job, int status);
+	uint64_t until;
 	struct ulnet_pi pi;
 };
 
 TAILQ_HEAD(jobs, job);
 
-/* A core has one sync of a store under way. It serves the jobs that were waiting when it began. */
-struct syncs {
-	struct jobs served, next;
+/* What one core keeps for one store. */
+struct lane_store {
+	/* A core has one sync of a store under way, for the jobs that were waiting when it began.
+	 */
+	struct jobs syncing, to_sync;
+	uint64_t sync_covers;  /* store->changes when that sync began */
+	uint64_t changes_seen; /* store->changes when clean_timer last fired */
+	uint64_t check_due;    /* the first I/O after this time checks the file's path and size */
+	bool checking;
 };
 
 struct lane {
@@ -39,20 +56,36 @@ struct lane {
 	unsigned index; /* of the core */
 	struct disk *disk;
 	struct ulnet_service *service;
-	struct jobs opening;      /* await the end of earlier changes */
-	struct jobs starved;      /* await a buffer */
-	struct ulnet_timer *tick; /* runs while either has any */
-	bool ticking, feeding, stopping;
+	struct jobs opening;             /* await the end of earlier changes */
+	struct jobs starved;             /* await a buffer */
+	struct ulnet_timer *tick;        /* runs while either has any */
+	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
+	bool ticking, cleaning, feeding, stopping;
+	unsigned record_writes; /* under way */
+	char *merge_memory, *free_blocks[LANE_REQUESTS];
+	unsigned free_block_count;
 	uint64_t log_since;
 	unsigned log_lines;
-	struct syncs syncs[];
+	struct lane_store stores[];
 };
+
+static inline struct job *
+job_of(struct disk_op *op)
+{
+	return (struct job *)op;
+}
+
+static inline struct lane_store *
+lane_store_of(const struct job *job)
+{
+	return &job->lane->stores[job->store - job->lane->target->stores];
+}
 
 /* lane.c */
 void job_reply(struct job *job, int status);
 void job_release_buffer(struct job *job);
 
-/* Get the job a buffer of @job->length bytes, and then call io_continue(). */
+/* Get the job a buffer of @job->span bytes, and then call io_continue(). */
 void job_want_buffer(struct job *job);
 
 /* Tell the operator, within a limit. */
@@ -61,5 +94,28 @@ void job_log(const struct job *job, const char *what, int status);
 /* io.c: for a job that has passed its checks. */
 void io_start(struct job *job);
 void io_continue(struct job *job);
+
+/* Start an operation without data on @length bytes of the job's file. */
+void job_start_op(struct job *job, enum disk_kind kind, uint64_t offset, uint32_t length,
+		  disk_done_fn *done);
+
+/* Read or write all of a range, however short the kernel's counts. A NULL @buf writes zeroes. */
+void job_transfer(struct job *job, enum disk_kind kind, void *buf, uint64_t offset, uint32_t length,
+		  void (*done)(struct job *job, int status));
+
+/* A file's errno as a client may see it. */
+int file_status(int result);
+
+/* change.c: a write that has its data, a discard or a write of zeroes. */
+void change_start(struct job *job);
+
+/* sync.c */
+void sync_and_reply(struct job *job);
+
+/* Acknowledge a change that the file has, after a sync if it needs one. */
+void sync_acknowledge(struct job *job);
+
+/* The callback of lane->clean_timer. */
+void sync_clean_records(void *lane);
 
 #endif

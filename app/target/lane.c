@@ -4,12 +4,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <ulnet/mem.h>
 
 #include "common/program.h"
 #include "job.h"
 
 #define MAX_RANGE (256U << 20)
+#define BLOCK_ALIGNMENT 4096U
 #define LOG_LINES 10
 #define LOG_PERIOD_NS (10 * APP_SECOND)
 
@@ -20,23 +22,47 @@ max_transfer(const struct store *store)
 	return store->pi ? ULNET_MAX_PAYLOAD / 2 : ULNET_MAX_PAYLOAD;
 }
 
-void
-job_log(const struct job *job, const char *what, int status)
+/* Returns what the line is to end with, or NULL if this core has logged too many. */
+static const char *
+admit_log_line(struct lane *lane)
 {
-	struct lane *lane = job->lane;
 	uint64_t now = ulnet_time_ns(lane->core);
-	char peer[ULNET_NID_STRLEN];
 
 	if (now - lane->log_since >= LOG_PERIOD_NS) {
 		lane->log_since = now;
 		lane->log_lines = 0;
 	}
 	if (lane->log_lines == LOG_LINES)
-		return;
-	app_error(0, "volume %s: %s, %u bytes at %" PRIu64 " for %s: %s%s", job->store->name, what,
-		  job->length, job->offset,
-		  ulnet_nid_format(&job->request->peer, peer, sizeof(peer)), strerror(-status),
-		  ++lane->log_lines == LOG_LINES ? " (more may follow unlogged)" : "");
+		return NULL;
+	return ++lane->log_lines == LOG_LINES ? " (more may follow unlogged)" : "";
+}
+
+void
+job_log(const struct job *job, const char *what, int status)
+{
+	const char *ending = admit_log_line(job->lane);
+	char peer[ULNET_NID_STRLEN];
+
+	if (ending != NULL)
+		app_log(ULNET_LOG_ERROR, "volume %s: %s, %u bytes at %" PRIu64 " for %s: %s%s",
+			job->store->name, what, job->length, job->offset,
+			ulnet_nid_format(&job->request->peer, peer, sizeof(peer)),
+			strerror(-status), ending);
+}
+
+static int
+refuse_version(const struct job *job, unsigned version)
+{
+	const char *ending = admit_log_line(job->lane);
+	char peer[ULNET_NID_STRLEN];
+
+	if (ending != NULL)
+		app_log(ULNET_LOG_WARNING,
+			"%s speaks version %u of the volume protocol and this target %u: run the "
+			"same release of ulnet on both%s",
+			ulnet_nid_format(&job->request->peer, peer, sizeof(peer)), version,
+			VOL_VERSION, ending);
+	return -EPROTONOSUPPORT;
 }
 
 static void
@@ -69,10 +95,10 @@ feed_starved(struct lane *lane)
 		bool expired = why_give_up(job) != 0;
 
 		next = TAILQ_NEXT(job, link);
-		if (!expired && job->length >= refused)
+		if (!expired && job->span >= refused)
 			continue;
-		if (!expired && ulnet_buf_get(lane->core, job->length, &job->buf) != 0) {
-			refused = job->length;
+		if (!expired && ulnet_buf_get(lane->core, job->span, &job->buf) != 0) {
+			refused = job->span;
 			keep_ticking(lane);
 			continue;
 		}
@@ -90,7 +116,7 @@ job_want_buffer(struct job *job)
 {
 	struct lane *lane = job->lane;
 
-	if (TAILQ_EMPTY(&lane->starved) && ulnet_buf_get(lane->core, job->length, &job->buf) == 0) {
+	if (TAILQ_EMPTY(&lane->starved) && ulnet_buf_get(lane->core, job->span, &job->buf) == 0) {
 		io_continue(job);
 		return;
 	}
@@ -132,14 +158,21 @@ confirm_session(struct job *job)
 		.block_size = htole32(store->block_size),
 		.max_transfer = htole32(max_transfer(store)),
 		.max_range = htole32(MAX_RANGE),
+		.history = htole64(store->record.history),
+		.losses = htole64(store->record.losses),
 	};
 	struct ulnet_reply reply = {
 		.size = sizeof(reply),
 		.message = &opened,
 		.length = sizeof(opened),
 	};
+	const struct vol_open *open = job->request->message;
+	char peer[ULNET_NID_STRLEN];
 
-	memcpy(opened.boot, job->lane->target->boot, sizeof(opened.boot));
+	app_log(ULNET_LOG_INFO, "volume %s: %s by %s", store->name,
+		le64toh(open->epoch) == 1 ? "opened" : "opened again",
+		ulnet_nid_format(&job->request->peer, peer, sizeof(peer)));
+	memcpy(opened.id, store->id, sizeof(opened.id));
 	opened.head.crc = vol_crc(&opened, sizeof(opened));
 	ulnet_request_reply(job->request, &reply);
 }
@@ -201,6 +234,8 @@ take_open(struct job *job)
 	store = find_store(lane->target, open->name, length - VOL_OPEN_HEAD);
 	if (store < 0)
 		return -ENOENT;
+	if (store_status(&lane->target->stores[store]) != 0)
+		return -ENOMEDIUM;
 	if (!session_open(lane->target->sessions, le64toh(open->client), le64toh(open->epoch),
 			  (unsigned)store, &job->session, &job->era))
 		return -ESTALE;
@@ -211,23 +246,23 @@ take_open(struct job *job)
 }
 
 static int
-check_io(const struct job *job)
+check_io(struct job *job)
 {
 	const struct ulnet_request *request = job->request;
 	const struct store *store = job->store;
 	uint32_t access = job->op == ULNET_VOLUME_READ ? ULNET_BULK_PUSH : ULNET_BULK_PULL;
+	uint64_t span = vol_span(job->offset, job->length, store->block_size);
 
 	if (store->read_only && vol_is_change(job->op))
 		return -EROFS;
 	if (job->offset > store->size || job->length > store->size - job->offset)
 		return job->op == ULNET_VOLUME_READ || job->op == ULNET_VOLUME_DISCARD ? -EINVAL
 										       : -ENOSPC;
-	if (job->offset % store->block_size != 0 || job->length % store->block_size != 0)
-		return -EINVAL;
-	if (job->length > (vol_has_data(job->op) ? max_transfer(store) : MAX_RANGE))
+	if (vol_has_data(job->op) ? span > max_transfer(store) : job->length > MAX_RANGE)
 		return -EMSGSIZE;
-	if (vol_has_data(job->op) && job->length != 0 &&
-	    (!(request->access & access) || request->bulk_length != job->length))
+	job->span = (uint32_t)span;
+	if (vol_has_data(job->op) && span != 0 &&
+	    (!(request->access & access) || request->bulk_length != span))
 		return -EPROTO;
 	return 0;
 }
@@ -250,6 +285,7 @@ take_io(struct job *job)
 	if (store < 0)
 		return -ESTALE;
 	job->store = &target->stores[store];
+	attempt_init(&job->attempt, io, ulnet_time_ns(job->lane->core));
 	rc = check_io(job);
 	if (rc == 0)
 		io_start(job);
@@ -266,7 +302,7 @@ take(struct job *job)
 	if (head->crc != vol_crc(head, job->request->length))
 		return -EBADMSG;
 	if (head->version != VOL_VERSION)
-		return -EPROTONOSUPPORT;
+		return refuse_version(job, head->version);
 	job->op = head->op;
 	job->flags = le16toh(head->flags);
 	return job->op == VOL_OPEN ? take_open(job) : take_io(job);
@@ -285,11 +321,38 @@ on_request(struct ulnet_request *request, void *arg)
 		job_reply(job, rc);
 }
 
+/* A block for each request, for change.c to merge in. Only those in use ever take memory. */
+static int
+create_merge_blocks(struct lane *lane)
+{
+	size_t size = BLOCK_ALIGNMENT;
+
+	for (unsigned i = 0; i < lane->target->store_count; i++)
+		size = MAX(size, lane->target->stores[i].block_size);
+	lane->merge_memory = aligned_alloc(BLOCK_ALIGNMENT, LANE_REQUESTS * size);
+	if (lane->merge_memory == NULL)
+		return -ENOMEM;
+	for (; lane->free_block_count < LANE_REQUESTS; lane->free_block_count++)
+		lane->free_blocks[lane->free_block_count] =
+			lane->merge_memory + lane->free_block_count * size;
+	return 0;
+}
+
+static void
+free_lane(struct lane *lane)
+{
+	ulnet_timer_destroy(lane->tick);
+	ulnet_timer_destroy(lane->clean_timer);
+	free(lane->merge_memory);
+	free(lane);
+}
+
 int
 lane_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
 	    struct lane **created)
 {
-	struct lane *lane = calloc(1, sizeof(*lane) + target->store_count * sizeof(lane->syncs[0]));
+	struct lane *lane =
+		calloc(1, sizeof(*lane) + target->store_count * sizeof(lane->stores[0]));
 	struct ulnet_core_info info = {.size = sizeof(info)};
 	struct ulnet_service_opts opts = {
 		.size = sizeof(opts),
@@ -311,15 +374,18 @@ lane_create(const struct target *target, struct ulnet_core *core, struct disk *d
 	TAILQ_INIT(&lane->opening);
 	TAILQ_INIT(&lane->starved);
 	for (unsigned i = 0; i < target->store_count; i++) {
-		TAILQ_INIT(&lane->syncs[i].served);
-		TAILQ_INIT(&lane->syncs[i].next);
+		TAILQ_INIT(&lane->stores[i].syncing);
+		TAILQ_INIT(&lane->stores[i].to_sync);
 	}
 	rc = ulnet_timer_create(core, on_tick, lane, &lane->tick);
 	if (rc == 0)
+		rc = ulnet_timer_create(core, sync_clean_records, lane, &lane->clean_timer);
+	if (rc == 0)
+		rc = create_merge_blocks(lane);
+	if (rc == 0)
 		rc = ulnet_service_create(core, &opts, &lane->service);
 	if (rc != 0) {
-		ulnet_timer_destroy(lane->tick);
-		free(lane);
+		free_lane(lane);
 		return rc;
 	}
 	*created = lane;
@@ -332,9 +398,10 @@ lane_destroy(struct lane *lane)
 	lane->stopping = true;
 	continue_opens(lane);
 	feed_starved(lane);
-	if (ulnet_service_destroy(lane->service) != 0)
+	if (lane->service != NULL && ulnet_service_destroy(lane->service) == 0)
+		lane->service = NULL;
+	if (lane->service != NULL || lane->record_writes != 0)
 		return -EAGAIN;
-	ulnet_timer_destroy(lane->tick);
-	free(lane);
+	free_lane(lane);
 	return 0;
 }

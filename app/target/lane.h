@@ -17,7 +17,6 @@ struct target {
 	struct store *stores;
 	unsigned store_count;
 	struct sessions *sessions;
-	uint8_t boot[16]; /* names this run of the host's kernel */
 };
 
 struct lane;

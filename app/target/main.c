@@ -8,18 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backing.h"
 #include "common/config.h"
 #include "common/program.h"
+#include "keeper.h"
 #include "lane.h"
 #include "options.h"
-
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 struct server {
 	struct options options;
 	struct target target;
 	struct ulnet_engine *engine;
 	struct ulnet_net *nets[MAX_NIDS];
+	cpu_set_t cpus;     /* that the process had before EAL pinned its threads */
 	atomic_int serving; /* cores */
 	atomic_bool failed;
 };
@@ -32,42 +33,49 @@ struct loop {
 };
 
 static void
-announce(const struct server *server)
+log_volume(const struct store *store)
+{
+	app_log(ULNET_LOG_INFO,
+		"volume %s: serving %s, id=%s, %" PRIu64 " bytes in blocks of %u, %s%s%s",
+		store->name, store->path, store->id, store->size, store->block_size,
+		store->direct      ? "direct"
+		: store->in_memory ? "in memory"
+				   : "buffered",
+		store->read_only ? ", ro" : "", store->pi ? ", pi" : "");
+}
+
+static void
+announce(const struct server *server, const struct disk *disk)
 {
 	const struct options *options = &server->options;
+	char nids[MAX_NIDS * ULNET_NID_STRLEN];
+	size_t length = 0;
 
-	for (unsigned i = 0; i < options->store_count; i++) {
-		const struct store *store = &options->stores[i];
-
-		printf("volume %u: %" PRIu64 " bytes in blocks of %u, %s%s%s\n", i + 1, store->size,
-		       store->block_size,
-		       store->direct      ? "direct"
-		       : store->in_memory ? "in memory"
-					  : "buffered",
-		       store->read_only ? ", ro" : "", store->pi ? ", pi" : "");
-	}
-	printf("ready on");
+	if (disk_ring_error(disk) != 0)
+		app_log(ULNET_LOG_INFO, "there is no io_uring (%s), so threads do the disk I/O",
+			strerror(-disk_ring_error(disk)));
+	for (unsigned i = 0; i < options->store_count; i++)
+		log_volume(&options->stores[i]);
 	for (unsigned i = 0; i < options->nid_count; i++) {
 		struct ulnet_net_info info = {.size = sizeof(info)};
-		char nid[ULNET_NID_STRLEN];
 
 		ulnet_net_get_info(server->nets[i], &info);
-		printf(" %s", ulnet_nid_format(&info.nid, nid, sizeof(nid)));
+		nids[length++] = ' ';
+		length += strlen(ulnet_nid_format(&info.nid, nids + length, ULNET_NID_STRLEN - 1));
 	}
-	printf("\n");
-	fflush(stdout);
+	nids[length] = '\0';
+	app_ready("ready on%s", nids);
 }
 
 static void
 sleep_on_both(const struct loop *loop)
 {
-	struct pollfd fds[] = {
-		{.fd = ulnet_core_fd(loop->core), .events = POLLIN},
-		{.fd = disk_fd(loop->disk), .events = POLLIN},
-	};
+	struct pollfd fds[DISK_FDS + 1] = {{.fd = ulnet_core_fd(loop->core), .events = POLLIN}};
 
+	for (unsigned i = 0; i < DISK_FDS; i++)
+		fds[i + 1] = (struct pollfd){.fd = disk_fd(loop->disk, i), .events = POLLIN};
 	if (ulnet_core_arm(loop->core) == 0)
-		poll(fds, 2, disk_is_backed_up(loop->disk) ? 1 : -1);
+		poll(fds, DISK_FDS + 1, disk_is_backed_up(loop->disk) ? 1 : -1);
 }
 
 /* After a sleep it returns without polling, so that the caller can see why it was woken. */
@@ -100,19 +108,18 @@ run_core(struct ulnet_core *core, void *arg)
 	struct server *server = arg;
 	struct loop loop = {.core = core, .may_sleep = !server->options.busy_poll};
 	struct lane *lane;
-	int rc = disk_create(LANE_REQUESTS, &loop.disk);
+	int rc = disk_create(LANE_REQUESTS, &server->cpus, &loop.disk);
 
 	if (rc != 0)
-		return fail(
-			server, "io_uring", rc,
-			"allow it in kernel.io_uring_disabled and seccomp, or raise `ulimit -l`");
+		return fail(server, "a thread for the disks", rc,
+			    "raise `ulimit -u`, `ulimit -n` or the cgroup's pids.max");
 	rc = lane_create(&server->target, core, loop.disk, &lane);
 	if (rc != 0) {
 		disk_destroy(loop.disk);
 		return fail(server, "a core", rc, "free some memory");
 	}
 	if (++server->serving == ulnet_core_count(server->engine))
-		announce(server);
+		announce(server, loop.disk);
 	app_wake_on_stop(core, true);
 	while (!app_stopping())
 		turn(&loop);
@@ -128,25 +135,11 @@ run_core(struct ulnet_core *core, void *arg)
 }
 
 static int
-read_boot_id(uint8_t boot[16])
-{
-	FILE *file = fopen(BOOT_ID, "re");
-	char digits[3];
-	unsigned count = 0;
-
-	while (file != NULL && count < 16 && fscanf(file, "%2[0-9a-f]-", digits) == 1)
-		boot[count++] = (uint8_t)strtoul(digits, NULL, 16);
-	if (file != NULL)
-		fclose(file);
-	return count == 16 ? 0
-			   : app_error(APP_EXIT_FAILURE, "cannot read " BOOT_ID ": mount /proc");
-}
-
-static int
 serve(struct server *server)
 {
 	const struct options *options = &server->options;
-	int rc = read_boot_id(server->target.boot);
+	unsigned cores = (unsigned)ulnet_core_count(server->engine);
+	int rc = stores_open_sync_fds(options->stores, options->store_count, cores);
 
 	for (unsigned i = 0; i < options->nid_count && rc == 0; i++) {
 		struct ulnet_net_opts net = {
@@ -159,13 +152,31 @@ serve(struct server *server)
 	}
 	if (rc != 0)
 		return rc;
-	server->target.sessions =
-		sessions_create(options->store_count, (unsigned)ulnet_core_count(server->engine));
+	server->target.sessions = sessions_create(options->store_count, cores);
+	if (server->target.sessions == NULL && errno == ENOMEM)
+		return app_error(APP_EXIT_FAILURE, "out of memory for the sessions");
 	if (server->target.sessions == NULL)
-		return app_error(APP_EXIT_FAILURE, "cannot set up sessions: %s", strerror(errno));
+		return app_error(APP_EXIT_FAILURE, NO_GETRANDOM, strerror(errno));
 	rc = ulnet_launch(server->engine, run_core, server);
 	sessions_destroy(server->target.sessions);
 	return rc < 0 ? app_error(APP_EXIT_FAILURE, "%s", ulnet_last_error()) : rc;
+}
+
+static int
+serve_with_keeper(struct server *server)
+{
+	struct keeper keeper;
+	int rc = keeper_start(&keeper, server->target.stores, server->target.store_count), end;
+
+	if (rc != 0)
+		return rc;
+	rc = app_engine_start(&server->options.node, &server->engine);
+	if (rc == 0) {
+		rc = serve(server);
+		ulnet_engine_destroy(server->engine);
+	}
+	end = keeper_finish(&keeper);
+	return rc != 0 ? rc : end;
 }
 
 int
@@ -176,19 +187,14 @@ main(int argc, char **argv)
 	int rc;
 
 	app_init("ulnet-target");
-	signal(SIGXFSZ, SIG_IGN); /* the write fails with EFBIG */
 	options_parse(argc, argv, &server.options);
+	sched_getaffinity(0, sizeof(server.cpus), &server.cpus);
 	target->stores = server.options.stores;
 	target->store_count = server.options.store_count;
-	rc = app_engine_start(&server.options.node, &server.engine);
-	if (rc != 0)
-		return rc;
-	rc = stores_open(target->stores, target->store_count,
-			 (unsigned)ulnet_core_count(server.engine));
+	rc = stores_open(target->stores, target->store_count, server.options.state_dir);
 	if (rc == 0) {
-		rc = serve(&server);
+		rc = serve_with_keeper(&server);
 		stores_close(target->stores, target->store_count);
 	}
-	ulnet_engine_destroy(server.engine);
 	return rc;
 }

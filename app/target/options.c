@@ -2,8 +2,10 @@
 /* ulnet-target's command line. */
 #include "options.h"
 
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ulnet/volume.h>
 #include <unistd.h>
 
@@ -12,20 +14,24 @@
 #include "common/values.h"
 
 static const char help[] =
-	"Usage: ulnet-target [EAL arguments --] --volume NAME=PATH[,ro][,pi]... [options]\n"
+	"Usage: ulnet-target [EAL arguments --] --volume NAME=PATH[,FLAG]... [options]\n"
 	"Serve files and block devices as volumes, on one net for each --nid, or else those of\n"
 	"--config, or else one on shm.\n"
 	"\n"
 	"  --volume NAME=PATH   serve this file or block device; may be repeated. Add ,ro to\n"
-	"                       refuse writes, and ,pi to guard transfers with T10 tuples\n"
-	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
-	"                       may be repeated\n"
+	"                       refuse writes, ,pi to guard transfers with T10 tuples, and\n"
+	"                       ,id=TEXT to keep its identity when it moves to other storage\n"
+	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib', or all\n"
+	"                       with '*@tcp'; may be repeated; needed except on shm and loopback\n"
+	"  --state-dir DIR      keep here what a restarted target needs; by default\n"
+	"                       /var/lib/ulnet, or for other users ~/.local/state/ulnet\n"
 	"  --busy-poll          keep the data cores spinning while idle, instead of sleeping\n";
 
 enum {
 	OPTION_NID = APP_OPTION_OWN,
 	OPTION_VOLUME,
 	OPTION_ALLOW,
+	OPTION_STATE_DIR,
 	OPTION_BUSY_POLL,
 };
 
@@ -34,10 +40,19 @@ static const struct option table[] = {
 	{"nid", required_argument, NULL, OPTION_NID},
 	{"volume", required_argument, NULL, OPTION_VOLUME},
 	{"allow", required_argument, NULL, OPTION_ALLOW},
+	{"state-dir", required_argument, NULL, OPTION_STATE_DIR},
 	{"busy-poll", no_argument, NULL, OPTION_BUSY_POLL},
 	APP_NODE_OPTIONS,
 	{0},
 };
+
+static void
+take_id(struct store *store, const char *id, const char *value)
+{
+	if (id[0] == '\0' || strlen(id) > VOL_ID_SIZE || store->id[0] != '\0')
+		app_usage_error("--volume '%s': give one id, of 1 to %u bytes", value, VOL_ID_SIZE);
+	memcpy(store->id, id, strlen(id) + 1);
+}
 
 /* Flags are taken from the end, so a path may have commas of its own. */
 static void
@@ -50,13 +65,15 @@ take_flags(struct store *store, char *path, const char *value)
 			store->read_only = true;
 		else if (strcmp(comma, ",pi") == 0)
 			store->pi = true;
+		else if (strncmp(comma, ",id=", strlen(",id=")) == 0 && strchr(comma, '/') == NULL)
+			take_id(store, comma + strlen(",id="), value);
 		else
 			break;
 		*comma = '\0';
 	}
 	if (comma != NULL && strchr(comma, '/') == NULL && access(path, F_OK) != 0)
 		app_usage_error("--volume '%s': '%s' is no flag, and no such file exists: "
-				"write NAME=PATH[,ro][,pi]",
+				"write NAME=PATH[,ro][,pi][,id=TEXT]",
 				value, comma + 1);
 }
 
@@ -68,7 +85,7 @@ take_volume(struct options *options, const char *value)
 
 	if (options->store_count == MAX_STORES)
 		app_usage_error("too many volumes: give at most %d", MAX_STORES);
-	store->name = name = strdup(value);
+	store->name = name = options->texts[options->store_count] = strdup(value);
 	if (name == NULL)
 		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
 	path = strchr(name, '=');
@@ -108,9 +125,40 @@ take(int option, const char *value, void *arg)
 			app_usage_error("too many ranges to allow: give at most %d", MAX_ALLOW);
 		options->allow[options->allow_count++] = value;
 		break;
+	case OPTION_STATE_DIR:
+		if (value[0] == '\0')
+			app_usage_error("--state-dir is empty: name a directory");
+		options->state_dir = value;
+		break;
 	default:
 		options->busy_poll = true;
 	}
+}
+
+static bool
+is_reachable_from_other_hosts(const struct ulnet_nid *nid)
+{
+	return (nid->type == ULNET_NET_TCP || nid->type == ULNET_NET_O2IB) &&
+	       nid->addr[0] >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
+}
+
+/* Whoever may connect can write to every volume, so that must be somebody's decision. */
+static void
+require_allow_list(const struct options *options, const struct ulnet_nid *nid)
+{
+	struct ulnet_config_net files = {.size = sizeof(files)};
+	char own[ULNET_NID_STRLEN];
+
+	if (options->allow_count != 0 || !is_reachable_from_other_hosts(nid))
+		return;
+	if (options->node.config != NULL)
+		ulnet_config_net_for(options->node.config, nid, &files);
+	if (files.allow != NULL && files.allow[0] != NULL)
+		return;
+	ulnet_nid_format(nid, own, sizeof(own));
+	app_usage_error("any host that reaches %s could use every volume: name the clients with "
+			"--allow NIDRANGE, or admit all with --allow '*%s'",
+			own, strchr(own, '@'));
 }
 
 void
@@ -118,6 +166,10 @@ options_parse(int argc, char **argv, struct options *options)
 {
 	struct app_command command = {"ulnet-target", help, table, take, options};
 
+	options->stores = mmap(NULL, MAX_STORES * sizeof(struct store), PROT_READ | PROT_WRITE,
+			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (options->stores == MAP_FAILED)
+		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
 	app_parse(&command, argc, argv, &options->node);
 	if (options->store_count == 0)
 		app_usage_error(
@@ -131,4 +183,6 @@ options_parse(int argc, char **argv, struct options *options)
 	}
 	if (options->nid_count == 0)
 		options->nid_count = 1;
+	for (unsigned i = 0; i < options->nid_count; i++)
+		require_allow_list(options, &options->nids[i]);
 }

@@ -15,8 +15,10 @@ struct options {
 	unsigned nid_count;
 	const char *allow[MAX_ALLOW + 1]; /* ends with NULL */
 	unsigned allow_count;
-	struct store stores[MAX_STORES];
+	struct store *stores;    /* in memory that a child of fork() shares */
+	char *texts[MAX_STORES]; /* that hold their names and paths */
 	unsigned store_count;
+	const char *state_dir; /* or NULL */
 	bool busy_poll;
 };
 

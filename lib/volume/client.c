@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 #include <sys/random.h>
+#include <ulnet/mem.h>
 #include <ulnet/request.h>
 #include <ulnet/timer.h>
 
@@ -15,7 +16,7 @@
 #include "volume/volume_wire.h"
 
 #define DEFAULT_DEPTH 128
-#define MAX_DEPTH 32768
+#define MAX_DEPTH VOL_SLOTS
 #define DEFAULT_TIMEOUT_MS 120000
 #define DEFAULT_RESEND_MS 30000
 #define PAUSE_NS (20 * UL_MS) /* between two opens */
@@ -33,10 +34,14 @@ struct io {
 	struct ulnet_volume_io args;
 	struct ulnet_pi pi;
 	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus its index; or 0 */
-	uint64_t deadline;     /* 0 once it is cancelled */
-	uint64_t epoch;        /* in which it was last sent */
-	uint64_t changes;      /* the volume's counts when it was submitted */
-	uint64_t flushed;
+	uint64_t submitted;
+	uint64_t deadline;    /* 0 once it is cancelled */
+	uint64_t first_epoch; /* in which it was first sent, or 0 */
+	uint64_t epoch;       /* in which it was last sent */
+	uint64_t changes;     /* the volume's count when it was submitted */
+	char *blocks; /* for data that is not in whole blocks, a pool buffer for all that it touches
+		       */
+	uint32_t span; /* bytes of its bulk */
 	ulnet_handle_t call;
 };
 
@@ -53,7 +58,9 @@ struct ulnet_volume {
 	struct vol_opened session;
 	/* Changes acknowledged without FUA: all so far, and those that a flush has answered for. */
 	uint64_t changes, flushed;
-	uint64_t doubted; /* all, when the target's host last restarted with some unflushed */
+	uint64_t history, losses; /* as the target last gave them for a writable volume */
+	/* The latest epoch that began with news of a possible loss, or 0. Flushes then fail. */
+	uint64_t loss_epoch;
 	struct ul_list free, waiting, sent;
 	struct ulnet_timer *tick; /* runs while I/Os wait */
 	bool ticking;
@@ -62,11 +69,74 @@ struct ulnet_volume {
 	struct io ios[];
 };
 
+/* Copy between the caller's memory and its place in io->blocks, in the direction of the I/O. */
+static void
+copy_blocks(const struct io *io)
+{
+	const struct ulnet_volume_io *args = &io->args;
+	const struct iovec whole = {args->addr, args->length};
+	const struct iovec *part = args->iov != NULL ? args->iov : &whole;
+	char *data = io->blocks + args->offset % io->volume->info.block_size;
+
+	for (size_t left = args->length, count; left != 0; left -= count, data += count, part++) {
+		count = UL_MIN(left, part->iov_len);
+		if (count != 0 && args->op == ULNET_VOLUME_READ)
+			memcpy(part->iov_base, data, count);
+		else if (count != 0)
+			memcpy(data, part->iov_base, count);
+	}
+}
+
+static bool
+has_memory_for_length(const struct ulnet_volume_io *args)
+{
+	size_t left = args->length;
+
+	if (args->iov == NULL)
+		return true;
+	for (uint32_t i = 0; i < args->iov_count; i++)
+		left -= UL_MIN(left, args->iov[i].iov_len);
+	return left == 0 && args->addr == NULL;
+}
+
+/* Protection information guards whole blocks only, so a part of one travels in its block. */
+static int
+get_blocks(struct io *io)
+{
+	const struct ulnet_volume_io *args = &io->args;
+	uint64_t span = vol_span(args->offset, args->length, io->volume->info.block_size);
+	void *blocks;
+	int rc;
+
+	if (!vol_has_data(args->op) || span == args->length)
+		return 0;
+	rc = has_memory_for_length(args) ? ulnet_buf_get(io->volume->core, span, &blocks) : -EINVAL;
+	if (rc != 0)
+		return rc;
+	io->blocks = blocks;
+	if (args->op == ULNET_VOLUME_WRITE) {
+		memset(blocks, 0, span);
+		copy_blocks(io);
+	}
+	return 0;
+}
+
+static void
+put_blocks(struct io *io)
+{
+	if (io->blocks != NULL)
+		ulnet_buf_put(io->volume->core, io->blocks);
+	io->blocks = NULL;
+}
+
 static void
 complete(struct io *io, int status)
 {
 	struct ulnet_volume *volume = io->volume;
 
+	if (io->blocks != NULL && status == 0 && io->args.op == ULNET_VOLUME_READ)
+		copy_blocks(io);
+	put_blocks(io);
 	ul_list_remove(&io->link);
 	ul_list_prepend(&volume->free, &io->link);
 	io->handle = 0;
@@ -121,7 +191,7 @@ account(struct io *io)
 	if (io->args.op != ULNET_VOLUME_FLUSH)
 		return 0;
 	volume->flushed = UL_MAX(volume->flushed, io->changes);
-	return io->flushed < volume->doubted ? -EIO : 0;
+	return volume->loss_epoch != 0 ? -EIO : 0;
 }
 
 static bool
@@ -150,12 +220,32 @@ on_answer(const struct ulnet_call_result *result, void *arg)
 	}
 	if (resend)
 		status = volume->ended;
-	else if (status == 0 && io->args.op == ULNET_VOLUME_READ &&
-		 result->pushed != io->args.length)
+	else if (status == 0 && io->args.op == ULNET_VOLUME_READ && result->pushed != io->span)
 		status = -EPROTO;
 	else if (status == 0)
 		status = account(io);
 	complete(io, status);
+}
+
+/* The target's blocks may have become smaller since io->blocks was laid out. */
+static struct ulnet_buf
+bulk_of(struct io *io)
+{
+	const struct ulnet_volume *volume = io->volume;
+	const struct ulnet_volume_io *args = &io->args;
+	uint32_t block_size = le32toh(volume->session.block_size);
+	uint64_t start = args->offset - args->offset % block_size;
+	struct ulnet_buf bulk = {
+		.addr = args->addr, .iov = args->iov, .iov_count = args->iov_count};
+
+	if (io->blocks != NULL)
+		bulk = (struct ulnet_buf){.addr = io->blocks + start % volume->info.block_size};
+	bulk.length = io->span = (uint32_t)vol_span(args->offset, args->length, block_size);
+	if (volume->info.flags & ULNET_VOLUME_PI) {
+		io->pi = vol_pi(start);
+		bulk.pi = &io->pi;
+	}
+	return bulk;
 }
 
 static int
@@ -171,6 +261,10 @@ send_io(struct io *io, uint64_t now)
 		.session = volume->session.session,
 		.offset = htole64(args->offset),
 		.length = htole32(args->length),
+		.client = volume->open.client,
+		.serial = htole64(io->handle),
+		.age_ns = io->first_epoch != 0 ? htole64(UL_MAX(now - io->submitted, UINT64_C(1)))
+					       : 0,
 	};
 	struct ulnet_call call = {
 		.size = sizeof(call),
@@ -183,21 +277,20 @@ send_io(struct io *io, uint64_t now)
 	};
 	int rc;
 
+	/* After a loss the target cannot tell whether it carried out this change, nor what
+	 * followed. */
+	if (vol_is_change(args->op) && io->first_epoch != 0 && io->first_epoch < volume->loss_epoch)
+		return -EIO;
 	message.head.crc = vol_crc(&message, sizeof(message));
 	if (vol_has_data(args->op) && args->length != 0) {
 		call.access = args->op == ULNET_VOLUME_READ ? ULNET_BULK_PUSH : ULNET_BULK_PULL;
-		call.bulk.addr = args->addr;
-		call.bulk.iov = args->iov;
-		call.bulk.iov_count = args->iov_count;
-		call.bulk.length = args->length;
-		if (volume->info.flags & ULNET_VOLUME_PI) {
-			io->pi = vol_pi(args->offset);
-			call.bulk.pi = &io->pi;
-		}
+		call.bulk = bulk_of(io);
 	}
 	rc = ulnet_call_start(volume->client, &call, &io->call);
 	if (rc == 0) {
 		io->epoch = volume->epoch;
+		if (io->first_epoch == 0)
+			io->first_epoch = io->epoch;
 		ul_list_move(&volume->sent, &io->link);
 	}
 	return rc;
@@ -239,6 +332,18 @@ is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_i
 	       ((now->flags ^ first->flags) & ULNET_VOLUME_PI) == 0;
 }
 
+/*
+ * Within one history the target counts the losses of every client's changes. Another history says
+ * nothing of earlier ones, so only this client's own unflushed changes are known to be in doubt.
+ */
+static bool
+may_have_lost_changes(const struct ulnet_volume *volume, const struct vol_opened *opened)
+{
+	if (opened->history != 0 && opened->history == volume->history)
+		return opened->losses != volume->losses;
+	return volume->changes != volume->flushed;
+}
+
 static int
 take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result)
 {
@@ -250,13 +355,17 @@ take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result
 		return rc;
 	if (volume->info.size == 0) {
 		volume->info = info;
-	} else if (!is_compatible(&volume->info, &info)) {
+	} else if (!is_compatible(&volume->info, &info) ||
+		   memcmp(opened.id, volume->session.id, sizeof(opened.id)) != 0) {
 		return -EMEDIUMTYPE;
 	} else {
 		volume->info.reconnects++;
-		if (memcmp(opened.boot, volume->session.boot, sizeof(opened.boot)) != 0 &&
-		    volume->changes != volume->flushed)
-			volume->doubted = volume->changes;
+		if (may_have_lost_changes(volume, &opened))
+			volume->loss_epoch = volume->epoch;
+	}
+	if (opened.history != 0) {
+		volume->history = opened.history;
+		volume->losses = opened.losses;
 	}
 	volume->session = opened;
 	return 0;
@@ -367,9 +476,9 @@ check_io(const struct ulnet_volume *volume, const struct ulnet_volume_io *args)
 		return -ESHUTDOWN;
 	if (info->size == 0)
 		return -ENOTCONN;
-	if (args->offset % info->block_size != 0 || args->length % info->block_size != 0)
-		return -EINVAL;
-	if (args->length > (vol_has_data(args->op) ? info->max_transfer : info->max_range))
+	if (vol_has_data(args->op)
+		    ? vol_span(args->offset, args->length, info->block_size) > info->max_transfer
+		    : args->length > info->max_range)
 		return -EMSGSIZE;
 	return ul_list_empty(&volume->free) ? -EAGAIN : 0;
 }
@@ -397,19 +506,26 @@ ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *a
 	now = ulnet_time_ns(volume->core);
 	io = UL_CONTAINER(volume->free.next, struct io, link);
 	io->args = *args;
+	rc = get_blocks(io);
+	if (rc != 0)
+		return rc;
+	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
+	io->submitted = now;
 	io->deadline = now + volume->opts.timeout_ms * UL_MS;
 	io->changes = volume->changes;
-	io->flushed = volume->flushed;
+	io->first_epoch = 0;
+	io->span = 0;
 	io->call = 0;
 	rc = volume->state == VOLUME_UP ? send_io(io, now) : -EAGAIN;
 	if (rc == -EAGAIN) {
 		ul_list_move(&volume->waiting, &io->link);
 		tick_in(volume, 0);
 	} else if (rc != 0) {
+		put_blocks(io);
+		io->handle = 0;
 		return rc;
 	}
 	volume->busy++;
-	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
 	if (handle != NULL)
 		*handle = io->handle;
 	return 0;

@@ -12,9 +12,11 @@
 #include <ulnet/volume.h>
 
 #define VOL_PORTAL 40
-#define VOL_VERSION 1
+#define VOL_VERSION 2
 #define VOL_OPEN 0 /* beside enum ulnet_volume_op */
 #define VOL_PI_BLOCK 512U
+#define VOL_SLOTS 32768U /* the most I/Os that a client has under way */
+#define VOL_ID_SIZE 64U
 
 /* Every message starts so, in every version. */
 struct vol_head {
@@ -39,7 +41,10 @@ struct vol_opened {
 	uint32_t block_size;
 	uint32_t max_transfer;
 	uint32_t max_range;
-	uint8_t boot[16]; /* changes when the target's host may have lost its caches */
+	/* Names the record that counts @losses. It is 0 for a read-only volume. */
+	uint64_t history;
+	uint64_t losses;      /* runs of the target that may have lost acknowledged changes */
+	char id[VOL_ID_SIZE]; /* the storage's identity, padded with zero bytes */
 };
 
 struct vol_io {
@@ -48,11 +53,17 @@ struct vol_io {
 	uint64_t offset;
 	uint32_t session;
 	uint32_t length;
+	uint64_t client;
+	/* The same each time that one I/O is sent. The remainder by VOL_SLOTS is its slot. */
+	uint64_t serial;
+	uint64_t
+		age_ns; /* 0 the first time that it is sent, then the time since it was submitted */
 };
 
 #define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
 
-static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 56 && sizeof(struct vol_io) == 32,
+static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 120 &&
+		      sizeof(struct vol_io) == 56,
 	      "the wire's layout");
 
 /* As it stands in the message, which has at least a head. */
@@ -85,6 +96,15 @@ vol_is_well_formed(uint32_t op, uint32_t flags, uint64_t offset, uint32_t length
 	if (op == ULNET_VOLUME_FLUSH)
 		return flags == 0 && offset == 0 && length == 0;
 	return (op == ULNET_VOLUME_READ || vol_is_change(op)) && (flags & ~allowed) == 0;
+}
+
+/* The bulk of a read or a write is every block that it touches. Returns that many bytes. */
+static inline uint64_t
+vol_span(uint64_t offset, uint32_t length, uint32_t block_size)
+{
+	uint64_t bytes = offset % block_size + length;
+
+	return length == 0 ? 0 : (bytes + block_size - 1) / block_size * block_size;
 }
 
 /* The reference tag ties each block to its place on the volume. */

@@ -7,6 +7,7 @@ source "$(dirname "$0")/../e2e/lib.sh"
 
 program=$1
 image=$scratch/volume.img
+export STATE_DIRECTORY=$scratch/state
 # shellcheck disable=SC2034
 shm_nid=$nid
 # shellcheck disable=SC2034

@@ -185,7 +185,7 @@ take(int option, const char *value, void *arg)
 	(void)arg;
 	if (option == 't')
 		target = app_parse_nid("--target", value);
-	else if (option == 'v')
+	else if (option == 'n')
 		name = value;
 	else if (option == 'f')
 		path = value;
@@ -198,7 +198,7 @@ main(int argc, char **argv)
 {
 	static const struct option table[] = {
 		{"target", required_argument, NULL, 't'},
-		{"volume", required_argument, NULL, 'v'},
+		{"volume", required_argument, NULL, 'n'},
 		{"file", required_argument, NULL, 'f'},
 		{"flip", no_argument, NULL, 'b'},
 		APP_NODE_OPTIONS,

@@ -66,8 +66,8 @@ struct ulnet_volume_info {
 	uint32_t size;
 	uint32_t flags;        /**< enum ulnet_volume_flag */
 	uint64_t capacity;     /**< in bytes */
-	uint32_t block_size;   /**< offsets and lengths are multiples of it; it may be 1 */
-	uint32_t max_transfer; /**< bytes of one read or write */
+	uint32_t block_size;   /**< I/O in whole blocks is the fastest; it may be 1 */
+	uint32_t max_transfer; /**< bytes of the blocks that one read or write touches */
 	uint32_t max_range;    /**< bytes of one discard or write of zeroes */
 	uint32_t reserved;
 	uint64_t reconnects; /**< times that it has been opened again */
@@ -83,9 +83,15 @@ int ulnet_volume_get_info(const struct ulnet_volume *volume, struct ulnet_volume
 enum ulnet_volume_op {
 	ULNET_VOLUME_READ = 1,
 	ULNET_VOLUME_WRITE = 2,
-	/** Make every change durable that had ended, on any client, when this was submitted. */
+	/**
+	 * Make every change durable that had ended, on any client, when this was submitted. Once a
+	 * change that ended since the volume was opened may have been lost, every flush fails.
+	 */
 	ULNET_VOLUME_FLUSH = 3,
-	/** A hint: afterwards each byte of the range is zero, or as it was. */
+	/**
+	 * A hint. Afterwards each byte of the range is zero or as it was, or on a block device
+	 * whatever that device returns for discarded blocks.
+	 */
 	ULNET_VOLUME_DISCARD = 4,
 	ULNET_VOLUME_WRITE_ZEROES = 5,
 };
@@ -115,10 +121,11 @@ struct ulnet_volume_io {
  * within a second of the volume's timeout, and is sent again until then if the connection or the
  * target is lost. I/Os under way together are not ordered. Once a change has ended, even with an
  * error, it cannot overwrite one that is submitted afterwards, to this volume or to one that is
- * opened afterwards. @p handle may be NULL.
+ * opened afterwards. A change that is sent again leaves alone what other clients have written
+ * since. Any offset and length will do: the target merges parts of blocks. @p handle may be NULL.
  *
- * @retval -EAGAIN    The volume is at its depth: poll, then try again.
- * @retval -EINVAL    Among other things, the range is not in whole blocks.
+ * @retval -EAGAIN    The volume is at its depth, or part of a block needs a pool buffer and there
+ * is none: poll, then try again.
  * @retval -EMSGSIZE  Longer than max_transfer or max_range.
  * @retval -ENOTCONN  The volume has not been opened yet, or could not be.
  * @retval -ESHUTDOWN It is being closed, or its core has stopped.

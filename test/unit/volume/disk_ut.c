@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the simulation stands in for: the real io_uring, and sessions between real threads. */
+/* What the simulation stands in for: io_uring, worker threads, and sessions between threads. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -20,6 +22,36 @@
 static struct disk *disk;
 static int result;
 
+static sem_t check_may_end;
+
+/* As a stat() on a file system that hangs. */
+enum store_fault
+store_check(const struct store *store)
+{
+	(void)store;
+	while (sem_wait(&check_may_end) != 0)
+		;
+	return STORE_UNLINKED;
+}
+
+int
+record_write(const struct store *store, const struct record *record)
+{
+	(void)store;
+	(void)record;
+	return -EROFS;
+}
+
+static void
+create_disk(void)
+{
+	cpu_set_t cpus;
+
+	CHECK_EQ(sched_getaffinity(0, sizeof(cpus), &cpus), 0);
+	CHECK_EQ(disk_create(1, &cpus, &disk), 0);
+	CHECK(getenv("IO_URING_IS_DENIED") == NULL || disk_ring_error(disk) == -EPERM);
+}
+
 static void
 note_result(struct disk_op *op, int value)
 {
@@ -31,14 +63,14 @@ note_result(struct disk_op *op, int value)
 static int
 run(struct disk_op op)
 {
-	struct pollfd ring = {.fd = disk_fd(disk), .events = POLLIN};
+	struct pollfd fds[] = {{disk_fd(disk, 0), POLLIN, 0}, {disk_fd(disk, 1), POLLIN, 0}};
 
 	op.done = note_result;
 	result = PENDING;
 	disk_start(disk, &op);
 	while (result == PENDING)
 		if (!disk_poll(disk))
-			CHECK(poll(&ring, 1, 30000) != 0);
+			CHECK(poll(fds, DISK_FDS, 30000) != 0);
 	return result;
 }
 
@@ -52,7 +84,7 @@ operations_reach_the_file(void)
 	struct stat status;
 
 	memset(ones, 1, sizeof(ones));
-	CHECK_EQ(disk_create(1, &disk), 0);
+	create_disk();
 	CHECK_EQ(RUN(.kind = DISK_WRITE, .fd = fd, .buf = ones, .offset = 4096, .length = 8192),
 		 8192);
 	CHECK_EQ(RUN(.kind = DISK_PUNCH, .fd = fd, .offset = 8192, .length = 8192), 0);
@@ -79,10 +111,40 @@ the_kernels_errors_come_back(void)
 	int fd = open("/dev/full", O_WRONLY);
 	char byte = 0;
 
-	CHECK_EQ(disk_create(1, &disk), 0);
+	create_disk();
 	CHECK_EQ(RUN(.kind = DISK_SYNC, .fd = fd), -EINVAL);
 	CHECK_EQ(RUN(.kind = DISK_WRITE, .fd = fd, .buf = &byte, .length = 1), -ENOSPC);
+	CHECK_EQ(RUN(.kind = DISK_TRIM, .fd = fd, .length = 512), -ENOTTY);
 	close(fd);
+	disk_destroy(disk);
+}
+
+static unsigned checks_ended;
+
+static void
+count_check(struct disk_op *op, int value)
+{
+	(void)op;
+	checks_ended += value == STORE_UNLINKED;
+}
+
+static void
+operations_that_hang_hold_up_neither_the_core_nor_others(void)
+{
+	struct disk_op checks[8];
+
+	create_disk();
+	sem_init(&check_may_end, 0, 0);
+	for (unsigned i = 0; i < 8; i++) {
+		checks[i] = (struct disk_op){.kind = DISK_CHECK, .done = count_check};
+		disk_start(disk, &checks[i]);
+	}
+	CHECK_EQ(RUN(.kind = DISK_RECORD), -EROFS);
+	CHECK_EQ(checks_ended, 0);
+	for (unsigned i = 0; i < 8; i++)
+		sem_post(&check_may_end);
+	while (checks_ended < 8)
+		CHECK_EQ(RUN(.kind = DISK_RECORD), -EROFS);
 	disk_destroy(disk);
 }
 
@@ -158,6 +220,7 @@ no_open_overtakes_a_change_on_another_thread(void)
 static const struct test_case cases[] = {
 	TEST_CASE(operations_reach_the_file),
 	TEST_CASE(the_kernels_errors_come_back),
+	TEST_CASE(operations_that_hang_hold_up_neither_the_core_nor_others),
 	TEST_CASE(the_oldest_session_makes_room),
 	TEST_CASE(no_open_overtakes_a_change_on_another_thread),
 };

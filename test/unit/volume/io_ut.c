@@ -14,13 +14,23 @@ begin(const char *name)
 	volume = volume_open(name);
 }
 
+/* A change has a sync of its own while the volume's record is clean. */
+static void
+begin_dirty(void)
+{
+	begin("plain");
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = MIB, .length = 1)), 0);
+	UNTIL(rig.images[0].record.dirty);
+	memset(rig.sim.started, 0, sizeof(rig.sim.started));
+}
+
 /* Whatever the case did to it, the target serves on, and the client never had to reconnect. */
 static void
 end(void)
 {
 	struct ulnet_volume_info info = {.size = sizeof(info)};
 
-	memset(rig.errors, 0, sizeof(rig.errors));
+	memset(rig.sim.errors, 0, sizeof(rig.sim.errors));
 	fill(rig.image, 512, 99);
 	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), 0);
 	CHECK(memcmp(back, rig.image, 512) == 0);
@@ -54,7 +64,7 @@ data_is_stored_raw(void)
 		round_trip(i, lengths[i]);
 		round_trip(CAPACITY - lengths[i], lengths[i]);
 	}
-	rig.most = 1000;
+	rig.sim.most = 1000;
 	round_trip(7, 65536);
 	end();
 
@@ -75,14 +85,14 @@ a_write_is_acknowledged_once_the_file_has_it(void)
 {
 	int status;
 
-	begin("plain");
-	rig.held = KIND(DISK_WRITE);
+	begin_dirty();
+	rig.sim.held = KIND(DISK_WRITE);
 	io_begin(volume, IO(WRITE, .addr = data, .length = 4096), &status);
 	rig_run_for(1000);
-	CHECK(rig.started[DISK_WRITE] == 1 && status == PENDING);
+	CHECK(rig.sim.started[DISK_WRITE] == 1 && status == PENDING);
 	rig_finish(DISK_WRITE);
 	UNTIL(status == 0);
-	CHECK_EQ(rig.started[DISK_SYNC], 0);
+	CHECK_EQ(rig.sim.started[DISK_SYNC], 0);
 	end();
 }
 
@@ -91,10 +101,10 @@ a_flush_is_answered_after_a_sync_of_its_own(void)
 {
 	int first, later[3];
 
-	begin("plain");
-	rig.held = KIND(DISK_SYNC);
+	begin_dirty();
+	rig.sim.held = KIND(DISK_SYNC);
 	io_begin(volume, IO(FLUSH, .flags = 0), &first);
-	UNTIL(rig.started[DISK_SYNC] == 1);
+	UNTIL(rig.sim.started[DISK_SYNC] == 1);
 	memset(data, 7, 4096);
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	for (unsigned i = 0; i < 3; i++)
@@ -109,7 +119,7 @@ a_flush_is_answered_after_a_sync_of_its_own(void)
 	rig_finish(DISK_SYNC);
 	UNTIL(later[0] == 0 && later[1] == 0 && later[2] == 0);
 	CHECK(all_are(rig.durable, 4096, 7));
-	CHECK_EQ(rig.started[DISK_SYNC], 2);
+	CHECK_EQ(rig.sim.started[DISK_SYNC], 2);
 	end();
 }
 
@@ -123,7 +133,7 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 
 	begin("plain");
 	memset(data, 0, 4096);
-	rig.held = ~KIND(DISK_READ);
+	rig.sim.held = ~(KIND(DISK_READ) | KIND(DISK_CHECK));
 	for (unsigned i = 0; i < 3; i++) {
 		struct ulnet_volume_io io = changes[i];
 
@@ -133,10 +143,10 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 		io.length = 4096;
 		io_begin(volume, io, &status);
 		rig_run_for(300);
-		CHECK(rig.started[kinds[i]] == 1 && rig.started[DISK_SYNC] == i);
+		CHECK(rig.sim.started[kinds[i]] == 1 && rig.sim.started[DISK_SYNC] == i);
 		rig_finish(kinds[i]);
 		rig_run_for(300);
-		CHECK(rig.started[DISK_SYNC] == i + 1 && status == PENDING);
+		CHECK(rig.sim.started[DISK_SYNC] == i + 1 && status == PENDING);
 		rig_finish(DISK_SYNC);
 		UNTIL(status == 0);
 		CHECK(all_are(rig.durable, 4096, 0));
@@ -147,10 +157,10 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 static void
 after_a_failed_sync_nothing_is_called_durable(void)
 {
-	begin("plain");
-	rig.errors[DISK_SYNC] = -ENOSPC;
+	begin_dirty();
+	rig.sim.errors[DISK_SYNC] = -ENOSPC;
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
-	rig.errors[DISK_SYNC] = 0;
+	rig.sim.errors[DISK_SYNC] = 0;
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
 	CHECK_EQ(io_run(volume, IO(WRITE, .flags = ULNET_VOLUME_FUA, .addr = data, .length = 1)),
 		 -ENOSPC);
@@ -163,21 +173,68 @@ zeroes_are_written_in_whatever_way_the_file_has(void)
 {
 	begin("plain");
 	for (unsigned lacking = 0; lacking <= 2; lacking++) {
-		rig.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
-		rig.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
+		rig.sim.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
+		rig.sim.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
 		memset(rig.image, 1, CAPACITY);
 		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM,
 					   .offset = 1, .length = CAPACITY - 2)),
 			 0);
 		CHECK(rig.image[0] == 1 && rig.image[CAPACITY - 1] == 1 &&
 		      all_are(rig.image + 1, CAPACITY - 2, 0));
-		CHECK(rig.started[DISK_ZERO] == lacking &&
-		      (rig.started[DISK_WRITE] != 0) == (lacking == 2));
+		CHECK(rig.sim.started[DISK_ZERO] == lacking &&
+		      (rig.sim.started[DISK_WRITE] != 0) == (lacking == 2));
 	}
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 1)), 0);
-	CHECK_EQ(rig.started[DISK_PUNCH], 3);
+	CHECK_EQ(rig.sim.started[DISK_PUNCH], 3);
 	CHECK_EQ(io_run(volume, IO(DISCARD, .offset = CAPACITY - 1, .length = 1)), 0);
 	CHECK_EQ(rig.image[CAPACITY - 1], 1);
+	end();
+}
+
+static void
+a_discard_on_a_block_device_is_a_trim(void)
+{
+	begin("guarded");
+	rig.sim.stores[GUARDED].is_device = true;
+	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
+	CHECK(rig.sim.started[DISK_TRIM] == 1 && rig.sim.started[DISK_PUNCH] == 0);
+	/* What a disk returns after a trim need not be zeroes. */
+	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM, .length = 4096)),
+		 0);
+	CHECK(rig.sim.started[DISK_TRIM] == 1 && rig.sim.started[DISK_PUNCH] == 1);
+	rig.sim.errors[DISK_TRIM] = -EOPNOTSUPP;
+	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
+	end();
+}
+
+static void
+parts_of_blocks_leave_the_rest_alone(void)
+{
+	static const uint32_t offsets[] = {0, 1, 511, 512, 700},
+			      lengths[] = {2, 511, 512, 513, 3000};
+	static uint8_t expected[8192];
+
+	begin("guarded");
+	for (size_t i = 0; i < UL_COUNT(offsets) * UL_COUNT(lengths); i++) {
+		uint32_t offset = offsets[i % UL_COUNT(offsets)],
+			 length = lengths[i / UL_COUNT(offsets)];
+		uint32_t first = (offset + 511) / 512 * 512, end = (offset + length) / 512 * 512;
+
+		fill(expected, sizeof(expected), i);
+		memcpy(rig.image, expected, sizeof(expected));
+		round_trip(offset, length);
+		memcpy(expected + offset, data, length);
+		CHECK_EQ(io_run(volume, IO(DISCARD, .offset = offset, .length = length)), 0);
+		memset(expected + first, 0, end > first ? end - first : 0);
+		CHECK(memcmp(rig.image, expected, sizeof(expected)) == 0);
+		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .offset = offset, .length = length)), 0);
+		memset(expected + offset, 0, length);
+		CHECK(memcmp(rig.image, expected, sizeof(expected)) == 0);
+	}
+	round_trip(CAPACITY - MIB / 2 + 1, MIB / 2 - 1);
+	CHECK_EQ(io_run(volume,
+			IO(READ, .iov = &(struct iovec){back, 4}, .iov_count = 1, .length = 5)),
+		 -EINVAL);
 	end();
 }
 
@@ -198,11 +255,12 @@ wrong_ranges_touch_nothing(void)
 		CHECK_EQ(io_run(volume, IO(DISCARD, .offset = at, .length = 1024)), -EINVAL);
 		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .offset = at, .length = 1024)), -ENOSPC);
 	}
-	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = 1, .length = 512)), -EINVAL);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = 1, .length = MIB / 2)),
+		 -EMSGSIZE);
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = MIB)), -EMSGSIZE);
 	CHECK_EQ(io_run(volume, IO(WRITE, .length = 512)), -EINVAL);
 	CHECK_EQ(io_run(volume, IO(READ, .flags = ULNET_VOLUME_FUA, .addr = back)), -EINVAL);
-	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
 	end();
 }
 
@@ -218,7 +276,7 @@ a_read_only_volume_refuses_changes(void)
 	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 512)), -EROFS);
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EROFS);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
-	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
 	end();
 }
 
@@ -245,15 +303,14 @@ static void
 the_files_errors_come_back(void)
 {
 	begin("plain");
-	rig.limit = 6000;
+	rig.sim.limit = 6000;
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 8192)), -ENOSPC);
-	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 8192)), -EIO);
-	rig.errors[DISK_ZERO] = -EDQUOT;
+	rig.sim.errors[DISK_ZERO] = -EDQUOT;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EDQUOT);
-	rig.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
+	rig.sim.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EIO);
-	CHECK_EQ(rig.logged, 4);
-	rig.errors[DISK_READ] = -EIO;
+	CHECK_EQ(rig.logged, 3);
+	rig.sim.errors[DISK_READ] = -EIO;
 	for (unsigned i = 0; i < 20; i++)
 		CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), -EIO);
 	CHECK_EQ(rig.logged, 10);
@@ -281,7 +338,8 @@ malformed_requests_get_an_errno(void)
 #define WITH(field, value)                                                                         \
 	(message.io = raw_write(&raw), message.io.field = (value),                                 \
 	 raw_run(&raw, &message, sizeof(message.io), data))
-	CHECK_EQ(WITH(head.version, 2), -EPROTONOSUPPORT);
+	CHECK_EQ(WITH(head.version, 1), -EPROTONOSUPPORT);
+	CHECK(strstr(rig.line, "speaks version 1 of the volume protocol") != NULL);
 	CHECK_EQ(WITH(head.op, 6), -EPROTO);
 	CHECK_EQ(WITH(head.op, ULNET_VOLUME_FLUSH), -EPROTO);
 	CHECK_EQ(WITH(head.flags, htole16(ULNET_VOLUME_MAY_TRIM)), -EPROTO);
@@ -292,7 +350,7 @@ malformed_requests_get_an_errno(void)
 	message.open.head.op = VOL_OPEN;
 	CHECK_EQ(raw_run(&raw, &message, VOL_OPEN_HEAD, NULL), -EPROTO);
 	CHECK_EQ(raw_run(&raw, &message, sizeof(message), NULL), -EPROTO);
-	CHECK_EQ(rig.disks[0].started + rig.disks[1].started, 0);
+	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
 	CHECK_EQ(WITH(offset, 0), 0);
 	raw_stop(&raw);
 	end();
@@ -339,8 +397,10 @@ pi_catches_a_flipped_bit(void)
 		CHECK_EQ(run_flipped(IO(READ, .addr = back, .length = 1024), 1040, bit), -EBADMSG);
 	}
 	for (uint32_t bit = 0; bit < sizeof(struct vol_io) * 8; bit++)
-		CHECK_EQ(run_flipped(IO(WRITE_ZEROES, .length = 512), 56, bit), -EBADMSG);
-	CHECK_EQ(rig.started[DISK_WRITE] + rig.started[DISK_ZERO], 0);
+		CHECK_EQ(run_flipped(IO(WRITE_ZEROES, .length = 512), sizeof(struct vol_io) + 24,
+				     bit),
+			 -EBADMSG);
+	CHECK_EQ(rig.sim.started[DISK_WRITE] + rig.sim.started[DISK_ZERO], 0);
 	end();
 
 	begin("plain");
@@ -357,15 +417,15 @@ jobs_wait_for_buffers(void)
 	begin("plain");
 	round_trip(0, 4096);
 	rig.server->fail_alloc.count = 1000000;
-	rig.held = KIND(DISK_READ);
+	rig.sim.held = KIND(DISK_READ);
 	for (unsigned i = 0; i < 16; i++)
 		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
 	rig_run_for(200);
-	CHECK_EQ(rig.started[DISK_READ], 2);
+	CHECK_EQ(rig.sim.started[DISK_READ], 2);
 	/* One of another size does not wait behind them. */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	rig.server->fail_alloc.count = 0;
-	rig.held = 0;
+	rig.sim.held = 0;
 	for (unsigned i = 0; i < 16; i++)
 		UNTIL(statuses[i] == 0);
 	end();
@@ -379,6 +439,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(fua_is_answered_after_the_sync_that_follows_the_change),
 	TEST_CASE(after_a_failed_sync_nothing_is_called_durable),
 	TEST_CASE(zeroes_are_written_in_whatever_way_the_file_has),
+	TEST_CASE(a_discard_on_a_block_device_is_a_trim),
+	TEST_CASE(parts_of_blocks_leave_the_rest_alone),
 	TEST_CASE(wrong_ranges_touch_nothing),
 	TEST_CASE(a_read_only_volume_refuses_changes),
 	TEST_CASE(an_unknown_volume_is_enoent),

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The client and the target's lanes, with rig.c in place of io_uring.
+# The client and the target's lanes, with sim_target.c in place of the host.
 volume_rig = declare_dependency(
   link_with: static_library(
     'volume-rig',
     'rig.c',
-    objects: ulnet_target.extract_objects('target/io.c', 'target/lane.c', 'target/sessions.c'),
+    'sim_target.c',
+    objects: ulnet_target.extract_objects(target_lane_sources),
     dependencies: [sim_dep, target_deps],
   ),
   link_args: ['-Wl,--wrap=ulnet_buf_get', '-Wl,--wrap=ulnet_buf_put'],
@@ -21,15 +22,10 @@ foreach name : ['io', 'session']
   )
 endforeach
 
-test(
-  'volume-disk',
-  executable(
-    'volume_disk_ut',
-    'disk_ut.c',
-    objects: ulnet_target.extract_objects('target/disk.c', 'target/sessions.c'),
-    dependencies: [test_dep, target_deps],
-  ),
-  protocol: 'tap',
-  suite: ['unit', 'threads'],
-  timeout: 120,
+volume_disk_ut = executable(
+  'volume_disk_ut',
+  'disk_ut.c',
+  objects: ulnet_target.extract_objects('target/disk.c', 'target/sessions.c', 'target/workers.c'),
+  dependencies: [test_dep, target_deps],
 )
+test('volume-disk', volume_disk_ut, protocol: 'tap', suite: ['unit', 'threads'], timeout: 120)

@@ -2,7 +2,8 @@
 /* A simulated target of two cores, whose disk has a volatile cache and does as the test says. */
 #include "rig.h"
 
-#include <stdlib.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "common/program.h"
 
@@ -30,93 +31,28 @@ __wrap_ulnet_buf_put(struct ulnet_core *core, void *buf)
 	return 0;
 }
 
-int
-app_error(int status, const char *format, ...)
-{
-	(void)format;
-	rig.logged++;
-	return status;
-}
-
 void
-disk_start(struct disk *disk, struct disk_op *op)
+app_log(enum ulnet_log_level level, const char *format, ...)
 {
-	/* A sync vouches only for what the file had when it began. */
-	if (op->kind == DISK_SYNC) {
-		op->buf = malloc(CAPACITY);
-		CHECK(op->buf != NULL);
-		memcpy(op->buf, rig.image, CAPACITY);
-	}
-	op->next = disk->ops;
-	disk->ops = op;
-	disk->started++;
-	rig.started[op->kind]++;
-}
+	va_list args;
 
-static int
-carry_out(const struct disk_op *op)
-{
-	uint64_t room = op->offset < rig.limit ? rig.limit - op->offset : 0;
-	uint32_t length =
-		(uint32_t)UL_MIN(rig.most != 0 ? UL_MIN(op->length, rig.most) : op->length, room);
-
-	CHECK(op->offset + op->length <= CAPACITY);
-	switch (op->kind) {
-	case DISK_READ:
-		memcpy(op->buf, rig.image + op->offset, length);
-		return (int)length;
-	case DISK_WRITE:
-		memcpy(rig.image + op->offset, op->buf, length);
-		return length != 0 ? (int)length : -ENOSPC;
-	case DISK_SYNC:
-		memcpy(rig.durable, op->buf, CAPACITY);
-		return 0;
-	default:
-		memset(rig.image + op->offset, 0, op->length);
-		return 0;
-	}
-}
-
-static bool
-finish_some(struct disk *disk, unsigned kinds)
-{
-	struct disk_op *ops = disk->ops;
-	bool any = false;
-
-	disk->ops = NULL;
-	for (struct disk_op *op = ops, *next; op != NULL; op = next) {
-		int result = rig.errors[op->kind];
-
-		next = op->next;
-		if (!(kinds & KIND(op->kind)) || sim_chance(rig.world, rig.delay_percent)) {
-			op->next = disk->ops;
-			disk->ops = op;
-			continue;
-		}
-		if (result == 0)
-			result = carry_out(op);
-		if (op->kind == DISK_SYNC)
-			free(op->buf);
-		op->done(op, result);
-		any = true;
-	}
-	return any;
+	va_start(args, format);
+	vsnprintf(rig.line, sizeof(rig.line), format, args);
+	va_end(args);
+	rig.logged += level <= ULNET_LOG_WARNING;
 }
 
 void
 rig_finish(enum disk_kind kind)
 {
-	for (unsigned i = 0; i < CORES; i++)
-		finish_some(&rig.disks[i], KIND(kind));
+	sim_target_finish(&rig.sim, KIND(kind));
 }
 
 void
 rig_step(uint64_t limit)
 {
-	bool any = false;
+	bool any = sim_target_step(&rig.sim);
 
-	for (unsigned i = 0; i < CORES; i++)
-		any |= finish_some(&rig.disks[i], ~rig.held);
 	sim_step(rig.world, any ? rig.world->now : UL_MIN(limit, rig.world->now + UL_MS));
 }
 
@@ -131,36 +67,46 @@ void
 target_start(void)
 {
 	CHECK_EQ(sim_node_start(rig.server), 0);
-	rig.target.sessions = sessions_create(STORES, CORES);
-	for (unsigned i = 0; i < CORES; i++)
-		CHECK_EQ(lane_create(&rig.target, rig.server->cores[i], &rig.disks[i],
-				     &rig.lanes[i]),
-			 0);
+	sim_target_start(&rig.sim);
 }
 
-static bool
-lanes_are_gone(void)
+void
+target_end(enum sim_target_end how)
 {
-	bool gone = true;
+	struct sim_node *clients[] = {rig.a, rig.b};
 
-	for (unsigned i = 0; i < CORES; i++) {
-		if (rig.lanes[i] != NULL && lane_destroy(rig.lanes[i]) == 0)
-			rig.lanes[i] = NULL;
-		gone = gone && rig.lanes[i] == NULL;
+	rig.sim.held = 0;
+	for (size_t i = 0; i < UL_COUNT(clients); i++)
+		sim_black_hole(clients[i]->hca, rig.server->hca, true);
+	UNTIL(sim_target_try_stop(&rig.sim));
+	sim_target_end(&rig.sim, how);
+	sim_node_stop(rig.server);
+	for (size_t i = 0; i < UL_COUNT(clients); i++) {
+		sim_cut(clients[i]->hca, rig.server->hca);
+		sim_black_hole(clients[i]->hca, rig.server->hca, false);
 	}
-	return gone;
 }
 
 void
 target_stop(void)
 {
-	rig.held = 0;
-	sim_black_hole(rig.a->hca, rig.server->hca, true);
-	UNTIL(lanes_are_gone());
-	sessions_destroy(rig.target.sessions);
-	sim_node_stop(rig.server);
-	sim_cut(rig.a->hca, rig.server->hca);
-	sim_black_hole(rig.a->hca, rig.server->hca, false);
+	target_end(SIM_TARGET_STOPPED);
+}
+
+void
+target_restart(enum sim_target_end how)
+{
+	target_end(how);
+	target_start();
+}
+
+static void
+look_at(const char *name)
+{
+	const struct sim_image *image = &rig.images[strcmp(name, "guarded") == 0];
+
+	rig.image = image->cached;
+	rig.durable = image->durable;
 }
 
 void
@@ -168,7 +114,6 @@ rig_start(uint64_t seed)
 {
 	static const char *const settings[] = {"min_reconnect=0.05", "max_reconnect=0.2", NULL};
 	static const char *const names[] = {"plain", "guarded", "ro"};
-	static int sync_fds[CORES];
 	struct sim_node_config config = {.settings = settings};
 
 	memset(&rig, 0, sizeof(rig));
@@ -178,17 +123,17 @@ rig_start(uint64_t seed)
 	config.cores = CORES;
 	config.stopped = true;
 	rig.server = sim_node_add(rig.world, &config);
-	for (unsigned i = 0; i < STORES; i++)
-		rig.stores[i] = (struct store){
-			.name = names[i],
-			.read_only = i == READ_ONLY,
-			.pi = i == GUARDED,
-			.sync_fds = sync_fds,
-			.block_size = i == GUARDED ? 512 : 1,
-			.size = CAPACITY,
-		};
-	rig.target = (struct target){.stores = rig.stores, .store_count = STORES};
-	rig.limit = CAPACITY;
+	sim_target_init(&rig.sim, rig.server);
+	for (unsigned i = 0; i < UL_COUNT(rig.images); i++)
+		sim_image_init(&rig.images[i], CAPACITY, i + 1);
+	for (unsigned i = 0; i < STORES; i++) {
+		struct store *store = sim_target_add(&rig.sim, names[i], &rig.images[i == GUARDED]);
+
+		store->read_only = i == READ_ONLY;
+		store->pi = i == GUARDED;
+		store->block_size = i == GUARDED ? 512 : 1;
+	}
+	look_at("plain");
 	target_start();
 }
 
@@ -196,12 +141,14 @@ void
 rig_stop(void)
 {
 	if (rig.server->state == SIM_RUNNING) {
-		rig.held = 0;
+		rig.sim.held = 0;
 		rig_run_for(1000);
 		CHECK_EQ(rig.buffers, 0);
 		target_stop();
 	}
 	sim_world_destroy(rig.world);
+	for (unsigned i = 0; i < UL_COUNT(rig.images); i++)
+		sim_image_free(&rig.images[i]);
 }
 
 void
@@ -226,15 +173,22 @@ volume_begin(struct sim_node *node, struct ulnet_volume_opts opts, int *status)
 }
 
 struct ulnet_volume *
-volume_open(const char *name)
+volume_open_on(struct sim_node *node, const char *name)
 {
 	static int status;
 	struct ulnet_volume_opts opts = {.name = name, .timeout_ms = 5000, .resend_ms = 2000};
-	struct ulnet_volume *volume = volume_begin(rig.a, opts, &status);
+	struct ulnet_volume *volume = volume_begin(node, opts, &status);
 
 	UNTIL(status != PENDING);
 	CHECK_EQ(status, 0);
+	look_at(name);
 	return volume;
+}
+
+struct ulnet_volume *
+volume_open(const char *name)
+{
+	return volume_open_on(rig.a, name);
 }
 
 void
@@ -333,6 +287,7 @@ raw_open(struct raw *raw, uint64_t client, uint64_t epoch)
 		.name = "plain",
 	};
 
+	raw->id = client;
 	return raw_run(raw, &open, VOL_OPEN_HEAD + 5, NULL);
 }
 
@@ -344,6 +299,7 @@ raw_write(const struct raw *raw)
 		.token = raw->opened.token,
 		.session = raw->opened.session,
 		.length = htole32(512),
+		.client = htole64(raw->id),
 	};
 }
 

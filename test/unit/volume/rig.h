@@ -3,45 +3,29 @@
 #ifndef UL_TEST_VOLUME_RIG_H
 #define UL_TEST_VOLUME_RIG_H
 
-#include "sim/world.h"
+#include "sim_target.h"
 #include "support/cases.h"
-#include "target/lane.h"
 #include "volume_wire.h"
 
 #define CAPACITY (2U << 20)
 #define CORES 2
-#define KIND(kind) (1U << (kind))
 
 enum {
 	PLAIN,
 	GUARDED,
 	READ_ONLY,
 	STORES
-}; /* "plain", "guarded" and "ro", all on one image */
-
-struct disk {
-	struct disk_op *ops; /* the newest first */
-	unsigned started;
-};
+}; /* "plain" and "ro" on one image, and "guarded" on another */
 
 struct rig {
 	struct sim_world *world;
 	struct sim_node *a, *b, *server;
-	struct store stores[STORES];
-	struct target target;
-	struct disk disks[CORES];
-	struct lane *lanes[CORES];
-	unsigned started[DISK_ZERO + 1];
-	unsigned buffers; /* that the target has taken */
-	unsigned logged;  /* lines */
-	/* The test's to set. */
-	unsigned held;          /* KIND() of the operations that do not end */
-	unsigned delay_percent; /* chance that one is passed over in a step */
-	int errors[DISK_ZERO + 1];
-	uint32_t most;  /* bytes that one read or write moves, or 0 */
-	uint64_t limit; /* of the file: writes past it find no space, and reads nothing */
-	/* What a read would see, and what a power failure would leave. */
-	uint8_t image[CAPACITY], durable[CAPACITY];
+	struct sim_target sim;
+	struct sim_image images[2];
+	uint8_t *image, *durable; /* of the volume that was opened last */
+	unsigned buffers;         /* that the target and the clients have taken */
+	unsigned logged;          /* warnings and errors */
+	char line[256];           /* the latest that was logged, of any level */
 };
 
 extern struct rig rig;
@@ -50,8 +34,10 @@ void rig_start(uint64_t seed);
 void rig_stop(void);
 
 /* Without a word to the clients, as in a crash. */
+void target_end(enum sim_target_end how);
 void target_stop(void);
 void target_start(void);
+void target_restart(enum sim_target_end how);
 
 void rig_step(uint64_t limit);
 void rig_run_for(uint64_t ms);
@@ -77,6 +63,7 @@ void note_status(int status, void *arg);
 struct ulnet_volume *volume_begin(struct sim_node *node, struct ulnet_volume_opts opts,
 				  int *status);
 struct ulnet_volume *volume_open(const char *name);
+struct ulnet_volume *volume_open_on(struct sim_node *node, const char *name);
 void volume_close(struct ulnet_volume *volume);
 
 #define IO(kind, ...) ((struct ulnet_volume_io){.op = ULNET_VOLUME_##kind, __VA_ARGS__})
@@ -89,6 +76,7 @@ int io_run(struct ulnet_volume *volume, struct ulnet_volume_io io);
 struct raw {
 	struct ulnet_client *client;
 	int status;
+	uint64_t id; /* that it last opened with */
 	struct vol_opened opened;
 };
 

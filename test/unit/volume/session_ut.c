@@ -41,13 +41,13 @@ delay_write(int *status, ulnet_handle_t *handle, unsigned *core)
 {
 	struct disk_op *op;
 
-	rig.held = KIND(DISK_WRITE);
+	rig.sim.held = KIND(DISK_WRITE);
 	*handle = io_begin(volume, IO(WRITE, .addr = old, .length = BLOCK), status);
-	UNTIL(rig.disks[0].ops != NULL || rig.disks[1].ops != NULL);
-	*core = rig.disks[1].ops != NULL;
-	op = rig.disks[*core].ops;
-	rig.disks[*core].ops = NULL;
-	rig.held = 0;
+	UNTIL(rig.sim.started[DISK_WRITE] != 0);
+	*core = rig.sim.disks[1].ops != NULL;
+	op = rig.sim.disks[*core].ops;
+	rig.sim.disks[*core].ops = NULL;
+	rig.sim.held = 0;
 	return op;
 }
 
@@ -105,7 +105,7 @@ a_successor_on_another_core_waits_for_it_too(void)
 	land(op);
 	UNTIL(opened == 0);
 	CHECK_EQ(io_run(next, IO(WRITE, .addr = new, .length = BLOCK)), 0);
-	CHECK(rig.disks[!core].started == 1 && all_are(rig.image, BLOCK, 2));
+	CHECK(rig.sim.disks[!core].started != 0 && all_are(rig.image, BLOCK, 2));
 	volume_close(next);
 	end();
 }
@@ -230,8 +230,9 @@ drop_one(struct sim_tap *tap, void *arg)
 {
 	(void)arg;
 	/* The name of the client, in the request's header: nobody gets the reply. */
-	if (tap->type == SIM_TAP_SEND && tap->from == rig.a->hca && tap->length >= 56) {
-		tap->data[tap->length - 48] ^= 1;
+	if (tap->type == SIM_TAP_SEND && tap->from == rig.a->hca &&
+	    tap->length >= sizeof(struct vol_io) + 24) {
+		tap->data[tap->length - sizeof(struct vol_io) - 16] ^= 1;
 		rig.world->tap = NULL;
 	}
 }
@@ -245,7 +246,7 @@ an_unanswered_io_is_sent_again(void)
 	began = rig.world->now;
 	rig.world->tap = drop_one;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = BLOCK)), 0);
-	CHECK(rig.started[DISK_ZERO] == 2 && reconnects() == 1);
+	CHECK(rig.sim.started[DISK_ZERO] == 1 && reconnects() == 1);
 	CHECK(rig.world->now - began >= 2000 * UL_MS && rig.world->now - began < 2100 * UL_MS);
 	end();
 }
@@ -280,7 +281,7 @@ read_after_restart(void)
 static void
 a_volume_that_has_changed_is_not_used(void)
 {
-	struct store *store = &rig.stores[PLAIN];
+	struct store *store = &rig.sim.stores[PLAIN];
 
 	begin();
 	store->size /= 2;
@@ -292,50 +293,34 @@ a_volume_that_has_changed_is_not_used(void)
 	CHECK_EQ(read_after_restart(), 0);
 	volume_close(volume);
 	volume = volume_open("guarded");
-	rig.stores[GUARDED].pi = false;
+	rig.sim.stores[GUARDED].pi = false;
 	CHECK_EQ(read_after_restart(), -EMEDIUMTYPE);
 	end();
 }
 
 static void
-a_flush_fails_if_a_reboot_may_have_lost_writes(void)
+other_storage_behind_the_name_is_not_used(void)
 {
-	begin();
-	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
-	CHECK_EQ(read_after_restart(), 0);
-	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
-
-	CHECK_EQ(io_run(volume, IO(WRITE, .flags = ULNET_VOLUME_FUA, .addr = new, .length = 1)), 0);
-	rig.target.boot[0]++;
-	CHECK_EQ(read_after_restart(), 0);
-	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
-
-	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
-	rig.target.boot[0]++;
-	CHECK_EQ(read_after_restart(), 0);
-	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -EIO);
-	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
-	end();
-}
-
-static void
-so_does_every_flush_that_was_to_cover_them(void)
-{
-	int statuses[3];
+	struct store *store = &rig.sim.stores[PLAIN];
+	struct sim_image other;
+	char id[sizeof(store->id)];
 
 	begin();
-	rig.held = KIND(DISK_SYNC);
-	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[0]);
-	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	sim_image_init(&other, CAPACITY, 99);
+	memcpy(id, store->id, sizeof(id));
 	target_stop();
-	rig.target.boot[0]++;
-	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[1]);
-	io_begin(volume, IO(FLUSH, .flags = 0), &statuses[2]);
+	sim_store_set_image(store, &other);
 	target_start();
-	UNTIL(statuses[0] != PENDING && statuses[1] != PENDING && statuses[2] != PENDING);
-	CHECK(statuses[1] == -EIO && statuses[2] == -EIO);
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), -EMEDIUMTYPE);
+	CHECK_EQ(io_run(volume, IO(READ, .addr = old, .length = BLOCK)), -EMEDIUMTYPE);
+	CHECK(all_are(other.cached, BLOCK, 0));
+	/* As when an administrator has moved it. */
+	memcpy(store->id, id, sizeof(id));
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
+	CHECK(all_are(other.durable, BLOCK, 2));
 	end();
+	sim_image_free(&other);
 }
 
 static void
@@ -345,7 +330,7 @@ closing_or_stopping_the_core_ends_every_io(void)
 
 	begin();
 	for (unsigned round = 0; round < 8; round++) {
-		rig.held = ~0U;
+		rig.sim.held = ~0U;
 		if (round == 6)
 			target_stop();
 		for (unsigned i = 0; i <= 128; i++)
@@ -360,7 +345,7 @@ closing_or_stopping_the_core_ends_every_io(void)
 			CHECK_EQ(statuses[i], round == 7 ? -ESHUTDOWN : -ECANCELED);
 		if (round == 6)
 			target_start();
-		rig.held = 0;
+		rig.sim.held = 0;
 		rig_run_for(300);
 		if (round != 7)
 			volume = volume_open("plain");
@@ -413,11 +398,11 @@ misbehave(const struct writer *writers)
 	} else if (choice < 24) {
 		ulnet_volume_cancel(volume, writers[choice % BLOCKS].handle);
 	} else if (choice < 60) {
-		rig.delay_percent = choice % 2 * 98;
+		rig.sim.delay_percent = choice % 2 * 98;
 	} else if (choice < 64) {
 		rig.server->execs[choice % CORES].stalled_until = rig.world->now + 30 * UL_MS;
 	} else if (choice == 64) {
-		rig.delay_percent = 0;
+		rig.sim.delay_percent = 0;
 		target_stop();
 		target_start();
 	}
@@ -445,7 +430,7 @@ acknowledged_writes_stay_under_random_faults(void)
 			rig_step(UINT64_MAX);
 		}
 		sessions += reconnects();
-		rig.delay_percent = 0;
+		rig.sim.delay_percent = 0;
 		volume_close(volume);
 		rig_run_for(2000);
 		rig_stop();
@@ -464,8 +449,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(an_unanswered_io_is_sent_again),
 	TEST_CASE(io_outlasts_an_absent_target_until_its_timeout),
 	TEST_CASE(a_volume_that_has_changed_is_not_used),
-	TEST_CASE(a_flush_fails_if_a_reboot_may_have_lost_writes),
-	TEST_CASE(so_does_every_flush_that_was_to_cover_them),
+	TEST_CASE(other_storage_behind_the_name_is_not_used),
 	TEST_CASE(closing_or_stopping_the_core_ends_every_io),
 	TEST_CASE(acknowledged_writes_stay_under_random_faults),
 };

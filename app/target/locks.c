@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Advisory locks on an image, of both kinds, as Linux keeps them apart: flock(), and the byte locks
+ * of QEMU. QEMU takes a read lock on byte 100 + N for each permission N that it uses, and on byte
+ * 200 + N for each that it denies to others. Then it looks for the opposite locks.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "backing.h"
+
+#define USES 100
+#define DENIES 200
+#define CLOSING 300 /* ulnet's own */
+
+enum permission {
+	READ = 0,
+	WRITE = 1,
+	RESIZE = 3,
+};
+
+static bool
+lock_byte(int fd, off_t byte)
+{
+	struct flock lock = {.l_type = F_RDLCK, .l_start = byte, .l_len = 1};
+
+	return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+/* Another's lock on @byte; its type is F_UNLCK if there is none. */
+static struct flock
+find_lock(int fd, off_t byte)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+	return fcntl(fd, F_OFD_GETLK, &lock) == 0 ? lock : (struct flock){.l_type = F_UNLCK};
+}
+
+static bool
+lock_as_reader(int fd)
+{
+	return lock_byte(fd, USES + READ) && lock_byte(fd, DENIES + RESIZE);
+}
+
+const char *
+store_try_lock(const struct store *store, bool *busy)
+{
+	static const off_t rivals[] = {DENIES + READ, DENIES + WRITE, USES + WRITE, USES + RESIZE};
+	int fd = store->fd;
+
+	/* A reader harms nobody, and is served even where it cannot keep the size from changing. */
+	if (store->read_only) {
+		lock_as_reader(fd);
+		return NULL;
+	}
+	if (flock(fd, LOCK_EX | LOCK_NB) != 0 || !lock_as_reader(fd) ||
+	    !lock_byte(fd, USES + WRITE) || !lock_byte(fd, DENIES + WRITE)) {
+		*busy = errno == EAGAIN || errno == EACCES;
+		return *busy ? "another process has it locked: stop that, or add ,ro"
+			     : "it cannot be locked: use another file system";
+	}
+	*busy = true;
+	for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++)
+		if (find_lock(fd, rivals[i]).l_type != F_UNLCK)
+			return "QEMU or another process has it locked: stop that, or add ,ro";
+	return NULL;
+}
+
+void
+store_mark_closing(const struct store *store)
+{
+	lock_byte(store->fd, CLOSING);
+}
+
+bool
+store_is_closing(const struct store *store)
+{
+	struct flock lock = find_lock(store->backing->own_fd, CLOSING);
+
+	return lock.l_type != F_UNLCK && lock.l_start == CLOSING && lock.l_len == 1;
+}

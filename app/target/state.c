@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Where one run of the target leaves things for the next. A file's record is an extended attribute,
+ * which follows the file. Other records, and each handover, are files in the state directory.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <isa-l/crc64.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "backing.h"
+
+#define ATTRIBUTE "user.ulnet.record"
+#define HANDOVER_LIFE_S (7 * 24 * 3600)
+
+static const char *
+default_dir(void)
+{
+	static char dir[PATH_MAX];
+	const char *given = getenv("STATE_DIRECTORY"), *base = getenv("XDG_STATE_HOME");
+	const char *home = getenv("HOME");
+
+	if (given != NULL)
+		snprintf(dir, sizeof(dir), "%.*s", (int)strcspn(given, ":"), given);
+	else if (geteuid() == 0 || (base == NULL && home == NULL))
+		return "/var/lib/ulnet";
+	else if (base != NULL)
+		snprintf(dir, sizeof(dir), "%s/ulnet", base);
+	else
+		snprintf(dir, sizeof(dir), "%s/.local/state/ulnet", home);
+	return dir;
+}
+
+/* As `mkdir -p`. A failure shows when the directory is used. */
+static void
+make_dirs(const char *dir)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/", dir);
+	for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0700);
+	}
+}
+
+/* The handover of a volume that is never served again would stay for good. */
+static void
+remove_old_handovers(const char *dir)
+{
+	char pattern[PATH_MAX];
+	struct stat status;
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "%s/*.resends", dir);
+	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			if (stat(found.gl_pathv[i], &status) == 0 &&
+			    status.st_mtime < time(NULL) - HANDOVER_LIFE_S)
+				unlink(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+static bool
+can_have_attribute(const struct store *store)
+{
+	static const struct record none;
+
+	return !store->is_device &&
+	       (fsetxattr(store->fd, ATTRIBUTE, &none, sizeof(none), XATTR_CREATE) == 0 ||
+		errno == EEXIST);
+}
+
+static int
+open_record_file(struct store *store, const char *dir, uint64_t key)
+{
+	int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), rc = 0;
+	char name[32];
+
+	if (dir_fd < 0)
+		return -errno;
+	snprintf(name, sizeof(name), "%016" PRIx64 ".record", key);
+	store->backing->record_fd = openat(dir_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (store->backing->record_fd < 0 || fsync(dir_fd) != 0)
+		rc = -errno;
+	close(dir_fd);
+	return rc;
+}
+
+int
+state_open(struct store *store, const char *state_dir, const char **dir)
+{
+	uint64_t key = crc64_ecma_refl(0, (const unsigned char *)store->id, strlen(store->id));
+	char **handover = &store->backing->handover_path;
+
+	*dir = state_dir != NULL ? state_dir : default_dir();
+	make_dirs(*dir);
+	remove_old_handovers(*dir);
+	if (asprintf(handover, "%s/%016" PRIx64 ".resends", *dir, key) < 0) {
+		*handover = NULL;
+		return -ENOMEM;
+	}
+	return store->in_memory || can_have_attribute(store) ? 0
+							     : open_record_file(store, *dir, key);
+}
+
+void
+state_close(struct store *store)
+{
+	if (store->backing->record_fd >= 0)
+		close(store->backing->record_fd);
+	free(store->backing->handover_path);
+}
+
+bool
+record_read(const struct store *store, struct record *record)
+{
+	int fd = store->backing->record_fd;
+	ssize_t count = fd >= 0 ? pread(fd, record, sizeof(*record), 0)
+				: fgetxattr(store->fd, ATTRIBUTE, record, sizeof(*record));
+
+	return count == sizeof(*record) && record->history != 0;
+}
+
+int
+record_write(const struct store *store, const struct record *record)
+{
+	int fd = store->backing->record_fd;
+	bool written;
+
+	errno = ENOSPC; /* for a short write */
+	if (fd >= 0)
+		written = pwrite(fd, record, sizeof(*record), 0) == sizeof(*record);
+	else
+		written = fsetxattr(store->fd, ATTRIBUTE, record, sizeof(*record), 0) == 0;
+	return written && fsync(fd >= 0 ? fd : store->fd) == 0 ? 0 : -errno;
+}
+
+/* Part of a handover is as good as its entries, so a failure needs no cleaning up. */
+void
+handover_write(const struct store *store, const void *data, size_t size)
+{
+	FILE *file = fopen(store->backing->handover_path, "we");
+
+	if (file != NULL) {
+		fwrite(data, 1, size, file);
+		fclose(file);
+	}
+}
+
+void *
+handover_take(const struct store *store, size_t *size)
+{
+	FILE *file = fopen(store->backing->handover_path, "re");
+	struct stat status;
+	void *data = NULL;
+
+	if (file == NULL)
+		return NULL;
+	if (fstat(fileno(file), &status) == 0)
+		data = malloc((size_t)status.st_size);
+	if (data != NULL)
+		*size = fread(data, 1, (size_t)status.st_size, file);
+	fclose(file);
+	unlink(store->backing->handover_path);
+	return data;
+}

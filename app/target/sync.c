@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Flushes, and keeping the store's record true: it is dirty whenever a change has been acknowledged
+ * that no sync has covered. While the record is not yet dirty, each change gets a sync of its own.
+ *
+ * A change is counted, and then reads the record's state. A core that cleans the record sets the
+ * state, and then reads the count. Both are sequentially consistent, so one sees the other.
+ */
+#include <string.h>
+
+#include "common/program.h"
+#include "job.h"
+
+#define CLEAN_PERIOD_MS 500 /* a record is cleaned after one whole period without a change */
+
+static void
+start_clean_timer(struct lane *lane)
+{
+	if (!lane->cleaning)
+		ulnet_timer_start(lane->clean_timer, CLEAN_PERIOD_MS);
+	lane->cleaning = true;
+}
+
+static void
+on_record_written(struct disk_op *op, int result)
+{
+	struct record_op *write = (struct record_op *)op;
+	struct store *store = op->store;
+
+	write->lane->record_writes--;
+	if (result != 0)
+		app_log(ULNET_LOG_INFO,
+			"volume %s: its record cannot be written (%s), so each write gets a sync",
+			store->name, strerror(-result));
+	store->record_state = result == 0 && write->record.dirty ? RECORD_DIRTY : RECORD_CLEAN;
+}
+
+static bool
+claim_record(struct store *store, enum record_state from)
+{
+	return atomic_compare_exchange_strong(&store->record_state, &(int){(int)from},
+					      RECORD_WRITING);
+}
+
+static void
+write_record(struct lane *lane, struct store *store, bool dirty)
+{
+	struct record_op *write = &store->record_op;
+
+	write->lane = lane;
+	write->record = store->record;
+	write->record.dirty = dirty;
+	write->disk = (struct disk_op){
+		.kind = DISK_RECORD,
+		.store = store,
+		.buf = &write->record,
+		.done = on_record_written,
+	};
+	lane->record_writes++;
+	disk_start(lane->disk, &write->disk);
+}
+
+static bool
+is_synced(const struct store *store)
+{
+	return store->synced == store->changes && store->sync_error == 0;
+}
+
+void
+sync_clean_records(void *arg)
+{
+	struct lane *lane = arg;
+
+	lane->cleaning = false;
+	for (unsigned i = 0; i < lane->target->store_count && !lane->stopping; i++) {
+		struct store *store = &lane->target->stores[i];
+		uint64_t changes = store->changes;
+		int state = store->record_state;
+
+		if (state == RECORD_NONE || state == RECORD_CLEAN || !is_synced(store))
+			continue;
+		if (changes != lane->stores[i].changes_seen || !claim_record(store, RECORD_DIRTY)) {
+			start_clean_timer(lane);
+		} else if (is_synced(store)) {
+			write_record(lane, store, false);
+		} else {
+			store->record_state = RECORD_DIRTY;
+		}
+		lane->stores[i].changes_seen = changes;
+	}
+}
+
+static void on_synced(struct disk_op *op, int result);
+
+static void
+start_sync(struct lane_store *own)
+{
+	struct job *job = TAILQ_FIRST(&own->to_sync);
+
+	if (job == NULL || !TAILQ_EMPTY(&own->syncing))
+		return;
+	TAILQ_CONCAT(&own->syncing, &own->to_sync, link);
+	own->sync_covers = job->store->changes;
+	job->disk = (struct disk_op){
+		.kind = DISK_SYNC,
+		.fd = job->store->sync_fds[job->lane->index],
+		.store = job->store,
+		.done = on_synced,
+	};
+	disk_start(job->lane->disk, &job->disk);
+}
+
+static void
+on_checked(struct disk_op *op, int result)
+{
+	struct job *job = job_of(op);
+	struct lane_store *own = lane_store_of(job);
+	struct store *store = job->store;
+	uint64_t synced = store->synced;
+	int status;
+
+	store_fail(store, (enum store_fault)result);
+	status = store_status(store) != 0 ? store_status(store) : store->sync_error;
+	while (status == 0 && synced < own->sync_covers &&
+	       !atomic_compare_exchange_weak(&store->synced, &synced, own->sync_covers))
+		;
+	if (status == 0 && store->record_state != RECORD_NONE)
+		start_clean_timer(job->lane);
+	while ((job = TAILQ_FIRST(&own->syncing)) != NULL) {
+		TAILQ_REMOVE(&own->syncing, job, link);
+		job_reply(job, status);
+	}
+	start_sync(own);
+}
+
+/* Data is durable only if the file that has it is still there after the sync. */
+static void
+on_synced(struct disk_op *op, int result)
+{
+	struct job *job = job_of(op);
+
+	if (result < 0) {
+		atomic_compare_exchange_strong(&job->store->sync_error, &(int){0},
+					       file_status(result));
+		job_log(job, "a sync failed, as all will until a restart", result);
+	}
+	job_start_op(job, DISK_CHECK, 0, 0, on_checked);
+}
+
+void
+sync_and_reply(struct job *job)
+{
+	TAILQ_INSERT_TAIL(&lane_store_of(job)->to_sync, job, link);
+	start_sync(lane_store_of(job));
+}
+
+void
+sync_acknowledge(struct job *job)
+{
+	struct store *store = job->store;
+	bool needs_sync = job->flags & ULNET_VOLUME_FUA;
+
+	/* Among several writers a crash also loses the order of changes, which resends rely on. */
+	if (store->record_state != RECORD_NONE &&
+	    (!needs_sync || resends_are_shared(store->resends))) {
+		store->changes++;
+		if (store->record_state != RECORD_DIRTY) {
+			needs_sync = true;
+			if (claim_record(store, RECORD_CLEAN))
+				write_record(job->lane, store, true);
+		}
+	}
+	if (needs_sync)
+		sync_and_reply(job);
+	else
+		job_reply(job, 0);
+}
