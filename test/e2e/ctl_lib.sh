@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # What the scripts for ulnetctl share. They take ulnet-perf, ulnetctl and ulnetd.
 # shellcheck source=test/e2e/lib.sh
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 ulnetctl=("$2") ulnetd=("$3")
 # ulnetctl then sees only the processes of this script.

@@ -25,7 +25,7 @@ static const struct {
 	CALL(eventfd2),
 	CALL(fallocate),
 	CALL(get_mempolicy),
-	CALL(getrandom),
+
 	CALL(io_uring_enter),
 	CALL(io_uring_register),
 	CALL(io_uring_setup),

@@ -21,7 +21,7 @@ static struct ulnet_nid nid;
 static char service[32];
 static struct ulnet_engine *engine;
 static struct ulnet_core *core;
-static volatile sig_atomic_t stopping;
+static volatile sig_atomic_t stopping, worker_wanted;
 
 static void
 require(int holds, const char *otherwise)
@@ -29,6 +29,10 @@ require(int holds, const char *otherwise)
 	if (holds)
 		return;
 	fprintf(stderr, "host: %s\n", otherwise);
+	if (core != NULL)
+		ulnet_core_detach(core);
+	if (engine != NULL)
+		ulnet_engine_destroy(engine);
 	exit(1);
 }
 
@@ -49,6 +53,8 @@ static void
 stop(void)
 {
 	require(ulnet_core_detach(core) == 0 && ulnet_engine_destroy(engine) == 0, "cannot stop");
+	core = NULL;
+	engine = NULL;
 }
 
 static void
@@ -65,6 +71,7 @@ fork_worker(void)
 	pid_t child = fork();
 
 	if (child == 0) {
+		signal(SIGTERM, SIG_DFL);
 		sleep(WORKER_SECONDS);
 		_exit(0);
 	}
@@ -117,19 +124,25 @@ write_to_closed_descriptors(void)
 }
 
 static void
-on_term(int number)
+on_signal(int number)
 {
-	(void)number;
-	stopping = 1;
+	*(number == SIGTERM ? &stopping : &worker_wanted) = 1;
 }
 
+/* Until SIGTERM. SIGUSR1 forks a worker. */
 static void
 serve(void)
 {
-	sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_term}, NULL);
+	signal(SIGTERM, on_signal);
+	signal(SIGUSR1, on_signal);
 	printf("ready\n");
-	while (!stopping)
+	while (!stopping) {
 		ulnet_wait(core, 20);
+		if (worker_wanted) {
+			worker_wanted = 0;
+			fork_worker();
+		}
+	}
 }
 
 static void
