@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <nbdkit-plugin.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -18,8 +16,6 @@
 static struct settings settings = {.timeout_s = DEFAULT_TIMEOUT_S};
 static struct pump *pump;
 static struct ulnet_volume_info volume;
-/* Changing part of a block writes all of it, so it must exclude every other change. */
-static pthread_rwlock_t changes = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static int
 plugin_config(const char *key, const char *value)
@@ -96,54 +92,6 @@ plugin_can_multi_conn(void *handle)
 	return 1;
 }
 
-/* Read or change @count bytes within one block. Without @buf they become zero. */
-static int
-run_part(uint32_t op, uint32_t flags, char *buf, uint32_t count, uint64_t offset)
-{
-	uint32_t size = volume.block_size, skip = (uint32_t)(offset % size);
-	char *block;
-	int rc;
-
-	if (op == ULNET_VOLUME_DISCARD)
-		return 0;
-	block = malloc(size);
-	if (block == NULL)
-		return -ENOMEM;
-	if (op == ULNET_VOLUME_READ) {
-		rc = pump_run(pump, op, 0, block, size, offset - skip);
-		if (rc == 0 && buf != NULL)
-			memcpy(buf, block + skip, count);
-		free(block);
-		return rc;
-	}
-	pthread_rwlock_wrlock(&changes);
-	rc = pump_run(pump, ULNET_VOLUME_READ, 0, block, size, offset - skip);
-	if (buf != NULL)
-		memcpy(block + skip, buf, count);
-	else
-		memset(block + skip, 0, count);
-	if (rc == 0)
-		rc = pump_run(pump, ULNET_VOLUME_WRITE, flags & ULNET_VOLUME_FUA, block, size,
-			      offset - skip);
-	pthread_rwlock_unlock(&changes);
-	free(block);
-	return rc;
-}
-
-static int
-run_blocks(uint32_t op, uint32_t flags, char *buf, uint32_t count, uint64_t offset)
-{
-	bool locks = op != ULNET_VOLUME_READ && volume.block_size != 1;
-	int rc;
-
-	if (locks)
-		pthread_rwlock_rdlock(&changes);
-	rc = pump_run(pump, op, flags, buf, count, offset);
-	if (locks)
-		pthread_rwlock_unlock(&changes);
-	return rc;
-}
-
 /* NBD has few errors, and nbdkit turns any other into EINVAL, which would blame the client. */
 static int
 nbd_errno(int error)
@@ -162,17 +110,25 @@ nbd_errno(int error)
 	}
 }
 
-static int
-outcome(const char *what, int rc, uint32_t count, uint64_t offset)
+static const char *
+cause_of(uint32_t op, int error)
 {
-	if (rc == 0)
-		return 0;
-	nbdkit_error("%s of %u bytes at %" PRIu64 ": %s", what, count, offset,
-		     rc == -EBADMSG       ? "damaged on its way"
-		     : rc == -EMEDIUMTYPE ? "the volume has shrunk, or its block size or pi changed"
-					  : strerror(-rc));
-	nbdkit_set_error(nbd_errno(-rc));
-	return -1;
+	if (op == ULNET_VOLUME_FLUSH && error == EIO)
+		return "acknowledged writes may have been lost (see the target's log): check the "
+		       "data, then restart nbdkit";
+	switch (error) {
+	case EBADMSG:
+		return "damaged on its way";
+	case EMEDIUMTYPE:
+		return "the target serves other storage under this name, or the volume has shrunk "
+		       "or "
+		       "changed its block size or pi: serve the right one, or restart nbdkit";
+	case ENOMEDIUM:
+		return "the volume's file was replaced, unlinked or truncated under the target: "
+		       "restart the target, then nbdkit";
+	default:
+		return strerror(error);
+	}
 }
 
 static int
@@ -180,18 +136,17 @@ run(const char *what, uint32_t op, char *buf, uint32_t count, uint64_t offset, u
 {
 	uint32_t flags = (nbd_flags & NBDKIT_FLAG_FUA ? ULNET_VOLUME_FUA : 0U) |
 			 (nbd_flags & NBDKIT_FLAG_MAY_TRIM ? ULNET_VOLUME_MAY_TRIM : 0U);
-	uint32_t size = volume.block_size;
-	int rc = 0;
+	int error = -pump_run(pump, op, flags, buf, count, offset);
 
-	for (uint32_t done = 0, step; rc == 0 && done < count; done += step) {
-		uint32_t skip = (uint32_t)((offset + done) % size), left = count - done;
-		bool whole = skip == 0 && left >= size;
-
-		step = whole ? left - left % size : MIN(left, size - skip);
-		rc = (whole ? run_blocks : run_part)(op, flags, buf != NULL ? buf + done : NULL,
-						     step, offset + done);
-	}
-	return outcome(what, rc, count, offset);
+	if (error == 0)
+		return 0;
+	if (op == ULNET_VOLUME_FLUSH)
+		nbdkit_error("%s: %s", what, cause_of(op, error));
+	else
+		nbdkit_error("%s of %u bytes at %" PRIu64 ": %s", what, count, offset,
+			     cause_of(op, error));
+	nbdkit_set_error(nbd_errno(error));
+	return -1;
 }
 
 static int
@@ -226,8 +181,7 @@ static int
 plugin_flush(void *handle, uint32_t flags)
 {
 	(void)handle;
-	(void)flags;
-	return outcome("flush", pump_run(pump, ULNET_VOLUME_FLUSH, 0, NULL, 0, 0), 0, 0);
+	return run("flush", ULNET_VOLUME_FLUSH, NULL, 0, 0, flags);
 }
 
 static struct nbdkit_plugin plugin = {

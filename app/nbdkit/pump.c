@@ -106,12 +106,15 @@ static int
 start_piece(struct pump *pump, struct command *command)
 {
 	struct piece *piece = SLIST_FIRST(&pump->free);
-	uint32_t most = command->buf != NULL ? pump->info.max_transfer : pump->info.max_range;
+	uint64_t offset = command->offset + command->started;
+	/* A piece ends at the end of a block, so that only the first and last can be partial. */
+	uint64_t most = (command->buf != NULL ? pump->info.max_transfer : pump->info.max_range) -
+			offset % pump->info.block_size;
 	struct ulnet_volume_io io = {
 		.size = sizeof(io),
 		.op = command->op,
 		.flags = command->flags,
-		.offset = command->offset + command->started,
+		.offset = offset,
 		.length = (uint32_t)MIN(command->length - command->started, most),
 		.fn = on_piece,
 		.arg = piece,

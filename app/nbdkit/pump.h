@@ -16,7 +16,7 @@ struct pump *pump_start(const struct settings *settings, struct ulnet_volume_inf
 void pump_stop(struct pump *pump);
 
 /*
- * Carry out an I/O of whole blocks and any length, and wait. Returns 0 or a negative errno.
+ * Carry out an I/O of any offset and length, and wait. Returns 0 or a negative errno.
  * Thread: one of nbdkit's, in a request.
  */
 int pump_run(struct pump *pump, uint32_t op, uint32_t flags, void *buf, uint64_t length,

@@ -67,6 +67,7 @@ fails() {
 
 takes_any_bytes() {
 	io "write -P 1 0 3M" "write -f -P 2 511 1026" "write -P 3 2000 1" "write -z 2100 5000" flush \
+		"write -P 4 3145729 1048000" "read -P 4 3145729 1048000" \
 		"read -P 1 0 511" "read -P 2 511 1026" "read -P 1 1537 463" "read -P 3 2000 1" \
 		"read -P 1 2001 99" "read -P 0 2100 5000" "read -P 1 7100 2M"
 }
@@ -89,8 +90,30 @@ is_read_only() {
 	nbdinfo --is read-only "$uri" && nbdcopy "$uri" - | cmp - "$image"
 }
 
+logged() {
+	grep -q "$1" "$scratch/nbdkit.log"
+}
+
 reports_a_shrunk_file() {
-	truncate -s 1M "$image" && fails "Input/output error" "read 2M 4k" && io "read -P 0 0 4k"
+	truncate -s 1M "$image" && fails "Input/output error" "read 2M 4k" &&
+		logged "replaced, unlinked or truncated"
+}
+
+reports_other_storage() {
+	mv "$image" "$copy" && kill_target && new_image 1M && start_target --volume "v=$image" &&
+		fails "Input/output error" "write -P 1 0 4k" && logged "other storage under this name" &&
+		cmp -n 4096 "$image" /dev/zero
+}
+
+# Two nbdkits write alternate bytes of the same blocks.
+merges_the_bytes_of_two_clients() {
+	local other
+	# shellcheck disable=SC2016
+	seq -f 'write -q -P 255 %g 1' 0 2 1023 | nbdkit -U - "$plugin" "target=$nid" volume=v \
+		--run 'qemu-io -f raw -t unsafe "$uri"' >"$err" 2>&1 &
+	other=$!
+	seq -f 'write -q -P 255 %g 1' 1 2 1023 | qemu-io -f raw -t unsafe "$uri" >"$out" &&
+		reap "$other" && io "read -P 255 0 1024"
 }
 
 # The target has a tmpfs of its own, with room for a quarter of the volume.
@@ -259,10 +282,12 @@ done
 check "the same under pi" served "${mib}M" ,pi tools_agree
 nid=$shm_nid
 check "parts of blocks" served 4M ,pi takes_any_bytes
+check "two clients in the same blocks" served 1M ,pi merges_the_bytes_of_two_clients
 check "discards and zeroes" served 4M "" gives_space_back_when_allowed
 check "a file of an odd size" served 5001 "" reaches_an_odd_end
 check "a read-only volume" served 1M ,ro is_read_only
 check "a file that shrinks is an I/O error" served 4M "" reports_a_shrunk_file
+check "other storage behind the name is an I/O error" served 1M "" reports_other_storage
 check "a limit on the file's size is no space" reports_a_size_limit
 if unshare -Urm true 2>/dev/null; then
 	check "a full disk is no space, and the target serves on" reports_a_full_disk
