@@ -341,6 +341,15 @@ faults_inject(struct run *run)
 	faults[kind].fn(&run->hosts[index], &run->hosts[other]);
 }
 
+void
+faults_crash(struct host *host)
+{
+	if (host->run->mend_count == MAX_MENDS)
+		return;
+	host->run->tally->faults++;
+	crash(host, host);
+}
+
 /* End the faults whose time is up, or @all. Some may have to be tried again. */
 void
 faults_mend(struct run *run, bool all)

@@ -376,6 +376,7 @@ void backlog_play(struct run *run);
 /* faults.c */
 void faults_plan(struct run *run);
 void faults_inject(struct run *run);
+void faults_crash(struct host *host);
 void faults_mend(struct run *run, bool all);
 
 /* conns.c: after a core's step, for each of its live connections; and after the control lane's. */
