@@ -1,7 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-volume_writer = executable('writer', 'writer.c', link_args: '-Wl,--wrap=sendmsg', dependencies: app_dep)
+volume_writer = executable('writer', 'writer.c', link_args: '-Wl,--wrap=send,--wrap=sendmsg', dependencies: app_dep)
+volume_commands = executable('commands', 'commands.c', dependencies: app_dep)
+volume_deny = executable('deny', '../hosts/deny.c', override_options: ['b_sanitize=none'])
 
 test('volume-target', find_program('target.sh'), args: [ulnet_target, volume_writer], suite: 'e2e', kwargs: e2e)
+test(
+  'volume-storage',
+  find_program('storage.sh'),
+  args: [ulnet_target, volume_commands, volume_deny],
+  suite: 'e2e',
+  kwargs: e2e,
+)
 
 # Debian's nbdkit cannot load a sanitized plugin.
 if not e2e_sanitized

@@ -20,6 +20,8 @@ refuses_wrong_calls() {
 		refuses 2 "needs a name and a path" --volume v=,ro &&
 		refuses 2 "'rw' is no flag" --volume "v=$image,rw" &&
 		refuses 2 "two volumes are named 'v'" --volume "v=$image" --volume "v=$image,ro" &&
+		refuses 2 "one id, of 1 to 64 bytes" --volume "v=$image,id=" &&
+		refuses 2 "one id, of 1 to 64 bytes" --volume "v=$image,id=$(printf %065d 0)" &&
 		refuses 2 "at most 255 bytes" --volume "$(printf %0256d 0)=$image"
 }
 
@@ -29,7 +31,19 @@ refuses_wrong_files() {
 		refuses 1 "neither a regular file" --volume "v=$scratch/fifo,ro" &&
 		refuses 1 "it is empty" --volume "v=$image" && new_image 1000 &&
 		refuses 1 "multiple of 512" --volume "v=$image,pi" &&
-		refuses 1 "another volume writes to it" --volume "v=$image" --volume "w=$image"
+		refuses 1 "another volume writes to it" --volume "v=$image" --volume "w=$image" &&
+		cp "$image" "$scratch/copy" &&
+		refuses 1 "same identity" --volume "v=$image,id=x" --volume "w=$scratch/copy,id=x"
+}
+
+# With a list it gets as far as the file. Nothing listens.
+needs_a_list_on_a_routable_address() {
+	local call=(--volume "v=$scratch/missing" --nid "$nid")
+	printf "allow: ['*@tcp']\n" >"$scratch/lnet.conf"
+	refuses 2 "192.0.2.1@tcp .* --allow '\*@tcp'" "${call[@]}" --nid 192.0.2.1@tcp &&
+		refuses 2 "--allow '\*@o2ib1'" "${call[@]}" --nid 192.0.2.1@o2ib1 &&
+		refuses 1 "No such file" "${call[@]}" --nid 192.0.2.1@tcp --allow '*@tcp' &&
+		refuses 1 "No such file" "${call[@]}" --nid 192.0.2.1@tcp --config "$scratch/lnet.conf"
 }
 
 start_writer() {
@@ -110,6 +124,7 @@ sleeps_while_idle() {
 
 check "wrong calls are refused" refuses_wrong_calls
 check "wrong files are refused" refuses_wrong_files
+check "a routable address needs an allow list" needs_a_list_on_a_routable_address
 check "a locked file is waited for, and then refused" waits_for_the_lock
 check "ro and --allow are enforced" enforces_ro_and_allow
 check "acknowledged writes survive kill -9 on shm" \

@@ -33,26 +33,44 @@ static uint64_t acknowledged[DEPTH * SLOTS_EACH]; /* generations; the file start
 static uint64_t writes, writes_in_session, session;
 static unsigned running;
 
+ssize_t __real_send(int fd, const void *buf, size_t length, int flags);
+ssize_t __wrap_send(int fd, const void *buf, size_t length, int flags);
 ssize_t __real_sendmsg(int fd, const struct msghdr *message, int flags);
 ssize_t __wrap_sendmsg(int fd, const struct msghdr *message, int flags);
 
 /* With --flip, one bit of the first payload that goes to a socket is not what was sent. */
+static void
+flip_once(const void *buf, size_t length)
+{
+	if (flips && length >= SLOT) {
+		((char *)buf)[SLOT / 2] ^= 4;
+		flips = false;
+	}
+}
+
+ssize_t
+__wrap_send(int fd, const void *buf, size_t length, int flags)
+{
+	flip_once(buf, length);
+	return __real_send(fd, buf, length, flags);
+}
+
 ssize_t
 __wrap_sendmsg(int fd, const struct msghdr *message, int flags)
 {
-	for (size_t i = 0; flips && i < message->msg_iovlen; i++)
-		if (message->msg_iov[i].iov_len >= SLOT) {
-			((char *)message->msg_iov[i].iov_base)[SLOT / 2] ^= 4;
-			flips = false;
-		}
+	for (size_t i = 0; i < message->msg_iovlen; i++)
+		flip_once(message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
 	return __real_sendmsg(fd, message, flags);
 }
 
+/* Not through the log, whose queue _Exit() would drop. */
 static void
 require(int status, const char *what)
 {
-	if (status != 0)
-		_Exit(app_error(APP_EXIT_FAILURE, "%s: %s", what, strerror(-status)));
+	if (status != 0) {
+		fprintf(stderr, "writer: %s: %s\n", what, strerror(-status));
+		_Exit(APP_EXIT_FAILURE);
+	}
 }
 
 static uint64_t
@@ -64,11 +82,13 @@ word_of(uint32_t slot, uint64_t generation, size_t index)
 static void
 verify(const uint64_t *words, uint32_t slot)
 {
-	for (size_t i = 0; i < WORDS; i++)
-		if (words[i] != word_of(slot, acknowledged[slot], i))
-			_Exit(app_error(APP_EXIT_FAILURE,
-					"slot %u lacks write %" PRIu64 " at byte %zu", slot,
-					acknowledged[slot], i * sizeof(*words)));
+	for (size_t i = 0; i < WORDS; i++) {
+		if (words[i] != word_of(slot, acknowledged[slot], i)) {
+			fprintf(stderr, "writer: slot %u lacks write %" PRIu64 " at byte %zu\n",
+				slot, acknowledged[slot], i * sizeof(*words));
+			_Exit(APP_EXIT_FAILURE);
+		}
+	}
 }
 
 static uint32_t

@@ -17,7 +17,7 @@ start_nbdkit() {
 }
 
 truncate -s "${MIB}M" volume.img copy.img
-start target "$BUILD/app/ulnet-target" --nid "$SERVER" --volume v=volume.img,pi
+start target "$BUILD/app/ulnet-target" --nid "$SERVER" --allow "$CLIENT" --volume v=volume.img,pi
 check "nbdkit opens the volume" start_nbdkit
 check "nbdcopy copies it" copies nbdcopy
 [[ -v LONG ]] || check "the target stops cleanly" stop target

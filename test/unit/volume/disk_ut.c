@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -49,7 +48,6 @@ create_disk(void)
 
 	CHECK_EQ(sched_getaffinity(0, sizeof(cpus), &cpus), 0);
 	CHECK_EQ(disk_create(1, &cpus, &disk), 0);
-	CHECK(getenv("IO_URING_IS_DENIED") == NULL || disk_ring_error(disk) == -EPERM);
 }
 
 static void

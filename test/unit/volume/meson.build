@@ -12,7 +12,7 @@ volume_rig = declare_dependency(
   dependencies: [sim_dep, target_deps],
 )
 
-foreach name : ['io', 'session']
+foreach name : ['durability', 'io', 'session', 'sharing']
   test(
     'volume-' + name,
     executable('volume_' + name + '_ut', name + '_ut.c', dependencies: volume_rig),

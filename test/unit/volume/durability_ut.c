@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A flush succeeds only if all that it covers is durable, whatever happens to the target or file.
+ */
+#include "rig.h"
+
+#define BLOCK 4096
+
+static uint8_t data[BLOCK], back[BLOCK];
+static struct ulnet_volume *writer, *other;
+
+static int
+write_block(uint32_t flags)
+{
+	data[0]++;
+	memset(data, data[0], BLOCK);
+	return io_run(writer, IO(WRITE, .flags = flags, .addr = data, .length = BLOCK));
+}
+
+static int
+flush(struct ulnet_volume *volume)
+{
+	return io_run(volume, IO(FLUSH, .flags = 0));
+}
+
+static bool
+is_durable(void)
+{
+	return memcmp(rig.durable, data, BLOCK) == 0;
+}
+
+static void
+begin(void)
+{
+	rig_start(1);
+	other = volume_open_on(rig.b, "plain");
+	writer = volume_open("plain");
+	data[0] = 0;
+}
+
+/* With a write that is acknowledged, and not durable. */
+static void
+begin_dirty(void)
+{
+	begin();
+	CHECK_EQ(write_block(0), 0);
+	UNTIL(rig.images[0].record.dirty);
+	CHECK_EQ(write_block(0), 0);
+	CHECK(!is_durable());
+}
+
+static void
+end(void)
+{
+	memset(rig.sim.errors, 0, sizeof(rig.sim.errors));
+	volume_close(writer);
+	volume_close(other);
+	rig_stop();
+}
+
+static void
+check_that_loss_is_reported(void)
+{
+	for (unsigned restarts = 0; restarts < 2; restarts++) {
+		CHECK_EQ(flush(other), -EIO);
+		CHECK_EQ(flush(writer), -EIO);
+		CHECK_EQ(flush(writer), -EIO);
+		target_restart(SIM_TARGET_STOPPED);
+	}
+	volume_close(writer);
+	writer = volume_open("plain");
+	CHECK(write_block(0) == 0 && flush(writer) == 0 && is_durable());
+}
+
+static void
+a_restart_or_a_kill_that_loses_nothing_is_invisible(void)
+{
+	for (int how = SIM_TARGET_STOPPED; how <= SIM_TARGET_KILLED; how++) {
+		begin_dirty();
+		target_restart((enum sim_target_end)how);
+		CHECK(flush(other) == 0 && flush(writer) == 0 && is_durable());
+		end();
+	}
+}
+
+static void
+so_is_a_reboot_after_a_stop(void)
+{
+	begin_dirty();
+	target_restart(SIM_TARGET_STOPPED);
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK(flush(writer) == 0 && is_durable());
+	end();
+}
+
+static void
+so_is_a_power_failure_once_all_is_flushed_and_quiet(void)
+{
+	begin_dirty();
+	CHECK_EQ(flush(other), 0);
+	rig_run_for(1100);
+	CHECK_EQ(write_block(ULNET_VOLUME_FUA), 0);
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK(flush(other) == 0 && flush(writer) == 0 && is_durable());
+	end();
+}
+
+static void
+a_crash_with_unflushed_writes_fails_every_clients_flushes(void)
+{
+	for (int how = SIM_TARGET_ALL_KILLED; how <= SIM_TARGET_POWER_FAILED; how++) {
+		begin_dirty();
+		CHECK(flush(writer) == 0 && write_block(0) == 0);
+		rig_run_for(3000);
+		target_restart((enum sim_target_end)how);
+		check_that_loss_is_reported();
+		end();
+	}
+}
+
+static void
+a_failed_sync_is_not_forgotten_by_a_restart(void)
+{
+	for (int how = SIM_TARGET_STOPPED; how <= SIM_TARGET_POWER_FAILED; how++) {
+		begin_dirty();
+		rig.sim.errors[DISK_SYNC] = -ENOSPC;
+		CHECK_EQ(flush(other), -ENOSPC);
+		rig.sim.errors[DISK_SYNC] = 0;
+		rig_run_for(3000);
+		target_restart((enum sim_target_end)how);
+		check_that_loss_is_reported();
+		end();
+	}
+}
+
+static void
+nor_is_one_that_only_the_keeper_sees(void)
+{
+	begin_dirty();
+	rig.sim.errors[DISK_SYNC] = -EIO;
+	target_end(SIM_TARGET_KILLED);
+	rig.sim.errors[DISK_SYNC] = 0;
+	target_start();
+	check_that_loss_is_reported();
+	end();
+}
+
+static void
+until_the_record_is_dirty_each_write_is_durable(void)
+{
+	begin();
+	rig.sim.held = KIND(DISK_RECORD);
+	CHECK(write_block(0) == 0 && is_durable());
+	CHECK(write_block(0) == 0 && is_durable());
+	rig.sim.held = 0;
+	rig.sim.errors[DISK_RECORD] = -EIO;
+	for (unsigned i = 0; i < 3; i++)
+		CHECK(write_block(0) == 0 && is_durable());
+	rig.sim.errors[DISK_RECORD] = 0;
+	CHECK(write_block(0) == 0 && rig.images[0].record.dirty);
+
+	rig.sim.held = KIND(DISK_RECORD);
+	rig.sim.started[DISK_RECORD] = 0;
+	UNTIL(rig.sim.started[DISK_RECORD] == 1);
+	CHECK(write_block(0) == 0 && is_durable());
+	end();
+}
+
+static void
+without_the_record_a_client_still_knows_its_own_writes(void)
+{
+	begin_dirty();
+	target_end(SIM_TARGET_POWER_FAILED);
+	rig.images[0].record = (struct record){0};
+	target_start();
+	CHECK_EQ(flush(writer), -EIO);
+	end();
+}
+
+static void
+a_file_that_is_gone_fails_the_flush_that_was_syncing_it(void)
+{
+	static const char *const causes[] = {NULL, "replaced", "unlinked", "truncated"};
+
+	for (int fault = STORE_REPLACED; fault <= STORE_TRUNCATED; fault++) {
+		int status;
+
+		begin_dirty();
+		rig.sim.held = KIND(DISK_SYNC);
+		io_begin(writer, IO(FLUSH, .flags = 0), &status);
+		rig_run_for(1);
+		rig.images[0].fault = (enum store_fault)fault;
+		rig.sim.held = 0;
+		UNTIL(status != PENDING);
+		CHECK(status == -ENOMEDIUM && strstr(rig.line, causes[fault]) != NULL);
+		rig.images[0].fault = STORE_SOUND;
+		CHECK_EQ(write_block(0), -ENOMEDIUM);
+		CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), -ENOMEDIUM);
+		CHECK_EQ(rig.logged, 1);
+		target_restart(SIM_TARGET_STOPPED);
+		check_that_loss_is_reported();
+		end();
+	}
+}
+
+static void
+plain_io_notices_it_too(void)
+{
+	for (unsigned way = 0; way < 4; way++) {
+		struct ulnet_volume_io io = IO(READ, .addr = back, .length = BLOCK);
+		unsigned writes;
+
+		begin_dirty();
+		writes = rig.sim.started[DISK_WRITE];
+		if (way == 0) {
+			rig.images[0].fault = STORE_UNLINKED;
+			rig_run_for(11);
+		} else if (way == 1) {
+			rig.sim.limit = 100;
+		} else if (way == 2) {
+			rig.images[0].canary = 0;
+			io.op = ULNET_VOLUME_WRITE;
+		} else {
+			rig.images[0].fault = STORE_TRUNCATED;
+			io = IO(WRITE, .addr = data, .offset = CAPACITY - 1, .length = 1);
+		}
+		CHECK_EQ(io_run(writer, io), -ENOMEDIUM);
+		CHECK_EQ(rig.sim.started[DISK_WRITE], writes);
+		end();
+	}
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(a_restart_or_a_kill_that_loses_nothing_is_invisible),
+	TEST_CASE(so_is_a_reboot_after_a_stop),
+	TEST_CASE(so_is_a_power_failure_once_all_is_flushed_and_quiet),
+	TEST_CASE(a_crash_with_unflushed_writes_fails_every_clients_flushes),
+	TEST_CASE(a_failed_sync_is_not_forgotten_by_a_restart),
+	TEST_CASE(nor_is_one_that_only_the_keeper_sees),
+	TEST_CASE(until_the_record_is_dirty_each_write_is_durable),
+	TEST_CASE(without_the_record_a_client_still_knows_its_own_writes),
+	TEST_CASE(a_file_that_is_gone_fails_the_flush_that_was_syncing_it),
+	TEST_CASE(plain_io_notices_it_too),
+};
+
+TEST_MAIN(cases)
