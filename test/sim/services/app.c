@@ -5,6 +5,8 @@
 #include "sim/heap.h"
 
 #define FIRST_ID (MAX_OPS + MAX_TARGETS + 1000)
+/* The watch of each takes a descriptor, of which a core may have only four. */
+#define MAX_CLIENTS_ON_CORE 2
 #define REOPEN_NS (50 * UL_MS)
 /* The longest back-off and a dead connection, as for operations, and then a slow disk. */
 #define RECOVERY_NS (150 * SECOND)
@@ -50,6 +52,20 @@ app_add(struct host *host, unsigned core, const struct app_kind *kind, size_t si
 	app->host = host;
 	app->core = core;
 	return app;
+}
+
+void *
+app_add_client(struct run *run, const struct app_kind *kind, size_t size)
+{
+	struct host *host = any_host(run);
+	unsigned core = app_any_core(host), clients = 0;
+
+	for (unsigned i = 0; i < run->services->app_count; i++) {
+		const struct app *app = run->services->apps[i];
+
+		clients += app->host == host && app->core == core && !app->kind->is_server;
+	}
+	return clients < MAX_CLIENTS_ON_CORE ? app_add(host, core, kind, size) : NULL;
 }
 
 static void
@@ -155,8 +171,10 @@ services_plan(struct run *run)
 	run->services = sim_heap_alloc(run, sizeof(*run->services));
 	run->services->next_id = FIRST_ID;
 	run->services->percent = ONE_OF(run, 30, 60, 100);
-	if (chance(run, 25))
+	if (chance(run, 20))
 		calls_plan(run);
+	if (chance(run, 20))
+		volumes_plan(run);
 }
 
 void
@@ -305,6 +323,9 @@ retire(struct run *run)
 	run->services->retired = true;
 	close_all(run, false);
 	close_all(run, true);
+	for (unsigned i = 0; i < run->services->app_count; i++)
+		if (run->services->apps[i]->kind->retire != NULL)
+			run->services->apps[i]->kind->retire(run->services->apps[i]);
 	run->services->app_count = 0;
 }
 

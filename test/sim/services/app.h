@@ -3,10 +3,10 @@
 #ifndef UL_TEST_SIM_SERVICES_APP_H
 #define UL_TEST_SIM_SERVICES_APP_H
 
+#include "sim/services/memory.h"
 #include "sim/services/services.h"
 
 #define MAX_APPS 16
-#define MAX_APP_BLOCKS 48
 /* In a run without faults nothing may time out. */
 #define CALM_TIMEOUT_MS 30000
 
@@ -27,21 +27,14 @@ struct app_kind {
 	uint64_t (*poll)(struct app *app);
 	/* Whether a client has been served since the faults ended. If not, it tries again. */
 	bool (*probe)(struct app *app);
+	/* At the end of the run, when all have closed. */
+	void (*retire)(struct app *app);
 };
 
 enum app_state {
 	APP_CLOSED,
 	APP_OPEN,
 	APP_CLOSING,
-};
-
-/* What ulnet has taken from malloc() for one owner. */
-struct allocations {
-	unsigned count;
-	struct {
-		void *addr;
-		size_t size;
-	} blocks[MAX_APP_BLOCKS];
 };
 
 struct app {
@@ -65,6 +58,10 @@ struct services {
 
 /* app.c: add one of @size bytes, which begin with struct app. */
 void *app_add(struct host *host, unsigned core, const struct app_kind *kind, size_t size);
+
+/* The same on any core. Returns NULL if that core has enough clients. */
+void *app_add_client(struct run *run, const struct app_kind *kind, size_t size);
+
 void app_begin_close(struct app *app);
 
 /* One of the cores that the nets use. */
@@ -87,20 +84,8 @@ app_core(const struct app *app)
 	return app->host->node->cores[app->core];
 }
 
-/*
- * memory.c: while an owner is set, free() knows its blocks, and with @allocates malloc() and
- * getrandom() are simulated too. Returns the owner that was set before.
- */
-struct memory_owner {
-	struct sim_world *world;
-	struct allocations *allocations;
-	bool allocates;
-};
-
-struct memory_owner memory_set_owner(struct memory_owner owner);
-void memory_free_all(struct allocations *allocations);
-
 /* call_client.c, and volume_client.c: add the servers and clients of each kind. */
 void calls_plan(struct run *run);
+void volumes_plan(struct run *run);
 
 #endif

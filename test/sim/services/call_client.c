@@ -241,9 +241,10 @@ calls_plan(struct run *run)
 	for (unsigned count = between(run, 1, 3); count != 0; count--)
 		call_service_add(calls, app_any_core(calls->server));
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {
-		struct host *host = any_host(run);
-		struct client *client = app_add(host, app_any_core(host), &kind, sizeof(*client));
+		struct client *client = app_add_client(run, &kind, sizeof(*client));
 
+		if (client == NULL)
+			continue;
 		client->calls = calls;
 	}
 }

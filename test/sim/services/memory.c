@@ -4,11 +4,12 @@
  * The linker sends those calls here, so that a seed replays, a crash frees that memory, and a leak
  * or a use after free shows.
  */
+#include "sim/services/memory.h"
+
 #include <sys/types.h>
 #include <ulnet/request.h>
 
 #include "sim/heap.h"
-#include "sim/services/app.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 void *__real_malloc(size_t size);
@@ -43,7 +44,7 @@ allocate(size_t size)
 	struct allocations *allocations = current.allocations;
 	unsigned index = allocations->count++;
 
-	SIM_REQUIRE(current.world, index < MAX_APP_BLOCKS, "too many blocks from malloc()");
+	SIM_REQUIRE(current.world, index < MAX_OWNED_BLOCKS, "too many blocks from malloc()");
 	allocations->blocks[index].size = size;
 	return allocations->blocks[index].addr = sim_heap_alloc(allocations, size);
 }

@@ -15,6 +15,8 @@ void services_act(struct run *run);
 uint64_t services_step(struct run *run, uint64_t limit);
 
 void services_core_stopped(struct host *host, unsigned core);
+
+/* Just before the crash, while the node has its memory. */
 void services_crashed(struct host *host, enum sim_crash how);
 
 void services_faults_ended(struct run *run);

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Every change that was submitted to a volume, and which contents that allows. The volume is a row
+ * of cells, smaller than its blocks. Each cell of a write names that write, so the contents of a
+ * cell tell where they came from. Times are counts of submissions and callbacks.
+ */
+#ifndef UL_TEST_SIM_SERVICES_HISTORY_H
+#define UL_TEST_SIM_SERVICES_HISTORY_H
+
+#include <ulnet/volume.h>
+
+#include "sim/services/app.h"
+
+#define CELL 128U
+#define CELLS 128U
+#define VOLUME_SIZE (CELL * CELLS)
+#define MAX_CHANGES 1024
+#define NOT_YET UINT32_MAX
+
+/* One volume of a client, from ulnet_volume_open() on. */
+struct opening {
+	uint32_t began, confirmed;
+};
+
+struct cell_range {
+	unsigned first, end;
+};
+
+struct change_record {
+	unsigned id; /* in the trace */
+	enum ulnet_volume_op op;
+	struct cell_range cells;
+	struct opening by;
+	uint32_t submitted, ended;
+	bool succeeded;
+	bool durable;              /* a flush or FUA has vouched for it */
+	bool at_risk;              /* the disk lost its cache before that */
+	uint8_t landed[CELLS / 8]; /* a bit for each cell that has had it */
+};
+
+struct history {
+	struct run *run;
+	uint32_t clock;
+	unsigned count;
+	struct change_record changes[MAX_CHANGES];
+	uint8_t seen[VOLUME_SIZE]; /* the disk's contents when they were last checked */
+};
+
+static inline uint32_t
+history_tick(struct history *history)
+{
+	return ++history->clock;
+}
+
+/* Record a change as it is submitted. For a write, fill @data with its contents. */
+struct change_record *history_add(struct history *history, struct change_record change,
+				  uint8_t *data);
+
+/* It succeeded, failed, or its client died. */
+void history_end(struct history *history, struct change_record *change, bool succeeded);
+
+void history_check_read(struct history *history, unsigned id, uint32_t submitted,
+			struct cell_range cells, const uint8_t *data);
+
+/* A flush has succeeded, or a change with FUA. @durable is what a power loss would leave. */
+void history_check_flush(struct history *history, unsigned id, struct opening by,
+			 uint32_t submitted, const uint8_t *durable);
+void history_check_fua(struct history *history, struct change_record *change,
+		       const uint8_t *durable);
+
+/* After each disk operation: what has landed may do so. */
+void history_check_disk(struct history *history, const uint8_t *contents);
+
+/* Changes that were not durable may be gone. The disk now has @contents. */
+void history_lose_cache(struct history *history, const uint8_t *contents);
+
+#endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The process of ulnet-target with one volume, driven a core at a time. This header hides the
+ * target's own, whose names clash with those of the random run.
+ */
+#ifndef UL_TEST_SIM_SERVICES_PROCESS_H
+#define UL_TEST_SIM_SERVICES_PROCESS_H
+
+#include "sim/world.h"
+
+struct process;
+
+/* The seed chooses the block size, protection information, and how the disk ends operations. */
+struct process *process_create(struct sim_node *node, const char *name, uint32_t size);
+void process_destroy(struct process *process);
+
+/* Of the volume's own disk: what a read would see, and what a power loss would leave. */
+const uint8_t *process_cached(const struct process *process);
+const uint8_t *process_durable(const struct process *process);
+
+/* From process_start() until it has no lane any more, or crashes. */
+bool process_runs(const struct process *process);
+void process_start(struct process *process, bool with_other_disk);
+
+/* The host may also crash while the process does not run. */
+void process_crash(struct process *process, enum sim_crash how);
+
+/* As lane_create() and lane_destroy(). */
+int process_add_lane(struct process *process, unsigned core);
+int process_remove_lane(struct process *process, unsigned core);
+
+bool process_has_disk_work(const struct process *process, unsigned core);
+
+/* End some of that work. Returns whether a sync has failed, which may drop cached writes. */
+bool process_poll_disk(struct process *process, unsigned core);
+
+/* Have the next operations of one kind fail. */
+void process_plan_disk_error(struct process *process);
+
+/* Whether a failed sync makes every flush fail until the next start. */
+bool process_needs_restart(const struct process *process);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The one volume of a random run: what its target and its clients share. */
+#ifndef UL_TEST_SIM_SERVICES_VOLUME_H
+#define UL_TEST_SIM_SERVICES_VOLUME_H
+
+#include "sim/services/history.h"
+
+#define VOLUME_NAME "v"
+
+struct volume {
+	struct host *server;
+	unsigned net;
+	struct history history;
+	const uint8_t *durable; /* what a power loss would leave of its disk */
+	/* Counts each time that another disk is put behind the name, and each time that it goes. */
+	unsigned swaps;
+};
+
+/* volume_target.c */
+void volume_target_add(struct volume *volume);
+
+#endif
