@@ -22,6 +22,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool failed;                      /* half started, which cannot be undone */
 static char *given[UL_EAL_MAX_ARGS + 1]; /* the arguments with which ulnet started EAL */
+static pid_t process;                    /* the one that has the threads of the lcores */
 static bool unpinned; /* the main lcore's thread has the affinity that it came with */
 
 /* EAL's threads inherit the mask. Faults stay open, since blocking them kills the process. */
@@ -104,6 +105,7 @@ init(struct ul_eal_command *command, bool show_log)
 			     command->argv[parsed + 1]);
 	if (failed)
 		return -EINVAL;
+	ul_set_error("%s", ""); /* it held the text for a failure */
 	ul_telemetry_publish();
 	return 0;
 }
@@ -179,6 +181,8 @@ start_or_join(const char *const *args, bool telemetry)
 				      "restart the process");
 	else
 		rc = rte_lcore_count() != 0 ? join(args) : start(args, telemetry);
+	if (rc == 0 && process == 0)
+		process = getpid();
 	if (rc == 0)
 		ul_eal_log_apply_level();
 	pthread_mutex_unlock(&lock);
@@ -195,6 +199,18 @@ int
 ul_eal_start_with_telemetry(const char *const *args)
 {
 	return start_or_join(args, true);
+}
+
+int
+ul_eal_check_worker(unsigned lcore)
+{
+	if (process == getpid())
+		return 0;
+	return UL_FAIL(
+		-ECHILD,
+		"lcore %u has no thread in a child of fork(): fork before EAL starts, or use "
+		"ulnet_core_attach() and no management lcore",
+		lcore);
 }
 
 int

@@ -17,6 +17,9 @@ int ul_eal_start(const char *const *args);
 /* The same, with a telemetry socket unless @args or the runtime directory rule that out. */
 int ul_eal_start_with_telemetry(const char *const *args);
 
+/* -ECHILD, with the error text, if fork() has left the thread of @lcore behind in the parent. */
+int ul_eal_check_worker(unsigned lcore);
+
 /* The one CPU that @lcore is pinned to, or -1. */
 int ul_eal_lcore_cpu(unsigned lcore);
 

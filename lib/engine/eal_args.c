@@ -66,15 +66,19 @@ add_unless(struct ul_eal_command *command, const char *arg, const char *const *a
 		add(command, arg);
 }
 
-static size_t
-heap_size(const char *const *args)
+/* The value of one of the options @names, or @otherwise. */
+static unsigned long
+number_of(const char *const *args, const char *names, unsigned long otherwise)
 {
-	const char *const *option = find(args, MEMORY_SIZE);
-	const char *mib = option != NULL ? strpbrk(option[0], "0123456789") : HEAP_MIB;
+	const char *const *option = find(args, names);
+	const char *digits;
 
-	if (mib == NULL)
-		mib = option[1] != NULL ? option[1] : HEAP_MIB;
-	return (size_t)strtoul(mib, NULL, 10) << 20;
+	if (option == NULL)
+		return otherwise;
+	digits = strpbrk(option[0], "0123456789");
+	if (digits == NULL)
+		digits = option[1];
+	return digits != NULL ? strtoul(digits, NULL, 10) : otherwise;
 }
 
 /* Mapping reserves the pages, so this also answers for their owner, quota and cgroup. */
@@ -101,8 +105,9 @@ hugepages_usable(size_t size)
 static void
 add_memory_defaults(struct ul_eal_command *command, const char *const *args)
 {
+	size_t heap_size = number_of(args, MEMORY_SIZE, UL_EAL_HEAP_MIB) << 20;
 	bool huge = find(args, "--no-huge") == NULL &&
-		    (find(args, NEEDS_HUGEPAGES) != NULL || hugepages_usable(heap_size(args)));
+		    (find(args, NEEDS_HUGEPAGES) != NULL || hugepages_usable(heap_size));
 
 	if (!huge) {
 		add_unless(command, "--no-huge", args, "--no-huge");
@@ -111,11 +116,11 @@ add_memory_defaults(struct ul_eal_command *command, const char *const *args)
 	if (find(args, "--proc-type") != NULL)
 		return;
 	add_unless(command, "--no-shconf", args, "--no-shconf");
-	if (huge)
-		add_unless(command,
-			   find(args, "--legacy-mem --huge-dir") != NULL ? "--huge-unlink"
-									 : "--in-memory",
-			   args, "--in-memory --huge-unlink");
+	if (huge && find(args, "--legacy-mem --huge-dir") == NULL)
+		add_unless(command, "--in-memory", args, "--in-memory --huge-unlink");
+	else if (huge)
+		add_unless(command, "--huge-unlink", args,
+			   "--in-memory --huge-unlink --single-file-segments");
 }
 
 static void
@@ -159,8 +164,8 @@ ul_eal_command_build(struct ul_eal_command *command, const char *const *args, bo
 	*command = (struct ul_eal_command){0};
 	add(command, "EAL");
 	if (find(args, LCORES) == NULL) {
-		snprintf(command->lcores, sizeof(command->lcores), "--lcores=0@%d",
-			 ul_eal_default_cpu());
+		snprintf(command->lcores, sizeof(command->lcores), "--lcores=%u@%d",
+			 (unsigned)number_of(args, "--main-lcore", 0), ul_eal_default_cpu());
 		add(command, command->lcores);
 	}
 	add_unless(command, "--no-pci", args, "--no-pci -a -b --allow --block");

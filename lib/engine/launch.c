@@ -89,6 +89,8 @@ check_lcores(const struct ulnet_engine *engine)
 			return UL_FAIL(-EINVAL,
 				       "%u data cores need as many lcores: add some with -l",
 				       engine->core_count);
+		if (!is_main(core) && ul_eal_check_worker((unsigned)core->lcore) != 0)
+			return -ECHILD;
 		if (!is_main(core) && rte_eal_get_lcore_state((unsigned)core->lcore) != WAIT)
 			return UL_FAIL(-EBUSY, "lcore %d is running something else", core->lcore);
 	}

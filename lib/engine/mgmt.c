@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "engine/core.h"
+#include "engine/eal.h"
 #include "lnet/link.h"
 #include "util/dpdk.h"
 #include "util/log_queue.h"
@@ -157,6 +158,8 @@ start_control(struct ulnet_engine *engine, int lcore)
 	/* The main lcore's own thread is the application's, so there a second one stands in. */
 	if (lcore < 0 || (unsigned)lcore == rte_get_main_lcore())
 		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
+	if (ul_eal_check_worker((unsigned)lcore) != 0)
+		return -ECHILD;
 	atomic_fetch_add(&engine->net_count, 0); /* publishes the engine to the lcore */
 	if (rte_eal_remote_launch(run_control, engine, (unsigned)lcore) != 0)
 		return UL_FAIL(-EBUSY, "the management lcore %d is running something else", lcore);

@@ -158,6 +158,54 @@ start_repeating_defaults(void)
 	REQUIRE(cycle(ARGS(two_lcores(), "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry",
 			   "-m", "32", "--no-pci", "--no-telemetry")) == 2);
 	REQUIRE(forks == 0);
+	REQUIRE(strstr(ulnet_last_error(), "EAL cannot start") == NULL);
+}
+
+static void
+start_naming_the_main_lcore(void)
+{
+	REQUIRE(cycle(ARGS("--main-lcore", "5")) == 1);
+	REQUIRE(rte_get_main_lcore() == 5);
+}
+
+/* The directory has no hugepages, so EAL fails, but not for an option that ulnet added. */
+static void
+start_with_single_file_segments(void)
+{
+	REQUIRE(cycle(ARGS("--huge-dir", "/nonexistent", "--single-file-segments")) == -EINVAL);
+	REQUIRE(strstr(ulnet_last_error(), "unlink") == NULL);
+}
+
+static int
+do_nothing(struct ulnet_core *core, void *arg)
+{
+	(void)core;
+	(void)arg;
+	return 0;
+}
+
+/* The alarm ends a child that waits for an lcore. */
+static void
+use_lcores_after_fork(void)
+{
+	struct ulnet_engine_opts managed = {
+		.size = sizeof(managed), .flags = ULNET_ENGINE_MGMT_LCORE, .mgmt_lcore = 1};
+	struct ulnet_engine *engine;
+	pid_t child;
+	int ending;
+
+	REQUIRE(cycle(ARGS(two_lcores())) == 2);
+	child = fork();
+	if (child == 0) {
+		alarm(20);
+		REQUIRE(ulnet_engine_create(&managed, &engine) == -ECHILD);
+		REQUIRE(ulnet_engine_create(NULL, &engine) == 0);
+		REQUIRE(ulnet_launch(engine, do_nothing, NULL) == -ECHILD);
+		REQUIRE(strstr(ulnet_last_error(), "fork") != NULL);
+		REQUIRE(ulnet_engine_destroy(engine) == 0);
+		_exit(0);
+	}
+	REQUIRE(waitpid(child, &ending, 0) == child && ending == 0);
 }
 
 static const char *level_option;
@@ -236,6 +284,19 @@ repeating_a_default_is_harmless_and_nothing_forks(void)
 }
 
 static void
+defaults_give_way_to_the_options_that_contradict_them(void)
+{
+	in_child(start_naming_the_main_lcore);
+	in_child(start_with_single_file_segments);
+}
+
+static void
+a_forked_child_is_refused_the_lcores_of_its_parent(void)
+{
+	in_child(use_lcores_after_fork);
+}
+
+static void
 log_level_option_sets_ulnets_level(void)
 {
 	static const struct {
@@ -269,6 +330,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(later_engines_reuse_eal),
 	TEST_CASE(a_failed_start_gives_the_cause_and_is_final),
 	TEST_CASE(repeating_a_default_is_harmless_and_nothing_forks),
+	TEST_CASE(defaults_give_way_to_the_options_that_contradict_them),
+	TEST_CASE(a_forked_child_is_refused_the_lcores_of_its_parent),
 	TEST_CASE(log_level_option_sets_ulnets_level),
 	TEST_CASE(s3_joins_the_host_and_leaves_it_alone),
 };
