@@ -105,6 +105,16 @@ reports_other_storage() {
 		cmp -n 4096 "$image" /dev/zero
 }
 
+# The target dies together with the process that would have synced its file.
+reports_lost_writes() {
+	local keeper
+	qemu-io -f raw -t unsafe -c "write 0 4k" -c "write 4k 4k" -c "write 8k 4k" "$uri" >"$out" &&
+		keeper=$(pgrep -P "$server") && kill -KILL "$keeper" && kill_target &&
+		start_target --volume "v=$image" && io "read 0 4k" || return 1
+	! nbdcopy --flush - "$uri" <<<data 2>"$err" && grep -q "Input/output error" "$err" &&
+		logged "flush: acknowledged writes may have been lost"
+}
+
 # Two nbdkits write alternate bytes of the same blocks.
 merges_the_bytes_of_two_clients() {
 	local other
@@ -288,6 +298,11 @@ check "a file of an odd size" served 5001 "" reaches_an_odd_end
 check "a read-only volume" served 1M ,ro is_read_only
 check "a file that shrinks is an I/O error" served 4M "" reports_a_shrunk_file
 check "other storage behind the name is an I/O error" served 1M "" reports_other_storage
+if [[ $(stat -fc %T "$scratch") != @(tmpfs|ramfs) ]]; then
+	check "a flush fails once writes may have been lost" served 1M "" reports_lost_writes
+else
+	skip "a flush fails once writes may have been lost" "a file in memory loses none"
+fi
 check "a limit on the file's size is no space" reports_a_size_limit
 if unshare -Urm true 2>/dev/null; then
 	check "a full disk is no space, and the target serves on" reports_a_full_disk

@@ -92,7 +92,7 @@ struct ulnet_call {
 /**
  * Start a call. Never blocks and never runs a callback. It waits in the client, in order, while
  * the server's window is full. An accepted call gets exactly one callback, within a second of its
- * deadline or of the loss of the connection, and its bulk buffer is not touched after that. It is
+ * deadline or of the loss of the server, and its bulk buffer is not touched after that. It is
  * never sent twice. @p handle may be NULL.
  *
  * @retval -EAGAIN    The client has all its calls under way: poll, then try again.

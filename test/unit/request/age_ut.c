@@ -3,8 +3,9 @@
 #include "rig.h"
 
 #define WAITING 6
+#define CROWD 1000
 
-static struct outcome first, got, many[WAITING];
+static struct outcome first, got, many[CROWD];
 
 static void
 answer(struct ulnet_request *request, const struct outcome *outcome)
@@ -105,6 +106,29 @@ a_request_that_expired_while_waiting_is_not_run(void)
 }
 
 static void
+every_call_of_a_crowd_outlasts_a_long_pause(void)
+{
+	static struct ulnet_client *clients[CROWD];
+
+	for (unsigned tcp = 0; tcp <= 1; tcp++) {
+		rig_start_with(4, (struct sim_node_config){.tcp = tcp});
+		for (unsigned i = 0; i < CROWD; i++) {
+			clients[i] = client_start(rig.a, 1);
+			call_on(clients[i], (struct ulnet_call){.timeout_ms = 300000}, &many[i]);
+		}
+		sim_run_for(rig.world, 200000);
+		for (unsigned i = 0; i < CROWD; i++)
+			CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
+		for (unsigned i = 0; i < CROWD; i++) {
+			UNTIL(many[i].count == 1);
+			CHECK_EQ(many[i].status, 0);
+			client_stop(clients[i]);
+		}
+		rig_stop();
+	}
+}
+
+static void
 a_destroyed_service_refuses_the_waiting_requests(void)
 {
 	struct ulnet_request *request = fill_the_service(NULL);
@@ -164,6 +188,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(calls_outlast_the_longest_timeout_of_the_watch),
 	TEST_CASE(a_deadline_counts_from_the_arrival),
 	TEST_CASE(a_request_that_expired_while_waiting_is_not_run),
+	TEST_CASE(every_call_of_a_crowd_outlasts_a_long_pause),
 	TEST_CASE(a_destroyed_service_refuses_the_waiting_requests),
 	TEST_CASE(nothing_waits_on_a_portal_without_a_service),
 	TEST_CASE(another_service_of_the_portal_inherits_the_waiting_requests),

@@ -56,15 +56,19 @@ client_stop(struct ulnet_client *client)
 }
 
 void
-rig_start(uint32_t requests, const char *const *settings)
+rig_start_with(uint32_t requests, struct sim_node_config config)
 {
-	struct sim_node_config config = {.settings = settings};
-
 	rig = (struct rig){.world = sim_world_create(1)};
 	rig.a = sim_node_add(rig.world, &config);
 	rig.b = sim_node_add(rig.world, &config);
 	service_start(requests);
 	rig.client = client_start(rig.a, 0);
+}
+
+void
+rig_start(uint32_t requests, const char *const *settings)
+{
+	rig_start_with(requests, (struct sim_node_config){.settings = settings});
 }
 
 void

@@ -32,6 +32,7 @@ struct outcome {
 
 /* @requests and @settings may be zero. */
 void rig_start(uint32_t requests, const char *const *settings);
+void rig_start_with(uint32_t requests, struct sim_node_config config);
 void rig_stop(void);
 
 void service_start(uint32_t requests);
