@@ -4,6 +4,7 @@
  * `OP OFFSET LENGTH BYTE`. It answers the open and each line with "ok" or the errno's name.
  */
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,15 @@ run_line(char *line)
 	return rc;
 }
 
+/* A target that stops waits for its clients to answer. The script sends one line at a time. */
+static bool
+read_line(char *line, int size)
+{
+	while (poll(&(struct pollfd){.fd = fileno(stdin), .events = POLLIN}, 1, 0) == 0)
+		ulnet_wait(core, 2);
+	return fgets(line, size, stdin) != NULL && strchr(line, '\n') != NULL;
+}
+
 static void
 answer(int rc)
 {
@@ -117,7 +127,7 @@ main(int argc, char **argv)
 		return app_error(APP_EXIT_FAILURE, "%s", ulnet_last_error());
 	data = memory;
 	answer(await_status());
-	while (fgets(line, sizeof(line), stdin) != NULL && strchr(line, '\n') != NULL)
+	while (read_line(line, sizeof(line)))
 		answer(run_line(line));
 	while (ulnet_volume_close(volume) == -EAGAIN)
 		ulnet_poll(core);
