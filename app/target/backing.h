@@ -20,6 +20,8 @@ struct backing {
 	bool had_no_name;     /* from the start, as a memfd */
 	int record_fd;        /* -1 if the record is an extended attribute */
 	char *handover_path;  /* or NULL */
+	/* A file with one byte for each run that met a truncation; or NULL. */
+	char *truncations_path;
 };
 
 /* store.c. Those with an int return 0, or the exit status after printing the error. */
@@ -48,5 +50,12 @@ void store_unwatch(struct store *store);
 /* state.c. Returns 0, or a negative errno and in @dir the directory that was of no use. */
 int state_open(struct store *store, const char *state_dir, const char **dir);
 void state_close(struct store *store);
+
+/*
+ * A file that was truncated under a target has lost its data, so it must not pass for the same
+ * storage again. The first call changes store->storage once for each time that the second was made.
+ */
+int state_count_truncations(struct store *store, const char *state_dir);
+void state_note_truncation(const struct store *store);
 
 #endif

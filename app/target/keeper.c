@@ -21,8 +21,11 @@ end_runs(const struct keeper *keeper)
 	for (unsigned i = 0; i < keeper->store_count; i++)
 		if (!stores[i].read_only)
 			store_mark_closing(&stores[i]);
-	for (unsigned i = 0; i < keeper->store_count; i++)
+	for (unsigned i = 0; i < keeper->store_count; i++) {
 		stores[i].sync_error = store_end_run(&stores[i]);
+		if (store_was_truncated(&stores[i]))
+			state_note_truncation(&stores[i]);
+	}
 }
 
 /* Its own session, name and mask keep it from the signals that are meant for the target. */

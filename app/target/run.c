@@ -33,6 +33,13 @@ canary_is_gone(const struct store *store)
 	return store->canary != NULL && *store->canary != CANARY;
 }
 
+bool
+store_was_truncated(const struct store *store)
+{
+	return store->fault == STORE_TRUNCATED || canary_is_gone(store) ||
+	       store_check(store) == STORE_TRUNCATED;
+}
+
 int
 store_status(struct store *store)
 {

@@ -119,6 +119,42 @@ state_close(struct store *store)
 	if (store->backing->record_fd >= 0)
 		close(store->backing->record_fd);
 	free(store->backing->handover_path);
+	free(store->backing->truncations_path);
+}
+
+int
+state_count_truncations(struct store *store, const char *state_dir)
+{
+	const char *dir = state_dir != NULL ? state_dir : default_dir();
+	struct stat status;
+	char *path;
+
+	if (asprintf(&path, "%s/%016" PRIx64 ".truncations", dir, store->storage) < 0)
+		return -ENOMEM;
+	store->backing->truncations_path = path;
+	if (stat(path, &status) == 0)
+		store->storage =
+			crc64_ecma_refl(store->storage, (const unsigned char *)&status.st_size,
+					sizeof(status.st_size));
+	return 0;
+}
+
+void
+state_note_truncation(const struct store *store)
+{
+	const char *path = store->backing->truncations_path;
+	char dir[PATH_MAX];
+	FILE *file;
+
+	snprintf(dir, sizeof(dir), "%.*s", (int)(strrchr(path, '/') - path), path);
+	make_dirs(dir);
+	file = fopen(path, "ae");
+	if (file != NULL) {
+		fputc('\n', file);
+		fflush(file);
+		fsync(fileno(file));
+		fclose(file);
+	}
 }
 
 bool

@@ -157,10 +157,12 @@ measure(struct store *store, const struct stat *status)
 
 /* Two paths to one disk, or two disks with one serial number, would pass for each other. */
 static int
-identify(struct store *store, const struct store *first)
+identify(struct store *store, const struct store *first, const char *state_dir)
 {
 	bool lasts = store_identify(store);
 
+	if (state_count_truncations(store, state_dir) != 0)
+		return refuse(store, "out of memory");
 	if (store->id[0] == '\0') {
 		snprintf(store->id, sizeof(store->id), "%016" PRIx64, store->storage);
 		if (!lasts)
@@ -180,7 +182,7 @@ identify(struct store *store, const struct store *first)
 }
 
 static int
-open_store(struct store *store, const struct store *first)
+open_store(struct store *store, const struct store *first, const char *state_dir)
 {
 	struct backing *backing = malloc(sizeof(*backing));
 	struct stat status;
@@ -209,7 +211,7 @@ open_store(struct store *store, const struct store *first)
 	if (rc != 0)
 		return rc;
 	store_watch(store);
-	return identify(store, first);
+	return identify(store, first, state_dir);
 }
 
 static void
@@ -256,7 +258,7 @@ stores_open(struct store *stores, unsigned count, const char *state_dir)
 	int rc = 0;
 
 	for (unsigned i = 0; i < count && rc == 0; i++)
-		rc = open_store(&stores[i], stores);
+		rc = open_store(&stores[i], stores, state_dir);
 	for (unsigned i = 0; i < count && rc == 0; i++)
 		rc = begin_run(&stores[i], state_dir);
 	if (rc != 0)

@@ -95,6 +95,9 @@ void store_fail(struct store *store, enum store_fault fault);
 /* -ENOMEDIUM once the store has failed, or else 0. It makes no system call. Thread: any. */
 int store_status(struct store *store);
 
+/* Whether the file was truncated during this run, even if no I/O has met that. It may block. */
+bool store_was_truncated(const struct store *store);
+
 /* The calls that reach the host, which a simulation replaces. Each may block. Thread: any. */
 
 /* Whether the path still names this storage, at its full size. */

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 volume_writer = executable('writer', 'writer.c', link_args: '-Wl,--wrap=send,--wrap=sendmsg', dependencies: app_dep)
 volume_commands = executable('commands', 'commands.c', dependencies: app_dep)
-volume_deny = executable('deny', '../hosts/deny.c', override_options: ['b_sanitize=none'])
 
 test('volume-target', find_program('target.sh'), args: [ulnet_target, volume_writer], suite: 'e2e', kwargs: e2e)
 test(
   'volume-storage',
   find_program('storage.sh'),
-  args: [ulnet_target, volume_commands, volume_deny],
+  args: [ulnet_target, volume_commands, hosts_deny],
   suite: 'e2e',
   kwargs: e2e,
 )
