@@ -20,6 +20,7 @@ struct o2ib_net {
 	uint32_t conn_count;
 	struct ul_timer check;
 	bool complained;
+	bool failed_self_test; /* in this failover, whose further attempts use verbs */
 };
 
 static inline struct o2ib_net *

@@ -19,7 +19,8 @@ close_device(struct o2ib_device *device)
 
 /* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
 static int
-open_with_proven_driver(const struct ul_dev_config *config, struct ul_dev **dev)
+open_with_proven_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config,
+			struct ul_dev **dev)
 {
 	int rc = ul_mlx5_driver.open(config, dev);
 
@@ -28,10 +29,10 @@ open_with_proven_driver(const struct ul_dev_config *config, struct ul_dev **dev)
 			return 0;
 		ul_log(ULNET_LOG_WARNING,
 		       "%s uses the verbs driver, as the mlx5 driver did not pass its self-test: "
-		       "%s; "
-		       "`ulnetctl check --devices` prints a report",
+		       "%s; `ulnetctl check --devices` prints a report",
 		       (*dev)->name, ulnet_last_error());
 		(*dev)->ops->close(*dev);
+		o2ib->failed_self_test = true;
 	}
 	return rc == 0 || rc == -ENOTSUP ? ul_verbs_driver.open(config, dev) : rc;
 }
@@ -47,11 +48,11 @@ open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, stru
 		return net->engine->env.driver->open(config, dev);
 	if (ul_nid_type(net->nid) == ULNET_NET_SHM)
 		return ul_shm_driver.open(config, dev);
-	if (choice == UL_DRIVER_VERBS)
+	if (choice == UL_DRIVER_VERBS || o2ib->failed_self_test)
 		return ul_verbs_driver.open(config, dev);
 	if (choice == UL_DRIVER_MLX5)
 		return ul_mlx5_driver.open(config, dev);
-	return open_with_proven_driver(config, dev);
+	return open_with_proven_driver(o2ib, config, dev);
 }
 
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */
@@ -214,7 +215,7 @@ take_into_use(struct o2ib_net *o2ib)
 
 	o2ib->opening = NULL;
 	o2ib->device = device;
-	o2ib->complained = false;
+	o2ib->complained = o2ib->failed_self_test = false;
 	device->users = 1; /* the net, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
 	ul_mgmt_watch(o2ib->net->engine, device->dev->fd);

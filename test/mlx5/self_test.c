@@ -105,6 +105,28 @@ a_port_that_is_down_proves_nothing(void)
 }
 
 static void
+fail_over(enum card_defect defect, unsigned failed_attempts, const char *driver)
+{
+	struct ulnet_net_info info = {.size = sizeof(info)};
+
+	logged_clear();
+	card_set_defect(defect);
+	card_lose_address(failed_attempts);
+	POLL_UNTIL(times_logged(" now uses ") == 1);
+	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	CHECK(strcmp(info.driver, driver) == 0);
+}
+
+static void
+a_failover_fails_the_test_once_however_often_it_tries(void)
+{
+	start(CARD_SOUND, (struct card_lacks){0}, NULL, "mlx5");
+	fail_over(CARD_FAILS_SENDS, 2, "verbs");
+	CHECK_EQ(times_logged(FALLS_BACK), 1);
+	fail_over(CARD_SOUND, 0, "mlx5");
+}
+
+static void
 a_driver_that_is_named_is_not_tested(void)
 {
 	start(CARD_HANGS, (struct card_lacks){0}, "driver=mlx5", "mlx5");
@@ -120,6 +142,7 @@ main(int argc, char **argv)
 		TEST_CASE(a_card_that_fails_a_step_gets_the_verbs_driver),
 		TEST_CASE(a_card_that_hangs_gets_the_verbs_driver),
 		TEST_CASE(a_port_that_is_down_proves_nothing),
+		TEST_CASE(a_failover_fails_the_test_once_however_often_it_tries),
 		TEST_CASE(a_driver_that_is_named_is_not_tested),
 	};
 

@@ -88,6 +88,8 @@ struct card_counters card_counters(void);
 struct card_dial card_latest_dial(void);
 /* The next @count iWARP connects find that the host's TCP has their source port. */
 void card_occupy_ports(unsigned count);
+/* The next bind finds the address gone, and the next @listens find the port taken. */
+void card_lose_address(unsigned listens);
 /* While set, no WRITE is carried out, or no UMR on an indirect key; what is behind one waits. */
 void card_stall(bool writes, bool umrs);
 /* Tell both ends of every connection that the other has left. */

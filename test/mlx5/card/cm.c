@@ -37,7 +37,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ul_list ids = {&ids, &ids}, events = {&events, &events};
 static struct ibv_context *contexts[2];
 static uint16_t ports_given;
-static unsigned occupied_ports;
+static unsigned occupied_ports, refused_listens;
+static bool address_lost;
 static struct card_dial latest_dial;
 
 static struct id *
@@ -236,6 +237,15 @@ card_occupy_ports(unsigned count)
 	unlock(0);
 }
 
+void
+card_lose_address(unsigned listens)
+{
+	pthread_mutex_lock(&lock);
+	address_lost = true;
+	refused_listens = listens;
+	unlock(0);
+}
+
 static struct ibv_context *
 context_of(unsigned index)
 {
@@ -270,8 +280,10 @@ rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 	unsigned index = ntohl(place.sin_addr.s_addr) == card_address(1);
 
 	pthread_mutex_lock(&lock);
-	if (ntohl(place.sin_addr.s_addr) != card_address(index))
+	if (address_lost || ntohl(place.sin_addr.s_addr) != card_address(index)) {
+		address_lost = false;
 		return unlock(EADDRNOTAVAIL);
+	}
 	if (place.sin_port == 0) {
 		place.sin_port = htons(FIRST_FREE_PORT | ports_given++);
 	} else {
@@ -293,6 +305,10 @@ rdma_listen(struct rdma_cm_id *id, int backlog)
 {
 	(void)backlog;
 	pthread_mutex_lock(&lock);
+	if (refused_listens != 0) {
+		refused_listens--;
+		return unlock(EADDRINUSE);
+	}
 	id_of(id)->listens = true;
 	return unlock(0);
 }
