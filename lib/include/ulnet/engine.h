@@ -66,6 +66,7 @@ typedef int ulnet_core_fn(struct ulnet_core *core, void *arg);
  * Thread: the one that started EAL, which runs the main lcore's core.
  * @return The first non-zero result of @p fn in core order, or 0.
  * @retval -EBUSY  A core is attached, or an lcore is running something else.
+ * @retval -ECHILD EAL was started before fork(), so its other lcores have no threads here.
  * @retval -EINVAL There are more cores than lcores, or this is another thread.
  */
 int ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg);
