@@ -12,8 +12,10 @@ static void next_piece(struct job *job);
 static void
 end_change(struct job *job, int status)
 {
-	if (status == 0)
+	if (status == 0) {
+		sync_count_change(job);
 		attempt_done(job->store->resends, &job->attempt);
+	}
 	range_unlock(&job->store->ranges, &job->range);
 	change_end(job->lane->target->sessions, job->lane->index, &job->session, &job->change);
 	job_release_buffer(job);

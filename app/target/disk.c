@@ -58,7 +58,7 @@ run_blocking(const struct disk_op *op)
 	if (op->kind == DISK_CHECK)
 		return (int)store_check(op->store);
 	if (op->kind == DISK_RECORD)
-		return record_write(op->store, op->buf);
+		return store_update_record(op->store, op->buf);
 	result = TEMP_FAILURE_RETRY(system_call(op));
 	return result >= 0 ? (int)result : -errno;
 }

@@ -22,7 +22,7 @@ enum disk_kind {
 	/* io_uring has none of the rest. */
 	DISK_TRIM,   /* BLKDISCARD */
 	DISK_CHECK,  /* store_check() */
-	DISK_RECORD, /* record_write(), of the record at @buf */
+	DISK_RECORD, /* store_update_record(), with the record at @buf */
 	DISK_KINDS,
 };
 

@@ -30,7 +30,8 @@ struct job {
 	void *buf;     /* for those blocks, from ulnet_buf_get(); or NULL */
 	/* A change is made piece by piece. A piece is whole blocks, or lies within one. */
 	uint64_t piece_start, piece_end;
-	char *block; /* in which a piece is being merged, or NULL */
+	char *block;  /* in which a piece is being merged, or NULL */
+	bool counted; /* in store->changes */
 	/* What job_transfer() goes on to. */
 	void (*transferred)(struct job *job, int status);
 	uint64_t until;
@@ -112,7 +113,8 @@ void change_start(struct job *job);
 /* sync.c */
 void sync_and_reply(struct job *job);
 
-/* Acknowledge a change that the file has, after a sync if it needs one. */
+/* Count a change that the file has; then acknowledge it, after a sync if it needs one. */
+void sync_count_change(struct job *job);
 void sync_acknowledge(struct job *job);
 
 /* The callback of lane->clean_timer. */

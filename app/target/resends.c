@@ -282,6 +282,17 @@ resends_save(const struct resends *resends, uint64_t storage, size_t *size)
 	return saved;
 }
 
+void *
+resends_save_live(struct resends *resends, uint64_t storage, size_t *size)
+{
+	void *saved;
+
+	pthread_mutex_lock(&resends->lock);
+	saved = resends_save(resends, storage, size);
+	pthread_mutex_unlock(&resends->lock);
+	return saved;
+}
+
 void
 resends_load(struct resends *resends, uint64_t storage, const void *saved, size_t size)
 {

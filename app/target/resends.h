@@ -63,6 +63,9 @@ void attempt_done(struct resends *resends, const struct attempt *attempt);
  */
 void *resends_save(const struct resends *resends, uint64_t storage, size_t *size);
 
+/* The same while other threads use the table. */
+void *resends_save_live(struct resends *resends, uint64_t storage, size_t *size);
+
 /* What was saved for other @storage is ignored. */
 void resends_load(struct resends *resends, uint64_t storage, const void *saved, size_t size);
 

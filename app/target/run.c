@@ -89,7 +89,7 @@ store_begin_run(struct store *store, uint64_t random)
 	if (store->resends == NULL)
 		return -ENOMEM;
 	ranges_init(&store->ranges);
-	saved = handover_take(store, &size);
+	saved = handover_read(store, &size);
 	if (saved != NULL)
 		resends_load(store->resends, store->storage, saved, size);
 	free(saved);
@@ -98,6 +98,35 @@ store_begin_run(struct store *store, uint64_t random)
 	/* Such a file loses nothing for as long as it exists. */
 	store->record.history = store->storage | 1;
 	return 0;
+}
+
+bool
+store_is_synced(const struct store *store)
+{
+	return store->synced == store->changes && store->sync_error == 0;
+}
+
+/*
+ * A clean record lets clients resend after a power failure, so with several writers the table of
+ * resends must be on disk first. It may only call changes done that are durable.
+ */
+int
+store_update_record(const struct store *store, const struct record *record)
+{
+	size_t size;
+	void *saved;
+	bool synced;
+
+	if (record->dirty || !resends_are_shared(store->resends))
+		return record_write(store, record);
+	saved = resends_save_live(store->resends, store->storage, &size);
+	if (saved == NULL)
+		return -ENOMEM;
+	synced = store_is_synced(store);
+	if (synced)
+		handover_write(store, saved, size);
+	free(saved);
+	return synced ? record_write(store, record) : -EAGAIN;
 }
 
 int

@@ -53,6 +53,14 @@ make_dirs(const char *dir)
 	}
 }
 
+static void
+close_durably(FILE *file)
+{
+	fflush(file);
+	fsync(fileno(file));
+	fclose(file);
+}
+
 /* The handover of a volume that is never served again would stay for good. */
 static void
 remove_old_handovers(const char *dir)
@@ -151,9 +159,7 @@ state_note_truncation(const struct store *store)
 	file = fopen(path, "ae");
 	if (file != NULL) {
 		fputc('\n', file);
-		fflush(file);
-		fsync(fileno(file));
-		fclose(file);
+		close_durably(file);
 	}
 }
 
@@ -189,12 +195,12 @@ handover_write(const struct store *store, const void *data, size_t size)
 
 	if (file != NULL) {
 		fwrite(data, 1, size, file);
-		fclose(file);
+		close_durably(file);
 	}
 }
 
 void *
-handover_take(const struct store *store, size_t *size)
+handover_read(const struct store *store, size_t *size)
 {
 	FILE *file = fopen(store->backing->handover_path, "re");
 	struct stat status;
@@ -207,6 +213,5 @@ handover_take(const struct store *store, size_t *size)
 	if (data != NULL)
 		*size = fread(data, 1, (size_t)status.st_size, file);
 	fclose(file);
-	unlink(store->backing->handover_path);
 	return data;
 }

@@ -89,6 +89,13 @@ int store_begin_run(struct store *store, uint64_t random);
 int store_end_run(struct store *store);
 void store_free_run(struct store *store);
 
+/* Write the record during a run. It blocks. Returns 0, -EAGAIN if it is not clean after all, or
+ * another negative errno. Thread: any. */
+int store_update_record(const struct store *store, const struct record *record);
+
+/* Whether a sync has covered every change that was counted. Thread: any. */
+bool store_is_synced(const struct store *store);
+
 /* Fail all I/O from now on, and log why. Thread: any. */
 void store_fail(struct store *store, enum store_fault fault);
 
@@ -112,10 +119,10 @@ bool record_read(const struct store *store, struct record *record);
 /* Durably. Returns 0 or a negative errno. */
 int record_write(const struct store *store, const struct record *record);
 
-/* Leave @size bytes for the next run. They need not survive a crash of the host. */
+/* Leave @size bytes for the next run. It does what it can to make them durable. */
 void handover_write(const struct store *store, const void *data, size_t size);
 
-/* Take what the previous run left, for the caller to free; or NULL. */
-void *handover_take(const struct store *store, size_t *size);
+/* What an earlier run left, for the caller to free; or NULL. */
+void *handover_read(const struct store *store, size_t *size);
 
 #endif

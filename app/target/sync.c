@@ -6,6 +6,7 @@
  * A change is counted, and then reads the record's state. A core that cleans the record sets the
  * state, and then reads the count. Both are sequentially consistent, so one sees the other.
  */
+#include <errno.h>
 #include <string.h>
 
 #include "common/program.h"
@@ -28,6 +29,12 @@ on_record_written(struct disk_op *op, int result)
 	struct store *store = op->store;
 
 	write->lane->record_writes--;
+	/* A change came first, and the record was left as it was. */
+	if (result == -EAGAIN && !write->record.dirty) {
+		start_clean_timer(write->lane);
+		store->record_state = RECORD_DIRTY;
+		return;
+	}
 	if (result != 0)
 		app_log(ULNET_LOG_INFO,
 			"volume %s: its record cannot be written (%s), so each write gets a sync",
@@ -60,12 +67,6 @@ write_record(struct lane *lane, struct store *store, bool dirty)
 	disk_start(lane->disk, &write->disk);
 }
 
-static bool
-is_synced(const struct store *store)
-{
-	return store->synced == store->changes && store->sync_error == 0;
-}
-
 void
 sync_clean_records(void *arg)
 {
@@ -77,11 +78,11 @@ sync_clean_records(void *arg)
 		uint64_t changes = store->changes;
 		int state = store->record_state;
 
-		if (state == RECORD_NONE || state == RECORD_CLEAN || !is_synced(store))
+		if (state == RECORD_NONE || state == RECORD_CLEAN || !store_is_synced(store))
 			continue;
 		if (changes != lane->stores[i].changes_seen || !claim_record(store, RECORD_DIRTY)) {
 			start_clean_timer(lane);
-		} else if (is_synced(store)) {
+		} else if (store_is_synced(store)) {
 			write_record(lane, store, false);
 		} else {
 			store->record_state = RECORD_DIRTY;
@@ -154,23 +155,25 @@ sync_and_reply(struct job *job)
 	start_sync(lane_store_of(job));
 }
 
+/* Among several writers a crash also loses the order of changes, which resends rely on. */
+void
+sync_count_change(struct job *job)
+{
+	job->counted =
+		job->store->record_state != RECORD_NONE &&
+		(!(job->flags & ULNET_VOLUME_FUA) || resends_are_shared(job->store->resends));
+	if (job->counted)
+		job->store->changes++;
+}
+
 void
 sync_acknowledge(struct job *job)
 {
-	struct store *store = job->store;
-	bool needs_sync = job->flags & ULNET_VOLUME_FUA;
+	bool unrecorded = job->counted && job->store->record_state != RECORD_DIRTY;
 
-	/* Among several writers a crash also loses the order of changes, which resends rely on. */
-	if (store->record_state != RECORD_NONE &&
-	    (!needs_sync || resends_are_shared(store->resends))) {
-		store->changes++;
-		if (store->record_state != RECORD_DIRTY) {
-			needs_sync = true;
-			if (claim_record(store, RECORD_CLEAN))
-				write_record(job->lane, store, true);
-		}
-	}
-	if (needs_sync)
+	if (unrecorded && claim_record(job->store, RECORD_CLEAN))
+		write_record(job->lane, job->store, true);
+	if (unrecorded || (job->flags & ULNET_VOLUME_FUA))
 		sync_and_reply(job);
 	else
 		job_reply(job, 0);

@@ -34,7 +34,7 @@ store_check(const struct store *store)
 }
 
 int
-record_write(const struct store *store, const struct record *record)
+store_update_record(const struct store *store, const struct record *record)
 {
 	(void)store;
 	(void)record;

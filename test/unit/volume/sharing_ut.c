@@ -182,13 +182,16 @@ or_its_host_has_crashed(void)
 {
 	int status;
 
-	begin(1);
-	lose_answer(LANDED, &status);
-	write_twos();
-	CHECK_EQ(io_run(b, IO(FLUSH, .flags = 0)), 0);
-	target_restart(SIM_TARGET_POWER_FAILED);
-	CHECK(resume(&status) == -EIO && has_twos_on_ones());
-	end();
+	for (unsigned clean = 0; clean <= 1; clean++) {
+		begin(1);
+		lose_answer(LANDED, &status);
+		write_twos();
+		CHECK_EQ(io_run(b, IO(FLUSH, .flags = 0)), 0);
+		UNTIL(!clean || !rig.images[1].record.dirty);
+		target_restart(SIM_TARGET_POWER_FAILED);
+		CHECK(resume(&status) == (clean ? 0 : -EIO) && has_twos_on_ones());
+		end();
+	}
 }
 
 static void

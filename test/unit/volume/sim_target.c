@@ -88,14 +88,13 @@ handover_write(const struct store *store, const void *data, size_t size)
 }
 
 void *
-handover_take(const struct store *store, size_t *size)
+handover_read(const struct store *store, size_t *size)
 {
-	struct sim_image *image = store->backing->image;
-	void *data = image->handover;
+	const struct sim_image *image = store->backing->image;
 
 	*size = image->handover_size;
-	image->handover = NULL;
-	return data;
+	return image->handover != NULL ? memcpy(must_allocate(*size), image->handover, *size)
+				       : NULL;
 }
 
 void
@@ -170,7 +169,7 @@ carry_out(const struct sim_target *target, const struct disk_op *op)
 	case DISK_CHECK:
 		return (int)store_check(op->store);
 	case DISK_RECORD:
-		return record_write(op->store, op->buf);
+		return store_update_record(op->store, op->buf);
 	default:
 		memset(bytes, 0, op->length);
 		return 0;
