@@ -84,13 +84,13 @@ on_block_read(struct job *job, int status)
 		     on_piece_done);
 }
 
-/* Where the file lacks one way to zero a range, try the next. */
+/* Where the file lacks one way to zero a range, or a sandbox denies it, try the next. */
 static void
 on_zeroed(struct disk_op *op, int result)
 {
 	struct job *job = job_of(op);
 
-	if (result != -EOPNOTSUPP)
+	if (result != -EOPNOTSUPP && result != -EPERM && result != -ENOSYS)
 		on_piece_done(job, file_status(result));
 	else if (job->op == ULNET_VOLUME_DISCARD)
 		on_piece_done(job, 0);

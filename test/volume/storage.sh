@@ -152,7 +152,7 @@ serves_without() {
 	new_image 1G && serve "$image" && logged "threads do the disk I/O" && start_client &&
 		gives ok "fua 3 5000 1" && gives ok "zero 10 4096" && gives ok "read 4106 897 1" &&
 		gives ok "read 10 4096 0" && gives EFBIG "write $((600 << 20)) 512 1" && gives ok flush &&
-		stop_server
+		gives ok "discard 65536 65536" && stop_server
 }
 
 check "a volume's identity follows its file, and can be given" follows_the_file
@@ -166,6 +166,7 @@ check "the target and QEMU refuse each other's images" sees_the_locks_of_qemu
 check "kill -9 loses nothing, unless the keeper dies too" outlives_a_kill_only_with_its_keeper
 check "it serves where io_uring is denied" serves_without io_uring_setup
 check "or half denied" serves_without io_uring_enter
+check "or fallocate() as well" serves_without io_uring_setup,fallocate
 if new_image 1M && attach "$image" 2>/dev/null; then
 	check "a disk's identity does not depend on its number" follows_the_disk
 	check "a discard reaches a disk as one, and a disk that shrinks fails" trims_a_disk
