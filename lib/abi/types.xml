@@ -22,6 +22,7 @@
     <elf-symbol name='type_of_ulnet_core_wake' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_counter_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_counter_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_devices_check' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_engine_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_engine_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_expose' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -29,8 +30,11 @@
     <elf-symbol name='type_of_ulnet_get_limits' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_last_error' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_launch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_log_flush' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_log_set_handler' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_log_set_level' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_log_set_writer' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_log_write' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_mem_alloc' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_mem_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -386,6 +390,29 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='992'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_finding' size-in-bits='384' is-struct='yes' visibility='default' id='801ca2c5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='kind' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='device' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='driver' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='text' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='port' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_limits' size-in-bits='288' is-struct='yes' visibility='default' id='0183b428'>
@@ -836,6 +863,7 @@
     <typedef-decl name='ulnet_client_gone_fn' type-id='7b5ced03' id='48d102dd'/>
     <typedef-decl name='ulnet_core_fn' type-id='bca53239' id='b4409583'/>
     <typedef-decl name='ulnet_event_fn' type-id='6408ff82' id='c7a8ccc4'/>
+    <typedef-decl name='ulnet_finding_fn' type-id='659c9859' id='0cb7737b'/>
     <typedef-decl name='ulnet_handle_t' type-id='9c313c2d' id='4a61e0a0'/>
     <typedef-decl name='ulnet_log_fn' type-id='913e6cb8' id='43ecfdee'/>
     <typedef-decl name='ulnet_peer_fn' type-id='e0dc24aa' id='4b18cb76'/>
@@ -884,6 +912,8 @@
     <pointer-type-def type-id='87bf6abf' size-in-bits='64' id='4754c88f'/>
     <qualified-type-def type-id='f4bf88ed' const='yes' id='c215a620'/>
     <pointer-type-def type-id='c215a620' size-in-bits='64' id='921461be'/>
+    <qualified-type-def type-id='801ca2c5' const='yes' id='a7b1e346'/>
+    <pointer-type-def type-id='a7b1e346' size-in-bits='64' id='69090304'/>
     <qualified-type-def type-id='0040c9c3' const='yes' id='24499478'/>
     <pointer-type-def type-id='24499478' size-in-bits='64' id='71d47d16'/>
     <qualified-type-def type-id='6d360152' const='yes' id='512733cb'/>
@@ -952,6 +982,7 @@
     <pointer-type-def type-id='b3cb0561' size-in-bits='64' id='4beba43d'/>
     <pointer-type-def type-id='20289c55' size-in-bits='64' id='f2133e31'/>
     <pointer-type-def type-id='4ba50216' size-in-bits='64' id='4df60430'/>
+    <pointer-type-def type-id='181fb24e' size-in-bits='64' id='31b1db20'/>
     <pointer-type-def type-id='502c00d2' size-in-bits='64' id='12f96a74'/>
     <pointer-type-def type-id='205bf30e' size-in-bits='64' id='cb3d2a78'/>
     <pointer-type-def type-id='b8f488d0' size-in-bits='64' id='4f1fa482'/>
@@ -982,6 +1013,7 @@
     <pointer-type-def type-id='9d7ed03a' size-in-bits='64' id='f8be2fe8'/>
     <pointer-type-def type-id='f8be2fe8' size-in-bits='64' id='55652e66'/>
     <pointer-type-def type-id='c7a8ccc4' size-in-bits='64' id='7ad3669d'/>
+    <pointer-type-def type-id='0cb7737b' size-in-bits='64' id='e271bf20'/>
     <pointer-type-def type-id='4a61e0a0' size-in-bits='64' id='c5f32955'/>
     <pointer-type-def type-id='0183b428' size-in-bits='64' id='65b8e26e'/>
     <pointer-type-def type-id='43ecfdee' size-in-bits='64' id='184ae817'/>
@@ -1010,7 +1042,9 @@
     <pointer-type-def type-id='c5a06ac8' size-in-bits='64' id='fd8841c6'/>
     <pointer-type-def type-id='2f22e654' size-in-bits='64' id='4d4fd167'/>
     <pointer-type-def type-id='5b16c80b' size-in-bits='64' id='8b7b299b'/>
+    <pointer-type-def type-id='ee076206' size-in-bits='64' id='953b12f8'/>
     <pointer-type-def type-id='fd299465' size-in-bits='64' id='ec5c8189'/>
+    <pointer-type-def type-id='cca0b933' size-in-bits='64' id='80985c97'/>
     <pointer-type-def type-id='70112d4d' size-in-bits='64' id='f43d3481'/>
     <pointer-type-def type-id='a3016e78' size-in-bits='64' id='1fbe06c2'/>
     <pointer-type-def type-id='7f5064a2' size-in-bits='64' id='5b72f5bc'/>
@@ -1052,6 +1086,7 @@
     <var-decl name='type_of_ulnet_core_wake' type-id='1fbe06c2' mangled-name='type_of_ulnet_core_wake' visibility='default' elf-symbol-id='type_of_ulnet_core_wake'/>
     <var-decl name='type_of_ulnet_counter_name' type-id='8f576f9b' mangled-name='type_of_ulnet_counter_name' visibility='default' elf-symbol-id='type_of_ulnet_counter_name'/>
     <var-decl name='type_of_ulnet_counter_read' type-id='c7e2b6c2' mangled-name='type_of_ulnet_counter_read' visibility='default' elf-symbol-id='type_of_ulnet_counter_read'/>
+    <var-decl name='type_of_ulnet_devices_check' type-id='31b1db20' mangled-name='type_of_ulnet_devices_check' visibility='default' elf-symbol-id='type_of_ulnet_devices_check'/>
     <var-decl name='type_of_ulnet_engine_create' type-id='469f8637' mangled-name='type_of_ulnet_engine_create' visibility='default' elf-symbol-id='type_of_ulnet_engine_create'/>
     <var-decl name='type_of_ulnet_engine_destroy' type-id='315d365e' mangled-name='type_of_ulnet_engine_destroy' visibility='default' elf-symbol-id='type_of_ulnet_engine_destroy'/>
     <var-decl name='type_of_ulnet_expose' type-id='720d01d8' mangled-name='type_of_ulnet_expose' visibility='default' elf-symbol-id='type_of_ulnet_expose'/>
@@ -1059,8 +1094,11 @@
     <var-decl name='type_of_ulnet_get_limits' type-id='34733f40' mangled-name='type_of_ulnet_get_limits' visibility='default' elf-symbol-id='type_of_ulnet_get_limits'/>
     <var-decl name='type_of_ulnet_last_error' type-id='e5f872ed' mangled-name='type_of_ulnet_last_error' visibility='default' elf-symbol-id='type_of_ulnet_last_error'/>
     <var-decl name='type_of_ulnet_launch' type-id='4beba43d' mangled-name='type_of_ulnet_launch' visibility='default' elf-symbol-id='type_of_ulnet_launch'/>
+    <var-decl name='type_of_ulnet_log_flush' type-id='953b12f8' mangled-name='type_of_ulnet_log_flush' visibility='default' elf-symbol-id='type_of_ulnet_log_flush'/>
     <var-decl name='type_of_ulnet_log_set_handler' type-id='5b72f5bc' mangled-name='type_of_ulnet_log_set_handler' visibility='default' elf-symbol-id='type_of_ulnet_log_set_handler'/>
     <var-decl name='type_of_ulnet_log_set_level' type-id='ec5c8189' mangled-name='type_of_ulnet_log_set_level' visibility='default' elf-symbol-id='type_of_ulnet_log_set_level'/>
+    <var-decl name='type_of_ulnet_log_set_writer' type-id='5b72f5bc' mangled-name='type_of_ulnet_log_set_writer' visibility='default' elf-symbol-id='type_of_ulnet_log_set_writer'/>
+    <var-decl name='type_of_ulnet_log_write' type-id='80985c97' mangled-name='type_of_ulnet_log_write' visibility='default' elf-symbol-id='type_of_ulnet_log_write'/>
     <var-decl name='type_of_ulnet_mem_alloc' type-id='2dc970d9' mangled-name='type_of_ulnet_mem_alloc' visibility='default' elf-symbol-id='type_of_ulnet_mem_alloc'/>
     <var-decl name='type_of_ulnet_mem_free' type-id='4df60430' mangled-name='type_of_ulnet_mem_free' visibility='default' elf-symbol-id='type_of_ulnet_mem_free'/>
     <var-decl name='type_of_ulnet_net_add' type-id='e8ae7e7a' mangled-name='type_of_ulnet_net_add' visibility='default' elf-symbol-id='type_of_ulnet_net_add'/>
@@ -1325,6 +1363,11 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='181fb24e'>
+      <parameter type-id='e271bf20'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='502c00d2'>
       <parameter type-id='2711d153'/>
       <parameter type-id='80f4b756'/>
@@ -1408,6 +1451,9 @@
       <parameter type-id='ace1f6dc'/>
       <return type-id='9c313c2d'/>
     </function-type>
+    <function-type size-in-bits='64' id='ee076206'>
+      <return type-id='48b5725f'/>
+    </function-type>
     <function-type size-in-bits='64' id='5763df36'>
       <parameter type-id='e3e21423'/>
       <parameter type-id='eaa32e2f'/>
@@ -1415,6 +1461,11 @@
     </function-type>
     <function-type size-in-bits='64' id='6408ff82'>
       <parameter type-id='4754c88f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='659c9859'>
+      <parameter type-id='69090304'/>
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
@@ -1432,6 +1483,12 @@
     </function-type>
     <function-type size-in-bits='64' id='fd299465'>
       <parameter type-id='ba20067c'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cca0b933'>
+      <parameter type-id='ba20067c'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='913e6cb8'>
