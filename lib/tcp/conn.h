@@ -243,6 +243,11 @@ struct tcp_set {
 	/* Shared. */
 	_Atomic(struct tcp_conn *) newest UL_ALIGNED; /* of the sockets that cores have taken up */
 	atomic_bool closing;
+	/*
+	 * The peer may have exited with PUTs still in its sockets. Its host answers a write with a
+	 * reset and discards them, so nothing is written that the peer can do without.
+	 */
+	atomic_bool peer_closed_first;
 	atomic_uint senders;    /* views that may still send requests */
 	atomic_uint requesters; /* views that may still send requests or expect answers */
 	atomic_uint unfinished; /* sockets */
@@ -501,6 +506,8 @@ void ul_tcp_view_wind_ordered(struct ul_call *call);
 void ul_tcp_view_dismissed(struct ul_call *call);
 void ul_tcp_view_join(struct tcp_view *view);
 void ul_tcp_view_wind(struct tcp_view *view, int status);
+/* The peer has sent its last request: close in order. */
+void ul_tcp_view_follow_close(struct tcp_view *view);
 void ul_tcp_view_step(struct tcp_view *view);
 void ul_tcp_view_put(struct tcp_view *view);
 /* Close the whole set at once. @why is for the log. */

@@ -67,6 +67,14 @@ reserve_frame(struct tcp_conn *conn)
 	return conn->out + conn->out_end - UL_TCP_PREFIX_SIZE;
 }
 
+/* A peer that has sent its last request needs no credits. */
+static bool
+is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
+{
+	return conn->view->set->peer_closed_first &&
+	       (msg->accepted | msg->released | msg->withdrawn) == 0;
+}
+
 /* Credits go first, so that a sender has them by the time it learns that it needs them. */
 void
 ul_tcp_flow_batch(struct tcp_conn *conn)
@@ -77,6 +85,8 @@ ul_tcp_flow_batch(struct tcp_conn *conn)
 	for (; flow->due != 0; flow->due &= flow->due - 1) {
 		uint32_t portal = (uint32_t)__builtin_ctzll(flow->due);
 
+		if (is_needless(conn, &flow->portals[portal].due))
+			continue;
 		wire = reserve_frame(conn);
 		if (wire == NULL)
 			return;
@@ -108,7 +118,7 @@ ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type, const uint8
 			ul_tcp_send_portals(conn, 0);
 		if (flags & UL_TCP_CLOSING) {
 			conn->closing_heard = true;
-			ul_tcp_view_wind(conn->view, -ECONNRESET);
+			ul_tcp_view_follow_close(conn->view);
 		}
 		return NULL;
 	}

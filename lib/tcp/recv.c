@@ -302,7 +302,7 @@ stream_ended(struct tcp_conn *conn, int error)
 		ul_tcp_view_fail(conn->view, -ECONNRESET, "it closed in the middle of a message");
 	} else {
 		conn->at_end = true;
-		ul_tcp_view_wind(conn->view, -ECONNRESET);
+		ul_tcp_view_follow_close(conn->view);
 		ul_tcp_flow_end(conn, conn->view->status);
 		ul_tcp_watch(conn);
 	}

@@ -152,6 +152,14 @@ ul_tcp_view_wind(struct tcp_view *view, int status)
 	tell_control(view, &view->wound, ul_tcp_view_wound);
 }
 
+void
+ul_tcp_view_follow_close(struct tcp_view *view)
+{
+	if (!view->set->closing)
+		view->set->peer_closed_first = true;
+	ul_tcp_view_wind(view, -ECONNRESET);
+}
+
 /* When another core closes the set. That it stops does not mean that this one does. */
 static int
 status_of_others(const struct tcp_view *view, int status)
@@ -199,7 +207,8 @@ announce_closing(struct tcp_view *view)
 	UL_LIST_FOREACH(node, &view->conns) {
 		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, view_link);
 
-		if (conn->format.extended && !conn->closing_sent) {
+		if (conn->format.extended && !conn->closing_sent &&
+		    (conn->closing_heard || !view->set->peer_closed_first)) {
 			conn->closing_sent = true;
 			ul_tcp_send_portals(conn, UL_TCP_CLOSING);
 		}

@@ -262,6 +262,38 @@ breaking_flow_control_closes_the_set(void)
 	}
 }
 
+/* Most of the PUTs are still in the sender's closed socket, which a write to it would reset. */
+static void
+puts_outlast_a_sender_that_stops_while_the_receiver_is_not_polled(void)
+{
+	const unsigned count = 60;
+
+	for (unsigned lazy = 0; lazy < 2; lazy++) {
+		struct node *server = node_start(1, 0, LIST("rx_buffer_size=32768"), NULL);
+		struct node *client = node_start(1, 0, LIST("tx_buffer_size=1048576"), NULL);
+		struct ulnet_op op = {.buf = flat(rig_memory(UL_TCP_ROOM, 1), UL_TCP_ROOM)};
+		struct seen *ops, *seen;
+
+		CHECK_EQ(ulnet_portal_set_lazy(server->engine, PORTAL, lazy), 0);
+		seen = EXPOSE(server->cores[0], .flags = ANYWHERE,
+			      .buf = flat(rig_memory(UL_TCP_ROOM, 0), UL_TCP_ROOM));
+		connect_nodes(client, server, 3);
+		/* These earn the socket a full window of credits, of which they spend half. */
+		put_many(client->cores[0], server->nid, count, op);
+		WAIT_FOR(seen->events == count);
+		rig_pass(10);
+		server->frozen = true;
+		ops = put_many(client->cores[0], server->nid, count, op);
+		WAIT_FOR(ops->finals == count);
+		node_stop(client);
+		server->frozen = false;
+		WAIT_FOR(counter(server, "conns") == 0);
+		CHECK_EQ(ops->failures, 0);
+		CHECK_EQ(seen->events, 2 * count);
+		rig_reset();
+	}
+}
+
 static void
 a_node_with_another_version_is_treated_as_a_kernel(void)
 {
@@ -280,6 +312,7 @@ SUITE(flow_suite, TEST_CASE(a_flood_of_one_portal_loses_nothing_and_holds_up_not
       TEST_CASE(a_put_may_be_cancelled_at_any_moment),
       TEST_CASE(an_offer_whose_sender_gives_up_takes_no_buffer),
       TEST_CASE(when_the_sender_stops_each_put_has_failed_or_still_waits),
+      TEST_CASE(puts_outlast_a_sender_that_stops_while_the_receiver_is_not_polled),
       TEST_CASE(many_senders_share_lazy_bytes_equally),
       TEST_CASE(breaking_flow_control_closes_the_set),
       TEST_CASE(a_node_with_another_version_is_treated_as_a_kernel));
