@@ -117,7 +117,7 @@ void sync_and_reply(struct job *job);
 void sync_count_change(struct job *job);
 void sync_acknowledge(struct job *job);
 
-/* The callback of lane->clean_timer. */
-void sync_clean_records(void *lane);
+/* The callback of lane->clean_timer. @arg is the lane. */
+void sync_clean_records(void *arg);
 
 #endif

@@ -79,7 +79,7 @@ run_line(char *line)
 	return rc;
 }
 
-/* A target that stops waits for its clients to answer. The script sends one line at a time. */
+/* A target that stops waits for its clients to answer. A pipe brings one line at a time. */
 static bool
 read_line(char *line, int size)
 {

@@ -146,6 +146,21 @@ remembers_a_failed_write_back() {
 	return $ok
 }
 
+# write_alternate_bytes FIRST
+write_alternate_bytes() {
+	seq -f 'write %g 1 255' "$1" 2 1023 >"$scratch/lines$1" &&
+		"$commands" --target "$nid" --port "$port" <"$scratch/lines$1" >"$scratch/answers$1"
+}
+
+merges_across_cores() {
+	local first
+	new_image 1M && start_target "${three_cores[@]}" --volume "v=$image,pi" || return 1
+	write_alternate_bytes 0 &
+	first=$!
+	write_alternate_bytes 1 && wait "$first" && ! grep -v ok "$scratch"/answers[01] &&
+		stop_server && (($(head -c 1024 "$image" | tr -d '\377' | wc -c) == 0))
+}
+
 # serves_without CALL
 serves_without() {
 	local wrapper=(prlimit --fsize=$((512 << 20)) "$deny" EPERM "$1")
@@ -164,6 +179,7 @@ check "or if it has grown again" fails_after truncated cp "$spare" "$image"
 check "a file that is moved, discarded or enlarged is served on" serves_on_after_a_move_and_holes
 check "the target and QEMU refuse each other's images" sees_the_locks_of_qemu
 check "kill -9 loses nothing, unless the keeper dies too" outlives_a_kill_only_with_its_keeper
+check "two clients keep their bytes of the same blocks" merges_across_cores
 check "it serves where io_uring is denied" serves_without io_uring_setup
 check "or half denied" serves_without io_uring_enter
 check "or fallocate() as well" serves_without io_uring_setup,fallocate
