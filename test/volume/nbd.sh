@@ -126,6 +126,14 @@ merges_the_bytes_of_two_clients() {
 		reap "$other" && io "read -P 255 0 1024"
 }
 
+# No I/O meets the truncation before the target dies. A new client may use what is left.
+refuses_a_truncated_file_after_a_restart() {
+	io "write -f -P 7 0 4k" && truncate -s 0 "$image" && truncate -s 4M "$image" && kill_target &&
+		start_target --volume "v=$image" && fails "Input/output error" "read 0 4k" &&
+		stop_nbdkit && start_nbdkit && io "write -P 8 0 4k" &&
+		kill_target && start_target --volume "v=$image" && io "read -P 8 0 4k"
+}
+
 # The target has a tmpfs of its own, with room for a quarter of the volume.
 reports_a_full_disk() {
 	# shellcheck disable=SC2016
@@ -303,6 +311,7 @@ if [[ $(stat -fc %T "$scratch") != @(tmpfs|ramfs) ]]; then
 else
 	skip "a flush fails once writes may have been lost" "a file in memory loses none"
 fi
+check "a restart does not hide a truncation" served 4M "" refuses_a_truncated_file_after_a_restart
 check "a limit on the file's size is no space" reports_a_size_limit
 if unshare -Urm true 2>/dev/null; then
 	check "a full disk is no space, and the target serves on" reports_a_full_disk
