@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <nbdkit-plugin.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>

@@ -3,7 +3,6 @@
 #ifndef NBD_STARTUP_H
 #define NBD_STARTUP_H
 
-#include <nbdkit-plugin.h>
 #include <stdbool.h>
 
 /* From .get_ready. Returns 0, or -1 after telling nbdkit why not. */
@@ -13,7 +12,7 @@ int startup_prepare(void);
 void startup_begin(void);
 
 /* Record why the start fails. Returns -1. */
-int startup_fail(const char *format, ...) ATTRIBUTE_FORMAT_PRINTF(1, 2);
+int startup_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Report success, or the recorded cause in one line. Returns what .after_fork must. */
 int startup_end(bool started);
