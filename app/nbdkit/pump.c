@@ -305,7 +305,8 @@ start_thread(struct pump *pump)
 	error = pthread_create(&pump->thread, NULL, run, pump);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error != 0)
-		startup_fail("cannot start a thread: %s", strerror(error));
+		startup_fail("cannot start a thread (%s): raise `ulimit -u` or `ulimit -v`",
+			     strerror(error));
 	return error;
 }
 

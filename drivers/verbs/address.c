@@ -16,7 +16,8 @@
 #define SOURCE_PORTS 512U /* from there downwards */
 #define LISTEN_BACKLOG 1024
 #define PRIVILEGE_FIX                                                                              \
-	"run as root, grant CAP_NET_BIND_SERVICE, or give every node a port above 1023 (--port)"
+	"run as root, grant CAP_NET_BIND_SERVICE, or give every node a port above 1023 (--port, "  \
+	"or port= for nbdkit)"
 
 struct addr_text {
 	char text[INET_ADDRSTRLEN];

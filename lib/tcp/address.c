@@ -122,13 +122,14 @@ start_listener(struct tcp_net *tcp)
 		return UL_FAIL(
 			-EACCES,
 			"port %u needs privilege: run as root, grant CAP_NET_BIND_SERVICE, or "
-			"give every node a port above 1023 (--port)",
+			"give every node a port above 1023 (--port, or port= for nbdkit)",
 			port);
 	if (error == EADDRINUSE)
 		return UL_FAIL(
 			-EADDRINUSE,
 			"TCP port %u of %s is in use, perhaps by the kernel's LNet: `ss -ltnp` "
-			"names its owner; stop it, or use another port (--port)",
+			"names its owner; stop it, or use another port (--port, or port= for "
+			"nbdkit)",
 			port, UL_NID_TEXT(net->nid));
 	return UL_FAIL(-error, "cannot listen on TCP port %u of %s: %s", port,
 		       UL_NID_TEXT(net->nid), strerror(error));
