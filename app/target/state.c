@@ -46,7 +46,8 @@ make_dirs(const char *dir)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/", dir);
+	if (snprintf(path, sizeof(path), "%s/", dir) >= (int)sizeof(path))
+		return;
 	for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
 		*slash = '\0';
 		mkdir(path, 0700);
