@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <ulnet/net.h>
 
-#include "engine/counters.h"
+#include "runtime/counters.h"
 
 static void
 print_tunables(void)

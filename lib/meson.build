@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('util')
-subdir('engine')
+subdir('runtime')
 subdir('mem')
+subdir('link')
 subdir('lnet')
-subdir('o2ib')
-subdir('tcp')
+subdir('engine')
 subdir('request')
 subdir('volume')
 subdir('selftest')
-subdir('telemetry')
 subdir('config')
 
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lnet/nid.h"
+#include "link/nid.h"
 #include "util/sized.h"
 
 int

@@ -9,7 +9,7 @@
 #include <net/if.h>
 #include <ulnet/config.h>
 
-#include "engine/tunables.h"
+#include "link/tunables.h"
 #include "util/log.h"
 
 #define UL_CONFIG_MAX_BYTES (16U << 20)

@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "config/config.h"
-#include "lnet/allow.h"
-#include "lnet/nid.h"
+#include "link/allow.h"
+#include "link/nid.h"
 
 /* LNet's other fabrics, past and present. Any other name is a slip of the hand. */
 static const char *const fabrics[] = {"efa", "kfi", "gni", "gip", "bxi3f", "ptlf", "ptl",   "elan",

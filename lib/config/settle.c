@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "config/config.h"
-#include "lnet/nid.h"
+#include "link/nid.h"
 
 #define BLANKS " \t"
 

@@ -8,7 +8,7 @@
 #include <ulnet/net.h>
 
 #include "config/walk.h"
-#include "lnet/nid.h"
+#include "link/nid.h"
 
 #define MAX_INTERFACES 64
 

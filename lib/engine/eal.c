@@ -15,7 +15,7 @@
 #include "engine/eal_args.h"
 #include "engine/eal_check.h"
 #include "engine/eal_log.h"
-#include "telemetry/telemetry.h"
+#include "engine/telemetry/telemetry.h"
 #include "util/log.h"
 #include "util/os.h"
 

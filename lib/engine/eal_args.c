@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "engine/eal_check.h"
-#include "telemetry/telemetry.h"
+#include "engine/telemetry/telemetry.h"
 
 #define HEAP_MIB RTE_STR(UL_EAL_HEAP_MIB)
 

@@ -7,9 +7,9 @@
 #include "engine/eal.h"
 #include "engine/mgmt.h"
 #include "engine/net.h"
+#include "engine/telemetry/telemetry.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
-#include "telemetry/telemetry.h"
 #include "util/sized.h"
 
 #define DEFAULT_MAX_EXPOSED (1U << 18)

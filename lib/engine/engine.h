@@ -5,11 +5,11 @@
 
 #include <ulnet/ulnet.h>
 
-#include "engine/counters.h"
-#include "engine/env.h"
-#include "engine/exec.h"
-#include "engine/sleep.h"
-#include "engine/tunables.h"
+#include "link/tunables.h"
+#include "runtime/counters.h"
+#include "runtime/env.h"
+#include "runtime/exec.h"
+#include "runtime/sleep.h"
 
 #define UL_MAX_NETS 15 /* 0@lo is net 0 */
 

@@ -7,13 +7,8 @@ lib_sources += files(
   'eal_check.c',
   'eal_log.c',
   'engine.c',
-  'env.c',
-  'exec.c',
   'launch.c',
   'mgmt.c',
   'net.c',
-  'sleep.c',
-  'timer.c',
-  'tunables.c',
-  'user_timer.c',
 )
+subdir('telemetry')

@@ -14,7 +14,7 @@
 
 #include "engine/core.h"
 #include "engine/eal.h"
-#include "lnet/link.h"
+#include "link/link.h"
 #include "util/dpdk.h"
 #include "util/log_queue.h"
 #include "util/os.h"

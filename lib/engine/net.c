@@ -3,11 +3,11 @@
 #include "engine/net.h"
 
 #include "engine/core.h"
-#include "lnet/allow.h"
+#include "engine/telemetry/telemetry.h"
+#include "link/allow.h"
+#include "link/nid.h"
+#include "link/peers.h"
 #include "lnet/lnet.h"
-#include "lnet/nid.h"
-#include "lnet/peers.h"
-#include "telemetry/telemetry.h"
 #include "util/sized.h"
 
 /* The net on which the engine has a NID of @nid's type and number. */

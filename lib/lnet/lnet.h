@@ -3,7 +3,7 @@
 #ifndef UL_LNET_LNET_H
 #define UL_LNET_LNET_H
 
-#include "lnet/link.h"
+#include "link/link.h"
 
 #define UL_MAX_HANDLES (1U << 20) /* of one kind on one core */
 #define UL_MAX_PATTERNS 32

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The end of a descriptor: deadlines, cancelling, and its one final event. */
+#include "link/status.h"
 #include "lnet/event.h"
 #include "lnet/match.h"
-#include "lnet/status.h"
 
 #define SETTLE_BUDGET 256
 

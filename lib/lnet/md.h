@@ -6,8 +6,8 @@
 #ifndef UL_LNET_MD_H
 #define UL_LNET_MD_H
 
+#include "link/nid.h"
 #include "lnet/lnet.h"
-#include "lnet/nid.h"
 #include "lnet/sent.h"
 #include "mem/pool.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An incoming message on the core that has its buffer: matching it, and its event. */
+#include "link/status.h"
 #include "lnet/event.h"
 #include "lnet/match.h"
-#include "lnet/status.h"
 
 void
 ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)

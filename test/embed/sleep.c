@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lnet/link.h"
+#include "link/link.h"
 #include "rig.h"
 #include "support/cases.h"
 

@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "lnet/link.h"
+#include "link/link.h"
 #include "rig.h"
 #include "support/cases.h"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "engine/core.h"
-#include "unit/tcp/free_port.h"
+#include "unit/link/tcp/free_port.h"
 
 #define MAX_LOANS 24
 #define MAX_DIALS 8

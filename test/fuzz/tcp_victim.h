@@ -7,7 +7,7 @@
 #ifndef UL_TEST_FUZZ_TCP_VICTIM_H
 #define UL_TEST_FUZZ_TCP_VICTIM_H
 
-#include "tcp/control.h"
+#include "link/tcp/control.h"
 #include "victim.h"
 
 enum tcp_victim_flag {

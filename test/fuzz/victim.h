@@ -7,7 +7,7 @@
 #ifndef UL_TEST_FUZZ_VICTIM_H
 #define UL_TEST_FUZZ_VICTIM_H
 
-#include "o2ib/greeting.h"
+#include "link/o2ib/greeting.h"
 #include "sim/raw.h"
 
 #define VICTIM_MAX_LENGTH 12288U

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of a simulated node: its environment, starts, steps, stops and crashes. */
 #include "engine/core.h"
-#include "lnet/nid.h"
+#include "link/nid.h"
 #include "sim/device.h"
 #include "sim/heap.h"
 

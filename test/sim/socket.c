@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "link/tcp/sockets.h"
 #include "sim/stream.h"
-#include "tcp/sockets.h"
 
 #define FIRST_EPHEMERAL_PORT 32768
 #define HANDSHAKE_BYTES 128 /* a new socket takes this much without a short write */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simulated sockets are as awkward as other tests rely on them to be. */
+#include "link/tcp/sockets.h"
 #include "sim/world.h"
 #include "support/cases.h"
-#include "tcp/sockets.h"
 
 #define PORT 988
 #define BUFFER 1000

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
+subdir('runtime')
 subdir('mem')
 subdir('shm')
-subdir('o2ib')
-subdir('tcp')
 subdir('lnet')
+subdir('link')
 subdir('engine')
 subdir('request')
 subdir('volume')

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Connections that must not stay as they are, though a timer would clear them up in the end. */
-#include "o2ib/control.h"
+#include "link/o2ib/control.h"
+#include "link/tcp/control.h"
 #include "sim/random/run.h"
-#include "tcp/control.h"
 
 void
 conn_check(struct run *run, const struct o2ib_conn *conn)

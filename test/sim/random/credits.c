@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "o2ib/conn.h"
+#include "link/o2ib/conn.h"
 #include "sim/random/run.h"
 
 /* Running totals over the messages of one direction. */

@@ -3,9 +3,9 @@
  * The memory of PUTs that wait on lazy portals stays within lazy_bytes, except for what each
  * connection is guaranteed and what its sender had sent before it could be held back.
  */
-#include "o2ib/control.h"
+#include "link/o2ib/control.h"
+#include "link/tcp/control.h"
 #include "sim/random/run.h"
-#include "tcp/control.h"
 
 #define GUARANTEED_PUTS 8U
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Once the applications are idle, everything that their work took must come back. */
+#include "link/o2ib/conn.h"
+#include "link/tcp/conn.h"
 #include "mem/state.h"
-#include "o2ib/conn.h"
 #include "sim/random/run.h"
-#include "tcp/conn.h"
 
 static const char *
 conn_unrest(const struct o2ib_conn *conn)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The checks that look into the tcp link: sockets that have stalled, and sockets at rest. */
+#include "link/tcp/conn.h"
 #include "sim/heap.h"
 #include "sim/random/run.h"
-#include "tcp/conn.h"
 
 /* Since when a socket has been seen to wait with the same measure of progress, or 0. */
 struct stall {

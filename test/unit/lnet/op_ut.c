@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Operations: scatter lists, deadlines, cancelling, ping, 0@lo, and misuse. */
-#include "lnet/nid.h"
+#include "link/nid.h"
 #include "pair.h"
 
 #define BOTH (ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET)

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The command that pings. A data core sends the ping, while the asking thread waits without
+ * holding the engine. They share a static slot, so the core frees nothing and wakes nobody.
+ */
+#include <time.h>
+#include <unistd.h>
+
+#include "engine/net.h"
+#include "engine/telemetry/commands.h"
+#include "link/nid.h"
+
+#define SLOTS 16 /* DPDK serves ten clients at once */
+#define DEFAULT_TIMEOUT_MS 5000
+#define GRACE_MS 2000 /* past the deadline, for a core that is not being polled */
+#define NAP_US 1000
+
+struct slot {
+	atomic_uint holders; /* the asking thread, and a data core until it has the result */
+	struct ul_call call;
+	struct ulnet_core *core;
+	uint64_t peer;
+	uint32_t timeout_ms;
+	int status;
+	uint32_t features, count;
+	uint64_t nids[RTE_TEL_MAX_ARRAY_ENTRIES];
+};
+
+static struct slot slots[SLOTS];
+
+static uint64_t
+now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / UL_MS;
+}
+
+static void
+finish(struct slot *slot, int status)
+{
+	slot->status = status;
+	slot->holders--;
+}
+
+static void
+on_reply(const struct ulnet_event *event, void *arg)
+{
+	struct slot *slot = arg;
+
+	if (event->status == 0) {
+		slot->features = event->ping->features;
+		slot->count = UL_MIN(event->ping->count, RTE_TEL_MAX_ARRAY_ENTRIES);
+		for (uint32_t i = 0; i < slot->count; i++)
+			slot->nids[i] = ul_nid_pack(&event->ping->entries[i].nid);
+	}
+	finish(slot, event->status);
+}
+
+/* Data core. */
+static void
+send_ping(struct ul_call *call)
+{
+	struct slot *slot = UL_CONTAINER(call, struct slot, call);
+	struct ulnet_op op = {
+		.size = sizeof(op),
+		.peer = ul_nid_unpack(slot->peer),
+		.fn = on_reply,
+		.arg = slot,
+		.timeout_ms = slot->timeout_ms,
+	};
+	int rc = ulnet_ping(slot->core, &op, NULL);
+
+	if (rc != 0)
+		finish(slot, rc);
+}
+
+/* Control lane: only an executor can send a call. */
+static int
+hand_over(void *arg)
+{
+	struct slot *slot = arg;
+
+	ul_exec_send(&slot->core->engine->control, &slot->core->exec, &slot->call, send_ping);
+	return 0;
+}
+
+static int
+start_on(struct ulnet_engine *engine, struct slot *slot)
+{
+	const struct ulnet_net *net = ul_net_toward(engine, slot->peer);
+
+	if (net == NULL)
+		return -EHOSTUNREACH;
+	for (unsigned i = 0; i < engine->core_count; i++) {
+		slot->core = engine->cores[i];
+		if (slot->core->state == UL_CORE_ATTACHED &&
+		    ul_core_set_has(&net->tunables.cores, i)) {
+			slot->holders++;
+			return ul_exec_run(&engine->control, hand_over, slot);
+		}
+	}
+	return -EAGAIN;
+}
+
+static int
+attempt(struct slot *slot, uint64_t give_up_ms)
+{
+	struct ulnet_engine *engine = ul_telemetry_enter();
+	int rc = engine != NULL ? start_on(engine, slot) : -ESHUTDOWN;
+
+	ul_telemetry_leave();
+	if (rc != 0)
+		return rc;
+	while (slot->holders > 1) {
+		if (now_ms() > give_up_ms)
+			return -EAGAIN;
+		usleep(NAP_US);
+	}
+	return slot->status;
+}
+
+/* -EAGAIN means that no data core got round to it. */
+static int
+ping(struct slot *slot, uint64_t peer, uint32_t timeout_ms)
+{
+	uint64_t deadline = now_ms() + timeout_ms;
+	int rc = -EAGAIN;
+
+	slot->peer = peer;
+	for (uint64_t now = deadline - timeout_ms; rc == -EAGAIN && now < deadline;
+	     now = now_ms()) {
+		slot->timeout_ms = (uint32_t)(deadline - now);
+		rc = attempt(slot, deadline + GRACE_MS);
+		if (rc == -EAGAIN)
+			usleep(NAP_US);
+	}
+	return rc;
+}
+
+static struct slot *
+take_slot(void)
+{
+	for (size_t i = 0; i < SLOTS; i++)
+		if (atomic_compare_exchange_strong(&slots[i].holders, &(unsigned){0}, 1))
+			return &slots[i];
+	return NULL;
+}
+
+static int
+add_answer(struct rte_tel_data *reply, const struct slot *slot)
+{
+	struct rte_tel_data *nids = rte_tel_data_alloc();
+
+	if (nids == NULL)
+		return -ENOMEM;
+	rte_tel_data_start_array(nids, RTE_TEL_STRING_VAL);
+	for (uint32_t i = 0; i < slot->count; i++)
+		rte_tel_data_add_array_string(nids, UL_NID_TEXT(slot->nids[i]));
+	ul_dpdk_dict_add_uint(reply, "features", slot->features);
+	rte_tel_data_add_dict_container(reply, "nids", nids, 0);
+	return 0;
+}
+
+int
+ul_telemetry_ping(const struct ul_request *request)
+{
+	uint32_t timeout_ms = request->has_number ? request->number : DEFAULT_TIMEOUT_MS;
+	struct slot *slot;
+	int rc = -EAGAIN;
+
+	if (!request->has_nid || timeout_ms == 0)
+		return -EINVAL;
+	rte_tel_data_start_dict(request->reply);
+	slot = take_slot();
+	if (slot != NULL) {
+		rc = ping(slot, request->nid, timeout_ms);
+		if (rc == 0)
+			rc = add_answer(request->reply, slot);
+		slot->holders--;
+	}
+	rte_tel_data_add_dict_int(request->reply, "errno", rc);
+	return 0;
+}

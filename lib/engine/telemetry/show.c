@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that describe nets, peers and counters. */
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "engine/telemetry/commands.h"
+#include "link/nid.h"
+
+#define PAGE_PEERS 64 /* of under 200 bytes each */
+
+static void
+add_text(struct rte_tel_data *dict, const char *name, const char *text)
+{
+	char plain[RTE_TEL_MAX_STRING_LEN];
+
+	snprintf(plain, sizeof(plain), "%s", text);
+	for (char *c = plain; *c != '\0'; c++)
+		if ((unsigned char)*c < ' ' || (unsigned char)*c > '~')
+			*c = '?';
+	rte_tel_data_add_dict_string(dict, name, plain);
+}
+
+static struct ulnet_net *
+own_net(const struct ulnet_engine *engine, const struct ul_request *request)
+{
+	unsigned count = engine->net_count;
+
+	for (unsigned i = 0; i < count && request->has_nid; i++)
+		if (engine->nets[i]->nid == request->nid)
+			return engine->nets[i];
+	return NULL;
+}
+
+int
+ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request)
+{
+	unsigned count = engine->net_count;
+
+	rte_tel_data_start_array(request->reply, RTE_TEL_STRING_VAL);
+	for (unsigned i = 1; i < count; i++)
+		rte_tel_data_add_array_string(request->reply, UL_NID_TEXT(engine->nets[i]->nid));
+	return 0;
+}
+
+static void
+add_interface(struct rte_tel_data *dict, uint64_t nid)
+{
+	struct ifaddrs *all;
+
+	if (!ul_net_type_is_ip(ul_nid_type(nid)) || getifaddrs(&all) != 0)
+		return;
+	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
+		const struct sockaddr_in *addr = (const void *)one->ifa_addr;
+
+		if (addr != NULL && addr->sin_family == AF_INET &&
+		    ntohl(addr->sin_addr.s_addr) == (uint32_t)nid) {
+			add_text(dict, "interface", one->ifa_name);
+			break;
+		}
+	}
+	freeifaddrs(all);
+}
+
+static void
+fill_tunables(struct rte_tel_data *dict, struct ulnet_net *net)
+{
+	struct ulnet_tunable_info info = {.size = sizeof(info)};
+	char value[RTE_TEL_MAX_STRING_LEN];
+
+	rte_tel_data_start_dict(dict);
+	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
+		if (strcmp(info.name, "cores") != 0 &&
+		    ulnet_net_get_tunable(net, info.name, value, sizeof(value)) == 0)
+			add_text(dict, info.name, value);
+}
+
+/* As text, the list can be too long for a member. */
+static void
+fill_cores(struct rte_tel_data *array, const struct ulnet_net *net)
+{
+	rte_tel_data_start_array(array, RTE_TEL_INT_VAL);
+	for (unsigned i = 0; i < net->engine->core_count; i++)
+		if (ul_core_set_has(&net->tunables.cores, i))
+			rte_tel_data_add_array_int(array, (int)i);
+}
+
+static void
+describe_net(struct rte_tel_data *dict, struct ulnet_net *net)
+{
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	uint32_t ranges = 0;
+
+	ulnet_net_get_info(net, &info);
+	while (ul_telemetry_allow_at(net, ranges) != NULL)
+		ranges++;
+	rte_tel_data_start_dict(dict);
+	add_text(dict, "nid", UL_NID_TEXT(net->nid));
+	add_text(dict, "status", info.up ? "up" : "down");
+	add_interface(dict, net->nid);
+	add_text(dict, "driver", info.driver);
+	add_text(dict, "device", info.device);
+	ul_dpdk_dict_add_uint(dict, "allow_count", ranges);
+	ul_dpdk_dict_add_uint(dict, "engine_cores", net->engine->core_count);
+}
+
+int
+ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request)
+{
+	struct ulnet_net *net = own_net(engine, request);
+	struct rte_tel_data *tunables = rte_tel_data_alloc(), *cores = rte_tel_data_alloc();
+
+	if (net == NULL || tunables == NULL || cores == NULL) {
+		rte_tel_data_free(tunables);
+		rte_tel_data_free(cores);
+		return net == NULL ? -ENOENT : -ENOMEM;
+	}
+	describe_net(request->reply, net);
+	fill_cores(cores, net);
+	fill_tunables(tunables, net);
+	rte_tel_data_add_dict_container(request->reply, "cores", cores, 0);
+	rte_tel_data_add_dict_container(request->reply, "tunables", tunables, 0);
+	return 0;
+}
+
+int
+ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request)
+{
+	const struct ulnet_net *net = own_net(engine, request);
+	const char *range = net != NULL ? ul_telemetry_allow_at(net, request->number) : NULL;
+
+	if (range == NULL || rte_tel_data_string(request->reply, range) != 0)
+		return -ENOENT;
+	return 0;
+}
+
+int
+ul_telemetry_stats(struct ulnet_engine *engine, const struct ul_request *request)
+{
+	const struct ulnet_net *net = own_net(engine, request);
+
+	if (request->has_nid && net == NULL)
+		return -ENOENT;
+	rte_tel_data_start_dict(request->reply);
+	for (uint32_t i = 0; ulnet_counter_name(i) != NULL; i++) {
+		uint64_t value = 0;
+
+		ulnet_counter_read(engine, net, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
+		/* A gauge that is summed while it moves between sets can be below zero. */
+		ul_dpdk_dict_add_uint(request->reply, ulnet_counter_name(i),
+				      value > INT64_MAX ? 0 : value);
+	}
+	return 0;
+}
+
+/* The lowest NIDs above a given one, so that paging holds while peers come and go. */
+struct page {
+	uint64_t after;
+	unsigned count;
+	struct ulnet_peer_info peers[PAGE_PEERS + 1];
+};
+
+static void
+offer(const struct ulnet_peer_info *peer, void *arg)
+{
+	uint64_t nid = ul_nid_pack(&peer->nid);
+	struct page *page = arg;
+	unsigned at = page->count;
+
+	if (nid <= page->after)
+		return;
+	for (; at > 0 && ul_nid_pack(&page->peers[at - 1].nid) > nid; at--)
+		page->peers[at] = page->peers[at - 1];
+	page->peers[at] = *peer;
+	page->count = UL_MIN(page->count + 1, PAGE_PEERS);
+}
+
+static void
+describe_peer(struct rte_tel_data *dict, const struct ulnet_peer_info *peer)
+{
+	char incarnation[20];
+
+	snprintf(incarnation, sizeof(incarnation), "0x%" PRIx64, peer->incarnation);
+	rte_tel_data_start_dict(dict);
+	add_text(dict, "nid", UL_NID_TEXT(ul_nid_pack(&peer->nid)));
+	add_text(dict, "state", peer->state == ULNET_PEER_UP ? "up" : "down");
+	add_text(dict, "incarnation", incarnation);
+	ul_dpdk_dict_add_uint(dict, "connections", peer->connections);
+	ul_dpdk_dict_add_uint(dict, "queue_depth", peer->queue_depth);
+	ul_dpdk_dict_add_uint(dict, "configured", peer->configured);
+	ul_dpdk_dict_add_uint(dict, "is_ulnet", peer->is_ulnet);
+	ul_dpdk_dict_add_uint(dict, "retry_ms", peer->retry_ms);
+	rte_tel_data_add_dict_int(dict, "last_error", peer->last_error);
+}
+
+int
+ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request)
+{
+	struct page page = {.after = request->nid};
+	unsigned nets = engine->net_count;
+
+	for (unsigned i = 1; i < nets; i++)
+		if (ulnet_peer_list(engine->nets[i], offer, &page) < 0)
+			return -ENOMEM;
+	/* DPDK 22.11 has no array of objects, so the keys are numbers. */
+	rte_tel_data_start_dict(request->reply);
+	for (unsigned i = 0; i < page.count; i++) {
+		struct rte_tel_data *dict = rte_tel_data_alloc();
+		char key[16];
+
+		/* Only an empty page ends the list, so a short one loses nothing. */
+		if (dict == NULL)
+			return i > 0 ? 0 : -ENOMEM;
+		describe_peer(dict, &page.peers[i]);
+		snprintf(key, sizeof(key), "%u", i);
+		rte_tel_data_add_dict_container(request->reply, key, dict, 0);
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The allow list: ranges of the NIDs that may connect. */
+#ifndef UL_LINK_ALLOW_H
+#define UL_LINK_ALLOW_H
+
+#include "engine/engine.h"
+
+/* @texts ends with NULL. Without any, *@list is NULL, which admits all. A failure sets the
+ * error text and still leaves *@list to be destroyed. */
+int ul_allow_create(struct ulnet_engine *engine, const char *const *texts,
+		    struct ul_nid_ranges **list);
+void ul_allow_destroy(struct ulnet_engine *engine, struct ul_nid_ranges *list);
+bool ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The LNet header, and its 72 little-endian bytes on the wire. */
+#ifndef UL_LINK_HEADER_H
+#define UL_LINK_HEADER_H
+
+#include <ulnet/buf.h>
+
+#include "util/base.h"
+
+#define UL_HDR_SIZE 72
+
+/* Both words of the handle of a PUT that wants no ACK. */
+#define UL_NO_HANDLE UINT64_MAX
+
+enum ul_hdr_type {
+	UL_HDR_ACK,
+	UL_HDR_PUT,
+	UL_HDR_GET,
+	UL_HDR_REPLY,
+};
+
+/* The NIDs are the link's business. Fields that a type does not have are zero. */
+struct ul_hdr {
+	/* The initiator's, and echoed in the answer. ulnet's are its incarnation and a handle. */
+	uint64_t stamp, handle;
+	uint64_t match_bits;
+	uint64_t header_data;
+	uint32_t offset;
+	uint32_t wanted; /* GET: the sink's length. ACK: the bytes kept. */
+	uint32_t length; /* of the payload */
+	uint32_t portal;
+	uint32_t type;
+	uint32_t pid;   /* of the other side */
+	int32_t status; /* of an answer; only ulnet peers can send a failure */
+};
+
+void ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to);
+void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t *to);
+
+/* NULL, or what makes it a reason to close the connection. */
+static inline const char *
+ul_hdr_check(const struct ul_hdr *hdr)
+{
+	if (hdr->type > UL_HDR_REPLY)
+		return "an unknown LNet type";
+	if (hdr->length >
+	    (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_REPLY ? ULNET_MAX_PAYLOAD : 0))
+		return "an LNet payload that is too long";
+	return NULL;
+}
+
+static inline bool
+ul_hdr_wants_answer(const struct ul_hdr *hdr)
+{
+	return hdr->type == UL_HDR_GET ||
+	       (hdr->type == UL_HDR_PUT && (hdr->stamp & hdr->handle) != UL_NO_HANDLE);
+}
+
+/* The ACK or REPLY for @request, of which @length bytes were kept or are returned. */
+static inline struct ul_hdr
+ul_hdr_answer(const struct ul_hdr *request, uint32_t length, int status)
+{
+	bool ack = request->type == UL_HDR_PUT;
+
+	if (status != 0)
+		length = 0;
+	return (struct ul_hdr){
+		.type = ack ? UL_HDR_ACK : UL_HDR_REPLY,
+		.stamp = request->stamp,
+		.handle = request->handle,
+		.match_bits = ack ? request->match_bits : 0,
+		.wanted = ack ? length : 0,
+		.length = ack ? 0 : length,
+		.pid = request->pid,
+		.status = status,
+	};
+}
+
+#endif

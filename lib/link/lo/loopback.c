@@ -1,0 +1,296 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The link to 0@lo and to the engine's own NIDs: one copy, from buffer to buffer. */
+#include <stdio.h>
+
+#include "engine/net.h"
+#include "link/link.h"
+#include "mem/pool.h"
+#include "mem/probe.h"
+
+#define LOOPS_PER_POOL 32
+#define BUDGET 16
+
+/* Further PUTs to a portal on which this many wait stay queued, and leave the pool to the rest. */
+#define PARKED_PER_PORTAL 2048
+
+/* A request between its two ends. */
+struct loop {
+	struct ul_pool_item item;
+	struct ul_list link;
+	struct ul_tx *tx; /* NULL once the initiator has given up */
+	bool deferred, parked;
+	bool unmapped; /* the initiator's buffer */
+	struct ul_rx rx;
+	uint8_t room[ULNET_MAX_LENT];
+};
+
+struct lo_port {
+	struct ul_port port;
+	struct ul_pool_set *pool;
+	struct ul_list queue; /* of struct ul_tx */
+	struct ul_list loops;
+	struct ul_list paused[ULNET_PORTALS]; /* of struct ul_tx */
+	uint32_t parked[ULNET_PORTALS];
+	struct ul_pool_waiter waiter;
+	struct ul_call call;
+	bool scheduled;
+};
+
+static struct lo_port *
+lo_of(struct ul_port *port)
+{
+	return UL_CONTAINER(port, struct lo_port, port);
+}
+
+static void run_queue(struct ul_call *call);
+
+static void
+schedule(struct lo_port *lo)
+{
+	if (!lo->scheduled)
+		ul_exec_send(&lo->port.core->exec, &lo->port.core->exec, &lo->call, run_queue);
+	lo->scheduled = true;
+}
+
+static void
+unpark(struct lo_port *lo, uint32_t portal)
+{
+	if (--lo->parked[portal] > PARKED_PER_PORTAL / 2 || ul_list_empty(&lo->paused[portal]))
+		return;
+	/* They are older than those in the queue. */
+	ul_list_splice(&lo->paused[portal], &lo->queue);
+	ul_list_splice(&lo->queue, &lo->paused[portal]);
+	schedule(lo);
+}
+
+static bool
+is_paused(const struct lo_port *lo, const struct ul_hdr *hdr)
+{
+	return hdr->type == UL_HDR_PUT && (lo->parked[hdr->portal] >= PARKED_PER_PORTAL ||
+					   !ul_list_empty(&lo->paused[hdr->portal]));
+}
+
+static int
+copy(struct loop *loop)
+{
+	struct ul_rx *rx = &loop->rx;
+	struct ul_tx *tx = loop->tx;
+	bool put = rx->hdr.type == UL_HDR_PUT;
+	int rc;
+
+	loop->unmapped = ul_buf_probe(rx->port->core, tx->buf, 0, rx->length, !put) != 0;
+	if (loop->unmapped)
+		return -EREMOTEIO;
+	rc = ul_buf_probe(rx->port->core, rx->buf, rx->offset, rx->length, put);
+	if (rc != 0)
+		return rc;
+	if (put)
+		return ul_buf_copy(rx->buf, rx->offset, &rx->fault, tx->buf, 0, &tx->fault,
+				   rx->length);
+	return ul_buf_copy(tx->buf, 0, &tx->fault, rx->buf, rx->offset, &rx->fault, rx->length);
+}
+
+static void
+finish(struct loop *loop)
+{
+	const struct ul_rx *rx = &loop->rx;
+	struct ul_tx *tx = loop->tx;
+	int status = rx->status == -EFAULT ? -EREMOTEIO : rx->status;
+
+	if (loop->unmapped)
+		status = -EFAULT;
+	if (tx != NULL && loop->parked && !rx->matched) {
+		ul_tx_done(tx, -ENOBUFS);
+	} else if (tx != NULL) {
+		if (rx->hdr.type == UL_HDR_GET)
+			ul_tx_answered(tx, rx->matched ? status : -ENODATA, rx->length);
+		else if (rx->ack)
+			ul_tx_answered(tx, status, rx->length);
+		/* A fault in the initiator's own buffer is its failure, ACK or not. */
+		ul_tx_done(tx, tx->fault.field != 0 || loop->unmapped ? status : 0);
+	}
+	if (loop->parked)
+		unpark(lo_of(rx->port), rx->hdr.portal);
+	ul_list_remove(&loop->link);
+	ul_pool_put(lo_of(rx->port)->pool, loop);
+}
+
+static void
+lo_resume(struct ul_rx *rx, enum ul_verdict verdict)
+{
+	struct loop *loop = UL_CONTAINER(rx, struct loop, rx);
+
+	loop->deferred = verdict == UL_RX_LATER;
+	if (verdict == UL_RX_LATER)
+		ul_lnet_defer(rx);
+	else if (verdict == UL_RX_MOVE)
+		ul_lnet_moved(rx, loop->tx != NULL ? copy(loop) : -ECANCELED);
+	else
+		finish(loop);
+}
+
+static void
+deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
+{
+	ul_list_remove(&tx->link);
+	ul_list_append(&lo->loops, &loop->link);
+	tx->carrier = loop;
+	loop->tx = tx;
+	loop->unmapped = false;
+	loop->parked = false;
+	loop->rx.hdr = tx->hdr;
+	loop->rx.from = tx->nid;
+	loop->rx.payload = NULL;
+	loop->rx.room = loop->room;
+	loop->rx.port = &lo->port;
+	ul_count(&lo->port.counters.send_count, 1);
+	ul_count(&lo->port.counters.send_length, tx->hdr.length);
+	lo_resume(&loop->rx, ul_lnet_receive(&loop->rx));
+}
+
+static void
+run_queue(struct ul_call *call)
+{
+	struct lo_port *lo = UL_CONTAINER(call, struct lo_port, call);
+
+	lo->scheduled = false;
+	for (unsigned n = 0; !ul_list_empty(&lo->queue); n++) {
+		struct ul_tx *tx = UL_CONTAINER(lo->queue.next, struct ul_tx, link);
+		struct loop *loop;
+
+		if (n == BUDGET) {
+			schedule(lo);
+			return;
+		}
+		if (is_paused(lo, &tx->hdr)) {
+			ul_list_move(&lo->paused[tx->hdr.portal], &tx->link);
+			continue;
+		}
+		loop = ul_pool_get(lo->pool);
+		if (loop == NULL) {
+			ul_list_remove(&lo->waiter.link);
+			ul_pool_wait(lo->pool, &lo->waiter, false);
+			return;
+		}
+		deliver(lo, loop, tx);
+	}
+}
+
+static void
+pool_refilled(struct ul_pool_waiter *waiter)
+{
+	schedule(UL_CONTAINER(waiter, struct lo_port, waiter));
+}
+
+static bool
+lo_send(struct ul_port *port, struct ul_tx *tx)
+{
+	tx->carrier = NULL;
+	ul_list_append(&lo_of(port)->queue, &tx->link);
+	schedule(lo_of(port));
+	return false;
+}
+
+static void
+lo_abort_tx(struct ul_port *port, struct ul_tx *tx, int status)
+{
+	struct loop *loop = tx->carrier;
+
+	(void)port;
+	ul_list_remove(&tx->link);
+	if (loop != NULL) {
+		loop->tx = NULL;
+		if (loop->deferred)
+			ul_lnet_evict(&loop->rx);
+	}
+	ul_tx_done(tx, status);
+}
+
+/* The copy is made as soon as the verdict arrives, which is before any abort. */
+static void
+lo_abort_rx(struct ul_rx *rx, int status)
+{
+	(void)rx;
+	(void)status;
+}
+
+/* The initiator waits with it, within its own deadline. */
+static bool
+lo_park(struct ul_rx *rx)
+{
+	UL_CONTAINER(rx, struct loop, rx)->parked = true;
+	lo_of(rx->port)->parked[rx->hdr.portal]++;
+	return true;
+}
+
+static bool
+lo_close_port(struct ul_port *port, bool force)
+{
+	struct lo_port *lo = lo_of(port);
+
+	if (force)
+		return true;
+	UL_LIST_FOREACH(node, &lo->loops) {
+		const struct loop *loop = UL_CONTAINER(node, struct loop, link);
+
+		if (!loop->deferred || !loop->parked)
+			return false;
+	}
+	return ul_list_empty(&lo->queue);
+}
+
+static int
+lo_init_port(struct ul_port *port)
+{
+	const struct ul_tunables *tunables = &port->net->tunables;
+	struct lo_port *lo = lo_of(port);
+
+	ul_list_init(&lo->queue);
+	ul_list_init(&lo->loops);
+	for (unsigned i = 0; i < ULNET_PORTALS; i++)
+		ul_list_init(&lo->paused[i]);
+	ul_list_init(&lo->waiter.link);
+	lo->waiter.fn = pool_refilled;
+	return ul_pool_set_create(port->core,
+				  &(struct ul_pool_config){
+					  .name = "loopback messages",
+					  .item_size = sizeof(struct loop),
+					  .per_pool = LOOPS_PER_POOL,
+					  .max_items = LOOPS_PER_POOL * 4 * tunables->pool_growth,
+					  .counters = &port->counters,
+				  },
+				  &lo->pool);
+}
+
+static void
+lo_fini_port(struct ul_port *port)
+{
+	ul_pool_set_destroy(lo_of(port)->pool);
+}
+
+static void
+lo_start(struct ulnet_net *net)
+{
+	ul_net_set_up(net, true);
+}
+
+static void
+lo_describe(struct ulnet_net *net, struct ulnet_net_info *info)
+{
+	(void)net;
+	snprintf(info->driver, sizeof(info->driver), "lo");
+}
+
+const struct ul_link ul_loopback_link = {
+	.port_size = sizeof(struct lo_port),
+	.init_port = lo_init_port,
+	.fini_port = lo_fini_port,
+	.start = lo_start,
+	.describe = lo_describe,
+	.close_port = lo_close_port,
+	.send = lo_send,
+	.abort_tx = lo_abort_tx,
+	.abort_rx = lo_abort_rx,
+	.park = lo_park,
+	.resume = lo_resume,
+};

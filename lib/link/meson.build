@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'allow.c',
+  'header.c',
+  'nid.c',
+  'peers.c',
+  'share.c',
+  'status.c',
+  'tunables.c',
+)
+subdir('lo')
+subdir('o2ib')
+subdir('tcp')

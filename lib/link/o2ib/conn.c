@@ -1,0 +1,328 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A connection's life on its data core. However it ends, its queue pair is destroyed before any
+ * buffer goes back to the application, so nothing depends on flushed completions.
+ */
+#include "link/o2ib/conn.h"
+
+/* For the peer's side of an orderly close. A stop of our own has the engine's limit. */
+#define CLOSE_LIMIT_MS 1500
+/* The news of a disconnect can overtake the last messages. */
+#define LINGER_MS 12
+
+static struct ul_exec *
+control_of(const struct o2ib_conn *conn)
+{
+	return &conn->port->port.core->engine->control;
+}
+
+static void
+buffer_available(struct ul_pool_waiter *waiter)
+{
+	o2ib_kick(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
+}
+
+static void
+stop_requests(struct o2ib_conn *conn)
+{
+	o2ib_route_remove(conn);
+	o2ib_route_again(conn->port, &conn->paused);
+	o2ib_route_again(conn->port, &conn->small);
+	o2ib_route_again(conn->port, &conn->bulk);
+}
+
+/* @status is what its remaining operations are told. */
+static void
+end(struct o2ib_conn *conn, int status)
+{
+	conn->state = O2IB_CONN_FAILED;
+	conn->error = status;
+	conn->direct_below = 0;
+	o2ib_route_remove(conn);
+	o2ib_touch(conn);
+}
+
+static void
+end_in_order(struct o2ib_conn *conn)
+{
+	end(conn, conn->port->port.core->closing ? -ESHUTDOWN : -ECONNRESET);
+}
+
+void
+o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why)
+{
+	struct ul_exec *exec = o2ib_exec(conn);
+
+	if (!o2ib_is_live(conn))
+		return;
+	if (conn->peer_note.flags & O2IB_NOTE_DONE) {
+		end_in_order(conn);
+		return;
+	}
+	O2IB_COUNT(conn, conn_failures);
+	ul_log_limited(&exec->log_limit, exec->now,
+		       conn->hung_up || status == -ECONNRESET || status == -ESHUTDOWN
+			       ? ULNET_LOG_INFO
+			       : ULNET_LOG_WARNING,
+		       "closed a connection to %s: %s", UL_NID_TEXT(conn->format.peer), why);
+	end(conn, status);
+}
+
+void
+o2ib_conn_violated(struct o2ib_conn *conn, const char *what)
+{
+	struct ul_exec *exec = o2ib_exec(conn);
+
+	O2IB_COUNT(conn, protocol_errors);
+	O2IB_COUNT(conn, conn_failures);
+	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
+		       "closed a connection to %s: it sent %s", UL_NID_TEXT(conn->format.peer),
+		       what);
+	end(conn, -EPROTO);
+}
+
+static void
+begin_close(struct o2ib_conn *conn)
+{
+	if (conn->state != O2IB_CONN_OPEN)
+		return;
+	conn->state = O2IB_CONN_CLOSING;
+	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
+	conn->post_flags |= UL_POST_SIGNAL;
+	conn->noop_due = !conn->extended && !conn->hung_up;
+	o2ib_route_remove(conn);
+	o2ib_evict(conn, true);
+	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
+	o2ib_kick(conn);
+}
+
+static void
+end_timer_fired(struct ul_timer *timer)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, end_timer);
+
+	if (!conn->hung_up) {
+		o2ib_conn_fail(conn, -ECONNRESET, "it did not finish closing");
+	} else if (conn->linger_seq != conn->rx_seq) {
+		conn->linger_seq = conn->rx_seq;
+		ul_timer_start(&o2ib_exec(conn)->timers, timer, LINGER_MS);
+	} else {
+		o2ib_conn_fail(conn, -ECONNRESET, "it disconnected");
+	}
+}
+
+void
+o2ib_conn_hangup(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, hangup_call);
+
+	if (!o2ib_is_live(conn))
+		return;
+	if (conn->hangup_status != 0) {
+		o2ib_conn_fail(conn, conn->hangup_status,
+			       conn->hangup_status == -ECONNRESET ? "it has restarted"
+								  : "its device is gone");
+		return;
+	}
+	conn->hung_up = true;
+	conn->linger_seq = conn->rx_seq - 1; /* so that it is polled for two periods at least */
+	begin_close(conn);
+	stop_requests(conn);
+	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, LINGER_MS);
+}
+
+void
+o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
+{
+	uint32_t timeout_ms = UL_MAX(note->timeout_ms, O2IB_MIN_TIMEOUT_MS);
+
+	if (conn->peer_note.timeout_ms != timeout_ms) {
+		conn->peer_note.timeout_ms = timeout_ms;
+		o2ib_watch_start(conn);
+	}
+	if (conn->peer_note.paused & ~note->paused)
+		o2ib_route_again(conn->port, &conn->paused);
+	if (note->withdrawn != 0)
+		o2ib_withdraw(conn, note->withdrawn);
+	conn->peer_note.paused = note->paused;
+	conn->peer_note.flags |= note->flags;
+	conn->direct_below = 0;
+	if (note->flags & O2IB_NOTE_CLOSE && conn->state == O2IB_CONN_OPEN) {
+		begin_close(conn);
+		stop_requests(conn);
+	}
+	o2ib_kick(conn);
+}
+
+void
+o2ib_conn_handed(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+	struct ul_list *lists[] = {
+		&conn->dirty,      &conn->small,      &conn->bulk,          &conn->paused,
+		&conn->awaiting,   &conn->unreserved, &conn->costly,        &conn->urgent,
+		&conn->completing, &conn->sent_bufs,  &conn->credit_waiter, &conn->buf_waiter.link,
+	};
+	struct o2ib_port *port = conn->port;
+
+	for (size_t i = 0; i < UL_COUNT(lists); i++)
+		ul_list_init(lists[i]);
+	conn->buf_waiter.fn = buffer_available;
+	conn->credits = conn->reserved = conn->granted = conn->depth;
+	conn->post_flags = conn->numbered ? UL_POST_IMM : 0;
+	conn->note.timeout_ms = o2ib_tunables(conn)->timeout;
+	conn->note_due = conn->extended && conn->dialled; /* the CONNREQ had no room for it */
+	/* On such a device the acceptor can send nothing until a message has arrived. */
+	conn->noop_due = conn->dialled && conn->device->dev->caps.dialler_first;
+	ul_timer_init(&conn->end_timer, end_timer_fired);
+	ul_timer_init(&conn->pause_timer, o2ib_pause_timer_fired);
+	ul_list_init(&conn->tick.link);
+	o2ib_xfer_refill(conn);
+	o2ib_watch_start(conn);
+
+	ul_list_append(&port->conns, &conn->port_link);
+	if (conn->cq->attached++ == 0)
+		ul_list_append(&port->cqs, &conn->cq->poll_link);
+	conn->qp->ops->qp_attach(conn->qp);
+	o2ib_route_add(conn);
+	o2ib_kick(conn);
+	if (conn->cq->overrun)
+		o2ib_conn_fail(conn, -EIO, "its completion queue overran");
+}
+
+static void
+announce(struct o2ib_conn *conn, uint32_t flag)
+{
+	if (conn->note.flags & flag)
+		return;
+	conn->note.flags |= flag;
+	conn->note_due = true;
+	o2ib_kick(conn);
+}
+
+static void
+continue_close(struct o2ib_conn *conn)
+{
+	uint32_t waiting_puts = conn->parked - conn->parked_requests;
+	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
+
+	o2ib_route_again(conn->port, &conn->paused);
+	if (conn->hung_up || conn->own_unsent != 0 || !ul_list_empty(&conn->small) ||
+	    !ul_list_empty(&conn->bulk))
+		return;
+	if (conn->extended) {
+		announce(conn, O2IB_NOTE_CLOSE);
+		if (idle && (conn->peer_note.flags & O2IB_NOTE_CLOSE))
+			announce(conn, O2IB_NOTE_DONE);
+		idle = idle && (conn->peer_note.flags & conn->note.flags & O2IB_NOTE_DONE);
+	} else {
+		idle = idle && ul_list_empty(&conn->awaiting);
+	}
+	if (idle && !conn->note_due && !conn->noop_due && conn->qp->completed == conn->qp->posted)
+		end_in_order(conn);
+}
+
+static void
+leave_device(struct o2ib_conn *conn)
+{
+	conn->state = O2IB_CONN_DYING;
+	conn->qp->ops->qp_detach(conn->qp);
+	if (--conn->cq->attached == 0) {
+		ul_list_remove(&conn->cq->poll_link);
+		ul_sleep_unwatch(conn->port->port.core, conn->cq->cq->fd, &conn->cq->watched);
+	}
+	ul_timer_stop(&conn->tick);
+	ul_timer_stop(&conn->end_timer);
+	ul_timer_stop(&conn->pause_timer);
+	ul_list_remove(&conn->credit_waiter);
+	ul_list_remove(&conn->buf_waiter.link);
+	stop_requests(conn);
+	for (uint32_t i = 0; i < conn->xfers_touched; i++)
+		if (conn->xfers[i].state == O2IB_XFER_MAPPING)
+			o2ib_xfer_abort(&conn->xfers[i], conn->error);
+	o2ib_evict(conn, true);
+	ul_mapper_stop(conn->mapper);
+	ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->call, o2ib_conn_kill);
+}
+
+void
+o2ib_conn_killed(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+
+	conn->state = O2IB_CONN_DEAD;
+	for (uint32_t i = 0; i < conn->xfers_touched; i++)
+		o2ib_xfer_lost(&conn->xfers[i]);
+	UL_LIST_FOREACH(node, &conn->sent_bufs)
+		ul_pool_put(ul_msgbuf_pool(conn->port->port.core),
+			    UL_CONTAINER(node, struct ul_msgbuf, link));
+	o2ib_touch(conn);
+}
+
+/* Last, because a transfer that ends well while its key is removed still joins this list. */
+static void
+fail_awaiting(struct o2ib_conn *conn)
+{
+	UL_LIST_FOREACH(node, &conn->awaiting) {
+		ul_list_remove(node);
+		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), conn->error, 0);
+	}
+}
+
+void
+o2ib_conn_wind_down(struct o2ib_conn *conn)
+{
+	if (conn->state == O2IB_CONN_CLOSING)
+		continue_close(conn);
+	if (conn->state == O2IB_CONN_FAILED)
+		leave_device(conn);
+	if (conn->state == O2IB_CONN_DEAD && conn->mapped == 0) {
+		conn->state = O2IB_CONN_ZOMBIE;
+		fail_awaiting(conn);
+		ul_list_move(&conn->port->zombies, &conn->port_link);
+		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->release_call,
+			     o2ib_conn_release);
+	}
+	if (conn->state == O2IB_CONN_ZOMBIE && conn->rx_used + conn->own_used == 0) {
+		conn->state = O2IB_CONN_GONE;
+		ul_list_remove(&conn->port_link);
+		ul_list_remove(&conn->dirty);
+		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->free_call, o2ib_conn_free);
+	}
+}
+
+static void
+evict_all(struct ul_list *conns)
+{
+	UL_LIST_FOREACH(node, conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+
+		if (!conn->evicting)
+			o2ib_evict(conn, false);
+	}
+}
+
+bool
+o2ib_close_port(struct ul_port *base, bool force)
+{
+	struct o2ib_port *port = o2ib_port_of(base);
+	bool routed = o2ib_route_close(port, force);
+
+	UL_LIST_FOREACH(node, &port->conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+
+		if (force)
+			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
+		else if (ul_list_empty(&port->unrouted))
+			begin_close(conn);
+		/* Awaited answers and queued requests can end without the connection being told. */
+		if (conn->state == O2IB_CONN_CLOSING)
+			continue_close(conn);
+	}
+	/* Until then another core can take the PUTs that wait, or this one when it is back. */
+	if (force && base->core->engine->stopping) {
+		evict_all(&port->conns);
+		evict_all(&port->zombies);
+	}
+	return routed && ul_list_empty(&port->conns);
+}

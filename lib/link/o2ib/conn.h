@@ -1,0 +1,439 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The state of the o2ib link, and what its data-core files ask of each other. */
+#ifndef UL_O2IB_CONN_H
+#define UL_O2IB_CONN_H
+
+#include "link/link.h"
+#include "link/nid.h"
+#include "link/o2ib/wire.h"
+#include "link/share.h"
+#include "mem/map.h"
+
+#define O2IB_BUCKET_BITS 9
+
+/*
+ * A connection sends no requests while it has this many of the peer's to answer. Together with
+ * rx_hold, this bounds its memory without letting two flooding peers deadlock: see size_up() in
+ * life.c.
+ */
+#define O2IB_ANSWER_BACKLOG 256
+
+/*
+ * PUT_REQs of a ulnet peer that may wait on lazy portals. They hold its net's credits, so it may
+ * start one rendezvous more than this whatever those say.
+ */
+#define O2IB_PARKED_REQUESTS 4U
+
+/* The smallest timeout that a peer is taken to have. */
+#define O2IB_MIN_TIMEOUT_MS 100U
+
+enum o2ib_xfer_state {
+	O2IB_XFER_IDLE,       /* awaits nothing on the link's side */
+	O2IB_XFER_UNRESERVED, /* a REPLY awaits a reserved credit */
+	O2IB_XFER_MAPPING,    /* awaits a key or a registration */
+	O2IB_XFER_REQUEST,    /* its PUT_REQ or GET_REQ awaits a credit */
+	O2IB_XFER_ANSWER,     /* its ACK or immediate REPLY awaits a credit */
+	O2IB_XFER_OFFER,      /* its PUT_ACK awaits the send queue */
+	O2IB_XFER_WRITE,      /* its WRITEs and their DONE await the send queue */
+	O2IB_XFER_STATUS,     /* a NAK, or a DONE without data, awaits the send queue */
+	O2IB_XFER_REVOKE,     /* the invalidation of its window awaits the send queue */
+	O2IB_XFER_ASKED,      /* a source awaits PUT_ACK or PUT_NAK */
+	O2IB_XFER_OPEN,       /* a sink awaits its DONE */
+	O2IB_XFER_COMPLETING, /* awaits the completion of what it posted */
+	O2IB_XFER_RELEASING,  /* awaits the removal of its key */
+};
+
+/* An exchange that outlasts one step: a rendezvous, or a message that waits or is owed an answer.
+ */
+struct o2ib_xfer {
+	struct ul_rx rx; /* unless it is our own request */
+	struct ul_tx *tx;
+	struct o2ib_conn *conn;
+	struct o2ib_xfer *next_free;
+	struct ul_list link; /* on the connection's queue for its state */
+	enum o2ib_xfer_state state;
+	uint64_t cookie, peer_cookie;
+
+	/* All false, and owes 0, when it is free. */
+	bool used;
+	bool own;      /* our request, as opposed to the peer's message */
+	bool in_lnet;  /* LNet has rx, and will resume it */
+	bool deferred; /* to find it a buffer */
+	bool parked;
+	bool moving; /* its owner awaits the outcome, and the buffer is ours */
+	bool sink;
+	bool mapped;
+	bool settled; /* status is the outcome, whatever becomes of the connection */
+	bool aborted;
+	bool answer_due;
+	uint8_t owes; /* the type of the message that must end the peer's side of it */
+	int status;
+	bool is_get_request; /* it arrived as GET_REQ */
+	uint32_t until;      /* completing: the value of qp->completed that it awaits */
+	struct ul_timer timer;
+
+	const struct ulnet_buf *buf;
+	uint32_t offset, length;
+
+	/* A source's view of the peer's sink. Fragments after the first are kept in rx.room. */
+	uint32_t rkey;
+	uint32_t unwritten;
+	struct ul_frag frag;
+	const uint8_t *next_frag;
+	bool big_endian;
+
+	struct ul_map map;
+};
+
+/* What the owning data core thinks of a connection. */
+enum o2ib_conn_state {
+	O2IB_CONN_OPEN,
+	O2IB_CONN_CLOSING, /* takes no more requests; awaits the end of what is under way */
+	O2IB_CONN_FAILED,  /* awaits the next flush, to leave its completion queue */
+	O2IB_CONN_DYING,   /* awaits the destruction of its queue pair */
+	O2IB_CONN_DEAD,    /* awaits the release of its keys */
+	O2IB_CONN_ZOMBIE,  /* awaits the messages that LNet still has */
+	O2IB_CONN_GONE,
+};
+
+/* What the control lane thinks of it. */
+enum o2ib_life {
+	O2IB_LIFE_WAITING,    /* a dial awaits its next attempt */
+	O2IB_LIFE_RESOLVING,  /* awaits a route */
+	O2IB_LIFE_CONNECTING, /* awaits CONNACK or a reject */
+	O2IB_LIFE_ACCEPTING,  /* awaits the dialler's confirmation */
+	O2IB_LIFE_HANDED,     /* the core has it */
+	O2IB_LIFE_ENDED,      /* its queue pair is gone; awaits the core's last word */
+};
+
+struct o2ib_conn {
+	/* The core's from the hand-over on. First what every message touches. */
+	struct ul_qp *qp;
+	struct o2ib_port *port;
+	uint32_t direct_below; /* a payload smaller than this needs no queueing; 0 if all do */
+	uint32_t credits;      /* to send with */
+	uint32_t owed;         /* to be returned with the next message */
+	uint32_t earned;       /* not yet owed: receives may still have to be posted again */
+	uint32_t granted;      /* that the peer has, or has spent on messages yet to arrive */
+	uint32_t spent;        /* credits ever; it shows progress */
+	uint32_t tx_seq, rx_seq;
+	uint32_t rung_seq; /* tx_seq at the last doorbell */
+	uint32_t depth, mark;
+	unsigned post_flags;
+	enum o2ib_conn_state state;
+	bool extended; /* the peer is ulnet */
+	bool numbered; /* and each message carries its sequence number */
+	bool queued;   /* something may wait on one of the queues */
+	bool unrung;   /* a request that is no SEND awaits the doorbell */
+	bool note_due, noop_due;
+	struct ul_list dirty;
+	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into it */
+	struct o2ib_format format;
+
+	/* Our requests, as struct ul_tx. */
+	struct ul_list small, bulk; /* for IMMEDIATE and for a rendezvous */
+	struct ul_list paused;      /* PUTs to portals in peer_note.paused */
+	struct ul_list awaiting;    /* sent, and their answers would come this way */
+	/* Transfers. */
+	struct ul_list unreserved;
+	struct ul_list costly; /* need a credit */
+	struct ul_list urgent; /* need none */
+	struct ul_list completing;
+	struct ul_list sent_bufs; /* of struct ul_msgbuf */
+	bool small_turn;          /* between small and costly */
+	uint32_t reserved;
+	uint32_t rx_used, rx_hold, deferred_hold;
+	uint32_t withhold_from; /* with rx_used below this, every earned credit is returned */
+	uint32_t held;          /* earned credits kept back for a kernel's waiting PUTs */
+	uint32_t own_used, own_unsent, own_limit;
+	uint32_t mapped;
+	uint32_t deferred;                /* looking for a buffer on other cores, or parked */
+	uint32_t parked, parked_requests; /* all, and the PUT_REQs among them */
+	uint32_t parked_on[ULNET_PORTALS];
+	struct ul_pool_waiter buf_waiter;
+	struct ul_list credit_waiter;
+
+	struct o2ib_xfer *xfers;
+	uint8_t *rooms; /* UL_MSG_SIZE bytes for each */
+	uint32_t xfer_count, xfers_touched;
+	uint32_t serial;
+
+	struct o2ib_note note, peer_note;
+	struct ul_timer tick, end_timer, pause_timer;
+	uint32_t tick_ms, keepalive_ms;
+	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
+	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms, starved_ms;
+	bool overdue; /* an operation met its deadline while the peer was silent */
+	bool hung_up, evicting;
+	int error;
+	struct ul_list table_link, port_link;
+
+	/* Fixed before the hand-over. */
+	struct o2ib_device *device;
+	struct o2ib_cq *cq;
+	struct ul_mapper *mapper;
+	struct ul_lazy_share *share; /* the peer's */
+	uint32_t max_frags, slot_size, max_sge;
+	uint32_t full_mark; /* the high-water mark while no credit is held */
+
+	/* Between the two. */
+	struct ul_call call, release_call, free_call, hangup_call;
+	int hangup_status;
+
+	/* The control lane's. */
+	enum o2ib_life life;
+	struct ul_peer *peer;
+	struct ul_list peer_link, net_link;
+	struct o2ib_dial *dial; /* to be answered, if a core asked for this one */
+	struct ul_timer limit, retry;
+	uint32_t cq_entries;
+	uint32_t attempts;
+	uint16_t offered_depth, features;
+	bool dialled, hangup_sent;
+	bool counted;  /* among the peer's open connections */
+	bool relieved; /* an accepted connection has been sent to this dial's core */
+	int last_error;
+};
+
+/* A core's request for a connection. Only status is the control lane's while it has the call. */
+struct o2ib_dial {
+	struct ul_pool_item item;
+	struct ul_list table_link, port_link;
+	struct ul_list queue; /* of struct ul_tx */
+	struct o2ib_port *port;
+	uint64_t nid;
+	struct ul_call call;
+	int status;
+};
+
+struct o2ib_cq {
+	struct ul_cq *cq;
+	/* The core's. */
+	struct ul_list poll_link;
+	uint32_t attached;
+	bool watched; /* its descriptor wakes the core */
+	atomic_bool overrun;
+	/* The control lane's. */
+	struct ul_list link;
+	struct o2ib_port *port;
+	uint32_t capacity, used;
+};
+
+/* One generation of a net's device. All but dev and domain is the control lane's. */
+struct o2ib_device {
+	struct ul_dev *dev;
+	struct ul_domain *domain;
+	struct ulnet_net *net;
+	struct ul_list link;
+	struct ul_list cqs;
+	uint32_t users; /* its connections, and the net */
+	uint32_t max_depth;
+	uint32_t deep; /* the depth between ulnet nodes that have not set one */
+	bool retired;
+	struct ul_call call;
+	int status;
+};
+
+struct o2ib_port {
+	struct ul_port port;
+	struct o2ib_conn *recent; /* the only connection to the latest destination, or NULL */
+	struct ul_list dirty;
+	struct ul_list cqs;
+	uint32_t max_immediate;
+	int32_t credits; /* its share of the net's */
+	struct ul_list credit_waiters;
+	struct ul_list conns;   /* until their queue pairs are destroyed */
+	struct ul_list zombies; /* from then on */
+	struct ul_list dials;
+	struct ul_list unrouted;  /* of struct ul_tx that the next flush routes again */
+	struct ul_list undialled; /* of struct ul_tx for which no dial could be started */
+	struct ul_pool_set *dial_pool;
+	struct ul_pool_waiter dial_waiter;
+	struct ul_list conn_table[1 << O2IB_BUCKET_BITS]; /* those that take requests */
+	struct ul_list dial_table[1 << O2IB_BUCKET_BITS];
+	uint32_t load; /* the control lane's count of connections */
+};
+
+static inline struct o2ib_port *
+o2ib_port_of(struct ul_port *port)
+{
+	return UL_CONTAINER(port, struct o2ib_port, port);
+}
+
+static inline struct ul_exec *
+o2ib_exec(const struct o2ib_conn *conn)
+{
+	return &conn->port->port.core->exec;
+}
+
+static inline const struct ul_tunables *
+o2ib_tunables(const struct o2ib_conn *conn)
+{
+	return &conn->port->port.net->tunables;
+}
+
+#define O2IB_COUNT(conn, name) ul_count(&(conn)->port->port.counters.name, 1)
+
+static inline bool
+o2ib_is_live(const struct o2ib_conn *conn)
+{
+	return conn->state < O2IB_CONN_FAILED;
+}
+
+/* Have the next flush look at it. */
+static inline void
+o2ib_touch(struct o2ib_conn *conn)
+{
+	if (ul_list_empty(&conn->dirty)) {
+		ul_list_append(&conn->port->dirty, &conn->dirty);
+		conn->port->port.core->unflushed = true;
+	}
+}
+
+/* The same, when one of its queues may have something that can move. */
+static inline void
+o2ib_kick(struct o2ib_conn *conn)
+{
+	conn->queued = true;
+	o2ib_touch(conn);
+}
+
+/* Move a transfer to @state, and to the queue of those in it. */
+static UL_INLINE void
+o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->state = state;
+	ul_list_remove(&xfer->link);
+	switch (state) {
+	case O2IB_XFER_UNRESERVED:
+		ul_list_append(&conn->unreserved, &xfer->link);
+		break;
+	case O2IB_XFER_REQUEST:
+	case O2IB_XFER_ANSWER:
+		ul_list_append(&conn->costly, &xfer->link);
+		break;
+	case O2IB_XFER_OFFER:
+	case O2IB_XFER_WRITE:
+	case O2IB_XFER_STATUS:
+	case O2IB_XFER_REVOKE:
+		ul_list_append(&conn->urgent, &xfer->link);
+		break;
+	case O2IB_XFER_COMPLETING:
+		ul_list_append(&conn->completing, &xfer->link);
+		return;
+	default:
+		return;
+	}
+	o2ib_kick(conn);
+}
+
+/* If the net has a credit to spare, wake the connection that has waited longest for one. */
+static inline void
+o2ib_offer_net_credit(struct o2ib_port *port)
+{
+	struct o2ib_conn *waiter =
+		UL_LIST_FIRST(&port->credit_waiters, struct o2ib_conn, credit_waiter);
+
+	if (waiter != NULL && port->credits > 0) {
+		ul_list_remove(&waiter->credit_waiter);
+		o2ib_kick(waiter);
+	}
+}
+
+/* What an application is told of a failure that the peer reports. */
+static inline int
+o2ib_remote_status(int32_t status)
+{
+	if (status == 0 || status == -ENODATA || status == -EBADMSG || status == -ENOBUFS)
+		return status;
+	return -EREMOTEIO;
+}
+
+/* route.c: which connection takes a request. */
+bool o2ib_route(struct o2ib_port *port, struct ul_tx *tx);
+/* The list in which the open connections to @nid are, among others, by table_link. */
+struct ul_list *o2ib_route_bucket(struct o2ib_port *port, uint64_t nid);
+void o2ib_route_add(struct o2ib_conn *conn);
+void o2ib_route_remove(struct o2ib_conn *conn);
+/* Find other connections for the requests on @queue. */
+void o2ib_route_again(struct o2ib_port *port, struct ul_list *queue);
+void o2ib_route_unrouted(struct o2ib_port *port);
+/* Whether no request awaits a connection; with @force they fail. */
+bool o2ib_route_close(struct o2ib_port *port, bool force);
+void o2ib_dial_answered(struct ul_call *call);
+
+/* send.c: credits, and the order in which things leave. */
+bool o2ib_send(struct ul_port *base, struct ul_tx *tx);
+bool o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args);
+bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
+unsigned o2ib_flush(struct ul_port *base);
+
+/* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
+bool o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx);
+bool o2ib_post_xfer(struct o2ib_xfer *xfer);
+void o2ib_post_noop(struct o2ib_conn *conn);
+
+/* recv.c. */
+unsigned o2ib_poll(struct ul_port *base);
+
+/* xfer.c: the life of a transfer. */
+void o2ib_xfer_refill(struct o2ib_conn *conn);
+/* Start on the message in conn->free, or go on after LNet had it. */
+void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict);
+void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
+/* These two have been given a reserved credit. */
+void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
+void o2ib_xfer_ask(struct o2ib_xfer *xfer);
+/* The peer has accepted @length bytes; it has refused them; it has written xfer->length. */
+void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);
+void o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status);
+void o2ib_xfer_written(struct o2ib_xfer *xfer, int status);
+/* The device is done with its buffer. */
+void o2ib_xfer_release(struct o2ib_xfer *xfer);
+/* Tell its owner the outcome, and go on to whatever is left to do. */
+void o2ib_xfer_finish(struct o2ib_xfer *xfer, int status);
+void o2ib_xfer_next(struct o2ib_xfer *xfer);
+void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
+/* Its queue pair has been destroyed. */
+void o2ib_xfer_lost(struct o2ib_xfer *xfer);
+
+/* lazy.c: back-pressure from the PUTs that wait for a buffer. */
+bool o2ib_park(struct ul_rx *rx);
+void o2ib_unpark(struct o2ib_xfer *xfer);
+void o2ib_pause_timer_fired(struct ul_timer *timer);
+/* At each tick: look for room, and say whether waiting PUTs still hold all of a kernel's credits.
+ */
+bool o2ib_lazy_starves(struct o2ib_conn *conn);
+/* The peer has given up PUT_REQs: send back the waiting ones whose cookies have these bits. */
+void o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies);
+void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
+
+/* conn.c: a connection's life on its core. */
+void o2ib_conn_handed(struct ul_call *call);
+void o2ib_conn_hangup(struct ul_call *call);
+void o2ib_conn_killed(struct ul_call *call);
+void o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note);
+/* May be called anywhere: the consequences follow at the next flush. */
+void o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why);
+void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
+/* Take a connection that is not open its next step; only from a flush. */
+void o2ib_conn_wind_down(struct o2ib_conn *conn);
+bool o2ib_close_port(struct ul_port *base, bool force);
+
+/* sleep.c. */
+enum ul_rest o2ib_arm(struct ul_port *base);
+void o2ib_disarm(struct ul_port *base);
+
+/* watch.c: keepalives, and noticing a silent or stalled peer. */
+void o2ib_watch_start(struct o2ib_conn *conn);
+void o2ib_watch_overdue(struct ul_port *base, uint64_t nid);
+
+/* Calls that the control lane runs. */
+void o2ib_dial_requested(struct ul_call *call);
+void o2ib_conn_kill(struct ul_call *call);
+void o2ib_conn_release(struct ul_call *call);
+void o2ib_conn_free(struct ul_call *call);
+
+#endif

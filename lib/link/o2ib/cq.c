@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion queues. Each has room for all that its queue pairs can post, so none is resized. */
+#include "link/o2ib/control.h"
+
+/* Each is polled in every poll. */
+#define MAX_PER_PORT 256
+
+static int
+add_cq(struct o2ib_device *device, struct o2ib_port *port, uint64_t entries, struct o2ib_cq **added)
+{
+	struct ulnet_engine *engine = device->net->engine;
+	int node = port->port.core->node;
+	struct o2ib_cq *cq = ul_alloc(engine, sizeof(*cq), node);
+	int rc;
+
+	if (cq == NULL)
+		return -ENOMEM;
+	cq->port = port;
+	cq->capacity = (uint32_t)UL_MIN(entries, device->dev->caps.max_cqe);
+	rc = device->dev->ops->cq_create(device->dev, cq->capacity, node, &cq->cq);
+	if (rc != 0) {
+		ul_free(engine, cq, sizeof(*cq));
+		return rc;
+	}
+	ul_list_append(&device->cqs, &cq->link);
+	O2IB_CONTROL_COUNT(device->net, cqs, 1);
+	*added = cq;
+	return 0;
+}
+
+int
+o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_port *port, uint32_t entries,
+		struct o2ib_cq **found)
+{
+	uint64_t total = 0;
+	unsigned count = 0;
+	int rc;
+
+	UL_LIST_FOREACH(node, &device->cqs) {
+		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, link);
+
+		if (cq->port != port || cq->overrun)
+			continue;
+		if (cq->capacity - cq->used >= entries) {
+			cq->used += entries;
+			*found = cq;
+			return 0;
+		}
+		total += cq->capacity;
+		count++;
+	}
+	if (count == MAX_PER_PORT)
+		return -ENOBUFS;
+	/* Each new one is several times as large as all before it, so that there are few. */
+	rc = add_cq(device, port, 8 * UL_MAX(total, entries), found);
+	if (rc == 0)
+		(*found)->used = entries;
+	return rc;
+}
+
+/* With no queue pair left, the core has stopped polling it. */
+void
+o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries)
+{
+	cq->used -= entries;
+	if (cq->used != 0)
+		return;
+	ul_list_remove(&cq->link);
+	cq->cq->ops->cq_destroy(cq->cq);
+	ul_free(device->net->engine, cq, sizeof(*cq));
+	O2IB_CONTROL_COUNT(device->net, cqs, -1);
+}

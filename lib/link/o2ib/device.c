@@ -1,0 +1,338 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A net's device: opening it, passing on its events, and replacing it when it goes. */
+#include "engine/mgmt.h"
+#include "engine/net.h"
+#include "link/o2ib/control.h"
+#include "verbs/self_test.h"
+
+/* No event tells of an address that moves, or of a device that returns. */
+#define CHECK_MS 250
+#define EVENT_BUDGET 32
+#define PRIVILEGED_PORTS 1024
+
+static void
+close_device(struct o2ib_device *device)
+{
+	device->dev->ops->close(device->dev);
+	ul_free(device->net->engine, device, sizeof(*device));
+}
+
+/* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
+static int
+open_with_proven_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config,
+			struct ul_dev **dev)
+{
+	int rc = ul_mlx5_driver.open(config, dev);
+
+	if (rc == 0) {
+		if (ul_rdma_self_test(*dev, NULL, NULL) == 0)
+			return 0;
+		ul_log(ULNET_LOG_WARNING,
+		       "%s uses the verbs driver, as the mlx5 driver did not pass its self-test: "
+		       "%s; `ulnetctl check --devices` prints a report",
+		       (*dev)->name, ulnet_last_error());
+		(*dev)->ops->close(*dev);
+		o2ib->failed_self_test = true;
+	}
+	return rc == 0 || rc == -ENOTSUP ? ul_verbs_driver.open(config, dev) : rc;
+}
+
+/* Chosen for each device, since an address may move to another kind. */
+static int
+open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
+{
+	const struct ulnet_net *net = o2ib->net;
+	uint32_t choice = net->tunables.driver;
+
+	if (net->engine->env.driver != NULL)
+		return net->engine->env.driver->open(config, dev);
+	if (ul_nid_type(net->nid) == ULNET_NET_SHM)
+		return ul_shm_driver.open(config, dev);
+	if (choice == UL_DRIVER_VERBS || o2ib->failed_self_test)
+		return ul_verbs_driver.open(config, dev);
+	if (choice == UL_DRIVER_MLX5)
+		return ul_mlx5_driver.open(config, dev);
+	return open_with_proven_driver(o2ib, config, dev);
+}
+
+/* Open it and claim the NID. Its memory is registered next, on the slow lane. */
+static int
+open_device(struct o2ib_net *o2ib, bool toward)
+{
+	struct ulnet_net *net = o2ib->net;
+	const struct ul_tunables *tunables = &net->tunables;
+	struct ul_dev_config config = {
+		.nid = net->nid,
+		.pick_address = toward,
+		.privileged_source =
+			tunables->use_privileged_port && tunables->service < PRIVILEGED_PORTS,
+		.port = (uint16_t)tunables->service,
+		.retry_count = (uint8_t)tunables->retry_count,
+		.rnr_retry_count = (uint8_t)tunables->rnr_retry_count,
+		.ack_timeout = (uint8_t)tunables->ack_timeout,
+		.tos = (uint8_t)tunables->tos,
+		.relaxed_ordering = tunables->relaxed_ordering == UL_ORDERING_AUTO
+					    ? ul_cpu_prefers_relaxed_ordering()
+					    : tunables->relaxed_ordering == UL_ORDERING_ON,
+		.ctx = net->engine->env.ctx,
+	};
+	struct o2ib_device *device = ul_alloc(net->engine, sizeof(*device), -1);
+	int rc;
+
+	if (device == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a device");
+	rc = open_with_driver(o2ib, &config, &device->dev);
+	if (rc != 0) {
+		ul_free(net->engine, device, sizeof(*device));
+		return rc;
+	}
+	device->net = net;
+	ul_list_init(&device->cqs);
+	/* Each credit can stand for a transfer of several requests, and for two receives. */
+	device->deep = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
+	device->max_depth = UL_MIN(device->dev->caps.max_wr, device->dev->caps.max_cqe / 2) / 4;
+	if (device->max_depth == 0)
+		rc = UL_FAIL(-ENOTSUP, "the queues of %s are too small", device->dev->name);
+	else
+		rc = device->dev->ops->listen(device->dev);
+	if (rc != 0) {
+		close_device(device);
+		return rc;
+	}
+	if (toward)
+		net->nid = device->dev->nid;
+	o2ib->driver = device->dev->ops;
+	o2ib->opening = device;
+	return 0;
+}
+
+static int
+register_memory(void *arg)
+{
+	struct o2ib_device *device = arg;
+
+	return ul_domain_open(device->net, device->dev, &device->domain);
+}
+
+static int
+abandon_opening(void *arg)
+{
+	struct o2ib_net *o2ib = arg;
+
+	o2ib->opening->dev->ops->unlisten(o2ib->opening->dev);
+	close_device(o2ib->opening);
+	o2ib->opening = NULL;
+	return 0;
+}
+
+struct first_open {
+	struct o2ib_net *o2ib;
+	bool toward;
+};
+
+static int
+open_first(void *arg)
+{
+	const struct first_open *first = arg;
+
+	return open_device(first->o2ib, first->toward);
+}
+
+int
+o2ib_open(struct ulnet_net *net, bool toward)
+{
+	struct ulnet_engine *engine = net->engine;
+	struct o2ib_net *o2ib = o2ib_net_of(net);
+	int rc;
+
+	o2ib->net = net;
+	ul_list_init(&o2ib->devices);
+	ul_list_init(&o2ib->conns);
+	rc = ul_exec_run(&engine->control, open_first, &(struct first_open){o2ib, toward});
+	if (rc != 0)
+		return rc;
+	rc = ul_exec_run(&engine->slow, register_memory, o2ib->opening);
+	if (rc != 0)
+		ul_exec_run(&engine->control, abandon_opening, o2ib);
+	return rc;
+}
+
+static void
+domain_closed(struct ul_call *call)
+{
+	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
+
+	ul_list_remove(&device->link);
+	ul_mgmt_unwatch(device->net->engine, device->dev->fd);
+	close_device(device);
+}
+
+void
+o2ib_device_put(struct o2ib_device *device)
+{
+	if (--device->users == 0)
+		ul_domain_close(device->domain, &device->call, domain_closed);
+}
+
+static void
+retire(struct o2ib_net *o2ib, int status)
+{
+	struct o2ib_device *device = o2ib->device;
+
+	o2ib->device = NULL;
+	device->retired = true;
+	device->dev->ops->unlisten(device->dev);
+	ul_net_set_up(o2ib->net, false);
+	UL_LIST_FOREACH(node, &o2ib->conns)
+		o2ib_conn_interrupt(UL_CONTAINER(node, struct o2ib_conn, net_link), status);
+	o2ib_device_put(device);
+}
+
+static void
+check_state(struct o2ib_net *o2ib)
+{
+	struct ulnet_net *net = o2ib->net;
+	struct ul_dev *dev = o2ib->device->dev;
+	enum ul_dev_state state = dev->ops->dev_state(dev);
+
+	if (state == UL_DEV_GONE) {
+		ul_log(ULNET_LOG_WARNING, "%s has lost its device %s%s", UL_NID_TEXT(net->nid),
+		       dev->name,
+		       net->tunables.dev_failover ? "" : " and stays down, as dev_failover is 0");
+		retire(o2ib, -ENETDOWN);
+	} else if (net->up != (state == UL_DEV_UP)) {
+		O2IB_CONTROL_LOG(net, net->up ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
+				 "%s is %s on %s", UL_NID_TEXT(net->nid), net->up ? "down" : "up",
+				 dev->name);
+		ul_net_set_up(net, state == UL_DEV_UP);
+	}
+}
+
+static void
+take_into_use(struct o2ib_net *o2ib)
+{
+	struct o2ib_device *device = o2ib->opening;
+
+	o2ib->opening = NULL;
+	o2ib->device = device;
+	o2ib->complained = o2ib->failed_self_test = false;
+	device->users = 1; /* the net, until it retires the device */
+	ul_list_append(&o2ib->devices, &device->link);
+	ul_mgmt_watch(o2ib->net->engine, device->dev->fd);
+	check_state(o2ib);
+}
+
+static void
+complain_once(struct o2ib_net *o2ib, const char *why)
+{
+	if (!o2ib->complained)
+		ul_log(ULNET_LOG_WARNING, "%s has no device yet: %s", UL_NID_TEXT(o2ib->net->nid),
+		       why);
+	o2ib->complained = true;
+}
+
+static void
+successor_registered(struct ul_call *call)
+{
+	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
+	struct o2ib_net *o2ib = o2ib_net_of(device->net);
+
+	if (device->status != 0) {
+		complain_once(o2ib, "memory cannot be registered with it; check `ulimit -l`");
+		abandon_opening(o2ib);
+		return;
+	}
+	O2IB_CONTROL_COUNT(device->net, failovers, 1);
+	ul_log(ULNET_LOG_WARNING, "%s now uses %s", UL_NID_TEXT(device->net->nid),
+	       device->dev->name);
+	take_into_use(o2ib);
+}
+
+static void
+register_successor(struct ul_call *call)
+{
+	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
+	struct ulnet_engine *engine = device->net->engine;
+
+	device->status = register_memory(device);
+	ul_exec_send(&engine->slow, &engine->control, call, successor_registered);
+}
+
+static void
+check(struct ul_timer *timer)
+{
+	struct o2ib_net *o2ib = UL_CONTAINER(timer, struct o2ib_net, check);
+	struct ulnet_engine *engine = o2ib->net->engine;
+
+	ul_timer_start(&engine->control.timers, timer, CHECK_MS);
+	if (o2ib->device != NULL)
+		check_state(o2ib);
+	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->net->tunables.dev_failover)
+		return;
+	if (open_device(o2ib, false) == 0)
+		ul_exec_send(&engine->control, &engine->slow, &o2ib->opening->call,
+			     register_successor);
+	else
+		complain_once(o2ib, ulnet_last_error());
+}
+
+void
+o2ib_start(struct ulnet_net *net)
+{
+	struct o2ib_net *o2ib = o2ib_net_of(net);
+
+	ul_timer_init(&o2ib->check, check);
+	ul_timer_start(&net->engine->control.timers, &o2ib->check, CHECK_MS);
+	take_into_use(o2ib);
+}
+
+static void
+dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
+{
+	struct o2ib_conn *conn;
+
+	if (event->type == UL_CM_DEVICE) {
+		if (!device->retired)
+			check_state(o2ib_net_of(device->net));
+		return;
+	}
+	if (event->type == UL_CM_REQUEST) {
+		o2ib_accept_request(device, event);
+		return;
+	}
+	conn = event->qp->user;
+	if (conn->life == O2IB_LIFE_ACCEPTING)
+		o2ib_accept_event(conn, event);
+	else if (conn->life != O2IB_LIFE_HANDED)
+		o2ib_dial_event(conn, event);
+	else if (event->type != UL_CM_RESOLVED && event->type != UL_CM_ESTABLISHED)
+		o2ib_conn_interrupt(conn, 0);
+}
+
+unsigned
+o2ib_control(struct ulnet_net *net)
+{
+	struct ul_cm_event event;
+	unsigned work = 0;
+
+	UL_LIST_FOREACH(node, &o2ib_net_of(net)->devices) {
+		struct o2ib_device *device = UL_CONTAINER(node, struct o2ib_device, link);
+
+		for (unsigned n = 0;
+		     n < EVENT_BUDGET && device->dev->ops->cm_poll(device->dev, &event);
+		     n++, work++)
+			dispatch(device, &event);
+	}
+	return work;
+}
+
+bool
+o2ib_stop(struct ulnet_net *net)
+{
+	struct o2ib_net *o2ib = o2ib_net_of(net);
+
+	ul_timer_stop(&o2ib->check);
+	if (o2ib->device != NULL)
+		retire(o2ib, -ESHUTDOWN);
+	return o2ib->opening == NULL && o2ib->conn_count == 0 && ul_list_empty(&o2ib->devices);
+}

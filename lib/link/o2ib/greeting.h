@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The private data of connect, accept and reject. */
+#ifndef UL_O2IB_GREETING_H
+#define UL_O2IB_GREETING_H
+
+#include "link/o2ib/wire.h"
+
+#define O2IB_GREETING_SIZE 56U
+#define O2IB_TAIL_SIZE 16U
+#define O2IB_REJECT_SIZE 24U
+
+/* Asked for in the credits byte of a CONNREQ, which kernels ignore, and granted in the tail. */
+enum o2ib_feature {
+	O2IB_FEATURE_DEEP = 0x01,    /* the depth in the tail may exceed the offer */
+	O2IB_FEATURE_COMPACT = 0x02, /* messages take the compact form */
+	/* SENDs have no immediate data. The acceptor sets it if either end needs that. */
+	O2IB_FEATURE_UNNUMBERED = 0x04,
+	O2IB_FEATURE_STATUSES = 0x08, /* an answer in the kernel's form can carry a failure */
+	O2IB_FEATURE_ULNET = 0x80,    /* sequence numbers and notes; the others depend on it */
+};
+
+/* A CONNREQ or a CONNACK. */
+struct o2ib_greeting {
+	struct o2ib_head head;
+	uint16_t depth, max_frags;
+	uint32_t max_msg_size;
+	uint16_t features;
+	/* The tail of a CONNACK that has O2IB_FEATURE_ULNET. */
+	uint16_t tail_depth;
+	uint32_t timeout_ms;
+};
+
+enum o2ib_reason {
+	O2IB_REJECT_RACE = 1,
+	O2IB_REJECT_RESOURCES = 2,
+	O2IB_REJECT_FATAL = 3,
+	O2IB_REJECT_VERSION = 4,
+	O2IB_REJECT_STALE = 5,
+	O2IB_REJECT_FRAGS = 6,
+	O2IB_REJECT_DEPTH = 7,
+	O2IB_REJECT_STARTING = 9,
+};
+
+struct o2ib_reject {
+	uint16_t version;
+	uint8_t reason;
+	uint64_t incarnation;
+	uint16_t depth, max_frags;
+};
+
+/*
+ * Returns the length, at most O2IB_GREETING_SIZE + O2IB_TAIL_SIZE. Only one with a tail gets a
+ * checksum: any other may reach a kernel.
+ */
+uint32_t o2ib_greeting_encode(uint8_t *wire, const struct o2ib_greeting *greeting, bool checksum);
+
+/* Returns NULL, or what is wrong with it whoever it is for. */
+const char *o2ib_greeting_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type,
+				 bool checksum, struct o2ib_greeting *greeting);
+
+void o2ib_reject_encode(uint8_t wire[O2IB_REJECT_SIZE], const struct o2ib_reject *reject);
+bool o2ib_reject_decode(const uint8_t *wire, uint32_t length, struct o2ib_reject *reject);
+
+#endif

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Back-pressure on a connection whose PUTs wait on lazy portals. It is full at lazy_limit PUTs, or
+ * when its peer has no room left in lazy_bytes. What arrives after that still waits: nothing is
+ * dropped here.
+ *
+ * A ulnet peer is asked to pause the portal, so all its other messages pass. Its waiting PUT_REQs
+ * keep their credits; only as many may wait as leave the high-water mark within reach, and it sends
+ * the others again.
+ *
+ * A kernel cannot be asked. Each of its PUT_REQs keeps its credit, and so does each immediate PUT
+ * beyond the limit, until the kernel has none left to send with.
+ */
+#include "link/o2ib/conn.h"
+
+/* A portal that is paused with nothing waiting on it is tried again after this long. */
+#define EMPTY_PAUSE_MS 100
+
+/* So many PUTs of a connection may wait however little other peers have left of lazy_bytes. */
+#define GUARANTEED_PUTS 8U
+
+/* The memory that a waiting PUT keeps in use: its transfer, and that transfer's room. */
+#define PUT_BYTES ((int64_t)sizeof(struct o2ib_xfer) + UL_MSG_SIZE)
+
+/* How many PUTs may wait, given that the peer's share has to have room for @more. */
+static uint32_t
+put_limit(const struct o2ib_conn *conn, uint32_t more)
+{
+	uint32_t limit = o2ib_tunables(conn)->lazy_limit;
+
+	if (ul_lazy_has_room(&conn->port->port, conn->share, (uint64_t)more * PUT_BYTES))
+		return limit;
+	return UL_MIN(limit, GUARANTEED_PUTS);
+}
+
+static uint32_t
+request_limit(const struct o2ib_conn *conn)
+{
+	return UL_MIN(conn->depth - conn->full_mark, O2IB_PARKED_REQUESTS);
+}
+
+/* Each flooded portal can add a queue's worth, which must not reach rx_hold and stop all else. */
+static bool
+is_crowded(const struct o2ib_conn *conn)
+{
+	return conn->parked + conn->depth + O2IB_ANSWER_BACKLOG / 2 >= conn->rx_hold;
+}
+
+static void
+set_paused(struct o2ib_conn *conn, uint64_t paused)
+{
+	if (paused == conn->note.paused)
+		return;
+	if (paused & ~conn->note.paused)
+		O2IB_COUNT(conn, pauses);
+	conn->note.paused = paused;
+	conn->note_due = true;
+	o2ib_kick(conn);
+}
+
+static void
+pause_portal(struct o2ib_conn *conn, const struct ul_rx *rx)
+{
+	set_paused(conn, conn->note.paused | UINT64_C(1) << rx->hdr.portal |
+				 (is_crowded(conn) ? ul_lnet_lazy_portals(rx) : 0));
+}
+
+/* A pause ends when as many PUTs again would fit, or when none waits on its portal. */
+static void
+resume_portals(struct o2ib_conn *conn)
+{
+	uint64_t paused = conn->note.paused;
+
+	if (paused == 0 || is_crowded(conn))
+		return;
+	if (conn->parked <= put_limit(conn, conn->parked) / 2 &&
+	    conn->parked_requests <= request_limit(conn) / 2)
+		paused = 0;
+	for (uint64_t bits = paused; bits != 0; bits &= bits - 1)
+		if (conn->parked_on[__builtin_ctzll(bits)] == 0)
+			paused &= ~(bits & -bits);
+	set_paused(conn, paused);
+}
+
+void
+o2ib_pause_timer_fired(struct ul_timer *timer)
+{
+	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, pause_timer));
+}
+
+/* The credits that a kernel can still send with, or get back without a PUT being taken. */
+static uint32_t
+free_credits(const struct o2ib_conn *conn)
+{
+	return conn->depth - UL_MIN(conn->held + conn->parked_requests, conn->depth);
+}
+
+/* The high-water mark follows the free credits down, or no NOOP would ever return them. */
+static void
+hold_credits(struct o2ib_conn *conn, uint32_t held)
+{
+	if (conn->held == 0 && held != 0)
+		O2IB_COUNT(conn, pauses);
+	conn->held = held;
+	conn->withhold_from = held != 0 ? 0 : conn->deferred_hold;
+	conn->mark = UL_MIN(conn->full_mark, UL_MAX(free_credits(conn), 1U));
+	o2ib_touch(conn);
+}
+
+/* Let the peer send again, as far as there is room. */
+static void
+relieve(struct o2ib_conn *conn)
+{
+	if (conn->extended) {
+		resume_portals(conn);
+	} else {
+		uint32_t excess = conn->parked - UL_MIN(put_limit(conn, 0), conn->parked);
+
+		hold_credits(conn, UL_MIN(conn->held, excess));
+	}
+}
+
+/* Have a ulnet peer send this PUT_REQ again. */
+static void
+send_back(struct o2ib_xfer *xfer)
+{
+	xfer->status = -EAGAIN;
+	xfer->rx.resent = true;
+}
+
+static void
+admit(struct o2ib_xfer *xfer, bool request)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->parked = true;
+	xfer->rx.resent = false;
+	conn->parked++;
+	conn->parked_requests += request;
+	conn->parked_on[xfer->rx.hdr.portal]++;
+	ul_lazy_charge(&conn->port->port, conn->share, PUT_BYTES);
+	o2ib_touch(conn);
+}
+
+static bool
+park_from_ulnet(struct o2ib_xfer *xfer, bool request)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	if (request && conn->parked_requests >= request_limit(conn)) {
+		pause_portal(conn, &xfer->rx);
+		if (conn->parked_on[xfer->rx.hdr.portal] == 0 &&
+		    !ul_timer_running(&conn->pause_timer))
+			ul_timer_start(&o2ib_exec(conn)->timers, &conn->pause_timer,
+				       EMPTY_PAUSE_MS);
+		send_back(xfer);
+		return false;
+	}
+	admit(xfer, request);
+	if (conn->parked >= put_limit(conn, 1))
+		pause_portal(conn, &xfer->rx);
+	return true;
+}
+
+static void
+park_from_kernel(struct o2ib_xfer *xfer, bool request)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	admit(xfer, request);
+	hold_credits(conn, conn->held + (!request && conn->parked > put_limit(conn, 0)));
+	/* A kernel closes the connection if its PUT_REQ has no answer in time. A NAK costs less. */
+	if (request)
+		ul_timer_start(&o2ib_exec(conn)->timers, &xfer->timer,
+			       o2ib_tunables(conn)->timeout / 5 * 3);
+}
+
+bool
+o2ib_park(struct ul_rx *rx)
+{
+	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
+	struct o2ib_conn *conn = xfer->conn;
+	bool request = xfer->owes != 0;
+
+	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN)) {
+		xfer->status = -ENOBUFS;
+		return false;
+	}
+	if (conn->extended)
+		return park_from_ulnet(xfer, request);
+	park_from_kernel(xfer, request);
+	return true;
+}
+
+void
+o2ib_unpark(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->parked = false;
+	conn->parked--;
+	conn->parked_requests -= xfer->owes != 0;
+	conn->parked_on[xfer->rx.hdr.portal]--;
+	conn->starved_ms = 0;
+	ul_lazy_charge(&conn->port->port, conn->share, -PUT_BYTES);
+	relieve(conn);
+}
+
+bool
+o2ib_lazy_starves(struct o2ib_conn *conn)
+{
+	if (conn->parked == 0)
+		return false;
+	relieve(conn); /* other peers may have made room */
+	return conn->held != 0 && free_credits(conn) == 0;
+}
+
+void
+o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies)
+{
+	for (uint32_t i = 0; i < conn->xfers_touched; i++) {
+		struct o2ib_xfer *xfer = &conn->xfers[i];
+
+		if (xfer->deferred && xfer->owes != 0 && xfer->rx.hdr.type == UL_HDR_PUT &&
+		    (cookies & o2ib_cookie_bit(xfer->peer_cookie))) {
+			send_back(xfer);
+			ul_lnet_evict(&xfer->rx);
+		}
+	}
+}
+
+/* An immediate PUT has its data with it, so it can outlast its connection. */
+void
+o2ib_evict(struct o2ib_conn *conn, bool requests_only)
+{
+	conn->evicting |= !requests_only;
+	for (uint32_t i = 0; i < conn->xfers_touched; i++) {
+		struct o2ib_xfer *xfer = &conn->xfers[i];
+
+		if (xfer->parked && (!requests_only || xfer->owes != 0))
+			ul_lnet_evict(&xfer->rx);
+	}
+}

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A connection's life on the control lane: its resources, its hand-over and its end. */
+#include "link/o2ib/control.h"
+
+/* Beyond the kernel's two for NOOPs: notes take them too. */
+#define SPARE_RECEIVES 8
+
+/* Where NOOPs take no receive, early ones keep a streaming sender from ever running dry. */
+#define RING_MARK 64U
+
+static struct ul_exec *
+control_of(const struct o2ib_conn *conn)
+{
+	return &o2ib_conn_net(conn)->engine->control;
+}
+
+uint32_t
+o2ib_depth_limit(const struct o2ib_net *o2ib)
+{
+	uint32_t wanted = o2ib->net->tunables.peer_credits;
+
+	return UL_MIN(wanted != 0 ? wanted : o2ib->device->deep, o2ib->device->max_depth);
+}
+
+uint16_t
+o2ib_features(const struct o2ib_device *device)
+{
+	const struct ul_tunables *tunables = &device->net->tunables;
+
+	if (!tunables->extensions)
+		return 0;
+	return O2IB_FEATURE_ULNET | O2IB_FEATURE_DEEP | O2IB_FEATURE_STATUSES |
+	       (tunables->cksum ? 0 : O2IB_FEATURE_COMPACT) |
+	       (device->dev->caps.no_immediate ? O2IB_FEATURE_UNNUMBERED : 0);
+}
+
+/* Those of an earlier incarnation are on their way out, and must not keep the new one waiting. */
+static bool
+is_at_limit(const struct ul_peer *peer)
+{
+	uint32_t limit = peer->net->tunables.max_conns_per_peer, all = 0, current = 0;
+
+	UL_LIST_FOREACH(node, &peer->conns) {
+		const struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
+
+		all++;
+		current += conn->life != O2IB_LIFE_ENDED && !conn->hangup_sent;
+	}
+	return current >= limit || all >= 2 * limit ||
+	       o2ib_net_of(peer->net)->conn_count >= peer->net->tunables.max_conns;
+}
+
+struct o2ib_conn *
+o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
+{
+	struct ulnet_net *net = port->port.net;
+	struct o2ib_net *o2ib = o2ib_net_of(net);
+	struct o2ib_conn *conn;
+
+	if (is_at_limit(peer)) {
+		O2IB_CONTROL_LOG(
+			net, ULNET_LOG_WARNING,
+			"no further connection with %s: raise max_conns or max_conns_per_peer%s",
+			UL_NID_TEXT(peer->nid),
+			peer->lazy.bytes != 0 ? ", or take its PUTs that wait on lazy portals"
+					      : "");
+		return NULL;
+	}
+	conn = ul_alloc(net->engine, sizeof(*conn), port->port.core->node);
+	if (conn == NULL)
+		return NULL;
+	conn->port = port;
+	conn->peer = ul_peer_get(net, peer->nid);
+	conn->share = &peer->lazy;
+	conn->device = o2ib->device;
+	conn->format.self = net->nid;
+	conn->format.self_incarnation = net->engine->env.incarnation;
+	conn->format.peer = peer->nid;
+	ul_list_init(&conn->limit.link);
+	ul_list_init(&conn->retry.link);
+	ul_list_append(&peer->conns, &conn->peer_link);
+	ul_list_append(&o2ib->conns, &conn->net_link);
+	o2ib->conn_count++;
+	o2ib->device->users++;
+	port->load++;
+	return conn;
+}
+
+int
+o2ib_conn_setup(struct o2ib_conn *conn)
+{
+	const struct ul_dev_caps *caps = &conn->device->dev->caps;
+	uint32_t most = UL_MIN(caps->max_wr, caps->max_cqe / 2);
+	/* A transfer posts three requests or more; whatever does not fit waits its turn. */
+	struct ul_qp_attr attr = {
+		.send_depth = UL_MIN(4 * conn->depth + 16, most),
+		.recv_depth = UL_MIN(2 * conn->depth + SPARE_RECEIVES, most),
+		.numa_node = conn->port->port.core->node,
+	};
+	int rc;
+
+	conn->cq_entries = attr.send_depth + attr.recv_depth;
+	rc = o2ib_cq_reserve(conn->device, conn->port, conn->cq_entries, &conn->cq);
+	return rc == 0 ? conn->qp->ops->qp_setup(conn->qp, conn->cq->cq, &attr) : rc;
+}
+
+void
+o2ib_conn_drop_qp(struct o2ib_conn *conn)
+{
+	if (conn->qp != NULL)
+		conn->qp->ops->qp_destroy(conn->qp);
+	if (conn->cq != NULL)
+		o2ib_cq_release(conn->device, conn->cq, conn->cq_entries);
+	conn->qp = NULL;
+	conn->cq = NULL;
+}
+
+/*
+ * Credits are withheld from rx_hold of the peer's messages on. Two nodes that flood each other
+ * never both get there: whichever sent the last request had under O2IB_ANSWER_BACKLOG to answer,
+ * besides those that were parked, and could gain no more than were already on their way.
+ */
+static void
+size_up(struct o2ib_conn *conn)
+{
+	const struct ul_tunables *tunables = o2ib_tunables(conn);
+	const struct ul_dev_caps *caps = &conn->device->dev->caps;
+	uint32_t depth = conn->depth;
+	uint32_t scale = tunables->peer_credits != 0 ? tunables->peer_credits : UL_KERNEL_DEPTH;
+
+	conn->mark = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
+	if (caps->receive_ring)
+		conn->mark = UL_MIN(conn->mark, RING_MARK);
+	conn->full_mark = conn->mark;
+	conn->deferred_hold = tunables->lazy_limit + depth;
+	conn->withhold_from = conn->deferred_hold;
+	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
+	/* What the credits outstanding can add, our own requests, and one to decode into. */
+	conn->xfer_count = conn->rx_hold + depth + 2 * depth + 1;
+	conn->own_limit = 2 * depth;
+	if (tunables->concurrent_sends != 0)
+		conn->own_limit = UL_MIN(
+			UL_MAX(tunables->concurrent_sends, O2IB_PARKED_REQUESTS + 1), 2 * depth);
+	conn->slot_size = caps->slot_size;
+	conn->max_sge = caps->max_sge;
+	conn->extended = conn->features != 0;
+	conn->format.compact = conn->features & O2IB_FEATURE_COMPACT;
+	conn->numbered = conn->extended && !(conn->features & O2IB_FEATURE_UNNUMBERED);
+	conn->format.statuses = conn->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
+	conn->format.checksum = tunables->cksum;
+	conn->format.kernel = !conn->extended;
+}
+
+static size_t
+xfers_size(const struct o2ib_conn *conn)
+{
+	return UL_ROUND_UP(conn->xfer_count * sizeof(struct o2ib_xfer), UL_MSG_SIZE);
+}
+
+static size_t
+slab_size(const struct o2ib_conn *conn)
+{
+	return xfers_size(conn) + (size_t)conn->xfer_count * UL_MSG_SIZE;
+}
+
+void
+o2ib_dial_answer(struct o2ib_dial *dial, int status)
+{
+	struct ulnet_core *core;
+
+	if (dial == NULL)
+		return;
+	core = dial->port->port.core;
+	dial->status = status;
+	ul_exec_send(&core->engine->control, &core->exec, &dial->call, o2ib_dial_answered);
+}
+
+int
+o2ib_conn_hand_over(struct o2ib_conn *conn)
+{
+	struct ulnet_net *net = o2ib_conn_net(conn);
+	struct ulnet_core *core = conn->port->port.core;
+	struct ul_peer *peer = conn->peer;
+	int rc;
+
+	size_up(conn);
+	conn->xfers = ul_alloc(net->engine, slab_size(conn), core->node);
+	if (conn->xfers == NULL)
+		return -ENOMEM;
+	rc = ul_mapper_create(conn->device->domain, core, conn->qp, &conn->mapper);
+	if (rc != 0) {
+		ul_free(net->engine, conn->xfers, slab_size(conn));
+		conn->xfers = NULL;
+		return rc;
+	}
+	conn->rooms = (uint8_t *)conn->xfers + xfers_size(conn);
+	ul_timer_stop(&conn->limit);
+	o2ib_peer_seen(peer, conn->format.peer_incarnation);
+	conn->life = O2IB_LIFE_HANDED;
+	peer->queue_depth = conn->depth;
+	peer->is_ulnet = conn->extended;
+	O2IB_CONTROL_COUNT(net, conns, 1);
+	O2IB_CONTROL_COUNT(net, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
+	conn->counted = true;
+	ul_peer_connected(peer);
+	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_handed);
+	o2ib_dial_answer(conn->dial, 0);
+	conn->dial = NULL;
+	return 0;
+}
+
+static void
+free_conn(struct o2ib_conn *conn)
+{
+	struct ulnet_net *net = o2ib_conn_net(conn);
+
+	ul_list_remove(&conn->peer_link);
+	ul_list_remove(&conn->net_link);
+	o2ib_net_of(net)->conn_count--;
+	ul_peer_put(conn->peer);
+	ul_free(net->engine, conn->xfers, slab_size(conn));
+	ul_free(net->engine, conn, sizeof(*conn));
+}
+
+void
+o2ib_conn_discard(struct o2ib_conn *conn, int status)
+{
+	assert(conn->life < O2IB_LIFE_HANDED);
+	ul_timer_stop(&conn->limit);
+	ul_timer_stop(&conn->retry);
+	o2ib_conn_drop_qp(conn);
+	o2ib_dial_answer(conn->dial, status);
+	conn->port->load--;
+	o2ib_device_put(conn->device);
+	free_conn(conn);
+}
+
+void
+o2ib_conn_interrupt(struct o2ib_conn *conn, int status)
+{
+	if (conn->life < O2IB_LIFE_HANDED) {
+		o2ib_conn_discard(conn, status);
+	} else if (conn->life == O2IB_LIFE_HANDED && !conn->hangup_sent) {
+		/* It reaches the core before the news that the queue pair is destroyed. */
+		conn->hangup_sent = true;
+		conn->hangup_status = status;
+		ul_exec_send(control_of(conn), o2ib_exec(conn), &conn->hangup_call,
+			     o2ib_conn_hangup);
+	}
+}
+
+static void
+uncount(struct o2ib_conn *conn, int status)
+{
+	if (conn->counted)
+		ul_peer_disconnected(conn->peer, status);
+	conn->counted = false;
+}
+
+/* The old incarnation is down at once, so that the application hears of it before the new one. */
+void
+o2ib_peer_seen(struct ul_peer *peer, uint64_t incarnation)
+{
+	bool restarted = false;
+
+	peer->incarnation = incarnation;
+	UL_LIST_FOREACH(node, &peer->conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
+
+		if (conn->life != O2IB_LIFE_HANDED || conn->format.peer_incarnation == incarnation)
+			continue;
+		restarted |= !conn->hangup_sent;
+		o2ib_conn_interrupt(conn, -ECONNRESET);
+		uncount(conn, -ECONNRESET);
+	}
+	O2IB_CONTROL_COUNT(peer->net, peer_restarts, restarted);
+}
+
+void
+o2ib_conn_kill(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+
+	conn->life = O2IB_LIFE_ENDED;
+	o2ib_conn_drop_qp(conn);
+	conn->port->load--;
+	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), conns, -1);
+	uncount(conn, conn->error);
+	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_killed);
+}
+
+void
+o2ib_conn_release(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, release_call);
+
+	ul_mapper_destroy(conn->mapper);
+	o2ib_device_put(conn->device);
+	conn->device = NULL;
+}
+
+void
+o2ib_conn_free(struct ul_call *call)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, free_call);
+
+	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), conn_bytes,
+			   -(int64_t)(sizeof(*conn) + slab_size(conn)));
+	free_conn(conn);
+}

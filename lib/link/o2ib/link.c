@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The o2ib protocol as a link. */
+#include <stdio.h>
+
+#include "link/o2ib/control.h"
+
+#define DIALS_PER_POOL 64
+#define CREDITS_FLOOR 16
+
+static void
+dial_available(struct ul_pool_waiter *waiter)
+{
+	struct o2ib_port *port = UL_CONTAINER(waiter, struct o2ib_port, dial_waiter);
+
+	o2ib_route_again(port, &port->undialled);
+}
+
+static int
+init_port(struct ul_port *base)
+{
+	struct o2ib_port *port = o2ib_port_of(base);
+	const struct ul_tunables *tunables = &base->net->tunables;
+	struct ul_list *lists[] = {
+		&port->dirty,    &port->cqs,       &port->credit_waiters,
+		&port->conns,    &port->zombies,   &port->dials,
+		&port->unrouted, &port->undialled, &port->dial_waiter.link,
+	};
+
+	for (size_t i = 0; i < UL_COUNT(lists); i++)
+		ul_list_init(lists[i]);
+	for (size_t i = 0; i < UL_COUNT(port->conn_table); i++) {
+		ul_list_init(&port->conn_table[i]);
+		ul_list_init(&port->dial_table[i]);
+	}
+	port->max_immediate = tunables->max_immediate;
+	port->credits = (int32_t)ul_net_share(base->net, tunables->credits, CREDITS_FLOOR);
+	port->dial_waiter.fn = dial_available;
+	return ul_pool_set_create(base->core,
+				  &(struct ul_pool_config){
+					  .name = "dials",
+					  .item_size = sizeof(struct o2ib_dial),
+					  .per_pool = DIALS_PER_POOL,
+					  .max_items = DIALS_PER_POOL * tunables->pool_growth,
+					  .idle_ms = tunables->pool_idle,
+					  .counters = &base->counters,
+				  },
+				  &port->dial_pool);
+}
+
+static void
+fini_port(struct ul_port *port)
+{
+	ul_pool_set_destroy(o2ib_port_of(port)->dial_pool);
+}
+
+static void
+describe(struct ulnet_net *net, struct ulnet_net_info *info)
+{
+	const struct o2ib_net *o2ib = o2ib_net_of(net);
+
+	snprintf(info->driver, sizeof(info->driver), "%s", o2ib->driver->name);
+	if (o2ib->device != NULL)
+		snprintf(info->device, sizeof(info->device), "%s", o2ib->device->dev->name);
+}
+
+static void
+abort_tx(struct ul_port *port, struct ul_tx *tx, int status)
+{
+	(void)port;
+	if (tx->carrier != NULL) {
+		o2ib_xfer_abort(tx->carrier, status);
+	} else {
+		ul_list_remove(&tx->link);
+		ul_tx_done(tx, status);
+	}
+}
+
+static void
+abort_rx(struct ul_rx *rx, int status)
+{
+	o2ib_xfer_abort(UL_CONTAINER(rx, struct o2ib_xfer, rx), status);
+}
+
+static void
+violated(struct ul_rx *rx, const char *what)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(rx, struct o2ib_xfer, rx)->conn;
+
+	if (o2ib_is_live(conn))
+		o2ib_conn_violated(conn, what);
+}
+
+const struct ul_link ul_o2ib_link = {
+	.net_size = sizeof(struct o2ib_net),
+	.port_size = sizeof(struct o2ib_port),
+	.init_port = init_port,
+	.fini_port = fini_port,
+	.open = o2ib_open,
+	.start = o2ib_start,
+	.control = o2ib_control,
+	.describe = describe,
+	.stop = o2ib_stop,
+	.poll = o2ib_poll,
+	.flush = o2ib_flush,
+	.arm = o2ib_arm,
+	.disarm = o2ib_disarm,
+	.close_port = o2ib_close_port,
+	.send = o2ib_send,
+	.put_now = o2ib_put_now,
+	.abort_tx = abort_tx,
+	.abort_rx = abort_rx,
+	.overdue = o2ib_watch_overdue,
+	.park = o2ib_park,
+	.resume = o2ib_xfer_resume,
+	.violated = violated,
+};

@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Building and posting each kind of message. */
+#include "link/o2ib/post.h"
+
+/* A message in the making: in the driver's slot if it fits, otherwise in a message buffer. */
+struct draft {
+	struct o2ib_conn *conn;
+	struct ul_msgbuf *buf;
+};
+
+static struct ul_pool_set *
+buf_pool(const struct o2ib_conn *conn)
+{
+	return ul_msgbuf_pool(conn->port->port.core);
+}
+
+static bool
+draft_open(struct draft *draft, struct o2ib_conn *conn, uint32_t size, bool answer)
+{
+	draft->conn = conn;
+	draft->buf = NULL;
+	if (UL_LIKELY(size <= conn->slot_size))
+		return true;
+	draft->buf = answer ? ul_pool_get_reserved(buf_pool(conn)) : ul_pool_get(buf_pool(conn));
+	if (draft->buf != NULL)
+		return true;
+	/* An answer can go sooner than a request, so its wait replaces a request's. */
+	if (answer || ul_list_empty(&conn->buf_waiter.link)) {
+		ul_list_remove(&conn->buf_waiter.link);
+		ul_pool_wait(buf_pool(conn), &conn->buf_waiter, answer);
+	}
+	return false;
+}
+
+static uint8_t *
+draft_begin(const struct draft *draft, uint8_t type, const struct ul_hdr *hdr)
+{
+	return o2ib_post_begin(draft->conn,
+			       draft->buf != NULL ? draft->buf->data : draft->conn->qp->slot, type,
+			       hdr);
+}
+
+static void
+draft_discard(const struct draft *draft)
+{
+	if (draft->buf != NULL)
+		ul_pool_put(buf_pool(draft->conn), draft->buf);
+}
+
+static void
+draft_send(const struct draft *draft, const uint8_t *end)
+{
+	struct o2ib_conn *conn = draft->conn;
+	struct ul_msgbuf *buf = draft->buf;
+	struct ul_sge sge;
+
+	if (buf == NULL) {
+		o2ib_post_slot(conn, end, 0);
+		return;
+	}
+	sge = (struct ul_sge){
+		.addr = (uintptr_t)buf->data,
+		.length = o2ib_end(&conn->format, buf->data, end),
+		.lkey = ul_msgbuf_lkey(buf, conn->device->domain),
+	};
+	o2ib_post_count(conn);
+	conn->qp->ops->send_from(conn->qp, &sge, conn->tx_seq, conn->post_flags | UL_POST_SIGNAL);
+	buf->busy_until = conn->qp->posted;
+	ul_list_append(&conn->sent_bufs, &buf->link);
+}
+
+/* Returns 0, -EAGAIN, or the failure of the buffer's protection information. */
+static int
+post_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf,
+	       uint32_t offset, struct ul_pi_fault *fault)
+{
+	bool answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
+	struct draft draft;
+	uint8_t *payload;
+	int rc = 0;
+
+	if (!draft_open(&draft, conn, o2ib_prefix_size(&conn->format, true) + hdr->length, answer))
+		return -EAGAIN;
+	payload = draft_begin(&draft, O2IB_IMMEDIATE, hdr);
+	if (hdr->length != 0)
+		rc = ul_buf_read(buf, offset, payload, hdr->length, fault);
+	if (rc != 0) {
+		draft_discard(&draft);
+		return rc;
+	}
+	o2ib_post_spend(conn, hdr);
+	draft_send(&draft, payload + hdr->length);
+	return 0;
+}
+
+bool
+o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	int rc = post_immediate(conn, &tx->hdr, tx->buf, 0, &tx->fault);
+
+	if (rc == -EAGAIN)
+		return false;
+	ul_list_remove(&tx->link);
+	if (rc == 0 && ul_hdr_wants_answer(&tx->hdr))
+		ul_list_append(&conn->awaiting, &tx->link);
+	ul_tx_done(tx, rc);
+	return true;
+}
+
+/* A REPLY with its data while the buffer is ours; after LNet's last word, an ACK or a failure. */
+static bool
+post_answer(struct o2ib_xfer *xfer)
+{
+	struct ul_rx *rx = &xfer->rx;
+	struct ul_hdr hdr = ul_hdr_answer(&rx->hdr, rx->length, rx->status);
+	int rc = post_immediate(xfer->conn, &hdr, rx->buf, rx->offset, &rx->fault);
+
+	if (rc == -EAGAIN)
+		return false;
+	o2ib_xfer_finish(xfer, rc);
+	return true;
+}
+
+static uint32_t
+descriptor_size(const struct o2ib_xfer *xfer)
+{
+	return 8 + xfer->map.frag_count * O2IB_FRAG_SIZE;
+}
+
+static uint8_t *
+put_sink(uint8_t *at, struct o2ib_xfer *xfer)
+{
+	at = o2ib_put_descriptor(o2ib_put_cookie(at, xfer->cookie), xfer->map.rkey,
+				 xfer->map.frag_count);
+	for (uint32_t i = 0; i < xfer->map.frag_count; i++) {
+		struct ul_frag frag = ul_map_next_frag(&xfer->map);
+
+		at = o2ib_put_frag(at, frag.addr, frag.length);
+	}
+	return at;
+}
+
+static bool
+post_get_request(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct draft draft;
+
+	if (!draft_open(&draft, conn,
+			o2ib_prefix_size(&conn->format, true) + 8 + descriptor_size(xfer), false))
+		return false;
+	ul_map_publish(&xfer->map);
+	o2ib_post_spend(conn, &xfer->tx->hdr);
+	draft_send(&draft, put_sink(draft_begin(&draft, O2IB_GET_REQ, &xfer->tx->hdr), xfer));
+	return true;
+}
+
+static void
+post_put_request(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct ul_hdr hdr =
+		xfer->own ? xfer->tx->hdr : ul_hdr_answer(&xfer->rx.hdr, xfer->length, 0);
+	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, O2IB_PUT_REQ, &hdr);
+
+	o2ib_post_spend(conn, &hdr);
+	o2ib_post_slot(conn, o2ib_put_cookie(body, xfer->cookie), 0);
+}
+
+static bool
+post_request(struct o2ib_xfer *xfer)
+{
+	if (!xfer->sink)
+		post_put_request(xfer);
+	else if (!post_get_request(xfer))
+		return false;
+	O2IB_COUNT(xfer->conn, rendezvous);
+	xfer->conn->own_unsent -= xfer->own;
+	o2ib_xfer_enter(xfer, xfer->sink ? O2IB_XFER_OPEN : O2IB_XFER_ASKED);
+	return true;
+}
+
+static bool
+post_offer(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct draft draft;
+	uint8_t *body;
+
+	if (!draft_open(&draft, conn,
+			o2ib_prefix_size(&conn->format, false) + 16 + descriptor_size(xfer), true))
+		return false;
+	ul_map_publish(&xfer->map);
+	body = draft_begin(&draft, O2IB_PUT_ACK, NULL);
+	draft_send(&draft, put_sink(o2ib_put_cookie(body, xfer->peer_cookie), xfer));
+	xfer->owes = 0;
+	o2ib_xfer_enter(xfer, O2IB_XFER_OPEN);
+	return true;
+}
+
+static void
+post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, xfer->owes, NULL);
+
+	o2ib_post_slot(conn, o2ib_put_status(body, xfer->peer_cookie, status), flags);
+	if (xfer->owes == O2IB_GET_DONE && status >= 0) {
+		/* It stands for a REPLY, and counts as one. */
+		O2IB_COUNT(conn, send_count);
+		ul_count(&conn->port->port.counters.send_length, status);
+	}
+	/* No PUT_DONE will come to use the PUT_REQ's credit. */
+	conn->earned += xfer->owes == O2IB_PUT_NAK;
+	xfer->owes = 0;
+}
+
+static void
+await_completion(struct o2ib_xfer *xfer)
+{
+	xfer->until = xfer->conn->qp->posted;
+	o2ib_xfer_enter(xfer, O2IB_XFER_COMPLETING);
+}
+
+static void
+post_write(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct ul_sge sge[UL_MAX_SGE];
+	uint32_t length;
+	unsigned count;
+
+	/* The fragments were found to cover the length. */
+	while (xfer->frag.length == 0) {
+		xfer->frag.length = ul_get32_as(xfer->next_frag, xfer->big_endian);
+		xfer->frag.addr = ul_get64_as(xfer->next_frag + 4, xfer->big_endian);
+		xfer->next_frag += O2IB_FRAG_SIZE;
+	}
+	length = UL_MIN(xfer->unwritten, xfer->frag.length);
+	count = ul_map_gather(&xfer->map, sge, conn->max_sge, &length);
+	conn->qp->ops->write(conn->qp, sge, count, xfer->frag.addr, xfer->rkey, 0);
+	conn->unrung = true;
+	xfer->frag.addr += length;
+	xfer->frag.length -= length;
+	xfer->unwritten -= length;
+}
+
+/* As much as the send queue takes, so that no list is too long for it. */
+static bool
+post_writes(struct o2ib_xfer *xfer)
+{
+	while (xfer->unwritten != 0) {
+		post_write(xfer);
+		if (xfer->conn->qp->slot == NULL)
+			return false;
+	}
+	post_status(xfer, (int32_t)xfer->length, UL_POST_SIGNAL);
+	await_completion(xfer);
+	return true;
+}
+
+bool
+o2ib_post_xfer(struct o2ib_xfer *xfer)
+{
+	switch (xfer->state) {
+	case O2IB_XFER_REQUEST:
+		return post_request(xfer);
+	case O2IB_XFER_ANSWER:
+		return post_answer(xfer);
+	case O2IB_XFER_OFFER:
+		return post_offer(xfer);
+	case O2IB_XFER_WRITE:
+		return post_writes(xfer);
+	case O2IB_XFER_STATUS:
+		post_status(xfer, xfer->status, 0);
+		o2ib_xfer_next(xfer);
+		return true;
+	default:
+		assert(xfer->state == O2IB_XFER_REVOKE);
+		if (ul_map_revoke(&xfer->map)) {
+			o2ib_xfer_release(xfer);
+		} else {
+			xfer->conn->unrung = true;
+			await_completion(xfer);
+		}
+		return true;
+	}
+}
+
+void
+o2ib_post_noop(struct o2ib_conn *conn)
+{
+	uint8_t *end = o2ib_post_begin(conn, conn->qp->slot, O2IB_NOOP, NULL);
+
+	if (conn->note_due)
+		end = o2ib_put_note(end, &conn->note);
+	conn->note.withdrawn = 0;
+	conn->note_due = false;
+	conn->noop_due = false;
+	O2IB_COUNT(conn, noops);
+	o2ib_post_slot(conn, end, 0);
+}

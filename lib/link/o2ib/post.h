@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Handing one message to the driver. */
+#ifndef UL_O2IB_POST_H
+#define UL_O2IB_POST_H
+
+#include "link/o2ib/conn.h"
+
+/* Every message returns the credits owed, and between ulnet nodes it is numbered. */
+static UL_INLINE uint8_t *
+o2ib_post_begin(const struct o2ib_conn *conn, uint8_t *wire, uint8_t type, const struct ul_hdr *hdr)
+{
+	return o2ib_begin(&conn->format, wire, type, (uint8_t)conn->owed, hdr);
+}
+
+static UL_INLINE void
+o2ib_post_count(struct o2ib_conn *conn)
+{
+	conn->granted += conn->owed;
+	conn->owed = 0;
+	conn->tx_seq++;
+}
+
+/* Send the message that was built in the slot. */
+static UL_INLINE void
+o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
+{
+	struct ul_qp *qp = conn->qp;
+	uint32_t length = o2ib_end(&conn->format, qp->slot, end);
+
+	o2ib_post_count(conn);
+	qp->ops->send(qp, length, conn->tx_seq, conn->post_flags | flags);
+}
+
+/* Account for a message with an LNet header: those are the ones that cost a credit. */
+static UL_INLINE void
+o2ib_post_spend(struct o2ib_conn *conn, const struct ul_hdr *hdr)
+{
+	struct ul_counters *counters = &conn->port->port.counters;
+
+	conn->credits--;
+	conn->spent++;
+	ul_count(&counters->send_count, 1);
+	ul_count(&counters->send_length, hdr->length);
+}
+
+#endif

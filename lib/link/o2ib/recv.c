@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Polling completion queues, and checking what arrives against the connection's state. */
+#include "link/o2ib/conn.h"
+#include "link/o2ib/decode.h"
+
+#define BATCH 32
+
+/* Our transfer with this cookie, if it awaits an answer in @state. */
+static struct o2ib_xfer *
+find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state state)
+{
+	struct o2ib_xfer *xfer;
+
+	if ((uint32_t)cookie >= conn->xfers_touched)
+		return NULL;
+	xfer = &conn->xfers[(uint32_t)cookie];
+	return xfer->cookie == cookie && xfer->state == state ? xfer : NULL;
+}
+
+/* Take a private copy of the peer's sink, and return how much it holds. */
+static UL_INLINE uint64_t
+keep_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
+{
+	uint8_t *rest = (uint8_t *)xfer->rx.room + UL_GET_ROOM;
+	size_t rest_size = (size_t)(msg->frag_count - 1) * O2IB_FRAG_SIZE;
+	uint64_t total;
+
+	static_assert(UL_GET_ROOM + O2IB_MAX_FRAGS * O2IB_FRAG_SIZE <= UL_MSG_SIZE, "it fits");
+	xfer->rkey = msg->rkey;
+	xfer->big_endian = msg->big_endian;
+	xfer->frag.length = ul_get32_as(msg->data, msg->big_endian);
+	xfer->frag.addr = ul_get64_as(msg->data + 4, msg->big_endian);
+	xfer->next_frag = rest;
+	ul_copy(rest, msg->data + O2IB_FRAG_SIZE, rest_size);
+	UL_FIELDS_READ();
+	total = xfer->frag.length;
+	for (size_t at = 0; at < rest_size; at += O2IB_FRAG_SIZE)
+		total += ul_get32_as(rest + at, msg->big_endian);
+	return total;
+}
+
+static UL_COLD enum ul_verdict
+drop_foreign(struct o2ib_conn *conn, struct ul_rx *rx)
+{
+	O2IB_COUNT(conn, drop_count);
+	ul_count(&conn->port->port.counters.drop_length, rx->hdr.length);
+	rx->matched = false;
+	rx->ack = false;
+	rx->status = 0;
+	return UL_RX_DONE;
+}
+
+/*
+ * The header is in conn->free. Most messages end here, without ever taking that transfer. A GET
+ * takes it even when LNet drops it, to tell a ulnet peer so.
+ */
+static UL_INLINE void
+deliver(struct o2ib_conn *conn, const void *payload, bool foreign, bool get)
+{
+	struct o2ib_xfer *xfer = conn->free;
+	struct ul_rx *rx = &xfer->rx;
+	enum ul_verdict verdict;
+
+	rx->payload = payload;
+	verdict = UL_UNLIKELY(foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
+	if (verdict != UL_RX_DONE || rx->ack || xfer->owes != 0 || get)
+		o2ib_xfer_arrived(xfer, verdict);
+}
+
+static UL_INLINE const char *
+on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
+{
+	struct o2ib_xfer *xfer = conn->free;
+	struct ul_hdr *hdr = &xfer->rx.hdr;
+
+	if (conn->granted == 0)
+		return "a message for which it had no credit";
+	conn->granted--;
+	hdr->status = o2ib_remote_status(hdr->status);
+	if (msg->type == O2IB_IMMEDIATE) {
+		conn->earned++;
+		deliver(conn, msg->data, msg->foreign, hdr->type == UL_HDR_GET);
+		return NULL;
+	}
+	if (msg->type == O2IB_GET_REQ) {
+		if (msg->frag_count > conn->max_frags)
+			return "more fragments than agreed";
+		if (keep_sink(xfer, msg) < hdr->wanted)
+			return "a sink smaller than its GET";
+		conn->earned++;
+	}
+	/* A PUT_REQ's credit stays spent until the exchange ends. */
+	xfer->owes = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
+	xfer->peer_cookie = msg->cookie;
+	deliver(conn, NULL, msg->foreign, msg->type == O2IB_GET_REQ);
+	return NULL;
+}
+
+static UL_INLINE const char *
+on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
+{
+	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_ASKED);
+	uint64_t total;
+
+	if (xfer == NULL)
+		return "an unknown cookie";
+	if (msg->type == O2IB_PUT_NAK) {
+		conn->reserved++;
+		o2ib_xfer_refused(xfer, msg->status);
+		return NULL;
+	}
+	if (msg->frag_count > conn->max_frags)
+		return "more fragments than agreed";
+	total = keep_sink(xfer, msg);
+	if (total > xfer->length)
+		return "a sink larger than the PUT";
+	conn->reserved++;
+	xfer->peer_cookie = msg->sink_cookie;
+	o2ib_xfer_accepted(xfer, (uint32_t)total);
+	return NULL;
+}
+
+static UL_INLINE const char *
+on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
+{
+	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_OPEN);
+	bool get = msg->type == O2IB_GET_DONE;
+
+	if (xfer == NULL || xfer->own != get)
+		return "an unknown cookie";
+	if (msg->status >= 0) {
+		if (get ? (uint32_t)msg->status > xfer->length
+			: (uint32_t)msg->status != xfer->length)
+			return "a byte count that does not fit the sink";
+		xfer->length = (uint32_t)msg->status;
+	}
+	if (get && msg->status >= 0) {
+		/* It stands for a REPLY, and counts as one. */
+		O2IB_COUNT(conn, recv_count);
+		ul_count(&conn->port->port.counters.recv_length, msg->status);
+	}
+	if (get)
+		conn->reserved++;
+	else
+		conn->earned++;
+	o2ib_xfer_written(xfer, o2ib_remote_status(UL_MIN(msg->status, 0)));
+	return NULL;
+}
+
+static UL_INLINE const char *
+dispatch(struct o2ib_conn *conn, const struct o2ib_msg *msg)
+{
+	if (conn->credits + msg->credits > conn->depth)
+		return "more credits than it was owed";
+	conn->credits += msg->credits;
+	switch (msg->type) {
+	case O2IB_NOOP:
+		if (msg->has_note && conn->extended)
+			o2ib_conn_noted(conn, &msg->note);
+		return NULL;
+	case O2IB_PUT_ACK:
+	case O2IB_PUT_NAK:
+		return on_verdict(conn, msg);
+	case O2IB_PUT_DONE:
+	case O2IB_GET_DONE:
+		return on_done(conn, msg);
+	default:
+		return on_request(conn, msg);
+	}
+}
+
+static UL_NOINLINE const char *
+receive_full(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	struct o2ib_msg msg;
+	const char *problem =
+		o2ib_decode(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+
+	return problem != NULL ? problem : dispatch(conn, &msg);
+}
+
+static UL_INLINE const char *
+receive_compact(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	struct o2ib_msg msg = {0};
+	const char *problem =
+		o2ib_decode_compact(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+
+	return problem != NULL ? problem : dispatch(conn, &msg);
+}
+
+static UL_NOINLINE void
+receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	const char *problem = "a gap or a repeat in its sequence numbers";
+
+	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->numbered)
+		problem = conn->format.compact ? receive_compact(conn, wc) : receive_full(conn, wc);
+	if (UL_UNLIKELY(problem != NULL))
+		o2ib_conn_violated(conn, problem);
+}
+
+/* A faultless immediate PUT in the compact form takes a short cut; anything else starts over. */
+static UL_INLINE void
+receive(struct o2ib_conn *conn, const struct ul_wc *wc)
+{
+	const uint32_t prefix = O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
+	uint64_t head = ul_get64(wc->data);
+	uint32_t credits, length;
+
+	UL_FIELDS_READ();
+	credits = conn->credits + (uint8_t)(head >> 8);
+	length = (uint32_t)(head >> 32);
+	if (++conn->rx_seq != wc->imm || !conn->format.compact ||
+	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) || length > ULNET_MAX_LENT ||
+	    prefix + length > wc->length || credits > conn->depth || conn->granted == 0) {
+		receive_any(conn, wc);
+		return;
+	}
+	conn->credits = credits;
+	conn->granted--;
+	conn->earned++;
+	o2ib_compact_lnet_decode(&conn->format, wc->data, head, &conn->free->rx.hdr);
+	deliver(conn, (const uint8_t *)wc->data + prefix, false, false);
+}
+
+static void
+completed(struct o2ib_conn *conn)
+{
+	uint32_t done = conn->qp->completed;
+
+	UL_LIST_FOREACH(node, &conn->sent_bufs) {
+		struct ul_msgbuf *buf = UL_CONTAINER(node, struct ul_msgbuf, link);
+
+		if (!ul_reached(done, buf->busy_until))
+			break;
+		ul_list_remove(node);
+		ul_pool_put(ul_msgbuf_pool(conn->port->port.core), buf);
+	}
+	UL_LIST_FOREACH(node, &conn->completing) {
+		struct o2ib_xfer *xfer = UL_CONTAINER(node, struct o2ib_xfer, link);
+
+		if (!ul_reached(done, xfer->until))
+			break;
+		xfer->settled = true;
+		o2ib_xfer_release(xfer);
+	}
+}
+
+static UL_COLD void
+overran(struct o2ib_port *port, struct o2ib_cq *cq)
+{
+	cq->overrun = true;
+	UL_LIST_FOREACH(node, &port->conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+
+		if (o2ib_is_live(conn) && conn->cq == cq)
+			o2ib_conn_fail(conn, -EIO, "its completion queue overran");
+	}
+}
+
+static UL_INLINE void
+handle(struct o2ib_port *port, struct o2ib_cq *cq, const struct ul_wc *wc)
+{
+	struct o2ib_conn *conn;
+
+	if (UL_UNLIKELY(wc->qp == NULL)) {
+		overran(port, cq);
+		return;
+	}
+	conn = wc->qp->user;
+	if (UL_UNLIKELY(!o2ib_is_live(conn)))
+		return;
+	if (UL_LIKELY(wc->type == UL_WC_RECV))
+		receive(conn, wc);
+	else if (wc->type == UL_WC_SENT)
+		completed(conn);
+	else
+		o2ib_conn_fail(conn, wc->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+			       strerror(-wc->status));
+	o2ib_touch(conn);
+}
+
+unsigned
+o2ib_poll(struct ul_port *base)
+{
+	struct o2ib_port *port = o2ib_port_of(base);
+	struct ul_wc wc[BATCH];
+	unsigned work = 0;
+
+	if (!ul_list_empty(&port->dirty))
+		work += o2ib_flush(base);
+	for (struct ul_list *node = port->cqs.next; node != &port->cqs; node = node->next) {
+		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
+		unsigned count = cq->cq->ops->cq_poll(cq->cq, wc, BATCH);
+
+		if (count == 0)
+			continue;
+		for (unsigned i = 0; i < count; i++)
+			handle(port, cq, &wc[i]);
+		cq->cq->ops->cq_release(cq->cq);
+		work += count;
+	}
+	if (!ul_list_empty(&port->dirty))
+		o2ib_flush(base);
+	return work;
+}

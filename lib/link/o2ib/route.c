@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which of a core's connections takes a request, and the requests that wait for one. */
+#include "link/o2ib/conn.h"
+
+#define REROUTE_BUDGET 256
+
+static struct ul_list *
+bucket(struct ul_list *table, uint64_t nid)
+{
+	return &table[ul_hash(nid, O2IB_BUCKET_BITS)];
+}
+
+struct ul_list *
+o2ib_route_bucket(struct o2ib_port *port, uint64_t nid)
+{
+	return bucket(port->conn_table, nid);
+}
+
+/* Several connections to one peer are used in turn. */
+static struct o2ib_conn *
+find_conn(struct o2ib_port *port, uint64_t nid)
+{
+	struct ul_list *conns = bucket(port->conn_table, nid);
+	struct o2ib_conn *first = NULL;
+
+	UL_LIST_FOREACH(node, conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, table_link);
+
+		if (conn->format.peer != nid)
+			continue;
+		if (first != NULL) {
+			ul_list_move(conns, &first->table_link);
+			return first;
+		}
+		first = conn;
+	}
+	port->recent = first;
+	return first;
+}
+
+static struct o2ib_dial *
+find_dial(struct o2ib_port *port, uint64_t nid)
+{
+	UL_LIST_FOREACH(node, bucket(port->dial_table, nid))
+		if (UL_CONTAINER(node, struct o2ib_dial, table_link)->nid == nid)
+			return UL_CONTAINER(node, struct o2ib_dial, table_link);
+	return NULL;
+}
+
+static struct o2ib_dial *
+start_dial(struct o2ib_port *port, uint64_t nid)
+{
+	struct ulnet_core *core = port->port.core;
+	struct o2ib_dial *dial = ul_pool_get(port->dial_pool);
+
+	if (dial == NULL) {
+		if (ul_list_empty(&port->dial_waiter.link))
+			ul_pool_wait(port->dial_pool, &port->dial_waiter, false);
+		return NULL;
+	}
+	dial->port = port;
+	dial->nid = nid;
+	ul_list_init(&dial->queue);
+	ul_list_append(bucket(port->dial_table, nid), &dial->table_link);
+	ul_list_append(&port->dials, &dial->port_link);
+	ul_exec_send(&core->exec, &core->engine->control, &dial->call, o2ib_dial_requested);
+	return dial;
+}
+
+bool
+o2ib_route(struct o2ib_port *port, struct ul_tx *tx)
+{
+	struct o2ib_conn *conn = find_conn(port, tx->nid);
+	struct o2ib_dial *dial;
+
+	if (conn != NULL)
+		return o2ib_conn_send(conn, tx);
+	dial = find_dial(port, tx->nid);
+	if (dial == NULL && !port->port.core->closing)
+		dial = start_dial(port, tx->nid);
+	tx->carrier = NULL;
+	ul_list_append(dial != NULL ? &dial->queue : &port->undialled, &tx->link);
+	return false;
+}
+
+void
+o2ib_route_again(struct o2ib_port *port, struct ul_list *queue)
+{
+	if (!ul_list_empty(queue)) {
+		ul_list_splice(&port->unrouted, queue);
+		port->port.core->unflushed = true;
+	}
+}
+
+void
+o2ib_route_unrouted(struct o2ib_port *port)
+{
+	for (unsigned n = 0; !ul_list_empty(&port->unrouted); n++) {
+		struct ul_tx *tx = UL_CONTAINER(port->unrouted.next, struct ul_tx, link);
+
+		if (n == REROUTE_BUDGET) {
+			port->port.core->unflushed = true;
+			return;
+		}
+		ul_list_remove(&tx->link);
+		if (o2ib_route(port, tx))
+			ul_tx_done(tx, 0);
+	}
+}
+
+void
+o2ib_route_add(struct o2ib_conn *conn)
+{
+	struct o2ib_port *port = conn->port;
+	struct o2ib_dial *dial = find_dial(port, conn->format.peer);
+
+	ul_list_append(bucket(port->conn_table, conn->format.peer), &conn->table_link);
+	port->recent = NULL;
+	/* Whoever dialled this one: our own dial may be stuck. */
+	if (dial != NULL) {
+		ul_list_splice(&dial->queue, &port->unrouted);
+		o2ib_route_again(port, &dial->queue);
+	}
+}
+
+void
+o2ib_route_remove(struct o2ib_conn *conn)
+{
+	ul_list_remove(&conn->table_link);
+	if (conn->port->recent == conn)
+		conn->port->recent = NULL;
+}
+
+static void
+fail_all(struct ul_list *queue, int status)
+{
+	UL_LIST_FOREACH(node, queue) {
+		ul_list_remove(node);
+		ul_tx_done(UL_CONTAINER(node, struct ul_tx, link), status);
+	}
+}
+
+void
+o2ib_dial_answered(struct ul_call *call)
+{
+	struct o2ib_dial *dial = UL_CONTAINER(call, struct o2ib_dial, call);
+	struct o2ib_port *port = dial->port;
+
+	ul_list_remove(&dial->table_link);
+	ul_list_remove(&dial->port_link);
+	if (dial->status != 0)
+		fail_all(&dial->queue, dial->status);
+	else
+		o2ib_route_again(port, &dial->queue);
+	ul_pool_put(port->dial_pool, dial);
+}
+
+bool
+o2ib_route_close(struct o2ib_port *port, bool force)
+{
+	bool empty = true;
+
+	fail_all(&port->undialled, -ESHUTDOWN);
+	if (force)
+		fail_all(&port->unrouted, -ESHUTDOWN);
+	UL_LIST_FOREACH(node, &port->dials) {
+		struct o2ib_dial *dial = UL_CONTAINER(node, struct o2ib_dial, port_link);
+
+		if (force)
+			fail_all(&dial->queue, -ESHUTDOWN);
+		empty = empty && ul_list_empty(&dial->queue);
+	}
+	return empty && ul_list_empty(&port->unrouted);
+}

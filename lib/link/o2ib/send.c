@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Credits, and the order in which a connection's messages leave. */
+#include "link/o2ib/post.h"
+
+static bool
+needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
+{
+	uint32_t limit = conn->port->max_immediate;
+
+	if (tx->hdr.type == UL_HDR_PUT)
+		return tx->hdr.length > limit;
+	/* A kernel loses the end of an answer to GET_REQ that is shorter than the sink. */
+	return tx->hdr.wanted > limit && (conn->extended || (tx->flags & ULNET_GET_FILLS));
+}
+
+static UL_NOINLINE void
+enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	tx->carrier = NULL;
+	if (needs_rendezvous(conn, tx)) {
+		ul_list_append(&conn->bulk, &tx->link);
+	} else {
+		ul_list_append(&conn->small, &tx->link);
+		conn->direct_below = 0;
+	}
+	o2ib_kick(conn);
+}
+
+static UL_INLINE bool
+can_go_direct(const struct o2ib_conn *conn, uint32_t length)
+{
+	return length < conn->direct_below && conn->credits != 0 && conn->qp->slot != NULL;
+}
+
+static UL_INLINE void
+go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf)
+{
+	uint32_t length = hdr->length;
+	uint8_t *at;
+
+	o2ib_post_spend(conn, hdr);
+	o2ib_touch(conn);
+	at = o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
+	if (length != 0)
+		ul_copy(at, (const char *)buf->addr + buf->offset, length);
+	o2ib_post_slot(conn, at + length, 0);
+}
+
+static UL_INLINE bool
+send_on(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	const struct ul_hdr *hdr = &tx->hdr;
+
+	if (UL_UNLIKELY(!can_go_direct(conn, hdr->length | hdr->wanted) ||
+			!ul_buf_is_plain(tx->buf))) {
+		enqueue(conn, tx);
+		return false;
+	}
+	go_direct(conn, hdr, tx->buf);
+	if (hdr->handle != UL_NO_HANDLE)
+		ul_list_append(&conn->awaiting, &tx->link);
+	return true;
+}
+
+bool
+o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args)
+{
+	struct o2ib_conn *conn = o2ib_port_of(base)->recent;
+
+	if (UL_UNLIKELY(conn == NULL || conn->format.peer != nid || !conn->format.compact ||
+			!can_go_direct(conn, args->buf.length)))
+		return false;
+	go_direct(conn,
+		  &(const struct ul_hdr){
+			  .stamp = UL_NO_HANDLE,
+			  .handle = UL_NO_HANDLE,
+			  .match_bits = args->match_bits,
+			  .header_data = args->header_data,
+			  .offset = args->offset,
+			  .length = args->buf.length,
+			  .portal = args->portal,
+			  .type = UL_HDR_PUT,
+		  },
+		  &args->buf);
+	return true;
+}
+
+bool
+o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	return send_on(conn, tx);
+}
+
+bool
+o2ib_send(struct ul_port *base, struct ul_tx *tx)
+{
+	struct o2ib_port *port = o2ib_port_of(base);
+	struct o2ib_conn *conn = port->recent;
+
+	if (UL_LIKELY(conn != NULL && conn->format.peer == tx->nid))
+		return send_on(conn, tx);
+	return o2ib_route(port, tx);
+}
+
+static bool
+may_request(const struct o2ib_conn *conn)
+{
+	return conn->rx_used - conn->parked < O2IB_ANSWER_BACKLOG;
+}
+
+/* The next request on @queue that may leave. */
+static struct ul_tx *
+next_request(struct o2ib_conn *conn, struct ul_list *queue)
+{
+	while (!ul_list_empty(queue) && may_request(conn)) {
+		struct ul_tx *tx = UL_CONTAINER(queue->next, struct ul_tx, link);
+
+		if (tx->hdr.type != UL_HDR_PUT || !(conn->peer_note.paused >> tx->hdr.portal & 1))
+			return tx;
+		ul_list_move(&conn->paused, &tx->link);
+	}
+	return NULL;
+}
+
+static bool
+take_net_credit(struct o2ib_conn *conn)
+{
+	struct o2ib_port *port = conn->port;
+
+	/* A stalled peer may sit on all of them, so every connection is allowed one. */
+	if (port->credits > 0 || conn->own_used <= (conn->extended ? O2IB_PARKED_REQUESTS : 0)) {
+		port->credits--;
+		return true;
+	}
+	if (ul_list_empty(&conn->credit_waiter)) {
+		ul_list_append(&port->credit_waiters, &conn->credit_waiter);
+		O2IB_COUNT(conn, net_credit_waits);
+	}
+	return false;
+}
+
+/* Hand out the reserved credits: each sets a receive aside for the answer to a rendezvous. */
+static void
+start_rendezvous(struct o2ib_conn *conn)
+{
+	while (conn->reserved != 0 && !ul_list_empty(&conn->unreserved)) {
+		conn->reserved--;
+		o2ib_xfer_ask(UL_CONTAINER(conn->unreserved.next, struct o2ib_xfer, link));
+	}
+	while (conn->reserved != 0 && conn->own_used < conn->own_limit) {
+		struct ul_tx *tx = next_request(conn, &conn->bulk);
+
+		if (tx == NULL || !take_net_credit(conn))
+			break;
+		conn->reserved--;
+		o2ib_xfer_start(conn, tx);
+	}
+	/* It may have been woken for a credit that it no longer wants. */
+	o2ib_offer_net_credit(conn->port);
+}
+
+static bool
+post_first(struct ul_list *xfers)
+{
+	return !ul_list_empty(xfers) &&
+	       o2ib_post_xfer(UL_CONTAINER(xfers->next, struct o2ib_xfer, link));
+}
+
+static bool
+post_next_small(struct o2ib_conn *conn)
+{
+	struct ul_tx *tx = next_request(conn, &conn->small);
+
+	return tx != NULL && o2ib_post_small(conn, tx);
+}
+
+/* Post one message that costs a credit. The two queues take turns, so that neither starves. */
+static bool
+post_costly(struct o2ib_conn *conn)
+{
+	conn->small_turn = !conn->small_turn;
+	if (conn->small_turn)
+		return post_next_small(conn) || post_first(&conn->costly);
+	return post_first(&conn->costly) || post_next_small(conn);
+}
+
+/*
+ * Withholding credits is what stops a peer that leaves our answers waiting. It also stops one whose
+ * PUTs pile up at another core, and could all come back to park before a pause has been sent.
+ */
+static UL_COLD bool
+withholds(const struct o2ib_conn *conn)
+{
+	return conn->rx_used >= conn->rx_hold ||
+	       (conn->deferred >= conn->deferred_hold && conn->deferred != conn->parked);
+}
+
+static void
+owe_earned(struct o2ib_conn *conn)
+{
+	if (UL_LIKELY(conn->rx_used < conn->withhold_from)) {
+		conn->owed += conn->earned;
+		conn->earned = 0;
+	} else if (conn->earned > conn->held && !withholds(conn)) {
+		conn->owed += conn->earned - conn->held;
+		conn->earned = conn->held;
+	}
+}
+
+static UL_NOINLINE void
+push(struct o2ib_conn *conn)
+{
+	bool backed_up;
+
+	/* A pause has to arrive before the refusals that it explains. */
+	if (conn->note_due && conn->qp->slot != NULL)
+		o2ib_post_noop(conn);
+	while (conn->qp->slot != NULL && post_first(&conn->urgent))
+		;
+	owe_earned(conn);
+	start_rendezvous(conn);
+	while (conn->credits != 0 && conn->qp->slot != NULL && post_costly(conn))
+		;
+	backed_up = !ul_list_empty(&conn->small) || !ul_list_empty(&conn->costly);
+	if (backed_up && conn->credits == 0)
+		O2IB_COUNT(conn, credit_waits);
+	conn->queued = backed_up || conn->note_due || !ul_list_empty(&conn->urgent) ||
+		       !ul_list_empty(&conn->bulk) || !ul_list_empty(&conn->unreserved) ||
+		       !may_request(conn);
+	conn->direct_below = 0;
+	if (!backed_up && may_request(conn) && conn->peer_note.paused == 0)
+		conn->direct_below =
+			1 + UL_MIN(conn->port->max_immediate,
+				   conn->slot_size - o2ib_prefix_size(&conn->format, true));
+}
+
+static void
+flush_conn(struct o2ib_conn *conn)
+{
+	struct ul_qp *qp = conn->qp;
+
+	owe_earned(conn);
+	if (conn->queued)
+		push(conn);
+	if ((conn->owed >= conn->mark || conn->noop_due) && qp->slot != NULL)
+		o2ib_post_noop(conn);
+	if (conn->rung_seq != conn->tx_seq || conn->unrung) {
+		conn->rung_seq = conn->tx_seq;
+		conn->unrung = false;
+		O2IB_COUNT(conn, doorbells);
+		qp->ops->doorbell(qp);
+	}
+}
+
+unsigned
+o2ib_flush(struct ul_port *base)
+{
+	struct o2ib_port *port = o2ib_port_of(base);
+	unsigned count = 0;
+
+	if (UL_UNLIKELY(!ul_list_empty(&port->unrouted)))
+		o2ib_route_unrouted(port);
+	for (; !ul_list_empty(&port->dirty); count++) {
+		struct o2ib_conn *conn = UL_CONTAINER(port->dirty.next, struct o2ib_conn, dirty);
+
+		ul_list_remove(&conn->dirty);
+		if (UL_LIKELY(o2ib_is_live(conn)))
+			flush_conn(conn);
+		if (UL_UNLIKELY(conn->state != O2IB_CONN_OPEN))
+			o2ib_conn_wind_down(conn);
+	}
+	return count;
+}

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The messages on a queue pair, in the kernel's form and in the compact one that two ulnet nodes
+ * can agree on. doc/wire.md has the layouts. The forms differ only in how a message begins.
+ */
+#ifndef UL_O2IB_WIRE_H
+#define UL_O2IB_WIRE_H
+
+#include <ulnet/nid.h>
+
+#include "link/header.h"
+#include "util/bytes.h"
+
+#define O2IB_MAGIC 0x0be91b91U
+#define O2IB_VERSION 0x12
+#define O2IB_HEAD_SIZE 48U
+#define O2IB_COMPACT_HEAD_SIZE 8U
+#define O2IB_COMPACT_LNET_SIZE 32U
+#define O2IB_FRAG_SIZE 12U
+#define O2IB_MAX_FRAGS 257U
+#define O2IB_NOTE_MAGIC 0x6e6c7575U
+#define O2IB_NOTE_SIZE 24U
+
+enum o2ib_type {
+	O2IB_CONNREQ = 0xc0,
+	O2IB_CONNACK = 0xc1,
+	O2IB_NOOP = 0xd0,
+	O2IB_IMMEDIATE = 0xd1,
+	O2IB_PUT_REQ = 0xd2,
+	O2IB_PUT_NAK = 0xd3,
+	O2IB_PUT_ACK = 0xd4,
+	O2IB_PUT_DONE = 0xd5,
+	O2IB_GET_REQ = 0xd6,
+	O2IB_GET_DONE = 0xd7,
+};
+
+/* The two ends of a connection, and how they write to each other. */
+struct o2ib_format {
+	bool compact;
+	bool checksum;
+	bool statuses; /* an ACK or REPLY can carry a failure */
+	/* A kernel may refuse either checksum, and gets its own wrong on a payload. */
+	bool kernel;
+	uint64_t self, self_incarnation;
+	uint64_t peer, peer_incarnation;
+};
+
+/* The kernel's 48-byte common header. */
+struct o2ib_head {
+	bool big_endian;
+	uint8_t type, credits;
+	uint16_t version;
+	uint32_t length, checksum;
+	uint64_t src_nid, src_incarnation;
+	uint64_t dst_nid, dst_incarnation;
+};
+
+enum o2ib_note_flag {
+	O2IB_NOTE_CLOSE = 1, /* no more requests follow */
+	O2IB_NOTE_DONE = 2,  /* and all of yours have been answered */
+};
+
+/* The tail of a NOOP between ulnet nodes: the sender's state. Repeating it is harmless. */
+struct o2ib_note {
+	uint32_t flags;
+	uint32_t timeout_ms;
+	uint64_t paused;    /* portals to which no PUT should be sent for now */
+	uint32_t withdrawn; /* o2ib_cookie_bit() of each PUT_REQ given up since the last note */
+};
+
+/* Cookies share these bits. A PUT_REQ that is mistaken for another is only sent once more. */
+static inline uint32_t
+o2ib_cookie_bit(uint64_t cookie)
+{
+	return UINT32_C(1) << cookie % 32;
+}
+
+/* A decoded message. Only the fields of its type are set. */
+struct o2ib_msg {
+	uint8_t type, credits;
+	bool big_endian;
+	bool foreign; /* its LNet header is from or for another node: routed traffic */
+	bool has_note;
+	uint64_t cookie;      /* the sender's for a request, the receiver's for an answer */
+	uint64_t sink_cookie; /* PUT_ACK */
+	int32_t status;
+	uint32_t rkey, frag_count;
+	const uint8_t *data; /* the payload, or the fragments */
+	struct o2ib_note note;
+};
+
+/* False if the magic is neither ours nor its mirror image. */
+bool o2ib_head_decode(const uint8_t *wire, struct o2ib_head *head);
+void o2ib_head_encode(uint8_t *wire, const struct o2ib_head *head);
+
+/* Kernels differ in whether they add signed or unsigned bytes. */
+uint32_t o2ib_checksum(const uint8_t *wire, uint32_t length, bool signed_bytes);
+bool o2ib_checksum_matches(const uint8_t *wire, const struct o2ib_head *head);
+
+/*
+ * Decode and check @length received bytes, reading each field once. Returns NULL, or what the peer
+ * got wrong. @hdr is set for the types that carry an LNet header.
+ */
+const char *o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
+			struct o2ib_msg *msg, struct ul_hdr *hdr);
+
+static UL_INLINE void
+o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, uint64_t head,
+			 struct ul_hdr *hdr)
+{
+	hdr->type = (uint8_t)(head >> 16);
+	hdr->portal = (uint8_t)(head >> 24);
+	hdr->length = (uint32_t)(head >> 32);
+	hdr->handle = ul_get64(wire + 8);
+	hdr->match_bits = ul_get64(wire + 16);
+	hdr->header_data = ul_get64(wire + 24);
+	hdr->offset = ul_get32(wire + 32);
+	hdr->wanted = ul_get32(wire + 36);
+	hdr->pid = ULNET_PID;
+	UL_FIELDS_READ();
+	/* Answers keep to their request's connection, which is bound to our incarnation. */
+	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_GET) {
+		hdr->stamp = UL_NO_HANDLE;
+		hdr->status = 0;
+	} else {
+		hdr->stamp = format->self_incarnation;
+		hdr->status = (int32_t)hdr->offset;
+	}
+}
+
+/* The bytes before a message's body. */
+static inline uint32_t
+o2ib_prefix_size(const struct o2ib_format *format, bool with_lnet)
+{
+	if (format->compact)
+		return O2IB_COMPACT_HEAD_SIZE + (with_lnet ? O2IB_COMPACT_LNET_SIZE : 0);
+	return O2IB_HEAD_SIZE + (with_lnet ? UL_HDR_SIZE : 0);
+}
+
+uint8_t *o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type,
+			 uint8_t credits, const struct ul_hdr *hdr);
+
+/* Write what comes before the body, and return where that starts. @hdr may be NULL. */
+static UL_INLINE uint8_t *
+o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
+	   const struct ul_hdr *hdr)
+{
+	uint64_t head = type | (uint64_t)credits << 8;
+
+	if (UL_UNLIKELY(!format->compact))
+		return o2ib_begin_full(format, wire, type, credits, hdr);
+	if (hdr == NULL) {
+		ul_put64(wire, head);
+		return wire + O2IB_COMPACT_HEAD_SIZE;
+	}
+	ul_put64(wire, head | hdr->type << 16 | hdr->portal << 24 | (uint64_t)hdr->length << 32);
+	ul_put64(wire + 8, hdr->handle);
+	ul_put64(wire + 16, hdr->match_bits);
+	ul_put64(wire + 24, hdr->header_data);
+	ul_put32(wire + 32, hdr->offset | (uint32_t)hdr->status); /* one of them is 0 */
+	ul_put32(wire + 36, hdr->wanted);
+	return wire + O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
+}
+
+/* Finish the message that stops at @end, and return its length. */
+static UL_INLINE uint32_t
+o2ib_end(const struct o2ib_format *format, uint8_t *wire, const uint8_t *end)
+{
+	uint32_t length = (uint32_t)(end - wire);
+
+	if (UL_UNLIKELY(!format->compact)) {
+		ul_put32(wire + 8, length);
+		if (format->checksum && !format->kernel)
+			ul_put32(wire + 12, o2ib_checksum(wire, length, false));
+	}
+	return length;
+}
+
+/* The parts of a body. Each returns where the next goes. */
+
+/* Cookies are opaque, so they keep the byte order in which they came. */
+static inline uint8_t *
+o2ib_put_cookie(uint8_t *at, uint64_t cookie)
+{
+	ul_put64(at, cookie);
+	return at + 8;
+}
+
+static inline uint8_t *
+o2ib_put_status(uint8_t *at, uint64_t cookie, int32_t status)
+{
+	ul_put32(o2ib_put_cookie(at, cookie), (uint32_t)status);
+	return at + 12;
+}
+
+static inline uint8_t *
+o2ib_put_descriptor(uint8_t *at, uint32_t rkey, uint32_t frag_count)
+{
+	ul_put32(at, rkey);
+	ul_put32(at + 4, frag_count);
+	return at + 8;
+}
+
+static inline uint8_t *
+o2ib_put_frag(uint8_t *at, uint64_t addr, uint32_t length)
+{
+	ul_put32(at, length);
+	ul_put64(at + 4, addr);
+	return at + O2IB_FRAG_SIZE;
+}
+
+uint8_t *o2ib_put_note(uint8_t *at, const struct o2ib_note *note);
+
+#endif

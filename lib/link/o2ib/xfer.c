@@ -1,0 +1,494 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The life of a transfer. Three things can keep one: its state on the link, LNet, and an owner who
+ * awaits the outcome. They end independently, and o2ib_xfer_next() frees it after the last.
+ */
+#include "link/o2ib/conn.h"
+
+static void map_done(struct ul_map *map, int status);
+static void timed_out(struct ul_timer *timer);
+
+/* Transfers are set up when first needed, so that most of a connection's memory stays untouched. */
+void
+o2ib_xfer_refill(struct o2ib_conn *conn)
+{
+	uint32_t index = conn->xfers_touched++;
+	struct o2ib_xfer *xfer = &conn->xfers[index];
+
+	assert(index < conn->xfer_count);
+	xfer->conn = conn;
+	xfer->cookie = index;
+	xfer->rx.port = &conn->port->port;
+	xfer->rx.from = conn->format.peer;
+	xfer->rx.room = conn->rooms + (size_t)index * UL_MSG_SIZE;
+	xfer->map.done = map_done;
+	ul_list_init(&xfer->link);
+	ul_timer_init(&xfer->timer, timed_out);
+	conn->free = xfer;
+}
+
+static struct o2ib_xfer *
+take(struct o2ib_conn *conn)
+{
+	struct o2ib_xfer *xfer = conn->free;
+
+	conn->free = xfer->next_free;
+	if (conn->free == NULL)
+		o2ib_xfer_refill(conn);
+	xfer->used = true;
+	xfer->status = 0;
+	xfer->cookie = (uint64_t)++conn->serial << 32 | (uint32_t)xfer->cookie;
+	return xfer;
+}
+
+static void
+give_back(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	if (xfer->own) {
+		conn->own_used--;
+		conn->port->credits++;
+		o2ib_offer_net_credit(conn->port);
+	} else {
+		conn->rx_used--;
+	}
+	xfer->used = false;
+	xfer->own = false;
+	xfer->sink = false;
+	xfer->settled = false;
+	xfer->aborted = false;
+	/* Behind the first, into which a message may just be being decoded. */
+	xfer->next_free = conn->free->next_free;
+	conn->free->next_free = xfer;
+	o2ib_touch(conn);
+}
+
+void
+o2ib_xfer_next(struct o2ib_xfer *xfer)
+{
+	bool live = o2ib_is_live(xfer->conn);
+
+	assert(!xfer->moving && !xfer->mapped);
+	ul_timer_stop(&xfer->timer);
+	if (xfer->owes != 0 && live) {
+		o2ib_xfer_enter(xfer, O2IB_XFER_STATUS);
+		return;
+	}
+	xfer->owes = 0;
+	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
+	if (xfer->in_lnet)
+		return;
+	if (xfer->answer_due && live)
+		o2ib_xfer_enter(xfer, O2IB_XFER_ANSWER);
+	else
+		give_back(xfer);
+	xfer->answer_due = false;
+}
+
+static void
+report_own(struct o2ib_xfer *xfer, int status)
+{
+	struct ul_tx *tx = xfer->tx;
+
+	tx->carrier = NULL;
+	if (status == 0 && xfer->sink)
+		ul_tx_answered(tx, 0, xfer->length);
+	else if (status == 0 && ul_hdr_wants_answer(&tx->hdr))
+		ul_list_append(&xfer->conn->awaiting, &tx->link);
+	ul_tx_done(tx, status);
+}
+
+/* Give the buffer back to its owner. */
+static void
+report(struct o2ib_xfer *xfer, int status)
+{
+	if (!xfer->moving)
+		return;
+	xfer->moving = false;
+	if (xfer->own) {
+		report_own(xfer, status);
+	} else {
+		xfer->in_lnet = true;
+		ul_lnet_moved(&xfer->rx, status);
+	}
+}
+
+void
+o2ib_xfer_finish(struct o2ib_xfer *xfer, int status)
+{
+	xfer->status = status;
+	report(xfer, status);
+	o2ib_xfer_next(xfer);
+}
+
+static void
+keep_fault(struct o2ib_xfer *xfer, int status)
+{
+	if (status == -EBADMSG)
+		*(xfer->own ? &xfer->tx->fault : &xfer->rx.fault) = xfer->map.fault;
+}
+
+static void
+released(struct o2ib_xfer *xfer, int status)
+{
+	xfer->mapped = false;
+	xfer->conn->mapped--;
+	keep_fault(xfer, status);
+	o2ib_touch(xfer->conn);
+	o2ib_xfer_finish(xfer, xfer->status != 0 ? xfer->status : status);
+}
+
+void
+o2ib_xfer_release(struct o2ib_xfer *xfer)
+{
+	bool failed = xfer->status != 0;
+	int rc = ul_map_release(&xfer->map, xfer->sink && !failed ? xfer->length : 0, failed);
+
+	if (rc == -EINPROGRESS)
+		o2ib_xfer_enter(xfer, O2IB_XFER_RELEASING);
+	else
+		released(xfer, rc);
+}
+
+/* Give back what was set aside for a request that will not be sent after all. */
+static void
+unreserve(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	if (xfer->state == O2IB_XFER_REQUEST ||
+	    (xfer->state == O2IB_XFER_MAPPING && xfer->own && xfer->sink)) {
+		conn->reserved++;
+		conn->own_unsent -= xfer->own;
+		o2ib_kick(conn);
+	}
+}
+
+/* End a transfer whose buffer the peer and the device have not been told of. */
+static void
+withdraw(struct o2ib_xfer *xfer, int status)
+{
+	unreserve(xfer);
+	xfer->status = status;
+	if (xfer->mapped)
+		o2ib_xfer_release(xfer);
+	else
+		o2ib_xfer_finish(xfer, status);
+}
+
+/* A key that is already being made has to be removed before the buffer goes back. */
+static void
+stop_mapping(struct o2ib_xfer *xfer, int status)
+{
+	if (ul_map_abort(&xfer->map) == 0) {
+		withdraw(xfer, status);
+		return;
+	}
+	unreserve(xfer);
+	xfer->status = status;
+	xfer->mapped = true;
+	xfer->conn->mapped++;
+	o2ib_xfer_enter(xfer, O2IB_XFER_RELEASING);
+}
+
+static void
+acquired(struct o2ib_xfer *xfer, int status)
+{
+	if (status != 0) {
+		keep_fault(xfer, status);
+		withdraw(xfer, status);
+		return;
+	}
+	xfer->mapped = true;
+	xfer->conn->mapped++;
+	if (xfer->sink)
+		o2ib_xfer_enter(xfer, xfer->own ? O2IB_XFER_REQUEST : O2IB_XFER_OFFER);
+	else
+		o2ib_xfer_enter(xfer, O2IB_XFER_WRITE);
+}
+
+static void
+map_done(struct ul_map *map, int status)
+{
+	struct o2ib_xfer *xfer = UL_CONTAINER(map, struct o2ib_xfer, map);
+
+	if (xfer->state == O2IB_XFER_MAPPING)
+		acquired(xfer, status);
+	else
+		released(xfer, status);
+}
+
+static void
+acquire(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	int rc;
+
+	o2ib_xfer_enter(xfer, O2IB_XFER_MAPPING);
+	xfer->unwritten = xfer->length;
+	if (xfer->sink)
+		rc = ul_map_acquire_sink(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
+					 xfer->length, conn->max_frags);
+	else
+		rc = ul_map_acquire_source(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
+					   xfer->length);
+	if (rc != -EINPROGRESS)
+		acquired(xfer, rc);
+}
+
+static void
+start_timer(struct o2ib_xfer *xfer, uint32_t ms)
+{
+	ul_timer_start(&o2ib_exec(xfer->conn)->timers, &xfer->timer, ms);
+}
+
+void
+o2ib_xfer_ask(struct o2ib_xfer *xfer)
+{
+	/* A source is mapped only once it is wanted: it may wait long at a lazy portal. */
+	if (xfer->sink)
+		acquire(xfer);
+	else
+		o2ib_xfer_enter(xfer, O2IB_XFER_REQUEST);
+}
+
+void
+o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	struct o2ib_xfer *xfer = take(conn);
+
+	conn->own_used++;
+	conn->own_unsent++;
+	ul_list_remove(&tx->link);
+	tx->carrier = xfer;
+	xfer->tx = tx;
+	xfer->own = true;
+	xfer->moving = true;
+	xfer->sink = tx->hdr.type == UL_HDR_GET;
+	xfer->buf = tx->buf;
+	xfer->offset = 0;
+	xfer->length = tx->hdr.length | tx->hdr.wanted;
+	start_timer(xfer, o2ib_tunables(conn)->timeout);
+	o2ib_xfer_ask(xfer);
+}
+
+static void
+move(struct o2ib_xfer *xfer)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->moving = true;
+	xfer->status = 0;
+	xfer->sink = xfer->owes == O2IB_PUT_NAK;
+	xfer->buf = xfer->rx.buf;
+	xfer->offset = xfer->rx.offset;
+	xfer->length = xfer->rx.length;
+	if (!o2ib_is_live(conn)) {
+		o2ib_xfer_finish(xfer, conn->error);
+	} else if (xfer->owes == 0 && xfer->length <= conn->port->max_immediate) {
+		o2ib_xfer_enter(xfer, O2IB_XFER_ANSWER);
+	} else if (xfer->length == 0) {
+		o2ib_xfer_finish(xfer, 0);
+	} else {
+		start_timer(xfer, o2ib_tunables(conn)->timeout);
+		if (xfer->owes == 0)
+			o2ib_xfer_enter(xfer, O2IB_XFER_UNRESERVED);
+		else
+			acquire(xfer);
+	}
+}
+
+/* LNet has had its last word on the message. */
+static void
+conclude(struct o2ib_xfer *xfer)
+{
+	struct ul_rx *rx = &xfer->rx;
+	bool can_fail = xfer->conn->format.statuses;
+
+	if (rx->hdr.type == UL_HDR_GET) {
+		if (!rx->matched)
+			xfer->status = rx->status = -ENODATA;
+		xfer->answer_due = rx->status != 0 && can_fail && !xfer->is_get_request;
+	} else {
+		xfer->answer_due = rx->ack && (rx->status == 0 || can_fail);
+	}
+	if (xfer->state == O2IB_XFER_IDLE)
+		o2ib_xfer_next(xfer);
+}
+
+/* The sender learns of it from the NAK of a PUT_REQ, or else from an ACK if it asked for one. */
+static void
+waited_in_vain(struct o2ib_xfer *xfer)
+{
+	struct ul_rx *rx = &xfer->rx;
+
+	xfer->status = rx->status = -ENOBUFS;
+	rx->ack = xfer->owes == 0 && ul_hdr_wants_answer(&rx->hdr);
+}
+
+void
+o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
+{
+	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
+
+	if (xfer->deferred) {
+		/* Having matched overrides a refusal to let it wait. */
+		if (rx->matched)
+			xfer->status = 0;
+		else if (xfer->parked && !rx->resent)
+			waited_in_vain(xfer);
+		if (xfer->parked)
+			o2ib_unpark(xfer);
+		xfer->deferred = false;
+		xfer->conn->deferred--;
+		o2ib_touch(xfer->conn); /* credits may have been withheld for it */
+	}
+	xfer->in_lnet = false;
+	if (verdict == UL_RX_MOVE)
+		move(xfer);
+	else
+		conclude(xfer);
+}
+
+void
+o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct ul_rx *rx = &xfer->rx;
+
+	assert(xfer == conn->free);
+	take(conn);
+	xfer->is_get_request = xfer->owes == O2IB_GET_DONE;
+	if (++conn->rx_used - conn->parked >= O2IB_ANSWER_BACKLOG) {
+		conn->direct_below = 0;
+		o2ib_kick(conn);
+	}
+	if (verdict != UL_RX_LATER) {
+		o2ib_xfer_resume(rx, verdict);
+		return;
+	}
+	if (rx->payload != NULL) {
+		ul_copy(rx->room, rx->payload, rx->hdr.length);
+		rx->payload = rx->room;
+	}
+	xfer->in_lnet = true;
+	xfer->deferred = true;
+	conn->deferred++;
+	ul_lnet_defer(rx);
+}
+
+void
+o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length)
+{
+	xfer->owes = O2IB_PUT_DONE;
+	xfer->length = length;
+	o2ib_kick(xfer->conn);
+	if (!xfer->moving) {
+		o2ib_xfer_finish(xfer, -ECANCELED);
+	} else if (length == 0) {
+		o2ib_xfer_finish(xfer, 0);
+	} else {
+		start_timer(xfer, o2ib_tunables(xfer->conn)->timeout);
+		acquire(xfer);
+	}
+}
+
+void
+o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	struct ul_tx *tx = xfer->tx;
+
+	o2ib_kick(conn);
+	if (status == -EAGAIN && conn->extended && xfer->own && xfer->moving) {
+		/* The portal is paused: it goes back to wait for that to end. */
+		xfer->moving = false;
+		tx->carrier = NULL;
+		ul_list_prepend(&conn->bulk, &tx->link);
+		if (conn->state != O2IB_CONN_OPEN)
+			o2ib_route_again(conn->port, &conn->bulk);
+	}
+	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
+}
+
+void
+o2ib_xfer_written(struct o2ib_xfer *xfer, int status)
+{
+	xfer->status = status;
+	xfer->settled = true;
+	o2ib_kick(xfer->conn);
+	if (ul_map_is_bound(&xfer->map))
+		o2ib_xfer_enter(xfer, O2IB_XFER_REVOKE);
+	else
+		o2ib_xfer_release(xfer);
+}
+
+void
+o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
+{
+	if (!xfer->moving || xfer->aborted)
+		return;
+	switch (xfer->state) {
+	case O2IB_XFER_MAPPING:
+		stop_mapping(xfer, status);
+		break;
+	case O2IB_XFER_UNRESERVED:
+	case O2IB_XFER_REQUEST:
+	case O2IB_XFER_ANSWER:
+	case O2IB_XFER_OFFER:
+		withdraw(xfer, status);
+		break;
+	case O2IB_XFER_ASKED:
+		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
+		if (xfer->own && xfer->conn->extended) {
+			xfer->conn->note.withdrawn |= o2ib_cookie_bit(xfer->cookie);
+			xfer->conn->note_due = true;
+			o2ib_kick(xfer->conn);
+		}
+		report(xfer, status);
+		break;
+	default:
+		/* The peer or the device can reach the buffer until it ends or the queue pair dies.
+		 */
+		xfer->aborted = true;
+		start_timer(xfer, UL_ABORT_GRACE_MS);
+		break;
+	}
+}
+
+static void
+timed_out(struct ul_timer *timer)
+{
+	struct o2ib_xfer *xfer = UL_CONTAINER(timer, struct o2ib_xfer, timer);
+	struct o2ib_conn *conn = xfer->conn;
+
+	if (xfer->state == O2IB_XFER_RELEASING || !o2ib_is_live(conn))
+		return;
+	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
+	if (xfer->state == O2IB_XFER_ASKED && xfer->own && conn->extended)
+		return;
+	if (xfer->parked) {
+		ul_lnet_evict(&xfer->rx);
+	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_UNRESERVED) {
+		o2ib_xfer_abort(xfer, -ETIMEDOUT);
+	} else if (xfer->aborted) {
+		o2ib_conn_fail(conn, -ECONNABORTED, "a cancelled or expired transfer did not end");
+	} else {
+		O2IB_COUNT(conn, conn_timeouts);
+		o2ib_conn_fail(conn, -ETIMEDOUT, "a transfer stalled for longer than timeout");
+	}
+}
+
+void
+o2ib_xfer_lost(struct o2ib_xfer *xfer)
+{
+	if (xfer->state == O2IB_XFER_IDLE || xfer->state == O2IB_XFER_RELEASING)
+		return;
+	if (!xfer->settled)
+		xfer->status = xfer->conn->error;
+	if (xfer->mapped)
+		o2ib_xfer_release(xfer);
+	else
+		o2ib_xfer_finish(xfer, xfer->status);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The memory that PUTs take while they wait on lazy portals: lazy_bytes for the node, shared among
+ * its peers. Thread: any data core.
+ *
+ * A peer may hold a fixed part of what is still free, as a port of a shared-buffer switch may. Its
+ * share shrinks as others fill theirs, busy peers converge on equal shares, and some of lazy_bytes
+ * is always left for the next peer.
+ *
+ * Having no room is back-pressure, never a reason to drop. A link keeps what is already on its way,
+ * and lets one PUT of every connection wait whatever the share says, so that the peer has a place
+ * in the portal's queue. It looks for room again whenever one of that connection's PUTs is taken.
+ */
+#ifndef UL_LINK_SHARE_H
+#define UL_LINK_SHARE_H
+
+#include "engine/engine.h"
+
+/* What one peer's waiting PUTs take, on all its connections. It starts as zeros. */
+struct ul_lazy_share {
+	_Atomic uint64_t bytes;
+};
+
+/* Whether the peer may have @bytes more waiting. */
+bool ul_lazy_has_room(const struct ul_port *port, const struct ul_lazy_share *share,
+		      uint64_t bytes);
+
+/* A waiting PUT has taken @bytes, or with a negative number given them back. */
+void ul_lazy_charge(struct ul_port *port, struct ul_lazy_share *share, int64_t bytes);
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Ending a frame's operation before the frame has left. A stream cannot take back half a frame, so
+ * the rest of a half-sent one is copied and sent from the copy. The operation's buffer is then
+ * free, and the socket stays usable.
+ */
+#include "link/tcp/conn.h"
+
+static void
+grace_over(struct ul_timer *timer)
+{
+	ul_tcp_view_fail(UL_CONTAINER(timer, struct tcp_conn, grace)->view, -ECONNABORTED,
+			 "a half-sent message was cancelled, and no memory came for a copy of it");
+}
+
+static void
+rest_sent(struct tcp_out *rest, int status)
+{
+	struct tcp_conn *conn = UL_CONTAINER(rest, struct tcp_conn, rest);
+
+	(void)status;
+	ul_tcp_spill_free(conn, conn->rest_spill);
+}
+
+static uint32_t
+payload_left(const struct tcp_out *out)
+{
+	return out->length - ul_tcp_payload_taken(out);
+}
+
+static void
+replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *spill)
+{
+	conn->rest_spill = spill;
+	conn->rest = (struct tcp_out){
+		.conn = conn,
+		.done = rest_sent,
+		.buf = &spill->buf,
+		.length = payload_left(out),
+		.taken = UL_MIN(out->taken, UL_TCP_HEAD_SIZE),
+	};
+	memcpy(conn->rest.head, out->head, UL_TCP_HEAD_SIZE);
+	if (conn->rest.length != 0)
+		ul_tcp_copy_untaken(out, spill->data, conn->rest.length);
+	UL_TCP_COUNT(conn->port, send_length, ul_tcp_payload_taken(out));
+	ul_list_prepend(&conn->queue, &conn->rest.link);
+	ul_tcp_out_finish(out, out->abort_status);
+	ul_tcp_touch(conn);
+}
+
+/* The frame that asked may have left since, and another may have been aborted in its place. */
+static void
+on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
+{
+	struct tcp_out *out = UL_LIST_FIRST(&conn->queue, struct tcp_out, link);
+
+	if (spill == NULL || out == NULL || out->abort_status == 0) {
+		ul_tcp_spill_free(conn, spill);
+	} else if (spill->buf.length < payload_left(out)) {
+		ul_tcp_spill_free(conn, spill);
+		ul_tcp_spill_request(conn, &conn->rest_request, payload_left(out), on_spill);
+	} else {
+		replace_with_copy(conn, out, spill);
+	}
+}
+
+void
+ul_tcp_out_abort(struct tcp_out *out, int status)
+{
+	struct tcp_conn *conn = out->conn;
+
+	if (conn == NULL)
+		return;
+	if (out->taken == 0) {
+		ul_tcp_out_finish(out, status);
+	} else if (out->abort_status == 0 && conn->fd >= 0) {
+		out->abort_status = status;
+		conn->grace.fn = grace_over;
+		ul_timer_start(&ul_tcp_exec(conn->port)->timers, &conn->grace, UL_ABORT_GRACE_MS);
+		ul_tcp_spill_request(conn, &conn->rest_request, payload_left(out), on_spill);
+	}
+}

@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What to dial next for a peer, one socket at a time as a kernel does. Thread: the control lane. */
+#include "link/tcp/control.h"
+
+#define FIRST_SOURCE_PORT 1023
+#define LAST_SOURCE_PORT 512
+#define FIRST_RETRY_MS 50U
+#define LAST_RETRY_MS 1000U
+/* Refusals after which we make do with the sockets of a type that we have, or give up. */
+#define SURPLUS_SETBACKS 3
+#define MAX_SETBACKS 9
+
+static void
+retry(struct ul_timer *timer)
+{
+	ul_tcp_peer_advance(UL_CONTAINER(timer, struct tcp_peer, retry));
+}
+
+struct tcp_peer *
+ul_tcp_peer_get(struct tcp_net *tcp, uint64_t nid)
+{
+	struct ul_peer *base = ul_peer_get(tcp->net, nid);
+	struct tcp_peer *peer;
+
+	if (base == NULL)
+		return NULL;
+	peer = UL_LIST_FIRST(&base->conns, struct tcp_peer, base_link);
+	if (peer != NULL) {
+		ul_peer_put(base);
+		return peer;
+	}
+	peer = ul_alloc(tcp->net->engine, sizeof(*peer), -1);
+	if (peer == NULL) {
+		ul_peer_put(base);
+		return NULL;
+	}
+	peer->base = base;
+	peer->tcp = tcp;
+	ul_list_init(&peer->sets);
+	ul_list_init(&peer->dials);
+	ul_timer_init(&peer->retry, retry);
+	ul_list_append(&base->conns, &peer->base_link);
+	ul_list_append(&tcp->peers, &peer->net_link);
+	return peer;
+}
+
+static void
+free_peer(struct tcp_peer *peer)
+{
+	ul_timer_stop(&peer->retry);
+	ul_list_remove(&peer->base_link);
+	ul_list_remove(&peer->net_link);
+	ul_peer_put(peer->base);
+	ul_free(peer->tcp->net->engine, peer, sizeof(*peer));
+}
+
+static void
+answer(struct tcp_dial *dial, int status)
+{
+	dial->status = status;
+	ul_exec_send(ul_tcp_control_exec(dial->port), ul_tcp_exec(dial->port), &dial->call,
+		     ul_tcp_dial_answered);
+}
+
+void
+ul_tcp_answer_dials(struct tcp_peer *peer, int status)
+{
+	UL_LIST_FOREACH(node, &peer->dials) {
+		struct tcp_dial *dial = UL_CONTAINER(node, struct tcp_dial, peer_link);
+
+		ul_list_remove(node);
+		if (status == 0)
+			dial->view = ul_tcp_invite(peer->set, dial->port);
+		answer(dial, status);
+	}
+}
+
+void
+ul_tcp_stop_dialling(struct tcp_peer *peer)
+{
+	if (peer->dialling != NULL)
+		ul_tcp_shake_free(peer->dialling);
+	peer->dialling = NULL;
+}
+
+static void
+try_later(struct tcp_peer *peer, enum tcp_type type)
+{
+	uint32_t ms = FIRST_RETRY_MS << peer->setbacks[type]++;
+
+	ul_timer_start(ul_tcp_timers(peer->tcp), &peer->retry, UL_MIN(ms, LAST_RETRY_MS));
+}
+
+/* The failure of a further socket, which nobody waits for, holds up no operation. */
+static void
+give_up(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
+{
+	UL_TCP_CONTROL_COUNT(peer->tcp, dial_failures, 1);
+	/* An absent peer is ordinary, and its operations say so themselves. */
+	UL_TCP_CONTROL_LOG(peer->tcp, why != NULL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
+			   "cannot connect to %s: %s", UL_NID_TEXT(peer->base->nid),
+			   why != NULL ? why : strerror(-status));
+	if (peer->set != NULL) {
+		try_later(peer, type);
+		return;
+	}
+	memset(peer->setbacks, 0, sizeof(peer->setbacks));
+	ul_peer_dial_failed(peer->base, status);
+	ul_tcp_answer_dials(peer, status);
+}
+
+static void
+failed(struct tcp_shake *shake, int status, const char *why)
+{
+	struct tcp_peer *peer = shake->peer;
+	enum tcp_type type = shake->type;
+
+	if (status == -ECONNRESET) {
+		status = -ECONNREFUSED;
+		why = "it hung up on us: check its log, its NID and net number, what it allows, "
+		      "whether it wants a privileged port, and whether our address is translated "
+		      "(accept_nat)";
+	}
+	ul_tcp_stop_dialling(peer);
+	give_up(peer, type, status, why);
+	ul_tcp_peer_advance(peer);
+}
+
+static const char *
+check_answer(const struct tcp_shake *shake)
+{
+	const struct tcp_hello *hello = &shake->hello;
+
+	if (hello->from != shake->peer->base->nid || hello->pid != ULNET_PID)
+		return "its answer names another NID or PID";
+	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(shake->type))
+		return "its answer names another connection type";
+	return NULL;
+}
+
+static void
+refused(struct tcp_peer *peer, enum tcp_type type)
+{
+	UL_TCP_CONTROL_COUNT(peer->tcp, rejects_received, 1);
+	if (peer->set == NULL && peer->setbacks[type] + 1 >= MAX_SETBACKS)
+		give_up(peer, type, -ECONNREFUSED, "it keeps asking for another attempt");
+	else
+		try_later(peer, type);
+}
+
+static bool
+greeted(struct tcp_shake *shake)
+{
+	struct tcp_peer *peer = shake->peer;
+	const char *problem = check_answer(shake);
+	struct tcp_port *port;
+
+	if (problem != NULL) {
+		UL_TCP_CONTROL_COUNT(peer->tcp, protocol_errors, 1);
+		failed(shake, -EPROTO, problem);
+		return true;
+	}
+	/* The end of a set would otherwise take this handshake with it. */
+	peer->dialling = NULL;
+	if (peer->set != NULL && peer->set->address != shake->address)
+		ul_tcp_set_end(peer->set, -ECONNRESET);
+	ul_tcp_peer_seen(peer, shake->hello.incarnation);
+	peer->dialling = shake;
+	port = ul_tcp_place(peer, shake->type);
+	if (shake->hello.type == UL_TCP_REFUSAL)
+		refused(peer, shake->type);
+	else if (port == NULL)
+		return false;
+	else if (ul_tcp_hand_over(peer, shake, shake->type, port))
+		peer->fills = true;
+	else
+		give_up(peer, shake->type, -ENOMEM, "memory is short here");
+	ul_tcp_stop_dialling(peer);
+	ul_tcp_peer_advance(peer);
+	return true;
+}
+
+static const char *
+explain(int status)
+{
+	if (status == -EMFILE || status == -ENFILE)
+		return "out of file descriptors: raise `ulimit -n`";
+	if (status == -EINVAL)
+		return "our address cannot reach it: use a NID on its network (--nid)";
+	return status == -EACCES ? "a port below 1024 needs CAP_NET_BIND_SERVICE" : NULL;
+}
+
+static int
+connect_to(const struct ulnet_net *net, uint32_t address)
+{
+	struct ul_endpoint from = {(uint32_t)net->nid, 0}, to = {address, net->tunables.service};
+	int fd = -EADDRINUSE;
+
+	if (!net->tunables.use_privileged_port || to.port >= UL_TCP_PRIVILEGED_PORTS)
+		return UL_TCP_OS(net, connect, from, to, &net->tunables);
+	for (from.port = FIRST_SOURCE_PORT;
+	     from.port >= LAST_SOURCE_PORT && (fd == -EADDRINUSE || fd == -EADDRNOTAVAIL);
+	     from.port--)
+		fd = UL_TCP_OS(net, connect, from, to, &net->tunables);
+	return fd;
+}
+
+static void
+start_dialling(struct tcp_peer *peer, enum tcp_type type)
+{
+	static const struct tcp_shake_ops ops = {greeted, failed};
+	const struct ulnet_net *net = peer->tcp->net;
+	uint32_t timeout = net->tunables.timeout, address = (uint32_t)peer->base->nid;
+	int fd;
+
+	if (!ul_tcp_has_room(peer, address)) {
+		give_up(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
+		return;
+	}
+	UL_TCP_CONTROL_COUNT(peer->tcp, dials, 1);
+	fd = connect_to(net, address);
+	if (fd < 0) {
+		give_up(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
+		return;
+	}
+	peer->dialling = ul_tcp_shake_create(peer->tcp, &ops, fd, UL_TCP_SHAKE_CONNECT,
+					     UL_MIN(timeout, UL_MAX(timeout / 4, 5000U)));
+	if (peer->dialling == NULL) {
+		give_up(peer, type, -ENOMEM, "memory is short here");
+		return;
+	}
+	peer->dialling->peer = peer;
+	peer->dialling->type = type;
+	peer->dialling->address = address;
+}
+
+/* The type of which the set is shortest, or UL_TCP_ANY if it has all that it can get. */
+static enum tcp_type
+missing_type(const struct tcp_peer *peer)
+{
+	const uint32_t *counts = peer->set->counts;
+	enum tcp_type best = UL_TCP_ANY;
+
+	for (enum tcp_type type = UL_TCP_CONTROL; type < UL_TCP_TYPES; type++) {
+		uint32_t wanted =
+			type == UL_TCP_CONTROL ? 1 : peer->tcp->net->tunables.conns_per_peer;
+
+		if (counts[type] < wanted &&
+		    peer->setbacks[type] < (counts[type] != 0 ? SURPLUS_SETBACKS : MAX_SETBACKS) &&
+		    (best == UL_TCP_ANY || counts[type] < counts[best]))
+			best = type;
+	}
+	return best;
+}
+
+static void
+dial_next(struct tcp_peer *peer)
+{
+	if (peer->set != NULL) {
+		if (peer->fills && !peer->set->closing && missing_type(peer) != UL_TCP_ANY &&
+		    ul_tcp_has_room(peer, (uint32_t)peer->base->nid))
+			start_dialling(peer, missing_type(peer));
+	} else if (!ul_list_empty(&peer->dials) && !ul_tcp_check_up(peer->tcp)) {
+		/* The peer is not to blame, so no back-off outlasts the fault. */
+		ul_tcp_answer_dials(peer, -ENETDOWN);
+	} else if (!ul_peer_may_dial(peer->base)) {
+		ul_tcp_answer_dials(peer, -EHOSTDOWN);
+	} else if (!ul_list_empty(&peer->dials)) {
+		start_dialling(peer, UL_TCP_CONTROL);
+	}
+}
+
+/* Dials that find a set closing wait for its end. */
+void
+ul_tcp_peer_advance(struct tcp_peer *peer)
+{
+	if (peer->set != NULL && peer->set->usable && !peer->set->closing)
+		ul_tcp_answer_dials(peer, 0);
+	if (peer->dialling == NULL && !ul_timer_running(&peer->retry))
+		dial_next(peer);
+	if (peer->dialling == NULL && ul_list_empty(&peer->dials) && ul_list_empty(&peer->sets))
+		free_peer(peer);
+}
+
+void
+ul_tcp_dial_requested(struct ul_call *call)
+{
+	struct tcp_dial *dial = UL_CONTAINER(call, struct tcp_dial, call);
+	struct tcp_net *tcp = ul_tcp_net_of(dial->port->port.net);
+	struct tcp_peer *peer = tcp->stopping ? NULL : ul_tcp_peer_get(tcp, dial->nid);
+
+	if (peer == NULL) {
+		answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
+		return;
+	}
+	/* Also if the peer's own dial wins: it may stop at a control connection. */
+	peer->fills |= peer->set == NULL;
+	ul_list_append(&peer->dials, &dial->peer_link);
+	ul_tcp_peer_advance(peer);
+}

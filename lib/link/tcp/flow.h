@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Flow control for lazy portals between ulnet nodes. It keeps a PUT that has no place to wait with
+ * its sender, so that the receiver can always read on. Each socket has its own, and all of it runs
+ * on that socket's core.
+ *
+ * Each side opens a socket with a PORTALS frame that lists its lazy portals, and sends another when
+ * they change. The other side sends no request before the first. Then, for a PUT to a listed
+ * portal:
+ *
+ * - A short PUT (up to UL_TCP_ROOM) spends one of that portal's credits, which the receiver grants
+ *   as far as it can keep such PUTs.
+ * - A long PUT is an OFFER of its header alone, in one of the portal's slots. When the header has
+ *   matched, the receiver accepts it, and the payload follows in a DATA frame. The sender may
+ *   withdraw it instead. However an offer ends, the receiver releases its slot exactly once, and
+ *   only that frees the slot. A withdrawal or DATA that crosses the release is ignored.
+ *
+ * A FLOW frame carries all that is due for one portal, so these frames need no queue.
+ */
+#ifndef UL_TCP_FLOW_H
+#define UL_TCP_FLOW_H
+
+#include <ulnet/op.h>
+
+#include "link/tcp/wire.h"
+#include "util/list.h"
+
+#define UL_TCP_MAX_WINDOW 128U /* credits that one portal of one socket may have at a time */
+
+/* The credits that one socket may have granted beyond lazy_limit, for its other portals. */
+#define UL_TCP_SPARE_CREDITS 512U
+
+struct tcp_conn;
+struct tcp_out;
+struct tcp_xfer;
+
+/* How far a request has come in flow control. */
+enum tcp_stage {
+	UL_TCP_STAGE_PLAIN,    /* it is not subject to it, or no longer */
+	UL_TCP_STAGE_HELD,     /* awaits the first PORTALS frame, a credit or a slot */
+	UL_TCP_STAGE_CREDITED, /* queued, and has spent a credit */
+	UL_TCP_STAGE_OFFER,    /* its header is queued */
+	UL_TCP_STAGE_OFFERED,  /* awaits the receiver's decision */
+	UL_TCP_STAGE_DATA,     /* its payload is queued */
+};
+
+struct tcp_portal {
+	struct tcp_flow_msg due; /* the next FLOW frame */
+
+	/* As the sender. */
+	struct ul_list held; /* of struct tcp_out, oldest first */
+	uint32_t credits;
+	uint8_t slots_used; /* a bit each */
+	struct tcp_out *offers_out[UL_TCP_SLOTS];
+
+	/* As the receiver. */
+	uint32_t granted; /* credits that the peer has not been seen to spend */
+	uint32_t waiting; /* PUTs that are parked, or have spent a credit and await a verdict */
+	struct tcp_xfer *offers_in[UL_TCP_SLOTS];
+};
+
+/* Portals are bits. Of a kernel's socket only the counts of waiting PUTs are used. */
+struct tcp_flow {
+	uint64_t peer_lazy; /* all ones until the peer's first PORTALS frame */
+	uint64_t own_lazy;
+	uint64_t due; /* portals that have a FLOW frame to send */
+	bool portals_due;
+	uint32_t flags_due;        /* for that PORTALS frame */
+	bool peer_ready;           /* its first PORTALS frame has come */
+	bool has_held;             /* a request has been held since the last tick */
+	struct ul_list early;      /* requests that await that frame */
+	uint32_t granted, waiting; /* sums over the portals */
+	struct tcp_portal portals[ULNET_PORTALS];
+};
+
+/* flow.c: the frames. */
+void ul_tcp_flow_start(struct tcp_conn *conn);
+/* Tell a ulnet peer if this node's lazy portals have changed. */
+void ul_tcp_flow_announce(struct tcp_conn *conn);
+/* Send a ulnet peer a PORTALS frame with these flags. */
+void ul_tcp_send_portals(struct tcp_conn *conn, uint32_t flags);
+/* The portal's next FLOW frame, for the caller to add to. */
+struct tcp_flow_msg *ul_tcp_flow_due(struct tcp_conn *conn, uint32_t portal);
+/* Add the frames that are due to the batch, as far as it has room. */
+void ul_tcp_flow_batch(struct tcp_conn *conn);
+/* Act on a FLOW or PORTALS frame. Returns NULL, or the reason to close. */
+const char *ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type,
+				const uint8_t *wire);
+/* Nothing more will be read from the socket: end all that waits for the peer. */
+void ul_tcp_flow_end(struct tcp_conn *conn, int status);
+
+/* flow_tx.c: the sender. Spend a credit, if a short PUT to a lazy portal can leave at once. */
+bool ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr);
+/* Queue a request whose portal is in peer_lazy, or hold it until it may leave. */
+void ul_tcp_flow_send(struct tcp_out *out);
+/* @out has left the queue with *@status. Returns false if it has become an offer and goes on. */
+bool ul_tcp_flow_dequeued(struct tcp_out *out, int *status);
+void ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy);
+const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index,
+				  const struct tcp_flow_msg *msg);
+/* Whether a request waits for the peer, or has since the last call. */
+bool ul_tcp_flow_take_waited(struct tcp_conn *conn);
+void ul_tcp_flow_tx_end(struct tcp_conn *conn, int status);
+
+/* flow_rx.c: the receiver. Grant portal @index what credits it lacks, up to @most. */
+void ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most);
+/* A CREDITED or OFFER frame has come. Returns NULL, or the reason to close. */
+const char *ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame,
+			      const struct ul_hdr *hdr);
+void ul_tcp_offer_accept(struct tcp_xfer *xfer);
+void ul_tcp_offer_release(struct tcp_xfer *xfer);
+/* The payloads of the portal's offers in @slots will not come. */
+void ul_tcp_offers_cancel(struct tcp_conn *conn, uint32_t portal, uint32_t slots, int status);
+
+#endif

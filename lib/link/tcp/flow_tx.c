@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The sender's side of flow.h: requests that wait for a credit, a slot or the peer's decision. */
+#include "link/tcp/conn.h"
+
+static struct tcp_portal *
+portal_of(const struct tcp_out *out)
+{
+	return &out->conn->flow.portals[out->portal];
+}
+
+static uint8_t
+slot_bit(const struct tcp_out *out)
+{
+	return (uint8_t)(1U << out->slot);
+}
+
+bool
+ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr)
+{
+	struct tcp_portal *portal = &conn->flow.portals[hdr->portal];
+
+	if (hdr->type != UL_HDR_PUT || !conn->flow.peer_ready || portal->credits == 0 ||
+	    !ul_list_empty(&portal->held))
+		return false;
+	portal->credits--;
+	return true;
+}
+
+static void
+queue_as(struct tcp_out *out, enum tcp_stage stage, enum tcp_frame_type type)
+{
+	out->stage = stage;
+	ul_tcp_head_retype(out->head, type, out->slot);
+	ul_list_move(&out->conn->queue, &out->link);
+	ul_tcp_touch(out->conn);
+}
+
+static bool
+is_controlled(const struct tcp_out *out)
+{
+	return out->type == UL_HDR_PUT && (out->conn->flow.peer_lazy >> out->portal & 1);
+}
+
+/* Move a held request to the socket's queue. Returns false if it lacks a credit or a slot. */
+static bool
+try_queue(struct tcp_out *out)
+{
+	struct tcp_portal *portal = portal_of(out);
+
+	out->slot = 0;
+	if (!is_controlled(out)) {
+		queue_as(out, UL_TCP_STAGE_PLAIN, UL_TCP_FRAME_MESSAGE);
+	} else if (out->length <= UL_TCP_ROOM) {
+		if (portal->credits == 0)
+			return false;
+		portal->credits--;
+		queue_as(out, UL_TCP_STAGE_CREDITED, UL_TCP_FRAME_CREDITED);
+	} else {
+		if (portal->slots_used == UINT8_MAX)
+			return false;
+		out->slot = (uint8_t)__builtin_ctz(~(uint32_t)portal->slots_used);
+		portal->slots_used |= slot_bit(out);
+		portal->offers_out[out->slot] = out;
+		out->offered_length = out->length;
+		out->length = 0;
+		queue_as(out, UL_TCP_STAGE_OFFER, UL_TCP_FRAME_OFFER);
+	}
+	return true;
+}
+
+static void
+queue_held(struct tcp_portal *portal)
+{
+	while (!ul_list_empty(&portal->held) &&
+	       try_queue(UL_CONTAINER(portal->held.next, struct tcp_out, link)))
+		;
+}
+
+static void
+hold(struct ul_list *held, struct tcp_out *out)
+{
+	out->conn->flow.has_held = true;
+	ul_list_move(held, &out->link);
+}
+
+void
+ul_tcp_flow_send(struct tcp_out *out)
+{
+	struct tcp_conn *conn = out->conn;
+	struct ul_list *held = conn->flow.peer_ready ? &portal_of(out)->held : &conn->flow.early;
+
+	out->stage = UL_TCP_STAGE_HELD;
+	if (conn->at_end) {
+		ul_tcp_out_finish(out, conn->view->status);
+	} else if (!conn->flow.peer_ready || (is_controlled(out) && !ul_list_empty(held))) {
+		hold(held, out);
+	} else if (!try_queue(out)) {
+		UL_TCP_COUNT(conn->port, credit_waits, 1);
+		hold(held, out);
+	}
+}
+
+static void
+withdraw(struct tcp_out *out)
+{
+	ul_tcp_flow_due(out->conn, out->portal)->withdrawn |= slot_bit(out);
+}
+
+/* A frame that has begun always reaches the peer whole, even if its request has failed. */
+bool
+ul_tcp_flow_dequeued(struct tcp_out *out, int *status)
+{
+	struct tcp_portal *portal = portal_of(out);
+	bool begun = out->taken != 0;
+
+	if (out->stage == UL_TCP_STAGE_OFFER && *status == 0) {
+		*status = out->abort_status;
+		if (*status == 0) {
+			out->stage = UL_TCP_STAGE_OFFERED;
+			out->length = out->offered_length;
+			out->taken = 0;
+			return false;
+		}
+	}
+	if (out->stage == UL_TCP_STAGE_CREDITED) {
+		portal->credits += !begun;
+	} else if (out->stage != UL_TCP_STAGE_HELD) {
+		portal->offers_out[out->slot] = NULL;
+		if (out->stage == UL_TCP_STAGE_OFFER && !begun)
+			portal->slots_used &= (uint8_t)~slot_bit(out);
+		else if (out->stage != UL_TCP_STAGE_DATA || !begun)
+			withdraw(out);
+	}
+	if (ul_tcp_can_send(out->conn) && !out->conn->at_end)
+		queue_held(portal);
+	return true;
+}
+
+void
+ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy)
+{
+	uint64_t ceased = conn->flow.peer_lazy & ~lazy;
+
+	conn->flow.peer_lazy = lazy;
+	conn->flow.peer_ready = true;
+	for (; ceased != 0; ceased &= ceased - 1)
+		queue_held(&conn->flow.portals[__builtin_ctzll(ceased)]);
+	UL_LIST_FOREACH(node, &conn->flow.early)
+		ul_tcp_flow_send(UL_CONTAINER(node, struct tcp_out, link));
+}
+
+/* The peer wants no more of the offer in this slot. */
+static void
+free_slot(struct tcp_portal *portal, unsigned slot, int status)
+{
+	struct tcp_out *out = portal->offers_out[slot];
+
+	portal->offers_out[slot] = NULL;
+	portal->slots_used &= (uint8_t) ~(1U << slot);
+	portal->due.withdrawn &= (uint8_t) ~(1U << slot);
+	if (out == NULL)
+		return;
+	out->stage = UL_TCP_STAGE_PLAIN;
+	if (out->taken == 0)
+		ul_tcp_out_finish(out, status);
+}
+
+const char *
+ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index, const struct tcp_flow_msg *msg)
+{
+	struct tcp_portal *portal = &conn->flow.portals[index];
+
+	for (uint32_t bits = msg->accepted | msg->released; bits != 0; bits &= bits - 1) {
+		unsigned slot = (unsigned)__builtin_ctz(bits);
+		struct tcp_out *out = portal->offers_out[slot];
+
+		if (!(portal->slots_used >> slot & 1) ||
+		    (out != NULL && out->stage == UL_TCP_STAGE_OFFER))
+			return "an answer to an offer that was never made";
+		if (msg->released >> slot & 1)
+			free_slot(portal, slot, msg->refused >> slot & 1 ? -ENOBUFS : 0);
+		else if (out != NULL && out->stage == UL_TCP_STAGE_OFFERED)
+			queue_as(out, UL_TCP_STAGE_DATA, UL_TCP_FRAME_DATA);
+	}
+	portal->credits += msg->credits;
+	queue_held(portal);
+	return NULL;
+}
+
+bool
+ul_tcp_flow_take_waited(struct tcp_conn *conn)
+{
+	struct tcp_flow *flow = &conn->flow;
+	bool waited = flow->has_held || !ul_list_empty(&flow->early);
+
+	flow->has_held = false;
+	for (unsigned i = 0; i < ULNET_PORTALS && !waited; i++)
+		waited = flow->portals[i].slots_used != 0 || !ul_list_empty(&flow->portals[i].held);
+	return waited;
+}
+
+static void
+fail_held(struct ul_list *held, int status)
+{
+	UL_LIST_FOREACH(node, held)
+		ul_tcp_out_finish(UL_CONTAINER(node, struct tcp_out, link), status);
+}
+
+void
+ul_tcp_flow_tx_end(struct tcp_conn *conn, int status)
+{
+	fail_held(&conn->flow.early, status);
+	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
+		struct tcp_portal *portal = &conn->flow.portals[i];
+
+		fail_held(&portal->held, status);
+		for (unsigned slot = 0; slot < UL_TCP_SLOTS; slot++) {
+			struct tcp_out *out = portal->offers_out[slot];
+
+			if (out != NULL && out->stage != UL_TCP_STAGE_DATA)
+				ul_tcp_out_abort(out, status);
+		}
+	}
+}

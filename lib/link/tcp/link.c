@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* LNet over TCP as a link: its ports, and its share of the control lane. */
+#include <stdio.h>
+
+#include "engine/mgmt.h"
+#include "engine/net.h"
+#include "link/tcp/control.h"
+#include "lnet/lnet.h"
+
+#define DIALS_PER_POOL 64
+#define PARCELS_FLOOR 128
+#define EVENT_BUDGET 32
+#define CHECK_MS 1000
+/* TCP rides out a shorter loss of the carrier, so connections are not closed at the first. */
+#define DOWN_CHECKS 2
+#define KERNEL_CREDITS 256
+
+static void
+parcel_available(struct ul_pool_waiter *waiter)
+{
+	struct tcp_port *port = UL_CONTAINER(waiter, struct tcp_port, parcel_waiter);
+
+	ul_tcp_route_again(port, &port->starved);
+}
+
+static void
+dial_available(struct ul_pool_waiter *waiter)
+{
+	struct tcp_port *port = UL_CONTAINER(waiter, struct tcp_port, dial_waiter);
+
+	ul_tcp_route_again(port, &port->starved);
+}
+
+static int
+create_pool(struct ul_port *port, const char *name, size_t item_size, uint32_t first,
+	    struct ul_pool_set **pool)
+{
+	const struct ul_tunables *tunables = &port->net->tunables;
+
+	return ul_pool_set_create(
+		port->core,
+		&(struct ul_pool_config){
+			.name = name,
+			.item_size = item_size,
+			.per_pool = first,
+			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
+			.idle_ms = tunables->pool_idle,
+			.counters = &port->counters,
+		},
+		pool);
+}
+
+static int
+init_port(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+	const struct ul_tunables *tunables = &base->net->tunables;
+	struct ul_list *lists[] = {
+		&port->dirty,
+		&port->ready,
+		&port->winding,
+		&port->unrouted,
+		&port->views,
+		&port->dials,
+		&port->starved,
+		&port->parcel_waiter.link,
+		&port->dial_waiter.link,
+	};
+	int rc;
+
+	for (size_t i = 0; i < UL_COUNT(lists); i++)
+		ul_list_init(lists[i]);
+	for (size_t i = 0; i < UL_COUNT(port->view_table); i++) {
+		ul_list_init(&port->view_table[i]);
+		ul_list_init(&port->dial_table[i]);
+	}
+	port->min_bulk = tunables->min_bulk;
+	port->parcel_waiter.fn = parcel_available;
+	port->dial_waiter.fn = dial_available;
+	/* As many as there can be operations, so that a stalled peer starves no other. */
+	rc = create_pool(base, "queued requests", sizeof(struct tcp_parcel),
+			 ul_net_share(base->net, tunables->ntx, PARCELS_FLOOR), &port->parcel_pool);
+	if (rc != 0)
+		return rc;
+	return create_pool(base, "dials", sizeof(struct tcp_dial), DIALS_PER_POOL,
+			   &port->dial_pool);
+}
+
+static void
+fini_port(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+
+	ul_pool_set_destroy(port->parcel_pool);
+	ul_pool_set_destroy(port->dial_pool);
+	if (port->has_epoll)
+		UL_TCP_OS(base->net, close, port->epoll_fd);
+}
+
+static int
+open_net(struct ulnet_net *net, bool toward)
+{
+	for (unsigned i = 0; i < net->engine->core_count; i++) {
+		struct ul_port *base = net->engine->cores[i]->ports[net->index];
+		struct tcp_port *port;
+
+		if (base == NULL)
+			continue;
+		port = ul_tcp_port_of(base);
+		port->epoll_fd = UL_TCP_OS(net, epoll_create);
+		port->has_epoll = port->epoll_fd >= 0;
+		if (!port->has_epoll)
+			return ul_tcp_setup_failed(net, "create an epoll descriptor",
+						   port->epoll_fd);
+	}
+	return ul_tcp_open(net, toward);
+}
+
+/* End every dial and every connection of the net. */
+static void
+disconnect_all(struct tcp_net *tcp, int status)
+{
+	UL_LIST_FOREACH(entry, &tcp->peers) {
+		struct tcp_peer *peer = UL_CONTAINER(entry, struct tcp_peer, net_link);
+
+		ul_tcp_stop_dialling(peer);
+		ul_tcp_answer_dials(peer, status);
+		UL_LIST_FOREACH(node, &peer->sets)
+			ul_tcp_set_end(UL_CONTAINER(node, struct tcp_set, link), status);
+		ul_tcp_peer_advance(peer);
+	}
+}
+
+bool
+ul_tcp_check_up(struct tcp_net *tcp)
+{
+	bool up = UL_TCP_OS(tcp->net, interface_is_up, tcp->listen_fd, tcp->device);
+
+	if (up != tcp->net->up)
+		UL_TCP_CONTROL_LOG(tcp, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
+				   UL_NID_TEXT(tcp->net->nid), up ? "up" : "down", tcp->device);
+	ul_net_set_up(tcp->net, up);
+	if (up)
+		tcp->down_checks = 0;
+	return up;
+}
+
+static void
+check_device(struct ul_timer *timer)
+{
+	struct tcp_net *tcp = UL_CONTAINER(timer, struct tcp_net, check);
+
+	if (!ul_tcp_check_up(tcp) && ++tcp->down_checks == DOWN_CHECKS)
+		disconnect_all(tcp, -ENETDOWN);
+	ul_timer_start(ul_tcp_timers(tcp), timer, CHECK_MS);
+}
+
+static void
+listen_again(struct ul_timer *timer)
+{
+	ul_tcp_listen(UL_CONTAINER(timer, struct tcp_net, listen_again));
+}
+
+/* Silent about the kernel's defaults, which every exported configuration has. */
+static void
+warn_of_credits(const struct ulnet_net *net)
+{
+	const struct ul_tunables *tunables = &net->tunables;
+
+	if (tunables->credits != KERNEL_CREDITS ||
+	    (tunables->peer_credits != 0 && tunables->peer_credits != UL_KERNEL_DEPTH))
+		ul_log(ULNET_LOG_WARNING,
+		       "credits and peer_credits have no effect on %s: a socket's send buffer "
+		       "limits what is under way (tx_buffer_size)",
+		       UL_NID_TEXT(net->nid));
+}
+
+static void
+start(struct ulnet_net *net)
+{
+	struct tcp_net *tcp = ul_tcp_net_of(net);
+	uint64_t incarnation = net->engine->env.incarnation;
+
+	tcp->incarnation = net->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
+	ul_list_init(&tcp->peers);
+	ul_list_init(&tcp->callers);
+	ul_timer_init(&tcp->check, check_device);
+	ul_timer_init(&tcp->listen_again, listen_again);
+	ul_mgmt_watch(net->engine, tcp->epoll_fd);
+	ul_tcp_listen(tcp);
+	check_device(&tcp->check);
+	warn_of_credits(net);
+}
+
+/* One event at a time, since each may end another's handshake. */
+static unsigned
+control(struct ulnet_net *net)
+{
+	struct tcp_net *tcp = ul_tcp_net_of(net);
+	struct epoll_event event;
+	unsigned work = 0;
+
+	for (; work < EVENT_BUDGET && !tcp->stopping &&
+	       UL_TCP_OS(net, epoll_wait, tcp->epoll_fd, &event, 1) > 0;
+	     work++) {
+		if (event.data.ptr != NULL)
+			ul_tcp_shake_step(event.data.ptr);
+		else
+			ul_tcp_accept(tcp);
+	}
+	return work;
+}
+
+static void
+describe(struct ulnet_net *net, struct ulnet_net_info *info)
+{
+	snprintf(info->driver, sizeof(info->driver), "tcp");
+	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_net_of(net)->device);
+}
+
+static bool
+stop(struct ulnet_net *net)
+{
+	struct tcp_net *tcp = ul_tcp_net_of(net);
+
+	if (!tcp->stopping) {
+		tcp->stopping = true;
+		ul_timer_stop(&tcp->check);
+		ul_timer_stop(&tcp->listen_again);
+		ul_tcp_drop_callers(tcp);
+		disconnect_all(tcp, -ESHUTDOWN);
+		ul_mgmt_unwatch(net->engine, tcp->epoll_fd);
+		ul_tcp_close(tcp);
+		ul_net_set_up(net, false);
+	}
+	return ul_list_empty(&tcp->peers);
+}
+
+const struct ul_link ul_tcp_link = {
+	.net_size = sizeof(struct tcp_net),
+	.port_size = sizeof(struct tcp_port),
+	.init_port = init_port,
+	.fini_port = fini_port,
+	.open = open_net,
+	.start = start,
+	.control = control,
+	.describe = describe,
+	.stop = stop,
+	.poll = ul_tcp_poll,
+	.flush = ul_tcp_flush,
+	.arm = ul_tcp_arm,
+	.close_port = ul_tcp_close_port,
+	.send = ul_tcp_send,
+	.abort_tx = ul_tcp_abort_tx,
+	.overdue = ul_tcp_overdue,
+	.abort_rx = ul_tcp_abort_rx,
+	.park = ul_tcp_park,
+	.resume = ul_tcp_resume,
+	.violated = ul_tcp_violated,
+};

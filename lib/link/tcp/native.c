@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Linux's sockets, epoll and interfaces. No other file of the TCP link makes a system call. */
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <inttypes.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "link/tcp/control.h"
+#include "util/fork.h"
+
+#define LISTEN_BACKLOG 1024
+
+static int
+or_errno(int rc)
+{
+	return rc >= 0 ? rc : -errno;
+}
+
+static int
+open_socket(int family, int type)
+{
+	return or_errno(UL_CLOSE_ON_FORK(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
+}
+
+static void
+native_close(void *ctx, int fd)
+{
+	(void)ctx;
+	close(fd);
+}
+
+/* Close @fd after a call on it has failed, and return that call's error. */
+static int
+abandon(int fd)
+{
+	int rc = -errno;
+
+	native_close(NULL, fd);
+	return rc;
+}
+
+/* Connecting a datagram socket asks the routing table and sends nothing. */
+static int
+native_source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
+{
+	struct sockaddr_in sin = ul_tcp_sockaddr(to.address, to.port);
+	int fd = open_socket(AF_INET, SOCK_DGRAM);
+	socklen_t size = sizeof(sin);
+
+	if (fd < 0)
+		return fd;
+	if (connect(fd, (struct sockaddr *)&sin, size) != 0 ||
+	    getsockname(fd, (struct sockaddr *)&sin, &size) != 0)
+		return abandon(fd);
+	native_close(ctx, fd);
+	*address = ntohl(sin.sin_addr.s_addr);
+	return 0;
+}
+
+static bool
+has_address(const struct ifaddrs *one, uint32_t address)
+{
+	const struct sockaddr_in *sin = (const void *)one->ifa_addr;
+
+	if (sin == NULL || sin->sin_family != AF_INET)
+		return false;
+	return ntohl(sin->sin_addr.s_addr) == address ||
+	       (ul_tcp_is_loopback(address) && ul_tcp_is_loopback(ntohl(sin->sin_addr.s_addr)));
+}
+
+static int
+native_find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
+{
+	struct ifaddrs *all;
+	int rc = -ENODEV;
+
+	(void)ctx;
+	if (getifaddrs(&all) != 0)
+		return -errno;
+	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
+		if (has_address(one, address)) {
+			snprintf(name, IF_NAMESIZE, "%s", one->ifa_name);
+			rc = 0;
+		}
+	}
+	freeifaddrs(all);
+	return rc;
+}
+
+static bool
+native_interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
+{
+	struct ifreq request = {0};
+
+	(void)ctx;
+	memcpy(request.ifr_name, name, IF_NAMESIZE);
+	return ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_RUNNING);
+}
+
+static int
+find_owner(const struct sockaddr_un *name, socklen_t name_size)
+{
+	int fd = open_socket(AF_UNIX, SOCK_STREAM);
+	struct ucred owner = {0};
+	socklen_t size = sizeof(owner);
+
+	if (fd < 0)
+		return 0;
+	if (connect(fd, (const struct sockaddr *)name, name_size) == 0)
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size);
+	native_close(NULL, fd);
+	return owner.pid;
+}
+
+/* An abstract socket holds whatever the port, vanishes with its process, and tells who that is. */
+static int
+native_claim_nid(void *ctx, uint64_t nid, int *owner)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "ulnet-nid-%016" PRIx64,
+			      nid);
+	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+	int fd = open_socket(AF_UNIX, SOCK_STREAM), rc;
+
+	(void)ctx;
+	if (fd < 0 || (bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, SOMAXCONN) == 0))
+		return fd;
+	rc = abandon(fd);
+	if (rc == -EADDRINUSE)
+		*owner = find_owner(&name, size);
+	return rc;
+}
+
+/* None is essential, and the tunables' ranges are the ones that Linux takes. */
+static void
+set_option(int fd, int level, int name, uint32_t value)
+{
+	setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static void
+native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
+{
+	(void)ctx;
+	/* A dead host is noticed by the first while bytes are in flight, else by keepalive. */
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 2 * tunables->timeout);
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, tunables->keepalive_idle != 0);
+	if (tunables->keepalive_idle != 0) {
+		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tunables->keepalive_idle);
+		set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, tunables->keepalive_intvl);
+	}
+	if (tunables->tos != 0)
+		set_option(fd, IPPROTO_IP, IP_TOS, tunables->tos);
+	if (tunables->tx_buffer_size != 0)
+		set_option(fd, SOL_SOCKET, SO_SNDBUF, tunables->tx_buffer_size);
+	if (tunables->rx_buffer_size != 0)
+		set_option(fd, SOL_SOCKET, SO_RCVBUF, tunables->rx_buffer_size);
+}
+
+static int
+bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
+{
+	struct sockaddr_in sin = ul_tcp_sockaddr(at.address, at.port);
+	int fd = open_socket(AF_INET, SOCK_STREAM);
+
+	if (fd < 0)
+		return fd;
+	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	/* So that one source port can serve many peers. */
+	set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, at.port == 0);
+	native_set_options(NULL, fd, tunables);
+	return bind(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ? fd : abandon(fd);
+}
+
+static int
+native_listen(void *ctx, struct ul_endpoint at, const struct ul_tunables *tunables)
+{
+	int fd = bound_socket(at, tunables);
+
+	(void)ctx;
+	return fd < 0 || listen(fd, LISTEN_BACKLOG) == 0 ? fd : abandon(fd);
+}
+
+static int
+native_dup(void *ctx, int listener)
+{
+	(void)ctx;
+	return or_errno(UL_CLOSE_ON_FORK(fcntl(listener, F_DUPFD_CLOEXEC, 0)));
+}
+
+static int
+native_accept(void *ctx, int listener, struct ul_endpoint *from)
+{
+	struct sockaddr_in sin = {0};
+	socklen_t size = sizeof(sin);
+	int fd = UL_CLOSE_ON_FORK(
+		accept4(listener, (struct sockaddr *)&sin, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+
+	(void)ctx;
+	*from = (struct ul_endpoint){ntohl(sin.sin_addr.s_addr), ntohs(sin.sin_port)};
+	return or_errno(fd);
+}
+
+static int
+native_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
+	       const struct ul_tunables *tunables)
+{
+	struct sockaddr_in sin = ul_tcp_sockaddr(to.address, to.port);
+	int fd = bound_socket(from, tunables);
+
+	(void)ctx;
+	if (fd < 0 || connect(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ||
+	    errno == EINPROGRESS)
+		return fd;
+	return abandon(fd);
+}
+
+static int
+native_connect_status(void *ctx, int fd)
+{
+	int error = 0;
+	socklen_t size = sizeof(error);
+
+	(void)ctx;
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
+	return -error;
+}
+
+static ssize_t
+bytes_or_errno(ssize_t count)
+{
+	if (count >= 0)
+		return count;
+	return errno == EINTR ? -EAGAIN : -errno;
+}
+
+/* With one piece, send() and recv() save the kernel the copy of a message header. */
+static ssize_t
+native_send(void *ctx, int fd, const struct iovec *iov, size_t count)
+{
+	(void)ctx;
+	if (count == 1)
+		return bytes_or_errno(send(fd, iov->iov_base, iov->iov_len, MSG_NOSIGNAL));
+	return bytes_or_errno(
+		sendmsg(fd, &(struct msghdr){.msg_iov = (struct iovec *)iov, .msg_iovlen = count},
+			MSG_NOSIGNAL));
+}
+
+static ssize_t
+native_recv(void *ctx, int fd, const struct iovec *iov, size_t count)
+{
+	(void)ctx;
+	if (count == 1)
+		return bytes_or_errno(recv(fd, iov->iov_base, iov->iov_len, 0));
+	return bytes_or_errno(recvmsg(
+		fd, &(struct msghdr){.msg_iov = (struct iovec *)iov, .msg_iovlen = count}, 0));
+}
+
+static void
+native_shutdown(void *ctx, int fd, int how)
+{
+	(void)ctx;
+	shutdown(fd, how);
+}
+
+static int
+native_epoll_create(void *ctx)
+{
+	(void)ctx;
+	return or_errno(epoll_create1(EPOLL_CLOEXEC));
+}
+
+static int
+native_epoll_ctl(void *ctx, int epoll_fd, int op, int fd, uint32_t events, void *ptr)
+{
+	struct epoll_event event = {.events = events, .data.ptr = ptr};
+
+	(void)ctx;
+	return or_errno(epoll_ctl(epoll_fd, op, fd, &event));
+}
+
+static int
+native_epoll_wait(void *ctx, int epoll_fd, struct epoll_event *events, int max)
+{
+	(void)ctx;
+	return or_errno(epoll_wait(epoll_fd, events, max, 0));
+}
+
+const struct ul_sockets ul_native_sockets = {
+	.source_address = native_source_address,
+	.find_interface = native_find_interface,
+	.interface_is_up = native_interface_is_up,
+	.claim_nid = native_claim_nid,
+	.listen = native_listen,
+	.dup = native_dup,
+	.accept = native_accept,
+	.connect = native_connect,
+	.connect_status = native_connect_status,
+	.set_options = native_set_options,
+	.send = native_send,
+	.recv = native_recv,
+	.shutdown = native_shutdown,
+	.close = native_close,
+	.epoll_create = native_epoll_create,
+	.epoll_ctl = native_epoll_ctl,
+	.epoll_wait = native_epoll_wait,
+};

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Finding the sockets that have work. Most are left to epoll. One that keeps receiving turns hot:
+ * it is read at every poll and taken out of epoll, which saves both sides time on each message.
+ */
+#include "link/tcp/conn.h"
+
+#define EVENTS 16
+#define HOT_GAP_NS UL_MS /* reads closer than this make a streak, and keep a socket hot */
+#define HOT_STREAK 4
+/* While some socket is hot, the others are asked about after so long or so many polls. */
+#define EPOLL_GAP_NS 10000
+#define EPOLL_GAP_POLLS 64
+
+static void
+cool(struct tcp_conn *conn)
+{
+	struct tcp_port *port = conn->port;
+
+	conn->hot = false;
+	conn->streak = 0;
+	for (unsigned i = 0; i < port->hot_count; i++)
+		if (port->hot[i] == conn)
+			port->hot[i] = port->hot[--port->hot_count];
+}
+
+static int
+change_interest(struct tcp_conn *conn, uint32_t events)
+{
+	int op = conn->interest == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+
+	return UL_TCP_OS(conn->port->port.net, epoll_ctl, conn->port->epoll_fd,
+			 events == 0 ? EPOLL_CTL_DEL : op, conn->fd, events, conn);
+}
+
+void
+ul_tcp_watch(struct tcp_conn *conn)
+{
+	uint32_t events = 0;
+
+	if (conn->at_end && conn->hot)
+		cool(conn);
+	if (!conn->hot && !conn->muted && !conn->at_end)
+		events |= EPOLLIN;
+	if (conn->blocked)
+		events |= EPOLLOUT;
+	if (conn->fd < 0 || events == conn->interest)
+		return;
+	if (change_interest(conn, events) == 0)
+		conn->interest = events;
+	else
+		ul_tcp_view_fail(conn->view, -ECONNABORTED, "epoll cannot watch its socket");
+}
+
+/* Closing would not do, if a child process has inherited the socket. */
+void
+ul_tcp_unwatch(struct tcp_conn *conn)
+{
+	if (conn->hot)
+		cool(conn);
+	if (conn->interest != 0)
+		change_interest(conn, 0);
+	conn->interest = 0;
+}
+
+void
+ul_tcp_unblock(struct tcp_conn *conn)
+{
+	conn->blocked = false;
+	ul_tcp_touch(conn);
+	ul_tcp_watch(conn);
+}
+
+static void
+warm(struct tcp_conn *conn, uint64_t now)
+{
+	struct tcp_port *port = conn->port;
+
+	conn->streak = now - conn->heard < HOT_GAP_NS ? conn->streak + 1 : 0;
+	conn->heard = now;
+	if (conn->streak >= HOT_STREAK && port->hot_count < UL_TCP_HOT_SOCKETS && conn->fd >= 0) {
+		conn->hot = true;
+		port->hot[port->hot_count++] = conn;
+		ul_tcp_watch(conn);
+	}
+}
+
+static void
+handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
+{
+	if (conn->blocked && (events & ~(uint32_t)EPOLLIN))
+		ul_tcp_unblock(conn);
+	/* An earlier event of the batch may have closed it. */
+	if (events == EPOLLOUT || !(conn->interest & EPOLLIN))
+		return;
+	if (conn->stalled) {
+		conn->muted = true;
+		ul_tcp_watch(conn);
+	} else if (ul_tcp_receive(conn)) {
+		warm(conn, now);
+	}
+}
+
+static UL_NOINLINE unsigned
+ask_epoll(struct tcp_port *port, uint64_t now)
+{
+	struct epoll_event events[EVENTS];
+	int count = UL_TCP_OS(port->port.net, epoll_wait, port->epoll_fd, events, EVENTS);
+
+	port->skipped = 0;
+	port->epoll_due = count > 0 ? 0 : now + EPOLL_GAP_NS;
+	for (int i = 0; i < count; i++)
+		handle(events[i].data.ptr, events[i].events, now);
+	return count > 0 ? (unsigned)count : 0;
+}
+
+static unsigned
+read_hot(struct tcp_port *port, uint64_t now)
+{
+	unsigned work = 0;
+
+	for (unsigned i = 0; i < port->hot_count; i++) {
+		struct tcp_conn *conn = port->hot[i];
+
+		if (!conn->stalled && ul_tcp_receive(conn)) {
+			conn->heard = now;
+			work++;
+		} else if (UL_UNLIKELY(now - conn->heard >= HOT_GAP_NS)) {
+			cool(conn);
+			ul_tcp_watch(conn);
+		}
+	}
+	return work;
+}
+
+static UL_NOINLINE unsigned
+read_ready(struct tcp_port *port)
+{
+	struct ul_list round;
+	unsigned work = 0;
+
+	ul_list_init(&round);
+	ul_list_splice(&round, &port->ready);
+	for (; !ul_list_empty(&round); work++) {
+		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, ready);
+
+		ul_list_remove(&conn->ready);
+		if (conn->stalled)
+			ul_tcp_receive(conn);
+		if (conn->muted && !conn->stalled) {
+			conn->muted = false;
+			ul_tcp_watch(conn);
+		}
+	}
+	return work;
+}
+
+static bool
+lazy_portals_changed(const struct tcp_port *port)
+{
+	return port->lazy_changes != port->port.core->engine->lazy_changes;
+}
+
+static UL_COLD void
+announce_lazy_portals(struct tcp_port *port)
+{
+	port->lazy_changes = port->port.core->engine->lazy_changes;
+	UL_LIST_FOREACH(view, &port->views)
+		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, port_link)->conns)
+			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, view_link));
+}
+
+unsigned
+ul_tcp_poll(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+	uint64_t now = base->core->exec.now;
+	unsigned work = 0;
+
+	if (UL_UNLIKELY(lazy_portals_changed(port)))
+		announce_lazy_portals(port);
+	if (!ul_list_empty(&port->dirty))
+		work += ul_tcp_flush(base);
+	if (UL_UNLIKELY(!ul_list_empty(&port->ready)))
+		work += read_ready(port);
+	if (port->hot_count == 0 ? port->conn_count != 0
+				 : now >= port->epoll_due || ++port->skipped == EPOLL_GAP_POLLS)
+		work += ask_epoll(port, now);
+	work += read_hot(port, now);
+	UL_LIST_FOREACH(node, &port->winding)
+		ul_tcp_view_step(UL_CONTAINER(node, struct tcp_view, winding_link));
+	return work;
+}
+
+/* Hot sockets go back to epoll. A winding view awaits counters that other cores change silently. */
+enum ul_rest
+ul_tcp_arm(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+
+	while (port->hot_count != 0) {
+		struct tcp_conn *conn = port->hot[0];
+
+		cool(conn);
+		ul_tcp_watch(conn);
+	}
+	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready) ||
+	    lazy_portals_changed(port))
+		return UL_REST_NONE;
+	if (ul_sleep_watch(base->core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
+		return UL_REST_NAP;
+	return ul_list_empty(&port->winding) ? UL_REST_SLEEP : UL_REST_NAP;
+}

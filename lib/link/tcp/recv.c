@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reading from a socket. Frames are parsed in the input buffer, many to a system call. The payload
+ * of a long one, as far as it has not been read ahead, goes straight to the buffer that it matched.
+ */
+#include "link/tcp/conn.h"
+#include "mem/cursor.h"
+#include "mem/pi.h"
+
+/* From this length on, a further system call costs less than copying the payload. */
+#define BULK_LENGTH 24576U
+
+static uint32_t
+in_hand(const struct tcp_conn *conn)
+{
+	return conn->in_end - conn->in_start;
+}
+
+static UL_COLD void
+violated(struct tcp_conn *conn, const char *what)
+{
+	UL_TCP_COUNT(conn->port, protocol_errors, 1);
+	ul_tcp_view_fail(conn->view, -EPROTO, what);
+}
+
+void
+ul_tcp_violated(struct ul_rx *rx, const char *what)
+{
+	violated(UL_CONTAINER(rx, struct tcp_xfer, rx)->conn, what);
+}
+
+static UL_NOINLINE void
+acknowledge(struct tcp_conn *conn, uint64_t cookie)
+{
+	if (ul_tcp_can_send(conn)) {
+		conn->cookies[conn->cookie_count++] = cookie;
+		ul_tcp_touch(conn);
+	}
+}
+
+/* That many bytes of the payload have left the stream. */
+static void
+consumed(struct tcp_conn *conn, uint32_t size, int status)
+{
+	struct tcp_payload *payload = &conn->payload;
+
+	payload->left -= size;
+	if (payload->left == 0 && payload->cookie != 0)
+		acknowledge(conn, payload->cookie);
+	if (payload->reader == NULL)
+		return;
+	payload->keep -= size;
+	payload->offset += size;
+	if (payload->keep == 0 || status != 0)
+		ul_tcp_xfer_read(conn, status);
+}
+
+/* Pass on bytes of a payload that are in the input buffer. Returns whether there were any. */
+static bool
+take_payload(struct tcp_conn *conn)
+{
+	struct tcp_payload *payload = &conn->payload;
+	uint32_t size = UL_MIN(in_hand(conn), payload->left);
+	int rc = 0;
+
+	if (payload->reader != NULL) {
+		if (payload->buf == NULL) {
+			conn->stalled = true;
+			return false;
+		}
+		if (size >= payload->keep)
+			size = payload->keep;
+		else if (payload->buf->pi != NULL)
+			size -= size % ul_pi_unit(payload->buf->pi);
+		/* A spill has no faults to report, so it leaves alone what LNet may be using. */
+		rc = ul_buf_write(payload->buf, payload->offset, conn->in + conn->in_start, size,
+				  &payload->reader->rx.fault);
+	}
+	if (size == 0)
+		return false;
+	conn->in_start += size;
+	consumed(conn, size, rc);
+	return true;
+}
+
+static UL_COLD enum ul_verdict
+drop_foreign(struct tcp_conn *conn, struct ul_rx *rx)
+{
+	UL_TCP_COUNT(conn->port, drop_count, 1);
+	UL_TCP_COUNT(conn->port, drop_length, rx->hdr.length);
+	rx->matched = false;
+	rx->ack = false;
+	rx->status = 0;
+	return UL_RX_DONE;
+}
+
+/* Its header is in conn->free. Most messages end here, without ever taking that transfer. */
+static UL_INLINE void
+deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *data)
+{
+	struct ul_rx *rx = &conn->free->rx;
+	uint32_t length = rx->hdr.length;
+	enum ul_verdict verdict;
+
+	conn->after_bulk = length >= BULK_LENGTH;
+	rx->payload = data;
+	verdict = UL_UNLIKELY(frame->foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
+	if (UL_UNLIKELY(data == NULL)) {
+		rx->payload = NULL;
+		conn->payload.left = length;
+		conn->payload.cookie = frame->cookie;
+	} else {
+		conn->in_start += length;
+		if (UL_UNLIKELY(frame->cookie != 0))
+			acknowledge(conn, frame->cookie);
+	}
+	if (verdict != UL_RX_DONE || rx->ack || rx->hdr.type == UL_HDR_GET)
+		ul_tcp_xfer_begin(conn, verdict);
+}
+
+static UL_NOINLINE void
+deliver_credited(struct tcp_conn *conn, const uint8_t *data)
+{
+	struct tcp_xfer *xfer = conn->free;
+	uint32_t portal = xfer->rx.hdr.portal;
+	enum ul_verdict verdict;
+
+	conn->after_bulk = false;
+	conn->in_start += xfer->rx.hdr.length;
+	xfer->rx.payload = data;
+	verdict = ul_lnet_receive(&xfer->rx);
+	if (verdict == UL_RX_LATER)
+		ul_tcp_begin_waiting(xfer);
+	if (verdict != UL_RX_DONE || xfer->rx.ack)
+		ul_tcp_xfer_begin(conn, verdict);
+	ul_tcp_grant(conn, portal, UINT32_MAX);
+	UL_TCP_COUNT(conn->port, pauses, conn->flow.portals[portal].granted == 0);
+}
+
+/* The payload of an offer that has been released meanwhile is discarded. */
+static const char *
+take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
+{
+	struct tcp_xfer *xfer = conn->flow.portals[hdr->portal].offers_in[frame->slot];
+
+	if (xfer != NULL &&
+	    (xfer->state != UL_TCP_XFER_ACCEPTED || xfer->rx.hdr.length != hdr->length))
+		return "a payload that was not asked for";
+	conn->after_bulk = hdr->length >= BULK_LENGTH;
+	conn->payload.left = hdr->length;
+	conn->payload.cookie = 0;
+	if (xfer != NULL)
+		ul_tcp_xfer_data(xfer);
+	return NULL;
+}
+
+/* Any frame but a MESSAGE. Its head is at @at. Returns NULL, or the reason to close. */
+static UL_NOINLINE const char *
+take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *at)
+{
+	struct ul_rx *rx = &conn->free->rx;
+	const char *problem;
+
+	if (frame->type == UL_TCP_FRAME_NOOP)
+		return NULL;
+	if (frame->type == UL_TCP_FRAME_FLOW || frame->type == UL_TCP_FRAME_PORTALS)
+		return ul_tcp_flow_receive(conn, frame->type, at);
+	if (frame->type == UL_TCP_FRAME_DATA)
+		return take_data(conn, frame, &rx->hdr);
+	problem = ul_tcp_flow_admit(conn, frame, &rx->hdr);
+	if (problem != NULL)
+		return problem;
+	if (frame->type == UL_TCP_FRAME_CREDITED) {
+		deliver_credited(conn, at + frame->size);
+	} else {
+		rx->payload = NULL;
+		ul_tcp_xfer_begin(conn, ul_lnet_receive(rx));
+	}
+	return NULL;
+}
+
+/* Returns whether there was enough of a frame to begin it. */
+static UL_INLINE bool
+take_frame(struct tcp_conn *conn)
+{
+	const uint8_t *at = conn->in + conn->in_start;
+	struct ul_hdr *hdr = &conn->free->rx.hdr;
+	uint32_t have = in_hand(conn);
+	struct tcp_frame frame;
+	const char *problem;
+	bool whole;
+
+	if (have == 0)
+		return false;
+	/* Not reading is what holds back a peer that takes no answers. */
+	if (UL_UNLIKELY(conn->busy >= UL_TCP_MAX_BUSY ||
+			conn->cookie_count == UL_TCP_MAX_COOKIES)) {
+		conn->stalled = true;
+		return false;
+	}
+	problem = ul_tcp_head_decode(&conn->format, at, have, &frame, hdr);
+	if (UL_UNLIKELY(problem != NULL)) {
+		violated(conn, problem);
+		return false;
+	}
+	if (frame.size > have)
+		return false;
+	if (UL_UNLIKELY(conn->parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
+	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_lazy_wait(conn, &frame, hdr)) {
+		conn->stalled = true;
+		return false;
+	}
+	whole = (frame.type == UL_TCP_FRAME_MESSAGE || frame.type == UL_TCP_FRAME_CREDITED) &&
+		hdr->length <= UL_TCP_ROOM;
+	if (whole && hdr->length > have - frame.size)
+		return false;
+	conn->in_start += frame.size;
+	if (UL_LIKELY(frame.type == UL_TCP_FRAME_MESSAGE)) {
+		deliver(conn, &frame, whole ? at + frame.size : NULL);
+		return true;
+	}
+	problem = take_other(conn, &frame, at);
+	if (problem != NULL)
+		violated(conn, problem);
+	return true;
+}
+
+/* A message can close the socket that it came on. */
+static void
+parse(struct tcp_conn *conn)
+{
+	while (conn->fd >= 0 && (conn->payload.left != 0 ? take_payload(conn) : take_frame(conn)))
+		;
+}
+
+/*
+ * How much to read ahead. In a stream of long frames it is just the next head, so that no payload
+ * is copied twice. What is left in hand is never more than a short frame, or a block.
+ */
+static uint32_t
+make_room(struct tcp_conn *conn, bool direct)
+{
+	uint32_t have = in_hand(conn);
+
+	if (conn->in_start != 0 && have != 0)
+		memmove(conn->in, conn->in + conn->in_start, have);
+	conn->in_start = 0;
+	conn->in_end = have;
+	if (conn->after_bulk && have < UL_TCP_HEAD_SIZE && (direct || conn->payload.left == 0))
+		return UL_TCP_HEAD_SIZE - have;
+	return UL_TCP_BUFFER_SIZE - have;
+}
+
+static UL_NOINLINE ssize_t
+read_direct(struct tcp_conn *conn)
+{
+	struct tcp_payload *payload = &conn->payload;
+	struct ul_cursor cursor = ul_cursor_of(payload->buf, payload->offset);
+	struct iovec iov[ULNET_MAX_PIECES + 1];
+	size_t count = 0;
+	uint32_t kept;
+	ssize_t got;
+
+	assert(in_hand(conn) == 0);
+	for (uint32_t left = payload->keep; left != 0;) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, left, &piece);
+
+		iov[count++] = (struct iovec){piece, size};
+		left -= size;
+	}
+	iov[count++] = (struct iovec){conn->in, make_room(conn, true)};
+	got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, iov, count);
+	if (got <= 0)
+		return got;
+	kept = UL_MIN((uint32_t)got, payload->keep);
+	conn->in_end = (uint32_t)got - kept;
+	consumed(conn, kept, 0);
+	return got;
+}
+
+static ssize_t
+read_ahead(struct tcp_conn *conn)
+{
+	uint32_t room = make_room(conn, false);
+	struct iovec iov = {conn->in + conn->in_end, room};
+	ssize_t got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, &iov, 1);
+
+	if (got > 0)
+		conn->in_end += (uint32_t)got;
+	return got;
+}
+
+/* Between frames, the end of the stream is the peer closing in order. */
+static UL_COLD void
+stream_ended(struct tcp_conn *conn, int error)
+{
+	if (error != 0) {
+		ul_tcp_view_fail(conn->view, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				 strerror(error));
+	} else if (in_hand(conn) != 0 || conn->payload.left != 0) {
+		ul_tcp_view_fail(conn->view, -ECONNRESET, "it closed in the middle of a message");
+	} else {
+		conn->at_end = true;
+		ul_tcp_view_follow_close(conn->view);
+		ul_tcp_flow_end(conn, conn->view->status);
+		ul_tcp_watch(conn);
+	}
+}
+
+bool
+ul_tcp_receive(struct tcp_conn *conn)
+{
+	const struct tcp_payload *payload = &conn->payload;
+	ssize_t got;
+
+	if (UL_UNLIKELY(conn->stalled)) {
+		uint32_t start = conn->in_start;
+
+		conn->stalled = false;
+		parse(conn);
+		if (!conn->stalled || conn->in_start != start)
+			conn->held_ms = 0;
+		conn->held_back &= conn->stalled;
+		return true;
+	}
+	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
+								  : read_ahead(conn);
+	if (got > 0) {
+		conn->lively = true;
+		parse(conn);
+	} else if (got == 0) {
+		stream_ended(conn, 0);
+	} else if (UL_LIKELY(got == -EAGAIN)) {
+		return false;
+	} else {
+		stream_ended(conn, (int)-got);
+	}
+	return true;
+}

@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Writing to a socket. Short frames, and those with protection information, are copied into the
+ * batch. One system call sends the batch and, from where they lie, the frames queued behind it.
+ */
+#include "link/tcp/conn.h"
+#include "mem/cursor.h"
+#include "mem/pi.h"
+
+#define MAX_PIECES 512
+#define MAX_BYTES (1U << 20) /* after this many, a system call takes no further frame */
+#define CALLS_PER_FLUSH 4
+
+static struct tcp_out *
+first_out(const struct tcp_conn *conn)
+{
+	return UL_LIST_FIRST(&conn->queue, struct tcp_out, link);
+}
+
+static uint32_t
+untaken(const struct tcp_out *out)
+{
+	return UL_TCP_HEAD_SIZE + out->length - out->taken;
+}
+
+static bool
+has_pi(const struct tcp_out *out)
+{
+	return out->length != 0 && out->buf->pi != NULL;
+}
+
+static bool
+is_answer(const struct tcp_out *out)
+{
+	return out->type == UL_HDR_ACK || out->type == UL_HDR_REPLY;
+}
+
+void
+ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr)
+{
+	ul_tcp_head_encode(out->head, &conn->format, hdr);
+	out->conn = conn;
+	out->length = hdr->length;
+	out->taken = 0;
+	out->abort_status = 0;
+	out->stage = UL_TCP_STAGE_PLAIN;
+	out->type = (uint8_t)hdr->type;
+	out->portal = (uint8_t)hdr->portal;
+	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
+	ul_list_append(&conn->queue, &out->link);
+	if (!is_answer(out) && (conn->flow.peer_lazy >> out->portal & 1))
+		ul_tcp_flow_send(out);
+	else
+		ul_tcp_touch(conn);
+}
+
+void
+ul_tcp_out_finish(struct tcp_out *out, int status)
+{
+	struct tcp_conn *conn = out->conn;
+
+	if (out->taken != 0)
+		ul_timer_stop(&conn->grace);
+	ul_list_remove(&out->link);
+	if (out->stage != UL_TCP_STAGE_PLAIN && !ul_tcp_flow_dequeued(out, &status))
+		return;
+	if (status == 0) {
+		UL_TCP_COUNT(conn->port, send_count, 1);
+		UL_TCP_COUNT(conn->port, send_length, out->length);
+	}
+	out->conn = NULL;
+	out->done(out, status);
+}
+
+void
+ul_tcp_out_fail_all(struct tcp_conn *conn, int status)
+{
+	conn->out_start = 0;
+	conn->out_end = 0;
+	conn->cookie_count = 0;
+	conn->flow_due = false;
+	while (!ul_list_empty(&conn->queue))
+		ul_tcp_out_finish(first_out(conn), status);
+}
+
+void
+ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
+{
+	UL_LIST_FOREACH(node, &from->queue) {
+		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
+
+		if (is_answer(out) && out->taken == 0) {
+			out->conn = to;
+			ul_list_move(&to->queue, node);
+			ul_tcp_touch(to);
+		}
+	}
+}
+
+static uint32_t
+batch_room(const struct tcp_conn *conn)
+{
+	return UL_TCP_BUFFER_SIZE - conn->out_end;
+}
+
+static void
+batch_cookies(struct tcp_conn *conn)
+{
+	if (conn->cookie_count * UL_TCP_PREFIX_SIZE > batch_room(conn))
+		return;
+	for (uint32_t i = 0; i < conn->cookie_count; i++) {
+		ul_tcp_noop_encode(conn->out + conn->out_end, conn->cookies[i]);
+		conn->out_end += UL_TCP_PREFIX_SIZE;
+	}
+	UL_TCP_COUNT(conn->port, noops, conn->cookie_count);
+	conn->cookie_count = 0;
+	ul_tcp_unstall(conn);
+}
+
+/* A fault must be found before the frame begins, or it would cost the peer's whole set. */
+static int
+check_source(const struct tcp_out *out)
+{
+	uint8_t scratch[2 * UL_PI_MAX_UNIT];
+	const struct ulnet_pi *pi = out->buf->pi;
+	uint32_t step = (uint32_t)sizeof(scratch) / ul_pi_unit(pi) * ul_pi_unit(pi);
+	int rc = ul_pi_is_whole(pi, out->offset, out->length) ? 0 : -EINVAL;
+
+	for (uint32_t at = 0; pi->meta != NULL && rc == 0 && at < out->length; at += step)
+		rc = ul_pi_read(out->buf, out->offset + at, scratch, UL_MIN(step, out->length - at),
+				out->fault);
+	return rc;
+}
+
+/* Its protection information was checked before the frame began. */
+void
+ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
+{
+	struct ulnet_buf buf = *out->buf;
+	struct ulnet_pi pi;
+
+	if (buf.pi != NULL) {
+		pi = *buf.pi;
+		pi.unchecked = ULNET_PI_ALL;
+		buf.pi = &pi;
+	}
+	ul_buf_read(&buf, out->offset + ul_tcp_payload_taken(out), to, size, out->fault);
+}
+
+/* Copy as many whole blocks as there is room for. */
+static void
+batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
+{
+	uint32_t unit = ul_pi_unit(out->buf->pi);
+	uint32_t size = UL_MIN(untaken(out), batch_room(conn) / unit * unit);
+
+	ul_tcp_copy_untaken(out, conn->out + conn->out_end, size);
+	conn->out_end += size;
+	out->taken += size;
+}
+
+static void
+batch_head(struct tcp_conn *conn, struct tcp_out *out)
+{
+	memcpy(conn->out + conn->out_end, out->head, UL_TCP_HEAD_SIZE);
+	conn->out_end += UL_TCP_HEAD_SIZE;
+	out->taken = UL_TCP_HEAD_SIZE;
+}
+
+/* Each returns whether the frame has left the queue. */
+static bool
+batch_protected(struct tcp_conn *conn, struct tcp_out *out)
+{
+	if (out->taken == 0) {
+		int rc;
+
+		if (batch_room(conn) < UL_TCP_HEAD_SIZE)
+			return false;
+		rc = check_source(out);
+		if (rc != 0) {
+			ul_tcp_out_finish(out, rc);
+			return true;
+		}
+		batch_head(conn, out);
+	}
+	batch_blocks(conn, out);
+	if (untaken(out) != 0)
+		return false;
+	ul_tcp_out_finish(out, 0);
+	return true;
+}
+
+static bool
+batch_short(struct tcp_conn *conn, struct tcp_out *out)
+{
+	if (out->taken != 0 || out->length > UL_TCP_COPY_LIMIT || untaken(out) > batch_room(conn))
+		return false;
+	batch_head(conn, out);
+	if (out->length != 0)
+		ul_buf_read(out->buf, out->offset, conn->out + conn->out_end, out->length,
+			    out->fault);
+	conn->out_end += out->length;
+	ul_tcp_out_finish(out, 0);
+	return true;
+}
+
+static bool
+batch_frame(struct tcp_conn *conn, struct tcp_out *out)
+{
+	if (UL_UNLIKELY(out->unmapped)) {
+		ul_tcp_out_finish(out, -EFAULT);
+		return true;
+	}
+	return has_pi(out) ? batch_protected(conn, out) : batch_short(conn, out);
+}
+
+static void
+fill_batch(struct tcp_conn *conn)
+{
+	struct tcp_out *out;
+
+	do {
+		out = first_out(conn);
+		if (out != NULL && out->taken != 0)
+			continue;
+		if (conn->cookie_count != 0)
+			batch_cookies(conn);
+		if (conn->flow_due)
+			ul_tcp_flow_batch(conn);
+	} while (out != NULL && batch_frame(conn, out));
+}
+
+struct gather {
+	size_t count, bytes;
+	struct iovec iov[MAX_PIECES];
+};
+
+static void
+add_piece(struct gather *gather, void *addr, uint32_t length)
+{
+	gather->iov[gather->count++] = (struct iovec){addr, length};
+	gather->bytes += length;
+}
+
+static void
+add_frame(struct gather *gather, struct tcp_out *out)
+{
+	uint32_t done = ul_tcp_payload_taken(out);
+	struct ul_cursor cursor;
+
+	if (out->taken < UL_TCP_HEAD_SIZE)
+		add_piece(gather, out->head + out->taken, UL_TCP_HEAD_SIZE - out->taken);
+	if (out->length == 0)
+		return;
+	cursor = ul_cursor_of(out->buf, out->offset + done);
+	while (done < out->length && gather->count < MAX_PIECES) {
+		char *piece;
+		uint32_t size = ul_cursor_take(&cursor, out->length - done, &piece);
+
+		add_piece(gather, piece, size);
+		done += size;
+	}
+}
+
+static void
+gather_all(struct tcp_conn *conn, struct gather *gather)
+{
+	gather->count = 0;
+	gather->bytes = 0;
+	if (conn->out_end != 0)
+		add_piece(gather, conn->out + conn->out_start, conn->out_end - conn->out_start);
+	UL_LIST_FOREACH(node, &conn->queue) {
+		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
+
+		/* Control frames wait for the end of a frame, so the write has to end with one. */
+		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
+		    gather->bytes >= MAX_BYTES ||
+		    (ul_tcp_has_control_frames(conn) && out->taken == 0))
+			break;
+		add_frame(gather, out);
+	}
+}
+
+static void
+advance(struct tcp_conn *conn, size_t sent)
+{
+	uint32_t size = (uint32_t)UL_MIN(sent, conn->out_end - conn->out_start);
+
+	conn->out_idle_ms = 0;
+	conn->out_start += size;
+	if (conn->out_start == conn->out_end) {
+		conn->out_start = 0;
+		conn->out_end = 0;
+	}
+	for (sent -= size; sent != 0; sent -= size) {
+		struct tcp_out *out = UL_CONTAINER(conn->queue.next, struct tcp_out, link);
+
+		size = (uint32_t)UL_MIN(sent, untaken(out));
+		out->taken += size;
+		if (untaken(out) == 0)
+			ul_tcp_out_finish(out, 0);
+	}
+}
+
+/* Returns whether the socket took all @offered bytes. */
+static bool
+transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t offered)
+{
+	ssize_t sent = UL_TCP_OS(conn->port->port.net, send, conn->fd, iov, count);
+
+	UL_TCP_COUNT(conn->port, doorbells, 1);
+	if (UL_UNLIKELY(sent < 0) && sent != -EAGAIN) {
+		ul_tcp_view_fail(conn->view, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				 strerror((int)-sent));
+		return false;
+	}
+	if (sent > 0)
+		advance(conn, (size_t)sent);
+	if (UL_LIKELY(sent == (ssize_t)offered))
+		return true;
+	conn->blocked = true;
+	ul_list_remove(&conn->dirty);
+	ul_tcp_watch(conn);
+	return false;
+}
+
+static UL_NOINLINE void
+push_queue(struct tcp_conn *conn)
+{
+	struct gather gather;
+	size_t total = 0;
+
+	for (unsigned n = 0; n < CALLS_PER_FLUSH && total < MAX_BYTES; n++) {
+		fill_batch(conn);
+		gather_all(conn, &gather);
+		if (gather.count == 0)
+			return;
+		if (!transmit(conn, gather.iov, gather.count, gather.bytes))
+			return;
+		total += gather.bytes;
+	}
+	if (ul_tcp_has_output(conn))
+		ul_tcp_touch(conn);
+}
+
+static void
+push(struct tcp_conn *conn)
+{
+	uint32_t size = conn->out_end - conn->out_start;
+
+	if (ul_tcp_has_control_frames(conn) || !ul_list_empty(&conn->queue))
+		push_queue(conn);
+	else if (size != 0)
+		transmit(conn, &(struct iovec){conn->out + conn->out_start, size}, 1, size);
+}
+
+unsigned
+ul_tcp_flush(struct ul_port *base)
+{
+	struct tcp_port *port = ul_tcp_port_of(base);
+	struct ul_list round;
+	unsigned count = 0;
+
+	if (UL_UNLIKELY(!ul_list_empty(&port->unrouted)))
+		ul_tcp_route_unrouted(port);
+	ul_list_init(&round);
+	ul_list_splice(&round, &port->dirty);
+	for (; !ul_list_empty(&round); count++) {
+		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, dirty);
+
+		ul_list_remove(&conn->dirty);
+		push(conn);
+	}
+	return count;
+}

@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A peer's set of sockets, from the first handshake to its freeing. Thread: the control lane. */
+#include "link/tcp/control.h"
+
+static struct ulnet_engine *
+engine_of(const struct tcp_peer *peer)
+{
+	return peer->tcp->net->engine;
+}
+
+static void
+tell_core(struct tcp_port *port, struct ul_call *call, ul_call_fn *fn)
+{
+	ul_exec_send(ul_tcp_control_exec(port), ul_tcp_exec(port), call, fn);
+}
+
+/* The net's port on that core, if it is taking sockets. */
+static struct tcp_port *
+running_port(const struct ulnet_net *net, unsigned index)
+{
+	const struct ulnet_core *core = net->engine->cores[index];
+	struct ul_port *port = core->ports[net->index];
+
+	return port != NULL && core->state == UL_CORE_ATTACHED ? ul_tcp_port_of(port) : NULL;
+}
+
+static struct tcp_port *
+least_loaded(const struct ulnet_net *net)
+{
+	struct tcp_port *best = NULL;
+
+	for (unsigned i = 0; i < net->engine->core_count; i++) {
+		struct tcp_port *port = running_port(net, i);
+
+		if (port != NULL && (best == NULL || port->load < best->load))
+			best = port;
+	}
+	return best;
+}
+
+/* The running core that comes @steps such cores after @home. */
+static struct tcp_port *
+running_after(const struct ulnet_net *net, unsigned home, unsigned steps)
+{
+	struct tcp_port *running[UL_MAX_CORES];
+	unsigned cores = net->engine->core_count, count = 0;
+
+	for (unsigned i = 0; i < cores; i++) {
+		running[count] = running_port(net, (home + i) % cores);
+		count += running[count] != NULL;
+	}
+	return count != 0 ? running[steps % count] : NULL;
+}
+
+/*
+ * A set begins on the core that asked for it, even if that has begun to stop. Its first socket of
+ * each type stays there, and each further pair of bulk sockets goes to the next core.
+ */
+struct tcp_port *
+ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
+{
+	const struct tcp_dial *dial = UL_LIST_FIRST(&peer->dials, struct tcp_dial, peer_link);
+	const struct tcp_set *set = peer->set;
+
+	if (set != NULL && (type == UL_TCP_CONTROL || set->counts[type] == 0))
+		return set->views[set->home].port;
+	if (set != NULL) {
+		struct tcp_port *port = running_after(peer->tcp->net, set->home, set->counts[type]);
+
+		return port != NULL ? port : set->views[set->home].port;
+	}
+	if (dial != NULL && dial->port->port.core->state != UL_CORE_DETACHED)
+		return dial->port;
+	return least_loaded(peer->tcp->net);
+}
+
+/* One host can claim any number of NIDs, so such callers have one peer's limits between them. */
+static struct tcp_usage *
+usage_of(struct tcp_peer *peer, uint32_t address)
+{
+	return ul_tcp_is_at_home(peer->base->nid, address) ? &peer->usage : &peer->tcp->nat_peers;
+}
+
+bool
+ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
+{
+	const struct ul_tunables *tunables = &peer->tcp->net->tunables;
+
+	return peer->tcp->conn_count < tunables->max_conns &&
+	       usage_of(peer, address)->conns < tunables->max_conns_per_peer;
+}
+
+/* A call that makes the core join it must follow at once. */
+struct tcp_view *
+ul_tcp_invite(struct tcp_set *set, struct tcp_port *port)
+{
+	struct tcp_view *view = &set->views[port->port.core->index];
+
+	if (!view->invited) {
+		view->invited = true;
+		view->nid = set->peer->base->nid;
+		view->set = set;
+		view->port = port;
+		set->view_count++;
+		set->senders++;
+		set->requesters++;
+	}
+	return view;
+}
+
+static struct tcp_set *
+create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tcp_port *port)
+{
+	size_t size =
+		sizeof(struct tcp_set) + engine_of(peer)->core_count * sizeof(struct tcp_view);
+	struct tcp_set *set = ul_alloc(engine_of(peer), size, port->port.core->node);
+
+	if (set == NULL)
+		return NULL;
+	set->size = size;
+	set->peer = peer;
+	set->usage = usage_of(peer, shake->address);
+	set->incarnation = shake->hello.incarnation;
+	set->address = shake->address;
+	set->home = port->port.core->index;
+	ul_list_init(&set->conns);
+	ul_list_append(&peer->sets, &set->link);
+	return set;
+}
+
+static void
+count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
+{
+	conn->view->set->usage->conns += (uint32_t)change;
+	peer->tcp->conn_count += (uint32_t)change;
+	conn->port->load += (uint32_t)change;
+	UL_TCP_CONTROL_COUNT(peer->tcp, conn_bytes, change * (int64_t)conn->size);
+}
+
+/* The most incoming messages that a socket can have at once. Untouched ones cost no memory. */
+static uint32_t
+xfers_needed(const struct ul_tunables *tunables, bool extended)
+{
+	/* Beyond lazy_limit each portal may have one PUT waiting, and one transfer is always free.
+	 */
+	uint32_t count = tunables->lazy_limit + ULNET_PORTALS + UL_TCP_MAX_BUSY + 1;
+
+	/* A kernel's busy messages can all park at once, just below the limit. */
+	return count +
+	       (extended ? UL_TCP_SPARE_CREDITS + ULNET_PORTALS * UL_TCP_SLOTS : UL_TCP_MAX_BUSY);
+}
+
+bool
+ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
+		 struct tcp_port *port)
+{
+	const struct ulnet_net *net = peer->tcp->net;
+	bool extended = net->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation);
+	uint32_t xfer_count = xfers_needed(&net->tunables, extended);
+	size_t size = sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
+	struct tcp_conn *conn = ul_alloc(net->engine, size, port->port.core->node);
+
+	if (conn != NULL && peer->set == NULL)
+		peer->set = create_set(peer, shake, port);
+	if (conn == NULL || peer->set == NULL) {
+		ul_free(net->engine, conn, size);
+		return false;
+	}
+	conn->size = size;
+	conn->xfer_count = xfer_count;
+	conn->view = ul_tcp_invite(peer->set, port);
+	conn->port = port;
+	conn->type = type;
+	conn->fd = ul_tcp_shake_yield(shake);
+	conn->format = (struct tcp_format){
+		.self = net->nid,
+		.peer = peer->base->nid,
+		.big_endian = shake->hello.big_endian,
+		.extended = extended,
+	};
+	ul_list_append(&peer->set->conns, &conn->set_link);
+	peer->set->counts[type]++;
+	peer->set->unfinished++;
+	peer->base->incarnation = shake->hello.incarnation;
+	peer->base->is_ulnet = conn->format.extended;
+	count_conn(peer, conn, 1);
+	UL_TCP_CONTROL_COUNT(peer->tcp, conns, 1);
+	ul_peer_connected(peer->base);
+	tell_core(port, &conn->call, ul_tcp_conn_adopt);
+	return true;
+}
+
+/* Dials get the set that they waited for even if it is closing already: see their answer. */
+void
+ul_tcp_conn_adopted(struct ul_call *call)
+{
+	struct tcp_set *set = UL_CONTAINER(call, struct tcp_conn, call)->view->set;
+
+	if (!set->usable && set == set->peer->set && !set->winding)
+		ul_tcp_answer_dials(set->peer, 0);
+	set->usable = true;
+	ul_tcp_peer_advance(set->peer);
+}
+
+void
+ul_tcp_set_probe(struct tcp_set *set)
+{
+	UL_LIST_FOREACH(node, &set->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, set_link);
+
+		if (conn->type == UL_TCP_CONTROL &&
+		    !atomic_exchange(&conn->keepalive_ordered, true))
+			tell_core(conn->port, &conn->keepalive, ul_tcp_keepalive_ordered);
+	}
+}
+
+void
+ul_tcp_set_retire(struct tcp_peer *peer)
+{
+	peer->set = NULL;
+	peer->fills = !ul_list_empty(&peer->dials);
+	memset(peer->setbacks, 0, sizeof(peer->setbacks));
+	ul_timer_stop(&peer->retry);
+	ul_tcp_stop_dialling(peer);
+}
+
+void
+ul_tcp_set_end(struct tcp_set *set, int status)
+{
+	struct tcp_peer *peer = set->peer;
+
+	if (set->ended)
+		return;
+	set->ended = true;
+	set->closing = true;
+	set->status = status;
+	if (peer->set == set)
+		ul_tcp_set_retire(peer);
+	UL_LIST_FOREACH(node, &set->conns) {
+		UL_TCP_CONTROL_COUNT(peer->tcp, conns, -1);
+		ul_peer_disconnected(peer->base, status);
+	}
+	for (unsigned i = 0; i < engine_of(peer)->core_count; i++)
+		if (set->views[i].invited)
+			tell_core(set->views[i].port, &set->views[i].dismiss,
+				  ul_tcp_view_dismissed);
+}
+
+void
+ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation)
+{
+	bool restarted = false;
+
+	/* One that is closing in order as well, or the peer would never be seen to go down. */
+	UL_LIST_FOREACH(node, &peer->sets) {
+		struct tcp_set *set = UL_CONTAINER(node, struct tcp_set, link);
+
+		if (!set->ended && set->incarnation != incarnation) {
+			restarted = true;
+			ul_tcp_set_end(set, -ECONNRESET);
+		}
+	}
+	if (!restarted)
+		return;
+	UL_TCP_CONTROL_COUNT(peer->tcp, peer_restarts, 1);
+	UL_TCP_CONTROL_LOG(peer->tcp, ULNET_LOG_INFO, "%s has restarted",
+			   UL_NID_TEXT(peer->base->nid));
+}
+
+void
+ul_tcp_view_wound(struct ul_call *call)
+{
+	struct tcp_set *set = UL_CONTAINER(call, struct tcp_view, wound)->set;
+
+	if (set->winding || set->ended)
+		return;
+	set->winding = true;
+	if (set == set->peer->set)
+		ul_tcp_stop_dialling(set->peer);
+	for (unsigned i = 0; i < engine_of(set->peer)->core_count; i++)
+		if (set->views[i].invited)
+			tell_core(set->views[i].port, &set->views[i].wind,
+				  ul_tcp_view_wind_ordered);
+}
+
+void
+ul_tcp_view_ended(struct ul_call *call)
+{
+	struct tcp_view *view = UL_CONTAINER(call, struct tcp_view, ended);
+
+	ul_tcp_set_end(view->set, view->status);
+	ul_tcp_peer_advance(view->set->peer);
+}
+
+void
+ul_tcp_view_returned(struct ul_call *call)
+{
+	struct tcp_set *set = UL_CONTAINER(call, struct tcp_view, dismiss)->set;
+	struct tcp_peer *peer = set->peer;
+
+	if (--set->view_count != 0)
+		return;
+	UL_LIST_FOREACH(node, &set->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, set_link);
+
+		count_conn(peer, conn, -1);
+		ul_free(engine_of(peer), conn, conn->size);
+	}
+	ul_list_remove(&set->link);
+	ul_free(engine_of(peer), set, set->size);
+	ul_tcp_peer_advance(peer);
+}

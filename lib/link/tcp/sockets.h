@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * All that the TCP link asks of the operating system. The simulator supplies its own table in
+ * struct ul_env, and each call then gets that environment's ctx.
+ *
+ * No call blocks. A failure is a negative errno. IPv4 addresses and ports are in host byte order.
+ */
+#ifndef UL_TCP_SOCKETS_H
+#define UL_TCP_SOCKETS_H
+
+#include <net/if.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "link/tunables.h"
+
+struct ul_endpoint {
+	uint32_t address;
+	uint32_t port;
+};
+
+struct ul_sockets {
+	/* The local address that the routing table gives for reaching @to. */
+	int (*source_address)(void *ctx, struct ul_endpoint to, uint32_t *address);
+	/* The interface that has a local address, or -ENODEV. */
+	int (*find_interface)(void *ctx, uint32_t address, char name[IF_NAMESIZE]);
+	/* Whether it has a carrier. @fd is any open socket. */
+	bool (*interface_is_up)(void *ctx, int fd, const char name[IF_NAMESIZE]);
+	/*
+	 * A descriptor that reserves @nid on this host until it is closed. With -EADDRINUSE,
+	 * *@owner is set to the owner's process ID if that is known.
+	 */
+	int (*claim_nid)(void *ctx, uint64_t nid, int *owner);
+
+	/* Each of these four returns a descriptor. An accepted socket has the listener's options.
+	 */
+	int (*listen)(void *ctx, struct ul_endpoint at, const struct ul_tunables *tunables);
+	int (*dup)(void *ctx, int listener);
+	int (*accept)(void *ctx, int listener, struct ul_endpoint *from);
+	/* Port 0 in @from means any. EPOLLOUT or EPOLLERR tells when connect_status has the result.
+	 */
+	int (*connect)(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
+		       const struct ul_tunables *tunables);
+	int (*connect_status)(void *ctx, int fd);
+	/* Apply timeout, keepalive_idle, keepalive_intvl, tos, tx_buffer_size and rx_buffer_size.
+	 */
+	void (*set_options)(void *ctx, int fd, const struct ul_tunables *tunables);
+
+	/* As sendmsg() and recvmsg(): the count may be short, and -EAGAIN means none for now. */
+	ssize_t (*send)(void *ctx, int fd, const struct iovec *iov, size_t count);
+	ssize_t (*recv)(void *ctx, int fd, const struct iovec *iov, size_t count);
+	/* @how is SHUT_WR or SHUT_RDWR. */
+	void (*shutdown)(void *ctx, int fd, int how);
+	/* Any descriptor that this table has returned. */
+	void (*close)(void *ctx, int fd);
+
+	/* Level-triggered, and epoll_wait has a timeout of 0. @ptr comes back in data.ptr. */
+	int (*epoll_create)(void *ctx);
+	int (*epoll_ctl)(void *ctx, int epoll_fd, int op, int fd, uint32_t events, void *ptr);
+	int (*epoll_wait)(void *ctx, int epoll_fd, struct epoll_event *events, int max);
+};
+
+/* Linux's. It does not use ctx. */
+extern const struct ul_sockets ul_native_sockets;
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Memory for a payload that has to be put aside. The control lane allocates and frees it. */
+#include "link/tcp/conn.h"
+
+static void
+free_spill(struct ul_call *call)
+{
+	struct tcp_spill *spill = UL_CONTAINER(call, struct tcp_spill, call);
+
+	ul_free(spill->engine, spill, sizeof(*spill) + spill->buf.length);
+}
+
+void
+ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill)
+{
+	if (spill != NULL)
+		ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &spill->call,
+			     free_spill);
+}
+
+static void
+on_answer(struct ul_call *call)
+{
+	struct tcp_spill_request *request = UL_CONTAINER(call, struct tcp_spill_request, call);
+	struct tcp_conn *conn = request->conn;
+
+	request->pending = false;
+	request->done(conn, request->spill);
+	ul_tcp_view_put(conn->view);
+}
+
+/* Thread: the control lane. */
+static void
+allocate(struct ul_call *call)
+{
+	struct tcp_spill_request *request = UL_CONTAINER(call, struct tcp_spill_request, call);
+	struct ulnet_core *core = request->conn->port->port.core;
+	struct tcp_spill *spill =
+		ul_alloc(core->engine, sizeof(*spill) + request->length, core->node);
+
+	if (spill != NULL) {
+		spill->engine = core->engine;
+		spill->buf = (struct ulnet_buf){.addr = spill->data, .length = request->length};
+	}
+	request->spill = spill;
+	ul_exec_send(&core->engine->control, &core->exec, call, on_answer);
+}
+
+void
+ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, uint32_t length,
+		     tcp_spill_fn *done)
+{
+	if (request->pending)
+		return;
+	*request = (struct tcp_spill_request){
+		.conn = conn, .length = length, .done = done, .pending = true};
+	conn->view->holds++;
+	ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &request->call,
+		     allocate);
+}

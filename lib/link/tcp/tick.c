@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Keepalives, and noticing a peer that has stalled or fallen silent. Time is counted in ticks, so
+ * no message reads the clock, and a core that was itself stopped does not blame its peers.
+ */
+#include "link/tcp/conn.h"
+
+#define SHORTEST_TICK_MS 8U
+#define TICKS_PER_PERIOD 8
+
+/* The lesser of two periods, where 0 means none. */
+static uint32_t
+sooner(uint32_t a, uint32_t b)
+{
+	return b != 0 && b < a ? b : a;
+}
+
+static uint32_t
+tick_ms(const struct tcp_port *port)
+{
+	const struct ul_tunables *tunables = ul_tcp_tunables(port);
+	uint32_t period =
+		sooner(sooner(tunables->timeout, tunables->peer_timeout), tunables->keepalive);
+
+	return UL_MAX(period / TICKS_PER_PERIOD, SHORTEST_TICK_MS);
+}
+
+static void
+await_tick(const struct tcp_port *port, struct ul_timer *timer)
+{
+	ul_timer_start(&ul_tcp_exec(port)->timers, timer, tick_ms(port));
+}
+
+static void
+time_out(struct tcp_view *view, const char *why)
+{
+	UL_TCP_COUNT(view->port, conn_timeouts, 1);
+	ul_tcp_view_fail(view, -ETIMEDOUT, why);
+}
+
+static void
+send_keepalive(struct tcp_conn *conn)
+{
+	if (!ul_tcp_can_send(conn) || ul_tcp_has_output(conn))
+		return;
+	UL_TCP_COUNT(conn->port, keepalives, 1);
+	conn->cookies[conn->cookie_count++] = UL_TCP_KEEPALIVE;
+	ul_tcp_touch(conn);
+}
+
+static void
+keep_alive(struct tcp_conn *conn, uint32_t ms)
+{
+	uint32_t limit = ul_tcp_tunables(conn->port)->keepalive;
+
+	if (limit != 0 && conn->type == UL_TCP_CONTROL && conn->out_idle_ms + ms >= limit)
+		send_keepalive(conn);
+}
+
+void
+ul_tcp_keepalive_ordered(struct ul_call *call)
+{
+	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, keepalive);
+
+	send_keepalive(conn);
+	conn->keepalive_ordered = false;
+}
+
+/* Held requests write nothing, so only a probe can find that the peer's end of the socket is gone.
+ */
+static void
+probe_if_needed(struct tcp_conn *conn, bool heard)
+{
+	bool wanted = ul_tcp_flow_take_waited(conn) && !heard;
+
+	if (conn->type == UL_TCP_CONTROL)
+		wanted |= atomic_exchange(&conn->view->set->probe_wanted, false);
+	if (wanted)
+		ul_tcp_send_portals(conn, UL_TCP_PROBE);
+}
+
+static void
+check_socket(struct ul_timer *timer)
+{
+	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
+	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0 ||
+				       conn->accepted != 0);
+	uint32_t ms = tick_ms(conn->port), limit = ul_tcp_tunables(conn->port)->timeout + ms;
+	bool heard = conn->lively;
+
+	/* A peer that we do not listen to is not silent. */
+	if (conn->lively || conn->stalled)
+		conn->view->set->signs_of_life++;
+	conn->amid_ms = amid && !conn->lively ? conn->amid_ms + ms : 0;
+	conn->lively = false;
+	conn->blocked_ms = conn->blocked && conn->out_idle_ms != 0 ? conn->blocked_ms + ms : 0;
+	conn->held_ms = conn->held_back && conn->stalled ? conn->held_ms + ms : 0;
+	conn->out_idle_ms = UL_MIN(conn->out_idle_ms + ms, UINT32_MAX / 2);
+	if (conn->amid_ms >= limit) {
+		time_out(conn->view, "it has left a message unfinished for longer than timeout");
+	} else if (conn->blocked_ms >= limit) {
+		time_out(conn->view, "it has taken no byte for longer than timeout");
+	} else if (conn->held_ms >= limit) {
+		time_out(conn->view, "its PUTs fill a lazy portal, and the application has taken "
+				     "none for longer than timeout");
+	} else {
+		await_tick(conn->port, timer);
+		ul_tcp_lazy_tick(conn);
+		if (conn->format.extended)
+			probe_if_needed(conn, heard);
+		keep_alive(conn, ms);
+		/* epoll says nothing until a third of the send buffer is free. */
+		if (conn->blocked)
+			ul_tcp_unblock(conn);
+	}
+}
+
+static void
+check_view(struct ul_timer *timer)
+{
+	struct tcp_view *view = UL_CONTAINER(timer, struct tcp_view, tick);
+	uint32_t ms = tick_ms(view->port), signs = view->set->signs_of_life;
+	uint32_t limit = ul_tcp_tunables(view->port)->peer_timeout;
+	bool silent = signs == view->seen_signs;
+
+	view->seen_signs = signs;
+	view->overdue &= silent;
+	view->unanswered_ms = silent && (view->overdue || !ul_list_empty(&view->awaiting))
+				      ? view->unanswered_ms + ms
+				      : 0;
+	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
+	if (view->unanswered_ms >= limit / 2)
+		view->set->probe_wanted = true;
+	/* A sign takes up to one tick to be given, and another to be seen. */
+	if (view->unanswered_ms > limit + 2 * ms)
+		time_out(view, "it has not answered for longer than peer_timeout");
+	else
+		await_tick(view->port, timer);
+}
+
+void
+ul_tcp_time_socket(struct tcp_conn *conn)
+{
+	conn->tick.fn = check_socket;
+	await_tick(conn->port, &conn->tick);
+}
+
+void
+ul_tcp_time_view(struct tcp_view *view)
+{
+	ul_timer_init(&view->tick, check_view);
+	if (ul_tcp_tunables(view->port)->peer_timeout != 0)
+		await_tick(view->port, &view->tick);
+}

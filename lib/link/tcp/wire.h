@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* LNet over TCP on the wire: the acceptor request, HELLO and frames. ulnet sends little-endian. */
+#ifndef UL_TCP_WIRE_H
+#define UL_TCP_WIRE_H
+
+#include "link/header.h"
+
+#define UL_TCP_LEAD_SIZE 8U /* the magic and version that open a request or a HELLO */
+#define UL_TCP_REQUEST_SIZE 16U
+#define UL_TCP_HELLO_SIZE 56U
+#define UL_TCP_MAX_ADDRESSES 16U /* of four bytes each, behind an old kernel's HELLO */
+#define UL_TCP_PREFIX_SIZE 24U   /* all of a NOOP */
+#define UL_TCP_HEAD_SIZE (UL_TCP_PREFIX_SIZE + UL_HDR_SIZE)
+#define UL_TCP_KEEPALIVE 1U /* in place of a cookie to acknowledge */
+
+/* Each side names a connection from its own point of view. */
+enum tcp_type {
+	UL_TCP_ANY, /* from a kernel without typed connections */
+	UL_TCP_CONTROL,
+	UL_TCP_BULK_IN,
+	UL_TCP_BULK_OUT,
+	UL_TCP_TYPES,
+};
+
+#define UL_TCP_REFUSAL UINT32_MAX /* in place of a type */
+
+static inline uint32_t
+ul_tcp_mirror(uint32_t type)
+{
+	return type == UL_TCP_BULK_IN || type == UL_TCP_BULK_OUT ? type ^ 1 : type;
+}
+
+enum tcp_lead {
+	UL_TCP_LEAD_GOOD,
+	UL_TCP_LEAD_OTHER_VERSION,
+	UL_TCP_LEAD_GARBAGE,
+};
+
+enum tcp_lead ul_tcp_request_lead(const uint8_t *wire);
+void ul_tcp_request_encode(uint8_t *wire, uint64_t nid);
+uint64_t ul_tcp_request_nid(const uint8_t *wire);
+
+struct tcp_hello {
+	uint64_t from, to;
+	uint64_t incarnation;
+	uint32_t pid;
+	uint32_t type;
+	uint32_t addresses;
+	bool big_endian;
+};
+
+enum tcp_lead ul_tcp_hello_lead(const uint8_t *wire);
+void ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
+/* Its lead is good. Returns NULL, or what is wrong with it. */
+const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello);
+
+/*
+ * A kernel only compares incarnations, and its own are the time in nanoseconds. ulnet marks its
+ * own with top bits that such a time reaches in the year 2238. The mark is also the version of the
+ * frames between ulnet nodes: a node with another mark is treated as a kernel.
+ */
+#define UL_TCP_MARK UINT64_C(0x757)
+#define UL_TCP_MARK_SHIFT 52
+
+static inline uint64_t
+ul_tcp_mark(uint64_t incarnation)
+{
+	return UL_TCP_MARK << UL_TCP_MARK_SHIFT |
+	       (incarnation & ((UINT64_C(1) << UL_TCP_MARK_SHIFT) - 1));
+}
+
+static inline bool
+ul_tcp_is_marked(uint64_t incarnation)
+{
+	return incarnation >> UL_TCP_MARK_SHIFT == UL_TCP_MARK;
+}
+
+/* What the handshake has settled for the frames of one connection. */
+struct tcp_format {
+	uint64_t self, peer;
+	bool big_endian; /* of the peer's prefixes */
+	bool extended;   /* both sides are ulnet: answers can carry a failure, and see flow.h */
+};
+
+#define UL_TCP_SLOTS 8 /* offers that may be open on one portal of one socket */
+
+enum tcp_frame_type {
+	UL_TCP_FRAME_NOOP = 0xc0,
+	UL_TCP_FRAME_MESSAGE,
+	/* Only between ulnet nodes. The first three have a PUT's header. */
+	UL_TCP_FRAME_CREDITED = 0x7570,
+	UL_TCP_FRAME_OFFER,
+	UL_TCP_FRAME_DATA,
+	UL_TCP_FRAME_FLOW,
+	UL_TCP_FRAME_PORTALS,
+};
+
+struct tcp_frame {
+	uint32_t size; /* of its head; if that is more than was there, nothing else is set */
+	enum tcp_frame_type type;
+	bool foreign;    /* to be routed, which ulnet does not do */
+	uint8_t slot;    /* of an OFFER or DATA */
+	uint64_t cookie; /* to acknowledge once the payload is read, or 0 */
+};
+
+/* Flags of a PORTALS frame. */
+#define UL_TCP_PROBE 1U   /* send a PORTALS frame in return, as a sign of life */
+#define UL_TCP_CLOSING 2U /* no further request follows on this socket */
+
+/* A FLOW frame. Slots are bits. */
+struct tcp_flow_msg {
+	uint32_t credits;  /* further ones */
+	uint8_t accepted;  /* send these offers' payloads */
+	uint8_t released;  /* these offers have ended */
+	uint8_t refused;   /* those of them that waited in vain */
+	uint8_t withdrawn; /* from the offers' sender: their payloads will not come */
+};
+
+static_assert(UL_TCP_SLOTS == 8, "a set of slots is a uint8_t");
+
+void ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr);
+/* Turn the encoded head of a PUT into one of another type. */
+void ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot);
+void ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie);
+
+/* Each frame is UL_TCP_PREFIX_SIZE long. Decoding returns the portal, or the lazy portals. */
+void ul_tcp_flow_encode(uint8_t *wire, uint32_t portal, const struct tcp_flow_msg *msg);
+uint32_t ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg);
+void ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags);
+uint64_t ul_tcp_portals_decode(const uint8_t *wire, uint32_t *flags);
+
+/* Read the head of a frame from @length bytes. Returns NULL, or the reason to close. */
+const char *ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire,
+			       uint32_t length, struct tcp_frame *frame, struct ul_hdr *hdr);
+
+#endif

@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An incoming message from LNet's verdict to its answer. */
+#include "link/tcp/conn.h"
+#include "mem/pi.h"
+
+static struct tcp_xfer *
+xfer_of(struct ul_rx *rx)
+{
+	return UL_CONTAINER(rx, struct tcp_xfer, rx);
+}
+
+void
+ul_tcp_xfer_refill(struct tcp_conn *conn)
+{
+	struct tcp_xfer *xfer = &conn->xfers[conn->touched++];
+
+	assert(conn->touched <= conn->xfer_count);
+	xfer->conn = conn;
+	xfer->rx.from = conn->format.peer;
+	xfer->rx.room = xfer->room;
+	xfer->rx.port = &conn->port->port;
+	conn->free = xfer;
+}
+
+static void
+release(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = xfer->conn;
+
+	xfer->state = UL_TCP_XFER_FREE;
+	xfer->next_free = conn->free;
+	conn->free = xfer;
+	conn->busy--;
+	ul_tcp_unstall(conn);
+	ul_tcp_view_put(conn->view);
+}
+
+/* This core's socket of that type to the same peer, or else @conn. They take turns. */
+static struct tcp_conn *
+sibling(struct tcp_conn *conn, enum tcp_type type)
+{
+	UL_LIST_FOREACH(node, &conn->view->conns) {
+		struct tcp_conn *other = UL_CONTAINER(node, struct tcp_conn, view_link);
+
+		if (other->type == type && ul_tcp_can_send(other)) {
+			ul_list_move(&conn->view->conns, node);
+			return other;
+		}
+	}
+	return conn;
+}
+
+/*
+ * An answer that has to queue goes on a bulk-in socket, where no request is ever ahead of it and
+ * its reader never waits. Otherwise two nodes could each stop reading until the other had read.
+ * A kernel reads regardless, and gets long answers where it would send them itself.
+ */
+static struct tcp_conn *
+answer_path(struct tcp_conn *conn, uint32_t length)
+{
+	if (!conn->format.extended && UL_TCP_HEAD_SIZE + length >= conn->port->min_bulk)
+		return sibling(conn, UL_TCP_BULK_OUT);
+	if (conn->type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
+		return conn;
+	return sibling(conn, UL_TCP_BULK_IN);
+}
+
+/* Whatever is left of its payload will be discarded. */
+static void
+stop_reading(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = xfer->conn;
+
+	if (conn->payload.reader == xfer) {
+		conn->payload.reader = NULL;
+		ul_tcp_unstall(conn);
+	}
+	ul_tcp_spill_drop(xfer);
+	if (xfer->offered)
+		ul_tcp_offer_release(xfer);
+	if (conn->held_back)
+		ul_tcp_put_payload_aside(conn);
+}
+
+/* An accepted offer is not busy, or enough of them would stop the reading of their own payloads. */
+static void
+count_as_accepted(struct tcp_conn *conn, int change)
+{
+	conn->accepted += (uint32_t)change;
+	conn->busy -= (uint32_t)change;
+	ul_tcp_unstall(conn);
+}
+
+static void
+moved(struct tcp_xfer *xfer, int status)
+{
+	if (xfer->state == UL_TCP_XFER_ACCEPTED)
+		count_as_accepted(xfer->conn, -1);
+	stop_reading(xfer);
+	xfer->state = UL_TCP_XFER_MOVED;
+	ul_lnet_moved(&xfer->rx, status);
+}
+
+static void
+replied(struct tcp_out *out, int status)
+{
+	moved(UL_CONTAINER(out, struct tcp_xfer, out), status);
+}
+
+static void
+reply(struct tcp_xfer *xfer)
+{
+	struct ul_rx *rx = &xfer->rx;
+	struct ul_hdr hdr = ul_hdr_answer(&rx->hdr, rx->length, 0);
+	struct tcp_conn *conn = answer_path(xfer->conn, rx->length);
+
+	if (!ul_tcp_can_send(conn)) {
+		moved(xfer, conn->view->status);
+	} else if (ul_tcp_fits(conn, rx->length) && rx->buf->pi == NULL) {
+		moved(xfer, ul_buf_read(rx->buf, rx->offset, ul_tcp_batch(conn, &hdr), rx->length,
+					&rx->fault));
+	} else {
+		xfer->state = UL_TCP_XFER_REPLYING;
+		xfer->out.done = replied;
+		xfer->out.buf = rx->buf;
+		xfer->out.fault = &rx->fault;
+		xfer->out.offset = rx->offset;
+		ul_tcp_enqueue(conn, &xfer->out, &hdr);
+	}
+}
+
+static void
+read_into_buffer(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = xfer->conn;
+
+	xfer->state = UL_TCP_XFER_FILLING;
+	conn->payload.buf = xfer->rx.buf;
+	conn->payload.offset = xfer->rx.offset;
+	conn->payload.keep = xfer->rx.length;
+	ul_tcp_unstall(conn);
+}
+
+void
+ul_tcp_xfer_data(struct tcp_xfer *xfer)
+{
+	count_as_accepted(xfer->conn, -1);
+	xfer->conn->payload.reader = xfer;
+	read_into_buffer(xfer);
+}
+
+static void
+fill(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = xfer->conn;
+	struct ul_rx *rx = &xfer->rx;
+
+	if (ul_tcp_is_unmapped(conn, rx->buf, rx->offset, rx->length, true)) {
+		moved(xfer, -EFAULT);
+	} else if (xfer->whole) {
+		moved(xfer,
+		      ul_buf_write(rx->buf, rx->offset, xfer->spill->data, rx->length, &rx->fault));
+	} else if (xfer->offered && xfer->offer_status != 0) {
+		moved(xfer, xfer->offer_status);
+	} else if (!xfer->offered && conn->payload.reader != xfer) {
+		moved(xfer, conn->view->status);
+	} else if (xfer->spill != NULL) {
+		xfer->state = UL_TCP_XFER_MATCHED;
+	} else if (rx->buf->pi != NULL && !ul_pi_is_whole(rx->buf->pi, rx->offset, rx->length)) {
+		moved(xfer, -EINVAL);
+	} else if (xfer->offered) {
+		xfer->state = UL_TCP_XFER_ACCEPTED;
+		count_as_accepted(conn, 1);
+		ul_tcp_offer_accept(xfer);
+	} else {
+		read_into_buffer(xfer);
+	}
+}
+
+void
+ul_tcp_xfer_read(struct tcp_conn *conn, int status)
+{
+	struct tcp_xfer *xfer = conn->payload.reader;
+
+	conn->payload.reader = NULL;
+	xfer->whole = status == 0 && xfer->spill != NULL;
+	if (xfer->state == UL_TCP_XFER_DEFERRED) {
+		if (status != 0)
+			ul_lnet_evict(&xfer->rx);
+	} else if (xfer->whole) {
+		fill(xfer);
+	} else {
+		moved(xfer, status);
+	}
+}
+
+static void
+answered(struct tcp_out *out, int status)
+{
+	(void)status;
+	release(UL_CONTAINER(out, struct tcp_xfer, out));
+}
+
+/* Whether an answer without payload is due. Only ulnet can be told of a failure. */
+static bool
+needs_answer(const struct tcp_xfer *xfer, int *status)
+{
+	const struct ul_rx *rx = &xfer->rx;
+	bool due = rx->ack;
+
+	*status = rx->status;
+	if (rx->hdr.type == UL_HDR_GET) {
+		*status = rx->matched ? rx->status : -ENODATA;
+		due = *status != 0;
+	} else if (ul_tcp_waited_in_vain(xfer)) {
+		*status = -ENOBUFS;
+		due = ul_hdr_wants_answer(&rx->hdr);
+	}
+	return due && (*status == 0 || xfer->conn->format.extended);
+}
+
+static void
+answer(struct tcp_xfer *xfer)
+{
+	struct tcp_conn *conn = answer_path(xfer->conn, 0);
+	int status;
+
+	stop_reading(xfer);
+	if (needs_answer(xfer, &status) && ul_tcp_can_send(conn)) {
+		struct ul_hdr hdr = ul_hdr_answer(&xfer->rx.hdr, xfer->rx.length, status);
+
+		if (!ul_tcp_fits(conn, 0)) {
+			xfer->state = UL_TCP_XFER_ANSWERING;
+			xfer->out.done = answered;
+			ul_tcp_enqueue(conn, &xfer->out, &hdr);
+			return;
+		}
+		ul_tcp_batch(conn, &hdr);
+	}
+	release(xfer);
+}
+
+static void
+act(struct tcp_xfer *xfer, enum ul_verdict verdict)
+{
+	if (verdict == UL_RX_DONE)
+		answer(xfer);
+	else if (xfer->rx.hdr.type == UL_HDR_GET)
+		reply(xfer);
+	else
+		fill(xfer);
+}
+
+void
+ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
+{
+	struct tcp_xfer *xfer = conn->free;
+	struct ul_rx *rx = &xfer->rx;
+
+	conn->free = xfer->next_free;
+	if (conn->free == NULL)
+		ul_tcp_xfer_refill(conn);
+	conn->busy++;
+	conn->view->holds++;
+	xfer->tried_parking = false;
+	xfer->whole = rx->payload != NULL;
+	if (!xfer->whole && !xfer->offered) {
+		conn->payload.reader = xfer;
+		conn->payload.buf = NULL;
+	}
+	if (verdict != UL_RX_LATER) {
+		act(xfer, verdict);
+		return;
+	}
+	if (rx->payload != NULL) {
+		ul_copy(xfer->room, rx->payload, rx->hdr.length);
+		rx->payload = xfer->room;
+	}
+	xfer->state = UL_TCP_XFER_DEFERRED;
+	ul_lnet_defer(rx);
+}
+
+void
+ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict)
+{
+	struct tcp_xfer *xfer = xfer_of(rx);
+
+	if (xfer->waiting)
+		ul_tcp_end_waiting(xfer);
+	act(xfer, verdict);
+}
+
+void
+ul_tcp_abort_rx(struct ul_rx *rx, int status)
+{
+	struct tcp_xfer *xfer = xfer_of(rx);
+
+	if (xfer->state == UL_TCP_XFER_REPLYING)
+		ul_tcp_out_abort(&xfer->out, status);
+	else if (xfer->state == UL_TCP_XFER_ACCEPTED || xfer->state == UL_TCP_XFER_FILLING ||
+		 xfer->state == UL_TCP_XFER_MATCHED)
+		moved(xfer, status);
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The real clock and allocator. */
+#include "runtime/env.h"
+
+#include <numa.h>
+#include <numaif.h>
+#include <rte_cycles.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+/* Smaller blocks come from the C library, wherever that puts them. */
+#define MAP_THRESHOLD 4096
+
+/* Nanoseconds per cycle, times 2^32. */
+static _Atomic uint64_t cycle_ns;
+
+static uint64_t
+tsc_now(void *ctx)
+{
+	uint64_t scale = atomic_load_explicit(&cycle_ns, memory_order_relaxed);
+
+	(void)ctx;
+	return (uint64_t)((__uint128_t)rte_get_tsc_cycles() * scale >> 32);
+}
+
+void *
+ul_native_alloc(void *ctx, size_t size, int node)
+{
+	void *addr;
+
+	(void)ctx;
+	if (size < MAP_THRESHOLD) {
+		size = UL_ROUND_UP(UL_MAX(size, 1), UL_CACHE_LINE);
+		addr = aligned_alloc(UL_CACHE_LINE, size);
+		return addr != NULL ? memset(addr, 0, size) : NULL;
+	}
+	addr = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+	if (addr == MAP_FAILED)
+		return NULL;
+	/* Sparse tables would otherwise become resident 2 MiB at a time. */
+	madvise(addr, size, MADV_NOHUGEPAGE);
+	if (node >= 0 && node < 64) {
+		unsigned long mask = 1UL << node;
+
+		/* Only a preference, and containers may forbid even that. */
+		mbind(addr, size, MPOL_PREFERRED, &mask, 65, 0);
+	}
+	return addr;
+}
+
+void
+ul_native_free(void *ctx, void *addr, size_t size)
+{
+	(void)ctx;
+	if (size < MAP_THRESHOLD)
+		free(addr);
+	else
+		munmap(addr, size);
+}
+
+void
+ul_env_native(struct ul_env *env)
+{
+	struct timespec wall;
+
+	cycle_ns = (UINT64_C(1000000000) << 32) / rte_get_tsc_hz();
+	clock_gettime(CLOCK_REALTIME, &wall);
+	*env = (struct ul_env){
+		.now = tsc_now,
+		.real_time = true,
+		.alloc = ul_native_alloc,
+		.free = ul_native_free,
+		.incarnation = (uint64_t)wall.tv_sec * 1000000 + (uint64_t)wall.tv_nsec / 1000,
+	};
+}

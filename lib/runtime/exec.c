@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Executors, and the rings between them. */
+#include "runtime/exec.h"
+
+#include <rte_ring.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "util/os.h"
+
+/* The fences here only decide who wakes whom: the rings carry the data, and TSan follows those. */
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+
+#define INBOX_SLOTS 1024
+#define STEPS_PER_READING 16
+#define CALL_BUDGET 64
+
+static size_t
+inbox_size(void)
+{
+	return (size_t)rte_ring_get_memsize(INBOX_SLOTS);
+}
+
+static void
+queue_init(struct ul_call_queue *queue)
+{
+	queue->head = NULL;
+	queue->tail = &queue->head;
+}
+
+static void
+queue_push(struct ul_call_queue *queue, struct ul_call *call)
+{
+	call->next = NULL;
+	*queue->tail = call;
+	queue->tail = &call->next;
+}
+
+static void
+queue_skip_to(struct ul_call_queue *queue, struct ul_call *next)
+{
+	queue->head = next;
+	if (next == NULL)
+		queue->tail = &queue->head;
+}
+
+int
+ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool sleeps)
+{
+	exec->engine = engine;
+	exec->wake_fd = -1;
+	exec->now = engine->env.now(engine->env.ctx);
+	queue_init(&exec->local);
+	queue_init(&exec->backlog);
+	ul_timers_init(&exec->timers, exec->now);
+	exec->inbox = ul_alloc(engine, inbox_size(), node);
+	if (exec->inbox == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a core's ring");
+	/* Relaxed tail sync: no sender waits for another that was preempted while sending. */
+	rte_ring_init(exec->inbox, "ulnet", INBOX_SLOTS, RING_F_MP_RTS_ENQ | RING_F_SC_DEQ);
+	exec->inbox->rts_prod.htd_max = INBOX_SLOTS;
+	if (sleeps) {
+		exec->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+		if (exec->wake_fd < 0)
+			return ul_os_fail("eventfd", errno);
+	}
+	return 0;
+}
+
+void
+ul_exec_fini(struct ul_exec *exec)
+{
+	if (exec->engine == NULL)
+		return;
+	if (exec->wake_fd >= 0)
+		close(exec->wake_fd);
+	ul_free(exec->engine, exec->inbox, inbox_size());
+}
+
+/*
+ * The fence here and the one in ul_exec_wake() are ordered one way or the other, so either the
+ * sleeper finds the waker's work or the waker finds the flag.
+ */
+void
+ul_exec_doze(struct ul_exec *exec)
+{
+	atomic_store(&exec->asleep, true);
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+/* It only reads the line of an executor that is awake, which keeps that in every cache. */
+void
+ul_exec_wake(struct ul_exec *exec)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	if (atomic_load(&exec->asleep) && atomic_exchange(&exec->asleep, false))
+		eventfd_write(exec->wake_fd, 1);
+}
+
+static bool
+post(struct ul_exec *to, struct ul_call *call)
+{
+	if (rte_ring_mp_rts_enqueue_bulk_elem(to->inbox, &call, sizeof(void *), 1, NULL) == 0)
+		return false;
+	ul_exec_wake(to);
+	return true;
+}
+
+void
+ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call, ul_call_fn *fn)
+{
+	call->fn = fn;
+	call->to = to;
+	if (from == to)
+		queue_push(&from->local, call);
+	else if (from->backlog.head != NULL || !post(to, call))
+		queue_push(&from->backlog, call);
+}
+
+static bool
+is_listed(struct ul_exec *const *list, unsigned count, const struct ul_exec *exec)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (list[i] == exec)
+			return true;
+	return false;
+}
+
+/* Calls for a stalled executor are passed over, so that they hold up none for the others. */
+static UL_COLD unsigned
+send_backlog(struct ul_exec *exec)
+{
+	struct ul_exec *full[UL_MAX_CORES + 2];
+	struct ul_call *call = exec->backlog.head;
+	unsigned full_count = 0, sent = 0;
+
+	queue_init(&exec->backlog);
+	while (call != NULL) {
+		struct ul_call *next = call->next; /* once posted, it is no longer ours */
+		struct ul_exec *to = call->to;
+
+		if (is_listed(full, full_count, to)) {
+			queue_push(&exec->backlog, call);
+		} else if (post(to, call)) {
+			sent++;
+		} else {
+			full[full_count++] = to;
+			queue_push(&exec->backlog, call);
+		}
+		call = next;
+	}
+	return sent;
+}
+
+/* The acquire takes the whole word that senders release, which is what TSan can pair. */
+static uint32_t
+inbox_count(const struct ul_exec *exec)
+{
+	union __rte_ring_rts_poscnt tail = {
+		.raw = __atomic_load_n(&exec->inbox->rts_prod.tail.raw, __ATOMIC_ACQUIRE),
+	};
+
+	return tail.val.pos - exec->inbox->cons.tail;
+}
+
+static UL_NOINLINE unsigned
+run_inbox(struct ul_exec *exec)
+{
+	struct ul_call *calls[CALL_BUDGET];
+	unsigned count = inbox_count(exec);
+
+	count = rte_ring_sc_dequeue_burst(exec->inbox, (void **)calls, UL_MIN(count, CALL_BUDGET),
+					  NULL);
+	for (unsigned i = 0; i < count; i++)
+		calls[i]->fn(calls[i]);
+	return count;
+}
+
+static UL_NOINLINE unsigned
+run_local(struct ul_exec *exec)
+{
+	unsigned count = 0;
+
+	for (; count < CALL_BUDGET && exec->local.head != NULL; count++) {
+		struct ul_call *call = exec->local.head;
+
+		queue_skip_to(&exec->local, call->next);
+		call->fn(call);
+	}
+	return count;
+}
+
+/*
+ * Reading the cycle counter is a third of an empty poll. Steps in quick succession share a reading;
+ * the coarse clock, which moves every few milliseconds, tells when they are not.
+ */
+static UL_INLINE bool
+now_is_recent(struct ul_exec *exec)
+{
+	struct timespec coarse;
+	uint64_t jiffy;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+	jiffy = (uint64_t)coarse.tv_sec << 32 | (uint64_t)coarse.tv_nsec;
+	if (jiffy == exec->jiffy && exec->steps_on_now-- != 0)
+		return true;
+	exec->jiffy = jiffy;
+	exec->steps_on_now = STEPS_PER_READING - 1;
+	return false;
+}
+
+unsigned
+ul_exec_step(struct ul_exec *exec)
+{
+	const struct ul_env *env = &exec->engine->env;
+	unsigned work = 0;
+
+	if (!env->real_time || !now_is_recent(exec))
+		exec->now = env->now(env->ctx);
+	if (UL_UNLIKELY(inbox_count(exec) != 0)) {
+		exec->now = env->now(env->ctx); /* a call may have ended a sleep */
+		work += run_inbox(exec);
+	}
+	if (exec->local.head != NULL)
+		work += run_local(exec);
+	if (UL_UNLIKELY(exec->backlog.head != NULL))
+		work += send_backlog(exec);
+	if (UL_UNLIKELY(exec->now >= exec->timers.next_run)) {
+		/* The calls may have taken long, and fresh timers count from this reading. */
+		exec->now = env->now(env->ctx);
+		work += ul_timers_run(&exec->timers, exec->now);
+	}
+	return work;
+}
+
+bool
+ul_exec_has_calls(const struct ul_exec *exec)
+{
+	return exec->local.head != NULL || inbox_count(exec) != 0;
+}
+
+bool
+ul_exec_busy(const struct ul_exec *exec)
+{
+	return ul_exec_has_calls(exec) || exec->backlog.head != NULL;
+}
+
+static _Thread_local bool on_lane;
+
+void
+ul_exec_set_lane_thread(bool is_lane)
+{
+	on_lane = is_lane;
+}
+
+/* A call from a thread that waits for it. */
+struct errand {
+	struct ul_call call;
+	int (*fn)(void *arg);
+	void *arg;
+	int rc;
+	sem_t done;
+	char error[UL_ERROR_SIZE];
+};
+
+static void
+run_errand(struct ul_call *call)
+{
+	struct errand *errand = UL_CONTAINER(call, struct errand, call);
+
+	ul_set_error("%s", errand->error);
+	errand->rc = errand->fn(errand->arg);
+	snprintf(errand->error, sizeof(errand->error), "%s", ulnet_last_error());
+	sem_post(&errand->done);
+}
+
+int
+ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
+{
+	struct errand errand = {.call = {.fn = run_errand, .to = lane}, .fn = fn, .arg = arg};
+
+	if (lane->engine->mgmt == NULL)
+		return fn(arg);
+	if (on_lane)
+		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
+					 "leave that to another thread");
+	snprintf(errand.error, sizeof(errand.error), "%s", ulnet_last_error());
+	sem_init(&errand.done, 0, 0);
+	while (!post(lane, &errand.call))
+		sched_yield();
+	while (sem_wait(&errand.done) != 0)
+		;
+	sem_destroy(&errand.done);
+	if (errand.rc < 0)
+		ul_set_error("%s", errand.error);
+	return errand.rc;
+}

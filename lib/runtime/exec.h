@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An executor is whatever one thread owns: a data core, or one of the two lanes of the management
+ * core. Executors share nothing; they send each other calls. Each is a step function over the
+ * engine's clock, so a simulator can run any number of them in one thread.
+ */
+#ifndef UL_RUNTIME_EXEC_H
+#define UL_RUNTIME_EXEC_H
+
+#include "runtime/timer.h"
+#include "util/log.h"
+
+struct rte_ring;
+struct ulnet_engine;
+struct ul_call;
+
+typedef void ul_call_fn(struct ul_call *call);
+
+/* Embedded in the object it is about, so sending never allocates or fails. In flight only once. */
+struct ul_call {
+	ul_call_fn *fn;
+	struct ul_call *next;
+	struct ul_exec *to;
+};
+
+struct ul_call_queue {
+	struct ul_call *head, **tail;
+};
+
+struct ul_exec {
+	/* Read by every sender. */
+	struct rte_ring *inbox;
+	struct ulnet_engine *engine;
+	int wake_fd; /* an eventfd, or -1 if it never sleeps */
+	atomic_bool asleep;
+
+	/* The owner's. */
+	uint64_t now UL_ALIGNED;      /* nanoseconds, as of this step or one of the last few */
+	uint64_t jiffy;               /* the coarse clock at that time */
+	uint32_t steps_on_now;        /* that may yet go without a new reading */
+	struct ul_call_queue local;   /* sent to itself */
+	struct ul_call_queue backlog; /* found a full inbox */
+	struct ul_log_limit log_limit;
+	struct ul_timers timers;
+};
+
+int ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool sleeps);
+void ul_exec_fini(struct ul_exec *exec);
+
+/*
+ * Run @fn on @to in a later step, even if that is @from. Calls from one executor to another run in
+ * the order sent. Thread: @from.
+ */
+void ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call, ul_call_fn *fn);
+
+/*
+ * Run @fn on a management lane, wait, and return its result along with its error text.
+ * Thread: any. On a lane, as in an application's peer_fn or log handler, it is -EDEADLK.
+ */
+int ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg);
+
+/* Say whether the calling thread runs a lane. */
+void ul_exec_set_lane_thread(bool is_lane);
+
+/* Run a bounded number of calls and timers; return how many. */
+unsigned ul_exec_step(struct ul_exec *exec);
+
+/* Whether a call waits to be run. */
+bool ul_exec_has_calls(const struct ul_exec *exec);
+
+/* Whether a call waits to be run or to be handed over. */
+bool ul_exec_busy(const struct ul_exec *exec);
+
+/* Ask to be woken through wake_fd. The owner then looks for work once more, and sleeps. */
+void ul_exec_doze(struct ul_exec *exec);
+
+/* Make a sleeping @exec look at shared state that the caller has just changed. Thread: any. */
+void ul_exec_wake(struct ul_exec *exec);
+
+#endif

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'env.c',
+  'exec.c',
+  'sleep.c',
+  'timer.c',
+  'user_timer.c',
+)

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A hashed timer wheel. */
+#include "runtime/timer.h"
+
+/* Timers looked at in one run, and fired in one run. */
+#define SIFT_BUDGET 256
+#define FIRE_BUDGET 32
+
+void
+ul_timers_init(struct ul_timers *timers, uint64_t now)
+{
+	timers->next_run = 0;
+	timers->tick = now / UL_TICK_NS;
+	ul_list_init(&timers->fresh);
+	ul_list_init(&timers->sifted);
+	for (unsigned i = 0; i < UL_WHEEL_SLOTS; i++)
+		ul_list_init(&timers->wheel[i]);
+}
+
+/* A slot is emptied when its tick begins, so a timer goes into the first that begins after it. */
+static void
+place(struct ul_timers *timers, struct ul_timer *timer)
+{
+	uint64_t tick = UL_MAX(UL_DIV_UP(timer->when, UL_TICK_NS), timers->tick);
+
+	ul_list_move(&timers->wheel[tick % UL_WHEEL_SLOTS], &timer->link);
+}
+
+static void
+advance(struct ul_timers *timers, uint64_t now)
+{
+	uint64_t last = now / UL_TICK_NS;
+
+	if (last >= timers->tick + UL_WHEEL_SLOTS)
+		timers->tick = last + 1 - UL_WHEEL_SLOTS;
+	for (; timers->tick <= last; timers->tick++)
+		ul_list_splice(&timers->sifted, &timers->wheel[timers->tick % UL_WHEEL_SLOTS]);
+}
+
+unsigned
+ul_timers_run(struct ul_timers *timers, uint64_t now)
+{
+	unsigned fired = 0;
+	struct ul_timer *timer;
+
+	advance(timers, now);
+	for (unsigned n = 0; n < SIFT_BUDGET && fired < FIRE_BUDGET; n++) {
+		timer = UL_LIST_FIRST(&timers->sifted, struct ul_timer, link);
+		if (timer == NULL)
+			break;
+		if (timer->when > now) {
+			place(timers, timer);
+			continue;
+		}
+		ul_timer_stop(timer);
+		timer->fn(timer);
+		fired++;
+	}
+	for (unsigned n = 0; n < SIFT_BUDGET; n++) {
+		timer = UL_LIST_FIRST(&timers->fresh, struct ul_timer, link);
+		if (timer == NULL)
+			break;
+		timer->when += now;
+		place(timers, timer);
+	}
+	if (ul_list_empty(&timers->sifted) && ul_list_empty(&timers->fresh))
+		timers->next_run = timers->tick * UL_TICK_NS;
+	return fired;
+}
+
+uint64_t
+ul_timers_next(const struct ul_timers *timers)
+{
+	if (!ul_list_empty(&timers->sifted) || !ul_list_empty(&timers->fresh))
+		return timers->next_run;
+	for (uint64_t tick = timers->tick; tick < timers->tick + UL_WHEEL_SLOTS; tick++)
+		if (!ul_list_empty(&timers->wheel[tick % UL_WHEEL_SLOTS]))
+			return tick * UL_TICK_NS;
+	return UINT64_MAX;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A timer wheel. Starting and stopping cost a list operation and never read the clock. */
+#ifndef UL_RUNTIME_TIMER_H
+#define UL_RUNTIME_TIMER_H
+
+#include "util/list.h"
+
+#define UL_TICK_NS (UINT64_C(1) << 22) /* about 4 ms */
+#define UL_WHEEL_SLOTS 1024
+
+struct ul_timer;
+typedef void ul_timer_fn(struct ul_timer *timer);
+
+struct ul_timer {
+	struct ul_list link;
+	ul_timer_fn *fn;
+	uint64_t when; /* a delay while it is fresh, then a time */
+};
+
+struct ul_timers {
+	uint64_t next_run;     /* nothing is to be done before this time */
+	uint64_t tick;         /* slots before this one have been emptied */
+	struct ul_list fresh;  /* started, and waiting for a clock reading to count from */
+	struct ul_list sifted; /* taken from their slots, and to be fired or put back */
+	struct ul_list wheel[UL_WHEEL_SLOTS];
+};
+
+static inline void
+ul_timer_init(struct ul_timer *timer, ul_timer_fn *fn)
+{
+	ul_list_init(&timer->link);
+	timer->fn = fn;
+}
+
+static inline bool
+ul_timer_running(const struct ul_timer *timer)
+{
+	return !ul_list_empty(&timer->link);
+}
+
+/* Start or restart. It fires once, never early, and about two ticks late at most. */
+static inline void
+ul_timer_start(struct ul_timers *timers, struct ul_timer *timer, uint64_t delay_ms)
+{
+	timer->when = delay_ms * UL_MS;
+	ul_list_move(&timers->fresh, &timer->link);
+}
+
+/* Start or restart, to fire in the next run without waiting for a tick. */
+static inline void
+ul_timer_start_due(struct ul_timers *timers, struct ul_timer *timer)
+{
+	timer->when = 0;
+	timers->next_run = 0;
+	ul_list_move(&timers->sifted, &timer->link);
+}
+
+static inline void
+ul_timer_stop(struct ul_timer *timer)
+{
+	ul_list_remove(&timer->link);
+}
+
+void ul_timers_init(struct ul_timers *timers, uint64_t now);
+
+/* Handle a bounded number of timers; return how many fired. Needed once @now reaches next_run. */
+unsigned ul_timers_run(struct ul_timers *timers, uint64_t now);
+
+/* When ul_timers_run() may next have work, or UINT64_MAX. For an executor about to sleep. */
+uint64_t ul_timers_next(const struct ul_timers *timers);
+
+#endif

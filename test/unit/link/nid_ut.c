@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* NIDs and NID ranges as text, and the distance to a NID. */
+#include "../lnet/pair.h"
+#include "link/allow.h"
+#include "link/nid.h"
+
+static uint64_t
+parsed(const char *text)
+{
+	struct ulnet_nid nid;
+
+	CHECK_EQ(ulnet_nid_parse(text, &nid), 0);
+	return ul_nid_pack(&nid);
+}
+
+static void
+texts_have_the_kernels_values(void)
+{
+	CHECK_EQ(parsed("192.0.2.2@tcp1"), 0x00020001c0000202);
+	CHECK_EQ(parsed("192.0.2.1@o2ib"), 0x00050000c0000201);
+	CHECK_EQ(parsed("0@lo"), 0x0009000000000000);
+	CHECK_EQ(parsed("192.0.2.1"), parsed("192.0.2.1@tcp"));
+	CHECK_EQ(parsed(" 192.0.2.1@O2IB0\r\n"), parsed("192.0.2.1@o2ib"));
+	CHECK(strcmp(UL_NID_TEXT(parsed("192.0.2.1@o2ib0")), "192.0.2.1@o2ib") == 0);
+	CHECK(strcmp(UL_NID_TEXT(UINT64_MAX), "<?>") == 0);
+	CHECK(strcmp(UL_NID_TEXT(0x000d00020000002a), "2a@<13:2>") == 0);
+}
+
+static void
+any_nid_survives_its_text(void)
+{
+	const uint64_t types[] = {ULNET_NET_TCP, ULNET_NET_O2IB, ULNET_NET_LO, ULNET_NET_SHM};
+	uint64_t seed = 7;
+
+	for (unsigned i = 0; i < 2000; i++) {
+		uint64_t nid = types[i % 4] << 48 | test_random(&seed) >> 16;
+
+		CHECK_EQ(parsed(UL_NID_TEXT(nid)), nid);
+	}
+}
+
+static void
+wrong_texts_are_refused_by_name(void)
+{
+	const char *wrong[] = {"",
+			       "@",
+			       "7",
+			       "@shm",
+			       "1@",
+			       "1@ib",
+			       "1@shm65536",
+			       "1@shm-1",
+			       "-1@shm",
+			       "4294967296@shm",
+			       "1.2.3@tcp",
+			       "1.2.3.256@o2ib",
+			       "1.2.3.4.5@tcp",
+			       "1.2.3.4@shm",
+			       "1@o2ib",
+			       "1@shm x",
+			       "1@shm@shm",
+			       "1 @shm"};
+	struct ulnet_nid nid;
+
+	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
+		CHECK_EQ(ulnet_nid_parse(wrong[i], &nid), -EINVAL);
+		CHECK(strstr(ulnet_last_error(), wrong[i]) != NULL);
+	}
+	CHECK_EQ(ulnet_nid_parse("a\033[2J\nb", &nid), -EINVAL);
+	CHECK(strpbrk(ulnet_last_error(), "\033\n") == NULL);
+	CHECK_EQ(ulnet_nid_parse(NULL, &nid), -EINVAL);
+}
+
+static void
+ranges_admit_what_they_name(void)
+{
+	const char *const texts[] = {"192.0.[2,4].[1-9,20-30/5]@o2ib", "*@tcp3", "[5-6]@shm", NULL};
+	const char *in[] = {"192.0.2.1@o2ib", "192.0.4.25@o2ib", "10.1.1.1@tcp3", "6@shm"};
+	const char *out[] = {"192.0.3.1@o2ib", "192.0.2.21@o2ib", "192.0.2.1@o2ib1", "10.1.1.1@tcp",
+			     "7@shm"};
+	const char *wrong[] = {
+		"*",           "1.2.3@tcp", "1.2.3.[9-1]@tcp", "1.2.3.[1@tcp", "1.2.3.256@tcp",
+		"[1-5/0]@shm", "*@nonet"};
+	struct pair pair = pair_create(1, NULL);
+	struct ul_nid_ranges *list;
+
+	CHECK_EQ(ul_allow_create(pair.a->engine, texts, &list), 0);
+	for (size_t i = 0; i < UL_COUNT(in); i++)
+		CHECK(ul_allow_admits(list, parsed(in[i])));
+	for (size_t i = 0; i < UL_COUNT(out); i++)
+		CHECK(!ul_allow_admits(list, parsed(out[i])));
+	ul_allow_destroy(pair.a->engine, list);
+	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
+		CHECK_EQ(ul_allow_create(pair.a->engine, (const char *[]){wrong[i], NULL}, &list),
+			 -EINVAL);
+		CHECK(strstr(ulnet_last_error(), wrong[i]) != NULL);
+		ul_allow_destroy(pair.a->engine, list);
+	}
+	sim_world_destroy(pair.world);
+}
+
+static int
+distance(const struct sim_node *node, const char *text)
+{
+	struct ulnet_nid nid = ul_nid_unpack(parsed(text));
+
+	return ulnet_nid_distance(node->engine, &nid);
+}
+
+static void
+distance_tells_self_direct_and_unreachable(void)
+{
+	struct pair pair = pair_create(1, NULL);
+
+	CHECK_EQ(distance(pair.a, "0@lo"), ULNET_DISTANCE_SELF);
+	CHECK_EQ(distance(pair.a, "192.0.2.1@o2ib"), ULNET_DISTANCE_SELF);
+	CHECK_EQ(distance(pair.a, "192.0.2.77@o2ib"), ULNET_DISTANCE_DIRECT);
+	CHECK_EQ(distance(pair.a, "192.0.2.2@o2ib1"), -EHOSTUNREACH);
+	CHECK_EQ(distance(pair.a, "1@lo"), -EHOSTUNREACH);
+	CHECK_EQ(ulnet_nid_distance(pair.a->engine, &(struct ulnet_nid){0}), -EINVAL);
+	sim_world_destroy(pair.world);
+}
+
+static const struct test_case cases[] = {
+	TEST_CASE(texts_have_the_kernels_values),
+	TEST_CASE(any_nid_survives_its_text),
+	TEST_CASE(wrong_texts_are_refused_by_name),
+	TEST_CASE(ranges_admit_what_they_name),
+	TEST_CASE(distance_tells_self_direct_and_unreachable),
+};
+TEST_MAIN(cases)
