@@ -154,9 +154,7 @@ ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *
 int
 ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range)
 {
-	/* The parser of ranges takes nothing from an engine but its allocator. */
-	static struct ulnet_engine allocator = {
-		.env = {.alloc = ul_native_alloc, .free = ul_native_free}};
+	const struct ul_env allocator = {.alloc = ul_native_alloc, .free = ul_native_free};
 	struct ul_nid_ranges *list;
 	int rc = ul_allow_create(&allocator, (const char *const[]){range, NULL}, &list);
 

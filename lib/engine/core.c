@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A data core: attaching, the poll loop, and stopping. */
+/* A data core: attaching and stopping. */
 #include "engine/core.h"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include "engine/mgmt.h"
 #include "lnet/lnet.h"
@@ -18,66 +17,6 @@
 
 static _Thread_local char this_thread;
 
-static UL_INLINE unsigned
-poll_once(struct ulnet_core *core)
-{
-	unsigned work = 0;
-
-	for (unsigned i = 0; i < core->polled_count; i++)
-		work += core->polled[i]->link->poll(core->polled[i]);
-	work += ul_exec_step(&core->exec);
-	work += ul_lnet_poll(core);
-	if (core->unflushed) {
-		core->unflushed = false;
-		for (unsigned i = 0; i < core->polled_count; i++)
-			work += core->polled[i]->link->flush(core->polled[i]);
-	}
-	return work;
-}
-
-int
-ulnet_poll(struct ulnet_core *core)
-{
-	unsigned work;
-
-	if (UL_UNLIKELY(core == NULL))
-		return -EINVAL;
-	if (UL_UNLIKELY(core->activity != UL_CORE_AWAKE)) {
-		if (core->activity != UL_CORE_ARMED)
-			return core->activity == UL_CORE_POLLING ? -EDEADLK : -EINVAL;
-		ul_sleep_disarm(core);
-	}
-	core->activity = UL_CORE_POLLING;
-	work = poll_once(core);
-	core->activity = UL_CORE_AWAKE;
-	return (int)work;
-}
-
-static bool
-is_attached(const struct ulnet_core *core)
-{
-	enum ul_core_state state = core->state;
-
-	return state == UL_CORE_ATTACHED || state == UL_CORE_STOPPING;
-}
-
-int
-ul_core_take(struct ulnet_core *core)
-{
-	while (atomic_exchange(&core->taken, true)) {
-		if (is_attached(core))
-			return -EBUSY;
-		usleep(100);
-	}
-	return 0;
-}
-
-void
-ul_core_leave(struct ulnet_core *core)
-{
-	core->taken = false;
-}
-
 void
 ul_core_adopt(struct ulnet_core *core)
 {
@@ -90,9 +29,9 @@ ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core
 {
 	struct ulnet_core *taken;
 
-	if (engine == NULL || core == NULL || index >= engine->core_count)
+	if (engine == NULL || core == NULL || index >= engine->runtime.core_count)
 		return -EINVAL;
-	taken = engine->cores[index];
+	taken = engine->runtime.cores[index];
 	if (ul_core_take(taken) != 0)
 		return -EBUSY;
 	taken->refusing = false;
@@ -107,26 +46,30 @@ ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core
 static bool
 close_ports(struct ulnet_core *core, bool force)
 {
+	const struct ul_links *links = ul_links_of(core->runtime);
+	unsigned count = links->net_count;
 	bool closed = true;
 
-	for (unsigned i = 0; i < UL_MAX_NETS; i++)
-		if (core->ports[i] != NULL &&
-		    !core->ports[i]->link->close_port(core->ports[i], force))
+	for (unsigned i = 0; i < count; i++) {
+		struct ul_port *port = links->nets[i]->ports[core->index];
+
+		if (port != NULL && !port->link->close_port(port, force))
 			closed = false;
+	}
 	return closed;
 }
 
 void
 ul_core_stop_begin(struct ulnet_core *core)
 {
-	struct ulnet_engine *engine = core->engine;
+	struct ulnet_engine *engine = ul_engine_of(core->runtime);
 
 	if (core->stop_phase != UL_STOP_NONE)
 		return;
 	core->state = UL_CORE_STOPPING;
 	core->refusing = true;
 	core->closing = true;
-	core->stop_began = engine->env.now(engine->env.ctx);
+	core->stop_began = engine->runtime.env.now(engine->runtime.env.ctx);
 	core->stop_phase = UL_STOP_CLOSING;
 	engine->closing_cores++;
 }
@@ -134,11 +77,11 @@ ul_core_stop_begin(struct ulnet_core *core)
 bool
 ul_core_stop_step(struct ulnet_core *core)
 {
-	struct ulnet_engine *engine = core->engine;
+	struct ulnet_engine *engine = ul_engine_of(core->runtime);
 	uint64_t elapsed;
 
 	ul_core_stop_begin(core);
-	elapsed = engine->env.now(engine->env.ctx) - core->stop_began;
+	elapsed = engine->runtime.env.now(engine->runtime.env.ctx) - core->stop_began;
 	if (core->stop_phase == UL_STOP_CLOSING) {
 		if (!close_ports(core, elapsed >= ORDERLY_NS) && elapsed < OTHERS_NS)
 			return false;
@@ -159,7 +102,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	core->owner = NULL;
 	core->state = UL_CORE_DETACHED;
 	ul_core_leave(core);
-	ul_exec_wake(&engine->control);
+	ul_exec_wake(&engine->runtime.control);
 	return true;
 }
 
@@ -169,9 +112,9 @@ poll_own_cores(const struct ulnet_engine *engine)
 {
 	int work = 0;
 
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (engine->cores[i]->owner == &this_thread)
-			work |= ulnet_poll(engine->cores[i]) > 0;
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (engine->runtime.cores[i]->owner == &this_thread)
+			work |= ulnet_poll(engine->runtime.cores[i]) > 0;
 	if (work == 0)
 		sched_yield(); /* the management core may share this CPU */
 }
@@ -181,11 +124,11 @@ check_may_wait(const struct ulnet_core *core)
 {
 	if (core == NULL || core->owner != &this_thread)
 		return -EINVAL;
-	for (unsigned i = 0; i < core->engine->core_count; i++)
-		if (core->engine->cores[i]->owner == &this_thread &&
-		    core->engine->cores[i]->activity == UL_CORE_POLLING)
+	for (unsigned i = 0; i < core->runtime->core_count; i++)
+		if (core->runtime->cores[i]->owner == &this_thread &&
+		    core->runtime->cores[i]->activity == UL_CORE_POLLING)
 			return -EDEADLK;
-	return ul_mgmt_check_process(core->engine);
+	return ul_mgmt_check_process(ul_engine_of(core->runtime));
 }
 
 int
@@ -198,7 +141,7 @@ ulnet_core_detach(struct ulnet_core *core)
 	if (core->activity == UL_CORE_ARMED)
 		ul_sleep_disarm(core);
 	while (!ul_core_stop_step(core))
-		poll_own_cores(core->engine);
+		poll_own_cores(ul_engine_of(core->runtime));
 	return 0;
 }
 
@@ -212,7 +155,7 @@ ulnet_core_drain(struct ulnet_core *core)
 	core->refusing = true;
 	ul_lnet_cancel_all(core, -ECANCELED);
 	while (!ul_lnet_is_idle(core))
-		poll_own_cores(core->engine);
+		poll_own_cores(ul_engine_of(core->runtime));
 	core->refusing = false;
 	return 0;
 }
@@ -222,7 +165,7 @@ is_abandoned(const struct ulnet_core *core)
 {
 	enum ul_core_state state = core->state;
 
-	return state == UL_CORE_DETACHED || (state == UL_CORE_NEW && core->engine->stopping);
+	return state == UL_CORE_DETACHED || (state == UL_CORE_NEW && core->runtime->stopping);
 }
 
 unsigned
@@ -236,7 +179,7 @@ ul_core_answer_for(struct ulnet_core *core)
 		core->refusing = true;
 		core->closing = true;
 		close_ports(core, true);
-		work = poll_once(core);
+		work = ul_core_poll_taken(core);
 	}
 	ul_core_leave(core);
 	return work;
@@ -253,7 +196,7 @@ ulnet_core_get_info(const struct ulnet_core *core, struct ulnet_core_info *info)
 				      .lcore = core->lcore,
 				      .cpu = core->cpu,
 				      .numa_node = core->node,
-				      .engine = core->engine,
+				      .engine = ul_engine_of(core->runtime),
 			      },
 			      sizeof(*info));
 }

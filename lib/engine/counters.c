@@ -34,32 +34,32 @@ is_chosen(unsigned index, int core)
 static uint64_t
 sum_net(const struct ulnet_net *net, int core, size_t offset)
 {
-	const struct ulnet_engine *engine = net->engine;
+	const struct ulnet_engine *engine = ul_engine_of(net->runtime);
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
 		sum = read_one(&net->control_counters, offset) +
 		      read_one(&net->slow_counters, offset);
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (is_chosen(i, core) && engine->cores[i]->ports[net->index] != NULL)
-			sum += read_one(&engine->cores[i]->ports[net->index]->counters, offset);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (is_chosen(i, core) && net->ports[i] != NULL)
+			sum += read_one(&net->ports[i]->counters, offset);
 	return sum;
 }
 
 static uint64_t
 sum_engine(const struct ulnet_engine *engine, int core, size_t offset)
 {
-	unsigned nets = engine->net_count;
+	unsigned nets = engine->links.net_count;
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
-		sum = read_one(&engine->control_counters, offset) +
-		      read_one(&engine->slow_counters, offset);
-	for (unsigned i = 0; i < engine->core_count; i++)
+		sum = read_one(&engine->runtime.control_counters, offset) +
+		      read_one(&engine->runtime.slow_counters, offset);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		if (is_chosen(i, core))
-			sum += read_one(&engine->cores[i]->counters, offset);
+			sum += read_one(&engine->runtime.cores[i]->counters, offset);
 	for (unsigned i = 0; i < nets; i++)
-		sum += sum_net(engine->nets[i], core, offset);
+		sum += sum_net(engine->links.nets[i], core, offset);
 	return sum;
 }
 
@@ -68,7 +68,8 @@ ulnet_counter_read(struct ulnet_engine *engine, const struct ulnet_net *net, int
 		   const char *name, uint64_t *value)
 {
 	if (engine == NULL || name == NULL || value == NULL || core < ULNET_ALL_CORES ||
-	    core >= (int)engine->core_count || (net != NULL && net->engine != engine))
+	    core >= (int)engine->runtime.core_count ||
+	    (net != NULL && net->runtime != &engine->runtime))
 		return -EINVAL;
 	for (size_t i = 0; i < UL_COUNT(table); i++) {
 		if (strcmp(table[i].name, name) != 0)

@@ -73,20 +73,20 @@ static int
 add_core(struct ulnet_engine *engine, int lcore)
 {
 	int node = lcore >= 0 ? (int)rte_lcore_to_socket_id((unsigned)lcore) : -1;
-	struct ulnet_core *core = ul_alloc(engine, sizeof(*core), node);
+	struct ulnet_core *core = ul_alloc(&engine->runtime, sizeof(struct ul_lnet_core), node);
 	int rc;
 
 	if (core == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a data core");
-	core->engine = engine;
-	core->index = engine->core_count;
+	core->runtime = &engine->runtime;
+	core->index = engine->runtime.core_count;
 	core->lcore = lcore;
 	core->cpu = lcore >= 0 ? ul_eal_lcore_cpu((unsigned)lcore) : -1;
 	core->node = node;
 	core->refusing = true;
 	core->sleep = UL_SLEEP_INIT;
-	engine->cores[engine->core_count++] = core;
-	rc = ul_exec_init(&core->exec, engine, node, !engine->env.stepped);
+	engine->runtime.cores[engine->runtime.core_count++] = core;
+	rc = ul_exec_init(&core->exec, &engine->runtime, node, !engine->runtime.env.stepped);
 	return rc != 0 ? rc : ul_sleep_init(core);
 }
 
@@ -94,7 +94,7 @@ static int
 add_cores(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
 {
 	unsigned lcores[UL_MAX_CORES];
-	int found = engine->env.stepped ? 0 : find_lcores(opts, lcores);
+	int found = engine->runtime.env.stepped ? 0 : find_lcores(opts, lcores);
 	int count = opts->cores != 0 ? (int)opts->cores : UL_MAX(found, 1);
 	int rc = UL_MIN(found, 0);
 
@@ -106,17 +106,17 @@ add_cores(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
 static int
 build(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
 {
-	bool threads = !engine->env.stepped;
-	int rc = ul_exec_init(&engine->control, engine, -1, threads);
+	bool threads = !engine->runtime.env.stepped;
+	int rc = ul_exec_init(&engine->runtime.control, &engine->runtime, -1, threads);
 
 	if (rc == 0)
-		rc = ul_exec_init(&engine->slow, engine, -1, threads);
+		rc = ul_exec_init(&engine->runtime.slow, &engine->runtime, -1, threads);
 	if (rc == 0)
 		rc = add_cores(engine, opts);
 	if (rc == 0)
-		rc = ul_mem_init(engine);
+		rc = ul_mem_init(&engine->mem);
 	if (rc == 0)
-		rc = ul_lnet_init(engine);
+		rc = ul_lnet_init(&engine->runtime, opts->max_exposed);
 	if (rc == 0)
 		rc = ul_net_add_loopback(engine);
 	if (rc == 0 && threads)
@@ -137,8 +137,7 @@ ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env
 	engine = env->alloc(env->ctx, sizeof(*engine), -1);
 	if (engine == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the engine");
-	engine->env = *env;
-	engine->max_exposed = opts.max_exposed;
+	engine->runtime.env = *env;
 	rc = build(engine, &opts);
 	if (rc != 0) {
 		ul_engine_free(engine);
@@ -176,39 +175,39 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 bool
 ul_engine_stop_step(struct ulnet_engine *engine)
 {
-	unsigned nets = engine->net_count;
+	unsigned nets = engine->links.net_count;
 	bool stopped = true;
 
-	engine->stopping = true;
+	engine->runtime.stopping = true;
 	for (unsigned i = 0; i < nets; i++)
-		if (engine->nets[i]->link->stop != NULL &&
-		    !engine->nets[i]->link->stop(engine->nets[i]))
+		if (engine->links.nets[i]->link->stop != NULL &&
+		    !engine->links.nets[i]->link->stop(engine->links.nets[i]))
 			stopped = false;
-	if (!stopped || !ul_mem_stop_step(engine))
+	if (!stopped || !ul_mem_stop_step(&engine->mem))
 		return false;
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (ul_exec_busy(&engine->cores[i]->exec))
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (ul_exec_busy(&engine->runtime.cores[i]->exec))
 			return false;
-	return !ul_exec_busy(&engine->control);
+	return !ul_exec_busy(&engine->runtime.control);
 }
 
 void
 ul_engine_free(struct ulnet_engine *engine)
 {
-	struct ul_env env = engine->env;
+	struct ul_env env = engine->runtime.env;
 
-	for (unsigned i = engine->net_count; i-- > 0;)
-		ul_net_free(engine->nets[i]);
-	engine->net_count = 0;
-	ul_lnet_fini(engine);
-	ul_mem_fini(engine);
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		ul_sleep_fini(engine->cores[i]);
-		ul_exec_fini(&engine->cores[i]->exec);
-		ul_free(engine, engine->cores[i], sizeof(*engine->cores[i]));
+	for (unsigned i = engine->links.net_count; i-- > 0;)
+		ul_net_free(engine->links.nets[i]);
+	engine->links.net_count = 0;
+	ul_lnet_fini(&engine->runtime);
+	ul_mem_fini(&engine->mem);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+		ul_sleep_fini(engine->runtime.cores[i]);
+		ul_exec_fini(&engine->runtime.cores[i]->exec);
+		ul_free(&engine->runtime, engine->runtime.cores[i], sizeof(struct ul_lnet_core));
 	}
-	ul_exec_fini(&engine->slow);
-	ul_exec_fini(&engine->control);
+	ul_exec_fini(&engine->runtime.slow);
+	ul_exec_fini(&engine->runtime.control);
 	env.free(env.ctx, engine, sizeof(*engine));
 }
 
@@ -219,8 +218,8 @@ ulnet_engine_destroy(struct ulnet_engine *engine)
 		return -EINVAL;
 	if (ul_mgmt_check_process(engine) != 0)
 		return -ECHILD;
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (engine->cores[i]->owner != NULL)
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (engine->runtime.cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is still attached: detach it first",
 				       i);
 	ul_telemetry_detach(engine);
@@ -232,7 +231,7 @@ ulnet_engine_destroy(struct ulnet_engine *engine)
 int
 ulnet_core_count(const struct ulnet_engine *engine)
 {
-	return engine != NULL ? (int)engine->core_count : -EINVAL;
+	return engine != NULL ? (int)engine->runtime.core_count : -EINVAL;
 }
 
 int
@@ -247,7 +246,7 @@ ulnet_get_limits(const struct ulnet_engine *engine, struct ulnet_limits *limits)
 				      .max_lent = ULNET_MAX_LENT,
 				      .portals = ULNET_PORTALS,
 				      .max_patterns = UL_MAX_PATTERNS,
-				      .max_exposed = engine->max_exposed,
+				      .max_exposed = engine->lnet.max_exposed,
 				      .max_cores = UL_MAX_CORES,
 				      .max_nets = UL_MAX_NETS - 1,
 			      },

@@ -26,14 +26,14 @@ pass(const struct ulnet_engine *engine, atomic_uint *left)
 {
 	if (--*left != 0)
 		return;
-	for (unsigned i = 0; i < engine->core_count; i++)
-		ulnet_core_wake(engine->cores[i]);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		ulnet_core_wake(engine->runtime.cores[i]);
 }
 
 static void
 poll_until_all(struct ulnet_core *core, atomic_uint *left)
 {
-	pass(core->engine, left);
+	pass(ul_engine_of(core->runtime), left);
 	while (*left != 0)
 		ulnet_wait(core, -1);
 }
@@ -48,8 +48,8 @@ run_core(void *arg)
 	seat->result = launch->fn(seat->core, launch->arg);
 	if (seat->core->state != UL_CORE_ATTACHED) {
 		/* The function detached it. */
-		pass(seat->core->engine, &launch->running);
-		pass(seat->core->engine, &launch->stopping);
+		pass(ul_engine_of(seat->core->runtime), &launch->running);
+		pass(ul_engine_of(seat->core->runtime), &launch->stopping);
 	} else {
 		poll_until_all(seat->core, &launch->running);
 		ul_core_stop_begin(seat->core);
@@ -82,13 +82,13 @@ check_lcores(const struct ulnet_engine *engine)
 {
 	if (rte_lcore_id() != rte_get_main_lcore())
 		return UL_FAIL(-EINVAL, "ulnet_launch() must be called on EAL's main lcore");
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		const struct ulnet_core *core = engine->cores[i];
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+		const struct ulnet_core *core = engine->runtime.cores[i];
 
 		if (core->lcore < 0)
 			return UL_FAIL(-EINVAL,
 				       "%u data cores need as many lcores: add some with -l",
-				       engine->core_count);
+				       engine->runtime.core_count);
 		if (!is_main(core) && ul_eal_check_worker((unsigned)core->lcore) != 0)
 			return -ECHILD;
 		if (!is_main(core) && rte_eal_get_lcore_state((unsigned)core->lcore) != WAIT)
@@ -101,17 +101,17 @@ check_lcores(const struct ulnet_engine *engine)
 static int
 attach_all(struct ulnet_engine *engine, struct seat *seats)
 {
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (engine->cores[i]->owner != NULL)
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (engine->runtime.cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is attached already", i);
-	for (unsigned i = 0; i < engine->core_count; i++) {
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
 		if (ulnet_core_attach(engine, i, &seats[i].core) == 0)
 			continue;
 		for (unsigned undo = 0; undo < i; undo++)
 			ulnet_core_detach(seats[undo].core);
 		return UL_FAIL(-EBUSY, "data core %u is attached already", i);
 	}
-	for (unsigned i = 0; i < engine->core_count; i++)
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		seats[i].core->owner = seats; /* no thread's, until its lcore adopts it */
 	return 0;
 }
@@ -131,24 +131,24 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 		rc = attach_all(engine, seats);
 	if (rc != 0)
 		return rc;
-	count = engine->core_count;
+	count = engine->runtime.core_count;
 	launch.running = launch.stopping = count;
 	sem_init(&launch.detached, 0, 0);
 	for (unsigned i = 0; i < count; i++) {
 		seats[i].launch = &launch;
-		if (!is_main(engine->cores[i]))
+		if (!is_main(engine->runtime.cores[i]))
 			rte_eal_remote_launch(run_core, &seats[i],
-					      (unsigned)engine->cores[i]->lcore);
+					      (unsigned)engine->runtime.cores[i]->lcore);
 	}
 	for (unsigned i = 0; i < count; i++)
-		if (is_main(engine->cores[i]))
+		if (is_main(engine->runtime.cores[i]))
 			run_main_core(&seats[i]);
 	/* rte_eal_wait_lcore() would spin, on what may be the management core's CPU. */
 	for (unsigned left = count; left != 0;)
 		left -= sem_wait(&launch.detached) == 0;
 	for (unsigned i = 0; i < count; i++) {
-		if (!is_main(engine->cores[i]))
-			rte_eal_wait_lcore((unsigned)engine->cores[i]->lcore);
+		if (!is_main(engine->runtime.cores[i]))
+			rte_eal_wait_lcore((unsigned)engine->runtime.cores[i]->lcore);
 		if (rc == 0)
 			rc = seats[i].result;
 	}

@@ -26,8 +26,7 @@
 
 struct ul_mgmt {
 	pid_t process; /* the one that has these threads */
-	int epoll_fd;
-	int lcore; /* a worker lcore that runs the control lane, or -1 */
+	int lcore;     /* a worker lcore that runs the control lane, or -1 */
 	bool dedicated, holds_log;
 	pthread_t control, slow;
 	atomic_bool stop_control, stop_slow, control_ended;
@@ -36,30 +35,30 @@ struct ul_mgmt {
 unsigned
 ul_control_step(struct ulnet_engine *engine)
 {
-	unsigned work = ul_exec_step(&engine->control);
-	unsigned nets = engine->net_count;
+	unsigned work = ul_exec_step(&engine->runtime.control);
+	unsigned nets = engine->links.net_count;
 
 	for (unsigned i = 0; i < nets; i++)
-		if (engine->nets[i]->link->control != NULL)
-			work += engine->nets[i]->link->control(engine->nets[i]);
-	for (unsigned i = 0; i < engine->core_count; i++)
-		work += ul_core_answer_for(engine->cores[i]);
+		if (engine->links.nets[i]->link->control != NULL)
+			work += engine->links.nets[i]->link->control(engine->links.nets[i]);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		work += ul_core_answer_for(engine->runtime.cores[i]);
 	return work;
 }
 
 unsigned
 ul_slow_step(struct ulnet_engine *engine)
 {
-	return ul_exec_step(&engine->slow);
+	return ul_exec_step(&engine->runtime.slow);
 }
 
 static int
 control_sleep_limit(const struct ulnet_engine *engine)
 {
-	if (engine->stopping || engine->mgmt->stop_control)
+	if (engine->runtime.stopping || engine->mgmt->stop_control)
 		return BUSY_MS;
-	for (unsigned i = 0; i < engine->core_count; i++)
-		if (engine->cores[i]->state == UL_CORE_DETACHED)
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (engine->runtime.cores[i]->state == UL_CORE_DETACHED)
 			return DETACHED_MS;
 	return LONGEST_SLEEP_MS;
 }
@@ -88,7 +87,8 @@ run_control(void *arg)
 	struct ulnet_engine *engine = arg;
 	struct ul_mgmt *mgmt;
 
-	(void)atomic_load(&engine->net_count); /* pairs with the addition in start_control() */
+	(void)atomic_load(
+		&engine->links.net_count); /* pairs with the addition in start_control() */
 	mgmt = engine->mgmt;
 	ul_exec_set_lane_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
@@ -98,8 +98,9 @@ run_control(void *arg)
 			sched_yield(); /* to the slow lane */
 			continue;
 		}
-		ul_exec_doze(&engine->control);
-		lane_sleep(&engine->control, mgmt->epoll_fd, control_sleep_limit(engine));
+		ul_exec_doze(&engine->runtime.control);
+		lane_sleep(&engine->runtime.control, engine->runtime.control_epoll_fd,
+			   control_sleep_limit(engine));
 	}
 	ul_exec_set_lane_thread(false);
 	mgmt->control_ended = true;
@@ -122,8 +123,9 @@ slow_thread(void *arg)
 	while (!engine->mgmt->stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;
-		ul_exec_doze(&engine->slow);
-		lane_sleep(&engine->slow, -1, engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
+		ul_exec_doze(&engine->runtime.slow);
+		lane_sleep(&engine->runtime.slow, -1,
+			   engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}
 	return 0;
 }
@@ -160,7 +162,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
 	if (ul_eal_check_worker((unsigned)lcore) != 0)
 		return -ECHILD;
-	atomic_fetch_add(&engine->net_count, 0); /* publishes the engine to the lcore */
+	atomic_fetch_add(&engine->links.net_count, 0); /* publishes the engine to the lcore */
 	if (rte_eal_remote_launch(run_control, engine, (unsigned)lcore) != 0)
 		return UL_FAIL(-EBUSY, "the management lcore %d is running something else", lcore);
 	mgmt->lcore = lcore;
@@ -185,19 +187,20 @@ static void
 stop_slow(struct ulnet_engine *engine)
 {
 	engine->mgmt->stop_slow = true;
-	ul_exec_wake(&engine->slow);
+	ul_exec_wake(&engine->runtime.slow);
 	pthread_join(engine->mgmt->slow, NULL);
 }
 
 static void
 free_mgmt(struct ulnet_engine *engine)
 {
-	if (engine->mgmt->epoll_fd >= 0)
-		close(engine->mgmt->epoll_fd);
+	if (engine->runtime.control_epoll_fd >= 0)
+		close(engine->runtime.control_epoll_fd);
 	if (engine->mgmt->holds_log)
 		ul_log_thread_release();
 	free(engine->mgmt);
 	engine->mgmt = NULL;
+	engine->runtime.threaded = false;
 }
 
 int
@@ -209,11 +212,12 @@ ul_mgmt_start(struct ulnet_engine *engine, int lcore)
 	if (mgmt == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the management core");
 	engine->mgmt = mgmt;
+	engine->runtime.threaded = true;
 	mgmt->process = getpid();
 	mgmt->lcore = -1;
 	mgmt->dedicated = lcore >= 0;
-	mgmt->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (mgmt->epoll_fd < 0)
+	engine->runtime.control_epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (engine->runtime.control_epoll_fd < 0)
 		rc = ul_os_fail("epoll_create1", errno);
 	else
 		rc = start_thread(engine, &mgmt->slow, "ulnet-mem", slow_thread, lcore);
@@ -235,7 +239,7 @@ ul_mgmt_stop(struct ulnet_engine *engine)
 	struct ul_mgmt *mgmt = engine->mgmt;
 
 	mgmt->stop_control = true;
-	ul_exec_wake(&engine->control);
+	ul_exec_wake(&engine->runtime.control);
 	if (mgmt->lcore >= 0) {
 		while (!mgmt->control_ended)
 			usleep(200);
@@ -255,22 +259,4 @@ ul_mgmt_check_process(const struct ulnet_engine *engine)
 	return UL_FAIL(-ECHILD,
 		       "the engine belongs to process %d, and a child of fork() cannot use it",
 		       engine->mgmt->process);
-}
-
-void
-ul_mgmt_watch(struct ulnet_engine *engine, int fd)
-{
-	struct epoll_event event = {.events = EPOLLIN};
-
-	if (engine->mgmt != NULL &&
-	    epoll_ctl(engine->mgmt->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
-		ul_log(ULNET_LOG_ERROR, "cannot watch a device (%s): connecting will be slow",
-		       strerror(errno));
-}
-
-void
-ul_mgmt_unwatch(struct ulnet_engine *engine, int fd)
-{
-	if (engine->mgmt != NULL)
-		epoll_ctl(engine->mgmt->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 }

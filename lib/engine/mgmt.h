@@ -11,10 +11,6 @@ int ul_mgmt_start(struct ulnet_engine *engine, int lcore);
 /* Have the control lane stop the engine, and wait for both lanes to end. */
 void ul_mgmt_stop(struct ulnet_engine *engine);
 
-/* Control lane: wake it whenever @fd is readable. Neither does anything in a stepped engine. */
-void ul_mgmt_watch(struct ulnet_engine *engine, int fd);
-void ul_mgmt_unwatch(struct ulnet_engine *engine, int fd);
-
 /*
  * -ECHILD, with the error text, in a child of fork(). The child shares the engine's heap with its
  * parent, so an exit handler that tore the engine down there would wipe the parent's buffers.

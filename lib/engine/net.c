@@ -10,82 +10,40 @@
 #include "lnet/lnet.h"
 #include "util/sized.h"
 
-/* The net on which the engine has a NID of @nid's type and number. */
-static struct ulnet_net *
-find_net(const struct ulnet_engine *engine, uint64_t nid)
-{
-	unsigned count = engine->net_count;
-
-	for (unsigned i = 0; i < count; i++)
-		if (ul_nid_net(engine->nets[i]->nid) == ul_nid_net(nid))
-			return engine->nets[i];
-	return NULL;
-}
-
-struct ulnet_net *
-ul_net_toward(const struct ulnet_engine *engine, uint64_t nid)
-{
-	struct ulnet_net *net = find_net(engine, nid);
-
-	if (net != NULL && net->nid == nid)
-		return engine->nets[0];
-	return net != engine->nets[0] ? net : NULL;
-}
-
-int
-ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid)
-{
-	const struct ulnet_net *net;
-
-	if (engine == NULL || nid == NULL || !ul_nid_is_single(nid))
-		return -EINVAL;
-	net = ul_net_toward(engine, ul_nid_pack(nid));
-	if (net == NULL)
-		return -EHOSTUNREACH;
-	return net->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
-}
-
-void
-ul_net_set_up(struct ulnet_net *net, bool up)
-{
-	if (atomic_exchange(&net->up, up) != up)
-		net->engine->net_changes++;
-}
-
 void
 ul_net_free(struct ulnet_net *net)
 {
-	struct ulnet_engine *engine = net->engine;
+	struct ulnet_engine *engine = ul_engine_of(net->runtime);
 
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		struct ul_port *port = engine->cores[i]->ports[net->index];
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+		struct ul_port *port = net->ports[i];
 
 		if (port == NULL)
 			continue;
-		engine->cores[i]->ports[net->index] = NULL;
 		ul_lnet_port_fini(port);
 		if (net->link->fini_port != NULL)
 			net->link->fini_port(port);
-		ul_free(engine, port, net->link->port_size);
+		ul_free(&engine->runtime, port, net->link->port_size);
 	}
-	ul_free(engine, net->link_state, net->link->net_size);
+	ul_free(&engine->runtime, net->link_state, net->link->net_size);
 	ul_peers_destroy(net);
-	ul_allow_destroy(engine, net->allow);
-	ul_free(engine, net, sizeof(*net));
+	ul_allow_destroy(&engine->runtime.env, net->allow);
+	ul_free(&engine->runtime, net, sizeof(*net));
 }
 
 static int
 add_port(struct ulnet_net *net, struct ulnet_core *core)
 {
-	struct ul_port *port = ul_alloc(net->engine, net->link->port_size, core->node);
+	struct ul_port *port = ul_alloc(net->runtime, net->link->port_size, core->node);
 	int rc;
 
 	if (port == NULL)
 		return -ENOMEM;
+	port->poller.ops = &net->link->poller;
 	port->link = net->link;
 	port->core = core;
 	port->net = net;
-	core->ports[net->index] = port;
+	net->ports[core->index] = port;
 	rc = ul_lnet_port_init(port);
 	return rc == 0 ? net->link->init_port(port) : rc;
 }
@@ -94,18 +52,18 @@ add_port(struct ulnet_net *net, struct ulnet_core *core)
 static int
 furnish(struct ulnet_net *net)
 {
-	struct ulnet_engine *engine = net->engine;
+	struct ulnet_engine *engine = ul_engine_of(net->runtime);
 	int rc = ul_peers_create(net);
 
-	for (unsigned i = 0; i < engine->core_count; i++)
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		net->core_count += ul_core_set_has(&net->tunables.cores, i);
 	if (rc == 0 && net->link->net_size != 0) {
-		net->link_state = ul_alloc(engine, net->link->net_size, -1);
+		net->link_state = ul_alloc(&engine->runtime, net->link->net_size, -1);
 		rc = net->link_state != NULL ? 0 : -ENOMEM;
 	}
-	for (unsigned i = 0; i < engine->core_count && rc == 0; i++)
+	for (unsigned i = 0; i < engine->runtime.core_count && rc == 0; i++)
 		if (ul_core_set_has(&net->tunables.cores, i))
-			rc = add_port(net, engine->cores[i]);
+			rc = add_port(net, engine->runtime.cores[i]);
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the pools of a net: lower ntx");
 }
 
@@ -129,16 +87,17 @@ static int
 publish(void *arg)
 {
 	struct ulnet_net *net = arg;
-	struct ulnet_engine *engine = net->engine;
+	struct ulnet_engine *engine = ul_engine_of(net->runtime);
 
-	for (unsigned i = 0; i < engine->core_count && net->link->poll != NULL; i++) {
-		struct ulnet_core *core = engine->cores[i];
+	for (unsigned i = 0; i < engine->runtime.core_count && net->link->poller.poll != NULL;
+	     i++) {
+		struct ulnet_core *core = engine->runtime.cores[i];
 
-		if (core->ports[net->index] != NULL)
-			core->polled[core->polled_count++] = core->ports[net->index];
+		if (net->ports[i] != NULL)
+			core->polled[core->polled_count++] = &net->ports[i]->poller;
 	}
-	engine->nets[net->index] = net;
-	engine->net_count++;
+	engine->links.nets[net->index] = net;
+	engine->links.net_count++;
 	net->link->start(net);
 	log_choices(net);
 	return 0;
@@ -152,24 +111,24 @@ add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	struct ulnet_net *net;
 	int rc;
 
-	if (find_net(engine, nid) != NULL)
+	if (ul_net_find(&engine->links, nid) != NULL)
 		return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
 			       UL_NID_TEXT(nid));
-	if (engine->net_count == UL_MAX_NETS)
+	if (engine->links.net_count == UL_MAX_NETS)
 		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NETS - 1);
-	net = ul_alloc(engine, sizeof(*net), -1);
+	net = ul_alloc(&engine->runtime, sizeof(*net), -1);
 	if (net == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a net");
-	net->engine = engine;
+	net->runtime = &engine->runtime;
 	net->link = link;
 	net->nid = nid;
-	net->index = engine->net_count;
+	net->index = engine->links.net_count;
 	net->peer_fn = opts->peer_fn;
 	net->peer_arg = opts->peer_arg;
 	rc = ul_tunables_parse_for(ul_nid_type(nid), &net->tunables, opts->settings,
-				   engine->core_count);
+				   engine->runtime.core_count);
 	if (rc == 0)
-		rc = ul_allow_create(engine, opts->allow, &net->allow);
+		rc = ul_allow_create(&engine->runtime.env, opts->allow, &net->allow);
 	if (rc == 0)
 		rc = ul_telemetry_keep_allow(net, opts->allow);
 	if (rc == 0)
@@ -182,7 +141,7 @@ add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	}
 	if (added != NULL)
 		*added = net;
-	return ul_exec_run(&engine->control, publish, net);
+	return ul_exec_run(&engine->runtime.control, publish, net);
 }
 
 int
@@ -244,17 +203,18 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
 			       UL_NID_TEXT(ul_nid_pack(&known.nid)));
 	/* A peer callback cannot wait for the control lane: refuse it before anything is made. */
-	rc = ul_exec_run(&engine->control, do_nothing, NULL);
+	rc = ul_exec_run(&engine->runtime.control, do_nothing, NULL);
 	if (rc != 0)
 		return rc;
-	while (taken < engine->core_count && ul_core_take(engine->cores[taken]) == 0)
+	while (taken < engine->runtime.core_count &&
+	       ul_core_take(engine->runtime.cores[taken]) == 0)
 		taken++;
-	if (taken == engine->core_count)
+	if (taken == engine->runtime.core_count)
 		rc = add_net(engine, link, ul_nid_pack(&known.nid), &known, net);
 	else
 		rc = UL_FAIL(-EBUSY, "data core %u is attached: add nets before attaching", taken);
 	while (taken > 0)
-		ul_core_leave(engine->cores[--taken]);
+		ul_core_leave(engine->runtime.cores[--taken]);
 	return rc;
 }
 
@@ -282,7 +242,7 @@ ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info)
 
 	if (net == NULL)
 		return -EINVAL;
-	rc = ul_exec_run(&net->engine->control, describe, &query);
+	rc = ul_exec_run(&net->runtime->control, describe, &query);
 	return rc != 0 ? rc : ul_sized_write(info, &query.info, sizeof(query.info));
 }
 

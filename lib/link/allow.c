@@ -3,6 +3,7 @@
 #include "link/allow.h"
 
 #include "link/nid.h"
+#include "util/log.h"
 #include "util/ranges.h"
 
 struct ul_nid_ranges {
@@ -38,10 +39,10 @@ parse(struct ul_nid_ranges *range, const char *text)
 }
 
 int
-ul_allow_create(struct ulnet_engine *engine, const char *const *texts, struct ul_nid_ranges **list)
+ul_allow_create(const struct ul_env *env, const char *const *texts, struct ul_nid_ranges **list)
 {
 	for (*list = NULL; texts != NULL && *texts != NULL; texts++) {
-		struct ul_nid_ranges *range = ul_alloc(engine, sizeof(*range), -1);
+		struct ul_nid_ranges *range = env->alloc(env->ctx, sizeof(*range), -1);
 
 		if (range == NULL)
 			return UL_FAIL(-ENOMEM, "out of memory for the allow list");
@@ -55,12 +56,12 @@ ul_allow_create(struct ulnet_engine *engine, const char *const *texts, struct ul
 }
 
 void
-ul_allow_destroy(struct ulnet_engine *engine, struct ul_nid_ranges *list)
+ul_allow_destroy(const struct ul_env *env, struct ul_nid_ranges *list)
 {
 	while (list != NULL) {
 		struct ul_nid_ranges *next = list->next;
 
-		ul_free(engine, list, sizeof(*list));
+		env->free(env->ctx, list, sizeof(*list));
 		list = next;
 	}
 }

@@ -3,13 +3,15 @@
 #ifndef UL_LINK_ALLOW_H
 #define UL_LINK_ALLOW_H
 
-#include "engine/engine.h"
+#include "runtime/env.h"
+
+struct ul_nid_ranges;
 
 /* @texts ends with NULL. Without any, *@list is NULL, which admits all. A failure sets the
  * error text and still leaves *@list to be destroyed. */
-int ul_allow_create(struct ulnet_engine *engine, const char *const *texts,
+int ul_allow_create(const struct ul_env *env, const char *const *texts,
 		    struct ul_nid_ranges **list);
-void ul_allow_destroy(struct ulnet_engine *engine, struct ul_nid_ranges *list);
+void ul_allow_destroy(const struct ul_env *env, struct ul_nid_ranges *list);
 bool ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid);
 
 #endif

@@ -12,8 +12,8 @@
 #ifndef UL_LINK_LINK_H
 #define UL_LINK_LINK_H
 
-#include "engine/engine.h"
 #include "link/header.h"
+#include "link/net.h"
 #include "mem/buf.h"
 
 /* How long an aborted transfer may take to end by itself before its connection is closed. */
@@ -92,7 +92,7 @@ void ul_lnet_moved(struct ul_rx *rx, int status);
 
 /*
  * Do not let a deferred message wait for a buffer any longer. Only for a PUT whose sender learns of
- * it, or when engine->stopping. One that has arrived whole outlasts its connection, and the
+ * it, or when runtime->stopping. One that has arrived whole outlasts its connection, and the
  * detaching of its core.
  */
 void ul_lnet_evict(struct ul_rx *rx);
@@ -104,7 +104,7 @@ struct ul_link {
 	size_t net_size;  /* of net->link_state */
 	size_t port_size; /* of a structure that begins with struct ul_port */
 
-	/* Set-up, while no core is polled. After a failed init_port, fini_port is still called. */
+	/* Set-up, while no core is polled. The fini is called even after a failed init. */
 	int (*init_port)(struct ul_port *port);
 	void (*fini_port)(struct ul_port *port);
 	/* Claim net->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
@@ -116,15 +116,8 @@ struct ul_link {
 	void (*describe)(struct ulnet_net *net, struct ulnet_net_info *info);
 	bool (*stop)(struct ulnet_net *net); /* repeated until it returns true */
 
-	/* Data core. poll and flush are optional together; flush runs if core->unflushed is set. */
-	unsigned (*poll)(struct ul_port *port);
-	unsigned (*flush)(struct ul_port *port);
-	/*
-	 * With poll. Before the core sleeps: see to it that a watched descriptor announces the next
-	 * work, and then look for some. Whatever arm returns, disarm comes before the next poll.
-	 */
-	enum ul_rest (*arm)(struct ul_port *port);
-	void (*disarm)(struct ul_port *port); /* optional */
+	/* Data core. A link that has nothing to poll leaves poller empty. */
+	struct ul_poller_ops poller;
 	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
 	bool (*close_port)(struct ul_port *port, bool force);
 

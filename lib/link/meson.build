@@ -2,6 +2,7 @@
 lib_sources += files(
   'allow.c',
   'header.c',
+  'net.c',
   'nid.c',
   'peers.c',
   'share.c',

@@ -17,7 +17,7 @@ struct ul_peers {
 int
 ul_peers_create(struct ulnet_net *net)
 {
-	net->peers = ul_alloc(net->engine, sizeof(*net->peers), -1);
+	net->peers = ul_alloc(net->runtime, sizeof(*net->peers), -1);
 	if (net->peers == NULL)
 		return -ENOMEM;
 	for (size_t i = 0; i < UL_COUNT(net->peers->buckets); i++)
@@ -31,7 +31,7 @@ free_peer(struct ul_peer *peer)
 	peer->net->peers->count--;
 	ul_timer_stop(&peer->forget);
 	ul_list_remove(&peer->link);
-	ul_free(peer->net->engine, peer, sizeof(*peer));
+	ul_free(peer->net->runtime, peer, sizeof(*peer));
 }
 
 void
@@ -42,7 +42,7 @@ ul_peers_destroy(struct ulnet_net *net)
 	for (size_t i = 0; i < UL_COUNT(net->peers->buckets); i++)
 		UL_LIST_FOREACH(node, &net->peers->buckets[i])
 			free_peer(UL_CONTAINER(node, struct ul_peer, link));
-	ul_free(net->engine, net->peers, sizeof(*net->peers));
+	ul_free(net->runtime, net->peers, sizeof(*net->peers));
 }
 
 static void
@@ -66,7 +66,7 @@ ul_peer_get(struct ulnet_net *net, uint64_t nid)
 	struct ul_peer *peer = find(net, nid);
 
 	if (peer == NULL) {
-		peer = ul_alloc(net->engine, sizeof(*peer), -1);
+		peer = ul_alloc(net->runtime, sizeof(*peer), -1);
 		if (peer == NULL)
 			return NULL;
 		peer->net = net;
@@ -88,7 +88,7 @@ ul_peer_put(struct ul_peer *peer)
 		return;
 	/* A failing peer is remembered past its wait, so that the next failure doubles it. */
 	if (peer->backoff_ms != 0)
-		ul_timer_start(&peer->net->engine->control.timers, &peer->forget,
+		ul_timer_start(&peer->net->runtime->control.timers, &peer->forget,
 			       (uint64_t)peer->backoff_ms + peer->net->tunables.max_reconnect);
 	else
 		free_peer(peer);
@@ -130,7 +130,7 @@ ul_peer_disconnected(struct ul_peer *peer, int status)
 bool
 ul_peer_may_dial(const struct ul_peer *peer)
 {
-	return peer->net->engine->control.now >= peer->retry_at;
+	return peer->net->runtime->control.now >= peer->retry_at;
 }
 
 void
@@ -142,7 +142,7 @@ ul_peer_dial_failed(struct ul_peer *peer, int status)
 		return;
 	peer->backoff_ms = UL_MIN(UL_MAX(2 * peer->backoff_ms, peer->net->tunables.min_reconnect),
 				  peer->net->tunables.max_reconnect);
-	peer->retry_at = peer->net->engine->control.now + peer->backoff_ms * UL_MS;
+	peer->retry_at = peer->net->runtime->control.now + peer->backoff_ms * UL_MS;
 }
 
 struct change {
@@ -176,7 +176,7 @@ configure(struct ulnet_net *net, const struct ulnet_nid *nid, bool configured)
 	change.nid = ul_nid_pack(nid);
 	if (ul_nid_net(change.nid) != ul_nid_net(net->nid) || change.nid == net->nid)
 		return -EINVAL;
-	return ul_exec_run(&net->engine->control, apply_change, &change);
+	return ul_exec_run(&net->runtime->control, apply_change, &change);
 }
 
 int
@@ -199,7 +199,7 @@ struct snapshot {
 static struct ulnet_peer_info
 describe(const struct ul_peer *peer)
 {
-	uint64_t now = peer->net->engine->control.now;
+	uint64_t now = peer->net->runtime->control.now;
 
 	return (struct ulnet_peer_info){
 		.size = sizeof(struct ulnet_peer_info),
@@ -241,7 +241,7 @@ ulnet_peer_list(struct ulnet_net *net, ulnet_peer_visit_fn *fn, void *arg)
 
 	if (net == NULL || fn == NULL)
 		return -EINVAL;
-	count = ul_exec_run(&net->engine->control, take_snapshot, &snapshot);
+	count = ul_exec_run(&net->runtime->control, take_snapshot, &snapshot);
 	for (int i = 0; i < count; i++)
 		fn(&snapshot.peers[i], arg);
 	free(snapshot.peers);

@@ -2,8 +2,6 @@
 /* Sharing lazy_bytes among the peers. */
 #include "link/share.h"
 
-#include "lnet/md.h"
-
 /* A peer may hold this fraction of the free bytes: alone, a fifth of lazy_bytes. */
 #define FREE_BYTES_DIVISOR 4
 
@@ -11,7 +9,7 @@ bool
 ul_lazy_has_room(const struct ul_port *port, const struct ul_lazy_share *share, uint64_t bytes)
 {
 	uint64_t cap = port->net->tunables.lazy_bytes;
-	uint64_t used = port->core->engine->lnet->waiting_bytes;
+	uint64_t used = ul_links_of(port->core->runtime)->waiting_bytes;
 
 	return used < cap && share->bytes + bytes <= (cap - used) / FREE_BYTES_DIVISOR;
 }
@@ -20,6 +18,6 @@ void
 ul_lazy_charge(struct ul_port *port, struct ul_lazy_share *share, int64_t bytes)
 {
 	share->bytes += (uint64_t)bytes;
-	port->core->engine->lnet->waiting_bytes += (uint64_t)bytes;
+	ul_links_of(port->core->runtime)->waiting_bytes += (uint64_t)bytes;
 	ul_count(&port->counters.parked_bytes, bytes);
 }

@@ -14,7 +14,7 @@
 #ifndef UL_LINK_SHARE_H
 #define UL_LINK_SHARE_H
 
-#include "engine/engine.h"
+#include "link/net.h"
 
 /* What one peer's waiting PUTs take, on all its connections. It starts as zeros. */
 struct ul_lazy_share {

@@ -3,20 +3,12 @@
 #ifndef UL_LINK_TUNABLES_H
 #define UL_LINK_TUNABLES_H
 
-#include "runtime/core_set.h"
+#include "mem/settings.h"
 
 /* Queue depths when peer_credits is not set. */
 #define UL_KERNEL_DEPTH 8
 #define UL_ULNET_DEPTH 128
 #define UL_RING_DEPTH 255 /* between ulnet nodes, on a device with a receive ring */
-
-enum ul_registration {
-	UL_REG_AUTO, /* replaced when the net first opens its device */
-	UL_REG_FASTREG,
-	UL_REG_CACHED,
-	UL_REG_ONCE,
-	UL_REG_GLOBAL,
-};
 
 enum ul_driver_choice {
 	UL_DRIVER_AUTO,

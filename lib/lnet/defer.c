@@ -7,6 +7,7 @@
  * servers before it reads the waiters.
  */
 #include "lnet/md.h"
+#include "lnet/portal.h"
 
 #define RETRY_BUDGET 32
 
@@ -23,13 +24,13 @@ home_of(const struct ul_rx *rx)
 static struct ul_portal *
 portal_of(const struct ul_rx *rx)
 {
-	return &home_of(rx)->lnet->portals[rx->hdr.portal];
+	return &ul_lnet_core_of(home_of(rx))->portals[rx->hdr.portal];
 }
 
 static bool
-is_lazy(const struct ulnet_engine *engine, unsigned portal)
+is_lazy(const struct ul_runtime *runtime, unsigned portal)
 {
-	return engine->lnet->lazy[portal] != 0;
+	return ul_lnet_of(runtime)->lazy[portal] != 0;
 }
 
 uint64_t
@@ -38,7 +39,7 @@ ul_lnet_lazy_portals(const struct ul_rx *rx)
 	uint64_t portals = 0;
 
 	for (unsigned i = 0; i < ULNET_PORTALS; i++)
-		portals |= (uint64_t)is_lazy(home_of(rx)->engine, i) << i;
+		portals |= (uint64_t)is_lazy(home_of(rx)->runtime, i) << i;
 	return portals;
 }
 
@@ -46,13 +47,13 @@ ul_lnet_lazy_portals(const struct ul_rx *rx)
 static uint64_t
 read_clock(const struct ulnet_core *core)
 {
-	return core->engine->env.now(core->engine->env.ctx);
+	return core->runtime->env.now(core->runtime->env.ctx);
 }
 
 uint64_t
 ul_lnet_waited_ns(const struct ulnet_core *core)
 {
-	uint64_t since = core->lnet->parked_at;
+	uint64_t since = ul_lnet_core_of(core)->parked_at;
 
 	return since != 0 ? UL_MAX(read_clock(core), since) - since : 0;
 }
@@ -62,9 +63,9 @@ examine(struct ulnet_core *core, struct ul_rx *rx)
 {
 	enum ul_verdict verdict;
 
-	core->lnet->parked_at = rx->parked_at;
+	ul_lnet_core_of(core)->parked_at = rx->parked_at;
 	verdict = ul_rx_examine(core, rx);
-	core->lnet->parked_at = 0;
+	ul_lnet_core_of(core)->parked_at = 0;
 	return verdict;
 }
 
@@ -75,8 +76,8 @@ count_waiting(struct ul_rx *rx, bool more)
 	struct ul_portal *portal = portal_of(rx);
 
 	if (more ? portal->lazy_count++ == 0 : --portal->lazy_count == 0)
-		ul_shared_core_set_change(&home->engine->lnet->waiters[rx->hdr.portal], home->index,
-					  more);
+		ul_shared_core_set_change(&ul_lnet_of(home->runtime)->waiters[rx->hdr.portal],
+					  home->index, more);
 }
 
 static void
@@ -137,7 +138,7 @@ may_wait(struct ul_rx *rx)
 	struct ulnet_core *home = home_of(rx);
 	uint32_t timeout = rx->port->net->tunables.lazy_timeout;
 
-	if (!rx->lazy || rx->evicted || !is_lazy(home->engine, rx->hdr.portal))
+	if (!rx->lazy || rx->evicted || !is_lazy(home->runtime, rx->hdr.portal))
 		return false;
 	if (rx->parked)
 		return true;
@@ -157,7 +158,7 @@ queue_for_retry(struct ul_rx *rx)
 {
 	rx->listed = true;
 	ul_list_append(&portal_of(rx)->retry, &rx->link);
-	home_of(rx)->lnet->retrying |= UINT64_C(1) << rx->hdr.portal;
+	ul_lnet_core_of(home_of(rx))->retrying |= UINT64_C(1) << rx->hdr.portal;
 }
 
 static void
@@ -193,18 +194,18 @@ static void on_visit(struct ul_call *call);
 static bool
 send_on(struct ulnet_core *here, struct ul_rx *rx, unsigned first)
 {
-	struct ulnet_engine *engine = here->engine;
+	struct ul_runtime *runtime = here->runtime;
 	int next;
 
 	if (rx->hdr.type == UL_HDR_PUT || rx->hdr.type == UL_HDR_GET)
-		next = ul_shared_core_set_next(&engine->lnet->servers[rx->hdr.portal], first,
+		next = ul_shared_core_set_next(&ul_lnet_of(runtime)->servers[rx->hdr.portal], first,
 					       home_of(rx)->index);
 	else
 		next = (int)ul_handle_core(rx->hdr.handle);
 	if (next < 0)
 		return false;
 	ul_count(&here->counters.forwarded, 1);
-	rx->owner = engine->cores[next];
+	rx->owner = runtime->cores[next];
 	ul_exec_send(&here->exec, &rx->owner->exec, &rx->call, on_visit);
 	return true;
 }
@@ -237,13 +238,13 @@ ul_lnet_defer(struct ul_rx *rx)
 {
 	struct ulnet_core *home = home_of(rx);
 	bool put = rx->hdr.type == UL_HDR_PUT;
-	bool held_back = put && (home->lnet->retrying >> rx->hdr.portal & 1);
+	bool held_back = put && (ul_lnet_core_of(home)->retrying >> rx->hdr.portal & 1);
 
 	rx->listed = false;
 	rx->parked = false;
 	rx->evicted = false;
 	rx->resent = false;
-	rx->lazy = put && is_lazy(home->engine, rx->hdr.portal);
+	rx->lazy = put && is_lazy(home->runtime, rx->hdr.portal);
 	if (rx->lazy)
 		count_waiting(rx, true);
 	/* One that may not queue behind those that wait tries its luck at once. */
@@ -256,51 +257,54 @@ ul_lnet_defer(struct ul_rx *rx)
 static void
 wake_portal(struct ulnet_core *core, unsigned index)
 {
-	struct ul_portal *portal = &core->lnet->portals[index];
+	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
 
 	portal->epoch++;
 	ul_list_splice(&portal->retry, &portal->parked);
 	if (!ul_list_empty(&portal->retry))
-		core->lnet->retrying |= UINT64_C(1) << index;
+		ul_lnet_core_of(core)->retrying |= UINT64_C(1) << index;
 }
 
 static void
-nudge_waiters(struct ulnet_engine *engine, unsigned portal, unsigned except)
+nudge_waiters(struct ul_runtime *runtime, unsigned portal, unsigned except)
 {
-	struct ul_shared_core_set *waiters = &engine->lnet->waiters[portal];
+	struct ul_shared_core_set *waiters = &ul_lnet_of(runtime)->waiters[portal];
 
 	for (int i = -1; (i = ul_shared_core_set_next(waiters, (unsigned)(i + 1), except)) >= 0;) {
-		atomic_fetch_or(&engine->cores[i]->lnet->nudged, UINT64_C(1) << portal);
-		ul_exec_wake(&engine->cores[i]->exec);
+		atomic_fetch_or(&ul_lnet_core_of(runtime->cores[i])->nudged, UINT64_C(1) << portal);
+		ul_exec_wake(&runtime->cores[i]->exec);
 	}
 }
 
 void
 ul_portal_gained(struct ulnet_core *core, unsigned index)
 {
-	struct ul_portal *portal = &core->lnet->portals[index];
+	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
 
 	if (UL_UNLIKELY(!portal->served)) {
 		portal->served = true;
-		ul_shared_core_set_change(&core->engine->lnet->servers[index], core->index, true);
+		ul_shared_core_set_change(&ul_lnet_of(core->runtime)->servers[index], core->index,
+					  true);
 	}
 	if (portal->lazy_count != 0)
 		wake_portal(core, index);
-	nudge_waiters(core->engine, index, core->index);
+	nudge_waiters(core->runtime, index, core->index);
 }
 
 /* Whether the rest of the retry list is sure to find nothing. Leaving it keeps its order. */
 static bool
 is_hopeless(const struct ulnet_core *core, unsigned index)
 {
-	return core->lnet->portals[index].pattern_count == 0 && is_lazy(core->engine, index) &&
-	       ul_shared_core_set_next(&core->engine->lnet->servers[index], 0, core->index) < 0;
+	return ul_lnet_core_of(core)->portals[index].pattern_count == 0 &&
+	       is_lazy(core->runtime, index) &&
+	       ul_shared_core_set_next(&ul_lnet_of(core->runtime)->servers[index], 0, core->index) <
+		       0;
 }
 
 static unsigned
 retry_portal(struct ulnet_core *core, unsigned index)
 {
-	struct ul_portal *portal = &core->lnet->portals[index];
+	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
 	unsigned count = 0;
 
 	for (; count < RETRY_BUDGET && !ul_list_empty(&portal->retry); count++) {
@@ -315,7 +319,7 @@ retry_portal(struct ulnet_core *core, unsigned index)
 		offer(rx, true);
 	}
 	if (ul_list_empty(&portal->retry))
-		core->lnet->retrying &= ~(UINT64_C(1) << index);
+		ul_lnet_core_of(core)->retrying &= ~(UINT64_C(1) << index);
 	return count;
 }
 
@@ -324,20 +328,27 @@ ul_portals_retry(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
-	for (uint64_t bits = atomic_exchange(&core->lnet->nudged, 0); bits != 0; bits &= bits - 1)
+	for (uint64_t bits = atomic_exchange(&ul_lnet_core_of(core)->nudged, 0); bits != 0;
+	     bits &= bits - 1)
 		wake_portal(core, (unsigned)__builtin_ctzll(bits));
-	for (uint64_t bits = core->lnet->retrying; bits != 0; bits &= bits - 1)
+	for (uint64_t bits = ul_lnet_core_of(core)->retrying; bits != 0; bits &= bits - 1)
 		work += retry_portal(core, (unsigned)__builtin_ctzll(bits));
 	return work;
 }
 
 /* tcp tells its ulnet peers at the next poll. */
 static void
-count_lazy_change(struct ulnet_engine *engine)
+count_lazy_change(struct ul_runtime *runtime)
 {
-	engine->lazy_changes++;
-	for (unsigned i = 0; i < engine->core_count; i++)
-		ul_exec_wake(&engine->cores[i]->exec);
+	ul_links_of(runtime)->lazy_changes++;
+	for (unsigned i = 0; i < runtime->core_count; i++)
+		ul_exec_wake(&runtime->cores[i]->exec);
+}
+
+static struct ul_lnet *
+lnet_of(const struct ulnet_engine *engine)
+{
+	return ul_lnet_of(ul_runtime_of(engine));
 }
 
 int
@@ -346,33 +357,33 @@ ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 	if (engine == NULL || portal == 0 || portal >= ULNET_PORTALS)
 		return -EINVAL;
 	if (lazy)
-		engine->lnet->lazy[portal] |= LAZY_MARK;
-	else if (atomic_fetch_and(&engine->lnet->lazy[portal], ~LAZY_MARK) == LAZY_MARK)
-		nudge_waiters(engine, portal, UL_MAX_CORES);
-	count_lazy_change(engine);
+		lnet_of(engine)->lazy[portal] |= LAZY_MARK;
+	else if (atomic_fetch_and(&lnet_of(engine)->lazy[portal], ~LAZY_MARK) == LAZY_MARK)
+		nudge_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+	count_lazy_change(ul_runtime_of(engine));
 	return 0;
 }
 
 void
 ul_portal_hold(struct ulnet_engine *engine, unsigned portal)
 {
-	engine->lnet->lazy[portal] += LAZY_HOLD;
-	count_lazy_change(engine);
+	lnet_of(engine)->lazy[portal] += LAZY_HOLD;
+	count_lazy_change(ul_runtime_of(engine));
 }
 
 bool
 ul_portal_release(struct ulnet_engine *engine, unsigned portal)
 {
-	uint32_t left = atomic_fetch_sub(&engine->lnet->lazy[portal], LAZY_HOLD) - LAZY_HOLD;
+	uint32_t left = atomic_fetch_sub(&lnet_of(engine)->lazy[portal], LAZY_HOLD) - LAZY_HOLD;
 
 	if (left == 0)
-		nudge_waiters(engine, portal, UL_MAX_CORES);
-	count_lazy_change(engine);
+		nudge_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+	count_lazy_change(ul_runtime_of(engine));
 	return left < LAZY_HOLD;
 }
 
 bool
 ul_portal_has_waiting(const struct ulnet_engine *engine, unsigned portal)
 {
-	return ul_shared_core_set_next(&engine->lnet->waiters[portal], 0, UL_MAX_CORES) >= 0;
+	return ul_shared_core_set_next(&lnet_of(engine)->waiters[portal], 0, UL_MAX_CORES) >= 0;
 }

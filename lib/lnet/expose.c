@@ -63,14 +63,16 @@ ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure, uln
 		return rc;
 	if (core->refusing)
 		return -ESHUTDOWN;
-	lnet = core->lnet;
-	entry = lnet->exposed < core->engine->max_exposed ? ul_pool_get(lnet->entries) : NULL;
+	lnet = ul_lnet_core_of(core);
+	entry = lnet->exposed < ul_lnet_of(core->runtime)->max_exposed
+			? ul_pool_get(lnet->pools[UL_ENTRY_POOL])
+			: NULL;
 	if (entry == NULL)
 		return -EAGAIN;
 	describe(entry, exposure);
 	rc = ul_match_insert(lnet, entry);
 	if (rc != 0) {
-		ul_pool_put(lnet->entries, entry);
+		ul_pool_put(lnet->pools[UL_ENTRY_POOL], entry);
 		return rc;
 	}
 	lnet->exposed++;

@@ -11,102 +11,11 @@ buckets_size(const struct ul_lnet_core *lnet)
 	return sizeof(void *) << lnet->bucket_bits;
 }
 
-static int
-init_core(struct ulnet_core *core)
+/* Deliver final events, and offer waiting PUTs to new buffers. Returns the work done. */
+static unsigned
+deliver(struct ulnet_core *core)
 {
-	struct ulnet_engine *engine = core->engine;
-	struct ul_lnet_core *lnet = ul_alloc(engine, sizeof(*lnet), core->node);
-	/* Each start counts from elsewhere, so that handles from the last one stay stale. */
-	uint64_t serial = (uint64_t)ul_hash(engine->env.incarnation, 32) << 1 | 1;
-
-	if (lnet == NULL)
-		return -ENOMEM;
-	core->lnet = lnet;
-	lnet->stamp = engine->env.incarnation;
-	lnet->next_handle = serial << UL_HANDLE_SERIAL_SHIFT | (uint64_t)core->index
-								       << UL_HANDLE_CORE_SHIFT;
-	ul_list_init(&lnet->unsettled);
-	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
-		ul_list_init(&lnet->portals[i].retry);
-		ul_list_init(&lnet->portals[i].parked);
-	}
-	for (lnet->bucket_bits = 1; 1U << lnet->bucket_bits < engine->max_exposed;)
-		lnet->bucket_bits++;
-	lnet->buckets = ul_alloc(engine, buckets_size(lnet), core->node);
-	if (lnet->buckets == NULL)
-		return -ENOMEM;
-	return ul_pool_set_create(core,
-				  &(struct ul_pool_config){
-					  .name = "match entries",
-					  .item_size = sizeof(struct ul_entry),
-					  .per_pool = UL_MIN(ENTRIES_PER_POOL, engine->max_exposed),
-					  .max_items = 1U << lnet->bucket_bits,
-					  .counters = &core->counters,
-				  },
-				  &lnet->entries);
-}
-
-int
-ul_lnet_init(struct ulnet_engine *engine)
-{
-	int rc;
-
-	engine->lnet = ul_alloc(engine, sizeof(*engine->lnet), -1);
-	rc = engine->lnet != NULL ? 0 : -ENOMEM;
-	for (unsigned i = 0; i < engine->core_count && rc == 0; i++)
-		rc = init_core(engine->cores[i]);
-	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the match tables: lower max_exposed");
-}
-
-void
-ul_lnet_fini(struct ulnet_engine *engine)
-{
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		struct ul_lnet_core *lnet = engine->cores[i]->lnet;
-
-		if (lnet == NULL)
-			continue;
-		ul_pool_set_destroy(lnet->entries);
-		ul_free(engine, lnet->buckets, buckets_size(lnet));
-		ul_free(engine, lnet, sizeof(*lnet));
-	}
-	ul_free(engine, engine->lnet, sizeof(*engine->lnet));
-}
-
-int
-ul_lnet_port_init(struct ul_port *port)
-{
-	const struct ul_tunables *tunables = &port->net->tunables;
-	uint32_t first = ul_net_share(port->net, tunables->ntx, OPS_FLOOR);
-
-	if (port->net->index == 0) {
-		/* The cache of the latest destination is never empty. */
-		port->core->lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
-		port->core->lnet->recent_port = port;
-	}
-	return ul_pool_set_create(
-		port->core,
-		&(struct ul_pool_config){
-			.name = "descriptors",
-			.item_size = sizeof(struct ul_op),
-			.per_pool = first,
-			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
-			.idle_ms = port->net->index != 0 ? tunables->pool_idle : 0,
-			.counters = &port->counters,
-		},
-		&port->ops);
-}
-
-void
-ul_lnet_port_fini(struct ul_port *port)
-{
-	ul_pool_set_destroy(port->ops);
-}
-
-unsigned
-ul_lnet_poll(struct ulnet_core *core)
-{
-	struct ul_lnet_core *lnet = core->lnet;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	unsigned work = 0;
 
 	if (UL_UNLIKELY((lnet->retrying |
@@ -119,11 +28,101 @@ ul_lnet_poll(struct ulnet_core *core)
 	return work;
 }
 
-bool
-ul_lnet_has_work(const struct ulnet_core *core)
+static bool
+has_events(const struct ulnet_core *core)
 {
-	const struct ul_lnet_core *lnet = core->lnet;
+	const struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 
 	return lnet->retrying != 0 || lnet->nudged != 0 || !ul_list_empty(&lnet->unsettled) ||
 	       ul_sent_count(&lnet->sent) != 0;
+}
+
+static int
+init_core(struct ulnet_core *core, uint32_t max_exposed)
+{
+	struct ul_runtime *runtime = core->runtime;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	/* Each start counts from elsewhere, so that handles from the last one stay stale. */
+	uint64_t serial = (uint64_t)ul_hash(runtime->env.incarnation, 32) << 1 | 1;
+
+	core->deliver = deliver;
+	core->has_events = has_events;
+	lnet->stamp = runtime->env.incarnation;
+	lnet->next_handle = serial << UL_HANDLE_SERIAL_SHIFT | (uint64_t)core->index
+								       << UL_HANDLE_CORE_SHIFT;
+	ul_list_init(&lnet->unsettled);
+	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
+		ul_list_init(&lnet->portals[i].retry);
+		ul_list_init(&lnet->portals[i].parked);
+	}
+	for (lnet->bucket_bits = 1; 1U << lnet->bucket_bits < max_exposed;)
+		lnet->bucket_bits++;
+	lnet->buckets = ul_alloc(runtime, buckets_size(lnet), core->node);
+	if (lnet->buckets == NULL)
+		return -ENOMEM;
+	return ul_pool_set_create(core,
+				  &(struct ul_pool_config){
+					  .name = "match entries",
+					  .item_size = sizeof(struct ul_entry),
+					  .per_pool = UL_MIN(ENTRIES_PER_POOL, max_exposed),
+					  .max_items = 1U << lnet->bucket_bits,
+					  .counters = &core->counters,
+				  },
+				  &lnet->pools[UL_ENTRY_POOL]);
+}
+
+int
+ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed)
+{
+	int rc = 0;
+
+	ul_lnet_of(runtime)->max_exposed = max_exposed;
+	for (unsigned i = 0; i < runtime->core_count && rc == 0; i++)
+		rc = init_core(runtime->cores[i], max_exposed);
+	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the match tables: lower max_exposed");
+}
+
+void
+ul_lnet_fini(struct ul_runtime *runtime)
+{
+	for (unsigned i = 0; i < runtime->core_count; i++) {
+		struct ul_lnet_core *lnet = ul_lnet_core_of(runtime->cores[i]);
+
+		ul_pool_set_destroy(lnet->pools[UL_ENTRY_POOL]);
+		ul_free(runtime, lnet->buckets, buckets_size(lnet));
+	}
+}
+
+int
+ul_lnet_port_init(struct ul_port *port)
+{
+	const struct ul_tunables *tunables = &port->net->tunables;
+	uint32_t first = ul_net_share(port->net, tunables->ntx, OPS_FLOOR);
+	int rc;
+
+	if (port->net->index == 0) {
+		/* The cache of the latest destination is never empty. */
+		ul_lnet_core_of(port->core)->recent_nid = ul_nid_unpack(UL_NID_LO);
+		ul_lnet_core_of(port->core)->recent_port = port;
+	}
+	rc = ul_pool_set_create(
+		port->core,
+		&(struct ul_pool_config){
+			.name = "descriptors",
+			.item_size = sizeof(struct ul_op),
+			.per_pool = first,
+			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
+			.idle_ms = port->net->index != 0 ? tunables->pool_idle : 0,
+			.counters = &port->counters,
+		},
+		&port->ops);
+	ul_lnet_core_of(port->core)->pools[port->net->index] = port->ops;
+	return rc;
+}
+
+void
+ul_lnet_port_fini(struct ul_port *port)
+{
+	ul_lnet_core_of(port->core)->pools[port->net->index] = NULL;
+	ul_pool_set_destroy(port->ops);
 }

@@ -38,7 +38,7 @@ ul_entry_has_key(const struct ul_entry *entry, uint32_t portal, uint64_t ignore,
 static UL_INLINE struct ul_entry *
 ul_match_find(struct ulnet_core *core, const struct ul_hdr *hdr, uint64_t from, uint32_t flag)
 {
-	const struct ul_lnet_core *lnet = core->lnet;
+	const struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	const struct ul_portal *portal = &lnet->portals[hdr->portal];
 	struct ul_entry *best = NULL;
 

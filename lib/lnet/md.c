@@ -27,18 +27,11 @@ ul_md_first_use(struct ul_md *md, struct ulnet_core *core)
 	ul_timer_init(&md->deadline, deadline_passed);
 }
 
-static struct ul_pool_set *
-pool_of(const struct ulnet_core *core, unsigned number)
-{
-	if (number == UL_ENTRY_POOL)
-		return core->lnet->entries;
-	return core->ports[number] != NULL ? core->ports[number]->ops : NULL;
-}
-
 struct ul_md *
 ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle)
 {
-	const struct ul_pool_set *pool = pool_of(core, handle >> UL_HANDLE_POOL_SHIFT & 15);
+	const struct ul_pool_set *pool =
+		ul_lnet_core_of(core)->pools[handle >> UL_HANDLE_POOL_SHIFT & 15];
 	struct ul_md *md = pool != NULL ? ul_pool_at(pool, handle & (UL_MAX_HANDLES - 1)) : NULL;
 
 	return md != NULL && handle != 0 && md->handle == handle ? md : NULL;
@@ -58,7 +51,7 @@ ul_md_fail(struct ul_md *md, int status)
 	md->status = ul_listed_status(status);
 	md->expecting = false;
 	if (md->event == ULNET_EVENT_UNLINK)
-		ul_match_remove(md->core->lnet, UL_CONTAINER(md, struct ul_entry, md));
+		ul_match_remove(ul_lnet_core_of(md->core), UL_CONTAINER(md, struct ul_entry, md));
 	ul_md_touch(md);
 }
 
@@ -71,7 +64,7 @@ ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
 		return -EINVAL;
 	md = ul_md_find(core, handle);
 	if (md == NULL)
-		return ul_sent_has(&core->lnet->sent, handle) ? 0 : -ENOENT;
+		return ul_sent_has(&ul_lnet_core_of(core)->sent, handle) ? 0 : -ENOENT;
 	ul_md_fail(md, -ECANCELED);
 	return 0;
 }
@@ -80,7 +73,7 @@ void
 ul_lnet_cancel_all(struct ulnet_core *core, int status)
 {
 	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++) {
-		const struct ul_pool_set *pool = pool_of(core, number);
+		const struct ul_pool_set *pool = ul_lnet_core_of(core)->pools[number];
 		uint32_t left = pool != NULL ? ul_pool_in_use(pool) : 0;
 
 		for (uint32_t i = 0; left != 0 && i < ul_pool_index_limit(pool); i++) {
@@ -98,9 +91,10 @@ bool
 ul_lnet_is_idle(const struct ulnet_core *core)
 {
 	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++)
-		if (pool_of(core, number) != NULL && ul_pool_in_use(pool_of(core, number)) != 0)
+		if (ul_lnet_core_of(core)->pools[number] != NULL &&
+		    ul_pool_in_use(ul_lnet_core_of(core)->pools[number]) != 0)
 			return false;
-	return ul_sent_count(&core->lnet->sent) == 0;
+	return ul_sent_count(&ul_lnet_core_of(core)->sent) == 0;
 }
 
 static UL_COLD void
@@ -182,15 +176,15 @@ finish_entry(struct ulnet_core *core, struct ul_md *md)
 
 	if (md->status != 0)
 		note_failure(md, &event);
-	release(md, core->lnet->entries);
-	core->lnet->exposed--;
+	release(md, ul_lnet_core_of(core)->pools[UL_ENTRY_POOL]);
+	ul_lnet_core_of(core)->exposed--;
 	fn(&event, arg);
 }
 
 unsigned
 ul_md_settle(struct ulnet_core *core)
 {
-	struct ul_list *unsettled = &core->lnet->unsettled;
+	struct ul_list *unsettled = &ul_lnet_core_of(core)->unsettled;
 	unsigned count = 0;
 
 	for (; count < SETTLE_BUDGET && !ul_list_empty(unsettled); count++) {

@@ -83,7 +83,8 @@ struct ul_portal {
 };
 
 struct ul_lnet_core {
-	uint64_t next_handle; /* its serial number and core */
+	struct ul_mem_core mem; /* first: see runtime/runtime.h */
+	uint64_t next_handle;   /* its serial number and core */
 	uint64_t stamp;
 	struct ul_list unsettled;
 	uint64_t retrying; /* portals whose retry lists are being offered */
@@ -94,7 +95,7 @@ struct ul_lnet_core {
 	unsigned bucket_bits;
 	uint32_t exposed;
 	uint64_t next_rank;
-	struct ul_pool_set *entries;
+	struct ul_pool_set *pools[UL_ENTRY_POOL + 1]; /* by the pool number in a handle */
 	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
 	struct ul_entry *favourites[ULNET_PORTALS];
 	uint64_t parked_at; /* of the PUT whose event is running; otherwise 0 */
@@ -106,12 +107,25 @@ struct ul_lnet_core {
 
 /* What cores know of each other. */
 struct ul_lnet {
+	struct ul_links links; /* first */
+	uint32_t max_exposed;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, and 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
 	struct ul_shared_core_set servers[ULNET_PORTALS]; /* have ever exposed a buffer on it */
 	struct ul_shared_core_set waiters[ULNET_PORTALS]; /* have a lazy_count */
-	_Atomic uint64_t waiting_bytes UL_ALIGNED;        /* the sum of the peers' shares */
 };
+
+static UL_INLINE struct ul_lnet *
+ul_lnet_of(const struct ul_runtime *runtime)
+{
+	return UL_CONTAINER(runtime, struct ul_lnet, links.mem.runtime);
+}
+
+static UL_INLINE struct ul_lnet_core *
+ul_lnet_core_of(const struct ulnet_core *core)
+{
+	return UL_CONTAINER(core, struct ul_lnet_core, mem.core);
+}
 
 void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);
 
@@ -131,7 +145,7 @@ ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struc
 {
 	if (UL_UNLIKELY(md->core == NULL))
 		ul_md_first_use(md, core);
-	md->handle = ul_handle_make(core->lnet, pool, md->item.index);
+	md->handle = ul_handle_make(ul_lnet_core_of(core), pool, md->item.index);
 	md->fn = fn;
 	md->arg = arg;
 	md->buf = *buf;
@@ -151,7 +165,7 @@ static inline void
 ul_md_touch(struct ul_md *md)
 {
 	if (ul_list_empty(&md->unsettled))
-		ul_list_append(&md->core->lnet->unsettled, &md->unsettled);
+		ul_list_append(&ul_lnet_core_of(md->core)->unsettled, &md->unsettled);
 }
 
 /* End it with @status, unless it has failed or finished already. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting a PUT, a GET or a ping, and what the link reports about it. */
-#include "engine/net.h"
 #include "lnet/md.h"
 #include "util/bytes.h"
 #include "util/sized.h"
@@ -45,14 +44,14 @@ find_port(struct ulnet_core *core, const struct ulnet_op *args, struct ul_port *
 
 	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
 		return -EINVAL;
-	net = ul_net_toward(core->engine, nid);
-	*port = net != NULL ? core->ports[net->index] : NULL;
+	net = ul_net_toward(ul_links_of(core->runtime), nid);
+	*port = net != NULL ? net->ports[core->index] : NULL;
 	if (*port == NULL)
 		return -EHOSTUNREACH;
 	if (source != 0 && source != (net->index == 0 ? nid : net->nid))
 		return -EADDRNOTAVAIL;
-	core->lnet->recent_nid = args->peer;
-	core->lnet->recent_port = *port;
+	ul_lnet_core_of(core)->recent_nid = args->peer;
+	ul_lnet_core_of(core)->recent_port = *port;
 	return 0;
 }
 
@@ -124,7 +123,7 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
       ulnet_handle_t *handle)
 {
 	bool put = event == ULNET_EVENT_PUT_DONE, sending;
-	struct ul_lnet_core *lnet = core->lnet;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	uint64_t nid = ul_nid_pack(&args->peer);
 	struct ul_port *port = lnet->recent_port;
 	struct ul_op *op;
@@ -200,8 +199,8 @@ may_go_at_once(const struct ulnet_core *core, const struct ulnet_op *args)
 	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
-	       takes_recent_port(core->lnet, args) &&
-	       ul_sent_count(&core->lnet->sent) < UL_SENT_SLOTS;
+	       takes_recent_port(ul_lnet_core_of(core), args) &&
+	       ul_sent_count(&ul_lnet_core_of(core)->sent) < UL_SENT_SLOTS;
 }
 
 int
@@ -215,7 +214,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 
 	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
-	lnet = core->lnet;
+	lnet = ul_lnet_core_of(core);
 	port = lnet->recent_port;
 	nid = ul_nid_pack(&op->peer);
 	if (!may_go_at_once(core, op) || port->link->put_now == NULL ||

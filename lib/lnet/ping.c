@@ -33,18 +33,18 @@ put_net(uint8_t *at, const struct ulnet_net *net)
 uint32_t
 ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 {
-	const struct ulnet_engine *engine = asked->engine;
+	const struct ul_links *links = ul_links_of(asked->runtime);
 	bool local = asked->index == 0 || ul_nid_type(asked->nid) == ULNET_NET_SHM;
-	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, engine->net_changes);
-	unsigned nets = engine->net_count;
+	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, links->net_changes);
+	unsigned nets = links->net_count;
 	uint32_t length;
 
 	if (asked->index != 0)
 		at = put_net(at, asked);
 	for (unsigned i = 1; i < nets; i++)
-		if (engine->nets[i] != asked &&
-		    (local || ul_nid_type(engine->nets[i]->nid) != ULNET_NET_SHM))
-			at = put_net(at, engine->nets[i]);
+		if (links->nets[i] != asked &&
+		    (local || ul_nid_type(links->nets[i]->nid) != ULNET_NET_SHM))
+			at = put_net(at, links->nets[i]);
 	length = (uint32_t)(at - reply);
 	ul_put32(reply, MAGIC);
 	ul_put32(reply + 4, FEATURES);

@@ -54,7 +54,7 @@ room_as_buf(struct ul_rx *rx, uint32_t length)
 static UL_NOINLINE void
 use_up(struct ulnet_core *core, struct ul_entry *entry)
 {
-	ul_match_remove(core->lnet, entry);
+	ul_match_remove(ul_lnet_core_of(core), entry);
 	if (entry->flags & ULNET_EXPOSE_AUTO_UNLINK) {
 		entry->md.expecting = false;
 		ul_md_touch(&entry->md);
@@ -139,8 +139,8 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (UL_UNLIKELY(entry == NULL))
 		return UL_RX_LATER;
-	if (is_steady(entry) && has_no_rival(core->lnet, entry))
-		core->lnet->favourites[entry->portal] = entry;
+	if (is_steady(entry) && has_no_rival(ul_lnet_core_of(core), entry))
+		ul_lnet_core_of(core)->favourites[entry->portal] = entry;
 	if (!claim(core, entry, rx, rx->hdr.length))
 		return drop(core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
@@ -221,7 +221,7 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 	int status = hdr->status;
 	struct ul_op *op;
 
-	if (hdr->stamp != core->lnet->stamp || owner >= core->engine->core_count)
+	if (hdr->stamp != ul_lnet_core_of(core)->stamp || owner >= core->runtime->core_count)
 		return drop(core, rx);
 	if (owner != core->index)
 		return UL_RX_LATER;
@@ -262,7 +262,8 @@ examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
 		return drop(core, rx);
 	/* PUTs that have been waiting go first. */
-	if (UL_UNLIKELY(core->lnet->retrying >> rx->hdr.portal & 1) && rx->hdr.type == UL_HDR_PUT)
+	if (UL_UNLIKELY(ul_lnet_core_of(core)->retrying >> rx->hdr.portal & 1) &&
+	    rx->hdr.type == UL_HDR_PUT)
 		return UL_RX_LATER;
 	return ul_rx_examine(core, rx);
 }
@@ -288,7 +289,7 @@ ul_lnet_receive(struct ul_rx *rx)
 {
 	struct ul_port *port = rx->port;
 	const struct ul_hdr *hdr = &rx->hdr;
-	const struct ul_entry *entry = favourite_for(port->core->lnet, rx);
+	const struct ul_entry *entry = favourite_for(ul_lnet_core_of(port->core), rx);
 	uint32_t length = hdr->length;
 	struct ulnet_event event;
 	bool lend;
@@ -327,9 +328,9 @@ static void
 end_transfer(struct ul_rx *rx, struct ul_md *md)
 {
 	if (md->event == ULNET_EVENT_UNLINK) {
-		md->core->lnet->parked_at = rx->parked_at;
+		ul_lnet_core_of(md->core)->parked_at = rx->parked_at;
 		report(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
-		md->core->lnet->parked_at = rx->parked_at = 0;
+		ul_lnet_core_of(md->core)->parked_at = rx->parked_at = 0;
 	} else if (rx->status != 0) {
 		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;
 		ul_md_fail(md, rx->status);

@@ -40,7 +40,7 @@ add_chunk(struct ul_pool *pool, const struct ul_buffer_set *buffers, struct ul_c
 
 	spec.size = (size_t)pool->count * buffers->size;
 	spec.node = buffers->core->node;
-	rc = ul_chunk_create(buffers->core->engine->mem, &spec, &chunk);
+	rc = ul_chunk_create(ul_mem_of(buffers->core->runtime), &spec, &chunk);
 	pool->data = chunk;
 	return rc;
 }
@@ -161,12 +161,9 @@ ul_buffers_init(struct ulnet_core *core)
 		.deferred = true,
 		.fill = fill_bounces,
 	};
-	struct ul_mem_core *own = ul_alloc(core->engine, sizeof(*own), core->node);
+	struct ul_mem_core *own = ul_mem_core_of(core);
 	int rc;
 
-	if (own == NULL)
-		return UL_FAIL(-ENOMEM, "no memory for a core's buffer pools: free some");
-	core->mem = own;
 	rc = create_set(core, &own->messages, &message_class, messages);
 	for (unsigned i = 0; rc == 0 && i < UL_BUF_CLASSES; i++)
 		rc = create_set(core, &own->buffers[i], &buffer_classes[i], buffers);
@@ -178,29 +175,26 @@ ul_buffers_init(struct ulnet_core *core)
 void
 ul_buffers_fini(struct ulnet_core *core)
 {
-	struct ul_mem_core *own = core->mem;
+	struct ul_mem_core *own = ul_mem_core_of(core);
 
-	if (own == NULL)
-		return;
 	ul_pool_set_destroy(own->messages.set);
 	for (unsigned i = 0; i < UL_BUF_CLASSES; i++)
 		ul_pool_set_destroy(own->buffers[i].set);
 	for (unsigned i = 0; i < UL_BOUNCE_CLASSES; i++)
 		ul_pool_set_destroy(own->bounces[i].set);
-	ul_free(core->engine, own, sizeof(*own));
-	core->mem = NULL;
 }
 
 void
-ul_buffers_follow(struct ul_mem *mem, const struct ulnet_net *net)
+ul_buffers_follow(struct ul_mem *mem, const struct ul_domain_settings *settings)
 {
-	uint32_t cap = ul_net_pool_cap(net, ul_net_share(net, net->tunables.ntx, NTX_FLOOR));
+	uint32_t cap = ul_domain_pool_cap(
+		settings, ul_core_share(settings->ntx, settings->core_count, NTX_FLOOR));
 
-	if (mem->idle_ms == 0 || net->tunables.pool_idle < mem->idle_ms)
-		mem->idle_ms = net->tunables.pool_idle;
+	if (mem->idle_ms == 0 || settings->pool_idle < mem->idle_ms)
+		mem->idle_ms = settings->pool_idle;
 	mem->buffer_cap = UL_MAX(mem->buffer_cap, cap);
-	for (unsigned core = 0; core < mem->engine->core_count; core++) {
-		struct ul_mem_core *own = mem->engine->cores[core]->mem;
+	for (unsigned core = 0; core < mem->runtime.core_count; core++) {
+		struct ul_mem_core *own = ul_mem_core_of(mem->runtime.cores[core]);
 
 		ul_pool_set_cap(own->messages.set, mem->buffer_cap);
 		for (unsigned i = 0; i < UL_BOUNCE_CLASSES; i++)
@@ -211,7 +205,7 @@ ul_buffers_follow(struct ul_mem *mem, const struct ulnet_net *net)
 struct ul_pool_set *
 ul_msgbuf_pool(struct ulnet_core *core)
 {
-	return core->mem->messages.set;
+	return ul_mem_core_of(core)->messages.set;
 }
 
 /* A pool of message buffers is never larger than an MR, and stays while one of them is taken. */
@@ -236,7 +230,7 @@ fitting(const struct ul_buffer_set *sets, size_t size)
 struct ul_pool_set *
 ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
 {
-	return fitting(core->mem->bounces, length);
+	return fitting(ul_mem_core_of(core)->bounces, length);
 }
 
 /* The control lane polls a detached core, and its pools with it. */
@@ -256,7 +250,7 @@ ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
 		return -EINVAL;
 	if (size > ULNET_MAX_PAYLOAD)
 		return -EMSGSIZE;
-	buffer = ul_pool_get(fitting(core->mem->buffers, size));
+	buffer = ul_pool_get(fitting(ul_mem_core_of(core)->buffers, size));
 	if (buffer == NULL)
 		return -EAGAIN;
 	atomic_store_explicit(buffer->taken, true, memory_order_relaxed);
@@ -286,7 +280,7 @@ on_come_home(struct ul_call *call)
 {
 	struct buffer *buffer = UL_CONTAINER(call, struct buffer, call);
 
-	ul_mem_call_ended(buffer->home->core->engine->mem);
+	ul_mem_call_ended(ul_mem_of(buffer->home->core->runtime));
 	ul_pool_put(buffer->home->set, buffer);
 }
 
@@ -307,7 +301,7 @@ ulnet_buf_put(struct ulnet_core *core, void *buf)
 	if (buffer->home->core == core) {
 		ul_pool_put(buffer->home->set, buffer);
 	} else {
-		ul_mem_call_began(core->engine->mem);
+		ul_mem_call_began(ul_mem_of(core->runtime));
 		ul_exec_send(&core->exec, &buffer->home->core->exec, &buffer->call, on_come_home);
 	}
 	return 0;

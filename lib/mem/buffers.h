@@ -22,7 +22,7 @@ int ul_buffers_init(struct ulnet_core *core);
 void ul_buffers_fini(struct ulnet_core *core);
 
 /* Slow lane. The pools serve every net, so they follow the largest ntx and shortest pool_idle. */
-void ul_buffers_follow(struct ul_mem *mem, const struct ulnet_net *net);
+void ul_buffers_follow(struct ul_mem *mem, const struct ul_domain_settings *settings);
 
 /* The set of struct ul_bounce for @length bytes. Its reserve is for sources. */
 struct ul_pool_set *ul_bounce_pool(const struct ulnet_core *core, uint32_t length);

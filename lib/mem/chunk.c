@@ -51,8 +51,8 @@ map_pages(struct ul_chunk *chunk, size_t size, int fd)
 static void
 unmap(struct ul_chunk *chunk)
 {
-	if (chunk->mem->engine->env.stepped) {
-		ul_free(chunk->mem->engine, chunk->mapping, chunk->mapped);
+	if (chunk->mem->runtime.env.stepped) {
+		ul_free(&chunk->mem->runtime, chunk->mapping, chunk->mapped);
 		return;
 	}
 	munmap(chunk->mapping, chunk->mapped);
@@ -89,10 +89,10 @@ map_chunk(struct ul_chunk *chunk)
 	const struct ul_chunk_spec *spec = &chunk->spec;
 	int fd, rc;
 
-	if (chunk->mem->engine->env.stepped) {
+	if (chunk->mem->runtime.env.stepped) {
 		chunk->fd = -1;
 		chunk->mapped = spec->size + UL_PAGE;
-		chunk->mapping = ul_alloc(chunk->mem->engine, chunk->mapped, spec->node);
+		chunk->mapping = ul_alloc(&chunk->mem->runtime, chunk->mapped, spec->node);
 		if (chunk->mapping == NULL)
 			return -ENOMEM;
 		chunk->base = (char *)chunk->mapping + -(uintptr_t)chunk->mapping % UL_PAGE;
@@ -122,7 +122,7 @@ int
 ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_chunk **created)
 {
 	size_t bytes = sizeof(struct ul_chunk) + spec->table_size;
-	struct ul_chunk *chunk = ul_alloc(mem->engine, bytes, spec->node);
+	struct ul_chunk *chunk = ul_alloc(&mem->runtime, bytes, spec->node);
 	struct ul_region_spec region = {
 		.length = spec->size, .kind = spec->kind, .lazy = spec->lazy, .chunk = chunk};
 	int rc;
@@ -133,10 +133,10 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 	chunk->mem = mem;
 	rc = map_chunk(chunk);
 	if (rc != 0) {
-		ul_free(mem->engine, chunk, bytes);
+		ul_free(&mem->runtime, chunk, bytes);
 		return explain(rc, spec->size);
 	}
-	ul_count(&mem->engine->slow_counters.heap_bytes, (int64_t)spec->size);
+	ul_count(&mem->runtime.slow_counters.heap_bytes, (int64_t)spec->size);
 	region.start = (uintptr_t)chunk->base;
 	/* Peers have no business reading message buffers. */
 	region.fd = spec->kind != UL_REGION_MESSAGES ? chunk->fd : -1;
@@ -154,9 +154,9 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 void
 ul_chunk_free(struct ul_chunk *chunk)
 {
-	struct ulnet_engine *engine = chunk->mem->engine;
+	struct ul_runtime *runtime = &chunk->mem->runtime;
 
-	ul_count(&engine->slow_counters.heap_bytes, -(int64_t)chunk->spec.size);
+	ul_count(&runtime->slow_counters.heap_bytes, -(int64_t)chunk->spec.size);
 	unmap(chunk);
-	ul_free(engine, chunk, sizeof(*chunk) + chunk->spec.table_size);
+	ul_free(runtime, chunk, sizeof(*chunk) + chunk->spec.table_size);
 }

@@ -32,9 +32,9 @@ static const char *const mode_names[] = {
 int
 ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length)
 {
-	struct ul_exec *slow = &domain->mem->engine->slow;
+	struct ul_exec *slow = &domain->mem->runtime.slow;
 
-	ul_count(&domain->net->slow_counters.reg_failures, 1);
+	ul_count(&domain->settings.slow_counters->reg_failures, 1);
 	if (!ul_is_shortage(rc))
 		return rc;
 	ul_mem_note_pressure(domain->mem);
@@ -104,9 +104,10 @@ drain_keys(struct ul_pool *pool, void *ctx)
 static int
 create_pools(struct ul_domain_core *local)
 {
-	const struct ulnet_net *net = local->domain->net;
-	uint32_t keys = ul_net_share(net, net->tunables.fmr_pool_size, KEY_FLOOR);
-	uint32_t plans = ul_net_pool_cap(net, ul_net_share(net, net->tunables.ntx, PLAN_FLOOR));
+	const struct ul_domain_settings *settings = &local->domain->settings;
+	uint32_t keys = ul_core_share(settings->fmr_pool_size, settings->core_count, KEY_FLOOR);
+	uint32_t plans = ul_domain_pool_cap(
+		settings, ul_core_share(settings->ntx, settings->core_count, PLAN_FLOOR));
 	struct ul_pool_config config = {
 		.name = "scatter tables",
 		.kind = UL_POOL_LIST,
@@ -115,7 +116,7 @@ create_pools(struct ul_domain_core *local)
 		.per_pool = PLANS_PER_POOL,
 		.max_items = UL_MAX(plans, FIRST_PLANS),
 		.reserve = 1,
-		.idle_ms = net->tunables.pool_idle,
+		.idle_ms = settings->pool_idle,
 		.ctx = local,
 	};
 	int rc = ul_pool_set_create(local->core, &config, &local->plans);
@@ -127,8 +128,8 @@ create_pools(struct ul_domain_core *local)
 		.kind = UL_POOL_LEASE,
 		.item_size = sizeof(struct ul_lease),
 		.per_pool = keys,
-		.max_items = ul_net_pool_cap(net, keys),
-		.idle_ms = net->tunables.pool_idle,
+		.max_items = ul_domain_pool_cap(settings, keys),
+		.idle_ms = settings->pool_idle,
 		.deferred = local->mode != UL_REG_CACHED && local->mode != UL_REG_ONCE,
 		.ctx = local,
 	};
@@ -147,8 +148,8 @@ create_pools(struct ul_domain_core *local)
 static int
 open_core(struct ul_domain *domain, struct ulnet_core *core)
 {
-	const struct ulnet_net *net = domain->net;
-	struct ul_domain_core *local = ul_alloc(core->engine, sizeof(*local), core->node);
+	const struct ul_domain_settings *settings = &domain->settings;
+	struct ul_domain_core *local = ul_alloc(core->runtime, sizeof(*local), core->node);
 	int rc;
 
 	if (local == NULL)
@@ -157,27 +158,27 @@ open_core(struct ul_domain *domain, struct ulnet_core *core)
 	local->domain = domain;
 	local->core = core;
 	local->mode = domain->mode;
-	ul_courier_init(&local->slow, local, &core->engine->slow, SLOW_BATCH);
-	ul_courier_init(&local->control, local, &core->engine->control, CONTROL_BATCH);
+	ul_courier_init(&local->slow, local, &core->runtime->slow, SLOW_BATCH);
+	ul_courier_init(&local->control, local, &core->runtime->control, CONTROL_BATCH);
 	ul_maps_init(local);
-	rc = ul_key_cache_init(local,
-			       ul_net_share(net, net->tunables.fmr_flush_trigger, TRIGGER_FLOOR));
+	rc = ul_key_cache_init(local, ul_core_share(settings->fmr_flush_trigger,
+						    settings->core_count, TRIGGER_FLOOR));
 	return rc != 0 ? rc : create_pools(local);
 }
 
 static size_t
-domain_bytes(const struct ulnet_engine *engine)
+domain_bytes(const struct ul_runtime *runtime)
 {
-	return sizeof(struct ul_domain) + engine->core_count * sizeof(void *);
+	return sizeof(struct ul_domain) + runtime->core_count * sizeof(void *);
 }
 
 /* Slow lane. No core uses the domain any more, or ever did. */
 static void
 dismantle(struct ul_domain *domain)
 {
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 
-	for (unsigned i = 0; i < engine->core_count; i++) {
+	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_domain_core *local = domain->cores[i];
 
 		if (local == NULL)
@@ -186,7 +187,7 @@ dismantle(struct ul_domain *domain)
 		ul_pool_set_destroy(local->leases);
 		ul_pool_set_destroy(local->plans);
 		ul_key_cache_fini(local);
-		ul_free(engine, local, sizeof(*local));
+		ul_free(runtime, local, sizeof(*local));
 	}
 	UL_LIST_FOREACH(node, &domain->mem->regions)
 		ul_region_detach(UL_CONTAINER(node, struct ulnet_region, link), domain);
@@ -197,16 +198,16 @@ static int
 choose_mode(struct ul_domain *domain)
 {
 	const struct ul_dev *dev = domain->dev;
-	const struct ulnet_net *net = domain->net;
+	const struct ul_domain_settings *settings = &domain->settings;
 
-	domain->mode = net->tunables.registration;
+	domain->mode = settings->registration;
 	/* A window whose bounds are not enforced opens its whole region to the peer. */
 	if (domain->mode == UL_REG_AUTO)
 		domain->mode =
 			dev->caps.windows && dev->caps.window_bounds ? UL_REG_FASTREG : UL_REG_ONCE;
 	if (domain->mode != UL_REG_FASTREG || dev->caps.windows)
 		return 0;
-	if (!domain->mem->net_opened[net->index])
+	if (!settings->failover)
 		return UL_FAIL(-ENOTSUP,
 			       "registration=fastreg needs memory windows, and %s has none: "
 			       "use once, cached or global",
@@ -221,7 +222,7 @@ static int
 configure(struct ul_domain *domain)
 {
 	const struct ul_dev_caps *caps = &domain->dev->caps;
-	uint64_t limit = domain->net->tunables.max_mr_size * UL_MIB;
+	uint64_t limit = domain->settings.max_mr_size * UL_MIB;
 	int rc = choose_mode(domain);
 
 	if (rc != 0)
@@ -243,7 +244,7 @@ configure(struct ul_domain *domain)
 static int
 populate(struct ul_domain *domain)
 {
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 	int rc = configure(domain);
 
 	UL_LIST_FOREACH(node, &domain->mem->regions) {
@@ -252,30 +253,27 @@ populate(struct ul_domain *domain)
 		if (rc == 0 && region->listed)
 			rc = ul_region_attach(region, domain);
 	}
-	for (unsigned i = 0; rc == 0 && i < engine->core_count; i++)
-		if (ul_core_set_has(&domain->net->tunables.cores, i))
-			rc = open_core(domain, engine->cores[i]);
+	for (unsigned i = 0; rc == 0 && i < runtime->core_count; i++)
+		if (ul_core_set_has(&domain->settings.cores, i))
+			rc = open_core(domain, runtime->cores[i]);
 	return rc;
 }
 
 static void
 announce(struct ul_domain *domain)
 {
-	struct ulnet_net *net = domain->net;
 	const struct ul_dev *dev = domain->dev;
-	bool chosen = net->tunables.registration == UL_REG_AUTO;
+	bool chosen = domain->settings.registration == UL_REG_AUTO;
 
-	if (chosen)
-		net->tunables.registration = domain->mode;
 	ul_log(ULNET_LOG_INFO, "%s: registration=%s%s; scatter lists use %s", dev->name,
 	       mode_names[domain->mode], chosen ? ", the default for this device" : "",
 	       dev->caps.max_indirect != 0 ? "indirect keys" : "bounce buffers");
 }
 
 int
-ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **opened)
+ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct ul_dev *dev,
+	       struct ul_domain **opened)
 {
-	struct ul_mem *mem = net->engine->mem;
 	struct ul_domain *domain;
 	unsigned slot = 0;
 	int rc;
@@ -284,24 +282,25 @@ ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **ope
 		slot++;
 	if (slot == UL_DOMAIN_SLOTS)
 		return UL_FAIL(-EBUSY, "too many failed devices are still in use: poll every core");
-	domain = ul_alloc(net->engine, domain_bytes(net->engine), -1);
+	domain = ul_alloc(&mem->runtime, domain_bytes(&mem->runtime), -1);
 	if (domain == NULL)
 		return UL_FAIL(-ENOMEM, "no memory to open %s: free some", dev->name);
 	domain->mem = mem;
-	domain->net = net;
+	domain->settings = *settings;
 	domain->dev = dev;
 	domain->slot = slot;
 	mem->domains[slot] = domain;
 	rc = populate(domain);
 	if (rc != 0) {
 		dismantle(domain);
-		ul_free(net->engine, domain, domain_bytes(net->engine));
+		ul_free(&mem->runtime, domain, domain_bytes(&mem->runtime));
 		return rc;
 	}
 	domain->open = true;
-	mem->net_opened[net->index] = true;
-	ul_buffers_follow(mem, net);
+	ul_buffers_follow(mem, settings);
 	announce(domain);
+	if (settings->registration == UL_REG_AUTO)
+		settings->registration = domain->mode;
 	*opened = domain;
 	return 0;
 }
@@ -310,12 +309,12 @@ struct ul_domain_core *
 ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
 {
 	struct ul_domain_core *local = domain->cores[core->index];
-	struct ul_port *port = core->ports[domain->net->index];
+	struct ul_counters *counters = domain->settings.core_counters[core->index];
 
 	if (local->used)
 		return local;
 	local->used = true;
-	local->counters = port != NULL ? &port->counters : &local->core->counters;
+	local->counters = counters != NULL ? counters : &local->core->counters;
 	local->plans->config.counters = local->counters;
 	local->leases->config.counters = local->counters;
 	if (local->keys != NULL)
@@ -328,11 +327,11 @@ static void
 on_dismantled(struct ul_call *call)
 {
 	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 	struct ul_call *closed_call = domain->closed_call;
 	ul_call_fn *closed = domain->closed;
 
-	ul_free(engine, domain, domain_bytes(engine));
+	ul_free(runtime, domain, domain_bytes(runtime));
 	closed(closed_call);
 }
 
@@ -341,20 +340,20 @@ static void
 on_dismantle(struct ul_call *call)
 {
 	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 
 	dismantle(domain);
-	ul_exec_send(&engine->slow, &engine->control, call, on_dismantled);
+	ul_exec_send(&runtime->slow, &runtime->control, call, on_dismantled);
 }
 
 /* Control lane. */
 static void
 count_down(struct ul_domain *domain)
 {
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 
 	if (--domain->closing_cores == 0)
-		ul_exec_send(&engine->control, &engine->slow, &domain->call, on_dismantle);
+		ul_exec_send(&runtime->control, &runtime->slow, &domain->call, on_dismantle);
 }
 
 static void
@@ -369,7 +368,7 @@ ul_domain_check_closed(struct ul_domain_core *local)
 {
 	if (!local->closing || local->undrained != 0 || local->waking)
 		return;
-	ul_exec_send(&local->core->exec, &local->core->engine->control, &local->close,
+	ul_exec_send(&local->core->exec, &local->core->runtime->control, &local->close,
 		     on_core_closed);
 }
 
@@ -402,20 +401,20 @@ on_close(struct ul_call *call)
 void
 ul_domain_close(struct ul_domain *domain, struct ul_call *call, ul_call_fn *done)
 {
-	struct ulnet_engine *engine = domain->mem->engine;
+	struct ul_runtime *runtime = &domain->mem->runtime;
 
 	atomic_store(&domain->closing, true);
 	domain->closed_call = call;
 	domain->closed = done;
 	domain->closing_cores = 1;
 	/* A core that never had a mapper has no part in it, and perhaps no thread. */
-	for (unsigned i = 0; i < engine->core_count; i++) {
+	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_domain_core *local = domain->cores[i];
 
 		if (local == NULL || !local->used)
 			continue;
 		domain->closing_cores++;
-		ul_exec_send(&engine->control, &local->core->exec, &local->close, on_close);
+		ul_exec_send(&runtime->control, &local->core->exec, &local->close, on_close);
 	}
 	count_down(domain);
 }

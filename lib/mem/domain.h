@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A domain: one generation of a net's device, and what each core keeps to map transfers on it. */
+/* A domain: one generation of a device, and what each core keeps to map transfers on it. */
 #ifndef UL_MEM_DOMAIN_H
 #define UL_MEM_DOMAIN_H
 
@@ -55,13 +55,13 @@ struct ul_domain_core {
 
 struct ul_domain {
 	struct ul_mem *mem;
-	struct ulnet_net *net;
 	struct ul_dev *dev;
 	unsigned slot;
 	enum ul_registration mode;
 	unsigned region_access;
 	uint64_t max_mr_size;
 	atomic_bool closing;
+	struct ul_domain_settings settings;
 
 	/* The slow lane's. */
 	bool open;
@@ -74,7 +74,7 @@ struct ul_domain {
 	struct ul_call *closed_call;
 	ul_call_fn *closed;
 
-	struct ul_domain_core *cores[]; /* NULL where the net leaves one out */
+	struct ul_domain_core *cores[]; /* NULL where the settings leave one out */
 };
 
 struct ul_mapper {
@@ -102,9 +102,9 @@ ul_is_shortage(int rc)
 }
 
 static inline uint32_t
-ul_net_pool_cap(const struct ulnet_net *net, uint32_t first)
+ul_domain_pool_cap(const struct ul_domain_settings *settings, uint32_t first)
 {
-	return (uint32_t)UL_MIN((uint64_t)first * net->tunables.pool_growth, UL_POOL_MAX_ITEMS);
+	return (uint32_t)UL_MIN((uint64_t)first * settings->pool_growth, UL_POOL_MAX_ITEMS);
 }
 
 /* Control lane: a mapper is about to be made. */

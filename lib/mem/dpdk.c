@@ -62,7 +62,7 @@ start_reaping(struct ul_mem *mem)
 {
 	if (mem->dpdk_events && !ul_list_empty(&mem->dpdk_regions) &&
 	    !ul_timer_running(&mem->dpdk_timer))
-		ul_timer_start(&mem->engine->slow.timers, &mem->dpdk_timer, REAP_MS);
+		ul_timer_start(&mem->runtime.slow.timers, &mem->dpdk_timer, REAP_MS);
 }
 
 static void
@@ -137,7 +137,7 @@ ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr)
 	const struct ulnet_region *region;
 	bool adopted;
 
-	if (mem->engine->env.stepped)
+	if (mem->runtime.env.stepped)
 		return false;
 	ul_dpdk_displace(mem, 0, 0);
 	region = ul_table_find(&mem->table, addr);
@@ -156,7 +156,7 @@ ul_dpdk_init(struct ul_mem *mem)
 	ul_list_init(&mem->dpdk_regions);
 	ul_timer_init(&mem->dpdk_timer, on_reap);
 	/* Refused without hugepages, and then DPDK's own memory never changes. */
-	mem->dpdk_events = !mem->engine->env.stepped &&
+	mem->dpdk_events = !mem->runtime.env.stepped &&
 			   rte_mem_event_callback_register(CALLBACK_NAME, on_event, mem) == 0;
 }
 

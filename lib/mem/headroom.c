@@ -28,7 +28,7 @@ ul_headroom_is_left(struct ul_domain *domain, uint64_t uncounted)
 {
 	struct ul_mem *mem = domain->mem;
 	uint64_t pinned = mem->mr_bytes + atomic_load(&mem->sink_bytes) + uncounted;
-	uint64_t now = mem->engine->slow.now;
+	uint64_t now = mem->runtime.slow.now;
 	uint64_t room;
 
 	if (pinned <= domain->proven_bytes && now < domain->proven_until)

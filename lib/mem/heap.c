@@ -150,11 +150,11 @@ run_alloc(void *arg)
 
 /* The heap is sparse, so without this an absurd request would fail only when it is touched. */
 static size_t
-largest_block(const struct ulnet_engine *engine)
+largest_block(const struct ul_runtime *runtime)
 {
 	size_t limit = (size_t)INT32_MAX * UL_PAGE;
 
-	if (engine->env.stepped)
+	if (runtime->env.stepped)
 		return limit;
 	return UL_MIN(limit, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
 }
@@ -167,14 +167,15 @@ ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **
 
 	if (engine == NULL || addr == NULL || size == 0)
 		return UL_FAIL(-EINVAL, "give ulnet_mem_alloc() an engine, a size and a result");
-	if (numa_node < ULNET_NODE_ANY || (!engine->env.stepped && numa_node > numa_max_node()))
+	if (numa_node < ULNET_NODE_ANY ||
+	    (!ul_runtime_of(engine)->env.stepped && numa_node > numa_max_node()))
 		return UL_FAIL(-EINVAL, "there is no NUMA node %d: give another, or ULNET_NODE_ANY",
 			       numa_node);
-	if (size > largest_block(engine))
+	if (size > largest_block(ul_runtime_of(engine)))
 		return UL_FAIL(-ENOMEM, "%zu bytes are more than the host has: ask for less", size);
-	request.mem = engine->mem;
+	request.mem = ul_mem_of(ul_runtime_of(engine));
 	request.size = UL_ROUND_UP(size, UL_PAGE);
-	rc = ul_exec_run(&engine->slow, run_alloc, &request);
+	rc = ul_exec_run(&ul_runtime_of(engine)->slow, run_alloc, &request);
 	if (rc == 0)
 		*addr = request.addr;
 	return rc;
@@ -211,6 +212,6 @@ ulnet_mem_free(struct ulnet_engine *engine, void *addr)
 
 	if (engine == NULL)
 		return UL_FAIL(-EINVAL, "give ulnet_mem_free() an engine");
-	request.mem = engine->mem;
-	return ul_exec_run(&engine->slow, run_free, &request);
+	request.mem = ul_mem_of(ul_runtime_of(engine));
+	return ul_exec_run(&ul_runtime_of(engine)->slow, run_free, &request);
 }

@@ -44,7 +44,7 @@ on_publish(struct ul_call *call)
 		if (job->type->publish != NULL && job->status == 0)
 			job->type->publish(job);
 	}
-	ul_exec_send(&core->engine->control, &core->exec, call, on_return);
+	ul_exec_send(&core->runtime->control, &core->exec, call, on_return);
 }
 
 /* The lane and the core race for a waiting job. */
@@ -76,7 +76,7 @@ on_arrival(struct ul_call *call)
 		publish |= job->type->publish != NULL && job->status == 0;
 	}
 	if (publish)
-		ul_exec_send(courier->lane, &core->engine->control, call, on_publish);
+		ul_exec_send(courier->lane, &core->runtime->control, call, on_publish);
 	else
 		ul_exec_send(courier->lane, &core->exec, call, on_return);
 }

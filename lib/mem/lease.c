@@ -89,7 +89,7 @@ ul_key_cache_flush(struct ul_domain_core *local)
 static void
 start_ageing(struct ul_domain_core *local)
 {
-	uint32_t idle_ms = local->domain->net->tunables.pool_idle;
+	uint32_t idle_ms = local->domain->settings.pool_idle;
 
 	local->cache.pressure = ul_mem_pressure(local->domain->mem);
 	ul_timer_start(&local->core->exec.timers, &local->cache.timer,
@@ -103,8 +103,7 @@ on_age_check(struct ul_timer *timer)
 	const struct ul_key_cache *cache = &local->cache;
 
 	if (cache->pressure != ul_mem_pressure(local->domain->mem) ||
-	    local->core->exec.now - cache->last_used >=
-		    local->domain->net->tunables.pool_idle * UL_MS)
+	    local->core->exec.now - cache->last_used >= local->domain->settings.pool_idle * UL_MS)
 		ul_key_cache_flush(local);
 	if (cache->count != 0)
 		start_ageing(local);
@@ -188,7 +187,7 @@ run_registration(struct ul_job *job)
 	if (lease->region != NULL)
 		lease->region->leased = true;
 	else
-		ul_count(&domain->net->slow_counters.once_regs, 1);
+		ul_count(&domain->settings.slow_counters->once_regs, 1);
 	return 0;
 }
 
@@ -237,7 +236,7 @@ ul_lease_acquire(struct ul_map *map)
 	bool keeps = map->mode == UL_REG_CACHED && map->region != NULL;
 	struct ul_lease *lease = NULL;
 
-	if (keeps && local->domain->net->tunables.fmr_cache != 0)
+	if (keeps && local->domain->settings.fmr_cache != 0)
 		lease = take_cached(map);
 	if (lease != NULL) {
 		give(map, lease);
@@ -290,7 +289,7 @@ ul_key_cache_init(struct ul_domain_core *local, uint32_t trigger)
 	cache->bits = 1;
 	while (1U << cache->bits < trigger && cache->bits < MAX_BUCKET_BITS)
 		cache->bits++;
-	cache->buckets = ul_alloc(local->core->engine, sizeof(struct ul_list) << cache->bits,
+	cache->buckets = ul_alloc(local->core->runtime, sizeof(struct ul_list) << cache->bits,
 				  local->core->node);
 	if (cache->buckets == NULL)
 		return UL_FAIL(-ENOMEM, "no memory for a key cache: lower fmr_flush_trigger");
@@ -302,6 +301,6 @@ ul_key_cache_init(struct ul_domain_core *local, uint32_t trigger)
 void
 ul_key_cache_fini(struct ul_domain_core *local)
 {
-	ul_free(local->core->engine, local->cache.buckets,
+	ul_free(local->core->runtime, local->cache.buckets,
 		sizeof(struct ul_list) << local->cache.bits);
 }

@@ -5,24 +5,28 @@
 
 #include "driver.h"
 #include "mem/pool.h"
+#include "mem/settings.h"
+
+struct ul_mem;
 
 /* Thread: the engine's creator, once cores and executors exist and before any of them runs. */
-int ul_mem_init(struct ulnet_engine *engine);
+int ul_mem_init(struct ul_mem *mem);
 
 /* Control lane, after every domain is closed: true once no call of this layer is in flight. */
-bool ul_mem_stop_step(struct ulnet_engine *engine);
+bool ul_mem_stop_step(struct ul_mem *mem);
 
 /* Nothing runs any more. Safe after a failed ul_mem_init(). */
-void ul_mem_fini(struct ulnet_engine *engine);
+void ul_mem_fini(struct ul_mem *mem);
 
-/* Everything registered with one generation of one net's device. */
+/* Everything registered with one generation of one device. */
 struct ul_domain;
 
 /*
  * Slow lane. Registers every region and fills the first key pools, or unwinds and sets the error
- * text. It settles a registration tunable of UL_REG_AUTO, and logs the choice.
+ * text. It replaces UL_REG_AUTO in @settings with its choice, and keeps a copy of them.
  */
-int ul_domain_open(struct ulnet_net *net, struct ul_dev *dev, struct ul_domain **opened);
+int ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct ul_dev *dev,
+		   struct ul_domain **opened);
 
 /*
  * Control lane, once every mapper of the domain is destroyed. Its pools hand out nothing more;

@@ -168,7 +168,7 @@ run_key(struct ul_job *job)
 {
 	struct ul_plan *plan = plan_of(job);
 	struct ul_domain *domain = job->local->domain;
-	struct ul_counters *counters = &domain->net->control_counters;
+	struct ul_counters *counters = domain->settings.control_counters;
 	int rc;
 
 	if (atomic_load(&plan->orphan))
@@ -313,7 +313,7 @@ run_spans(struct ul_job *job)
 			     ? -ECANCELED
 			     : ul_domain_register(domain, span->addr, span->length, plan->access,
 						  &span->mr);
-		ul_count(&domain->net->slow_counters.temp_regs, rc == 0);
+		ul_count(&domain->settings.slow_counters->temp_regs, rc == 0);
 		bytes += span->length;
 	}
 	if (rc == 0 && (plan->access & UL_ACCESS_BIND)) {
@@ -384,7 +384,7 @@ static bool
 takes_fragments(struct ul_map *map)
 {
 	const struct ul_domain *domain = map->local->domain;
-	uint32_t map_on_demand = domain->net->tunables.map_on_demand;
+	uint32_t map_on_demand = domain->settings.map_on_demand;
 	const struct ul_plan *plan = map->plan;
 
 	if (map->mode != UL_REG_GLOBAL)
@@ -405,8 +405,8 @@ offloads(const struct ul_map *map, struct ul_plan *plan)
 {
 	const struct ulnet_pi *pi = map->buf->pi;
 
-	if (!plan->dev->caps.integrity || !map->local->domain->net->tunables.pi_offload ||
-	    map->no_key || (!map->sink && pi->meta != NULL))
+	if (!plan->dev->caps.integrity || !map->local->domain->settings.pi_offload || map->no_key ||
+	    (!map->sink && pi->meta != NULL))
 		return false;
 	plan->protection = (struct ul_protection){
 		.block_size = pi->block_size,

@@ -6,7 +6,7 @@
 #ifndef UL_MEM_POOL_H
 #define UL_MEM_POOL_H
 
-#include "engine/engine.h"
+#include "runtime/runtime.h"
 
 #define UL_POOL_MAX_ITEMS (1U << 20)
 

@@ -29,7 +29,7 @@ make_pool(const struct ul_pool_set *set, uint32_t number, uint32_t count, struct
 	const struct ul_pool_config *config = &set->config;
 	uint32_t stride = stride_of(config->item_size);
 	size_t bytes = pool_bytes(count, stride);
-	struct ul_pool *pool = ul_alloc(set->core->engine, bytes, set->core->node);
+	struct ul_pool *pool = ul_alloc(set->core->runtime, bytes, set->core->node);
 	int rc;
 
 	if (pool == NULL)
@@ -50,7 +50,7 @@ make_pool(const struct ul_pool_set *set, uint32_t number, uint32_t count, struct
 	}
 	rc = config->fill != NULL ? config->fill(pool, config->ctx) : 0;
 	if (rc != 0) {
-		ul_free(set->core->engine, pool, bytes);
+		ul_free(set->core->runtime, pool, bytes);
 		return rc;
 	}
 	*made = pool;
@@ -66,7 +66,7 @@ free_pools(const struct ul_pool_set *set, struct ul_pool *pool)
 
 		if (set->config.drain != NULL)
 			set->config.drain(pool, set->config.ctx);
-		ul_free(set->core->engine, pool, pool_bytes(pool->count, pool->stride));
+		ul_free(set->core->runtime, pool, pool_bytes(pool->count, pool->stride));
 		pool = next;
 	}
 }
@@ -116,7 +116,8 @@ idle_ms_of(const struct ul_pool_set *set)
 	uint32_t ms = set->config.idle_ms;
 
 	if (ms == 0)
-		ms = atomic_load_explicit(&set->core->engine->mem->idle_ms, memory_order_relaxed);
+		ms = atomic_load_explicit(&ul_mem_of(set->core->runtime)->idle_ms,
+					  memory_order_relaxed);
 	return ms != 0 ? ms : DEFAULT_IDLE_MS;
 }
 
@@ -134,7 +135,7 @@ on_answer(struct ul_call *call)
 {
 	struct ul_pool_set *set = UL_CONTAINER(call, struct ul_pool_set, request);
 
-	ul_mem_call_ended(set->core->engine->mem);
+	ul_mem_call_ended(ul_mem_of(set->core->runtime));
 	set->asking = false;
 	ul_pool_unload(set);
 	if (set->incoming != NULL) {
@@ -151,7 +152,7 @@ on_answer(struct ul_call *call)
 	set->want_count = 0;
 	/* A shortage from before the set had pools to spare is no reason to free them. */
 	if (!ul_timer_running(&set->idle))
-		set->pressure = ul_mem_pressure(set->core->engine->mem);
+		set->pressure = ul_mem_pressure(ul_mem_of(set->core->runtime));
 	start_idle_timer(set);
 	ul_pool_schedule_wake(set);
 	ul_pool_maintain(set);
@@ -164,7 +165,7 @@ grow(struct ul_pool_set *set)
 		set->complained = false;
 		return;
 	}
-	ul_mem_note_pressure(set->core->engine->mem);
+	ul_mem_note_pressure(ul_mem_of(set->core->runtime));
 	if (!set->complained)
 		ul_log(ULNET_LOG_WARNING, "core %u gets no more %s, and asks again each second: %s",
 		       set->core->index, set->config.name, ulnet_last_error());
@@ -176,23 +177,23 @@ static void
 on_request(struct ul_call *call)
 {
 	struct ul_pool_set *set = UL_CONTAINER(call, struct ul_pool_set, request);
-	struct ulnet_engine *engine = set->core->engine;
+	struct ul_runtime *runtime = set->core->runtime;
 
 	free_pools(set, set->outgoing);
 	set->outgoing = NULL;
-	if (set->want_count != 0 && !ul_mem_stopping(engine->mem))
+	if (set->want_count != 0 && !ul_mem_stopping(ul_mem_of(runtime)))
 		grow(set);
-	ul_exec_send(&engine->slow, &set->core->exec, call, on_answer);
+	ul_exec_send(&runtime->slow, &set->core->exec, call, on_answer);
 }
 
 static void
 send_request(struct ul_pool_set *set)
 {
-	struct ulnet_engine *engine = set->core->engine;
+	struct ul_runtime *runtime = set->core->runtime;
 
 	set->asking = true;
-	ul_mem_call_began(engine->mem);
-	ul_exec_send(&set->core->exec, &engine->slow, &set->request, on_request);
+	ul_mem_call_began(ul_mem_of(runtime));
+	ul_exec_send(&set->core->exec, &runtime->slow, &set->request, on_request);
 }
 
 uint32_t
@@ -216,7 +217,8 @@ ask_for_pool(struct ul_pool_set *set)
 
 	while (number < set->slots && set->pools[number] != NULL)
 		number++;
-	if (number == set->slots || cap <= set->total || ul_mem_stopping(set->core->engine->mem))
+	if (number == set->slots || cap <= set->total ||
+	    ul_mem_stopping(ul_mem_of(set->core->runtime)))
 		return;
 	set->want_number = number;
 	set->want_count = UL_MIN(doubled, cap - set->total);
@@ -276,7 +278,7 @@ is_surplus(const struct ul_pool_set *set, const struct ul_pool *pool)
 static void
 release_idle(struct ul_pool_set *set)
 {
-	uint32_t pressure = ul_mem_pressure(set->core->engine->mem);
+	uint32_t pressure = ul_mem_pressure(ul_mem_of(set->core->runtime));
 	uint64_t idle_ns = idle_ms_of(set) * UL_MS;
 
 	/* Something else is short of memory: do not sit on any. */
@@ -299,7 +301,7 @@ on_idle_check(struct ul_timer *timer)
 {
 	struct ul_pool_set *set = UL_CONTAINER(timer, struct ul_pool_set, idle);
 
-	if (ul_mem_stopping(set->core->engine->mem))
+	if (ul_mem_stopping(ul_mem_of(set->core->runtime)))
 		return;
 	ul_pool_unload(set);
 	if (!set->asking)
@@ -361,7 +363,7 @@ ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
 	struct ul_pool_config settled = *config;
 	unsigned shift;
 	uint32_t slots = settle(&settled, &shift);
-	struct ul_pool_set *set = ul_alloc(core->engine, set_bytes(slots), core->node);
+	struct ul_pool_set *set = ul_alloc(core->runtime, set_bytes(slots), core->node);
 
 	if (set == NULL)
 		return UL_FAIL(-ENOMEM, "no memory for a core's %s: free some", config->name);
@@ -403,5 +405,5 @@ ul_pool_set_destroy(struct ul_pool_set *set)
 	free_pools(set, set->outgoing);
 	for (uint32_t number = 0; number < set->slots; number++)
 		free_pools(set, set->pools[number]);
-	ul_free(set->core->engine, set, set_bytes(set->slots));
+	ul_free(set->core->runtime, set, set_bytes(set->slots));
 }

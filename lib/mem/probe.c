@@ -57,7 +57,7 @@ ul_buf_probe(const struct ulnet_core *core, const struct ulnet_buf *buf, uint32_
 		.advice = sink ? MADV_POPULATE_WRITE : MADV_POPULATE_READ,
 	};
 
-	if (length > ULNET_MAX_LENT && !core->engine->env.stepped)
+	if (length > ULNET_MAX_LENT && !core->runtime->env.stepped)
 		ul_buf_visit(buf, offset, length, probe_piece, &probe);
 	return probe.rc;
 }

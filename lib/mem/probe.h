@@ -3,7 +3,7 @@
 #ifndef UL_MEM_PROBE_H
 #define UL_MEM_PROBE_H
 
-#include "engine/engine.h"
+#include "runtime/runtime.h"
 
 /*
  * -EFAULT if a range larger than a message has a part outside any region that cannot be read or,

@@ -16,7 +16,7 @@
 struct ulnet_region *
 ul_region_hold(const struct ulnet_core *core, uintptr_t addr, uint64_t *serial)
 {
-	struct ul_mem *mem = core->engine->mem;
+	struct ul_mem *mem = ul_mem_of(core->runtime);
 	struct ulnet_region *region = ul_table_find(&mem->table, addr);
 	_Atomic uint32_t *hold;
 
@@ -38,7 +38,7 @@ ul_region_hold(const struct ulnet_core *core, uintptr_t addr, uint64_t *serial)
 static bool
 is_held(const struct ulnet_region *region)
 {
-	for (unsigned core = 0; core < region->mem->engine->core_count; core++)
+	for (unsigned core = 0; core < region->mem->runtime.core_count; core++)
 		if (atomic_load(&region->holds[core].count) != 0)
 			return true;
 	return false;
@@ -52,7 +52,7 @@ close_region(struct ulnet_region *region)
 	uint64_t serial = atomic_exchange(&region->serial, 0);
 
 	/* It cannot fail once the process has registered for it. */
-	if (mem->light_holds && !mem->engine->env.stepped)
+	if (mem->light_holds && !mem->runtime.env.stepped)
 		syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 	return serial;
 }
@@ -81,7 +81,7 @@ static size_t
 region_bytes(const struct ul_mem *mem)
 {
 	return sizeof(struct ulnet_region) +
-	       mem->engine->core_count * sizeof(struct ul_region_holds);
+	       mem->runtime.core_count * sizeof(struct ul_region_holds);
 }
 
 /* The longest unused, so that a handle that is given back twice is most likely still refused. */
@@ -92,7 +92,7 @@ spare_region(struct ul_mem *mem)
 
 	if (region != NULL)
 		return region;
-	region = ul_alloc(mem->engine, region_bytes(mem), -1);
+	region = ul_alloc(&mem->runtime, region_bytes(mem), -1);
 	if (region == NULL)
 		return NULL;
 	region->mem = mem;
@@ -142,7 +142,7 @@ ul_region_add(struct ul_mem *mem, const struct ul_region_spec *spec, struct ulne
 			       "the range at %#" PRIxPTR
 			       " overlaps a region: unregister that first",
 			       spec->start);
-	rc = ul_table_reserve(&mem->table, mem->engine);
+	rc = ul_table_reserve(&mem->table, &mem->runtime);
 	if (rc != 0)
 		return rc;
 	region = spare_region(mem);
@@ -155,7 +155,7 @@ ul_region_add(struct ul_mem *mem, const struct ul_region_spec *spec, struct ulne
 		return rc;
 	ul_list_move(&mem->regions, &region->link);
 	mem->region_count++;
-	ul_count(&mem->engine->slow_counters.regions, 1);
+	ul_count(&mem->runtime.slow_counters.regions, 1);
 	ul_region_open(region);
 	region->listed = true;
 	ul_table_insert(&mem->table, spec->start, spec->start + spec->length, region);
@@ -199,7 +199,7 @@ remove_region(void *arg)
 		ul_chunk_free(region->spec.chunk);
 	ul_list_move(&mem->spare_regions, &region->link);
 	mem->region_count--;
-	ul_count(&mem->engine->slow_counters.regions, -1);
+	ul_count(&mem->runtime.slow_counters.regions, -1);
 	return 0;
 }
 
@@ -216,10 +216,10 @@ static void
 on_sweep(struct ul_call *call)
 {
 	struct ulnet_region *region = UL_CONTAINER(call, struct ulnet_region, call);
-	struct ulnet_engine *engine = region->mem->engine;
+	struct ul_runtime *runtime = &region->mem->runtime;
 
 	sweep(region);
-	ul_exec_send(&engine->control, &engine->slow, call, on_swept);
+	ul_exec_send(&runtime->control, &runtime->slow, call, on_swept);
 }
 
 static void
@@ -230,11 +230,11 @@ remove_when_unheld(struct ulnet_region *region)
 	if (is_held(region)) {
 		ul_list_append(&mem->draining, &region->side_link);
 		if (!ul_timer_running(&mem->drain_timer))
-			ul_timer_start(&mem->engine->slow.timers, &mem->drain_timer,
+			ul_timer_start(&mem->runtime.slow.timers, &mem->drain_timer,
 				       DRAIN_CHECK_MS);
 	} else if (needs_sweep(region)) {
 		ul_mem_call_began(mem);
-		ul_exec_send(&mem->engine->slow, &mem->engine->control, &region->call, on_sweep);
+		ul_exec_send(&mem->runtime.slow, &mem->runtime.control, &region->call, on_sweep);
 	} else {
 		remove_region(region);
 	}
@@ -310,7 +310,7 @@ ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region_opt
 	    (uintptr_t)own.addr + own.length < own.length)
 		return UL_FAIL(-EINVAL, "%" PRIu64 " bytes at %p are no range: give mapped memory",
 			       own.length, own.addr);
-	request.mem = engine->mem;
+	request.mem = ul_mem_of(ul_runtime_of(engine));
 	request.spec = (struct ul_region_spec){
 		.start = (uintptr_t)own.addr,
 		.length = own.length,
@@ -318,7 +318,7 @@ ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region_opt
 		.lazy = (own.flags & ULNET_REGION_LAZY) != 0,
 		.fd = -1,
 	};
-	rc = ul_exec_run(&engine->slow, run_register, &request);
+	rc = ul_exec_run(&ul_runtime_of(engine)->slow, run_register, &request);
 	if (rc == 0)
 		*region = request.region;
 	return rc;
@@ -343,13 +343,13 @@ ulnet_region_unregister(struct ulnet_engine *engine, struct ulnet_region *region
 {
 	int rc;
 
-	if (engine == NULL || region == NULL || region->mem != engine->mem)
+	if (engine == NULL || region == NULL || region->mem != ul_mem_of(ul_runtime_of(engine)))
 		return UL_FAIL(-EINVAL, "give ulnet_region_unregister() a region of this engine");
-	rc = ul_exec_run(&engine->slow, run_unregister, region);
+	rc = ul_exec_run(&ul_runtime_of(engine)->slow, run_unregister, region);
 	if (rc != -EINPROGRESS)
 		return rc;
-	ul_exec_run(&engine->control, sweep, region);
-	return ul_exec_run(&engine->slow, remove_region, region);
+	ul_exec_run(&ul_runtime_of(engine)->control, sweep, region);
+	return ul_exec_run(&ul_runtime_of(engine)->slow, remove_region, region);
 }
 
 void
@@ -360,7 +360,7 @@ ul_regions_init(struct ul_mem *mem)
 	ul_list_init(&mem->draining);
 	ul_timer_init(&mem->drain_timer, on_drain_check);
 	mem->light_holds =
-		mem->engine->env.stepped ||
+		mem->runtime.env.stepped ||
 		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
@@ -371,7 +371,7 @@ ul_regions_fini(struct ul_mem *mem)
 	UL_LIST_FOREACH(node, &mem->regions)
 		remove_region(UL_CONTAINER(node, struct ulnet_region, link));
 	UL_LIST_FOREACH(node, &mem->spare_regions)
-		ul_free(mem->engine, UL_CONTAINER(node, struct ulnet_region, link),
+		ul_free(&mem->runtime, UL_CONTAINER(node, struct ulnet_region, link),
 			region_bytes(mem));
-	ul_table_fini(&mem->table, mem->engine);
+	ul_table_fini(&mem->table, &mem->runtime);
 }

@@ -46,8 +46,8 @@ count_mr(struct ul_domain *domain, int sign, uint64_t length)
 	int64_t bytes = sign * (int64_t)length;
 
 	domain->mem->mr_bytes += (uint64_t)bytes;
-	ul_count(&domain->net->slow_counters.region_mrs, sign);
-	ul_count(&domain->net->slow_counters.region_mr_bytes, bytes);
+	ul_count(&domain->settings.slow_counters->region_mrs, sign);
+	ul_count(&domain->settings.slow_counters->region_mr_bytes, bytes);
 }
 
 static int
@@ -177,7 +177,7 @@ ul_region_attach(struct ulnet_region *region, struct ul_domain *domain)
 	int rc;
 
 	if (count <= UINT32_MAX)
-		array = ul_alloc(domain->mem->engine, array_bytes(count), -1);
+		array = ul_alloc(&domain->mem->runtime, array_bytes(count), -1);
 	if (array == NULL)
 		return UL_FAIL(-ENOMEM,
 			       "no memory to track a region's %" PRIu64
@@ -205,7 +205,7 @@ ul_region_detach(struct ulnet_region *region, struct ul_domain *domain)
 		return;
 	deregister_all(region, domain);
 	region->mrs[domain->slot] = NULL;
-	ul_free(domain->mem->engine, array, array_bytes(array->count));
+	ul_free(&domain->mem->runtime, array, array_bytes(array->count));
 }
 
 static int
@@ -226,7 +226,7 @@ fill(struct ulnet_region *region, struct ul_domain *domain, uintptr_t addr, uint
 		rc = register_entry(region, domain, index);
 		if (rc != 0)
 			return rc;
-		ul_count(&domain->net->slow_counters.lazy_regs, 1);
+		ul_count(&domain->settings.slow_counters->lazy_regs, 1);
 	}
 	return 0;
 }
@@ -273,7 +273,7 @@ evict(struct ulnet_region *region)
 		struct ul_domain *domain = mem->domains[slot];
 
 		if (domain != NULL)
-			ul_count(&domain->net->slow_counters.lazy_evictions,
+			ul_count(&domain->settings.slow_counters->lazy_evictions,
 				 deregister_all(region, domain));
 	}
 	ul_region_open(region);

@@ -25,14 +25,16 @@ struct ul_buffer_set {
 };
 
 struct ul_mem_core {
+	struct ulnet_core core; /* first */
 	struct ul_buffer_set messages;
 	struct ul_buffer_set buffers[UL_BUF_CLASSES];
 	struct ul_buffer_set bounces[UL_BOUNCE_CLASSES];
 };
 
 struct ul_mem {
+	struct ul_runtime runtime; /* first: see runtime/runtime.h */
+
 	/* Read by every core. */
-	struct ulnet_engine *engine;
 	struct ul_table table;
 	bool light_holds; /* holding a region needs no barrier: see region.h */
 	atomic_bool stopping;
@@ -56,8 +58,8 @@ struct ul_mem {
 	struct ul_list shared_chunks; /* those that ulnet_mem_alloc() divides */
 	uint64_t shared_bytes;
 	uint32_t buffer_cap; /* as the nets ask; 0 before the first */
-	bool net_opened[UL_MAX_NETS];
-	bool finished; /* ul_mem_fini() is running */
+	bool started;        /* ul_mem_init() has run */
+	bool finished;       /* ul_mem_fini() is running */
 
 	/* The control lane's. */
 	struct ul_list mapped_plans UL_ALIGNED;
@@ -68,6 +70,18 @@ struct ul_mem {
 	struct ul_timer dpdk_timer;
 	bool dpdk_events;
 };
+
+static inline struct ul_mem *
+ul_mem_of(const struct ul_runtime *runtime)
+{
+	return UL_CONTAINER(runtime, struct ul_mem, runtime);
+}
+
+static inline struct ul_mem_core *
+ul_mem_core_of(const struct ulnet_core *core)
+{
+	return UL_CONTAINER(core, struct ul_mem_core, core);
+}
 
 static inline void
 ul_mem_call_began(struct ul_mem *mem)

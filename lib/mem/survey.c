@@ -21,7 +21,7 @@ add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 	 * A gap smaller than a page lies in pages that the pieces have too, so one MR can cover it.
 	 * A simulation must not depend on how near each other its allocations happen to be.
 	 */
-	uint64_t max_gap = domain->mem->engine->env.stepped ? 0 : UL_PAGE - 1;
+	uint64_t max_gap = domain->mem->runtime.env.stepped ? 0 : UL_PAGE - 1;
 
 	if (plan->span_count != 0) {
 		struct ul_span *last = &plan->spans[plan->span_count - 1];

@@ -79,7 +79,7 @@ array_bytes(uint32_t capacity)
 }
 
 int
-ul_table_reserve(struct ul_table *table, const struct ulnet_engine *engine)
+ul_table_reserve(struct ul_table *table, const struct ul_runtime *runtime)
 {
 	struct ul_table_array *old = READ(table->array);
 	uint32_t count = old != NULL ? READ(old->count[0]) : 0;
@@ -88,7 +88,7 @@ ul_table_reserve(struct ul_table *table, const struct ulnet_engine *engine)
 
 	if (old != NULL && count < old->capacity)
 		return 0;
-	array = ul_alloc(engine, array_bytes(capacity), -1);
+	array = ul_alloc(runtime, array_bytes(capacity), -1);
 	if (array == NULL)
 		return UL_FAIL(-ENOMEM, "no memory for the table of regions: free some");
 	array->outgrown = old;
@@ -148,14 +148,14 @@ ul_table_remove(struct ul_table *table, uintptr_t start)
 }
 
 void
-ul_table_fini(struct ul_table *table, const struct ulnet_engine *engine)
+ul_table_fini(struct ul_table *table, const struct ul_runtime *runtime)
 {
 	struct ul_table_array *array = READ(table->array);
 
 	while (array != NULL) {
 		struct ul_table_array *outgrown = array->outgrown;
 
-		ul_free(engine, array, array_bytes(array->capacity));
+		ul_free(runtime, array, array_bytes(array->capacity));
 		array = outgrown;
 	}
 }

@@ -6,7 +6,7 @@
 #ifndef UL_MEM_TABLE_H
 #define UL_MEM_TABLE_H
 
-#include "engine/engine.h"
+#include "runtime/runtime.h"
 
 struct ul_table_entry {
 	_Atomic uintptr_t start, end;
@@ -34,11 +34,11 @@ struct ulnet_region *ul_table_find(struct ul_table *table, uintptr_t addr);
 struct ulnet_region *ul_table_overlap(struct ul_table *table, uintptr_t start, uintptr_t end);
 
 /* Slow lane: make sure that the next insertion has room. */
-int ul_table_reserve(struct ul_table *table, const struct ulnet_engine *engine);
+int ul_table_reserve(struct ul_table *table, const struct ul_runtime *runtime);
 void ul_table_insert(struct ul_table *table, uintptr_t start, uintptr_t end,
 		     struct ulnet_region *region);
 void ul_table_remove(struct ul_table *table, uintptr_t start);
 
-void ul_table_fini(struct ul_table *table, const struct ulnet_engine *engine);
+void ul_table_fini(struct ul_table *table, const struct ul_runtime *runtime);
 
 #endif

@@ -62,7 +62,7 @@ make_windows(struct ul_mapper *mapper)
 	const struct ulnet_core *core = mapper->local->core;
 	uint32_t doubled = UL_MIN(UL_MAX(mapper->count, FIRST_BATCH), MAX_BATCH);
 	uint32_t size = UL_MIN(doubled, MAX_WINDOWS - mapper->count);
-	struct ul_window_batch *batch = ul_alloc(core->engine, batch_bytes(size), core->node);
+	struct ul_window_batch *batch = ul_alloc(core->runtime, batch_bytes(size), core->node);
 	int rc = batch != NULL ? 0 : -ENOMEM;
 
 	mapper->made = 0;
@@ -71,7 +71,7 @@ make_windows(struct ul_mapper *mapper)
 		mapper->made += rc == 0;
 	}
 	if (mapper->made == 0) {
-		ul_free(core->engine, batch, batch_bytes(size));
+		ul_free(core->runtime, batch, batch_bytes(size));
 		return rc;
 	}
 	batch->size = size;
@@ -86,7 +86,7 @@ on_request(struct ul_call *call)
 {
 	struct ul_mapper *mapper = UL_CONTAINER(call, struct ul_mapper, call);
 	struct ul_domain *domain = mapper->local->domain;
-	struct ul_exec *control = &domain->mem->engine->control;
+	struct ul_exec *control = &domain->mem->runtime.control;
 	int rc = make_windows(mapper);
 
 	if (mapper->made == 0 && !mapper->complained)
@@ -95,7 +95,7 @@ on_request(struct ul_call *call)
 			       "peer_credits, or choose another registration",
 			       domain->dev->name, strerror(-rc));
 	mapper->complained = mapper->made == 0;
-	ul_count(&domain->net->control_counters.windows, mapper->made);
+	ul_count(&domain->settings.control_counters->windows, mapper->made);
 	mapper->total += mapper->made;
 	ul_exec_send(control, &mapper->local->core->exec, call, on_answer);
 }
@@ -109,7 +109,7 @@ ul_windows_ask(struct ul_mapper *mapper)
 	    ul_timer_running(&mapper->retry))
 		return 0;
 	mapper->asking = true;
-	ul_exec_send(&core->exec, &core->engine->control, &mapper->call, on_request);
+	ul_exec_send(&core->exec, &core->runtime->control, &mapper->call, on_request);
 	return 0;
 }
 
@@ -143,7 +143,7 @@ int
 ul_mapper_create(struct ul_domain *domain, struct ulnet_core *core, struct ul_qp *qp,
 		 struct ul_mapper **created)
 {
-	struct ul_mapper *mapper = ul_alloc(core->engine, sizeof(*mapper), core->node);
+	struct ul_mapper *mapper = ul_alloc(core->runtime, sizeof(*mapper), core->node);
 
 	if (mapper == NULL)
 		return -ENOMEM;
@@ -169,12 +169,12 @@ ul_mapper_destroy(struct ul_mapper *mapper)
 	const struct ul_domain *domain = mapper->local->domain;
 
 	assert(!mapper->asking && !ul_timer_running(&mapper->retry));
-	ul_count(&domain->net->control_counters.windows, -(int64_t)mapper->total);
+	ul_count(&domain->settings.control_counters->windows, -(int64_t)mapper->total);
 	while (mapper->batches != NULL) {
 		struct ul_window_batch *batch = mapper->batches;
 
 		mapper->batches = batch->next;
-		ul_free(domain->mem->engine, batch, batch_bytes(batch->size));
+		ul_free(&domain->mem->runtime, batch, batch_bytes(batch->size));
 	}
-	ul_free(domain->mem->engine, mapper, sizeof(*mapper));
+	ul_free(&domain->mem->runtime, mapper, sizeof(*mapper));
 }

@@ -4,7 +4,7 @@
  * lazy, so LNet matches each of them once more and drops it if that fails. An entry without a
  * threshold takes them here. They need no slots, because all get the same reply.
  */
-#include "lnet/lnet.h"
+#include "lnet/portal.h"
 #include "request/service.h"
 
 static void

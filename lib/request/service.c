@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "lnet/lnet.h"
+#include "lnet/portal.h"
 #include "util/log.h"
 #include "util/sized.h"
 

@@ -6,11 +6,12 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/engine.h"
+#include "runtime/runtime.h"
 #include "util/os.h"
 
 /* The fences here only decide who wakes whom: the rings carry the data, and TSan follows those. */
@@ -52,15 +53,15 @@ queue_skip_to(struct ul_call_queue *queue, struct ul_call *next)
 }
 
 int
-ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool sleeps)
+ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, bool sleeps)
 {
-	exec->engine = engine;
+	exec->runtime = runtime;
 	exec->wake_fd = -1;
-	exec->now = engine->env.now(engine->env.ctx);
+	exec->now = runtime->env.now(runtime->env.ctx);
 	queue_init(&exec->local);
 	queue_init(&exec->backlog);
 	ul_timers_init(&exec->timers, exec->now);
-	exec->inbox = ul_alloc(engine, inbox_size(), node);
+	exec->inbox = ul_alloc(runtime, inbox_size(), node);
 	if (exec->inbox == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a core's ring");
 	/* Relaxed tail sync: no sender waits for another that was preempted while sending. */
@@ -77,11 +78,11 @@ ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool s
 void
 ul_exec_fini(struct ul_exec *exec)
 {
-	if (exec->engine == NULL)
+	if (exec->runtime == NULL)
 		return;
 	if (exec->wake_fd >= 0)
 		close(exec->wake_fd);
-	ul_free(exec->engine, exec->inbox, inbox_size());
+	ul_free(exec->runtime, exec->inbox, inbox_size());
 }
 
 /*
@@ -219,7 +220,7 @@ now_is_recent(struct ul_exec *exec)
 unsigned
 ul_exec_step(struct ul_exec *exec)
 {
-	const struct ul_env *env = &exec->engine->env;
+	const struct ul_env *env = &exec->runtime->env;
 	unsigned work = 0;
 
 	if (!env->real_time || !now_is_recent(exec))
@@ -286,7 +287,7 @@ ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
 {
 	struct errand errand = {.call = {.fn = run_errand, .to = lane}, .fn = fn, .arg = arg};
 
-	if (lane->engine->mgmt == NULL)
+	if (!lane->runtime->threaded)
 		return fn(arg);
 	if (on_lane)
 		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
@@ -301,4 +302,22 @@ ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
 	if (errand.rc < 0)
 		ul_set_error("%s", errand.error);
 	return errand.rc;
+}
+
+void
+ul_control_watch(struct ul_runtime *runtime, int fd)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+
+	if (runtime->threaded &&
+	    epoll_ctl(runtime->control_epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+		ul_log(ULNET_LOG_ERROR, "cannot watch a device (%s): connecting will be slow",
+		       strerror(errno));
+}
+
+void
+ul_control_unwatch(struct ul_runtime *runtime, int fd)
+{
+	if (runtime->threaded)
+		epoll_ctl(runtime->control_epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 }

@@ -11,7 +11,7 @@
 #include "util/log.h"
 
 struct rte_ring;
-struct ulnet_engine;
+struct ul_runtime;
 struct ul_call;
 
 typedef void ul_call_fn(struct ul_call *call);
@@ -30,7 +30,7 @@ struct ul_call_queue {
 struct ul_exec {
 	/* Read by every sender. */
 	struct rte_ring *inbox;
-	struct ulnet_engine *engine;
+	struct ul_runtime *runtime;
 	int wake_fd; /* an eventfd, or -1 if it never sleeps */
 	atomic_bool asleep;
 
@@ -44,7 +44,7 @@ struct ul_exec {
 	struct ul_timers timers;
 };
 
-int ul_exec_init(struct ul_exec *exec, struct ulnet_engine *engine, int node, bool sleeps);
+int ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, bool sleeps);
 void ul_exec_fini(struct ul_exec *exec);
 
 /*

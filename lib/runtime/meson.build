@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+  'core.c',
   'env.c',
   'exec.c',
   'sleep.c',

@@ -10,7 +10,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "lnet/lnet.h"
+#include "runtime/runtime.h"
 #include "util/os.h"
 
 #define SPIN_NS (ULNET_SPIN_US * UINT64_C(1000))
@@ -31,7 +31,7 @@ ul_sleep_init(struct ulnet_core *core)
 {
 	struct ul_sleep *sleep = &core->sleep;
 
-	if (core->engine->env.stepped)
+	if (core->runtime->env.stepped)
 		return 0;
 	sleep->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (sleep->epoll_fd < 0)
@@ -78,7 +78,7 @@ ul_sleep_unwatch(struct ulnet_core *core, int fd, bool *watched)
 static uint64_t
 read_clock(const struct ulnet_core *core)
 {
-	return core->engine->env.now(core->engine->env.ctx);
+	return core->runtime->env.now(core->runtime->env.ctx);
 }
 
 /* A timer that is set too early only costs a look, so most sleeps leave it as it is. */
@@ -98,7 +98,7 @@ wake_by(struct ul_sleep *sleep, uint64_t when, uint64_t now)
 static bool
 has_work(const struct ulnet_core *core)
 {
-	return core->unflushed || ul_exec_has_calls(&core->exec) || ul_lnet_has_work(core);
+	return core->unflushed || ul_exec_has_calls(&core->exec) || core->has_events(core);
 }
 
 static void
@@ -106,8 +106,8 @@ disarm_sources(struct ulnet_core *core)
 {
 	atomic_store_explicit(&core->exec.asleep, false, memory_order_relaxed);
 	for (unsigned i = 0; i < core->polled_count; i++)
-		if (core->polled[i]->link->disarm != NULL)
-			core->polled[i]->link->disarm(core->polled[i]);
+		if (core->polled[i]->ops->disarm != NULL)
+			core->polled[i]->ops->disarm(core->polled[i]);
 	core->activity = UL_CORE_AWAKE;
 }
 
@@ -123,7 +123,7 @@ arm(struct ulnet_core *core)
 	if (next <= now || has_work(core))
 		return false;
 	for (unsigned i = 0; i < core->polled_count; i++) {
-		enum ul_rest own = core->polled[i]->link->arm(core->polled[i]);
+		enum ul_rest own = core->polled[i]->ops->arm(core->polled[i]);
 
 		rest = UL_MIN(rest, own);
 	}

@@ -7,7 +7,7 @@
 
 struct ulnet_core;
 
-/* How long a port can be left alone, from the shortest to the longest. */
+/* How long a poller can be left alone, from the shortest to the longest. */
 enum ul_rest {
 	UL_REST_NONE,  /* it has work */
 	UL_REST_NAP,   /* it awaits something that no descriptor announces */
@@ -15,7 +15,7 @@ enum ul_rest {
 };
 
 struct ul_sleep {
-	int epoll_fd; /* the executor's eventfd, timer_fd, and what the links have added */
+	int epoll_fd; /* the executor's eventfd, timer_fd, and what the pollers have added */
 	int timer_fd;
 	uint64_t timer_at; /* when timer_fd fires, or UINT64_MAX */
 	atomic_bool woken; /* by ulnet_core_wake(), and the application has yet to be told */

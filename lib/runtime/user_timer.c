@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <ulnet/timer.h>
 
-#include "engine/core.h"
+#include "runtime/runtime.h"
 
 struct ulnet_timer {
 	struct ul_timer timer;
@@ -12,28 +12,20 @@ struct ulnet_timer {
 	void *arg;
 };
 
-/* Otherwise the control lane may be polling the core, and the wheel is not the caller's. */
-static bool
-is_applications(const struct ulnet_core *core)
-{
-	enum ul_core_state state = core->state;
-
-	return state == UL_CORE_ATTACHED || state == UL_CORE_STOPPING;
-}
-
+/* A detached core is polled by the control lane, which must not run the application's timers. */
 static void
 fire(struct ul_timer *fired)
 {
 	const struct ulnet_timer *timer = UL_CONTAINER(fired, struct ulnet_timer, timer);
 
-	if (is_applications(timer->core))
+	if (ul_core_is_attached(timer->core))
 		timer->fn(timer->arg);
 }
 
 uint64_t
 ulnet_time_ns(const struct ulnet_core *core)
 {
-	return core->engine->env.now(core->engine->env.ctx);
+	return core->runtime->env.now(core->runtime->env.ctx);
 }
 
 int
@@ -63,7 +55,7 @@ ulnet_timer_start(struct ulnet_timer *timer, uint32_t delay_ms)
 {
 	struct ul_timers *timers = &timer->core->exec.timers;
 
-	if (UL_UNLIKELY(!is_applications(timer->core)))
+	if (UL_UNLIKELY(!ul_core_is_attached(timer->core)))
 		return;
 	if (delay_ms != 0)
 		ul_timer_start(timers, &timer->timer, delay_ms);
@@ -75,7 +67,7 @@ void
 ulnet_timer_stop(struct ulnet_timer *timer)
 {
 	bool borrowed =
-		UL_UNLIKELY(!is_applications(timer->core)) && ul_core_take(timer->core) == 0;
+		UL_UNLIKELY(!ul_core_is_attached(timer->core)) && ul_core_take(timer->core) == 0;
 
 	ul_timer_stop(&timer->timer);
 	if (borrowed)

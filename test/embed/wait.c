@@ -10,8 +10,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "link/link.h"
 #include "rig.h"
+#include "runtime/core.h"
 #include "support/cases.h"
 
 #define LAZY_PORTAL 41
@@ -199,34 +199,35 @@ a_wake_is_kept_until_it_is_noticed(void)
 }
 
 static unsigned
-poll_nothing(struct ul_port *port)
+poll_nothing(struct ul_poller *poller)
 {
-	(void)port;
+	(void)poller;
 	return 0;
 }
 
 static enum ul_rest
-wake_while_arming(struct ul_port *port)
+wake_while_arming(struct ul_poller *poller)
 {
-	ulnet_core_wake(port->core);
+	(void)poller;
+	ulnet_core_wake(core);
 	return UL_REST_SLEEP;
 }
 
-/* A port stands in for a thread that comes after the spin and before the core counts as asleep. */
+/* A poller stands in for a thread that comes after the spin and before the core counts as asleep.
+ */
 static void
 a_wake_on_the_way_to_sleep_is_not_lost(void)
 {
-	static const struct ul_link link = {
+	static const struct ul_poller_ops ops = {
 		.poll = poll_nothing,
 		.flush = poll_nothing,
 		.arm = wake_while_arming,
 	};
-	static struct ul_port port = {.link = &link};
+	static struct ul_poller poller = {.ops = &ops};
 	uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
 
 	open_engine();
-	port.core = core;
-	core->polled[core->polled_count++] = &port;
+	core->polled[core->polled_count++] = &poller;
 	CHECK_EQ(ulnet_wait(core, RIG_PATIENCE_MS), 0);
 	CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began < RIG_PATIENCE_MS * RIG_MS / 2);
 	core->polled_count--;

@@ -91,7 +91,7 @@ victim_start(unsigned flags)
 							 .max_exposed = 32,
 						 });
 	victim.raw = sim_raw_add(victim.world);
-	victim.incarnation = victim.node->engine->env.incarnation;
+	victim.incarnation = victim.node->engine->runtime.env.incarnation;
 	REQUIRE(ulnet_region_register(victim.node->engine, &opts, &region) == 0);
 	REQUIRE(ulnet_portal_set_lazy(victim.node->engine, VICTIM_LAZY_PORTAL, true) == 0);
 }

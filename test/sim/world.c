@@ -91,7 +91,8 @@ engine_exec(const struct sim_exec *exec)
 
 	if (exec->index < SIM_MAX_CORES)
 		return &node->cores[exec->index]->exec;
-	return exec->index == SIM_CONTROL ? &node->engine->control : &node->engine->slow;
+	return exec->index == SIM_CONTROL ? &node->engine->runtime.control
+					  : &node->engine->runtime.slow;
 }
 
 /* The time before which it takes no step. A slow registration is a late start of its step. */

@@ -6,7 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/net.h"
 #include "engine/telemetry/commands.h"
 #include "link/nid.h"
 
@@ -82,23 +81,23 @@ hand_over(void *arg)
 {
 	struct slot *slot = arg;
 
-	ul_exec_send(&slot->core->engine->control, &slot->core->exec, &slot->call, send_ping);
+	ul_exec_send(&slot->core->runtime->control, &slot->core->exec, &slot->call, send_ping);
 	return 0;
 }
 
 static int
 start_on(struct ulnet_engine *engine, struct slot *slot)
 {
-	const struct ulnet_net *net = ul_net_toward(engine, slot->peer);
+	const struct ulnet_net *net = ul_net_toward(&engine->links, slot->peer);
 
 	if (net == NULL)
 		return -EHOSTUNREACH;
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		slot->core = engine->cores[i];
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+		slot->core = engine->runtime.cores[i];
 		if (slot->core->state == UL_CORE_ATTACHED &&
 		    ul_core_set_has(&net->tunables.cores, i)) {
 			slot->holders++;
-			return ul_exec_run(&engine->control, hand_over, slot);
+			return ul_exec_run(&engine->runtime.control, hand_over, slot);
 		}
 	}
 	return -EAGAIN;

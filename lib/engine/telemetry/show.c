@@ -26,22 +26,23 @@ add_text(struct rte_tel_data *dict, const char *name, const char *text)
 static struct ulnet_net *
 own_net(const struct ulnet_engine *engine, const struct ul_request *request)
 {
-	unsigned count = engine->net_count;
+	unsigned count = engine->links.net_count;
 
 	for (unsigned i = 0; i < count && request->has_nid; i++)
-		if (engine->nets[i]->nid == request->nid)
-			return engine->nets[i];
+		if (engine->links.nets[i]->nid == request->nid)
+			return engine->links.nets[i];
 	return NULL;
 }
 
 int
 ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request)
 {
-	unsigned count = engine->net_count;
+	unsigned count = engine->links.net_count;
 
 	rte_tel_data_start_array(request->reply, RTE_TEL_STRING_VAL);
 	for (unsigned i = 1; i < count; i++)
-		rte_tel_data_add_array_string(request->reply, UL_NID_TEXT(engine->nets[i]->nid));
+		rte_tel_data_add_array_string(request->reply,
+					      UL_NID_TEXT(engine->links.nets[i]->nid));
 	return 0;
 }
 
@@ -82,7 +83,7 @@ static void
 fill_cores(struct rte_tel_data *array, const struct ulnet_net *net)
 {
 	rte_tel_data_start_array(array, RTE_TEL_INT_VAL);
-	for (unsigned i = 0; i < net->engine->core_count; i++)
+	for (unsigned i = 0; i < net->runtime->core_count; i++)
 		if (ul_core_set_has(&net->tunables.cores, i))
 			rte_tel_data_add_array_int(array, (int)i);
 }
@@ -103,7 +104,7 @@ describe_net(struct rte_tel_data *dict, struct ulnet_net *net)
 	add_text(dict, "driver", info.driver);
 	add_text(dict, "device", info.device);
 	ul_dpdk_dict_add_uint(dict, "allow_count", ranges);
-	ul_dpdk_dict_add_uint(dict, "engine_cores", net->engine->core_count);
+	ul_dpdk_dict_add_uint(dict, "engine_cores", net->runtime->core_count);
 }
 
 int
@@ -199,10 +200,10 @@ int
 ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request)
 {
 	struct page page = {.after = request->nid};
-	unsigned nets = engine->net_count;
+	unsigned nets = engine->links.net_count;
 
 	for (unsigned i = 1; i < nets; i++)
-		if (ulnet_peer_list(engine->nets[i], offer, &page) < 0)
+		if (ulnet_peer_list(engine->links.nets[i], offer, &page) < 0)
 			return -ENOMEM;
 	/* DPDK 22.11 has no array of objects, so the keys are numbers. */
 	rte_tel_data_start_dict(request->reply);

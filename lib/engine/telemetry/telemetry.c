@@ -158,7 +158,9 @@ fill(struct texts *texts, const char *const *from)
 int
 ul_telemetry_keep_allow(const struct ulnet_net *net, const char *const *allow)
 {
-	int rc = ul_telemetry_enter() == net->engine ? fill(&allowed[net->index], allow) : 0;
+	int rc = ul_telemetry_enter() == ul_engine_of(net->runtime)
+			 ? fill(&allowed[net->index], allow)
+			 : 0;
 
 	ul_telemetry_leave();
 	return rc;

@@ -2,7 +2,6 @@
 /* The link to 0@lo and to the engine's own NIDs: one copy, from buffer to buffer. */
 #include <stdio.h>
 
-#include "engine/net.h"
 #include "link/link.h"
 #include "mem/pool.h"
 #include "mem/probe.h"

@@ -18,7 +18,7 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 
 	/* A stranger learns nothing. */
 	if (reason != O2IB_REJECT_FATAL && !device->retired) {
-		reject.incarnation = net->engine->env.incarnation;
+		reject.incarnation = net->runtime->env.incarnation;
 		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_net_of(net));
 		reject.max_frags = O2IB_MAX_FRAGS;
 	}
@@ -66,7 +66,7 @@ cost_of(const struct o2ib_port *port, int device_node)
 static struct o2ib_port *
 choose_port(const struct o2ib_device *device, const struct ul_peer *peer)
 {
-	const struct ulnet_engine *engine = device->net->engine;
+	const struct ul_runtime *runtime = device->net->runtime;
 	struct o2ib_port *best = NULL;
 	uint64_t least = UINT64_MAX;
 
@@ -80,8 +80,8 @@ choose_port(const struct o2ib_device *device, const struct ul_peer *peer)
 			return conn->port;
 		}
 	}
-	for (unsigned i = 0; i < engine->core_count; i++) {
-		struct ul_port *port = engine->cores[i]->ports[device->net->index];
+	for (unsigned i = 0; i < runtime->core_count; i++) {
+		struct ul_port *port = device->net->ports[i];
 		uint64_t cost = port != NULL ? cost_of(o2ib_port_of(port), device->dev->numa_node)
 					     : UINT64_MAX;
 
@@ -172,7 +172,7 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		return true;
 	}
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&net->engine->control.timers, &conn->limit,
+	ul_timer_start(&net->runtime->control.timers, &conn->limit,
 		       o2ib_connect_limit_ms(&net->tunables));
 	return true;
 }
@@ -199,7 +199,7 @@ consider(struct o2ib_device *device, const struct ul_cm_event *event)
 		refuse(device, event, O2IB_REJECT_STARTING, "the device is closing");
 		return false;
 	}
-	if (quoted != 0 && quoted != net->engine->env.incarnation) {
+	if (quoted != 0 && quoted != net->runtime->env.incarnation) {
 		refuse(device, event, O2IB_REJECT_STALE, "it has not noticed our restart");
 		return false;
 	}

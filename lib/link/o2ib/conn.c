@@ -13,7 +13,7 @@
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
 {
-	return &conn->port->port.core->engine->control;
+	return &conn->port->port.core->runtime->control;
 }
 
 static void
@@ -320,7 +320,7 @@ o2ib_close_port(struct ul_port *base, bool force)
 			continue_close(conn);
 	}
 	/* Until then another core can take the PUTs that wait, or this one when it is back. */
-	if (force && base->core->engine->stopping) {
+	if (force && base->core->runtime->stopping) {
 		evict_all(&port->conns);
 		evict_all(&port->zombies);
 	}

@@ -368,7 +368,7 @@ void o2ib_dial_answered(struct ul_call *call);
 bool o2ib_send(struct ul_port *base, struct ul_tx *tx);
 bool o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args);
 bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
-unsigned o2ib_flush(struct ul_port *base);
+unsigned o2ib_flush(struct ul_poller *poller);
 
 /* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
 bool o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx);
@@ -376,7 +376,7 @@ bool o2ib_post_xfer(struct o2ib_xfer *xfer);
 void o2ib_post_noop(struct o2ib_conn *conn);
 
 /* recv.c. */
-unsigned o2ib_poll(struct ul_port *base);
+unsigned o2ib_poll(struct ul_poller *poller);
 
 /* xfer.c: the life of a transfer. */
 void o2ib_xfer_refill(struct o2ib_conn *conn);
@@ -423,8 +423,8 @@ void o2ib_conn_wind_down(struct o2ib_conn *conn);
 bool o2ib_close_port(struct ul_port *base, bool force);
 
 /* sleep.c. */
-enum ul_rest o2ib_arm(struct ul_port *base);
-void o2ib_disarm(struct ul_port *base);
+enum ul_rest o2ib_arm(struct ul_poller *poller);
+void o2ib_disarm(struct ul_poller *poller);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);

@@ -38,7 +38,7 @@ o2ib_conn_net(const struct o2ib_conn *conn)
 #define O2IB_CONTROL_COUNT(net, name, change) ul_count(&(net)->control_counters.name, change)
 
 #define O2IB_CONTROL_LOG(net, level, ...)                                                          \
-	ul_log_limited(&(net)->engine->control.log_limit, (net)->engine->control.now, level,       \
+	ul_log_limited(&(net)->runtime->control.log_limit, (net)->runtime->control.now, level,     \
 		       __VA_ARGS__)
 
 /* device.c */

@@ -8,9 +8,9 @@
 static int
 add_cq(struct o2ib_device *device, struct o2ib_port *port, uint64_t entries, struct o2ib_cq **added)
 {
-	struct ulnet_engine *engine = device->net->engine;
+	struct ul_runtime *runtime = device->net->runtime;
 	int node = port->port.core->node;
-	struct o2ib_cq *cq = ul_alloc(engine, sizeof(*cq), node);
+	struct o2ib_cq *cq = ul_alloc(runtime, sizeof(*cq), node);
 	int rc;
 
 	if (cq == NULL)
@@ -19,7 +19,7 @@ add_cq(struct o2ib_device *device, struct o2ib_port *port, uint64_t entries, str
 	cq->capacity = (uint32_t)UL_MIN(entries, device->dev->caps.max_cqe);
 	rc = device->dev->ops->cq_create(device->dev, cq->capacity, node, &cq->cq);
 	if (rc != 0) {
-		ul_free(engine, cq, sizeof(*cq));
+		ul_free(runtime, cq, sizeof(*cq));
 		return rc;
 	}
 	ul_list_append(&device->cqs, &cq->link);
@@ -67,6 +67,6 @@ o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries
 		return;
 	ul_list_remove(&cq->link);
 	cq->cq->ops->cq_destroy(cq->cq);
-	ul_free(device->net->engine, cq, sizeof(*cq));
+	ul_free(device->net->runtime, cq, sizeof(*cq));
 	O2IB_CONTROL_COUNT(device->net, cqs, -1);
 }

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A net's device: opening it, passing on its events, and replacing it when it goes. */
-#include "engine/mgmt.h"
-#include "engine/net.h"
 #include "link/o2ib/control.h"
 #include "verbs/self_test.h"
 
@@ -14,7 +12,7 @@ static void
 close_device(struct o2ib_device *device)
 {
 	device->dev->ops->close(device->dev);
-	ul_free(device->net->engine, device, sizeof(*device));
+	ul_free(device->net->runtime, device, sizeof(*device));
 }
 
 /* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
@@ -44,8 +42,8 @@ open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, stru
 	const struct ulnet_net *net = o2ib->net;
 	uint32_t choice = net->tunables.driver;
 
-	if (net->engine->env.driver != NULL)
-		return net->engine->env.driver->open(config, dev);
+	if (net->runtime->env.driver != NULL)
+		return net->runtime->env.driver->open(config, dev);
 	if (ul_nid_type(net->nid) == ULNET_NET_SHM)
 		return ul_shm_driver.open(config, dev);
 	if (choice == UL_DRIVER_VERBS || o2ib->failed_self_test)
@@ -74,16 +72,16 @@ open_device(struct o2ib_net *o2ib, bool toward)
 		.relaxed_ordering = tunables->relaxed_ordering == UL_ORDERING_AUTO
 					    ? ul_cpu_prefers_relaxed_ordering()
 					    : tunables->relaxed_ordering == UL_ORDERING_ON,
-		.ctx = net->engine->env.ctx,
+		.ctx = net->runtime->env.ctx,
 	};
-	struct o2ib_device *device = ul_alloc(net->engine, sizeof(*device), -1);
+	struct o2ib_device *device = ul_alloc(net->runtime, sizeof(*device), -1);
 	int rc;
 
 	if (device == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a device");
 	rc = open_with_driver(o2ib, &config, &device->dev);
 	if (rc != 0) {
-		ul_free(net->engine, device, sizeof(*device));
+		ul_free(net->runtime, device, sizeof(*device));
 		return rc;
 	}
 	device->net = net;
@@ -111,7 +109,7 @@ register_memory(void *arg)
 {
 	struct o2ib_device *device = arg;
 
-	return ul_domain_open(device->net, device->dev, &device->domain);
+	return ul_net_open_domain(device->net, device->dev, &device->domain);
 }
 
 static int
@@ -141,19 +139,19 @@ open_first(void *arg)
 int
 o2ib_open(struct ulnet_net *net, bool toward)
 {
-	struct ulnet_engine *engine = net->engine;
+	struct ul_runtime *runtime = net->runtime;
 	struct o2ib_net *o2ib = o2ib_net_of(net);
 	int rc;
 
 	o2ib->net = net;
 	ul_list_init(&o2ib->devices);
 	ul_list_init(&o2ib->conns);
-	rc = ul_exec_run(&engine->control, open_first, &(struct first_open){o2ib, toward});
+	rc = ul_exec_run(&runtime->control, open_first, &(struct first_open){o2ib, toward});
 	if (rc != 0)
 		return rc;
-	rc = ul_exec_run(&engine->slow, register_memory, o2ib->opening);
+	rc = ul_exec_run(&runtime->slow, register_memory, o2ib->opening);
 	if (rc != 0)
-		ul_exec_run(&engine->control, abandon_opening, o2ib);
+		ul_exec_run(&runtime->control, abandon_opening, o2ib);
 	return rc;
 }
 
@@ -163,7 +161,7 @@ domain_closed(struct ul_call *call)
 	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
 
 	ul_list_remove(&device->link);
-	ul_mgmt_unwatch(device->net->engine, device->dev->fd);
+	ul_control_unwatch(device->net->runtime, device->dev->fd);
 	close_device(device);
 }
 
@@ -218,7 +216,7 @@ take_into_use(struct o2ib_net *o2ib)
 	o2ib->complained = o2ib->failed_self_test = false;
 	device->users = 1; /* the net, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
-	ul_mgmt_watch(o2ib->net->engine, device->dev->fd);
+	ul_control_watch(o2ib->net->runtime, device->dev->fd);
 	check_state(o2ib);
 }
 
@@ -252,25 +250,25 @@ static void
 register_successor(struct ul_call *call)
 {
 	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
-	struct ulnet_engine *engine = device->net->engine;
+	struct ul_runtime *runtime = device->net->runtime;
 
 	device->status = register_memory(device);
-	ul_exec_send(&engine->slow, &engine->control, call, successor_registered);
+	ul_exec_send(&runtime->slow, &runtime->control, call, successor_registered);
 }
 
 static void
 check(struct ul_timer *timer)
 {
 	struct o2ib_net *o2ib = UL_CONTAINER(timer, struct o2ib_net, check);
-	struct ulnet_engine *engine = o2ib->net->engine;
+	struct ul_runtime *runtime = o2ib->net->runtime;
 
-	ul_timer_start(&engine->control.timers, timer, CHECK_MS);
+	ul_timer_start(&runtime->control.timers, timer, CHECK_MS);
 	if (o2ib->device != NULL)
 		check_state(o2ib);
 	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->net->tunables.dev_failover)
 		return;
 	if (open_device(o2ib, false) == 0)
-		ul_exec_send(&engine->control, &engine->slow, &o2ib->opening->call,
+		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
 			     register_successor);
 	else
 		complain_once(o2ib, ulnet_last_error());
@@ -282,7 +280,7 @@ o2ib_start(struct ulnet_net *net)
 	struct o2ib_net *o2ib = o2ib_net_of(net);
 
 	ul_timer_init(&o2ib->check, check);
-	ul_timer_start(&net->engine->control.timers, &o2ib->check, CHECK_MS);
+	ul_timer_start(&net->runtime->control.timers, &o2ib->check, CHECK_MS);
 	take_into_use(o2ib);
 }
 

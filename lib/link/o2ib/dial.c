@@ -29,7 +29,7 @@ retry_after(struct o2ib_conn *conn, int status, uint32_t ms)
 	o2ib_conn_drop_qp(conn);
 	conn->life = O2IB_LIFE_WAITING;
 	conn->last_error = status;
-	ul_timer_start(&o2ib_conn_net(conn)->engine->control.timers, &conn->retry,
+	ul_timer_start(&o2ib_conn_net(conn)->runtime->control.timers, &conn->retry,
 		       conn->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
 }
 
@@ -125,7 +125,7 @@ start_dial(struct o2ib_port *port, struct ul_peer *peer, struct o2ib_dial *dial)
 		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&conn->retry, retry_now);
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&net->engine->control.timers, &conn->limit,
+	ul_timer_start(&net->runtime->control.timers, &conn->limit,
 		       o2ib_connect_limit_ms(&net->tunables));
 	attempt(conn);
 	return true;

@@ -11,7 +11,7 @@
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
 {
-	return &o2ib_conn_net(conn)->engine->control;
+	return &o2ib_conn_net(conn)->runtime->control;
 }
 
 uint32_t
@@ -66,7 +66,7 @@ o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
 					      : "");
 		return NULL;
 	}
-	conn = ul_alloc(net->engine, sizeof(*conn), port->port.core->node);
+	conn = ul_alloc(net->runtime, sizeof(*conn), port->port.core->node);
 	if (conn == NULL)
 		return NULL;
 	conn->port = port;
@@ -74,7 +74,7 @@ o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
 	conn->share = &peer->lazy;
 	conn->device = o2ib->device;
 	conn->format.self = net->nid;
-	conn->format.self_incarnation = net->engine->env.incarnation;
+	conn->format.self_incarnation = net->runtime->env.incarnation;
 	conn->format.peer = peer->nid;
 	ul_list_init(&conn->limit.link);
 	ul_list_init(&conn->retry.link);
@@ -172,7 +172,7 @@ o2ib_dial_answer(struct o2ib_dial *dial, int status)
 		return;
 	core = dial->port->port.core;
 	dial->status = status;
-	ul_exec_send(&core->engine->control, &core->exec, &dial->call, o2ib_dial_answered);
+	ul_exec_send(&core->runtime->control, &core->exec, &dial->call, o2ib_dial_answered);
 }
 
 int
@@ -184,12 +184,12 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 	int rc;
 
 	size_up(conn);
-	conn->xfers = ul_alloc(net->engine, slab_size(conn), core->node);
+	conn->xfers = ul_alloc(net->runtime, slab_size(conn), core->node);
 	if (conn->xfers == NULL)
 		return -ENOMEM;
 	rc = ul_mapper_create(conn->device->domain, core, conn->qp, &conn->mapper);
 	if (rc != 0) {
-		ul_free(net->engine, conn->xfers, slab_size(conn));
+		ul_free(net->runtime, conn->xfers, slab_size(conn));
 		conn->xfers = NULL;
 		return rc;
 	}
@@ -218,8 +218,8 @@ free_conn(struct o2ib_conn *conn)
 	ul_list_remove(&conn->net_link);
 	o2ib_net_of(net)->conn_count--;
 	ul_peer_put(conn->peer);
-	ul_free(net->engine, conn->xfers, slab_size(conn));
-	ul_free(net->engine, conn, sizeof(*conn));
+	ul_free(net->runtime, conn->xfers, slab_size(conn));
+	ul_free(net->runtime, conn, sizeof(*conn));
 }
 
 void

@@ -282,14 +282,14 @@ handle(struct o2ib_port *port, struct o2ib_cq *cq, const struct ul_wc *wc)
 }
 
 unsigned
-o2ib_poll(struct ul_port *base)
+o2ib_poll(struct ul_poller *poller)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
+	struct o2ib_port *port = o2ib_port_of(ul_port_of(poller));
 	struct ul_wc wc[BATCH];
 	unsigned work = 0;
 
 	if (!ul_list_empty(&port->dirty))
-		work += o2ib_flush(base);
+		work += o2ib_flush(poller);
 	for (struct ul_list *node = port->cqs.next; node != &port->cqs; node = node->next) {
 		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
 		unsigned count = cq->cq->ops->cq_poll(cq->cq, wc, BATCH);
@@ -302,6 +302,6 @@ o2ib_poll(struct ul_port *base)
 		work += count;
 	}
 	if (!ul_list_empty(&port->dirty))
-		o2ib_flush(base);
+		o2ib_flush(poller);
 	return work;
 }

@@ -63,7 +63,7 @@ start_dial(struct o2ib_port *port, uint64_t nid)
 	ul_list_init(&dial->queue);
 	ul_list_append(bucket(port->dial_table, nid), &dial->table_link);
 	ul_list_append(&port->dials, &dial->port_link);
-	ul_exec_send(&core->exec, &core->engine->control, &dial->call, o2ib_dial_requested);
+	ul_exec_send(&core->exec, &core->runtime->control, &dial->call, o2ib_dial_requested);
 	return dial;
 }
 

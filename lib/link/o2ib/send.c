@@ -253,9 +253,9 @@ flush_conn(struct o2ib_conn *conn)
 }
 
 unsigned
-o2ib_flush(struct ul_port *base)
+o2ib_flush(struct ul_poller *poller)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
+	struct o2ib_port *port = o2ib_port_of(ul_port_of(poller));
 	unsigned count = 0;
 
 	if (UL_UNLIKELY(!ul_list_empty(&port->unrouted)))

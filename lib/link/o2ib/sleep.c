@@ -3,14 +3,14 @@
 #include "link/o2ib/conn.h"
 
 enum ul_rest
-o2ib_arm(struct ul_port *base)
+o2ib_arm(struct ul_poller *poller)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
+	struct o2ib_port *port = o2ib_port_of(ul_port_of(poller));
 	enum ul_rest rest = ul_list_empty(&port->dirty) ? UL_REST_SLEEP : UL_REST_NONE;
 
 	UL_LIST_FOREACH(node, &port->cqs) {
 		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
-		enum ul_rest own = ul_sleep_watch(base->core, cq->cq->fd, &cq->watched);
+		enum ul_rest own = ul_sleep_watch(port->port.core, cq->cq->fd, &cq->watched);
 
 		rest = cq->cq->ops->cq_arm(cq->cq) ? UL_MIN(rest, own) : UL_REST_NONE;
 	}
@@ -18,9 +18,9 @@ o2ib_arm(struct ul_port *base)
 }
 
 void
-o2ib_disarm(struct ul_port *base)
+o2ib_disarm(struct ul_poller *poller)
 {
-	UL_LIST_FOREACH(node, &o2ib_port_of(base)->cqs) {
+	UL_LIST_FOREACH(node, &o2ib_port_of(ul_port_of(poller))->cqs) {
 		struct ul_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link)->cq;
 
 		cq->ops->cq_disarm(cq);

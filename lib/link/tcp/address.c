@@ -92,8 +92,8 @@ ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at)
 {
 	const struct ulnet_net *own = tcp->net;
 
-	while (*at < own->engine->net_count) {
-		const struct ulnet_net *net = own->engine->nets[(*at)++];
+	while (*at < ul_links_of(own->runtime)->net_count) {
+		const struct ulnet_net *net = ul_links_of(own->runtime)->nets[(*at)++];
 
 		if (net != own && net->link == own->link &&
 		    (uint32_t)net->nid == (uint32_t)own->nid &&
@@ -154,7 +154,7 @@ static int
 occupy_loopback(struct tcp_net *tcp)
 {
 	struct ulnet_net *net = tcp->net;
-	uint64_t peer = net->nid, seed = net->engine->env.incarnation;
+	uint64_t peer = net->nid, seed = net->runtime->env.incarnation;
 	int rc = -EADDRINUSE;
 
 	for (unsigned i = 0; i < LOOPBACK_TRIES && rc == -EADDRINUSE; i++) {

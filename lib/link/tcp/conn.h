@@ -76,7 +76,7 @@ enum tcp_xfer_state {
 /* A copy of a long payload: of a PUT that waits on a lazy portal, or of a half-sent frame. */
 struct tcp_spill {
 	struct ul_call call;
-	struct ulnet_engine *engine;
+	struct ul_runtime *runtime;
 	struct ulnet_buf buf; /* describes data */
 	uint8_t data[];
 };
@@ -313,7 +313,7 @@ ul_tcp_exec(const struct tcp_port *port)
 static inline struct ul_exec *
 ul_tcp_control_exec(const struct tcp_port *port)
 {
-	return &port->port.core->engine->control;
+	return &port->port.core->runtime->control;
 }
 
 static inline const struct ul_tunables *
@@ -325,13 +325,14 @@ ul_tcp_tunables(const struct tcp_port *port)
 static inline const struct ul_sockets *
 ul_tcp_sockets(const struct ulnet_net *net)
 {
-	const struct ul_sockets *given = net->engine->env.sockets;
+	const struct ul_sockets *given = net->runtime->env.sockets;
 
 	return given != NULL ? given : &ul_native_sockets;
 }
 
 /* Make a call of struct ul_sockets on behalf of @net. */
-#define UL_TCP_OS(net, call, ...) (ul_tcp_sockets(net)->call((net)->engine->env.ctx, ##__VA_ARGS__))
+#define UL_TCP_OS(net, call, ...)                                                                  \
+	(ul_tcp_sockets(net)->call((net)->runtime->env.ctx, ##__VA_ARGS__))
 
 #define UL_TCP_COUNT(tcp_port, name, change) ul_count(&(tcp_port)->port.counters.name, change)
 
@@ -443,7 +444,7 @@ void ul_tcp_out_finish(struct tcp_out *out, int status);
 void ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size);
 void ul_tcp_out_fail_all(struct tcp_conn *conn, int status);
 void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
-unsigned ul_tcp_flush(struct ul_port *base);
+unsigned ul_tcp_flush(struct ul_poller *poller);
 
 /* abort.c. End it now, or if it is half sent within the grace period. Harmless once it has ended.
  */
@@ -486,8 +487,8 @@ void ul_tcp_lazy_tick(struct tcp_conn *conn);
 void ul_tcp_evict(struct tcp_conn *conn);
 
 /* poll.c */
-unsigned ul_tcp_poll(struct ul_port *base);
-enum ul_rest ul_tcp_arm(struct ul_port *base);
+unsigned ul_tcp_poll(struct ul_poller *poller);
+enum ul_rest ul_tcp_arm(struct ul_poller *poller);
 /* Bring epoll in line with the socket's state. A failure ends the set. */
 void ul_tcp_watch(struct tcp_conn *conn);
 void ul_tcp_unwatch(struct tcp_conn *conn);

@@ -89,7 +89,7 @@ ul_tcp_net_of(const struct ulnet_net *net)
 static inline struct ul_timers *
 ul_tcp_timers(const struct tcp_net *tcp)
 {
-	return &tcp->net->engine->control.timers;
+	return &tcp->net->runtime->control.timers;
 }
 
 /* The NID on this net that has that address. */
@@ -124,7 +124,7 @@ ul_tcp_sockaddr(uint32_t address, uint32_t port)
 #define UL_TCP_CONTROL_COUNT(tcp, name, change) ul_count(&(tcp)->net->control_counters.name, change)
 
 #define UL_TCP_CONTROL_LOG(tcp, level, ...)                                                        \
-	ul_log_limited(&(tcp)->net->engine->control.log_limit, (tcp)->net->engine->control.now,    \
+	ul_log_limited(&(tcp)->net->runtime->control.log_limit, (tcp)->net->runtime->control.now,  \
 		       level, __VA_ARGS__)
 
 /* address.c. Claim the NID and listen; after a failure nothing is left open. */

@@ -29,7 +29,7 @@ ul_tcp_peer_get(struct tcp_net *tcp, uint64_t nid)
 		ul_peer_put(base);
 		return peer;
 	}
-	peer = ul_alloc(tcp->net->engine, sizeof(*peer), -1);
+	peer = ul_alloc(tcp->net->runtime, sizeof(*peer), -1);
 	if (peer == NULL) {
 		ul_peer_put(base);
 		return NULL;
@@ -51,7 +51,7 @@ free_peer(struct tcp_peer *peer)
 	ul_list_remove(&peer->base_link);
 	ul_list_remove(&peer->net_link);
 	ul_peer_put(peer->base);
-	ul_free(peer->tcp->net->engine, peer, sizeof(*peer));
+	ul_free(peer->tcp->net->runtime, peer, sizeof(*peer));
 }
 
 static void

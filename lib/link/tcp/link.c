@@ -2,10 +2,7 @@
 /* LNet over TCP as a link: its ports, and its share of the control lane. */
 #include <stdio.h>
 
-#include "engine/mgmt.h"
-#include "engine/net.h"
 #include "link/tcp/control.h"
-#include "lnet/lnet.h"
 
 #define DIALS_PER_POOL 64
 #define PARCELS_FLOOR 128
@@ -43,7 +40,7 @@ create_pool(struct ul_port *port, const char *name, size_t item_size, uint32_t f
 			.name = name,
 			.item_size = item_size,
 			.per_pool = first,
-			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
+			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
 			.idle_ms = tunables->pool_idle,
 			.counters = &port->counters,
 		},
@@ -100,8 +97,8 @@ fini_port(struct ul_port *base)
 static int
 open_net(struct ulnet_net *net, bool toward)
 {
-	for (unsigned i = 0; i < net->engine->core_count; i++) {
-		struct ul_port *base = net->engine->cores[i]->ports[net->index];
+	for (unsigned i = 0; i < net->runtime->core_count; i++) {
+		struct ul_port *base = net->ports[i];
 		struct tcp_port *port;
 
 		if (base == NULL)
@@ -179,14 +176,14 @@ static void
 start(struct ulnet_net *net)
 {
 	struct tcp_net *tcp = ul_tcp_net_of(net);
-	uint64_t incarnation = net->engine->env.incarnation;
+	uint64_t incarnation = net->runtime->env.incarnation;
 
 	tcp->incarnation = net->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
 	ul_list_init(&tcp->peers);
 	ul_list_init(&tcp->callers);
 	ul_timer_init(&tcp->check, check_device);
 	ul_timer_init(&tcp->listen_again, listen_again);
-	ul_mgmt_watch(net->engine, tcp->epoll_fd);
+	ul_control_watch(net->runtime, tcp->epoll_fd);
 	ul_tcp_listen(tcp);
 	check_device(&tcp->check);
 	warn_of_credits(net);
@@ -229,7 +226,7 @@ stop(struct ulnet_net *net)
 		ul_timer_stop(&tcp->listen_again);
 		ul_tcp_drop_callers(tcp);
 		disconnect_all(tcp, -ESHUTDOWN);
-		ul_mgmt_unwatch(net->engine, tcp->epoll_fd);
+		ul_control_unwatch(net->runtime, tcp->epoll_fd);
 		ul_tcp_close(tcp);
 		ul_net_set_up(net, false);
 	}
@@ -246,9 +243,9 @@ const struct ul_link ul_tcp_link = {
 	.control = control,
 	.describe = describe,
 	.stop = stop,
-	.poll = ul_tcp_poll,
-	.flush = ul_tcp_flush,
-	.arm = ul_tcp_arm,
+	.poller.poll = ul_tcp_poll,
+	.poller.flush = ul_tcp_flush,
+	.poller.arm = ul_tcp_arm,
 	.close_port = ul_tcp_close_port,
 	.send = ul_tcp_send,
 	.abort_tx = ul_tcp_abort_tx,

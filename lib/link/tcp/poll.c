@@ -158,29 +158,29 @@ read_ready(struct tcp_port *port)
 static bool
 lazy_portals_changed(const struct tcp_port *port)
 {
-	return port->lazy_changes != port->port.core->engine->lazy_changes;
+	return port->lazy_changes != ul_links_of(port->port.core->runtime)->lazy_changes;
 }
 
 static UL_COLD void
 announce_lazy_portals(struct tcp_port *port)
 {
-	port->lazy_changes = port->port.core->engine->lazy_changes;
+	port->lazy_changes = ul_links_of(port->port.core->runtime)->lazy_changes;
 	UL_LIST_FOREACH(view, &port->views)
 		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, port_link)->conns)
 			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, view_link));
 }
 
 unsigned
-ul_tcp_poll(struct ul_port *base)
+ul_tcp_poll(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
-	uint64_t now = base->core->exec.now;
+	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
+	uint64_t now = port->port.core->exec.now;
 	unsigned work = 0;
 
 	if (UL_UNLIKELY(lazy_portals_changed(port)))
 		announce_lazy_portals(port);
 	if (!ul_list_empty(&port->dirty))
-		work += ul_tcp_flush(base);
+		work += ul_tcp_flush(poller);
 	if (UL_UNLIKELY(!ul_list_empty(&port->ready)))
 		work += read_ready(port);
 	if (port->hot_count == 0 ? port->conn_count != 0
@@ -194,9 +194,9 @@ ul_tcp_poll(struct ul_port *base)
 
 /* Hot sockets go back to epoll. A winding view awaits counters that other cores change silently. */
 enum ul_rest
-ul_tcp_arm(struct ul_port *base)
+ul_tcp_arm(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
+	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
 
 	while (port->hot_count != 0) {
 		struct tcp_conn *conn = port->hot[0];
@@ -207,7 +207,7 @@ ul_tcp_arm(struct ul_port *base)
 	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready) ||
 	    lazy_portals_changed(port))
 		return UL_REST_NONE;
-	if (ul_sleep_watch(base->core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
+	if (ul_sleep_watch(port->port.core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
 		return UL_REST_NAP;
 	return ul_list_empty(&port->winding) ? UL_REST_SLEEP : UL_REST_NAP;
 }

@@ -355,9 +355,9 @@ push(struct tcp_conn *conn)
 }
 
 unsigned
-ul_tcp_flush(struct ul_port *base)
+ul_tcp_flush(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
+	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
 	struct ul_list round;
 	unsigned count = 0;
 

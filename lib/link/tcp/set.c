@@ -2,10 +2,10 @@
 /* A peer's set of sockets, from the first handshake to its freeing. Thread: the control lane. */
 #include "link/tcp/control.h"
 
-static struct ulnet_engine *
-engine_of(const struct tcp_peer *peer)
+static struct ul_runtime *
+runtime_of(const struct tcp_peer *peer)
 {
-	return peer->tcp->net->engine;
+	return peer->tcp->net->runtime;
 }
 
 static void
@@ -18,8 +18,8 @@ tell_core(struct tcp_port *port, struct ul_call *call, ul_call_fn *fn)
 static struct tcp_port *
 running_port(const struct ulnet_net *net, unsigned index)
 {
-	const struct ulnet_core *core = net->engine->cores[index];
-	struct ul_port *port = core->ports[net->index];
+	const struct ulnet_core *core = net->runtime->cores[index];
+	struct ul_port *port = net->ports[index];
 
 	return port != NULL && core->state == UL_CORE_ATTACHED ? ul_tcp_port_of(port) : NULL;
 }
@@ -29,7 +29,7 @@ least_loaded(const struct ulnet_net *net)
 {
 	struct tcp_port *best = NULL;
 
-	for (unsigned i = 0; i < net->engine->core_count; i++) {
+	for (unsigned i = 0; i < net->runtime->core_count; i++) {
 		struct tcp_port *port = running_port(net, i);
 
 		if (port != NULL && (best == NULL || port->load < best->load))
@@ -43,7 +43,7 @@ static struct tcp_port *
 running_after(const struct ulnet_net *net, unsigned home, unsigned steps)
 {
 	struct tcp_port *running[UL_MAX_CORES];
-	unsigned cores = net->engine->core_count, count = 0;
+	unsigned cores = net->runtime->core_count, count = 0;
 
 	for (unsigned i = 0; i < cores; i++) {
 		running[count] = running_port(net, (home + i) % cores);
@@ -112,8 +112,8 @@ static struct tcp_set *
 create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tcp_port *port)
 {
 	size_t size =
-		sizeof(struct tcp_set) + engine_of(peer)->core_count * sizeof(struct tcp_view);
-	struct tcp_set *set = ul_alloc(engine_of(peer), size, port->port.core->node);
+		sizeof(struct tcp_set) + runtime_of(peer)->core_count * sizeof(struct tcp_view);
+	struct tcp_set *set = ul_alloc(runtime_of(peer), size, port->port.core->node);
 
 	if (set == NULL)
 		return NULL;
@@ -158,12 +158,12 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type t
 	bool extended = net->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation);
 	uint32_t xfer_count = xfers_needed(&net->tunables, extended);
 	size_t size = sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
-	struct tcp_conn *conn = ul_alloc(net->engine, size, port->port.core->node);
+	struct tcp_conn *conn = ul_alloc(net->runtime, size, port->port.core->node);
 
 	if (conn != NULL && peer->set == NULL)
 		peer->set = create_set(peer, shake, port);
 	if (conn == NULL || peer->set == NULL) {
-		ul_free(net->engine, conn, size);
+		ul_free(net->runtime, conn, size);
 		return false;
 	}
 	conn->size = size;
@@ -240,7 +240,7 @@ ul_tcp_set_end(struct tcp_set *set, int status)
 		UL_TCP_CONTROL_COUNT(peer->tcp, conns, -1);
 		ul_peer_disconnected(peer->base, status);
 	}
-	for (unsigned i = 0; i < engine_of(peer)->core_count; i++)
+	for (unsigned i = 0; i < runtime_of(peer)->core_count; i++)
 		if (set->views[i].invited)
 			tell_core(set->views[i].port, &set->views[i].dismiss,
 				  ul_tcp_view_dismissed);
@@ -277,7 +277,7 @@ ul_tcp_view_wound(struct ul_call *call)
 	set->winding = true;
 	if (set == set->peer->set)
 		ul_tcp_stop_dialling(set->peer);
-	for (unsigned i = 0; i < engine_of(set->peer)->core_count; i++)
+	for (unsigned i = 0; i < runtime_of(set->peer)->core_count; i++)
 		if (set->views[i].invited)
 			tell_core(set->views[i].port, &set->views[i].wind,
 				  ul_tcp_view_wind_ordered);
@@ -304,9 +304,9 @@ ul_tcp_view_returned(struct ul_call *call)
 		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, set_link);
 
 		count_conn(peer, conn, -1);
-		ul_free(engine_of(peer), conn, conn->size);
+		ul_free(runtime_of(peer), conn, conn->size);
 	}
 	ul_list_remove(&set->link);
-	ul_free(engine_of(peer), set, set->size);
+	ul_free(runtime_of(peer), set, set->size);
 	ul_tcp_peer_advance(peer);
 }

@@ -46,7 +46,7 @@ struct tcp_shake *
 ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,
 		    enum tcp_shake_state state, uint32_t limit_ms)
 {
-	struct tcp_shake *shake = ul_alloc(tcp->net->engine, sizeof(*shake), -1);
+	struct tcp_shake *shake = ul_alloc(tcp->net->runtime, sizeof(*shake), -1);
 
 	if (shake == NULL) {
 		UL_TCP_OS(tcp->net, close, fd);
@@ -99,7 +99,7 @@ ul_tcp_shake_free(struct tcp_shake *shake)
 	ul_list_remove(&shake->link);
 	ul_timer_stop(&shake->limit);
 	ul_timer_stop(&shake->again);
-	ul_free(shake->tcp->net->engine, shake, sizeof(*shake));
+	ul_free(shake->tcp->net->runtime, shake, sizeof(*shake));
 }
 
 /* A new socket has room for this much. */

@@ -7,7 +7,7 @@ free_spill(struct ul_call *call)
 {
 	struct tcp_spill *spill = UL_CONTAINER(call, struct tcp_spill, call);
 
-	ul_free(spill->engine, spill, sizeof(*spill) + spill->buf.length);
+	ul_free(spill->runtime, spill, sizeof(*spill) + spill->buf.length);
 }
 
 void
@@ -36,14 +36,14 @@ allocate(struct ul_call *call)
 	struct tcp_spill_request *request = UL_CONTAINER(call, struct tcp_spill_request, call);
 	struct ulnet_core *core = request->conn->port->port.core;
 	struct tcp_spill *spill =
-		ul_alloc(core->engine, sizeof(*spill) + request->length, core->node);
+		ul_alloc(core->runtime, sizeof(*spill) + request->length, core->node);
 
 	if (spill != NULL) {
-		spill->engine = core->engine;
+		spill->runtime = core->runtime;
 		spill->buf = (struct ulnet_buf){.addr = spill->data, .length = request->length};
 	}
 	request->spill = spill;
-	ul_exec_send(&core->engine->control, &core->exec, call, on_answer);
+	ul_exec_send(&core->runtime->control, &core->exec, call, on_answer);
 }
 
 void

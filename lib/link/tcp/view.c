@@ -295,7 +295,7 @@ close_view(struct tcp_view *view, bool force)
 	if (force)
 		end(view, -ESHUTDOWN);
 	/* Until the engine stops, another core may yet take the PUTs that wait here. */
-	if (force && view->port->port.core->engine->stopping) {
+	if (force && view->port->port.core->runtime->stopping) {
 		view->evicting = true;
 		UL_LIST_FOREACH(node, &view->conns)
 			ul_tcp_evict(UL_CONTAINER(node, struct tcp_conn, view_link));

@@ -179,7 +179,7 @@ void
 credits_check(struct run *run, const struct host *host, unsigned core)
 {
 	for (unsigned net = 0; net < run->nets; net++) {
-		struct ul_port *port = host->node->cores[core]->ports[host->node->nets[net]->index];
+		struct ul_port *port = host->node->nets[net]->ports[core];
 
 		if (port == NULL || is_tcp(run, net))
 			continue;

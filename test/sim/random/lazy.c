@@ -70,7 +70,7 @@ lazy_check(const struct host *host)
 		return;
 	for (unsigned i = 0; i < host->run->nets; i++) {
 		for (unsigned core = 0; core < node->config.cores; core++) {
-			const struct ul_port *port = node->cores[core]->ports[node->nets[i]->index];
+			const struct ul_port *port = node->nets[i]->ports[core];
 
 			bytes += port != NULL ? port->counters.parked_bytes : 0;
 			puts += port != NULL ? port->counters.parked : 0;

@@ -65,14 +65,14 @@ core_unrest(const struct host *host, struct ulnet_core *core)
 {
 	const char *unrest = NULL;
 
-	if (any_in_use(&core->mem->messages, 1))
+	if (any_in_use(&ul_mem_core_of(core)->messages, 1))
 		return "a message buffer is not returned";
-	if (any_in_use(core->mem->buffers, UL_BUF_CLASSES))
+	if (any_in_use(ul_mem_core_of(core)->buffers, UL_BUF_CLASSES))
 		return "a pool buffer is not returned";
-	if (any_in_use(core->mem->bounces, UL_BOUNCE_CLASSES))
+	if (any_in_use(ul_mem_core_of(core)->bounces, UL_BOUNCE_CLASSES))
 		return "a bounce buffer is not returned";
 	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
-		struct ul_port *port = core->ports[host->node->nets[net]->index];
+		struct ul_port *port = host->node->nets[net]->ports[core->index];
 
 		if (port != NULL && ul_pool_in_use(port->ops) != 0)
 			unrest = "an operation's descriptor is not returned";
@@ -132,6 +132,6 @@ net_credits_of(const struct host *host)
 
 	for (unsigned net = 0; net < host->run->nets; net++)
 		if (!is_tcp(host->run, net))
-			return o2ib_port_of(core->ports[host->node->nets[net]->index])->credits;
+			return o2ib_port_of(host->node->nets[net]->ports[core->index])->credits;
 	return 0;
 }

@@ -27,7 +27,7 @@ visit_views(const struct host *host, view_fn *fn)
 	for (unsigned net = 0; net < host->run->nets; net++) {
 		for (unsigned core = 0; core < node->config.cores && is_tcp(host->run, net);
 		     core++) {
-			struct ul_port *port = node->cores[core]->ports[node->nets[net]->index];
+			struct ul_port *port = node->nets[net]->ports[core];
 
 			if (port == NULL)
 				continue;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* NIDs and NID ranges as text, and the distance to a NID. */
 #include "../lnet/pair.h"
+#include "engine/engine.h"
 #include "link/allow.h"
 #include "link/nid.h"
 
@@ -84,17 +85,18 @@ ranges_admit_what_they_name(void)
 	struct pair pair = pair_create(1, NULL);
 	struct ul_nid_ranges *list;
 
-	CHECK_EQ(ul_allow_create(pair.a->engine, texts, &list), 0);
+	CHECK_EQ(ul_allow_create(&pair.a->engine->runtime.env, texts, &list), 0);
 	for (size_t i = 0; i < UL_COUNT(in); i++)
 		CHECK(ul_allow_admits(list, parsed(in[i])));
 	for (size_t i = 0; i < UL_COUNT(out); i++)
 		CHECK(!ul_allow_admits(list, parsed(out[i])));
-	ul_allow_destroy(pair.a->engine, list);
+	ul_allow_destroy(&pair.a->engine->runtime.env, list);
 	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
-		CHECK_EQ(ul_allow_create(pair.a->engine, (const char *[]){wrong[i], NULL}, &list),
+		CHECK_EQ(ul_allow_create(&pair.a->engine->runtime.env,
+					 (const char *[]){wrong[i], NULL}, &list),
 			 -EINVAL);
 		CHECK(strstr(ulnet_last_error(), wrong[i]) != NULL);
-		ul_allow_destroy(pair.a->engine, list);
+		ul_allow_destroy(&pair.a->engine->runtime.env, list);
 	}
 	sim_world_destroy(pair.world);
 }

@@ -35,8 +35,8 @@ dev_of(struct ul_dev *dev)
 static bool
 on_lane(bool slow_too)
 {
-	return rig.running == NULL || rig.running == &rig.engine->control ||
-	       (slow_too && rig.running == &rig.engine->slow);
+	return rig.running == NULL || rig.running == &rig.engine->runtime.control ||
+	       (slow_too && rig.running == &rig.engine->runtime.slow);
 }
 
 static struct rig_key *
@@ -99,7 +99,7 @@ mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **made)
 	struct rig_dev *dev = dev_of(base);
 	struct rig_key *mr;
 
-	CHECK(rig.running == NULL || rig.running == &rig.engine->slow);
+	CHECK(rig.running == NULL || rig.running == &rig.engine->runtime.slow);
 	CHECK(attr->length != 0 && attr->length <= base->caps.max_mr_size);
 	if (dev->reg_error != 0)
 		return dev->reg_error;

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/vfs.h>
 
+#include "engine/engine.h"
 #include "mem/heap.h"
 #include "pair.h"
 
@@ -98,7 +99,7 @@ static char *
 replace(char *block, size_t size)
 {
 	if (block != NULL && rte_eal_has_hugepages() == 0)
-		callback(RTE_MEM_EVENT_FREE, block, size, receiver.engine->mem);
+		callback(RTE_MEM_EVENT_FREE, block, size, &receiver.engine->mem);
 	rte_free(block);
 	return allocate(size);
 }
@@ -136,7 +137,7 @@ large_chunks_use_hugepages_if_eal_does(void)
 	pair_start(NULL, NULL);
 	from = side_alloc(&sender, 3 * MIB);
 	to = side_alloc(&receiver, 3 * MIB);
-	region = ul_table_find(&sender.engine->mem->table, (uintptr_t)from);
+	region = ul_table_find(&sender.engine->mem.table, (uintptr_t)from);
 	printf("# EAL runs %s hugepages\n", rte_eal_has_hugepages() != 0 ? "with" : "without");
 	CHECK_EQ(fstatfs(region->spec.fd, &system), 0);
 	CHECK_EQ(system.f_type, rte_eal_has_hugepages() != 0 ? HUGETLBFS_MAGIC : TMPFS_MAGIC);

@@ -128,7 +128,8 @@ one_piece_in_a_region_needs_no_lane(void)
 			CHECK_EQ(xfer_begin(&xfers[0], &rig.link, i % 2, page(i)), 0);
 			CHECK_EQ(xfer_begin_end(&xfers[0], 0, false), 0);
 		}
-		CHECK(!ul_exec_busy(&rig.engine->control) && !ul_exec_busy(&rig.engine->slow));
+		CHECK(!ul_exec_busy(&rig.engine->runtime.control) &&
+		      !ul_exec_busy(&rig.engine->runtime.slow));
 		CHECK_EQ(COUNTER(global_keys), global ? 51 : 0);
 		rig_stop();
 	}

@@ -235,7 +235,8 @@ protection_is_inserted_checked_and_stripped(void)
 static void
 step_in_turn(unsigned turn)
 {
-	struct ul_exec *execs[] = {&rig.engine->slow, &rig.engine->control, &rig.core->exec};
+	struct ul_exec *execs[] = {&rig.engine->runtime.slow, &rig.engine->runtime.control,
+				   &rig.core->exec};
 
 	rig_step(execs[turn % 3]);
 }
@@ -292,7 +293,7 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 			CHECK_EQ(xfer.status, 0);
 		}
 		CHECK_EQ(rig.dev.mrs, mrs);
-		CHECK(ul_list_empty(&rig.engine->mem->mapped_plans));
+		CHECK(ul_list_empty(&rig.engine->mem.mapped_plans));
 		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
 		rig_stop();
 	}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Transfers between two engines of one process, through the public API. */
 #include "pair.h"
+#include "engine/engine.h"
 
 #include <sched.h>
 #include <sys/mman.h>

@@ -183,7 +183,7 @@ p1_each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
 	rig.slow_frozen = true;
 	for (unsigned ms = 0; ms < 200; ms++) {
 		for (unsigned core = 0; core < RIG_CORES; core++)
-			while (ul_pool_get(ul_msgbuf_pool(rig.engine->cores[core])) != NULL)
+			while (ul_pool_get(ul_msgbuf_pool(rig.engine->runtime.cores[core])) != NULL)
 				;
 		rig_pass(1);
 	}
@@ -192,7 +192,8 @@ p1_each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
 	rig.slow_frozen = false;
 	rig_settle();
 	for (unsigned core = 0; core < RIG_CORES; core++) {
-		struct ul_msgbuf *buf = ul_pool_get(ul_msgbuf_pool(rig.engine->cores[core]));
+		struct ul_msgbuf *buf =
+			ul_pool_get(ul_msgbuf_pool(rig.engine->runtime.cores[core]));
 		char message[UL_MSG_SIZE];
 
 		CHECK(buf != NULL);
@@ -307,7 +308,7 @@ p2_memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
 	rig.dev.memlock = 4 * MIB + 128 * KIB;
 	rig_open("");
 	rig_register(memory, sizeof(memory), 0);
-	other = rig.engine->cores[1];
+	other = rig.engine->runtime.cores[1];
 	count = take_buffers(other, 64 * KIB, 4096);
 	rig.dev.memlock = rig.dev.registered;
 	CHECK_EQ(xfer_sink(&xfer, strided(iov, memory, 2, 4 * KIB, 8 * KIB)), -EINPROGRESS);
@@ -445,7 +446,7 @@ only_a_taken_buffer_can_be_given_back(void)
 	void *buf, *block, *again;
 
 	rig_start();
-	other = rig.engine->cores[1];
+	other = rig.engine->runtime.cores[1];
 	rig.slow_frozen = true;
 	CHECK_EQ(ulnet_buf_get(rig.core, MIB, &buf), 0);
 	CHECK_EQ(ulnet_buf_get(rig.core, MIB, &again), -EAGAIN);

@@ -175,9 +175,9 @@ run(uint64_t seed)
 {
 	start(seed);
 	for (unsigned step = 0; step < STEPS; step++) {
-		struct ul_exec *execs[] = {&rig.engine->slow, &rig.engine->control,
-					   &rig.engine->cores[0]->exec,
-					   &rig.engine->cores[1]->exec};
+		struct ul_exec *execs[] = {&rig.engine->runtime.slow, &rig.engine->runtime.control,
+					   &rig.engine->runtime.cores[0]->exec,
+					   &rig.engine->runtime.cores[1]->exec};
 		unsigned dice = below(100);
 
 		if (dice < 45)

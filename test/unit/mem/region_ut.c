@@ -67,7 +67,7 @@ a_region_in_use_cannot_be_unregistered(void)
 		rig_start();
 		rig_open("");
 		/* As on a kernel without membarrier(). */
-		rig.engine->mem->light_holds = i < 4;
+		rig.engine->mem.light_holds = i < 4;
 		region = rig_register(memory, MIB, 0);
 		rig_receive(plain(memory, 1));
 		xfer_begin(&xfer, &rig.link, i & 1,
@@ -333,7 +333,7 @@ a_new_device_takes_over_regions_and_buffers(void)
 
 	rig_dev_init(&second);
 	second.dev.caps.windows = false;
-	CHECK_EQ(ul_domain_open(&rig.net, &second.dev, &domain), 0);
+	CHECK_EQ(ul_net_open_domain(&rig.net, &second.dev, &domain), 0);
 	CHECK_EQ(rig.warnings, 1);
 	rig_link_close(&rig.link);
 	rig_close_domain(rig.domain);

@@ -27,7 +27,8 @@ static void
 check_off_core(void)
 {
 	if (rig.running != NULL)
-		CHECK(rig.running == &rig.engine->slow || rig.running == &rig.engine->control);
+		CHECK(rig.running == &rig.engine->runtime.slow ||
+		      rig.running == &rig.engine->runtime.control);
 }
 
 static void *
@@ -73,7 +74,7 @@ rig_try_start(unsigned fail_at)
 	rig_dev_init(&rig.dev);
 	rc = ul_engine_create(&opts, &env, &rig.engine);
 	if (rc == 0)
-		rig.core = rig.engine->cores[0];
+		rig.core = rig.engine->runtime.cores[0];
 	return rc;
 }
 
@@ -92,11 +93,11 @@ rig_try_open(const char *settings)
 	snprintf(text, sizeof(text), "%s", settings);
 	for (unsigned i = 0; text[0] != '\0' && rest != NULL; i++)
 		list[i] = strsep(&rest, " ");
-	rig.net.engine = rig.engine;
+	rig.net.runtime = &rig.engine->runtime;
 	rig.net.index = 1;
 	rig.net.core_count = RIG_CORES;
 	CHECK_EQ(ul_tunables_parse(&rig.net.tunables, list, RIG_CORES), 0);
-	return ul_domain_open(&rig.net, &rig.dev.dev, &rig.domain);
+	return ul_net_open_domain(&rig.net, &rig.dev.dev, &rig.domain);
 }
 
 void
@@ -110,7 +111,9 @@ void
 rig_link_open(struct rig_link *link, struct rig_dev *dev, struct ul_domain *domain, unsigned core)
 {
 	*link = (struct rig_link){.qp = {.ops = dev->dev.ops, .slot = wire}, .dev = dev};
-	CHECK_EQ(ul_mapper_create(domain, rig.engine->cores[core], &link->qp, &link->mapper), 0);
+	CHECK_EQ(
+		ul_mapper_create(domain, rig.engine->runtime.cores[core], &link->qp, &link->mapper),
+		0);
 }
 
 void
@@ -129,7 +132,7 @@ static void
 on_closed(struct ul_call *call)
 {
 	(void)call;
-	CHECK(rig.running == &rig.engine->control);
+	CHECK(rig.running == &rig.engine->runtime.control);
 	closed = true;
 }
 
@@ -152,11 +155,11 @@ rig_stop(void)
 		rig_link_close(&rig.link);
 	if (rig.domain != NULL)
 		rig_close_domain(rig.domain);
-	ul_mem_stop_step(rig.engine);
+	ul_mem_stop_step(&rig.engine->mem);
 	rig_settle();
-	CHECK(ul_mem_stop_step(rig.engine));
+	CHECK(ul_mem_stop_step(&rig.engine->mem));
 	CHECK_EQ(COUNTER(keys_in_use) | COUNTER(cache_keys) | COUNTER(windows), 0);
-	CHECK_EQ(COUNTER(pi_in_use) | rig.engine->mem->sink_bytes, 0);
+	CHECK_EQ(COUNTER(pi_in_use) | rig.engine->mem.sink_bytes, 0);
 	CHECK_EQ(COUNTER(key_items) | COUNTER(lease_items) | COUNTER(list_items), 0);
 	CHECK_EQ(COUNTER(region_mrs) | COUNTER(region_mr_bytes), 0);
 	ul_engine_free(rig.engine);
@@ -181,10 +184,10 @@ rig_settle(void)
 	for (unsigned round = 0, work = 1; work != 0; round++) {
 		if (round == 100000)
 			test_abort("the executors come to rest", __FILE__, __LINE__);
-		work = rig.slow_frozen ? 0 : rig_step(&rig.engine->slow);
-		work += rig.control_frozen ? 0 : rig_step(&rig.engine->control);
+		work = rig.slow_frozen ? 0 : rig_step(&rig.engine->runtime.slow);
+		work += rig.control_frozen ? 0 : rig_step(&rig.engine->runtime.control);
 		for (unsigned i = 0; i < RIG_CORES; i++)
-			work += rig_step(&rig.engine->cores[i]->exec);
+			work += rig_step(&rig.engine->runtime.cores[i]->exec);
 	}
 }
 
@@ -208,10 +211,10 @@ rig_counter(size_t offset)
 {
 	uint64_t sum = read_counter(&rig.net.control_counters, offset) +
 		       read_counter(&rig.net.slow_counters, offset) +
-		       read_counter(&rig.engine->slow_counters, offset);
+		       read_counter(&rig.engine->runtime.slow_counters, offset);
 
 	for (unsigned i = 0; i < RIG_CORES; i++)
-		sum += read_counter(&rig.engine->cores[i]->counters, offset);
+		sum += read_counter(&rig.engine->runtime.cores[i]->counters, offset);
 	return sum;
 }
 

@@ -6,6 +6,7 @@
 #ifndef UL_TEST_UNIT_MEM_RIG_H
 #define UL_TEST_UNIT_MEM_RIG_H
 
+#include "engine/engine.h"
 #include "mem/map.h"
 #include "support/cases.h"
 

@@ -15,13 +15,13 @@ begin(void)
 	b = add_node(forms[0]);
 	sink = EXPOSE(b, .bits = 5, .length = 64, .flags = OPEN);
 	CHECK_EQ(outcome(PUT(a, b, .bits = 5, .length = 8, .flags = ULNET_PUT_ACK)), 0);
-	CHECK(b->cores[0]->lnet->favourites[1] != NULL);
+	CHECK(ul_lnet_core_of(b->cores[0])->favourites[1] != NULL);
 }
 
 static uint32_t
 unreported(void)
 {
-	return ul_sent_count(&a->cores[0]->lnet->sent);
+	return ul_sent_count(&ul_lnet_core_of(a->cores[0])->sent);
 }
 
 static void
@@ -65,7 +65,8 @@ a_stop_reports_those_that_left(void)
 
 	begin();
 	put = PUT(a, b, .bits = 5, .length = 8);
-	CHECK(unreported() == 1 && !ul_lnet_is_idle(a->cores[0]) && ul_lnet_has_work(a->cores[0]));
+	CHECK(unreported() == 1 && !ul_lnet_is_idle(a->cores[0]) &&
+	      a->cores[0]->has_events(a->cores[0]));
 	sim_core_stop(a, 0);
 	CHECK(put->ended && put->status == 0);
 	rig_end();

@@ -5,6 +5,7 @@
  */
 #include <sys/mman.h>
 
+#include "engine/engine.h"
 #include "raw.h"
 
 static struct node *client, *server;
@@ -270,10 +271,10 @@ use_holes(void)
 
 	CHECK(hole != MAP_FAILED);
 	/* A stepped engine would not ask the kernel. */
-	client->engine->env.stepped = server->engine->env.stepped = false;
+	client->engine->runtime.env.stepped = server->engine->runtime.env.stepped = false;
 	check_hole(hole, UL_TCP_ROOM + 1);
 	check_hole(hole, MIB);
-	client->engine->env.stepped = server->engine->env.stepped = true;
+	client->engine->runtime.env.stepped = server->engine->runtime.env.stepped = true;
 	munmap(hole, MIB);
 }
 

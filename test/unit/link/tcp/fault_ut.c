@@ -435,7 +435,7 @@ static void
 busy_peers_are_all_served(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
-	const struct tcp_port *port = ul_tcp_port_of(node->cores[0]->ports[node->net->index]);
+	const struct tcp_port *port = ul_tcp_port_of(node->net->ports[0]);
 	struct raw raws[5];
 	int fds[5];
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Lazy portals between ulnet nodes: the sender keeps what has no room to wait. */
+#include "engine/engine.h"
 #include "raw.h"
 
 #define OTHER_LAZY 6
@@ -19,7 +20,7 @@ static void
 everything_else_passes(struct node *client, struct node *server)
 {
 	static const uint32_t sizes[] = {8, 2000, MIB};
-	struct ulnet_core *from = client->cores[client->engine->core_count - 1];
+	struct ulnet_core *from = client->cores[client->engine->runtime.core_count - 1];
 	uint8_t *data = rig_memory(MIB, 2);
 
 	EXPOSE(from, .flags = ANYWHERE, .buf = flat(data, MIB));

@@ -144,7 +144,7 @@ node_add_net(struct node *node, uint64_t nid, const char *const *settings, const
 void
 node_attach(struct node *node)
 {
-	for (unsigned i = 0; i < node->engine->core_count; i++)
+	for (unsigned i = 0; i < node->engine->runtime.core_count; i++)
 		if (node->cores[i] == NULL)
 			CHECK_EQ(ulnet_core_attach(node->engine, i, &node->cores[i]), 0);
 }
@@ -324,7 +324,7 @@ start(int (*fn)(struct ulnet_core *, const struct ulnet_op *, ulnet_handle_t *),
 	/* Only the pools grow meanwhile, so a flood stays a flood. */
 	for (unsigned tries = 0; (rc = fn(core, &op, &seen->handle)) == -EAGAIN && tries < 100;
 	     tries++) {
-		ul_slow_step(core->engine);
+		ul_slow_step(ul_engine_of(core->runtime));
 		ulnet_poll(core);
 	}
 	CHECK_EQ(rc, 0);
