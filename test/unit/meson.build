@@ -9,3 +9,5 @@ subdir('request')
 subdir('volume')
 subdir('selftest')
 subdir('config')
+
+test('check-layers', find_program('layers.sh'), protocol: 'tap', suite: 'unit')
