@@ -44,16 +44,16 @@ ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core
 
 /* Returns whether no connection is left. */
 static bool
-close_ports(struct ulnet_core *core, bool force)
+close_ni_cores(struct ulnet_core *core, bool force)
 {
 	const struct ul_links *links = ul_links_of(core->runtime);
-	unsigned count = links->net_count;
+	unsigned count = links->ni_count;
 	bool closed = true;
 
 	for (unsigned i = 0; i < count; i++) {
-		struct ul_port *port = links->nets[i]->ports[core->index];
+		struct ul_ni_core *ni_core = links->nis[i]->cores[core->index];
 
-		if (port != NULL && !port->link->close_port(port, force))
+		if (ni_core != NULL && !ni_core->link->close_ni_core(ni_core, force))
 			closed = false;
 	}
 	return closed;
@@ -83,7 +83,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	ul_core_stop_begin(core);
 	elapsed = engine->runtime.env.now(engine->runtime.env.ctx) - core->stop_began;
 	if (core->stop_phase == UL_STOP_CLOSING) {
-		if (!close_ports(core, elapsed >= ORDERLY_NS) && elapsed < OTHERS_NS)
+		if (!close_ni_cores(core, elapsed >= ORDERLY_NS) && elapsed < OTHERS_NS)
 			return false;
 		engine->closing_cores--;
 		core->stop_phase = UL_STOP_WAITING;
@@ -91,7 +91,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	if (core->stop_phase == UL_STOP_WAITING) {
 		if (engine->closing_cores != 0 && elapsed < OTHERS_NS)
 			return false;
-		close_ports(core, true);
+		close_ni_cores(core, true);
 		ul_lnet_cancel_all(core, -ESHUTDOWN);
 		core->stop_phase = UL_STOP_CANCELLING;
 	}
@@ -178,7 +178,7 @@ ul_core_answer_for(struct ulnet_core *core)
 	if (is_abandoned(core)) {
 		core->refusing = true;
 		core->closing = true;
-		close_ports(core, true);
+		close_ni_cores(core, true);
 		work = ul_core_poll_taken(core);
 	}
 	ul_core_leave(core);

@@ -32,24 +32,24 @@ is_chosen(unsigned index, int core)
 }
 
 static uint64_t
-sum_net(const struct ulnet_net *net, int core, size_t offset)
+sum_ni(const struct ulnet_net *ni, int core, size_t offset)
 {
-	const struct ulnet_engine *engine = ul_engine_of(net->runtime);
+	const struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
-		sum = read_one(&net->control_counters, offset) +
-		      read_one(&net->slow_counters, offset);
+		sum = read_one(&ni->control_counters, offset) +
+		      read_one(&ni->slow_counters, offset);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		if (is_chosen(i, core) && net->ports[i] != NULL)
-			sum += read_one(&net->ports[i]->counters, offset);
+		if (is_chosen(i, core) && ni->cores[i] != NULL)
+			sum += read_one(&ni->cores[i]->counters, offset);
 	return sum;
 }
 
 static uint64_t
 sum_engine(const struct ulnet_engine *engine, int core, size_t offset)
 {
-	unsigned nets = engine->links.net_count;
+	unsigned nis = engine->links.ni_count;
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
@@ -58,8 +58,8 @@ sum_engine(const struct ulnet_engine *engine, int core, size_t offset)
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		if (is_chosen(i, core))
 			sum += read_one(&engine->runtime.cores[i]->counters, offset);
-	for (unsigned i = 0; i < nets; i++)
-		sum += sum_net(engine->links.nets[i], core, offset);
+	for (unsigned i = 0; i < nis; i++)
+		sum += sum_ni(engine->links.nis[i], core, offset);
 	return sum;
 }
 
@@ -74,7 +74,7 @@ ulnet_counter_read(struct ulnet_engine *engine, const struct ulnet_net *net, int
 	for (size_t i = 0; i < UL_COUNT(table); i++) {
 		if (strcmp(table[i].name, name) != 0)
 			continue;
-		*value = net != NULL ? sum_net(net, core, table[i].offset)
+		*value = net != NULL ? sum_ni(net, core, table[i].offset)
 				     : sum_engine(engine, core, table[i].offset);
 		return 0;
 	}

@@ -6,7 +6,7 @@
 
 #include "engine/eal.h"
 #include "engine/mgmt.h"
-#include "engine/net.h"
+#include "engine/ni.h"
 #include "engine/telemetry/telemetry.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
@@ -118,7 +118,7 @@ build(struct ulnet_engine *engine, const struct ulnet_engine_opts *opts)
 	if (rc == 0)
 		rc = ul_lnet_init(&engine->runtime, opts->max_exposed);
 	if (rc == 0)
-		rc = ul_net_add_loopback(engine);
+		rc = ul_ni_add_loopback(engine);
 	if (rc == 0 && threads)
 		rc = ul_mgmt_start(engine, mgmt_lcore(opts));
 	return rc;
@@ -175,13 +175,13 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 bool
 ul_engine_stop_step(struct ulnet_engine *engine)
 {
-	unsigned nets = engine->links.net_count;
+	unsigned nis = engine->links.ni_count;
 	bool stopped = true;
 
 	engine->runtime.stopping = true;
-	for (unsigned i = 0; i < nets; i++)
-		if (engine->links.nets[i]->link->stop != NULL &&
-		    !engine->links.nets[i]->link->stop(engine->links.nets[i]))
+	for (unsigned i = 0; i < nis; i++)
+		if (engine->links.nis[i]->link->stop != NULL &&
+		    !engine->links.nis[i]->link->stop(engine->links.nis[i]))
 			stopped = false;
 	if (!stopped || !ul_mem_stop_step(&engine->mem))
 		return false;
@@ -196,9 +196,9 @@ ul_engine_free(struct ulnet_engine *engine)
 {
 	struct ul_env env = engine->runtime.env;
 
-	for (unsigned i = engine->links.net_count; i-- > 0;)
-		ul_net_free(engine->links.nets[i]);
-	engine->links.net_count = 0;
+	for (unsigned i = engine->links.ni_count; i-- > 0;)
+		ul_ni_free(engine->links.nis[i]);
+	engine->links.ni_count = 0;
 	ul_lnet_fini(&engine->runtime);
 	ul_mem_fini(&engine->mem);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
@@ -248,7 +248,7 @@ ulnet_get_limits(const struct ulnet_engine *engine, struct ulnet_limits *limits)
 				      .max_patterns = UL_MAX_PATTERNS,
 				      .max_exposed = engine->lnet.max_exposed,
 				      .max_cores = UL_MAX_CORES,
-				      .max_nets = UL_MAX_NETS - 1,
+				      .max_nets = UL_MAX_NIS - 1,
 			      },
 			      sizeof(*limits));
 }

@@ -9,6 +9,6 @@ lib_sources += files(
   'engine.c',
   'launch.c',
   'mgmt.c',
-  'net.c',
+  'ni.c',
 )
 subdir('telemetry')

@@ -36,11 +36,11 @@ unsigned
 ul_control_step(struct ulnet_engine *engine)
 {
 	unsigned work = ul_exec_step(&engine->runtime.control);
-	unsigned nets = engine->links.net_count;
+	unsigned nis = engine->links.ni_count;
 
-	for (unsigned i = 0; i < nets; i++)
-		if (engine->links.nets[i]->link->control != NULL)
-			work += engine->links.nets[i]->link->control(engine->links.nets[i]);
+	for (unsigned i = 0; i < nis; i++)
+		if (engine->links.nis[i]->link->control != NULL)
+			work += engine->links.nis[i]->link->control(engine->links.nis[i]);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		work += ul_core_answer_for(engine->runtime.cores[i]);
 	return work;
@@ -87,8 +87,7 @@ run_control(void *arg)
 	struct ulnet_engine *engine = arg;
 	struct ul_mgmt *mgmt;
 
-	(void)atomic_load(
-		&engine->links.net_count); /* pairs with the addition in start_control() */
+	(void)atomic_load(&engine->links.ni_count); /* pairs with the addition in start_control() */
 	mgmt = engine->mgmt;
 	ul_exec_set_lane_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
@@ -162,7 +161,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
 	if (ul_eal_check_worker((unsigned)lcore) != 0)
 		return -ECHILD;
-	atomic_fetch_add(&engine->links.net_count, 0); /* publishes the engine to the lcore */
+	atomic_fetch_add(&engine->links.ni_count, 0); /* publishes the engine to the lcore */
 	if (rte_eal_remote_launch(run_control, engine, (unsigned)lcore) != 0)
 		return UL_FAIL(-EBUSY, "the management lcore %d is running something else", lcore);
 	mgmt->lcore = lcore;

@@ -13,7 +13,7 @@
 #define UL_LINK_LINK_H
 
 #include "link/header.h"
-#include "link/net.h"
+#include "link/ni.h"
 #include "mem/buf.h"
 
 /* How long an aborted transfer may take to end by itself before its connection is closed. */
@@ -57,7 +57,7 @@ struct ul_rx {
 	uint64_t from;
 	const void *payload; /* NULL if it has yet to be moved */
 	void *room;          /* ULNET_MAX_LENT spare bytes, for LNet while there is no payload */
-	struct ul_port *port;
+	struct ul_ni_core *ni_core;
 
 	/* Set by LNet with its verdict. The link may change status and fault while it moves. */
 	bool matched;
@@ -101,36 +101,36 @@ void ul_lnet_evict(struct ul_rx *rx);
 uint64_t ul_lnet_lazy_portals(const struct ul_rx *rx);
 
 struct ul_link {
-	size_t net_size;  /* of net->link_state */
-	size_t port_size; /* of a structure that begins with struct ul_port */
+	size_t ni_size;      /* of ni->link_state */
+	size_t ni_core_size; /* of a structure that begins with struct ul_ni_core */
 
 	/* Set-up, while no core is polled. The fini is called even after a failed init. */
-	int (*init_port)(struct ul_port *port);
-	void (*fini_port)(struct ul_port *port);
-	/* Claim net->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
-	int (*open)(struct ulnet_net *net, bool toward);
+	int (*init_ni_core)(struct ul_ni_core *ni_core);
+	void (*fini_ni_core)(struct ul_ni_core *ni_core);
+	/* Claim ni->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
+	int (*open)(struct ulnet_net *ni, bool toward);
 
 	/* Control lane. control and stop are optional. */
-	void (*start)(struct ulnet_net *net);
-	unsigned (*control)(struct ulnet_net *net);
-	void (*describe)(struct ulnet_net *net, struct ulnet_net_info *info);
-	bool (*stop)(struct ulnet_net *net); /* repeated until it returns true */
+	void (*start)(struct ulnet_net *ni);
+	unsigned (*control)(struct ulnet_net *ni);
+	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);
+	bool (*stop)(struct ulnet_net *ni); /* repeated until it returns true */
 
 	/* Data core. A link that has nothing to poll leaves poller empty. */
 	struct ul_poller_ops poller;
 	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
-	bool (*close_port)(struct ul_port *port, bool force);
+	bool (*close_ni_core)(struct ul_ni_core *ni_core, bool force);
 
 	/* True if it has left and its buffer is free; otherwise ul_tx_done() follows. */
-	bool (*send)(struct ul_port *port, struct ul_tx *tx);
+	bool (*send)(struct ul_ni_core *ni_core, struct ul_tx *tx);
 	/* Optional. Send a PUT with a plain buffer and no ACK, if it can leave at once. */
-	bool (*put_now)(struct ul_port *port, uint64_t nid, const struct ulnet_op *args);
+	bool (*put_now)(struct ul_ni_core *ni_core, uint64_t nid, const struct ulnet_op *args);
 	/* Bring about ul_tx_done(), or ul_lnet_moved() if it is still due, within a second. */
-	void (*abort_tx)(struct ul_port *port, struct ul_tx *tx, int status);
+	void (*abort_tx)(struct ul_ni_core *ni_core, struct ul_tx *tx, int status);
 	void (*abort_rx)(struct ul_rx *rx, int status);
 	/* Optional. An operation has timed out while its tx, still on a list, awaited @nid's
 	 * answer. */
-	void (*overdue)(struct ul_port *port, uint64_t nid);
+	void (*overdue)(struct ul_ni_core *ni_core, uint64_t nid);
 	/*
 	 * Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. A limit is
 	 * a reason to hold the sender back (see share.h), and for a no only if the sender is told.

@@ -2,9 +2,9 @@
 lib_sources += files(
   'allow.c',
   'header.c',
-  'net.c',
+  'ni.c',
   'nid.c',
-  'peers.c',
+  'peer_ni.c',
   'share.c',
   'status.c',
   'tunables.c',

@@ -14,7 +14,7 @@
 #ifndef UL_LINK_SHARE_H
 #define UL_LINK_SHARE_H
 
-#include "link/net.h"
+#include "link/ni.h"
 
 /* What one peer's waiting PUTs take, on all its connections. It starts as zeros. */
 struct ul_lazy_share {
@@ -22,10 +22,10 @@ struct ul_lazy_share {
 };
 
 /* Whether the peer may have @bytes more waiting. */
-bool ul_lazy_has_room(const struct ul_port *port, const struct ul_lazy_share *share,
+bool ul_lazy_has_room(const struct ul_ni_core *ni_core, const struct ul_lazy_share *share,
 		      uint64_t bytes);
 
 /* A waiting PUT has taken @bytes, or with a negative number given them back. */
-void ul_lazy_charge(struct ul_port *port, struct ul_lazy_share *share, int64_t bytes);
+void ul_lazy_charge(struct ul_ni_core *ni_core, struct ul_lazy_share *share, int64_t bytes);
 
 #endif

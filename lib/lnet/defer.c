@@ -18,7 +18,7 @@
 static struct ulnet_core *
 home_of(const struct ul_rx *rx)
 {
-	return rx->port->core;
+	return rx->ni_core->core;
 }
 
 static struct ul_portal *
@@ -87,11 +87,11 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 		count_waiting(rx, false);
 	if (rx->parked) {
 		ul_timer_stop(&rx->timer);
-		ul_count(&rx->port->counters.parked, -1);
+		ul_count(&rx->ni_core->counters.parked, -1);
 	}
 	if (verdict == UL_RX_DONE)
 		rx->parked_at = 0;
-	rx->port->link->resume(rx, verdict);
+	rx->ni_core->link->resume(rx, verdict);
 }
 
 static void
@@ -125,7 +125,7 @@ waited_too_long(struct ul_timer *timer)
 	struct ul_rx *rx = UL_CONTAINER(timer, struct ul_rx, timer);
 	struct ul_exec *exec = &home_of(rx)->exec;
 
-	ul_count(&rx->port->counters.lazy_expired, 1);
+	ul_count(&rx->ni_core->counters.lazy_expired, 1);
 	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
 		       "dropped a PUT from %s: no buffer appeared on portal %u within lazy_timeout",
 		       UL_NID_TEXT(rx->from), rx->hdr.portal);
@@ -136,17 +136,17 @@ static bool
 may_wait(struct ul_rx *rx)
 {
 	struct ulnet_core *home = home_of(rx);
-	uint32_t timeout = rx->port->net->tunables.lazy_timeout;
+	uint32_t timeout = rx->ni_core->ni->tunables.lazy_timeout;
 
 	if (!rx->lazy || rx->evicted || !is_lazy(home->runtime, rx->hdr.portal))
 		return false;
 	if (rx->parked)
 		return true;
-	if (!rx->port->link->park(rx))
+	if (!rx->ni_core->link->park(rx))
 		return false;
 	rx->parked = true;
 	rx->parked_at = read_clock(home);
-	ul_count(&rx->port->counters.parked, 1);
+	ul_count(&rx->ni_core->counters.parked, 1);
 	ul_timer_init(&rx->timer, waited_too_long);
 	if (timeout != 0)
 		ul_timer_start(&home->exec.timers, &rx->timer, timeout);

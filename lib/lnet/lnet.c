@@ -94,35 +94,35 @@ ul_lnet_fini(struct ul_runtime *runtime)
 }
 
 int
-ul_lnet_port_init(struct ul_port *port)
+ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 {
-	const struct ul_tunables *tunables = &port->net->tunables;
-	uint32_t first = ul_net_share(port->net, tunables->ntx, OPS_FLOOR);
+	const struct ul_tunables *tunables = &ni_core->ni->tunables;
+	uint32_t first = ul_ni_share(ni_core->ni, tunables->ntx, OPS_FLOOR);
 	int rc;
 
-	if (port->net->index == 0) {
+	if (ni_core->ni->index == 0) {
 		/* The cache of the latest destination is never empty. */
-		ul_lnet_core_of(port->core)->recent_nid = ul_nid_unpack(UL_NID_LO);
-		ul_lnet_core_of(port->core)->recent_port = port;
+		ul_lnet_core_of(ni_core->core)->recent_nid = ul_nid_unpack(UL_NID_LO);
+		ul_lnet_core_of(ni_core->core)->recent_ni_core = ni_core;
 	}
 	rc = ul_pool_set_create(
-		port->core,
+		ni_core->core,
 		&(struct ul_pool_config){
 			.name = "descriptors",
 			.item_size = sizeof(struct ul_op),
 			.per_pool = first,
 			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
-			.idle_ms = port->net->index != 0 ? tunables->pool_idle : 0,
-			.counters = &port->counters,
+			.idle_ms = ni_core->ni->index != 0 ? tunables->pool_idle : 0,
+			.counters = &ni_core->counters,
 		},
-		&port->ops);
-	ul_lnet_core_of(port->core)->pools[port->net->index] = port->ops;
+		&ni_core->ops);
+	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = ni_core->ops;
 	return rc;
 }
 
 void
-ul_lnet_port_fini(struct ul_port *port)
+ul_lnet_ni_core_fini(struct ul_ni_core *ni_core)
 {
-	ul_lnet_core_of(port->core)->pools[port->net->index] = NULL;
-	ul_pool_set_destroy(port->ops);
+	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = NULL;
+	ul_pool_set_destroy(ni_core->ops);
 }

@@ -11,8 +11,8 @@
 /* While no core is polled. Each fini is safe after a failed init, or none. */
 int ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed);
 void ul_lnet_fini(struct ul_runtime *runtime);
-int ul_lnet_port_init(struct ul_port *port);
-void ul_lnet_port_fini(struct ul_port *port);
+int ul_lnet_ni_core_init(struct ul_ni_core *ni_core);
+void ul_lnet_ni_core_fini(struct ul_ni_core *ni_core);
 
 /* End every operation and exposed buffer of the core with @status. */
 void ul_lnet_cancel_all(struct ulnet_core *core, int status);

@@ -102,7 +102,7 @@ abort_holders(struct ul_md *md)
 {
 	md->aborted = true;
 	if (md->sending)
-		as_op(md)->port->link->abort_tx(as_op(md)->port, &as_op(md)->tx, md->status);
+		as_op(md)->ni_core->link->abort_tx(as_op(md)->ni_core, &as_op(md)->tx, md->status);
 	UL_LIST_FOREACH(node, &md->transfers)
 		ul_rx_abort(UL_CONTAINER(node, struct ul_rx, link), md->status);
 }
@@ -128,11 +128,11 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 	if (md->event != ULNET_EVENT_UNLINK) {
 		struct ul_op *op = as_op(md);
 
-		ul_count(&op->port->counters.errors, 1);
-		ul_count(&op->port->counters.timeouts, event->status == -ETIMEDOUT);
+		ul_count(&op->ni_core->counters.errors, 1);
+		ul_count(&op->ni_core->counters.timeouts, event->status == -ETIMEDOUT);
 		if (event->status == -ETIMEDOUT && !ul_list_empty(&op->tx.link) &&
-		    op->port->link->overdue != NULL)
-			op->port->link->overdue(op->port, op->tx.nid);
+		    op->ni_core->link->overdue != NULL)
+			op->ni_core->link->overdue(op->ni_core, op->tx.nid);
 		if (event->status == -EBADMSG) {
 			event->pi_field = op->tx.fault.field;
 			event->pi_block = op->tx.fault.block;
@@ -155,7 +155,7 @@ finish_op(struct ul_op *op)
 		note_failure(md, &event);
 	if (!ul_list_empty(&op->tx.link))
 		ul_list_remove(&op->tx.link);
-	release(md, op->port->ops);
+	release(md, op->ni_core->ops);
 	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
 		ul_ping_deliver(&event, addr, fn, arg);
 	else

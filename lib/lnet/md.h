@@ -18,7 +18,7 @@
 #define UL_HANDLE_POOL_SHIFT 20
 #define UL_HANDLE_CORE_SHIFT 24
 #define UL_HANDLE_SERIAL_SHIFT 31
-#define UL_ENTRY_POOL UL_MAX_NETS
+#define UL_ENTRY_POOL UL_MAX_NIS
 
 struct ul_md {
 	struct ul_pool_item item;
@@ -40,7 +40,7 @@ struct ul_md {
 struct ul_op {
 	struct ul_md md;
 	struct ul_tx tx;
-	struct ul_port *port;
+	struct ul_ni_core *ni_core;
 	uint32_t length; /* for the event */
 };
 
@@ -90,7 +90,7 @@ struct ul_lnet_core {
 	uint64_t retrying; /* portals whose retry lists are being offered */
 	/* The latest destination, and the port that reaches it. */
 	struct ulnet_nid recent_nid;
-	struct ul_port *recent_port;
+	struct ul_ni_core *recent_ni_core;
 	struct ul_entry **buckets;
 	unsigned bucket_bits;
 	uint32_t exposed;

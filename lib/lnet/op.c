@@ -37,27 +37,27 @@ ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
 }
 
 static UL_NOINLINE int
-find_port(struct ulnet_core *core, const struct ulnet_op *args, struct ul_port **port)
+find_ni_core(struct ulnet_core *core, const struct ulnet_op *args, struct ul_ni_core **ni_core)
 {
 	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source);
-	const struct ulnet_net *net;
+	const struct ulnet_net *ni;
 
 	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
 		return -EINVAL;
-	net = ul_net_toward(ul_links_of(core->runtime), nid);
-	*port = net != NULL ? net->ports[core->index] : NULL;
-	if (*port == NULL)
+	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
+	*ni_core = ni != NULL ? ni->cores[core->index] : NULL;
+	if (*ni_core == NULL)
 		return -EHOSTUNREACH;
-	if (source != 0 && source != (net->index == 0 ? nid : net->nid))
+	if (source != 0 && source != (ni->index == 0 ? nid : ni->nid))
 		return -EADDRNOTAVAIL;
 	ul_lnet_core_of(core)->recent_nid = args->peer;
-	ul_lnet_core_of(core)->recent_port = *port;
+	ul_lnet_core_of(core)->recent_ni_core = *ni_core;
 	return 0;
 }
 
 /* Whether it goes where the last one went, from any source. Word by word, without branches. */
 static UL_INLINE bool
-takes_recent_port(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
+takes_recent_ni_core(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
 {
 	const uint8_t *recent = (const uint8_t *)&lnet->recent_nid;
 	const uint8_t *peer = (const uint8_t *)&args->peer,
@@ -110,9 +110,9 @@ describe(struct ul_op *op, const struct ulnet_op *args, enum ul_hdr_type type, u
 }
 
 static UL_COLD void
-first_use(struct ul_op *op, struct ul_port *port)
+first_use(struct ul_op *op, struct ul_ni_core *ni_core)
 {
-	op->port = port;
+	op->ni_core = ni_core;
 	op->tx.buf = &op->md.buf;
 	op->tx.hdr.pid = ULNET_PID;
 	ul_list_init(&op->tx.link);
@@ -125,26 +125,26 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 	bool put = event == ULNET_EVENT_PUT_DONE, sending;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	uint64_t nid = ul_nid_pack(&args->peer);
-	struct ul_port *port = lnet->recent_port;
+	struct ul_ni_core *ni_core = lnet->recent_ni_core;
 	struct ul_op *op;
 	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
 
 	if (UL_UNLIKELY(rc != 0))
 		return rc;
-	if (!takes_recent_port(lnet, args)) {
-		struct ul_port *found;
+	if (!takes_recent_ni_core(lnet, args)) {
+		struct ul_ni_core *found;
 
-		rc = find_port(core, args, &found);
+		rc = find_ni_core(core, args, &found);
 		if (rc != 0)
 			return rc;
-		port = found;
+		ni_core = found;
 	}
-	op = ul_pool_get(port->ops);
+	op = ul_pool_get(ni_core->ops);
 	if (UL_UNLIKELY(op == NULL))
 		return -EAGAIN;
-	if (UL_UNLIKELY(op->port == NULL))
-		first_use(op, port);
-	ul_md_open(&op->md, core, port->net->index, &args->buf, args->fn, args->arg);
+	if (UL_UNLIKELY(op->ni_core == NULL))
+		first_use(op, ni_core);
+	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
 	op->md.event = (uint8_t)event;
 	op->tx.nid = nid;
 	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
@@ -152,12 +152,12 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 		*handle = op->md.handle;
 
 	/* Not read back: one load of both flags would wait for the message's stores to drain. */
-	sending = !port->link->send(port, &op->tx);
+	sending = !ni_core->link->send(ni_core, &op->tx);
 	op->md.sending = sending;
 	if (sending || !put || (args->flags & ULNET_PUT_ACK))
 		ul_timer_start(&core->exec.timers, &op->md.deadline,
 			       args->timeout_ms != 0 ? args->timeout_ms
-						     : port->net->tunables.transaction_timeout);
+						     : ni_core->ni->tunables.transaction_timeout);
 	else
 		ul_list_append(&lnet->unsettled, &op->md.unsettled);
 	return 0;
@@ -199,7 +199,7 @@ may_go_at_once(const struct ulnet_core *core, const struct ulnet_op *args)
 	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
-	       takes_recent_port(ul_lnet_core_of(core), args) &&
+	       takes_recent_ni_core(ul_lnet_core_of(core), args) &&
 	       ul_sent_count(&ul_lnet_core_of(core)->sent) < UL_SENT_SLOTS;
 }
 
@@ -208,17 +208,17 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 {
 	struct ul_lnet_core *lnet;
 	struct ul_sent_put *put;
-	struct ul_port *port;
+	struct ul_ni_core *ni_core;
 	uint32_t slot;
 	uint64_t nid;
 
 	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
 	lnet = ul_lnet_core_of(core);
-	port = lnet->recent_port;
+	ni_core = lnet->recent_ni_core;
 	nid = ul_nid_pack(&op->peer);
-	if (!may_go_at_once(core, op) || port->link->put_now == NULL ||
-	    !port->link->put_now(port, nid, op))
+	if (!may_go_at_once(core, op) || ni_core->link->put_now == NULL ||
+	    !ni_core->link->put_now(ni_core, nid, op))
 		return start_put(core, op, handle);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;
 	put = &lnet->sent.slots[slot];

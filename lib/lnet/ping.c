@@ -12,7 +12,7 @@
 /* Entries have a status, and this node does not route. A kernel then treats it as single-rail. */
 #define FEATURES 0x06
 
-static_assert(HEAD_SIZE + UL_MAX_NETS * ENTRY_SIZE <= UL_GET_ROOM, "the reply is built in place");
+static_assert(HEAD_SIZE + UL_MAX_NIS * ENTRY_SIZE <= UL_GET_ROOM, "the reply is built in place");
 
 static uint8_t *
 put_entry(uint8_t *at, uint64_t nid, uint32_t status)
@@ -23,9 +23,9 @@ put_entry(uint8_t *at, uint64_t nid, uint32_t status)
 }
 
 static uint8_t *
-put_net(uint8_t *at, const struct ulnet_net *net)
+put_ni(uint8_t *at, const struct ulnet_net *ni)
 {
-	return put_entry(at, net->nid, net->up ? STATUS_UP : STATUS_DOWN);
+	return put_entry(at, ni->nid, ni->up ? STATUS_UP : STATUS_DOWN);
 }
 
 /* The NID that was asked comes first, as the primary one: to its peers each is a node of its own.
@@ -35,16 +35,16 @@ ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 {
 	const struct ul_links *links = ul_links_of(asked->runtime);
 	bool local = asked->index == 0 || ul_nid_type(asked->nid) == ULNET_NET_SHM;
-	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, links->net_changes);
-	unsigned nets = links->net_count;
+	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, links->ni_changes);
+	unsigned nis = links->ni_count;
 	uint32_t length;
 
 	if (asked->index != 0)
-		at = put_net(at, asked);
-	for (unsigned i = 1; i < nets; i++)
-		if (links->nets[i] != asked &&
-		    (local || ul_nid_type(links->nets[i]->nid) != ULNET_NET_SHM))
-			at = put_net(at, links->nets[i]);
+		at = put_ni(at, asked);
+	for (unsigned i = 1; i < nis; i++)
+		if (links->nis[i] != asked &&
+		    (local || ul_nid_type(links->nis[i]->nid) != ULNET_NET_SHM))
+			at = put_ni(at, links->nis[i]);
 	length = (uint32_t)(at - reply);
 	ul_put32(reply, MAGIC);
 	ul_put32(reply + 4, FEATURES);

@@ -8,7 +8,7 @@ void
 ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
 {
 	struct ul_counters *counters =
-		core == rx->port->core ? &rx->port->counters : &core->counters;
+		core == rx->ni_core->core ? &rx->ni_core->counters : &core->counters;
 
 	ul_count(&counters->drop_count, 1);
 	ul_count(&counters->drop_length, rx->hdr.length);
@@ -160,7 +160,7 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 static enum ul_verdict
 examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 {
-	uint32_t length = ul_ping_write(rx->port->net, rx->room);
+	uint32_t length = ul_ping_write(rx->ni_core->ni, rx->room);
 
 	if (rx->hdr.match_bits != UL_PING_BITS)
 		return drop(core, rx);
@@ -208,8 +208,8 @@ find_op(const struct ulnet_core *core, const struct ul_rx *rx)
 void
 ul_rx_blame(struct ul_rx *rx)
 {
-	if (rx->port->link->violated != NULL)
-		rx->port->link->violated(rx, "an answer that is longer than its operation");
+	if (rx->ni_core->link->violated != NULL)
+		rx->ni_core->link->violated(rx, "an answer that is longer than its operation");
 }
 
 static UL_NOINLINE enum ul_verdict
@@ -233,7 +233,7 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 	rx->length = ack ? hdr->wanted : hdr->length;
 	if (UL_UNLIKELY(rx->length > op->length)) {
 		rx->status = status = -EPROTO;
-		if (core == rx->port->core)
+		if (core == rx->ni_core->core)
 			ul_rx_blame(rx);
 	}
 	if (status == 0 && !ack && rx->length != 0) {
@@ -287,19 +287,19 @@ favourite_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 enum ul_verdict
 ul_lnet_receive(struct ul_rx *rx)
 {
-	struct ul_port *port = rx->port;
+	struct ul_ni_core *ni_core = rx->ni_core;
 	const struct ul_hdr *hdr = &rx->hdr;
-	const struct ul_entry *entry = favourite_for(ul_lnet_core_of(port->core), rx);
+	const struct ul_entry *entry = favourite_for(ul_lnet_core_of(ni_core->core), rx);
 	uint32_t length = hdr->length;
 	struct ulnet_event event;
 	bool lend;
 
-	ul_count(&port->counters.recv_count, 1);
-	ul_count(&port->counters.recv_length, length);
+	ul_count(&ni_core->counters.recv_count, 1);
+	ul_count(&ni_core->counters.recv_length, length);
 	rx->ack = false;
 	rx->status = 0;
 	if (entry == NULL || UL_UNLIKELY((uint64_t)hdr->offset + length > entry->length))
-		return examine_arrival(port->core, rx);
+		return examine_arrival(ni_core->core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
 	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, rx->from);
 	event.length = rx->length = length;
@@ -321,7 +321,7 @@ give_back(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 
-	rx->port->link->resume(rx, UL_RX_DONE);
+	rx->ni_core->link->resume(rx, UL_RX_DONE);
 }
 
 static void
@@ -349,17 +349,17 @@ on_moved(struct ul_call *call)
 
 	if (rx->md != NULL)
 		end_transfer(rx, rx->md);
-	if (rx->owner == rx->port->core && !aborted)
+	if (rx->owner == rx->ni_core->core && !aborted)
 		give_back(call);
 	else
-		ul_exec_send(&rx->owner->exec, &rx->port->core->exec, call, give_back);
+		ul_exec_send(&rx->owner->exec, &rx->ni_core->core->exec, call, give_back);
 }
 
 void
 ul_lnet_moved(struct ul_rx *rx, int status)
 {
 	rx->status = status;
-	ul_exec_send(&rx->port->core->exec, &rx->owner->exec, &rx->call, on_moved);
+	ul_exec_send(&rx->ni_core->core->exec, &rx->owner->exec, &rx->call, on_moved);
 }
 
 static void
@@ -367,12 +367,12 @@ on_abort(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, abort);
 
-	rx->port->link->abort_rx(rx, rx->abort_status);
+	rx->ni_core->link->abort_rx(rx, rx->abort_status);
 }
 
 void
 ul_rx_abort(struct ul_rx *rx, int status)
 {
 	rx->abort_status = status;
-	ul_exec_send(&rx->owner->exec, &rx->port->core->exec, &rx->abort, on_abort);
+	ul_exec_send(&rx->owner->exec, &rx->ni_core->core->exec, &rx->abort, on_abort);
 }

@@ -23,7 +23,7 @@ struct ulnet_engine *ul_telemetry_enter(void);
 void ul_telemetry_leave(void);
 
 /* These are called between the two above. */
-const char *ul_telemetry_allow_at(const struct ulnet_net *net, uint32_t index);
+const char *ul_telemetry_allow_at(const struct ulnet_net *ni, uint32_t index);
 int ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request);

@@ -88,14 +88,14 @@ hand_over(void *arg)
 static int
 start_on(struct ulnet_engine *engine, struct slot *slot)
 {
-	const struct ulnet_net *net = ul_net_toward(&engine->links, slot->peer);
+	const struct ulnet_net *ni = ul_ni_toward(&engine->links, slot->peer);
 
-	if (net == NULL)
+	if (ni == NULL)
 		return -EHOSTUNREACH;
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
 		slot->core = engine->runtime.cores[i];
 		if (slot->core->state == UL_CORE_ATTACHED &&
-		    ul_core_set_has(&net->tunables.cores, i)) {
+		    ul_core_set_has(&ni->tunables.cores, i)) {
 			slot->holders++;
 			return ul_exec_run(&engine->runtime.control, hand_over, slot);
 		}

@@ -24,25 +24,25 @@ add_text(struct rte_tel_data *dict, const char *name, const char *text)
 }
 
 static struct ulnet_net *
-own_net(const struct ulnet_engine *engine, const struct ul_request *request)
+own_ni(const struct ulnet_engine *engine, const struct ul_request *request)
 {
-	unsigned count = engine->links.net_count;
+	unsigned count = engine->links.ni_count;
 
 	for (unsigned i = 0; i < count && request->has_nid; i++)
-		if (engine->links.nets[i]->nid == request->nid)
-			return engine->links.nets[i];
+		if (engine->links.nis[i]->nid == request->nid)
+			return engine->links.nis[i];
 	return NULL;
 }
 
 int
 ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request)
 {
-	unsigned count = engine->links.net_count;
+	unsigned count = engine->links.ni_count;
 
 	rte_tel_data_start_array(request->reply, RTE_TEL_STRING_VAL);
 	for (unsigned i = 1; i < count; i++)
 		rte_tel_data_add_array_string(request->reply,
-					      UL_NID_TEXT(engine->links.nets[i]->nid));
+					      UL_NID_TEXT(engine->links.nis[i]->nid));
 	return 0;
 }
 
@@ -66,7 +66,7 @@ add_interface(struct rte_tel_data *dict, uint64_t nid)
 }
 
 static void
-fill_tunables(struct rte_tel_data *dict, struct ulnet_net *net)
+fill_tunables(struct rte_tel_data *dict, struct ulnet_net *ni)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 	char value[RTE_TEL_MAX_STRING_LEN];
@@ -74,53 +74,53 @@ fill_tunables(struct rte_tel_data *dict, struct ulnet_net *net)
 	rte_tel_data_start_dict(dict);
 	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
 		if (strcmp(info.name, "cores") != 0 &&
-		    ulnet_net_get_tunable(net, info.name, value, sizeof(value)) == 0)
+		    ulnet_net_get_tunable(ni, info.name, value, sizeof(value)) == 0)
 			add_text(dict, info.name, value);
 }
 
 /* As text, the list can be too long for a member. */
 static void
-fill_cores(struct rte_tel_data *array, const struct ulnet_net *net)
+fill_cores(struct rte_tel_data *array, const struct ulnet_net *ni)
 {
 	rte_tel_data_start_array(array, RTE_TEL_INT_VAL);
-	for (unsigned i = 0; i < net->runtime->core_count; i++)
-		if (ul_core_set_has(&net->tunables.cores, i))
+	for (unsigned i = 0; i < ni->runtime->core_count; i++)
+		if (ul_core_set_has(&ni->tunables.cores, i))
 			rte_tel_data_add_array_int(array, (int)i);
 }
 
 static void
-describe_net(struct rte_tel_data *dict, struct ulnet_net *net)
+describe_ni(struct rte_tel_data *dict, struct ulnet_net *ni)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
 	uint32_t ranges = 0;
 
-	ulnet_net_get_info(net, &info);
-	while (ul_telemetry_allow_at(net, ranges) != NULL)
+	ulnet_net_get_info(ni, &info);
+	while (ul_telemetry_allow_at(ni, ranges) != NULL)
 		ranges++;
 	rte_tel_data_start_dict(dict);
-	add_text(dict, "nid", UL_NID_TEXT(net->nid));
+	add_text(dict, "nid", UL_NID_TEXT(ni->nid));
 	add_text(dict, "status", info.up ? "up" : "down");
-	add_interface(dict, net->nid);
+	add_interface(dict, ni->nid);
 	add_text(dict, "driver", info.driver);
 	add_text(dict, "device", info.device);
 	ul_dpdk_dict_add_uint(dict, "allow_count", ranges);
-	ul_dpdk_dict_add_uint(dict, "engine_cores", net->runtime->core_count);
+	ul_dpdk_dict_add_uint(dict, "engine_cores", ni->runtime->core_count);
 }
 
 int
 ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request)
 {
-	struct ulnet_net *net = own_net(engine, request);
+	struct ulnet_net *ni = own_ni(engine, request);
 	struct rte_tel_data *tunables = rte_tel_data_alloc(), *cores = rte_tel_data_alloc();
 
-	if (net == NULL || tunables == NULL || cores == NULL) {
+	if (ni == NULL || tunables == NULL || cores == NULL) {
 		rte_tel_data_free(tunables);
 		rte_tel_data_free(cores);
-		return net == NULL ? -ENOENT : -ENOMEM;
+		return ni == NULL ? -ENOENT : -ENOMEM;
 	}
-	describe_net(request->reply, net);
-	fill_cores(cores, net);
-	fill_tunables(tunables, net);
+	describe_ni(request->reply, ni);
+	fill_cores(cores, ni);
+	fill_tunables(tunables, ni);
 	rte_tel_data_add_dict_container(request->reply, "cores", cores, 0);
 	rte_tel_data_add_dict_container(request->reply, "tunables", tunables, 0);
 	return 0;
@@ -129,8 +129,8 @@ ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request)
 int
 ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request)
 {
-	const struct ulnet_net *net = own_net(engine, request);
-	const char *range = net != NULL ? ul_telemetry_allow_at(net, request->number) : NULL;
+	const struct ulnet_net *ni = own_ni(engine, request);
+	const char *range = ni != NULL ? ul_telemetry_allow_at(ni, request->number) : NULL;
 
 	if (range == NULL || rte_tel_data_string(request->reply, range) != 0)
 		return -ENOENT;
@@ -140,15 +140,15 @@ ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request
 int
 ul_telemetry_stats(struct ulnet_engine *engine, const struct ul_request *request)
 {
-	const struct ulnet_net *net = own_net(engine, request);
+	const struct ulnet_net *ni = own_ni(engine, request);
 
-	if (request->has_nid && net == NULL)
+	if (request->has_nid && ni == NULL)
 		return -ENOENT;
 	rte_tel_data_start_dict(request->reply);
 	for (uint32_t i = 0; ulnet_counter_name(i) != NULL; i++) {
 		uint64_t value = 0;
 
-		ulnet_counter_read(engine, net, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
+		ulnet_counter_read(engine, ni, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
 		/* A gauge that is summed while it moves between sets can be below zero. */
 		ul_dpdk_dict_add_uint(request->reply, ulnet_counter_name(i),
 				      value > INT64_MAX ? 0 : value);
@@ -200,10 +200,10 @@ int
 ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request)
 {
 	struct page page = {.after = request->nid};
-	unsigned nets = engine->links.net_count;
+	unsigned nis = engine->links.ni_count;
 
-	for (unsigned i = 1; i < nets; i++)
-		if (ulnet_peer_list(engine->links.nets[i], offer, &page) < 0)
+	for (unsigned i = 1; i < nis; i++)
+		if (ulnet_peer_list(engine->links.nis[i], offer, &page) < 0)
 			return -ENOMEM;
 	/* DPDK 22.11 has no array of objects, so the keys are numbers. */
 	rte_tel_data_start_dict(request->reply);

@@ -35,7 +35,7 @@ struct texts {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ulnet_engine *attached;
-static struct texts allowed[UL_MAX_NETS];
+static struct texts allowed[UL_MAX_NIS];
 static size_t registered; /* commands */
 
 struct ulnet_engine *
@@ -156,10 +156,10 @@ fill(struct texts *texts, const char *const *from)
 }
 
 int
-ul_telemetry_keep_allow(const struct ulnet_net *net, const char *const *allow)
+ul_telemetry_keep_allow(const struct ulnet_net *ni, const char *const *allow)
 {
-	int rc = ul_telemetry_enter() == ul_engine_of(net->runtime)
-			 ? fill(&allowed[net->index], allow)
+	int rc = ul_telemetry_enter() == ul_engine_of(ni->runtime)
+			 ? fill(&allowed[ni->index], allow)
 			 : 0;
 
 	ul_telemetry_leave();
@@ -167,9 +167,9 @@ ul_telemetry_keep_allow(const struct ulnet_net *net, const char *const *allow)
 }
 
 const char *
-ul_telemetry_allow_at(const struct ulnet_net *net, uint32_t index)
+ul_telemetry_allow_at(const struct ulnet_net *ni, uint32_t index)
 {
-	return index < allowed[net->index].count ? allowed[net->index].at[index] : NULL;
+	return index < allowed[ni->index].count ? allowed[ni->index].at[index] : NULL;
 }
 
 void

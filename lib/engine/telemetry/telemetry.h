@@ -30,7 +30,7 @@ void ul_telemetry_remove_directory(void);
 int ul_telemetry_attach(struct ulnet_engine *engine);
 
 /* Keep the text of a new net's allow list, if its engine is attached. */
-int ul_telemetry_keep_allow(const struct ulnet_net *net, const char *const *allow);
+int ul_telemetry_keep_allow(const struct ulnet_net *ni, const char *const *allow);
 
 /* Once this returns no request touches @engine, which need not be attached. */
 void ul_telemetry_detach(const struct ulnet_engine *engine);

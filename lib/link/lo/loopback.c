@@ -23,8 +23,8 @@ struct loop {
 	uint8_t room[ULNET_MAX_LENT];
 };
 
-struct lo_port {
-	struct ul_port port;
+struct lo_ni_core {
+	struct ul_ni_core base;
 	struct ul_pool_set *pool;
 	struct ul_list queue; /* of struct ul_tx */
 	struct ul_list loops;
@@ -35,24 +35,24 @@ struct lo_port {
 	bool scheduled;
 };
 
-static struct lo_port *
-lo_of(struct ul_port *port)
+static struct lo_ni_core *
+lo_of(struct ul_ni_core *ni_core)
 {
-	return UL_CONTAINER(port, struct lo_port, port);
+	return UL_CONTAINER(ni_core, struct lo_ni_core, base);
 }
 
 static void run_queue(struct ul_call *call);
 
 static void
-schedule(struct lo_port *lo)
+schedule(struct lo_ni_core *lo)
 {
 	if (!lo->scheduled)
-		ul_exec_send(&lo->port.core->exec, &lo->port.core->exec, &lo->call, run_queue);
+		ul_exec_send(&lo->base.core->exec, &lo->base.core->exec, &lo->call, run_queue);
 	lo->scheduled = true;
 }
 
 static void
-unpark(struct lo_port *lo, uint32_t portal)
+unpark(struct lo_ni_core *lo, uint32_t portal)
 {
 	if (--lo->parked[portal] > PARKED_PER_PORTAL / 2 || ul_list_empty(&lo->paused[portal]))
 		return;
@@ -63,7 +63,7 @@ unpark(struct lo_port *lo, uint32_t portal)
 }
 
 static bool
-is_paused(const struct lo_port *lo, const struct ul_hdr *hdr)
+is_paused(const struct lo_ni_core *lo, const struct ul_hdr *hdr)
 {
 	return hdr->type == UL_HDR_PUT && (lo->parked[hdr->portal] >= PARKED_PER_PORTAL ||
 					   !ul_list_empty(&lo->paused[hdr->portal]));
@@ -77,10 +77,10 @@ copy(struct loop *loop)
 	bool put = rx->hdr.type == UL_HDR_PUT;
 	int rc;
 
-	loop->unmapped = ul_buf_probe(rx->port->core, tx->buf, 0, rx->length, !put) != 0;
+	loop->unmapped = ul_buf_probe(rx->ni_core->core, tx->buf, 0, rx->length, !put) != 0;
 	if (loop->unmapped)
 		return -EREMOTEIO;
-	rc = ul_buf_probe(rx->port->core, rx->buf, rx->offset, rx->length, put);
+	rc = ul_buf_probe(rx->ni_core->core, rx->buf, rx->offset, rx->length, put);
 	if (rc != 0)
 		return rc;
 	if (put)
@@ -109,9 +109,9 @@ finish(struct loop *loop)
 		ul_tx_done(tx, tx->fault.field != 0 || loop->unmapped ? status : 0);
 	}
 	if (loop->parked)
-		unpark(lo_of(rx->port), rx->hdr.portal);
+		unpark(lo_of(rx->ni_core), rx->hdr.portal);
 	ul_list_remove(&loop->link);
-	ul_pool_put(lo_of(rx->port)->pool, loop);
+	ul_pool_put(lo_of(rx->ni_core)->pool, loop);
 }
 
 static void
@@ -129,7 +129,7 @@ lo_resume(struct ul_rx *rx, enum ul_verdict verdict)
 }
 
 static void
-deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
+deliver(struct lo_ni_core *lo, struct loop *loop, struct ul_tx *tx)
 {
 	ul_list_remove(&tx->link);
 	ul_list_append(&lo->loops, &loop->link);
@@ -141,16 +141,16 @@ deliver(struct lo_port *lo, struct loop *loop, struct ul_tx *tx)
 	loop->rx.from = tx->nid;
 	loop->rx.payload = NULL;
 	loop->rx.room = loop->room;
-	loop->rx.port = &lo->port;
-	ul_count(&lo->port.counters.send_count, 1);
-	ul_count(&lo->port.counters.send_length, tx->hdr.length);
+	loop->rx.ni_core = &lo->base;
+	ul_count(&lo->base.counters.send_count, 1);
+	ul_count(&lo->base.counters.send_length, tx->hdr.length);
 	lo_resume(&loop->rx, ul_lnet_receive(&loop->rx));
 }
 
 static void
 run_queue(struct ul_call *call)
 {
-	struct lo_port *lo = UL_CONTAINER(call, struct lo_port, call);
+	struct lo_ni_core *lo = UL_CONTAINER(call, struct lo_ni_core, call);
 
 	lo->scheduled = false;
 	for (unsigned n = 0; !ul_list_empty(&lo->queue); n++) {
@@ -178,24 +178,24 @@ run_queue(struct ul_call *call)
 static void
 pool_refilled(struct ul_pool_waiter *waiter)
 {
-	schedule(UL_CONTAINER(waiter, struct lo_port, waiter));
+	schedule(UL_CONTAINER(waiter, struct lo_ni_core, waiter));
 }
 
 static bool
-lo_send(struct ul_port *port, struct ul_tx *tx)
+lo_send(struct ul_ni_core *ni_core, struct ul_tx *tx)
 {
 	tx->carrier = NULL;
-	ul_list_append(&lo_of(port)->queue, &tx->link);
-	schedule(lo_of(port));
+	ul_list_append(&lo_of(ni_core)->queue, &tx->link);
+	schedule(lo_of(ni_core));
 	return false;
 }
 
 static void
-lo_abort_tx(struct ul_port *port, struct ul_tx *tx, int status)
+lo_abort_tx(struct ul_ni_core *ni_core, struct ul_tx *tx, int status)
 {
 	struct loop *loop = tx->carrier;
 
-	(void)port;
+	(void)ni_core;
 	ul_list_remove(&tx->link);
 	if (loop != NULL) {
 		loop->tx = NULL;
@@ -218,14 +218,14 @@ static bool
 lo_park(struct ul_rx *rx)
 {
 	UL_CONTAINER(rx, struct loop, rx)->parked = true;
-	lo_of(rx->port)->parked[rx->hdr.portal]++;
+	lo_of(rx->ni_core)->parked[rx->hdr.portal]++;
 	return true;
 }
 
 static bool
-lo_close_port(struct ul_port *port, bool force)
+lo_close_ni_core(struct ul_ni_core *ni_core, bool force)
 {
-	struct lo_port *lo = lo_of(port);
+	struct lo_ni_core *lo = lo_of(ni_core);
 
 	if (force)
 		return true;
@@ -239,10 +239,10 @@ lo_close_port(struct ul_port *port, bool force)
 }
 
 static int
-lo_init_port(struct ul_port *port)
+lo_init_ni_core(struct ul_ni_core *ni_core)
 {
-	const struct ul_tunables *tunables = &port->net->tunables;
-	struct lo_port *lo = lo_of(port);
+	const struct ul_tunables *tunables = &ni_core->ni->tunables;
+	struct lo_ni_core *lo = lo_of(ni_core);
 
 	ul_list_init(&lo->queue);
 	ul_list_init(&lo->loops);
@@ -250,43 +250,43 @@ lo_init_port(struct ul_port *port)
 		ul_list_init(&lo->paused[i]);
 	ul_list_init(&lo->waiter.link);
 	lo->waiter.fn = pool_refilled;
-	return ul_pool_set_create(port->core,
+	return ul_pool_set_create(ni_core->core,
 				  &(struct ul_pool_config){
 					  .name = "loopback messages",
 					  .item_size = sizeof(struct loop),
 					  .per_pool = LOOPS_PER_POOL,
 					  .max_items = LOOPS_PER_POOL * 4 * tunables->pool_growth,
-					  .counters = &port->counters,
+					  .counters = &ni_core->counters,
 				  },
 				  &lo->pool);
 }
 
 static void
-lo_fini_port(struct ul_port *port)
+lo_fini_ni_core(struct ul_ni_core *ni_core)
 {
-	ul_pool_set_destroy(lo_of(port)->pool);
+	ul_pool_set_destroy(lo_of(ni_core)->pool);
 }
 
 static void
-lo_start(struct ulnet_net *net)
+lo_start(struct ulnet_net *ni)
 {
-	ul_net_set_up(net, true);
+	ul_ni_set_up(ni, true);
 }
 
 static void
-lo_describe(struct ulnet_net *net, struct ulnet_net_info *info)
+lo_describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 {
-	(void)net;
+	(void)ni;
 	snprintf(info->driver, sizeof(info->driver), "lo");
 }
 
 const struct ul_link ul_loopback_link = {
-	.port_size = sizeof(struct lo_port),
-	.init_port = lo_init_port,
-	.fini_port = lo_fini_port,
+	.ni_core_size = sizeof(struct lo_ni_core),
+	.init_ni_core = lo_init_ni_core,
+	.fini_ni_core = lo_fini_ni_core,
 	.start = lo_start,
 	.describe = lo_describe,
-	.close_port = lo_close_port,
+	.close_ni_core = lo_close_ni_core,
 	.send = lo_send,
 	.abort_tx = lo_abort_tx,
 	.abort_rx = lo_abort_rx,

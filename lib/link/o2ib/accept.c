@@ -12,20 +12,20 @@ static void
 refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_reason reason,
        const char *why)
 {
-	struct ulnet_net *net = device->net;
+	struct ulnet_net *ni = device->ni;
 	struct o2ib_reject reject = {.reason = (uint8_t)reason};
 	uint8_t wire[O2IB_REJECT_SIZE];
 
 	/* A stranger learns nothing. */
 	if (reason != O2IB_REJECT_FATAL && !device->retired) {
-		reject.incarnation = net->runtime->env.incarnation;
-		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_net_of(net));
+		reject.incarnation = ni->runtime->env.incarnation;
+		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_ni_of(ni));
 		reject.max_frags = O2IB_MAX_FRAGS;
 	}
-	O2IB_CONTROL_COUNT(net, rejects_sent, 1);
-	O2IB_CONTROL_LOG(net, reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
+	O2IB_CONTROL_COUNT(ni, rejects_sent, 1);
+	O2IB_CONTROL_LOG(ni, reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
 			 "refused a connection from %s: %s",
-			 UL_NID_TEXT((uint64_t)ul_nid_net(net->nid) << 32 | event->peer_addr), why);
+			 UL_NID_TEXT((uint64_t)ul_nid_net(ni->nid) << 32 | event->peer_addr), why);
 	o2ib_reject_encode(wire, &reject);
 	event->qp->ops->reject(event->qp, wire, sizeof(wire));
 }
@@ -34,16 +34,16 @@ static const char *
 check_caller(const struct o2ib_device *device, const struct ul_cm_event *event,
 	     const struct o2ib_head *head)
 {
-	const struct ulnet_net *net = device->net;
+	const struct ulnet_net *ni = device->ni;
 
-	if (head->dst_nid != net->nid)
+	if (head->dst_nid != ni->nid)
 		return "it asks for another NID";
-	if (head->src_nid != ((uint64_t)ul_nid_net(net->nid) << 32 | event->peer_addr) ||
-	    head->src_nid == net->nid)
+	if (head->src_nid != ((uint64_t)ul_nid_net(ni->nid) << 32 | event->peer_addr) ||
+	    head->src_nid == ni->nid)
 		return "it claims a NID that is not its address";
-	if (!ul_allow_admits(net->allow, head->src_nid))
+	if (!ul_allow_admits(ni->allow, head->src_nid))
 		return "it is not on the allow list";
-	if (net->tunables.require_privileged_port && device->dev->caps.has_ports &&
+	if (ni->tunables.require_privileged_port && device->dev->caps.has_ports &&
 	    event->peer_port >= PRIVILEGED_PORTS)
 		return "its port is not privileged";
 	return NULL;
@@ -51,23 +51,23 @@ check_caller(const struct o2ib_device *device, const struct ul_cm_event *event,
 
 /* Lower is better; UINT64_MAX means that the core cannot take it. */
 static uint64_t
-cost_of(const struct o2ib_port *port, int device_node)
+cost_of(const struct o2ib_ni_core *ni_core, int device_node)
 {
-	const struct ulnet_core *core = port->port.core;
+	const struct ulnet_core *core = ni_core->base.core;
 	enum ul_core_state state = core->state;
 	bool far = device_node >= 0 && core->node != device_node;
 
 	if (state == UL_CORE_ATTACHED)
-		return (uint64_t)far << 32 | port->load;
+		return (uint64_t)far << 32 | ni_core->load;
 	/* Before any is attached, connections wait on the first. */
 	return state == UL_CORE_NEW ? UINT64_C(1) << 33 : UINT64_MAX;
 }
 
-static struct o2ib_port *
-choose_port(const struct o2ib_device *device, const struct ul_peer *peer)
+static struct o2ib_ni_core *
+choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 {
-	const struct ul_runtime *runtime = device->net->runtime;
-	struct o2ib_port *best = NULL;
+	const struct ul_runtime *runtime = device->ni->runtime;
+	struct o2ib_ni_core *best = NULL;
 	uint64_t least = UINT64_MAX;
 
 	/* A core that is dialling this peer can use it at once, even if that dial is stuck. */
@@ -75,19 +75,20 @@ choose_port(const struct o2ib_device *device, const struct ul_peer *peer)
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
 		if (conn->dial != NULL && !conn->relieved &&
-		    cost_of(conn->port, -1) != UINT64_MAX) {
+		    cost_of(conn->ni_core, -1) != UINT64_MAX) {
 			conn->relieved = true;
-			return conn->port;
+			return conn->ni_core;
 		}
 	}
 	for (unsigned i = 0; i < runtime->core_count; i++) {
-		struct ul_port *port = device->net->ports[i];
-		uint64_t cost = port != NULL ? cost_of(o2ib_port_of(port), device->dev->numa_node)
-					     : UINT64_MAX;
+		struct ul_ni_core *ni_core = device->ni->cores[i];
+		uint64_t cost = ni_core != NULL
+					? cost_of(o2ib_ni_core_of(ni_core), device->dev->numa_node)
+					: UINT64_MAX;
 
 		if (cost < least) {
 			least = cost;
-			best = o2ib_port_of(port);
+			best = o2ib_ni_core_of(ni_core);
 		}
 	}
 	return best;
@@ -111,19 +112,19 @@ agree(uint16_t asked, uint16_t own)
 static int
 answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 {
-	struct ulnet_net *net = o2ib_conn_net(conn);
-	uint32_t limit = o2ib_depth_limit(o2ib_net_of(net));
+	struct ulnet_net *ni = o2ib_conn_ni(conn);
+	uint32_t limit = o2ib_depth_limit(o2ib_ni_of(ni));
 	uint8_t wire[O2IB_GREETING_SIZE + O2IB_TAIL_SIZE];
 	struct o2ib_greeting ack = {
 		.head.type = O2IB_CONNACK,
-		.head.src_nid = net->nid,
+		.head.src_nid = ni->nid,
 		.head.src_incarnation = conn->format.self_incarnation,
 		.head.dst_nid = request->head.src_nid,
 		.head.dst_incarnation = request->head.src_incarnation,
 		.depth = (uint16_t)UL_MIN(request->depth, limit),
 		.max_frags = (uint16_t)UL_MIN(request->max_frags, O2IB_MAX_FRAGS),
 		.features = agree(request->features, o2ib_features(conn->device)),
-		.timeout_ms = net->tunables.timeout,
+		.timeout_ms = ni->tunables.timeout,
 	};
 	int rc;
 
@@ -138,25 +139,25 @@ answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 	if (rc != 0)
 		return rc;
 	return conn->qp->ops->accept(conn->qp, wire,
-				     o2ib_greeting_encode(wire, &ack, net->tunables.cksum));
+				     o2ib_greeting_encode(wire, &ack, ni->tunables.cksum));
 }
 
 /* Returns whether a connection has taken the queue pair. */
 static bool
 admit(struct o2ib_device *device, const struct ul_cm_event *event,
-      const struct o2ib_greeting *request, struct ul_peer *peer)
+      const struct o2ib_greeting *request, struct ul_peer_ni *peer)
 {
-	struct ulnet_net *net = device->net;
-	struct o2ib_port *port = choose_port(device, peer);
+	struct ulnet_net *ni = device->ni;
+	struct o2ib_ni_core *ni_core = choose_ni_core(device, peer);
 	struct o2ib_conn *conn;
 	int rc;
 
-	if (port == NULL) {
+	if (ni_core == NULL) {
 		refuse(device, event, O2IB_REJECT_STARTING, "no data core is running");
 		return false;
 	}
 	o2ib_peer_seen(peer, request->head.src_incarnation);
-	conn = o2ib_conn_create(port, peer);
+	conn = o2ib_conn_create(ni_core, peer);
 	if (conn == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
 		return false;
@@ -172,23 +173,23 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		return true;
 	}
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&net->runtime->control.timers, &conn->limit,
-		       o2ib_connect_limit_ms(&net->tunables));
+	ul_timer_start(&ni->runtime->control.timers, &conn->limit,
+		       o2ib_connect_limit_ms(&ni->tunables));
 	return true;
 }
 
 static bool
 consider(struct o2ib_device *device, const struct ul_cm_event *event)
 {
-	struct ulnet_net *net = device->net;
+	struct ulnet_net *ni = device->ni;
 	struct o2ib_greeting request;
 	const char *problem = o2ib_greeting_decode(event->data, event->length, O2IB_CONNREQ,
-						   net->tunables.cksum, &request);
+						   ni->tunables.cksum, &request);
 	uint64_t quoted = request.head.dst_incarnation;
-	struct ul_peer *peer;
+	struct ul_peer_ni *peer;
 	bool taken;
 
-	O2IB_CONTROL_COUNT(net, protocol_errors, problem != NULL);
+	O2IB_CONTROL_COUNT(ni, protocol_errors, problem != NULL);
 	if (problem == NULL)
 		problem = check_caller(device, event, &request.head);
 	if (problem != NULL) {
@@ -199,17 +200,17 @@ consider(struct o2ib_device *device, const struct ul_cm_event *event)
 		refuse(device, event, O2IB_REJECT_STARTING, "the device is closing");
 		return false;
 	}
-	if (quoted != 0 && quoted != net->runtime->env.incarnation) {
+	if (quoted != 0 && quoted != ni->runtime->env.incarnation) {
 		refuse(device, event, O2IB_REJECT_STALE, "it has not noticed our restart");
 		return false;
 	}
-	peer = ul_peer_get(net, request.head.src_nid);
+	peer = ul_peer_ni_get(ni, request.head.src_nid);
 	if (peer == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "memory is short");
 		return false;
 	}
 	taken = admit(device, event, &request, peer);
-	ul_peer_put(peer);
+	ul_peer_ni_put(peer);
 	return taken;
 }
 
@@ -224,7 +225,7 @@ void
 o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
 	if (event->type == UL_CM_ESTABLISHED && o2ib_conn_hand_over(conn) == 0)
-		O2IB_CONTROL_COUNT(o2ib_conn_net(conn), accepts, 1);
+		O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), accepts, 1);
 	else
 		o2ib_conn_discard(conn, -ECONNRESET);
 }

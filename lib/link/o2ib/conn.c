@@ -13,7 +13,7 @@
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
 {
-	return &conn->port->port.core->runtime->control;
+	return &conn->ni_core->base.core->runtime->control;
 }
 
 static void
@@ -26,9 +26,9 @@ static void
 stop_requests(struct o2ib_conn *conn)
 {
 	o2ib_route_remove(conn);
-	o2ib_route_again(conn->port, &conn->paused);
-	o2ib_route_again(conn->port, &conn->small);
-	o2ib_route_again(conn->port, &conn->bulk);
+	o2ib_route_again(conn->ni_core, &conn->paused);
+	o2ib_route_again(conn->ni_core, &conn->small);
+	o2ib_route_again(conn->ni_core, &conn->bulk);
 }
 
 /* @status is what its remaining operations are told. */
@@ -45,7 +45,7 @@ end(struct o2ib_conn *conn, int status)
 static void
 end_in_order(struct o2ib_conn *conn)
 {
-	end(conn, conn->port->port.core->closing ? -ESHUTDOWN : -ECONNRESET);
+	end(conn, conn->ni_core->base.core->closing ? -ESHUTDOWN : -ECONNRESET);
 }
 
 void
@@ -141,7 +141,7 @@ o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
 		o2ib_watch_start(conn);
 	}
 	if (conn->peer_note.paused & ~note->paused)
-		o2ib_route_again(conn->port, &conn->paused);
+		o2ib_route_again(conn->ni_core, &conn->paused);
 	if (note->withdrawn != 0)
 		o2ib_withdraw(conn, note->withdrawn);
 	conn->peer_note.paused = note->paused;
@@ -163,7 +163,7 @@ o2ib_conn_handed(struct ul_call *call)
 		&conn->awaiting,   &conn->unreserved, &conn->costly,        &conn->urgent,
 		&conn->completing, &conn->sent_bufs,  &conn->credit_waiter, &conn->buf_waiter.link,
 	};
-	struct o2ib_port *port = conn->port;
+	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
@@ -180,9 +180,9 @@ o2ib_conn_handed(struct ul_call *call)
 	o2ib_xfer_refill(conn);
 	o2ib_watch_start(conn);
 
-	ul_list_append(&port->conns, &conn->port_link);
+	ul_list_append(&ni_core->conns, &conn->ni_core_link);
 	if (conn->cq->attached++ == 0)
-		ul_list_append(&port->cqs, &conn->cq->poll_link);
+		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
 	o2ib_route_add(conn);
 	o2ib_kick(conn);
@@ -206,7 +206,7 @@ continue_close(struct o2ib_conn *conn)
 	uint32_t waiting_puts = conn->parked - conn->parked_requests;
 	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
 
-	o2ib_route_again(conn->port, &conn->paused);
+	o2ib_route_again(conn->ni_core, &conn->paused);
 	if (conn->hung_up || conn->own_unsent != 0 || !ul_list_empty(&conn->small) ||
 	    !ul_list_empty(&conn->bulk))
 		return;
@@ -229,7 +229,7 @@ leave_device(struct o2ib_conn *conn)
 	conn->qp->ops->qp_detach(conn->qp);
 	if (--conn->cq->attached == 0) {
 		ul_list_remove(&conn->cq->poll_link);
-		ul_sleep_unwatch(conn->port->port.core, conn->cq->cq->fd, &conn->cq->watched);
+		ul_sleep_unwatch(conn->ni_core->base.core, conn->cq->cq->fd, &conn->cq->watched);
 	}
 	ul_timer_stop(&conn->tick);
 	ul_timer_stop(&conn->end_timer);
@@ -254,7 +254,7 @@ o2ib_conn_killed(struct ul_call *call)
 	for (uint32_t i = 0; i < conn->xfers_touched; i++)
 		o2ib_xfer_lost(&conn->xfers[i]);
 	UL_LIST_FOREACH(node, &conn->sent_bufs)
-		ul_pool_put(ul_msgbuf_pool(conn->port->port.core),
+		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core),
 			    UL_CONTAINER(node, struct ul_msgbuf, link));
 	o2ib_touch(conn);
 }
@@ -279,13 +279,13 @@ o2ib_conn_wind_down(struct o2ib_conn *conn)
 	if (conn->state == O2IB_CONN_DEAD && conn->mapped == 0) {
 		conn->state = O2IB_CONN_ZOMBIE;
 		fail_awaiting(conn);
-		ul_list_move(&conn->port->zombies, &conn->port_link);
+		ul_list_move(&conn->ni_core->zombies, &conn->ni_core_link);
 		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->release_call,
 			     o2ib_conn_release);
 	}
 	if (conn->state == O2IB_CONN_ZOMBIE && conn->rx_used + conn->own_used == 0) {
 		conn->state = O2IB_CONN_GONE;
-		ul_list_remove(&conn->port_link);
+		ul_list_remove(&conn->ni_core_link);
 		ul_list_remove(&conn->dirty);
 		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->free_call, o2ib_conn_free);
 	}
@@ -295,7 +295,7 @@ static void
 evict_all(struct ul_list *conns)
 {
 	UL_LIST_FOREACH(node, conns) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (!conn->evicting)
 			o2ib_evict(conn, false);
@@ -303,17 +303,17 @@ evict_all(struct ul_list *conns)
 }
 
 bool
-o2ib_close_port(struct ul_port *base, bool force)
+o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
-	bool routed = o2ib_route_close(port, force);
+	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
+	bool routed = o2ib_route_close(ni_core, force);
 
-	UL_LIST_FOREACH(node, &port->conns) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+	UL_LIST_FOREACH(node, &ni_core->conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (force)
 			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
-		else if (ul_list_empty(&port->unrouted))
+		else if (ul_list_empty(&ni_core->unrouted))
 			begin_close(conn);
 		/* Awaited answers and queued requests can end without the connection being told. */
 		if (conn->state == O2IB_CONN_CLOSING)
@@ -321,8 +321,8 @@ o2ib_close_port(struct ul_port *base, bool force)
 	}
 	/* Until then another core can take the PUTs that wait, or this one when it is back. */
 	if (force && base->core->runtime->stopping) {
-		evict_all(&port->conns);
-		evict_all(&port->zombies);
+		evict_all(&ni_core->conns);
+		evict_all(&ni_core->zombies);
 	}
-	return routed && ul_list_empty(&port->conns);
+	return routed && ul_list_empty(&ni_core->conns);
 }

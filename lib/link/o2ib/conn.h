@@ -109,7 +109,7 @@ enum o2ib_life {
 struct o2ib_conn {
 	/* The core's from the hand-over on. First what every message touches. */
 	struct ul_qp *qp;
-	struct o2ib_port *port;
+	struct o2ib_ni_core *ni_core;
 	uint32_t direct_below; /* a payload smaller than this needs no queueing; 0 if all do */
 	uint32_t credits;      /* to send with */
 	uint32_t owed;         /* to be returned with the next message */
@@ -166,7 +166,7 @@ struct o2ib_conn {
 	bool overdue; /* an operation met its deadline while the peer was silent */
 	bool hung_up, evicting;
 	int error;
-	struct ul_list table_link, port_link;
+	struct ul_list table_link, ni_core_link;
 
 	/* Fixed before the hand-over. */
 	struct o2ib_device *device;
@@ -182,8 +182,8 @@ struct o2ib_conn {
 
 	/* The control lane's. */
 	enum o2ib_life life;
-	struct ul_peer *peer;
-	struct ul_list peer_link, net_link;
+	struct ul_peer_ni *peer;
+	struct ul_list peer_link, ni_link;
 	struct o2ib_dial *dial; /* to be answered, if a core asked for this one */
 	struct ul_timer limit, retry;
 	uint32_t cq_entries;
@@ -198,9 +198,9 @@ struct o2ib_conn {
 /* A core's request for a connection. Only status is the control lane's while it has the call. */
 struct o2ib_dial {
 	struct ul_pool_item item;
-	struct ul_list table_link, port_link;
+	struct ul_list table_link, ni_core_link;
 	struct ul_list queue; /* of struct ul_tx */
-	struct o2ib_port *port;
+	struct o2ib_ni_core *ni_core;
 	uint64_t nid;
 	struct ul_call call;
 	int status;
@@ -215,7 +215,7 @@ struct o2ib_cq {
 	atomic_bool overrun;
 	/* The control lane's. */
 	struct ul_list link;
-	struct o2ib_port *port;
+	struct o2ib_ni_core *ni_core;
 	uint32_t capacity, used;
 };
 
@@ -223,7 +223,7 @@ struct o2ib_cq {
 struct o2ib_device {
 	struct ul_dev *dev;
 	struct ul_domain *domain;
-	struct ulnet_net *net;
+	struct ulnet_net *ni;
 	struct ul_list link;
 	struct ul_list cqs;
 	uint32_t users; /* its connections, and the net */
@@ -234,8 +234,8 @@ struct o2ib_device {
 	int status;
 };
 
-struct o2ib_port {
-	struct ul_port port;
+struct o2ib_ni_core {
+	struct ul_ni_core base;
 	struct o2ib_conn *recent; /* the only connection to the latest destination, or NULL */
 	struct ul_list dirty;
 	struct ul_list cqs;
@@ -254,25 +254,25 @@ struct o2ib_port {
 	uint32_t load; /* the control lane's count of connections */
 };
 
-static inline struct o2ib_port *
-o2ib_port_of(struct ul_port *port)
+static inline struct o2ib_ni_core *
+o2ib_ni_core_of(struct ul_ni_core *ni_core)
 {
-	return UL_CONTAINER(port, struct o2ib_port, port);
+	return UL_CONTAINER(ni_core, struct o2ib_ni_core, base);
 }
 
 static inline struct ul_exec *
 o2ib_exec(const struct o2ib_conn *conn)
 {
-	return &conn->port->port.core->exec;
+	return &conn->ni_core->base.core->exec;
 }
 
 static inline const struct ul_tunables *
 o2ib_tunables(const struct o2ib_conn *conn)
 {
-	return &conn->port->port.net->tunables;
+	return &conn->ni_core->base.ni->tunables;
 }
 
-#define O2IB_COUNT(conn, name) ul_count(&(conn)->port->port.counters.name, 1)
+#define O2IB_COUNT(conn, name) ul_count(&(conn)->ni_core->base.counters.name, 1)
 
 static inline bool
 o2ib_is_live(const struct o2ib_conn *conn)
@@ -285,8 +285,8 @@ static inline void
 o2ib_touch(struct o2ib_conn *conn)
 {
 	if (ul_list_empty(&conn->dirty)) {
-		ul_list_append(&conn->port->dirty, &conn->dirty);
-		conn->port->port.core->unflushed = true;
+		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
+		conn->ni_core->base.core->unflushed = true;
 	}
 }
 
@@ -331,12 +331,12 @@ o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 
 /* If the net has a credit to spare, wake the connection that has waited longest for one. */
 static inline void
-o2ib_offer_net_credit(struct o2ib_port *port)
+o2ib_offer_net_credit(struct o2ib_ni_core *ni_core)
 {
 	struct o2ib_conn *waiter =
-		UL_LIST_FIRST(&port->credit_waiters, struct o2ib_conn, credit_waiter);
+		UL_LIST_FIRST(&ni_core->credit_waiters, struct o2ib_conn, credit_waiter);
 
-	if (waiter != NULL && port->credits > 0) {
+	if (waiter != NULL && ni_core->credits > 0) {
 		ul_list_remove(&waiter->credit_waiter);
 		o2ib_kick(waiter);
 	}
@@ -352,21 +352,21 @@ o2ib_remote_status(int32_t status)
 }
 
 /* route.c: which connection takes a request. */
-bool o2ib_route(struct o2ib_port *port, struct ul_tx *tx);
+bool o2ib_route(struct o2ib_ni_core *ni_core, struct ul_tx *tx);
 /* The list in which the open connections to @nid are, among others, by table_link. */
-struct ul_list *o2ib_route_bucket(struct o2ib_port *port, uint64_t nid);
+struct ul_list *o2ib_route_bucket(struct o2ib_ni_core *ni_core, uint64_t nid);
 void o2ib_route_add(struct o2ib_conn *conn);
 void o2ib_route_remove(struct o2ib_conn *conn);
 /* Find other connections for the requests on @queue. */
-void o2ib_route_again(struct o2ib_port *port, struct ul_list *queue);
-void o2ib_route_unrouted(struct o2ib_port *port);
+void o2ib_route_again(struct o2ib_ni_core *ni_core, struct ul_list *queue);
+void o2ib_route_unrouted(struct o2ib_ni_core *ni_core);
 /* Whether no request awaits a connection; with @force they fail. */
-bool o2ib_route_close(struct o2ib_port *port, bool force);
+bool o2ib_route_close(struct o2ib_ni_core *ni_core, bool force);
 void o2ib_dial_answered(struct ul_call *call);
 
 /* send.c: credits, and the order in which things leave. */
-bool o2ib_send(struct ul_port *base, struct ul_tx *tx);
-bool o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args);
+bool o2ib_send(struct ul_ni_core *base, struct ul_tx *tx);
+bool o2ib_put_now(struct ul_ni_core *base, uint64_t nid, const struct ulnet_op *args);
 bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
 unsigned o2ib_flush(struct ul_poller *poller);
 
@@ -420,7 +420,7 @@ void o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why);
 void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
 /* Take a connection that is not open its next step; only from a flush. */
 void o2ib_conn_wind_down(struct o2ib_conn *conn);
-bool o2ib_close_port(struct ul_port *base, bool force);
+bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* sleep.c. */
 enum ul_rest o2ib_arm(struct ul_poller *poller);
@@ -428,7 +428,7 @@ void o2ib_disarm(struct ul_poller *poller);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);
-void o2ib_watch_overdue(struct ul_port *base, uint64_t nid);
+void o2ib_watch_overdue(struct ul_ni_core *base, uint64_t nid);
 
 /* Calls that the control lane runs. */
 void o2ib_dial_requested(struct ul_call *call);

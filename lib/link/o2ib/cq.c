@@ -3,19 +3,20 @@
 #include "link/o2ib/control.h"
 
 /* Each is polled in every poll. */
-#define MAX_PER_PORT 256
+#define MAX_PER_NI_CORE 256
 
 static int
-add_cq(struct o2ib_device *device, struct o2ib_port *port, uint64_t entries, struct o2ib_cq **added)
+add_cq(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint64_t entries,
+       struct o2ib_cq **added)
 {
-	struct ul_runtime *runtime = device->net->runtime;
-	int node = port->port.core->node;
+	struct ul_runtime *runtime = device->ni->runtime;
+	int node = ni_core->base.core->node;
 	struct o2ib_cq *cq = ul_alloc(runtime, sizeof(*cq), node);
 	int rc;
 
 	if (cq == NULL)
 		return -ENOMEM;
-	cq->port = port;
+	cq->ni_core = ni_core;
 	cq->capacity = (uint32_t)UL_MIN(entries, device->dev->caps.max_cqe);
 	rc = device->dev->ops->cq_create(device->dev, cq->capacity, node, &cq->cq);
 	if (rc != 0) {
@@ -23,13 +24,13 @@ add_cq(struct o2ib_device *device, struct o2ib_port *port, uint64_t entries, str
 		return rc;
 	}
 	ul_list_append(&device->cqs, &cq->link);
-	O2IB_CONTROL_COUNT(device->net, cqs, 1);
+	O2IB_CONTROL_COUNT(device->ni, cqs, 1);
 	*added = cq;
 	return 0;
 }
 
 int
-o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_port *port, uint32_t entries,
+o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32_t entries,
 		struct o2ib_cq **found)
 {
 	uint64_t total = 0;
@@ -39,7 +40,7 @@ o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_port *port, uint32_t ent
 	UL_LIST_FOREACH(node, &device->cqs) {
 		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, link);
 
-		if (cq->port != port || cq->overrun)
+		if (cq->ni_core != ni_core || cq->overrun)
 			continue;
 		if (cq->capacity - cq->used >= entries) {
 			cq->used += entries;
@@ -49,10 +50,10 @@ o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_port *port, uint32_t ent
 		total += cq->capacity;
 		count++;
 	}
-	if (count == MAX_PER_PORT)
+	if (count == MAX_PER_NI_CORE)
 		return -ENOBUFS;
 	/* Each new one is several times as large as all before it, so that there are few. */
-	rc = add_cq(device, port, 8 * UL_MAX(total, entries), found);
+	rc = add_cq(device, ni_core, 8 * UL_MAX(total, entries), found);
 	if (rc == 0)
 		(*found)->used = entries;
 	return rc;
@@ -67,6 +68,6 @@ o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries
 		return;
 	ul_list_remove(&cq->link);
 	cq->cq->ops->cq_destroy(cq->cq);
-	ul_free(device->net->runtime, cq, sizeof(*cq));
-	O2IB_CONTROL_COUNT(device->net, cqs, -1);
+	ul_free(device->ni->runtime, cq, sizeof(*cq));
+	O2IB_CONTROL_COUNT(device->ni, cqs, -1);
 }

@@ -12,12 +12,12 @@ static void
 close_device(struct o2ib_device *device)
 {
 	device->dev->ops->close(device->dev);
-	ul_free(device->net->runtime, device, sizeof(*device));
+	ul_free(device->ni->runtime, device, sizeof(*device));
 }
 
 /* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
 static int
-open_with_proven_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config,
+open_with_proven_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config,
 			struct ul_dev **dev)
 {
 	int rc = ul_mlx5_driver.open(config, dev);
@@ -37,14 +37,14 @@ open_with_proven_driver(struct o2ib_net *o2ib, const struct ul_dev_config *confi
 
 /* Chosen for each device, since an address may move to another kind. */
 static int
-open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
+open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
 {
-	const struct ulnet_net *net = o2ib->net;
-	uint32_t choice = net->tunables.driver;
+	const struct ulnet_net *ni = o2ib->ni;
+	uint32_t choice = ni->tunables.driver;
 
-	if (net->runtime->env.driver != NULL)
-		return net->runtime->env.driver->open(config, dev);
-	if (ul_nid_type(net->nid) == ULNET_NET_SHM)
+	if (ni->runtime->env.driver != NULL)
+		return ni->runtime->env.driver->open(config, dev);
+	if (ul_nid_type(ni->nid) == ULNET_NET_SHM)
 		return ul_shm_driver.open(config, dev);
 	if (choice == UL_DRIVER_VERBS || o2ib->failed_self_test)
 		return ul_verbs_driver.open(config, dev);
@@ -55,12 +55,12 @@ open_with_driver(struct o2ib_net *o2ib, const struct ul_dev_config *config, stru
 
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */
 static int
-open_device(struct o2ib_net *o2ib, bool toward)
+open_device(struct o2ib_ni *o2ib, bool toward)
 {
-	struct ulnet_net *net = o2ib->net;
-	const struct ul_tunables *tunables = &net->tunables;
+	struct ulnet_net *ni = o2ib->ni;
+	const struct ul_tunables *tunables = &ni->tunables;
 	struct ul_dev_config config = {
-		.nid = net->nid,
+		.nid = ni->nid,
 		.pick_address = toward,
 		.privileged_source =
 			tunables->use_privileged_port && tunables->service < PRIVILEGED_PORTS,
@@ -72,19 +72,19 @@ open_device(struct o2ib_net *o2ib, bool toward)
 		.relaxed_ordering = tunables->relaxed_ordering == UL_ORDERING_AUTO
 					    ? ul_cpu_prefers_relaxed_ordering()
 					    : tunables->relaxed_ordering == UL_ORDERING_ON,
-		.ctx = net->runtime->env.ctx,
+		.ctx = ni->runtime->env.ctx,
 	};
-	struct o2ib_device *device = ul_alloc(net->runtime, sizeof(*device), -1);
+	struct o2ib_device *device = ul_alloc(ni->runtime, sizeof(*device), -1);
 	int rc;
 
 	if (device == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a device");
 	rc = open_with_driver(o2ib, &config, &device->dev);
 	if (rc != 0) {
-		ul_free(net->runtime, device, sizeof(*device));
+		ul_free(ni->runtime, device, sizeof(*device));
 		return rc;
 	}
-	device->net = net;
+	device->ni = ni;
 	ul_list_init(&device->cqs);
 	/* Each credit can stand for a transfer of several requests, and for two receives. */
 	device->deep = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
@@ -98,7 +98,7 @@ open_device(struct o2ib_net *o2ib, bool toward)
 		return rc;
 	}
 	if (toward)
-		net->nid = device->dev->nid;
+		ni->nid = device->dev->nid;
 	o2ib->driver = device->dev->ops;
 	o2ib->opening = device;
 	return 0;
@@ -109,13 +109,13 @@ register_memory(void *arg)
 {
 	struct o2ib_device *device = arg;
 
-	return ul_net_open_domain(device->net, device->dev, &device->domain);
+	return ul_ni_open_domain(device->ni, device->dev, &device->domain);
 }
 
 static int
 abandon_opening(void *arg)
 {
-	struct o2ib_net *o2ib = arg;
+	struct o2ib_ni *o2ib = arg;
 
 	o2ib->opening->dev->ops->unlisten(o2ib->opening->dev);
 	close_device(o2ib->opening);
@@ -124,7 +124,7 @@ abandon_opening(void *arg)
 }
 
 struct first_open {
-	struct o2ib_net *o2ib;
+	struct o2ib_ni *o2ib;
 	bool toward;
 };
 
@@ -137,13 +137,13 @@ open_first(void *arg)
 }
 
 int
-o2ib_open(struct ulnet_net *net, bool toward)
+o2ib_open(struct ulnet_net *ni, bool toward)
 {
-	struct ul_runtime *runtime = net->runtime;
-	struct o2ib_net *o2ib = o2ib_net_of(net);
+	struct ul_runtime *runtime = ni->runtime;
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 	int rc;
 
-	o2ib->net = net;
+	o2ib->ni = ni;
 	ul_list_init(&o2ib->devices);
 	ul_list_init(&o2ib->conns);
 	rc = ul_exec_run(&runtime->control, open_first, &(struct first_open){o2ib, toward});
@@ -161,7 +161,7 @@ domain_closed(struct ul_call *call)
 	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
 
 	ul_list_remove(&device->link);
-	ul_control_unwatch(device->net->runtime, device->dev->fd);
+	ul_control_unwatch(device->ni->runtime, device->dev->fd);
 	close_device(device);
 }
 
@@ -173,41 +173,40 @@ o2ib_device_put(struct o2ib_device *device)
 }
 
 static void
-retire(struct o2ib_net *o2ib, int status)
+retire(struct o2ib_ni *o2ib, int status)
 {
 	struct o2ib_device *device = o2ib->device;
 
 	o2ib->device = NULL;
 	device->retired = true;
 	device->dev->ops->unlisten(device->dev);
-	ul_net_set_up(o2ib->net, false);
+	ul_ni_set_up(o2ib->ni, false);
 	UL_LIST_FOREACH(node, &o2ib->conns)
-		o2ib_conn_interrupt(UL_CONTAINER(node, struct o2ib_conn, net_link), status);
+		o2ib_conn_interrupt(UL_CONTAINER(node, struct o2ib_conn, ni_link), status);
 	o2ib_device_put(device);
 }
 
 static void
-check_state(struct o2ib_net *o2ib)
+check_state(struct o2ib_ni *o2ib)
 {
-	struct ulnet_net *net = o2ib->net;
+	struct ulnet_net *ni = o2ib->ni;
 	struct ul_dev *dev = o2ib->device->dev;
 	enum ul_dev_state state = dev->ops->dev_state(dev);
 
 	if (state == UL_DEV_GONE) {
-		ul_log(ULNET_LOG_WARNING, "%s has lost its device %s%s", UL_NID_TEXT(net->nid),
+		ul_log(ULNET_LOG_WARNING, "%s has lost its device %s%s", UL_NID_TEXT(ni->nid),
 		       dev->name,
-		       net->tunables.dev_failover ? "" : " and stays down, as dev_failover is 0");
+		       ni->tunables.dev_failover ? "" : " and stays down, as dev_failover is 0");
 		retire(o2ib, -ENETDOWN);
-	} else if (net->up != (state == UL_DEV_UP)) {
-		O2IB_CONTROL_LOG(net, net->up ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
-				 "%s is %s on %s", UL_NID_TEXT(net->nid), net->up ? "down" : "up",
-				 dev->name);
-		ul_net_set_up(net, state == UL_DEV_UP);
+	} else if (ni->up != (state == UL_DEV_UP)) {
+		O2IB_CONTROL_LOG(ni, ni->up ? ULNET_LOG_WARNING : ULNET_LOG_INFO, "%s is %s on %s",
+				 UL_NID_TEXT(ni->nid), ni->up ? "down" : "up", dev->name);
+		ul_ni_set_up(ni, state == UL_DEV_UP);
 	}
 }
 
 static void
-take_into_use(struct o2ib_net *o2ib)
+take_into_use(struct o2ib_ni *o2ib)
 {
 	struct o2ib_device *device = o2ib->opening;
 
@@ -216,15 +215,15 @@ take_into_use(struct o2ib_net *o2ib)
 	o2ib->complained = o2ib->failed_self_test = false;
 	device->users = 1; /* the net, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
-	ul_control_watch(o2ib->net->runtime, device->dev->fd);
+	ul_control_watch(o2ib->ni->runtime, device->dev->fd);
 	check_state(o2ib);
 }
 
 static void
-complain_once(struct o2ib_net *o2ib, const char *why)
+complain_once(struct o2ib_ni *o2ib, const char *why)
 {
 	if (!o2ib->complained)
-		ul_log(ULNET_LOG_WARNING, "%s has no device yet: %s", UL_NID_TEXT(o2ib->net->nid),
+		ul_log(ULNET_LOG_WARNING, "%s has no device yet: %s", UL_NID_TEXT(o2ib->ni->nid),
 		       why);
 	o2ib->complained = true;
 }
@@ -233,15 +232,15 @@ static void
 successor_registered(struct ul_call *call)
 {
 	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
-	struct o2ib_net *o2ib = o2ib_net_of(device->net);
+	struct o2ib_ni *o2ib = o2ib_ni_of(device->ni);
 
 	if (device->status != 0) {
 		complain_once(o2ib, "memory cannot be registered with it; check `ulimit -l`");
 		abandon_opening(o2ib);
 		return;
 	}
-	O2IB_CONTROL_COUNT(device->net, failovers, 1);
-	ul_log(ULNET_LOG_WARNING, "%s now uses %s", UL_NID_TEXT(device->net->nid),
+	O2IB_CONTROL_COUNT(device->ni, failovers, 1);
+	ul_log(ULNET_LOG_WARNING, "%s now uses %s", UL_NID_TEXT(device->ni->nid),
 	       device->dev->name);
 	take_into_use(o2ib);
 }
@@ -250,7 +249,7 @@ static void
 register_successor(struct ul_call *call)
 {
 	struct o2ib_device *device = UL_CONTAINER(call, struct o2ib_device, call);
-	struct ul_runtime *runtime = device->net->runtime;
+	struct ul_runtime *runtime = device->ni->runtime;
 
 	device->status = register_memory(device);
 	ul_exec_send(&runtime->slow, &runtime->control, call, successor_registered);
@@ -259,13 +258,13 @@ register_successor(struct ul_call *call)
 static void
 check(struct ul_timer *timer)
 {
-	struct o2ib_net *o2ib = UL_CONTAINER(timer, struct o2ib_net, check);
-	struct ul_runtime *runtime = o2ib->net->runtime;
+	struct o2ib_ni *o2ib = UL_CONTAINER(timer, struct o2ib_ni, check);
+	struct ul_runtime *runtime = o2ib->ni->runtime;
 
 	ul_timer_start(&runtime->control.timers, timer, CHECK_MS);
 	if (o2ib->device != NULL)
 		check_state(o2ib);
-	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->net->tunables.dev_failover)
+	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->ni->tunables.dev_failover)
 		return;
 	if (open_device(o2ib, false) == 0)
 		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
@@ -275,12 +274,12 @@ check(struct ul_timer *timer)
 }
 
 void
-o2ib_start(struct ulnet_net *net)
+o2ib_start(struct ulnet_net *ni)
 {
-	struct o2ib_net *o2ib = o2ib_net_of(net);
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 
 	ul_timer_init(&o2ib->check, check);
-	ul_timer_start(&net->runtime->control.timers, &o2ib->check, CHECK_MS);
+	ul_timer_start(&ni->runtime->control.timers, &o2ib->check, CHECK_MS);
 	take_into_use(o2ib);
 }
 
@@ -291,7 +290,7 @@ dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
 
 	if (event->type == UL_CM_DEVICE) {
 		if (!device->retired)
-			check_state(o2ib_net_of(device->net));
+			check_state(o2ib_ni_of(device->ni));
 		return;
 	}
 	if (event->type == UL_CM_REQUEST) {
@@ -308,12 +307,12 @@ dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
 }
 
 unsigned
-o2ib_control(struct ulnet_net *net)
+o2ib_control(struct ulnet_net *ni)
 {
 	struct ul_cm_event event;
 	unsigned work = 0;
 
-	UL_LIST_FOREACH(node, &o2ib_net_of(net)->devices) {
+	UL_LIST_FOREACH(node, &o2ib_ni_of(ni)->devices) {
 		struct o2ib_device *device = UL_CONTAINER(node, struct o2ib_device, link);
 
 		for (unsigned n = 0;
@@ -325,9 +324,9 @@ o2ib_control(struct ulnet_net *net)
 }
 
 bool
-o2ib_stop(struct ulnet_net *net)
+o2ib_stop(struct ulnet_net *ni)
 {
-	struct o2ib_net *o2ib = o2ib_net_of(net);
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 
 	ul_timer_stop(&o2ib->check);
 	if (o2ib->device != NULL)

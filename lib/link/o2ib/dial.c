@@ -10,16 +10,16 @@
 static void
 give_up(struct o2ib_conn *conn, int status, const char *why)
 {
-	struct ulnet_net *net = o2ib_conn_net(conn);
+	struct ulnet_net *ni = o2ib_conn_ni(conn);
 
-	O2IB_CONTROL_COUNT(net, dial_failures, 1);
+	O2IB_CONTROL_COUNT(ni, dial_failures, 1);
 	/* An absent peer is ordinary, and its operations say so themselves. */
-	O2IB_CONTROL_LOG(net, why != NULL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
+	O2IB_CONTROL_LOG(ni, why != NULL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
 			 "cannot connect to %s: %s", UL_NID_TEXT(conn->format.peer),
 			 why != NULL ? why : strerror(-status));
 	/* The failure of a further connection, which nobody waits for, holds up no other. */
 	if (conn->dial != NULL)
-		ul_peer_dial_failed(conn->peer, status);
+		ul_peer_ni_dial_failed(conn->peer, status);
 	o2ib_conn_discard(conn, status);
 }
 
@@ -29,7 +29,7 @@ retry_after(struct o2ib_conn *conn, int status, uint32_t ms)
 	o2ib_conn_drop_qp(conn);
 	conn->life = O2IB_LIFE_WAITING;
 	conn->last_error = status;
-	ul_timer_start(&o2ib_conn_net(conn)->runtime->control.timers, &conn->retry,
+	ul_timer_start(&o2ib_conn_ni(conn)->runtime->control.timers, &conn->retry,
 		       conn->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
 }
 
@@ -52,7 +52,7 @@ count_siblings(const struct o2ib_conn *conn, bool dialled)
 	UL_LIST_FOREACH(node, &conn->peer->conns) {
 		const struct o2ib_conn *other = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
-		if (other->port == conn->port && !other->hangup_sent &&
+		if (other->ni_core == conn->ni_core && !other->hangup_sent &&
 		    other->life != O2IB_LIFE_ENDED)
 			count += dialled ? other->dialled : other->life == O2IB_LIFE_HANDED;
 	}
@@ -66,7 +66,7 @@ attempt(struct o2ib_conn *conn)
 	int rc;
 
 	conn->attempts++;
-	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), dials, 1);
+	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), dials, 1);
 	rc = dev->ops->dial(dev, (uint32_t)conn->format.peer, &conn->qp);
 	if (rc != 0) {
 		conn->qp = NULL;
@@ -104,10 +104,10 @@ took_too_long(struct ul_timer *timer)
 }
 
 static bool
-start_dial(struct o2ib_port *port, struct ul_peer *peer, struct o2ib_dial *dial)
+start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct o2ib_dial *dial)
 {
-	struct ulnet_net *net = port->port.net;
-	struct o2ib_conn *conn = o2ib_conn_create(port, peer);
+	struct ulnet_net *ni = ni_core->base.ni;
+	struct o2ib_conn *conn = o2ib_conn_create(ni_core, peer);
 	uint32_t depth;
 
 	if (conn == NULL)
@@ -116,17 +116,16 @@ start_dial(struct o2ib_port *port, struct ul_peer *peer, struct o2ib_dial *dial)
 	conn->dialled = true;
 	conn->max_frags = O2IB_OFFERED_FRAGS;
 	conn->features = o2ib_features(conn->device);
-	depth = o2ib_depth_limit(o2ib_net_of(net));
+	depth = o2ib_depth_limit(o2ib_ni_of(ni));
 	/* More than a default kernel takes would cost a reject, and an error in its log. */
 	conn->offered_depth =
-		(uint16_t)(net->tunables.peer_credits != 0 ? depth
-							   : UL_MIN(depth, UL_KERNEL_DEPTH));
-	if (net->tunables.peer_credits != 0 || depth < conn->device->deep)
+		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));
+	if (ni->tunables.peer_credits != 0 || depth < conn->device->deep)
 		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&conn->retry, retry_now);
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&net->runtime->control.timers, &conn->limit,
-		       o2ib_connect_limit_ms(&net->tunables));
+	ul_timer_start(&ni->runtime->control.timers, &conn->limit,
+		       o2ib_connect_limit_ms(&ni->tunables));
 	attempt(conn);
 	return true;
 }
@@ -135,23 +134,23 @@ void
 o2ib_dial_requested(struct ul_call *call)
 {
 	struct o2ib_dial *dial = UL_CONTAINER(call, struct o2ib_dial, call);
-	struct ulnet_net *net = dial->port->port.net;
-	struct ul_peer *peer;
+	struct ulnet_net *ni = dial->ni_core->base.ni;
+	struct ul_peer_ni *peer;
 
-	if (o2ib_net_of(net)->device == NULL || !net->up) {
+	if (o2ib_ni_of(ni)->device == NULL || !ni->up) {
 		o2ib_dial_answer(dial, -ENETDOWN);
 		return;
 	}
-	peer = ul_peer_get(net, dial->nid);
+	peer = ul_peer_ni_get(ni, dial->nid);
 	if (peer == NULL) {
 		o2ib_dial_answer(dial, -ENOMEM);
 		return;
 	}
-	if (!ul_peer_may_dial(peer))
+	if (!ul_peer_ni_may_dial(peer))
 		o2ib_dial_answer(dial, -EHOSTDOWN);
-	else if (!start_dial(dial->port, peer, dial))
+	else if (!start_dial(dial->ni_core, peer, dial))
 		o2ib_dial_answer(dial, -ENOBUFS);
-	ul_peer_put(peer);
+	ul_peer_ni_put(peer);
 }
 
 static uint32_t
@@ -211,13 +210,13 @@ read_connack(const struct o2ib_conn *conn, const struct ul_cm_event *event,
 static void
 established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
-	struct ulnet_net *net = o2ib_conn_net(conn);
+	struct ulnet_net *ni = o2ib_conn_ni(conn);
 	struct o2ib_greeting ack;
 	const char *problem = read_connack(conn, event, &ack);
 	int rc;
 
 	if (problem != NULL) {
-		O2IB_CONTROL_COUNT(net, protocol_errors, 1);
+		O2IB_CONTROL_COUNT(ni, protocol_errors, 1);
 		give_up(conn, -EPROTO, problem);
 		return;
 	}
@@ -230,8 +229,8 @@ established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 	rc = o2ib_conn_hand_over(conn);
 	if (rc != 0)
 		give_up(conn, rc, "memory is short here");
-	else if (count_siblings(conn, true) < net->tunables.conns_per_peer)
-		start_dial(conn->port, conn->peer, NULL);
+	else if (count_siblings(conn, true) < ni->tunables.conns_per_peer)
+		start_dial(conn->ni_core, conn->peer, NULL);
 }
 
 /* Change the offer as the reject asks. Returns NULL, or why no other attempt can help. */
@@ -273,7 +272,7 @@ rejected(struct o2ib_conn *conn, const struct ul_cm_event *event)
 	struct o2ib_reject reject;
 	const char *problem = "what listens there does not speak o2ib";
 
-	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), rejects_received, 1);
+	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), rejects_received, 1);
 	if (o2ib_reject_decode(event->data, event->length, &reject))
 		problem = heed(conn, &reject);
 	if (problem != NULL)

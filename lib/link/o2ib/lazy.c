@@ -28,7 +28,7 @@ put_limit(const struct o2ib_conn *conn, uint32_t more)
 {
 	uint32_t limit = o2ib_tunables(conn)->lazy_limit;
 
-	if (ul_lazy_has_room(&conn->port->port, conn->share, (uint64_t)more * PUT_BYTES))
+	if (ul_lazy_has_room(&conn->ni_core->base, conn->share, (uint64_t)more * PUT_BYTES))
 		return limit;
 	return UL_MIN(limit, GUARANTEED_PUTS);
 }
@@ -138,7 +138,7 @@ admit(struct o2ib_xfer *xfer, bool request)
 	conn->parked++;
 	conn->parked_requests += request;
 	conn->parked_on[xfer->rx.hdr.portal]++;
-	ul_lazy_charge(&conn->port->port, conn->share, PUT_BYTES);
+	ul_lazy_charge(&conn->ni_core->base, conn->share, PUT_BYTES);
 	o2ib_touch(conn);
 }
 
@@ -202,7 +202,7 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 	conn->parked_requests -= xfer->owes != 0;
 	conn->parked_on[xfer->rx.hdr.portal]--;
 	conn->starved_ms = 0;
-	ul_lazy_charge(&conn->port->port, conn->share, -PUT_BYTES);
+	ul_lazy_charge(&conn->ni_core->base, conn->share, -PUT_BYTES);
 	relieve(conn);
 }
 

@@ -11,13 +11,13 @@
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
 {
-	return &o2ib_conn_net(conn)->runtime->control;
+	return &o2ib_conn_ni(conn)->runtime->control;
 }
 
 uint32_t
-o2ib_depth_limit(const struct o2ib_net *o2ib)
+o2ib_depth_limit(const struct o2ib_ni *o2ib)
 {
-	uint32_t wanted = o2ib->net->tunables.peer_credits;
+	uint32_t wanted = o2ib->ni->tunables.peer_credits;
 
 	return UL_MIN(wanted != 0 ? wanted : o2ib->device->deep, o2ib->device->max_depth);
 }
@@ -25,7 +25,7 @@ o2ib_depth_limit(const struct o2ib_net *o2ib)
 uint16_t
 o2ib_features(const struct o2ib_device *device)
 {
-	const struct ul_tunables *tunables = &device->net->tunables;
+	const struct ul_tunables *tunables = &device->ni->tunables;
 
 	if (!tunables->extensions)
 		return 0;
@@ -36,9 +36,9 @@ o2ib_features(const struct o2ib_device *device)
 
 /* Those of an earlier incarnation are on their way out, and must not keep the new one waiting. */
 static bool
-is_at_limit(const struct ul_peer *peer)
+is_at_limit(const struct ul_peer_ni *peer)
 {
-	uint32_t limit = peer->net->tunables.max_conns_per_peer, all = 0, current = 0;
+	uint32_t limit = peer->ni->tunables.max_conns_per_peer, all = 0, current = 0;
 
 	UL_LIST_FOREACH(node, &peer->conns) {
 		const struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
@@ -47,42 +47,42 @@ is_at_limit(const struct ul_peer *peer)
 		current += conn->life != O2IB_LIFE_ENDED && !conn->hangup_sent;
 	}
 	return current >= limit || all >= 2 * limit ||
-	       o2ib_net_of(peer->net)->conn_count >= peer->net->tunables.max_conns;
+	       o2ib_ni_of(peer->ni)->conn_count >= peer->ni->tunables.max_conns;
 }
 
 struct o2ib_conn *
-o2ib_conn_create(struct o2ib_port *port, struct ul_peer *peer)
+o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 {
-	struct ulnet_net *net = port->port.net;
-	struct o2ib_net *o2ib = o2ib_net_of(net);
+	struct ulnet_net *ni = ni_core->base.ni;
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 	struct o2ib_conn *conn;
 
 	if (is_at_limit(peer)) {
 		O2IB_CONTROL_LOG(
-			net, ULNET_LOG_WARNING,
+			ni, ULNET_LOG_WARNING,
 			"no further connection with %s: raise max_conns or max_conns_per_peer%s",
 			UL_NID_TEXT(peer->nid),
 			peer->lazy.bytes != 0 ? ", or take its PUTs that wait on lazy portals"
 					      : "");
 		return NULL;
 	}
-	conn = ul_alloc(net->runtime, sizeof(*conn), port->port.core->node);
+	conn = ul_alloc(ni->runtime, sizeof(*conn), ni_core->base.core->node);
 	if (conn == NULL)
 		return NULL;
-	conn->port = port;
-	conn->peer = ul_peer_get(net, peer->nid);
+	conn->ni_core = ni_core;
+	conn->peer = ul_peer_ni_get(ni, peer->nid);
 	conn->share = &peer->lazy;
 	conn->device = o2ib->device;
-	conn->format.self = net->nid;
-	conn->format.self_incarnation = net->runtime->env.incarnation;
+	conn->format.self = ni->nid;
+	conn->format.self_incarnation = ni->runtime->env.incarnation;
 	conn->format.peer = peer->nid;
 	ul_list_init(&conn->limit.link);
 	ul_list_init(&conn->retry.link);
 	ul_list_append(&peer->conns, &conn->peer_link);
-	ul_list_append(&o2ib->conns, &conn->net_link);
+	ul_list_append(&o2ib->conns, &conn->ni_link);
 	o2ib->conn_count++;
 	o2ib->device->users++;
-	port->load++;
+	ni_core->load++;
 	return conn;
 }
 
@@ -95,12 +95,12 @@ o2ib_conn_setup(struct o2ib_conn *conn)
 	struct ul_qp_attr attr = {
 		.send_depth = UL_MIN(4 * conn->depth + 16, most),
 		.recv_depth = UL_MIN(2 * conn->depth + SPARE_RECEIVES, most),
-		.numa_node = conn->port->port.core->node,
+		.numa_node = conn->ni_core->base.core->node,
 	};
 	int rc;
 
 	conn->cq_entries = attr.send_depth + attr.recv_depth;
-	rc = o2ib_cq_reserve(conn->device, conn->port, conn->cq_entries, &conn->cq);
+	rc = o2ib_cq_reserve(conn->device, conn->ni_core, conn->cq_entries, &conn->cq);
 	return rc == 0 ? conn->qp->ops->qp_setup(conn->qp, conn->cq->cq, &attr) : rc;
 }
 
@@ -170,7 +170,7 @@ o2ib_dial_answer(struct o2ib_dial *dial, int status)
 
 	if (dial == NULL)
 		return;
-	core = dial->port->port.core;
+	core = dial->ni_core->base.core;
 	dial->status = status;
 	ul_exec_send(&core->runtime->control, &core->exec, &dial->call, o2ib_dial_answered);
 }
@@ -178,18 +178,18 @@ o2ib_dial_answer(struct o2ib_dial *dial, int status)
 int
 o2ib_conn_hand_over(struct o2ib_conn *conn)
 {
-	struct ulnet_net *net = o2ib_conn_net(conn);
-	struct ulnet_core *core = conn->port->port.core;
-	struct ul_peer *peer = conn->peer;
+	struct ulnet_net *ni = o2ib_conn_ni(conn);
+	struct ulnet_core *core = conn->ni_core->base.core;
+	struct ul_peer_ni *peer = conn->peer;
 	int rc;
 
 	size_up(conn);
-	conn->xfers = ul_alloc(net->runtime, slab_size(conn), core->node);
+	conn->xfers = ul_alloc(ni->runtime, slab_size(conn), core->node);
 	if (conn->xfers == NULL)
 		return -ENOMEM;
 	rc = ul_mapper_create(conn->device->domain, core, conn->qp, &conn->mapper);
 	if (rc != 0) {
-		ul_free(net->runtime, conn->xfers, slab_size(conn));
+		ul_free(ni->runtime, conn->xfers, slab_size(conn));
 		conn->xfers = NULL;
 		return rc;
 	}
@@ -199,10 +199,10 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 	conn->life = O2IB_LIFE_HANDED;
 	peer->queue_depth = conn->depth;
 	peer->is_ulnet = conn->extended;
-	O2IB_CONTROL_COUNT(net, conns, 1);
-	O2IB_CONTROL_COUNT(net, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
+	O2IB_CONTROL_COUNT(ni, conns, 1);
+	O2IB_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
 	conn->counted = true;
-	ul_peer_connected(peer);
+	ul_peer_ni_connected(peer);
 	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_handed);
 	o2ib_dial_answer(conn->dial, 0);
 	conn->dial = NULL;
@@ -212,14 +212,14 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 static void
 free_conn(struct o2ib_conn *conn)
 {
-	struct ulnet_net *net = o2ib_conn_net(conn);
+	struct ulnet_net *ni = o2ib_conn_ni(conn);
 
 	ul_list_remove(&conn->peer_link);
-	ul_list_remove(&conn->net_link);
-	o2ib_net_of(net)->conn_count--;
-	ul_peer_put(conn->peer);
-	ul_free(net->runtime, conn->xfers, slab_size(conn));
-	ul_free(net->runtime, conn, sizeof(*conn));
+	ul_list_remove(&conn->ni_link);
+	o2ib_ni_of(ni)->conn_count--;
+	ul_peer_ni_put(conn->peer);
+	ul_free(ni->runtime, conn->xfers, slab_size(conn));
+	ul_free(ni->runtime, conn, sizeof(*conn));
 }
 
 void
@@ -230,7 +230,7 @@ o2ib_conn_discard(struct o2ib_conn *conn, int status)
 	ul_timer_stop(&conn->retry);
 	o2ib_conn_drop_qp(conn);
 	o2ib_dial_answer(conn->dial, status);
-	conn->port->load--;
+	conn->ni_core->load--;
 	o2ib_device_put(conn->device);
 	free_conn(conn);
 }
@@ -253,13 +253,13 @@ static void
 uncount(struct o2ib_conn *conn, int status)
 {
 	if (conn->counted)
-		ul_peer_disconnected(conn->peer, status);
+		ul_peer_ni_disconnected(conn->peer, status);
 	conn->counted = false;
 }
 
 /* The old incarnation is down at once, so that the application hears of it before the new one. */
 void
-o2ib_peer_seen(struct ul_peer *peer, uint64_t incarnation)
+o2ib_peer_seen(struct ul_peer_ni *peer, uint64_t incarnation)
 {
 	bool restarted = false;
 
@@ -273,7 +273,7 @@ o2ib_peer_seen(struct ul_peer *peer, uint64_t incarnation)
 		o2ib_conn_interrupt(conn, -ECONNRESET);
 		uncount(conn, -ECONNRESET);
 	}
-	O2IB_CONTROL_COUNT(peer->net, peer_restarts, restarted);
+	O2IB_CONTROL_COUNT(peer->ni, peer_restarts, restarted);
 }
 
 void
@@ -283,8 +283,8 @@ o2ib_conn_kill(struct ul_call *call)
 
 	conn->life = O2IB_LIFE_ENDED;
 	o2ib_conn_drop_qp(conn);
-	conn->port->load--;
-	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), conns, -1);
+	conn->ni_core->load--;
+	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), conns, -1);
 	uncount(conn, conn->error);
 	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_killed);
 }
@@ -304,7 +304,7 @@ o2ib_conn_free(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, free_call);
 
-	O2IB_CONTROL_COUNT(o2ib_conn_net(conn), conn_bytes,
+	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), conn_bytes,
 			   -(int64_t)(sizeof(*conn) + slab_size(conn)));
 	free_conn(conn);
 }

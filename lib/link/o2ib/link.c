@@ -10,31 +10,31 @@
 static void
 dial_available(struct ul_pool_waiter *waiter)
 {
-	struct o2ib_port *port = UL_CONTAINER(waiter, struct o2ib_port, dial_waiter);
+	struct o2ib_ni_core *ni_core = UL_CONTAINER(waiter, struct o2ib_ni_core, dial_waiter);
 
-	o2ib_route_again(port, &port->undialled);
+	o2ib_route_again(ni_core, &ni_core->undialled);
 }
 
 static int
-init_port(struct ul_port *base)
+init_ni_core(struct ul_ni_core *base)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
-	const struct ul_tunables *tunables = &base->net->tunables;
+	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
+	const struct ul_tunables *tunables = &base->ni->tunables;
 	struct ul_list *lists[] = {
-		&port->dirty,    &port->cqs,       &port->credit_waiters,
-		&port->conns,    &port->zombies,   &port->dials,
-		&port->unrouted, &port->undialled, &port->dial_waiter.link,
+		&ni_core->dirty,    &ni_core->cqs,       &ni_core->credit_waiters,
+		&ni_core->conns,    &ni_core->zombies,   &ni_core->dials,
+		&ni_core->unrouted, &ni_core->undialled, &ni_core->dial_waiter.link,
 	};
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
-	for (size_t i = 0; i < UL_COUNT(port->conn_table); i++) {
-		ul_list_init(&port->conn_table[i]);
-		ul_list_init(&port->dial_table[i]);
+	for (size_t i = 0; i < UL_COUNT(ni_core->conn_table); i++) {
+		ul_list_init(&ni_core->conn_table[i]);
+		ul_list_init(&ni_core->dial_table[i]);
 	}
-	port->max_immediate = tunables->max_immediate;
-	port->credits = (int32_t)ul_net_share(base->net, tunables->credits, CREDITS_FLOOR);
-	port->dial_waiter.fn = dial_available;
+	ni_core->max_immediate = tunables->max_immediate;
+	ni_core->credits = (int32_t)ul_ni_share(base->ni, tunables->credits, CREDITS_FLOOR);
+	ni_core->dial_waiter.fn = dial_available;
 	return ul_pool_set_create(base->core,
 				  &(struct ul_pool_config){
 					  .name = "dials",
@@ -44,19 +44,19 @@ init_port(struct ul_port *base)
 					  .idle_ms = tunables->pool_idle,
 					  .counters = &base->counters,
 				  },
-				  &port->dial_pool);
+				  &ni_core->dial_pool);
 }
 
 static void
-fini_port(struct ul_port *port)
+fini_ni_core(struct ul_ni_core *ni_core)
 {
-	ul_pool_set_destroy(o2ib_port_of(port)->dial_pool);
+	ul_pool_set_destroy(o2ib_ni_core_of(ni_core)->dial_pool);
 }
 
 static void
-describe(struct ulnet_net *net, struct ulnet_net_info *info)
+describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 {
-	const struct o2ib_net *o2ib = o2ib_net_of(net);
+	const struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 
 	snprintf(info->driver, sizeof(info->driver), "%s", o2ib->driver->name);
 	if (o2ib->device != NULL)
@@ -64,9 +64,9 @@ describe(struct ulnet_net *net, struct ulnet_net_info *info)
 }
 
 static void
-abort_tx(struct ul_port *port, struct ul_tx *tx, int status)
+abort_tx(struct ul_ni_core *ni_core, struct ul_tx *tx, int status)
 {
-	(void)port;
+	(void)ni_core;
 	if (tx->carrier != NULL) {
 		o2ib_xfer_abort(tx->carrier, status);
 	} else {
@@ -91,10 +91,10 @@ violated(struct ul_rx *rx, const char *what)
 }
 
 const struct ul_link ul_o2ib_link = {
-	.net_size = sizeof(struct o2ib_net),
-	.port_size = sizeof(struct o2ib_port),
-	.init_port = init_port,
-	.fini_port = fini_port,
+	.ni_size = sizeof(struct o2ib_ni),
+	.ni_core_size = sizeof(struct o2ib_ni_core),
+	.init_ni_core = init_ni_core,
+	.fini_ni_core = fini_ni_core,
 	.open = o2ib_open,
 	.start = o2ib_start,
 	.control = o2ib_control,
@@ -104,7 +104,7 @@ const struct ul_link ul_o2ib_link = {
 	.poller.flush = o2ib_flush,
 	.poller.arm = o2ib_arm,
 	.poller.disarm = o2ib_disarm,
-	.close_port = o2ib_close_port,
+	.close_ni_core = o2ib_close_ni_core,
 	.send = o2ib_send,
 	.put_now = o2ib_put_now,
 	.abort_tx = abort_tx,

@@ -11,7 +11,7 @@ struct draft {
 static struct ul_pool_set *
 buf_pool(const struct o2ib_conn *conn)
 {
-	return ul_msgbuf_pool(conn->port->port.core);
+	return ul_msgbuf_pool(conn->ni_core->base.core);
 }
 
 static bool
@@ -208,7 +208,7 @@ post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 	if (xfer->owes == O2IB_GET_DONE && status >= 0) {
 		/* It stands for a REPLY, and counts as one. */
 		O2IB_COUNT(conn, send_count);
-		ul_count(&conn->port->port.counters.send_length, status);
+		ul_count(&conn->ni_core->base.counters.send_length, status);
 	}
 	/* No PUT_DONE will come to use the PUT_REQ's credit. */
 	conn->earned += xfer->owes == O2IB_PUT_NAK;

@@ -35,7 +35,7 @@ o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
 static UL_INLINE void
 o2ib_post_spend(struct o2ib_conn *conn, const struct ul_hdr *hdr)
 {
-	struct ul_counters *counters = &conn->port->port.counters;
+	struct ul_counters *counters = &conn->ni_core->base.counters;
 
 	conn->credits--;
 	conn->spent++;

@@ -43,7 +43,7 @@ static UL_COLD enum ul_verdict
 drop_foreign(struct o2ib_conn *conn, struct ul_rx *rx)
 {
 	O2IB_COUNT(conn, drop_count);
-	ul_count(&conn->port->port.counters.drop_length, rx->hdr.length);
+	ul_count(&conn->ni_core->base.counters.drop_length, rx->hdr.length);
 	rx->matched = false;
 	rx->ack = false;
 	rx->status = 0;
@@ -137,7 +137,7 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	if (get && msg->status >= 0) {
 		/* It stands for a REPLY, and counts as one. */
 		O2IB_COUNT(conn, recv_count);
-		ul_count(&conn->port->port.counters.recv_length, msg->status);
+		ul_count(&conn->ni_core->base.counters.recv_length, msg->status);
 	}
 	if (get)
 		conn->reserved++;
@@ -235,7 +235,7 @@ completed(struct o2ib_conn *conn)
 		if (!ul_reached(done, buf->busy_until))
 			break;
 		ul_list_remove(node);
-		ul_pool_put(ul_msgbuf_pool(conn->port->port.core), buf);
+		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core), buf);
 	}
 	UL_LIST_FOREACH(node, &conn->completing) {
 		struct o2ib_xfer *xfer = UL_CONTAINER(node, struct o2ib_xfer, link);
@@ -248,11 +248,11 @@ completed(struct o2ib_conn *conn)
 }
 
 static UL_COLD void
-overran(struct o2ib_port *port, struct o2ib_cq *cq)
+overran(struct o2ib_ni_core *ni_core, struct o2ib_cq *cq)
 {
 	cq->overrun = true;
-	UL_LIST_FOREACH(node, &port->conns) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, port_link);
+	UL_LIST_FOREACH(node, &ni_core->conns) {
+		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (o2ib_is_live(conn) && conn->cq == cq)
 			o2ib_conn_fail(conn, -EIO, "its completion queue overran");
@@ -260,12 +260,12 @@ overran(struct o2ib_port *port, struct o2ib_cq *cq)
 }
 
 static UL_INLINE void
-handle(struct o2ib_port *port, struct o2ib_cq *cq, const struct ul_wc *wc)
+handle(struct o2ib_ni_core *ni_core, struct o2ib_cq *cq, const struct ul_wc *wc)
 {
 	struct o2ib_conn *conn;
 
 	if (UL_UNLIKELY(wc->qp == NULL)) {
-		overran(port, cq);
+		overran(ni_core, cq);
 		return;
 	}
 	conn = wc->qp->user;
@@ -284,24 +284,24 @@ handle(struct o2ib_port *port, struct o2ib_cq *cq, const struct ul_wc *wc)
 unsigned
 o2ib_poll(struct ul_poller *poller)
 {
-	struct o2ib_port *port = o2ib_port_of(ul_port_of(poller));
+	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
 	struct ul_wc wc[BATCH];
 	unsigned work = 0;
 
-	if (!ul_list_empty(&port->dirty))
+	if (!ul_list_empty(&ni_core->dirty))
 		work += o2ib_flush(poller);
-	for (struct ul_list *node = port->cqs.next; node != &port->cqs; node = node->next) {
+	for (struct ul_list *node = ni_core->cqs.next; node != &ni_core->cqs; node = node->next) {
 		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
 		unsigned count = cq->cq->ops->cq_poll(cq->cq, wc, BATCH);
 
 		if (count == 0)
 			continue;
 		for (unsigned i = 0; i < count; i++)
-			handle(port, cq, &wc[i]);
+			handle(ni_core, cq, &wc[i]);
 		cq->cq->ops->cq_release(cq->cq);
 		work += count;
 	}
-	if (!ul_list_empty(&port->dirty))
+	if (!ul_list_empty(&ni_core->dirty))
 		o2ib_flush(poller);
 	return work;
 }

@@ -11,16 +11,16 @@ bucket(struct ul_list *table, uint64_t nid)
 }
 
 struct ul_list *
-o2ib_route_bucket(struct o2ib_port *port, uint64_t nid)
+o2ib_route_bucket(struct o2ib_ni_core *ni_core, uint64_t nid)
 {
-	return bucket(port->conn_table, nid);
+	return bucket(ni_core->conn_table, nid);
 }
 
 /* Several connections to one peer are used in turn. */
 static struct o2ib_conn *
-find_conn(struct o2ib_port *port, uint64_t nid)
+find_conn(struct o2ib_ni_core *ni_core, uint64_t nid)
 {
-	struct ul_list *conns = bucket(port->conn_table, nid);
+	struct ul_list *conns = bucket(ni_core->conn_table, nid);
 	struct o2ib_conn *first = NULL;
 
 	UL_LIST_FOREACH(node, conns) {
@@ -34,76 +34,76 @@ find_conn(struct o2ib_port *port, uint64_t nid)
 		}
 		first = conn;
 	}
-	port->recent = first;
+	ni_core->recent = first;
 	return first;
 }
 
 static struct o2ib_dial *
-find_dial(struct o2ib_port *port, uint64_t nid)
+find_dial(struct o2ib_ni_core *ni_core, uint64_t nid)
 {
-	UL_LIST_FOREACH(node, bucket(port->dial_table, nid))
+	UL_LIST_FOREACH(node, bucket(ni_core->dial_table, nid))
 		if (UL_CONTAINER(node, struct o2ib_dial, table_link)->nid == nid)
 			return UL_CONTAINER(node, struct o2ib_dial, table_link);
 	return NULL;
 }
 
 static struct o2ib_dial *
-start_dial(struct o2ib_port *port, uint64_t nid)
+start_dial(struct o2ib_ni_core *ni_core, uint64_t nid)
 {
-	struct ulnet_core *core = port->port.core;
-	struct o2ib_dial *dial = ul_pool_get(port->dial_pool);
+	struct ulnet_core *core = ni_core->base.core;
+	struct o2ib_dial *dial = ul_pool_get(ni_core->dial_pool);
 
 	if (dial == NULL) {
-		if (ul_list_empty(&port->dial_waiter.link))
-			ul_pool_wait(port->dial_pool, &port->dial_waiter, false);
+		if (ul_list_empty(&ni_core->dial_waiter.link))
+			ul_pool_wait(ni_core->dial_pool, &ni_core->dial_waiter, false);
 		return NULL;
 	}
-	dial->port = port;
+	dial->ni_core = ni_core;
 	dial->nid = nid;
 	ul_list_init(&dial->queue);
-	ul_list_append(bucket(port->dial_table, nid), &dial->table_link);
-	ul_list_append(&port->dials, &dial->port_link);
+	ul_list_append(bucket(ni_core->dial_table, nid), &dial->table_link);
+	ul_list_append(&ni_core->dials, &dial->ni_core_link);
 	ul_exec_send(&core->exec, &core->runtime->control, &dial->call, o2ib_dial_requested);
 	return dial;
 }
 
 bool
-o2ib_route(struct o2ib_port *port, struct ul_tx *tx)
+o2ib_route(struct o2ib_ni_core *ni_core, struct ul_tx *tx)
 {
-	struct o2ib_conn *conn = find_conn(port, tx->nid);
+	struct o2ib_conn *conn = find_conn(ni_core, tx->nid);
 	struct o2ib_dial *dial;
 
 	if (conn != NULL)
 		return o2ib_conn_send(conn, tx);
-	dial = find_dial(port, tx->nid);
-	if (dial == NULL && !port->port.core->closing)
-		dial = start_dial(port, tx->nid);
+	dial = find_dial(ni_core, tx->nid);
+	if (dial == NULL && !ni_core->base.core->closing)
+		dial = start_dial(ni_core, tx->nid);
 	tx->carrier = NULL;
-	ul_list_append(dial != NULL ? &dial->queue : &port->undialled, &tx->link);
+	ul_list_append(dial != NULL ? &dial->queue : &ni_core->undialled, &tx->link);
 	return false;
 }
 
 void
-o2ib_route_again(struct o2ib_port *port, struct ul_list *queue)
+o2ib_route_again(struct o2ib_ni_core *ni_core, struct ul_list *queue)
 {
 	if (!ul_list_empty(queue)) {
-		ul_list_splice(&port->unrouted, queue);
-		port->port.core->unflushed = true;
+		ul_list_splice(&ni_core->unrouted, queue);
+		ni_core->base.core->unflushed = true;
 	}
 }
 
 void
-o2ib_route_unrouted(struct o2ib_port *port)
+o2ib_route_unrouted(struct o2ib_ni_core *ni_core)
 {
-	for (unsigned n = 0; !ul_list_empty(&port->unrouted); n++) {
-		struct ul_tx *tx = UL_CONTAINER(port->unrouted.next, struct ul_tx, link);
+	for (unsigned n = 0; !ul_list_empty(&ni_core->unrouted); n++) {
+		struct ul_tx *tx = UL_CONTAINER(ni_core->unrouted.next, struct ul_tx, link);
 
 		if (n == REROUTE_BUDGET) {
-			port->port.core->unflushed = true;
+			ni_core->base.core->unflushed = true;
 			return;
 		}
 		ul_list_remove(&tx->link);
-		if (o2ib_route(port, tx))
+		if (o2ib_route(ni_core, tx))
 			ul_tx_done(tx, 0);
 	}
 }
@@ -111,15 +111,15 @@ o2ib_route_unrouted(struct o2ib_port *port)
 void
 o2ib_route_add(struct o2ib_conn *conn)
 {
-	struct o2ib_port *port = conn->port;
-	struct o2ib_dial *dial = find_dial(port, conn->format.peer);
+	struct o2ib_ni_core *ni_core = conn->ni_core;
+	struct o2ib_dial *dial = find_dial(ni_core, conn->format.peer);
 
-	ul_list_append(bucket(port->conn_table, conn->format.peer), &conn->table_link);
-	port->recent = NULL;
+	ul_list_append(bucket(ni_core->conn_table, conn->format.peer), &conn->table_link);
+	ni_core->recent = NULL;
 	/* Whoever dialled this one: our own dial may be stuck. */
 	if (dial != NULL) {
-		ul_list_splice(&dial->queue, &port->unrouted);
-		o2ib_route_again(port, &dial->queue);
+		ul_list_splice(&dial->queue, &ni_core->unrouted);
+		o2ib_route_again(ni_core, &dial->queue);
 	}
 }
 
@@ -127,8 +127,8 @@ void
 o2ib_route_remove(struct o2ib_conn *conn)
 {
 	ul_list_remove(&conn->table_link);
-	if (conn->port->recent == conn)
-		conn->port->recent = NULL;
+	if (conn->ni_core->recent == conn)
+		conn->ni_core->recent = NULL;
 }
 
 static void
@@ -144,31 +144,31 @@ void
 o2ib_dial_answered(struct ul_call *call)
 {
 	struct o2ib_dial *dial = UL_CONTAINER(call, struct o2ib_dial, call);
-	struct o2ib_port *port = dial->port;
+	struct o2ib_ni_core *ni_core = dial->ni_core;
 
 	ul_list_remove(&dial->table_link);
-	ul_list_remove(&dial->port_link);
+	ul_list_remove(&dial->ni_core_link);
 	if (dial->status != 0)
 		fail_all(&dial->queue, dial->status);
 	else
-		o2ib_route_again(port, &dial->queue);
-	ul_pool_put(port->dial_pool, dial);
+		o2ib_route_again(ni_core, &dial->queue);
+	ul_pool_put(ni_core->dial_pool, dial);
 }
 
 bool
-o2ib_route_close(struct o2ib_port *port, bool force)
+o2ib_route_close(struct o2ib_ni_core *ni_core, bool force)
 {
 	bool empty = true;
 
-	fail_all(&port->undialled, -ESHUTDOWN);
+	fail_all(&ni_core->undialled, -ESHUTDOWN);
 	if (force)
-		fail_all(&port->unrouted, -ESHUTDOWN);
-	UL_LIST_FOREACH(node, &port->dials) {
-		struct o2ib_dial *dial = UL_CONTAINER(node, struct o2ib_dial, port_link);
+		fail_all(&ni_core->unrouted, -ESHUTDOWN);
+	UL_LIST_FOREACH(node, &ni_core->dials) {
+		struct o2ib_dial *dial = UL_CONTAINER(node, struct o2ib_dial, ni_core_link);
 
 		if (force)
 			fail_all(&dial->queue, -ESHUTDOWN);
 		empty = empty && ul_list_empty(&dial->queue);
 	}
-	return empty && ul_list_empty(&port->unrouted);
+	return empty && ul_list_empty(&ni_core->unrouted);
 }

@@ -5,7 +5,7 @@
 static bool
 needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 {
-	uint32_t limit = conn->port->max_immediate;
+	uint32_t limit = conn->ni_core->max_immediate;
 
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
@@ -63,9 +63,9 @@ send_on(struct o2ib_conn *conn, struct ul_tx *tx)
 }
 
 bool
-o2ib_put_now(struct ul_port *base, uint64_t nid, const struct ulnet_op *args)
+o2ib_put_now(struct ul_ni_core *base, uint64_t nid, const struct ulnet_op *args)
 {
-	struct o2ib_conn *conn = o2ib_port_of(base)->recent;
+	struct o2ib_conn *conn = o2ib_ni_core_of(base)->recent;
 
 	if (UL_UNLIKELY(conn == NULL || conn->format.peer != nid || !conn->format.compact ||
 			!can_go_direct(conn, args->buf.length)))
@@ -92,14 +92,14 @@ o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx)
 }
 
 bool
-o2ib_send(struct ul_port *base, struct ul_tx *tx)
+o2ib_send(struct ul_ni_core *base, struct ul_tx *tx)
 {
-	struct o2ib_port *port = o2ib_port_of(base);
-	struct o2ib_conn *conn = port->recent;
+	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
+	struct o2ib_conn *conn = ni_core->recent;
 
 	if (UL_LIKELY(conn != NULL && conn->format.peer == tx->nid))
 		return send_on(conn, tx);
-	return o2ib_route(port, tx);
+	return o2ib_route(ni_core, tx);
 }
 
 static bool
@@ -125,15 +125,15 @@ next_request(struct o2ib_conn *conn, struct ul_list *queue)
 static bool
 take_net_credit(struct o2ib_conn *conn)
 {
-	struct o2ib_port *port = conn->port;
+	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	/* A stalled peer may sit on all of them, so every connection is allowed one. */
-	if (port->credits > 0 || conn->own_used <= (conn->extended ? O2IB_PARKED_REQUESTS : 0)) {
-		port->credits--;
+	if (ni_core->credits > 0 || conn->own_used <= (conn->extended ? O2IB_PARKED_REQUESTS : 0)) {
+		ni_core->credits--;
 		return true;
 	}
 	if (ul_list_empty(&conn->credit_waiter)) {
-		ul_list_append(&port->credit_waiters, &conn->credit_waiter);
+		ul_list_append(&ni_core->credit_waiters, &conn->credit_waiter);
 		O2IB_COUNT(conn, net_credit_waits);
 	}
 	return false;
@@ -156,7 +156,7 @@ start_rendezvous(struct o2ib_conn *conn)
 		o2ib_xfer_start(conn, tx);
 	}
 	/* It may have been woken for a credit that it no longer wants. */
-	o2ib_offer_net_credit(conn->port);
+	o2ib_offer_net_credit(conn->ni_core);
 }
 
 static bool
@@ -230,7 +230,7 @@ push(struct o2ib_conn *conn)
 	conn->direct_below = 0;
 	if (!backed_up && may_request(conn) && conn->peer_note.paused == 0)
 		conn->direct_below =
-			1 + UL_MIN(conn->port->max_immediate,
+			1 + UL_MIN(conn->ni_core->max_immediate,
 				   conn->slot_size - o2ib_prefix_size(&conn->format, true));
 }
 
@@ -255,13 +255,13 @@ flush_conn(struct o2ib_conn *conn)
 unsigned
 o2ib_flush(struct ul_poller *poller)
 {
-	struct o2ib_port *port = o2ib_port_of(ul_port_of(poller));
+	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&port->unrouted)))
-		o2ib_route_unrouted(port);
-	for (; !ul_list_empty(&port->dirty); count++) {
-		struct o2ib_conn *conn = UL_CONTAINER(port->dirty.next, struct o2ib_conn, dirty);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->unrouted)))
+		o2ib_route_unrouted(ni_core);
+	for (; !ul_list_empty(&ni_core->dirty); count++) {
+		struct o2ib_conn *conn = UL_CONTAINER(ni_core->dirty.next, struct o2ib_conn, dirty);
 
 		ul_list_remove(&conn->dirty);
 		if (UL_LIKELY(o2ib_is_live(conn)))

@@ -18,7 +18,7 @@ o2ib_xfer_refill(struct o2ib_conn *conn)
 	assert(index < conn->xfer_count);
 	xfer->conn = conn;
 	xfer->cookie = index;
-	xfer->rx.port = &conn->port->port;
+	xfer->rx.ni_core = &conn->ni_core->base;
 	xfer->rx.from = conn->format.peer;
 	xfer->rx.room = conn->rooms + (size_t)index * UL_MSG_SIZE;
 	xfer->map.done = map_done;
@@ -48,8 +48,8 @@ give_back(struct o2ib_xfer *xfer)
 
 	if (xfer->own) {
 		conn->own_used--;
-		conn->port->credits++;
-		o2ib_offer_net_credit(conn->port);
+		conn->ni_core->credits++;
+		o2ib_offer_net_credit(conn->ni_core);
 	} else {
 		conn->rx_used--;
 	}
@@ -286,7 +286,7 @@ move(struct o2ib_xfer *xfer)
 	xfer->length = xfer->rx.length;
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
-	} else if (xfer->owes == 0 && xfer->length <= conn->port->max_immediate) {
+	} else if (xfer->owes == 0 && xfer->length <= conn->ni_core->max_immediate) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_ANSWER);
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
@@ -407,7 +407,7 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->bulk, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
-			o2ib_route_again(conn->port, &conn->bulk);
+			o2ib_route_again(conn->ni_core, &conn->bulk);
 	}
 	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
 }

@@ -42,7 +42,7 @@ replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *
 	memcpy(conn->rest.head, out->head, UL_TCP_HEAD_SIZE);
 	if (conn->rest.length != 0)
 		ul_tcp_copy_untaken(out, spill->data, conn->rest.length);
-	UL_TCP_COUNT(conn->port, send_length, ul_tcp_payload_taken(out));
+	UL_TCP_COUNT(conn->ni_core, send_length, ul_tcp_payload_taken(out));
 	ul_list_prepend(&conn->queue, &conn->rest.link);
 	ul_tcp_out_finish(out, out->abort_status);
 	ul_tcp_touch(conn);
@@ -76,7 +76,8 @@ ul_tcp_out_abort(struct tcp_out *out, int status)
 	} else if (out->abort_status == 0 && conn->fd >= 0) {
 		out->abort_status = status;
 		conn->grace.fn = grace_over;
-		ul_timer_start(&ul_tcp_exec(conn->port)->timers, &conn->grace, UL_ABORT_GRACE_MS);
+		ul_timer_start(&ul_tcp_exec(conn->ni_core)->timers, &conn->grace,
+			       UL_ABORT_GRACE_MS);
 		ul_tcp_spill_request(conn, &conn->rest_request, payload_left(out), on_spill);
 	}
 }

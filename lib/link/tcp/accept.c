@@ -20,11 +20,11 @@ drop(struct tcp_shake *shake)
 }
 
 static void
-note_refusal(struct tcp_net *tcp, uint32_t address, enum ulnet_log_level level, const char *why)
+note_refusal(struct tcp_ni *tcp, uint32_t address, enum ulnet_log_level level, const char *why)
 {
 	UL_TCP_CONTROL_COUNT(tcp, rejects_sent, 1);
 	UL_TCP_CONTROL_LOG(tcp, level, "refused a connection from %s: %s",
-			   UL_NID_TEXT(ul_tcp_nid_at(tcp->net, address)), why);
+			   UL_NID_TEXT(ul_tcp_nid_at(tcp->ni, address)), why);
 }
 
 static void
@@ -50,12 +50,12 @@ refuse(struct tcp_shake *shake, enum ulnet_log_level level, const char *why)
 static const char *
 check_hello(const struct tcp_shake *shake)
 {
-	const struct ulnet_net *net = shake->tcp->net;
+	const struct ulnet_net *ni = shake->tcp->ni;
 	const struct tcp_hello *hello = &shake->hello;
 
-	if (hello->to != net->nid)
+	if (hello->to != ni->nid)
 		return "it asks for another NID";
-	if (ul_nid_net(hello->from) != ul_nid_net(net->nid) || hello->from == net->nid)
+	if (ul_nid_net(hello->from) != ul_nid_net(ni->nid) || hello->from == ni->nid)
 		return "it claims our own NID, or one on another net";
 	if (hello->type == UL_TCP_REFUSAL)
 		return "it opens with a refusal";
@@ -66,15 +66,15 @@ check_hello(const struct tcp_shake *shake)
 static bool
 may_use_nid(struct tcp_shake *shake)
 {
-	const struct ulnet_net *net = shake->tcp->net;
+	const struct ulnet_net *ni = shake->tcp->ni;
 	uint64_t nid = shake->hello.from;
 	char why[160];
 
 	if (ul_tcp_is_at_home(nid, shake->address) ||
-	    (net->tunables.accept_nat && ul_allow_admits(net->allow, nid)))
+	    (ni->tunables.accept_nat && ul_allow_admits(ni->allow, nid)))
 		return true;
 	snprintf(why, sizeof(why), "it claims to be %s, which is not %s", UL_NID_TEXT(nid),
-		 net->tunables.accept_nat
+		 ni->tunables.accept_nat
 			 ? "on the allow list"
 			 : "its address; for callers behind address translation set accept_nat=1");
 	note_refusal(shake->tcp, shake->address, ULNET_LOG_WARNING, why);
@@ -88,7 +88,7 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 	struct tcp_shake *ours = peer->dialling;
 
 	if (ours == NULL || ours->type != UL_TCP_CONTROL || type != UL_TCP_CONTROL ||
-	    peer->base->nid > peer->tcp->net->nid)
+	    peer->base->nid > peer->tcp->ni->nid)
 		return false;
 	if (ours->races_won++ < MAX_RACES_WON)
 		return true;
@@ -123,17 +123,17 @@ consider(struct tcp_shake *shake, struct tcp_peer *peer)
 	uint32_t named = ul_tcp_mirror(shake->hello.type);
 	enum tcp_type type = named == UL_TCP_ANY ? UL_TCP_CONTROL : (enum tcp_type)named;
 	const char *obstacle = find_obstacle(shake, peer, type);
-	struct tcp_port *port = ul_tcp_place(peer, type);
+	struct tcp_ni_core *ni_core = ul_tcp_place(peer, type);
 
 	if (obstacle != NULL)
 		refuse(shake, ULNET_LOG_INFO, obstacle);
 	else if (!ul_tcp_has_room(peer, shake->address))
 		refuse(shake, ULNET_LOG_WARNING, "raise max_conns or max_conns_per_peer");
-	else if (port == NULL)
+	else if (ni_core == NULL)
 		return false;
 	else if (ul_tcp_shake_greet(shake, shake->hello.from, named))
 		UL_TCP_CONTROL_COUNT(shake->tcp, accepts,
-				     ul_tcp_hand_over(peer, shake, type, port));
+				     ul_tcp_hand_over(peer, shake, type, ni_core));
 	return true;
 }
 
@@ -166,7 +166,7 @@ greeted(struct tcp_shake *shake)
 }
 
 static void
-make_way(struct tcp_net *tcp, uint32_t address)
+make_way(struct tcp_ni *tcp, uint32_t address)
 {
 	struct tcp_shake *oldest = NULL;
 	uint32_t same = 0;
@@ -186,20 +186,20 @@ make_way(struct tcp_net *tcp, uint32_t address)
 }
 
 static const char *
-objection(const struct ulnet_net *net, uint32_t address, uint32_t port)
+objection(const struct ulnet_net *ni, uint32_t address, uint32_t port)
 {
-	if (!ul_allow_admits(net->allow, ul_tcp_nid_at(net, address)))
+	if (!ul_allow_admits(ni->allow, ul_tcp_nid_at(ni, address)))
 		return "it is not on the allow list";
-	if (net->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
+	if (ni->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
 		return "its port is not privileged; see require_privileged_port";
 	return NULL;
 }
 
 /* NULL, or why the caller is refused. */
 static const char *
-give_to_net(struct tcp_shake *shake, struct tcp_net *to)
+give_to_ni(struct tcp_shake *shake, struct tcp_ni *to)
 {
-	struct tcp_net *from = shake->tcp;
+	struct tcp_ni *from = shake->tcp;
 
 	if (to != from) {
 		make_way(to, shake->address);
@@ -210,44 +210,44 @@ give_to_net(struct tcp_shake *shake, struct tcp_net *to)
 			return "memory is short";
 	}
 	/* It has inherited the options of the net that made the listener. */
-	UL_TCP_OS(to->net, set_options, shake->fd, &to->net->tunables);
-	return objection(to->net, shake->address, shake->port);
+	UL_TCP_OS(to->ni, set_options, shake->fd, &to->ni->tunables);
+	return objection(to->ni, shake->address, shake->port);
 }
 
 bool
 ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 {
-	struct tcp_net *from = shake->tcp, *to = from;
+	struct tcp_ni *from = shake->tcp, *to = from;
 	const char *problem;
 
-	for (unsigned at = 0; to->net->nid != nid && (to = ul_tcp_next_sharer(from, &at)) != NULL;)
+	for (unsigned at = 0; to->ni->nid != nid && (to = ul_tcp_next_sharer(from, &at)) != NULL;)
 		;
 	UL_TCP_CONTROL_COUNT(from, protocol_errors, to == NULL);
-	problem = to != NULL ? give_to_net(shake, to) : "it asks for another NID";
+	problem = to != NULL ? give_to_ni(shake, to) : "it asks for another NID";
 	if (problem != NULL)
 		failed(shake, -ECONNREFUSED, problem);
 	return problem == NULL;
 }
 
 void
-ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port)
+ul_tcp_answer_caller(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port)
 {
 	static const struct tcp_shake_ops ops = {greeted, failed};
-	const struct ulnet_net *net = tcp->net;
-	const char *problem = objection(net, address, port);
-	const struct tcp_net *sharer;
+	const struct ulnet_net *ni = tcp->ni;
+	const char *problem = objection(ni, address, port);
+	const struct tcp_ni *sharer;
 	struct tcp_shake *shake;
 
 	/* It has yet to say which net it wants. */
 	for (unsigned at = 0; problem != NULL && (sharer = ul_tcp_next_sharer(tcp, &at)) != NULL;)
-		problem = objection(sharer->net, address, port);
+		problem = objection(sharer->ni, address, port);
 	if (problem != NULL) {
 		note_refusal(tcp, address, ULNET_LOG_WARNING, problem);
-		UL_TCP_OS(net, close, fd);
+		UL_TCP_OS(ni, close, fd);
 		return;
 	}
 	make_way(tcp, address);
-	shake = ul_tcp_shake_create(tcp, &ops, fd, UL_TCP_SHAKE_LEAD, net->tunables.accept_timeout);
+	shake = ul_tcp_shake_create(tcp, &ops, fd, UL_TCP_SHAKE_LEAD, ni->tunables.accept_timeout);
 	if (shake == NULL)
 		return;
 	shake->address = address;
@@ -258,19 +258,19 @@ ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t por
 }
 
 static void
-pause_listening(struct tcp_net *tcp, int error)
+pause_listening(struct tcp_ni *tcp, int error)
 {
 	UL_TCP_CONTROL_LOG(tcp, ULNET_LOG_WARNING,
 			   "%s cannot accept a connection (%s): check `ulimit -n`",
-			   UL_NID_TEXT(tcp->net->nid), strerror(error));
-	UL_TCP_OS(tcp->net, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, 0, NULL);
+			   UL_NID_TEXT(tcp->ni->nid), strerror(error));
+	UL_TCP_OS(tcp->ni, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, 0, NULL);
 	ul_timer_start(ul_tcp_timers(tcp), &tcp->listen_again, LISTEN_PAUSE_MS);
 }
 
 void
-ul_tcp_listen(struct tcp_net *tcp)
+ul_tcp_listen(struct tcp_ni *tcp)
 {
-	int rc = UL_TCP_OS(tcp->net, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listen_fd,
+	int rc = UL_TCP_OS(tcp->ni, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_ADD, tcp->listen_fd,
 			   EPOLLIN, NULL);
 
 	if (rc != 0)
@@ -278,10 +278,10 @@ ul_tcp_listen(struct tcp_net *tcp)
 }
 
 void
-ul_tcp_accept(struct tcp_net *tcp)
+ul_tcp_accept(struct tcp_ni *tcp)
 {
 	struct ul_endpoint from;
-	int fd = UL_TCP_OS(tcp->net, accept, tcp->listen_fd, &from);
+	int fd = UL_TCP_OS(tcp->ni, accept, tcp->listen_fd, &from);
 
 	if (fd >= 0)
 		ul_tcp_answer_caller(tcp, fd, from.address, from.port);
@@ -290,7 +290,7 @@ ul_tcp_accept(struct tcp_net *tcp)
 }
 
 void
-ul_tcp_drop_callers(struct tcp_net *tcp)
+ul_tcp_drop_callers(struct tcp_ni *tcp)
 {
 	UL_LIST_FOREACH(node, &tcp->callers)
 		drop(UL_CONTAINER(node, struct tcp_shake, link));

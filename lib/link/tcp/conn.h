@@ -126,7 +126,7 @@ struct tcp_payload {
 struct tcp_conn {
 	/* Fixed before any core sees it. */
 	struct tcp_view *view;
-	struct tcp_port *port;
+	struct tcp_ni_core *ni_core;
 	struct tcp_format format;
 	enum tcp_type type;
 	struct tcp_conn *older; /* in the set's published list */
@@ -196,7 +196,7 @@ enum tcp_view_state {
 struct tcp_view {
 	uint64_t nid;
 	struct tcp_set *set;
-	struct tcp_port *port;
+	struct tcp_ni_core *ni_core;
 	bool invited; /* the control lane's */
 	struct ul_call wind, dismiss, wound, ended;
 
@@ -207,7 +207,7 @@ struct tcp_view {
 	struct tcp_conn *last_bulk;
 	struct ul_list awaiting; /* requests that have left and want an answer */
 	struct ul_list conns;
-	struct ul_list table_link, port_link, winding_link;
+	struct ul_list table_link, ni_core_link, winding_link;
 	struct ul_timer limit, tick;
 	bool overdue; /* a request has expired unanswered since the last sign of life */
 	uint32_t seen_signs, unanswered_ms;
@@ -260,9 +260,9 @@ struct tcp_set {
 /* A core's request for a view, and the operations that wait for it. */
 struct tcp_dial {
 	struct ul_pool_item item;
-	struct tcp_port *port;
+	struct tcp_ni_core *ni_core;
 	uint64_t nid;
-	struct ul_list queue, table_link, port_link;
+	struct ul_list queue, table_link, ni_core_link;
 	struct ul_call call;
 	/* The control lane's, until it answers. */
 	struct ul_list peer_link;
@@ -270,8 +270,8 @@ struct tcp_dial {
 	int status;
 };
 
-struct tcp_port {
-	struct ul_port port;
+struct tcp_ni_core {
+	struct ul_ni_core base;
 	struct tcp_view *recent;
 	uint32_t min_bulk;
 	uint32_t conn_count;
@@ -298,46 +298,46 @@ struct tcp_port {
 	uint32_t load; /* the control lane's count of its sockets */
 };
 
-static inline struct tcp_port *
-ul_tcp_port_of(struct ul_port *port)
+static inline struct tcp_ni_core *
+ul_tcp_ni_core_of(struct ul_ni_core *ni_core)
 {
-	return UL_CONTAINER(port, struct tcp_port, port);
+	return UL_CONTAINER(ni_core, struct tcp_ni_core, base);
 }
 
 static inline struct ul_exec *
-ul_tcp_exec(const struct tcp_port *port)
+ul_tcp_exec(const struct tcp_ni_core *ni_core)
 {
-	return &port->port.core->exec;
+	return &ni_core->base.core->exec;
 }
 
 static inline struct ul_exec *
-ul_tcp_control_exec(const struct tcp_port *port)
+ul_tcp_control_exec(const struct tcp_ni_core *ni_core)
 {
-	return &port->port.core->runtime->control;
+	return &ni_core->base.core->runtime->control;
 }
 
 static inline const struct ul_tunables *
-ul_tcp_tunables(const struct tcp_port *port)
+ul_tcp_tunables(const struct tcp_ni_core *ni_core)
 {
-	return &port->port.net->tunables;
+	return &ni_core->base.ni->tunables;
 }
 
 static inline const struct ul_sockets *
-ul_tcp_sockets(const struct ulnet_net *net)
+ul_tcp_sockets(const struct ulnet_net *ni)
 {
-	const struct ul_sockets *given = net->runtime->env.sockets;
+	const struct ul_sockets *given = ni->runtime->env.sockets;
 
 	return given != NULL ? given : &ul_native_sockets;
 }
 
-/* Make a call of struct ul_sockets on behalf of @net. */
-#define UL_TCP_OS(net, call, ...)                                                                  \
-	(ul_tcp_sockets(net)->call((net)->runtime->env.ctx, ##__VA_ARGS__))
+/* Make a call of struct ul_sockets on behalf of @ni. */
+#define UL_TCP_OS(ni, call, ...) (ul_tcp_sockets(ni)->call((ni)->runtime->env.ctx, ##__VA_ARGS__))
 
-#define UL_TCP_COUNT(tcp_port, name, change) ul_count(&(tcp_port)->port.counters.name, change)
+#define UL_TCP_COUNT(tcp_ni_core, name, change) ul_count(&(tcp_ni_core)->base.counters.name, change)
 
-#define UL_TCP_LOG(port, level, ...)                                                               \
-	ul_log_limited(&ul_tcp_exec(port)->log_limit, ul_tcp_exec(port)->now, level, __VA_ARGS__)
+#define UL_TCP_LOG(ni_core, level, ...)                                                            \
+	ul_log_limited(&ul_tcp_exec(ni_core)->log_limit, ul_tcp_exec(ni_core)->now, level,         \
+		       __VA_ARGS__)
 
 static inline bool
 ul_tcp_waited_in_vain(const struct tcp_xfer *xfer)
@@ -357,7 +357,7 @@ ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uin
 		   uint32_t length, bool sink)
 {
 	return length > UL_TCP_ROOM &&
-	       ul_buf_probe(conn->port->port.core, buf, offset, length, sink) != 0;
+	       ul_buf_probe(conn->ni_core->base.core, buf, offset, length, sink) != 0;
 }
 
 /* Have the next flush look at it. */
@@ -365,8 +365,8 @@ static inline void
 ul_tcp_touch(struct tcp_conn *conn)
 {
 	if (ul_list_empty(&conn->dirty) && !conn->blocked) {
-		ul_list_append(&conn->port->dirty, &conn->dirty);
-		conn->port->port.core->unflushed = true;
+		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
+		conn->ni_core->base.core->unflushed = true;
 	}
 }
 
@@ -406,8 +406,8 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 
 	ul_tcp_head_encode(at, &conn->format, hdr);
 	conn->out_end += UL_TCP_HEAD_SIZE + hdr->length;
-	UL_TCP_COUNT(conn->port, send_count, 1);
-	UL_TCP_COUNT(conn->port, send_length, hdr->length);
+	UL_TCP_COUNT(conn->ni_core, send_count, 1);
+	UL_TCP_COUNT(conn->ni_core, send_length, hdr->length);
 	ul_tcp_touch(conn);
 	return at + UL_TCP_HEAD_SIZE;
 }
@@ -417,19 +417,19 @@ static inline void
 ul_tcp_unstall(struct tcp_conn *conn)
 {
 	if (conn->stalled && ul_list_empty(&conn->ready))
-		ul_list_append(&conn->port->ready, &conn->ready);
+		ul_list_append(&conn->ni_core->ready, &conn->ready);
 }
 
 /* route.c: which socket takes a request. */
-bool ul_tcp_send(struct ul_port *base, struct ul_tx *tx);
-void ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status);
-void ul_tcp_overdue(struct ul_port *base, uint64_t nid);
+bool ul_tcp_send(struct ul_ni_core *base, struct ul_tx *tx);
+void ul_tcp_abort_tx(struct ul_ni_core *base, struct ul_tx *tx, int status);
+void ul_tcp_overdue(struct ul_ni_core *base, uint64_t nid);
 void ul_tcp_route_add(struct tcp_view *view);
 void ul_tcp_route_remove(struct tcp_view *view);
-void ul_tcp_route_again(struct tcp_port *port, struct ul_list *queue);
-void ul_tcp_route_unrouted(struct tcp_port *port);
+void ul_tcp_route_again(struct tcp_ni_core *ni_core, struct ul_list *queue);
+void ul_tcp_route_unrouted(struct tcp_ni_core *ni_core);
 /* Whether no request awaits a view; with @force they fail. */
-bool ul_tcp_route_close(struct tcp_port *port, bool force);
+bool ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force);
 void ul_tcp_dial_answered(struct ul_call *call);
 
 /* parcel.c. Returns false if the pool is empty. */
@@ -513,7 +513,7 @@ void ul_tcp_view_step(struct tcp_view *view);
 void ul_tcp_view_put(struct tcp_view *view);
 /* Close the whole set at once. @why is for the log. */
 void ul_tcp_view_fail(struct tcp_view *view, int status, const char *why);
-bool ul_tcp_close_port(struct ul_port *base, bool force);
+bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* Calls to the control lane: dial.c and set.c. */
 void ul_tcp_dial_requested(struct ul_call *call);

@@ -5,15 +5,15 @@
 
 #include <netinet/in.h>
 
-#include "link/peers.h"
+#include "link/peer_ni.h"
 #include "link/tcp/conn.h"
 
 #define UL_TCP_LOOPBACK_NET 127U
 #define UL_TCP_PRIVILEGED_PORTS 1024
 #define UL_TCP_MAX_OF_TYPE 127 /* bulk sockets with one peer */
 
-struct tcp_net {
-	struct ulnet_net *net;
+struct tcp_ni {
+	struct ulnet_net *ni;
 	uint64_t incarnation;
 	int claim_fd, listen_fd, epoll_fd;
 	char device[IF_NAMESIZE];
@@ -49,7 +49,7 @@ struct tcp_shake_ops {
 
 /* A socket before the end of its HELLO. */
 struct tcp_shake {
-	struct tcp_net *tcp;
+	struct tcp_ni *tcp;
 	const struct tcp_shake_ops *ops;
 	int fd;
 	uint32_t address;
@@ -67,9 +67,9 @@ struct tcp_shake {
 
 /* It exists while it has a set or is being dialled, as the one member of its base's conns. */
 struct tcp_peer {
-	struct ul_list base_link, net_link;
-	struct ul_peer *base;
-	struct tcp_net *tcp;
+	struct ul_list base_link, ni_link;
+	struct ul_peer_ni *base;
+	struct tcp_ni *tcp;
 	struct tcp_set *set; /* that new sockets join, or NULL */
 	struct ul_list sets; /* that one, and those that are not yet freed */
 	struct tcp_usage usage;
@@ -80,23 +80,23 @@ struct tcp_peer {
 	uint8_t setbacks[UL_TCP_TYPES];
 };
 
-static inline struct tcp_net *
-ul_tcp_net_of(const struct ulnet_net *net)
+static inline struct tcp_ni *
+ul_tcp_ni_of(const struct ulnet_net *ni)
 {
-	return net->link_state;
+	return ni->link_state;
 }
 
 static inline struct ul_timers *
-ul_tcp_timers(const struct tcp_net *tcp)
+ul_tcp_timers(const struct tcp_ni *tcp)
 {
-	return &tcp->net->runtime->control.timers;
+	return &tcp->ni->runtime->control.timers;
 }
 
 /* The NID on this net that has that address. */
 static inline uint64_t
-ul_tcp_nid_at(const struct ulnet_net *net, uint32_t address)
+ul_tcp_nid_at(const struct ulnet_net *ni, uint32_t address)
 {
-	return (uint64_t)ul_nid_net(net->nid) << 32 | address;
+	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
 }
 
 static inline bool
@@ -121,45 +121,45 @@ ul_tcp_sockaddr(uint32_t address, uint32_t port)
 	};
 }
 
-#define UL_TCP_CONTROL_COUNT(tcp, name, change) ul_count(&(tcp)->net->control_counters.name, change)
+#define UL_TCP_CONTROL_COUNT(tcp, name, change) ul_count(&(tcp)->ni->control_counters.name, change)
 
 #define UL_TCP_CONTROL_LOG(tcp, level, ...)                                                        \
-	ul_log_limited(&(tcp)->net->runtime->control.log_limit, (tcp)->net->runtime->control.now,  \
+	ul_log_limited(&(tcp)->ni->runtime->control.log_limit, (tcp)->ni->runtime->control.now,    \
 		       level, __VA_ARGS__)
 
 /* address.c. Claim the NID and listen; after a failure nothing is left open. */
-int ul_tcp_open(struct ulnet_net *net, bool toward);
-void ul_tcp_close(struct tcp_net *tcp);
+int ul_tcp_open(struct ulnet_net *ni, bool toward);
+void ul_tcp_close(struct tcp_ni *tcp);
 /* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
-int ul_tcp_setup_failed(const struct ulnet_net *net, const char *what, int rc);
+int ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc);
 /* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
-struct tcp_net *ul_tcp_next_sharer(const struct tcp_net *tcp, unsigned *at);
+struct tcp_ni *ul_tcp_next_sharer(const struct tcp_ni *tcp, unsigned *at);
 
 /* link.c. Ask the interface, and report a change. */
-bool ul_tcp_check_up(struct tcp_net *tcp);
+bool ul_tcp_check_up(struct tcp_ni *tcp);
 
 /* shake.c. It takes @fd, even if it returns NULL. */
-struct tcp_shake *ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,
+struct tcp_shake *ul_tcp_shake_create(struct tcp_ni *tcp, const struct tcp_shake_ops *ops, int fd,
 				      enum tcp_shake_state state, uint32_t limit_ms);
 void ul_tcp_shake_step(struct tcp_shake *shake);
 bool ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type);
 /* Go on with it on another net. Returns false if memory is short. */
-bool ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_net *to);
+bool ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_ni *to);
 /* Take the socket away from it. */
 int ul_tcp_shake_yield(struct tcp_shake *shake);
 void ul_tcp_shake_free(struct tcp_shake *shake);
 
 /* accept.c */
-void ul_tcp_listen(struct tcp_net *tcp);
-void ul_tcp_accept(struct tcp_net *tcp);
+void ul_tcp_listen(struct tcp_ni *tcp);
+void ul_tcp_accept(struct tcp_ni *tcp);
 /* Begin the handshake on a non-blocking socket that came from that address and port. */
-void ul_tcp_answer_caller(struct tcp_net *tcp, int fd, uint32_t address, uint32_t port);
+void ul_tcp_answer_caller(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port);
 /* A caller asks for @nid: give it to that net. Returns false if it is refused and gone. */
 bool ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid);
-void ul_tcp_drop_callers(struct tcp_net *tcp);
+void ul_tcp_drop_callers(struct tcp_ni *tcp);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */
-struct tcp_peer *ul_tcp_peer_get(struct tcp_net *tcp, uint64_t nid);
+struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);
 /* Do whatever its state calls for, which may be to free it. */
 void ul_tcp_peer_advance(struct tcp_peer *peer);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
@@ -168,13 +168,13 @@ void ul_tcp_stop_dialling(struct tcp_peer *peer);
 /* set.c. Close the peer's sets that belong to another incarnation. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
 /* The core for a socket of that type, or NULL while there is none. */
-struct tcp_port *ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type);
+struct tcp_ni_core *ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type);
 /* Whether it may have another socket, to or from @address. */
 bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
-/* Give the socket to the peer's set and to @port. Returns false if memory is short. */
+/* Give the socket to the peer's set and to @ni_core. Returns false if memory is short. */
 bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
-		      struct tcp_port *port);
-struct tcp_view *ul_tcp_invite(struct tcp_set *set, struct tcp_port *port);
+		      struct tcp_ni_core *ni_core);
+struct tcp_view *ul_tcp_invite(struct tcp_set *set, struct tcp_ni_core *ni_core);
 /* Write to its control socket: if the peer has lost that, the reset ends the set. */
 void ul_tcp_set_probe(struct tcp_set *set);
 /* No further socket joins the peer's set. */

@@ -17,21 +17,21 @@ retry(struct ul_timer *timer)
 }
 
 struct tcp_peer *
-ul_tcp_peer_get(struct tcp_net *tcp, uint64_t nid)
+ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid)
 {
-	struct ul_peer *base = ul_peer_get(tcp->net, nid);
+	struct ul_peer_ni *base = ul_peer_ni_get(tcp->ni, nid);
 	struct tcp_peer *peer;
 
 	if (base == NULL)
 		return NULL;
 	peer = UL_LIST_FIRST(&base->conns, struct tcp_peer, base_link);
 	if (peer != NULL) {
-		ul_peer_put(base);
+		ul_peer_ni_put(base);
 		return peer;
 	}
-	peer = ul_alloc(tcp->net->runtime, sizeof(*peer), -1);
+	peer = ul_alloc(tcp->ni->runtime, sizeof(*peer), -1);
 	if (peer == NULL) {
-		ul_peer_put(base);
+		ul_peer_ni_put(base);
 		return NULL;
 	}
 	peer->base = base;
@@ -40,7 +40,7 @@ ul_tcp_peer_get(struct tcp_net *tcp, uint64_t nid)
 	ul_list_init(&peer->dials);
 	ul_timer_init(&peer->retry, retry);
 	ul_list_append(&base->conns, &peer->base_link);
-	ul_list_append(&tcp->peers, &peer->net_link);
+	ul_list_append(&tcp->peers, &peer->ni_link);
 	return peer;
 }
 
@@ -49,16 +49,16 @@ free_peer(struct tcp_peer *peer)
 {
 	ul_timer_stop(&peer->retry);
 	ul_list_remove(&peer->base_link);
-	ul_list_remove(&peer->net_link);
-	ul_peer_put(peer->base);
-	ul_free(peer->tcp->net->runtime, peer, sizeof(*peer));
+	ul_list_remove(&peer->ni_link);
+	ul_peer_ni_put(peer->base);
+	ul_free(peer->tcp->ni->runtime, peer, sizeof(*peer));
 }
 
 static void
 answer(struct tcp_dial *dial, int status)
 {
 	dial->status = status;
-	ul_exec_send(ul_tcp_control_exec(dial->port), ul_tcp_exec(dial->port), &dial->call,
+	ul_exec_send(ul_tcp_control_exec(dial->ni_core), ul_tcp_exec(dial->ni_core), &dial->call,
 		     ul_tcp_dial_answered);
 }
 
@@ -70,7 +70,7 @@ ul_tcp_answer_dials(struct tcp_peer *peer, int status)
 
 		ul_list_remove(node);
 		if (status == 0)
-			dial->view = ul_tcp_invite(peer->set, dial->port);
+			dial->view = ul_tcp_invite(peer->set, dial->ni_core);
 		answer(dial, status);
 	}
 }
@@ -105,7 +105,7 @@ give_up(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
 		return;
 	}
 	memset(peer->setbacks, 0, sizeof(peer->setbacks));
-	ul_peer_dial_failed(peer->base, status);
+	ul_peer_ni_dial_failed(peer->base, status);
 	ul_tcp_answer_dials(peer, status);
 }
 
@@ -153,7 +153,7 @@ greeted(struct tcp_shake *shake)
 {
 	struct tcp_peer *peer = shake->peer;
 	const char *problem = check_answer(shake);
-	struct tcp_port *port;
+	struct tcp_ni_core *ni_core;
 
 	if (problem != NULL) {
 		UL_TCP_CONTROL_COUNT(peer->tcp, protocol_errors, 1);
@@ -166,12 +166,12 @@ greeted(struct tcp_shake *shake)
 		ul_tcp_set_end(peer->set, -ECONNRESET);
 	ul_tcp_peer_seen(peer, shake->hello.incarnation);
 	peer->dialling = shake;
-	port = ul_tcp_place(peer, shake->type);
+	ni_core = ul_tcp_place(peer, shake->type);
 	if (shake->hello.type == UL_TCP_REFUSAL)
 		refused(peer, shake->type);
-	else if (port == NULL)
+	else if (ni_core == NULL)
 		return false;
-	else if (ul_tcp_hand_over(peer, shake, shake->type, port))
+	else if (ul_tcp_hand_over(peer, shake, shake->type, ni_core))
 		peer->fills = true;
 	else
 		give_up(peer, shake->type, -ENOMEM, "memory is short here");
@@ -191,17 +191,17 @@ explain(int status)
 }
 
 static int
-connect_to(const struct ulnet_net *net, uint32_t address)
+connect_to(const struct ulnet_net *ni, uint32_t address)
 {
-	struct ul_endpoint from = {(uint32_t)net->nid, 0}, to = {address, net->tunables.service};
+	struct ul_endpoint from = {(uint32_t)ni->nid, 0}, to = {address, ni->tunables.service};
 	int fd = -EADDRINUSE;
 
-	if (!net->tunables.use_privileged_port || to.port >= UL_TCP_PRIVILEGED_PORTS)
-		return UL_TCP_OS(net, connect, from, to, &net->tunables);
+	if (!ni->tunables.use_privileged_port || to.port >= UL_TCP_PRIVILEGED_PORTS)
+		return UL_TCP_OS(ni, connect, from, to, &ni->tunables);
 	for (from.port = FIRST_SOURCE_PORT;
 	     from.port >= LAST_SOURCE_PORT && (fd == -EADDRINUSE || fd == -EADDRNOTAVAIL);
 	     from.port--)
-		fd = UL_TCP_OS(net, connect, from, to, &net->tunables);
+		fd = UL_TCP_OS(ni, connect, from, to, &ni->tunables);
 	return fd;
 }
 
@@ -209,8 +209,8 @@ static void
 start_dialling(struct tcp_peer *peer, enum tcp_type type)
 {
 	static const struct tcp_shake_ops ops = {greeted, failed};
-	const struct ulnet_net *net = peer->tcp->net;
-	uint32_t timeout = net->tunables.timeout, address = (uint32_t)peer->base->nid;
+	const struct ulnet_net *ni = peer->tcp->ni;
+	uint32_t timeout = ni->tunables.timeout, address = (uint32_t)peer->base->nid;
 	int fd;
 
 	if (!ul_tcp_has_room(peer, address)) {
@@ -218,7 +218,7 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 		return;
 	}
 	UL_TCP_CONTROL_COUNT(peer->tcp, dials, 1);
-	fd = connect_to(net, address);
+	fd = connect_to(ni, address);
 	if (fd < 0) {
 		give_up(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
@@ -243,7 +243,7 @@ missing_type(const struct tcp_peer *peer)
 
 	for (enum tcp_type type = UL_TCP_CONTROL; type < UL_TCP_TYPES; type++) {
 		uint32_t wanted =
-			type == UL_TCP_CONTROL ? 1 : peer->tcp->net->tunables.conns_per_peer;
+			type == UL_TCP_CONTROL ? 1 : peer->tcp->ni->tunables.conns_per_peer;
 
 		if (counts[type] < wanted &&
 		    peer->setbacks[type] < (counts[type] != 0 ? SURPLUS_SETBACKS : MAX_SETBACKS) &&
@@ -263,7 +263,7 @@ dial_next(struct tcp_peer *peer)
 	} else if (!ul_list_empty(&peer->dials) && !ul_tcp_check_up(peer->tcp)) {
 		/* The peer is not to blame, so no back-off outlasts the fault. */
 		ul_tcp_answer_dials(peer, -ENETDOWN);
-	} else if (!ul_peer_may_dial(peer->base)) {
+	} else if (!ul_peer_ni_may_dial(peer->base)) {
 		ul_tcp_answer_dials(peer, -EHOSTDOWN);
 	} else if (!ul_list_empty(&peer->dials)) {
 		start_dialling(peer, UL_TCP_CONTROL);
@@ -286,7 +286,7 @@ void
 ul_tcp_dial_requested(struct ul_call *call)
 {
 	struct tcp_dial *dial = UL_CONTAINER(call, struct tcp_dial, call);
-	struct tcp_net *tcp = ul_tcp_net_of(dial->port->port.net);
+	struct tcp_ni *tcp = ul_tcp_ni_of(dial->ni_core->base.ni);
 	struct tcp_peer *peer = tcp->stopping ? NULL : ul_tcp_peer_get(tcp, dial->nid);
 
 	if (peer == NULL) {

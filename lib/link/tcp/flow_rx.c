@@ -15,10 +15,11 @@ left_of(uint32_t limit, uint32_t used)
  * shrinks as sockets are added: if all spent theirs at once, that would be half of lazy_bytes.
  */
 static uint32_t
-window(const struct tcp_port *port)
+window(const struct tcp_ni_core *ni_core)
 {
-	uint64_t sockets = (uint64_t)UL_MAX(port->conn_count, 1U) * port->port.net->core_count;
-	uint64_t fair = ul_tcp_tunables(port)->lazy_bytes / 2 / sizeof(struct tcp_xfer) / sockets;
+	uint64_t sockets = (uint64_t)UL_MAX(ni_core->conn_count, 1U) * ni_core->base.ni->core_count;
+	uint64_t fair =
+		ul_tcp_tunables(ni_core)->lazy_bytes / 2 / sizeof(struct tcp_xfer) / sockets;
 
 	return (uint32_t)UL_MIN(UL_MAX(fair, MIN_WINDOW), UL_TCP_MAX_WINDOW);
 }
@@ -27,8 +28,8 @@ window(const struct tcp_port *port)
 static uint32_t
 credits_wanted(const struct tcp_conn *conn, const struct tcp_portal *portal)
 {
-	uint32_t limit = ul_tcp_tunables(conn->port)->lazy_limit;
-	uint32_t wanted = UL_MIN(window(conn->port), limit);
+	uint32_t limit = ul_tcp_tunables(conn->ni_core)->lazy_limit;
+	uint32_t wanted = UL_MIN(window(conn->ni_core), limit);
 
 	if (portal->waiting == 0)
 		return wanted;
@@ -51,7 +52,7 @@ ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most)
 	wanted = UL_MIN(credits_wanted(conn, portal), most);
 	if (portal->granted > wanted / 2)
 		return;
-	spare = left_of(ul_tcp_tunables(conn->port)->lazy_limit + UL_TCP_SPARE_CREDITS,
+	spare = left_of(ul_tcp_tunables(conn->ni_core)->lazy_limit + UL_TCP_SPARE_CREDITS,
 			flow->waiting + flow->granted);
 	more = UL_MIN(wanted - portal->granted, spare / 2);
 	/* Otherwise nothing would ever make this portal look for room again. */

@@ -95,7 +95,7 @@ ul_tcp_flow_send(struct tcp_out *out)
 	} else if (!conn->flow.peer_ready || (is_controlled(out) && !ul_list_empty(held))) {
 		hold(held, out);
 	} else if (!try_queue(out)) {
-		UL_TCP_COUNT(conn->port, credit_waits, 1);
+		UL_TCP_COUNT(conn->ni_core, credit_waits, 1);
 		hold(held, out);
 	}
 }

@@ -10,19 +10,19 @@
 bool
 ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes)
 {
-	return ul_lazy_has_room(&conn->port->port, &conn->view->set->usage->lazy, bytes);
+	return ul_lazy_has_room(&conn->ni_core->base, &conn->view->set->usage->lazy, bytes);
 }
 
 static void
 charge(struct tcp_conn *conn, int64_t bytes)
 {
-	ul_lazy_charge(&conn->port->port, &conn->view->set->usage->lazy, bytes);
+	ul_lazy_charge(&conn->ni_core->base, &conn->view->set->usage->lazy, bytes);
 }
 
 static void
 hold_back(struct tcp_conn *conn)
 {
-	UL_TCP_COUNT(conn->port, pauses, !conn->held_back);
+	UL_TCP_COUNT(conn->ni_core, pauses, !conn->held_back);
 	conn->held_back = true;
 }
 
@@ -32,7 +32,7 @@ lacks_room(const struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
 	return hdr->type == UL_HDR_PUT && hdr->portal < ULNET_PORTALS &&
 	       conn->flow.portals[hdr->portal].waiting != 0 &&
-	       (conn->parked >= ul_tcp_tunables(conn->port)->lazy_limit ||
+	       (conn->parked >= ul_tcp_tunables(conn->ni_core)->lazy_limit ||
 		!ul_tcp_has_share(conn, sizeof(struct tcp_xfer)));
 }
 

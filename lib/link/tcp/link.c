@@ -15,110 +15,111 @@
 static void
 parcel_available(struct ul_pool_waiter *waiter)
 {
-	struct tcp_port *port = UL_CONTAINER(waiter, struct tcp_port, parcel_waiter);
+	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, parcel_waiter);
 
-	ul_tcp_route_again(port, &port->starved);
+	ul_tcp_route_again(ni_core, &ni_core->starved);
 }
 
 static void
 dial_available(struct ul_pool_waiter *waiter)
 {
-	struct tcp_port *port = UL_CONTAINER(waiter, struct tcp_port, dial_waiter);
+	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, dial_waiter);
 
-	ul_tcp_route_again(port, &port->starved);
+	ul_tcp_route_again(ni_core, &ni_core->starved);
 }
 
 static int
-create_pool(struct ul_port *port, const char *name, size_t item_size, uint32_t first,
+create_pool(struct ul_ni_core *ni_core, const char *name, size_t item_size, uint32_t first,
 	    struct ul_pool_set **pool)
 {
-	const struct ul_tunables *tunables = &port->net->tunables;
+	const struct ul_tunables *tunables = &ni_core->ni->tunables;
 
 	return ul_pool_set_create(
-		port->core,
+		ni_core->core,
 		&(struct ul_pool_config){
 			.name = name,
 			.item_size = item_size,
 			.per_pool = first,
 			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
 			.idle_ms = tunables->pool_idle,
-			.counters = &port->counters,
+			.counters = &ni_core->counters,
 		},
 		pool);
 }
 
 static int
-init_port(struct ul_port *base)
+init_ni_core(struct ul_ni_core *base)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
-	const struct ul_tunables *tunables = &base->net->tunables;
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
+	const struct ul_tunables *tunables = &base->ni->tunables;
 	struct ul_list *lists[] = {
-		&port->dirty,
-		&port->ready,
-		&port->winding,
-		&port->unrouted,
-		&port->views,
-		&port->dials,
-		&port->starved,
-		&port->parcel_waiter.link,
-		&port->dial_waiter.link,
+		&ni_core->dirty,
+		&ni_core->ready,
+		&ni_core->winding,
+		&ni_core->unrouted,
+		&ni_core->views,
+		&ni_core->dials,
+		&ni_core->starved,
+		&ni_core->parcel_waiter.link,
+		&ni_core->dial_waiter.link,
 	};
 	int rc;
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
-	for (size_t i = 0; i < UL_COUNT(port->view_table); i++) {
-		ul_list_init(&port->view_table[i]);
-		ul_list_init(&port->dial_table[i]);
+	for (size_t i = 0; i < UL_COUNT(ni_core->view_table); i++) {
+		ul_list_init(&ni_core->view_table[i]);
+		ul_list_init(&ni_core->dial_table[i]);
 	}
-	port->min_bulk = tunables->min_bulk;
-	port->parcel_waiter.fn = parcel_available;
-	port->dial_waiter.fn = dial_available;
+	ni_core->min_bulk = tunables->min_bulk;
+	ni_core->parcel_waiter.fn = parcel_available;
+	ni_core->dial_waiter.fn = dial_available;
 	/* As many as there can be operations, so that a stalled peer starves no other. */
 	rc = create_pool(base, "queued requests", sizeof(struct tcp_parcel),
-			 ul_net_share(base->net, tunables->ntx, PARCELS_FLOOR), &port->parcel_pool);
+			 ul_ni_share(base->ni, tunables->ntx, PARCELS_FLOOR),
+			 &ni_core->parcel_pool);
 	if (rc != 0)
 		return rc;
 	return create_pool(base, "dials", sizeof(struct tcp_dial), DIALS_PER_POOL,
-			   &port->dial_pool);
+			   &ni_core->dial_pool);
 }
 
 static void
-fini_port(struct ul_port *base)
+fini_ni_core(struct ul_ni_core *base)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 
-	ul_pool_set_destroy(port->parcel_pool);
-	ul_pool_set_destroy(port->dial_pool);
-	if (port->has_epoll)
-		UL_TCP_OS(base->net, close, port->epoll_fd);
+	ul_pool_set_destroy(ni_core->parcel_pool);
+	ul_pool_set_destroy(ni_core->dial_pool);
+	if (ni_core->has_epoll)
+		UL_TCP_OS(base->ni, close, ni_core->epoll_fd);
 }
 
 static int
-open_net(struct ulnet_net *net, bool toward)
+open_ni(struct ulnet_net *ni, bool toward)
 {
-	for (unsigned i = 0; i < net->runtime->core_count; i++) {
-		struct ul_port *base = net->ports[i];
-		struct tcp_port *port;
+	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
+		struct ul_ni_core *base = ni->cores[i];
+		struct tcp_ni_core *ni_core;
 
 		if (base == NULL)
 			continue;
-		port = ul_tcp_port_of(base);
-		port->epoll_fd = UL_TCP_OS(net, epoll_create);
-		port->has_epoll = port->epoll_fd >= 0;
-		if (!port->has_epoll)
-			return ul_tcp_setup_failed(net, "create an epoll descriptor",
-						   port->epoll_fd);
+		ni_core = ul_tcp_ni_core_of(base);
+		ni_core->epoll_fd = UL_TCP_OS(ni, epoll_create);
+		ni_core->has_epoll = ni_core->epoll_fd >= 0;
+		if (!ni_core->has_epoll)
+			return ul_tcp_setup_failed(ni, "create an epoll descriptor",
+						   ni_core->epoll_fd);
 	}
-	return ul_tcp_open(net, toward);
+	return ul_tcp_open(ni, toward);
 }
 
 /* End every dial and every connection of the net. */
 static void
-disconnect_all(struct tcp_net *tcp, int status)
+disconnect_all(struct tcp_ni *tcp, int status)
 {
 	UL_LIST_FOREACH(entry, &tcp->peers) {
-		struct tcp_peer *peer = UL_CONTAINER(entry, struct tcp_peer, net_link);
+		struct tcp_peer *peer = UL_CONTAINER(entry, struct tcp_peer, ni_link);
 
 		ul_tcp_stop_dialling(peer);
 		ul_tcp_answer_dials(peer, status);
@@ -129,14 +130,14 @@ disconnect_all(struct tcp_net *tcp, int status)
 }
 
 bool
-ul_tcp_check_up(struct tcp_net *tcp)
+ul_tcp_check_up(struct tcp_ni *tcp)
 {
-	bool up = UL_TCP_OS(tcp->net, interface_is_up, tcp->listen_fd, tcp->device);
+	bool up = UL_TCP_OS(tcp->ni, interface_is_up, tcp->listen_fd, tcp->device);
 
-	if (up != tcp->net->up)
+	if (up != tcp->ni->up)
 		UL_TCP_CONTROL_LOG(tcp, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
-				   UL_NID_TEXT(tcp->net->nid), up ? "up" : "down", tcp->device);
-	ul_net_set_up(tcp->net, up);
+				   UL_NID_TEXT(tcp->ni->nid), up ? "up" : "down", tcp->device);
+	ul_ni_set_up(tcp->ni, up);
 	if (up)
 		tcp->down_checks = 0;
 	return up;
@@ -145,7 +146,7 @@ ul_tcp_check_up(struct tcp_net *tcp)
 static void
 check_device(struct ul_timer *timer)
 {
-	struct tcp_net *tcp = UL_CONTAINER(timer, struct tcp_net, check);
+	struct tcp_ni *tcp = UL_CONTAINER(timer, struct tcp_ni, check);
 
 	if (!ul_tcp_check_up(tcp) && ++tcp->down_checks == DOWN_CHECKS)
 		disconnect_all(tcp, -ENETDOWN);
@@ -155,50 +156,50 @@ check_device(struct ul_timer *timer)
 static void
 listen_again(struct ul_timer *timer)
 {
-	ul_tcp_listen(UL_CONTAINER(timer, struct tcp_net, listen_again));
+	ul_tcp_listen(UL_CONTAINER(timer, struct tcp_ni, listen_again));
 }
 
 /* Silent about the kernel's defaults, which every exported configuration has. */
 static void
-warn_of_credits(const struct ulnet_net *net)
+warn_of_credits(const struct ulnet_net *ni)
 {
-	const struct ul_tunables *tunables = &net->tunables;
+	const struct ul_tunables *tunables = &ni->tunables;
 
 	if (tunables->credits != KERNEL_CREDITS ||
 	    (tunables->peer_credits != 0 && tunables->peer_credits != UL_KERNEL_DEPTH))
 		ul_log(ULNET_LOG_WARNING,
 		       "credits and peer_credits have no effect on %s: a socket's send buffer "
 		       "limits what is under way (tx_buffer_size)",
-		       UL_NID_TEXT(net->nid));
+		       UL_NID_TEXT(ni->nid));
 }
 
 static void
-start(struct ulnet_net *net)
+start(struct ulnet_net *ni)
 {
-	struct tcp_net *tcp = ul_tcp_net_of(net);
-	uint64_t incarnation = net->runtime->env.incarnation;
+	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
+	uint64_t incarnation = ni->runtime->env.incarnation;
 
-	tcp->incarnation = net->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
+	tcp->incarnation = ni->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
 	ul_list_init(&tcp->peers);
 	ul_list_init(&tcp->callers);
 	ul_timer_init(&tcp->check, check_device);
 	ul_timer_init(&tcp->listen_again, listen_again);
-	ul_control_watch(net->runtime, tcp->epoll_fd);
+	ul_control_watch(ni->runtime, tcp->epoll_fd);
 	ul_tcp_listen(tcp);
 	check_device(&tcp->check);
-	warn_of_credits(net);
+	warn_of_credits(ni);
 }
 
 /* One event at a time, since each may end another's handshake. */
 static unsigned
-control(struct ulnet_net *net)
+control(struct ulnet_net *ni)
 {
-	struct tcp_net *tcp = ul_tcp_net_of(net);
+	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
 	struct epoll_event event;
 	unsigned work = 0;
 
 	for (; work < EVENT_BUDGET && !tcp->stopping &&
-	       UL_TCP_OS(net, epoll_wait, tcp->epoll_fd, &event, 1) > 0;
+	       UL_TCP_OS(ni, epoll_wait, tcp->epoll_fd, &event, 1) > 0;
 	     work++) {
 		if (event.data.ptr != NULL)
 			ul_tcp_shake_step(event.data.ptr);
@@ -209,16 +210,16 @@ control(struct ulnet_net *net)
 }
 
 static void
-describe(struct ulnet_net *net, struct ulnet_net_info *info)
+describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 {
 	snprintf(info->driver, sizeof(info->driver), "tcp");
-	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_net_of(net)->device);
+	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_ni_of(ni)->device);
 }
 
 static bool
-stop(struct ulnet_net *net)
+stop(struct ulnet_net *ni)
 {
-	struct tcp_net *tcp = ul_tcp_net_of(net);
+	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
 
 	if (!tcp->stopping) {
 		tcp->stopping = true;
@@ -226,19 +227,19 @@ stop(struct ulnet_net *net)
 		ul_timer_stop(&tcp->listen_again);
 		ul_tcp_drop_callers(tcp);
 		disconnect_all(tcp, -ESHUTDOWN);
-		ul_control_unwatch(net->runtime, tcp->epoll_fd);
+		ul_control_unwatch(ni->runtime, tcp->epoll_fd);
 		ul_tcp_close(tcp);
-		ul_net_set_up(net, false);
+		ul_ni_set_up(ni, false);
 	}
 	return ul_list_empty(&tcp->peers);
 }
 
 const struct ul_link ul_tcp_link = {
-	.net_size = sizeof(struct tcp_net),
-	.port_size = sizeof(struct tcp_port),
-	.init_port = init_port,
-	.fini_port = fini_port,
-	.open = open_net,
+	.ni_size = sizeof(struct tcp_ni),
+	.ni_core_size = sizeof(struct tcp_ni_core),
+	.init_ni_core = init_ni_core,
+	.fini_ni_core = fini_ni_core,
+	.open = open_ni,
 	.start = start,
 	.control = control,
 	.describe = describe,
@@ -246,7 +247,7 @@ const struct ul_link ul_tcp_link = {
 	.poller.poll = ul_tcp_poll,
 	.poller.flush = ul_tcp_flush,
 	.poller.arm = ul_tcp_arm,
-	.close_port = ul_tcp_close_port,
+	.close_ni_core = ul_tcp_close_ni_core,
 	.send = ul_tcp_send,
 	.abort_tx = ul_tcp_abort_tx,
 	.overdue = ul_tcp_overdue,

@@ -14,13 +14,15 @@ is_local(const struct tcp_parcel *parcel)
 static void
 send_out(struct tcp_parcel *parcel, struct ul_call *call, ul_call_fn *fn)
 {
-	ul_exec_send(ul_tcp_exec(parcel->view->port), ul_tcp_exec(parcel->conn->port), call, fn);
+	ul_exec_send(ul_tcp_exec(parcel->view->ni_core), ul_tcp_exec(parcel->conn->ni_core), call,
+		     fn);
 }
 
 static void
 send_home(struct tcp_parcel *parcel, struct ul_call *call, ul_call_fn *fn)
 {
-	ul_exec_send(ul_tcp_exec(parcel->conn->port), ul_tcp_exec(parcel->view->port), call, fn);
+	ul_exec_send(ul_tcp_exec(parcel->conn->ni_core), ul_tcp_exec(parcel->view->ni_core), call,
+		     fn);
 }
 
 static void
@@ -39,7 +41,7 @@ came_home(struct tcp_parcel *parcel)
 			ul_list_append(&view->awaiting, &tx->link);
 	}
 	ul_tx_done(tx, parcel->status);
-	ul_pool_put(view->port->parcel_pool, parcel);
+	ul_pool_put(view->ni_core->parcel_pool, parcel);
 	view->parcels--;
 	ul_tcp_view_put(view);
 }
@@ -76,7 +78,7 @@ on_arrival(struct ul_call *call)
 bool
 ul_tcp_parcel_send(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx)
 {
-	struct tcp_parcel *parcel = ul_pool_get(view->port->parcel_pool);
+	struct tcp_parcel *parcel = ul_pool_get(view->ni_core->parcel_pool);
 
 	if (parcel == NULL)
 		return false;

@@ -15,13 +15,13 @@
 static void
 cool(struct tcp_conn *conn)
 {
-	struct tcp_port *port = conn->port;
+	struct tcp_ni_core *ni_core = conn->ni_core;
 
 	conn->hot = false;
 	conn->streak = 0;
-	for (unsigned i = 0; i < port->hot_count; i++)
-		if (port->hot[i] == conn)
-			port->hot[i] = port->hot[--port->hot_count];
+	for (unsigned i = 0; i < ni_core->hot_count; i++)
+		if (ni_core->hot[i] == conn)
+			ni_core->hot[i] = ni_core->hot[--ni_core->hot_count];
 }
 
 static int
@@ -29,7 +29,7 @@ change_interest(struct tcp_conn *conn, uint32_t events)
 {
 	int op = conn->interest == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
 
-	return UL_TCP_OS(conn->port->port.net, epoll_ctl, conn->port->epoll_fd,
+	return UL_TCP_OS(conn->ni_core->base.ni, epoll_ctl, conn->ni_core->epoll_fd,
 			 events == 0 ? EPOLL_CTL_DEL : op, conn->fd, events, conn);
 }
 
@@ -74,13 +74,14 @@ ul_tcp_unblock(struct tcp_conn *conn)
 static void
 warm(struct tcp_conn *conn, uint64_t now)
 {
-	struct tcp_port *port = conn->port;
+	struct tcp_ni_core *ni_core = conn->ni_core;
 
 	conn->streak = now - conn->heard < HOT_GAP_NS ? conn->streak + 1 : 0;
 	conn->heard = now;
-	if (conn->streak >= HOT_STREAK && port->hot_count < UL_TCP_HOT_SOCKETS && conn->fd >= 0) {
+	if (conn->streak >= HOT_STREAK && ni_core->hot_count < UL_TCP_HOT_SOCKETS &&
+	    conn->fd >= 0) {
 		conn->hot = true;
-		port->hot[port->hot_count++] = conn;
+		ni_core->hot[ni_core->hot_count++] = conn;
 		ul_tcp_watch(conn);
 	}
 }
@@ -102,25 +103,25 @@ handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
 }
 
 static UL_NOINLINE unsigned
-ask_epoll(struct tcp_port *port, uint64_t now)
+ask_epoll(struct tcp_ni_core *ni_core, uint64_t now)
 {
 	struct epoll_event events[EVENTS];
-	int count = UL_TCP_OS(port->port.net, epoll_wait, port->epoll_fd, events, EVENTS);
+	int count = UL_TCP_OS(ni_core->base.ni, epoll_wait, ni_core->epoll_fd, events, EVENTS);
 
-	port->skipped = 0;
-	port->epoll_due = count > 0 ? 0 : now + EPOLL_GAP_NS;
+	ni_core->skipped = 0;
+	ni_core->epoll_due = count > 0 ? 0 : now + EPOLL_GAP_NS;
 	for (int i = 0; i < count; i++)
 		handle(events[i].data.ptr, events[i].events, now);
 	return count > 0 ? (unsigned)count : 0;
 }
 
 static unsigned
-read_hot(struct tcp_port *port, uint64_t now)
+read_hot(struct tcp_ni_core *ni_core, uint64_t now)
 {
 	unsigned work = 0;
 
-	for (unsigned i = 0; i < port->hot_count; i++) {
-		struct tcp_conn *conn = port->hot[i];
+	for (unsigned i = 0; i < ni_core->hot_count; i++) {
+		struct tcp_conn *conn = ni_core->hot[i];
 
 		if (!conn->stalled && ul_tcp_receive(conn)) {
 			conn->heard = now;
@@ -134,13 +135,13 @@ read_hot(struct tcp_port *port, uint64_t now)
 }
 
 static UL_NOINLINE unsigned
-read_ready(struct tcp_port *port)
+read_ready(struct tcp_ni_core *ni_core)
 {
 	struct ul_list round;
 	unsigned work = 0;
 
 	ul_list_init(&round);
-	ul_list_splice(&round, &port->ready);
+	ul_list_splice(&round, &ni_core->ready);
 	for (; !ul_list_empty(&round); work++) {
 		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, ready);
 
@@ -156,38 +157,39 @@ read_ready(struct tcp_port *port)
 }
 
 static bool
-lazy_portals_changed(const struct tcp_port *port)
+lazy_portals_changed(const struct tcp_ni_core *ni_core)
 {
-	return port->lazy_changes != ul_links_of(port->port.core->runtime)->lazy_changes;
+	return ni_core->lazy_changes != ul_links_of(ni_core->base.core->runtime)->lazy_changes;
 }
 
 static UL_COLD void
-announce_lazy_portals(struct tcp_port *port)
+announce_lazy_portals(struct tcp_ni_core *ni_core)
 {
-	port->lazy_changes = ul_links_of(port->port.core->runtime)->lazy_changes;
-	UL_LIST_FOREACH(view, &port->views)
-		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, port_link)->conns)
+	ni_core->lazy_changes = ul_links_of(ni_core->base.core->runtime)->lazy_changes;
+	UL_LIST_FOREACH(view, &ni_core->views)
+		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, ni_core_link)->conns)
 			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, view_link));
 }
 
 unsigned
 ul_tcp_poll(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
-	uint64_t now = port->port.core->exec.now;
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ul_ni_core_of(poller));
+	uint64_t now = ni_core->base.core->exec.now;
 	unsigned work = 0;
 
-	if (UL_UNLIKELY(lazy_portals_changed(port)))
-		announce_lazy_portals(port);
-	if (!ul_list_empty(&port->dirty))
+	if (UL_UNLIKELY(lazy_portals_changed(ni_core)))
+		announce_lazy_portals(ni_core);
+	if (!ul_list_empty(&ni_core->dirty))
 		work += ul_tcp_flush(poller);
-	if (UL_UNLIKELY(!ul_list_empty(&port->ready)))
-		work += read_ready(port);
-	if (port->hot_count == 0 ? port->conn_count != 0
-				 : now >= port->epoll_due || ++port->skipped == EPOLL_GAP_POLLS)
-		work += ask_epoll(port, now);
-	work += read_hot(port, now);
-	UL_LIST_FOREACH(node, &port->winding)
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->ready)))
+		work += read_ready(ni_core);
+	if (ni_core->hot_count == 0
+		    ? ni_core->conn_count != 0
+		    : now >= ni_core->epoll_due || ++ni_core->skipped == EPOLL_GAP_POLLS)
+		work += ask_epoll(ni_core, now);
+	work += read_hot(ni_core, now);
+	UL_LIST_FOREACH(node, &ni_core->winding)
 		ul_tcp_view_step(UL_CONTAINER(node, struct tcp_view, winding_link));
 	return work;
 }
@@ -196,18 +198,19 @@ ul_tcp_poll(struct ul_poller *poller)
 enum ul_rest
 ul_tcp_arm(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ul_ni_core_of(poller));
 
-	while (port->hot_count != 0) {
-		struct tcp_conn *conn = port->hot[0];
+	while (ni_core->hot_count != 0) {
+		struct tcp_conn *conn = ni_core->hot[0];
 
 		cool(conn);
 		ul_tcp_watch(conn);
 	}
-	if (!ul_list_empty(&port->dirty) || !ul_list_empty(&port->ready) ||
-	    lazy_portals_changed(port))
+	if (!ul_list_empty(&ni_core->dirty) || !ul_list_empty(&ni_core->ready) ||
+	    lazy_portals_changed(ni_core))
 		return UL_REST_NONE;
-	if (ul_sleep_watch(port->port.core, port->epoll_fd, &port->watched) != UL_REST_SLEEP)
+	if (ul_sleep_watch(ni_core->base.core, ni_core->epoll_fd, &ni_core->watched) !=
+	    UL_REST_SLEEP)
 		return UL_REST_NAP;
-	return ul_list_empty(&port->winding) ? UL_REST_SLEEP : UL_REST_NAP;
+	return ul_list_empty(&ni_core->winding) ? UL_REST_SLEEP : UL_REST_NAP;
 }

@@ -19,7 +19,7 @@ in_hand(const struct tcp_conn *conn)
 static UL_COLD void
 violated(struct tcp_conn *conn, const char *what)
 {
-	UL_TCP_COUNT(conn->port, protocol_errors, 1);
+	UL_TCP_COUNT(conn->ni_core, protocol_errors, 1);
 	ul_tcp_view_fail(conn->view, -EPROTO, what);
 }
 
@@ -86,8 +86,8 @@ take_payload(struct tcp_conn *conn)
 static UL_COLD enum ul_verdict
 drop_foreign(struct tcp_conn *conn, struct ul_rx *rx)
 {
-	UL_TCP_COUNT(conn->port, drop_count, 1);
-	UL_TCP_COUNT(conn->port, drop_length, rx->hdr.length);
+	UL_TCP_COUNT(conn->ni_core, drop_count, 1);
+	UL_TCP_COUNT(conn->ni_core, drop_length, rx->hdr.length);
 	rx->matched = false;
 	rx->ack = false;
 	rx->status = 0;
@@ -134,7 +134,7 @@ deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 	if (verdict != UL_RX_DONE || xfer->rx.ack)
 		ul_tcp_xfer_begin(conn, verdict);
 	ul_tcp_grant(conn, portal, UINT32_MAX);
-	UL_TCP_COUNT(conn->port, pauses, conn->flow.portals[portal].granted == 0);
+	UL_TCP_COUNT(conn->ni_core, pauses, conn->flow.portals[portal].granted == 0);
 }
 
 /* The payload of an offer that has been released meanwhile is discarded. */
@@ -270,7 +270,7 @@ read_direct(struct tcp_conn *conn)
 		left -= size;
 	}
 	iov[count++] = (struct iovec){conn->in, make_room(conn, true)};
-	got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, iov, count);
+	got = UL_TCP_OS(conn->ni_core->base.ni, recv, conn->fd, iov, count);
 	if (got <= 0)
 		return got;
 	kept = UL_MIN((uint32_t)got, payload->keep);
@@ -284,7 +284,7 @@ read_ahead(struct tcp_conn *conn)
 {
 	uint32_t room = make_room(conn, false);
 	struct iovec iov = {conn->in + conn->in_end, room};
-	ssize_t got = UL_TCP_OS(conn->port->port.net, recv, conn->fd, &iov, 1);
+	ssize_t got = UL_TCP_OS(conn->ni_core->base.ni, recv, conn->fd, &iov, 1);
 
 	if (got > 0)
 		conn->in_end += (uint32_t)got;

@@ -11,69 +11,69 @@ bucket(struct ul_list *table, uint64_t nid)
 }
 
 static struct tcp_view *
-find_view(struct tcp_port *port, uint64_t nid)
+find_view(struct tcp_ni_core *ni_core, uint64_t nid)
 {
-	UL_LIST_FOREACH(node, bucket(port->view_table, nid))
+	UL_LIST_FOREACH(node, bucket(ni_core->view_table, nid))
 		if (UL_CONTAINER(node, struct tcp_view, table_link)->nid == nid)
 			return UL_CONTAINER(node, struct tcp_view, table_link);
 	return NULL;
 }
 
 static struct tcp_dial *
-find_dial(struct tcp_port *port, uint64_t nid)
+find_dial(struct tcp_ni_core *ni_core, uint64_t nid)
 {
-	UL_LIST_FOREACH(node, bucket(port->dial_table, nid))
+	UL_LIST_FOREACH(node, bucket(ni_core->dial_table, nid))
 		if (UL_CONTAINER(node, struct tcp_dial, table_link)->nid == nid)
 			return UL_CONTAINER(node, struct tcp_dial, table_link);
 	return NULL;
 }
 
 static void
-starve(struct tcp_port *port, struct ul_tx *tx, struct ul_pool_set *pool,
+starve(struct tcp_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_set *pool,
        struct ul_pool_waiter *waiter)
 {
-	ul_list_append(&port->starved, &tx->link);
+	ul_list_append(&ni_core->starved, &tx->link);
 	if (ul_list_empty(&waiter->link))
 		ul_pool_wait(pool, waiter, false);
 }
 
 static struct tcp_dial *
-start_dial(struct tcp_port *port, uint64_t nid)
+start_dial(struct tcp_ni_core *ni_core, uint64_t nid)
 {
-	struct tcp_dial *dial = ul_pool_get(port->dial_pool);
+	struct tcp_dial *dial = ul_pool_get(ni_core->dial_pool);
 
 	if (dial == NULL)
 		return NULL;
-	dial->port = port;
+	dial->ni_core = ni_core;
 	dial->nid = nid;
 	ul_list_init(&dial->queue);
-	ul_list_append(bucket(port->dial_table, nid), &dial->table_link);
-	ul_list_append(&port->dials, &dial->port_link);
-	ul_exec_send(ul_tcp_exec(port), ul_tcp_control_exec(port), &dial->call,
+	ul_list_append(bucket(ni_core->dial_table, nid), &dial->table_link);
+	ul_list_append(&ni_core->dials, &dial->ni_core_link);
+	ul_exec_send(ul_tcp_exec(ni_core), ul_tcp_control_exec(ni_core), &dial->call,
 		     ul_tcp_dial_requested);
 	return dial;
 }
 
 static UL_COLD void
-await_view(struct tcp_port *port, struct ul_tx *tx)
+await_view(struct tcp_ni_core *ni_core, struct ul_tx *tx)
 {
-	struct tcp_dial *dial = find_dial(port, tx->nid);
+	struct tcp_dial *dial = find_dial(ni_core, tx->nid);
 
-	if (dial == NULL && !port->port.core->closing)
-		dial = start_dial(port, tx->nid);
+	if (dial == NULL && !ni_core->base.core->closing)
+		dial = start_dial(ni_core, tx->nid);
 	if (dial != NULL)
 		ul_list_append(&dial->queue, &tx->link);
-	else if (port->port.core->closing)
-		ul_list_append(&port->starved, &tx->link);
+	else if (ni_core->base.core->closing)
+		ul_list_append(&ni_core->starved, &tx->link);
 	else
-		starve(port, tx, port->dial_pool, &port->dial_waiter);
+		starve(ni_core, tx, ni_core->dial_pool, &ni_core->dial_waiter);
 }
 
 /* A ulnet peer answers on the socket that was asked, so its GETs count as their answers do. */
 static UL_INLINE bool
-is_bulk(const struct tcp_port *port, const struct ul_hdr *hdr, bool extended)
+is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr, bool extended)
 {
-	return UL_TCP_HEAD_SIZE + (hdr->length | (extended ? hdr->wanted : 0)) >= port->min_bulk;
+	return UL_TCP_HEAD_SIZE + (hdr->length | (extended ? hdr->wanted : 0)) >= ni_core->min_bulk;
 }
 
 /* Higher is better: the right type, and then this core's own. Any socket will do. */
@@ -90,7 +90,7 @@ static struct tcp_conn *
 choose(struct tcp_view *view, const struct ul_hdr *hdr)
 {
 	struct tcp_conn *newest = atomic_load_explicit(&view->set->newest, memory_order_acquire);
-	bool bulk = is_bulk(view->port, hdr, newest->format.extended);
+	bool bulk = is_bulk(view->ni_core, hdr, newest->format.extended);
 	struct tcp_conn *last = bulk && view->last_bulk != NULL ? view->last_bulk : newest;
 	struct tcp_conn *conn = last, *best = last;
 	unsigned most = 0;
@@ -134,41 +134,41 @@ try_batch(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx)
 }
 
 static UL_NOINLINE bool
-route(struct tcp_port *port, struct ul_tx *tx)
+route(struct tcp_ni_core *ni_core, struct ul_tx *tx)
 {
-	struct tcp_view *view = port->recent;
+	struct tcp_view *view = ni_core->recent;
 	struct tcp_conn *conn;
 
 	tx->carrier = NULL;
 	if (view == NULL || view->nid != tx->nid)
-		view = find_view(port, tx->nid);
+		view = find_view(ni_core, tx->nid);
 	if (view == NULL) {
-		await_view(port, tx);
+		await_view(ni_core, tx);
 		return false;
 	}
-	port->recent = view;
+	ni_core->recent = view;
 	conn = choose(view, &tx->hdr);
 	if (conn->view == view && try_batch(view, conn, tx))
 		return true;
 	if (!ul_tcp_parcel_send(view, conn, tx))
-		starve(port, tx, port->parcel_pool, &port->parcel_waiter);
+		starve(ni_core, tx, ni_core->parcel_pool, &ni_core->parcel_waiter);
 	return false;
 }
 
 bool
-ul_tcp_send(struct ul_port *base, struct ul_tx *tx)
+ul_tcp_send(struct ul_ni_core *base, struct ul_tx *tx)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
-	struct tcp_view *view = port->recent;
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
+	struct tcp_view *view = ni_core->recent;
 
 	if (UL_LIKELY(view != NULL && view->nid == tx->nid && view->control != NULL &&
-		      !is_bulk(port, &tx->hdr, true) && try_batch(view, view->control, tx)))
+		      !is_bulk(ni_core, &tx->hdr, true) && try_batch(view, view->control, tx)))
 		return true;
-	return route(port, tx);
+	return route(ni_core, tx);
 }
 
 void
-ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status)
+ul_tcp_abort_tx(struct ul_ni_core *base, struct ul_tx *tx, int status)
 {
 	(void)base;
 	if (tx->carrier != NULL) {
@@ -180,35 +180,35 @@ ul_tcp_abort_tx(struct ul_port *base, struct ul_tx *tx, int status)
 }
 
 void
-ul_tcp_overdue(struct ul_port *base, uint64_t nid)
+ul_tcp_overdue(struct ul_ni_core *base, uint64_t nid)
 {
-	struct tcp_view *view = find_view(ul_tcp_port_of(base), nid);
+	struct tcp_view *view = find_view(ul_tcp_ni_core_of(base), nid);
 
 	if (view != NULL)
 		view->overdue = true;
 }
 
 void
-ul_tcp_route_again(struct tcp_port *port, struct ul_list *queue)
+ul_tcp_route_again(struct tcp_ni_core *ni_core, struct ul_list *queue)
 {
 	if (!ul_list_empty(queue)) {
-		ul_list_splice(&port->unrouted, queue);
-		port->port.core->unflushed = true;
+		ul_list_splice(&ni_core->unrouted, queue);
+		ni_core->base.core->unflushed = true;
 	}
 }
 
 void
-ul_tcp_route_unrouted(struct tcp_port *port)
+ul_tcp_route_unrouted(struct tcp_ni_core *ni_core)
 {
-	for (unsigned n = 0; !ul_list_empty(&port->unrouted); n++) {
-		struct ul_tx *tx = UL_CONTAINER(port->unrouted.next, struct ul_tx, link);
+	for (unsigned n = 0; !ul_list_empty(&ni_core->unrouted); n++) {
+		struct ul_tx *tx = UL_CONTAINER(ni_core->unrouted.next, struct ul_tx, link);
 
 		if (n == REROUTE_BUDGET) {
-			port->port.core->unflushed = true;
+			ni_core->base.core->unflushed = true;
 			return;
 		}
 		ul_list_remove(&tx->link);
-		if (route(port, tx))
+		if (route(ni_core, tx))
 			ul_tx_done(tx, 0);
 	}
 }
@@ -216,21 +216,21 @@ ul_tcp_route_unrouted(struct tcp_port *port)
 void
 ul_tcp_route_add(struct tcp_view *view)
 {
-	struct tcp_port *port = view->port;
-	struct tcp_dial *dial = find_dial(port, view->nid);
+	struct tcp_ni_core *ni_core = view->ni_core;
+	struct tcp_dial *dial = find_dial(ni_core, view->nid);
 
-	ul_list_prepend(bucket(port->view_table, view->nid), &view->table_link);
-	port->recent = view;
+	ul_list_prepend(bucket(ni_core->view_table, view->nid), &view->table_link);
+	ni_core->recent = view;
 	if (dial != NULL)
-		ul_tcp_route_again(port, &dial->queue);
+		ul_tcp_route_again(ni_core, &dial->queue);
 }
 
 void
 ul_tcp_route_remove(struct tcp_view *view)
 {
 	ul_list_remove(&view->table_link);
-	if (view->port->recent == view)
-		view->port->recent = NULL;
+	if (view->ni_core->recent == view)
+		view->ni_core->recent = NULL;
 }
 
 static void
@@ -247,10 +247,10 @@ void
 ul_tcp_dial_answered(struct ul_call *call)
 {
 	struct tcp_dial *dial = UL_CONTAINER(call, struct tcp_dial, call);
-	struct tcp_port *port = dial->port;
+	struct tcp_ni_core *ni_core = dial->ni_core;
 
 	ul_list_remove(&dial->table_link);
-	ul_list_remove(&dial->port_link);
+	ul_list_remove(&dial->ni_core_link);
 	if (dial->status == 0)
 		ul_tcp_view_join(dial->view);
 	if (dial->status != 0)
@@ -258,31 +258,31 @@ ul_tcp_dial_answered(struct ul_call *call)
 	else if (dial->view->state != UL_TCP_VIEW_OPEN)
 		fail_all(&dial->queue, dial->view->status);
 	else
-		ul_tcp_route_again(port, &dial->queue);
-	ul_pool_put(port->dial_pool, dial);
+		ul_tcp_route_again(ni_core, &dial->queue);
+	ul_pool_put(ni_core->dial_pool, dial);
 }
 
 bool
-ul_tcp_route_close(struct tcp_port *port, bool force)
+ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force)
 {
 	bool empty = true;
 
-	UL_LIST_FOREACH(node, &port->starved) {
+	UL_LIST_FOREACH(node, &ni_core->starved) {
 		struct ul_tx *tx = UL_CONTAINER(node, struct ul_tx, link);
 
-		if (force || find_view(port, tx->nid) == NULL) {
+		if (force || find_view(ni_core, tx->nid) == NULL) {
 			ul_list_remove(node);
 			ul_tx_done(tx, -ESHUTDOWN);
 		}
 	}
 	if (force)
-		fail_all(&port->unrouted, -ESHUTDOWN);
-	UL_LIST_FOREACH(node, &port->dials) {
-		struct tcp_dial *dial = UL_CONTAINER(node, struct tcp_dial, port_link);
+		fail_all(&ni_core->unrouted, -ESHUTDOWN);
+	UL_LIST_FOREACH(node, &ni_core->dials) {
+		struct tcp_dial *dial = UL_CONTAINER(node, struct tcp_dial, ni_core_link);
 
 		if (force)
 			fail_all(&dial->queue, -ESHUTDOWN);
 		empty = empty && ul_list_empty(&dial->queue);
 	}
-	return empty && ul_list_empty(&port->unrouted) && ul_list_empty(&port->starved);
+	return empty && ul_list_empty(&ni_core->unrouted) && ul_list_empty(&ni_core->starved);
 }

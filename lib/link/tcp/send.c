@@ -65,8 +65,8 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 	if (out->stage != UL_TCP_STAGE_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
 	if (status == 0) {
-		UL_TCP_COUNT(conn->port, send_count, 1);
-		UL_TCP_COUNT(conn->port, send_length, out->length);
+		UL_TCP_COUNT(conn->ni_core, send_count, 1);
+		UL_TCP_COUNT(conn->ni_core, send_length, out->length);
 	}
 	out->conn = NULL;
 	out->done(out, status);
@@ -112,7 +112,7 @@ batch_cookies(struct tcp_conn *conn)
 		ul_tcp_noop_encode(conn->out + conn->out_end, conn->cookies[i]);
 		conn->out_end += UL_TCP_PREFIX_SIZE;
 	}
-	UL_TCP_COUNT(conn->port, noops, conn->cookie_count);
+	UL_TCP_COUNT(conn->ni_core, noops, conn->cookie_count);
 	conn->cookie_count = 0;
 	ul_tcp_unstall(conn);
 }
@@ -306,9 +306,9 @@ advance(struct tcp_conn *conn, size_t sent)
 static bool
 transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t offered)
 {
-	ssize_t sent = UL_TCP_OS(conn->port->port.net, send, conn->fd, iov, count);
+	ssize_t sent = UL_TCP_OS(conn->ni_core->base.ni, send, conn->fd, iov, count);
 
-	UL_TCP_COUNT(conn->port, doorbells, 1);
+	UL_TCP_COUNT(conn->ni_core, doorbells, 1);
 	if (UL_UNLIKELY(sent < 0) && sent != -EAGAIN) {
 		ul_tcp_view_fail(conn->view, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 				 strerror((int)-sent));
@@ -357,14 +357,14 @@ push(struct tcp_conn *conn)
 unsigned
 ul_tcp_flush(struct ul_poller *poller)
 {
-	struct tcp_port *port = ul_tcp_port_of(ul_port_of(poller));
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ul_ni_core_of(poller));
 	struct ul_list round;
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&port->unrouted)))
-		ul_tcp_route_unrouted(port);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->unrouted)))
+		ul_tcp_route_unrouted(ni_core);
 	ul_list_init(&round);
-	ul_list_splice(&round, &port->dirty);
+	ul_list_splice(&round, &ni_core->dirty);
 	for (; !ul_list_empty(&round); count++) {
 		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, dirty);
 

@@ -5,48 +5,49 @@
 static struct ul_runtime *
 runtime_of(const struct tcp_peer *peer)
 {
-	return peer->tcp->net->runtime;
+	return peer->tcp->ni->runtime;
 }
 
 static void
-tell_core(struct tcp_port *port, struct ul_call *call, ul_call_fn *fn)
+tell_core(struct tcp_ni_core *ni_core, struct ul_call *call, ul_call_fn *fn)
 {
-	ul_exec_send(ul_tcp_control_exec(port), ul_tcp_exec(port), call, fn);
+	ul_exec_send(ul_tcp_control_exec(ni_core), ul_tcp_exec(ni_core), call, fn);
 }
 
 /* The net's port on that core, if it is taking sockets. */
-static struct tcp_port *
-running_port(const struct ulnet_net *net, unsigned index)
+static struct tcp_ni_core *
+running_ni_core(const struct ulnet_net *ni, unsigned index)
 {
-	const struct ulnet_core *core = net->runtime->cores[index];
-	struct ul_port *port = net->ports[index];
+	const struct ulnet_core *core = ni->runtime->cores[index];
+	struct ul_ni_core *ni_core = ni->cores[index];
 
-	return port != NULL && core->state == UL_CORE_ATTACHED ? ul_tcp_port_of(port) : NULL;
+	return ni_core != NULL && core->state == UL_CORE_ATTACHED ? ul_tcp_ni_core_of(ni_core)
+								  : NULL;
 }
 
-static struct tcp_port *
-least_loaded(const struct ulnet_net *net)
+static struct tcp_ni_core *
+least_loaded(const struct ulnet_net *ni)
 {
-	struct tcp_port *best = NULL;
+	struct tcp_ni_core *best = NULL;
 
-	for (unsigned i = 0; i < net->runtime->core_count; i++) {
-		struct tcp_port *port = running_port(net, i);
+	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
+		struct tcp_ni_core *ni_core = running_ni_core(ni, i);
 
-		if (port != NULL && (best == NULL || port->load < best->load))
-			best = port;
+		if (ni_core != NULL && (best == NULL || ni_core->load < best->load))
+			best = ni_core;
 	}
 	return best;
 }
 
 /* The running core that comes @steps such cores after @home. */
-static struct tcp_port *
-running_after(const struct ulnet_net *net, unsigned home, unsigned steps)
+static struct tcp_ni_core *
+running_after(const struct ulnet_net *ni, unsigned home, unsigned steps)
 {
-	struct tcp_port *running[UL_MAX_CORES];
-	unsigned cores = net->runtime->core_count, count = 0;
+	struct tcp_ni_core *running[UL_MAX_CORES];
+	unsigned cores = ni->runtime->core_count, count = 0;
 
 	for (unsigned i = 0; i < cores; i++) {
-		running[count] = running_port(net, (home + i) % cores);
+		running[count] = running_ni_core(ni, (home + i) % cores);
 		count += running[count] != NULL;
 	}
 	return count != 0 ? running[steps % count] : NULL;
@@ -56,22 +57,23 @@ running_after(const struct ulnet_net *net, unsigned home, unsigned steps)
  * A set begins on the core that asked for it, even if that has begun to stop. Its first socket of
  * each type stays there, and each further pair of bulk sockets goes to the next core.
  */
-struct tcp_port *
+struct tcp_ni_core *
 ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
 {
 	const struct tcp_dial *dial = UL_LIST_FIRST(&peer->dials, struct tcp_dial, peer_link);
 	const struct tcp_set *set = peer->set;
 
 	if (set != NULL && (type == UL_TCP_CONTROL || set->counts[type] == 0))
-		return set->views[set->home].port;
+		return set->views[set->home].ni_core;
 	if (set != NULL) {
-		struct tcp_port *port = running_after(peer->tcp->net, set->home, set->counts[type]);
+		struct tcp_ni_core *ni_core =
+			running_after(peer->tcp->ni, set->home, set->counts[type]);
 
-		return port != NULL ? port : set->views[set->home].port;
+		return ni_core != NULL ? ni_core : set->views[set->home].ni_core;
 	}
-	if (dial != NULL && dial->port->port.core->state != UL_CORE_DETACHED)
-		return dial->port;
-	return least_loaded(peer->tcp->net);
+	if (dial != NULL && dial->ni_core->base.core->state != UL_CORE_DETACHED)
+		return dial->ni_core;
+	return least_loaded(peer->tcp->ni);
 }
 
 /* One host can claim any number of NIDs, so such callers have one peer's limits between them. */
@@ -84,7 +86,7 @@ usage_of(struct tcp_peer *peer, uint32_t address)
 bool
 ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 {
-	const struct ul_tunables *tunables = &peer->tcp->net->tunables;
+	const struct ul_tunables *tunables = &peer->tcp->ni->tunables;
 
 	return peer->tcp->conn_count < tunables->max_conns &&
 	       usage_of(peer, address)->conns < tunables->max_conns_per_peer;
@@ -92,15 +94,15 @@ ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 
 /* A call that makes the core join it must follow at once. */
 struct tcp_view *
-ul_tcp_invite(struct tcp_set *set, struct tcp_port *port)
+ul_tcp_invite(struct tcp_set *set, struct tcp_ni_core *ni_core)
 {
-	struct tcp_view *view = &set->views[port->port.core->index];
+	struct tcp_view *view = &set->views[ni_core->base.core->index];
 
 	if (!view->invited) {
 		view->invited = true;
 		view->nid = set->peer->base->nid;
 		view->set = set;
-		view->port = port;
+		view->ni_core = ni_core;
 		set->view_count++;
 		set->senders++;
 		set->requesters++;
@@ -109,11 +111,11 @@ ul_tcp_invite(struct tcp_set *set, struct tcp_port *port)
 }
 
 static struct tcp_set *
-create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tcp_port *port)
+create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tcp_ni_core *ni_core)
 {
 	size_t size =
 		sizeof(struct tcp_set) + runtime_of(peer)->core_count * sizeof(struct tcp_view);
-	struct tcp_set *set = ul_alloc(runtime_of(peer), size, port->port.core->node);
+	struct tcp_set *set = ul_alloc(runtime_of(peer), size, ni_core->base.core->node);
 
 	if (set == NULL)
 		return NULL;
@@ -122,7 +124,7 @@ create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tc
 	set->usage = usage_of(peer, shake->address);
 	set->incarnation = shake->hello.incarnation;
 	set->address = shake->address;
-	set->home = port->port.core->index;
+	set->home = ni_core->base.core->index;
 	ul_list_init(&set->conns);
 	ul_list_append(&peer->sets, &set->link);
 	return set;
@@ -133,7 +135,7 @@ count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
 	conn->view->set->usage->conns += (uint32_t)change;
 	peer->tcp->conn_count += (uint32_t)change;
-	conn->port->load += (uint32_t)change;
+	conn->ni_core->load += (uint32_t)change;
 	UL_TCP_CONTROL_COUNT(peer->tcp, conn_bytes, change * (int64_t)conn->size);
 }
 
@@ -152,28 +154,28 @@ xfers_needed(const struct ul_tunables *tunables, bool extended)
 
 bool
 ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
-		 struct tcp_port *port)
+		 struct tcp_ni_core *ni_core)
 {
-	const struct ulnet_net *net = peer->tcp->net;
-	bool extended = net->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation);
-	uint32_t xfer_count = xfers_needed(&net->tunables, extended);
+	const struct ulnet_net *ni = peer->tcp->ni;
+	bool extended = ni->tunables.extensions && ul_tcp_is_marked(shake->hello.incarnation);
+	uint32_t xfer_count = xfers_needed(&ni->tunables, extended);
 	size_t size = sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
-	struct tcp_conn *conn = ul_alloc(net->runtime, size, port->port.core->node);
+	struct tcp_conn *conn = ul_alloc(ni->runtime, size, ni_core->base.core->node);
 
 	if (conn != NULL && peer->set == NULL)
-		peer->set = create_set(peer, shake, port);
+		peer->set = create_set(peer, shake, ni_core);
 	if (conn == NULL || peer->set == NULL) {
-		ul_free(net->runtime, conn, size);
+		ul_free(ni->runtime, conn, size);
 		return false;
 	}
 	conn->size = size;
 	conn->xfer_count = xfer_count;
-	conn->view = ul_tcp_invite(peer->set, port);
-	conn->port = port;
+	conn->view = ul_tcp_invite(peer->set, ni_core);
+	conn->ni_core = ni_core;
 	conn->type = type;
 	conn->fd = ul_tcp_shake_yield(shake);
 	conn->format = (struct tcp_format){
-		.self = net->nid,
+		.self = ni->nid,
 		.peer = peer->base->nid,
 		.big_endian = shake->hello.big_endian,
 		.extended = extended,
@@ -185,8 +187,8 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type t
 	peer->base->is_ulnet = conn->format.extended;
 	count_conn(peer, conn, 1);
 	UL_TCP_CONTROL_COUNT(peer->tcp, conns, 1);
-	ul_peer_connected(peer->base);
-	tell_core(port, &conn->call, ul_tcp_conn_adopt);
+	ul_peer_ni_connected(peer->base);
+	tell_core(ni_core, &conn->call, ul_tcp_conn_adopt);
 	return true;
 }
 
@@ -210,7 +212,7 @@ ul_tcp_set_probe(struct tcp_set *set)
 
 		if (conn->type == UL_TCP_CONTROL &&
 		    !atomic_exchange(&conn->keepalive_ordered, true))
-			tell_core(conn->port, &conn->keepalive, ul_tcp_keepalive_ordered);
+			tell_core(conn->ni_core, &conn->keepalive, ul_tcp_keepalive_ordered);
 	}
 }
 
@@ -238,11 +240,11 @@ ul_tcp_set_end(struct tcp_set *set, int status)
 		ul_tcp_set_retire(peer);
 	UL_LIST_FOREACH(node, &set->conns) {
 		UL_TCP_CONTROL_COUNT(peer->tcp, conns, -1);
-		ul_peer_disconnected(peer->base, status);
+		ul_peer_ni_disconnected(peer->base, status);
 	}
 	for (unsigned i = 0; i < runtime_of(peer)->core_count; i++)
 		if (set->views[i].invited)
-			tell_core(set->views[i].port, &set->views[i].dismiss,
+			tell_core(set->views[i].ni_core, &set->views[i].dismiss,
 				  ul_tcp_view_dismissed);
 }
 
@@ -279,7 +281,7 @@ ul_tcp_view_wound(struct ul_call *call)
 		ul_tcp_stop_dialling(set->peer);
 	for (unsigned i = 0; i < runtime_of(set->peer)->core_count; i++)
 		if (set->views[i].invited)
-			tell_core(set->views[i].port, &set->views[i].wind,
+			tell_core(set->views[i].ni_core, &set->views[i].wind,
 				  ul_tcp_view_wind_ordered);
 }
 

@@ -30,7 +30,7 @@ offer(struct ul_timer *timer)
 static bool
 watch(struct tcp_shake *shake, int op, uint32_t events)
 {
-	return UL_TCP_OS(shake->tcp->net, epoll_ctl, shake->tcp->epoll_fd, op, shake->fd, events,
+	return UL_TCP_OS(shake->tcp->ni, epoll_ctl, shake->tcp->epoll_fd, op, shake->fd, events,
 			 shake) == 0;
 }
 
@@ -39,17 +39,17 @@ receive(struct tcp_shake *shake, void *bytes, size_t size)
 {
 	struct iovec iov = {bytes, size};
 
-	return UL_TCP_OS(shake->tcp->net, recv, shake->fd, &iov, 1);
+	return UL_TCP_OS(shake->tcp->ni, recv, shake->fd, &iov, 1);
 }
 
 struct tcp_shake *
-ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd,
+ul_tcp_shake_create(struct tcp_ni *tcp, const struct tcp_shake_ops *ops, int fd,
 		    enum tcp_shake_state state, uint32_t limit_ms)
 {
-	struct tcp_shake *shake = ul_alloc(tcp->net->runtime, sizeof(*shake), -1);
+	struct tcp_shake *shake = ul_alloc(tcp->ni->runtime, sizeof(*shake), -1);
 
 	if (shake == NULL) {
-		UL_TCP_OS(tcp->net, close, fd);
+		UL_TCP_OS(tcp->ni, close, fd);
 		return NULL;
 	}
 	shake->tcp = tcp;
@@ -69,7 +69,7 @@ ul_tcp_shake_create(struct tcp_net *tcp, const struct tcp_shake_ops *ops, int fd
 }
 
 bool
-ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_net *to)
+ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_ni *to)
 {
 	watch(shake, EPOLL_CTL_DEL, 0);
 	shake->tcp = to;
@@ -94,12 +94,12 @@ ul_tcp_shake_free(struct tcp_shake *shake)
 		/* Closing on unread bytes resets the connection, which may cost it our answer. */
 		receive(shake, unread, sizeof(unread));
 		watch(shake, EPOLL_CTL_DEL, 0);
-		UL_TCP_OS(shake->tcp->net, close, shake->fd);
+		UL_TCP_OS(shake->tcp->ni, close, shake->fd);
 	}
 	ul_list_remove(&shake->link);
 	ul_timer_stop(&shake->limit);
 	ul_timer_stop(&shake->again);
-	ul_free(shake->tcp->net->runtime, shake, sizeof(*shake));
+	ul_free(shake->tcp->ni->runtime, shake, sizeof(*shake));
 }
 
 /* A new socket has room for this much. */
@@ -108,7 +108,7 @@ say(struct tcp_shake *shake, void *wire, size_t size)
 {
 	struct iovec iov = {wire, size};
 
-	return UL_TCP_OS(shake->tcp->net, send, shake->fd, &iov, 1) == (ssize_t)size;
+	return UL_TCP_OS(shake->tcp->ni, send, shake->fd, &iov, 1) == (ssize_t)size;
 }
 
 bool
@@ -120,7 +120,7 @@ ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type)
 	ul_tcp_request_encode(wire, to);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
 			    &(struct tcp_hello){
-				    .from = shake->tcp->net->nid,
+				    .from = shake->tcp->ni->nid,
 				    .to = to,
 				    .incarnation = shake->tcp->incarnation,
 				    .pid = ULNET_PID,
@@ -132,7 +132,7 @@ ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type)
 static void
 connected(struct tcp_shake *shake)
 {
-	int status = UL_TCP_OS(shake->tcp->net, connect_status, shake->fd);
+	int status = UL_TCP_OS(shake->tcp->ni, connect_status, shake->fd);
 
 	if (status != 0)
 		shake->ops->failed(shake, status, NULL);
@@ -165,7 +165,7 @@ on_hello_lead(struct tcp_shake *shake)
 	if (lead != UL_TCP_LEAD_OTHER_VERSION)
 		return lead == UL_TCP_LEAD_GOOD ? NULL : not_lnet;
 	if (shake->peer == NULL)
-		ul_tcp_shake_greet(shake, ul_tcp_nid_at(shake->tcp->net, shake->address),
+		ul_tcp_shake_greet(shake, ul_tcp_nid_at(shake->tcp->ni, shake->address),
 				   UL_TCP_REFUSAL);
 	return "its HELLO is not of version 3";
 }
@@ -174,7 +174,7 @@ on_hello_lead(struct tcp_shake *shake)
 static const char *
 digest(struct tcp_shake *shake)
 {
-	uint64_t self = shake->tcp->net->nid;
+	uint64_t self = shake->tcp->ni->nid;
 	const char *problem;
 
 	switch (shake->state++) {

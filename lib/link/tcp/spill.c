@@ -14,8 +14,8 @@ void
 ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill)
 {
 	if (spill != NULL)
-		ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &spill->call,
-			     free_spill);
+		ul_exec_send(ul_tcp_exec(conn->ni_core), ul_tcp_control_exec(conn->ni_core),
+			     &spill->call, free_spill);
 }
 
 static void
@@ -34,7 +34,7 @@ static void
 allocate(struct ul_call *call)
 {
 	struct tcp_spill_request *request = UL_CONTAINER(call, struct tcp_spill_request, call);
-	struct ulnet_core *core = request->conn->port->port.core;
+	struct ulnet_core *core = request->conn->ni_core->base.core;
 	struct tcp_spill *spill =
 		ul_alloc(core->runtime, sizeof(*spill) + request->length, core->node);
 
@@ -55,6 +55,6 @@ ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, u
 	*request = (struct tcp_spill_request){
 		.conn = conn, .length = length, .done = done, .pending = true};
 	conn->view->holds++;
-	ul_exec_send(ul_tcp_exec(conn->port), ul_tcp_control_exec(conn->port), &request->call,
+	ul_exec_send(ul_tcp_exec(conn->ni_core), ul_tcp_control_exec(conn->ni_core), &request->call,
 		     allocate);
 }

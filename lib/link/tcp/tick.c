@@ -16,9 +16,9 @@ sooner(uint32_t a, uint32_t b)
 }
 
 static uint32_t
-tick_ms(const struct tcp_port *port)
+tick_ms(const struct tcp_ni_core *ni_core)
 {
-	const struct ul_tunables *tunables = ul_tcp_tunables(port);
+	const struct ul_tunables *tunables = ul_tcp_tunables(ni_core);
 	uint32_t period =
 		sooner(sooner(tunables->timeout, tunables->peer_timeout), tunables->keepalive);
 
@@ -26,15 +26,15 @@ tick_ms(const struct tcp_port *port)
 }
 
 static void
-await_tick(const struct tcp_port *port, struct ul_timer *timer)
+await_tick(const struct tcp_ni_core *ni_core, struct ul_timer *timer)
 {
-	ul_timer_start(&ul_tcp_exec(port)->timers, timer, tick_ms(port));
+	ul_timer_start(&ul_tcp_exec(ni_core)->timers, timer, tick_ms(ni_core));
 }
 
 static void
 time_out(struct tcp_view *view, const char *why)
 {
-	UL_TCP_COUNT(view->port, conn_timeouts, 1);
+	UL_TCP_COUNT(view->ni_core, conn_timeouts, 1);
 	ul_tcp_view_fail(view, -ETIMEDOUT, why);
 }
 
@@ -43,7 +43,7 @@ send_keepalive(struct tcp_conn *conn)
 {
 	if (!ul_tcp_can_send(conn) || ul_tcp_has_output(conn))
 		return;
-	UL_TCP_COUNT(conn->port, keepalives, 1);
+	UL_TCP_COUNT(conn->ni_core, keepalives, 1);
 	conn->cookies[conn->cookie_count++] = UL_TCP_KEEPALIVE;
 	ul_tcp_touch(conn);
 }
@@ -51,7 +51,7 @@ send_keepalive(struct tcp_conn *conn)
 static void
 keep_alive(struct tcp_conn *conn, uint32_t ms)
 {
-	uint32_t limit = ul_tcp_tunables(conn->port)->keepalive;
+	uint32_t limit = ul_tcp_tunables(conn->ni_core)->keepalive;
 
 	if (limit != 0 && conn->type == UL_TCP_CONTROL && conn->out_idle_ms + ms >= limit)
 		send_keepalive(conn);
@@ -85,7 +85,7 @@ check_socket(struct ul_timer *timer)
 	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
 	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0 ||
 				       conn->accepted != 0);
-	uint32_t ms = tick_ms(conn->port), limit = ul_tcp_tunables(conn->port)->timeout + ms;
+	uint32_t ms = tick_ms(conn->ni_core), limit = ul_tcp_tunables(conn->ni_core)->timeout + ms;
 	bool heard = conn->lively;
 
 	/* A peer that we do not listen to is not silent. */
@@ -104,7 +104,7 @@ check_socket(struct ul_timer *timer)
 		time_out(conn->view, "its PUTs fill a lazy portal, and the application has taken "
 				     "none for longer than timeout");
 	} else {
-		await_tick(conn->port, timer);
+		await_tick(conn->ni_core, timer);
 		ul_tcp_lazy_tick(conn);
 		if (conn->format.extended)
 			probe_if_needed(conn, heard);
@@ -119,8 +119,8 @@ static void
 check_view(struct ul_timer *timer)
 {
 	struct tcp_view *view = UL_CONTAINER(timer, struct tcp_view, tick);
-	uint32_t ms = tick_ms(view->port), signs = view->set->signs_of_life;
-	uint32_t limit = ul_tcp_tunables(view->port)->peer_timeout;
+	uint32_t ms = tick_ms(view->ni_core), signs = view->set->signs_of_life;
+	uint32_t limit = ul_tcp_tunables(view->ni_core)->peer_timeout;
 	bool silent = signs == view->seen_signs;
 
 	view->seen_signs = signs;
@@ -135,20 +135,20 @@ check_view(struct ul_timer *timer)
 	if (view->unanswered_ms > limit + 2 * ms)
 		time_out(view, "it has not answered for longer than peer_timeout");
 	else
-		await_tick(view->port, timer);
+		await_tick(view->ni_core, timer);
 }
 
 void
 ul_tcp_time_socket(struct tcp_conn *conn)
 {
 	conn->tick.fn = check_socket;
-	await_tick(conn->port, &conn->tick);
+	await_tick(conn->ni_core, &conn->tick);
 }
 
 void
 ul_tcp_time_view(struct tcp_view *view)
 {
 	ul_timer_init(&view->tick, check_view);
-	if (ul_tcp_tunables(view->port)->peer_timeout != 0)
-		await_tick(view->port, &view->tick);
+	if (ul_tcp_tunables(view->ni_core)->peer_timeout != 0)
+		await_tick(view->ni_core, &view->tick);
 }

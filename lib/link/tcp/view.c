@@ -12,18 +12,18 @@
 static void
 tell_control(struct tcp_view *view, struct ul_call *call, ul_call_fn *fn)
 {
-	ul_exec_send(ul_tcp_exec(view->port), ul_tcp_control_exec(view->port), call, fn);
+	ul_exec_send(ul_tcp_exec(view->ni_core), ul_tcp_control_exec(view->ni_core), call, fn);
 }
 
 static void
 close_conn(struct tcp_conn *conn, int status)
 {
 	ul_tcp_unwatch(conn);
-	UL_TCP_OS(conn->port->port.net, shutdown, conn->fd, SHUT_RDWR);
-	UL_TCP_OS(conn->port->port.net, close, conn->fd);
+	UL_TCP_OS(conn->ni_core->base.ni, shutdown, conn->fd, SHUT_RDWR);
+	UL_TCP_OS(conn->ni_core->base.ni, close, conn->fd);
 	conn->fd = -1;
 	conn->stalled = false;
-	conn->port->conn_count--;
+	conn->ni_core->conn_count--;
 	ul_list_remove(&conn->dirty);
 	ul_list_remove(&conn->ready);
 	ul_timer_stop(&conn->tick);
@@ -66,9 +66,9 @@ ul_tcp_view_fail(struct tcp_view *view, int status, const char *why)
 {
 	if (view->state == UL_TCP_VIEW_ENDED)
 		return;
-	UL_TCP_COUNT(view->port, conn_failures, 1);
+	UL_TCP_COUNT(view->ni_core, conn_failures, 1);
 	/* A peer that goes away is ordinary, and its operations say so themselves. */
-	UL_TCP_LOG(view->port, status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
+	UL_TCP_LOG(view->ni_core, status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
 		   "closing the connections to %s: %s%s", UL_NID_TEXT(view->nid),
 		   status == -EPROTO ? "it sent " : "", why);
 	end(view, status);
@@ -94,7 +94,7 @@ ul_tcp_view_join(struct tcp_view *view)
 	ul_list_init(&view->winding_link);
 	ul_timer_init(&view->limit, wound_too_long);
 	ul_tcp_time_view(view);
-	ul_list_append(&view->port->views, &view->port_link);
+	ul_list_append(&view->ni_core->views, &view->ni_core_link);
 	ul_tcp_route_add(view);
 }
 
@@ -125,7 +125,7 @@ ul_tcp_conn_adopt(struct ul_call *call)
 	publish(conn);
 	tell_control(view, call, ul_tcp_conn_adopted);
 	ul_tcp_view_join(view);
-	conn->port->conn_count++;
+	conn->ni_core->conn_count++;
 	ul_list_append(&view->conns, &conn->view_link);
 	ul_tcp_flow_start(conn);
 	if (view->state == UL_TCP_VIEW_ENDED) {
@@ -147,8 +147,8 @@ ul_tcp_view_wind(struct tcp_view *view, int status)
 		return;
 	view->state = UL_TCP_VIEW_WINDING;
 	stop_requests(view, status);
-	ul_list_append(&view->port->winding, &view->winding_link);
-	ul_timer_start(&ul_tcp_exec(view->port)->timers, &view->limit, WIND_MS);
+	ul_list_append(&view->ni_core->winding, &view->winding_link);
+	ul_timer_start(&ul_tcp_exec(view->ni_core)->timers, &view->limit, WIND_MS);
 	tell_control(view, &view->wound, ul_tcp_view_wound);
 }
 
@@ -164,7 +164,7 @@ ul_tcp_view_follow_close(struct tcp_view *view)
 static int
 status_of_others(const struct tcp_view *view, int status)
 {
-	if (view->port->port.core->closing)
+	if (view->ni_core->base.core->closing)
 		return -ESHUTDOWN;
 	return status == -ESHUTDOWN ? -ECONNRESET : status;
 }
@@ -245,7 +245,7 @@ ul_tcp_view_step(struct tcp_view *view)
 
 		if (!conn->shut && set->requesters == 0) {
 			conn->shut = true;
-			UL_TCP_OS(conn->port->port.net, shutdown, conn->fd, SHUT_WR);
+			UL_TCP_OS(conn->ni_core->base.ni, shutdown, conn->fd, SHUT_WR);
 		}
 		if (conn->at_end && !conn->finished) {
 			conn->finished = true;
@@ -262,7 +262,7 @@ give_back(struct ul_call *call)
 {
 	struct tcp_view *view = UL_CONTAINER(call, struct tcp_view, dismiss);
 
-	ul_list_remove(&view->port_link);
+	ul_list_remove(&view->ni_core_link);
 	tell_control(view, call, ul_tcp_view_returned);
 }
 
@@ -270,7 +270,7 @@ void
 ul_tcp_view_put(struct tcp_view *view)
 {
 	if (--view->holds == 0 && view->dismissed)
-		ul_exec_send(ul_tcp_exec(view->port), ul_tcp_exec(view->port), &view->dismiss,
+		ul_exec_send(ul_tcp_exec(view->ni_core), ul_tcp_exec(view->ni_core), &view->dismiss,
 			     give_back);
 }
 
@@ -295,7 +295,7 @@ close_view(struct tcp_view *view, bool force)
 	if (force)
 		end(view, -ESHUTDOWN);
 	/* Until the engine stops, another core may yet take the PUTs that wait here. */
-	if (force && view->port->port.core->runtime->stopping) {
+	if (force && view->ni_core->base.core->runtime->stopping) {
 		view->evicting = true;
 		UL_LIST_FOREACH(node, &view->conns)
 			ul_tcp_evict(UL_CONTAINER(node, struct tcp_conn, view_link));
@@ -305,15 +305,15 @@ close_view(struct tcp_view *view, bool force)
 }
 
 bool
-ul_tcp_close_port(struct ul_port *base, bool force)
+ul_tcp_close_ni_core(struct ul_ni_core *base, bool force)
 {
-	struct tcp_port *port = ul_tcp_port_of(base);
-	bool closed = ul_tcp_route_close(port, force);
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
+	bool closed = ul_tcp_route_close(ni_core, force);
 
-	if (!ul_list_empty(&port->unrouted) || !ul_list_empty(&port->starved))
+	if (!ul_list_empty(&ni_core->unrouted) || !ul_list_empty(&ni_core->starved))
 		return false;
-	UL_LIST_FOREACH(node, &port->views)
-		if (!close_view(UL_CONTAINER(node, struct tcp_view, port_link), force))
+	UL_LIST_FOREACH(node, &ni_core->views)
+		if (!close_view(UL_CONTAINER(node, struct tcp_view, ni_core_link), force))
 			closed = false;
 	return closed;
 }

@@ -18,7 +18,7 @@ ul_tcp_xfer_refill(struct tcp_conn *conn)
 	xfer->conn = conn;
 	xfer->rx.from = conn->format.peer;
 	xfer->rx.room = xfer->room;
-	xfer->rx.port = &conn->port->port;
+	xfer->rx.ni_core = &conn->ni_core->base;
 	conn->free = xfer;
 }
 
@@ -58,7 +58,7 @@ sibling(struct tcp_conn *conn, enum tcp_type type)
 static struct tcp_conn *
 answer_path(struct tcp_conn *conn, uint32_t length)
 {
-	if (!conn->format.extended && UL_TCP_HEAD_SIZE + length >= conn->port->min_bulk)
+	if (!conn->format.extended && UL_TCP_HEAD_SIZE + length >= conn->ni_core->min_bulk)
 		return sibling(conn, UL_TCP_BULK_OUT);
 	if (conn->type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
 		return conn;

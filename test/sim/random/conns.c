@@ -40,8 +40,8 @@ check_o2ib_net(const struct host *host, const struct ulnet_net *net)
 {
 	uint64_t seen[MAX_HOSTS] = {0};
 
-	UL_LIST_FOREACH(link, &o2ib_net_of(net)->conns) {
-		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, net_link);
+	UL_LIST_FOREACH(link, &o2ib_ni_of(net)->conns) {
+		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, ni_link);
 
 		if (is_kept(conn))
 			note_incarnation(host, seen, conn->format.peer,
@@ -54,8 +54,8 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 {
 	uint64_t seen[MAX_HOSTS] = {0};
 
-	UL_LIST_FOREACH(peer_link, &ul_tcp_net_of(net)->peers) {
-		const struct tcp_peer *peer = UL_CONTAINER(peer_link, struct tcp_peer, net_link);
+	UL_LIST_FOREACH(peer_link, &ul_tcp_ni_of(net)->peers) {
+		const struct tcp_peer *peer = UL_CONTAINER(peer_link, struct tcp_peer, ni_link);
 
 		UL_LIST_FOREACH(link, &peer->sets) {
 			const struct tcp_set *set = UL_CONTAINER(link, struct tcp_set, link);

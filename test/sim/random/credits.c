@@ -179,13 +179,13 @@ void
 credits_check(struct run *run, const struct host *host, unsigned core)
 {
 	for (unsigned net = 0; net < run->nets; net++) {
-		struct ul_port *port = host->node->nets[net]->ports[core];
+		struct ul_ni_core *port = host->node->nets[net]->cores[core];
 
 		if (port == NULL || is_tcp(run, net))
 			continue;
-		UL_LIST_FOREACH(link, &o2ib_port_of(port)->conns) {
+		UL_LIST_FOREACH(link, &o2ib_ni_core_of(port)->conns) {
 			const struct o2ib_conn *conn =
-				UL_CONTAINER(link, struct o2ib_conn, port_link);
+				UL_CONTAINER(link, struct o2ib_conn, ni_core_link);
 
 			if (!o2ib_is_live(conn))
 				continue;

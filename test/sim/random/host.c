@@ -194,8 +194,8 @@ check_protocol_errors(const struct host *host, const struct sim_exec *exec)
 
 	for (unsigned i = 0; i < host->run->nets && node->state != SIM_STOPPED; i++) {
 		const struct ul_counters *counters = &node->nets[i]->control_counters;
-		const struct ul_port *port =
-			exec->index < MAX_CORES ? node->nets[i]->ports[exec->index] : NULL;
+		const struct ul_ni_core *port =
+			exec->index < MAX_CORES ? node->nets[i]->cores[exec->index] : NULL;
 
 		if (port != NULL)
 			counters = &port->counters;

@@ -17,8 +17,8 @@ struct account {
 static void
 add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct account *account)
 {
-	UL_LIST_FOREACH(link, &o2ib_net_of(net)->conns) {
-		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, net_link);
+	UL_LIST_FOREACH(link, &o2ib_ni_of(net)->conns) {
+		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, ni_link);
 		uint32_t puts = GUARANTEED_PUTS;
 
 		if (conn->parked == 0)
@@ -52,8 +52,8 @@ add_tcp_socket(const struct host *host, const struct tcp_conn *conn, struct acco
 static void
 add_tcp_net(const struct host *host, const struct ulnet_net *net, struct account *account)
 {
-	UL_LIST_FOREACH(peer, &ul_tcp_net_of(net)->peers)
-		UL_LIST_FOREACH(set, &UL_CONTAINER(peer, struct tcp_peer, net_link)->sets)
+	UL_LIST_FOREACH(peer, &ul_tcp_ni_of(net)->peers)
+		UL_LIST_FOREACH(set, &UL_CONTAINER(peer, struct tcp_peer, ni_link)->sets)
 			UL_LIST_FOREACH(conn, &UL_CONTAINER(set, struct tcp_set, link)->conns)
 				add_tcp_socket(host, UL_CONTAINER(conn, struct tcp_conn, set_link),
 					       account);
@@ -70,7 +70,7 @@ lazy_check(const struct host *host)
 		return;
 	for (unsigned i = 0; i < host->run->nets; i++) {
 		for (unsigned core = 0; core < node->config.cores; core++) {
-			const struct ul_port *port = node->nets[i]->ports[core];
+			const struct ul_ni_core *port = node->nets[i]->cores[core];
 
 			bytes += port != NULL ? port->counters.parked_bytes : 0;
 			puts += port != NULL ? port->counters.parked : 0;

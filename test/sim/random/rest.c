@@ -30,12 +30,13 @@ conn_unrest(const struct o2ib_conn *conn)
 }
 
 static const char *
-port_unrest(struct o2ib_port *port, int32_t credits)
+port_unrest(struct o2ib_ni_core *port, int32_t credits)
 {
 	if (!ul_list_empty(&port->zombies) || ul_pool_in_use(port->dial_pool) != 0)
 		return "a dial or a dead connection stays";
 	UL_LIST_FOREACH(link, &port->conns) {
-		const char *unrest = conn_unrest(UL_CONTAINER(link, struct o2ib_conn, port_link));
+		const char *unrest =
+			conn_unrest(UL_CONTAINER(link, struct o2ib_conn, ni_core_link));
 
 		if (unrest != NULL)
 			return unrest;
@@ -44,7 +45,7 @@ port_unrest(struct o2ib_port *port, int32_t credits)
 }
 
 static const char *
-tcp_port_unrest(struct tcp_port *port)
+tcp_port_unrest(struct tcp_ni_core *port)
 {
 	if (ul_pool_in_use(port->parcel_pool) != 0 || ul_pool_in_use(port->dial_pool) != 0)
 		return "a queued request or a dial stays";
@@ -72,14 +73,14 @@ core_unrest(const struct host *host, struct ulnet_core *core)
 	if (any_in_use(ul_mem_core_of(core)->bounces, UL_BOUNCE_CLASSES))
 		return "a bounce buffer is not returned";
 	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
-		struct ul_port *port = host->node->nets[net]->ports[core->index];
+		struct ul_ni_core *port = host->node->nets[net]->cores[core->index];
 
 		if (port != NULL && ul_pool_in_use(port->ops) != 0)
 			unrest = "an operation's descriptor is not returned";
 		else if (port != NULL && is_tcp(host->run, net))
-			unrest = tcp_port_unrest(ul_tcp_port_of(port));
+			unrest = tcp_port_unrest(ul_tcp_ni_core_of(port));
 		else if (port != NULL)
-			unrest = port_unrest(o2ib_port_of(port), host->net_credits);
+			unrest = port_unrest(o2ib_ni_core_of(port), host->net_credits);
 	}
 	return unrest;
 }
@@ -132,6 +133,6 @@ net_credits_of(const struct host *host)
 
 	for (unsigned net = 0; net < host->run->nets; net++)
 		if (!is_tcp(host->run, net))
-			return o2ib_port_of(host->node->nets[net]->ports[core->index])->credits;
+			return o2ib_ni_core_of(host->node->nets[net]->cores[core->index])->credits;
 	return 0;
 }

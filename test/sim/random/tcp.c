@@ -27,14 +27,14 @@ visit_views(const struct host *host, view_fn *fn)
 	for (unsigned net = 0; net < host->run->nets; net++) {
 		for (unsigned core = 0; core < node->config.cores && is_tcp(host->run, net);
 		     core++) {
-			struct ul_port *port = node->nets[net]->ports[core];
+			struct ul_ni_core *port = node->nets[net]->cores[core];
 
 			if (port == NULL)
 				continue;
-			UL_LIST_FOREACH(link, &ul_tcp_port_of(port)->views)
+			UL_LIST_FOREACH(link, &ul_tcp_ni_core_of(port)->views)
 				if (complaint == NULL)
 					complaint = fn(host, UL_CONTAINER(link, struct tcp_view,
-									  port_link));
+									  ni_core_link));
 		}
 	}
 	return complaint;

@@ -333,7 +333,7 @@ a_new_device_takes_over_regions_and_buffers(void)
 
 	rig_dev_init(&second);
 	second.dev.caps.windows = false;
-	CHECK_EQ(ul_net_open_domain(&rig.net, &second.dev, &domain), 0);
+	CHECK_EQ(ul_ni_open_domain(&rig.net, &second.dev, &domain), 0);
 	CHECK_EQ(rig.warnings, 1);
 	rig_link_close(&rig.link);
 	rig_close_domain(rig.domain);

@@ -97,7 +97,7 @@ rig_try_open(const char *settings)
 	rig.net.index = 1;
 	rig.net.core_count = RIG_CORES;
 	CHECK_EQ(ul_tunables_parse(&rig.net.tunables, list, RIG_CORES), 0);
-	return ul_net_open_domain(&rig.net, &rig.dev.dev, &rig.domain);
+	return ul_ni_open_domain(&rig.net, &rig.dev.dev, &rig.domain);
 }
 
 void

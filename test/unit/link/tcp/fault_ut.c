@@ -435,7 +435,7 @@ static void
 busy_peers_are_all_served(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
-	const struct tcp_port *port = ul_tcp_port_of(node->net->ports[0]);
+	const struct tcp_ni_core *port = ul_tcp_ni_core_of(node->net->cores[0]);
 	struct raw raws[5];
 	int fds[5];
 

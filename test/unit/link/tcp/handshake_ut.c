@@ -143,7 +143,7 @@ borrowing_many_nids_gains_no_more_sockets(void)
 	}
 	raw_ping(&honest, raw_dial(&honest, UL_TCP_CONTROL));
 	raw_reset(fds[0]);
-	WAIT_FOR(ul_tcp_net_of(node->net)->conn_count == 4);
+	WAIT_FOR(ul_tcp_ni_of(node->net)->conn_count == 4);
 	CHECK_EQ(raw_read_hello(&claimed, ask_as(&borrower, &claimed, 1)), UL_TCP_CONTROL);
 }
 
@@ -178,7 +178,7 @@ static void
 stalled_callers_are_bounded_and_keep_nobody_out(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
-	struct tcp_net *tcp = ul_tcp_net_of(node->net);
+	struct tcp_ni *tcp = ul_tcp_ni_of(node->net);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t wire[72];
 	int fd = -1;
@@ -423,8 +423,8 @@ l2_l5_refused_wrong_and_unanswered_dials_end(void)
 static void
 check_types(const struct node *node, uint32_t bulk)
 {
-	const struct tcp_net *tcp = ul_tcp_net_of(node->net);
-	const struct tcp_set *set = UL_CONTAINER(tcp->peers.next, struct tcp_peer, net_link)->set;
+	const struct tcp_ni *tcp = ul_tcp_ni_of(node->net);
+	const struct tcp_set *set = UL_CONTAINER(tcp->peers.next, struct tcp_peer, ni_link)->set;
 
 	CHECK_EQ(set->counts[UL_TCP_CONTROL], 1);
 	for (unsigned type = UL_TCP_BULK_IN; type <= UL_TCP_BULK_OUT; type++)

@@ -41,7 +41,7 @@ static uint32_t
 user_timeout_ms(const struct ulnet_net *net)
 {
 	const struct tcp_peer *peer =
-		UL_CONTAINER(ul_tcp_net_of(net)->peers.next, struct tcp_peer, net_link);
+		UL_CONTAINER(ul_tcp_ni_of(net)->peers.next, struct tcp_peer, ni_link);
 	uint32_t ms = 0;
 
 	getsockopt(UL_CONTAINER(peer->set->conns.next, struct tcp_conn, set_link)->fd, IPPROTO_TCP,
@@ -89,8 +89,8 @@ each_net_on_a_port_keeps_its_own_rules(void)
 		CHECK_EQ(raw_drain(raw_ask(&raw, UL_TCP_BULK_OUT)), 0);
 	}
 	CHECK(counter(node, "conns") == 2 && counter(node, "rejects_sent") == 4);
-	CHECK(ul_tcp_net_of(first.net)->caller_count == 0 &&
-	      ul_tcp_net_of(second.net)->caller_count == 0);
+	CHECK(ul_tcp_ni_of(first.net)->caller_count == 0 &&
+	      ul_tcp_ni_of(second.net)->caller_count == 0);
 }
 
 static void

@@ -1,153 +1,152 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Adding nets to an engine, and asking about them. */
-#include "engine/net.h"
+/* Adding interfaces to an engine, and asking about them. */
+#include "engine/ni.h"
 
 #include "engine/core.h"
 #include "engine/telemetry/telemetry.h"
 #include "link/allow.h"
 #include "link/nid.h"
-#include "link/peers.h"
+#include "link/peer_ni.h"
 #include "lnet/lnet.h"
 #include "util/sized.h"
 
 void
-ul_net_free(struct ulnet_net *net)
+ul_ni_free(struct ulnet_net *ni)
 {
-	struct ulnet_engine *engine = ul_engine_of(net->runtime);
+	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
-		struct ul_port *port = net->ports[i];
+		struct ul_ni_core *ni_core = ni->cores[i];
 
-		if (port == NULL)
+		if (ni_core == NULL)
 			continue;
-		ul_lnet_port_fini(port);
-		if (net->link->fini_port != NULL)
-			net->link->fini_port(port);
-		ul_free(&engine->runtime, port, net->link->port_size);
+		ul_lnet_ni_core_fini(ni_core);
+		if (ni->link->fini_ni_core != NULL)
+			ni->link->fini_ni_core(ni_core);
+		ul_free(&engine->runtime, ni_core, ni->link->ni_core_size);
 	}
-	ul_free(&engine->runtime, net->link_state, net->link->net_size);
-	ul_peers_destroy(net);
-	ul_allow_destroy(&engine->runtime.env, net->allow);
-	ul_free(&engine->runtime, net, sizeof(*net));
+	ul_free(&engine->runtime, ni->link_state, ni->link->ni_size);
+	ul_peer_ni_table_destroy(ni);
+	ul_allow_destroy(&engine->runtime.env, ni->allow);
+	ul_free(&engine->runtime, ni, sizeof(*ni));
 }
 
 static int
-add_port(struct ulnet_net *net, struct ulnet_core *core)
+add_ni_core(struct ulnet_net *ni, struct ulnet_core *core)
 {
-	struct ul_port *port = ul_alloc(net->runtime, net->link->port_size, core->node);
+	struct ul_ni_core *ni_core = ul_alloc(ni->runtime, ni->link->ni_core_size, core->node);
 	int rc;
 
-	if (port == NULL)
+	if (ni_core == NULL)
 		return -ENOMEM;
-	port->poller.ops = &net->link->poller;
-	port->link = net->link;
-	port->core = core;
-	port->net = net;
-	net->ports[core->index] = port;
-	rc = ul_lnet_port_init(port);
-	return rc == 0 ? net->link->init_port(port) : rc;
+	ni_core->poller.ops = &ni->link->poller;
+	ni_core->link = ni->link;
+	ni_core->core = core;
+	ni_core->ni = ni;
+	ni->cores[core->index] = ni_core;
+	rc = ul_lnet_ni_core_init(ni_core);
+	return rc == 0 ? ni->link->init_ni_core(ni_core) : rc;
 }
 
 /* Everything but the device. */
 static int
-furnish(struct ulnet_net *net)
+furnish(struct ulnet_net *ni)
 {
-	struct ulnet_engine *engine = ul_engine_of(net->runtime);
-	int rc = ul_peers_create(net);
+	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
+	int rc = ul_peer_ni_table_create(ni);
 
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		net->core_count += ul_core_set_has(&net->tunables.cores, i);
-	if (rc == 0 && net->link->net_size != 0) {
-		net->link_state = ul_alloc(&engine->runtime, net->link->net_size, -1);
-		rc = net->link_state != NULL ? 0 : -ENOMEM;
+		ni->core_count += ul_core_set_has(&ni->tunables.cores, i);
+	if (rc == 0 && ni->link->ni_size != 0) {
+		ni->link_state = ul_alloc(&engine->runtime, ni->link->ni_size, -1);
+		rc = ni->link_state != NULL ? 0 : -ENOMEM;
 	}
 	for (unsigned i = 0; i < engine->runtime.core_count && rc == 0; i++)
-		if (ul_core_set_has(&net->tunables.cores, i))
-			rc = add_port(net, engine->runtime.cores[i]);
+		if (ul_core_set_has(&ni->tunables.cores, i))
+			rc = add_ni_core(ni, engine->runtime.cores[i]);
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the pools of a net: lower ntx");
 }
 
 static void
-log_choices(struct ulnet_net *net)
+log_choices(struct ulnet_net *ni)
 {
 	struct ulnet_net_info info = {0};
 	char keys[16];
 
-	net->link->describe(net, &info);
-	if (net->link == &ul_o2ib_link &&
-	    ul_tunables_get(&net->tunables, "registration", keys, sizeof(keys)) >= 0)
+	ni->link->describe(ni, &info);
+	if (ni->link == &ul_o2ib_link &&
+	    ul_tunables_get(&ni->tunables, "registration", keys, sizeof(keys)) >= 0)
 		ul_log(ULNET_LOG_INFO, "%s uses the %s driver on %s, with registration=%s",
-		       UL_NID_TEXT(net->nid), info.driver, info.device, keys);
-	else if (net->link != &ul_loopback_link)
-		ul_log(ULNET_LOG_INFO, "%s uses the %s driver on %s", UL_NID_TEXT(net->nid),
+		       UL_NID_TEXT(ni->nid), info.driver, info.device, keys);
+	else if (ni->link != &ul_loopback_link)
+		ul_log(ULNET_LOG_INFO, "%s uses the %s driver on %s", UL_NID_TEXT(ni->nid),
 		       info.driver, info.device);
 }
 
 static int
 publish(void *arg)
 {
-	struct ulnet_net *net = arg;
-	struct ulnet_engine *engine = ul_engine_of(net->runtime);
+	struct ulnet_net *ni = arg;
+	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 
-	for (unsigned i = 0; i < engine->runtime.core_count && net->link->poller.poll != NULL;
-	     i++) {
+	for (unsigned i = 0; i < engine->runtime.core_count && ni->link->poller.poll != NULL; i++) {
 		struct ulnet_core *core = engine->runtime.cores[i];
 
-		if (net->ports[i] != NULL)
-			core->polled[core->polled_count++] = &net->ports[i]->poller;
+		if (ni->cores[i] != NULL)
+			core->polled[core->polled_count++] = &ni->cores[i]->poller;
 	}
-	engine->links.nets[net->index] = net;
-	engine->links.net_count++;
-	net->link->start(net);
-	log_choices(net);
+	engine->links.nis[ni->index] = ni;
+	engine->links.ni_count++;
+	ni->link->start(ni);
+	log_choices(ni);
 	return 0;
 }
 
 /* The caller has taken every core. */
 static int
-add_net(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
-	const struct ulnet_net_opts *opts, struct ulnet_net **added)
+add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
+       const struct ulnet_net_opts *opts, struct ulnet_net **added)
 {
-	struct ulnet_net *net;
+	struct ulnet_net *ni;
 	int rc;
 
-	if (ul_net_find(&engine->links, nid) != NULL)
+	if (ul_ni_find(&engine->links, nid) != NULL)
 		return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
 			       UL_NID_TEXT(nid));
-	if (engine->links.net_count == UL_MAX_NETS)
-		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NETS - 1);
-	net = ul_alloc(&engine->runtime, sizeof(*net), -1);
-	if (net == NULL)
+	if (engine->links.ni_count == UL_MAX_NIS)
+		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NIS - 1);
+	ni = ul_alloc(&engine->runtime, sizeof(*ni), -1);
+	if (ni == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a net");
-	net->runtime = &engine->runtime;
-	net->link = link;
-	net->nid = nid;
-	net->index = engine->links.net_count;
-	net->peer_fn = opts->peer_fn;
-	net->peer_arg = opts->peer_arg;
-	rc = ul_tunables_parse_for(ul_nid_type(nid), &net->tunables, opts->settings,
+	ni->runtime = &engine->runtime;
+	ni->link = link;
+	ni->nid = nid;
+	ni->index = engine->links.ni_count;
+	ni->peer_fn = opts->peer_fn;
+	ni->peer_arg = opts->peer_arg;
+	rc = ul_tunables_parse_for(ul_nid_type(nid), &ni->tunables, opts->settings,
 				   engine->runtime.core_count);
 	if (rc == 0)
-		rc = ul_allow_create(&engine->runtime.env, opts->allow, &net->allow);
+		rc = ul_allow_create(&engine->runtime.env, opts->allow, &ni->allow);
 	if (rc == 0)
-		rc = ul_telemetry_keep_allow(net, opts->allow);
+		rc = ul_telemetry_keep_allow(ni, opts->allow);
 	if (rc == 0)
-		rc = furnish(net);
+		rc = furnish(ni);
 	if (rc == 0 && link->open != NULL)
-		rc = link->open(net, opts->flags & ULNET_NET_TOWARD);
+		rc = link->open(ni, opts->flags & ULNET_NET_TOWARD);
 	if (rc != 0) {
-		ul_net_free(net);
+		ul_ni_free(ni);
 		return rc;
 	}
 	if (added != NULL)
-		*added = net;
-	return ul_exec_run(&engine->runtime.control, publish, net);
+		*added = ni;
+	return ul_exec_run(&engine->runtime.control, publish, ni);
 }
 
 int
-ul_net_add_loopback(struct ulnet_engine *engine)
+ul_ni_add_loopback(struct ulnet_engine *engine)
 {
-	return add_net(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL);
+	return add_ni(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL);
 }
 
 static int
@@ -210,7 +209,7 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	       ul_core_take(engine->runtime.cores[taken]) == 0)
 		taken++;
 	if (taken == engine->runtime.core_count)
-		rc = add_net(engine, link, ul_nid_pack(&known.nid), &known, net);
+		rc = add_ni(engine, link, ul_nid_pack(&known.nid), &known, net);
 	else
 		rc = UL_FAIL(-EBUSY, "data core %u is attached: add nets before attaching", taken);
 	while (taken > 0)
@@ -219,7 +218,7 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 }
 
 struct query {
-	struct ulnet_net *net;
+	struct ulnet_net *ni;
 	struct ulnet_net_info info;
 };
 
@@ -228,16 +227,16 @@ describe(void *arg)
 {
 	struct query *query = arg;
 
-	query->info.up = query->net->up;
-	query->info.nid = ul_nid_unpack(query->net->nid);
-	query->net->link->describe(query->net, &query->info);
+	query->info.up = query->ni->up;
+	query->info.nid = ul_nid_unpack(query->ni->nid);
+	query->ni->link->describe(query->ni, &query->info);
 	return 0;
 }
 
 int
 ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info)
 {
-	struct query query = {.net = net};
+	struct query query = {.ni = net};
 	int rc;
 
 	if (net == NULL)

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The interfaces of an engine. */
+#ifndef UL_ENGINE_NI_H
+#define UL_ENGINE_NI_H
+
+#include "engine/engine.h"
+
+/* While the engine is being built. */
+int ul_ni_add_loopback(struct ulnet_engine *engine);
+
+/* Once nothing runs any more. */
+void ul_ni_free(struct ulnet_net *ni);
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding an interface, its status, and its memory domain. */
+#include "link/ni.h"
+
+#include "link/nid.h"
+
+struct ulnet_net *
+ul_ni_find(const struct ul_links *links, uint64_t nid)
+{
+	unsigned count = links->ni_count;
+
+	for (unsigned i = 0; i < count; i++)
+		if (ul_nid_net(links->nis[i]->nid) == ul_nid_net(nid))
+			return links->nis[i];
+	return NULL;
+}
+
+struct ulnet_net *
+ul_ni_toward(const struct ul_links *links, uint64_t nid)
+{
+	struct ulnet_net *ni = ul_ni_find(links, nid);
+
+	if (ni != NULL && ni->nid == nid)
+		return links->nis[0];
+	return ni != links->nis[0] ? ni : NULL;
+}
+
+int
+ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid)
+{
+	const struct ulnet_net *ni;
+
+	if (engine == NULL || nid == NULL || !ul_nid_is_single(nid))
+		return -EINVAL;
+	ni = ul_ni_toward(ul_links_of(ul_runtime_of(engine)), ul_nid_pack(nid));
+	if (ni == NULL)
+		return -EHOSTUNREACH;
+	return ni->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
+}
+
+void
+ul_ni_set_up(struct ulnet_net *ni, bool up)
+{
+	if (atomic_exchange(&ni->up, up) != up)
+		ul_links_of(ni->runtime)->ni_changes++;
+}
+
+int
+ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened)
+{
+	struct ul_tunables *tunables = &ni->tunables;
+	struct ul_domain_settings settings = {
+		.registration = tunables->registration,
+		.ntx = tunables->ntx,
+		.fmr_pool_size = tunables->fmr_pool_size,
+		.fmr_cache = tunables->fmr_cache,
+		.fmr_flush_trigger = tunables->fmr_flush_trigger,
+		.map_on_demand = tunables->map_on_demand,
+		.pi_offload = tunables->pi_offload,
+		.pool_growth = tunables->pool_growth,
+		.pool_idle = tunables->pool_idle,
+		.max_mr_size = tunables->max_mr_size,
+		.cores = tunables->cores,
+		.core_count = ni->core_count,
+		.failover = ni->had_domain,
+		.control_counters = &ni->control_counters,
+		.slow_counters = &ni->slow_counters,
+	};
+	int rc;
+
+	for (unsigned i = 0; i < ni->runtime->core_count; i++)
+		if (ni->cores[i] != NULL)
+			settings.core_counters[i] = &ni->cores[i]->counters;
+	rc = ul_domain_open(ul_mem_of(ni->runtime), &settings, dev, opened);
+	if (rc != 0)
+		return rc;
+	if (tunables->registration == UL_REG_AUTO)
+		tunables->registration = settings.registration;
+	ni->had_domain = true;
+	return 0;
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The network interfaces of a node, on which links work. */
+#ifndef UL_LINK_NI_H
+#define UL_LINK_NI_H
+
+#include "link/tunables.h"
+#include "mem/state.h"
+
+#define UL_MAX_NIS 15 /* 0@lo is interface 0 */
+
+static_assert(UL_MAX_NIS <= UL_MAX_POLLERS, "a core may poll every interface");
+
+/* One interface on one data core. A link embeds this in its own state. */
+struct ul_ni_core {
+	struct ul_poller poller;
+	const struct ul_link *link;
+	struct ulnet_core *core;
+	struct ulnet_net *ni;
+	struct ul_pool_set *ops; /* LNet's descriptors */
+	struct ul_counters counters;
+};
+
+/* A network interface (NI): one NID of this node. The public API calls it a net. */
+struct ulnet_net {
+	struct ul_runtime *runtime;
+	const struct ul_link *link;
+	void *link_state;
+	uint64_t nid;
+	unsigned index;
+	unsigned core_count; /* of those in tunables.cores */
+	struct ul_tunables tunables;
+	struct ul_nid_ranges *allow;    /* NULL admits all */
+	struct ul_peer_ni_table *peers; /* the control lane's */
+	ulnet_peer_fn *peer_fn;
+	void *peer_arg;
+	atomic_bool up;
+	bool had_domain; /* the slow lane's: a device has been opened before */
+	struct ul_ni_core *cores[UL_MAX_CORES]; /* NULL for a core that it does not use */
+	struct ul_counters control_counters;
+	struct ul_counters slow_counters;
+};
+
+/* What the links of a node share. */
+struct ul_links {
+	struct ul_mem mem; /* first: see runtime/runtime.h */
+	atomic_uint ni_count;
+	atomic_uint ni_changes; /* the sequence number in ping replies */
+	struct ulnet_net *nis[UL_MAX_NIS];
+	atomic_uint lazy_changes; /* LNet raises it after a portal may have changed its laziness */
+	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* the sum of the peers' shares: see share.h */
+};
+
+static inline struct ul_links *
+ul_links_of(const struct ul_runtime *runtime)
+{
+	return UL_CONTAINER(runtime, struct ul_links, mem.runtime);
+}
+
+static inline struct ul_ni_core *
+ul_ni_core_of(struct ul_poller *poller)
+{
+	return UL_CONTAINER(poller, struct ul_ni_core, poller);
+}
+
+/* One core's share of an interface's amount. */
+static inline uint32_t
+ul_ni_share(const struct ulnet_net *ni, uint32_t total, uint32_t floor)
+{
+	return ul_core_share(total, ni->core_count, floor);
+}
+
+/* The interface whose NID has @nid's type and net number, or NULL. */
+struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
+
+/* The interface that reaches @nid, or NULL. The engine's own NIDs are reached through 0@lo. */
+struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);
+
+/* Control lane: record whether the interface can carry traffic. */
+void ul_ni_set_up(struct ulnet_net *ni, bool up);
+
+/* Slow lane: ul_domain_open() with the interface's tunables. It settles registration=auto. */
+int ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened);
+
+#endif
