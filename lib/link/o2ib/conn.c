@@ -25,10 +25,10 @@ buffer_available(struct ul_pool_waiter *waiter)
 static void
 stop_requests(struct o2ib_conn *conn)
 {
-	o2ib_route_remove(conn);
-	o2ib_route_again(conn->ni_core, &conn->paused);
-	o2ib_route_again(conn->ni_core, &conn->small);
-	o2ib_route_again(conn->ni_core, &conn->bulk);
+	o2ib_dispatch_remove(conn);
+	o2ib_dispatch_again(conn->ni_core, &conn->paused);
+	o2ib_dispatch_again(conn->ni_core, &conn->small);
+	o2ib_dispatch_again(conn->ni_core, &conn->bulk);
 }
 
 /* @status is what its remaining operations are told. */
@@ -38,7 +38,7 @@ end(struct o2ib_conn *conn, int status)
 	conn->state = O2IB_CONN_FAILED;
 	conn->error = status;
 	conn->direct_below = 0;
-	o2ib_route_remove(conn);
+	o2ib_dispatch_remove(conn);
 	o2ib_touch(conn);
 }
 
@@ -90,7 +90,7 @@ begin_close(struct o2ib_conn *conn)
 	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
 	conn->post_flags |= UL_POST_SIGNAL;
 	conn->noop_due = !conn->extended && !conn->hung_up;
-	o2ib_route_remove(conn);
+	o2ib_dispatch_remove(conn);
 	o2ib_evict(conn, true);
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
 	o2ib_kick(conn);
@@ -141,7 +141,7 @@ o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
 		o2ib_watch_start(conn);
 	}
 	if (conn->peer_note.paused & ~note->paused)
-		o2ib_route_again(conn->ni_core, &conn->paused);
+		o2ib_dispatch_again(conn->ni_core, &conn->paused);
 	if (note->withdrawn != 0)
 		o2ib_withdraw(conn, note->withdrawn);
 	conn->peer_note.paused = note->paused;
@@ -184,7 +184,7 @@ o2ib_conn_handed(struct ul_call *call)
 	if (conn->cq->attached++ == 0)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
-	o2ib_route_add(conn);
+	o2ib_dispatch_add(conn);
 	o2ib_kick(conn);
 	if (conn->cq->overrun)
 		o2ib_conn_fail(conn, -EIO, "its completion queue overran");
@@ -206,7 +206,7 @@ continue_close(struct o2ib_conn *conn)
 	uint32_t waiting_puts = conn->parked - conn->parked_requests;
 	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
 
-	o2ib_route_again(conn->ni_core, &conn->paused);
+	o2ib_dispatch_again(conn->ni_core, &conn->paused);
 	if (conn->hung_up || conn->own_unsent != 0 || !ul_list_empty(&conn->small) ||
 	    !ul_list_empty(&conn->bulk))
 		return;
@@ -306,14 +306,14 @@ bool
 o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 {
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
-	bool routed = o2ib_route_close(ni_core, force);
+	bool dispatch_closed = o2ib_dispatch_close(ni_core, force);
 
 	UL_LIST_FOREACH(node, &ni_core->conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (force)
 			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
-		else if (ul_list_empty(&ni_core->unrouted))
+		else if (ul_list_empty(&ni_core->undispatched))
 			begin_close(conn);
 		/* Awaited answers and queued requests can end without the connection being told. */
 		if (conn->state == O2IB_CONN_CLOSING)
@@ -324,5 +324,5 @@ o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 		evict_all(&ni_core->conns);
 		evict_all(&ni_core->zombies);
 	}
-	return routed && ul_list_empty(&ni_core->conns);
+	return dispatch_closed && ul_list_empty(&ni_core->conns);
 }

@@ -245,8 +245,8 @@ struct o2ib_ni_core {
 	struct ul_list conns;   /* until their queue pairs are destroyed */
 	struct ul_list zombies; /* from then on */
 	struct ul_list dials;
-	struct ul_list unrouted;  /* of struct ul_tx that the next flush routes again */
-	struct ul_list undialled; /* of struct ul_tx for which no dial could be started */
+	struct ul_list undispatched; /* of struct ul_tx that the next flush routes again */
+	struct ul_list undialled;    /* of struct ul_tx for which no dial could be started */
 	struct ul_pool_set *dial_pool;
 	struct ul_pool_waiter dial_waiter;
 	struct ul_list conn_table[1 << O2IB_BUCKET_BITS]; /* those that take requests */
@@ -351,17 +351,17 @@ o2ib_remote_status(int32_t status)
 	return -EREMOTEIO;
 }
 
-/* route.c: which connection takes a request. */
-bool o2ib_route(struct o2ib_ni_core *ni_core, struct ul_tx *tx);
+/* dispatch.c: which connection takes a request. */
+bool o2ib_dispatch(struct o2ib_ni_core *ni_core, struct ul_tx *tx);
 /* The list in which the open connections to @nid are, among others, by table_link. */
-struct ul_list *o2ib_route_bucket(struct o2ib_ni_core *ni_core, uint64_t nid);
-void o2ib_route_add(struct o2ib_conn *conn);
-void o2ib_route_remove(struct o2ib_conn *conn);
+struct ul_list *o2ib_dispatch_bucket(struct o2ib_ni_core *ni_core, uint64_t nid);
+void o2ib_dispatch_add(struct o2ib_conn *conn);
+void o2ib_dispatch_remove(struct o2ib_conn *conn);
 /* Find other connections for the requests on @queue. */
-void o2ib_route_again(struct o2ib_ni_core *ni_core, struct ul_list *queue);
-void o2ib_route_unrouted(struct o2ib_ni_core *ni_core);
+void o2ib_dispatch_again(struct o2ib_ni_core *ni_core, struct ul_list *queue);
+void o2ib_dispatch_queued(struct o2ib_ni_core *ni_core);
 /* Whether no request awaits a connection; with @force they fail. */
-bool o2ib_route_close(struct o2ib_ni_core *ni_core, bool force);
+bool o2ib_dispatch_close(struct o2ib_ni_core *ni_core, bool force);
 void o2ib_dial_answered(struct ul_call *call);
 
 /* send.c: credits, and the order in which things leave. */

@@ -12,7 +12,7 @@ dial_available(struct ul_pool_waiter *waiter)
 {
 	struct o2ib_ni_core *ni_core = UL_CONTAINER(waiter, struct o2ib_ni_core, dial_waiter);
 
-	o2ib_route_again(ni_core, &ni_core->undialled);
+	o2ib_dispatch_again(ni_core, &ni_core->undialled);
 }
 
 static int
@@ -21,9 +21,9 @@ init_ni_core(struct ul_ni_core *base)
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
 	const struct ul_tunables *tunables = &base->ni->tunables;
 	struct ul_list *lists[] = {
-		&ni_core->dirty,    &ni_core->cqs,       &ni_core->credit_waiters,
-		&ni_core->conns,    &ni_core->zombies,   &ni_core->dials,
-		&ni_core->unrouted, &ni_core->undialled, &ni_core->dial_waiter.link,
+		&ni_core->dirty,        &ni_core->cqs,       &ni_core->credit_waiters,
+		&ni_core->conns,        &ni_core->zombies,   &ni_core->dials,
+		&ni_core->undispatched, &ni_core->undialled, &ni_core->dial_waiter.link,
 	};
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)

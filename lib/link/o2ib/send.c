@@ -99,7 +99,7 @@ o2ib_send(struct ul_ni_core *base, struct ul_tx *tx)
 
 	if (UL_LIKELY(conn != NULL && conn->format.peer == tx->nid))
 		return send_on(conn, tx);
-	return o2ib_route(ni_core, tx);
+	return o2ib_dispatch(ni_core, tx);
 }
 
 static bool
@@ -258,8 +258,8 @@ o2ib_flush(struct ul_poller *poller)
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&ni_core->unrouted)))
-		o2ib_route_unrouted(ni_core);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->undispatched)))
+		o2ib_dispatch_queued(ni_core);
 	for (; !ul_list_empty(&ni_core->dirty); count++) {
 		struct o2ib_conn *conn = UL_CONTAINER(ni_core->dirty.next, struct o2ib_conn, dirty);
 

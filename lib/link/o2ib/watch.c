@@ -33,7 +33,7 @@ add_if(uint32_t ms, const struct o2ib_conn *conn, bool condition)
 void
 o2ib_watch_overdue(struct ul_ni_core *base, uint64_t nid)
 {
-	UL_LIST_FOREACH(node, o2ib_route_bucket(o2ib_ni_core_of(base), nid)) {
+	UL_LIST_FOREACH(node, o2ib_dispatch_bucket(o2ib_ni_core_of(base), nid)) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, table_link);
 
 		if (conn->format.peer == nid && conn->unanswered_ms != 0)

@@ -407,7 +407,7 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->bulk, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
-			o2ib_route_again(conn->ni_core, &conn->bulk);
+			o2ib_dispatch_again(conn->ni_core, &conn->bulk);
 	}
 	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
 }

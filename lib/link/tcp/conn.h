@@ -275,11 +275,11 @@ struct tcp_ni_core {
 	struct tcp_view *recent;
 	uint32_t min_bulk;
 	uint32_t conn_count;
-	unsigned lazy_changes;   /* the engine's count, as of the last announcement */
-	struct ul_list dirty;    /* sockets with something to send */
-	struct ul_list ready;    /* sockets that were stalled, and may have bytes in hand */
-	struct ul_list winding;  /* views */
-	struct ul_list unrouted; /* requests to be routed at the next flush */
+	unsigned lazy_changes;       /* the engine's count, as of the last announcement */
+	struct ul_list dirty;        /* sockets with something to send */
+	struct ul_list ready;        /* sockets that were stalled, and may have bytes in hand */
+	struct ul_list winding;      /* views */
+	struct ul_list undispatched; /* requests to be routed at the next flush */
 	struct tcp_conn *hot[UL_TCP_HOT_SOCKETS];
 	unsigned hot_count;
 	unsigned skipped; /* polls since epoll was asked */
@@ -420,16 +420,16 @@ ul_tcp_unstall(struct tcp_conn *conn)
 		ul_list_append(&conn->ni_core->ready, &conn->ready);
 }
 
-/* route.c: which socket takes a request. */
+/* dispatch.c: which socket takes a request. */
 bool ul_tcp_send(struct ul_ni_core *base, struct ul_tx *tx);
 void ul_tcp_abort_tx(struct ul_ni_core *base, struct ul_tx *tx, int status);
 void ul_tcp_overdue(struct ul_ni_core *base, uint64_t nid);
-void ul_tcp_route_add(struct tcp_view *view);
-void ul_tcp_route_remove(struct tcp_view *view);
-void ul_tcp_route_again(struct tcp_ni_core *ni_core, struct ul_list *queue);
-void ul_tcp_route_unrouted(struct tcp_ni_core *ni_core);
+void ul_tcp_dispatch_add(struct tcp_view *view);
+void ul_tcp_dispatch_remove(struct tcp_view *view);
+void ul_tcp_dispatch_again(struct tcp_ni_core *ni_core, struct ul_list *queue);
+void ul_tcp_dispatch_queued(struct tcp_ni_core *ni_core);
 /* Whether no request awaits a view; with @force they fail. */
-bool ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force);
+bool ul_tcp_dispatch_close(struct tcp_ni_core *ni_core, bool force);
 void ul_tcp_dial_answered(struct ul_call *call);
 
 /* parcel.c. Returns false if the pool is empty. */

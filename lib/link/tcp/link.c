@@ -17,7 +17,7 @@ parcel_available(struct ul_pool_waiter *waiter)
 {
 	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, parcel_waiter);
 
-	ul_tcp_route_again(ni_core, &ni_core->starved);
+	ul_tcp_dispatch_again(ni_core, &ni_core->starved);
 }
 
 static void
@@ -25,7 +25,7 @@ dial_available(struct ul_pool_waiter *waiter)
 {
 	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, dial_waiter);
 
-	ul_tcp_route_again(ni_core, &ni_core->starved);
+	ul_tcp_dispatch_again(ni_core, &ni_core->starved);
 }
 
 static int
@@ -56,7 +56,7 @@ init_ni_core(struct ul_ni_core *base)
 		&ni_core->dirty,
 		&ni_core->ready,
 		&ni_core->winding,
-		&ni_core->unrouted,
+		&ni_core->undispatched,
 		&ni_core->views,
 		&ni_core->dials,
 		&ni_core->starved,

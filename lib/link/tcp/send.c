@@ -361,8 +361,8 @@ ul_tcp_flush(struct ul_poller *poller)
 	struct ul_list round;
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&ni_core->unrouted)))
-		ul_tcp_route_unrouted(ni_core);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->undispatched)))
+		ul_tcp_dispatch_queued(ni_core);
 	ul_list_init(&round);
 	ul_list_splice(&round, &ni_core->dirty);
 	for (; !ul_list_empty(&round); count++) {

@@ -38,7 +38,7 @@ stop_requests(struct tcp_view *view, int status)
 {
 	view->status = status;
 	view->set->closing = true;
-	ul_tcp_route_remove(view);
+	ul_tcp_dispatch_remove(view);
 }
 
 static void
@@ -95,7 +95,7 @@ ul_tcp_view_join(struct tcp_view *view)
 	ul_timer_init(&view->limit, wound_too_long);
 	ul_tcp_time_view(view);
 	ul_list_append(&view->ni_core->views, &view->ni_core_link);
-	ul_tcp_route_add(view);
+	ul_tcp_dispatch_add(view);
 }
 
 /* Other cores may now send through it. */
@@ -308,9 +308,9 @@ bool
 ul_tcp_close_ni_core(struct ul_ni_core *base, bool force)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
-	bool closed = ul_tcp_route_close(ni_core, force);
+	bool closed = ul_tcp_dispatch_close(ni_core, force);
 
-	if (!ul_list_empty(&ni_core->unrouted) || !ul_list_empty(&ni_core->starved))
+	if (!ul_list_empty(&ni_core->undispatched) || !ul_list_empty(&ni_core->starved))
 		return false;
 	UL_LIST_FOREACH(node, &ni_core->views)
 		if (!close_view(UL_CONTAINER(node, struct tcp_view, ni_core_link), force))

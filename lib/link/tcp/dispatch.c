@@ -134,7 +134,7 @@ try_batch(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx)
 }
 
 static UL_NOINLINE bool
-route(struct tcp_ni_core *ni_core, struct ul_tx *tx)
+dispatch(struct tcp_ni_core *ni_core, struct ul_tx *tx)
 {
 	struct tcp_view *view = ni_core->recent;
 	struct tcp_conn *conn;
@@ -164,7 +164,7 @@ ul_tcp_send(struct ul_ni_core *base, struct ul_tx *tx)
 	if (UL_LIKELY(view != NULL && view->nid == tx->nid && view->control != NULL &&
 		      !is_bulk(ni_core, &tx->hdr, true) && try_batch(view, view->control, tx)))
 		return true;
-	return route(ni_core, tx);
+	return dispatch(ni_core, tx);
 }
 
 void
@@ -189,32 +189,32 @@ ul_tcp_overdue(struct ul_ni_core *base, uint64_t nid)
 }
 
 void
-ul_tcp_route_again(struct tcp_ni_core *ni_core, struct ul_list *queue)
+ul_tcp_dispatch_again(struct tcp_ni_core *ni_core, struct ul_list *queue)
 {
 	if (!ul_list_empty(queue)) {
-		ul_list_splice(&ni_core->unrouted, queue);
+		ul_list_splice(&ni_core->undispatched, queue);
 		ni_core->base.core->unflushed = true;
 	}
 }
 
 void
-ul_tcp_route_unrouted(struct tcp_ni_core *ni_core)
+ul_tcp_dispatch_queued(struct tcp_ni_core *ni_core)
 {
-	for (unsigned n = 0; !ul_list_empty(&ni_core->unrouted); n++) {
-		struct ul_tx *tx = UL_CONTAINER(ni_core->unrouted.next, struct ul_tx, link);
+	for (unsigned n = 0; !ul_list_empty(&ni_core->undispatched); n++) {
+		struct ul_tx *tx = UL_CONTAINER(ni_core->undispatched.next, struct ul_tx, link);
 
 		if (n == REROUTE_BUDGET) {
 			ni_core->base.core->unflushed = true;
 			return;
 		}
 		ul_list_remove(&tx->link);
-		if (route(ni_core, tx))
+		if (dispatch(ni_core, tx))
 			ul_tx_done(tx, 0);
 	}
 }
 
 void
-ul_tcp_route_add(struct tcp_view *view)
+ul_tcp_dispatch_add(struct tcp_view *view)
 {
 	struct tcp_ni_core *ni_core = view->ni_core;
 	struct tcp_dial *dial = find_dial(ni_core, view->nid);
@@ -222,11 +222,11 @@ ul_tcp_route_add(struct tcp_view *view)
 	ul_list_prepend(bucket(ni_core->view_table, view->nid), &view->table_link);
 	ni_core->recent = view;
 	if (dial != NULL)
-		ul_tcp_route_again(ni_core, &dial->queue);
+		ul_tcp_dispatch_again(ni_core, &dial->queue);
 }
 
 void
-ul_tcp_route_remove(struct tcp_view *view)
+ul_tcp_dispatch_remove(struct tcp_view *view)
 {
 	ul_list_remove(&view->table_link);
 	if (view->ni_core->recent == view)
@@ -258,12 +258,12 @@ ul_tcp_dial_answered(struct ul_call *call)
 	else if (dial->view->state != UL_TCP_VIEW_OPEN)
 		fail_all(&dial->queue, dial->view->status);
 	else
-		ul_tcp_route_again(ni_core, &dial->queue);
+		ul_tcp_dispatch_again(ni_core, &dial->queue);
 	ul_pool_put(ni_core->dial_pool, dial);
 }
 
 bool
-ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force)
+ul_tcp_dispatch_close(struct tcp_ni_core *ni_core, bool force)
 {
 	bool empty = true;
 
@@ -276,7 +276,7 @@ ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force)
 		}
 	}
 	if (force)
-		fail_all(&ni_core->unrouted, -ESHUTDOWN);
+		fail_all(&ni_core->undispatched, -ESHUTDOWN);
 	UL_LIST_FOREACH(node, &ni_core->dials) {
 		struct tcp_dial *dial = UL_CONTAINER(node, struct tcp_dial, ni_core_link);
 
@@ -284,5 +284,5 @@ ul_tcp_route_close(struct tcp_ni_core *ni_core, bool force)
 			fail_all(&dial->queue, -ESHUTDOWN);
 		empty = empty && ul_list_empty(&dial->queue);
 	}
-	return empty && ul_list_empty(&ni_core->unrouted) && ul_list_empty(&ni_core->starved);
+	return empty && ul_list_empty(&ni_core->undispatched) && ul_list_empty(&ni_core->starved);
 }

@@ -11,7 +11,7 @@ bucket(struct ul_list *table, uint64_t nid)
 }
 
 struct ul_list *
-o2ib_route_bucket(struct o2ib_ni_core *ni_core, uint64_t nid)
+o2ib_dispatch_bucket(struct o2ib_ni_core *ni_core, uint64_t nid)
 {
 	return bucket(ni_core->conn_table, nid);
 }
@@ -68,7 +68,7 @@ start_dial(struct o2ib_ni_core *ni_core, uint64_t nid)
 }
 
 bool
-o2ib_route(struct o2ib_ni_core *ni_core, struct ul_tx *tx)
+o2ib_dispatch(struct o2ib_ni_core *ni_core, struct ul_tx *tx)
 {
 	struct o2ib_conn *conn = find_conn(ni_core, tx->nid);
 	struct o2ib_dial *dial;
@@ -84,32 +84,32 @@ o2ib_route(struct o2ib_ni_core *ni_core, struct ul_tx *tx)
 }
 
 void
-o2ib_route_again(struct o2ib_ni_core *ni_core, struct ul_list *queue)
+o2ib_dispatch_again(struct o2ib_ni_core *ni_core, struct ul_list *queue)
 {
 	if (!ul_list_empty(queue)) {
-		ul_list_splice(&ni_core->unrouted, queue);
+		ul_list_splice(&ni_core->undispatched, queue);
 		ni_core->base.core->unflushed = true;
 	}
 }
 
 void
-o2ib_route_unrouted(struct o2ib_ni_core *ni_core)
+o2ib_dispatch_queued(struct o2ib_ni_core *ni_core)
 {
-	for (unsigned n = 0; !ul_list_empty(&ni_core->unrouted); n++) {
-		struct ul_tx *tx = UL_CONTAINER(ni_core->unrouted.next, struct ul_tx, link);
+	for (unsigned n = 0; !ul_list_empty(&ni_core->undispatched); n++) {
+		struct ul_tx *tx = UL_CONTAINER(ni_core->undispatched.next, struct ul_tx, link);
 
 		if (n == REROUTE_BUDGET) {
 			ni_core->base.core->unflushed = true;
 			return;
 		}
 		ul_list_remove(&tx->link);
-		if (o2ib_route(ni_core, tx))
+		if (o2ib_dispatch(ni_core, tx))
 			ul_tx_done(tx, 0);
 	}
 }
 
 void
-o2ib_route_add(struct o2ib_conn *conn)
+o2ib_dispatch_add(struct o2ib_conn *conn)
 {
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 	struct o2ib_dial *dial = find_dial(ni_core, conn->format.peer);
@@ -118,13 +118,13 @@ o2ib_route_add(struct o2ib_conn *conn)
 	ni_core->recent = NULL;
 	/* Whoever dialled this one: our own dial may be stuck. */
 	if (dial != NULL) {
-		ul_list_splice(&dial->queue, &ni_core->unrouted);
-		o2ib_route_again(ni_core, &dial->queue);
+		ul_list_splice(&dial->queue, &ni_core->undispatched);
+		o2ib_dispatch_again(ni_core, &dial->queue);
 	}
 }
 
 void
-o2ib_route_remove(struct o2ib_conn *conn)
+o2ib_dispatch_remove(struct o2ib_conn *conn)
 {
 	ul_list_remove(&conn->table_link);
 	if (conn->ni_core->recent == conn)
@@ -151,18 +151,18 @@ o2ib_dial_answered(struct ul_call *call)
 	if (dial->status != 0)
 		fail_all(&dial->queue, dial->status);
 	else
-		o2ib_route_again(ni_core, &dial->queue);
+		o2ib_dispatch_again(ni_core, &dial->queue);
 	ul_pool_put(ni_core->dial_pool, dial);
 }
 
 bool
-o2ib_route_close(struct o2ib_ni_core *ni_core, bool force)
+o2ib_dispatch_close(struct o2ib_ni_core *ni_core, bool force)
 {
 	bool empty = true;
 
 	fail_all(&ni_core->undialled, -ESHUTDOWN);
 	if (force)
-		fail_all(&ni_core->unrouted, -ESHUTDOWN);
+		fail_all(&ni_core->undispatched, -ESHUTDOWN);
 	UL_LIST_FOREACH(node, &ni_core->dials) {
 		struct o2ib_dial *dial = UL_CONTAINER(node, struct o2ib_dial, ni_core_link);
 
@@ -170,5 +170,5 @@ o2ib_route_close(struct o2ib_ni_core *ni_core, bool force)
 			fail_all(&dial->queue, -ESHUTDOWN);
 		empty = empty && ul_list_empty(&dial->queue);
 	}
-	return empty && ul_list_empty(&ni_core->unrouted);
+	return empty && ul_list_empty(&ni_core->undispatched);
 }
