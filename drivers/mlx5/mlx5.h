@@ -33,11 +33,11 @@ struct ul_mlx5_mark {
 
 /*
  * A QP's number can be used again while its completions are still in the ring, so a CQE belongs to
- * a QP only from its birth on: the CQ's producer index when it was made. A QP has a seat until it
- * is attached, as the control lane may free it at any moment till then.
+ * a QP only from its birth on: the CQ's producer index when it was made. A QP has a QP slot until
+ * it is attached, as the control lane may free it at any moment till then.
  */
-struct ul_mlx5_seat {
-	_Atomic uint32_t number; /* as ul_mlx5_number(); 0 while the seat is free */
+struct ul_mlx5_qp_slot {
+	_Atomic uint32_t number; /* as ul_mlx5_number(); 0 while the QP slot is free */
 	_Atomic uint64_t birth;
 };
 
@@ -67,7 +67,7 @@ struct ul_mlx5_cq {
 	bool replay;                  /* some held completions may be for an attached QP */
 	bool dead;                    /* its failure has been reported */
 	uint32_t held_count, entries;
-	struct ul_mlx5_held *held; /* taken from the ring for QPs that have a seat, in order */
+	struct ul_mlx5_held *held; /* taken from the ring for QPs that have a QP slot, in order */
 	uint8_t *arm_bell;
 	uint32_t number;
 	struct ul_mlx5_qp *buckets[1U << UL_MLX5_BUCKET_BITS]; /* attached, and not failed */
@@ -76,9 +76,9 @@ struct ul_mlx5_cq {
 	struct ul_mlx5_dev *dev UL_ALIGNED;
 	struct ibv_td *thread_domain; /* gives its QPs one register to themselves; or NULL */
 	struct ibv_pd *parent;        /* the device's PD with that, and with our allocator */
-	struct ul_mlx5_seat *seats;
-	_Atomic uint32_t seats_used; /* no later one has ever been taken */
-	uint32_t seat_count;
+	struct ul_mlx5_qp_slot *qp_slots;
+	_Atomic uint32_t qp_slots_used; /* no later one has ever been taken */
+	uint32_t qp_slot_count;
 	int numa_node;
 	bool has_bell;
 	uint8_t *fresh, *fresh_end; /* the latest ring that libmlx5 asked for */
@@ -114,7 +114,7 @@ struct ul_mlx5_qp {
 	uint32_t number; /* as ul_mlx5_number() */
 	uint64_t birth;
 	struct ul_mlx5_qp *next_in_bucket;
-	struct ul_mlx5_seat *seat;
+	struct ul_mlx5_qp_slot *qp_slot;
 	bool failed;
 
 	struct ibv_mr *mr;

@@ -37,8 +37,8 @@ ul_mlx5_qp_attach(struct ul_qp *base)
 
 	qp->next_in_bucket = *bucket;
 	*bucket = qp;
-	atomic_store(&qp->seat->number, 0);
-	qp->seat = NULL;
+	atomic_store(&qp->qp_slot->number, 0);
+	qp->qp_slot = NULL;
 	cq->replay = cq->held_count != 0;
 	/* If the CQ has failed, this QP has not heard of it yet. */
 	cq->dead = false;
@@ -210,13 +210,13 @@ report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *
 }
 
 static bool
-has_seat(const struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
+has_qp_slot(const struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
 {
-	uint32_t count = atomic_load(&cq->seats_used);
+	uint32_t count = atomic_load(&cq->qp_slots_used);
 
 	for (uint32_t i = 0; i < count; i++)
-		if (atomic_load(&cq->seats[i].number) == number)
-			return index >= atomic_load(&cq->seats[i].birth);
+		if (atomic_load(&cq->qp_slots[i].number) == number)
+			return index >= atomic_load(&cq->qp_slots[i].birth);
 	return false;
 }
 
@@ -234,7 +234,7 @@ sift_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 
 		if (qp != NULL && count < max) {
 			count = (unsigned)(report(qp, &held->cqe, wc, wc + count) - wc);
-		} else if (qp != NULL || has_seat(cq, number, held->index)) {
+		} else if (qp != NULL || has_qp_slot(cq, number, held->index)) {
 			cq->replay |= qp != NULL;
 			cq->held[kept++] = *held;
 		}
@@ -251,7 +251,7 @@ hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 		note_mismatch(cq->dev, cqe, true);
 		return;
 	}
-	if (!has_seat(cq, ul_mlx5_number(cqe->sop_drop_qpn), index))
+	if (!has_qp_slot(cq, ul_mlx5_number(cqe->sop_drop_qpn), index))
 		return;
 	if (cq->held_count == cq->entries)
 		sift_held(cq, NULL, 0);

@@ -137,9 +137,9 @@ free_cq(struct ul_mlx5_cq *cq)
 int
 ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
 {
-	uint32_t seats = entries / SMALLEST_QP + 1;
+	uint32_t qp_slots = entries / SMALLEST_QP + 1;
 	struct ul_mlx5_cq *cq;
-	size_t size = sizeof(*cq) + seats * sizeof(*cq->seats) + entries * sizeof(*cq->held);
+	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + entries * sizeof(*cq->held);
 	int rc;
 
 	if (entries == 0 || entries > dev->caps.max_cqe)
@@ -152,9 +152,9 @@ ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul
 	cq->numa_node = numa_node;
 	cq->size = size;
 	cq->entries = entries;
-	cq->seat_count = seats;
-	cq->seats = (struct ul_mlx5_seat *)(cq + 1);
-	cq->held = (struct ul_mlx5_held *)(cq->seats + seats);
+	cq->qp_slot_count = qp_slots;
+	cq->qp_slots = (struct ul_mlx5_qp_slot *)(cq + 1);
+	cq->held = (struct ul_mlx5_held *)(cq->qp_slots + qp_slots);
 	rc = make_domains(cq);
 	if (rc == 0)
 		rc = ul_rdma_cq_init(&cq->dev->rdma, &cq->rdma, entries, make_cq);
@@ -198,20 +198,20 @@ producer_index(struct ul_mlx5_cq *cq)
 
 /* Before the QP can complete anything, so that the core keeps its completions. */
 static int
-take_seat(struct ul_mlx5_qp *qp)
+take_qp_slot(struct ul_mlx5_qp *qp)
 {
 	struct ul_mlx5_cq *cq = qp->cq;
 
 	qp->number = ul_mlx5_number(htobe32(qp->conn.qp->qp_num));
 	qp->birth = producer_index(cq);
-	for (uint32_t i = 0; i < cq->seat_count; i++) {
-		if (atomic_load(&cq->seats[i].number) != 0)
+	for (uint32_t i = 0; i < cq->qp_slot_count; i++) {
+		if (atomic_load(&cq->qp_slots[i].number) != 0)
 			continue;
-		qp->seat = &cq->seats[i];
-		atomic_store(&qp->seat->birth, qp->birth);
-		atomic_store(&qp->seat->number, qp->number);
-		if (i == atomic_load(&cq->seats_used))
-			atomic_store(&cq->seats_used, i + 1);
+		qp->qp_slot = &cq->qp_slots[i];
+		atomic_store(&qp->qp_slot->birth, qp->birth);
+		atomic_store(&qp->qp_slot->number, qp->number);
+		if (i == atomic_load(&cq->qp_slots_used))
+			atomic_store(&cq->qp_slots_used, i + 1);
 		return 0;
 	}
 	return UL_FAIL(-ENOSPC, "a completion queue has no room for another queue pair");
@@ -340,11 +340,11 @@ release_queues(struct ul_mlx5_qp *qp)
 		ibv_dereg_mr(qp->mr);
 	if (qp->pages != NULL)
 		munmap(qp->pages, qp->size);
-	if (qp->seat != NULL)
-		atomic_store(&qp->seat->number, 0);
+	if (qp->qp_slot != NULL)
+		atomic_store(&qp->qp_slot->number, 0);
 	qp->mr = NULL;
 	qp->pages = NULL;
-	qp->seat = NULL;
+	qp->qp_slot = NULL;
 }
 
 int
@@ -361,7 +361,7 @@ ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *
 	qp->cq = UL_MLX5_CQ(cq);
 	rc = make_qp(qp, attr);
 	if (rc == 0)
-		rc = take_seat(qp);
+		rc = take_qp_slot(qp);
 	if (rc == 0)
 		rc = take_qp_rings(qp, attr);
 	if (rc == 0)

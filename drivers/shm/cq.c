@@ -52,7 +52,7 @@ ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node, struc
 	cq->base = (struct ul_cq){.ops = dev_base->ops, .fd = -1};
 	cq->dev = dev;
 	ul_list_init(&cq->hot);
-	ul_list_init(&cq->parked);
+	ul_list_init(&cq->idle);
 	ul_list_init(&cq->asleep);
 	rc = cq_open(cq);
 	if (rc != 0) {
@@ -106,7 +106,7 @@ ul_shm_qp_attach(struct ul_qp *base)
 
 	qp->cq->by_bell[qp->bell_index] = qp;
 	qp->place = UL_SHM_HOT;
-	qp->idle_polls = UL_SHM_COOL_POLLS - 1; /* parked soon, unless it has work */
+	qp->idle_polls = UL_SHM_COOL_POLLS - 1; /* idle soon, unless it has work */
 	ul_list_append(&qp->cq->hot, &qp->poll_link);
 }
 

@@ -10,9 +10,9 @@
 #pragma GCC diagnostic ignored "-Wtsan"
 #endif
 
-/* Polls without work after which a QP asks for its bell, and after which it is parked. */
+/* Polls without work after which a QP asks for its bell, and after which it is idle. */
 #define UL_SHM_COOL_POLLS 1024U
-#define UL_SHM_PARK_POLLS (UL_SHM_COOL_POLLS + 64)
+#define UL_SHM_IDLE_POLLS (UL_SHM_COOL_POLLS + 64)
 
 /* Each side hears at once of a copy of this many bytes, and not with the rest of a batch. */
 #define UL_SHM_PROMPT_BYTES (16U * 1024)
@@ -94,7 +94,7 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 void ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index);
 void ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause);
 /* Have it polled, if it is attached. */
-void ul_shm_heat(struct ul_shm_qp *qp);
+void ul_shm_mark_active(struct ul_shm_qp *qp);
 /* It has been idle for UL_SHM_COOL_POLLS or more. */
 void ul_shm_cool(struct ul_shm_qp *qp);
 void ul_shm_answer_bell(struct ul_shm_cq *cq);

@@ -67,7 +67,7 @@ struct ul_shm_cq {
 	uint64_t rung;          /* bits taken from the bell's summary and not yet followed */
 	int32_t budget;
 	uint32_t polls;
-	struct ul_list parked, asleep;
+	struct ul_list idle, asleep;
 	_Atomic uint32_t busy_key; /* an MR or indirect key that it may be copying through */
 	struct ul_shm_qp *by_bell[UL_SHM_BELLS];
 
@@ -82,7 +82,7 @@ struct ul_shm_cq {
 enum ul_shm_place {
 	UL_SHM_NOWHERE,  /* not attached, or its error has been reported */
 	UL_SHM_HOT,      /* polled */
-	UL_SHM_PARKED,   /* awaits its bell */
+	UL_SHM_IDLE,     /* awaits its bell */
 	UL_SHM_SLEEPING, /* awaits its bell, which comes with a byte on the wake socket */
 };
 

@@ -65,7 +65,7 @@ static void
 set_due(struct ul_shm_qp *qp)
 {
 	qp->tx_state = UL_SHM_TX_DUE;
-	ul_shm_heat(qp);
+	ul_shm_mark_active(qp);
 }
 
 static bool

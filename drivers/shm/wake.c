@@ -54,7 +54,7 @@ move(struct ul_shm_qp *qp, struct ul_list *list, enum ul_shm_place place)
 }
 
 void
-ul_shm_heat(struct ul_shm_qp *qp)
+ul_shm_mark_active(struct ul_shm_qp *qp)
 {
 	qp->idle_polls = 0;
 	if (UL_LIKELY(qp->place == UL_SHM_HOT || qp->place == UL_SHM_NOWHERE))
@@ -76,8 +76,8 @@ ul_shm_cool(struct ul_shm_qp *qp)
 {
 	if (qp->idle_polls == UL_SHM_COOL_POLLS)
 		ask_for_bell(qp, 0);
-	else if (qp->idle_polls >= UL_SHM_PARK_POLLS)
-		move(qp, &qp->cq->parked, UL_SHM_PARKED);
+	else if (qp->idle_polls >= UL_SHM_IDLE_POLLS)
+		move(qp, &qp->cq->idle, UL_SHM_IDLE);
 }
 
 /* One group a poll, however many bits a peer sets. */
@@ -101,7 +101,7 @@ ul_shm_answer_bell(struct ul_shm_cq *cq)
 				cq->by_bell[word * 64 + (unsigned)__builtin_ctzll(bits)];
 
 			if (qp != NULL)
-				ul_shm_heat(qp);
+				ul_shm_mark_active(qp);
 		}
 	}
 }
@@ -124,7 +124,7 @@ sweep_one(struct ul_list *list)
 	if (node == list)
 		return;
 	if (has_work(qp_of(node)))
-		ul_shm_heat(qp_of(node));
+		ul_shm_mark_active(qp_of(node));
 	else
 		ul_list_move(list, node);
 }
@@ -133,7 +133,7 @@ sweep_one(struct ul_list *list)
 void
 ul_shm_sweep(struct ul_shm_cq *cq)
 {
-	sweep_one(&cq->parked);
+	sweep_one(&cq->idle);
 	sweep_one(&cq->asleep);
 }
 
@@ -151,7 +151,7 @@ take_wakes(struct ul_shm_cq *cq)
 		if (qp == NULL)
 			continue;
 		(void)recv(qp->wake, bytes, sizeof(bytes), MSG_DONTWAIT);
-		ul_shm_heat(qp);
+		ul_shm_mark_active(qp);
 	}
 	return count < WAKE_BATCH;
 }
@@ -177,7 +177,7 @@ ul_shm_cq_arm(struct ul_cq *base)
 		return false;
 	ul_list_init(&asked);
 	ul_list_splice(&asked, &cq->hot);
-	ul_list_splice(&asked, &cq->parked);
+	ul_list_splice(&asked, &cq->idle);
 	UL_LIST_FOREACH(node, &asked) {
 		struct ul_shm_qp *qp = qp_of(node);
 
@@ -193,7 +193,7 @@ ul_shm_cq_arm(struct ul_cq *base)
 
 		move(qp, &cq->asleep, UL_SHM_SLEEPING);
 		if (has_work(qp))
-			ul_shm_heat(qp);
+			ul_shm_mark_active(qp);
 	}
 	return ul_list_empty(&cq->hot);
 }

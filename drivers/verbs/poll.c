@@ -28,10 +28,10 @@ void
 ul_verbs_qp_attach(struct ul_qp *base)
 {
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
-	struct ul_verbs_seat *seat = ul_verbs_seat(qp->cq, qp->tag);
+	struct ul_verbs_qp_slot *qp_slot = ul_verbs_qp_slot(qp->cq, qp->tag);
 
-	seat->qp = qp;
-	seat->attached = qp->tag | (qp->awaits_dialler ? UL_VERBS_AWAITS_DIALLER : 0);
+	qp_slot->qp = qp;
+	qp_slot->attached = qp->tag | (qp->awaits_dialler ? UL_VERBS_AWAITS_DIALLER : 0);
 	qp->cq->replay = qp->cq->held_count != 0;
 	if (qp->cq->dead)
 		stop(qp);
@@ -43,7 +43,7 @@ ul_verbs_qp_detach(struct ul_qp *base)
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
 
 	assert(qp->lent_first == NULL);
-	ul_verbs_seat(qp->cq, qp->tag)->attached = 0;
+	ul_verbs_qp_slot(qp->cq, qp->tag)->attached = 0;
 	ul_list_remove(&qp->failed_link);
 }
 
@@ -133,30 +133,31 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 static UL_INLINE struct ul_verbs_qp *
 attached_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
-	const struct ul_verbs_seat *seat = ul_verbs_seat(cq, cqe->wr_id);
+	const struct ul_verbs_qp_slot *qp_slot = ul_verbs_qp_slot(cq, cqe->wr_id);
 
-	return seat->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? seat->qp : NULL;
+	return qp_slot->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? qp_slot->qp : NULL;
 }
 
 /* The same, also for an acceptor that has its first completion and so may begin to post. */
 static UL_COLD struct ul_verbs_qp *
 attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
-	struct ul_verbs_seat *seat = ul_verbs_seat(cq, cqe->wr_id);
+	struct ul_verbs_qp_slot *qp_slot = ul_verbs_qp_slot(cq, cqe->wr_id);
 
-	if (seat->attached == ((cqe->wr_id & UL_VERBS_ID_TAG) | UL_VERBS_AWAITS_DIALLER)) {
-		seat->attached = seat->qp->tag;
-		seat->qp->awaits_dialler = seat->qp->fenced = false;
-		ul_verbs_doorbell(&seat->qp->conn.base);
+	if (qp_slot->attached == ((cqe->wr_id & UL_VERBS_ID_TAG) | UL_VERBS_AWAITS_DIALLER)) {
+		qp_slot->attached = qp_slot->qp->tag;
+		qp_slot->qp->awaits_dialler = qp_slot->qp->fenced = false;
+		ul_verbs_doorbell(&qp_slot->qp->conn.base);
 	}
 	return attached_qp(cq, cqe);
 }
 
-/* The control lane may destroy an unattached QP at any moment, so only its seat is looked at. */
+/* The control lane may destroy an unattached QP at any moment, so only its QP slot is looked at. */
 static bool
 qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
-	return atomic_load(&ul_verbs_seat(cq, cqe->wr_id)->owner) == (cqe->wr_id & UL_VERBS_ID_TAG);
+	return atomic_load(&ul_verbs_qp_slot(cq, cqe->wr_id)->owner) ==
+	       (cqe->wr_id & UL_VERBS_ID_TAG);
 }
 
 /* Report up to @max held completions of attached QPs, and drop those of destroyed ones. */

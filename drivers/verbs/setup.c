@@ -18,9 +18,9 @@ make_cq(struct ul_rdma_cq *cq, uint32_t entries)
 int
 ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
 {
-	uint32_t seats = UL_MIN(entries / SMALLEST_QP + 1, UL_VERBS_MAX_SEATS);
+	uint32_t qp_slots = UL_MIN(entries / SMALLEST_QP + 1, UL_VERBS_MAX_QP_SLOTS);
 	struct ul_verbs_cq *cq;
-	size_t size = sizeof(*cq) + seats * sizeof(*cq->seats) + entries * sizeof(*cq->held);
+	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + entries * sizeof(*cq->held);
 	int rc;
 
 	if (entries == 0 || entries > dev->caps.max_cqe)
@@ -31,9 +31,9 @@ ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct u
 		return UL_FAIL(-ENOMEM, "out of memory for a completion queue");
 	cq->size = size;
 	cq->entries = entries;
-	cq->seat_count = seats;
-	cq->seats = (struct ul_verbs_seat *)(cq + 1);
-	cq->held = (struct ibv_wc *)(cq->seats + seats);
+	cq->qp_slot_count = qp_slots;
+	cq->qp_slots = (struct ul_verbs_qp_slot *)(cq + 1);
+	cq->held = (struct ibv_wc *)(cq->qp_slots + qp_slots);
 	ul_list_init(&cq->failed);
 	rc = ul_rdma_cq_init(UL_RDMA_DEV(dev), &cq->rdma, entries, make_cq);
 	if (rc != 0) {
@@ -54,19 +54,19 @@ ul_verbs_cq_destroy(struct ul_cq *base)
 }
 
 static int
-take_seat(struct ul_verbs_qp *qp)
+take_qp_slot(struct ul_verbs_qp *qp)
 {
 	struct ul_verbs_cq *cq = qp->cq;
 
-	for (uint64_t i = 0; i < cq->seat_count; i++) {
-		if (atomic_load_explicit(&cq->seats[i].owner, memory_order_relaxed) != 0)
+	for (uint64_t i = 0; i < cq->qp_slot_count; i++) {
+		if (atomic_load_explicit(&cq->qp_slots[i].owner, memory_order_relaxed) != 0)
 			continue;
 		do
 			cq->generation += UL_VERBS_GENERATION;
 		while (cq->generation == 0);
-		qp->tag = cq->generation | i << UL_VERBS_SEAT_SHIFT;
+		qp->tag = cq->generation | i << UL_VERBS_QP_SLOT_SHIFT;
 		/* Before any request is posted, so that the core keeps its completions. */
-		atomic_store(&cq->seats[i].owner, qp->tag);
+		atomic_store(&cq->qp_slots[i].owner, qp->tag);
 		return 0;
 	}
 	return UL_FAIL(-ENOSPC, "a completion queue has no room for another queue pair");
@@ -162,7 +162,7 @@ release_queues(struct ul_verbs_qp *qp)
 	if (qp->pages != NULL)
 		munmap(qp->pages, qp->size);
 	if (qp->tag != 0)
-		atomic_store(&ul_verbs_seat(qp->cq, qp->tag)->owner, 0);
+		atomic_store(&ul_verbs_qp_slot(qp->cq, qp->tag)->owner, 0);
 	qp->mr = NULL;
 	qp->pages = NULL;
 	qp->tag = 0;
@@ -181,7 +181,7 @@ ul_verbs_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr 
 			       dev->name, attr->send_depth, attr->recv_depth);
 	qp->cq = UL_VERBS_CQ(cq);
 	ul_list_init(&qp->failed_link);
-	rc = take_seat(qp);
+	rc = take_qp_slot(qp);
 	if (rc == 0)
 		rc = map_queues(qp, attr);
 	if (rc == 0)

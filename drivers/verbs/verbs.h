@@ -11,11 +11,11 @@
 
 /*
  * A completion can outlive its QP, so a work request id holds no pointer. From the top it has a
- * generation and a seat in the CQ's table, which together are the QP's tag, then a bit that marks
- * a receive, and the low bits of a send's place in the queue.
+ * generation and a QP slot in the CQ's table, which together are the QP's tag, then a bit that
+ * marks a receive, and the low bits of a send's place in the queue.
  */
-#define UL_VERBS_SEAT_SHIFT 24
-#define UL_VERBS_MAX_SEATS 65536U
+#define UL_VERBS_QP_SLOT_SHIFT 24
+#define UL_VERBS_MAX_QP_SLOTS 65536U
 #define UL_VERBS_GENERATION (UINT64_C(1) << 40)
 #define UL_VERBS_ID_RECV (UINT64_C(1) << 23)
 #define UL_VERBS_ID_COUNT (UL_VERBS_ID_RECV - 1)
@@ -23,7 +23,7 @@
 /* Added to an attached tag, so that the QP's first completion takes the slow path. */
 #define UL_VERBS_AWAITS_DIALLER 1U
 
-struct ul_verbs_seat {
+struct ul_verbs_qp_slot {
 	/* The core's. It follows @qp only for a completion with this tag. */
 	uint64_t attached;
 	struct ul_verbs_qp *qp;
@@ -33,8 +33,8 @@ struct ul_verbs_seat {
 
 struct ul_verbs_cq {
 	struct ul_rdma_cq rdma;
-	struct ul_verbs_seat *seats;
-	uint32_t seat_count;
+	struct ul_verbs_qp_slot *qp_slots;
+	uint32_t qp_slot_count;
 	uint32_t entries;
 	size_t size;         /* of the mapping that starts with this structure */
 	uint64_t generation; /* the control lane's */
@@ -52,7 +52,7 @@ struct ul_verbs_cq {
 struct ul_verbs_qp {
 	struct ul_rdma_conn conn;
 	struct ul_verbs_cq *cq;
-	uint64_t tag; /* 0 until it has a seat */
+	uint64_t tag; /* 0 until it has a QP slot */
 	bool stopped; /* nothing more is posted */
 	bool failed;  /* its error has been reported, and nothing more is */
 	uint32_t lkey;
@@ -83,10 +83,10 @@ struct ul_verbs_qp {
 #define UL_VERBS_QP(qp) UL_CONTAINER(qp, struct ul_verbs_qp, conn.base)
 #define UL_VERBS_CQ(cq) UL_CONTAINER(cq, struct ul_verbs_cq, rdma.base)
 
-static inline struct ul_verbs_seat *
-ul_verbs_seat(const struct ul_verbs_cq *cq, uint64_t id)
+static inline struct ul_verbs_qp_slot *
+ul_verbs_qp_slot(const struct ul_verbs_cq *cq, uint64_t id)
 {
-	return &cq->seats[id >> UL_VERBS_SEAT_SHIFT & (UL_VERBS_MAX_SEATS - 1)];
+	return &cq->qp_slots[id >> UL_VERBS_QP_SLOT_SHIFT & (UL_VERBS_MAX_QP_SLOTS - 1)];
 }
 
 /* A slot promises room for a bind and a send. */

@@ -15,7 +15,7 @@ struct launch {
 	sem_t detached;
 };
 
-struct seat {
+struct launched_core {
 	struct ulnet_core *core;
 	_Atomic(struct launch *) launch; /* publishes the rest to the lcore */
 	int result;
@@ -41,32 +41,32 @@ poll_until_all(struct ulnet_core *core, atomic_uint *left)
 static int
 run_core(void *arg)
 {
-	struct seat *seat = arg;
-	struct launch *launch = seat->launch;
+	struct launched_core *launched_core = arg;
+	struct launch *launch = launched_core->launch;
 
-	ul_core_adopt(seat->core);
-	seat->result = launch->fn(seat->core, launch->arg);
-	if (seat->core->state != UL_CORE_ATTACHED) {
+	ul_core_adopt(launched_core->core);
+	launched_core->result = launch->fn(launched_core->core, launch->arg);
+	if (launched_core->core->state != UL_CORE_ATTACHED) {
 		/* The function detached it. */
-		pass(ul_engine_of(seat->core->runtime), &launch->running);
-		pass(ul_engine_of(seat->core->runtime), &launch->stopping);
+		pass(ul_engine_of(launched_core->core->runtime), &launch->running);
+		pass(ul_engine_of(launched_core->core->runtime), &launch->stopping);
 	} else {
-		poll_until_all(seat->core, &launch->running);
-		ul_core_stop_begin(seat->core);
-		poll_until_all(seat->core, &launch->stopping);
-		ulnet_core_detach(seat->core);
+		poll_until_all(launched_core->core, &launch->running);
+		ul_core_stop_begin(launched_core->core);
+		poll_until_all(launched_core->core, &launch->stopping);
+		ulnet_core_detach(launched_core->core);
 	}
 	sem_post(&launch->detached);
 	return 0;
 }
 
 static void
-run_main_core(struct seat *seat)
+run_main_core(struct launched_core *launched_core)
 {
 	cpu_set_t before;
 	bool pinned = ul_eal_pin_main(&before);
 
-	run_core(seat);
+	run_core(launched_core);
 	if (pinned)
 		sched_setaffinity(0, sizeof(before), &before);
 }
@@ -99,20 +99,20 @@ check_lcores(const struct ulnet_engine *engine)
 
 /* All at once, so that the first connections spread over all. */
 static int
-attach_all(struct ulnet_engine *engine, struct seat *seats)
+attach_all(struct ulnet_engine *engine, struct launched_core *launched)
 {
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		if (engine->runtime.cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is attached already", i);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
-		if (ulnet_core_attach(engine, i, &seats[i].core) == 0)
+		if (ulnet_core_attach(engine, i, &launched[i].core) == 0)
 			continue;
 		for (unsigned undo = 0; undo < i; undo++)
-			ulnet_core_detach(seats[undo].core);
+			ulnet_core_detach(launched[undo].core);
 		return UL_FAIL(-EBUSY, "data core %u is attached already", i);
 	}
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		seats[i].core->owner = seats; /* no thread's, until its lcore adopts it */
+		launched[i].core->owner = launched; /* no thread's, until its lcore adopts it */
 	return 0;
 }
 
@@ -120,7 +120,7 @@ int
 ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 {
 	struct launch launch = {.fn = fn, .arg = arg};
-	struct seat seats[UL_MAX_CORES] = {0};
+	struct launched_core launched[UL_MAX_CORES] = {0};
 	unsigned count;
 	int rc;
 
@@ -128,21 +128,21 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 		return UL_FAIL(-EINVAL, "ulnet_launch() needs an engine and a function");
 	rc = check_lcores(engine);
 	if (rc == 0)
-		rc = attach_all(engine, seats);
+		rc = attach_all(engine, launched);
 	if (rc != 0)
 		return rc;
 	count = engine->runtime.core_count;
 	launch.running = launch.stopping = count;
 	sem_init(&launch.detached, 0, 0);
 	for (unsigned i = 0; i < count; i++) {
-		seats[i].launch = &launch;
+		launched[i].launch = &launch;
 		if (!is_main(engine->runtime.cores[i]))
-			rte_eal_remote_launch(run_core, &seats[i],
+			rte_eal_remote_launch(run_core, &launched[i],
 					      (unsigned)engine->runtime.cores[i]->lcore);
 	}
 	for (unsigned i = 0; i < count; i++)
 		if (is_main(engine->runtime.cores[i]))
-			run_main_core(&seats[i]);
+			run_main_core(&launched[i]);
 	/* rte_eal_wait_lcore() would spin, on what may be the management core's CPU. */
 	for (unsigned left = count; left != 0;)
 		left -= sem_wait(&launch.detached) == 0;
@@ -150,7 +150,7 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 		if (!is_main(engine->runtime.cores[i]))
 			rte_eal_wait_lcore((unsigned)engine->runtime.cores[i]->lcore);
 		if (rc == 0)
-			rc = seats[i].result;
+			rc = launched[i].result;
 	}
 	sem_destroy(&launch.detached);
 	return rc;

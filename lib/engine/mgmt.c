@@ -63,7 +63,7 @@ control_sleep_limit(const struct ulnet_engine *engine)
 	return LONGEST_SLEEP_MS;
 }
 
-/* The caller has called ul_exec_doze(), and since then worked out @limit_ms. */
+/* The caller has called ul_exec_prepare_sleep(), and since then worked out @limit_ms. */
 static void
 lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
 {
@@ -97,7 +97,7 @@ run_control(void *arg)
 			sched_yield(); /* to the slow lane */
 			continue;
 		}
-		ul_exec_doze(&engine->runtime.control);
+		ul_exec_prepare_sleep(&engine->runtime.control);
 		lane_sleep(&engine->runtime.control, engine->runtime.control_epoll_fd,
 			   control_sleep_limit(engine));
 	}
@@ -122,7 +122,7 @@ slow_thread(void *arg)
 	while (!engine->mgmt->stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;
-		ul_exec_doze(&engine->runtime.slow);
+		ul_exec_prepare_sleep(&engine->runtime.slow);
 		lane_sleep(&engine->runtime.slow, -1,
 			   engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}

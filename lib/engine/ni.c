@@ -50,7 +50,7 @@ add_ni_core(struct ulnet_net *ni, struct ulnet_core *core)
 
 /* Everything but the device. */
 static int
-furnish(struct ulnet_net *ni)
+alloc_state(struct ulnet_net *ni)
 {
 	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 	int rc = ul_peer_ni_table_create(ni);
@@ -131,7 +131,7 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	if (rc == 0)
 		rc = ul_telemetry_keep_allow(ni, opts->allow);
 	if (rc == 0)
-		rc = furnish(ni);
+		rc = alloc_state(ni);
 	if (rc == 0 && link->open != NULL)
 		rc = link->open(ni, opts->flags & ULNET_NET_TOWARD);
 	if (rc != 0) {

@@ -266,12 +266,13 @@ wake_portal(struct ulnet_core *core, unsigned index)
 }
 
 static void
-nudge_waiters(struct ul_runtime *runtime, unsigned portal, unsigned except)
+notify_waiters(struct ul_runtime *runtime, unsigned portal, unsigned except)
 {
 	struct ul_shared_core_set *waiters = &ul_lnet_of(runtime)->waiters[portal];
 
 	for (int i = -1; (i = ul_shared_core_set_next(waiters, (unsigned)(i + 1), except)) >= 0;) {
-		atomic_fetch_or(&ul_lnet_core_of(runtime->cores[i])->nudged, UINT64_C(1) << portal);
+		atomic_fetch_or(&ul_lnet_core_of(runtime->cores[i])->notified, UINT64_C(1)
+										       << portal);
 		ul_exec_wake(&runtime->cores[i]->exec);
 	}
 }
@@ -288,7 +289,7 @@ ul_portal_gained(struct ulnet_core *core, unsigned index)
 	}
 	if (portal->lazy_count != 0)
 		wake_portal(core, index);
-	nudge_waiters(core->runtime, index, core->index);
+	notify_waiters(core->runtime, index, core->index);
 }
 
 /* Whether the rest of the retry list is sure to find nothing. Leaving it keeps its order. */
@@ -328,7 +329,7 @@ ul_portals_retry(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
-	for (uint64_t bits = atomic_exchange(&ul_lnet_core_of(core)->nudged, 0); bits != 0;
+	for (uint64_t bits = atomic_exchange(&ul_lnet_core_of(core)->notified, 0); bits != 0;
 	     bits &= bits - 1)
 		wake_portal(core, (unsigned)__builtin_ctzll(bits));
 	for (uint64_t bits = ul_lnet_core_of(core)->retrying; bits != 0; bits &= bits - 1)
@@ -359,7 +360,7 @@ ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 	if (lazy)
 		lnet_of(engine)->lazy[portal] |= LAZY_MARK;
 	else if (atomic_fetch_and(&lnet_of(engine)->lazy[portal], ~LAZY_MARK) == LAZY_MARK)
-		nudge_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+		notify_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
 	count_lazy_change(ul_runtime_of(engine));
 	return 0;
 }
@@ -377,7 +378,7 @@ ul_portal_release(struct ulnet_engine *engine, unsigned portal)
 	uint32_t left = atomic_fetch_sub(&lnet_of(engine)->lazy[portal], LAZY_HOLD) - LAZY_HOLD;
 
 	if (left == 0)
-		nudge_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+		notify_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
 	count_lazy_change(ul_runtime_of(engine));
 	return left < LAZY_HOLD;
 }

@@ -19,7 +19,7 @@ deliver(struct ulnet_core *core)
 	unsigned work = 0;
 
 	if (UL_UNLIKELY((lnet->retrying |
-			 atomic_load_explicit(&lnet->nudged, memory_order_relaxed)) != 0))
+			 atomic_load_explicit(&lnet->notified, memory_order_relaxed)) != 0))
 		work += ul_portals_retry(core);
 	if (!ul_list_empty(&lnet->unsettled))
 		work += ul_md_settle(core);
@@ -33,7 +33,7 @@ has_events(const struct ulnet_core *core)
 {
 	const struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 
-	return lnet->retrying != 0 || lnet->nudged != 0 || !ul_list_empty(&lnet->unsettled) ||
+	return lnet->retrying != 0 || lnet->notified != 0 || !ul_list_empty(&lnet->unsettled) ||
 	       ul_sent_count(&lnet->sent) != 0;
 }
 

@@ -5,11 +5,11 @@
 static struct ul_entry *
 next_twin(const struct ul_entry *entry)
 {
-	return UL_CONTAINER(entry->twins.next, struct ul_entry, twins);
+	return UL_CONTAINER(entry->same_key.next, struct ul_entry, same_key);
 }
 
 struct ul_entry *
-ul_match_twins(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag, uint32_t pid)
+ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag, uint32_t pid)
 {
 	struct ul_entry *entry = oldest;
 
@@ -65,15 +65,15 @@ ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry)
 
 	if (pattern == NULL)
 		return -ENOSPC;
-	lnet->favourites[entry->portal] = NULL;
+	lnet->last_match[entry->portal] = NULL;
 	pattern->entries++;
 	entry->matchable = true;
 	entry->rank = lnet->next_rank++ | (uint64_t)(entry->ignore == 0) << 63;
 	place = place_of(lnet, pattern, entry);
 	if (*place != NULL) {
-		ul_list_append(&(*place)->twins, &entry->twins);
+		ul_list_append(&(*place)->same_key, &entry->same_key);
 	} else {
-		ul_list_init(&entry->twins);
+		ul_list_init(&entry->same_key);
 		entry->chain = NULL;
 		*place = entry;
 	}
@@ -90,16 +90,16 @@ ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry)
 	if (!entry->matchable)
 		return;
 	entry->matchable = false;
-	lnet->favourites[entry->portal] = NULL;
+	lnet->last_match[entry->portal] = NULL;
 	pattern = pattern_of(portal, entry);
 	place = place_of(lnet, pattern, entry);
-	if (*place == entry && ul_list_empty(&entry->twins)) {
+	if (*place == entry && ul_list_empty(&entry->same_key)) {
 		*place = entry->chain;
 	} else if (*place == entry) {
 		*place = next_twin(entry);
 		(*place)->chain = entry->chain;
 	}
-	ul_list_remove(&entry->twins);
+	ul_list_remove(&entry->same_key);
 	if (--pattern->entries == 0)
 		*pattern = portal->patterns[--portal->pattern_count];
 }

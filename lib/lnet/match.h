@@ -13,9 +13,9 @@ int ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry);
 /* Harmless if it is not in the table. */
 void ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry);
 
-/* The first of @oldest and its twins that takes this request, or NULL. */
-struct ul_entry *ul_match_twins(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag,
-				uint32_t pid);
+/* The first of @oldest and the entries with its key that takes this request, or NULL. */
+struct ul_entry *ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag,
+				   uint32_t pid);
 
 static inline struct ul_entry **
 ul_match_bucket(const struct ul_lnet_core *lnet, uint64_t salt, uint64_t bits, uint64_t nid)
@@ -53,7 +53,7 @@ ul_match_find(struct ulnet_core *core, const struct ul_hdr *hdr, uint64_t from, 
 			entry = entry->chain;
 		}
 		if (entry != NULL && UL_UNLIKELY(!(entry->flags & flag) || entry->pid != 0))
-			entry = ul_match_twins(core, entry, flag, hdr->pid);
+			entry = ul_match_same_key(core, entry, flag, hdr->pid);
 		if (entry != NULL && (best == NULL || entry->rank < best->rank))
 			best = entry;
 	}

@@ -59,9 +59,9 @@ struct ul_entry {
 	uint32_t length; /* on the wire */
 	uint32_t next_offset;
 	bool matchable;
-	uint64_t rank;          /* the lowest wins */
-	struct ul_entry *chain; /* the next key in the bucket; kept by the oldest of each key */
-	struct ul_list twins;   /* all with this key, oldest first; it has no head */
+	uint64_t rank;           /* the lowest wins */
+	struct ul_entry *chain;  /* the next key in the bucket; kept by the oldest of each key */
+	struct ul_list same_key; /* all with this key, oldest first; it has no head */
 };
 
 /* Entries that are looked up alike. A lookup costs one probe for each pattern of its portal. */
@@ -97,12 +97,12 @@ struct ul_lnet_core {
 	uint64_t next_rank;
 	struct ul_pool_set *pools[UL_ENTRY_POOL + 1]; /* by the pool number in a handle */
 	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
-	struct ul_entry *favourites[ULNET_PORTALS];
+	struct ul_entry *last_match[ULNET_PORTALS];
 	uint64_t parked_at; /* of the PUT whose event is running; otherwise 0 */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* Portals on which another core has exposed a buffer. */
-	_Atomic uint64_t nudged UL_ALIGNED;
+	_Atomic uint64_t notified UL_ALIGNED;
 };
 
 /* What cores know of each other. */

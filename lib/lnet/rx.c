@@ -128,7 +128,7 @@ static bool
 has_no_rival(const struct ul_lnet_core *lnet, const struct ul_entry *entry)
 {
 	return lnet->portals[entry->portal].pattern_count == 1 && entry->pid == 0 &&
-	       ul_list_empty(&entry->twins);
+	       ul_list_empty(&entry->same_key);
 }
 
 static UL_INLINE enum ul_verdict
@@ -140,7 +140,7 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 	if (UL_UNLIKELY(entry == NULL))
 		return UL_RX_LATER;
 	if (is_steady(entry) && has_no_rival(ul_lnet_core_of(core), entry))
-		ul_lnet_core_of(core)->favourites[entry->portal] = entry;
+		ul_lnet_core_of(core)->last_match[entry->portal] = entry;
 	if (!claim(core, entry, rx, rx->hdr.length))
 		return drop(core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
@@ -270,14 +270,14 @@ examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 
 /* The portal's favourite, if this is a whole PUT that it matches. */
 static UL_INLINE const struct ul_entry *
-favourite_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
+last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 {
 	const struct ul_entry *entry;
 
 	if (rx->hdr.type != UL_HDR_PUT || rx->hdr.portal >= ULNET_PORTALS || rx->payload == NULL ||
 	    lnet->retrying != 0)
 		return NULL;
-	entry = lnet->favourites[rx->hdr.portal];
+	entry = lnet->last_match[rx->hdr.portal];
 	if (entry == NULL || (rx->hdr.match_bits & ~entry->ignore) != entry->bits ||
 	    (entry->nid != 0 && entry->nid != rx->from))
 		return NULL;
@@ -289,7 +289,7 @@ ul_lnet_receive(struct ul_rx *rx)
 {
 	struct ul_ni_core *ni_core = rx->ni_core;
 	const struct ul_hdr *hdr = &rx->hdr;
-	const struct ul_entry *entry = favourite_for(ul_lnet_core_of(ni_core->core), rx);
+	const struct ul_entry *entry = last_match_for(ul_lnet_core_of(ni_core->core), rx);
 	uint32_t length = hdr->length;
 	struct ulnet_event event;
 	bool lend;

@@ -11,12 +11,12 @@
 /* The least that a core gets of a net's amounts. */
 #define KEY_FLOOR 16
 #define TRIGGER_FLOOR 12
-#define PLAN_FLOOR 16
+#define SG_TABLE_FLOOR 16
 
 #define QUIET_MS 60000 /* between two reports of a shortage */
 
-#define FIRST_PLANS 4
-#define PLANS_PER_POOL 64
+#define FIRST_SG_TABLES 4
+#define SG_TABLES_PER_POOL 64
 
 /* Registrations are slow, so a small batch lets the first transfers start. A flush is one batch. */
 #define SLOW_BATCH 16
@@ -106,34 +106,34 @@ create_pools(struct ul_domain_core *local)
 {
 	const struct ul_domain_settings *settings = &local->domain->settings;
 	uint32_t keys = ul_core_share(settings->fmr_pool_size, settings->core_count, KEY_FLOOR);
-	uint32_t plans = ul_domain_pool_cap(
-		settings, ul_core_share(settings->ntx, settings->core_count, PLAN_FLOOR));
+	uint32_t sg_tables = ul_domain_pool_cap(
+		settings, ul_core_share(settings->ntx, settings->core_count, SG_TABLE_FLOOR));
 	struct ul_pool_config config = {
 		.name = "scatter tables",
 		.kind = UL_POOL_LIST,
-		.item_size = sizeof(struct ul_plan),
-		.first_pool = FIRST_PLANS,
-		.per_pool = PLANS_PER_POOL,
-		.max_items = UL_MAX(plans, FIRST_PLANS),
+		.item_size = sizeof(struct ul_sg_table),
+		.first_pool = FIRST_SG_TABLES,
+		.per_pool = SG_TABLES_PER_POOL,
+		.max_items = UL_MAX(sg_tables, FIRST_SG_TABLES),
 		.reserve = 1,
 		.idle_ms = settings->pool_idle,
 		.ctx = local,
 	};
-	int rc = ul_pool_set_create(local->core, &config, &local->plans);
+	int rc = ul_pool_set_create(local->core, &config, &local->sg_tables);
 
 	if (rc != 0)
 		return rc;
 	config = (struct ul_pool_config){
 		.name = "registration slots",
 		.kind = UL_POOL_LEASE,
-		.item_size = sizeof(struct ul_lease),
+		.item_size = sizeof(struct ul_temp_mr),
 		.per_pool = keys,
 		.max_items = ul_domain_pool_cap(settings, keys),
 		.idle_ms = settings->pool_idle,
 		.deferred = local->mode != UL_REG_CACHED && local->mode != UL_REG_ONCE,
 		.ctx = local,
 	};
-	rc = ul_pool_set_create(local->core, &config, &local->leases);
+	rc = ul_pool_set_create(local->core, &config, &local->temp_mrs);
 	if (rc != 0 || local->domain->dev->caps.max_indirect == 0)
 		return rc;
 	config.name = "indirect keys";
@@ -158,8 +158,8 @@ open_core(struct ul_domain *domain, struct ulnet_core *core)
 	local->domain = domain;
 	local->core = core;
 	local->mode = domain->mode;
-	ul_courier_init(&local->slow, local, &core->runtime->slow, SLOW_BATCH);
-	ul_courier_init(&local->control, local, &core->runtime->control, CONTROL_BATCH);
+	ul_job_batch_init(&local->slow, local, &core->runtime->slow, SLOW_BATCH);
+	ul_job_batch_init(&local->control, local, &core->runtime->control, CONTROL_BATCH);
 	ul_maps_init(local);
 	rc = ul_key_cache_init(local, ul_core_share(settings->fmr_flush_trigger,
 						    settings->core_count, TRIGGER_FLOOR));
@@ -184,8 +184,8 @@ dismantle(struct ul_domain *domain)
 		if (local == NULL)
 			continue;
 		ul_pool_set_destroy(local->keys);
-		ul_pool_set_destroy(local->leases);
-		ul_pool_set_destroy(local->plans);
+		ul_pool_set_destroy(local->temp_mrs);
+		ul_pool_set_destroy(local->sg_tables);
 		ul_key_cache_fini(local);
 		ul_free(runtime, local, sizeof(*local));
 	}
@@ -315,8 +315,8 @@ ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
 		return local;
 	local->used = true;
 	local->counters = counters != NULL ? counters : &local->core->counters;
-	local->plans->config.counters = local->counters;
-	local->leases->config.counters = local->counters;
+	local->sg_tables->config.counters = local->counters;
+	local->temp_mrs->config.counters = local->counters;
 	if (local->keys != NULL)
 		local->keys->config.counters = local->counters;
 	return local;
@@ -362,7 +362,7 @@ on_core_closed(struct ul_call *call)
 	count_down(UL_CONTAINER(call, struct ul_domain_core, close)->domain);
 }
 
-/* Every job is an item of one of the sets, so with those drained the couriers are home too. */
+/* Every job is an item of one of the sets, so with those drained the batches are home too. */
 void
 ul_domain_check_closed(struct ul_domain_core *local)
 {
@@ -386,7 +386,7 @@ static void
 on_close(struct ul_call *call)
 {
 	struct ul_domain_core *local = UL_CONTAINER(call, struct ul_domain_core, close);
-	struct ul_pool_set *sets[] = {local->plans, local->leases, local->keys};
+	struct ul_pool_set *sets[] = {local->sg_tables, local->temp_mrs, local->keys};
 
 	local->closing = true;
 	ul_key_cache_flush(local);

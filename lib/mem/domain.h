@@ -36,9 +36,9 @@ struct ul_domain_core {
 	struct ul_domain *domain;
 	struct ulnet_core *core;
 
-	struct ul_pool_set *plans, *leases;
+	struct ul_pool_set *sg_tables, *temp_mrs;
 	struct ul_pool_set *keys; /* NULL without indirect keys */
-	struct ul_courier slow, control;
+	struct ul_job_batch slow, control;
 	struct ul_key_cache cache;
 
 	struct ul_list ready;   /* maps that go on in the next step */

@@ -23,22 +23,22 @@ finish(struct ul_job *job)
 static void
 on_return(struct ul_call *call)
 {
-	struct ul_courier *courier = UL_CONTAINER(call, struct ul_courier, call);
+	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
 
-	while (!ul_list_empty(&courier->carried))
-		finish(UL_CONTAINER(courier->carried.next, struct ul_job, link));
-	courier->away = false;
-	ul_courier_dispatch(courier);
+	while (!ul_list_empty(&job_batch->carried))
+		finish(UL_CONTAINER(job_batch->carried.next, struct ul_job, link));
+	job_batch->away = false;
+	ul_job_batch_dispatch(job_batch);
 }
 
 /* Control lane. */
 static void
 on_publish(struct ul_call *call)
 {
-	struct ul_courier *courier = UL_CONTAINER(call, struct ul_courier, call);
-	struct ulnet_core *core = courier->local->core;
+	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
+	struct ulnet_core *core = job_batch->local->core;
 
-	UL_LIST_FOREACH(node, &courier->carried) {
+	UL_LIST_FOREACH(node, &job_batch->carried) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
 		if (job->type->publish != NULL && job->status == 0)
@@ -60,15 +60,15 @@ ul_job_forestall(struct ul_job *job)
 	return claim(job);
 }
 
-/* The courier's lane. */
+/* The job_batch's lane. */
 static void
 on_arrival(struct ul_call *call)
 {
-	struct ul_courier *courier = UL_CONTAINER(call, struct ul_courier, call);
-	struct ulnet_core *core = courier->local->core;
+	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
+	struct ulnet_core *core = job_batch->local->core;
 	bool publish = false;
 
-	UL_LIST_FOREACH(node, &courier->carried) {
+	UL_LIST_FOREACH(node, &job_batch->carried) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
 		if (claim(job) && !atomic_load(&job->abandoned))
@@ -76,32 +76,32 @@ on_arrival(struct ul_call *call)
 		publish |= job->type->publish != NULL && job->status == 0;
 	}
 	if (publish)
-		ul_exec_send(courier->lane, &core->runtime->control, call, on_publish);
+		ul_exec_send(job_batch->lane, &core->runtime->control, call, on_publish);
 	else
-		ul_exec_send(courier->lane, &core->exec, call, on_return);
+		ul_exec_send(job_batch->lane, &core->exec, call, on_return);
 }
 
 void
-ul_courier_dispatch(struct ul_courier *courier)
+ul_job_batch_dispatch(struct ul_job_batch *job_batch)
 {
-	if (courier->away || ul_list_empty(&courier->queued))
+	if (job_batch->away || ul_list_empty(&job_batch->queued))
 		return;
-	for (unsigned i = 0; i < courier->batch && !ul_list_empty(&courier->queued); i++) {
-		struct ul_job *job = UL_CONTAINER(courier->queued.next, struct ul_job, link);
+	for (unsigned i = 0; i < job_batch->batch && !ul_list_empty(&job_batch->queued); i++) {
+		struct ul_job *job = UL_CONTAINER(job_batch->queued.next, struct ul_job, link);
 
 		job->carried = true;
-		ul_list_move(&courier->carried, &job->link);
+		ul_list_move(&job_batch->carried, &job->link);
 	}
-	courier->away = true;
-	ul_count(&courier->local->counters->reg_batches, 1);
-	ul_exec_send(&courier->local->core->exec, courier->lane, &courier->call, on_arrival);
+	job_batch->away = true;
+	ul_count(&job_batch->local->counters->reg_batches, 1);
+	ul_exec_send(&job_batch->local->core->exec, job_batch->lane, &job_batch->call, on_arrival);
 }
 
 void
-ul_courier_add(struct ul_courier *courier, struct ul_job *job, const struct ul_job_type *type,
-	       struct ul_map *map)
+ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job, const struct ul_job_type *type,
+		 struct ul_map *map)
 {
-	struct ul_domain_core *local = courier->local;
+	struct ul_domain_core *local = job_batch->local;
 
 	job->type = type;
 	job->local = local;
@@ -109,7 +109,7 @@ ul_courier_add(struct ul_courier *courier, struct ul_job *job, const struct ul_j
 	job->status = -ECANCELED;
 	atomic_store_explicit(&job->claimed, false, memory_order_relaxed);
 	atomic_store_explicit(&job->abandoned, false, memory_order_relaxed);
-	ul_list_append(&courier->queued, &job->link);
+	ul_list_append(&job_batch->queued, &job->link);
 	if (map == NULL)
 		return;
 	map->job = job;
@@ -118,11 +118,11 @@ ul_courier_add(struct ul_courier *courier, struct ul_job *job, const struct ul_j
 }
 
 int
-ul_courier_send(struct ul_courier *courier, struct ul_job *job, const struct ul_job_type *type,
-		struct ul_map *map)
+ul_job_batch_send(struct ul_job_batch *job_batch, struct ul_job *job,
+		  const struct ul_job_type *type, struct ul_map *map)
 {
-	ul_courier_add(courier, job, type, map);
-	ul_courier_dispatch(courier);
+	ul_job_batch_add(job_batch, job, type, map);
+	ul_job_batch_dispatch(job_batch);
 	return -EINPROGRESS;
 }
 
@@ -138,12 +138,12 @@ ul_job_abandon(struct ul_job *job)
 }
 
 void
-ul_courier_init(struct ul_courier *courier, struct ul_domain_core *local, struct ul_exec *lane,
-		unsigned batch)
+ul_job_batch_init(struct ul_job_batch *job_batch, struct ul_domain_core *local,
+		  struct ul_exec *lane, unsigned batch)
 {
-	courier->local = local;
-	courier->lane = lane;
-	courier->batch = batch;
-	ul_list_init(&courier->queued);
-	ul_list_init(&courier->carried);
+	job_batch->local = local;
+	job_batch->lane = lane;
+	job_batch->batch = batch;
+	ul_list_init(&job_batch->queued);
+	ul_list_init(&job_batch->carried);
 }

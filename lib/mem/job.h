@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Work that a core hands to a management lane for a transfer. A courier carries it there and back
+ * Work that a core hands to a management lane for a transfer. A job_batch carries it there and back
  * in batches, one at a time, so whatever is asked for meanwhile shares the next trip.
  */
 #ifndef UL_MEM_JOB_H
@@ -33,7 +33,7 @@ struct ul_job {
 	atomic_bool abandoned;
 };
 
-struct ul_courier {
+struct ul_job_batch {
 	struct ul_call call;
 	struct ul_domain_core *local;
 	struct ul_exec *lane;
@@ -42,17 +42,17 @@ struct ul_courier {
 	bool away;
 };
 
-void ul_courier_init(struct ul_courier *courier, struct ul_domain_core *local, struct ul_exec *lane,
-		     unsigned batch);
+void ul_job_batch_init(struct ul_job_batch *job_batch, struct ul_domain_core *local,
+		       struct ul_exec *lane, unsigned batch);
 
-/* Queue @job, which @map (may be NULL) then waits for. It leaves with ul_courier_dispatch(). */
-void ul_courier_add(struct ul_courier *courier, struct ul_job *job, const struct ul_job_type *type,
-		    struct ul_map *map);
-void ul_courier_dispatch(struct ul_courier *courier);
+/* Queue @job, which @map (may be NULL) then waits for. It leaves with ul_job_batch_dispatch(). */
+void ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job,
+		      const struct ul_job_type *type, struct ul_map *map);
+void ul_job_batch_dispatch(struct ul_job_batch *job_batch);
 
 /* Both of the above. Returns -EINPROGRESS. */
-int ul_courier_send(struct ul_courier *courier, struct ul_job *job, const struct ul_job_type *type,
-		    struct ul_map *map);
+int ul_job_batch_send(struct ul_job_batch *job_batch, struct ul_job *job,
+		      const struct ul_job_type *type, struct ul_map *map);
 
 /* See to it that the job never runs. False if its lane has begun it already. */
 bool ul_job_forestall(struct ul_job *job);

@@ -69,7 +69,7 @@ start(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 	map->mapper = mapper;
 	map->addr = (uintptr_t)buf->addr + buf->offset + offset;
 	map->length = length;
-	map->plan = NULL;
+	map->sg_table = NULL;
 	map->window = NULL;
 	map->window_state = UL_WINDOW_UNBOUND;
 	map->general = false;

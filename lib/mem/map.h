@@ -61,10 +61,10 @@ struct ul_map {
 	uint64_t addr; /* of one range: the next byte to gather, or a sink's first */
 	uint32_t length;
 	uint32_t lkey;
-	struct ul_plan *plan;     /* describes a list, in place of addr and lkey */
-	_Atomic uint32_t *hold;   /* on the range's region, or NULL */
-	struct ul_window *window; /* or NULL */
-	struct ul_mr *mr;         /* under the window */
+	struct ul_sg_table *sg_table; /* describes a list, in place of addr and lkey */
+	_Atomic uint32_t *hold;       /* on the range's region, or NULL */
+	struct ul_window *window;     /* or NULL */
+	struct ul_mr *mr;             /* under the window */
 	struct ul_mapper *mapper;
 	uint8_t window_state; /* enum ul_window_state */
 	bool general;         /* it left the quick path, and the fields below are valid */
@@ -79,13 +79,13 @@ struct ul_map {
 	uint8_t stage; /* enum ul_map_stage */
 	uint32_t offset, max_frags, arrived;
 	int32_t verdict;             /* on the tuples, if the device checked them */
-	uint32_t cursor, consumed;   /* an entry of the plan, and the bytes gathered from it */
+	uint32_t cursor, consumed;   /* an entry of the sg_table, and the bytes gathered from it */
 	struct ulnet_region *region; /* that is held, and its serial number */
 	uint64_t serial;
 	const struct ulnet_buf *buf;
 	struct ul_domain_core *local;
 	struct ul_bounce *bounce;
-	struct ul_lease *lease;
+	struct ul_temp_mr *temp_mr;
 	struct ul_job *job; /* that it waits for */
 	struct ul_pool_waiter waiter;
 };
@@ -122,7 +122,7 @@ ul_map_gather(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *le
 {
 	uint32_t take = UL_MIN(*length, map->length);
 
-	if (UL_UNLIKELY(map->plan != NULL))
+	if (UL_UNLIKELY(map->sg_table != NULL))
 		return ul_map_gather_list(map, sge, max, length);
 	*sge = (struct ul_sge){.addr = map->addr, .length = take, .lkey = map->lkey};
 	map->addr += take;
@@ -141,7 +141,7 @@ void ul_map_publish(struct ul_map *map);
 static inline struct ul_frag
 ul_map_next_frag(struct ul_map *map)
 {
-	if (UL_UNLIKELY(map->plan != NULL))
+	if (UL_UNLIKELY(map->sg_table != NULL))
 		return ul_map_next_list_frag(map);
 	return (struct ul_frag){map->window != NULL ? map->window->key->addr : map->addr,
 				map->length};

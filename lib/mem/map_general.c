@@ -34,20 +34,20 @@ drop_region(struct ul_map *map)
 }
 
 static int
-start_plan(struct ul_map *map)
+start_sg_table(struct ul_map *map)
 {
 	drop_region(map);
-	map->stage = UL_MAP_PLAN;
-	return ul_plan_acquire(map);
+	map->stage = UL_MAP_SG_TABLE;
+	return ul_sg_table_acquire(map);
 }
 
 static int
-start_lease(struct ul_map *map)
+start_temp_mr(struct ul_map *map)
 {
 	if (map->region != NULL && ul_region_left(map->region, map->addr) < map->length)
 		drop_region(map);
-	map->stage = UL_MAP_LEASE;
-	return ul_lease_acquire(map);
+	map->stage = UL_MAP_TEMP_MR;
+	return ul_temp_mr_acquire(map);
 }
 
 static int
@@ -74,18 +74,18 @@ map_range(struct ul_map *map)
 
 	map->region = ul_region_hold(local->core, map->addr, &map->serial);
 	if (map->region == NULL)
-		return map->sink ? start_lease(map) : start_plan(map);
+		return map->sink ? start_temp_mr(map) : start_sg_table(map);
 	map->hold = ul_region_hold_of(map->region, local->core);
 	if (map->sink && (map->mode == UL_REG_ONCE || map->mode == UL_REG_CACHED))
-		return start_lease(map);
+		return start_temp_mr(map);
 	extent = ul_region_extent(map->region, local->domain->slot, map->addr);
 	if (ul_extent_serves(&extent, map->addr, map->length, map->sink))
 		return use_mr(map, extent.mr);
 	if (map->bounce != NULL)
 		return -ENETDOWN; /* only a dead device leaves the heap unregistered */
 	if (map->sink && (extent.mr != NULL ? !extent.writable : map->no_lazy))
-		return start_lease(map);
-	return start_plan(map);
+		return start_temp_mr(map);
+	return start_sg_table(map);
 }
 
 static int
@@ -105,7 +105,7 @@ acquire_bounce(struct ul_map *map)
 	if (map->sink) {
 		/* A peer that claims bytes it never wrote must not get us to deliver another's. */
 		memset(map->bounce->data, 0, map->length);
-		ul_survey_hold(map);
+		ul_build_sg_hold(map);
 		return map_range(map);
 	}
 	rc = ul_buf_read(map->buf, map->offset, map->bounce->data, map->length, &map->fault);
@@ -131,15 +131,16 @@ take_step(struct ul_map *map)
 	switch (map->stage) {
 	case UL_MAP_START:
 		map->mode = (uint8_t)map->local->mode;
-		return map->buf->pi == NULL && find_range(map) ? map_range(map) : start_plan(map);
-	case UL_MAP_PLAN:
-		return ul_plan_acquire(map);
+		return map->buf->pi == NULL && find_range(map) ? map_range(map)
+							       : start_sg_table(map);
+	case UL_MAP_SG_TABLE:
+		return ul_sg_table_acquire(map);
 	case UL_MAP_BOUNCE:
 		return acquire_bounce(map);
-	case UL_MAP_LEASE:
-		return ul_lease_acquire(map);
+	case UL_MAP_TEMP_MR:
+		return ul_temp_mr_acquire(map);
 	case UL_MAP_KEY:
-		return ul_plan_acquire_key(map);
+		return ul_sg_table_acquire_key(map);
 	default:
 		return 0;
 	}
@@ -176,7 +177,7 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 	map->buf = buf;
 	map->local = map->mapper->local;
 	map->bounce = NULL;
-	map->lease = NULL;
+	map->temp_mr = NULL;
 	map->job = NULL;
 	ul_list_init(&map->waiter.link);
 	if (map->length > ULNET_MAX_PAYLOAD)
@@ -202,8 +203,8 @@ void
 ul_map_let_go(struct ul_map *map)
 {
 	ul_list_remove(&map->waiter.link);
-	if (map->plan != NULL)
-		ul_plan_abandon(map);
+	if (map->sg_table != NULL)
+		ul_sg_table_abandon(map);
 	else if (map->job != NULL)
 		ul_job_abandon(map->job);
 	give_back(map);
@@ -247,10 +248,10 @@ ul_map_end(struct ul_map *map, uint32_t arrived, bool failed)
 	int rc = 0;
 
 	map->arrived = UL_MIN(arrived, map->length);
-	if (map->lease != NULL)
-		rc = ul_lease_release(map, failed);
-	else if (map->plan != NULL)
-		rc = ul_plan_release(map);
+	if (map->temp_mr != NULL)
+		rc = ul_temp_mr_release(map, failed);
+	else if (map->sg_table != NULL)
+		rc = ul_sg_table_release(map);
 	if (failed)
 		ul_key_cache_flush(map->local);
 	return rc != 0 ? rc : deliver(map);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The parts that map a transfer. A map takes what it needs in one order, so that none waits for
- * what a map behind it holds: a plan, a bounce buffer, and then a window, a lease or an indirect
- * key. Steps return 0 when the map is ready, -EINPROGRESS or an error. Thread: the core.
+ * what a map behind it holds: an sg_table, a bounce buffer, and then a window, a temp_mr or an
+ * indirect key. Steps return 0 when the map is ready, -EINPROGRESS or an error. Thread: the core.
  */
 #ifndef UL_MEM_MAP_PRIVATE_H
 #define UL_MEM_MAP_PRIVATE_H
@@ -11,12 +11,12 @@
 
 /* What a map does when it next goes on. */
 enum ul_map_stage {
-	UL_MAP_START,  /* holds nothing */
-	UL_MAP_PLAN,   /* awaits a plan, to go through the pieces */
-	UL_MAP_BOUNCE, /* awaits a bounce buffer */
-	UL_MAP_LEASE,  /* awaits a lease for its one range */
-	UL_MAP_KEY,    /* has a plan, and awaits an indirect key */
-	UL_MAP_READY,  /* has all it needs, or will have when it goes on */
+	UL_MAP_START,    /* holds nothing */
+	UL_MAP_SG_TABLE, /* awaits an sg_table, to go through the pieces */
+	UL_MAP_BOUNCE,   /* awaits a bounce buffer */
+	UL_MAP_TEMP_MR,  /* awaits a temp_mr for its one range */
+	UL_MAP_KEY,      /* has an sg_table, and awaits an indirect key */
+	UL_MAP_READY,    /* has all it needs, or will have when it goes on */
 };
 
 /* map_wait.c: */
@@ -86,9 +86,9 @@ ul_window_release(struct ul_map *map)
 	mapper->free = window;
 }
 
-/* lease.c: a registration of exactly one sink, which is kept under `cached`. */
+/* temp_mr.c: a registration of exactly one sink, which is kept under `cached`. */
 
-struct ul_lease {
+struct ul_temp_mr {
 	struct ul_job job; /* its link is in the cache's idle list meanwhile */
 	struct ul_domain *domain;
 	uintptr_t addr;
@@ -106,15 +106,15 @@ int ul_key_cache_init(struct ul_domain_core *local, uint32_t trigger);
 void ul_key_cache_fini(struct ul_domain_core *local);
 void ul_key_cache_flush(struct ul_domain_core *local);
 
-int ul_lease_acquire(struct ul_map *map);
+int ul_temp_mr_acquire(struct ul_map *map);
 
 /* Returns 0 if it stays in the cache, or -EINPROGRESS with ul_map_revoked() to follow. */
-int ul_lease_release(struct ul_map *map, bool failed);
+int ul_temp_mr_release(struct ul_map *map, bool failed);
 
-/* plan.c and survey.c: the table of a buffer that is not one range in one MR. */
+/* sg_table.c and build_sg.c: the table of a buffer that is not one range in one MR. */
 
-#define UL_PLAN_ENTRIES 288 /* the most pieces, and some that cross from one MR to the next */
-#define UL_PLAN_SPANS (2 * ULNET_MAX_PIECES) /* of data and of metadata */
+#define UL_SG_TABLE_ENTRIES 288 /* the most pieces, and some that cross from one MR to the next */
+#define UL_SG_TABLE_SPANS (2 * ULNET_MAX_PIECES) /* of data and of metadata */
 #define UL_NO_SPAN UINT16_MAX
 
 /* Memory that has no MR yet. */
@@ -129,7 +129,7 @@ struct ul_indirect {
 	struct ul_key *key;
 };
 
-struct ul_plan {
+struct ul_sg_table {
 	struct ul_job job;
 	struct ul_dev *dev;
 	uint32_t count, hold_count, span_count;
@@ -146,32 +146,32 @@ struct ul_plan {
 	struct ul_indirect *indirect;
 	struct ul_protection protection;
 	struct ul_list mapped_link; /* the control lane's: listed while the key is mapped */
-	_Atomic uint32_t *holds[UL_PLAN_ENTRIES];
-	struct ul_sge entries[UL_PLAN_ENTRIES];
-	uint16_t span_of[UL_PLAN_ENTRIES];
-	struct ul_span spans[UL_PLAN_SPANS];
+	_Atomic uint32_t *holds[UL_SG_TABLE_ENTRIES];
+	struct ul_sge entries[UL_SG_TABLE_ENTRIES];
+	uint16_t span_of[UL_SG_TABLE_ENTRIES];
+	struct ul_span spans[UL_SG_TABLE_SPANS];
 };
 
-/* Fill the map's empty plan, metadata last, holding the regions. False if that does not fit. */
-bool ul_survey_entries(struct ul_map *map);
+/* Fill the map's empty sg_table, metadata last, holding the regions. False if that does not fit. */
+bool ul_build_sg_entries(struct ul_map *map);
 
 /* Fill only its spans, with what no device has vouched for, metadata included. */
-void ul_survey_outside(struct ul_map *map);
+void ul_build_sg_outside(struct ul_map *map);
 
 /* Hold the regions that the map's bounce buffer will be emptied into. */
-void ul_survey_hold(struct ul_map *map);
+void ul_build_sg_hold(struct ul_map *map);
 
-int ul_plan_acquire(struct ul_map *map);
-int ul_plan_acquire_key(struct ul_map *map);
+int ul_sg_table_acquire(struct ul_map *map);
+int ul_sg_table_acquire_key(struct ul_map *map);
 
-/* Take the plan from its map, whose job, if it has one, is the plan's. */
-void ul_plan_abandon(struct ul_map *map);
+/* Take the sg_table from its map, whose job, if it has one, is the sg_table's. */
+void ul_sg_table_abandon(struct ul_map *map);
 
 /* Returns 0, or -EINPROGRESS with ul_map_revoked() to follow. */
-int ul_plan_release(struct ul_map *map);
+int ul_sg_table_release(struct ul_map *map);
 
 /* Control lane, for a closed region that nothing holds: remove the keys that still reach it. */
-void ul_leases_sweep(struct ulnet_region *region);
-void ul_plans_sweep(struct ul_mem *mem);
+void ul_temp_mrs_sweep(struct ulnet_region *region);
+void ul_sg_tables_sweep(struct ul_mem *mem);
 
 #endif

@@ -10,7 +10,7 @@ ul_mem_init(struct ul_mem *mem)
 
 	mem->started = true;
 	ul_list_init(&mem->shared_chunks);
-	ul_list_init(&mem->mapped_plans);
+	ul_list_init(&mem->mapped_sg_tables);
 	ul_regions_init(mem);
 	ul_dpdk_init(mem);
 	for (unsigned i = 0; rc == 0 && i < mem->runtime.core_count; i++)

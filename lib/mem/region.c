@@ -97,7 +97,7 @@ spare_region(struct ul_mem *mem)
 		return NULL;
 	region->mem = mem;
 	ul_list_init(&region->side_link);
-	ul_list_init(&region->leases);
+	ul_list_init(&region->temp_mrs);
 	ul_list_append(&mem->spare_regions, &region->link);
 	return region;
 }
@@ -149,7 +149,7 @@ ul_region_add(struct ul_mem *mem, const struct ul_region_spec *spec, struct ulne
 	if (region == NULL)
 		return UL_FAIL(-ENOMEM, "no memory to describe a region: free some");
 	region->spec = *spec;
-	region->leased = false;
+	region->has_temp_mr = false;
 	rc = attach_all(region);
 	if (rc != 0)
 		return rc;
@@ -174,7 +174,7 @@ unlist(struct ulnet_region *region)
 static bool
 needs_sweep(struct ulnet_region *region)
 {
-	return region->leased || atomic_load(&region->mem->abandoned_keys) != 0;
+	return region->has_temp_mr || atomic_load(&region->mem->abandoned_keys) != 0;
 }
 
 /* Control lane. */
@@ -183,8 +183,8 @@ sweep(void *arg)
 {
 	struct ulnet_region *region = arg;
 
-	ul_leases_sweep(region);
-	ul_plans_sweep(region->mem);
+	ul_temp_mrs_sweep(region);
+	ul_sg_tables_sweep(region->mem);
 	return 0;
 }
 

@@ -59,10 +59,10 @@ struct ulnet_region {
 	struct ul_list link;
 	struct ul_list side_link; /* among DPDK's regions, or the draining */
 	bool listed;              /* in the table */
-	bool leased;              /* a cached key was made for part of it */
+	bool has_temp_mr;         /* a cached key was made for part of it */
 	struct ul_call call;
 
-	struct ul_list leases; /* the control lane's: its cached keys */
+	struct ul_list temp_mrs; /* the control lane's: its cached keys */
 
 	struct ul_region_holds holds[]; /* by core */
 };

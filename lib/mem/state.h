@@ -62,7 +62,7 @@ struct ul_mem {
 	bool finished;       /* ul_mem_fini() is running */
 
 	/* The control lane's. */
-	struct ul_list mapped_plans UL_ALIGNED;
+	struct ul_list mapped_sg_tables UL_ALIGNED;
 
 	/* DPDK's memory. The lock is between the slow lane and DPDK's callbacks. */
 	pthread_mutex_t dpdk_lock;

@@ -90,7 +90,7 @@ ul_exec_fini(struct ul_exec *exec)
  * sleeper finds the waker's work or the waker finds the flag.
  */
 void
-ul_exec_doze(struct ul_exec *exec)
+ul_exec_prepare_sleep(struct ul_exec *exec)
 {
 	atomic_store(&exec->asleep, true);
 	atomic_thread_fence(memory_order_seq_cst);
@@ -262,7 +262,7 @@ ul_exec_set_lane_thread(bool is_lane)
 }
 
 /* A call from a thread that waits for it. */
-struct errand {
+struct sync_call {
 	struct ul_call call;
 	int (*fn)(void *arg);
 	void *arg;
@@ -272,36 +272,37 @@ struct errand {
 };
 
 static void
-run_errand(struct ul_call *call)
+run_sync_call(struct ul_call *call)
 {
-	struct errand *errand = UL_CONTAINER(call, struct errand, call);
+	struct sync_call *sync_call = UL_CONTAINER(call, struct sync_call, call);
 
-	ul_set_error("%s", errand->error);
-	errand->rc = errand->fn(errand->arg);
-	snprintf(errand->error, sizeof(errand->error), "%s", ulnet_last_error());
-	sem_post(&errand->done);
+	ul_set_error("%s", sync_call->error);
+	sync_call->rc = sync_call->fn(sync_call->arg);
+	snprintf(sync_call->error, sizeof(sync_call->error), "%s", ulnet_last_error());
+	sem_post(&sync_call->done);
 }
 
 int
 ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
 {
-	struct errand errand = {.call = {.fn = run_errand, .to = lane}, .fn = fn, .arg = arg};
+	struct sync_call sync_call = {
+		.call = {.fn = run_sync_call, .to = lane}, .fn = fn, .arg = arg};
 
 	if (!lane->runtime->threaded)
 		return fn(arg);
 	if (on_lane)
 		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
 					 "leave that to another thread");
-	snprintf(errand.error, sizeof(errand.error), "%s", ulnet_last_error());
-	sem_init(&errand.done, 0, 0);
-	while (!post(lane, &errand.call))
+	snprintf(sync_call.error, sizeof(sync_call.error), "%s", ulnet_last_error());
+	sem_init(&sync_call.done, 0, 0);
+	while (!post(lane, &sync_call.call))
 		sched_yield();
-	while (sem_wait(&errand.done) != 0)
+	while (sem_wait(&sync_call.done) != 0)
 		;
-	sem_destroy(&errand.done);
-	if (errand.rc < 0)
-		ul_set_error("%s", errand.error);
-	return errand.rc;
+	sem_destroy(&sync_call.done);
+	if (sync_call.rc < 0)
+		ul_set_error("%s", sync_call.error);
+	return sync_call.rc;
 }
 
 void

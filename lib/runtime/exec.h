@@ -72,7 +72,7 @@ bool ul_exec_has_calls(const struct ul_exec *exec);
 bool ul_exec_busy(const struct ul_exec *exec);
 
 /* Ask to be woken through wake_fd. The owner then looks for work once more, and sleeps. */
-void ul_exec_doze(struct ul_exec *exec);
+void ul_exec_prepare_sleep(struct ul_exec *exec);
 
 /* Make a sleeping @exec look at shared state that the caller has just changed. Thread: any. */
 void ul_exec_wake(struct ul_exec *exec);

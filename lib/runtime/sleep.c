@@ -127,7 +127,7 @@ arm(struct ulnet_core *core)
 
 		rest = UL_MIN(rest, own);
 	}
-	ul_exec_doze(&core->exec);
+	ul_exec_prepare_sleep(&core->exec);
 	if (rest == UL_REST_NONE || has_work(core)) {
 		disarm_sources(core);
 		return false;
@@ -240,21 +240,21 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 	until = timeout_ms >= 0 ? now + (uint64_t)timeout_ms * UL_MS : UINT64_MAX;
 	spin_until = now + SPIN_NS;
 	while (!take_wake(core) && now < until) {
-		bool lively = now >= spin_until;
+		bool restart_spin = now >= spin_until;
 
-		if (lively && arm(core)) {
+		if (restart_spin && arm(core)) {
 			int ms = timeout_ms >= 0 ? (int)UL_DIV_UP(until - now, UL_MS) : -1;
 
 			rc = sleep_and_disarm(core, atomic_load(&core->sleep.woken) ? 0 : ms);
 			if (rc < 0)
 				return 0;
-			lively = rc > 0;
+			restart_spin = rc > 0;
 		}
 		rc = ulnet_poll(core);
 		if (rc != 0)
 			return rc;
 		now = read_clock(core);
-		if (lively)
+		if (restart_spin)
 			spin_until = now + SPIN_NS;
 	}
 	return 0;

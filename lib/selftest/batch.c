@@ -126,7 +126,7 @@ ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint
 
 		if (worker->attached) {
 			TAILQ_INSERT_TAIL(&worker->inbox, &stream->task, member);
-			ul_st_nudge(worker);
+			ul_st_notify(worker);
 			node->last_dealt = worker->index;
 			return true;
 		}
@@ -159,7 +159,7 @@ ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch, enum u
 		return;
 	batch->order = order;
 	for (uint32_t i = 0; i < node->worker_count; i++)
-		ul_st_nudge(&node->workers[i]);
+		ul_st_notify(&node->workers[i]);
 }
 
 static uint32_t

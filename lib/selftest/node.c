@@ -145,9 +145,9 @@ listen_all(struct ulnet_selftest_core *worker)
 }
 
 void
-ul_st_nudge(struct ulnet_selftest_core *worker)
+ul_st_notify(struct ulnet_selftest_core *worker)
 {
-	worker->nudged = true;
+	worker->notified = true;
 	if (worker->attached)
 		ulnet_core_wake(worker->core);
 }
@@ -157,7 +157,7 @@ set_attached(struct ulnet_selftest_core *worker, bool attached)
 {
 	pthread_mutex_lock(&worker->node->lock);
 	worker->attached = attached;
-	worker->nudged = true;
+	worker->notified = true;
 	pthread_mutex_unlock(&worker->node->lock);
 }
 
@@ -183,12 +183,12 @@ ulnet_selftest_attach(struct ulnet_selftest *selftest, struct ulnet_core *core,
 }
 
 static void
-take_nudge(struct ulnet_selftest_core *worker)
+take_notification(struct ulnet_selftest_core *worker)
 {
 	struct ul_st_task *task;
 
 	pthread_mutex_lock(&worker->node->lock);
-	worker->nudged = false;
+	worker->notified = false;
 	while ((task = TAILQ_FIRST(&worker->inbox)) != NULL) {
 		TAILQ_REMOVE(&worker->inbox, task, member);
 		ul_st_task_begin(worker, task);
@@ -203,8 +203,8 @@ run_tasks(struct ulnet_selftest_core *worker)
 {
 	int work = 0;
 
-	if (atomic_load_explicit(&worker->nudged, memory_order_relaxed))
-		take_nudge(worker);
+	if (atomic_load_explicit(&worker->notified, memory_order_relaxed))
+		take_notification(worker);
 	for (uint32_t left = MIN(worker->queue_length, STEPS_PER_POLL); left > 0; left--) {
 		struct ul_st_task *task = TAILQ_FIRST(&worker->queue);
 

@@ -139,7 +139,7 @@ struct ulnet_selftest_core {
 	/* Under the node's lock. */
 	bool attached;
 	struct ul_st_tasks inbox;
-	atomic_bool nudged; /* its inbox has a stream, or a batch has new orders */
+	atomic_bool notified; /* its inbox has a stream, or a batch has new orders */
 };
 
 struct ulnet_selftest {
@@ -165,7 +165,7 @@ ul_st_count(struct ulnet_selftest_core *worker, enum ul_st_counter which, uint64
 }
 
 /* node.c. Have the worker look at its inbox and its orders. The caller holds the lock. */
-void ul_st_nudge(struct ulnet_selftest_core *worker);
+void ul_st_notify(struct ulnet_selftest_core *worker);
 
 /* task.c. Thread: the task's worker. */
 void ul_st_task_begin(struct ulnet_selftest_core *worker, struct ul_st_task *task);

@@ -235,7 +235,7 @@ established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 
 /* Change the offer as the reject asks. Returns NULL, or why no other attempt can help. */
 static const char *
-heed(struct o2ib_conn *conn, const struct o2ib_reject *reject)
+apply_reject(struct o2ib_conn *conn, const struct o2ib_reject *reject)
 {
 	if (reject->version != O2IB_VERSION)
 		return "it needs another protocol version than 0x12";
@@ -274,7 +274,7 @@ rejected(struct o2ib_conn *conn, const struct ul_cm_event *event)
 
 	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), rejects_received, 1);
 	if (o2ib_reject_decode(event->data, event->length, &reject))
-		problem = heed(conn, &reject);
+		problem = apply_reject(conn, &reject);
 	if (problem != NULL)
 		give_up(conn, -ECONNREFUSED, problem);
 	else if (reject.reason == O2IB_REJECT_RACE)

@@ -293,7 +293,7 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 			CHECK_EQ(xfer.status, 0);
 		}
 		CHECK_EQ(rig.dev.mrs, mrs);
-		CHECK(ul_list_empty(&rig.engine->mem.mapped_plans));
+		CHECK(ul_list_empty(&rig.engine->mem.mapped_sg_tables));
 		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
 		rig_stop();
 	}

@@ -12,7 +12,7 @@
 #define MIB ((size_t)1 << 20)
 
 static void
-park_all(struct node *node)
+idle_all(struct node *node)
 {
 	RIG_UNTIL(ul_list_empty(&ul_shm_cq(node->cq)->hot), node_poll(node));
 }
@@ -50,14 +50,14 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	for (unsigned i = 0; i < IDLE_QPS; i++)
 		end_connect(&a[i], &na, &b[i], &nb);
 	CHECK_EQ(count_fds() - fds, 4 * IDLE_QPS);
-	park_all(&na);
-	park_all(&nb);
+	idle_all(&na);
+	idle_all(&nb);
 	CHECK(resident_pages(&a[0]) <= 3);
 	for (unsigned i = 0; i < IDLE_QPS; i += 37) {
 		end_send(&a[i], i);
 		CHECK_EQ(node_poll(&nb), 1);
 		CHECK_EQ(b[i].received, 1);
-		park_all(&nb);
+		idle_all(&nb);
 	}
 	/* All at once, to a sleeper: none is starved or forgotten. */
 	CHECK(DRV->cq_arm(na.cq));
@@ -84,7 +84,7 @@ a_wiped_bell_loses_no_message(void)
 
 	rig_open(&rig);
 	bell = ul_shm_cq(rig.nb.cq)->bell;
-	park_all(&rig.nb);
+	idle_all(&rig.nb);
 	end_send(&rig.a, 1);
 	memset(bell, 0, sizeof(*bell));
 	RIG_UNTIL(rig.b.received == 1, node_poll(&rig.nb));

@@ -15,7 +15,7 @@ begin(void)
 	b = add_node(forms[0]);
 	sink = EXPOSE(b, .bits = 5, .length = 64, .flags = OPEN);
 	CHECK_EQ(outcome(PUT(a, b, .bits = 5, .length = 8, .flags = ULNET_PUT_ACK)), 0);
-	CHECK(ul_lnet_core_of(b->cores[0])->favourites[1] != NULL);
+	CHECK(ul_lnet_core_of(b->cores[0])->last_match[1] != NULL);
 }
 
 static uint32_t
@@ -73,7 +73,7 @@ a_stop_reports_those_that_left(void)
 }
 
 static void
-the_favourite_keeps_its_key_and_bounds(void)
+the_last_match_keeps_its_key_and_bounds(void)
 {
 	begin();
 	PUT(a, b, .bits = 6, .length = 8);
@@ -97,7 +97,7 @@ count_put(const struct ulnet_event *event, void *arg)
 
 /* A buffer that ignores bits ranks before one that does not. */
 static void
-a_new_rival_unseats_the_favourite(void)
+a_new_rival_replaces_the_last_match(void)
 {
 	static unsigned taken;
 	struct ulnet_exposure rival = {
@@ -122,8 +122,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(both_events_describe_the_put),
 	TEST_CASE(a_cancel_finds_it_until_its_event),
 	TEST_CASE(a_stop_reports_those_that_left),
-	TEST_CASE(the_favourite_keeps_its_key_and_bounds),
-	TEST_CASE(a_new_rival_unseats_the_favourite),
+	TEST_CASE(the_last_match_keeps_its_key_and_bounds),
+	TEST_CASE(a_new_rival_replaces_the_last_match),
 };
 
 GROUP(shortcut, cases);

@@ -3,9 +3,9 @@
 #include "mem/buffers.h"
 #include "mem/map_private.h"
 
-struct survey {
+struct sg_builder {
 	struct ul_map *map;
-	struct ul_plan *plan;
+	struct ul_sg_table *sg_table;
 	struct ulnet_region *region; /* the latest that was held */
 	uintptr_t owner;             /* where the MR of the last entry starts */
 	bool full;
@@ -16,128 +16,130 @@ static uint16_t
 add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 {
 	const struct ul_domain *domain = map->local->domain;
-	struct ul_plan *plan = map->plan;
+	struct ul_sg_table *sg_table = map->sg_table;
 	/*
 	 * A gap smaller than a page lies in pages that the pieces have too, so one MR can cover it.
 	 * A simulation must not depend on how near each other its allocations happen to be.
 	 */
 	uint64_t max_gap = domain->mem->runtime.env.stepped ? 0 : UL_PAGE - 1;
 
-	if (plan->span_count != 0) {
-		struct ul_span *last = &plan->spans[plan->span_count - 1];
+	if (sg_table->span_count != 0) {
+		struct ul_span *last = &sg_table->spans[sg_table->span_count - 1];
 		uintptr_t end = last->addr + last->length;
 
 		if (addr >= end && addr - end <= max_gap &&
 		    addr + length - last->addr <= domain->max_mr_size) {
 			last->length = addr + length - last->addr;
-			return (uint16_t)(plan->span_count - 1);
+			return (uint16_t)(sg_table->span_count - 1);
 		}
 	}
-	assert(plan->span_count < UL_PLAN_SPANS);
-	plan->spans[plan->span_count] = (struct ul_span){.addr = addr, .length = length};
-	return (uint16_t)plan->span_count++;
+	assert(sg_table->span_count < UL_SG_TABLE_SPANS);
+	sg_table->spans[sg_table->span_count] = (struct ul_span){.addr = addr, .length = length};
+	return (uint16_t)sg_table->span_count++;
 }
 
 /* The map starts over after this is registered, so what lies outside any region can wait. */
 static void
 add_lazy_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 {
-	if (!map->plan->lazy)
-		map->plan->span_count = 0;
-	map->plan->lazy = true;
+	if (!map->sg_table->lazy)
+		map->sg_table->span_count = 0;
+	map->sg_table->lazy = true;
 	add_span(map, addr, length);
 }
 
 static bool
-add_entry(struct survey *survey, struct ul_sge sge, uintptr_t owner, uint16_t span)
+add_entry(struct sg_builder *sg_builder, struct ul_sge sge, uintptr_t owner, uint16_t span)
 {
-	struct ul_plan *plan = survey->plan;
+	struct ul_sg_table *sg_table = sg_builder->sg_table;
 
-	if (plan->count != 0) {
-		struct ul_sge *last = &plan->entries[plan->count - 1];
-		bool same = owner == survey->owner && span == plan->span_of[plan->count - 1];
+	if (sg_table->count != 0) {
+		struct ul_sge *last = &sg_table->entries[sg_table->count - 1];
+		bool same = owner == sg_builder->owner &&
+			    span == sg_table->span_of[sg_table->count - 1];
 
 		if (same && last->addr + last->length == sge.addr) {
 			last->length += sge.length;
 			return true;
 		}
-		plan->several |= !same;
+		sg_table->several |= !same;
 	}
-	if (plan->count == UL_PLAN_ENTRIES)
+	if (sg_table->count == UL_SG_TABLE_ENTRIES)
 		return false;
-	plan->several |= span != UL_NO_SPAN;
-	plan->entries[plan->count] = sge;
-	plan->span_of[plan->count++] = span;
-	survey->owner = owner;
+	sg_table->several |= span != UL_NO_SPAN;
+	sg_table->entries[sg_table->count] = sge;
+	sg_table->span_of[sg_table->count++] = span;
+	sg_builder->owner = owner;
 	return true;
 }
 
-/* The region at @addr, held until the plan is cleared; or NULL. */
+/* The region at @addr, held until the sg_table is cleared; or NULL. */
 static struct ulnet_region *
-hold_region(struct survey *survey, uintptr_t addr)
+hold_region(struct sg_builder *sg_builder, uintptr_t addr)
 {
-	const struct ulnet_core *core = survey->map->local->core;
-	struct ul_plan *plan = survey->plan;
+	const struct ulnet_core *core = sg_builder->map->local->core;
+	struct ul_sg_table *sg_table = sg_builder->sg_table;
 	struct ulnet_region *region;
 	uint64_t serial;
 
-	if (survey->region != NULL && ul_region_left(survey->region, addr) != 0)
-		return survey->region;
+	if (sg_builder->region != NULL && ul_region_left(sg_builder->region, addr) != 0)
+		return sg_builder->region;
 	region = ul_region_hold(core, addr, &serial);
 	if (region == NULL)
 		return NULL;
-	plan->holds[plan->hold_count++] = ul_region_hold_of(region, core);
-	survey->region = region;
+	sg_table->holds[sg_table->hold_count++] = ul_region_hold_of(region, core);
+	sg_builder->region = region;
 	return region;
 }
 
-/* Enter the first part of a piece. Returns its length, or 0 if the plan is full. */
+/* Enter the first part of a piece. Returns its length, or 0 if the sg_table is full. */
 static uint32_t
-add_part(struct survey *survey, uintptr_t addr, uint32_t length)
+add_part(struct sg_builder *sg_builder, uintptr_t addr, uint32_t length)
 {
-	const struct ul_map *map = survey->map;
-	struct ul_plan *plan = survey->plan;
+	const struct ul_map *map = sg_builder->map;
+	struct ul_sg_table *sg_table = sg_builder->sg_table;
 	struct ulnet_region *region;
 	struct ul_extent extent = {0};
 	struct ul_sge sge = {.addr = addr, .length = length};
 
-	if (plan->hold_count == UL_PLAN_ENTRIES)
+	if (sg_table->hold_count == UL_SG_TABLE_ENTRIES)
 		return 0;
-	region = hold_region(survey, addr);
+	region = hold_region(sg_builder, addr);
 	if (region != NULL)
 		extent = ul_region_extent(region, map->local->domain->slot, addr);
 	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->no_lazy))
-		return add_entry(survey, sge, 0, plan->lazy ? 0 : add_span(map, addr, length))
+		return add_entry(sg_builder, sge, 0,
+				 sg_table->lazy ? 0 : add_span(map, addr, length))
 			       ? length
 			       : 0;
 	sge.length = (uint32_t)UL_MIN(length, extent.start + extent.length - addr);
 	if (extent.mr != NULL) {
 		sge.lkey = extent.mr->lkey;
-		plan->mr = extent.mr;
+		sg_table->mr = extent.mr;
 	} else {
 		add_lazy_span(map, addr, sge.length);
 	}
-	return add_entry(survey, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
+	return add_entry(sg_builder, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
 }
 
 static void
 add_piece(uintptr_t addr, uint32_t length, void *arg)
 {
-	struct survey *survey = arg;
+	struct sg_builder *sg_builder = arg;
 
-	for (uint32_t done = 0, part; done < length && !survey->full; done += part) {
-		part = add_part(survey, addr + done, length - done);
-		survey->full = part == 0;
+	for (uint32_t done = 0, part; done < length && !sg_builder->full; done += part) {
+		part = add_part(sg_builder, addr + done, length - done);
+		sg_builder->full = part == 0;
 	}
 }
 
 bool
-ul_survey_entries(struct ul_map *map)
+ul_build_sg_entries(struct ul_map *map)
 {
-	struct survey survey = {.map = map, .plan = map->plan};
+	struct sg_builder sg_builder = {.map = map, .sg_table = map->sg_table};
 
-	ul_buf_visit(map->buf, map->offset, map->length, add_piece, &survey);
-	return !survey.full;
+	ul_buf_visit(map->buf, map->offset, map->length, add_piece, &sg_builder);
+	return !sg_builder.full;
 }
 
 /*
@@ -176,12 +178,12 @@ add_unknown(uintptr_t addr, uint32_t length, void *arg)
 	}
 	if (lazy)
 		add_lazy_span(map, addr + done, length - (uint32_t)done);
-	else if (done < length && !map->plan->lazy)
+	else if (done < length && !map->sg_table->lazy)
 		add_span(map, addr + done, length - (uint32_t)done);
 }
 
 void
-ul_survey_outside(struct ul_map *map)
+ul_build_sg_outside(struct ul_map *map)
 {
 	ul_buf_visit(map->buf, map->offset, map->length, add_unknown, map);
 }
@@ -208,7 +210,7 @@ hold_piece(uintptr_t addr, uint32_t length, void *arg)
 }
 
 void
-ul_survey_hold(struct ul_map *map)
+ul_build_sg_hold(struct ul_map *map)
 {
 	ul_buf_visit(map->buf, map->offset, map->length, hold_piece, map);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Leases: registrations of exactly one sink. Under `cached` a released one stays valid for the next
- * transfer of the same range, but only within a region: nothing else says when memory is replaced.
+ * Temporary MRs: registrations of exactly one sink. Under `cached` a released one stays valid for
+ * the next transfer of the same range, but only within a region: nothing else says when memory is
+ * replaced.
  */
 #include "mem/headroom.h"
 #include "mem/map_private.h"
@@ -9,37 +10,37 @@
 #define AGE_CHECK_MS 1000U
 #define MAX_BUCKET_BITS 14
 
-static struct ul_lease *
-lease_of(struct ul_job *job)
+static struct ul_temp_mr *
+temp_mr_of(struct ul_job *job)
 {
-	return UL_CONTAINER(job, struct ul_lease, job);
+	return UL_CONTAINER(job, struct ul_temp_mr, job);
 }
 
 /* Control lane. */
 static void
-deregister(struct ul_lease *lease)
+deregister(struct ul_temp_mr *temp_mr)
 {
-	struct ul_dev *dev = lease->domain->dev;
+	struct ul_dev *dev = temp_mr->domain->dev;
 
-	ul_list_remove(&lease->region_link);
-	if (lease->mr == NULL)
+	ul_list_remove(&temp_mr->region_link);
+	if (temp_mr->mr == NULL)
 		return;
-	dev->ops->mr_dereg(dev, lease->mr);
-	lease->mr = NULL;
-	ul_headroom_release(lease->domain->mem, lease->length);
+	dev->ops->mr_dereg(dev, temp_mr->mr);
+	temp_mr->mr = NULL;
+	ul_headroom_release(temp_mr->domain->mem, temp_mr->length);
 }
 
 void
-ul_leases_sweep(struct ulnet_region *region)
+ul_temp_mrs_sweep(struct ulnet_region *region)
 {
-	UL_LIST_FOREACH(node, &region->leases)
-		deregister(UL_CONTAINER(node, struct ul_lease, region_link));
+	UL_LIST_FOREACH(node, &region->temp_mrs)
+		deregister(UL_CONTAINER(node, struct ul_temp_mr, region_link));
 }
 
 static int
 run_removal(struct ul_job *job)
 {
-	deregister(lease_of(job));
+	deregister(temp_mr_of(job));
 	return 0;
 }
 
@@ -49,7 +50,7 @@ finish_removal(struct ul_job *job)
 	struct ul_domain_core *local = job->local;
 	struct ul_map *map = job->map;
 
-	ul_pool_put(local->leases, job);
+	ul_pool_put(local->temp_mrs, job);
 	if (map != NULL)
 		ul_map_revoked(map);
 	else
@@ -65,11 +66,11 @@ drop_idle(struct ul_domain_core *local, uint32_t more)
 	struct ul_key_cache *cache = &local->cache;
 
 	UL_LIST_FOREACH(node, &cache->idle) {
-		struct ul_lease *lease = UL_CONTAINER(node, struct ul_lease, job.link);
+		struct ul_temp_mr *temp_mr = UL_CONTAINER(node, struct ul_temp_mr, job.link);
 
 		ul_list_remove(node);
-		ul_list_remove(&lease->bucket_link);
-		ul_courier_add(&local->control, &lease->job, &removal, NULL);
+		ul_list_remove(&temp_mr->bucket_link);
+		ul_job_batch_add(&local->control, &temp_mr->job, &removal, NULL);
 	}
 	ul_count(&local->counters->cache_flushes, 1);
 	ul_count(&local->counters->cache_flushed, cache->count + more);
@@ -83,7 +84,7 @@ ul_key_cache_flush(struct ul_domain_core *local)
 	if (local->cache.count == 0)
 		return;
 	drop_idle(local, 0);
-	ul_courier_dispatch(&local->control);
+	ul_job_batch_dispatch(&local->control);
 }
 
 static void
@@ -115,38 +116,38 @@ bucket_of(const struct ul_key_cache *cache, uintptr_t addr, uint32_t length)
 	return &cache->buckets[ul_hash(addr + length, cache->bits)];
 }
 
-static struct ul_lease *
+static struct ul_temp_mr *
 take_cached(const struct ul_map *map)
 {
 	struct ul_domain_core *local = map->local;
 
 	UL_LIST_FOREACH(node, bucket_of(&local->cache, map->addr, map->length)) {
-		struct ul_lease *lease = UL_CONTAINER(node, struct ul_lease, bucket_link);
+		struct ul_temp_mr *temp_mr = UL_CONTAINER(node, struct ul_temp_mr, bucket_link);
 
-		if (lease->addr != map->addr || lease->length != map->length ||
-		    lease->serial != map->serial)
+		if (temp_mr->addr != map->addr || temp_mr->length != map->length ||
+		    temp_mr->serial != map->serial)
 			continue;
 		ul_list_remove(node);
-		ul_list_remove(&lease->job.link);
+		ul_list_remove(&temp_mr->job.link);
 		local->cache.count--;
 		ul_count(&local->counters->cache_keys, -1);
 		ul_count(&local->counters->cache_hits, 1);
-		return lease;
+		return temp_mr;
 	}
 	return NULL;
 }
 
 static void
-keep(struct ul_domain_core *local, struct ul_lease *lease)
+keep(struct ul_domain_core *local, struct ul_temp_mr *temp_mr)
 {
 	struct ul_key_cache *cache = &local->cache;
 
-	ul_list_append(&cache->idle, &lease->job.link);
-	ul_list_prepend(bucket_of(cache, lease->addr, lease->length), &lease->bucket_link);
+	ul_list_append(&cache->idle, &temp_mr->job.link);
+	ul_list_prepend(bucket_of(cache, temp_mr->addr, temp_mr->length), &temp_mr->bucket_link);
 	cache->count++;
 	cache->last_used = local->core->exec.now;
 	ul_count(&local->counters->cache_keys, 1);
-	if (cache->count >= cache->trigger || ul_pool_has_waiters(local->leases, false) ||
+	if (cache->count >= cache->trigger || ul_pool_has_waiters(local->temp_mrs, false) ||
 	    !ul_list_empty(&local->starved))
 		ul_key_cache_flush(local);
 	else if (!ul_timer_running(&cache->timer))
@@ -154,10 +155,10 @@ keep(struct ul_domain_core *local, struct ul_lease *lease)
 }
 
 static void
-give(struct ul_map *map, struct ul_lease *lease)
+give(struct ul_map *map, struct ul_temp_mr *temp_mr)
 {
-	map->lease = lease;
-	map->rkey = lease->rkey;
+	map->temp_mr = temp_mr;
+	map->rkey = temp_mr->rkey;
 	map->stage = UL_MAP_READY;
 	ul_count(&map->local->counters->keys_in_use, 1);
 }
@@ -166,26 +167,26 @@ give(struct ul_map *map, struct ul_lease *lease)
 static int
 run_registration(struct ul_job *job)
 {
-	struct ul_lease *lease = lease_of(job);
+	struct ul_temp_mr *temp_mr = temp_mr_of(job);
 	struct ul_domain *domain = job->local->domain;
 	struct ul_mr *mr;
 	int rc;
 
-	if (lease->may_adopt && ul_dpdk_adopt(domain->mem, lease->addr))
+	if (temp_mr->may_adopt && ul_dpdk_adopt(domain->mem, temp_mr->addr))
 		return UL_JOB_AGAIN;
-	rc = ul_domain_register(domain, lease->addr, lease->length,
+	rc = ul_domain_register(domain, temp_mr->addr, temp_mr->length,
 				UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE, &mr);
 	if (rc != 0)
 		return rc;
-	rc = ul_headroom_admit(domain, lease->length);
+	rc = ul_headroom_admit(domain, temp_mr->length);
 	if (rc != 0) {
 		domain->dev->ops->mr_dereg(domain->dev, mr);
 		return rc;
 	}
-	lease->mr = mr;
-	lease->rkey = mr->rkey;
-	if (lease->region != NULL)
-		lease->region->leased = true;
+	temp_mr->mr = mr;
+	temp_mr->rkey = mr->rkey;
+	if (temp_mr->region != NULL)
+		temp_mr->region->has_temp_mr = true;
 	else
 		ul_count(&domain->settings.slow_counters->once_regs, 1);
 	return 0;
@@ -195,9 +196,9 @@ run_registration(struct ul_job *job)
 static void
 publish_registration(struct ul_job *job)
 {
-	struct ul_lease *lease = lease_of(job);
+	struct ul_temp_mr *temp_mr = temp_mr_of(job);
 
-	ul_list_append(&lease->region->leases, &lease->region_link);
+	ul_list_append(&temp_mr->region->temp_mrs, &temp_mr->region_link);
 }
 
 static void
@@ -207,11 +208,11 @@ finish_registration(struct ul_job *job)
 	int status = job->status;
 
 	if (status != 0)
-		ul_pool_put(job->local->leases, job);
+		ul_pool_put(job->local->temp_mrs, job);
 	else if (map == NULL)
-		ul_courier_send(&job->local->control, job, &removal, NULL);
+		ul_job_batch_send(&job->local->control, job, &removal, NULL);
 	else
-		give(map, lease_of(job));
+		give(map, temp_mr_of(job));
 	if (map == NULL)
 		return;
 	map->no_adopt |= status == UL_JOB_AGAIN;
@@ -219,7 +220,7 @@ finish_registration(struct ul_job *job)
 }
 
 int
-ul_lease_acquire(struct ul_map *map)
+ul_temp_mr_acquire(struct ul_map *map)
 {
 	static const struct ul_job_type once = {
 		.run = run_registration,
@@ -234,46 +235,46 @@ ul_lease_acquire(struct ul_map *map)
 	};
 	struct ul_domain_core *local = map->local;
 	bool keeps = map->mode == UL_REG_CACHED && map->region != NULL;
-	struct ul_lease *lease = NULL;
+	struct ul_temp_mr *temp_mr = NULL;
 
 	if (keeps && local->domain->settings.fmr_cache != 0)
-		lease = take_cached(map);
-	if (lease != NULL) {
-		give(map, lease);
+		temp_mr = take_cached(map);
+	if (temp_mr != NULL) {
+		give(map, temp_mr);
 		return 0;
 	}
-	lease = ul_map_take(map, local->leases);
-	if (lease == NULL) {
+	temp_mr = ul_map_take(map, local->temp_mrs);
+	if (temp_mr == NULL) {
 		ul_key_cache_flush(local);
 		return -EINPROGRESS;
 	}
-	lease->domain = local->domain;
-	lease->addr = map->addr;
-	lease->length = map->length;
-	lease->region = keeps ? map->region : NULL;
-	lease->serial = keeps ? map->serial : 0;
-	lease->may_adopt = map->region == NULL && !map->no_adopt;
-	ul_list_init(&lease->region_link);
+	temp_mr->domain = local->domain;
+	temp_mr->addr = map->addr;
+	temp_mr->length = map->length;
+	temp_mr->region = keeps ? map->region : NULL;
+	temp_mr->serial = keeps ? map->serial : 0;
+	temp_mr->may_adopt = map->region == NULL && !map->no_adopt;
+	ul_list_init(&temp_mr->region_link);
 	ul_count(&local->counters->cache_misses, keeps);
-	return ul_courier_send(&local->slow, &lease->job, keeps ? &cached : &once, map);
+	return ul_job_batch_send(&local->slow, &temp_mr->job, keeps ? &cached : &once, map);
 }
 
 int
-ul_lease_release(struct ul_map *map, bool failed)
+ul_temp_mr_release(struct ul_map *map, bool failed)
 {
 	struct ul_domain_core *local = map->local;
-	struct ul_lease *lease = map->lease;
+	struct ul_temp_mr *temp_mr = map->temp_mr;
 
-	map->lease = NULL;
+	map->temp_mr = NULL;
 	ul_count(&local->counters->keys_in_use, -1);
-	if (lease->region != NULL && !failed) {
-		keep(local, lease);
+	if (temp_mr->region != NULL && !failed) {
+		keep(local, temp_mr);
 		return 0;
 	}
 	/* The transfer's own key goes last, so that it ends with the others gone too. */
-	if (failed && (lease->region != NULL || local->cache.count != 0))
-		drop_idle(local, lease->region != NULL);
-	return ul_courier_send(&local->control, &lease->job, &removal, map);
+	if (failed && (temp_mr->region != NULL || local->cache.count != 0))
+		drop_idle(local, temp_mr->region != NULL);
+	return ul_job_batch_send(&local->control, &temp_mr->job, &removal, map);
 }
 
 int

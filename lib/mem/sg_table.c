@@ -1,0 +1,494 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Mapping a list: registering what has no MR, and giving a sink its fragments or indirect key. */
+#include "mem/headroom.h"
+#include "mem/map_private.h"
+#include "mem/pi.h"
+
+static struct ul_sg_table *
+sg_table_of(struct ul_job *job)
+{
+	return UL_CONTAINER(job, struct ul_sg_table, job);
+}
+
+static void
+drop_holds(struct ul_sg_table *sg_table)
+{
+	while (sg_table->hold_count != 0)
+		ul_region_drop(sg_table->holds[--sg_table->hold_count]);
+}
+
+static void
+clear(struct ul_sg_table *sg_table)
+{
+	drop_holds(sg_table);
+	sg_table->count = 0;
+	sg_table->span_count = 0;
+	sg_table->lazy = false;
+	sg_table->several = false;
+	sg_table->probe = false;
+	sg_table->registered = false;
+	sg_table->protects = false;
+}
+
+static void
+put(struct ul_sg_table *sg_table)
+{
+	struct ul_domain_core *local = sg_table->job.local;
+
+	if (sg_table->indirect != NULL) {
+		ul_count(&local->counters->keys_in_use, -1);
+		ul_count(&local->counters->pi_in_use, -(int64_t)sg_table->protects);
+		ul_pool_put(local->keys, sg_table->indirect);
+		sg_table->indirect = NULL;
+	}
+	if (atomic_load(&sg_table->orphan)) {
+		atomic_store(&sg_table->orphan, false);
+		atomic_fetch_sub(&local->domain->mem->abandoned_keys, 1);
+	}
+	clear(sg_table);
+	ul_pool_put(local->sg_tables, sg_table);
+}
+
+/* Either lane. */
+static void
+deregister_spans(struct ul_sg_table *sg_table)
+{
+	for (uint32_t i = 0; i < sg_table->span_count; i++) {
+		if (sg_table->spans[i].mr != NULL)
+			sg_table->dev->ops->mr_dereg(sg_table->dev, sg_table->spans[i].mr);
+		sg_table->spans[i].mr = NULL;
+	}
+	ul_headroom_release(sg_table->job.local->domain->mem, sg_table->sink_bytes);
+	sg_table->sink_bytes = 0;
+}
+
+/* Control lane. */
+static void
+unmap_key(struct ul_sg_table *sg_table)
+{
+	if (ul_list_empty(&sg_table->mapped_link))
+		return;
+	ul_list_remove(&sg_table->mapped_link);
+	sg_table->dev->ops->key_unmap(sg_table->dev, sg_table->indirect->key);
+}
+
+void
+ul_sg_tables_sweep(struct ul_mem *mem)
+{
+	UL_LIST_FOREACH(node, &mem->mapped_sg_tables) {
+		struct ul_sg_table *sg_table = UL_CONTAINER(node, struct ul_sg_table, mapped_link);
+
+		if (atomic_load(&sg_table->orphan))
+			unmap_key(sg_table);
+	}
+}
+
+static int
+run_undo(struct ul_job *job)
+{
+	unmap_key(sg_table_of(job));
+	deregister_spans(sg_table_of(job));
+	return 0;
+}
+
+/* End a sink that the device checked as ul_pi_write() would: with its fault, or its tuples kept. */
+static int
+collect_tuples(const struct ul_sg_table *sg_table, struct ul_map *map)
+{
+	const struct ulnet_pi *pi = map->buf->pi;
+	const struct ul_key *key = sg_table->indirect->key;
+	uint32_t first = map->offset / ul_pi_unit(pi), count = map->arrived / ul_pi_unit(pi);
+	uint32_t block = 0;
+
+	if (!ul_pi_is_whole(pi, map->offset, map->arrived))
+		return -EINVAL;
+	map->fault.field = sg_table->dev->ops->key_check(key, count, &block);
+	if (map->fault.field != 0) {
+		map->fault.block = first + block;
+		return -EBADMSG;
+	}
+	ul_pi_keep(pi, first, count, sg_table->dev->ops->key_tuples(key));
+	return 0;
+}
+
+static void
+finish_undo(struct ul_job *job)
+{
+	struct ul_map *map = job->map;
+
+	if (map != NULL && map->sink && sg_table_of(job)->protects && map->arrived != 0)
+		map->verdict = collect_tuples(sg_table_of(job), map);
+	put(sg_table_of(job));
+	if (map != NULL)
+		ul_map_revoked(map);
+}
+
+/* Give an sg_table back, by way of the control lane if the device knows of it; @map then waits. */
+static int
+undo(struct ul_sg_table *sg_table, struct ul_map *map)
+{
+	static const struct ul_job_type type = {.run = run_undo, .finish = finish_undo};
+
+	if (sg_table->registered || sg_table->indirect != NULL)
+		return ul_job_batch_send(&sg_table->job.local->control, &sg_table->job, &type, map);
+	put(sg_table);
+	return 0;
+}
+
+int
+ul_sg_table_release(struct ul_map *map)
+{
+	struct ul_sg_table *sg_table = map->sg_table;
+
+	map->sg_table = NULL;
+	return undo(sg_table, map);
+}
+
+void
+ul_sg_table_abandon(struct ul_map *map)
+{
+	struct ul_sg_table *sg_table = map->sg_table;
+
+	map->sg_table = NULL;
+	/* The regions are free at once; whoever then removes one has the key unmapped first. */
+	if (sg_table->indirect != NULL) {
+		atomic_store(&sg_table->orphan, true);
+		atomic_fetch_add(&map->local->domain->mem->abandoned_keys, 1);
+	}
+	drop_holds(sg_table);
+	if (map->job != NULL)
+		ul_job_abandon(map->job);
+	else
+		undo(sg_table, NULL);
+}
+
+/* Control lane. */
+static int
+run_key(struct ul_job *job)
+{
+	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_domain *domain = job->local->domain;
+	struct ul_counters *counters = domain->settings.control_counters;
+	int rc;
+
+	if (atomic_load(&sg_table->orphan))
+		return -ECANCELED;
+	if (sg_table->protects)
+		rc = sg_table->dev->ops->key_protect(sg_table->dev, sg_table->indirect->key,
+						     sg_table->entries, sg_table->count,
+						     &sg_table->protection);
+	else
+		rc = sg_table->dev->ops->key_map(sg_table->dev, sg_table->indirect->key,
+						 sg_table->entries, sg_table->count);
+	ul_count(&counters->pi_offloads, rc == 0 && sg_table->protects);
+	ul_count(rc == 0 ? &counters->fast_regs : &counters->reg_failures, 1);
+	if (rc == 0)
+		ul_list_append(&domain->mem->mapped_sg_tables, &sg_table->mapped_link);
+	return rc;
+}
+
+static void
+finish_key(struct ul_job *job)
+{
+	struct ul_sg_table *sg_table = sg_table_of(job);
+	const struct ul_key *key = sg_table->indirect->key;
+	struct ul_map *map = job->map;
+
+	if (map == NULL) {
+		undo(sg_table, NULL);
+		return;
+	}
+	map->rkey = key->rkey;
+	if (!map->sink) {
+		sg_table->entries[0] = (struct ul_sge){key->addr, map->length, key->rkey};
+		sg_table->count = 1;
+	}
+	map->stage = UL_MAP_READY;
+	map->no_key = job->status == -ENOTSUP;
+	ul_map_resume(map, map->no_key ? UL_JOB_AGAIN : job->status);
+}
+
+/* Sinks that hold every key may be waiting for this source, so it bounces if it finds none. */
+static int
+bounce_source(struct ul_map *map)
+{
+	map->no_key = true;
+	ul_map_let_go(map);
+	return ul_map_advance(map);
+}
+
+int
+ul_sg_table_acquire_key(struct ul_map *map)
+{
+	static const struct ul_job_type type = {
+		.run = run_key,
+		.finish = finish_key,
+		.makes_key = true,
+	};
+	struct ul_sg_table *sg_table = map->sg_table;
+
+	if (map->sink)
+		sg_table->indirect = ul_map_take(map, map->local->keys);
+	else if (!ul_pool_has_waiters(map->local->keys, false))
+		sg_table->indirect = ul_pool_get(map->local->keys);
+	if (sg_table->indirect == NULL)
+		return map->sink ? -EINPROGRESS : bounce_source(map);
+	ul_count(&map->local->counters->pi_in_use, sg_table->protects);
+	ul_count(&map->local->counters->keys_in_use, 1);
+	return ul_job_batch_send(&map->local->control, &sg_table->job, &type, map);
+}
+
+static int
+fill_spans(const struct ul_sg_table *sg_table, struct ul_domain *domain)
+{
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < sg_table->span_count; i++)
+		rc = ul_region_fill(domain, sg_table->spans[i].addr, sg_table->spans[i].length);
+	return rc;
+}
+
+/* Slow lane. */
+static int
+run_lazy(struct ul_job *job)
+{
+	struct ul_domain *domain = job->local->domain;
+	int rc = fill_spans(sg_table_of(job), domain);
+
+	if (rc == -ENOMEM && ul_regions_evict(domain->mem))
+		rc = fill_spans(sg_table_of(job), domain);
+	return rc;
+}
+
+static void
+finish_lazy(struct ul_job *job)
+{
+	struct ul_map *map = job->map;
+
+	if (map == NULL) {
+		put(sg_table_of(job));
+		return;
+	}
+	/*
+	 * If a whole MR's range has a hole, is too much to pin or has been evicted again, the
+	 * transfer's own may do.
+	 */
+	map->no_lazy = true;
+	ul_map_resume(map, UL_JOB_AGAIN);
+}
+
+static int
+register_lazy(struct ul_map *map)
+{
+	static const struct ul_job_type type = {.run = run_lazy, .finish = finish_lazy};
+
+	drop_holds(map->sg_table); /* so that the slow lane may evict what no transfer is using */
+	return ul_job_batch_send(&map->local->slow, &map->sg_table->job, &type, map);
+}
+
+static bool
+adopt_spans(const struct ul_sg_table *sg_table, struct ul_mem *mem)
+{
+	bool any = false;
+
+	for (uint32_t i = 0; i < sg_table->span_count; i++)
+		any |= ul_dpdk_adopt(mem, sg_table->spans[i].addr);
+	return any;
+}
+
+/* Slow lane. Nobody has seen what it registers here, so it can unwind that itself. */
+static int
+run_spans(struct ul_job *job)
+{
+	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_domain *domain = job->local->domain;
+	uint64_t bytes = 0;
+	int rc = 0;
+
+	if (sg_table->may_adopt && adopt_spans(sg_table, domain->mem))
+		return UL_JOB_AGAIN;
+	for (uint32_t i = 0; rc == 0 && i < sg_table->span_count; i++) {
+		struct ul_span *span = &sg_table->spans[i];
+
+		rc = atomic_load(&job->abandoned)
+			     ? -ECANCELED
+			     : ul_domain_register(domain, span->addr, span->length,
+						  sg_table->access, &span->mr);
+		ul_count(&domain->settings.slow_counters->temp_regs, rc == 0);
+		bytes += span->length;
+	}
+	if (rc == 0 && (sg_table->access & UL_ACCESS_BIND)) {
+		rc = ul_headroom_admit(domain, bytes);
+		sg_table->sink_bytes = rc == 0 ? bytes : 0;
+	}
+	if (rc != 0 || sg_table->probe) {
+		deregister_spans(sg_table);
+		return rc;
+	}
+	for (uint32_t i = 0; i < sg_table->count; i++)
+		if (sg_table->span_of[i] != UL_NO_SPAN)
+			sg_table->entries[i].lkey = sg_table->spans[sg_table->span_of[i]].mr->lkey;
+	return 0;
+}
+
+static void
+finish_spans(struct ul_job *job)
+{
+	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_map *map = job->map;
+	int status = job->status;
+
+	sg_table->registered = status == 0 && !sg_table->probe;
+	if (map == NULL) {
+		undo(sg_table, NULL);
+		return;
+	}
+	map->no_adopt |= status == UL_JOB_AGAIN;
+	if (sg_table->probe) {
+		map->stage = UL_MAP_BOUNCE;
+		ul_sg_table_release(map);
+	} else {
+		map->stage = map->sink || sg_table->protects ? UL_MAP_KEY : UL_MAP_READY;
+	}
+	ul_map_resume(map, status);
+}
+
+static int
+register_spans(struct ul_map *map, unsigned sink_access)
+{
+	static const struct ul_job_type type = {.run = run_spans, .finish = finish_spans};
+	struct ul_sg_table *sg_table = map->sg_table;
+
+	sg_table->access = map->sink ? sink_access : 0;
+	sg_table->may_adopt = !map->no_adopt;
+	return ul_job_batch_send(&map->local->slow, &sg_table->job, &type, map);
+}
+
+/* The core itself will copy, so a device must first vouch for the memory. */
+static int
+choose_bounce(struct ul_map *map)
+{
+	clear(map->sg_table);
+	ul_build_sg_outside(map);
+	if (map->sg_table->lazy)
+		return register_lazy(map);
+	map->sg_table->probe = true;
+	if (map->sg_table->span_count != 0)
+		return register_spans(map, UL_ACCESS_LOCAL_WRITE);
+	ul_sg_table_release(map);
+	map->stage = UL_MAP_BOUNCE;
+	return ul_map_advance(map);
+}
+
+/* Whether a sink with an sg_table goes as fragments under its region's own key. */
+static bool
+takes_fragments(struct ul_map *map)
+{
+	const struct ul_domain *domain = map->local->domain;
+	uint32_t map_on_demand = domain->settings.map_on_demand;
+	const struct ul_sg_table *sg_table = map->sg_table;
+
+	if (map->mode != UL_REG_GLOBAL)
+		return false;
+	if (map_on_demand == 0 || sg_table->count < UL_MAX(map_on_demand, 2))
+		return !sg_table->several && sg_table->count <= map->max_frags;
+	if (domain->dev->caps.windows)
+		map->mode = UL_REG_FASTREG;
+	return false;
+}
+
+/*
+ * Whether the device is to see to the buffer's tuples; if so, the sg_table says how. It reports a
+ * wrong one only after sending it, so a source that has its own is checked in software first.
+ */
+static bool
+offloads(const struct ul_map *map, struct ul_sg_table *sg_table)
+{
+	const struct ulnet_pi *pi = map->buf->pi;
+
+	if (!sg_table->dev->caps.integrity || !map->local->domain->settings.pi_offload ||
+	    map->no_key || (!map->sink && pi->meta != NULL))
+		return false;
+	sg_table->protection = (struct ul_protection){
+		.block_size = pi->block_size,
+		.blocks = map->length / ul_pi_unit(pi),
+		.unchecked = pi->unchecked,
+		.ref_tag = pi->ref_tag + map->offset / ul_pi_unit(pi),
+		.app_tag = pi->app_tag,
+		.sink = map->sink,
+	};
+	sg_table->protects = true;
+	return true;
+}
+
+int
+ul_sg_table_acquire(struct ul_map *map)
+{
+	struct ul_domain_core *local = map->local;
+	struct ul_sg_table *sg_table = ul_map_take(map, local->sg_tables);
+	bool fragments, keyed;
+
+	if (sg_table == NULL)
+		return -EINPROGRESS;
+	map->sg_table = sg_table;
+	sg_table->job.local = local;
+	sg_table->dev = local->domain->dev;
+	ul_list_init(&sg_table->mapped_link);
+	if ((map->buf->pi != NULL && !offloads(map, sg_table)) || !ul_build_sg_entries(map))
+		return choose_bounce(map);
+	fragments = map->sink && !sg_table->protects && takes_fragments(map);
+	keyed = sg_table->protects || (map->sink && !fragments);
+	if (keyed && (map->no_key || sg_table->count > sg_table->dev->caps.max_indirect) &&
+	    !(sg_table->lazy && sg_table->count == 1))
+		return choose_bounce(map);
+	if (sg_table->lazy)
+		return register_lazy(map);
+	if (sg_table->span_count != 0)
+		return register_spans(map, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND);
+	if (keyed) {
+		map->stage = UL_MAP_KEY;
+		return ul_sg_table_acquire_key(map);
+	}
+	if (fragments) {
+		map->rkey = sg_table->mr->rkey;
+		map->frag_count = sg_table->count;
+		ul_count(&local->counters->global_keys, 1);
+	}
+	map->stage = UL_MAP_READY;
+	return 0;
+}
+
+unsigned
+ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length)
+{
+	const struct ul_sg_table *sg_table = map->sg_table;
+	uint32_t left = *length;
+	unsigned count = 0;
+
+	while (count < max && left != 0 && map->cursor < sg_table->count) {
+		const struct ul_sge *entry = &sg_table->entries[map->cursor];
+		uint32_t take = UL_MIN(left, entry->length - map->consumed);
+
+		sge[count++] = (struct ul_sge){entry->addr + map->consumed, take, entry->lkey};
+		left -= take;
+		map->consumed += take;
+		if (map->consumed == entry->length) {
+			map->cursor++;
+			map->consumed = 0;
+		}
+	}
+	*length -= left;
+	return count;
+}
+
+struct ul_frag
+ul_map_next_list_frag(struct ul_map *map)
+{
+	const struct ul_sg_table *sg_table = map->sg_table;
+	const struct ul_sge *entry;
+
+	if (sg_table->indirect != NULL)
+		return (struct ul_frag){sg_table->indirect->key->addr, map->length};
+	entry = &sg_table->entries[map->cursor++];
+	return (struct ul_frag){entry->addr, entry->length};
+}
