@@ -319,7 +319,7 @@ log_level_option_sets_ulnets_level(void)
 }
 
 static void
-s3_joins_the_host_and_leaves_it_alone(void)
+joins_the_host_and_leaves_it_alone(void)
 {
 	in_child(join_host);
 }
@@ -333,7 +333,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(defaults_give_way_to_the_options_that_contradict_them),
 	TEST_CASE(a_forked_child_is_refused_the_lcores_of_its_parent),
 	TEST_CASE(log_level_option_sets_ulnets_level),
-	TEST_CASE(s3_joins_the_host_and_leaves_it_alone),
+	TEST_CASE(joins_the_host_and_leaves_it_alone),
 };
 
 TEST_MAIN(cases)

@@ -16,7 +16,7 @@ wrong() {
 }
 
 wrong_eal() {
-	check "s2_${*:2}" tidily refuses 2 "EAL cannot start \(.*($1).*\): ." "${@:2}" -- --test lat
+	check "${*:2}" tidily refuses 2 "EAL cannot start \(.*($1).*\): ." "${@:2}" -- --test lat
 }
 
 answers() {
@@ -90,8 +90,8 @@ check "nobody listens" tidily refuses 1 "cannot reach $nid .*--listen $nid" --co
 check "no such device" tidily refuses 1 'RDMA device' --listen 127.0.0.1@o2ib --port 9988
 check "the NID has an owner" tidily nid_is_taken
 check "stdout takes nothing" tidily stdout_is_full
-check "s2_no arguments leave no files" tidily verifies --size 8
-check "s2_telemetry leaves no socket" tidily verifies --telemetry -- --size 8
+check "no arguments leave no files" tidily verifies --size 8
+check "telemetry leaves no socket" tidily verifies --telemetry -- --size 8
 
 check "ulnet's defaults may be given by hand" \
 	tidily verifies --no-pci --no-huge --no-shconf --no-telemetry -- --size 8
@@ -99,6 +99,6 @@ check "-v logs the peer and the key mode" logs_at_info -v
 check "so does EAL's --log-level" logs_at_info --log-level=ulnet:info --
 
 drop_root
-check "s2_an ordinary user leaves no files" tidily verifies --size 8
-RUNTIME_DIRECTORY=/proc/none check "s2_no writable directory is needed" verifies --size 8
+check "an ordinary user leaves no files" tidily verifies --size 8
+RUNTIME_DIRECTORY=/proc/none check "no writable directory is needed" verifies --size 8
 finish

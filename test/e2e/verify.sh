@@ -17,8 +17,8 @@ for size in "${sizes[@]}"; do
 done
 drop_root
 for size in "${sizes[@]}"; do
-	check "s2_$size bytes, an ordinary user" sized "$size" 1
+	check "$size bytes, an ordinary user" sized "$size" 1
 done
-check "s2_three cores, an ordinary user" sized 65536 3 "${three_cores[@]}"
-check "s2_user memory, an ordinary user" verifies --size 1M --memory user
+check "three cores, an ordinary user" sized 65536 3 "${three_cores[@]}"
+check "user memory, an ordinary user" verifies --size 1M --memory user
 finish

@@ -170,7 +170,7 @@ restart(const struct rig_nids *nids)
 }
 
 static void
-s3_the_library_restarts_inside_a_host(void)
+the_library_restarts_inside_a_host(void)
 {
 	int printed = memfd_create("stderr", 0), saved = dup(STDERR_FILENO);
 
@@ -244,7 +244,7 @@ main(int argc, char **argv)
 {
 	static const struct test_case cases[] = {
 		TEST_CASE(the_engine_joins_the_hosts_eal),
-		TEST_CASE(s3_the_library_restarts_inside_a_host),
+		TEST_CASE(the_library_restarts_inside_a_host),
 		TEST_CASE(the_host_can_end_its_eal_afterwards),
 	};
 	const char *temporary = getenv("TMPDIR");

@@ -141,7 +141,7 @@ race(const struct rig_nids *nids)
 }
 
 static void
-s4_no_wake_up_is_lost(void)
+no_wake_up_is_lost(void)
 {
 	rig_for_each_net(race);
 }
@@ -184,7 +184,7 @@ sit_idle(const struct rig_nids *nids)
 }
 
 static void
-s4_idle_peers_use_under_two_percent(void)
+idle_peers_use_under_two_percent(void)
 {
 	rig_for_each_net(sit_idle);
 }
@@ -262,15 +262,15 @@ compare_daemons(const struct rig_nids *nids)
 }
 
 static void
-s4_ulnetd_sleeps_unless_told_to_poll(void)
+ulnetd_sleeps_unless_told_to_poll(void)
 {
 	rig_for_each_net(compare_daemons);
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(s4_no_wake_up_is_lost),
-	TEST_CASE(s4_idle_peers_use_under_two_percent),
-	TEST_CASE(s4_ulnetd_sleeps_unless_told_to_poll),
+	TEST_CASE(no_wake_up_is_lost),
+	TEST_CASE(idle_peers_use_under_two_percent),
+	TEST_CASE(ulnetd_sleeps_unless_told_to_poll),
 };
 
 TEST_MAIN(cases)

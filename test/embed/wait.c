@@ -62,7 +62,7 @@ expose(struct ulnet_core *on, uint32_t timeout_ms, ulnet_event_fn *fn, int *stat
 }
 
 static void
-s4_deadlines_wake_a_sleeper(void)
+deadlines_wake_a_sleeper(void)
 {
 	struct epoll_event event = {.events = EPOLLIN};
 	int epoll_fd = epoll_create1(EPOLL_CLOEXEC), distant, status;
@@ -260,7 +260,7 @@ keep_asking(void *arg)
 }
 
 static void
-s4_no_wake_from_another_thread_is_lost(void)
+no_wake_from_another_thread_is_lost(void)
 {
 	unsigned rounds = test_from_env("SLEEP_ROUNDS", 600);
 	pthread_t thread;
@@ -357,8 +357,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_signal_ends_the_wait),
 	TEST_CASE(a_sleep_leaves_no_stale_clock),
 	TEST_CASE(a_buffer_on_another_core_wakes_a_waiting_put),
-	TEST_CASE(s4_deadlines_wake_a_sleeper),
-	TEST_CASE(s4_no_wake_from_another_thread_is_lost),
+	TEST_CASE(deadlines_wake_a_sleeper),
+	TEST_CASE(no_wake_from_another_thread_is_lost),
 };
 
 TEST_MAIN(cases)

@@ -105,7 +105,7 @@ replace(char *block, size_t size)
 }
 
 static void
-k6_freed_pages_lose_their_mrs_and_keys(void)
+freed_pages_lose_their_mrs_and_keys(void)
 {
 	char *from, *block = NULL;
 	uint64_t regions;
@@ -149,7 +149,7 @@ large_chunks_use_hugepages_if_eal_does(void)
 static const struct test_case cases[] = {
 	TEST_CASE(buffers_of_the_host_need_no_registration_of_their_own),
 	TEST_CASE(the_host_may_still_register_them),
-	TEST_CASE(k6_freed_pages_lose_their_mrs_and_keys),
+	TEST_CASE(freed_pages_lose_their_mrs_and_keys),
 	TEST_CASE(large_chunks_use_hugepages_if_eal_does),
 };
 

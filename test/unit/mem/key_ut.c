@@ -136,7 +136,7 @@ one_piece_in_a_region_needs_no_lane(void)
 }
 
 static void
-k1_a_key_that_is_prepared_and_never_posted_stays_usable(void)
+a_key_that_is_prepared_and_never_posted_stays_usable(void)
 {
 	start("registration=fastreg");
 	for (unsigned i = 0; i < 600; i++) {
@@ -153,7 +153,7 @@ k1_a_key_that_is_prepared_and_never_posted_stays_usable(void)
 }
 
 static void
-k2_a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
+a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
 {
 	for (unsigned posted = 0; posted < 2; posted++) {
 		struct grant first, again;
@@ -386,7 +386,7 @@ cached_keys_give_way_to_a_transfer_that_needs_one(void)
 }
 
 static void
-k6_no_key_outlives_its_memory(void)
+no_key_outlives_its_memory(void)
 {
 	struct grant old;
 
@@ -425,7 +425,7 @@ global_gives_fragments_below_map_on_demand(void)
 }
 
 static void
-p3_failed_mappings_leave_the_pools_as_they_were(void)
+failed_mappings_leave_the_pools_as_they_were(void)
 {
 	uint64_t items;
 	size_t bytes;
@@ -463,8 +463,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(fastreg_refuses_the_key_of_a_finished_transfer),
 	TEST_CASE(only_global_opens_a_region_under_its_own_key),
 	TEST_CASE(one_piece_in_a_region_needs_no_lane),
-	TEST_CASE(k1_a_key_that_is_prepared_and_never_posted_stays_usable),
-	TEST_CASE(k2_a_descriptor_that_is_posted_again_binds_and_invalidates_once),
+	TEST_CASE(a_key_that_is_prepared_and_never_posted_stays_usable),
+	TEST_CASE(a_descriptor_that_is_posted_again_binds_and_invalidates_once),
 	TEST_CASE(windows_are_made_on_demand_up_to_a_cap),
 	TEST_CASE(a_device_without_windows_to_spare_is_asked_again),
 	TEST_CASE(a_window_that_died_bound_frees_its_region),
@@ -476,9 +476,9 @@ static const struct test_case cases[] = {
 	TEST_CASE(cached_keys_go_in_one_batch_at_the_trigger),
 	TEST_CASE(cached_keys_go_after_a_failure_or_when_idle),
 	TEST_CASE(cached_keys_give_way_to_a_transfer_that_needs_one),
-	TEST_CASE(k6_no_key_outlives_its_memory),
+	TEST_CASE(no_key_outlives_its_memory),
 	TEST_CASE(global_gives_fragments_below_map_on_demand),
-	TEST_CASE(p3_failed_mappings_leave_the_pools_as_they_were),
+	TEST_CASE(failed_mappings_leave_the_pools_as_they_were),
 };
 
 TEST_MAIN(cases)

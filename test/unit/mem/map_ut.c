@@ -29,7 +29,7 @@ start(unsigned setup, const char *more)
 }
 
 static void
-k3_odd_pieces_leave_the_bytes_between_them_alone(void)
+odd_pieces_leave_the_bytes_between_them_alone(void)
 {
 	for (unsigned i = 0; i < 2 * SETUPS; i++) {
 		char *base = i < SETUPS ? memory : outside;
@@ -48,7 +48,7 @@ k3_odd_pieces_leave_the_bytes_between_them_alone(void)
 }
 
 static void
-k4_a_mebibyte_in_257_pages_at_any_offset(void)
+a_mebibyte_in_257_pages_at_any_offset(void)
 {
 	static const uint32_t offsets[] = {0, 1, 4095};
 
@@ -301,7 +301,7 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 }
 
 static void
-s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
+transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
 {
 	static struct xfer xfers[3];
 
@@ -339,8 +339,8 @@ a_transfer_waits_for_a_file_descriptor(void)
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(k3_odd_pieces_leave_the_bytes_between_them_alone),
-	TEST_CASE(k4_a_mebibyte_in_257_pages_at_any_offset),
+	TEST_CASE(odd_pieces_leave_the_bytes_between_them_alone),
+	TEST_CASE(a_mebibyte_in_257_pages_at_any_offset),
 	TEST_CASE(adjoining_pieces_are_one_range),
 	TEST_CASE(a_piece_may_cross_mrs_and_leave_its_region),
 	TEST_CASE(a_list_with_more_parts_than_a_table_holds_is_bounced),
@@ -351,7 +351,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(protection_is_inserted_checked_and_stripped),
 	TEST_CASE(a_cancelled_acquire_frees_its_region_at_once_at_any_point),
 	TEST_CASE(an_aborted_sink_has_no_key_when_it_ends_at_any_point),
-	TEST_CASE(s1_transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
+	TEST_CASE(transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
 	TEST_CASE(a_transfer_waits_for_a_file_descriptor),
 };
 

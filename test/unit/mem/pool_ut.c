@@ -176,7 +176,7 @@ small_first_pools_double(void)
 }
 
 static void
-p1_each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
+each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
 {
 	rig_start();
 	rig_open("");
@@ -221,7 +221,7 @@ message_buffers_are_capped_by_ntx(void)
 }
 
 static void
-s1_failed_growth_is_retried_each_second_and_logged_once(void)
+failed_growth_is_retried_each_second_and_logged_once(void)
 {
 	struct waiter waiter;
 
@@ -266,7 +266,7 @@ the_reserve_is_for_answers(void)
 }
 
 static void
-p2_a_waiter_that_takes_nothing_passes_the_item_on(void)
+a_waiter_that_takes_nothing_passes_the_item_on(void)
 {
 	static struct waiter waiters[200];
 
@@ -295,7 +295,7 @@ take_buffers(struct ulnet_core *core, size_t size, unsigned count)
 }
 
 static void
-p2_memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
+memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
 {
 	static char memory[3 * 4 * KIB];
 	struct iovec iov[2];
@@ -470,12 +470,12 @@ static const struct test_case cases[] = {
 	TEST_CASE(the_latest_item_of_the_earliest_pool_comes_first),
 	TEST_CASE(it_grows_ahead_of_need),
 	TEST_CASE(small_first_pools_double),
-	TEST_CASE(p1_each_empty_pool_asks_once_while_the_slow_lane_is_busy),
+	TEST_CASE(each_empty_pool_asks_once_while_the_slow_lane_is_busy),
 	TEST_CASE(message_buffers_are_capped_by_ntx),
-	TEST_CASE(s1_failed_growth_is_retried_each_second_and_logged_once),
+	TEST_CASE(failed_growth_is_retried_each_second_and_logged_once),
 	TEST_CASE(the_reserve_is_for_answers),
-	TEST_CASE(p2_a_waiter_that_takes_nothing_passes_the_item_on),
-	TEST_CASE(p2_memory_that_another_core_frees_reaches_a_waiter_without_traffic),
+	TEST_CASE(a_waiter_that_takes_nothing_passes_the_item_on),
+	TEST_CASE(memory_that_another_core_frees_reaches_a_waiter_without_traffic),
 	TEST_CASE(idle_pools_are_freed_and_the_first_stays),
 	TEST_CASE(a_pool_in_use_and_the_spare_are_kept),
 	TEST_CASE(failed_pools_hand_out_nothing_and_go_with_their_last_item),

@@ -269,7 +269,7 @@ a_region_behind_a_bounce_buffer_cannot_be_unregistered(void)
 }
 
 static void
-s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
+a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
 {
 	struct rlimit old, low;
 
@@ -447,7 +447,7 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_transfer_across_two_lazy_regions_ends_where_only_one_fits),
 	TEST_CASE(a_hole_in_a_lazy_region_fails_only_what_touches_it),
 	TEST_CASE(a_region_behind_a_bounce_buffer_cannot_be_unregistered),
-	TEST_CASE(s1_a_low_memlock_limit_is_named_with_the_need_and_the_fix),
+	TEST_CASE(a_low_memlock_limit_is_named_with_the_need_and_the_fix),
 	TEST_CASE(every_failed_allocation_at_start_up_unwinds),
 	TEST_CASE(a_new_device_takes_over_regions_and_buffers),
 	TEST_CASE(heap_blocks_are_zeroed_distinct_and_given_back),

@@ -57,7 +57,7 @@ pages(struct iovec *iov, char *base, uint32_t offset)
 
 /* The heap, a region and plain memory each take their turn at each end. */
 static void
-k4_a_mebibyte_in_257_pages_at_any_offset_on_each_side(void)
+a_mebibyte_in_257_pages_at_any_offset_on_each_side(void)
 {
 	static const uint32_t offsets[] = {0, 1, 4095};
 
@@ -82,7 +82,7 @@ k4_a_mebibyte_in_257_pages_at_any_offset_on_each_side(void)
 }
 
 static void
-k3_odd_pieces_leave_the_bytes_between_them_alone(void)
+odd_pieces_leave_the_bytes_between_them_alone(void)
 {
 	const struct iovec pieces[] = {{to_area + 8, 2000}, {to_area + 2024, 2096}};
 
@@ -100,7 +100,7 @@ k3_odd_pieces_leave_the_bytes_between_them_alone(void)
 }
 
 static void
-k6_memory_that_is_mapped_anew_never_serves_old_bytes(void)
+memory_that_is_mapped_anew_never_serves_old_bytes(void)
 {
 	char *from = map_pages(NULL, 64 * KIB), *to = map_pages(NULL, 64 * KIB);
 
@@ -339,9 +339,9 @@ regions_come_and_go_under_traffic(void)
 
 static const struct test_case cases[] = {
 	TEST_CASE(counters_tell_the_modes_apart),
-	TEST_CASE(k3_odd_pieces_leave_the_bytes_between_them_alone),
-	TEST_CASE(k4_a_mebibyte_in_257_pages_at_any_offset_on_each_side),
-	TEST_CASE(k6_memory_that_is_mapped_anew_never_serves_old_bytes),
+	TEST_CASE(odd_pieces_leave_the_bytes_between_them_alone),
+	TEST_CASE(a_mebibyte_in_257_pages_at_any_offset_on_each_side),
+	TEST_CASE(memory_that_is_mapped_anew_never_serves_old_bytes),
 	TEST_CASE(inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source),
 	TEST_CASE(max_immediate_0_has_small_payloads_checked_too),
 	TEST_CASE(a_blocking_call_from_the_management_core_is_refused),

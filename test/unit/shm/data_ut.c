@@ -205,7 +205,7 @@ a_poll_copies_a_bounded_amount(void)
 }
 
 static void
-l8b_no_send_follows_a_write_that_was_given_up(void)
+no_send_follows_a_write_that_was_given_up(void)
 {
 	struct transfer t;
 
@@ -238,7 +238,7 @@ give_up(int signo)
 }
 
 static void
-l8b_the_mark_is_checked_after_the_last_copy(void)
+the_mark_is_checked_after_the_last_copy(void)
 {
 	struct transfer *t = &interrupted;
 	struct sigaction old;
@@ -426,8 +426,8 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_full_ring_keeps_held_messages),
 	TEST_CASE(mapped_and_bounced_pieces_land_in_order),
 	TEST_CASE(a_poll_copies_a_bounded_amount),
-	TEST_CASE(l8b_no_send_follows_a_write_that_was_given_up),
-	TEST_CASE(l8b_the_mark_is_checked_after_the_last_copy),
+	TEST_CASE(no_send_follows_a_write_that_was_given_up),
+	TEST_CASE(the_mark_is_checked_after_the_last_copy),
 	TEST_CASE(sends_behind_a_finished_write_outlive_the_source),
 	TEST_CASE(a_write_one_byte_too_long_changes_nothing),
 	TEST_CASE(a_file_is_mapped_once_and_goes_with_its_last_mr),

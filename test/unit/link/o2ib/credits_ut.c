@@ -14,7 +14,7 @@ connect_nodes(struct sim_node *a, struct sim_node *b)
 }
 
 static void
-c1_both_sides_flood_at_the_smallest_depth(void)
+both_sides_flood_at_the_smallest_depth(void)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
 		struct sim_node *a, *b;
@@ -35,7 +35,7 @@ c1_both_sides_flood_at_the_smallest_depth(void)
 
 /* The kernel's lowest depth is below the lowest that ulnet can be set to. */
 static void
-c1_a_kernel_at_depth_1_is_served(void)
+a_kernel_at_depth_1_is_served(void)
 {
 	struct sim_node *node;
 	struct link *link;
@@ -57,7 +57,7 @@ c1_a_kernel_at_depth_1_is_served(void)
 }
 
 static void
-c2_the_mark_follows_the_agreed_depth(void)
+the_mark_follows_the_agreed_depth(void)
 {
 	static const struct {
 		const char *settings;
@@ -95,7 +95,7 @@ c2_the_mark_follows_the_agreed_depth(void)
 }
 
 static void
-c3_both_use_the_lower_depth_also_after_a_reconnect(void)
+both_use_the_lower_depth_also_after_a_reconnect(void)
 {
 	static const struct {
 		const char *dialler, *acceptor;
@@ -134,7 +134,7 @@ c3_both_use_the_lower_depth_also_after_a_reconnect(void)
 
 /* The fabric ends the run if a queue is made too long or overflows. */
 static void
-c4_a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
+a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
 {
 	static struct sim_caps caps;
 
@@ -169,7 +169,7 @@ c4_a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
 }
 
 static void
-c5_connections_beyond_one_completion_queue_get_another(void)
+connections_beyond_one_completion_queue_get_another(void)
 {
 	static struct sim_caps caps;
 	struct sim_node *hub, *spoke;
@@ -197,7 +197,7 @@ c5_connections_beyond_one_completion_queue_get_another(void)
 }
 
 static void
-c5_an_overrun_fails_its_connections_and_they_recover(void)
+an_overrun_fails_its_connections_and_they_recover(void)
 {
 	static struct sim_caps caps;
 	struct sim_node *hub, *spokes[4];
@@ -353,13 +353,13 @@ the_last_credit_is_spent_and_answers_need_none(void)
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(c1_both_sides_flood_at_the_smallest_depth),
-	TEST_CASE(c1_a_kernel_at_depth_1_is_served),
-	TEST_CASE(c2_the_mark_follows_the_agreed_depth),
-	TEST_CASE(c3_both_use_the_lower_depth_also_after_a_reconnect),
-	TEST_CASE(c4_a_small_send_queue_lowers_the_depth_before_it_is_offered),
-	TEST_CASE(c5_connections_beyond_one_completion_queue_get_another),
-	TEST_CASE(c5_an_overrun_fails_its_connections_and_they_recover),
+	TEST_CASE(both_sides_flood_at_the_smallest_depth),
+	TEST_CASE(a_kernel_at_depth_1_is_served),
+	TEST_CASE(the_mark_follows_the_agreed_depth),
+	TEST_CASE(both_use_the_lower_depth_also_after_a_reconnect),
+	TEST_CASE(a_small_send_queue_lowers_the_depth_before_it_is_offered),
+	TEST_CASE(connections_beyond_one_completion_queue_get_another),
+	TEST_CASE(an_overrun_fails_its_connections_and_they_recover),
 	TEST_CASE(the_nets_credits_limit_rendezvous_but_starve_no_peer),
 	TEST_CASE(concurrent_sends_limits_the_rendezvous_of_a_connection),
 	TEST_CASE(a_returned_net_credit_reaches_a_connection_that_wants_it),

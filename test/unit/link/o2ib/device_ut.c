@@ -15,7 +15,7 @@ info_of(const struct sim_node *node)
 }
 
 static void
-d1_a_device_is_removed_under_load_and_comes_back(void)
+a_device_is_removed_under_load_and_comes_back(void)
 {
 	for (unsigned run = 0; run < 2 * FORMS; run++) {
 		struct sim_node_config config = {.cores = 2, .second_settings = defaults};
@@ -55,7 +55,7 @@ d1_a_device_is_removed_under_load_and_comes_back(void)
 }
 
 static void
-d2_the_status_follows_the_link_and_a_failover(void)
+the_status_follows_the_link_and_a_failover(void)
 {
 	struct sim_node *a, *b;
 
@@ -202,8 +202,8 @@ a_device_that_cannot_be_opened_leaves_nothing_behind(void)
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(d1_a_device_is_removed_under_load_and_comes_back),
-	TEST_CASE(d2_the_status_follows_the_link_and_a_failover),
+	TEST_CASE(a_device_is_removed_under_load_and_comes_back),
+	TEST_CASE(the_status_follows_the_link_and_a_failover),
 	TEST_CASE(each_net_gives_its_own_kind_of_key_to_one_buffer),
 	TEST_CASE(without_dev_failover_the_net_stays_down),
 	TEST_CASE(a_successor_that_cannot_register_is_tried_again_quietly),

@@ -210,7 +210,7 @@ simultaneous_dials_keep_both_connections(void)
 }
 
 static void
-l1_traffic_flows_while_one_of_two_dials_is_stuck(void)
+traffic_flows_while_one_of_two_dials_is_stuck(void)
 {
 	for (unsigned core = 0; core < 3; core++) {
 		struct sim_node *a, *b;
@@ -235,7 +235,7 @@ l1_traffic_flows_while_one_of_two_dials_is_stuck(void)
 }
 
 static void
-l2_endless_rejects_slow_down_and_take_no_memory(void)
+endless_rejects_slow_down_and_take_no_memory(void)
 {
 	struct loan *patient = begin_dial(""), *brief;
 	unsigned early = 0, late = 0;
@@ -262,7 +262,7 @@ l2_endless_rejects_slow_down_and_take_no_memory(void)
 }
 
 static void
-l5_an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
+an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
 {
 	struct loan *put = begin_dial("");
 	uint64_t began;
@@ -283,7 +283,7 @@ l5_an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
 }
 
 static void
-l6_a_hundred_sends_share_the_fate_of_their_dial(void)
+a_hundred_sends_share_the_fate_of_their_dial(void)
 {
 	for (int slow = 0; slow <= 1; slow++) {
 		struct loan *puts[100] = {begin_dial("")};
@@ -444,10 +444,10 @@ static const struct test_case cases[] = {
 	TEST_CASE(a_lost_race_ends_with_the_winners_connection),
 	TEST_CASE(twenty_lost_races_are_sat_out),
 	TEST_CASE(simultaneous_dials_keep_both_connections),
-	TEST_CASE(l1_traffic_flows_while_one_of_two_dials_is_stuck),
-	TEST_CASE(l2_endless_rejects_slow_down_and_take_no_memory),
-	TEST_CASE(l5_an_unanswered_dial_ends_by_our_timer_or_a_stop),
-	TEST_CASE(l6_a_hundred_sends_share_the_fate_of_their_dial),
+	TEST_CASE(traffic_flows_while_one_of_two_dials_is_stuck),
+	TEST_CASE(endless_rejects_slow_down_and_take_no_memory),
+	TEST_CASE(an_unanswered_dial_ends_by_our_timer_or_a_stop),
+	TEST_CASE(a_hundred_sends_share_the_fate_of_their_dial),
 	TEST_CASE(back_off_doubles_from_1_to_60_seconds_and_fails_fast),
 	TEST_CASE(conns_per_peer_are_dialled_and_used_in_turn),
 	TEST_CASE(a_failure_at_any_step_of_a_dial_is_survived),

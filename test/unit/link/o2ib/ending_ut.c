@@ -49,7 +49,7 @@ live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 }
 
 static void
-l3_every_connection_event_in_every_state(void)
+every_connection_event_in_every_state(void)
 {
 	static const enum ul_cm_type types[] = {UL_CM_RESOLVED, UL_CM_ESTABLISHED,  UL_CM_REJECTED,
 						UL_CM_FAILED,   UL_CM_DISCONNECTED, UL_CM_DEVICE};
@@ -64,7 +64,7 @@ l3_every_connection_event_in_every_state(void)
 }
 
 static void
-l7_a_gets_send_completes_after_its_timeout(void)
+a_gets_send_completes_after_its_timeout(void)
 {
 	for (unsigned run = 0; run < 4; run++) {
 		uint32_t length = run & 1 ? BULK : 8;
@@ -130,7 +130,7 @@ begin_half(unsigned run, uint32_t source_timeout_ms)
 }
 
 static void
-l8_a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
+a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
 {
 	for (unsigned run = 0; run < 16; run++) {
 		struct halves halves = begin_half(run, 0);
@@ -147,7 +147,7 @@ l8_a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
 }
 
 static void
-l8b_a_source_times_out_and_the_stopped_sink_resumes(void)
+a_source_times_out_and_the_stopped_sink_resumes(void)
 {
 	for (unsigned run = 0; run < 16; run++) {
 		struct halves halves = begin_half(run, 100);
@@ -184,7 +184,7 @@ a_cancelled_transfer_that_ends_in_time_costs_no_connection(void)
 
 /* The fabric ends the run if memory or a completion queue goes before its queue pair. */
 static void
-l9_a_stop_under_load_needs_no_completion(void)
+a_stop_under_load_needs_no_completion(void)
 {
 	for (unsigned run = 0; run < 4 * FORMS; run++) {
 		struct terms terms = {.length = BULK, .unregistered = run & 2};
@@ -345,12 +345,12 @@ a_sink_cancelled_while_its_key_is_made_ends_after_the_key(void)
 
 static const struct test_case cases[] = {
 	TEST_CASE(a_sink_cancelled_while_its_key_is_made_ends_after_the_key),
-	TEST_CASE(l3_every_connection_event_in_every_state),
-	TEST_CASE(l7_a_gets_send_completes_after_its_timeout),
-	TEST_CASE(l8_a_half_filled_sink_is_cancelled_and_the_source_resumes),
-	TEST_CASE(l8b_a_source_times_out_and_the_stopped_sink_resumes),
+	TEST_CASE(every_connection_event_in_every_state),
+	TEST_CASE(a_gets_send_completes_after_its_timeout),
+	TEST_CASE(a_half_filled_sink_is_cancelled_and_the_source_resumes),
+	TEST_CASE(a_source_times_out_and_the_stopped_sink_resumes),
 	TEST_CASE(a_cancelled_transfer_that_ends_in_time_costs_no_connection),
-	TEST_CASE(l9_a_stop_under_load_needs_no_completion),
+	TEST_CASE(a_stop_under_load_needs_no_completion),
 	TEST_CASE(close_fails_nothing_that_is_under_way),
 	TEST_CASE(a_stop_sends_what_is_queued_first),
 	TEST_CASE(requests_move_on_when_one_core_of_the_peer_stops),

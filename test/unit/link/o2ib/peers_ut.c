@@ -22,7 +22,7 @@ on_change(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
 }
 
 static void
-l4_a_peer_that_restarts_at_once_is_served(void)
+a_peer_that_restarts_at_once_is_served(void)
 {
 	for (unsigned run = 0; run < 3 * FORMS; run++) {
 		struct sim_node *a, *b;
@@ -54,7 +54,7 @@ l4_a_peer_that_restarts_at_once_is_served(void)
 }
 
 static void
-l4_a_restart_that_we_meet_by_sending_costs_one_operation(void)
+a_restart_that_we_meet_by_sending_costs_one_operation(void)
 {
 	struct sim_node *a, *b;
 
@@ -70,7 +70,7 @@ l4_a_restart_that_we_meet_by_sending_costs_one_operation(void)
 }
 
 static void
-l4_frames_of_the_old_incarnation_are_refused(void)
+frames_of_the_old_incarnation_are_refused(void)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = 1);
 	struct link *old[2], *fresh;
@@ -217,9 +217,9 @@ the_callback_reports_a_restart_as_down_and_up(void)
 }
 
 static const struct test_case cases[] = {
-	TEST_CASE(l4_a_peer_that_restarts_at_once_is_served),
-	TEST_CASE(l4_a_restart_that_we_meet_by_sending_costs_one_operation),
-	TEST_CASE(l4_frames_of_the_old_incarnation_are_refused),
+	TEST_CASE(a_peer_that_restarts_at_once_is_served),
+	TEST_CASE(a_restart_that_we_meet_by_sending_costs_one_operation),
+	TEST_CASE(frames_of_the_old_incarnation_are_refused),
 	TEST_CASE(an_answer_to_our_own_earlier_life_is_dropped),
 	TEST_CASE(only_configured_peers_stay_in_the_table),
 	TEST_CASE(the_callback_follows_the_first_and_the_last_connection),

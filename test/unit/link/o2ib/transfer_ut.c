@@ -84,7 +84,7 @@ a_put_is_immediate_up_to_3976_bytes(void)
 }
 
 static void
-k5_a_get_has_the_right_length_and_data(void)
+a_get_has_the_right_length_and_data(void)
 {
 	static const uint32_t sinks[] = {49, 3977, MIB};
 
@@ -241,7 +241,7 @@ nodes_do_without_immediate_data_if_either_device_has_none(void)
 static const struct test_case cases[] = {
 	TEST_CASE(nodes_do_without_immediate_data_if_either_device_has_none),
 	TEST_CASE(a_put_is_immediate_up_to_3976_bytes),
-	TEST_CASE(k5_a_get_has_the_right_length_and_data),
+	TEST_CASE(a_get_has_the_right_length_and_data),
 	TEST_CASE(a_sink_truncates_either_kind_of_put),
 	TEST_CASE(what_matches_nothing_or_does_not_fit_moves_nothing),
 	TEST_CASE(max_immediate_moves_the_limit_for_the_sender_only),

@@ -312,7 +312,7 @@ the_higher_nid_wins_a_race(void)
 }
 
 static void
-l1_a_stuck_dial_does_not_keep_winning(void)
+a_stuck_dial_does_not_keep_winning(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, -1);
@@ -325,7 +325,7 @@ l1_a_stuck_dial_does_not_keep_winning(void)
 }
 
 static void
-l4_a_restart_closes_the_old_set(void)
+a_restart_closes_the_old_set(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -373,7 +373,7 @@ a_restart_is_reported_while_the_old_set_is_closing(void)
 }
 
 static void
-l6_an_absent_peer_fails_all_and_backs_off(void)
+an_absent_peer_fails_all_and_backs_off(void)
 {
 	struct node *node = node_start(3, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -393,7 +393,7 @@ l6_an_absent_peer_fails_all_and_backs_off(void)
 }
 
 static void
-l2_l5_refused_wrong_and_unanswered_dials_end(void)
+refused_wrong_and_unanswered_dials_end(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -432,7 +432,7 @@ check_types(const struct node *node, uint32_t bulk)
 }
 
 static void
-l10_unequal_conns_per_peer_settle(void)
+unequal_conns_per_peer_settle(void)
 {
 	for (unsigned round = 0; round < 2; round++) {
 		struct node *low = node_start(
@@ -458,7 +458,7 @@ l10_unequal_conns_per_peer_settle(void)
 }
 
 static void
-l10_a_kernel_that_wants_fewer_is_asked_three_times(void)
+a_kernel_that_wants_fewer_is_asked_three_times(void)
 {
 	struct node *node = node_start(1, 0, LIST("conns_per_peer=4"), NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -486,10 +486,9 @@ SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_ar
       TEST_CASE(stalled_callers_are_bounded_and_keep_nobody_out),
       TEST_CASE(a_greeting_may_trickle_and_list_addresses), TEST_CASE(a_big_endian_peer_is_served),
       TEST_CASE(surplus_and_limits_are_refused), TEST_CASE(a_caller_waits_for_the_first_core),
-      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(l1_a_stuck_dial_does_not_keep_winning),
-      TEST_CASE(l4_a_restart_closes_the_old_set),
+      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(a_stuck_dial_does_not_keep_winning),
+      TEST_CASE(a_restart_closes_the_old_set),
       TEST_CASE(a_restart_is_reported_while_the_old_set_is_closing),
-      TEST_CASE(l6_an_absent_peer_fails_all_and_backs_off),
-      TEST_CASE(l2_l5_refused_wrong_and_unanswered_dials_end),
-      TEST_CASE(l10_unequal_conns_per_peer_settle),
-      TEST_CASE(l10_a_kernel_that_wants_fewer_is_asked_three_times));
+      TEST_CASE(an_absent_peer_fails_all_and_backs_off),
+      TEST_CASE(refused_wrong_and_unanswered_dials_end), TEST_CASE(unequal_conns_per_peer_settle),
+      TEST_CASE(a_kernel_that_wants_fewer_is_asked_three_times));
