@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-subdir('support')
+subdir('rig')
 subdir('conformance')
 subdir('mlx5')
 subdir('sim')

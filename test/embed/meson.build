@@ -26,8 +26,8 @@ executable('bench', 'bench.c', link_with: embed_rig, dependencies: [ulnet_dep, d
 
 # A shared EAL starts slowly under emulation, so the guest gets the static link.
 embed_host_dep = declare_dependency(
-  link_with: [static_library('embed-host', 'host.c', include_directories: [public_includes, '..'], dependencies: [dpdk_headers, dependency('cunit')]), embed_rig, libtest],
-  dependencies: dependency('threads'),
+  link_with: [static_library('embed-host', 'host.c', include_directories: [public_includes, '..'], dependencies: [dpdk_headers, dependency('cunit')]), embed_rig],
+  dependencies: rig_dep,
 )
 embed_host_static = executable('host-static', dependencies: [embed_host_dep, ulnet_dep])
 test(

@@ -15,7 +15,6 @@
 #define RIG_PORT "9987"
 
 /* Unlike CHECK() this suits any thread: it ends the process. */
-#define MUST(cond) ((cond) ? (void)0 : rig_bail_out(#cond, __FILE__, __LINE__))
 _Noreturn void rig_bail_out(const char *what, const char *file, unsigned line);
 
 struct rig_nids {

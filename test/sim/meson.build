@@ -2,6 +2,7 @@
 libsim = static_library(
   'ulnet-sim',
   files(
+    '../rig/sim.c',
     'cm.c',
     'cq.c',
     'device.c',

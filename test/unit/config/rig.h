@@ -37,8 +37,6 @@ bool rig_has(const char *got, const char *part);
  */
 int rig_read(const char *text);
 
-#define CHECK_IS(got, want) CHECK(rig_is(got, want))
-#define CHECK_HAS(got, part) CHECK(rig_has(got, part))
 
 #define CHECK_GIVES(text, nets, warnings)                                                          \
 	do {                                                                                       \
