@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-#define ULNET_MAX_PIECES 257       /**< the most in one scatter list */
+#define ULNET_MAX_PIECES 257       /**< the most entries in one scatter list */
 #define ULNET_MAX_PAYLOAD 1048576U /**< bytes of one operation on the wire, tuples included */
-#define ULNET_MAX_LENT 3976U       /**< bytes of a message that can be lent to a callback */
+#define ULNET_MAX_LENT 3976U       /**< the longest PUT that ULNET_EXPOSE_LEND takes */
 
 /** The fields of a T10 protection tuple. */
 enum ulnet_pi_field {
@@ -36,7 +36,7 @@ struct ulnet_pi {
 	uint32_t size;
 	uint32_t block_size; /**< 512 or 4096 */
 	uint32_t unchecked;  /**< enum ulnet_pi_field: the fields not to check */
-	uint32_t ref_tag;    /**< of the buffer's first block; it rises by one with each */
+	uint32_t ref_tag;    /**< of the buffer's first block; each next block adds 1 */
 	uint16_t app_tag;
 	uint16_t reserved;
 	uint32_t meta_count;
@@ -48,8 +48,8 @@ struct ulnet_pi {
  * @p iov. Any memory works; memory in a region (mem.h) is faster. The list and @p pi are not
  * copied: like the data, they belong to ulnet until the final event.
  *
- * It lies inside other structures, so its size is fixed. New kinds of buffer will be told apart
- * by @p flags.
+ * This structure is embedded in others, so its size is fixed. New kinds of buffer will be told
+ * apart by @p flags.
  */
 struct ulnet_buf {
 	void *addr;

@@ -36,31 +36,31 @@ int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config 
 /** Free a configuration, and all that its entries point to. */
 void ulnet_config_destroy(struct ulnet_config *config);
 
-/** One interface on one net. What it points to lasts as long as the configuration. */
+/** One interface on one net. Its pointers stay valid until the configuration is destroyed. */
 struct ulnet_config_net {
 	uint32_t size;
 	uint32_t peer_count;
-	/** The address is 0 where it is unknown, and on shm where any free one will do. */
+	/** The address is 0 if it is unknown, or on shm if any free NID will do. */
 	struct ulnet_nid nid;
 	const char *interface; /**< or "" */
-	/** NULL, or the file, the line and the reason why this host cannot open it. */
+	/** NULL if this host can open the net; otherwise the file, the line and the reason. */
 	const char *obstacle;
 	const char *const *settings;   /**< for ulnet_net_add() */
 	const char *const *allow;      /**< for ulnet_net_add() */
-	const struct ulnet_nid *peers; /**< those on this net, for ulnet_peer_add() */
+	const struct ulnet_nid *peers; /**< the peers on this net, for ulnet_peer_add() */
 };
 
 /**
- * Describe entry number @p index; -ENOENT past the last. There is always a first: if the files
- * have no net for this host, one with the wildcard NID and an obstacle. A net with several
- * interfaces has an entry for each, of which an engine can open one.
+ * Describe entry number @p index; -ENOENT past the last. Entry 0 always exists: if the files have
+ * no net for this host, it has the wildcard NID and @p obstacle set. A net with several interfaces
+ * has an entry for each, and an engine can open only one of them.
  */
 int ulnet_config_net_at(const struct ulnet_config *config, uint32_t index,
 			struct ulnet_config_net *net);
 
 /**
- * Describe what applies to a NID that the caller chose: its own entry, or else the first on its
- * net, or else the defaults for its type of net. The wildcard stands for a NID on shm.
+ * Find the entry that applies to @p nid: the entry with that NID, or else the first entry on the
+ * same net, or else the defaults for that type of net. The wildcard means a NID on shm.
  */
 int ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *nid,
 			 struct ulnet_config_net *net);

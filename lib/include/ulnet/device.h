@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Trying out this host's RDMA devices. It needs no engine, no address and no peer. */
+/* A self-test of this host's RDMA devices. It needs no engine, no address and no peer. */
 #ifndef ULNET_DEVICE_H
 #define ULNET_DEVICE_H
 
@@ -16,7 +16,7 @@ enum ulnet_finding_kind {
 	ULNET_FINDING_FAILED,
 };
 
-/** One line of a report. It and its strings last until the callback returns. */
+/** One line of a report. The structure and its strings are valid until the callback returns. */
 struct ulnet_finding {
 	uint32_t size;
 	uint32_t kind;      /**< enum ulnet_finding_kind */

@@ -16,8 +16,8 @@ enum ulnet_engine_flag {
 	/** Dedicate the lcore @p mgmt_lcore to management; otherwise a sleeping thread does it. */
 	ULNET_ENGINE_MGMT_LCORE = 1,
 	/**
-	 * Answer ulnetctl and dpdk-telemetry.py. If this engine starts EAL, and there is a writable
-	 * runtime directory, that opens DPDK's telemetry socket. One engine at a time may have it.
+	 * Answer ulnetctl and dpdk-telemetry.py. If this engine starts EAL and a runtime directory
+	 * is writable, DPDK's telemetry socket is opened. Only one engine at a time may set this.
 	 */
 	ULNET_ENGINE_TELEMETRY = 2,
 };
@@ -26,11 +26,11 @@ struct ulnet_engine_opts {
 	uint32_t size;
 	uint32_t flags; /**< enum ulnet_engine_flag */
 	/**
-	 * EAL arguments, without a program name, ending with NULL. What they leave open gets a
-	 * default that needs neither root nor hugepages; without an lcore option there is one
-	 * lcore, and the calling thread is pinned only inside ulnet_launch(). They are refused if
-	 * EAL already runs in this process, which the engine then joins. EAL judges them as in any
-	 * DPDK program: on wrong ones it may print its usage or exit, and it cannot be tried twice.
+	 * EAL arguments, without a program name, ending with NULL. Options left out get defaults
+	 * that need neither root nor hugepages; without an lcore option there is one lcore, and the
+	 * calling thread is pinned only inside ulnet_launch(). If EAL already runs in this process,
+	 * the engine uses it and refuses arguments. As in any DPDK program, wrong arguments may
+	 * make EAL print its usage or exit, and EAL cannot be started twice.
 	 */
 	const char *const *eal_args;
 	/** Data cores. The default is one for each lcore other than the management lcore. */
@@ -59,11 +59,11 @@ int ulnet_core_count(const struct ulnet_engine *engine);
 typedef int ulnet_core_fn(struct ulnet_core *core, void *arg);
 
 /**
- * Run @p fn on every data core, each on its pinned lcore, and wait. A core whose @p fn has
- * returned is polled until all have, and then detached: callbacks can run until this returns,
- * unless @p fn ends with ulnet_core_drain().
+ * Run @p fn on every data core, each on its pinned lcore, and wait. A core whose @p fn has returned
+ * is polled until every core's has, and is then detached: callbacks can run until ulnet_launch()
+ * returns, unless @p fn ends with ulnet_core_drain().
  *
- * Thread: the one that started EAL, which runs the main lcore's core.
+ * Thread: the one that started EAL, which also runs the data core on the main lcore.
  * @return The first non-zero result of @p fn in core order, or 0.
  * @retval -EBUSY  A core is attached, or an lcore is running something else.
  * @retval -ECHILD EAL was started before fork(), so its other lcores have no threads here.
@@ -91,10 +91,10 @@ int ulnet_core_detach(struct ulnet_core *core);
 
 /**
  * Cancel every operation and exposed buffer of the core, and poll until their final events have
- * run. Callbacks cannot start new ones meanwhile. Connections stay open.
+ * run. Callbacks cannot start new operations meanwhile. Connections stay open.
  *
  * @retval -EDEADLK Called from a callback.
- * @retval -ECHILD Called in a child of fork(); nothing was done.
+ * @retval -ECHILD  Called in a child of fork(); nothing was done.
  */
 int ulnet_core_drain(struct ulnet_core *core);
 

@@ -17,7 +17,7 @@ enum ulnet_log_level {
 	ULNET_LOG_DEBUG = 4,
 };
 
-/** Gets one line of printable text without its newline, on any of ulnet's threads. */
+/** Receives one line of printable text without its newline, on any of ulnet's threads. */
 typedef void ulnet_log_fn(enum ulnet_log_level level, const char *line, void *arg);
 
 /**
@@ -28,31 +28,31 @@ void ulnet_log_set_handler(ulnet_log_fn *fn, void *arg);
 
 /**
  * Send the log queue's lines to @p fn, or with NULL to stderr. Call it while no engine exists.
- * While one does, @p fn runs on the log thread and may block: lines that then overflow the queue
- * are dropped, and a later line says how many.
+ * While an engine exists, @p fn runs on the log thread and may block: lines that then overflow the
+ * queue are dropped, and a later line says how many.
  */
 void ulnet_log_set_writer(ulnet_log_fn *fn, void *arg);
 
 /**
- * Put a line of the application's own in the log queue, unless its level is left out;
- * ULNET_LOG_NONE never is. Stderr gets "source: text", and a writer the text, with control
- * characters replaced. While an engine exists this takes no lock and never waits, so a data core
- * may call it.
+ * Put a line of the application's own in the log queue, unless the log level filters it out;
+ * ULNET_LOG_NONE is never filtered. Stderr gets "source: text", and a writer gets only the text,
+ * with control characters replaced. While an engine exists this takes no lock and never waits, so a
+ * data core may call it.
  */
 void ulnet_log_write(enum ulnet_log_level level, const char *source, const char *text);
 
 /**
- * Wait until the log queue is empty: at most 2 s, and not for a log that has taken nothing for
- * 0.5 s. ulnet_engine_destroy(), fork() and exit() do this themselves; _exit() does not.
+ * Wait until the log queue is empty, but at most 2 s, and give up if the log has accepted nothing
+ * for 0.5 s. ulnet_engine_destroy(), fork() and exit() flush by themselves; _exit() does not.
  */
 void ulnet_log_flush(void);
 
-/** Leave out the lines of higher levels than @p level. */
+/** Drop lines that are more verbose than @p level. */
 void ulnet_log_set_level(enum ulnet_log_level level);
 
 /**
- * One line that names the cause, and where there is one the fix, of this thread's latest failed
- * set-up call: parsing, or creating an engine, a net or a region. Data-path calls leave it alone.
+ * The cause, and the fix if one is known, of this thread's latest failed set-up call: parsing, or
+ * creating an engine, a net or a region. The text is one line. Data-path calls do not change it.
  */
 const char *ulnet_last_error(void);
 

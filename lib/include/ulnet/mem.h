@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory that devices know in advance. */
+/* Memory that is registered with the devices in advance. */
 #ifndef ULNET_MEM_H
 #define ULNET_MEM_H
 
@@ -27,7 +27,7 @@ int ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
  * Give back a buffer that ulnet_buf_get() handed to any core of the engine.
  *
  * Thread: the one attached to @p core.
- * @retval -EINVAL It is no pool buffer, it is free already, or the core is detached.
+ * @retval -EINVAL @p buf is not a pool buffer or is free already, or the core is detached.
  */
 int ulnet_buf_put(struct ulnet_core *core, void *buf);
 
@@ -40,7 +40,7 @@ int ulnet_buf_put(struct ulnet_core *core, void *buf);
 int ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **addr);
 
 /**
- * Thread: any; it blocks.
+ * Free memory from ulnet_mem_alloc(). Thread: any; it blocks.
  * @retval -EINVAL Not from ulnet_mem_alloc(), or freed already.
  */
 int ulnet_mem_free(struct ulnet_engine *engine, void *addr);
@@ -50,7 +50,7 @@ enum ulnet_memory_type {
 };
 
 enum ulnet_region_flag {
-	/** Register pieces on first use, instead of everything now. */
+	/** Register each part of the region when it is first used, instead of all of it now. */
 	ULNET_REGION_LAZY = 1,
 };
 
@@ -64,7 +64,7 @@ struct ulnet_region_opts {
 };
 
 /**
- * Make a range of the application's memory known to every net, present and future. It must stay
+ * Register the application's memory with every net, including nets added later. The range must stay
  * mapped until it is unregistered. On failure ulnet_last_error() has the cause.
  *
  * Thread: any; it blocks.
@@ -76,7 +76,7 @@ int ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region
 
 /**
  * Afterwards no device or peer can reach the range through this region. Exposed buffers and waiting
- * operations in it go on as plain memory: keep that mapped until their final events.
+ * operations in the range continue as unregistered memory: keep it mapped until their final events.
  *
  * Thread: any; it blocks.
  * @retval -EBUSY A transfer is using it; nothing was done.

@@ -20,17 +20,17 @@ enum ulnet_peer_state {
 };
 
 /**
- * A peer's first connection opened (@p status 0) or its last one closed (the reason).
- * Thread: the management core. It must not block; calls that would wait for that core fail
- * with -EDEADLK.
+ * Called when a peer's first connection opens (@p status is 0) or its last one closes (@p status is
+ * the reason). Thread: the management core. The callback must not block; ulnet calls that would
+ * wait for the management core fail with -EDEADLK.
  */
 typedef void ulnet_peer_fn(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
 			   void *arg);
 
 enum ulnet_net_flag {
 	/**
-	 * @p nid is a peer's, and ulnet picks its own on the same net: a free one on shm, otherwise
-	 * the address that routes to that peer.
+	 * @p nid is a peer's NID, and ulnet picks the local NID on the same net: any free NID on
+	 * shm, otherwise the local address from which the host routes to that peer.
 	 */
 	ULNET_NET_TOWARD = 1,
 };
@@ -43,7 +43,7 @@ struct ulnet_net_opts {
 	const char *const *settings;
 	/**
 	 * Ranges of the peers that may connect, such as "192.0.2.[1-9,20]@o2ib" or "*@shm", ending
-	 * with NULL. Without any, every peer may.
+	 * with NULL. With no ranges, every peer may connect.
 	 */
 	const char *const *allow;
 	ulnet_peer_fn *peer_fn;
@@ -70,11 +70,11 @@ struct ulnet_net_info {
 	char device[64];
 };
 
-/** Tell the net's NID, which ulnet may have picked, and its device. */
+/** Report the net's NID, which ulnet may have picked, and its device. */
 int ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info);
 
 /**
- * Write a tunable's value in effect, as text.
+ * Write the value that a tunable has on this net into @p value, as text.
  *
  * @retval -ENOENT No such tunable.
  * @retval -ENOSPC It needs more than @p size bytes.
@@ -95,13 +95,13 @@ int ulnet_tunable_at(uint32_t index, struct ulnet_tunable_info *info);
 
 enum ulnet_distance {
 	ULNET_DISTANCE_SELF = 0,
-	ULNET_DISTANCE_DIRECT = 1, /**< on one of the engine's nets, whether or not it answers */
+	ULNET_DISTANCE_DIRECT = 1, /**< on one of the engine's nets; it may still be down */
 };
 
 /** Return an enum ulnet_distance, or -EHOSTUNREACH. It never blocks. */
 int ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid);
 
-/** Keep @p peer in the table while it is unconnected. Other peers leave it after a while. */
+/** Keep @p peer in the peer table even while unconnected. Other unconnected peers expire. */
 int ulnet_peer_add(struct ulnet_net *net, const struct ulnet_nid *peer);
 
 /** Undo ulnet_peer_add(); -ENOENT if it was not added. Open connections stay. */
@@ -114,9 +114,9 @@ struct ulnet_peer_info {
 	uint64_t incarnation; /**< changes when the peer restarts; 0 if never seen */
 	uint32_t connections;
 	uint32_t queue_depth; /**< agreed for its latest connection */
-	uint32_t configured;  /**< by ulnet_peer_add() */
-	uint32_t is_ulnet;    /**< it speaks ulnet's extensions */
-	uint32_t retry_ms;    /**< until it may be dialled again */
+	uint32_t configured;  /**< 1 if added by ulnet_peer_add() */
+	uint32_t is_ulnet;    /**< 1 if the peer speaks ulnet's extensions */
+	uint32_t retry_ms;    /**< time until it may be dialled again */
 	int32_t last_error;
 };
 

@@ -15,7 +15,7 @@ extern "C" {
 /** Portal 0 is LNet's own. Lustre's services use 1 to 33 and its selftest 50 to 52. */
 #define ULNET_PORTALS 64
 
-/** Names one operation or exposed buffer. Never 0, and harmless once it is stale. */
+/** Identifies an operation or exposed buffer. Never 0. Using a stale handle is harmless. */
 typedef uint64_t ulnet_handle_t;
 
 enum ulnet_event_type {
@@ -54,8 +54,8 @@ struct ulnet_event {
 	struct ulnet_core *core;
 	ulnet_handle_t handle;
 	/**
-	 * Bytes moved. For a PUT that asked for an ACK, the bytes the target kept; for one that did
-	 * not, the bytes offered.
+	 * Bytes transferred. For a PUT that asked for an ACK, the bytes that the target kept; for a
+	 * PUT without an ACK, the bytes that were sent.
 	 */
 	uint32_t length;
 	uint32_t requested; /**< the length the initiator asked for */
@@ -64,18 +64,17 @@ struct ulnet_event {
 	uint64_t match_bits;
 	uint64_t header_data;
 	uint32_t portal;
-	/** PUT and GET: where in the exposed buffer. Others: the offset in the request. */
+	/** For PUT and GET events, the offset in the exposed buffer; otherwise in the request. */
 	uint32_t offset;
 	struct ulnet_nid peer;
 	uint32_t peer_pid;
 
-	/* With -EBADMSG from a buffer's own protection information; otherwise zero. */
+	/* Set with -EBADMSG if the local buffer's protection check failed; otherwise zero. */
 	uint32_t pi_field; /**< enum ulnet_pi_field */
 	uint32_t pi_block; /**< counted from the start of the buffer */
 	uint32_t size; /**< of the library's structure: a later version may add fields at the end */
 
-	/** PUT on a buffer with ULNET_EXPOSE_LEND: the message, readable until the callback ends.
-	 */
+	/** With ULNET_EXPOSE_LEND: the PUT's payload, readable until the callback returns. */
 	const void *data;
 	const struct ulnet_ping_reply *ping; /**< for a successful ping */
 };
@@ -86,8 +85,8 @@ enum ulnet_op_flag {
 	/** PUT: finish only when the target has acknowledged the data. */
 	ULNET_PUT_ACK = 1,
 	/**
-	 * GET: the source is known to fill the whole buffer. That saves a round trip with a kernel
-	 * peer, which loses the data of a shorter answer to such a request.
+	 * GET: the caller knows that the peer will fill the whole buffer. This saves a round trip
+	 * with a kernel peer, but if that peer answers with less, the data is lost.
 	 */
 	ULNET_GET_FILLS = 2,
 };
@@ -100,7 +99,7 @@ struct ulnet_op {
 	uint64_t match_bits;
 	uint64_t header_data; /**< PUT: handed to the target's callback */
 	uint32_t portal;
-	uint32_t offset; /**< into a buffer that takes remote offsets; 0 on portal 0, or -EINVAL */
+	uint32_t offset; /**< for ULNET_EXPOSE_REMOTE_OFFSET buffers; must be 0 on portal 0 */
 	struct ulnet_buf buf;
 	ulnet_event_fn *fn;
 	void *arg;
@@ -110,12 +109,13 @@ struct ulnet_op {
 };
 
 /**
- * Send the buffer to the peer's matching one. Never blocks and never runs a callback. An accepted
- * operation gets exactly one final event, within a second of its deadline; a refused one gets
- * none. Operations are not ordered: a PUT may overtake an earlier one. Without ULNET_PUT_ACK,
- * success means only that the buffer is free again. @p op is copied, and @p handle may be NULL.
+ * Send the buffer to the peer's matching buffer. Never blocks and never runs a callback. An
+ * accepted operation gets exactly one final event, within a second of its deadline; a refused
+ * operation gets none. Operations are not ordered: a PUT may overtake an earlier one. Without
+ * ULNET_PUT_ACK, success means only that the buffer is free again. @p op is copied, and @p handle
+ * may be NULL.
  *
- * @retval -EAGAIN        Out of descriptors: poll, then try again.
+ * @retval -EAGAIN        Too many operations: poll, then try again.
  * @retval -EHOSTUNREACH  No net of this core reaches the peer.
  * @retval -EADDRNOTAVAIL @p source is not the engine's NID on the peer's net.
  * @retval -EMSGSIZE      More than ULNET_MAX_PAYLOAD bytes or ULNET_MAX_PIECES pieces.
@@ -123,7 +123,7 @@ struct ulnet_op {
  */
 int ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 
-/** Fetch up to the buffer's length from the peer's matching one. Otherwise as ulnet_put(). */
+/** Fetch up to the buffer's length from the peer's matching buffer. Otherwise as ulnet_put(). */
 int ulnet_get(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 
 /** Ask a node for its NIDs. It uses peer, source, fn, arg and timeout_ms of @p op. */
@@ -132,13 +132,13 @@ int ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_
 enum ulnet_expose_flag {
 	ULNET_EXPOSE_PUT = 1,
 	ULNET_EXPOSE_GET = 2,
-	/** Use the offset in the request. Otherwise each starts where the one before ended. */
+	/** Use the offset in the request. Otherwise each request starts where the last ended. */
 	ULNET_EXPOSE_REMOTE_OFFSET = 4,
-	ULNET_EXPOSE_TRUNCATE = 8, /**< cut a request that is too long, instead of dropping it */
+	ULNET_EXPOSE_TRUNCATE = 8, /**< cut a too long request, instead of dropping it */
 	ULNET_EXPOSE_NO_ACK = 16,  /**< ignore requests for an ACK */
-	/** Once used up, unlink with status 0. Otherwise it stays until cancelled. */
+	/** Unlink with status 0 once used up. Otherwise the buffer stays until cancelled. */
 	ULNET_EXPOSE_AUTO_UNLINK = 32,
-	/** No buffer: lend each PUT of up to ULNET_MAX_LENT bytes to the callback where it lies. */
+	/** No buffer: the callback reads each PUT, of up to ULNET_MAX_LENT bytes, in place. */
 	ULNET_EXPOSE_LEND = 64,
 };
 
@@ -151,7 +151,7 @@ struct ulnet_exposure {
 	uint32_t portal;    /**< 1 to 63 */
 	uint32_t peer_pid;  /**< the only process identifier that matches, or 0 */
 	uint32_t threshold; /**< operations until it is used up, or 0 for no limit */
-	/** The room for each request; with local offsets it is used up when less remains. */
+	/** Most bytes for one request. With local offsets, less room means used up. */
 	uint32_t max_size;
 	struct ulnet_buf buf; /**< up to 4 GiB less one byte */
 	ulnet_event_fn *fn;
@@ -161,17 +161,17 @@ struct ulnet_exposure {
 };
 
 /**
- * Let peers PUT into or GET from a buffer. It gets one event for each matched request, on this
- * core whichever the request arrived on, and then exactly one ULNET_EVENT_UNLINK.
+ * Let peers PUT into or GET from a buffer. The buffer gets one event for each matched request,
+ * always on this core, and then exactly one ULNET_EVENT_UNLINK.
  *
  * A request tries the buffers of the core it arrived on before those of the others. On a core,
- * buffers with ignore bits come before those without, and within each kind the oldest comes
- * first. A request that matches nothing is dropped unanswered, as LNet has it, except that a
- * GET from a ulnet node ends with -ENODATA.
+ * buffers with ignore bits come before those without, and within each kind the oldest comes first.
+ * A request that matches nothing is dropped unanswered, as in LNet, except that a GET from a ulnet
+ * node ends with -ENODATA.
  *
  * @retval -EAGAIN    Out of entries: poll, then try again.
- * @retval -ENOSPC    The portal has max_patterns (ulnet_get_limits()) already. Each distinct
- *                    value of ignore_bits is one, or two if used both with and without a peer.
+ * @retval -ENOSPC    The portal has max_patterns (ulnet_get_limits()) already. Each distinct value
+ *                    of ignore_bits is one pattern, or two if used both with and without a peer.
  * @retval -ESHUTDOWN The core is stopping or draining.
  */
 int ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure,
@@ -188,8 +188,8 @@ int ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle);
 
 /**
  * On a lazy portal a PUT that matches nothing waits for a buffer, for ever unless the net has a
- * lazy_timeout. While too many wait, their senders are held back. Turning it off drops those that
- * wait, unless a service has the portal. Thread: any.
+ * lazy_timeout. While too many PUTs wait, their senders are held back. Turning @p lazy off drops
+ * the waiting PUTs, unless a service (request.h) uses the portal. Thread: any.
  */
 int ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy);
 

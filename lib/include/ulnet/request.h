@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Request, bulk transfer directed by the server, reply. A client makes calls; each reaches a
- * service as a request. Both live on one core and run from its ulnet_poll(), and after set-up
- * neither allocates nor locks. Thread: the one attached to that core.
+ * RPCs: a request, bulk transfers that the server directs, and a reply. A client makes calls; each
+ * reaches a service as a request. A client or service belongs to one core, runs from its
+ * ulnet_poll(), and after set-up neither allocates nor locks. Thread: the one attached to that
+ * core.
  *
- * Detaching or draining the core ends what is under way and leaves its clients and services good
- * only for destroying, which must happen before the engine is destroyed.
+ * Detaching or draining the core ends its calls and requests. Its clients and services can then
+ * only be destroyed, which must happen before the engine is destroyed.
  */
 #ifndef ULNET_REQUEST_H
 #define ULNET_REQUEST_H
@@ -18,7 +19,7 @@ extern "C" {
 #endif
 
 #define ULNET_MAX_MESSAGE 3952U /**< bytes of a request's or a reply's message */
-#define ULNET_REPLY_PORTAL 63U  /**< where clients take replies and bulk; leave it to them */
+#define ULNET_REPLY_PORTAL 63U  /**< reserved for the replies and bulk data of clients */
 
 struct ulnet_client;
 struct ulnet_service;
@@ -35,11 +36,11 @@ struct ulnet_client_opts {
 	uint32_t size;
 	uint32_t portal; /**< the service's: 1 to 62 */
 	struct ulnet_nid server;
-	uint32_t calls;      /**< most at once: by default 128, at most 65,536 */
-	uint32_t timeout_ms; /**< of a call that sets none; by default 30,000 */
+	uint32_t calls;      /**< most calls at once: by default 128, at most 65,536 */
+	uint32_t timeout_ms; /**< for calls that set no timeout; by default 30,000 */
 	/**
-	 * If given, runs once when the client stops taking calls: as it is destroyed, or as its
-	 * core is drained or detached. Work that waits above the client can be failed from here.
+	 * Optional. Runs once, when the client stops taking calls: when it is destroyed, or its
+	 * core is drained or detached. Use it to fail work that the application has queued for it.
 	 */
 	ulnet_client_gone_fn *gone_fn;
 	void *gone_arg;
@@ -65,8 +66,8 @@ struct ulnet_call_result {
 	uint32_t size;  /**< set by ulnet */
 	int32_t status; /**< 0 or a negative errno */
 	/**
-	 * 1 if the status is the server's. With 0 it is one of doc/faults.md, and the request may
-	 * have been served, or may still be.
+	 * 1 if @p status came from the server. If 0, @p status is a transport error
+	 * (doc/faults.md), and the server may have executed the request, or may yet do so.
 	 */
 	uint32_t replied;
 	uint32_t length;
@@ -83,17 +84,17 @@ struct ulnet_call {
 	uint32_t access;     /**< enum ulnet_bulk_access, or 0 without a bulk buffer */
 	const void *message; /**< copied */
 	uint32_t length;
-	uint32_t timeout_ms;   /**< for all of it, waiting for the window included */
+	uint32_t timeout_ms;   /**< for the whole call, including any wait for the window */
 	struct ulnet_buf bulk; /**< up to 4 GiB less one byte; ulnet's until the callback */
 	ulnet_call_fn *fn;
 	void *arg;
 };
 
 /**
- * Start a call. Never blocks and never runs a callback. It waits in the client, in order, while
- * the server's window is full. An accepted call gets exactly one callback, within a second of its
- * deadline or of the loss of the server, and its bulk buffer is not touched after that. It is
- * never sent twice. @p handle may be NULL.
+ * Start a call. Never blocks and never runs a callback. Calls queue in the client, in order, while
+ * the window (the number of calls that the server allows at once) is full. An accepted call gets
+ * exactly one callback, within a second of its deadline or of the loss of the server, and its bulk
+ * buffer is not touched after that. A call is never sent twice. @p handle may be NULL.
  *
  * @retval -EAGAIN    The client has all its calls under way: poll, then try again.
  * @retval -EMSGSIZE  The message is longer than ULNET_MAX_MESSAGE.
@@ -110,7 +111,7 @@ int ulnet_call_start(struct ulnet_client *client, const struct ulnet_call *args,
  */
 int ulnet_call_cancel(struct ulnet_client *client, ulnet_handle_t handle);
 
-/** The service's own memory, to be read only. It lasts until ulnet_request_reply(). */
+/** A received request. It is read-only, and valid until ulnet_request_reply(). */
 struct ulnet_request {
 	uint32_t size; /**< set by ulnet */
 	uint32_t length;
@@ -126,7 +127,7 @@ struct ulnet_request {
 	void *context;
 };
 
-/** Must lead to one ulnet_request_reply(), now or later. */
+/** Handles a request. Each needs exactly one ulnet_request_reply(), now or later. */
 typedef void ulnet_request_fn(struct ulnet_request *request, void *arg);
 
 /** A transfer or a reply has ended, with 0 or a status of doc/faults.md. */
@@ -135,18 +136,18 @@ typedef void ulnet_request_done_fn(struct ulnet_request *request, int status, vo
 struct ulnet_service_opts {
 	uint32_t size;
 	uint32_t portal;   /**< 1 to 62; it is lazy while it has a service */
-	uint32_t requests; /**< most held at once: by default 512, at most 65,536 */
-	/** Most granted to one client, by default 128. All share three quarters of @p requests. */
+	uint32_t requests; /**< most requests held at once: by default 512, at most 65,536 */
+	/** Most calls of one client at once, by default 128. Clients share 3/4 of @p requests. */
 	uint32_t window;
 	uint32_t context_size;   /**< at most 65,536 */
-	uint32_t max_timeout_ms; /**< most time for a request once taken; by default 120,000 */
+	uint32_t max_timeout_ms; /**< limit on handling one request; by default 120,000 */
 	ulnet_request_fn *fn;
 	void *arg;
 };
 
 /**
- * Serve a portal on this core. With a service on every core, requests stay where they arrive. On
- * failure ulnet_last_error() has the cause.
+ * Serve a portal on this core. If every core has a service, each request is served on the core that
+ * received it. On failure ulnet_last_error() has the cause.
  */
 int ulnet_service_create(struct ulnet_core *core, const struct ulnet_service_opts *opts,
 			 struct ulnet_service **created);
@@ -175,7 +176,7 @@ int ulnet_service_destroy(struct ulnet_service *service);
 int ulnet_request_pull(struct ulnet_request *request, uint32_t offset, const struct ulnet_buf *buf,
 		       ulnet_request_done_fn *fn, void *arg);
 
-/** Send @p buf to the client's bulk buffer, and learn that it is there. As ulnet_request_pull(). */
+/** Send @p buf to the client's bulk buffer and wait for its ACK. Else as ulnet_request_pull(). */
 int ulnet_request_push(struct ulnet_request *request, uint32_t offset, const struct ulnet_buf *buf,
 		       ulnet_request_done_fn *fn, void *arg);
 
@@ -196,9 +197,9 @@ struct ulnet_reply {
 };
 
 /**
- * Answer the request and give it back; NULL means success and nothing else. Never blocks. It is
- * accepted even late or during a stop. Only on a core that has been detached or drained does
- * @p reply->fn run before this returns.
+ * Answer and release the request; a NULL @p reply is an empty success. Never blocks. A reply is
+ * accepted even after the deadline or during a stop. Only on a core that has been detached or
+ * drained does @p reply->fn run before this returns.
  *
  * @retval -EBUSY    A transfer is under way; like every refusal, it leaves the request unanswered.
  * @retval -EMSGSIZE The message or the data is too long.

@@ -18,7 +18,7 @@ struct ulnet_selftest_core;
 
 struct ulnet_selftest_opts {
 	uint32_t size;
-	uint32_t session_timeout_s; /**< ends a session that hears no console; by default 100 */
+	uint32_t session_timeout_s; /**< a session ends if its console is silent; by default 100 */
 	uint32_t rpc_timeout_ms;    /**< by default 64,000 */
 	/** Receive buffers held on each core, by default 128 MiB. Further transfers wait. */
 	uint32_t bulk_limit_mib;

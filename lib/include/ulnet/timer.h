@@ -14,7 +14,7 @@ struct ulnet_timer;
 
 typedef void ulnet_timer_fn(void *arg);
 
-/** Read the monotonic clock that deadlines follow. It makes no system call. Thread: any. */
+/** Read the monotonic clock that deadlines use. It makes no system call. Thread: any. */
 uint64_t ulnet_time_ns(const struct ulnet_core *core);
 
 /**
@@ -24,16 +24,16 @@ uint64_t ulnet_time_ns(const struct ulnet_core *core);
 int ulnet_timer_create(struct ulnet_core *core, ulnet_timer_fn *fn, void *arg,
 		       struct ulnet_timer **timer);
 
-/** Stop and free a timer, even from its own callback, before its engine. NULL is harmless. */
+/** Stop and free a timer, even from its callback, before the engine is destroyed. NULL is OK. */
 void ulnet_timer_destroy(struct ulnet_timer *timer);
 
 /**
- * Start or restart it, at the cost of a list operation. It fires once, never early and about 10 ms
- * late at most. With no delay it fires in this poll or the next.
+ * Start or restart the timer, at the cost of a list operation. It fires once, never early and about
+ * 10 ms late at most. With no delay it fires in this poll or the next.
  */
 void ulnet_timer_start(struct ulnet_timer *timer, uint32_t delay_ms);
 
-/** Keep it from firing. Harmless if it is not running. */
+/** Stop the timer. Harmless if it is not running. */
 void ulnet_timer_stop(struct ulnet_timer *timer);
 
 #ifdef __cplusplus

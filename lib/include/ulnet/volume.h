@@ -19,7 +19,7 @@ extern "C" {
 
 struct ulnet_volume;
 
-/** @p status is 0 or a negative errno. It may submit, but must not poll. */
+/** @p status is 0 or a negative errno. The callback may submit I/O, but must not poll. */
 typedef void ulnet_volume_fn(int status, void *arg);
 
 struct ulnet_volume_opts {
@@ -29,11 +29,11 @@ struct ulnet_volume_opts {
 	const char *name;
 	/** An I/O fails after this long, however often it was sent; by default 120,000. */
 	uint32_t timeout_ms;
-	/** It is sent again after this long without an answer; by default 30,000. */
+	/** An I/O is sent again after this long without an answer; by default 30,000. */
 	uint32_t resend_ms;
 	/**
-	 * Runs once, when the volume is open or cannot be opened: -ENOENT if the target has none of
-	 * that name, or a status of doc/faults.md. Either way it is still to be closed.
+	 * Runs once, when the volume is open or cannot be opened: -ENOENT if the target has no such
+	 * volume, or a status of doc/faults.md. Either way, ulnet_volume_close() must follow.
 	 */
 	ulnet_volume_fn *fn;
 	void *arg;
@@ -58,7 +58,7 @@ int ulnet_volume_close(struct ulnet_volume *volume);
 
 enum ulnet_volume_flag {
 	ULNET_VOLUME_READ_ONLY = 1,
-	/** Protection information guards every transfer. The client makes and checks it. */
+	/** Every transfer carries T10 protection information, which ulnet adds and checks. */
 	ULNET_VOLUME_PI = 2,
 };
 
@@ -67,10 +67,10 @@ struct ulnet_volume_info {
 	uint32_t flags;        /**< enum ulnet_volume_flag */
 	uint64_t capacity;     /**< in bytes */
 	uint32_t block_size;   /**< I/O in whole blocks is the fastest; it may be 1 */
-	uint32_t max_transfer; /**< bytes of the blocks that one read or write touches */
-	uint32_t max_range;    /**< bytes of one discard or write of zeroes */
+	uint32_t max_transfer; /**< limit on the size of all blocks that a read or write touches */
+	uint32_t max_range;    /**< most bytes in one discard or write of zeroes */
 	uint32_t reserved;
-	uint64_t reconnects; /**< times that it has been opened again */
+	uint64_t reconnects; /**< times that the volume has been reopened */
 };
 
 /**
@@ -84,8 +84,8 @@ enum ulnet_volume_op {
 	ULNET_VOLUME_READ = 1,
 	ULNET_VOLUME_WRITE = 2,
 	/**
-	 * Make every change durable that had ended, on any client, when this was submitted. Once a
-	 * change that ended since the volume was opened may have been lost, every flush fails.
+	 * Make durable every write, from any client, that had ended when the flush was submitted.
+	 * If a write that ended since the volume was opened may have been lost, every flush fails.
 	 */
 	ULNET_VOLUME_FLUSH = 3,
 	/**
@@ -97,7 +97,7 @@ enum ulnet_volume_op {
 };
 
 enum ulnet_volume_io_flag {
-	ULNET_VOLUME_FUA = 1,      /**< a change ends only when it is durable */
+	ULNET_VOLUME_FUA = 1,      /**< the I/O ends only when its change is durable */
 	ULNET_VOLUME_MAY_TRIM = 2, /**< a write of zeroes may give the space back */
 };
 
@@ -105,7 +105,7 @@ struct ulnet_volume_io {
 	uint32_t size;
 	uint32_t op;     /**< enum ulnet_volume_op */
 	uint32_t flags;  /**< enum ulnet_volume_io_flag */
-	uint32_t length; /**< like the offset, 0 for a flush */
+	uint32_t length; /**< 0 for a flush, as is @p offset */
 	uint64_t offset;
 	/** A read's or a write's memory, at @p addr or in a list; ulnet's until the callback. */
 	void *addr;
@@ -117,15 +117,16 @@ struct ulnet_volume_io {
 };
 
 /**
- * Start an I/O. Never blocks and never runs a callback. An accepted one gets exactly one callback,
+ * Start an I/O. Never blocks and never runs a callback. An accepted I/O gets exactly one callback,
  * within a second of the volume's timeout, and is sent again until then if the connection or the
- * target is lost. I/Os under way together are not ordered. Once a change has ended, even with an
- * error, it cannot overwrite one that is submitted afterwards, to this volume or to one that is
- * opened afterwards. A change that is sent again leaves alone what other clients have written
- * since. Any offset and length will do: the target merges parts of blocks. @p handle may be NULL.
+ * target is lost. I/Os under way together are not ordered. Once a change (a write, discard or write
+ * of zeroes) has ended, even with an error, it cannot overwrite a later change, whether made
+ * through this handle or one opened later. A change that is sent again leaves alone what other
+ * clients have written since. Any offset and length will do: the target merges parts of blocks. @p
+ * handle may be NULL.
  *
  * @retval -EAGAIN    The volume is at its depth, or part of a block needs a pool buffer and there
- * is none: poll, then try again.
+ *                    is none: poll, then try again.
  * @retval -EMSGSIZE  Longer than max_transfer or max_range.
  * @retval -ENOTCONN  The volume has not been opened yet, or could not be.
  * @retval -ESHUTDOWN It is being closed, or its core has stopped.

@@ -16,13 +16,13 @@ extern "C" {
 #define ULNET_SPIN_US 50
 
 /**
- * Poll until something happens: for ULNET_SPIN_US without a pause, and from then on asleep.
- * It gives up after @p timeout_ms, unless that is negative. What happened may be ulnet's own
- * business, so call it in a loop.
+ * Poll until something happens: busily for ULNET_SPIN_US, then by sleeping between polls. It gives
+ * up after @p timeout_ms, unless that is negative. What happened may be internal to ulnet, so call
+ * it in a loop.
  *
  * Thread: the one attached to @p core.
  * @return A positive number if anything happened, or 0 after the timeout, a signal handler that
- *         interrupted the sleep, or ulnet_core_wake().
+ * interrupted the sleep, or ulnet_core_wake().
  * @retval -EDEADLK Called from a callback.
  */
 int ulnet_wait(struct ulnet_core *core, int timeout_ms);
@@ -37,7 +37,7 @@ int ulnet_wait(struct ulnet_core *core, int timeout_ms);
 void ulnet_core_wake(struct ulnet_core *core);
 
 /**
- * The descriptor through which the application's own poll(2) or epoll(7) does the waiting; see
+ * The file descriptor to wait on in the application's own poll(2) or epoll(7) loop; see
  * ulnet_core_arm(). It lasts as long as the engine. Do not read, write or close it.
  *
  * Thread: any.
@@ -45,9 +45,9 @@ void ulnet_core_wake(struct ulnet_core *core);
 int ulnet_core_fd(const struct ulnet_core *core);
 
 /**
- * Prepare to wait for ulnet_core_fd(). It turns readable once there is anything to poll for,
- * deadlines included, and may also do so for nothing. The next ulnet_poll() disarms the core.
- * After any other call on the core, such as ulnet_put(), poll and arm again before waiting.
+ * Prepare to wait for ulnet_core_fd(). It becomes readable once there is anything to poll for,
+ * deadlines included, and sometimes spuriously. The next ulnet_poll() disarms the core. After any
+ * other call on the core, such as ulnet_put(), poll and arm again before waiting.
  *
  * Thread: the one attached to @p core.
  * @retval 0        Armed: wait, and then poll.
