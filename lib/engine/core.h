@@ -11,7 +11,7 @@ void ul_core_adopt(struct ulnet_core *core);
 /* The first step of ulnet_core_detach(). It may be repeated. */
 void ul_core_stop_begin(struct ulnet_core *core);
 
-/* Control lane: poll a core that no application thread does any more. Returns the work done. */
+/* Control thread: poll @core once if it has been detached. Returns the work done. */
 unsigned ul_core_answer_for(struct ulnet_core *core);
 
 #endif

@@ -20,12 +20,12 @@
 #include "util/os.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool failed;                      /* half started, which cannot be undone */
+static bool failed;                      /* rte_eal_init() failed, and cannot be retried */
 static char *given[UL_EAL_MAX_ARGS + 1]; /* the arguments with which ulnet started EAL */
-static pid_t process;                    /* the one that has the threads of the lcores */
-static bool unpinned; /* the main lcore's thread has the affinity that it came with */
+static pid_t process;                    /* the process in which the lcores' threads run */
+static bool unpinned; /* the main lcore's thread has its original affinity back */
 
-/* EAL's threads inherit the mask. Faults stay open, since blocking them kills the process. */
+/* EAL's threads inherit the mask. Fault signals stay unblocked, or a fault would be fatal. */
 static void
 block_signals(sigset_t *before)
 {
@@ -39,8 +39,8 @@ block_signals(sigset_t *before)
 }
 
 /*
- * Only the environment can name EAL's runtime directory. setenv() may free the array under a host
- * thread that is reading it, so EAL is shown a copy instead, which is kept for the same reason.
+ * EAL takes its runtime directory only from the environment. setenv() may free environ while an
+ * application thread reads it, so EAL is given a copy, which for the same reason is never freed.
  */
 static int
 init_in_runtime_base(struct ul_eal_command *command)
@@ -68,7 +68,7 @@ init_in_runtime_base(struct ul_eal_command *command)
 	return parsed;
 }
 
-/* EAL pins the calling thread, which is wanted only if the user has named lcores. */
+/* Start EAL, then restore this thread's signal mask and, if the user named no lcores, affinity. */
 static int
 init_keeping_thread(struct ul_eal_command *command)
 {
@@ -78,7 +78,7 @@ init_keeping_thread(struct ul_eal_command *command)
 	int parsed;
 
 	unpinned = command->lcores[0] != '\0' && sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
-	/* Past `ulimit -f`, EAL does without the memfd for its heap. */
+	/* If `ulimit -f` refuses the memfd for EAL's heap, EAL copes, unless SIGXFSZ kills it. */
 	ul_write_signals_block(&write_signals);
 	block_signals(&mask);
 	parsed = init_in_runtime_base(command);
@@ -105,7 +105,7 @@ init(struct ul_eal_command *command, bool show_log)
 			     command->argv[parsed + 1]);
 	if (failed)
 		return -EINVAL;
-	ul_set_error("%s", ""); /* it held the text for a failure */
+	ul_set_error("%s", ""); /* clear the text prepared for a failure */
 	ul_telemetry_publish();
 	return 0;
 }
@@ -119,7 +119,7 @@ forget_args(void)
 	}
 }
 
-/* EAL keeps pointers into some of them. */
+/* Copy @args, because EAL keeps pointers into some of them. */
 static int
 keep_args(const char *const *args)
 {

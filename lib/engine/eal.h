@@ -17,15 +17,15 @@ int ul_eal_start(const char *const *args);
 /* The same, with a telemetry socket unless @args or the runtime directory rule that out. */
 int ul_eal_start_with_telemetry(const char *const *args);
 
-/* -ECHILD, with the error text, if fork() has left the thread of @lcore behind in the parent. */
+/* -ECHILD, with the error text, in a child of fork(), where @lcore has no thread. */
 int ul_eal_check_worker(unsigned lcore);
 
 /* The one CPU that @lcore is pinned to, or -1. */
 int ul_eal_lcore_cpu(unsigned lcore);
 
 /*
- * Pin the main lcore's thread, which calls this, if starting EAL left it free. If so it returns
- * true, and the caller goes back to @before afterwards.
+ * Pin the calling thread, the main lcore's, if ul_eal_start() left it unpinned. Returns true if so,
+ * and the caller must later restore the affinity @before.
  */
 bool ul_eal_pin_main(cpu_set_t *before);
 

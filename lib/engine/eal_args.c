@@ -2,7 +2,7 @@
 /*
  * ulnet's defaults for EAL, which need neither root nor hugepages.
  *
- * EAL alone parses and judges the caller's arguments. But it refuses an option that is repeated or
+ * Only EAL parses and checks the caller's arguments. It refuses an option that is repeated or
  * contradicted, so each default lists the options that replace it, and is left out if one of those
  * names occurs.
  */
@@ -28,7 +28,7 @@
 	NUMA_MEMORY " --socket-limit --numa-limit --in-memory --huge-dir --huge-unlink "           \
 		    "--huge-worker-stack --match-allocations"
 
-/* A short option may have its value attached. Older EALs take the start of a long option too. */
+/* Find one of the options @names. As in EAL, "-m32" matches, and so does a long option's prefix. */
 static const char *const *
 find(const char *const *args, const char *names)
 {
@@ -81,7 +81,7 @@ number_of(const char *const *args, const char *names, unsigned long otherwise)
 	return digits != NULL ? strtoul(digits, NULL, 10) : otherwise;
 }
 
-/* Mapping reserves the pages, so this also answers for their owner, quota and cgroup. */
+/* mmap() reserves the huge pages, so this also tests permissions, quota and cgroup limits. */
 static bool
 hugepages_usable(size_t size)
 {
@@ -144,7 +144,7 @@ add_telemetry_defaults(struct ul_eal_command *command, const char *const *args, 
 		add(command, command->prefix);
 }
 
-/* A wrapper script and its user may both give one of the flags that ulnet's manual names. */
+/* Whether @arg repeats a harmless flag. A wrapper script and its user may both give one. */
 static bool
 repeats_default(const struct ul_eal_command *command, const char *arg)
 {

@@ -6,7 +6,7 @@
 #include "util/base.h"
 
 #define UL_EAL_MAX_ARGS 512
-#define UL_EAL_HEAP_MIB 32 /* EAL's; ulnet's buffers have a heap of their own */
+#define UL_EAL_HEAP_MIB 32 /* the size of EAL's heap; ulnet's buffers are elsewhere */
 #define UL_EAL_MAX_DEFAULTS 16
 
 struct ul_eal_command {

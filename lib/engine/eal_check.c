@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Trying, before EAL starts, what it needs of the host. When a limit or a sandbox refuses it
- * something, EAL names its own step and not the cause, may abort, and can never be started again.
+ * Checking, before EAL starts, that the host's limits let it start. When a limit or a sandbox stops
+ * EAL, it reports its own step and not the cause, may abort, and can never be started again.
  */
 #include "engine/eal_check.h"
 
@@ -49,7 +49,7 @@ ul_eal_default_cpu(void)
 	return -1;
 }
 
-/* DPDK's threads take the default size, which is `ulimit -s` unless the host has set another. */
+/* DPDK's threads get the default stack size: `ulimit -s`, unless the application has changed it. */
 static int
 check_stack(void)
 {
@@ -136,7 +136,7 @@ check_heap(void)
 	return heap != MAP_FAILED ? munmap(heap, size) : ul_os_fail("mmap", errno);
 }
 
-/* The threads' stacks and the heap take address space at the same time. */
+/* The threads' stacks and the heap must fit in the address space together, so try both at once. */
 static int
 check_threads_and_heap(void)
 {

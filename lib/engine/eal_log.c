@@ -7,7 +7,7 @@
 
 #include "util/log.h"
 
-/* Above every level that --log-level can set, so it shows that the option did not set one. */
+/* Higher than any level that --log-level can set, so it means that the option was not given. */
 #define NOT_GIVEN (RTE_LOG_DEBUG + 1)
 #define QUOTED_LINES 2 /* the first errors are the cause, and later ones its effects */
 
@@ -86,7 +86,7 @@ ul_eal_log_apply_level(void)
 	if (applied)
 		return;
 	applied = true;
-	/* DPDK gives the type the level of a pattern that matches its name, as in ulnet:info. */
+	/* Registering the log type picks up a level given by pattern, as in ulnet:info. */
 	type = rte_log_register_type_and_pick_level("ulnet", RTE_LOG_NOTICE);
 	if (type >= 0 && rte_log_get_level((uint32_t)type) != (int)RTE_LOG_NOTICE)
 		level = UL_MIN(level, (uint32_t)rte_log_get_level((uint32_t)type));

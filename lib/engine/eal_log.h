@@ -13,7 +13,7 @@
 int ul_eal_log_begin(bool shown);
 void ul_eal_log_end(void);
 
-/* Apply a --log-level that EAL was given, once in a process. EAL may be the host's. */
+/* Apply EAL's --log-level to ulnet's log, once per process, even if the application started EAL. */
 void ul_eal_log_apply_level(void);
 
 #endif

@@ -13,8 +13,8 @@ struct ulnet_engine {
 		struct ul_links links;
 		struct ul_lnet lnet;
 	};
-	struct ul_mgmt *mgmt;      /* the management threads; NULL when stepped */
-	atomic_uint closing_cores; /* in UL_STOP_CLOSING */
+	struct ul_mgmt *mgmt;      /* the management threads; NULL in a simulation */
+	atomic_uint closing_cores; /* how many cores are in UL_STOP_CLOSING */
 };
 
 static inline struct ulnet_engine *
@@ -24,20 +24,20 @@ ul_engine_of(const struct ul_runtime *runtime)
 }
 
 /*
- * The steps behind the blocking public calls, for a stepped engine. Its data cores step through
- * ulnet_poll(), and opts->cores says how many there are.
+ * Non-blocking forms of the public calls, for a simulation (env->stepped). Its data cores are
+ * stepped with ulnet_poll(), and opts->cores says how many there are.
  */
 int ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env,
 		     struct ulnet_engine **created);
 unsigned ul_control_step(struct ulnet_engine *engine);
 unsigned ul_slow_step(struct ulnet_engine *engine);
 
-/* ulnet_core_detach(): call it between polls until it returns true. The core is then detached. */
+/* One step of ulnet_core_detach(). Call it between polls; true means the core is detached. */
 bool ul_core_stop_step(struct ulnet_core *core);
 
 /*
- * ulnet_engine_destroy(), with no core attached: call it on the control lane, between steps of
- * both lanes, until it returns true. Then free the engine.
+ * One step of ulnet_engine_destroy(), with no core attached. Call it on the control thread, between
+ * steps of both management threads, until it returns true. Then free the engine.
  */
 bool ul_engine_stop_step(struct ulnet_engine *engine);
 void ul_engine_free(struct ulnet_engine *engine);

@@ -10,14 +10,14 @@
 struct launch {
 	ulnet_core_fn *fn;
 	void *arg;
-	/* Cores yet to pass each point. */
+	/* Two barriers: the cores still running fn, and those that have not begun to stop. */
 	atomic_uint running, stopping;
 	sem_t detached;
 };
 
 struct launched_core {
 	struct ulnet_core *core;
-	_Atomic(struct launch *) launch; /* publishes the rest to the lcore */
+	_Atomic(struct launch *) launch; /* stored last, to publish the other fields */
 	int result;
 };
 
@@ -47,7 +47,7 @@ run_core(void *arg)
 	ul_core_adopt(launched_core->core);
 	launched_core->result = launch->fn(launched_core->core, launch->arg);
 	if (launched_core->core->state != UL_CORE_ATTACHED) {
-		/* The function detached it. */
+		/* The application's function has detached the core itself. */
 		pass(ul_engine_of(launched_core->core->runtime), &launch->running);
 		pass(ul_engine_of(launched_core->core->runtime), &launch->stopping);
 	} else {
@@ -97,7 +97,7 @@ check_lcores(const struct ulnet_engine *engine)
 	return 0;
 }
 
-/* All at once, so that the first connections spread over all. */
+/* Attach every core before any runs, so that the first connections spread over all cores. */
 static int
 attach_all(struct ulnet_engine *engine, struct launched_core *launched)
 {
@@ -112,7 +112,7 @@ attach_all(struct ulnet_engine *engine, struct launched_core *launched)
 		return UL_FAIL(-EBUSY, "data core %u is attached already", i);
 	}
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		launched[i].core->owner = launched; /* no thread's, until its lcore adopts it */
+		launched[i].core->owner = launched; /* a placeholder until its lcore starts */
 	return 0;
 }
 
@@ -143,7 +143,7 @@ ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg)
 	for (unsigned i = 0; i < count; i++)
 		if (is_main(engine->runtime.cores[i]))
 			run_main_core(&launched[i]);
-	/* rte_eal_wait_lcore() would spin, on what may be the management core's CPU. */
+	/* Sleep first: rte_eal_wait_lcore() spins, perhaps on the management core's CPU. */
 	for (unsigned left = count; left != 0;)
 		left -= sem_wait(&launch.detached) == 0;
 	for (unsigned i = 0; i < count; i++) {

@@ -5,10 +5,10 @@
 
 #include "engine/engine.h"
 
-/* Start both lanes, on @lcore or with -1 as EAL control threads. */
+/* Start the control and slow threads, on @lcore or with -1 as EAL control threads. */
 int ul_mgmt_start(struct ulnet_engine *engine, int lcore);
 
-/* Have the control lane stop the engine, and wait for both lanes to end. */
+/* Make the control thread stop the engine, and wait for both threads to end. */
 void ul_mgmt_stop(struct ulnet_engine *engine);
 
 /*

@@ -48,7 +48,7 @@ add_ni_core(struct ulnet_net *ni, struct ulnet_core *core)
 	return rc == 0 ? ni->link->init_ni_core(ni_core) : rc;
 }
 
-/* Everything but the device. */
+/* Allocate the interface's peer table, link state and per-core state. No device is opened. */
 static int
 alloc_state(struct ulnet_net *ni)
 {
@@ -102,7 +102,7 @@ publish(void *arg)
 	return 0;
 }
 
-/* The caller has taken every core. */
+/* The caller has locked every core with ul_core_take(). */
 static int
 add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
        const struct ulnet_net_opts *opts, struct ulnet_net **added)
@@ -201,7 +201,7 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 		return UL_FAIL(-EPROTONOSUPPORT,
 			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
 			       UL_NID_TEXT(ul_nid_pack(&known.nid)));
-	/* A peer callback cannot wait for the control lane: refuse it before anything is made. */
+	/* Fail with -EDEADLK now, before anything is created, if called from a peer callback. */
 	rc = ul_exec_run(&engine->runtime.control, do_nothing, NULL);
 	if (rc != 0)
 		return rc;

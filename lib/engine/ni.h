@@ -5,10 +5,10 @@
 
 #include "engine/engine.h"
 
-/* While the engine is being built. */
+/* Add 0@lo, while the engine is being created. */
 int ul_ni_add_loopback(struct ulnet_engine *engine);
 
-/* Once nothing runs any more. */
+/* Free an interface that no thread uses any more. */
 void ul_ni_free(struct ulnet_net *ni);
 
 #endif

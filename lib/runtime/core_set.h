@@ -24,14 +24,14 @@ ul_core_set_add(struct ul_core_set *set, unsigned core)
 	set->words[core / 64] |= UINT64_C(1) << core % 64;
 }
 
-/* One core's share of @total, among @cores. It is at least @floor, unless @total is less. */
+/* One core's share of @total, among @cores: at least @floor, unless @total is less. */
 static inline uint32_t
 ul_core_share(uint32_t total, unsigned cores, uint32_t floor)
 {
 	return UL_MAX(total / cores, UL_MIN(floor, total));
 }
 
-/* A set that each core enters and leaves by itself. Every access is sequentially consistent. */
+/* A set in which each core sets and clears its own bit. Accesses are sequentially consistent. */
 struct ul_shared_core_set {
 	_Atomic uint64_t words[UL_CORE_WORDS];
 };

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-/* Smaller blocks come from the C library, wherever that puts them. */
+/* Smaller blocks come from malloc's heap, without NUMA placement. */
 #define MAP_THRESHOLD 4096
 
 /* Nanoseconds per cycle, times 2^32. */
@@ -44,7 +44,7 @@ ul_native_alloc(void *ctx, size_t size, int node)
 	if (node >= 0 && node < 64) {
 		unsigned long mask = 1UL << node;
 
-		/* Only a preference, and containers may forbid even that. */
+		/* The node is only a preference, so failure, as in a container, is ignored. */
 		mbind(addr, size, MPOL_PREFERRED, &mask, 65, 0);
 	}
 	return addr;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an engine takes from the world. The simulator supplies its own. */
+/* The clock, allocator and devices that an engine uses. The simulator supplies its own. */
 #ifndef UL_RUNTIME_ENV_H
 #define UL_RUNTIME_ENV_H
 
@@ -12,7 +12,7 @@ struct ul_env {
 	void *ctx;
 	/* Monotonic nanoseconds. Thread: any. */
 	uint64_t (*now)(void *ctx);
-	/* It runs with the kernel's clocks, whose coarse one is cheaper to read. */
+	/* now() follows real time, so CLOCK_MONOTONIC_COARSE can tell when to read it again. */
 	bool real_time;
 	/*
 	 * Zeroed private memory, aligned to a cache line, on a NUMA node or with -1 on any; NULL on
@@ -20,15 +20,15 @@ struct ul_env {
 	 */
 	void *(*alloc)(void *ctx, size_t size, int node);
 	void (*free)(void *ctx, void *addr, size_t size);
-	/* If set, every RDMA net uses this driver, and its configuration carries ctx. */
+	/* If set, every RDMA interface uses this driver, and passes ctx in its configuration. */
 	const struct ul_driver *driver;
 	/* If set, every tcp net uses these calls in place of Linux's: see link/tcp/sockets.h. */
 	const struct ul_sockets *sockets;
-	/* Non-zero, and different at each start. */
+	/* LNet's incarnation stamp: non-zero, and different at each start. */
 	uint64_t incarnation;
 	/*
-	 * No EAL, threads or descriptors: one thread steps every executor, ul_exec_run() calls
-	 * straight through, and the heap comes from alloc.
+	 * Simulation, without EAL, threads or file descriptors: one thread steps every executor,
+	 * ul_exec_run() calls its function directly, and the heap comes from alloc().
 	 */
 	bool stepped;
 };

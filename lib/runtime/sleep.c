@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A sleeping data core. Each source of work is first told to announce itself and then looked at
- * once more, so whatever arrives is either seen or makes the core's epoll set readable.
+ * Putting a data core to sleep. Each source of work is first armed and then checked once more, so
+ * new work is either seen by that check or makes the core's epoll set readable.
  */
 #include "runtime/sleep.h"
 
@@ -81,7 +81,7 @@ read_clock(const struct ulnet_core *core)
 	return core->runtime->env.now(core->runtime->env.ctx);
 }
 
-/* A timer that is set too early only costs a look, so most sleeps leave it as it is. */
+/* Set timer_fd to fire by @when. An earlier setting is kept: it costs only a spare wake-up. */
 static void
 wake_by(struct ul_sleep *sleep, uint64_t when, uint64_t now)
 {
@@ -111,12 +111,12 @@ disarm_sources(struct ulnet_core *core)
 	core->activity = UL_CORE_AWAKE;
 }
 
-/* False if there is work, and the core is then not armed. */
+/* Arm every source of work. Returns false, with the core not armed, if there is work. */
 static bool
 arm(struct ulnet_core *core)
 {
 	uint64_t next = ul_timers_next(&core->exec.timers), now = read_clock(core);
-	/* Nothing announces room in another executor's inbox. */
+	/* No file descriptor signals that a full inbox has room again, so retry every 1 ms. */
 	enum ul_rest rest = core->exec.backlog.head != NULL ? UL_REST_NAP : UL_REST_SLEEP;
 
 	core->exec.steps_on_now = 0; /* the next poll must see which timers are due */
@@ -137,7 +137,7 @@ arm(struct ulnet_core *core)
 	return true;
 }
 
-/* Returns whether a descriptor other than the timer has stirred, or -EINTR. */
+/* Returns 1 if a file descriptor other than the timer was ready, 0 if none was, or -EINTR. */
 static int
 sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 {
@@ -157,7 +157,7 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 			core->sleep.timer_at = UINT64_MAX;
 	}
 	disarm_sources(core);
-	core->exec.now = read_clock(core); /* the nets are polled before the next reading */
+	core->exec.now = read_clock(core); /* the pollers run before the executor reads it */
 	return count < 0 ? -EINTR : stirred;
 }
 
@@ -180,7 +180,7 @@ ulnet_core_wake(struct ulnet_core *core)
 
 	if (core == NULL)
 		return;
-	/* A swap, so that the one in take_wake() acquires from every waker before it. */
+	/* An exchange, not a store, so that take_wake() synchronises with all earlier wakers. */
 	atomic_exchange(&core->sleep.woken, true);
 	ul_exec_wake(&core->exec);
 	errno = saved;
@@ -223,8 +223,8 @@ ulnet_core_arm(struct ulnet_core *core)
 }
 
 /*
- * A poll can move bytes and still report nothing, so every sign of life starts the spin afresh.
- * The timer is none: most of its wake-ups only turn the wheel.
+ * A poll can move bytes and still report no work, so every wake-up restarts the spinning. Wake-ups
+ * by the timer do not, since most of them only advance the timer wheel.
  */
 int
 ulnet_wait(struct ulnet_core *core, int timeout_ms)

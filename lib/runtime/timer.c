@@ -2,7 +2,7 @@
 /* A hashed timer wheel. */
 #include "runtime/timer.h"
 
-/* Timers looked at in one run, and fired in one run. */
+/* The most timers that one run examines, and the most that it fires. */
 #define SIFT_BUDGET 256
 #define FIRE_BUDGET 32
 
@@ -17,7 +17,7 @@ ul_timers_init(struct ul_timers *timers, uint64_t now)
 		ul_list_init(&timers->wheel[i]);
 }
 
-/* A slot is emptied when its tick begins, so a timer goes into the first that begins after it. */
+/* A slot is emptied when its tick begins, so use the first tick at or after the expiry time. */
 static void
 place(struct ul_timers *timers, struct ul_timer *timer)
 {

@@ -14,14 +14,14 @@ typedef void ul_timer_fn(struct ul_timer *timer);
 struct ul_timer {
 	struct ul_list link;
 	ul_timer_fn *fn;
-	uint64_t when; /* a delay while it is fresh, then a time */
+	uint64_t when; /* the delay while on the started list, then the expiry time */
 };
 
 struct ul_timers {
-	uint64_t next_run;     /* nothing is to be done before this time */
+	uint64_t next_run;     /* ul_timers_run() has no work before this time */
 	uint64_t tick;         /* slots before this one have been emptied */
-	struct ul_list fresh;  /* started, and waiting for a clock reading to count from */
-	struct ul_list sifted; /* taken from their slots, and to be fired or put back */
+	struct ul_list fresh;  /* timers whose delay starts at the next clock reading */
+	struct ul_list sifted; /* timers taken from past slots, to be fired or put back */
 	struct ul_list wheel[UL_WHEEL_SLOTS];
 };
 
@@ -63,7 +63,7 @@ ul_timer_stop(struct ul_timer *timer)
 
 void ul_timers_init(struct ul_timers *timers, uint64_t now);
 
-/* Handle a bounded number of timers; return how many fired. Needed once @now reaches next_run. */
+/* Handle a bounded number of timers; return how many fired. Call it once @now >= next_run. */
 unsigned ul_timers_run(struct ul_timers *timers, uint64_t now);
 
 /* When ul_timers_run() may next have work, or UINT64_MAX. For an executor about to sleep. */

@@ -12,7 +12,7 @@ struct ulnet_timer {
 	void *arg;
 };
 
-/* A detached core is polled by the control lane, which must not run the application's timers. */
+/* The control thread polls a detached core, and must not run the application's timers. */
 static void
 fire(struct ul_timer *fired)
 {

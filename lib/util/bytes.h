@@ -30,8 +30,8 @@ UL_WIRE_FIELD(32)
 UL_WIRE_FIELD(64)
 
 /*
- * Stands between reading fields from memory that a peer can change and checking them, so that the
- * compiler cannot read them again afterwards.
+ * Put this between copying fields out of memory that a peer can write and checking the copies, so
+ * that the compiler cannot read that memory again after the check.
  */
 #define UL_FIELDS_READ() atomic_signal_fence(memory_order_seq_cst)
 

@@ -18,13 +18,13 @@
 
 struct identity {
 	dev_t device;
-	ino_t inode; /* 0 if no descriptor of this number was noted */
+	ino_t inode; /* 0 if the descriptor of this number is not ulnet's */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* held across fork() */
 static struct identity *noted;                           /* indexed by descriptor */
 static size_t noted_size;
-static int closed_pipe[2]; /* the parent sees its end of file when the child is done */
+static int closed_pipe[2]; /* end of file tells the parent that the child is done */
 
 static bool
 is_still_open(size_t fd)

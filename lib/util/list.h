@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Circular intrusive lists. Unlike <sys/queue.h>, a node leaves one without knowing which. */
+/* Circular intrusive lists. Unlike in <sys/queue.h>, removing a node needs no list head. */
 #ifndef UL_UTIL_LIST_H
 #define UL_UTIL_LIST_H
 

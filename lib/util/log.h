@@ -15,13 +15,13 @@ void ul_make_printable(char *text);
 /* Control characters are replaced, so text from users and peers may be passed as it is. */
 void ul_log(enum ulnet_log_level level, const char *format, ...) UL_PRINTF(2, 3);
 
-/* A budget of lines for one thread; zeroed at first. */
+/* The state of ul_log_limited() for one thread; zeroed at first. */
 struct ul_log_limit {
 	uint64_t since_ns;
 	uint32_t lines, hidden;
 };
 
-/* For anything a peer can trigger: at most 10 lines in 10 s, and then how many were left out. */
+/* For lines that a peer can trigger: at most 10 in 10 s, then a count of those dropped. */
 void ul_log_limited(struct ul_log_limit *limit, uint64_t now_ns, enum ulnet_log_level level,
 		    const char *format, ...) UL_PRINTF(4, 5);
 

@@ -25,7 +25,7 @@
 struct slot {
 	atomic_bool filled;
 	enum ulnet_log_level level;
-	unsigned dropped; /* the count that this line reports, or 0 for an ordinary line */
+	unsigned dropped; /* if the line reports dropped lines, how many; else 0 */
 	size_t text_at;   /* where the text follows "source: " */
 	char line[LINE_SIZE];
 };
@@ -33,7 +33,7 @@ struct slot {
 static struct slot slots[UL_LOG_QUEUE_LINES];
 static atomic_uint head, tail; /* free-running: slots claimed, and slots written */
 static atomic_uint dropped;
-static _Atomic uint64_t waiting_since; /* when the oldest line was first offered; 0 before that */
+static _Atomic uint64_t waiting_since; /* first attempt to write the oldest line, or 0 */
 
 /* Held while a line is written, and guards the variables below it. */
 static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -191,7 +191,7 @@ write_here(void)
 {
 	int rc;
 
-	/* The application's writer may block, so it is left to the log thread if there is one. */
+	/* The application's writer may block, so only the log thread calls it, if that runs. */
 	if ((thread_runs && writer != NULL) || pthread_mutex_trylock(&write_lock) != 0)
 		return false;
 	rc = write_oldest();
@@ -222,7 +222,7 @@ flush_at_exit(void)
 	ulnet_log_flush();
 }
 
-/* The child has no log thread, and the lines that are still queued are the parent's to write. */
+/* The child has no log thread, and the parent will write the lines that are still queued. */
 static void
 reset_in_child(void)
 {
@@ -243,7 +243,7 @@ static void
 init_once(void)
 {
 	sem_init(&wakeups, 0, 0);
-	/* The parent flushes first, as one that goes into the background leaves by _exit(). */
+	/* Flush before fork(), because a parent that daemonises leaves by _exit(). */
 	pthread_atfork(ulnet_log_flush, NULL, reset_in_child);
 }
 
@@ -295,7 +295,7 @@ ul_log_thread_hold(const cpu_set_t *cpus)
 	return rc;
 }
 
-/* A thread that is blocked in a write cannot be joined, and stays for the next holder. */
+/* If the log thread is blocked in a write it cannot be joined, and is kept for the next engine. */
 static void
 end_thread(void)
 {

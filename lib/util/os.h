@@ -20,7 +20,7 @@ ul_monotonic_ns(void)
 
 struct ul_write_signals {
 	sigset_t mask_before;
-	sigset_t ours; /* those that were not pending already */
+	sigset_t ours; /* SIGPIPE and SIGXFSZ, unless pending already */
 };
 
 /*
@@ -31,8 +31,8 @@ void ul_write_signals_block(struct ul_write_signals *signals);
 void ul_write_signals_discard(const struct ul_write_signals *signals);
 
 /*
- * If the host has closed descriptor 0, 1 or 2, hold that number with one that fails all I/O, so
- * that nothing meant for stdout or stderr is written into a socket or a heap chunk.
+ * If the application has closed descriptor 0, 1 or 2, fill that number with a dummy that fails all
+ * I/O, so that nothing meant for stdout or stderr is written into a socket or a heap chunk.
  */
 void ul_reserve_standard_descriptors(void);
 

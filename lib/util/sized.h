@@ -6,8 +6,8 @@
 #include "util/base.h"
 
 /*
- * Copy the caller's @in, which may be NULL, to @out, zeroing what it lacks. -EINVAL if it is
- * smaller than @first_size, that of its first release; -E2BIG if it sets a field unknown here.
+ * Copy the caller's @in, which may be NULL, to @out, and zero the fields that @in lacks. -EINVAL if
+ * @in is smaller than @first_size, its size when first released; -E2BIG if it sets unknown fields.
  */
 int ul_sized_read(void *out, size_t out_size, const void *in, size_t first_size);
 

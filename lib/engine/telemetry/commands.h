@@ -18,11 +18,11 @@ struct ul_request {
 	struct rte_tel_data *reply;
 };
 
-/* The attached engine, or NULL. It stays until ul_telemetry_leave(), which must follow soon. */
+/* Lock and return the engine that serves telemetry, or NULL. Unlock with ul_telemetry_leave(). */
 struct ulnet_engine *ul_telemetry_enter(void);
 void ul_telemetry_leave(void);
 
-/* These are called between the two above. */
+/* Call these between ul_telemetry_enter() and ul_telemetry_leave(). */
 const char *ul_telemetry_allow_at(const struct ulnet_net *ni, uint32_t index);
 int ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request);
@@ -30,7 +30,7 @@ int ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *req
 int ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_stats(struct ulnet_engine *engine, const struct ul_request *request);
 
-/* This one waits, and so enters by itself. */
+/* Call this unlocked: it locks the engine itself, and unlocks it while waiting. */
 int ul_telemetry_ping(const struct ul_request *request);
 
 #endif

@@ -37,7 +37,7 @@ static pid_t owner;                 /* the process that started EAL */
 static char base[PATH_MAX];         /* as RUNTIME_DIRECTORY would give it */
 static bool base_is_private;        /* it is PRIVATE_BASE */
 static char own_dir[PATH_SIZE];     /* BASE/dpdk/ulnetPID */
-static char staging_dir[PATH_SIZE]; /* EAL's runtime directory; empty if the user chose that */
+static char staging_dir[PATH_SIZE]; /* EAL's runtime directory; empty if the user chose it */
 static struct sockaddr_un published;
 
 static bool
@@ -54,7 +54,7 @@ is_refused(const struct sockaddr_un *addr)
 	return refused;
 }
 
-/* The process id alone proves nothing, since it may be that of another namespace. */
+/* Remove a dead process's socket. Its PID may be of another namespace, so also try to connect. */
 static void
 remove_if_stale(const char *parent, const char *name)
 {
@@ -74,7 +74,7 @@ remove_if_stale(const char *parent, const char *name)
 	rmdir(addr.sun_path);
 }
 
-/* A process that was killed while EAL started has left an empty one. */
+/* A process that was killed while EAL started leaves an empty staging directory behind. */
 static void
 remove_if_old_staging(int parent_fd, const char *name)
 {
@@ -99,7 +99,7 @@ sweep(const char *parent)
 	closedir(dir);
 }
 
-/* Whoever else owns a directory could put a socket of theirs in the place of ours. */
+/* Create @path. Refuse one that another user owns, as that user could replace our socket. */
 static int
 make_own(const char *path)
 {
@@ -136,7 +136,7 @@ prepare(bool staged)
 
 	if (snprintf(parent, sizeof(parent), "%s/dpdk", base) >= (int)sizeof(parent))
 		return -ENAMETOOLONG;
-	/* A process that exits removes the parent while it is empty. */
+	/* Retry, because another process that exits removes the parent if it is empty. */
 	for (unsigned i = 0; i < ATTEMPTS && rc == -ENOENT; i++)
 		rc = make_directories(parent, staged);
 	if (rc != 0)
@@ -167,7 +167,7 @@ ul_telemetry_prepare(bool choose_prefix, struct ul_telemetry_place *place)
 		 : usual != NULL ? usual
 				 : "/tmp");
 	rc = prepare(choose_prefix);
-	/* /tmp/dpdk belongs to the first user who came, and a container's root may not own /run. */
+	/* /tmp/dpdk belongs to the first user who made it, and a container may not own /run. */
 	if (rc != 0 && chosen == NULL && choose_prefix) {
 		base_is_private = true;
 		snprintf(base, sizeof(base), PRIVATE_BASE, geteuid());
@@ -182,7 +182,7 @@ ul_telemetry_prepare(bool choose_prefix, struct ul_telemetry_place *place)
 	return true;
 }
 
-/* DPDK does not tell its socket's descriptor. Returns that, with its name in @addr, or -1. */
+/* Find DPDK's socket among our file descriptors. Returns it, with its name in @addr, or -1. */
 static int
 find_socket(struct sockaddr_un *addr)
 {
@@ -203,7 +203,7 @@ find_socket(struct sockaddr_un *addr)
 	return -1;
 }
 
-/* A process of another PID namespace may have our number. As in DPDK, we then take a suffix. */
+/* Link the socket into own_dir. If another namespace has our PID, add a suffix, as DPDK does. */
 static int
 link_socket(const char *from)
 {
@@ -244,7 +244,7 @@ ul_telemetry_publish(void)
 		warn_of_no_telemetry(own_dir, rc);
 }
 
-/* The parent goes too, but only if it is as EAL makes it. */
+/* Remove @dir if empty, and its parent too if that has the owner and mode that EAL gives it. */
 static void
 remove_if_empty(const char *dir)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The command that pings. A data core sends the ping, while the asking thread waits without
- * holding the engine. They share a static slot, so the core frees nothing and wakes nobody.
+ * The /ulnet/ping command. A data core sends the ping, while DPDK's thread waits without the
+ * telemetry lock. They share a static slot, so the core need not free memory or wake a thread.
  */
 #include <time.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 
 #define SLOTS 16 /* DPDK serves ten clients at once */
 #define DEFAULT_TIMEOUT_MS 5000
-#define GRACE_MS 2000 /* past the deadline, for a core that is not being polled */
+#define GRACE_MS 2000 /* extra wait, in case the core is not being polled */
 #define NAP_US 1000
 
 struct slot {
@@ -57,7 +57,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 	finish(slot, event->status);
 }
 
-/* Data core. */
+/* Runs on the data core. */
 static void
 send_ping(struct ul_call *call)
 {
@@ -75,7 +75,7 @@ send_ping(struct ul_call *call)
 		finish(slot, rc);
 }
 
-/* Control lane: only an executor can send a call. */
+/* Runs on the control thread, because DPDK's thread is no executor and cannot send a call. */
 static int
 hand_over(void *arg)
 {
@@ -120,7 +120,7 @@ attempt(struct slot *slot, uint64_t give_up_ms)
 	return slot->status;
 }
 
-/* -EAGAIN means that no data core got round to it. */
+/* Returns -EAGAIN if no data core sent the ping before the deadline. */
 static int
 ping(struct slot *slot, uint64_t peer, uint32_t timeout_ms)
 {

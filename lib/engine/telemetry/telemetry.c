@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Commands cannot be unregistered, so each looks up the attached engine under a lock. */
+/* The telemetry commands. DPDK cannot unregister them, so each finds the engine under a lock. */
 #include "engine/telemetry/telemetry.h"
 
 #include <pthread.h>
@@ -36,7 +36,7 @@ struct texts {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ulnet_engine *attached;
 static struct texts allowed[UL_MAX_NIS];
-static size_t registered; /* commands */
+static size_t registered; /* how many commands are registered */
 
 struct ulnet_engine *
 ul_telemetry_enter(void)
@@ -96,7 +96,7 @@ answer(const char *name, const char *params, struct rte_tel_data *reply)
 	struct ul_request request = {.reply = reply};
 	sigset_t all;
 
-	/* DPDK writes the reply on this thread, perhaps to a client that has left. */
+	/* Block SIGPIPE: DPDK writes the reply on this thread, and the client may have left. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	for (size_t i = 0; i < UL_COUNT(commands); i++)

@@ -5,19 +5,19 @@
 
 #include "engine/engine.h"
 
-/* Where EAL is to put its runtime directory. NULL leaves a part to EAL and its arguments. */
+/* Where EAL is to put its runtime directory. A NULL field leaves that choice to EAL. */
 struct ul_telemetry_place {
 	const char *base;   /* for RUNTIME_DIRECTORY */
 	const char *prefix; /* for --file-prefix */
 };
 
 /*
- * Before EAL starts: find a place for the socket, and clear away the sockets of killed processes
- * there. Returns whether there is one, and otherwise logs why not.
+ * Before EAL starts: find a directory for the socket, and remove the sockets that killed processes
+ * left there. Returns whether a directory was found, and otherwise logs why not.
  */
 bool ul_telemetry_prepare(bool choose_prefix, struct ul_telemetry_place *place);
 
-/* Call it before EAL starts, so that the handler runs after the one with which DPDK cleans up. */
+/* Register an exit handler. Call it before EAL starts, so that it runs after DPDK's handler. */
 void ul_telemetry_clean_up_at_exit(void);
 
 /* After EAL has started: give its socket, if it has one, the name that ulnetctl looks for. */
@@ -32,7 +32,7 @@ int ul_telemetry_attach(struct ulnet_engine *engine);
 /* Keep the text of a new net's allow list, if its engine is attached. */
 int ul_telemetry_keep_allow(const struct ulnet_net *ni, const char *const *allow);
 
-/* Once this returns no request touches @engine, which need not be attached. */
+/* Stop answering requests from @engine, and wait for any in progress. Harmless if not attached. */
 void ul_telemetry_detach(const struct ulnet_engine *engine);
 
 #endif
