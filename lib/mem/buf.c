@@ -8,7 +8,7 @@
 
 #define FIRST_PI_SIZE (offsetof(struct ulnet_pi, meta) + sizeof(void *))
 
-/* Whether the list holds at least @need bytes, in pieces that could be memory. */
+/* Check that the list has at least @need bytes, and that no piece is NULL or wraps around. */
 static int
 check_pieces(const struct iovec *iov, uint32_t count, uint64_t need)
 {
@@ -135,7 +135,7 @@ copy_pieces(struct ul_cursor to, struct ul_cursor from, uint32_t length)
 	}
 }
 
-/* The most of @length that is whole blocks of @buf. */
+/* @length, rounded down to whole blocks if @buf has protection information. */
 static uint32_t
 whole_part(const struct ulnet_buf *buf, uint32_t length)
 {
@@ -147,7 +147,7 @@ ul_buf_copy(const struct ulnet_buf *to, uint32_t to_offset, struct ul_pi_fault *
 	    const struct ulnet_buf *from, uint32_t from_offset, struct ul_pi_fault *from_fault,
 	    uint32_t length)
 {
-	/* The two sides may differ in block size: this holds part of one block, and another. */
+	/* The two sides may differ in block size, so leave room for a partial and a whole block. */
 	char wire[2 * UL_PI_MAX_UNIT];
 	uint32_t staged = 0;
 

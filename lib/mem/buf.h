@@ -19,7 +19,7 @@ int ul_buf_read_list(const struct ulnet_buf *buf, uint32_t offset, void *to, uin
 int ul_buf_write_list(const struct ulnet_buf *buf, uint32_t offset, const void *from,
 		      uint32_t length, struct ul_pi_fault *fault);
 
-/* One piece, with no protection information. */
+/* Whether @buf is one contiguous range without protection information. */
 static inline bool
 ul_buf_is_plain(const struct ulnet_buf *buf)
 {
@@ -36,7 +36,7 @@ ul_buf_check(const struct ulnet_buf *buf)
 	return ul_buf_check_list(buf);
 }
 
-/* The length on the wire of a checked buffer. */
+/* The length on the wire, tuples included, of a buffer that passed ul_buf_check(). */
 static inline uint32_t
 ul_buf_length(const struct ulnet_buf *buf)
 {
@@ -44,8 +44,8 @@ ul_buf_length(const struct ulnet_buf *buf)
 }
 
 /*
- * The range lies within the buffer. Only protection information can fail: -EBADMSG with @fault
- * filled in, or -EINVAL for a range that is not whole blocks.
+ * Copy a range out of, or into, @buf; the range must lie within it. Only a buffer with protection
+ * information can fail: -EBADMSG with @fault filled in, or -EINVAL for a range of partial blocks.
  */
 static UL_INLINE int
 ul_buf_read(const struct ulnet_buf *buf, uint32_t offset, void *to, uint32_t length,
@@ -75,7 +75,7 @@ typedef void ul_piece_fn(uintptr_t addr, uint32_t length, void *arg);
 void ul_buf_visit(const struct ulnet_buf *buf, uint32_t offset, uint32_t length, ul_piece_fn *fn,
 		  void *arg);
 
-/* From one buffer to another, for 0@lo. Only the side that fails has its fault filled in. */
+/* Copy between two buffers, for 0@lo. Only the side that fails has its fault filled in. */
 int ul_buf_copy(const struct ulnet_buf *to, uint32_t to_offset, struct ul_pi_fault *to_fault,
 		const struct ulnet_buf *from, uint32_t from_offset, struct ul_pi_fault *from_fault,
 		uint32_t length);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pools of registered buffers. Each pool has a chunk of its own, which goes when the pool does. */
+/* Pools of registered buffers. Each pool has a heap chunk of its own, freed with the pool. */
 #include "mem/buffers.h"
 
 #include "mem/headroom.h"
@@ -29,7 +29,7 @@ struct buffer {
 	char *data;
 	atomic_bool *taken; /* in the chunk's table, which a hold on its region keeps alive */
 	struct ul_buffer_set *home;
-	struct ul_call call; /* to its own core, when another gives it back */
+	struct ul_call call; /* returns the buffer to its core if another core frees it */
 };
 
 static int
@@ -73,7 +73,7 @@ fill_bounces(struct ul_pool *pool, void *ctx)
 	const struct ul_buffer_set *buffers = ctx;
 	int rc = add_chunk(pool, buffers, (struct ul_chunk_spec){.kind = UL_REGION_HEAP});
 
-	/* The first pool has the reserve. Sinks may take all of a later one. */
+	/* Sinks can take all of a later pool, so that must leave headroom to pin a source. */
 	if (rc == 0 && pool->number != 0) {
 		const struct ul_chunk *chunk = pool->data;
 
@@ -208,7 +208,7 @@ ul_msgbuf_pool(struct ulnet_core *core)
 	return ul_mem_core_of(core)->messages.set;
 }
 
-/* A pool of message buffers is never larger than an MR, and stays while one of them is taken. */
+/* A pool of message buffers lies within one MR, which stays while any buffer is taken. */
 uint32_t
 ul_msgbuf_lkey(const struct ul_msgbuf *buf, const struct ul_domain *domain)
 {
@@ -218,7 +218,7 @@ ul_msgbuf_lkey(const struct ul_msgbuf *buf, const struct ul_domain *domain)
 	return atomic_load_explicit(&entry->mr, memory_order_relaxed)->lkey;
 }
 
-/* The smallest of @sets that holds @size bytes, which the last one does. */
+/* The smallest of @sets whose buffers hold @size bytes. The largest is known to. */
 static struct ul_pool_set *
 fitting(const struct ul_buffer_set *sets, size_t size)
 {
@@ -233,7 +233,7 @@ ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
 	return fitting(ul_mem_core_of(core)->bounces, length);
 }
 
-/* The control lane polls a detached core, and its pools with it. */
+/* The application must not use a detached core's pools: the control thread polls that core. */
 static bool
 is_usable(const struct ulnet_core *core)
 {
@@ -258,7 +258,7 @@ ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
 	return 0;
 }
 
-/* The taken buffer at @addr of a held region, now marked free; or NULL. */
+/* Mark the buffer at @addr in a held region as free, and return it; NULL if it was not taken. */
 static struct buffer *
 claim(const struct ulnet_region *region, uintptr_t addr)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each core's pools of registered buffers: for messages, for the application, and to bounce. */
+/* Each core's pools of registered buffers: message, application and bounce buffers. */
 #ifndef UL_MEM_BUFFERS_H
 #define UL_MEM_BUFFERS_H
 
@@ -11,20 +11,20 @@ struct ul_bounce {
 	struct ul_pool_item item;
 	uint32_t size;
 	char *data; /* within one MR of every domain */
-	/* The holder's. */
+	/* Set by the map that holds the buffer. */
 	bool protected;
 	uint32_t hold_count;
-	struct ulnet_region *held[UL_BOUNCE_HOLDS]; /* under the sink that it stands in for */
+	struct ulnet_region *held[UL_BOUNCE_HOLDS]; /* the regions under the real sink */
 };
 
 /* As ul_mem_init() and ul_mem_fini(), for one core. */
 int ul_buffers_init(struct ulnet_core *core);
 void ul_buffers_fini(struct ulnet_core *core);
 
-/* Slow lane. The pools serve every net, so they follow the largest ntx and shortest pool_idle. */
+/* Slow thread. All interfaces share the pools, so the largest ntx and shortest pool_idle win. */
 void ul_buffers_follow(struct ul_mem *mem, const struct ul_domain_settings *settings);
 
-/* The set of struct ul_bounce for @length bytes. Its reserve is for sources. */
+/* The pool set of bounce buffers that hold @length bytes. Only sources may use its reserve. */
 struct ul_pool_set *ul_bounce_pool(const struct ulnet_core *core, uint32_t length);
 
 #endif

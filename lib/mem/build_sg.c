@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Going through a buffer's pieces, to find the MR of each and the memory that has none. */
+/* Building an sg_table: finding the MR of each piece of a buffer, and the memory that has none. */
 #include "mem/buffers.h"
 #include "mem/map_private.h"
 
 struct sg_builder {
 	struct ul_map *map;
 	struct ul_sg_table *sg_table;
-	struct ulnet_region *region; /* the latest that was held */
+	struct ulnet_region *region; /* the region that was held last */
 	uintptr_t owner;             /* where the MR of the last entry starts */
 	bool full;
 };
 
-/* Note memory without an MR. Returns the number of its span. */
+/* Record memory that has no MR, extending the last span if possible. Returns the span's index. */
 static uint16_t
 add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 {
 	const struct ul_domain *domain = map->local->domain;
 	struct ul_sg_table *sg_table = map->sg_table;
 	/*
-	 * A gap smaller than a page lies in pages that the pieces have too, so one MR can cover it.
-	 * A simulation must not depend on how near each other its allocations happen to be.
+	 * A gap smaller than a page lies in pages that the pieces use too, so one MR can cover it.
+	 * A simulation merges across no gaps, so that runs do not depend on malloc's layout.
 	 */
 	uint64_t max_gap = domain->mem->runtime.env.stepped ? 0 : UL_PAGE - 1;
 
@@ -38,7 +38,7 @@ add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 	return (uint16_t)sg_table->span_count++;
 }
 
-/* The map starts over after this is registered, so what lies outside any region can wait. */
+/* Lazy spans replace all others: once they are registered, the map is built again anyway. */
 static void
 add_lazy_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 {
@@ -73,7 +73,7 @@ add_entry(struct sg_builder *sg_builder, struct ul_sge sge, uintptr_t owner, uin
 	return true;
 }
 
-/* The region at @addr, held until the sg_table is cleared; or NULL. */
+/* Hold the region at @addr until the sg_table is cleared, and return it; or NULL. */
 static struct ulnet_region *
 hold_region(struct sg_builder *sg_builder, uintptr_t addr)
 {
@@ -92,7 +92,7 @@ hold_region(struct sg_builder *sg_builder, uintptr_t addr)
 	return region;
 }
 
-/* Enter the first part of a piece. Returns its length, or 0 if the sg_table is full. */
+/* Add a piece as far as its first MR goes. Returns that length, or 0 if the table is full. */
 static uint32_t
 add_part(struct sg_builder *sg_builder, uintptr_t addr, uint32_t length)
 {
@@ -143,8 +143,8 @@ ul_build_sg_entries(struct ul_map *map)
 }
 
 /*
- * How many bytes from @addr on are known to be fit for this transfer. With none, *@lazy says
- * whether registering part of a region would tell.
+ * How many bytes from @addr on are known to be mapped and, for a sink, writable. If none are,
+ * *@lazy says whether registering part of a lazy region would find out.
  */
 static uint64_t
 known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Getting the heap's chunks from the system: one sealed memfd each where that is allowed, on a
- * chosen NUMA node. */
+/* The heap's chunks: each is a sealed memfd where that is allowed, on a chosen NUMA node. */
 #include <fcntl.h>
 #include <numaif.h>
 #include <rte_eal.h>
@@ -58,7 +57,7 @@ unmap(struct ul_chunk *chunk)
 	munmap(chunk->mapping, chunk->mapped);
 	if (chunk->fd < 0)
 		return;
-	/* A peer may keep its mapping for a while, and with it the file; the pages go now. */
+	/* A peer's mapping may keep the file alive for a while, so free the pages now. */
 	fallocate(chunk->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)chunk->mapped);
 	close(chunk->fd);
 }
@@ -76,7 +75,7 @@ map_huge(struct ul_chunk *chunk)
 	if (fd < 0 || map_pages(chunk, size, fd) != 0)
 		return false;
 	place(chunk->mapping, chunk->mapped, spec->node, MPOL_BIND);
-	/* If the node or the cgroup has too few, this fails; a first touch would raise SIGBUS. */
+	/* Fault the huge pages in now: if there are too few, a later access would raise SIGBUS. */
 	if (madvise(chunk->mapping, chunk->mapped, MADV_POPULATE_WRITE) == 0)
 		return true;
 	unmap(chunk);
@@ -100,8 +99,7 @@ map_chunk(struct ul_chunk *chunk)
 	}
 	if (map_huge(chunk))
 		return 0;
-	/* Only shm's one-copy transfers need the file, which `ulimit -f` or a sandbox may refuse.
-	 */
+	/* If the memfd is refused, use anonymous memory: only shm's one-copy path needs a file. */
 	fd = ul_memfd_create(FILE_NAME, spec->size, 0);
 	if (fd == -EMFILE)
 		return fd;
@@ -138,9 +136,9 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 	}
 	ul_count(&mem->runtime.slow_counters.heap_bytes, (int64_t)spec->size);
 	region.start = (uintptr_t)chunk->base;
-	/* Peers have no business reading message buffers. */
+	/* Do not let peers on shm map the message buffers. */
 	region.fd = spec->kind != UL_REGION_MESSAGES ? chunk->fd : -1;
-	/* The address may have been DPDK's a moment ago. */
+	/* DPDK may just have freed this address range, and left a stale region there. */
 	ul_dpdk_displace(mem, region.start, region.start + region.length);
 	rc = ul_region_add(mem, &region, &chunk->region);
 	if (rc != 0) {

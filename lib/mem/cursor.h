@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Walking a checked buffer's pieces. The caller never asks for more than the buffer holds. */
+/* Walking the pieces of a checked buffer. The caller never asks for more than the buffer holds. */
 #ifndef UL_MEM_CURSOR_H
 #define UL_MEM_CURSOR_H
 
@@ -41,7 +41,7 @@ ul_cursor_of(const struct ulnet_buf *buf, uint32_t offset)
 	return (struct ul_cursor){.at = (char *)buf->addr + start, .left = SIZE_MAX};
 }
 
-/* Step over the next adjoining bytes, at least 1 and at most @max. Returns how many. */
+/* Advance over the next contiguous bytes, 1 to @max of them. Returns how many, at *@addr. */
 static inline uint32_t
 ul_cursor_take(struct ul_cursor *cursor, uint32_t max, char **addr)
 {

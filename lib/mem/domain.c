@@ -8,7 +8,7 @@
 #include "mem/headroom.h"
 #include "mem/map_private.h"
 
-/* The least that a core gets of a net's amounts. */
+/* The smallest per-core shares of fmr_pool_size, fmr_flush_trigger and ntx. */
 #define KEY_FLOOR 16
 #define TRIGGER_FLOOR 12
 #define SG_TABLE_FLOOR 16
@@ -18,7 +18,7 @@
 #define FIRST_SG_TABLES 4
 #define SG_TABLES_PER_POOL 64
 
-/* Registrations are slow, so a small batch lets the first transfers start. A flush is one batch. */
+/* Jobs in a batch: few registrations, so that transfers start soon, but a whole cache flush. */
 #define SLOW_BATCH 16
 #define CONTROL_BATCH 1024
 
@@ -172,7 +172,7 @@ domain_bytes(const struct ul_runtime *runtime)
 	return sizeof(struct ul_domain) + runtime->core_count * sizeof(void *);
 }
 
-/* Slow lane. No core uses the domain any more, or ever did. */
+/* Slow thread: free the domain's pools and MRs. No core uses the domain any more. */
 static void
 dismantle(struct ul_domain *domain)
 {
@@ -212,7 +212,7 @@ choose_mode(struct ul_domain *domain)
 			       "registration=fastreg needs memory windows, and %s has none: "
 			       "use once, cached or global",
 			       dev->name);
-	/* After a failover the net must go on, and `once` promises the same. */
+	/* A failover must not fail here, and `once` protects memory as well as `fastreg` does. */
 	ul_log(ULNET_LOG_WARNING, "%s has no memory windows: registering as under once", dev->name);
 	domain->mode = UL_REG_ONCE;
 	return 0;
@@ -322,7 +322,7 @@ ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
 	return local;
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static void
 on_dismantled(struct ul_call *call)
 {
@@ -335,7 +335,7 @@ on_dismantled(struct ul_call *call)
 	closed(closed_call);
 }
 
-/* Slow lane. */
+/* Runs on the slow thread. */
 static void
 on_dismantle(struct ul_call *call)
 {
@@ -346,7 +346,7 @@ on_dismantle(struct ul_call *call)
 	ul_exec_send(&runtime->slow, &runtime->control, call, on_dismantled);
 }
 
-/* Control lane. */
+/* Control thread: one more core has closed. After the last, the slow thread frees the rest. */
 static void
 count_down(struct ul_domain *domain)
 {
@@ -362,7 +362,7 @@ on_core_closed(struct ul_call *call)
 	count_down(UL_CONTAINER(call, struct ul_domain_core, close)->domain);
 }
 
-/* Every job is an item of one of the sets, so with those drained the batches are home too. */
+/* Every job is an item of one of the pool sets, so once those drain no batch is in flight. */
 void
 ul_domain_check_closed(struct ul_domain_core *local)
 {
@@ -381,7 +381,7 @@ on_drained(void *ctx)
 	ul_domain_check_closed(local);
 }
 
-/* Core. */
+/* Runs on the data core. */
 static void
 on_close(struct ul_call *call)
 {
@@ -407,7 +407,7 @@ ul_domain_close(struct ul_domain *domain, struct ul_call *call, ul_call_fn *done
 	domain->closed_call = call;
 	domain->closed = done;
 	domain->closing_cores = 1;
-	/* A core that never had a mapper has no part in it, and perhaps no thread. */
+	/* Skip cores that never had a mapper: they hold nothing, and may have no thread. */
 	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_domain_core *local = domain->cores[i];
 

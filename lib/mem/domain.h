@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A domain: one generation of a device, and what each core keeps to map transfers on it. */
+/* A domain: an opened device's protection domain, with each core's state for mapping on it. */
 #ifndef UL_MEM_DOMAIN_H
 #define UL_MEM_DOMAIN_H
 
@@ -7,7 +7,7 @@
 #include "mem/map.h"
 #include "mem/region.h"
 
-/* The MR that a core's latest source, or sink, lay in. Valid while the serial number is. */
+/* A one-entry cache of the MR last used. It is valid while *serial_at equals serial. */
 struct ul_recent {
 	uintptr_t start;
 	uint64_t length; /* 0 at first */
@@ -18,13 +18,13 @@ struct ul_recent {
 	uint32_t lkey, rkey;
 };
 
-/* Released keys that are still valid, under `cached`. */
+/* With registration=cached: MRs that transfers have released, and whose keys are still valid. */
 struct ul_key_cache {
 	struct ul_list idle;
 	struct ul_list *buckets;
 	unsigned bits;
 	uint32_t count, trigger;
-	uint32_t pressure; /* the engine's, when last seen */
+	uint32_t pressure; /* ul_mem.pressure when last checked */
 	uint64_t last_used;
 	struct ul_timer timer;
 };
@@ -41,16 +41,16 @@ struct ul_domain_core {
 	struct ul_job_batch slow, control;
 	struct ul_key_cache cache;
 
-	struct ul_list ready;   /* maps that go on in the next step */
-	struct ul_list starved; /* maps whose registration found no memory */
+	struct ul_list ready;   /* maps to be continued in the next step */
+	struct ul_list starved; /* maps whose registration failed for lack of memory */
 	struct ul_timer starved_timer;
 	struct ul_call wake;
 	bool waking;
 
-	unsigned undrained; /* pool sets, once it is closing */
+	unsigned undrained; /* while closing: pool sets that still have items out */
 	bool closing;
 	struct ul_call close;
-	bool used; /* the control lane's: it has had a mapper */
+	bool used; /* control thread only: a mapper has been created on this core */
 };
 
 struct ul_domain {
@@ -63,12 +63,12 @@ struct ul_domain {
 	atomic_bool closing;
 	struct ul_domain_settings settings;
 
-	/* The slow lane's. */
+	/* Slow thread only. */
 	bool open;
-	uint64_t quiet_until; /* a shortage was logged, and is not again before this time */
-	uint64_t proven_bytes, proven_until; /* with so much pinned, a source had room */
+	uint64_t quiet_until;                /* no further shortage is logged before this time */
+	uint64_t proven_bytes, proven_until; /* a trial showed headroom up to so many bytes */
 
-	/* The control lane's, while closing. */
+	/* Control thread only, while the domain closes. */
 	unsigned closing_cores;
 	struct ul_call call;
 	struct ul_call *closed_call;
@@ -87,14 +87,14 @@ struct ul_mapper {
 	struct ul_timer retry;
 	struct ul_call call;
 
-	/* The control lane's. */
+	/* Control thread only. */
 	struct ul_window_batch *batches; /* newest first */
-	uint32_t made;                   /* for the latest request */
+	uint32_t made;                   /* windows created for the latest request */
 	uint32_t total;
 	bool complained;
 };
 
-/* Whether a registration that failed so may succeed once others have gone. */
+/* Whether a registration that failed with @rc may succeed once other MRs are deregistered. */
 static inline bool
 ul_is_shortage(int rc)
 {
@@ -107,16 +107,16 @@ ul_domain_pool_cap(const struct ul_domain_settings *settings, uint32_t first)
 	return (uint32_t)UL_MIN((uint64_t)first * settings->pool_growth, UL_POOL_MAX_ITEMS);
 }
 
-/* Control lane: a mapper is about to be made. */
+/* Control thread, before creating a mapper: the domain's state for @core, marked as used. */
 struct ul_domain_core *ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core);
 
-/* Core: reports to the control lane once a closing core has nothing left. */
+/* Data core: if the domain is closing and this core holds nothing more, tell the control thread. */
 void ul_domain_check_closed(struct ul_domain_core *local);
 
-/* Slow lane: count a failed registration, and report a shortage. Returns @rc. */
+/* Slow thread: count a failed registration, and report a shortage. Returns @rc. */
 int ul_domain_note_failure(struct ul_domain *domain, int rc, uint64_t length);
 
-/* Slow lane: register memory for one transfer, making room if need be. */
+/* Slow thread: register memory for one transfer, evicting the MRs of lazy regions if need be. */
 int ul_domain_register(struct ul_domain *domain, uintptr_t addr, uint64_t length, unsigned access,
 		       struct ul_mr **mr);
 

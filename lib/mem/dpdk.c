@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * DPDK's memory as lazy regions. A run of its pages becomes one when a transfer first uses it, and
- * is closed by DPDK's event before any of those pages is unmapped. That callback holds DPDK's lock
- * on a thread we know nothing about, so it waits for nobody and the slow lane clears up later.
+ * DPDK's memory as lazy regions. A run of mapped pages becomes a region when a transfer first uses
+ * it. DPDK's free event closes the region before any page is unmapped. That callback holds DPDK's
+ * lock on an unknown thread, so it must not wait: the slow thread removes the region later.
  */
 #include <rte_eal_memconfig.h>
 #include <rte_fbarray.h>
@@ -36,7 +36,7 @@ on_event(enum rte_mem_event type, const void *addr, size_t length, void *arg)
 	pthread_mutex_unlock(&mem->dpdk_lock);
 }
 
-/* Those that an event has closed go too. */
+/* Regions that DPDK's free event has closed are retired too, whatever the range. */
 void
 ul_dpdk_displace(struct ul_mem *mem, uintptr_t start, uintptr_t end)
 {
@@ -76,7 +76,7 @@ on_reap(struct ul_timer *timer)
 	start_reaping(mem);
 }
 
-/* Under DPDK's lock: the run of mapped pages around @addr, if we would hear of their release. */
+/* Under DPDK's lock: find the run of mapped pages around @addr. False if it could vanish unseen. */
 static bool
 find_run(const struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
 {
@@ -87,7 +87,7 @@ find_run(const struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *
 	if (list == NULL || (list->external != 0 && !(mem->dpdk_events && list->heap != 0)))
 		return false;
 	page = (unsigned)((addr - (uintptr_t)list->base_va) / list->page_sz);
-	/* Both count the page itself. */
+	/* Both counts include the page itself. */
 	before = rte_fbarray_find_rev_contig_used(&list->memseg_arr, page);
 	after = rte_fbarray_find_contig_used(&list->memseg_arr, page);
 	if (before <= 0 || after <= 0)
@@ -155,7 +155,7 @@ ul_dpdk_init(struct ul_mem *mem)
 	pthread_mutex_init(&mem->dpdk_lock, NULL);
 	ul_list_init(&mem->dpdk_regions);
 	ul_timer_init(&mem->dpdk_timer, on_reap);
-	/* Refused without hugepages, and then DPDK's own memory never changes. */
+	/* Without hugepages DPDK refuses the callback, but then its memory never changes. */
 	mem->dpdk_events = !mem->runtime.env.stepped &&
 			   rte_mem_event_callback_register(CALLBACK_NAME, on_event, mem) == 0;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Only a device knows how much more it can pin, so the room for a source is tried out. */
+/* Only the device knows how much more it can pin, so headroom is tested with trial MRs. */
 #include "mem/headroom.h"
 
 #define TRIAL_SIZE (UL_HEADROOM / 3) /* smaller than the largest MR of any device */
 #define TRIAL_MRS 4  /* one more than needed, so that the next few sinks need no trial */
-#define PROOF_MS 100 /* queues, other nets and other processes take from the same limit */
+#define PROOF_MS 100 /* a trial expires, as others pin against the same limit */
 
-/* How many more bytes can be pinned, at least. Other faults are for the transfer to find. */
+/* A lower bound on the bytes that can still be pinned. Errors other than a shortage are ignored. */
 static uint64_t
 try_room(struct ul_dev *dev)
 {
@@ -59,7 +59,7 @@ ul_headroom_admit(struct ul_domain *domain, uint64_t bytes)
 {
 	struct ul_mem *mem = domain->mem;
 
-	/* One sink may always go, so that a very low limit still lets data flow one way. */
+	/* Always admit the first sink, so that data flows one way even under a very low limit. */
 	if (atomic_load(&mem->sink_bytes) != 0 && !ul_headroom_is_left(domain, bytes) &&
 	    !(ul_regions_evict(mem) && ul_headroom_is_left(domain, bytes)))
 		return ul_domain_note_failure(domain, -ENOMEM, bytes);

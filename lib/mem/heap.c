@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnet_mem_alloc(): dividing chunks into blocks of whole pages, first fit, on the slow lane. */
+/* ulnet_mem_alloc(): dividing chunks into blocks of whole pages, first fit, on the slow thread. */
 #include "mem/heap.h"
 
 #include <numa.h>
 #include <unistd.h>
 
-/* The heap grows by a quarter, within these: few files and MRs, and little pinned in vain. */
+/* The heap grows by a quarter within these limits: few files and MRs, and little pinned unused. */
 #define MIN_STEP UL_MIB
 #define MAX_STEP (256 * UL_MIB)
 
-/* A shared chunk's table. It lies outside the chunk, where no peer can reach it. */
+/* The allocation table of a chunk. It lies outside the chunk, where no peer can reach it. */
 struct blocks {
 	struct ul_list link;
 	struct ul_chunk *chunk;
 	size_t pages, free_pages;
-	size_t first_free; /* no page before it is free */
-	size_t first_new;  /* no page from it on was ever handed out */
-	/* Where a block or a gap starts, its pages: positive for a block. Elsewhere 0. */
+	size_t first_free; /* no page before this one is free */
+	size_t first_new;  /* pages from this one on were never allocated, so are zero */
+	/* At the first page of a block, its pages; of a free gap, minus its pages. Elsewhere 0. */
 	int32_t runs[];
 };
 
@@ -26,7 +26,7 @@ blocks_of(struct ul_chunk *chunk)
 	return (struct blocks *)chunk->table;
 }
 
-/* The gap at @page, once it has absorbed those that follow it. */
+/* Merge the free gap at @page with the gaps right after it, and return its pages. */
 static size_t
 merged_gap(struct blocks *blocks, size_t page)
 {
@@ -53,7 +53,7 @@ carve(struct blocks *blocks, size_t page, size_t gap, size_t pages)
 	blocks->free_pages -= pages;
 	if (page == blocks->first_free)
 		blocks->first_free += pages;
-	/* Punching a hole would part the pages from the MRs that have them pinned. */
+	/* Zero by hand: punching a hole would leave the MRs pointing at the old pages. */
 	if (page < blocks->first_new)
 		memset(addr, 0, UL_MIN(pages, blocks->first_new - page) * UL_PAGE);
 	blocks->first_new = UL_MAX(blocks->first_new, page + pages);
@@ -138,7 +138,7 @@ run_alloc(void *arg)
 			return 0;
 	}
 	rc = add_chunk(mem, UL_MAX(step / size, 1) * size, request->node, &blocks);
-	/* Near the memlock limit, what was asked for may still fit. */
+	/* Near the memlock limit, a chunk of just the requested size may still fit. */
 	if (rc == -ENOMEM && step / size > 1)
 		rc = add_chunk(mem, size, request->node, &blocks);
 	if (rc == 0)
@@ -148,7 +148,7 @@ run_alloc(void *arg)
 	return rc;
 }
 
-/* The heap is sparse, so without this an absurd request would fail only when it is touched. */
+/* Pages are allocated when touched, so without this limit a huge request would fail only then. */
 static size_t
 largest_block(const struct ul_runtime *runtime)
 {

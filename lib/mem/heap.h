@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnet's heap: chunks of shareable memory, each a region. Thread: the slow lane. */
+/* ulnet's heap: chunks of shareable memory, each a region. Thread: the slow thread. */
 #ifndef UL_MEM_HEAP_H
 #define UL_MEM_HEAP_H
 
 #include "mem/region.h"
 
-/* Whoever divides a chunk keeps a table of @table_size zeroed bytes with it. */
+/* The chunk gets a zeroed table of @table_size bytes, in which its user tracks allocations. */
 struct ul_chunk_spec {
 	size_t size; /* a multiple of UL_PAGE */
 	size_t table_size;
@@ -14,7 +14,7 @@ struct ul_chunk_spec {
 	bool lazy;
 	struct ul_pool *buffers; /* the pool of application buffers that it backs, or NULL */
 	uint32_t buffer_size;
-	bool shared; /* ulnet_mem_alloc() divides it */
+	bool shared; /* ulnet_mem_alloc() allocates from it */
 };
 
 struct ul_chunk {
@@ -22,17 +22,17 @@ struct ul_chunk {
 	struct ul_mem *mem;
 	struct ulnet_region *region;
 	char *base;
-	void *mapping; /* what is to be freed */
+	void *mapping; /* the address to unmap or free, and below its size */
 	size_t mapped;
 	int fd;
 	uint64_t table[];
 };
 
-/* Zeroed and registered, or the error text is set. ul_region_retire() gives it back. */
+/* Create a zeroed, registered chunk, or set the error text. ul_region_retire() frees it. */
 int ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec,
 		    struct ul_chunk **created);
 
-/* For the removal of its region. */
+/* Called when the chunk's region is removed. */
 void ul_chunk_free(struct ul_chunk *chunk);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Carrying batches of jobs from a core to a management lane and back. */
+/* Sending batches of jobs from a data core to a management thread and back. */
 #include "mem/job.h"
 
 #include "mem/domain.h"
@@ -19,7 +19,7 @@ finish(struct ul_job *job)
 	job->type->finish(job);
 }
 
-/* Core. */
+/* Runs on the data core. */
 static void
 on_return(struct ul_call *call)
 {
@@ -31,7 +31,7 @@ on_return(struct ul_call *call)
 	ul_job_batch_dispatch(job_batch);
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static void
 on_publish(struct ul_call *call)
 {
@@ -47,7 +47,6 @@ on_publish(struct ul_call *call)
 	ul_exec_send(&core->runtime->control, &core->exec, call, on_return);
 }
 
-/* The lane and the core race for a waiting job. */
 static bool
 claim(struct ul_job *job)
 {
@@ -60,7 +59,7 @@ ul_job_forestall(struct ul_job *job)
 	return claim(job);
 }
 
-/* The job_batch's lane. */
+/* Runs on the batch's management thread. */
 static void
 on_arrival(struct ul_call *call)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The quick path of mapping: one piece in one MR, as a source or behind a window or global key. */
+/* The fast path of mapping: a buffer within one MR, as a source or with a window or global key. */
 #include "mem/map_private.h"
 
 static UL_INLINE bool
@@ -16,7 +16,7 @@ is_current(const struct ul_recent *recent)
 	return atomic_load_explicit(recent->serial_at, memory_order_acquire) == recent->serial;
 }
 
-/* The first look keeps a stale entry from making whichever region came after it seem busy. */
+/* Check the serial before raising too, or a stale entry would make a reused region look busy. */
 static UL_INLINE bool
 hold_recent(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
 {
@@ -29,7 +29,7 @@ hold_recent(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
 	return false;
 }
 
-/* Remember the MR that has the range, and hold it. False if the quick path cannot use it. */
+/* Look up the range's MR, hold its region and cache it. False if the fast path cannot use it. */
 static bool
 hold_anew(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32_t length)
 {

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Making one transfer's buffer reachable by a device, under the net's registration mode.
+ * Mapping: making one transfer's buffer reachable by a device, as the registration tunable says. A
+ * source is the buffer that RDMA WRITEs read; a sink is the buffer that the peer's WRITEs fill.
  * Thread: the data core that owns the queue pair, unless noted.
  *
- * A source:  acquire, gather as often as needed, (the WRITEs complete), release.
- * A sink:    acquire, publish, (the peer writes), revoke, release.
+ * A source: acquire, gather as often as needed, (the WRITEs complete), release.
+ * A sink: acquire, publish, (the peer writes), revoke, release.
  */
 #ifndef UL_MEM_MAP_H
 #define UL_MEM_MAP_H
@@ -12,22 +13,22 @@
 #include "mem/buf.h"
 #include "mem/mem.h"
 
-/* What one queue pair needs for mapping: its windows, and the transfers that wait for one. */
+/* A queue pair's state for mapping: its memory windows, and the maps that wait for a window. */
 struct ul_mapper;
 
-/* Control lane, after qp_setup. */
+/* Control thread, after qp_setup. */
 int ul_mapper_create(struct ul_domain *domain, struct ulnet_core *core, struct ul_qp *qp,
 		     struct ul_mapper **created);
 
 /*
- * The queue pair is about to die: from now on no call that uses it is sent to the control lane, so
- * one sent after this may destroy it. Every pending acquire has been cancelled.
+ * Call this before the queue pair is destroyed, with every pending acquire cancelled. The mapper
+ * then sends the control thread no more calls, so any later call may destroy the queue pair.
  */
 void ul_mapper_stop(struct ul_mapper *mapper);
 
 /*
- * Control lane, after qp_destroy. Either the core never saw the mapper, or it has since run a call
- * sent after qp_destroy and has finished releasing every map.
+ * Control thread, after qp_destroy. Either the data core never used the mapper, or the core has run
+ * a call sent after qp_destroy and has finished releasing every map.
  */
 void ul_mapper_destroy(struct ul_mapper *mapper);
 
@@ -43,70 +44,71 @@ struct ul_window {
 };
 
 enum ul_window_state {
-	UL_WINDOW_UNBOUND, /* or there is no window */
+	UL_WINDOW_UNBOUND, /* also if the map has no window */
 	UL_WINDOW_BOUND,
 	UL_WINDOW_CLOSING, /* awaits the completion of its invalidation */
 };
 
-/* Embedded in a transfer. Acquiring initialises all but @done. */
+/* One mapped buffer, embedded in a transfer. Acquiring initialises every field but @done. */
 struct ul_map {
-	/* Ends a call that returned -EINPROGRESS, from a later step. */
+	/* Called from a later step when a function that returned -EINPROGRESS has finished. */
 	void (*done)(struct ul_map *map, int status);
 	struct ul_pi_fault fault; /* with -EBADMSG */
-	/* A sink's descriptor: the count after acquiring, the key after publishing. */
+	/* A sink's RDMA descriptor: frag_count is set by acquiring, and rkey by publishing. */
 	uint32_t rkey;
 	uint32_t frag_count;
 
 	/* The rest is private to lib/mem. */
-	uint64_t addr; /* of one range: the next byte to gather, or a sink's first */
+	uint64_t addr; /* without sg_table: a source's next byte, or a sink's first */
 	uint32_t length;
 	uint32_t lkey;
 	struct ul_sg_table *sg_table; /* describes a list, in place of addr and lkey */
-	_Atomic uint32_t *hold;       /* on the range's region, or NULL */
+	_Atomic uint32_t *hold;       /* the hold count that was raised on the region, or NULL */
 	struct ul_window *window;     /* or NULL */
-	struct ul_mr *mr;             /* under the window */
+	struct ul_mr *mr;             /* the MR to which the window is bound */
 	struct ul_mapper *mapper;
 	uint8_t window_state; /* enum ul_window_state */
-	bool general;         /* it left the quick path, and the fields below are valid */
+	bool general;         /* mapped by map_general.c; only then are the fields below valid */
 
 	bool sink;
-	bool no_lazy;  /* its part of a lazy region has had its one try */
-	bool no_adopt; /* DPDK's memory was looked for already */
-	bool no_key;   /* it could not have an indirect key */
-	bool aborted;  /* its key is to be removed as soon as it has been made */
-	bool woken;    /* it is its turn at the pool it waited for */
+	bool no_lazy;  /* registering its part of a lazy region was tried */
+	bool no_adopt; /* looking it up in DPDK's memory was tried */
+	bool no_key;   /* it could not get an indirect key, so it bounces */
+	bool aborted;  /* remove its key as soon as the job has made it */
+	bool woken;    /* woken by a pool, so it may go ahead of other waiters */
 	uint8_t mode;  /* enum ul_registration, for this transfer */
 	uint8_t stage; /* enum ul_map_stage */
 	uint32_t offset, max_frags, arrived;
-	int32_t verdict;             /* on the tuples, if the device checked them */
+	int32_t verdict;             /* the result of the device's check of the tuples */
 	uint32_t cursor, consumed;   /* an entry of the sg_table, and the bytes gathered from it */
-	struct ulnet_region *region; /* that is held, and its serial number */
+	struct ulnet_region *region; /* the held region; below, its serial number */
 	uint64_t serial;
 	const struct ulnet_buf *buf;
 	struct ul_domain_core *local;
 	struct ul_bounce *bounce;
 	struct ul_temp_mr *temp_mr;
-	struct ul_job *job; /* that it waits for */
+	struct ul_job *job; /* the job that the map waits for, or NULL */
 	struct ul_pool_waiter waiter;
 };
 
 /*
- * Map @length (not 0) bytes at @offset of @buf, which stays valid until release or cancel.
- * Returns 0, -EINPROGRESS, or an error after which nothing is held. A shortage is never an error:
- * the map waits until it is cancelled. A sink takes at most @max_frags fragments. Sources draw on
- * the reserves, so acquire one only when its sink is known and nothing else can hold it up.
+ * Map @length (not 0) bytes at @offset of @buf, which stays valid until release or cancel. Returns
+ * 0, -EINPROGRESS, or an error after which nothing is held. Lack of resources is never an error:
+ * the map waits until it has them or is cancelled. A sink takes at most @max_frags fragments.
+ * Sources use the pools' reserves, so acquire a source only when the peer's sink is known and
+ * nothing else can delay the WRITE.
  */
 int ul_map_acquire_source(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 			  uint32_t offset, uint32_t length);
 int ul_map_acquire_sink(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 			uint32_t offset, uint32_t length, uint32_t max_frags);
 
-/* Give up a pending acquire, at once. @done is not called and the buffer is not touched again. */
+/* Release all that a pending acquire holds. @done is not called, nor the buffer touched again. */
 void ul_map_cancel(struct ul_map *map);
 
 /*
- * The same, returning 0, unless a lane has begun to make the sink's key. Then it returns
- * -EINPROGRESS, and @done is called when that key is gone again.
+ * As ul_map_cancel(), returning 0, unless a management thread has begun to make the sink's key.
+ * Then it returns -EINPROGRESS, and @done is called once that key has been removed.
  */
 int ul_map_abort(struct ul_map *map);
 
@@ -132,8 +134,8 @@ ul_map_gather(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *le
 }
 
 /*
- * Needs qp->slot, as it may post a bind; the SEND that carries the descriptor comes next.
- * Publishing again starts the fragments over and binds nothing.
+ * Set a sink's rkey, just before the SEND that carries it. This may post a bind, so qp->slot must
+ * be non-NULL. A second call binds nothing, and rewinds ul_map_next_frag().
  */
 void ul_map_publish(struct ul_map *map);
 
@@ -154,14 +156,14 @@ ul_map_is_bound(const struct ul_map *map)
 	return map->window_state == UL_WINDOW_BOUND;
 }
 
-/* Needs qp->slot. True if in force now; otherwise once all posted so far has completed. */
+/* Invalidate the window; needs qp->slot. If false, it is valid until all posted requests end. */
 bool ul_map_revoke(struct ul_map *map);
 
 /*
  * The device is done with the map: its requests have completed, it was never published, or the
- * queue pair is destroyed. For a sink, the first @arrived bytes are brought into the buffer if they
- * are not there yet, and checked. Returns the result of that, or -EINPROGRESS while the control
- * lane removes a key. After a @failed transfer no cached key survives.
+ * queue pair is destroyed. For a sink, the first @arrived bytes are copied from any bounce buffer,
+ * and their tuples checked. Returns 0, that check's error, or -EINPROGRESS while the control thread
+ * removes a key. If @failed, the core's cached keys are all removed.
  */
 int ul_map_release(struct ul_map *map, uint32_t arrived, bool failed);
 

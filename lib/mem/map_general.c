@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Mapping any buffer under any registration mode: choosing the way, and unwinding it. */
+/* The general path of mapping: any buffer under any registration mode, and its release. */
 #include "mem/buffers.h"
 #include "mem/cursor.h"
 #include "mem/map_private.h"
 #include "mem/pi.h"
 
-/* Whether the map's bytes follow each other in memory; if so, map->addr is the first. */
+/* Whether the map's bytes are contiguous; if so, set map->addr to the first. */
 static bool
 find_range(struct ul_map *map)
 {
@@ -65,7 +65,7 @@ use_mr(struct ul_map *map, struct ul_mr *mr)
 	return 0;
 }
 
-/* Map the one range at map->addr: the application's, or a bounce buffer. */
+/* Map the contiguous range at map->addr, which is the application's or a bounce buffer. */
 static int
 map_range(struct ul_map *map)
 {
@@ -103,7 +103,7 @@ acquire_bounce(struct ul_map *map)
 	ul_count(&counters->pi_in_use, map->bounce->protected);
 	map->addr = (uintptr_t)map->bounce->data;
 	if (map->sink) {
-		/* A peer that claims bytes it never wrote must not get us to deliver another's. */
+		/* A peer that writes less than it claims must not expose earlier data. */
 		memset(map->bounce->data, 0, map->length);
 		ul_build_sg_hold(map);
 		return map_range(map);
@@ -187,7 +187,7 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 	return ul_map_advance(map);
 }
 
-/* All that needs no word with the control lane. */
+/* Release the window, region and bounce buffer, none of which needs the control thread. */
 static void
 give_back(struct ul_map *map)
 {

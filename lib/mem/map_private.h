@@ -1,45 +1,45 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The parts that map a transfer. A map takes what it needs in one order, so that none waits for
- * what a map behind it holds: an sg_table, a bounce buffer, and then a window, a temp_mr or an
- * indirect key. Steps return 0 when the map is ready, -EINPROGRESS or an error. Thread: the core.
+ * Shared by the files that map a transfer. To avoid deadlock, every map takes resources in the same
+ * order: an sg_table, a bounce buffer, and then a window, a temp_mr or an indirect key. Steps
+ * return 0 when the map is ready, -EINPROGRESS or an error. Thread: the data core.
  */
 #ifndef UL_MEM_MAP_PRIVATE_H
 #define UL_MEM_MAP_PRIVATE_H
 
 #include "mem/domain.h"
 
-/* What a map does when it next goes on. */
+/* The step that ul_map_advance() takes next. */
 enum ul_map_stage {
 	UL_MAP_START,    /* holds nothing */
-	UL_MAP_SG_TABLE, /* awaits an sg_table, to go through the pieces */
+	UL_MAP_SG_TABLE, /* needs an sg_table, to list the buffer's pieces */
 	UL_MAP_BOUNCE,   /* awaits a bounce buffer */
-	UL_MAP_TEMP_MR,  /* awaits a temp_mr for its one range */
+	UL_MAP_TEMP_MR,  /* needs a temp_mr for its contiguous range */
 	UL_MAP_KEY,      /* has an sg_table, and awaits an indirect key */
-	UL_MAP_READY,    /* has all it needs, or will have when it goes on */
+	UL_MAP_READY,    /* has all that it needs, or will have when woken */
 };
 
 /* map_wait.c: */
 
 void ul_maps_init(struct ul_domain_core *local);
 
-/* Take an item in turn, or return NULL and go on at the same stage when there is one. */
+/* Take an item of @set. On NULL the map is queued, and repeats its step when one is free. */
 void *ul_map_take(struct ul_map *map, struct ul_pool_set *set);
 
-/* Go on in a later step. */
+/* Continue the map in a later step. */
 void ul_map_wake(struct ul_map *map);
 
-/* Go on now, after a job of its acquiring that ended with @status. */
+/* Continue acquiring now, after the map's job has ended with @status. */
 void ul_map_resume(struct ul_map *map, int status);
 
-/* A registration has gone, so a map that found no memory may now succeed. */
+/* An MR has been deregistered, so retry the first map that failed for lack of memory. */
 void ul_maps_feed(struct ul_domain_core *local);
 
 /* map_general.c: */
 
 int ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset);
 
-/* Take the step of the map's stage. After an error it holds nothing. */
+/* Take the step that map->stage names. After an error the map holds nothing. */
 int ul_map_advance(struct ul_map *map);
 
 /* Give back everything, without waiting. No key of the map was published. */
@@ -47,17 +47,17 @@ void ul_map_let_go(struct ul_map *map);
 
 int ul_map_end(struct ul_map *map, uint32_t arrived, bool failed);
 
-/* Its key is gone: finish releasing it, and call done. */
+/* The map's key has been removed: finish releasing the map, and call map->done. */
 void ul_map_revoked(struct ul_map *map);
 
 /* window.c: */
 
-/* Ask the control lane for more, unless that is under way or pointless. Returns 0. */
+/* Ask the control thread for more windows, unless it cannot or need not be asked. Returns 0. */
 int ul_windows_ask(struct ul_mapper *mapper);
 int ul_window_acquire(struct ul_map *map);
 void ul_window_hand_on(struct ul_mapper *mapper, struct ul_window *window);
 
-/* There is a free one. */
+/* Take a free window. The caller has checked that there is one. */
 static UL_INLINE struct ul_window *
 ul_window_take(struct ul_mapper *mapper)
 {
@@ -75,7 +75,7 @@ ul_window_release(struct ul_map *map)
 	struct ul_window *window = map->window;
 
 	ul_count(&mapper->local->counters->keys_in_use, -1);
-	/* Its queue pair is gone, and the window with it. */
+	/* A window that is still bound was destroyed with its queue pair. */
 	if (UL_UNLIKELY(map->window_state == UL_WINDOW_BOUND))
 		return;
 	if (UL_UNLIKELY(!ul_list_empty(&mapper->waiters))) {
@@ -86,18 +86,18 @@ ul_window_release(struct ul_map *map)
 	mapper->free = window;
 }
 
-/* temp_mr.c: a registration of exactly one sink, which is kept under `cached`. */
+/* temp_mr.c: an MR that covers exactly one sink. With registration=cached it is reused. */
 
 struct ul_temp_mr {
-	struct ul_job job; /* its link is in the cache's idle list meanwhile */
+	struct ul_job job; /* while cached, job.link is in the cache's idle list */
 	struct ul_domain *domain;
 	uintptr_t addr;
 	uint32_t length, rkey;
-	uint64_t serial;             /* of its region, if it may be kept; else 0 */
-	struct ulnet_region *region; /* likewise */
+	uint64_t serial;             /* the region's serial number if it may be cached, else 0 */
+	struct ulnet_region *region; /* the region if it may be cached, else NULL */
 	bool may_adopt;
 	struct ul_list bucket_link;
-	/* The slow lane's, and from then on the control lane's. */
+	/* Written by the slow thread when it registers, and afterwards by the control thread. */
 	struct ul_mr *mr;
 	struct ul_list region_link;
 };
@@ -108,16 +108,16 @@ void ul_key_cache_flush(struct ul_domain_core *local);
 
 int ul_temp_mr_acquire(struct ul_map *map);
 
-/* Returns 0 if it stays in the cache, or -EINPROGRESS with ul_map_revoked() to follow. */
+/* Returns 0 if the MR stays in the cache, or -EINPROGRESS with ul_map_revoked() to follow. */
 int ul_temp_mr_release(struct ul_map *map, bool failed);
 
-/* sg_table.c and build_sg.c: the table of a buffer that is not one range in one MR. */
+/* sg_table.c and build_sg.c: the scatter list of a buffer that is not one range in one MR. */
 
-#define UL_SG_TABLE_ENTRIES 288 /* the most pieces, and some that cross from one MR to the next */
+#define UL_SG_TABLE_ENTRIES 288 /* ULNET_MAX_PIECES, plus some split between two MRs */
 #define UL_SG_TABLE_SPANS (2 * ULNET_MAX_PIECES) /* of data and of metadata */
 #define UL_NO_SPAN UINT16_MAX
 
-/* Memory that has no MR yet. */
+/* A range of memory that must be registered before the transfer can use it. */
 struct ul_span {
 	uintptr_t addr;
 	uint64_t length;
@@ -135,42 +135,42 @@ struct ul_sg_table {
 	uint32_t count, hold_count, span_count;
 	bool lazy;    /* the spans are parts of lazy regions; otherwise they lie outside any */
 	bool several; /* the entries are not all in one MR of a region */
-	bool probe;   /* the spans are registered only to learn that they are mapped */
+	bool probe;   /* register the spans only to check that they are mapped */
 	bool may_adopt;
-	bool protects;      /* its key adds or checks tuples, as @protection says */
+	bool protects;      /* its indirect key adds or checks tuples: see @protection */
 	bool registered;    /* the spans have their MRs */
-	atomic_bool orphan; /* it has a key but holds no region: counted in abandoned_keys */
+	atomic_bool orphan; /* has a key but holds no region; counted in abandoned_keys */
 	unsigned access;
-	uint64_t sink_bytes; /* of the spans, once admitted */
+	uint64_t sink_bytes; /* the spans' bytes that ul_headroom_admit() counted */
 	struct ul_mr *mr;    /* of the last entry */
 	struct ul_indirect *indirect;
 	struct ul_protection protection;
-	struct ul_list mapped_link; /* the control lane's: listed while the key is mapped */
+	struct ul_list mapped_link; /* control thread only: listed while the key is mapped */
 	_Atomic uint32_t *holds[UL_SG_TABLE_ENTRIES];
 	struct ul_sge entries[UL_SG_TABLE_ENTRIES];
 	uint16_t span_of[UL_SG_TABLE_ENTRIES];
 	struct ul_span spans[UL_SG_TABLE_SPANS];
 };
 
-/* Fill the map's empty sg_table, metadata last, holding the regions. False if that does not fit. */
+/* Fill the map's empty sg_table, metadata last, and hold its regions. False if it overflows. */
 bool ul_build_sg_entries(struct ul_map *map);
 
-/* Fill only its spans, with what no device has vouched for, metadata included. */
+/* Fill only the spans: the parts of the data and metadata that are not known to be mapped. */
 void ul_build_sg_outside(struct ul_map *map);
 
-/* Hold the regions that the map's bounce buffer will be emptied into. */
+/* Hold the regions of the sink into which the map's bounce buffer will be copied. */
 void ul_build_sg_hold(struct ul_map *map);
 
 int ul_sg_table_acquire(struct ul_map *map);
 int ul_sg_table_acquire_key(struct ul_map *map);
 
-/* Take the sg_table from its map, whose job, if it has one, is the sg_table's. */
+/* Detach the sg_table from a cancelled map, abandon its job if any, and free it when safe. */
 void ul_sg_table_abandon(struct ul_map *map);
 
 /* Returns 0, or -EINPROGRESS with ul_map_revoked() to follow. */
 int ul_sg_table_release(struct ul_map *map);
 
-/* Control lane, for a closed region that nothing holds: remove the keys that still reach it. */
+/* Control thread, for a closed region that nothing holds: remove the keys that still reach it. */
 void ul_temp_mrs_sweep(struct ulnet_region *region);
 void ul_sg_tables_sweep(struct ul_mem *mem);
 

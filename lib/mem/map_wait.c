@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Parking a map until what it needs is there, and letting it go on. */
+/* Making a map wait for a pool item or for memory, and continuing it afterwards. */
 #include "mem/map_private.h"
 
 #define WAKE_BUDGET 64
@@ -81,7 +81,7 @@ ul_maps_feed(struct ul_domain_core *local)
 	ul_map_wake(map);
 }
 
-/* The memory may have been freed by another core, or another process. */
+/* Retry now and then: another core or process may have freed memory without telling this core. */
 static void
 on_starved_timer(struct ul_timer *timer)
 {
@@ -106,7 +106,7 @@ starve(struct ul_map *map)
 void
 ul_map_resume(struct ul_map *map, int status)
 {
-	/* Starting over with nothing leaves the memory to transfers that can finish. */
+	/* After a failure, release everything, so that other transfers can use it and finish. */
 	if (status != 0)
 		ul_map_let_go(map);
 	if (map->aborted) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Inserting, checking and stripping T10 tuples. A peer may be able to change the wire side while
- * we work, so each wire byte is touched once and the CRC is taken over the application's side.
+ * Inserting, checking and stripping T10 tuples. A peer may be able to change the wire side
+ * meanwhile, so each wire byte is accessed once and the CRC is taken over the application's side.
  */
 #include "mem/pi.h"
 
@@ -19,7 +19,7 @@ struct tuple {
 
 static_assert(sizeof(struct tuple) == ULNET_PI_TUPLE_SIZE, "a tuple has no padding");
 
-/* Where a walk over whole blocks stands. */
+/* The position in a loop over whole blocks. */
 struct walk {
 	const struct ulnet_pi *pi;
 	struct ul_cursor data, meta;
@@ -76,7 +76,7 @@ check(const struct walk *walk, struct ul_cursor data, struct tuple got, struct u
 	wrong &= checked;
 	if (wrong == 0)
 		return 0;
-	fault->field = wrong & -wrong; /* the first in the tuple */
+	fault->field = wrong & -wrong; /* report the first wrong field */
 	fault->block = walk->block;
 	return -EBADMSG;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* T10 protection information, in software. The buffer has some, and offsets count wire bytes. */
+/* T10 protection information in software, for buffers with buf->pi. Offsets count wire bytes. */
 #ifndef UL_MEM_PI_H
 #define UL_MEM_PI_H
 
@@ -25,7 +25,7 @@ int ul_pi_read(const struct ulnet_buf *buf, uint32_t offset, void *to, uint32_t 
 	       struct ul_pi_fault *fault);
 int ul_pi_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uint32_t length,
 		struct ul_pi_fault *fault);
-/* Put @count checked tuples in the metadata list, if there is one, from block @first on. */
+/* Store @count checked tuples in pi->meta, if there is one, starting at block @first. */
 void ul_pi_keep(const struct ulnet_pi *pi, uint32_t first, uint32_t count, const void *tuples);
 
 #endif

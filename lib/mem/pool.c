@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking and returning a pool set's items when the loaded list will not do, and waiting for one. */
+/* The slow path of getting and putting a pool set's items, and waiting for an item. */
 #include "mem/pool_private.h"
 
 #define WAKE_BUDGET 64
@@ -32,7 +32,7 @@ ul_pool_restock(struct ul_pool_set *set, const struct ul_pool *pool)
 		set->stocked[pool->number / 64] &= ~bit;
 }
 
-/* Some pool has a free item. */
+/* The lowest-numbered pool with a free item. The caller has checked that there is one. */
 static struct ul_pool *
 earliest_stocked(const struct ul_pool_set *set)
 {
@@ -61,7 +61,7 @@ ul_pool_unload(struct ul_pool_set *set)
 	set->quick_loaded = 0;
 }
 
-/* With waiters, every put must be seen, so nothing is loaded. */
+/* Load a free list for the fast path. Not if there are waiters: then every put must wake them. */
 static void
 load(struct ul_pool_set *set)
 {
@@ -127,7 +127,7 @@ ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item)
 	load(set);
 }
 
-/* Answers come first: they are what frees the rest. */
+/* Waiters that may use the reserve go first, since their work is what frees other items. */
 static struct ul_pool_waiter *
 next_waiter(const struct ul_pool_set *set)
 {
@@ -138,7 +138,7 @@ next_waiter(const struct ul_pool_set *set)
 	return NULL;
 }
 
-/* It goes on while items remain, so a waiter that takes none, or gave up, costs nobody a turn. */
+/* Call waiters while items remain, so that a waiter that takes no item blocks nobody behind it. */
 static void
 wake(struct ul_call *call)
 {

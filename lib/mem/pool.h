@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A pool set: fixed-size items that one data core takes and returns without a lock. The first pool
- * is permanent. The slow lane adds others ahead of need, and frees them when they have been idle.
+ * is permanent. The slow thread adds others ahead of need, and frees them when they have been idle.
  */
 #ifndef UL_MEM_POOL_H
 #define UL_MEM_POOL_H
@@ -39,12 +39,12 @@ struct ul_pool_config {
 	uint32_t reserve;             /* items that only ul_pool_get_reserved() hands out */
 	uint32_t idle_ms;             /* 0 follows the shortest pool_idle among the engine's nets */
 	struct ul_counters *counters; /* a set that the core writes */
-	/* Slow lane, both optional: give a new pool's items what they hold, and take it back. */
+	/* Slow thread, both optional: create the resources of a new pool's items, and free them. */
 	int (*fill)(struct ul_pool *pool, void *ctx);
 	void (*drain)(struct ul_pool *pool, void *ctx);
 	void *ctx;
 	enum ul_pool_kind kind;
-	/* If set, the size of the first pool. Each later one doubles the set, up to per_pool. */
+	/* If set, the size of the first pool. Each later pool doubles the total, up to per_pool. */
 	uint32_t first_pool;
 	bool deferred; /* the first pool is made when an item is first asked for */
 };
@@ -53,31 +53,31 @@ struct ul_pool {
 	struct ul_pool_item *free;
 	char *items;
 	uint32_t count, free_count;
-	uint32_t number; /* its place in the set */
+	uint32_t number; /* its index in set->pools */
 	uint32_t stride;
 	uint64_t last_used;
-	struct ul_pool *next; /* on its way to be freed */
-	void *data;           /* fill's and drain's */
+	struct ul_pool *next; /* in the chain of pools to be freed */
+	void *data;           /* for the fill and drain callbacks */
 };
 
 /* Private to pool*.c and the functions below. */
 struct ul_pool_set {
 	/*
-	 * The free list of the earliest pool that has items is loaded here, so that the usual get
-	 * and put touch one cache line. Whatever needs a decision finds nothing loaded.
+	 * The fast path. The free list of the first pool with free items is loaded here, so that
+	 * get and put touch one cache line. With nothing loaded, both take the slow path.
 	 */
 	struct ul_pool_item *free;
-	struct ul_pool *hot; /* or NULL */
-	int32_t quick;       /* gets that may be served before the next decision */
+	struct ul_pool *hot; /* the pool whose free list is loaded, or NULL */
+	int32_t quick;       /* gets left before the slow path must run */
 	int32_t quick_loaded;
 	struct ul_pool **pools; /* by number, with NULL where there is none */
 	uint32_t slots;
 	unsigned shift; /* log2 of per_pool */
 
 	uint32_t total;
-	uint32_t available; /* as of loading */
-	uint32_t counted;   /* of total, in the items gauge */
-	uint32_t pressure;  /* the engine's, when last seen */
+	uint32_t available; /* free items when the list was loaded */
+	uint32_t counted;   /* what the items counter last showed of total */
+	uint32_t pressure;  /* ul_mem.pressure when last checked */
 	uint64_t *stocked;  /* a bit for each pool with free items */
 	bool failed, waking;
 	struct ul_list waiters[2]; /* plain, reserved */
@@ -88,7 +88,7 @@ struct ul_pool_set {
 	struct ulnet_core *core;
 	struct ul_pool_config config;
 
-	/* The one request to the slow lane, which owns the fields after the flag meanwhile. */
+	/* While a request is pending, the slow thread owns the fields after this flag. */
 	bool asking;
 	struct ul_call request;
 	uint32_t want_number, want_count;
@@ -96,14 +96,14 @@ struct ul_pool_set {
 	bool complained;
 };
 
-/* Thread: the slow lane, or any while the core is not polled. It fills the first pool. */
+/* Thread: the slow thread, or any while the core is not polled. It fills the first pool. */
 int ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
 		       struct ul_pool_set **created);
 
-/* Thread: any, once nothing runs on the core or the lanes. @set may be NULL. */
+/* Thread: any, once nothing runs on the core or the management threads. @set may be NULL. */
 void ul_pool_set_destroy(struct ul_pool_set *set);
 
-/* Change the cap, within the first pool and max_items. Thread: any. */
+/* Limit the set to @cap items, but no fewer than first_pool nor more than max_items. Any thread. */
 void ul_pool_set_cap(struct ul_pool_set *set, uint32_t cap);
 
 /* Item number @slot, below pool->count. */
@@ -114,11 +114,11 @@ ul_pool_item(const struct ul_pool *pool, uint32_t slot)
 }
 
 /*
- * The rest is for the core.
+ * The functions from here on are for the data core.
  *
- * Hand out nothing more, and free each pool when its last item returns. Nothing may be waiting.
- * @drained runs in a later step, with the configuration's ctx, once no pool and no call is left:
- * any thread may then destroy the set.
+ * Hand out nothing more, and free each pool when its last item returns. The set must have no
+ * waiters. @drained runs in a later step, with the configuration's ctx, once no pool and no call is
+ * left: any thread may then destroy the set.
  */
 void ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx));
 
@@ -137,7 +137,7 @@ ul_pool_take(struct ul_pool_set *set, bool reserved)
 	return item;
 }
 
-/* NULL means empty for now. */
+/* Returns NULL if no item is free now. */
 static UL_INLINE void *
 ul_pool_get(struct ul_pool_set *set)
 {
@@ -178,7 +178,7 @@ ul_pool_at(const struct ul_pool_set *set, uint32_t index)
 	return pool != NULL && slot < pool->count ? ul_pool_item(pool, slot) : NULL;
 }
 
-/* No item has an index this high. */
+/* Every item's index is below this. */
 static inline uint32_t
 ul_pool_index_limit(const struct ul_pool_set *set)
 {
@@ -191,17 +191,17 @@ ul_pool_in_use(const struct ul_pool_set *set)
 	return set->total - set->available - (uint32_t)(set->quick - set->quick_loaded);
 }
 
-/* Waits for an item. @link is initialised; ul_list_remove() on it gives up. */
+/* A place in the queue for an item. Initialise @link; ul_list_remove() on it stops waiting. */
 struct ul_pool_waiter {
 	struct ul_list link;
 	void (*fn)(struct ul_pool_waiter *waiter);
 	uint64_t since; /* private */
 };
 
-/* After a failed get: call the waiter once, from a later step, when a get is worth trying. */
+/* After a failed get: call waiter->fn once, from a later step, when an item is free. */
 void ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved);
 
-/* Whether a get now would overtake a waiter of its kind. */
+/* Whether a get now would overtake a waiter in the plain or the @reserved queue. */
 static inline bool
 ul_pool_has_waiters(const struct ul_pool_set *set, bool reserved)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Between taking a set's items (pool.c) and changing its size (pool_resize.c). Thread: the core. */
+/* Shared by pool.c (get and put) and pool_resize.c (grow and shrink). Thread: the data core. */
 #ifndef UL_MEM_POOL_PRIVATE_H
 #define UL_MEM_POOL_PRIVATE_H
 
@@ -17,7 +17,7 @@ enum ul_pool_counter {
 
 void ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t change);
 
-/* Hand the loaded list back to its pool. The functions below need that done. */
+/* Move the loaded free list back to its pool. Do this before calling the functions below. */
 void ul_pool_unload(struct ul_pool_set *set);
 
 /* Record whether @pool has free items. */
@@ -26,12 +26,12 @@ void ul_pool_restock(struct ul_pool_set *set, const struct ul_pool *pool);
 /* Arrange a later step for the waiters that can now be served. */
 void ul_pool_schedule_wake(struct ul_pool_set *set);
 
-/* Ask for a pool when no more than this many items are free. */
+/* The number of free items at or below which a set of @total items asks for another pool. */
 uint32_t ul_pool_low_water(const struct ul_pool_set *set, uint32_t total);
 
 bool ul_pool_may_grow(const struct ul_pool_set *set);
 
-/* Send the request that the set's state calls for, if any. */
+/* Ask the slow thread for a pool if the set is low, or to free the pools of a failed set. */
 void ul_pool_maintain(struct ul_pool_set *set);
 
 #endif

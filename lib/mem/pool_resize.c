@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A pool set's size: the core decides, and the slow lane makes and frees the pools. */
+/* Growing and shrinking a pool set. The core decides; the slow thread makes and frees the pools. */
 #include "mem/pool_private.h"
 #include "mem/state.h"
 
@@ -8,7 +8,7 @@
 #define IDLE_CHECK_MS 1000U
 #define POOL_HEADER UL_ROUND_UP(sizeof(struct ul_pool), UL_CACHE_LINE)
 
-/* Whole cache lines, and never so round a number that all items fall into the same cache sets. */
+/* Round up to a half or whole cache line. Avoid multiples of 1 KiB, which share cache sets. */
 static uint32_t
 stride_of(size_t item_size)
 {
@@ -129,7 +129,7 @@ start_idle_timer(struct ul_pool_set *set)
 			       UL_MIN(idle_ms_of(set) / 4 + 1, IDLE_CHECK_MS));
 }
 
-/* Core. */
+/* Runs on the data core when the slow thread has served the request. */
 static void
 on_answer(struct ul_call *call)
 {
@@ -150,7 +150,7 @@ on_answer(struct ul_call *call)
 			ul_timer_start(&set->core->exec.timers, &set->retry, RETRY_MS);
 	}
 	set->want_count = 0;
-	/* A shortage from before the set had pools to spare is no reason to free them. */
+	/* Ignore shortages from before the set had spare pools, or the new pool would be freed. */
 	if (!ul_timer_running(&set->idle))
 		set->pressure = ul_mem_pressure(ul_mem_of(set->core->runtime));
 	start_idle_timer(set);
@@ -172,7 +172,7 @@ grow(struct ul_pool_set *set)
 	set->complained = true;
 }
 
-/* Slow lane. */
+/* Runs on the slow thread. */
 static void
 on_request(struct ul_call *call)
 {
@@ -267,7 +267,7 @@ on_retry(struct ul_timer *timer)
 	ul_pool_maintain(set);
 }
 
-/* Unused, and not the spare that would be asked for again at once. */
+/* Whether @pool is unused, and the set would stay above its low-water mark without it. */
 static bool
 is_surplus(const struct ul_pool_set *set, const struct ul_pool *pool)
 {
@@ -281,7 +281,7 @@ release_idle(struct ul_pool_set *set)
 	uint32_t pressure = ul_mem_pressure(ul_mem_of(set->core->runtime));
 	uint64_t idle_ns = idle_ms_of(set) * UL_MS;
 
-	/* Something else is short of memory: do not sit on any. */
+	/* Memory has run short since the last check, so free spare pools without waiting. */
 	if (pressure != set->pressure)
 		idle_ns = 0;
 	set->pressure = pressure;
@@ -318,7 +318,7 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 	set->drained = drained;
 	ul_timer_stop(&set->retry);
 	ul_timer_stop(&set->idle);
-	/* An empty request: its answer is the later step that starts the draining. */
+	/* Send an empty request, so that the draining starts in a later step, from its answer. */
 	if (!set->asking)
 		send_request(set);
 }
@@ -337,7 +337,7 @@ set_bytes(uint32_t slots)
 	       UL_DIV_UP(slots, 64) * sizeof(uint64_t);
 }
 
-/* Round and bound what the caller asked for. Returns how many pools the set can have. */
+/* Round and bound the sizes in @config. Returns how many pools the set can have. */
 static uint32_t
 settle(struct ul_pool_config *config, unsigned *shift)
 {

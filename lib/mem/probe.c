@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asking the kernel whether a buffer is mapped, where no device would find out. */
+/* Asking the kernel whether a buffer is mapped, before a copy that would otherwise crash. */
 #include "mem/probe.h"
 
 #include <sys/mman.h>
@@ -10,11 +10,11 @@
 struct probe {
 	const struct ulnet_core *core;
 	int advice;
-	uintptr_t start, end; /* the latest range that passed */
+	uintptr_t start, end; /* the last range that was found to be mapped */
 	int rc;
 };
 
-/* The end of the region at @addr, or @addr. */
+/* The end of the region that contains @addr, or @addr if there is none. */
 static uintptr_t
 region_end(const struct ulnet_core *core, uintptr_t addr)
 {
@@ -42,7 +42,7 @@ probe_piece(uintptr_t addr, uint32_t length, void *arg)
 		return;
 	probe->start = addr - addr % UL_PAGE;
 	probe->end = UL_ROUND_UP(end, UL_PAGE);
-	/* A kernel before 5.14 refuses even an empty range, and so tells nothing. */
+	/* The second call detects a kernel before 5.14, which refuses this advice for any range. */
 	if (madvise((void *)probe->start, probe->end - probe->start, probe->advice) != 0 &&
 	    madvise(NULL, 0, probe->advice) == 0)
 		probe->rc = -EFAULT;

@@ -44,14 +44,14 @@ is_held(const struct ulnet_region *region)
 	return false;
 }
 
-/* Afterwards a core's hold either shows in its count, or fails. Returns the old serial number. */
+/* Afterwards each core's hold is either visible in its count, or fails. Returns the old serial. */
 static uint64_t
 close_region(struct ulnet_region *region)
 {
 	const struct ul_mem *mem = region->mem;
 	uint64_t serial = atomic_exchange(&region->serial, 0);
 
-	/* It cannot fail once the process has registered for it. */
+	/* membarrier() cannot fail once the process has registered for it. */
 	if (mem->light_holds && !mem->runtime.env.stepped)
 		syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 	return serial;
@@ -84,7 +84,7 @@ region_bytes(const struct ul_mem *mem)
 	       mem->runtime.core_count * sizeof(struct ul_region_holds);
 }
 
-/* The longest unused, so that a handle that is given back twice is most likely still refused. */
+/* Reuse the structure that was freed first, so that a double unregister is most likely caught. */
 static struct ulnet_region *
 spare_region(struct ul_mem *mem)
 {
@@ -170,14 +170,14 @@ unlist(struct ulnet_region *region)
 	region->listed = false;
 }
 
-/* Whether the control lane may have keys on a closed region that nothing holds. */
+/* Whether the control thread may still have cached or abandoned keys that reach @region. */
 static bool
 needs_sweep(struct ulnet_region *region)
 {
 	return region->has_temp_mr || atomic_load(&region->mem->abandoned_keys) != 0;
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static int
 sweep(void *arg)
 {
@@ -324,7 +324,7 @@ ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region_opt
 	return rc;
 }
 
-/* Returns -EINPROGRESS if the region is closed, and is to be swept and removed. */
+/* Returns -EINPROGRESS if the region is closed but its keys must be removed before it is. */
 static int
 run_unregister(void *arg)
 {

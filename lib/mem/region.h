@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Regions: memory whose lifetime ulnet knows. The slow lane makes, registers and removes them.
+ * Regions: memory whose lifetime ulnet knows. The slow thread creates, registers and removes them.
  *
- * A core holds a region by raising a count of its own and then finding the serial number unchanged.
- * The slow lane closes one by clearing that number and then finding every count at zero. Each side
- * needs a barrier between its store and its load; the slow lane issues both with membarrier(), so
- * a core pays nothing and nobody waits for a core. The structures are reused but never freed, which
- * makes a stale pointer harmless.
+ * A hold is a per-core reference count. A core holds a region by raising its count and then
+ * checking that the serial number is unchanged. The slow thread closes a region by clearing the
+ * serial number and then checking that every count is zero. Each side needs a barrier between its
+ * store and its load; the slow thread issues both with membarrier(), so a core pays nothing and
+ * nobody waits for a core. The structures are reused but never freed, so stale pointers are safe.
  */
 #ifndef UL_MEM_REGION_H
 #define UL_MEM_REGION_H
@@ -18,7 +18,7 @@
 enum ul_region_kind {
 	UL_REGION_USER,     /* from ulnet_region_register() */
 	UL_REGION_HEAP,     /* a chunk of ulnet's heap */
-	UL_REGION_MESSAGES, /* the same, which devices only read and must always have registered */
+	UL_REGION_MESSAGES, /* a chunk of message buffers: never remote, always registered */
 	UL_REGION_DPDK,
 };
 
@@ -32,7 +32,7 @@ struct ul_region_spec {
 };
 
 struct ul_mr_entry {
-	struct ul_mr *_Atomic mr; /* NULL until registered; its store releases the rest */
+	struct ul_mr *_Atomic mr; /* NULL until registered; stored last, with release */
 	bool writable;
 };
 
@@ -40,7 +40,7 @@ struct ul_mr_entry {
 struct ul_mr_array {
 	unsigned shift;
 	uint32_t count;
-	uint32_t registered; /* the slow lane's */
+	uint32_t registered; /* MRs that exist; slow thread only */
 	struct ul_mr_entry entries[];
 };
 
@@ -49,25 +49,25 @@ struct ul_region_holds {
 };
 
 struct ulnet_region {
-	_Atomic uint64_t serial; /* never repeated; 0 while it is closed */
-	/* Constant while it is held. */
+	_Atomic uint64_t serial; /* never repeated; 0 while the region is closed */
+	/* Constant while the region is held. */
 	struct ul_mem *mem;
 	struct ul_region_spec spec;
 	struct ul_mr_array *mrs[UL_DOMAIN_SLOTS]; /* NULL if the domain was closing already */
 
-	/* The slow lane's. */
+	/* Slow thread only. */
 	struct ul_list link;
-	struct ul_list side_link; /* among DPDK's regions, or the draining */
-	bool listed;              /* in the table */
+	struct ul_list side_link; /* in mem->dpdk_regions or mem->draining */
+	bool listed;              /* in mem->table */
 	bool has_temp_mr;         /* a cached key was made for part of it */
 	struct ul_call call;
 
-	struct ul_list temp_mrs; /* the control lane's: its cached keys */
+	struct ul_list temp_mrs; /* control thread only: the cached MRs in this region */
 
 	struct ul_region_holds holds[]; /* by core */
 };
 
-/* Core. Pairs with the slow lane's acquiring load: all use of the region comes before it. */
+/* Data core: drop a hold. The release pairs with the slow thread's load in is_held(). */
 static UL_INLINE void
 ul_region_drop(_Atomic uint32_t *hold)
 {
@@ -75,7 +75,7 @@ ul_region_drop(_Atomic uint32_t *hold)
 			      memory_order_release);
 }
 
-/* Core, with mem->light_holds. The hold counts once the serial number is found unchanged. */
+/* Data core, if mem->has_membarrier. The caller must then check that the serial is unchanged. */
 static UL_INLINE void
 ul_region_raise(_Atomic uint32_t *hold)
 {
@@ -90,7 +90,7 @@ ul_region_hold_of(struct ulnet_region *region, const struct ulnet_core *core)
 	return &region->holds[core->index].count;
 }
 
-/* Core. Hold the open region at @addr and give its serial number, or return NULL. */
+/* Data core: hold the open region at @addr and store its serial number, or return NULL. */
 struct ulnet_region *ul_region_hold(const struct ulnet_core *core, uintptr_t addr,
 				    uint64_t *serial);
 
@@ -111,7 +111,7 @@ struct ul_extent {
 	bool writable;
 };
 
-/* Core, holding @region, or slow lane. */
+/* The extent at @addr on domain @slot. Thread: the slow one, or a core that holds @region. */
 static inline struct ul_extent
 ul_region_extent(const struct ulnet_region *region, unsigned slot, uintptr_t addr)
 {
@@ -128,7 +128,7 @@ ul_region_extent(const struct ulnet_region *region, unsigned slot, uintptr_t add
 	return extent;
 }
 
-/* Whether one MR, registered by now, has the range that starts in it at @addr. */
+/* Whether @extent has an MR that covers @length bytes at @addr, and is writable if for a @sink. */
 static inline bool
 ul_extent_serves(const struct ul_extent *extent, uintptr_t addr, uint32_t length, bool sink)
 {
@@ -136,19 +136,19 @@ ul_extent_serves(const struct ul_extent *extent, uintptr_t addr, uint32_t length
 	       length <= extent->start + extent->length - addr;
 }
 
-/* The rest is for the slow lane. What fails sets the error text. region.c: */
+/* The rest is for the slow thread. Functions that fail set the error text. region.c: */
 
 void ul_regions_init(struct ul_mem *mem);
 void ul_regions_fini(struct ul_mem *mem);
 
-/* Register a range that overlaps no region with every domain, and open it. */
+/* Add a region: register it with every domain, and open it. It must not overlap another. */
 int ul_region_add(struct ul_mem *mem, const struct ul_region_spec *spec,
 		  struct ulnet_region **added);
 
 /* Close @region, unless a core holds it. */
 bool ul_region_try_close(struct ulnet_region *region);
 
-/* Open it under a new serial number. */
+/* Open @region under a new serial number, so that cores can hold it. */
 void ul_region_open(struct ulnet_region *region);
 
 /* Close @region now, and remove it with its chunk as soon as no transfer holds it. */
@@ -156,14 +156,14 @@ void ul_region_retire(struct ulnet_region *region);
 
 /* region_mr.c: */
 
-/* Give @region its MR array on @domain and, unless it is lazy, its MRs; or unwind. */
+/* Give @region its MR array on @domain and, unless it is lazy, its MRs. Failure leaves neither. */
 int ul_region_attach(struct ulnet_region *region, struct ul_domain *domain);
 void ul_region_detach(struct ulnet_region *region, struct ul_domain *domain);
 
-/* Register what is missing of the open regions under @length bytes at @addr. */
+/* Create the missing MRs of the open regions under @length bytes at @addr. */
 int ul_region_fill(struct ul_domain *domain, uintptr_t addr, uint64_t length);
 
-/* Remove the MRs of lazy regions that nothing holds. Returns whether there were any. */
+/* Deregister the MRs of lazy regions that nothing holds. Returns whether there were any. */
 bool ul_regions_evict(struct ul_mem *mem);
 
 /* Set the error text for a registration that failed with @rc, with @more bytes still to come. */
@@ -174,7 +174,7 @@ int ul_explain_registration(const struct ul_domain *domain, int rc, uint64_t len
 void ul_dpdk_init(struct ul_mem *mem);
 void ul_dpdk_fini(struct ul_mem *mem);
 
-/* If @addr is DPDK's and in no region, make it one. Returns whether it is in such a region now. */
+/* Add a region for DPDK's memory at @addr, if none exists. Returns whether @addr is in one now. */
 bool ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr);
 
 /* Retire the regions of DPDK's memory that overlap [@start, @end). */

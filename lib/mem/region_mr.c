@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Registering regions with devices. Thread: the slow lane. */
+/* Registering regions with devices. Thread: the slow thread. */
 #include <inttypes.h>
 #include <sys/resource.h>
 
@@ -87,7 +87,7 @@ register_entry(struct ulnet_region *region, struct ul_domain *domain, uint64_t i
 	return 0;
 }
 
-/* Returns how many there were. */
+/* Deregister the region's MRs on @domain, and return how many there were. */
 static uint32_t
 deregister_all(struct ulnet_region *region, struct ul_domain *domain)
 {
@@ -187,7 +187,7 @@ ul_region_attach(struct ulnet_region *region, struct ul_domain *domain)
 	array->count = (uint32_t)count;
 	region->mrs[domain->slot] = array;
 	rc = spec->lazy ? 0 : register_all(region, domain);
-	/* A device that has died must not keep memory from the other nets. */
+	/* A dead device must not make the registration fail for the other interfaces. */
 	if (rc == 0 || (rc == -ENODEV && domain->open && spec->kind != UL_REGION_MESSAGES))
 		return 0;
 	deregister_all(region, domain);
@@ -264,7 +264,7 @@ evict(struct ulnet_region *region)
 	struct ul_mem *mem = region->mem;
 	bool unused;
 
-	/* A pool's chunk must stay open: ulnet_buf_put() finds its buffers by it. */
+	/* Never close a pool's chunk: ulnet_buf_put() finds its buffers through the region. */
 	if (atomic_load(&region->serial) == 0 || !region->spec.lazy || region->spec.chunk != NULL ||
 	    !has_mrs(region) || !ul_region_try_close(region))
 		return false;
@@ -285,7 +285,7 @@ ul_regions_evict(struct ul_mem *mem)
 {
 	bool any = false;
 
-	/* A region that DPDK's callback closed meanwhile would be opened again. */
+	/* The lock keeps evict() from reopening a region that DPDK's callback has just closed. */
 	pthread_mutex_lock(&mem->dpdk_lock);
 	UL_LIST_FOREACH(node, &mem->regions)
 		any |= evict(UL_CONTAINER(node, struct ulnet_region, link));

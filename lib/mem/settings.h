@@ -24,7 +24,7 @@ struct ul_domain_settings {
 	unsigned core_count;
 
 	bool failover; /* the device replaces one that has carried traffic */
-	/* Where each executor counts. A core with NULL uses its own set. */
+	/* The counters that each thread updates. A core with NULL uses core->counters. */
 	struct ul_counters *control_counters, *slow_counters, *core_counters[UL_MAX_CORES];
 };
 

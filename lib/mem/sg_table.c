@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Mapping a list: registering what has no MR, and giving a sink its fragments or indirect key. */
+/* Mapping a scatter list: registering what has no MR, then making fragments or an indirect key. */
 #include "mem/headroom.h"
 #include "mem/map_private.h"
 #include "mem/pi.h"
@@ -49,7 +49,7 @@ put(struct ul_sg_table *sg_table)
 	ul_pool_put(local->sg_tables, sg_table);
 }
 
-/* Either lane. */
+/* Either management thread. */
 static void
 deregister_spans(struct ul_sg_table *sg_table)
 {
@@ -62,7 +62,7 @@ deregister_spans(struct ul_sg_table *sg_table)
 	sg_table->sink_bytes = 0;
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static void
 unmap_key(struct ul_sg_table *sg_table)
 {
@@ -91,7 +91,7 @@ run_undo(struct ul_job *job)
 	return 0;
 }
 
-/* End a sink that the device checked as ul_pi_write() would: with its fault, or its tuples kept. */
+/* Fetch the result of the device's check of a sink's tuples. The outcome is as ul_pi_write()'s. */
 static int
 collect_tuples(const struct ul_sg_table *sg_table, struct ul_map *map)
 {
@@ -123,7 +123,7 @@ finish_undo(struct ul_job *job)
 		ul_map_revoked(map);
 }
 
-/* Give an sg_table back, by way of the control lane if the device knows of it; @map then waits. */
+/* Free an sg_table. If it has MRs or a key, the control thread removes those while @map waits. */
 static int
 undo(struct ul_sg_table *sg_table, struct ul_map *map)
 {
@@ -150,7 +150,7 @@ ul_sg_table_abandon(struct ul_map *map)
 	struct ul_sg_table *sg_table = map->sg_table;
 
 	map->sg_table = NULL;
-	/* The regions are free at once; whoever then removes one has the key unmapped first. */
+	/* Drop the holds now. Whoever then removes one of the regions unmaps this key first. */
 	if (sg_table->indirect != NULL) {
 		atomic_store(&sg_table->orphan, true);
 		atomic_fetch_add(&map->local->domain->mem->abandoned_keys, 1);
@@ -162,7 +162,7 @@ ul_sg_table_abandon(struct ul_map *map)
 		undo(sg_table, NULL);
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static int
 run_key(struct ul_job *job)
 {
@@ -208,7 +208,7 @@ finish_key(struct ul_job *job)
 	ul_map_resume(map, map->no_key ? UL_JOB_AGAIN : job->status);
 }
 
-/* Sinks that hold every key may be waiting for this source, so it bounces if it finds none. */
+/* Use a bounce buffer instead of waiting: the sinks that hold all keys may wait for this source. */
 static int
 bounce_source(struct ul_map *map)
 {
@@ -248,7 +248,7 @@ fill_spans(const struct ul_sg_table *sg_table, struct ul_domain *domain)
 	return rc;
 }
 
-/* Slow lane. */
+/* Runs on the slow thread. */
 static int
 run_lazy(struct ul_job *job)
 {
@@ -270,8 +270,8 @@ finish_lazy(struct ul_job *job)
 		return;
 	}
 	/*
-	 * If a whole MR's range has a hole, is too much to pin or has been evicted again, the
-	 * transfer's own may do.
+	 * Try the lazy region only once. Its MR's range may have a hole, be too large to pin or
+	 * have been evicted again, while registering just the transfer's range may still work.
 	 */
 	map->no_lazy = true;
 	ul_map_resume(map, UL_JOB_AGAIN);
@@ -282,7 +282,7 @@ register_lazy(struct ul_map *map)
 {
 	static const struct ul_job_type type = {.run = run_lazy, .finish = finish_lazy};
 
-	drop_holds(map->sg_table); /* so that the slow lane may evict what no transfer is using */
+	drop_holds(map->sg_table); /* so that the slow thread may evict what no transfer is using */
 	return ul_job_batch_send(&map->local->slow, &map->sg_table->job, &type, map);
 }
 
@@ -296,7 +296,7 @@ adopt_spans(const struct ul_sg_table *sg_table, struct ul_mem *mem)
 	return any;
 }
 
-/* Slow lane. Nobody has seen what it registers here, so it can unwind that itself. */
+/* Slow thread: register the spans. No peer has their keys yet, so it can undo this on failure. */
 static int
 run_spans(struct ul_job *job)
 {
@@ -364,7 +364,7 @@ register_spans(struct ul_map *map, unsigned sink_access)
 	return ul_job_batch_send(&map->local->slow, &sg_table->job, &type, map);
 }
 
-/* The core itself will copy, so a device must first vouch for the memory. */
+/* Use a bounce buffer. The core will copy, so first check unknown memory by registering it. */
 static int
 choose_bounce(struct ul_map *map)
 {
@@ -380,7 +380,7 @@ choose_bounce(struct ul_map *map)
 	return ul_map_advance(map);
 }
 
-/* Whether a sink with an sg_table goes as fragments under its region's own key. */
+/* Whether a sink is described as a list of fragments under its region's global key. */
 static bool
 takes_fragments(struct ul_map *map)
 {
@@ -398,8 +398,8 @@ takes_fragments(struct ul_map *map)
 }
 
 /*
- * Whether the device is to see to the buffer's tuples; if so, the sg_table says how. It reports a
- * wrong one only after sending it, so a source that has its own is checked in software first.
+ * Whether the device will handle the buffer's tuples; if so, fill in sg_table->protection. A device
+ * reports a wrong tuple only after sending it, so a source with metadata is checked in software.
  */
 static bool
 offloads(const struct ul_map *map, struct ul_sg_table *sg_table)

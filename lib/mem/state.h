@@ -11,7 +11,7 @@
 #define UL_PAGE 4096U
 #define UL_MIB (UINT64_C(1) << 20)
 
-/* Each net's device, and the one before it while that drains. */
+/* Two for each interface: its device, and after a failover the old device while that drains. */
 #define UL_DOMAIN_SLOTS 32
 
 #define UL_BUF_CLASSES 3
@@ -36,17 +36,17 @@ struct ul_mem {
 
 	/* Read by every core. */
 	struct ul_table table;
-	bool light_holds; /* holding a region needs no barrier: see region.h */
+	bool light_holds; /* membarrier() works, so a hold needs no fence: see region.h */
 	atomic_bool stopping;
-	_Atomic uint32_t pressure; /* rises whenever memory could not be had */
+	_Atomic uint32_t pressure; /* rises whenever an allocation or registration fails */
 	_Atomic uint32_t idle_ms;  /* the shortest pool_idle; 0 before the first net */
 
-	_Atomic uint32_t calls UL_ALIGNED; /* in flight, and not accounted for by a domain */
+	_Atomic uint32_t calls UL_ALIGNED; /* calls in flight that no domain waits for */
 	/* Indirect keys of cancelled transfers, which may be mapped though no region is held. */
 	_Atomic uint32_t abandoned_keys;
-	_Atomic uint64_t sink_bytes; /* in registrations of their own: see headroom.h */
+	_Atomic uint64_t sink_bytes; /* pinned by MRs made for single sinks: see headroom.h */
 
-	/* The slow lane's. */
+	/* Slow thread only. */
 	struct ul_list regions UL_ALIGNED; /* oldest first, with those that are closing */
 	struct ul_list spare_regions;
 	struct ul_list draining; /* closed regions that a transfer still holds */
@@ -55,16 +55,16 @@ struct ul_mem {
 	uint64_t last_serial;
 	uint64_t mr_bytes;
 	struct ul_domain *domains[UL_DOMAIN_SLOTS];
-	struct ul_list shared_chunks; /* those that ulnet_mem_alloc() divides */
+	struct ul_list shared_chunks; /* the chunks that ulnet_mem_alloc() allocates from */
 	uint64_t shared_bytes;
-	uint32_t buffer_cap; /* as the nets ask; 0 before the first */
+	uint32_t buffer_cap; /* the largest cap that any interface asks for, or 0 */
 	bool started;        /* ul_mem_init() has run */
 	bool finished;       /* ul_mem_fini() is running */
 
-	/* The control lane's. */
+	/* Control thread only. */
 	struct ul_list mapped_sg_tables UL_ALIGNED;
 
-	/* DPDK's memory. The lock is between the slow lane and DPDK's callbacks. */
+	/* DPDK's memory. The lock is between the slow thread and DPDK's callbacks. */
 	pthread_mutex_t dpdk_lock;
 	struct ul_list dpdk_regions;
 	struct ul_timer dpdk_timer;
@@ -101,7 +101,7 @@ ul_mem_stopping(struct ul_mem *mem)
 	return atomic_load(&mem->stopping);
 }
 
-/* Whoever keeps memory only in case it is needed gives it up within a second of this. */
+/* Report a lack of memory. Within a second, spare pools and cached keys are then freed. */
 static inline void
 ul_mem_note_pressure(struct ul_mem *mem)
 {

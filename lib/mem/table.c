@@ -4,7 +4,7 @@
 
 #define FIRST_CAPACITY 32
 
-/* A reader that sees any store of a change also sees the version that was stored before it. */
+/* With these orders, a reader that sees any store of a change also sees the new version. */
 #define READ(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define WRITE(field, value) atomic_store_explicit(&(field), value, memory_order_release)
 
@@ -102,7 +102,7 @@ ul_table_reserve(struct ul_table *table, const struct ul_runtime *runtime)
 	return 0;
 }
 
-/* Send readers to the other copy, and return the one that they have left. */
+/* Switch readers to the other copy, and return the copy that may now be changed. */
 static unsigned
 take_copy(struct ul_table *table)
 {

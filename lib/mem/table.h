@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The regions by address. The slow lane writes, and any thread reads without a lock. There are two
- * copies and readers use the one that is not being changed, so a stalled writer holds nobody up.
+ * The regions by address. The slow thread writes, and any thread reads without a lock. There are
+ * two copies and readers use the one that is not being changed, so a stalled writer holds nobody
+ * up.
  */
 #ifndef UL_MEM_TABLE_H
 #define UL_MEM_TABLE_H
@@ -13,7 +14,7 @@ struct ul_table_entry {
 	struct ulnet_region *_Atomic region;
 };
 
-/* A reader may linger in an outgrown array, so it is kept; together they are smaller than this. */
+/* A reader may still be in an outgrown array, so those are kept. Together they are smaller. */
 struct ul_table_array {
 	struct ul_table_array *outgrown;
 	uint32_t capacity;
@@ -27,13 +28,13 @@ struct ul_table {
 	struct ul_table_array *_Atomic array;
 };
 
-/* The region at @addr, or NULL. Off the slow lane it may be gone by now: see ul_region_hold(). */
+/* The region at @addr, or NULL. Except on the slow thread it may be stale: use ul_region_hold(). */
 struct ulnet_region *ul_table_find(struct ul_table *table, uintptr_t addr);
 
-/* Slow lane: the lowest region that overlaps [@start, @end), or NULL. */
+/* Slow thread: the lowest region that overlaps [@start, @end), or NULL. */
 struct ulnet_region *ul_table_overlap(struct ul_table *table, uintptr_t start, uintptr_t end);
 
-/* Slow lane: make sure that the next insertion has room. */
+/* Slow thread: make sure that the next insertion has room. */
 int ul_table_reserve(struct ul_table *table, const struct ul_runtime *runtime);
 void ul_table_insert(struct ul_table *table, uintptr_t start, uintptr_t end,
 		     struct ulnet_region *region);

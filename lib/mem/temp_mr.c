@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Temporary MRs: registrations of exactly one sink. Under `cached` a released one stays valid for
- * the next transfer of the same range, but only within a region: nothing else says when memory is
- * replaced.
+ * Temporary MRs, each of which covers exactly one sink. With registration=cached a released MR is
+ * kept for the next transfer of the same range. That is done only within a region, because
+ * elsewhere ulnet cannot know when the memory is unmapped.
  */
 #include "mem/headroom.h"
 #include "mem/map_private.h"
@@ -16,7 +16,7 @@ temp_mr_of(struct ul_job *job)
 	return UL_CONTAINER(job, struct ul_temp_mr, job);
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static void
 deregister(struct ul_temp_mr *temp_mr)
 {
@@ -59,7 +59,7 @@ finish_removal(struct ul_job *job)
 
 static const struct ul_job_type removal = {.run = run_removal, .finish = finish_removal};
 
-/* Queue the removal of every idle key, and count them with @more others as one batch. */
+/* Queue the removal of every cached MR. The counters see one flush of these and @more others. */
 static void
 drop_idle(struct ul_domain_core *local, uint32_t more)
 {
@@ -163,7 +163,7 @@ give(struct ul_map *map, struct ul_temp_mr *temp_mr)
 	ul_count(&map->local->counters->keys_in_use, 1);
 }
 
-/* Slow lane. */
+/* Runs on the slow thread. */
 static int
 run_registration(struct ul_job *job)
 {
@@ -192,7 +192,7 @@ run_registration(struct ul_job *job)
 	return 0;
 }
 
-/* Control lane, before any peer has the key: unregistering the region must be able to find it. */
+/* Control thread, before any peer has the key: list it, so that unregistering can revoke it. */
 static void
 publish_registration(struct ul_job *job)
 {
@@ -271,7 +271,7 @@ ul_temp_mr_release(struct ul_map *map, bool failed)
 		keep(local, temp_mr);
 		return 0;
 	}
-	/* The transfer's own key goes last, so that it ends with the others gone too. */
+	/* Remove the transfer's own key last, so that the cached keys are gone when it ends. */
 	if (failed && (temp_mr->region != NULL || local->cache.count != 0))
 		drop_idle(local, temp_mr->region != NULL);
 	return ul_job_batch_send(&local->control, &temp_mr->job, &removal, map);

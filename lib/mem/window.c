@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A queue pair's memory windows, which the control lane makes as the core runs out of them. */
+/* A queue pair's memory windows, which the control thread creates as the core runs out of them. */
 #include "mem/map_private.h"
 
 #define FIRST_BATCH 8U
 #define MAX_BATCH 64U
-#define MAX_WINDOWS 512U /* two for each unit of the deepest queue */
+#define MAX_WINDOWS 512U /* twice the largest queue depth */
 #define RETRY_MS 1000
 
 struct ul_window_batch {
@@ -37,7 +37,7 @@ ul_window_hand_on(struct ul_mapper *mapper, struct ul_window *window)
 	ul_map_wake(map);
 }
 
-/* Core. */
+/* Runs on the data core when the control thread has served the request. */
 static void
 on_answer(struct ul_call *call)
 {
@@ -55,7 +55,7 @@ on_answer(struct ul_call *call)
 		ul_windows_ask(mapper);
 }
 
-/* Returns why it made fewer than it meant to. */
+/* Create a batch of windows. Returns 0, or the error that cut the batch short. */
 static int
 make_windows(struct ul_mapper *mapper)
 {
@@ -80,7 +80,7 @@ make_windows(struct ul_mapper *mapper)
 	return rc;
 }
 
-/* Control lane. */
+/* Runs on the control thread. */
 static void
 on_request(struct ul_call *call)
 {
