@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The seam between the o2ib protocol and an RDMA device: reliable connections that carry SENDs and
- * WRITEs, shaped by verbs and rdma_cm. test/conformance holds every driver to it.
+ * The interface between the o2ib protocol and an RDMA device: reliable connections that carry SENDs
+ * and WRITEs, modelled on verbs and rdma_cm. test/conformance checks every driver against it.
  *
- * "Control" calls come from the control lane and never wait for a peer. "Core" calls come from the
- * one data core that owns the completion queue; they take no lock, allocate nothing and make no
- * system call of their own, except to wake a sleeper.
+ * "Control" calls come from the control thread and never wait for a peer. "Core" calls come from
+ * the one data core that owns the completion queue; they take no lock, allocate nothing and make no
+ * system call of their own, except to wake a sleeping thread.
  */
 #ifndef UL_DRIVERS_DRIVER_H
 #define UL_DRIVERS_DRIVER_H
@@ -13,10 +13,10 @@
 #include "util/base.h"
 
 #define UL_MSG_SIZE 4096 /* the largest SEND */
-#define UL_SLOT_MIN 256  /* every driver sends at least this much from its slot */
+#define UL_SLOT_MIN 256  /* the least caps.slot_size of any driver */
 #define UL_MAX_SGE 32
 
-/* Private data, as rdma_cm limits it. A receiver may see it padded with zeros up to these. */
+/* rdma_cm's limits on private data. A receiver may see it padded with zeros to these sizes. */
 #define UL_CONNECT_DATA 56
 #define UL_ACCEPT_DATA 196
 #define UL_REJECT_DATA 148
@@ -25,10 +25,10 @@ struct ul_driver;
 
 struct ul_dev_config {
 	uint64_t nid; /* type << 48 | net number << 32 | address */
-	/* @nid is a peer's, or has address 0: choose and claim a local one (ULNET_NET_TOWARD). */
+	/* Choose a local address that reaches @nid, or any if @nid's is 0 (ULNET_NET_TOWARD). */
 	bool pick_address;
 	bool privileged_source; /* dial from a port below 1024 */
-	uint16_t port;          /* to listen and to dial */
+	uint16_t port;          /* the service port, for listening and dialling */
 	uint8_t retry_count, rnr_retry_count;
 	uint8_t ack_timeout;   /* 0: the driver chooses */
 	uint8_t tos;           /* 0: the system's default */
@@ -36,31 +36,31 @@ struct ul_dev_config {
 	/* For a self-test only: open this RDMA device and port, with no NID and no connections. */
 	const char *device;
 	uint8_t device_port;
-	void *ctx; /* struct ul_env's */
+	void *ctx; /* from struct ul_env */
 };
 
 struct ul_dev_caps {
 	uint64_t max_mr_size;
-	uint32_t max_wr;       /* for each of send_depth and recv_depth */
+	uint32_t max_wr;       /* the limit on send_depth, and on recv_depth */
 	uint32_t max_cqe;      /* a QP takes send_depth + recv_depth of a CQ's entries */
 	uint32_t max_sge;      /* of one WRITE, at most UL_MAX_SGE */
 	uint32_t slot_size;    /* UL_SLOT_MIN to UL_MSG_SIZE */
-	uint32_t max_indirect; /* pieces under an indirect key; 0 if it has none */
+	uint32_t max_indirect; /* most entries of an indirect key; 0 if there are none */
 	bool integrity;        /* indirect keys can add and check T10 tuples */
 	bool windows;          /* type 2 memory windows */
-	bool window_bounds;    /* and it enforces their bounds */
+	bool window_bounds;    /* the device enforces a window's bounds */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
 	bool no_immediate;     /* SENDs cannot carry immediate data, as on iWARP */
-	bool local_completion; /* a request completes once it has left, not once it is accepted */
+	bool local_completion; /* a request completes when sent, not when acknowledged */
 	bool dialler_first; /* an acceptor's requests wait until the dialler has sent a message */
-	bool has_ports;     /* events give a real source port */
+	bool has_ports;     /* events report the peer's real source port */
 };
 
 /* A driver embeds each of these in its own object. */
 struct ul_dev {
 	const struct ul_driver *ops;
 	struct ul_dev_caps caps;
-	uint64_t nid;  /* as claimed */
+	uint64_t nid;  /* the NID that was claimed */
 	int numa_node; /* or -1 */
 	int fd;        /* readable whenever cm_poll has something to do; -1 if simulated */
 	char name[64];
@@ -73,15 +73,16 @@ struct ul_cq {
 
 struct ul_qp {
 	/*
-	 * Where to build the next SEND, with room for caps.slot_size bytes and aligned to 4. NULL
-	 * while the send queue is full, and then a UL_WC_SENT follows when it no longer is.
-	 * Non-NULL promises room for one write or invalidate, or for one send with a bind before
-	 * it. Every post may move it. A peer may be able to change it, so never read it back.
+	 * The send slot: where to build the next SEND, with room for caps.slot_size bytes and
+	 * aligned to 4. It is NULL while the send queue is full; a UL_WC_SENT then follows when
+	 * there is room. Non-NULL guarantees room for one write or invalidate, or for a bind and a
+	 * send. Every post may move the slot. A peer may be able to change it, so never read it
+	 * back.
 	 */
 	void *slot;
 	uint32_t posted;    /* work requests so far: each send and write, and any bind or
 			     * invalidate that the driver does not carry out at once */
-	uint32_t completed; /* of those, in order; cq_poll advances it. Stops at an error. */
+	uint32_t completed; /* how many of them have completed, in order; stops at an error */
 	const struct ul_driver *ops;
 	void *user; /* the caller's; set before qp_attach */
 };
@@ -96,7 +97,7 @@ struct ul_mr_attr {
 	void *addr;
 	uint64_t length;
 	unsigned access;
-	/* The sealed memfd mapped there, which shm peers may be given to read; otherwise -1. */
+	/* The sealed memfd mapped at addr, which peers on shm may map to read; otherwise -1. */
 	int fd;
 	uint64_t fd_offset;
 };
@@ -106,10 +107,10 @@ struct ul_mr {
 	uint32_t lkey, rkey;
 };
 
-/* A window or an indirect key. Both fields are valid from bind or key_map on. */
+/* A memory window or an indirect key. Both fields are valid after bind or key_map. */
 struct ul_key {
 	uint32_t rkey; /* its low byte is a tag that changes with every use */
-	uint64_t addr; /* at which a peer finds the first byte */
+	uint64_t addr; /* the remote address of the first byte */
 };
 
 struct ul_sge {
@@ -125,16 +126,16 @@ struct ul_protection {
 	uint32_t unchecked; /* enum ulnet_pi_field */
 	uint32_t ref_tag;   /* of the first block */
 	uint16_t app_tag;
-	/* A peer writes, and tuples are checked. Otherwise rkey is an lkey that generates them. */
+	/* True: tuples that a peer writes are checked. False: rkey is an lkey that adds them. */
 	bool sink;
 };
 
 enum ul_cm_type {
-	UL_CM_RESOLVED,    /* a dial has its route: qp_setup, then connect */
-	UL_CM_REQUEST,     /* a new qp, with data: qp_setup and accept, or reject */
-	UL_CM_ESTABLISHED, /* on the dialling side, with the acceptor's data */
-	UL_CM_REJECTED,    /* by the peer's reject call, with its data */
-	UL_CM_FAILED,      /* -ECONNREFUSED no listener, -ESTALE worth retrying at once, or other */
+	UL_CM_RESOLVED,     /* a dial has resolved its route: qp_setup, then connect */
+	UL_CM_REQUEST,      /* a new qp, with data: qp_setup and accept, or reject */
+	UL_CM_ESTABLISHED,  /* on the dialling side, with the acceptor's data */
+	UL_CM_REJECTED,     /* by the peer's reject call, with its data */
+	UL_CM_FAILED,       /* -ECONNREFUSED no listener, -ESTALE retry at once, or another errno */
 	UL_CM_DISCONNECTED, /* the peer left or died; what it sent before can still be polled */
 	UL_CM_DEVICE,       /* no qp: dev_state may have changed */
 };
@@ -143,7 +144,7 @@ struct ul_cm_event {
 	enum ul_cm_type type;
 	int status;
 	struct ul_qp *qp;
-	uint32_t peer_addr; /* REQUEST: where it really came from */
+	uint32_t peer_addr; /* REQUEST: the source address that the device saw */
 	uint16_t peer_port;
 	uint16_t length;
 	uint8_t data[UL_ACCEPT_DATA];
@@ -152,7 +153,7 @@ struct ul_cm_event {
 enum ul_dev_state {
 	UL_DEV_UP,
 	UL_DEV_LINK_DOWN, /* it may come back by itself */
-	UL_DEV_GONE,      /* removed, dead, or the address has left it: open another */
+	UL_DEV_GONE,      /* removed, dead, or no longer has the address: open another */
 };
 
 struct ul_qp_attr {
@@ -164,14 +165,14 @@ struct ul_qp_attr {
 enum ul_wc_type {
 	UL_WC_RECV,
 	UL_WC_SENT,  /* qp->completed or qp->slot has changed */
-	UL_WC_ERROR, /* the QP is broken. With qp NULL: the CQ overran, and all its QPs are. */
+	UL_WC_ERROR, /* the QP is broken; or, with qp NULL, the CQ overran and all are */
 };
 
 struct ul_wc {
 	struct ul_qp *qp;
 	/*
-	 * RECV: the message, aligned to 8, valid until cq_release. UL_SLOT_MIN bytes are readable
-	 * whatever its length. An shm peer can change it meanwhile: read each field once.
+	 * RECV: the message, aligned to 8 and valid until cq_release. UL_SLOT_MIN bytes are
+	 * readable whatever its length. An shm peer can change it meanwhile: read each field once.
 	 */
 	const void *data;
 	uint32_t length; /* at most UL_MSG_SIZE */
@@ -181,7 +182,7 @@ struct ul_wc {
 };
 
 enum ul_post_flag {
-	UL_POST_SIGNAL = 1, /* report its completion promptly; the driver signals others at will */
+	UL_POST_SIGNAL = 1, /* report this completion promptly; others may be delayed */
 	UL_POST_IMM = 2,    /* not with caps.no_immediate */
 };
 
@@ -193,9 +194,9 @@ struct ul_driver {
 	 * for a device that needs another driver.
 	 */
 	int (*open)(const struct ul_dev_config *config, struct ul_dev **dev);
-	void (*close)(struct ul_dev *dev); /* after everything made on it is gone */
+	void (*close)(struct ul_dev *dev); /* after all its CQs, QPs, MRs and keys are gone */
 	int (*listen)(struct ul_dev *dev); /* -EADDRINUSE (here or from open) if the NID is taken */
-	void (*unlisten)(struct ul_dev *dev); /* lets another device claim the NID; may repeat */
+	void (*unlisten)(struct ul_dev *dev); /* releases the NID; may be repeated */
 	enum ul_dev_state (*dev_state)(struct ul_dev *dev);
 	/* Do the driver's own control work; true if @event was filled. */
 	bool (*cm_poll)(struct ul_dev *dev, struct ul_cm_event *event);
@@ -210,74 +211,73 @@ struct ul_driver {
 	int (*accept)(struct ul_qp *qp, const void *data, size_t length);
 	void (*reject)(struct ul_qp *qp, const void *data, size_t length); /* then qp_destroy */
 	/*
-	 * Disconnect and free, in any state but attached, windows included. It needs no completion.
-	 * Afterwards the device touches no memory for this QP, and no event names it.
+	 * Disconnect and free a QP that is not attached, and its windows, without waiting for any
+	 * completion. Afterwards the device touches no memory for this QP, and no event names it.
 	 */
 	void (*qp_destroy)(struct ul_qp *qp);
-	/* A window lasts as long as its QP, which may be attached meanwhile. */
+	/* A window lasts as long as its QP. This may be called while the QP is attached. */
 	int (*window_create)(struct ul_qp *qp, struct ul_key **window);
 
-	/* Either lane, concurrently. Unmapped memory is -EFAULT, the memlock limit -ENOMEM. */
+	/* Control or slow thread, even at once. -EFAULT: unmapped. -ENOMEM: memlock limit. */
 	int (*mr_reg)(struct ul_dev *dev, const struct ul_mr_attr *attr, struct ul_mr **mr);
-	/* No window or key is bound to it. On return no peer can write through it. */
+	/* No window or key may be bound to @mr. On return no peer can write through it. */
 	void (*mr_dereg)(struct ul_dev *dev, struct ul_mr *mr);
 	int (*key_create)(struct ul_dev *dev, struct ul_key **key);
 	void (*key_destroy)(struct ul_dev *dev, struct ul_key *key);
 
 	/*
-	 * Control. An indirect key lets any QP's peer write to a list of pieces as one range.
-	 * -ENOTSUP if the device cannot do that for this list, or not now: take another way.
+	 * Control. An indirect key lets any QP's peer write to a scatter list as one range.
+	 * -ENOTSUP if the device cannot map this list now: the caller then uses a bounce buffer.
 	 */
 	int (*key_map)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
 		       unsigned count);
-	void (*key_unmap)(struct ul_dev *dev, struct ul_key *key); /* in force on return */
+	void (*key_unmap)(struct ul_dev *dev, struct ul_key *key); /* takes effect at once */
 	/*
-	 * With caps.integrity: key_map for blocks that carry tuples on the wire. The pieces hold
-	 * only the data; a sink's may go on beyond it, and that part is left alone.
+	 * With caps.integrity: key_map for blocks that carry tuples on the wire. The list holds
+	 * only the data. A sink's list may be longer than the data; the excess is not touched.
 	 */
 	int (*key_protect)(struct ul_dev *dev, struct ul_key *key, const struct ul_sge *sge,
 			   unsigned count, const struct ul_protection *protection);
 	/*
-	 * Any thread, after key_unmap of a sink's key whose first @blocks the peer claims to have
-	 * written: 0, or the first wrong enum ulnet_pi_field and its block. A block that was not
-	 * written has a wrong guard, whatever is unchecked. A mismatch stops no WRITE, and shows
-	 * only if a SEND behind that WRITE had been polled.
+	 * Any thread, after key_unmap of a sink's key. Check the first @blocks, which the peer
+	 * claims to have written. Returns 0, or the first wrong enum ulnet_pi_field and its
+	 * *@block. An unwritten block counts as a wrong guard, even if guards are unchecked. A
+	 * mismatch does not stop a WRITE, and is seen only once a later SEND has been polled.
 	 */
 	uint32_t (*key_check)(const struct ul_key *key, uint32_t blocks, uint32_t *block);
-	/* The tuples that arrived, one after the other, until the key is mapped again. */
+	/* The tuples that arrived, as an array that is valid until the key is mapped again. */
 	const void *(*key_tuples)(const struct ul_key *key);
 
-	/* Core. Attach after ESTABLISHED; what arrived earlier is kept, and reported from then on.
-	 */
+	/* Core, after ESTABLISHED. Messages that arrived earlier are reported from now on. */
 	void (*qp_attach)(struct ul_qp *qp);
 	/*
-	 * Not between cq_poll and cq_release. No completion names the QP afterwards, and unfinished
-	 * WRITEs may or may not land, but none is reported to the peer as done with bytes that were
-	 * changed after qp_destroy.
+	 * Core, but not between cq_poll and cq_release. No completion names the QP afterwards.
+	 * Unfinished WRITEs may or may not land, but the peer is never told that one is done if its
+	 * source was changed after qp_destroy.
 	 */
 	void (*qp_detach)(struct ul_qp *qp);
 
 	/*
-	 * Core; each needs qp->slot to be non-NULL. They cannot fail: trouble comes as UL_WC_ERROR.
+	 * Core; each needs qp->slot to be non-NULL. They cannot fail: errors come as UL_WC_ERROR.
 	 * Requests take effect in order, and at the latest after the next doorbell. Memory they
 	 * refer to is in use until they complete.
 	 */
 	void (*send)(struct ul_qp *qp, uint32_t length, uint32_t imm,
-		     unsigned flags); /* the slot */
-	/* Only for a driver whose slot is smaller than UL_MSG_SIZE. */
+		     unsigned flags); /* sends the slot */
+	/* SEND from registered memory. Only for a driver whose slot is below UL_MSG_SIZE. */
 	void (*send_from)(struct ul_qp *qp, const struct ul_sge *sge, uint32_t imm, unsigned flags);
 	void (*write)(struct ul_qp *qp, const struct ul_sge *sge, unsigned count, uint64_t addr,
 		      uint32_t rkey, unsigned flags);
-	/* Open an unbound window on part of an MR to this QP's peer, for any SEND posted later. */
+	/* Bind an unbound window to part of an MR. Any SEND posted later may carry its rkey. */
 	void (*bind)(struct ul_qp *qp, struct ul_key *window, struct ul_mr *mr, void *addr,
 		     uint32_t length);
-	/* Close a bound window. True if that is in force now; else once this request completes. */
+	/* Invalidate a bound window. True if done at once; else when this request completes. */
 	bool (*invalidate)(struct ul_qp *qp, struct ul_key *window);
 	void (*doorbell)(struct ul_qp *qp); /* needs no slot */
 
-	/* Core. Up to @max completions, for bounded work that follows the active QPs. */
+	/* Core. Poll up to @max completions. The work is bounded, and idle QPs add none. */
 	unsigned (*cq_poll)(struct ul_cq *cq, struct ul_wc *wc, unsigned max);
-	/* After each cq_poll that returned any: its receive buffers are posted again on return. */
+	/* Call after each cq_poll that returned completions: it reposts their receive buffers. */
 	void (*cq_release)(struct ul_cq *cq);
 	/*
 	 * Core, before it sleeps. False if there is something to poll; otherwise cq->fd turns

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Ordering against the card. On arm64 it is outside the domain that C's atomics order; on x86-64
- * only stores to its write-combining registers can pass others.
+ * Memory barriers for DMA and doorbells. On arm64 C's atomics do not order accesses against a
+ * device; on x86-64 only stores to the card's write-combining registers can be reordered.
  */
 #ifndef UL_DRIVERS_MLX5_BARRIER_H
 #define UL_DRIVERS_MLX5_BARRIER_H
@@ -16,7 +16,7 @@
 
 /* The card sees earlier stores to memory before later ones. */
 #define UL_DMA_WRITE_BARRIER() UL_BARRIER("", "dmb oshst")
-/* Later loads see all that the card wrote before what an earlier load saw. */
+/* After reading a CQE's owner bit: later loads see all that the card wrote before that bit. */
 #define UL_DMA_READ_BARRIER() UL_BARRIER("", "dmb oshld")
 /* Earlier loads and stores are done before a store that hands their memory back to the card. */
 #define UL_DMA_RETURN_BARRIER() UL_BARRIER("", "dmb osh")

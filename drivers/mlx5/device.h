@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An mlx5 device, its indirect keys and the QP that changes them. Thread: the control lane. */
+/* An mlx5 device, its indirect keys and the QP that changes them. Thread: the control thread. */
 #ifndef UL_DRIVERS_MLX5_DEVICE_H
 #define UL_DRIVERS_MLX5_DEVICE_H
 
@@ -14,12 +14,11 @@
 
 /* One of the card's indirect keys. */
 struct ul_mlx5_mkey {
-	struct mlx5dv_mkey *dv; /* NULL until it is needed, and after it was destroyed as a cure */
+	struct mlx5dv_mkey *dv; /* NULL until needed, and after it was destroyed to reset it */
 	struct ul_mlx5_mkey *next;
 	uint8_t tag;
 	bool signs;
-	/* A signer's. Cores look for the key, which is 0 while there is none, and set the mismatch.
-	 */
+	/* Signature mkeys only: a core finds one by its key (0 if none), and sets mismatch. */
 	_Atomic uint32_t key;
 	_Atomic uint64_t mismatch;
 };
@@ -31,7 +30,7 @@ struct ul_mlx5_tuples {
 	bool checks_ref_tag;
 };
 
-/* A QP connected to itself. libmlx5 writes its WQEs. */
+/* A QP connected to itself, for the UMR requests that configure mkeys. libmlx5 posts them. */
 struct ul_mlx5_umr {
 	struct ibv_cq *cq;
 	struct ibv_qp *qp; /* NULL after a failure, until it is needed again */
@@ -39,7 +38,7 @@ struct ul_mlx5_umr {
 	struct mlx5dv_qp_ex *direct;
 	uint32_t fan; /* the most entries that one WQE gives a key */
 	bool connected;
-	bool stalled; /* it once did not answer, and is not used again */
+	bool stalled; /* a request timed out, so no UMR is tried again */
 };
 
 struct ul_mlx5_dev {
@@ -54,22 +53,22 @@ struct ul_mlx5_dev {
 
 #define UL_MLX5_DEV(dev) UL_CONTAINER(dev, struct ul_mlx5_dev, rdma.base)
 
-/* What the card says of a wrong tuple, as one word that is never 0. */
+/* Pack the card's report of a wrong tuple into one word, which is never 0. */
 static inline uint64_t
 ul_mlx5_mismatch(uint16_t syndrome, uint64_t offset)
 {
 	return UINT64_C(1) << 63 | (uint64_t)syndrome << 32 | (uint32_t)offset;
 }
 
-/* umr.c. Opening sets the fan, and does not need the link to be up. */
+/* umr.c. Opening sets umr.fanout, and works while the port is down. */
 int ul_mlx5_umr_open(struct ul_mlx5_dev *dev);
 void ul_mlx5_umr_close(struct ul_mlx5_dev *dev);
-/* Begin a batch of requests; false if there can be none now. */
+/* Begin a batch of UMR requests; false if the QP is not usable now. */
 bool ul_mlx5_umr_begin(struct ul_mlx5_dev *dev);
-/* Post it and wait for its one signalled request. After false, none of them runs any more. */
+/* Post the batch and wait for its one signalled request. After false, none is still running. */
 bool ul_mlx5_umr_run(struct ul_mlx5_dev *dev);
 
-/* tuples.c. Marking prepares for one mapping; false if memory is short. */
+/* tuples.c. Fill the tuple buffer with markers before a mapping; false if memory is short. */
 bool ul_mlx5_tuples_mark(struct ul_mlx5_dev *dev, struct ul_mlx5_tuples *tuples,
 			 const struct ul_protection *protection);
 /* The first of @blocks that was not written, or @blocks. Thread: any. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The mlx5 driver: ConnectX cards, set up through libmlx5, with their queues worked directly. */
+/* The mlx5 driver for ConnectX cards. libmlx5 creates the queues; we post and poll directly. */
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 

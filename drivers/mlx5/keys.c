@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Indirect and integrity keys. A list too long for one UMR is divided among leaves, which are keys
- * without remote rights. A protected transfer has a signer on top. Leaves and signers are borrowed
- * from the device for one mapping. Thread: the control lane, but see driver.h.
+ * Indirect keys and T10 signature offload. A list too long for one UMR is divided among leaves:
+ * mkeys without remote access, under one parent. With T10 a signature mkey goes on top. Leaves and
+ * signature mkeys come from per-device free lists. Thread: control, except as driver.h says.
  */
 #include <stdlib.h>
 #include <ulnet/buf.h>
@@ -19,14 +19,14 @@
 struct key {
 	struct ul_key base;
 	struct ul_mlx5_mkey own;
-	struct ul_mlx5_mkey *in_use; /* while it is mapped: a list, from the top down */
-	uint32_t unit;               /* of a protected block on the wire */
+	struct ul_mlx5_mkey *in_use; /* while mapped: its mkeys, from the top down */
+	uint32_t unit;               /* bytes of a block and its tuple */
 	uint32_t qps_destroyed;      /* the device's count when it was mapped */
 	uint64_t mismatch;           /* found when it was unmapped, or 0 */
 	struct ul_mlx5_tuples tuples;
 };
 
-/* A list is handed to libmlx5 as it is. */
+/* So that a list of struct ul_sge can be passed to libmlx5 without conversion. */
 static_assert(sizeof(struct ul_sge) == sizeof(struct ibv_sge) &&
 		      offsetof(struct ul_sge, length) == offsetof(struct ibv_sge, length) &&
 		      offsetof(struct ul_sge, lkey) == offsetof(struct ibv_sge, lkey),
@@ -56,7 +56,7 @@ create_mkey(struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 	return 0;
 }
 
-/* The firmware has revoked it on return, whatever state it was in. */
+/* On return the firmware has revoked the key, whatever state it was in. */
 static void
 destroy_mkey(const struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 {
@@ -175,8 +175,8 @@ borrow_leaf(struct ul_mlx5_dev *dev)
 }
 
 /*
- * After a mismatch the card reports no other until a count in the key is changed. Only libmlx5
- * can do that, and it has not seen the CQE, so such a key is replaced.
+ * After a mismatch the card reports no other until a counter in the mkey is changed. Only libmlx5
+ * can do that, and it has not seen the CQE, so such an mkey is destroyed and made anew.
  */
 static struct ul_mlx5_mkey *
 borrow_signer(struct ul_mlx5_dev *dev)
@@ -212,7 +212,7 @@ use(struct ul_mlx5_dev *dev, struct key *key, struct ul_mlx5_mkey *mkey)
 	return true;
 }
 
-/* End the mapping. Keys whose state is in doubt are destroyed. */
+/* End the mapping and free its mkeys. If their state is @in_doubt, destroy them too. */
 static void
 give_back(struct ul_mlx5_dev *dev, struct key *key, bool in_doubt)
 {
@@ -230,7 +230,7 @@ give_back(struct ul_mlx5_dev *dev, struct key *key, bool in_doubt)
 	}
 }
 
-/* Begin the UMR for @mkey; its layout follows, and for a signer the signature. */
+/* Begin the UMR for @mkey. The caller adds the layout and any signature attributes. */
 static void
 configure(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *mkey, unsigned access, bool last)
 {
@@ -246,7 +246,7 @@ set_list(struct ul_mlx5_umr *umr, const struct ul_sge *sge, unsigned count)
 	mlx5dv_wr_set_mkey_layout_list(umr->direct, (uint16_t)count, (const void *)sge);
 }
 
-/* Spread the list over the leaves from @leaf on, and describe them in @above. */
+/* Spread the list over the leaves from @leaf on, and list those leaves in @above. */
 static void
 fill_leaves(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *leaf, unsigned access,
 	    const struct ul_sge *sge, unsigned count, struct ul_sge *above)
@@ -262,7 +262,7 @@ fill_leaves(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *leaf, unsigned a
 	}
 }
 
-/* A sink's signer sees blocks, from the key's own list, and tuples in turn. */
+/* Interleave a sink: each block goes to the key's own list, and its tuple to key->tuples. */
 static void
 set_interleaved(struct ul_mlx5_umr *umr, const struct key *key,
 		const struct ul_protection *protection)
@@ -400,7 +400,7 @@ invalidate(struct ul_mlx5_dev *dev, const struct key *key)
 	return ul_mlx5_umr_run(dev);
 }
 
-/* What a core has noted; or libmlx5, should a card report to the QP that configured the key. */
+/* The mismatch that a core recorded, or that libmlx5 did if the card reported to the UMR QP. */
 static uint64_t
 mismatch_of(struct ul_mlx5_mkey *signer)
 {
@@ -429,7 +429,7 @@ ul_mlx5_key_unmap(struct ul_dev *base, struct ul_key *mapped)
 	bool invalid = invalidate(dev, key);
 
 	key->mismatch = top->signs ? mismatch_of(top) : 0;
-	/* A QP that has gone may have taken the report of a mismatch with it. */
+	/* A mismatch CQE may have been lost with a destroyed QP, so replace the mkey then too. */
 	if (top->signs && (key->mismatch != 0 || key->qps_destroyed != dev->qps_destroyed))
 		destroy_mkey(dev, top);
 	give_back(dev, key, !invalid);

@@ -7,17 +7,17 @@
 
 #include "verbs/rdma.h"
 
-/* The send ring is counted in blocks, and a WQE's size in units. */
+/* The send ring is counted in 64-byte blocks (WQEBBs), and a WQE's size in 16-byte units. */
 #define UL_MLX5_BLOCK 64U
 #define UL_MLX5_UNIT 16U
 /* The slot is the next WQE itself, after its control segment and the inline length. */
 #define UL_MLX5_SLOT_AT (UL_MLX5_UNIT + 4)
 #define UL_MLX5_SLOT_SIZE UL_SLOT_MIN
 #define UL_MLX5_MAX_SGE 30U
-/* The blocks behind a slot: for the longest WRITE, or for a bind and the longest SEND. */
+/* Free blocks that a slot guarantees: for the longest WRITE, or a bind and the longest SEND. */
 #define UL_MLX5_PROMISE 8U
 #define UL_MLX5_BUCKET_BITS 10
-/* No number in a CQE equals this. */
+/* No QP number in a CQE equals this. */
 #define UL_MLX5_NO_NUMBER UINT32_MAX
 
 /* The words of a CQ's doorbell record. */
@@ -26,25 +26,25 @@ enum {
 	UL_MLX5_CQ_ARMED,
 };
 
-/* Where the queue stands once a signalled WQE has completed. */
+/* The send queue's request and block counts just after a signalled WQE. */
 struct ul_mlx5_mark {
 	uint32_t posted, head;
 };
 
 /*
- * A QP's number can be used again while its completions are still in the ring, so a CQE belongs to
- * a QP only from its birth on: the CQ's producer index when it was made. A QP has a QP slot until
- * it is attached, as the control lane may free it at any moment till then.
+ * A QP number can be reused while old CQEs are still in the ring, so a CQE belongs to a QP only
+ * from first_cqe on: the CQ's producer index when the QP was made. Until a QP is attached the
+ * control thread may free it at any moment, so the core reads only this record of it.
  */
 struct ul_mlx5_qp_slot {
-	_Atomic uint32_t number; /* as ul_mlx5_number(); 0 while the QP slot is free */
+	_Atomic uint32_t number; /* as ul_mlx5_qpn(); 0 while the QP slot is free */
 	_Atomic uint64_t birth;
 };
 
 /* A BlueFlame register, whose halves are written in turn. */
 struct ul_mlx5_bell {
 	uint8_t *next;
-	uint32_t half; /* its size; 0 if it is only a doorbell */
+	uint32_t half; /* the size of a half; 0 if BlueFlame is not used */
 };
 
 struct ul_mlx5_held {
@@ -55,53 +55,53 @@ struct ul_mlx5_held {
 struct ul_mlx5_cq {
 	struct ul_rdma_cq rdma;
 
-	/* The core's. */
+	/* Data core only. */
 	struct mlx5_cqe64 *ring UL_ALIGNED;
 	__be32 *record;
 	_Atomic uint64_t consumed;
 	uint32_t mask;
 	uint32_t recent_number; /* of the QP with the latest completion, or UL_MLX5_NO_NUMBER */
 	struct ul_mlx5_qp *recent;
-	struct ul_mlx5_qp *to_repost; /* QPs with receives lent out */
-	struct ul_mlx5_bell bell;     /* set by the control lane for the first QP */
+	struct ul_mlx5_qp *to_repost; /* QPs whose receive buffers await cq_release */
+	struct ul_mlx5_bell bell;     /* set by the control thread with the first QP */
 	bool replay;                  /* some held completions may be for an attached QP */
-	bool dead;                    /* its failure has been reported */
+	bool dead;                    /* the CQ's failure has been reported */
 	uint32_t held_count, entries;
-	struct ul_mlx5_held *held; /* taken from the ring for QPs that have a QP slot, in order */
+	struct ul_mlx5_held *held; /* CQEs of QPs that are not attached yet, in order */
 	uint8_t *arm_bell;
 	uint32_t number;
 	struct ul_mlx5_qp *buckets[1U << UL_MLX5_BUCKET_BITS]; /* attached, and not failed */
 
-	/* The control lane's. */
+	/* Control thread only. */
 	struct ul_mlx5_dev *dev UL_ALIGNED;
-	struct ibv_td *thread_domain; /* gives its QPs one register to themselves; or NULL */
-	struct ibv_pd *parent;        /* the device's PD with that, and with our allocator */
+	struct ibv_td *thread_domain; /* gives the CQ's QPs a private register; or NULL */
+	struct ibv_pd *parent;        /* the device's PD, that thread domain and our allocator */
 	struct ul_mlx5_qp_slot *qp_slots;
-	_Atomic uint32_t qp_slots_used; /* no later one has ever been taken */
+	_Atomic uint32_t qp_slots_used; /* slots from this one on were never taken */
 	uint32_t qp_slot_count;
 	int numa_node;
 	bool has_bell;
-	uint8_t *fresh, *fresh_end; /* the latest ring that libmlx5 asked for */
+	uint8_t *fresh, *fresh_end; /* the last ring allocated for libmlx5 */
 	size_t size;                /* of the mapping that starts with this structure */
 };
 
 struct ul_mlx5_qp {
 	struct ul_rdma_conn conn;
 
-	/* Sending. A WQE is written straight past the ring's end, and that part is then moved. */
+	/* Sending. A WQE may overhang the ring's end; the overhang is then copied to its start. */
 	uint8_t *next, *last;
 	uint8_t *ring, *ring_end;
 	uint32_t head, tail;                 /* in blocks, free-running */
-	uint32_t most_requests, most_blocks; /* unfinished, with which there is still a slot */
+	uint32_t most_requests, most_blocks; /* there is a slot while no more are unfinished */
 	uint32_t qpn_field;                  /* the number, shifted as in a control segment */
 	__be32 fence;                        /* the next WQE's flags */
-	uint32_t wanted;                     /* UL_POST_SIGNAL if a request awaits a signal */
+	uint32_t wanted;                     /* UL_POST_SIGNAL if the doorbell must signal a WQE */
 	uint32_t rung;                       /* the posted count at the latest doorbell */
 	struct ul_mlx5_mark signalled, signal_every;
 	uint32_t block_mask;
-	struct ul_mlx5_mark *marks; /* by a WQE's first block */
+	struct ul_mlx5_mark *marks; /* indexed by a WQE's first block */
 	__be32 *record;
-	struct ul_mlx5_bell *bell; /* its CQ's, or without a thread domain the next field */
+	struct ul_mlx5_bell *bell; /* the CQ's; without a thread domain, the next field */
 	struct ul_mlx5_bell shared_bell;
 	struct ul_mlx5_cq *cq;
 
@@ -125,14 +125,14 @@ struct ul_mlx5_qp {
 #define UL_MLX5_QP(qp) UL_CONTAINER(qp, struct ul_mlx5_qp, conn.base)
 #define UL_MLX5_CQ(cq) UL_CONTAINER(cq, struct ul_mlx5_cq, rdma.base)
 
-/* A QP's number as it stands in a CQE. */
+/* A QP number in the byte order and position that it has in a CQE. */
 static inline uint32_t
 ul_mlx5_number(__be32 word)
 {
 	return word & htobe32(0xffffff);
 }
 
-/* The entry at @index, if the card has written it on this lap. */
+/* The CQE at @index if the card has written it on this pass round the ring, or NULL. */
 static UL_INLINE const struct mlx5_cqe64 *
 ul_mlx5_filled(const struct ul_mlx5_cq *cq, uint64_t index)
 {

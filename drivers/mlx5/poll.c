@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading CQEs, and lending out the receive buffers. Thread: the core. */
+/* Reading CQEs, and passing receive buffers to the caller. Thread: the data core. */
 #include "mlx5/barrier.h"
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 
 #define INDEX_MASK 0xffffffU
 #define ARM_SEQUENCE_SHIFT 28
-/* Of a CQE's last byte: the opcode, and a format that is 0 unless it holds the payload itself. */
+/* In a CQE's last byte: the opcode, and a format that is 0 unless the payload is inline. */
 #define KIND_MASK 0xfc
 #define KIND(opcode) ((opcode) << 4)
 
-/* A CQE with the opcode MLX5_CQE_SIG_ERR, which libmlx5 does not publish. */
+/* A CQE with the opcode MLX5_CQE_SIG_ERR. libmlx5's headers do not define its layout. */
 struct mismatch_cqe {
 	uint8_t tuples[32];
 	__be16 syndrome;
@@ -40,11 +40,11 @@ ul_mlx5_qp_attach(struct ul_qp *base)
 	atomic_store(&qp->qp_slot->number, 0);
 	qp->qp_slot = NULL;
 	cq->replay = cq->held_count != 0;
-	/* If the CQ has failed, this QP has not heard of it yet. */
+	/* If the CQ has failed, report that again for this QP. */
 	cq->dead = false;
 }
 
-/* Its completions are dropped from now on. */
+/* Remove @qp from its CQ's hash table, so that its completions are dropped. */
 static void
 forget(struct ul_mlx5_qp *qp)
 {
@@ -105,8 +105,8 @@ ul_mlx5_status(uint8_t syndrome)
 }
 
 /*
- * Tell the integrity key, for the control lane to find when it unmaps it. A report that names no
- * attached QP @may_be_stale: it is dropped only if its tag shows an earlier mapping of the key.
+ * Record a mismatch in its signature mkey, where key_unmap will find it. A CQE that names no
+ * attached QP @may_be_stale, and is ignored if its tag shows an earlier mapping of the mkey.
  */
 static void
 note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe, bool may_be_stale)
@@ -124,7 +124,7 @@ note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe, bool may_be
 				ul_mlx5_mismatch(be16toh(found.syndrome), be64toh(found.offset)));
 }
 
-/* Anything but a plain receive or a finished request. Returns the end of the report. */
+/* Handle any CQE but a plain receive or a finished request. Returns the next free @wc. */
 static UL_COLD struct ul_wc *
 report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc *wc)
 {
@@ -135,7 +135,7 @@ report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 		note_mismatch(qp->cq->dev, cqe, false);
 		return wc;
 	}
-	/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
+	/* A WRITE with immediate data, or a SEND with invalidate, is a protocol error. */
 	*failure = (struct ul_rdma_failure){.kind = UL_RDMA_BAD_OPCODE, .code = opcode};
 	if (opcode == MLX5_CQE_REQ_ERR || opcode == MLX5_CQE_RESP_ERR) {
 		struct mlx5_err_cqe error;
@@ -157,7 +157,7 @@ report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 	return wc + 1;
 }
 
-/* The buffer takes its next place in the ring now, but the card learns that in cq_release. */
+/* Report a message. Its buffer is requeued now, but the card is told only in cq_release. */
 static UL_INLINE void
 lend_buffer(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *wc)
 {
@@ -180,7 +180,7 @@ lend_buffer(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *
 			     .type = UL_WC_RECV};
 }
 
-/* Add what @cqe means, if anything, at @wc in a report that began at @first. Returns its end. */
+/* Translate @cqe into at most one entry at @wc, of the array @first. Returns the next free @wc. */
 static UL_INLINE struct ul_wc *
 report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *first,
        struct ul_wc *wc)
@@ -246,7 +246,7 @@ sift_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 static UL_COLD void
 hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 {
-	/* It belongs to its key. libmlx5 does not expect a QP's number in it. */
+	/* A signature error belongs to its mkey, and may carry no valid QP number. */
 	if (cqe->op_own >> 4 == MLX5_CQE_SIG_ERR) {
 		note_mismatch(cq->dev, cqe, true);
 		return;
@@ -268,7 +268,7 @@ is_broken(struct ul_mlx5_cq *cq)
 	return atomic_load_explicit(&cq->rdma.broken, memory_order_relaxed);
 }
 
-/* Whatever has to be reported before the ring is read again. */
+/* Report held completions, or the CQ's failure, before the ring is read again. */
 static UL_COLD unsigned
 poll_backlog(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 {
@@ -281,12 +281,12 @@ poll_backlog(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 	return 1;
 }
 
-/* Apart from cq_poll, so that an idle poll saves no registers. */
+/* Separate from cq_poll, so that an idle poll saves no registers. */
 static UL_NOINLINE unsigned
 read_ring(struct ul_mlx5_cq *cq, struct ul_wc *first, unsigned max, uint64_t index)
 {
 	const struct mlx5_cqe64 *cqe = &cq->ring[index & cq->mask];
-	/* A poll stops at the ring's end, so its entries adjoin and have one owner bit. */
+	/* Stop at the ring's end, so that the CQEs are contiguous and share one owner bit. */
 	const struct mlx5_cqe64 *start = cqe, *end = UL_MIN(cqe + max, cq->ring + cq->mask + 1);
 	uint8_t lap = cqe->op_own;
 	struct ul_wc *wc = first;
@@ -337,7 +337,7 @@ ul_mlx5_cq_release(struct ul_cq *base)
 {
 	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
 
-	/* The messages have been read, and the ring has their buffers' addresses again. */
+	/* Finish reading the messages and requeuing the buffers before the card may reuse them. */
 	UL_DMA_RETURN_BARRIER();
 	for (struct ul_mlx5_qp *qp = cq->to_repost; qp != NULL; qp = qp->next_to_repost) {
 		__atomic_store_n(&qp->record[MLX5_RCV_DBR],
@@ -348,7 +348,7 @@ ul_mlx5_cq_release(struct ul_cq *base)
 	cq->to_repost = NULL;
 }
 
-/* Not ibv_req_notify_cq(), which would give the card libmlx5's idea of the consumer index. */
+/* Not ibv_req_notify_cq(), which would give the card libmlx5's stale consumer index. */
 bool
 ul_mlx5_cq_arm(struct ul_cq *base)
 {
@@ -362,7 +362,7 @@ ul_mlx5_cq_arm(struct ul_cq *base)
 	if (cq->replay || ul_mlx5_filled(cq, index) != NULL)
 		return false;
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
-	/* As for a send queue. An entry past @index raises the event, however early it came. */
+	/* Fence as for a send doorbell. A CQE past @index raises the event even if it is old. */
 	UL_MMIO_FENCE();
 	*(volatile __be64 *)(void *)cq->arm_bell = htobe64((uint64_t)request << 32 | cq->number);
 	UL_MMIO_FENCE();

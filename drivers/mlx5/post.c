@@ -13,7 +13,7 @@ struct control {
 	__be32 flags, operand;
 };
 
-/* A UMR that binds a window; one that invalidates it ends before the piece. */
+/* The UMR WQE that binds a window. One that invalidates a window ends before pieces. */
 struct umr {
 	struct control control;
 	struct mlx5_wqe_umr_ctrl_seg change;
@@ -38,7 +38,7 @@ wrap(struct ul_mlx5_qp *qp)
 	ul_mlx5_offer_slot(qp);
 }
 
-/* Put the control segment before the rest of the next WQE, and step over it. */
+/* Write the control segment of the WQE at qp->next, and advance past that WQE. */
 static UL_INLINE void
 finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 {
@@ -52,7 +52,7 @@ finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 		.flags = qp->fence,
 		.operand = htobe32(operand),
 	};
-	/* What follows a UMR waits for it. */
+	/* The WQE after a UMR must wait for it, as it may send the new rkey. */
 	qp->fence = opcode == MLX5_OPCODE_UMR ? htobe32(MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE) : 0;
 	qp->last = wqe;
 	qp->next = wqe + (size_t)blocks * UL_MLX5_BLOCK;
@@ -64,7 +64,7 @@ finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 		ul_mlx5_offer_slot(qp);
 }
 
-/* Have the latest WQE, for which no doorbell has rung, report itself and all before it. */
+/* Ask for a CQE from the last WQE, which the card has not seen yet. It covers earlier WQEs too. */
 static UL_INLINE void
 signal_last(struct ul_mlx5_qp *qp)
 {
@@ -127,7 +127,7 @@ ul_mlx5_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
 
 	assert(count <= UL_MLX5_MAX_SGE);
-	/* An earlier completion should not wait for bulk data. */
+	/* Signal the previous request now, or its completion would wait for this bulk data. */
 	if (qp->wanted != 0)
 		signal_last(qp);
 	qp->wanted = flags & UL_POST_SIGNAL;
@@ -137,7 +137,7 @@ ul_mlx5_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint
 	finish(qp, MLX5_OPCODE_RDMA_WRITE, 2 + count, 0);
 }
 
-/* Begin a UMR that changes a window's state, tag and owner, and the @more fields of its context. */
+/* Begin a UMR that changes a window's free state, tag and QP, and the fields in the mask @more. */
 static UL_INLINE struct mlx5_wqe_mkey_context_seg *
 begin_umr(struct umr *umr, uint8_t check, uint64_t more)
 {
@@ -179,7 +179,7 @@ ul_mlx5_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *add
 		.address = htobe64(key->addr),
 	};
 	finish(qp, MLX5_OPCODE_UMR, sizeof(*umr) / UL_MLX5_UNIT, old);
-	/* The slot's promise included the send that follows. */
+	/* The slot guaranteed room for a bind and a send, so offer it without a check. */
 	base->slot = qp->next + UL_MLX5_SLOT_AT;
 }
 
@@ -197,7 +197,7 @@ ul_mlx5_invalidate(struct ul_qp *base, struct ul_key *key)
 	return false;
 }
 
-/* In order and in whole words, which memcpy() does not promise. */
+/* Copy a WQE to the BlueFlame register in order and in whole words, as memcpy() may not. */
 static UL_INLINE void
 copy_to_register(uint8_t *bell, const uint8_t *wqe, uint32_t bytes)
 {
@@ -228,19 +228,19 @@ ul_mlx5_doorbell(struct ul_qp *base)
 	if (qp->wanted != 0 || base->posted - qp->signalled.posted >= qp->signal_every.posted ||
 	    qp->head - qp->signalled.head >= qp->signal_every.head)
 		signal_last(qp);
-	/* The card may fetch the WQEs as soon as the record counts them. */
+	/* The card may fetch the WQEs as soon as the doorbell record counts them. */
 	UL_DMA_WRITE_BARRIER();
 	__atomic_store_n(&qp->record[MLX5_SND_DBR], htobe32((uint16_t)qp->head), __ATOMIC_RELEASE);
-	/* And it may read the record as soon as the register is written. */
+	/* The card may read the record as soon as the register is written. */
 	UL_MMIO_FENCE();
-	/* A WQE that wrapped is longer than any register by this count, and is fetched instead. */
+	/* BlueFlame a single short WQE. One that wrapped gives a huge size, and is fetched. */
 	bytes = (uint32_t)(qp->next - qp->last);
 	if (fresh == 1 && bytes <= bell->half)
 		copy_to_register(bell->next, qp->last, bytes);
 	else
 		*(volatile __be64 *)(void *)bell->next =
 			((const struct control *)(void *)qp->last)->header;
-	/* Or the write would linger in the combining buffer, and might mix with the next. */
+	/* Flush the write-combining buffer, or this write could linger and mix with the next. */
 	UL_MMIO_FENCE();
 	bell->next = (uint8_t *)((uintptr_t)bell->next ^ bell->half);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Having libmlx5 make the queues, and taking their rings over. Thread: the control lane. */
+/* Creating the queues with libmlx5, and taking over their rings. Thread: the control thread. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 #define MAX_UNSIGNALLED 64U
 #define MIN_BLOCKS (4 * UL_MLX5_PROMISE)
 #define BLOCKS_PER_REQUEST 2
-/* libmlx5 reckons with this for each request, when none has more than one piece. */
+/* The blocks that libmlx5 allocates for each request with one scatter entry. */
 #define LIBRARY_BLOCKS 4
 #define OVERHANG ((size_t)UL_MLX5_PROMISE * UL_MLX5_BLOCK)
 /* One line more than a page, so that the buffers' headers fall into different cache sets. */
@@ -23,13 +23,13 @@ page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* It lies just before a ring. */
+/* Stored just before each ring, for free_ring(). */
 struct mapping {
 	void *pages;
 	size_t size;
 };
 
-/* On the core's node, with room for an overhang. A large ring is aligned to more than a page. */
+/* libmlx5's ring allocator: on the core's NUMA node, with room for a WQE to overhang the end. */
 static void *
 allocate_ring(struct ibv_pd *pd, void *context, size_t size, size_t alignment, uint64_t type)
 {
@@ -118,7 +118,7 @@ take_cq_ring(struct ul_mlx5_cq *cq)
 	cq->number = found.cqn;
 	cq->arm_bell = (uint8_t *)found.cq_uar + MLX5_CQ_DOORBELL;
 	cq->recent_number = UL_MLX5_NO_NUMBER;
-	/* As if left from the lap before the first, so that the owner bit alone tells. */
+	/* Mark each CQE as from the previous pass, so that the owner bit alone shows new ones. */
 	for (uint32_t i = 0; i < found.cqe_cnt; i++)
 		cq->ring[i].op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
 	return 0;
@@ -181,14 +181,14 @@ ul_mlx5_cq_destroy(struct ul_cq *base)
 	free_cq(cq);
 }
 
-/* An index past every entry written before this call, while the core and the card carry on. */
+/* An index past every CQE written before this call. The core and the card keep running. */
 static uint64_t
 producer_index(struct ul_mlx5_cq *cq)
 {
 	for (uint64_t index = atomic_load(&cq->consumed), consumed;; index = consumed) {
 		while (ul_mlx5_filled(cq, index) != NULL)
 			index++;
-		/* That entry may have been read since, and written for the next lap. */
+		/* The core may have consumed that CQE meanwhile, and the card reused it. */
 		UL_DMA_READ_BARRIER();
 		consumed = atomic_load(&cq->consumed);
 		if (consumed <= index)
@@ -196,7 +196,7 @@ producer_index(struct ul_mlx5_cq *cq)
 	}
 }
 
-/* Before the QP can complete anything, so that the core keeps its completions. */
+/* Call this before the QP can complete anything, or the core would drop its completions. */
 static int
 take_qp_slot(struct ul_mlx5_qp *qp)
 {
@@ -217,7 +217,7 @@ take_qp_slot(struct ul_mlx5_qp *qp)
 	return UL_FAIL(-ENOSPC, "a completion queue has no room for another queue pair");
 }
 
-/* The card bounds only the ring, so the sizes given here need not cover the longest WQE. */
+/* The card limits only the ring's size, so these capabilities need not cover the longest WQE. */
 static int
 make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 {
@@ -234,7 +234,7 @@ make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = qp->cq->parent,
 	};
-	/* Or the smallest messages would land in their CQEs. */
+	/* Without this flag the card would put the smallest messages inside their CQEs. */
 	struct mlx5dv_qp_init_attr direct = {
 		.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
 		.create_flags = MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE,
@@ -281,7 +281,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->block_mask = blocks - 1;
 	qp->most_requests = attr->send_depth - 2;
 	qp->most_blocks = blocks - UL_MLX5_PROMISE;
-	/* At most half the queue, so that a full one always has a completion to come. */
+	/* Signal at least every half queue, so that a full queue always has a CQE to come. */
 	qp->signal_every.posted = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
 	qp->signal_every.head = blocks / 2;
 	qp->qpn_field = qp->conn.qp->qp_num << 8;
@@ -289,7 +289,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->receives = found.rq.buf;
 	qp->recv_mask = found.rq.wqe_cnt - 1;
 	qp->recv_depth = attr->recv_depth;
-	/* Which half is next belongs to the register. A shared one takes only single words. */
+	/* BlueFlame needs a private register; a shared one gets only 8-byte doorbells. */
 	qp->bell = &cq->bell;
 	if (cq->thread_domain == NULL) {
 		qp->shared_bell = (struct ul_mlx5_bell){.next = found.bf.reg};
@@ -302,7 +302,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	return 0;
 }
 
-/* One mapping: the receive buffers, which are registered, and then the marks. */
+/* One mapping holds the receive buffers, which are registered, and then sq_pos. */
 static int
 map_buffers(struct ul_mlx5_qp *qp, int numa_node)
 {
@@ -318,7 +318,7 @@ map_buffers(struct ul_mlx5_qp *qp, int numa_node)
 			      : ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
 }
 
-/* Only the addresses change from now on. */
+/* Fill the receive ring. Reposting later changes only the addresses. */
 static void
 post_receives(struct ul_mlx5_qp *qp)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Where a protected sink's tuples land. The card checks only the blocks that a peer writes, so each
- * tuple's place is marked beforehand, and a mark that survives shows a block that never came.
+ * The buffer for a sink's T10 tuples. The card checks only the blocks that a peer writes, so each
+ * tuple is preset to a marker, and a marker that survives shows a block that never arrived.
  */
 #include <sys/mman.h>
 #include <ulnet/buf.h>
@@ -10,10 +10,10 @@
 
 #define MAX_BLOCKS (ULNET_MAX_PAYLOAD / 512)
 #define SIZE ((size_t)MAX_BLOCKS * ULNET_PI_TUPLE_SIZE)
-/* Arbitrary. A tuple with tags that nobody checks would have to match all 56 bits. */
+/* An arbitrary marker. With unchecked tags, a real tuple could match it only in all 56 bits. */
 #define MARK UINT64_C(0x9d3f61c7a85be400)
 
-/* The byte that is written last differs from that of the right tuple. */
+/* The marker's last byte differs from a right tuple's, so a partly written tuple is caught. */
 static __be64
 mark_of(uint32_t ref_tag)
 {
@@ -43,7 +43,7 @@ ul_mlx5_tuples_arrived(const struct ul_mlx5_tuples *tuples, uint32_t blocks)
 	for (uint32_t i = 0; i < blocks; i++) {
 		uint32_t ref_tag = tuples->ref_tag + i;
 
-		/* The card does not check a tuple that has come only in part. */
+		/* The card does not check a tuple that has arrived only in part. */
 		if (tuples->checks_ref_tag ? (uint32_t)be64toh(tuples->at[i]) != ref_tag
 					   : tuples->at[i] == mark_of(ref_tag))
 			return i;

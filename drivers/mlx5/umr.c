@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The management core's own QP, on which indirect keys are changed. Thread: the control lane. */
+/* The loopback QP on which UMR requests configure indirect keys. Thread: the control thread. */
 #include <unistd.h>
 
 #include "mlx5/device.h"
 
-/* A batch has the leaves, two keys above them, and the two states of a signature. */
+/* The longest batch: the leaves, two mkeys above them, and two WQEs that set up a signature. */
 #define DEPTH (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FAN + 4)
 #define ENTRY_SIZE ((uint32_t)sizeof(struct mlx5_wqe_umr_klm_seg))
 #define SIGNATURE_SIZE 64U
-#define MAX_FAN 48U /* with a signature, what fits the card's largest WQE */
-/* A batch takes microseconds. Counting naps, not time, forgives a process that was stopped. */
+#define MAX_FAN 48U /* what fits the card's largest WQE, with a signature */
+/* A batch takes microseconds. Count sleeps, not time, so that SIGSTOP causes no timeout. */
 #define SPINS 2000
 #define NAP_US 50
 #define NAPS 10000
@@ -52,7 +52,7 @@ make_qp(struct ul_mlx5_dev *dev)
 	return 0;
 }
 
-/* No packet ever takes its path, but a QP runs nothing without one. */
+/* UMRs send no packet, but a QP executes nothing until it is connected and in RTS. */
 static int
 connect_qp(struct ul_mlx5_dev *dev)
 {
@@ -70,7 +70,7 @@ ul_mlx5_umr_open(struct ul_mlx5_dev *dev)
 {
 	struct ul_mlx5_umr *umr = &dev->umr;
 
-	/* Twice the depth, as libmlx5 rounds that up; so it never overruns. */
+	/* Twice the depth, since libmlx5 rounds the send queue up, so the CQ never overruns. */
 	umr->cq = ibv_create_cq(dev->rdma.context, 2 * DEPTH, NULL, NULL, 0);
 	if (umr->cq == NULL)
 		return ul_rdma_errno();
@@ -112,7 +112,7 @@ ul_mlx5_umr_begin(struct ul_mlx5_dev *dev)
 	return true;
 }
 
-/* NULL, or what went wrong. */
+/* Wait for the batch's completion. Returns NULL, or a text that says what went wrong. */
 static const char *
 await_completion(struct ul_mlx5_umr *umr)
 {

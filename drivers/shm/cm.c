@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The device's control work: taking connections, and finding the next event. */
+/* The device's work on the control thread: accepting sockets, and finding the next event. */
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #define TICK_NS (100 * UL_MS)
 #define HELLO_NS (5000 * UL_MS)
 
-/* It runs only while a socket is silent or accepting is paused. */
+/* The timer runs only while a socket has not sent HELLO, or accepting is paused. */
 static void
 start_timer(struct ul_shm_dev *dev)
 {
@@ -43,7 +43,7 @@ accept_from(struct ul_shm_dev *dev, int listener)
 
 	if (sock >= 0 || errno == EAGAIN || errno == ECONNABORTED)
 		return sock;
-	/* The connection stays queued, and would keep the device's fd readable. */
+	/* Pause: the connection stays queued, and would keep the device's fd readable. */
 	ul_log_limited(&dev->log_limit, ul_monotonic_ns(), ULNET_LOG_WARNING,
 		       "%s: cannot take a connection: %s; %s", dev->base.name, strerror(errno),
 		       ul_os_advice(errno));
@@ -104,7 +104,7 @@ on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 	return false;
 }
 
-/* Whoever connected has learnt from the kernel who we are, which is all this socket is for. */
+/* A process connects to the owner socket only to read our credentials, so just close. */
 static void
 on_owner(struct ul_shm_dev *dev, int owner)
 {
@@ -141,7 +141,7 @@ on_timer(struct ul_shm_dev *dev)
 		start_timer(dev);
 }
 
-/* The notice stays set while events are queued. */
+/* Report one queued event and export wanted files. event_fd stays set while events are queued. */
 static bool
 on_notice(struct ul_shm_dev *dev, struct ul_cm_event *event)
 {
@@ -192,7 +192,7 @@ ul_shm_cm_poll(struct ul_dev *base, struct ul_cm_event *event)
 {
 	struct epoll_event ready;
 
-	/* One at a time: epoll takes turns among them, and no stale pointer is kept. */
+	/* One fd at a time: epoll rotates among them, and no pointer to a freed QP is kept. */
 	for (int step = 0; step < STEPS && epoll_wait(base->fd, &ready, 1, 0) == 1; step++)
 		if (on_ready(ul_shm_dev(base), &ready, event))
 			return true;

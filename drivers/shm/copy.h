@@ -22,14 +22,14 @@ ul_shm_copy_line(uint8_t *to, const uint8_t *from)
 	_mm256_storeu_si256((void *)(to + 32), high);
 }
 
-/* The first and last lines overlap the rest, whose stores are aligned. */
+/* Copy with aligned stores. The unaligned first and last cache lines overlap the rest. */
 __attribute__((target("avx2"))) static inline void
 ul_shm_copy_long(uint8_t *to, const uint8_t *from, size_t length)
 {
 	size_t at = -(uintptr_t)to % UL_CACHE_LINE;
 
 	ul_shm_copy_line(to, from);
-	/* No further than the end: the lines beyond it may be the ones that the peer is filling. */
+	/* Do not prefetch past the end: the peer may be writing those cache lines. */
 	for (; at + UL_SHM_COPY_AHEAD < length; at += UL_CACHE_LINE) {
 		__builtin_prefetch(from + at + UL_SHM_COPY_AHEAD);
 		ul_shm_copy_line(to + at, from + at);
@@ -39,7 +39,7 @@ ul_shm_copy_long(uint8_t *to, const uint8_t *from, size_t length)
 	ul_shm_copy_line(to + length - UL_CACHE_LINE, from + length - UL_CACHE_LINE);
 }
 
-/* What fits the first-level cache with its source. */
+/* The largest copy whose source and destination both fit the L1 cache. */
 #define UL_SHM_COPY_WIDE (16 * 1024)
 
 __attribute__((target("avx512f"))) static inline void
@@ -60,8 +60,8 @@ ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
 	/*
-	 * On Zen 3 `rep movsb` is slow to fetch from L3, and slower still from another core. On
-	 * Zen 5 it is the fastest way, once its start has been paid for.
+	 * On Zen 3 `rep movsb` is slow to fetch from L3, and slower still from another core. On Zen
+	 * 5 it is fastest, but only for copies long enough to repay its start-up cost.
 	 */
 	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
 	    __builtin_cpu_supports("avx2")) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion queues. They hold no entries: a poll reads the rings of the QPs that are hot. */
+/* Completion queues. They hold no entries: a poll reads the rings of the active QPs. */
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -81,10 +81,10 @@ void
 ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 {
 	ul_shm_open_gate(qp);
-	/* The first reason stands. */
+	/* Keep the first reason. */
 	if (atomic_load_explicit(&qp->mine->closed, memory_order_relaxed) == 0)
 		atomic_store(&qp->mine->closed, (uint64_t)ul_shm_position(&qp->rx) << 32 | reason);
-	/* Orders the mark before any reuse of a source; pairs with source_is_valid(). */
+	/* Close before any source is reused. Pairs with source_is_valid(). */
 	atomic_thread_fence(memory_order_seq_cst);
 	ul_shm_alert(qp, UL_SHM_ON_RECORD);
 }
@@ -122,7 +122,7 @@ ul_shm_qp_detach(struct ul_qp *base)
 	ul_shm_mark_closed(qp, UL_SHM_LEFT);
 }
 
-/* The ring is not empty, and starts with @header. */
+/* Consume the records in @qp's ring. The first is ready, and starts with @header. */
 static UL_INLINE struct ul_wc *
 receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_wc *wc,
 	const struct ul_wc *end)
@@ -131,8 +131,7 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 	struct ul_shm_cursor rx = qp->rx;
 	uint32_t length = ul_shm_send_length(header, rx.stamp);
 
-	/* A message after a silence is often answered: fetch that line while this one is handled.
-	 */
+	/* A message after a pause is often answered, so prefetch the send slot now. */
 	if (qp->idle_polls != 0)
 		ul_shm_claim_line(qp->tx.at);
 	while (UL_LIKELY(length <= UL_MSG_SIZE)) {
@@ -166,7 +165,7 @@ visit(struct ul_shm_cq *cq, struct ul_shm_qp *qp, struct ul_wc *wc, const struct
 	header = ul_shm_peek(&qp->rx);
 	if ((uint8_t)header == qp->rx.stamp)
 		return receive(cq, qp, header, wc, end);
-	/* With the next line at hand, looking for a second message does not delay the first. */
+	/* Prefetch the next cache line, so that checking for a second message is not a miss. */
 	__builtin_prefetch(qp->rx.at + UL_SHM_LINE);
 	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
 		ul_shm_rx_closed(qp);

@@ -12,7 +12,7 @@
 
 #include "shm/path.h"
 
-/* Picked addresses are drawn from 2^30 values, well above those that people type. */
+/* Automatic addresses are drawn from 2^30 values, well above those that people type. */
 #define PICKED_BASE (1U << 30)
 #define PICK_TRIES 16
 
@@ -231,7 +231,7 @@ dev_listen(struct ul_dev *base)
 	return rc == 0 ? 0 : claim_failed(dev, rc);
 }
 
-/* The engine asks several times a second. */
+/* The link calls this several times a second, so it also notices a change of user id. */
 static enum ul_dev_state
 dev_state(struct ul_dev *base)
 {

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One connection's socket: HELLO, ACCEPT or REJECT, READY, lent files, and its end. */
+/* One connection's socket: HELLO, ACCEPT or REJECT, READY, exported files, and its close. */
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "shm/path.h"
 
+/* The file descriptors in a HELLO. An ACCEPT has only the first. */
 enum {
 	FD_BELL,
 	FD_LINK,
 	FD_WAKE
-}; /* in a HELLO; an ACCEPT has the first */
+};
 
 static void
 queue_event(struct ul_shm_qp *qp, enum ul_cm_type type, int status)
@@ -64,7 +65,7 @@ reach_listener(struct ul_shm_qp *qp)
 	return ul_shm_watch(qp->dev, EPOLL_CTL_ADD, qp->sock, EPOLLIN, qp);
 }
 
-/* The caller closes the link and the far end of the wake socket, which this adds to @fds. */
+/* Create the shared segment and the wake socket. The caller closes the fds added to @fds. */
 static int
 make_link(struct ul_shm_qp *qp, struct ul_shm_fds *fds)
 {
@@ -144,7 +145,7 @@ ul_shm_reject(struct ul_qp *base, const void *data, size_t length)
 	ul_shm_qp_hang_up(qp);
 }
 
-/* A dialler may use any address but one that another process has claimed. */
+/* A dialler may give any address, except one that another process has claimed. */
 static int
 check_address(const struct ul_shm_qp *qp, uint32_t addr)
 {
@@ -223,7 +224,7 @@ on_packet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_sh
 	return rc != 0 ? rc : 1;
 }
 
-/* Close the link on behalf of a peer that died or misbehaved, and have our core look at it. */
+/* Set the closed word for a peer that died or misbehaved, and make our core notice it. */
 static void
 close_for_peer(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 {
@@ -232,7 +233,7 @@ close_for_peer(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 	atomic_compare_exchange_strong(&qp->theirs->closed, &open,
 				       (uint64_t)atomic_load(&qp->theirs->tail) << 32 | reason);
 	ul_shm_bell_ring(qp->cq->bell, qp->bell_index);
-	shutdown(qp->wake, SHUT_RD); /* makes it readable */
+	shutdown(qp->wake, SHUT_RD); /* makes the socket readable, which wakes a sleeping core */
 }
 
 static void
@@ -259,7 +260,7 @@ on_end(struct ul_shm_qp *qp, int status, struct ul_cm_event *event)
 	if (status != -ECONNRESET)
 		log_end(qp, status);
 	if (qp->state == UL_SHM_GREETING) {
-		/* Any packet shows the dialler which version this is. */
+		/* Answer with an empty packet, whose header tells the dialler our version. */
 		if (status == -EPROTONOSUPPORT)
 			ul_shm_packet_send(qp->sock, &(struct ul_shm_packet){0}, NULL);
 		ul_shm_qp_destroy(&qp->base);
@@ -283,7 +284,7 @@ ul_shm_qp_read(struct ul_shm_qp *qp, struct ul_cm_event *event)
 	if (rc == -EAGAIN)
 		return false;
 	*event = (struct ul_cm_event){.qp = &qp->base};
-	/* An established connection can do without a lent file. */
+	/* Losing an exported file's descriptor is harmless: WRITEs then use the ring. */
 	if (rc == 0 || (rc == -EMFILE && qp->state == UL_SHM_CONNECTED))
 		rc = on_packet(qp, &packet, &fds, event);
 	ul_shm_close_all(&fds);

@@ -8,7 +8,7 @@
 #include "shm/path.h"
 
 #define TABLE_SIZE (UL_SHM_KEYS * sizeof(struct ul_shm_key))
-/* Free entries wait in a queue this long, as a tag alone comes round after 256 uses. */
+/* Reuse an entry only when this many are free, since its tag repeats after 256 uses. */
 #define QUARANTINE 1024
 #define REVOKE_YIELDS 256 /* about as long as the longest copy of one poll */
 #define REVOKE_SLEEP_US 100
@@ -98,8 +98,8 @@ is_being_copied_through(struct ul_shm_dev *dev, uint32_t rkey)
 }
 
 /*
- * Waits, without the device's lock, for a core that is inside a poll and copying through this very
- * key; see announce(). That core may have been preempted, so the waiter gives up its CPU.
+ * Invalidate @key, then wait for any core that is still copying through it; see announce() in rx.c.
+ * That core may have been preempted, so yield the CPU meanwhile.
  */
 static void
 key_revoke(struct ul_shm_dev *dev, struct ul_shm_key *key)
@@ -279,6 +279,6 @@ bool
 ul_shm_invalidate(struct ul_qp *base, struct ul_key *handle)
 {
 	(void)base;
-	key_of(handle)->bound = 0; /* only this core copies through it */
+	key_of(handle)->bound = 0; /* no wait is needed: only this core copies through a window */
 	return true;
 }

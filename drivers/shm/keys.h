@@ -23,8 +23,8 @@ struct ul_shm_backing {
 };
 
 /*
- * A window's fields belong to the core of its @owner. Those of any other key may be read by a core
- * that has put the key in its CQ's busy_key and then found it in @live.
+ * A window's fields belong to the core that polls its @owner. To read any other key, a core first
+ * stores the rkey in its CQ's busy_key and then checks that @live still equals it.
  */
 struct ul_shm_key {
 	union {
@@ -35,13 +35,13 @@ struct ul_shm_key {
 	_Atomic uint32_t live; /* the key of a valid MR or indirect key, otherwise 0 */
 	uint32_t bound;        /* the key of a bound window, otherwise 0 */
 	uint8_t *base;
-	uint64_t start; /* the address by which peers know @base */
+	uint64_t start; /* the remote address of @base */
 	uint64_t length;
 	uint32_t access;
 	uint32_t piece_count;
-	struct ul_shm_piece *pieces; /* instead of @base */
+	struct ul_shm_piece *pieces; /* an indirect key's list, used instead of @base */
 	struct ul_shm_backing backing;
-	uint32_t last; /* its latest key */
+	uint32_t last; /* the last key value issued for this entry */
 	uint32_t next; /* the index of the next free key, or of the owner's next window */
 };
 
@@ -51,7 +51,7 @@ struct ul_shm_keys {
 	uint32_t first_free, last_free, free_count;
 };
 
-/* Entry 0 is never given out, has no rights and no length, and stands for every wild key. */
+/* An index out of range gives entry 0, which is never issued and has no access and no length. */
 static inline struct ul_shm_key *
 ul_shm_key_at(struct ul_shm_key *table, uint32_t key)
 {
@@ -66,7 +66,7 @@ ul_shm_key_covers(const struct ul_shm_key *key, uint64_t addr, uint64_t length)
 	return offset <= key->length && length <= key->length - offset;
 }
 
-/* The MR that @sge lies in, or NULL. The caller's own MRs do not go away under it. */
+/* The MR that contains @sge, or NULL. The caller keeps its own MRs registered meanwhile. */
 static inline const struct ul_shm_key *
 ul_shm_local_mr(struct ul_shm_key *table, const struct ul_sge *sge)
 {

@@ -12,32 +12,31 @@
 #define UL_SHM_VERSION 1
 
 #define UL_SHM_LINE 64U
-#define UL_SHM_FILES 256U /* memfds that one device can lend its peers at a time */
+#define UL_SHM_FILES 256U /* memfds that one device can export to its peers at a time */
 
 /*
- * A ring is a run of records, each starting on a line. One that starts near the end runs on into
- * the spill, and the next starts at 0. A position counts bytes, UL_SHM_RING for each lap.
+ * A ring is a sequence of records, each starting on a cache line. A record near the end runs on
+ * into the spill area, and the next starts at 0. A position counts bytes, UL_SHM_RING for each lap.
  */
 #define UL_SHM_RING (256U * 1024)
 #define UL_SHM_SPILL UL_MSG_SIZE
 #define UL_SHM_HEADER 8U
-#define UL_SHM_CHUNK (32U * 1024)  /* the most that a UL_SHM_WRITE_INLINE carries */
-#define UL_SHM_SLICE (256U * 1024) /* the most that a UL_SHM_WRITE_MAPPED names */
+#define UL_SHM_CHUNK (32U * 1024)  /* the most data in one UL_SHM_WRITE_INLINE */
+#define UL_SHM_SLICE (256U * 1024) /* the most data in one UL_SHM_WRITE_MAPPED */
 
 enum ul_shm_kind {
 	UL_SHM_SEND,         /* the message follows the header */
-	UL_SHM_WRITE_INLINE, /* struct ul_shm_write, and the bytes from the next line on */
-	UL_SHM_WRITE_MAPPED, /* struct ul_shm_write; the bytes are in a lent file */
+	UL_SHM_WRITE_INLINE, /* struct ul_shm_write; the data starts on the next cache line */
+	UL_SHM_WRITE_MAPPED, /* struct ul_shm_write; the data is in an exported file */
 };
 
-/* The upper bits of a SEND's kind byte count lines after it that are ready too. It is only a hint.
- */
+/* A prefetch hint in the upper bits of a SEND's kind: how many further cache lines are ready. */
 #define UL_SHM_HINT_SHIFT 10
 #define UL_SHM_HINT_MAX 63U
 
 /*
- * A record's first word, stored last. It is ready when its stamp is that of the reader's lap.
- * @length counts the bytes after the header of a SEND; @value is its immediate, or a WRITE's rkey.
+ * A record's first word, stored last. The record is ready when its stamp equals that of the
+ * reader's lap. @length is a SEND's size; @value is a SEND's immediate data, or a WRITE's rkey.
  */
 static inline uint64_t
 ul_shm_header(uint32_t stamp, enum ul_shm_kind kind, uint32_t length, uint32_t value)
@@ -45,7 +44,7 @@ ul_shm_header(uint32_t stamp, enum ul_shm_kind kind, uint32_t length, uint32_t v
 	return (uint64_t)value << 32 | (length << 16 | (uint32_t)kind << 8 | stamp);
 }
 
-/* Never 0, which is what fresh memory holds. */
+/* The stamp of the lap that @position is in. Never 0, which is what new memory holds. */
 static inline uint32_t
 ul_shm_stamp(uint32_t position)
 {
@@ -62,7 +61,7 @@ ul_shm_lines(uint32_t bytes)
 struct ul_shm_write {
 	_Atomic uint64_t header;
 	_Atomic uint64_t addr;
-	_Atomic uint64_t rest; /* of the WRITE from @addr on, so that it is refused as a whole */
+	_Atomic uint64_t rest; /* bytes left of the whole WRITE, so it is refused as a whole */
 	_Atomic uint32_t length;
 	_Atomic uint32_t file;   /* mapped only */
 	_Atomic uint64_t offset; /* in that file */
@@ -70,29 +69,29 @@ struct ul_shm_write {
 };
 
 enum ul_shm_attention {
-	UL_SHM_ON_RECORD = 1,   /* not polling this link: ring my bell after a new record */
-	UL_SHM_ON_PROGRESS = 2, /* or after moving your tail */
-	UL_SHM_ASLEEP = 4,      /* and then write to the wake socket */
-	UL_SHM_FENCE = 8,       /* I may sleep: order your stores before reading this word */
+	UL_SHM_ON_RECORD = 1,   /* I am not polling this QP: ring my CQ doorbell after a record */
+	UL_SHM_ON_PROGRESS = 2, /* ring it also after you move your tail */
+	UL_SHM_ASLEEP = 4,      /* after ringing, write to my wake socket */
+	UL_SHM_FENCE = 8,       /* I may sleep: fence your stores before reading this word */
 };
 
 enum ul_shm_reason {
 	UL_SHM_LEFT = 1,
-	UL_SHM_REFUSED, /* the WRITE at that position */
+	UL_SHM_REFUSED, /* the WRITE at the position in the closed word had a bad key */
 	UL_SHM_VIOLATION,
 };
 
-/* What one end says about itself. Words written at different rates are two lines apart. */
+/* The state that one end publishes. Words written at different rates are two cache lines apart. */
 struct ul_shm_side {
 	_Atomic uint64_t closed;    /* 0, or its last position read << 32 | enum ul_shm_reason */
-	_Atomic uint32_t attention; /* the other end clears a request as it answers it */
+	_Atomic uint32_t attention; /* requests to the other end, which clears them as it answers */
 	uint8_t unused1[116];
-	_Atomic uint32_t tail; /* it is done with all before this position of its ring */
+	_Atomic uint32_t tail; /* this end has consumed its ring up to this position */
 	uint8_t unused2[124];
-	_Atomic uint32_t mapped[UL_SHM_FILES]; /* the serial of each lent file it has mapped */
+	_Atomic uint32_t mapped[UL_SHM_FILES]; /* serials of the peer's files mapped here */
 };
 
-/* One connection. Index 0 is the dialler's side, and the ring that it reads. */
+/* One connection's shared memory. Index 0 is the dialler's side, and the ring that it reads. */
 struct ul_shm_link {
 	struct ul_shm_side side[2];
 	uint8_t unused[1536];
@@ -102,7 +101,7 @@ struct ul_shm_link {
 #define UL_SHM_BELL_GROUP 4U /* words of bits under one bit of the summary */
 #define UL_SHM_BELLS (64 * UL_SHM_BELL_GROUP * 64)
 
-/* One completion queue's, shared with all its peers: a hint at which links to look at. */
+/* A CQ's doorbell, shared with all its peers. Each bit is a hint that one QP has work. */
 struct ul_shm_bell {
 	_Atomic uint64_t summary;
 	uint8_t unused[120];
@@ -110,15 +109,15 @@ struct ul_shm_bell {
 };
 
 enum ul_shm_feature {
-	UL_SHM_MEMBARRIER = 1, /* the process sends and takes expedited global barriers */
+	UL_SHM_MEMBARRIER = 1, /* the process can issue and receive global membarrier() */
 };
 
 enum ul_shm_packet_type {
-	UL_SHM_HELLO = 1, /* with the bell, the link and the wake socket */
-	UL_SHM_ACCEPT,    /* with the bell */
+	UL_SHM_HELLO = 1, /* carries the CQ doorbell, the segment and the wake socket */
+	UL_SHM_ACCEPT,    /* carries the CQ doorbell */
 	UL_SHM_REJECT,
 	UL_SHM_READY,
-	UL_SHM_MAP, /* with the file; it replaces what has that index */
+	UL_SHM_MAP, /* carries a file, which replaces any earlier one with that index */
 	UL_SHM_UNMAP,
 };
 
@@ -132,7 +131,7 @@ struct ul_shm_packet {
 	uint64_t features; /* HELLO, ACCEPT; unknown bits are ignored */
 	uint64_t size;     /* MAP */
 	uint32_t serial;   /* MAP */
-	uint32_t index;    /* of the sender's bell bit, or of a file */
+	uint32_t index;    /* of the sender's bit in its CQ doorbell, or of a file */
 	uint32_t addr;     /* HELLO: the dialler's */
 	uint32_t length;
 	uint8_t data[200];

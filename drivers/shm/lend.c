@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Lending the files behind MRs to the peers that are written to from them, and mapping theirs.
- * It is only ever a short cut: whatever fails here leaves those WRITEs going through the ring.
+ * Exporting the memfds behind our MRs to peers, and importing theirs, so that a WRITE is one copy.
+ * This is only an optimisation: if anything fails here, the WRITEs go through the ring.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -13,7 +13,7 @@
 #include "shm/shm.h"
 #include "util/fork.h"
 
-/* Address space and mappings that peers may take up: each of them, and all together. */
+/* Limits on imported files: address space for one peer, then address space and count for all. */
 #define PEER_BYTES (UINT64_C(1) << 40)
 #define DEVICE_BYTES (UINT64_C(1) << 45)
 #define DEVICE_IMPORTS 16384
@@ -28,7 +28,7 @@ reopen_read_only(int fd)
 	return UL_CLOSE_ON_FORK(open(path, O_RDONLY | O_CLOEXEC));
 }
 
-/* The entry that has the first @size bytes of the file, or else a free one, or NULL. */
+/* The entry that already covers @size bytes of the file @st, or else a free entry, or NULL. */
 static struct ul_shm_file *
 find_file(struct ul_shm_dev *dev, const struct stat *st, uint64_t size)
 {
@@ -107,7 +107,7 @@ ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing)
 	ul_shm_close(&fd); /* outside the lock, as it may free the pages */
 }
 
-/* Tell the peer what file @index now is to it, if that has changed. False if the socket is full. */
+/* Send MAP or UNMAP for file @index if the peer is out of date. False if the socket is full. */
 static bool
 lend_file(struct ul_shm_qp *qp, uint32_t index)
 {
@@ -162,7 +162,7 @@ ul_shm_lend_all(struct ul_shm_dev *dev)
 	}
 }
 
-/* An honest peer has no WRITE from the file left, so the core is not waited for. */
+/* Unmap a peer's file. The core can still be copying from it only if the peer misbehaves. */
 static void
 drop_import(struct ul_shm_qp *qp, uint32_t index)
 {
@@ -197,7 +197,7 @@ ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd)
 	rc = ul_shm_file_map(fd, packet->size, PROT_READ, &base);
 	if (rc != 0)
 		return rc == -EPROTO ? rc : 0;
-	(void)madvise(base, packet->size, MADV_DONTDUMP); /* it is not ours, and may be vast */
+	(void)madvise(base, packet->size, MADV_DONTDUMP); /* the peer's memory may be huge */
 	qp->import_bytes += packet->size;
 	dev->import_bytes += packet->size;
 	dev->import_count++;

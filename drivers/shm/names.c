@@ -2,8 +2,8 @@
 /*
  * Each user has NIDs of their own, so a socket's name holds a user id. But one user can have
  * several ids: 0 in a rootless container and 1000 outside it. A process therefore takes and looks
- * up a NID under its own id and under its id in the parent user namespace. The names only bring
- * processes together: who is let in depends on the peer's credentials, which the kernel translates.
+ * up a NID under its own id and under its id in the parent user namespace. The names are only for
+ * finding a peer: admission depends on the peer's credentials, which the kernel translates.
  */
 #include "shm/names.h"
 
@@ -72,7 +72,7 @@ ul_shm_is_own_user(const struct ul_shm_names *names, const struct ucred *peer)
 		return false;
 	if (peer->uid != UNMAPPED_UID || names->all_users_mapped)
 		return true;
-	/* That id may stand for anyone. Only our own user's processes can be signalled. */
+	/* That id may be any unmapped user's. We can signal only our own user's processes. */
 	return peer->pid > 0 && kill(peer->pid, 0) == 0;
 }
 
@@ -83,7 +83,7 @@ connect_as(const struct ul_shm_names *names, uid_t uid, uint64_t nid, enum ul_sh
 	int sock = ul_shm_sock_connect(uid, nid, name);
 	int rc = sock < 0 ? sock : ul_shm_sock_peer(sock, holder);
 
-	/* Anyone can take an abstract name. */
+	/* Any user can bind an abstract name, so check who has. */
 	if (rc == 0 && !ul_shm_is_own_user(names, holder))
 		rc = -EACCES;
 	if (rc == 0)
@@ -92,7 +92,7 @@ connect_as(const struct ul_shm_names *names, uid_t uid, uint64_t nid, enum ul_sh
 	return rc;
 }
 
-/* The last id comes first, as the id outside a container is less likely to be another user's. */
+/* Try the last id first: the id outside a container is less likely to be another user's. */
 int
 ul_shm_names_connect(const struct ul_shm_names *names, uint64_t nid, enum ul_shm_name name,
 		     struct ucred *holder)
@@ -150,8 +150,7 @@ is_another_users(const struct ul_shm_dev *dev, uid_t uid)
 	return refused;
 }
 
-/* Every rootless container has a user 0, so another user's hold on one of the ids is no obstacle.
- */
+/* Skip an id under which another user has the NID: every rootless container has a user 0. */
 int
 ul_shm_names_claim(struct ul_shm_dev *dev)
 {
@@ -203,8 +202,7 @@ ul_shm_names_follow_user(struct ul_shm_dev *dev)
 	uid_t user = geteuid();
 	int rc = 0;
 
-	/* A file server that acts for its clients changes only the effective id, and changes back.
-	 */
+	/* Ignore a change of only the effective id, as by a file server acting for a client. */
 	if (user == names->user || user != getuid())
 		return;
 	add_user(names);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which user a device belongs to, and the socket names under which it holds and finds NIDs. */
+/* Which user a device belongs to, and the socket names by which it claims and finds NIDs. */
 #ifndef UL_DRIVERS_SHM_NAMES_H
 #define UL_DRIVERS_SHM_NAMES_H
 
@@ -17,12 +17,12 @@ struct ul_shm_claim {
 
 struct ul_shm_names {
 	uid_t first_user, user; /* the effective id when the device opened, and the latest one */
-	bool all_users_mapped;  /* as in the first user namespace */
+	bool all_users_mapped;  /* every user id is mapped, as in the initial user namespace */
 	unsigned count;
 	struct ul_shm_claim claims[UL_SHM_USER_IDS];
 };
 
-/* Thread, for all: the control lane. */
+/* All of these run on the control thread. */
 void ul_shm_names_init(struct ul_shm_names *names);
 /* Take the device's NID. -EADDRINUSE if another process has it. */
 int ul_shm_names_claim(struct ul_shm_dev *dev);
@@ -34,8 +34,8 @@ void ul_shm_names_follow_user(struct ul_shm_dev *dev);
 
 bool ul_shm_is_own_user(const struct ul_shm_names *names, const struct ucred *peer);
 /*
- * Returns a socket connected to @name of this user's @nid, with its process in @holder. -EACCES,
- * with @holder set too, if only another user has that name; -ECONNREFUSED if nobody has.
+ * Connect to socket @name of this user's @nid; return the socket, with its process in @holder.
+ * -EACCES, with @holder set, if only another user has that name; -ECONNREFUSED if nobody has it.
  */
 int ul_shm_names_connect(const struct ul_shm_names *names, uint64_t nid, enum ul_shm_name name,
 			 struct ucred *holder);

@@ -9,7 +9,7 @@
 
 /* The two abstract socket names of one user's NID. */
 enum ul_shm_name {
-	UL_SHM_NAME_OWNER,    /* held while the NID is claimed; connecting tells by whom */
+	UL_SHM_NAME_OWNER,    /* bound while the NID is claimed; connecting reveals the owner */
 	UL_SHM_NAME_LISTENER, /* takes connections */
 	UL_SHM_NAME_COUNT
 };
@@ -31,21 +31,21 @@ bool ul_shm_is_wake_socket(int fd);
 
 /* Fills in the magic and the version. @fds may be NULL. */
 int ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_fds *fds);
-/* -EAGAIN none yet, -ECONNRESET the end, -EPROTONOSUPPORT, -EPROTO; -EMFILE lost descriptors. */
+/* -EAGAIN no packet, -ECONNRESET closed, -EMFILE fds were lost, -EPROTONOSUPPORT, -EPROTO. */
 int ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds *fds);
 
 /* A new memfd, sealed at @size. */
 int ul_shm_file_create(const char *name, size_t size);
-/* Whether the first @size bytes of @fd can never fault, whatever its other holders do. */
+/* Whether reading the first @size bytes of @fd can never raise SIGBUS, whatever a peer does. */
 bool ul_shm_file_is_safe(int fd, uint64_t size);
-/* -EPROTO unless it is safe. */
+/* Map @fd. Returns -EPROTO unless ul_shm_file_is_safe(). */
 int ul_shm_file_map(int fd, uint64_t size, int prot, void **addr);
 
 /* -EFAULT unless this process can read, and if @write also write, the whole range. */
 int ul_shm_range_check(uintptr_t start, uintptr_t end, bool write);
 /* The same from the text of /proc/self/maps, which is all that kernels before 6.11 offer. */
 int ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write);
-/* The same without /proc or a free descriptor. It makes the pages resident. */
+/* The same without /proc or a free file descriptor. It makes the pages resident. */
 int ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write);
 
 #endif

@@ -10,11 +10,11 @@
 #pragma GCC diagnostic ignored "-Wtsan"
 #endif
 
-/* Polls without work after which a QP asks for its bell, and after which it is idle. */
+/* Empty polls after which a QP asks the peer to ring the CQ doorbell, and then stops polling. */
 #define UL_SHM_COOL_POLLS 1024U
 #define UL_SHM_IDLE_POLLS (UL_SHM_COOL_POLLS + 64)
 
-/* Each side hears at once of a copy of this many bytes, and not with the rest of a batch. */
+/* A copy of at least this size is published at once, instead of with the rest of its batch. */
 #define UL_SHM_PROMPT_BYTES (16U * 1024)
 
 /* Prefetch for writing. */
@@ -60,7 +60,7 @@ ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
 	}
 }
 
-/* The length of a ready SEND. Another stamp or kind makes it far more than UL_MSG_SIZE. */
+/* The length of a ready SEND. Any other stamp or kind gives far more than UL_MSG_SIZE. */
 static inline uint32_t
 ul_shm_send_length(uint64_t header, uint32_t stamp)
 {
@@ -76,7 +76,7 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 {
 	uint32_t hint = (uint32_t)header >> UL_SHM_HINT_SHIFT & UL_SHM_HINT_MAX;
 
-	/* Each header tells where the next is, so without this the lines would come one by one. */
+	/* Each header locates the next, so without prefetching the cache misses would be serial. */
 	for (uint32_t line = 1; UL_UNLIKELY(line <= hint); line++)
 		__builtin_prefetch(rx->at + line * UL_SHM_LINE);
 	*wc = (struct ul_wc){
@@ -93,27 +93,27 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 /* Thread: any. */
 void ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index);
 void ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause);
-/* Have it polled, if it is attached. */
+/* Put @qp on its CQ's list of polled QPs, if it is attached. */
 void ul_shm_mark_active(struct ul_shm_qp *qp);
-/* It has been idle for UL_SHM_COOL_POLLS or more. */
+/* Called for each empty poll of @qp from UL_SHM_ARM_POLLS on. */
 void ul_shm_cool(struct ul_shm_qp *qp);
 void ul_shm_answer_bell(struct ul_shm_cq *cq);
 void ul_shm_sweep(struct ul_shm_cq *cq);
 bool ul_shm_cq_arm(struct ul_cq *base);
 void ul_shm_cq_disarm(struct ul_cq *base);
 
-/* Tell the peer of what was just stored, if it has asked to hear of that @cause. */
+/* After storing a record or the tail, ring the peer's CQ doorbell if it asked for this @cause. */
 static inline void
 ul_shm_alert(struct ul_shm_qp *qp, uint32_t cause)
 {
-	/* Binds only the compiler. wake.c says what stands in for a fence. */
+	/* Only a compiler barrier. wake.c explains why no fence is needed. */
 	atomic_signal_fence(memory_order_seq_cst);
 	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->attention, memory_order_relaxed) &
 			(cause | UL_SHM_FENCE)))
 		ul_shm_alert_slow(qp, cause);
 }
 
-/* Give back all that has been read. Release: the peer may then overwrite it and its sources. */
+/* Publish our read position. The peer may then reuse that ring space and its WRITEs' sources. */
 static inline void
 ul_shm_publish_tail(struct ul_shm_qp *qp)
 {
@@ -125,9 +125,9 @@ ul_shm_publish_tail(struct ul_shm_qp *qp)
 void ul_shm_tx_open(struct ul_shm_qp *qp);
 /* Let the peer see every record that has been posted. */
 void ul_shm_open_gate(struct ul_shm_qp *qp);
-/* The request about to be posted is bad. */
+/* The request about to be posted is invalid: fail the QP once earlier requests have finished. */
 void ul_shm_tx_refuse(struct ul_shm_qp *qp, int status);
-/* Move the send queue on, and report that or the QP's error in @wc. Returns the next free one. */
+/* Advance the send queue, and report its progress or error in @wc. Returns the next free @wc. */
 struct ul_wc *ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc);
 void ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);
 void ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
@@ -135,16 +135,16 @@ void ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, 
 void ul_shm_doorbell(struct ul_qp *base);
 
 /* rx.c */
-/* Take records of any kind, up to @end. With @holding, messages before @wc are not released. */
+/* Consume records until @wc reaches @end. @holding: the caller still uses earlier messages. */
 struct ul_wc *ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end,
 			     bool holding);
-/* The peer's closed word is set: break the QP once its ring is empty. */
+/* The peer has closed the connection: break the QP once its receive ring is empty. */
 void ul_shm_rx_closed(struct ul_shm_qp *qp);
 
 /* cq.c */
-/* Mark the connection dead for the peer. Thread: the core, or control while it is not attached. */
+/* Tell the peer that we have closed. Thread: the core, or control while @qp is not attached. */
 void ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason);
-/* A later poll reports @status. */
+/* Put the QP into the error state. A later poll reports @status. */
 void ul_shm_break(struct ul_shm_qp *qp, int status, enum ul_shm_reason reason);
 int ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node,
 		     struct ul_cq **handle);

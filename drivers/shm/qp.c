@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a queue pair holds, from its creation to its end. Thread: the control lane. */
+/* Creating and destroying a queue pair. Thread: the control thread. */
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -68,7 +68,7 @@ ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bel
 		return rc;
 	qp->peer_bell = bell;
 	qp->peer_bell_index = packet->index;
-	/* Without barriers on demand, both ends fence from their first record on. */
+	/* Unless both ends have membarrier(), both must fence from the first record on. */
 	if (!(packet->features & qp->dev->features & UL_SHM_MEMBARRIER)) {
 		qp->fence = UL_SHM_FENCE;
 		atomic_fetch_or(&qp->mine->attention, UL_SHM_FENCE);
@@ -78,7 +78,7 @@ ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bel
 	return 0;
 }
 
-/* The core is given an index, which is harmless after the QP has gone. */
+/* The event carries an index, not a pointer, so it is harmless after the QP has gone. */
 int
 ul_shm_qp_watch_wake(struct ul_shm_qp *qp)
 {
@@ -93,7 +93,7 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 	struct ul_shm_cq *cq = ul_shm_cq(cq_base);
 
-	/* The rings are the same at any depth. */
+	/* The rings have a fixed size, so the depths are only checked. */
 	if (qp->cq != NULL || cq->dev != qp->dev || attr->send_depth < 4 ||
 	    attr->send_depth > UL_SHM_MAX_WR || attr->recv_depth > UL_SHM_MAX_WR)
 		return -EINVAL;
@@ -110,7 +110,7 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 	return -ENOSPC;
 }
 
-/* A child of clone(), which runs no fork handlers, may hold a copy of the socket. */
+/* Shut the socket down too, because a child of clone() runs no fork handlers and may keep it. */
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {

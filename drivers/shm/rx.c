@@ -12,8 +12,8 @@ struct part {
 };
 
 /*
- * Announce the use of something that another thread may revoke, before looking it up. That thread
- * revokes and then reads the announcement, so one of the two sees the other.
+ * A hazard pointer: announce the use of a key or file before looking it up. A revoking thread
+ * clears the entry and then reads the announcement, so one of the two threads sees the other.
  */
 static inline void
 announce(_Atomic uint32_t *busy, uint32_t value)
@@ -116,13 +116,13 @@ follow_peer(struct ul_shm_qp *qp, uint64_t closed)
 	ul_shm_break(qp, status, UL_SHM_LEFT);
 }
 
-/* A source marks the connection closed before it reuses memory that its WRITEs still name. */
+/* Whether the peer's mapped source is still valid. A peer closes before it reuses a source. */
 static bool
 source_is_valid(struct ul_shm_qp *qp)
 {
 	uint64_t closed;
 
-	/* Orders the loads of a copy before that of the mark; pairs with ul_shm_mark_closed(). */
+	/* Finish the copy's loads before reading closed. Pairs with ul_shm_mark_closed(). */
 	atomic_thread_fence(memory_order_acquire);
 	closed = atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed);
 	if (UL_UNLIKELY(closed != 0))
@@ -130,7 +130,7 @@ source_is_valid(struct ul_shm_qp *qp)
 	return closed == 0;
 }
 
-/* Carry out the record at the cursor, which is not a good SEND. Returns its length, or breaks. */
+/* Execute the next record, which is not a valid SEND. Returns its length, or breaks the QP. */
 static uint32_t
 take_part(struct ul_shm_qp *qp, uint64_t header)
 {
@@ -182,7 +182,7 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 		if (length >= UL_SHM_PROMPT_BYTES && !holding)
 			ul_shm_publish_tail(qp);
 	}
-	/* Release: whoever waits on these goes on to free what was copied to and from. */
+	/* Release order: a thread that waits on these then frees the memory that was copied. */
 	atomic_store_explicit(&cq->busy_key, 0, memory_order_release);
 	atomic_store_explicit(&qp->busy_import, 0, memory_order_release);
 	if (!holding)
@@ -193,7 +193,7 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 UL_COLD void
 ul_shm_rx_closed(struct ul_shm_qp *qp)
 {
-	/* Acquire: every record from before the mark is visible after it. */
+	/* Acquire order: every record written before the peer closed is then visible. */
 	uint64_t closed = atomic_load_explicit(&qp->theirs->closed, memory_order_acquire);
 
 	if (closed != 0 && (uint8_t)ul_shm_peek(&qp->rx) != qp->rx.stamp)

@@ -17,9 +17,9 @@
 #define UL_SHM_MAX_WR 32768
 #define UL_SHM_MAX_CQE (1U << 24)
 #define UL_SHM_WRITES 256U /* unfinished WRITEs of one QP */
-#define UL_SHM_GREETERS 64 /* sockets that have yet to say HELLO */
+#define UL_SHM_GREETERS 64 /* accepted sockets that have not sent HELLO */
 
-/* What one poll may do, in bytes copied. Lesser work is charged as if it were a copy. */
+/* The work of one poll, in bytes copied. Handling a record costs as much as a small copy. */
 #define UL_SHM_BUDGET ((int32_t)UL_SHM_SLICE)
 #define UL_SHM_RECORD_COST 512
 
@@ -34,12 +34,12 @@ struct ul_shm_file {
 };
 
 struct ul_shm_dev {
-	struct ul_dev base; /* its fd is an epoll set of @notice, @timer and all its sockets */
+	struct ul_dev base; /* its fd is an epoll set of @event_fd, @timer and its sockets */
 	uint64_t features;
-	int notice; /* an eventfd: an event is queued, or a file wanted or gone */
+	int notice; /* signalled when an event is queued, or a file is wanted or gone */
 	atomic_bool files_wanted, files_gone;
 
-	/* The control lane's. */
+	/* Control thread only. */
 	struct ul_shm_names names;
 	int timer;
 	bool timer_set;
@@ -50,7 +50,7 @@ struct ul_shm_dev {
 	uint64_t import_bytes;
 	struct ul_log_limit log_limit;
 
-	pthread_mutex_t lock; /* over the rest; cores never take it */
+	pthread_mutex_t lock; /* guards the fields below; data cores never take it */
 	struct ul_list cqs;
 	struct ul_shm_keys keys;
 	uint32_t last_serial;
@@ -60,18 +60,18 @@ struct ul_shm_dev {
 struct ul_shm_cq {
 	struct ul_cq base; /* its fd is an epoll set of its QPs' wake sockets */
 
-	/* The core's. */
+	/* Data core only. */
 	struct ul_shm_bell *bell;
 	struct ul_list hot;
-	struct ul_shm_qp *held; /* those with messages that await cq_release */
-	uint64_t rung;          /* bits taken from the bell's summary and not yet followed */
+	struct ul_shm_qp *held; /* QPs whose messages await cq_release */
+	uint64_t rung;          /* bits taken from the doorbell's summary, not yet handled */
 	int32_t budget;
 	uint32_t polls;
 	struct ul_list idle, asleep;
-	_Atomic uint32_t busy_key; /* an MR or indirect key that it may be copying through */
+	_Atomic uint32_t busy_key; /* the MR or indirect key that the core may be copying through */
 	struct ul_shm_qp *by_bell[UL_SHM_BELLS];
 
-	/* The control lane's. */
+	/* Control thread only. */
 	struct ul_shm_dev *dev;
 	struct ul_list link;
 	int bell_fd;
@@ -82,14 +82,14 @@ struct ul_shm_cq {
 enum ul_shm_place {
 	UL_SHM_NOWHERE,  /* not attached, or its error has been reported */
 	UL_SHM_HOT,      /* polled */
-	UL_SHM_IDLE,     /* awaits its bell */
-	UL_SHM_SLEEPING, /* awaits its bell, which comes with a byte on the wake socket */
+	UL_SHM_IDLE,     /* waits for the peer to ring the CQ doorbell */
+	UL_SHM_SLEEPING, /* the same, and the peer also writes to the wake socket */
 };
 
 enum ul_shm_tx_state {
 	UL_SHM_TX_QUIET,   /* nothing to report */
-	UL_SHM_TX_DUE,     /* awaits the next poll */
-	UL_SHM_TX_WAITING, /* awaits a move of the peer's tail */
+	UL_SHM_TX_DUE,     /* has something to do in the next poll */
+	UL_SHM_TX_WAITING, /* waits for the peer's tail to move */
 };
 
 enum ul_shm_cm_state {
@@ -98,7 +98,7 @@ enum ul_shm_cm_state {
 	UL_SHM_GREETING,   /* awaits HELLO; the caller does not know this QP yet */
 	UL_SHM_REQUESTED,  /* awaits the accept or reject call */
 	UL_SHM_ACCEPTED,   /* awaits READY */
-	UL_SHM_CONNECTED,  /* awaits files, and the end */
+	UL_SHM_CONNECTED,  /* awaits MAP, UNMAP or the socket's close */
 	UL_SHM_ENDED,      /* awaits qp_destroy */
 };
 
@@ -118,7 +118,7 @@ struct ul_shm_source {
 	uint32_t length;
 };
 
-/* The WRITE that is going into the ring. There is no slot until all of it has. */
+/* The WRITE that is being put into the ring. The QP has no send slot until that is finished. */
 struct ul_shm_push {
 	uint32_t next, count;
 	uint32_t request; /* qp->posted before it */
@@ -132,7 +132,7 @@ struct ul_shm_flight {
 	uint32_t request, end;
 };
 
-/* A peer's file. @size is valid for a core that has set busy_import and then found @base. */
+/* A peer's file, mapped here. A core must set busy_import before it reads @base and @size. */
 struct ul_shm_import {
 	_Atomic(uint8_t *) base;
 	uint64_t size;
@@ -141,12 +141,12 @@ struct ul_shm_import {
 struct ul_shm_qp {
 	struct ul_qp base;
 
-	/* The core's, from qp_attach to qp_detach. The busiest come first. */
+	/* Data core only, from qp_attach to qp_detach. The most used fields come first. */
 	struct ul_shm_cursor tx;
-	uint8_t *tx_limit; /* a record that ends before this leaves a slot in the same lap */
-	uint8_t *gate;     /* a SEND whose header is withheld, or NULL */
+	uint8_t *tx_limit; /* a SEND that ends before this can take the fast path */
+	uint8_t *gate;     /* the SEND whose header is withheld (see tx.c), or NULL */
 	uint64_t gate_header;
-	uint32_t until_gate; /* SENDs; the last of them becomes the next gate */
+	uint32_t until_gate; /* SENDs until the next one is withheld */
 	struct ul_shm_cursor rx;
 	struct ul_list poll_link;
 	struct ul_shm_side *mine, *theirs;
@@ -154,18 +154,18 @@ struct ul_shm_qp {
 	enum ul_shm_tx_state tx_state;
 	uint32_t idle_polls;
 	enum ul_shm_place place;
-	int error;      /* it is broken */
-	int post_error; /* it will be, once the WRITEs before the bad request are finished */
+	int error;      /* non-zero once the QP is broken */
+	int post_error; /* breaks it once the WRITEs before bad_request have finished */
 	uint32_t bad_request;
 	uint32_t peer_tail; /* as last read */
-	uint32_t fence;     /* UL_SHM_FENCE once the peer is known to obey that */
+	uint32_t fence;     /* UL_SHM_FENCE once the peer is known to fence, else 0 */
 	uint32_t first_flight, last_flight;
-	_Atomic uint32_t busy_import; /* 1 + the file that it may be copying from */
+	_Atomic uint32_t busy_import; /* 1 + the index of the file being copied from, or 0 */
 	struct ul_shm_key *keys;
 	struct ul_shm_push push;
 	struct ul_shm_flight flights[UL_SHM_WRITES];
 
-	/* Fixed once it is established. */
+	/* Constant once the connection is established. */
 	struct ul_shm_dev *dev;
 	struct ul_shm_cq *cq;
 	struct ul_shm_link *link;
@@ -173,13 +173,13 @@ struct ul_shm_qp {
 	uint32_t bell_index, peer_bell_index;
 	int wake;
 
-	/* From the core to the control lane: the serial of each file the peer should have. */
+	/* From the core to the control thread: the serial of each file the peer should have. */
 	atomic_bool files_wanted;
 	_Atomic uint32_t wanted[UL_SHM_FILES];
-	/* From the control lane to the core. */
+	/* From the control thread to the core. */
 	struct ul_shm_import imports[UL_SHM_FILES];
 
-	/* The control lane's. */
+	/* Control thread only. */
 	enum ul_shm_cm_state state;
 	int sock;
 	bool sock_full;
@@ -220,9 +220,9 @@ ul_shm_nid(const struct ul_shm_dev *dev, uint32_t addr)
 }
 
 /* dev.c */
-/* Add, change or drop a descriptor in the device's set. @tag is a QP, or the device's field. */
+/* epoll_ctl() on the device's set. @tag is a QP, or the device's field that holds @fd. */
 int ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag);
-/* Keep @fd, which may be a negative errno, in @field and in the device's set. */
+/* Store @fd in *@field and watch it. @fd may be a negative errno, which is returned. */
 int ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd);
 /* Make the device's fd readable. Thread: any. */
 void ul_shm_notify(struct ul_shm_dev *dev);
@@ -230,7 +230,7 @@ void ul_shm_notify(struct ul_shm_dev *dev);
 /* qp.c */
 struct ul_shm_qp *ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state);
 int ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side);
-/* Take the peer's bell and features from its HELLO or ACCEPT. */
+/* Map the peer's CQ doorbell, and note its features, from its HELLO or ACCEPT. */
 int ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bell_fd);
 int ul_shm_qp_watch_wake(struct ul_shm_qp *qp);
 void ul_shm_qp_hang_up(struct ul_shm_qp *qp);
@@ -248,15 +248,15 @@ void ul_shm_reject(struct ul_qp *base, const void *data, size_t length);
 /* cm.c */
 bool ul_shm_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
 
-/* lend.c */
-/* Either lane. Memory that cannot be lent gets no backing, and goes through the ring. */
+/* export.c */
+/* Control or slow thread. Memory that cannot be exported gets no backing, and uses the ring. */
 int ul_shm_file_get(struct ul_shm_dev *dev, const struct ul_mr_attr *attr,
 		    struct ul_shm_backing *backing);
 void ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing);
-/* Control. Bring the files of one peer, or of all that need it, up to date. */
+/* Control thread: send MAP and UNMAP packets to one peer, or to all that need them. */
 void ul_shm_lend(struct ul_shm_qp *qp);
 void ul_shm_lend_all(struct ul_shm_dev *dev);
-/* Control. Obey a MAP, whose file is @fd or was lost (-1), or an UNMAP. */
+/* Control thread: handle a MAP, whose file is @fd or was lost (-1), or an UNMAP. */
 int ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd);
 void ul_shm_imports_drop(struct ul_shm_qp *qp);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Abstract unix sockets, and packets that carry descriptors. */
+/* Abstract unix sockets, and packets that carry file descriptors. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/un.h>
@@ -114,7 +114,7 @@ ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_f
 	return errno == EPIPE ? -ECONNRESET : -errno;
 }
 
-/* False if there were too many. Padding leaves room for more than were asked for. */
+/* Collect the received fds. False if there were too many, as the buffer's padding allows. */
 static bool
 take_fds(struct msghdr *msg, struct ul_shm_fds *fds)
 {
@@ -162,7 +162,7 @@ ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds *fd
 	ssize_t size = recvmsg(sock, &msg, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	int rc;
 
-	/* A reset is reported once, ahead of what the peer sent before it. */
+	/* A reset is reported once, ahead of packets that were sent before it, so read again. */
 	if (size < 0 && errno == ECONNRESET)
 		size = recvmsg(sock, &msg, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	fds->count = 0;

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The send queue. A SEND is complete once it is in the ring and the WRITEs before it are; a WRITE
- * once the peer's tail has passed its last record.
+ * The send queue. A SEND is complete once it is in the ring and the WRITEs before it are complete;
+ * a WRITE is complete once the peer's tail has passed its last record.
  *
- * A peer that reads right behind the writer takes away each line before it is full. So only the
- * first SEND after a doorbell is seen at once. The second is a gate: its header is withheld, and
- * hides the records after it, until the doorbell or the end of a burst.
+ * A peer that reads right behind the writer steals each cache line before it is full. So only the
+ * first SEND after a doorbell is published at once. The second one's header is withheld, which
+ * hides the records after it too, until the doorbell or the end of a burst.
  */
 #include "shm/path.h"
 
-/* Free bytes that make a slot: the largest SEND, and the line of the header after it. */
+/* Free bytes needed for a send slot: the largest SEND, and the next header's cache line. */
 #define SLOT_ROOM (UL_MSG_SIZE + 2 * UL_SHM_LINE)
-/* Up to here, a second copy costs less than fetching the source's lines after the record's. */
+/* Up to this size, copying through the ring costs less than the peer's misses on the source. */
 #define INLINE_MAX 256U
 #define PREFETCH_AHEAD (8 * UL_SHM_LINE)
 #define FIRST_GATE 2
@@ -35,7 +35,7 @@ room(const struct ul_shm_qp *qp)
 	return qp->peer_tail + UL_SHM_RING - ul_shm_position(&qp->tx);
 }
 
-/* A tail only moves forward, and never past what was written. */
+/* Take the peer's new @tail; false if it moved backwards or past what we have written. */
 static bool
 accept_tail(struct ul_shm_qp *qp, uint32_t tail)
 {
@@ -52,7 +52,7 @@ read_tail(struct ul_shm_qp *qp)
 		ul_shm_break(qp, -EPROTO, UL_SHM_VIOLATION);
 }
 
-/* The peer's line is read only when what was last seen there is not enough. */
+/* Read the peer's tail, a cache miss, only if the last value read leaves too little room. */
 static bool
 has_room(struct ul_shm_qp *qp, uint32_t bytes)
 {
@@ -91,11 +91,11 @@ void
 ul_shm_tx_open(struct ul_shm_qp *qp)
 {
 	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
-	qp->tx_limit = qp->tx.at; /* the first post works it out */
+	qp->tx_limit = qp->tx.at; /* the first send takes the slow path, which sets this */
 	qp->until_gate = FIRST_GATE;
 }
 
-/* Whether old payload at @at would pass for a record of this lap. */
+/* Whether stale payload at @at would look like a ready record of this lap. */
 static inline bool
 looks_ready(uint8_t *at, uint32_t stamp)
 {
@@ -103,7 +103,7 @@ looks_ready(uint8_t *at, uint32_t stamp)
 	       (uint8_t)stamp;
 }
 
-/* Step over the record at the cursor, and return it. The peer will look at the next header. */
+/* Advance past the record at the cursor and return it. Clear any false header after it. */
 static inline uint8_t *
 close_record(struct ul_shm_qp *qp, uint32_t size)
 {
@@ -153,8 +153,8 @@ send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
 	}
 	update_slot(qp);
 	/*
-	 * A report in every lap keeps the completed count within reach of the posted one, and a
-	 * new tail may have finished WRITEs.
+	 * Report at least once a lap, so that completed never lags far behind posted. Report also
+	 * if the tail moved, as that may have finished WRITEs.
 	 */
 	if ((flags & UL_POST_SIGNAL) || qp->base.slot == NULL || qp->tx.lap != lap ||
 	    qp->peer_tail != tail)
@@ -193,7 +193,7 @@ ul_shm_doorbell(struct ul_qp *base)
 	ul_shm_alert(qp, UL_SHM_ON_RECORD);
 }
 
-/* The slot stays, as the caller may have been promised it; what is posted there goes nowhere. */
+/* Keep the send slot, which the caller may be about to use; what is posted there is discarded. */
 UL_COLD void
 ul_shm_tx_refuse(struct ul_shm_qp *qp, int status)
 {
@@ -214,7 +214,7 @@ want_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
 		ul_shm_notify(qp->dev);
 }
 
-/* The first use of a file asks for it to be lent. Until it is, its bytes go through the ring. */
+/* Whether the peer has mapped the file. If not, ask the control thread to export it. */
 static bool
 peer_has_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
 {
@@ -229,7 +229,7 @@ peer_has_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
 	return false;
 }
 
-/* Check every entry before any of them is sent. */
+/* Fill qp->push from @sge, checking every entry before any is sent. False for a bad lkey. */
 static bool
 find_sources(struct ul_shm_qp *qp, const struct ul_sge *sge, unsigned count)
 {
@@ -290,7 +290,7 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	return size + UL_SHM_RECORD_COST;
 }
 
-/* Go on with the current WRITE while there is room. Returns what is left of @budget. */
+/* Put more of the current WRITE into the ring while there is room. Returns the unused @budget. */
 static int32_t
 push(struct ul_shm_qp *qp, int32_t budget)
 {
@@ -337,7 +337,7 @@ ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint6
 	set_due(qp);
 }
 
-/* Forget finished WRITEs. Returns the count of requests that ends with the last of them. */
+/* Drop finished WRITEs. Returns qp->completed as it stands after the last of them. */
 static uint32_t
 retire(struct ul_shm_qp *qp)
 {
@@ -353,7 +353,7 @@ retire(struct ul_shm_qp *qp)
 	return done;
 }
 
-/* The count of requests before the first that is unfinished. */
+/* The value that qp->completed may take: the number of requests before the first unfinished. */
 static uint32_t
 completable(const struct ul_shm_qp *qp)
 {
@@ -372,7 +372,7 @@ report_sent(struct ul_shm_qp *qp, uint32_t completed, struct ul_wc *wc)
 	return wc + 1;
 }
 
-/* Complete what the peer is known to have taken; in the poll after that, report the error. */
+/* On a broken QP: first complete what the peer has consumed, then next poll report the error. */
 static UL_COLD struct ul_wc *
 wind_up(struct ul_shm_qp *qp, struct ul_wc *wc)
 {
@@ -399,10 +399,10 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 	uint32_t tail = qp->peer_tail;
 	uint32_t done;
 
-	ul_shm_open_gate(qp); /* before what is behind it counts as complete */
+	ul_shm_open_gate(qp); /* publish SENDs before reporting them complete */
 	if (UL_UNLIKELY(qp->error != 0))
 		return wind_up(qp, wc);
-	/* Nothing more completes; the error follows what the peer left in the ring. */
+	/* The peer has closed. The error is reported once its last records have been read. */
 	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
 		return wc;
 	if (!had_slot || flight_count(qp) != 0)
@@ -422,7 +422,7 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 
 	if (UL_UNLIKELY(qp->post_error != 0) && flight_count(qp) == 0)
 		ul_shm_break(qp, qp->post_error, UL_SHM_LEFT);
-	/* Pushing may have run out of budget, and looking for room may have seen more finished. */
+	/* Poll again if push() ran out of budget, or if the tail moved since it was read above. */
 	if (qp->error != 0 || qp->peer_tail != tail || (is_pushing(qp) && qp->cq->budget <= 0))
 		qp->tx_state = UL_SHM_TX_DUE;
 	else if (qp->base.slot == NULL || flight_count(qp) != 0)

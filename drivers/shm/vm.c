@@ -34,7 +34,7 @@ ul_shm_file_create(const char *name, size_t size)
 bool
 ul_shm_file_is_safe(int fd, uint64_t size)
 {
-	int seals = fcntl(fd, F_GET_SEALS); /* first: only a sealed size means anything */
+	int seals = fcntl(fd, F_GET_SEALS); /* first: the size can change until it is sealed */
 	struct statfs fs;
 	struct stat st;
 
@@ -44,7 +44,7 @@ ul_shm_file_is_safe(int fd, uint64_t size)
 		return false;
 	if (fs.f_type == TMPFS_MAGIC)
 		return true;
-	/* A hole punched in huge pages may find none to refill it. Write seals forbid punching. */
+	/* A hole punched in huge pages may raise SIGBUS when read. Write seals forbid punching. */
 	return (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) && fs.f_bsize > 0 &&
 	       size % (uint64_t)fs.f_bsize == 0;
 }
@@ -99,8 +99,7 @@ ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write)
 		return 0;
 	if (madvise(NULL, 0, advice) == 0)
 		return -EFAULT;
-	/* A kernel before 5.14 refuses that advice, and can only tell whether the range is mapped.
-	 */
+	/* Before 5.14 the kernel refuses that advice; msync() can still tell what is mapped. */
 	return msync((void *)start, end - start, MS_ASYNC) != 0 && errno == ENOMEM ? -EFAULT : 0;
 }
 

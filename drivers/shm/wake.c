@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Idle QPs and sleeping cores. A QP that is no longer polled asks its peer to ring the CQ's bell.
+ * Idle QPs and sleeping cores. A QP that is no longer polled asks its peer to ring the CQ doorbell.
  *
- * The peer stores a record and then reads that request, with no fence between, so the two can
- * cross. A polling core covers that by polling on for a while after asking, and by a slow sweep.
- * A core about to sleep cannot: it tells the peer to fence from now on, and the first time it has
- * the kernel run a barrier on the peer's CPU for a doorbell that may be under way.
+ * The peer stores a record and then reads that request with no fence between, so each can miss the
+ * other. A polling core copes by polling on for a while after asking, and by a slow sweep. A core
+ * about to sleep cannot, so it tells the peer to fence from now on. The first time, it also runs
+ * membarrier() on the peer's CPU, in case a send is under way there.
  */
 #include <linux/membarrier.h>
 #include <sys/epoll.h>
@@ -41,7 +41,7 @@ ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause)
 		return;
 	request = atomic_fetch_and(attention, UL_SHM_FENCE);
 	ul_shm_bell_ring(qp->peer_bell, qp->peer_bell_index);
-	/* It fails only if the peer is gone or has wake-ups enough. */
+	/* This fails only if the peer is gone or already has unread wake-ups. */
 	if (request & UL_SHM_ASLEEP)
 		(void)send(qp->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -80,7 +80,7 @@ ul_shm_cool(struct ul_shm_qp *qp)
 		move(qp, &qp->cq->idle, UL_SHM_IDLE);
 }
 
-/* One group a poll, however many bits a peer sets. */
+/* Activate the QPs of one summary bit per poll, so that a peer cannot make a poll long. */
 void
 ul_shm_answer_bell(struct ul_shm_cq *cq)
 {
@@ -129,7 +129,7 @@ sweep_one(struct ul_list *list)
 		ul_list_move(list, node);
 }
 
-/* Finds what a bell missed, as when another peer has wiped it. */
+/* Check one idle and one sleeping QP, in case a doorbell bit was lost or wiped by another peer. */
 void
 ul_shm_sweep(struct ul_shm_cq *cq)
 {
@@ -137,7 +137,7 @@ ul_shm_sweep(struct ul_shm_cq *cq)
 	sweep_one(&cq->asleep);
 }
 
-/* Heat the QPs whose wake sockets have stirred. False if there may be more of them. */
+/* Activate the QPs whose wake sockets are readable. False if there may be more of them. */
 static bool
 take_wakes(struct ul_shm_cq *cq)
 {
@@ -165,7 +165,7 @@ any_has_work(struct ul_list *list)
 	return false;
 }
 
-/* QPs stay on the asleep list until they have work, so this too costs only the active ones. */
+/* QPs stay on the asleep list until they have work, so arming visits only the others. */
 bool
 ul_shm_cq_arm(struct ul_cq *base)
 {

@@ -11,16 +11,16 @@
 
 #define SOFT_ROCE_VENDOR 0xffffff
 #define SOFT_IWARP_VENDOR 0x626d74
-/* 268 ms. RoCE has no subnet manager to rate the path, and Linux's guess is up to 2 s. */
+/* 268 ms. RoCE has no subnet manager to supply a timeout, and Linux's default is up to 2 s. */
 #define ROCE_ACK_TIMEOUT 16
 
-/* Of the whole process, as librdmacm's state is. */
+/* Process-wide, like librdmacm's list of devices. */
 static atomic_bool soft_roce_opened;
 
 /*
- * librdmacm keeps each device that it has met open until it lists them again, and the removal of a
- * Soft-RoCE device waits for that. Hardware is simply taken away. Listing opens all the others, so
- * from then on it has to be repeated.
+ * librdmacm keeps each device that it has seen open until it lists them again, and removing a
+ * Soft-RoCE device blocks until then; hardware is removed regardless. Listing also opens every
+ * other device, so once Soft-RoCE has been opened the listing is repeated.
  */
 static void
 release_removed_devices(void)
@@ -78,13 +78,13 @@ caps_of(const struct ul_rdma_dev *dev, const struct ibv_device_attr *attr)
 		.window_bounds = windows && attr->vendor_id != SOFT_ROCE_VENDOR,
 		.no_immediate = dev->iwarp,
 		.local_completion = dev->iwarp,
-		/* iWARP cards lift this rule of MPA with a message of their own. siw does not. */
+		/* MPA makes the dialler send first. iWARP cards hide that rule; siw does not. */
 		.dialler_first = attr->vendor_id == SOFT_IWARP_VENDOR,
 		.has_ports = true,
 	};
 }
 
-/* On InfiniBand the path's value allows for the fabric's reroutes. iWARP has TCP's timers. */
+/* InfiniBand's path record has a suitable timeout, and iWARP uses TCP's timers. */
 static uint8_t
 ack_timeout_of(const struct ul_rdma_dev *dev, const struct ibv_port_attr *port)
 {
@@ -131,8 +131,7 @@ open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_nu
 	dev->base.numa_node = numa_node_of(device);
 	dev->context = ibv_open_device(device);
 	if (dev->context != NULL) {
-		/* Or a child would keep our QPs, and the port that we listen on, after our death.
-		 */
+		/* Else a child would keep our QPs and listening port after we exit. */
 		UL_CLOSE_ON_FORK(dev->context->cmd_fd);
 		UL_CLOSE_ON_FORK(dev->context->async_fd);
 		dev->pd = ibv_alloc_pd(dev->context);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The descriptors that a device and a completion queue wait on, and what their events mean. */
+/* The file descriptors that a device and a completion queue wait on, and their events. */
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <sys/epoll.h>
@@ -129,7 +129,7 @@ break_cq(struct ul_rdma_cq *cq)
 		eventfd_write(cq->alarm_fd, 1);
 }
 
-/* Its receives are flushed, and that tells the core. */
+/* Move @qp to the error state. Its receives are flushed, which tells the data core. */
 static void
 break_qp(struct ibv_qp *qp)
 {
@@ -154,7 +154,7 @@ set_interest(struct ul_rdma_dev *dev, int fd, uint32_t events)
 	epoll_ctl(dev->base.fd, EPOLL_CTL_MOD, fd, &event);
 }
 
-/* An event that cannot be read, as for lack of memory, leaves the descriptor readable. */
+/* Stop watching the channel briefly: an event that cannot be read would keep it readable. */
 static void
 pause_channel(struct ul_rdma_dev *dev)
 {
@@ -215,7 +215,7 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	ul_rdma_log_async(dev, &async);
 	switch (async.event_type) {
 	case IBV_EVENT_CQ_ERR:
-		/* A queue that no core polls has no context. */
+		/* The UMR CQ, which no core polls, has no context. */
 		if (async.element.cq->cq_context != NULL)
 			break_cq(async.element.cq->cq_context);
 		break;
@@ -242,7 +242,7 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	return changed && device_changed(event);
 }
 
-/* What changed does not matter: dev_state looks for itself. */
+/* Discard the messages: dev_state checks the address and the port itself. */
 static bool
 read_netlink(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 {

@@ -41,12 +41,12 @@ ul_verbs_post_fenced(struct ul_verbs_qp *qp)
 
 		if (base->completed != base->posted - qp->wr_count)
 			return;
-		/* The key that this bind replaces; a later one may be on the list already. */
+		/* Restore the key that this bind replaces; a later bind may have changed it. */
 		first->bind_mw.mw->rkey = (rkey & ~0xffU) | ((rkey - 1) & 0xffU);
 	}
 	while (count < qp->wr_count && first[count].opcode != IBV_WR_BIND_MW)
 		count++;
-	/* Its completion lets the next bind go. */
+	/* Signal the last request, as its completion releases the next bind. */
 	first[count - 1].send_flags |= IBV_SEND_SIGNALED;
 	first[count - 1].next = NULL;
 	ul_verbs_post_list(qp, first);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Putting a device's errors into words. Thread: the control lane. */
+/* Logging a device's errors. Thread: the control thread. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -37,7 +37,7 @@ ul_rdma_log_async(struct ul_rdma_dev *dev, const struct ibv_async_event *event)
 	case IBV_EVENT_DEVICE_FATAL:
 		ul_rdma_warn(dev, "%s (event %d)", name, type);
 		break;
-	default: /* a port that goes down is logged by its net */
+	default: /* the link logs a port that goes down */
 		ul_log(ULNET_LOG_DEBUG, "%s: %s", dev->base.name, name);
 	}
 }

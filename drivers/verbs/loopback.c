@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connecting a QP to one on the same port, without rdma_cm. Thread: the control lane. */
+/* Connecting a QP to one on the same port, without rdma_cm. Thread: the control thread. */
 #include "verbs/rdma.h"
 
 #define MIN_RNR_TIMER 12 /* 0.64 ms */
 #define ACK_TIMEOUT 14   /* 67 ms */
 #define RETRIES 3
 
-/* On RoCE it is that of an IPv4 address, as connections use: a link-local one may have no route. */
+/* On RoCE, use the GID of an IPv4 address, as connections do: a link-local GID may not route. */
 static int
 choose_gid(const struct ul_rdma_dev *dev, const struct ibv_port_attr *port,
 	   struct ibv_global_route *route)

@@ -23,8 +23,7 @@ ul_rdma_pages(size_t size, int numa_node)
 
 	if (pages == MAP_FAILED)
 		return NULL;
-	/* Before Linux 5.12, a write after fork() would move us off the page that the device uses.
-	 */
+	/* Before Linux 5.12, a write after fork() would copy a page that the device still uses. */
 	if (madvise(pages, size, MADV_DONTFORK) != 0) {
 		munmap(pages, size);
 		return NULL;
@@ -40,13 +39,13 @@ ul_rdma_pages(size_t size, int numa_node)
 struct ibv_mr *
 ul_rdma_register(const struct ul_rdma_dev *dev, void *addr, size_t length, unsigned access)
 {
-	/* A completion is never reordered with the data before it. Soft-RoCE has no bus. */
+	/* Safe, as a completion never overtakes its data. Soft-RoCE has no PCIe to order. */
 	if (dev->config.relaxed_ordering && !dev->soft_roce)
 		access |= IBV_ACCESS_RELAXED_ORDERING;
 	return ibv_reg_mr(dev->pd, addr, length, access);
 }
 
-/* What counts against the memlock limit so far. */
+/* The memory that this process has pinned, which counts against the memlock limit. */
 static uint64_t
 pinned_kib(void)
 {

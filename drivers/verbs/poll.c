@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completions, and the receive buffers that they lend out. Thread: the core. */
+/* Completions, and passing receive buffers to the caller. Thread: the data core. */
 #include <stdlib.h>
 
 #include "verbs/verbs.h"
@@ -70,7 +70,7 @@ lend_buffer(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 	__builtin_prefetch((const char *)wc->data + UL_CACHE_LINE);
 }
 
-/* A WRITE with immediate data fills no buffer, and only we may invalidate our windows. */
+/* A WRITE with immediate data, or a SEND with invalidate, is a protocol error. */
 static UL_INLINE bool
 is_plain_receive(const struct ibv_wc *cqe)
 {
@@ -103,7 +103,7 @@ report_error(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 	fail(qp, ul_rdma_status(cqe->status), wc);
 }
 
-/* Add what @cqe means, if anything, to the @count entries of @wc; returns their new number. */
+/* Translate @cqe into at most one entry after the @count in @wc. Returns the new count. */
 static UL_INLINE unsigned
 report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsigned count)
 {
@@ -138,7 +138,7 @@ attached_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	return qp_slot->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? qp_slot->qp : NULL;
 }
 
-/* The same, also for an acceptor that has its first completion and so may begin to post. */
+/* As attached_qp(). On an acceptor's first completion it also posts what waited for the dialler. */
 static UL_COLD struct ul_verbs_qp *
 attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
@@ -152,7 +152,7 @@ attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	return attached_qp(cq, cqe);
 }
 
-/* The control lane may destroy an unattached QP at any moment, so only its QP slot is looked at. */
+/* Reads only the QP slot, since the control thread may destroy an unattached QP at any moment. */
 static bool
 qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
@@ -224,7 +224,7 @@ poll_device(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max, int *polled)
 	return count;
 }
 
-/* Polling while completions are held, a QP has stopped, or the CQ has failed. */
+/* The slow path of cq_poll: completions are held, a QP has stopped, or the CQ has failed. */
 static UL_COLD unsigned
 poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 {

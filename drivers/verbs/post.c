@@ -20,7 +20,7 @@ ul_verbs_doorbell(struct ul_qp *base)
 	ul_verbs_post_list(qp, qp->wrs);
 }
 
-/* The next request, with room for @sge_count pieces. */
+/* Append a work request, with room for @sge_count scatter entries. */
 static UL_INLINE struct ibv_send_wr *
 add_request(struct ul_verbs_qp *qp, enum ibv_wr_opcode opcode, unsigned sge_count, unsigned flags)
 {
@@ -92,7 +92,7 @@ ul_verbs_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uin
 	struct ibv_send_wr *wr;
 
 	assert(count <= qp->conn.dev->base.caps.max_sge);
-	qp->signalled = NULL; /* an earlier completion should not wait for bulk data */
+	qp->signalled = NULL; /* keep the earlier signal, so it need not wait for bulk data */
 	wr = add_request(qp, IBV_WR_RDMA_WRITE, count, flags);
 	/* Never inline: a bad address must fail the QP, not fault in the provider's copy. */
 	for (unsigned i = 0; i < count; i++)
@@ -102,7 +102,7 @@ ul_verbs_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uin
 	ul_verbs_offer_slot(qp);
 }
 
-/* The slot stays as it is, for the send that its promise includes. */
+/* base->slot is left as it is, since it guaranteed room for this bind and a send. */
 void
 ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *addr, uint32_t length)
 {
@@ -111,7 +111,7 @@ ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *ad
 	struct ibv_send_wr *wr;
 
 	assert(!window->bound);
-	/* The provider reads the old key from the window when it posts, and never updates it. */
+	/* Posting reads the old key from the ibv_mw, so post any queued bind of it first. */
 	if (UL_UNLIKELY(base->posted - window->bound_at < qp->wr_count))
 		ul_verbs_doorbell(base);
 	window->mw->rkey = key->rkey;
@@ -119,7 +119,7 @@ ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *ad
 	key->addr = (uintptr_t)addr;
 
 	wr = add_request(qp, IBV_WR_BIND_MW, 0, 0);
-	wr->imm_data = 0; /* Soft-RoCE refuses a bind with any */
+	wr->imm_data = 0; /* Soft-RoCE refuses a bind with immediate data */
 	wr->bind_mw.mw = window->mw;
 	wr->bind_mw.rkey = key->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define CQ_ENTRIES (4 * UL_SELF_TEST_DEPTH)
-/* A step takes microseconds. Counting naps, not time, forgives a process that was stopped. */
+/* A step takes microseconds. Count sleeps, not time, so that SIGSTOP causes no timeout. */
 #define NAP_US 200
 #define NAPS 6000
 
@@ -20,7 +20,7 @@ ul_self_test_nap(struct ul_self_test *test)
 	return true;
 }
 
-/* Its failure has been reported by the step, or was intended. */
+/* Destroy *@qp without logging its failure, which the step has reported or intended. */
 static void
 drop_qp(struct ul_self_test *test, struct ul_qp **qp)
 {
@@ -124,7 +124,7 @@ ul_self_test_wait(struct ul_self_test *test, struct ul_qp *qp)
 		if (test->ops->cq_poll(test->cq, &wc, 1) != 0) {
 			take_completion(test, &wc);
 			test->ops->cq_release(test->cq);
-			/* Or a card that completes without end would hold us for ever. */
+			/* Charge each completion, or endless completions would never time out. */
 			test->naps_left -= test->naps_left != 0;
 			if (test->naps_left != 0)
 				continue;

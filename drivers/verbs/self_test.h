@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Proving a driver's data path on its device, between two QPs on one port. The calling thread is
- * both the control lane and the core of those QPs.
+ * Testing a driver's data path on its device, between two QPs on one port. The calling thread acts
+ * as both the control thread and the data core of those QPs.
  */
 #ifndef UL_DRIVERS_VERBS_SELF_TEST_H
 #define UL_DRIVERS_VERBS_SELF_TEST_H
@@ -18,8 +18,8 @@ typedef void ul_self_test_fn(const char *step, enum ulnet_finding_kind result, c
 
 /*
  * Run the steps on @dev, which either RDMA driver has opened, until one fails or they have waited
- * for about two seconds in all. @fn, unless NULL, hears of each. Returns 0, or sets the error text
- * and returns -EIO if a step failed and -ENOTSUP if none could run.
+ * for about two seconds in all. @fn, unless NULL, is called for each. Returns 0, or sets the error
+ * text and returns -EIO if a step failed and -ENOTSUP if none could run.
  */
 int ul_rdma_self_test(struct ul_dev *dev, ul_self_test_fn *fn, void *arg);
 
@@ -52,7 +52,7 @@ struct ul_self_test_step {
 	} needs;
 };
 
-/* self_test_steps.c. The last has no name. */
+/* self_test_steps.c. An entry with a NULL name ends the array. */
 extern const struct ul_self_test_step ul_self_test_steps[];
 
 /* self_test.c. Connecting replaces any earlier QPs. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the self-test asks of a driver and its device. Each step builds on those before it. */
+/* The steps of the self-test. Each step builds on those before it. */
 #include <isa-l/crc.h>
 #include <poll.h>
 #include <ulnet/buf.h>
@@ -8,7 +8,7 @@
 
 #define SHORT_MESSAGE 8U
 #define BATCHES 3U                     /* for each length */
-#define BATCH (UL_SELF_TEST_DEPTH / 2) /* there is a slot for this many of any length */
+#define BATCH (UL_SELF_TEST_DEPTH / 2) /* so many SENDs of any length fit the queue */
 #define PIECE 100U
 #define BLOCK 512U
 #define WIRE_BLOCK (BLOCK + ULNET_PI_TUPLE_SIZE)
@@ -29,7 +29,7 @@ send_batch(struct ul_self_test *test, struct ul_qp *qp, uint32_t length, unsigne
 	return ul_self_test_complete(test, qp);
 }
 
-/* Lone requests go through BlueFlame and batches by doorbell, until every ring has wrapped. */
+/* Send single requests (by BlueFlame) and batches (by doorbell) until every ring has wrapped. */
 static bool
 send_inline(struct ul_self_test *test)
 {
@@ -93,7 +93,7 @@ write_pieces(struct ul_self_test *test)
 	       has_landed(test, 0, 1, PIECE) && has_landed(test, PIECE, UL_MSG_SIZE, UL_MSG_SIZE);
 }
 
-/* A refusal breaks the connection, so it ends with a new one. */
+/* Check that a WRITE through @key is refused. That breaks the connection, so reconnect. */
 static bool
 is_refused(struct ul_self_test *test, struct ul_key key)
 {
@@ -167,7 +167,7 @@ invalidate_indirect_key(struct ul_self_test *test)
 	return is_refused(test, stale);
 }
 
-/* Write one block whose guard is off by @guard_error, and see that the key says so. */
+/* Write one block whose guard is XORed with @guard_error, and check the key's verdict. */
 static bool
 check_block(struct ul_self_test *test, uint16_t guard_error)
 {

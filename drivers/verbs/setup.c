@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Creating and destroying the verbs driver's queues. Thread: the control lane. */
+/* Creating and destroying the verbs driver's queues. Thread: the control thread. */
 #include <sys/mman.h>
 
 #include "util/log.h"
@@ -65,7 +65,7 @@ take_qp_slot(struct ul_verbs_qp *qp)
 			cq->generation += UL_VERBS_GENERATION;
 		while (cq->generation == 0);
 		qp->tag = cq->generation | i << UL_VERBS_QP_SLOT_SHIFT;
-		/* Before any request is posted, so that the core keeps its completions. */
+		/* Store this before any request is posted, or the core drops its completions. */
 		atomic_store(&cq->qp_slots[i].owner, qp->tag);
 		return 0;
 	}
@@ -143,7 +143,7 @@ start_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 	qp->send_depth = attr->send_depth;
 	qp->awaits_dialler = qp->conn.accepted && qp->conn.dev->base.caps.dialler_first;
 	qp->fenced = qp->conn.dev->soft_roce || qp->awaits_dialler;
-	/* At most half the queue, so that a full one always has a completion to come. */
+	/* Signal at least every half queue, so that a full queue always has a CQE to come. */
 	qp->signal_every = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
 	ul_verbs_offer_slot(qp);
 

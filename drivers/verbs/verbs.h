@@ -20,14 +20,14 @@
 #define UL_VERBS_ID_RECV (UINT64_C(1) << 23)
 #define UL_VERBS_ID_COUNT (UL_VERBS_ID_RECV - 1)
 #define UL_VERBS_ID_TAG (~(UL_VERBS_ID_RECV | UL_VERBS_ID_COUNT))
-/* Added to an attached tag, so that the QP's first completion takes the slow path. */
+/* Added to qp_slot->attached, so that the QP's first completion takes the slow path. */
 #define UL_VERBS_AWAITS_DIALLER 1U
 
 struct ul_verbs_qp_slot {
-	/* The core's. It follows @qp only for a completion with this tag. */
+	/* Data core only. @qp may be used only for a completion that has this tag. */
 	uint64_t attached;
 	struct ul_verbs_qp *qp;
-	/* The control lane's: the tag of the QP that exists, or 0. */
+	/* Written by the control thread: the tag of the QP in this slot, or 0. */
 	_Atomic uint64_t owner;
 };
 
@@ -37,16 +37,16 @@ struct ul_verbs_cq {
 	uint32_t qp_slot_count;
 	uint32_t entries;
 	size_t size;         /* of the mapping that starts with this structure */
-	uint64_t generation; /* the control lane's */
+	uint64_t generation; /* control thread only */
 
-	/* The core's. */
-	struct ul_verbs_qp *to_repost UL_ALIGNED; /* QPs with receives lent out */
-	struct ul_list failed;                    /* QPs whose error no completion may report */
-	uint32_t to_drain;   /* the most completions that can be older than those errors */
+	/* Data core only. */
+	struct ul_verbs_qp *to_repost UL_ALIGNED; /* QPs whose buffers await cq_release */
+	struct ul_list failed;                    /* QPs that failed without an error completion */
+	uint32_t to_drain;   /* most completions to poll before reporting those QPs */
 	struct ibv_wc *held; /* completions taken from the device and not yet reported, in order */
 	uint32_t held_count;
-	bool replay; /* some of them may be for an attached QP */
-	bool dead;   /* its failure has been reported */
+	bool replay; /* some held completions may be for an attached QP */
+	bool dead;   /* the CQ's failure has been reported */
 };
 
 struct ul_verbs_qp {
@@ -54,20 +54,20 @@ struct ul_verbs_qp {
 	struct ul_verbs_cq *cq;
 	uint64_t tag; /* 0 until it has a QP slot */
 	bool stopped; /* nothing more is posted */
-	bool failed;  /* its error has been reported, and nothing more is */
+	bool failed;  /* its error has been reported; completions are now dropped */
 	uint32_t lkey;
 
 	/* Requests wait in wrs and sges for the doorbell. */
 	struct ibv_send_wr *wrs;
 	struct ibv_sge *sges;
-	struct ibv_send_wr *signalled; /* among them; a later one may take its signal over */
+	struct ibv_send_wr *signalled; /* the signalled one; a later request may take over */
 	uint32_t wr_count, sge_count;
 	bool fenced;         /* see fence.c */
 	bool awaits_dialler; /* see caps.dialler_first; it is also fenced meanwhile */
 	uint32_t send_depth, max_inline;
 	uint32_t signal_every, signalled_at;
 	uint32_t slot_index;
-	char *slots; /* one for each request, for a device that reads it after the doorbell */
+	char *slots; /* a send slot for each request, as a device may read it late */
 
 	/* Receives complete in order, so their requests are linked in a ring once and for all. */
 	struct ibv_recv_wr *recv_next; /* the next to complete */
@@ -89,7 +89,7 @@ ul_verbs_qp_slot(const struct ul_verbs_cq *cq, uint64_t id)
 	return &cq->qp_slots[id >> UL_VERBS_QP_SLOT_SHIFT & (UL_VERBS_MAX_QP_SLOTS - 1)];
 }
 
-/* A slot promises room for a bind and a send. */
+/* Set base->slot, which guarantees room for a bind and a send. */
 static inline void
 ul_verbs_offer_slot(struct ul_verbs_qp *qp)
 {
@@ -115,7 +115,7 @@ void ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, voi
 bool ul_verbs_invalidate(struct ul_qp *base, struct ul_key *key);
 void ul_verbs_doorbell(struct ul_qp *base);
 
-/* fence.c. Post as much of the list, which is not empty, as may go now. */
+/* fence.c. Post as many of the queued requests, at least one of which exists, as may go now. */
 void ul_verbs_post_fenced(struct ul_verbs_qp *qp);
 
 /* poll.c */
