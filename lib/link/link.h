@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The seam between LNet and a link, which carries a header and its payload to a NID.
+ * The seam between LNet and a link, which carries a header and its payload to the next hop.
  *
- * LNet hands a link only requests (struct ul_tx). Answers are made by the link itself from the
- * message they answer (struct ul_rx), and leave by the connection it came on.
+ * LNet hands a link requests (struct ul_tx) and picks their channels. A link hands LNet what
+ * arrives (struct ul_rx). LNet decides whether and what to answer, but the link sends the answer,
+ * because o2ib must do that on the queue pair of the request.
  *
  * Only ul_lnet_receive() and ul_lnet_defer() can run an application's callback, which may call the
  * link's send; the first may also call its violated. No other call here comes back into the link
@@ -19,35 +20,54 @@
 /* How long an aborted transfer may take to end by itself before its connection is closed. */
 #define UL_ABORT_GRACE_MS 400
 
-/* For a GET, LNet uses no more than this of a message's room. */
+/* For a GET, LNet uses no more than this many bytes of rx->room. */
 #define UL_GET_ROOM 512
+
+struct ul_dial;
+struct ul_peer_conn;
+struct ul_peer_ni;
+
+/* Whether a request that has failed had left this node. */
+enum ul_left {
+	UL_LEFT_YES,     /* all of it was sent, or the peer has refused it */
+	UL_LEFT_PERHAPS, /* the peer may act on it */
+	UL_LEFT_NO,      /* the peer will never act on it, so a resend would be no duplicate */
+};
 
 /* A PUT or GET on its way out. */
 struct ul_tx {
-	/* The link's. It may stay on a list after ul_tx_done(): LNet takes it off at the end. */
+	/* The link's, from send until ul_tx_sent() or ul_tx_failed(). */
 	struct ul_list link;
-	void *carrier;
+	void *carrier; /* the link's state for a send under way; NULL while it is only queued */
 
-	uint64_t nid;
+	uint64_t nid;      /* the destination */
+	uint64_t next_hop; /* the far end of the channel; 0@lo for this node's own NIDs */
 	struct ul_hdr hdr;
 	uint32_t flags; /* enum ulnet_op_flag */
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault fault;
 };
 
-/* The link has let go of the buffer of a request that it had queued. */
-void ul_tx_done(struct ul_tx *tx, int status);
+/*
+ * One of these two ends every request for which send returned false: the link has let go of the
+ * buffer. Both take @tx off the list that it is on.
+ */
+void ul_tx_sent(struct ul_channel *channel, struct ul_tx *tx);
+void ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left);
 
 /*
- * The link has the answer itself, or knows that none will come. Ignored if LNet has had one.
- * Before or after ul_tx_done().
+ * The link's own protocol has brought the answer, as GET_DONE does. Call this before ul_tx_sent().
+ * It does nothing if the operation has had its answer or has failed.
  */
 void ul_tx_answered(struct ul_tx *tx, int status, uint32_t length);
 
+/* No answer will come on @channel: fail the requests that await one, and any that is sent later. */
+void ul_channel_lost(struct ul_channel *channel, int status);
+
 enum ul_verdict {
-	UL_RX_DONE,  /* LNet has finished with it; send an ACK if rx->ack says so */
-	UL_RX_MOVE,  /* fill, or for a GET send, the range that rx names; then ul_lnet_moved() */
-	UL_RX_LATER, /* make the payload last, then ul_lnet_defer() */
+	UL_RX_DONE,  /* LNet has finished; send ul_rx_answer() if rx->answer_due */
+	UL_RX_MOVE,  /* fill the range that rx names, or send it in a REPLY; then ul_lnet_moved() */
+	UL_RX_LATER, /* no buffer of this core has matched: call ul_lnet_defer() */
 };
 
 /* A message on its way in. Between ul_lnet_defer() or ul_lnet_moved() and resume it is LNet's. */
@@ -56,90 +76,117 @@ struct ul_rx {
 	struct ul_hdr hdr; /* has passed ul_hdr_check() */
 	uint64_t from;
 	const void *payload; /* NULL if it has yet to be moved */
-	void *room;          /* ULNET_MAX_LENT spare bytes, for LNet while there is no payload */
+	void *room;          /* spare bytes for LNet: ULNET_MAX_LENT, and enough for payload */
 	struct ul_ni_core *ni_core;
+	bool takes_failures; /* the peer understands an answer with a failure status */
+	bool resent; /* set on refusing to park it or on evicting it, if the peer will resend it */
 
-	/* Set by LNet with its verdict. The link may change status and fault while it moves. */
+	/* Set by LNet with its verdict. The link may change fault while it moves the data. */
 	bool matched;
-	bool ack;
+	bool answer_due;
+	/*
+	 * Without a match: -ENODATA for a GET, -ENOBUFS for a PUT that could wait no longer on a
+	 * lazy portal, -EAGAIN for a resent PUT, and 0 for any other message.
+	 */
 	int status;
 	uint32_t offset, length;
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault fault;
 
-	bool resent; /* set by a link that refuses or evicts it: the peer will send it again, so it
-			is no drop */
-
 	/* LNet's own. */
-	struct ul_md *md; /* what it matched, while the data moves */
-	struct ulnet_core *owner;
-	struct ul_list link; /* on that md's list, or waiting on a lazy portal */
+	struct ul_md *md;         /* the descriptor that matched, while the data moves */
+	struct ulnet_core *owner; /* the core of md, or the core that is trying to match */
+	struct ul_list link;      /* on md's transfers, or on a list of its lazy portal */
 	struct ul_call call, abort;
-	struct ul_timer timer;
+	struct ul_timer timer; /* for lazy_timeout */
 	struct ulnet_buf room_buf;
 	uint64_t parked_at; /* when it began to wait on a lazy portal; 0 once it has ended */
 	enum ul_verdict verdict;
-	uint32_t epoch;
+	uint32_t epoch; /* of its portal, when the search for a buffer last began */
 	int abort_status;
-	bool lazy, listed, parked, evicted;
+	bool lazy;          /* it counts in its portal's lazy_count */
+	bool listed;        /* it is on its portal's retry or parked list */
+	bool tried_parking; /* the link has been asked to park it */
+	bool parked;        /* and has agreed */
+	bool evicted;
 };
 
+/* The ACK or REPLY for @rx. With UL_RX_MOVE for a GET, it is the REPLY that carries the data. */
+static inline struct ul_hdr
+ul_rx_answer(const struct ul_rx *rx)
+{
+	return ul_hdr_answer(&rx->hdr, rx->length, rx->status);
+}
+
+/* Match a message that has arrived. */
 enum ul_verdict ul_lnet_receive(struct ul_rx *rx);
 
-/* Both lead to one call of the link's resume; after ul_lnet_moved() its verdict is UL_RX_DONE. */
+/* Instead of that, for a message whose NIDs are not the ends of its connection: drop it. */
+enum ul_verdict ul_lnet_receive_foreign(struct ul_rx *rx);
+
+/*
+ * Both lead to one call of the link's resume; after ul_lnet_moved() its verdict is UL_RX_DONE.
+ * ul_lnet_defer() copies the payload, if there is one, to rx->room.
+ */
 void ul_lnet_defer(struct ul_rx *rx);
 void ul_lnet_moved(struct ul_rx *rx, int status);
 
 /*
- * Do not let a deferred message wait for a buffer any longer. Only for a PUT whose sender learns of
- * it, or when runtime->stopping. One that has arrived whole outlasts its connection, and the
- * detaching of its core.
+ * Stop a deferred message from waiting for a buffer. Only for a PUT whose sender will be told, or
+ * when runtime->stopping: a PUT that has arrived whole must keep waiting after its connection has
+ * ended or its core has been detached.
  */
 void ul_lnet_evict(struct ul_rx *rx);
 
-/* The portals, a bit each, on which a PUT like this one could wait. */
+/* A mask of the portals that are lazy on the node that received @rx. */
 uint64_t ul_lnet_lazy_portals(const struct ul_rx *rx);
 
 struct ul_link {
 	size_t ni_size;      /* of ni->link_state */
 	size_t ni_core_size; /* of a structure that begins with struct ul_ni_core */
 
-	/* Set-up, while no core is polled. The fini is called even after a failed init. */
+	/* Set-up, while no core is polled. fini follows even a failed init, and is optional. */
 	int (*init_ni_core)(struct ul_ni_core *ni_core);
 	void (*fini_ni_core)(struct ul_ni_core *ni_core);
 	/* Claim ni->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
 	int (*open)(struct ulnet_net *ni, bool toward);
 
-	/* Control lane. control and stop are optional. */
+	/* Control lane. A link without connections needs only start and describe. */
 	void (*start)(struct ulnet_net *ni);
-	unsigned (*control)(struct ulnet_net *ni);
+	unsigned (*control)(struct ulnet_net *ni); /* handle events; returns how many */
 	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);
 	bool (*stop)(struct ulnet_net *ni); /* repeated until it returns true */
+	/* Get the dial's core a channel to @peer, and call ul_dial_answer() now or later. */
+	void (*dial)(struct ul_dial *dial, struct ul_peer_ni *peer);
+	/* End @conn, whose peer has restarted. Returns false if it was being ended already. */
+	bool (*restarted)(struct ul_peer_conn *conn);
 
 	/* Data core. A link that has nothing to poll leaves poller empty. */
 	struct ul_poller_ops poller;
 	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
 	bool (*close_ni_core)(struct ul_ni_core *ni_core, bool force);
+	/* Optional. Open the channel in a dial's answer. Returns 0, or why it has closed. */
+	int (*attach)(struct ul_channel *channel);
 
-	/* True if it has left and its buffer is free; otherwise ul_tx_done() follows. */
-	bool (*send)(struct ul_ni_core *ni_core, struct ul_tx *tx);
+	/* Returns true if the request has left and its buffer is free already. */
+	bool (*send)(struct ul_channel *channel, struct ul_tx *tx);
 	/* Optional. Send a PUT with a plain buffer and no ACK, if it can leave at once. */
-	bool (*put_now)(struct ul_ni_core *ni_core, uint64_t nid, const struct ulnet_op *args);
-	/* Bring about ul_tx_done(), or ul_lnet_moved() if it is still due, within a second. */
-	void (*abort_tx)(struct ul_ni_core *ni_core, struct ul_tx *tx, int status);
-	void (*abort_rx)(struct ul_rx *rx, int status);
-	/* Optional. An operation has timed out while its tx, still on a list, awaited @nid's
-	 * answer. */
-	void (*overdue)(struct ul_ni_core *ni_core, uint64_t nid);
+	bool (*put_now)(struct ul_channel *channel, const struct ulnet_op *args);
 	/*
-	 * Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. A limit is
-	 * a reason to hold the sender back (see share.h), and for a no only if the sender is told.
+	 * Within a second, end a request that has a carrier, or call ul_lnet_moved() for a message
+	 * whose data still moves.
+	 */
+	void (*abort_tx)(struct ul_tx *tx, int status);
+	void (*abort_rx)(struct ul_rx *rx, int status);
+	/*
+	 * Whether a deferred PUT may wait on a lazy portal. Not asked again after a yes. At a limit
+	 * the link holds the sender back (see share.h), and refuses only if the sender is told.
 	 */
 	bool (*park)(struct ul_rx *rx);
 	void (*resume)(struct ul_rx *rx, enum ul_verdict verdict);
 	/*
 	 * No correct peer sends this message: close its connection, log "it sent @what" and count
-	 * it. The verdict UL_RX_DONE follows. Optional.
+	 * a protocol error. The verdict UL_RX_DONE follows. Optional.
 	 */
 	void (*violated)(struct ul_rx *rx, const char *what);
 };

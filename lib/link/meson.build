@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+  'admit.c',
   'allow.c',
+  'channel.c',
+  'dial.c',
   'header.c',
   'ni.c',
   'nid.c',

@@ -2,8 +2,6 @@
 /* Finding an interface, its status, and its memory domain. */
 #include "link/ni.h"
 
-#include "link/nid.h"
-
 struct ulnet_net *
 ul_ni_find(const struct ul_links *links, uint64_t nid)
 {
@@ -43,6 +41,15 @@ ul_ni_set_up(struct ulnet_net *ni, bool up)
 {
 	if (atomic_exchange(&ni->up, up) != up)
 		ul_links_of(ni->runtime)->ni_changes++;
+}
+
+void
+ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device)
+{
+	if (up != ni->up)
+		UL_CONTROL_LOG(ni, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
+			       UL_NID_TEXT(ni->nid), up ? "up" : "down", device);
+	ul_ni_set_up(ni, up);
 }
 
 int

@@ -3,9 +3,12 @@
 #ifndef UL_LINK_NI_H
 #define UL_LINK_NI_H
 
+#include "link/channel.h"
+#include "link/nid.h"
 #include "link/tunables.h"
 #include "mem/state.h"
 
+#define UL_PRIVILEGED_PORTS 1024
 #define UL_MAX_NIS 15 /* 0@lo is interface 0 */
 
 static_assert(UL_MAX_NIS <= UL_MAX_POLLERS, "a core may poll every interface");
@@ -18,6 +21,8 @@ struct ul_ni_core {
 	struct ulnet_net *ni;
 	struct ul_pool_set *ops; /* LNet's descriptors */
 	struct ul_counters counters;
+	struct ul_dispatch dispatch;
+	uint32_t load; /* the control lane's count of the connections on this core */
 };
 
 /* A network interface (NI): one NID of this node. The public API calls it a net. */
@@ -27,15 +32,17 @@ struct ulnet_net {
 	void *link_state;
 	uint64_t nid;
 	unsigned index;
-	unsigned core_count; /* of those in tunables.cores */
+	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow;    /* NULL admits all */
 	struct ul_peer_ni_table *peers; /* the control lane's */
+	uint32_t conn_count;            /* the control lane's, for max_conns */
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	atomic_bool up;
 	bool had_domain; /* the slow lane's: a device has been opened before */
-	struct ul_ni_core *cores[UL_MAX_CORES]; /* NULL for a core that it does not use */
+	/* By core index; NULL for a core that is not in tunables.cores. */
+	struct ul_ni_core *cores[UL_MAX_CORES];
 	struct ul_counters control_counters;
 	struct ul_counters slow_counters;
 };
@@ -69,14 +76,28 @@ ul_ni_share(const struct ulnet_net *ni, uint32_t total, uint32_t floor)
 	return ul_core_share(total, ni->core_count, floor);
 }
 
+/* The NID that has @address on the interface's net. */
+static inline uint64_t
+ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
+{
+	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
+}
+
+/* Control lane: change a counter of the interface; log with the lane's rate limit. */
+#define UL_CONTROL_COUNT(ni, name, change) ul_count(&(ni)->control_counters.name, change)
+#define UL_CONTROL_LOG(ni, level, ...)                                                             \
+	ul_log_limited(&(ni)->runtime->control.log_limit, (ni)->runtime->control.now, level,       \
+		       __VA_ARGS__)
+
 /* The interface whose NID has @nid's type and net number, or NULL. */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
 
 /* The interface that reaches @nid, or NULL. The engine's own NIDs are reached through 0@lo. */
 struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);
 
-/* Control lane: record whether the interface can carry traffic. */
+/* Control lane: record whether the interface can carry traffic. The second logs a change. */
 void ul_ni_set_up(struct ulnet_net *ni, bool up);
+void ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device);
 
 /* Slow lane: ul_domain_open() with the interface's tunables. It settles registration=auto. */
 int ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened);

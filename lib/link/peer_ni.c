@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The peer table. */
+/* The table of peer NIs, and the public calls that change and list it. */
 #include "link/peer_ni.h"
 
 #include <stdlib.h>
 
-#include "link/nid.h"
+#include "link/link.h"
 #include "link/status.h"
 
 #define BUCKET_BITS 8
@@ -52,18 +52,20 @@ forget(struct ul_timer *timer)
 }
 
 static struct ul_peer_ni *
-find(struct ulnet_net *ni, uint64_t nid)
+find(struct ul_list *bucket, const struct ulnet_nid *nid)
 {
-	UL_LIST_FOREACH(node, &ni->peers->buckets[ul_hash(nid, BUCKET_BITS)])
-		if (UL_CONTAINER(node, struct ul_peer_ni, link)->nid == nid)
+	UL_LIST_FOREACH(node, bucket)
+		if (ulnet_nid_equal(&UL_CONTAINER(node, struct ul_peer_ni, link)->nid, nid))
 			return UL_CONTAINER(node, struct ul_peer_ni, link);
 	return NULL;
 }
 
 struct ul_peer_ni *
-ul_peer_ni_get(struct ulnet_net *ni, uint64_t nid)
+ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 {
-	struct ul_peer_ni *peer = find(ni, nid);
+	uint64_t key = ul_nid_pack(&nid);
+	struct ul_list *bucket = &ni->peers->buckets[ul_hash(key, BUCKET_BITS)];
+	struct ul_peer_ni *peer = find(bucket, &nid);
 
 	if (peer == NULL) {
 		peer = ul_alloc(ni->runtime, sizeof(*peer), -1);
@@ -71,9 +73,11 @@ ul_peer_ni_get(struct ulnet_net *ni, uint64_t nid)
 			return NULL;
 		peer->ni = ni;
 		peer->nid = nid;
+		peer->key = key;
+		ul_list_init(&peer->established);
 		ul_list_init(&peer->conns);
 		ul_timer_init(&peer->forget, forget);
-		ul_list_append(&ni->peers->buckets[ul_hash(nid, BUCKET_BITS)], &peer->link);
+		ul_list_append(bucket, &peer->link);
 		ni->peers->count++;
 	}
 	ul_timer_stop(&peer->forget);
@@ -86,7 +90,7 @@ ul_peer_ni_put(struct ul_peer_ni *peer)
 {
 	if (--peer->refs != 0 || peer->configured)
 		return;
-	/* A failing peer is remembered past its wait, so that the next failure doubles it. */
+	/* Stay in the table beyond the back-off, so that another failed dial doubles it. */
 	if (peer->backoff_ms != 0)
 		ul_timer_start(&peer->ni->runtime->control.timers, &peer->forget,
 			       (uint64_t)peer->backoff_ms + peer->ni->tunables.max_reconnect);
@@ -98,21 +102,26 @@ static void
 announce(const struct ul_peer_ni *peer, enum ulnet_peer_state state, int status)
 {
 	struct ulnet_net *ni = peer->ni;
-	struct ulnet_nid nid = ul_nid_unpack(peer->nid);
 
 	/* Not rate-limited: whoever asks for this level wants to see every peer. */
 	if (state == ULNET_PEER_UP)
-		ul_log(ULNET_LOG_INFO, "peer %s is up", UL_NID_TEXT(peer->nid));
+		ul_log(ULNET_LOG_INFO, "peer %s is up", UL_NID_TEXT(peer->key));
 	else
-		ul_log(ULNET_LOG_INFO, "peer %s is down: %s", UL_NID_TEXT(peer->nid),
+		ul_log(ULNET_LOG_INFO, "peer %s is down: %s", UL_NID_TEXT(peer->key),
 		       status == -ESHUTDOWN ? "this node is stopping" : strerror(-status));
 	if (ni->peer_fn != NULL)
-		ni->peer_fn(&nid, state, status, ni->peer_arg);
+		ni->peer_fn(&peer->nid, state, status, ni->peer_arg);
 }
 
 void
-ul_peer_ni_connected(struct ul_peer_ni *peer)
+ul_peer_ni_connected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, uint64_t incarnation,
+		     bool is_ulnet)
 {
+	if (conn->open++ == 0)
+		ul_list_append(&peer->established, &conn->link);
+	conn->incarnation = incarnation;
+	peer->node.incarnation = incarnation;
+	peer->node.is_ulnet = is_ulnet;
 	peer->backoff_ms = 0;
 	peer->retry_at = 0;
 	if (peer->open++ == 0)
@@ -120,34 +129,39 @@ ul_peer_ni_connected(struct ul_peer_ni *peer)
 }
 
 void
-ul_peer_ni_disconnected(struct ul_peer_ni *peer, int status)
+ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int status)
 {
+	if (conn->open == 0)
+		return;
+	ul_list_remove(&conn->link);
+	peer->open -= conn->open;
+	conn->open = 0;
 	peer->last_error = ul_listed_status(status);
-	if (--peer->open == 0)
+	if (peer->open == 0)
 		announce(peer, ULNET_PEER_DOWN, peer->last_error);
 }
 
+/* The old incarnation goes down at once, so the application hears of that before the new is up. */
 bool
-ul_peer_ni_may_dial(const struct ul_peer_ni *peer)
+ul_peer_ni_seen(struct ul_peer_ni *peer, uint64_t incarnation)
 {
-	return peer->ni->runtime->control.now >= peer->retry_at;
-}
+	bool restarted = false;
 
-void
-ul_peer_ni_dial_failed(struct ul_peer_ni *peer, int status)
-{
-	peer->last_error = ul_listed_status(status);
-	/* Dials from several cores that fail together count once. */
-	if (!ul_peer_ni_may_dial(peer))
-		return;
-	peer->backoff_ms = UL_MIN(UL_MAX(2 * peer->backoff_ms, peer->ni->tunables.min_reconnect),
-				  peer->ni->tunables.max_reconnect);
-	peer->retry_at = peer->ni->runtime->control.now + peer->backoff_ms * UL_MS;
+	UL_LIST_FOREACH(node, &peer->established) {
+		struct ul_peer_conn *conn = UL_CONTAINER(node, struct ul_peer_conn, link);
+
+		if (conn->incarnation == incarnation)
+			continue;
+		restarted |= peer->ni->link->restarted(conn);
+		ul_peer_ni_disconnected(peer, conn, -ECONNRESET);
+	}
+	UL_CONTROL_COUNT(peer->ni, peer_restarts, restarted);
+	return restarted;
 }
 
 struct change {
 	struct ulnet_net *ni;
-	uint64_t nid;
+	struct ulnet_nid nid;
 	bool configured;
 };
 
@@ -173,8 +187,8 @@ configure(struct ulnet_net *ni, const struct ulnet_nid *nid, bool configured)
 
 	if (ni == NULL || nid == NULL || !ul_nid_is_single(nid))
 		return -EINVAL;
-	change.nid = ul_nid_pack(nid);
-	if (ul_nid_net(change.nid) != ul_nid_net(ni->nid) || change.nid == ni->nid)
+	change.nid = *nid;
+	if (ul_nid_net(ul_nid_pack(nid)) != ul_nid_net(ni->nid) || ul_nid_pack(nid) == ni->nid)
 		return -EINVAL;
 	return ul_exec_run(&ni->runtime->control, apply_change, &change);
 }
@@ -204,12 +218,12 @@ describe(const struct ul_peer_ni *peer)
 	return (struct ulnet_peer_info){
 		.size = sizeof(struct ulnet_peer_info),
 		.state = peer->open != 0 ? ULNET_PEER_UP : ULNET_PEER_DOWN,
-		.nid = ul_nid_unpack(peer->nid),
-		.incarnation = peer->incarnation,
+		.nid = peer->nid,
+		.incarnation = peer->node.incarnation,
 		.connections = peer->open,
 		.queue_depth = peer->queue_depth,
 		.configured = peer->configured,
-		.is_ulnet = peer->is_ulnet,
+		.is_ulnet = peer->node.is_ulnet,
 		.retry_ms =
 			now < peer->retry_at ? (uint32_t)UL_DIV_UP(peer->retry_at - now, UL_MS) : 0,
 		.last_error = peer->last_error,

@@ -89,6 +89,10 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 		ul_timer_stop(&rx->timer);
 		ul_count(&rx->ni_core->counters.parked, -1);
 	}
+	if (!rx->matched && (rx->resent || rx->tried_parking)) {
+		rx->status = rx->resent ? -EAGAIN : -ENOBUFS;
+		ul_rx_decide_answer(rx, !rx->resent);
+	}
 	if (verdict == UL_RX_DONE)
 		rx->parked_at = 0;
 	rx->ni_core->link->resume(rx, verdict);
@@ -142,6 +146,8 @@ may_wait(struct ul_rx *rx)
 		return false;
 	if (rx->parked)
 		return true;
+	rx->tried_parking = true;
+	rx->resent = false;
 	if (!rx->ni_core->link->park(rx))
 		return false;
 	rx->parked = true;
@@ -240,7 +246,12 @@ ul_lnet_defer(struct ul_rx *rx)
 	bool put = rx->hdr.type == UL_HDR_PUT;
 	bool held_back = put && (ul_lnet_core_of(home)->retrying >> rx->hdr.portal & 1);
 
+	if (rx->payload != NULL) {
+		ul_copy(rx->room, rx->payload, rx->hdr.length);
+		rx->payload = rx->room;
+	}
 	rx->listed = false;
+	rx->tried_parking = false;
 	rx->parked = false;
 	rx->evicted = false;
 	rx->resent = false;

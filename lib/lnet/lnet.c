@@ -104,6 +104,7 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 		/* The cache of the latest destination is never empty. */
 		ul_lnet_core_of(ni_core->core)->recent_nid = ul_nid_unpack(UL_NID_LO);
 		ul_lnet_core_of(ni_core->core)->recent_ni_core = ni_core;
+		ul_lnet_core_of(ni_core->core)->recent_hop = UL_NID_LO;
 	}
 	rc = ul_pool_set_create(
 		ni_core->core,
@@ -117,7 +118,7 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 		},
 		&ni_core->ops);
 	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = ni_core->ops;
-	return rc;
+	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 
 void
@@ -125,4 +126,5 @@ ul_lnet_ni_core_fini(struct ul_ni_core *ni_core)
 {
 	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = NULL;
 	ul_pool_set_destroy(ni_core->ops);
+	ul_dispatch_fini(ni_core);
 }

@@ -101,8 +101,10 @@ static UL_COLD void
 abort_holders(struct ul_md *md)
 {
 	md->aborted = true;
-	if (md->sending)
-		as_op(md)->ni_core->link->abort_tx(as_op(md)->ni_core, &as_op(md)->tx, md->status);
+	if (md->sending && as_op(md)->tx.carrier == NULL)
+		ul_tx_failed(&as_op(md)->tx, md->status, UL_LEFT_NO);
+	else if (md->sending)
+		as_op(md)->ni_core->link->abort_tx(&as_op(md)->tx, md->status);
 	UL_LIST_FOREACH(node, &md->transfers)
 		ul_rx_abort(UL_CONTAINER(node, struct ul_rx, link), md->status);
 }
@@ -115,6 +117,36 @@ release(struct ul_md *md, struct ul_pool_set *pool)
 	if (ul_timer_running(&md->deadline))
 		ul_timer_stop(&md->deadline);
 	ul_pool_put(pool, md);
+}
+
+static enum ul_culprit
+culprit_of(const struct ul_op *op, int status)
+{
+	switch (status) {
+	case -EHOSTUNREACH:
+	case -ENETUNREACH:
+	case -ETIMEDOUT:
+		return UL_CULPRIT_NETWORK;
+	case -ECONNREFUSED:
+	case -ECONNRESET:
+	case -EHOSTDOWN:
+	case -ENODATA:
+	case -EPROTO:
+	case -EREMOTEIO:
+		return UL_CULPRIT_REMOTE;
+	case -ENOBUFS: /* the peer's lazy portal gave up on the PUT, or a limit of ours was met */
+		return op->left == UL_LEFT_YES ? UL_CULPRIT_REMOTE : UL_CULPRIT_LOCAL;
+	case -EBADMSG: /* fault is set only if the check failed on our own buffer */
+		return op->tx.fault.field == 0 ? UL_CULPRIT_REMOTE : UL_CULPRIT_LOCAL;
+	default:
+		return UL_CULPRIT_LOCAL;
+	}
+}
+
+struct ul_outcome
+ul_lnet_outcome(const struct ulnet_core *core)
+{
+	return ul_lnet_core_of(core)->outcome;
 }
 
 static UL_COLD void
@@ -130,9 +162,11 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 
 		ul_count(&op->ni_core->counters.errors, 1);
 		ul_count(&op->ni_core->counters.timeouts, event->status == -ETIMEDOUT);
-		if (event->status == -ETIMEDOUT && !ul_list_empty(&op->tx.link) &&
-		    op->ni_core->link->overdue != NULL)
-			op->ni_core->link->overdue(op->ni_core, op->tx.nid);
+		if (event->status == -ETIMEDOUT && !ul_list_empty(&op->tx.link))
+			op->channel->overdue = true;
+		ul_lnet_core_of(md->core)->outcome =
+			(struct ul_outcome){op->left, culprit_of(op, event->status)};
+		op->left = UL_LEFT_YES;
 		if (event->status == -EBADMSG) {
 			event->pi_field = op->tx.fault.field;
 			event->pi_block = op->tx.fault.block;

@@ -6,8 +6,8 @@
 #ifndef UL_LNET_MD_H
 #define UL_LNET_MD_H
 
-#include "link/nid.h"
 #include "lnet/lnet.h"
+#include "lnet/outcome.h"
 #include "lnet/sent.h"
 #include "mem/pool.h"
 
@@ -41,7 +41,9 @@ struct ul_op {
 	struct ul_md md;
 	struct ul_tx tx;
 	struct ul_ni_core *ni_core;
-	uint32_t length; /* for the event */
+	struct ul_channel *channel; /* valid while tx is on that channel's awaiting list */
+	uint32_t length;            /* for the event */
+	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */
 };
 
 struct ul_entry {
@@ -88,9 +90,10 @@ struct ul_lnet_core {
 	uint64_t stamp;
 	struct ul_list unsettled;
 	uint64_t retrying; /* portals whose retry lists are being offered */
-	/* The latest destination, and the port that reaches it. */
+	/* The latest destination, with the interface and the next hop that reach it. */
 	struct ulnet_nid recent_nid;
 	struct ul_ni_core *recent_ni_core;
+	uint64_t recent_hop;
 	struct ul_entry **buckets;
 	unsigned bucket_bits;
 	uint32_t exposed;
@@ -98,7 +101,8 @@ struct ul_lnet_core {
 	struct ul_pool_set *pools[UL_ENTRY_POOL + 1]; /* by the pool number in a handle */
 	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
 	struct ul_entry *last_match[ULNET_PORTALS];
-	uint64_t parked_at; /* of the PUT whose event is running; otherwise 0 */
+	uint64_t parked_at;        /* of the PUT whose event is running; otherwise 0 */
+	struct ul_outcome outcome; /* of the latest operation that failed */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* Portals on which another core has exposed a buffer. */
@@ -179,7 +183,22 @@ void ul_rx_abort(struct ul_rx *rx, int status);
 
 /* Try the buffers and operations of @core. UL_RX_LATER means that none is the one. */
 enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
+
+/* Finish a message that has matched nothing: count the drop, and decide on its answer. */
 void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);
+
+/*
+ * Decide whether @rx gets an answer without payload. A PUT gets an ACK if it asks for one and
+ * @may_ack. A GET gets an empty REPLY if it has failed. A kernel is never told of a failure.
+ */
+static UL_INLINE void
+ul_rx_decide_answer(struct ul_rx *rx, bool may_ack)
+{
+	bool due = rx->hdr.type == UL_HDR_GET ? rx->status != 0
+					      : may_ack && ul_hdr_wants_answer(&rx->hdr);
+
+	rx->answer_due = due && (rx->status == 0 || rx->takes_failures);
+}
 
 /* Tell the link of an overlong answer, whose status is -EPROTO. Thread: the core it arrived on. */
 void ul_rx_blame(struct ul_rx *rx);

@@ -10,16 +10,54 @@ op_of(struct ul_tx *tx)
 	return UL_CONTAINER(tx, struct ul_op, tx);
 }
 
-void
-ul_tx_done(struct ul_tx *tx, int status)
+static UL_INLINE void
+await_answer(struct ul_op *op, struct ul_channel *channel)
 {
-	struct ul_md *md = &op_of(tx)->md;
+	op->channel = channel;
+	ul_list_append(&channel->awaiting, &op->tx.link);
+}
 
-	assert(md->sending);
-	if (status != 0)
-		ul_md_fail(md, status);
-	md->sending = false;
-	ul_md_touch(md);
+static UL_INLINE void
+end_sending(struct ul_op *op)
+{
+	assert(op->md.sending);
+	op->md.sending = false;
+	op->tx.carrier = NULL;
+	ul_list_remove(&op->tx.link);
+	ul_md_touch(&op->md);
+}
+
+void
+ul_tx_sent(struct ul_channel *channel, struct ul_tx *tx)
+{
+	struct ul_op *op = op_of(tx);
+
+	end_sending(op);
+	if (op->md.expecting && channel->lost != 0)
+		ul_md_fail(&op->md, channel->lost);
+	else if (op->md.expecting)
+		await_answer(op, channel);
+}
+
+void
+ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left)
+{
+	struct ul_op *op = op_of(tx);
+
+	assert(status != 0);
+	op->left = left;
+	ul_md_fail(&op->md, status);
+	end_sending(op);
+}
+
+void
+ul_channel_lost(struct ul_channel *channel, int status)
+{
+	channel->lost = status;
+	UL_LIST_FOREACH(node, &channel->awaiting) {
+		ul_list_remove(node);
+		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), status, 0);
+	}
 }
 
 void
@@ -36,28 +74,30 @@ ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
 	ul_md_touch(&op->md);
 }
 
+/* Find the interface and the next hop for the operation, and make them the core's recent path. */
 static UL_NOINLINE int
-find_ni_core(struct ulnet_core *core, const struct ulnet_op *args, struct ul_ni_core **ni_core)
+select_path(struct ulnet_core *core, const struct ulnet_op *args)
 {
 	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source);
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	const struct ulnet_net *ni;
 
 	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
 		return -EINVAL;
 	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
-	*ni_core = ni != NULL ? ni->cores[core->index] : NULL;
-	if (*ni_core == NULL)
+	if (ni == NULL || ni->cores[core->index] == NULL)
 		return -EHOSTUNREACH;
 	if (source != 0 && source != (ni->index == 0 ? nid : ni->nid))
 		return -EADDRNOTAVAIL;
-	ul_lnet_core_of(core)->recent_nid = args->peer;
-	ul_lnet_core_of(core)->recent_ni_core = *ni_core;
+	lnet->recent_nid = args->peer;
+	lnet->recent_ni_core = ni->cores[core->index];
+	lnet->recent_hop = ni->index == 0 ? UL_NID_LO : nid;
 	return 0;
 }
 
-/* Whether it goes where the last one went, from any source. Word by word, without branches. */
+/* Whether the operation has the recent destination and names no source. It compiles branch-free. */
 static UL_INLINE bool
-takes_recent_ni_core(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
+takes_recent_path(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
 {
 	const uint8_t *recent = (const uint8_t *)&lnet->recent_nid;
 	const uint8_t *peer = (const uint8_t *)&args->peer,
@@ -118,27 +158,44 @@ first_use(struct ul_op *op, struct ul_ni_core *ni_core)
 	ul_list_init(&op->tx.link);
 }
 
+/* Hand the request to a channel, or to a dial. Returns whether the request has left already. */
+static UL_INLINE bool
+dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
+{
+	struct ul_channel *channel = ni_core->dispatch.recent;
+
+	if (UL_UNLIKELY(ni_core->dispatch.recent_hop != op->tx.next_hop)) {
+		channel = ul_channel_find(&ni_core->dispatch, op->tx.next_hop);
+		if (channel == NULL) {
+			ul_dispatch_dial(ni_core, &op->tx);
+			return false;
+		}
+	}
+	if (!ni_core->link->send(channel, &op->tx))
+		return false;
+	if (wants_answer)
+		await_answer(op, channel);
+	return true;
+}
+
 static UL_INLINE int
 start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
       ulnet_handle_t *handle)
 {
-	bool put = event == ULNET_EVENT_PUT_DONE, sending;
+	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	uint64_t nid = ul_nid_pack(&args->peer);
-	struct ul_ni_core *ni_core = lnet->recent_ni_core;
+	struct ul_ni_core *ni_core;
 	struct ul_op *op;
 	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
 
 	if (UL_UNLIKELY(rc != 0))
 		return rc;
-	if (!takes_recent_ni_core(lnet, args)) {
-		struct ul_ni_core *found;
-
-		rc = find_ni_core(core, args, &found);
+	if (!takes_recent_path(lnet, args)) {
+		rc = select_path(core, args);
 		if (rc != 0)
 			return rc;
-		ni_core = found;
 	}
+	ni_core = lnet->recent_ni_core;
 	op = ul_pool_get(ni_core->ops);
 	if (UL_UNLIKELY(op == NULL))
 		return -EAGAIN;
@@ -146,15 +203,18 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 		first_use(op, ni_core);
 	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
 	op->md.event = (uint8_t)event;
-	op->tx.nid = nid;
+	op->tx.nid = ul_nid_pack(&args->peer);
+	op->tx.next_hop = lnet->recent_hop;
 	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
 	if (handle != NULL)
 		*handle = op->md.handle;
 
-	/* Not read back: one load of both flags would wait for the message's stores to drain. */
-	sending = !ni_core->link->send(ni_core, &op->tx);
+	/* Locals, since loading the two flags from md would wait for the message's stores to drain.
+	 */
+	wants_answer = !put || (args->flags & ULNET_PUT_ACK);
+	sending = !dispatch(ni_core, op, wants_answer);
 	op->md.sending = sending;
-	if (sending || !put || (args->flags & ULNET_PUT_ACK))
+	if (sending || wants_answer)
 		ul_timer_start(&core->exec.timers, &op->md.deadline,
 			       args->timeout_ms != 0 ? args->timeout_ms
 						     : ni_core->ni->tunables.transaction_timeout);
@@ -199,7 +259,7 @@ may_go_at_once(const struct ulnet_core *core, const struct ulnet_op *args)
 	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
-	       takes_recent_ni_core(ul_lnet_core_of(core), args) &&
+	       takes_recent_path(ul_lnet_core_of(core), args) &&
 	       ul_sent_count(&ul_lnet_core_of(core)->sent) < UL_SENT_SLOTS;
 }
 
@@ -210,15 +270,14 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	struct ul_sent_put *put;
 	struct ul_ni_core *ni_core;
 	uint32_t slot;
-	uint64_t nid;
 
 	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
 	lnet = ul_lnet_core_of(core);
 	ni_core = lnet->recent_ni_core;
-	nid = ul_nid_pack(&op->peer);
 	if (!may_go_at_once(core, op) || ni_core->link->put_now == NULL ||
-	    !ni_core->link->put_now(ni_core, nid, op))
+	    ni_core->dispatch.recent_hop != lnet->recent_hop ||
+	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;
 	put = &lnet->sent.slots[slot];
@@ -229,7 +288,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	put->portal = op->portal;
 	put->offset = op->offset;
 	put->handle = ul_handle_make(lnet, 0, slot);
-	put->nid = nid;
+	put->nid = ul_nid_pack(&op->peer);
 	put->length = op->buf.length;
 	if (handle != NULL)
 		*handle = put->handle;

@@ -12,6 +12,9 @@ ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
 
 	ul_count(&counters->drop_count, 1);
 	ul_count(&counters->drop_length, rx->hdr.length);
+	if (rx->hdr.type == UL_HDR_GET)
+		rx->status = -ENODATA;
+	ul_rx_decide_answer(rx, false);
 }
 
 static UL_COLD enum ul_verdict
@@ -111,7 +114,7 @@ report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 		event.pi_field = rx->status == -EBADMSG ? rx->fault.field : 0;
 		event.pi_block = rx->status == -EBADMSG ? rx->fault.block : 0;
 	}
-	rx->ack = put && ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
+	ul_rx_decide_answer(rx, !(entry->flags & ULNET_EXPOSE_NO_ACK));
 	entry->md.fn(&event, entry->md.arg);
 }
 
@@ -296,7 +299,7 @@ ul_lnet_receive(struct ul_rx *rx)
 
 	ul_count(&ni_core->counters.recv_count, 1);
 	ul_count(&ni_core->counters.recv_length, length);
-	rx->ack = false;
+	rx->answer_due = false;
 	rx->status = 0;
 	if (entry == NULL || UL_UNLIKELY((uint64_t)hdr->offset + length > entry->length))
 		return examine_arrival(ni_core->core, rx);
@@ -304,7 +307,7 @@ ul_lnet_receive(struct ul_rx *rx)
 	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, rx->from);
 	event.length = rx->length = length;
 	rx->matched = true;
-	rx->ack = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
+	rx->answer_due = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
 	if (lend) {
 		event.offset = 0;
 		event.data = rx->payload;
@@ -314,6 +317,14 @@ ul_lnet_receive(struct ul_rx *rx)
 	}
 	entry->md.fn(&event, entry->md.arg);
 	return UL_RX_DONE;
+}
+
+enum ul_verdict
+ul_lnet_receive_foreign(struct ul_rx *rx)
+{
+	rx->matched = false;
+	rx->status = 0;
+	return drop(rx->ni_core->core, rx);
 }
 
 static void
@@ -349,6 +360,8 @@ on_moved(struct ul_call *call)
 
 	if (rx->md != NULL)
 		end_transfer(rx, rx->md);
+	else
+		ul_rx_decide_answer(rx, false); /* a ping */
 	if (rx->owner == rx->ni_core->core && !aborted)
 		give_back(call);
 	else

@@ -81,7 +81,7 @@ dial(void *ctx, struct ul_endpoint from, struct ul_endpoint to, const struct ul_
 	(void)tunables;
 	if (node.dial_count == MAX_DIALS)
 		return -ECONNREFUSED;
-	node.dials[node.dial_count].to = ul_tcp_nid_at(node.net, to.address);
+	node.dials[node.dial_count].to = ul_ni_nid_at(node.net, to.address);
 	return make_pair(&node.dials[node.dial_count++].fd);
 }
 

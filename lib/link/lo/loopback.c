@@ -25,6 +25,7 @@ struct loop {
 
 struct lo_ni_core {
 	struct ul_ni_core base;
+	struct ul_channel channel; /* the only one, and always open */
 	struct ul_pool_set *pool;
 	struct ul_list queue; /* of struct ul_tx */
 	struct ul_list loops;
@@ -98,15 +99,16 @@ finish(struct loop *loop)
 
 	if (loop->unmapped)
 		status = -EFAULT;
-	if (tx != NULL && loop->parked && !rx->matched) {
-		ul_tx_done(tx, -ENOBUFS);
+	if (tx != NULL && !rx->matched && status == -ENOBUFS) {
+		ul_tx_failed(tx, status, UL_LEFT_YES);
+	} else if (tx != NULL && status != 0 && (tx->fault.field != 0 || loop->unmapped)) {
+		/* A fault in the initiator's own buffer fails its operation, ACK or not. */
+		ul_tx_failed(tx, status, UL_LEFT_PERHAPS);
 	} else if (tx != NULL) {
-		if (rx->hdr.type == UL_HDR_GET)
-			ul_tx_answered(tx, rx->matched ? status : -ENODATA, rx->length);
-		else if (rx->ack)
+		/* The copy stands for the REPLY of a GET that has succeeded. */
+		if (rx->answer_due || rx->hdr.type == UL_HDR_GET)
 			ul_tx_answered(tx, status, rx->length);
-		/* A fault in the initiator's own buffer is its failure, ACK or not. */
-		ul_tx_done(tx, tx->fault.field != 0 || loop->unmapped ? status : 0);
+		ul_tx_sent(&lo_of(rx->ni_core)->channel, tx);
 	}
 	if (loop->parked)
 		unpark(lo_of(rx->ni_core), rx->hdr.portal);
@@ -141,6 +143,7 @@ deliver(struct lo_ni_core *lo, struct loop *loop, struct ul_tx *tx)
 	loop->rx.from = tx->nid;
 	loop->rx.payload = NULL;
 	loop->rx.room = loop->room;
+	loop->rx.takes_failures = true;
 	loop->rx.ni_core = &lo->base;
 	ul_count(&lo->base.counters.send_count, 1);
 	ul_count(&lo->base.counters.send_length, tx->hdr.length);
@@ -182,27 +185,24 @@ pool_refilled(struct ul_pool_waiter *waiter)
 }
 
 static bool
-lo_send(struct ul_ni_core *ni_core, struct ul_tx *tx)
+lo_send(struct ul_channel *channel, struct ul_tx *tx)
 {
-	tx->carrier = NULL;
-	ul_list_append(&lo_of(ni_core)->queue, &tx->link);
-	schedule(lo_of(ni_core));
+	struct lo_ni_core *lo = lo_of(channel->ni_core);
+
+	ul_list_append(&lo->queue, &tx->link);
+	schedule(lo);
 	return false;
 }
 
 static void
-lo_abort_tx(struct ul_ni_core *ni_core, struct ul_tx *tx, int status)
+lo_abort_tx(struct ul_tx *tx, int status)
 {
 	struct loop *loop = tx->carrier;
 
-	(void)ni_core;
-	ul_list_remove(&tx->link);
-	if (loop != NULL) {
-		loop->tx = NULL;
-		if (loop->deferred)
-			ul_lnet_evict(&loop->rx);
-	}
-	ul_tx_done(tx, status);
+	loop->tx = NULL;
+	if (loop->deferred)
+		ul_lnet_evict(&loop->rx);
+	ul_tx_failed(tx, status, UL_LEFT_PERHAPS);
 }
 
 /* The copy is made as soon as the verdict arrives, which is before any abort. */
@@ -244,6 +244,7 @@ lo_init_ni_core(struct ul_ni_core *ni_core)
 	const struct ul_tunables *tunables = &ni_core->ni->tunables;
 	struct lo_ni_core *lo = lo_of(ni_core);
 
+	ul_channel_open(&lo->channel, ni_core, UL_NID_LO);
 	ul_list_init(&lo->queue);
 	ul_list_init(&lo->loops);
 	for (unsigned i = 0; i < ULNET_PORTALS; i++)

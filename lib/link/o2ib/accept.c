@@ -3,10 +3,7 @@
  * Answering a connection request. Thread: the control lane. A race with our own dial is never
  * refused, since kernels disagree on who wins: both connections stay.
  */
-#include "link/allow.h"
 #include "link/o2ib/control.h"
-
-#define PRIVILEGED_PORTS 1024
 
 static void
 refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_reason reason,
@@ -22,10 +19,8 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_ni_of(ni));
 		reject.max_frags = O2IB_MAX_FRAGS;
 	}
-	O2IB_CONTROL_COUNT(ni, rejects_sent, 1);
-	O2IB_CONTROL_LOG(ni, reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
-			 "refused a connection from %s: %s",
-			 UL_NID_TEXT((uint64_t)ul_nid_net(ni->nid) << 32 | event->peer_addr), why);
+	ul_admit_refused(ni, event->peer_addr,
+			 reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO, why);
 	o2ib_reject_encode(wire, &reject);
 	event->qp->ops->reject(event->qp, wire, sizeof(wire));
 }
@@ -35,63 +30,45 @@ check_caller(const struct o2ib_device *device, const struct ul_cm_event *event,
 	     const struct o2ib_head *head)
 {
 	const struct ulnet_net *ni = device->ni;
+	const char *problem = ul_admit_nids(ni, head->src_nid, head->dst_nid);
 
-	if (head->dst_nid != ni->nid)
-		return "it asks for another NID";
-	if (head->src_nid != ((uint64_t)ul_nid_net(ni->nid) << 32 | event->peer_addr) ||
-	    head->src_nid == ni->nid)
+	if (problem != NULL)
+		return problem;
+	if (head->src_nid != ul_ni_nid_at(ni, event->peer_addr))
 		return "it claims a NID that is not its address";
-	if (!ul_allow_admits(ni->allow, head->src_nid))
-		return "it is not on the allow list";
-	if (ni->tunables.require_privileged_port && device->dev->caps.has_ports &&
-	    event->peer_port >= PRIVILEGED_PORTS)
-		return "its port is not privileged";
-	return NULL;
+	return ul_admit_address(ni, event->peer_addr,
+				device->dev->caps.has_ports ? event->peer_port : 0);
 }
 
-/* Lower is better; UINT64_MAX means that the core cannot take it. */
-static uint64_t
-cost_of(const struct o2ib_ni_core *ni_core, int device_node)
+static bool
+takes_connections(const struct ul_ni_core *ni_core)
 {
-	const struct ulnet_core *core = ni_core->base.core;
-	enum ul_core_state state = core->state;
-	bool far = device_node >= 0 && core->node != device_node;
+	enum ul_core_state state = ni_core->core->state;
 
-	if (state == UL_CORE_ATTACHED)
-		return (uint64_t)far << 32 | ni_core->load;
-	/* Before any is attached, connections wait on the first. */
-	return state == UL_CORE_NEW ? UINT64_C(1) << 33 : UINT64_MAX;
+	return state == UL_CORE_ATTACHED || state == UL_CORE_NEW;
 }
 
 static struct o2ib_ni_core *
 choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 {
-	const struct ul_runtime *runtime = device->ni->runtime;
-	struct o2ib_ni_core *best = NULL;
-	uint64_t least = UINT64_MAX;
+	const struct ulnet_net *ni = device->ni;
+	struct ul_ni_core *best = ul_admit_least_loaded(ni, device->dev->numa_node);
 
 	/* A core that is dialling this peer can use it at once, even if that dial is stuck. */
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
 		if (conn->dial != NULL && !conn->relieved &&
-		    cost_of(conn->ni_core, -1) != UINT64_MAX) {
+		    takes_connections(&conn->ni_core->base)) {
 			conn->relieved = true;
 			return conn->ni_core;
 		}
 	}
-	for (unsigned i = 0; i < runtime->core_count; i++) {
-		struct ul_ni_core *ni_core = device->ni->cores[i];
-		uint64_t cost = ni_core != NULL
-					? cost_of(o2ib_ni_core_of(ni_core), device->dev->numa_node)
-					: UINT64_MAX;
-
-		if (cost < least) {
-			least = cost;
-			best = o2ib_ni_core_of(ni_core);
-		}
-	}
-	return best;
+	/* Before any core is attached, connections wait on the first that is still to come. */
+	for (unsigned i = 0; best == NULL && i < ni->runtime->core_count; i++)
+		if (ni->cores[i] != NULL && takes_connections(ni->cores[i]))
+			best = ni->cores[i];
+	return best != NULL ? o2ib_ni_core_of(best) : NULL;
 }
 
 static void
@@ -156,7 +133,7 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		refuse(device, event, O2IB_REJECT_STARTING, "no data core is running");
 		return false;
 	}
-	o2ib_peer_seen(peer, request->head.src_incarnation);
+	ul_peer_ni_seen(peer, request->head.src_incarnation);
 	conn = o2ib_conn_create(ni_core, peer);
 	if (conn == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
@@ -173,8 +150,7 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		return true;
 	}
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&ni->runtime->control.timers, &conn->limit,
-		       o2ib_connect_limit_ms(&ni->tunables));
+	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
 	return true;
 }
 
@@ -189,7 +165,7 @@ consider(struct o2ib_device *device, const struct ul_cm_event *event)
 	struct ul_peer_ni *peer;
 	bool taken;
 
-	O2IB_CONTROL_COUNT(ni, protocol_errors, problem != NULL);
+	UL_CONTROL_COUNT(ni, protocol_errors, problem != NULL);
 	if (problem == NULL)
 		problem = check_caller(device, event, &request.head);
 	if (problem != NULL) {
@@ -204,7 +180,7 @@ consider(struct o2ib_device *device, const struct ul_cm_event *event)
 		refuse(device, event, O2IB_REJECT_STALE, "it has not noticed our restart");
 		return false;
 	}
-	peer = ul_peer_ni_get(ni, request.head.src_nid);
+	peer = ul_peer_ni_get(ni, ul_nid_unpack(request.head.src_nid));
 	if (peer == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "memory is short");
 		return false;
@@ -225,7 +201,7 @@ void
 o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
 	if (event->type == UL_CM_ESTABLISHED && o2ib_conn_hand_over(conn) == 0)
-		O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), accepts, 1);
+		UL_CONTROL_COUNT(o2ib_conn_ni(conn), accepts, 1);
 	else
 		o2ib_conn_discard(conn, -ECONNRESET);
 }

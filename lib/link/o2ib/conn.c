@@ -25,10 +25,10 @@ buffer_available(struct ul_pool_waiter *waiter)
 static void
 stop_requests(struct o2ib_conn *conn)
 {
-	o2ib_dispatch_remove(conn);
-	o2ib_dispatch_again(conn->ni_core, &conn->paused);
-	o2ib_dispatch_again(conn->ni_core, &conn->small);
-	o2ib_dispatch_again(conn->ni_core, &conn->bulk);
+	ul_channel_close(&conn->channel);
+	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
+	ul_dispatch_again(&conn->ni_core->base, &conn->small);
+	ul_dispatch_again(&conn->ni_core->base, &conn->bulk);
 }
 
 /* @status is what its remaining operations are told. */
@@ -38,7 +38,7 @@ end(struct o2ib_conn *conn, int status)
 	conn->state = O2IB_CONN_FAILED;
 	conn->error = status;
 	conn->direct_below = 0;
-	o2ib_dispatch_remove(conn);
+	ul_channel_close(&conn->channel);
 	o2ib_touch(conn);
 }
 
@@ -90,7 +90,7 @@ begin_close(struct o2ib_conn *conn)
 	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
 	conn->post_flags |= UL_POST_SIGNAL;
 	conn->noop_due = !conn->extended && !conn->hung_up;
-	o2ib_dispatch_remove(conn);
+	ul_channel_close(&conn->channel);
 	o2ib_evict(conn, true);
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
 	o2ib_kick(conn);
@@ -141,7 +141,7 @@ o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
 		o2ib_watch_start(conn);
 	}
 	if (conn->peer_note.paused & ~note->paused)
-		o2ib_dispatch_again(conn->ni_core, &conn->paused);
+		ul_dispatch_again(&conn->ni_core->base, &conn->paused);
 	if (note->withdrawn != 0)
 		o2ib_withdraw(conn, note->withdrawn);
 	conn->peer_note.paused = note->paused;
@@ -159,9 +159,10 @@ o2ib_conn_handed(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
 	struct ul_list *lists[] = {
-		&conn->dirty,      &conn->small,      &conn->bulk,          &conn->paused,
-		&conn->awaiting,   &conn->unreserved, &conn->costly,        &conn->urgent,
-		&conn->completing, &conn->sent_bufs,  &conn->credit_waiter, &conn->buf_waiter.link,
+		&conn->dirty,         &conn->small,           &conn->bulk,
+		&conn->paused,        &conn->unreserved,      &conn->costly,
+		&conn->urgent,        &conn->completing,      &conn->sent_bufs,
+		&conn->credit_waiter, &conn->buf_waiter.link,
 	};
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
@@ -184,7 +185,7 @@ o2ib_conn_handed(struct ul_call *call)
 	if (conn->cq->attached++ == 0)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
-	o2ib_dispatch_add(conn);
+	ul_channel_open(&conn->channel, &ni_core->base, conn->format.peer);
 	o2ib_kick(conn);
 	if (conn->cq->overrun)
 		o2ib_conn_fail(conn, -EIO, "its completion queue overran");
@@ -206,7 +207,7 @@ continue_close(struct o2ib_conn *conn)
 	uint32_t waiting_puts = conn->parked - conn->parked_requests;
 	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
 
-	o2ib_dispatch_again(conn->ni_core, &conn->paused);
+	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
 	if (conn->hung_up || conn->own_unsent != 0 || !ul_list_empty(&conn->small) ||
 	    !ul_list_empty(&conn->bulk))
 		return;
@@ -216,7 +217,7 @@ continue_close(struct o2ib_conn *conn)
 			announce(conn, O2IB_NOTE_DONE);
 		idle = idle && (conn->peer_note.flags & conn->note.flags & O2IB_NOTE_DONE);
 	} else {
-		idle = idle && ul_list_empty(&conn->awaiting);
+		idle = idle && ul_list_empty(&conn->channel.awaiting);
 	}
 	if (idle && !conn->note_due && !conn->noop_due && conn->qp->completed == conn->qp->posted)
 		end_in_order(conn);
@@ -259,16 +260,6 @@ o2ib_conn_killed(struct ul_call *call)
 	o2ib_touch(conn);
 }
 
-/* Last, because a transfer that ends well while its key is removed still joins this list. */
-static void
-fail_awaiting(struct o2ib_conn *conn)
-{
-	UL_LIST_FOREACH(node, &conn->awaiting) {
-		ul_list_remove(node);
-		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), conn->error, 0);
-	}
-}
-
 void
 o2ib_conn_wind_down(struct o2ib_conn *conn)
 {
@@ -278,7 +269,7 @@ o2ib_conn_wind_down(struct o2ib_conn *conn)
 		leave_device(conn);
 	if (conn->state == O2IB_CONN_DEAD && conn->mapped == 0) {
 		conn->state = O2IB_CONN_ZOMBIE;
-		fail_awaiting(conn);
+		ul_channel_lost(&conn->channel, conn->error);
 		ul_list_move(&conn->ni_core->zombies, &conn->ni_core_link);
 		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->release_call,
 			     o2ib_conn_release);
@@ -306,14 +297,14 @@ bool
 o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 {
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
-	bool dispatch_closed = o2ib_dispatch_close(ni_core, force);
+	bool dispatch_closed = ul_dispatch_close(base, force);
 
 	UL_LIST_FOREACH(node, &ni_core->conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (force)
 			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
-		else if (ul_list_empty(&ni_core->undispatched))
+		else if (ul_list_empty(&base->dispatch.pending))
 			begin_close(conn);
 		/* Awaited answers and queued requests can end without the connection being told. */
 		if (conn->state == O2IB_CONN_CLOSING)

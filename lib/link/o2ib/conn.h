@@ -3,13 +3,9 @@
 #ifndef UL_O2IB_CONN_H
 #define UL_O2IB_CONN_H
 
-#include "link/link.h"
-#include "link/nid.h"
+#include "link/dial.h"
 #include "link/o2ib/wire.h"
-#include "link/share.h"
 #include "mem/map.h"
-
-#define O2IB_BUCKET_BITS 9
 
 /*
  * A connection sends no requests while it has this many of the peer's to answer. Together with
@@ -68,6 +64,7 @@ struct o2ib_xfer {
 	bool answer_due;
 	uint8_t owes; /* the type of the message that must end the peer's side of it */
 	int status;
+	enum ul_left left;   /* of our own request */
 	bool is_get_request; /* it arrived as GET_REQ */
 	uint32_t until;      /* completing: the value of qp->completed that it awaits */
 	struct ul_timer timer;
@@ -129,11 +126,11 @@ struct o2ib_conn {
 	struct ul_list dirty;
 	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into it */
 	struct o2ib_format format;
+	struct ul_channel channel;
 
 	/* Our requests, as struct ul_tx. */
 	struct ul_list small, bulk; /* for IMMEDIATE and for a rendezvous */
 	struct ul_list paused;      /* PUTs to portals in peer_note.paused */
-	struct ul_list awaiting;    /* sent, and their answers would come this way */
 	/* Transfers. */
 	struct ul_list unreserved;
 	struct ul_list costly; /* need a credit */
@@ -162,11 +159,10 @@ struct o2ib_conn {
 	struct ul_timer tick, end_timer, pause_timer;
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
-	uint32_t idle_ms, silent_ms, blocked_ms, unanswered_ms, starved_ms;
-	bool overdue; /* an operation met its deadline while the peer was silent */
+	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
 	bool hung_up, evicting;
 	int error;
-	struct ul_list table_link, ni_core_link;
+	struct ul_list ni_core_link;
 
 	/* Fixed before the hand-over. */
 	struct o2ib_device *device;
@@ -183,27 +179,16 @@ struct o2ib_conn {
 	/* The control lane's. */
 	enum o2ib_life life;
 	struct ul_peer_ni *peer;
+	struct ul_peer_conn established;
 	struct ul_list peer_link, ni_link;
-	struct o2ib_dial *dial; /* to be answered, if a core asked for this one */
+	struct ul_dial *dial; /* to be answered, if a core asked for this one */
 	struct ul_timer limit, retry;
 	uint32_t cq_entries;
 	uint32_t attempts;
 	uint16_t offered_depth, features;
 	bool dialled, hangup_sent;
-	bool counted;  /* among the peer's open connections */
 	bool relieved; /* an accepted connection has been sent to this dial's core */
 	int last_error;
-};
-
-/* A core's request for a connection. Only status is the control lane's while it has the call. */
-struct o2ib_dial {
-	struct ul_pool_item item;
-	struct ul_list table_link, ni_core_link;
-	struct ul_list queue; /* of struct ul_tx */
-	struct o2ib_ni_core *ni_core;
-	uint64_t nid;
-	struct ul_call call;
-	int status;
 };
 
 struct o2ib_cq {
@@ -236,7 +221,6 @@ struct o2ib_device {
 
 struct o2ib_ni_core {
 	struct ul_ni_core base;
-	struct o2ib_conn *recent; /* the only connection to the latest destination, or NULL */
 	struct ul_list dirty;
 	struct ul_list cqs;
 	uint32_t max_immediate;
@@ -244,14 +228,6 @@ struct o2ib_ni_core {
 	struct ul_list credit_waiters;
 	struct ul_list conns;   /* until their queue pairs are destroyed */
 	struct ul_list zombies; /* from then on */
-	struct ul_list dials;
-	struct ul_list undispatched; /* of struct ul_tx that the next flush routes again */
-	struct ul_list undialled;    /* of struct ul_tx for which no dial could be started */
-	struct ul_pool_set *dial_pool;
-	struct ul_pool_waiter dial_waiter;
-	struct ul_list conn_table[1 << O2IB_BUCKET_BITS]; /* those that take requests */
-	struct ul_list dial_table[1 << O2IB_BUCKET_BITS];
-	uint32_t load; /* the control lane's count of connections */
 };
 
 static inline struct o2ib_ni_core *
@@ -351,23 +327,9 @@ o2ib_remote_status(int32_t status)
 	return -EREMOTEIO;
 }
 
-/* dispatch.c: which connection takes a request. */
-bool o2ib_dispatch(struct o2ib_ni_core *ni_core, struct ul_tx *tx);
-/* The list in which the open connections to @nid are, among others, by table_link. */
-struct ul_list *o2ib_dispatch_bucket(struct o2ib_ni_core *ni_core, uint64_t nid);
-void o2ib_dispatch_add(struct o2ib_conn *conn);
-void o2ib_dispatch_remove(struct o2ib_conn *conn);
-/* Find other connections for the requests on @queue. */
-void o2ib_dispatch_again(struct o2ib_ni_core *ni_core, struct ul_list *queue);
-void o2ib_dispatch_queued(struct o2ib_ni_core *ni_core);
-/* Whether no request awaits a connection; with @force they fail. */
-bool o2ib_dispatch_close(struct o2ib_ni_core *ni_core, bool force);
-void o2ib_dial_answered(struct ul_call *call);
-
 /* send.c: credits, and the order in which things leave. */
-bool o2ib_send(struct ul_ni_core *base, struct ul_tx *tx);
-bool o2ib_put_now(struct ul_ni_core *base, uint64_t nid, const struct ulnet_op *args);
-bool o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx);
+bool o2ib_send(struct ul_channel *channel, struct ul_tx *tx);
+bool o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args);
 unsigned o2ib_flush(struct ul_poller *poller);
 
 /* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
@@ -428,10 +390,8 @@ void o2ib_disarm(struct ul_poller *poller);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_watch_start(struct o2ib_conn *conn);
-void o2ib_watch_overdue(struct ul_ni_core *base, uint64_t nid);
 
 /* Calls that the control lane runs. */
-void o2ib_dial_requested(struct ul_call *call);
 void o2ib_conn_kill(struct ul_call *call);
 void o2ib_conn_release(struct ul_call *call);
 void o2ib_conn_free(struct ul_call *call);

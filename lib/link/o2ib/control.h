@@ -3,9 +3,9 @@
 #ifndef UL_O2IB_CONTROL_H
 #define UL_O2IB_CONTROL_H
 
+#include "link/admit.h"
 #include "link/o2ib/conn.h"
 #include "link/o2ib/greeting.h"
-#include "link/peer_ni.h"
 
 /* What ulnet offers first: Lustre 2.12 takes no more. A reject may ask for O2IB_MAX_FRAGS. */
 #define O2IB_OFFERED_FRAGS 256
@@ -17,7 +17,6 @@ struct o2ib_ni {
 	struct o2ib_device *opening; /* its successor, while the slow lane registers memory */
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
-	uint32_t conn_count;
 	struct ul_timer check;
 	bool complained;
 	bool failed_self_test; /* in this failover, whose further attempts use verbs */
@@ -34,12 +33,6 @@ o2ib_conn_ni(const struct o2ib_conn *conn)
 {
 	return conn->ni_core->base.ni;
 }
-
-#define O2IB_CONTROL_COUNT(ni, name, change) ul_count(&(ni)->control_counters.name, change)
-
-#define O2IB_CONTROL_LOG(ni, level, ...)                                                           \
-	ul_log_limited(&(ni)->runtime->control.log_limit, (ni)->runtime->control.now, level,       \
-		       __VA_ARGS__)
 
 /* device.c */
 int o2ib_open(struct ulnet_net *ni, bool toward);
@@ -67,20 +60,12 @@ int o2ib_conn_hand_over(struct o2ib_conn *conn);
 void o2ib_conn_discard(struct o2ib_conn *conn, int status);
 /* End one in any state: with @status 0 because the peer has disconnected. */
 void o2ib_conn_interrupt(struct o2ib_conn *conn, int status);
-/* Close the peer's connections to other incarnations than this. */
-void o2ib_peer_seen(struct ul_peer_ni *peer, uint64_t incarnation);
-void o2ib_dial_answer(struct o2ib_dial *dial, int status);
+bool o2ib_restarted(struct ul_peer_conn *established);
 
 /* dial.c and accept.c */
+void o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer);
 void o2ib_dial_event(struct o2ib_conn *conn, const struct ul_cm_event *event);
 void o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event);
 void o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event);
-
-/* How long either side waits for a connection to be made. */
-static inline uint32_t
-o2ib_connect_limit_ms(const struct ul_tunables *tunables)
-{
-	return UL_MIN(tunables->timeout, UL_MAX(tunables->timeout / 4, 5000U));
-}
 
 #endif

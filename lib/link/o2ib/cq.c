@@ -24,7 +24,7 @@ add_cq(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint64_t entrie
 		return rc;
 	}
 	ul_list_append(&device->cqs, &cq->link);
-	O2IB_CONTROL_COUNT(device->ni, cqs, 1);
+	UL_CONTROL_COUNT(device->ni, cqs, 1);
 	*added = cq;
 	return 0;
 }
@@ -69,5 +69,5 @@ o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries
 	ul_list_remove(&cq->link);
 	cq->cq->ops->cq_destroy(cq->cq);
 	ul_free(device->ni->runtime, cq, sizeof(*cq));
-	O2IB_CONTROL_COUNT(device->ni, cqs, -1);
+	UL_CONTROL_COUNT(device->ni, cqs, -1);
 }

@@ -6,7 +6,6 @@
 /* No event tells of an address that moves, or of a device that returns. */
 #define CHECK_MS 250
 #define EVENT_BUDGET 32
-#define PRIVILEGED_PORTS 1024
 
 static void
 close_device(struct o2ib_device *device)
@@ -63,7 +62,7 @@ open_device(struct o2ib_ni *o2ib, bool toward)
 		.nid = ni->nid,
 		.pick_address = toward,
 		.privileged_source =
-			tunables->use_privileged_port && tunables->service < PRIVILEGED_PORTS,
+			tunables->use_privileged_port && tunables->service < UL_PRIVILEGED_PORTS,
 		.port = (uint16_t)tunables->service,
 		.retry_count = (uint8_t)tunables->retry_count,
 		.rnr_retry_count = (uint8_t)tunables->rnr_retry_count,
@@ -198,10 +197,8 @@ check_state(struct o2ib_ni *o2ib)
 		       dev->name,
 		       ni->tunables.dev_failover ? "" : " and stays down, as dev_failover is 0");
 		retire(o2ib, -ENETDOWN);
-	} else if (ni->up != (state == UL_DEV_UP)) {
-		O2IB_CONTROL_LOG(ni, ni->up ? ULNET_LOG_WARNING : ULNET_LOG_INFO, "%s is %s on %s",
-				 UL_NID_TEXT(ni->nid), ni->up ? "down" : "up", dev->name);
-		ul_ni_set_up(ni, state == UL_DEV_UP);
+	} else {
+		ul_ni_report_state(ni, state == UL_DEV_UP, dev->name);
 	}
 }
 
@@ -239,7 +236,7 @@ successor_registered(struct ul_call *call)
 		abandon_opening(o2ib);
 		return;
 	}
-	O2IB_CONTROL_COUNT(device->ni, failovers, 1);
+	UL_CONTROL_COUNT(device->ni, failovers, 1);
 	ul_log(ULNET_LOG_WARNING, "%s now uses %s", UL_NID_TEXT(device->ni->nid),
 	       device->dev->name);
 	take_into_use(o2ib);
@@ -331,5 +328,5 @@ o2ib_stop(struct ulnet_net *ni)
 	ul_timer_stop(&o2ib->check);
 	if (o2ib->device != NULL)
 		retire(o2ib, -ESHUTDOWN);
-	return o2ib->opening == NULL && o2ib->conn_count == 0 && ul_list_empty(&o2ib->devices);
+	return o2ib->opening == NULL && ni->conn_count == 0 && ul_list_empty(&o2ib->devices);
 }

@@ -10,16 +10,7 @@
 static void
 give_up(struct o2ib_conn *conn, int status, const char *why)
 {
-	struct ulnet_net *ni = o2ib_conn_ni(conn);
-
-	O2IB_CONTROL_COUNT(ni, dial_failures, 1);
-	/* An absent peer is ordinary, and its operations say so themselves. */
-	O2IB_CONTROL_LOG(ni, why != NULL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
-			 "cannot connect to %s: %s", UL_NID_TEXT(conn->format.peer),
-			 why != NULL ? why : strerror(-status));
-	/* The failure of a further connection, which nobody waits for, holds up no other. */
-	if (conn->dial != NULL)
-		ul_peer_ni_dial_failed(conn->peer, status);
+	ul_dial_failed(conn->peer, status, why, conn->dial != NULL);
 	o2ib_conn_discard(conn, status);
 }
 
@@ -66,7 +57,7 @@ attempt(struct o2ib_conn *conn)
 	int rc;
 
 	conn->attempts++;
-	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), dials, 1);
+	UL_CONTROL_COUNT(o2ib_conn_ni(conn), dials, 1);
 	rc = dev->ops->dial(dev, (uint32_t)conn->format.peer, &conn->qp);
 	if (rc != 0) {
 		conn->qp = NULL;
@@ -104,7 +95,7 @@ took_too_long(struct ul_timer *timer)
 }
 
 static bool
-start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct o2ib_dial *dial)
+start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
 	struct o2ib_conn *conn = o2ib_conn_create(ni_core, peer);
@@ -124,33 +115,21 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct o2ib_di
 		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&conn->retry, retry_now);
 	ul_timer_init(&conn->limit, took_too_long);
-	ul_timer_start(&ni->runtime->control.timers, &conn->limit,
-		       o2ib_connect_limit_ms(&ni->tunables));
+	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
 	attempt(conn);
 	return true;
 }
 
 void
-o2ib_dial_requested(struct ul_call *call)
+o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer)
 {
-	struct o2ib_dial *dial = UL_CONTAINER(call, struct o2ib_dial, call);
-	struct ulnet_net *ni = dial->ni_core->base.ni;
-	struct ul_peer_ni *peer;
+	/* An interface that has lost its device is down. */
+	int status = ul_dial_obstacle(peer);
 
-	if (o2ib_ni_of(ni)->device == NULL || !ni->up) {
-		o2ib_dial_answer(dial, -ENETDOWN);
-		return;
-	}
-	peer = ul_peer_ni_get(ni, dial->nid);
-	if (peer == NULL) {
-		o2ib_dial_answer(dial, -ENOMEM);
-		return;
-	}
-	if (!ul_peer_ni_may_dial(peer))
-		o2ib_dial_answer(dial, -EHOSTDOWN);
-	else if (!start_dial(dial->ni_core, peer, dial))
-		o2ib_dial_answer(dial, -ENOBUFS);
-	ul_peer_ni_put(peer);
+	if (status != 0)
+		ul_dial_answer(dial, status);
+	else if (!start_dial(o2ib_ni_core_of(dial->ni_core), peer, dial))
+		ul_dial_answer(dial, -ENOBUFS);
 }
 
 static uint32_t
@@ -216,7 +195,7 @@ established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 	int rc;
 
 	if (problem != NULL) {
-		O2IB_CONTROL_COUNT(ni, protocol_errors, 1);
+		UL_CONTROL_COUNT(ni, protocol_errors, 1);
 		give_up(conn, -EPROTO, problem);
 		return;
 	}
@@ -272,7 +251,7 @@ rejected(struct o2ib_conn *conn, const struct ul_cm_event *event)
 	struct o2ib_reject reject;
 	const char *problem = "what listens there does not speak o2ib";
 
-	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), rejects_received, 1);
+	UL_CONTROL_COUNT(o2ib_conn_ni(conn), rejects_received, 1);
 	if (o2ib_reject_decode(event->data, event->length, &reject))
 		problem = apply_reject(conn, &reject);
 	if (problem != NULL)

@@ -120,21 +120,12 @@ relieve(struct o2ib_conn *conn)
 	}
 }
 
-/* Have a ulnet peer send this PUT_REQ again. */
-static void
-send_back(struct o2ib_xfer *xfer)
-{
-	xfer->status = -EAGAIN;
-	xfer->rx.resent = true;
-}
-
 static void
 admit(struct o2ib_xfer *xfer, bool request)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
 	xfer->parked = true;
-	xfer->rx.resent = false;
 	conn->parked++;
 	conn->parked_requests += request;
 	conn->parked_on[xfer->rx.hdr.portal]++;
@@ -153,7 +144,7 @@ park_from_ulnet(struct o2ib_xfer *xfer, bool request)
 		    !ul_timer_running(&conn->pause_timer))
 			ul_timer_start(&o2ib_exec(conn)->timers, &conn->pause_timer,
 				       EMPTY_PAUSE_MS);
-		send_back(xfer);
+		xfer->rx.resent = true;
 		return false;
 	}
 	admit(xfer, request);
@@ -182,10 +173,8 @@ o2ib_park(struct ul_rx *rx)
 	struct o2ib_conn *conn = xfer->conn;
 	bool request = xfer->owes != 0;
 
-	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN)) {
-		xfer->status = -ENOBUFS;
+	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN))
 		return false;
-	}
 	if (conn->extended)
 		return park_from_ulnet(xfer, request);
 	park_from_kernel(xfer, request);
@@ -223,7 +212,7 @@ o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies)
 
 		if (xfer->deferred && xfer->owes != 0 && xfer->rx.hdr.type == UL_HDR_PUT &&
 		    (cookies & o2ib_cookie_bit(xfer->peer_cookie))) {
-			send_back(xfer);
+			xfer->rx.resent = true;
 			ul_lnet_evict(&xfer->rx);
 		}
 	}

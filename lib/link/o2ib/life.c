@@ -46,8 +46,7 @@ is_at_limit(const struct ul_peer_ni *peer)
 		all++;
 		current += conn->life != O2IB_LIFE_ENDED && !conn->hangup_sent;
 	}
-	return current >= limit || all >= 2 * limit ||
-	       o2ib_ni_of(peer->ni)->conn_count >= peer->ni->tunables.max_conns;
+	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
 }
 
 struct o2ib_conn *
@@ -58,12 +57,12 @@ o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 	struct o2ib_conn *conn;
 
 	if (is_at_limit(peer)) {
-		O2IB_CONTROL_LOG(
+		UL_CONTROL_LOG(
 			ni, ULNET_LOG_WARNING,
 			"no further connection with %s: raise max_conns or max_conns_per_peer%s",
-			UL_NID_TEXT(peer->nid),
-			peer->lazy.bytes != 0 ? ", or take its PUTs that wait on lazy portals"
-					      : "");
+			UL_NID_TEXT(peer->key),
+			peer->node.lazy.bytes != 0 ? ", or take its PUTs that wait on lazy portals"
+						   : "");
 		return NULL;
 	}
 	conn = ul_alloc(ni->runtime, sizeof(*conn), ni_core->base.core->node);
@@ -71,18 +70,18 @@ o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 		return NULL;
 	conn->ni_core = ni_core;
 	conn->peer = ul_peer_ni_get(ni, peer->nid);
-	conn->share = &peer->lazy;
+	conn->share = &peer->node.lazy;
 	conn->device = o2ib->device;
 	conn->format.self = ni->nid;
 	conn->format.self_incarnation = ni->runtime->env.incarnation;
-	conn->format.peer = peer->nid;
+	conn->format.peer = peer->key;
 	ul_list_init(&conn->limit.link);
 	ul_list_init(&conn->retry.link);
 	ul_list_append(&peer->conns, &conn->peer_link);
 	ul_list_append(&o2ib->conns, &conn->ni_link);
-	o2ib->conn_count++;
+	ni->conn_count++;
 	o2ib->device->users++;
-	ni_core->load++;
+	ni_core->base.load++;
 	return conn;
 }
 
@@ -163,18 +162,6 @@ slab_size(const struct o2ib_conn *conn)
 	return xfers_size(conn) + (size_t)conn->xfer_count * UL_MSG_SIZE;
 }
 
-void
-o2ib_dial_answer(struct o2ib_dial *dial, int status)
-{
-	struct ulnet_core *core;
-
-	if (dial == NULL)
-		return;
-	core = dial->ni_core->base.core;
-	dial->status = status;
-	ul_exec_send(&core->runtime->control, &core->exec, &dial->call, o2ib_dial_answered);
-}
-
 int
 o2ib_conn_hand_over(struct o2ib_conn *conn)
 {
@@ -195,16 +182,15 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 	}
 	conn->rooms = (uint8_t *)conn->xfers + xfers_size(conn);
 	ul_timer_stop(&conn->limit);
-	o2ib_peer_seen(peer, conn->format.peer_incarnation);
+	ul_peer_ni_seen(peer, conn->format.peer_incarnation);
 	conn->life = O2IB_LIFE_HANDED;
 	peer->queue_depth = conn->depth;
-	peer->is_ulnet = conn->extended;
-	O2IB_CONTROL_COUNT(ni, conns, 1);
-	O2IB_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
-	conn->counted = true;
-	ul_peer_ni_connected(peer);
+	UL_CONTROL_COUNT(ni, conns, 1);
+	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
+	ul_peer_ni_connected(peer, &conn->established, conn->format.peer_incarnation,
+			     conn->extended);
 	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_handed);
-	o2ib_dial_answer(conn->dial, 0);
+	ul_dial_answer(conn->dial, 0);
 	conn->dial = NULL;
 	return 0;
 }
@@ -216,7 +202,7 @@ free_conn(struct o2ib_conn *conn)
 
 	ul_list_remove(&conn->peer_link);
 	ul_list_remove(&conn->ni_link);
-	o2ib_ni_of(ni)->conn_count--;
+	ni->conn_count--;
 	ul_peer_ni_put(conn->peer);
 	ul_free(ni->runtime, conn->xfers, slab_size(conn));
 	ul_free(ni->runtime, conn, sizeof(*conn));
@@ -229,8 +215,8 @@ o2ib_conn_discard(struct o2ib_conn *conn, int status)
 	ul_timer_stop(&conn->limit);
 	ul_timer_stop(&conn->retry);
 	o2ib_conn_drop_qp(conn);
-	o2ib_dial_answer(conn->dial, status);
-	conn->ni_core->load--;
+	ul_dial_answer(conn->dial, status);
+	conn->ni_core->base.load--;
 	o2ib_device_put(conn->device);
 	free_conn(conn);
 }
@@ -249,31 +235,14 @@ o2ib_conn_interrupt(struct o2ib_conn *conn, int status)
 	}
 }
 
-static void
-uncount(struct o2ib_conn *conn, int status)
+bool
+o2ib_restarted(struct ul_peer_conn *established)
 {
-	if (conn->counted)
-		ul_peer_ni_disconnected(conn->peer, status);
-	conn->counted = false;
-}
+	struct o2ib_conn *conn = UL_CONTAINER(established, struct o2ib_conn, established);
+	bool was_open = !conn->hangup_sent;
 
-/* The old incarnation is down at once, so that the application hears of it before the new one. */
-void
-o2ib_peer_seen(struct ul_peer_ni *peer, uint64_t incarnation)
-{
-	bool restarted = false;
-
-	peer->incarnation = incarnation;
-	UL_LIST_FOREACH(node, &peer->conns) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
-
-		if (conn->life != O2IB_LIFE_HANDED || conn->format.peer_incarnation == incarnation)
-			continue;
-		restarted |= !conn->hangup_sent;
-		o2ib_conn_interrupt(conn, -ECONNRESET);
-		uncount(conn, -ECONNRESET);
-	}
-	O2IB_CONTROL_COUNT(peer->ni, peer_restarts, restarted);
+	o2ib_conn_interrupt(conn, -ECONNRESET);
+	return was_open;
 }
 
 void
@@ -283,9 +252,9 @@ o2ib_conn_kill(struct ul_call *call)
 
 	conn->life = O2IB_LIFE_ENDED;
 	o2ib_conn_drop_qp(conn);
-	conn->ni_core->load--;
-	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), conns, -1);
-	uncount(conn, conn->error);
+	conn->ni_core->base.load--;
+	UL_CONTROL_COUNT(o2ib_conn_ni(conn), conns, -1);
+	ul_peer_ni_disconnected(conn->peer, &conn->established, conn->error);
 	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_killed);
 }
 
@@ -304,7 +273,7 @@ o2ib_conn_free(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, free_call);
 
-	O2IB_CONTROL_COUNT(o2ib_conn_ni(conn), conn_bytes,
-			   -(int64_t)(sizeof(*conn) + slab_size(conn)));
+	UL_CONTROL_COUNT(o2ib_conn_ni(conn), conn_bytes,
+			 -(int64_t)(sizeof(*conn) + slab_size(conn)));
 	free_conn(conn);
 }

@@ -4,53 +4,22 @@
 
 #include "link/o2ib/control.h"
 
-#define DIALS_PER_POOL 64
 #define CREDITS_FLOOR 16
-
-static void
-dial_available(struct ul_pool_waiter *waiter)
-{
-	struct o2ib_ni_core *ni_core = UL_CONTAINER(waiter, struct o2ib_ni_core, dial_waiter);
-
-	o2ib_dispatch_again(ni_core, &ni_core->undialled);
-}
 
 static int
 init_ni_core(struct ul_ni_core *base)
 {
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
 	const struct ul_tunables *tunables = &base->ni->tunables;
-	struct ul_list *lists[] = {
-		&ni_core->dirty,        &ni_core->cqs,       &ni_core->credit_waiters,
-		&ni_core->conns,        &ni_core->zombies,   &ni_core->dials,
-		&ni_core->undispatched, &ni_core->undialled, &ni_core->dial_waiter.link,
-	};
 
-	for (size_t i = 0; i < UL_COUNT(lists); i++)
-		ul_list_init(lists[i]);
-	for (size_t i = 0; i < UL_COUNT(ni_core->conn_table); i++) {
-		ul_list_init(&ni_core->conn_table[i]);
-		ul_list_init(&ni_core->dial_table[i]);
-	}
+	ul_list_init(&ni_core->dirty);
+	ul_list_init(&ni_core->cqs);
+	ul_list_init(&ni_core->credit_waiters);
+	ul_list_init(&ni_core->conns);
+	ul_list_init(&ni_core->zombies);
 	ni_core->max_immediate = tunables->max_immediate;
 	ni_core->credits = (int32_t)ul_ni_share(base->ni, tunables->credits, CREDITS_FLOOR);
-	ni_core->dial_waiter.fn = dial_available;
-	return ul_pool_set_create(base->core,
-				  &(struct ul_pool_config){
-					  .name = "dials",
-					  .item_size = sizeof(struct o2ib_dial),
-					  .per_pool = DIALS_PER_POOL,
-					  .max_items = DIALS_PER_POOL * tunables->pool_growth,
-					  .idle_ms = tunables->pool_idle,
-					  .counters = &base->counters,
-				  },
-				  &ni_core->dial_pool);
-}
-
-static void
-fini_ni_core(struct ul_ni_core *ni_core)
-{
-	ul_pool_set_destroy(o2ib_ni_core_of(ni_core)->dial_pool);
+	return 0;
 }
 
 static void
@@ -64,15 +33,9 @@ describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 }
 
 static void
-abort_tx(struct ul_ni_core *ni_core, struct ul_tx *tx, int status)
+abort_tx(struct ul_tx *tx, int status)
 {
-	(void)ni_core;
-	if (tx->carrier != NULL) {
-		o2ib_xfer_abort(tx->carrier, status);
-	} else {
-		ul_list_remove(&tx->link);
-		ul_tx_done(tx, status);
-	}
+	o2ib_xfer_abort(tx->carrier, status);
 }
 
 static void
@@ -94,12 +57,13 @@ const struct ul_link ul_o2ib_link = {
 	.ni_size = sizeof(struct o2ib_ni),
 	.ni_core_size = sizeof(struct o2ib_ni_core),
 	.init_ni_core = init_ni_core,
-	.fini_ni_core = fini_ni_core,
 	.open = o2ib_open,
 	.start = o2ib_start,
 	.control = o2ib_control,
 	.describe = describe,
 	.stop = o2ib_stop,
+	.dial = o2ib_dial,
+	.restarted = o2ib_restarted,
 	.poller.poll = o2ib_poll,
 	.poller.flush = o2ib_flush,
 	.poller.arm = o2ib_arm,
@@ -109,7 +73,6 @@ const struct ul_link ul_o2ib_link = {
 	.put_now = o2ib_put_now,
 	.abort_tx = abort_tx,
 	.abort_rx = abort_rx,
-	.overdue = o2ib_watch_overdue,
 	.park = o2ib_park,
 	.resume = o2ib_xfer_resume,
 	.violated = violated,

@@ -5,7 +5,6 @@ lib_sources += files(
   'cq.c',
   'device.c',
   'dial.c',
-  'dispatch.c',
   'greeting.c',
   'lazy.c',
   'life.c',

@@ -100,10 +100,10 @@ o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx)
 
 	if (rc == -EAGAIN)
 		return false;
-	ul_list_remove(&tx->link);
-	if (rc == 0 && ul_hdr_wants_answer(&tx->hdr))
-		ul_list_append(&conn->awaiting, &tx->link);
-	ul_tx_done(tx, rc);
+	if (rc == 0)
+		ul_tx_sent(&conn->channel, tx);
+	else
+		ul_tx_failed(tx, rc, UL_LEFT_NO);
 	return true;
 }
 
@@ -112,7 +112,7 @@ static bool
 post_answer(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
-	struct ul_hdr hdr = ul_hdr_answer(&rx->hdr, rx->length, rx->status);
+	struct ul_hdr hdr = ul_rx_answer(rx);
 	int rc = post_immediate(xfer->conn, &hdr, rx->buf, rx->offset, &rx->fault);
 
 	if (rc == -EAGAIN)
@@ -159,8 +159,7 @@ static void
 post_put_request(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
-	struct ul_hdr hdr =
-		xfer->own ? xfer->tx->hdr : ul_hdr_answer(&xfer->rx.hdr, xfer->length, 0);
+	struct ul_hdr hdr = xfer->own ? xfer->tx->hdr : ul_rx_answer(&xfer->rx);
 	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, O2IB_PUT_REQ, &hdr);
 
 	o2ib_post_spend(conn, &hdr);
@@ -175,6 +174,7 @@ post_request(struct o2ib_xfer *xfer)
 	else if (!post_get_request(xfer))
 		return false;
 	O2IB_COUNT(xfer->conn, rendezvous);
+	xfer->left = UL_LEFT_PERHAPS;
 	xfer->conn->own_unsent -= xfer->own;
 	o2ib_xfer_enter(xfer, xfer->sink ? O2IB_XFER_OPEN : O2IB_XFER_ASKED);
 	return true;

@@ -39,31 +39,17 @@ keep_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 	return total;
 }
 
-static UL_COLD enum ul_verdict
-drop_foreign(struct o2ib_conn *conn, struct ul_rx *rx)
-{
-	O2IB_COUNT(conn, drop_count);
-	ul_count(&conn->ni_core->base.counters.drop_length, rx->hdr.length);
-	rx->matched = false;
-	rx->ack = false;
-	rx->status = 0;
-	return UL_RX_DONE;
-}
-
-/*
- * The header is in conn->free. Most messages end here, without ever taking that transfer. A GET
- * takes it even when LNet drops it, to tell a ulnet peer so.
- */
+/* The header is in conn->free. Most messages end here, without ever taking that transfer. */
 static UL_INLINE void
-deliver(struct o2ib_conn *conn, const void *payload, bool foreign, bool get)
+deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
 {
 	struct o2ib_xfer *xfer = conn->free;
 	struct ul_rx *rx = &xfer->rx;
 	enum ul_verdict verdict;
 
 	rx->payload = payload;
-	verdict = UL_UNLIKELY(foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
-	if (verdict != UL_RX_DONE || rx->ack || xfer->owes != 0 || get)
+	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
+	if (verdict != UL_RX_DONE || rx->answer_due || xfer->owes != 0)
 		o2ib_xfer_arrived(xfer, verdict);
 }
 
@@ -79,7 +65,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
 		conn->earned++;
-		deliver(conn, msg->data, msg->foreign, hdr->type == UL_HDR_GET);
+		deliver(conn, msg->data, msg->foreign);
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
@@ -92,7 +78,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	/* A PUT_REQ's credit stays spent until the exchange ends. */
 	xfer->owes = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
-	deliver(conn, NULL, msg->foreign, msg->type == O2IB_GET_REQ);
+	deliver(conn, NULL, msg->foreign);
 	return NULL;
 }
 
@@ -221,7 +207,7 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	conn->granted--;
 	conn->earned++;
 	o2ib_compact_lnet_decode(&conn->format, wc->data, head, &conn->free->rx.hdr);
-	deliver(conn, (const uint8_t *)wc->data + prefix, false, false);
+	deliver(conn, (const uint8_t *)wc->data + prefix, false);
 }
 
 static void

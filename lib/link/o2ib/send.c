@@ -16,7 +16,6 @@ needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 static UL_NOINLINE void
 enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	tx->carrier = NULL;
 	if (needs_rendezvous(conn, tx)) {
 		ul_list_append(&conn->bulk, &tx->link);
 	} else {
@@ -46,9 +45,10 @@ go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_b
 	o2ib_post_slot(conn, at + length, 0);
 }
 
-static UL_INLINE bool
-send_on(struct o2ib_conn *conn, struct ul_tx *tx)
+bool
+o2ib_send(struct ul_channel *channel, struct ul_tx *tx)
 {
+	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
 	const struct ul_hdr *hdr = &tx->hdr;
 
 	if (UL_UNLIKELY(!can_go_direct(conn, hdr->length | hdr->wanted) ||
@@ -57,18 +57,15 @@ send_on(struct o2ib_conn *conn, struct ul_tx *tx)
 		return false;
 	}
 	go_direct(conn, hdr, tx->buf);
-	if (hdr->handle != UL_NO_HANDLE)
-		ul_list_append(&conn->awaiting, &tx->link);
 	return true;
 }
 
 bool
-o2ib_put_now(struct ul_ni_core *base, uint64_t nid, const struct ulnet_op *args)
+o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args)
 {
-	struct o2ib_conn *conn = o2ib_ni_core_of(base)->recent;
+	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
 
-	if (UL_UNLIKELY(conn == NULL || conn->format.peer != nid || !conn->format.compact ||
-			!can_go_direct(conn, args->buf.length)))
+	if (UL_UNLIKELY(!conn->format.compact || !can_go_direct(conn, args->buf.length)))
 		return false;
 	go_direct(conn,
 		  &(const struct ul_hdr){
@@ -83,23 +80,6 @@ o2ib_put_now(struct ul_ni_core *base, uint64_t nid, const struct ulnet_op *args)
 		  },
 		  &args->buf);
 	return true;
-}
-
-bool
-o2ib_conn_send(struct o2ib_conn *conn, struct ul_tx *tx)
-{
-	return send_on(conn, tx);
-}
-
-bool
-o2ib_send(struct ul_ni_core *base, struct ul_tx *tx)
-{
-	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(base);
-	struct o2ib_conn *conn = ni_core->recent;
-
-	if (UL_LIKELY(conn != NULL && conn->format.peer == tx->nid))
-		return send_on(conn, tx);
-	return o2ib_dispatch(ni_core, tx);
 }
 
 static bool
@@ -258,8 +238,8 @@ o2ib_flush(struct ul_poller *poller)
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&ni_core->undispatched)))
-		o2ib_dispatch_queued(ni_core);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->base.dispatch.pending)))
+		ul_dispatch_pending(&ni_core->base);
 	for (; !ul_list_empty(&ni_core->dirty); count++) {
 		struct o2ib_conn *conn = UL_CONTAINER(ni_core->dirty.next, struct o2ib_conn, dirty);
 

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Keepalives, and noticing a peer that is silent or takes nothing. Each connection compares its
- * sequence numbers from tick to tick, so that no message has to read the clock. Time is counted in
- * ticks, so a core that was itself stopped does not blame its peers.
+ * sequence numbers from tick to tick, so that no message has to read the clock.
  */
+#include "link/liveness.h"
 #include "link/o2ib/conn.h"
-
-#define SHORTEST_TICK_MS 8U
 
 static void
 keep_alive(struct o2ib_conn *conn)
@@ -23,24 +21,6 @@ keep_alive(struct o2ib_conn *conn)
 	}
 }
 
-static uint32_t
-add_if(uint32_t ms, const struct o2ib_conn *conn, bool condition)
-{
-	return condition ? UL_MIN(ms + conn->tick_ms, UINT32_MAX / 2) : 0;
-}
-
-/* An answer stays owed past its operation's deadline, but not if another connection brought it. */
-void
-o2ib_watch_overdue(struct ul_ni_core *base, uint64_t nid)
-{
-	UL_LIST_FOREACH(node, o2ib_dispatch_bucket(o2ib_ni_core_of(base), nid)) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, table_link);
-
-		if (conn->format.peer == nid && conn->unanswered_ms != 0)
-			conn->overdue = true;
-	}
-}
-
 static const char *
 find_trouble(struct o2ib_conn *conn)
 {
@@ -49,21 +29,19 @@ find_trouble(struct o2ib_conn *conn)
 	bool stuck = conn->qp->slot == NULL || !ul_list_empty(&conn->sent_bufs);
 	bool blocked = (stuck && conn->seen_completed == conn->qp->completed) ||
 		       (conn->credits == 0 && conn->seen_spent == conn->spent);
+	uint32_t unanswered_ms = ul_channel_tick(&conn->channel, conn->tick_ms, silent);
 
 	conn->seen_rx_seq = conn->rx_seq;
 	conn->seen_completed = conn->qp->completed;
 	conn->seen_spent = conn->spent;
-	conn->silent_ms = add_if(conn->silent_ms, conn, silent);
-	conn->blocked_ms = add_if(conn->blocked_ms, conn, blocked);
-	conn->overdue = conn->overdue && silent;
-	conn->unanswered_ms = add_if(conn->unanswered_ms, conn,
-				     silent && (conn->overdue || !ul_list_empty(&conn->awaiting)));
-	conn->starved_ms = add_if(conn->starved_ms, conn, o2ib_lazy_starves(conn));
+	conn->silent_ms = ul_held_ms(conn->silent_ms, conn->tick_ms, silent);
+	conn->blocked_ms = ul_held_ms(conn->blocked_ms, conn->tick_ms, blocked);
+	conn->starved_ms = ul_held_ms(conn->starved_ms, conn->tick_ms, o2ib_lazy_starves(conn));
 	if (conn->extended && conn->silent_ms >= 2 * tunables->timeout)
 		return "it has been silent for twice timeout";
 	if (conn->blocked_ms > tunables->timeout)
 		return "it has taken no message for longer than timeout";
-	if (tunables->peer_timeout != 0 && conn->unanswered_ms > tunables->peer_timeout &&
+	if (tunables->peer_timeout != 0 && unanswered_ms > tunables->peer_timeout &&
 	    !conn->extended)
 		return "it has not answered for longer than peer_timeout";
 	if (conn->starved_ms > tunables->timeout)
@@ -90,21 +68,14 @@ tick(struct ul_timer *timer)
 	ul_timer_start(&o2ib_exec(conn)->timers, timer, conn->tick_ms);
 }
 
-/* The lesser of two periods, where 0 means none. */
-static uint32_t
-sooner(uint32_t a, uint32_t b)
-{
-	return a == 0 || (b != 0 && b < a) ? b : a;
-}
-
 void
 o2ib_watch_start(struct o2ib_conn *conn)
 {
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
-	uint32_t shortest = sooner(tunables->timeout / 2, tunables->peer_timeout);
+	uint32_t shortest = ul_sooner(tunables->timeout / 2, tunables->peer_timeout);
 
-	conn->keepalive_ms = sooner(tunables->keepalive, conn->peer_note.timeout_ms / 2);
-	conn->tick_ms = UL_MAX(sooner(shortest, conn->keepalive_ms) / 4, SHORTEST_TICK_MS);
+	conn->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_note.timeout_ms / 2);
+	conn->tick_ms = UL_MAX(ul_sooner(shortest, conn->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
 	conn->tick.fn = tick;
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->tick, conn->tick_ms);
 }

@@ -20,6 +20,7 @@ o2ib_xfer_refill(struct o2ib_conn *conn)
 	xfer->cookie = index;
 	xfer->rx.ni_core = &conn->ni_core->base;
 	xfer->rx.from = conn->format.peer;
+	xfer->rx.takes_failures = conn->format.statuses;
 	xfer->rx.room = conn->rooms + (size_t)index * UL_MSG_SIZE;
 	xfer->map.done = map_done;
 	ul_list_init(&xfer->link);
@@ -91,12 +92,13 @@ report_own(struct o2ib_xfer *xfer, int status)
 {
 	struct ul_tx *tx = xfer->tx;
 
-	tx->carrier = NULL;
-	if (status == 0 && xfer->sink)
+	if (status != 0) {
+		ul_tx_failed(tx, status, xfer->left);
+		return;
+	}
+	if (xfer->sink)
 		ul_tx_answered(tx, 0, xfer->length);
-	else if (status == 0 && ul_hdr_wants_answer(&tx->hdr))
-		ul_list_append(&xfer->conn->awaiting, &tx->link);
-	ul_tx_done(tx, status);
+	ul_tx_sent(&xfer->conn->channel, tx);
 }
 
 /* Give the buffer back to its owner. */
@@ -263,6 +265,7 @@ o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 	ul_list_remove(&tx->link);
 	tx->carrier = xfer;
 	xfer->tx = tx;
+	xfer->left = UL_LEFT_NO;
 	xfer->own = true;
 	xfer->moving = true;
 	xfer->sink = tx->hdr.type == UL_HDR_GET;
@@ -304,27 +307,15 @@ static void
 conclude(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
-	bool can_fail = xfer->conn->format.statuses;
+	/* GET_DONE, or the PUT_NAK of a PUT that matched nothing, takes the place of LNet's answer.
+	 */
+	bool replaced = xfer->is_get_request || (!rx->matched && xfer->owes != 0);
 
-	if (rx->hdr.type == UL_HDR_GET) {
-		if (!rx->matched)
-			xfer->status = rx->status = -ENODATA;
-		xfer->answer_due = rx->status != 0 && can_fail && !xfer->is_get_request;
-	} else {
-		xfer->answer_due = rx->ack && (rx->status == 0 || can_fail);
-	}
+	if (!rx->matched)
+		xfer->status = rx->status;
+	xfer->answer_due = rx->answer_due && !replaced;
 	if (xfer->state == O2IB_XFER_IDLE)
 		o2ib_xfer_next(xfer);
-}
-
-/* The sender learns of it from the NAK of a PUT_REQ, or else from an ACK if it asked for one. */
-static void
-waited_in_vain(struct o2ib_xfer *xfer)
-{
-	struct ul_rx *rx = &xfer->rx;
-
-	xfer->status = rx->status = -ENOBUFS;
-	rx->ack = xfer->owes == 0 && ul_hdr_wants_answer(&rx->hdr);
 }
 
 void
@@ -333,11 +324,6 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 
 	if (xfer->deferred) {
-		/* Having matched overrides a refusal to let it wait. */
-		if (rx->matched)
-			xfer->status = 0;
-		else if (xfer->parked && !rx->resent)
-			waited_in_vain(xfer);
 		if (xfer->parked)
 			o2ib_unpark(xfer);
 		xfer->deferred = false;
@@ -368,10 +354,6 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
 		o2ib_xfer_resume(rx, verdict);
 		return;
 	}
-	if (rx->payload != NULL) {
-		ul_copy(rx->room, rx->payload, rx->hdr.length);
-		rx->payload = rx->room;
-	}
 	xfer->in_lnet = true;
 	xfer->deferred = true;
 	conn->deferred++;
@@ -401,13 +383,14 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 	struct ul_tx *tx = xfer->tx;
 
 	o2ib_kick(conn);
+	xfer->left = UL_LEFT_YES;
 	if (status == -EAGAIN && conn->extended && xfer->own && xfer->moving) {
 		/* The portal is paused: it goes back to wait for that to end. */
 		xfer->moving = false;
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->bulk, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
-			o2ib_dispatch_again(conn->ni_core, &conn->bulk);
+			ul_dispatch_again(&conn->ni_core->base, &conn->bulk);
 	}
 	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
 }
@@ -417,6 +400,7 @@ o2ib_xfer_written(struct o2ib_xfer *xfer, int status)
 {
 	xfer->status = status;
 	xfer->settled = true;
+	xfer->left = UL_LEFT_YES;
 	o2ib_kick(xfer->conn);
 	if (ul_map_is_bound(&xfer->map))
 		o2ib_xfer_enter(xfer, O2IB_XFER_REVOKE);

@@ -20,22 +20,14 @@ drop(struct tcp_shake *shake)
 }
 
 static void
-note_refusal(struct tcp_ni *tcp, uint32_t address, enum ulnet_log_level level, const char *why)
-{
-	UL_TCP_CONTROL_COUNT(tcp, rejects_sent, 1);
-	UL_TCP_CONTROL_LOG(tcp, level, "refused a connection from %s: %s",
-			   UL_NID_TEXT(ul_tcp_nid_at(tcp->ni, address)), why);
-}
-
-static void
 failed(struct tcp_shake *shake, int status, const char *why)
 {
 	if (status == -ETIMEDOUT) {
-		UL_TCP_CONTROL_COUNT(shake->tcp, conn_timeouts, 1);
+		UL_CONTROL_COUNT(shake->tcp->ni, conn_timeouts, 1);
 		why = why != NULL ? why : "it did not finish its HELLO within accept_timeout";
 	}
 	if (why != NULL)
-		note_refusal(shake->tcp, shake->address, ULNET_LOG_WARNING, why);
+		ul_admit_refused(shake->tcp->ni, shake->address, ULNET_LOG_WARNING, why);
 	drop(shake);
 }
 
@@ -43,23 +35,19 @@ failed(struct tcp_shake *shake, int status, const char *why)
 static void
 refuse(struct tcp_shake *shake, enum ulnet_log_level level, const char *why)
 {
-	note_refusal(shake->tcp, shake->address, level, why);
+	ul_admit_refused(shake->tcp->ni, shake->address, level, why);
 	ul_tcp_shake_greet(shake, shake->hello.from, UL_TCP_REFUSAL);
 }
 
 static const char *
 check_hello(const struct tcp_shake *shake)
 {
-	const struct ulnet_net *ni = shake->tcp->ni;
 	const struct tcp_hello *hello = &shake->hello;
+	const char *problem = ul_admit_nids(shake->tcp->ni, hello->from, hello->to);
 
-	if (hello->to != ni->nid)
-		return "it asks for another NID";
-	if (ul_nid_net(hello->from) != ul_nid_net(ni->nid) || hello->from == ni->nid)
-		return "it claims our own NID, or one on another net";
-	if (hello->type == UL_TCP_REFUSAL)
+	if (problem == NULL && hello->type == UL_TCP_REFUSAL)
 		return "it opens with a refusal";
-	return NULL;
+	return problem;
 }
 
 /* Whoever is believed to be a NID gets the messages for that NID. */
@@ -77,7 +65,7 @@ may_use_nid(struct tcp_shake *shake)
 		 ni->tunables.accept_nat
 			 ? "on the allow list"
 			 : "its address; for callers behind address translation set accept_nat=1");
-	note_refusal(shake->tcp, shake->address, ULNET_LOG_WARNING, why);
+	ul_admit_refused(shake->tcp->ni, shake->address, ULNET_LOG_WARNING, why);
 	return false;
 }
 
@@ -88,7 +76,7 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 	struct tcp_shake *ours = peer->dialling;
 
 	if (ours == NULL || ours->type != UL_TCP_CONTROL || type != UL_TCP_CONTROL ||
-	    peer->base->nid > peer->tcp->ni->nid)
+	    peer->base->key > peer->tcp->ni->nid)
 		return false;
 	if (ours->races_won++ < MAX_RACES_WON)
 		return true;
@@ -103,7 +91,7 @@ find_obstacle(struct tcp_shake *shake, struct tcp_peer *peer, enum tcp_type type
 	if (peer->set != NULL && peer->set->closing)
 		ul_tcp_set_retire(peer);
 	if (peer->set != NULL && peer->set->address != shake->address) {
-		if (!ul_tcp_is_at_home(peer->base->nid, shake->address))
+		if (!ul_tcp_is_at_home(peer->base->key, shake->address))
 			return "its NID is connected from another address";
 		ul_tcp_set_end(peer->set, -ECONNRESET);
 	}
@@ -132,8 +120,8 @@ consider(struct tcp_shake *shake, struct tcp_peer *peer)
 	else if (ni_core == NULL)
 		return false;
 	else if (ul_tcp_shake_greet(shake, shake->hello.from, named))
-		UL_TCP_CONTROL_COUNT(shake->tcp, accepts,
-				     ul_tcp_hand_over(peer, shake, type, ni_core));
+		UL_CONTROL_COUNT(shake->tcp->ni, accepts,
+				 ul_tcp_hand_over(peer, shake, type, ni_core));
 	return true;
 }
 
@@ -145,7 +133,7 @@ greeted(struct tcp_shake *shake)
 	bool decided;
 
 	if (problem != NULL) {
-		UL_TCP_CONTROL_COUNT(shake->tcp, protocol_errors, 1);
+		UL_CONTROL_COUNT(shake->tcp->ni, protocol_errors, 1);
 		failed(shake, -EPROTO, problem);
 		return true;
 	}
@@ -185,16 +173,6 @@ make_way(struct tcp_ni *tcp, uint32_t address)
 		failed(oldest, -ENOBUFS, "too many handshakes are unfinished");
 }
 
-static const char *
-objection(const struct ulnet_net *ni, uint32_t address, uint32_t port)
-{
-	if (!ul_allow_admits(ni->allow, ul_tcp_nid_at(ni, address)))
-		return "it is not on the allow list";
-	if (ni->tunables.require_privileged_port && port >= UL_TCP_PRIVILEGED_PORTS)
-		return "its port is not privileged; see require_privileged_port";
-	return NULL;
-}
-
 /* NULL, or why the caller is refused. */
 static const char *
 give_to_ni(struct tcp_shake *shake, struct tcp_ni *to)
@@ -211,7 +189,7 @@ give_to_ni(struct tcp_shake *shake, struct tcp_ni *to)
 	}
 	/* It has inherited the options of the net that made the listener. */
 	UL_TCP_OS(to->ni, set_options, shake->fd, &to->ni->tunables);
-	return objection(to->ni, shake->address, shake->port);
+	return ul_admit_address(to->ni, shake->address, shake->port);
 }
 
 bool
@@ -222,7 +200,7 @@ ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid)
 
 	for (unsigned at = 0; to->ni->nid != nid && (to = ul_tcp_next_sharer(from, &at)) != NULL;)
 		;
-	UL_TCP_CONTROL_COUNT(from, protocol_errors, to == NULL);
+	UL_CONTROL_COUNT(from->ni, protocol_errors, to == NULL);
 	problem = to != NULL ? give_to_ni(shake, to) : "it asks for another NID";
 	if (problem != NULL)
 		failed(shake, -ECONNREFUSED, problem);
@@ -234,15 +212,15 @@ ul_tcp_answer_caller(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 {
 	static const struct tcp_shake_ops ops = {greeted, failed};
 	const struct ulnet_net *ni = tcp->ni;
-	const char *problem = objection(ni, address, port);
+	const char *problem = ul_admit_address(ni, address, port);
 	const struct tcp_ni *sharer;
 	struct tcp_shake *shake;
 
 	/* It has yet to say which net it wants. */
 	for (unsigned at = 0; problem != NULL && (sharer = ul_tcp_next_sharer(tcp, &at)) != NULL;)
-		problem = objection(sharer->ni, address, port);
+		problem = ul_admit_address(sharer->ni, address, port);
 	if (problem != NULL) {
-		note_refusal(tcp, address, ULNET_LOG_WARNING, problem);
+		ul_admit_refused(tcp->ni, address, ULNET_LOG_WARNING, problem);
 		UL_TCP_OS(ni, close, fd);
 		return;
 	}
@@ -260,9 +238,9 @@ ul_tcp_answer_caller(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 static void
 pause_listening(struct tcp_ni *tcp, int error)
 {
-	UL_TCP_CONTROL_LOG(tcp, ULNET_LOG_WARNING,
-			   "%s cannot accept a connection (%s): check `ulimit -n`",
-			   UL_NID_TEXT(tcp->ni->nid), strerror(error));
+	UL_CONTROL_LOG(tcp->ni, ULNET_LOG_WARNING,
+		       "%s cannot accept a connection (%s): check `ulimit -n`",
+		       UL_NID_TEXT(tcp->ni->nid), strerror(error));
 	UL_TCP_OS(tcp->ni, epoll_ctl, tcp->epoll_fd, EPOLL_CTL_DEL, tcp->listen_fd, 0, NULL);
 	ul_timer_start(ul_tcp_timers(tcp), &tcp->listen_again, LISTEN_PAUSE_MS);
 }

@@ -53,7 +53,7 @@ route_toward(struct ulnet_net *ni)
 	if (rc != 0)
 		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
 			       UL_NID_TEXT(ni->nid), strerror(-rc));
-	ni->nid = ul_tcp_nid_at(ni, address);
+	ni->nid = ul_ni_nid_at(ni, address);
 	return 0;
 }
 
@@ -159,9 +159,9 @@ occupy_loopback(struct tcp_ni *tcp)
 	for (unsigned i = 0; i < LOOPBACK_TRIES && rc == -EADDRINUSE; i++) {
 		uint32_t bits = ul_hash(seed + i, 32);
 
-		ni->nid = ul_tcp_nid_at(ni, UL_TCP_LOOPBACK_NET << 24 |
-						    (1 + (bits >> 16) % 254) << 16 |
-						    (bits & 0xff00) | (1 + (bits & 0xff) % 254));
+		ni->nid = ul_ni_nid_at(ni, UL_TCP_LOOPBACK_NET << 24 |
+						   (1 + (bits >> 16) % 254) << 16 |
+						   (bits & 0xff00) | (1 + (bits & 0xff) % 254));
 		if (ni->nid != peer)
 			rc = occupy(tcp);
 	}

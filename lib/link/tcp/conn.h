@@ -10,9 +10,7 @@
 #ifndef UL_TCP_CONN_H
 #define UL_TCP_CONN_H
 
-#include "link/link.h"
-#include "link/nid.h"
-#include "link/share.h"
+#include "link/dial.h"
 #include "link/tcp/flow.h"
 #include "link/tcp/sockets.h"
 #include "link/tcp/wire.h"
@@ -25,7 +23,6 @@
 #define UL_TCP_MAX_BUSY 256U      /* messages of one socket under way, beside those parked */
 #define UL_TCP_MAX_COOKIES 32U
 #define UL_TCP_HOT_SOCKETS 2
-#define UL_TCP_BUCKET_BITS 8
 
 static_assert(UL_TCP_ROOM >= ULNET_MAX_LENT, "LNet may use that much of a message's room");
 
@@ -37,8 +34,9 @@ struct tcp_out {
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault *fault;
 	uint32_t offset, length;
-	uint32_t taken;   /* bytes of head and payload that are in the batch or the socket */
-	int abort_status; /* it was aborted when half sent */
+	uint32_t taken;    /* bytes of head and payload that are in the batch or the socket */
+	int abort_status;  /* it was aborted when half sent */
+	enum ul_left left; /* to report if its request fails */
 	enum tcp_stage stage;
 	uint32_t offered_length; /* while only its header is queued, and length is 0 */
 	uint8_t type, portal;    /* from its LNet header */
@@ -100,9 +98,8 @@ struct tcp_xfer {
 	struct tcp_conn *conn;
 	struct tcp_xfer *next_free;
 	enum tcp_xfer_state state;
-	bool whole;  /* its payload is in room or spill */
-	bool parked; /* on a lazy portal */
-	bool tried_parking;
+	bool whole;   /* its payload is in room or spill */
+	bool parked;  /* on a lazy portal */
 	bool waiting; /* it counts in its portal's waiting PUTs */
 	bool offered; /* it has a slot in its portal's offers_in */
 	uint8_t slot;
@@ -205,12 +202,11 @@ struct tcp_view {
 	int status;
 	struct tcp_conn *control; /* if this core polls it */
 	struct tcp_conn *last_bulk;
-	struct ul_list awaiting; /* requests that have left and want an answer */
+	struct ul_channel channel;
 	struct ul_list conns;
-	struct ul_list table_link, ni_core_link, winding_link;
+	struct ul_list ni_core_link, winding_link;
 	struct ul_timer limit, tick;
-	bool overdue; /* a request has expired unanswered since the last sign of life */
-	uint32_t seen_signs, unanswered_ms;
+	uint32_t seen_signs;
 	uint32_t parcels;
 	uint32_t holds; /* parcels, transfers and requests for memory */
 	bool all_sent;  /* it no longer counts among the set's senders */
@@ -230,7 +226,7 @@ struct tcp_set {
 	/* The control lane's. */
 	struct tcp_peer *peer;
 	struct ul_list link, conns;
-	uint64_t incarnation;
+	struct ul_peer_conn established;
 	uint32_t address; /* the real one */
 	uint32_t counts[UL_TCP_TYPES];
 	uint32_t view_count; /* invited, and not yet given back */
@@ -257,29 +253,14 @@ struct tcp_set {
 	struct tcp_view views[]; /* by core */
 };
 
-/* A core's request for a view, and the operations that wait for it. */
-struct tcp_dial {
-	struct ul_pool_item item;
-	struct tcp_ni_core *ni_core;
-	uint64_t nid;
-	struct ul_list queue, table_link, ni_core_link;
-	struct ul_call call;
-	/* The control lane's, until it answers. */
-	struct ul_list peer_link;
-	struct tcp_view *view;
-	int status;
-};
-
 struct tcp_ni_core {
 	struct ul_ni_core base;
-	struct tcp_view *recent;
 	uint32_t min_bulk;
 	uint32_t conn_count;
-	unsigned lazy_changes;       /* the engine's count, as of the last announcement */
-	struct ul_list dirty;        /* sockets with something to send */
-	struct ul_list ready;        /* sockets that were stalled, and may have bytes in hand */
-	struct ul_list winding;      /* views */
-	struct ul_list undispatched; /* requests to be routed at the next flush */
+	unsigned lazy_changes;  /* the engine's count, as of the last announcement */
+	struct ul_list dirty;   /* sockets with something to send */
+	struct ul_list ready;   /* sockets that were stalled, and may have bytes in hand */
+	struct ul_list winding; /* views */
 	struct tcp_conn *hot[UL_TCP_HOT_SOCKETS];
 	unsigned hot_count;
 	unsigned skipped; /* polls since epoll was asked */
@@ -288,14 +269,9 @@ struct tcp_ni_core {
 	bool has_epoll;
 	bool watched; /* epoll_fd wakes the core */
 
-	struct ul_list views, dials;
-	struct ul_list starved; /* requests that await a parcel or a dial */
-	struct ul_pool_set *parcel_pool, *dial_pool;
-	struct ul_pool_waiter parcel_waiter, dial_waiter;
-	struct ul_list view_table[1 << UL_TCP_BUCKET_BITS];
-	struct ul_list dial_table[1 << UL_TCP_BUCKET_BITS];
-
-	uint32_t load; /* the control lane's count of its sockets */
+	struct ul_list views;
+	struct ul_pool_set *parcel_pool;
+	struct ul_pool_waiter parcel_waiter;
 };
 
 static inline struct tcp_ni_core *
@@ -338,12 +314,6 @@ ul_tcp_sockets(const struct ulnet_net *ni)
 #define UL_TCP_LOG(ni_core, level, ...)                                                            \
 	ul_log_limited(&ul_tcp_exec(ni_core)->log_limit, ul_tcp_exec(ni_core)->now, level,         \
 		       __VA_ARGS__)
-
-static inline bool
-ul_tcp_waited_in_vain(const struct tcp_xfer *xfer)
-{
-	return xfer->tried_parking && !xfer->rx.matched;
-}
 
 static inline uint32_t
 ul_tcp_payload_taken(const struct tcp_out *out)
@@ -421,20 +391,11 @@ ul_tcp_unstall(struct tcp_conn *conn)
 }
 
 /* dispatch.c: which socket takes a request. */
-bool ul_tcp_send(struct ul_ni_core *base, struct ul_tx *tx);
-void ul_tcp_abort_tx(struct ul_ni_core *base, struct ul_tx *tx, int status);
-void ul_tcp_overdue(struct ul_ni_core *base, uint64_t nid);
-void ul_tcp_dispatch_add(struct tcp_view *view);
-void ul_tcp_dispatch_remove(struct tcp_view *view);
-void ul_tcp_dispatch_again(struct tcp_ni_core *ni_core, struct ul_list *queue);
-void ul_tcp_dispatch_queued(struct tcp_ni_core *ni_core);
-/* Whether no request awaits a view; with @force they fail. */
-bool ul_tcp_dispatch_close(struct tcp_ni_core *ni_core, bool force);
-void ul_tcp_dial_answered(struct ul_call *call);
+bool ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx);
 
 /* parcel.c. Returns false if the pool is empty. */
 bool ul_tcp_parcel_send(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx);
-void ul_tcp_parcel_abort(struct tcp_parcel *parcel, int status);
+void ul_tcp_parcel_abort(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
 void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
@@ -505,7 +466,7 @@ void ul_tcp_keepalive_ordered(struct ul_call *call);
 void ul_tcp_conn_adopt(struct ul_call *call);
 void ul_tcp_view_wind_ordered(struct ul_call *call);
 void ul_tcp_view_dismissed(struct ul_call *call);
-void ul_tcp_view_join(struct tcp_view *view);
+int ul_tcp_attach(struct ul_channel *channel);
 void ul_tcp_view_wind(struct tcp_view *view, int status);
 /* The peer has sent its last request: close in order. */
 void ul_tcp_view_follow_close(struct tcp_view *view);
@@ -515,8 +476,7 @@ void ul_tcp_view_put(struct tcp_view *view);
 void ul_tcp_view_fail(struct tcp_view *view, int status, const char *why);
 bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 
-/* Calls to the control lane: dial.c and set.c. */
-void ul_tcp_dial_requested(struct ul_call *call);
+/* Calls to the control lane: set.c. */
 void ul_tcp_conn_adopted(struct ul_call *call);
 void ul_tcp_view_wound(struct ul_call *call);
 void ul_tcp_view_ended(struct ul_call *call);

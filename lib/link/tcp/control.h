@@ -5,11 +5,10 @@
 
 #include <netinet/in.h>
 
-#include "link/peer_ni.h"
+#include "link/admit.h"
 #include "link/tcp/conn.h"
 
 #define UL_TCP_LOOPBACK_NET 127U
-#define UL_TCP_PRIVILEGED_PORTS 1024
 #define UL_TCP_MAX_OF_TYPE 127 /* bulk sockets with one peer */
 
 struct tcp_ni {
@@ -20,7 +19,6 @@ struct tcp_ni {
 	struct ul_list peers;
 	struct ul_list callers; /* handshakes that others began, oldest first */
 	uint32_t caller_count;
-	uint32_t conn_count;
 	struct tcp_usage nat_peers; /* all who call from another address than their NID's */
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* in a row that found the interface down */
@@ -92,13 +90,6 @@ ul_tcp_timers(const struct tcp_ni *tcp)
 	return &tcp->ni->runtime->control.timers;
 }
 
-/* The NID on this net that has that address. */
-static inline uint64_t
-ul_tcp_nid_at(const struct ulnet_net *ni, uint32_t address)
-{
-	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
-}
-
 static inline bool
 ul_tcp_is_at_home(uint64_t nid, uint32_t address)
 {
@@ -120,12 +111,6 @@ ul_tcp_sockaddr(uint32_t address, uint32_t port)
 		.sin_addr.s_addr = htonl(address),
 	};
 }
-
-#define UL_TCP_CONTROL_COUNT(tcp, name, change) ul_count(&(tcp)->ni->control_counters.name, change)
-
-#define UL_TCP_CONTROL_LOG(tcp, level, ...)                                                        \
-	ul_log_limited(&(tcp)->ni->runtime->control.log_limit, (tcp)->ni->runtime->control.now,    \
-		       level, __VA_ARGS__)
 
 /* address.c. Claim the NID and listen; after a failure nothing is left open. */
 int ul_tcp_open(struct ulnet_net *ni, bool toward);
@@ -162,11 +147,13 @@ void ul_tcp_drop_callers(struct tcp_ni *tcp);
 struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);
 /* Do whatever its state calls for, which may be to free it. */
 void ul_tcp_peer_advance(struct tcp_peer *peer);
+void ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
 /* set.c. Close the peer's sets that belong to another incarnation. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
+bool ul_tcp_restarted(struct ul_peer_conn *established);
 /* The core for a socket of that type, or NULL while there is none. */
 struct tcp_ni_core *ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type);
 /* Whether it may have another socket, to or from @address. */

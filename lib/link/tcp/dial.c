@@ -19,7 +19,7 @@ retry(struct ul_timer *timer)
 struct tcp_peer *
 ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid)
 {
-	struct ul_peer_ni *base = ul_peer_ni_get(tcp->ni, nid);
+	struct ul_peer_ni *base = ul_peer_ni_get(tcp->ni, ul_nid_unpack(nid));
 	struct tcp_peer *peer;
 
 	if (base == NULL)
@@ -54,24 +54,17 @@ free_peer(struct tcp_peer *peer)
 	ul_free(peer->tcp->ni->runtime, peer, sizeof(*peer));
 }
 
-static void
-answer(struct tcp_dial *dial, int status)
-{
-	dial->status = status;
-	ul_exec_send(ul_tcp_control_exec(dial->ni_core), ul_tcp_exec(dial->ni_core), &dial->call,
-		     ul_tcp_dial_answered);
-}
-
 void
 ul_tcp_answer_dials(struct tcp_peer *peer, int status)
 {
 	UL_LIST_FOREACH(node, &peer->dials) {
-		struct tcp_dial *dial = UL_CONTAINER(node, struct tcp_dial, peer_link);
+		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, peer_link);
 
 		ul_list_remove(node);
 		if (status == 0)
-			dial->view = ul_tcp_invite(peer->set, dial->ni_core);
-		answer(dial, status);
+			dial->channel = &ul_tcp_invite(peer->set, ul_tcp_ni_core_of(dial->ni_core))
+						 ->channel;
+		ul_dial_answer(dial, status);
 	}
 }
 
@@ -91,21 +84,15 @@ try_later(struct tcp_peer *peer, enum tcp_type type)
 	ul_timer_start(ul_tcp_timers(peer->tcp), &peer->retry, UL_MIN(ms, LAST_RETRY_MS));
 }
 
-/* The failure of a further socket, which nobody waits for, holds up no operation. */
 static void
 give_up(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
 {
-	UL_TCP_CONTROL_COUNT(peer->tcp, dial_failures, 1);
-	/* An absent peer is ordinary, and its operations say so themselves. */
-	UL_TCP_CONTROL_LOG(peer->tcp, why != NULL ? ULNET_LOG_WARNING : ULNET_LOG_INFO,
-			   "cannot connect to %s: %s", UL_NID_TEXT(peer->base->nid),
-			   why != NULL ? why : strerror(-status));
+	ul_dial_failed(peer->base, status, why, peer->set == NULL);
 	if (peer->set != NULL) {
 		try_later(peer, type);
 		return;
 	}
 	memset(peer->setbacks, 0, sizeof(peer->setbacks));
-	ul_peer_ni_dial_failed(peer->base, status);
 	ul_tcp_answer_dials(peer, status);
 }
 
@@ -131,7 +118,7 @@ check_answer(const struct tcp_shake *shake)
 {
 	const struct tcp_hello *hello = &shake->hello;
 
-	if (hello->from != shake->peer->base->nid || hello->pid != ULNET_PID)
+	if (hello->from != shake->peer->base->key || hello->pid != ULNET_PID)
 		return "its answer names another NID or PID";
 	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(shake->type))
 		return "its answer names another connection type";
@@ -141,7 +128,7 @@ check_answer(const struct tcp_shake *shake)
 static void
 refused(struct tcp_peer *peer, enum tcp_type type)
 {
-	UL_TCP_CONTROL_COUNT(peer->tcp, rejects_received, 1);
+	UL_CONTROL_COUNT(peer->tcp->ni, rejects_received, 1);
 	if (peer->set == NULL && peer->setbacks[type] + 1 >= MAX_SETBACKS)
 		give_up(peer, type, -ECONNREFUSED, "it keeps asking for another attempt");
 	else
@@ -156,7 +143,7 @@ greeted(struct tcp_shake *shake)
 	struct tcp_ni_core *ni_core;
 
 	if (problem != NULL) {
-		UL_TCP_CONTROL_COUNT(peer->tcp, protocol_errors, 1);
+		UL_CONTROL_COUNT(peer->tcp->ni, protocol_errors, 1);
 		failed(shake, -EPROTO, problem);
 		return true;
 	}
@@ -196,7 +183,7 @@ connect_to(const struct ulnet_net *ni, uint32_t address)
 	struct ul_endpoint from = {(uint32_t)ni->nid, 0}, to = {address, ni->tunables.service};
 	int fd = -EADDRINUSE;
 
-	if (!ni->tunables.use_privileged_port || to.port >= UL_TCP_PRIVILEGED_PORTS)
+	if (!ni->tunables.use_privileged_port || to.port >= UL_PRIVILEGED_PORTS)
 		return UL_TCP_OS(ni, connect, from, to, &ni->tunables);
 	for (from.port = FIRST_SOURCE_PORT;
 	     from.port >= LAST_SOURCE_PORT && (fd == -EADDRINUSE || fd == -EADDRNOTAVAIL);
@@ -210,21 +197,21 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 {
 	static const struct tcp_shake_ops ops = {greeted, failed};
 	const struct ulnet_net *ni = peer->tcp->ni;
-	uint32_t timeout = ni->tunables.timeout, address = (uint32_t)peer->base->nid;
+	uint32_t address = (uint32_t)peer->base->key;
 	int fd;
 
 	if (!ul_tcp_has_room(peer, address)) {
 		give_up(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
 		return;
 	}
-	UL_TCP_CONTROL_COUNT(peer->tcp, dials, 1);
+	UL_CONTROL_COUNT(peer->tcp->ni, dials, 1);
 	fd = connect_to(ni, address);
 	if (fd < 0) {
 		give_up(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
 	}
 	peer->dialling = ul_tcp_shake_create(peer->tcp, &ops, fd, UL_TCP_SHAKE_CONNECT,
-					     UL_MIN(timeout, UL_MAX(timeout / 4, 5000U)));
+					     ul_dial_limit_ms(&ni->tunables));
 	if (peer->dialling == NULL) {
 		give_up(peer, type, -ENOMEM, "memory is short here");
 		return;
@@ -258,15 +245,17 @@ dial_next(struct tcp_peer *peer)
 {
 	if (peer->set != NULL) {
 		if (peer->fills && !peer->set->closing && missing_type(peer) != UL_TCP_ANY &&
-		    ul_tcp_has_room(peer, (uint32_t)peer->base->nid))
+		    ul_tcp_has_room(peer, (uint32_t)peer->base->key))
 			start_dialling(peer, missing_type(peer));
-	} else if (!ul_list_empty(&peer->dials) && !ul_tcp_check_up(peer->tcp)) {
-		/* The peer is not to blame, so no back-off outlasts the fault. */
-		ul_tcp_answer_dials(peer, -ENETDOWN);
-	} else if (!ul_peer_ni_may_dial(peer->base)) {
-		ul_tcp_answer_dials(peer, -EHOSTDOWN);
 	} else if (!ul_list_empty(&peer->dials)) {
-		start_dialling(peer, UL_TCP_CONTROL);
+		int status;
+
+		ul_tcp_check_up(peer->tcp);
+		status = ul_dial_obstacle(peer->base);
+		if (status != 0)
+			ul_tcp_answer_dials(peer, status);
+		else
+			start_dialling(peer, UL_TCP_CONTROL);
 	}
 }
 
@@ -283,14 +272,13 @@ ul_tcp_peer_advance(struct tcp_peer *peer)
 }
 
 void
-ul_tcp_dial_requested(struct ul_call *call)
+ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 {
-	struct tcp_dial *dial = UL_CONTAINER(call, struct tcp_dial, call);
-	struct tcp_ni *tcp = ul_tcp_ni_of(dial->ni_core->base.ni);
-	struct tcp_peer *peer = tcp->stopping ? NULL : ul_tcp_peer_get(tcp, dial->nid);
+	struct tcp_ni *tcp = ul_tcp_ni_of(base->ni);
+	struct tcp_peer *peer = tcp->stopping ? NULL : ul_tcp_peer_get(tcp, base->key);
 
 	if (peer == NULL) {
-		answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
+		ul_dial_answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
 		return;
 	}
 	/* Also if the peer's own dial wins: it may stop at a control connection. */

@@ -104,7 +104,7 @@ ul_tcp_offer_release(struct tcp_xfer *xfer)
 	xfer->conn->flow.portals[xfer->rx.hdr.portal].offers_in[xfer->slot] = NULL;
 	xfer->offered = false;
 	due->released |= bit;
-	if (ul_tcp_waited_in_vain(xfer))
+	if (!xfer->rx.matched && xfer->rx.status == -ENOBUFS)
 		due->refused |= bit;
 }
 

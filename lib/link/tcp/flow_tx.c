@@ -161,6 +161,7 @@ free_slot(struct tcp_portal *portal, unsigned slot, int status)
 	if (out == NULL)
 		return;
 	out->stage = UL_TCP_STAGE_PLAIN;
+	out->left = UL_LEFT_YES;
 	if (out->taken == 0)
 		ul_tcp_out_finish(out, status);
 }

@@ -139,7 +139,6 @@ ul_tcp_park(struct ul_rx *rx)
 	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 	struct tcp_conn *conn = xfer->conn;
 
-	xfer->tried_parking = true;
 	if (conn->view->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
 	xfer->parked = true;

@@ -4,7 +4,6 @@
 
 #include "link/tcp/control.h"
 
-#define DIALS_PER_POOL 64
 #define PARCELS_FLOOR 128
 #define EVENT_BUDGET 32
 #define CHECK_MS 1000
@@ -17,34 +16,7 @@ parcel_available(struct ul_pool_waiter *waiter)
 {
 	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, parcel_waiter);
 
-	ul_tcp_dispatch_again(ni_core, &ni_core->starved);
-}
-
-static void
-dial_available(struct ul_pool_waiter *waiter)
-{
-	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, dial_waiter);
-
-	ul_tcp_dispatch_again(ni_core, &ni_core->starved);
-}
-
-static int
-create_pool(struct ul_ni_core *ni_core, const char *name, size_t item_size, uint32_t first,
-	    struct ul_pool_set **pool)
-{
-	const struct ul_tunables *tunables = &ni_core->ni->tunables;
-
-	return ul_pool_set_create(
-		ni_core->core,
-		&(struct ul_pool_config){
-			.name = name,
-			.item_size = item_size,
-			.per_pool = first,
-			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
-			.idle_ms = tunables->pool_idle,
-			.counters = &ni_core->counters,
-		},
-		pool);
+	ul_dispatch_again(&ni_core->base, &ni_core->base.dispatch.starved);
 }
 
 static int
@@ -52,36 +24,27 @@ init_ni_core(struct ul_ni_core *base)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 	const struct ul_tunables *tunables = &base->ni->tunables;
-	struct ul_list *lists[] = {
-		&ni_core->dirty,
-		&ni_core->ready,
-		&ni_core->winding,
-		&ni_core->undispatched,
-		&ni_core->views,
-		&ni_core->dials,
-		&ni_core->starved,
-		&ni_core->parcel_waiter.link,
-		&ni_core->dial_waiter.link,
-	};
-	int rc;
+	uint32_t first = ul_ni_share(base->ni, tunables->ntx, PARCELS_FLOOR);
 
-	for (size_t i = 0; i < UL_COUNT(lists); i++)
-		ul_list_init(lists[i]);
-	for (size_t i = 0; i < UL_COUNT(ni_core->view_table); i++) {
-		ul_list_init(&ni_core->view_table[i]);
-		ul_list_init(&ni_core->dial_table[i]);
-	}
+	ul_list_init(&ni_core->dirty);
+	ul_list_init(&ni_core->ready);
+	ul_list_init(&ni_core->winding);
+	ul_list_init(&ni_core->views);
+	ul_list_init(&ni_core->parcel_waiter.link);
 	ni_core->min_bulk = tunables->min_bulk;
 	ni_core->parcel_waiter.fn = parcel_available;
-	ni_core->dial_waiter.fn = dial_available;
 	/* As many as there can be operations, so that a stalled peer starves no other. */
-	rc = create_pool(base, "queued requests", sizeof(struct tcp_parcel),
-			 ul_ni_share(base->ni, tunables->ntx, PARCELS_FLOOR),
-			 &ni_core->parcel_pool);
-	if (rc != 0)
-		return rc;
-	return create_pool(base, "dials", sizeof(struct tcp_dial), DIALS_PER_POOL,
-			   &ni_core->dial_pool);
+	return ul_pool_set_create(
+		base->core,
+		&(struct ul_pool_config){
+			.name = "queued requests",
+			.item_size = sizeof(struct tcp_parcel),
+			.per_pool = first,
+			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
+			.idle_ms = tunables->pool_idle,
+			.counters = &base->counters,
+		},
+		&ni_core->parcel_pool);
 }
 
 static void
@@ -90,7 +53,6 @@ fini_ni_core(struct ul_ni_core *base)
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 
 	ul_pool_set_destroy(ni_core->parcel_pool);
-	ul_pool_set_destroy(ni_core->dial_pool);
 	if (ni_core->has_epoll)
 		UL_TCP_OS(base->ni, close, ni_core->epoll_fd);
 }
@@ -134,10 +96,7 @@ ul_tcp_check_up(struct tcp_ni *tcp)
 {
 	bool up = UL_TCP_OS(tcp->ni, interface_is_up, tcp->listen_fd, tcp->device);
 
-	if (up != tcp->ni->up)
-		UL_TCP_CONTROL_LOG(tcp, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
-				   UL_NID_TEXT(tcp->ni->nid), up ? "up" : "down", tcp->device);
-	ul_ni_set_up(tcp->ni, up);
+	ul_ni_report_state(tcp->ni, up, tcp->device);
 	if (up)
 		tcp->down_checks = 0;
 	return up;
@@ -244,13 +203,15 @@ const struct ul_link ul_tcp_link = {
 	.control = control,
 	.describe = describe,
 	.stop = stop,
+	.dial = ul_tcp_dial,
+	.restarted = ul_tcp_restarted,
 	.poller.poll = ul_tcp_poll,
 	.poller.flush = ul_tcp_flush,
 	.poller.arm = ul_tcp_arm,
 	.close_ni_core = ul_tcp_close_ni_core,
+	.attach = ul_tcp_attach,
 	.send = ul_tcp_send,
-	.abort_tx = ul_tcp_abort_tx,
-	.overdue = ul_tcp_overdue,
+	.abort_tx = ul_tcp_parcel_abort,
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,
 	.resume = ul_tcp_resume,

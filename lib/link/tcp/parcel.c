@@ -33,14 +33,10 @@ came_home(struct tcp_parcel *parcel)
 
 	if (--parcel->away != 0)
 		return;
-	tx->carrier = NULL;
-	if (parcel->status == 0 && tx->hdr.handle != UL_NO_HANDLE) {
-		if (view->state == UL_TCP_VIEW_ENDED)
-			ul_tx_answered(tx, view->status, 0);
-		else
-			ul_list_append(&view->awaiting, &tx->link);
-	}
-	ul_tx_done(tx, parcel->status);
+	if (parcel->status == 0)
+		ul_tx_sent(&view->channel, tx);
+	else
+		ul_tx_failed(tx, parcel->status, parcel->out.left);
 	ul_pool_put(view->ni_core->parcel_pool, parcel);
 	view->parcels--;
 	ul_tcp_view_put(view);
@@ -91,6 +87,7 @@ ul_tcp_parcel_send(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *t
 	parcel->out.buf = tx->buf;
 	parcel->out.fault = &tx->fault;
 	parcel->out.offset = 0;
+	parcel->out.left = UL_LEFT_NO;
 	view->parcels++;
 	view->holds++;
 	/* The sockets of an open view can all send. */
@@ -117,8 +114,10 @@ on_abort(struct ul_call *call)
 }
 
 void
-ul_tcp_parcel_abort(struct tcp_parcel *parcel, int status)
+ul_tcp_parcel_abort(struct ul_tx *tx, int status)
 {
+	struct tcp_parcel *parcel = tx->carrier;
+
 	if (is_local(parcel)) {
 		ul_tcp_out_abort(&parcel->out, status);
 		return;

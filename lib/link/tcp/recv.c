@@ -83,17 +83,6 @@ take_payload(struct tcp_conn *conn)
 	return true;
 }
 
-static UL_COLD enum ul_verdict
-drop_foreign(struct tcp_conn *conn, struct ul_rx *rx)
-{
-	UL_TCP_COUNT(conn->ni_core, drop_count, 1);
-	UL_TCP_COUNT(conn->ni_core, drop_length, rx->hdr.length);
-	rx->matched = false;
-	rx->ack = false;
-	rx->status = 0;
-	return UL_RX_DONE;
-}
-
 /* Its header is in conn->free. Most messages end here, without ever taking that transfer. */
 static UL_INLINE void
 deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *data)
@@ -104,7 +93,7 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 
 	conn->after_bulk = length >= BULK_LENGTH;
 	rx->payload = data;
-	verdict = UL_UNLIKELY(frame->foreign) ? drop_foreign(conn, rx) : ul_lnet_receive(rx);
+	verdict = UL_UNLIKELY(frame->foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (UL_UNLIKELY(data == NULL)) {
 		rx->payload = NULL;
 		conn->payload.left = length;
@@ -114,7 +103,7 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 		if (UL_UNLIKELY(frame->cookie != 0))
 			acknowledge(conn, frame->cookie);
 	}
-	if (verdict != UL_RX_DONE || rx->ack || rx->hdr.type == UL_HDR_GET)
+	if (verdict != UL_RX_DONE || rx->answer_due)
 		ul_tcp_xfer_begin(conn, verdict);
 }
 
@@ -131,7 +120,7 @@ deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 	verdict = ul_lnet_receive(&xfer->rx);
 	if (verdict == UL_RX_LATER)
 		ul_tcp_begin_waiting(xfer);
-	if (verdict != UL_RX_DONE || xfer->rx.ack)
+	if (verdict != UL_RX_DONE || xfer->rx.answer_due)
 		ul_tcp_xfer_begin(conn, verdict);
 	ul_tcp_grant(conn, portal, UINT32_MAX);
 	UL_TCP_COUNT(conn->ni_core, pauses, conn->flow.portals[portal].granted == 0);

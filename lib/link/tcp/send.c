@@ -59,8 +59,10 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 {
 	struct tcp_conn *conn = out->conn;
 
-	if (out->taken != 0)
+	if (out->taken != 0) {
+		out->left = UL_LEFT_PERHAPS;
 		ul_timer_stop(&conn->grace);
+	}
 	ul_list_remove(&out->link);
 	if (out->stage != UL_TCP_STAGE_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
@@ -361,8 +363,8 @@ ul_tcp_flush(struct ul_poller *poller)
 	struct ul_list round;
 	unsigned count = 0;
 
-	if (UL_UNLIKELY(!ul_list_empty(&ni_core->undispatched)))
-		ul_tcp_dispatch_queued(ni_core);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->base.dispatch.pending)))
+		ul_dispatch_pending(&ni_core->base);
 	ul_list_init(&round);
 	ul_list_splice(&round, &ni_core->dirty);
 	for (; !ul_list_empty(&round); count++) {

@@ -25,20 +25,6 @@ running_ni_core(const struct ulnet_net *ni, unsigned index)
 								  : NULL;
 }
 
-static struct tcp_ni_core *
-least_loaded(const struct ulnet_net *ni)
-{
-	struct tcp_ni_core *best = NULL;
-
-	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
-		struct tcp_ni_core *ni_core = running_ni_core(ni, i);
-
-		if (ni_core != NULL && (best == NULL || ni_core->load < best->load))
-			best = ni_core;
-	}
-	return best;
-}
-
 /* The running core that comes @steps such cores after @home. */
 static struct tcp_ni_core *
 running_after(const struct ulnet_net *ni, unsigned home, unsigned steps)
@@ -60,8 +46,9 @@ running_after(const struct ulnet_net *ni, unsigned home, unsigned steps)
 struct tcp_ni_core *
 ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
 {
-	const struct tcp_dial *dial = UL_LIST_FIRST(&peer->dials, struct tcp_dial, peer_link);
+	const struct ul_dial *dial = UL_LIST_FIRST(&peer->dials, struct ul_dial, peer_link);
 	const struct tcp_set *set = peer->set;
+	struct ul_ni_core *first;
 
 	if (set != NULL && (type == UL_TCP_CONTROL || set->counts[type] == 0))
 		return set->views[set->home].ni_core;
@@ -71,25 +58,23 @@ ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type)
 
 		return ni_core != NULL ? ni_core : set->views[set->home].ni_core;
 	}
-	if (dial != NULL && dial->ni_core->base.core->state != UL_CORE_DETACHED)
-		return dial->ni_core;
-	return least_loaded(peer->tcp->ni);
+	if (dial != NULL && dial->ni_core->core->state != UL_CORE_DETACHED)
+		return ul_tcp_ni_core_of(dial->ni_core);
+	first = ul_admit_least_loaded(peer->tcp->ni, -1);
+	return first != NULL ? ul_tcp_ni_core_of(first) : NULL;
 }
 
 /* One host can claim any number of NIDs, so such callers have one peer's limits between them. */
 static struct tcp_usage *
 usage_of(struct tcp_peer *peer, uint32_t address)
 {
-	return ul_tcp_is_at_home(peer->base->nid, address) ? &peer->usage : &peer->tcp->nat_peers;
+	return ul_tcp_is_at_home(peer->base->key, address) ? &peer->usage : &peer->tcp->nat_peers;
 }
 
 bool
 ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 {
-	const struct ul_tunables *tunables = &peer->tcp->ni->tunables;
-
-	return peer->tcp->conn_count < tunables->max_conns &&
-	       usage_of(peer, address)->conns < tunables->max_conns_per_peer;
+	return ul_admit_has_room(peer->tcp->ni, usage_of(peer, address)->conns);
 }
 
 /* A call that makes the core join it must follow at once. */
@@ -100,7 +85,7 @@ ul_tcp_invite(struct tcp_set *set, struct tcp_ni_core *ni_core)
 
 	if (!view->invited) {
 		view->invited = true;
-		view->nid = set->peer->base->nid;
+		view->nid = set->peer->base->key;
 		view->set = set;
 		view->ni_core = ni_core;
 		set->view_count++;
@@ -122,7 +107,6 @@ create_set(struct tcp_peer *peer, const struct tcp_shake *shake, const struct tc
 	set->size = size;
 	set->peer = peer;
 	set->usage = usage_of(peer, shake->address);
-	set->incarnation = shake->hello.incarnation;
 	set->address = shake->address;
 	set->home = ni_core->base.core->index;
 	ul_list_init(&set->conns);
@@ -134,9 +118,9 @@ static void
 count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
 	conn->view->set->usage->conns += (uint32_t)change;
-	peer->tcp->conn_count += (uint32_t)change;
-	conn->ni_core->load += (uint32_t)change;
-	UL_TCP_CONTROL_COUNT(peer->tcp, conn_bytes, change * (int64_t)conn->size);
+	peer->tcp->ni->conn_count += (uint32_t)change;
+	conn->ni_core->base.load += (uint32_t)change;
+	UL_CONTROL_COUNT(peer->tcp->ni, conn_bytes, change * (int64_t)conn->size);
 }
 
 /* The most incoming messages that a socket can have at once. Untouched ones cost no memory. */
@@ -176,18 +160,17 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type t
 	conn->fd = ul_tcp_shake_yield(shake);
 	conn->format = (struct tcp_format){
 		.self = ni->nid,
-		.peer = peer->base->nid,
+		.peer = peer->base->key,
 		.big_endian = shake->hello.big_endian,
 		.extended = extended,
 	};
 	ul_list_append(&peer->set->conns, &conn->set_link);
 	peer->set->counts[type]++;
 	peer->set->unfinished++;
-	peer->base->incarnation = shake->hello.incarnation;
-	peer->base->is_ulnet = conn->format.extended;
 	count_conn(peer, conn, 1);
-	UL_TCP_CONTROL_COUNT(peer->tcp, conns, 1);
-	ul_peer_ni_connected(peer->base);
+	UL_CONTROL_COUNT(peer->tcp->ni, conns, 1);
+	ul_peer_ni_connected(peer->base, &peer->set->established, shake->hello.incarnation,
+			     extended);
 	tell_core(ni_core, &conn->call, ul_tcp_conn_adopt);
 	return true;
 }
@@ -238,10 +221,8 @@ ul_tcp_set_end(struct tcp_set *set, int status)
 	set->status = status;
 	if (peer->set == set)
 		ul_tcp_set_retire(peer);
-	UL_LIST_FOREACH(node, &set->conns) {
-		UL_TCP_CONTROL_COUNT(peer->tcp, conns, -1);
-		ul_peer_ni_disconnected(peer->base, status);
-	}
+	UL_CONTROL_COUNT(peer->tcp->ni, conns, -(int64_t)set->established.open);
+	ul_peer_ni_disconnected(peer->base, &set->established, status);
 	for (unsigned i = 0; i < runtime_of(peer)->core_count; i++)
 		if (set->views[i].invited)
 			tell_core(set->views[i].ni_core, &set->views[i].dismiss,
@@ -251,22 +232,16 @@ ul_tcp_set_end(struct tcp_set *set, int status)
 void
 ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation)
 {
-	bool restarted = false;
+	if (ul_peer_ni_seen(peer->base, incarnation))
+		UL_CONTROL_LOG(peer->tcp->ni, ULNET_LOG_INFO, "%s has restarted",
+			       UL_NID_TEXT(peer->base->key));
+}
 
-	/* One that is closing in order as well, or the peer would never be seen to go down. */
-	UL_LIST_FOREACH(node, &peer->sets) {
-		struct tcp_set *set = UL_CONTAINER(node, struct tcp_set, link);
-
-		if (!set->ended && set->incarnation != incarnation) {
-			restarted = true;
-			ul_tcp_set_end(set, -ECONNRESET);
-		}
-	}
-	if (!restarted)
-		return;
-	UL_TCP_CONTROL_COUNT(peer->tcp, peer_restarts, 1);
-	UL_TCP_CONTROL_LOG(peer->tcp, ULNET_LOG_INFO, "%s has restarted",
-			   UL_NID_TEXT(peer->base->nid));
+bool
+ul_tcp_restarted(struct ul_peer_conn *established)
+{
+	ul_tcp_set_end(UL_CONTAINER(established, struct tcp_set, established), -ECONNRESET);
+	return true;
 }
 
 void

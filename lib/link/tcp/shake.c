@@ -136,7 +136,7 @@ connected(struct tcp_shake *shake)
 
 	if (status != 0)
 		shake->ops->failed(shake, status, NULL);
-	else if (!ul_tcp_shake_greet(shake, shake->peer->base->nid, shake->type) ||
+	else if (!ul_tcp_shake_greet(shake, shake->peer->base->key, shake->type) ||
 		 !watch(shake, EPOLL_CTL_MOD, EPOLLIN))
 		shake->ops->failed(shake, -ECONNRESET, NULL);
 	else
@@ -165,7 +165,7 @@ on_hello_lead(struct tcp_shake *shake)
 	if (lead != UL_TCP_LEAD_OTHER_VERSION)
 		return lead == UL_TCP_LEAD_GOOD ? NULL : not_lnet;
 	if (shake->peer == NULL)
-		ul_tcp_shake_greet(shake, ul_tcp_nid_at(shake->tcp->ni, shake->address),
+		ul_tcp_shake_greet(shake, ul_ni_nid_at(shake->tcp->ni, shake->address),
 				   UL_TCP_REFUSAL);
 	return "its HELLO is not of version 3";
 }
@@ -230,7 +230,7 @@ ul_tcp_shake_step(struct tcp_shake *shake)
 			return;
 		problem = digest(shake);
 		if (problem != NULL) {
-			UL_TCP_CONTROL_COUNT(shake->tcp, protocol_errors, 1);
+			UL_CONTROL_COUNT(shake->tcp->ni, protocol_errors, 1);
 			shake->ops->failed(shake, -EPROTO, problem);
 			return;
 		}

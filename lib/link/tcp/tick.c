@@ -1,28 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Keepalives, and noticing a peer that has stalled or fallen silent. Time is counted in ticks, so
- * no message reads the clock, and a core that was itself stopped does not blame its peers.
- */
+/* Keepalives, and noticing a peer that has stalled or fallen silent: see link/liveness.h. */
+#include "link/liveness.h"
 #include "link/tcp/conn.h"
 
-#define SHORTEST_TICK_MS 8U
 #define TICKS_PER_PERIOD 8
-
-/* The lesser of two periods, where 0 means none. */
-static uint32_t
-sooner(uint32_t a, uint32_t b)
-{
-	return b != 0 && b < a ? b : a;
-}
 
 static uint32_t
 tick_ms(const struct tcp_ni_core *ni_core)
 {
 	const struct ul_tunables *tunables = ul_tcp_tunables(ni_core);
-	uint32_t period =
-		sooner(sooner(tunables->timeout, tunables->peer_timeout), tunables->keepalive);
+	uint32_t period = ul_sooner(ul_sooner(tunables->timeout, tunables->peer_timeout),
+				    tunables->keepalive);
 
-	return UL_MAX(period / TICKS_PER_PERIOD, SHORTEST_TICK_MS);
+	return UL_MAX(period / TICKS_PER_PERIOD, UL_SHORTEST_TICK_MS);
 }
 
 static void
@@ -91,10 +81,11 @@ check_socket(struct ul_timer *timer)
 	/* A peer that we do not listen to is not silent. */
 	if (conn->lively || conn->stalled)
 		conn->view->set->signs_of_life++;
-	conn->amid_ms = amid && !conn->lively ? conn->amid_ms + ms : 0;
+	conn->amid_ms = ul_held_ms(conn->amid_ms, ms, amid && !conn->lively);
 	conn->lively = false;
-	conn->blocked_ms = conn->blocked && conn->out_idle_ms != 0 ? conn->blocked_ms + ms : 0;
-	conn->held_ms = conn->held_back && conn->stalled ? conn->held_ms + ms : 0;
+	conn->blocked_ms =
+		ul_held_ms(conn->blocked_ms, ms, conn->blocked && conn->out_idle_ms != 0);
+	conn->held_ms = ul_held_ms(conn->held_ms, ms, conn->held_back && conn->stalled);
 	conn->out_idle_ms = UL_MIN(conn->out_idle_ms + ms, UINT32_MAX / 2);
 	if (conn->amid_ms >= limit) {
 		time_out(conn->view, "it has left a message unfinished for longer than timeout");
@@ -121,18 +112,14 @@ check_view(struct ul_timer *timer)
 	struct tcp_view *view = UL_CONTAINER(timer, struct tcp_view, tick);
 	uint32_t ms = tick_ms(view->ni_core), signs = view->set->signs_of_life;
 	uint32_t limit = ul_tcp_tunables(view->ni_core)->peer_timeout;
-	bool silent = signs == view->seen_signs;
+	uint32_t unanswered_ms = ul_channel_tick(&view->channel, ms, signs == view->seen_signs);
 
 	view->seen_signs = signs;
-	view->overdue &= silent;
-	view->unanswered_ms = silent && (view->overdue || !ul_list_empty(&view->awaiting))
-				      ? view->unanswered_ms + ms
-				      : 0;
 	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
-	if (view->unanswered_ms >= limit / 2)
+	if (unanswered_ms >= limit / 2)
 		view->set->probe_wanted = true;
 	/* A sign takes up to one tick to be given, and another to be seen. */
-	if (view->unanswered_ms > limit + 2 * ms)
+	if (unanswered_ms > limit + 2 * ms)
 		time_out(view, "it has not answered for longer than peer_timeout");
 	else
 		await_tick(view->ni_core, timer);

@@ -38,7 +38,7 @@ stop_requests(struct tcp_view *view, int status)
 {
 	view->status = status;
 	view->set->closing = true;
-	ul_tcp_dispatch_remove(view);
+	ul_channel_close(&view->channel);
 }
 
 static void
@@ -54,10 +54,7 @@ end(struct tcp_view *view, int status)
 	ul_timer_stop(&view->tick);
 	UL_LIST_FOREACH(node, &view->conns)
 		close_conn(UL_CONTAINER(node, struct tcp_conn, view_link), view->status);
-	UL_LIST_FOREACH(node, &view->awaiting) {
-		ul_list_remove(node);
-		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), view->status, 0);
-	}
+	ul_channel_lost(&view->channel, view->status);
 	tell_control(view, &view->ended, ul_tcp_view_ended);
 }
 
@@ -82,20 +79,35 @@ wound_too_long(struct ul_timer *timer)
 	end(view, view->status);
 }
 
-void
-ul_tcp_view_join(struct tcp_view *view)
+static void
+join(struct tcp_view *view)
 {
+	struct ul_ni_core *base = &view->ni_core->base;
+	struct ul_channel *older;
+
 	if (view->state != UL_TCP_VIEW_NEW)
 		return;
 	view->state = UL_TCP_VIEW_OPEN;
-	ul_list_init(&view->awaiting);
 	ul_list_init(&view->conns);
-	ul_list_init(&view->table_link);
 	ul_list_init(&view->winding_link);
 	ul_timer_init(&view->limit, wound_too_long);
 	ul_tcp_time_view(view);
 	ul_list_append(&view->ni_core->views, &view->ni_core_link);
-	ul_tcp_dispatch_add(view);
+	/* An older set of the same peer is closing, though this core has not been told yet. */
+	older = ul_channel_find(&base->dispatch, view->nid);
+	if (older != NULL)
+		ul_channel_close(older);
+	ul_channel_open(&view->channel, base, view->nid);
+}
+
+/* To dial again for a set that has closed already could go on for ever, so its requests fail. */
+int
+ul_tcp_attach(struct ul_channel *channel)
+{
+	struct tcp_view *view = UL_CONTAINER(channel, struct tcp_view, channel);
+
+	join(view);
+	return view->state == UL_TCP_VIEW_OPEN ? 0 : view->status;
 }
 
 /* Other cores may now send through it. */
@@ -124,7 +136,7 @@ ul_tcp_conn_adopt(struct ul_call *call)
 	ul_tcp_xfer_refill(conn);
 	publish(conn);
 	tell_control(view, call, ul_tcp_conn_adopted);
-	ul_tcp_view_join(view);
+	join(view);
 	conn->ni_core->conn_count++;
 	ul_list_append(&view->conns, &conn->view_link);
 	ul_tcp_flow_start(conn);
@@ -180,7 +192,7 @@ ul_tcp_view_wind_ordered(struct ul_call *call)
 static bool
 has_requests(const struct tcp_view *view)
 {
-	return view->parcels != 0 || !ul_list_empty(&view->awaiting);
+	return view->parcels != 0 || !ul_list_empty(&view->channel.awaiting);
 }
 
 static bool
@@ -308,9 +320,9 @@ bool
 ul_tcp_close_ni_core(struct ul_ni_core *base, bool force)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
-	bool closed = ul_tcp_dispatch_close(ni_core, force);
+	bool closed = ul_dispatch_close(base, force);
 
-	if (!ul_list_empty(&ni_core->undispatched) || !ul_list_empty(&ni_core->starved))
+	if (!ul_list_empty(&base->dispatch.pending) || !ul_list_empty(&base->dispatch.starved))
 		return false;
 	UL_LIST_FOREACH(node, &ni_core->views)
 		if (!close_view(UL_CONTAINER(node, struct tcp_view, ni_core_link), force))

@@ -17,6 +17,7 @@ ul_tcp_xfer_refill(struct tcp_conn *conn)
 	assert(conn->touched <= conn->xfer_count);
 	xfer->conn = conn;
 	xfer->rx.from = conn->format.peer;
+	xfer->rx.takes_failures = conn->format.extended;
 	xfer->rx.room = xfer->room;
 	xfer->rx.ni_core = &conn->ni_core->base;
 	conn->free = xfer;
@@ -111,7 +112,7 @@ static void
 reply(struct tcp_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
-	struct ul_hdr hdr = ul_hdr_answer(&rx->hdr, rx->length, 0);
+	struct ul_hdr hdr = ul_rx_answer(rx);
 	struct tcp_conn *conn = answer_path(xfer->conn, rx->length);
 
 	if (!ul_tcp_can_send(conn)) {
@@ -201,33 +202,14 @@ answered(struct tcp_out *out, int status)
 	release(UL_CONTAINER(out, struct tcp_xfer, out));
 }
 
-/* Whether an answer without payload is due. Only ulnet can be told of a failure. */
-static bool
-needs_answer(const struct tcp_xfer *xfer, int *status)
-{
-	const struct ul_rx *rx = &xfer->rx;
-	bool due = rx->ack;
-
-	*status = rx->status;
-	if (rx->hdr.type == UL_HDR_GET) {
-		*status = rx->matched ? rx->status : -ENODATA;
-		due = *status != 0;
-	} else if (ul_tcp_waited_in_vain(xfer)) {
-		*status = -ENOBUFS;
-		due = ul_hdr_wants_answer(&rx->hdr);
-	}
-	return due && (*status == 0 || xfer->conn->format.extended);
-}
-
 static void
 answer(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = answer_path(xfer->conn, 0);
-	int status;
 
 	stop_reading(xfer);
-	if (needs_answer(xfer, &status) && ul_tcp_can_send(conn)) {
-		struct ul_hdr hdr = ul_hdr_answer(&xfer->rx.hdr, xfer->rx.length, status);
+	if (xfer->rx.answer_due && ul_tcp_can_send(conn)) {
+		struct ul_hdr hdr = ul_rx_answer(&xfer->rx);
 
 		if (!ul_tcp_fits(conn, 0)) {
 			xfer->state = UL_TCP_XFER_ANSWERING;
@@ -262,7 +244,6 @@ ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
 		ul_tcp_xfer_refill(conn);
 	conn->busy++;
 	conn->view->holds++;
-	xfer->tried_parking = false;
 	xfer->whole = rx->payload != NULL;
 	if (!xfer->whole && !xfer->offered) {
 		conn->payload.reader = xfer;
@@ -271,10 +252,6 @@ ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
 	if (verdict != UL_RX_LATER) {
 		act(xfer, verdict);
 		return;
-	}
-	if (rx->payload != NULL) {
-		ul_copy(xfer->room, rx->payload, rx->hdr.length);
-		rx->payload = xfer->room;
 	}
 	xfer->state = UL_TCP_XFER_DEFERRED;
 	ul_lnet_defer(rx);

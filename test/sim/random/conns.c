@@ -62,8 +62,8 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 
 			if (set->ended)
 				continue;
-			note_incarnation(host, seen, peer->base->nid, set->incarnation);
-			note_incarnation(host, seen, peer->base->nid, peer->base->incarnation);
+			note_incarnation(host, seen, peer->base->key, set->established.incarnation);
+			note_incarnation(host, seen, peer->base->key, peer->base->node.incarnation);
 		}
 	}
 }

@@ -2,6 +2,7 @@
 /* The workload's PUTs, GETs and pings: what each may expect, and the checks on its final event. */
 #include <endian.h>
 
+#include "lnet/outcome.h"
 #include "sim/heap.h"
 #include "sim/random/run.h"
 
@@ -182,6 +183,7 @@ on_event(const struct ulnet_event *event, void *arg)
 		check_ping(op, event);
 	else if (event->status == 0)
 		check_transfer(op, event);
+	op->never_left = event->status != 0 && ul_lnet_outcome(event->core).left == UL_LEFT_NO;
 	op->done = true;
 	op->ended = run->world->now;
 	op->status = event->status;
@@ -202,6 +204,9 @@ op_check_landing(const struct op *op)
 		!(op->landed || op->drained) || op->landed_status != 0 ||
 			outcome_of(op->status) != OUTCOME_NOT_DELIVERED,
 		"status: #%u is delivered, though it ended with %d", op->base.id, op->status);
+	REQUIRE(run, !op->never_left || !(op->landed || op->drained),
+		"status: #%u reaches its target, though its link said that it never left",
+		op->base.id);
 	if (op->type != OP_PUT || !op->done || op->status != 0)
 		return;
 	if (wants_ack(op) && (op->landed || op->to->crashes == op->crashes_before))

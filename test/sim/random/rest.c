@@ -32,7 +32,7 @@ conn_unrest(const struct o2ib_conn *conn)
 static const char *
 port_unrest(struct o2ib_ni_core *port, int32_t credits)
 {
-	if (!ul_list_empty(&port->zombies) || ul_pool_in_use(port->dial_pool) != 0)
+	if (!ul_list_empty(&port->zombies) || ul_pool_in_use(port->base.dispatch.dial_pool) != 0)
 		return "a dial or a dead connection stays";
 	UL_LIST_FOREACH(link, &port->conns) {
 		const char *unrest =
@@ -47,7 +47,8 @@ port_unrest(struct o2ib_ni_core *port, int32_t credits)
 static const char *
 tcp_port_unrest(struct tcp_ni_core *port)
 {
-	if (ul_pool_in_use(port->parcel_pool) != 0 || ul_pool_in_use(port->dial_pool) != 0)
+	if (ul_pool_in_use(port->parcel_pool) != 0 ||
+	    ul_pool_in_use(port->base.dispatch.dial_pool) != 0)
 		return "a queued request or a dial stays";
 	return NULL;
 }

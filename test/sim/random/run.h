@@ -171,9 +171,10 @@ struct op {
 	bool posted;              /* its request has been handed to the device */
 	bool under_way;           /* when an orderly stop began */
 	bool done, landed;
-	bool hurried; /* it has a short deadline */
-	bool fits;    /* its target cannot find it too long */
-	bool drained; /* it waited until delivery.c took it */
+	bool never_left; /* it failed, and its link reported UL_LEFT_NO */
+	bool hurried;    /* it has a short deadline */
+	bool fits;       /* its target cannot find it too long */
+	bool drained;    /* it waited until delivery.c took it */
 	unsigned net;
 	uint64_t began, ended;
 	int status, landed_status;

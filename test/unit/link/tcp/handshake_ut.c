@@ -143,7 +143,7 @@ borrowing_many_nids_gains_no_more_sockets(void)
 	}
 	raw_ping(&honest, raw_dial(&honest, UL_TCP_CONTROL));
 	raw_reset(fds[0]);
-	WAIT_FOR(ul_tcp_ni_of(node->net)->conn_count == 4);
+	WAIT_FOR(node->net->conn_count == 4);
 	CHECK_EQ(raw_read_hello(&claimed, ask_as(&borrower, &claimed, 1)), UL_TCP_CONTROL);
 }
 

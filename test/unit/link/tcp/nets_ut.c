@@ -53,7 +53,7 @@ user_timeout_ms(const struct ulnet_net *net)
 static struct raw
 toward(struct raw raw, struct node *node)
 {
-	raw.nid = ul_tcp_nid_at(node->net, (uint32_t)raw.nid);
+	raw.nid = ul_ni_nid_at(node->net, (uint32_t)raw.nid);
 	raw.node = node;
 	return raw;
 }

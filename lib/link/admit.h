@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Admission: who may connect, and which core takes the connection. Thread: the control lane. */
+#ifndef UL_LINK_ADMIT_H
+#define UL_LINK_ADMIT_H
+
+#include "link/ni.h"
+
+/*
+ * Each returns NULL, or the reason to refuse the caller. The first checks the NIDs in the caller's
+ * handshake, the second its real address and source port. Pass port 0 if the fabric has no ports.
+ */
+const char *ul_admit_nids(const struct ulnet_net *ni, uint64_t from, uint64_t to);
+const char *ul_admit_address(const struct ulnet_net *ni, uint32_t address, uint32_t port);
+
+/* Count and log the refusal of a caller at @address. */
+void ul_admit_refused(struct ulnet_net *ni, uint32_t address, enum ulnet_log_level level,
+		      const char *why);
+
+/* Whether a peer that has @peer_conns connections may have another, dialled or accepted. */
+static inline bool
+ul_admit_has_room(const struct ulnet_net *ni, uint32_t peer_conns)
+{
+	return ni->conn_count < ni->tunables.max_conns &&
+	       peer_conns < ni->tunables.max_conns_per_peer;
+}
+
+/* The attached core with the fewest connections, on @numa_node if possible (-1: any); or NULL. */
+struct ul_ni_core *ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node);
+
+#endif

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A core's table of channels, and the requests that wait for a channel. */
+#include "link/dial.h"
+
+#define DIALS_PER_POOL 64
+#define DISPATCH_BUDGET 256
+
+static struct ul_list *
+bucket(struct ul_list *table, uint64_t next_hop)
+{
+	return &table[ul_hash(next_hop, UL_CHANNEL_BUCKET_BITS)];
+}
+
+static void
+dial_available(struct ul_pool_waiter *waiter)
+{
+	struct ul_ni_core *ni_core = UL_CONTAINER(waiter, struct ul_ni_core, dispatch.dial_waiter);
+
+	ul_dispatch_again(ni_core, &ni_core->dispatch.starved);
+}
+
+int
+ul_dispatch_init(struct ul_ni_core *ni_core)
+{
+	const struct ul_tunables *tunables = &ni_core->ni->tunables;
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+
+	ul_list_init(&dispatch->pending);
+	ul_list_init(&dispatch->starved);
+	ul_list_init(&dispatch->dials);
+	ul_list_init(&dispatch->dial_waiter.link);
+	dispatch->dial_waiter.fn = dial_available;
+	for (size_t i = 0; i < UL_COUNT(dispatch->channel_table); i++) {
+		ul_list_init(&dispatch->channel_table[i]);
+		ul_list_init(&dispatch->dial_table[i]);
+	}
+	if (ni_core->link->dial == NULL)
+		return 0;
+	return ul_pool_set_create(ni_core->core,
+				  &(struct ul_pool_config){
+					  .name = "dials",
+					  .item_size = sizeof(struct ul_dial),
+					  .per_pool = DIALS_PER_POOL,
+					  .max_items = DIALS_PER_POOL * tunables->pool_growth,
+					  .idle_ms = tunables->pool_idle,
+					  .counters = &ni_core->counters,
+				  },
+				  &dispatch->dial_pool);
+}
+
+void
+ul_dispatch_fini(struct ul_ni_core *ni_core)
+{
+	ul_pool_set_destroy(ni_core->dispatch.dial_pool);
+}
+
+static struct ul_dial *
+find_dial(struct ul_dispatch *dispatch, uint64_t next_hop)
+{
+	UL_LIST_FOREACH(node, bucket(dispatch->dial_table, next_hop))
+		if (UL_CONTAINER(node, struct ul_dial, table_link)->next_hop == next_hop)
+			return UL_CONTAINER(node, struct ul_dial, table_link);
+	return NULL;
+}
+
+void
+ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t next_hop)
+{
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	struct ul_dial *dial = find_dial(dispatch, next_hop);
+
+	channel->ni_core = ni_core;
+	channel->next_hop = next_hop;
+	ul_list_init(&channel->awaiting);
+	ul_list_append(bucket(dispatch->channel_table, next_hop), &channel->table_link);
+	dispatch->recent_hop = 0;
+	/*
+	 * The peer may have opened this channel while our own dial is stuck. The dial's requests
+	 * are older than the pending ones, so they go in front.
+	 */
+	if (dial != NULL) {
+		ul_list_splice(&dial->queue, &dispatch->pending);
+		ul_dispatch_again(ni_core, &dial->queue);
+	}
+	/* A closing core starts no dial, so no dial would wake its starved requests. */
+	if (ni_core->core->closing)
+		ul_dispatch_again(ni_core, &dispatch->starved);
+}
+
+void
+ul_channel_close(struct ul_channel *channel)
+{
+	ul_list_remove(&channel->table_link);
+	if (channel->ni_core->dispatch.recent == channel)
+		channel->ni_core->dispatch.recent_hop = 0;
+}
+
+struct ul_channel *
+ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop)
+{
+	struct ul_list *channels = bucket(dispatch->channel_table, next_hop);
+	struct ul_channel *first = NULL;
+
+	UL_LIST_FOREACH(node, channels) {
+		struct ul_channel *channel = UL_CONTAINER(node, struct ul_channel, table_link);
+
+		if (channel->next_hop != next_hop)
+			continue;
+		if (first != NULL) {
+			ul_list_move(channels, &first->table_link);
+			return first;
+		}
+		first = channel;
+	}
+	dispatch->recent_hop = first != NULL ? next_hop : 0;
+	dispatch->recent = first;
+	return first;
+}
+
+void
+ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_set *pool,
+		   struct ul_pool_waiter *waiter)
+{
+	ul_list_append(&ni_core->dispatch.starved, &tx->link);
+	if (ul_list_empty(&waiter->link))
+		ul_pool_wait(pool, waiter, false);
+}
+
+/* NULL if the pool of dials is empty. */
+static struct ul_dial *
+start_dial(struct ul_ni_core *ni_core, uint64_t next_hop)
+{
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	struct ul_dial *dial = ul_pool_get(dispatch->dial_pool);
+	struct ulnet_core *core = ni_core->core;
+
+	if (dial == NULL)
+		return NULL;
+	dial->ni_core = ni_core;
+	dial->next_hop = next_hop;
+	ul_list_init(&dial->queue);
+	ul_list_append(bucket(dispatch->dial_table, next_hop), &dial->table_link);
+	ul_list_append(&dispatch->dials, &dial->ni_core_link);
+	ul_exec_send(&core->exec, &core->runtime->control, &dial->call, ul_dial_requested);
+	return dial;
+}
+
+void
+ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
+{
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	struct ul_dial *dial = find_dial(dispatch, tx->next_hop);
+
+	if (dial == NULL && !ni_core->core->closing)
+		dial = start_dial(ni_core, tx->next_hop);
+	if (dial != NULL)
+		ul_list_append(&dial->queue, &tx->link);
+	else if (ni_core->core->closing)
+		ul_list_append(&dispatch->starved, &tx->link);
+	else
+		ul_dispatch_starve(ni_core, tx, dispatch->dial_pool, &dispatch->dial_waiter);
+}
+
+void
+ul_dispatch_again(struct ul_ni_core *ni_core, struct ul_list *queue)
+{
+	if (!ul_list_empty(queue)) {
+		ul_list_splice(&ni_core->dispatch.pending, queue);
+		ni_core->core->unflushed = true;
+	}
+}
+
+void
+ul_dispatch_pending(struct ul_ni_core *ni_core)
+{
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+
+	for (unsigned n = 0; !ul_list_empty(&dispatch->pending); n++) {
+		struct ul_tx *tx = UL_CONTAINER(dispatch->pending.next, struct ul_tx, link);
+		struct ul_channel *channel;
+
+		if (n == DISPATCH_BUDGET) {
+			ni_core->core->unflushed = true;
+			return;
+		}
+		ul_list_remove(&tx->link);
+		channel = ul_channel_find(dispatch, tx->next_hop);
+		if (channel == NULL)
+			ul_dispatch_dial(ni_core, tx);
+		else if (ni_core->link->send(channel, tx))
+			ul_tx_sent(channel, tx);
+	}
+}
+
+static void
+fail_all(struct ul_list *queue, int status)
+{
+	UL_LIST_FOREACH(node, queue)
+		ul_tx_failed(UL_CONTAINER(node, struct ul_tx, link), status, UL_LEFT_NO);
+}
+
+void
+ul_dial_answered(struct ul_call *call)
+{
+	struct ul_dial *dial = UL_CONTAINER(call, struct ul_dial, call);
+	struct ul_ni_core *ni_core = dial->ni_core;
+	int status = dial->status;
+
+	ul_list_remove(&dial->table_link);
+	ul_list_remove(&dial->ni_core_link);
+	if (status == 0 && ni_core->link->attach != NULL)
+		status = ni_core->link->attach(dial->channel);
+	if (status != 0)
+		fail_all(&dial->queue, status);
+	else
+		ul_dispatch_again(ni_core, &dial->queue);
+	ul_pool_put(ni_core->dispatch.dial_pool, dial);
+}
+
+bool
+ul_dispatch_close(struct ul_ni_core *ni_core, bool force)
+{
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	bool empty = true;
+
+	UL_LIST_FOREACH(node, &dispatch->starved) {
+		struct ul_tx *tx = UL_CONTAINER(node, struct ul_tx, link);
+
+		if (force || ul_channel_find(dispatch, tx->next_hop) == NULL)
+			ul_tx_failed(tx, -ESHUTDOWN, UL_LEFT_NO);
+	}
+	if (force)
+		fail_all(&dispatch->pending, -ESHUTDOWN);
+	UL_LIST_FOREACH(node, &dispatch->dials) {
+		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, ni_core_link);
+
+		if (force)
+			fail_all(&dial->queue, -ESHUTDOWN);
+		empty = empty && ul_list_empty(&dial->queue);
+	}
+	return empty && ul_list_empty(&dispatch->pending) && ul_list_empty(&dispatch->starved);
+}

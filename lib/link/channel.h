@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Channels, and dispatch: the choice of a channel for a request. Thread: the data core.
+ *
+ * A channel is one core's way from one interface to one next hop. On o2ib it is a connection, and
+ * on tcp the core's part in a group of connections. A request whose next hop has no open channel
+ * waits for a dial (dial.h).
+ */
+#ifndef UL_LINK_CHANNEL_H
+#define UL_LINK_CHANNEL_H
+
+#include "mem/pool.h"
+
+#define UL_CHANNEL_BUCKET_BITS 9
+
+struct ul_ni_core;
+struct ul_tx;
+
+/* A link embeds this, zeroed, in its own state. */
+struct ul_channel {
+	struct ul_list awaiting; /* LNet's: requests that left here and await an ACK or a REPLY */
+	struct ul_ni_core *ni_core;
+	uint64_t next_hop;
+	struct ul_list table_link;
+	int lost; /* the status given to ul_channel_lost(); 0 until then */
+	/* See ul_channel_tick(). */
+	uint32_t unanswered_ms;
+	bool overdue; /* an awaiting request has timed out, and the peer has been silent since */
+};
+
+/* The channels and dials of one interface on one core. The queues hold struct ul_tx. */
+struct ul_dispatch {
+	/* The latest next hop and its channel, if that hop has only one. Otherwise the hop is 0. */
+	uint64_t recent_hop;
+	struct ul_channel *recent;
+	struct ul_list pending; /* to be dispatched at the next flush */
+	struct ul_list starved; /* to be dispatched when an empty pool has an item again */
+	struct ul_list dials;
+	struct ul_pool_set *dial_pool;
+	struct ul_pool_waiter dial_waiter;
+	/* Both are hashed by next hop. */
+	struct ul_list channel_table[1 << UL_CHANNEL_BUCKET_BITS];
+	struct ul_list dial_table[1 << UL_CHANNEL_BUCKET_BITS];
+};
+
+/* While no core is polled. fini is safe after a failed init, or none. */
+int ul_dispatch_init(struct ul_ni_core *ni_core);
+void ul_dispatch_fini(struct ul_ni_core *ni_core);
+
+/* Let @channel take requests, beginning with those that wait for a dial to @next_hop. */
+void ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t next_hop);
+
+/* Give @channel no more requests. Answers may still come. A second call does nothing. */
+void ul_channel_close(struct ul_channel *channel);
+
+/* An open channel to @next_hop, or NULL. Several channels to one hop are returned in turn. */
+struct ul_channel *ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop);
+
+/* Queue @tx, whose next hop has no open channel, on a dial. Starts the dial if there is none. */
+void ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);
+
+/* Queue @tx as starved because @pool is empty. @waiter's callback must dispatch it again. */
+void ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_set *pool,
+			struct ul_pool_waiter *waiter);
+
+/* Empty @queue, of requests that have not left, into the pending ones. */
+void ul_dispatch_again(struct ul_ni_core *ni_core, struct ul_list *queue);
+
+/* Dispatch a bounded number of pending requests. A link's flush begins with this. */
+void ul_dispatch_pending(struct ul_ni_core *ni_core);
+
+/* For a closing core: whether no request waits for a channel. With @force such requests fail. */
+bool ul_dispatch_close(struct ul_ni_core *ni_core, bool force);
+
+#endif
