@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From a NID to its device, and the claim and the listener that make it this process's. */
 #include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "util/fork.h"
+#include "util/inet.h"
 #include "util/log.h"
 #include "verbs/rdma.h"
 
@@ -33,21 +30,11 @@ dotted(uint32_t addr)
 	return out;
 }
 
-struct sockaddr_in
-ul_rdma_sockaddr(uint32_t addr, uint16_t port)
-{
-	return (struct sockaddr_in){
-		.sin_family = AF_INET,
-		.sin_port = htons(port),
-		.sin_addr.s_addr = htonl(addr),
-	};
-}
-
 static int
 bind_id(struct rdma_event_channel *channel, uint32_t addr, uint16_t port, int shared,
 	struct rdma_cm_id **id)
 {
-	struct sockaddr_in sin = ul_rdma_sockaddr(addr, port);
+	struct sockaddr_in sin = ul_sockaddr(addr, port);
 	struct rdma_cm_id *made;
 	int rc = 0;
 
@@ -127,45 +114,31 @@ ul_rdma_set_tos(const struct ul_rdma_dev *dev, struct rdma_cm_id *id)
 	return ul_rdma_errno();
 }
 
-/* Connecting a datagram socket asks the routing table and sends nothing. */
 static int
 route_toward(uint32_t peer, uint16_t port, uint32_t *addr)
 {
-	struct sockaddr_in sin = ul_rdma_sockaddr(peer, port);
-	socklen_t size = sizeof(sin);
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int rc = 0;
+	int rc = ul_inet_source(peer, port, addr);
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&sin, size) != 0 ||
-	    getsockname(fd, (struct sockaddr *)&sin, &size) != 0)
-		rc = ul_rdma_errno();
-	if (fd >= 0)
-		close(fd);
 	if (rc != 0)
 		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
 			       dotted(peer).text, strerror(-rc));
-	*addr = ntohl(sin.sin_addr.s_addr);
 	return 0;
 }
 
 static int
 anchor_anywhere(struct ul_rdma_dev *dev, uint32_t *addr)
 {
-	struct ifaddrs *all;
-	int rc = -ENODEV;
+	struct ul_inet_address *all;
+	int count = ul_inet_list(&all, false), rc = -ENODEV;
 
-	if (getifaddrs(&all) != 0) {
-		rc = ul_rdma_errno();
-		return UL_FAIL(rc, "cannot list this host's addresses (%s): name a NID",
-			       strerror(-rc));
-	}
-	for (struct ifaddrs *one = all; one != NULL && rc != 0; one = one->ifa_next) {
-		if (one->ifa_addr == NULL || one->ifa_addr->sa_family != AF_INET)
-			continue;
-		*addr = ntohl(((struct sockaddr_in *)(void *)one->ifa_addr)->sin_addr.s_addr);
+	if (count < 0)
+		return UL_FAIL(count, "cannot list this host's addresses (%s): name a NID",
+			       strerror(-count));
+	for (int i = 0; i < count && rc != 0; i++) {
+		*addr = all[i].addr;
 		rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->anchor);
 	}
-	freeifaddrs(all);
+	free(all);
 	if (rc != 0)
 		return UL_FAIL(-ENODEV, "no RDMA device has an IPv4 address: give one to an "
 					"interface that `rdma link` lists");
@@ -226,50 +199,20 @@ ul_rdma_locate(struct ul_rdma_dev *dev)
 	return check_source_port(dev);
 }
 
-/* The process that listens on the claim @name, or 0 if that cannot be told. */
-static pid_t
-claim_owner(const struct sockaddr_un *name, socklen_t name_size)
-{
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	struct ucred owner = {0};
-	socklen_t size = sizeof(owner);
-
-	if (fd < 0)
-		return 0;
-	if (connect(fd, (const struct sockaddr *)name, name_size) == 0)
-		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size);
-	close(fd);
-	return owner.pid;
-}
-
-/*
- * The claim is an abstract socket: it holds whatever the port, vanishes with its process, and
- * tells who that is. Nothing ever accepts on it.
- */
 static int
 claim(struct ul_rdma_dev *dev)
 {
-	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "ulnet-nid-%016" PRIx64,
-			      dev->base.nid);
-	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-	struct addr_text addr = dotted((uint32_t)dev->base.nid);
-	char owner[32] = "another process";
-	pid_t pid;
-	int rc;
+	int owner, fd = ul_nid_claim(dev->base.nid, &owner);
+	char name[32];
 
-	dev->claim_fd = UL_CLOSE_ON_FORK(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-	if (dev->claim_fd >= 0 && bind(dev->claim_fd, (struct sockaddr *)&name, size) == 0 &&
-	    listen(dev->claim_fd, SOMAXCONN) == 0)
+	if (fd >= 0) {
+		dev->claim_fd = fd;
 		return 0;
-	rc = ul_rdma_errno();
-	if (rc != -EADDRINUSE)
-		return UL_FAIL(rc, "cannot claim the NID of %s: %s", addr.text, strerror(-rc));
-	pid = claim_owner(&name, size);
-	if (pid != 0)
-		snprintf(owner, sizeof(owner), "process %d", pid);
-	return UL_FAIL(rc, "the NID of %s is owned by %s: stop it, or use another address (--nid)",
-		       addr.text, owner);
+	}
+	snprintf(name, sizeof(name), "the NID of %s", dotted((uint32_t)dev->base.nid).text);
+	if (fd == -EADDRINUSE)
+		return ul_nid_claim_failed(name, owner);
+	return UL_FAIL(fd, "cannot claim %s: %s", name, strerror(-fd));
 }
 
 static int

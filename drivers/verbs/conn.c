@@ -2,6 +2,7 @@
 /* Connections through rdma_cm. The QP is on our own context, so its states are moved here. */
 #include <stdlib.h>
 
+#include "util/inet.h"
 #include "util/log.h"
 #include "verbs/rdma.h"
 
@@ -82,7 +83,7 @@ int
 ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp)
 {
 	struct ul_rdma_dev *dev = UL_RDMA_DEV(base);
-	struct sockaddr_in peer = ul_rdma_sockaddr(peer_addr, dev->config.port);
+	struct sockaddr_in peer = ul_sockaddr(peer_addr, dev->config.port);
 	struct ul_rdma_conn *conn;
 	struct rdma_cm_id *id;
 	int rc;

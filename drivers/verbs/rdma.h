@@ -122,7 +122,6 @@ ul_rdma_errno(void)
 }
 
 /* address.c. Addresses are in host byte order. */
-struct sockaddr_in ul_rdma_sockaddr(uint32_t addr, uint16_t port);
 /* A new id on the device that has @addr; -ENODEV if the host has the address but no such device. */
 int ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t port,
 		 struct rdma_cm_id **id);

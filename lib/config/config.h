@@ -10,6 +10,7 @@
 #include <ulnet/config.h>
 
 #include "link/tunables.h"
+#include "util/inet.h"
 #include "util/log.h"
 
 #define UL_CONFIG_MAX_BYTES (16U << 20)
@@ -32,16 +33,10 @@ struct ul_layer {
 	} at[UL_LAYER_SIZE];
 };
 
-struct ul_host_address {
-	char interface[IF_NAMESIZE];
-	uint32_t addr;
-	bool loopback;
-};
-
 /* The IPv4 addresses of the interfaces that are up, in the kernel's order. */
 struct ul_host {
 	size_t count;
-	struct ul_host_address *at;
+	struct ul_inet_address *at;
 };
 
 /* One interface on one net. */
@@ -147,10 +142,10 @@ void ul_layer_clear(struct ul_layer *layer);
 /* host.c. The caller frees host->at. */
 int ul_host_read(struct ul_host *host);
 /* The address @addr on @interface, or else its first; "" is the first but loopback. Or NULL. */
-const struct ul_host_address *ul_host_find(const struct ul_host *host, const char *interface,
+const struct ul_inet_address *ul_host_find(const struct ul_host *host, const char *interface,
 					   uint32_t addr);
 /* Set *@found to the first address that matches, as in 192.0.*.[2-8/2], or leave it alone. */
 int ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern,
-		  const struct ul_host_address **found);
+		  const struct ul_inet_address **found);
 
 #endif

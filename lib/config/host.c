@@ -1,58 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The host's addresses, by which interfaces become NIDs and ip2nets picks its rules. */
-#include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "config/config.h"
 #include "util/ranges.h"
-
-static bool
-is_usable(const struct ifaddrs *one)
-{
-	return one->ifa_addr != NULL && one->ifa_addr->sa_family == AF_INET &&
-	       (one->ifa_flags & IFF_UP);
-}
 
 int
 ul_host_read(struct ul_host *host)
 {
-	struct ifaddrs *all;
-	size_t count = 0;
+	int count = ul_inet_list(&host->at, true);
 
-	if (getifaddrs(&all) != 0) {
-		int error = errno;
-
-		return UL_FAIL(-error, "cannot list the interfaces (%s): allow netlink sockets",
-			       strerror(error));
-	}
-	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next)
-		count += is_usable(one);
-	*host = (struct ul_host){.at = calloc(count + 1, sizeof(*host->at))};
-	for (const struct ifaddrs *one = all; one != NULL && host->at != NULL;
-	     one = one->ifa_next) {
-		const struct sockaddr_in *addr = (const void *)one->ifa_addr;
-		struct ul_host_address *to = &host->at[host->count];
-
-		if (!is_usable(one))
-			continue;
-		snprintf(to->interface, sizeof(to->interface), "%s", one->ifa_name);
-		to->addr = ntohl(addr->sin_addr.s_addr);
-		to->loopback = one->ifa_flags & IFF_LOOPBACK;
-		host->count++;
-	}
-	freeifaddrs(all);
-	return host->at != NULL ? 0 : UL_CONFIG_NO_MEMORY();
+	host->count = (size_t)UL_MAX(count, 0);
+	if (count == -ENOMEM)
+		return UL_CONFIG_NO_MEMORY();
+	if (count < 0)
+		return UL_FAIL(count, "cannot list the interfaces (%s): allow netlink sockets",
+			       strerror(-count));
+	return 0;
 }
 
-const struct ul_host_address *
+const struct ul_inet_address *
 ul_host_find(const struct ul_host *host, const char *interface, uint32_t addr)
 {
-	const struct ul_host_address *found = NULL;
+	const struct ul_inet_address *found = NULL;
 
 	for (size_t i = 0; i < host->count; i++) {
-		const struct ul_host_address *one = &host->at[i];
+		const struct ul_inet_address *one = &host->at[i];
 
 		if (interface[0] != '\0' ? strcmp(one->interface, interface) != 0 : one->loopback)
 			continue;
@@ -75,7 +46,7 @@ parse_pattern(const char *text, struct ul_ranges parts[4])
 
 int
 ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern,
-	      const struct ul_host_address **found)
+	      const struct ul_inet_address **found)
 {
 	struct ul_ranges parts[4];
 

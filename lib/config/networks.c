@@ -136,7 +136,7 @@ static int
 read_rule(struct list *list, char *rule)
 {
 	struct ulnet_config *config = list->source->config;
-	const struct ul_host_address *found = NULL;
+	const struct ul_inet_address *found = NULL;
 	char *nets = next_item(&rule, BLANKS);
 	unsigned ranges = 0;
 

@@ -104,7 +104,7 @@ keep_obstacle(struct ul_ni *ni)
 static void
 settle_address(const struct ulnet_config *config, struct ul_ni *ni)
 {
-	const struct ul_host_address *found;
+	const struct ul_inet_address *found;
 	uint64_t net = (uint64_t)ni->net << 32;
 
 	if (!ul_net_type_is_ip(ni->net >> 16) || (ni->interface[0] == '\0' && ni->addr != 0))

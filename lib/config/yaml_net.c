@@ -30,7 +30,7 @@ struct entry {
 	struct ul_layer layer;
 	/* In a rule of ip2nets. */
 	bool is_rule, has_ranges;
-	const struct ul_host_address *match;
+	const struct ul_inet_address *match;
 };
 
 static int read_key(const struct ul_node *node, void *arg);

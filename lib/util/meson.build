@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
   'fork.c',
+  'inet.c',
   'log.c',
   'log_queue.c',
   'os.c',

@@ -29,7 +29,7 @@ static const char *const seeds[] = {
 	"\foptions lnet networks=tcp\n",
 };
 
-static struct ul_host_address addresses[] = {
+static struct ul_inet_address addresses[] = {
 	{"lo", 0x7f000001, true}, {"eth0", 0xc000020b, false}, {"ib0", 0xc6330204, false}};
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 

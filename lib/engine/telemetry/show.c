@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that describe nets, peers and counters. */
-#include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "engine/telemetry/commands.h"
 #include "link/nid.h"
+#include "util/inet.h"
 
 #define PAGE_PEERS 64 /* of under 200 bytes each */
 
@@ -49,20 +48,10 @@ ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request)
 static void
 add_interface(struct rte_tel_data *dict, uint64_t nid)
 {
-	struct ifaddrs *all;
+	char name[IF_NAMESIZE];
 
-	if (!ul_net_type_is_ip(ul_nid_type(nid)) || getifaddrs(&all) != 0)
-		return;
-	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
-		const struct sockaddr_in *addr = (const void *)one->ifa_addr;
-
-		if (addr != NULL && addr->sin_family == AF_INET &&
-		    ntohl(addr->sin_addr.s_addr) == (uint32_t)nid) {
-			add_text(dict, "interface", one->ifa_name);
-			break;
-		}
-	}
-	freeifaddrs(all);
+	if (ul_net_type_is_ip(ul_nid_type(nid)) && ul_inet_interface((uint32_t)nid, name) == 0)
+		add_text(dict, "interface", name);
 }
 
 static void

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From a NID to its interface, and the claim and the listener that make it this process's. */
-#include <stdio.h>
-
 #include "link/tcp/control.h"
 
 #define LOOPBACK_TRIES 64
@@ -72,7 +70,6 @@ find_device(struct tcp_ni *tcp)
 static int
 claim(struct tcp_ni *tcp)
 {
-	char text[32] = "another process";
 	int owner = 0;
 
 	tcp->claim_fd = UL_TCP_OS(tcp->ni, claim_nid, tcp->ni->nid, &owner);
@@ -81,10 +78,7 @@ claim(struct tcp_ni *tcp)
 	if (tcp->claim_fd != -EADDRINUSE)
 		return ul_tcp_setup_failed(tcp->ni, "make the socket that claims the NID",
 					   tcp->claim_fd);
-	if (owner != 0)
-		snprintf(text, sizeof(text), "process %d", owner);
-	return UL_FAIL(-EADDRINUSE, "%s is owned by %s: stop it, or use another address (--nid)",
-		       UL_NID_TEXT(tcp->ni->nid), text);
+	return ul_nid_claim_failed(UL_NID_TEXT(tcp->ni->nid), owner);
 }
 
 struct tcp_ni *
@@ -159,7 +153,7 @@ occupy_loopback(struct tcp_ni *tcp)
 	for (unsigned i = 0; i < LOOPBACK_TRIES && rc == -EADDRINUSE; i++) {
 		uint32_t bits = ul_hash(seed + i, 32);
 
-		ni->nid = ul_ni_nid_at(ni, UL_TCP_LOOPBACK_NET << 24 |
+		ni->nid = ul_ni_nid_at(ni, (uint32_t)IN_LOOPBACKNET << 24 |
 						   (1 + (bits >> 16) % 254) << 16 |
 						   (bits & 0xff00) | (1 + (bits & 0xff) % 254));
 		if (ni->nid != peer)
@@ -179,7 +173,7 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	tcp->claim_fd = -1;
 	tcp->listen_fd = -1;
 	tcp->epoll_fd = -1;
-	if (toward && (ul_tcp_is_loopback(address) || address == 0)) {
+	if (toward && (ul_inet_is_loopback(address) || address == 0)) {
 		rc = occupy_loopback(tcp);
 	} else {
 		if (toward)

@@ -3,12 +3,10 @@
 #ifndef UL_TCP_CONTROL_H
 #define UL_TCP_CONTROL_H
 
-#include <netinet/in.h>
-
 #include "link/admit.h"
 #include "link/tcp/conn.h"
+#include "util/inet.h"
 
-#define UL_TCP_LOOPBACK_NET 127U
 #define UL_TCP_MAX_OF_TYPE 127 /* bulk sockets with one peer */
 
 struct tcp_ni {
@@ -94,22 +92,6 @@ static inline bool
 ul_tcp_is_at_home(uint64_t nid, uint32_t address)
 {
 	return (uint32_t)nid == address;
-}
-
-static inline bool
-ul_tcp_is_loopback(uint32_t address)
-{
-	return address >> 24 == UL_TCP_LOOPBACK_NET;
-}
-
-static inline struct sockaddr_in
-ul_tcp_sockaddr(uint32_t address, uint32_t port)
-{
-	return (struct sockaddr_in){
-		.sin_family = AF_INET,
-		.sin_port = htons((uint16_t)port),
-		.sin_addr.s_addr = htonl(address),
-	};
 }
 
 /* address.c. Claim the NID and listen; after a failure nothing is left open. */

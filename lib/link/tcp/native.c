@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Linux's sockets, epoll and interfaces. No other file of the TCP link makes a system call. */
 #include <fcntl.h>
-#include <ifaddrs.h>
-#include <inttypes.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "link/tcp/control.h"
@@ -43,52 +39,18 @@ abandon(int fd)
 	return rc;
 }
 
-/* Connecting a datagram socket asks the routing table and sends nothing. */
 static int
 native_source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr(to.address, to.port);
-	int fd = open_socket(AF_INET, SOCK_DGRAM);
-	socklen_t size = sizeof(sin);
-
-	if (fd < 0)
-		return fd;
-	if (connect(fd, (struct sockaddr *)&sin, size) != 0 ||
-	    getsockname(fd, (struct sockaddr *)&sin, &size) != 0)
-		return abandon(fd);
-	native_close(ctx, fd);
-	*address = ntohl(sin.sin_addr.s_addr);
-	return 0;
-}
-
-static bool
-has_address(const struct ifaddrs *one, uint32_t address)
-{
-	const struct sockaddr_in *sin = (const void *)one->ifa_addr;
-
-	if (sin == NULL || sin->sin_family != AF_INET)
-		return false;
-	return ntohl(sin->sin_addr.s_addr) == address ||
-	       (ul_tcp_is_loopback(address) && ul_tcp_is_loopback(ntohl(sin->sin_addr.s_addr)));
+	(void)ctx;
+	return ul_inet_source(to.address, to.port, address);
 }
 
 static int
 native_find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
 {
-	struct ifaddrs *all;
-	int rc = -ENODEV;
-
 	(void)ctx;
-	if (getifaddrs(&all) != 0)
-		return -errno;
-	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
-		if (has_address(one, address)) {
-			snprintf(name, IF_NAMESIZE, "%s", one->ifa_name);
-			rc = 0;
-		}
-	}
-	freeifaddrs(all);
-	return rc;
+	return ul_inet_interface(address, name);
 }
 
 static bool
@@ -102,37 +64,10 @@ native_interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
 }
 
 static int
-find_owner(const struct sockaddr_un *name, socklen_t name_size)
-{
-	int fd = open_socket(AF_UNIX, SOCK_STREAM);
-	struct ucred owner = {0};
-	socklen_t size = sizeof(owner);
-
-	if (fd < 0)
-		return 0;
-	if (connect(fd, (const struct sockaddr *)name, name_size) == 0)
-		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size);
-	native_close(NULL, fd);
-	return owner.pid;
-}
-
-/* An abstract socket holds whatever the port, vanishes with its process, and tells who that is. */
-static int
 native_claim_nid(void *ctx, uint64_t nid, int *owner)
 {
-	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	int length = snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "ulnet-nid-%016" PRIx64,
-			      nid);
-	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-	int fd = open_socket(AF_UNIX, SOCK_STREAM), rc;
-
 	(void)ctx;
-	if (fd < 0 || (bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, SOMAXCONN) == 0))
-		return fd;
-	rc = abandon(fd);
-	if (rc == -EADDRINUSE)
-		*owner = find_owner(&name, size);
-	return rc;
+	return ul_nid_claim(nid, owner);
 }
 
 /* None is essential, and the tunables' ranges are the ones that Linux takes. */
@@ -164,7 +99,7 @@ native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 static int
 bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr(at.address, at.port);
+	struct sockaddr_in sin = ul_sockaddr(at.address, at.port);
 	int fd = open_socket(AF_INET, SOCK_STREAM);
 
 	if (fd < 0)
@@ -210,7 +145,7 @@ static int
 native_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
 	       const struct ul_tunables *tunables)
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr(to.address, to.port);
+	struct sockaddr_in sin = ul_sockaddr(to.address, to.port);
 	int fd = bound_socket(from, tunables);
 
 	(void)ctx;

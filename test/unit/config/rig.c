@@ -9,7 +9,7 @@
 #define IP(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
 #define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
 
-static struct ul_host_address addresses[] = {
+static struct ul_inet_address addresses[] = {
 	{"lo", IP(127, 0, 0, 1), true},     {"eth0", IP(203, 0, 113, 5), false},
 	{"eth1", IP(192, 0, 2, 11), false}, {"eth2", IP(203, 0, 113, 6), false},
 	{"ib0", IP(198, 51, 2, 4), false},  {"ib0", IP(198, 51, 2, 40), false},

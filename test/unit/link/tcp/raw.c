@@ -48,7 +48,7 @@ raw_close_all(void)
 static int
 bound_socket(const struct raw *raw, uint32_t port)
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr((uint32_t)raw->nid, port);
+	struct sockaddr_in sin = ul_sockaddr((uint32_t)raw->nid, port);
 	int fd = own(socket(AF_INET, SOCK_STREAM, 0)), size = 65536;
 
 	/* Small, so that a peer that does not read stops a long frame half way. */
@@ -74,7 +74,7 @@ raw_beside(struct node *node, int distance)
 int
 raw_connect(const struct raw *raw)
 {
-	struct sockaddr_in sin = ul_tcp_sockaddr((uint32_t)raw->node->nid, rig_port);
+	struct sockaddr_in sin = ul_sockaddr((uint32_t)raw->node->nid, rig_port);
 	int fd = bound_socket(raw, 0);
 
 	CHECK_EQ(connect(fd, (struct sockaddr *)&sin, sizeof(sin)), 0);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * This host's IPv4 addresses, and claims on NIDs. The tcp link and the RDMA drivers share these.
+ * Addresses and ports are in host byte order, and a failure is a negative errno.
+ */
+#ifndef UL_UTIL_INET_H
+#define UL_UTIL_INET_H
+
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include "util/base.h"
+
+struct ul_inet_address {
+	char interface[IF_NAMESIZE];
+	uint32_t addr;
+	bool loopback;
+};
+
+static inline struct sockaddr_in
+ul_sockaddr(uint32_t addr, uint32_t port)
+{
+	return (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)port),
+		.sin_addr.s_addr = htonl(addr),
+	};
+}
+
+static inline bool
+ul_inet_is_loopback(uint32_t addr)
+{
+	return addr >> 24 == IN_LOOPBACKNET;
+}
+
+/* List the addresses in the kernel's order, and return how many. The caller frees *@all. */
+int ul_inet_list(struct ul_inet_address **all, bool only_up);
+
+/* The interface that has @addr, or -ENODEV. The loopback interface has all of 127.0.0.0/8. */
+int ul_inet_interface(uint32_t addr, char name[IF_NAMESIZE]);
+
+/* The local address that the routing table gives for reaching @to. */
+int ul_inet_source(uint32_t to, uint32_t port, uint32_t *addr);
+
+/*
+ * A descriptor that reserves @nid on this host until it is closed. With -EADDRINUSE, *@owner is the
+ * ID of the process that has the NID, or 0 if that is unknown.
+ */
+int ul_nid_claim(uint64_t nid, int *owner);
+
+/* Set the error text to say that process @owner has the NID @name, and return -EADDRINUSE. */
+int ul_nid_claim_failed(const char *name, int owner);
+
+#endif
