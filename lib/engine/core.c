@@ -50,6 +50,7 @@ close_ni_cores(struct ulnet_core *core, bool force)
 	unsigned count = links->ni_count;
 	bool closed = true;
 
+	UL_RUN_AS(&core->exec);
 	for (unsigned i = 0; i < count; i++) {
 		struct ul_ni_core *ni_core = links->nis[i]->cores[core->index];
 

@@ -35,6 +35,7 @@ struct ul_mgmt {
 unsigned
 ul_control_step(struct ulnet_engine *engine)
 {
+	UL_RUN_AS(&engine->runtime.control);
 	unsigned work = ul_exec_step(&engine->runtime.control);
 	unsigned nis = engine->links.ni_count;
 
@@ -49,6 +50,7 @@ ul_control_step(struct ulnet_engine *engine)
 unsigned
 ul_slow_step(struct ulnet_engine *engine)
 {
+	UL_RUN_AS(&engine->runtime.slow);
 	return ul_exec_step(&engine->runtime.slow);
 }
 

@@ -69,6 +69,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
 	struct ul_dial *dial = find_dial(dispatch, next_hop);
 
+	UL_ASSERT_OWNER(&ni_core->core->exec);
 	channel->ni_core = ni_core;
 	channel->next_hop = next_hop;
 	ul_list_init(&channel->awaiting);
@@ -90,6 +91,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 void
 ul_channel_close(struct ul_channel *channel)
 {
+	UL_ASSERT_OWNER(&channel->ni_core->core->exec);
 	ul_list_remove(&channel->table_link);
 	if (channel->ni_core->dispatch.recent == channel)
 		channel->ni_core->dispatch.recent_hop = 0;

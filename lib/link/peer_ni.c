@@ -67,6 +67,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 	struct ul_list *bucket = &ni->peers->buckets[ul_hash(key, BUCKET_BITS)];
 	struct ul_peer_ni *peer = find(bucket, &nid);
 
+	UL_ASSERT_OWNER(&ni->runtime->control);
 	if (peer == NULL) {
 		peer = ul_alloc(ni->runtime, sizeof(*peer), -1);
 		if (peer == NULL)
@@ -88,6 +89,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 void
 ul_peer_ni_put(struct ul_peer_ni *peer)
 {
+	UL_ASSERT_OWNER(&peer->ni->runtime->control);
 	if (--peer->refs != 0 || peer->configured)
 		return;
 	/* Stay in the table beyond the back-off, so that another failed dial doubles it. */

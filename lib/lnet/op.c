@@ -20,6 +20,7 @@ await_answer(struct ul_op *op, struct ul_channel *channel)
 static UL_INLINE void
 end_sending(struct ul_op *op)
 {
+	UL_ASSERT_OWNER(&op->md.core->exec);
 	assert(op->md.sending);
 	op->md.sending = false;
 	op->tx.carrier = NULL;
@@ -164,6 +165,7 @@ dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
 {
 	struct ul_channel *channel = ni_core->dispatch.recent;
 
+	UL_RUN_AS(&ni_core->core->exec);
 	if (UL_UNLIKELY(ni_core->dispatch.recent_hop != op->tx.next_hop)) {
 		channel = ul_channel_find(&ni_core->dispatch, op->tx.next_hop);
 		if (channel == NULL) {
@@ -273,6 +275,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 
 	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
+	UL_RUN_AS(&core->exec);
 	lnet = ul_lnet_core_of(core);
 	ni_core = lnet->recent_ni_core;
 	if (!may_go_at_once(core, op) || ni_core->link->put_now == NULL ||

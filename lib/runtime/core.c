@@ -9,6 +9,7 @@ poll_once(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
+	UL_RUN_AS(&core->exec);
 	for (unsigned i = 0; i < core->polled_count; i++)
 		work += core->polled[i]->ops->poll(core->polled[i]);
 	work += ul_exec_step(&core->exec);

@@ -23,6 +23,10 @@
 #define STEPS_PER_READING 16
 #define CALL_BUDGET 64
 
+#ifndef NDEBUG
+_Thread_local const struct ul_exec *ul_current_exec;
+#endif
+
 static size_t
 inbox_size(void)
 {
@@ -288,8 +292,10 @@ ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
 	struct sync_call sync_call = {
 		.call = {.fn = run_sync_call, .to = lane}, .fn = fn, .arg = arg};
 
-	if (!lane->runtime->threaded)
+	if (!lane->runtime->threaded) {
+		UL_RUN_AS(lane);
 		return fn(arg);
+	}
 	if (on_lane)
 		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
 					 "leave that to another thread");

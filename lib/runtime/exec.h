@@ -44,6 +44,29 @@ struct ul_exec {
 	struct ul_timers timers;
 };
 
+/*
+ * For debug builds. UL_RUN_AS() says that this thread works for @exec until the enclosing block
+ * ends. UL_ASSERT_OWNER() fails if the thread works for another executor than @exec.
+ */
+#ifdef NDEBUG
+#define UL_RUN_AS(exec) (void)(exec)
+#define UL_ASSERT_OWNER(exec) (void)sizeof(exec)
+#else
+extern _Thread_local const struct ul_exec *ul_current_exec;
+
+static inline void
+ul_exec_restore(const struct ul_exec *const *outer)
+{
+	ul_current_exec = *outer;
+}
+
+#define UL_RUN_AS(exec)                                                                            \
+	__attribute__((cleanup(ul_exec_restore), unused)) const struct ul_exec *const outer_exec = \
+		ul_current_exec;                                                                   \
+	ul_current_exec = (exec)
+#define UL_ASSERT_OWNER(exec) assert(ul_current_exec == NULL || ul_current_exec == (exec))
+#endif
+
 int ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, bool sleeps);
 void ul_exec_fini(struct ul_exec *exec);
 

@@ -56,4 +56,9 @@ ul_copy(void *to, const void *from, size_t len)
 	}
 }
 
+/* Change a state. The table @allowed gives, for each state, the UL_STATE()s that may follow it. */
+#define UL_STATE(state) (1U << (state))
+#define UL_SET_STATE(variable, next, allowed)                                                      \
+	((void)(allowed), assert((allowed)[variable] & UL_STATE(next)), (void)((variable) = (next)))
+
 #endif
