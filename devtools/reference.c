@@ -14,7 +14,7 @@ print_tunables(void)
 	     "Each net has its own. Programs take `--set NAME=VALUE`, and `ulnet_net_add()` takes "
 	     "the same\n"
 	     "strings. Those that kernel LNet has keep its names. Seconds may be fractional.\n"
-	     "`make reference` writes this page from `lib/engine/tunables.c`.\n\n"
+	     "`make reference` writes this page from `lib/link/tunables.c`.\n\n"
 	     "| Name | Default | Values | Meaning |\n|---|---|---|---|");
 	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
 		printf("| `%s` | %s | %s | %s |\n", info.name, info.initial, info.values,
@@ -27,7 +27,7 @@ print_counters(void)
 	puts("# Counters\n\n"
 	     "`ulnet_counter_read()` gives one by name, for a net, a core or the whole engine. "
 	     "Those that say\n"
-	     "\"now\" can fall. `make reference` writes this page from `lib/engine/counters.h`.\n\n"
+	     "\"now\" can fall. `make reference` writes this page from `lib/runtime/counters.h`.\n\n"
 	     "| Name | Counts |\n|---|---|");
 #define ROW(name, help) printf("| `%s` | %s |\n", #name, help);
 	UL_COUNTERS(ROW)

@@ -21,7 +21,7 @@ custom_target(
 )
 
 doc_dir = get_option('datadir') / 'doc/ulnet'
-install_data('../LICENSE', '../CHANGELOG.md', '../README.md', install_dir: doc_dir)
+install_data('../LICENSE', '../CHANGELOG.md', '../CONTRIBUTING.md', '../README.md', install_dir: doc_dir)
 install_subdir('.', install_dir: doc_dir / 'doc', exclude_files: 'meson.build', exclude_directories: 'man')
 install_subdir('../config', install_dir: doc_dir)
 install_subdir('../examples', install_dir: doc_dir, exclude_files: 'meson.build')
