@@ -68,7 +68,7 @@ struct step {
 struct slot {
 	int fd;
 	struct tcp_format format;
-	bool amid_handshake;
+	bool in_handshake;
 	bool honest;   /* its greeting was left as it is, so the engine's frames name its NID */
 	uint32_t skip; /* bytes of a payload yet to be read */
 	uint32_t have;
@@ -131,7 +131,7 @@ greet(struct slot *slot, int fd, uint64_t nid, uint32_t type, const struct step 
 			   .peer = victim_nid,
 			   .extended = step->b & PEER_ULNET,
 			   .big_endian = step->b & PEER_BIG_ENDIAN},
-		.amid_handshake = skip == 0,
+		.in_handshake = skip == 0,
 		.honest = step->tail_size < 2,
 	};
 	ul_tcp_request_encode(wire, victim_nid);
@@ -249,7 +249,7 @@ has_lnet_header(uint32_t type)
 static uint32_t
 head_size(const struct slot *slot)
 {
-	if (slot->amid_handshake)
+	if (slot->in_handshake)
 		return UL_TCP_HELLO_SIZE;
 	return slot->have >= UL_TCP_PREFIX_SIZE && has_lnet_header(ul_get32(slot->head))
 		       ? UL_TCP_HEAD_SIZE
@@ -263,9 +263,9 @@ check_head(struct slot *slot)
 	uint64_t from, to;
 	struct ul_hdr hdr;
 
-	if (slot->amid_handshake) {
-		REQUIRE(ul_tcp_hello_lead(slot->head) == UL_TCP_LEAD_GOOD);
-		slot->amid_handshake = false;
+	if (slot->in_handshake) {
+		REQUIRE(ul_tcp_hello_preamble(slot->head) == UL_TCP_PREAMBLE_GOOD);
+		slot->in_handshake = false;
 		return;
 	}
 	REQUIRE(type <= UL_TCP_FRAME_MESSAGE || slot->format.extended || !slot->honest);

@@ -99,7 +99,7 @@ tcp_victim_call(uint64_t from)
 {
 	int fd;
 
-	ul_tcp_answer_caller(ul_tcp_ni_of(node.net), make_pair(&fd), (uint32_t)from, 1023);
+	ul_tcp_accept_socket(ul_tcp_ni_of(node.net), make_pair(&fd), (uint32_t)from, 1023);
 	return fd;
 }
 

@@ -7,19 +7,20 @@
 #include "link/tcp/conn.h"
 
 static void
-grace_over(struct ul_timer *timer)
+abort_timed_out(struct ul_timer *timer)
 {
-	ul_tcp_view_fail(UL_CONTAINER(timer, struct tcp_conn, grace)->view, -ECONNABORTED,
-			 "a half-sent message was cancelled, and no memory came for a copy of it");
+	ul_tcp_group_fail(UL_CONTAINER(timer, struct tcp_conn, abort_timer)->group_core,
+			  -ECONNABORTED,
+			  "a half-sent message was cancelled, and no memory came for a copy of it");
 }
 
 static void
-rest_sent(struct tcp_out *rest, int status)
+remainder_sent(struct tcp_out *remainder, int status)
 {
-	struct tcp_conn *conn = UL_CONTAINER(rest, struct tcp_conn, rest);
+	struct tcp_conn *conn = UL_CONTAINER(remainder, struct tcp_conn, remainder);
 
 	(void)status;
-	ul_tcp_spill_free(conn, conn->rest_spill);
+	ul_tcp_spill_free(conn, conn->remainder_spill);
 }
 
 static uint32_t
@@ -31,21 +32,21 @@ payload_left(const struct tcp_out *out)
 static void
 replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *spill)
 {
-	conn->rest_spill = spill;
-	conn->rest = (struct tcp_out){
+	conn->remainder_spill = spill;
+	conn->remainder = (struct tcp_out){
 		.conn = conn,
-		.done = rest_sent,
+		.done = remainder_sent,
 		.buf = &spill->buf,
 		.length = payload_left(out),
 		.taken = UL_MIN(out->taken, UL_TCP_HEAD_SIZE),
 	};
-	memcpy(conn->rest.head, out->head, UL_TCP_HEAD_SIZE);
-	if (conn->rest.length != 0)
-		ul_tcp_copy_untaken(out, spill->data, conn->rest.length);
+	memcpy(conn->remainder.head, out->head, UL_TCP_HEAD_SIZE);
+	if (conn->remainder.length != 0)
+		ul_tcp_copy_untaken(out, spill->data, conn->remainder.length);
 	UL_TCP_COUNT(conn->ni_core, send_length, ul_tcp_payload_taken(out));
-	ul_list_prepend(&conn->queue, &conn->rest.link);
+	ul_list_prepend(&conn->queue, &conn->remainder.link);
 	ul_tcp_out_finish(out, out->abort_status);
-	ul_tcp_touch(conn);
+	ul_tcp_schedule_flush(conn);
 }
 
 /* The frame that asked may have left since, and another may have been aborted in its place. */
@@ -58,7 +59,7 @@ on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 		ul_tcp_spill_free(conn, spill);
 	} else if (spill->buf.length < payload_left(out)) {
 		ul_tcp_spill_free(conn, spill);
-		ul_tcp_spill_request(conn, &conn->rest_request, payload_left(out), on_spill);
+		ul_tcp_spill_request(conn, &conn->remainder_request, payload_left(out), on_spill);
 	} else {
 		replace_with_copy(conn, out, spill);
 	}
@@ -75,9 +76,9 @@ ul_tcp_out_abort(struct tcp_out *out, int status)
 		ul_tcp_out_finish(out, status);
 	} else if (out->abort_status == 0 && conn->fd >= 0) {
 		out->abort_status = status;
-		conn->grace.fn = grace_over;
-		ul_timer_start(&ul_tcp_exec(conn->ni_core)->timers, &conn->grace,
+		conn->abort_timer.fn = abort_timed_out;
+		ul_timer_start(&ul_tcp_exec(conn->ni_core)->timers, &conn->abort_timer,
 			       UL_ABORT_GRACE_MS);
-		ul_tcp_spill_request(conn, &conn->rest_request, payload_left(out), on_spill);
+		ul_tcp_spill_request(conn, &conn->remainder_request, payload_left(out), on_spill);
 	}
 }

@@ -82,7 +82,7 @@ claim(struct tcp_ni *tcp)
 }
 
 struct tcp_ni *
-ul_tcp_next_sharer(const struct tcp_ni *tcp, unsigned *at)
+ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at)
 {
 	const struct ulnet_net *own = tcp->ni;
 
@@ -101,11 +101,11 @@ start_listener(struct tcp_ni *tcp)
 {
 	const struct ulnet_net *ni = tcp->ni;
 	uint32_t port = ni->tunables.service;
-	const struct tcp_ni *sharer = ul_tcp_next_sharer(tcp, &(unsigned){0});
+	const struct tcp_ni *other = ul_tcp_next_on_listener(tcp, &(unsigned){0});
 	int error;
 
-	tcp->listen_fd = sharer != NULL ? UL_TCP_OS(ni, dup, sharer->listen_fd)
-					: UL_TCP_OS(ni, listen, endpoint_of(ni), &ni->tunables);
+	tcp->listen_fd = other != NULL ? UL_TCP_OS(ni, dup, other->listen_fd)
+				       : UL_TCP_OS(ni, listen, endpoint_of(ni), &ni->tunables);
 	if (tcp->listen_fd >= 0)
 		return 0;
 	if (is_out_of_descriptors(tcp->listen_fd))
@@ -129,7 +129,7 @@ start_listener(struct tcp_ni *tcp)
 }
 
 static int
-occupy(struct tcp_ni *tcp)
+bind_nid(struct tcp_ni *tcp)
 {
 	int rc = find_device(tcp);
 
@@ -144,7 +144,7 @@ occupy(struct tcp_ni *tcp)
 
 /* Away from 127.0.x.x, which people choose, and different at each start. */
 static int
-occupy_loopback(struct tcp_ni *tcp)
+bind_loopback_nid(struct tcp_ni *tcp)
 {
 	struct ulnet_net *ni = tcp->ni;
 	uint64_t peer = ni->nid, seed = ni->runtime->env.incarnation;
@@ -157,7 +157,7 @@ occupy_loopback(struct tcp_ni *tcp)
 						   (1 + (bits >> 16) % 254) << 16 |
 						   (bits & 0xff00) | (1 + (bits & 0xff) % 254));
 		if (ni->nid != peer)
-			rc = occupy(tcp);
+			rc = bind_nid(tcp);
 	}
 	return rc;
 }
@@ -174,12 +174,12 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	tcp->listen_fd = -1;
 	tcp->epoll_fd = -1;
 	if (toward && (ul_inet_is_loopback(address) || address == 0)) {
-		rc = occupy_loopback(tcp);
+		rc = bind_loopback_nid(tcp);
 	} else {
 		if (toward)
 			rc = route_toward(ni);
 		if (rc == 0)
-			rc = occupy(tcp);
+			rc = bind_nid(tcp);
 	}
 	if (rc != 0)
 		return rc;

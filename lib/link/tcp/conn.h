@@ -20,9 +20,9 @@
 #define UL_TCP_BUFFER_SIZE 65536U /* of each direction of a socket */
 #define UL_TCP_ROOM 4096U         /* payloads up to this are handled in one piece */
 #define UL_TCP_COPY_LIMIT 2048U   /* payloads up to this are copied into a batch */
-#define UL_TCP_MAX_BUSY 256U      /* messages of one socket under way, beside those parked */
+#define UL_TCP_MAX_ACTIVE 256U    /* messages of one socket under way, beside those parked */
 #define UL_TCP_MAX_COOKIES 32U
-#define UL_TCP_HOT_SOCKETS 2
+#define UL_TCP_MAX_BUSY_POLLED 2
 
 static_assert(UL_TCP_ROOM >= ULNET_MAX_LENT, "LNet may use that much of a message's room");
 
@@ -37,7 +37,7 @@ struct tcp_out {
 	uint32_t taken;    /* bytes of head and payload that are in the batch or the socket */
 	int abort_status;  /* it was aborted when half sent */
 	enum ul_left left; /* to report if its request fails */
-	enum tcp_stage stage;
+	enum tcp_flow_state flow_state;
 	uint32_t offered_length; /* while only its header is queued, and length is 0 */
 	uint8_t type, portal;    /* from its LNet header */
 	uint8_t slot;            /* of its offer */
@@ -46,13 +46,13 @@ struct tcp_out {
 };
 
 /* A request that could not be copied into a batch at once. It may visit another core. */
-struct tcp_parcel {
+struct tcp_queued_tx {
 	struct ul_pool_item item;
 	/* Its own core's. */
 	struct ul_tx *tx;
-	struct tcp_view *view;
+	struct tcp_group_core *group_core;
 	struct tcp_conn *conn;
-	uint32_t away; /* of its two calls */
+	uint32_t calls_in_flight; /* of its two calls */
 	int abort_status;
 	struct ul_call call, abort;
 	/* The socket's core's, until it comes back. */
@@ -122,7 +122,7 @@ struct tcp_payload {
 
 struct tcp_conn {
 	/* Fixed before any core sees it. */
-	struct tcp_view *view;
+	struct tcp_group_core *group_core;
 	struct tcp_ni_core *ni_core;
 	struct tcp_format format;
 	enum tcp_type type;
@@ -131,18 +131,18 @@ struct tcp_conn {
 	uint32_t xfer_count;
 
 	/* The control lane's. */
-	struct ul_list set_link;
+	struct ul_list group_link;
 	struct ul_call call, keepalive;
-	atomic_bool keepalive_ordered; /* that call is in flight; the core clears this */
+	atomic_bool keepalive_pending; /* that call is in flight; the core clears this */
 
 	/* Its core's. */
 	int fd UL_ALIGNED; /* -1 once it is closed */
 	uint32_t interest; /* in the core's epoll set */
-	struct ul_list view_link, dirty, ready;
-	struct ul_timer tick, grace;
-	uint32_t out_idle_ms;         /* counted in ticks, and zeroed when bytes leave */
-	uint32_t amid_ms, blocked_ms; /* without progress in a frame, in either direction */
-	bool lively;                  /* bytes have come since the last tick */
+	struct ul_list core_link, dirty, ready;
+	struct ul_timer tick, abort_timer;
+	uint32_t out_idle_ms;              /* counted in ticks, and zeroed when bytes leave */
+	uint32_t mid_frame_ms, blocked_ms; /* without progress in a frame, in either direction */
+	bool rx_seen;                      /* bytes have come since the last tick */
 
 	uint32_t out_start, out_end; /* the batch, which leaves before the queue */
 	struct ul_list queue;        /* of struct tcp_out; only the first can be partly taken */
@@ -155,25 +155,25 @@ struct tcp_conn {
 
 	uint32_t in_start, in_end;
 	struct tcp_payload payload;
-	uint64_t heard;  /* when bytes last came */
-	uint32_t streak; /* of reads that came close together */
-	bool hot;        /* read at every poll, and left out of epoll */
-	bool stalled;    /* it takes no bytes for now */
-	bool muted;      /* so it is left out of epoll */
-	bool after_bulk; /* the latest frame was long, so the next may be too */
-	bool at_end;     /* the peer has sent its last byte */
-	bool finished;   /* and all of them have had their effect */
+	uint64_t last_read; /* when bytes last came */
+	uint32_t streak;    /* of reads that came close together */
+	bool busy_polled;   /* read at every poll, and left out of epoll */
+	bool suspended;     /* it takes no bytes for now */
+	bool muted;         /* so it is left out of epoll */
+	bool after_bulk;    /* the latest frame was long, so the next may be too */
+	bool at_end;        /* the peer has sent its last byte */
+	bool finished;      /* and all of them have had their effect */
 
 	struct tcp_xfer *free;           /* the next message is decoded into this one */
 	uint32_t busy, parked, accepted; /* transfers; each is in one of these counts */
-	uint32_t touched;
-	bool held_back;   /* it is stalled because a PUT has no room to wait */
-	uint32_t held_ms; /* for so long, with none of its PUTs taken */
+	uint32_t xfers_used;
+	bool paused;        /* it is stalled because a PUT has no room to wait */
+	uint32_t paused_ms; /* for so long, with none of its PUTs taken */
 	struct tcp_spill_request park_request;
 
-	struct tcp_out rest; /* stands in for a half-sent frame that was aborted */
-	struct tcp_spill *rest_spill;
-	struct tcp_spill_request rest_request;
+	struct tcp_out remainder; /* stands in for a half-sent frame that was aborted */
+	struct tcp_spill *remainder_spill;
+	struct tcp_spill_request remainder_request;
 
 	struct tcp_flow flow;
 
@@ -182,46 +182,46 @@ struct tcp_conn {
 	struct tcp_xfer xfers[]; /* untouched ones cost only address space */
 };
 
-enum tcp_view_state {
-	UL_TCP_VIEW_NEW, /* awaits its first socket or request */
-	UL_TCP_VIEW_OPEN,
-	UL_TCP_VIEW_WINDING, /* takes no requests, and awaits the end of those under way */
-	UL_TCP_VIEW_ENDED,   /* its sockets are closed; awaits its dismissal, and its holds */
+enum tcp_group_core_state {
+	UL_TCP_GROUP_CORE_NEW, /* awaits its first socket or request */
+	UL_TCP_GROUP_CORE_OPEN,
+	UL_TCP_GROUP_CORE_DRAINING, /* takes no requests, and awaits the end of those under way */
+	UL_TCP_GROUP_CORE_CLOSED, /* its sockets are closed; awaits its dismissal, and its holds */
 };
 
 /* One core's part in a set. */
-struct tcp_view {
+struct tcp_group_core {
 	uint64_t nid;
-	struct tcp_set *set;
+	struct tcp_conn_group *group;
 	struct tcp_ni_core *ni_core;
-	bool invited; /* the control lane's */
-	struct ul_call wind, dismiss, wound, ended;
+	bool attached; /* the control lane's */
+	struct ul_call drain_call, detach_call, draining_call, closed_call;
 
 	/* The core's. */
-	enum tcp_view_state state;
+	enum tcp_group_core_state state;
 	int status;
-	struct tcp_conn *control; /* if this core polls it */
+	struct tcp_conn *control_conn; /* if this core polls it */
 	struct tcp_conn *last_bulk;
 	struct ul_channel channel;
 	struct ul_list conns;
-	struct ul_list ni_core_link, winding_link;
-	struct ul_timer limit, tick;
-	uint32_t seen_signs;
-	uint32_t parcels;
-	uint32_t holds; /* parcels, transfers and requests for memory */
+	struct ul_list ni_core_link, draining_link;
+	struct ul_timer drain_timer, tick;
+	uint32_t signs_seen;
+	uint32_t queued_txs;
+	uint32_t refs;  /* parcels, transfers and requests for memory */
 	bool all_sent;  /* it no longer counts among the set's senders */
 	bool satisfied; /* it no longer counts among the set's requesters */
-	bool dismissed, evicting;
+	bool detaching, evicting;
 } UL_ALIGNED;
 
 /* What a peer has taken of its limits, in all its sets. */
-struct tcp_usage {
+struct tcp_quota {
 	uint32_t conns; /* the control lane's */
 	struct ul_lazy_share lazy;
 };
 
-struct tcp_set {
-	struct tcp_usage *usage; /* fixed */
+struct tcp_conn_group {
+	struct tcp_quota *quota; /* fixed */
 
 	/* The control lane's. */
 	struct tcp_peer *peer;
@@ -229,10 +229,10 @@ struct tcp_set {
 	struct ul_peer_conn established;
 	uint32_t address; /* the real one */
 	uint32_t counts[UL_TCP_TYPES];
-	uint32_t view_count; /* invited, and not yet given back */
-	unsigned home;       /* the core of its first socket */
-	bool usable;         /* a core has published a socket */
-	bool winding, ended;
+	uint32_t attached_count; /* invited, and not yet given back */
+	unsigned first_core;     /* the core of its first socket */
+	bool usable;             /* a core has published a socket */
+	bool draining, ended;
 	int status; /* why it ended; fixed before any view is dismissed */
 	size_t size;
 
@@ -250,28 +250,28 @@ struct tcp_set {
 	atomic_uint signs_of_life;
 	atomic_bool probe_wanted; /* by a view, of the control socket */
 
-	struct tcp_view views[]; /* by core */
+	struct tcp_group_core group_cores[]; /* by core */
 };
 
 struct tcp_ni_core {
 	struct ul_ni_core base;
 	uint32_t min_bulk;
 	uint32_t conn_count;
-	unsigned lazy_changes;  /* the engine's count, as of the last announcement */
-	struct ul_list dirty;   /* sockets with something to send */
-	struct ul_list ready;   /* sockets that were stalled, and may have bytes in hand */
-	struct ul_list winding; /* views */
-	struct tcp_conn *hot[UL_TCP_HOT_SOCKETS];
-	unsigned hot_count;
+	unsigned lazy_changes;   /* the engine's count, as of the last announcement */
+	struct ul_list dirty;    /* sockets with something to send */
+	struct ul_list ready;    /* sockets that were stalled, and may have bytes in hand */
+	struct ul_list draining; /* views */
+	struct tcp_conn *busy_polled[UL_TCP_MAX_BUSY_POLLED];
+	unsigned busy_polled_count;
 	unsigned skipped; /* polls since epoll was asked */
 	uint64_t epoll_due;
 	int epoll_fd;
 	bool has_epoll;
 	bool watched; /* epoll_fd wakes the core */
 
-	struct ul_list views;
-	struct ul_pool_set *parcel_pool;
-	struct ul_pool_waiter parcel_waiter;
+	struct ul_list group_cores;
+	struct ul_pool_set *queued_tx_pool;
+	struct ul_pool_waiter queued_tx_waiter;
 };
 
 static inline struct tcp_ni_core *
@@ -332,7 +332,7 @@ ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uin
 
 /* Have the next flush look at it. */
 static inline void
-ul_tcp_touch(struct tcp_conn *conn)
+ul_tcp_schedule_flush(struct tcp_conn *conn)
 {
 	if (ul_list_empty(&conn->dirty) && !conn->blocked) {
 		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
@@ -348,7 +348,7 @@ ul_tcp_can_send(const struct tcp_conn *conn)
 
 /* Whether frames without an LNet header are due. They go ahead of the queue. */
 static inline bool
-ul_tcp_has_control_frames(const struct tcp_conn *conn)
+ul_tcp_has_urgent_frames(const struct tcp_conn *conn)
 {
 	return conn->cookie_count != 0 || conn->flow_due;
 }
@@ -356,8 +356,7 @@ ul_tcp_has_control_frames(const struct tcp_conn *conn)
 static inline bool
 ul_tcp_has_output(const struct tcp_conn *conn)
 {
-	return conn->out_end != 0 || ul_tcp_has_control_frames(conn) ||
-	       !ul_list_empty(&conn->queue);
+	return conn->out_end != 0 || ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->queue);
 }
 
 /* Whether a message can go straight into the batch. */
@@ -378,24 +377,24 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 	conn->out_end += UL_TCP_HEAD_SIZE + hdr->length;
 	UL_TCP_COUNT(conn->ni_core, send_count, 1);
 	UL_TCP_COUNT(conn->ni_core, send_length, hdr->length);
-	ul_tcp_touch(conn);
+	ul_tcp_schedule_flush(conn);
 	return at + UL_TCP_HEAD_SIZE;
 }
 
 /* Something that may have stalled it has changed. */
 static inline void
-ul_tcp_unstall(struct tcp_conn *conn)
+ul_tcp_retry_rx(struct tcp_conn *conn)
 {
-	if (conn->stalled && ul_list_empty(&conn->ready))
+	if (conn->suspended && ul_list_empty(&conn->ready))
 		ul_list_append(&conn->ni_core->ready, &conn->ready);
 }
 
 /* dispatch.c: which socket takes a request. */
 bool ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx);
 
-/* parcel.c. Returns false if the pool is empty. */
-bool ul_tcp_parcel_send(struct tcp_view *view, struct tcp_conn *conn, struct ul_tx *tx);
-void ul_tcp_parcel_abort(struct ul_tx *tx, int status);
+/* queued_tx.c. Returns false if the pool is empty. */
+bool ul_tcp_queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct ul_tx *tx);
+void ul_tcp_abort_tx(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
 void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
@@ -426,7 +425,7 @@ void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
 void ul_tcp_xfer_data(struct tcp_xfer *xfer);
 void ul_tcp_xfer_refill(struct tcp_conn *conn);
 /* The socket's reader has all that it wants, or with @status will not get it. */
-void ul_tcp_xfer_read(struct tcp_conn *conn, int status);
+void ul_tcp_xfer_received(struct tcp_conn *conn, int status);
 void ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict);
 void ul_tcp_abort_rx(struct ul_rx *rx, int status);
 
@@ -438,11 +437,11 @@ void ul_tcp_end_waiting(struct tcp_xfer *xfer);
 /* Whether the peer's share of lazy_bytes has room for @bytes more. */
 bool ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes);
 /* Find memory for the payload of a parked PUT that blocks the stream, if there is one. */
-void ul_tcp_put_payload_aside(struct tcp_conn *conn);
+void ul_tcp_spill_parked(struct tcp_conn *conn);
 void ul_tcp_spill_drop(struct tcp_xfer *xfer);
 /* Whether this message must stay in the stream until some parked PUTs are taken. */
-bool ul_tcp_lazy_wait(struct tcp_conn *conn, const struct tcp_frame *frame,
-		      const struct ul_hdr *hdr);
+bool ul_tcp_must_pause(struct tcp_conn *conn, const struct tcp_frame *frame,
+		       const struct ul_hdr *hdr);
 /* Look for room that other sockets have given back. */
 void ul_tcp_lazy_tick(struct tcp_conn *conn);
 void ul_tcp_evict(struct tcp_conn *conn);
@@ -451,35 +450,35 @@ void ul_tcp_evict(struct tcp_conn *conn);
 unsigned ul_tcp_poll(struct ul_poller *poller);
 enum ul_rest ul_tcp_arm(struct ul_poller *poller);
 /* Bring epoll in line with the socket's state. A failure ends the set. */
-void ul_tcp_watch(struct tcp_conn *conn);
-void ul_tcp_unwatch(struct tcp_conn *conn);
+void ul_tcp_epoll_update(struct tcp_conn *conn);
+void ul_tcp_epoll_remove(struct tcp_conn *conn);
 /* Try again to write to a socket that was full. */
 void ul_tcp_unblock(struct tcp_conn *conn);
 
-/* tick.c. Each starts the timer that looks after it from then on. */
-void ul_tcp_time_socket(struct tcp_conn *conn);
-void ul_tcp_time_view(struct tcp_view *view);
+/* liveness.c. Each starts the timer that looks after it from then on. */
+void ul_tcp_start_conn_tick(struct tcp_conn *conn);
+void ul_tcp_start_group_tick(struct tcp_group_core *group_core);
 /* A call from the control lane. */
-void ul_tcp_keepalive_ordered(struct ul_call *call);
+void ul_tcp_on_keepalive_request(struct ul_call *call);
 
-/* view.c. The first three are calls from the control lane. */
-void ul_tcp_conn_adopt(struct ul_call *call);
-void ul_tcp_view_wind_ordered(struct ul_call *call);
-void ul_tcp_view_dismissed(struct ul_call *call);
-int ul_tcp_attach(struct ul_channel *channel);
-void ul_tcp_view_wind(struct tcp_view *view, int status);
+/* group_core.c. The first three are calls from the control lane. */
+void ul_tcp_on_conn_handed_over(struct ul_call *call);
+void ul_tcp_on_group_draining(struct ul_call *call);
+void ul_tcp_on_group_ended(struct ul_call *call);
+int ul_tcp_channel_attach(struct ul_channel *channel);
+void ul_tcp_drain(struct tcp_group_core *group_core, int status);
 /* The peer has sent its last request: close in order. */
-void ul_tcp_view_follow_close(struct tcp_view *view);
-void ul_tcp_view_step(struct tcp_view *view);
-void ul_tcp_view_put(struct tcp_view *view);
+void ul_tcp_peer_closed(struct tcp_group_core *group_core);
+void ul_tcp_drain_step(struct tcp_group_core *group_core);
+void ul_tcp_group_core_put(struct tcp_group_core *group_core);
 /* Close the whole set at once. @why is for the log. */
-void ul_tcp_view_fail(struct tcp_view *view, int status, const char *why);
+void ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why);
 bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 
-/* Calls to the control lane: set.c. */
-void ul_tcp_conn_adopted(struct ul_call *call);
-void ul_tcp_view_wound(struct ul_call *call);
-void ul_tcp_view_ended(struct ul_call *call);
-void ul_tcp_view_returned(struct ul_call *call);
+/* Calls to the control lane: conn_group.c. */
+void ul_tcp_on_conn_published(struct ul_call *call);
+void ul_tcp_on_core_draining(struct ul_call *call);
+void ul_tcp_on_core_closed(struct ul_call *call);
+void ul_tcp_on_core_detached(struct ul_call *call);
 
 #endif

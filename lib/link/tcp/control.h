@@ -15,42 +15,42 @@ struct tcp_ni {
 	int claim_fd, listen_fd, epoll_fd;
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
-	struct ul_list callers; /* handshakes that others began, oldest first */
-	uint32_t caller_count;
-	struct tcp_usage nat_peers; /* all who call from another address than their NID's */
+	struct ul_list incoming; /* handshakes that others began, oldest first */
+	uint32_t incoming_count;
+	struct tcp_quota nat_peers; /* all who call from another address than their NID's */
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* in a row that found the interface down */
 	bool stopping;
 };
 
-enum tcp_shake_state {
-	UL_TCP_SHAKE_CONNECT,    /* awaits the end of connect() */
-	UL_TCP_SHAKE_LEAD,       /* awaits the start of the acceptor request */
-	UL_TCP_SHAKE_REQUEST,    /* awaits the rest of it */
-	UL_TCP_SHAKE_HELLO_LEAD, /* awaits the start of the HELLO */
-	UL_TCP_SHAKE_HELLO,      /* awaits the rest of it */
-	UL_TCP_SHAKE_ADDRESSES,  /* awaits the list behind it */
-	UL_TCP_SHAKE_DONE,       /* awaits a core to take the socket */
+enum tcp_handshake_state {
+	UL_TCP_HANDSHAKE_CONNECT,          /* awaits the end of connect() */
+	UL_TCP_HANDSHAKE_REQUEST_PREAMBLE, /* awaits the start of the acceptor request */
+	UL_TCP_HANDSHAKE_REQUEST,          /* awaits the rest of it */
+	UL_TCP_HANDSHAKE_HELLO_PREAMBLE,   /* awaits the start of the HELLO */
+	UL_TCP_HANDSHAKE_HELLO,            /* awaits the rest of it */
+	UL_TCP_HANDSHAKE_ADDRESSES,        /* awaits the list behind it */
+	UL_TCP_HANDSHAKE_DONE,             /* awaits a core to take the socket */
 };
 
-struct tcp_shake;
+struct tcp_handshake;
 
 /* Each ends the handshake sooner or later, by ul_tcp_shake_free(). */
-struct tcp_shake_ops {
+struct tcp_handshake_ops {
 	/* Repeated now and then for as long as it returns false. */
-	bool (*greeted)(struct tcp_shake *shake);
+	bool (*hello_received)(struct tcp_handshake *handshake);
 	/* @why is NULL for what needs no explaining. */
-	void (*failed)(struct tcp_shake *shake, int status, const char *why);
+	void (*failed)(struct tcp_handshake *handshake, int status, const char *why);
 };
 
 /* A socket before the end of its HELLO. */
-struct tcp_shake {
+struct tcp_handshake {
 	struct tcp_ni *tcp;
-	const struct tcp_shake_ops *ops;
+	const struct tcp_handshake_ops *ops;
 	int fd;
 	uint32_t address;
 	uint32_t port; /* that a caller came from */
-	enum tcp_shake_state state;
+	enum tcp_handshake_state state;
 	struct ul_list link;
 	struct ul_timer limit, again;
 	struct tcp_peer *peer; /* that we dial, or NULL */
@@ -66,14 +66,14 @@ struct tcp_peer {
 	struct ul_list base_link, ni_link;
 	struct ul_peer_ni *base;
 	struct tcp_ni *tcp;
-	struct tcp_set *set; /* that new sockets join, or NULL */
-	struct ul_list sets; /* that one, and those that are not yet freed */
-	struct tcp_usage usage;
+	struct tcp_conn_group *group; /* that new sockets join, or NULL */
+	struct ul_list groups;        /* that one, and those that are not yet freed */
+	struct tcp_quota quota;
 	struct ul_list dials;
-	struct tcp_shake *dialling;
+	struct tcp_handshake *dialling;
 	struct ul_timer retry;
-	bool fills; /* we wanted the set, so it is for us to dial what it lacks */
-	uint8_t setbacks[UL_TCP_TYPES];
+	bool completes_group; /* we wanted the set, so it is for us to dial what it lacks */
+	uint8_t retries[UL_TCP_TYPES];
 };
 
 static inline struct tcp_ni *
@@ -89,7 +89,7 @@ ul_tcp_timers(const struct tcp_ni *tcp)
 }
 
 static inline bool
-ul_tcp_is_at_home(uint64_t nid, uint32_t address)
+ul_tcp_nid_has_address(uint64_t nid, uint32_t address)
 {
 	return (uint32_t)nid == address;
 }
@@ -100,30 +100,31 @@ void ul_tcp_close(struct tcp_ni *tcp);
 /* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
 int ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc);
 /* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
-struct tcp_ni *ul_tcp_next_sharer(const struct tcp_ni *tcp, unsigned *at);
+struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
 
 /* link.c. Ask the interface, and report a change. */
 bool ul_tcp_check_up(struct tcp_ni *tcp);
 
-/* shake.c. It takes @fd, even if it returns NULL. */
-struct tcp_shake *ul_tcp_shake_create(struct tcp_ni *tcp, const struct tcp_shake_ops *ops, int fd,
-				      enum tcp_shake_state state, uint32_t limit_ms);
-void ul_tcp_shake_step(struct tcp_shake *shake);
-bool ul_tcp_shake_greet(struct tcp_shake *shake, uint64_t to, uint32_t type);
+/* handshake.c. It takes @fd, even if it returns NULL. */
+struct tcp_handshake *ul_tcp_handshake_create(struct tcp_ni *tcp,
+					      const struct tcp_handshake_ops *ops, int fd,
+					      enum tcp_handshake_state state, uint32_t limit_ms);
+void ul_tcp_handshake_step(struct tcp_handshake *handshake);
+bool ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type);
 /* Go on with it on another net. Returns false if memory is short. */
-bool ul_tcp_shake_move(struct tcp_shake *shake, struct tcp_ni *to);
+bool ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to);
 /* Take the socket away from it. */
-int ul_tcp_shake_yield(struct tcp_shake *shake);
-void ul_tcp_shake_free(struct tcp_shake *shake);
+int ul_tcp_handshake_yield(struct tcp_handshake *handshake);
+void ul_tcp_handshake_free(struct tcp_handshake *handshake);
 
 /* accept.c */
 void ul_tcp_listen(struct tcp_ni *tcp);
 void ul_tcp_accept(struct tcp_ni *tcp);
 /* Begin the handshake on a non-blocking socket that came from that address and port. */
-void ul_tcp_answer_caller(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port);
+void ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port);
 /* A caller asks for @nid: give it to that net. Returns false if it is refused and gone. */
-bool ul_tcp_direct_caller(struct tcp_shake *shake, uint64_t nid);
-void ul_tcp_drop_callers(struct tcp_ni *tcp);
+bool ul_tcp_select_ni(struct tcp_handshake *handshake, uint64_t nid);
+void ul_tcp_drop_incoming(struct tcp_ni *tcp);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */
 struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);
@@ -133,21 +134,22 @@ void ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
-/* set.c. Close the peer's sets that belong to another incarnation. */
+/* conn_group.c. Close the peer's sets that belong to another incarnation. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
 bool ul_tcp_restarted(struct ul_peer_conn *established);
 /* The core for a socket of that type, or NULL while there is none. */
-struct tcp_ni_core *ul_tcp_place(const struct tcp_peer *peer, enum tcp_type type);
+struct tcp_ni_core *ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type);
 /* Whether it may have another socket, to or from @address. */
 bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
 /* Give the socket to the peer's set and to @ni_core. Returns false if memory is short. */
-bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_shake *shake, enum tcp_type type,
+bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tcp_type type,
 		      struct tcp_ni_core *ni_core);
-struct tcp_view *ul_tcp_invite(struct tcp_set *set, struct tcp_ni_core *ni_core);
+struct tcp_group_core *ul_tcp_group_attach(struct tcp_conn_group *group,
+					   struct tcp_ni_core *ni_core);
 /* Write to its control socket: if the peer has lost that, the reset ends the set. */
-void ul_tcp_set_probe(struct tcp_set *set);
+void ul_tcp_group_probe(struct tcp_conn_group *group);
 /* No further socket joins the peer's set. */
-void ul_tcp_set_retire(struct tcp_peer *peer);
-void ul_tcp_set_end(struct tcp_set *set, int status);
+void ul_tcp_group_retire(struct tcp_peer *peer);
+void ul_tcp_group_end(struct tcp_conn_group *group, int status);
 
 #endif

@@ -7,8 +7,8 @@
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
 /* Refusals after which we make do with the sockets of a type that we have, or give up. */
-#define SURPLUS_SETBACKS 3
-#define MAX_SETBACKS 9
+#define SURPLUS_RETRIES 3
+#define MAX_RETRIES 9
 
 static void
 retry(struct ul_timer *timer)
@@ -36,7 +36,7 @@ ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid)
 	}
 	peer->base = base;
 	peer->tcp = tcp;
-	ul_list_init(&peer->sets);
+	ul_list_init(&peer->groups);
 	ul_list_init(&peer->dials);
 	ul_timer_init(&peer->retry, retry);
 	ul_list_append(&base->conns, &peer->base_link);
@@ -62,8 +62,9 @@ ul_tcp_answer_dials(struct tcp_peer *peer, int status)
 
 		ul_list_remove(node);
 		if (status == 0)
-			dial->channel = &ul_tcp_invite(peer->set, ul_tcp_ni_core_of(dial->ni_core))
-						 ->channel;
+			dial->channel =
+				&ul_tcp_group_attach(peer->group, ul_tcp_ni_core_of(dial->ni_core))
+					 ->channel;
 		ul_dial_answer(dial, status);
 	}
 }
@@ -72,35 +73,35 @@ void
 ul_tcp_stop_dialling(struct tcp_peer *peer)
 {
 	if (peer->dialling != NULL)
-		ul_tcp_shake_free(peer->dialling);
+		ul_tcp_handshake_free(peer->dialling);
 	peer->dialling = NULL;
 }
 
 static void
 try_later(struct tcp_peer *peer, enum tcp_type type)
 {
-	uint32_t ms = FIRST_RETRY_MS << peer->setbacks[type]++;
+	uint32_t ms = FIRST_RETRY_MS << peer->retries[type]++;
 
 	ul_timer_start(ul_tcp_timers(peer->tcp), &peer->retry, UL_MIN(ms, LAST_RETRY_MS));
 }
 
 static void
-give_up(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
+dial_failed(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
 {
-	ul_dial_failed(peer->base, status, why, peer->set == NULL);
-	if (peer->set != NULL) {
+	ul_dial_failed(peer->base, status, why, peer->group == NULL);
+	if (peer->group != NULL) {
 		try_later(peer, type);
 		return;
 	}
-	memset(peer->setbacks, 0, sizeof(peer->setbacks));
+	memset(peer->retries, 0, sizeof(peer->retries));
 	ul_tcp_answer_dials(peer, status);
 }
 
 static void
-failed(struct tcp_shake *shake, int status, const char *why)
+failed(struct tcp_handshake *handshake, int status, const char *why)
 {
-	struct tcp_peer *peer = shake->peer;
-	enum tcp_type type = shake->type;
+	struct tcp_peer *peer = handshake->peer;
+	enum tcp_type type = handshake->type;
 
 	if (status == -ECONNRESET) {
 		status = -ECONNREFUSED;
@@ -109,18 +110,18 @@ failed(struct tcp_shake *shake, int status, const char *why)
 		      "(accept_nat)";
 	}
 	ul_tcp_stop_dialling(peer);
-	give_up(peer, type, status, why);
+	dial_failed(peer, type, status, why);
 	ul_tcp_peer_advance(peer);
 }
 
 static const char *
-check_answer(const struct tcp_shake *shake)
+check_answer(const struct tcp_handshake *handshake)
 {
-	const struct tcp_hello *hello = &shake->hello;
+	const struct tcp_hello *hello = &handshake->hello;
 
-	if (hello->from != shake->peer->base->key || hello->pid != ULNET_PID)
+	if (hello->from != handshake->peer->base->key || hello->pid != ULNET_PID)
 		return "its answer names another NID or PID";
-	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(shake->type))
+	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(handshake->type))
 		return "its answer names another connection type";
 	return NULL;
 }
@@ -129,39 +130,39 @@ static void
 refused(struct tcp_peer *peer, enum tcp_type type)
 {
 	UL_CONTROL_COUNT(peer->tcp->ni, rejects_received, 1);
-	if (peer->set == NULL && peer->setbacks[type] + 1 >= MAX_SETBACKS)
-		give_up(peer, type, -ECONNREFUSED, "it keeps asking for another attempt");
+	if (peer->group == NULL && peer->retries[type] + 1 >= MAX_RETRIES)
+		dial_failed(peer, type, -ECONNREFUSED, "it keeps asking for another attempt");
 	else
 		try_later(peer, type);
 }
 
 static bool
-greeted(struct tcp_shake *shake)
+hello_received(struct tcp_handshake *handshake)
 {
-	struct tcp_peer *peer = shake->peer;
-	const char *problem = check_answer(shake);
+	struct tcp_peer *peer = handshake->peer;
+	const char *problem = check_answer(handshake);
 	struct tcp_ni_core *ni_core;
 
 	if (problem != NULL) {
 		UL_CONTROL_COUNT(peer->tcp->ni, protocol_errors, 1);
-		failed(shake, -EPROTO, problem);
+		failed(handshake, -EPROTO, problem);
 		return true;
 	}
 	/* The end of a set would otherwise take this handshake with it. */
 	peer->dialling = NULL;
-	if (peer->set != NULL && peer->set->address != shake->address)
-		ul_tcp_set_end(peer->set, -ECONNRESET);
-	ul_tcp_peer_seen(peer, shake->hello.incarnation);
-	peer->dialling = shake;
-	ni_core = ul_tcp_place(peer, shake->type);
-	if (shake->hello.type == UL_TCP_REFUSAL)
-		refused(peer, shake->type);
+	if (peer->group != NULL && peer->group->address != handshake->address)
+		ul_tcp_group_end(peer->group, -ECONNRESET);
+	ul_tcp_peer_seen(peer, handshake->hello.incarnation);
+	peer->dialling = handshake;
+	ni_core = ul_tcp_choose_core(peer, handshake->type);
+	if (handshake->hello.type == UL_TCP_REFUSAL)
+		refused(peer, handshake->type);
 	else if (ni_core == NULL)
 		return false;
-	else if (ul_tcp_hand_over(peer, shake, shake->type, ni_core))
-		peer->fills = true;
+	else if (ul_tcp_hand_over(peer, handshake, handshake->type, ni_core))
+		peer->completes_group = true;
 	else
-		give_up(peer, shake->type, -ENOMEM, "memory is short here");
+		dial_failed(peer, handshake->type, -ENOMEM, "memory is short here");
 	ul_tcp_stop_dialling(peer);
 	ul_tcp_peer_advance(peer);
 	return true;
@@ -195,25 +196,25 @@ connect_to(const struct ulnet_net *ni, uint32_t address)
 static void
 start_dialling(struct tcp_peer *peer, enum tcp_type type)
 {
-	static const struct tcp_shake_ops ops = {greeted, failed};
+	static const struct tcp_handshake_ops ops = {hello_received, failed};
 	const struct ulnet_net *ni = peer->tcp->ni;
 	uint32_t address = (uint32_t)peer->base->key;
 	int fd;
 
 	if (!ul_tcp_has_room(peer, address)) {
-		give_up(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
+		dial_failed(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
 		return;
 	}
 	UL_CONTROL_COUNT(peer->tcp->ni, dials, 1);
 	fd = connect_to(ni, address);
 	if (fd < 0) {
-		give_up(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
+		dial_failed(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
 	}
-	peer->dialling = ul_tcp_shake_create(peer->tcp, &ops, fd, UL_TCP_SHAKE_CONNECT,
-					     ul_dial_limit_ms(&ni->tunables));
+	peer->dialling = ul_tcp_handshake_create(peer->tcp, &ops, fd, UL_TCP_HANDSHAKE_CONNECT,
+						 ul_dial_limit_ms(&ni->tunables));
 	if (peer->dialling == NULL) {
-		give_up(peer, type, -ENOMEM, "memory is short here");
+		dial_failed(peer, type, -ENOMEM, "memory is short here");
 		return;
 	}
 	peer->dialling->peer = peer;
@@ -225,7 +226,7 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 static enum tcp_type
 missing_type(const struct tcp_peer *peer)
 {
-	const uint32_t *counts = peer->set->counts;
+	const uint32_t *counts = peer->group->counts;
 	enum tcp_type best = UL_TCP_ANY;
 
 	for (enum tcp_type type = UL_TCP_CONTROL; type < UL_TCP_TYPES; type++) {
@@ -233,7 +234,7 @@ missing_type(const struct tcp_peer *peer)
 			type == UL_TCP_CONTROL ? 1 : peer->tcp->ni->tunables.conns_per_peer;
 
 		if (counts[type] < wanted &&
-		    peer->setbacks[type] < (counts[type] != 0 ? SURPLUS_SETBACKS : MAX_SETBACKS) &&
+		    peer->retries[type] < (counts[type] != 0 ? SURPLUS_RETRIES : MAX_RETRIES) &&
 		    (best == UL_TCP_ANY || counts[type] < counts[best]))
 			best = type;
 	}
@@ -243,8 +244,9 @@ missing_type(const struct tcp_peer *peer)
 static void
 dial_next(struct tcp_peer *peer)
 {
-	if (peer->set != NULL) {
-		if (peer->fills && !peer->set->closing && missing_type(peer) != UL_TCP_ANY &&
+	if (peer->group != NULL) {
+		if (peer->completes_group && !peer->group->closing &&
+		    missing_type(peer) != UL_TCP_ANY &&
 		    ul_tcp_has_room(peer, (uint32_t)peer->base->key))
 			start_dialling(peer, missing_type(peer));
 	} else if (!ul_list_empty(&peer->dials)) {
@@ -263,11 +265,11 @@ dial_next(struct tcp_peer *peer)
 void
 ul_tcp_peer_advance(struct tcp_peer *peer)
 {
-	if (peer->set != NULL && peer->set->usable && !peer->set->closing)
+	if (peer->group != NULL && peer->group->usable && !peer->group->closing)
 		ul_tcp_answer_dials(peer, 0);
 	if (peer->dialling == NULL && !ul_timer_running(&peer->retry))
 		dial_next(peer);
-	if (peer->dialling == NULL && ul_list_empty(&peer->dials) && ul_list_empty(&peer->sets))
+	if (peer->dialling == NULL && ul_list_empty(&peer->dials) && ul_list_empty(&peer->groups))
 		free_peer(peer);
 }
 
@@ -282,7 +284,7 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 		return;
 	}
 	/* Also if the peer's own dial wins: it may stop at a control connection. */
-	peer->fills |= peer->set == NULL;
+	peer->completes_group |= peer->group == NULL;
 	ul_list_append(&peer->dials, &dial->peer_link);
 	ul_tcp_peer_advance(peer);
 }

@@ -11,20 +11,22 @@ is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr, bool extend
 
 /* Higher is better: the right type, and then this core's own. Any socket will do. */
 static unsigned
-merit(const struct tcp_view *view, const struct tcp_conn *conn, enum tcp_type wanted)
+rank(const struct tcp_group_core *group_core, const struct tcp_conn *conn, enum tcp_type wanted)
 {
 	unsigned fit = conn->type == wanted ? 2 : conn->type != UL_TCP_BULK_IN;
 
-	return 1 + 2 * fit + (conn->view == view);
+	return 1 + 2 * fit + (conn->group_core == group_core);
 }
 
 /* Sockets that are equally good take turns. */
 static struct tcp_conn *
-choose(struct tcp_view *view, const struct ul_hdr *hdr)
+choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 {
-	struct tcp_conn *newest = atomic_load_explicit(&view->set->newest, memory_order_acquire);
-	bool bulk = is_bulk(view->ni_core, hdr, newest->format.extended);
-	struct tcp_conn *last = bulk && view->last_bulk != NULL ? view->last_bulk : newest;
+	struct tcp_conn *newest =
+		atomic_load_explicit(&group_core->group->newest, memory_order_acquire);
+	bool bulk = is_bulk(group_core->ni_core, hdr, newest->format.extended);
+	struct tcp_conn *last =
+		bulk && group_core->last_bulk != NULL ? group_core->last_bulk : newest;
 	struct tcp_conn *conn = last, *best = last;
 	unsigned most = 0;
 
@@ -32,14 +34,14 @@ choose(struct tcp_view *view, const struct ul_hdr *hdr)
 		unsigned value;
 
 		conn = conn->older != NULL ? conn->older : newest;
-		value = merit(view, conn, bulk ? UL_TCP_BULK_OUT : UL_TCP_CONTROL);
+		value = rank(group_core, conn, bulk ? UL_TCP_BULK_OUT : UL_TCP_CONTROL);
 		if (value > most) {
 			most = value;
 			best = conn;
 		}
 	} while (conn != last);
 	if (bulk)
-		view->last_bulk = best;
+		group_core->last_bulk = best;
 	return best;
 }
 
@@ -65,26 +67,27 @@ try_batch(struct tcp_conn *conn, struct ul_tx *tx)
 }
 
 static UL_NOINLINE bool
-dispatch(struct tcp_view *view, struct ul_tx *tx)
+dispatch(struct tcp_group_core *group_core, struct ul_tx *tx)
 {
-	struct tcp_ni_core *ni_core = view->ni_core;
-	struct tcp_conn *conn = choose(view, &tx->hdr);
+	struct tcp_ni_core *ni_core = group_core->ni_core;
+	struct tcp_conn *conn = choose(group_core, &tx->hdr);
 
-	if (conn->view == view && try_batch(conn, tx))
+	if (conn->group_core == group_core && try_batch(conn, tx))
 		return true;
-	if (!ul_tcp_parcel_send(view, conn, tx))
-		ul_dispatch_starve(&ni_core->base, tx, ni_core->parcel_pool,
-				   &ni_core->parcel_waiter);
+	if (!ul_tcp_queue_tx(group_core, conn, tx))
+		ul_dispatch_starve(&ni_core->base, tx, ni_core->queued_tx_pool,
+				   &ni_core->queued_tx_waiter);
 	return false;
 }
 
 bool
 ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx)
 {
-	struct tcp_view *view = UL_CONTAINER(channel, struct tcp_view, channel);
+	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
 
-	if (UL_LIKELY(view->control != NULL && !is_bulk(view->ni_core, &tx->hdr, true) &&
-		      try_batch(view->control, tx)))
+	if (UL_LIKELY(group_core->control_conn != NULL &&
+		      !is_bulk(group_core->ni_core, &tx->hdr, true) &&
+		      try_batch(group_core->control_conn, tx)))
 		return true;
-	return dispatch(view, tx);
+	return dispatch(group_core, tx);
 }

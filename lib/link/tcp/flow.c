@@ -10,7 +10,7 @@ want_flush(struct tcp_conn *conn)
 {
 	if (ul_tcp_can_send(conn)) {
 		conn->flow_due = true;
-		ul_tcp_touch(conn);
+		ul_tcp_schedule_flush(conn);
 	}
 }
 
@@ -71,7 +71,7 @@ reserve_frame(struct tcp_conn *conn)
 static bool
 is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
 {
-	return conn->view->set->peer_closed_first &&
+	return conn->group_core->group->peer_closed_first &&
 	       (msg->accepted | msg->released | msg->withdrawn) == 0;
 }
 
@@ -118,7 +118,7 @@ ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type, const uint8
 			ul_tcp_send_portals(conn, 0);
 		if (flags & UL_TCP_CLOSING) {
 			conn->closing_heard = true;
-			ul_tcp_view_follow_close(conn->view);
+			ul_tcp_peer_closed(conn->group_core);
 		}
 		return NULL;
 	}

@@ -25,7 +25,7 @@
 #include "link/tcp/wire.h"
 #include "util/list.h"
 
-#define UL_TCP_MAX_WINDOW 128U /* credits that one portal of one socket may have at a time */
+#define UL_TCP_MAX_CREDITS 128U /* credits that one portal of one socket may have at a time */
 
 /* The credits that one socket may have granted beyond lazy_limit, for its other portals. */
 #define UL_TCP_SPARE_CREDITS 512U
@@ -35,13 +35,13 @@ struct tcp_out;
 struct tcp_xfer;
 
 /* How far a request has come in flow control. */
-enum tcp_stage {
-	UL_TCP_STAGE_PLAIN,    /* it is not subject to it, or no longer */
-	UL_TCP_STAGE_HELD,     /* awaits the first PORTALS frame, a credit or a slot */
-	UL_TCP_STAGE_CREDITED, /* queued, and has spent a credit */
-	UL_TCP_STAGE_OFFER,    /* its header is queued */
-	UL_TCP_STAGE_OFFERED,  /* awaits the receiver's decision */
-	UL_TCP_STAGE_DATA,     /* its payload is queued */
+enum tcp_flow_state {
+	UL_TCP_FLOW_PLAIN,    /* it is not subject to it, or no longer */
+	UL_TCP_FLOW_HELD,     /* awaits the first PORTALS frame, a credit or a slot */
+	UL_TCP_FLOW_CREDITED, /* queued, and has spent a credit */
+	UL_TCP_FLOW_OFFER,    /* its header is queued */
+	UL_TCP_FLOW_OFFERED,  /* awaits the receiver's decision */
+	UL_TCP_FLOW_DATA,     /* its payload is queued */
 };
 
 struct tcp_portal {

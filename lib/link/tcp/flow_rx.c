@@ -2,7 +2,7 @@
 /* The receiver's side of flow.h: granting credits, and answering offers. */
 #include "link/tcp/conn.h"
 
-#define MIN_WINDOW 2U
+#define MIN_CREDITS 2U
 
 static uint32_t
 left_of(uint32_t limit, uint32_t used)
@@ -15,13 +15,13 @@ left_of(uint32_t limit, uint32_t used)
  * shrinks as sockets are added: if all spent theirs at once, that would be half of lazy_bytes.
  */
 static uint32_t
-window(const struct tcp_ni_core *ni_core)
+credit_limit(const struct tcp_ni_core *ni_core)
 {
 	uint64_t sockets = (uint64_t)UL_MAX(ni_core->conn_count, 1U) * ni_core->base.ni->core_count;
 	uint64_t fair =
 		ul_tcp_tunables(ni_core)->lazy_bytes / 2 / sizeof(struct tcp_xfer) / sockets;
 
-	return (uint32_t)UL_MIN(UL_MAX(fair, MIN_WINDOW), UL_TCP_MAX_WINDOW);
+	return (uint32_t)UL_MIN(UL_MAX(fair, MIN_CREDITS), UL_TCP_MAX_CREDITS);
 }
 
 /* A portal on which nothing waits does not pay for the others. */
@@ -29,7 +29,7 @@ static uint32_t
 credits_wanted(const struct tcp_conn *conn, const struct tcp_portal *portal)
 {
 	uint32_t limit = ul_tcp_tunables(conn->ni_core)->lazy_limit;
-	uint32_t wanted = UL_MIN(window(conn->ni_core), limit);
+	uint32_t wanted = UL_MIN(credit_limit(conn->ni_core), limit);
 
 	if (portal->waiting == 0)
 		return wanted;
@@ -46,7 +46,7 @@ ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most)
 	struct tcp_portal *portal = &flow->portals[index];
 	uint32_t wanted, spare, more;
 
-	if (portal->granted > UL_TCP_MAX_WINDOW / 2 || !(flow->own_lazy >> index & 1) ||
+	if (portal->granted > UL_TCP_MAX_CREDITS / 2 || !(flow->own_lazy >> index & 1) ||
 	    !ul_tcp_can_send(conn))
 		return;
 	wanted = UL_MIN(credits_wanted(conn, portal), most);

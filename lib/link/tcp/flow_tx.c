@@ -27,12 +27,12 @@ ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr)
 }
 
 static void
-queue_as(struct tcp_out *out, enum tcp_stage stage, enum tcp_frame_type type)
+queue_as(struct tcp_out *out, enum tcp_flow_state flow_state, enum tcp_frame_type type)
 {
-	out->stage = stage;
+	out->flow_state = flow_state;
 	ul_tcp_head_retype(out->head, type, out->slot);
 	ul_list_move(&out->conn->queue, &out->link);
-	ul_tcp_touch(out->conn);
+	ul_tcp_schedule_flush(out->conn);
 }
 
 static bool
@@ -49,12 +49,12 @@ try_queue(struct tcp_out *out)
 
 	out->slot = 0;
 	if (!is_controlled(out)) {
-		queue_as(out, UL_TCP_STAGE_PLAIN, UL_TCP_FRAME_MESSAGE);
+		queue_as(out, UL_TCP_FLOW_PLAIN, UL_TCP_FRAME_MESSAGE);
 	} else if (out->length <= UL_TCP_ROOM) {
 		if (portal->credits == 0)
 			return false;
 		portal->credits--;
-		queue_as(out, UL_TCP_STAGE_CREDITED, UL_TCP_FRAME_CREDITED);
+		queue_as(out, UL_TCP_FLOW_CREDITED, UL_TCP_FRAME_CREDITED);
 	} else {
 		if (portal->slots_used == UINT8_MAX)
 			return false;
@@ -63,7 +63,7 @@ try_queue(struct tcp_out *out)
 		portal->offers_out[out->slot] = out;
 		out->offered_length = out->length;
 		out->length = 0;
-		queue_as(out, UL_TCP_STAGE_OFFER, UL_TCP_FRAME_OFFER);
+		queue_as(out, UL_TCP_FLOW_OFFER, UL_TCP_FRAME_OFFER);
 	}
 	return true;
 }
@@ -89,9 +89,9 @@ ul_tcp_flow_send(struct tcp_out *out)
 	struct tcp_conn *conn = out->conn;
 	struct ul_list *held = conn->flow.peer_ready ? &portal_of(out)->held : &conn->flow.early;
 
-	out->stage = UL_TCP_STAGE_HELD;
+	out->flow_state = UL_TCP_FLOW_HELD;
 	if (conn->at_end) {
-		ul_tcp_out_finish(out, conn->view->status);
+		ul_tcp_out_finish(out, conn->group_core->status);
 	} else if (!conn->flow.peer_ready || (is_controlled(out) && !ul_list_empty(held))) {
 		hold(held, out);
 	} else if (!try_queue(out)) {
@@ -113,22 +113,22 @@ ul_tcp_flow_dequeued(struct tcp_out *out, int *status)
 	struct tcp_portal *portal = portal_of(out);
 	bool begun = out->taken != 0;
 
-	if (out->stage == UL_TCP_STAGE_OFFER && *status == 0) {
+	if (out->flow_state == UL_TCP_FLOW_OFFER && *status == 0) {
 		*status = out->abort_status;
 		if (*status == 0) {
-			out->stage = UL_TCP_STAGE_OFFERED;
+			out->flow_state = UL_TCP_FLOW_OFFERED;
 			out->length = out->offered_length;
 			out->taken = 0;
 			return false;
 		}
 	}
-	if (out->stage == UL_TCP_STAGE_CREDITED) {
+	if (out->flow_state == UL_TCP_FLOW_CREDITED) {
 		portal->credits += !begun;
-	} else if (out->stage != UL_TCP_STAGE_HELD) {
+	} else if (out->flow_state != UL_TCP_FLOW_HELD) {
 		portal->offers_out[out->slot] = NULL;
-		if (out->stage == UL_TCP_STAGE_OFFER && !begun)
+		if (out->flow_state == UL_TCP_FLOW_OFFER && !begun)
 			portal->slots_used &= (uint8_t)~slot_bit(out);
-		else if (out->stage != UL_TCP_STAGE_DATA || !begun)
+		else if (out->flow_state != UL_TCP_FLOW_DATA || !begun)
 			withdraw(out);
 	}
 	if (ul_tcp_can_send(out->conn) && !out->conn->at_end)
@@ -160,7 +160,7 @@ free_slot(struct tcp_portal *portal, unsigned slot, int status)
 	portal->due.withdrawn &= (uint8_t) ~(1U << slot);
 	if (out == NULL)
 		return;
-	out->stage = UL_TCP_STAGE_PLAIN;
+	out->flow_state = UL_TCP_FLOW_PLAIN;
 	out->left = UL_LEFT_YES;
 	if (out->taken == 0)
 		ul_tcp_out_finish(out, status);
@@ -176,12 +176,12 @@ ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index, const struct tcp_fl
 		struct tcp_out *out = portal->offers_out[slot];
 
 		if (!(portal->slots_used >> slot & 1) ||
-		    (out != NULL && out->stage == UL_TCP_STAGE_OFFER))
+		    (out != NULL && out->flow_state == UL_TCP_FLOW_OFFER))
 			return "an answer to an offer that was never made";
 		if (msg->released >> slot & 1)
 			free_slot(portal, slot, msg->refused >> slot & 1 ? -ENOBUFS : 0);
-		else if (out != NULL && out->stage == UL_TCP_STAGE_OFFERED)
-			queue_as(out, UL_TCP_STAGE_DATA, UL_TCP_FRAME_DATA);
+		else if (out != NULL && out->flow_state == UL_TCP_FLOW_OFFERED)
+			queue_as(out, UL_TCP_FLOW_DATA, UL_TCP_FRAME_DATA);
 	}
 	portal->credits += msg->credits;
 	queue_held(portal);
@@ -218,7 +218,7 @@ ul_tcp_flow_tx_end(struct tcp_conn *conn, int status)
 		for (unsigned slot = 0; slot < UL_TCP_SLOTS; slot++) {
 			struct tcp_out *out = portal->offers_out[slot];
 
-			if (out != NULL && out->stage != UL_TCP_STAGE_DATA)
+			if (out != NULL && out->flow_state != UL_TCP_FLOW_DATA)
 				ul_tcp_out_abort(out, status);
 		}
 	}

@@ -10,20 +10,20 @@
 bool
 ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes)
 {
-	return ul_lazy_has_room(&conn->ni_core->base, &conn->view->set->usage->lazy, bytes);
+	return ul_lazy_has_room(&conn->ni_core->base, &conn->group_core->group->quota->lazy, bytes);
 }
 
 static void
 charge(struct tcp_conn *conn, int64_t bytes)
 {
-	ul_lazy_charge(&conn->ni_core->base, &conn->view->set->usage->lazy, bytes);
+	ul_lazy_charge(&conn->ni_core->base, &conn->group_core->group->quota->lazy, bytes);
 }
 
 static void
-hold_back(struct tcp_conn *conn)
+pause_rx(struct tcp_conn *conn)
 {
-	UL_TCP_COUNT(conn->ni_core, pauses, !conn->held_back);
-	conn->held_back = true;
+	UL_TCP_COUNT(conn->ni_core, pauses, !conn->paused);
+	conn->paused = true;
 }
 
 /* A portal on which nothing waits may have a buffer for the PUT, so the PUT is read. */
@@ -37,13 +37,13 @@ lacks_room(const struct tcp_conn *conn, const struct ul_hdr *hdr)
 }
 
 bool
-ul_tcp_lazy_wait(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
+ul_tcp_must_pause(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
 {
 	/* The last transfer stays free, for decoding into. */
 	if (conn->busy + conn->parked + conn->accepted + 1 < conn->xfer_count &&
 	    (frame->type != UL_TCP_FRAME_MESSAGE || !lacks_room(conn, hdr)))
 		return false;
-	hold_back(conn);
+	pause_rx(conn);
 	return true;
 }
 
@@ -71,7 +71,7 @@ static tcp_spill_fn on_spill;
 
 /* Without room in the peer's share, the payload stays in the socket. */
 void
-ul_tcp_put_payload_aside(struct tcp_conn *conn)
+ul_tcp_spill_parked(struct tcp_conn *conn)
 {
 	struct tcp_xfer *xfer = blocking_put(conn);
 
@@ -79,7 +79,7 @@ ul_tcp_put_payload_aside(struct tcp_conn *conn)
 		return;
 	if (xfer->charged == 0) {
 		if (!ul_tcp_has_share(conn, xfer->rx.hdr.length)) {
-			hold_back(conn);
+			pause_rx(conn);
 			return;
 		}
 		xfer->charged = xfer->rx.hdr.length;
@@ -96,25 +96,25 @@ on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 
 	if (xfer != NULL && spill == NULL) {
 		ul_tcp_spill_drop(xfer);
-		hold_back(conn);
+		pause_rx(conn);
 	} else if (xfer == NULL || xfer->charged != spill->buf.length) {
 		ul_tcp_spill_free(conn, spill);
-		ul_tcp_put_payload_aside(conn);
+		ul_tcp_spill_parked(conn);
 	} else {
 		xfer->spill = spill;
 		conn->payload.buf = &spill->buf;
 		conn->payload.offset = 0;
 		conn->payload.keep = spill->buf.length;
-		ul_tcp_unstall(conn);
+		ul_tcp_retry_rx(conn);
 	}
 }
 
 void
 ul_tcp_lazy_tick(struct tcp_conn *conn)
 {
-	ul_tcp_put_payload_aside(conn);
-	if (conn->held_back)
-		ul_tcp_unstall(conn);
+	ul_tcp_spill_parked(conn);
+	if (conn->paused)
+		ul_tcp_retry_rx(conn);
 	for (uint64_t bits = conn->flow.own_lazy; bits != 0; bits &= bits - 1) {
 		uint32_t portal = (uint32_t)__builtin_ctzll(bits);
 
@@ -139,15 +139,15 @@ ul_tcp_park(struct ul_rx *rx)
 	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 	struct tcp_conn *conn = xfer->conn;
 
-	if (conn->view->evicting || (!xfer->whole && conn->fd < 0))
+	if (conn->group_core->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
 	xfer->parked = true;
 	conn->parked++;
 	conn->busy--;
 	charge(conn, sizeof(*xfer));
 	ul_tcp_begin_waiting(xfer);
-	ul_tcp_put_payload_aside(conn);
-	ul_tcp_unstall(conn);
+	ul_tcp_spill_parked(conn);
+	ul_tcp_retry_rx(conn);
 	return true;
 }
 
@@ -163,9 +163,9 @@ ul_tcp_end_waiting(struct tcp_xfer *xfer)
 		xfer->parked = false;
 		conn->parked--;
 		conn->busy++;
-		conn->held_ms = 0;
+		conn->paused_ms = 0;
 		charge(conn, -(int64_t)sizeof(*xfer));
-		ul_tcp_unstall(conn);
+		ul_tcp_retry_rx(conn);
 	}
 	ul_tcp_grant(conn, xfer->rx.hdr.portal, UINT32_MAX);
 }
@@ -173,7 +173,7 @@ ul_tcp_end_waiting(struct tcp_xfer *xfer)
 void
 ul_tcp_evict(struct tcp_conn *conn)
 {
-	for (uint32_t i = 0; conn->parked != 0 && i < conn->touched; i++)
+	for (uint32_t i = 0; conn->parked != 0 && i < conn->xfers_used; i++)
 		if (conn->xfers[i].parked)
 			ul_lnet_evict(&conn->xfers[i].rx);
 }

@@ -4,7 +4,7 @@
 
 #include "link/tcp/control.h"
 
-#define PARCELS_FLOOR 128
+#define MIN_QUEUED_TXS 128
 #define EVENT_BUDGET 32
 #define CHECK_MS 1000
 /* TCP rides out a shorter loss of the carrier, so connections are not closed at the first. */
@@ -12,9 +12,9 @@
 #define KERNEL_CREDITS 256
 
 static void
-parcel_available(struct ul_pool_waiter *waiter)
+queued_tx_available(struct ul_pool_waiter *waiter)
 {
-	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, parcel_waiter);
+	struct tcp_ni_core *ni_core = UL_CONTAINER(waiter, struct tcp_ni_core, queued_tx_waiter);
 
 	ul_dispatch_again(&ni_core->base, &ni_core->base.dispatch.starved);
 }
@@ -24,27 +24,27 @@ init_ni_core(struct ul_ni_core *base)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 	const struct ul_tunables *tunables = &base->ni->tunables;
-	uint32_t first = ul_ni_share(base->ni, tunables->ntx, PARCELS_FLOOR);
+	uint32_t first = ul_ni_share(base->ni, tunables->ntx, MIN_QUEUED_TXS);
 
 	ul_list_init(&ni_core->dirty);
 	ul_list_init(&ni_core->ready);
-	ul_list_init(&ni_core->winding);
-	ul_list_init(&ni_core->views);
-	ul_list_init(&ni_core->parcel_waiter.link);
+	ul_list_init(&ni_core->draining);
+	ul_list_init(&ni_core->group_cores);
+	ul_list_init(&ni_core->queued_tx_waiter.link);
 	ni_core->min_bulk = tunables->min_bulk;
-	ni_core->parcel_waiter.fn = parcel_available;
+	ni_core->queued_tx_waiter.fn = queued_tx_available;
 	/* As many as there can be operations, so that a stalled peer starves no other. */
 	return ul_pool_set_create(
 		base->core,
 		&(struct ul_pool_config){
 			.name = "queued requests",
-			.item_size = sizeof(struct tcp_parcel),
+			.item_size = sizeof(struct tcp_queued_tx),
 			.per_pool = first,
 			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
 			.idle_ms = tunables->pool_idle,
 			.counters = &base->counters,
 		},
-		&ni_core->parcel_pool);
+		&ni_core->queued_tx_pool);
 }
 
 static void
@@ -52,7 +52,7 @@ fini_ni_core(struct ul_ni_core *base)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 
-	ul_pool_set_destroy(ni_core->parcel_pool);
+	ul_pool_set_destroy(ni_core->queued_tx_pool);
 	if (ni_core->has_epoll)
 		UL_TCP_OS(base->ni, close, ni_core->epoll_fd);
 }
@@ -85,8 +85,8 @@ disconnect_all(struct tcp_ni *tcp, int status)
 
 		ul_tcp_stop_dialling(peer);
 		ul_tcp_answer_dials(peer, status);
-		UL_LIST_FOREACH(node, &peer->sets)
-			ul_tcp_set_end(UL_CONTAINER(node, struct tcp_set, link), status);
+		UL_LIST_FOREACH(node, &peer->groups)
+			ul_tcp_group_end(UL_CONTAINER(node, struct tcp_conn_group, link), status);
 		ul_tcp_peer_advance(peer);
 	}
 }
@@ -140,7 +140,7 @@ start(struct ulnet_net *ni)
 
 	tcp->incarnation = ni->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
 	ul_list_init(&tcp->peers);
-	ul_list_init(&tcp->callers);
+	ul_list_init(&tcp->incoming);
 	ul_timer_init(&tcp->check, check_device);
 	ul_timer_init(&tcp->listen_again, listen_again);
 	ul_control_watch(ni->runtime, tcp->epoll_fd);
@@ -161,7 +161,7 @@ control(struct ulnet_net *ni)
 	       UL_TCP_OS(ni, epoll_wait, tcp->epoll_fd, &event, 1) > 0;
 	     work++) {
 		if (event.data.ptr != NULL)
-			ul_tcp_shake_step(event.data.ptr);
+			ul_tcp_handshake_step(event.data.ptr);
 		else
 			ul_tcp_accept(tcp);
 	}
@@ -184,7 +184,7 @@ stop(struct ulnet_net *ni)
 		tcp->stopping = true;
 		ul_timer_stop(&tcp->check);
 		ul_timer_stop(&tcp->listen_again);
-		ul_tcp_drop_callers(tcp);
+		ul_tcp_drop_incoming(tcp);
 		disconnect_all(tcp, -ESHUTDOWN);
 		ul_control_unwatch(ni->runtime, tcp->epoll_fd);
 		ul_tcp_close(tcp);
@@ -209,9 +209,9 @@ const struct ul_link ul_tcp_link = {
 	.poller.flush = ul_tcp_flush,
 	.poller.arm = ul_tcp_arm,
 	.close_ni_core = ul_tcp_close_ni_core,
-	.attach = ul_tcp_attach,
+	.attach = ul_tcp_channel_attach,
 	.send = ul_tcp_send,
-	.abort_tx = ul_tcp_parcel_abort,
+	.abort_tx = ul_tcp_abort_tx,
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,
 	.resume = ul_tcp_resume,

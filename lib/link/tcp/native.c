@@ -31,7 +31,7 @@ native_close(void *ctx, int fd)
 
 /* Close @fd after a call on it has failed, and return that call's error. */
 static int
-abandon(int fd)
+close_on_error(int fd)
 {
 	int rc = -errno;
 
@@ -109,7 +109,7 @@ bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 	/* So that one source port can serve many peers. */
 	set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, at.port == 0);
 	native_set_options(NULL, fd, tunables);
-	return bind(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ? fd : abandon(fd);
+	return bind(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ? fd : close_on_error(fd);
 }
 
 static int
@@ -118,7 +118,7 @@ native_listen(void *ctx, struct ul_endpoint at, const struct ul_tunables *tunabl
 	int fd = bound_socket(at, tunables);
 
 	(void)ctx;
-	return fd < 0 || listen(fd, LISTEN_BACKLOG) == 0 ? fd : abandon(fd);
+	return fd < 0 || listen(fd, LISTEN_BACKLOG) == 0 ? fd : close_on_error(fd);
 }
 
 static int
@@ -152,7 +152,7 @@ native_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
 	if (fd < 0 || connect(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ||
 	    errno == EINPROGRESS)
 		return fd;
-	return abandon(fd);
+	return close_on_error(fd);
 }
 
 static int

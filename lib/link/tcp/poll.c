@@ -6,22 +6,23 @@
 #include "link/tcp/conn.h"
 
 #define EVENTS 16
-#define HOT_GAP_NS UL_MS /* reads closer than this make a streak, and keep a socket hot */
-#define HOT_STREAK 4
+#define BUSY_GAP_NS UL_MS /* reads closer than this make a streak, and keep a socket hot */
+#define BUSY_STREAK 4
 /* While some socket is hot, the others are asked about after so long or so many polls. */
 #define EPOLL_GAP_NS 10000
 #define EPOLL_GAP_POLLS 64
 
 static void
-cool(struct tcp_conn *conn)
+stop_busy_poll(struct tcp_conn *conn)
 {
 	struct tcp_ni_core *ni_core = conn->ni_core;
 
-	conn->hot = false;
+	conn->busy_polled = false;
 	conn->streak = 0;
-	for (unsigned i = 0; i < ni_core->hot_count; i++)
-		if (ni_core->hot[i] == conn)
-			ni_core->hot[i] = ni_core->hot[--ni_core->hot_count];
+	for (unsigned i = 0; i < ni_core->busy_polled_count; i++)
+		if (ni_core->busy_polled[i] == conn)
+			ni_core->busy_polled[i] =
+				ni_core->busy_polled[--ni_core->busy_polled_count];
 }
 
 static int
@@ -34,13 +35,13 @@ change_interest(struct tcp_conn *conn, uint32_t events)
 }
 
 void
-ul_tcp_watch(struct tcp_conn *conn)
+ul_tcp_epoll_update(struct tcp_conn *conn)
 {
 	uint32_t events = 0;
 
-	if (conn->at_end && conn->hot)
-		cool(conn);
-	if (!conn->hot && !conn->muted && !conn->at_end)
+	if (conn->at_end && conn->busy_polled)
+		stop_busy_poll(conn);
+	if (!conn->busy_polled && !conn->muted && !conn->at_end)
 		events |= EPOLLIN;
 	if (conn->blocked)
 		events |= EPOLLOUT;
@@ -49,15 +50,15 @@ ul_tcp_watch(struct tcp_conn *conn)
 	if (change_interest(conn, events) == 0)
 		conn->interest = events;
 	else
-		ul_tcp_view_fail(conn->view, -ECONNABORTED, "epoll cannot watch its socket");
+		ul_tcp_group_fail(conn->group_core, -ECONNABORTED, "epoll cannot watch its socket");
 }
 
 /* Closing would not do, if a child process has inherited the socket. */
 void
-ul_tcp_unwatch(struct tcp_conn *conn)
+ul_tcp_epoll_remove(struct tcp_conn *conn)
 {
-	if (conn->hot)
-		cool(conn);
+	if (conn->busy_polled)
+		stop_busy_poll(conn);
 	if (conn->interest != 0)
 		change_interest(conn, 0);
 	conn->interest = 0;
@@ -67,22 +68,22 @@ void
 ul_tcp_unblock(struct tcp_conn *conn)
 {
 	conn->blocked = false;
-	ul_tcp_touch(conn);
-	ul_tcp_watch(conn);
+	ul_tcp_schedule_flush(conn);
+	ul_tcp_epoll_update(conn);
 }
 
 static void
-warm(struct tcp_conn *conn, uint64_t now)
+note_read(struct tcp_conn *conn, uint64_t now)
 {
 	struct tcp_ni_core *ni_core = conn->ni_core;
 
-	conn->streak = now - conn->heard < HOT_GAP_NS ? conn->streak + 1 : 0;
-	conn->heard = now;
-	if (conn->streak >= HOT_STREAK && ni_core->hot_count < UL_TCP_HOT_SOCKETS &&
+	conn->streak = now - conn->last_read < BUSY_GAP_NS ? conn->streak + 1 : 0;
+	conn->last_read = now;
+	if (conn->streak >= BUSY_STREAK && ni_core->busy_polled_count < UL_TCP_MAX_BUSY_POLLED &&
 	    conn->fd >= 0) {
-		conn->hot = true;
-		ni_core->hot[ni_core->hot_count++] = conn;
-		ul_tcp_watch(conn);
+		conn->busy_polled = true;
+		ni_core->busy_polled[ni_core->busy_polled_count++] = conn;
+		ul_tcp_epoll_update(conn);
 	}
 }
 
@@ -94,11 +95,11 @@ handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
 	/* An earlier event of the batch may have closed it. */
 	if (events == EPOLLOUT || !(conn->interest & EPOLLIN))
 		return;
-	if (conn->stalled) {
+	if (conn->suspended) {
 		conn->muted = true;
-		ul_tcp_watch(conn);
+		ul_tcp_epoll_update(conn);
 	} else if (ul_tcp_receive(conn)) {
-		warm(conn, now);
+		note_read(conn, now);
 	}
 }
 
@@ -116,19 +117,19 @@ ask_epoll(struct tcp_ni_core *ni_core, uint64_t now)
 }
 
 static unsigned
-read_hot(struct tcp_ni_core *ni_core, uint64_t now)
+read_busy_polled(struct tcp_ni_core *ni_core, uint64_t now)
 {
 	unsigned work = 0;
 
-	for (unsigned i = 0; i < ni_core->hot_count; i++) {
-		struct tcp_conn *conn = ni_core->hot[i];
+	for (unsigned i = 0; i < ni_core->busy_polled_count; i++) {
+		struct tcp_conn *conn = ni_core->busy_polled[i];
 
-		if (!conn->stalled && ul_tcp_receive(conn)) {
-			conn->heard = now;
+		if (!conn->suspended && ul_tcp_receive(conn)) {
+			conn->last_read = now;
 			work++;
-		} else if (UL_UNLIKELY(now - conn->heard >= HOT_GAP_NS)) {
-			cool(conn);
-			ul_tcp_watch(conn);
+		} else if (UL_UNLIKELY(now - conn->last_read >= BUSY_GAP_NS)) {
+			stop_busy_poll(conn);
+			ul_tcp_epoll_update(conn);
 		}
 	}
 	return work;
@@ -146,11 +147,11 @@ read_ready(struct tcp_ni_core *ni_core)
 		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, ready);
 
 		ul_list_remove(&conn->ready);
-		if (conn->stalled)
+		if (conn->suspended)
 			ul_tcp_receive(conn);
-		if (conn->muted && !conn->stalled) {
+		if (conn->muted && !conn->suspended) {
 			conn->muted = false;
-			ul_tcp_watch(conn);
+			ul_tcp_epoll_update(conn);
 		}
 	}
 	return work;
@@ -166,9 +167,10 @@ static UL_COLD void
 announce_lazy_portals(struct tcp_ni_core *ni_core)
 {
 	ni_core->lazy_changes = ul_links_of(ni_core->base.core->runtime)->lazy_changes;
-	UL_LIST_FOREACH(view, &ni_core->views)
-		UL_LIST_FOREACH(node, &UL_CONTAINER(view, struct tcp_view, ni_core_link)->conns)
-			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, view_link));
+	UL_LIST_FOREACH(group_core, &ni_core->group_cores)
+		UL_LIST_FOREACH(
+			node, &UL_CONTAINER(group_core, struct tcp_group_core, ni_core_link)->conns)
+			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, core_link));
 }
 
 unsigned
@@ -184,13 +186,13 @@ ul_tcp_poll(struct ul_poller *poller)
 		work += ul_tcp_flush(poller);
 	if (UL_UNLIKELY(!ul_list_empty(&ni_core->ready)))
 		work += read_ready(ni_core);
-	if (ni_core->hot_count == 0
+	if (ni_core->busy_polled_count == 0
 		    ? ni_core->conn_count != 0
 		    : now >= ni_core->epoll_due || ++ni_core->skipped == EPOLL_GAP_POLLS)
 		work += ask_epoll(ni_core, now);
-	work += read_hot(ni_core, now);
-	UL_LIST_FOREACH(node, &ni_core->winding)
-		ul_tcp_view_step(UL_CONTAINER(node, struct tcp_view, winding_link));
+	work += read_busy_polled(ni_core, now);
+	UL_LIST_FOREACH(node, &ni_core->draining)
+		ul_tcp_drain_step(UL_CONTAINER(node, struct tcp_group_core, draining_link));
 	return work;
 }
 
@@ -200,11 +202,11 @@ ul_tcp_arm(struct ul_poller *poller)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ul_ni_core_of(poller));
 
-	while (ni_core->hot_count != 0) {
-		struct tcp_conn *conn = ni_core->hot[0];
+	while (ni_core->busy_polled_count != 0) {
+		struct tcp_conn *conn = ni_core->busy_polled[0];
 
-		cool(conn);
-		ul_tcp_watch(conn);
+		stop_busy_poll(conn);
+		ul_tcp_epoll_update(conn);
 	}
 	if (!ul_list_empty(&ni_core->dirty) || !ul_list_empty(&ni_core->ready) ||
 	    lazy_portals_changed(ni_core))
@@ -212,5 +214,5 @@ ul_tcp_arm(struct ul_poller *poller)
 	if (ul_sleep_watch(ni_core->base.core, ni_core->epoll_fd, &ni_core->watched) !=
 	    UL_REST_SLEEP)
 		return UL_REST_NAP;
-	return ul_list_empty(&ni_core->winding) ? UL_REST_SLEEP : UL_REST_NAP;
+	return ul_list_empty(&ni_core->draining) ? UL_REST_SLEEP : UL_REST_NAP;
 }

@@ -11,7 +11,7 @@
 #define BULK_LENGTH 24576U
 
 static uint32_t
-in_hand(const struct tcp_conn *conn)
+rx_buffered(const struct tcp_conn *conn)
 {
 	return conn->in_end - conn->in_start;
 }
@@ -20,7 +20,7 @@ static UL_COLD void
 violated(struct tcp_conn *conn, const char *what)
 {
 	UL_TCP_COUNT(conn->ni_core, protocol_errors, 1);
-	ul_tcp_view_fail(conn->view, -EPROTO, what);
+	ul_tcp_group_fail(conn->group_core, -EPROTO, what);
 }
 
 void
@@ -34,7 +34,7 @@ acknowledge(struct tcp_conn *conn, uint64_t cookie)
 {
 	if (ul_tcp_can_send(conn)) {
 		conn->cookies[conn->cookie_count++] = cookie;
-		ul_tcp_touch(conn);
+		ul_tcp_schedule_flush(conn);
 	}
 }
 
@@ -52,7 +52,7 @@ consumed(struct tcp_conn *conn, uint32_t size, int status)
 	payload->keep -= size;
 	payload->offset += size;
 	if (payload->keep == 0 || status != 0)
-		ul_tcp_xfer_read(conn, status);
+		ul_tcp_xfer_received(conn, status);
 }
 
 /* Pass on bytes of a payload that are in the input buffer. Returns whether there were any. */
@@ -60,12 +60,12 @@ static bool
 take_payload(struct tcp_conn *conn)
 {
 	struct tcp_payload *payload = &conn->payload;
-	uint32_t size = UL_MIN(in_hand(conn), payload->left);
+	uint32_t size = UL_MIN(rx_buffered(conn), payload->left);
 	int rc = 0;
 
 	if (payload->reader != NULL) {
 		if (payload->buf == NULL) {
-			conn->stalled = true;
+			conn->suspended = true;
 			return false;
 		}
 		if (size >= payload->keep)
@@ -174,7 +174,7 @@ take_frame(struct tcp_conn *conn)
 {
 	const uint8_t *at = conn->in + conn->in_start;
 	struct ul_hdr *hdr = &conn->free->rx.hdr;
-	uint32_t have = in_hand(conn);
+	uint32_t have = rx_buffered(conn);
 	struct tcp_frame frame;
 	const char *problem;
 	bool whole;
@@ -182,9 +182,9 @@ take_frame(struct tcp_conn *conn)
 	if (have == 0)
 		return false;
 	/* Not reading is what holds back a peer that takes no answers. */
-	if (UL_UNLIKELY(conn->busy >= UL_TCP_MAX_BUSY ||
+	if (UL_UNLIKELY(conn->busy >= UL_TCP_MAX_ACTIVE ||
 			conn->cookie_count == UL_TCP_MAX_COOKIES)) {
-		conn->stalled = true;
+		conn->suspended = true;
 		return false;
 	}
 	problem = ul_tcp_head_decode(&conn->format, at, have, &frame, hdr);
@@ -195,8 +195,8 @@ take_frame(struct tcp_conn *conn)
 	if (frame.size > have)
 		return false;
 	if (UL_UNLIKELY(conn->parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
-	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_lazy_wait(conn, &frame, hdr)) {
-		conn->stalled = true;
+	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_must_pause(conn, &frame, hdr)) {
+		conn->suspended = true;
 		return false;
 	}
 	whole = (frame.type == UL_TCP_FRAME_MESSAGE || frame.type == UL_TCP_FRAME_CREDITED) &&
@@ -229,7 +229,7 @@ parse(struct tcp_conn *conn)
 static uint32_t
 make_room(struct tcp_conn *conn, bool direct)
 {
-	uint32_t have = in_hand(conn);
+	uint32_t have = rx_buffered(conn);
 
 	if (conn->in_start != 0 && have != 0)
 		memmove(conn->in, conn->in + conn->in_start, have);
@@ -250,7 +250,7 @@ read_direct(struct tcp_conn *conn)
 	uint32_t kept;
 	ssize_t got;
 
-	assert(in_hand(conn) == 0);
+	assert(rx_buffered(conn) == 0);
 	for (uint32_t left = payload->keep; left != 0;) {
 		char *piece;
 		uint32_t size = ul_cursor_take(&cursor, left, &piece);
@@ -285,15 +285,16 @@ static UL_COLD void
 stream_ended(struct tcp_conn *conn, int error)
 {
 	if (error != 0) {
-		ul_tcp_view_fail(conn->view, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-				 strerror(error));
-	} else if (in_hand(conn) != 0 || conn->payload.left != 0) {
-		ul_tcp_view_fail(conn->view, -ECONNRESET, "it closed in the middle of a message");
+		ul_tcp_group_fail(conn->group_core, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				  strerror(error));
+	} else if (rx_buffered(conn) != 0 || conn->payload.left != 0) {
+		ul_tcp_group_fail(conn->group_core, -ECONNRESET,
+				  "it closed in the middle of a message");
 	} else {
 		conn->at_end = true;
-		ul_tcp_view_follow_close(conn->view);
-		ul_tcp_flow_end(conn, conn->view->status);
-		ul_tcp_watch(conn);
+		ul_tcp_peer_closed(conn->group_core);
+		ul_tcp_flow_end(conn, conn->group_core->status);
+		ul_tcp_epoll_update(conn);
 	}
 }
 
@@ -303,20 +304,20 @@ ul_tcp_receive(struct tcp_conn *conn)
 	const struct tcp_payload *payload = &conn->payload;
 	ssize_t got;
 
-	if (UL_UNLIKELY(conn->stalled)) {
+	if (UL_UNLIKELY(conn->suspended)) {
 		uint32_t start = conn->in_start;
 
-		conn->stalled = false;
+		conn->suspended = false;
 		parse(conn);
-		if (!conn->stalled || conn->in_start != start)
-			conn->held_ms = 0;
-		conn->held_back &= conn->stalled;
+		if (!conn->suspended || conn->in_start != start)
+			conn->paused_ms = 0;
+		conn->paused &= conn->suspended;
 		return true;
 	}
 	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
 								  : read_ahead(conn);
 	if (got > 0) {
-		conn->lively = true;
+		conn->rx_seen = true;
 		parse(conn);
 	} else if (got == 0) {
 		stream_ended(conn, 0);

@@ -43,7 +43,7 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->length = hdr->length;
 	out->taken = 0;
 	out->abort_status = 0;
-	out->stage = UL_TCP_STAGE_PLAIN;
+	out->flow_state = UL_TCP_FLOW_PLAIN;
 	out->type = (uint8_t)hdr->type;
 	out->portal = (uint8_t)hdr->portal;
 	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
@@ -51,7 +51,7 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	if (!is_answer(out) && (conn->flow.peer_lazy >> out->portal & 1))
 		ul_tcp_flow_send(out);
 	else
-		ul_tcp_touch(conn);
+		ul_tcp_schedule_flush(conn);
 }
 
 void
@@ -61,10 +61,10 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 
 	if (out->taken != 0) {
 		out->left = UL_LEFT_PERHAPS;
-		ul_timer_stop(&conn->grace);
+		ul_timer_stop(&conn->abort_timer);
 	}
 	ul_list_remove(&out->link);
-	if (out->stage != UL_TCP_STAGE_PLAIN && !ul_tcp_flow_dequeued(out, &status))
+	if (out->flow_state != UL_TCP_FLOW_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
 	if (status == 0) {
 		UL_TCP_COUNT(conn->ni_core, send_count, 1);
@@ -94,7 +94,7 @@ ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
 		if (is_answer(out) && out->taken == 0) {
 			out->conn = to;
 			ul_list_move(&to->queue, node);
-			ul_tcp_touch(to);
+			ul_tcp_schedule_flush(to);
 		}
 	}
 }
@@ -116,7 +116,7 @@ batch_cookies(struct tcp_conn *conn)
 	}
 	UL_TCP_COUNT(conn->ni_core, noops, conn->cookie_count);
 	conn->cookie_count = 0;
-	ul_tcp_unstall(conn);
+	ul_tcp_retry_rx(conn);
 }
 
 /* A fault must be found before the frame begins, or it would cost the peer's whole set. */
@@ -277,7 +277,7 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 		/* Control frames wait for the end of a frame, so the write has to end with one. */
 		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
 		    gather->bytes >= MAX_BYTES ||
-		    (ul_tcp_has_control_frames(conn) && out->taken == 0))
+		    (ul_tcp_has_urgent_frames(conn) && out->taken == 0))
 			break;
 		add_frame(gather, out);
 	}
@@ -312,8 +312,8 @@ transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t of
 
 	UL_TCP_COUNT(conn->ni_core, doorbells, 1);
 	if (UL_UNLIKELY(sent < 0) && sent != -EAGAIN) {
-		ul_tcp_view_fail(conn->view, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-				 strerror((int)-sent));
+		ul_tcp_group_fail(conn->group_core, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+				  strerror((int)-sent));
 		return false;
 	}
 	if (sent > 0)
@@ -322,7 +322,7 @@ transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t of
 		return true;
 	conn->blocked = true;
 	ul_list_remove(&conn->dirty);
-	ul_tcp_watch(conn);
+	ul_tcp_epoll_update(conn);
 	return false;
 }
 
@@ -342,7 +342,7 @@ push_queue(struct tcp_conn *conn)
 		total += gather.bytes;
 	}
 	if (ul_tcp_has_output(conn))
-		ul_tcp_touch(conn);
+		ul_tcp_schedule_flush(conn);
 }
 
 static void
@@ -350,7 +350,7 @@ push(struct tcp_conn *conn)
 {
 	uint32_t size = conn->out_end - conn->out_start;
 
-	if (ul_tcp_has_control_frames(conn) || !ul_list_empty(&conn->queue))
+	if (ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->queue))
 		push_queue(conn);
 	else if (size != 0)
 		transmit(conn, &(struct iovec){conn->out + conn->out_start, size}, 1, size);

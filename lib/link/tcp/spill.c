@@ -26,7 +26,7 @@ on_answer(struct ul_call *call)
 
 	request->pending = false;
 	request->done(conn, request->spill);
-	ul_tcp_view_put(conn->view);
+	ul_tcp_group_core_put(conn->group_core);
 }
 
 /* Thread: the control lane. */
@@ -54,7 +54,7 @@ ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, u
 		return;
 	*request = (struct tcp_spill_request){
 		.conn = conn, .length = length, .done = done, .pending = true};
-	conn->view->holds++;
+	conn->group_core->refs++;
 	ul_exec_send(ul_tcp_exec(conn->ni_core), ul_tcp_control_exec(conn->ni_core), &request->call,
 		     allocate);
 }

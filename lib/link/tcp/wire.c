@@ -18,20 +18,21 @@
 /* Error numbers differ between machines, so a failure travels as its place in this list. */
 static const int failures[] = {0, -EREMOTEIO, -ENODATA, -EBADMSG, -ENOBUFS};
 
-static enum tcp_lead
-check_lead(const uint8_t *wire, uint32_t magic, uint32_t version)
+static enum tcp_preamble
+check_preamble(const uint8_t *wire, uint32_t magic, uint32_t version)
 {
 	bool big = ul_get32(wire) != magic;
 
 	if (ul_get32_as(wire, big) != magic)
-		return UL_TCP_LEAD_GARBAGE;
-	return ul_get32_as(wire + 4, big) == version ? UL_TCP_LEAD_GOOD : UL_TCP_LEAD_OTHER_VERSION;
+		return UL_TCP_PREAMBLE_GARBAGE;
+	return ul_get32_as(wire + 4, big) == version ? UL_TCP_PREAMBLE_GOOD
+						     : UL_TCP_PREAMBLE_OTHER_VERSION;
 }
 
-enum tcp_lead
-ul_tcp_request_lead(const uint8_t *wire)
+enum tcp_preamble
+ul_tcp_request_preamble(const uint8_t *wire)
 {
-	return check_lead(wire, REQUEST_MAGIC, REQUEST_VERSION);
+	return check_preamble(wire, REQUEST_MAGIC, REQUEST_VERSION);
 }
 
 void
@@ -48,10 +49,10 @@ ul_tcp_request_nid(const uint8_t *wire)
 	return ul_get64_as(wire + 8, ul_get32(wire) != REQUEST_MAGIC);
 }
 
-enum tcp_lead
-ul_tcp_hello_lead(const uint8_t *wire)
+enum tcp_preamble
+ul_tcp_hello_preamble(const uint8_t *wire)
 {
-	return check_lead(wire, HELLO_MAGIC, HELLO_VERSION);
+	return check_preamble(wire, HELLO_MAGIC, HELLO_VERSION);
 }
 
 void

@@ -5,7 +5,7 @@
 
 #include "link/header.h"
 
-#define UL_TCP_LEAD_SIZE 8U /* the magic and version that open a request or a HELLO */
+#define UL_TCP_PREAMBLE_SIZE 8U /* the magic and version that open a request or a HELLO */
 #define UL_TCP_REQUEST_SIZE 16U
 #define UL_TCP_HELLO_SIZE 56U
 #define UL_TCP_MAX_ADDRESSES 16U /* of four bytes each, behind an old kernel's HELLO */
@@ -30,13 +30,13 @@ ul_tcp_mirror(uint32_t type)
 	return type == UL_TCP_BULK_IN || type == UL_TCP_BULK_OUT ? type ^ 1 : type;
 }
 
-enum tcp_lead {
-	UL_TCP_LEAD_GOOD,
-	UL_TCP_LEAD_OTHER_VERSION,
-	UL_TCP_LEAD_GARBAGE,
+enum tcp_preamble {
+	UL_TCP_PREAMBLE_GOOD,
+	UL_TCP_PREAMBLE_OTHER_VERSION,
+	UL_TCP_PREAMBLE_GARBAGE,
 };
 
-enum tcp_lead ul_tcp_request_lead(const uint8_t *wire);
+enum tcp_preamble ul_tcp_request_preamble(const uint8_t *wire);
 void ul_tcp_request_encode(uint8_t *wire, uint64_t nid);
 uint64_t ul_tcp_request_nid(const uint8_t *wire);
 
@@ -49,7 +49,7 @@ struct tcp_hello {
 	bool big_endian;
 };
 
-enum tcp_lead ul_tcp_hello_lead(const uint8_t *wire);
+enum tcp_preamble ul_tcp_hello_preamble(const uint8_t *wire);
 void ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
 /* Its lead is good. Returns NULL, or what is wrong with it. */
 const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello);

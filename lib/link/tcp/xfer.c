@@ -12,9 +12,9 @@ xfer_of(struct ul_rx *rx)
 void
 ul_tcp_xfer_refill(struct tcp_conn *conn)
 {
-	struct tcp_xfer *xfer = &conn->xfers[conn->touched++];
+	struct tcp_xfer *xfer = &conn->xfers[conn->xfers_used++];
 
-	assert(conn->touched <= conn->xfer_count);
+	assert(conn->xfers_used <= conn->xfer_count);
 	xfer->conn = conn;
 	xfer->rx.from = conn->format.peer;
 	xfer->rx.takes_failures = conn->format.extended;
@@ -32,19 +32,19 @@ release(struct tcp_xfer *xfer)
 	xfer->next_free = conn->free;
 	conn->free = xfer;
 	conn->busy--;
-	ul_tcp_unstall(conn);
-	ul_tcp_view_put(conn->view);
+	ul_tcp_retry_rx(conn);
+	ul_tcp_group_core_put(conn->group_core);
 }
 
 /* This core's socket of that type to the same peer, or else @conn. They take turns. */
 static struct tcp_conn *
-sibling(struct tcp_conn *conn, enum tcp_type type)
+next_of_type(struct tcp_conn *conn, enum tcp_type type)
 {
-	UL_LIST_FOREACH(node, &conn->view->conns) {
-		struct tcp_conn *other = UL_CONTAINER(node, struct tcp_conn, view_link);
+	UL_LIST_FOREACH(node, &conn->group_core->conns) {
+		struct tcp_conn *other = UL_CONTAINER(node, struct tcp_conn, core_link);
 
 		if (other->type == type && ul_tcp_can_send(other)) {
-			ul_list_move(&conn->view->conns, node);
+			ul_list_move(&conn->group_core->conns, node);
 			return other;
 		}
 	}
@@ -57,13 +57,13 @@ sibling(struct tcp_conn *conn, enum tcp_type type)
  * A kernel reads regardless, and gets long answers where it would send them itself.
  */
 static struct tcp_conn *
-answer_path(struct tcp_conn *conn, uint32_t length)
+answer_conn(struct tcp_conn *conn, uint32_t length)
 {
 	if (!conn->format.extended && UL_TCP_HEAD_SIZE + length >= conn->ni_core->min_bulk)
-		return sibling(conn, UL_TCP_BULK_OUT);
+		return next_of_type(conn, UL_TCP_BULK_OUT);
 	if (conn->type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
 		return conn;
-	return sibling(conn, UL_TCP_BULK_IN);
+	return next_of_type(conn, UL_TCP_BULK_IN);
 }
 
 /* Whatever is left of its payload will be discarded. */
@@ -74,13 +74,13 @@ stop_reading(struct tcp_xfer *xfer)
 
 	if (conn->payload.reader == xfer) {
 		conn->payload.reader = NULL;
-		ul_tcp_unstall(conn);
+		ul_tcp_retry_rx(conn);
 	}
 	ul_tcp_spill_drop(xfer);
 	if (xfer->offered)
 		ul_tcp_offer_release(xfer);
-	if (conn->held_back)
-		ul_tcp_put_payload_aside(conn);
+	if (conn->paused)
+		ul_tcp_spill_parked(conn);
 }
 
 /* An accepted offer is not busy, or enough of them would stop the reading of their own payloads. */
@@ -89,7 +89,7 @@ count_as_accepted(struct tcp_conn *conn, int change)
 {
 	conn->accepted += (uint32_t)change;
 	conn->busy -= (uint32_t)change;
-	ul_tcp_unstall(conn);
+	ul_tcp_retry_rx(conn);
 }
 
 static void
@@ -113,10 +113,10 @@ reply(struct tcp_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
 	struct ul_hdr hdr = ul_rx_answer(rx);
-	struct tcp_conn *conn = answer_path(xfer->conn, rx->length);
+	struct tcp_conn *conn = answer_conn(xfer->conn, rx->length);
 
 	if (!ul_tcp_can_send(conn)) {
-		moved(xfer, conn->view->status);
+		moved(xfer, conn->group_core->status);
 	} else if (ul_tcp_fits(conn, rx->length) && rx->buf->pi == NULL) {
 		moved(xfer, ul_buf_read(rx->buf, rx->offset, ul_tcp_batch(conn, &hdr), rx->length,
 					&rx->fault));
@@ -139,7 +139,7 @@ read_into_buffer(struct tcp_xfer *xfer)
 	conn->payload.buf = xfer->rx.buf;
 	conn->payload.offset = xfer->rx.offset;
 	conn->payload.keep = xfer->rx.length;
-	ul_tcp_unstall(conn);
+	ul_tcp_retry_rx(conn);
 }
 
 void
@@ -164,7 +164,7 @@ fill(struct tcp_xfer *xfer)
 	} else if (xfer->offered && xfer->offer_status != 0) {
 		moved(xfer, xfer->offer_status);
 	} else if (!xfer->offered && conn->payload.reader != xfer) {
-		moved(xfer, conn->view->status);
+		moved(xfer, conn->group_core->status);
 	} else if (xfer->spill != NULL) {
 		xfer->state = UL_TCP_XFER_MATCHED;
 	} else if (rx->buf->pi != NULL && !ul_pi_is_whole(rx->buf->pi, rx->offset, rx->length)) {
@@ -179,7 +179,7 @@ fill(struct tcp_xfer *xfer)
 }
 
 void
-ul_tcp_xfer_read(struct tcp_conn *conn, int status)
+ul_tcp_xfer_received(struct tcp_conn *conn, int status)
 {
 	struct tcp_xfer *xfer = conn->payload.reader;
 
@@ -205,7 +205,7 @@ answered(struct tcp_out *out, int status)
 static void
 answer(struct tcp_xfer *xfer)
 {
-	struct tcp_conn *conn = answer_path(xfer->conn, 0);
+	struct tcp_conn *conn = answer_conn(xfer->conn, 0);
 
 	stop_reading(xfer);
 	if (xfer->rx.answer_due && ul_tcp_can_send(conn)) {
@@ -243,7 +243,7 @@ ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
 	if (conn->free == NULL)
 		ul_tcp_xfer_refill(conn);
 	conn->busy++;
-	conn->view->holds++;
+	conn->group_core->refs++;
 	xfer->whole = rx->payload != NULL;
 	if (!xfer->whole && !xfer->offered) {
 		conn->payload.reader = xfer;

@@ -57,12 +57,14 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 	UL_LIST_FOREACH(peer_link, &ul_tcp_ni_of(net)->peers) {
 		const struct tcp_peer *peer = UL_CONTAINER(peer_link, struct tcp_peer, ni_link);
 
-		UL_LIST_FOREACH(link, &peer->sets) {
-			const struct tcp_set *set = UL_CONTAINER(link, struct tcp_set, link);
+		UL_LIST_FOREACH(link, &peer->groups) {
+			const struct tcp_conn_group *group =
+				UL_CONTAINER(link, struct tcp_conn_group, link);
 
-			if (set->ended)
+			if (group->ended)
 				continue;
-			note_incarnation(host, seen, peer->base->key, set->established.incarnation);
+			note_incarnation(host, seen, peer->base->key,
+					 group->established.incarnation);
 			note_incarnation(host, seen, peer->base->key, peer->base->node.incarnation);
 		}
 	}

@@ -42,9 +42,9 @@ add_tcp_socket(const struct host *host, const struct tcp_conn *conn, struct acco
 
 	for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
 		if (conn->flow.portals[portal].waiting != 0)
-			puts += 1 + (conn->format.extended ? UL_TCP_MAX_WINDOW + UL_TCP_SLOTS : 0);
+			puts += 1 + (conn->format.extended ? UL_TCP_MAX_CREDITS + UL_TCP_SLOTS : 0);
 	if (host->node->config.cores > 1)
-		puts += UL_TCP_MAX_BUSY;
+		puts += UL_TCP_MAX_ACTIVE;
 	account->payload += (uint64_t)conn->parked * UL_TCP_ROOM;
 	account->allowed += UL_MIN(puts, conn->parked) * sizeof(struct tcp_xfer);
 }
@@ -53,9 +53,11 @@ static void
 add_tcp_net(const struct host *host, const struct ulnet_net *net, struct account *account)
 {
 	UL_LIST_FOREACH(peer, &ul_tcp_ni_of(net)->peers)
-		UL_LIST_FOREACH(set, &UL_CONTAINER(peer, struct tcp_peer, ni_link)->sets)
-			UL_LIST_FOREACH(conn, &UL_CONTAINER(set, struct tcp_set, link)->conns)
-				add_tcp_socket(host, UL_CONTAINER(conn, struct tcp_conn, set_link),
+		UL_LIST_FOREACH(group, &UL_CONTAINER(peer, struct tcp_peer, ni_link)->groups)
+			UL_LIST_FOREACH(conn,
+					&UL_CONTAINER(group, struct tcp_conn_group, link)->conns)
+				add_tcp_socket(host,
+					       UL_CONTAINER(conn, struct tcp_conn, group_link),
 					       account);
 }
 

@@ -47,7 +47,7 @@ port_unrest(struct o2ib_ni_core *port, int32_t credits)
 static const char *
 tcp_port_unrest(struct tcp_ni_core *port)
 {
-	if (ul_pool_in_use(port->parcel_pool) != 0 ||
+	if (ul_pool_in_use(port->queued_tx_pool) != 0 ||
 	    ul_pool_in_use(port->base.dispatch.dial_pool) != 0)
 		return "a queued request or a dial stays";
 	return NULL;

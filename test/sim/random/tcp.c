@@ -16,10 +16,10 @@ struct watched {
 };
 
 /* Returns NULL, or a complaint that ends the visit. */
-typedef const char *view_fn(const struct host *host, const struct tcp_view *view);
+typedef const char *group_core_fn(const struct host *host, const struct tcp_group_core *group_core);
 
 static const char *
-visit_views(const struct host *host, view_fn *fn)
+visit_group_cores(const struct host *host, group_core_fn *fn)
 {
 	const struct sim_node *node = host->node;
 	const char *complaint = NULL;
@@ -31,10 +31,11 @@ visit_views(const struct host *host, view_fn *fn)
 
 			if (port == NULL)
 				continue;
-			UL_LIST_FOREACH(link, &ul_tcp_ni_core_of(port)->views)
+			UL_LIST_FOREACH(link, &ul_tcp_ni_core_of(port)->group_cores)
 				if (complaint == NULL)
-					complaint = fn(host, UL_CONTAINER(link, struct tcp_view,
-									  ni_core_link));
+					complaint =
+						fn(host, UL_CONTAINER(link, struct tcp_group_core,
+								      ni_core_link));
 		}
 	}
 	return complaint;
@@ -73,23 +74,23 @@ find_stall(const struct host *host, const struct tcp_conn *conn)
 	bool mid_frame =
 		conn->in_end != conn->in_start || conn->payload.left != 0 || conn->accepted != 0;
 
-	if (is_overdue(host, &watched->reading, mid_frame && !conn->stalled, info.read))
+	if (is_overdue(host, &watched->reading, mid_frame && !conn->suspended, info.read))
 		return "has left a frame unfinished";
 	if (is_overdue(host, &watched->writing, conn->blocked, info.written))
 		return "has taken no byte";
-	if (is_overdue(host, &watched->held_back, conn->held_back && conn->stalled,
+	if (is_overdue(host, &watched->held_back, conn->paused && conn->suspended,
 		       (info.read + conn->in_start) << 20 | conn->parked))
 		return "has been held back by a lazy portal";
 	return NULL;
 }
 
 static const char *
-find_view_stall(const struct host *host, const struct tcp_view *view)
+find_group_stall(const struct host *host, const struct tcp_group_core *group_core)
 {
 	const char *stall = NULL;
 
-	UL_LIST_FOREACH(link, &view->conns) {
-		const struct tcp_conn *conn = UL_CONTAINER(link, struct tcp_conn, view_link);
+	UL_LIST_FOREACH(link, &group_core->conns) {
+		const struct tcp_conn *conn = UL_CONTAINER(link, struct tcp_conn, core_link);
 
 		if (stall == NULL && conn->fd >= 0)
 			stall = find_stall(host, conn);
@@ -101,7 +102,7 @@ void
 tcp_check_stalls(const struct host *host)
 {
 	const char *stall =
-		host->node->state == SIM_RUNNING ? visit_views(host, find_view_stall) : NULL;
+		host->node->state == SIM_RUNNING ? visit_group_cores(host, find_group_stall) : NULL;
 
 	REQUIRE(host->run, stall == NULL,
 		"connection: node %u keeps a socket that %s for longer than timeout",
@@ -140,23 +141,23 @@ socket_unrest(const struct host *host, const struct tcp_conn *conn)
 }
 
 static const char *
-view_unrest(const struct host *host, const struct tcp_view *view)
+group_unrest(const struct host *host, const struct tcp_group_core *group_core)
 {
 	const char *unrest = NULL;
 
-	if (view->state != UL_TCP_VIEW_OPEN)
+	if (group_core->state != UL_TCP_GROUP_CORE_OPEN)
 		return "a set of sockets does not finish closing";
-	if (view->holds != 0)
+	if (group_core->refs != 0)
 		return "a transfer on a socket does not end";
-	UL_LIST_FOREACH(link, &view->conns)
+	UL_LIST_FOREACH(link, &group_core->conns)
 		if (unrest == NULL)
 			unrest =
-				socket_unrest(host, UL_CONTAINER(link, struct tcp_conn, view_link));
+				socket_unrest(host, UL_CONTAINER(link, struct tcp_conn, core_link));
 	return unrest;
 }
 
 const char *
 tcp_find_unrest(const struct host *host)
 {
-	return visit_views(host, view_unrest);
+	return visit_group_cores(host, group_unrest);
 }

@@ -176,7 +176,7 @@ a_node_that_stops_answers_all_that_it_executes(void)
 }
 
 static void
-a_bad_frame_closes_only_that_peers_set(void)
+a_bad_frame_closes_only_that_peers_group(void)
 {
 	static const struct {
 		unsigned at;
@@ -234,7 +234,7 @@ answer_at_length(unsigned cores, uint32_t length)
 }
 
 static void
-an_answer_longer_than_its_operation_closes_the_set(void)
+an_answer_longer_than_its_operation_closes_the_group(void)
 {
 	for (unsigned i = 0; i < 4; i++)
 		answer_at_length(i & 1 ? 3 : 1, i & 2 ? 9000 : 9);
@@ -301,16 +301,16 @@ a_peer_that_takes_no_answers_is_bounded_and_closed(void)
 		raw_send_head(&bad, fd, hdr, 0);
 		rig_step(false);
 	}
-	WAIT_FOR(counter(node, "recv_count") == UL_TCP_MAX_BUSY);
+	WAIT_FOR(counter(node, "recv_count") == UL_TCP_MAX_ACTIVE);
 	raw_ping(&good, raw_dial(&good, UL_TCP_CONTROL));
 	rig_pass(100);
 	CHECK_EQ(ulnet_poll(node->cores[0]), 0);
-	CHECK_EQ(counter(node, "recv_count"), UL_TCP_MAX_BUSY + 1);
+	CHECK_EQ(counter(node, "recv_count"), UL_TCP_MAX_ACTIVE + 1);
 	/* The host may yet take a few bytes, which counts as progress. */
 	for (unsigned i = 0; i < 5 && counter(node, "conn_timeouts") == 0; i++)
 		rig_pass(70000);
-	WAIT_FOR(seen->events == UL_TCP_MAX_BUSY);
-	CHECK(seen->failures == UL_TCP_MAX_BUSY && seen->last.status == -ETIMEDOUT);
+	WAIT_FOR(seen->events == UL_TCP_MAX_ACTIVE);
+	CHECK(seen->failures == UL_TCP_MAX_ACTIVE && seen->last.status == -ETIMEDOUT);
 }
 
 static void
@@ -343,7 +343,7 @@ the_death_of_a_peer_fails_all_at_once(void)
 }
 
 static void
-the_end_of_one_socket_ends_the_set(void)
+the_end_of_one_socket_ends_the_group(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -444,12 +444,13 @@ busy_peers_are_all_served(void)
 		fds[i] = raw_dial(&raws[i], UL_TCP_CONTROL);
 	}
 	for (unsigned round = 0; round < 2; round++) {
-		for (unsigned i = 0; i < 100 || (port->hot_count != UL_TCP_HOT_SOCKETS && i < 9999);
+		for (unsigned i = 0;
+		     i < 100 || (port->busy_polled_count != UL_TCP_MAX_BUSY_POLLED && i < 9999);
 		     i++)
 			raw_ping(&raws[i % 5], fds[i % 5]);
-		CHECK_EQ(port->hot_count, UL_TCP_HOT_SOCKETS);
+		CHECK_EQ(port->busy_polled_count, UL_TCP_MAX_BUSY_POLLED);
 		rig_pass(5);
-		CHECK_EQ(port->hot_count, 0);
+		CHECK_EQ(port->busy_polled_count, 0);
 	}
 }
 
@@ -458,12 +459,12 @@ SUITE(fault_suite, TEST_CASE(a_cancelled_sink_is_never_touched_again),
       TEST_CASE(a_cancelled_frame_is_finished_from_a_copy_if_there_is_memory),
       TEST_CASE(a_lost_carrier_fails_operations_until_it_is_back),
       TEST_CASE(a_node_that_stops_answers_all_that_it_executes),
-      TEST_CASE(a_bad_frame_closes_only_that_peers_set),
-      TEST_CASE(an_answer_longer_than_its_operation_closes_the_set),
+      TEST_CASE(a_bad_frame_closes_only_that_peers_group),
+      TEST_CASE(an_answer_longer_than_its_operation_closes_the_group),
       TEST_CASE(what_would_need_routing_is_dropped),
       TEST_CASE(a_half_sent_frame_times_out_and_delays_nobody),
       TEST_CASE(a_peer_that_takes_no_answers_is_bounded_and_closed),
       TEST_CASE(the_death_of_a_peer_fails_all_at_once),
-      TEST_CASE(the_end_of_one_socket_ends_the_set), TEST_CASE(stopping_lets_transfers_finish),
+      TEST_CASE(the_end_of_one_socket_ends_the_group), TEST_CASE(stopping_lets_transfers_finish),
       TEST_CASE(stopping_is_bounded_with_dead_peers),
       TEST_CASE(other_cores_carry_on_when_one_stops), TEST_CASE(busy_peers_are_all_served));

@@ -111,7 +111,7 @@ held_puts_leave_when_the_portal_is_no_longer_lazy(void)
 }
 
 static void
-a_put_that_waits_in_vain_fails_if_the_application_set_a_limit(void)
+a_parked_put_fails_after_lazy_timeout(void)
 {
 	struct node *server = lazy_node(1, LIST("lazy_timeout=5"));
 	struct node *client = node_start(1, 0, NULL, NULL);
@@ -229,7 +229,7 @@ many_senders_share_lazy_bytes_equally(void)
 }
 
 static void
-breaking_flow_control_closes_the_set(void)
+breaking_flow_control_closes_the_group(void)
 {
 	static const struct {
 		enum tcp_frame_type type;
@@ -309,11 +309,11 @@ a_node_with_another_version_is_treated_as_a_kernel(void)
 SUITE(flow_suite, TEST_CASE(a_flood_of_one_portal_loses_nothing_and_holds_up_nothing_else),
       TEST_CASE(puts_sent_before_the_portal_became_lazy_are_kept),
       TEST_CASE(held_puts_leave_when_the_portal_is_no_longer_lazy),
-      TEST_CASE(a_put_that_waits_in_vain_fails_if_the_application_set_a_limit),
+      TEST_CASE(a_parked_put_fails_after_lazy_timeout),
       TEST_CASE(a_put_may_be_cancelled_at_any_moment),
       TEST_CASE(an_offer_whose_sender_gives_up_takes_no_buffer),
       TEST_CASE(when_the_sender_stops_each_put_has_failed_or_still_waits),
       TEST_CASE(puts_outlast_a_sender_that_stops_while_the_receiver_is_not_polled),
       TEST_CASE(many_senders_share_lazy_bytes_equally),
-      TEST_CASE(breaking_flow_control_closes_the_set),
+      TEST_CASE(breaking_flow_control_closes_the_group),
       TEST_CASE(a_node_with_another_version_is_treated_as_a_kernel));

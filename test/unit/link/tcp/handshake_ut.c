@@ -52,18 +52,18 @@ an_unprivileged_port_is_refused_if_asked(void)
 	struct node *node = node_start(1, 0, LIST("require_privileged_port=1"), NULL);
 	struct raw raw = raw_beside(node, 1);
 
-	CHECK_EQ(raw_drain(raw_ask(&raw, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(raw_send_hello(&raw, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(counter(node, "rejects_sent"), 1);
 	CHECK_EQ(outcome(ping(node_start(1, 0, NULL, NULL)->cores[0], node->nid)), -ECONNREFUSED);
 }
 
 static int
-ask_as(const struct raw *from, const struct raw *claimed, uint32_t type)
+send_hello_as(const struct raw *from, const struct raw *claimed, uint32_t type)
 {
 	int fd = raw_connect(from);
 	uint8_t wire[72];
 
-	raw_greeting(claimed, type, wire);
+	raw_handshake(claimed, type, wire);
 	raw_send(fd, wire, sizeof(wire));
 	return fd;
 }
@@ -78,22 +78,22 @@ the_allow_list_goes_by_the_real_address(void)
 	node_stop(node);
 	CHECK(node == node_start(1, node->nid, NULL,
 				 LIST(UL_NID_TEXT(first.nid), UL_NID_TEXT(second.nid))));
-	CHECK_EQ(raw_drain(ask_as(&stranger, &stranger, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(raw_drain(ask_as(&stranger, &first, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(raw_drain(ask_as(&second, &first, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(send_hello_as(&stranger, &stranger, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(send_hello_as(&stranger, &first, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(send_hello_as(&second, &first, UL_TCP_CONTROL)), 0);
 	raw_ping(&first, raw_dial(&first, UL_TCP_CONTROL));
 }
 
 static void
-a_nid_must_be_the_callers_address(void)
+a_nid_must_match_its_source_address(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw real = raw_beside(node, 1), clone = raw_beside(node, 2);
 
-	CHECK_EQ(raw_drain(ask_as(&clone, &real, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(send_hello_as(&clone, &real, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(counter(node, "rejects_sent"), 1);
 	PUT(node->cores[0], real.nid, .header_data = 7);
-	raw_pick_up(&real, UL_TCP_CONTROL);
+	raw_accept_dial(&real, UL_TCP_CONTROL);
 }
 
 static void
@@ -106,49 +106,49 @@ with_accept_nat_both_the_address_and_the_nid_must_be_allowed(void)
 	node_stop(node);
 	CHECK(node == node_start(1, node->nid, LIST("accept_nat=1"),
 				 LIST(UL_NID_TEXT(gateway.nid), UL_NID_TEXT(inside.nid))));
-	CHECK_EQ(raw_drain(ask_as(&stranger, &inside, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(raw_drain(ask_as(&gateway, &stranger, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(raw_read_hello(&inside, ask_as(&gateway, &inside, UL_TCP_CONTROL)),
+	CHECK_EQ(raw_drain(send_hello_as(&stranger, &inside, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_drain(send_hello_as(&gateway, &stranger, UL_TCP_CONTROL)), 0);
+	CHECK_EQ(raw_read_hello(&inside, send_hello_as(&gateway, &inside, UL_TCP_CONTROL)),
 		 UL_TCP_CONTROL);
 }
 
 static void
-a_borrowed_nid_yields_to_its_address(void)
+a_nat_peer_loses_its_nid_to_the_host_with_that_address(void)
 {
 	struct node *node = node_start(1, 0, LIST("accept_nat=1"), NULL);
-	struct raw owner = raw_beside(node, 1), borrower = raw_beside(node, 2), restarted = owner;
-	int borrowed = ask_as(&borrower, &owner, UL_TCP_CONTROL), fd;
+	struct raw owner = raw_beside(node, 1), nat_peer = raw_beside(node, 2), restarted = owner;
+	int nat_fd = send_hello_as(&nat_peer, &owner, UL_TCP_CONTROL), fd;
 
-	CHECK_EQ(raw_read_hello(&owner, borrowed), UL_TCP_CONTROL);
-	raw_ping(&owner, borrowed);
+	CHECK_EQ(raw_read_hello(&owner, nat_fd), UL_TCP_CONTROL);
+	raw_ping(&owner, nat_fd);
 	fd = raw_dial(&owner, UL_TCP_CONTROL);
-	raw_drain(borrowed);
+	raw_drain(nat_fd);
 	restarted.incarnation++;
-	CHECK_EQ(raw_read_hello(&owner, ask_as(&borrower, &restarted, 3)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_hello(&owner, send_hello_as(&nat_peer, &restarted, 3)), UL_TCP_REFUSAL);
 	raw_ping(&owner, fd);
 }
 
 static void
-borrowing_many_nids_gains_no_more_sockets(void)
+claiming_many_nids_through_nat_gains_no_more_sockets(void)
 {
 	struct node *node =
 		node_start(1, 0, LIST("max_conns_per_peer=4", "max_conns=6", "accept_nat=1"), NULL);
-	struct raw borrower = raw_beside(node, 1), honest = raw_beside(node, 2), claimed = honest;
+	struct raw nat_peer = raw_beside(node, 1), honest = raw_beside(node, 2), claimed = honest;
 	int fds[6];
 
 	for (unsigned i = 0; i < 6; i++) {
 		claimed.nid++;
-		fds[i] = ask_as(&borrower, &claimed, UL_TCP_CONTROL);
+		fds[i] = send_hello_as(&nat_peer, &claimed, UL_TCP_CONTROL);
 		CHECK_EQ(raw_read_hello(&claimed, fds[i]), i < 4 ? UL_TCP_CONTROL : UL_TCP_REFUSAL);
 	}
 	raw_ping(&honest, raw_dial(&honest, UL_TCP_CONTROL));
 	raw_reset(fds[0]);
 	WAIT_FOR(node->net->conn_count == 4);
-	CHECK_EQ(raw_read_hello(&claimed, ask_as(&borrower, &claimed, 1)), UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_hello(&claimed, send_hello_as(&nat_peer, &claimed, 1)), UL_TCP_CONTROL);
 }
 
 static void
-bad_greetings_cost_only_their_socket(void)
+a_bad_handshake_closes_only_its_socket(void)
 {
 	static const struct {
 		unsigned at;
@@ -165,7 +165,7 @@ bad_greetings_cost_only_their_socket(void)
 	for (size_t i = 0; i < UL_COUNT(flaws); i++) {
 		int fd = raw_connect(&raw);
 
-		raw_greeting(&raw, UL_TCP_BULK_OUT, wire);
+		raw_handshake(&raw, UL_TCP_BULK_OUT, wire);
 		ul_put32(wire + flaws[i].at, flaws[i].value);
 		raw_send(fd, wire, sizeof(wire));
 		CHECK_EQ(raw_drain(fd), 0);
@@ -175,7 +175,7 @@ bad_greetings_cost_only_their_socket(void)
 }
 
 static void
-stalled_callers_are_bounded_and_keep_nobody_out(void)
+stalled_handshakes_are_bounded_and_keep_nobody_out(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct tcp_ni *tcp = ul_tcp_ni_of(node->net);
@@ -186,7 +186,7 @@ stalled_callers_are_bounded_and_keep_nobody_out(void)
 	for (int distance = 2; distance < 7; distance++) {
 		struct raw crowd = raw_beside(node, distance);
 
-		raw_greeting(&crowd, UL_TCP_CONTROL, wire);
+		raw_handshake(&crowd, UL_TCP_CONTROL, wire);
 		for (unsigned i = 0; i < 70; i++) {
 			fd = raw_connect(&crowd);
 			raw_send(fd, wire, i);
@@ -196,17 +196,17 @@ stalled_callers_are_bounded_and_keep_nobody_out(void)
 			WAIT_FOR(counter(node, "rejects_sent") == 70 - 64);
 	}
 	WAIT_FOR(counter(node, "rejects_sent") == 5 * 70 - 256);
-	CHECK_EQ(tcp->caller_count, 256);
+	CHECK_EQ(tcp->incoming_count, 256);
 	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
 	rig_pass(4900);
-	CHECK_EQ(tcp->caller_count, 255);
+	CHECK_EQ(tcp->incoming_count, 255);
 	rig_pass(300);
-	CHECK_EQ(tcp->caller_count, 0);
+	CHECK_EQ(tcp->incoming_count, 0);
 	CHECK_EQ(raw_drain(fd), 0);
 }
 
 static void
-a_greeting_may_trickle_and_list_addresses(void)
+a_hello_may_arrive_in_pieces_and_list_addresses(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -215,7 +215,7 @@ a_greeting_may_trickle_and_list_addresses(void)
 	struct ul_hdr hdr = raw_put(0, false);
 	int fd = raw_connect(&raw);
 
-	raw_greeting(&raw, UL_TCP_ANY, wire);
+	raw_handshake(&raw, UL_TCP_ANY, wire);
 	wire[68] = 2;
 	raw_head(&raw, &hdr, 0, wire + 80);
 	for (unsigned i = 0; i < 75; i++) {
@@ -233,12 +233,12 @@ a_big_endian_peer_is_served(void)
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
 	struct seen *seen = ping(node->cores[0], raw.nid);
-	int fd = raw_pick_up(&raw, UL_TCP_CONTROL);
+	int fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
 	uint8_t wire[72];
 
 	/* As some kernels answer: the NIDs are left in our order. */
 	raw.big_endian = true;
-	raw_greeting(&raw, UL_TCP_CONTROL, wire);
+	raw_handshake(&raw, UL_TCP_CONTROL, wire);
 	ul_put64(wire + 24, raw.nid);
 	ul_put64(wire + 32, node->nid);
 	raw_send(fd, wire + 16, 56);
@@ -251,28 +251,28 @@ a_big_endian_peer_is_served(void)
 }
 
 static void
-surplus_and_limits_are_refused(void)
+sockets_beyond_each_limit_are_refused(void)
 {
 	struct node *node = node_start(1, 0, LIST("max_conns_per_peer=130", "max_conns=131"), NULL);
 	struct raw raw = raw_beside(node, 1), other = raw_beside(node, 2);
 	int fd = raw_dial(&raw, UL_TCP_CONTROL);
 
-	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
 	CHECK_EQ(raw_read_noop(fd), UL_TCP_KEEPALIVE);
 	for (unsigned i = 0; i < 127; i++)
 		raw_dial(&raw, UL_TCP_BULK_IN);
-	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_IN)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_BULK_IN)), UL_TCP_REFUSAL);
 	CHECK_EQ(raw_read_noop(fd), UL_TCP_KEEPALIVE);
 	raw_dial(&raw, UL_TCP_BULK_OUT);
 	raw_dial(&raw, UL_TCP_BULK_OUT);
-	CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
 	raw_dial(&other, UL_TCP_CONTROL);
-	CHECK_EQ(raw_read_hello(&other, raw_ask(&other, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
+	CHECK_EQ(raw_read_hello(&other, raw_send_hello(&other, UL_TCP_BULK_OUT)), UL_TCP_REFUSAL);
 	raw_ping(&raw, fd);
 }
 
 static void
-a_caller_waits_for_the_first_core(void)
+an_incoming_connection_waits_for_the_first_core(void)
 {
 	struct node *node = node_create(3);
 	struct raw raw;
@@ -280,7 +280,7 @@ a_caller_waits_for_the_first_core(void)
 
 	CHECK_EQ(node_add_net(node, 0, NULL, NULL), 0);
 	raw = raw_beside(node, 1);
-	fd = raw_ask(&raw, UL_TCP_CONTROL);
+	fd = raw_send_hello(&raw, UL_TCP_CONTROL);
 	rig_pass(500);
 	CHECK(!raw_has_input(fd));
 	CHECK_EQ(ulnet_core_attach(node->engine, 2, &node->cores[2]), 0);
@@ -297,35 +297,36 @@ the_higher_nid_wins_a_race(void)
 	int ours, theirs;
 
 	ping(node->cores[0], lower.nid);
-	ours = raw_pick_up(&lower, UL_TCP_CONTROL);
-	CHECK_EQ(raw_read_hello(&lower, raw_ask(&lower, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+	ours = raw_accept_dial(&lower, UL_TCP_CONTROL);
+	CHECK_EQ(raw_read_hello(&lower, raw_send_hello(&lower, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
 	raw_answer(&lower, ours, UL_TCP_CONTROL);
 	CHECK_EQ(raw_read_head(&lower, ours).type, UL_HDR_GET);
 
 	ping(node->cores[0], higher.nid);
-	ours = raw_pick_up(&higher, UL_TCP_CONTROL);
+	ours = raw_accept_dial(&higher, UL_TCP_CONTROL);
 	theirs = raw_dial(&higher, UL_TCP_CONTROL);
 	CHECK_EQ(raw_read_head(&higher, theirs).type, UL_HDR_GET);
 	raw_answer(&higher, ours, UL_TCP_REFUSAL);
-	raw_pick_up(&higher, UL_TCP_BULK_IN);
+	raw_accept_dial(&higher, UL_TCP_BULK_IN);
 	raw_ping(&higher, theirs);
 }
 
 static void
-a_stuck_dial_does_not_keep_winning(void)
+a_stuck_dial_stops_winning_connection_races(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, -1);
 
 	ping(node->cores[0], raw.nid);
-	raw_pick_up(&raw, UL_TCP_CONTROL);
+	raw_accept_dial(&raw, UL_TCP_CONTROL);
 	for (unsigned i = 0; i < 2; i++)
-		CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+		CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_CONTROL)),
+			 UL_TCP_REFUSAL);
 	CHECK_EQ(raw_read_head(&raw, raw_dial(&raw, UL_TCP_CONTROL)).type, UL_HDR_GET);
 }
 
 static void
-a_restart_closes_the_old_set(void)
+a_restart_closes_the_old_group(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -352,7 +353,7 @@ note_peer(const struct ulnet_nid *nid, enum ulnet_peer_state state, int status, 
 }
 
 static void
-a_restart_is_reported_while_the_old_set_is_closing(void)
+a_restart_is_reported_while_the_old_group_is_closing(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -400,7 +401,7 @@ refused_wrong_and_unanswered_dials_end(void)
 	struct seen *seen = ping(node->cores[0], raw.nid);
 
 	for (unsigned i = 0; i < 9; i++) {
-		int fd = raw_pick_up(&raw, UL_TCP_CONTROL);
+		int fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
 
 		raw_answer(&raw, fd, UL_TCP_REFUSAL);
 		raw_drain(fd);
@@ -409,11 +410,11 @@ refused_wrong_and_unanswered_dials_end(void)
 	CHECK_EQ(outcome(seen), -ECONNREFUSED);
 	rig_pass(1010);
 	seen = ping(node->cores[0], raw.nid);
-	raw_answer(&raw, raw_pick_up(&raw, UL_TCP_CONTROL), UL_TCP_BULK_IN);
+	raw_answer(&raw, raw_accept_dial(&raw, UL_TCP_CONTROL), UL_TCP_BULK_IN);
 	CHECK_EQ(outcome(seen), -EPROTO);
 	rig_pass(2010);
 	seen = ping(node->cores[0], raw.nid);
-	raw_pick_up(&raw, UL_TCP_CONTROL);
+	raw_accept_dial(&raw, UL_TCP_CONTROL);
 	rig_pass(12000);
 	CHECK_EQ(seen->finals, 0);
 	rig_pass(600);
@@ -424,11 +425,12 @@ static void
 check_types(const struct node *node, uint32_t bulk)
 {
 	const struct tcp_ni *tcp = ul_tcp_ni_of(node->net);
-	const struct tcp_set *set = UL_CONTAINER(tcp->peers.next, struct tcp_peer, ni_link)->set;
+	const struct tcp_conn_group *group =
+		UL_CONTAINER(tcp->peers.next, struct tcp_peer, ni_link)->group;
 
-	CHECK_EQ(set->counts[UL_TCP_CONTROL], 1);
+	CHECK_EQ(group->counts[UL_TCP_CONTROL], 1);
 	for (unsigned type = UL_TCP_BULK_IN; type <= UL_TCP_BULK_OUT; type++)
-		CHECK(set->counts[type] >= bulk && set->counts[type] <= bulk + 1);
+		CHECK(group->counts[type] >= bulk && group->counts[type] <= bulk + 1);
 }
 
 static void
@@ -458,7 +460,7 @@ unequal_conns_per_peer_settle(void)
 }
 
 static void
-a_kernel_that_wants_fewer_is_asked_three_times(void)
+a_refused_extra_bulk_socket_is_dialled_three_times(void)
 {
 	struct node *node = node_start(1, 0, LIST("conns_per_peer=4"), NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -467,7 +469,7 @@ a_kernel_that_wants_fewer_is_asked_three_times(void)
 	PUT(node->cores[0], raw.nid, 0);
 	raw_grant_all(&raw, fds);
 	for (unsigned i = 0; i < 6; i++)
-		raw_answer(&raw, raw_pick_up(&raw, i < 3 ? UL_TCP_BULK_IN : UL_TCP_BULK_OUT),
+		raw_answer(&raw, raw_accept_dial(&raw, i < 3 ? UL_TCP_BULK_IN : UL_TCP_BULK_OUT),
 			   UL_TCP_REFUSAL);
 	WAIT_FOR(counter(node, "rejects_received") == 6);
 	rig_pass(120000);
@@ -478,17 +480,18 @@ a_kernel_that_wants_fewer_is_asked_three_times(void)
 SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_are_the_kernels),
       TEST_CASE(an_unprivileged_port_is_refused_if_asked),
       TEST_CASE(the_allow_list_goes_by_the_real_address),
-      TEST_CASE(a_nid_must_be_the_callers_address),
+      TEST_CASE(a_nid_must_match_its_source_address),
       TEST_CASE(with_accept_nat_both_the_address_and_the_nid_must_be_allowed),
-      TEST_CASE(a_borrowed_nid_yields_to_its_address),
-      TEST_CASE(borrowing_many_nids_gains_no_more_sockets),
-      TEST_CASE(bad_greetings_cost_only_their_socket),
-      TEST_CASE(stalled_callers_are_bounded_and_keep_nobody_out),
-      TEST_CASE(a_greeting_may_trickle_and_list_addresses), TEST_CASE(a_big_endian_peer_is_served),
-      TEST_CASE(surplus_and_limits_are_refused), TEST_CASE(a_caller_waits_for_the_first_core),
-      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(a_stuck_dial_does_not_keep_winning),
-      TEST_CASE(a_restart_closes_the_old_set),
-      TEST_CASE(a_restart_is_reported_while_the_old_set_is_closing),
+      TEST_CASE(a_nat_peer_loses_its_nid_to_the_host_with_that_address),
+      TEST_CASE(claiming_many_nids_through_nat_gains_no_more_sockets),
+      TEST_CASE(a_bad_handshake_closes_only_its_socket),
+      TEST_CASE(stalled_handshakes_are_bounded_and_keep_nobody_out),
+      TEST_CASE(a_hello_may_arrive_in_pieces_and_list_addresses),
+      TEST_CASE(a_big_endian_peer_is_served), TEST_CASE(sockets_beyond_each_limit_are_refused),
+      TEST_CASE(an_incoming_connection_waits_for_the_first_core),
+      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(a_stuck_dial_stops_winning_connection_races),
+      TEST_CASE(a_restart_closes_the_old_group),
+      TEST_CASE(a_restart_is_reported_while_the_old_group_is_closing),
       TEST_CASE(an_absent_peer_fails_all_and_backs_off),
       TEST_CASE(refused_wrong_and_unanswered_dials_end), TEST_CASE(unequal_conns_per_peer_settle),
-      TEST_CASE(a_kernel_that_wants_fewer_is_asked_three_times));
+      TEST_CASE(a_refused_extra_bulk_socket_is_dialled_three_times));

@@ -71,7 +71,7 @@ between(const char *name, uint64_t first, uint64_t second)
 }
 
 static void
-greetings_match_the_kernels(void)
+handshakes_match_the_kernels(void)
 {
 	static const struct {
 		const char *name;
@@ -91,14 +91,15 @@ greetings_match_the_kernels(void)
 
 	ul_tcp_request_encode(wire, SECOND);
 	CHECK(memcmp(wire, recorded("acceptor-request").bytes, UL_TCP_REQUEST_SIZE) == 0);
-	CHECK_EQ(ul_tcp_request_lead(wire), UL_TCP_LEAD_GOOD);
+	CHECK_EQ(ul_tcp_request_preamble(wire), UL_TCP_PREAMBLE_GOOD);
 	CHECK_EQ(ul_tcp_request_nid(wire), SECOND);
-	CHECK_EQ(ul_tcp_hello_lead(recorded("hello-v4-answer").bytes), UL_TCP_LEAD_OTHER_VERSION);
+	CHECK_EQ(ul_tcp_hello_preamble(recorded("hello-v4-answer").bytes),
+		 UL_TCP_PREAMBLE_OTHER_VERSION);
 	for (size_t i = 0; i < UL_COUNT(hellos); i++) {
 		struct vector vector = recorded(hellos[i].name);
 		uint64_t to = hellos[i].from == FIRST ? SECOND : FIRST;
 
-		CHECK_EQ(ul_tcp_hello_lead(vector.bytes), UL_TCP_LEAD_GOOD);
+		CHECK_EQ(ul_tcp_hello_preamble(vector.bytes), UL_TCP_PREAMBLE_GOOD);
 		CHECK(ul_tcp_hello_decode(vector.bytes, to, &hello) == NULL);
 		CHECK_EQ(hello.from, hellos[i].from);
 		CHECK_EQ(hello.to, to);
@@ -239,7 +240,7 @@ a_replayed_kernel_is_dialled_and_pinged(void)
 	CHECK_EQ(outcome(seen), 0);
 	CHECK_EQ(seen->pinged, raw.nid);
 	rig_pass(3000);
-	CHECK(!raw_is_called(&raw));
+	CHECK(!raw_is_dialled(&raw));
 }
 
 static void
@@ -294,7 +295,7 @@ frames_to_a_kernel_take_the_socket_of_their_size(void)
 
 /* More of them than can be kept, while their socket is in the middle of a long REPLY. */
 static void
-cookies_wait_for_the_end_of_a_frame(void)
+zero_copy_acks_wait_for_the_end_of_a_frame(void)
 {
 	struct node *node = node_start(1, 0, LIST("tx_buffer_size=16384"), NULL);
 	struct raw raw = raw_beside(node, 1);
@@ -314,9 +315,9 @@ cookies_wait_for_the_end_of_a_frame(void)
 		CHECK_EQ(raw_read_noop(fd), cookie);
 }
 
-SUITE(kernel_suite, TEST_CASE(greetings_match_the_kernels), TEST_CASE(frames_match_the_kernels),
+SUITE(kernel_suite, TEST_CASE(handshakes_match_the_kernels), TEST_CASE(frames_match_the_kernels),
       TEST_CASE(a_replayed_kernel_dials_pings_and_writes),
       TEST_CASE(a_replayed_kernel_is_dialled_and_pinged),
       TEST_CASE(other_versions_get_the_kernels_answers),
       TEST_CASE(frames_to_a_kernel_take_the_socket_of_their_size),
-      TEST_CASE(cookies_wait_for_the_end_of_a_frame));
+      TEST_CASE(zero_copy_acks_wait_for_the_end_of_a_frame));

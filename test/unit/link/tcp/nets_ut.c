@@ -44,8 +44,8 @@ user_timeout_ms(const struct ulnet_net *net)
 		UL_CONTAINER(ul_tcp_ni_of(net)->peers.next, struct tcp_peer, ni_link);
 	uint32_t ms = 0;
 
-	getsockopt(UL_CONTAINER(peer->set->conns.next, struct tcp_conn, set_link)->fd, IPPROTO_TCP,
-		   TCP_USER_TIMEOUT, &ms, &(socklen_t){sizeof(ms)});
+	getsockopt(UL_CONTAINER(peer->group->conns.next, struct tcp_conn, group_link)->fd,
+		   IPPROTO_TCP, TCP_USER_TIMEOUT, &ms, &(socklen_t){sizeof(ms)});
 	return ms;
 }
 
@@ -86,11 +86,11 @@ each_net_on_a_port_keeps_its_own_rules(void)
 	for (unsigned i = 0; i < 4; i++) {
 		raw = toward(i == 0 ? two : one,
 			     (struct node *[]){&first, &second, node, &absent}[i]);
-		CHECK_EQ(raw_drain(raw_ask(&raw, UL_TCP_BULK_OUT)), 0);
+		CHECK_EQ(raw_drain(raw_send_hello(&raw, UL_TCP_BULK_OUT)), 0);
 	}
 	CHECK(counter(node, "conns") == 2 && counter(node, "rejects_sent") == 4);
-	CHECK(ul_tcp_ni_of(first.net)->caller_count == 0 &&
-	      ul_tcp_ni_of(second.net)->caller_count == 0);
+	CHECK(ul_tcp_ni_of(first.net)->incoming_count == 0 &&
+	      ul_tcp_ni_of(second.net)->incoming_count == 0);
 }
 
 static void

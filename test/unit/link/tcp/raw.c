@@ -88,7 +88,7 @@ raw_has_input(int fd)
 }
 
 bool
-raw_is_called(const struct raw *raw)
+raw_is_dialled(const struct raw *raw)
 {
 	return raw_has_input(raw->listener);
 }
@@ -100,7 +100,7 @@ raw_accept(const struct raw *raw)
 	socklen_t size = sizeof(sin);
 	int fd;
 
-	WAIT_TIMED(raw_is_called(raw));
+	WAIT_TIMED(raw_is_dialled(raw));
 	fd = own(accept(raw->listener, (struct sockaddr *)&sin, &size));
 	CHECK_EQ(ntohl(sin.sin_addr.s_addr), (uint32_t)raw->node->nid);
 	return fd;
@@ -163,7 +163,7 @@ put_field(const struct raw *raw, uint8_t *at, unsigned size, uint64_t value)
 }
 
 void
-raw_greeting(const struct raw *raw, uint32_t type, uint8_t wire[72])
+raw_handshake(const struct raw *raw, uint32_t type, uint8_t wire[72])
 {
 	uint8_t *hello = wire + 16;
 
@@ -193,12 +193,12 @@ raw_read_hello(const struct raw *raw, int fd)
 }
 
 int
-raw_ask(const struct raw *raw, uint32_t type)
+raw_send_hello(const struct raw *raw, uint32_t type)
 {
 	int fd = raw_connect(raw);
 	uint8_t wire[72];
 
-	raw_greeting(raw, type, wire);
+	raw_handshake(raw, type, wire);
 	raw_send(fd, wire, sizeof(wire));
 	return fd;
 }
@@ -206,14 +206,14 @@ raw_ask(const struct raw *raw, uint32_t type)
 int
 raw_dial(const struct raw *raw, uint32_t type)
 {
-	int fd = raw_ask(raw, type);
+	int fd = raw_send_hello(raw, type);
 
 	CHECK_EQ(raw_read_hello(raw, fd), type < 2 ? type : 5 - type);
 	return fd;
 }
 
 int
-raw_pick_up(const struct raw *raw, uint32_t type)
+raw_accept_dial(const struct raw *raw, uint32_t type)
 {
 	int fd = raw_accept(raw);
 	uint8_t request[16];
@@ -229,7 +229,7 @@ raw_answer(const struct raw *raw, int fd, uint32_t type)
 {
 	uint8_t wire[72];
 
-	raw_greeting(raw, type, wire);
+	raw_handshake(raw, type, wire);
 	raw_send(fd, wire + 16, 56);
 }
 
@@ -239,7 +239,7 @@ raw_grant_all(const struct raw *raw, int fds[UL_TCP_TYPES])
 	uint64_t before = counter(raw->node, "conns");
 
 	for (uint32_t type = 1; type <= 3; type++) {
-		fds[type] = raw_pick_up(raw, type);
+		fds[type] = raw_accept_dial(raw, type);
 		raw_answer(raw, fds[type], type == 1 ? 1 : 5 - type);
 	}
 	WAIT_FOR(counter(raw->node, "conns") == before + 3);

@@ -24,7 +24,7 @@ void raw_close_all(void);
 
 int raw_connect(const struct raw *raw);
 int raw_accept(const struct raw *raw);
-bool raw_is_called(const struct raw *raw);
+bool raw_is_dialled(const struct raw *raw);
 void raw_send(int fd, const void *bytes, size_t size);
 void raw_read(int fd, void *bytes, size_t size);
 bool raw_has_input(int fd);
@@ -32,15 +32,15 @@ bool raw_has_input(int fd);
 size_t raw_drain(int fd);
 
 /* The acceptor request and then the HELLO. */
-void raw_greeting(const struct raw *raw, uint32_t type, uint8_t wire[72]);
+void raw_handshake(const struct raw *raw, uint32_t type, uint8_t wire[72]);
 /* Read a HELLO and return its type. */
 uint32_t raw_read_hello(const struct raw *raw, int fd);
 /* Connect and ask for @type, without waiting for the answer. */
-int raw_ask(const struct raw *raw, uint32_t type);
+int raw_send_hello(const struct raw *raw, uint32_t type);
 /* The same, and it must be granted. */
 int raw_dial(const struct raw *raw, uint32_t type);
 /* Accept the node's dial, which must be for @type, and leave it unanswered. */
-int raw_pick_up(const struct raw *raw, uint32_t type);
+int raw_accept_dial(const struct raw *raw, uint32_t type);
 void raw_answer(const struct raw *raw, int fd, uint32_t type);
 /* Pick up and grant the node's three dials. */
 void raw_grant_all(const struct raw *raw, int fds[UL_TCP_TYPES]);

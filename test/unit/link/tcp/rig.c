@@ -366,7 +366,7 @@ connect_nodes(struct node *from, struct node *to, unsigned sockets)
 }
 
 static const struct suite *const suites[] = {&kernel_suite, &handshake_suite, &api_suite,
-					     &lazy_suite,   &fault_suite,     &tick_suite,
+					     &lazy_suite,   &fault_suite,     &liveness_suite,
 					     &nets_suite,   &flow_suite};
 
 static void

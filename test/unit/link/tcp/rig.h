@@ -48,7 +48,7 @@ struct suite {
 	const struct suite name = {name##_cases, UL_COUNT(name##_cases)}
 
 extern const struct suite api_suite, fault_suite, flow_suite, handshake_suite, kernel_suite,
-	lazy_suite, nets_suite, tick_suite;
+	lazy_suite, nets_suite, liveness_suite;
 
 extern uint16_t rig_port;
 extern uint64_t rig_now;

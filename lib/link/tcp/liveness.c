@@ -22,10 +22,10 @@ await_tick(const struct tcp_ni_core *ni_core, struct ul_timer *timer)
 }
 
 static void
-time_out(struct tcp_view *view, const char *why)
+time_out(struct tcp_group_core *group_core, const char *why)
 {
-	UL_TCP_COUNT(view->ni_core, conn_timeouts, 1);
-	ul_tcp_view_fail(view, -ETIMEDOUT, why);
+	UL_TCP_COUNT(group_core->ni_core, conn_timeouts, 1);
+	ul_tcp_group_fail(group_core, -ETIMEDOUT, why);
 }
 
 static void
@@ -35,7 +35,7 @@ send_keepalive(struct tcp_conn *conn)
 		return;
 	UL_TCP_COUNT(conn->ni_core, keepalives, 1);
 	conn->cookies[conn->cookie_count++] = UL_TCP_KEEPALIVE;
-	ul_tcp_touch(conn);
+	ul_tcp_schedule_flush(conn);
 }
 
 static void
@@ -48,12 +48,12 @@ keep_alive(struct tcp_conn *conn, uint32_t ms)
 }
 
 void
-ul_tcp_keepalive_ordered(struct ul_call *call)
+ul_tcp_on_keepalive_request(struct ul_call *call)
 {
 	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, keepalive);
 
 	send_keepalive(conn);
-	conn->keepalive_ordered = false;
+	conn->keepalive_pending = false;
 }
 
 /* Held requests write nothing, so only a probe can find that the peer's end of the socket is gone.
@@ -64,36 +64,38 @@ probe_if_needed(struct tcp_conn *conn, bool heard)
 	bool wanted = ul_tcp_flow_take_waited(conn) && !heard;
 
 	if (conn->type == UL_TCP_CONTROL)
-		wanted |= atomic_exchange(&conn->view->set->probe_wanted, false);
+		wanted |= atomic_exchange(&conn->group_core->group->probe_wanted, false);
 	if (wanted)
 		ul_tcp_send_portals(conn, UL_TCP_PROBE);
 }
 
 static void
-check_socket(struct ul_timer *timer)
+check_conn(struct ul_timer *timer)
 {
 	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
-	bool amid = !conn->stalled && (conn->in_end != conn->in_start || conn->payload.left != 0 ||
-				       conn->accepted != 0);
+	bool mid_frame = !conn->suspended && (conn->in_end != conn->in_start ||
+					      conn->payload.left != 0 || conn->accepted != 0);
 	uint32_t ms = tick_ms(conn->ni_core), limit = ul_tcp_tunables(conn->ni_core)->timeout + ms;
-	bool heard = conn->lively;
+	bool heard = conn->rx_seen;
 
 	/* A peer that we do not listen to is not silent. */
-	if (conn->lively || conn->stalled)
-		conn->view->set->signs_of_life++;
-	conn->amid_ms = ul_held_ms(conn->amid_ms, ms, amid && !conn->lively);
-	conn->lively = false;
+	if (conn->rx_seen || conn->suspended)
+		conn->group_core->group->signs_of_life++;
+	conn->mid_frame_ms = ul_held_ms(conn->mid_frame_ms, ms, mid_frame && !conn->rx_seen);
+	conn->rx_seen = false;
 	conn->blocked_ms =
 		ul_held_ms(conn->blocked_ms, ms, conn->blocked && conn->out_idle_ms != 0);
-	conn->held_ms = ul_held_ms(conn->held_ms, ms, conn->held_back && conn->stalled);
+	conn->paused_ms = ul_held_ms(conn->paused_ms, ms, conn->paused && conn->suspended);
 	conn->out_idle_ms = UL_MIN(conn->out_idle_ms + ms, UINT32_MAX / 2);
-	if (conn->amid_ms >= limit) {
-		time_out(conn->view, "it has left a message unfinished for longer than timeout");
+	if (conn->mid_frame_ms >= limit) {
+		time_out(conn->group_core,
+			 "it has left a message unfinished for longer than timeout");
 	} else if (conn->blocked_ms >= limit) {
-		time_out(conn->view, "it has taken no byte for longer than timeout");
-	} else if (conn->held_ms >= limit) {
-		time_out(conn->view, "its PUTs fill a lazy portal, and the application has taken "
-				     "none for longer than timeout");
+		time_out(conn->group_core, "it has taken no byte for longer than timeout");
+	} else if (conn->paused_ms >= limit) {
+		time_out(conn->group_core,
+			 "its PUTs fill a lazy portal, and the application has taken "
+			 "none for longer than timeout");
 	} else {
 		await_tick(conn->ni_core, timer);
 		ul_tcp_lazy_tick(conn);
@@ -107,35 +109,36 @@ check_socket(struct ul_timer *timer)
 }
 
 static void
-check_view(struct ul_timer *timer)
+check_group(struct ul_timer *timer)
 {
-	struct tcp_view *view = UL_CONTAINER(timer, struct tcp_view, tick);
-	uint32_t ms = tick_ms(view->ni_core), signs = view->set->signs_of_life;
-	uint32_t limit = ul_tcp_tunables(view->ni_core)->peer_timeout;
-	uint32_t unanswered_ms = ul_channel_tick(&view->channel, ms, signs == view->seen_signs);
+	struct tcp_group_core *group_core = UL_CONTAINER(timer, struct tcp_group_core, tick);
+	uint32_t ms = tick_ms(group_core->ni_core), signs = group_core->group->signs_of_life;
+	uint32_t limit = ul_tcp_tunables(group_core->ni_core)->peer_timeout;
+	uint32_t unanswered_ms =
+		ul_channel_tick(&group_core->channel, ms, signs == group_core->signs_seen);
 
-	view->seen_signs = signs;
+	group_core->signs_seen = signs;
 	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
 	if (unanswered_ms >= limit / 2)
-		view->set->probe_wanted = true;
+		group_core->group->probe_wanted = true;
 	/* A sign takes up to one tick to be given, and another to be seen. */
 	if (unanswered_ms > limit + 2 * ms)
-		time_out(view, "it has not answered for longer than peer_timeout");
+		time_out(group_core, "it has not answered for longer than peer_timeout");
 	else
-		await_tick(view->ni_core, timer);
+		await_tick(group_core->ni_core, timer);
 }
 
 void
-ul_tcp_time_socket(struct tcp_conn *conn)
+ul_tcp_start_conn_tick(struct tcp_conn *conn)
 {
-	conn->tick.fn = check_socket;
+	conn->tick.fn = check_conn;
 	await_tick(conn->ni_core, &conn->tick);
 }
 
 void
-ul_tcp_time_view(struct tcp_view *view)
+ul_tcp_start_group_tick(struct tcp_group_core *group_core)
 {
-	ul_timer_init(&view->tick, check_view);
-	if (ul_tcp_tunables(view->ni_core)->peer_timeout != 0)
-		await_tick(view->ni_core, &view->tick);
+	ul_timer_init(&group_core->tick, check_group);
+	if (ul_tcp_tunables(group_core->ni_core)->peer_timeout != 0)
+		await_tick(group_core->ni_core, &group_core->tick);
 }

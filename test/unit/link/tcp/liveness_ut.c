@@ -56,7 +56,7 @@ a_peer_that_owes_an_answer_must_not_stay_silent(void)
 }
 
 static void
-an_answer_stays_owed_past_its_deadline(void)
+peer_timeout_counts_an_operation_that_has_expired(void)
 {
 	for (unsigned never = 0; never < 2; never++) {
 		struct node *node =
@@ -75,7 +75,7 @@ an_answer_stays_owed_past_its_deadline(void)
 
 /* The first peer owes nothing once its request is cancelled, however often the second is late. */
 static void
-one_peers_timeouts_do_not_condemn_another(void)
+one_peers_timeouts_do_not_disconnect_another(void)
 {
 	struct node *node = node_start(1, 0, LIST("peer_timeout=8"), NULL);
 	struct raw idle = raw_beside(node, 1), late = raw_beside(node, 2);
@@ -117,7 +117,8 @@ a_second_control_socket_makes_the_node_write_to_the_first(void)
 	int first = raw_dial(&raw, UL_TCP_CONTROL);
 
 	for (unsigned i = 0; i < 2; i++) {
-		CHECK_EQ(raw_read_hello(&raw, raw_ask(&raw, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
+		CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_CONTROL)),
+			 UL_TCP_REFUSAL);
 		CHECK_EQ(raw_read_noop(first), UL_TCP_KEEPALIVE);
 	}
 }
@@ -176,10 +177,10 @@ a_slow_reader_is_not_taken_for_a_stalled_one(void)
 	CHECK_EQ(counter(node, "conn_timeouts"), 0);
 }
 
-SUITE(tick_suite, TEST_CASE(an_idle_peer_is_sent_keepalives),
+SUITE(liveness_suite, TEST_CASE(an_idle_peer_is_sent_keepalives),
       TEST_CASE(a_peer_that_owes_an_answer_must_not_stay_silent),
-      TEST_CASE(an_answer_stays_owed_past_its_deadline),
-      TEST_CASE(one_peers_timeouts_do_not_condemn_another),
+      TEST_CASE(peer_timeout_counts_an_operation_that_has_expired),
+      TEST_CASE(one_peers_timeouts_do_not_disconnect_another),
       TEST_CASE(a_live_ulnet_peer_may_withhold_an_answer),
       TEST_CASE(a_second_control_socket_makes_the_node_write_to_the_first),
       TEST_CASE(a_held_request_makes_the_node_probe_a_silent_peer),

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The bytes of a handshake, on either side. It reads no further than it must, because frames may
+ * follow at once and those are a data core's. Thread: the control lane.
+ */
+#include "link/tcp/control.h"
+
+#define AGAIN_MS 4
+
+static const char not_lnet[] = "it does not speak LNet";
+
+static void
+timed_out(struct ul_timer *timer)
+{
+	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, limit);
+
+	handshake->ops->failed(handshake, -ETIMEDOUT,
+			       handshake->state == UL_TCP_HANDSHAKE_DONE ? "no data core is running"
+									 : NULL);
+}
+
+static void
+report_hello(struct ul_timer *timer)
+{
+	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, again);
+
+	if (!handshake->ops->hello_received(handshake))
+		ul_timer_start(ul_tcp_timers(handshake->tcp), timer, AGAIN_MS);
+}
+
+static bool
+watch(struct tcp_handshake *handshake, int op, uint32_t events)
+{
+	return UL_TCP_OS(handshake->tcp->ni, epoll_ctl, handshake->tcp->epoll_fd, op, handshake->fd,
+			 events, handshake) == 0;
+}
+
+static ssize_t
+receive(struct tcp_handshake *handshake, void *bytes, size_t size)
+{
+	struct iovec iov = {bytes, size};
+
+	return UL_TCP_OS(handshake->tcp->ni, recv, handshake->fd, &iov, 1);
+}
+
+struct tcp_handshake *
+ul_tcp_handshake_create(struct tcp_ni *tcp, const struct tcp_handshake_ops *ops, int fd,
+			enum tcp_handshake_state state, uint32_t limit_ms)
+{
+	struct tcp_handshake *handshake = ul_alloc(tcp->ni->runtime, sizeof(*handshake), -1);
+
+	if (handshake == NULL) {
+		UL_TCP_OS(tcp->ni, close, fd);
+		return NULL;
+	}
+	handshake->tcp = tcp;
+	handshake->ops = ops;
+	handshake->fd = fd;
+	handshake->state = state;
+	handshake->need = UL_TCP_PREAMBLE_SIZE;
+	ul_list_init(&handshake->link);
+	ul_timer_init(&handshake->limit, timed_out);
+	ul_timer_init(&handshake->again, report_hello);
+	if (!watch(handshake, EPOLL_CTL_ADD,
+		   state == UL_TCP_HANDSHAKE_CONNECT ? EPOLLOUT : EPOLLIN)) {
+		ul_tcp_handshake_free(handshake);
+		return NULL;
+	}
+	ul_timer_start(ul_tcp_timers(tcp), &handshake->limit, limit_ms);
+	return handshake;
+}
+
+bool
+ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to)
+{
+	watch(handshake, EPOLL_CTL_DEL, 0);
+	handshake->tcp = to;
+	return watch(handshake, EPOLL_CTL_ADD, EPOLLIN);
+}
+
+int
+ul_tcp_handshake_yield(struct tcp_handshake *handshake)
+{
+	int fd = handshake->fd;
+
+	handshake->fd = -1;
+	return fd;
+}
+
+void
+ul_tcp_handshake_free(struct tcp_handshake *handshake)
+{
+	if (handshake->fd >= 0) {
+		uint8_t unread[256];
+
+		/* Closing on unread bytes resets the connection, which may cost it our answer. */
+		receive(handshake, unread, sizeof(unread));
+		watch(handshake, EPOLL_CTL_DEL, 0);
+		UL_TCP_OS(handshake->tcp->ni, close, handshake->fd);
+	}
+	ul_list_remove(&handshake->link);
+	ul_timer_stop(&handshake->limit);
+	ul_timer_stop(&handshake->again);
+	ul_free(handshake->tcp->ni->runtime, handshake, sizeof(*handshake));
+}
+
+/* A new socket has room for this much. */
+static bool
+send_all(struct tcp_handshake *handshake, void *wire, size_t size)
+{
+	struct iovec iov = {wire, size};
+
+	return UL_TCP_OS(handshake->tcp->ni, send, handshake->fd, &iov, 1) == (ssize_t)size;
+}
+
+bool
+ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type)
+{
+	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
+	size_t skip = handshake->peer != NULL ? 0 : UL_TCP_REQUEST_SIZE;
+
+	ul_tcp_request_encode(wire, to);
+	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
+			    &(struct tcp_hello){
+				    .from = handshake->tcp->ni->nid,
+				    .to = to,
+				    .incarnation = handshake->tcp->incarnation,
+				    .pid = ULNET_PID,
+				    .type = type,
+			    });
+	return send_all(handshake, wire + skip, sizeof(wire) - skip);
+}
+
+static void
+connected(struct tcp_handshake *handshake)
+{
+	int status = UL_TCP_OS(handshake->tcp->ni, connect_status, handshake->fd);
+
+	if (status != 0)
+		handshake->ops->failed(handshake, status, NULL);
+	else if (!ul_tcp_send_hello(handshake, handshake->peer->base->key, handshake->type) ||
+		 !watch(handshake, EPOLL_CTL_MOD, EPOLLIN))
+		handshake->ops->failed(handshake, -ECONNRESET, NULL);
+	else
+		handshake->state = UL_TCP_HANDSHAKE_HELLO_PREAMBLE;
+}
+
+static const char *
+on_request_preamble(struct tcp_handshake *handshake)
+{
+	enum tcp_preamble preamble = ul_tcp_request_preamble(handshake->wire);
+
+	handshake->need = UL_TCP_REQUEST_SIZE;
+	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
+		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
+	ul_tcp_request_encode(handshake->wire, 0);
+	send_all(handshake, handshake->wire, UL_TCP_REQUEST_SIZE);
+	return "its acceptor request is not of version 1";
+}
+
+static const char *
+on_hello_preamble(struct tcp_handshake *handshake)
+{
+	enum tcp_preamble preamble = ul_tcp_hello_preamble(handshake->wire);
+
+	handshake->need = UL_TCP_HELLO_SIZE;
+	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
+		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
+	if (handshake->peer == NULL)
+		ul_tcp_send_hello(handshake, ul_ni_nid_at(handshake->tcp->ni, handshake->address),
+				  UL_TCP_REFUSAL);
+	return "its HELLO is not of version 3";
+}
+
+/* All that the state waited for has come. Returns NULL, or what is wrong with it. */
+static const char *
+parse_part(struct tcp_handshake *handshake)
+{
+	uint64_t self = handshake->tcp->ni->nid;
+	const char *problem;
+
+	switch (handshake->state++) {
+	case UL_TCP_HANDSHAKE_REQUEST_PREAMBLE:
+		return on_request_preamble(handshake);
+	case UL_TCP_HANDSHAKE_REQUEST:
+		handshake->have = 0;
+		handshake->need = UL_TCP_PREAMBLE_SIZE;
+		return NULL;
+	case UL_TCP_HANDSHAKE_HELLO_PREAMBLE:
+		return on_hello_preamble(handshake);
+	case UL_TCP_HANDSHAKE_HELLO:
+		problem = ul_tcp_hello_decode(handshake->wire, self, &handshake->hello);
+		handshake->need += 4 * handshake->hello.addresses;
+		return problem;
+	default:
+		return NULL;
+	}
+}
+
+/* Returns false if it has to wait, or has failed and is gone. */
+static bool
+read_part(struct tcp_handshake *handshake)
+{
+	ssize_t got;
+
+	if (handshake->have == handshake->need)
+		return true;
+	got = receive(handshake, handshake->wire + handshake->have,
+		      handshake->need - handshake->have);
+	if (got > 0) {
+		handshake->have += (uint32_t)got;
+		return handshake->have == handshake->need;
+	}
+	if (got != -EAGAIN)
+		handshake->ops->failed(handshake, -ECONNRESET, NULL);
+	return false;
+}
+
+void
+ul_tcp_handshake_step(struct tcp_handshake *handshake)
+{
+	if (handshake->state == UL_TCP_HANDSHAKE_CONNECT) {
+		connected(handshake);
+		return;
+	}
+	while (handshake->state != UL_TCP_HANDSHAKE_DONE) {
+		bool is_request = handshake->state == UL_TCP_HANDSHAKE_REQUEST;
+		const char *problem;
+
+		if (!read_part(handshake))
+			return;
+		if (is_request && !ul_tcp_select_ni(handshake, ul_tcp_request_nid(handshake->wire)))
+			return;
+		problem = parse_part(handshake);
+		if (problem != NULL) {
+			UL_CONTROL_COUNT(handshake->tcp->ni, protocol_errors, 1);
+			handshake->ops->failed(handshake, -EPROTO, problem);
+			return;
+		}
+	}
+	watch(handshake, EPOLL_CTL_DEL, 0);
+	report_hello(&handshake->again);
+}
