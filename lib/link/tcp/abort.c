@@ -9,7 +9,7 @@
 static void
 abort_timed_out(struct ul_timer *timer)
 {
-	ul_tcp_group_fail(UL_CONTAINER(timer, struct tcp_conn, abort_timer)->group_core,
+	ul_tcp_group_fail(UL_CONTAINER(timer, struct tcp_conn, tx.abort_timer)->fixed.group_core,
 			  -ECONNABORTED,
 			  "a half-sent message was cancelled, and no memory came for a copy of it");
 }
@@ -17,10 +17,10 @@ abort_timed_out(struct ul_timer *timer)
 static void
 remainder_sent(struct tcp_out *remainder, int status)
 {
-	struct tcp_conn *conn = UL_CONTAINER(remainder, struct tcp_conn, remainder);
+	struct tcp_conn *conn = UL_CONTAINER(remainder, struct tcp_conn, tx.remainder);
 
 	(void)status;
-	ul_tcp_spill_free(conn, conn->remainder_spill);
+	ul_tcp_spill_free(conn, conn->tx.remainder_spill);
 }
 
 static uint32_t
@@ -32,19 +32,19 @@ payload_left(const struct tcp_out *out)
 static void
 replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *spill)
 {
-	conn->remainder_spill = spill;
-	conn->remainder = (struct tcp_out){
+	conn->tx.remainder_spill = spill;
+	conn->tx.remainder = (struct tcp_out){
 		.conn = conn,
 		.done = remainder_sent,
 		.buf = &spill->buf,
 		.length = payload_left(out),
 		.taken = UL_MIN(out->taken, UL_TCP_HEAD_SIZE),
 	};
-	memcpy(conn->remainder.head, out->head, UL_TCP_HEAD_SIZE);
-	if (conn->remainder.length != 0)
-		ul_tcp_copy_untaken(out, spill->data, conn->remainder.length);
-	UL_TCP_COUNT(conn->ni_core, send_length, ul_tcp_payload_taken(out));
-	ul_list_prepend(&conn->queue, &conn->remainder.link);
+	memcpy(conn->tx.remainder.head, out->head, UL_TCP_HEAD_SIZE);
+	if (conn->tx.remainder.length != 0)
+		ul_tcp_copy_untaken(out, spill->data, conn->tx.remainder.length);
+	UL_TCP_COUNT(conn->fixed.ni_core, send_length, ul_tcp_payload_taken(out));
+	ul_list_prepend(&conn->tx.queue, &conn->tx.remainder.link);
 	ul_tcp_out_finish(out, out->abort_status);
 	ul_tcp_schedule_flush(conn);
 }
@@ -53,13 +53,13 @@ replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *
 static void
 on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {
-	struct tcp_out *out = UL_LIST_FIRST(&conn->queue, struct tcp_out, link);
+	struct tcp_out *out = UL_LIST_FIRST(&conn->tx.queue, struct tcp_out, link);
 
 	if (spill == NULL || out == NULL || out->abort_status == 0) {
 		ul_tcp_spill_free(conn, spill);
 	} else if (spill->buf.length < payload_left(out)) {
 		ul_tcp_spill_free(conn, spill);
-		ul_tcp_spill_request(conn, &conn->remainder_request, payload_left(out), on_spill);
+		ul_tcp_spill_request(conn, &conn->tx.spill_request, payload_left(out), on_spill);
 	} else {
 		replace_with_copy(conn, out, spill);
 	}
@@ -76,9 +76,9 @@ ul_tcp_out_abort(struct tcp_out *out, int status)
 		ul_tcp_out_finish(out, status);
 	} else if (out->abort_status == 0 && conn->fd >= 0) {
 		out->abort_status = status;
-		conn->abort_timer.fn = abort_timed_out;
-		ul_timer_start(&ul_tcp_exec(conn->ni_core)->timers, &conn->abort_timer,
+		conn->tx.abort_timer.fn = abort_timed_out;
+		ul_timer_start(&ul_tcp_exec(conn->fixed.ni_core)->timers, &conn->tx.abort_timer,
 			       UL_ABORT_GRACE_MS);
-		ul_tcp_spill_request(conn, &conn->remainder_request, payload_left(out), on_spill);
+		ul_tcp_spill_request(conn, &conn->tx.spill_request, payload_left(out), on_spill);
 	}
 }

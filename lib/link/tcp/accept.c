@@ -88,7 +88,7 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 static const char *
 reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp_type type)
 {
-	if (peer->group != NULL && peer->group->closing)
+	if (peer->group != NULL && peer->group->shared.closing)
 		ul_tcp_group_retire(peer);
 	if (peer->group != NULL && peer->group->address != handshake->address) {
 		if (!ul_tcp_nid_has_address(peer->base->key, handshake->address))

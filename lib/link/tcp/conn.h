@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The TCP link on the data cores.
+ * The tcp link on the data cores.
  *
- * The sockets to one peer form a set, which lives and dies as a whole. Each socket is polled by
- * one core. A core that polls some of them, or sends through them, has a view of the set. The
- * control lane frees a set, with its sockets' state, only when every view has been given back; so
- * whatever holds a view may point at any part of its set.
+ * The sockets to one peer NI form a connection group, and close together. One core polls each
+ * socket. Every core that polls a socket of the group, or sends through one, is attached to the
+ * group and owns a struct tcp_group_core. The control lane (control.h) frees a group and its
+ * sockets only after every core has detached, so an attached core may point into any of them.
  */
 #ifndef UL_TCP_CONN_H
 #define UL_TCP_CONN_H
@@ -17,61 +17,50 @@
 #include "mem/pool.h"
 #include "mem/probe.h"
 
-#define UL_TCP_BUFFER_SIZE 65536U /* of each direction of a socket */
-#define UL_TCP_ROOM 4096U         /* payloads up to this are handled in one piece */
-#define UL_TCP_COPY_LIMIT 2048U   /* payloads up to this are copied into a batch */
-#define UL_TCP_MAX_ACTIVE 256U    /* messages of one socket under way, beside those parked */
+#define UL_TCP_BUFFER_SIZE 65536U /* of a socket's batch, and of its input buffer */
+#define UL_TCP_ROOM 4096U         /* LNet gets a payload of up to this size in one piece */
+#define UL_TCP_COPY_LIMIT 2048U   /* payloads up to this size are copied into the batch */
+#define UL_TCP_MAX_ACTIVE 256U    /* reading is suspended at this value of rx.active */
 #define UL_TCP_MAX_COOKIES 32U
-#define UL_TCP_MAX_BUSY_POLLED 2
+#define UL_TCP_MAX_BUSY_POLLED 2 /* sockets of one core: see poll.c */
 
 static_assert(UL_TCP_ROOM >= ULNET_MAX_LENT, "LNet may use that much of a message's room");
 
 /* A frame in a socket's queue. Its payload stays in the application's buffer. */
 struct tcp_out {
 	struct ul_list link;
-	struct tcp_conn *conn; /* while it is queued */
+	struct tcp_conn *conn; /* NULL once done() has been called */
 	void (*done)(struct tcp_out *out, int status);
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault *fault;
 	uint32_t offset, length;
 	uint32_t taken;    /* bytes of head and payload that are in the batch or the socket */
-	int abort_status;  /* it was aborted when half sent */
+	int abort_status;  /* not 0 if the frame was aborted when half sent */
 	enum ul_left left; /* to report if its request fails */
 	enum tcp_flow_state flow_state;
-	uint32_t offered_length; /* while only its header is queued, and length is 0 */
+	uint32_t offered_length; /* the payload's length while an OFFER is queued with length 0 */
 	uint8_t type, portal;    /* from its LNet header */
 	uint8_t slot;            /* of its offer */
-	bool unmapped;           /* so it fails when its turn comes */
+	bool unmapped;           /* buf would fault, so the frame fails when its turn comes */
 	uint8_t head[UL_TCP_HEAD_SIZE];
 };
 
-/* A request that could not be copied into a batch at once. It may visit another core. */
+/* A request that could not be copied into a batch at once. Its socket may be another core's. */
 struct tcp_queued_tx {
+	/* Owned by the request's core. */
 	struct ul_pool_item item;
-	/* Its own core's. */
 	struct ul_tx *tx;
 	struct tcp_group_core *group_core;
 	struct tcp_conn *conn;
-	uint32_t calls_in_flight; /* of its two calls */
-	int abort_status;
 	struct ul_call call, abort;
-	/* The socket's core's, until it comes back. */
+	uint32_t calls_in_flight;
+	int abort_status;
+	/* Owned by the socket's core, until call returns. */
 	int status;
 	struct tcp_out out;
 };
 
-enum tcp_xfer_state {
-	UL_TCP_XFER_FREE,
-	UL_TCP_XFER_DEFERRED,  /* awaits LNet's verdict */
-	UL_TCP_XFER_MATCHED,   /* has it, and awaits the end of a payload that is being put aside */
-	UL_TCP_XFER_ACCEPTED,  /* an offer that has matched, and awaits its DATA frame */
-	UL_TCP_XFER_FILLING,   /* awaits the bytes for its buffer */
-	UL_TCP_XFER_REPLYING,  /* awaits the departure of the bytes of its buffer */
-	UL_TCP_XFER_MOVED,     /* awaits its return from LNet */
-	UL_TCP_XFER_ANSWERING, /* awaits the departure of an answer without payload */
-};
-
-/* A copy of a long payload: of a PUT that waits on a lazy portal, or of a half-sent frame. */
+/* A heap copy of a long payload: of a parked PUT, or of the rest of an aborted frame. */
 struct tcp_spill {
 	struct ul_call call;
 	struct ul_runtime *runtime;
@@ -82,7 +71,7 @@ struct tcp_spill {
 /* @spill is NULL if memory is short. */
 typedef void tcp_spill_fn(struct tcp_conn *conn, struct tcp_spill *spill);
 
-/* While it is pending, the rest of it is the control lane's. */
+/* While pending is set, the control lane owns the other fields. */
 struct tcp_spill_request {
 	bool pending;
 	struct ul_call call;
@@ -92,175 +81,202 @@ struct tcp_spill_request {
 	struct tcp_spill *spill;
 };
 
-/* An incoming message that takes more than one step. */
+enum tcp_xfer_state {
+	UL_TCP_XFER_FREE,
+	UL_TCP_XFER_DEFERRED,  /* awaits LNet's verdict */
+	UL_TCP_XFER_MATCHED,   /* has matched, and awaits the rest of a payload being spilled */
+	UL_TCP_XFER_ACCEPTED,  /* an offer that has matched, and awaits its DATA frame */
+	UL_TCP_XFER_FILLING,   /* the payload is being read into the matched buffer */
+	UL_TCP_XFER_REPLYING,  /* a REPLY with payload is queued */
+	UL_TCP_XFER_MOVED,     /* ul_lnet_moved() has been called, and resume() will follow */
+	UL_TCP_XFER_ANSWERING, /* an answer without payload is queued */
+};
+
+/* Whether a deferred PUT counts in its portal's waiting PUTs. */
+enum tcp_wait_state {
+	UL_TCP_WAIT_NONE,
+	UL_TCP_WAIT_CREDITED, /* yes: it has spent a credit, so it may yet be parked */
+	UL_TCP_WAIT_PARKED,   /* yes, and in rx.parked rather than rx.active */
+};
+
+/* A transfer: an incoming message that takes more than one step. */
 struct tcp_xfer {
 	struct ul_rx rx;
 	struct tcp_conn *conn;
 	struct tcp_xfer *next_free;
 	enum tcp_xfer_state state;
-	bool whole;   /* its payload is in room or spill */
-	bool parked;  /* on a lazy portal */
-	bool waiting; /* it counts in its portal's waiting PUTs */
-	bool offered; /* it has a slot in its portal's offers_in */
+	enum tcp_wait_state wait_state;
+	bool whole;   /* the whole payload is in room or spill */
+	bool offered; /* the transfer is offers_in[slot] of its portal */
 	uint8_t slot;
 	int offer_status; /* why the offer's payload will not come, or 0 */
-	uint32_t charged; /* bytes of the peer's share that its spill takes */
+	uint32_t charged; /* bytes of the peer's share of lazy_bytes that the spill takes */
 	struct tcp_spill *spill;
 	struct tcp_out out;
 	uint8_t room[UL_TCP_ROOM];
 };
 
-/* The payload that a socket is in the middle of. */
+/* The payload that a socket is in the middle of reading. */
 struct tcp_payload {
-	uint32_t left; /* in the stream */
-	uint32_t keep; /* of those, the first ones go to buf */
+	uint32_t left; /* bytes still in the stream */
+	uint32_t keep; /* how many of those go to buf; the rest is truncated */
 	uint32_t offset;
 	const struct ulnet_buf *buf; /* NULL while the reader waits for a verdict or a spill */
 	struct tcp_xfer *reader;     /* or NULL: the rest is discarded */
-	uint64_t cookie;
+	uint64_t cookie;             /* to acknowledge at the payload's end, or 0 */
 };
 
-struct tcp_conn {
-	/* Fixed before any core sees it. */
-	struct tcp_group_core *group_core;
+/* How far one direction of a socket has closed. group_core.c makes every change. */
+enum tcp_stream_state {
+	UL_TCP_STREAM_OPEN,
+	UL_TCP_STREAM_CLOSING,  /* tx only: we have said UL_TCP_CLOSING, so only answers follow */
+	UL_TCP_STREAM_SHUT,     /* the sender has written its last byte */
+	UL_TCP_STREAM_FINISHED, /* rx only: all that came has been executed and answered */
+};
+
+enum tcp_poll_mode {
+	UL_TCP_POLL_EPOLL,
+	UL_TCP_POLL_BUSY,  /* read at every poll, and not watched by epoll for input */
+	UL_TCP_POLL_MUTED, /* not watched for input either, because reading is suspended */
+};
+
+/* Written before the socket is published. From then on any thread may read it. */
+struct tcp_conn_fixed {
+	struct tcp_group_core *group_core; /* of the core that polls the socket */
 	struct tcp_ni_core *ni_core;
 	struct tcp_format format;
 	enum tcp_type type;
-	struct tcp_conn *older; /* in the set's published list */
-	size_t size;
 	uint32_t xfer_count;
+	struct tcp_conn *older; /* the next in the list that begins at the group's newest */
+};
 
-	/* The control lane's. */
-	struct ul_list group_link;
-	struct ul_call call, keepalive;
+/* Owned by the control lane. */
+struct tcp_conn_control {
+	struct ul_list link; /* in the group's conns */
+	struct ul_call hand_over, keepalive;
 	atomic_bool keepalive_pending; /* that call is in flight; the core clears this */
+};
 
-	/* Its core's. */
-	int fd UL_ALIGNED; /* -1 once it is closed */
-	uint32_t interest; /* in the core's epoll set */
-	struct ul_list core_link, dirty, ready;
-	struct ul_timer tick, abort_timer;
-	uint32_t out_idle_ms;              /* counted in ticks, and zeroed when bytes leave */
-	uint32_t mid_frame_ms, blocked_ms; /* without progress in a frame, in either direction */
-	bool rx_seen;                      /* bytes have come since the last tick */
-
-	uint32_t out_start, out_end; /* the batch, which leaves before the queue */
-	struct ul_list queue;        /* of struct tcp_out; only the first can be partly taken */
-	bool blocked;                /* the socket is full */
-	bool shut;                   /* we have sent our last byte */
-	bool closing_sent, closing_heard; /* the flag UL_TCP_CLOSING */
-	bool flow_due;                    /* flow has frames to send */
+struct tcp_conn_tx {
+	enum tcp_stream_state state;
+	uint32_t start, end;  /* the unsent bytes of the batch, which leave before the queue */
+	struct ul_list queue; /* of struct tcp_out; only the first can be partly taken */
+	struct ul_list dirty_link;
+	bool blocked;                 /* the socket's send buffer is full */
+	bool flow_due;                /* flow control has frames to send */
+	uint32_t idle_ms, blocked_ms; /* since bytes last left, and how much of that was blocked */
 	uint32_t cookie_count;
-	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* yet to be acknowledged */
+	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* of a kernel's zero-copy sends, to acknowledge */
 
-	uint32_t in_start, in_end;
-	struct tcp_payload payload;
-	uint64_t last_read; /* when bytes last came */
-	uint32_t streak;    /* of reads that came close together */
-	bool busy_polled;   /* read at every poll, and left out of epoll */
-	bool suspended;     /* it takes no bytes for now */
-	bool muted;         /* so it is left out of epoll */
-	bool after_bulk;    /* the latest frame was long, so the next may be too */
-	bool at_end;        /* the peer has sent its last byte */
-	bool finished;      /* and all of them have had their effect */
-
-	struct tcp_xfer *free;           /* the next message is decoded into this one */
-	uint32_t busy, parked, accepted; /* transfers; each is in one of these counts */
-	uint32_t xfers_used;
-	bool paused;        /* it is stalled because a PUT has no room to wait */
-	uint32_t paused_ms; /* for so long, with none of its PUTs taken */
-	struct tcp_spill_request park_request;
-
-	struct tcp_out remainder; /* stands in for a half-sent frame that was aborted */
+	struct tcp_out remainder; /* replaces a half-sent frame that was aborted: see abort.c */
 	struct tcp_spill *remainder_spill;
-	struct tcp_spill_request remainder_request;
+	struct tcp_spill_request spill_request;
+	struct ul_timer abort_timer;
+};
 
+struct tcp_conn_rx {
+	enum tcp_stream_state state;
+	uint32_t start, end; /* the unparsed bytes of the input buffer */
+	struct tcp_payload payload;
+	struct ul_list retry_link;
+	bool suspended;     /* the next frame or payload must wait, so the socket is not read */
+	bool paused;        /* a PUT has no room to be parked, which suspends reading */
+	bool after_bulk;    /* the latest frame was long, so the next may be too */
+	bool closing_heard; /* the peer has said UL_TCP_CLOSING */
+	bool seen;          /* bytes have come since the last tick */
+	uint32_t mid_frame_ms, paused_ms; /* without progress in either condition */
+
+	struct tcp_xfer *free_xfer; /* the free list; the next header is decoded into its first */
+	uint32_t parked, accepted, active; /* transfers: parked PUTs, accepted offers, all others */
+	uint32_t xfers_used;               /* how many of xfers[] have been initialized */
+	struct tcp_spill_request spill_request;
+};
+
+/* A socket. Everything from fd on is owned by the core that polls it. */
+struct tcp_conn {
+	struct tcp_conn_fixed fixed;
+	struct tcp_conn_control control;
+
+	int fd UL_ALIGNED;        /* -1 once it is closed */
+	struct ul_list core_link; /* in the group_core's conns */
+	struct ul_timer tick;
+	enum tcp_poll_mode poll_mode;
+	uint32_t epoll_events; /* that epoll watches for */
+	uint32_t streak;       /* of reads that came close together */
+	uint64_t last_read;
+	struct tcp_conn_tx tx;
+	struct tcp_conn_rx rx;
 	struct tcp_flow flow;
-
-	uint8_t out[UL_TCP_BUFFER_SIZE] UL_ALIGNED;
-	uint8_t in[UL_TCP_BUFFER_SIZE];
-	struct tcp_xfer xfers[]; /* untouched ones cost only address space */
+	uint8_t batch[UL_TCP_BUFFER_SIZE] UL_ALIGNED; /* copied frames that await one send() */
+	uint8_t input[UL_TCP_BUFFER_SIZE];
+	struct tcp_xfer xfers[]; /* unused ones cost only address space */
 };
 
-enum tcp_group_core_state {
-	UL_TCP_GROUP_CORE_NEW, /* awaits its first socket or request */
-	UL_TCP_GROUP_CORE_OPEN,
-	UL_TCP_GROUP_CORE_DRAINING, /* takes no requests, and awaits the end of those under way */
-	UL_TCP_GROUP_CORE_CLOSED, /* its sockets are closed; awaits its dismissal, and its holds */
-};
-
-/* One core's part in a set. */
-struct tcp_group_core {
-	uint64_t nid;
-	struct tcp_conn_group *group;
-	struct tcp_ni_core *ni_core;
-	bool attached; /* the control lane's */
-	struct ul_call drain_call, detach_call, draining_call, closed_call;
-
-	/* The core's. */
-	enum tcp_group_core_state state;
-	int status;
-	struct tcp_conn *control_conn; /* if this core polls it */
-	struct tcp_conn *last_bulk;
-	struct ul_channel channel;
-	struct ul_list conns;
-	struct ul_list ni_core_link, draining_link;
-	struct ul_timer drain_timer, tick;
-	uint32_t signs_seen;
-	uint32_t queued_txs;
-	uint32_t refs;  /* parcels, transfers and requests for memory */
-	bool all_sent;  /* it no longer counts among the set's senders */
-	bool satisfied; /* it no longer counts among the set's requesters */
-	bool detaching, evicting;
-} UL_ALIGNED;
-
-/* What a peer has taken of its limits, in all its sets. */
+/* What a peer has taken of its limits, in all its groups. */
 struct tcp_quota {
-	uint32_t conns; /* the control lane's */
+	uint32_t conns; /* owned by the control lane */
 	struct ul_lazy_share lazy;
 };
 
-struct tcp_conn_group {
+/* The part of a connection group that all its cores use. */
+struct tcp_group_shared {
+	uint64_t nid;            /* fixed */
 	struct tcp_quota *quota; /* fixed */
-
-	/* The control lane's. */
-	struct tcp_peer *peer;
-	struct ul_list link, conns;
-	struct ul_peer_conn established;
-	uint32_t address; /* the real one */
-	uint32_t counts[UL_TCP_TYPES];
-	uint32_t attached_count; /* invited, and not yet given back */
-	unsigned first_core;     /* the core of its first socket */
-	bool usable;             /* a core has published a socket */
-	bool draining, ended;
-	int status; /* why it ended; fixed before any view is dismissed */
-	size_t size;
-
-	/* Shared. */
-	_Atomic(struct tcp_conn *) newest UL_ALIGNED; /* of the sockets that cores have taken up */
-	atomic_bool closing;
+	int status;              /* why the group ended; written before any core is told */
+	_Atomic(struct tcp_conn *) newest; /* of the sockets that cores have published */
+	atomic_bool closing;               /* some core takes no more requests */
+	atomic_uint senders;               /* cores that may still send requests */
+	atomic_uint requesters;            /* cores that may still send requests or await answers */
+	atomic_uint unfinished;            /* sockets whose rx.state is not yet FINISHED */
+	atomic_uint signs_of_life;         /* rises while the peer is heard on any socket */
+	atomic_bool probe_wanted;          /* asks the control socket's core to send UL_TCP_PROBE */
 	/*
 	 * The peer may have exited with PUTs still in its sockets. Its host answers a write with a
 	 * reset and discards them, so nothing is written that the peer can do without.
 	 */
 	atomic_bool peer_closed_first;
-	atomic_uint senders;    /* views that may still send requests */
-	atomic_uint requesters; /* views that may still send requests or expect answers */
-	atomic_uint unfinished; /* sockets */
-	atomic_uint signs_of_life;
-	atomic_bool probe_wanted; /* by a view, of the control socket */
+} UL_ALIGNED;
 
-	struct tcp_group_core group_cores[]; /* by core */
+enum tcp_group_core_state {
+	UL_TCP_GROUP_CORE_NEW,           /* awaits its first socket or request */
+	UL_TCP_GROUP_CORE_OPEN,          /* the only state in which it takes requests */
+	UL_TCP_GROUP_CORE_DRAIN_SENDS,   /* waits for its queued requests to leave */
+	UL_TCP_GROUP_CORE_DRAIN_ANSWERS, /* waits for their answers */
+	UL_TCP_GROUP_CORE_DRAIN_SOCKETS, /* waits for every socket of the group to finish */
+	UL_TCP_GROUP_CORE_CLOSED,        /* waits for the control lane to end the group */
+	UL_TCP_GROUP_CORE_DETACHING,     /* waits for refs to reach 0 */
 };
+
+/* One core's part of a connection group. That core owns it. */
+struct tcp_group_core {
+	/* Fixed when the control lane attaches the core, and NULL until then. */
+	struct tcp_group_shared *shared;
+	struct tcp_ni_core *ni_core;
+	struct ul_call drain_call, detach_call;    /* sent by the control lane */
+	struct ul_call draining_call, closed_call; /* sent to the control lane */
+
+	enum tcp_group_core_state state;
+	int status; /* why it is no longer open */
+	struct ul_channel channel;
+	struct ul_list conns;          /* the sockets that this core polls */
+	struct tcp_conn *control_conn; /* the control socket, if it is one of those */
+	struct tcp_conn *last_bulk;
+	struct ul_list ni_core_link, draining_link;
+	struct ul_timer drain_timer, tick;
+	uint32_t signs_seen; /* signs_of_life at the last tick */
+	uint32_t queued_txs;
+	uint32_t refs; /* held by queued_txs, transfers and spill requests */
+	bool evicting; /* the engine is stopping, so no PUT may be parked */
+} UL_ALIGNED;
 
 struct tcp_ni_core {
 	struct ul_ni_core base;
 	uint32_t min_bulk;
 	uint32_t conn_count;
-	unsigned lazy_changes;   /* the engine's count, as of the last announcement */
+	unsigned lazy_changes;   /* the engine's count, as of the last PORTALS frames */
 	struct ul_list dirty;    /* sockets with something to send */
-	struct ul_list ready;    /* sockets that were stalled, and may have bytes in hand */
-	struct ul_list draining; /* views */
+	struct ul_list retry;    /* suspended sockets that may be able to go on */
+	struct ul_list draining; /* the group_cores in a DRAIN state */
 	struct tcp_conn *busy_polled[UL_TCP_MAX_BUSY_POLLED];
 	unsigned busy_polled_count;
 	unsigned skipped; /* polls since epoll was asked */
@@ -286,10 +302,16 @@ ul_tcp_exec(const struct tcp_ni_core *ni_core)
 	return &ni_core->base.core->exec;
 }
 
-static inline struct ul_exec *
-ul_tcp_control_exec(const struct tcp_ni_core *ni_core)
+static inline void
+ul_tcp_call_control(const struct tcp_ni_core *from, struct ul_call *call, ul_call_fn *fn)
 {
-	return &ni_core->base.core->runtime->control;
+	ul_exec_send(ul_tcp_exec(from), &from->base.core->runtime->control, call, fn);
+}
+
+static inline void
+ul_tcp_call_core(const struct tcp_ni_core *to, struct ul_call *call, ul_call_fn *fn)
+{
+	ul_exec_send(&to->base.core->runtime->control, ul_tcp_exec(to), call, fn);
 }
 
 static inline const struct ul_tunables *
@@ -311,9 +333,7 @@ ul_tcp_sockets(const struct ulnet_net *ni)
 
 #define UL_TCP_COUNT(tcp_ni_core, name, change) ul_count(&(tcp_ni_core)->base.counters.name, change)
 
-#define UL_TCP_LOG(ni_core, level, ...)                                                            \
-	ul_log_limited(&ul_tcp_exec(ni_core)->log_limit, ul_tcp_exec(ni_core)->now, level,         \
-		       __VA_ARGS__)
+#define UL_TCP_ASSERT_OWNER(conn) UL_ASSERT_OWNER(ul_tcp_exec((conn)->fixed.ni_core))
 
 static inline uint32_t
 ul_tcp_payload_taken(const struct tcp_out *out)
@@ -327,56 +347,64 @@ ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uin
 		   uint32_t length, bool sink)
 {
 	return length > UL_TCP_ROOM &&
-	       ul_buf_probe(conn->ni_core->base.core, buf, offset, length, sink) != 0;
+	       ul_buf_probe(conn->fixed.ni_core->base.core, buf, offset, length, sink) != 0;
 }
 
 /* Have the next flush look at it. */
 static inline void
 ul_tcp_schedule_flush(struct tcp_conn *conn)
 {
-	if (ul_list_empty(&conn->dirty) && !conn->blocked) {
-		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
-		conn->ni_core->base.core->unflushed = true;
+	UL_TCP_ASSERT_OWNER(conn);
+	if (ul_list_empty(&conn->tx.dirty_link) && !conn->tx.blocked) {
+		ul_list_append(&conn->fixed.ni_core->dirty, &conn->tx.dirty_link);
+		conn->fixed.ni_core->base.core->unflushed = true;
 	}
 }
 
 static inline bool
 ul_tcp_can_send(const struct tcp_conn *conn)
 {
-	return conn->fd >= 0 && !conn->shut;
+	return conn->tx.state < UL_TCP_STREAM_SHUT;
+}
+
+static inline bool
+ul_tcp_at_eof(const struct tcp_conn *conn)
+{
+	return conn->rx.state >= UL_TCP_STREAM_SHUT;
 }
 
 /* Whether frames without an LNet header are due. They go ahead of the queue. */
 static inline bool
 ul_tcp_has_urgent_frames(const struct tcp_conn *conn)
 {
-	return conn->cookie_count != 0 || conn->flow_due;
+	return conn->tx.cookie_count != 0 || conn->tx.flow_due;
 }
 
 static inline bool
 ul_tcp_has_output(const struct tcp_conn *conn)
 {
-	return conn->out_end != 0 || ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->queue);
+	return conn->tx.end != 0 || ul_tcp_has_urgent_frames(conn) ||
+	       !ul_list_empty(&conn->tx.queue);
 }
 
 /* Whether a message can go straight into the batch. */
 static inline bool
 ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
 {
-	return length <= UL_TCP_COPY_LIMIT && ul_list_empty(&conn->queue) &&
-	       conn->out_end + UL_TCP_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
+	return length <= UL_TCP_COPY_LIMIT && ul_list_empty(&conn->tx.queue) &&
+	       conn->tx.end + UL_TCP_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
 }
 
 /* Add a message that fits to the batch. Returns the place for its payload. */
 static UL_INLINE uint8_t *
 ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
-	uint8_t *at = conn->out + conn->out_end;
+	uint8_t *at = conn->batch + conn->tx.end;
 
-	ul_tcp_head_encode(at, &conn->format, hdr);
-	conn->out_end += UL_TCP_HEAD_SIZE + hdr->length;
-	UL_TCP_COUNT(conn->ni_core, send_count, 1);
-	UL_TCP_COUNT(conn->ni_core, send_length, hdr->length);
+	ul_tcp_head_encode(at, &conn->fixed.format, hdr);
+	conn->tx.end += UL_TCP_HEAD_SIZE + hdr->length;
+	UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
+	UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
 	ul_tcp_schedule_flush(conn);
 	return at + UL_TCP_HEAD_SIZE;
 }
@@ -385,8 +413,8 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 static inline void
 ul_tcp_retry_rx(struct tcp_conn *conn)
 {
-	if (conn->suspended && ul_list_empty(&conn->ready))
-		ul_list_append(&conn->ni_core->ready, &conn->ready);
+	if (conn->rx.suspended && ul_list_empty(&conn->rx.retry_link))
+		ul_list_append(&conn->fixed.ni_core->retry, &conn->rx.retry_link);
 }
 
 /* dispatch.c: which socket takes a request. */
@@ -431,8 +459,8 @@ void ul_tcp_abort_rx(struct ul_rx *rx, int status);
 
 /* lazy.c */
 bool ul_tcp_park(struct ul_rx *rx);
-/* Count a deferred PUT as waiting on its portal, until LNet's verdict. */
-void ul_tcp_begin_waiting(struct tcp_xfer *xfer);
+void ul_tcp_set_wait_state(struct tcp_xfer *xfer, enum tcp_wait_state state);
+/* LNet has given its verdict on a waiting PUT, so the portal may have room for another. */
 void ul_tcp_end_waiting(struct tcp_xfer *xfer);
 /* Whether the peer's share of lazy_bytes has room for @bytes more. */
 bool ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes);
@@ -466,9 +494,9 @@ void ul_tcp_on_conn_handed_over(struct ul_call *call);
 void ul_tcp_on_group_draining(struct ul_call *call);
 void ul_tcp_on_group_ended(struct ul_call *call);
 int ul_tcp_channel_attach(struct ul_channel *channel);
-void ul_tcp_drain(struct tcp_group_core *group_core, int status);
-/* The peer has sent its last request: close in order. */
-void ul_tcp_peer_closed(struct tcp_group_core *group_core);
+
+/* The peer has said UL_TCP_CLOSING on @conn, or with @eof has shut it: drain the group. */
+void ul_tcp_peer_closed(struct tcp_conn *conn, bool eof);
 void ul_tcp_drain_step(struct tcp_group_core *group_core);
 void ul_tcp_group_core_put(struct tcp_group_core *group_core);
 /* Close the whole set at once. @why is for the log. */

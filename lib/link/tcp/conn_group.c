@@ -9,34 +9,41 @@ runtime_of(const struct tcp_peer *peer)
 }
 
 static void
-tell_core(struct tcp_ni_core *ni_core, struct ul_call *call, ul_call_fn *fn)
+set_state(struct tcp_conn_group *group, enum tcp_group_state state)
 {
-	ul_exec_send(ul_tcp_control_exec(ni_core), ul_tcp_exec(ni_core), call, fn);
+	static const unsigned allowed[UL_TCP_GROUP_ENDED + 1] = {
+		[UL_TCP_GROUP_NEW] = UL_STATE(UL_TCP_GROUP_OPEN) | UL_STATE(UL_TCP_GROUP_DRAINING) |
+				     UL_STATE(UL_TCP_GROUP_ENDED),
+		[UL_TCP_GROUP_OPEN] =
+			UL_STATE(UL_TCP_GROUP_DRAINING) | UL_STATE(UL_TCP_GROUP_ENDED),
+		[UL_TCP_GROUP_DRAINING] = UL_STATE(UL_TCP_GROUP_ENDED),
+	};
+
+	UL_ASSERT_OWNER(&runtime_of(group->peer)->control);
+	UL_SET_STATE(group->state, state, allowed);
 }
 
-/* The net's port on that core, if it is taking sockets. */
-static struct tcp_ni_core *
-running_ni_core(const struct ulnet_net *ni, unsigned index)
+static struct tcp_conn_group *
+group_of(const struct tcp_group_core *group_core)
 {
-	const struct ulnet_core *core = ni->runtime->cores[index];
-	struct ul_ni_core *ni_core = ni->cores[index];
-
-	return ni_core != NULL && core->state == UL_CORE_ATTACHED ? ul_tcp_ni_core_of(ni_core)
-								  : NULL;
+	return UL_CONTAINER(group_core->shared, struct tcp_conn_group, shared);
 }
 
-/* The running core that comes @steps such cores after @home. */
+/* The attached core that comes @steps such cores after @first, or @first if none is attached. */
 static struct tcp_ni_core *
-running_after(const struct ulnet_net *ni, unsigned first_core, unsigned steps)
+attached_after(struct tcp_ni_core *first, unsigned steps)
 {
-	struct tcp_ni_core *running[UL_MAX_CORES];
+	const struct ulnet_net *ni = first->base.ni;
+	struct ul_ni_core *attached[UL_MAX_CORES];
 	unsigned cores = ni->runtime->core_count, count = 0;
 
 	for (unsigned i = 0; i < cores; i++) {
-		running[count] = running_ni_core(ni, (first_core + i) % cores);
-		count += running[count] != NULL;
+		struct ul_ni_core *ni_core = ni->cores[(first->base.core->index + i) % cores];
+
+		if (ni_core != NULL && ni_core->core->state == UL_CORE_ATTACHED)
+			attached[count++] = ni_core;
 	}
-	return count != 0 ? running[steps % count] : NULL;
+	return count != 0 ? ul_tcp_ni_core_of(attached[steps % count]) : first;
 }
 
 /*
@@ -51,13 +58,9 @@ ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type)
 	struct ul_ni_core *first;
 
 	if (group != NULL && (type == UL_TCP_CONTROL || group->counts[type] == 0))
-		return group->group_cores[group->first_core].ni_core;
-	if (group != NULL) {
-		struct tcp_ni_core *ni_core =
-			running_after(peer->tcp->ni, group->first_core, group->counts[type]);
-
-		return ni_core != NULL ? ni_core : group->group_cores[group->first_core].ni_core;
-	}
+		return group->first_core;
+	if (group != NULL)
+		return attached_after(group->first_core, group->counts[type]);
 	if (dial != NULL && dial->ni_core->core->state != UL_CORE_DETACHED)
 		return ul_tcp_ni_core_of(dial->ni_core);
 	first = ul_admit_least_loaded(peer->tcp->ni, -1);
@@ -82,35 +85,44 @@ ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 struct tcp_group_core *
 ul_tcp_group_attach(struct tcp_conn_group *group, struct tcp_ni_core *ni_core)
 {
-	struct tcp_group_core *group_core = &group->group_cores[ni_core->base.core->index];
+	struct tcp_group_core *group_core = &group->cores[ni_core->base.core->index];
 
-	if (!group_core->attached) {
-		group_core->attached = true;
-		group_core->nid = group->peer->base->key;
-		group_core->group = group;
+	if (group_core->shared == NULL) {
+		group_core->shared = &group->shared;
 		group_core->ni_core = ni_core;
 		group->attached_count++;
-		group->senders++;
-		group->requesters++;
+		group->shared.senders++;
+		group->shared.requesters++;
 	}
 	return group_core;
 }
 
-static struct tcp_conn_group *
-create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
-	     const struct tcp_ni_core *ni_core)
+static size_t
+group_size(const struct ul_runtime *runtime)
 {
-	size_t size = sizeof(struct tcp_conn_group) +
-		      runtime_of(peer)->core_count * sizeof(struct tcp_group_core);
-	struct tcp_conn_group *group = ul_alloc(runtime_of(peer), size, ni_core->base.core->node);
+	return sizeof(struct tcp_conn_group) + runtime->core_count * sizeof(struct tcp_group_core);
+}
+
+static size_t
+conn_size(uint32_t xfer_count)
+{
+	return sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
+}
+
+static struct tcp_conn_group *
+create_group(struct tcp_peer *peer, uint32_t address, struct tcp_ni_core *ni_core)
+{
+	struct ul_runtime *runtime = runtime_of(peer);
+	struct tcp_conn_group *group =
+		ul_alloc(runtime, group_size(runtime), ni_core->base.core->node);
 
 	if (group == NULL)
 		return NULL;
-	group->size = size;
 	group->peer = peer;
-	group->quota = quota_of(peer, handshake->address);
-	group->address = handshake->address;
-	group->first_core = ni_core->base.core->index;
+	group->address = address;
+	group->first_core = ni_core;
+	group->shared.nid = peer->base->key;
+	group->shared.quota = quota_of(peer, address);
 	ul_list_init(&group->conns);
 	ul_list_append(&peer->groups, &group->link);
 	return group;
@@ -119,10 +131,11 @@ create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
 static void
 count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
-	conn->group_core->group->quota->conns += (uint32_t)change;
+	conn->fixed.group_core->shared->quota->conns += (uint32_t)change;
 	peer->tcp->ni->conn_count += (uint32_t)change;
-	conn->ni_core->base.load += (uint32_t)change;
-	UL_CONTROL_COUNT(peer->tcp->ni, conn_bytes, change * (int64_t)conn->size);
+	conn->fixed.ni_core->base.load += (uint32_t)change;
+	UL_CONTROL_COUNT(peer->tcp->ni, conn_bytes,
+			 change * (int64_t)conn_size(conn->fixed.xfer_count));
 }
 
 /* The most incoming messages that a socket can have at once. Untouched ones cost no memory. */
@@ -145,35 +158,36 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tc
 	const struct ulnet_net *ni = peer->tcp->ni;
 	bool extended = ni->tunables.extensions && ul_tcp_is_marked(handshake->hello.incarnation);
 	uint32_t xfer_count = xfers_needed(&ni->tunables, extended);
-	size_t size = sizeof(struct tcp_conn) + xfer_count * sizeof(struct tcp_xfer);
-	struct tcp_conn *conn = ul_alloc(ni->runtime, size, ni_core->base.core->node);
+	struct tcp_conn *conn =
+		ul_alloc(ni->runtime, conn_size(xfer_count), ni_core->base.core->node);
 
 	if (conn != NULL && peer->group == NULL)
-		peer->group = create_group(peer, handshake, ni_core);
+		peer->group = create_group(peer, handshake->address, ni_core);
 	if (conn == NULL || peer->group == NULL) {
-		ul_free(ni->runtime, conn, size);
+		ul_free(ni->runtime, conn, conn_size(xfer_count));
 		return false;
 	}
-	conn->size = size;
-	conn->xfer_count = xfer_count;
-	conn->group_core = ul_tcp_group_attach(peer->group, ni_core);
-	conn->ni_core = ni_core;
-	conn->type = type;
-	conn->fd = ul_tcp_handshake_yield(handshake);
-	conn->format = (struct tcp_format){
+
+	conn->fixed.xfer_count = xfer_count;
+	conn->fixed.group_core = ul_tcp_group_attach(peer->group, ni_core);
+	conn->fixed.ni_core = ni_core;
+	conn->fixed.type = type;
+	conn->fd = handshake->fd;
+	handshake->fd = -1;
+	conn->fixed.format = (struct tcp_format){
 		.self = ni->nid,
 		.peer = peer->base->key,
 		.big_endian = handshake->hello.big_endian,
 		.extended = extended,
 	};
-	ul_list_append(&peer->group->conns, &conn->group_link);
+	ul_list_append(&peer->group->conns, &conn->control.link);
 	peer->group->counts[type]++;
-	peer->group->unfinished++;
+	peer->group->shared.unfinished++;
 	count_conn(peer, conn, 1);
 	UL_CONTROL_COUNT(peer->tcp->ni, conns, 1);
 	ul_peer_ni_connected(peer->base, &peer->group->established, handshake->hello.incarnation,
 			     extended);
-	tell_core(ni_core, &conn->call, ul_tcp_on_conn_handed_over);
+	ul_tcp_call_core(ni_core, &conn->control.hand_over, ul_tcp_on_conn_handed_over);
 	return true;
 }
 
@@ -181,11 +195,14 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tc
 void
 ul_tcp_on_conn_published(struct ul_call *call)
 {
-	struct tcp_conn_group *group = UL_CONTAINER(call, struct tcp_conn, call)->group_core->group;
+	struct tcp_conn_group *group =
+		group_of(UL_CONTAINER(call, struct tcp_conn, control.hand_over)->fixed.group_core);
 
-	if (!group->usable && group == group->peer->group && !group->draining)
-		ul_tcp_answer_dials(group->peer, 0);
-	group->usable = true;
+	if (group->state == UL_TCP_GROUP_NEW) {
+		set_state(group, UL_TCP_GROUP_OPEN);
+		if (group == group->peer->group)
+			ul_tcp_answer_dials(group->peer, 0);
+	}
 	ul_tcp_peer_advance(group->peer);
 }
 
@@ -193,11 +210,12 @@ void
 ul_tcp_group_probe(struct tcp_conn_group *group)
 {
 	UL_LIST_FOREACH(node, &group->conns) {
-		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, group_link);
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, control.link);
 
-		if (conn->type == UL_TCP_CONTROL &&
-		    !atomic_exchange(&conn->keepalive_pending, true))
-			tell_core(conn->ni_core, &conn->keepalive, ul_tcp_on_keepalive_request);
+		if (conn->fixed.type == UL_TCP_CONTROL &&
+		    !atomic_exchange(&conn->control.keepalive_pending, true))
+			ul_tcp_call_core(conn->fixed.ni_core, &conn->control.keepalive,
+					 ul_tcp_on_keepalive_request);
 	}
 }
 
@@ -216,19 +234,19 @@ ul_tcp_group_end(struct tcp_conn_group *group, int status)
 {
 	struct tcp_peer *peer = group->peer;
 
-	if (group->ended)
+	if (group->state == UL_TCP_GROUP_ENDED)
 		return;
-	group->ended = true;
-	group->closing = true;
-	group->status = status;
+	set_state(group, UL_TCP_GROUP_ENDED);
+	group->shared.closing = true;
+	group->shared.status = status;
 	if (peer->group == group)
 		ul_tcp_group_retire(peer);
 	UL_CONTROL_COUNT(peer->tcp->ni, conns, -(int64_t)group->established.open);
 	ul_peer_ni_disconnected(peer->base, &group->established, status);
 	for (unsigned i = 0; i < runtime_of(peer)->core_count; i++)
-		if (group->group_cores[i].attached)
-			tell_core(group->group_cores[i].ni_core, &group->group_cores[i].detach_call,
-				  ul_tcp_on_group_ended);
+		if (group->cores[i].shared != NULL)
+			ul_tcp_call_core(group->cores[i].ni_core, &group->cores[i].detach_call,
+					 ul_tcp_on_group_ended);
 }
 
 void
@@ -251,17 +269,17 @@ void
 ul_tcp_on_core_draining(struct ul_call *call)
 {
 	struct tcp_conn_group *group =
-		UL_CONTAINER(call, struct tcp_group_core, draining_call)->group;
+		group_of(UL_CONTAINER(call, struct tcp_group_core, draining_call));
 
-	if (group->draining || group->ended)
+	if (group->state >= UL_TCP_GROUP_DRAINING)
 		return;
-	group->draining = true;
+	set_state(group, UL_TCP_GROUP_DRAINING);
 	if (group == group->peer->group)
 		ul_tcp_stop_dialling(group->peer);
 	for (unsigned i = 0; i < runtime_of(group->peer)->core_count; i++)
-		if (group->group_cores[i].attached)
-			tell_core(group->group_cores[i].ni_core, &group->group_cores[i].drain_call,
-				  ul_tcp_on_group_draining);
+		if (group->cores[i].shared != NULL)
+			ul_tcp_call_core(group->cores[i].ni_core, &group->cores[i].drain_call,
+					 ul_tcp_on_group_draining);
 }
 
 void
@@ -269,26 +287,26 @@ ul_tcp_on_core_closed(struct ul_call *call)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(call, struct tcp_group_core, closed_call);
 
-	ul_tcp_group_end(group_core->group, group_core->status);
-	ul_tcp_peer_advance(group_core->group->peer);
+	ul_tcp_group_end(group_of(group_core), group_core->status);
+	ul_tcp_peer_advance(group_of(group_core)->peer);
 }
 
 void
 ul_tcp_on_core_detached(struct ul_call *call)
 {
 	struct tcp_conn_group *group =
-		UL_CONTAINER(call, struct tcp_group_core, detach_call)->group;
+		group_of(UL_CONTAINER(call, struct tcp_group_core, detach_call));
 	struct tcp_peer *peer = group->peer;
 
 	if (--group->attached_count != 0)
 		return;
 	UL_LIST_FOREACH(node, &group->conns) {
-		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, group_link);
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, control.link);
 
 		count_conn(peer, conn, -1);
-		ul_free(runtime_of(peer), conn, conn->size);
+		ul_free(runtime_of(peer), conn, conn_size(conn->fixed.xfer_count));
 	}
 	ul_list_remove(&group->link);
-	ul_free(runtime_of(peer), group, group->size);
+	ul_free(runtime_of(peer), group, group_size(runtime_of(peer)));
 	ul_tcp_peer_advance(peer);
 }

@@ -57,8 +57,29 @@ struct tcp_handshake {
 	enum tcp_type type;    /* that we dial for */
 	uint32_t races_won;
 	struct tcp_hello hello;
-	uint32_t have, need;
+	uint32_t have, need; /* bytes of wire: read so far, and needed for the next state */
 	uint8_t wire[UL_TCP_HELLO_SIZE + 4 * UL_TCP_MAX_ADDRESSES];
+};
+
+enum tcp_group_state {
+	UL_TCP_GROUP_NEW,      /* no core has published a socket yet */
+	UL_TCP_GROUP_OPEN,     /* dials are answered with this group */
+	UL_TCP_GROUP_DRAINING, /* every attached core has been told to drain */
+	UL_TCP_GROUP_ENDED,    /* every attached core has been told to close and detach */
+};
+
+/* A connection group (see conn.h). The control lane owns all but the last two members. */
+struct tcp_conn_group {
+	enum tcp_group_state state;
+	struct tcp_peer *peer;
+	struct ul_list link, conns;
+	struct ul_peer_conn established;
+	uint32_t address;              /* the peer's; under NAT it is not that of its NID */
+	uint32_t counts[UL_TCP_TYPES]; /* of sockets */
+	uint32_t attached_count;
+	struct tcp_ni_core *first_core; /* polls the first socket of each type */
+	struct tcp_group_shared shared;
+	struct tcp_group_core cores[]; /* by core index */
 };
 
 /* It exists while it has a set or is being dialled, as the one member of its base's conns. */
@@ -113,8 +134,7 @@ void ul_tcp_handshake_step(struct tcp_handshake *handshake);
 bool ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type);
 /* Go on with it on another net. Returns false if memory is short. */
 bool ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to);
-/* Take the socket away from it. */
-int ul_tcp_handshake_yield(struct tcp_handshake *handshake);
+
 void ul_tcp_handshake_free(struct tcp_handshake *handshake);
 
 /* accept.c */

@@ -245,7 +245,7 @@ static void
 dial_next(struct tcp_peer *peer)
 {
 	if (peer->group != NULL) {
-		if (peer->completes_group && !peer->group->closing &&
+		if (peer->completes_group && !peer->group->shared.closing &&
 		    missing_type(peer) != UL_TCP_ANY &&
 		    ul_tcp_has_room(peer, (uint32_t)peer->base->key))
 			start_dialling(peer, missing_type(peer));
@@ -265,7 +265,8 @@ dial_next(struct tcp_peer *peer)
 void
 ul_tcp_peer_advance(struct tcp_peer *peer)
 {
-	if (peer->group != NULL && peer->group->usable && !peer->group->closing)
+	if (peer->group != NULL && peer->group->state == UL_TCP_GROUP_OPEN &&
+	    !peer->group->shared.closing)
 		ul_tcp_answer_dials(peer, 0);
 	if (peer->dialling == NULL && !ul_timer_running(&peer->retry))
 		dial_next(peer);

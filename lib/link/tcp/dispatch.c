@@ -13,9 +13,9 @@ is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr, bool extend
 static unsigned
 rank(const struct tcp_group_core *group_core, const struct tcp_conn *conn, enum tcp_type wanted)
 {
-	unsigned fit = conn->type == wanted ? 2 : conn->type != UL_TCP_BULK_IN;
+	unsigned fit = conn->fixed.type == wanted ? 2 : conn->fixed.type != UL_TCP_BULK_IN;
 
-	return 1 + 2 * fit + (conn->group_core == group_core);
+	return 1 + 2 * fit + (conn->fixed.group_core == group_core);
 }
 
 /* Sockets that are equally good take turns. */
@@ -23,8 +23,8 @@ static struct tcp_conn *
 choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 {
 	struct tcp_conn *newest =
-		atomic_load_explicit(&group_core->group->newest, memory_order_acquire);
-	bool bulk = is_bulk(group_core->ni_core, hdr, newest->format.extended);
+		atomic_load_explicit(&group_core->shared->newest, memory_order_acquire);
+	bool bulk = is_bulk(group_core->ni_core, hdr, newest->fixed.format.extended);
 	struct tcp_conn *last =
 		bulk && group_core->last_bulk != NULL ? group_core->last_bulk : newest;
 	struct tcp_conn *conn = last, *best = last;
@@ -33,7 +33,7 @@ choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 	do {
 		unsigned value;
 
-		conn = conn->older != NULL ? conn->older : newest;
+		conn = conn->fixed.older != NULL ? conn->fixed.older : newest;
 		value = rank(group_core, conn, bulk ? UL_TCP_BULK_OUT : UL_TCP_CONTROL);
 		if (value > most) {
 			most = value;
@@ -72,7 +72,7 @@ dispatch(struct tcp_group_core *group_core, struct ul_tx *tx)
 	struct tcp_ni_core *ni_core = group_core->ni_core;
 	struct tcp_conn *conn = choose(group_core, &tx->hdr);
 
-	if (conn->group_core == group_core && try_batch(conn, tx))
+	if (conn->fixed.group_core == group_core && try_batch(conn, tx))
 		return true;
 	if (!ul_tcp_queue_tx(group_core, conn, tx))
 		ul_dispatch_starve(&ni_core->base, tx, ni_core->queued_tx_pool,

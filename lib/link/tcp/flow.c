@@ -9,7 +9,7 @@ static void
 want_flush(struct tcp_conn *conn)
 {
 	if (ul_tcp_can_send(conn)) {
-		conn->flow_due = true;
+		conn->tx.flow_due = true;
 		ul_tcp_schedule_flush(conn);
 	}
 }
@@ -35,9 +35,9 @@ ul_tcp_flow_announce(struct tcp_conn *conn)
 {
 	uint64_t before = conn->flow.own_lazy;
 
-	if (!conn->format.extended)
+	if (!conn->fixed.format.extended)
 		return;
-	conn->flow.own_lazy = ul_lnet_lazy_portals(&conn->free->rx);
+	conn->flow.own_lazy = ul_lnet_lazy_portals(&conn->rx.free_xfer->rx);
 	for (uint64_t bits = conn->flow.own_lazy & ~before; bits != 0; bits &= bits - 1)
 		ul_tcp_grant(conn, (uint32_t)__builtin_ctzll(bits), FIRST_CREDITS);
 	if (conn->flow.own_lazy != before)
@@ -47,7 +47,7 @@ ul_tcp_flow_announce(struct tcp_conn *conn)
 void
 ul_tcp_flow_start(struct tcp_conn *conn)
 {
-	if (!conn->format.extended)
+	if (!conn->fixed.format.extended)
 		return;
 	conn->flow.peer_lazy = UINT64_MAX;
 	ul_list_init(&conn->flow.early);
@@ -61,17 +61,17 @@ ul_tcp_flow_start(struct tcp_conn *conn)
 static uint8_t *
 reserve_frame(struct tcp_conn *conn)
 {
-	if (conn->out_end + UL_TCP_PREFIX_SIZE > UL_TCP_BUFFER_SIZE)
+	if (conn->tx.end + UL_TCP_PREFIX_SIZE > UL_TCP_BUFFER_SIZE)
 		return NULL;
-	conn->out_end += UL_TCP_PREFIX_SIZE;
-	return conn->out + conn->out_end - UL_TCP_PREFIX_SIZE;
+	conn->tx.end += UL_TCP_PREFIX_SIZE;
+	return conn->batch + conn->tx.end - UL_TCP_PREFIX_SIZE;
 }
 
 /* A peer that has sent its last request needs no credits. */
 static bool
 is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
 {
-	return conn->group_core->group->peer_closed_first &&
+	return conn->fixed.group_core->shared->peer_closed_first &&
 	       (msg->accepted | msg->released | msg->withdrawn) == 0;
 }
 
@@ -101,7 +101,7 @@ ul_tcp_flow_batch(struct tcp_conn *conn)
 		flow->portals_due = false;
 		flow->flags_due = 0;
 	}
-	conn->flow_due = false;
+	conn->tx.flow_due = false;
 }
 
 const char *
@@ -116,10 +116,8 @@ ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type, const uint8
 		ul_tcp_flow_tx_portals(conn, ul_tcp_portals_decode(wire, &flags));
 		if (flags & UL_TCP_PROBE)
 			ul_tcp_send_portals(conn, 0);
-		if (flags & UL_TCP_CLOSING) {
-			conn->closing_heard = true;
-			ul_tcp_peer_closed(conn->group_core);
-		}
+		if (flags & UL_TCP_CLOSING)
+			ul_tcp_peer_closed(conn, false);
 		return NULL;
 	}
 	portal = ul_tcp_flow_decode(wire, &msg);
@@ -132,7 +130,7 @@ ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type, const uint8
 void
 ul_tcp_flow_end(struct tcp_conn *conn, int status)
 {
-	if (!conn->format.extended)
+	if (!conn->fixed.format.extended)
 		return;
 	ul_tcp_flow_tx_end(conn, status);
 	for (uint32_t portal = 0; portal < ULNET_PORTALS; portal++)

@@ -107,7 +107,6 @@ void ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most);
 /* A CREDITED or OFFER frame has come. Returns NULL, or the reason to close. */
 const char *ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame,
 			      const struct ul_hdr *hdr);
-void ul_tcp_offer_accept(struct tcp_xfer *xfer);
 void ul_tcp_offer_release(struct tcp_xfer *xfer);
 /* The payloads of the portal's offers in @slots will not come. */
 void ul_tcp_offers_cancel(struct tcp_conn *conn, uint32_t portal, uint32_t slots, int status);

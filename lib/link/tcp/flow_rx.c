@@ -28,8 +28,8 @@ credit_limit(const struct tcp_ni_core *ni_core)
 static uint32_t
 credits_wanted(const struct tcp_conn *conn, const struct tcp_portal *portal)
 {
-	uint32_t limit = ul_tcp_tunables(conn->ni_core)->lazy_limit;
-	uint32_t wanted = UL_MIN(credit_limit(conn->ni_core), limit);
+	uint32_t limit = ul_tcp_tunables(conn->fixed.ni_core)->lazy_limit;
+	uint32_t wanted = UL_MIN(credit_limit(conn->fixed.ni_core), limit);
 
 	if (portal->waiting == 0)
 		return wanted;
@@ -52,7 +52,7 @@ ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most)
 	wanted = UL_MIN(credits_wanted(conn, portal), most);
 	if (portal->granted > wanted / 2)
 		return;
-	spare = left_of(ul_tcp_tunables(conn->ni_core)->lazy_limit + UL_TCP_SPARE_CREDITS,
+	spare = left_of(ul_tcp_tunables(conn->fixed.ni_core)->lazy_limit + UL_TCP_SPARE_CREDITS,
 			flow->waiting + flow->granted);
 	more = UL_MIN(wanted - portal->granted, spare / 2);
 	/* Otherwise nothing would ever make this portal look for room again. */
@@ -76,10 +76,10 @@ ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame, const st
 		if (portal->offers_in[frame->slot] != NULL ||
 		    (portal->due.released >> frame->slot & 1))
 			return "an offer in a slot that is in use";
-		portal->offers_in[frame->slot] = conn->free;
-		conn->free->slot = frame->slot;
-		conn->free->offer_status = 0;
-		conn->free->offered = true;
+		portal->offers_in[frame->slot] = conn->rx.free_xfer;
+		conn->rx.free_xfer->slot = frame->slot;
+		conn->rx.free_xfer->offer_status = 0;
+		conn->rx.free_xfer->offered = true;
 		return NULL;
 	}
 	if (portal->granted == 0)
@@ -87,12 +87,6 @@ ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame, const st
 	portal->granted--;
 	conn->flow.granted--;
 	return NULL;
-}
-
-void
-ul_tcp_offer_accept(struct tcp_xfer *xfer)
-{
-	ul_tcp_flow_due(xfer->conn, xfer->rx.hdr.portal)->accepted |= (uint8_t)(1U << xfer->slot);
 }
 
 void

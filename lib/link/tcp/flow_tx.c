@@ -2,6 +2,23 @@
 /* The sender's side of flow.h: requests that wait for a credit, a slot or the peer's decision. */
 #include "link/tcp/conn.h"
 
+/* A request that awaited the first PORTALS frame may go from HELD to HELD, for a credit. */
+static void
+set_state(struct tcp_out *out, enum tcp_flow_state state)
+{
+	static const unsigned allowed[] = {
+		[UL_TCP_FLOW_PLAIN] = UL_STATE(UL_TCP_FLOW_HELD),
+		[UL_TCP_FLOW_HELD] = UL_STATE(UL_TCP_FLOW_HELD) | UL_STATE(UL_TCP_FLOW_PLAIN) |
+				     UL_STATE(UL_TCP_FLOW_CREDITED) | UL_STATE(UL_TCP_FLOW_OFFER),
+		[UL_TCP_FLOW_OFFER] = UL_STATE(UL_TCP_FLOW_OFFERED),
+		[UL_TCP_FLOW_OFFERED] = UL_STATE(UL_TCP_FLOW_DATA) | UL_STATE(UL_TCP_FLOW_PLAIN),
+		[UL_TCP_FLOW_DATA] = UL_STATE(UL_TCP_FLOW_PLAIN),
+	};
+
+	UL_TCP_ASSERT_OWNER(out->conn);
+	UL_SET_STATE(out->flow_state, state, allowed);
+}
+
 static struct tcp_portal *
 portal_of(const struct tcp_out *out)
 {
@@ -29,9 +46,9 @@ ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr)
 static void
 queue_as(struct tcp_out *out, enum tcp_flow_state flow_state, enum tcp_frame_type type)
 {
-	out->flow_state = flow_state;
+	set_state(out, flow_state);
 	ul_tcp_head_retype(out->head, type, out->slot);
-	ul_list_move(&out->conn->queue, &out->link);
+	ul_list_move(&out->conn->tx.queue, &out->link);
 	ul_tcp_schedule_flush(out->conn);
 }
 
@@ -89,21 +106,15 @@ ul_tcp_flow_send(struct tcp_out *out)
 	struct tcp_conn *conn = out->conn;
 	struct ul_list *held = conn->flow.peer_ready ? &portal_of(out)->held : &conn->flow.early;
 
-	out->flow_state = UL_TCP_FLOW_HELD;
-	if (conn->at_end) {
-		ul_tcp_out_finish(out, conn->group_core->status);
+	set_state(out, UL_TCP_FLOW_HELD);
+	if (ul_tcp_at_eof(conn)) {
+		ul_tcp_out_finish(out, conn->fixed.group_core->status);
 	} else if (!conn->flow.peer_ready || (is_controlled(out) && !ul_list_empty(held))) {
 		hold(held, out);
 	} else if (!try_queue(out)) {
-		UL_TCP_COUNT(conn->ni_core, credit_waits, 1);
+		UL_TCP_COUNT(conn->fixed.ni_core, credit_waits, 1);
 		hold(held, out);
 	}
-}
-
-static void
-withdraw(struct tcp_out *out)
-{
-	ul_tcp_flow_due(out->conn, out->portal)->withdrawn |= slot_bit(out);
 }
 
 /* A frame that has begun always reaches the peer whole, even if its request has failed. */
@@ -116,7 +127,7 @@ ul_tcp_flow_dequeued(struct tcp_out *out, int *status)
 	if (out->flow_state == UL_TCP_FLOW_OFFER && *status == 0) {
 		*status = out->abort_status;
 		if (*status == 0) {
-			out->flow_state = UL_TCP_FLOW_OFFERED;
+			set_state(out, UL_TCP_FLOW_OFFERED);
 			out->length = out->offered_length;
 			out->taken = 0;
 			return false;
@@ -129,9 +140,9 @@ ul_tcp_flow_dequeued(struct tcp_out *out, int *status)
 		if (out->flow_state == UL_TCP_FLOW_OFFER && !begun)
 			portal->slots_used &= (uint8_t)~slot_bit(out);
 		else if (out->flow_state != UL_TCP_FLOW_DATA || !begun)
-			withdraw(out);
+			ul_tcp_flow_due(out->conn, out->portal)->withdrawn |= slot_bit(out);
 	}
-	if (ul_tcp_can_send(out->conn) && !out->conn->at_end)
+	if (ul_tcp_can_send(out->conn) && !ul_tcp_at_eof(out->conn))
 		queue_held(portal);
 	return true;
 }
@@ -160,7 +171,7 @@ free_slot(struct tcp_portal *portal, unsigned slot, int status)
 	portal->due.withdrawn &= (uint8_t) ~(1U << slot);
 	if (out == NULL)
 		return;
-	out->flow_state = UL_TCP_FLOW_PLAIN;
+	set_state(out, UL_TCP_FLOW_PLAIN);
 	out->left = UL_LEFT_YES;
 	if (out->taken == 0)
 		ul_tcp_out_finish(out, status);

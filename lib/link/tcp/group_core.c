@@ -10,27 +10,57 @@
 #define DRAIN_MS 1000
 
 static void
-tell_control(struct tcp_group_core *group_core, struct ul_call *call, ul_call_fn *fn)
+set_state(struct tcp_group_core *group_core, enum tcp_group_core_state state)
 {
-	ul_exec_send(ul_tcp_exec(group_core->ni_core), ul_tcp_control_exec(group_core->ni_core),
-		     call, fn);
+	enum {
+		CLOSE = UL_STATE(UL_TCP_GROUP_CORE_CLOSED)
+	};
+	static const unsigned allowed[UL_TCP_GROUP_CORE_DETACHING + 1] = {
+		[UL_TCP_GROUP_CORE_NEW] = UL_STATE(UL_TCP_GROUP_CORE_OPEN),
+		[UL_TCP_GROUP_CORE_OPEN] = UL_STATE(UL_TCP_GROUP_CORE_DRAIN_SENDS) | CLOSE,
+		[UL_TCP_GROUP_CORE_DRAIN_SENDS] = UL_STATE(UL_TCP_GROUP_CORE_DRAIN_ANSWERS) | CLOSE,
+		[UL_TCP_GROUP_CORE_DRAIN_ANSWERS] =
+			UL_STATE(UL_TCP_GROUP_CORE_DRAIN_SOCKETS) | CLOSE,
+		[UL_TCP_GROUP_CORE_DRAIN_SOCKETS] = CLOSE,
+		[UL_TCP_GROUP_CORE_CLOSED] = UL_STATE(UL_TCP_GROUP_CORE_DETACHING),
+	};
+
+	UL_ASSERT_OWNER(ul_tcp_exec(group_core->ni_core));
+	UL_SET_STATE(group_core->state, state, allowed);
+}
+
+/* @stream is the tx.state or the rx.state of @conn. */
+static void
+set_stream_state(struct tcp_conn *conn, enum tcp_stream_state *stream, enum tcp_stream_state state)
+{
+	static const unsigned allowed[UL_TCP_STREAM_FINISHED + 1] = {
+		[UL_TCP_STREAM_OPEN] =
+			UL_STATE(UL_TCP_STREAM_CLOSING) | UL_STATE(UL_TCP_STREAM_SHUT),
+		[UL_TCP_STREAM_CLOSING] = UL_STATE(UL_TCP_STREAM_SHUT),
+		[UL_TCP_STREAM_SHUT] = UL_STATE(UL_TCP_STREAM_FINISHED),
+	};
+
+	UL_TCP_ASSERT_OWNER(conn);
+	UL_SET_STATE(*stream, state, allowed);
 }
 
 static void
 close_conn(struct tcp_conn *conn, int status)
 {
 	ul_tcp_epoll_remove(conn);
-	UL_TCP_OS(conn->ni_core->base.ni, shutdown, conn->fd, SHUT_RDWR);
-	UL_TCP_OS(conn->ni_core->base.ni, close, conn->fd);
+	UL_TCP_OS(conn->fixed.ni_core->base.ni, shutdown, conn->fd, SHUT_RDWR);
+	UL_TCP_OS(conn->fixed.ni_core->base.ni, close, conn->fd);
 	conn->fd = -1;
-	conn->suspended = false;
-	conn->ni_core->conn_count--;
-	ul_list_remove(&conn->dirty);
-	ul_list_remove(&conn->ready);
+	if (ul_tcp_can_send(conn))
+		set_stream_state(conn, &conn->tx.state, UL_TCP_STREAM_SHUT);
+	conn->rx.suspended = false;
+	conn->fixed.ni_core->conn_count--;
+	ul_list_remove(&conn->tx.dirty_link);
+	ul_list_remove(&conn->rx.retry_link);
 	ul_timer_stop(&conn->tick);
 	ul_tcp_flow_end(conn, status);
 	ul_tcp_out_fail_all(conn, status);
-	if (conn->payload.reader != NULL)
+	if (conn->rx.payload.reader != NULL)
 		ul_tcp_xfer_received(conn, status);
 }
 
@@ -38,37 +68,40 @@ static void
 stop_requests(struct tcp_group_core *group_core, int status)
 {
 	group_core->status = status;
-	group_core->group->closing = true;
+	group_core->shared->closing = true;
 	ul_channel_close(&group_core->channel);
 }
 
 static void
 close_sockets(struct tcp_group_core *group_core, int status)
 {
-	if (group_core->state == UL_TCP_GROUP_CORE_CLOSED)
+	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED)
 		return;
-	if (group_core->state != UL_TCP_GROUP_CORE_DRAINING)
+	if (group_core->state == UL_TCP_GROUP_CORE_OPEN)
 		stop_requests(group_core, status);
-	group_core->state = UL_TCP_GROUP_CORE_CLOSED;
+	set_state(group_core, UL_TCP_GROUP_CORE_CLOSED);
 	ul_list_remove(&group_core->draining_link);
 	ul_timer_stop(&group_core->drain_timer);
 	ul_timer_stop(&group_core->tick);
 	UL_LIST_FOREACH(node, &group_core->conns)
 		close_conn(UL_CONTAINER(node, struct tcp_conn, core_link), group_core->status);
 	ul_channel_lost(&group_core->channel, group_core->status);
-	tell_control(group_core, &group_core->closed_call, ul_tcp_on_core_closed);
+	ul_tcp_call_control(group_core->ni_core, &group_core->closed_call, ul_tcp_on_core_closed);
 }
 
 void
 ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why)
 {
-	if (group_core->state == UL_TCP_GROUP_CORE_CLOSED)
+	struct ul_exec *exec = ul_tcp_exec(group_core->ni_core);
+
+	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED)
 		return;
 	UL_TCP_COUNT(group_core->ni_core, conn_failures, 1);
 	/* A peer that goes away is ordinary, and its operations say so themselves. */
-	UL_TCP_LOG(group_core->ni_core, status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
-		   "closing the connections to %s: %s%s", UL_NID_TEXT(group_core->nid),
-		   status == -EPROTO ? "it sent " : "", why);
+	ul_log_limited(&exec->log_limit, exec->now,
+		       status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
+		       "closing the connections to %s: %s%s", UL_NID_TEXT(group_core->shared->nid),
+		       status == -EPROTO ? "it sent " : "", why);
 	close_sockets(group_core, status);
 }
 
@@ -88,17 +121,17 @@ open_group_core(struct tcp_group_core *group_core)
 
 	if (group_core->state != UL_TCP_GROUP_CORE_NEW)
 		return;
-	group_core->state = UL_TCP_GROUP_CORE_OPEN;
+	set_state(group_core, UL_TCP_GROUP_CORE_OPEN);
 	ul_list_init(&group_core->conns);
 	ul_list_init(&group_core->draining_link);
 	ul_timer_init(&group_core->drain_timer, drain_timed_out);
 	ul_tcp_start_group_tick(group_core);
 	ul_list_append(&group_core->ni_core->group_cores, &group_core->ni_core_link);
 	/* An older set of the same peer is closing, though this core has not been told yet. */
-	older = ul_channel_find(&base->dispatch, group_core->nid);
+	older = ul_channel_find(&base->dispatch, group_core->shared->nid);
 	if (older != NULL)
 		ul_channel_close(older);
-	ul_channel_open(&group_core->channel, base, group_core->nid);
+	ul_channel_open(&group_core->channel, base, group_core->shared->nid);
 }
 
 /* To dial again for a set that has closed already could go on for ever, so its requests fail. */
@@ -115,63 +148,70 @@ ul_tcp_channel_attach(struct ul_channel *channel)
 static void
 publish(struct tcp_conn *conn)
 {
-	struct tcp_conn_group *group = conn->group_core->group;
-	struct tcp_conn *newest = group->newest;
+	struct tcp_group_shared *shared = conn->fixed.group_core->shared;
+	struct tcp_conn *newest = shared->newest;
 
 	do
-		conn->older = newest;
-	while (!atomic_compare_exchange_weak(&group->newest, &newest, conn));
+		conn->fixed.older = newest;
+	while (!atomic_compare_exchange_weak(&shared->newest, &newest, conn));
 }
 
 void
 ul_tcp_on_conn_handed_over(struct ul_call *call)
 {
-	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, call);
-	struct tcp_group_core *group_core = conn->group_core;
+	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, control.hand_over);
+	struct tcp_group_core *group_core = conn->fixed.group_core;
 
-	ul_list_init(&conn->dirty);
-	ul_list_init(&conn->ready);
-	ul_list_init(&conn->queue);
+	ul_list_init(&conn->tx.dirty_link);
+	ul_list_init(&conn->rx.retry_link);
+	ul_list_init(&conn->tx.queue);
 	ul_timer_init(&conn->tick, NULL);
-	ul_timer_init(&conn->abort_timer, NULL);
+	ul_timer_init(&conn->tx.abort_timer, NULL);
 	ul_tcp_xfer_refill(conn);
 	publish(conn);
-	tell_control(group_core, call, ul_tcp_on_conn_published);
+	ul_tcp_call_control(group_core->ni_core, call, ul_tcp_on_conn_published);
 	open_group_core(group_core);
-	conn->ni_core->conn_count++;
+	conn->fixed.ni_core->conn_count++;
 	ul_list_append(&group_core->conns, &conn->core_link);
 	ul_tcp_flow_start(conn);
-	if (group_core->state == UL_TCP_GROUP_CORE_CLOSED) {
+	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED) {
 		close_conn(conn, group_core->status);
 		return;
 	}
-	if (conn->type == UL_TCP_CONTROL && group_core->control_conn == NULL)
+	if (conn->fixed.type == UL_TCP_CONTROL && group_core->control_conn == NULL)
 		group_core->control_conn = conn;
-	if (conn->type == UL_TCP_BULK_IN && group_core->control_conn != NULL)
+	if (conn->fixed.type == UL_TCP_BULK_IN && group_core->control_conn != NULL)
 		ul_tcp_move_answers(conn, group_core->control_conn);
 	ul_tcp_start_conn_tick(conn);
 	ul_tcp_epoll_update(conn);
 }
 
-void
-ul_tcp_drain(struct tcp_group_core *group_core, int status)
+static void
+drain(struct tcp_group_core *group_core, int status)
 {
 	if (group_core->state != UL_TCP_GROUP_CORE_OPEN)
 		return;
-	group_core->state = UL_TCP_GROUP_CORE_DRAINING;
+	set_state(group_core, UL_TCP_GROUP_CORE_DRAIN_SENDS);
 	stop_requests(group_core, status);
 	ul_list_append(&group_core->ni_core->draining, &group_core->draining_link);
 	ul_timer_start(&ul_tcp_exec(group_core->ni_core)->timers, &group_core->drain_timer,
 		       DRAIN_MS);
-	tell_control(group_core, &group_core->draining_call, ul_tcp_on_core_draining);
+	ul_tcp_call_control(group_core->ni_core, &group_core->draining_call,
+			    ul_tcp_on_core_draining);
 }
 
 void
-ul_tcp_peer_closed(struct tcp_group_core *group_core)
+ul_tcp_peer_closed(struct tcp_conn *conn, bool eof)
 {
-	if (!group_core->group->closing)
-		group_core->group->peer_closed_first = true;
-	ul_tcp_drain(group_core, -ECONNRESET);
+	struct tcp_group_core *group_core = conn->fixed.group_core;
+
+	if (eof)
+		set_stream_state(conn, &conn->rx.state, UL_TCP_STREAM_SHUT);
+	else
+		conn->rx.closing_heard = true;
+	if (!group_core->shared->closing)
+		group_core->shared->peer_closed_first = true;
+	drain(group_core, -ECONNRESET);
 }
 
 /* When another core closes the set. That it stops does not mean that this one does. */
@@ -188,7 +228,7 @@ ul_tcp_on_group_draining(struct ul_call *call)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(call, struct tcp_group_core, drain_call);
 
-	ul_tcp_drain(group_core, local_status(group_core, -ECONNRESET));
+	drain(group_core, local_status(group_core, -ECONNRESET));
 }
 
 static bool
@@ -197,76 +237,68 @@ has_requests(const struct tcp_group_core *group_core)
 	return group_core->queued_txs != 0 || !ul_list_empty(&group_core->channel.awaiting);
 }
 
+static void
+announce_closing(struct tcp_group_core *group_core)
+{
+	UL_LIST_FOREACH(node, &group_core->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
+
+		if (conn->fixed.format.extended && conn->tx.state == UL_TCP_STREAM_OPEN &&
+		    (conn->rx.closing_heard || !group_core->shared->peer_closed_first)) {
+			set_stream_state(conn, &conn->tx.state, UL_TCP_STREAM_CLOSING);
+			ul_tcp_send_portals(conn, UL_TCP_CLOSING);
+		}
+	}
+}
+
+/*
+ * Whether no socket of this core has work, or may get another request from a ulnet peer. None may
+ * be shut before that, because a request on one socket can be answered on another.
+ */
 static bool
 sockets_are_idle(const struct tcp_group_core *group_core)
 {
 	UL_LIST_FOREACH(node, &group_core->conns) {
 		const struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
 
-		if (conn->busy != 0 || conn->accepted != 0 || ul_tcp_has_output(conn))
+		if (conn->rx.active != 0 || conn->rx.accepted != 0 || ul_tcp_has_output(conn) ||
+		    (conn->fixed.format.extended && !conn->rx.closing_heard &&
+		     !ul_tcp_at_eof(conn)))
 			return false;
 	}
 	return true;
 }
 
-static void
-announce_closing(struct tcp_group_core *group_core)
-{
-	if (!group_core->all_sent && group_core->queued_txs == 0) {
-		group_core->all_sent = true;
-		group_core->group->senders--;
-	}
-	if (group_core->group->senders != 0)
-		return;
-	UL_LIST_FOREACH(node, &group_core->conns) {
-		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
-
-		if (conn->format.extended && !conn->closing_sent &&
-		    (conn->closing_heard || !group_core->group->peer_closed_first)) {
-			conn->closing_sent = true;
-			ul_tcp_send_portals(conn, UL_TCP_CLOSING);
-		}
-	}
-}
-
-/* The answer to a request on one socket may need another socket of the same core. */
-static bool
-expects_requests(const struct tcp_group_core *group_core)
-{
-	UL_LIST_FOREACH(node, &group_core->conns) {
-		const struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
-
-		if (conn->format.extended && !conn->closing_heard && !conn->at_end)
-			return true;
-	}
-	return false;
-}
-
 void
 ul_tcp_drain_step(struct tcp_group_core *group_core)
 {
-	struct tcp_conn_group *group = group_core->group;
+	struct tcp_group_shared *shared = group_core->shared;
 
-	announce_closing(group_core);
-	if (!group_core->satisfied && !has_requests(group_core)) {
-		group_core->satisfied = true;
-		group->requesters--;
+	if (group_core->state == UL_TCP_GROUP_CORE_DRAIN_SENDS && group_core->queued_txs == 0) {
+		set_state(group_core, UL_TCP_GROUP_CORE_DRAIN_ANSWERS);
+		shared->senders--;
 	}
-	if (!sockets_are_idle(group_core) || expects_requests(group_core))
+	if (shared->senders == 0)
+		announce_closing(group_core);
+	if (group_core->state == UL_TCP_GROUP_CORE_DRAIN_ANSWERS && !has_requests(group_core)) {
+		set_state(group_core, UL_TCP_GROUP_CORE_DRAIN_SOCKETS);
+		shared->requesters--;
+	}
+	if (!sockets_are_idle(group_core))
 		return;
 	UL_LIST_FOREACH(node, &group_core->conns) {
 		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
 
-		if (!conn->shut && group->requesters == 0) {
-			conn->shut = true;
-			UL_TCP_OS(conn->ni_core->base.ni, shutdown, conn->fd, SHUT_WR);
+		if (ul_tcp_can_send(conn) && shared->requesters == 0) {
+			set_stream_state(conn, &conn->tx.state, UL_TCP_STREAM_SHUT);
+			UL_TCP_OS(conn->fixed.ni_core->base.ni, shutdown, conn->fd, SHUT_WR);
 		}
-		if (conn->at_end && !conn->finished) {
-			conn->finished = true;
-			group->unfinished--;
+		if (conn->rx.state == UL_TCP_STREAM_SHUT) {
+			set_stream_state(conn, &conn->rx.state, UL_TCP_STREAM_FINISHED);
+			shared->unfinished--;
 		}
 	}
-	if (group->unfinished == 0)
+	if (shared->unfinished == 0)
 		close_sockets(group_core, group_core->status);
 }
 
@@ -277,13 +309,13 @@ detach(struct ul_call *call)
 	struct tcp_group_core *group_core = UL_CONTAINER(call, struct tcp_group_core, detach_call);
 
 	ul_list_remove(&group_core->ni_core_link);
-	tell_control(group_core, call, ul_tcp_on_core_detached);
+	ul_tcp_call_control(group_core->ni_core, call, ul_tcp_on_core_detached);
 }
 
 void
 ul_tcp_group_core_put(struct tcp_group_core *group_core)
 {
-	if (--group_core->refs == 0 && group_core->detaching)
+	if (--group_core->refs == 0 && group_core->state == UL_TCP_GROUP_CORE_DETACHING)
 		ul_exec_send(ul_tcp_exec(group_core->ni_core), ul_tcp_exec(group_core->ni_core),
 			     &group_core->detach_call, detach);
 }
@@ -295,8 +327,8 @@ ul_tcp_on_group_ended(struct ul_call *call)
 	struct tcp_group_core *group_core = UL_CONTAINER(call, struct tcp_group_core, detach_call);
 
 	group_core->refs++;
-	close_sockets(group_core, local_status(group_core, group_core->group->status));
-	group_core->detaching = true;
+	close_sockets(group_core, local_status(group_core, group_core->shared->status));
+	set_state(group_core, UL_TCP_GROUP_CORE_DETACHING);
 	ul_tcp_group_core_put(group_core);
 }
 
@@ -314,8 +346,8 @@ close_group_core(struct tcp_group_core *group_core, bool force)
 		UL_LIST_FOREACH(node, &group_core->conns)
 			ul_tcp_evict(UL_CONTAINER(node, struct tcp_conn, core_link));
 	}
-	ul_tcp_drain(group_core, -ESHUTDOWN);
-	return group_core->state == UL_TCP_GROUP_CORE_CLOSED;
+	drain(group_core, -ESHUTDOWN);
+	return group_core->state >= UL_TCP_GROUP_CORE_CLOSED;
 }
 
 bool

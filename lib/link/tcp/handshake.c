@@ -9,6 +9,24 @@
 
 static const char not_lnet[] = "it does not speak LNet";
 
+/* Go to @state, which is complete when the first @need bytes of wire have been read. */
+static void
+set_state(struct tcp_handshake *handshake, enum tcp_handshake_state state, uint32_t need)
+{
+	static const unsigned allowed[UL_TCP_HANDSHAKE_DONE + 1] = {
+		[UL_TCP_HANDSHAKE_CONNECT] = UL_STATE(UL_TCP_HANDSHAKE_HELLO_PREAMBLE),
+		[UL_TCP_HANDSHAKE_REQUEST_PREAMBLE] = UL_STATE(UL_TCP_HANDSHAKE_REQUEST),
+		[UL_TCP_HANDSHAKE_REQUEST] = UL_STATE(UL_TCP_HANDSHAKE_HELLO_PREAMBLE),
+		[UL_TCP_HANDSHAKE_HELLO_PREAMBLE] = UL_STATE(UL_TCP_HANDSHAKE_HELLO),
+		[UL_TCP_HANDSHAKE_HELLO] = UL_STATE(UL_TCP_HANDSHAKE_ADDRESSES),
+		[UL_TCP_HANDSHAKE_ADDRESSES] = UL_STATE(UL_TCP_HANDSHAKE_DONE),
+	};
+
+	UL_ASSERT_OWNER(&handshake->tcp->ni->runtime->control);
+	UL_SET_STATE(handshake->state, state, allowed);
+	handshake->need = need;
+}
+
 static void
 timed_out(struct ul_timer *timer)
 {
@@ -78,15 +96,6 @@ ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to)
 	return watch(handshake, EPOLL_CTL_ADD, EPOLLIN);
 }
 
-int
-ul_tcp_handshake_yield(struct tcp_handshake *handshake)
-{
-	int fd = handshake->fd;
-
-	handshake->fd = -1;
-	return fd;
-}
-
 void
 ul_tcp_handshake_free(struct tcp_handshake *handshake)
 {
@@ -142,7 +151,7 @@ connected(struct tcp_handshake *handshake)
 		 !watch(handshake, EPOLL_CTL_MOD, EPOLLIN))
 		handshake->ops->failed(handshake, -ECONNRESET, NULL);
 	else
-		handshake->state = UL_TCP_HANDSHAKE_HELLO_PREAMBLE;
+		set_state(handshake, UL_TCP_HANDSHAKE_HELLO_PREAMBLE, UL_TCP_PREAMBLE_SIZE);
 }
 
 static const char *
@@ -150,7 +159,7 @@ on_request_preamble(struct tcp_handshake *handshake)
 {
 	enum tcp_preamble preamble = ul_tcp_request_preamble(handshake->wire);
 
-	handshake->need = UL_TCP_REQUEST_SIZE;
+	set_state(handshake, UL_TCP_HANDSHAKE_REQUEST, UL_TCP_REQUEST_SIZE);
 	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
 		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
 	ul_tcp_request_encode(handshake->wire, 0);
@@ -163,7 +172,7 @@ on_hello_preamble(struct tcp_handshake *handshake)
 {
 	enum tcp_preamble preamble = ul_tcp_hello_preamble(handshake->wire);
 
-	handshake->need = UL_TCP_HELLO_SIZE;
+	set_state(handshake, UL_TCP_HANDSHAKE_HELLO, UL_TCP_HELLO_SIZE);
 	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
 		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
 	if (handshake->peer == NULL)
@@ -179,20 +188,22 @@ parse_part(struct tcp_handshake *handshake)
 	uint64_t self = handshake->tcp->ni->nid;
 	const char *problem;
 
-	switch (handshake->state++) {
+	switch (handshake->state) {
 	case UL_TCP_HANDSHAKE_REQUEST_PREAMBLE:
 		return on_request_preamble(handshake);
 	case UL_TCP_HANDSHAKE_REQUEST:
 		handshake->have = 0;
-		handshake->need = UL_TCP_PREAMBLE_SIZE;
+		set_state(handshake, UL_TCP_HANDSHAKE_HELLO_PREAMBLE, UL_TCP_PREAMBLE_SIZE);
 		return NULL;
 	case UL_TCP_HANDSHAKE_HELLO_PREAMBLE:
 		return on_hello_preamble(handshake);
 	case UL_TCP_HANDSHAKE_HELLO:
 		problem = ul_tcp_hello_decode(handshake->wire, self, &handshake->hello);
-		handshake->need += 4 * handshake->hello.addresses;
+		set_state(handshake, UL_TCP_HANDSHAKE_ADDRESSES,
+			  UL_TCP_HELLO_SIZE + 4 * handshake->hello.addresses);
 		return problem;
 	default:
+		set_state(handshake, UL_TCP_HANDSHAKE_DONE, 0);
 		return NULL;
 	}
 }

@@ -10,20 +10,22 @@
 bool
 ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes)
 {
-	return ul_lazy_has_room(&conn->ni_core->base, &conn->group_core->group->quota->lazy, bytes);
+	return ul_lazy_has_room(&conn->fixed.ni_core->base,
+				&conn->fixed.group_core->shared->quota->lazy, bytes);
 }
 
 static void
 charge(struct tcp_conn *conn, int64_t bytes)
 {
-	ul_lazy_charge(&conn->ni_core->base, &conn->group_core->group->quota->lazy, bytes);
+	ul_lazy_charge(&conn->fixed.ni_core->base, &conn->fixed.group_core->shared->quota->lazy,
+		       bytes);
 }
 
 static void
 pause_rx(struct tcp_conn *conn)
 {
-	UL_TCP_COUNT(conn->ni_core, pauses, !conn->paused);
-	conn->paused = true;
+	UL_TCP_COUNT(conn->fixed.ni_core, pauses, !conn->rx.paused);
+	conn->rx.paused = true;
 }
 
 /* A portal on which nothing waits may have a buffer for the PUT, so the PUT is read. */
@@ -32,7 +34,7 @@ lacks_room(const struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
 	return hdr->type == UL_HDR_PUT && hdr->portal < ULNET_PORTALS &&
 	       conn->flow.portals[hdr->portal].waiting != 0 &&
-	       (conn->parked >= ul_tcp_tunables(conn->ni_core)->lazy_limit ||
+	       (conn->rx.parked >= ul_tcp_tunables(conn->fixed.ni_core)->lazy_limit ||
 		!ul_tcp_has_share(conn, sizeof(struct tcp_xfer)));
 }
 
@@ -40,7 +42,7 @@ bool
 ul_tcp_must_pause(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
 {
 	/* The last transfer stays free, for decoding into. */
-	if (conn->busy + conn->parked + conn->accepted + 1 < conn->xfer_count &&
+	if (conn->rx.active + conn->rx.parked + conn->rx.accepted + 1 < conn->fixed.xfer_count &&
 	    (frame->type != UL_TCP_FRAME_MESSAGE || !lacks_room(conn, hdr)))
 		return false;
 	pause_rx(conn);
@@ -62,9 +64,10 @@ ul_tcp_spill_drop(struct tcp_xfer *xfer)
 static struct tcp_xfer *
 blocking_put(const struct tcp_conn *conn)
 {
-	struct tcp_xfer *xfer = conn->payload.reader;
+	struct tcp_xfer *xfer = conn->rx.payload.reader;
 
-	return xfer != NULL && xfer->parked && xfer->spill == NULL ? xfer : NULL;
+	return xfer != NULL && xfer->wait_state == UL_TCP_WAIT_PARKED && xfer->spill == NULL ? xfer
+											     : NULL;
 }
 
 static tcp_spill_fn on_spill;
@@ -85,7 +88,7 @@ ul_tcp_spill_parked(struct tcp_conn *conn)
 		xfer->charged = xfer->rx.hdr.length;
 		charge(conn, xfer->charged);
 	}
-	ul_tcp_spill_request(conn, &conn->park_request, xfer->charged, on_spill);
+	ul_tcp_spill_request(conn, &conn->rx.spill_request, xfer->charged, on_spill);
 }
 
 /* The PUT that asked may have found a buffer since, and another may be waiting in its place. */
@@ -102,9 +105,9 @@ on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 		ul_tcp_spill_parked(conn);
 	} else {
 		xfer->spill = spill;
-		conn->payload.buf = &spill->buf;
-		conn->payload.offset = 0;
-		conn->payload.keep = spill->buf.length;
+		conn->rx.payload.buf = &spill->buf;
+		conn->rx.payload.offset = 0;
+		conn->rx.payload.keep = spill->buf.length;
 		ul_tcp_retry_rx(conn);
 	}
 }
@@ -113,7 +116,7 @@ void
 ul_tcp_lazy_tick(struct tcp_conn *conn)
 {
 	ul_tcp_spill_parked(conn);
-	if (conn->paused)
+	if (conn->rx.paused)
 		ul_tcp_retry_rx(conn);
 	for (uint64_t bits = conn->flow.own_lazy; bits != 0; bits &= bits - 1) {
 		uint32_t portal = (uint32_t)__builtin_ctzll(bits);
@@ -124,13 +127,27 @@ ul_tcp_lazy_tick(struct tcp_conn *conn)
 }
 
 void
-ul_tcp_begin_waiting(struct tcp_xfer *xfer)
+ul_tcp_set_wait_state(struct tcp_xfer *xfer, enum tcp_wait_state state)
 {
-	if (xfer->waiting)
-		return;
-	xfer->waiting = true;
-	xfer->conn->flow.waiting++;
-	xfer->conn->flow.portals[xfer->rx.hdr.portal].waiting++;
+	static const unsigned allowed[] = {
+		[UL_TCP_WAIT_NONE] = UL_STATE(UL_TCP_WAIT_CREDITED) | UL_STATE(UL_TCP_WAIT_PARKED),
+		[UL_TCP_WAIT_CREDITED] = UL_STATE(UL_TCP_WAIT_NONE) | UL_STATE(UL_TCP_WAIT_PARKED),
+		[UL_TCP_WAIT_PARKED] = UL_STATE(UL_TCP_WAIT_NONE),
+	};
+	struct tcp_conn *conn = xfer->conn;
+	int waiting = (state != UL_TCP_WAIT_NONE) - (xfer->wait_state != UL_TCP_WAIT_NONE);
+	int parked = (state == UL_TCP_WAIT_PARKED) - (xfer->wait_state == UL_TCP_WAIT_PARKED);
+
+	UL_TCP_ASSERT_OWNER(conn);
+	UL_SET_STATE(xfer->wait_state, state, allowed);
+	conn->flow.waiting += (uint32_t)waiting;
+	conn->flow.portals[xfer->rx.hdr.portal].waiting += (uint32_t)waiting;
+	if (parked != 0) {
+		conn->rx.parked += (uint32_t)parked;
+		conn->rx.active -= (uint32_t)parked;
+		charge(conn, parked * (int64_t)sizeof(*xfer));
+		ul_tcp_retry_rx(conn);
+	}
 }
 
 bool
@@ -139,41 +156,26 @@ ul_tcp_park(struct ul_rx *rx)
 	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 	struct tcp_conn *conn = xfer->conn;
 
-	if (conn->group_core->evicting || (!xfer->whole && conn->fd < 0))
+	if (conn->fixed.group_core->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
-	xfer->parked = true;
-	conn->parked++;
-	conn->busy--;
-	charge(conn, sizeof(*xfer));
-	ul_tcp_begin_waiting(xfer);
+	ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_PARKED);
 	ul_tcp_spill_parked(conn);
-	ul_tcp_retry_rx(conn);
 	return true;
 }
 
 void
 ul_tcp_end_waiting(struct tcp_xfer *xfer)
 {
-	struct tcp_conn *conn = xfer->conn;
-
-	xfer->waiting = false;
-	conn->flow.waiting--;
-	conn->flow.portals[xfer->rx.hdr.portal].waiting--;
-	if (xfer->parked) {
-		xfer->parked = false;
-		conn->parked--;
-		conn->busy++;
-		conn->paused_ms = 0;
-		charge(conn, -(int64_t)sizeof(*xfer));
-		ul_tcp_retry_rx(conn);
-	}
-	ul_tcp_grant(conn, xfer->rx.hdr.portal, UINT32_MAX);
+	if (xfer->wait_state == UL_TCP_WAIT_PARKED)
+		xfer->conn->rx.paused_ms = 0;
+	ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_NONE);
+	ul_tcp_grant(xfer->conn, xfer->rx.hdr.portal, UINT32_MAX);
 }
 
 void
 ul_tcp_evict(struct tcp_conn *conn)
 {
-	for (uint32_t i = 0; conn->parked != 0 && i < conn->xfers_used; i++)
-		if (conn->xfers[i].parked)
+	for (uint32_t i = 0; conn->rx.parked != 0 && i < conn->rx.xfers_used; i++)
+		if (conn->xfers[i].wait_state == UL_TCP_WAIT_PARKED)
 			ul_lnet_evict(&conn->xfers[i].rx);
 }

@@ -27,7 +27,7 @@ init_ni_core(struct ul_ni_core *base)
 	uint32_t first = ul_ni_share(base->ni, tunables->ntx, MIN_QUEUED_TXS);
 
 	ul_list_init(&ni_core->dirty);
-	ul_list_init(&ni_core->ready);
+	ul_list_init(&ni_core->retry);
 	ul_list_init(&ni_core->draining);
 	ul_list_init(&ni_core->group_cores);
 	ul_list_init(&ni_core->queued_tx_waiter.link);

@@ -33,27 +33,27 @@ send_keepalive(struct tcp_conn *conn)
 {
 	if (!ul_tcp_can_send(conn) || ul_tcp_has_output(conn))
 		return;
-	UL_TCP_COUNT(conn->ni_core, keepalives, 1);
-	conn->cookies[conn->cookie_count++] = UL_TCP_KEEPALIVE;
+	UL_TCP_COUNT(conn->fixed.ni_core, keepalives, 1);
+	conn->tx.cookies[conn->tx.cookie_count++] = UL_TCP_KEEPALIVE;
 	ul_tcp_schedule_flush(conn);
 }
 
 static void
 keep_alive(struct tcp_conn *conn, uint32_t ms)
 {
-	uint32_t limit = ul_tcp_tunables(conn->ni_core)->keepalive;
+	uint32_t limit = ul_tcp_tunables(conn->fixed.ni_core)->keepalive;
 
-	if (limit != 0 && conn->type == UL_TCP_CONTROL && conn->out_idle_ms + ms >= limit)
+	if (limit != 0 && conn->fixed.type == UL_TCP_CONTROL && conn->tx.idle_ms + ms >= limit)
 		send_keepalive(conn);
 }
 
 void
 ul_tcp_on_keepalive_request(struct ul_call *call)
 {
-	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, keepalive);
+	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, control.keepalive);
 
 	send_keepalive(conn);
-	conn->keepalive_pending = false;
+	conn->control.keepalive_pending = false;
 }
 
 /* Held requests write nothing, so only a probe can find that the peer's end of the socket is gone.
@@ -63,8 +63,8 @@ probe_if_needed(struct tcp_conn *conn, bool heard)
 {
 	bool wanted = ul_tcp_flow_take_waited(conn) && !heard;
 
-	if (conn->type == UL_TCP_CONTROL)
-		wanted |= atomic_exchange(&conn->group_core->group->probe_wanted, false);
+	if (conn->fixed.type == UL_TCP_CONTROL)
+		wanted |= atomic_exchange(&conn->fixed.group_core->shared->probe_wanted, false);
 	if (wanted)
 		ul_tcp_send_portals(conn, UL_TCP_PROBE);
 }
@@ -73,37 +73,40 @@ static void
 check_conn(struct ul_timer *timer)
 {
 	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
-	bool mid_frame = !conn->suspended && (conn->in_end != conn->in_start ||
-					      conn->payload.left != 0 || conn->accepted != 0);
-	uint32_t ms = tick_ms(conn->ni_core), limit = ul_tcp_tunables(conn->ni_core)->timeout + ms;
-	bool heard = conn->rx_seen;
+	bool mid_frame =
+		!conn->rx.suspended && (conn->rx.end != conn->rx.start ||
+					conn->rx.payload.left != 0 || conn->rx.accepted != 0);
+	uint32_t ms = tick_ms(conn->fixed.ni_core),
+		 limit = ul_tcp_tunables(conn->fixed.ni_core)->timeout + ms;
+	bool heard = conn->rx.seen;
 
 	/* A peer that we do not listen to is not silent. */
-	if (conn->rx_seen || conn->suspended)
-		conn->group_core->group->signs_of_life++;
-	conn->mid_frame_ms = ul_held_ms(conn->mid_frame_ms, ms, mid_frame && !conn->rx_seen);
-	conn->rx_seen = false;
-	conn->blocked_ms =
-		ul_held_ms(conn->blocked_ms, ms, conn->blocked && conn->out_idle_ms != 0);
-	conn->paused_ms = ul_held_ms(conn->paused_ms, ms, conn->paused && conn->suspended);
-	conn->out_idle_ms = UL_MIN(conn->out_idle_ms + ms, UINT32_MAX / 2);
-	if (conn->mid_frame_ms >= limit) {
-		time_out(conn->group_core,
+	if (conn->rx.seen || conn->rx.suspended)
+		conn->fixed.group_core->shared->signs_of_life++;
+	conn->rx.mid_frame_ms = ul_held_ms(conn->rx.mid_frame_ms, ms, mid_frame && !conn->rx.seen);
+	conn->rx.seen = false;
+	conn->tx.blocked_ms =
+		ul_held_ms(conn->tx.blocked_ms, ms, conn->tx.blocked && conn->tx.idle_ms != 0);
+	conn->rx.paused_ms =
+		ul_held_ms(conn->rx.paused_ms, ms, conn->rx.paused && conn->rx.suspended);
+	conn->tx.idle_ms = UL_MIN(conn->tx.idle_ms + ms, UINT32_MAX / 2);
+	if (conn->rx.mid_frame_ms >= limit) {
+		time_out(conn->fixed.group_core,
 			 "it has left a message unfinished for longer than timeout");
-	} else if (conn->blocked_ms >= limit) {
-		time_out(conn->group_core, "it has taken no byte for longer than timeout");
-	} else if (conn->paused_ms >= limit) {
-		time_out(conn->group_core,
+	} else if (conn->tx.blocked_ms >= limit) {
+		time_out(conn->fixed.group_core, "it has taken no byte for longer than timeout");
+	} else if (conn->rx.paused_ms >= limit) {
+		time_out(conn->fixed.group_core,
 			 "its PUTs fill a lazy portal, and the application has taken "
 			 "none for longer than timeout");
 	} else {
-		await_tick(conn->ni_core, timer);
+		await_tick(conn->fixed.ni_core, timer);
 		ul_tcp_lazy_tick(conn);
-		if (conn->format.extended)
+		if (conn->fixed.format.extended)
 			probe_if_needed(conn, heard);
 		keep_alive(conn, ms);
 		/* epoll says nothing until a third of the send buffer is free. */
-		if (conn->blocked)
+		if (conn->tx.blocked)
 			ul_tcp_unblock(conn);
 	}
 }
@@ -112,7 +115,7 @@ static void
 check_group(struct ul_timer *timer)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(timer, struct tcp_group_core, tick);
-	uint32_t ms = tick_ms(group_core->ni_core), signs = group_core->group->signs_of_life;
+	uint32_t ms = tick_ms(group_core->ni_core), signs = group_core->shared->signs_of_life;
 	uint32_t limit = ul_tcp_tunables(group_core->ni_core)->peer_timeout;
 	uint32_t unanswered_ms =
 		ul_channel_tick(&group_core->channel, ms, signs == group_core->signs_seen);
@@ -120,7 +123,7 @@ check_group(struct ul_timer *timer)
 	group_core->signs_seen = signs;
 	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
 	if (unanswered_ms >= limit / 2)
-		group_core->group->probe_wanted = true;
+		group_core->shared->probe_wanted = true;
 	/* A sign takes up to one tick to be given, and another to be seen. */
 	if (unanswered_ms > limit + 2 * ms)
 		time_out(group_core, "it has not answered for longer than peer_timeout");
@@ -132,7 +135,7 @@ void
 ul_tcp_start_conn_tick(struct tcp_conn *conn)
 {
 	conn->tick.fn = check_conn;
-	await_tick(conn->ni_core, &conn->tick);
+	await_tick(conn->fixed.ni_core, &conn->tick);
 }
 
 void

@@ -12,12 +12,26 @@
 #define EPOLL_GAP_NS 10000
 #define EPOLL_GAP_POLLS 64
 
+/* The caller then brings epoll in line. */
+static void
+set_poll_mode(struct tcp_conn *conn, enum tcp_poll_mode mode)
+{
+	static const unsigned allowed[] = {
+		[UL_TCP_POLL_EPOLL] = UL_STATE(UL_TCP_POLL_BUSY) | UL_STATE(UL_TCP_POLL_MUTED),
+		[UL_TCP_POLL_BUSY] = UL_STATE(UL_TCP_POLL_EPOLL),
+		[UL_TCP_POLL_MUTED] = UL_STATE(UL_TCP_POLL_EPOLL),
+	};
+
+	UL_TCP_ASSERT_OWNER(conn);
+	UL_SET_STATE(conn->poll_mode, mode, allowed);
+}
+
 static void
 stop_busy_poll(struct tcp_conn *conn)
 {
-	struct tcp_ni_core *ni_core = conn->ni_core;
+	struct tcp_ni_core *ni_core = conn->fixed.ni_core;
 
-	conn->busy_polled = false;
+	set_poll_mode(conn, UL_TCP_POLL_EPOLL);
 	conn->streak = 0;
 	for (unsigned i = 0; i < ni_core->busy_polled_count; i++)
 		if (ni_core->busy_polled[i] == conn)
@@ -26,11 +40,11 @@ stop_busy_poll(struct tcp_conn *conn)
 }
 
 static int
-change_interest(struct tcp_conn *conn, uint32_t events)
+change_events(struct tcp_conn *conn, uint32_t events)
 {
-	int op = conn->interest == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+	int op = conn->epoll_events == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
 
-	return UL_TCP_OS(conn->ni_core->base.ni, epoll_ctl, conn->ni_core->epoll_fd,
+	return UL_TCP_OS(conn->fixed.ni_core->base.ni, epoll_ctl, conn->fixed.ni_core->epoll_fd,
 			 events == 0 ? EPOLL_CTL_DEL : op, conn->fd, events, conn);
 }
 
@@ -39,35 +53,36 @@ ul_tcp_epoll_update(struct tcp_conn *conn)
 {
 	uint32_t events = 0;
 
-	if (conn->at_end && conn->busy_polled)
+	if (ul_tcp_at_eof(conn) && conn->poll_mode == UL_TCP_POLL_BUSY)
 		stop_busy_poll(conn);
-	if (!conn->busy_polled && !conn->muted && !conn->at_end)
+	if (conn->poll_mode == UL_TCP_POLL_EPOLL && !ul_tcp_at_eof(conn))
 		events |= EPOLLIN;
-	if (conn->blocked)
+	if (conn->tx.blocked)
 		events |= EPOLLOUT;
-	if (conn->fd < 0 || events == conn->interest)
+	if (conn->fd < 0 || events == conn->epoll_events)
 		return;
-	if (change_interest(conn, events) == 0)
-		conn->interest = events;
+	if (change_events(conn, events) == 0)
+		conn->epoll_events = events;
 	else
-		ul_tcp_group_fail(conn->group_core, -ECONNABORTED, "epoll cannot watch its socket");
+		ul_tcp_group_fail(conn->fixed.group_core, -ECONNABORTED,
+				  "epoll cannot watch its socket");
 }
 
 /* Closing would not do, if a child process has inherited the socket. */
 void
 ul_tcp_epoll_remove(struct tcp_conn *conn)
 {
-	if (conn->busy_polled)
+	if (conn->poll_mode == UL_TCP_POLL_BUSY)
 		stop_busy_poll(conn);
-	if (conn->interest != 0)
-		change_interest(conn, 0);
-	conn->interest = 0;
+	if (conn->epoll_events != 0)
+		change_events(conn, 0);
+	conn->epoll_events = 0;
 }
 
 void
 ul_tcp_unblock(struct tcp_conn *conn)
 {
-	conn->blocked = false;
+	conn->tx.blocked = false;
 	ul_tcp_schedule_flush(conn);
 	ul_tcp_epoll_update(conn);
 }
@@ -75,13 +90,13 @@ ul_tcp_unblock(struct tcp_conn *conn)
 static void
 note_read(struct tcp_conn *conn, uint64_t now)
 {
-	struct tcp_ni_core *ni_core = conn->ni_core;
+	struct tcp_ni_core *ni_core = conn->fixed.ni_core;
 
 	conn->streak = now - conn->last_read < BUSY_GAP_NS ? conn->streak + 1 : 0;
 	conn->last_read = now;
 	if (conn->streak >= BUSY_STREAK && ni_core->busy_polled_count < UL_TCP_MAX_BUSY_POLLED &&
 	    conn->fd >= 0) {
-		conn->busy_polled = true;
+		set_poll_mode(conn, UL_TCP_POLL_BUSY);
 		ni_core->busy_polled[ni_core->busy_polled_count++] = conn;
 		ul_tcp_epoll_update(conn);
 	}
@@ -90,13 +105,13 @@ note_read(struct tcp_conn *conn, uint64_t now)
 static void
 handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
 {
-	if (conn->blocked && (events & ~(uint32_t)EPOLLIN))
+	if (conn->tx.blocked && (events & ~(uint32_t)EPOLLIN))
 		ul_tcp_unblock(conn);
 	/* An earlier event of the batch may have closed it. */
-	if (events == EPOLLOUT || !(conn->interest & EPOLLIN))
+	if (events == EPOLLOUT || !(conn->epoll_events & EPOLLIN))
 		return;
-	if (conn->suspended) {
-		conn->muted = true;
+	if (conn->rx.suspended) {
+		set_poll_mode(conn, UL_TCP_POLL_MUTED);
 		ul_tcp_epoll_update(conn);
 	} else if (ul_tcp_receive(conn)) {
 		note_read(conn, now);
@@ -124,7 +139,7 @@ read_busy_polled(struct tcp_ni_core *ni_core, uint64_t now)
 	for (unsigned i = 0; i < ni_core->busy_polled_count; i++) {
 		struct tcp_conn *conn = ni_core->busy_polled[i];
 
-		if (!conn->suspended && ul_tcp_receive(conn)) {
+		if (!conn->rx.suspended && ul_tcp_receive(conn)) {
 			conn->last_read = now;
 			work++;
 		} else if (UL_UNLIKELY(now - conn->last_read >= BUSY_GAP_NS)) {
@@ -136,21 +151,21 @@ read_busy_polled(struct tcp_ni_core *ni_core, uint64_t now)
 }
 
 static UL_NOINLINE unsigned
-read_ready(struct tcp_ni_core *ni_core)
+retry_suspended(struct tcp_ni_core *ni_core)
 {
 	struct ul_list round;
 	unsigned work = 0;
 
 	ul_list_init(&round);
-	ul_list_splice(&round, &ni_core->ready);
+	ul_list_splice(&round, &ni_core->retry);
 	for (; !ul_list_empty(&round); work++) {
-		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, ready);
+		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, rx.retry_link);
 
-		ul_list_remove(&conn->ready);
-		if (conn->suspended)
+		ul_list_remove(&conn->rx.retry_link);
+		if (conn->rx.suspended)
 			ul_tcp_receive(conn);
-		if (conn->muted && !conn->suspended) {
-			conn->muted = false;
+		if (conn->poll_mode == UL_TCP_POLL_MUTED && !conn->rx.suspended) {
+			set_poll_mode(conn, UL_TCP_POLL_EPOLL);
 			ul_tcp_epoll_update(conn);
 		}
 	}
@@ -184,8 +199,8 @@ ul_tcp_poll(struct ul_poller *poller)
 		announce_lazy_portals(ni_core);
 	if (!ul_list_empty(&ni_core->dirty))
 		work += ul_tcp_flush(poller);
-	if (UL_UNLIKELY(!ul_list_empty(&ni_core->ready)))
-		work += read_ready(ni_core);
+	if (UL_UNLIKELY(!ul_list_empty(&ni_core->retry)))
+		work += retry_suspended(ni_core);
 	if (ni_core->busy_polled_count == 0
 		    ? ni_core->conn_count != 0
 		    : now >= ni_core->epoll_due || ++ni_core->skipped == EPOLL_GAP_POLLS)
@@ -208,7 +223,7 @@ ul_tcp_arm(struct ul_poller *poller)
 		stop_busy_poll(conn);
 		ul_tcp_epoll_update(conn);
 	}
-	if (!ul_list_empty(&ni_core->dirty) || !ul_list_empty(&ni_core->ready) ||
+	if (!ul_list_empty(&ni_core->dirty) || !ul_list_empty(&ni_core->retry) ||
 	    lazy_portals_changed(ni_core))
 		return UL_REST_NONE;
 	if (ul_sleep_watch(ni_core->base.core, ni_core->epoll_fd, &ni_core->watched) !=

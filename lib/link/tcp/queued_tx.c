@@ -8,20 +8,20 @@
 static bool
 is_local(const struct tcp_queued_tx *queued_tx)
 {
-	return queued_tx->conn->group_core == queued_tx->group_core;
+	return queued_tx->conn->fixed.group_core == queued_tx->group_core;
 }
 
 static void
 call_socket_core(struct tcp_queued_tx *queued_tx, struct ul_call *call, ul_call_fn *fn)
 {
 	ul_exec_send(ul_tcp_exec(queued_tx->group_core->ni_core),
-		     ul_tcp_exec(queued_tx->conn->ni_core), call, fn);
+		     ul_tcp_exec(queued_tx->conn->fixed.ni_core), call, fn);
 }
 
 static void
 call_request_core(struct tcp_queued_tx *queued_tx, struct ul_call *call, ul_call_fn *fn)
 {
-	ul_exec_send(ul_tcp_exec(queued_tx->conn->ni_core),
+	ul_exec_send(ul_tcp_exec(queued_tx->conn->fixed.ni_core),
 		     ul_tcp_exec(queued_tx->group_core->ni_core), call, fn);
 }
 
@@ -68,7 +68,7 @@ on_arrival(struct ul_call *call)
 	if (ul_tcp_can_send(queued_tx->conn))
 		ul_tcp_enqueue(queued_tx->conn, &queued_tx->out, &queued_tx->tx->hdr);
 	else
-		on_frame_done(&queued_tx->out, queued_tx->conn->group_core->status);
+		on_frame_done(&queued_tx->out, queued_tx->conn->fixed.group_core->status);
 }
 
 bool

@@ -13,14 +13,14 @@
 static uint32_t
 rx_buffered(const struct tcp_conn *conn)
 {
-	return conn->in_end - conn->in_start;
+	return conn->rx.end - conn->rx.start;
 }
 
 static UL_COLD void
 violated(struct tcp_conn *conn, const char *what)
 {
-	UL_TCP_COUNT(conn->ni_core, protocol_errors, 1);
-	ul_tcp_group_fail(conn->group_core, -EPROTO, what);
+	UL_TCP_COUNT(conn->fixed.ni_core, protocol_errors, 1);
+	ul_tcp_group_fail(conn->fixed.group_core, -EPROTO, what);
 }
 
 void
@@ -33,7 +33,7 @@ static UL_NOINLINE void
 acknowledge(struct tcp_conn *conn, uint64_t cookie)
 {
 	if (ul_tcp_can_send(conn)) {
-		conn->cookies[conn->cookie_count++] = cookie;
+		conn->tx.cookies[conn->tx.cookie_count++] = cookie;
 		ul_tcp_schedule_flush(conn);
 	}
 }
@@ -42,7 +42,7 @@ acknowledge(struct tcp_conn *conn, uint64_t cookie)
 static void
 consumed(struct tcp_conn *conn, uint32_t size, int status)
 {
-	struct tcp_payload *payload = &conn->payload;
+	struct tcp_payload *payload = &conn->rx.payload;
 
 	payload->left -= size;
 	if (payload->left == 0 && payload->cookie != 0)
@@ -59,13 +59,13 @@ consumed(struct tcp_conn *conn, uint32_t size, int status)
 static bool
 take_payload(struct tcp_conn *conn)
 {
-	struct tcp_payload *payload = &conn->payload;
+	struct tcp_payload *payload = &conn->rx.payload;
 	uint32_t size = UL_MIN(rx_buffered(conn), payload->left);
 	int rc = 0;
 
 	if (payload->reader != NULL) {
 		if (payload->buf == NULL) {
-			conn->suspended = true;
+			conn->rx.suspended = true;
 			return false;
 		}
 		if (size >= payload->keep)
@@ -73,12 +73,12 @@ take_payload(struct tcp_conn *conn)
 		else if (payload->buf->pi != NULL)
 			size -= size % ul_pi_unit(payload->buf->pi);
 		/* A spill has no faults to report, so it leaves alone what LNet may be using. */
-		rc = ul_buf_write(payload->buf, payload->offset, conn->in + conn->in_start, size,
+		rc = ul_buf_write(payload->buf, payload->offset, conn->input + conn->rx.start, size,
 				  &payload->reader->rx.fault);
 	}
 	if (size == 0)
 		return false;
-	conn->in_start += size;
+	conn->rx.start += size;
 	consumed(conn, size, rc);
 	return true;
 }
@@ -87,19 +87,19 @@ take_payload(struct tcp_conn *conn)
 static UL_INLINE void
 deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *data)
 {
-	struct ul_rx *rx = &conn->free->rx;
+	struct ul_rx *rx = &conn->rx.free_xfer->rx;
 	uint32_t length = rx->hdr.length;
 	enum ul_verdict verdict;
 
-	conn->after_bulk = length >= BULK_LENGTH;
+	conn->rx.after_bulk = length >= BULK_LENGTH;
 	rx->payload = data;
 	verdict = UL_UNLIKELY(frame->foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (UL_UNLIKELY(data == NULL)) {
 		rx->payload = NULL;
-		conn->payload.left = length;
-		conn->payload.cookie = frame->cookie;
+		conn->rx.payload.left = length;
+		conn->rx.payload.cookie = frame->cookie;
 	} else {
-		conn->in_start += length;
+		conn->rx.start += length;
 		if (UL_UNLIKELY(frame->cookie != 0))
 			acknowledge(conn, frame->cookie);
 	}
@@ -110,20 +110,20 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 static UL_NOINLINE void
 deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 {
-	struct tcp_xfer *xfer = conn->free;
+	struct tcp_xfer *xfer = conn->rx.free_xfer;
 	uint32_t portal = xfer->rx.hdr.portal;
 	enum ul_verdict verdict;
 
-	conn->after_bulk = false;
-	conn->in_start += xfer->rx.hdr.length;
+	conn->rx.after_bulk = false;
+	conn->rx.start += xfer->rx.hdr.length;
 	xfer->rx.payload = data;
 	verdict = ul_lnet_receive(&xfer->rx);
 	if (verdict == UL_RX_LATER)
-		ul_tcp_begin_waiting(xfer);
+		ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_CREDITED);
 	if (verdict != UL_RX_DONE || xfer->rx.answer_due)
 		ul_tcp_xfer_begin(conn, verdict);
 	ul_tcp_grant(conn, portal, UINT32_MAX);
-	UL_TCP_COUNT(conn->ni_core, pauses, conn->flow.portals[portal].granted == 0);
+	UL_TCP_COUNT(conn->fixed.ni_core, pauses, conn->flow.portals[portal].granted == 0);
 }
 
 /* The payload of an offer that has been released meanwhile is discarded. */
@@ -135,9 +135,9 @@ take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_
 	if (xfer != NULL &&
 	    (xfer->state != UL_TCP_XFER_ACCEPTED || xfer->rx.hdr.length != hdr->length))
 		return "a payload that was not asked for";
-	conn->after_bulk = hdr->length >= BULK_LENGTH;
-	conn->payload.left = hdr->length;
-	conn->payload.cookie = 0;
+	conn->rx.after_bulk = hdr->length >= BULK_LENGTH;
+	conn->rx.payload.left = hdr->length;
+	conn->rx.payload.cookie = 0;
 	if (xfer != NULL)
 		ul_tcp_xfer_data(xfer);
 	return NULL;
@@ -147,7 +147,7 @@ take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_
 static UL_NOINLINE const char *
 take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *at)
 {
-	struct ul_rx *rx = &conn->free->rx;
+	struct ul_rx *rx = &conn->rx.free_xfer->rx;
 	const char *problem;
 
 	if (frame->type == UL_TCP_FRAME_NOOP)
@@ -172,8 +172,8 @@ take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *
 static UL_INLINE bool
 take_frame(struct tcp_conn *conn)
 {
-	const uint8_t *at = conn->in + conn->in_start;
-	struct ul_hdr *hdr = &conn->free->rx.hdr;
+	const uint8_t *at = conn->input + conn->rx.start;
+	struct ul_hdr *hdr = &conn->rx.free_xfer->rx.hdr;
 	uint32_t have = rx_buffered(conn);
 	struct tcp_frame frame;
 	const char *problem;
@@ -182,28 +182,28 @@ take_frame(struct tcp_conn *conn)
 	if (have == 0)
 		return false;
 	/* Not reading is what holds back a peer that takes no answers. */
-	if (UL_UNLIKELY(conn->busy >= UL_TCP_MAX_ACTIVE ||
-			conn->cookie_count == UL_TCP_MAX_COOKIES)) {
-		conn->suspended = true;
+	if (UL_UNLIKELY(conn->rx.active >= UL_TCP_MAX_ACTIVE ||
+			conn->tx.cookie_count == UL_TCP_MAX_COOKIES)) {
+		conn->rx.suspended = true;
 		return false;
 	}
-	problem = ul_tcp_head_decode(&conn->format, at, have, &frame, hdr);
+	problem = ul_tcp_head_decode(&conn->fixed.format, at, have, &frame, hdr);
 	if (UL_UNLIKELY(problem != NULL)) {
 		violated(conn, problem);
 		return false;
 	}
 	if (frame.size > have)
 		return false;
-	if (UL_UNLIKELY(conn->parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
+	if (UL_UNLIKELY(conn->rx.parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
 	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_must_pause(conn, &frame, hdr)) {
-		conn->suspended = true;
+		conn->rx.suspended = true;
 		return false;
 	}
 	whole = (frame.type == UL_TCP_FRAME_MESSAGE || frame.type == UL_TCP_FRAME_CREDITED) &&
 		hdr->length <= UL_TCP_ROOM;
 	if (whole && hdr->length > have - frame.size)
 		return false;
-	conn->in_start += frame.size;
+	conn->rx.start += frame.size;
 	if (UL_LIKELY(frame.type == UL_TCP_FRAME_MESSAGE)) {
 		deliver(conn, &frame, whole ? at + frame.size : NULL);
 		return true;
@@ -218,7 +218,8 @@ take_frame(struct tcp_conn *conn)
 static void
 parse(struct tcp_conn *conn)
 {
-	while (conn->fd >= 0 && (conn->payload.left != 0 ? take_payload(conn) : take_frame(conn)))
+	while (conn->fd >= 0 &&
+	       (conn->rx.payload.left != 0 ? take_payload(conn) : take_frame(conn)))
 		;
 }
 
@@ -231,11 +232,12 @@ make_room(struct tcp_conn *conn, bool direct)
 {
 	uint32_t have = rx_buffered(conn);
 
-	if (conn->in_start != 0 && have != 0)
-		memmove(conn->in, conn->in + conn->in_start, have);
-	conn->in_start = 0;
-	conn->in_end = have;
-	if (conn->after_bulk && have < UL_TCP_HEAD_SIZE && (direct || conn->payload.left == 0))
+	if (conn->rx.start != 0 && have != 0)
+		memmove(conn->input, conn->input + conn->rx.start, have);
+	conn->rx.start = 0;
+	conn->rx.end = have;
+	if (conn->rx.after_bulk && have < UL_TCP_HEAD_SIZE &&
+	    (direct || conn->rx.payload.left == 0))
 		return UL_TCP_HEAD_SIZE - have;
 	return UL_TCP_BUFFER_SIZE - have;
 }
@@ -243,7 +245,7 @@ make_room(struct tcp_conn *conn, bool direct)
 static UL_NOINLINE ssize_t
 read_direct(struct tcp_conn *conn)
 {
-	struct tcp_payload *payload = &conn->payload;
+	struct tcp_payload *payload = &conn->rx.payload;
 	struct ul_cursor cursor = ul_cursor_of(payload->buf, payload->offset);
 	struct iovec iov[ULNET_MAX_PIECES + 1];
 	size_t count = 0;
@@ -258,12 +260,12 @@ read_direct(struct tcp_conn *conn)
 		iov[count++] = (struct iovec){piece, size};
 		left -= size;
 	}
-	iov[count++] = (struct iovec){conn->in, make_room(conn, true)};
-	got = UL_TCP_OS(conn->ni_core->base.ni, recv, conn->fd, iov, count);
+	iov[count++] = (struct iovec){conn->input, make_room(conn, true)};
+	got = UL_TCP_OS(conn->fixed.ni_core->base.ni, recv, conn->fd, iov, count);
 	if (got <= 0)
 		return got;
 	kept = UL_MIN((uint32_t)got, payload->keep);
-	conn->in_end = (uint32_t)got - kept;
+	conn->rx.end = (uint32_t)got - kept;
 	consumed(conn, kept, 0);
 	return got;
 }
@@ -272,11 +274,11 @@ static ssize_t
 read_ahead(struct tcp_conn *conn)
 {
 	uint32_t room = make_room(conn, false);
-	struct iovec iov = {conn->in + conn->in_end, room};
-	ssize_t got = UL_TCP_OS(conn->ni_core->base.ni, recv, conn->fd, &iov, 1);
+	struct iovec iov = {conn->input + conn->rx.end, room};
+	ssize_t got = UL_TCP_OS(conn->fixed.ni_core->base.ni, recv, conn->fd, &iov, 1);
 
 	if (got > 0)
-		conn->in_end += (uint32_t)got;
+		conn->rx.end += (uint32_t)got;
 	return got;
 }
 
@@ -285,15 +287,14 @@ static UL_COLD void
 stream_ended(struct tcp_conn *conn, int error)
 {
 	if (error != 0) {
-		ul_tcp_group_fail(conn->group_core, error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
-				  strerror(error));
-	} else if (rx_buffered(conn) != 0 || conn->payload.left != 0) {
-		ul_tcp_group_fail(conn->group_core, -ECONNRESET,
+		ul_tcp_group_fail(conn->fixed.group_core,
+				  error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET, strerror(error));
+	} else if (rx_buffered(conn) != 0 || conn->rx.payload.left != 0) {
+		ul_tcp_group_fail(conn->fixed.group_core, -ECONNRESET,
 				  "it closed in the middle of a message");
 	} else {
-		conn->at_end = true;
-		ul_tcp_peer_closed(conn->group_core);
-		ul_tcp_flow_end(conn, conn->group_core->status);
+		ul_tcp_peer_closed(conn, true);
+		ul_tcp_flow_end(conn, conn->fixed.group_core->status);
 		ul_tcp_epoll_update(conn);
 	}
 }
@@ -301,23 +302,24 @@ stream_ended(struct tcp_conn *conn, int error)
 bool
 ul_tcp_receive(struct tcp_conn *conn)
 {
-	const struct tcp_payload *payload = &conn->payload;
+	const struct tcp_payload *payload = &conn->rx.payload;
 	ssize_t got;
 
-	if (UL_UNLIKELY(conn->suspended)) {
-		uint32_t start = conn->in_start;
+	UL_TCP_ASSERT_OWNER(conn);
+	if (UL_UNLIKELY(conn->rx.suspended)) {
+		uint32_t start = conn->rx.start;
 
-		conn->suspended = false;
+		conn->rx.suspended = false;
 		parse(conn);
-		if (!conn->suspended || conn->in_start != start)
-			conn->paused_ms = 0;
-		conn->paused &= conn->suspended;
+		if (!conn->rx.suspended || conn->rx.start != start)
+			conn->rx.paused_ms = 0;
+		conn->rx.paused &= conn->rx.suspended;
 		return true;
 	}
 	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
 								  : read_ahead(conn);
 	if (got > 0) {
-		conn->rx_seen = true;
+		conn->rx.seen = true;
 		parse(conn);
 	} else if (got == 0) {
 		stream_ended(conn, 0);

@@ -14,7 +14,7 @@
 static struct tcp_out *
 first_out(const struct tcp_conn *conn)
 {
-	return UL_LIST_FIRST(&conn->queue, struct tcp_out, link);
+	return UL_LIST_FIRST(&conn->tx.queue, struct tcp_out, link);
 }
 
 static uint32_t
@@ -38,7 +38,7 @@ is_answer(const struct tcp_out *out)
 void
 ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr)
 {
-	ul_tcp_head_encode(out->head, &conn->format, hdr);
+	ul_tcp_head_encode(out->head, &conn->fixed.format, hdr);
 	out->conn = conn;
 	out->length = hdr->length;
 	out->taken = 0;
@@ -47,7 +47,7 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->type = (uint8_t)hdr->type;
 	out->portal = (uint8_t)hdr->portal;
 	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
-	ul_list_append(&conn->queue, &out->link);
+	ul_list_append(&conn->tx.queue, &out->link);
 	if (!is_answer(out) && (conn->flow.peer_lazy >> out->portal & 1))
 		ul_tcp_flow_send(out);
 	else
@@ -61,14 +61,14 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 
 	if (out->taken != 0) {
 		out->left = UL_LEFT_PERHAPS;
-		ul_timer_stop(&conn->abort_timer);
+		ul_timer_stop(&conn->tx.abort_timer);
 	}
 	ul_list_remove(&out->link);
 	if (out->flow_state != UL_TCP_FLOW_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
 	if (status == 0) {
-		UL_TCP_COUNT(conn->ni_core, send_count, 1);
-		UL_TCP_COUNT(conn->ni_core, send_length, out->length);
+		UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
+		UL_TCP_COUNT(conn->fixed.ni_core, send_length, out->length);
 	}
 	out->conn = NULL;
 	out->done(out, status);
@@ -77,23 +77,23 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 void
 ul_tcp_out_fail_all(struct tcp_conn *conn, int status)
 {
-	conn->out_start = 0;
-	conn->out_end = 0;
-	conn->cookie_count = 0;
-	conn->flow_due = false;
-	while (!ul_list_empty(&conn->queue))
+	conn->tx.start = 0;
+	conn->tx.end = 0;
+	conn->tx.cookie_count = 0;
+	conn->tx.flow_due = false;
+	while (!ul_list_empty(&conn->tx.queue))
 		ul_tcp_out_finish(first_out(conn), status);
 }
 
 void
 ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
 {
-	UL_LIST_FOREACH(node, &from->queue) {
+	UL_LIST_FOREACH(node, &from->tx.queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
 		if (is_answer(out) && out->taken == 0) {
 			out->conn = to;
-			ul_list_move(&to->queue, node);
+			ul_list_move(&to->tx.queue, node);
 			ul_tcp_schedule_flush(to);
 		}
 	}
@@ -102,20 +102,20 @@ ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
 static uint32_t
 batch_room(const struct tcp_conn *conn)
 {
-	return UL_TCP_BUFFER_SIZE - conn->out_end;
+	return UL_TCP_BUFFER_SIZE - conn->tx.end;
 }
 
 static void
 batch_cookies(struct tcp_conn *conn)
 {
-	if (conn->cookie_count * UL_TCP_PREFIX_SIZE > batch_room(conn))
+	if (conn->tx.cookie_count * UL_TCP_PREFIX_SIZE > batch_room(conn))
 		return;
-	for (uint32_t i = 0; i < conn->cookie_count; i++) {
-		ul_tcp_noop_encode(conn->out + conn->out_end, conn->cookies[i]);
-		conn->out_end += UL_TCP_PREFIX_SIZE;
+	for (uint32_t i = 0; i < conn->tx.cookie_count; i++) {
+		ul_tcp_noop_encode(conn->batch + conn->tx.end, conn->tx.cookies[i]);
+		conn->tx.end += UL_TCP_PREFIX_SIZE;
 	}
-	UL_TCP_COUNT(conn->ni_core, noops, conn->cookie_count);
-	conn->cookie_count = 0;
+	UL_TCP_COUNT(conn->fixed.ni_core, noops, conn->tx.cookie_count);
+	conn->tx.cookie_count = 0;
 	ul_tcp_retry_rx(conn);
 }
 
@@ -156,16 +156,16 @@ batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
 	uint32_t unit = ul_pi_unit(out->buf->pi);
 	uint32_t size = UL_MIN(untaken(out), batch_room(conn) / unit * unit);
 
-	ul_tcp_copy_untaken(out, conn->out + conn->out_end, size);
-	conn->out_end += size;
+	ul_tcp_copy_untaken(out, conn->batch + conn->tx.end, size);
+	conn->tx.end += size;
 	out->taken += size;
 }
 
 static void
 batch_head(struct tcp_conn *conn, struct tcp_out *out)
 {
-	memcpy(conn->out + conn->out_end, out->head, UL_TCP_HEAD_SIZE);
-	conn->out_end += UL_TCP_HEAD_SIZE;
+	memcpy(conn->batch + conn->tx.end, out->head, UL_TCP_HEAD_SIZE);
+	conn->tx.end += UL_TCP_HEAD_SIZE;
 	out->taken = UL_TCP_HEAD_SIZE;
 }
 
@@ -199,9 +199,9 @@ batch_short(struct tcp_conn *conn, struct tcp_out *out)
 		return false;
 	batch_head(conn, out);
 	if (out->length != 0)
-		ul_buf_read(out->buf, out->offset, conn->out + conn->out_end, out->length,
+		ul_buf_read(out->buf, out->offset, conn->batch + conn->tx.end, out->length,
 			    out->fault);
-	conn->out_end += out->length;
+	conn->tx.end += out->length;
 	ul_tcp_out_finish(out, 0);
 	return true;
 }
@@ -225,9 +225,9 @@ fill_batch(struct tcp_conn *conn)
 		out = first_out(conn);
 		if (out != NULL && out->taken != 0)
 			continue;
-		if (conn->cookie_count != 0)
+		if (conn->tx.cookie_count != 0)
 			batch_cookies(conn);
-		if (conn->flow_due)
+		if (conn->tx.flow_due)
 			ul_tcp_flow_batch(conn);
 	} while (out != NULL && batch_frame(conn, out));
 }
@@ -269,9 +269,9 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 {
 	gather->count = 0;
 	gather->bytes = 0;
-	if (conn->out_end != 0)
-		add_piece(gather, conn->out + conn->out_start, conn->out_end - conn->out_start);
-	UL_LIST_FOREACH(node, &conn->queue) {
+	if (conn->tx.end != 0)
+		add_piece(gather, conn->batch + conn->tx.start, conn->tx.end - conn->tx.start);
+	UL_LIST_FOREACH(node, &conn->tx.queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
 		/* Control frames wait for the end of a frame, so the write has to end with one. */
@@ -286,16 +286,16 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 static void
 advance(struct tcp_conn *conn, size_t sent)
 {
-	uint32_t size = (uint32_t)UL_MIN(sent, conn->out_end - conn->out_start);
+	uint32_t size = (uint32_t)UL_MIN(sent, conn->tx.end - conn->tx.start);
 
-	conn->out_idle_ms = 0;
-	conn->out_start += size;
-	if (conn->out_start == conn->out_end) {
-		conn->out_start = 0;
-		conn->out_end = 0;
+	conn->tx.idle_ms = 0;
+	conn->tx.start += size;
+	if (conn->tx.start == conn->tx.end) {
+		conn->tx.start = 0;
+		conn->tx.end = 0;
 	}
 	for (sent -= size; sent != 0; sent -= size) {
-		struct tcp_out *out = UL_CONTAINER(conn->queue.next, struct tcp_out, link);
+		struct tcp_out *out = UL_CONTAINER(conn->tx.queue.next, struct tcp_out, link);
 
 		size = (uint32_t)UL_MIN(sent, untaken(out));
 		out->taken += size;
@@ -308,11 +308,12 @@ advance(struct tcp_conn *conn, size_t sent)
 static bool
 transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t offered)
 {
-	ssize_t sent = UL_TCP_OS(conn->ni_core->base.ni, send, conn->fd, iov, count);
+	ssize_t sent = UL_TCP_OS(conn->fixed.ni_core->base.ni, send, conn->fd, iov, count);
 
-	UL_TCP_COUNT(conn->ni_core, doorbells, 1);
+	UL_TCP_COUNT(conn->fixed.ni_core, doorbells, 1);
 	if (UL_UNLIKELY(sent < 0) && sent != -EAGAIN) {
-		ul_tcp_group_fail(conn->group_core, sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
+		ul_tcp_group_fail(conn->fixed.group_core,
+				  sent == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 				  strerror((int)-sent));
 		return false;
 	}
@@ -320,8 +321,8 @@ transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t of
 		advance(conn, (size_t)sent);
 	if (UL_LIKELY(sent == (ssize_t)offered))
 		return true;
-	conn->blocked = true;
-	ul_list_remove(&conn->dirty);
+	conn->tx.blocked = true;
+	ul_list_remove(&conn->tx.dirty_link);
 	ul_tcp_epoll_update(conn);
 	return false;
 }
@@ -348,12 +349,12 @@ push_queue(struct tcp_conn *conn)
 static void
 push(struct tcp_conn *conn)
 {
-	uint32_t size = conn->out_end - conn->out_start;
+	uint32_t size = conn->tx.end - conn->tx.start;
 
-	if (ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->queue))
+	if (ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->tx.queue))
 		push_queue(conn);
 	else if (size != 0)
-		transmit(conn, &(struct iovec){conn->out + conn->out_start, size}, 1, size);
+		transmit(conn, &(struct iovec){conn->batch + conn->tx.start, size}, 1, size);
 }
 
 unsigned
@@ -368,9 +369,9 @@ ul_tcp_flush(struct ul_poller *poller)
 	ul_list_init(&round);
 	ul_list_splice(&round, &ni_core->dirty);
 	for (; !ul_list_empty(&round); count++) {
-		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, dirty);
+		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, tx.dirty_link);
 
-		ul_list_remove(&conn->dirty);
+		ul_list_remove(&conn->tx.dirty_link);
 		push(conn);
 	}
 	return count;

@@ -14,8 +14,7 @@ void
 ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill)
 {
 	if (spill != NULL)
-		ul_exec_send(ul_tcp_exec(conn->ni_core), ul_tcp_control_exec(conn->ni_core),
-			     &spill->call, free_spill);
+		ul_tcp_call_control(conn->fixed.ni_core, &spill->call, free_spill);
 }
 
 static void
@@ -26,7 +25,7 @@ on_answer(struct ul_call *call)
 
 	request->pending = false;
 	request->done(conn, request->spill);
-	ul_tcp_group_core_put(conn->group_core);
+	ul_tcp_group_core_put(conn->fixed.group_core);
 }
 
 /* Thread: the control lane. */
@@ -34,7 +33,7 @@ static void
 allocate(struct ul_call *call)
 {
 	struct tcp_spill_request *request = UL_CONTAINER(call, struct tcp_spill_request, call);
-	struct ulnet_core *core = request->conn->ni_core->base.core;
+	struct ulnet_core *core = request->conn->fixed.ni_core->base.core;
 	struct tcp_spill *spill =
 		ul_alloc(core->runtime, sizeof(*spill) + request->length, core->node);
 
@@ -43,7 +42,7 @@ allocate(struct ul_call *call)
 		spill->buf = (struct ulnet_buf){.addr = spill->data, .length = request->length};
 	}
 	request->spill = spill;
-	ul_exec_send(&core->runtime->control, &core->exec, call, on_answer);
+	ul_tcp_call_core(request->conn->fixed.ni_core, call, on_answer);
 }
 
 void
@@ -54,7 +53,6 @@ ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, u
 		return;
 	*request = (struct tcp_spill_request){
 		.conn = conn, .length = length, .done = done, .pending = true};
-	conn->group_core->refs++;
-	ul_exec_send(ul_tcp_exec(conn->ni_core), ul_tcp_control_exec(conn->ni_core), &request->call,
-		     allocate);
+	conn->fixed.group_core->refs++;
+	ul_tcp_call_control(conn->fixed.ni_core, &request->call, allocate);
 }

@@ -3,24 +3,43 @@
 #include "link/tcp/conn.h"
 #include "mem/pi.h"
 
-static struct tcp_xfer *
-xfer_of(struct ul_rx *rx)
+static void
+set_state(struct tcp_xfer *xfer, enum tcp_xfer_state state)
 {
-	return UL_CONTAINER(rx, struct tcp_xfer, rx);
+	/* LNet's verdict leads to a state in DONE if it is UL_RX_DONE, else in MATCH. */
+	enum {
+		DONE = UL_STATE(UL_TCP_XFER_ANSWERING) | UL_STATE(UL_TCP_XFER_FREE),
+		MOVED = UL_STATE(UL_TCP_XFER_MOVED),
+		MATCH = UL_STATE(UL_TCP_XFER_ACCEPTED) | UL_STATE(UL_TCP_XFER_FILLING) |
+			UL_STATE(UL_TCP_XFER_REPLYING) | MOVED,
+	};
+	static const unsigned allowed[] = {
+		[UL_TCP_XFER_FREE] = DONE | MATCH | UL_STATE(UL_TCP_XFER_DEFERRED),
+		[UL_TCP_XFER_DEFERRED] = DONE | MATCH | UL_STATE(UL_TCP_XFER_MATCHED),
+		[UL_TCP_XFER_MATCHED] = MOVED,
+		[UL_TCP_XFER_ACCEPTED] = MOVED | UL_STATE(UL_TCP_XFER_FILLING),
+		[UL_TCP_XFER_FILLING] = MOVED,
+		[UL_TCP_XFER_REPLYING] = MOVED,
+		[UL_TCP_XFER_MOVED] = DONE,
+		[UL_TCP_XFER_ANSWERING] = UL_STATE(UL_TCP_XFER_FREE),
+	};
+
+	UL_TCP_ASSERT_OWNER(xfer->conn);
+	UL_SET_STATE(xfer->state, state, allowed);
 }
 
 void
 ul_tcp_xfer_refill(struct tcp_conn *conn)
 {
-	struct tcp_xfer *xfer = &conn->xfers[conn->xfers_used++];
+	struct tcp_xfer *xfer = &conn->xfers[conn->rx.xfers_used++];
 
-	assert(conn->xfers_used <= conn->xfer_count);
+	assert(conn->rx.xfers_used <= conn->fixed.xfer_count);
 	xfer->conn = conn;
-	xfer->rx.from = conn->format.peer;
-	xfer->rx.takes_failures = conn->format.extended;
+	xfer->rx.from = conn->fixed.format.peer;
+	xfer->rx.takes_failures = conn->fixed.format.extended;
 	xfer->rx.room = xfer->room;
-	xfer->rx.ni_core = &conn->ni_core->base;
-	conn->free = xfer;
+	xfer->rx.ni_core = &conn->fixed.ni_core->base;
+	conn->rx.free_xfer = xfer;
 }
 
 static void
@@ -28,23 +47,23 @@ release(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = xfer->conn;
 
-	xfer->state = UL_TCP_XFER_FREE;
-	xfer->next_free = conn->free;
-	conn->free = xfer;
-	conn->busy--;
+	set_state(xfer, UL_TCP_XFER_FREE);
+	xfer->next_free = conn->rx.free_xfer;
+	conn->rx.free_xfer = xfer;
+	conn->rx.active--;
 	ul_tcp_retry_rx(conn);
-	ul_tcp_group_core_put(conn->group_core);
+	ul_tcp_group_core_put(conn->fixed.group_core);
 }
 
 /* This core's socket of that type to the same peer, or else @conn. They take turns. */
 static struct tcp_conn *
 next_of_type(struct tcp_conn *conn, enum tcp_type type)
 {
-	UL_LIST_FOREACH(node, &conn->group_core->conns) {
+	UL_LIST_FOREACH(node, &conn->fixed.group_core->conns) {
 		struct tcp_conn *other = UL_CONTAINER(node, struct tcp_conn, core_link);
 
-		if (other->type == type && ul_tcp_can_send(other)) {
-			ul_list_move(&conn->group_core->conns, node);
+		if (other->fixed.type == type && ul_tcp_can_send(other)) {
+			ul_list_move(&conn->fixed.group_core->conns, node);
 			return other;
 		}
 	}
@@ -59,9 +78,10 @@ next_of_type(struct tcp_conn *conn, enum tcp_type type)
 static struct tcp_conn *
 answer_conn(struct tcp_conn *conn, uint32_t length)
 {
-	if (!conn->format.extended && UL_TCP_HEAD_SIZE + length >= conn->ni_core->min_bulk)
+	if (!conn->fixed.format.extended &&
+	    UL_TCP_HEAD_SIZE + length >= conn->fixed.ni_core->min_bulk)
 		return next_of_type(conn, UL_TCP_BULK_OUT);
-	if (conn->type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
+	if (conn->fixed.type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
 		return conn;
 	return next_of_type(conn, UL_TCP_BULK_IN);
 }
@@ -72,14 +92,14 @@ stop_reading(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = xfer->conn;
 
-	if (conn->payload.reader == xfer) {
-		conn->payload.reader = NULL;
+	if (conn->rx.payload.reader == xfer) {
+		conn->rx.payload.reader = NULL;
 		ul_tcp_retry_rx(conn);
 	}
 	ul_tcp_spill_drop(xfer);
 	if (xfer->offered)
 		ul_tcp_offer_release(xfer);
-	if (conn->paused)
+	if (conn->rx.paused)
 		ul_tcp_spill_parked(conn);
 }
 
@@ -87,8 +107,8 @@ stop_reading(struct tcp_xfer *xfer)
 static void
 count_as_accepted(struct tcp_conn *conn, int change)
 {
-	conn->accepted += (uint32_t)change;
-	conn->busy -= (uint32_t)change;
+	conn->rx.accepted += (uint32_t)change;
+	conn->rx.active -= (uint32_t)change;
 	ul_tcp_retry_rx(conn);
 }
 
@@ -98,7 +118,7 @@ moved(struct tcp_xfer *xfer, int status)
 	if (xfer->state == UL_TCP_XFER_ACCEPTED)
 		count_as_accepted(xfer->conn, -1);
 	stop_reading(xfer);
-	xfer->state = UL_TCP_XFER_MOVED;
+	set_state(xfer, UL_TCP_XFER_MOVED);
 	ul_lnet_moved(&xfer->rx, status);
 }
 
@@ -116,12 +136,12 @@ reply(struct tcp_xfer *xfer)
 	struct tcp_conn *conn = answer_conn(xfer->conn, rx->length);
 
 	if (!ul_tcp_can_send(conn)) {
-		moved(xfer, conn->group_core->status);
+		moved(xfer, conn->fixed.group_core->status);
 	} else if (ul_tcp_fits(conn, rx->length) && rx->buf->pi == NULL) {
 		moved(xfer, ul_buf_read(rx->buf, rx->offset, ul_tcp_batch(conn, &hdr), rx->length,
 					&rx->fault));
 	} else {
-		xfer->state = UL_TCP_XFER_REPLYING;
+		set_state(xfer, UL_TCP_XFER_REPLYING);
 		xfer->out.done = replied;
 		xfer->out.buf = rx->buf;
 		xfer->out.fault = &rx->fault;
@@ -135,10 +155,10 @@ read_into_buffer(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = xfer->conn;
 
-	xfer->state = UL_TCP_XFER_FILLING;
-	conn->payload.buf = xfer->rx.buf;
-	conn->payload.offset = xfer->rx.offset;
-	conn->payload.keep = xfer->rx.length;
+	set_state(xfer, UL_TCP_XFER_FILLING);
+	conn->rx.payload.buf = xfer->rx.buf;
+	conn->rx.payload.offset = xfer->rx.offset;
+	conn->rx.payload.keep = xfer->rx.length;
 	ul_tcp_retry_rx(conn);
 }
 
@@ -146,7 +166,7 @@ void
 ul_tcp_xfer_data(struct tcp_xfer *xfer)
 {
 	count_as_accepted(xfer->conn, -1);
-	xfer->conn->payload.reader = xfer;
+	xfer->conn->rx.payload.reader = xfer;
 	read_into_buffer(xfer);
 }
 
@@ -163,16 +183,16 @@ fill(struct tcp_xfer *xfer)
 		      ul_buf_write(rx->buf, rx->offset, xfer->spill->data, rx->length, &rx->fault));
 	} else if (xfer->offered && xfer->offer_status != 0) {
 		moved(xfer, xfer->offer_status);
-	} else if (!xfer->offered && conn->payload.reader != xfer) {
-		moved(xfer, conn->group_core->status);
+	} else if (!xfer->offered && conn->rx.payload.reader != xfer) {
+		moved(xfer, conn->fixed.group_core->status);
 	} else if (xfer->spill != NULL) {
-		xfer->state = UL_TCP_XFER_MATCHED;
+		set_state(xfer, UL_TCP_XFER_MATCHED);
 	} else if (rx->buf->pi != NULL && !ul_pi_is_whole(rx->buf->pi, rx->offset, rx->length)) {
 		moved(xfer, -EINVAL);
 	} else if (xfer->offered) {
-		xfer->state = UL_TCP_XFER_ACCEPTED;
+		set_state(xfer, UL_TCP_XFER_ACCEPTED);
 		count_as_accepted(conn, 1);
-		ul_tcp_offer_accept(xfer);
+		ul_tcp_flow_due(conn, rx->hdr.portal)->accepted |= (uint8_t)(1U << xfer->slot);
 	} else {
 		read_into_buffer(xfer);
 	}
@@ -181,9 +201,9 @@ fill(struct tcp_xfer *xfer)
 void
 ul_tcp_xfer_received(struct tcp_conn *conn, int status)
 {
-	struct tcp_xfer *xfer = conn->payload.reader;
+	struct tcp_xfer *xfer = conn->rx.payload.reader;
 
-	conn->payload.reader = NULL;
+	conn->rx.payload.reader = NULL;
 	xfer->whole = status == 0 && xfer->spill != NULL;
 	if (xfer->state == UL_TCP_XFER_DEFERRED) {
 		if (status != 0)
@@ -212,7 +232,7 @@ answer(struct tcp_xfer *xfer)
 		struct ul_hdr hdr = ul_rx_answer(&xfer->rx);
 
 		if (!ul_tcp_fits(conn, 0)) {
-			xfer->state = UL_TCP_XFER_ANSWERING;
+			set_state(xfer, UL_TCP_XFER_ANSWERING);
 			xfer->out.done = answered;
 			ul_tcp_enqueue(conn, &xfer->out, &hdr);
 			return;
@@ -236,33 +256,33 @@ act(struct tcp_xfer *xfer, enum ul_verdict verdict)
 void
 ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict)
 {
-	struct tcp_xfer *xfer = conn->free;
+	struct tcp_xfer *xfer = conn->rx.free_xfer;
 	struct ul_rx *rx = &xfer->rx;
 
-	conn->free = xfer->next_free;
-	if (conn->free == NULL)
+	conn->rx.free_xfer = xfer->next_free;
+	if (conn->rx.free_xfer == NULL)
 		ul_tcp_xfer_refill(conn);
-	conn->busy++;
-	conn->group_core->refs++;
+	conn->rx.active++;
+	conn->fixed.group_core->refs++;
 	xfer->whole = rx->payload != NULL;
 	if (!xfer->whole && !xfer->offered) {
-		conn->payload.reader = xfer;
-		conn->payload.buf = NULL;
+		conn->rx.payload.reader = xfer;
+		conn->rx.payload.buf = NULL;
 	}
 	if (verdict != UL_RX_LATER) {
 		act(xfer, verdict);
 		return;
 	}
-	xfer->state = UL_TCP_XFER_DEFERRED;
+	set_state(xfer, UL_TCP_XFER_DEFERRED);
 	ul_lnet_defer(rx);
 }
 
 void
 ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
-	struct tcp_xfer *xfer = xfer_of(rx);
+	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 
-	if (xfer->waiting)
+	if (xfer->wait_state != UL_TCP_WAIT_NONE)
 		ul_tcp_end_waiting(xfer);
 	act(xfer, verdict);
 }
@@ -270,7 +290,7 @@ ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict)
 void
 ul_tcp_abort_rx(struct ul_rx *rx, int status)
 {
-	struct tcp_xfer *xfer = xfer_of(rx);
+	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 
 	if (xfer->state == UL_TCP_XFER_REPLYING)
 		ul_tcp_out_abort(&xfer->out, status);

@@ -61,7 +61,7 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 			const struct tcp_conn_group *group =
 				UL_CONTAINER(link, struct tcp_conn_group, link);
 
-			if (group->ended)
+			if (group->state == UL_TCP_GROUP_ENDED)
 				continue;
 			note_incarnation(host, seen, peer->base->key,
 					 group->established.incarnation);

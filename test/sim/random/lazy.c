@@ -42,11 +42,12 @@ add_tcp_socket(const struct host *host, const struct tcp_conn *conn, struct acco
 
 	for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
 		if (conn->flow.portals[portal].waiting != 0)
-			puts += 1 + (conn->format.extended ? UL_TCP_MAX_CREDITS + UL_TCP_SLOTS : 0);
+			puts += 1 + (conn->fixed.format.extended ? UL_TCP_MAX_CREDITS + UL_TCP_SLOTS
+								 : 0);
 	if (host->node->config.cores > 1)
 		puts += UL_TCP_MAX_ACTIVE;
-	account->payload += (uint64_t)conn->parked * UL_TCP_ROOM;
-	account->allowed += UL_MIN(puts, conn->parked) * sizeof(struct tcp_xfer);
+	account->payload += (uint64_t)conn->rx.parked * UL_TCP_ROOM;
+	account->allowed += UL_MIN(puts, conn->rx.parked) * sizeof(struct tcp_xfer);
 }
 
 static void
@@ -57,7 +58,7 @@ add_tcp_net(const struct host *host, const struct ulnet_net *net, struct account
 			UL_LIST_FOREACH(conn,
 					&UL_CONTAINER(group, struct tcp_conn_group, link)->conns)
 				add_tcp_socket(host,
-					       UL_CONTAINER(conn, struct tcp_conn, group_link),
+					       UL_CONTAINER(conn, struct tcp_conn, control.link),
 					       account);
 }
 

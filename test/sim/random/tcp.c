@@ -71,15 +71,15 @@ find_stall(const struct host *host, const struct tcp_conn *conn)
 {
 	struct sim_socket_info info = sim_socket_info(sim_socket_of(host->node, conn->fd));
 	struct watched *watched = watch(host, conn);
-	bool mid_frame =
-		conn->in_end != conn->in_start || conn->payload.left != 0 || conn->accepted != 0;
+	bool mid_frame = conn->rx.end != conn->rx.start || conn->rx.payload.left != 0 ||
+			 conn->rx.accepted != 0;
 
-	if (is_overdue(host, &watched->reading, mid_frame && !conn->suspended, info.read))
+	if (is_overdue(host, &watched->reading, mid_frame && !conn->rx.suspended, info.read))
 		return "has left a frame unfinished";
-	if (is_overdue(host, &watched->writing, conn->blocked, info.written))
+	if (is_overdue(host, &watched->writing, conn->tx.blocked, info.written))
 		return "has taken no byte";
-	if (is_overdue(host, &watched->held_back, conn->paused && conn->suspended,
-		       (info.read + conn->in_start) << 20 | conn->parked))
+	if (is_overdue(host, &watched->held_back, conn->rx.paused && conn->rx.suspended,
+		       (info.read + conn->rx.start) << 20 | conn->rx.parked))
 		return "has been held back by a lazy portal";
 	return NULL;
 }
@@ -135,7 +135,7 @@ socket_unrest(const struct host *host, const struct tcp_conn *conn)
 	/* Without keepalives, nothing tells of a peer that has vanished. */
 	if (info.peer == NULL)
 		return NULL;
-	if (conn->in_end != conn->in_start || conn->payload.left != 0)
+	if (conn->rx.end != conn->rx.start || conn->rx.payload.left != 0)
 		return "a frame stays half received";
 	return peer != NULL ? flow_unrest(conn, peer->conn) : "a connection has one end only";
 }

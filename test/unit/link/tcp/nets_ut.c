@@ -44,7 +44,7 @@ user_timeout_ms(const struct ulnet_net *net)
 		UL_CONTAINER(ul_tcp_ni_of(net)->peers.next, struct tcp_peer, ni_link);
 	uint32_t ms = 0;
 
-	getsockopt(UL_CONTAINER(peer->group->conns.next, struct tcp_conn, group_link)->fd,
+	getsockopt(UL_CONTAINER(peer->group->conns.next, struct tcp_conn, control.link)->fd,
 		   IPPROTO_TCP, TCP_USER_TIMEOUT, &ms, &(socklen_t){sizeof(ms)});
 	return ms;
 }
