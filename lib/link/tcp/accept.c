@@ -13,13 +13,6 @@
 #define MAX_RACES_WON 2
 
 static void
-drop(struct tcp_handshake *handshake)
-{
-	handshake->tcp->incoming_count--;
-	ul_tcp_handshake_free(handshake);
-}
-
-static void
 failed(struct tcp_handshake *handshake, int status, const char *why)
 {
 	if (status == -ETIMEDOUT) {
@@ -28,7 +21,7 @@ failed(struct tcp_handshake *handshake, int status, const char *why)
 	}
 	if (why != NULL)
 		ul_admit_refused(handshake->tcp->ni, handshake->address, ULNET_LOG_WARNING, why);
-	drop(handshake);
+	ul_tcp_handshake_free(handshake);
 }
 
 /* It may try again. */
@@ -37,17 +30,6 @@ refuse(struct tcp_handshake *handshake, enum ulnet_log_level level, const char *
 {
 	ul_admit_refused(handshake->tcp->ni, handshake->address, level, why);
 	ul_tcp_send_hello(handshake, handshake->hello.from, UL_TCP_REFUSAL);
-}
-
-static const char *
-check_hello(const struct tcp_handshake *handshake)
-{
-	const struct tcp_hello *hello = &handshake->hello;
-	const char *problem = ul_admit_nids(handshake->tcp->ni, hello->from, hello->to);
-
-	if (problem == NULL && hello->type == UL_TCP_REFUSAL)
-		return "it opens with a refusal";
-	return problem;
 }
 
 /* Whoever is believed to be a NID gets the messages for that NID. */
@@ -128,27 +110,30 @@ accept_or_refuse(struct tcp_handshake *handshake, struct tcp_peer *peer)
 static bool
 hello_received(struct tcp_handshake *handshake)
 {
-	const char *problem = check_hello(handshake);
+	const struct tcp_hello *hello = &handshake->hello;
+	const char *problem = ul_admit_nids(handshake->tcp->ni, hello->from, hello->to);
 	struct tcp_peer *peer;
 	bool decided;
 
+	if (problem == NULL && hello->type == UL_TCP_REFUSAL)
+		problem = "it opens with a refusal";
 	if (problem != NULL) {
 		UL_CONTROL_COUNT(handshake->tcp->ni, protocol_errors, 1);
 		failed(handshake, -EPROTO, problem);
 		return true;
 	}
 	if (!may_use_nid(handshake)) {
-		drop(handshake);
+		ul_tcp_handshake_free(handshake);
 		return true;
 	}
-	peer = ul_tcp_peer_get(handshake->tcp, handshake->hello.from);
+	peer = ul_tcp_peer_get(handshake->tcp, hello->from);
 	if (peer == NULL) {
 		failed(handshake, -ENOMEM, "memory is short");
 		return true;
 	}
 	decided = accept_or_refuse(handshake, peer);
 	if (decided)
-		drop(handshake);
+		ul_tcp_handshake_free(handshake);
 	ul_tcp_peer_advance(peer);
 	return decided;
 }
@@ -157,16 +142,17 @@ static void
 limit_incoming(struct tcp_ni *tcp, uint32_t address)
 {
 	struct tcp_handshake *oldest = NULL;
-	uint32_t same = 0;
+	uint32_t count = 0, same = 0;
 
 	UL_LIST_FOREACH(node, &tcp->incoming) {
 		struct tcp_handshake *handshake = UL_CONTAINER(node, struct tcp_handshake, link);
 
+		count++;
 		if (handshake->address == address && same++ == 0)
 			oldest = handshake;
 	}
 	if (same < MAX_INCOMING_PER_ADDRESS)
-		oldest = tcp->incoming_count < MAX_INCOMING
+		oldest = count < MAX_INCOMING
 				 ? NULL
 				 : UL_CONTAINER(tcp->incoming.next, struct tcp_handshake, link);
 	if (oldest != NULL)
@@ -177,13 +163,9 @@ limit_incoming(struct tcp_ni *tcp, uint32_t address)
 static const char *
 give_to_ni(struct tcp_handshake *handshake, struct tcp_ni *to)
 {
-	struct tcp_ni *from = handshake->tcp;
-
-	if (to != from) {
+	if (to != handshake->tcp) {
 		limit_incoming(to, handshake->address);
 		ul_list_move(&to->incoming, &handshake->link);
-		from->incoming_count--;
-		to->incoming_count++;
 		if (!ul_tcp_handshake_move(handshake, to))
 			return "memory is short";
 	}
@@ -234,7 +216,6 @@ ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 	handshake->address = address;
 	handshake->port = port;
 	ul_list_append(&tcp->incoming, &handshake->link);
-	tcp->incoming_count++;
 	ul_tcp_handshake_step(handshake);
 }
 
@@ -268,11 +249,4 @@ ul_tcp_accept(struct tcp_ni *tcp)
 		ul_tcp_accept_socket(tcp, fd, from.address, from.port);
 	else if (fd == -EMFILE || fd == -ENFILE || fd == -ENOBUFS || fd == -ENOMEM)
 		pause_listening(tcp, -fd);
-}
-
-void
-ul_tcp_drop_incoming(struct tcp_ni *tcp)
-{
-	UL_LIST_FOREACH(node, &tcp->incoming)
-		drop(UL_CONTAINER(node, struct tcp_handshake, link));
 }

@@ -387,6 +387,20 @@ ul_tcp_has_output(const struct tcp_conn *conn)
 	       !ul_list_empty(&conn->tx.queue);
 }
 
+static inline uint32_t
+ul_tcp_batch_room(const struct tcp_conn *conn)
+{
+	return UL_TCP_BUFFER_SIZE - conn->tx.end;
+}
+
+/* Append @size bytes to the batch, which has room for them. Returns their place. */
+static UL_INLINE uint8_t *
+ul_tcp_batch_append(struct tcp_conn *conn, uint32_t size)
+{
+	conn->tx.end += size;
+	return conn->batch + conn->tx.end - size;
+}
+
 /* Whether a message can go straight into the batch. */
 static inline bool
 ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
@@ -399,10 +413,9 @@ ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
 static UL_INLINE uint8_t *
 ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
-	uint8_t *at = conn->batch + conn->tx.end;
+	uint8_t *at = ul_tcp_batch_append(conn, UL_TCP_HEAD_SIZE + hdr->length);
 
 	ul_tcp_head_encode(at, &conn->fixed.format, hdr);
-	conn->tx.end += UL_TCP_HEAD_SIZE + hdr->length;
 	UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
 	UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
 	ul_tcp_schedule_flush(conn);
@@ -430,7 +443,9 @@ void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_
 void ul_tcp_out_finish(struct tcp_out *out, int status);
 /* Copy the next @size bytes of a frame that has begun. */
 void ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size);
-void ul_tcp_out_fail_all(struct tcp_conn *conn, int status);
+void ul_tcp_out_fail_all(struct ul_list *list, int status);
+void ul_tcp_send_noop(struct tcp_conn *conn, uint64_t cookie);
+/* Move the queued answers that have not begun. */
 void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
 unsigned ul_tcp_flush(struct ul_poller *poller);
 

@@ -15,8 +15,7 @@ struct tcp_ni {
 	int claim_fd, listen_fd, epoll_fd;
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
-	struct ul_list incoming; /* handshakes that others began, oldest first */
-	uint32_t incoming_count;
+	struct ul_list incoming;    /* handshakes that others began, oldest first */
 	struct tcp_quota nat_peers; /* all who call from another address than their NID's */
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* in a row that found the interface down */
@@ -134,7 +133,6 @@ void ul_tcp_handshake_step(struct tcp_handshake *handshake);
 bool ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type);
 /* Go on with it on another net. Returns false if memory is short. */
 bool ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to);
-
 void ul_tcp_handshake_free(struct tcp_handshake *handshake);
 
 /* accept.c */
@@ -144,7 +142,6 @@ void ul_tcp_accept(struct tcp_ni *tcp);
 void ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port);
 /* A caller asks for @nid: give it to that net. Returns false if it is refused and gone. */
 bool ul_tcp_select_ni(struct tcp_handshake *handshake, uint64_t nid);
-void ul_tcp_drop_incoming(struct tcp_ni *tcp);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */
 struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);

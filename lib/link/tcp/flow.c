@@ -57,16 +57,6 @@ ul_tcp_flow_start(struct tcp_conn *conn)
 	ul_tcp_send_portals(conn, 0);
 }
 
-/* The place for a frame without an LNet header, or NULL if the batch is full. */
-static uint8_t *
-reserve_frame(struct tcp_conn *conn)
-{
-	if (conn->tx.end + UL_TCP_PREFIX_SIZE > UL_TCP_BUFFER_SIZE)
-		return NULL;
-	conn->tx.end += UL_TCP_PREFIX_SIZE;
-	return conn->batch + conn->tx.end - UL_TCP_PREFIX_SIZE;
-}
-
 /* A peer that has sent its last request needs no credits. */
 static bool
 is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
@@ -80,24 +70,23 @@ void
 ul_tcp_flow_batch(struct tcp_conn *conn)
 {
 	struct tcp_flow *flow = &conn->flow;
-	uint8_t *wire;
 
 	for (; flow->due != 0; flow->due &= flow->due - 1) {
 		uint32_t portal = (uint32_t)__builtin_ctzll(flow->due);
 
 		if (is_needless(conn, &flow->portals[portal].due))
 			continue;
-		wire = reserve_frame(conn);
-		if (wire == NULL)
+		if (ul_tcp_batch_room(conn) < UL_TCP_PREFIX_SIZE)
 			return;
-		ul_tcp_flow_encode(wire, portal, &flow->portals[portal].due);
+		ul_tcp_flow_encode(ul_tcp_batch_append(conn, UL_TCP_PREFIX_SIZE), portal,
+				   &flow->portals[portal].due);
 		flow->portals[portal].due = (struct tcp_flow_msg){0};
 	}
 	if (flow->portals_due) {
-		wire = reserve_frame(conn);
-		if (wire == NULL)
+		if (ul_tcp_batch_room(conn) < UL_TCP_PREFIX_SIZE)
 			return;
-		ul_tcp_portals_encode(wire, flow->own_lazy, flow->flags_due);
+		ul_tcp_portals_encode(ul_tcp_batch_append(conn, UL_TCP_PREFIX_SIZE), flow->own_lazy,
+				      flow->flags_due);
 		flow->portals_due = false;
 		flow->flags_due = 0;
 	}

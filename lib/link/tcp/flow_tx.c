@@ -211,21 +211,14 @@ ul_tcp_flow_take_waited(struct tcp_conn *conn)
 	return waited;
 }
 
-static void
-fail_held(struct ul_list *held, int status)
-{
-	UL_LIST_FOREACH(node, held)
-		ul_tcp_out_finish(UL_CONTAINER(node, struct tcp_out, link), status);
-}
-
 void
 ul_tcp_flow_tx_end(struct tcp_conn *conn, int status)
 {
-	fail_held(&conn->flow.early, status);
+	ul_tcp_out_fail_all(&conn->flow.early, status);
 	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
 		struct tcp_portal *portal = &conn->flow.portals[i];
 
-		fail_held(&portal->held, status);
+		ul_tcp_out_fail_all(&portal->held, status);
 		for (unsigned slot = 0; slot < UL_TCP_SLOTS; slot++) {
 			struct tcp_out *out = portal->offers_out[slot];
 

@@ -59,7 +59,11 @@ close_conn(struct tcp_conn *conn, int status)
 	ul_list_remove(&conn->rx.retry_link);
 	ul_timer_stop(&conn->tick);
 	ul_tcp_flow_end(conn, status);
-	ul_tcp_out_fail_all(conn, status);
+	conn->tx.start = 0;
+	conn->tx.end = 0;
+	conn->tx.cookie_count = 0;
+	conn->tx.flow_due = false;
+	ul_tcp_out_fail_all(&conn->tx.queue, status);
 	if (conn->rx.payload.reader != NULL)
 		ul_tcp_xfer_received(conn, status);
 }

@@ -66,8 +66,9 @@ blocking_put(const struct tcp_conn *conn)
 {
 	struct tcp_xfer *xfer = conn->rx.payload.reader;
 
-	return xfer != NULL && xfer->wait_state == UL_TCP_WAIT_PARKED && xfer->spill == NULL ? xfer
-											     : NULL;
+	if (xfer == NULL || xfer->wait_state != UL_TCP_WAIT_PARKED || xfer->spill != NULL)
+		return NULL;
+	return xfer;
 }
 
 static tcp_spill_fn on_spill;

@@ -184,7 +184,8 @@ stop(struct ulnet_net *ni)
 		tcp->stopping = true;
 		ul_timer_stop(&tcp->check);
 		ul_timer_stop(&tcp->listen_again);
-		ul_tcp_drop_incoming(tcp);
+		UL_LIST_FOREACH(node, &tcp->incoming)
+			ul_tcp_handshake_free(UL_CONTAINER(node, struct tcp_handshake, link));
 		disconnect_all(tcp, -ESHUTDOWN);
 		ul_control_unwatch(ni->runtime, tcp->epoll_fd);
 		ul_tcp_close(tcp);

@@ -34,17 +34,7 @@ send_keepalive(struct tcp_conn *conn)
 	if (!ul_tcp_can_send(conn) || ul_tcp_has_output(conn))
 		return;
 	UL_TCP_COUNT(conn->fixed.ni_core, keepalives, 1);
-	conn->tx.cookies[conn->tx.cookie_count++] = UL_TCP_KEEPALIVE;
-	ul_tcp_schedule_flush(conn);
-}
-
-static void
-keep_alive(struct tcp_conn *conn, uint32_t ms)
-{
-	uint32_t limit = ul_tcp_tunables(conn->fixed.ni_core)->keepalive;
-
-	if (limit != 0 && conn->fixed.type == UL_TCP_CONTROL && conn->tx.idle_ms + ms >= limit)
-		send_keepalive(conn);
+	ul_tcp_send_noop(conn, UL_TCP_KEEPALIVE);
 }
 
 void
@@ -73,40 +63,40 @@ static void
 check_conn(struct ul_timer *timer)
 {
 	struct tcp_conn *conn = UL_CONTAINER(timer, struct tcp_conn, tick);
-	bool mid_frame =
-		!conn->rx.suspended && (conn->rx.end != conn->rx.start ||
-					conn->rx.payload.left != 0 || conn->rx.accepted != 0);
-	uint32_t ms = tick_ms(conn->fixed.ni_core),
-		 limit = ul_tcp_tunables(conn->fixed.ni_core)->timeout + ms;
-	bool heard = conn->rx.seen;
+	struct tcp_ni_core *ni_core = conn->fixed.ni_core;
+	const struct ul_tunables *tunables = ul_tcp_tunables(ni_core);
+	struct tcp_conn_rx *rx = &conn->rx;
+	struct tcp_conn_tx *tx = &conn->tx;
+	bool mid_frame = rx->end != rx->start || rx->payload.left != 0 || rx->accepted != 0;
+	bool heard = rx->seen;
+	uint32_t ms = tick_ms(ni_core), limit = tunables->timeout + ms;
 
 	/* A peer that we do not listen to is not silent. */
-	if (conn->rx.seen || conn->rx.suspended)
+	if (heard || rx->suspended)
 		conn->fixed.group_core->shared->signs_of_life++;
-	conn->rx.mid_frame_ms = ul_held_ms(conn->rx.mid_frame_ms, ms, mid_frame && !conn->rx.seen);
-	conn->rx.seen = false;
-	conn->tx.blocked_ms =
-		ul_held_ms(conn->tx.blocked_ms, ms, conn->tx.blocked && conn->tx.idle_ms != 0);
-	conn->rx.paused_ms =
-		ul_held_ms(conn->rx.paused_ms, ms, conn->rx.paused && conn->rx.suspended);
-	conn->tx.idle_ms = UL_MIN(conn->tx.idle_ms + ms, UINT32_MAX / 2);
-	if (conn->rx.mid_frame_ms >= limit) {
+	rx->seen = false;
+	rx->mid_frame_ms = ul_held_ms(rx->mid_frame_ms, ms, mid_frame && !rx->suspended && !heard);
+	rx->paused_ms = ul_held_ms(rx->paused_ms, ms, rx->paused && rx->suspended);
+	tx->blocked_ms = ul_held_ms(tx->blocked_ms, ms, tx->blocked && tx->idle_ms != 0);
+	tx->idle_ms = ul_held_ms(tx->idle_ms, ms, true);
+	if (rx->mid_frame_ms >= limit) {
 		time_out(conn->fixed.group_core,
 			 "it has left a message unfinished for longer than timeout");
-	} else if (conn->tx.blocked_ms >= limit) {
+	} else if (tx->blocked_ms >= limit) {
 		time_out(conn->fixed.group_core, "it has taken no byte for longer than timeout");
-	} else if (conn->rx.paused_ms >= limit) {
-		time_out(conn->fixed.group_core,
-			 "its PUTs fill a lazy portal, and the application has taken "
-			 "none for longer than timeout");
+	} else if (rx->paused_ms >= limit) {
+		time_out(conn->fixed.group_core, "its PUTs fill a lazy portal, and the application "
+						 "has taken none for longer than timeout");
 	} else {
-		await_tick(conn->fixed.ni_core, timer);
+		await_tick(ni_core, timer);
 		ul_tcp_lazy_tick(conn);
 		if (conn->fixed.format.extended)
 			probe_if_needed(conn, heard);
-		keep_alive(conn, ms);
+		if (conn->fixed.type == UL_TCP_CONTROL && tunables->keepalive != 0 &&
+		    tx->idle_ms + ms >= tunables->keepalive)
+			send_keepalive(conn);
 		/* epoll says nothing until a third of the send buffer is free. */
-		if (conn->tx.blocked)
+		if (tx->blocked)
 			ul_tcp_unblock(conn);
 	}
 }

@@ -16,12 +16,6 @@ or_errno(int rc)
 	return rc >= 0 ? rc : -errno;
 }
 
-static int
-open_socket(int family, int type)
-{
-	return or_errno(UL_CLOSE_ON_FORK(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
-}
-
 static void
 native_close(void *ctx, int fd)
 {
@@ -100,7 +94,8 @@ static int
 bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 {
 	struct sockaddr_in sin = ul_sockaddr(at.address, at.port);
-	int fd = open_socket(AF_INET, SOCK_STREAM);
+	int fd = or_errno(
+		UL_CLOSE_ON_FORK(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
 
 	if (fd < 0)
 		return fd;

@@ -182,9 +182,9 @@ static UL_COLD void
 announce_lazy_portals(struct tcp_ni_core *ni_core)
 {
 	ni_core->lazy_changes = ul_links_of(ni_core->base.core->runtime)->lazy_changes;
-	UL_LIST_FOREACH(group_core, &ni_core->group_cores)
-		UL_LIST_FOREACH(
-			node, &UL_CONTAINER(group_core, struct tcp_group_core, ni_core_link)->conns)
+	UL_LIST_FOREACH(entry, &ni_core->group_cores)
+		UL_LIST_FOREACH(node,
+				&UL_CONTAINER(entry, struct tcp_group_core, ni_core_link)->conns)
 			ul_tcp_flow_announce(UL_CONTAINER(node, struct tcp_conn, core_link));
 }
 

@@ -29,15 +29,6 @@ ul_tcp_violated(struct ul_rx *rx, const char *what)
 	violated(UL_CONTAINER(rx, struct tcp_xfer, rx)->conn, what);
 }
 
-static UL_NOINLINE void
-acknowledge(struct tcp_conn *conn, uint64_t cookie)
-{
-	if (ul_tcp_can_send(conn)) {
-		conn->tx.cookies[conn->tx.cookie_count++] = cookie;
-		ul_tcp_schedule_flush(conn);
-	}
-}
-
 /* That many bytes of the payload have left the stream. */
 static void
 consumed(struct tcp_conn *conn, uint32_t size, int status)
@@ -46,7 +37,7 @@ consumed(struct tcp_conn *conn, uint32_t size, int status)
 
 	payload->left -= size;
 	if (payload->left == 0 && payload->cookie != 0)
-		acknowledge(conn, payload->cookie);
+		ul_tcp_send_noop(conn, payload->cookie);
 	if (payload->reader == NULL)
 		return;
 	payload->keep -= size;
@@ -101,7 +92,7 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 	} else {
 		conn->rx.start += length;
 		if (UL_UNLIKELY(frame->cookie != 0))
-			acknowledge(conn, frame->cookie);
+			ul_tcp_send_noop(conn, frame->cookie);
 	}
 	if (verdict != UL_RX_DONE || rx->answer_due)
 		ul_tcp_xfer_begin(conn, verdict);

@@ -11,12 +11,6 @@
 #define MAX_BYTES (1U << 20) /* after this many, a system call takes no further frame */
 #define CALLS_PER_FLUSH 4
 
-static struct tcp_out *
-first_out(const struct tcp_conn *conn)
-{
-	return UL_LIST_FIRST(&conn->tx.queue, struct tcp_out, link);
-}
-
 static uint32_t
 untaken(const struct tcp_out *out)
 {
@@ -75,14 +69,10 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 }
 
 void
-ul_tcp_out_fail_all(struct tcp_conn *conn, int status)
+ul_tcp_out_fail_all(struct ul_list *list, int status)
 {
-	conn->tx.start = 0;
-	conn->tx.end = 0;
-	conn->tx.cookie_count = 0;
-	conn->tx.flow_due = false;
-	while (!ul_list_empty(&conn->tx.queue))
-		ul_tcp_out_finish(first_out(conn), status);
+	while (!ul_list_empty(list))
+		ul_tcp_out_finish(UL_CONTAINER(list->next, struct tcp_out, link), status);
 }
 
 void
@@ -99,21 +89,23 @@ ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from)
 	}
 }
 
-static uint32_t
-batch_room(const struct tcp_conn *conn)
+void
+ul_tcp_send_noop(struct tcp_conn *conn, uint64_t cookie)
 {
-	return UL_TCP_BUFFER_SIZE - conn->tx.end;
+	if (ul_tcp_can_send(conn)) {
+		conn->tx.cookies[conn->tx.cookie_count++] = cookie;
+		ul_tcp_schedule_flush(conn);
+	}
 }
 
 static void
 batch_cookies(struct tcp_conn *conn)
 {
-	if (conn->tx.cookie_count * UL_TCP_PREFIX_SIZE > batch_room(conn))
+	if (conn->tx.cookie_count * UL_TCP_PREFIX_SIZE > ul_tcp_batch_room(conn))
 		return;
-	for (uint32_t i = 0; i < conn->tx.cookie_count; i++) {
-		ul_tcp_noop_encode(conn->batch + conn->tx.end, conn->tx.cookies[i]);
-		conn->tx.end += UL_TCP_PREFIX_SIZE;
-	}
+	for (uint32_t i = 0; i < conn->tx.cookie_count; i++)
+		ul_tcp_noop_encode(ul_tcp_batch_append(conn, UL_TCP_PREFIX_SIZE),
+				   conn->tx.cookies[i]);
 	UL_TCP_COUNT(conn->fixed.ni_core, noops, conn->tx.cookie_count);
 	conn->tx.cookie_count = 0;
 	ul_tcp_retry_rx(conn);
@@ -154,18 +146,16 @@ static void
 batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
 {
 	uint32_t unit = ul_pi_unit(out->buf->pi);
-	uint32_t size = UL_MIN(untaken(out), batch_room(conn) / unit * unit);
+	uint32_t size = UL_MIN(untaken(out), ul_tcp_batch_room(conn) / unit * unit);
 
-	ul_tcp_copy_untaken(out, conn->batch + conn->tx.end, size);
-	conn->tx.end += size;
+	ul_tcp_copy_untaken(out, ul_tcp_batch_append(conn, size), size);
 	out->taken += size;
 }
 
 static void
 batch_head(struct tcp_conn *conn, struct tcp_out *out)
 {
-	memcpy(conn->batch + conn->tx.end, out->head, UL_TCP_HEAD_SIZE);
-	conn->tx.end += UL_TCP_HEAD_SIZE;
+	memcpy(ul_tcp_batch_append(conn, UL_TCP_HEAD_SIZE), out->head, UL_TCP_HEAD_SIZE);
 	out->taken = UL_TCP_HEAD_SIZE;
 }
 
@@ -176,7 +166,7 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 	if (out->taken == 0) {
 		int rc;
 
-		if (batch_room(conn) < UL_TCP_HEAD_SIZE)
+		if (ul_tcp_batch_room(conn) < UL_TCP_HEAD_SIZE)
 			return false;
 		rc = check_source(out);
 		if (rc != 0) {
@@ -195,13 +185,13 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 static bool
 batch_short(struct tcp_conn *conn, struct tcp_out *out)
 {
-	if (out->taken != 0 || out->length > UL_TCP_COPY_LIMIT || untaken(out) > batch_room(conn))
+	if (out->taken != 0 || out->length > UL_TCP_COPY_LIMIT ||
+	    untaken(out) > ul_tcp_batch_room(conn))
 		return false;
 	batch_head(conn, out);
 	if (out->length != 0)
-		ul_buf_read(out->buf, out->offset, conn->batch + conn->tx.end, out->length,
-			    out->fault);
-	conn->tx.end += out->length;
+		ul_buf_read(out->buf, out->offset, ul_tcp_batch_append(conn, out->length),
+			    out->length, out->fault);
 	ul_tcp_out_finish(out, 0);
 	return true;
 }
@@ -222,7 +212,7 @@ fill_batch(struct tcp_conn *conn)
 	struct tcp_out *out;
 
 	do {
-		out = first_out(conn);
+		out = UL_LIST_FIRST(&conn->tx.queue, struct tcp_out, link);
 		if (out != NULL && out->taken != 0)
 			continue;
 		if (conn->tx.cookie_count != 0)

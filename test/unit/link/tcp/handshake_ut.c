@@ -178,7 +178,6 @@ static void
 stalled_handshakes_are_bounded_and_keep_nobody_out(void)
 {
 	struct node *node = node_start(1, 0, NULL, NULL);
-	struct tcp_ni *tcp = ul_tcp_ni_of(node->net);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t wire[72];
 	int fd = -1;
@@ -196,12 +195,12 @@ stalled_handshakes_are_bounded_and_keep_nobody_out(void)
 			WAIT_FOR(counter(node, "rejects_sent") == 70 - 64);
 	}
 	WAIT_FOR(counter(node, "rejects_sent") == 5 * 70 - 256);
-	CHECK_EQ(tcp->incoming_count, 256);
+	CHECK_EQ(incoming_count(node->net), 256);
 	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
 	rig_pass(4900);
-	CHECK_EQ(tcp->incoming_count, 255);
+	CHECK_EQ(incoming_count(node->net), 255);
 	rig_pass(300);
-	CHECK_EQ(tcp->incoming_count, 0);
+	CHECK_EQ(incoming_count(node->net), 0);
 	CHECK_EQ(raw_drain(fd), 0);
 }
 

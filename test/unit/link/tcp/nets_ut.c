@@ -89,8 +89,7 @@ each_net_on_a_port_keeps_its_own_rules(void)
 		CHECK_EQ(raw_drain(raw_send_hello(&raw, UL_TCP_BULK_OUT)), 0);
 	}
 	CHECK(counter(node, "conns") == 2 && counter(node, "rejects_sent") == 4);
-	CHECK(ul_tcp_ni_of(first.net)->incoming_count == 0 &&
-	      ul_tcp_ni_of(second.net)->incoming_count == 0);
+	CHECK(incoming_count(first.net) == 0 && incoming_count(second.net) == 0);
 }
 
 static void

@@ -54,6 +54,17 @@ uint64_t raw_read_noop(int fd);
 /* The node must answer a ping on @fd. */
 void raw_ping(const struct raw *raw, int fd);
 
+/* How many incoming handshakes are unfinished. */
+static inline unsigned
+incoming_count(const struct ulnet_net *net)
+{
+	unsigned count = 0;
+
+	UL_LIST_FOREACH(node, &ul_tcp_ni_of(net)->incoming)
+		count++;
+	return count;
+}
+
 static inline struct ul_hdr
 raw_put(uint32_t length, bool ack)
 {
