@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Ending a frame's operation before the frame has left. A stream cannot take back half a frame, so
- * the rest of a half-sent one is copied and sent from the copy. The operation's buffer is then
- * free, and the socket stays usable.
+ * Aborting a frame before it has left. A stream cannot take back half a frame, so the rest of a
+ * half-sent frame is copied to a spill and sent from there. The operation's buffer is then free,
+ * and the socket stays usable.
  */
 #include "link/tcp/conn.h"
 
@@ -49,7 +49,7 @@ replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *
 	ul_tcp_schedule_flush(conn);
 }
 
-/* The frame that asked may have left since, and another may have been aborted in its place. */
+/* The frame that asked for the spill may have left since, and a longer one been aborted. */
 static void
 on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Deciding about callers. Thread: the control lane. */
+/* Accepting or refusing incoming connections. Thread: the control lane. */
 #include <stdio.h>
 
 #include "link/allow.h"
 #include "link/tcp/control.h"
 
-/* Unfinished handshakes. At a limit the oldest goes, so that stalled ones keep nobody out. */
+/* At either limit the oldest handshake is dropped, so that stalled ones keep nobody out. */
 #define MAX_INCOMING 256
 #define MAX_INCOMING_PER_ADDRESS 64
 #define LISTEN_PAUSE_MS 100
-/* A dial of ours that has turned this many callers away is taken to be stuck. */
+/* Our own dial is taken to be stuck once it has won this many connection races. */
 #define MAX_RACES_WON 2
 
 static void
@@ -24,7 +24,7 @@ failed(struct tcp_handshake *handshake, int status, const char *why)
 	ul_tcp_handshake_free(handshake);
 }
 
-/* It may try again. */
+/* Answer with a HELLO that tells the peer to try again. */
 static void
 refuse(struct tcp_handshake *handshake, enum ulnet_log_level level, const char *why)
 {
@@ -32,7 +32,7 @@ refuse(struct tcp_handshake *handshake, enum ulnet_log_level level, const char *
 	ul_tcp_send_hello(handshake, handshake->hello.from, UL_TCP_REFUSAL);
 }
 
-/* Whoever is believed to be a NID gets the messages for that NID. */
+/* Check the NID that the HELLO claims, since its sender will get the messages for that NID. */
 static bool
 may_use_nid(struct tcp_handshake *handshake)
 {
@@ -66,7 +66,7 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 	return false;
 }
 
-/* NULL, or the ordinary reason why it has to try again. */
+/* Returns NULL, or why the peer must try again. These reasons are part of normal operation. */
 static const char *
 reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp_type type)
 {
@@ -80,7 +80,7 @@ reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp
 	ul_tcp_peer_seen(peer, handshake->hello.incarnation);
 	if (peer->group != NULL &&
 	    peer->group->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE)) {
-		/* The caller may have closed its set while we could not be reached. */
+		/* The peer may have closed its end of the group while we could not be reached. */
 		ul_tcp_group_probe(peer->group);
 		return "it has enough of that type";
 	}
@@ -159,7 +159,7 @@ limit_incoming(struct tcp_ni *tcp, uint32_t address)
 		failed(oldest, -ENOBUFS, "too many handshakes are unfinished");
 }
 
-/* NULL, or why the caller is refused. */
+/* Returns NULL, or why the NI @to refuses the connection. */
 static const char *
 give_to_ni(struct tcp_handshake *handshake, struct tcp_ni *to)
 {
@@ -169,7 +169,7 @@ give_to_ni(struct tcp_handshake *handshake, struct tcp_ni *to)
 		if (!ul_tcp_handshake_move(handshake, to))
 			return "memory is short";
 	}
-	/* It has inherited the options of the net that made the listener. */
+	/* The socket has inherited the options of the NI that made the listener. */
 	UL_TCP_OS(to->ni, set_options, handshake->fd, &to->ni->tunables);
 	return ul_admit_address(to->ni, handshake->address, handshake->port);
 }
@@ -199,7 +199,7 @@ ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 	const struct tcp_ni *other;
 	struct tcp_handshake *handshake;
 
-	/* It has yet to say which net it wants. */
+	/* The peer has not named an NI yet, so it is enough that any on this listener admits it. */
 	for (unsigned at = 0;
 	     problem != NULL && (other = ul_tcp_next_on_listener(tcp, &at)) != NULL;)
 		problem = ul_admit_address(other->ni, address, port);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a NID to its interface, and the claim and the listener that make it this process's. */
+/* Opening an NI: finding the network device of its NID, claiming the NID, and listening. */
 #include "link/tcp/control.h"
 
 #define LOOPBACK_TRIES 64
@@ -33,7 +33,7 @@ ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc)
 		       is_out_of_descriptors(rc) ? "; raise `ulimit -n`" : "");
 }
 
-/* The address of the net's NID, and its port. */
+/* The address of the NI's NID, and the port that it listens on. */
 static struct ul_endpoint
 endpoint_of(const struct ulnet_net *ni)
 {
@@ -142,7 +142,7 @@ bind_nid(struct tcp_ni *tcp)
 	return rc;
 }
 
-/* Away from 127.0.x.x, which people choose, and different at each start. */
+/* Take a free loopback address at random, outside 127.0.x.x, which people choose by hand. */
 static int
 bind_loopback_nid(struct tcp_ni *tcp)
 {

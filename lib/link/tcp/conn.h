@@ -341,7 +341,7 @@ ul_tcp_payload_taken(const struct tcp_out *out)
 	return UL_MAX(out->taken, UL_TCP_HEAD_SIZE) - UL_TCP_HEAD_SIZE;
 }
 
-/* Whether a payload's buffer would fault. Those of messages in one piece are taken on trust. */
+/* Whether @buf would fault. A short payload is not worth the check, and is taken on trust. */
 static inline bool
 ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uint32_t offset,
 		   uint32_t length, bool sink)
@@ -350,7 +350,7 @@ ul_tcp_is_unmapped(const struct tcp_conn *conn, const struct ulnet_buf *buf, uin
 	       ul_buf_probe(conn->fixed.ni_core->base.core, buf, offset, length, sink) != 0;
 }
 
-/* Have the next flush look at it. */
+/* Have the next flush write to the socket, unless its send buffer is full. */
 static inline void
 ul_tcp_schedule_flush(struct tcp_conn *conn)
 {
@@ -373,7 +373,7 @@ ul_tcp_at_eof(const struct tcp_conn *conn)
 	return conn->rx.state >= UL_TCP_STREAM_SHUT;
 }
 
-/* Whether frames without an LNet header are due. They go ahead of the queue. */
+/* Whether NOOP, FLOW or PORTALS frames are due. They go ahead of the queue. */
 static inline bool
 ul_tcp_has_urgent_frames(const struct tcp_conn *conn)
 {
@@ -422,7 +422,7 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 	return at + UL_TCP_HEAD_SIZE;
 }
 
-/* Something that may have stalled it has changed. */
+/* If reading is suspended, try again at the next poll: the cause may have gone. */
 static inline void
 ul_tcp_retry_rx(struct tcp_conn *conn)
 {
@@ -433,13 +433,13 @@ ul_tcp_retry_rx(struct tcp_conn *conn)
 /* dispatch.c: which socket takes a request. */
 bool ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx);
 
-/* queued_tx.c. Returns false if the pool is empty. */
+/* queued_tx.c. Queue @tx on @conn, which any core may poll. Returns false if the pool is empty. */
 bool ul_tcp_queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct ul_tx *tx);
 void ul_tcp_abort_tx(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
 void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
-/* Take it off its list, and report @status. */
+/* Take @out off its list and call its done(), unless only an OFFER has left (flow.h). */
 void ul_tcp_out_finish(struct tcp_out *out, int status);
 /* Copy the next @size bytes of a frame that has begun. */
 void ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size);
@@ -449,11 +449,10 @@ void ul_tcp_send_noop(struct tcp_conn *conn, uint64_t cookie);
 void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
 unsigned ul_tcp_flush(struct ul_poller *poller);
 
-/* abort.c. End it now, or if it is half sent within the grace period. Harmless once it has ended.
- */
+/* abort.c. End @out: now, or within UL_ABORT_GRACE_MS if half sent. Harmless after its end. */
 void ul_tcp_out_abort(struct tcp_out *out, int status);
 
-/* spill.c. A request that is still pending is left as it is: its @done must ask again. */
+/* spill.c. Does nothing while @request is pending, so @done must check the length that it gets. */
 void ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, uint32_t length,
 			  tcp_spill_fn *done);
 void ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill);
@@ -462,12 +461,12 @@ void ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill);
 bool ul_tcp_receive(struct tcp_conn *conn);
 void ul_tcp_violated(struct ul_rx *rx, const char *what);
 
-/* xfer.c. LNet has not finished with conn->free at once, or it needs an answer. */
+/* xfer.c. Take free_xfer for its message, which LNet has not finished or which needs an answer. */
 void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
 /* The payload of an accepted offer is next in the stream. */
 void ul_tcp_xfer_data(struct tcp_xfer *xfer);
 void ul_tcp_xfer_refill(struct tcp_conn *conn);
-/* The socket's reader has all that it wants, or with @status will not get it. */
+/* The payload's reader has all the bytes that it wants, or with @status will not get them. */
 void ul_tcp_xfer_received(struct tcp_conn *conn, int status);
 void ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict);
 void ul_tcp_abort_rx(struct ul_rx *rx, int status);
@@ -479,29 +478,29 @@ void ul_tcp_set_wait_state(struct tcp_xfer *xfer, enum tcp_wait_state state);
 void ul_tcp_end_waiting(struct tcp_xfer *xfer);
 /* Whether the peer's share of lazy_bytes has room for @bytes more. */
 bool ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes);
-/* Find memory for the payload of a parked PUT that blocks the stream, if there is one. */
+/* Ask for a spill if the payload of a parked PUT blocks the stream. */
 void ul_tcp_spill_parked(struct tcp_conn *conn);
 void ul_tcp_spill_drop(struct tcp_xfer *xfer);
-/* Whether this message must stay in the stream until some parked PUTs are taken. */
+/* Whether this message must stay in the stream until some parked PUTs have been matched. */
 bool ul_tcp_must_pause(struct tcp_conn *conn, const struct tcp_frame *frame,
 		       const struct ul_hdr *hdr);
-/* Look for room that other sockets have given back. */
+/* Look for room in lazy_bytes that other sockets have given back. */
 void ul_tcp_lazy_tick(struct tcp_conn *conn);
 void ul_tcp_evict(struct tcp_conn *conn);
 
 /* poll.c */
 unsigned ul_tcp_poll(struct ul_poller *poller);
 enum ul_rest ul_tcp_arm(struct ul_poller *poller);
-/* Bring epoll in line with the socket's state. A failure ends the set. */
+/* Bring epoll in line with the socket's state. A failure closes the group. */
 void ul_tcp_epoll_update(struct tcp_conn *conn);
 void ul_tcp_epoll_remove(struct tcp_conn *conn);
 /* Try again to write to a socket that was full. */
 void ul_tcp_unblock(struct tcp_conn *conn);
 
-/* liveness.c. Each starts the timer that looks after it from then on. */
+/* liveness.c. Start the periodic checks of a socket, or of a core's part of a group. */
 void ul_tcp_start_conn_tick(struct tcp_conn *conn);
 void ul_tcp_start_group_tick(struct tcp_group_core *group_core);
-/* A call from the control lane. */
+/* A call from the control lane: see ul_tcp_group_probe(). */
 void ul_tcp_on_keepalive_request(struct ul_call *call);
 
 /* group_core.c. The first three are calls from the control lane. */
@@ -514,7 +513,7 @@ int ul_tcp_channel_attach(struct ul_channel *channel);
 void ul_tcp_peer_closed(struct tcp_conn *conn, bool eof);
 void ul_tcp_drain_step(struct tcp_group_core *group_core);
 void ul_tcp_group_core_put(struct tcp_group_core *group_core);
-/* Close the whole set at once. @why is for the log. */
+/* Close this core's sockets at once; the other cores follow. @why is for the log. */
 void ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why);
 bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 

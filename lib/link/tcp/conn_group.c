@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A peer's set of sockets, from the first handshake to its freeing. Thread: the control lane. */
+/* A connection group, from its first socket until it is freed. Thread: the control lane. */
 #include "link/tcp/control.h"
 
 static struct ul_runtime *
@@ -47,8 +47,8 @@ attached_after(struct tcp_ni_core *first, unsigned steps)
 }
 
 /*
- * A set begins on the core that asked for it, even if that has begun to stop. Its first socket of
- * each type stays there, and each further pair of bulk sockets goes to the next core.
+ * A group begins on the core that asked for it, even if that core has begun to stop. The first
+ * socket of each type stays there, and each further pair of bulk sockets goes to the next core.
  */
 struct tcp_ni_core *
 ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type)
@@ -67,7 +67,7 @@ ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type)
 	return first != NULL ? ul_tcp_ni_core_of(first) : NULL;
 }
 
-/* One host can claim any number of NIDs, so such callers have one peer's limits between them. */
+/* With accept_nat one host can claim any number of NIDs, so all NAT peers share one quota. */
 static struct tcp_quota *
 quota_of(struct tcp_peer *peer, uint32_t address)
 {
@@ -81,7 +81,7 @@ ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 	return ul_admit_has_room(peer->tcp->ni, quota_of(peer, address)->conns);
 }
 
-/* A call that makes the core join it must follow at once. */
+/* The caller must at once send the core a socket or the answer to a dial, which opens its part. */
 struct tcp_group_core *
 ul_tcp_group_attach(struct tcp_conn_group *group, struct tcp_ni_core *ni_core)
 {
@@ -138,15 +138,14 @@ count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 			 change * (int64_t)conn_size(conn->fixed.xfer_count));
 }
 
-/* The most incoming messages that a socket can have at once. Untouched ones cost no memory. */
+/* The most incoming messages that a socket can have in progress at once. */
 static uint32_t
 xfers_needed(const struct ul_tunables *tunables, bool extended)
 {
-	/* Beyond lazy_limit each portal may have one PUT waiting, and one transfer is always free.
-	 */
+	/* Each portal may have one PUT beyond lazy_limit, and one transfer is always free. */
 	uint32_t count = tunables->lazy_limit + ULNET_PORTALS + UL_TCP_MAX_ACTIVE + 1;
 
-	/* A kernel's busy messages can all park at once, just below the limit. */
+	/* Without flow control, all active transfers can park at once just below lazy_limit. */
 	return count +
 	       (extended ? UL_TCP_SPARE_CREDITS + ULNET_PORTALS * UL_TCP_SLOTS : UL_TCP_MAX_ACTIVE);
 }
@@ -191,7 +190,7 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tc
 	return true;
 }
 
-/* Dials get the set that they waited for even if it is closing already: see their answer. */
+/* Waiting dials get this group even if it is closing already, or they could redial for ever. */
 void
 ul_tcp_on_conn_published(struct ul_call *call)
 {

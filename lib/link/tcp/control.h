@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The TCP link on the control lane: what its files ask of each other. */
+/* The tcp link on the control lane, which owns all that is declared here. */
 #ifndef UL_TCP_CONTROL_H
 #define UL_TCP_CONTROL_H
 
@@ -7,7 +7,7 @@
 #include "link/tcp/conn.h"
 #include "util/inet.h"
 
-#define UL_TCP_MAX_OF_TYPE 127 /* bulk sockets with one peer */
+#define UL_TCP_MAX_OF_TYPE 127 /* the most bulk sockets of one type in a group */
 
 struct tcp_ni {
 	struct ulnet_net *ni;
@@ -15,45 +15,45 @@ struct tcp_ni {
 	int claim_fd, listen_fd, epoll_fd;
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
-	struct ul_list incoming;    /* handshakes that others began, oldest first */
-	struct tcp_quota nat_peers; /* all who call from another address than their NID's */
+	struct ul_list incoming;    /* handshakes that peers began, oldest first */
+	struct tcp_quota nat_peers; /* shared by all whose address is not their NID's */
 	struct ul_timer check, listen_again;
-	uint32_t down_checks; /* in a row that found the interface down */
+	uint32_t down_checks; /* checks in a row that found no carrier */
 	bool stopping;
 };
 
 enum tcp_handshake_state {
 	UL_TCP_HANDSHAKE_CONNECT,          /* awaits the end of connect() */
-	UL_TCP_HANDSHAKE_REQUEST_PREAMBLE, /* awaits the start of the acceptor request */
+	UL_TCP_HANDSHAKE_REQUEST_PREAMBLE, /* awaits the preamble of the acceptor request */
 	UL_TCP_HANDSHAKE_REQUEST,          /* awaits the rest of it */
-	UL_TCP_HANDSHAKE_HELLO_PREAMBLE,   /* awaits the start of the HELLO */
+	UL_TCP_HANDSHAKE_HELLO_PREAMBLE,   /* awaits the preamble of the HELLO */
 	UL_TCP_HANDSHAKE_HELLO,            /* awaits the rest of it */
-	UL_TCP_HANDSHAKE_ADDRESSES,        /* awaits the list behind it */
+	UL_TCP_HANDSHAKE_ADDRESSES,        /* awaits the address list behind the HELLO */
 	UL_TCP_HANDSHAKE_DONE,             /* awaits a core to take the socket */
 };
 
 struct tcp_handshake;
 
-/* Each ends the handshake sooner or later, by ul_tcp_shake_free(). */
+/* One table for dialling and one for accepting. Either frees the handshake in the end. */
 struct tcp_handshake_ops {
-	/* Repeated now and then for as long as it returns false. */
+	/* Returns false, and keeps the handshake, to be called again a little later. */
 	bool (*hello_received)(struct tcp_handshake *handshake);
-	/* @why is NULL for what needs no explaining. */
+	/* @why is NULL if @status says enough. */
 	void (*failed)(struct tcp_handshake *handshake, int status, const char *why);
 };
 
-/* A socket before the end of its HELLO. */
+/* A socket until the peer's HELLO has been read and a core has been found for it. */
 struct tcp_handshake {
 	struct tcp_ni *tcp;
 	const struct tcp_handshake_ops *ops;
 	int fd;
 	uint32_t address;
-	uint32_t port; /* that a caller came from */
+	uint32_t port; /* the peer's source port, if the peer dialled */
 	enum tcp_handshake_state state;
 	struct ul_list link;
 	struct ul_timer limit, again;
-	struct tcp_peer *peer; /* that we dial, or NULL */
-	enum tcp_type type;    /* that we dial for */
+	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */
+	enum tcp_type type;    /* the type of socket that we dial */
 	uint32_t races_won;
 	struct tcp_hello hello;
 	uint32_t have, need; /* bytes of wire: read so far, and needed for the next state */
@@ -81,18 +81,18 @@ struct tcp_conn_group {
 	struct tcp_group_core cores[]; /* by core index */
 };
 
-/* It exists while it has a set or is being dialled, as the one member of its base's conns. */
+/* tcp's state for a peer NI that has a group or is being dialled. The only entry of base->conns. */
 struct tcp_peer {
 	struct ul_list base_link, ni_link;
 	struct ul_peer_ni *base;
 	struct tcp_ni *tcp;
-	struct tcp_conn_group *group; /* that new sockets join, or NULL */
-	struct ul_list groups;        /* that one, and those that are not yet freed */
+	struct tcp_conn_group *group; /* the group that new sockets join, or NULL */
+	struct ul_list groups;        /* that group, and older ones that are not yet freed */
 	struct tcp_quota quota;
 	struct ul_list dials;
 	struct tcp_handshake *dialling;
 	struct ul_timer retry;
-	bool completes_group; /* we wanted the set, so it is for us to dial what it lacks */
+	bool completes_group; /* we asked for the group, so we dial the sockets that it lacks */
 	uint8_t retries[UL_TCP_TYPES];
 };
 
@@ -119,19 +119,19 @@ int ul_tcp_open(struct ulnet_net *ni, bool toward);
 void ul_tcp_close(struct tcp_ni *tcp);
 /* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
 int ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc);
-/* Nets with one address and port share a listener. The next such from index *@at on, or NULL. */
+/* NIs with one address and port share a listener. The next of them from index *@at, or NULL. */
 struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
 
-/* link.c. Ask the interface, and report a change. */
+/* link.c. Whether the network device has a carrier. A change is reported. */
 bool ul_tcp_check_up(struct tcp_ni *tcp);
 
-/* handshake.c. It takes @fd, even if it returns NULL. */
+/* handshake.c. The handshake owns @fd, which is closed if this returns NULL. */
 struct tcp_handshake *ul_tcp_handshake_create(struct tcp_ni *tcp,
 					      const struct tcp_handshake_ops *ops, int fd,
 					      enum tcp_handshake_state state, uint32_t limit_ms);
 void ul_tcp_handshake_step(struct tcp_handshake *handshake);
 bool ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type);
-/* Go on with it on another net. Returns false if memory is short. */
+/* Continue the handshake on another NI. Returns false if memory is short. */
 bool ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to);
 void ul_tcp_handshake_free(struct tcp_handshake *handshake);
 
@@ -140,32 +140,32 @@ void ul_tcp_listen(struct tcp_ni *tcp);
 void ul_tcp_accept(struct tcp_ni *tcp);
 /* Begin the handshake on a non-blocking socket that came from that address and port. */
 void ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port);
-/* A caller asks for @nid: give it to that net. Returns false if it is refused and gone. */
+/* Move the handshake to the NI whose @nid it asks for. Returns false if it is refused and freed. */
 bool ul_tcp_select_ni(struct tcp_handshake *handshake, uint64_t nid);
 
 /* dial.c. Find or add a peer; NULL if memory is short. ul_tcp_peer_advance() must follow. */
 struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);
-/* Do whatever its state calls for, which may be to free it. */
+/* Answer the peer's dials, dial its next socket, or free it, as its state calls for. */
 void ul_tcp_peer_advance(struct tcp_peer *peer);
 void ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
-/* conn_group.c. Close the peer's sets that belong to another incarnation. */
+/* conn_group.c. End the peer's groups that belong to another incarnation. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
 bool ul_tcp_restarted(struct ul_peer_conn *established);
 /* The core for a socket of that type, or NULL while there is none. */
 struct tcp_ni_core *ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type);
-/* Whether it may have another socket, to or from @address. */
+/* Whether the peer may have another socket, to or from @address. */
 bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
-/* Give the socket to the peer's set and to @ni_core. Returns false if memory is short. */
+/* Add the handshake's socket to the peer's group, on @ni_core. Returns false if memory is short. */
 bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tcp_type type,
 		      struct tcp_ni_core *ni_core);
 struct tcp_group_core *ul_tcp_group_attach(struct tcp_conn_group *group,
 					   struct tcp_ni_core *ni_core);
-/* Write to its control socket: if the peer has lost that, the reset ends the set. */
+/* Send a keepalive on the control socket. If the peer has closed it, the reset ends the group. */
 void ul_tcp_group_probe(struct tcp_conn_group *group);
-/* No further socket joins the peer's set. */
+/* Let no further socket join the peer's current group. */
 void ul_tcp_group_retire(struct tcp_peer *peer);
 void ul_tcp_group_end(struct tcp_conn_group *group, int status);
 

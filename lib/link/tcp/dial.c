@@ -6,7 +6,7 @@
 #define LAST_SOURCE_PORT 512
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
-/* Refusals after which we make do with the sockets of a type that we have, or give up. */
+/* Dials of one type that may fail: if the group has a socket of that type, and if it has none. */
 #define SURPLUS_RETRIES 3
 #define MAX_RETRIES 9
 
@@ -148,7 +148,7 @@ hello_received(struct tcp_handshake *handshake)
 		failed(handshake, -EPROTO, problem);
 		return true;
 	}
-	/* The end of a set would otherwise take this handshake with it. */
+	/* Hide the handshake meanwhile, or ending the old group would free it. */
 	peer->dialling = NULL;
 	if (peer->group != NULL && peer->group->address != handshake->address)
 		ul_tcp_group_end(peer->group, -ECONNRESET);
@@ -222,7 +222,7 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 	peer->dialling->address = address;
 }
 
-/* The type of which the set is shortest, or UL_TCP_ANY if it has all that it can get. */
+/* The socket type that the group has fewest of, or UL_TCP_ANY if there is none left to dial. */
 static enum tcp_type
 missing_type(const struct tcp_peer *peer)
 {
@@ -261,7 +261,7 @@ dial_next(struct tcp_peer *peer)
 	}
 }
 
-/* Dials that find a set closing wait for its end. */
+/* While the peer's group is closing, dials wait for its end and then start a new group. */
 void
 ul_tcp_peer_advance(struct tcp_peer *peer)
 {
@@ -284,7 +284,7 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 		ul_dial_answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
 		return;
 	}
-	/* Also if the peer's own dial wins: it may stop at a control connection. */
+	/* Even if the peer's dial wins the race, since a kernel may open only a control socket. */
 	peer->completes_group |= peer->group == NULL;
 	ul_list_append(&peer->dials, &dial->peer_link);
 	ul_tcp_peer_advance(peer);

@@ -2,14 +2,14 @@
 /* Which socket of a channel takes a request. */
 #include "link/tcp/conn.h"
 
-/* A ulnet peer answers on the socket that was asked, so its GETs count as their answers do. */
+/* A ulnet peer sends a REPLY on the socket of its GET, so a GET counts by the length wanted. */
 static UL_INLINE bool
 is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr, bool extended)
 {
 	return UL_TCP_HEAD_SIZE + (hdr->length | (extended ? hdr->wanted : 0)) >= ni_core->min_bulk;
 }
 
-/* Higher is better: the right type, and then this core's own. Any socket will do. */
+/* Rank a socket: first by its type, then by whether this core polls it. Any socket can be used. */
 static unsigned
 rank(const struct tcp_group_core *group_core, const struct tcp_conn *conn, enum tcp_type wanted)
 {
@@ -45,7 +45,7 @@ choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 	return best;
 }
 
-/* Protection information can fail, which is not for a call to send to report. */
+/* Buffers with T10 tuples are left out: their check can fail, and send() cannot report that. */
 static UL_INLINE bool
 try_batch(struct tcp_conn *conn, struct ul_tx *tx)
 {

@@ -2,7 +2,7 @@
 /* Sending and receiving the FLOW and PORTALS frames of flow.h. */
 #include "link/tcp/conn.h"
 
-/* Few, so that portals which this peer never uses tie up little. */
+/* A portal's first grant is small, so that portals which the peer never uses reserve little. */
 #define FIRST_CREDITS 16
 
 static void
@@ -57,7 +57,7 @@ ul_tcp_flow_start(struct tcp_conn *conn)
 	ul_tcp_send_portals(conn, 0);
 }
 
-/* A peer that has sent its last request needs no credits. */
+/* Whether a FLOW frame has only credits, which a peer that has closed cannot use. */
 static bool
 is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
 {
@@ -65,7 +65,7 @@ is_needless(const struct tcp_conn *conn, const struct tcp_flow_msg *msg)
 	       (msg->accepted | msg->released | msg->withdrawn) == 0;
 }
 
-/* Credits go first, so that a sender has them by the time it learns that it needs them. */
+/* FLOW frames go first, so that a sender has credits when it learns that a portal is lazy. */
 void
 ul_tcp_flow_batch(struct tcp_conn *conn)
 {

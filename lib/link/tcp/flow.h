@@ -34,14 +34,14 @@ struct tcp_conn;
 struct tcp_out;
 struct tcp_xfer;
 
-/* How far a request has come in flow control. */
+/* A request's state in flow control. */
 enum tcp_flow_state {
-	UL_TCP_FLOW_PLAIN,    /* it is not subject to it, or no longer */
+	UL_TCP_FLOW_PLAIN,    /* not subject to flow control, or no longer */
 	UL_TCP_FLOW_HELD,     /* awaits the first PORTALS frame, a credit or a slot */
 	UL_TCP_FLOW_CREDITED, /* queued, and has spent a credit */
-	UL_TCP_FLOW_OFFER,    /* its header is queued */
+	UL_TCP_FLOW_OFFER,    /* an OFFER frame with its header is queued */
 	UL_TCP_FLOW_OFFERED,  /* awaits the receiver's decision */
-	UL_TCP_FLOW_DATA,     /* its payload is queued */
+	UL_TCP_FLOW_DATA,     /* a DATA frame with its payload is queued */
 };
 
 struct tcp_portal {
@@ -50,7 +50,7 @@ struct tcp_portal {
 	/* As the sender. */
 	struct ul_list held; /* of struct tcp_out, oldest first */
 	uint32_t credits;
-	uint8_t slots_used; /* a bit each */
+	uint8_t slots_used; /* a bit mask */
 	struct tcp_out *offers_out[UL_TCP_SLOTS];
 
 	/* As the receiver. */
@@ -59,16 +59,16 @@ struct tcp_portal {
 	struct tcp_xfer *offers_in[UL_TCP_SLOTS];
 };
 
-/* Portals are bits. Of a kernel's socket only the counts of waiting PUTs are used. */
+/* Each uint64_t is a mask of portals. A kernel's socket uses only the counts of waiting PUTs. */
 struct tcp_flow {
 	uint64_t peer_lazy; /* all ones until the peer's first PORTALS frame */
 	uint64_t own_lazy;
 	uint64_t due; /* portals that have a FLOW frame to send */
 	bool portals_due;
-	uint32_t flags_due;        /* for that PORTALS frame */
-	bool peer_ready;           /* its first PORTALS frame has come */
+	uint32_t flags_due;        /* for the next PORTALS frame */
+	bool peer_ready;           /* the peer's first PORTALS frame has come */
 	bool has_held;             /* a request has been held since the last tick */
-	struct ul_list early;      /* requests that await that frame */
+	struct ul_list early;      /* requests that were sent before peer_ready */
 	uint32_t granted, waiting; /* sums over the portals */
 	struct tcp_portal portals[ULNET_PORTALS];
 };
@@ -86,23 +86,23 @@ void ul_tcp_flow_batch(struct tcp_conn *conn);
 /* Act on a FLOW or PORTALS frame. Returns NULL, or the reason to close. */
 const char *ul_tcp_flow_receive(struct tcp_conn *conn, enum tcp_frame_type type,
 				const uint8_t *wire);
-/* Nothing more will be read from the socket: end all that waits for the peer. */
+/* Nothing more will be read from the socket: fail the held requests and the open offers. */
 void ul_tcp_flow_end(struct tcp_conn *conn, int status);
 
 /* flow_tx.c: the sender. Spend a credit, if a short PUT to a lazy portal can leave at once. */
 bool ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr);
 /* Queue a request whose portal is in peer_lazy, or hold it until it may leave. */
 void ul_tcp_flow_send(struct tcp_out *out);
-/* @out has left the queue with *@status. Returns false if it has become an offer and goes on. */
+/* @out has left the queue with *@status. Returns false if only its OFFER has, so it goes on. */
 bool ul_tcp_flow_dequeued(struct tcp_out *out, int *status);
 void ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy);
 const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index,
 				  const struct tcp_flow_msg *msg);
-/* Whether a request waits for the peer, or has since the last call. */
+/* Whether a request waits for a credit, a slot or a decision, or has waited since the last call. */
 bool ul_tcp_flow_take_waited(struct tcp_conn *conn);
 void ul_tcp_flow_tx_end(struct tcp_conn *conn, int status);
 
-/* flow_rx.c: the receiver. Grant portal @index what credits it lacks, up to @most. */
+/* flow_rx.c: the receiver. Top up the credits of portal @index, to at most @most. */
 void ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most);
 /* A CREDITED or OFFER frame has come. Returns NULL, or the reason to close. */
 const char *ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame,

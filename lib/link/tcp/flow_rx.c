@@ -11,8 +11,8 @@ left_of(uint32_t limit, uint32_t used)
 }
 
 /*
- * The most credits that a portal of one socket has at a time. Credits cannot be taken back, so it
- * shrinks as sockets are added: if all spent theirs at once, that would be half of lazy_bytes.
+ * The most credits that a portal of one socket has at a time. Credits cannot be taken back, so the
+ * limit shrinks as sockets are added: all credits spent at once would take half of lazy_bytes.
  */
 static uint32_t
 credit_limit(const struct tcp_ni_core *ni_core)
@@ -24,7 +24,7 @@ credit_limit(const struct tcp_ni_core *ni_core)
 	return (uint32_t)UL_MIN(UL_MAX(fair, MIN_CREDITS), UL_TCP_MAX_CREDITS);
 }
 
-/* A portal on which nothing waits does not pay for the others. */
+/* A portal with no waiting PUT gets its full credits, however many wait on other portals. */
 static uint32_t
 credits_wanted(const struct tcp_conn *conn, const struct tcp_portal *portal)
 {
@@ -55,7 +55,7 @@ ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most)
 	spare = left_of(ul_tcp_tunables(conn->fixed.ni_core)->lazy_limit + UL_TCP_SPARE_CREDITS,
 			flow->waiting + flow->granted);
 	more = UL_MIN(wanted - portal->granted, spare / 2);
-	/* Otherwise nothing would ever make this portal look for room again. */
+	/* With no credit out and no PUT waiting, no later event would grant one. */
 	if (more + portal->granted + portal->waiting == 0)
 		more = 1;
 	if (more == 0)

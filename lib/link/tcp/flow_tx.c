@@ -117,7 +117,7 @@ ul_tcp_flow_send(struct tcp_out *out)
 	}
 }
 
-/* A frame that has begun always reaches the peer whole, even if its request has failed. */
+/* A frame that has begun is sent whole even if aborted, so its credit or slot stays spent. */
 bool
 ul_tcp_flow_dequeued(struct tcp_out *out, int *status)
 {
@@ -160,7 +160,7 @@ ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy)
 		ul_tcp_flow_send(UL_CONTAINER(node, struct tcp_out, link));
 }
 
-/* The peer wants no more of the offer in this slot. */
+/* The peer has released this slot. End its request, unless the DATA frame is half sent. */
 static void
 free_slot(struct tcp_portal *portal, unsigned slot, int status)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The life of a set on one core. To close in order, each side finishes its own requests and the
- * answers it owes, shuts its sockets for writing, and reads until the other has done the same.
- * A ulnet peer is first told of the close, and says when it has sent its last request, so that
- * every request which takes effect is also answered.
+ * One data core's part of a connection group. To drain a group, each side finishes its own requests
+ * and the answers that it owes, shuts its sockets for writing, and reads until the other side has
+ * done the same. Two ulnet nodes also tell each other when their last request has been sent, so
+ * that every request which takes effect is also answered.
  */
 #include "link/tcp/conn.h"
 
@@ -101,7 +101,7 @@ ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why
 	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED)
 		return;
 	UL_TCP_COUNT(group_core->ni_core, conn_failures, 1);
-	/* A peer that goes away is ordinary, and its operations say so themselves. */
+	/* A reset is no warning: peers do go away, and the failed operations report it. */
 	ul_log_limited(&exec->log_limit, exec->now,
 		       status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
 		       "closing the connections to %s: %s%s", UL_NID_TEXT(group_core->shared->nid),
@@ -131,14 +131,14 @@ open_group_core(struct tcp_group_core *group_core)
 	ul_timer_init(&group_core->drain_timer, drain_timed_out);
 	ul_tcp_start_group_tick(group_core);
 	ul_list_append(&group_core->ni_core->group_cores, &group_core->ni_core_link);
-	/* An older set of the same peer is closing, though this core has not been told yet. */
+	/* An older group of this peer is closing, though this core has not been told yet. */
 	older = ul_channel_find(&base->dispatch, group_core->shared->nid);
 	if (older != NULL)
 		ul_channel_close(older);
 	ul_channel_open(&group_core->channel, base, group_core->shared->nid);
 }
 
-/* To dial again for a set that has closed already could go on for ever, so its requests fail. */
+/* A dial's requests fail if its group has closed already: redialling could go on for ever. */
 int
 ul_tcp_channel_attach(struct ul_channel *channel)
 {
@@ -148,7 +148,7 @@ ul_tcp_channel_attach(struct ul_channel *channel)
 	return group_core->state == UL_TCP_GROUP_CORE_OPEN ? 0 : group_core->status;
 }
 
-/* Other cores may now send through it. */
+/* Add the socket to the group's shared list, from which every core picks sockets to send on. */
 static void
 publish(struct tcp_conn *conn)
 {
@@ -218,7 +218,10 @@ ul_tcp_peer_closed(struct tcp_conn *conn, bool eof)
 	drain(group_core, -ECONNRESET);
 }
 
-/* When another core closes the set. That it stops does not mean that this one does. */
+/*
+ * The status for this core's requests when the control lane passes on that the group is closing.
+ * -ESHUTDOWN means that the request's own core is stopping, so another core's stop is -ECONNRESET.
+ */
 static int
 local_status(const struct tcp_group_core *group_core, int status)
 {
@@ -306,7 +309,7 @@ ul_tcp_drain_step(struct tcp_group_core *group_core)
 		close_sockets(group_core, group_core->status);
 }
 
-/* In a step of its own, since the set may be freed the moment this is sent. */
+/* A call of its own, with no user of the group on the stack: the group may be freed at once. */
 static void
 detach(struct ul_call *call)
 {
@@ -324,7 +327,7 @@ ul_tcp_group_core_put(struct tcp_group_core *group_core)
 			     &group_core->detach_call, detach);
 }
 
-/* PUTs that wait on lazy portals have their data with them, and go on holding the view. */
+/* Parked PUTs that have their whole payload outlive the sockets, and delay the detach. */
 void
 ul_tcp_on_group_ended(struct ul_call *call)
 {
@@ -336,7 +339,7 @@ ul_tcp_on_group_ended(struct ul_call *call)
 	ul_tcp_group_core_put(group_core);
 }
 
-/* A core that only sends through the sockets of others leaves them open. */
+/* Returns whether the core may stop. A core that polls no socket leaves the group open. */
 static bool
 close_group_core(struct tcp_group_core *group_core, bool force)
 {
@@ -344,7 +347,7 @@ close_group_core(struct tcp_group_core *group_core, bool force)
 		return force || !has_requests(group_core);
 	if (force)
 		close_sockets(group_core, -ESHUTDOWN);
-	/* Until the engine stops, another core may yet take the PUTs that wait here. */
+	/* Evict parked PUTs only when the engine stops: until then another core may match them. */
 	if (force && group_core->ni_core->base.core->runtime->stopping) {
 		group_core->evicting = true;
 		UL_LIST_FOREACH(node, &group_core->conns)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The bytes of a handshake, on either side. It reads no further than it must, because frames may
- * follow at once and those are a data core's. Thread: the control lane.
+ * Sending and parsing the acceptor request and the HELLO, on either side. Nothing behind the HELLO
+ * is read, because frames may follow at once and a data core reads those. Thread: the control lane.
  */
 #include "link/tcp/control.h"
 
@@ -102,7 +102,7 @@ ul_tcp_handshake_free(struct tcp_handshake *handshake)
 	if (handshake->fd >= 0) {
 		uint8_t unread[256];
 
-		/* Closing on unread bytes resets the connection, which may cost it our answer. */
+		/* Closing with unread bytes sends a reset, and the peer might lose our answer. */
 		receive(handshake, unread, sizeof(unread));
 		watch(handshake, EPOLL_CTL_DEL, 0);
 		UL_TCP_OS(handshake->tcp->ni, close, handshake->fd);
@@ -113,7 +113,7 @@ ul_tcp_handshake_free(struct tcp_handshake *handshake)
 	ul_free(handshake->tcp->ni->runtime, handshake, sizeof(*handshake));
 }
 
-/* A new socket has room for this much. */
+/* A handshake always fits into a new socket's send buffer, so a short write is a failure. */
 static bool
 send_all(struct tcp_handshake *handshake, void *wire, size_t size)
 {
@@ -181,7 +181,7 @@ on_hello_preamble(struct tcp_handshake *handshake)
 	return "its HELLO is not of version 3";
 }
 
-/* All that the state waited for has come. Returns NULL, or what is wrong with it. */
+/* Parse the part that has arrived whole, and go to the next state. Returns NULL, or the error. */
 static const char *
 parse_part(struct tcp_handshake *handshake)
 {
@@ -208,7 +208,7 @@ parse_part(struct tcp_handshake *handshake)
 	}
 }
 
-/* Returns false if it has to wait, or has failed and is gone. */
+/* Read the current part. Returns false if it is incomplete, or the handshake has been freed. */
 static bool
 read_part(struct tcp_handshake *handshake)
 {

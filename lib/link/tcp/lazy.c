@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * PUTs that wait on lazy portals. Each is taken out of the stream, so that what follows it can be
- * read. A ulnet peer sends no more than may wait (flow.h). A kernel cannot be told, so at
- * lazy_limit or at the end of its share of lazy_bytes its socket is not read until there is room.
- * No PUT is dropped to make room.
+ * PUTs that are parked on lazy portals. Each is read out of the stream, so that the frames behind
+ * it can be read. A ulnet peer sends no more than may be parked (flow.h). A kernel has no such flow
+ * control, so at lazy_limit, or at the end of its share of lazy_bytes, its socket is paused until
+ * there is room. No PUT is dropped to make room.
  */
 #include "link/tcp/conn.h"
 
@@ -28,7 +28,7 @@ pause_rx(struct tcp_conn *conn)
 	conn->rx.paused = true;
 }
 
-/* A portal on which nothing waits may have a buffer for the PUT, so the PUT is read. */
+/* A PUT to a portal with no waiting PUT is always read, since a buffer may be there for it. */
 static bool
 lacks_room(const struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
@@ -92,7 +92,7 @@ ul_tcp_spill_parked(struct tcp_conn *conn)
 	ul_tcp_spill_request(conn, &conn->rx.spill_request, xfer->charged, on_spill);
 }
 
-/* The PUT that asked may have found a buffer since, and another may be waiting in its place. */
+/* The PUT that asked for the spill may have matched since, and another may block the stream now. */
 static void
 on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {

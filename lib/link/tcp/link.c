@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* LNet over TCP as a link: its ports, and its share of the control lane. */
+/* The tcp link's table of operations, and the start and stop of an NI. */
 #include <stdio.h>
 
 #include "link/tcp/control.h"
@@ -7,7 +7,7 @@
 #define MIN_QUEUED_TXS 128
 #define EVENT_BUDGET 32
 #define CHECK_MS 1000
-/* TCP rides out a shorter loss of the carrier, so connections are not closed at the first. */
+/* TCP survives a short loss of the carrier, so close only after this many checks in a row. */
 #define DOWN_CHECKS 2
 #define KERNEL_CREDITS 256
 
@@ -33,7 +33,7 @@ init_ni_core(struct ul_ni_core *base)
 	ul_list_init(&ni_core->queued_tx_waiter.link);
 	ni_core->min_bulk = tunables->min_bulk;
 	ni_core->queued_tx_waiter.fn = queued_tx_available;
-	/* As many as there can be operations, so that a stalled peer starves no other. */
+	/* One for each operation that can exist, so that a stalled peer starves no other peer. */
 	return ul_pool_set_create(
 		base->core,
 		&(struct ul_pool_config){
@@ -76,7 +76,7 @@ open_ni(struct ulnet_net *ni, bool toward)
 	return ul_tcp_open(ni, toward);
 }
 
-/* End every dial and every connection of the net. */
+/* End every dial and every connection of the NI. */
 static void
 disconnect_all(struct tcp_ni *tcp, int status)
 {
@@ -118,7 +118,7 @@ listen_again(struct ul_timer *timer)
 	ul_tcp_listen(UL_CONTAINER(timer, struct tcp_ni, listen_again));
 }
 
-/* Silent about the kernel's defaults, which every exported configuration has. */
+/* The kernel's default values draw no warning, because every exported configuration has them. */
 static void
 warn_of_credits(const struct ulnet_net *ni)
 {
@@ -149,7 +149,7 @@ start(struct ulnet_net *ni)
 	warn_of_credits(ni);
 }
 
-/* One event at a time, since each may end another's handshake. */
+/* Fetch one event at a time: handling an event may free the handshake of the next. */
 static unsigned
 control(struct ulnet_net *ni)
 {

@@ -46,8 +46,7 @@ ul_tcp_on_keepalive_request(struct ul_call *call)
 	conn->control.keepalive_pending = false;
 }
 
-/* Held requests write nothing, so only a probe can find that the peer's end of the socket is gone.
- */
+/* Requests that wait for flow control write nothing, so only a probe can reveal a dead socket. */
 static void
 probe_if_needed(struct tcp_conn *conn, bool heard)
 {
@@ -71,7 +70,7 @@ check_conn(struct ul_timer *timer)
 	bool heard = rx->seen;
 	uint32_t ms = tick_ms(ni_core), limit = tunables->timeout + ms;
 
-	/* A peer that we do not listen to is not silent. */
+	/* While we do not read the socket, the peer's silence proves nothing. */
 	if (heard || rx->suspended)
 		conn->fixed.group_core->shared->signs_of_life++;
 	rx->seen = false;
@@ -95,7 +94,7 @@ check_conn(struct ul_timer *timer)
 		if (conn->fixed.type == UL_TCP_CONTROL && tunables->keepalive != 0 &&
 		    tx->idle_ms + ms >= tunables->keepalive)
 			send_keepalive(conn);
-		/* epoll says nothing until a third of the send buffer is free. */
+		/* Retry now: epoll reports nothing until a third of the send buffer is free. */
 		if (tx->blocked)
 			ul_tcp_unblock(conn);
 	}
@@ -111,10 +110,10 @@ check_group(struct ul_timer *timer)
 		ul_channel_tick(&group_core->channel, ms, signs == group_core->signs_seen);
 
 	group_core->signs_seen = signs;
-	/* A ulnet peer may rightly withhold an answer for long, whatever its keepalive is. */
+	/* A live ulnet peer may withhold an answer and send no keepalive, so probe it. */
 	if (unanswered_ms >= limit / 2)
 		group_core->shared->probe_wanted = true;
-	/* A sign takes up to one tick to be given, and another to be seen. */
+	/* A sign of life takes up to one tick to be counted, and another to be seen here. */
 	if (unanswered_ms > limit + 2 * ms)
 		time_out(group_core, "it has not answered for longer than peer_timeout");
 	else

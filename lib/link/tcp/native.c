@@ -23,7 +23,7 @@ native_close(void *ctx, int fd)
 	close(fd);
 }
 
-/* Close @fd after a call on it has failed, and return that call's error. */
+/* Close @fd after a failed system call, and return that call's error. */
 static int
 close_on_error(int fd)
 {
@@ -64,7 +64,7 @@ native_claim_nid(void *ctx, uint64_t nid, int *owner)
 	return ul_nid_claim(nid, owner);
 }
 
-/* None is essential, and the tunables' ranges are the ones that Linux takes. */
+/* Errors are ignored: no option is essential, and the tunables' ranges are those of Linux. */
 static void
 set_option(int fd, int level, int name, uint32_t value)
 {
@@ -75,7 +75,7 @@ static void
 native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 {
 	(void)ctx;
-	/* A dead host is noticed by the first while bytes are in flight, else by keepalive. */
+	/* The user timeout detects a dead host if bytes are in flight, else keepalive does. */
 	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 2 * tunables->timeout);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, tunables->keepalive_idle != 0);
 	if (tunables->keepalive_idle != 0) {
@@ -101,7 +101,7 @@ bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 		return fd;
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	/* So that one source port can serve many peers. */
+	/* Let connect() choose the source port, so that one port can serve many peers. */
 	set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, at.port == 0);
 	native_set_options(NULL, fd, tunables);
 	return bind(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ? fd : close_on_error(fd);
@@ -169,7 +169,7 @@ bytes_or_errno(ssize_t count)
 	return errno == EINTR ? -EAGAIN : -errno;
 }
 
-/* With one piece, send() and recv() save the kernel the copy of a message header. */
+/* For one iovec, send() and recv() are cheaper: the kernel need not copy a struct msghdr. */
 static ssize_t
 native_send(void *ctx, int fd, const struct iovec *iov, size_t count)
 {

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Finding the sockets that have work. Most are left to epoll. One that keeps receiving turns hot:
- * it is read at every poll and taken out of epoll, which saves both sides time on each message.
+ * Finding the sockets that have work. Most are left to epoll. A socket that keeps receiving is
+ * busy-polled: read at every poll and taken out of epoll, which saves both sides time.
  */
 #include "link/tcp/conn.h"
 
 #define EVENTS 16
-#define BUSY_GAP_NS UL_MS /* reads closer than this make a streak, and keep a socket hot */
+#define BUSY_GAP_NS UL_MS /* reads closer than this start and sustain busy-polling */
 #define BUSY_STREAK 4
-/* While some socket is hot, the others are asked about after so long or so many polls. */
+/* While a socket is busy-polled, epoll is asked only after this time or this many polls. */
 #define EPOLL_GAP_NS 10000
 #define EPOLL_GAP_POLLS 64
 
@@ -68,7 +68,7 @@ ul_tcp_epoll_update(struct tcp_conn *conn)
 				  "epoll cannot watch its socket");
 }
 
-/* Closing would not do, if a child process has inherited the socket. */
+/* close() alone would leave the socket in epoll if a child process has inherited it. */
 void
 ul_tcp_epoll_remove(struct tcp_conn *conn)
 {
@@ -107,7 +107,7 @@ handle(struct tcp_conn *conn, uint32_t events, uint64_t now)
 {
 	if (conn->tx.blocked && (events & ~(uint32_t)EPOLLIN))
 		ul_tcp_unblock(conn);
-	/* An earlier event of the batch may have closed it. */
+	/* An earlier event of the same epoll_wait() may have closed the socket. */
 	if (events == EPOLLOUT || !(conn->epoll_events & EPOLLIN))
 		return;
 	if (conn->rx.suspended) {
@@ -211,7 +211,10 @@ ul_tcp_poll(struct ul_poller *poller)
 	return work;
 }
 
-/* Hot sockets go back to epoll. A winding view awaits counters that other cores change silently. */
+/*
+ * Prepare to sleep. A draining group_core allows only a nap, because other cores change the
+ * counters that it waits for without waking this core.
+ */
 enum ul_rest
 ul_tcp_arm(struct ul_poller *poller)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A request that waits in a socket's queue, on its own core or another. It ends only when the
- * parcel, and any abort that was sent after it, have both come home.
+ * A request that waits in the queue of a socket, which this core or another may poll. The request
+ * ends only when the queued_tx, and any abort sent after it, are both back on the request's core.
  */
 #include "link/tcp/conn.h"
 
@@ -90,7 +90,7 @@ ul_tcp_queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct
 	queued_tx->out.left = UL_LEFT_NO;
 	group_core->queued_txs++;
 	group_core->refs++;
-	/* The sockets of an open view can all send. */
+	/* No socket of an open group_core has been shut down. */
 	if (is_local(queued_tx))
 		ul_tcp_enqueue(conn, &queued_tx->out, &tx->hdr);
 	else

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reading from a socket. Frames are parsed in the input buffer, many to a system call. The payload
- * of a long one, as far as it has not been read ahead, goes straight to the buffer that it matched.
+ * Reading from a socket. Frames are parsed in the input buffer, many for each system call. The part
+ * of a long payload that has not been read ahead goes straight to the buffer that it matched.
  */
 #include "link/tcp/conn.h"
 #include "mem/cursor.h"
@@ -29,7 +29,7 @@ ul_tcp_violated(struct ul_rx *rx, const char *what)
 	violated(UL_CONTAINER(rx, struct tcp_xfer, rx)->conn, what);
 }
 
-/* That many bytes of the payload have left the stream. */
+/* Account for @size bytes of the current payload that have been stored or discarded. */
 static void
 consumed(struct tcp_conn *conn, uint32_t size, int status)
 {
@@ -63,7 +63,7 @@ take_payload(struct tcp_conn *conn)
 			size = payload->keep;
 		else if (payload->buf->pi != NULL)
 			size -= size % ul_pi_unit(payload->buf->pi);
-		/* A spill has no faults to report, so it leaves alone what LNet may be using. */
+		/* A spill has no T10 tuples, so rx.fault is not written while LNet has the rx. */
 		rc = ul_buf_write(payload->buf, payload->offset, conn->input + conn->rx.start, size,
 				  &payload->reader->rx.fault);
 	}
@@ -74,7 +74,7 @@ take_payload(struct tcp_conn *conn)
 	return true;
 }
 
-/* Its header is in conn->free. Most messages end here, without ever taking that transfer. */
+/* Give LNet the message whose header is in free_xfer. Most end here, leaving the transfer free. */
 static UL_INLINE void
 deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *data)
 {
@@ -134,7 +134,7 @@ take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_
 	return NULL;
 }
 
-/* Any frame but a MESSAGE. Its head is at @at. Returns NULL, or the reason to close. */
+/* Handle any frame but a MESSAGE, with its head at @at. Returns NULL, or the reason to close. */
 static UL_NOINLINE const char *
 take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *at)
 {
@@ -159,7 +159,7 @@ take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *
 	return NULL;
 }
 
-/* Returns whether there was enough of a frame to begin it. */
+/* Begin the next frame. Returns false if too little of it has arrived, or it has to wait. */
 static UL_INLINE bool
 take_frame(struct tcp_conn *conn)
 {
@@ -172,7 +172,7 @@ take_frame(struct tcp_conn *conn)
 
 	if (have == 0)
 		return false;
-	/* Not reading is what holds back a peer that takes no answers. */
+	/* A peer that does not read our answers is throttled by our not reading its requests. */
 	if (UL_UNLIKELY(conn->rx.active >= UL_TCP_MAX_ACTIVE ||
 			conn->tx.cookie_count == UL_TCP_MAX_COOKIES)) {
 		conn->rx.suspended = true;
@@ -205,7 +205,7 @@ take_frame(struct tcp_conn *conn)
 	return true;
 }
 
-/* A message can close the socket that it came on. */
+/* Handling a frame can close the socket that it came on. */
 static void
 parse(struct tcp_conn *conn)
 {
@@ -215,8 +215,9 @@ parse(struct tcp_conn *conn)
 }
 
 /*
- * How much to read ahead. In a stream of long frames it is just the next head, so that no payload
- * is copied twice. What is left in hand is never more than a short frame, or a block.
+ * Compact the input buffer, and return how much to read ahead. In a stream of long frames that is
+ * just the next head, so that no payload is copied twice. The bytes moved are never more than a
+ * short frame or a T10 block.
  */
 static uint32_t
 make_room(struct tcp_conn *conn, bool direct)
@@ -273,7 +274,7 @@ read_ahead(struct tcp_conn *conn)
 	return got;
 }
 
-/* Between frames, the end of the stream is the peer closing in order. */
+/* End of file between two frames is an orderly close. Anywhere else it is a failure. */
 static UL_COLD void
 stream_ended(struct tcp_conn *conn, int error)
 {

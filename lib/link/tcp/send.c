@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Writing to a socket. Short frames, and those with protection information, are copied into the
- * batch. One system call sends the batch and, from where they lie, the frames queued behind it.
+ * Writing to a socket. Short frames, and frames with T10 tuples, are copied into the batch. One
+ * system call sends the batch and then the queued frames, straight from their buffers.
  */
 #include "link/tcp/conn.h"
 #include "mem/cursor.h"
@@ -111,7 +111,7 @@ batch_cookies(struct tcp_conn *conn)
 	ul_tcp_retry_rx(conn);
 }
 
-/* A fault must be found before the frame begins, or it would cost the peer's whole set. */
+/* Check the T10 tuples before the frame begins: a later failure would close the whole group. */
 static int
 check_source(const struct tcp_out *out)
 {
@@ -126,7 +126,7 @@ check_source(const struct tcp_out *out)
 	return rc;
 }
 
-/* Its protection information was checked before the frame began. */
+/* check_source() has verified the T10 tuples, so they are not checked again. */
 void
 ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
 {
@@ -141,7 +141,7 @@ ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
 	ul_buf_read(&buf, out->offset + ul_tcp_payload_taken(out), to, size, out->fault);
 }
 
-/* Copy as many whole blocks as there is room for. */
+/* Copy as many whole T10 blocks as the batch has room for. */
 static void
 batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
 {
@@ -159,7 +159,7 @@ batch_head(struct tcp_conn *conn, struct tcp_out *out)
 	out->taken = UL_TCP_HEAD_SIZE;
 }
 
-/* Each returns whether the frame has left the queue. */
+/* This and the next two functions return whether the frame has left the queue. */
 static bool
 batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 {
@@ -264,7 +264,7 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 	UL_LIST_FOREACH(node, &conn->tx.queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
-		/* Control frames wait for the end of a frame, so the write has to end with one. */
+		/* Urgent frames fit only between frames, so begin no frame while one is due. */
 		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
 		    gather->bytes >= MAX_BYTES ||
 		    (ul_tcp_has_urgent_frames(conn) && out->taken == 0))

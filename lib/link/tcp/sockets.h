@@ -25,7 +25,7 @@ struct ul_sockets {
 	int (*source_address)(void *ctx, struct ul_endpoint to, uint32_t *address);
 	/* The interface that has a local address, or -ENODEV. */
 	int (*find_interface)(void *ctx, uint32_t address, char name[IF_NAMESIZE]);
-	/* Whether it has a carrier. @fd is any open socket. */
+	/* Whether the interface has a carrier. @fd is any open socket. */
 	bool (*interface_is_up)(void *ctx, int fd, const char name[IF_NAMESIZE]);
 	/*
 	 * A descriptor that reserves @nid on this host until it is closed. With -EADDRINUSE,
@@ -33,18 +33,15 @@ struct ul_sockets {
 	 */
 	int (*claim_nid)(void *ctx, uint64_t nid, int *owner);
 
-	/* Each of these four returns a descriptor. An accepted socket has the listener's options.
-	 */
+	/* These four return a descriptor. An accepted socket has the listener's options. */
 	int (*listen)(void *ctx, struct ul_endpoint at, const struct ul_tunables *tunables);
 	int (*dup)(void *ctx, int listener);
 	int (*accept)(void *ctx, int listener, struct ul_endpoint *from);
-	/* Port 0 in @from means any. EPOLLOUT or EPOLLERR tells when connect_status has the result.
-	 */
+	/* Port 0 in @from means any. Call connect_status after EPOLLOUT or EPOLLERR. */
 	int (*connect)(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
 		       const struct ul_tunables *tunables);
 	int (*connect_status)(void *ctx, int fd);
-	/* Apply timeout, keepalive_idle, keepalive_intvl, tos, tx_buffer_size and rx_buffer_size.
-	 */
+	/* Apply timeout, keepalive_idle, keepalive_intvl, tos and both buffer sizes. */
 	void (*set_options)(void *ctx, int fd, const struct ul_tunables *tunables);
 
 	/* As sendmsg() and recvmsg(): the count may be short, and -EAGAIN means none for now. */
@@ -52,7 +49,7 @@ struct ul_sockets {
 	ssize_t (*recv)(void *ctx, int fd, const struct iovec *iov, size_t count);
 	/* @how is SHUT_WR or SHUT_RDWR. */
 	void (*shutdown)(void *ctx, int fd, int how);
-	/* Any descriptor that this table has returned. */
+	/* Close any descriptor that this table has returned. */
 	void (*close)(void *ctx, int fd);
 
 	/* Level-triggered, and epoll_wait has a timeout of 0. @ptr comes back in data.ptr. */
@@ -61,7 +58,7 @@ struct ul_sockets {
 	int (*epoll_wait)(void *ctx, int epoll_fd, struct epoll_event *events, int max);
 };
 
-/* Linux's. It does not use ctx. */
+/* The table for Linux, which ignores ctx. */
 extern const struct ul_sockets ul_native_sockets;
 
 #endif

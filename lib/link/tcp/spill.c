@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory for a payload that has to be put aside. The control lane allocates and frees it. */
+/* Spills: heap copies of payloads. Data cores never allocate, so the control lane does it. */
 #include "link/tcp/conn.h"
 
 static void

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Encoding and checking what crosses a socket. */
+/* Encoding, decoding and checking the handshake and the heads of frames. */
 #include "link/tcp/wire.h"
 
 #include <ulnet/op.h>
@@ -12,7 +12,7 @@
 #define HELLO_MAGIC 0x45726963U
 #define HELLO_VERSION 3
 
-/* In a word of the LNet header that neither an ACK nor a REPLY uses. */
+/* An answer carries its failure in a word of the LNet header that ACK and REPLY leave unused. */
 #define FAILURE_AT (UL_TCP_PREFIX_SIZE + 68)
 
 /* Error numbers differ between machines, so a failure travels as its place in this list. */
@@ -72,7 +72,7 @@ const char *
 ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello)
 {
 	bool big = ul_get32(wire) != HELLO_MAGIC;
-	/* Some kernels leave the NIDs in the order of the other side. */
+	/* Some big-endian kernels send the NIDs in our byte order rather than their own. */
 	bool swap_nids = big && ul_get64(wire + 16) != self;
 
 	*hello = (struct tcp_hello){
@@ -189,7 +189,7 @@ decode_message(const struct tcp_format *format, const uint8_t *wire, struct tcp_
 	return ul_hdr_check(hdr);
 }
 
-/* Any frame but a NOOP or a MESSAGE. */
+/* Decode a frame of the types that only ulnet nodes send. */
 static UL_NOINLINE const char *
 decode_extension(const struct tcp_format *format, const uint8_t *wire, uint32_t length,
 		 struct tcp_frame *frame, struct ul_hdr *hdr)
@@ -233,7 +233,7 @@ ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_
 			return decode_extension(format, wire, length, frame, hdr);
 		return frame->cookie != 0 || acknowledged > UL_TCP_KEEPALIVE ? unasked : NULL;
 	}
-	/* A kernel's keepalive can ride on a message, too. */
+	/* A kernel may put its keepalive in the prefix of a message, too. */
 	if (UL_UNLIKELY(acknowledged > UL_TCP_KEEPALIVE))
 		return unasked;
 	frame->size = UL_TCP_HEAD_SIZE;

@@ -8,12 +8,12 @@
 #define UL_TCP_PREAMBLE_SIZE 8U /* the magic and version that open a request or a HELLO */
 #define UL_TCP_REQUEST_SIZE 16U
 #define UL_TCP_HELLO_SIZE 56U
-#define UL_TCP_MAX_ADDRESSES 16U /* of four bytes each, behind an old kernel's HELLO */
-#define UL_TCP_PREFIX_SIZE 24U   /* all of a NOOP */
+#define UL_TCP_MAX_ADDRESSES 16U /* IPv4 addresses that an old kernel lists after its HELLO */
+#define UL_TCP_PREFIX_SIZE 24U   /* the start of every frame, and the whole of a NOOP */
 #define UL_TCP_HEAD_SIZE (UL_TCP_PREFIX_SIZE + UL_HDR_SIZE)
-#define UL_TCP_KEEPALIVE 1U /* in place of a cookie to acknowledge */
+#define UL_TCP_KEEPALIVE 1U /* a NOOP that acknowledges this cookie is a keepalive */
 
-/* Each side names a connection from its own point of view. */
+/* A socket's type, as its own side sees it: one side's BULK_IN is the other's BULK_OUT. */
 enum tcp_type {
 	UL_TCP_ANY, /* from a kernel without typed connections */
 	UL_TCP_CONTROL,
@@ -22,7 +22,7 @@ enum tcp_type {
 	UL_TCP_TYPES,
 };
 
-#define UL_TCP_REFUSAL UINT32_MAX /* in place of a type */
+#define UL_TCP_REFUSAL UINT32_MAX /* as a HELLO's type: try again later */
 
 static inline uint32_t
 ul_tcp_mirror(uint32_t type)
@@ -51,7 +51,7 @@ struct tcp_hello {
 
 enum tcp_preamble ul_tcp_hello_preamble(const uint8_t *wire);
 void ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
-/* Its lead is good. Returns NULL, or what is wrong with it. */
+/* Call it after a good preamble. Returns NULL, or what is wrong with the HELLO. */
 const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello);
 
 /*
@@ -78,8 +78,8 @@ ul_tcp_is_marked(uint64_t incarnation)
 /* What the handshake has settled for the frames of one connection. */
 struct tcp_format {
 	uint64_t self, peer;
-	bool big_endian; /* of the peer's prefixes */
-	bool extended;   /* both sides are ulnet: answers can carry a failure, and see flow.h */
+	bool big_endian; /* the byte order of the peer's frame prefixes */
+	bool extended;   /* both sides are ulnet: answers can carry a failure; flow.h applies */
 };
 
 #define UL_TCP_SLOTS 8 /* offers that may be open on one portal of one socket */
@@ -87,7 +87,7 @@ struct tcp_format {
 enum tcp_frame_type {
 	UL_TCP_FRAME_NOOP = 0xc0,
 	UL_TCP_FRAME_MESSAGE,
-	/* Only between ulnet nodes. The first three have a PUT's header. */
+	/* Only between ulnet nodes (flow.h). The first three have a PUT's header. */
 	UL_TCP_FRAME_CREDITED = 0x7570,
 	UL_TCP_FRAME_OFFER,
 	UL_TCP_FRAME_DATA,
@@ -96,34 +96,34 @@ enum tcp_frame_type {
 };
 
 struct tcp_frame {
-	uint32_t size; /* of its head; if that is more than was there, nothing else is set */
+	uint32_t size; /* of the head; if more than was given, no other field is set */
 	enum tcp_frame_type type;
-	bool foreign;    /* to be routed, which ulnet does not do */
+	bool foreign;    /* its NIDs are not the socket's two ends, so it would need routing */
 	uint8_t slot;    /* of an OFFER or DATA */
-	uint64_t cookie; /* to acknowledge once the payload is read, or 0 */
+	uint64_t cookie; /* of a kernel's zero-copy send, to acknowledge after the payload; or 0 */
 };
 
 /* Flags of a PORTALS frame. */
 #define UL_TCP_PROBE 1U   /* send a PORTALS frame in return, as a sign of life */
 #define UL_TCP_CLOSING 2U /* no further request follows on this socket */
 
-/* A FLOW frame. Slots are bits. */
+/* A FLOW frame. Each uint8_t is a bit mask of offer slots. */
 struct tcp_flow_msg {
-	uint32_t credits;  /* further ones */
+	uint32_t credits;  /* newly granted */
 	uint8_t accepted;  /* send these offers' payloads */
 	uint8_t released;  /* these offers have ended */
-	uint8_t refused;   /* those of them that waited in vain */
+	uint8_t refused;   /* released offers that were parked and never matched */
 	uint8_t withdrawn; /* from the offers' sender: their payloads will not come */
 };
 
 static_assert(UL_TCP_SLOTS == 8, "a set of slots is a uint8_t");
 
 void ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr);
-/* Turn the encoded head of a PUT into one of another type. */
+/* Turn the encoded head (prefix and LNet header) of a PUT into another type of frame. */
 void ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot);
 void ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie);
 
-/* Each frame is UL_TCP_PREFIX_SIZE long. Decoding returns the portal, or the lazy portals. */
+/* Both frames are UL_TCP_PREFIX_SIZE long. Decoding returns the portal, or the lazy portals. */
 void ul_tcp_flow_encode(uint8_t *wire, uint32_t portal, const struct tcp_flow_msg *msg);
 uint32_t ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg);
 void ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An incoming message from LNet's verdict to its answer. */
+/* An incoming message that takes several steps, from LNet's verdict to the answer. */
 #include "link/tcp/conn.h"
 #include "mem/pi.h"
 
@@ -55,7 +55,7 @@ release(struct tcp_xfer *xfer)
 	ul_tcp_group_core_put(conn->fixed.group_core);
 }
 
-/* This core's socket of that type to the same peer, or else @conn. They take turns. */
+/* The next of this core's sockets of that type in the group, in turn, or @conn if there is none. */
 static struct tcp_conn *
 next_of_type(struct tcp_conn *conn, enum tcp_type type)
 {
@@ -71,9 +71,9 @@ next_of_type(struct tcp_conn *conn, enum tcp_type type)
 }
 
 /*
- * An answer that has to queue goes on a bulk-in socket, where no request is ever ahead of it and
- * its reader never waits. Otherwise two nodes could each stop reading until the other had read.
- * A kernel reads regardless, and gets long answers where it would send them itself.
+ * The socket for an answer. An answer that has to queue goes on a bulk-in socket, where no request
+ * is ever ahead of it and the peer never stops reading. Otherwise two nodes could each stop reading
+ * until the other had read. A kernel always reads, and expects long answers on a bulk-out socket.
  */
 static struct tcp_conn *
 answer_conn(struct tcp_conn *conn, uint32_t length)
@@ -86,7 +86,7 @@ answer_conn(struct tcp_conn *conn, uint32_t length)
 	return next_of_type(conn, UL_TCP_BULK_IN);
 }
 
-/* Whatever is left of its payload will be discarded. */
+/* Discard the rest of the transfer's payload, and free its spill and its offer's slot. */
 static void
 stop_reading(struct tcp_xfer *xfer)
 {
@@ -103,7 +103,7 @@ stop_reading(struct tcp_xfer *xfer)
 		ul_tcp_spill_parked(conn);
 }
 
-/* An accepted offer is not busy, or enough of them would stop the reading of their own payloads. */
+/* Accepted offers do not count as active, or enough of them would block their own payloads. */
 static void
 count_as_accepted(struct tcp_conn *conn, int change)
 {
