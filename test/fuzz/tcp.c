@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The TCP stream, from the first byte of a handshake on, against a live engine. The input is a byte
- * of enum tcp_victim_flag and then steps. Two peers send sound greetings and frames with some bytes
- * flipped, or any bytes at all. What the engine sends must be well formed, and a third peer must
- * still be answered at the end.
+ * The TCP stream, from the first byte of a handshake on, against a running engine. The input is a
+ * byte of enum tcp_victim_flag and then steps. Two peers send valid handshakes and frames with some
+ * bits flipped, or any bytes at all. What the engine sends must be well formed, and a third peer
+ * must still be answered at the end.
  */
 #include <unistd.h>
 
@@ -11,24 +11,25 @@
 #include "util/bytes.h"
 
 #define MAX_STEPS 64
-#define SLOTS 4
-#define PAYLOAD_BYTE 0 /* which makes sound protection tuples */
+#define ENDPOINTS 4
+#define PAYLOAD_BYTE 0 /* zeros are valid T10 tuples */
 
 enum action {
-	CALL,    /* for the type in a; b has enum peer_flag */
-	PICK_UP, /* answer a dial; b has enum peer_flag */
-	REQUEST, /* a has enum frame_flag, and the portal above them */
-	ANSWER,  /* the latest request that was read; a has enum frame_flag */
-	PAYLOAD, /* send that much more of one */
-	BYTES,   /* the tail as it is */
+	CONNECT, /* step.a is the socket type; step.b has enum peer_flag */
+	ACCEPT,  /* answer the node's dial; step.b has enum peer_flag */
+	REQUEST, /* step.a has enum frame_flag, and the portal in its upper bits */
+	ANSWER,  /* answer the latest request that was read; step.a has enum frame_flag */
+	PAYLOAD, /* send length more bytes of a payload */
+	BYTES,   /* send the step's tail as it is */
 	READ,
-	CLOSE, /* with a, only for writing */
+	CLOSE, /* with bit 0 of step.a, only for writing */
 	PAUSE,
-	EXPOSE,  /* a has enum ulnet_expose_flag and on top the lazy portal; b enum tcp_loan_flag */
-	OPERATE, /* a says which, and to whom; b has enum tcp_loan_flag */
+	EXPOSE_BUFFER, /* a has enum ulnet_expose_flag and on top the lazy portal; b enum
+			  tcp_buffer_flag */
+	OPERATE,       /* step.a picks PUT or GET and the peer; step.b has enum tcp_buffer_flag */
 	CANCEL,
 	FLOW,    /* b slots on portal a % 4; a has enum flow_flag above that; length is credits */
-	PORTALS, /* b lists the lazy ones; a has the flags */
+	PORTALS, /* step.b is the mask of lazy portals; step.a has the frame's flags */
 	ACTIONS,
 };
 
@@ -57,20 +58,19 @@ enum flow_flag {
 };
 
 struct step {
-	uint8_t action; /* and the slot, in its top two bits */
+	uint8_t action; /* and the endpoint, in its top two bits */
 	uint8_t a, b;
-	uint8_t tail_size; /* of the bytes that follow: pairs of a place and the bits to flip there
-			    */
+	uint8_t tail_size; /* the tail follows: pairs of an offset and the bits to flip there */
 	uint16_t length;
 };
 
 /* The peer's end of a connection. */
-struct slot {
+struct endpoint {
 	int fd;
 	struct tcp_format format;
 	bool in_handshake;
-	bool honest;   /* its greeting was left as it is, so the engine's frames name its NID */
-	uint32_t skip; /* bytes of a payload yet to be read */
+	bool hello_intact; /* no bit was flipped, so the engine's frames name our NID */
+	uint32_t skip;     /* bytes of a payload yet to be read */
 	uint32_t have;
 	uint8_t head[UL_TCP_HEAD_SIZE];
 	unsigned replies;
@@ -81,33 +81,33 @@ static struct ul_hdr latest_request;
 static uint8_t tail[UINT8_MAX];
 
 static void
-say(const struct slot *slot, const void *bytes, size_t size)
+send_bytes(const struct endpoint *endpoint, const void *bytes, size_t size)
 {
-	send(slot->fd, bytes, size, MSG_NOSIGNAL);
+	send(endpoint->fd, bytes, size, MSG_NOSIGNAL);
 }
 
 static void
-say_flipped(const struct slot *slot, uint8_t *wire, size_t size, const struct step *step)
+send_flipped(const struct endpoint *endpoint, uint8_t *wire, size_t size, const struct step *step)
 {
 	for (unsigned i = 0; i + 1 < step->tail_size; i += 2)
 		wire[tail[i] % size] ^= tail[i + 1];
-	say(slot, wire, size);
+	send_bytes(endpoint, wire, size);
 }
 
 static void
-say_payload(const struct slot *slot, uint16_t length)
+send_payload(const struct endpoint *endpoint, uint16_t length)
 {
 	static const uint8_t payload[UINT16_MAX] = {PAYLOAD_BYTE};
 
-	say(slot, payload, length);
+	send_bytes(endpoint, payload, length);
 }
 
 static void
-hang_up(struct slot *slot)
+close_endpoint(struct endpoint *endpoint)
 {
-	if (slot->fd >= 0)
-		close(slot->fd);
-	slot->fd = -1;
+	if (endpoint->fd >= 0)
+		close(endpoint->fd);
+	endpoint->fd = -1;
 }
 
 static void
@@ -118,21 +118,22 @@ swap_fields(uint8_t *wire, const char *widths)
 }
 
 static void
-greet(struct slot *slot, int fd, uint64_t nid, uint32_t type, const struct step *step)
+send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
+	       const struct step *step)
 {
 	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
-	size_t skip = step->action % ACTIONS == PICK_UP ? UL_TCP_REQUEST_SIZE : 0;
+	size_t skip = step->action % ACTIONS == ACCEPT ? UL_TCP_REQUEST_SIZE : 0;
 	uint64_t incarnation = PEER_INCARNATION + (step->b & PEER_RESTARTED);
 
-	hang_up(slot);
-	*slot = (struct slot){
+	close_endpoint(endpoint);
+	*endpoint = (struct endpoint){
 		.fd = fd,
 		.format = {.self = nid,
 			   .peer = victim_nid,
 			   .extended = step->b & PEER_ULNET,
 			   .big_endian = step->b & PEER_BIG_ENDIAN},
 		.in_handshake = skip == 0,
-		.honest = step->tail_size < 2,
+		.hello_intact = step->tail_size < 2,
 	};
 	ul_tcp_request_encode(wire, victim_nid);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
@@ -144,9 +145,9 @@ greet(struct slot *slot, int fd, uint64_t nid, uint32_t type, const struct step 
 				    .pid = ULNET_PID,
 				    .type = type,
 			    });
-	if (slot->format.big_endian)
+	if (endpoint->format.big_endian)
 		swap_fields(wire, "4484488448844");
-	say_flipped(slot, wire + skip, sizeof(wire) - skip, step);
+	send_flipped(endpoint, wire + skip, sizeof(wire) - skip, step);
 }
 
 static uint64_t
@@ -156,18 +157,18 @@ peer_nid(bool higher)
 }
 
 static void
-pick_up(struct slot *slot, const struct step *step)
+accept_dial(struct endpoint *endpoint, const struct step *step)
 {
 	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE] = {0};
 	uint64_t nid;
-	int fd = tcp_victim_pick_up(&nid);
+	int fd = tcp_victim_accept(&nid);
 	uint32_t type;
 
 	if (fd < 0)
 		return;
 	recv(fd, wire, sizeof(wire), 0);
 	type = ul_tcp_mirror(ul_get32(wire + UL_TCP_REQUEST_SIZE + 48));
-	greet(slot, fd, nid, step->a & 1 ? UL_TCP_REFUSAL : type, step);
+	send_handshake(endpoint, fd, nid, step->a & 1 ? UL_TCP_REFUSAL : type, step);
 }
 
 static enum tcp_frame_type
@@ -181,7 +182,7 @@ frame_type(const struct ul_hdr *hdr, const struct step *step)
 }
 
 static void
-say_flow(const struct slot *slot, enum action action, const struct step *step)
+send_flow(const struct endpoint *endpoint, enum action action, const struct step *step)
 {
 	uint8_t wire[UL_TCP_PREFIX_SIZE];
 	struct tcp_flow_msg msg = {
@@ -196,31 +197,31 @@ say_flow(const struct slot *slot, enum action action, const struct step *step)
 		ul_tcp_flow_encode(wire, step->a % 4, &msg);
 	else
 		ul_tcp_portals_encode(wire, step->b, step->a);
-	if (slot->format.big_endian)
+	if (endpoint->format.big_endian)
 		swap_fields(wire, "4");
-	say_flipped(slot, wire, sizeof(wire), step);
+	send_flipped(endpoint, wire, sizeof(wire), step);
 }
 
 static void
-say_frame(const struct slot *slot, const struct ul_hdr *hdr, const struct step *step)
+send_frame(const struct endpoint *endpoint, const struct ul_hdr *hdr, const struct step *step)
 {
 	enum tcp_frame_type type = frame_type(hdr, step);
 	uint8_t wire[UL_TCP_HEAD_SIZE];
 
 	for (unsigned n = step->a & FRAME_FLOOD ? 300 : 1; n != 0; n--) {
-		ul_tcp_head_encode(wire, &slot->format, hdr);
+		ul_tcp_head_encode(wire, &endpoint->format, hdr);
 		ul_tcp_head_retype(wire, type, 0);
 		ul_put64(wire + 8, step->a & FRAME_COOKIE ? 1 + n : 0);
-		if (slot->format.big_endian)
+		if (endpoint->format.big_endian)
 			swap_fields(wire, "4488");
-		say_flipped(slot, wire, sizeof(wire), step);
+		send_flipped(endpoint, wire, sizeof(wire), step);
 		if (!(step->a & FRAME_CUT) && type != UL_TCP_FRAME_OFFER)
-			say_payload(slot, (uint16_t)hdr->length);
+			send_payload(endpoint, (uint16_t)hdr->length);
 	}
 }
 
 static void
-say_request(const struct slot *slot, const struct step *step)
+send_request(const struct endpoint *endpoint, const struct step *step)
 {
 	bool get = step->a & FRAME_GET;
 	uint64_t handle = get || (step->a & FRAME_ACK) ? 1 : UL_NO_HANDLE;
@@ -235,7 +236,7 @@ say_request(const struct slot *slot, const struct step *step)
 	};
 
 	hdr.match_bits = hdr.portal == 0 ? UINT64_C(1) << 63 : 0;
-	say_frame(slot, &hdr, step);
+	send_frame(endpoint, &hdr, step);
 }
 
 static bool
@@ -245,106 +246,108 @@ has_lnet_header(uint32_t type)
 	       (type >= UL_TCP_FRAME_CREDITED && type <= UL_TCP_FRAME_DATA);
 }
 
-/* How much of a head there has to be before more is known. */
+/* How many bytes of the current HELLO or frame head are known to be needed. */
 static uint32_t
-head_size(const struct slot *slot)
+head_size(const struct endpoint *endpoint)
 {
-	if (slot->in_handshake)
+	if (endpoint->in_handshake)
 		return UL_TCP_HELLO_SIZE;
-	return slot->have >= UL_TCP_PREFIX_SIZE && has_lnet_header(ul_get32(slot->head))
+	return endpoint->have >= UL_TCP_PREFIX_SIZE && has_lnet_header(ul_get32(endpoint->head))
 		       ? UL_TCP_HEAD_SIZE
 		       : UL_TCP_PREFIX_SIZE;
 }
 
 static void
-check_head(struct slot *slot)
+check_head(struct endpoint *endpoint)
 {
-	uint32_t type = ul_get32(slot->head);
+	uint32_t type = ul_get32(endpoint->head);
 	uint64_t from, to;
 	struct ul_hdr hdr;
 
-	if (slot->in_handshake) {
-		REQUIRE(ul_tcp_hello_preamble(slot->head) == UL_TCP_PREAMBLE_GOOD);
-		slot->in_handshake = false;
+	if (endpoint->in_handshake) {
+		REQUIRE(ul_tcp_hello_preamble(endpoint->head) == UL_TCP_PREAMBLE_GOOD);
+		endpoint->in_handshake = false;
 		return;
 	}
-	REQUIRE(type <= UL_TCP_FRAME_MESSAGE || slot->format.extended || !slot->honest);
+	REQUIRE(type <= UL_TCP_FRAME_MESSAGE || endpoint->format.extended ||
+		!endpoint->hello_intact);
 	if (type == UL_TCP_FRAME_FLOW || type == UL_TCP_FRAME_PORTALS)
 		return;
-	REQUIRE(ul_get64(slot->head + 8) == 0);
-	REQUIRE(ul_get32(slot->head + 4) < (type <= UL_TCP_FRAME_MESSAGE ? 1 : UL_TCP_SLOTS));
+	REQUIRE(ul_get64(endpoint->head + 8) == 0);
+	REQUIRE(ul_get32(endpoint->head + 4) < (type <= UL_TCP_FRAME_MESSAGE ? 1 : UL_TCP_SLOTS));
 	if (type == UL_TCP_FRAME_NOOP)
 		return;
-	REQUIRE(has_lnet_header(type) && ul_get64(slot->head + 16) == 0);
-	ul_hdr_decode(slot->head + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
+	REQUIRE(has_lnet_header(type) && ul_get64(endpoint->head + 16) == 0);
+	ul_hdr_decode(endpoint->head + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
 	REQUIRE(ul_hdr_check(&hdr) == NULL && from == victim_nid);
-	REQUIRE(to == slot->format.self || !slot->honest);
-	slot->skip = type == UL_TCP_FRAME_OFFER ? 0 : hdr.length;
-	slot->replies += hdr.type == UL_HDR_REPLY;
+	REQUIRE(to == endpoint->format.self || !endpoint->hello_intact);
+	endpoint->skip = type == UL_TCP_FRAME_OFFER ? 0 : hdr.length;
+	endpoint->replies += hdr.type == UL_HDR_REPLY;
 	if (hdr.type == UL_HDR_PUT || hdr.type == UL_HDR_GET)
 		latest_request = hdr;
 }
 
 static void
-read_all(struct slot *slot)
+read_all(struct endpoint *endpoint)
 {
 	static uint8_t bytes[UINT16_MAX];
-	ssize_t got = recv(slot->fd, bytes, sizeof(bytes), 0);
+	ssize_t got = recv(endpoint->fd, bytes, sizeof(bytes), 0);
 
 	for (size_t at = 0, some; got > 0 && at < (size_t)got; at += some) {
-		if (slot->skip != 0) {
-			some = UL_MIN(slot->skip, (size_t)got - at);
-			slot->skip -= (uint32_t)some;
+		if (endpoint->skip != 0) {
+			some = UL_MIN(endpoint->skip, (size_t)got - at);
+			endpoint->skip -= (uint32_t)some;
 			continue;
 		}
-		some = UL_MIN(head_size(slot) - slot->have, (size_t)got - at);
-		memcpy(slot->head + slot->have, bytes + at, some);
-		slot->have += (uint32_t)some;
-		if (slot->have == head_size(slot)) {
-			check_head(slot);
-			slot->have = 0;
+		some = UL_MIN(head_size(endpoint) - endpoint->have, (size_t)got - at);
+		memcpy(endpoint->head + endpoint->have, bytes + at, some);
+		endpoint->have += (uint32_t)some;
+		if (endpoint->have == head_size(endpoint)) {
+			check_head(endpoint);
+			endpoint->have = 0;
 		}
 	}
 }
 
 static void
-take(struct slot *slot, enum action action, const struct step *step)
+run_step(struct endpoint *endpoint, enum action action, const struct step *step)
 {
 	uint64_t nid = peer_nid(step->b & PEER_HIGHER);
 	struct ul_hdr answer = ul_hdr_answer(&latest_request, step->length, -step->b);
 
 	switch (action) {
-	case CALL:
-		greet(slot, tcp_victim_call(nid), nid, step->a % UL_TCP_TYPES, step);
+	case CONNECT:
+		send_handshake(endpoint, tcp_victim_connect(nid), nid, step->a % UL_TCP_TYPES,
+			       step);
 		break;
-	case PICK_UP:
-		pick_up(slot, step);
+	case ACCEPT:
+		accept_dial(endpoint, step);
 		break;
 	case REQUEST:
-		say_request(slot, step);
+		send_request(endpoint, step);
 		break;
 	case ANSWER:
-		say_frame(slot, &answer, step);
+		send_frame(endpoint, &answer, step);
 		break;
 	case PAYLOAD:
-		say_payload(slot, step->length);
+		send_payload(endpoint, step->length);
 		break;
 	case BYTES:
-		say(slot, tail, step->tail_size);
+		send_bytes(endpoint, tail, step->tail_size);
 		break;
 	case READ:
-		read_all(slot);
+		read_all(endpoint);
 		break;
 	case CLOSE:
 		if (step->a & 1)
-			shutdown(slot->fd, SHUT_WR);
+			shutdown(endpoint->fd, SHUT_WR);
 		else
-			hang_up(slot);
+			close_endpoint(endpoint);
 		break;
 	case PAUSE:
 		tcp_victim_run(step->a * 5U);
 		break;
-	case EXPOSE:
+	case EXPOSE_BUFFER:
 		tcp_victim_expose(step->a & 0x80 ? VICTIM_LAZY_PORTAL : 1, step->a & 0x7f,
 				  step->length, step->b);
 		break;
@@ -354,7 +357,7 @@ take(struct slot *slot, enum action action, const struct step *step)
 		break;
 	case FLOW:
 	case PORTALS:
-		say_flow(slot, action, step);
+		send_flow(endpoint, action, step);
 		break;
 	default:
 		tcp_victim_cancel(step->a);
@@ -362,9 +365,9 @@ take(struct slot *slot, enum action action, const struct step *step)
 }
 
 static void
-require_service(struct slot *bystander)
+require_service(struct endpoint *bystander)
 {
-	say_request(bystander, &(struct step){.a = FRAME_GET, .length = 272});
+	send_request(bystander, &(struct step){.a = FRAME_GET, .length = 272});
 	tcp_victim_run(0);
 	read_all(bystander);
 	REQUIRE(bystander->replies == 1);
@@ -373,16 +376,16 @@ require_service(struct slot *bystander)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct slot slots[SLOTS], bystander = {.fd = -1};
+	struct endpoint endpoints[ENDPOINTS], bystander = {.fd = -1};
 	uint8_t flags;
 
 	fuzz_take(&data, &size, &flags, 1);
 	victim_nid = tcp_victim_start(flags);
 	latest_request = (struct ul_hdr){0};
-	for (unsigned i = 0; i < SLOTS; i++)
-		slots[i] = bystander;
-	greet(&bystander, tcp_victim_call(victim_nid + 2), victim_nid + 2, UL_TCP_CONTROL,
-	      &(struct step){0});
+	for (unsigned i = 0; i < ENDPOINTS; i++)
+		endpoints[i] = bystander;
+	send_handshake(&bystander, tcp_victim_connect(victim_nid + 2), victim_nid + 2,
+		       UL_TCP_CONTROL, &(struct step){0});
 	tcp_victim_run(0);
 	for (unsigned steps = 0; size > 0 && steps < MAX_STEPS; steps++) {
 		struct step step;
@@ -392,54 +395,57 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_take(&data, &size, tail, step.tail_size);
 		index = step.action >> 6;
 		step.action %= 64;
-		take(&slots[index], step.action % ACTIONS, &step);
-		/* Half of the codes leave it to the next step, so that things can cross. */
+		run_step(&endpoints[index], step.action % ACTIONS, &step);
+		/*
+		 * With the other half of the action codes the engine waits, so that events can
+		 * cross.
+		 */
 		if (step.action < 32)
 			tcp_victim_run(0);
 		read_all(&bystander);
 	}
 	require_service(&bystander);
-	hang_up(&bystander);
+	close_endpoint(&bystander);
 	tcp_victim_finish();
-	for (unsigned i = 0; i < SLOTS; i++) {
-		read_all(&slots[i]);
-		hang_up(&slots[i]);
+	for (unsigned i = 0; i < ENDPOINTS; i++) {
+		read_all(&endpoints[i]);
+		close_endpoint(&endpoints[i]);
 	}
 	return 0;
 }
 
 static void
-add(unsigned slot, enum action action, unsigned a, unsigned b, unsigned length)
+add(unsigned endpoint, enum action action, unsigned a, unsigned b, unsigned length)
 {
-	struct step step = {(uint8_t)(slot << 6 | action), (uint8_t)a, (uint8_t)b, 0,
+	struct step step = {(uint8_t)(endpoint << 6 | action), (uint8_t)a, (uint8_t)b, 0,
 			    (uint16_t)length};
 
 	fuzz_seed_add(&step, sizeof(step));
 }
 
 static void
-add_service(unsigned loan, unsigned length)
+add_service(unsigned buffer, unsigned length)
 {
 	const unsigned plain = 1 << FRAME_PORTAL_SHIFT;
 	const unsigned lazy = VICTIM_LAZY_PORTAL << FRAME_PORTAL_SHIFT;
 
-	add(0, EXPOSE, ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET, loan,
-	    length);
+	add(0, EXPOSE_BUFFER, ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET,
+	    buffer, length);
 	add(2, REQUEST, plain | FRAME_ACK | FRAME_COOKIE | FRAME_CUT, 0, length);
 	add(2, PAYLOAD, 0, 0, length);
 	add(0, REQUEST, plain | FRAME_GET, 0, length);
 	for (unsigned i = 0; i < 3; i++)
 		add(2, REQUEST, lazy | FRAME_ACK, 0, length);
-	add(0, EXPOSE, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, loan, length);
+	add(0, EXPOSE_BUFFER, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, buffer, length);
 	add(0, PAUSE, 60, 0, 0);
 	add(0, CANCEL, 0, 0, 0);
 }
 
 static void
-add_operations(unsigned peer, unsigned loan, unsigned length)
+add_operations(unsigned peer, unsigned buffer, unsigned length)
 {
 	for (unsigned get = 0; get <= 2; get += 2) {
-		add(0, OPERATE, get | (peer & PEER_HIGHER), loan | TCP_LOAN_ACK, length);
+		add(0, OPERATE, get | (peer & PEER_HIGHER), buffer | TCP_BUFFER_ACK, length);
 		for (unsigned i = 0; i < 3 * 3; i++)
 			add(i % 3, READ, 0, 0, 0);
 		add(0, ANSWER, 0, 0, length);
@@ -448,21 +454,21 @@ add_operations(unsigned peer, unsigned loan, unsigned length)
 
 /* A PUT to a lazy portal in each direction. */
 static void
-add_flow_control(unsigned peer, unsigned loan, unsigned length)
+add_flow_control(unsigned peer, unsigned buffer, unsigned length)
 {
 	const unsigned lazy = VICTIM_LAZY_PORTAL << FRAME_PORTAL_SHIFT | FRAME_CONTROLLED;
 
-	for (unsigned slot = 0; slot < 3; slot++)
-		add(slot, PORTALS, 0, 1 << 1, 0);
-	add(0, OPERATE, peer & PEER_HIGHER, loan, length);
-	for (unsigned slot = 0; slot < 3; slot++)
-		add(slot, FLOW, 1, 0, 1);
+	for (unsigned endpoint = 0; endpoint < 3; endpoint++)
+		add(endpoint, PORTALS, 0, 1 << 1, 0);
+	add(0, OPERATE, peer & PEER_HIGHER, buffer, length);
+	for (unsigned endpoint = 0; endpoint < 3; endpoint++)
+		add(endpoint, FLOW, 1, 0, 1);
 	add(1, FLOW, 1 | (length > UL_TCP_ROOM ? FLOW_ACCEPT : 0), 1, 0);
 	add(2, REQUEST, lazy | FRAME_ACK, 0, length);
-	add(0, EXPOSE, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, loan, length);
+	add(0, EXPOSE_BUFFER, 0x80 | ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK, buffer, length);
 	add(2, REQUEST, lazy | FRAME_COOKIE, 0, length);
-	for (unsigned slot = 0; slot < 3; slot++)
-		add(slot, PORTALS, 0, 0, 0);
+	for (unsigned endpoint = 0; endpoint < 3; endpoint++)
+		add(endpoint, PORTALS, 0, 0, 0);
 }
 
 void
@@ -471,20 +477,21 @@ fuzz_make_seeds(void)
 	static const unsigned lengths[] = {8, 1040, 5200, 26000};
 
 	for (unsigned i = 0; i < 32; i++) {
-		unsigned peer = (i * 7 + i / 16) % 16 & ~(unsigned)PEER_RESTARTED, loan = i / 4;
+		unsigned peer = (i * 7 + i / 16) % 16 & ~(unsigned)PEER_RESTARTED, buffer = i / 4;
 
 		fuzz_seed_begin();
 		fuzz_seed_add(&(uint8_t){(uint8_t)(i * 5 / 4 % 8)}, 1);
 		if (i % 3 == 0)
 			add(0, OPERATE, peer & PEER_HIGHER, 0, 0);
-		for (unsigned slot = 0; slot < 3; slot++)
-			add(slot, i % 3 == 0 ? PICK_UP : CALL, i % 3 == 0 ? 0 : slot + 1, peer, 0);
+		for (unsigned endpoint = 0; endpoint < 3; endpoint++)
+			add(endpoint, i % 3 == 0 ? ACCEPT : CONNECT, i % 3 == 0 ? 0 : endpoint + 1,
+			    peer, 0);
 		if (peer & PEER_ULNET)
-			add_flow_control(peer, loan, lengths[i % 4]);
+			add_flow_control(peer, buffer, lengths[i % 4]);
 		if (i % 2 == i / 16)
-			add_service(loan, lengths[i % 4]);
+			add_service(buffer, lengths[i % 4]);
 		else
-			add_operations(peer, loan, lengths[i % 4]);
-		add(i % 4, i % 4 == 3 ? CALL : CLOSE, 1, peer | PEER_RESTARTED, 0);
+			add_operations(peer, buffer, lengths[i % 4]);
+		add(i % 4, i % 4 == 3 ? CONNECT : CLOSE, 1, peer | PEER_RESTARTED, 0);
 	}
 }

@@ -9,7 +9,7 @@
 #include "raw.h"
 
 static struct node *client, *server;
-static struct ulnet_core *from, *to;
+static unsigned core; /* the index of the core that both nodes use */
 
 static const uint32_t sizes[] = {0, 1, 927, 928, 2048, 2049, 4096, 4097, 24576, 65536, 70001, MIB};
 
@@ -19,11 +19,10 @@ begin(unsigned cores, const char *setting)
 	const char *const *settings =
 		LIST(cores == 1 ? "conns_per_peer=1" : "conns_per_peer=2", setting);
 
-	client = node_start(cores, 0, settings, NULL);
-	server = node_start(cores, 0, settings, NULL);
+	client = TCP_NODE(.cores = cores, .settings = settings);
+	server = TCP_NODE(.cores = cores, .settings = settings);
 	connect_nodes(client, server, cores == 1 ? 3 : 5);
-	from = client->cores[cores - 1];
-	to = server->cores[cores - 1];
+	core = cores - 1;
 }
 
 static void
@@ -40,7 +39,7 @@ run(void (*fn)(void), const char *setting)
 
 #define CASE_WITH(name, setting)                                                                   \
 	static void name##_body(void);                                                             \
-	static void name(void)                                                                     \
+	TEST(name)                                                                                 \
 	{                                                                                          \
 		run(name##_body, setting);                                                         \
 	}                                                                                          \
@@ -51,23 +50,23 @@ run(void (*fn)(void), const char *setting)
 CASE(every_size_arrives_both_ways)
 {
 	uint8_t *target = rig_memory(MIB + 8, 0), *back = rig_memory(MIB + 1, 0);
-	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB + 8));
+	struct op *seen = EXPOSE(server, .core = core, .flags = OPEN, .buf = flat(target, MIB + 8));
 
 	for (unsigned i = 0; i < UL_COUNT(sizes); i++) {
 		uint8_t *data = rig_memory(sizes[i], i + 1);
-		struct seen *op = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .offset = 3,
-				      .header_data = i, .buf = flat(data, sizes[i]));
+		struct op *op = PUT(client, server, .core = core, .flags = ULNET_PUT_ACK,
+				    .offset = 3, .header_data = i, .buf = flat(data, sizes[i]));
 
 		CHECK_EQ(outcome(op), 0);
 		CHECK_EQ(op->final.length, sizes[i]);
-		CHECK(seen->last.core == to && seen->last.header_data == i);
-		CHECK_EQ(ul_nid_pack(&seen->last.peer), client->nid);
+		CHECK(seen->latest.core == server->cores[core] && seen->latest.header_data == i);
+		CHECK_EQ(ul_nid_pack(&seen->latest.peer), nid_of(client));
 		CHECK(memcmp(target + 3, data, sizes[i]) == 0 && target[3 + sizes[i]] == 0);
-		op = GET(from, server->nid, .offset = 3, .buf = flat(back, sizes[i]));
+		op = GET(client, server, .core = core, .offset = 3, .buf = flat(back, sizes[i]));
 		CHECK_EQ(outcome(op), 0);
-		CHECK(op->final.core == from && op->final.length == sizes[i]);
+		CHECK(op->final.core == client->cores[core] && op->final.length == sizes[i]);
 		CHECK(memcmp(back, data, sizes[i]) == 0 && back[sizes[i]] == 0);
-		WAIT_FOR(seen->events == 2 * i + 2);
+		WAIT_FOR(seen->requests == 2 * i + 2);
 	}
 	CHECK_EQ(seen->failures, 0);
 }
@@ -89,17 +88,17 @@ CASE_WITH(scatter_lists_are_exact, "tx_buffer_size=20000")
 	uint8_t *source = rig_memory(span, 1), *target = rig_memory(span, 0);
 	uint8_t *back = rig_memory(span, 0), *wanted = rig_memory(span, 0);
 	struct ulnet_buf list = scattered(source);
-	struct seen *puts = new_seen();
+	struct op *puts = op_new();
 
 	for (size_t i = 0; i < 257; i++)
 		memcpy(wanted + i * 4100, source + i * 4100, list.iov[i].iov_len);
-	EXPOSE(to, .flags = ANYWHERE, .buf = scattered(target));
+	EXPOSE(server, .core = core, .flags = OPEN, .buf = scattered(target));
 	for (unsigned i = 0; i < 3; i++)
-		put(from, server->nid, (struct ulnet_op){.flags = ULNET_PUT_ACK, .buf = list},
-		    puts);
+		PUT(client, server, .core = core, .flags = ULNET_PUT_ACK, .buf = list,
+		    .into = puts);
 	WAIT_FOR(puts->finals == 3);
 	CHECK_EQ(puts->failures, 0);
-	CHECK_EQ(outcome(GET(from, server->nid, .buf = scattered(back))), 0);
+	CHECK_EQ(outcome(GET(client, server, .core = core, .buf = scattered(back))), 0);
 	CHECK(memcmp(target, wanted, span) == 0 && memcmp(back, wanted, span) == 0);
 }
 
@@ -109,16 +108,17 @@ CASE(truncation_keeps_the_front)
 
 	for (unsigned i = 0; i + 1 < UL_COUNT(sizes); i++) {
 		uint8_t *target = rig_memory(sizes[i] + 1, 0), *back = rig_memory(MIB, 0);
-		struct seen *seen = EXPOSE(to, .flags = ANYWHERE | ULNET_EXPOSE_TRUNCATE,
-					   .match_bits = i, .buf = flat(target, sizes[i]));
-		struct seen *op = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = i,
-				      .buf = flat(data, sizes[i + 1]));
+		struct op *seen =
+			EXPOSE(server, .core = core, .flags = OPEN | ULNET_EXPOSE_TRUNCATE,
+			       .match_bits = i, .buf = flat(target, sizes[i]));
+		struct op *op = PUT(client, server, .core = core, .flags = ULNET_PUT_ACK,
+				    .match_bits = i, .buf = flat(data, sizes[i + 1]));
 
 		CHECK_EQ(outcome(op), 0);
 		CHECK_EQ(op->final.length, sizes[i]);
-		CHECK_EQ(seen->last.requested, sizes[i + 1]);
+		CHECK_EQ(seen->latest.requested, sizes[i + 1]);
 		CHECK(memcmp(target, data, sizes[i]) == 0 && target[sizes[i]] == 0);
-		op = GET(from, server->nid, .match_bits = i, .buf = flat(back, MIB));
+		op = GET(client, server, .core = core, .match_bits = i, .buf = flat(back, MIB));
 		CHECK_EQ(outcome(op), 0);
 		CHECK_EQ(op->final.length, sizes[i]);
 		CHECK(memcmp(back, data, sizes[i]) == 0 && back[sizes[i]] == 0);
@@ -127,60 +127,65 @@ CASE(truncation_keeps_the_front)
 
 CASE(a_message_can_be_lent)
 {
-	uint8_t *data = rig_memory(MIB, 1);
-	struct seen *seen =
-		EXPOSE(to, .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_TRUNCATE);
+	struct op *seen =
+		EXPOSE(server, .core = core,
+		       .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_TRUNCATE);
 
 	for (unsigned i = 0; i < UL_COUNT(sizes); i++) {
-		memset(seen->lent, 0, sizeof(seen->lent));
-		CHECK_EQ(outcome(PUT(from, server->nid, .flags = ULNET_PUT_ACK,
+		uint8_t *data = rig_memory(sizes[i], i + 1);
+
+		CHECK_EQ(outcome(PUT(client, server, .core = core, .flags = ULNET_PUT_ACK,
 				     .buf = flat(data, sizes[i]))),
 			 0);
-		CHECK_EQ(seen->last.length, UL_MIN(sizes[i], ULNET_MAX_LENT));
-		CHECK(memcmp(seen->lent, data, seen->last.length) == 0);
+		CHECK_EQ(seen->latest.length, UL_MIN(sizes[i], ULNET_MAX_LENT));
+		CHECK(sizes[i] == 0 || memcmp(seen->lent, data, seen->latest.length) == 0);
 	}
 }
 
 CASE(a_miss_is_dropped_and_the_stream_goes_on)
 {
 	uint8_t *data = rig_memory(MIB, 1), *target = rig_memory(MIB, 0);
-	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB - 1));
-	struct seen *late = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = 1,
-				.timeout_ms = 300, .buf = flat(data, MIB));
-	struct seen *unwanted = PUT(from, server->nid, .flags = ULNET_PUT_ACK, .match_bits = 1);
+	struct op *seen = EXPOSE(server, .core = core, .flags = OPEN, .buf = flat(target, MIB - 1));
+	struct op *late = PUT(client, server, .core = core, .flags = ULNET_PUT_ACK, .match_bits = 1,
+			      .timeout_ms = 300, .buf = flat(data, MIB));
+	struct op *unwanted =
+		PUT(client, server, .core = core, .flags = ULNET_PUT_ACK, .match_bits = 1);
 
-	CHECK_EQ(outcome(PUT(from, server->nid, .buf = flat(data, MIB))), 0);
-	CHECK_EQ(outcome(GET(from, server->nid, .match_bits = 1, .buf = flat(data, 8))), -ENODATA);
+	CHECK_EQ(outcome(PUT(client, server, .core = core, .buf = flat(data, MIB))), 0);
+	CHECK_EQ(outcome(GET(client, server, .core = core, .match_bits = 1, .buf = flat(data, 8))),
+		 -ENODATA);
 	WAIT_FOR(counter(server, "drop_count") == 4);
-	CHECK_EQ(outcome(PUT(from, server->nid, .flags = ULNET_PUT_ACK, .buf = flat(data, 9999))),
+	CHECK_EQ(outcome(PUT(client, server, .core = core, .flags = ULNET_PUT_ACK,
+			     .buf = flat(data, 9999))),
 		 0);
-	CHECK(seen->events == 1 && target[9999] == 0);
+	CHECK(seen->requests == 1 && target[9999] == 0);
 	CHECK_EQ(late->finals + unwanted->finals, 0);
-	CHECK_EQ(ulnet_cancel(from, unwanted->handle), 0);
+	cancel(unwanted);
 	CHECK_EQ(outcome(unwanted), -ECANCELED);
-	rig_pass(320);
+	rig_run_for(320);
 	CHECK_EQ(outcome(late), -ETIMEDOUT);
 }
 
 CASE_WITH(a_cancelled_request_that_has_not_begun_never_leaves, "tx_buffer_size=16384")
 {
 	uint8_t *data = rig_memory(MIB, 1), *target = rig_memory(MIB, 0);
-	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(target, MIB));
-	struct seen *ops[4];
+	struct op *seen = EXPOSE(server, .core = core, .flags = OPEN, .buf = flat(target, MIB));
+	struct op *ops[4];
 
 	server->frozen = true;
 	for (unsigned i = 0; i < 4; i++)
-		ops[i] = PUT(from, server->nid, .header_data = 1U << i, .buf = flat(data, MIB));
-	rig_pass(10);
-	ulnet_cancel(from, ops[3]->handle);
+		ops[i] = PUT(client, server, .core = core, .header_data = 1U << i,
+			     .buf = flat(data, MIB));
+	rig_run_for(10);
+	ulnet_cancel(ops[3]->core, ops[3]->handle);
 	CHECK_EQ(outcome(ops[3]), -ECANCELED);
-	/* One that is half sent ends without the peer's help, and costs no connection. */
-	ulnet_cancel(from, ops[0]->handle);
+	/* A half-sent PUT ends without the peer's help, and closes no connection. */
+	ulnet_cancel(ops[0]->core, ops[0]->handle);
 	CHECK_EQ(outcome(ops[0]), -ECANCELED);
 	server->frozen = false;
 	CHECK_EQ(outcome(ops[1]) | outcome(ops[2]), 0);
-	WAIT_FOR(seen->events == 3);
-	rig_pass(1000);
+	WAIT_FOR(seen->requests == 3);
+	rig_run_for(1000);
 	CHECK_EQ(seen->header_sum, 7);
 	CHECK_EQ(seen->failures, 0);
 }
@@ -202,6 +207,9 @@ with_pi(void *addr, uint32_t length, uint32_t block_size, uint32_t ref_tag, uint
 	return (struct ulnet_buf){.addr = addr, .length = length, .pi = pi};
 }
 
+#define start_put(args) op_start(ulnet_put, client->cores, server->nid, args)
+#define start_get(args) op_start(ulnet_get, client->cores, server->nid, args)
+
 static void
 check_protection(uint32_t block, uint32_t blocks)
 {
@@ -209,30 +217,31 @@ check_protection(uint32_t block, uint32_t blocks)
 	uint8_t *data = rig_memory(length, 1), *target = rig_memory(length, 0);
 	uint8_t *back = rig_memory(length, 0), *meta = rig_memory((size_t)blocks * 8, 0);
 	uint8_t *stored = rig_memory((size_t)blocks * 8, 0);
-	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .match_bits = length,
-				   .buf = with_pi(target, length, block, 5, stored));
-	struct ulnet_op op = {.flags = flags, .match_bits = length};
-	struct seen *done;
+	struct op *seen = EXPOSE(server, .core = core, .flags = OPEN, .match_bits = length,
+				 .buf = with_pi(target, length, block, 5, stored));
+	struct op_args op = {.core = core, .flags = flags, .match_bits = length};
+	struct op *done;
 
 	op.buf = with_pi(data, length, block, 6, NULL);
-	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EBADMSG);
-	CHECK(seen->last.status == -EBADMSG && seen->last.pi_field == ULNET_PI_REF_TAG);
+	CHECK_EQ(outcome(start_put(op)), -EBADMSG);
+	CHECK(seen->latest.status == -EBADMSG && seen->latest.pi_field == ULNET_PI_REF_TAG);
 	op.buf = flat(data, length - 1);
-	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EREMOTEIO);
+	CHECK_EQ(outcome(start_put(op)), -EREMOTEIO);
 	op.buf = with_pi(data, length, block, 5, NULL);
-	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), 0);
-	op = (struct ulnet_op){.match_bits = length, .buf = with_pi(back, length, block, 5, meta)};
-	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), 0);
+	CHECK_EQ(outcome(start_put(op)), 0);
+	op = (struct op_args){
+		.core = core, .match_bits = length, .buf = with_pi(back, length, block, 5, meta)};
+	CHECK_EQ(outcome(start_get(op)), 0);
 	CHECK(memcmp(back, data, length) == 0 && memcmp(meta, stored, (size_t)blocks * 8) == 0);
 
-	/* A source that has rotted in its last block sends nothing. */
+	/* A source with a corrupt last block sends nothing. */
 	back[length - 1] ^= 1;
-	done = put(from, server->nid, op, NULL);
+	done = start_put(op);
 	CHECK_EQ(outcome(done), -EBADMSG);
 	CHECK(done->final.pi_field == ULNET_PI_GUARD && done->final.pi_block == blocks - 1);
 	target[length - 1] ^= 1;
-	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), -EBADMSG);
-	CHECK_EQ(seen->events, 5);
+	CHECK_EQ(outcome(start_get(op)), -EBADMSG);
+	CHECK_EQ(seen->requests, 5);
 }
 
 CASE(protection_information_is_checked_on_both_sides)
@@ -247,21 +256,25 @@ static void
 check_hole(uint8_t *hole, uint32_t length)
 {
 	struct ulnet_buf good = flat(rig_memory(length, 1), length), bad = flat(hole, length);
-	struct seen *sound = EXPOSE(to, .flags = ANYWHERE, .match_bits = length, .buf = good);
-	struct seen *faulty = EXPOSE(to, .flags = ANYWHERE, .match_bits = length + 1, .buf = bad);
-	struct ulnet_op op = {.flags = ULNET_PUT_ACK, .match_bits = length, .buf = good};
-	struct seen *before = put(from, server->nid, op, NULL);
-	struct seen *seen = PUT(from, server->nid, .match_bits = length, .buf = bad);
+	struct op *sound =
+		EXPOSE(server, .core = core, .flags = OPEN, .match_bits = length, .buf = good);
+	struct op *faulty =
+		EXPOSE(server, .core = core, .flags = OPEN, .match_bits = length + 1, .buf = bad);
+	struct op_args op = {
+		.core = core, .flags = ULNET_PUT_ACK, .match_bits = length, .buf = good};
+	struct op *before = start_put(op);
+	struct op *seen = PUT(client, server, .core = core, .match_bits = length, .buf = bad);
 
-	CHECK_EQ(outcome(put(from, server->nid, op, NULL)) | outcome(before), 0);
+	CHECK_EQ(outcome(start_put(op)) | outcome(before), 0);
 	CHECK_EQ(outcome(seen), -EFAULT);
-	CHECK_EQ(outcome(GET(from, server->nid, .match_bits = length, .buf = bad)), -EFAULT);
+	CHECK_EQ(outcome(GET(client, server, .core = core, .match_bits = length, .buf = bad)),
+		 -EFAULT);
 	op.match_bits++;
-	CHECK_EQ(outcome(put(from, server->nid, op, NULL)), -EREMOTEIO);
+	CHECK_EQ(outcome(start_put(op)), -EREMOTEIO);
 	op.flags = 0;
-	CHECK_EQ(outcome(get(from, server->nid, op, NULL)), -EREMOTEIO);
-	CHECK(faulty->failures == 2 && faulty->last.status == -EFAULT);
-	CHECK(sound->events == 3 && sound->failures == 0);
+	CHECK_EQ(outcome(start_get(op)), -EREMOTEIO);
+	CHECK(faulty->failures == 2 && faulty->latest.status == -EFAULT);
+	CHECK(sound->requests == 3 && sound->failures == 0);
 }
 
 static void
@@ -270,7 +283,7 @@ use_holes(void)
 	uint8_t *hole = mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	CHECK(hole != MAP_FAILED);
-	/* A stepped engine would not ask the kernel. */
+	/* A stepped engine does not probe whether a buffer is mapped. */
 	client->engine->runtime.env.stepped = server->engine->runtime.env.stepped = false;
 	check_hole(hole, UL_TCP_ROOM + 1);
 	check_hole(hole, MIB);
@@ -278,8 +291,7 @@ use_holes(void)
 	munmap(hole, MIB);
 }
 
-static void
-an_unmapped_buffer_fails_only_its_operation(void)
+TEST(an_unmapped_buffer_fails_only_its_operation)
 {
 	if (madvise(NULL, 0, MADV_POPULATE_READ) == 0)
 		run(use_holes, NULL);
@@ -290,37 +302,37 @@ an_unmapped_buffer_fails_only_its_operation(void)
 CASE(small_messages_share_system_calls)
 {
 	uint64_t word = 0, calls = counter(client, "doorbells");
-	struct seen *seen = EXPOSE(to, .flags = ANYWHERE, .buf = flat(&word, 8)), *ops = new_seen();
+	struct op *seen = EXPOSE(server, .core = core, .flags = OPEN, .buf = flat(&word, 8)),
+		  *ops = op_new();
 
 	for (unsigned i = 0; i < 128; i++)
-		put(from, server->nid, (struct ulnet_op){.header_data = i, .buf = flat(&calls, 8)},
-		    ops);
-	WAIT_FOR(seen->events == 128 && ops->finals == 128);
+		PUT(client, server, .core = core, .header_data = i, .buf = flat(&calls, 8),
+		    .into = ops);
+	WAIT_FOR(seen->requests == 128 && ops->finals == 128);
 	CHECK_EQ(seen->header_sum, 128 * 127 / 2);
 	CHECK(counter(client, "doorbells") - calls <= 4);
 }
 
-/* Each side owes far more answers than it can keep, and the sockets hold little. */
+/* Each side owes far more answers than UL_TCP_MAX_ACTIVE, and the sockets hold little. */
 static void
 flood_both_ways(void)
 {
 	uint8_t *area = rig_memory(40000, 1), *sink = rig_memory(40000, 0);
-	struct seen *ops = new_seen();
+	struct op *ops = op_new();
 	const unsigned count = 3000;
 
-	EXPOSE(from, .flags = ANYWHERE, .buf = flat(area, 40000));
-	EXPOSE(to, .flags = ANYWHERE, .buf = flat(area, 40000));
+	EXPOSE(client, .core = core, .flags = OPEN, .buf = flat(area, 40000));
+	EXPOSE(server, .core = core, .flags = OPEN, .buf = flat(area, 40000));
 	for (unsigned side = 0; side < 2; side++) {
-		struct ulnet_core *core = side == 0 ? from : to;
-		uint64_t peer = side == 0 ? server->nid : client->nid;
+		struct node *node = side == 0 ? client : server,
+			    *peer = side == 0 ? server : client;
 
 		for (unsigned i = 0; i < count; i++) {
 			uint32_t length = i % 16 == 0 ? 30000 : i % 4 == 0 ? 1500 : 900;
 
-			get(core, peer, (struct ulnet_op){.buf = flat(sink, length)}, ops);
-			put(core, peer,
-			    (struct ulnet_op){.flags = ULNET_PUT_ACK, .buf = flat(area, length)},
-			    ops);
+			GET(node, peer, .core = core, .buf = flat(sink, length), .into = ops);
+			PUT(node, peer, .core = core, .flags = ULNET_PUT_ACK,
+			    .buf = flat(area, length), .into = ops);
 		}
 	}
 	WAIT_FOR(ops->finals == 4 * count);
@@ -328,17 +340,8 @@ flood_both_ways(void)
 	CHECK(memcmp(sink, area, 30000) == 0);
 }
 
-static void
-floods_in_both_directions_complete(void)
+TEST(floods_in_both_directions_complete)
 {
 	run(flood_both_ways, "tx_buffer_size=65536");
 	run(flood_both_ways, "extensions=0");
 }
-
-SUITE(api_suite, TEST_CASE(every_size_arrives_both_ways), TEST_CASE(scatter_lists_are_exact),
-      TEST_CASE(truncation_keeps_the_front), TEST_CASE(a_message_can_be_lent),
-      TEST_CASE(a_miss_is_dropped_and_the_stream_goes_on),
-      TEST_CASE(a_cancelled_request_that_has_not_begun_never_leaves),
-      TEST_CASE(protection_information_is_checked_on_both_sides),
-      TEST_CASE(an_unmapped_buffer_fails_only_its_operation),
-      TEST_CASE(small_messages_share_system_calls), TEST_CASE(floods_in_both_directions_complete));

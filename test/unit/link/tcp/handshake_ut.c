@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening a net, and who gets a connection: callers, refusals, races and restarts. */
+/* Opening a net, and who gets a connection: admission, refusals, races and restarts. */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "raw.h"
 #include "util/bytes.h"
 
-static void
-a_nid_has_one_owner(void)
+TEST(a_nid_has_one_owner)
 {
-	struct node *owner = node_start(1, 0, NULL, NULL), *other = node_create(1);
+	struct node *owner = TCP_NODE(.cores = 1),
+		    *other = node_create((struct node_config){.cores = 1});
 	struct raw raw = raw_beside(owner, 1);
 	struct ulnet_net_info info = {.size = sizeof(info)};
 	char text[32];
@@ -18,19 +18,18 @@ a_nid_has_one_owner(void)
 	CHECK(info.up && strcmp(info.driver, "tcp") == 0 && strcmp(info.device, "lo") == 0);
 	CHECK_EQ(info.nid.addr[0] >> 24, 127);
 	rig_port++;
-	CHECK_EQ(node_add_net(other, owner->nid, NULL, NULL), -EADDRINUSE);
+	CHECK_EQ(ADD_NET(other, .nid = owner->nid), -EADDRINUSE);
 	rig_port--;
 	snprintf(text, sizeof(text), "process %d", getpid());
 	CHECK(strstr(ulnet_last_error(), text) != NULL);
-	CHECK_EQ(node_add_net(other, raw.nid, NULL, NULL), -EADDRINUSE);
+	CHECK_EQ(ADD_NET(other, .nid = ul_nid_unpack(raw.nid)), -EADDRINUSE);
 	CHECK(strstr(ulnet_last_error(), "--port") != NULL);
-	CHECK_EQ(node_add_net(other, TCP_NID(0), NULL, NULL), -ENODEV);
+	CHECK_EQ(ADD_NET(other, .nid = ul_nid_unpack(TCP_NID(0))), -ENODEV);
 	node_stop(owner);
-	CHECK_EQ(node_add_net(other, owner->nid, NULL, NULL), 0);
+	CHECK_EQ(ADD_NET(other, .nid = owner->nid), 0);
 }
 
-static void
-the_defaults_are_the_kernels(void)
+TEST(the_defaults_are_the_kernels)
 {
 	struct ul_tunables tunables;
 
@@ -46,15 +45,14 @@ the_defaults_are_the_kernels(void)
 	CHECK(tunables.service == 987 && tunables.require_privileged_port == 0);
 }
 
-static void
-an_unprivileged_port_is_refused_if_asked(void)
+TEST(an_unprivileged_port_is_refused_if_asked)
 {
-	struct node *node = node_start(1, 0, LIST("require_privileged_port=1"), NULL);
+	struct node *node = TCP_NODE(.settings = LIST("require_privileged_port=1"));
 	struct raw raw = raw_beside(node, 1);
 
 	CHECK_EQ(raw_drain(raw_send_hello(&raw, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(counter(node, "rejects_sent"), 1);
-	CHECK_EQ(outcome(ping(node_start(1, 0, NULL, NULL)->cores[0], node->nid)), -ECONNREFUSED);
+	CHECK_COUNTER(node, "rejects_sent", 1);
+	CHECK_EQ(outcome(PING(TCP_NODE(.cores = 1), node)), -ECONNREFUSED);
 }
 
 static int
@@ -68,54 +66,50 @@ send_hello_as(const struct raw *from, const struct raw *claimed, uint32_t type)
 	return fd;
 }
 
-static void
-the_allow_list_goes_by_the_real_address(void)
+TEST(the_allow_list_goes_by_the_real_address)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw first = raw_beside(node, 1), second = raw_beside(node, 2);
 	struct raw stranger = raw_beside(node, 3);
 
 	node_stop(node);
-	CHECK(node == node_start(1, node->nid, NULL,
-				 LIST(UL_NID_TEXT(first.nid), UL_NID_TEXT(second.nid))));
+	CHECK(node == NODE(.nid = node->nid,
+			   .allow = LIST(UL_NID_TEXT(first.nid), UL_NID_TEXT(second.nid))));
 	CHECK_EQ(raw_drain(send_hello_as(&stranger, &stranger, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(raw_drain(send_hello_as(&stranger, &first, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(raw_drain(send_hello_as(&second, &first, UL_TCP_CONTROL)), 0);
 	raw_ping(&first, raw_dial(&first, UL_TCP_CONTROL));
 }
 
-static void
-a_nid_must_match_its_source_address(void)
+TEST(a_nid_must_match_its_source_address)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw real = raw_beside(node, 1), clone = raw_beside(node, 2);
 
 	CHECK_EQ(raw_drain(send_hello_as(&clone, &real, UL_TCP_CONTROL)), 0);
-	CHECK_EQ(counter(node, "rejects_sent"), 1);
-	PUT(node->cores[0], real.nid, .header_data = 7);
+	CHECK_COUNTER(node, "rejects_sent", 1);
+	PUT(node, AT(real.nid), .header_data = 7);
 	raw_accept_dial(&real, UL_TCP_CONTROL);
 }
 
-static void
-with_accept_nat_both_the_address_and_the_nid_must_be_allowed(void)
+TEST(with_accept_nat_both_the_address_and_the_nid_must_be_allowed)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw gateway = raw_beside(node, 1), inside = raw_beside(node, 2);
 	struct raw stranger = raw_beside(node, 3);
 
 	node_stop(node);
-	CHECK(node == node_start(1, node->nid, LIST("accept_nat=1"),
-				 LIST(UL_NID_TEXT(gateway.nid), UL_NID_TEXT(inside.nid))));
+	CHECK(node == NODE(.nid = node->nid, .settings = LIST("accept_nat=1"),
+			   .allow = LIST(UL_NID_TEXT(gateway.nid), UL_NID_TEXT(inside.nid))));
 	CHECK_EQ(raw_drain(send_hello_as(&stranger, &inside, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(raw_drain(send_hello_as(&gateway, &stranger, UL_TCP_CONTROL)), 0);
 	CHECK_EQ(raw_read_hello(&inside, send_hello_as(&gateway, &inside, UL_TCP_CONTROL)),
 		 UL_TCP_CONTROL);
 }
 
-static void
-a_nat_peer_loses_its_nid_to_the_host_with_that_address(void)
+TEST(a_nat_peer_loses_its_nid_to_the_host_with_that_address)
 {
-	struct node *node = node_start(1, 0, LIST("accept_nat=1"), NULL);
+	struct node *node = TCP_NODE(.settings = LIST("accept_nat=1"));
 	struct raw owner = raw_beside(node, 1), nat_peer = raw_beside(node, 2), restarted = owner;
 	int nat_fd = send_hello_as(&nat_peer, &owner, UL_TCP_CONTROL), fd;
 
@@ -128,11 +122,10 @@ a_nat_peer_loses_its_nid_to_the_host_with_that_address(void)
 	raw_ping(&owner, fd);
 }
 
-static void
-claiming_many_nids_through_nat_gains_no_more_sockets(void)
+TEST(claiming_many_nids_through_nat_gains_no_more_sockets)
 {
 	struct node *node =
-		node_start(1, 0, LIST("max_conns_per_peer=4", "max_conns=6", "accept_nat=1"), NULL);
+		TCP_NODE(.settings = LIST("max_conns_per_peer=4", "max_conns=6", "accept_nat=1"));
 	struct raw nat_peer = raw_beside(node, 1), honest = raw_beside(node, 2), claimed = honest;
 	int fds[6];
 
@@ -147,8 +140,7 @@ claiming_many_nids_through_nat_gains_no_more_sockets(void)
 	CHECK_EQ(raw_read_hello(&claimed, send_hello_as(&nat_peer, &claimed, 1)), UL_TCP_CONTROL);
 }
 
-static void
-a_bad_handshake_closes_only_its_socket(void)
+TEST(a_bad_handshake_closes_only_its_socket)
 {
 	static const struct {
 		unsigned at;
@@ -157,7 +149,7 @@ a_bad_handshake_closes_only_its_socket(void)
 		{0, 0x20544547}, {8, 1},  {16, 0},   {28, 0x50000}, /* magic, NID, magic, net */
 		{32, 1},         {64, 4}, {64, ~0U}, {68, 17},      /* NID, types, addresses */
 	};
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	int good = raw_dial(&raw, UL_TCP_CONTROL);
 	uint8_t wire[72];
@@ -169,15 +161,14 @@ a_bad_handshake_closes_only_its_socket(void)
 		ul_put32(wire + flaws[i].at, flaws[i].value);
 		raw_send(fd, wire, sizeof(wire));
 		CHECK_EQ(raw_drain(fd), 0);
-		CHECK_EQ(counter(node, "protocol_errors"), i + 1);
+		CHECK_COUNTER(node, "protocol_errors", i + 1);
 	}
 	raw_ping(&raw, good);
 }
 
-static void
-stalled_handshakes_are_bounded_and_keep_nobody_out(void)
+TEST(stalled_handshakes_are_bounded_and_keep_nobody_out)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t wire[72];
 	int fd = -1;
@@ -197,20 +188,19 @@ stalled_handshakes_are_bounded_and_keep_nobody_out(void)
 	WAIT_FOR(counter(node, "rejects_sent") == 5 * 70 - 256);
 	CHECK_EQ(incoming_count(node->net), 256);
 	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
-	rig_pass(4900);
+	rig_run_for(4900);
 	CHECK_EQ(incoming_count(node->net), 255);
-	rig_pass(300);
+	rig_run_for(300);
 	CHECK_EQ(incoming_count(node->net), 0);
 	CHECK_EQ(raw_drain(fd), 0);
 }
 
-static void
-a_hello_may_arrive_in_pieces_and_list_addresses(void)
+TEST(a_hello_may_arrive_in_pieces_and_list_addresses)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t wire[72 + 8 + UL_TCP_HEAD_SIZE] = {0};
-	struct seen *seen = EXPOSE(node->cores[0], .flags = ANYWHERE);
+	struct op *seen = EXPOSE(node, .flags = OPEN);
 	struct ul_hdr hdr = raw_put(0, false);
 	int fd = raw_connect(&raw);
 
@@ -223,15 +213,14 @@ a_hello_may_arrive_in_pieces_and_list_addresses(void)
 	}
 	raw_send(fd, wire + 75, sizeof(wire) - 75);
 	CHECK_EQ(raw_read_hello(&raw, fd), UL_TCP_ANY);
-	WAIT_FOR(seen->events == 1);
+	WAIT_FOR(seen->requests == 1);
 }
 
-static void
-a_big_endian_peer_is_served(void)
+TEST(a_big_endian_peer_is_served)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
-	struct seen *seen = ping(node->cores[0], raw.nid);
+	struct op *seen = PING(node, AT(raw.nid));
 	int fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
 	uint8_t wire[72];
 
@@ -239,7 +228,7 @@ a_big_endian_peer_is_served(void)
 	raw.big_endian = true;
 	raw_handshake(&raw, UL_TCP_CONTROL, wire);
 	ul_put64(wire + 24, raw.nid);
-	ul_put64(wire + 32, node->nid);
+	ul_put64(wire + 32, nid_of(node));
 	raw_send(fd, wire + 16, 56);
 	CHECK_EQ(raw_read_head(&raw, fd).type, UL_HDR_GET);
 	raw_ping(&raw, fd);
@@ -249,10 +238,9 @@ a_big_endian_peer_is_served(void)
 	CHECK_EQ(seen->finals, 0);
 }
 
-static void
-sockets_beyond_each_limit_are_refused(void)
+TEST(sockets_beyond_each_limit_are_refused)
 {
-	struct node *node = node_start(1, 0, LIST("max_conns_per_peer=130", "max_conns=131"), NULL);
+	struct node *node = TCP_NODE(.settings = LIST("max_conns_per_peer=130", "max_conns=131"));
 	struct raw raw = raw_beside(node, 1), other = raw_beside(node, 2);
 	int fd = raw_dial(&raw, UL_TCP_CONTROL);
 
@@ -270,17 +258,16 @@ sockets_beyond_each_limit_are_refused(void)
 	raw_ping(&raw, fd);
 }
 
-static void
-an_incoming_connection_waits_for_the_first_core(void)
+TEST(an_incoming_connection_waits_for_the_first_core)
 {
-	struct node *node = node_create(3);
+	struct node *node = node_create((struct node_config){.cores = 3});
 	struct raw raw;
 	int fd;
 
-	CHECK_EQ(node_add_net(node, 0, NULL, NULL), 0);
+	CHECK_EQ(ADD_NET(node, .tcp = true), 0);
 	raw = raw_beside(node, 1);
 	fd = raw_send_hello(&raw, UL_TCP_CONTROL);
-	rig_pass(500);
+	rig_run_for(500);
 	CHECK(!raw_has_input(fd));
 	CHECK_EQ(ulnet_core_attach(node->engine, 2, &node->cores[2]), 0);
 	WAIT_TIMED(raw_has_input(fd));
@@ -288,20 +275,19 @@ an_incoming_connection_waits_for_the_first_core(void)
 	raw_ping(&raw, fd);
 }
 
-static void
-the_higher_nid_wins_a_race(void)
+TEST(the_higher_nid_wins_a_race)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw lower = raw_beside(node, -1), higher = raw_beside(node, 1);
 	int ours, theirs;
 
-	ping(node->cores[0], lower.nid);
+	PING(node, AT(lower.nid));
 	ours = raw_accept_dial(&lower, UL_TCP_CONTROL);
 	CHECK_EQ(raw_read_hello(&lower, raw_send_hello(&lower, UL_TCP_CONTROL)), UL_TCP_REFUSAL);
 	raw_answer(&lower, ours, UL_TCP_CONTROL);
 	CHECK_EQ(raw_read_head(&lower, ours).type, UL_HDR_GET);
 
-	ping(node->cores[0], higher.nid);
+	PING(node, AT(higher.nid));
 	ours = raw_accept_dial(&higher, UL_TCP_CONTROL);
 	theirs = raw_dial(&higher, UL_TCP_CONTROL);
 	CHECK_EQ(raw_read_head(&higher, theirs).type, UL_HDR_GET);
@@ -310,13 +296,12 @@ the_higher_nid_wins_a_race(void)
 	raw_ping(&higher, theirs);
 }
 
-static void
-a_stuck_dial_stops_winning_connection_races(void)
+TEST(a_stuck_dial_stops_winning_connection_races)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, -1);
 
-	ping(node->cores[0], raw.nid);
+	PING(node, AT(raw.nid));
 	raw_accept_dial(&raw, UL_TCP_CONTROL);
 	for (unsigned i = 0; i < 2; i++)
 		CHECK_EQ(raw_read_hello(&raw, raw_send_hello(&raw, UL_TCP_CONTROL)),
@@ -324,12 +309,11 @@ a_stuck_dial_stops_winning_connection_races(void)
 	CHECK_EQ(raw_read_head(&raw, raw_dial(&raw, UL_TCP_CONTROL)).type, UL_HDR_GET);
 }
 
-static void
-a_restart_closes_the_old_group(void)
+TEST(a_restart_closes_the_old_group)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
-	struct seen *seen = ping(node->cores[0], raw.nid);
+	struct op *seen = PING(node, AT(raw.nid));
 	int fds[UL_TCP_TYPES], fd;
 
 	raw_grant_all(&raw, fds);
@@ -339,8 +323,8 @@ a_restart_closes_the_old_group(void)
 	for (unsigned type = 1; type <= 3; type++)
 		raw_drain(fds[type]);
 	raw_ping(&raw, fd);
-	CHECK_EQ(counter(node, "peer_restarts"), 1);
-	CHECK_EQ(counter(node, "conns"), 1);
+	CHECK_COUNTER(node, "peer_restarts", 1);
+	CHECK_COUNTER(node, "conns", 1);
 }
 
 static void
@@ -351,10 +335,9 @@ note_peer(const struct ulnet_nid *nid, enum ulnet_peer_state state, int status, 
 	((char *)history)[strlen(history)] = state == ULNET_PEER_UP ? 'U' : 'D';
 }
 
-static void
-a_restart_is_reported_while_the_old_group_is_closing(void)
+TEST(a_restart_is_reported_while_the_old_group_is_closing)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	char *history = rig_memory(16, 0);
 	int control, bulk;
@@ -367,56 +350,54 @@ a_restart_is_reported_while_the_old_group_is_closing(void)
 	WAIT_FOR(raw_has_input(bulk));
 	raw.incarnation++;
 	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
-	rig_pass(2000);
+	rig_run_for(2000);
 	CHECK(strcmp(history, "UDU") == 0);
-	CHECK_EQ(counter(node, "peer_restarts"), 1);
+	CHECK_COUNTER(node, "peer_restarts", 1);
 }
 
-static void
-an_absent_peer_fails_all_and_backs_off(void)
+TEST(an_absent_peer_fails_all_and_backs_off)
 {
-	struct node *node = node_start(3, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 3);
 	struct raw raw = raw_beside(node, 1);
-	struct seen *seen = new_seen();
+	struct op *seen = op_new();
 
 	raw_close(raw.listener);
 	for (unsigned i = 0; i < 100; i++)
-		put(node->cores[0], raw.nid, (struct ulnet_op){0}, seen);
+		PUT(node, AT(raw.nid), .into = seen);
 	WAIT_FOR(seen->finals == 100);
 	CHECK_EQ(seen->failures, 100);
-	CHECK_EQ(seen->final.status, -ECONNREFUSED);
-	CHECK_EQ(outcome(ping(node->cores[1], raw.nid)), -EHOSTDOWN);
-	CHECK_EQ(counter(node, "dials"), 1);
-	node_start(1, raw.nid, NULL, NULL);
-	rig_pass(1010);
-	CHECK_EQ(outcome(ping(node->cores[2], raw.nid)), 0);
+	CHECK_EQ(seen->status, -ECONNREFUSED);
+	CHECK_EQ(outcome(PING_WITH(node, AT(raw.nid), .core = 1)), -EHOSTDOWN);
+	CHECK_COUNTER(node, "dials", 1);
+	NODE(.nid = ul_nid_unpack(raw.nid));
+	rig_run_for(1010);
+	CHECK_EQ(outcome(PING_WITH(node, AT(raw.nid), .core = 2)), 0);
 }
 
-static void
-refused_wrong_and_unanswered_dials_end(void)
+TEST(refused_wrong_and_unanswered_dials_end)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
-	struct seen *seen = ping(node->cores[0], raw.nid);
+	struct op *seen = PING(node, AT(raw.nid));
 
 	for (unsigned i = 0; i < 9; i++) {
 		int fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
 
 		raw_answer(&raw, fd, UL_TCP_REFUSAL);
 		raw_drain(fd);
-		rig_pass(i < 8 ? 1000 : 0);
+		rig_run_for(i < 8 ? 1000 : 0);
 	}
 	CHECK_EQ(outcome(seen), -ECONNREFUSED);
-	rig_pass(1010);
-	seen = ping(node->cores[0], raw.nid);
+	rig_run_for(1010);
+	seen = PING(node, AT(raw.nid));
 	raw_answer(&raw, raw_accept_dial(&raw, UL_TCP_CONTROL), UL_TCP_BULK_IN);
 	CHECK_EQ(outcome(seen), -EPROTO);
-	rig_pass(2010);
-	seen = ping(node->cores[0], raw.nid);
+	rig_run_for(2010);
+	seen = PING(node, AT(raw.nid));
 	raw_accept_dial(&raw, UL_TCP_CONTROL);
-	rig_pass(12000);
+	rig_run_for(12000);
 	CHECK_EQ(seen->finals, 0);
-	rig_pass(600);
+	rig_run_for(600);
 	CHECK_EQ(outcome(seen), -ETIMEDOUT);
 }
 
@@ -432,24 +413,23 @@ check_types(const struct node *node, uint32_t bulk)
 		CHECK(group->counts[type] >= bulk && group->counts[type] <= bulk + 1);
 }
 
-static void
-unequal_conns_per_peer_settle(void)
+TEST(unequal_conns_per_peer_settle)
 {
 	for (unsigned round = 0; round < 2; round++) {
-		struct node *low = node_start(
-			3, 0, LIST(round == 0 ? "conns_per_peer=4" : "conns_per_peer=1"), NULL);
-		struct node *high = node_start(
-			1, low->nid + 1, LIST(round == 0 ? "conns_per_peer=1" : "conns_per_peer=4"),
-			NULL);
-		struct seen *up = ping(low->cores[1], high->nid),
-			    *down = ping(high->cores[0], low->nid);
+		struct node *low =
+			TCP_NODE(.cores = 3, .settings = LIST(round == 0 ? "conns_per_peer=4"
+									 : "conns_per_peer=1"));
+		struct node *high = NODE(.nid = ul_nid_unpack(nid_of(low) + 1),
+					 .settings = LIST(round == 0 ? "conns_per_peer=1"
+								     : "conns_per_peer=4"));
+		struct op *up = PING_WITH(low, high, .core = 1), *down = PING(high, low);
 		uint64_t dials;
 
 		WAIT_TIMED(up->finals + down->finals == 2 && counter(low, "conns") >= 9);
 		CHECK_EQ(up->failures + down->failures, 0);
-		rig_pass(2000);
+		rig_run_for(2000);
 		dials = counter(low, "dials") + counter(high, "dials");
-		rig_pass(120000);
+		rig_run_for(120000);
 		CHECK_EQ(counter(low, "dials") + counter(high, "dials"), dials);
 		check_types(low, 4);
 		check_types(high, 4);
@@ -458,39 +438,19 @@ unequal_conns_per_peer_settle(void)
 	}
 }
 
-static void
-a_refused_extra_bulk_socket_is_dialled_three_times(void)
+TEST(a_refused_extra_bulk_socket_is_dialled_three_times)
 {
-	struct node *node = node_start(1, 0, LIST("conns_per_peer=4"), NULL);
+	struct node *node = TCP_NODE(.settings = LIST("conns_per_peer=4"));
 	struct raw raw = raw_beside(node, 1);
 	int fds[UL_TCP_TYPES];
 
-	PUT(node->cores[0], raw.nid, 0);
+	PUT(node, AT(raw.nid), .core = 0);
 	raw_grant_all(&raw, fds);
 	for (unsigned i = 0; i < 6; i++)
 		raw_answer(&raw, raw_accept_dial(&raw, i < 3 ? UL_TCP_BULK_IN : UL_TCP_BULK_OUT),
 			   UL_TCP_REFUSAL);
 	WAIT_FOR(counter(node, "rejects_received") == 6);
-	rig_pass(120000);
-	CHECK_EQ(counter(node, "dials"), 9);
-	CHECK_EQ(counter(node, "conns"), 3);
+	rig_run_for(120000);
+	CHECK_COUNTER(node, "dials", 9);
+	CHECK_COUNTER(node, "conns", 3);
 }
-
-SUITE(handshake_suite, TEST_CASE(a_nid_has_one_owner), TEST_CASE(the_defaults_are_the_kernels),
-      TEST_CASE(an_unprivileged_port_is_refused_if_asked),
-      TEST_CASE(the_allow_list_goes_by_the_real_address),
-      TEST_CASE(a_nid_must_match_its_source_address),
-      TEST_CASE(with_accept_nat_both_the_address_and_the_nid_must_be_allowed),
-      TEST_CASE(a_nat_peer_loses_its_nid_to_the_host_with_that_address),
-      TEST_CASE(claiming_many_nids_through_nat_gains_no_more_sockets),
-      TEST_CASE(a_bad_handshake_closes_only_its_socket),
-      TEST_CASE(stalled_handshakes_are_bounded_and_keep_nobody_out),
-      TEST_CASE(a_hello_may_arrive_in_pieces_and_list_addresses),
-      TEST_CASE(a_big_endian_peer_is_served), TEST_CASE(sockets_beyond_each_limit_are_refused),
-      TEST_CASE(an_incoming_connection_waits_for_the_first_core),
-      TEST_CASE(the_higher_nid_wins_a_race), TEST_CASE(a_stuck_dial_stops_winning_connection_races),
-      TEST_CASE(a_restart_closes_the_old_group),
-      TEST_CASE(a_restart_is_reported_while_the_old_group_is_closing),
-      TEST_CASE(an_absent_peer_fails_all_and_backs_off),
-      TEST_CASE(refused_wrong_and_unanswered_dials_end), TEST_CASE(unequal_conns_per_peer_settle),
-      TEST_CASE(a_refused_extra_bulk_socket_is_dialled_three_times));

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The codec against bytes recorded from a kernel, and the kernel's side replayed to an engine. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "raw.h"
 #include "util/bytes.h"
@@ -55,7 +56,7 @@ recorded(const char *name)
 	return vector;
 }
 
-/* With the recording's two NIDs replaced. */
+/* A recorded vector, with its two NIDs replaced by @first and @second. */
 static struct vector
 between(const char *name, uint64_t first, uint64_t second)
 {
@@ -70,8 +71,7 @@ between(const char *name, uint64_t first, uint64_t second)
 	return vector;
 }
 
-static void
-handshakes_match_the_kernels(void)
+TEST(handshakes_match_the_kernels)
 {
 	static const struct {
 		const char *name;
@@ -111,8 +111,7 @@ handshakes_match_the_kernels(void)
 	}
 }
 
-static void
-frames_match_the_kernels(void)
+TEST(frames_match_the_kernels)
 {
 	static const struct {
 		const char *name;
@@ -161,7 +160,7 @@ play(int fd, struct vector vector)
 	raw_send(fd, vector.bytes, vector.size);
 }
 
-/* The node's bytes must be the kernel's, but for @skip of them at @from, which are copied in. */
+/* The node must send @vector, except for @skip bytes at @from, which are copied into @vector. */
 static void
 expect(int fd, struct vector vector, uint32_t from, uint32_t skip)
 {
@@ -178,82 +177,79 @@ static const char *const hello_names[][2] = {
 	{"hello-bulk-out", "hello-bulk-out-answer"},
 };
 
-static void
-a_replayed_kernel_dials_pings_and_writes(void)
+TEST(a_replayed_kernel_dials_pings_and_writes)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, -1);
-	struct vector bulk = between("zero-copy-request", raw.nid, node->nid);
-	struct vector reply = between("ping-reply", raw.nid, node->nid);
+	struct vector bulk = between("zero-copy-request", raw.nid, nid_of(node));
+	struct vector reply = between("ping-reply", raw.nid, nid_of(node));
 	uint8_t *sink = rig_memory(16384, 1);
-	struct seen *seen = EXPOSE(node->cores[0], .flags = ANYWHERE, .portal = 52,
-				   .match_bits = 0x8b1c000000000002, .buf = flat(sink, 16384));
+	struct op *seen = EXPOSE(node, .flags = OPEN, .portal = 52,
+				 .match_bits = 0x8b1c000000000002, .buf = flat(sink, 16384));
 	int fds[3];
 
 	for (unsigned i = 0; i < 3; i++) {
 		fds[i] = raw_connect(&raw);
-		play(fds[i], between("acceptor-request", raw.nid, node->nid));
-		play(fds[i], between(hello_names[i][0], raw.nid, node->nid));
-		expect(fds[i], between(hello_names[i][1], raw.nid, node->nid), 32, 8);
+		play(fds[i], between("acceptor-request", raw.nid, nid_of(node)));
+		play(fds[i], between(hello_names[i][0], raw.nid, nid_of(node)));
+		expect(fds[i], between(hello_names[i][1], raw.nid, nid_of(node)), 32, 8);
 	}
 	play(fds[1], recorded("keepalive"));
-	play(fds[0], between("ping-get", raw.nid, node->nid));
+	play(fds[0], between("ping-get", raw.nid, nid_of(node)));
 	reply.bytes[100] = 0x06; /* without Multi-Rail and discovery */
 	expect(fds[0], reply, 120, 4);
 
 	play(fds[2], bulk);
 	expect(fds[2], recorded("zero-copy-ack"), 0, 0);
-	WAIT_FOR(seen->events == 1);
-	CHECK_EQ(seen->last.length, 16384);
+	WAIT_FOR(seen->requests == 1);
+	CHECK_EQ(seen->latest.length, 16384);
 	CHECK(memcmp(sink, bulk.bytes + 96, 16384) == 0);
 
 	/* What matches nothing is acknowledged too. */
 	bulk.bytes[72] ^= 1;
 	play(fds[2], bulk);
 	expect(fds[2], recorded("zero-copy-ack"), 0, 0);
-	CHECK_EQ(counter(node, "drop_count"), 1);
-	CHECK_EQ(counter(node, "conns"), 3);
-	CHECK_EQ(counter(node, "dials"), 0);
+	CHECK_COUNTER(node, "drop_count", 1);
+	CHECK_COUNTER(node, "conns", 3);
+	CHECK_COUNTER(node, "dials", 0);
 }
 
-static void
-a_replayed_kernel_is_dialled_and_pinged(void)
+TEST(a_replayed_kernel_is_dialled_and_pinged)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
-	struct seen *seen = ping(node->cores[0], raw.nid);
-	struct vector request = between("ping-get", node->nid, raw.nid);
-	struct vector reply = between("ping-reply", node->nid, raw.nid);
+	struct op *seen = PING(node, AT(raw.nid));
+	struct vector request = between("ping-get", nid_of(node), raw.nid);
+	struct vector reply = between("ping-reply", nid_of(node), raw.nid);
 	int fds[3];
 
 	for (unsigned i = 0; i < 3; i++) {
 		fds[i] = raw_accept(&raw);
-		expect(fds[i], between("acceptor-request", node->nid, raw.nid), 0, 0);
-		expect(fds[i], between(hello_names[i][0], node->nid, raw.nid), 32, 8);
-		play(fds[i], between(hello_names[i][1], node->nid, raw.nid));
+		expect(fds[i], between("acceptor-request", nid_of(node), raw.nid), 0, 0);
+		expect(fds[i], between(hello_names[i][0], nid_of(node), raw.nid), 32, 8);
+		play(fds[i], between(hello_names[i][1], nid_of(node), raw.nid));
 	}
 	expect(fds[0], request, 56, 16);
 	memcpy(reply.bytes + 56, request.bytes + 56, 16);
-	/* Stale bytes where ulnet would put a failure, and not on the socket that asked. */
+	/* Stale bytes where ulnet would put a failure, and on another socket than the GET's. */
 	memset(reply.bytes + 72, 0x02, 24);
 	play(fds[1], reply);
 	CHECK_EQ(outcome(seen), 0);
-	CHECK_EQ(seen->pinged, raw.nid);
-	rig_pass(3000);
+	CHECK_EQ(ul_nid_pack(&seen->ping_entries[0].nid), raw.nid);
+	rig_run_for(3000);
 	CHECK(!raw_is_dialled(&raw));
 }
 
-static void
-other_versions_get_the_kernels_answers(void)
+TEST(other_versions_get_the_kernels_answers)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
-	struct vector request = between("acceptor-request", raw.nid, node->nid);
+	struct vector request = between("acceptor-request", raw.nid, nid_of(node));
 	int fd = raw_connect(&raw);
 
 	play(fd, request);
 	play(fd, recorded("hello-v4-answer"));
-	expect(fd, between("hello-refusal", node->nid, raw.nid), 32, 8);
+	expect(fd, between("hello-refusal", nid_of(node), raw.nid), 32, 8);
 	CHECK_EQ(raw_drain(fd), 0);
 	fd = raw_connect(&raw);
 	request.bytes[4] = 9;
@@ -262,23 +258,22 @@ other_versions_get_the_kernels_answers(void)
 	CHECK_EQ(raw_drain(fd), 0);
 }
 
-static void
-frames_to_a_kernel_take_the_socket_of_their_size(void)
+TEST(frames_to_a_kernel_take_the_socket_of_their_size)
 {
-	struct node *node = node_start(1, 0, NULL, NULL);
+	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t *data = rig_memory(8192, 1), *got = rig_memory(8192, 0);
 	int fds[UL_TCP_TYPES];
 
-	EXPOSE(node->cores[0], .flags = ANYWHERE, .buf = flat(data, 8192));
-	GET(node->cores[0], raw.nid, .buf = flat(got, 8192));
+	EXPOSE(node, .flags = OPEN, .buf = flat(data, 8192));
+	GET(node, AT(raw.nid), .buf = flat(got, 8192));
 	raw_grant_all(&raw, fds);
 	CHECK_EQ(raw_read_head(&raw, fds[UL_TCP_CONTROL]).wanted, 8192);
 	for (uint32_t length = 927; length <= 928; length++) {
 		int fd = fds[length == 927 ? UL_TCP_CONTROL : UL_TCP_BULK_OUT];
 		struct ul_hdr hdr = {.type = UL_HDR_GET, .portal = PORTAL, .wanted = length};
 
-		PUT(node->cores[0], raw.nid, .buf = flat(data, length));
+		PUT(node, AT(raw.nid), .buf = flat(data, length));
 		CHECK_EQ(raw_read_head(&raw, fd).type, UL_HDR_PUT);
 		raw_read(fd, got, length);
 		raw_send_head(&raw, fds[UL_TCP_CONTROL], hdr, 0);
@@ -286,23 +281,22 @@ frames_to_a_kernel_take_the_socket_of_their_size(void)
 		raw_read(fd, got, length);
 		CHECK(memcmp(got, data, length) == 0);
 	}
-	/* A kernel is told of no miss. */
+	/* A kernel gets no answer to a GET that matches nothing. */
 	raw_send_head(&raw, fds[UL_TCP_CONTROL], (struct ul_hdr){.type = UL_HDR_GET, .portal = 9},
 		      0);
 	raw_ping(&raw, fds[UL_TCP_CONTROL]);
 	CHECK(!raw_has_input(fds[UL_TCP_BULK_IN]) && !raw_has_input(fds[UL_TCP_BULK_OUT]));
 }
 
-/* More of them than can be kept, while their socket is in the middle of a long REPLY. */
-static void
-zero_copy_acks_wait_for_the_end_of_a_frame(void)
+/* More than UL_TCP_MAX_COOKIES arrive while the socket is in the middle of a long REPLY. */
+TEST(zero_copy_acks_wait_for_the_end_of_a_frame)
 {
-	struct node *node = node_start(1, 0, LIST("tx_buffer_size=16384"), NULL);
+	struct node *node = TCP_NODE(.settings = LIST("tx_buffer_size=16384"));
 	struct raw raw = raw_beside(node, 1);
 	uint8_t *data = rig_memory(MIB, 1), *got = rig_memory(MIB, 0);
 	int fd = raw_dial(&raw, UL_TCP_CONTROL);
 
-	EXPOSE(node->cores[0], .flags = ANYWHERE, .buf = flat(data, MIB));
+	EXPOSE(node, .flags = OPEN, .buf = flat(data, MIB));
 	raw_send_head(&raw, fd,
 		      (struct ul_hdr){.type = UL_HDR_GET, .portal = PORTAL, .wanted = MIB}, 0);
 	WAIT_FOR(raw_has_input(fd));
@@ -314,10 +308,3 @@ zero_copy_acks_wait_for_the_end_of_a_frame(void)
 	for (uint64_t cookie = 2; cookie < 100; cookie++)
 		CHECK_EQ(raw_read_noop(fd), cookie);
 }
-
-SUITE(kernel_suite, TEST_CASE(handshakes_match_the_kernels), TEST_CASE(frames_match_the_kernels),
-      TEST_CASE(a_replayed_kernel_dials_pings_and_writes),
-      TEST_CASE(a_replayed_kernel_is_dialled_and_pinged),
-      TEST_CASE(other_versions_get_the_kernels_answers),
-      TEST_CASE(frames_to_a_kernel_take_the_socket_of_their_size),
-      TEST_CASE(zero_copy_acks_wait_for_the_end_of_a_frame));

@@ -11,7 +11,6 @@ tcp_ut = executable(
     'liveness_ut.c',
     'nets_ut.c',
     'raw.c',
-    'rig.c',
   ],
   c_args: ['-DKERNEL_VECTORS="@0@"'.format(meson.current_source_dir() / 'kernel-vectors.txt')],
   dependencies: test_dep,

@@ -10,29 +10,28 @@ on_net(uint64_t nid, uint64_t number)
 	return nid | number << 32;
 }
 
-static void
-nets_on_one_address_share_its_port(void)
+TEST(nets_on_one_address_share_its_port)
 {
-	struct node *nodes[] = {node_create(1), node_create(3)};
+	struct node *nodes[] = {node_create((struct node_config){.cores = 1}),
+				node_create((struct node_config){.cores = 3})};
 	uint64_t nids[2];
 
 	for (unsigned i = 0; i < 2; i++) {
-		CHECK_EQ(node_add_net(nodes[i], 0, NULL, NULL), 0);
-		nids[i] = nodes[i]->nid;
+		CHECK_EQ(ADD_NET(nodes[i], .tcp = true), 0);
+		nids[i] = nid_of(nodes[i]);
 		for (unsigned number = 1; number <= 2; number++)
-			CHECK_EQ(node_add_net(nodes[i], on_net(nids[i], number), NULL, NULL), 0);
+			CHECK_EQ(ADD_NET(nodes[i], .nid = ul_nid_unpack(on_net(nids[i], number))),
+				 0);
 		node_attach(nodes[i]);
 		CHECK(nodes[i]->net->up);
 	}
 	for (unsigned number = 0; number <= 2; number++) {
-		struct ulnet_core *from = nodes[number % 2]->cores[0];
-		struct seen *seen = EXPOSE(nodes[!(number % 2)]->cores[0], .flags = ANYWHERE,
-					   .match_bits = number);
+		struct op *seen = EXPOSE(nodes[!(number % 2)], .flags = OPEN, .match_bits = number);
 
-		CHECK_EQ(outcome(PUT(from, on_net(nids[!(number % 2)], number),
+		CHECK_EQ(outcome(PUT(nodes[number % 2], AT(on_net(nids[!(number % 2)], number)),
 				     .flags = ULNET_PUT_ACK, .match_bits = number)),
 			 0);
-		CHECK_EQ(ul_nid_pack(&seen->last.peer), on_net(nids[number % 2], number));
+		CHECK_EQ(ul_nid_pack(&seen->latest.peer), on_net(nids[number % 2], number));
 	}
 	WAIT_FOR(counter(nodes[0], "conns") == 9 && counter(nodes[1], "conns") == 9);
 }
@@ -49,7 +48,7 @@ user_timeout_ms(const struct ulnet_net *net)
 	return ms;
 }
 
-/* The same host, calling the node's NID on the net of @node. */
+/* The raw peer at the same address, on the net of @node and connecting to it. */
 static struct raw
 toward(struct raw raw, struct node *node)
 {
@@ -58,22 +57,23 @@ toward(struct raw raw, struct node *node)
 	return raw;
 }
 
-static void
-each_net_on_a_port_keeps_its_own_rules(void)
+TEST(each_net_on_a_port_keeps_its_own_rules)
 {
-	struct node *node = node_start(1, 0, NULL, NULL), first, second, absent;
+	struct node *node = TCP_NODE(.cores = 1), first, second, absent;
 	struct raw one = raw_beside(node, 1), two = raw_beside(node, 2), raw;
-	uint64_t nid = node->nid;
+	uint64_t nid = nid_of(node);
 
 	node_stop(node);
-	CHECK(node == node_create(1));
-	CHECK_EQ(node_add_net(node, nid, NULL, LIST(UL_NID_TEXT(one.nid))), 0);
+	CHECK(node == node_create((struct node_config){.cores = 1}));
+	CHECK_EQ(ADD_NET(node, .nid = ul_nid_unpack(nid), .allow = LIST(UL_NID_TEXT(one.nid))), 0);
 	first = *node;
-	CHECK_EQ(node_add_net(node, on_net(nid, 1), LIST("timeout=7"),
-			      LIST(UL_NID_TEXT(on_net(two.nid, 1)))),
+	CHECK_EQ(ADD_NET(node, .nid = ul_nid_unpack(on_net(nid, 1)), .settings = LIST("timeout=7"),
+			 .allow = LIST(UL_NID_TEXT(on_net(two.nid, 1)))),
 		 0);
 	second = absent = *node;
-	CHECK_EQ(node_add_net(node, on_net(nid, 2), LIST("require_privileged_port=1"), NULL), 0);
+	CHECK_EQ(ADD_NET(node, .nid = ul_nid_unpack(on_net(nid, 2)),
+			 .settings = LIST("require_privileged_port=1")),
+		 0);
 	node_attach(node);
 
 	raw = toward(one, &first);
@@ -82,7 +82,7 @@ each_net_on_a_port_keeps_its_own_rules(void)
 	raw_dial(&raw, UL_TCP_CONTROL);
 	CHECK(user_timeout_ms(first.net) == 100000 && user_timeout_ms(second.net) == 14000);
 
-	absent.nid = on_net(nid, 3);
+	absent.nid = ul_nid_unpack(on_net(nid, 3));
 	for (unsigned i = 0; i < 4; i++) {
 		raw = toward(i == 0 ? two : one,
 			     (struct node *[]){&first, &second, node, &absent}[i]);
@@ -92,30 +92,14 @@ each_net_on_a_port_keeps_its_own_rules(void)
 	CHECK(incoming_count(first.net) == 0 && incoming_count(second.net) == 0);
 }
 
-static void
-count_line(enum ulnet_log_level level, const char *line, void *count)
-{
-	*(unsigned *)count += level == ULNET_LOG_WARNING && strstr(line, "have no effect") != NULL;
-}
-
-static void
-credits_are_said_to_have_no_effect(void)
+TEST(credits_are_said_to_have_no_effect)
 {
 	static const char *const settings[] = {"credits=256", "peer_credits=8", "credits=1024",
 					       "peer_credits=32"};
-	static unsigned lines;
 
-	ulnet_log_set_handler(count_line, &lines);
-	ulnet_log_set_level(ULNET_LOG_WARNING);
 	for (unsigned i = 0; i < UL_COUNT(settings); i++) {
-		lines = 0;
-		node_stop(node_start(1, 0, LIST(settings[i]), NULL));
-		CHECK_EQ(lines, i >= 2);
+		log_capture(ULNET_LOG_WARNING);
+		node_stop(TCP_NODE(.settings = LIST(settings[i])));
+		CHECK_EQ(times_logged("have no effect"), i >= 2);
 	}
-	ulnet_log_set_level(ULNET_LOG_NONE);
-	ulnet_log_set_handler(NULL, NULL);
 }
-
-SUITE(nets_suite, TEST_CASE(nets_on_one_address_share_its_port),
-      TEST_CASE(each_net_on_a_port_keeps_its_own_rules),
-      TEST_CASE(credits_are_said_to_have_no_effect));

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The hand-worked peer. It lays out the handshake and the prefix itself, in either byte order. */
+/* The raw peer encodes the handshake and the frame prefix itself, in either byte order. */
 #include "raw.h"
 
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "util/bytes.h"
@@ -37,12 +36,54 @@ raw_reset(int fd)
 	raw_close(fd);
 }
 
-void
-raw_close_all(void)
+static void
+close_all(void)
 {
 	for (int fd = 0; fd < MAX_FDS; fd++)
 		if (ours[fd])
 			raw_reset(fd);
+}
+
+/* A case that failed has left its raw sockets open. */
+static void
+begin(void)
+{
+	close_all();
+	log_capture(ULNET_LOG_NONE);
+	rig_begin_stepped();
+}
+
+static void
+end(void)
+{
+	close_all();
+	rig_end();
+}
+
+TEST_FIXTURE(begin, end)
+
+void
+rig_reset(void)
+{
+	end();
+	begin();
+}
+
+struct node *
+lazy_node(unsigned cores, const char *const *settings)
+{
+	struct node *node = TCP_NODE(.cores = cores, .settings = settings);
+
+	CHECK_EQ(ulnet_portal_set_lazy(node->engine, PORTAL, true), 0);
+	return node;
+}
+
+void
+connect_nodes(struct node *from, struct node *to, unsigned sockets)
+{
+	CHECK_EQ(outcome(PING(from, to)), 0);
+	WAIT_FOR(counter(from, "conns") == sockets && counter(to, "conns") == sockets);
+	rig_run_for(2);
 }
 
 static int
@@ -61,7 +102,7 @@ struct raw
 raw_beside(struct node *node, int distance)
 {
 	struct raw raw = {
-		.nid = node->nid + (uint64_t)(int64_t)distance,
+		.nid = nid_of(node) + (uint64_t)(int64_t)distance,
 		.incarnation = UINT64_C(0x18f488a1b49f9a3e),
 		.node = node,
 	};
@@ -74,7 +115,7 @@ raw_beside(struct node *node, int distance)
 int
 raw_connect(const struct raw *raw)
 {
-	struct sockaddr_in sin = ul_sockaddr((uint32_t)raw->node->nid, rig_port);
+	struct sockaddr_in sin = ul_sockaddr((uint32_t)nid_of(raw->node), rig_port);
 	int fd = bound_socket(raw, 0);
 
 	CHECK_EQ(connect(fd, (struct sockaddr *)&sin, sizeof(sin)), 0);
@@ -84,7 +125,7 @@ raw_connect(const struct raw *raw)
 bool
 raw_has_input(int fd)
 {
-	return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
+	return is_readable(fd, 0);
 }
 
 bool
@@ -102,7 +143,7 @@ raw_accept(const struct raw *raw)
 
 	WAIT_TIMED(raw_is_dialled(raw));
 	fd = own(accept(raw->listener, (struct sockaddr *)&sin, &size));
-	CHECK_EQ(ntohl(sin.sin_addr.s_addr), (uint32_t)raw->node->nid);
+	CHECK_EQ(ntohl(sin.sin_addr.s_addr), (uint32_t)nid_of(raw->node));
 	return fd;
 }
 
@@ -170,11 +211,11 @@ raw_handshake(const struct raw *raw, uint32_t type, uint8_t wire[72])
 	memset(wire, 0, 72);
 	put_field(raw, wire, 4, 0xacce7100);
 	put_field(raw, wire + 4, 4, 1);
-	put_field(raw, wire + 8, 8, raw->node->nid);
+	put_field(raw, wire + 8, 8, nid_of(raw->node));
 	put_field(raw, hello, 4, 0x45726963);
 	put_field(raw, hello + 4, 4, 3);
 	put_field(raw, hello + 8, 8, raw->nid);
-	put_field(raw, hello + 16, 8, raw->node->nid);
+	put_field(raw, hello + 16, 8, nid_of(raw->node));
 	put_field(raw, hello + 24, 4, 12345);
 	put_field(raw, hello + 32, 8, raw->incarnation);
 	put_field(raw, hello + 48, 4, type);
@@ -187,7 +228,7 @@ raw_read_hello(const struct raw *raw, int fd)
 
 	raw_read(fd, wire, sizeof(wire));
 	CHECK_EQ(ul_get64(wire), 0x345726963);
-	CHECK_EQ(ul_get64(wire + 8), raw->node->nid);
+	CHECK_EQ(ul_get64(wire + 8), nid_of(raw->node));
 	CHECK_EQ(ul_get32(wire + 24), 12345);
 	return ul_get32(wire + 48);
 }
@@ -243,7 +284,7 @@ raw_grant_all(const struct raw *raw, int fds[UL_TCP_TYPES])
 		raw_answer(raw, fds[type], type == 1 ? 1 : 5 - type);
 	}
 	WAIT_FOR(counter(raw->node, "conns") == before + 3);
-	rig_pass(2);
+	rig_run_for(2);
 }
 
 void
@@ -253,7 +294,7 @@ raw_head(const struct raw *raw, const struct ul_hdr *hdr, uint64_t cookie,
 	memset(wire, 0, UL_TCP_PREFIX_SIZE);
 	put_field(raw, wire, 4, 0xc1);
 	put_field(raw, wire + 8, 8, cookie);
-	ul_hdr_encode(wire + UL_TCP_PREFIX_SIZE, hdr, raw->nid, raw->node->nid);
+	ul_hdr_encode(wire + UL_TCP_PREFIX_SIZE, hdr, raw->nid, nid_of(raw->node));
 }
 
 void
@@ -276,7 +317,7 @@ raw_read_head(const struct raw *raw, int fd)
 	CHECK_EQ(ul_get64(wire), 0xc1);
 	CHECK_EQ(ul_get64(wire + 8) | ul_get64(wire + 16), 0);
 	ul_hdr_decode(wire + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
-	CHECK_EQ(from, raw->node->nid);
+	CHECK_EQ(from, nid_of(raw->node));
 	CHECK_EQ(to, raw->nid);
 	return hdr;
 }
@@ -305,5 +346,5 @@ raw_ping(const struct raw *raw, int fd)
 	CHECK_EQ(hdr.handle, 77);
 	CHECK_EQ(hdr.length, sizeof(reply));
 	raw_read(fd, reply, sizeof(reply));
-	CHECK_EQ(ul_get64(reply + 32), raw->node->nid);
+	CHECK_EQ(ul_get64(reply + 32), nid_of(raw->node));
 }

@@ -1,12 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A peer that the test works by hand. Its waits step the engines. */
+/* What the tcp tests add to the stepped rig, above all a raw peer: plain sockets that a test
+ * drives. */
 #ifndef UL_TEST_TCP_RAW_H
 #define UL_TEST_TCP_RAW_H
 
-#include "rig.h"
+#include "link/tcp/control.h"
+#include "rig/rig.h"
 
 #define TCP_NID(address) ((uint64_t)ULNET_NET_TCP << 48 | (address))
 
+#define TCP_NODE(...) NODE(.tcp = true, .max_exposed = 4096, __VA_ARGS__)
+#define ADD_NET(node, ...) node_add_net(node, (struct node_config){__VA_ARGS__})
+#define SMALL_SOCKETS "tx_buffer_size=32768", "rx_buffer_size=32768"
+#define nid_of(node) ul_nid_pack(&(node)->nid)
+
+/* End the rig, with its checks for leaks, and begin another. */
+void rig_reset(void);
+/* A node on which PORTAL is lazy. */
+struct node *lazy_node(unsigned cores, const char *const *settings);
+/* Ping, and wait until each side has that many sockets. */
+void connect_nodes(struct node *from, struct node *to, unsigned sockets);
+
+/* Every call that waits for a raw peer's socket steps the nodes meanwhile. */
 struct raw {
 	uint64_t nid;
 	uint64_t incarnation;
@@ -15,12 +30,11 @@ struct raw {
 	int listener;
 };
 
-/* It listens at the node's address plus @distance. */
+/* A raw peer that listens at the node's address plus @distance. */
 struct raw raw_beside(struct node *node, int distance);
 void raw_close(int fd);
-/* With a reset, as when a process dies with unread bytes. */
+/* Close with a reset, as when a process dies with unread bytes. */
 void raw_reset(int fd);
-void raw_close_all(void);
 
 int raw_connect(const struct raw *raw);
 int raw_accept(const struct raw *raw);
@@ -28,21 +42,21 @@ bool raw_is_dialled(const struct raw *raw);
 void raw_send(int fd, const void *bytes, size_t size);
 void raw_read(int fd, void *bytes, size_t size);
 bool raw_has_input(int fd);
-/* Discard until the node closes the socket. Returns how much there was. */
+/* Discard input until the node closes the socket. Returns the number of bytes. */
 size_t raw_drain(int fd);
 
-/* The acceptor request and then the HELLO. */
+/* Encode the acceptor request and the HELLO. */
 void raw_handshake(const struct raw *raw, uint32_t type, uint8_t wire[72]);
 /* Read a HELLO and return its type. */
 uint32_t raw_read_hello(const struct raw *raw, int fd);
 /* Connect and ask for @type, without waiting for the answer. */
 int raw_send_hello(const struct raw *raw, uint32_t type);
-/* The same, and it must be granted. */
+/* The same, and the node must accept the connection. */
 int raw_dial(const struct raw *raw, uint32_t type);
 /* Accept the node's dial, which must be for @type, and leave it unanswered. */
 int raw_accept_dial(const struct raw *raw, uint32_t type);
 void raw_answer(const struct raw *raw, int fd, uint32_t type);
-/* Pick up and grant the node's three dials. */
+/* Accept and answer the node's three dials. */
 void raw_grant_all(const struct raw *raw, int fds[UL_TCP_TYPES]);
 
 void raw_head(const struct raw *raw, const struct ul_hdr *hdr, uint64_t cookie,

@@ -3,12 +3,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "e2e/load.h"
-#include "free_port.h"
-#include "support/cases.h"
+#include "rig/rig.h"
 
 #define CORES 3
 #define OPS_PER_CORE 300
@@ -77,23 +75,14 @@ join_worker(struct worker *worker)
 }
 
 static void
-open_side(struct side *side, uint16_t port, const char *setting)
+open_side(struct side *side, const char *setting)
 {
-	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = CORES};
 	struct ulnet_net_info info = {.size = sizeof(info)};
-	char service[32];
-	const char *settings[] = {service, "conns_per_peer=3", "lazy_limit=4", setting, NULL};
-	struct ulnet_net_opts net_opts = {
-		.size = sizeof(net_opts),
-		.flags = ULNET_NET_TOWARD,
-		.nid = {.type = ULNET_NET_TCP, .addr = {INADDR_LOOPBACK}},
-		.settings = settings,
-	};
+	const char *const *settings = LIST("conns_per_peer=3", "lazy_limit=4", setting);
 	struct ulnet_net *net;
 
-	snprintf(service, sizeof(service), "service=%u", port);
-	CHECK_EQ(ulnet_engine_create(&opts, &side->engine), 0);
-	CHECK_EQ(ulnet_net_add(side->engine, &net_opts, &net), 0);
+	side->engine = engine_start(
+		(struct node_config){.tcp = true, .cores = CORES, .settings = settings}, &net);
 	CHECK_EQ(ulnet_portal_set_lazy(side->engine, LOAD_PUT_PORTAL, true), 0);
 	CHECK_EQ(ulnet_net_get_info(net, &info), 0);
 	side->nid = info.nid;
@@ -102,10 +91,9 @@ open_side(struct side *side, uint16_t port, const char *setting)
 static void
 start(const char *setting, uint32_t timeout_ms)
 {
-	uint16_t port = free_port();
-
-	open_side(&sides[0], port, setting);
-	open_side(&sides[1], port, setting);
+	rig_port = free_port();
+	open_side(&sides[0], setting);
+	open_side(&sides[1], setting);
 	for (unsigned s = 0; s < 2; s++) {
 		sides[s].peer = sides[!s].nid;
 		sides[s].timeout_ms = timeout_ms;
@@ -115,15 +103,6 @@ start(const char *setting, uint32_t timeout_ms)
 			start_worker(&sides[s].workers[i]);
 		}
 	}
-}
-
-static uint64_t
-counter(const struct side *side, const char *name)
-{
-	uint64_t value = 0;
-
-	CHECK_EQ(ulnet_counter_read(side->engine, NULL, ULNET_ALL_CORES, name, &value), 0);
-	return value;
 }
 
 /* Wait until the first @cores cores of each side have made progress. Portals change meanwhile. */
@@ -159,24 +138,21 @@ stop(void)
 	}
 }
 
-static void
-cores_load_each_other_and_stop_under_load(void)
+TEST(cores_load_each_other_and_stop_under_load)
 {
 	start(NULL, 2000);
 	await_progress(CORES);
 	stop();
 }
 
-static void
-cores_load_each_other_with_the_kernels_protocol(void)
+TEST(cores_load_each_other_with_the_kernels_protocol)
 {
 	start("extensions=0", 2000);
 	await_progress(CORES);
 	stop();
 }
 
-static void
-operations_expire_and_a_core_restarts_under_load(void)
+TEST(operations_expire_and_a_core_restarts_under_load)
 {
 	start("tx_buffer_size=65536", 1);
 	await_progress(CORES - 1);
@@ -185,11 +161,3 @@ operations_expire_and_a_core_restarts_under_load(void)
 	await_progress(CORES - 1);
 	stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(cores_load_each_other_and_stop_under_load),
-	TEST_CASE(cores_load_each_other_with_the_kernels_protocol),
-	TEST_CASE(operations_expire_and_a_core_restarts_under_load),
-};
-
-TEST_MAIN(cases)
