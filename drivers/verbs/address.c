@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a NID to its device, and the claim and the listener that make it this process's. */
+/* Finding a NID's device, claiming the NID for this process, and listening on it. */
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,8 +76,8 @@ mark_ports_toward(const struct ul_rdma_dev *dev, uint32_t peer, bool used[SOURCE
 
 /*
  * Connections to different peers share the privileged ports, or there could be only a few hundred.
- * Those to one peer each take another: iWARP needs distinct TCP 4-tuples, and RoCE v2 derives the
- * flow label, and so the ECMP path, from the ports.
+ * Connections to the same peer use different ports: iWARP needs distinct TCP 4-tuples, and RoCE v2
+ * derives the flow label, and so the ECMP path, from the ports.
  */
 int
 ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **id)
@@ -161,7 +161,7 @@ anchor_at(struct ul_rdma_dev *dev, uint32_t addr)
 	return 0;
 }
 
-/* Better said at the start than at every dial. */
+/* Report a lack of privilege for the source port now, instead of at every dial. */
 static int
 check_source_port(struct ul_rdma_dev *dev)
 {
@@ -222,7 +222,7 @@ start_listener(struct ul_rdma_dev *dev)
 	uint16_t port = dev->config.port;
 	int rc = ul_rdma_bind(dev->channel, addr, port, &dev->listener);
 
-	/* An accepted connection has its dialler's class, but on iWARP its listener's. */
+	/* Accepted connections use the dialler's type of service, but on iWARP the listener's. */
 	if (rc == 0)
 		rc = ul_rdma_set_tos(dev, dev->listener);
 	if (rc == 0 && rdma_listen(dev->listener, LISTEN_BACKLOG) != 0)

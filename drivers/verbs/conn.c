@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connections through rdma_cm. The QP is on our own context, so its states are moved here. */
+/* Connections through rdma_cm. The QP is on our own context, so we change its state ourselves. */
 #include <stdlib.h>
 
 #include "util/inet.h"
@@ -120,7 +120,7 @@ move_qp(struct ul_rdma_conn *conn, enum ibv_qp_state state)
 
 	if (rdma_init_qp_attr(conn->id, &attr, &mask) != 0)
 		return ul_rdma_errno();
-	/* Each counts only where the mask has it. The peer asks for these, but has no say here. */
+	/* Override what the peer asked for. Each field applies only in the states that use it. */
 	attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	attr.max_dest_rd_atomic = 0;
 	attr.max_rd_atomic = 0;
@@ -163,8 +163,7 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 
 	if (atomic_load(&cq->broken))
 		return UL_FAIL(-EIO, "a completion queue of %s has failed", conn->dev->base.name);
-	/* No query tells how much a device can inline. The known limits are multiples of the step.
-	 */
+	/* No query gives a device's inline limit, so step down until the QP is created. */
 	cap->max_inline_data = UL_MIN(cap->max_inline_data, conn->dev->max_inline);
 	for (;;) {
 		attr.cap = *cap;
@@ -174,7 +173,7 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 		if (cap->max_inline_data == 0)
 			return ul_rdma_pin_failed(conn->dev, "a queue pair",
 						  (uint64_t)cap->max_send_wr * 64);
-		/* A shortage of memory says nothing about later queue pairs. */
+		/* Remember the limit only after EINVAL: a lack of memory may pass. */
 		too_long = errno == EINVAL;
 		cap->max_inline_data = (cap->max_inline_data - 1) / INLINE_STEP * INLINE_STEP;
 	}
@@ -220,7 +219,7 @@ conn_param(const struct ul_rdma_conn *conn, const void *data, size_t length)
 	};
 }
 
-/* Only when it connects does iWARP find that the host's TCP, or TIME_WAIT, has the source port. */
+/* iWARP finds only at connect time that the host's TCP, or TIME_WAIT, has the source port. */
 static bool
 is_port_clash(const struct ul_rdma_conn *conn, int status)
 {
@@ -237,7 +236,7 @@ ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length)
 		return -EINVAL;
 	if (rdma_connect(conn->id, &param) == 0)
 		return 0;
-	/* A shortage that passes, since the next attempt has another port. */
+	/* Report a clash as a passing shortage, since the next attempt uses another port. */
 	return is_port_clash(conn, -errno) ? -ENOBUFS : ul_rdma_errno();
 }
 
@@ -398,7 +397,7 @@ ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm, struct ul_
 		event->length = (uint16_t)UL_MIN(param->private_data_len, sizeof(event->data));
 		memcpy(event->data, param->private_data, event->length);
 	}
-	/* First, because destroying an id waits for it. */
+	/* Acknowledge first, because rdma_destroy_id() waits for that. */
 	rdma_ack_cm_event(cm);
 	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return requested(dev, id, event);
@@ -422,7 +421,7 @@ ul_rdma_status(enum ibv_wc_status status)
 	case IBV_WC_REM_OP_ERR:
 	case IBV_WC_REM_ABORT_ERR:
 		return -ECONNRESET;
-	case IBV_WC_SUCCESS: /* of a kind that no peer may cause */
+	case IBV_WC_SUCCESS: /* a completion with an opcode that no peer may cause */
 	case IBV_WC_LOC_LEN_ERR:
 	case IBV_WC_REM_INV_REQ_ERR:
 	case IBV_WC_BAD_RESP_ERR:

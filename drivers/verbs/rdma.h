@@ -2,7 +2,7 @@
 /*
  * The control path of a driver on libibverbs and librdmacm: device, connections, registration and
  * events. It posts and polls nothing, so a driver with another data path can embed these objects.
- * Thread: the control lane, except where driver.h says otherwise for the call of the same name.
+ * Thread: the control thread, except where driver.h says otherwise for the call of the same name.
  */
 #ifndef UL_DRIVERS_VERBS_RDMA_H
 #define UL_DRIVERS_VERBS_RDMA_H
@@ -17,11 +17,11 @@
 
 #define UL_RDMA_MAX_WR 32768U
 
-/* What sets one driver's devices apart. Its objects start with those below, and are zeroed. */
+/* What differs between the verbs and mlx5 drivers. Their objects begin with those below. */
 struct ul_rdma_kind {
 	const struct ul_driver *ops;
 	size_t dev_size, conn_size;
-	bool (*serves)(struct ibv_device *device); /* NULL if it takes any */
+	bool (*serves)(struct ibv_device *device); /* NULL if the driver runs any device */
 };
 
 struct ul_rdma_dev {
@@ -29,24 +29,23 @@ struct ul_rdma_dev {
 	struct ul_dev_config config;
 	const struct ul_rdma_kind *kind;
 
-	/* Our own: librdmacm's is shared by the whole process, and so are its asynchronous events.
-	 */
+	/* Not librdmacm's context, whose asynchronous events the whole process shares. */
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	uint8_t port_num;
-	uint8_t ack_timeout; /* 0 leaves the path's */
-	uint32_t max_inline; /* no more than this is worth asking for */
+	uint8_t ack_timeout; /* 0 keeps the value from the path record */
+	uint32_t max_inline; /* the largest inline size not yet refused */
 
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
 	struct rdma_cm_id *listener;
-	int claim_fd;   /* held while listening */
+	int claim_fd;   /* an abstract socket that claims the NID while listening */
 	int netlink_fd; /* address and link changes */
 	int resume_fd;  /* a timer that ends a pause in reading events */
-	bool removed;   /* or dead */
+	bool removed;   /* the device was removed, or had a fatal error */
 	bool soft_roce, iwarp;
 	struct ul_list cqs;
-	struct ul_list dialled; /* connections, for their source ports */
+	struct ul_list dialled; /* outgoing connections, to find free source ports */
 	uint32_t source_cursor; /* where the search for the next source port starts */
 	struct ul_log_limit log_limit;
 };
@@ -54,10 +53,10 @@ struct ul_rdma_dev {
 struct ul_rdma_cq {
 	struct ul_cq base; /* its fd is an epoll set of the channel and alarm_fd */
 	struct ibv_cq *cq;
-	atomic_bool broken; /* set by the control lane, which then writes to alarm_fd */
+	atomic_bool broken; /* set by the control thread, which then writes to alarm_fd */
 	int alarm_fd;
 	struct ibv_comp_channel *channel;
-	uint32_t events; /* the core's: read from the channel so far */
+	uint32_t events; /* data core only: events read from the channel so far */
 	struct ul_list link;
 };
 
@@ -68,7 +67,7 @@ enum ul_rdma_state {
 	UL_RDMA_ENDED,     /* has had its last event, and awaits qp_destroy */
 };
 
-/* The completion that broke a QP. The core stores it, and the control lane logs it. */
+/* The completion that broke a QP. The core stores it, and the control thread logs it. */
 struct ul_rdma_failure {
 	enum {
 		UL_RDMA_NO_FAILURE,
@@ -104,7 +103,7 @@ struct ul_rdma_window {
 	struct ul_key base;
 	struct ibv_mw *mw;
 	struct ul_rdma_window *next;
-	/* The core's. */
+	/* Data core only. */
 	uint32_t bound_at; /* the QP's posted count after its latest bind */
 	bool bound;
 };
@@ -129,7 +128,7 @@ int ul_rdma_bind(struct rdma_event_channel *channel, uint32_t addr, uint16_t por
 int ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **id);
 /* Give @id the configured type of service, before its route is resolved or it listens. */
 int ul_rdma_set_tos(const struct ul_rdma_dev *dev, struct rdma_cm_id *id);
-/* Settle the device's NID and bind its anchor. Sets the error text. */
+/* Choose the device's NID, and bind dev->addr_id to its address. Sets the error text. */
 int ul_rdma_locate(struct ul_rdma_dev *dev);
 int ul_rdma_listen(struct ul_dev *base);
 void ul_rdma_unlisten(struct ul_dev *base);
@@ -145,7 +144,7 @@ bool ul_rdma_port_is_up(const struct ul_rdma_dev *dev);
 int ul_rdma_events_open(struct ul_rdma_dev *dev);
 void ul_rdma_events_close(struct ul_rdma_dev *dev);
 bool ul_rdma_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
-/* Makes the device's queue on cq->channel, with @cq as its context; or sets errno. */
+/* Creates the ibv_cq on cq->channel, with @cq as its context; or returns NULL and sets errno. */
 typedef struct ibv_cq *ul_rdma_cq_maker(struct ul_rdma_cq *cq, uint32_t entries);
 int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries,
 		    ul_rdma_cq_maker *make);
@@ -153,24 +152,24 @@ void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
 void ul_rdma_cq_disarm(struct ul_cq *base);
 
 /* conn.c */
-/* A connection without an id, for qp_setup and then ul_rdma_loopback_connect(). Or NULL. */
+/* A connection with no rdma_cm id, for qp_setup and ul_rdma_loopback_connect(); or NULL. */
 struct ul_rdma_conn *ul_rdma_conn_create(struct ul_rdma_dev *dev);
 int ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp);
-/* Leaves the QP ready for receives. @cap asks for inline room, and says what was granted. */
+/* Create conn->qp in the INIT state. @cap holds the request, and afterwards what was granted. */
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
-/* The same for a conn->qp that the driver has made itself. */
+/* Move a conn->qp that the driver has created itself to the INIT state. */
 int ul_rdma_qp_init(struct ul_rdma_conn *conn);
-/* Windows and QP, if there are any. Afterwards the device is done with the queues' memory. */
+/* Destroy the windows and the QP, if any. Afterwards the device no longer uses their memory. */
 void ul_rdma_qp_destroy(struct ul_rdma_conn *conn);
 int ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length);
 int ul_rdma_accept(struct ul_qp *qp, const void *data, size_t length);
 void ul_rdma_reject(struct ul_qp *qp, const void *data, size_t length);
-/* Tell the peer and free the driver's object. The QP is gone already. */
+/* Disconnect or reject, and free @conn. Its QP must have been destroyed. */
 void ul_rdma_conn_free(struct ul_rdma_conn *conn);
-/* Take an event of a connection, old or new, and acknowledge it; true if @event was filled. */
+/* Handle and acknowledge an rdma_cm event of any connection; true if @event was filled. */
 bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 			struct ul_cm_event *event);
-/* What a failed completion means to the seam. Thread: any. */
+/* The errno for a failed completion, as in struct ul_wc. Thread: any. */
 int ul_rdma_status(enum ibv_wc_status status);
 
 /* loopback.c: a QP whose peer is on the same port, without rdma_cm. Not on iWARP. */
@@ -181,7 +180,7 @@ int ul_rdma_loopback_connect(const struct ul_rdma_dev *dev, struct ibv_qp *qp, u
 /* log.c. Warnings are rate-limited, since a peer can cause them. */
 void ul_rdma_warn(struct ul_rdma_dev *dev, const char *format, ...) UL_PRINTF(2, 3);
 void ul_rdma_log_async(struct ul_rdma_dev *dev, const struct ibv_async_event *event);
-/* False if the QP has not failed, or was only flushed. */
+/* Describe conn->failure in @text. False if the QP has not failed, or was only flushed. */
 bool ul_rdma_describe_failure(const struct ul_rdma_conn *conn, char text[UL_ERROR_SIZE]);
 
 /* memory.c */
@@ -190,10 +189,10 @@ bool ul_rdma_describe_failure(const struct ul_rdma_conn *conn, char text[UL_ERRO
  * on failure. munmap() frees them.
  */
 void *ul_rdma_pages(size_t size, int numa_node);
-/* ibv_reg_mr() with the configured ordering. Thread: either lane. */
+/* ibv_reg_mr() with the configured ordering. Thread: the control or slow thread. */
 struct ibv_mr *ul_rdma_register(const struct ul_rdma_dev *dev, void *addr, size_t length,
 				unsigned access);
-/* Why the device could not take @size bytes of memory for @what: sets the error text. */
+/* Explain in the error text why pinning @size bytes for @what failed. Returns the errno. */
 int ul_rdma_pin_failed(const struct ul_rdma_dev *dev, const char *what, uint64_t size);
 int ul_rdma_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **out);
 void ul_rdma_mr_dereg(struct ul_dev *base, struct ul_mr *mr);

@@ -9,8 +9,8 @@
 #include "util/sized.h"
 
 /*
- * A stop may take two seconds. Connections get the first to close in order, and cancelling takes
- * at most UL_ABORT_GRACE_MS and a round trip to the control lane after that.
+ * A stop may take two seconds. Connections get one second to close in order; cancelling what
+ * remains then takes at most UL_ABORT_GRACE_MS and a round trip to the control thread.
  */
 #define ORDERLY_NS (1000 * UL_MS)
 #define OTHERS_NS (1100 * UL_MS)
@@ -42,7 +42,7 @@ ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core
 	return 0;
 }
 
-/* Returns whether no connection is left. */
+/* Close the core's connections on every interface. Returns whether none is left. */
 static bool
 close_ni_cores(struct ulnet_core *core, bool force)
 {
@@ -107,7 +107,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	return true;
 }
 
-/* A buffer of one core may be held by a transfer on another that only this thread polls. */
+/* Poll all of this thread's cores: a transfer on one may hold a buffer of the stopping core. */
 static void
 poll_own_cores(const struct ulnet_engine *engine)
 {

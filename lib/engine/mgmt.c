@@ -19,14 +19,14 @@
 #include "util/log_queue.h"
 #include "util/os.h"
 
-/* How soon a call to a detached core is answered, and how soon a backlog is tried again. */
+/* Sleep limits: while a detached core needs polling, while calls are backlogged, and when idle. */
 #define DETACHED_MS 20
 #define BUSY_MS 1
 #define LONGEST_SLEEP_MS 60000
 
 struct ul_mgmt {
-	pid_t process; /* the one that has these threads */
-	int lcore;     /* a worker lcore that runs the control lane, or -1 */
+	pid_t process; /* the process in which the threads run */
+	int lcore;     /* a worker lcore that acts as the control thread, or -1 */
 	bool dedicated, holds_log;
 	pthread_t control, slow;
 	atomic_bool stop_control, stop_slow, control_ended;
@@ -65,7 +65,7 @@ control_sleep_limit(const struct ulnet_engine *engine)
 	return LONGEST_SLEEP_MS;
 }
 
-/* The caller has called ul_exec_prepare_sleep(), and since then worked out @limit_ms. */
+/* Compute @limit_ms after calling ul_exec_prepare_sleep(), or a wake-up can be missed. */
 static void
 lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
 {
@@ -96,7 +96,7 @@ run_control(void *arg)
 		if (ul_control_step(engine) != 0)
 			continue;
 		if (mgmt->dedicated) {
-			sched_yield(); /* to the slow lane */
+			sched_yield(); /* to the slow thread, on the same CPU */
 			continue;
 		}
 		ul_exec_prepare_sleep(&engine->runtime.control);
@@ -131,7 +131,7 @@ slow_thread(void *arg)
 	return 0;
 }
 
-/* The thread takes no signals, and sits on @lcore's CPUs or, with -1, where EAL puts its own. */
+/* Start a thread that takes no signals, on @lcore's CPUs or, with -1, on EAL's control CPUs. */
 static int
 start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name,
 	     ul_thread_result (*fn)(void *), int lcore)
@@ -158,7 +158,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 {
 	struct ul_mgmt *mgmt = engine->mgmt;
 
-	/* The main lcore's own thread is the application's, so there a second one stands in. */
+	/* The main lcore's thread is the application's, so start a new thread on its CPUs. */
 	if (lcore < 0 || (unsigned)lcore == rte_get_main_lcore())
 		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
 	if (ul_eal_check_worker((unsigned)lcore) != 0)
@@ -170,7 +170,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 	return 0;
 }
 
-/* The log thread sleeps on the same CPUs as the slow lane. */
+/* The log thread runs on the same CPUs as the slow thread. */
 static int
 hold_log(struct ul_mgmt *mgmt)
 {

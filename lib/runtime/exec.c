@@ -14,7 +14,7 @@
 #include "runtime/runtime.h"
 #include "util/os.h"
 
-/* The fences here only decide who wakes whom: the rings carry the data, and TSan follows those. */
+/* The fences here only order sleep against wake-up. Data moves in the rings, which TSan sees. */
 #if defined(__SANITIZE_THREAD__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wtsan"
 #endif
@@ -100,7 +100,7 @@ ul_exec_prepare_sleep(struct ul_exec *exec)
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-/* It only reads the line of an executor that is awake, which keeps that in every cache. */
+/* If @exec is awake this only reads its flag, so the cache line stays shared among senders. */
 void
 ul_exec_wake(struct ul_exec *exec)
 {
@@ -138,7 +138,7 @@ is_listed(struct ul_exec *const *list, unsigned count, const struct ul_exec *exe
 	return false;
 }
 
-/* Calls for a stalled executor are passed over, so that they hold up none for the others. */
+/* Retry the backlog. Calls to a full inbox are skipped, so that they delay no other receiver. */
 static UL_COLD unsigned
 send_backlog(struct ul_exec *exec)
 {
@@ -148,7 +148,7 @@ send_backlog(struct ul_exec *exec)
 
 	queue_init(&exec->backlog);
 	while (call != NULL) {
-		struct ul_call *next = call->next; /* once posted, it is no longer ours */
+		struct ul_call *next = call->next; /* once posted, the receiver owns the call */
 		struct ul_exec *to = call->to;
 
 		if (is_listed(full, full_count, to)) {
@@ -164,7 +164,7 @@ send_backlog(struct ul_exec *exec)
 	return sent;
 }
 
-/* The acquire takes the whole word that senders release, which is what TSan can pair. */
+/* Load the whole tail word that senders store with release, so that TSan can pair the two. */
 static uint32_t
 inbox_count(const struct ul_exec *exec)
 {
@@ -203,8 +203,8 @@ run_local(struct ul_exec *exec)
 }
 
 /*
- * Reading the cycle counter is a third of an empty poll. Steps in quick succession share a reading;
- * the coarse clock, which moves every few milliseconds, tells when they are not.
+ * Whether exec->now can be reused. Reading the cycle counter costs a third of an empty poll, so up
+ * to 16 steps share a reading, unless the cheap coarse clock has ticked in between.
  */
 static UL_INLINE bool
 now_is_recent(struct ul_exec *exec)
@@ -230,7 +230,7 @@ ul_exec_step(struct ul_exec *exec)
 	if (!env->real_time || !now_is_recent(exec))
 		exec->now = env->now(env->ctx);
 	if (UL_UNLIKELY(inbox_count(exec) != 0)) {
-		exec->now = env->now(env->ctx); /* a call may have ended a sleep */
+		exec->now = env->now(env->ctx); /* the executor may have slept until this call */
 		work += run_inbox(exec);
 	}
 	if (exec->local.head != NULL)
@@ -238,7 +238,7 @@ ul_exec_step(struct ul_exec *exec)
 	if (UL_UNLIKELY(exec->backlog.head != NULL))
 		work += send_backlog(exec);
 	if (UL_UNLIKELY(exec->now >= exec->timers.next_run)) {
-		/* The calls may have taken long, and fresh timers count from this reading. */
+		/* The calls may have taken long, and new timers count from this reading. */
 		exec->now = env->now(env->ctx);
 		work += ul_timers_run(&exec->timers, exec->now);
 	}

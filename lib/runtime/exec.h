@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An executor is whatever one thread owns: a data core, or one of the two lanes of the management
- * core. Executors share nothing; they send each other calls. Each is a step function over the
- * engine's clock, so a simulator can run any number of them in one thread.
+ * An executor is the event loop of one thread: a data core, the control thread or the slow thread.
+ * Executors share no state; they send each other calls (struct ul_call). Each is a step function
+ * over the engine's clock, so a simulator can run any number of them in one thread.
  */
 #ifndef UL_RUNTIME_EXEC_H
 #define UL_RUNTIME_EXEC_H
@@ -16,7 +16,7 @@ struct ul_call;
 
 typedef void ul_call_fn(struct ul_call *call);
 
-/* Embedded in the object it is about, so sending never allocates or fails. In flight only once. */
+/* A message to an executor. Its subject embeds it, so sending never fails. One trip at a time. */
 struct ul_call {
 	ul_call_fn *fn;
 	struct ul_call *next;
@@ -34,12 +34,12 @@ struct ul_exec {
 	int wake_fd; /* an eventfd, or -1 if it never sleeps */
 	atomic_bool asleep;
 
-	/* The owner's. */
-	uint64_t now UL_ALIGNED;      /* nanoseconds, as of this step or one of the last few */
-	uint64_t jiffy;               /* the coarse clock at that time */
-	uint32_t steps_on_now;        /* that may yet go without a new reading */
-	struct ul_call_queue local;   /* sent to itself */
-	struct ul_call_queue backlog; /* found a full inbox */
+	/* Used only by the executor's own thread. */
+	uint64_t now UL_ALIGNED;      /* ns; read in this step or one of the last few */
+	uint64_t jiffy;               /* CLOCK_MONOTONIC_COARSE when now was read */
+	uint32_t steps_on_now;        /* further steps that may reuse now */
+	struct ul_call_queue local;   /* calls that it sent to itself */
+	struct ul_call_queue backlog; /* outgoing calls that found the inbox full */
 	struct ul_log_limit log_limit;
 	struct ul_timers timers;
 };
@@ -77,12 +77,12 @@ void ul_exec_fini(struct ul_exec *exec);
 void ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call, ul_call_fn *fn);
 
 /*
- * Run @fn on a management lane, wait, and return its result along with its error text.
- * Thread: any. On a lane, as in an application's peer_fn or log handler, it is -EDEADLK.
+ * Run @fn on the control or slow thread @exec, wait, and return its result and its error text.
+ * Thread: any other. On those two, as in peer_fn or a log handler, it fails with -EDEADLK.
  */
 int ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg);
 
-/* Say whether the calling thread runs a lane. */
+/* Mark the calling thread as the control or slow thread, for the check in ul_exec_run(). */
 void ul_exec_set_lane_thread(bool is_lane);
 
 /* Run a bounded number of calls and timers; return how many. */
@@ -91,10 +91,10 @@ unsigned ul_exec_step(struct ul_exec *exec);
 /* Whether a call waits to be run. */
 bool ul_exec_has_calls(const struct ul_exec *exec);
 
-/* Whether a call waits to be run or to be handed over. */
+/* Whether a call waits to be run, or waits in the backlog to be sent. */
 bool ul_exec_busy(const struct ul_exec *exec);
 
-/* Ask to be woken through wake_fd. The owner then looks for work once more, and sleeps. */
+/* Make senders signal wake_fd. The caller must check for work once more before it sleeps. */
 void ul_exec_prepare_sleep(struct ul_exec *exec);
 
 /* Make a sleeping @exec look at shared state that the caller has just changed. Thread: any. */

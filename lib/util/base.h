@@ -30,7 +30,7 @@
 
 #define UL_MS UINT64_C(1000000) /* in nanoseconds */
 
-/* Whether a free-running counter has reached @mark. */
+/* Whether a counter that wraps around has reached @mark. */
 static inline bool
 ul_reached(uint32_t counter, uint32_t mark)
 {
@@ -44,7 +44,7 @@ ul_hash(uint64_t key, unsigned bits)
 	return (uint32_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits));
 }
 
-/* memcpy() that keeps the smallest messages out of the C library; @len may be 0 with NULLs. */
+/* memcpy() that inlines copies of 8 to 16 bytes. With @len 0 the pointers may be NULL. */
 static UL_INLINE void
 ul_copy(void *to, const void *from, size_t len)
 {

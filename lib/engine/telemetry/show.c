@@ -67,7 +67,7 @@ fill_tunables(struct rte_tel_data *dict, struct ulnet_net *ni)
 			add_text(dict, info.name, value);
 }
 
-/* As text, the list can be too long for a member. */
+/* The cores go in an array, because as text the list could exceed DPDK's limit on a string. */
 static void
 fill_cores(struct rte_tel_data *array, const struct ulnet_net *ni)
 {
@@ -138,14 +138,14 @@ ul_telemetry_stats(struct ulnet_engine *engine, const struct ul_request *request
 		uint64_t value = 0;
 
 		ulnet_counter_read(engine, ni, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
-		/* A gauge that is summed while it moves between sets can be below zero. */
+		/* A gauge can sum to below zero if it moves between cores while it is read. */
 		ul_dpdk_dict_add_uint(request->reply, ulnet_counter_name(i),
 				      value > INT64_MAX ? 0 : value);
 	}
 	return 0;
 }
 
-/* The lowest NIDs above a given one, so that paging holds while peers come and go. */
+/* One page: the lowest NIDs above @after, so that paging works while peers come and go. */
 struct page {
 	uint64_t after;
 	unsigned count;
@@ -200,7 +200,7 @@ ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request
 		struct rte_tel_data *dict = rte_tel_data_alloc();
 		char key[16];
 
-		/* Only an empty page ends the list, so a short one loses nothing. */
+		/* The client stops only at an empty page, so a short page loses no peer. */
 		if (dict == NULL)
 			return i > 0 ? 0 : -ENOMEM;
 		describe_peer(dict, &page.peers[i]);
