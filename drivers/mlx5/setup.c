@@ -7,15 +7,11 @@
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 
-#define SMALLEST_QP 5 /* CQ entries */
-#define MAX_UNSIGNALLED 64U
 #define MIN_BLOCKS (4 * UL_MLX5_PROMISE)
 #define BLOCKS_PER_REQUEST 2
 /* The blocks that libmlx5 allocates for each request with one scatter entry. */
 #define LIBRARY_BLOCKS 4
 #define OVERHANG ((size_t)UL_MLX5_PROMISE * UL_MLX5_BLOCK)
-/* One line more than a page, so that the buffers' headers fall into different cache sets. */
-#define RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
 
 static size_t
 page_size(void)
@@ -137,7 +133,7 @@ free_cq(struct ul_mlx5_cq *cq)
 int
 ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
 {
-	uint32_t qp_slots = entries / SMALLEST_QP + 1;
+	uint32_t qp_slots = entries / UL_RDMA_MIN_QP_CQES + 1;
 	struct ul_mlx5_cq *cq;
 	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + entries * sizeof(*cq->held);
 	int rc;
@@ -282,7 +278,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->most_requests = attr->send_depth - 2;
 	qp->most_blocks = blocks - UL_MLX5_PROMISE;
 	/* Signal at least every half queue, so that a full queue always has a CQE to come. */
-	qp->signal_every.posted = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
+	qp->signal_every.posted = UL_MIN(attr->send_depth / 2, UL_RDMA_MAX_UNSIGNALLED);
 	qp->signal_every.head = blocks / 2;
 	qp->qpn_field = qp->conn.qp->qp_num << 8;
 	qp->record = found.dbrec;
@@ -306,7 +302,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 static int
 map_buffers(struct ul_mlx5_qp *qp, int numa_node)
 {
-	size_t pinned = (size_t)qp->recv_depth * RECV_STRIDE;
+	size_t pinned = (size_t)qp->recv_depth * UL_RDMA_RECV_STRIDE;
 
 	qp->size = pinned + (qp->block_mask + 1) * sizeof(*qp->marks);
 	qp->pages = ul_rdma_pages(qp->size, numa_node);
@@ -326,7 +322,8 @@ post_receives(struct ul_mlx5_qp *qp)
 		qp->receives[i] = (struct mlx5_wqe_data_seg){
 			.byte_count = htobe32(UL_MSG_SIZE),
 			.lkey = htobe32(qp->mr->lkey),
-			.addr = htobe64((uintptr_t)qp->pages + i % qp->recv_depth * RECV_STRIDE),
+			.addr = htobe64((uintptr_t)qp->pages +
+					i % qp->recv_depth * UL_RDMA_RECV_STRIDE),
 		};
 	UL_DMA_WRITE_BARRIER();
 	__atomic_store_n(&qp->record[MLX5_RCV_DBR], htobe32(qp->recv_depth), __ATOMIC_RELEASE);
@@ -351,13 +348,10 @@ int
 ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr)
 {
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
-	const struct ul_dev *dev = &qp->conn.dev->base;
-	int rc;
+	int rc = ul_rdma_check_depths(&qp->conn.dev->base, attr);
 
-	if (attr->send_depth < 4 || attr->recv_depth < 1 ||
-	    UL_MAX(attr->send_depth, attr->recv_depth) > dev->caps.max_wr)
-		return UL_FAIL(-EINVAL, "%s has no queue pair for %u sends and %u receives",
-			       dev->name, attr->send_depth, attr->recv_depth);
+	if (rc != 0)
+		return rc;
 	qp->cq = UL_MLX5_CQ(cq);
 	rc = make_qp(qp, attr);
 	if (rc == 0)

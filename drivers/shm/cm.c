@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The device's work on the control thread: accepting sockets, and finding the next event. */
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -110,16 +111,7 @@ on_owner(struct ul_shm_dev *dev, int owner)
 {
 	int sock = accept_from(dev, owner);
 
-	ul_shm_close(&sock);
-}
-
-static void
-clear_counter(int fd)
-{
-	uint64_t count;
-	ssize_t size = read(fd, &count, sizeof(count));
-
-	(void)size; /* it fails only if the count is 0 already */
+	ul_close(&sock);
 }
 
 static void
@@ -127,7 +119,7 @@ on_timer(struct ul_shm_dev *dev)
 {
 	uint64_t now = ul_monotonic_ns();
 
-	clear_counter(dev->timer);
+	eventfd_read(dev->timer, &(eventfd_t){0}); /* a timerfd is read in the same way */
 	dev->timer_set = false;
 	if (dev->paused)
 		set_paused(dev, false);
@@ -156,7 +148,7 @@ on_notice(struct ul_shm_dev *dev, struct ul_cm_event *event)
 		};
 	}
 	if (ul_list_empty(&dev->queued))
-		clear_counter(dev->notice);
+		eventfd_read(dev->notice, &(eventfd_t){0});
 	ul_shm_lend_all(dev);
 	return qp != NULL;
 }

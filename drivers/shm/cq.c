@@ -14,8 +14,8 @@ cq_free(struct ul_shm_cq *cq)
 {
 	if (cq->bell != NULL)
 		munmap(cq->bell, sizeof(*cq->bell));
-	ul_shm_close(&cq->bell_fd);
-	ul_shm_close(&cq->base.fd);
+	ul_close(&cq->bell_fd);
+	ul_close(&cq->base.fd);
 	free(cq);
 }
 

@@ -50,7 +50,7 @@ ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd)
 	if (rc == 0)
 		*field = fd;
 	else
-		ul_shm_close(&fd);
+		ul_close(&fd);
 	return rc;
 }
 
@@ -182,9 +182,9 @@ dev_close(struct ul_dev *base)
 
 	assert(ul_list_empty(&dev->qps) && ul_list_empty(&dev->cqs));
 	dev_unlisten(base);
-	ul_shm_close(&dev->timer);
-	ul_shm_close(&dev->notice);
-	ul_shm_close(&base->fd);
+	ul_close(&dev->timer);
+	ul_close(&dev->notice);
+	ul_close(&base->fd);
 	ul_shm_keys_fini(&dev->keys);
 	pthread_mutex_destroy(&dev->lock);
 	free(dev);

@@ -101,8 +101,8 @@ ul_shm_connect(struct ul_qp *base, const void *data, size_t length)
 		rc = make_link(qp, &fds);
 	if (rc == 0)
 		rc = ul_shm_packet_send(qp->sock, &hello, &fds);
-	ul_shm_close(&fds.fd[FD_LINK]);
-	ul_shm_close(&fds.fd[FD_WAKE]);
+	ul_close(&fds.fd[FD_LINK]);
+	ul_close(&fds.fd[FD_WAKE]);
 	if (rc != 0) {
 		ul_shm_qp_hang_up(qp);
 		queue_event(qp, UL_CM_FAILED, rc);

@@ -104,7 +104,7 @@ ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing)
 	pthread_mutex_unlock(&dev->lock);
 	if (fd >= 0 && !atomic_exchange(&dev->files_gone, true))
 		ul_shm_notify(dev);
-	ul_shm_close(&fd); /* outside the lock, as it may free the pages */
+	ul_close(&fd); /* outside the lock, as it may free the pages */
 }
 
 /* Send MAP or UNMAP for file @index if the peer is out of date. False if the socket is full. */

@@ -88,7 +88,7 @@ connect_as(const struct ul_shm_names *names, uid_t uid, uint64_t nid, enum ul_sh
 		rc = -EACCES;
 	if (rc == 0)
 		return sock;
-	ul_shm_close(&sock);
+	ul_close(&sock);
 	return rc;
 }
 
@@ -146,7 +146,7 @@ is_another_users(const struct ul_shm_dev *dev, uid_t uid)
 	int sock = connect_as(&dev->names, uid, dev->base.nid, UL_SHM_NAME_OWNER, &holder);
 	bool refused = sock == -EACCES;
 
-	ul_shm_close(&sock);
+	ul_close(&sock);
 	return refused;
 }
 
@@ -189,7 +189,7 @@ ul_shm_names_release(struct ul_shm_dev *dev)
 
 			if (*sock >= 0)
 				ul_shm_watch(dev, EPOLL_CTL_DEL, *sock, 0, NULL);
-			ul_shm_close(sock);
+			ul_close(sock);
 		}
 	}
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "shm/layout.h"
+#include "util/os.h"
 
 /* The two abstract socket names of one user's NID. */
 enum ul_shm_name {
@@ -19,8 +20,7 @@ struct ul_shm_fds {
 	int fd[UL_SHM_PACKET_FDS];
 };
 
-/* Close *@fd unless it is negative, and make it so. */
-void ul_shm_close(int *fd);
+#define ul_shm_close ul_close
 void ul_shm_close_all(struct ul_shm_fds *fds);
 
 /* Both return a socket. */

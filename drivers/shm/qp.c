@@ -120,7 +120,7 @@ ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 		return;
 	ul_shm_watch(qp->dev, EPOLL_CTL_DEL, qp->sock, 0, NULL);
 	shutdown(qp->sock, SHUT_RDWR);
-	ul_shm_close(&qp->sock);
+	ul_close(&qp->sock);
 }
 
 void
@@ -143,7 +143,7 @@ ul_shm_qp_destroy(struct ul_qp *base)
 			epoll_ctl(qp->cq->base.fd, EPOLL_CTL_DEL, qp->wake, NULL);
 		qp->cq->bells_taken[qp->bell_index / 64] &= ~(UINT64_C(1) << qp->bell_index % 64);
 	}
-	ul_shm_close(&qp->wake);
+	ul_close(&qp->wake);
 	ul_list_remove(&qp->dev_link);
 	ul_list_remove(&qp->queue_link);
 	free(qp);

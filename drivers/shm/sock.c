@@ -14,18 +14,10 @@ union fd_space {
 };
 
 void
-ul_shm_close(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
-void
 ul_shm_close_all(struct ul_shm_fds *fds)
 {
 	while (fds->count > 0)
-		ul_shm_close(&fds->fd[--fds->count]);
+		ul_close(&fds->fd[--fds->count]);
 }
 
 static int

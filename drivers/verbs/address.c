@@ -7,6 +7,7 @@
 
 #include "util/inet.h"
 #include "util/log.h"
+#include "util/os.h"
 #include "verbs/rdma.h"
 
 #define FIRST_SOURCE_PORT 1023
@@ -265,7 +266,5 @@ ul_rdma_unlisten(struct ul_dev *base)
 	if (dev->listener != NULL)
 		rdma_destroy_id(dev->listener);
 	dev->listener = NULL;
-	if (dev->claim_fd >= 0)
-		close(dev->claim_fd);
-	dev->claim_fd = -1;
+	ul_close(&dev->claim_fd);
 }

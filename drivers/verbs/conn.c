@@ -143,6 +143,16 @@ start_qp(struct ul_rdma_conn *conn)
 }
 
 int
+ul_rdma_check_depths(const struct ul_dev *dev, const struct ul_qp_attr *attr)
+{
+	if (attr->send_depth < 4 || attr->recv_depth < 1 ||
+	    UL_MAX(attr->send_depth, attr->recv_depth) > dev->caps.max_wr)
+		return UL_FAIL(-EINVAL, "%s has no queue pair for %u sends and %u receives",
+			       dev->name, attr->send_depth, attr->recv_depth);
+	return 0;
+}
+
+int
 ul_rdma_qp_init(struct ul_rdma_conn *conn)
 {
 	if (conn->id == NULL)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "util/log.h"
+#include "util/os.h"
 #include "verbs/rdma.h"
 
 #define EVENTS_PER_POLL 64
@@ -23,13 +24,6 @@ watch(int epoll_fd, int fd)
 	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
 		return ul_rdma_errno();
 	return 0;
-}
-
-static void
-close_if_open(int fd)
-{
-	if (fd >= 0)
-		close(fd);
 }
 
 int
@@ -61,9 +55,9 @@ ul_rdma_events_open(struct ul_rdma_dev *dev)
 void
 ul_rdma_events_close(struct ul_rdma_dev *dev)
 {
-	close_if_open(dev->netlink_fd);
-	close_if_open(dev->resume_fd);
-	close_if_open(dev->base.fd);
+	ul_close(&dev->netlink_fd);
+	ul_close(&dev->resume_fd);
+	ul_close(&dev->base.fd);
 }
 
 int
@@ -101,8 +95,8 @@ ul_rdma_cq_fini(struct ul_rdma_cq *cq)
 		ibv_destroy_cq(cq->cq);
 	if (cq->channel != NULL)
 		ibv_destroy_comp_channel(cq->channel);
-	close_if_open(cq->alarm_fd);
-	close_if_open(cq->base.fd);
+	ul_close(&cq->alarm_fd);
+	ul_close(&cq->base.fd);
 	ul_list_remove(&cq->link);
 }
 

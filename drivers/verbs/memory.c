@@ -9,17 +9,13 @@
 #include <sys/resource.h>
 
 #include "util/log.h"
+#include "util/os.h"
 #include "verbs/rdma.h"
-
-#define MAX_NODES 1024
-#define LONG_BITS (sizeof(long) * CHAR_BIT)
 
 void *
 ul_rdma_pages(size_t size, int numa_node)
 {
 	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	unsigned long nodes[MAX_NODES / LONG_BITS] = {0};
-	unsigned node = (unsigned)numa_node;
 
 	if (pages == MAP_FAILED)
 		return NULL;
@@ -28,11 +24,7 @@ ul_rdma_pages(size_t size, int numa_node)
 		munmap(pages, size);
 		return NULL;
 	}
-	if (node < MAX_NODES) {
-		nodes[node / LONG_BITS] = 1UL << node % LONG_BITS;
-		/* Containers may forbid this; the pages then work wherever they are. */
-		mbind(pages, size, MPOL_PREFERRED, nodes, MAX_NODES + 1, 0);
-	}
+	ul_bind_to_node(pages, size, numa_node, MPOL_PREFERRED);
 	return pages;
 }
 

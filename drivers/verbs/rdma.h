@@ -16,6 +16,10 @@
 #include "util/log.h"
 
 #define UL_RDMA_MAX_WR 32768U
+#define UL_RDMA_MIN_QP_CQES 5 /* the CQ entries that the smallest QP takes */
+#define UL_RDMA_MAX_UNSIGNALLED 64U
+/* A page and a cache line, so that the receive buffers' headers fall into different cache sets. */
+#define UL_RDMA_RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
 
 /* What differs between the verbs and mlx5 drivers. Their objects begin with those below. */
 struct ul_rdma_kind {
@@ -155,6 +159,7 @@ void ul_rdma_cq_disarm(struct ul_cq *base);
 /* A connection with no rdma_cm id, for qp_setup and ul_rdma_loopback_connect(); or NULL. */
 struct ul_rdma_conn *ul_rdma_conn_create(struct ul_rdma_dev *dev);
 int ul_rdma_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **qp);
+int ul_rdma_check_depths(const struct ul_dev *dev, const struct ul_qp_attr *attr);
 /* Create conn->qp in the INIT state. @cap holds the request, and afterwards what was granted. */
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
 /* Move a conn->qp that the driver has created itself to the INIT state. */

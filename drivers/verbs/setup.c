@@ -5,9 +5,7 @@
 #include "util/log.h"
 #include "verbs/verbs.h"
 
-#define SMALLEST_QP 5   /* CQ entries */
 #define INLINE_ROOM 220 /* with its headers, four of a ConnectX's 64-byte blocks */
-#define MAX_UNSIGNALLED 64U
 
 static struct ibv_cq *
 make_cq(struct ul_rdma_cq *cq, uint32_t entries)
@@ -18,7 +16,7 @@ make_cq(struct ul_rdma_cq *cq, uint32_t entries)
 int
 ul_verbs_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul_cq **out)
 {
-	uint32_t qp_slots = UL_MIN(entries / SMALLEST_QP + 1, UL_VERBS_MAX_QP_SLOTS);
+	uint32_t qp_slots = UL_MIN(entries / UL_RDMA_MIN_QP_CQES + 1, UL_VERBS_MAX_QP_SLOTS);
 	struct ul_verbs_cq *cq;
 	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + entries * sizeof(*cq->held);
 	int rc;
@@ -86,7 +84,7 @@ static int
 map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 {
 	size_t sends = attr->send_depth, recvs = attr->recv_depth;
-	size_t pinned = sends * UL_VERBS_SLOT_SIZE + recvs * UL_VERBS_RECV_STRIDE;
+	size_t pinned = sends * UL_VERBS_SLOT_SIZE + recvs * UL_RDMA_RECV_STRIDE;
 	size_t sge_room = sends * UL_MAX_SGE; /* only as much as a batch uses is ever touched */
 	struct ibv_sge *recv_sges;
 	char *cursor, *buffers;
@@ -103,14 +101,14 @@ map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 
 	cursor = qp->pages;
 	qp->slots = carve(&cursor, sends * UL_VERBS_SLOT_SIZE);
-	buffers = carve(&cursor, recvs * UL_VERBS_RECV_STRIDE);
+	buffers = carve(&cursor, recvs * UL_RDMA_RECV_STRIDE);
 	qp->wrs = carve(&cursor, sends * sizeof(*qp->wrs));
 	qp->recv_next = carve(&cursor, recvs * sizeof(*qp->recv_next));
 	recv_sges = carve(&cursor, recvs * sizeof(*recv_sges));
 	qp->sges = carve(&cursor, sge_room * sizeof(*qp->sges));
 	for (size_t i = 0; i < recvs; i++) {
 		recv_sges[i] = (struct ibv_sge){
-			.addr = (uintptr_t)(buffers + i * UL_VERBS_RECV_STRIDE),
+			.addr = (uintptr_t)(buffers + i * UL_RDMA_RECV_STRIDE),
 			.length = UL_MSG_SIZE,
 			.lkey = qp->lkey,
 		};
@@ -144,7 +142,7 @@ start_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 	qp->awaits_dialler = qp->conn.accepted && qp->conn.dev->base.caps.dialler_first;
 	qp->fenced = qp->conn.dev->soft_roce || qp->awaits_dialler;
 	/* Signal at least every half queue, so that a full queue always has a CQE to come. */
-	qp->signal_every = UL_MIN(attr->send_depth / 2, MAX_UNSIGNALLED);
+	qp->signal_every = UL_MIN(attr->send_depth / 2, UL_RDMA_MAX_UNSIGNALLED);
 	ul_verbs_offer_slot(qp);
 
 	last->next = NULL;
@@ -172,13 +170,10 @@ int
 ul_verbs_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr)
 {
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
-	const struct ul_dev *dev = &qp->conn.dev->base;
-	int rc;
+	int rc = ul_rdma_check_depths(&qp->conn.dev->base, attr);
 
-	if (attr->send_depth < 4 || attr->recv_depth < 1 ||
-	    UL_MAX(attr->send_depth, attr->recv_depth) > dev->caps.max_wr)
-		return UL_FAIL(-EINVAL, "%s has no queue pair for %u sends and %u receives",
-			       dev->name, attr->send_depth, attr->recv_depth);
+	if (rc != 0)
+		return rc;
 	qp->cq = UL_VERBS_CQ(cq);
 	ul_list_init(&qp->failed_link);
 	rc = take_qp_slot(qp);

@@ -6,8 +6,6 @@
 #include "verbs/rdma.h"
 
 #define UL_VERBS_SLOT_SIZE UL_SLOT_MIN
-/* One line more than a page, so that the buffers' headers fall into different cache sets. */
-#define UL_VERBS_RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
 
 /*
  * A completion can outlive its QP, so a work request id holds no pointer. From the top it has a

@@ -70,7 +70,7 @@ ul_core_stop_begin(struct ulnet_core *core)
 	core->state = UL_CORE_STOPPING;
 	core->refusing = true;
 	core->closing = true;
-	core->stop_began = engine->runtime.env.now(engine->runtime.env.ctx);
+	core->stop_began = ul_now(core->runtime);
 	core->stop_phase = UL_STOP_CLOSING;
 	engine->closing_cores++;
 }
@@ -82,7 +82,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	uint64_t elapsed;
 
 	ul_core_stop_begin(core);
-	elapsed = engine->runtime.env.now(engine->runtime.env.ctx) - core->stop_began;
+	elapsed = ul_now(core->runtime) - core->stop_began;
 	if (core->stop_phase == UL_STOP_CLOSING) {
 		if (!close_ni_cores(core, elapsed >= ORDERLY_NS) && elapsed < OTHERS_NS)
 			return false;

@@ -43,18 +43,19 @@ run_core(void *arg)
 {
 	struct launched_core *launched_core = arg;
 	struct launch *launch = launched_core->launch;
+	struct ulnet_core *core = launched_core->core;
 
-	ul_core_adopt(launched_core->core);
-	launched_core->result = launch->fn(launched_core->core, launch->arg);
-	if (launched_core->core->state != UL_CORE_ATTACHED) {
+	ul_core_adopt(core);
+	launched_core->result = launch->fn(core, launch->arg);
+	if (core->state != UL_CORE_ATTACHED) {
 		/* The application's function has detached the core itself. */
-		pass(ul_engine_of(launched_core->core->runtime), &launch->running);
-		pass(ul_engine_of(launched_core->core->runtime), &launch->stopping);
+		pass(ul_engine_of(core->runtime), &launch->running);
+		pass(ul_engine_of(core->runtime), &launch->stopping);
 	} else {
-		poll_until_all(launched_core->core, &launch->running);
-		ul_core_stop_begin(launched_core->core);
-		poll_until_all(launched_core->core, &launch->stopping);
-		ulnet_core_detach(launched_core->core);
+		poll_until_all(core, &launch->running);
+		ul_core_stop_begin(core);
+		poll_until_all(core, &launch->stopping);
+		ulnet_core_detach(core);
 	}
 	sem_post(&launch->detached);
 	return 0;

@@ -195,8 +195,7 @@ stop_slow(struct ulnet_engine *engine)
 static void
 free_mgmt(struct ulnet_engine *engine)
 {
-	if (engine->runtime.control_epoll_fd >= 0)
-		close(engine->runtime.control_epoll_fd);
+	ul_close(&engine->runtime.control_epoll_fd);
 	if (engine->mgmt->holds_log)
 		ul_log_thread_release();
 	free(engine->mgmt);

@@ -12,20 +12,6 @@
 #define FILE_NAME "ulnet-heap"
 #define HUGE_PAGE (2 * UL_MIB)
 #define MFD_HUGE_PAGE (MFD_HUGETLB | 21U << 26) /* <linux/memfd.h> clashes with <sys/mman.h> */
-#define MAX_NODES 1024
-#define LONG_BITS (8 * sizeof(unsigned long))
-
-/* A kernel without NUMA, or a container that forbids this call, leaves the pages anywhere. */
-static void
-place(void *addr, size_t size, int node, int policy)
-{
-	unsigned long nodes[MAX_NODES / LONG_BITS] = {0};
-
-	if (node < 0 || node >= MAX_NODES)
-		return;
-	nodes[(size_t)node / LONG_BITS] = 1UL << (size_t)node % LONG_BITS;
-	mbind(addr, size, policy, nodes, MAX_NODES + 1, 0);
-}
 
 /* Map @fd, or with -1 anonymous memory. On failure @fd is closed. */
 static int
@@ -36,8 +22,7 @@ map_pages(struct ul_chunk *chunk, size_t size, int fd)
 	int rc = -errno;
 
 	if (addr == MAP_FAILED) {
-		if (fd >= 0)
-			close(fd);
+		ul_close(&fd);
 		return rc;
 	}
 	chunk->fd = fd;
@@ -74,7 +59,7 @@ map_huge(struct ul_chunk *chunk)
 	fd = ul_memfd_create(FILE_NAME, size, MFD_HUGE_PAGE);
 	if (fd < 0 || map_pages(chunk, size, fd) != 0)
 		return false;
-	place(chunk->mapping, chunk->mapped, spec->node, MPOL_BIND);
+	ul_bind_to_node(chunk->mapping, chunk->mapped, spec->node, MPOL_BIND);
 	/* Fault the huge pages in now: if there are too few, a later access would raise SIGBUS. */
 	if (madvise(chunk->mapping, chunk->mapped, MADV_POPULATE_WRITE) == 0)
 		return true;
@@ -105,7 +90,7 @@ map_chunk(struct ul_chunk *chunk)
 		return fd;
 	rc = map_pages(chunk, spec->size, UL_MAX(fd, -1));
 	if (rc == 0)
-		place(chunk->mapping, chunk->mapped, spec->node, MPOL_PREFERRED);
+		ul_bind_to_node(chunk->mapping, chunk->mapped, spec->node, MPOL_PREFERRED);
 	return rc;
 }
 

@@ -47,16 +47,10 @@ on_publish(struct ul_call *call)
 	ul_exec_send(&core->runtime->control, &core->exec, call, on_return);
 }
 
-static bool
-claim(struct ul_job *job)
+bool
+ul_job_claim(struct ul_job *job)
 {
 	return !atomic_exchange(&job->claimed, true);
-}
-
-bool
-ul_job_forestall(struct ul_job *job)
-{
-	return claim(job);
 }
 
 /* Runs on the batch's management thread. */
@@ -70,7 +64,7 @@ on_arrival(struct ul_call *call)
 	UL_LIST_FOREACH(node, &job_batch->carried) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
-		if (claim(job) && !atomic_load(&job->abandoned))
+		if (ul_job_claim(job) && !atomic_load(&job->abandoned))
 			job->status = job->type->run(job);
 		publish |= job->type->publish != NULL && job->status == 0;
 	}

@@ -55,7 +55,7 @@ int ul_job_batch_send(struct ul_job_batch *job_batch, struct ul_job *job,
 		      const struct ul_job_type *type, struct ul_map *map);
 
 /* The core and the management thread race to claim a job. If the core wins, the job never runs. */
-bool ul_job_forestall(struct ul_job *job);
+bool ul_job_claim(struct ul_job *job);
 
 /* Detach @job from its map, which waits no longer. A job not yet dispatched finishes now. */
 void ul_job_abandon(struct ul_job *job);

@@ -152,7 +152,7 @@ ul_map_advance(struct ul_map *map)
 	int rc = take_step(map);
 
 	if (rc != 0 && rc != -EINPROGRESS)
-		ul_map_let_go(map);
+		ul_map_cancel(map);
 	return rc;
 }
 
@@ -200,7 +200,7 @@ give_back(struct ul_map *map)
 }
 
 void
-ul_map_let_go(struct ul_map *map)
+ul_map_cancel(struct ul_map *map)
 {
 	ul_list_remove(&map->waiter.link);
 	if (map->sg_table != NULL)
@@ -211,18 +211,12 @@ ul_map_let_go(struct ul_map *map)
 	map->stage = UL_MAP_START;
 }
 
-void
-ul_map_cancel(struct ul_map *map)
-{
-	ul_map_let_go(map);
-}
-
 int
 ul_map_abort(struct ul_map *map)
 {
 	struct ul_job *job = map->sink ? map->job : NULL;
 
-	if (job != NULL && job->type->makes_key && !ul_job_forestall(job)) {
+	if (job != NULL && job->type->makes_key && !ul_job_claim(job)) {
 		map->aborted = true;
 		return -EINPROGRESS;
 	}

@@ -42,9 +42,6 @@ int ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offse
 /* Take the step that map->stage names. After an error the map holds nothing. */
 int ul_map_advance(struct ul_map *map);
 
-/* Give back everything, without waiting. No key of the map was published. */
-void ul_map_let_go(struct ul_map *map);
-
 int ul_map_end(struct ul_map *map, uint32_t arrived, bool failed);
 
 /* The map's key has been removed: finish releasing the map, and call map->done. */

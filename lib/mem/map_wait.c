@@ -108,7 +108,7 @@ ul_map_resume(struct ul_map *map, int status)
 {
 	/* After a failure, release everything, so that other transfers can use it and finish. */
 	if (status != 0)
-		ul_map_let_go(map);
+		ul_map_cancel(map);
 	if (map->aborted) {
 		if (status != 0 || ul_map_end(map, 0, true) != -EINPROGRESS)
 			map->done(map, 0);

@@ -213,7 +213,7 @@ static int
 bounce_source(struct ul_map *map)
 {
 	map->no_key = true;
-	ul_map_let_go(map);
+	ul_map_cancel(map);
 	return ul_map_advance(map);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The real clock and allocator. */
 #include "runtime/env.h"
+#include "util/os.h"
 
 #include <numa.h>
 #include <numaif.h>
@@ -41,12 +42,7 @@ ul_native_alloc(void *ctx, size_t size, int node)
 		return NULL;
 	/* Sparse tables would otherwise become resident 2 MiB at a time. */
 	madvise(addr, size, MADV_NOHUGEPAGE);
-	if (node >= 0 && node < 64) {
-		unsigned long mask = 1UL << node;
-
-		/* The node is only a preference, so failure, as in a container, is ignored. */
-		mbind(addr, size, MPOL_PREFERRED, &mask, 65, 0);
-	}
+	ul_bind_to_node(addr, size, node, MPOL_PREFERRED);
 	return addr;
 }
 

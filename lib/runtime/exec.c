@@ -61,7 +61,7 @@ ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, bool sl
 {
 	exec->runtime = runtime;
 	exec->wake_fd = -1;
-	exec->now = runtime->env.now(runtime->env.ctx);
+	exec->now = ul_now(runtime);
 	queue_init(&exec->local);
 	queue_init(&exec->backlog);
 	ul_timers_init(&exec->timers, exec->now);
@@ -84,8 +84,7 @@ ul_exec_fini(struct ul_exec *exec)
 {
 	if (exec->runtime == NULL)
 		return;
-	if (exec->wake_fd >= 0)
-		close(exec->wake_fd);
+	ul_close(&exec->wake_fd);
 	ul_free(exec->runtime, exec->inbox, inbox_size());
 }
 

@@ -16,7 +16,10 @@ struct ul_call;
 
 typedef void ul_call_fn(struct ul_call *call);
 
-/* A message to an executor. Its subject embeds it, so sending never fails. One trip at a time. */
+/*
+ * A message to an executor. It is embedded in the object that it is about, so sending never
+ * allocates or fails. It must not be sent again until it has run.
+ */
 struct ul_call {
 	ul_call_fn *fn;
 	struct ul_call *next;

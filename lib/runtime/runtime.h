@@ -39,6 +39,13 @@ ul_runtime_of(const struct ulnet_engine *engine)
 	return (struct ul_runtime *)engine;
 }
 
+/* Read the engine's clock, in nanoseconds. An executor's `now` is cheaper, but may be stale. */
+static inline uint64_t
+ul_now(const struct ul_runtime *runtime)
+{
+	return runtime->env.now(runtime->env.ctx);
+}
+
 static inline void *
 ul_alloc(const struct ul_runtime *runtime, size_t size, int node)
 {

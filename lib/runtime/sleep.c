@@ -47,10 +47,8 @@ ul_sleep_init(struct ulnet_core *core)
 void
 ul_sleep_fini(struct ulnet_core *core)
 {
-	if (core->sleep.timer_fd >= 0)
-		close(core->sleep.timer_fd);
-	if (core->sleep.epoll_fd >= 0)
-		close(core->sleep.epoll_fd);
+	ul_close(&core->sleep.timer_fd);
+	ul_close(&core->sleep.epoll_fd);
 }
 
 enum ul_rest
@@ -73,12 +71,6 @@ ul_sleep_unwatch(struct ulnet_core *core, int fd, bool *watched)
 	if (*watched)
 		epoll_ctl(core->sleep.epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 	*watched = false;
-}
-
-static uint64_t
-read_clock(const struct ulnet_core *core)
-{
-	return core->runtime->env.now(core->runtime->env.ctx);
 }
 
 /* Set timer_fd to fire by @when. An earlier setting is kept: it costs only a spare wake-up. */
@@ -115,7 +107,7 @@ disarm_sources(struct ulnet_core *core)
 static bool
 arm(struct ulnet_core *core)
 {
-	uint64_t next = ul_timers_next(&core->exec.timers), now = read_clock(core);
+	uint64_t next = ul_timers_next(&core->exec.timers), now = ul_now(core->runtime);
 	/* No file descriptor signals that a full inbox has room again, so retry every 1 ms. */
 	enum ul_rest rest = core->exec.backlog.head != NULL ? UL_REST_NAP : UL_REST_SLEEP;
 
@@ -157,7 +149,7 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 			core->sleep.timer_at = UINT64_MAX;
 	}
 	disarm_sources(core);
-	core->exec.now = read_clock(core); /* the pollers run before the executor reads it */
+	core->exec.now = ul_now(core->runtime); /* the pollers run before the executor reads it */
 	return count < 0 ? -EINTR : stirred;
 }
 
@@ -236,7 +228,7 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 		rc = ulnet_poll(core);
 	if (rc != 0)
 		return rc;
-	now = read_clock(core);
+	now = ul_now(core->runtime);
 	until = timeout_ms >= 0 ? now + (uint64_t)timeout_ms * UL_MS : UINT64_MAX;
 	spin_until = now + SPIN_NS;
 	while (!take_wake(core) && now < until) {
@@ -253,7 +245,7 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 		rc = ulnet_poll(core);
 		if (rc != 0)
 			return rc;
-		now = read_clock(core);
+		now = ul_now(core->runtime);
 		if (restart_spin)
 			spin_until = now + SPIN_NS;
 	}

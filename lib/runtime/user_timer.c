@@ -25,7 +25,7 @@ fire(struct ul_timer *fired)
 uint64_t
 ulnet_time_ns(const struct ulnet_core *core)
 {
-	return core->runtime->env.now(core->runtime->env.ctx);
+	return ul_now(core->runtime);
 }
 
 int

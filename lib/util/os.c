@@ -3,11 +3,15 @@
 #include "util/os.h"
 
 #include <fcntl.h>
+#include <numaif.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "util/fork.h"
 #include "util/log.h"
+
+#define MAX_NODES 1024
+#define LONG_BITS (8 * sizeof(unsigned long))
 
 void
 ul_write_signals_block(struct ul_write_signals *signals)
@@ -40,6 +44,25 @@ ul_reserve_standard_descriptors(void)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			(void)open("/", O_PATH | O_CLOEXEC); /* takes the lowest free number */
+}
+
+void
+ul_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+void
+ul_bind_to_node(void *addr, size_t size, int node, int policy)
+{
+	unsigned long nodes[MAX_NODES / LONG_BITS] = {0};
+
+	if (node < 0 || node >= MAX_NODES)
+		return;
+	nodes[(size_t)node / LONG_BITS] = 1UL << (size_t)node % LONG_BITS;
+	mbind(addr, size, policy, nodes, MAX_NODES + 1, 0);
 }
 
 int

@@ -36,6 +36,12 @@ void ul_write_signals_discard(const struct ul_write_signals *signals);
  */
 void ul_reserve_standard_descriptors(void);
 
+/* Close *@fd unless it is negative, and set it to -1. */
+void ul_close(int *fd);
+
+/* mbind() the pages to @node, unless that is -1. Failure, as in a container, is ignored. */
+void ul_bind_to_node(void *addr, size_t size, int node, int policy);
+
 /* Start a thread that takes no signals. Returns 0 or a negative errno. */
 int ul_thread_create(pthread_t *thread, void *(*fn)(void *), void *arg);
 

@@ -3,11 +3,11 @@
  * The /ulnet/ping command. A data core sends the ping, while DPDK's thread waits without the
  * telemetry lock. They share a static slot, so the core need not free memory or wake a thread.
  */
-#include <time.h>
 #include <unistd.h>
 
 #include "engine/telemetry/commands.h"
 #include "link/nid.h"
+#include "util/os.h"
 
 #define SLOTS 16 /* DPDK serves ten clients at once */
 #define DEFAULT_TIMEOUT_MS 5000
@@ -26,15 +26,6 @@ struct slot {
 };
 
 static struct slot slots[SLOTS];
-
-static uint64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / UL_MS;
-}
 
 static void
 finish(struct slot *slot, int status)
@@ -113,7 +104,7 @@ attempt(struct slot *slot, uint64_t give_up_ms)
 	if (rc != 0)
 		return rc;
 	while (slot->holders > 1) {
-		if (now_ms() > give_up_ms)
+		if (ul_monotonic_ns() / UL_MS > give_up_ms)
 			return -EAGAIN;
 		usleep(NAP_US);
 	}
@@ -124,12 +115,12 @@ attempt(struct slot *slot, uint64_t give_up_ms)
 static int
 ping(struct slot *slot, uint64_t peer, uint32_t timeout_ms)
 {
-	uint64_t deadline = now_ms() + timeout_ms;
+	uint64_t deadline = ul_monotonic_ns() / UL_MS + timeout_ms;
 	int rc = -EAGAIN;
 
 	slot->peer = peer;
 	for (uint64_t now = deadline - timeout_ms; rc == -EAGAIN && now < deadline;
-	     now = now_ms()) {
+	     now = ul_monotonic_ns() / UL_MS) {
 		slot->timeout_ms = (uint32_t)(deadline - now);
 		rc = attempt(slot, deadline + GRACE_MS);
 		if (rc == -EAGAIN)
