@@ -9,15 +9,15 @@
 #include "verbs/rdma.h"
 
 #define UL_MLX5_MAX_PIECES 288U
-#define UL_MLX5_MIN_FAN 16U
-#define UL_MLX5_MAX_SIGNERS 4096U
+#define UL_MLX5_MIN_FANOUT 16U
+#define UL_MLX5_MAX_SIG_MKEYS 4096U
 
 /* One of the card's indirect keys. */
 struct ul_mlx5_mkey {
 	struct mlx5dv_mkey *dv; /* NULL until needed, and after it was destroyed to reset it */
 	struct ul_mlx5_mkey *next;
 	uint8_t tag;
-	bool signs;
+	bool signature;
 	/* Signature mkeys only: a core finds one by its key (0 if none), and sets mismatch. */
 	_Atomic uint32_t key;
 	_Atomic uint64_t mismatch;
@@ -36,7 +36,7 @@ struct ul_mlx5_umr {
 	struct ibv_qp *qp; /* NULL after a failure, until it is needed again */
 	struct ibv_qp_ex *verbs;
 	struct mlx5dv_qp_ex *direct;
-	uint32_t fan; /* the most entries that one WQE gives a key */
+	uint32_t fanout; /* the most entries that one WQE gives a key */
 	bool connected;
 	bool stalled; /* a request timed out, so no UMR is tried again */
 };
@@ -44,11 +44,11 @@ struct ul_mlx5_umr {
 struct ul_mlx5_dev {
 	struct ul_rdma_dev rdma;
 	struct ul_mlx5_umr umr;
-	struct ul_mlx5_mkey *free_leaves, *free_signers;
-	struct ul_mlx5_mkey *signers;
-	_Atomic uint32_t signers_used;
+	struct ul_mlx5_mkey *free_leaves, *free_sig_mkeys;
+	struct ul_mlx5_mkey *sig_mkeys;
+	_Atomic uint32_t sig_mkeys_used;
 	uint32_t qps_destroyed;
-	bool told_of_bells;
+	bool logged_no_bf;
 };
 
 #define UL_MLX5_DEV(dev) UL_CONTAINER(dev, struct ul_mlx5_dev, rdma.base)

@@ -10,7 +10,7 @@
 #include "mlx5/device.h"
 
 #define SINK_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
-#define MAX_LEAVES (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FAN)
+#define MAX_LEAVES (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FANOUT)
 /* In the syndrome of a mismatch. */
 #define BAD_REF_TAG (1U << 11)
 #define BAD_APP_TAG (1U << 12)
@@ -45,8 +45,8 @@ create_mkey(struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 		.pd = dev->rdma.pd,
 		.create_flags = MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT |
 				MLX5DV_MKEY_INIT_ATTR_FLAGS_UPDATE_TAG |
-				(mkey->signs ? MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE : 0),
-		.max_entries = (uint16_t)dev->umr.fan,
+				(mkey->signature ? MLX5DV_MKEY_INIT_ATTR_FLAGS_BLOCK_SIGNATURE : 0),
+		.max_entries = (uint16_t)dev->umr.fanout,
 	};
 
 	mkey->dv = mlx5dv_create_mkey(&attr);
@@ -72,9 +72,9 @@ destroy_mkey(const struct ul_mlx5_dev *dev, struct ul_mlx5_mkey *mkey)
 }
 
 static int
-try_mkey(struct ul_mlx5_dev *dev, bool signs)
+try_mkey(struct ul_mlx5_dev *dev, bool signature)
 {
-	struct ul_mlx5_mkey mkey = {.signs = signs};
+	struct ul_mlx5_mkey mkey = {.signature = signature};
 	int rc = create_mkey(dev, &mkey);
 
 	destroy_mkey(dev, &mkey);
@@ -109,10 +109,10 @@ ul_mlx5_keys_open(struct ul_mlx5_dev *dev)
 		       base->name, strerror(-rc));
 		return;
 	}
-	base->caps.max_indirect = UL_MIN(dev->umr.fan * dev->umr.fan, UL_MLX5_MAX_PIECES);
+	base->caps.max_indirect = UL_MIN(dev->umr.fanout * dev->umr.fanout, UL_MLX5_MAX_PIECES);
 	if (can_protect(dev))
-		dev->signers = calloc(UL_MLX5_MAX_SIGNERS, sizeof(*dev->signers));
-	base->caps.integrity = dev->signers != NULL;
+		dev->sig_mkeys = calloc(UL_MLX5_MAX_SIG_MKEYS, sizeof(*dev->sig_mkeys));
+	base->caps.integrity = dev->sig_mkeys != NULL;
 	if (!base->caps.integrity)
 		ul_log(ULNET_LOG_INFO, "%s has no signature offload: T10 is done in software",
 		       base->name);
@@ -129,9 +129,9 @@ ul_mlx5_keys_close(struct ul_mlx5_dev *dev)
 		destroy_mkey(dev, leaf);
 		free(leaf);
 	}
-	for (uint32_t i = 0; i < atomic_load(&dev->signers_used); i++)
-		destroy_mkey(dev, &dev->signers[i]);
-	free(dev->signers);
+	for (uint32_t i = 0; i < atomic_load(&dev->sig_mkeys_used); i++)
+		destroy_mkey(dev, &dev->sig_mkeys[i]);
+	free(dev->sig_mkeys);
 }
 
 int
@@ -164,7 +164,7 @@ ul_mlx5_key_destroy(struct ul_dev *base, struct ul_key *key)
 }
 
 static struct ul_mlx5_mkey *
-borrow_leaf(struct ul_mlx5_dev *dev)
+get_leaf(struct ul_mlx5_dev *dev)
 {
 	struct ul_mlx5_mkey *leaf = dev->free_leaves;
 
@@ -179,22 +179,22 @@ borrow_leaf(struct ul_mlx5_dev *dev)
  * can do that, and it has not seen the CQE, so such an mkey is destroyed and made anew.
  */
 static struct ul_mlx5_mkey *
-borrow_signer(struct ul_mlx5_dev *dev)
+get_sig_mkey(struct ul_mlx5_dev *dev)
 {
-	struct ul_mlx5_mkey *signer = dev->free_signers;
-	uint32_t used = atomic_load(&dev->signers_used);
+	struct ul_mlx5_mkey *sig_mkey = dev->free_sig_mkeys;
+	uint32_t used = atomic_load(&dev->sig_mkeys_used);
 
-	if (signer != NULL) {
-		dev->free_signers = signer->next;
-		if (atomic_load(&signer->mismatch) != 0)
-			destroy_mkey(dev, signer);
-		return signer;
+	if (sig_mkey != NULL) {
+		dev->free_sig_mkeys = sig_mkey->next;
+		if (atomic_load(&sig_mkey->mismatch) != 0)
+			destroy_mkey(dev, sig_mkey);
+		return sig_mkey;
 	}
-	if (used == UL_MLX5_MAX_SIGNERS)
+	if (used == UL_MLX5_MAX_SIG_MKEYS)
 		return NULL;
-	dev->signers[used].signs = true;
-	atomic_store(&dev->signers_used, used + 1);
-	return &dev->signers[used];
+	dev->sig_mkeys[used].signature = true;
+	atomic_store(&dev->sig_mkeys_used, used + 1);
+	return &dev->sig_mkeys[used];
 }
 
 /* Put @mkey, which may be NULL, on top of the mapping, with a new tag. */
@@ -214,11 +214,12 @@ use(struct ul_mlx5_dev *dev, struct key *key, struct ul_mlx5_mkey *mkey)
 
 /* End the mapping and free its mkeys. If their state is @in_doubt, destroy them too. */
 static void
-give_back(struct ul_mlx5_dev *dev, struct key *key, bool in_doubt)
+put_mkeys(struct ul_mlx5_dev *dev, struct key *key, bool in_doubt)
 {
 	while (key->in_use != NULL) {
 		struct ul_mlx5_mkey *mkey = key->in_use;
-		struct ul_mlx5_mkey **list = mkey->signs ? &dev->free_signers : &dev->free_leaves;
+		struct ul_mlx5_mkey **list =
+			mkey->signature ? &dev->free_sig_mkeys : &dev->free_leaves;
 
 		key->in_use = mkey->next;
 		if (in_doubt)
@@ -235,7 +236,7 @@ static void
 configure(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *mkey, unsigned access, bool last)
 {
 	umr->verbs->wr_flags = IBV_SEND_INLINE | (last ? IBV_SEND_SIGNALED : 0);
-	mlx5dv_wr_mkey_configure(umr->direct, mkey->dv, mkey->signs ? 3 : 2,
+	mlx5dv_wr_mkey_configure(umr->direct, mkey->dv, mkey->signature ? 3 : 2,
 				 &(struct mlx5dv_mkey_conf_attr){0});
 	mlx5dv_wr_set_mkey_access_flags(umr->direct, access);
 }
@@ -251,8 +252,8 @@ static void
 fill_leaves(struct ul_mlx5_umr *umr, const struct ul_mlx5_mkey *leaf, unsigned access,
 	    const struct ul_sge *sge, unsigned count, struct ul_sge *above)
 {
-	for (unsigned done = 0; done < count; done += umr->fan, leaf = leaf->next, above++) {
-		unsigned share = UL_MIN(count - done, umr->fan);
+	for (unsigned done = 0; done < count; done += umr->fanout, leaf = leaf->next, above++) {
+		unsigned share = UL_MIN(count - done, umr->fanout);
 
 		configure(umr, leaf, access & IBV_ACCESS_LOCAL_WRITE, false);
 		set_list(umr, sge + done, share);
@@ -316,10 +317,10 @@ describe(struct ul_mlx5_umr *umr, const struct key *key, const struct ul_sge *sg
 	const struct ul_mlx5_mkey *top = key->in_use;
 	struct ul_sge leaves[MAX_LEAVES];
 
-	if (count > umr->fan) {
+	if (count > umr->fanout) {
 		fill_leaves(umr, top->next, access, sge, count, leaves);
 		sge = leaves;
-		count = UL_DIV_UP(count, umr->fan);
+		count = UL_DIV_UP(count, umr->fanout);
 	}
 	if (interleaved) {
 		configure(umr, &key->own, IBV_ACCESS_LOCAL_WRITE, false);
@@ -340,18 +341,18 @@ gather(struct ul_mlx5_dev *dev, struct key *key, unsigned count,
        const struct ul_protection *protection)
 {
 	bool interleaved = protection != NULL && protection->sink;
-	unsigned leaves = count > dev->umr.fan ? UL_DIV_UP(count, dev->umr.fan) : 0;
+	unsigned leaves = count > dev->umr.fanout ? UL_DIV_UP(count, dev->umr.fanout) : 0;
 
 	if (count > dev->rdma.base.caps.max_indirect || (interleaved && leaves != 0))
 		return false;
 	if (interleaved && !ul_mlx5_tuples_mark(dev, &key->tuples, protection))
 		return false;
 	for (unsigned i = 0; i < leaves; i++)
-		if (!use(dev, key, borrow_leaf(dev)))
+		if (!use(dev, key, get_leaf(dev)))
 			return false;
 	if ((protection == NULL || interleaved) && !use(dev, key, &key->own))
 		return false;
-	return protection == NULL || use(dev, key, borrow_signer(dev));
+	return protection == NULL || use(dev, key, get_sig_mkey(dev));
 }
 
 static int
@@ -360,12 +361,12 @@ map(struct ul_mlx5_dev *dev, struct key *key, const struct ul_sge *sge, unsigned
 {
 	assert(key->in_use == NULL && count != 0);
 	if (!gather(dev, key, count, protection) || !ul_mlx5_umr_begin(dev)) {
-		give_back(dev, key, false);
+		put_mkeys(dev, key, false);
 		return -ENOTSUP;
 	}
 	describe(&dev->umr, key, sge, count, protection);
 	if (!ul_mlx5_umr_run(dev)) {
-		give_back(dev, key, true);
+		put_mkeys(dev, key, true);
 		return -ENOTSUP;
 	}
 	key->base = (struct ul_key){.rkey = key->in_use->dv->rkey};
@@ -402,15 +403,15 @@ invalidate(struct ul_mlx5_dev *dev, const struct key *key)
 
 /* The mismatch that a core recorded, or that libmlx5 did if the card reported to the UMR QP. */
 static uint64_t
-mismatch_of(struct ul_mlx5_mkey *signer)
+mismatch_of(struct ul_mlx5_mkey *sig_mkey)
 {
 	struct mlx5dv_mkey_err error = {.err_type = MLX5DV_MKEY_NO_ERR};
 
-	if (mlx5dv_mkey_check(signer->dv, &error) != 0)
+	if (mlx5dv_mkey_check(sig_mkey->dv, &error) != 0)
 		return ul_mlx5_mismatch(BAD_GUARD, 0);
 	switch (error.err_type) {
 	case MLX5DV_MKEY_NO_ERR:
-		return atomic_load(&signer->mismatch);
+		return atomic_load(&sig_mkey->mismatch);
 	case MLX5DV_MKEY_SIG_BLOCK_BAD_APPTAG:
 		return ul_mlx5_mismatch(BAD_APP_TAG, error.err.sig.offset);
 	case MLX5DV_MKEY_SIG_BLOCK_BAD_REFTAG:
@@ -428,11 +429,11 @@ ul_mlx5_key_unmap(struct ul_dev *base, struct ul_key *mapped)
 	struct ul_mlx5_mkey *top = key->in_use;
 	bool invalid = invalidate(dev, key);
 
-	key->mismatch = top->signs ? mismatch_of(top) : 0;
+	key->mismatch = top->signature ? mismatch_of(top) : 0;
 	/* A mismatch CQE may have been lost with a destroyed QP, so replace the mkey then too. */
-	if (top->signs && (key->mismatch != 0 || key->qps_destroyed != dev->qps_destroyed))
+	if (top->signature && (key->mismatch != 0 || key->qps_destroyed != dev->qps_destroyed))
 		destroy_mkey(dev, top);
-	give_back(dev, key, !invalid);
+	put_mkeys(dev, key, !invalid);
 }
 
 uint32_t

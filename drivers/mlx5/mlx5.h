@@ -15,7 +15,7 @@
 #define UL_MLX5_SLOT_SIZE UL_SLOT_MIN
 #define UL_MLX5_MAX_SGE 30U
 /* Free blocks that a slot guarantees: for the longest WRITE, or a bind and the longest SEND. */
-#define UL_MLX5_PROMISE 8U
+#define UL_MLX5_SLOT_BLOCKS 8U
 #define UL_MLX5_BUCKET_BITS 10
 /* No QP number in a CQE equals this. */
 #define UL_MLX5_NO_NUMBER UINT32_MAX
@@ -27,7 +27,7 @@ enum {
 };
 
 /* The send queue's request and block counts just after a signalled WQE. */
-struct ul_mlx5_mark {
+struct ul_mlx5_sq_pos {
 	uint32_t posted, head;
 };
 
@@ -38,11 +38,11 @@ struct ul_mlx5_mark {
  */
 struct ul_mlx5_qp_slot {
 	_Atomic uint32_t number; /* as ul_mlx5_qpn(); 0 while the QP slot is free */
-	_Atomic uint64_t birth;
+	_Atomic uint64_t first_cqe;
 };
 
 /* A BlueFlame register, whose halves are written in turn. */
-struct ul_mlx5_bell {
+struct ul_mlx5_bf {
 	uint8_t *next;
 	uint32_t half; /* the size of a half; 0 if BlueFlame is not used */
 };
@@ -63,7 +63,7 @@ struct ul_mlx5_cq {
 	uint32_t recent_number; /* of the QP with the latest completion, or UL_MLX5_NO_NUMBER */
 	struct ul_mlx5_qp *recent;
 	struct ul_mlx5_qp *to_repost; /* QPs whose receive buffers await cq_release */
-	struct ul_mlx5_bell bell;     /* set by the control thread with the first QP */
+	struct ul_mlx5_bf bf;         /* set by the control thread with the first QP */
 	bool replay;                  /* some held completions may be for an attached QP */
 	bool dead;                    /* the CQ's failure has been reported */
 	uint32_t held_count, entries;
@@ -80,9 +80,9 @@ struct ul_mlx5_cq {
 	_Atomic uint32_t qp_slots_used; /* slots from this one on were never taken */
 	uint32_t qp_slot_count;
 	int numa_node;
-	bool has_bell;
-	uint8_t *fresh, *fresh_end; /* the last ring allocated for libmlx5 */
-	size_t size;                /* of the mapping that starts with this structure */
+	bool has_bf;
+	uint8_t *last_ring, *last_ring_end; /* the last ring allocated for libmlx5 */
+	size_t size;                        /* of the mapping that starts with this structure */
 };
 
 struct ul_mlx5_qp {
@@ -91,28 +91,28 @@ struct ul_mlx5_qp {
 	/* Sending. A WQE may overhang the ring's end; the overhang is then copied to its start. */
 	uint8_t *next, *last;
 	uint8_t *ring, *ring_end;
-	uint32_t head, tail;                 /* in blocks, free-running */
-	uint32_t most_requests, most_blocks; /* there is a slot while no more are unfinished */
-	uint32_t qpn_field;                  /* the number, shifted as in a control segment */
-	__be32 fence;                        /* the next WQE's flags */
-	uint32_t wanted;                     /* UL_POST_SIGNAL if the doorbell must signal a WQE */
-	uint32_t rung;                       /* the posted count at the latest doorbell */
-	struct ul_mlx5_mark signalled, signal_every;
+	uint32_t head, tail;               /* in blocks, free-running */
+	uint32_t max_requests, max_blocks; /* there is a slot while no more are unfinished */
+	uint32_t qpn_field;                /* the number, shifted as in a control segment */
+	__be32 fence;                      /* the next WQE's flags */
+	uint32_t want_signal;              /* UL_POST_SIGNAL if the doorbell must signal a WQE */
+	uint32_t doorbell_at;              /* the posted count at the latest doorbell */
+	struct ul_mlx5_sq_pos signalled, signal_every;
 	uint32_t block_mask;
-	struct ul_mlx5_mark *marks; /* indexed by a WQE's first block */
+	struct ul_mlx5_sq_pos *sq_pos; /* indexed by a WQE's first block */
 	__be32 *record;
-	struct ul_mlx5_bell *bell; /* the CQ's; without a thread domain, the next field */
-	struct ul_mlx5_bell shared_bell;
+	struct ul_mlx5_bf *bf; /* the CQ's; without a thread domain, the next field */
+	struct ul_mlx5_bf shared_bf;
 	struct ul_mlx5_cq *cq;
 
 	/* Receiving. The ring may have more entries than there are buffers. */
 	struct mlx5_wqe_data_seg *receives;
 	uint32_t received, recv_depth, recv_mask;
-	bool lent;
+	bool needs_repost;
 	struct ul_mlx5_qp *next_to_repost;
 
-	uint32_t number; /* as ul_mlx5_number() */
-	uint64_t birth;
+	uint32_t number; /* as ul_mlx5_qpn() */
+	uint64_t first_cqe;
 	struct ul_mlx5_qp *next_in_bucket;
 	struct ul_mlx5_qp_slot *qp_slot;
 	bool failed;
@@ -127,14 +127,14 @@ struct ul_mlx5_qp {
 
 /* A QP number in the byte order and position that it has in a CQE. */
 static inline uint32_t
-ul_mlx5_number(__be32 word)
+ul_mlx5_qpn(__be32 word)
 {
 	return word & htobe32(0xffffff);
 }
 
 /* The CQE at @index if the card has written it on this pass round the ring, or NULL. */
 static UL_INLINE const struct mlx5_cqe64 *
-ul_mlx5_filled(const struct ul_mlx5_cq *cq, uint64_t index)
+ul_mlx5_valid_cqe(const struct ul_mlx5_cq *cq, uint64_t index)
 {
 	const struct mlx5_cqe64 *cqe = &cq->ring[index & cq->mask];
 	unsigned lap = (index & (cq->mask + 1)) != 0;
@@ -149,8 +149,8 @@ ul_mlx5_offer_slot(struct ul_mlx5_qp *qp)
 {
 	struct ul_qp *base = &qp->conn.base;
 
-	if (UL_LIKELY(base->posted - base->completed <= qp->most_requests &&
-		      qp->head - qp->tail <= qp->most_blocks))
+	if (UL_LIKELY(base->posted - base->completed <= qp->max_requests &&
+		      qp->head - qp->tail <= qp->max_blocks))
 		base->slot = qp->next + UL_MLX5_SLOT_AT;
 	else
 		base->slot = NULL;

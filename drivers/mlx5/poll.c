@@ -46,7 +46,7 @@ ul_mlx5_qp_attach(struct ul_qp *base)
 
 /* Remove @qp from its CQ's hash table, so that its completions are dropped. */
 static void
-forget(struct ul_mlx5_qp *qp)
+unhash_qp(struct ul_mlx5_qp *qp)
 {
 	struct ul_mlx5_qp **link = bucket_of(qp->cq, qp->number);
 
@@ -62,9 +62,9 @@ ul_mlx5_qp_detach(struct ul_qp *base)
 {
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
 
-	assert(!qp->lent);
+	assert(!qp->needs_repost);
 	if (!qp->failed)
-		forget(qp);
+		unhash_qp(qp);
 }
 
 static UL_INLINE struct ul_mlx5_qp *
@@ -74,7 +74,7 @@ find(struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
 
 	while (qp != NULL && qp->number != number)
 		qp = qp->next_in_bucket;
-	return qp != NULL && index >= qp->birth ? qp : NULL;
+	return qp != NULL && index >= qp->first_cqe ? qp : NULL;
 }
 
 enum ibv_wc_status
@@ -111,22 +111,22 @@ ul_mlx5_status(uint8_t syndrome)
 static void
 note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe, bool may_be_stale)
 {
-	uint32_t count = atomic_load(&dev->signers_used), key, compared;
+	uint32_t count = atomic_load(&dev->sig_mkeys_used), key, compared;
 	struct mismatch_cqe found;
 
 	memcpy(&found, cqe, sizeof(found));
 	key = be32toh(found.mkey);
 	compared = may_be_stale && (uint8_t)key != 0 ? UINT32_MAX : ~0xffU;
 	for (uint32_t i = 0; i < count; i++)
-		if (((atomic_load(&dev->signers[i].key) ^ key) & compared) == 0)
+		if (((atomic_load(&dev->sig_mkeys[i].key) ^ key) & compared) == 0)
 			atomic_store(
-				&dev->signers[i].mismatch,
+				&dev->sig_mkeys[i].mismatch,
 				ul_mlx5_mismatch(be16toh(found.syndrome), be64toh(found.offset)));
 }
 
 /* Handle any CQE but a plain receive or a finished request. Returns the next free @wc. */
 static UL_COLD struct ul_wc *
-report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc *wc)
+report_unusual(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc *wc)
 {
 	uint8_t opcode = cqe->op_own >> 4;
 	struct ul_rdma_failure *failure = &qp->conn.failure;
@@ -150,7 +150,7 @@ report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 		};
 	}
 	qp->failed = true;
-	forget(qp);
+	unhash_qp(qp);
 	*wc = (struct ul_wc){.qp = &qp->conn.base,
 			     .status = ul_rdma_status(failure->status),
 			     .type = UL_WC_ERROR};
@@ -159,15 +159,15 @@ report_trouble(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 
 /* Report a message. Its buffer is requeued now, but the card is told only in cq_release. */
 static UL_INLINE void
-lend_buffer(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *wc)
+report_recv(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *wc)
 {
 	uint32_t count = qp->received++;
 	__be64 addr = qp->receives[count & qp->recv_mask].addr;
 	const char *data = (const char *)(uintptr_t)be64toh(addr);
 
 	qp->receives[(count + qp->recv_depth) & qp->recv_mask].addr = addr;
-	if (!qp->lent) {
-		qp->lent = true;
+	if (!qp->needs_repost) {
+		qp->needs_repost = true;
 		qp->next_to_repost = qp->cq->to_repost;
 		qp->cq->to_repost = qp;
 	}
@@ -186,16 +186,16 @@ report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *
        struct ul_wc *wc)
 {
 	unsigned kind = cqe->op_own & KIND_MASK;
-	struct ul_mlx5_mark mark;
+	struct ul_mlx5_sq_pos pos;
 
 	if (kind == KIND(MLX5_CQE_RESP_SEND_IMM)) {
-		lend_buffer(qp, be32toh(cqe->byte_cnt), be32toh(cqe->imm_inval_pkey), wc);
+		report_recv(qp, be32toh(cqe->byte_cnt), be32toh(cqe->imm_inval_pkey), wc);
 		return wc + 1;
 	}
 	if (kind == KIND(MLX5_CQE_REQ)) {
-		mark = qp->marks[be16toh(cqe->wqe_counter) & qp->block_mask];
-		qp->conn.base.completed = mark.posted;
-		qp->tail = mark.head;
+		pos = qp->sq_pos[be16toh(cqe->wqe_counter) & qp->block_mask];
+		qp->conn.base.completed = pos.posted;
+		qp->tail = pos.head;
 		if (qp->conn.base.slot == NULL)
 			ul_mlx5_offer_slot(qp);
 		if (wc != first && wc[-1].qp == &qp->conn.base && wc[-1].type == UL_WC_SENT)
@@ -204,8 +204,8 @@ report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *
 		return wc + 1;
 	}
 	if (kind != KIND(MLX5_CQE_RESP_SEND))
-		return report_trouble(qp, cqe, wc);
-	lend_buffer(qp, be32toh(cqe->byte_cnt), 0, wc);
+		return report_unusual(qp, cqe, wc);
+	report_recv(qp, be32toh(cqe->byte_cnt), 0, wc);
 	return wc + 1;
 }
 
@@ -216,20 +216,20 @@ has_qp_slot(const struct ul_mlx5_cq *cq, uint32_t number, uint64_t index)
 
 	for (uint32_t i = 0; i < count; i++)
 		if (atomic_load(&cq->qp_slots[i].number) == number)
-			return index >= atomic_load(&cq->qp_slots[i].birth);
+			return index >= atomic_load(&cq->qp_slots[i].first_cqe);
 	return false;
 }
 
 /* Report up to @max held completions of attached QPs, and drop those of QPs that are gone. */
 static unsigned
-sift_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
+replay_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 {
 	unsigned count = 0, kept = 0;
 
 	cq->replay = false;
 	for (uint32_t i = 0; i < cq->held_count; i++) {
 		const struct ul_mlx5_held *held = &cq->held[i];
-		uint32_t number = ul_mlx5_number(held->cqe.sop_drop_qpn);
+		uint32_t number = ul_mlx5_qpn(held->cqe.sop_drop_qpn);
 		struct ul_mlx5_qp *qp = find(cq, number, held->index);
 
 		if (qp != NULL && count < max) {
@@ -251,10 +251,10 @@ hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 		note_mismatch(cq->dev, cqe, true);
 		return;
 	}
-	if (!has_qp_slot(cq, ul_mlx5_number(cqe->sop_drop_qpn), index))
+	if (!has_qp_slot(cq, ul_mlx5_qpn(cqe->sop_drop_qpn), index))
 		return;
 	if (cq->held_count == cq->entries)
-		sift_held(cq, NULL, 0);
+		replay_held(cq, NULL, 0);
 	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
 	if (cq->held_count == cq->entries)
 		atomic_store(&cq->rdma.broken, true);
@@ -273,7 +273,7 @@ static UL_COLD unsigned
 poll_backlog(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 {
 	if (!is_broken(cq))
-		return sift_held(cq, wc, max);
+		return replay_held(cq, wc, max);
 	if (cq->dead || max == 0)
 		return 0;
 	cq->dead = true;
@@ -297,7 +297,7 @@ read_ring(struct ul_mlx5_cq *cq, struct ul_wc *first, unsigned max, uint64_t ind
 		/* The rest of the entry, and the message, were written before its owner bit. */
 		UL_DMA_READ_BARRIER();
 		__builtin_prefetch(cqe + 2);
-		number = ul_mlx5_number(cqe->sop_drop_qpn);
+		number = ul_mlx5_qpn(cqe->sop_drop_qpn);
 		if (UL_UNLIKELY(number != cq->recent_number)) {
 			struct ul_mlx5_qp *qp = find(cq, number, index + (uint64_t)(cqe - start));
 
@@ -327,7 +327,7 @@ ul_mlx5_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 
 	if (UL_UNLIKELY(cq->replay || is_broken(cq)))
 		return poll_backlog(cq, wc, max);
-	if (ul_mlx5_filled(cq, index) == NULL || max == 0)
+	if (ul_mlx5_valid_cqe(cq, index) == NULL || max == 0)
 		return 0;
 	return read_ring(cq, wc, max, index);
 }
@@ -343,7 +343,7 @@ ul_mlx5_cq_release(struct ul_cq *base)
 		__atomic_store_n(&qp->record[MLX5_RCV_DBR],
 				 htobe32((uint16_t)(qp->received + qp->recv_depth)),
 				 __ATOMIC_RELEASE);
-		qp->lent = false;
+		qp->needs_repost = false;
 	}
 	cq->to_repost = NULL;
 }
@@ -359,12 +359,12 @@ ul_mlx5_cq_arm(struct ul_cq *base)
 
 	if (is_broken(cq))
 		return cq->dead;
-	if (cq->replay || ul_mlx5_filled(cq, index) != NULL)
+	if (cq->replay || ul_mlx5_valid_cqe(cq, index) != NULL)
 		return false;
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
 	/* Fence as for a send doorbell. A CQE past @index raises the event even if it is old. */
 	UL_MMIO_FENCE();
 	*(volatile __be64 *)(void *)cq->arm_bell = htobe64((uint64_t)request << 32 | cq->number);
 	UL_MMIO_FENCE();
-	return ul_mlx5_filled(cq, index) == NULL;
+	return ul_mlx5_valid_cqe(cq, index) == NULL;
 }

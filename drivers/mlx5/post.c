@@ -24,9 +24,9 @@ struct umr {
 static_assert(sizeof(struct control) == sizeof(struct mlx5_wqe_ctrl_seg), "as libmlx5 has it");
 static_assert(sizeof(struct umr) == 3 * UL_MLX5_BLOCK, "a bind is three blocks");
 static_assert(sizeof(struct umr) + UL_MLX5_SLOT_AT + UL_MLX5_SLOT_SIZE <=
-		      UL_MLX5_PROMISE * UL_MLX5_BLOCK,
+		      UL_MLX5_SLOT_BLOCKS * UL_MLX5_BLOCK,
 	      "a slot has room for a bind and a send");
-static_assert(2 + UL_MLX5_MAX_SGE <= UL_MLX5_PROMISE * UNITS_PER_BLOCK, "and for any write");
+static_assert(2 + UL_MLX5_MAX_SGE <= UL_MLX5_SLOT_BLOCKS * UNITS_PER_BLOCK, "and for any write");
 
 static UL_COLD void
 wrap(struct ul_mlx5_qp *qp)
@@ -68,16 +68,16 @@ finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 static UL_INLINE void
 signal_last(struct ul_mlx5_qp *qp)
 {
-	qp->signalled = (struct ul_mlx5_mark){qp->conn.base.posted, qp->head};
-	qp->marks[(size_t)(qp->last - qp->ring) / UL_MLX5_BLOCK] = qp->signalled;
-	qp->wanted = 0;
+	qp->signalled = (struct ul_mlx5_sq_pos){qp->conn.base.posted, qp->head};
+	qp->sq_pos[(size_t)(qp->last - qp->ring) / UL_MLX5_BLOCK] = qp->signalled;
+	qp->want_signal = 0;
 	qp->last[FLAGS_AT] |= MLX5_WQE_CTRL_CQ_UPDATE;
 }
 
 static UL_INLINE void
 finish_send(struct ul_mlx5_qp *qp, uint32_t units, uint32_t imm, unsigned flags)
 {
-	qp->wanted |= flags & UL_POST_SIGNAL;
+	qp->want_signal |= flags & UL_POST_SIGNAL;
 	if (flags & UL_POST_IMM)
 		finish(qp, MLX5_OPCODE_SEND_IMM, units, imm);
 	else
@@ -128,9 +128,9 @@ ul_mlx5_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint
 
 	assert(count <= UL_MLX5_MAX_SGE);
 	/* Signal the previous request now, or its completion would wait for this bulk data. */
-	if (qp->wanted != 0)
+	if (qp->want_signal != 0)
 		signal_last(qp);
-	qp->wanted = flags & UL_POST_SIGNAL;
+	qp->want_signal = flags & UL_POST_SIGNAL;
 	*(struct mlx5_wqe_raddr_seg *)(void *)(qp->next + UL_MLX5_UNIT) =
 		(struct mlx5_wqe_raddr_seg){.raddr = htobe64(addr), .rkey = htobe32(rkey)};
 	put_pieces(qp->next + 2 * UL_MLX5_UNIT, sge, count);
@@ -192,17 +192,17 @@ ul_mlx5_invalidate(struct ul_qp *base, struct ul_key *key)
 
 	context->free = MLX5_WQE_MKEY_CONTEXT_FREE;
 	context->qpn_mkey = htobe32(NO_QP);
-	qp->wanted = UL_POST_SIGNAL;
+	qp->want_signal = UL_POST_SIGNAL;
 	finish(qp, MLX5_OPCODE_UMR, offsetof(struct umr, pieces) / UL_MLX5_UNIT, key->rkey);
 	return false;
 }
 
 /* Copy a WQE to the BlueFlame register in order and in whole words, as memcpy() may not. */
 static UL_INLINE void
-copy_to_register(uint8_t *bell, const uint8_t *wqe, uint32_t bytes)
+copy_to_register(uint8_t *bf, const uint8_t *wqe, uint32_t bytes)
 {
 	typedef uint64_t chunk __attribute__((vector_size(16), may_alias));
-	volatile chunk *to = (volatile chunk *)(void *)bell;
+	volatile chunk *to = (volatile chunk *)(void *)bf;
 	const chunk *from = (const void *)wqe, *end = (const void *)(wqe + bytes);
 
 	do {
@@ -219,13 +219,14 @@ void
 ul_mlx5_doorbell(struct ul_qp *base)
 {
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
-	struct ul_mlx5_bell *bell = qp->bell;
-	uint32_t fresh = base->posted - qp->rung, bytes;
+	struct ul_mlx5_bf *bf = qp->bf;
+	uint32_t fresh = base->posted - qp->doorbell_at, bytes;
 
 	if (fresh == 0 || UL_UNLIKELY(qp->failed))
 		return;
-	qp->rung = base->posted;
-	if (qp->wanted != 0 || base->posted - qp->signalled.posted >= qp->signal_every.posted ||
+	qp->doorbell_at = base->posted;
+	if (qp->want_signal != 0 ||
+	    base->posted - qp->signalled.posted >= qp->signal_every.posted ||
 	    qp->head - qp->signalled.head >= qp->signal_every.head)
 		signal_last(qp);
 	/* The card may fetch the WQEs as soon as the doorbell record counts them. */
@@ -235,12 +236,12 @@ ul_mlx5_doorbell(struct ul_qp *base)
 	UL_MMIO_FENCE();
 	/* BlueFlame a single short WQE. One that wrapped gives a huge size, and is fetched. */
 	bytes = (uint32_t)(qp->next - qp->last);
-	if (fresh == 1 && bytes <= bell->half)
-		copy_to_register(bell->next, qp->last, bytes);
+	if (fresh == 1 && bytes <= bf->half)
+		copy_to_register(bf->next, qp->last, bytes);
 	else
-		*(volatile __be64 *)(void *)bell->next =
+		*(volatile __be64 *)(void *)bf->next =
 			((const struct control *)(void *)qp->last)->header;
 	/* Flush the write-combining buffer, or this write could linger and mix with the next. */
 	UL_MMIO_FENCE();
-	bell->next = (uint8_t *)((uintptr_t)bell->next ^ bell->half);
+	bf->next = (uint8_t *)((uintptr_t)bf->next ^ bf->half);
 }

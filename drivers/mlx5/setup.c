@@ -7,11 +7,11 @@
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 
-#define MIN_BLOCKS (4 * UL_MLX5_PROMISE)
+#define MIN_BLOCKS (4 * UL_MLX5_SLOT_BLOCKS)
 #define BLOCKS_PER_REQUEST 2
 /* The blocks that libmlx5 allocates for each request with one scatter entry. */
 #define LIBRARY_BLOCKS 4
-#define OVERHANG ((size_t)UL_MLX5_PROMISE * UL_MLX5_BLOCK)
+#define OVERHANG ((size_t)UL_MLX5_SLOT_BLOCKS * UL_MLX5_BLOCK)
 
 static size_t
 page_size(void)
@@ -39,10 +39,10 @@ allocate_ring(struct ibv_pd *pd, void *context, size_t size, size_t alignment, u
 	mapping.pages = ul_rdma_pages(mapping.size, cq->numa_node);
 	if (mapping.pages == NULL)
 		return NULL;
-	cq->fresh = (uint8_t *)mapping.pages + boundary - (uintptr_t)mapping.pages % boundary;
-	cq->fresh_end = cq->fresh + size;
-	memcpy(cq->fresh - sizeof(mapping), &mapping, sizeof(mapping));
-	return cq->fresh;
+	cq->last_ring = (uint8_t *)mapping.pages + boundary - (uintptr_t)mapping.pages % boundary;
+	cq->last_ring_end = cq->last_ring + size;
+	memcpy(cq->last_ring - sizeof(mapping), &mapping, sizeof(mapping));
+	return cq->last_ring;
 }
 
 static void
@@ -70,11 +70,11 @@ make_domains(struct ul_mlx5_cq *cq)
 	};
 
 	cq->thread_domain = ibv_alloc_td(dev->rdma.context, &(struct ibv_td_init_attr){0});
-	if (cq->thread_domain == NULL && !dev->told_of_bells) {
+	if (cq->thread_domain == NULL && !dev->logged_no_bf) {
 		ul_log(ULNET_LOG_INFO,
 		       "%s has no register for a core of its own (%s), so BlueFlame is not used",
 		       dev->rdma.base.name, strerror(errno));
-		dev->told_of_bells = true;
+		dev->logged_no_bf = true;
 	}
 	attr.td = cq->thread_domain;
 	cq->parent = ibv_alloc_parent_domain(dev->rdma.context, &attr);
@@ -182,7 +182,7 @@ static uint64_t
 producer_index(struct ul_mlx5_cq *cq)
 {
 	for (uint64_t index = atomic_load(&cq->consumed), consumed;; index = consumed) {
-		while (ul_mlx5_filled(cq, index) != NULL)
+		while (ul_mlx5_valid_cqe(cq, index) != NULL)
 			index++;
 		/* The core may have consumed that CQE meanwhile, and the card reused it. */
 		UL_DMA_READ_BARRIER();
@@ -198,13 +198,13 @@ take_qp_slot(struct ul_mlx5_qp *qp)
 {
 	struct ul_mlx5_cq *cq = qp->cq;
 
-	qp->number = ul_mlx5_number(htobe32(qp->conn.qp->qp_num));
-	qp->birth = producer_index(cq);
+	qp->number = ul_mlx5_qpn(htobe32(qp->conn.qp->qp_num));
+	qp->first_cqe = producer_index(cq);
 	for (uint32_t i = 0; i < cq->qp_slot_count; i++) {
 		if (atomic_load(&cq->qp_slots[i].number) != 0)
 			continue;
 		qp->qp_slot = &cq->qp_slots[i];
-		atomic_store(&qp->qp_slot->birth, qp->birth);
+		atomic_store(&qp->qp_slot->first_cqe, qp->first_cqe);
 		atomic_store(&qp->qp_slot->number, qp->number);
 		if (i == atomic_load(&cq->qp_slots_used))
 			atomic_store(&cq->qp_slots_used, i + 1);
@@ -239,7 +239,7 @@ make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	if (atomic_load(&qp->cq->rdma.broken))
 		return UL_FAIL(-EIO, "a completion queue of %s has failed",
 			       qp->conn.dev->base.name);
-	qp->cq->fresh = qp->cq->fresh_end = NULL;
+	qp->cq->last_ring = qp->cq->last_ring_end = NULL;
 	qp->conn.qp = mlx5dv_create_qp(qp->conn.dev->context, &init, &direct);
 	if (qp->conn.qp == NULL)
 		return ul_rdma_pin_failed(qp->conn.dev, "a queue pair",
@@ -255,8 +255,8 @@ is_usable(const struct ul_mlx5_cq *cq, const struct mlx5dv_qp *found)
 
 	return found->sq.stride == UL_MLX5_BLOCK && found->sq.wqe_cnt >= MIN_BLOCKS &&
 	       found->rq.stride == sizeof(struct mlx5_wqe_data_seg) &&
-	       (uintptr_t)found->rq.buf < ring && ring >= (uintptr_t)cq->fresh &&
-	       ring + (size_t)found->sq.wqe_cnt * UL_MLX5_BLOCK <= (uintptr_t)cq->fresh_end;
+	       (uintptr_t)found->rq.buf < ring && ring >= (uintptr_t)cq->last_ring &&
+	       ring + (size_t)found->sq.wqe_cnt * UL_MLX5_BLOCK <= (uintptr_t)cq->last_ring_end;
 }
 
 static int
@@ -275,8 +275,8 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->next = qp->ring = found.sq.buf;
 	qp->ring_end = qp->ring + (size_t)blocks * UL_MLX5_BLOCK;
 	qp->block_mask = blocks - 1;
-	qp->most_requests = attr->send_depth - 2;
-	qp->most_blocks = blocks - UL_MLX5_PROMISE;
+	qp->max_requests = attr->send_depth - 2;
+	qp->max_blocks = blocks - UL_MLX5_SLOT_BLOCKS;
 	/* Signal at least every half queue, so that a full queue always has a CQE to come. */
 	qp->signal_every.posted = UL_MIN(attr->send_depth / 2, UL_RDMA_MAX_UNSIGNALLED);
 	qp->signal_every.head = blocks / 2;
@@ -286,13 +286,13 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->recv_mask = found.rq.wqe_cnt - 1;
 	qp->recv_depth = attr->recv_depth;
 	/* BlueFlame needs a private register; a shared one gets only 8-byte doorbells. */
-	qp->bell = &cq->bell;
+	qp->bf = &cq->bf;
 	if (cq->thread_domain == NULL) {
-		qp->shared_bell = (struct ul_mlx5_bell){.next = found.bf.reg};
-		qp->bell = &qp->shared_bell;
-	} else if (!cq->has_bell) {
-		cq->bell = (struct ul_mlx5_bell){found.bf.reg, found.bf.size};
-		cq->has_bell = true;
+		qp->shared_bf = (struct ul_mlx5_bf){.next = found.bf.reg};
+		qp->bf = &qp->shared_bf;
+	} else if (!cq->has_bf) {
+		cq->bf = (struct ul_mlx5_bf){found.bf.reg, found.bf.size};
+		cq->has_bf = true;
 	}
 	ul_mlx5_offer_slot(qp);
 	return 0;
@@ -304,11 +304,11 @@ map_buffers(struct ul_mlx5_qp *qp, int numa_node)
 {
 	size_t pinned = (size_t)qp->recv_depth * UL_RDMA_RECV_STRIDE;
 
-	qp->size = pinned + (qp->block_mask + 1) * sizeof(*qp->marks);
+	qp->size = pinned + (qp->block_mask + 1) * sizeof(*qp->sq_pos);
 	qp->pages = ul_rdma_pages(qp->size, numa_node);
 	if (qp->pages == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
-	qp->marks = (void *)((uint8_t *)qp->pages + pinned);
+	qp->sq_pos = (void *)((uint8_t *)qp->pages + pinned);
 	qp->mr = ul_rdma_register(qp->conn.dev, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
 	return qp->mr != NULL ? 0
 			      : ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);

@@ -5,10 +5,10 @@
 #include "mlx5/device.h"
 
 /* The longest batch: the leaves, two mkeys above them, and two WQEs that set up a signature. */
-#define DEPTH (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FAN + 4)
+#define DEPTH (UL_MLX5_MAX_PIECES / UL_MLX5_MIN_FANOUT + 4)
 #define ENTRY_SIZE ((uint32_t)sizeof(struct mlx5_wqe_umr_klm_seg))
 #define SIGNATURE_SIZE 64U
-#define MAX_FAN 48U /* what fits the card's largest WQE, with a signature */
+#define MAX_FANOUT 48U /* what fits the card's largest WQE, with a signature */
 /* A batch takes microseconds. Count sleeps, not time, so that SIGSTOP causes no timeout. */
 #define SPINS 2000
 #define NAP_US 50
@@ -33,7 +33,7 @@ make_qp(struct ul_mlx5_dev *dev)
 		/* libmlx5 adds the four bytes of an inline length, which a UMR does not have. */
 		.cap = {.max_send_wr = DEPTH,
 			.max_send_sge = 1,
-			.max_inline_data = umr->fan * ENTRY_SIZE + SIGNATURE_SIZE - 4},
+			.max_inline_data = umr->fanout * ENTRY_SIZE + SIGNATURE_SIZE - 4},
 		.qp_type = IBV_QPT_RC,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
 		.pd = dev->rdma.pd,
@@ -74,10 +74,10 @@ ul_mlx5_umr_open(struct ul_mlx5_dev *dev)
 	umr->cq = ibv_create_cq(dev->rdma.context, 2 * DEPTH, NULL, NULL, 0);
 	if (umr->cq == NULL)
 		return ul_rdma_errno();
-	umr->fan = MAX_FAN;
+	umr->fanout = MAX_FANOUT;
 	if (make_qp(dev) == 0)
 		return 0;
-	umr->fan = UL_MLX5_MIN_FAN;
+	umr->fanout = UL_MLX5_MIN_FANOUT;
 	return make_qp(dev);
 }
 
@@ -135,11 +135,11 @@ bool
 ul_mlx5_umr_run(struct ul_mlx5_dev *dev)
 {
 	int rc = ibv_wr_complete(dev->umr.verbs);
-	const char *trouble = rc != 0 ? strerror(rc) : await_completion(&dev->umr);
+	const char *error = rc != 0 ? strerror(rc) : await_completion(&dev->umr);
 
-	if (trouble == NULL)
+	if (error == NULL)
 		return true;
-	ul_rdma_warn(&dev->rdma, "changing an indirect key failed: %s", trouble);
+	ul_rdma_warn(&dev->rdma, "changing an indirect key failed: %s", error);
 	drop_qp(&dev->umr);
 	return false;
 }

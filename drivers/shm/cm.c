@@ -54,7 +54,7 @@ accept_from(struct ul_shm_dev *dev, int listener)
 }
 
 static struct ul_shm_qp *
-oldest_greeter(struct ul_shm_dev *dev)
+oldest_awaiting(struct ul_shm_dev *dev)
 {
 	return UL_LIST_FIRST(&dev->greeters, struct ul_shm_qp, dev_link);
 }
@@ -83,8 +83,8 @@ on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 		return false;
 	if (is_same_user(dev, sock, &peer)) {
 		if (dev->greeter_count == UL_SHM_GREETERS)
-			ul_shm_qp_destroy(&oldest_greeter(dev)->base);
-		qp = ul_shm_qp_create(dev, UL_SHM_GREETING);
+			ul_shm_qp_destroy(&oldest_awaiting(dev)->base);
+		qp = ul_shm_qp_create(dev, UL_SHM_AWAIT_HELLO);
 	}
 	if (qp == NULL) {
 		close(sock);
@@ -135,7 +135,7 @@ on_timer(struct ul_shm_dev *dev)
 
 /* Report one queued event and export wanted files. event_fd stays set while events are queued. */
 static bool
-on_notice(struct ul_shm_dev *dev, struct ul_cm_event *event)
+on_event_fd(struct ul_shm_dev *dev, struct ul_cm_event *event)
 {
 	struct ul_shm_qp *qp = UL_LIST_FIRST(&dev->queued, struct ul_shm_qp, queue_link);
 
@@ -148,8 +148,8 @@ on_notice(struct ul_shm_dev *dev, struct ul_cm_event *event)
 		};
 	}
 	if (ul_list_empty(&dev->queued))
-		eventfd_read(dev->notice, &(eventfd_t){0});
-	ul_shm_lend_all(dev);
+		eventfd_read(dev->event_fd, &(eventfd_t){0});
+	ul_shm_export_all(dev);
 	return qp != NULL;
 }
 
@@ -158,8 +158,8 @@ on_ready(struct ul_shm_dev *dev, const struct epoll_event *ready, struct ul_cm_e
 {
 	void *tag = ready->data.ptr;
 
-	if (tag == &dev->notice)
-		return on_notice(dev, event);
+	if (tag == &dev->event_fd)
+		return on_event_fd(dev, event);
 	for (unsigned i = 0; i < dev->names.count; i++) {
 		const int *socks = dev->names.claims[i].sock;
 
@@ -175,7 +175,7 @@ on_ready(struct ul_shm_dev *dev, const struct epoll_event *ready, struct ul_cm_e
 		return false;
 	}
 	if (ready->events & EPOLLOUT)
-		ul_shm_lend(tag);
+		ul_shm_export(tag);
 	return ul_shm_qp_read(tag, event);
 }
 

@@ -14,7 +14,7 @@ cq_free(struct ul_shm_cq *cq)
 {
 	if (cq->bell != NULL)
 		munmap(cq->bell, sizeof(*cq->bell));
-	ul_close(&cq->bell_fd);
+	ul_close(&cq->doorbell_fd);
 	ul_close(&cq->base.fd);
 	free(cq);
 }
@@ -25,13 +25,13 @@ cq_open(struct ul_shm_cq *cq)
 	void *bell = NULL;
 	int rc;
 
-	cq->bell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->bell));
-	if (cq->bell_fd < 0)
-		return cq->bell_fd;
+	cq->doorbell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->bell));
+	if (cq->doorbell_fd < 0)
+		return cq->doorbell_fd;
 	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (cq->base.fd < 0)
 		return -errno;
-	rc = ul_shm_file_map(cq->bell_fd, sizeof(*cq->bell), PROT_READ | PROT_WRITE, &bell);
+	rc = ul_shm_file_map(cq->doorbell_fd, sizeof(*cq->bell), PROT_READ | PROT_WRITE, &bell);
 	cq->bell = bell;
 	return rc;
 }
@@ -80,13 +80,13 @@ ul_shm_cq_destroy(struct ul_cq *base)
 void
 ul_shm_mark_closed(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 {
-	ul_shm_open_gate(qp);
+	ul_shm_publish_withheld(qp);
 	/* Keep the first reason. */
 	if (atomic_load_explicit(&qp->mine->closed, memory_order_relaxed) == 0)
 		atomic_store(&qp->mine->closed, (uint64_t)ul_shm_position(&qp->rx) << 32 | reason);
 	/* Close before any source is reused. Pairs with source_is_valid(). */
 	atomic_thread_fence(memory_order_seq_cst);
-	ul_shm_alert(qp, UL_SHM_ON_RECORD);
+	ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 }
 
 UL_COLD void
@@ -104,9 +104,9 @@ ul_shm_qp_attach(struct ul_qp *base)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
-	qp->cq->by_bell[qp->bell_index] = qp;
-	qp->place = UL_SHM_HOT;
-	qp->idle_polls = UL_SHM_COOL_POLLS - 1; /* idle soon, unless it has work */
+	qp->cq->qp_by_bit[qp->doorbell_bit] = qp;
+	qp->poll_state = UL_SHM_ACTIVE;
+	qp->idle_polls = UL_SHM_ARM_POLLS - 1; /* idle soon, unless it has work */
 	ul_list_append(&qp->cq->hot, &qp->poll_link);
 }
 
@@ -116,8 +116,8 @@ ul_shm_qp_detach(struct ul_qp *base)
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
 	assert(qp->cq->held == NULL);
-	qp->cq->by_bell[qp->bell_index] = NULL;
-	qp->place = UL_SHM_NOWHERE;
+	qp->cq->qp_by_bit[qp->doorbell_bit] = NULL;
+	qp->poll_state = UL_SHM_UNPOLLED;
 	ul_list_remove(&qp->poll_link);
 	ul_shm_mark_closed(qp, UL_SHM_LEFT);
 }
@@ -133,7 +133,7 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 
 	/* A message after a pause is often answered, so prefetch the send slot now. */
 	if (qp->idle_polls != 0)
-		ul_shm_claim_line(qp->tx.at);
+		ul_shm_prefetchw(qp->tx.at);
 	while (UL_LIKELY(length <= UL_MSG_SIZE)) {
 		ul_shm_deliver(qp, &rx, header, length, wc++);
 		if (wc == end)
@@ -169,8 +169,8 @@ visit(struct ul_shm_cq *cq, struct ul_shm_qp *qp, struct ul_wc *wc, const struct
 	__builtin_prefetch(qp->rx.at + UL_SHM_LINE);
 	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
 		ul_shm_rx_closed(qp);
-	else if (UL_UNLIKELY(++qp->idle_polls >= UL_SHM_COOL_POLLS))
-		ul_shm_cool(qp);
+	else if (UL_UNLIKELY(++qp->idle_polls >= UL_SHM_ARM_POLLS))
+		ul_shm_go_idle(qp);
 	return wc;
 }
 
@@ -182,8 +182,9 @@ ul_shm_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 	struct ul_wc *out = wc;
 
 	assert(cq->held == NULL);
-	if (UL_UNLIKELY(atomic_load_explicit(&cq->bell->summary, memory_order_relaxed) | cq->rung))
-		ul_shm_answer_bell(cq);
+	if (UL_UNLIKELY(atomic_load_explicit(&cq->bell->summary, memory_order_relaxed) |
+			cq->summary_left))
+		ul_shm_read_doorbell(cq);
 	if (UL_UNLIKELY(++cq->polls % SWEEP_POLLS == 0))
 		ul_shm_sweep(cq);
 	cq->budget = UL_SHM_BUDGET;

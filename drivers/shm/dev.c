@@ -39,11 +39,11 @@ ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag)
 void
 ul_shm_notify(struct ul_shm_dev *dev)
 {
-	eventfd_write(dev->notice, 1);
+	eventfd_write(dev->event_fd, 1);
 }
 
 int
-ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd)
+ul_shm_watch_new(struct ul_shm_dev *dev, int *field, int fd)
 {
 	int rc = fd < 0 ? fd : ul_shm_watch(dev, EPOLL_CTL_ADD, fd, EPOLLIN, field);
 
@@ -139,11 +139,13 @@ open_descriptors(struct ul_shm_dev *dev)
 	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (dev->base.fd < 0)
 		return call_failed(dev, "epoll_create1", -errno);
-	rc = ul_shm_adopt(dev, &dev->notice, or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)));
+	rc = ul_shm_watch_new(dev, &dev->event_fd,
+			      or_errno(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)));
 	if (rc != 0)
 		return call_failed(dev, "eventfd", rc);
-	rc = ul_shm_adopt(dev, &dev->timer,
-			  or_errno(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
+	rc = ul_shm_watch_new(
+		dev, &dev->timer,
+		or_errno(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)));
 	return rc != 0 ? call_failed(dev, "timerfd_create", rc) : try_connection_resources(dev);
 }
 
@@ -183,7 +185,7 @@ dev_close(struct ul_dev *base)
 	assert(ul_list_empty(&dev->qps) && ul_list_empty(&dev->cqs));
 	dev_unlisten(base);
 	ul_close(&dev->timer);
-	ul_close(&dev->notice);
+	ul_close(&dev->event_fd);
 	ul_close(&base->fd);
 	ul_shm_keys_fini(&dev->keys);
 	pthread_mutex_destroy(&dev->lock);
@@ -206,7 +208,7 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 		.fd = -1,
 	};
 	set_address(dev, (uint32_t)config->nid);
-	dev->notice = dev->timer = -1;
+	dev->event_fd = dev->timer = -1;
 	ul_shm_names_init(&dev->names);
 	ul_list_init(&dev->qps);
 	ul_list_init(&dev->greeters);

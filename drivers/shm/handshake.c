@@ -7,8 +7,8 @@
 
 /* The file descriptors in a HELLO. An ACCEPT has only the first. */
 enum {
-	FD_BELL,
-	FD_LINK,
+	FD_DOORBELL,
+	FD_SEGMENT,
 	FD_WAKE
 };
 
@@ -22,12 +22,12 @@ queue_event(struct ul_shm_qp *qp, enum ul_cm_type type, int status)
 }
 
 static struct ul_shm_packet
-greeting(const struct ul_shm_qp *qp, enum ul_shm_packet_type type, const void *data, size_t length)
+cm_packet(const struct ul_shm_qp *qp, enum ul_shm_packet_type type, const void *data, size_t length)
 {
 	struct ul_shm_packet packet = {
 		.type = (uint16_t)type,
 		.features = qp->dev->features,
-		.index = qp->bell_index,
+		.index = qp->doorbell_bit,
 		.addr = (uint32_t)qp->dev->base.nid,
 		.length = (uint32_t)length,
 	};
@@ -67,19 +67,19 @@ reach_listener(struct ul_shm_qp *qp)
 
 /* Create the shared segment and the wake socket. The caller closes the fds added to @fds. */
 static int
-make_link(struct ul_shm_qp *qp, struct ul_shm_fds *fds)
+make_segment(struct ul_shm_qp *qp, struct ul_shm_fds *fds)
 {
 	int pair[2];
 	int rc;
 
-	fds->fd[FD_LINK] = ul_shm_file_create("ulnet-link", sizeof(*qp->link));
-	if (fds->fd[FD_LINK] < 0)
-		return fds->fd[FD_LINK];
+	fds->fd[FD_SEGMENT] = ul_shm_file_create("ulnet-link", sizeof(*qp->link));
+	if (fds->fd[FD_SEGMENT] < 0)
+		return fds->fd[FD_SEGMENT];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
 		return -errno;
 	qp->wake = pair[0];
 	fds->fd[FD_WAKE] = pair[1];
-	rc = ul_shm_qp_map_link(qp, fds->fd[FD_LINK], 0);
+	rc = ul_shm_qp_map_segment(qp, fds->fd[FD_SEGMENT], 0);
 	return rc != 0 ? rc : ul_shm_qp_watch_wake(qp);
 }
 
@@ -94,14 +94,14 @@ ul_shm_connect(struct ul_qp *base, const void *data, size_t length)
 	if (qp->state != UL_SHM_DIALLED || qp->cq == NULL || length > UL_CONNECT_DATA)
 		return -EINVAL;
 	qp->state = UL_SHM_CONNECTING;
-	hello = greeting(qp, UL_SHM_HELLO, data, length);
-	fds.fd[FD_BELL] = qp->cq->bell_fd;
+	hello = cm_packet(qp, UL_SHM_HELLO, data, length);
+	fds.fd[FD_DOORBELL] = qp->cq->doorbell_fd;
 	rc = reach_listener(qp);
 	if (rc == 0)
-		rc = make_link(qp, &fds);
+		rc = make_segment(qp, &fds);
 	if (rc == 0)
 		rc = ul_shm_packet_send(qp->sock, &hello, &fds);
-	ul_close(&fds.fd[FD_LINK]);
+	ul_close(&fds.fd[FD_SEGMENT]);
 	ul_close(&fds.fd[FD_WAKE]);
 	if (rc != 0) {
 		ul_shm_qp_hang_up(qp);
@@ -121,11 +121,11 @@ ul_shm_accept(struct ul_qp *base, const void *data, size_t length)
 		return -ECONNRESET;
 	if (qp->state != UL_SHM_REQUESTED || qp->cq == NULL || length > UL_ACCEPT_DATA)
 		return -EINVAL;
-	packet = greeting(qp, UL_SHM_ACCEPT, data, length);
+	packet = cm_packet(qp, UL_SHM_ACCEPT, data, length);
 	rc = ul_shm_qp_watch_wake(qp);
 	if (rc == 0)
 		rc = ul_shm_packet_send(qp->sock, &packet,
-					&(struct ul_shm_fds){1, {qp->cq->bell_fd}});
+					&(struct ul_shm_fds){1, {qp->cq->doorbell_fd}});
 	/* A dialler that has left is reported when its socket is read. */
 	if (rc != 0 && rc != -ECONNRESET)
 		return rc;
@@ -138,7 +138,7 @@ ul_shm_reject(struct ul_qp *base, const void *data, size_t length)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 	struct ul_shm_packet packet =
-		greeting(qp, UL_SHM_REJECT, data, UL_MIN(length, UL_REJECT_DATA));
+		cm_packet(qp, UL_SHM_REJECT, data, UL_MIN(length, UL_REJECT_DATA));
 
 	if (qp->state == UL_SHM_REQUESTED)
 		ul_shm_packet_send(qp->sock, &packet, NULL);
@@ -167,9 +167,9 @@ on_hello(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_shm
 		return -EPROTO;
 	qp->wake = fds->fd[--fds->count];
 	qp->peer_addr = packet->addr;
-	rc = ul_shm_qp_map_link(qp, fds->fd[FD_LINK], 1);
+	rc = ul_shm_qp_map_segment(qp, fds->fd[FD_SEGMENT], 1);
 	if (rc == 0)
-		rc = ul_shm_qp_meet(qp, packet, fds->fd[FD_BELL]);
+		rc = ul_shm_qp_map_peer(qp, packet, fds->fd[FD_DOORBELL]);
 	ul_shm_close_all(fds);
 	if (rc == 0)
 		rc = check_address(qp, packet->addr);
@@ -185,7 +185,7 @@ static int
 on_accept(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, const struct ul_shm_fds *fds)
 {
 	struct ul_shm_packet ready = {.type = UL_SHM_READY};
-	int rc = fds->count == 1 ? ul_shm_qp_meet(qp, packet, fds->fd[FD_BELL]) : -EPROTO;
+	int rc = fds->count == 1 ? ul_shm_qp_map_peer(qp, packet, fds->fd[FD_DOORBELL]) : -EPROTO;
 
 	if (rc == 0)
 		rc = ul_shm_packet_send(qp->sock, &ready, NULL);
@@ -201,7 +201,7 @@ on_packet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_sh
 {
 	int rc = 0;
 
-	if (qp->state == UL_SHM_GREETING && packet->type == UL_SHM_HELLO) {
+	if (qp->state == UL_SHM_AWAIT_HELLO && packet->type == UL_SHM_HELLO) {
 		event->type = UL_CM_REQUEST;
 		rc = on_hello(qp, packet, fds);
 	} else if (qp->state == UL_SHM_CONNECTING && packet->type == UL_SHM_ACCEPT) {
@@ -232,7 +232,7 @@ close_for_peer(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 
 	atomic_compare_exchange_strong(&qp->theirs->closed, &open,
 				       (uint64_t)atomic_load(&qp->theirs->tail) << 32 | reason);
-	ul_shm_bell_ring(qp->cq->bell, qp->bell_index);
+	ul_shm_ring_cq(qp->cq->bell, qp->doorbell_bit);
 	shutdown(qp->wake, SHUT_RD); /* makes the socket readable, which wakes a sleeping core */
 }
 
@@ -259,7 +259,7 @@ on_end(struct ul_shm_qp *qp, int status, struct ul_cm_event *event)
 
 	if (status != -ECONNRESET)
 		log_end(qp, status);
-	if (qp->state == UL_SHM_GREETING) {
+	if (qp->state == UL_SHM_AWAIT_HELLO) {
 		/* Answer with an empty packet, whose header tells the dialler our version. */
 		if (status == -EPROTONOSUPPORT)
 			ul_shm_packet_send(qp->sock, &(struct ul_shm_packet){0}, NULL);

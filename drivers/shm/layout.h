@@ -68,7 +68,7 @@ struct ul_shm_write {
 	uint8_t unused[24];
 };
 
-enum ul_shm_attention {
+enum ul_shm_request {
 	UL_SHM_ON_RECORD = 1,   /* I am not polling this QP: ring my CQ doorbell after a record */
 	UL_SHM_ON_PROGRESS = 2, /* ring it also after you move your tail */
 	UL_SHM_ASLEEP = 4,      /* after ringing, write to my wake socket */
@@ -83,8 +83,8 @@ enum ul_shm_reason {
 
 /* The state that one end publishes. Words written at different rates are two cache lines apart. */
 struct ul_shm_side {
-	_Atomic uint64_t closed;    /* 0, or its last position read << 32 | enum ul_shm_reason */
-	_Atomic uint32_t attention; /* requests to the other end, which clears them as it answers */
+	_Atomic uint64_t closed;   /* 0, or its last position read << 32 | enum ul_shm_reason */
+	_Atomic uint32_t requests; /* requests to the other end, which clears them as it answers */
 	uint8_t unused1[116];
 	_Atomic uint32_t tail; /* this end has consumed its ring up to this position */
 	uint8_t unused2[124];
@@ -98,8 +98,8 @@ struct ul_shm_link {
 	uint8_t ring[2][UL_SHM_RING + UL_SHM_SPILL];
 };
 
-#define UL_SHM_BELL_GROUP 4U /* words of bits under one bit of the summary */
-#define UL_SHM_BELLS (64 * UL_SHM_BELL_GROUP * 64)
+#define UL_SHM_SUMMARY_WORDS 4U /* words of bits under one bit of the summary */
+#define UL_SHM_BELLS (64 * UL_SHM_SUMMARY_WORDS * 64)
 
 /* A CQ's doorbell, shared with all its peers. Each bit is a hint that one QP has work. */
 struct ul_shm_bell {

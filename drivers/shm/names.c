@@ -126,8 +126,8 @@ take(struct ul_shm_dev *dev, struct ul_shm_claim *claim, enum ul_shm_name name)
 {
 	if (claim->sock[name] >= 0)
 		return 0;
-	return ul_shm_adopt(dev, &claim->sock[name],
-			    ul_shm_sock_listen(claim->uid, dev->base.nid, name));
+	return ul_shm_watch_new(dev, &claim->sock[name],
+				ul_shm_sock_listen(claim->uid, dev->base.nid, name));
 }
 
 static bool

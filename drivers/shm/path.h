@@ -11,15 +11,15 @@
 #endif
 
 /* Empty polls after which a QP asks the peer to ring the CQ doorbell, and then stops polling. */
-#define UL_SHM_COOL_POLLS 1024U
-#define UL_SHM_IDLE_POLLS (UL_SHM_COOL_POLLS + 64)
+#define UL_SHM_ARM_POLLS 1024U
+#define UL_SHM_IDLE_POLLS (UL_SHM_ARM_POLLS + 64)
 
 /* A copy of at least this size is published at once, instead of with the rest of its batch. */
 #define UL_SHM_PROMPT_BYTES (16U * 1024)
 
 /* Prefetch for writing. */
 static inline void
-ul_shm_claim_line(const uint8_t *line)
+ul_shm_prefetchw(const uint8_t *line)
 {
 #ifdef __x86_64__
 	/* The builtin prefetches for reading unless the whole build targets a newer CPU. */
@@ -91,26 +91,26 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 
 /* wake.c */
 /* Thread: any. */
-void ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index);
-void ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause);
+void ul_shm_ring_cq(struct ul_shm_bell *bell, uint32_t index);
+void ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause);
 /* Put @qp on its CQ's list of polled QPs, if it is attached. */
 void ul_shm_mark_active(struct ul_shm_qp *qp);
 /* Called for each empty poll of @qp from UL_SHM_ARM_POLLS on. */
-void ul_shm_cool(struct ul_shm_qp *qp);
-void ul_shm_answer_bell(struct ul_shm_cq *cq);
+void ul_shm_go_idle(struct ul_shm_qp *qp);
+void ul_shm_read_doorbell(struct ul_shm_cq *cq);
 void ul_shm_sweep(struct ul_shm_cq *cq);
 bool ul_shm_cq_arm(struct ul_cq *base);
 void ul_shm_cq_disarm(struct ul_cq *base);
 
 /* After storing a record or the tail, ring the peer's CQ doorbell if it asked for this @cause. */
 static inline void
-ul_shm_alert(struct ul_shm_qp *qp, uint32_t cause)
+ul_shm_notify_peer(struct ul_shm_qp *qp, uint32_t cause)
 {
 	/* Only a compiler barrier. wake.c explains why no fence is needed. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->attention, memory_order_relaxed) &
+	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->requests, memory_order_relaxed) &
 			(cause | UL_SHM_FENCE)))
-		ul_shm_alert_slow(qp, cause);
+		ul_shm_notify_peer_slow(qp, cause);
 }
 
 /* Publish our read position. The peer may then reuse that ring space and its WRITEs' sources. */
@@ -118,13 +118,13 @@ static inline void
 ul_shm_publish_tail(struct ul_shm_qp *qp)
 {
 	atomic_store_explicit(&qp->mine->tail, ul_shm_position(&qp->rx), memory_order_release);
-	ul_shm_alert(qp, UL_SHM_ON_PROGRESS);
+	ul_shm_notify_peer(qp, UL_SHM_ON_PROGRESS);
 }
 
 /* tx.c */
 void ul_shm_tx_open(struct ul_shm_qp *qp);
 /* Let the peer see every record that has been posted. */
-void ul_shm_open_gate(struct ul_shm_qp *qp);
+void ul_shm_publish_withheld(struct ul_shm_qp *qp);
 /* The request about to be posted is invalid: fail the QP once earlier requests have finished. */
 void ul_shm_tx_refuse(struct ul_shm_qp *qp, int status);
 /* Advance the send queue, and report its progress or error in @wc. Returns the next free @wc. */

@@ -23,8 +23,8 @@ ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state)
 	qp->wake = -1;
 	ul_list_init(&qp->poll_link);
 	ul_list_init(&qp->queue_link);
-	ul_list_append(state == UL_SHM_GREETING ? &dev->greeters : &dev->qps, &qp->dev_link);
-	dev->greeter_count += state == UL_SHM_GREETING;
+	ul_list_append(state == UL_SHM_AWAIT_HELLO ? &dev->greeters : &dev->qps, &qp->dev_link);
+	dev->greeter_count += state == UL_SHM_AWAIT_HELLO;
 	return qp;
 }
 
@@ -40,14 +40,14 @@ ring_start(uint8_t *ring)
 }
 
 int
-ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side)
+ul_shm_qp_map_segment(struct ul_shm_qp *qp, int fd, unsigned side)
 {
-	void *link;
-	int rc = ul_shm_file_map(fd, sizeof(*qp->link), PROT_READ | PROT_WRITE, &link);
+	void *segment;
+	int rc = ul_shm_file_map(fd, sizeof(*qp->link), PROT_READ | PROT_WRITE, &segment);
 
 	if (rc != 0)
 		return rc;
-	qp->link = link;
+	qp->link = segment;
 	qp->mine = &qp->link->side[side];
 	qp->theirs = &qp->link->side[1 - side];
 	qp->rx = ring_start(qp->link->ring[side]);
@@ -56,23 +56,23 @@ ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side)
 }
 
 int
-ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bell_fd)
+ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int doorbell_fd)
 {
 	void *bell;
 	int rc;
 
 	if (packet->index >= UL_SHM_BELLS)
 		return -EPROTO;
-	rc = ul_shm_file_map(bell_fd, sizeof(*qp->peer_bell), PROT_READ | PROT_WRITE, &bell);
+	rc = ul_shm_file_map(doorbell_fd, sizeof(*qp->peer_bell), PROT_READ | PROT_WRITE, &bell);
 	if (rc != 0)
 		return rc;
 	qp->peer_bell = bell;
-	qp->peer_bell_index = packet->index;
+	qp->peer_doorbell_bit = packet->index;
 	/* Unless both ends have membarrier(), both must fence from the first record on. */
 	if (!(packet->features & qp->dev->features & UL_SHM_MEMBARRIER)) {
 		qp->fence = UL_SHM_FENCE;
-		atomic_fetch_or(&qp->mine->attention, UL_SHM_FENCE);
-		atomic_fetch_or(&qp->theirs->attention, UL_SHM_FENCE);
+		atomic_fetch_or(&qp->mine->requests, UL_SHM_FENCE);
+		atomic_fetch_or(&qp->theirs->requests, UL_SHM_FENCE);
 	}
 	ul_shm_tx_open(qp);
 	return 0;
@@ -82,7 +82,7 @@ ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bel
 int
 ul_shm_qp_watch_wake(struct ul_shm_qp *qp)
 {
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = qp->bell_index};
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = qp->doorbell_bit};
 
 	return epoll_ctl(qp->cq->base.fd, EPOLL_CTL_ADD, qp->wake, &event) == 0 ? 0 : -errno;
 }
@@ -97,13 +97,13 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 	if (qp->cq != NULL || cq->dev != qp->dev || attr->send_depth < 4 ||
 	    attr->send_depth > UL_SHM_MAX_WR || attr->recv_depth > UL_SHM_MAX_WR)
 		return -EINVAL;
-	for (uint32_t word = 0; word < UL_COUNT(cq->bells_taken); word++) {
-		uint64_t unused = ~cq->bells_taken[word];
+	for (uint32_t word = 0; word < UL_COUNT(cq->bits_taken); word++) {
+		uint64_t unused = ~cq->bits_taken[word];
 
 		if (unused == 0)
 			continue;
-		qp->bell_index = word * 64 + (uint32_t)__builtin_ctzll(unused);
-		cq->bells_taken[word] |= UINT64_C(1) << qp->bell_index % 64;
+		qp->doorbell_bit = word * 64 + (uint32_t)__builtin_ctzll(unused);
+		cq->bits_taken[word] |= UINT64_C(1) << qp->doorbell_bit % 64;
 		qp->cq = cq;
 		return 0;
 	}
@@ -114,7 +114,7 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {
-	qp->dev->greeter_count -= qp->state == UL_SHM_GREETING;
+	qp->dev->greeter_count -= qp->state == UL_SHM_AWAIT_HELLO;
 	qp->state = UL_SHM_ENDED;
 	if (qp->sock < 0)
 		return;
@@ -128,7 +128,7 @@ ul_shm_qp_destroy(struct ul_qp *base)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
-	assert(qp->place == UL_SHM_NOWHERE);
+	assert(qp->poll_state == UL_SHM_UNPOLLED);
 	if (qp->peer_bell != NULL) {
 		ul_shm_mark_closed(qp, UL_SHM_LEFT);
 		munmap(qp->peer_bell, sizeof(*qp->peer_bell));
@@ -141,7 +141,8 @@ ul_shm_qp_destroy(struct ul_qp *base)
 	if (qp->cq != NULL) {
 		if (qp->wake >= 0)
 			epoll_ctl(qp->cq->base.fd, EPOLL_CTL_DEL, qp->wake, NULL);
-		qp->cq->bells_taken[qp->bell_index / 64] &= ~(UINT64_C(1) << qp->bell_index % 64);
+		qp->cq->bits_taken[qp->doorbell_bit / 64] &=
+			~(UINT64_C(1) << qp->doorbell_bit % 64);
 	}
 	ul_close(&qp->wake);
 	ul_list_remove(&qp->dev_link);

@@ -105,7 +105,7 @@ scatter(const struct ul_shm_key *key, uint64_t offset, const uint8_t *data, uint
 }
 
 static UL_COLD void
-follow_peer(struct ul_shm_qp *qp, uint64_t closed)
+on_peer_closed(struct ul_shm_qp *qp, uint64_t closed)
 {
 	int status = -ECONNRESET;
 
@@ -126,7 +126,7 @@ source_is_valid(struct ul_shm_qp *qp)
 	atomic_thread_fence(memory_order_acquire);
 	closed = atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed);
 	if (UL_UNLIKELY(closed != 0))
-		follow_peer(qp, closed);
+		on_peer_closed(qp, closed);
 	return closed == 0;
 }
 
@@ -197,5 +197,5 @@ ul_shm_rx_closed(struct ul_shm_qp *qp)
 	uint64_t closed = atomic_load_explicit(&qp->theirs->closed, memory_order_acquire);
 
 	if (closed != 0 && (uint8_t)ul_shm_peek(&qp->rx) != qp->rx.stamp)
-		follow_peer(qp, closed);
+		on_peer_closed(qp, closed);
 }

@@ -36,7 +36,7 @@ struct ul_shm_file {
 struct ul_shm_dev {
 	struct ul_dev base; /* its fd is an epoll set of @event_fd, @timer and its sockets */
 	uint64_t features;
-	int notice; /* signalled when an event is queued, or a file is wanted or gone */
+	int event_fd; /* signalled when an event is queued, or a file is wanted or gone */
 	atomic_bool files_wanted, files_gone;
 
 	/* Control thread only. */
@@ -64,24 +64,24 @@ struct ul_shm_cq {
 	struct ul_shm_bell *bell;
 	struct ul_list hot;
 	struct ul_shm_qp *held; /* QPs whose messages await cq_release */
-	uint64_t rung;          /* bits taken from the doorbell's summary, not yet handled */
+	uint64_t summary_left;  /* bits taken from the doorbell's summary, not yet handled */
 	int32_t budget;
 	uint32_t polls;
 	struct ul_list idle, asleep;
 	_Atomic uint32_t busy_key; /* the MR or indirect key that the core may be copying through */
-	struct ul_shm_qp *by_bell[UL_SHM_BELLS];
+	struct ul_shm_qp *qp_by_bit[UL_SHM_BELLS];
 
 	/* Control thread only. */
 	struct ul_shm_dev *dev;
 	struct ul_list link;
-	int bell_fd;
-	uint64_t bells_taken[UL_SHM_BELLS / 64];
+	int doorbell_fd;
+	uint64_t bits_taken[UL_SHM_BELLS / 64];
 };
 
 /* Which of its CQ's lists a QP is on. */
-enum ul_shm_place {
-	UL_SHM_NOWHERE,  /* not attached, or its error has been reported */
-	UL_SHM_HOT,      /* polled */
+enum ul_shm_poll_state {
+	UL_SHM_UNPOLLED, /* not attached, or its error has been reported */
+	UL_SHM_ACTIVE,   /* polled */
 	UL_SHM_IDLE,     /* waits for the peer to ring the CQ doorbell */
 	UL_SHM_SLEEPING, /* the same, and the peer also writes to the wake socket */
 };
@@ -93,13 +93,13 @@ enum ul_shm_tx_state {
 };
 
 enum ul_shm_cm_state {
-	UL_SHM_DIALLED,    /* awaits the connect call */
-	UL_SHM_CONNECTING, /* awaits ACCEPT or REJECT */
-	UL_SHM_GREETING,   /* awaits HELLO; the caller does not know this QP yet */
-	UL_SHM_REQUESTED,  /* awaits the accept or reject call */
-	UL_SHM_ACCEPTED,   /* awaits READY */
-	UL_SHM_CONNECTED,  /* awaits MAP, UNMAP or the socket's close */
-	UL_SHM_ENDED,      /* awaits qp_destroy */
+	UL_SHM_DIALLED,     /* awaits the connect call */
+	UL_SHM_CONNECTING,  /* awaits ACCEPT or REJECT */
+	UL_SHM_AWAIT_HELLO, /* awaits HELLO; the caller does not know this QP yet */
+	UL_SHM_REQUESTED,   /* awaits the accept or reject call */
+	UL_SHM_ACCEPTED,    /* awaits READY */
+	UL_SHM_CONNECTED,   /* awaits MAP, UNMAP or the socket's close */
+	UL_SHM_ENDED,       /* awaits qp_destroy */
 };
 
 /* A place in a ring. */
@@ -128,7 +128,7 @@ struct ul_shm_push {
 };
 
 /* A WRITE in the ring, which is finished when the peer's tail reaches @end. */
-struct ul_shm_flight {
+struct ul_shm_pending_write {
 	uint32_t request, end;
 };
 
@@ -144,33 +144,33 @@ struct ul_shm_qp {
 	/* Data core only, from qp_attach to qp_detach. The most used fields come first. */
 	struct ul_shm_cursor tx;
 	uint8_t *tx_limit; /* a SEND that ends before this can take the fast path */
-	uint8_t *gate;     /* the SEND whose header is withheld (see tx.c), or NULL */
-	uint64_t gate_header;
-	uint32_t until_gate; /* SENDs until the next one is withheld */
+	uint8_t *withheld; /* the SEND whose header is withheld (see tx.c), or NULL */
+	uint64_t withheld_header;
+	uint32_t until_withhold; /* SENDs until the next one is withheld */
 	struct ul_shm_cursor rx;
 	struct ul_list poll_link;
 	struct ul_shm_side *mine, *theirs;
 	struct ul_shm_qp *next_held;
 	enum ul_shm_tx_state tx_state;
 	uint32_t idle_polls;
-	enum ul_shm_place place;
+	enum ul_shm_poll_state poll_state;
 	int error;      /* non-zero once the QP is broken */
 	int post_error; /* breaks it once the WRITEs before bad_request have finished */
 	uint32_t bad_request;
 	uint32_t peer_tail; /* as last read */
 	uint32_t fence;     /* UL_SHM_FENCE once the peer is known to fence, else 0 */
-	uint32_t first_flight, last_flight;
+	uint32_t first_write, last_write;
 	_Atomic uint32_t busy_import; /* 1 + the index of the file being copied from, or 0 */
 	struct ul_shm_key *keys;
 	struct ul_shm_push push;
-	struct ul_shm_flight flights[UL_SHM_WRITES];
+	struct ul_shm_pending_write writes[UL_SHM_WRITES];
 
 	/* Constant once the connection is established. */
 	struct ul_shm_dev *dev;
 	struct ul_shm_cq *cq;
 	struct ul_shm_link *link;
 	struct ul_shm_bell *peer_bell;
-	uint32_t bell_index, peer_bell_index;
+	uint32_t doorbell_bit, peer_doorbell_bit;
 	int wake;
 
 	/* From the core to the control thread: the serial of each file the peer should have. */
@@ -191,7 +191,7 @@ struct ul_shm_qp {
 	int queued_status;
 	uint32_t first_window;
 	uint64_t import_bytes;
-	uint32_t lent[UL_SHM_FILES];
+	uint32_t exported[UL_SHM_FILES];
 };
 
 static inline struct ul_shm_dev *
@@ -223,15 +223,15 @@ ul_shm_nid(const struct ul_shm_dev *dev, uint32_t addr)
 /* epoll_ctl() on the device's set. @tag is a QP, or the device's field that holds @fd. */
 int ul_shm_watch(struct ul_shm_dev *dev, int op, int fd, uint32_t events, void *tag);
 /* Store @fd in *@field and watch it. @fd may be a negative errno, which is returned. */
-int ul_shm_adopt(struct ul_shm_dev *dev, int *field, int fd);
+int ul_shm_watch_new(struct ul_shm_dev *dev, int *field, int fd);
 /* Make the device's fd readable. Thread: any. */
 void ul_shm_notify(struct ul_shm_dev *dev);
 
 /* qp.c */
 struct ul_shm_qp *ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state);
-int ul_shm_qp_map_link(struct ul_shm_qp *qp, int fd, unsigned side);
+int ul_shm_qp_map_segment(struct ul_shm_qp *qp, int fd, unsigned side);
 /* Map the peer's CQ doorbell, and note its features, from its HELLO or ACCEPT. */
-int ul_shm_qp_meet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int bell_fd);
+int ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int doorbell_fd);
 int ul_shm_qp_watch_wake(struct ul_shm_qp *qp);
 void ul_shm_qp_hang_up(struct ul_shm_qp *qp);
 int ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr *attr);
@@ -254,8 +254,8 @@ int ul_shm_file_get(struct ul_shm_dev *dev, const struct ul_mr_attr *attr,
 		    struct ul_shm_backing *backing);
 void ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing);
 /* Control thread: send MAP and UNMAP packets to one peer, or to all that need them. */
-void ul_shm_lend(struct ul_shm_qp *qp);
-void ul_shm_lend_all(struct ul_shm_dev *dev);
+void ul_shm_export(struct ul_shm_qp *qp);
+void ul_shm_export_all(struct ul_shm_dev *dev);
 /* Control thread: handle a MAP, whose file is @fd or was lost (-1), or an UNMAP. */
 int ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd);
 void ul_shm_imports_drop(struct ul_shm_qp *qp);

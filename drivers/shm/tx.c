@@ -14,7 +14,7 @@
 /* Up to this size, copying through the ring costs less than the peer's misses on the source. */
 #define INLINE_MAX 256U
 #define PREFETCH_AHEAD (8 * UL_SHM_LINE)
-#define FIRST_GATE 2
+#define FIRST_WITHHELD 2
 #define BURST 32
 
 static bool
@@ -24,9 +24,9 @@ is_pushing(const struct ul_shm_qp *qp)
 }
 
 static uint32_t
-flight_count(const struct ul_shm_qp *qp)
+pending_writes(const struct ul_shm_qp *qp)
 {
-	return qp->last_flight - qp->first_flight;
+	return qp->last_write - qp->first_write;
 }
 
 static uint32_t
@@ -77,7 +77,7 @@ is_failing(const struct ul_shm_qp *qp)
 static void
 update_slot(struct ul_shm_qp *qp)
 {
-	if (is_pushing(qp) || flight_count(qp) == UL_SHM_WRITES || !has_room(qp, SLOT_ROOM) ||
+	if (is_pushing(qp) || pending_writes(qp) == UL_SHM_WRITES || !has_room(qp, SLOT_ROOM) ||
 	    is_failing(qp)) {
 		qp->base.slot = NULL;
 		return;
@@ -92,7 +92,7 @@ ul_shm_tx_open(struct ul_shm_qp *qp)
 {
 	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
 	qp->tx_limit = qp->tx.at; /* the first send takes the slow path, which sets this */
-	qp->until_gate = FIRST_GATE;
+	qp->until_withhold = FIRST_WITHHELD;
 }
 
 /* Whether stale payload at @at would look like a ready record of this lap. */
@@ -122,17 +122,17 @@ publish(uint8_t *record, uint64_t header)
 }
 
 void
-ul_shm_open_gate(struct ul_shm_qp *qp)
+ul_shm_publish_withheld(struct ul_shm_qp *qp)
 {
 	uint64_t lines;
 
-	if (qp->gate == NULL)
+	if (qp->withheld == NULL)
 		return;
-	lines = (uint64_t)((qp->tx.at > qp->gate ? qp->tx.at : qp->tx.end) - qp->gate) /
+	lines = (uint64_t)((qp->tx.at > qp->withheld ? qp->tx.at : qp->tx.end) - qp->withheld) /
 		UL_SHM_LINE;
-	publish(qp->gate, qp->gate_header | UL_MIN(lines - 1, UL_SHM_HINT_MAX)
-						    << UL_SHM_HINT_SHIFT);
-	qp->gate = NULL;
+	publish(qp->withheld, qp->withheld_header | UL_MIN(lines - 1, UL_SHM_HINT_MAX)
+							    << UL_SHM_HINT_SHIFT);
+	qp->withheld = NULL;
 }
 
 static UL_NOINLINE void
@@ -142,14 +142,14 @@ send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
 	uint32_t size = ul_shm_lines(UL_SHM_HEADER + ((uint32_t)header >> 16));
 
 	if (is_failing(qp)) {
-		qp->until_gate = FIRST_GATE;
-	} else if (qp->until_gate != 0) {
+		qp->until_withhold = FIRST_WITHHELD;
+	} else if (qp->until_withhold != 0) {
 		publish(close_record(qp, size), header);
 	} else {
-		ul_shm_open_gate(qp);
-		qp->gate = close_record(qp, size);
-		qp->gate_header = header;
-		qp->until_gate = BURST;
+		ul_shm_publish_withheld(qp);
+		qp->withheld = close_record(qp, size);
+		qp->withheld_header = header;
+		qp->until_withhold = BURST;
 	}
 	update_slot(qp);
 	/*
@@ -172,15 +172,15 @@ ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags)
 
 	assert(base->slot != NULL && length <= UL_MSG_SIZE);
 	base->posted++;
-	if (UL_UNLIKELY(--qp->until_gate == 0 || next >= qp->tx_limit || (flags & UL_POST_SIGNAL) ||
-			looks_ready(next, stamp))) {
+	if (UL_UNLIKELY(--qp->until_withhold == 0 || next >= qp->tx_limit ||
+			(flags & UL_POST_SIGNAL) || looks_ready(next, stamp))) {
 		send_slow(qp, header, flags);
 		return;
 	}
 	publish(record, header);
 	qp->tx.at = next;
 	base->slot = next + UL_SHM_HEADER;
-	ul_shm_claim_line(next + PREFETCH_AHEAD);
+	ul_shm_prefetchw(next + PREFETCH_AHEAD);
 }
 
 void
@@ -188,9 +188,9 @@ ul_shm_doorbell(struct ul_qp *base)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
-	ul_shm_open_gate(qp);
-	qp->until_gate = FIRST_GATE;
-	ul_shm_alert(qp, UL_SHM_ON_RECORD);
+	ul_shm_publish_withheld(qp);
+	qp->until_withhold = FIRST_WITHHELD;
+	ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 }
 
 /* Keep the send slot, which the caller may be about to use; what is posted there is discarded. */
@@ -281,8 +281,8 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	header = ul_shm_header(qp->tx.stamp, kind, 0, qp->push.rkey);
 	publish(close_record(qp, size), header);
 	if (length >= UL_SHM_PROMPT_BYTES || !mapped)
-		ul_shm_open_gate(qp);
-	ul_shm_claim_line(qp->tx.at + PREFETCH_AHEAD);
+		ul_shm_publish_withheld(qp);
+	ul_shm_prefetchw(qp->tx.at + PREFETCH_AHEAD);
 	source->offset += length;
 	source->length -= length;
 	qp->push.addr += length;
@@ -302,12 +302,13 @@ push(struct ul_shm_qp *qp, int32_t budget)
 			break;
 		budget -= (int32_t)cost;
 		if (source->length == 0 && ++qp->push.next == qp->push.count) {
-			qp->flights[qp->last_flight++ % UL_SHM_WRITES] =
-				(struct ul_shm_flight){qp->push.request, ul_shm_position(&qp->tx)};
+			qp->writes[qp->last_write++ % UL_SHM_WRITES] =
+				(struct ul_shm_pending_write){qp->push.request,
+							      ul_shm_position(&qp->tx)};
 			break;
 		}
 		/* The peer empties one chunk while the next is filled. */
-		ul_shm_alert(qp, UL_SHM_ON_RECORD);
+		ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 	} while (budget > 0);
 	return budget;
 }
@@ -343,12 +344,13 @@ retire(struct ul_shm_qp *qp)
 {
 	uint32_t done = qp->base.completed;
 
-	for (; flight_count(qp) != 0; qp->first_flight++) {
-		const struct ul_shm_flight *flight = &qp->flights[qp->first_flight % UL_SHM_WRITES];
+	for (; pending_writes(qp) != 0; qp->first_write++) {
+		const struct ul_shm_pending_write *pending =
+			&qp->writes[qp->first_write % UL_SHM_WRITES];
 
-		if (!ul_reached(qp->peer_tail, flight->end))
+		if (!ul_reached(qp->peer_tail, pending->end))
 			break;
-		done = flight->request + 1;
+		done = pending->request + 1;
 	}
 	return done;
 }
@@ -357,8 +359,8 @@ retire(struct ul_shm_qp *qp)
 static uint32_t
 completable(const struct ul_shm_qp *qp)
 {
-	if (flight_count(qp) != 0)
-		return qp->flights[qp->first_flight % UL_SHM_WRITES].request;
+	if (pending_writes(qp) != 0)
+		return qp->writes[qp->first_write % UL_SHM_WRITES].request;
 	if (is_pushing(qp))
 		return qp->push.request;
 	return qp->post_error != 0 ? qp->bad_request : qp->base.posted;
@@ -374,7 +376,7 @@ report_sent(struct ul_shm_qp *qp, uint32_t completed, struct ul_wc *wc)
 
 /* On a broken QP: first complete what the peer has consumed, then next poll report the error. */
 static UL_COLD struct ul_wc *
-wind_up(struct ul_shm_qp *qp, struct ul_wc *wc)
+poll_broken(struct ul_shm_qp *qp, struct ul_wc *wc)
 {
 	uint64_t closed = atomic_load_explicit(&qp->theirs->closed, memory_order_acquire);
 	uint32_t done;
@@ -387,7 +389,7 @@ wind_up(struct ul_shm_qp *qp, struct ul_wc *wc)
 	if (done != qp->base.completed)
 		return report_sent(qp, done, wc);
 	ul_list_remove(&qp->poll_link);
-	qp->place = UL_SHM_NOWHERE;
+	qp->poll_state = UL_SHM_UNPOLLED;
 	*wc = (struct ul_wc){.qp = &qp->base, .status = qp->error, .type = UL_WC_ERROR};
 	return wc + 1;
 }
@@ -399,13 +401,13 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 	uint32_t tail = qp->peer_tail;
 	uint32_t done;
 
-	ul_shm_open_gate(qp); /* publish SENDs before reporting them complete */
+	ul_shm_publish_withheld(qp); /* publish SENDs before reporting them complete */
 	if (UL_UNLIKELY(qp->error != 0))
-		return wind_up(qp, wc);
+		return poll_broken(qp, wc);
 	/* The peer has closed. The error is reported once its last records have been read. */
 	if (UL_UNLIKELY(atomic_load_explicit(&qp->theirs->closed, memory_order_relaxed) != 0))
 		return wc;
-	if (!had_slot || flight_count(qp) != 0)
+	if (!had_slot || pending_writes(qp) != 0)
 		read_tail(qp);
 	if (qp->tx_state == UL_SHM_TX_WAITING && qp->peer_tail == tail)
 		return wc;
@@ -413,19 +415,19 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 	qp->idle_polls = 0;
 	if (is_pushing(qp)) {
 		qp->cq->budget = push(qp, qp->cq->budget);
-		ul_shm_alert(qp, UL_SHM_ON_RECORD);
+		ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 	}
 	retire(qp);
 	if (!had_slot)
 		update_slot(qp);
 	done = completable(qp);
 
-	if (UL_UNLIKELY(qp->post_error != 0) && flight_count(qp) == 0)
+	if (UL_UNLIKELY(qp->post_error != 0) && pending_writes(qp) == 0)
 		ul_shm_break(qp, qp->post_error, UL_SHM_LEFT);
 	/* Poll again if push() ran out of budget, or if the tail moved since it was read above. */
 	if (qp->error != 0 || qp->peer_tail != tail || (is_pushing(qp) && qp->cq->budget <= 0))
 		qp->tx_state = UL_SHM_TX_DUE;
-	else if (qp->base.slot == NULL || flight_count(qp) != 0)
+	else if (qp->base.slot == NULL || pending_writes(qp) != 0)
 		qp->tx_state = UL_SHM_TX_WAITING;
 	else
 		qp->tx_state = UL_SHM_TX_QUIET;

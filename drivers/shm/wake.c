@@ -23,82 +23,82 @@ qp_of(struct ul_list *node)
 }
 
 void
-ul_shm_bell_ring(struct ul_shm_bell *bell, uint32_t index)
+ul_shm_ring_cq(struct ul_shm_bell *bell, uint32_t index)
 {
 	atomic_fetch_or(&bell->bits[index / 64], UINT64_C(1) << index % 64);
-	atomic_fetch_or(&bell->summary, UINT64_C(1) << index / 64 / UL_SHM_BELL_GROUP);
+	atomic_fetch_or(&bell->summary, UINT64_C(1) << index / 64 / UL_SHM_SUMMARY_WORDS);
 }
 
 UL_NOINLINE void
-ul_shm_alert_slow(struct ul_shm_qp *qp, uint32_t cause)
+ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause)
 {
-	_Atomic uint32_t *attention = &qp->theirs->attention;
+	_Atomic uint32_t *requests = &qp->theirs->requests;
 	uint32_t request;
 
 	/* Orders our record or tail before reading the request; pairs with ul_shm_cq_arm(). */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (!(atomic_load_explicit(attention, memory_order_relaxed) & cause))
+	if (!(atomic_load_explicit(requests, memory_order_relaxed) & cause))
 		return;
-	request = atomic_fetch_and(attention, UL_SHM_FENCE);
-	ul_shm_bell_ring(qp->peer_bell, qp->peer_bell_index);
+	request = atomic_fetch_and(requests, UL_SHM_FENCE);
+	ul_shm_ring_cq(qp->peer_bell, qp->peer_doorbell_bit);
 	/* This fails only if the peer is gone or already has unread wake-ups. */
 	if (request & UL_SHM_ASLEEP)
 		(void)send(qp->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void
-move(struct ul_shm_qp *qp, struct ul_list *list, enum ul_shm_place place)
+move(struct ul_shm_qp *qp, struct ul_list *list, enum ul_shm_poll_state poll_state)
 {
 	ul_list_move(list, &qp->poll_link);
-	qp->place = place;
+	qp->poll_state = poll_state;
 }
 
 void
 ul_shm_mark_active(struct ul_shm_qp *qp)
 {
 	qp->idle_polls = 0;
-	if (UL_LIKELY(qp->place == UL_SHM_HOT || qp->place == UL_SHM_NOWHERE))
+	if (UL_LIKELY(qp->poll_state == UL_SHM_ACTIVE || qp->poll_state == UL_SHM_UNPOLLED))
 		return;
-	atomic_store_explicit(&qp->mine->attention, qp->fence, memory_order_relaxed);
-	move(qp, &qp->cq->hot, UL_SHM_HOT);
+	atomic_store_explicit(&qp->mine->requests, qp->fence, memory_order_relaxed);
+	move(qp, &qp->cq->hot, UL_SHM_ACTIVE);
 }
 
 static void
-ask_for_bell(struct ul_shm_qp *qp, uint32_t extra)
+request_doorbell(struct ul_shm_qp *qp, uint32_t extra)
 {
 	uint32_t progress = qp->tx_state != UL_SHM_TX_QUIET ? UL_SHM_ON_PROGRESS : 0;
 
-	atomic_store(&qp->mine->attention, UL_SHM_ON_RECORD | progress | qp->fence | extra);
+	atomic_store(&qp->mine->requests, UL_SHM_ON_RECORD | progress | qp->fence | extra);
 }
 
 void
-ul_shm_cool(struct ul_shm_qp *qp)
+ul_shm_go_idle(struct ul_shm_qp *qp)
 {
-	if (qp->idle_polls == UL_SHM_COOL_POLLS)
-		ask_for_bell(qp, 0);
+	if (qp->idle_polls == UL_SHM_ARM_POLLS)
+		request_doorbell(qp, 0);
 	else if (qp->idle_polls >= UL_SHM_IDLE_POLLS)
 		move(qp, &qp->cq->idle, UL_SHM_IDLE);
 }
 
 /* Activate the QPs of one summary bit per poll, so that a peer cannot make a poll long. */
 void
-ul_shm_answer_bell(struct ul_shm_cq *cq)
+ul_shm_read_doorbell(struct ul_shm_cq *cq)
 {
 	unsigned first;
 
-	if (cq->rung == 0)
-		cq->rung = atomic_exchange(&cq->bell->summary, 0);
-	if (cq->rung == 0)
+	if (cq->summary_left == 0)
+		cq->summary_left = atomic_exchange(&cq->bell->summary, 0);
+	if (cq->summary_left == 0)
 		return;
-	first = (unsigned)__builtin_ctzll(cq->rung) * UL_SHM_BELL_GROUP;
-	cq->rung &= cq->rung - 1;
-	for (unsigned word = first; word < first + UL_SHM_BELL_GROUP; word++) {
+	first = (unsigned)__builtin_ctzll(cq->summary_left) * UL_SHM_SUMMARY_WORDS;
+	cq->summary_left &= cq->summary_left - 1;
+	for (unsigned word = first; word < first + UL_SHM_SUMMARY_WORDS; word++) {
 		if (atomic_load(&cq->bell->bits[word]) == 0)
 			continue;
 		for (uint64_t bits = atomic_exchange(&cq->bell->bits[word], 0); bits != 0;
 		     bits &= bits - 1) {
 			struct ul_shm_qp *qp =
-				cq->by_bell[word * 64 + (unsigned)__builtin_ctzll(bits)];
+				cq->qp_by_bit[word * 64 + (unsigned)__builtin_ctzll(bits)];
 
 			if (qp != NULL)
 				ul_shm_mark_active(qp);
@@ -145,7 +145,7 @@ take_wakes(struct ul_shm_cq *cq)
 	int count = epoll_wait(cq->base.fd, events, WAKE_BATCH, 0);
 
 	for (int i = 0; i < count; i++) {
-		struct ul_shm_qp *qp = cq->by_bell[events[i].data.u32];
+		struct ul_shm_qp *qp = cq->qp_by_bit[events[i].data.u32];
 		char bytes[64];
 
 		if (qp == NULL)
@@ -183,7 +183,7 @@ ul_shm_cq_arm(struct ul_cq *base)
 
 		unfenced |= qp->fence == 0;
 		qp->fence = UL_SHM_FENCE;
-		ask_for_bell(qp, UL_SHM_ASLEEP);
+		request_doorbell(qp, UL_SHM_ASLEEP);
 	}
 	if (unfenced)
 		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);

@@ -127,7 +127,7 @@ route_toward(uint32_t peer, uint16_t port, uint32_t *addr)
 }
 
 static int
-anchor_anywhere(struct ul_rdma_dev *dev, uint32_t *addr)
+bind_any_address(struct ul_rdma_dev *dev, uint32_t *addr)
 {
 	struct ul_inet_address *all;
 	int count = ul_inet_list(&all, false), rc = -ENODEV;
@@ -137,7 +137,7 @@ anchor_anywhere(struct ul_rdma_dev *dev, uint32_t *addr)
 			       strerror(-count));
 	for (int i = 0; i < count && rc != 0; i++) {
 		*addr = all[i].addr;
-		rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->anchor);
+		rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->addr_id);
 	}
 	free(all);
 	if (rc != 0)
@@ -147,9 +147,9 @@ anchor_anywhere(struct ul_rdma_dev *dev, uint32_t *addr)
 }
 
 static int
-anchor_at(struct ul_rdma_dev *dev, uint32_t addr)
+bind_address(struct ul_rdma_dev *dev, uint32_t addr)
 {
-	int rc = ul_rdma_bind(dev->channel, addr, 0, &dev->anchor);
+	int rc = ul_rdma_bind(dev->channel, addr, 0, &dev->addr_id);
 
 	if (rc == -ENODEV || rc == -EADDRNOTAVAIL)
 		return UL_FAIL(-ENODEV,
@@ -187,12 +187,12 @@ ul_rdma_locate(struct ul_rdma_dev *dev)
 	int rc = 0;
 
 	if (config->pick_address && addr == 0) {
-		rc = anchor_anywhere(dev, &addr);
+		rc = bind_any_address(dev, &addr);
 	} else {
 		if (config->pick_address)
 			rc = route_toward(addr, config->port, &addr);
 		if (rc == 0)
-			rc = anchor_at(dev, addr);
+			rc = bind_address(dev, addr);
 	}
 	if (rc != 0)
 		return rc;

@@ -67,7 +67,7 @@ ul_rdma_conn_free(struct ul_rdma_conn *conn)
 static bool
 is_on_device(const struct ul_rdma_dev *dev, const struct rdma_cm_id *id)
 {
-	return id->verbs == dev->anchor->verbs && id->port_num == dev->anchor->port_num;
+	return id->verbs == dev->addr_id->verbs && id->port_num == dev->addr_id->port_num;
 }
 
 static int

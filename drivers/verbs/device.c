@@ -163,7 +163,8 @@ open_by_address(struct ul_rdma_dev *dev)
 
 	if (rc == 0)
 		rc = ul_rdma_locate(dev);
-	return rc == 0 ? open_context(dev, dev->anchor->verbs->device, dev->anchor->port_num) : rc;
+	return rc == 0 ? open_context(dev, dev->addr_id->verbs->device, dev->addr_id->port_num)
+		       : rc;
 }
 
 static int
@@ -230,8 +231,8 @@ ul_rdma_close(struct ul_dev *base)
 		ul_fork_forget(dev->context->async_fd);
 		ibv_close_device(dev->context);
 	}
-	if (dev->anchor != NULL)
-		rdma_destroy_id(dev->anchor);
+	if (dev->addr_id != NULL)
+		rdma_destroy_id(dev->addr_id);
 	if (dev->channel != NULL) {
 		ul_fork_forget(dev->channel->fd);
 		rdma_destroy_event_channel(dev->channel);
@@ -262,8 +263,8 @@ ul_rdma_dev_state(struct ul_dev *base)
 		return UL_DEV_GONE;
 	rc = ul_rdma_bind(dev->channel, (uint32_t)base->nid, 0, &probe);
 	if (rc == 0) {
-		moved = probe->verbs != dev->anchor->verbs ||
-			probe->port_num != dev->anchor->port_num;
+		moved = probe->verbs != dev->addr_id->verbs ||
+			probe->port_num != dev->addr_id->port_num;
 		rdma_destroy_id(probe);
 	}
 	if (moved)

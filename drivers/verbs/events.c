@@ -186,7 +186,7 @@ read_channel(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	}
 	if (cm->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		dev->removed = true;
-	if (cm->id != dev->anchor && cm->id != dev->listener)
+	if (cm->id != dev->addr_id && cm->id != dev->listener)
 		return ul_rdma_conn_event(dev, cm, event);
 	rdma_ack_cm_event(cm);
 	return device_changed(event);

@@ -42,20 +42,20 @@ ul_verbs_qp_detach(struct ul_qp *base)
 {
 	struct ul_verbs_qp *qp = UL_VERBS_QP(base);
 
-	assert(qp->lent_first == NULL);
+	assert(qp->repost_first == NULL);
 	ul_verbs_qp_slot(qp->cq, qp->tag)->attached = 0;
 	ul_list_remove(&qp->failed_link);
 }
 
 static UL_INLINE void
-lend_buffer(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
+report_recv(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 {
 	struct ibv_recv_wr *wr = qp->recv_next;
 
 	qp->recv_next = wr->next;
-	qp->lent_last = wr;
-	if (qp->lent_first == NULL) {
-		qp->lent_first = wr;
+	qp->repost_last = wr;
+	if (qp->repost_first == NULL) {
+		qp->repost_first = wr;
 		qp->next_to_repost = qp->cq->to_repost;
 		qp->cq->to_repost = qp;
 	}
@@ -117,7 +117,7 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 		return count + 1;
 	}
 	if (is_recv) {
-		lend_buffer(qp, cqe, &wc[count]);
+		report_recv(qp, cqe, &wc[count]);
 		return count + 1;
 	}
 	base->completed += (uint32_t)((cqe->wr_id - base->completed) & UL_VERBS_ID_COUNT);
@@ -162,7 +162,7 @@ qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 
 /* Report up to @max held completions of attached QPs, and drop those of destroyed ones. */
 static UL_COLD unsigned
-sift_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
+replay_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 {
 	unsigned count = 0, kept = 0;
 
@@ -188,7 +188,7 @@ hold(struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	if (!qp_exists(cq, cqe))
 		return;
 	if (cq->held_count == cq->entries)
-		sift_held(cq, NULL, 0);
+		replay_held(cq, NULL, 0);
 	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
 	if (cq->held_count == cq->entries)
 		atomic_store(&cq->rdma.broken, true);
@@ -233,7 +233,7 @@ poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 	if (max == 0)
 		return 0;
 	if (!is_broken(cq) && cq->replay)
-		return sift_held(cq, wc, max);
+		return replay_held(cq, wc, max);
 	if (!is_broken(cq) && cq->to_drain != 0) {
 		int polled;
 		unsigned count = poll_device(cq, wc, UL_MIN(max, cq->to_drain), &polled);
@@ -273,13 +273,13 @@ ul_verbs_cq_release(struct ul_cq *base)
 		struct ibv_recv_wr *bad;
 		int error = 0;
 
-		qp->lent_last->next = NULL;
+		qp->repost_last->next = NULL;
 		if (UL_LIKELY(!qp->stopped))
-			error = ibv_post_recv(qp->conn.qp, qp->lent_first, &bad);
+			error = ibv_post_recv(qp->conn.qp, qp->repost_first, &bad);
 		if (UL_UNLIKELY(error != 0))
 			ul_verbs_qp_refused(qp, error);
-		qp->lent_last->next = qp->recv_next;
-		qp->lent_first = NULL;
+		qp->repost_last->next = qp->recv_next;
+		qp->repost_first = NULL;
 	}
 	cq->to_repost = NULL;
 }

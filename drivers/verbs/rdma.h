@@ -41,7 +41,7 @@ struct ul_rdma_dev {
 	uint32_t max_inline; /* the largest inline size not yet refused */
 
 	struct rdma_event_channel *channel;
-	struct rdma_cm_id *anchor; /* bound to the address, to hear of the device's removal */
+	struct rdma_cm_id *addr_id; /* bound to the address, to hear of the device's removal */
 	struct rdma_cm_id *listener;
 	int claim_fd;   /* an abstract socket that claims the NID while listening */
 	int netlink_fd; /* address and link changes */

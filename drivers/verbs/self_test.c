@@ -195,7 +195,7 @@ end(struct ul_self_test *test)
 
 /* NULL, or why @step does not apply. */
 static const char *
-obstacle_to(const struct ul_self_test *test, const struct ul_self_test_step *step)
+skip_reason(const struct ul_self_test *test, const struct ul_self_test_step *step)
 {
 	const struct ul_dev_caps *caps = &test->dev->caps;
 
@@ -212,11 +212,11 @@ static bool
 run_step(struct ul_self_test *test, const struct ul_self_test_step *step, ul_self_test_fn *fn,
 	 void *arg)
 {
-	const char *obstacle = obstacle_to(test, step);
-	bool passed = obstacle != NULL || step->run(test);
+	const char *skipped = skip_reason(test, step);
+	bool passed = skipped != NULL || step->run(test);
 
-	if (fn != NULL && obstacle != NULL)
-		fn(step->name, ULNET_FINDING_SKIPPED, obstacle, arg);
+	if (fn != NULL && skipped != NULL)
+		fn(step->name, ULNET_FINDING_SKIPPED, skipped, arg);
 	else if (fn != NULL)
 		fn(step->name, passed ? ULNET_FINDING_PASSED : ULNET_FINDING_FAILED,
 		   passed ? "" : ulnet_last_error(), arg);

@@ -69,7 +69,7 @@ struct ul_verbs_qp {
 
 	/* Receives complete in order, so their requests are linked in a ring once and for all. */
 	struct ibv_recv_wr *recv_next; /* the next to complete */
-	struct ibv_recv_wr *lent_first, *lent_last;
+	struct ibv_recv_wr *repost_first, *repost_last;
 	struct ul_verbs_qp *next_to_repost;
 
 	struct ul_list failed_link;

@@ -13,12 +13,12 @@
  * remains then takes at most UL_ABORT_GRACE_MS and a round trip to the control thread.
  */
 #define ORDERLY_NS (1000 * UL_MS)
-#define OTHERS_NS (1100 * UL_MS)
+#define OTHER_CORES_NS (1100 * UL_MS)
 
 static _Thread_local char this_thread;
 
 void
-ul_core_adopt(struct ulnet_core *core)
+ul_core_set_owner(struct ulnet_core *core)
 {
 	core->activity = UL_CORE_AWAKE;
 	core->owner = &this_thread;
@@ -36,7 +36,7 @@ ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core
 		return -EBUSY;
 	taken->refusing = false;
 	taken->closing = false;
-	ul_core_adopt(taken);
+	ul_core_set_owner(taken);
 	taken->state = UL_CORE_ATTACHED;
 	*core = taken;
 	return 0;
@@ -84,13 +84,13 @@ ul_core_stop_step(struct ulnet_core *core)
 	ul_core_stop_begin(core);
 	elapsed = ul_now(core->runtime) - core->stop_began;
 	if (core->stop_phase == UL_STOP_CLOSING) {
-		if (!close_ni_cores(core, elapsed >= ORDERLY_NS) && elapsed < OTHERS_NS)
+		if (!close_ni_cores(core, elapsed >= ORDERLY_NS) && elapsed < OTHER_CORES_NS)
 			return false;
 		engine->closing_cores--;
 		core->stop_phase = UL_STOP_WAITING;
 	}
 	if (core->stop_phase == UL_STOP_WAITING) {
-		if (engine->closing_cores != 0 && elapsed < OTHERS_NS)
+		if (engine->closing_cores != 0 && elapsed < OTHER_CORES_NS)
 			return false;
 		close_ni_cores(core, true);
 		ul_lnet_cancel_all(core, -ESHUTDOWN);
@@ -162,7 +162,7 @@ ulnet_core_drain(struct ulnet_core *core)
 }
 
 static bool
-is_abandoned(const struct ulnet_core *core)
+needs_polling(const struct ulnet_core *core)
 {
 	enum ul_core_state state = core->state;
 
@@ -170,13 +170,13 @@ is_abandoned(const struct ulnet_core *core)
 }
 
 unsigned
-ul_core_answer_for(struct ulnet_core *core)
+ul_core_poll_detached(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
-	if (!is_abandoned(core) || atomic_exchange(&core->taken, true))
+	if (!needs_polling(core) || atomic_exchange(&core->taken, true))
 		return 0;
-	if (is_abandoned(core)) {
+	if (needs_polling(core)) {
 		core->refusing = true;
 		core->closing = true;
 		close_ni_cores(core, true);

@@ -70,7 +70,7 @@ init_in_runtime_base(struct ul_eal_command *command)
 
 /* Start EAL, then restore this thread's signal mask and, if the user named no lcores, affinity. */
 static int
-init_keeping_thread(struct ul_eal_command *command)
+init_and_restore_thread(struct ul_eal_command *command)
 {
 	struct ul_write_signals write_signals;
 	cpu_set_t cpus;
@@ -97,7 +97,7 @@ init(struct ul_eal_command *command, bool show_log)
 	if (rc != 0)
 		return rc;
 	ul_telemetry_clean_up_at_exit();
-	parsed = init_keeping_thread(command);
+	parsed = init_and_restore_thread(command);
 	ul_eal_log_end();
 	failed = parsed < 0 || parsed + 1 < command->argc;
 	if (parsed >= 0 && failed)
@@ -147,7 +147,7 @@ start(const char *const *args, bool telemetry)
 		return rc;
 	}
 	ul_eal_command_build(&command, (const char *const *)given, telemetry);
-	rc = init(&command, ul_eal_args_name(args, "--log-level -v --version"));
+	rc = init(&command, ul_eal_args_have(args, "--log-level -v --version"));
 	ul_telemetry_remove_directory();
 	return rc;
 }

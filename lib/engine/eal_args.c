@@ -47,7 +47,7 @@ find(const char *const *args, const char *names)
 }
 
 bool
-ul_eal_args_name(const char *const *args, const char *names)
+ul_eal_args_have(const char *const *args, const char *names)
 {
 	return find(args, names) != NULL;
 }

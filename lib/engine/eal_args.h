@@ -19,7 +19,7 @@ struct ul_eal_command {
 };
 
 /* Whether one of @args, which end with NULL, is one of the space-separated option @names. */
-bool ul_eal_args_name(const char *const *args, const char *names);
+bool ul_eal_args_have(const char *const *args, const char *names);
 
 /* @args has at most UL_EAL_MAX_ARGS members. @telemetry asks for a socket if one can be made. */
 void ul_eal_command_build(struct ul_eal_command *command, const char *const *args, bool telemetry);

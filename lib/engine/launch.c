@@ -22,7 +22,7 @@ struct launched_core {
 };
 
 static void
-pass(const struct ulnet_engine *engine, atomic_uint *left)
+arrive(const struct ulnet_engine *engine, atomic_uint *left)
 {
 	if (--*left != 0)
 		return;
@@ -33,7 +33,7 @@ pass(const struct ulnet_engine *engine, atomic_uint *left)
 static void
 poll_until_all(struct ulnet_core *core, atomic_uint *left)
 {
-	pass(ul_engine_of(core->runtime), left);
+	arrive(ul_engine_of(core->runtime), left);
 	while (*left != 0)
 		ulnet_wait(core, -1);
 }
@@ -41,16 +41,16 @@ poll_until_all(struct ulnet_core *core, atomic_uint *left)
 static int
 run_core(void *arg)
 {
-	struct launched_core *launched_core = arg;
-	struct launch *launch = launched_core->launch;
-	struct ulnet_core *core = launched_core->core;
+	struct launched_core *launched = arg;
+	struct launch *launch = launched->launch;
+	struct ulnet_core *core = launched->core;
 
-	ul_core_adopt(core);
-	launched_core->result = launch->fn(core, launch->arg);
+	ul_core_set_owner(core);
+	launched->result = launch->fn(core, launch->arg);
 	if (core->state != UL_CORE_ATTACHED) {
 		/* The application's function has detached the core itself. */
-		pass(ul_engine_of(core->runtime), &launch->running);
-		pass(ul_engine_of(core->runtime), &launch->stopping);
+		arrive(ul_engine_of(core->runtime), &launch->running);
+		arrive(ul_engine_of(core->runtime), &launch->stopping);
 	} else {
 		poll_until_all(core, &launch->running);
 		ul_core_stop_begin(core);
@@ -62,12 +62,12 @@ run_core(void *arg)
 }
 
 static void
-run_main_core(struct launched_core *launched_core)
+run_main_core(struct launched_core *launched)
 {
 	cpu_set_t before;
 	bool pinned = ul_eal_pin_main(&before);
 
-	run_core(launched_core);
+	run_core(launched);
 	if (pinned)
 		sched_setaffinity(0, sizeof(before), &before);
 }

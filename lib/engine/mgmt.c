@@ -43,7 +43,7 @@ ul_control_step(struct ulnet_engine *engine)
 		if (engine->links.nis[i]->link->control != NULL)
 			work += engine->links.nis[i]->link->control(engine->links.nis[i]);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		work += ul_core_answer_for(engine->runtime.cores[i]);
+		work += ul_core_poll_detached(engine->runtime.cores[i]);
 	return work;
 }
 
@@ -67,20 +67,20 @@ control_sleep_limit(const struct ulnet_engine *engine)
 
 /* Compute @limit_ms after calling ul_exec_prepare_sleep(), or a wake-up can be missed. */
 static void
-lane_sleep(struct ul_exec *lane, int other_fd, int limit_ms)
+sleep_until_work(struct ul_exec *exec, int other_fd, int limit_ms)
 {
-	struct pollfd fds[] = {{lane->wake_fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
-	uint64_t next = ul_timers_next(&lane->timers);
-	uint64_t ms = next > lane->now ? (next - lane->now) / UL_MS + 1 : 0;
+	struct pollfd fds[] = {{exec->wake_fd, POLLIN, 0}, {other_fd, POLLIN, 0}};
+	uint64_t next = ul_timers_next(&exec->timers);
+	uint64_t ms = next > exec->now ? (next - exec->now) / UL_MS + 1 : 0;
 	eventfd_t count;
 
-	if (ul_exec_busy(lane))
-		limit_ms = lane->backlog.head != NULL ? BUSY_MS : 0;
+	if (ul_exec_busy(exec))
+		limit_ms = exec->backlog.head != NULL ? BUSY_MS : 0;
 	if (poll(fds, UL_COUNT(fds), (int)UL_MIN(ms, (uint64_t)limit_ms)) > 0 &&
 	    fds[0].revents != 0)
-		eventfd_read(lane->wake_fd, &count);
-	lane->asleep = false;
-	lane->steps_on_now = 0; /* the next step must see which timers are due */
+		eventfd_read(exec->wake_fd, &count);
+	exec->asleep = false;
+	exec->now_reuses = 0; /* the next step must see which timers are due */
 }
 
 static int
@@ -91,7 +91,7 @@ run_control(void *arg)
 
 	(void)atomic_load(&engine->links.ni_count); /* pairs with the addition in start_control() */
 	mgmt = engine->mgmt;
-	ul_exec_set_lane_thread(true);
+	ul_exec_set_mgmt_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
 		if (ul_control_step(engine) != 0)
 			continue;
@@ -100,10 +100,10 @@ run_control(void *arg)
 			continue;
 		}
 		ul_exec_prepare_sleep(&engine->runtime.control);
-		lane_sleep(&engine->runtime.control, engine->runtime.control_epoll_fd,
-			   control_sleep_limit(engine));
+		sleep_until_work(&engine->runtime.control, engine->runtime.control_epoll_fd,
+				 control_sleep_limit(engine));
 	}
-	ul_exec_set_lane_thread(false);
+	ul_exec_set_mgmt_thread(false);
 	mgmt->control_ended = true;
 	return 0;
 }
@@ -120,13 +120,13 @@ slow_thread(void *arg)
 {
 	struct ulnet_engine *engine = arg;
 
-	ul_exec_set_lane_thread(true);
+	ul_exec_set_mgmt_thread(true);
 	while (!engine->mgmt->stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;
 		ul_exec_prepare_sleep(&engine->runtime.slow);
-		lane_sleep(&engine->runtime.slow, -1,
-			   engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
+		sleep_until_work(&engine->runtime.slow, -1,
+				 engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}
 	return 0;
 }

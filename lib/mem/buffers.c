@@ -28,7 +28,7 @@ struct buffer {
 	struct ul_pool_item item;
 	char *data;
 	atomic_bool *taken; /* in the chunk's table, which a hold on its region keeps alive */
-	struct ul_buffer_set *home;
+	struct ul_buffer_set *owner;
 	struct ul_call call; /* returns the buffer to its core if another core frees it */
 };
 
@@ -109,7 +109,7 @@ fill_buffers(struct ul_pool *pool, void *ctx)
 
 		buffer->data = data_of(pool, buffers, slot);
 		buffer->taken = (atomic_bool *)chunk->table + slot;
-		buffer->home = buffers;
+		buffer->owner = buffers;
 	}
 	return rc;
 }
@@ -185,7 +185,7 @@ ul_buffers_fini(struct ulnet_core *core)
 }
 
 void
-ul_buffers_follow(struct ul_mem *mem, const struct ul_domain_settings *settings)
+ul_buffers_configure(struct ul_mem *mem, const struct ul_domain_settings *settings)
 {
 	uint32_t cap = ul_domain_pool_cap(
 		settings, ul_core_share(settings->ntx, settings->core_count, NTX_FLOOR));
@@ -220,7 +220,7 @@ ul_msgbuf_lkey(const struct ul_msgbuf *buf, const struct ul_domain *domain)
 
 /* The smallest of @sets whose buffers hold @size bytes. The largest is known to. */
 static struct ul_pool_set *
-fitting(const struct ul_buffer_set *sets, size_t size)
+smallest_fit(const struct ul_buffer_set *sets, size_t size)
 {
 	while (sets->size < size)
 		sets++;
@@ -230,7 +230,7 @@ fitting(const struct ul_buffer_set *sets, size_t size)
 struct ul_pool_set *
 ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
 {
-	return fitting(ul_mem_core_of(core)->bounces, length);
+	return smallest_fit(ul_mem_core_of(core)->bounces, length);
 }
 
 /* The application must not use a detached core's pools: the control thread polls that core. */
@@ -250,7 +250,7 @@ ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
 		return -EINVAL;
 	if (size > ULNET_MAX_PAYLOAD)
 		return -EMSGSIZE;
-	buffer = ul_pool_get(fitting(ul_mem_core_of(core)->buffers, size));
+	buffer = ul_pool_get(smallest_fit(ul_mem_core_of(core)->buffers, size));
 	if (buffer == NULL)
 		return -EAGAIN;
 	atomic_store_explicit(buffer->taken, true, memory_order_relaxed);
@@ -276,12 +276,12 @@ claim(const struct ulnet_region *region, uintptr_t addr)
 }
 
 static void
-on_come_home(struct ul_call *call)
+on_returned(struct ul_call *call)
 {
 	struct buffer *buffer = UL_CONTAINER(call, struct buffer, call);
 
-	ul_mem_call_ended(ul_mem_of(buffer->home->core->runtime));
-	ul_pool_put(buffer->home->set, buffer);
+	ul_mem_call_ended(ul_mem_of(buffer->owner->core->runtime));
+	ul_pool_put(buffer->owner->set, buffer);
 }
 
 int
@@ -298,11 +298,11 @@ ulnet_buf_put(struct ulnet_core *core, void *buf)
 	ul_region_drop(ul_region_hold_of(region, core));
 	if (buffer == NULL)
 		return -EINVAL;
-	if (buffer->home->core == core) {
-		ul_pool_put(buffer->home->set, buffer);
+	if (buffer->owner->core == core) {
+		ul_pool_put(buffer->owner->set, buffer);
 	} else {
 		ul_mem_call_began(ul_mem_of(core->runtime));
-		ul_exec_send(&core->exec, &buffer->home->core->exec, &buffer->call, on_come_home);
+		ul_exec_send(&core->exec, &buffer->owner->core->exec, &buffer->call, on_returned);
 	}
 	return 0;
 }

@@ -49,67 +49,66 @@ add_lazy_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 }
 
 static bool
-add_entry(struct sg_builder *sg_builder, struct ul_sge sge, uintptr_t owner, uint16_t span)
+add_entry(struct sg_builder *builder, struct ul_sge sge, uintptr_t owner, uint16_t span)
 {
-	struct ul_sg_table *sg_table = sg_builder->sg_table;
+	struct ul_sg_table *sg_table = builder->sg_table;
 
 	if (sg_table->count != 0) {
 		struct ul_sge *last = &sg_table->entries[sg_table->count - 1];
-		bool same = owner == sg_builder->owner &&
-			    span == sg_table->span_of[sg_table->count - 1];
+		bool same =
+			owner == builder->owner && span == sg_table->span_of[sg_table->count - 1];
 
 		if (same && last->addr + last->length == sge.addr) {
 			last->length += sge.length;
 			return true;
 		}
-		sg_table->several |= !same;
+		sg_table->multi_mr |= !same;
 	}
 	if (sg_table->count == UL_SG_TABLE_ENTRIES)
 		return false;
-	sg_table->several |= span != UL_NO_SPAN;
+	sg_table->multi_mr |= span != UL_NO_SPAN;
 	sg_table->entries[sg_table->count] = sge;
 	sg_table->span_of[sg_table->count++] = span;
-	sg_builder->owner = owner;
+	builder->owner = owner;
 	return true;
 }
 
 /* Hold the region at @addr until the sg_table is cleared, and return it; or NULL. */
 static struct ulnet_region *
-hold_region(struct sg_builder *sg_builder, uintptr_t addr)
+hold_region(struct sg_builder *builder, uintptr_t addr)
 {
-	const struct ulnet_core *core = sg_builder->map->local->core;
-	struct ul_sg_table *sg_table = sg_builder->sg_table;
+	const struct ulnet_core *core = builder->map->local->core;
+	struct ul_sg_table *sg_table = builder->sg_table;
 	struct ulnet_region *region;
 	uint64_t serial;
 
-	if (sg_builder->region != NULL && ul_region_left(sg_builder->region, addr) != 0)
-		return sg_builder->region;
+	if (builder->region != NULL && ul_region_left(builder->region, addr) != 0)
+		return builder->region;
 	region = ul_region_hold(core, addr, &serial);
 	if (region == NULL)
 		return NULL;
 	sg_table->holds[sg_table->hold_count++] = ul_region_hold_of(region, core);
-	sg_builder->region = region;
+	builder->region = region;
 	return region;
 }
 
 /* Add a piece as far as its first MR goes. Returns that length, or 0 if the table is full. */
 static uint32_t
-add_part(struct sg_builder *sg_builder, uintptr_t addr, uint32_t length)
+add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
 {
-	const struct ul_map *map = sg_builder->map;
-	struct ul_sg_table *sg_table = sg_builder->sg_table;
+	const struct ul_map *map = builder->map;
+	struct ul_sg_table *sg_table = builder->sg_table;
 	struct ulnet_region *region;
 	struct ul_extent extent = {0};
 	struct ul_sge sge = {.addr = addr, .length = length};
 
 	if (sg_table->hold_count == UL_SG_TABLE_ENTRIES)
 		return 0;
-	region = hold_region(sg_builder, addr);
+	region = hold_region(builder, addr);
 	if (region != NULL)
 		extent = ul_region_extent(region, map->local->domain->slot, addr);
-	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->no_lazy))
-		return add_entry(sg_builder, sge, 0,
-				 sg_table->lazy ? 0 : add_span(map, addr, length))
+	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->lazy_tried))
+		return add_entry(builder, sge, 0, sg_table->lazy ? 0 : add_span(map, addr, length))
 			       ? length
 			       : 0;
 	sge.length = (uint32_t)UL_MIN(length, extent.start + extent.length - addr);
@@ -119,27 +118,27 @@ add_part(struct sg_builder *sg_builder, uintptr_t addr, uint32_t length)
 	} else {
 		add_lazy_span(map, addr, sge.length);
 	}
-	return add_entry(sg_builder, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
+	return add_entry(builder, sge, extent.start, UL_NO_SPAN) ? sge.length : 0;
 }
 
 static void
 add_piece(uintptr_t addr, uint32_t length, void *arg)
 {
-	struct sg_builder *sg_builder = arg;
+	struct sg_builder *builder = arg;
 
-	for (uint32_t done = 0, part; done < length && !sg_builder->full; done += part) {
-		part = add_part(sg_builder, addr + done, length - done);
-		sg_builder->full = part == 0;
+	for (uint32_t done = 0, part; done < length && !builder->full; done += part) {
+		part = add_part(builder, addr + done, length - done);
+		builder->full = part == 0;
 	}
 }
 
 bool
 ul_build_sg_entries(struct ul_map *map)
 {
-	struct sg_builder sg_builder = {.map = map, .sg_table = map->sg_table};
+	struct sg_builder builder = {.map = map, .sg_table = map->sg_table};
 
-	ul_buf_visit(map->buf, map->offset, map->length, add_piece, &sg_builder);
-	return !sg_builder.full;
+	ul_buf_visit(map->buf, map->offset, map->length, add_piece, &builder);
+	return !builder.full;
 }
 
 /*
@@ -160,7 +159,7 @@ known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)
 	if (region->spec.kind != UL_REGION_USER || ul_extent_serves(&extent, addr, 1, map->sink))
 		known = extent.start + extent.length - addr;
 	else
-		*lazy = extent.mr == NULL && !map->no_lazy;
+		*lazy = extent.mr == NULL && !map->lazy_tried;
 	ul_region_drop(ul_region_hold_of(region, local->core));
 	return known;
 }

@@ -124,7 +124,7 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 	/* Do not let peers on shm map the message buffers. */
 	region.fd = spec->kind != UL_REGION_MESSAGES ? chunk->fd : -1;
 	/* DPDK may just have freed this address range, and left a stale region there. */
-	ul_dpdk_displace(mem, region.start, region.start + region.length);
+	ul_dpdk_retire_regions(mem, region.start, region.start + region.length);
 	rc = ul_region_add(mem, &region, &chunk->region);
 	if (rc != 0) {
 		ul_chunk_free(chunk);

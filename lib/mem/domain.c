@@ -125,7 +125,7 @@ create_pools(struct ul_domain_core *local)
 		return rc;
 	config = (struct ul_pool_config){
 		.name = "registration slots",
-		.kind = UL_POOL_LEASE,
+		.kind = UL_POOL_TEMP_MR,
 		.item_size = sizeof(struct ul_temp_mr),
 		.per_pool = keys,
 		.max_items = ul_domain_pool_cap(settings, keys),
@@ -174,7 +174,7 @@ domain_bytes(const struct ul_runtime *runtime)
 
 /* Slow thread: free the domain's pools and MRs. No core uses the domain any more. */
 static void
-dismantle(struct ul_domain *domain)
+tear_down(struct ul_domain *domain)
 {
 	struct ul_runtime *runtime = &domain->mem->runtime;
 
@@ -292,12 +292,12 @@ ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct u
 	mem->domains[slot] = domain;
 	rc = populate(domain);
 	if (rc != 0) {
-		dismantle(domain);
+		tear_down(domain);
 		ul_free(&mem->runtime, domain, domain_bytes(&mem->runtime));
 		return rc;
 	}
 	domain->open = true;
-	ul_buffers_follow(mem, settings);
+	ul_buffers_configure(mem, settings);
 	announce(domain);
 	if (settings->registration == UL_REG_AUTO)
 		settings->registration = domain->mode;
@@ -324,7 +324,7 @@ ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
 
 /* Runs on the control thread. */
 static void
-on_dismantled(struct ul_call *call)
+on_torn_down(struct ul_call *call)
 {
 	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
 	struct ul_runtime *runtime = &domain->mem->runtime;
@@ -337,13 +337,13 @@ on_dismantled(struct ul_call *call)
 
 /* Runs on the slow thread. */
 static void
-on_dismantle(struct ul_call *call)
+on_tear_down(struct ul_call *call)
 {
 	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
 	struct ul_runtime *runtime = &domain->mem->runtime;
 
-	dismantle(domain);
-	ul_exec_send(&runtime->slow, &runtime->control, call, on_dismantled);
+	tear_down(domain);
+	ul_exec_send(&runtime->slow, &runtime->control, call, on_torn_down);
 }
 
 /* Control thread: one more core has closed. After the last, the slow thread frees the rest. */
@@ -353,7 +353,7 @@ count_down(struct ul_domain *domain)
 	struct ul_runtime *runtime = &domain->mem->runtime;
 
 	if (--domain->closing_cores == 0)
-		ul_exec_send(&runtime->control, &runtime->slow, &domain->call, on_dismantle);
+		ul_exec_send(&runtime->control, &runtime->slow, &domain->call, on_tear_down);
 }
 
 static void
@@ -366,7 +366,7 @@ on_core_closed(struct ul_call *call)
 void
 ul_domain_check_closed(struct ul_domain_core *local)
 {
-	if (!local->closing || local->undrained != 0 || local->waking)
+	if (!local->closing || local->sets_draining != 0 || local->waking)
 		return;
 	ul_exec_send(&local->core->exec, &local->core->runtime->control, &local->close,
 		     on_core_closed);
@@ -377,7 +377,7 @@ on_drained(void *ctx)
 {
 	struct ul_domain_core *local = ctx;
 
-	local->undrained--;
+	local->sets_draining--;
 	ul_domain_check_closed(local);
 }
 
@@ -391,9 +391,9 @@ on_close(struct ul_call *call)
 	local->closing = true;
 	ul_key_cache_flush(local);
 	ul_timer_stop(&local->cache.timer);
-	ul_timer_stop(&local->starved_timer);
+	ul_timer_stop(&local->nomem_timer);
 	for (unsigned i = 0; i < UL_COUNT(sets) && sets[i] != NULL; i++) {
-		local->undrained++;
+		local->sets_draining++;
 		ul_pool_set_fail(sets[i], on_drained);
 	}
 }

@@ -8,7 +8,7 @@
 #include "mem/region.h"
 
 /* A one-entry cache of the MR last used. It is valid while *serial_at equals serial. */
-struct ul_recent {
+struct ul_mr_cache {
 	uintptr_t start;
 	uint64_t length; /* 0 at first */
 	_Atomic uint64_t *serial_at;
@@ -30,7 +30,7 @@ struct ul_key_cache {
 };
 
 struct ul_domain_core {
-	struct ul_recent recent[2]; /* source, sink */
+	struct ul_mr_cache recent[2]; /* source, sink */
 	struct ul_counters *counters;
 	enum ul_registration mode;
 	struct ul_domain *domain;
@@ -41,13 +41,13 @@ struct ul_domain_core {
 	struct ul_job_batch slow, control;
 	struct ul_key_cache cache;
 
-	struct ul_list ready;   /* maps to be continued in the next step */
-	struct ul_list starved; /* maps whose registration failed for lack of memory */
-	struct ul_timer starved_timer;
+	struct ul_list ready;         /* maps to be continued in the next step */
+	struct ul_list nomem_waiters; /* maps whose registration failed for lack of memory */
+	struct ul_timer nomem_timer;
 	struct ul_call wake;
 	bool waking;
 
-	unsigned undrained; /* while closing: pool sets that still have items out */
+	unsigned sets_draining; /* while closing: pool sets that still have items out */
 	bool closing;
 	struct ul_call close;
 	bool used; /* control thread only: a mapper has been created on this core */
@@ -65,8 +65,8 @@ struct ul_domain {
 
 	/* Slow thread only. */
 	bool open;
-	uint64_t quiet_until;                /* no further shortage is logged before this time */
-	uint64_t proven_bytes, proven_until; /* a trial showed headroom up to so many bytes */
+	uint64_t quiet_until; /* no further shortage is logged before this time */
+	uint64_t headroom_bytes, headroom_until; /* a trial showed headroom up to so many bytes */
 
 	/* Control thread only, while the domain closes. */
 	unsigned closing_cores;
@@ -83,7 +83,7 @@ struct ul_mapper {
 	struct ul_window *free;
 	struct ul_list waiters;
 	uint32_t count;
-	bool stopped, asking;
+	bool stopped, request_pending;
 	struct ul_timer retry;
 	struct ul_call call;
 
@@ -91,7 +91,7 @@ struct ul_mapper {
 	struct ul_window_batch *batches; /* newest first */
 	uint32_t made;                   /* windows created for the latest request */
 	uint32_t total;
-	bool complained;
+	bool warned;
 };
 
 /* Whether a registration that failed with @rc may succeed once other MRs are deregistered. */

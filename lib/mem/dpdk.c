@@ -38,7 +38,7 @@ on_event(enum rte_mem_event type, const void *addr, size_t length, void *arg)
 
 /* Regions that DPDK's free event has closed are retired too, whatever the range. */
 void
-ul_dpdk_displace(struct ul_mem *mem, uintptr_t start, uintptr_t end)
+ul_dpdk_retire_regions(struct ul_mem *mem, uintptr_t start, uintptr_t end)
 {
 	struct ul_list gone;
 
@@ -72,7 +72,7 @@ on_reap(struct ul_timer *timer)
 
 	if (ul_mem_stopping(mem))
 		return;
-	ul_dpdk_displace(mem, 0, 0);
+	ul_dpdk_retire_regions(mem, 0, 0);
 	start_reaping(mem);
 }
 
@@ -112,7 +112,7 @@ clip(struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
 }
 
 static bool
-adopt_locked(struct ul_mem *mem, uintptr_t addr)
+add_region_locked(struct ul_mem *mem, uintptr_t addr)
 {
 	struct ul_region_spec spec = {.kind = UL_REGION_DPDK, .lazy = true, .fd = -1};
 	struct ulnet_region *region;
@@ -132,21 +132,21 @@ adopt_locked(struct ul_mem *mem, uintptr_t addr)
 }
 
 bool
-ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr)
+ul_dpdk_add_region(struct ul_mem *mem, uintptr_t addr)
 {
 	const struct ulnet_region *region;
-	bool adopted;
+	bool added;
 
 	if (mem->runtime.env.stepped)
 		return false;
-	ul_dpdk_displace(mem, 0, 0);
+	ul_dpdk_retire_regions(mem, 0, 0);
 	region = ul_table_find(&mem->table, addr);
 	if (region != NULL)
 		return region->spec.kind == UL_REGION_DPDK;
 	rte_mcfg_mem_read_lock();
-	adopted = adopt_locked(mem, addr);
+	added = add_region_locked(mem, addr);
 	rte_mcfg_mem_read_unlock();
-	return adopted;
+	return added;
 }
 
 void

@@ -3,8 +3,8 @@
 #include "mem/headroom.h"
 
 #define TRIAL_SIZE (UL_HEADROOM / 3) /* smaller than the largest MR of any device */
-#define TRIAL_MRS 4  /* one more than needed, so that the next few sinks need no trial */
-#define PROOF_MS 100 /* a trial expires, as others pin against the same limit */
+#define TRIAL_MRS 4        /* one more than needed, so that the next few sinks need no trial */
+#define TRIAL_VALID_MS 100 /* a trial expires, as others pin against the same limit */
 
 /* A lower bound on the bytes that can still be pinned. Errors other than a shortage are ignored. */
 static uint64_t
@@ -31,13 +31,13 @@ ul_headroom_is_left(struct ul_domain *domain, uint64_t uncounted)
 	uint64_t now = mem->runtime.slow.now;
 	uint64_t room;
 
-	if (pinned <= domain->proven_bytes && now < domain->proven_until)
+	if (pinned <= domain->headroom_bytes && now < domain->headroom_until)
 		return true;
 	room = try_room(domain->dev);
 	if (room < UL_HEADROOM)
 		return false;
-	domain->proven_bytes = pinned + room - UL_HEADROOM;
-	domain->proven_until = now + PROOF_MS * UL_MS;
+	domain->headroom_bytes = pinned + room - UL_HEADROOM;
+	domain->headroom_until = now + TRIAL_VALID_MS * UL_MS;
 	return true;
 }
 

@@ -10,7 +10,7 @@ finish(struct ul_job *job)
 	const struct ul_domain_core *local = job->local;
 
 	ul_list_remove(&job->link);
-	job->carried = false;
+	job->sent = false;
 	if (job->map != NULL) {
 		job->map->job = NULL;
 		ul_count(&local->counters->reg_wait_ns,
@@ -23,22 +23,22 @@ finish(struct ul_job *job)
 static void
 on_return(struct ul_call *call)
 {
-	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
+	struct ul_job_batch *batch = UL_CONTAINER(call, struct ul_job_batch, call);
 
-	while (!ul_list_empty(&job_batch->carried))
-		finish(UL_CONTAINER(job_batch->carried.next, struct ul_job, link));
-	job_batch->away = false;
-	ul_job_batch_dispatch(job_batch);
+	while (!ul_list_empty(&batch->sent))
+		finish(UL_CONTAINER(batch->sent.next, struct ul_job, link));
+	batch->in_flight = false;
+	ul_job_batch_dispatch(batch);
 }
 
 /* Runs on the control thread. */
 static void
 on_publish(struct ul_call *call)
 {
-	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
-	struct ulnet_core *core = job_batch->local->core;
+	struct ul_job_batch *batch = UL_CONTAINER(call, struct ul_job_batch, call);
+	struct ulnet_core *core = batch->local->core;
 
-	UL_LIST_FOREACH(node, &job_batch->carried) {
+	UL_LIST_FOREACH(node, &batch->sent) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
 		if (job->type->publish != NULL && job->status == 0)
@@ -57,11 +57,11 @@ ul_job_claim(struct ul_job *job)
 static void
 on_arrival(struct ul_call *call)
 {
-	struct ul_job_batch *job_batch = UL_CONTAINER(call, struct ul_job_batch, call);
-	struct ulnet_core *core = job_batch->local->core;
+	struct ul_job_batch *batch = UL_CONTAINER(call, struct ul_job_batch, call);
+	struct ulnet_core *core = batch->local->core;
 	bool publish = false;
 
-	UL_LIST_FOREACH(node, &job_batch->carried) {
+	UL_LIST_FOREACH(node, &batch->sent) {
 		struct ul_job *job = UL_CONTAINER(node, struct ul_job, link);
 
 		if (ul_job_claim(job) && !atomic_load(&job->abandoned))
@@ -69,32 +69,32 @@ on_arrival(struct ul_call *call)
 		publish |= job->type->publish != NULL && job->status == 0;
 	}
 	if (publish)
-		ul_exec_send(job_batch->lane, &core->runtime->control, call, on_publish);
+		ul_exec_send(batch->exec, &core->runtime->control, call, on_publish);
 	else
-		ul_exec_send(job_batch->lane, &core->exec, call, on_return);
+		ul_exec_send(batch->exec, &core->exec, call, on_return);
 }
 
 void
-ul_job_batch_dispatch(struct ul_job_batch *job_batch)
+ul_job_batch_dispatch(struct ul_job_batch *batch)
 {
-	if (job_batch->away || ul_list_empty(&job_batch->queued))
+	if (batch->in_flight || ul_list_empty(&batch->queued))
 		return;
-	for (unsigned i = 0; i < job_batch->batch && !ul_list_empty(&job_batch->queued); i++) {
-		struct ul_job *job = UL_CONTAINER(job_batch->queued.next, struct ul_job, link);
+	for (unsigned i = 0; i < batch->max_jobs && !ul_list_empty(&batch->queued); i++) {
+		struct ul_job *job = UL_CONTAINER(batch->queued.next, struct ul_job, link);
 
-		job->carried = true;
-		ul_list_move(&job_batch->carried, &job->link);
+		job->sent = true;
+		ul_list_move(&batch->sent, &job->link);
 	}
-	job_batch->away = true;
-	ul_count(&job_batch->local->counters->reg_batches, 1);
-	ul_exec_send(&job_batch->local->core->exec, job_batch->lane, &job_batch->call, on_arrival);
+	batch->in_flight = true;
+	ul_count(&batch->local->counters->reg_batches, 1);
+	ul_exec_send(&batch->local->core->exec, batch->exec, &batch->call, on_arrival);
 }
 
 void
-ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job, const struct ul_job_type *type,
+ul_job_batch_add(struct ul_job_batch *batch, struct ul_job *job, const struct ul_job_type *type,
 		 struct ul_map *map)
 {
-	struct ul_domain_core *local = job_batch->local;
+	struct ul_domain_core *local = batch->local;
 
 	job->type = type;
 	job->local = local;
@@ -102,7 +102,7 @@ ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job, const struc
 	job->status = -ECANCELED;
 	atomic_store_explicit(&job->claimed, false, memory_order_relaxed);
 	atomic_store_explicit(&job->abandoned, false, memory_order_relaxed);
-	ul_list_append(&job_batch->queued, &job->link);
+	ul_list_append(&batch->queued, &job->link);
 	if (map == NULL)
 		return;
 	map->job = job;
@@ -111,11 +111,11 @@ ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job, const struc
 }
 
 int
-ul_job_batch_send(struct ul_job_batch *job_batch, struct ul_job *job,
-		  const struct ul_job_type *type, struct ul_map *map)
+ul_job_batch_send(struct ul_job_batch *batch, struct ul_job *job, const struct ul_job_type *type,
+		  struct ul_map *map)
 {
-	ul_job_batch_add(job_batch, job, type, map);
-	ul_job_batch_dispatch(job_batch);
+	ul_job_batch_add(batch, job, type, map);
+	ul_job_batch_dispatch(batch);
 	return -EINPROGRESS;
 }
 
@@ -124,19 +124,19 @@ ul_job_abandon(struct ul_job *job)
 {
 	job->map->job = NULL;
 	job->map = NULL;
-	if (job->carried)
+	if (job->sent)
 		atomic_store(&job->abandoned, true);
 	else
 		finish(job);
 }
 
 void
-ul_job_batch_init(struct ul_job_batch *job_batch, struct ul_domain_core *local,
-		  struct ul_exec *lane, unsigned batch)
+ul_job_batch_init(struct ul_job_batch *batch, struct ul_domain_core *local, struct ul_exec *exec,
+		  unsigned max_jobs)
 {
-	job_batch->local = local;
-	job_batch->lane = lane;
-	job_batch->batch = batch;
-	ul_list_init(&job_batch->queued);
-	ul_list_init(&job_batch->carried);
+	batch->local = local;
+	batch->exec = exec;
+	batch->max_jobs = max_jobs;
+	ul_list_init(&batch->queued);
+	ul_list_init(&batch->sent);
 }

@@ -28,7 +28,7 @@ struct ul_job {
 	struct ul_map *map; /* data core only: the map that waits for the job, or NULL */
 	uint64_t since;
 	int status; /* -ECANCELED if it did not run */
-	bool carried;
+	bool sent;
 	atomic_bool claimed; /* by the management thread to run it, or the core to stop that */
 	atomic_bool abandoned;
 };
@@ -36,22 +36,22 @@ struct ul_job {
 struct ul_job_batch {
 	struct ul_call call;
 	struct ul_domain_core *local;
-	struct ul_exec *lane;
-	struct ul_list queued, carried;
-	unsigned batch;
-	bool away;
+	struct ul_exec *exec;
+	struct ul_list queued, sent;
+	unsigned max_jobs;
+	bool in_flight;
 };
 
-void ul_job_batch_init(struct ul_job_batch *job_batch, struct ul_domain_core *local,
-		       struct ul_exec *lane, unsigned batch);
+void ul_job_batch_init(struct ul_job_batch *batch, struct ul_domain_core *local,
+		       struct ul_exec *exec, unsigned max_jobs);
 
 /* Queue @job until ul_job_batch_dispatch(). @map, which may be NULL, then waits for the job. */
-void ul_job_batch_add(struct ul_job_batch *job_batch, struct ul_job *job,
+void ul_job_batch_add(struct ul_job_batch *batch, struct ul_job *job,
 		      const struct ul_job_type *type, struct ul_map *map);
-void ul_job_batch_dispatch(struct ul_job_batch *job_batch);
+void ul_job_batch_dispatch(struct ul_job_batch *batch);
 
 /* Queue @job and dispatch the batch. Returns -EINPROGRESS. */
-int ul_job_batch_send(struct ul_job_batch *job_batch, struct ul_job *job,
+int ul_job_batch_send(struct ul_job_batch *batch, struct ul_job *job,
 		      const struct ul_job_type *type, struct ul_map *map);
 
 /* The core and the management thread race to claim a job. If the core wins, the job never runs. */

@@ -3,7 +3,7 @@
 #include "mem/map_private.h"
 
 static UL_INLINE bool
-covers(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
+covers(const struct ul_mr_cache *recent, uintptr_t addr, uint32_t length)
 {
 	uint64_t offset = addr - recent->start;
 
@@ -11,14 +11,14 @@ covers(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
 }
 
 static UL_INLINE bool
-is_current(const struct ul_recent *recent)
+is_current(const struct ul_mr_cache *recent)
 {
 	return atomic_load_explicit(recent->serial_at, memory_order_acquire) == recent->serial;
 }
 
 /* Check the serial before raising too, or a stale entry would make a reused region look busy. */
 static UL_INLINE bool
-hold_recent(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
+hold_recent(const struct ul_mr_cache *recent, uintptr_t addr, uint32_t length)
 {
 	if (UL_UNLIKELY(!covers(recent, addr, length) || !is_current(recent)))
 		return false;
@@ -31,9 +31,9 @@ hold_recent(const struct ul_recent *recent, uintptr_t addr, uint32_t length)
 
 /* Look up the range's MR, hold its region and cache it. False if the fast path cannot use it. */
 static bool
-hold_anew(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32_t length)
+look_up_and_hold(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32_t length)
 {
-	struct ul_recent *recent = &local->recent[sink];
+	struct ul_mr_cache *recent = &local->recent[sink];
 	struct ulnet_region *region;
 	struct ul_extent extent;
 	uint64_t serial;
@@ -49,7 +49,7 @@ hold_anew(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32_t leng
 		ul_region_drop(ul_region_hold_of(region, local->core));
 		return false;
 	}
-	*recent = (struct ul_recent){
+	*recent = (struct ul_mr_cache){
 		.start = extent.start,
 		.length = extent.length,
 		.serial_at = &region->serial,
@@ -77,7 +77,7 @@ start(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 }
 
 static UL_INLINE int
-give_source(struct ul_map *map, const struct ul_recent *recent)
+give_source(struct ul_map *map, const struct ul_mr_cache *recent)
 {
 	map->hold = recent->hold;
 	map->lkey = recent->lkey;
@@ -89,7 +89,7 @@ acquire_other_source(struct ul_map *map, const struct ulnet_buf *buf, uint32_t o
 {
 	struct ul_domain_core *local = map->mapper->local;
 
-	if (ul_buf_is_plain(buf) && hold_anew(local, false, map->addr, map->length))
+	if (ul_buf_is_plain(buf) && look_up_and_hold(local, false, map->addr, map->length))
 		return give_source(map, &local->recent[false]);
 	map->sink = false;
 	return ul_map_begin(map, buf, offset);
@@ -99,7 +99,7 @@ int
 ul_map_acquire_source(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 		      uint32_t offset, uint32_t length)
 {
-	const struct ul_recent *recent = &mapper->local->recent[false];
+	const struct ul_mr_cache *recent = &mapper->local->recent[false];
 	uintptr_t addr = start(map, mapper, buf, offset, length);
 
 	if (UL_LIKELY(ul_buf_is_plain(buf) && hold_recent(recent, addr, length)))
@@ -114,7 +114,7 @@ has_key(const struct ul_mapper *mapper)
 }
 
 static UL_INLINE int
-give_sink(struct ul_map *map, struct ul_mapper *mapper, const struct ul_recent *recent)
+give_sink(struct ul_map *map, struct ul_mapper *mapper, const struct ul_mr_cache *recent)
 {
 	map->hold = recent->hold;
 	map->frag_count = 1;
@@ -125,7 +125,7 @@ give_sink(struct ul_map *map, struct ul_mapper *mapper, const struct ul_recent *
 	}
 	map->mr = recent->mr;
 	map->window = ul_window_take(mapper);
-	return UL_LIKELY(mapper->free != NULL) ? 0 : ul_windows_ask(mapper);
+	return UL_LIKELY(mapper->free != NULL) ? 0 : ul_windows_request(mapper);
 }
 
 static UL_NOINLINE int
@@ -135,7 +135,7 @@ acquire_other_sink(struct ul_map *map, const struct ulnet_buf *buf, uint32_t off
 	struct ul_mapper *mapper = map->mapper;
 
 	if (ul_buf_is_plain(buf) && has_key(mapper) &&
-	    hold_anew(mapper->local, true, map->addr, map->length))
+	    look_up_and_hold(mapper->local, true, map->addr, map->length))
 		return give_sink(map, mapper, &mapper->local->recent[true]);
 	map->sink = true;
 	map->max_frags = max_frags;
@@ -146,7 +146,7 @@ int
 ul_map_acquire_sink(struct ul_map *map, struct ul_mapper *mapper, const struct ulnet_buf *buf,
 		    uint32_t offset, uint32_t length, uint32_t max_frags)
 {
-	const struct ul_recent *recent = &mapper->local->recent[true];
+	const struct ul_mr_cache *recent = &mapper->local->recent[true];
 	uintptr_t addr = start(map, mapper, buf, offset, length);
 
 	if (UL_LIKELY(ul_buf_is_plain(buf) && has_key(mapper) && hold_recent(recent, addr, length)))

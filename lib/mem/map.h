@@ -71,15 +71,15 @@ struct ul_map {
 	bool general;         /* mapped by map_general.c; only then are the fields below valid */
 
 	bool sink;
-	bool no_lazy;  /* registering its part of a lazy region was tried */
-	bool no_adopt; /* looking it up in DPDK's memory was tried */
-	bool no_key;   /* it could not get an indirect key, so it bounces */
-	bool aborted;  /* remove its key as soon as the job has made it */
-	bool woken;    /* woken by a pool, so it may go ahead of other waiters */
-	uint8_t mode;  /* enum ul_registration, for this transfer */
-	uint8_t stage; /* enum ul_map_stage */
+	bool lazy_tried; /* registering its part of a lazy region was tried */
+	bool dpdk_tried; /* looking it up in DPDK's memory was tried */
+	bool no_key;     /* it could not get an indirect key, so it bounces */
+	bool aborted;    /* remove its key as soon as the job has made it */
+	bool woken;      /* woken by a pool, so it may go ahead of other waiters */
+	uint8_t mode;    /* enum ul_registration, for this transfer */
+	uint8_t stage;   /* enum ul_map_stage */
 	uint32_t offset, max_frags, arrived;
-	int32_t verdict;             /* the result of the device's check of the tuples */
+	int32_t pi_status;           /* the result of the device's check of the tuples */
 	uint32_t cursor, consumed;   /* an entry of the sg_table, and the bytes gathered from it */
 	struct ulnet_region *region; /* the held region; below, its serial number */
 	uint64_t serial;

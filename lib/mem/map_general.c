@@ -83,7 +83,7 @@ map_range(struct ul_map *map)
 		return use_mr(map, extent.mr);
 	if (map->bounce != NULL)
 		return -ENETDOWN; /* only a dead device leaves the heap unregistered */
-	if (map->sink && (extent.mr != NULL ? !extent.writable : map->no_lazy))
+	if (map->sink && (extent.mr != NULL ? !extent.writable : map->lazy_tried))
 		return start_temp_mr(map);
 	return start_sg_table(map);
 }
@@ -164,12 +164,12 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 	map->fault = (struct ul_pi_fault){0};
 	map->frag_count = 1;
 	map->hold = NULL;
-	map->no_lazy = false;
-	map->no_adopt = false;
+	map->lazy_tried = false;
+	map->dpdk_tried = false;
 	map->no_key = false;
 	map->aborted = false;
 	map->woken = false;
-	map->verdict = 0;
+	map->pi_status = 0;
 	map->offset = offset;
 	map->cursor = 0;
 	map->consumed = 0;
@@ -189,7 +189,7 @@ ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 
 /* Release the window, region and bounce buffer, none of which needs the control thread. */
 static void
-give_back(struct ul_map *map)
+release_local(struct ul_map *map)
 {
 	if (map->window != NULL)
 		ul_window_release(map);
@@ -207,7 +207,7 @@ ul_map_cancel(struct ul_map *map)
 		ul_sg_table_abandon(map);
 	else if (map->job != NULL)
 		ul_job_abandon(map->job);
-	give_back(map);
+	release_local(map);
 	map->stage = UL_MAP_START;
 }
 
@@ -227,12 +227,12 @@ ul_map_abort(struct ul_map *map)
 static int
 deliver(struct ul_map *map)
 {
-	int rc = map->verdict;
+	int rc = map->pi_status;
 
 	if (map->sink && map->bounce != NULL)
 		rc = ul_buf_write(map->buf, map->offset, map->bounce->data, map->arrived,
 				  &map->fault);
-	give_back(map);
+	release_local(map);
 	return rc;
 }
 
@@ -254,6 +254,6 @@ ul_map_end(struct ul_map *map, uint32_t arrived, bool failed)
 void
 ul_map_revoked(struct ul_map *map)
 {
-	ul_maps_feed(map->local);
+	ul_maps_retry_nomem(map->local);
 	map->done(map, deliver(map));
 }

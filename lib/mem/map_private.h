@@ -33,7 +33,7 @@ void ul_map_wake(struct ul_map *map);
 void ul_map_resume(struct ul_map *map, int status);
 
 /* An MR has been deregistered, so retry the first map that failed for lack of memory. */
-void ul_maps_feed(struct ul_domain_core *local);
+void ul_maps_retry_nomem(struct ul_domain_core *local);
 
 /* map_general.c: */
 
@@ -50,9 +50,9 @@ void ul_map_revoked(struct ul_map *map);
 /* window.c: */
 
 /* Ask the control thread for more windows, unless it cannot or need not be asked. Returns 0. */
-int ul_windows_ask(struct ul_mapper *mapper);
+int ul_windows_request(struct ul_mapper *mapper);
 int ul_window_acquire(struct ul_map *map);
-void ul_window_hand_on(struct ul_mapper *mapper, struct ul_window *window);
+void ul_window_put(struct ul_mapper *mapper, struct ul_window *window);
 
 /* Take a free window. The caller has checked that there is one. */
 static UL_INLINE struct ul_window *
@@ -76,7 +76,7 @@ ul_window_release(struct ul_map *map)
 	if (UL_UNLIKELY(map->window_state == UL_WINDOW_BOUND))
 		return;
 	if (UL_UNLIKELY(!ul_list_empty(&mapper->waiters))) {
-		ul_window_hand_on(mapper, window);
+		ul_window_put(mapper, window);
 		return;
 	}
 	window->next = mapper->free;
@@ -92,7 +92,7 @@ struct ul_temp_mr {
 	uint32_t length, rkey;
 	uint64_t serial;             /* the region's serial number if it may be cached, else 0 */
 	struct ulnet_region *region; /* the region if it may be cached, else NULL */
-	bool may_adopt;
+	bool try_dpdk;
 	struct ul_list bucket_link;
 	/* Written by the slow thread when it registers, and afterwards by the control thread. */
 	struct ul_mr *mr;
@@ -130,13 +130,13 @@ struct ul_sg_table {
 	struct ul_job job;
 	struct ul_dev *dev;
 	uint32_t count, hold_count, span_count;
-	bool lazy;    /* the spans are parts of lazy regions; otherwise they lie outside any */
-	bool several; /* the entries are not all in one MR of a region */
-	bool probe;   /* register the spans only to check that they are mapped */
-	bool may_adopt;
-	bool protects;      /* its indirect key adds or checks tuples: see @protection */
-	bool registered;    /* the spans have their MRs */
-	atomic_bool orphan; /* has a key but holds no region; counted in abandoned_keys */
+	bool lazy;     /* the spans are parts of lazy regions; otherwise they lie outside any */
+	bool multi_mr; /* the entries are not all in one MR of a region */
+	bool probe;    /* register the spans only to check that they are mapped */
+	bool try_dpdk;
+	bool pi_offloaded;     /* its indirect key adds or checks tuples: see @protection */
+	bool registered;       /* the spans have their MRs */
+	atomic_bool cancelled; /* has a key but holds no region; counted in abandoned_keys */
 	unsigned access;
 	uint64_t sink_bytes; /* the spans' bytes that ul_headroom_admit() counted */
 	struct ul_mr *mr;    /* of the last entry */

@@ -3,10 +3,10 @@
 #include "mem/map_private.h"
 
 #define WAKE_BUDGET 64
-#define STARVED_MS 100
+#define NOMEM_RETRY_MS 100
 
 static void
-go_on(struct ul_map *map)
+continue_map(struct ul_map *map)
 {
 	int rc = ul_map_advance(map);
 
@@ -20,7 +20,7 @@ on_item(struct ul_pool_waiter *waiter)
 	struct ul_map *map = UL_CONTAINER(waiter, struct ul_map, waiter);
 
 	map->woken = true;
-	go_on(map);
+	continue_map(map);
 }
 
 void *
@@ -48,7 +48,7 @@ on_wake(struct ul_call *call)
 		struct ul_map *map = UL_CONTAINER(local->ready.next, struct ul_map, waiter.link);
 
 		ul_list_remove(&map->waiter.link);
-		go_on(map);
+		continue_map(map);
 	}
 	local->waking = !ul_list_empty(&local->ready);
 	if (local->waking)
@@ -70,9 +70,9 @@ ul_map_wake(struct ul_map *map)
 }
 
 void
-ul_maps_feed(struct ul_domain_core *local)
+ul_maps_retry_nomem(struct ul_domain_core *local)
 {
-	struct ul_map *map = UL_LIST_FIRST(&local->starved, struct ul_map, waiter.link);
+	struct ul_map *map = UL_LIST_FIRST(&local->nomem_waiters, struct ul_map, waiter.link);
 
 	if (map == NULL)
 		return;
@@ -83,24 +83,24 @@ ul_maps_feed(struct ul_domain_core *local)
 
 /* Retry now and then: another core or process may have freed memory without telling this core. */
 static void
-on_starved_timer(struct ul_timer *timer)
+on_nomem_timer(struct ul_timer *timer)
 {
-	struct ul_domain_core *local = UL_CONTAINER(timer, struct ul_domain_core, starved_timer);
+	struct ul_domain_core *local = UL_CONTAINER(timer, struct ul_domain_core, nomem_timer);
 
-	while (!ul_list_empty(&local->starved))
-		ul_maps_feed(local);
+	while (!ul_list_empty(&local->nomem_waiters))
+		ul_maps_retry_nomem(local);
 }
 
 static void
-starve(struct ul_map *map)
+wait_for_memory(struct ul_map *map)
 {
 	struct ul_domain_core *local = map->local;
 
 	map->waiter.since = local->core->exec.now;
-	ul_list_append(&local->starved, &map->waiter.link);
+	ul_list_append(&local->nomem_waiters, &map->waiter.link);
 	ul_key_cache_flush(local);
-	if (!ul_timer_running(&local->starved_timer))
-		ul_timer_start(&local->core->exec.timers, &local->starved_timer, STARVED_MS);
+	if (!ul_timer_running(&local->nomem_timer))
+		ul_timer_start(&local->core->exec.timers, &local->nomem_timer, NOMEM_RETRY_MS);
 }
 
 void
@@ -115,9 +115,9 @@ ul_map_resume(struct ul_map *map, int status)
 		return;
 	}
 	if (status >= 0)
-		go_on(map);
+		continue_map(map);
 	else if (ul_is_shortage(status))
-		starve(map);
+		wait_for_memory(map);
 	else
 		map->done(map, status == -ENODEV || status == -EIO ? -ENETDOWN : status);
 }
@@ -126,6 +126,6 @@ void
 ul_maps_init(struct ul_domain_core *local)
 {
 	ul_list_init(&local->ready);
-	ul_list_init(&local->starved);
-	ul_timer_init(&local->starved_timer, on_starved_timer);
+	ul_list_init(&local->nomem_waiters);
+	ul_timer_init(&local->nomem_timer, on_nomem_timer);
 }

@@ -134,7 +134,7 @@ ul_pi_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uint
 }
 
 void
-ul_pi_keep(const struct ulnet_pi *pi, uint32_t first, uint32_t count, const void *tuples)
+ul_pi_store_tuples(const struct ulnet_pi *pi, uint32_t first, uint32_t count, const void *tuples)
 {
 	struct ul_cursor meta;
 

@@ -14,7 +14,7 @@ ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t chang
 		[UL_POOL_BOUNCE] = offsetof(struct ul_counters, bounce_items),
 		[UL_POOL_LIST] = offsetof(struct ul_counters, list_items),
 		[UL_POOL_KEY] = offsetof(struct ul_counters, key_items),
-		[UL_POOL_LEASE] = offsetof(struct ul_counters, lease_items),
+		[UL_POOL_TEMP_MR] = offsetof(struct ul_counters, lease_items),
 	};
 	size_t offset = first[set->config.kind] + which * sizeof(ul_counter_t);
 
@@ -22,32 +22,33 @@ ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t chang
 }
 
 void
-ul_pool_restock(struct ul_pool_set *set, const struct ul_pool *pool)
+ul_pool_update_nonempty(struct ul_pool_set *set, const struct ul_pool *pool)
 {
 	uint64_t bit = UINT64_C(1) << pool->number % 64;
 
 	if (pool->free_count != 0)
-		set->stocked[pool->number / 64] |= bit;
+		set->nonempty[pool->number / 64] |= bit;
 	else
-		set->stocked[pool->number / 64] &= ~bit;
+		set->nonempty[pool->number / 64] &= ~bit;
 }
 
 /* The lowest-numbered pool with a free item. The caller has checked that there is one. */
 static struct ul_pool *
-earliest_stocked(const struct ul_pool_set *set)
+first_nonempty(const struct ul_pool_set *set)
 {
 	unsigned word = 0;
 
-	while (set->stocked[word] == 0)
+	while (set->nonempty[word] == 0)
 		word++;
-	return set->pools[word * 64 + (unsigned)__builtin_ctzll(set->stocked[word])];
+	return set->pools[word * 64 + (unsigned)__builtin_ctzll(set->nonempty[word])];
 }
 
 void
 ul_pool_unload(struct ul_pool_set *set)
 {
-	struct ul_pool *pool = set->hot;
-	uint32_t returned = (uint32_t)(set->quick - set->quick_loaded); /* wraps if negative */
+	struct ul_pool *pool = set->loaded;
+	uint32_t returned =
+		(uint32_t)(set->fast_gets - set->fast_gets_at_load); /* wraps if negative */
 
 	if (pool == NULL)
 		return;
@@ -55,10 +56,10 @@ ul_pool_unload(struct ul_pool_set *set)
 	pool->free_count += returned;
 	pool->last_used = set->core->exec.now;
 	set->available += returned;
-	ul_pool_restock(set, pool);
-	set->hot = NULL;
-	set->quick = 0;
-	set->quick_loaded = 0;
+	ul_pool_update_nonempty(set, pool);
+	set->loaded = NULL;
+	set->fast_gets = 0;
+	set->fast_gets_at_load = 0;
 }
 
 /* Load a free list for the fast path. Not if there are waiters: then every put must wake them. */
@@ -73,11 +74,11 @@ load(struct ul_pool_set *set)
 		return;
 	if (ul_pool_may_grow(set))
 		keep = ul_pool_low_water(set, set->total) + 1;
-	pool = earliest_stocked(set);
-	set->hot = pool;
+	pool = first_nonempty(set);
+	set->loaded = pool;
 	set->free = pool->free;
-	set->quick = UL_MIN((int32_t)pool->free_count, (int32_t)set->available - (int32_t)keep);
-	set->quick_loaded = set->quick;
+	set->fast_gets = UL_MIN((int32_t)pool->free_count, (int32_t)set->available - (int32_t)keep);
+	set->fast_gets_at_load = set->fast_gets;
 }
 
 static bool
@@ -93,13 +94,13 @@ ul_pool_get_slow(struct ul_pool_set *set, bool reserved)
 
 	ul_pool_unload(set);
 	if (can_serve(set, reserved)) {
-		struct ul_pool *pool = earliest_stocked(set);
+		struct ul_pool *pool = first_nonempty(set);
 
 		item = pool->free;
 		pool->free = item->next;
 		pool->free_count--;
 		set->available--;
-		ul_pool_restock(set, pool);
+		ul_pool_update_nonempty(set, pool);
 	} else {
 		ul_pool_count(set, UL_POOL_MISSES, 1);
 	}
@@ -120,7 +121,7 @@ ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item)
 	pool->free_count++;
 	pool->last_used = set->core->exec.now;
 	set->available++;
-	ul_pool_restock(set, pool);
+	ul_pool_update_nonempty(set, pool);
 	if (set->failed && pool->free_count == pool->count)
 		ul_pool_maintain(set);
 	ul_pool_schedule_wake(set);

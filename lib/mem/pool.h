@@ -28,7 +28,7 @@ enum ul_pool_kind {
 	UL_POOL_BOUNCE,
 	UL_POOL_LIST,
 	UL_POOL_KEY,
-	UL_POOL_LEASE,
+	UL_POOL_TEMP_MR,
 };
 
 struct ul_pool_config {
@@ -67,9 +67,9 @@ struct ul_pool_set {
 	 * get and put touch one cache line. With nothing loaded, both take the slow path.
 	 */
 	struct ul_pool_item *free;
-	struct ul_pool *hot; /* the pool whose free list is loaded, or NULL */
-	int32_t quick;       /* gets left before the slow path must run */
-	int32_t quick_loaded;
+	struct ul_pool *loaded; /* the pool whose free list is loaded, or NULL */
+	int32_t fast_gets;      /* gets left before the slow path must run */
+	int32_t fast_gets_at_load;
 	struct ul_pool **pools; /* by number, with NULL where there is none */
 	uint32_t slots;
 	unsigned shift; /* log2 of per_pool */
@@ -78,7 +78,7 @@ struct ul_pool_set {
 	uint32_t available; /* free items when the list was loaded */
 	uint32_t counted;   /* what the items counter last showed of total */
 	uint32_t pressure;  /* ul_mem.pressure when last checked */
-	uint64_t *stocked;  /* a bit for each pool with free items */
+	uint64_t *nonempty; /* a bit for each pool with free items */
 	bool failed, waking;
 	struct ul_list waiters[2]; /* plain, reserved */
 	struct ul_call wake;
@@ -89,11 +89,11 @@ struct ul_pool_set {
 	struct ul_pool_config config;
 
 	/* While a request is pending, the slow thread owns the fields after this flag. */
-	bool asking;
+	bool request_pending;
 	struct ul_call request;
 	uint32_t want_number, want_count;
 	struct ul_pool *incoming, *outgoing;
-	bool complained;
+	bool warned;
 };
 
 /* Thread: the slow thread, or any while the core is not polled. It fills the first pool. */
@@ -130,9 +130,9 @@ ul_pool_take(struct ul_pool_set *set, bool reserved)
 {
 	struct ul_pool_item *item = set->free;
 
-	if (UL_UNLIKELY(set->quick <= 0))
+	if (UL_UNLIKELY(set->fast_gets <= 0))
 		return ul_pool_get_slow(set, reserved);
-	set->quick--;
+	set->fast_gets--;
 	set->free = item->next;
 	return item;
 }
@@ -155,13 +155,13 @@ ul_pool_put(struct ul_pool_set *set, void *taken)
 {
 	struct ul_pool_item *item = taken;
 
-	if (UL_UNLIKELY(item->pool != set->hot)) {
+	if (UL_UNLIKELY(item->pool != set->loaded)) {
 		ul_pool_put_slow(set, item);
 		return;
 	}
 	item->next = set->free;
 	set->free = item;
-	set->quick++;
+	set->fast_gets++;
 }
 
 /*
@@ -188,7 +188,7 @@ ul_pool_index_limit(const struct ul_pool_set *set)
 static inline uint32_t
 ul_pool_in_use(const struct ul_pool_set *set)
 {
-	return set->total - set->available - (uint32_t)(set->quick - set->quick_loaded);
+	return set->total - set->available - (uint32_t)(set->fast_gets - set->fast_gets_at_load);
 }
 
 /* A place in the queue for an item. Initialise @link; ul_list_remove() on it stops waiting. */

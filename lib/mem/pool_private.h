@@ -21,7 +21,7 @@ void ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t 
 void ul_pool_unload(struct ul_pool_set *set);
 
 /* Record whether @pool has free items. */
-void ul_pool_restock(struct ul_pool_set *set, const struct ul_pool *pool);
+void ul_pool_update_nonempty(struct ul_pool_set *set, const struct ul_pool *pool);
 
 /* Arrange a later step for the waiters that can now be served. */
 void ul_pool_schedule_wake(struct ul_pool_set *set);

@@ -72,23 +72,23 @@ free_pools(const struct ul_pool_set *set, struct ul_pool *pool)
 }
 
 static void
-adopt(struct ul_pool_set *set, struct ul_pool *pool)
+add_pool(struct ul_pool_set *set, struct ul_pool *pool)
 {
 	set->pools[pool->number] = pool;
 	set->total += pool->count;
 	set->available += pool->count;
-	ul_pool_restock(set, pool);
+	ul_pool_update_nonempty(set, pool);
 }
 
 /* Move a pool whose items are all free to the outgoing chain. */
 static void
-disown(struct ul_pool_set *set, struct ul_pool *pool)
+remove_pool(struct ul_pool_set *set, struct ul_pool *pool)
 {
 	set->pools[pool->number] = NULL;
 	set->total -= pool->count;
 	set->available -= pool->count;
 	pool->free_count = 0;
-	ul_pool_restock(set, pool);
+	ul_pool_update_nonempty(set, pool);
 	pool->next = set->outgoing;
 	set->outgoing = pool;
 	ul_pool_count(set, UL_POOL_SHRINKS, 1);
@@ -136,11 +136,11 @@ on_answer(struct ul_call *call)
 	struct ul_pool_set *set = UL_CONTAINER(call, struct ul_pool_set, request);
 
 	ul_mem_call_ended(ul_mem_of(set->core->runtime));
-	set->asking = false;
+	set->request_pending = false;
 	ul_pool_unload(set);
 	if (set->incoming != NULL) {
 		set->incoming->last_used = set->core->exec.now;
-		adopt(set, set->incoming);
+		add_pool(set, set->incoming);
 		set->incoming = NULL;
 		ul_pool_count(set, UL_POOL_GROWS, 1);
 		ul_count(&set->config.counters->pool_grows, 1);
@@ -162,14 +162,14 @@ static void
 grow(struct ul_pool_set *set)
 {
 	if (make_pool(set, set->want_number, set->want_count, &set->incoming) == 0) {
-		set->complained = false;
+		set->warned = false;
 		return;
 	}
 	ul_mem_note_pressure(ul_mem_of(set->core->runtime));
-	if (!set->complained)
+	if (!set->warned)
 		ul_log(ULNET_LOG_WARNING, "core %u gets no more %s, and asks again each second: %s",
 		       set->core->index, set->config.name, ulnet_last_error());
-	set->complained = true;
+	set->warned = true;
 }
 
 /* Runs on the slow thread. */
@@ -191,7 +191,7 @@ send_request(struct ul_pool_set *set)
 {
 	struct ul_runtime *runtime = set->core->runtime;
 
-	set->asking = true;
+	set->request_pending = true;
 	ul_mem_call_began(ul_mem_of(runtime));
 	ul_exec_send(&set->core->exec, &runtime->slow, &set->request, on_request);
 }
@@ -205,11 +205,11 @@ ul_pool_low_water(const struct ul_pool_set *set, uint32_t total)
 bool
 ul_pool_may_grow(const struct ul_pool_set *set)
 {
-	return !set->asking && set->total < cap_of(set) && !ul_timer_running(&set->retry);
+	return !set->request_pending && set->total < cap_of(set) && !ul_timer_running(&set->retry);
 }
 
 static void
-ask_for_pool(struct ul_pool_set *set)
+request_pool(struct ul_pool_set *set)
 {
 	uint32_t doubled = UL_MIN(UL_MAX(set->total, set->config.first_pool), set->config.per_pool);
 	uint32_t cap = cap_of(set);
@@ -231,13 +231,13 @@ drain_failed(struct ul_pool_set *set)
 {
 	void (*drained)(void *ctx) = set->drained;
 
-	if (set->asking)
+	if (set->request_pending)
 		return;
 	for (uint32_t number = 0; number < set->slots; number++) {
 		struct ul_pool *pool = set->pools[number];
 
 		if (pool != NULL && pool->free_count == pool->count)
-			disown(set, pool);
+			remove_pool(set, pool);
 	}
 	update_gauge(set);
 	if (set->outgoing != NULL) {
@@ -255,7 +255,7 @@ ul_pool_maintain(struct ul_pool_set *set)
 	if (set->failed)
 		drain_failed(set);
 	else if (set->available <= ul_pool_low_water(set, set->total) && ul_pool_may_grow(set))
-		ask_for_pool(set);
+		request_pool(set);
 }
 
 static void
@@ -289,7 +289,7 @@ release_idle(struct ul_pool_set *set)
 		struct ul_pool *pool = set->pools[number];
 
 		if (is_surplus(set, pool) && set->core->exec.now - pool->last_used >= idle_ns)
-			disown(set, pool);
+			remove_pool(set, pool);
 	}
 	update_gauge(set);
 	if (set->outgoing != NULL)
@@ -304,7 +304,7 @@ on_idle_check(struct ul_timer *timer)
 	if (ul_mem_stopping(ul_mem_of(set->core->runtime)))
 		return;
 	ul_pool_unload(set);
-	if (!set->asking)
+	if (!set->request_pending)
 		release_idle(set);
 	start_idle_timer(set);
 }
@@ -319,7 +319,7 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 	ul_timer_stop(&set->retry);
 	ul_timer_stop(&set->idle);
 	/* Send an empty request, so that the draining starts in a later step, from its answer. */
-	if (!set->asking)
+	if (!set->request_pending)
 		send_request(set);
 }
 
@@ -339,7 +339,7 @@ set_bytes(uint32_t slots)
 
 /* Round and bound the sizes in @config. Returns how many pools the set can have. */
 static uint32_t
-settle(struct ul_pool_config *config, unsigned *shift)
+normalise_config(struct ul_pool_config *config, unsigned *shift)
 {
 	uint32_t slots;
 
@@ -360,35 +360,35 @@ int
 ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
 		   struct ul_pool_set **created)
 {
-	struct ul_pool_config settled = *config;
+	struct ul_pool_config normalised = *config;
 	unsigned shift;
-	uint32_t slots = settle(&settled, &shift);
+	uint32_t slots = normalise_config(&normalised, &shift);
 	struct ul_pool_set *set = ul_alloc(core->runtime, set_bytes(slots), core->node);
 
 	if (set == NULL)
 		return UL_FAIL(-ENOMEM, "no memory for a core's %s: free some", config->name);
 	set->core = core;
-	set->config = settled;
-	if (settled.counters == NULL)
+	set->config = normalised;
+	if (normalised.counters == NULL)
 		set->config.counters = &core->counters;
 	set->shift = shift;
 	set->slots = slots;
 	set->pools = (void *)(set + 1);
-	set->stocked = (void *)(set->pools + slots);
+	set->nonempty = (void *)(set->pools + slots);
 	ul_list_init(&set->waiters[false]);
 	ul_list_init(&set->waiters[true]);
 	ul_timer_init(&set->retry, on_retry);
 	ul_timer_init(&set->idle, on_idle_check);
-	ul_pool_set_cap(set, settled.max_items);
-	if (!settled.deferred) {
+	ul_pool_set_cap(set, normalised.max_items);
+	if (!normalised.deferred) {
 		struct ul_pool *first;
-		int rc = make_pool(set, 0, settled.first_pool, &first);
+		int rc = make_pool(set, 0, normalised.first_pool, &first);
 
 		if (rc != 0) {
 			ul_pool_set_destroy(set);
 			return rc;
 		}
-		adopt(set, first);
+		add_pool(set, first);
 	}
 	*created = set;
 	return 0;

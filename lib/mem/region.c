@@ -279,7 +279,7 @@ run_register(void *arg)
 	const struct ul_region_spec *spec = &request->spec;
 	int rc;
 
-	ul_dpdk_displace(request->mem, spec->start, spec->start + spec->length);
+	ul_dpdk_retire_regions(request->mem, spec->start, spec->start + spec->length);
 	rc = ul_region_add(request->mem, spec, &request->region);
 	if (rc == -ENOMEM)
 		ul_mem_note_pressure(request->mem);

@@ -175,9 +175,9 @@ void ul_dpdk_init(struct ul_mem *mem);
 void ul_dpdk_fini(struct ul_mem *mem);
 
 /* Add a region for DPDK's memory at @addr, if none exists. Returns whether @addr is in one now. */
-bool ul_dpdk_adopt(struct ul_mem *mem, uintptr_t addr);
+bool ul_dpdk_add_region(struct ul_mem *mem, uintptr_t addr);
 
 /* Retire the regions of DPDK's memory that overlap [@start, @end). */
-void ul_dpdk_displace(struct ul_mem *mem, uintptr_t start, uintptr_t end);
+void ul_dpdk_retire_regions(struct ul_mem *mem, uintptr_t start, uintptr_t end);
 
 #endif

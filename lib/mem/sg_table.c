@@ -11,75 +11,75 @@ sg_table_of(struct ul_job *job)
 }
 
 static void
-drop_holds(struct ul_sg_table *sg_table)
+drop_holds(struct ul_sg_table *table)
 {
-	while (sg_table->hold_count != 0)
-		ul_region_drop(sg_table->holds[--sg_table->hold_count]);
+	while (table->hold_count != 0)
+		ul_region_drop(table->holds[--table->hold_count]);
 }
 
 static void
-clear(struct ul_sg_table *sg_table)
+clear(struct ul_sg_table *table)
 {
-	drop_holds(sg_table);
-	sg_table->count = 0;
-	sg_table->span_count = 0;
-	sg_table->lazy = false;
-	sg_table->several = false;
-	sg_table->probe = false;
-	sg_table->registered = false;
-	sg_table->protects = false;
+	drop_holds(table);
+	table->count = 0;
+	table->span_count = 0;
+	table->lazy = false;
+	table->multi_mr = false;
+	table->probe = false;
+	table->registered = false;
+	table->pi_offloaded = false;
 }
 
 static void
-put(struct ul_sg_table *sg_table)
+put(struct ul_sg_table *table)
 {
-	struct ul_domain_core *local = sg_table->job.local;
+	struct ul_domain_core *local = table->job.local;
 
-	if (sg_table->indirect != NULL) {
+	if (table->indirect != NULL) {
 		ul_count(&local->counters->keys_in_use, -1);
-		ul_count(&local->counters->pi_in_use, -(int64_t)sg_table->protects);
-		ul_pool_put(local->keys, sg_table->indirect);
-		sg_table->indirect = NULL;
+		ul_count(&local->counters->pi_in_use, -(int64_t)table->pi_offloaded);
+		ul_pool_put(local->keys, table->indirect);
+		table->indirect = NULL;
 	}
-	if (atomic_load(&sg_table->orphan)) {
-		atomic_store(&sg_table->orphan, false);
+	if (atomic_load(&table->cancelled)) {
+		atomic_store(&table->cancelled, false);
 		atomic_fetch_sub(&local->domain->mem->abandoned_keys, 1);
 	}
-	clear(sg_table);
-	ul_pool_put(local->sg_tables, sg_table);
+	clear(table);
+	ul_pool_put(local->sg_tables, table);
 }
 
 /* Either management thread. */
 static void
-deregister_spans(struct ul_sg_table *sg_table)
+deregister_spans(struct ul_sg_table *table)
 {
-	for (uint32_t i = 0; i < sg_table->span_count; i++) {
-		if (sg_table->spans[i].mr != NULL)
-			sg_table->dev->ops->mr_dereg(sg_table->dev, sg_table->spans[i].mr);
-		sg_table->spans[i].mr = NULL;
+	for (uint32_t i = 0; i < table->span_count; i++) {
+		if (table->spans[i].mr != NULL)
+			table->dev->ops->mr_dereg(table->dev, table->spans[i].mr);
+		table->spans[i].mr = NULL;
 	}
-	ul_headroom_release(sg_table->job.local->domain->mem, sg_table->sink_bytes);
-	sg_table->sink_bytes = 0;
+	ul_headroom_release(table->job.local->domain->mem, table->sink_bytes);
+	table->sink_bytes = 0;
 }
 
 /* Runs on the control thread. */
 static void
-unmap_key(struct ul_sg_table *sg_table)
+unmap_key(struct ul_sg_table *table)
 {
-	if (ul_list_empty(&sg_table->mapped_link))
+	if (ul_list_empty(&table->mapped_link))
 		return;
-	ul_list_remove(&sg_table->mapped_link);
-	sg_table->dev->ops->key_unmap(sg_table->dev, sg_table->indirect->key);
+	ul_list_remove(&table->mapped_link);
+	table->dev->ops->key_unmap(table->dev, table->indirect->key);
 }
 
 void
 ul_sg_tables_sweep(struct ul_mem *mem)
 {
 	UL_LIST_FOREACH(node, &mem->mapped_sg_tables) {
-		struct ul_sg_table *sg_table = UL_CONTAINER(node, struct ul_sg_table, mapped_link);
+		struct ul_sg_table *table = UL_CONTAINER(node, struct ul_sg_table, mapped_link);
 
-		if (atomic_load(&sg_table->orphan))
-			unmap_key(sg_table);
+		if (atomic_load(&table->cancelled))
+			unmap_key(table);
 	}
 }
 
@@ -93,21 +93,21 @@ run_undo(struct ul_job *job)
 
 /* Fetch the result of the device's check of a sink's tuples. The outcome is as ul_pi_write()'s. */
 static int
-collect_tuples(const struct ul_sg_table *sg_table, struct ul_map *map)
+collect_tuples(const struct ul_sg_table *table, struct ul_map *map)
 {
 	const struct ulnet_pi *pi = map->buf->pi;
-	const struct ul_key *key = sg_table->indirect->key;
+	const struct ul_key *key = table->indirect->key;
 	uint32_t first = map->offset / ul_pi_unit(pi), count = map->arrived / ul_pi_unit(pi);
 	uint32_t block = 0;
 
 	if (!ul_pi_is_whole(pi, map->offset, map->arrived))
 		return -EINVAL;
-	map->fault.field = sg_table->dev->ops->key_check(key, count, &block);
+	map->fault.field = table->dev->ops->key_check(key, count, &block);
 	if (map->fault.field != 0) {
 		map->fault.block = first + block;
 		return -EBADMSG;
 	}
-	ul_pi_keep(pi, first, count, sg_table->dev->ops->key_tuples(key));
+	ul_pi_store_tuples(pi, first, count, table->dev->ops->key_tuples(key));
 	return 0;
 }
 
@@ -116,8 +116,8 @@ finish_undo(struct ul_job *job)
 {
 	struct ul_map *map = job->map;
 
-	if (map != NULL && map->sink && sg_table_of(job)->protects && map->arrived != 0)
-		map->verdict = collect_tuples(sg_table_of(job), map);
+	if (map != NULL && map->sink && sg_table_of(job)->pi_offloaded && map->arrived != 0)
+		map->pi_status = collect_tuples(sg_table_of(job), map);
 	put(sg_table_of(job));
 	if (map != NULL)
 		ul_map_revoked(map);
@@ -125,83 +125,82 @@ finish_undo(struct ul_job *job)
 
 /* Free an sg_table. If it has MRs or a key, the control thread removes those while @map waits. */
 static int
-undo(struct ul_sg_table *sg_table, struct ul_map *map)
+undo(struct ul_sg_table *table, struct ul_map *map)
 {
 	static const struct ul_job_type type = {.run = run_undo, .finish = finish_undo};
 
-	if (sg_table->registered || sg_table->indirect != NULL)
-		return ul_job_batch_send(&sg_table->job.local->control, &sg_table->job, &type, map);
-	put(sg_table);
+	if (table->registered || table->indirect != NULL)
+		return ul_job_batch_send(&table->job.local->control, &table->job, &type, map);
+	put(table);
 	return 0;
 }
 
 int
 ul_sg_table_release(struct ul_map *map)
 {
-	struct ul_sg_table *sg_table = map->sg_table;
+	struct ul_sg_table *table = map->sg_table;
 
 	map->sg_table = NULL;
-	return undo(sg_table, map);
+	return undo(table, map);
 }
 
 void
 ul_sg_table_abandon(struct ul_map *map)
 {
-	struct ul_sg_table *sg_table = map->sg_table;
+	struct ul_sg_table *table = map->sg_table;
 
 	map->sg_table = NULL;
 	/* Drop the holds now. Whoever then removes one of the regions unmaps this key first. */
-	if (sg_table->indirect != NULL) {
-		atomic_store(&sg_table->orphan, true);
+	if (table->indirect != NULL) {
+		atomic_store(&table->cancelled, true);
 		atomic_fetch_add(&map->local->domain->mem->abandoned_keys, 1);
 	}
-	drop_holds(sg_table);
+	drop_holds(table);
 	if (map->job != NULL)
 		ul_job_abandon(map->job);
 	else
-		undo(sg_table, NULL);
+		undo(table, NULL);
 }
 
 /* Runs on the control thread. */
 static int
 run_key(struct ul_job *job)
 {
-	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_sg_table *table = sg_table_of(job);
 	struct ul_domain *domain = job->local->domain;
 	struct ul_counters *counters = domain->settings.control_counters;
 	int rc;
 
-	if (atomic_load(&sg_table->orphan))
+	if (atomic_load(&table->cancelled))
 		return -ECANCELED;
-	if (sg_table->protects)
-		rc = sg_table->dev->ops->key_protect(sg_table->dev, sg_table->indirect->key,
-						     sg_table->entries, sg_table->count,
-						     &sg_table->protection);
+	if (table->pi_offloaded)
+		rc = table->dev->ops->key_protect(table->dev, table->indirect->key, table->entries,
+						  table->count, &table->protection);
 	else
-		rc = sg_table->dev->ops->key_map(sg_table->dev, sg_table->indirect->key,
-						 sg_table->entries, sg_table->count);
-	ul_count(&counters->pi_offloads, rc == 0 && sg_table->protects);
+		rc = table->dev->ops->key_map(table->dev, table->indirect->key, table->entries,
+					      table->count);
+	ul_count(&counters->pi_offloads, rc == 0 && table->pi_offloaded);
 	ul_count(rc == 0 ? &counters->fast_regs : &counters->reg_failures, 1);
 	if (rc == 0)
-		ul_list_append(&domain->mem->mapped_sg_tables, &sg_table->mapped_link);
+		ul_list_append(&domain->mem->mapped_sg_tables, &table->mapped_link);
 	return rc;
 }
 
 static void
 finish_key(struct ul_job *job)
 {
-	struct ul_sg_table *sg_table = sg_table_of(job);
-	const struct ul_key *key = sg_table->indirect->key;
+	struct ul_sg_table *table = sg_table_of(job);
+	const struct ul_key *key = table->indirect->key;
 	struct ul_map *map = job->map;
 
 	if (map == NULL) {
-		undo(sg_table, NULL);
+		undo(table, NULL);
 		return;
 	}
 	map->rkey = key->rkey;
 	if (!map->sink) {
-		sg_table->entries[0] = (struct ul_sge){key->addr, map->length, key->rkey};
-		sg_table->count = 1;
+		table->entries[0] = (struct ul_sge){key->addr, map->length, key->rkey};
+		table->count = 1;
 	}
 	map->stage = UL_MAP_READY;
 	map->no_key = job->status == -ENOTSUP;
@@ -225,26 +224,26 @@ ul_sg_table_acquire_key(struct ul_map *map)
 		.finish = finish_key,
 		.makes_key = true,
 	};
-	struct ul_sg_table *sg_table = map->sg_table;
+	struct ul_sg_table *table = map->sg_table;
 
 	if (map->sink)
-		sg_table->indirect = ul_map_take(map, map->local->keys);
+		table->indirect = ul_map_take(map, map->local->keys);
 	else if (!ul_pool_has_waiters(map->local->keys, false))
-		sg_table->indirect = ul_pool_get(map->local->keys);
-	if (sg_table->indirect == NULL)
+		table->indirect = ul_pool_get(map->local->keys);
+	if (table->indirect == NULL)
 		return map->sink ? -EINPROGRESS : bounce_source(map);
-	ul_count(&map->local->counters->pi_in_use, sg_table->protects);
+	ul_count(&map->local->counters->pi_in_use, table->pi_offloaded);
 	ul_count(&map->local->counters->keys_in_use, 1);
-	return ul_job_batch_send(&map->local->control, &sg_table->job, &type, map);
+	return ul_job_batch_send(&map->local->control, &table->job, &type, map);
 }
 
 static int
-fill_spans(const struct ul_sg_table *sg_table, struct ul_domain *domain)
+fill_spans(const struct ul_sg_table *table, struct ul_domain *domain)
 {
 	int rc = 0;
 
-	for (uint32_t i = 0; rc == 0 && i < sg_table->span_count; i++)
-		rc = ul_region_fill(domain, sg_table->spans[i].addr, sg_table->spans[i].length);
+	for (uint32_t i = 0; rc == 0 && i < table->span_count; i++)
+		rc = ul_region_fill(domain, table->spans[i].addr, table->spans[i].length);
 	return rc;
 }
 
@@ -273,7 +272,7 @@ finish_lazy(struct ul_job *job)
 	 * Try the lazy region only once. Its MR's range may have a hole, be too large to pin or
 	 * have been evicted again, while registering just the transfer's range may still work.
 	 */
-	map->no_lazy = true;
+	map->lazy_tried = true;
 	ul_map_resume(map, UL_JOB_AGAIN);
 }
 
@@ -287,12 +286,12 @@ register_lazy(struct ul_map *map)
 }
 
 static bool
-adopt_spans(const struct ul_sg_table *sg_table, struct ul_mem *mem)
+add_dpdk_regions(const struct ul_sg_table *table, struct ul_mem *mem)
 {
 	bool any = false;
 
-	for (uint32_t i = 0; i < sg_table->span_count; i++)
-		any |= ul_dpdk_adopt(mem, sg_table->spans[i].addr);
+	for (uint32_t i = 0; i < table->span_count; i++)
+		any |= ul_dpdk_add_region(mem, table->spans[i].addr);
 	return any;
 }
 
@@ -300,55 +299,55 @@ adopt_spans(const struct ul_sg_table *sg_table, struct ul_mem *mem)
 static int
 run_spans(struct ul_job *job)
 {
-	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_sg_table *table = sg_table_of(job);
 	struct ul_domain *domain = job->local->domain;
 	uint64_t bytes = 0;
 	int rc = 0;
 
-	if (sg_table->may_adopt && adopt_spans(sg_table, domain->mem))
+	if (table->try_dpdk && add_dpdk_regions(table, domain->mem))
 		return UL_JOB_AGAIN;
-	for (uint32_t i = 0; rc == 0 && i < sg_table->span_count; i++) {
-		struct ul_span *span = &sg_table->spans[i];
+	for (uint32_t i = 0; rc == 0 && i < table->span_count; i++) {
+		struct ul_span *span = &table->spans[i];
 
 		rc = atomic_load(&job->abandoned)
 			     ? -ECANCELED
-			     : ul_domain_register(domain, span->addr, span->length,
-						  sg_table->access, &span->mr);
+			     : ul_domain_register(domain, span->addr, span->length, table->access,
+						  &span->mr);
 		ul_count(&domain->settings.slow_counters->temp_regs, rc == 0);
 		bytes += span->length;
 	}
-	if (rc == 0 && (sg_table->access & UL_ACCESS_BIND)) {
+	if (rc == 0 && (table->access & UL_ACCESS_BIND)) {
 		rc = ul_headroom_admit(domain, bytes);
-		sg_table->sink_bytes = rc == 0 ? bytes : 0;
+		table->sink_bytes = rc == 0 ? bytes : 0;
 	}
-	if (rc != 0 || sg_table->probe) {
-		deregister_spans(sg_table);
+	if (rc != 0 || table->probe) {
+		deregister_spans(table);
 		return rc;
 	}
-	for (uint32_t i = 0; i < sg_table->count; i++)
-		if (sg_table->span_of[i] != UL_NO_SPAN)
-			sg_table->entries[i].lkey = sg_table->spans[sg_table->span_of[i]].mr->lkey;
+	for (uint32_t i = 0; i < table->count; i++)
+		if (table->span_of[i] != UL_NO_SPAN)
+			table->entries[i].lkey = table->spans[table->span_of[i]].mr->lkey;
 	return 0;
 }
 
 static void
 finish_spans(struct ul_job *job)
 {
-	struct ul_sg_table *sg_table = sg_table_of(job);
+	struct ul_sg_table *table = sg_table_of(job);
 	struct ul_map *map = job->map;
 	int status = job->status;
 
-	sg_table->registered = status == 0 && !sg_table->probe;
+	table->registered = status == 0 && !table->probe;
 	if (map == NULL) {
-		undo(sg_table, NULL);
+		undo(table, NULL);
 		return;
 	}
-	map->no_adopt |= status == UL_JOB_AGAIN;
-	if (sg_table->probe) {
+	map->dpdk_tried |= status == UL_JOB_AGAIN;
+	if (table->probe) {
 		map->stage = UL_MAP_BOUNCE;
 		ul_sg_table_release(map);
 	} else {
-		map->stage = map->sink || sg_table->protects ? UL_MAP_KEY : UL_MAP_READY;
+		map->stage = map->sink || table->pi_offloaded ? UL_MAP_KEY : UL_MAP_READY;
 	}
 	ul_map_resume(map, status);
 }
@@ -357,11 +356,11 @@ static int
 register_spans(struct ul_map *map, unsigned sink_access)
 {
 	static const struct ul_job_type type = {.run = run_spans, .finish = finish_spans};
-	struct ul_sg_table *sg_table = map->sg_table;
+	struct ul_sg_table *table = map->sg_table;
 
-	sg_table->access = map->sink ? sink_access : 0;
-	sg_table->may_adopt = !map->no_adopt;
-	return ul_job_batch_send(&map->local->slow, &sg_table->job, &type, map);
+	table->access = map->sink ? sink_access : 0;
+	table->try_dpdk = !map->dpdk_tried;
+	return ul_job_batch_send(&map->local->slow, &table->job, &type, map);
 }
 
 /* Use a bounce buffer. The core will copy, so first check unknown memory by registering it. */
@@ -386,12 +385,12 @@ takes_fragments(struct ul_map *map)
 {
 	const struct ul_domain *domain = map->local->domain;
 	uint32_t map_on_demand = domain->settings.map_on_demand;
-	const struct ul_sg_table *sg_table = map->sg_table;
+	const struct ul_sg_table *table = map->sg_table;
 
 	if (map->mode != UL_REG_GLOBAL)
 		return false;
-	if (map_on_demand == 0 || sg_table->count < UL_MAX(map_on_demand, 2))
-		return !sg_table->several && sg_table->count <= map->max_frags;
+	if (map_on_demand == 0 || table->count < UL_MAX(map_on_demand, 2))
+		return !table->multi_mr && table->count <= map->max_frags;
 	if (domain->dev->caps.windows)
 		map->mode = UL_REG_FASTREG;
 	return false;
@@ -402,14 +401,14 @@ takes_fragments(struct ul_map *map)
  * reports a wrong tuple only after sending it, so a source with metadata is checked in software.
  */
 static bool
-offloads(const struct ul_map *map, struct ul_sg_table *sg_table)
+offloads(const struct ul_map *map, struct ul_sg_table *table)
 {
 	const struct ulnet_pi *pi = map->buf->pi;
 
-	if (!sg_table->dev->caps.integrity || !map->local->domain->settings.pi_offload ||
+	if (!table->dev->caps.integrity || !map->local->domain->settings.pi_offload ||
 	    map->no_key || (!map->sink && pi->meta != NULL))
 		return false;
-	sg_table->protection = (struct ul_protection){
+	table->protection = (struct ul_protection){
 		.block_size = pi->block_size,
 		.blocks = map->length / ul_pi_unit(pi),
 		.unchecked = pi->unchecked,
@@ -417,7 +416,7 @@ offloads(const struct ul_map *map, struct ul_sg_table *sg_table)
 		.app_tag = pi->app_tag,
 		.sink = map->sink,
 	};
-	sg_table->protects = true;
+	table->pi_offloaded = true;
 	return true;
 }
 
@@ -425,33 +424,33 @@ int
 ul_sg_table_acquire(struct ul_map *map)
 {
 	struct ul_domain_core *local = map->local;
-	struct ul_sg_table *sg_table = ul_map_take(map, local->sg_tables);
+	struct ul_sg_table *table = ul_map_take(map, local->sg_tables);
 	bool fragments, keyed;
 
-	if (sg_table == NULL)
+	if (table == NULL)
 		return -EINPROGRESS;
-	map->sg_table = sg_table;
-	sg_table->job.local = local;
-	sg_table->dev = local->domain->dev;
-	ul_list_init(&sg_table->mapped_link);
-	if ((map->buf->pi != NULL && !offloads(map, sg_table)) || !ul_build_sg_entries(map))
+	map->sg_table = table;
+	table->job.local = local;
+	table->dev = local->domain->dev;
+	ul_list_init(&table->mapped_link);
+	if ((map->buf->pi != NULL && !offloads(map, table)) || !ul_build_sg_entries(map))
 		return choose_bounce(map);
-	fragments = map->sink && !sg_table->protects && takes_fragments(map);
-	keyed = sg_table->protects || (map->sink && !fragments);
-	if (keyed && (map->no_key || sg_table->count > sg_table->dev->caps.max_indirect) &&
-	    !(sg_table->lazy && sg_table->count == 1))
+	fragments = map->sink && !table->pi_offloaded && takes_fragments(map);
+	keyed = table->pi_offloaded || (map->sink && !fragments);
+	if (keyed && (map->no_key || table->count > table->dev->caps.max_indirect) &&
+	    !(table->lazy && table->count == 1))
 		return choose_bounce(map);
-	if (sg_table->lazy)
+	if (table->lazy)
 		return register_lazy(map);
-	if (sg_table->span_count != 0)
+	if (table->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND);
 	if (keyed) {
 		map->stage = UL_MAP_KEY;
 		return ul_sg_table_acquire_key(map);
 	}
 	if (fragments) {
-		map->rkey = sg_table->mr->rkey;
-		map->frag_count = sg_table->count;
+		map->rkey = table->mr->rkey;
+		map->frag_count = table->count;
 		ul_count(&local->counters->global_keys, 1);
 	}
 	map->stage = UL_MAP_READY;
@@ -461,12 +460,12 @@ ul_sg_table_acquire(struct ul_map *map)
 unsigned
 ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length)
 {
-	const struct ul_sg_table *sg_table = map->sg_table;
+	const struct ul_sg_table *table = map->sg_table;
 	uint32_t left = *length;
 	unsigned count = 0;
 
-	while (count < max && left != 0 && map->cursor < sg_table->count) {
-		const struct ul_sge *entry = &sg_table->entries[map->cursor];
+	while (count < max && left != 0 && map->cursor < table->count) {
+		const struct ul_sge *entry = &table->entries[map->cursor];
 		uint32_t take = UL_MIN(left, entry->length - map->consumed);
 
 		sge[count++] = (struct ul_sge){entry->addr + map->consumed, take, entry->lkey};
@@ -484,11 +483,11 @@ ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_
 struct ul_frag
 ul_map_next_list_frag(struct ul_map *map)
 {
-	const struct ul_sg_table *sg_table = map->sg_table;
+	const struct ul_sg_table *table = map->sg_table;
 	const struct ul_sge *entry;
 
-	if (sg_table->indirect != NULL)
-		return (struct ul_frag){sg_table->indirect->key->addr, map->length};
-	entry = &sg_table->entries[map->cursor++];
+	if (table->indirect != NULL)
+		return (struct ul_frag){table->indirect->key->addr, map->length};
+	entry = &table->entries[map->cursor++];
 	return (struct ul_frag){entry->addr, entry->length};
 }

@@ -54,7 +54,7 @@ finish_removal(struct ul_job *job)
 	if (map != NULL)
 		ul_map_revoked(map);
 	else
-		ul_maps_feed(local);
+		ul_maps_retry_nomem(local);
 }
 
 static const struct ul_job_type removal = {.run = run_removal, .finish = finish_removal};
@@ -148,7 +148,7 @@ keep(struct ul_domain_core *local, struct ul_temp_mr *temp_mr)
 	cache->last_used = local->core->exec.now;
 	ul_count(&local->counters->cache_keys, 1);
 	if (cache->count >= cache->trigger || ul_pool_has_waiters(local->temp_mrs, false) ||
-	    !ul_list_empty(&local->starved))
+	    !ul_list_empty(&local->nomem_waiters))
 		ul_key_cache_flush(local);
 	else if (!ul_timer_running(&cache->timer))
 		start_ageing(local);
@@ -172,7 +172,7 @@ run_registration(struct ul_job *job)
 	struct ul_mr *mr;
 	int rc;
 
-	if (temp_mr->may_adopt && ul_dpdk_adopt(domain->mem, temp_mr->addr))
+	if (temp_mr->try_dpdk && ul_dpdk_add_region(domain->mem, temp_mr->addr))
 		return UL_JOB_AGAIN;
 	rc = ul_domain_register(domain, temp_mr->addr, temp_mr->length,
 				UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE, &mr);
@@ -215,7 +215,7 @@ finish_registration(struct ul_job *job)
 		give(map, temp_mr_of(job));
 	if (map == NULL)
 		return;
-	map->no_adopt |= status == UL_JOB_AGAIN;
+	map->dpdk_tried |= status == UL_JOB_AGAIN;
 	ul_map_resume(map, status);
 }
 
@@ -253,7 +253,7 @@ ul_temp_mr_acquire(struct ul_map *map)
 	temp_mr->length = map->length;
 	temp_mr->region = keeps ? map->region : NULL;
 	temp_mr->serial = keeps ? map->serial : 0;
-	temp_mr->may_adopt = map->region == NULL && !map->no_adopt;
+	temp_mr->try_dpdk = map->region == NULL && !map->dpdk_tried;
 	ul_list_init(&temp_mr->region_link);
 	ul_count(&local->counters->cache_misses, keeps);
 	return ul_job_batch_send(&local->slow, &temp_mr->job, keeps ? &cached : &once, map);

@@ -20,7 +20,7 @@ batch_bytes(uint32_t size)
 }
 
 void
-ul_window_hand_on(struct ul_mapper *mapper, struct ul_window *window)
+ul_window_put(struct ul_mapper *mapper, struct ul_window *window)
 {
 	struct ul_map *map = UL_LIST_FIRST(&mapper->waiters, struct ul_map, waiter.link);
 	const struct ul_domain_core *local = mapper->local;
@@ -43,16 +43,16 @@ on_answer(struct ul_call *call)
 {
 	struct ul_mapper *mapper = UL_CONTAINER(call, struct ul_mapper, call);
 
-	mapper->asking = false;
+	mapper->request_pending = false;
 	if (mapper->stopped)
 		return;
 	mapper->count += mapper->made;
 	for (uint32_t i = 0; i < mapper->made; i++)
-		ul_window_hand_on(mapper, &mapper->batches->windows[i]);
+		ul_window_put(mapper, &mapper->batches->windows[i]);
 	if (mapper->made == 0)
 		ul_timer_start(&mapper->local->core->exec.timers, &mapper->retry, RETRY_MS);
 	else if (mapper->free == NULL)
-		ul_windows_ask(mapper);
+		ul_windows_request(mapper);
 }
 
 /* Create a batch of windows. Returns 0, or the error that cut the batch short. */
@@ -89,26 +89,26 @@ on_request(struct ul_call *call)
 	struct ul_exec *control = &domain->mem->runtime.control;
 	int rc = make_windows(mapper);
 
-	if (mapper->made == 0 && !mapper->complained)
+	if (mapper->made == 0 && !mapper->warned)
 		ul_log_limited(&control->log_limit, control->now, ULNET_LOG_WARNING,
 			       "%s makes no more memory windows (%s), so transfers wait: lower "
 			       "peer_credits, or choose another registration",
 			       domain->dev->name, strerror(-rc));
-	mapper->complained = mapper->made == 0;
+	mapper->warned = mapper->made == 0;
 	ul_count(&domain->settings.control_counters->windows, mapper->made);
 	mapper->total += mapper->made;
 	ul_exec_send(control, &mapper->local->core->exec, call, on_answer);
 }
 
 int
-ul_windows_ask(struct ul_mapper *mapper)
+ul_windows_request(struct ul_mapper *mapper)
 {
 	struct ulnet_core *core = mapper->local->core;
 
-	if (mapper->asking || mapper->stopped || mapper->count == MAX_WINDOWS ||
+	if (mapper->request_pending || mapper->stopped || mapper->count == MAX_WINDOWS ||
 	    ul_timer_running(&mapper->retry))
 		return 0;
-	mapper->asking = true;
+	mapper->request_pending = true;
 	ul_exec_send(&core->exec, &core->runtime->control, &mapper->call, on_request);
 	return 0;
 }
@@ -119,7 +119,7 @@ on_retry(struct ul_timer *timer)
 	struct ul_mapper *mapper = UL_CONTAINER(timer, struct ul_mapper, retry);
 
 	if (mapper->free == NULL)
-		ul_windows_ask(mapper);
+		ul_windows_request(mapper);
 }
 
 int
@@ -130,7 +130,7 @@ ul_window_acquire(struct ul_map *map)
 	if (mapper->free != NULL)
 		map->window = ul_window_take(mapper);
 	if (mapper->free == NULL)
-		ul_windows_ask(mapper);
+		ul_windows_request(mapper);
 	if (map->window != NULL)
 		return 0;
 	map->waiter.since = map->local->core->exec.now;
@@ -168,7 +168,7 @@ ul_mapper_destroy(struct ul_mapper *mapper)
 {
 	const struct ul_domain *domain = mapper->local->domain;
 
-	assert(!mapper->asking && !ul_timer_running(&mapper->retry));
+	assert(!mapper->request_pending && !ul_timer_running(&mapper->retry));
 	ul_count(&domain->settings.control_counters->windows, -(int64_t)mapper->total);
 	while (mapper->batches != NULL) {
 		struct ul_window_batch *batch = mapper->batches;

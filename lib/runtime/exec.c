@@ -209,14 +209,14 @@ static UL_INLINE bool
 now_is_recent(struct ul_exec *exec)
 {
 	struct timespec coarse;
-	uint64_t jiffy;
+	uint64_t coarse_now;
 
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
-	jiffy = (uint64_t)coarse.tv_sec << 32 | (uint64_t)coarse.tv_nsec;
-	if (jiffy == exec->jiffy && exec->steps_on_now-- != 0)
+	coarse_now = (uint64_t)coarse.tv_sec << 32 | (uint64_t)coarse.tv_nsec;
+	if (coarse_now == exec->coarse_now && exec->now_reuses-- != 0)
 		return true;
-	exec->jiffy = jiffy;
-	exec->steps_on_now = STEPS_PER_READING - 1;
+	exec->coarse_now = coarse_now;
+	exec->now_reuses = STEPS_PER_READING - 1;
 	return false;
 }
 
@@ -256,12 +256,12 @@ ul_exec_busy(const struct ul_exec *exec)
 	return ul_exec_has_calls(exec) || exec->backlog.head != NULL;
 }
 
-static _Thread_local bool on_lane;
+static _Thread_local bool on_mgmt_thread;
 
 void
-ul_exec_set_lane_thread(bool is_lane)
+ul_exec_set_mgmt_thread(bool is_mgmt)
 {
-	on_lane = is_lane;
+	on_mgmt_thread = is_mgmt;
 }
 
 /* A call from a thread that waits for it. */
@@ -286,21 +286,21 @@ run_sync_call(struct ul_call *call)
 }
 
 int
-ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg)
+ul_exec_run(struct ul_exec *exec, int (*fn)(void *arg), void *arg)
 {
 	struct sync_call sync_call = {
-		.call = {.fn = run_sync_call, .to = lane}, .fn = fn, .arg = arg};
+		.call = {.fn = run_sync_call, .to = exec}, .fn = fn, .arg = arg};
 
-	if (!lane->runtime->threaded) {
-		UL_RUN_AS(lane);
+	if (!exec->runtime->threaded) {
+		UL_RUN_AS(exec);
 		return fn(arg);
 	}
-	if (on_lane)
+	if (on_mgmt_thread)
 		return UL_FAIL(-EDEADLK, "peer_fn and log handlers cannot call into the engine: "
 					 "leave that to another thread");
 	snprintf(sync_call.error, sizeof(sync_call.error), "%s", ulnet_last_error());
 	sem_init(&sync_call.done, 0, 0);
-	while (!post(lane, &sync_call.call))
+	while (!post(exec, &sync_call.call))
 		sched_yield();
 	while (sem_wait(&sync_call.done) != 0)
 		;

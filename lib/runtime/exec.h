@@ -39,8 +39,8 @@ struct ul_exec {
 
 	/* Used only by the executor's own thread. */
 	uint64_t now UL_ALIGNED;      /* ns; read in this step or one of the last few */
-	uint64_t jiffy;               /* CLOCK_MONOTONIC_COARSE when now was read */
-	uint32_t steps_on_now;        /* further steps that may reuse now */
+	uint64_t coarse_now;          /* CLOCK_MONOTONIC_COARSE when now was read */
+	uint32_t now_reuses;          /* further steps that may reuse now */
 	struct ul_call_queue local;   /* calls that it sent to itself */
 	struct ul_call_queue backlog; /* outgoing calls that found the inbox full */
 	struct ul_log_limit log_limit;
@@ -83,10 +83,10 @@ void ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call
  * Run @fn on the control or slow thread @exec, wait, and return its result and its error text.
  * Thread: any other. On those two, as in peer_fn or a log handler, it fails with -EDEADLK.
  */
-int ul_exec_run(struct ul_exec *lane, int (*fn)(void *arg), void *arg);
+int ul_exec_run(struct ul_exec *exec, int (*fn)(void *arg), void *arg);
 
 /* Mark the calling thread as the control or slow thread, for the check in ul_exec_run(). */
-void ul_exec_set_lane_thread(bool is_lane);
+void ul_exec_set_mgmt_thread(bool is_mgmt);
 
 /* Run a bounded number of calls and timers; return how many. */
 unsigned ul_exec_step(struct ul_exec *exec);

@@ -75,7 +75,7 @@ ul_sleep_unwatch(struct ulnet_core *core, int fd, bool *watched)
 
 /* Set timer_fd to fire by @when. An earlier setting is kept: it costs only a spare wake-up. */
 static void
-wake_by(struct ul_sleep *sleep, uint64_t when, uint64_t now)
+set_timer_fd(struct ul_sleep *sleep, uint64_t when, uint64_t now)
 {
 	struct itimerspec in = {
 		.it_value = {(time_t)((when - now) / SECOND), (long)((when - now) % SECOND)},
@@ -111,7 +111,7 @@ arm(struct ulnet_core *core)
 	/* No file descriptor signals that a full inbox has room again, so retry every 1 ms. */
 	enum ul_rest rest = core->exec.backlog.head != NULL ? UL_REST_NAP : UL_REST_SLEEP;
 
-	core->exec.steps_on_now = 0; /* the next poll must see which timers are due */
+	core->exec.now_reuses = 0; /* the next poll must see which timers are due */
 	if (next <= now || has_work(core))
 		return false;
 	for (unsigned i = 0; i < core->polled_count; i++) {
@@ -124,7 +124,7 @@ arm(struct ulnet_core *core)
 		disarm_sources(core);
 		return false;
 	}
-	wake_by(&core->sleep, rest == UL_REST_NAP ? UL_MIN(next, now + NAP_NS) : next, now);
+	set_timer_fd(&core->sleep, rest == UL_REST_NAP ? UL_MIN(next, now + NAP_NS) : next, now);
 	core->activity = UL_CORE_ARMED;
 	return true;
 }
@@ -135,7 +135,7 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 {
 	struct epoll_event events[EVENTS];
 	int count = epoll_wait(core->sleep.epoll_fd, events, EVENTS, timeout_ms);
-	bool stirred = false;
+	bool fd_ready = false;
 	uint64_t unused;
 
 	for (int i = 0; i < count; i++) {
@@ -144,13 +144,13 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 		if (fd == core->exec.wake_fd)
 			eventfd_read(fd, &unused);
 		if (fd != core->sleep.timer_fd)
-			stirred = true;
+			fd_ready = true;
 		else if (read(fd, &unused, sizeof(unused)) > 0)
 			core->sleep.timer_at = UINT64_MAX;
 	}
 	disarm_sources(core);
 	core->exec.now = ul_now(core->runtime); /* the pollers run before the executor reads it */
-	return count < 0 ? -EINTR : stirred;
+	return count < 0 ? -EINTR : fd_ready;
 }
 
 UL_COLD void
@@ -160,7 +160,7 @@ ul_sleep_disarm(struct ulnet_core *core)
 }
 
 static bool
-take_wake(struct ulnet_core *core)
+consume_wake(struct ulnet_core *core)
 {
 	return atomic_load(&core->sleep.woken) && atomic_exchange(&core->sleep.woken, false);
 }
@@ -172,7 +172,7 @@ ulnet_core_wake(struct ulnet_core *core)
 
 	if (core == NULL)
 		return;
-	/* An exchange, not a store, so that take_wake() synchronises with all earlier wakers. */
+	/* An exchange, not a store, so that consume_wake() synchronises with all earlier wakers. */
 	atomic_exchange(&core->sleep.woken, true);
 	ul_exec_wake(&core->exec);
 	errno = saved;
@@ -209,7 +209,7 @@ ulnet_core_arm(struct ulnet_core *core)
 		ul_sleep_disarm(core);
 	if (!arm(core))
 		return -EAGAIN;
-	if (take_wake(core))
+	if (consume_wake(core))
 		eventfd_write(core->exec.wake_fd, 1);
 	return 0;
 }
@@ -231,7 +231,7 @@ ulnet_wait(struct ulnet_core *core, int timeout_ms)
 	now = ul_now(core->runtime);
 	until = timeout_ms >= 0 ? now + (uint64_t)timeout_ms * UL_MS : UINT64_MAX;
 	spin_until = now + SPIN_NS;
-	while (!take_wake(core) && now < until) {
+	while (!consume_wake(core) && now < until) {
 		bool restart_spin = now >= spin_until;
 
 		if (restart_spin && arm(core)) {

@@ -3,7 +3,7 @@
 #include "runtime/timer.h"
 
 /* The most timers that one run examines, and the most that it fires. */
-#define SIFT_BUDGET 256
+#define SCAN_BUDGET 256
 #define FIRE_BUDGET 32
 
 void
@@ -44,7 +44,7 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 	struct ul_timer *timer;
 
 	advance(timers, now);
-	for (unsigned n = 0; n < SIFT_BUDGET && fired < FIRE_BUDGET; n++) {
+	for (unsigned n = 0; n < SCAN_BUDGET && fired < FIRE_BUDGET; n++) {
 		timer = UL_LIST_FIRST(&timers->sifted, struct ul_timer, link);
 		if (timer == NULL)
 			break;
@@ -56,7 +56,7 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 		timer->fn(timer);
 		fired++;
 	}
-	for (unsigned n = 0; n < SIFT_BUDGET; n++) {
+	for (unsigned n = 0; n < SCAN_BUDGET; n++) {
 		timer = UL_LIST_FIRST(&timers->fresh, struct ul_timer, link);
 		if (timer == NULL)
 			break;

@@ -14,7 +14,7 @@ typedef void ul_timer_fn(struct ul_timer *timer);
 struct ul_timer {
 	struct ul_list link;
 	ul_timer_fn *fn;
-	uint64_t when; /* the delay while on the started list, then the expiry time */
+	uint64_t when; /* the delay while on the fresh list, then the expiry time */
 };
 
 struct ul_timers {

@@ -66,10 +66,10 @@ ulnet_timer_start(struct ulnet_timer *timer, uint32_t delay_ms)
 void
 ulnet_timer_stop(struct ulnet_timer *timer)
 {
-	bool borrowed =
+	bool locked =
 		UL_UNLIKELY(!ul_core_is_attached(timer->core)) && ul_core_take(timer->core) == 0;
 
 	ul_timer_stop(&timer->timer);
-	if (borrowed)
+	if (locked)
 		ul_core_leave(timer->core);
 }

@@ -101,7 +101,7 @@ sweep(const char *parent)
 
 /* Create @path. Refuse one that another user owns, as that user could replace our socket. */
 static int
-make_own(const char *path)
+make_own_dir(const char *path)
 {
 	struct stat info;
 
@@ -115,10 +115,10 @@ make_own(const char *path)
 static int
 make_directories(const char *parent, bool staged)
 {
-	int rc = base_is_private ? make_own(base) : 0;
+	int rc = base_is_private ? make_own_dir(base) : 0;
 
 	if (rc == 0)
-		rc = make_own(parent);
+		rc = make_own_dir(parent);
 	if (rc != 0 || !staged)
 		return rc;
 	snprintf(staging_dir, sizeof(staging_dir), "%s/" STAGING_NAME, parent);
@@ -208,7 +208,7 @@ static int
 link_socket(const char *from)
 {
 	struct sockaddr_un to = {.sun_family = AF_UNIX};
-	int rc = make_own(own_dir);
+	int rc = make_own_dir(own_dir);
 
 	for (unsigned suffix = 0; rc == 0 && suffix <= MAX_SUFFIX; suffix++) {
 		if (snprintf(to.sun_path, PATH_SIZE,

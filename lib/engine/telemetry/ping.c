@@ -68,7 +68,7 @@ send_ping(struct ul_call *call)
 
 /* Runs on the control thread, because DPDK's thread is no executor and cannot send a call. */
 static int
-hand_over(void *arg)
+send_to_core(void *arg)
 {
 	struct slot *slot = arg;
 
@@ -88,7 +88,7 @@ start_on(struct ulnet_engine *engine, struct slot *slot)
 		if (slot->core->state == UL_CORE_ATTACHED &&
 		    ul_core_set_has(&ni->tunables.cores, i)) {
 			slot->holders++;
-			return ul_exec_run(&engine->runtime.control, hand_over, slot);
+			return ul_exec_run(&engine->runtime.control, send_to_core, slot);
 		}
 	}
 	return -EAGAIN;

@@ -153,7 +153,7 @@ struct page {
 };
 
 static void
-offer(const struct ulnet_peer_info *peer, void *arg)
+add_to_page(const struct ulnet_peer_info *peer, void *arg)
 {
 	uint64_t nid = ul_nid_pack(&peer->nid);
 	struct page *page = arg;
@@ -192,7 +192,7 @@ ul_telemetry_peers(struct ulnet_engine *engine, const struct ul_request *request
 	unsigned nis = engine->links.ni_count;
 
 	for (unsigned i = 1; i < nis; i++)
-		if (ulnet_peer_list(engine->links.nis[i], offer, &page) < 0)
+		if (ulnet_peer_list(engine->links.nis[i], add_to_page, &page) < 0)
 			return -ENOMEM;
 	/* DPDK 22.11 has no array of objects, so the keys are numbers. */
 	rte_tel_data_start_dict(request->reply);

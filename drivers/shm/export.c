@@ -109,7 +109,7 @@ ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing)
 
 /* Send MAP or UNMAP for file @index if the peer is out of date. False if the socket is full. */
 static bool
-lend_file(struct ul_shm_qp *qp, uint32_t index)
+export_file(struct ul_shm_qp *qp, uint32_t index)
 {
 	const struct ul_shm_file *file = &qp->dev->files[index];
 	struct ul_shm_packet packet = {.type = UL_SHM_UNMAP, .index = index};
@@ -123,16 +123,16 @@ lend_file(struct ul_shm_qp *qp, uint32_t index)
 		packet.size = file->size;
 		fds = (struct ul_shm_fds){1, {file->fd}};
 	}
-	if (packet.serial != qp->lent[index])
+	if (packet.serial != qp->exported[index])
 		rc = ul_shm_packet_send(qp->sock, &packet, &fds);
 	pthread_mutex_unlock(&qp->dev->lock);
 	if (rc == 0)
-		qp->lent[index] = packet.serial;
+		qp->exported[index] = packet.serial;
 	return rc != -EAGAIN;
 }
 
 void
-ul_shm_lend(struct ul_shm_qp *qp)
+ul_shm_export(struct ul_shm_qp *qp)
 {
 	bool full = false;
 
@@ -140,14 +140,14 @@ ul_shm_lend(struct ul_shm_qp *qp)
 		return;
 	for (uint32_t i = 0; i < UL_SHM_FILES && !full; i++)
 		if (atomic_load(&qp->wanted[i]) != 0)
-			full = !lend_file(qp, i);
+			full = !export_file(qp, i);
 	if (full != qp->sock_full)
 		ul_shm_watch(qp->dev, EPOLL_CTL_MOD, qp->sock, EPOLLIN | (full ? EPOLLOUT : 0), qp);
 	qp->sock_full = full;
 }
 
 void
-ul_shm_lend_all(struct ul_shm_dev *dev)
+ul_shm_export_all(struct ul_shm_dev *dev)
 {
 	bool wanted = atomic_exchange(&dev->files_wanted, false);
 	bool gone = atomic_exchange(&dev->files_gone, false);
@@ -158,7 +158,7 @@ ul_shm_lend_all(struct ul_shm_dev *dev)
 		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, dev_link);
 
 		if (atomic_exchange(&qp->files_wanted, false) || gone)
-			ul_shm_lend(qp);
+			ul_shm_export(qp);
 	}
 }
 
