@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calling side: a window of calls to one service. */
+/* The client of the request layer. The service's window limits the calls that are in flight. */
 #include <stdlib.h>
 #include <sys/random.h>
 #include <ulnet/net.h>
@@ -28,10 +28,10 @@ struct call {
 	struct ulnet_client *client;
 	enum call_state state;
 	uint32_t length; /* of the request on the wire */
-	uint32_t block;  /* of the bulk's protection information, or 0 */
-	uint64_t id;     /* a serial number above the index */
+	uint32_t block;  /* block size of the bulk's protection information, or 0 */
+	uint64_t id;     /* a serial number << INDEX_BITS, plus the index in client->calls */
 	uint64_t deadline;
-	ulnet_handle_t put, bulk; /* 0 after their final events */
+	ulnet_handle_t put, bulk; /* each is 0 after its final event */
 	struct ulnet_timer *timer;
 	ulnet_call_fn *fn;
 	void *arg;
@@ -44,20 +44,20 @@ struct ulnet_client {
 	struct ulnet_core *core;
 	struct ulnet_client_opts opts;
 	uint64_t id, serial;
-	uint32_t window, sent;
-	uint32_t busy;       /* calls that are not free, and callbacks that are running */
-	uint64_t idle_since; /* when the last call in the window ended */
+	uint32_t window, sent; /* the limit on calls in CALL_SENT, and their count */
+	uint32_t busy;         /* calls that are not free, and callbacks that are running */
+	uint64_t idle_since;   /* when @sent last fell to 0 */
 	uint64_t watch_expires;
 	bool stopping;
 	struct ul_list free, queued;
-	ulnet_handle_t replies, watch; /* 0 after their final events */
+	ulnet_handle_t replies, watch; /* the replies' entry and the watch PUT; 0 once ended */
 	struct ulnet_timer *retry;
 	struct call *calls;
 };
 
 static void send_queued(struct ulnet_client *client);
 
-/* Run the callback if nothing holds the call any more. Only from an event or a timer. */
+/* Run an ended call's callback once its PUT and bulk are over. Only from an event or a timer. */
 static void
 settle(struct call *call)
 {
@@ -74,7 +74,7 @@ settle(struct call *call)
 	client->busy--;
 }
 
-/* Give the call its result, unless it has one. Its callback follows from settle(). */
+/* Set the call's result, unless it has one, and cancel its PUT and bulk. No callback runs here. */
 static void
 end(struct call *call, int status)
 {
@@ -94,7 +94,7 @@ end(struct call *call, int status)
 		ulnet_cancel(client->core, call->bulk);
 }
 
-/* The same where no callback may run. */
+/* End the call from a context that must not run callbacks: the call's timer completes it. */
 static void
 end_soon(struct call *call, int status)
 {
@@ -181,7 +181,7 @@ find_call(const struct ulnet_client *client, uint64_t id)
 	return call != NULL && call->id == id && call->state != CALL_FREE ? call : NULL;
 }
 
-/* No reply can come any more. If the core is being detached, no timer may run either. */
+/* The entry for replies is gone: end every call now, as a detaching core runs no more timers. */
 static void
 stop(struct ulnet_client *client, int status)
 {
@@ -243,8 +243,9 @@ on_watch(const struct ulnet_event *event, void *arg)
 }
 
 /*
- * A request's PUT ends when it has left, and so tells nothing of a connection that breaks later.
- * The watch is a PUT that asks for an ACK, which services withhold: it ends with the connection.
+ * A request's PUT ends when it has left, so it cannot report a connection that breaks later. The
+ * "watch" does: it is a PUT that asks for an ACK, which services never send, so it stays pending
+ * until the connection fails.
  */
 static int
 start_watch(struct ulnet_client *client)
@@ -484,7 +485,7 @@ expose_replies(struct ulnet_client *client)
 	};
 	int rc;
 
-	/* Random, so that nothing meant for an earlier owner of this NID matches. */
+	/* The id is random, so that replies to an earlier process with this NID do not match. */
 	if (getrandom(&client->id, sizeof(client->id), 0) != sizeof(client->id))
 		return UL_FAIL(-EIO, "getrandom() failed: allow that system call");
 	exposure.match_bits = client->id;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The requests that wait on a portal when its last service stops. The portal is then no longer
- * lazy, so LNet matches each of them once more and drops it if that fails. An entry without a
- * threshold takes them here. They need no slots, because all get the same reply.
+ * Refuses the requests that are parked on a portal when its last service stops. The portal is then
+ * no longer lazy, so LNet matches each parked request once more and drops it if no entry matches.
+ * An entry without a threshold takes them here. They need no slots: all get the same reply.
  */
 #include "lnet/portal.h"
 #include "request/service.h"

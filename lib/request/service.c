@@ -27,8 +27,8 @@ find_posting(struct ulnet_service *service, ulnet_handle_t handle)
 }
 
 /*
- * An entry matches as many requests as there are slots behind it, so none comes without a slot.
- * Should the windows fail to hold the clients back, the lazy portal does.
+ * Expose an entry whose threshold is the number of unposted slots, so that every request that
+ * matches has a slot. Requests beyond the clients' windows are parked on the lazy portal.
  */
 static int
 post(struct ulnet_service *service)
@@ -53,7 +53,7 @@ post(struct ulnet_service *service)
 	return 0;
 }
 
-/* In batches: when no more than half of the free slots are posted. */
+/* Post free slots in batches: only when at least half of them are unposted. */
 static void
 repost(struct ulnet_service *service)
 {
@@ -104,7 +104,7 @@ check_header(const struct rq_request *in, uint32_t length)
 	return 0;
 }
 
-/* False, with nothing taken, if the client's deadline passed while the request waited. */
+/* Returns false, without using a slot, if the request's timeout passed while it was parked. */
 static bool
 take_request(struct ulnet_service *service, const struct ulnet_event *event)
 {
@@ -114,7 +114,7 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	uint64_t waited_ns = ul_lnet_waited_ns(service->core), timeout_ns;
 	int rc;
 
-	/* Before it is checked: a peer on shm can change a lent message. */
+	/* Copy before checking: a peer on shm can still change a lent message. */
 	memcpy(&slot->in, event->data, event->length);
 	timeout_ns = le32toh(slot->in.timeout_ms) * UL_MS;
 	if (UL_UNLIKELY(waited_ns > timeout_ns))
@@ -158,7 +158,7 @@ on_request(const struct ulnet_event *event, void *arg)
 	repost(service);
 }
 
-/* This entry outlasts the others of a service being destroyed, unless the core ends them all. */
+/* The entry for watches is unlinked last by ulnet_service_destroy(), or by the core's detach. */
 static void
 on_watch(const struct ulnet_event *event, void *arg)
 {

@@ -10,10 +10,10 @@
 
 #define RQ_POSTINGS 32
 
-/* A reply is worth sending for this long, however late it is. */
+/* The least timeout of a reply's PUT, even if the request's deadline has passed. */
 #define RQ_REPLY_MS 100U
 
-/* The last four await the final event of their operation, or at first a descriptor for it. */
+/* In the last four states the slot's GET or PUT is in flight, or waits for a descriptor. */
 enum rq_state {
 	RQ_FREE,
 	RQ_HELD, /* awaits the application */
@@ -25,20 +25,20 @@ enum rq_state {
 
 struct rq_slot {
 	struct ulnet_request request;
-	struct ul_list link; /* among the free, or the unsent */
+	struct ul_list link; /* in the service's @free, @unsent or @refused */
 	struct ulnet_service *service;
 	enum rq_state state;
-	int refusal; /* why its operation could not start */
+	int refusal; /* on @refused: why the GET or PUT could not start */
 	uint64_t client, call;
 	struct rq_share *share;
 	uint32_t error, window; /* of the reply */
-	uint32_t offset;        /* on the wire */
+	uint32_t offset;        /* into the client's bulk, counting protection information */
 	struct ulnet_buf buf;
 	ulnet_handle_t handle; /* 0 without an operation */
 	ulnet_request_done_fn *fn;
 	void *arg;
-	ulnet_handle_t announcing; /* the PUT that reads @announcement, or 0 */
-	uint32_t announcement[2];  /* the head of a reply */
+	ulnet_handle_t announcing; /* the PUT that announces the window, or 0 */
+	uint32_t announcement[2];  /* its payload: the head of a struct rq_reply */
 	union {
 		struct rq_request in;
 		struct rq_reply out;
@@ -51,24 +51,24 @@ struct ulnet_service {
 	struct ulnet_service_opts opts;
 	struct rq_windows windows;
 	struct ul_list free;
-	struct ul_list unsent;  /* operations that found no descriptor */
-	struct ul_list refused; /* and those that cannot start, whose callbacks are due */
-	/* Free slots: those that exposed entries have promised to requests, and the rest. */
+	struct ul_list unsent;  /* slots whose GET or PUT waits for a descriptor */
+	struct ul_list refused; /* slots whose GET or PUT cannot start; callbacks are due */
+	/* Free slots: those counted in the threshold of an exposed entry, and the rest. */
 	uint32_t promised, unposted;
-	uint32_t busy; /* slots that are not free, entries, and PUTs that have no slot */
+	uint32_t busy; /* slots in use + exposed entries + PUTs that have no slot */
 	bool stopping;
-	bool lost;                 /* the core may run no timer any more */
-	struct ulnet_timer *retry; /* for whatever ran out of descriptors or entries */
-	struct ulnet_timer *grace; /* of replies, while stopping */
+	bool lost;                 /* the core is being detached, and runs no more timers */
+	struct ulnet_timer *retry; /* repeats what failed for lack of descriptors or entries */
+	struct ulnet_timer *grace; /* while stopping: cancels the replies still unsent */
 	ulnet_handle_t watches, postings[RQ_POSTINGS];
-	/* While the portal's last service stops: the entry that takes the waiting requests. */
+	/* While the portal's last service stops: the entry that takes the parked requests. */
 	ulnet_handle_t leftovers;
-	uint32_t shutdown_reply[2]; /* the head of the reply to each of them */
+	uint32_t shutdown_reply[2]; /* the head of the reply to each parked request */
 	struct rq_slot *slots;
 	char *contexts;
 };
 
-/* Without the names of a client and a call there is nobody to answer. */
+/* A request can be answered only if it carries a client id and a call id. */
 static inline bool
 rq_is_answerable(const struct ulnet_event *event)
 {
@@ -78,13 +78,13 @@ rq_is_answerable(const struct ulnet_event *event)
 /* service.c */
 void rq_slot_free(struct rq_slot *slot);
 
-/* leftovers.c: answer the requests that wait on the portal with -ESHUTDOWN, if there are any. */
+/* leftovers.c: answer the requests that are parked on the portal, if any, with -ESHUTDOWN. */
 void rq_refuse_leftovers(struct ulnet_service *service);
 
 /* transfer.c */
 void rq_announce_window(struct rq_slot *slot);
 
-/* Try the unsent operations again, and end the refused. Only from an event or a timer. */
+/* Retry the slots on @unsent, and fail those on @refused. Only from an event or a timer. */
 void rq_resume(struct ulnet_service *service);
 
 /* Cancel the slot's operation, if it has one. */

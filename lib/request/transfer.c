@@ -41,7 +41,7 @@ finish(struct rq_slot *slot, int status)
 		slot->fn(&slot->request, status, slot->arg);
 	if (transfer)
 		return;
-	/* Faults of the data itself, of which the client may have heard nothing. */
+	/* The push failed on our own buffer, so the client may know nothing: send it the error. */
 	if (with_data && (status == -EFAULT || status == -EBADMSG || status == -EINVAL) &&
 	    !slot->service->lost) {
 		slot->fn = NULL;
@@ -106,7 +106,7 @@ try_start(struct rq_slot *slot, uint64_t now)
 	return ulnet_put(core, &op, &slot->handle);
 }
 
-/* Deal with an operation that has not started, for the reason @rc. */
+/* Queue a slot whose GET or PUT did not start: to retry if @rc is -EAGAIN, or else to fail. */
 static void
 put_off(struct rq_slot *slot, int rc)
 {
@@ -290,7 +290,7 @@ on_announced(const struct ulnet_event *event, void *arg)
 	slot->service->busy--;
 }
 
-/* So that a slow first request does not hold up the rest. If this fails, the reply will tell. */
+/* Send the window ahead of the reply, so that a slow first request does not delay the next. */
 void
 rq_announce_window(struct rq_slot *slot)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Grants add up to no more than the budget, except that every client may have one request. The
- * quarter of the requests outside the budget is for those, and for clients not yet heard from.
+ * The clients' grants add up to no more than the budget, except that every client may have one
+ * request. A quarter of the slots lie outside the budget, for that exception and for new clients.
  */
 #include "request/window.h"
 
@@ -9,7 +9,7 @@
 
 #include "request/wire.h"
 
-/* The client's lease starts later than ours, by the time that the last reply takes. */
+/* A client starts its idle time only when the last reply arrives, so allow a wide margin. */
 #define FORGET_NS (3 * RQ_LEASE_NS)
 #define FORGET_BUDGET 8
 
@@ -49,7 +49,7 @@ set_grant(struct rq_windows *windows, struct rq_share *share, uint32_t granted)
 	share->granted = granted;
 }
 
-/* There are more shares than requests, so if none is unused then one is idle. */
+/* Free the shares of long-idle clients. Shares outnumber requests, so one is unused or idle. */
 static void
 forget_idle(struct rq_windows *windows, uint64_t now)
 {
@@ -112,7 +112,7 @@ rq_window_leave(struct rq_windows *windows, struct rq_share *share, uint64_t now
 {
 	uint32_t window = fair_window(windows, share);
 
-	/* What is under way cannot be called back, so a grant shrinks by one for each reply. */
+	/* Requests in flight cannot be recalled, so a grant shrinks by at most 1 per reply. */
 	set_grant(windows, share, UL_MAX(window, share->granted - 1));
 	if (--share->held == 0) {
 		share->idle_since = now;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How a service shares its requests among the clients that it has heard from lately. */
+/* How a service divides its request slots among the clients that have called recently. */
 #ifndef UL_REQUEST_WINDOW_H
 #define UL_REQUEST_WINDOW_H
 
@@ -9,11 +9,11 @@
 
 struct rq_share {
 	struct ul_list bucket_link;
-	struct ul_list link; /* among the idle or the unused; on no list while it holds requests */
+	struct ul_list link; /* in @idle or @unused; on no list while @held > 0 */
 	uint64_t client;
 	uint64_t idle_since;
 	uint32_t held;    /* requests that have yet to be answered */
-	uint32_t granted; /* the most that it may have under way */
+	uint32_t granted; /* the most requests that the client may have in flight */
 };
 
 struct rq_windows {
@@ -29,10 +29,10 @@ struct rq_windows {
 int rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_window);
 void rq_windows_fini(struct rq_windows *windows);
 
-/* A request has come. At most `requests` may be held at once. */
+/* Count a new request of @client. The caller holds at most `requests` of them at once. */
 struct rq_share *rq_window_enter(struct rq_windows *windows, uint64_t client, uint64_t now);
 
-/* The window to announce to a client that is down to one. */
+/* Raise the grant of a client whose window is 1. Returns the window to announce. */
 uint32_t rq_window_open(struct rq_windows *windows, struct rq_share *share);
 
 /* A request is being answered. Returns the window that goes with the reply. */

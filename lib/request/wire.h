@@ -19,23 +19,23 @@
 /* A client without calls for this long starts again from a window of one. */
 #define RQ_LEASE_NS (100 * UL_MS)
 
-/* Beside enum ulnet_bulk_access: the client's window is one, and it would like to hear of more. */
+/* A request flag beside enum ulnet_bulk_access: the client's window is 1; announce a larger. */
 #define RQ_NARROW 4
 #define RQ_ACCESS (ULNET_BULK_PULL | ULNET_BULK_PUSH)
 
-/* The PUT's header data names the call. Every version keeps the first 16 bytes. */
+/* The PUT's header data is the call's id. Every version keeps the first 16 bytes. */
 struct rq_request {
 	uint8_t version;
 	uint8_t flags;
 	uint16_t reserved;
 	uint32_t timeout_ms;
-	uint64_t client; /* the match bits of its replies */
+	uint64_t client; /* the client's id, which is the match bits of replies */
 	uint32_t bulk_length;
 	uint32_t reserved2;
 	uint8_t message[ULNET_MAX_MESSAGE];
 };
 
-/* The PUT's header data names the call, or is 0 if this only announces a window. */
+/* The PUT's header data is the call's id, or 0 if the message only announces a window. */
 struct rq_reply {
 	uint32_t error;
 	uint32_t window;
@@ -49,7 +49,7 @@ struct rq_reply {
 static_assert(RQ_REQUEST_HEAD == 24 && RQ_REPLY_HEAD == 8, "the wire's layout");
 static_assert(sizeof(struct rq_request) == ULNET_MAX_LENT, "a request can be lent");
 
-/* The header data of a push that is also the reply. */
+/* Set in the header data of a bulk PUT that also serves as the reply. */
 #define RQ_LAST (UINT64_C(1) << 63)
 
 static inline uint64_t
@@ -64,7 +64,7 @@ rq_bulk_bits(uint64_t client, uint64_t call)
 	return client ^ call;
 }
 
-/* @length bytes of the data in @buf, as the wire counts them. */
+/* The size on the wire of @length bytes of @buf's data, with their protection information. */
 static inline uint64_t
 rq_wire_length(const struct ulnet_buf *buf, uint32_t length)
 {
