@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The volume client. Whenever a call ends without the target's answer, the session is given up, and
- * nothing more is sent until the target has confirmed a new one. By then no request of the old
- * session can reach the file, so all that was under way can be sent again.
+ * The volume client. When a call ends without the target's answer, the client gives up its session
+ * and sends no I/O until the target has confirmed a new session. By then no request of the old
+ * session can reach the file, so every I/O that was in flight can safely be sent again.
  */
 #include <stdlib.h>
 #include <sys/random.h>
@@ -23,7 +23,7 @@
 #define TICK_MS 10
 
 enum state {
-	VOLUME_DOWN,    /* awaits an I/O, and the end of the pause */
+	VOLUME_DOWN,    /* no session: reopens once an I/O waits and PAUSE_NS has passed */
 	VOLUME_OPENING, /* awaits the target's answer */
 	VOLUME_UP,
 };
@@ -35,31 +35,30 @@ struct io {
 	struct ulnet_pi pi;
 	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus its index; or 0 */
 	uint64_t submitted;
-	uint64_t deadline;    /* 0 once it is cancelled */
-	uint64_t first_epoch; /* in which it was first sent, or 0 */
-	uint64_t epoch;       /* in which it was last sent */
-	uint64_t changes;     /* the volume's count when it was submitted */
-	char *blocks; /* for data that is not in whole blocks, a pool buffer for all that it touches
-		       */
-	uint32_t span; /* bytes of its bulk */
+	uint64_t deadline;    /* 0 once the I/O is cancelled */
+	uint64_t first_epoch; /* volume->epoch at the first send; 0 before that */
+	uint64_t epoch;       /* volume->epoch at the latest send */
+	uint64_t changes;     /* volume->changes at submission */
+	char *blocks;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
+	uint32_t span;        /* the length of the call's bulk */
 	ulnet_handle_t call;
 };
 
 struct ulnet_volume {
 	struct ulnet_core *core;
-	struct ulnet_client *client; /* NULL once it is destroyed */
+	struct ulnet_client *client; /* NULL once ulnet_volume_close() has destroyed it */
 	struct ulnet_volume_opts opts;
-	struct ulnet_volume_info info; /* its size is 0 until the first open has succeeded */
+	struct ulnet_volume_info info; /* info.size is 0 until the first open succeeds */
 	enum state state;
 	bool reported; /* opts.fn has run */
-	int ended;     /* why it takes no more I/O, or 0 */
+	int ended;     /* the errno with which the volume was closed, or 0 */
 	uint32_t busy; /* I/Os, and callbacks that are running */
 	uint64_t serial, epoch, opened_at;
 	struct vol_opened session;
-	/* Changes acknowledged without FUA: all so far, and those that a flush has answered for. */
+	/* Counts of changes acknowledged without FUA: all, and those that a flush has covered. */
 	uint64_t changes, flushed;
-	uint64_t history, losses; /* as the target last gave them for a writable volume */
-	/* The latest epoch that began with news of a possible loss, or 0. Flushes then fail. */
+	uint64_t history, losses; /* from the latest struct vol_opened that had a history */
+	/* The latest epoch whose open reported possibly lost changes, or 0. Flushes then fail. */
 	uint64_t loss_epoch;
 	struct ul_list free, waiting, sent;
 	struct ulnet_timer *tick; /* runs while I/Os wait */
@@ -99,7 +98,7 @@ has_memory_for_length(const struct ulnet_volume_io *args)
 	return left == 0 && args->addr == NULL;
 }
 
-/* Protection information guards whole blocks only, so a part of one travels in its block. */
+/* Give an unaligned read or write a bounce buffer: the bulk always consists of whole blocks. */
 static int
 get_blocks(struct io *io)
 {
@@ -144,7 +143,7 @@ complete(struct io *io, int status)
 	volume->busy--;
 }
 
-/* Fail those that wait now and are due by @time; their callbacks may add others. */
+/* Fail the waiting I/Os whose deadline is at or before @time. Callbacks may submit new I/Os. */
 static void
 fail_waiting(struct ulnet_volume *volume, uint64_t time, int status)
 {
@@ -167,8 +166,8 @@ tick_in(struct ulnet_volume *volume, uint32_t ms)
 }
 
 /*
- * The other calls are left to end unless the way to the target is in doubt: it would wait for the
- * data of each cancelled write until that one's deadline.
+ * The session's other calls are cancelled only if the connection is in doubt. Otherwise they run
+ * on, since the target would wait for the data of a cancelled write until that write's deadline.
  */
 static void
 give_up_session(struct ulnet_volume *volume, const struct ulnet_call_result *cause)
@@ -180,7 +179,7 @@ give_up_session(struct ulnet_volume *volume, const struct ulnet_call_result *cau
 		ulnet_call_cancel(volume->client, UL_CONTAINER(node, struct io, link)->call);
 }
 
-/* Note a success. Returns its status, which for a flush may yet be a failure. */
+/* Count a successful change or flush. Returns the I/O's status: -EIO for a flush after a loss. */
 static int
 account(struct io *io)
 {
@@ -277,8 +276,7 @@ send_io(struct io *io, uint64_t now)
 	};
 	int rc;
 
-	/* After a loss the target cannot tell whether it carried out this change, nor what
-	 * followed. */
+	/* After a loss the target cannot tell whether an earlier attempt took effect. */
 	if (vol_is_change(args->op) && io->first_epoch != 0 && io->first_epoch < volume->loss_epoch)
 		return -EIO;
 	message.head.crc = vol_crc(&message, sizeof(message));
@@ -323,7 +321,7 @@ read_answer(const struct ulnet_call_result *result, struct vol_opened *opened,
 	return 0;
 }
 
-/* Whether all that the application was told of the volume still holds. */
+/* Whether the limits that the application was given at the first open still hold. */
 static bool
 is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_info *now)
 {
@@ -333,8 +331,8 @@ is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_i
 }
 
 /*
- * Within one history the target counts the losses of every client's changes. Another history says
- * nothing of earlier ones, so only this client's own unflushed changes are known to be in doubt.
+ * A history is the target's record of a volume, and counts the losses of all clients' changes. A
+ * new history says nothing of the past, so then only this client's unflushed changes are in doubt.
  */
 static bool
 may_have_lost_changes(const struct ulnet_volume *volume, const struct vol_opened *opened)
@@ -371,7 +369,7 @@ take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result
 	return 0;
 }
 
-/* Whether the target's word on an open stands. Otherwise it is asked again. */
+/* Whether a failed open is the target's final answer. Otherwise the open is sent again. */
 static bool
 is_verdict(const struct ulnet_call_result *result, int status)
 {
@@ -451,7 +449,7 @@ on_tick(void *arg)
 	volume->busy--;
 }
 
-/* The volume is being closed, or its core has ended everything and may run no timer any more. */
+/* The request client has stopped, by a close or a detach. No timer may run, so fail I/Os now. */
 static void
 on_gone(int status, void *arg)
 {
@@ -631,7 +629,7 @@ ulnet_volume_open(struct ulnet_core *core, const struct ulnet_volume_opts *opts,
 		free(volume);
 		return rc;
 	}
-	/* A new client refuses no call without bulk. */
+	/* This cannot fail: the client is new, and the call has no bulk. */
 	send_open(volume, ulnet_time_ns(core));
 	*opened = volume;
 	return 0;

@@ -18,7 +18,7 @@
 #define VOL_SLOTS 32768U /* the most I/Os that a client has under way */
 #define VOL_ID_SIZE 64U
 
-/* Every message starts so, in every version. */
+/* The start of every message, in every version. */
 struct vol_head {
 	uint32_t crc; /* CRC-32C of the rest of the message */
 	uint8_t version;
@@ -41,7 +41,7 @@ struct vol_opened {
 	uint32_t block_size;
 	uint32_t max_transfer;
 	uint32_t max_range;
-	/* Names the record that counts @losses. It is 0 for a read-only volume. */
+	/* Identifies the target's record in which @losses is counted; 0 for a read-only volume. */
 	uint64_t history;
 	uint64_t losses;      /* runs of the target that may have lost acknowledged changes */
 	char id[VOL_ID_SIZE]; /* the storage's identity, padded with zero bytes */
@@ -54,10 +54,9 @@ struct vol_io {
 	uint32_t session;
 	uint32_t length;
 	uint64_t client;
-	/* The same each time that one I/O is sent. The remainder by VOL_SLOTS is its slot. */
+	/* The same in every resend of an I/O. serial % VOL_SLOTS is the I/O's slot. */
 	uint64_t serial;
-	uint64_t
-		age_ns; /* 0 the first time that it is sent, then the time since it was submitted */
+	uint64_t age_ns; /* 0 in the first send; in a resend, the time since submission */
 };
 
 #define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
@@ -66,7 +65,7 @@ static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 120 &&
 		      sizeof(struct vol_io) == 56,
 	      "the wire's layout");
 
-/* As it stands in the message, which has at least a head. */
+/* The value for head.crc, little-endian. @length is at least that of a struct vol_head. */
 static inline uint32_t
 vol_crc(const void *message, uint32_t length)
 {
@@ -86,7 +85,7 @@ vol_is_change(uint32_t op)
 	       op == ULNET_VOLUME_WRITE_ZEROES;
 }
 
-/* Whether such an I/O exists, on some volume. */
+/* Whether the fields are valid together, whatever the volume's size and limits. */
 static inline bool
 vol_is_well_formed(uint32_t op, uint32_t flags, uint64_t offset, uint32_t length)
 {
@@ -98,7 +97,7 @@ vol_is_well_formed(uint32_t op, uint32_t flags, uint64_t offset, uint32_t length
 	return (op == ULNET_VOLUME_READ || vol_is_change(op)) && (flags & ~allowed) == 0;
 }
 
-/* The bulk of a read or a write is every block that it touches. Returns that many bytes. */
+/* The length of a read's or a write's bulk, which covers every block that the I/O touches. */
 static inline uint64_t
 vol_span(uint64_t offset, uint32_t length, uint32_t block_size)
 {
