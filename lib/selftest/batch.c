@@ -45,7 +45,7 @@ is_valid(const struct ul_st_test_spec *spec, uint32_t features)
 		return false;
 	if (spec->is_client && (spec->target_count == 0 || spec->target_count > UL_ST_MAX_TARGETS))
 		return false;
-	/* For a server too: that refusal keeps the console from giving the test to its clients. */
+	/* Check a server's test too: if we refuse, the console does not start the clients. */
 	return spec->service == UL_ST_PING ||
 	       (spec->service == UL_ST_BRW && ul_st_brw_is_valid(&spec->brw, features));
 }
@@ -134,7 +134,7 @@ ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint
 	return false;
 }
 
-/* The worker that serves the request is attached, so every stream finds one. */
+/* Start the batch's streams. Assigning one cannot fail: the calling worker is attached. */
 static void
 run(struct ulnet_selftest *node, struct ul_st_batch *batch)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A client's stream: one test RPC after another. */
+/* The client side of a test. A stream sends one RPC after another to one target. */
 #include <byteswap.h>
 #include <errno.h>
 
@@ -17,14 +17,14 @@ is_read(const struct ul_st_stream *stream)
 	return is_brw(stream) && stream->test->spec.brw.direction == UL_ST_READ;
 }
 
-/* Cores take turns along one sequence. */
+/* Each worker takes every worker_count-th number, so ids are unique within the node. */
 static uint64_t
 new_id(struct ulnet_selftest_core *worker)
 {
 	return worker->next_id += worker->node->worker_count;
 }
 
-/* A kernel of the other byte order reverses a ping's id, so that one reads the same both ways. */
+/* A kernel of the other byte order byte-swaps a ping's reply id, so make that id symmetric. */
 static uint64_t
 new_reply_id(const struct ul_st_stream *stream)
 {
@@ -159,7 +159,7 @@ send_request(struct ul_st_stream *stream)
 	return rc;
 }
 
-/* Returns false if it must wait for a resource. */
+/* Returns false if a buffer, an entry or a descriptor is lacking for now. */
 static bool
 start_rpc(struct ul_st_stream *stream)
 {
@@ -219,7 +219,7 @@ ul_st_stream_step(struct ul_st_task *task)
 		ul_st_task_end(task);
 		ul_st_stream_pass_on(stream);
 	} else if (judge_rpc(stream, order)) {
-		/* To the back of the queue, behind those that wait for its sink. */
+		/* Requeue at the back, so that tasks waiting for sink memory go first. */
 		ul_st_task_release_sink(task);
 		task->status = 0;
 		ul_st_task_wake(task);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The test node's public calls: its life, and that of its cores. */
+/* The public calls of the test node: create, destroy, attach, poll and detach. */
 #include "node.h"
 
 #include <errno.h>
@@ -30,7 +30,7 @@ read_opts(const struct ulnet_selftest_opts *given, struct ulnet_selftest_opts *o
 	return 0;
 }
 
-/* Ids start from the time of day, so that an answer to an earlier life matches nothing. */
+/* RPC ids start from the time of day, so that a reply to an earlier process matches nothing. */
 static int
 add_workers(struct ulnet_selftest *node, uint32_t count)
 {
@@ -125,7 +125,7 @@ on_listener(const struct ulnet_event *event, void *arg)
 		worker->listeners[worker->listeners[1] == event->handle] = 0;
 }
 
-/* Expose what is missing. If that fails, the next poll tries again. */
+/* Expose an entry on each request portal that lacks one. After a failure the next poll retries. */
 static void
 listen_all(struct ulnet_selftest_core *worker)
 {
@@ -218,7 +218,7 @@ run_tasks(struct ulnet_selftest_core *worker)
 		else
 			ul_st_task_wake(task);
 	}
-	/* Tasks that lack a resource are tried in turn, so the core must not sleep on them. */
+	/* Tasks that lack a resource get no event and must be polled, so keep the core awake. */
 	if (work == 0 && worker->queue_length != 0)
 		ulnet_core_wake(worker->core);
 	return work;

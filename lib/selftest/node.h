@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Inside the test node, which uses only ulnet's public API. Each request being served and each
- * client stream is a task of one core. Events record what happened and queue the task;
- * ulnet_selftest_poll() takes its next step. The session is shared, under the node's lock.
+ * The lnet_selftest node, which uses only ulnet's public API. A "worker" is the node's state on one
+ * core. Each request being served and each client stream is a task of one worker. Events record
+ * results and queue the task, and ulnet_selftest_poll() runs its next step. The session is shared.
  */
 #ifndef UL_SELFTEST_NODE_H
 #define UL_SELFTEST_NODE_H
@@ -18,9 +18,9 @@
 #define UL_ST_MS UINT64_C(1000000) /* in nanoseconds */
 
 #define UL_ST_MAX_CONCURRENCY 1024U
-#define UL_ST_MAX_TESTS 4096U    /* of the node, in sessions that are ending too */
-#define UL_ST_MAX_STREAMS 65536U /* likewise */
-#ifndef UL_ST_MAX_CALLS          /* the fuzzer lowers it, to reach it */
+#define UL_ST_MAX_TESTS 4096U    /* in the whole node, counting sessions that are ending */
+#define UL_ST_MAX_STREAMS 65536U /* counted in the same way */
+#ifndef UL_ST_MAX_CALLS          /* the fuzzer sets a limit that it can reach */
 #define UL_ST_MAX_CALLS 16384U   /* requests that one core serves at once */
 #endif
 
@@ -34,7 +34,7 @@ enum ul_st_part {
 
 struct ul_st_task {
 	struct ulnet_selftest_core *worker;
-	/* Returns false if it lacks a resource and must be tried again. It may also run early. */
+	/* Returns false to be run again, for lack of a resource. May be called with no work due. */
 	bool (*step)(struct ul_st_task *task);
 	TAILQ_ENTRY(ul_st_task) member; /* in its worker's tasks, inbox or spare calls */
 	TAILQ_ENTRY(ul_st_task) queue;
@@ -43,7 +43,7 @@ struct ul_st_task {
 	ulnet_handle_t handles[UL_ST_PARTS]; /* 0 once the final event has run */
 	void *sink;
 	uint32_t sink_size;
-	uint8_t msg[UL_ST_MSG_SIZE]; /* the one it sends */
+	uint8_t msg[UL_ST_MSG_SIZE]; /* the request or reply that the task sends */
 };
 
 TAILQ_HEAD(ul_st_tasks, ul_st_task);
@@ -53,7 +53,7 @@ struct ul_st_call {
 	struct ul_st_task task;
 	enum {
 		UL_ST_CALL_NEW,      /* awaits its first step */
-		UL_ST_CALL_ADMITTED, /* awaits what its bulk transfer needs */
+		UL_ST_CALL_ADMITTED, /* awaits a sink or a descriptor for its bulk transfer */
 		UL_ST_CALL_MOVING,   /* awaits the end of that transfer */
 		UL_ST_CALL_ANSWERED, /* awaits a descriptor for its reply */
 		UL_ST_CALL_REPLYING, /* awaits the end of the reply's PUT */
@@ -68,7 +68,7 @@ struct ul_st_call {
 struct ul_st_stream {
 	struct ul_st_task task;
 	enum {
-		/* Each awaits a resource for that part of the next RPC. */
+		/* The first four name the next step in starting an RPC. */
 		UL_ST_STREAM_SINK,
 		UL_ST_STREAM_REPLY,
 		UL_ST_STREAM_BULK,
@@ -79,8 +79,8 @@ struct ul_st_stream {
 	struct ulnet_nid target;
 	uint64_t reply_id, bulk_id;
 	uint32_t done;   /* RPCs of this run */
-	uint32_t hops;   /* cores that could not reach the target */
-	bool big_endian; /* the target's order */
+	uint32_t hops;   /* workers that could not reach the target */
+	bool big_endian; /* the target's byte order */
 };
 
 struct ul_st_test {
@@ -95,7 +95,7 @@ struct ul_st_test {
 enum ul_st_order {
 	UL_ST_GO,
 	UL_ST_FINISH, /* start no more RPCs */
-	UL_ST_ABORT,  /* and cancel those in flight */
+	UL_ST_ABORT,  /* also cancel the RPCs in flight */
 };
 
 struct ul_st_batch {
@@ -107,7 +107,7 @@ struct ul_st_batch {
 	_Atomic enum ul_st_order order;
 };
 
-/* Once ended, it lasts until its last stream has. */
+/* An ended session stays allocated until its last stream has stopped. */
 struct ul_st_session {
 	struct ul_st_sid sid;
 	char name[UL_ST_NAME_SIZE];
@@ -120,7 +120,7 @@ struct ul_st_session {
 };
 
 struct ulnet_selftest_core {
-	/* Its own thread's. */
+	/* Used only by the worker's own thread. */
 	_Alignas(64) struct ulnet_selftest *node;
 	struct ulnet_core *core;
 	uint32_t index;
@@ -131,7 +131,7 @@ struct ulnet_selftest_core {
 	ulnet_handle_t listeners[2]; /* of the test portal and the console's */
 	struct ul_st_tasks tasks, queue;
 	uint32_t queue_length;
-	struct ul_st_call *calls; /* UL_ST_MAX_CALLS, of which calls_touched were ever used */
+	struct ul_st_call *calls; /* an array of UL_ST_MAX_CALLS; calls_touched have been used */
 	uint32_t calls_touched;
 	struct ul_st_tasks spare_calls;
 	_Atomic uint64_t counters[UL_ST_COUNTERS]; /* any thread reads them */
@@ -139,7 +139,7 @@ struct ulnet_selftest_core {
 	/* Under the node's lock. */
 	bool attached;
 	struct ul_st_tasks inbox;
-	atomic_bool notified; /* its inbox has a stream, or a batch has new orders */
+	atomic_bool notified; /* @inbox has a stream, or a batch has been told to stop */
 };
 
 struct ulnet_selftest {
@@ -164,7 +164,7 @@ ul_st_count(struct ulnet_selftest_core *worker, enum ul_st_counter which, uint64
 	atomic_store_explicit(&worker->counters[which], value + more, memory_order_relaxed);
 }
 
-/* node.c. Have the worker look at its inbox and its orders. The caller holds the lock. */
+/* node.c: make the worker check its inbox and its streams' batches. The caller holds the lock. */
 void ul_st_notify(struct ulnet_selftest_core *worker);
 
 /* task.c. Thread: the task's worker. */
@@ -172,7 +172,7 @@ void ul_st_task_begin(struct ulnet_selftest_core *worker, struct ul_st_task *tas
 void ul_st_task_end(struct ul_st_task *task);
 void ul_st_task_wake(struct ul_st_task *task);
 bool ul_st_task_is_waiting(const struct ul_st_task *task); /* for a final event */
-void ul_st_task_fail(struct ul_st_task *task, int status); /* and cancel its parts */
+void ul_st_task_fail(struct ul_st_task *task, int status); /* also cancels the task's operations */
 void ul_st_task_event(struct ul_st_task *task, const struct ulnet_event *event);
 int ul_st_task_take_sink(struct ul_st_task *task, uint32_t size);
 void ul_st_task_release_sink(struct ul_st_task *task);
@@ -183,7 +183,7 @@ void ul_st_on_request(const struct ulnet_event *event, void *arg);
 /* client.c */
 bool ul_st_stream_step(struct ul_st_task *task);
 
-/* session.c. Thread: the worker's. They take the lock. */
+/* session.c. Thread: a worker's. These functions take the node's lock. */
 
 /*
  * Carry out a console's request. Returns false, having done nothing, if that needs the request's
@@ -198,7 +198,7 @@ void ul_st_session_expire(struct ulnet_selftest *node, uint64_t now);
 void ul_st_stream_retire(struct ul_st_stream *stream);
 void ul_st_stream_pass_on(struct ul_st_stream *stream);
 
-/* batch.c. The caller holds the lock. Those that return a number return a reply's status. */
+/* batch.c. The caller holds the lock. A uint32_t result is a reply's status: a positive errno. */
 uint32_t ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec);
 uint32_t ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request,
 			 const uint8_t *targets);
@@ -208,7 +208,7 @@ void ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch,
 		       enum ul_st_order order);
 void ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch);
 
-/* Give the stream to the first attached worker after @after; false if there is none. */
+/* Give the stream to the first attached worker after index @after; false if none is attached. */
 bool ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after);
 
 #endif

@@ -49,7 +49,7 @@ answer_test(struct ul_st_call *call, uint32_t status)
 	answer(call, &reply);
 }
 
-/* @targets is NULL until the request has asked for them. */
+/* @targets is the test's target list, or NULL if that has not been fetched. */
 static void
 serve_console(struct ul_st_call *call, const uint8_t *targets)
 {
@@ -112,12 +112,12 @@ start_bulk(struct ul_st_call *call)
 			ul_st_pattern_erase(task->sink, &request->brw);
 	}
 	op.buf.addr = task->sink;
-	/* A source that is too short could leave stale bytes in a target list, so ask plainly. */
+	/* No ULNET_GET_FILLS for a target list: a short source must not leave stale bytes in it. */
 	op.flags = request->service == UL_ST_BRW ? ULNET_GET_FILLS : 0;
 	return ulnet_get(task->worker->core, &op, &task->handles[UL_ST_BULK]);
 }
 
-/* A failed transfer is answered too, which spares the caller its timeout. */
+/* Reply even if the bulk transfer failed, so that the client need not wait for its timeout. */
 static void
 end_bulk(struct ul_st_call *call)
 {

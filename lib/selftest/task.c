@@ -13,7 +13,7 @@ ul_st_task_begin(struct ulnet_selftest_core *worker, struct ul_st_task *task)
 	ul_st_task_wake(task);
 }
 
-/* Only from its own step, during which it is not queued. */
+/* Call this only from the task's own step, during which the task is not queued. */
 void
 ul_st_task_end(struct ul_st_task *task)
 {
@@ -68,7 +68,7 @@ ul_st_task_event(struct ul_st_task *task, const struct ulnet_event *event)
 		ul_st_task_wake(task);
 }
 
-/* The limit is tested before adding, so that small transfers cannot starve large ones. */
+/* The limit is tested before @size is added, so that small transfers cannot starve large ones. */
 int
 ul_st_task_take_sink(struct ul_st_task *task, uint32_t size)
 {

@@ -82,7 +82,7 @@ begin_message(uint8_t *msg, uint32_t type, uint32_t features)
 	put(msg, 20, 4, features);
 }
 
-/* The offset into the first page is left out: it does not show on the wire. */
+/* Skips the test's offset into the first page, which does not affect what goes on the wire. */
 static struct ul_st_brw
 get_brw_parameters(const struct source *from, uint32_t features)
 {
@@ -258,7 +258,7 @@ ul_st_reply_read(const uint8_t *msg, size_t length, uint32_t service, struct ul_
 	return service != UL_ST_PING || reply->status != 0 || get32(&from, 28) == PING_MAGIC;
 }
 
-/* No entry crosses a page, so those of the second lie 4 bytes late, and the last PID is cut off. */
+/* No entry crosses a page: those of the second start 4 bytes late, and the last PID is cut off. */
 bool
 ul_st_target_read(const uint8_t *list, uint32_t index, bool big_endian, struct ulnet_nid *nid)
 {
@@ -291,7 +291,7 @@ ul_st_pattern_fill(void *data, size_t length)
 		memcpy((char *)data + at, data, at < length - at ? at : length - at);
 }
 
-/* Where the last word lies of the piece that starts at @at. */
+/* The offset of the last word in the page that starts at @at; the last page may be short. */
 static size_t
 last_word(const struct ul_st_brw *brw, size_t at)
 {

@@ -37,7 +37,7 @@ enum ul_st_batch_op {
 	UL_ST_QUERY = 3,
 };
 
-/* As the client sees it. */
+/* From the client's point of view. */
 enum ul_st_direction {
 	UL_ST_READ = 1,
 	UL_ST_WRITE = 2,
@@ -98,7 +98,7 @@ enum ul_st_counter {
 	UL_ST_RECEIVED,
 	UL_ST_DROPPED,
 	UL_ST_EXPIRED,
-	UL_ST_BULK_GOT, /* bytes, as the callee */
+	UL_ST_BULK_GOT, /* bytes that this node moved as a server */
 	UL_ST_BULK_PUT,
 	UL_ST_COUNTERS,
 };
@@ -119,20 +119,20 @@ struct ul_st_reply {
 	struct ul_st_stats stats;
 };
 
-/* False for what must be dropped unanswered. The values of the fields are not judged. */
+/* Returns false if the message must be dropped unanswered. Does not validate field values. */
 bool ul_st_request_read(const uint8_t *msg, size_t length, uint32_t portal, uint64_t match_bits,
 			struct ul_st_request *request);
 void ul_st_reply_write(uint8_t *msg, uint32_t service, const struct ul_st_reply *reply);
 
-/* The client's half, for brw and ping only. */
+/* The client side, for brw and ping only. */
 void ul_st_request_write(uint8_t *msg, const struct ul_st_request *request);
 bool ul_st_reply_read(const uint8_t *msg, size_t length, uint32_t service,
 		      struct ul_st_reply *reply);
 
-/* Entry @index of a target list; false if it names no single node. */
+/* Read entry @index of a target list. Returns false if the NID is a wildcard. */
 bool ul_st_target_read(const uint8_t *list, uint32_t index, bool big_endian, struct ulnet_nid *nid);
 
-/* A kernel server halts on a brw request for which this is false. */
+/* Never send a brw request that fails this check: a kernel server would halt on it. */
 bool ul_st_brw_is_valid(const struct ul_st_brw *brw, uint32_t features);
 
 /* Put the pattern in every word, which satisfies every check. */
