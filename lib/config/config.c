@@ -72,7 +72,7 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 	return rc;
 }
 
-/* The peers are sorted, so those of one net lie together. */
+/* Fill @out for @ni. The peers are sorted, so those of one net are adjacent. */
 static int
 describe(const struct ulnet_config *config, const struct ul_ni *ni, uint32_t net,
 	 struct ulnet_config_net *out)

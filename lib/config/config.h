@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A configuration while it is read. Files add interfaces and layers of settings, and
- * ul_config_settle() then works out what each interface gets.
+ * A configuration while it is being read. Files add NIs and layers of settings (global, for a
+ * module, for an NI), and ul_config_settle() then works out each NI's address and tunables.
  */
 #ifndef UL_CONFIG_CONFIG_H
 #define UL_CONFIG_CONFIG_H
@@ -24,7 +24,7 @@ struct ul_place {
 	unsigned line;
 };
 
-/* At most one value for each tunable. */
+/* A set of "name=value" settings, with at most one for each tunable. */
 struct ul_layer {
 	unsigned count;
 	struct ul_setting {
@@ -44,8 +44,8 @@ struct ul_ni {
 	struct ul_place place;
 	uint32_t net, addr; /* the address is 0 until it is known */
 	char interface[IF_NAMESIZE];
-	unsigned rule;         /* the one of ip2nets that chose it, or 0 */
-	struct ul_layer layer; /* its own, and once settled all that applies to it */
+	unsigned rule;         /* the number of the ip2nets rule that added the NI, or 0 */
+	struct ul_layer layer; /* the NI's own settings; once resolved, all that apply */
 	const char *settings[UL_LAYER_SIZE + 1];
 	struct ul_tunables tunables;
 	char obstacle[UL_ERROR_SIZE];
@@ -59,14 +59,14 @@ enum ul_link_kind {
 };
 
 struct ulnet_config {
-	const struct ul_host *host; /* until it is settled */
+	const struct ul_host *host; /* NULL once the configuration is resolved */
 	struct ul_layer global;
-	struct ul_ni kinds[UL_KINDS]; /* the module options; once settled, the defaults */
+	struct ul_ni kinds[UL_KINDS]; /* module options; once resolved, each link's defaults */
 	char ipif_name[IF_NAMESIZE];
 	struct ul_place first;             /* the first file */
 	struct ul_place networks, ip2nets; /* the module options, where last seen */
-	struct ul_place wanted;            /* the first net named, even if it is not this host's */
-	unsigned rules;                    /* of ip2nets so far */
+	struct ul_place wanted;            /* where a net is first named, even another host's */
+	unsigned rules;                    /* ip2nets rules read so far */
 	unsigned ni_count;
 	struct ul_ni *nis[UL_CONFIG_MAX_NIS];
 	size_t peer_count, peer_room;
@@ -75,13 +75,13 @@ struct ulnet_config {
 	char *allow[UL_CONFIG_MAX_ALLOW + 1];
 };
 
-/* Something to warn about once in a file, with the names that it concerns. */
+/* A warning that is logged once for a file, with a list of the names that it concerns. */
 struct ul_remark {
-	unsigned line; /* of the first, or 0 */
+	unsigned line; /* where the first name was seen, or 0 */
 	char names[UL_ERROR_SIZE - 160];
 };
 
-/* One file. */
+/* The file being read, and its pending warnings. */
 struct ul_source {
 	struct ulnet_config *config;
 	const char *file;
@@ -94,7 +94,7 @@ void ul_config_blame(struct ul_place place, const char *format, ...) UL_PRINTF(2
 #define UL_BLAME(place, ...) (ul_config_blame(place, __VA_ARGS__), -EINVAL)
 #define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
 
-/* config.c. @host and the names of files must last until it is settled. */
+/* config.c. @host and the files' names must stay valid until ul_config_settle() returns. */
 int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
 
 /* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
@@ -110,7 +110,7 @@ bool ul_modprobe_detect(const char *text);
 int ul_modprobe_read(struct ul_source *source, char *text);
 int ul_yaml_read(struct ul_source *source, const char *text);
 
-/* networks.c: the values of these two options, which are overwritten. */
+/* networks.c: parse the module option `networks` or `ip2nets`. @text is overwritten. */
 int ul_networks_read(struct ul_source *source, struct ul_place place, char *text);
 int ul_ip2nets_read(struct ul_source *source, struct ul_place place, char *text);
 
@@ -119,7 +119,7 @@ int ul_ip2nets_read(struct ul_source *source, struct ul_place place, char *text)
 int ul_config_net_name(struct ul_source *source, struct ul_place place, const char *name,
 		       uint32_t *net);
 int ul_config_check_interface(struct ul_place place, const char *name);
-/* Find or add an entry. @interface may be "" and @addr 0. */
+/* Find or add an NI. @interface may be "" and @addr 0. */
 int ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_t net,
 		     const char *interface, uint32_t addr, struct ul_ni **added);
 bool ul_config_has_earlier_rule(const struct ulnet_config *config, uint32_t net, unsigned rule);
@@ -129,22 +129,22 @@ enum ul_link_kind ul_config_kind(unsigned type);
 
 /* layer.c. */
 bool ul_config_is_tunable(const char *name);
-/* Take a value as the kernel spells it. @name is the tunable's, and @key the file's. */
+/* Add a value in the kernel's notation. @name is the tunable's name, and @key the file's for it. */
 int ul_layer_take(struct ul_layer *layer, struct ul_place place, const char *key, const char *name,
 		  const char *value);
 int ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name,
 		 const char *value);
-/* Copy the settings of @from, replacing those that @to has or else leaving them. */
+/* Copy the settings of @from to @to. @replace says whether they override those already there. */
 int ul_layer_merge(struct ul_layer *to, const struct ul_layer *from, bool replace);
 const struct ul_setting *ul_layer_find(const struct ul_layer *layer, const char *name);
 void ul_layer_clear(struct ul_layer *layer);
 
 /* host.c. The caller frees host->at. */
 int ul_host_read(struct ul_host *host);
-/* The address @addr on @interface, or else its first; "" is the first but loopback. Or NULL. */
+/* @addr on @interface, else that interface's first address, else NULL. "" is any non-loopback. */
 const struct ul_inet_address *ul_host_find(const struct ul_host *host, const char *interface,
 					   uint32_t addr);
-/* Set *@found to the first address that matches, as in 192.0.*.[2-8/2], or leave it alone. */
+/* If *@found is NULL, set it to the first address that matches, as in 192.0.*.[2-8/2]. */
 int ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern,
 		  const struct ul_inet_address **found);
 

@@ -25,7 +25,7 @@ struct survey {
 	size_t values, aliased;
 	unsigned depth, anchor_count;
 	struct level {
-		size_t first; /* the values before this collection */
+		size_t first; /* the count of values when this list or map began */
 		unsigned deepest;
 		struct anchor *anchor;
 	} levels[MAX_DEPTH + 1];
@@ -77,7 +77,7 @@ add_anchor(struct survey *survey, const yaml_char_t *name, struct anchor **ancho
 	return 0;
 }
 
-/* Count @values, which reach @height levels below the present one. */
+/* Count @values more values, nested @height levels below the current one, and check the limits. */
 static int
 count(struct survey *survey, size_t values, unsigned height)
 {
@@ -176,7 +176,7 @@ see(struct survey *survey, const yaml_event_t *event)
 	}
 }
 
-/* The parser takes all of these before it yields an event. */
+/* libyaml parses all %TAG directives before its first event, so count them in the raw text. */
 static int
 check_directives(const char *file, const char *text)
 {

@@ -36,7 +36,7 @@ ul_layer_find(const struct ul_layer *layer, const char *name)
 	return at < layer->count ? &layer->at[at] : NULL;
 }
 
-/* Takes @text, which is NULL if there was no memory for it. */
+/* Takes ownership of @text. NULL means that its allocation failed. */
 static int
 store(struct ul_layer *layer, struct ul_place place, char *text)
 {
@@ -82,7 +82,7 @@ ul_layer_clear(struct ul_layer *layer)
 		free(layer->at[--layer->count].text);
 }
 
-/* To a kernel -1 means "not set", and for these three so does 0. */
+/* To a kernel, -1 means "not set". So does 0, for the three tunables below. */
 static bool
 means_default(const char *name, const char *value)
 {
@@ -92,7 +92,7 @@ means_default(const char *name, const char *value)
 		 strcmp(name, "transaction_timeout") == 0));
 }
 
-/* Both the kernel and YAML read 0x20 and 040 as 32. Returns false for such as 08. */
+/* Convert hex, octal, true and false to decimal. Returns false for a bad number, such as 08. */
 static bool
 respell(const char *name, const char *value, char plain[VALUE_SIZE])
 {
@@ -105,13 +105,13 @@ respell(const char *name, const char *value, char plain[VALUE_SIZE])
 		snprintf(plain, VALUE_SIZE, "%d", strcasecmp(value, "true") == 0);
 	else
 		snprintf(plain, VALUE_SIZE, "%s", value);
-	/* The deepest queue may be its own mark, like any other, which is then clamped. */
+	/* Kernels accept 255, which clamp_mark() would lower anyway; our tunable ends at 254. */
 	if (strcmp(name, "peer_credits_hiw") == 0 && strcmp(plain, "255") == 0)
 		plain[2] = '4';
 	return !based || *end == '\0';
 }
 
-/* Only a switch takes true and false: as a port or a count they are a mistake. */
+/* Whether @value is true or false although the tunable is not boolean, such as a port. */
 static bool
 misuses_truth(const char *name, const char *value)
 {

@@ -32,7 +32,7 @@ is_command(const char *word, size_t length)
 	return false;
 }
 
-/* Both formats end in .conf, so the first word decides. */
+/* Whether @text is a modprobe.d file. lnet.conf has the same suffix, so the first word decides. */
 bool
 ul_modprobe_detect(const char *text)
 {

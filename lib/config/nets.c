@@ -8,7 +8,7 @@
 #include "link/allow.h"
 #include "link/nid.h"
 
-/* LNet's other fabrics, past and present. Any other name is a slip of the hand. */
+/* LNet's other net types, past and present, which are skipped. Any other name is an error. */
 static const char *const fabrics[] = {"efa", "kfi", "gni", "gip", "bxi3f", "ptlf", "ptl",   "elan",
 				      "gm",  "mx",  "ra",  "cib", "iib",   "vib",  "openib"};
 
@@ -62,7 +62,7 @@ ul_config_check_interface(struct ul_place place, const char *name)
 	return 0;
 }
 
-/* They must agree in the interface or the address, unless one of them gives neither. */
+/* NIs are the same if their interface or address agrees, or if either NI has neither. */
 static bool
 is_same(const struct ul_ni *ni, uint32_t net, const char *interface, uint32_t addr)
 {

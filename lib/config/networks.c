@@ -9,12 +9,12 @@
 struct list {
 	struct ul_source *source;
 	struct ul_place place;
-	/* A rule of ip2nets is checked whether or not it applies, and leaves earlier nets alone. */
+	/* An ip2nets rule is checked even if it does not apply, and skips earlier rules' nets. */
 	bool applies;
 	unsigned rule;
 };
 
-/* Cut off the text before the first of @stops that is in no bracket; NULL at the end. */
+/* Split off the text up to the first of @stops outside brackets. Returns NULL at the end. */
 static char *
 next_item(char **rest, const char *stops)
 {
@@ -36,7 +36,7 @@ next_item(char **rest, const char *stops)
 	return item;
 }
 
-/* Take a list of CPU partitions off the end of @text. They mean nothing here. */
+/* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has none. */
 static int
 drop_partitions(const struct list *list, char *text)
 {

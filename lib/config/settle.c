@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Once every file is read: the address and the tunables of each entry. */
+/* After every file has been read: resolving the address and the tunables of each NI. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ number_of(const struct ul_setting *setting)
 	return setting != NULL ? (uint32_t)strtoul(strchr(setting->text, '=') + 1, NULL, 10) : 0;
 }
 
-/* A kernel does the same to a file's mark. The caller's own is taken at its word. */
+/* Clamp a file's peer_credits_hiw to peer_credits, as a kernel does. Not the caller's setting. */
 static int
 clamp_mark(struct ul_layer *layer)
 {
@@ -30,7 +30,7 @@ clamp_mark(struct ul_layer *layer)
 	return ul_layer_put(layer, mark->place, "peer_credits_hiw", value);
 }
 
-/* Of the settings that clash, the one in a file that the error text names first. */
+/* The file and line of the setting that the last error's text names first. */
 static struct ul_place
 find_culprit(const struct ul_layer *layer)
 {
@@ -55,7 +55,7 @@ find_culprit(const struct ul_layer *layer)
 	return place;
 }
 
-/* From the weakest: what is global, the module's options, the entry's own, the caller's. */
+/* Precedence, lowest first: global settings, module options, the NI's own, the caller's. */
 static int
 settle_tunables(struct ulnet_config *config, struct ul_ni *ni, const struct ul_layer *callers)
 {
@@ -83,7 +83,7 @@ settle_entry(struct ulnet_config *config, struct ul_ni *ni, const struct ul_laye
 	return rc == -EINVAL ? UL_BLAME(find_culprit(&ni->layer), "%s", ulnet_last_error()) : rc;
 }
 
-/* A clash among a module's options is an error, unless the entries of its nets mend it. */
+/* Module options that conflict are an error only if no NI uses the module: an NI may override. */
 static int
 settle_defaults(struct ulnet_config *config, struct ul_ni *module, const struct ul_layer *callers)
 {
@@ -129,7 +129,7 @@ settle_address(const struct ulnet_config *config, struct ul_ni *ni)
 	memcpy(ni->interface, found->interface, sizeof(ni->interface));
 }
 
-/* Files that name no net mean tcp, as they do to a kernel. */
+/* If the files name no net, use tcp, as a kernel does. If all were skipped, record why. */
 static int
 add_default_net(struct ulnet_config *config)
 {

@@ -13,7 +13,7 @@
 #define MAX_SHOWN_PATH 200
 #define MORE ", ..."
 
-/* The end of a path says more than its start, and the cause must fit after it. */
+/* Shorten a long path to its end, so that the rest of the error text still fits. */
 static const char *
 shown(const char *path)
 {
@@ -131,7 +131,7 @@ unreadable(const char *path)
 		       shown(path), strerror(error));
 }
 
-/* It may be a pipe, whose size is known only at its end. */
+/* @fd may be a pipe, whose size is unknown until its end. */
 static int
 read_all(int fd, const char *path, char *text, size_t *size)
 {

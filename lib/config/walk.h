@@ -5,7 +5,7 @@
 
 #include "config/document.h"
 
-/* A value, with the key that it stands under. The items of a list have the key of the list. */
+/* A YAML value with its key. The items of a list have the key of the list. */
 struct ul_node {
 	struct ul_source *source;
 	yaml_document_t *document;
@@ -16,10 +16,10 @@ struct ul_node {
 
 typedef int ul_node_fn(const struct ul_node *node, void *arg);
 
-/* Its text, "" if it is null, or NULL if it is a list or a map. */
+/* The node's text; "" for null; NULL for a list or a map. */
 const char *ul_node_text(const struct ul_node *node);
 
-/* The same, but only text that is not empty will do. */
+/* Set *@text to the node's text. Anything but a non-empty scalar is an error. */
 int ul_node_need_text(const struct ul_node *node, const char **text);
 
 /* Call @fn for each key of a map. Null is an empty map. */
@@ -28,16 +28,16 @@ int ul_node_each_key(const struct ul_node *node, ul_node_fn *fn, void *arg);
 /* Call @fn for each item of a list. Null is an empty list, and anything else a list of one. */
 int ul_node_each_item(const struct ul_node *node, ul_node_fn *fn, void *arg);
 
-/* Whether its key is one of @keys, which are separated by commas. */
+/* Whether the node's key is in @keys, a comma-separated list. */
 bool ul_node_is(const struct ul_node *node, const char *keys);
 
-/* Name its key in a warning. Returns 0. */
+/* Add the node's key to the warning @remark. Returns 0. */
 int ul_node_remark(const struct ul_node *node, struct ul_remark *remark);
 
-/* Refuse its key, and say which are @allowed. */
+/* Fail with an error that calls the node's key unknown, and lists the @allowed keys. */
 int ul_node_refuse(const struct ul_node *node, const char *allowed);
 
-/* yaml_net.c: one item of `net` and one of `ip2nets`. */
+/* yaml_net.c: read one item of the section `net`, or of `ip2nets`. */
 int ul_yaml_net(const struct ul_node *node, void *unused);
 int ul_yaml_rule(const struct ul_node *node, void *unused);
 

@@ -16,7 +16,7 @@
 	"dropped_stats, health stats, udsp info, seq_no, incarnation, connections, configured, "   \
 	"is_ulnet, retry_ms, last_error"
 
-/* The retry_count here is LNet's resends, and has nothing to do with the tunable of that name. */
+/* The global retry_count is LNet's count of resends, unrelated to the tunable of that name. */
 static int
 read_global(const struct ul_node *node, void *unused)
 {
@@ -68,7 +68,7 @@ read_allow(const struct ul_node *node, void *unused)
 	return ul_config_add_allow(node->source->config, node->place, range);
 }
 
-/* An empty list could mean everyone or nobody. */
+/* An empty allow list is refused, since it could mean either everyone or nobody. */
 static int
 read_allowed(const struct ul_node *node)
 {

@@ -19,7 +19,7 @@
 	"dev cpt, CPT, seq_no, driver, device"
 #define UNUSED "peer_buffer_credits, tcp bonding, tcp_bonding, traffic_class"
 
-/* What one net or one local NI says. */
+/* The keys read so far from one net or one local NI. */
 struct entry {
 	uint32_t net, addr;
 	struct ul_place place;
@@ -121,7 +121,7 @@ common_length(const char *a, const char *b)
 	return length;
 }
 
-/* The tunables are too many for one line, so name the one that starts most like the key. */
+/* There are too many tunables to list, so suggest the one with the longest common prefix. */
 static int
 refuse_key(const struct ul_node *node)
 {
@@ -172,7 +172,7 @@ read_key(const struct ul_node *node, void *arg)
 	return read_tunable(node, entry);
 }
 
-/* A nid beside several interfaces is that of the first. */
+/* Add an NI for each of the entry's interfaces. The entry's nid belongs to the first. */
 static int
 add_nis(struct ulnet_config *config, const struct entry *entry, unsigned rule)
 {
@@ -241,7 +241,7 @@ read_nis(const struct ul_node *node, void *entry)
 	return ul_node_is(node, "local NI(s)") ? ul_node_each_item(node, read_ni, entry) : 0;
 }
 
-/* All but its local NIs. It may return UL_NET_SKIPPED. */
+/* Read every key of a net except its local NIs. May return UL_NET_SKIPPED. */
 static int
 read_net(const struct ul_node *node, struct entry *entry)
 {
@@ -277,7 +277,7 @@ ul_yaml_net(const struct ul_node *node, void *unused)
 	return UL_MIN(rc, 0);
 }
 
-/* Unlike the module option, this form takes the interface that matched where it names none. */
+/* Unlike the module option, a YAML rule that names no interface uses the one that matched. */
 int
 ul_yaml_rule(const struct ul_node *node, void *unused)
 {
