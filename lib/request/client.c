@@ -59,7 +59,7 @@ static void send_queued(struct ulnet_client *client);
 
 /* Run an ended call's callback once its PUT and bulk are over. Only from an event or a timer. */
 static void
-settle(struct call *call)
+complete_if_ended(struct call *call)
 {
 	struct ulnet_client *client = call->client;
 	struct ulnet_call_result result;
@@ -76,7 +76,7 @@ settle(struct call *call)
 
 /* Set the call's result, unless it has one, and cancel its PUT and bulk. No callback runs here. */
 static void
-end(struct call *call, int status)
+end_call(struct call *call, int status)
 {
 	struct ulnet_client *client = call->client;
 
@@ -96,33 +96,33 @@ end(struct call *call, int status)
 
 /* End the call from a context that must not run callbacks: the call's timer completes it. */
 static void
-end_soon(struct call *call, int status)
+abort_call(struct call *call, int status)
 {
 	if (call->state == CALL_FREE)
 		return;
 	/* The reply has overtaken the end of the PUT, which may be stuck on another connection. */
 	if (call->state == CALL_ENDED && call->put != 0)
 		ulnet_cancel(call->client->core, call->put);
-	end(call, status);
+	end_call(call, status);
 	ulnet_timer_start(call->timer, 0);
 }
 
 static void
-proceed(struct call *call)
+progress(struct call *call)
 {
 	send_queued(call->client);
-	settle(call);
+	complete_if_ended(call);
 }
 
 static void
 on_deadline(void *arg)
 {
-	end(arg, -ETIMEDOUT);
-	proceed(arg);
+	end_call(arg, -ETIMEDOUT);
+	progress(arg);
 }
 
 static void
-take_window(struct ulnet_client *client, uint32_t window)
+set_window(struct ulnet_client *client, uint32_t window)
 {
 	client->window = UL_MAX(window, 1U);
 }
@@ -130,9 +130,9 @@ take_window(struct ulnet_client *client, uint32_t window)
 static void
 take_reply(struct call *call, uint32_t error, uint32_t window)
 {
-	take_window(call->client, window);
+	set_window(call->client, window);
 	call->result.replied = error <= RQ_MAX_ERRNO;
-	end(call, error <= RQ_MAX_ERRNO ? -(int)error : -EPROTO);
+	end_call(call, error <= RQ_MAX_ERRNO ? -(int)error : -EPROTO);
 }
 
 static void
@@ -142,8 +142,8 @@ on_put(const struct ulnet_event *event, void *arg)
 
 	call->put = 0;
 	if (event->status != 0)
-		end(call, event->status);
-	proceed(call);
+		end_call(call, event->status);
+	progress(call);
 }
 
 static void
@@ -153,13 +153,13 @@ on_bulk(const struct ulnet_event *event, void *arg)
 
 	if (event->type == ULNET_EVENT_UNLINK) {
 		call->bulk = 0;
-		end(call, event->status);
+		end_call(call, event->status);
 	} else if (call->state != CALL_SENT) {
 		return;
 	} else if (event->status != 0) {
 		call->result.pi_field = event->pi_field;
 		call->result.pi_block = event->pi_block;
-		end(call, event->status);
+		end_call(call, event->status);
 	} else if (event->type == ULNET_EVENT_PUT) {
 		call->result.pushed +=
 			call->block == 0
@@ -169,7 +169,7 @@ on_bulk(const struct ulnet_event *event, void *arg)
 			take_reply(call, (uint16_t)event->header_data,
 				   (uint16_t)(event->header_data >> 16));
 	}
-	proceed(call);
+	progress(call);
 }
 
 static struct call *
@@ -190,8 +190,8 @@ stop(struct ulnet_client *client, int status)
 	if (client->opts.gone_fn != NULL)
 		client->opts.gone_fn(status, client->opts.gone_arg);
 	for (uint32_t i = 0; i < client->opts.calls; i++) {
-		end(&client->calls[i], status);
-		settle(&client->calls[i]);
+		end_call(&client->calls[i], status);
+		complete_if_ended(&client->calls[i]);
 	}
 	client->busy--;
 }
@@ -213,7 +213,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 	if (event->header_data == 0) {
 		memcpy(&window, (const char *)event->data + offsetof(struct rq_reply, window),
 		       sizeof(window));
-		take_window(client, le32toh(window));
+		set_window(client, le32toh(window));
 		send_queued(client);
 		return;
 	}
@@ -223,7 +223,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 	ul_copy(&call->reply, event->data, event->length);
 	call->result.length = event->length - RQ_REPLY_HEAD;
 	take_reply(call, le32toh(call->reply.error), le32toh(call->reply.window));
-	proceed(call);
+	progress(call);
 }
 
 static void
@@ -239,7 +239,7 @@ on_watch(const struct ulnet_event *event, void *arg)
 	client->window = 1;
 	for (uint32_t i = 0; client->sent != 0 && i < client->opts.calls; i++)
 		if (client->calls[i].state == CALL_SENT)
-			end_soon(&client->calls[i], event->status != 0 ? event->status : -EPROTO);
+			abort_call(&client->calls[i], event->status != 0 ? event->status : -EPROTO);
 }
 
 /*
@@ -285,12 +285,12 @@ send_call(struct call *call, uint64_t now)
 		return rc;
 	if (now >= call->deadline)
 		return -ETIMEDOUT;
-	if (client->sent == 0 && now - client->idle_since > RQ_LEASE_NS)
+	if (client->sent == 0 && now - client->idle_since > RQ_WINDOW_IDLE_NS)
 		client->window = 1;
 	op.timeout_ms = (uint32_t)UL_DIV_UP(call->deadline - now, UL_MS);
 	call->request.timeout_ms = htole32(op.timeout_ms);
 	call->request.flags &= RQ_ACCESS;
-	call->request.flags |= client->window == 1 ? RQ_NARROW : 0;
+	call->request.flags |= client->window == 1 ? RQ_WANTS_WINDOW : 0;
 	return ulnet_put(client->core, &op, &call->put);
 }
 
@@ -312,7 +312,7 @@ send_queued_at(struct ulnet_client *client, uint64_t now)
 			return;
 		}
 		if (rc != 0) {
-			end_soon(call, rc);
+			abort_call(call, rc);
 			continue;
 		}
 		ul_list_remove(&call->link);
@@ -435,7 +435,7 @@ ulnet_call_cancel(struct ulnet_client *client, ulnet_handle_t handle)
 	call = find_call(client, handle);
 	if (call == NULL)
 		return -ENOENT;
-	end_soon(call, -ECANCELED);
+	abort_call(call, -ECANCELED);
 	return 0;
 }
 
@@ -554,7 +554,7 @@ ulnet_client_destroy(struct ulnet_client *client)
 	if (!client->stopping) {
 		client->stopping = true;
 		for (uint32_t i = 0; i < client->opts.calls; i++)
-			end_soon(&client->calls[i], -ECANCELED);
+			abort_call(&client->calls[i], -ECANCELED);
 		ulnet_cancel(client->core, client->replies);
 		ulnet_cancel(client->core, client->watch);
 	}

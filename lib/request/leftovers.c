@@ -40,12 +40,12 @@ refuse(struct ulnet_service *service, const struct ulnet_event *event)
 }
 
 static void
-on_leftover(const struct ulnet_event *event, void *arg)
+on_parked(const struct ulnet_event *event, void *arg)
 {
 	struct ulnet_service *service = arg;
 
 	if (event->type == ULNET_EVENT_UNLINK) {
-		service->leftovers = 0;
+		service->parked_entry = 0;
 		service->busy--;
 	} else if (rq_is_answerable(event)) {
 		refuse(service, event);
@@ -53,14 +53,14 @@ on_leftover(const struct ulnet_event *event, void *arg)
 }
 
 void
-rq_refuse_leftovers(struct ulnet_service *service)
+rq_refuse_parked(struct ulnet_service *service)
 {
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
 		.portal = service->opts.portal,
 		.match_bits = RQ_BITS_REQUEST,
-		.fn = on_leftover,
+		.fn = on_parked,
 		.arg = service,
 	};
 
@@ -68,6 +68,6 @@ rq_refuse_leftovers(struct ulnet_service *service)
 		return;
 	service->shutdown_reply[0] = htole32(ESHUTDOWN);
 	service->shutdown_reply[1] = htole32(1);
-	if (ulnet_expose(service->core, &exposure, &service->leftovers) == 0)
+	if (ulnet_expose(service->core, &exposure, &service->parked_entry) == 0)
 		service->busy++;
 }

@@ -13,16 +13,16 @@
 #define DEFAULT_MAX_TIMEOUT_MS 120000
 #define MAX_REQUESTS 65536
 #define MAX_CONTEXT 65536
-#define GRACE_MS 100
+#define STOP_TIMER_MS 100
 
 static void on_request(const struct ulnet_event *event, void *arg);
 
 static ulnet_handle_t *
-find_posting(struct ulnet_service *service, ulnet_handle_t handle)
+find_entry(struct ulnet_service *service, ulnet_handle_t handle)
 {
-	for (unsigned i = 0; i < RQ_POSTINGS; i++)
-		if (service->postings[i] == handle)
-			return &service->postings[i];
+	for (unsigned i = 0; i < RQ_ENTRIES; i++)
+		if (service->entries[i] == handle)
+			return &service->entries[i];
 	return NULL;
 }
 
@@ -42,12 +42,12 @@ post(struct ulnet_service *service)
 		.fn = on_request,
 		.arg = service,
 	};
-	ulnet_handle_t *handle = find_posting(service, 0);
+	ulnet_handle_t *handle = find_entry(service, 0);
 	int rc = handle != NULL ? ulnet_expose(service->core, &exposure, handle) : -EAGAIN;
 
 	if (rc != 0)
 		return rc;
-	service->promised += service->unposted;
+	service->posted += service->unposted;
 	service->unposted = 0;
 	service->busy++;
 	return 0;
@@ -57,8 +57,8 @@ post(struct ulnet_service *service)
 static void
 repost(struct ulnet_service *service)
 {
-	if (service->unposted != 0 && service->unposted >= service->promised &&
-	    !service->stopping && post(service) != 0)
+	if (service->unposted != 0 && service->unposted >= service->posted && !service->stopping &&
+	    post(service) != 0)
 		ulnet_timer_start(service->retry, 1);
 }
 
@@ -98,7 +98,7 @@ check_header(const struct rq_request *in, uint32_t length)
 {
 	if (in->version != RQ_VERSION)
 		return -EPROTONOSUPPORT;
-	if (length < RQ_REQUEST_HEAD || (in->flags & ~(RQ_ACCESS | RQ_NARROW)) != 0 ||
+	if (length < RQ_REQUEST_HEAD || (in->flags & ~(RQ_ACCESS | RQ_WANTS_WINDOW)) != 0 ||
 	    in->reserved != 0 || in->reserved2 != 0)
 		return -EPROTO;
 	return 0;
@@ -136,7 +136,7 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	request->length = event->length - RQ_REQUEST_HEAD;
 	request->access = slot->in.flags & RQ_ACCESS;
 	request->bulk_length = le32toh(slot->in.bulk_length);
-	if (slot->in.flags & RQ_NARROW)
+	if (slot->in.flags & RQ_WANTS_WINDOW)
 		rq_announce_window(slot);
 	service->opts.fn(request, service->opts.arg);
 	return true;
@@ -148,11 +148,11 @@ on_request(const struct ulnet_event *event, void *arg)
 	struct ulnet_service *service = arg;
 
 	if (event->type == ULNET_EVENT_UNLINK) {
-		*find_posting(service, event->handle) = 0;
+		*find_entry(service, event->handle) = 0;
 		service->busy--;
 		return;
 	}
-	service->promised--;
+	service->posted--;
 	if (!rq_is_answerable(event) || !take_request(service, event))
 		service->unposted++;
 	repost(service);
@@ -166,31 +166,31 @@ on_watch(const struct ulnet_event *event, void *arg)
 
 	if (event->type != ULNET_EVENT_UNLINK)
 		return;
-	service->watches = 0;
+	service->watch_entry = 0;
 	if (!service->stopping)
 		ul_portal_release(service->engine, service->opts.portal);
 	service->stopping = true;
-	service->lost = true;
+	service->core_gone = true;
 	rq_resume(service);
 	service->busy--;
 }
 
 static void
-on_grace(void *arg)
+on_stop_timer(void *arg)
 {
 	struct ulnet_service *service = arg;
 
 	for (uint32_t i = 0; i < service->opts.requests; i++)
 		rq_cancel(&service->slots[i]);
-	ulnet_cancel(service->core, service->leftovers);
-	ulnet_timer_start(service->grace, GRACE_MS);
+	ulnet_cancel(service->core, service->parked_entry);
+	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
 
 static void
 free_service(struct ulnet_service *service)
 {
 	ulnet_timer_destroy(service->retry);
-	ulnet_timer_destroy(service->grace);
+	ulnet_timer_destroy(service->stop_timer);
 	rq_windows_fini(&service->windows);
 	free(service->contexts);
 	free(service->slots);
@@ -208,11 +208,11 @@ allocate_slots(struct ulnet_service *service)
 	if (service->slots == NULL || service->contexts == NULL ||
 	    rq_windows_init(&service->windows, opts->requests, opts->window) != 0 ||
 	    ulnet_timer_create(service->core, on_retry, service, &service->retry) != 0 ||
-	    ulnet_timer_create(service->core, on_grace, service, &service->grace) != 0)
+	    ulnet_timer_create(service->core, on_stop_timer, service, &service->stop_timer) != 0)
 		return UL_FAIL(-ENOMEM, "no memory for %u requests: ask for fewer", opts->requests);
 	ul_list_init(&service->free);
 	ul_list_init(&service->unsent);
-	ul_list_init(&service->refused);
+	ul_list_init(&service->failed);
 	for (uint32_t i = 0; i < opts->requests; i++) {
 		struct rq_slot *slot = &service->slots[i];
 
@@ -238,7 +238,7 @@ listen_on_portal(struct ulnet_service *service)
 		.fn = on_watch,
 		.arg = service,
 	};
-	int rc = ulnet_expose(service->core, &exposure, &service->watches);
+	int rc = ulnet_expose(service->core, &exposure, &service->watch_entry);
 
 	if (rc != 0)
 		return UL_FAIL(rc, "cannot serve portal %u on this core: %s", service->opts.portal,
@@ -303,14 +303,14 @@ static void
 begin_stop(struct ulnet_service *service)
 {
 	service->stopping = true;
-	for (unsigned i = 0; i < RQ_POSTINGS; i++)
-		ulnet_cancel(service->core, service->postings[i]);
+	for (unsigned i = 0; i < RQ_ENTRIES; i++)
+		ulnet_cancel(service->core, service->entries[i]);
 	if (ul_portal_release(service->engine, service->opts.portal))
-		rq_refuse_leftovers(service);
+		rq_refuse_parked(service);
 	for (uint32_t i = 0; i < service->opts.requests; i++)
 		if (service->slots[i].state == RQ_PULLING || service->slots[i].state == RQ_PUSHING)
 			rq_cancel(&service->slots[i]);
-	ulnet_timer_start(service->grace, GRACE_MS);
+	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
 
 int
@@ -320,11 +320,11 @@ ulnet_service_destroy(struct ulnet_service *service)
 		return -EINVAL;
 	if (!service->stopping)
 		begin_stop(service);
-	if (service->leftovers != 0 &&
+	if (service->parked_entry != 0 &&
 	    !ul_portal_has_waiting(service->engine, service->opts.portal))
-		ulnet_cancel(service->core, service->leftovers);
-	if (service->busy == 1 && service->watches != 0)
-		ulnet_cancel(service->core, service->watches);
+		ulnet_cancel(service->core, service->parked_entry);
+	if (service->busy == 1 && service->watch_entry != 0)
+		ulnet_cancel(service->core, service->watch_entry);
 	if (service->busy != 0)
 		return -EAGAIN;
 	free_service(service);

@@ -8,7 +8,7 @@
 #include "request/window.h"
 #include "request/wire.h"
 
-#define RQ_POSTINGS 32
+#define RQ_ENTRIES 32
 
 /* The least timeout of a reply's PUT, even if the request's deadline has passed. */
 #define RQ_REPLY_MS 100U
@@ -25,10 +25,10 @@ enum rq_state {
 
 struct rq_slot {
 	struct ulnet_request request;
-	struct ul_list link; /* in the service's @free, @unsent or @refused */
+	struct ul_list link; /* in the service's @free, @unsent or @failed */
 	struct ulnet_service *service;
 	enum rq_state state;
-	int refusal; /* on @refused: why the GET or PUT could not start */
+	int start_error; /* on @failed: why the GET or PUT could not start */
 	uint64_t client, call;
 	struct rq_share *share;
 	uint32_t error, window; /* of the reply */
@@ -51,18 +51,18 @@ struct ulnet_service {
 	struct ulnet_service_opts opts;
 	struct rq_windows windows;
 	struct ul_list free;
-	struct ul_list unsent;  /* slots whose GET or PUT waits for a descriptor */
-	struct ul_list refused; /* slots whose GET or PUT cannot start; callbacks are due */
+	struct ul_list unsent; /* slots whose GET or PUT waits for a descriptor */
+	struct ul_list failed; /* slots whose GET or PUT cannot start; callbacks are due */
 	/* Free slots: those counted in the threshold of an exposed entry, and the rest. */
-	uint32_t promised, unposted;
+	uint32_t posted, unposted;
 	uint32_t busy; /* slots in use + exposed entries + PUTs that have no slot */
 	bool stopping;
-	bool lost;                 /* the core is being detached, and runs no more timers */
-	struct ulnet_timer *retry; /* repeats what failed for lack of descriptors or entries */
-	struct ulnet_timer *grace; /* while stopping: cancels the replies still unsent */
-	ulnet_handle_t watches, postings[RQ_POSTINGS];
+	bool core_gone;                 /* the core is being detached, and runs no more timers */
+	struct ulnet_timer *retry;      /* repeats what failed for lack of descriptors or entries */
+	struct ulnet_timer *stop_timer; /* while stopping: cancels the replies still unsent */
+	ulnet_handle_t watch_entry, entries[RQ_ENTRIES];
 	/* While the portal's last service stops: the entry that takes the parked requests. */
-	ulnet_handle_t leftovers;
+	ulnet_handle_t parked_entry;
 	uint32_t shutdown_reply[2]; /* the head of the reply to each parked request */
 	struct rq_slot *slots;
 	char *contexts;
@@ -79,12 +79,12 @@ rq_is_answerable(const struct ulnet_event *event)
 void rq_slot_free(struct rq_slot *slot);
 
 /* leftovers.c: answer the requests that are parked on the portal, if any, with -ESHUTDOWN. */
-void rq_refuse_leftovers(struct ulnet_service *service);
+void rq_refuse_parked(struct ulnet_service *service);
 
 /* transfer.c */
 void rq_announce_window(struct rq_slot *slot);
 
-/* Retry the slots on @unsent, and fail those on @refused. Only from an event or a timer. */
+/* Retry the slots on @unsent, and fail those on @failed. Only from an event or a timer. */
 void rq_resume(struct ulnet_service *service);
 
 /* Cancel the slot's operation, if it has one. */

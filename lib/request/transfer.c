@@ -43,7 +43,7 @@ finish(struct rq_slot *slot, int status)
 		return;
 	/* The push failed on our own buffer, so the client may know nothing: send it the error. */
 	if (with_data && (status == -EFAULT || status == -EBADMSG || status == -EINVAL) &&
-	    !slot->service->lost) {
+	    !slot->service->core_gone) {
 		slot->fn = NULL;
 		slot->error = (uint32_t)-status;
 		prepare_message(slot, NULL, 0);
@@ -108,13 +108,13 @@ try_start(struct rq_slot *slot, uint64_t now)
 
 /* Queue a slot whose GET or PUT did not start: to retry if @rc is -EAGAIN, or else to fail. */
 static void
-put_off(struct rq_slot *slot, int rc)
+defer(struct rq_slot *slot, int rc)
 {
 	struct ulnet_service *service = slot->service;
 
-	slot->refusal = rc;
-	ul_list_move(rc == -EAGAIN ? &service->unsent : &service->refused, &slot->link);
-	ulnet_timer_start(service->retry, ul_list_empty(&service->refused) ? 1 : 0);
+	slot->start_error = rc;
+	ul_list_move(rc == -EAGAIN ? &service->unsent : &service->failed, &slot->link);
+	ulnet_timer_start(service->retry, ul_list_empty(&service->failed) ? 1 : 0);
 }
 
 static void
@@ -123,7 +123,7 @@ start(struct rq_slot *slot)
 	int rc = try_start(slot, ulnet_time_ns(slot->service->core));
 
 	if (rc != 0)
-		put_off(slot, rc);
+		defer(slot, rc);
 }
 
 void
@@ -132,7 +132,8 @@ rq_resume(struct ulnet_service *service)
 	struct rq_slot *slot;
 
 	while ((slot = UL_LIST_FIRST(&service->unsent, struct rq_slot, link)) != NULL) {
-		int rc = service->lost ? -ESHUTDOWN : try_start(slot, ulnet_time_ns(service->core));
+		int rc = service->core_gone ? -ESHUTDOWN
+					    : try_start(slot, ulnet_time_ns(service->core));
 
 		if (rc == -EAGAIN) {
 			ulnet_timer_start(service->retry, 1);
@@ -140,11 +141,11 @@ rq_resume(struct ulnet_service *service)
 		}
 		ul_list_remove(&slot->link);
 		if (rc != 0)
-			put_off(slot, rc);
+			defer(slot, rc);
 	}
-	while ((slot = UL_LIST_FIRST(&service->refused, struct rq_slot, link)) != NULL) {
+	while ((slot = UL_LIST_FIRST(&service->failed, struct rq_slot, link)) != NULL) {
 		ul_list_remove(&slot->link);
-		finish(slot, slot->refusal);
+		finish(slot, slot->start_error);
 	}
 }
 
@@ -154,7 +155,7 @@ rq_cancel(struct rq_slot *slot)
 	if (slot->handle != 0)
 		ulnet_cancel(slot->service->core, slot->handle);
 	else if (slot->state != RQ_FREE && slot->state != RQ_HELD)
-		put_off(slot, -ECANCELED);
+		defer(slot, -ECANCELED);
 	if (slot->announcing != 0)
 		ulnet_cancel(slot->service->core, slot->announcing);
 }
@@ -200,7 +201,7 @@ transfer(struct ulnet_request *request, enum rq_state state, uint32_t offset,
 	slot->arg = arg;
 	rc = try_start(slot, ulnet_time_ns(slot->service->core));
 	if (rc == -EAGAIN) {
-		put_off(slot, rc);
+		defer(slot, rc);
 		return 0;
 	}
 	if (rc != 0)
@@ -273,10 +274,10 @@ ulnet_request_reply(struct ulnet_request *request, const struct ulnet_reply *rep
 	} else {
 		prepare_message(slot, reply->message, reply->length);
 	}
-	if (UL_UNLIKELY(service->lost))
+	if (UL_UNLIKELY(service->core_gone))
 		finish(slot, -ESHUTDOWN);
 	else if ((rc = try_start(slot, now)) != 0)
-		put_off(slot, rc);
+		defer(slot, rc);
 	return 0;
 }
 

@@ -10,8 +10,8 @@
 #include "request/wire.h"
 
 /* A client starts its idle time only when the last reply arrives, so allow a wide margin. */
-#define FORGET_NS (3 * RQ_LEASE_NS)
-#define FORGET_BUDGET 8
+#define SHARE_IDLE_NS (3 * RQ_WINDOW_IDLE_NS)
+#define EXPIRE_BUDGET 8
 
 int
 rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_window)
@@ -51,12 +51,12 @@ set_grant(struct rq_windows *windows, struct rq_share *share, uint32_t granted)
 
 /* Free the shares of long-idle clients. Shares outnumber requests, so one is unused or idle. */
 static void
-forget_idle(struct rq_windows *windows, uint64_t now)
+expire_idle_shares(struct rq_windows *windows, uint64_t now)
 {
-	for (unsigned n = 0; n < FORGET_BUDGET && !ul_list_empty(&windows->idle); n++) {
+	for (unsigned n = 0; n < EXPIRE_BUDGET && !ul_list_empty(&windows->idle); n++) {
 		struct rq_share *share = UL_CONTAINER(windows->idle.next, struct rq_share, link);
 
-		if (now - share->idle_since < FORGET_NS && !ul_list_empty(&windows->unused))
+		if (now - share->idle_since < SHARE_IDLE_NS && !ul_list_empty(&windows->unused))
 			return;
 		set_grant(windows, share, 0);
 		windows->clients--;
@@ -71,7 +71,7 @@ rq_window_enter(struct rq_windows *windows, uint64_t client, uint64_t now)
 	struct ul_list *bucket = &windows->buckets[ul_hash(client, windows->bucket_bits)];
 	struct rq_share *share = NULL;
 
-	forget_idle(windows, now);
+	expire_idle_shares(windows, now);
 	for (struct ul_list *node = bucket->next; share == NULL && node != bucket;
 	     node = node->next)
 		if (UL_CONTAINER(node, struct rq_share, bucket_link)->client == client)

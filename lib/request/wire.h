@@ -17,10 +17,10 @@
 #define RQ_BITS_WATCH 2
 
 /* A client without calls for this long starts again from a window of one. */
-#define RQ_LEASE_NS (100 * UL_MS)
+#define RQ_WINDOW_IDLE_NS (100 * UL_MS)
 
 /* A request flag beside enum ulnet_bulk_access: the client's window is 1; announce a larger. */
-#define RQ_NARROW 4
+#define RQ_WANTS_WINDOW 4
 #define RQ_ACCESS (ULNET_BULK_PULL | ULNET_BULK_PUSH)
 
 /* The PUT's header data is the call's id. Every version keeps the first 16 bytes. */

@@ -65,7 +65,7 @@ ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_s
 }
 
 static bool
-aim_streams(struct ul_st_test *test, const uint8_t *targets, bool big_endian)
+init_streams(struct ul_st_test *test, const uint8_t *targets, bool big_endian)
 {
 	for (uint32_t i = 0; i < test->stream_count; i++) {
 		struct ul_st_stream *stream = &test->streams[i];
@@ -90,7 +90,7 @@ ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request
 		return ENOMEM;
 	test->spec = request->test;
 	test->stream_count = count;
-	if (!aim_streams(test, targets, request->big_endian))
+	if (!init_streams(test, targets, request->big_endian))
 		status = EINVAL;
 	else
 		test->batch = find_or_create(node->session, test->spec.batch);
@@ -118,7 +118,7 @@ ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch)
 }
 
 bool
-ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after)
+ul_st_stream_assign(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after)
 {
 	for (uint32_t i = 1; i <= node->worker_count; i++) {
 		struct ulnet_selftest_core *worker =
@@ -127,7 +127,7 @@ ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint
 		if (worker->attached) {
 			TAILQ_INSERT_TAIL(&worker->inbox, &stream->task, member);
 			ul_st_notify(worker);
-			node->last_dealt = worker->index;
+			node->last_assigned = worker->index;
 			return true;
 		}
 	}
@@ -138,13 +138,13 @@ ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint
 static void
 run(struct ulnet_selftest *node, struct ul_st_batch *batch)
 {
-	batch->order = UL_ST_GO;
+	batch->stop = UL_ST_CONTINUE;
 	for (struct ul_st_test *test = STAILQ_FIRST(&batch->tests); test != NULL;
 	     test = STAILQ_NEXT(test, link)) {
 		for (uint32_t i = 0; i < test->stream_count; i++) {
 			test->streams[i].done = 0;
-			test->streams[i].hops = 0;
-			ul_st_stream_deal(node, &test->streams[i], node->last_dealt);
+			test->streams[i].workers_tried = 0;
+			ul_st_stream_assign(node, &test->streams[i], node->last_assigned);
 		}
 		test->running = test->stream_count;
 		batch->running += test->running != 0;
@@ -153,11 +153,11 @@ run(struct ulnet_selftest *node, struct ul_st_batch *batch)
 }
 
 void
-ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch, enum ul_st_order order)
+ul_st_batch_stop(struct ulnet_selftest *node, struct ul_st_batch *batch, enum ul_st_stop stop)
 {
-	if (batch->running == 0 || batch->order >= order)
+	if (batch->running == 0 || batch->stop >= stop)
 		return;
-	batch->order = order;
+	batch->stop = stop;
 	for (uint32_t i = 0; i < node->worker_count; i++)
 		ul_st_notify(&node->workers[i]);
 }
@@ -193,8 +193,8 @@ ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *req
 			run(node, batch);
 		return 0;
 	case UL_ST_STOP:
-		ul_st_batch_order(node, batch,
-				  request->batch.argument != 0 ? UL_ST_ABORT : UL_ST_FINISH);
+		ul_st_batch_stop(node, batch,
+				 request->batch.argument != 0 ? UL_ST_ABORT : UL_ST_FINISH);
 		return 0;
 	case UL_ST_QUERY:
 		return query(batch, request->batch.index, active);

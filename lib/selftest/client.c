@@ -184,7 +184,7 @@ start_rpc(struct ul_st_stream *stream)
 
 /* Count the RPC that has ended, and return whether another follows. */
 static bool
-judge_rpc(struct ul_st_stream *stream, enum ul_st_order order)
+count_rpc(struct ul_st_stream *stream, enum ul_st_stop stop)
 {
 	const struct ul_st_test_spec *spec = &stream->test->spec;
 	struct ul_st_session *session = stream->test->batch->session;
@@ -193,10 +193,10 @@ judge_rpc(struct ul_st_stream *stream, enum ul_st_order order)
 	if (status == 0 && is_read(stream) &&
 	    !ul_st_pattern_holds(stream->task.sink, &spec->brw, stream->big_endian))
 		status = -EBADMSG;
-	if (status == -EBADMSG || (status != 0 && order == UL_ST_GO))
+	if (status == -EBADMSG || (status != 0 && stop == UL_ST_CONTINUE))
 		atomic_fetch_add(is_brw(stream) ? &session->brw_errors : &session->ping_errors, 1);
 	stream->done++;
-	return order == UL_ST_GO && !stream->task.worker->leaving &&
+	return stop == UL_ST_CONTINUE && !stream->task.worker->detaching &&
 	       !(status != 0 && spec->stop_on_error) &&
 	       (spec->loop == UL_ST_FOREVER || stream->done < spec->loop);
 }
@@ -205,20 +205,21 @@ bool
 ul_st_stream_step(struct ul_st_task *task)
 {
 	struct ul_st_stream *stream = (struct ul_st_stream *)task;
-	enum ul_st_order order = stream->test->batch->order;
+	enum ul_st_stop stop = stream->test->batch->stop;
 
-	if (order == UL_ST_ABORT || (order == UL_ST_FINISH && stream->state != UL_ST_STREAM_SENT))
+	if (stop == UL_ST_ABORT || (stop == UL_ST_FINISH && stream->state != UL_ST_STREAM_SENT))
 		ul_st_task_fail(task, -ECANCELED);
 	if (!start_rpc(stream))
 		return false;
 	if (ul_st_task_is_waiting(task))
 		return true;
 	stream->state = UL_ST_STREAM_SINK;
-	if (task->status == -EHOSTUNREACH && ++stream->hops < task->worker->node->worker_count) {
+	if (task->status == -EHOSTUNREACH &&
+	    ++stream->workers_tried < task->worker->node->worker_count) {
 		/* The target's net may be limited to other cores. */
 		ul_st_task_end(task);
 		ul_st_stream_pass_on(stream);
-	} else if (judge_rpc(stream, order)) {
+	} else if (count_rpc(stream, stop)) {
 		/* Requeue at the back, so that tasks waiting for sink memory go first. */
 		ul_st_task_release_sink(task);
 		task->status = 0;

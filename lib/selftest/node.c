@@ -53,7 +53,7 @@ add_workers(struct ulnet_selftest *node, uint32_t count)
 		};
 		TAILQ_INIT(&worker->tasks);
 		TAILQ_INIT(&worker->queue);
-		TAILQ_INIT(&worker->spare_calls);
+		TAILQ_INIT(&worker->free_calls);
 		TAILQ_INIT(&worker->inbox);
 		if (worker->calls == NULL)
 			return -ENOMEM;
@@ -175,7 +175,7 @@ ulnet_selftest_attach(struct ulnet_selftest *selftest, struct ulnet_core *core,
 	if (worker->core != NULL)
 		return -EBUSY;
 	worker->core = core;
-	worker->leaving = false;
+	worker->detaching = false;
 	listen_all(worker);
 	set_attached(worker, true);
 	*attached = worker;
@@ -211,7 +211,7 @@ run_tasks(struct ulnet_selftest_core *worker)
 		TAILQ_REMOVE(&worker->queue, task, queue);
 		worker->queue_length--;
 		task->queued = false;
-		if (worker->leaving)
+		if (worker->detaching)
 			ul_st_task_fail(task, -ESHUTDOWN);
 		if (task->step(task))
 			work++;
@@ -230,7 +230,7 @@ ulnet_selftest_poll(struct ulnet_selftest_core *attached, uint64_t now_ns)
 	if (attached == NULL || attached->core == NULL)
 		return -EINVAL;
 	attached->now = now_ns;
-	if (!attached->leaving && (attached->listeners[0] == 0 || attached->listeners[1] == 0))
+	if (!attached->detaching && (attached->listeners[0] == 0 || attached->listeners[1] == 0))
 		listen_all(attached);
 	if (now_ns >= atomic_load_explicit(&attached->node->session_ends, memory_order_relaxed))
 		ul_st_session_expire(attached->node, now_ns);
@@ -242,8 +242,8 @@ ulnet_selftest_detach(struct ulnet_selftest_core *attached)
 {
 	if (attached == NULL || attached->core == NULL)
 		return -EINVAL;
-	if (!attached->leaving) {
-		attached->leaving = true;
+	if (!attached->detaching) {
+		attached->detaching = true;
 		set_attached(attached, false);
 		ulnet_cancel(attached->core, attached->listeners[0]);
 		ulnet_cancel(attached->core, attached->listeners[1]);

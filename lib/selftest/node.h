@@ -54,11 +54,11 @@ struct ul_st_call {
 	enum {
 		UL_ST_CALL_NEW,      /* awaits its first step */
 		UL_ST_CALL_ADMITTED, /* awaits a sink or a descriptor for its bulk transfer */
-		UL_ST_CALL_MOVING,   /* awaits the end of that transfer */
+		UL_ST_CALL_BULK,     /* awaits the end of that transfer */
 		UL_ST_CALL_ANSWERED, /* awaits a descriptor for its reply */
 		UL_ST_CALL_REPLYING, /* awaits the end of the reply's PUT */
 	} state;
-	uint32_t moved;
+	uint32_t transferred;
 	uint64_t deadline;
 	struct ulnet_nid peer;
 	struct ul_st_request request;
@@ -78,9 +78,9 @@ struct ul_st_stream {
 	struct ul_st_test *test;
 	struct ulnet_nid target;
 	uint64_t reply_id, bulk_id;
-	uint32_t done;   /* RPCs of this run */
-	uint32_t hops;   /* workers that could not reach the target */
-	bool big_endian; /* the target's byte order */
+	uint32_t done;          /* RPCs of this run */
+	uint32_t workers_tried; /* workers that could not reach the target */
+	bool big_endian;        /* the target's byte order */
 };
 
 struct ul_st_test {
@@ -92,8 +92,8 @@ struct ul_st_test {
 	struct ul_st_stream streams[];
 };
 
-enum ul_st_order {
-	UL_ST_GO,
+enum ul_st_stop {
+	UL_ST_CONTINUE,
 	UL_ST_FINISH, /* start no more RPCs */
 	UL_ST_ABORT,  /* also cancel the RPCs in flight */
 };
@@ -104,7 +104,7 @@ struct ul_st_batch {
 	uint64_t id;
 	STAILQ_HEAD(, ul_st_test) tests;
 	uint32_t running; /* tests */
-	_Atomic enum ul_st_order order;
+	_Atomic enum ul_st_stop stop;
 };
 
 /* An ended session stays allocated until its last stream has stopped. */
@@ -124,7 +124,7 @@ struct ulnet_selftest_core {
 	_Alignas(64) struct ulnet_selftest *node;
 	struct ulnet_core *core;
 	uint32_t index;
-	bool leaving;
+	bool detaching;
 	uint64_t now;
 	uint64_t next_id;
 	uint64_t sink_bytes;
@@ -133,7 +133,7 @@ struct ulnet_selftest_core {
 	uint32_t queue_length;
 	struct ul_st_call *calls; /* an array of UL_ST_MAX_CALLS; calls_touched have been used */
 	uint32_t calls_touched;
-	struct ul_st_tasks spare_calls;
+	struct ul_st_tasks free_calls;
 	_Atomic uint64_t counters[UL_ST_COUNTERS]; /* any thread reads them */
 
 	/* Under the node's lock. */
@@ -153,7 +153,7 @@ struct ulnet_selftest {
 	struct ul_st_session *session;
 	_Atomic uint64_t session_ends; /* read without the lock; UINT64_MAX without a session */
 	uint32_t ending_sessions, tests, streams;
-	uint32_t last_dealt; /* the worker that got the latest stream */
+	uint32_t last_assigned; /* the worker that got the latest stream */
 };
 
 static inline void
@@ -204,11 +204,10 @@ uint32_t ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request
 			 const uint8_t *targets);
 uint32_t ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *request,
 			     uint32_t *active);
-void ul_st_batch_order(struct ulnet_selftest *node, struct ul_st_batch *batch,
-		       enum ul_st_order order);
+void ul_st_batch_stop(struct ulnet_selftest *node, struct ul_st_batch *batch, enum ul_st_stop stop);
 void ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch);
 
 /* Give the stream to the first attached worker after index @after; false if none is attached. */
-bool ul_st_stream_deal(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after);
+bool ul_st_stream_assign(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after);
 
 #endif

@@ -9,7 +9,7 @@ on_event(const struct ulnet_event *event, void *arg)
 {
 	struct ul_st_call *call = arg;
 
-	call->moved = event->length;
+	call->transferred = event->length;
 	ul_st_task_event(&call->task, event);
 }
 
@@ -123,12 +123,12 @@ end_bulk(struct ul_st_call *call)
 {
 	const struct ul_st_request *request = &call->request;
 	struct ul_st_task *task = &call->task;
-	bool whole = task->status == 0 && call->moved == bulk_length(request);
+	bool whole = task->status == 0 && call->transferred == bulk_length(request);
 	struct ul_st_reply reply = {0};
 
 	if (task->status == 0)
 		ul_st_count(task->worker, is_read(request) ? UL_ST_BULK_PUT : UL_ST_BULK_GOT,
-			    call->moved);
+			    call->transferred);
 	task->status = 0;
 	call->deadline = task->worker->now + task->worker->node->opts.rpc_timeout_ms * UL_ST_MS;
 	if (request->service == UL_ST_TEST && whole) {
@@ -156,11 +156,11 @@ advance(struct ul_st_call *call)
 
 	if (call->state == UL_ST_CALL_NEW)
 		admit(call);
-	if (call->state == UL_ST_CALL_MOVING)
+	if (call->state == UL_ST_CALL_BULK)
 		end_bulk(call);
 	if (call->state == UL_ST_CALL_ADMITTED) {
 		rc = start_bulk(call);
-		call->state = rc == 0 ? UL_ST_CALL_MOVING : call->state;
+		call->state = rc == 0 ? UL_ST_CALL_BULK : call->state;
 		return rc;
 	}
 	op = op_for(call, call->request.reply_id, task->msg, UL_ST_MSG_SIZE);
@@ -178,7 +178,7 @@ step(struct ul_st_task *task)
 	if (ul_st_task_is_waiting(task))
 		return true;
 	if (call->state != UL_ST_CALL_REPLYING) {
-		int rc = worker->leaving ? -ESHUTDOWN : advance(call);
+		int rc = worker->detaching ? -ESHUTDOWN : advance(call);
 
 		if (rc == 0)
 			return true;
@@ -187,17 +187,17 @@ step(struct ul_st_task *task)
 		ul_st_count(worker, UL_ST_DROPPED, 1);
 	}
 	ul_st_task_end(task);
-	TAILQ_INSERT_HEAD(&worker->spare_calls, task, member);
+	TAILQ_INSERT_HEAD(&worker->free_calls, task, member);
 	return true;
 }
 
 static struct ul_st_call *
 take_call(struct ulnet_selftest_core *worker)
 {
-	struct ul_st_task *task = TAILQ_FIRST(&worker->spare_calls);
+	struct ul_st_task *task = TAILQ_FIRST(&worker->free_calls);
 
 	if (task != NULL) {
-		TAILQ_REMOVE(&worker->spare_calls, task, member);
+		TAILQ_REMOVE(&worker->free_calls, task, member);
 		return (struct ul_st_call *)task;
 	}
 	return worker->calls_touched < UL_ST_MAX_CALLS ? &worker->calls[worker->calls_touched++]

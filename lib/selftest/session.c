@@ -45,7 +45,7 @@ end_session(struct ulnet_selftest *node)
 	node->ending_sessions++;
 	for (struct ul_st_batch *batch = STAILQ_FIRST(&session->batches); batch != NULL;
 	     batch = STAILQ_NEXT(batch, link))
-		ul_st_batch_order(node, batch, UL_ST_ABORT);
+		ul_st_batch_stop(node, batch, UL_ST_ABORT);
 }
 
 static uint32_t
@@ -245,7 +245,7 @@ ul_st_stream_pass_on(struct ul_st_stream *stream)
 	struct ulnet_selftest *node = worker->node;
 
 	pthread_mutex_lock(&node->lock);
-	if (!ul_st_stream_deal(node, stream, worker->index))
+	if (!ul_st_stream_assign(node, stream, worker->index))
 		retire(node, stream->test);
 	pthread_mutex_unlock(&node->lock);
 }

@@ -19,11 +19,11 @@
 #define MAX_DEPTH VOL_SLOTS
 #define DEFAULT_TIMEOUT_MS 120000
 #define DEFAULT_RESEND_MS 30000
-#define PAUSE_NS (20 * UL_MS) /* between two opens */
+#define REOPEN_NS (20 * UL_MS) /* between two opens */
 #define TICK_MS 10
 
 enum state {
-	VOLUME_DOWN,    /* no session: reopens once an I/O waits and PAUSE_NS has passed */
+	VOLUME_DOWN,    /* no session: reopens once an I/O waits and REOPEN_NS has passed */
 	VOLUME_OPENING, /* awaits the target's answer */
 	VOLUME_UP,
 };
@@ -39,7 +39,7 @@ struct io {
 	uint64_t first_epoch; /* volume->epoch at the first send; 0 before that */
 	uint64_t epoch;       /* volume->epoch at the latest send */
 	uint64_t changes;     /* volume->changes at submission */
-	char *blocks;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
+	char *bounce;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
 	uint32_t span;        /* the length of the call's bulk */
 	ulnet_handle_t call;
 };
@@ -70,12 +70,12 @@ struct ulnet_volume {
 
 /* Copy between the caller's memory and its place in io->blocks, in the direction of the I/O. */
 static void
-copy_blocks(const struct io *io)
+copy_bounce(const struct io *io)
 {
 	const struct ulnet_volume_io *args = &io->args;
 	const struct iovec whole = {args->addr, args->length};
 	const struct iovec *part = args->iov != NULL ? args->iov : &whole;
-	char *data = io->blocks + args->offset % io->volume->info.block_size;
+	char *data = io->bounce + args->offset % io->volume->info.block_size;
 
 	for (size_t left = args->length, count; left != 0; left -= count, data += count, part++) {
 		count = UL_MIN(left, part->iov_len);
@@ -100,32 +100,32 @@ has_memory_for_length(const struct ulnet_volume_io *args)
 
 /* Give an unaligned read or write a bounce buffer: the bulk always consists of whole blocks. */
 static int
-get_blocks(struct io *io)
+get_bounce(struct io *io)
 {
 	const struct ulnet_volume_io *args = &io->args;
 	uint64_t span = vol_span(args->offset, args->length, io->volume->info.block_size);
-	void *blocks;
+	void *bounce;
 	int rc;
 
 	if (!vol_has_data(args->op) || span == args->length)
 		return 0;
-	rc = has_memory_for_length(args) ? ulnet_buf_get(io->volume->core, span, &blocks) : -EINVAL;
+	rc = has_memory_for_length(args) ? ulnet_buf_get(io->volume->core, span, &bounce) : -EINVAL;
 	if (rc != 0)
 		return rc;
-	io->blocks = blocks;
+	io->bounce = bounce;
 	if (args->op == ULNET_VOLUME_WRITE) {
-		memset(blocks, 0, span);
-		copy_blocks(io);
+		memset(bounce, 0, span);
+		copy_bounce(io);
 	}
 	return 0;
 }
 
 static void
-put_blocks(struct io *io)
+put_bounce(struct io *io)
 {
-	if (io->blocks != NULL)
-		ulnet_buf_put(io->volume->core, io->blocks);
-	io->blocks = NULL;
+	if (io->bounce != NULL)
+		ulnet_buf_put(io->volume->core, io->bounce);
+	io->bounce = NULL;
 }
 
 static void
@@ -133,9 +133,9 @@ complete(struct io *io, int status)
 {
 	struct ulnet_volume *volume = io->volume;
 
-	if (io->blocks != NULL && status == 0 && io->args.op == ULNET_VOLUME_READ)
-		copy_blocks(io);
-	put_blocks(io);
+	if (io->bounce != NULL && status == 0 && io->args.op == ULNET_VOLUME_READ)
+		copy_bounce(io);
+	put_bounce(io);
 	ul_list_remove(&io->link);
 	ul_list_prepend(&volume->free, &io->link);
 	io->handle = 0;
@@ -181,7 +181,7 @@ give_up_session(struct ulnet_volume *volume, const struct ulnet_call_result *cau
 
 /* Count a successful change or flush. Returns the I/O's status: -EIO for a flush after a loss. */
 static int
-account(struct io *io)
+count_success(struct io *io)
 {
 	struct ulnet_volume *volume = io->volume;
 
@@ -222,7 +222,7 @@ on_answer(const struct ulnet_call_result *result, void *arg)
 	else if (status == 0 && io->args.op == ULNET_VOLUME_READ && result->pushed != io->span)
 		status = -EPROTO;
 	else if (status == 0)
-		status = account(io);
+		status = count_success(io);
 	complete(io, status);
 }
 
@@ -237,8 +237,8 @@ bulk_of(struct io *io)
 	struct ulnet_buf bulk = {
 		.addr = args->addr, .iov = args->iov, .iov_count = args->iov_count};
 
-	if (io->blocks != NULL)
-		bulk = (struct ulnet_buf){.addr = io->blocks + start % volume->info.block_size};
+	if (io->bounce != NULL)
+		bulk = (struct ulnet_buf){.addr = io->bounce + start % volume->info.block_size};
 	bulk.length = io->span = (uint32_t)vol_span(args->offset, args->length, block_size);
 	if (volume->info.flags & ULNET_VOLUME_PI) {
 		io->pi = vol_pi(start);
@@ -371,7 +371,7 @@ take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result
 
 /* Whether a failed open is the target's final answer. Otherwise the open is sent again. */
 static bool
-is_verdict(const struct ulnet_call_result *result, int status)
+is_final_answer(const struct ulnet_call_result *result, int status)
 {
 	return result->replied && status != -ESHUTDOWN && status != -ETIMEDOUT &&
 	       status != -EBADMSG;
@@ -387,7 +387,7 @@ on_opened(const struct ulnet_call_result *result, void *arg)
 	if (!volume->reported) {
 		volume->reported = true;
 		volume->opts.fn(status, volume->opts.arg);
-	} else if (status != 0 && is_verdict(result, status)) {
+	} else if (status != 0 && is_final_answer(result, status)) {
 		fail_waiting(volume, UINT64_MAX, status);
 	} else if (status == 0) {
 		tick_in(volume, 0);
@@ -442,7 +442,7 @@ on_tick(void *arg)
 	fail_waiting(volume, now, -ETIMEDOUT);
 	resend_waiting(volume, now);
 	if (!ul_list_empty(&volume->waiting)) {
-		if (volume->state == VOLUME_DOWN && now - volume->opened_at >= PAUSE_NS)
+		if (volume->state == VOLUME_DOWN && now - volume->opened_at >= REOPEN_NS)
 			send_open(volume, now);
 		tick_in(volume, TICK_MS);
 	}
@@ -504,7 +504,7 @@ ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *a
 	now = ulnet_time_ns(volume->core);
 	io = UL_CONTAINER(volume->free.next, struct io, link);
 	io->args = *args;
-	rc = get_blocks(io);
+	rc = get_bounce(io);
 	if (rc != 0)
 		return rc;
 	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
@@ -519,7 +519,7 @@ ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *a
 		ul_list_move(&volume->waiting, &io->link);
 		tick_in(volume, 0);
 	} else if (rc != 0) {
-		put_blocks(io);
+		put_bounce(io);
 		io->handle = 0;
 		return rc;
 	}
