@@ -59,7 +59,7 @@ port_at(const struct ulnet_config *config, uint32_t index)
 	return strtoul(value, NULL, 10);
 }
 
-/* The entry that opens @nid's net. */
+/* The first configured NI on @nid's net, which is the NI that gets opened. Returns its index. */
 static uint32_t
 first_on_net(const struct ulnet_config *config, const struct ulnet_nid *nid,
 	     struct ulnet_config_net *first)
@@ -71,7 +71,7 @@ first_on_net(const struct ulnet_config *config, const struct ulnet_nid *nid,
 	return index;
 }
 
-/* Whether an earlier net listens where the o2ib entry @index would. Only tcp nets can share. */
+/* Whether an earlier o2ib net has the address and port of NI @index. Only tcp nets can share. */
 static bool
 find_rival(const struct ulnet_config *config, uint32_t index, const struct ulnet_nid *nid,
 	   struct ulnet_config_net *rival)
@@ -165,7 +165,7 @@ length_of(const char *const *list)
 	return length;
 }
 
-/* A program may have added settings of its own since the files were read. */
+/* Concatenate two lists of settings: a program may have added some since the files were read. */
 static const char **
 join(const char *const *weaker, const char *const *stronger)
 {
@@ -177,7 +177,7 @@ join(const char *const *weaker, const char *const *stronger)
 	return all;
 }
 
-/* One file copied to every server lists each of them as a peer, this one too. */
+/* Skip our own NID: a file that is copied to every server lists all of them as peers. */
 static int
 add_peers(struct ulnet_net *net, const struct ulnet_config_net *files)
 {

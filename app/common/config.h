@@ -8,17 +8,17 @@
 
 void app_config_add_file(struct app_node_opts *opts, const char *path);
 
-/* Read the files, if there are any. It exits if one is wrong. */
+/* Read the files, if there are any. Exits if a file is invalid. */
 void app_config_load(struct app_node_opts *opts);
 
-/* What becomes of an entry when every net of the files is opened. */
+/* What happens to a configured NI when a program opens every net of the files. */
 enum app_use {
 	APP_USE_OPEN,
-	APP_USE_SPARE,   /* an earlier interface has its net */
+	APP_USE_SPARE,   /* skipped: an earlier NI is on the same net */
 	APP_USE_BLOCKED, /* the node cannot start */
 };
 
-/* Of entry number @index, which must exist. Unless it opens, @why has the cause and the fix. */
+/* The use of NI number @index, which must exist. If it is not opened, @why says why. */
 enum app_use app_config_use(const struct ulnet_config *config, uint32_t index,
 			    char why[APP_LINE_SIZE]);
 

@@ -104,7 +104,7 @@ report_eal(bool exited)
 			 fix_for(reason));
 }
 
-/* Registered before the library's handler, so it runs after EAL's files have been removed. */
+/* Registered before the library's atexit() handler, so this runs after EAL's files are removed. */
 static void
 on_exit_while_starting(void)
 {

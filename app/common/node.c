@@ -166,7 +166,7 @@ app_is_set(const struct app_node_opts *opts, const char *tunable)
 	return false;
 }
 
-/* How many arguments from @arg on are an EAL option that names lcores. */
+/* If @arg starts an EAL option that names lcores, its length in arguments; otherwise 0. */
 static unsigned
 lcore_option_length(const char *const *arg)
 {

@@ -17,7 +17,7 @@ struct app_node_opts {
 	const char *files[APP_MAX_FILES + 1];       /* ends with NULL */
 	const struct ulnet_config *config;          /* NULL without files */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
-	bool brief;       /* the node ends too soon for ulnetctl to be shown it */
+	bool brief;       /* a short-lived process, which opens no telemetry socket */
 	unsigned verbose; /* how often -v was given */
 	bool owns_v;      /* the program gives -v a meaning of its own */
 	bool has_mgmt_lcore;
@@ -51,25 +51,25 @@ enum {
 struct app_command {
 	const char *name;
 	const char *help;             /* the usage line and the program's own options */
-	const struct option *options; /* its own, APP_NODE_OPTIONS and an empty one */
+	const struct option *options; /* the program's options, APP_NODE_OPTIONS, then {0} */
 	void (*take)(int option, const char *value, void *arg);
 	void *arg;
 };
 
-/* Read `[EAL arguments --] [options]`. It exits after --help, --version or a wrong call. */
+/* Parse `[EAL arguments --] [options]`. Exits after --help, --version or a usage error. */
 void app_parse(const struct app_command *command, int argc, char **argv,
 	       struct app_node_opts *opts);
 
 /*
- * The same with one-letter flags, and with words among the options, which take() gets as option 1.
- * The caller loads the configuration files.
+ * As app_parse(), but also accepts the one-letter flags in @letters, and positional arguments,
+ * which take() gets as option 1. The caller loads the configuration files.
  */
 void app_parse_words(const struct app_command *command, const char *letters, int argc, char **argv,
 		     struct app_node_opts *opts);
 
 bool app_is_set(const struct app_node_opts *opts, const char *tunable);
 
-/* As --port does. */
+/* Set the tunable `service`, as --port does. */
 void app_set_port(struct app_node_opts *opts, uint16_t port);
 bool app_has_lcores(const struct app_node_opts *opts);
 
@@ -86,8 +86,8 @@ struct app_node {
 };
 
 /*
- * Start an engine with one net. Without a NID in @opts it takes one that reaches @peer, or with
- * the wildcard a free one on shm. Returns 0, or the exit status after printing the error.
+ * Start an engine with one net. If @opts has no NID, choose a NID that reaches @peer, or a free NID
+ * on shm if @peer is the wildcard. Returns 0, or the exit status after printing the error.
  */
 int app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 		   ulnet_peer_fn *peer_fn, struct app_node *node);

@@ -24,7 +24,7 @@
 static const char *program;
 static atomic_bool stopping;
 static _Atomic(struct ulnet_core *) sleepers[MAX_CORES];
-static atomic_uint handlers; /* running now */
+static atomic_uint handlers; /* calls of on_stop() that are running */
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
 static char held[APP_LINE_SIZE];
 
@@ -48,7 +48,7 @@ app_wake_on_stop(struct ulnet_core *core, bool on)
 	sleepers[info.index] = on ? core : NULL;
 	if (stopping)
 		ulnet_core_wake(core);
-	/* One on another thread may have the core in hand, and the engine is about to go. */
+	/* A signal handler on another thread may still be using the core, which will be freed. */
 	while (!on && handlers != 0)
 		sched_yield();
 }
@@ -135,7 +135,7 @@ app_relay(char *lines)
 	}
 }
 
-/* Not through stdio, whose streams exit() waits to flush. */
+/* Uses writev(), not stdio: exit() would wait to flush a stream that is blocked. */
 static void *
 write_ready_line(void *line)
 {
@@ -203,8 +203,8 @@ app_usage_error(const char *format, ...)
 static void
 hold_line(enum ulnet_log_level level, const char *line, void *arg)
 {
-	static atomic_bool
-		verbose; /* the user asked for more than warnings, and so gets every line */
+	/* Set once the user is seen to have asked for more than warnings. */
+	static atomic_bool verbose;
 
 	(void)arg;
 	if (level > ULNET_LOG_WARNING)
@@ -213,7 +213,9 @@ hold_line(enum ulnet_log_level level, const char *line, void *arg)
 		ulnet_log_write(level, "ulnet", line);
 		return;
 	}
-	/* A short run does not miss its telemetry socket, and a data core must not wait. */
+	/*
+	 * Drop a warning about telemetry, which a short run does not need. Never block a data core.
+	 */
 	if (strncmp(line, NO_TELEMETRY, strlen(NO_TELEMETRY)) == 0 ||
 	    pthread_mutex_trylock(&held_lock) != 0)
 		return;

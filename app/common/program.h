@@ -16,40 +16,40 @@
 
 #define APP_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
-/* Call it first. From then on SIGINT and SIGTERM only make app_stopping() true. */
+/* Call this first. From then on SIGINT and SIGTERM only make app_stopping() true. */
 void app_init(const char *name);
 
 /* Thread: any. */
 bool app_stopping(void);
 
 /*
- * Have those signals wake @core, or with !@on no longer. Call both on the core's thread, around its
- * loop.
+ * Make SIGINT and SIGTERM wake @core, or stop doing so if @on is false. Call this on the core's
+ * thread, before and after its loop.
  */
 void app_wake_on_stop(struct ulnet_core *core, bool on);
 
 /*
- * Log "name: text" as one line, whatever the arguments hold, unless @level is left out. It never
- * waits while an engine exists. Thread: any, a data core too.
+ * Log "name: text" as one line, whatever the arguments hold, if the log level includes @level.
+ * Never blocks while an engine exists. Thread: any, a data core too.
  */
 void app_log(enum ulnet_log_level level, const char *format, ...) APP_PRINTF(2, 3);
 
-/* Pass on to stderr, by way of the log, the "source: text" lines of @lines, which is cut up. */
+/* Write the "source: text" lines of @lines to stderr through the log. @lines is overwritten. */
 void app_relay(char *lines);
 
-/* Print a server's one line on stdout, without waiting for a reader. Call it once. */
+/* Print a server's "ready" line on stdout, without blocking on a full pipe. Call this once. */
 void app_ready(const char *format, ...) APP_PRINTF(1, 2);
 
 /* Write "name: text" to stderr as one line, whatever the arguments hold. Returns @status. */
 int app_error(int status, const char *format, ...) APP_PRINTF(2, 3);
 
-/* The same for a wrong call, and exit. */
+/* As app_error(), then exit with APP_EXIT_USAGE. */
 _Noreturn void app_usage_error(const char *format, ...) APP_PRINTF(1, 2);
 
 /*
- * Hold back the library's log lines, so that a failure stays one line: the latest becomes part of
- * the next error, or else is printed by app_finish(). From the first line above the warning level
- * on, nothing is held back.
+ * Hold back the library's warnings, so that a failure is reported in one line: the latest warning
+ * is appended to the next error, or else printed by app_finish(). Once an info or debug line
+ * arrives, nothing more is held back.
  */
 void app_hold_log(void);
 

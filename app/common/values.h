@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The values of options. A wrong one ends the program with a line that names @option. */
+/* Parsing the values of options. An invalid value exits with an error that names @option. */
 #ifndef APP_COMMON_VALUES_H
 #define APP_COMMON_VALUES_H
 

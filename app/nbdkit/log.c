@@ -35,7 +35,7 @@ hold(const char *line)
 	return fits;
 }
 
-/* nbdkit has only errors, and debug lines that come with a line for every request. */
+/* Bypass nbdkit's log: it has only errors, and a debug level that also logs every request. */
 static void
 write_info(const char *line)
 {
@@ -48,7 +48,7 @@ write_info(const char *line)
 static void
 write_line(enum ulnet_log_level level, const char *line, void *arg)
 {
-	/* EAL's lines come as errors, whatever they say, so that no level hides them. */
+	/* EAL's lines all come at the error level, so with log-level= an error may be harmless. */
 	bool is_problem = level == ULNET_LOG_WARNING || (level < ULNET_LOG_WARNING && !shows_eal);
 
 	(void)arg;
@@ -60,7 +60,7 @@ write_line(enum ulnet_log_level level, const char *line, void *arg)
 		nbdkit_debug("%s", line);
 }
 
-/* As nbdkit leaves it when it goes into the background without -v. */
+/* nbdkit points stderr at /dev/null when it goes into the background without -v. */
 static bool
 stderr_is_null(void)
 {

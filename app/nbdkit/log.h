@@ -10,13 +10,13 @@
 /* Before the engine starts. Unless more of the log was asked for, warnings are held back. */
 void log_start(const struct settings *settings);
 
-/* The warnings from here on concern the target, and may tell why the volume does not open. */
+/* Mark the log: later warnings concern the target, and may explain a failed open. */
 void log_mark(void);
 
 /* The last held warning since log_mark(), or NULL. Only after log_release(). */
 const char *log_last_warning(void);
 
-/* Hold back no more. Returns the lines that were held, each after a newline. */
+/* Stop holding warnings back. Returns the held lines, each preceded by a newline. */
 const char *log_release(void);
 
 #endif

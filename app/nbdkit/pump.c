@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The one thread that has the volume. Data is copied through pool buffers: nbdkit's own come and
- * go with its threads, and would have to be registered for each transfer.
+ * The I/O thread, which owns the volume. Data is copied through pool buffers: nbdkit's buffers come
+ * and go with its threads, and would have to be registered for each transfer.
  */
 #include "pump.h"
 
@@ -30,19 +30,19 @@ struct command {
 	uint64_t offset, length;
 	atomic_bool abandoned;
 	sem_t done;
-	/* The pump's. */
-	uint64_t started; /* bytes */
-	unsigned pieces;  /* under way, and one more while it is queued */
+	/* Written only by the I/O thread. */
+	uint64_t started; /* bytes submitted so far */
+	unsigned pieces;  /* pieces in flight, plus 1 while the command is queued */
 	int status;
 };
 
 TAILQ_HEAD(commands, command);
 
-/* As much of a command as one I/O takes. */
+/* The part of a command that fits in one volume I/O. */
 struct piece {
 	SLIST_ENTRY(piece) link;
 	struct pump *pump;
-	struct command *command; /* NULL while it is free */
+	struct command *command; /* NULL while the piece is free */
 	uint64_t start;
 	uint32_t length;
 	void *buf;
@@ -55,7 +55,7 @@ struct pump {
 	struct ulnet_core *core;
 	pthread_t thread;
 	sem_t opened;
-	int status; /* of the open; 1 until it is known */
+	int status; /* of the open; 1 until the open has ended */
 	struct ulnet_volume_info info;
 
 	pthread_mutex_t lock; /* of the inbox */
@@ -63,7 +63,7 @@ struct pump {
 	atomic_bool has_mail, has_abandoned, stopping;
 	atomic_bool target_up, nbdkit_stopping;
 
-	/* The thread's own. */
+	/* Used only by the I/O thread. */
 	struct ulnet_volume *volume;
 	struct commands queue;
 	SLIST_HEAD(, piece) free;
@@ -145,9 +145,8 @@ start_piece(struct pump *pump, struct command *command)
 }
 
 /*
- * nbdkit serves a new connection while the changes of one that has ended are still under way. They
- * must not land on top of the new client's, so a command waits for the earlier changes to its
- * range.
+ * nbdkit serves a new connection while the changes of a closed connection are still in flight.
+ * Those must not overwrite the new client's, so a command waits for earlier changes to its range.
  */
 static bool
 overlaps_a_change(const struct pump *pump, const struct command *command)
@@ -293,7 +292,7 @@ run(void *arg)
 	return NULL;
 }
 
-/* Signals are for nbdkit's threads. */
+/* Start the thread with all signals blocked, so that they go to nbdkit's threads. */
 static int
 start_thread(struct pump *pump)
 {
@@ -378,8 +377,9 @@ check_for_stop(void *arg)
 }
 
 /*
- * Only nbdkit_nanosleep() tells. On a connection's thread it also fails after NBD_CMD_DISC, when
- * the requests must still be carried out, so it is called on a thread that has no connection.
+ * The only way to learn that nbdkit is stopping is that nbdkit_nanosleep() fails. On a connection's
+ * thread it also fails after NBD_CMD_DISC, when requests must still be carried out. So call it on a
+ * new thread, which has no connection.
  */
 static bool
 nbdkit_is_stopping(struct pump *pump)
@@ -391,7 +391,7 @@ nbdkit_is_stopping(struct pump *pump)
 	return pump->nbdkit_stopping;
 }
 
-/* A stop of nbdkit waits for changes and flushes while the target is connected, as for a disk. */
+/* When nbdkit stops, abandon reads; abandon changes and flushes only if the target is down. */
 static bool
 may_abandon(struct pump *pump, const struct command *command)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The one thread that has the volume, and carries out the commands of nbdkit's threads. */
+/* The I/O thread, which owns the volume and carries out the commands of nbdkit's threads. */
 #ifndef NBD_PUMP_H
 #define NBD_PUMP_H
 
@@ -9,7 +9,7 @@
 
 struct pump;
 
-/* Start an engine and open the volume. NULL after startup_fail(). */
+/* Start an engine and open the volume. On failure calls startup_fail() and returns NULL. */
 struct pump *pump_start(const struct settings *settings, struct ulnet_volume_info *info);
 
 /* No command may be under way. */

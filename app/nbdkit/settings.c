@@ -24,7 +24,7 @@ const char settings_help[] =
 	"verbose=BOOL       log the target coming and going, and the driver chosen\n"
 	"log-level=LEVEL    EAL's --log-level: error, warning, notice, info or debug";
 
-/* A restarted target should be found again soon, however long it was away. */
+/* Short back-offs, so that a restarted target is found soon however long it was away. */
 static const char *const defaults[] = {"min_reconnect=0.05", "max_reconnect=1", NULL};
 
 static int
@@ -57,7 +57,7 @@ append(const char **list, const char *key, const char *word)
 	return word != NULL ? 0 : -1;
 }
 
-/* 0 after an error. */
+/* Returns the number, or 0 after reporting an error. */
 static uint32_t
 parse_positive(const char *key, const char *value, uint32_t max)
 {
@@ -91,7 +91,7 @@ take_bool(const char *value, bool *setting)
 	return on >= 0 ? 0 : -1;
 }
 
-/* Only these are passed on, since EAL answers a wrong level with pages of usage. */
+/* Accept only these levels: EAL answers an unknown level with pages of usage. */
 static int
 take_log_level(struct settings *settings, const char *value)
 {
@@ -154,7 +154,7 @@ settings_check(const struct settings *settings)
 	return -1;
 }
 
-/* Of two settings of one tunable the later wins. */
+/* Concatenate the settings, weakest first: of two settings of one tunable, the later wins. */
 static const char **
 join(const char *const *files, const char *const *given)
 {
@@ -190,7 +190,7 @@ add_net(const struct settings *settings, const struct ulnet_config *config, ulne
 	if (config != NULL)
 		ulnet_config_net_for(config, net.nid.type != ULNET_NET_ANY ? &net.nid : &first,
 				     &files);
-	/* Whoever reads its target's own file needs another NID. */
+	/* The file may be the target's own. Do not take the target's NID from it. */
 	if (net.nid.type == ULNET_NET_ANY && files.nid.addr[0] != 0 &&
 	    !ulnet_nid_equal(&files.nid, &settings->target))
 		net.nid = files.nid;

@@ -29,14 +29,14 @@
 
 #define CAUSE_SIZE 1024
 #define REPORT_SIZE (CAUSE_SIZE + LOG_HELD_SIZE + 32)
-#define FD_GAP 64 /* closed descriptors in a row, beyond which nbdkit has no socket */
+#define FD_GAP 64 /* stop searching after this many closed descriptors in a row */
 #define STOP_SIGNALS 4
 
 static const int stop_signals[STOP_SIGNALS] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 static struct sigaction nbdkit_actions[STOP_SIGNALS];
 
 static bool awaits_fork;
-static bool socket_activated; /* the listeners are the service manager's */
+static bool socket_activated; /* the service manager owns the listening sockets */
 static int report_pipe[2] = {-1, -1};
 static char cause[CAUSE_SIZE];
 
@@ -56,7 +56,7 @@ next_listener(int fd)
 	return -1;
 }
 
-/* The file of nbdkit's --unix socket would make the next attempt fail with EADDRINUSE. */
+/* nbdkit's --unix socket. After a failure its file must go, or the next start gets EADDRINUSE. */
 static struct sockaddr_un socket_file;
 
 static void
@@ -124,7 +124,7 @@ close_end(int end)
 	report_pipe[end] = -1;
 }
 
-/* A fork before nbdkit listens is a filter's, and not the one that makes the server. */
+/* Ignore a fork before nbdkit listens: a filter made it, and the child is not the server. */
 static void
 before_fork(void)
 {
@@ -227,7 +227,7 @@ startup_fail(const char *format, ...)
 	return -1;
 }
 
-/* False if the parent has been killed: whoever did that expects no server. */
+/* Returns false if the parent was killed. The user then expects no server, so the start fails. */
 static bool
 send_report(const char *report, bool started)
 {
@@ -251,7 +251,9 @@ startup_end(bool started)
 		snprintf(report, sizeof(report), "%s (last warning: %s)", cause, last);
 	else
 		snprintf(report, sizeof(report), "%s", cause);
-	/* Before the parent goes on, as its --run command may stop the server at once. */
+	/*
+	 * Restore nbdkit's handlers first: the parent's --run command may stop the server at once.
+	 */
 	return_stop_signals();
 	if (report_pipe[1] >= 0)
 		return send_report(report, started) && started ? 0 : -1;

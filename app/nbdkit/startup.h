@@ -5,16 +5,16 @@
 
 #include <stdbool.h>
 
-/* From .get_ready. Returns 0, or -1 after telling nbdkit why not. */
+/* Call from .get_ready. Returns 0, or -1 after nbdkit_error(). */
 int startup_prepare(void);
 
-/* The rest is for .after_fork, in this order. */
+/* Call the following from .after_fork, in this order. */
 void startup_begin(void);
 
 /* Record why the start fails. Returns -1. */
 int startup_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Report success, or the recorded cause in one line. Returns what .after_fork must. */
+/* Report success, or the recorded cause in one line. Returns the result for .after_fork. */
 int startup_end(bool started);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Laying out the buffers of one lane, in pool memory or in the program's own. */
+/* Laying out the buffers of one flow, in pool memory or in the program's own. */
 #include "buffers.h"
 
 #include <errno.h>
@@ -9,7 +9,7 @@
 
 #include "common/program.h"
 
-#define GUARD_SIZE 20U /* so that pieces start at odd places */
+#define GUARD_SIZE 20U /* not a power of two, so that pieces are misaligned */
 #define PAGE 4096U
 #define POOL_WAIT_NS (3 * APP_SECOND)
 
@@ -20,7 +20,7 @@ piece_start(const struct buffer *buffer, uint32_t piece)
 	return (uint32_t)((uint64_t)buffer->buf.length * piece / buffer->piece_count);
 }
 
-/* The room that pieces @first up to @end take with their guards. */
+/* The bytes that pieces [@first, @end) take with their guards. */
 static size_t
 span(const struct buffer *buffer, uint32_t first, uint32_t end)
 {
@@ -158,7 +158,7 @@ buffers_create(struct buffers *set, struct ulnet_core *core, const struct worklo
 	return rc;
 }
 
-/* A key can outlast the final event of its transfer by a few polls. */
+/* Retry for a while: a memory key can outlast its transfer's final event by a few polls. */
 static bool
 unregister(struct buffers *set)
 {

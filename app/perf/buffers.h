@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The buffers of one lane, and the patterns that --verify puts in them. */
+/* The buffers of one flow, and the patterns that --verify puts in them. */
 #ifndef PERF_BUFFERS_H
 #define PERF_BUFFERS_H
 
@@ -10,7 +10,7 @@ struct buffer {
 	struct iovec *pieces;
 	uint32_t piece_count;
 	uint32_t guard_before, guard_after; /* bytes around each piece */
-	void *pooled[2];                    /* gaps can make it too long for one pool buffer */
+	void *pooled[2]; /* two, as guards can make it too long for one pool buffer */
 };
 
 struct buffers {
@@ -24,23 +24,23 @@ struct buffers {
 };
 
 /*
- * Polls while the pools grow, so not from a callback. Returns -ENOBUFS if they cannot hold it all.
- * The caller destroys @set even on failure.
+ * Polls while the pools grow, so do not call this from a callback. Returns -ENOBUFS if the pools
+ * cannot hold all the buffers. The caller destroys @set even on failure.
  */
 int buffers_create(struct buffers *set, struct ulnet_core *core, const struct workload *work);
 
-/* After the final events of all that used them. */
+/* Call this only after the final event of every operation that used the buffers. */
 void buffers_destroy(struct buffers *set);
 
 /*
- * Patterns differ with the lane and slot in @bits, the round and the direction. From one round to
+ * A pattern depends on the flow and slot in @bits, the round and the direction. From one round to
  * the next every single byte differs.
  */
 enum direction {
 	TO_SERVER,
 	TO_CLIENT
 };
-#define ROUND_NONE UINT64_MAX /* the one before the first */
+#define ROUND_NONE UINT64_MAX /* the round before the first */
 
 uint64_t pattern_key(uint64_t bits, uint64_t round, enum direction direction);
 void pattern_fill(const struct buffer *buffer, uint64_t key);

@@ -28,7 +28,7 @@ run_child(const struct options *client, int link, pid_t parent)
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
 		return APP_EXIT_FAILURE;
-	signal(SIGINT, SIG_IGN); /* the terminal sends it to both, and the client leads */
+	signal(SIGINT, SIG_IGN); /* the terminal signals both, and the client stops the server */
 	if (recv(link, map, sizeof(map), MSG_WAITALL) != sizeof(map))
 		return 0;
 	dup2(link, STDOUT_FILENO);
@@ -114,7 +114,7 @@ child_stop(struct child *child, int status)
 
 	shutdown(fileno(child->link), SHUT_WR);
 	ending = reap(child->pid);
-	/* A server that ends well says nothing more. */
+	/* Relay any further output. A server that ends normally prints nothing after "ready". */
 	while (fgets(line, sizeof(line), child->link) != NULL)
 		if (strncmp(line, READY, strlen(READY)) != 0)
 			app_relay(line);

@@ -10,16 +10,16 @@
 
 struct child {
 	pid_t pid;
-	FILE *link; /* to its stdin, stdout and stderr */
+	FILE *link; /* a socket to the server's stdout and stderr */
 };
 
-/* Call it before there are threads. Returns 0, or the exit status after printing the error. */
+/* Call this before any thread starts. Returns 0, or the exit status after printing the error. */
 int child_fork(struct child *child, const struct options *options);
 
-/* Let it start on the lcores of @map, and wait for its NID. Returns as child_fork(). */
+/* Start the server on the lcores of @map, and wait for its NID. Returns as child_fork(). */
 int child_start(struct child *child, const char *map, struct ulnet_nid *nid);
 
-/* End it. Returns @status, or if that is 0 and the server ended badly, a failure. */
+/* Stop the server. Returns @status, or a failure if that is 0 and the server ended badly. */
 int child_stop(struct child *child, int status);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The client: its cores run each row together, and the first reports. */
+/* The client: all its cores run each row of the results together, and the first core reports. */
 #include "client.h"
 
 #include <errno.h>
@@ -24,13 +24,13 @@ struct client {
 	struct result *results; /* by core */
 	unsigned core_count;
 	atomic_uint arrivals;
-	/* The first core writes these between two meetings. */
+	/* The first core writes these between two barriers. */
 	int status;
 	bool finished;
 	uint64_t errors;
 };
 
-/* Wait for all cores. Each keeps polling, since another's messages can arrive on it. */
+/* Wait for all cores. Keep polling meanwhile: another core's messages can arrive on this core. */
 static void
 meet(struct client *client, struct ulnet_core *core)
 {
@@ -116,7 +116,7 @@ run_core(struct ulnet_core *core, void *arg)
 	return 0;
 }
 
-/* A user who sets the operations' deadline sets how long the client waits. */
+/* How long to wait for a silent server: transaction_timeout, if the user has set that. */
 static uint64_t
 patience_ns(const struct client *client)
 {

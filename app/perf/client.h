@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The client: its cores run each row together. */
+/* The client: all its cores run each row of the results together. */
 #ifndef PERF_CLIENT_H
 #define PERF_CLIENT_H
 

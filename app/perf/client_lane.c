@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The client's end of a lane: opening it, timing a run, and giving up on the server. */
+/* The client's end of a flow: opening the flow, timing a run, and giving up on the server. */
 #include "client_lane.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@
 #define SET_UP_NS_PER_BYTE UINT64_C(60) /* a minute for each GiB of fresh pages */
 #define BUSY_WAIT_NS ((SILENCE_MS + 1000) * APP_MS)
 
-/* The first reason of any lane is the one that the user sees. */
+/* Fail the flow. The user sees only the reason of the first flow to fail. */
 static APP_PRINTF(2, 3) void give_up(struct client_lane *lane, const char *format, ...)
 {
 	va_list args;
@@ -142,7 +142,7 @@ tell(struct client_lane *lane, const struct ulnet_op *op)
 		client_lane_poll(lane);
 }
 
-/* The server's answer to @op, or 0 on failure. */
+/* Send the control message @op, and return the server's answer, or 0 on failure. */
 static uint64_t
 ask(struct client_lane *lane, const struct ulnet_op *op)
 {
@@ -191,7 +191,7 @@ set_up(struct client_lane *lane)
 	return expose_waiting(lane->core, &exposure, &handle);
 }
 
-/* @request must last until the core is drained. */
+/* @request must stay valid until the core is drained. */
 static void
 open_lane(struct client_lane *lane, struct request *request)
 {
@@ -211,8 +211,8 @@ open_lane(struct client_lane *lane, struct request *request)
 }
 
 /*
- * The clock runs until the server says that its callback has run for every operation. Returns how
- * many it has found wrong.
+ * The measured time ends when the server confirms that its callback has run for every operation.
+ * Returns the number of operations in which the server found wrong bytes.
  */
 static uint64_t
 run_for(struct client_lane *lane, uint64_t ns)
@@ -236,7 +236,7 @@ run_for(struct client_lane *lane, uint64_t ns)
 	return SIGNAL_VALUE(answer);
 }
 
-/* The first lap of a working set also pays for a page fault wherever the peer maps it. */
+/* Warm up over the whole working set, since the peer takes a page fault on each first access. */
 static void
 warm_up(struct client_lane *lane, uint64_t ns)
 {
@@ -255,7 +255,7 @@ measure(struct client_lane *lane, uint64_t ns)
 	struct result *result = lane->result;
 	uint64_t wrong;
 
-	/* While a run lasts, result->ops holds those of the warm-up. */
+	/* During a run, result->ops holds the warm-up's count, which run_for() subtracts. */
 	result->ops = 0;
 	if (!lane->work.verify)
 		warm_up(lane, MIN(ns / 10, MAX_WARM_UP_NS));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The client's end of a lane: one core's run of one workload. Thread: that core. */
+/* The client's end of a flow, which is one core's run of one workload. Thread: that core. */
 #ifndef PERF_CLIENT_LANE_H
 #define PERF_CLIENT_LANE_H
 
@@ -9,26 +9,26 @@
 #include "common/program.h"
 #include "report.h"
 
-/* What the lanes of a client share. */
+/* What the flows of a client share. */
 struct route {
 	struct ulnet_nid server;
 	uint32_t session;
-	uint64_t patience_ns; /* with a server that makes no progress */
-	atomic_bool failed;   /* whoever sets it writes the reason */
+	uint64_t patience_ns; /* give up after this long without progress */
+	atomic_bool failed;   /* the flow that sets this writes @reason */
 	char reason[APP_LINE_SIZE];
 };
 
 struct client_lane {
 	/* Used for every operation. */
 	struct ulnet_core *core;
-	uint64_t posted, done; /* operations started, and their final events */
+	uint64_t posted, done; /* operations started, and operations ended */
 	uint64_t answers;      /* pongs, and slots that the server has made ready */
-	uint64_t sample_at;    /* the operation to time next, or UINT64_MAX while one is timed */
+	uint64_t sample_at;    /* the operation to time next; UINT64_MAX while timing one */
 	uint32_t wire_size;
-	uint32_t polls_left; /* until the next look at the clock */
-	bool stop;           /* time is up, or it has failed */
+	uint32_t polls_left; /* until the next client_lane_look() */
+	bool stop;           /* time is up, or the flow has failed */
 	bool failed;
-	bool owed; /* an operation met -EAGAIN in a callback */
+	bool owed; /* an operation got -EAGAIN in a callback: start it again */
 	struct workload work;
 	struct ulnet_op op;
 
@@ -38,9 +38,9 @@ struct client_lane {
 	bool shows_progress;
 	uint32_t sample_gap;
 	uint64_t sample_ns, end_ns, shown_ns;
-	uint64_t progress, progress_ns; /* at the last change */
-	uint64_t signal;                /* the server's answer, or 0 */
-	uint32_t signals_pending;       /* the client's that await their final event */
+	uint64_t progress, progress_ns; /* done + answers, and when that last changed */
+	uint64_t signal;                /* the server's answer to a control message, or 0 */
+	uint32_t signals_pending;       /* control messages that await their final event */
 	bool opened;
 	uint64_t wrong; /* operations whose bytes the client found wrong */
 	struct buffers buffers;
@@ -51,15 +51,15 @@ struct client_lane {
 void client_lane_run(struct route *route, struct ulnet_core *core, uint64_t id,
 		     const struct workload *work, double seconds, struct result *result);
 
-/* Tell the server that it is free for others. */
+/* End the session, so that the server can take other clients. */
 void client_lane_leave(struct route *route, struct ulnet_core *core);
 
 /* The rest is for the loops in timed.c and verified.c. */
 
-/* End the lane over the negative errno @rc of one of its operations. */
+/* Fail the flow because one of its operations failed with the negative errno @rc. */
 void client_lane_fail(struct client_lane *lane, int rc);
 
-/* Look at the clock: is time up, the server silent, or the program stopping? */
+/* Check whether time is up, the server is silent, or the program is stopping. */
 void client_lane_look(struct client_lane *lane, uint64_t now_ns);
 
 static inline void
@@ -71,7 +71,7 @@ client_lane_poll(struct client_lane *lane)
 		client_lane_look(lane, app_now_ns());
 }
 
-/* Whether the event is of an operation that moved all its bytes. If not, the lane has failed. */
+/* Whether the event's operation moved all its bytes. If not, this fails the flow. */
 static inline bool
 client_lane_moved(struct client_lane *lane, const struct ulnet_event *event)
 {
@@ -81,7 +81,7 @@ client_lane_moved(struct client_lane *lane, const struct ulnet_event *event)
 	return false;
 }
 
-/* Both start operations until lane->stop, at least one, and wait for all to end. */
+/* Each starts operations, at least one, until lane->stop, and waits for all of them to end. */
 void timed_run(struct client_lane *lane);
 void verified_run(struct client_lane *lane);
 

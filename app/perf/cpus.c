@@ -9,7 +9,7 @@
 
 static cpu_set_t allowed;
 
-/* The next CPU of @set, which is not empty, going round. */
+/* The CPU after @cpu in @set, wrapping around. @set must not be empty. */
 static int
 next_cpu(const cpu_set_t *set, int cpu)
 {
@@ -55,7 +55,7 @@ cpu_survey_add(struct cpu_survey *survey, const struct ulnet_core *core)
 	return info.index;
 }
 
-/* The API does not say where the management lcore runs, but its thread is pinned. */
+/* Remove the management lcore's CPU from @spare. The API does not name it, so look in /proc. */
 static void
 remove_pinned_threads(cpu_set_t *spare)
 {

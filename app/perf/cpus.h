@@ -17,8 +17,8 @@ struct cpu_survey {
 	struct ulnet_core_info cores[MAX_LANES];
 	unsigned core_count;
 	cpu_set_t used;
-	bool shared;         /* two are pinned to one CPU */
-	atomic_bool crowded; /* that, or they outnumber their CPUs */
+	bool shared;         /* two cores are pinned to one CPU */
+	atomic_bool crowded; /* @shared, or there are more cores than CPUs */
 };
 
 #define CPU_SURVEY_INIT                                                                            \
@@ -36,14 +36,14 @@ cpu_survey_crowded(const struct cpu_survey *survey)
 }
 
 /*
- * Note the CPUs that the process may use, before EAL pins it. A lone --listen or --connect gets a
- * default lcore here, so that two of them on one host do not land on the same CPU.
+ * Record the CPUs that the process may use, before EAL pins it. Without lcore options, --listen and
+ * --connect get different default CPUs, so that a pair on one host does not share a CPU.
  */
 void cpus_init(struct options *options);
 
 /*
- * Write an --lcores value that gives a server the client's lcores on other CPUs, as far as there
- * are any. Returns false if some threads have to share.
+ * Write an --lcores value for the server: the client's lcore numbers, on CPUs that the client does
+ * not use if there are any. Returns false if some threads have to share a CPU.
  */
 bool cpus_place_server(const struct cpu_survey *client, const struct app_node_opts *node,
 		       char map[LCORE_MAP_SIZE]);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Latencies in nanoseconds, kept to within 1%. Zeroed at first. */
+/* A histogram of latencies in nanoseconds, accurate to 1%. Initialize it to zero. */
 #ifndef PERF_HISTOGRAM_H
 #define PERF_HISTOGRAM_H
 
 #include <stdint.h>
 
-#define HISTOGRAM_STEP_BITS 6 /* buckets for each doubling */
+#define HISTOGRAM_STEP_BITS 6 /* log2 of the buckets for each doubling */
 #define HISTOGRAM_BUCKETS ((65 - HISTOGRAM_STEP_BITS) << HISTOGRAM_STEP_BITS)
 
 struct histogram {

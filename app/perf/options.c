@@ -154,7 +154,7 @@ take(int option, const char *value, void *arg)
 	}
 }
 
-/* One that needs no privilege. If none is found, opening the net says why. */
+/* Use a free, unprivileged port. If there is none, opening the net reports the error later. */
 static void
 take_free_port(struct app_node_opts *node)
 {
@@ -170,7 +170,7 @@ take_free_port(struct app_node_opts *node)
 	close(fd);
 }
 
-/* Heading for a loopback address, the client and its server each take a free one. */
+/* For --net: on tcp, the client and its own server each take a free loopback address. */
 static void
 settle_own_net(struct options *options, bool named, bool tcp)
 {
@@ -218,7 +218,7 @@ default_depth(uint32_t size)
 	return MIN(DEFAULT_BYTES_IN_FLIGHT / MAX(size, 1), DEFAULT_DEPTH);
 }
 
-/* A source may be rewritten only once its last PUT has ended, so each in flight has its own. */
+/* With --rewrite each PUT in flight needs its own source, so the working set must hold them all. */
 static void
 settle_working_set(const struct given *given, struct workload *row)
 {

@@ -29,7 +29,7 @@ struct options {
 /* It exits after --help, --version or a wrong call. */
 void options_parse(int argc, char **argv, struct options *options);
 
-/* The depth at which a lane has a few MiB in flight. */
+/* The depth at which a flow has a few MiB in flight. */
 uint32_t default_depth(uint32_t size);
 
 #endif

@@ -24,7 +24,9 @@ pattern_key(uint64_t bits, uint64_t round, enum direction direction)
 	return mix(mix(mix(bits) + round) + direction) << 1 | (round & 1);
 }
 
-/* The @length bytes (up to CHUNK) at @offset of the pattern, somewhere in @room. */
+/*
+ * Generate @length bytes (up to CHUNK) from @offset of the pattern. Returns a pointer into @room.
+ */
 static const void *
 generate(uint64_t key, size_t offset, size_t length, uint64_t room[CHUNK / 8 + 1])
 {

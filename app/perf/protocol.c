@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What client and server say to each other. */
+/* The protocol between ulnet-perf's client and server. */
 #include "protocol.h"
 
 #include <endian.h>

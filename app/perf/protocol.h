@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What client and server say to each other.
+ * The protocol between ulnet-perf's client and server.
  *
- * Each client core opens a lane by a PUT to PORTAL_OPEN. The server core on which that arrives
- * exposes the lane's buffers on PORTAL_DATA. All else is a signal: an empty PUT to PORTAL_SIGNAL
- * that says everything in its header data. Match bits name the lane and the slot.
+ * Each client core opens a flow with a PUT to PORTAL_OPEN. The server core that receives it exposes
+ * the flow's buffers on PORTAL_DATA. Everything else is a control message: an empty PUT to
+ * PORTAL_SIGNAL whose header data holds a kind and a value. Match bits name the flow and the slot.
  */
 #ifndef PERF_PROTOCOL_H
 #define PERF_PROTOCOL_H
@@ -17,10 +17,10 @@
 
 #define PROTOCOL_VERSION 1
 
-/* The server drops a client for another one after this much silence. */
+/* After this much silence from its client, the server admits another client instead. */
 #define SILENCE_MS 2000
 
-/* Match bits, from the top: 32 for the client's session, 12 for the run, 8 lane, 12 slot. */
+/* Match bits, from the top: 32 for the client's session, 12 run, 8 flow, 12 slot. */
 static inline uint64_t
 lane_id(uint32_t session, uint32_t run, uint32_t lane)
 {
@@ -32,17 +32,17 @@ lane_id(uint32_t session, uint32_t run, uint32_t lane)
 #define SLOT_OF(bits) ((uint32_t)(bits) & (MAX_DEPTH - 1))
 
 enum signal_kind {
-	/* From the client; the first two go to PORTAL_OPEN. */
-	SIGNAL_OPEN = 1, /* PROTOCOL_VERSION; with a struct request */
-	SIGNAL_LEAVE,    /* the session is over */
-	SIGNAL_SYNC,     /* the operations started so far */
+	/* From the client; the first two go to PORTAL_OPEN. Comments give the message's value. */
+	SIGNAL_OPEN = 1, /* PROTOCOL_VERSION; the payload is a struct request */
+	SIGNAL_LEAVE,    /* no value; ends the session */
+	SIGNAL_SYNC,     /* the number of operations started so far */
 	SIGNAL_CLOSE,
 	/* From the server. */
 	SIGNAL_OPENED,
 	SIGNAL_BUSY,
 	SIGNAL_FAILED,     /* an errno */
-	SIGNAL_SYNCED,     /* all callbacks have run; how many operations had wrong bytes */
-	SIGNAL_SLOT_READY, /* a slot that was checked or refilled */
+	SIGNAL_SYNCED,     /* operations with wrong bytes; all callbacks have run */
+	SIGNAL_SLOT_READY, /* the index of a slot that was checked or refilled */
 };
 
 #define SIGNAL(kind, value) ((uint64_t)(kind) << 56 | (value))
@@ -62,15 +62,15 @@ bool request_decode(const void *data, size_t size, struct workload *work);
 /* An empty PUT to PORTAL_SIGNAL; the caller sets its header data. */
 struct ulnet_op signal_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg);
 
-/* What receives them. */
+/* The exposure that receives control messages from @peer. */
 struct ulnet_exposure signal_exposure(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn,
 				      void *arg);
 
-/* What lets @peer PUT into @buf or GET from it, any number of times. */
+/* An exposure that lets @peer PUT into @buf or GET from it, any number of times. */
 struct ulnet_exposure data_exposure(const struct ulnet_nid *peer, uint64_t bits, uint32_t access,
 				    const struct ulnet_buf *buf, ulnet_event_fn *fn, void *arg);
 
-/* ulnet_expose(), polling while entries are short. Not from a callback. */
+/* ulnet_expose(), retried for up to a second on -EAGAIN. Polls, so not from a callback. */
 int expose_waiting(struct ulnet_core *core, const struct ulnet_exposure *exposure,
 		   ulnet_handle_t *handle);
 

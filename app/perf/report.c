@@ -43,7 +43,7 @@ add_up(struct result *total, const struct result *results, unsigned count)
 	}
 }
 
-/* A timed ping-pong is all latency, so its mean needs no samples. */
+/* The mean of a timed ping-pong is its time over its count; other means come from the samples. */
 static uint64_t
 mean_latency(const struct workload *work, const struct result *results, unsigned count)
 {

@@ -24,7 +24,7 @@ struct report {
 	unsigned rows; /* printed so far */
 };
 
-/* @results has one for each core. False if stdout takes no more. */
+/* Print one row from @results, which has an element per core. False if stdout fails. */
 bool report_row(struct report *report, const struct workload *work, const struct result *results);
 
 /* Show how far a run is, if stderr is a terminal. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The server's cores: they admit lanes and poll. */
+/* The server's cores, which admit flows and poll. */
 #include "server.h"
 
 #include <errno.h>
@@ -14,16 +14,16 @@
 #include "server_lane.h"
 #include "session.h"
 
-#define POLLS_PER_LOOK 128 /* at the clock */
+#define POLLS_PER_LOOK 128 /* polls between two readings of the clock */
 #define POLLS_PER_LOOK_YIELDING 8
 #define TEND_PERIOD_NS (50 * APP_MS)
-#define REUSE_WAIT_NS (200 * APP_MS) /* for the buffers of a lane that is closing */
+#define REUSE_WAIT_NS (200 * APP_MS) /* how long a new flow waits for a closing flow's buffers */
 
 struct server {
 	struct app_node node;
 	struct cpu_survey survey;
 	bool yield;
-	atomic_int listening;   /* cores */
+	atomic_int listening;   /* cores that accept flows */
 	atomic_uint lane_count; /* on all cores, since one core's traffic can arrive on another */
 	atomic_bool failed;
 };
@@ -31,7 +31,7 @@ struct server {
 struct server_core {
 	struct server *server;
 	struct ulnet_core *core;
-	struct server_lane *lanes[MAX_LANES]; /* with holes */
+	struct server_lane *lanes[MAX_LANES]; /* unused elements are NULL */
 	bool attention;
 	bool yield;
 };
@@ -43,7 +43,7 @@ on_refused(const struct ulnet_event *event, void *arg)
 	(void)arg;
 }
 
-/* If this is lost, the client gives up by its own clock. */
+/* Best effort: if the refusal is lost, the client times out. */
 static void
 refuse(const struct ulnet_event *request, uint64_t signal)
 {
@@ -109,7 +109,7 @@ remove_lane(struct server_core *self, unsigned index)
 	self->server->lane_count--;
 }
 
-/* Returns whether any lane is still closing. */
+/* Advance the flows that are open or closing. Returns whether any is still closing. */
 static bool
 tend_old_lanes(struct server_core *self)
 {
@@ -154,7 +154,7 @@ tend(struct server_core *self)
 	}
 }
 
-/* Poll for some microseconds, or until a lane needs tending. */
+/* Poll for some microseconds, or until a flow needs maintenance. */
 static void
 poll_a_while(struct server_core *self)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The server's end of a lane: it counts, checks and answers one client core's operations. */
+/* The server's end of a flow, which counts, checks and answers one client core's operations. */
 #include "server_lane.h"
 
 #include <errno.h>
@@ -8,7 +8,7 @@
 
 #include "protocol.h"
 
-#define MEMORY_LIMIT (UINT64_C(4) << 30) /* for all lanes together */
+#define MEMORY_LIMIT (UINT64_C(4) << 30) /* for all flows together */
 #define BUFFER_OVERHEAD 16384            /* guards, the list of pieces, rounding */
 
 struct server_slot {
@@ -39,7 +39,7 @@ on_sent(const struct ulnet_event *event, void *arg)
 		close_lane(lane);
 }
 
-/* False if it has to be tried again. */
+/* Start the PUT. Returns false on -EAGAIN, when the caller must try again later. */
 static bool
 post(struct server_lane *lane, const struct ulnet_op *op)
 {
@@ -123,7 +123,7 @@ on_ping(const struct ulnet_event *event, void *arg)
 
 static void on_answered(const struct ulnet_event *event, void *arg);
 
-/* The client leaves a slot alone until this answer: a pong, or word that the slot is ready. */
+/* The client does not reuse a slot until it has this answer: a pong, or SIGNAL_SLOT_READY. */
 static void
 answer_slot(struct server_slot *slot)
 {

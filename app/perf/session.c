@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which client the server belongs to. */
+/* Which client the server is serving. */
 #include "session.h"
 
 #include <pthread.h>
@@ -7,8 +7,8 @@
 #include "common/program.h"
 #include "protocol.h"
 
-#define FORGET_NS                                                                                  \
-	(300 * APP_SECOND) /* a silent client's buffers are freed even if no other comes */
+/* A silent client's buffers are freed after this long, even if no other client comes. */
+#define FORGET_NS (300 * APP_SECOND)
 
 static struct {
 	pthread_mutex_t lock;

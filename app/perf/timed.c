@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The loops that run at full speed. Without a working set a lane reuses one source and one sink.
- * It reads the clock only for the few operations that it samples.
+ * The loops that run at full speed. Without a working set, a flow reuses one source and one sink.
+ * The clock is read only for the few operations that are sampled.
  */
 #include <errno.h>
 #include <string.h>
@@ -9,10 +9,10 @@
 
 #include "client_lane.h"
 
-/* Operations between samples: no power of two, so as not to follow the rhythm of a queue. */
+/* Operations between samples. Not powers of two, which would resonate with queue depths. */
 #define PING_SAMPLE_GAP 60U
 #define STREAM_SAMPLE_GAP 509U
-#define SAMPLE_GAP_BYTES 65536U /* beside moving these, reading the clock costs nothing */
+#define SAMPLE_GAP_BYTES 65536U /* beside moving this many bytes, a clock read is free */
 
 typedef int start_fn(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 

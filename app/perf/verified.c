@@ -44,7 +44,7 @@ start(struct client_slot *slot)
 	op.fn = on_done;
 	op.arg = slot;
 	if (test == TEST_PUT && (slot->round + slot->index) % 2 == 1)
-		op.flags |= ULNET_PUT_ACK; /* both kinds get checked */
+		op.flags |= ULNET_PUT_ACK; /* verify PUTs both with and without an ACK */
 	slot->began_ns = app_now_ns();
 	rc = (test == TEST_GET ? ulnet_get : ulnet_put)(lane->core, &op, NULL);
 	if (rc == 0) {

@@ -7,7 +7,7 @@
 #include <ulnet/ulnet.h>
 
 #define MAX_DEPTH 4096
-#define MAX_LANES 256 /* a lane is one client core's traffic */
+#define MAX_LANES 256 /* a flow is one client core's traffic */
 #define MAX_WORKING_SET (1U << 30)
 #define PI_BLOCK 512
 #define PI_MAX_SIZE (ULNET_MAX_PAYLOAD / (PI_BLOCK + ULNET_PI_TUPLE_SIZE) * PI_BLOCK)
@@ -44,7 +44,7 @@ wire_size(const struct workload *work)
 	return work->size + (work->pi ? work->size / PI_BLOCK * ULNET_PI_TUPLE_SIZE : 0);
 }
 
-/* From one operation to the next in the working set: each has whole cache lines. */
+/* The distance between operations in the working set: the size, in whole cache lines. */
 static inline uint32_t
 walk_stride(const struct workload *work)
 {
@@ -64,7 +64,7 @@ slot_count(const struct workload *work)
 	return work->verify ? work->depth : 1;
 }
 
-/* Each side of a lane has a buffer for each slot, and for `lat` a second one to send from. */
+/* Each side of a flow has a buffer for each slot, and for `lat` a second buffer to send from. */
 #define LAT_SINK 0
 #define LAT_SOURCE 1
 

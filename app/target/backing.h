@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the host knows a store by. The lanes never see it. */
+/* A store's descriptors and identity on the host. The code that serves requests never uses it. */
 #ifndef TARGET_BACKING_H
 #define TARGET_BACKING_H
 
@@ -10,36 +10,36 @@
 #define NO_GETRANDOM "getrandom() failed (%s): have the sandbox allow that system call"
 
 struct backing {
-	/* Read-only, with a place of its own in the kernel's list of write-back errors. */
+	/* Read-only. The kernel reports write-back errors to each descriptor separately. */
 	int own_fd;
 	unsigned sync_fd_count;
 	dev_t device;
 	ino_t inode;          /* 0 for a block device */
 	uint64_t disk_number; /* BLKGETDISKSEQ, which changes with the medium */
-	bool hides_unlinked;  /* its file system gives an open file another name instead */
-	bool had_no_name;     /* from the start, as a memfd */
+	bool hides_unlinked;  /* NFS and FUSE rename an open file instead of unlinking it */
+	bool had_no_name;     /* unlinked from the start, as a memfd is */
 	int record_fd;        /* -1 if the record is an extended attribute */
-	char *handover_path;  /* or NULL */
-	/* A file with one byte for each run that met a truncation; or NULL. */
+	char *handover_path;  /* the saved resend table, or NULL */
+	/* The file that counts truncations, with one byte for each; or NULL. */
 	char *truncations_path;
 };
 
-/* store.c. Those with an int return 0, or the exit status after printing the error. */
+/* store.c. A function that returns int returns 0, or the exit status after printing the error. */
 
-/* Open all and begin their runs, or none. @state_dir may be NULL. */
+/* Open every store and begin its run; on failure close them all. @state_dir may be NULL. */
 int stores_open(struct store *stores, unsigned count, const char *state_dir);
 int stores_open_sync_fds(struct store *stores, unsigned count, unsigned cores);
 void stores_close(struct store *stores, unsigned count);
 
-/* identity.c: set store->storage. Returns whether it will be the same after a reboot. */
+/* identity.c: set store->storage. Returns whether that fingerprint survives a reboot. */
 bool store_identify(struct store *store);
 
 /* locks.c */
 
-/* NULL if the store is locked now, or else why not. @busy tells whether waiting may help. */
+/* Lock the store. Returns NULL, or the reason for failing and in @busy whether to retry. */
 const char *store_try_lock(const struct store *store, bool *busy);
 
-/* Have the next target wait for this process, for as long as it takes. */
+/* Take a lock that makes the next target wait, without a time limit, until this process exits. */
 void store_mark_closing(const struct store *store);
 bool store_is_closing(const struct store *store);
 
@@ -47,13 +47,14 @@ bool store_is_closing(const struct store *store);
 void store_watch(struct store *store);
 void store_unwatch(struct store *store);
 
-/* state.c. Returns 0, or a negative errno and in @dir the directory that was of no use. */
+/* state.c. Returns 0, or a negative errno with the unusable directory in @dir. */
 int state_open(struct store *store, const char *state_dir, const char **dir);
 void state_close(struct store *store);
 
 /*
- * A file that was truncated under a target has lost its data, so it must not pass for the same
- * storage again. The first call changes store->storage once for each time that the second was made.
+ * A file that was truncated while being served has lost its data, so clients must not take it for
+ * the same storage again. state_note_truncation() records a truncation on disk, and
+ * state_count_truncations() mixes the number of those into store->storage.
  */
 int state_count_truncations(struct store *store, const char *state_dir);
 void state_note_truncation(const struct store *store);

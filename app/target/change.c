@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Carrying out a write, a discard or a write of zeroes, piece by piece, while it holds its range.
+/*
+ * Carrying out a change (a write, a discard or a write of zeroes) piece by piece, under the lock on
+ * its range.
  */
 #include <errno.h>
 #include <string.h>
@@ -51,7 +53,7 @@ piece_length(const struct job *job)
 	return (uint32_t)(job->piece_end - job->piece_start);
 }
 
-/* NULL for zeroes. */
+/* The piece's place in the job's buffer, or NULL if the job writes zeroes. */
 static char *
 piece_data(const struct job *job)
 {
@@ -84,7 +86,7 @@ on_block_read(struct job *job, int status)
 		     on_piece_done);
 }
 
-/* Where the file lacks one way to zero a range, or a sandbox denies it, try the next. */
+/* If the file or a sandbox refuses this way of zeroing, fall back: punch, then zero, then write. */
 static void
 on_zeroed(struct disk_op *op, int result)
 {
@@ -100,7 +102,9 @@ on_zeroed(struct disk_op *op, int result)
 		write_piece(job);
 }
 
-/* Linux turns a hole in a block device into a write of zeroes, which many disks cannot unmap. */
+/*
+ * A device is discarded with BLKDISCARD: Linux turns a punched hole there into a write of zeroes.
+ */
 static enum disk_kind
 way_to_zero(const struct job *job)
 {
@@ -109,7 +113,7 @@ way_to_zero(const struct job *job)
 	return job->flags & ULNET_VOLUME_MAY_TRIM ? DISK_PUNCH : DISK_ZERO;
 }
 
-/* Find the piece that follows job->piece_end. It is empty once there is no more to do. */
+/* Find the piece that follows job->piece_end. An empty piece means that the change is complete. */
 static int
 find_piece(struct job *job)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One core's io_uring, and threads for what that cannot do or where it is denied. */
+/* One core's io_uring, with threads for operations that io_uring lacks or a sandbox denies. */
 #include "disk.h"
 
 #include <assert.h>
@@ -15,7 +15,7 @@
 #include "workers.h"
 
 #define REAP_BUDGET 64
-#define COPY_BUDGET 65536U /* bytes that one poll reads from memory, and the most in one read */
+#define COPY_BUDGET 65536U /* for a file in memory: the most bytes per poll, and per read */
 
 struct disk {
 	struct io_uring ring;
@@ -139,7 +139,7 @@ disk_start(struct disk *disk, struct disk_op *op)
 {
 	struct io_uring_sqe *sqe;
 
-	/* For such a file io_uring would wake a thread, which costs more than a small copy. */
+	/* Read a file in memory on this core: io_uring would wake a thread, which costs more. */
 	if (op->kind == DISK_READ && op->in_memory && op->length <= COPY_BUDGET) {
 		op->next = NULL;
 		*disk->last_copy = op;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One core's operations on files, by io_uring or by threads. Thread: that core's. */
+/* One core's asynchronous file operations, by io_uring or by threads. Thread: that core's. */
 #ifndef TARGET_DISK_H
 #define TARGET_DISK_H
 
@@ -19,7 +19,7 @@ enum disk_kind {
 	DISK_SYNC,
 	DISK_PUNCH, /* zero a range and give its space back */
 	DISK_ZERO,  /* zero a range and keep its space */
-	/* io_uring has none of the rest. */
+	/* io_uring cannot do the following, so threads do them. */
 	DISK_TRIM,   /* BLKDISCARD */
 	DISK_CHECK,  /* store_check() */
 	DISK_RECORD, /* store_update_record(), with the record at @buf */
@@ -38,34 +38,33 @@ struct disk_op {
 	void *buf;
 	struct store *store;
 	disk_done_fn *done;
-	int result; /* the rest is the disk's own */
+	int result; /* this and @next are private to disk.c and workers.c */
 	struct disk_op *next;
 };
 
 /*
- * For at most @depth operations at once. Its threads run on the CPUs of @cpus. Returns 0 or a
+ * Create a queue for at most @depth operations at once, whose threads run on @cpus. Returns 0 or a
  * negative errno.
  */
 int disk_create(unsigned depth, const cpu_set_t *cpus, struct disk **created);
 void disk_destroy(struct disk *disk);
 
-/* It reaches the kernel with the next disk_poll(), along with the others. */
+/* Queue @op. The next disk_poll() submits all queued operations together. */
 void disk_start(struct disk *disk, struct disk_op *op);
 
 /* Have @disk's core run @op->done, with a result of 0. Thread: any. */
 void disk_post(struct disk *disk, struct disk_op *op);
 
-/* Why threads do the work of io_uring, as a negative errno; or 0. */
+/* The negative errno with which io_uring failed, so that threads replace it; or 0. */
 int disk_ring_error(const struct disk *disk);
 
 /* Submit and reap. Returns whether anything happened. */
 bool disk_poll(struct disk *disk);
 
-/* One of the DISK_FDS descriptors is readable while there is something to reap. It may be -1. */
+/* Descriptor @index of DISK_FDS, or -1. Some descriptor is readable while completions wait. */
 int disk_fd(const struct disk *disk, unsigned index);
 
-/* Whether the kernel has refused a submission for now, of whose end the descriptor tells nothing.
- */
+/* Whether io_uring has refused a submission for now. No descriptor signals when to retry. */
 bool disk_is_backed_up(const struct disk *disk);
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A fingerprint of the storage behind a volume, from facts that neither a rename nor a reboot
- * changes. */
+/*
+ * A fingerprint of the storage behind a volume, made from facts that survive a rename and a reboot.
+ */
 #include <fcntl.h>
 #include <isa-l/crc64.h>
 #include <limits.h>
@@ -21,7 +22,7 @@
 
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
-/* What XFS's first geometry ioctl fills in. Its header is in a package of its own. */
+/* The result of XFS_IOC_FSGEOMETRY_V1, declared here to avoid depending on XFS's headers. */
 struct xfs_geometry {
 	uint64_t sizes[8];
 	uint8_t uuid[16];
@@ -67,7 +68,7 @@ add_line(uint64_t *sum, int dir, const char *name)
 	return true;
 }
 
-/* It tells a snapshot from its origin. Some file systems give their device number for it. */
+/* The file system's id tells a snapshot from its origin. Skip an id that is a device number. */
 static void
 add_file_system(uint64_t *sum, int fd, const struct statfs *where, dev_t device)
 {
@@ -81,7 +82,7 @@ add_file_system(uint64_t *sum, int fd, const struct statfs *where, dev_t device)
 		add(sum, id, sizeof(id));
 }
 
-/* For a file system that tells neither a generation nor a time of birth, as NFS and FUSE. */
+/* For a file system that reports neither a generation nor a birth time, such as NFS or FUSE. */
 static void
 add_handle_and_path(uint64_t *sum, int fd, const char *path)
 {
@@ -122,7 +123,7 @@ add_file(uint64_t *sum, int fd, const struct stat *status, const char *path)
 		add_handle_and_path(sum, fd, path);
 }
 
-/* A loop device is a stretch of its file. */
+/* A loop device is identified by its backing file and its offset in that file. */
 static bool
 add_loop(uint64_t *sum, int fd, int disk)
 {
@@ -159,7 +160,7 @@ add_disk_name(uint64_t *sum, int fd, int disk)
 	return add_loop(sum, fd, disk);
 }
 
-/* A partition is its disk and its first sector. Returns whether the disk has a name of its own. */
+/* A partition is identified by its disk and first sector. Returns whether the disk has an id. */
 static bool
 add_device(uint64_t *sum, int fd, dev_t device)
 {
@@ -194,7 +195,7 @@ store_identify(struct store *store)
 	}
 	if (add_device(&store->storage, backing->own_fd, backing->device))
 		return true;
-	/* Its numbers mean something for this boot only, or failing that for this run. */
+	/* The device's numbers hold for this boot only; without a boot id, for this run only. */
 	add_number(&store->storage, backing->device);
 	add_number(&store->storage, backing->disk_number);
 	if (!add_line(&store->storage, AT_FDCWD, BOOT_ID))

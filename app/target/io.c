@@ -8,10 +8,10 @@
 
 #define CHECK_PERIOD_NS (10 * APP_MS)
 
-/* For a file that has no quicker way. Never written, so its pages take no memory. */
+/* The source for zeroing a file that lacks fallocate(). Never written, so it takes no memory. */
 static _Alignas(4096) char zeroes[1 << 20];
 
-/* It must not pass for one that has a meaning in the protocol. */
+/* Turn the errnos that have a meaning in the volume protocol into -EIO. */
 int
 file_status(int result)
 {
@@ -42,7 +42,7 @@ job_start_op(struct job *job, enum disk_kind kind, uint64_t offset, uint32_t len
 	start_op(job, kind, NULL, offset, length, done);
 }
 
-/* After a short count, the next operation names the cause. */
+/* After a short read or write, continue with the rest: if that fails, it reports the cause. */
 static void
 on_transferred(struct disk_op *op, int result)
 {
@@ -189,7 +189,10 @@ io_start(struct job *job)
 		own->checking = true;
 		job_start_op(job, DISK_CHECK, 0, 0, on_period_checked);
 	} else if (vol_is_change(job->op) && span_start(job) + job->span == job->store->size) {
-		/* It would give a truncated file its size back, and so hide the truncation. */
+		/*
+		 * Check first: writing the last block would regrow a truncated file, hiding the
+		 * truncation.
+		 */
 		job_start_op(job, DISK_CHECK, 0, 0, on_checked);
 	} else {
 		dispatch(job);

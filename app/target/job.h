@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Inside a lane: one request, from its arrival to its reply. */
+/* Private to the code that serves requests: a job is one request, from its arrival to its reply. */
 #ifndef TARGET_JOB_H
 #define TARGET_JOB_H
 
@@ -13,7 +13,7 @@
 
 /* The context of a request. */
 struct job {
-	struct disk_op disk; /* first, so that its callback can convert it */
+	struct disk_op disk; /* first, for job_of() */
 	TAILQ_ENTRY(job) link;
 	struct lane *lane;
 	struct ulnet_request *request;
@@ -22,17 +22,17 @@ struct job {
 	struct change change;
 	struct range range;
 	struct attempt attempt;
-	uint64_t era; /* of an open */
+	uint64_t era; /* for an open: what session_open() returned */
 	uint32_t op, flags;
 	uint64_t offset;
 	uint32_t length;
-	uint32_t span; /* bytes of the blocks that it touches */
-	void *buf;     /* for those blocks, from ulnet_buf_get(); or NULL */
-	/* A change is made piece by piece. A piece is whole blocks, or lies within one. */
+	uint32_t span; /* the bytes in all the blocks that the I/O touches */
+	void *buf;     /* those blocks' data, from ulnet_buf_get(); or NULL */
+	/* A change is made piece by piece. A piece is either whole blocks or part of one block. */
 	uint64_t piece_start, piece_end;
-	char *block;  /* in which a piece is being merged, or NULL */
-	bool counted; /* in store->changes */
-	/* What job_transfer() goes on to. */
+	char *block;  /* buffer for the read-modify-write of a partial block, or NULL */
+	bool counted; /* the job was added to store->changes */
+	/* The callback and the end offset of the job_transfer() in progress. */
 	void (*transferred)(struct job *job, int status);
 	uint64_t until;
 	struct ulnet_pi pi;
@@ -42,7 +42,8 @@ TAILQ_HEAD(jobs, job);
 
 /* What one core keeps for one store. */
 struct lane_store {
-	/* A core has one sync of a store under way, for the jobs that were waiting when it began.
+	/*
+	 * A core runs one sync of a store at a time, for the jobs that were waiting when it began.
 	 */
 	struct jobs syncing, to_sync;
 	uint64_t sync_covers;  /* store->changes when that sync began */
@@ -57,12 +58,12 @@ struct lane {
 	unsigned index; /* of the core */
 	struct disk *disk;
 	struct ulnet_service *service;
-	struct jobs opening;             /* await the end of earlier changes */
-	struct jobs starved;             /* await a buffer */
-	struct ulnet_timer *tick;        /* runs while either has any */
+	struct jobs opening;             /* opens that wait for earlier changes to end */
+	struct jobs starved;             /* jobs that wait for a buffer */
+	struct ulnet_timer *tick;        /* runs while either list has jobs */
 	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
 	bool ticking, cleaning, feeding, stopping;
-	unsigned record_writes; /* under way */
+	unsigned record_writes; /* in flight */
 	char *merge_memory, *free_blocks[LANE_REQUESTS];
 	unsigned free_block_count;
 	uint64_t log_since;
@@ -86,10 +87,10 @@ lane_store_of(const struct job *job)
 void job_reply(struct job *job, int status);
 void job_release_buffer(struct job *job);
 
-/* Get the job a buffer of @job->span bytes, and then call io_continue(). */
+/* Get the job a buffer of @job->span bytes, waiting if need be, and then call io_continue(). */
 void job_want_buffer(struct job *job);
 
-/* Tell the operator, within a limit. */
+/* Log the job's failure, subject to a rate limit. */
 void job_log(const struct job *job, const char *what, int status);
 
 /* io.c: for a job that has passed its checks. */
@@ -100,11 +101,11 @@ void io_continue(struct job *job);
 void job_start_op(struct job *job, enum disk_kind kind, uint64_t offset, uint32_t length,
 		  disk_done_fn *done);
 
-/* Read or write all of a range, however short the kernel's counts. A NULL @buf writes zeroes. */
+/* Read or write a whole range, continuing after short counts. A NULL @buf writes zeroes. */
 void job_transfer(struct job *job, enum disk_kind kind, void *buf, uint64_t offset, uint32_t length,
 		  void (*done)(struct job *job, int status));
 
-/* A file's errno as a client may see it. */
+/* The status to give a client for a file operation's @result. */
 int file_status(int result);
 
 /* change.c: a write that has its data, a discard or a write of zeroes. */
@@ -113,7 +114,7 @@ void change_start(struct job *job);
 /* sync.c */
 void sync_and_reply(struct job *job);
 
-/* Count a change that the file has; then acknowledge it, after a sync if it needs one. */
+/* For a change that is written: count it, and later acknowledge it, after a sync if needed. */
 void sync_count_change(struct job *job);
 void sync_acknowledge(struct job *job);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The process that outlives the target, to sync its stores and say so in their records. */
+/* The keeper outlives the target, syncs its stores, and marks their records clean. */
 #include "keeper.h"
 
 #include <errno.h>
@@ -28,7 +28,7 @@ end_runs(const struct keeper *keeper)
 	}
 }
 
-/* Its own session, name and mask keep it from the signals that are meant for the target. */
+/* A new session, name and signal mask shield the keeper from signals meant for the target. */
 static _Noreturn void
 keep(const struct keeper *keeper, int pipe)
 {

@@ -19,7 +19,9 @@ struct keeper {
 	int pipe; /* the keeper acts when this is closed */
 };
 
-/* Call it before any thread starts. Both return 0, or the exit status after printing the error. */
+/*
+ * Call keeper_start() before any thread starts. Both return 0, or the exit status after an error.
+ */
 int keeper_start(struct keeper *keeper, struct store *stores, unsigned count);
 int keeper_finish(struct keeper *keeper);
 

@@ -15,14 +15,14 @@
 #define LOG_LINES 10
 #define LOG_PERIOD_NS (10 * APP_SECOND)
 
-/* With its tuples a transfer must still fit one operation. */
+/* With protection information added, a transfer must still fit in one PUT or GET. */
 static uint32_t
 max_transfer(const struct store *store)
 {
 	return store->pi ? ULNET_MAX_PAYLOAD / 2 : ULNET_MAX_PAYLOAD;
 }
 
-/* Returns what the line is to end with, or NULL if this core has logged too many. */
+/* Rate-limit the log. Returns a suffix for the line, or NULL if the line must be dropped. */
 static const char *
 admit_log_line(struct lane *lane)
 {
@@ -73,7 +73,7 @@ keep_ticking(struct lane *lane)
 	lane->ticking = true;
 }
 
-/* Why a waiting job should wait no longer, or 0. */
+/* The error with which a waiting job must end now, or 0. */
 static int
 why_give_up(const struct job *job)
 {
@@ -82,11 +82,14 @@ why_give_up(const struct job *job)
 	return ulnet_time_ns(job->lane->core) >= job->request->deadline_ns ? -ETIMEDOUT : 0;
 }
 
-/* In order, except that a job passes larger ones: their pool may be held by a stalled client. */
+/*
+ * Give buffers to waiting jobs in order. A job may overtake larger ones, because a stalled client
+ * may hold all the buffers of their size.
+ */
 static void
 feed_starved(struct lane *lane)
 {
-	uint32_t refused = UINT32_MAX; /* the least length that found no buffer */
+	uint32_t refused = UINT32_MAX; /* the smallest size that found no buffer */
 
 	if (lane->feeding)
 		return;
@@ -321,7 +324,7 @@ on_request(struct ulnet_request *request, void *arg)
 		job_reply(job, rc);
 }
 
-/* A block for each request, for change.c to merge in. Only those in use ever take memory. */
+/* One block per request, for change.c's read-modify-write. Untouched blocks take no memory. */
 static int
 create_merge_blocks(struct lane *lane)
 {

@@ -9,10 +9,10 @@
 #include "sessions.h"
 #include "store.h"
 
-/* Requests that a lane holds, and so the most operations that its disk has at once. */
+/* The most requests that a core holds, and so the most disk operations that it has in flight. */
 #define LANE_REQUESTS 512
 
-/* What all lanes share. */
+/* What all cores share. */
 struct target {
 	struct store *stores;
 	unsigned store_count;
@@ -21,11 +21,11 @@ struct target {
 
 struct lane;
 
-/* It runs from ulnet_poll() and disk_poll(). Returns 0 or a negative errno. */
+/* Start serving on @core, driven by ulnet_poll() and disk_poll(). Returns 0 or a negative errno. */
 int lane_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
 		struct lane **created);
 
-/* -EAGAIN while requests are under way: poll both, then call it again. */
+/* Returns -EAGAIN while requests are in flight: poll the core and the disk, then call again. */
 int lane_destroy(struct lane *lane);
 
 #endif

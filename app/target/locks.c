@@ -28,7 +28,7 @@ lock_byte(int fd, off_t byte)
 	return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
 
-/* Another's lock on @byte; its type is F_UNLCK if there is none. */
+/* Another owner's lock on @byte; its type is F_UNLCK if there is none. */
 static struct flock
 find_lock(int fd, off_t byte)
 {
@@ -49,7 +49,7 @@ store_try_lock(const struct store *store, bool *busy)
 	static const off_t rivals[] = {DENIES + READ, DENIES + WRITE, USES + WRITE, USES + RESIZE};
 	int fd = store->fd;
 
-	/* A reader harms nobody, and is served even where it cannot keep the size from changing. */
+	/* A read-only volume harms nobody, so serve it even if the lock against resizing fails. */
 	if (store->read_only) {
 		lock_as_reader(fd);
 		return NULL;

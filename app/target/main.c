@@ -20,8 +20,8 @@ struct server {
 	struct target target;
 	struct ulnet_engine *engine;
 	struct ulnet_net *nets[MAX_NIDS];
-	cpu_set_t cpus;     /* that the process had before EAL pinned its threads */
-	atomic_int serving; /* cores */
+	cpu_set_t cpus;     /* the process's affinity before EAL pinned its threads */
+	atomic_int serving; /* cores that have started serving */
 	atomic_bool failed;
 };
 
@@ -78,7 +78,7 @@ sleep_on_both(const struct loop *loop)
 		poll(fds, DISK_FDS + 1, disk_is_backed_up(loop->disk) ? 1 : -1);
 }
 
-/* After a sleep it returns without polling, so that the caller can see why it was woken. */
+/* One pass of the core's loop. After a sleep it returns at once, so the caller can see a stop. */
 static void
 turn(struct loop *loop)
 {
@@ -92,7 +92,7 @@ turn(struct loop *loop)
 		sleep_on_both(loop);
 }
 
-/* Only the first core to fail says why, and it stops the others. */
+/* Stop all cores. Only the first core to fail prints its error. */
 static int
 fail(struct server *server, const char *what, int rc, const char *fix)
 {

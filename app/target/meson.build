@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Paths are from app/, as the tests' extract_objects() needs them.
 
-# These reach the host only through disk.h and the end of store.h, so a simulation can run them.
+# These reach the host only through disk.h and the end of store.h, so the simulator can run them.
 target_lane_sources = [
   'target/change.c',
   'target/io.c',

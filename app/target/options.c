@@ -142,7 +142,7 @@ is_reachable_from_other_hosts(const struct ulnet_nid *nid)
 	       nid->addr[0] >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
 }
 
-/* Whoever may connect can write to every volume, so that must be somebody's decision. */
+/* Any peer that may connect can write to every volume, so the operator must say who may. */
 static void
 require_allow_list(const struct options *options, const struct ulnet_nid *nid)
 {

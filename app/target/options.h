@@ -16,13 +16,13 @@ struct options {
 	const char *allow[MAX_ALLOW + 1]; /* ends with NULL */
 	unsigned allow_count;
 	struct store *stores;    /* in memory that a child of fork() shares */
-	char *texts[MAX_STORES]; /* that hold their names and paths */
+	char *texts[MAX_STORES]; /* the --volume arguments, into which the stores point */
 	unsigned store_count;
 	const char *state_dir; /* or NULL */
 	bool busy_poll;
 };
 
-/* It exits after --help, --version or a wrong call. @options starts as zero. */
+/* Exits after --help, --version or a usage error. @options must be zeroed. */
 void options_parse(int argc, char **argv, struct options *options);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The changes to one store that are under way, on all cores. Two that share a block take turns, in
- * the order in which they came, if either rewrites bytes beside its own or their clients differ.
+ * Range locks for the changes in flight on one store, across all cores. Two changes that share a
+ * block run in arrival order if either does a read-modify-write, or if their clients differ.
  */
 #ifndef TARGET_RANGES_H
 #define TARGET_RANGES_H
@@ -14,13 +14,13 @@
 struct range {
 	uint64_t start, end; /* in whole blocks */
 	uint64_t client;
-	bool merges; /* it may read a block and write it back */
-	/* Posted to @disk when the range has had to wait, and its turn has come. */
+	bool merges; /* the change may read a block and write it back */
+	/* If range_lock() returns false, @op is posted to @disk once the lock is granted. */
 	struct disk *disk;
 	struct disk_op *op;
-	/* The rest is ranges.c's. */
+	/* Private to ranges.c. */
 	TAILQ_ENTRY(range) link;
-	unsigned blockers; /* earlier ranges that it waits for */
+	unsigned blockers; /* earlier ranges that conflict with this range */
 };
 
 struct ranges {
@@ -31,7 +31,7 @@ struct ranges {
 
 void ranges_init(struct ranges *ranges);
 
-/* Returns whether the caller has the range now. Thread: any. */
+/* Returns true if the lock is granted at once. Thread: any. */
 bool range_lock(struct ranges *ranges, struct range *range);
 void range_unlock(struct ranges *ranges, struct range *range);
 

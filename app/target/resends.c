@@ -12,7 +12,7 @@
 #define SETS 65536U
 #define WAYS 4U
 #define SETS_IN_GROUP 64U
-#define MAX_RUNS 64      /* that an entry is handed on for */
+#define MAX_RUNS 64      /* an entry is dropped after this many restarts */
 #define CLOCK_MARGIN 200 /* a client's clock may gain one part in this many */
 #define NEVER_BEGUN UINT64_MAX
 
@@ -20,17 +20,17 @@ enum entry_state {
 	ENTRY_FREE,
 	ENTRY_BEGUN,
 	ENTRY_DONE,
-	/* It began in an earlier run, whose log had another client's write on top of it. */
+	/* Begun in an earlier run, in which another client then wrote to the same bytes. */
 	ENTRY_OVERWRITTEN,
 };
 
 struct entry {
 	uint64_t client, serial;
 	uint64_t offset;
-	uint64_t position; /* the length of the log when it began */
+	uint64_t position; /* the length of the log when the change began */
 	uint32_t length;
 	uint16_t state;
-	uint16_t runs; /* that have ended since */
+	uint16_t runs; /* restarts of the target since then */
 };
 
 struct write {
@@ -44,7 +44,7 @@ struct saved {
 	struct entry entries[];
 };
 
-/* Most of it is never touched, and so takes no memory. */
+/* Most of this is never touched, and so takes no memory. */
 struct resends {
 	pthread_mutex_t lock;
 	atomic_bool shared;
@@ -95,7 +95,7 @@ resends_are_shared(const struct resends *resends)
 	return atomic_load_explicit(&resends->shared, memory_order_relaxed);
 }
 
-/* The entry of the client's slot, or else the one that is best replaced by it. */
+/* The entry for the client's slot; failing that a free entry, or else the oldest in the set. */
 static struct entry *
 find_entry(struct resends *resends, uint64_t client, uint64_t serial)
 {
@@ -151,7 +151,7 @@ attempt_begin(struct resends *resends, struct attempt *attempt)
 	return rc;
 }
 
-/* One pass over the log. Returns whether *start has moved, after which another is needed. */
+/* One pass over the log. Returns true if *start has moved, so that another pass is needed. */
 static bool
 narrow_once(const struct resends *resends, const struct attempt *attempt, uint64_t from,
 	    uint64_t *start, uint64_t *end)
@@ -176,7 +176,7 @@ narrow_once(const struct resends *resends, const struct attempt *attempt, uint64
 	return *start != first;
 }
 
-/* A change that never began cannot take effect twice, so as much log as there is will do for it. */
+/* A log that has wrapped is an error only for a change that began: no other can apply twice. */
 static int
 narrow(const struct resends *resends, const struct attempt *attempt, uint64_t *start, uint64_t *end)
 {
@@ -231,7 +231,7 @@ attempt_done(struct resends *resends, const struct attempt *attempt)
 	pthread_mutex_unlock(&resends->lock);
 }
 
-/* The log is not handed on, so the entry itself has to say what the log knew of it. */
+/* The log is not saved, so record in the entry whether another client overwrote the change. */
 static struct entry
 entry_for_next_run(const struct resends *resends, struct entry entry)
 {
@@ -246,7 +246,7 @@ entry_for_next_run(const struct resends *resends, struct entry entry)
 	return entry;
 }
 
-/* Returns their number. With a NULL @entries it only counts them. */
+/* Copy the entries worth saving, and return their number. With a NULL @entries, only count. */
 static size_t
 copy_entries(const struct resends *resends, struct entry *entries)
 {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What keeps a change that is sent again from landing on another client's later write, for one
- * store. A table has the latest change in each slot of each client, as an NFSv4.1 session does, so
- * that a change which was carried out is not repeated. A log has the latest writes of all clients,
- * so that a change which was not carried out, or only perhaps, can leave those bytes alone.
+ * Keeps a resent change from overwriting another client's later write to the same store. A table
+ * holds the latest change in each slot of each client, as an NFSv4.1 session does, so that a
+ * completed change is not repeated. A log holds the latest writes of all clients, so that a change
+ * which did not complete, or may not have, can skip the bytes that others have written since.
  *
- * Thread: any; the caller holds the change's range (ranges.h).
+ * Thread: any; the caller holds the lock on the change's range (ranges.h).
  */
 #ifndef TARGET_RESENDS_H
 #define TARGET_RESENDS_H
@@ -20,27 +20,27 @@
 
 struct resends;
 
-/* One arrival of a change. */
+/* One attempt at a change: the first send, or a resend. */
 struct attempt {
 	uint64_t client, serial;
 	uint64_t offset, end;
 	bool resent;
-	/* By the target's clock. For a resend it errs on the late side. */
+	/* When the client submitted the change, by our clock. For a resend it is an upper bound. */
 	int64_t submitted_ns;
-	/* If an earlier attempt began, the length of the log at that time; or else UINT64_MAX. */
+	/* The log's length when an earlier attempt began, or UINT64_MAX if none did. */
 	uint64_t position;
 };
 
 void attempt_init(struct attempt *attempt, const struct vol_io *io, uint64_t now);
 
-/* In memory that a child of fork() shares. Returns NULL for lack of it. */
+/* Allocates memory that a child of fork() shares. Returns NULL if there is none. */
 struct resends *resends_create(void);
 void resends_destroy(struct resends *resends);
 
 /* Whether more than one client has written. */
 bool resends_are_shared(const struct resends *resends);
 
-/* Returns 0 to go ahead, -EALREADY if it has been carried out, or -EIO if that cannot be told. */
+/* Returns 0 to go ahead, -EALREADY if the change is already done, or -EIO if that is unknown. */
 int attempt_begin(struct resends *resends, struct attempt *attempt);
 
 /*
@@ -50,23 +50,23 @@ int attempt_begin(struct resends *resends, struct attempt *attempt);
 int attempt_narrow(struct resends *resends, const struct attempt *attempt, uint64_t *start,
 		   uint64_t *end);
 
-/* The file has [start, end) of the change. */
+/* Log that [start, end) of the change has been written to the file. */
 void attempt_wrote(struct resends *resends, const struct attempt *attempt, uint64_t start,
 		   uint64_t end);
 
-/* The file has all of it. */
+/* Record that the whole change has been written. */
 void attempt_done(struct resends *resends, const struct attempt *attempt);
 
 /*
- * The table as the next run needs it, for the caller to free; or NULL if it is empty. No other
- * thread may be running. One may have been killed at any point.
+ * Serialize the table for the next run. Returns memory for the caller to free, or NULL if the table
+ * is empty. No other thread may be running, but a thread may have been killed in mid-update.
  */
 void *resends_save(const struct resends *resends, uint64_t storage, size_t *size);
 
-/* The same while other threads use the table. */
+/* As resends_save(), but safe while other threads use the table. */
 void *resends_save_live(struct resends *resends, uint64_t storage, size_t *size);
 
-/* What was saved for other @storage is ignored. */
+/* Restore a saved table, unless it was saved for a different @storage. */
 void resends_load(struct resends *resends, uint64_t storage, const void *saved, size_t size);
 
 #endif

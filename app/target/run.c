@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One run of the target on one store. A run that ends with its record dirty may have lost
- * acknowledged changes. The next one counts that, and clients see the count as they reconnect.
+ * A run is the time for which one target process serves a store. A run that ends with its record
+ * dirty may have lost acknowledged changes. The next run counts that as a loss, and clients see the
+ * count when they reconnect.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -52,7 +53,7 @@ static int
 begin_record(struct store *store, uint64_t random)
 {
 	struct record *record = &store->record;
-	/* It reports a failed write-back that nobody has seen yet. */
+	/* This sync reports any failed write-back that nobody has seen yet. */
 	bool sync_failed = store_sync(store) != 0;
 
 	/* A clean record that was copied from other storage does not vouch for the copy. */
@@ -95,7 +96,7 @@ store_begin_run(struct store *store, uint64_t random)
 	free(saved);
 	if (!store->in_memory)
 		return begin_record(store, random);
-	/* Such a file loses nothing for as long as it exists. */
+	/* A file in memory loses no writes while it exists, so it needs no record. */
 	store->record.history = store->storage | 1;
 	return 0;
 }
@@ -107,8 +108,9 @@ store_is_synced(const struct store *store)
 }
 
 /*
- * A clean record lets clients resend after a power failure, so with several writers the table of
- * resends must be on disk first. It may only call changes done that are durable.
+ * A clean record lets clients resend after a power failure, so with several writers the resend
+ * table must reach the disk first. That table may mark a change as done only if the change is
+ * durable.
  */
 int
 store_update_record(const struct store *store, const struct record *record)
@@ -148,7 +150,7 @@ store_end_run(struct store *store)
 			handover_write(store, saved, size);
 		free(saved);
 	}
-	/* After a failed sync the record is dirty already, if any change was at stake. */
+	/* After a failed sync, leave the record alone: it is dirty if any change was unsynced. */
 	if (store->record_state == RECORD_NONE || (rc != 0 && !record.dirty))
 		return rc;
 	return record_write(store, &record);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An open replaces the token, starts a new era, and then reads the floors. A change reads the era,
- * lowers its core's floor, and then reads the token. All of that is sequentially consistent, so
- * either the change sees that its session is gone, or the open sees the change and waits for it.
- * A fence is raised and read in the same places as a token.
+ * An open replaces the token, starts a new generation, and then reads each core's oldest
+ * generation. A change reads the generation, publishes it if it is its core's oldest, and then
+ * reads the token. All of that is sequentially consistent, so either the change sees that its
+ * session is gone, or the open sees the change and waits for it. A store's fence is written and
+ * read wherever a token is.
  */
 #include "sessions.h"
 
@@ -18,7 +19,7 @@
 
 /* The changes of one core to one store, oldest first. */
 struct changes {
-	_Alignas(64) _Atomic uint64_t floor; /* the era of the first */
+	_Alignas(64) _Atomic uint64_t floor; /* the generation of the first change in @list */
 	TAILQ_HEAD(, change) list;
 };
 
@@ -26,13 +27,13 @@ struct sessions {
 	unsigned cores;
 	struct changes *changes;
 	_Atomic uint64_t era;
-	/* A serial number times MAX_STORES, plus the store; or 0. */
+	/* For each slot: a serial number times MAX_STORES, plus the store's index; or 0. */
 	_Atomic uint64_t tokens[MAX_SESSIONS];
-	_Atomic uint64_t fences[MAX_STORES]; /* the lowest token that may change each */
+	_Atomic uint64_t fences[MAX_STORES]; /* the lowest token that may change each store */
 
-	pthread_mutex_t lock; /* of the rest, and of all writing above */
-	uint64_t serial;      /* starts at random, so that no token outlives the process */
-	uint64_t given;       /* places, so far */
+	pthread_mutex_t lock; /* for the fields below, and for writing those above */
+	uint64_t serial;      /* starts at random, so that an earlier run's tokens are invalid */
+	uint64_t given;       /* slots given out so far */
 	uint64_t clients[MAX_SESSIONS], epochs[MAX_SESSIONS];
 };
 
@@ -68,7 +69,7 @@ sessions_destroy(struct sessions *sessions)
 	free(sessions);
 }
 
-/* A client that loses its place is told that its session is stale, and opens another. */
+/* A client whose slot is reused gets -ESTALE, and opens a new session. */
 static uint32_t
 place_of(struct sessions *sessions, uint64_t client)
 {

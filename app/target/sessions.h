@@ -19,7 +19,7 @@ struct session {
 	uint64_t token; /* never given out twice */
 };
 
-/* A write, a discard or a write of zeroes, from its last check until the file has it. */
+/* A write, a discard or a write of zeroes, from its session check until it is in the file. */
 struct change {
 	TAILQ_ENTRY(change) link;
 	uint64_t era;
@@ -30,10 +30,12 @@ struct sessions *sessions_create(unsigned stores, unsigned cores);
 void sessions_destroy(struct sessions *sessions);
 
 /*
- * Replace the client's session, or give it the one that was first given out longest ago. It must
- * not be confirmed until sessions_settled() holds for @era. False if a later open has been here.
- * A client's first open also ends the right of all earlier sessions to change @store: it may be the
- * successor of one that has gone. Thread: any; it takes a lock.
+ * Give the client a new session. It takes the client's own slot, or else the oldest slot. Do not
+ * confirm the session until sessions_settled() holds for @era. Returns false if an open with a
+ * later @epoch has already arrived.
+ *
+ * A client's first open also fences @store: no earlier session may change it any more, because the
+ * client may be the successor of one that died. Thread: any; takes a lock.
  */
 bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
 		  struct session *session, uint64_t *era);
@@ -41,10 +43,10 @@ bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, un
 /* Whether every change to @store that began before @era has ended. Thread: any. */
 bool sessions_settled(const struct sessions *sessions, unsigned store, uint64_t era);
 
-/* The index of its store, or -1 unless it is current. Thread: any. */
+/* The index of the session's store, or -1 if the session has been replaced. Thread: any. */
 int session_store(const struct sessions *sessions, const struct session *session);
 
-/* For a session that has been current. False if it has lost that right. Thread: core @core. */
+/* Returns false if the once valid @session is now replaced or fenced. Thread: core @core. */
 bool change_begin(struct sessions *sessions, unsigned core, const struct session *session,
 		  struct change *change);
 void change_end(struct sessions *sessions, unsigned core, const struct session *session,

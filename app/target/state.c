@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Where one run of the target leaves things for the next. A file's record is an extended attribute,
- * which follows the file. Other records, and each handover, are files in the state directory.
+ * What one run of the target leaves for the next. A regular file's record is an extended attribute,
+ * so that it follows the file. Other records, and the saved resend tables, are files in the state
+ * directory.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -62,7 +63,7 @@ close_durably(FILE *file)
 	fclose(file);
 }
 
-/* The handover of a volume that is never served again would stay for good. */
+/* Remove old resend tables: that of a volume which is never served again would stay forever. */
 static void
 remove_old_handovers(const char *dir)
 {
@@ -188,7 +189,7 @@ record_write(const struct store *store, const struct record *record)
 	return written && fsync(fd >= 0 ? fd : store->fd) == 0 ? 0 : -errno;
 }
 
-/* Part of a handover is as good as its entries, so a failure needs no cleaning up. */
+/* Each entry of a partly written table is valid by itself, so a failure needs no cleanup. */
 void
 handover_write(const struct store *store, const void *data, size_t size)
 {

@@ -28,7 +28,7 @@ refuse(const struct store *store, const char *why)
 	return app_error(APP_EXIT_FAILURE, "volume %s: %s: %s", store->name, store->path, why);
 }
 
-/* A target that was killed holds on to its files until its last write has ended. */
+/* Sleep briefly; false when time is up. A killed target keeps its locks until its writes end. */
 static bool
 wait_for_predecessor(uint64_t since)
 {
@@ -36,7 +36,7 @@ wait_for_predecessor(uint64_t since)
 	return app_now_ns() - since < PREDECESSOR_NS && !app_stopping();
 }
 
-/* The keeper of an earlier target may have much to write. */
+/* Wait without a time limit: the keeper of an earlier target may have much data to sync. */
 static void
 wait_for_keeper(const struct store *store)
 {
@@ -59,8 +59,7 @@ is_same_storage(const struct backing *backing, const struct stat *status)
 		       : backing->device == status->st_dev && backing->inode == status->st_ino;
 }
 
-/* Returns a descriptor or a negative errno, which is -ESTALE if the path has come to name another.
- */
+/* Returns a descriptor or a negative errno: -ESTALE if the path now names other storage. */
 static int
 open_path(const struct store *store, int flags)
 {
@@ -116,7 +115,7 @@ open_file(struct store *store)
 	}
 }
 
-/* What O_DIRECT asks of offsets and lengths, or 0 if the file cannot have it. */
+/* The alignment of offsets and lengths for O_DIRECT, or 0 if O_DIRECT cannot be used. */
 static uint32_t
 direct_alignment(const struct store *store, const struct stat *status)
 {
@@ -148,14 +147,14 @@ measure(struct store *store, const struct stat *status)
 			      "pi needs a multiple of 512 bytes: pad it with `truncate -s %512`");
 	store->in_memory = S_ISREG(status->st_mode) && fstatfs(store->fd, &where) == 0 &&
 			   (where.f_type == TMPFS_MAGIC || where.f_type == RAMFS_MAGIC);
-	/* A last block that is not whole could not be written directly. */
+	/* O_DIRECT cannot write a partial block at the end of the file. */
 	store->direct = !store->in_memory && alignment != 0 && store->size % alignment == 0 &&
 			fcntl(store->fd, F_SETFL, O_DIRECT) == 0;
 	store->block_size = MAX(store->direct ? alignment : 1, store->pi ? VOL_PI_BLOCK : 1);
 	return 0;
 }
 
-/* Two paths to one disk, or two disks with one serial number, would pass for each other. */
+/* Set the store's id. Refuse two devices with one id: clients could not tell them apart. */
 static int
 identify(struct store *store, const struct store *first, const char *state_dir)
 {

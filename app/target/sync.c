@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Flushes, and keeping the store's record true: it is dirty whenever a change has been acknowledged
- * that no sync has covered. While the record is not yet dirty, each change gets a sync of its own.
+ * Flushes, and keeping the store's record true: the record is dirty whenever an acknowledged change
+ * is not covered by a sync. Until the record has been written as dirty, each change gets its own
+ * sync.
  *
- * A change is counted, and then reads the record's state. A core that cleans the record sets the
- * state, and then reads the count. Both are sequentially consistent, so one sees the other.
+ * A change increments store->changes, and then reads the record's state. A core that cleans the
+ * record sets the state, and then reads store->changes. Both are sequentially consistent, so at
+ * least one of the two sees the other.
  */
 #include <errno.h>
 #include <string.h>
@@ -29,7 +31,7 @@ on_record_written(struct disk_op *op, int result)
 	struct store *store = op->store;
 
 	write->lane->record_writes--;
-	/* A change came first, and the record was left as it was. */
+	/* A change arrived before the clean record was written, so the record is still dirty. */
 	if (result == -EAGAIN && !write->record.dirty) {
 		start_clean_timer(write->lane);
 		store->record_state = RECORD_DIRTY;
@@ -134,7 +136,7 @@ on_checked(struct disk_op *op, int result)
 	start_sync(own);
 }
 
-/* Data is durable only if the file that has it is still there after the sync. */
+/* Check the file after the sync: data in a replaced or truncated file is not durable. */
 static void
 on_synced(struct disk_op *op, int result)
 {
@@ -155,7 +157,7 @@ sync_and_reply(struct job *job)
 	start_sync(lane_store_of(job));
 }
 
-/* Among several writers a crash also loses the order of changes, which resends rely on. */
+/* With several writers count FUA changes too: a crash loses their order, which resends need. */
 void
 sync_count_change(struct job *job)
 {

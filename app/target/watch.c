@@ -25,7 +25,7 @@ static unsigned canary_count;
 static size_t page_size;
 static struct sigaction earlier_action;
 
-/* The access is repeated on return: on a page of zeroes, or under the earlier action. */
+/* On return the access repeats: on a new page of zeroes if it was a canary's, or else it faults. */
 static void
 on_bus_error(int number, siginfo_t *info, void *context)
 {
@@ -41,7 +41,7 @@ on_bus_error(int number, siginfo_t *info, void *context)
 		}
 	}
 	sigaction(number, &earlier_action, NULL);
-	if (info->si_code <= 0) /* sent by a process, and so not repeated */
+	if (info->si_code <= 0) /* sent by kill(), so no access will raise it again */
 		raise(number);
 }
 
@@ -58,7 +58,7 @@ catch_bus_errors(void)
 	pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
 }
 
-/* A file that cannot be mapped is watched by its size alone. */
+/* If the file cannot be mapped, only its size is checked. */
 static void
 place_canary(struct store *store)
 {
@@ -126,7 +126,7 @@ check_device(const struct store *store)
 	return size < store->size ? STORE_TRUNCATED : STORE_SOUND;
 }
 
-/* A file that has only been moved keeps its data, and is served on while its old path is empty. */
+/* A file that was only renamed keeps its data, and is served until its old path names another. */
 static enum store_fault
 check_file(const struct store *store)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Threads that do one core's blocking operations. The last free thread starts another before it
- * takes an operation, so a hung file holds up no other until MAX_THREADS, and the core starts none.
+ * takes an operation. So a hung file delays no other file until there are MAX_THREADS, and the data
+ * core never has to create a thread.
  */
 #include "workers.h"
 
@@ -22,9 +23,9 @@ struct workers {
 	workers_fn *fn;
 	cpu_set_t cpus;
 	int event_fd;
-	atomic_bool has_ended; /* whether @ended has any, and so @event_fd is readable */
+	atomic_bool has_ended; /* @ended is not empty, and so @event_fd is readable */
 
-	pthread_mutex_t lock; /* of the rest; never held across an operation */
+	pthread_mutex_t lock; /* for the fields below; never held across an operation */
 	pthread_cond_t wanted;
 	struct queue submitted, ended;
 	bool adding, stopping;
@@ -58,7 +59,7 @@ complete_locked(struct workers *workers, struct disk_op *op, int result)
 
 static void *work(void *arg);
 
-/* With the lock, which it gives up meanwhile. Only one thread at a time can be here. */
+/* The caller holds the lock, which is dropped meanwhile. @adding keeps other threads out. */
 static int
 add_thread(struct workers *workers)
 {
@@ -86,7 +87,7 @@ work(void *arg)
 {
 	struct workers *workers = arg;
 
-	/* It has inherited the one CPU of a data core. */
+	/* This thread inherited the affinity of a pinned data core. */
 	sched_setaffinity(0, sizeof(workers->cpus), &workers->cpus);
 	pthread_mutex_lock(&workers->lock);
 	while (!workers->stopping) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Threads that do one core's blocking operations, and the queue by which those come back. */
+/* Threads that do one core's blocking operations, and the queue of their completions. */
 #ifndef TARGET_WORKERS_H
 #define TARGET_WORKERS_H
 
@@ -7,7 +7,7 @@
 
 struct workers;
 
-/* It may block. Returns the operation's result. */
+/* Runs on a worker thread, and may block. Returns the operation's result. */
 typedef int workers_fn(const struct disk_op *op);
 
 /* Returns 0 or a negative errno. */
@@ -18,10 +18,10 @@ void workers_destroy(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct disk_op *op);
 
-/* Queue @op as if a thread had done it. Thread: any. */
+/* Queue @op as completed with @result, without running it. Thread: any. */
 void workers_complete(struct workers *workers, struct disk_op *op, int result);
 
-/* Run the callbacks of those that have ended. Returns whether there were any. */
+/* Run the callbacks of completed operations. Returns whether there were any. */
 bool workers_reap(struct workers *workers);
 
 /* Readable while there is something to reap. */

@@ -13,7 +13,7 @@
 
 enum verdict {
 	VERDICT_OK,
-	VERDICT_WARNING, /* it limits speed, or a net that was not asked for */
+	VERDICT_WARNING, /* limits speed, or blocks a net that was not asked for */
 	VERDICT_ERROR,   /* a net of --nid or --config cannot open */
 };
 
@@ -28,7 +28,7 @@ struct check {
 #define TEXT(...) format_text((char[PATH_MAX]){0}, __VA_ARGS__)
 const char *format_text(char text[PATH_MAX], const char *format, ...) APP_PRINTF(2, 3);
 
-/* The first line of a file, or "". It lasts until the end of the enclosing block. */
+/* The first line of a file, or "". The text lasts until the end of the enclosing block. */
 #define FIRST_LINE(...) read_line((char[APP_LINE_SIZE]){0}, TEXT(__VA_ARGS__))
 const char *read_line(char line[APP_LINE_SIZE], const char *path);
 
@@ -38,7 +38,7 @@ const char *sysfs(void);
 bool has_capability(unsigned capability);
 bool wants(const struct check *check, unsigned type);
 
-/* @fix is left out if all is well. */
+/* Add a finding. @fix is ignored for VERDICT_OK. */
 void report(struct check *check, const char *item, enum verdict verdict, const char *found,
 	    const char *fix);
 

@@ -13,7 +13,7 @@ member(json_t *parent, const char *key, json_t *(*make)(void))
 	return json_object_get(parent, key);
 }
 
-/* The last entry of @list if it has all of @identity; otherwise a new one. Takes @identity. */
+/* The last entry of @list if it has all members of @identity, else a new entry. Frees @identity. */
 static json_t *
 entry_for(json_t *list, json_t *identity)
 {

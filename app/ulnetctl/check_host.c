@@ -15,7 +15,7 @@
 #define RDMA_CM "/dev/infiniband/rdma_cm"
 #define LOW_MEMLOCK_MIB 256
 
-/* No match leaves it empty. */
+/* The paths that match @pattern, if any. The caller calls globfree(). */
 static glob_t
 list(const char *pattern)
 {
@@ -31,7 +31,7 @@ last_part(const char *path)
 	return strrchr(path, '/') + 1;
 }
 
-/* Returns how many of its ports are active. */
+/* Returns how many of the device's ports are active. */
 static unsigned
 check_device(struct check *check, const char *device)
 {
@@ -107,7 +107,7 @@ check_memlock(struct check *check)
 		       "LimitMEMLOCK=infinity in the unit");
 }
 
-/* Whether this process runs only on @cpus, which is such as 0-3,8. */
+/* Whether this process runs only on @cpus, a list such as 0-3,8. */
 static bool
 runs_within(const char *cpus)
 {
@@ -126,7 +126,7 @@ runs_within(const char *cpus)
 	return CPU_COUNT(&allowed) == 0;
 }
 
-/* Returns whether the device belongs to a node. */
+/* Returns whether the device belongs to a NUMA node. */
 static bool
 check_placement(struct check *check, const char *device)
 {

@@ -70,7 +70,7 @@ port_of(const struct ulnet_config_net *net)
 	return port;
 }
 
-/* Its rows are "N: ADDRESS:PORT ADDRESS:PORT STATE ...", in hex. An @addr of 0 means any. */
+/* Rows of /proc/net/tcp are "N: ADDR:PORT ADDR:PORT STATE ...", in hex. @addr 0 means any. */
 static bool
 has_listener(uint32_t addr, unsigned port)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnetctl config: what files come to on this host, in the form of an export. */
+/* ulnetctl config: the configuration that files give on this host, in the form of an export. */
 #include "common/config.h"
 #include "layout.h"
 #include "output.h"

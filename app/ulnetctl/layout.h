@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The places and names that lnetctl gives to nets, tunables and peers. */
+/* Building results with lnetctl's keys and nesting for nets, tunables and peers. */
 #ifndef CTL_LAYOUT_H
 #define CTL_LAYOUT_H
 
@@ -16,7 +16,7 @@ void layout_set_tunable(json_t *ni, const char *nid, const char *name, const cha
 /* Add a peer to the list @peers, and return its one peer NI. */
 json_t *layout_add_peer(json_t *peers, const char *nid);
 
-/* A whole configuration. It takes the three lists, and leaves out the last two if empty. */
+/* A whole configuration. Takes ownership of the lists, and omits empty @peers and @allow. */
 json_t *layout_configuration(json_t *nets, json_t *peers, json_t *allow);
 
 #endif

@@ -48,7 +48,7 @@ static const struct option table[] = {
 
 enum operands {
 	OPERANDS_NONE,
-	OPERANDS_SHOW, /* the word, which lnetctl lets one leave out */
+	OPERANDS_SHOW, /* the word "show", which is optional as in lnetctl */
 	OPERANDS_NID,
 	OPERANDS_FILES,
 };

@@ -57,7 +57,7 @@ number_at(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
-/* libyaml quotes what would break the syntax, but not what a reader would take for another type. */
+/* Whether @text may go unquoted. libyaml would not quote what reads as a number or a boolean. */
 static bool
 reads_as_text(const char *text)
 {

@@ -20,7 +20,7 @@ void output_init(void);
 /* Print and release @tree. Returns the exit status. */
 int output(const struct options *options, enum indent indent, json_t *tree);
 
-/* A string of any bytes: those that are not printable ASCII become question marks. */
+/* A JSON string of @bytes, with '?' in place of each byte that is not printable ASCII. */
 json_t *text_of(const char *bytes);
 
 /* The member @key of @object if it is a string, otherwise "". */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnetctl ping: through the owner of the local NID, or else as a node of its own. */
+/* ulnetctl ping: sent by the process that owns the local NID, or else by an engine of our own. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #define FEATURE_MULTI_RAIL 8
 #define NAP_US 100
 
-/* Both ways give what /ulnet/ping does: errno, features and nids. */
+/* A ping by our own engine. @answer has the form of /ulnet/ping's: errno, features and nids. */
 struct own_ping {
 	const struct options *options;
 	json_t *answer;
@@ -89,7 +89,7 @@ ping_through(const struct options *options, const struct process *owner, json_t 
 	return *answer != NULL ? 0 : APP_EXIT_FAILURE;
 }
 
-/* The wildcard where a free NID will do. Connecting a UDP socket sends nothing. */
+/* The local NID that reaches @peer, or the wildcard if any will do. No packet is sent. */
 static struct ulnet_nid
 nid_toward(const struct ulnet_nid *peer)
 {

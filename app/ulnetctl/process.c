@@ -26,7 +26,7 @@ struct search {
 	struct process *first;
 	unsigned matches;
 	char seen[APP_LINE_SIZE / 2];    /* the NIDs of all processes */
-	char trouble[APP_LINE_SIZE / 4]; /* with a socket that could not be asked */
+	char trouble[APP_LINE_SIZE / 4]; /* the error of a socket that could not be queried */
 };
 
 static int
@@ -120,7 +120,7 @@ greet(const char *path, struct process *process)
 	return exchange(process->fd, "/ulnet/nids", 0, &process->nids);
 }
 
-/* DPDK hangs up on an eleventh client. */
+/* Retry after a reset: DPDK's telemetry serves 10 clients, and closes further connections. */
 static int
 open_socket(const char *path, struct process *process)
 {
@@ -143,7 +143,7 @@ visit(struct search *search, const char *path, bool named)
 	struct process process;
 	int rc = open_socket(path, &process);
 
-	/* These are the leftovers of a killed process, and one that is starting or ending. */
+	/* Skip the socket of a killed process, or of one that is starting or ending. */
 	if (!named && (rc == -ECONNREFUSED || rc == -ENOENT || rc == -ENODATA))
 		return;
 	if (rc != 0) {
@@ -216,7 +216,7 @@ static void
 search_everywhere(struct search *search, const struct options *options)
 {
 	const char *base = runtime_directory();
-	char private_base[32]; /* where a process goes that cannot use the usual directory */
+	char private_base[32]; /* used by a process that cannot use the usual directory */
 
 	*search->first = (struct process){.fd = -1};
 	if (options->socket != NULL) {

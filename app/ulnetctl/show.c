@@ -12,7 +12,7 @@ enum detail {
 	DETAIL_EXPORT, /* what a configuration can hold */
 };
 
-/* lnetctl's names for ulnet's counters. ulnet never resends or routes, so those have none. */
+/* lnetctl's keys with ulnet's counters. ulnet never resends or routes, so those are NULL. */
 static const struct {
 	const char *key, *counter;
 } statistics[] = {
@@ -156,7 +156,7 @@ list_peers(const struct process *process, json_t *peers, enum detail detail)
 	return true;
 }
 
-/* @ranges is a set: the keys of an object. */
+/* Add the NI's allow list to @ranges, an object whose keys serve as a set. */
 static bool
 collect_ranges(const struct process *process, const char *nid, json_t *ranges, bool *limited)
 {
@@ -197,7 +197,7 @@ list_allowed(const struct process *process, json_t *allow)
 	return ok;
 }
 
-/* Each of these returns the result, or NULL after printing the error. */
+/* Returns the command's result, or NULL after printing the error. */
 typedef json_t *gather_fn(const struct process *process, enum detail detail);
 
 static json_t *

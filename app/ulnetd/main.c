@@ -18,7 +18,7 @@ struct daemon {
 	struct ulnet_engine *engine;
 	struct ulnet_net *nets[MAX_NIDS];
 	struct ulnet_selftest *selftest; /* NULL unless asked for */
-	atomic_int polling;              /* cores */
+	atomic_int polling;              /* cores that have started polling */
 };
 
 static void

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What is compared with what."""
+"""The benchmark's cases: each pairs a run of ulnet with the run that it is compared to."""
 
 import os
 import sys
@@ -111,7 +111,7 @@ def cold(tools: Tools, _: ExitStack) -> list[Case]:
 
 
 def roce(tools: Tools, _: ExitStack) -> list[Case]:
-    """The guest has run all its rounds in turn, and these hand out their results."""
+    """The guest runs all rounds at once; each call of a Run pops the result of one round."""
     rates = tools.in_guest("bench-bandwidth")
     return [Case(Run("Soft-RoCE, 1 MiB `put`", rates["ulnet"].pop),
                  Run("`ib_write_bw`", rates["ib_write_bw"].pop), MIB)]
@@ -130,5 +130,5 @@ def sweep(tools: Tools) -> dict[int, list[Case]]:
 
 GROUPS = {"shm": shm, "tcp": tcp, "tail": tail, "cold": cold, "memory": memory, "peers": peers,
           "roce": roce}
-# Those that are slow to start, or to run.
+# Fewer rounds for the groups that are slow to start or to run.
 MOST_ROUNDS = {"tail": 5, "cold": 3, "roce": 5, "plot": 5}

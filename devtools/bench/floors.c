@@ -10,7 +10,7 @@
 #define MIB (1U << 20)
 #define BATCH 1000
 
-/* One line for each direction, as two rings have. */
+/* One cache line for each direction, as two rings have. */
 static _Alignas(128) atomic_long ping;
 static _Alignas(128) atomic_long pong;
 

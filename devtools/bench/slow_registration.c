@@ -122,8 +122,7 @@ stream_init(struct stream *stream, unsigned depth, uint32_t length)
 	};
 }
 
-/* Credits keep the sender within one queue of the receiver. Returns the rate of the first stream.
- */
+/* Returns the first stream's rate. Credits keep the sender at most one queue ahead. */
 static double
 run(struct ulnet_core *core, struct stream streams[2], double seconds)
 {

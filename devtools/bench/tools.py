@@ -32,7 +32,7 @@ def output_of(command: list[str], env: dict[str, str] | None = None, limit_s: in
 
 
 def find_perftest() -> str | None:
-    """That of a conda environment, which is newer than Debian's, or else the one on the PATH."""
+    """ucx_perftest from a conda environment, as it is newer than Debian's, or else from PATH."""
     roots = [os.environ.get("MAMBA_ROOT_PREFIX", "~/micromamba"), "~/.local/share/mamba",
              "~/miniforge3"]
     places = [path for root in roots for path in sorted(Path(root).expanduser().glob("envs/*/bin"))]
