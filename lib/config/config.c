@@ -74,7 +74,7 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 
 /* Fill @out for @ni. The peers are sorted, so those of one net are adjacent. */
 static int
-describe(const struct ulnet_config *config, const struct ul_ni *ni, uint32_t net,
+describe(const struct ulnet_config *config, const struct ul_config_ni *ni, uint32_t net,
 	 struct ulnet_config_net *out)
 {
 	struct ulnet_config_net all = {
@@ -105,7 +105,7 @@ int
 ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *nid,
 		     struct ulnet_config_net *net)
 {
-	const struct ul_ni *found = NULL;
+	const struct ul_config_ni *found = NULL;
 	uint32_t wanted;
 
 	if (config == NULL || nid == NULL || !ul_nid_is_short(nid))

@@ -40,7 +40,7 @@ struct ul_host {
 };
 
 /* One interface on one net. */
-struct ul_ni {
+struct ul_config_ni {
 	struct ul_place place;
 	uint32_t net, addr; /* the address is 0 until it is known */
 	char interface[IF_NAMESIZE];
@@ -61,14 +61,15 @@ enum ul_link_kind {
 struct ulnet_config {
 	const struct ul_host *host; /* NULL once the configuration is resolved */
 	struct ul_layer global;
-	struct ul_ni kinds[UL_KINDS]; /* module options; once resolved, each link's defaults */
+	struct ul_config_ni
+		kinds[UL_KINDS]; /* module options; once resolved, each link's defaults */
 	char ipif_name[IF_NAMESIZE];
 	struct ul_place first;             /* the first file */
 	struct ul_place networks, ip2nets; /* the module options, where last seen */
 	struct ul_place wanted;            /* where a net is first named, even another host's */
 	unsigned rules;                    /* ip2nets rules read so far */
 	unsigned ni_count;
-	struct ul_ni *nis[UL_CONFIG_MAX_NIS];
+	struct ul_config_ni *nis[UL_CONFIG_MAX_NIS];
 	size_t peer_count, peer_room;
 	struct ulnet_nid *peers;
 	unsigned allow_count;
@@ -76,7 +77,7 @@ struct ulnet_config {
 };
 
 /* A warning that is logged once for a file, with a list of the names that it concerns. */
-struct ul_remark {
+struct ul_warning {
 	unsigned line; /* where the first name was seen, or 0 */
 	char names[UL_ERROR_SIZE - 160];
 };
@@ -85,13 +86,13 @@ struct ul_remark {
 struct ul_source {
 	struct ulnet_config *config;
 	const char *file;
-	struct ul_remark unused, routing, foreign, repeated;
+	struct ul_warning unused, routing, foreign, repeated;
 };
 
 /* Set the error text to "file:line: ...". */
-void ul_config_blame(struct ul_place place, const char *format, ...) UL_PRINTF(2, 3);
+void ul_config_error_at(struct ul_place place, const char *format, ...) UL_PRINTF(2, 3);
 
-#define UL_BLAME(place, ...) (ul_config_blame(place, __VA_ARGS__), -EINVAL)
+#define UL_FAIL_AT(place, ...) (ul_config_error_at(place, __VA_ARGS__), -EINVAL)
 #define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
 
 /* config.c. @host and the files' names must stay valid until ul_config_settle() returns. */
@@ -100,9 +101,9 @@ int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
 /* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
 int ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size);
 int ul_config_read_file(struct ulnet_config *config, const char *path);
-void ul_remark_add(struct ul_remark *remark, unsigned line, const char *name);
+void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name);
 
-/* settle.c. @settings, which may be NULL, win over the files. */
+/* resolve.c. @settings, which may be NULL, win over the files. */
 int ul_config_settle(struct ulnet_config *config, const char *const *settings);
 
 /* modprobe.c and yaml.c. @text has no byte-order mark, CR or trailing space. */
@@ -121,7 +122,7 @@ int ul_config_net_name(struct ul_source *source, struct ul_place place, const ch
 int ul_config_check_interface(struct ul_place place, const char *name);
 /* Find or add an NI. @interface may be "" and @addr 0. */
 int ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_t net,
-		     const char *interface, uint32_t addr, struct ul_ni **added);
+		     const char *interface, uint32_t addr, struct ul_config_ni **added);
 bool ul_config_has_earlier_rule(const struct ulnet_config *config, uint32_t net, unsigned rule);
 int ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *text);
 int ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range);
@@ -130,8 +131,8 @@ enum ul_link_kind ul_config_kind(unsigned type);
 /* layer.c. */
 bool ul_config_is_tunable(const char *name);
 /* Add a value in the kernel's notation. @name is the tunable's name, and @key the file's for it. */
-int ul_layer_take(struct ul_layer *layer, struct ul_place place, const char *key, const char *name,
-		  const char *value);
+int ul_layer_put_kernel(struct ul_layer *layer, struct ul_place place, const char *key,
+			const char *name, const char *value);
 int ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name,
 		 const char *value);
 /* Copy the settings of @from to @to. @replace says whether they override those already there. */

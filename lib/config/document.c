@@ -20,7 +20,7 @@ struct anchor {
 	unsigned height;
 };
 
-struct survey {
+struct usage {
 	struct ul_place place;
 	size_t values, aliased;
 	unsigned depth, anchor_count;
@@ -43,7 +43,7 @@ line_at(const char *text, size_t offset)
 }
 
 static int
-blame_syntax(const char *file, const char *text, const yaml_parser_t *parser)
+syntax_error(const char *file, const char *text, const yaml_parser_t *parser)
 {
 	struct ul_place place = {file, (unsigned)parser->problem_mark.line + 1};
 
@@ -51,27 +51,28 @@ blame_syntax(const char *file, const char *text, const yaml_parser_t *parser)
 		return UL_CONFIG_NO_MEMORY();
 	if (parser->error == YAML_READER_ERROR) {
 		place.line = line_at(text, parser->problem_offset);
-		return UL_BLAME(place, "%s: save the file as UTF-8 text", parser->problem);
+		return UL_FAIL_AT(place, "%s: save the file as UTF-8 text", parser->problem);
 	}
 	if (strstr(parser->problem, "cannot start any token") != NULL)
-		return UL_BLAME(place, "this is not valid YAML: indent with spaces, not tabs, and "
-				       "quote text that starts with @, %% or `");
+		return UL_FAIL_AT(place,
+				  "this is not valid YAML: indent with spaces, not tabs, and "
+				  "quote text that starts with @, %% or `");
 	if (parser->context == NULL)
-		return UL_BLAME(place, "this is not valid YAML: %s", parser->problem);
-	return UL_BLAME(place, "this is not valid YAML: %s %s that starts on line %zu",
-			parser->problem, parser->context, parser->context_mark.line + 1);
+		return UL_FAIL_AT(place, "this is not valid YAML: %s", parser->problem);
+	return UL_FAIL_AT(place, "this is not valid YAML: %s %s that starts on line %zu",
+			  parser->problem, parser->context, parser->context_mark.line + 1);
 }
 
 static int
-add_anchor(struct survey *survey, const yaml_char_t *name, struct anchor **anchor)
+add_anchor(struct usage *usage, const yaml_char_t *name, struct anchor **anchor)
 {
 	*anchor = NULL;
 	if (name == NULL)
 		return 0;
-	if (survey->anchor_count == MAX_ANCHORS || strlen((const char *)name) > MAX_ANCHOR_LENGTH)
-		return UL_BLAME(survey->place, "the limit is %d anchors, of up to %d characters",
-				MAX_ANCHORS, MAX_ANCHOR_LENGTH);
-	*anchor = &survey->anchors[survey->anchor_count++];
+	if (usage->anchor_count == MAX_ANCHORS || strlen((const char *)name) > MAX_ANCHOR_LENGTH)
+		return UL_FAIL_AT(usage->place, "the limit is %d anchors, of up to %d characters",
+				  MAX_ANCHORS, MAX_ANCHOR_LENGTH);
+	*anchor = &usage->anchors[usage->anchor_count++];
 	**anchor = (struct anchor){0};
 	snprintf((*anchor)->name, sizeof((*anchor)->name), "%s", name);
 	return 0;
@@ -79,98 +80,100 @@ add_anchor(struct survey *survey, const yaml_char_t *name, struct anchor **ancho
 
 /* Count @values more values, nested @height levels below the current one, and check the limits. */
 static int
-count(struct survey *survey, size_t values, unsigned height)
+count(struct usage *usage, size_t values, unsigned height)
 {
-	struct level *level = &survey->levels[survey->depth];
+	struct level *level = &usage->levels[usage->depth];
 
-	survey->values += values;
-	level->deepest = UL_MAX(level->deepest, survey->depth + height);
+	usage->values += values;
+	level->deepest = UL_MAX(level->deepest, usage->depth + height);
 	if (level->deepest > MAX_DEPTH)
-		return UL_BLAME(survey->place, "it is nested too deeply: the limit is %d levels",
-				MAX_DEPTH);
-	if (survey->values > MAX_VALUES)
-		return UL_BLAME(survey->place, "too many values: the limit is %d", MAX_VALUES);
+		return UL_FAIL_AT(usage->place, "it is nested too deeply: the limit is %d levels",
+				  MAX_DEPTH);
+	if (usage->values > MAX_VALUES)
+		return UL_FAIL_AT(usage->place, "too many values: the limit is %d", MAX_VALUES);
 	return 0;
 }
 
 static int
-see_scalar(struct survey *survey, const yaml_event_t *event)
+check_scalar(struct usage *usage, const yaml_event_t *event)
 {
 	struct anchor *anchor;
-	int rc = add_anchor(survey, event->data.scalar.anchor, &anchor);
+	int rc = add_anchor(usage, event->data.scalar.anchor, &anchor);
 
 	if (rc != 0)
 		return rc;
 	if (event->data.scalar.length > UL_CONFIG_MAX_TEXT ||
 	    strlen((const char *)event->data.scalar.value) != event->data.scalar.length)
-		return UL_BLAME(survey->place, "a value must be text of up to %d bytes",
-				UL_CONFIG_MAX_TEXT);
+		return UL_FAIL_AT(usage->place, "a value must be text of up to %d bytes",
+				  UL_CONFIG_MAX_TEXT);
 	if (anchor != NULL)
 		anchor->values = 1;
-	return count(survey, 1, 0);
+	return count(usage, 1, 0);
 }
 
 static int
-see_alias(struct survey *survey, const char *name)
+check_alias(struct usage *usage, const char *name)
 {
-	const struct anchor *anchor = survey->anchors + survey->anchor_count;
+	const struct anchor *anchor = usage->anchors + usage->anchor_count;
 
-	while (anchor > survey->anchors && strcmp(anchor[-1].name, name) != 0)
+	while (anchor > usage->anchors && strcmp(anchor[-1].name, name) != 0)
 		anchor--;
-	if (anchor == survey->anchors || (--anchor)->values == 0)
-		return UL_BLAME(survey->place,
-				"the alias *%.64s needs an anchor that ends before it; quote text "
-				"that starts with *",
-				name);
-	survey->aliased += anchor->values;
-	if (survey->aliased > MAX_ALIASED)
-		return UL_BLAME(survey->place, "aliases stand for too many values: the limit is %d",
-				MAX_ALIASED);
-	return count(survey, anchor->values, anchor->height);
+	if (anchor == usage->anchors || (--anchor)->values == 0)
+		return UL_FAIL_AT(
+			usage->place,
+			"the alias *%.64s needs an anchor that ends before it; quote text "
+			"that starts with *",
+			name);
+	usage->aliased += anchor->values;
+	if (usage->aliased > MAX_ALIASED)
+		return UL_FAIL_AT(usage->place,
+				  "aliases stand for too many values: the limit is %d",
+				  MAX_ALIASED);
+	return count(usage, anchor->values, anchor->height);
 }
 
 static int
-enter(struct survey *survey, const yaml_char_t *name)
+enter(struct usage *usage, const yaml_char_t *name)
 {
-	struct level level = {.first = survey->values, .deepest = survey->depth + 1};
-	int rc = count(survey, 1, 1);
+	struct level level = {.first = usage->values, .deepest = usage->depth + 1};
+	int rc = count(usage, 1, 1);
 
 	if (rc == 0)
-		rc = add_anchor(survey, name, &level.anchor);
+		rc = add_anchor(usage, name, &level.anchor);
 	if (rc == 0)
-		survey->levels[++survey->depth] = level;
+		usage->levels[++usage->depth] = level;
 	return rc;
 }
 
 static int
-leave(struct survey *survey)
+leave(struct usage *usage)
 {
-	const struct level *level = &survey->levels[survey->depth--];
-	unsigned height = level->deepest - survey->depth;
+	const struct level *level = &usage->levels[usage->depth--];
+	unsigned height = level->deepest - usage->depth;
 
 	if (level->anchor != NULL) {
-		level->anchor->values = survey->values - level->first;
+		level->anchor->values = usage->values - level->first;
 		level->anchor->height = height;
 	}
-	return count(survey, 0, height);
+	return count(usage, 0, height);
 }
 
 static int
-see(struct survey *survey, const yaml_event_t *event)
+check_event(struct usage *usage, const yaml_event_t *event)
 {
-	survey->place.line = (unsigned)event->start_mark.line + 1;
+	usage->place.line = (unsigned)event->start_mark.line + 1;
 	switch (event->type) {
 	case YAML_SCALAR_EVENT:
-		return see_scalar(survey, event);
+		return check_scalar(usage, event);
 	case YAML_ALIAS_EVENT:
-		return see_alias(survey, (const char *)event->data.alias.anchor);
+		return check_alias(usage, (const char *)event->data.alias.anchor);
 	case YAML_SEQUENCE_START_EVENT:
-		return enter(survey, event->data.sequence_start.anchor);
+		return enter(usage, event->data.sequence_start.anchor);
 	case YAML_MAPPING_START_EVENT:
-		return enter(survey, event->data.mapping_start.anchor);
+		return enter(usage, event->data.mapping_start.anchor);
 	case YAML_SEQUENCE_END_EVENT:
 	case YAML_MAPPING_END_EVENT:
-		return leave(survey);
+		return leave(usage);
 	default:
 		return 0;
 	}
@@ -184,7 +187,7 @@ check_directives(const char *file, const char *text)
 
 	for (const char *at = text; (at = strstr(at, "%TAG")) != NULL; at++)
 		if (++seen > MAX_DIRECTIVES)
-			return UL_BLAME(
+			return UL_FAIL_AT(
 				((struct ul_place){file, line_at(text, (size_t)(at - text))}),
 				"too many directives: the limit is %d", MAX_DIRECTIVES);
 	return 0;
@@ -203,7 +206,7 @@ open_parser(yaml_parser_t *parser, const char *text)
 static int
 check_limits(const char *file, const char *text)
 {
-	struct survey survey = {.place.file = file};
+	struct usage usage = {.place.file = file};
 	yaml_parser_t parser;
 	bool ended = false;
 	int rc = open_parser(&parser, text);
@@ -212,10 +215,10 @@ check_limits(const char *file, const char *text)
 		yaml_event_t event;
 
 		if (!yaml_parser_parse(&parser, &event)) {
-			rc = blame_syntax(file, text, &parser);
+			rc = syntax_error(file, text, &parser);
 			break;
 		}
-		rc = see(&survey, &event);
+		rc = check_event(&usage, &event);
 		ended = event.type == YAML_STREAM_END_EVENT;
 		yaml_event_delete(&event);
 	}
@@ -239,7 +242,7 @@ ul_documents_visit(struct ul_source *source, const char *text, ul_document_fn *f
 		yaml_document_t document;
 
 		if (!yaml_parser_load(&parser, &document)) {
-			rc = blame_syntax(source->file, text, &parser);
+			rc = syntax_error(source->file, text, &parser);
 			break;
 		}
 		ended = yaml_document_get_root_node(&document) == NULL;

@@ -51,10 +51,10 @@ ul_host_match(const struct ul_host *host, struct ul_place place, const char *pat
 	struct ul_ranges parts[4];
 
 	if (!parse_pattern(pattern, parts))
-		return UL_BLAME(place,
-				"'%.64s' is not a range of addresses: write four parts, each a "
-				"number up to 255, * or a list such as [2-8/2,11]",
-				pattern);
+		return UL_FAIL_AT(place,
+				  "'%.64s' is not a range of addresses: write four parts, each a "
+				  "number up to 255, * or a list such as [2-8/2,11]",
+				  pattern);
 	for (size_t i = 0; i < host->count && *found == NULL; i++) {
 		bool matches = !host->at[i].loopback;
 

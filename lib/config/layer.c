@@ -60,7 +60,7 @@ ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name, co
 	char *text;
 
 	if (ul_tunables_check(name, value) != 0)
-		return UL_BLAME(place, "%s", ulnet_last_error());
+		return UL_FAIL_AT(place, "%s", ulnet_last_error());
 	return store(layer, place, asprintf(&text, "%s=%s", name, value) >= 0 ? text : NULL);
 }
 
@@ -94,7 +94,7 @@ means_default(const char *name, const char *value)
 
 /* Convert hex, octal, true and false to decimal. Returns false for a bad number, such as 08. */
 static bool
-respell(const char *name, const char *value, char plain[VALUE_SIZE])
+normalize(const char *name, const char *value, char plain[VALUE_SIZE])
 {
 	bool based = value[0] == '0' && isalnum((unsigned char)value[1]);
 	char *end = NULL;
@@ -105,7 +105,7 @@ respell(const char *name, const char *value, char plain[VALUE_SIZE])
 		snprintf(plain, VALUE_SIZE, "%d", strcasecmp(value, "true") == 0);
 	else
 		snprintf(plain, VALUE_SIZE, "%s", value);
-	/* Kernels accept 255, which clamp_mark() would lower anyway; our tunable ends at 254. */
+	/* Kernels accept 255, which clamp_hiw() would lower anyway; our tunable ends at 254. */
 	if (strcmp(name, "peer_credits_hiw") == 0 && strcmp(plain, "255") == 0)
 		plain[2] = '4';
 	return !based || *end == '\0';
@@ -113,7 +113,7 @@ respell(const char *name, const char *value, char plain[VALUE_SIZE])
 
 /* Whether @value is true or false although the tunable is not boolean, such as a port. */
 static bool
-misuses_truth(const char *name, const char *value)
+misuses_boolean(const char *name, const char *value)
 {
 	return (strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) &&
 	       strcmp(name, "map_on_demand") != 0 &&
@@ -121,22 +121,23 @@ misuses_truth(const char *name, const char *value)
 }
 
 int
-ul_layer_take(struct ul_layer *layer, struct ul_place place, const char *key, const char *name,
-	      const char *value)
+ul_layer_put_kernel(struct ul_layer *layer, struct ul_place place, const char *key,
+		    const char *name, const char *value)
 {
 	char plain[VALUE_SIZE];
 
 	if (means_default(name, value))
 		return 0;
 	if (strlen(value) >= sizeof(plain))
-		return UL_BLAME(place, "the value of %s is longer than %d bytes", key,
-				VALUE_SIZE - 1);
-	if (!respell(name, value, plain))
-		return UL_BLAME(place, "%s cannot be '%.64s': a leading 0 means octal, and 0x hex",
-				key, value);
-	if (misuses_truth(name, value))
+		return UL_FAIL_AT(place, "the value of %s is longer than %d bytes", key,
+				  VALUE_SIZE - 1);
+	if (!normalize(name, value, plain))
+		return UL_FAIL_AT(place,
+				  "%s cannot be '%.64s': a leading 0 means octal, and 0x hex", key,
+				  value);
+	if (misuses_boolean(name, value))
 		snprintf(plain, sizeof(plain), "%s", value);
 	if (strcmp(key, name) != 0 && ul_tunables_check(name, plain) != 0)
-		return UL_BLAME(place, "%s: %s", key, ulnet_last_error());
+		return UL_FAIL_AT(place, "%s: %s", key, ulnet_last_error());
 	return ul_layer_put(layer, place, name, plain);
 }

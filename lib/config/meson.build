@@ -7,7 +7,7 @@ config_sources = files(
   'modprobe.c',
   'networks.c',
   'nets.c',
-  'settle.c',
+  'resolve.c',
   'source.c',
   'walk.c',
   'yaml.c',

@@ -95,23 +95,23 @@ next_word(struct scanner *scanner, struct ul_place *place, char **word)
 			quote = '\0';
 	*to = '\0';
 	if (quote != '\0')
-		return UL_BLAME(*place,
-				"the quote in '%.32s' is never closed: close it, or end the line "
-				"with \\",
-				*word);
+		return UL_FAIL_AT(*place,
+				  "the quote in '%.32s' is never closed: close it, or end the line "
+				  "with \\",
+				  *word);
 	return 0;
 }
 
 static int
 take(const struct option *option, struct ul_layer *layer, const char *tunable)
 {
-	return ul_layer_take(layer, option->place, option->name, tunable, option->value);
+	return ul_layer_put_kernel(layer, option->place, option->name, tunable, option->value);
 }
 
 static int
-remark(const struct option *option, struct ul_remark *to)
+add_warning(const struct option *option, struct ul_warning *to)
 {
-	ul_remark_add(to, option->place.line, option->name);
+	ul_warning_add(to, option->place.line, option->name);
 	return 0;
 }
 
@@ -125,12 +125,13 @@ take_nets(const struct option *option, bool by_address)
 	if (option->value[0] == '\0')
 		return 0;
 	if (other->file != NULL)
-		return UL_BLAME(option->place,
-				"networks and ip2nets exclude each other: remove this one or that "
-				"of %.128s:%u",
-				other->file, other->line);
+		return UL_FAIL_AT(
+			option->place,
+			"networks and ip2nets exclude each other: remove this one or that "
+			"of %.128s:%u",
+			other->file, other->line);
 	if (own->file != NULL)
-		remark(option, &option->source->repeated);
+		add_warning(option, &option->source->repeated);
 	*own = option->place;
 	return (by_address ? ul_ip2nets_read : ul_networks_read)(option->source, option->place,
 								 option->value);
@@ -142,10 +143,10 @@ take_accept(const struct option *option, struct ul_layer *tcp)
 	bool secure = strcmp(option->value, "secure") == 0;
 
 	if (!secure && strcmp(option->value, "all") != 0)
-		return UL_BLAME(option->place,
-				"accept cannot be '%.64s': it takes secure or all, since ulnet "
-				"always listens",
-				option->value);
+		return UL_FAIL_AT(option->place,
+				  "accept cannot be '%.64s': it takes secure or all, since ulnet "
+				  "always listens",
+				  option->value);
 	return ul_layer_put(tcp, option->place, "require_privileged_port", secure ? "1" : "0");
 }
 
@@ -167,10 +168,10 @@ take_lnet(const struct option *option)
 	if (strcmp(name, "lnet_transaction_timeout") == 0)
 		return take(option, &source->config->global, "transaction_timeout");
 	if (strcmp(name, "routes") != 0 && strcmp(name, "forwarding") != 0)
-		return remark(option, &source->unused);
+		return add_warning(option, &source->unused);
 	if (option->value[0] == '\0' || strcmp(option->value, "disabled") == 0)
 		return 0;
-	return remark(option, &source->routing);
+	return add_warning(option, &source->routing);
 }
 
 static int
@@ -186,7 +187,7 @@ take_link(const struct option *option, enum ul_link_kind kind)
 	if (kind == UL_KIND_TCP && strcmp(option->name, "sock_timeout") == 0)
 		return take(option, layer, "timeout");
 	if (!ul_config_is_tunable(option->name))
-		return remark(option, &option->source->unused);
+		return add_warning(option, &option->source->unused);
 	return take(option, layer, option->name);
 }
 
@@ -197,7 +198,7 @@ split(struct option *option)
 	size_t length = strspn(option->name, NAME_CHARS);
 
 	if (length == 0 || option->name[length] != '=')
-		return UL_BLAME(
+		return UL_FAIL_AT(
 			option->place,
 			"'%.64s' is not an option: write NAME=VALUE, quote a value that has "
 			"spaces, and start a comment with #",
@@ -239,15 +240,16 @@ read_command(struct scanner *scanner)
 	if (rc != 0 || word == NULL)
 		return rc;
 	if (!is_command(word, strlen(word)))
-		return UL_BLAME(place,
-				"'%.64s' is no command of modprobe.d: start the line with options, "
-				"or end the one before with \\",
-				word);
+		return UL_FAIL_AT(
+			place,
+			"'%.64s' is no command of modprobe.d: start the line with options, "
+			"or end the one before with \\",
+			word);
 	if (strcmp(word, "options") != 0)
 		return 0;
 	rc = next_word(scanner, &place, &word);
 	if (rc == 0 && (word == NULL || strchr(word, '=') != NULL))
-		return UL_BLAME(place, "options needs a module first, such as lnet");
+		return UL_FAIL_AT(place, "options needs a module first, such as lnet");
 	return rc == 0 ? read_options(scanner, word) : rc;
 }
 

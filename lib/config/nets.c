@@ -39,11 +39,11 @@ ul_config_net_name(struct ul_source *source, struct ul_place place, const char *
 	bool foreign = is_foreign(name);
 
 	if (!foreign && ul_net_name_parse(name, net) != 0)
-		return UL_BLAME(place, "'%.64s' is not a net: %s", name, ulnet_last_error());
+		return UL_FAIL_AT(place, "'%.64s' is not a net: %s", name, ulnet_last_error());
 	if (source->config->wanted.file == NULL)
 		source->config->wanted = place;
 	if (foreign)
-		ul_remark_add(&source->foreign, place.line, name);
+		ul_warning_add(&source->foreign, place.line, name);
 	return foreign || *net >> 16 == ULNET_NET_LO ? UL_NET_SKIPPED : 0;
 }
 
@@ -55,16 +55,17 @@ ul_config_check_interface(struct ul_place place, const char *name)
 	while (name[length] > ' ' && name[length] <= '~' && strchr("/(),[]", name[length]) == NULL)
 		length++;
 	if (length == 0 || length >= IF_NAMESIZE || name[length] != '\0')
-		return UL_BLAME(place,
-				"'%.64s' is not an interface: give a name of up to %d characters, "
-				"such as ib0",
-				name, IF_NAMESIZE - 1);
+		return UL_FAIL_AT(
+			place,
+			"'%.64s' is not an interface: give a name of up to %d characters, "
+			"such as ib0",
+			name, IF_NAMESIZE - 1);
 	return 0;
 }
 
 /* NIs are the same if their interface or address agrees, or if either NI has neither. */
 static bool
-is_same(const struct ul_ni *ni, uint32_t net, const char *interface, uint32_t addr)
+is_same(const struct ul_config_ni *ni, uint32_t net, const char *interface, uint32_t addr)
 {
 	bool both_named = ni->interface[0] != '\0' && interface[0] != '\0';
 	bool both_addressed = ni->addr != 0 && addr != 0;
@@ -78,17 +79,18 @@ is_same(const struct ul_ni *ni, uint32_t net, const char *interface, uint32_t ad
 
 int
 ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_t net,
-		 const char *interface, uint32_t addr, struct ul_ni **added)
+		 const char *interface, uint32_t addr, struct ul_config_ni **added)
 {
 	unsigned at = 0;
-	struct ul_ni *ni;
+	struct ul_config_ni *ni;
 
 	if (interface[0] != '\0' && !ul_net_type_is_ip(net >> 16))
-		return UL_BLAME(place, "a net on shm has no interface: leave out '%s'", interface);
+		return UL_FAIL_AT(place, "a net on shm has no interface: leave out '%s'",
+				  interface);
 	while (at < config->ni_count && !is_same(config->nis[at], net, interface, addr))
 		at++;
 	if (at == UL_CONFIG_MAX_NIS)
-		return UL_BLAME(place, "too many interfaces: the limit is %d", UL_CONFIG_MAX_NIS);
+		return UL_FAIL_AT(place, "too many interfaces: the limit is %d", UL_CONFIG_MAX_NIS);
 	if (at == config->ni_count) {
 		config->nis[at] = calloc(1, sizeof(*ni));
 		if (config->nis[at] == NULL)
@@ -139,15 +141,15 @@ ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *
 	struct ulnet_nid nid;
 
 	if (at != NULL && is_foreign(at + 1)) {
-		ul_remark_add(&source->foreign, place.line, at + 1);
+		ul_warning_add(&source->foreign, place.line, at + 1);
 		return 0;
 	}
 	if (at != NULL && strchr(text, ':') != strrchr(text, ':') && strchr(text, '.') == NULL) {
-		ul_remark_add(&source->foreign, place.line, "IPv6");
+		ul_warning_add(&source->foreign, place.line, "IPv6");
 		return 0;
 	}
 	if (ulnet_nid_parse(text, &nid) != 0)
-		return UL_BLAME(place, "%s", ulnet_last_error());
+		return UL_FAIL_AT(place, "%s", ulnet_last_error());
 	return nid.type != ULNET_NET_LO ? append_peer(source->config, &nid) : 0;
 }
 
@@ -160,10 +162,10 @@ ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const ch
 
 	ul_allow_destroy(&allocator, list);
 	if (rc != 0)
-		return UL_BLAME(place, "%s", ulnet_last_error());
+		return UL_FAIL_AT(place, "%s", ulnet_last_error());
 	if (config->allow_count == UL_CONFIG_MAX_ALLOW)
-		return UL_BLAME(place, "too many ranges to allow: the limit is %d",
-				UL_CONFIG_MAX_ALLOW);
+		return UL_FAIL_AT(place, "too many ranges to allow: the limit is %d",
+				  UL_CONFIG_MAX_ALLOW);
 	config->allow[config->allow_count] = strdup(range);
 	if (config->allow[config->allow_count] == NULL)
 		return UL_CONFIG_NO_MEMORY();

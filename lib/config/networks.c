@@ -47,9 +47,9 @@ drop_partitions(const struct list *list, char *text)
 	if (open == NULL || text[length - 1] != ']')
 		return 0;
 	if (ul_ranges_parse(&ranges, open, UINT16_MAX) != text + length)
-		return UL_BLAME(list->place,
-				"'%.64s' is not a list of CPU partitions, such as [0,1]", open);
-	ul_remark_add(&list->source->unused, list->place.line, "CPU partitions");
+		return UL_FAIL_AT(list->place,
+				  "'%.64s' is not a list of CPU partitions, such as [0,1]", open);
+	ul_warning_add(&list->source->unused, list->place.line, "CPU partitions");
 	while (open > text && strchr(BLANKS, open[-1]) != NULL)
 		open--;
 	*open = '\0';
@@ -60,7 +60,7 @@ static int
 add(const struct list *list, uint32_t net, const char *interface)
 {
 	struct ulnet_config *config = list->source->config;
-	struct ul_ni *ni;
+	struct ul_config_ni *ni;
 	int rc;
 
 	if (!list->applies || ul_config_has_earlier_rule(config, net, list->rule))
@@ -101,10 +101,10 @@ read_net(const struct list *list, char *text)
 		char *close = strchr(interfaces, ')');
 
 		if (close == NULL || close[1] != '\0')
-			return UL_BLAME(list->place,
-					"'%.64s' is not a net with its interfaces: write such as "
-					"o2ib0(ib0,ib1), with a comma between nets",
-					text);
+			return UL_FAIL_AT(list->place,
+					  "'%.64s' is not a net with its interfaces: write such as "
+					  "o2ib0(ib0,ib1), with a comma between nets",
+					  text);
 		*interfaces++ = *close = '\0';
 	}
 	rc = ul_config_net_name(list->source, list->place, text, &net);
@@ -147,10 +147,10 @@ read_rule(struct list *list, char *rule)
 		if (ul_host_match(config->host, list->place, range, &found) != 0)
 			return -EINVAL;
 	if (ranges == 0)
-		return UL_BLAME(list->place,
-				"the rule '%.64s' of ip2nets has no addresses: write such as "
-				"tcp0(eth0) 192.0.2.*",
-				nets);
+		return UL_FAIL_AT(list->place,
+				  "the rule '%.64s' of ip2nets has no addresses: write such as "
+				  "tcp0(eth0) 192.0.2.*",
+				  nets);
 	list->applies = found != NULL;
 	list->rule = ++config->rules;
 	return read_nets(list, nets);

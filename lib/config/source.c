@@ -23,7 +23,7 @@ shown(const char *path)
 }
 
 void
-ul_config_blame(struct ul_place place, const char *format, ...)
+ul_config_error_at(struct ul_place place, const char *format, ...)
 {
 	char cause[UL_ERROR_SIZE];
 	va_list args;
@@ -38,35 +38,35 @@ ul_config_blame(struct ul_place place, const char *format, ...)
 }
 
 void
-ul_remark_add(struct ul_remark *remark, unsigned line, const char *name)
+ul_warning_add(struct ul_warning *warning, unsigned line, const char *name)
 {
-	size_t used = strlen(remark->names);
+	size_t used = strlen(warning->names);
 	char entry[48];
 
-	if (remark->line == 0)
-		remark->line = line;
+	if (warning->line == 0)
+		warning->line = line;
 	snprintf(entry, sizeof(entry), " %.40s,", name);
-	if (strstr(remark->names, entry) != NULL)
+	if (strstr(warning->names, entry) != NULL)
 		return;
-	if (used + strlen(entry) + sizeof(MORE) <= sizeof(remark->names))
-		memcpy(remark->names + used, entry, strlen(entry) + 1);
-	else if (remark->names[used - 1] == ',')
-		memcpy(remark->names + used - 1, MORE, sizeof(MORE));
+	if (used + strlen(entry) + sizeof(MORE) <= sizeof(warning->names))
+		memcpy(warning->names + used, entry, strlen(entry) + 1);
+	else if (warning->names[used - 1] == ',')
+		memcpy(warning->names + used - 1, MORE, sizeof(MORE));
 }
 
 static void
-warn(const struct ul_source *source, const struct ul_remark *remark, const char *what)
+warn(const struct ul_source *source, const struct ul_warning *warning, const char *what)
 {
-	size_t length = strlen(remark->names);
+	size_t length = strlen(warning->names);
 
-	if (remark->line != 0)
-		ul_log(ULNET_LOG_WARNING, "%s:%u: %s:%.*s", shown(source->file), remark->line, what,
-		       (int)(length - (remark->names[length - 1] == ',')), remark->names);
+	if (warning->line != 0)
+		ul_log(ULNET_LOG_WARNING, "%s:%u: %s:%.*s", shown(source->file), warning->line,
+		       what, (int)(length - (warning->names[length - 1] == ',')), warning->names);
 }
 
 /* Drop the byte-order mark and the space at the end of each line, and end lines with LF alone. */
 static int
-tidy(const char *file, char *text, size_t size)
+normalize_lines(const char *file, char *text, size_t size)
 {
 	size_t from = size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0, to = 0;
 	unsigned line = 1;
@@ -76,8 +76,8 @@ tidy(const char *file, char *text, size_t size)
 		char c = text[from];
 
 		if (c == '\0' && from < size)
-			return UL_BLAME(((struct ul_place){file, line}),
-					"this is not plain text: save it as UTF-8");
+			return UL_FAIL_AT(((struct ul_place){file, line}),
+					  "this is not plain text: save it as UTF-8");
 		if (c == '\r' && text[from + 1 + strspn(text + from + 1, " \t")] == '\n')
 			continue;
 		if (c == '\r')
@@ -94,14 +94,15 @@ int
 ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size)
 {
 	struct ul_source source = {.config = config, .file = file};
-	int rc = tidy(file, text, size);
+	int rc = normalize_lines(file, text, size);
 
 	if (config->first.file == NULL)
 		config->first = (struct ul_place){file, 1};
 	if (rc == 0 && text[strspn(text, "\n")] == '\0')
-		rc = UL_BLAME(((struct ul_place){file, 1}),
-			      "the file is empty, as a failed export leaves it: write it again, or "
-			      "leave it out");
+		rc = UL_FAIL_AT(
+			((struct ul_place){file, 1}),
+			"the file is empty, as a failed export leaves it: write it again, or "
+			"leave it out");
 	if (rc == 0)
 		rc = ul_modprobe_detect(text) ? ul_modprobe_read(&source, text)
 					      : ul_yaml_read(&source, text);

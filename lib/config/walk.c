@@ -31,7 +31,7 @@ ul_node_need_text(const struct ul_node *node, const char **text)
 {
 	*text = ul_node_text(node);
 	if (*text == NULL || **text == '\0')
-		return UL_BLAME(node->place, "%.64s needs one value, after its colon", node->key);
+		return UL_FAIL_AT(node->place, "%.64s needs one value, after its colon", node->key);
 	return 0;
 }
 
@@ -53,15 +53,15 @@ ul_node_each_key(const struct ul_node *node, ul_node_fn *fn, void *arg)
 	if (is_null(node))
 		return 0;
 	if (node->value->type != YAML_MAPPING_NODE)
-		return UL_BLAME(node->place, "%.64s takes lines of the form 'key: value'",
-				node->key);
+		return UL_FAIL_AT(node->place, "%.64s takes lines of the form 'key: value'",
+				  node->key);
 	for (const yaml_node_pair_t *pair = node->value->data.mapping.pairs.start;
 	     rc == 0 && pair < node->value->data.mapping.pairs.top; pair++) {
 		struct ul_node child = child_of(node, pair->key);
 
 		child.key = ul_node_text(&child);
 		if (child.key == NULL)
-			return UL_BLAME(child.place, "a key must be text, not a list or a map");
+			return UL_FAIL_AT(child.place, "a key must be text, not a list or a map");
 		child.value = yaml_document_get_node(node->document, pair->value);
 		rc = fn(&child, arg);
 	}
@@ -98,9 +98,9 @@ ul_node_is(const struct ul_node *node, const char *keys)
 }
 
 int
-ul_node_remark(const struct ul_node *node, struct ul_remark *remark)
+ul_node_warn(const struct ul_node *node, struct ul_warning *warning)
 {
-	ul_remark_add(remark, node->place.line, node->key);
+	ul_warning_add(warning, node->place.line, node->key);
 	return 0;
 }
 
@@ -109,6 +109,6 @@ ul_node_refuse(const struct ul_node *node, const char *allowed)
 {
 	const char *text = ul_node_text(node);
 
-	return UL_BLAME(node->place, "unknown key in '%.64s: %.32s'; here there can be %s",
-			node->key, text != NULL ? text : "...", allowed);
+	return UL_FAIL_AT(node->place, "unknown key in '%.64s: %.32s'; here there can be %s",
+			  node->key, text != NULL ? text : "...", allowed);
 }

@@ -31,8 +31,8 @@ int ul_node_each_item(const struct ul_node *node, ul_node_fn *fn, void *arg);
 /* Whether the node's key is in @keys, a comma-separated list. */
 bool ul_node_is(const struct ul_node *node, const char *keys);
 
-/* Add the node's key to the warning @remark. Returns 0. */
-int ul_node_remark(const struct ul_node *node, struct ul_remark *remark);
+/* Add the node's key to the warning @warning. Returns 0. */
+int ul_node_warn(const struct ul_node *node, struct ul_warning *warning);
 
 /* Fail with an error that calls the node's key unknown, and lists the @allowed keys. */
 int ul_node_refuse(const struct ul_node *node, const char *allowed);

@@ -24,13 +24,13 @@ read_global(const struct ul_node *node, void *unused)
 
 	(void)unused;
 	if (ul_node_is(node, UNUSED_GLOBALS))
-		return ul_node_remark(node, &node->source->unused);
+		return ul_node_warn(node, &node->source->unused);
 	if (!ul_node_is(node, "transaction_timeout"))
 		return ul_node_refuse(node, "transaction_timeout, " UNUSED_GLOBALS);
 	if (ul_node_need_text(node, &value) != 0)
 		return -EINVAL;
-	return ul_layer_take(&node->source->config->global, node->place, node->key, node->key,
-			     value);
+	return ul_layer_put_kernel(&node->source->config->global, node->place, node->key, node->key,
+				   value);
 }
 
 static int read_peer(const struct ul_node *node, void *unused);
@@ -76,8 +76,8 @@ read_allowed(const struct ul_node *node)
 	int rc = ul_node_each_item(node, read_allow, NULL);
 
 	if (rc == 0 && node->source->config->allow_count == before)
-		return UL_BLAME(node->place, "allow is empty: list NID ranges, or remove it to "
-					     "admit every peer");
+		return UL_FAIL_AT(node->place, "allow is empty: list NID ranges, or remove it to "
+					       "admit every peer");
 	return rc;
 }
 
@@ -85,7 +85,7 @@ static int
 note_route(const struct ul_node *node, void *unused)
 {
 	(void)unused;
-	return ul_node_remark(node, &node->source->routing);
+	return ul_node_warn(node, &node->source->routing);
 }
 
 static int
@@ -128,12 +128,12 @@ read_section(const struct ul_node *node, void *unused)
 	if (ul_node_is(node, "statistics"))
 		return 0;
 	if (ul_node_is(node, "udsp, numa, buffers, ping, discover"))
-		return ul_node_remark(node, &node->source->unused);
+		return ul_node_warn(node, &node->source->unused);
 	if (ul_node_is(node, "show, manage, add, del"))
-		return UL_BLAME(node->place,
-				"'%s:' holds an error message of lnetctl, as in an export taken "
-				"while LNet was down: export again with LNet up",
-				node->key);
+		return UL_FAIL_AT(node->place,
+				  "'%s:' holds an error message of lnetctl, as in an export taken "
+				  "while LNet was down: export again with LNet up",
+				  node->key);
 	return ul_node_refuse(node, "net, ip2nets, peer, global, allow, route and routing");
 }
 
@@ -146,8 +146,9 @@ read_document(struct ul_source *source, yaml_document_t *document)
 	const char *text = ul_node_text(&root);
 
 	if (value->type != YAML_MAPPING_NODE && (text == NULL || text[0] != '\0'))
-		return UL_BLAME(root.place, "this is neither lnet.conf, which starts with such as "
-					    "'net:', nor modprobe.d, with such as 'options lnet'");
+		return UL_FAIL_AT(root.place,
+				  "this is neither lnet.conf, which starts with such as "
+				  "'net:', nor modprobe.d, with such as 'options lnet'");
 	return ul_node_each_key(&root, read_section, NULL);
 }
 

@@ -44,8 +44,8 @@ add_interface(const struct ul_node *node, struct entry *entry)
 	    ul_config_check_interface(node->place, name) != 0)
 		return -EINVAL;
 	if (entry->interface_count == MAX_INTERFACES)
-		return UL_BLAME(node->place, "too many interfaces: the limit is %d",
-				MAX_INTERFACES);
+		return UL_FAIL_AT(node->place, "too many interfaces: the limit is %d",
+				  MAX_INTERFACES);
 	entry->interfaces[entry->interface_count++] = name;
 	return 0;
 }
@@ -95,11 +95,11 @@ read_nid(const struct ul_node *node, struct entry *entry)
 	if (ul_node_need_text(node, &text) != 0)
 		return -EINVAL;
 	if (ulnet_nid_parse(text, &nid) != 0)
-		return UL_BLAME(node->place, "%s", ulnet_last_error());
+		return UL_FAIL_AT(node->place, "%s", ulnet_last_error());
 	if (ul_nid_net(ul_nid_pack(&nid)) != entry->net)
-		return UL_BLAME(node->place,
-				"the nid %.64s is not on the net %s: change one of them", text,
-				strchr(UL_NID_TEXT((uint64_t)entry->net << 32), '@') + 1);
+		return UL_FAIL_AT(node->place,
+				  "the nid %.64s is not on the net %s: change one of them", text,
+				  strchr(UL_NID_TEXT((uint64_t)entry->net << 32), '@') + 1);
 	entry->addr = nid.addr[0];
 	entry->place = node->place;
 	return 0;
@@ -149,7 +149,7 @@ read_tunable(const struct ul_node *node, struct entry *entry)
 		return refuse_key(node);
 	if (ul_node_need_text(node, &value) != 0)
 		return -EINVAL;
-	return ul_layer_take(&entry->layer, node->place, node->key, name, value);
+	return ul_layer_put_kernel(&entry->layer, node->place, node->key, name, value);
 }
 
 static int
@@ -168,7 +168,7 @@ read_key(const struct ul_node *node, void *arg)
 	if (ul_node_is(node, STATE))
 		return 0;
 	if (ul_node_is(node, UNUSED))
-		return ul_node_remark(node, &node->source->unused);
+		return ul_node_warn(node, &node->source->unused);
 	return read_tunable(node, entry);
 }
 
@@ -179,7 +179,7 @@ add_nis(struct ulnet_config *config, const struct entry *entry, unsigned rule)
 	int rc = 0;
 
 	for (unsigned i = 0; rc == 0 && i < UL_MAX(entry->interface_count, 1); i++) {
-		struct ul_ni *ni;
+		struct ul_config_ni *ni;
 
 		rc = ul_config_add_ni(config, entry->place, entry->net,
 				      i < entry->interface_count ? entry->interfaces[i] : "",
@@ -202,8 +202,8 @@ read_ni(const struct ul_node *node, void *arg)
 	int rc;
 
 	if (net->interface_count > 0 || net->addr != 0)
-		return UL_BLAME(node->place, "this net has a nid or interfaces beside its local "
-					     "NI(s): indent them under one of those");
+		return UL_FAIL_AT(node->place, "this net has a nid or interfaces beside its local "
+					       "NI(s): indent them under one of those");
 	net->has_nis = true;
 	rc = ul_node_each_key(node, read_key, &ni);
 	if (rc == 0)
@@ -220,8 +220,8 @@ find_name(const struct ul_node *node, void *arg)
 	if (!ul_node_is(node, NET_NAME))
 		return 0;
 	if (found->value != NULL)
-		return UL_BLAME(node->place, "a second '%s' in one entry: start it with a dash",
-				node->key);
+		return UL_FAIL_AT(node->place, "a second '%s' in one entry: start it with a dash",
+				  node->key);
 	*found = *node;
 	return 0;
 }
@@ -252,9 +252,9 @@ read_net(const struct ul_node *node, struct entry *entry)
 	if (rc != 0)
 		return rc;
 	if (name.value == NULL)
-		return UL_BLAME(node->place,
-				"this entry names no net: give it '%s: o2ib' or the like",
-				entry->is_rule ? "net-spec" : "net type");
+		return UL_FAIL_AT(node->place,
+				  "this entry names no net: give it '%s: o2ib' or the like",
+				  entry->is_rule ? "net-spec" : "net type");
 	entry->place = name.place;
 	rc = ul_node_need_text(&name, &text);
 	if (rc == 0)

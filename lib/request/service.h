@@ -78,7 +78,7 @@ rq_is_answerable(const struct ulnet_event *event)
 /* service.c */
 void rq_slot_free(struct rq_slot *slot);
 
-/* leftovers.c: answer the requests that are parked on the portal, if any, with -ESHUTDOWN. */
+/* parked.c: answer the requests that are parked on the portal, if any, with -ESHUTDOWN. */
 void rq_refuse_parked(struct ulnet_service *service);
 
 /* transfer.c */

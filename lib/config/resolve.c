@@ -16,23 +16,23 @@ number_of(const struct ul_setting *setting)
 
 /* Clamp a file's peer_credits_hiw to peer_credits, as a kernel does. Not the caller's setting. */
 static int
-clamp_mark(struct ul_layer *layer)
+clamp_hiw(struct ul_layer *layer)
 {
-	const struct ul_setting *mark = ul_layer_find(layer, "peer_credits_hiw");
+	const struct ul_setting *hiw = ul_layer_find(layer, "peer_credits_hiw");
 	uint32_t depth = number_of(ul_layer_find(layer, "peer_credits"));
 	char value[16];
 
-	if (number_of(mark) == 0 || mark->place.file == NULL)
+	if (number_of(hiw) == 0 || hiw->place.file == NULL)
 		return 0;
 	if (depth == 0)
 		depth = UL_KERNEL_DEPTH;
-	snprintf(value, sizeof(value), "%u", UL_MIN(UL_MAX(number_of(mark), depth / 2), depth - 1));
-	return ul_layer_put(layer, mark->place, "peer_credits_hiw", value);
+	snprintf(value, sizeof(value), "%u", UL_MIN(UL_MAX(number_of(hiw), depth / 2), depth - 1));
+	return ul_layer_put(layer, hiw->place, "peer_credits_hiw", value);
 }
 
 /* The file and line of the setting that the last error's text names first. */
 static struct ul_place
-find_culprit(const struct ul_layer *layer)
+find_conflict_place(const struct ul_layer *layer)
 {
 	struct ul_place place = {0};
 	char error[UL_ERROR_SIZE + 1];
@@ -57,9 +57,10 @@ find_culprit(const struct ul_layer *layer)
 
 /* Precedence, lowest first: global settings, module options, the NI's own, the caller's. */
 static int
-settle_tunables(struct ulnet_config *config, struct ul_ni *ni, const struct ul_layer *callers)
+resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni,
+		 const struct ul_layer *callers)
 {
-	const struct ul_ni *module = &config->kinds[ul_config_kind(ni->net >> 16)];
+	const struct ul_config_ni *module = &config->kinds[ul_config_kind(ni->net >> 16)];
 	int rc = ul_layer_merge(&ni->layer, &module->layer, false);
 
 	if (rc == 0)
@@ -67,7 +68,7 @@ settle_tunables(struct ulnet_config *config, struct ul_ni *ni, const struct ul_l
 	if (rc == 0)
 		rc = ul_layer_merge(&ni->layer, callers, true);
 	if (rc == 0)
-		rc = clamp_mark(&ni->layer);
+		rc = clamp_hiw(&ni->layer);
 	if (rc != 0)
 		return rc;
 	for (unsigned i = 0; i < ni->layer.count; i++)
@@ -76,19 +77,21 @@ settle_tunables(struct ulnet_config *config, struct ul_ni *ni, const struct ul_l
 }
 
 static int
-settle_entry(struct ulnet_config *config, struct ul_ni *ni, const struct ul_layer *callers)
+resolve_ni(struct ulnet_config *config, struct ul_config_ni *ni, const struct ul_layer *callers)
 {
-	int rc = settle_tunables(config, ni, callers);
+	int rc = resolve_tunables(config, ni, callers);
 
-	return rc == -EINVAL ? UL_BLAME(find_culprit(&ni->layer), "%s", ulnet_last_error()) : rc;
+	return rc == -EINVAL ? UL_FAIL_AT(find_conflict_place(&ni->layer), "%s", ulnet_last_error())
+			     : rc;
 }
 
 /* Module options that conflict are an error only if no NI uses the module: an NI may override. */
 static int
-settle_defaults(struct ulnet_config *config, struct ul_ni *module, const struct ul_layer *callers)
+resolve_defaults(struct ulnet_config *config, struct ul_config_ni *module,
+		 const struct ul_layer *callers)
 {
 	bool alone = module->layer.count > 0;
-	int rc = settle_entry(config, module, callers);
+	int rc = resolve_ni(config, module, callers);
 
 	for (unsigned i = 0; i < config->ni_count; i++)
 		alone &= config->nis[i]->net >> 16 != module->net >> 16;
@@ -96,13 +99,13 @@ settle_defaults(struct ulnet_config *config, struct ul_ni *module, const struct 
 }
 
 static void
-keep_obstacle(struct ul_ni *ni)
+keep_obstacle(struct ul_config_ni *ni)
 {
 	snprintf(ni->obstacle, sizeof(ni->obstacle), "%s", ulnet_last_error());
 }
 
 static void
-settle_address(const struct ulnet_config *config, struct ul_ni *ni)
+resolve_address(const struct ulnet_config *config, struct ul_config_ni *ni)
 {
 	const struct ul_inet_address *found;
 	uint64_t net = (uint64_t)ni->net << 32;
@@ -113,11 +116,11 @@ settle_address(const struct ulnet_config *config, struct ul_ni *ni)
 		memcpy(ni->interface, config->ipif_name, sizeof(ni->interface));
 	found = ul_host_find(config->host, ni->interface, ni->addr);
 	if (found == NULL) {
-		ul_config_blame(ni->place,
-				"no interface%s%s is up with an IPv4 address for the net %s: "
-				"bring one up, or name another",
-				ni->interface[0] != '\0' ? " " : "", ni->interface,
-				strchr(UL_NID_TEXT(net), '@') + 1);
+		ul_config_error_at(ni->place,
+				   "no interface%s%s is up with an IPv4 address for the net %s: "
+				   "bring one up, or name another",
+				   ni->interface[0] != '\0' ? " " : "", ni->interface,
+				   strchr(UL_NID_TEXT(net), '@') + 1);
 		keep_obstacle(ni);
 		return;
 	}
@@ -134,15 +137,15 @@ static int
 add_default_net(struct ulnet_config *config)
 {
 	bool named = config->wanted.file != NULL;
-	struct ul_ni *ni;
+	struct ul_config_ni *ni;
 	int rc = ul_config_add_ni(config, named ? config->wanted : config->first,
 				  named ? 0 : (uint32_t)ULNET_NET_TCP << 16, "", 0, &ni);
 
 	if (rc == 0 && named) {
-		ul_config_blame(ni->place, "no net is left for this host: %s",
-				config->rules != 0
-					? "add a rule to ip2nets that its address matches"
-					: "add one on o2ib, tcp or shm");
+		ul_config_error_at(ni->place, "no net is left for this host: %s",
+				   config->rules != 0
+					   ? "add a rule to ip2nets that its address matches"
+					   : "add one on o2ib, tcp or shm");
 		keep_obstacle(ni);
 	}
 	return rc;
@@ -157,7 +160,7 @@ compare_nids(const void *a, const void *b)
 }
 
 static void
-settle_peers(struct ulnet_config *config)
+sort_peers(struct ulnet_config *config)
 {
 	size_t kept = 0;
 
@@ -197,13 +200,13 @@ ul_config_settle(struct ulnet_config *config, const char *const *settings)
 	for (; rc == 0 && settings != NULL && *settings != NULL; settings++)
 		rc = read_callers(&callers, *settings);
 	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
-		rc = settle_entry(config, config->nis[i], &callers);
+		rc = resolve_ni(config, config->nis[i], &callers);
 	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)
-		rc = settle_defaults(config, &config->kinds[i], &callers);
+		rc = resolve_defaults(config, &config->kinds[i], &callers);
 	ul_layer_clear(&callers);
 	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
-		settle_address(config, config->nis[i]);
-	settle_peers(config);
+		resolve_address(config, config->nis[i]);
+	sort_peers(config);
 	config->host = NULL;
 	return rc;
 }
