@@ -73,16 +73,16 @@ first_on_net(const struct ulnet_config *config, const struct ulnet_nid *nid,
 
 /* Whether an earlier o2ib net has the address and port of NI @index. Only tcp nets can share. */
 static bool
-find_rival(const struct ulnet_config *config, uint32_t index, const struct ulnet_nid *nid,
-	   struct ulnet_config_net *rival)
+find_port_conflict(const struct ulnet_config *config, uint32_t index, const struct ulnet_nid *nid,
+		   struct ulnet_config_net *other)
 {
 	struct ulnet_config_net first = {.size = sizeof(first)};
 
 	for (uint32_t i = 0; nid->type == ULNET_NET_O2IB && i < index; i++)
-		if (ulnet_config_net_at(config, i, rival) == 0 && rival->nid.type == nid->type &&
-		    rival->nid.addr[0] == nid->addr[0] &&
+		if (ulnet_config_net_at(config, i, other) == 0 && other->nid.type == nid->type &&
+		    other->nid.addr[0] == nid->addr[0] &&
 		    port_at(config, i) == port_at(config, index) &&
-		    first_on_net(config, &rival->nid, &first) == i)
+		    first_on_net(config, &other->nid, &first) == i)
 			return true;
 	return false;
 }
@@ -102,11 +102,11 @@ app_config_use(const struct ulnet_config *config, uint32_t index, char why[APP_L
 			 "with --nid for that one",
 			 other.obstacle != NULL ? other.interface : others,
 			 net.interface[0] != '\0' ? net.interface : own);
-		return APP_USE_SPARE;
+		return APP_USE_SKIPPED;
 	}
 	if (net.obstacle != NULL)
 		snprintf(why, APP_LINE_SIZE, "%s", net.obstacle);
-	else if (find_rival(config, index, &net.nid, &other))
+	else if (find_port_conflict(config, index, &net.nid, &other))
 		snprintf(why, APP_LINE_SIZE,
 			 "%s and %s cannot share an RDMA port: give one of them another address or "
 			 "service, or choose one with --nid",
@@ -127,7 +127,7 @@ app_config_nids(const struct app_node_opts *opts, struct ulnet_nid *nids, unsign
 	for (uint32_t i = 0; ulnet_config_net_at(opts->config, i, &net) == 0; i++) {
 		enum app_use use = app_config_use(opts->config, i, why);
 
-		if (use == APP_USE_SPARE)
+		if (use == APP_USE_SKIPPED)
 			app_error(0, "warning: %s", why);
 		else if (use == APP_USE_BLOCKED)
 			return app_error(APP_EXIT_FAILURE, "%s", why);

@@ -14,7 +14,7 @@ void app_config_load(struct app_node_opts *opts);
 /* What happens to a configured NI when a program opens every net of the files. */
 enum app_use {
 	APP_USE_OPEN,
-	APP_USE_SPARE,   /* skipped: an earlier NI is on the same net */
+	APP_USE_SKIPPED, /* skipped: an earlier NI is on the same net */
 	APP_USE_BLOCKED, /* the node cannot start */
 };
 

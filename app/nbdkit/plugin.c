@@ -6,15 +6,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "io_thread.h"
 #include "log.h"
-#include "pump.h"
 #include "startup.h"
 
 #define THREAD_MODEL NBDKIT_THREAD_MODEL_PARALLEL
 #define MAX_NBD_REQUEST (32U << 20)
 
 static struct settings settings = {.timeout_s = DEFAULT_TIMEOUT_S};
-static struct pump *pump;
+static struct io_thread *io_thread;
 static struct ulnet_volume_info volume;
 
 static int
@@ -34,16 +34,16 @@ plugin_after_fork(void)
 {
 	startup_begin();
 	log_start(&settings);
-	pump = pump_start(&settings, &volume);
-	return startup_end(pump != NULL);
+	io_thread = io_thread_start(&settings, &volume);
+	return startup_end(io_thread != NULL);
 }
 
 static void
 plugin_cleanup(void)
 {
-	if (pump != NULL)
-		pump_stop(pump);
-	pump = NULL;
+	if (io_thread != NULL)
+		io_thread_stop(io_thread);
+	io_thread = NULL;
 }
 
 static void *
@@ -136,7 +136,7 @@ run(const char *what, uint32_t op, char *buf, uint32_t count, uint64_t offset, u
 {
 	uint32_t flags = (nbd_flags & NBDKIT_FLAG_FUA ? ULNET_VOLUME_FUA : 0U) |
 			 (nbd_flags & NBDKIT_FLAG_MAY_TRIM ? ULNET_VOLUME_MAY_TRIM : 0U);
-	int error = -pump_run(pump, op, flags, buf, count, offset);
+	int error = -io_thread_run(io_thread, op, flags, buf, count, offset);
 
 	if (error == 0)
 		return 0;

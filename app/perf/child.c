@@ -21,7 +21,7 @@
 #define ERROR "ulnet-perf: "
 
 static int
-run_child(const struct options *client, int link, pid_t parent)
+run_child(const struct options *client, int sock, pid_t parent)
 {
 	static char map[LCORE_MAP_SIZE];
 	struct options options = *client;
@@ -29,11 +29,11 @@ run_child(const struct options *client, int link, pid_t parent)
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
 		return APP_EXIT_FAILURE;
 	signal(SIGINT, SIG_IGN); /* the terminal signals both, and the client stops the server */
-	if (recv(link, map, sizeof(map), MSG_WAITALL) != sizeof(map))
+	if (recv(sock, map, sizeof(map), MSG_WAITALL) != sizeof(map))
 		return 0;
-	dup2(link, STDOUT_FILENO);
-	dup2(link, STDERR_FILENO);
-	close(link);
+	dup2(sock, STDOUT_FILENO);
+	dup2(sock, STDERR_FILENO);
+	close(sock);
 	app_hold_log();
 	app_set_lcores(&options.node, map);
 	if (options.node.nid.type != ULNET_NET_ANY)
@@ -47,21 +47,21 @@ child_fork(struct child *child, const struct options *options)
 {
 	struct timeval limit = {.tv_sec = START_SECONDS};
 	pid_t parent = getpid();
-	int links[2];
+	int socks[2];
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links) != 0)
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, socks) != 0)
 		goto failed;
 	child->pid = fork();
 	if (child->pid < 0)
 		goto failed;
 	if (child->pid == 0) {
-		close(links[0]);
-		exit(run_child(options, links[1], parent));
+		close(socks[0]);
+		exit(run_child(options, socks[1], parent));
 	}
-	close(links[1]);
-	setsockopt(links[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
-	child->link = fdopen(links[0], "r");
-	if (child->link != NULL)
+	close(socks[1]);
+	setsockopt(socks[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+	child->sock = fdopen(socks[0], "r");
+	if (child->sock != NULL)
 		return 0;
 failed:
 	return app_error(APP_EXIT_FAILURE, "cannot start a server (%s): %s", strerror(errno),
@@ -76,8 +76,8 @@ child_start(struct child *child, const char *map, struct ulnet_nid *nid)
 	char line[LCORE_MAP_SIZE] = "";
 
 	snprintf(line, sizeof(line), "%s", map);
-	send(fileno(child->link), line, sizeof(line), 0);
-	while (fgets(line, sizeof(line), child->link) != NULL) {
+	send(fileno(child->sock), line, sizeof(line), 0);
+	while (fgets(line, sizeof(line), child->sock) != NULL) {
 		line[strcspn(line, "\n")] = '\0';
 		if (strncmp(line, READY, strlen(READY)) == 0 &&
 		    ulnet_nid_parse(line + strlen(READY), nid) == 0)
@@ -112,13 +112,13 @@ child_stop(struct child *child, int status)
 	char line[APP_LINE_SIZE];
 	int ending;
 
-	shutdown(fileno(child->link), SHUT_WR);
+	shutdown(fileno(child->sock), SHUT_WR);
 	ending = reap(child->pid);
 	/* Relay any further output. A server that ends normally prints nothing after "ready". */
-	while (fgets(line, sizeof(line), child->link) != NULL)
+	while (fgets(line, sizeof(line), child->sock) != NULL)
 		if (strncmp(line, READY, strlen(READY)) != 0)
 			app_relay(line);
-	fclose(child->link);
+	fclose(child->sock);
 	if (status != 0 || ending == 0)
 		return status;
 	return app_error(APP_EXIT_FAILURE,

@@ -10,7 +10,7 @@
 
 struct child {
 	pid_t pid;
-	FILE *link; /* a socket to the server's stdout and stderr */
+	FILE *sock; /* a socket to the server's stdout and stderr */
 };
 
 /* Call this before any thread starts. Returns 0, or the exit status after printing the error. */

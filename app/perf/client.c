@@ -8,18 +8,18 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "client_lane.h"
+#include "client_flow.h"
 #include "protocol.h"
 
-#define DEFAULT_PATIENCE_NS (5 * APP_SECOND)
+#define DEFAULT_STALL_NS (5 * APP_SECOND)
 #define VERIFY_PASS_SECONDS 0.05
 
 struct client {
 	const struct options *options;
 	struct child *child;
 	struct app_node node;
-	struct cpu_survey survey;
-	struct route route;
+	struct cpu_usage usage;
+	struct client_shared shared;
 	struct report report;
 	struct result *results; /* by core */
 	unsigned core_count;
@@ -32,7 +32,7 @@ struct client {
 
 /* Wait for all cores. Keep polling meanwhile: another core's messages can arrive on this core. */
 static void
-meet(struct client *client, struct ulnet_core *core)
+barrier(struct client *client, struct ulnet_core *core)
 {
 	unsigned goal = (client->arrivals++ / client->core_count + 1) * client->core_count;
 
@@ -46,16 +46,16 @@ find_server(struct client *client)
 {
 	bool apart = true;
 
-	client->route.server = client->options->server;
+	client->shared.server = client->options->server;
 	if (client->child != NULL) {
 		char map[LCORE_MAP_SIZE];
 
-		apart = cpus_place_server(&client->survey, &client->options->node, map);
-		client->status = child_start(client->child, map, &client->route.server);
+		apart = cpus_place_server(&client->usage, &client->options->node, map);
+		client->status = child_start(client->child, map, &client->shared.server);
 	}
-	client->report.server = client->route.server;
+	client->report.server = client->shared.server;
 	client->report.yield =
-		client->options->yield || !apart || cpu_survey_crowded(&client->survey);
+		client->options->yield || !apart || cpu_usage_crowded(&client->usage);
 	client->finished = client->status != 0;
 }
 
@@ -65,7 +65,7 @@ run_row(struct client *client, struct ulnet_core *core, unsigned index, unsigned
 	const struct options *options = client->options;
 	struct workload work = options->rows[row];
 	struct result *result = &client->results[index];
-	struct route *route = &client->route;
+	struct client_shared *shared = &client->shared;
 
 	memset(result, 0, sizeof(*result));
 	work.yield = client->report.yield;
@@ -74,12 +74,12 @@ run_row(struct client *client, struct ulnet_core *core, unsigned index, unsigned
 
 		pass.verify = true;
 		pass.depth = MIN(work.depth, default_depth(work.size));
-		client_lane_run(route, core, lane_id(route->session, 2 * row, index), &pass,
+		client_flow_run(shared, core, lane_id(shared->session, 2 * row, index), &pass,
 				MIN(options->seconds, VERIFY_PASS_SECONDS), result);
-		meet(client, core);
+		barrier(client, core);
 	}
-	if (!route->failed)
-		client_lane_run(route, core, lane_id(route->session, 2 * row + 1, index), &work,
+	if (!shared->failed)
+		client_flow_run(shared, core, lane_id(shared->session, 2 * row + 1, index), &work,
 				options->seconds, result);
 }
 
@@ -87,7 +87,7 @@ static void
 finish_row(struct client *client, unsigned row)
 {
 	client->finished =
-		client->route.failed ||
+		client->shared.failed ||
 		!report_row(&client->report, &client->options->rows[row], client->results) ||
 		row + 1 == client->options->row_count;
 	for (unsigned i = 0; i < client->core_count; i++)
@@ -98,39 +98,39 @@ static int
 run_core(struct ulnet_core *core, void *arg)
 {
 	struct client *client = arg;
-	unsigned index = cpu_survey_add(&client->survey, core);
+	unsigned index = cpu_usage_add(&client->usage, core);
 
-	meet(client, core);
+	barrier(client, core);
 	if (index == 0)
 		find_server(client);
-	meet(client, core);
+	barrier(client, core);
 	for (unsigned row = 0; !client->finished; row++) {
 		run_row(client, core, index, row);
-		meet(client, core);
+		barrier(client, core);
 		if (index == 0)
 			finish_row(client, row);
-		meet(client, core);
+		barrier(client, core);
 	}
 	if (index == 0 && client->status == 0)
-		client_lane_leave(&client->route, core);
+		client_flow_leave(&client->shared, core);
 	return 0;
 }
 
 /* How long to wait for a silent server: transaction_timeout, if the user has set that. */
 static uint64_t
-patience_ns(const struct client *client)
+stall_ns(const struct client *client)
 {
 	char value[32];
 
 	if (!app_is_set(&client->options->node, "transaction_timeout") ||
 	    ulnet_net_get_tunable(client->node.net, "transaction_timeout", value, sizeof(value)) <
 		    0)
-		return DEFAULT_PATIENCE_NS;
+		return DEFAULT_STALL_NS;
 	return (uint64_t)(strtod(value, NULL) * (double)APP_SECOND);
 }
 
 static int
-verdict(const struct client *client, int rc)
+exit_status(const struct client *client, int rc)
 {
 	report_clear_progress();
 	if (client->status != 0)
@@ -144,15 +144,15 @@ verdict(const struct client *client, int rc)
 				 " operations delivered wrong bytes: do not trust this path "
 				 "with data, and report it",
 				 client->errors);
-	if (client->route.failed && client->report.rows < client->options->row_count)
-		return app_error(APP_EXIT_FAILURE, "%s", client->route.reason);
+	if (client->shared.failed && client->report.rows < client->options->row_count)
+		return app_error(APP_EXIT_FAILURE, "%s", client->shared.reason);
 	return 0;
 }
 
 int
 client_run(const struct options *options, struct child *child)
 {
-	struct client client = {.options = options, .child = child, .survey = CPU_SURVEY_INIT};
+	struct client client = {.options = options, .child = child, .usage = CPU_USAGE_INIT};
 	int rc;
 
 	app_hold_log();
@@ -161,15 +161,15 @@ client_run(const struct options *options, struct child *child)
 		return rc;
 	client.core_count = (unsigned)ulnet_core_count(client.node.engine);
 	client.results = calloc(client.core_count, sizeof(*client.results));
-	client.route.session = arc4random();
-	client.route.patience_ns = patience_ns(&client);
+	client.shared.session = arc4random();
+	client.shared.stall_ns = stall_ns(&client);
 	client.report = (struct report){
 		.options = options,
-		.survey = &client.survey,
+		.usage = &client.usage,
 		.net = &client.node.info,
 	};
 	rc = client.results != NULL ? ulnet_launch(client.node.engine, run_core, &client) : -ENOMEM;
 	ulnet_engine_destroy(client.node.engine);
 	free(client.results);
-	return verdict(&client, rc);
+	return exit_status(&client, rc);
 }

@@ -37,7 +37,7 @@ cpus_init(struct options *options)
 }
 
 unsigned
-cpu_survey_add(struct cpu_survey *survey, const struct ulnet_core *core)
+cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core)
 {
 	struct ulnet_core_info info = {.size = sizeof(info)};
 	cpu_set_t own;
@@ -45,13 +45,13 @@ cpu_survey_add(struct cpu_survey *survey, const struct ulnet_core *core)
 	ulnet_core_get_info(core, &info);
 	CPU_ZERO(&own);
 	sched_getaffinity(0, sizeof(own), &own);
-	pthread_mutex_lock(&survey->lock);
-	survey->cores[info.index] = info;
-	survey->core_count++;
-	survey->shared |= info.cpu >= 0 && CPU_ISSET((unsigned)info.cpu, &survey->used);
-	CPU_OR(&survey->used, &survey->used, &own);
-	survey->crowded = survey->shared || survey->core_count > (unsigned)CPU_COUNT(&survey->used);
-	pthread_mutex_unlock(&survey->lock);
+	pthread_mutex_lock(&usage->lock);
+	usage->cores[info.index] = info;
+	usage->core_count++;
+	usage->shared |= info.cpu >= 0 && CPU_ISSET((unsigned)info.cpu, &usage->used);
+	CPU_OR(&usage->used, &usage->used, &own);
+	usage->crowded = usage->shared || usage->core_count > (unsigned)CPU_COUNT(&usage->used);
+	pthread_mutex_unlock(&usage->lock);
 	return info.index;
 }
 
@@ -82,7 +82,7 @@ append_lcore(char map[LCORE_MAP_SIZE], int lcore, int cpu)
 }
 
 bool
-cpus_place_server(const struct cpu_survey *client, const struct app_node_opts *node,
+cpus_place_server(const struct cpu_usage *client, const struct app_node_opts *node,
 		  char map[LCORE_MAP_SIZE])
 {
 	unsigned needed = client->core_count + node->has_mgmt_lcore;

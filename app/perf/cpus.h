@@ -12,27 +12,27 @@
 #define LCORE_MAP_SIZE 4096
 
 /* The data cores of this process. */
-struct cpu_survey {
+struct cpu_usage {
 	pthread_mutex_t lock;
-	struct ulnet_core_info cores[MAX_LANES];
+	struct ulnet_core_info cores[MAX_FLOWS];
 	unsigned core_count;
 	cpu_set_t used;
 	bool shared;         /* two cores are pinned to one CPU */
 	atomic_bool crowded; /* @shared, or there are more cores than CPUs */
 };
 
-#define CPU_SURVEY_INIT                                                                            \
+#define CPU_USAGE_INIT                                                                             \
 	{                                                                                          \
 		.lock = PTHREAD_MUTEX_INITIALIZER                                                  \
 	}
 
 /* Thread: the one attached to @core. Returns the core's index. */
-unsigned cpu_survey_add(struct cpu_survey *survey, const struct ulnet_core *core);
+unsigned cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core);
 
 static inline bool
-cpu_survey_crowded(const struct cpu_survey *survey)
+cpu_usage_crowded(const struct cpu_usage *usage)
 {
-	return atomic_load_explicit(&survey->crowded, memory_order_relaxed);
+	return atomic_load_explicit(&usage->crowded, memory_order_relaxed);
 }
 
 /*
@@ -45,7 +45,7 @@ void cpus_init(struct options *options);
  * Write an --lcores value for the server: the client's lcore numbers, on CPUs that the client does
  * not use if there are any. Returns false if some threads have to share a CPU.
  */
-bool cpus_place_server(const struct cpu_survey *client, const struct app_node_opts *node,
+bool cpus_place_server(const struct cpu_usage *client, const struct app_node_opts *node,
 		       char map[LCORE_MAP_SIZE]);
 
 #endif

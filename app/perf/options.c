@@ -172,7 +172,7 @@ take_free_port(struct app_node_opts *node)
 
 /* For --net: on tcp, the client and its own server each take a free loopback address. */
 static void
-settle_own_net(struct options *options, bool named, bool tcp)
+choose_own_net(struct options *options, bool named, bool tcp)
 {
 	const struct ulnet_nid *own = &options->node.nid;
 
@@ -193,7 +193,7 @@ settle_own_net(struct options *options, bool named, bool tcp)
 }
 
 static void
-settle_nids(struct options *options)
+check_nids(struct options *options)
 {
 	struct ulnet_nid *own = &options->node.nid, *server = &options->server;
 	bool has_own = own->type != ULNET_NET_ANY;
@@ -220,7 +220,7 @@ default_depth(uint32_t size)
 
 /* With --rewrite each PUT in flight needs its own source, so the working set must hold them all. */
 static void
-settle_working_set(const struct given *given, struct workload *row)
+choose_working_set(const struct given *given, struct workload *row)
 {
 	uint64_t least = (uint64_t)walk_stride(row) * (row->rewrite ? row->depth : 1);
 
@@ -249,7 +249,7 @@ add_row(const struct given *given, enum test test, uint32_t size)
 	else if (row->depth == 0)
 		row->depth = default_depth(size);
 	if (row->working_set != 0 || row->rewrite)
-		settle_working_set(given, row);
+		choose_working_set(given, row);
 }
 
 static void
@@ -273,9 +273,9 @@ options_parse(int argc, char **argv, struct options *options)
 	app_parse(&command, argc, argv, &options->node);
 	if (options->mode == MODE_CONNECT)
 		app_config_take_nid(&options->node, &options->server);
-	settle_nids(options);
+	check_nids(options);
 	if (options->mode == MODE_BOTH)
-		settle_own_net(options, given.mode, given.tcp);
+		choose_own_net(options, given.mode, given.tcp);
 	if (!given.size)
 		work->size = work->pi ? PI_BLOCK : 8;
 	if (work->pi && (work->size == 0 || work->size % PI_BLOCK != 0 || work->size > PI_MAX_SIZE))

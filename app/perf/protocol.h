@@ -22,13 +22,13 @@
 
 /* Match bits, from the top: 32 for the client's session, 12 run, 8 flow, 12 slot. */
 static inline uint64_t
-lane_id(uint32_t session, uint32_t run, uint32_t lane)
+lane_id(uint32_t session, uint32_t run, uint32_t flow)
 {
-	return (uint64_t)session << 32 | (run & 0xfff) << 20 | lane << 12;
+	return (uint64_t)session << 32 | (run & 0xfff) << 20 | flow << 12;
 }
 
 #define SESSION_OF(bits) ((uint32_t)((bits) >> 32))
-#define LANE_OF(bits) ((uint32_t)(bits) >> 12 & (MAX_LANES - 1))
+#define FLOW_OF(bits) ((uint32_t)(bits) >> 12 & (MAX_FLOWS - 1))
 #define SLOT_OF(bits) ((uint32_t)(bits) & (MAX_DEPTH - 1))
 
 enum signal_kind {

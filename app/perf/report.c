@@ -62,8 +62,8 @@ cores_json(const struct report *report, const struct workload *work, const struc
 {
 	json_t *cores = json_array();
 
-	for (unsigned i = 0; i < report->survey->core_count; i++) {
-		const struct ulnet_core_info *core = &report->survey->cores[i];
+	for (unsigned i = 0; i < report->usage->core_count; i++) {
+		const struct ulnet_core_info *core = &report->usage->cores[i];
 
 		json_array_append_new(cores,
 				      json_pack("{si si sI sf sf}", "lcore", core->lcore, "cpu",
@@ -91,7 +91,7 @@ print_json(const struct report *report, const struct workload *work, const struc
 		"ops_per_s", rate_of(total),
 		"mib_per_s", rate_of(total) * work->size / MIB,
 		"lat_ns",
-			"mean", (json_int_t)mean_latency(work, results, report->survey->core_count),
+			"mean", (json_int_t)mean_latency(work, results, report->usage->core_count),
 			"p50", (json_int_t)histogram_quantile(&total->latency, 500),
 			"p99", (json_int_t)histogram_quantile(&total->latency, 990),
 			"p999", (json_int_t)histogram_quantile(&total->latency, 999),
@@ -121,7 +121,7 @@ static void
 print_heading(const struct report *report, const struct workload *work)
 {
 	char own[ULNET_NID_STRLEN], server[ULNET_NID_STRLEN];
-	unsigned cores = report->survey->core_count;
+	unsigned cores = report->usage->core_count;
 
 	printf("%s to %s by %s: %u data core%s, %s memory",
 	       ulnet_nid_format(&report->net->nid, own, sizeof(own)),
@@ -150,7 +150,7 @@ static void
 print_table_row(const struct report *report, const struct workload *work,
 		const struct result *total, const struct result *results)
 {
-	unsigned cores = report->survey->core_count;
+	unsigned cores = report->usage->core_count;
 	char text[TEXT_SIZE];
 
 	if (report->rows == 0)
@@ -163,7 +163,7 @@ print_table_row(const struct report *report, const struct workload *work,
 	print_micros(histogram_quantile(&total->latency, 999));
 	printf(" %9" PRIu64 " %6" PRIu64 "\n", total->verified, total->errors);
 	for (unsigned i = 0; cores > 1 && i < cores; i++) {
-		snprintf(text, sizeof(text), "lcore %d", report->survey->cores[i].lcore);
+		snprintf(text, sizeof(text), "lcore %d", report->usage->cores[i].lcore);
 		printf("%20s %11.0f %9.1f\n", text, rate_of(&results[i]),
 		       rate_of(&results[i]) * work->size / MIB);
 	}
@@ -175,7 +175,7 @@ report_row(struct report *report, const struct workload *work, const struct resu
 	struct result total;
 	bool written = true;
 
-	add_up(&total, results, report->survey->core_count);
+	add_up(&total, results, report->usage->core_count);
 	report_clear_progress();
 	if (report->options->json)
 		written = print_json(report, work, &total, results);

@@ -17,7 +17,7 @@ struct result {
 
 struct report {
 	const struct options *options;
-	const struct cpu_survey *survey;
+	const struct cpu_usage *usage;
 	const struct ulnet_net_info *net;
 	struct ulnet_nid server;
 	bool yield;

@@ -11,28 +11,28 @@
 #include "common/program.h"
 #include "cpus.h"
 #include "protocol.h"
-#include "server_lane.h"
+#include "server_flow.h"
 #include "session.h"
 
-#define POLLS_PER_LOOK 128 /* polls between two readings of the clock */
-#define POLLS_PER_LOOK_YIELDING 8
-#define TEND_PERIOD_NS (50 * APP_MS)
+#define POLLS_PER_CHECK 128 /* polls between two readings of the clock */
+#define POLLS_PER_CHECK_YIELDING 8
+#define MAINTAIN_PERIOD_NS (50 * APP_MS)
 #define REUSE_WAIT_NS (200 * APP_MS) /* how long a new flow waits for a closing flow's buffers */
 
 struct server {
 	struct app_node node;
-	struct cpu_survey survey;
+	struct cpu_usage usage;
 	bool yield;
 	atomic_int listening;   /* cores that accept flows */
-	atomic_uint lane_count; /* on all cores, since one core's traffic can arrive on another */
+	atomic_uint flow_count; /* on all cores, since one core's traffic can arrive on another */
 	atomic_bool failed;
 };
 
 struct server_core {
 	struct server *server;
 	struct ulnet_core *core;
-	struct server_lane *lanes[MAX_LANES]; /* unused elements are NULL */
-	bool attention;
+	struct server_flow *flows[MAX_FLOWS]; /* unused elements are NULL */
+	bool has_work;
 	bool yield;
 };
 
@@ -55,17 +55,17 @@ refuse(const struct ulnet_event *request, uint64_t signal)
 }
 
 static int
-add_lane(struct server_core *self, const struct server_lane *model)
+add_flow(struct server_core *self, const struct server_flow *model)
 {
-	for (unsigned i = 0; i < MAX_LANES; i++) {
-		if (self->lanes[i] != NULL)
+	for (unsigned i = 0; i < MAX_FLOWS; i++) {
+		if (self->flows[i] != NULL)
 			continue;
-		self->lanes[i] = malloc(sizeof(*model));
-		if (self->lanes[i] == NULL)
+		self->flows[i] = malloc(sizeof(*model));
+		if (self->flows[i] == NULL)
 			break;
-		*self->lanes[i] = *model;
-		self->server->lane_count++;
-		self->attention = true;
+		*self->flows[i] = *model;
+		self->server->flow_count++;
+		self->has_work = true;
 		return 0;
 	}
 	return -ENOMEM;
@@ -75,9 +75,9 @@ static void
 on_request(const struct ulnet_event *event, void *arg)
 {
 	struct server_core *self = arg;
-	struct server_lane lane = {
+	struct server_flow flow = {
 		.core = self->core,
-		.attention = &self->attention,
+		.has_work = &self->has_work,
 		.peer = event->peer,
 		.id = event->match_bits,
 		.created_ns = app_now_ns(),
@@ -86,71 +86,71 @@ on_request(const struct ulnet_event *event, void *arg)
 	if (event->type != ULNET_EVENT_PUT || event->status != 0)
 		return;
 	if (SIGNAL_KIND(event->header_data) == SIGNAL_LEAVE) {
-		session_leave(&event->peer, SESSION_OF(lane.id));
+		session_leave(&event->peer, SESSION_OF(flow.id));
 		return;
 	}
-	if (event->header_data != SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION) || SLOT_OF(lane.id) != 0 ||
-	    !request_decode(event->data, event->length, &lane.work)) {
+	if (event->header_data != SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION) || SLOT_OF(flow.id) != 0 ||
+	    !request_decode(event->data, event->length, &flow.work)) {
 		refuse(event, SIGNAL(SIGNAL_FAILED, EPROTO));
 		return;
 	}
-	lane.turn = session_enter(&event->peer, SESSION_OF(lane.id));
-	if (lane.turn == 0)
+	flow.turn = session_enter(&event->peer, SESSION_OF(flow.id));
+	if (flow.turn == 0)
 		refuse(event, SIGNAL(SIGNAL_BUSY, 0));
-	else if (add_lane(self, &lane) != 0)
+	else if (add_flow(self, &flow) != 0)
 		refuse(event, SIGNAL(SIGNAL_FAILED, ENOMEM));
 }
 
 static void
-remove_lane(struct server_core *self, unsigned index)
+remove_flow(struct server_core *self, unsigned index)
 {
-	server_lane_destroy(self->lanes[index]);
-	self->lanes[index] = NULL;
-	self->server->lane_count--;
+	server_flow_destroy(self->flows[index]);
+	self->flows[index] = NULL;
+	self->server->flow_count--;
 }
 
 /* Advance the flows that are open or closing. Returns whether any is still closing. */
 static bool
-tend_old_lanes(struct server_core *self)
+maintain_old_flows(struct server_core *self)
 {
 	bool closing = false;
 
-	for (unsigned i = 0; i < MAX_LANES; i++) {
-		struct server_lane *lane = self->lanes[i];
+	for (unsigned i = 0; i < MAX_FLOWS; i++) {
+		struct server_flow *flow = self->flows[i];
 
-		if (lane == NULL || lane->state == LANE_NEW)
+		if (flow == NULL || flow->state == FLOW_NEW)
 			continue;
-		if (lane->state == LANE_OPEN &&
-		    !session_lasts(lane->turn, lane->received != lane->heard_at))
-			lane->state = LANE_CLOSED;
-		lane->heard_at = lane->received;
-		if (server_lane_tend(lane))
-			remove_lane(self, i);
+		if (flow->state == FLOW_OPEN &&
+		    !session_lasts(flow->turn, flow->received != flow->heard_at))
+			flow->state = FLOW_CLOSED;
+		flow->heard_at = flow->received;
+		if (server_flow_maintain(flow))
+			remove_flow(self, i);
 		else
-			closing |= lane->state != LANE_OPEN;
+			closing |= flow->state != FLOW_OPEN;
 	}
 	return closing;
 }
 
 static void
-tend(struct server_core *self)
+maintain(struct server_core *self)
 {
 	bool closing;
 
-	self->attention = false;
-	closing = tend_old_lanes(self);
-	for (unsigned i = 0; i < MAX_LANES && !app_stopping(); i++) {
-		struct server_lane *lane = self->lanes[i];
+	self->has_work = false;
+	closing = maintain_old_flows(self);
+	for (unsigned i = 0; i < MAX_FLOWS && !app_stopping(); i++) {
+		struct server_flow *flow = self->flows[i];
 
-		if (lane == NULL || lane->state != LANE_NEW)
+		if (flow == NULL || flow->state != FLOW_NEW)
 			continue;
-		if (closing && app_now_ns() - lane->created_ns < REUSE_WAIT_NS) {
-			self->attention = true;
+		if (closing && app_now_ns() - flow->created_ns < REUSE_WAIT_NS) {
+			self->has_work = true;
 			continue;
 		}
-		server_lane_open(lane);
-		session_lasts(lane->turn, true);
-		self->yield = lane->work.yield;
+		server_flow_open(flow);
+		session_lasts(flow->turn, true);
+		self->yield = flow->work.yield;
 	}
 }
 
@@ -159,18 +159,18 @@ static void
 poll_a_while(struct server_core *self)
 {
 	struct server *server = self->server;
-	bool yield = self->yield || server->yield || cpu_survey_crowded(&server->survey);
+	bool yield = self->yield || server->yield || cpu_usage_crowded(&server->usage);
 
-	if (server->lane_count == 0) {
+	if (server->flow_count == 0) {
 		if (ulnet_poll(self->core) <= 0)
 			app_sleep_us(500);
 		return;
 	}
-	for (unsigned polls = yield ? POLLS_PER_LOOK_YIELDING : POLLS_PER_LOOK; polls > 0;
+	for (unsigned polls = yield ? POLLS_PER_CHECK_YIELDING : POLLS_PER_CHECK; polls > 0;
 	     polls--) {
 		if (ulnet_poll(self->core) <= 0 && yield)
 			sched_yield();
-		if (UNLIKELY(self->attention))
+		if (UNLIKELY(self->has_work))
 			return;
 	}
 }
@@ -178,16 +178,16 @@ poll_a_while(struct server_core *self)
 static void
 serve(struct server_core *self)
 {
-	uint64_t tend_ns = 0;
+	uint64_t maintain_ns = 0;
 
 	while (!app_stopping() && !self->server->failed) {
 		uint64_t now;
 
 		poll_a_while(self);
 		now = app_now_ns();
-		if (self->attention || now >= tend_ns) {
-			tend(self);
-			tend_ns = now + TEND_PERIOD_NS;
+		if (self->has_work || now >= maintain_ns) {
+			maintain(self);
+			maintain_ns = now + MAINTAIN_PERIOD_NS;
 		}
 	}
 }
@@ -202,7 +202,7 @@ run_core(struct ulnet_core *core, void *arg)
 	char nid[ULNET_NID_STRLEN];
 	int rc;
 
-	cpu_survey_add(&server->survey, core);
+	cpu_usage_add(&server->usage, core);
 	requests.portal = PORTAL_OPEN;
 	requests.ignore_bits = UINT64_MAX;
 	rc = expose_waiting(core, &requests, &(ulnet_handle_t){0});
@@ -215,16 +215,16 @@ run_core(struct ulnet_core *core, void *arg)
 			  ulnet_nid_format(&server->node.info.nid, nid, sizeof(nid)));
 	serve(&self);
 	ulnet_core_drain(core);
-	for (unsigned i = 0; i < MAX_LANES; i++)
-		if (self.lanes[i] != NULL)
-			remove_lane(&self, i);
+	for (unsigned i = 0; i < MAX_FLOWS; i++)
+		if (self.flows[i] != NULL)
+			remove_flow(&self, i);
 	return 0;
 }
 
 int
 server_run(const struct options *options)
 {
-	struct server server = {.survey = CPU_SURVEY_INIT, .yield = options->yield};
+	struct server server = {.usage = CPU_USAGE_INIT, .yield = options->yield};
 	int rc = app_node_start(&options->node, &options->server, session_on_peer, &server.node);
 
 	if (rc != 0)

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "client_lane.h"
+#include "client_flow.h"
 
 /* Operations between samples. Not powers of two, which would resonate with queue depths. */
 #define PING_SAMPLE_GAP 60U
@@ -19,20 +19,20 @@ typedef int start_fn(struct ulnet_core *core, const struct ulnet_op *op, ulnet_h
 static void
 on_done(const struct ulnet_event *event, void *arg)
 {
-	struct client_lane *lane = arg;
+	struct client_flow *flow = arg;
 
-	lane->done++;
-	client_lane_moved(lane, event);
+	flow->done++;
+	client_flow_moved(flow, event);
 }
 
 static void
-end_sample(struct client_lane *lane, unsigned legs)
+end_sample(struct client_flow *flow, unsigned legs)
 {
 	uint64_t now = app_now_ns();
 
-	histogram_add(&lane->result->latency, (now - lane->sample_ns) / legs);
-	lane->sample_at = lane->posted + lane->sample_gap;
-	client_lane_look(lane, now);
+	histogram_add(&flow->result->latency, (now - flow->sample_ns) / legs);
+	flow->sample_at = flow->posted + flow->sample_gap;
+	client_flow_check(flow, now);
 }
 
 static void
@@ -43,133 +43,133 @@ on_sample_done(const struct ulnet_event *event, void *arg)
 }
 
 static void
-refused(struct client_lane *lane, int rc)
+refused(struct client_flow *flow, int rc)
 {
 	if (rc != -EAGAIN)
-		client_lane_fail(lane, rc);
+		client_flow_fail(flow, rc);
 }
 
 /* Aim the next operation at the next place in the working set, on both sides. */
 static inline void
-walk(struct client_lane *lane)
+walk(struct client_flow *flow)
 {
-	uint32_t stride = walk_stride(&lane->work), at = lane->op.offset + stride;
+	uint32_t stride = walk_stride(&flow->work), at = flow->op.offset + stride;
 
-	if (at + stride > lane->work.working_set)
+	if (at + stride > flow->work.working_set)
 		at = 0;
-	lane->op.offset = lane->op.buf.offset = at;
-	if (lane->work.rewrite)
-		memset((char *)lane->op.buf.addr + at, (int)lane->done, lane->work.size);
+	flow->op.offset = flow->op.buf.offset = at;
+	if (flow->work.rewrite)
+		memset((char *)flow->op.buf.addr + at, (int)flow->done, flow->work.size);
 }
 
 /* A sampled PUT asks for an ACK, since only that tells when it has arrived. */
 static void
-post_sample(struct client_lane *lane, start_fn *start)
+post_sample(struct client_flow *flow, start_fn *start)
 {
 	struct ulnet_op op;
 	int rc;
 
-	if (lane->work.working_set != 0)
-		walk(lane);
-	op = lane->op;
+	if (flow->work.working_set != 0)
+		walk(flow);
+	op = flow->op;
 	op.fn = on_sample_done;
-	if (lane->work.test == TEST_PUT)
+	if (flow->work.test == TEST_PUT)
 		op.flags |= ULNET_PUT_ACK;
-	lane->sample_ns = app_now_ns();
-	rc = start(lane->core, &op, NULL);
+	flow->sample_ns = app_now_ns();
+	rc = start(flow->core, &op, NULL);
 	if (rc != 0) {
-		refused(lane, rc);
+		refused(flow, rc);
 		return;
 	}
-	lane->posted++;
-	lane->sample_at = UINT64_MAX;
+	flow->posted++;
+	flow->sample_at = UINT64_MAX;
 }
 
 static inline __attribute__((always_inline)) void
-stream(struct client_lane *lane, start_fn *start)
+stream(struct client_flow *flow, start_fn *start)
 {
-	struct ulnet_core *core = lane->core;
-	const bool walks = lane->work.working_set != 0;
-	uint64_t first = lane->posted;
+	struct ulnet_core *core = flow->core;
+	const bool walks = flow->work.working_set != 0;
+	uint64_t first = flow->posted;
 
-	while (LIKELY(!lane->stop) || (lane->posted == first && !lane->failed)) {
-		uint64_t limit = lane->done + lane->work.depth, posted;
+	while (LIKELY(!flow->stop) || (flow->posted == first && !flow->failed)) {
+		uint64_t limit = flow->done + flow->work.depth, posted;
 
-		if (UNLIKELY(lane->posted >= lane->sample_at) && lane->posted < limit)
-			post_sample(lane, start);
-		for (posted = lane->posted; posted < limit; posted++) {
+		if (UNLIKELY(flow->posted >= flow->sample_at) && flow->posted < limit)
+			post_sample(flow, start);
+		for (posted = flow->posted; posted < limit; posted++) {
 			int rc;
 
 			if (UNLIKELY(walks))
-				walk(lane);
-			rc = start(core, &lane->op, NULL);
+				walk(flow);
+			rc = start(core, &flow->op, NULL);
 			if (UNLIKELY(rc != 0)) {
-				refused(lane, rc);
+				refused(flow, rc);
 				break;
 			}
 		}
-		lane->posted = posted;
-		client_lane_poll(lane);
+		flow->posted = posted;
+		client_flow_poll(flow);
 	}
 }
 
 static inline void
-ping(struct client_lane *lane)
+ping(struct client_flow *flow)
 {
 	int rc;
 
-	if (UNLIKELY(lane->posted >= lane->sample_at)) {
-		lane->sample_at = UINT64_MAX;
-		lane->sample_ns = app_now_ns();
+	if (UNLIKELY(flow->posted >= flow->sample_at)) {
+		flow->sample_at = UINT64_MAX;
+		flow->sample_ns = app_now_ns();
 	}
-	rc = ulnet_put(lane->core, &lane->op, NULL);
-	lane->owed = rc != 0;
+	rc = ulnet_put(flow->core, &flow->op, NULL);
+	flow->retry = rc != 0;
 	if (LIKELY(rc == 0))
-		lane->posted++;
+		flow->posted++;
 	else
-		refused(lane, rc);
+		refused(flow, rc);
 }
 
 void
 timed_on_pong(const struct ulnet_event *event, void *arg)
 {
-	struct client_lane *lane = arg;
+	struct client_flow *flow = arg;
 
-	if (UNLIKELY(event->type == ULNET_EVENT_UNLINK) || !client_lane_moved(lane, event))
+	if (UNLIKELY(event->type == ULNET_EVENT_UNLINK) || !client_flow_moved(flow, event))
 		return;
-	lane->answers++;
-	if (UNLIKELY(lane->sample_at == UINT64_MAX))
-		end_sample(lane, 2);
-	if (LIKELY(!lane->stop))
-		ping(lane);
+	flow->answers++;
+	if (UNLIKELY(flow->sample_at == UINT64_MAX))
+		end_sample(flow, 2);
+	if (LIKELY(!flow->stop))
+		ping(flow);
 }
 
 static void
-ping_pong(struct client_lane *lane)
+ping_pong(struct client_flow *flow)
 {
-	lane->owed = true;
-	while (!lane->failed && (lane->owed || lane->answers < lane->posted)) {
-		if (UNLIKELY(lane->owed))
-			ping(lane);
-		client_lane_poll(lane);
+	flow->retry = true;
+	while (!flow->failed && (flow->retry || flow->answers < flow->posted)) {
+		if (UNLIKELY(flow->retry))
+			ping(flow);
+		client_flow_poll(flow);
 	}
 }
 
 void
-timed_run(struct client_lane *lane)
+timed_run(struct client_flow *flow)
 {
-	enum test test = lane->work.test;
+	enum test test = flow->work.test;
 
-	lane->op.fn = on_done;
-	lane->sample_at = lane->posted;
-	lane->sample_gap = MIN(test == TEST_LAT ? PING_SAMPLE_GAP : STREAM_SAMPLE_GAP,
-			       SAMPLE_GAP_BYTES / MAX(lane->work.size, 1));
+	flow->op.fn = on_done;
+	flow->sample_at = flow->posted;
+	flow->sample_gap = MIN(test == TEST_LAT ? PING_SAMPLE_GAP : STREAM_SAMPLE_GAP,
+			       SAMPLE_GAP_BYTES / MAX(flow->work.size, 1));
 	if (test == TEST_LAT)
-		ping_pong(lane);
+		ping_pong(flow);
 	else if (test == TEST_PUT)
-		stream(lane, ulnet_put);
+		stream(flow, ulnet_put);
 	else
-		stream(lane, ulnet_get);
-	while (lane->done < lane->posted && !lane->failed)
-		client_lane_poll(lane);
+		stream(flow, ulnet_get);
+	while (flow->done < flow->posted && !flow->failed)
+		client_flow_poll(flow);
 }

@@ -7,10 +7,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "client_lane.h"
+#include "client_flow.h"
 
 struct client_slot {
-	struct client_lane *lane;
+	struct client_flow *flow;
 	uint32_t index;
 	uint64_t round;
 	uint64_t began_ns;
@@ -21,7 +21,7 @@ struct client_slot {
 static uint64_t
 key_of(const struct client_slot *slot, enum direction direction)
 {
-	return pattern_key(slot->lane->id | slot->index, slot->round, direction);
+	return pattern_key(slot->flow->id | slot->index, slot->round, direction);
 }
 
 static void on_done(const struct ulnet_event *event, void *arg);
@@ -29,11 +29,11 @@ static void on_done(const struct ulnet_event *event, void *arg);
 static void
 start(struct client_slot *slot)
 {
-	struct client_lane *lane = slot->lane;
-	enum test test = lane->work.test;
+	struct client_flow *flow = slot->flow;
+	enum test test = flow->work.test;
 	const struct buffer *buffer =
-		&lane->buffers.at[test == TEST_LAT ? LAT_SOURCE : slot->index];
-	struct ulnet_op op = lane->op;
+		&flow->buffers.at[test == TEST_LAT ? LAT_SOURCE : slot->index];
+	struct ulnet_op op = flow->op;
 	int rc;
 
 	if (test != TEST_GET && !slot->filled)
@@ -46,40 +46,40 @@ start(struct client_slot *slot)
 	if (test == TEST_PUT && (slot->round + slot->index) % 2 == 1)
 		op.flags |= ULNET_PUT_ACK; /* verify PUTs both with and without an ACK */
 	slot->began_ns = app_now_ns();
-	rc = (test == TEST_GET ? ulnet_get : ulnet_put)(lane->core, &op, NULL);
+	rc = (test == TEST_GET ? ulnet_get : ulnet_put)(flow->core, &op, NULL);
 	if (rc == 0) {
-		lane->posted++;
+		flow->posted++;
 		slot->awaits_event = slot->awaits_answer = true;
 	} else if (rc == -EAGAIN) {
-		lane->owed = true;
+		flow->retry = true;
 	} else {
-		client_lane_fail(lane, rc);
+		client_flow_fail(flow, rc);
 	}
 }
 
 static void
 advance(struct client_slot *slot)
 {
-	struct client_lane *lane = slot->lane;
+	struct client_flow *flow = slot->flow;
 	uint64_t now;
 
 	if (slot->awaits_event || slot->awaits_answer)
 		return;
 	now = app_now_ns();
-	histogram_add(&lane->result->latency,
-		      (now - slot->began_ns) / (lane->work.test == TEST_LAT ? 2 : 1));
-	client_lane_look(lane, now);
+	histogram_add(&flow->result->latency,
+		      (now - slot->began_ns) / (flow->work.test == TEST_LAT ? 2 : 1));
+	client_flow_check(flow, now);
 	slot->round++;
 	slot->filled = false;
-	if (!lane->stop)
+	if (!flow->stop)
 		start(slot);
 }
 
 static void
 check(struct client_slot *slot)
 {
-	if (!pattern_holds(&slot->lane->buffers.at[slot->index], key_of(slot, TO_CLIENT)))
-		slot->lane->wrong++;
+	if (!pattern_holds(&slot->flow->buffers.at[slot->index], key_of(slot, TO_CLIENT)))
+		slot->flow->wrong++;
 }
 
 static void
@@ -87,9 +87,9 @@ on_done(const struct ulnet_event *event, void *arg)
 {
 	struct client_slot *slot = arg;
 
-	slot->lane->done++;
+	slot->flow->done++;
 	slot->awaits_event = false;
-	if (!client_lane_moved(slot->lane, event))
+	if (!client_flow_moved(slot->flow, event))
 		return;
 	if (event->type == ULNET_EVENT_GET_DONE)
 		check(slot);
@@ -97,52 +97,52 @@ on_done(const struct ulnet_event *event, void *arg)
 }
 
 void
-verified_on_ready(struct client_lane *lane, uint64_t slot)
+verified_on_ready(struct client_flow *flow, uint64_t slot)
 {
-	if (lane->slots == NULL || slot >= lane->work.depth || !lane->slots[slot].awaits_answer) {
-		client_lane_fail(lane, -EPROTO);
+	if (flow->slots == NULL || slot >= flow->work.depth || !flow->slots[slot].awaits_answer) {
+		client_flow_fail(flow, -EPROTO);
 		return;
 	}
-	if (lane->work.test == TEST_LAT)
-		check(&lane->slots[slot]);
-	lane->answers++;
-	lane->slots[slot].awaits_answer = false;
-	advance(&lane->slots[slot]);
+	if (flow->work.test == TEST_LAT)
+		check(&flow->slots[slot]);
+	flow->answers++;
+	flow->slots[slot].awaits_answer = false;
+	advance(&flow->slots[slot]);
 }
 
 void
 verified_on_pong(const struct ulnet_event *event, void *arg)
 {
-	if (event->type != ULNET_EVENT_UNLINK && client_lane_moved(arg, event))
+	if (event->type != ULNET_EVENT_UNLINK && client_flow_moved(arg, event))
 		verified_on_ready(arg, LAT_SINK);
 }
 
 static void
-start_idle_slots(struct client_lane *lane)
+start_idle_slots(struct client_flow *flow)
 {
-	lane->owed = false;
-	for (uint32_t i = 0; i < lane->work.depth && !lane->owed && !lane->failed; i++)
-		if (!lane->slots[i].awaits_event && !lane->slots[i].awaits_answer)
-			start(&lane->slots[i]);
+	flow->retry = false;
+	for (uint32_t i = 0; i < flow->work.depth && !flow->retry && !flow->failed; i++)
+		if (!flow->slots[i].awaits_event && !flow->slots[i].awaits_answer)
+			start(&flow->slots[i]);
 }
 
 void
-verified_run(struct client_lane *lane)
+verified_run(struct client_flow *flow)
 {
-	lane->slots = calloc(lane->work.depth, sizeof(*lane->slots));
-	if (lane->slots == NULL) {
-		client_lane_fail(lane, -ENOMEM);
+	flow->slots = calloc(flow->work.depth, sizeof(*flow->slots));
+	if (flow->slots == NULL) {
+		client_flow_fail(flow, -ENOMEM);
 		return;
 	}
-	for (uint32_t i = 0; i < lane->work.depth; i++)
-		lane->slots[i] = (struct client_slot){.lane = lane, .index = i};
-	lane->owed = true;
-	while (!lane->failed) {
-		if (lane->owed && (!lane->stop || lane->posted == 0))
-			start_idle_slots(lane);
-		if (lane->stop && lane->posted > 0 && lane->done == lane->posted &&
-		    lane->answers == lane->posted)
+	for (uint32_t i = 0; i < flow->work.depth; i++)
+		flow->slots[i] = (struct client_slot){.flow = flow, .index = i};
+	flow->retry = true;
+	while (!flow->failed) {
+		if (flow->retry && (!flow->stop || flow->posted == 0))
+			start_idle_slots(flow);
+		if (flow->stop && flow->posted > 0 && flow->done == flow->posted &&
+		    flow->answers == flow->posted)
 			return;
-		client_lane_poll(lane);
+		client_flow_poll(flow);
 	}
 }

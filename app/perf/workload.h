@@ -7,7 +7,7 @@
 #include <ulnet/ulnet.h>
 
 #define MAX_DEPTH 4096
-#define MAX_LANES 256 /* a flow is one client core's traffic */
+#define MAX_FLOWS 256 /* a flow is one client core's traffic */
 #define MAX_WORKING_SET (1U << 30)
 #define PI_BLOCK 512
 #define PI_MAX_SIZE (ULNET_MAX_PAYLOAD / (PI_BLOCK + ULNET_PI_TUPLE_SIZE) * PI_BLOCK)
@@ -27,7 +27,7 @@ extern const char *const test_names[];
 struct workload {
 	enum test test;
 	uint32_t size;
-	uint32_t depth; /* operations in flight on each lane */
+	uint32_t depth; /* operations in flight on each flow */
 	uint32_t frags;
 	uint32_t working_set; /* bytes that a stream walks through on each side, or 0 */
 	bool rewrite;         /* the client fills the source before each PUT */

@@ -19,7 +19,7 @@ struct backing {
 	bool hides_unlinked;  /* NFS and FUSE rename an open file instead of unlinking it */
 	bool had_no_name;     /* unlinked from the start, as a memfd is */
 	int record_fd;        /* -1 if the record is an extended attribute */
-	char *handover_path;  /* the saved resend table, or NULL */
+	char *resends_path;   /* the saved resend table, or NULL */
 	/* The file that counts truncations, with one byte for each; or NULL. */
 	char *truncations_path;
 };

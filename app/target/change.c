@@ -106,7 +106,7 @@ on_zeroed(struct disk_op *op, int result)
  * A device is discarded with BLKDISCARD: Linux turns a punched hole there into a write of zeroes.
  */
 static enum disk_kind
-way_to_zero(const struct job *job)
+zeroing_kind(const struct job *job)
 {
 	if (job->op == ULNET_VOLUME_DISCARD)
 		return job->store->is_device ? DISK_TRIM : DISK_PUNCH;
@@ -159,7 +159,8 @@ next_piece(struct job *job)
 	} else if (job->op == ULNET_VOLUME_WRITE) {
 		write_piece(job);
 	} else {
-		job_start_op(job, way_to_zero(job), job->piece_start, piece_length(job), on_zeroed);
+		job_start_op(job, zeroing_kind(job), job->piece_start, piece_length(job),
+			     on_zeroed);
 	}
 }
 
@@ -199,7 +200,7 @@ change_start(struct job *job)
 		.start = start,
 		.end = start + job->span,
 		.client = job->attempt.client,
-		.merges = job->span != job->length || job->attempt.resent,
+		.rewrites = job->span != job->length || job->attempt.resent,
 		.disk = job->lane->disk,
 		.op = &job->disk,
 	};

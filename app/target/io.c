@@ -175,15 +175,15 @@ on_period_checked(struct disk_op *op, int result)
 {
 	struct job *job = job_of(op);
 
-	lane_store_of(job)->checking = false;
-	lane_store_of(job)->check_due = ulnet_time_ns(job->lane->core) + CHECK_PERIOD_NS;
+	core_store_of(job)->checking = false;
+	core_store_of(job)->check_due = ulnet_time_ns(job->lane->core) + CHECK_PERIOD_NS;
 	on_checked(op, result);
 }
 
 void
 io_start(struct job *job)
 {
-	struct lane_store *own = lane_store_of(job);
+	struct core_store *own = core_store_of(job);
 
 	if (!own->checking && ulnet_time_ns(job->lane->core) >= own->check_due) {
 		own->checking = true;

@@ -41,7 +41,7 @@ struct job {
 TAILQ_HEAD(jobs, job);
 
 /* What one core keeps for one store. */
-struct lane_store {
+struct core_store {
 	/*
 	 * A core runs one sync of a store at a time, for the jobs that were waiting when it began.
 	 */
@@ -59,16 +59,16 @@ struct lane {
 	struct disk *disk;
 	struct ulnet_service *service;
 	struct jobs opening;             /* opens that wait for earlier changes to end */
-	struct jobs starved;             /* jobs that wait for a buffer */
+	struct jobs need_buffer;         /* jobs that wait for a buffer */
 	struct ulnet_timer *tick;        /* runs while either list has jobs */
 	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
-	bool ticking, cleaning, feeding, stopping;
+	bool ticking, cleaning, assigning, stopping;
 	unsigned record_writes; /* in flight */
-	char *merge_memory, *free_blocks[LANE_REQUESTS];
+	char *block_memory, *free_blocks[LANE_REQUESTS];
 	unsigned free_block_count;
 	uint64_t log_since;
 	unsigned log_lines;
-	struct lane_store stores[];
+	struct core_store stores[];
 };
 
 static inline struct job *
@@ -77,8 +77,8 @@ job_of(struct disk_op *op)
 	return (struct job *)op;
 }
 
-static inline struct lane_store *
-lane_store_of(const struct job *job)
+static inline struct core_store *
+core_store_of(const struct job *job)
 {
 	return &job->lane->stores[job->store - job->lane->target->stores];
 }

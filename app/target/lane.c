@@ -75,7 +75,7 @@ keep_ticking(struct lane *lane)
 
 /* The error with which a waiting job must end now, or 0. */
 static int
-why_give_up(const struct job *job)
+expiry_status(const struct job *job)
 {
 	if (job->lane->stopping)
 		return -ESHUTDOWN;
@@ -87,15 +87,15 @@ why_give_up(const struct job *job)
  * may hold all the buffers of their size.
  */
 static void
-feed_starved(struct lane *lane)
+assign_buffers(struct lane *lane)
 {
 	uint32_t refused = UINT32_MAX; /* the smallest size that found no buffer */
 
-	if (lane->feeding)
+	if (lane->assigning)
 		return;
-	lane->feeding = true;
-	for (struct job *job = TAILQ_FIRST(&lane->starved), *next; job != NULL; job = next) {
-		bool expired = why_give_up(job) != 0;
+	lane->assigning = true;
+	for (struct job *job = TAILQ_FIRST(&lane->need_buffer), *next; job != NULL; job = next) {
+		bool expired = expiry_status(job) != 0;
 
 		next = TAILQ_NEXT(job, link);
 		if (!expired && job->span >= refused)
@@ -105,13 +105,13 @@ feed_starved(struct lane *lane)
 			keep_ticking(lane);
 			continue;
 		}
-		TAILQ_REMOVE(&lane->starved, job, link);
+		TAILQ_REMOVE(&lane->need_buffer, job, link);
 		if (expired)
 			job_reply(job, -ESTALE);
 		else
 			io_continue(job);
 	}
-	lane->feeding = false;
+	lane->assigning = false;
 }
 
 void
@@ -119,12 +119,13 @@ job_want_buffer(struct job *job)
 {
 	struct lane *lane = job->lane;
 
-	if (TAILQ_EMPTY(&lane->starved) && ulnet_buf_get(lane->core, job->span, &job->buf) == 0) {
+	if (TAILQ_EMPTY(&lane->need_buffer) &&
+	    ulnet_buf_get(lane->core, job->span, &job->buf) == 0) {
 		io_continue(job);
 		return;
 	}
-	TAILQ_INSERT_TAIL(&lane->starved, job, link);
-	feed_starved(lane);
+	TAILQ_INSERT_TAIL(&lane->need_buffer, job, link);
+	assign_buffers(lane);
 }
 
 void
@@ -134,7 +135,7 @@ job_release_buffer(struct job *job)
 		return;
 	ulnet_buf_put(job->lane->core, job->buf);
 	job->buf = NULL;
-	feed_starved(job->lane);
+	assign_buffers(job->lane);
 }
 
 void
@@ -187,11 +188,11 @@ continue_opens(struct lane *lane)
 
 	for (struct job *job = TAILQ_FIRST(&lane->opening), *next; job != NULL; job = next) {
 		unsigned store = (unsigned)(job->store - target->stores);
-		bool settled = sessions_settled(target->sessions, store, job->era);
-		int status = why_give_up(job);
+		bool drained = sessions_settled(target->sessions, store, job->era);
+		int status = expiry_status(job);
 
 		next = TAILQ_NEXT(job, link);
-		if (!settled && status == 0) {
+		if (!drained && status == 0) {
 			keep_ticking(lane);
 			continue;
 		}
@@ -210,7 +211,7 @@ on_tick(void *arg)
 
 	lane->ticking = false;
 	continue_opens(lane);
-	feed_starved(lane);
+	assign_buffers(lane);
 }
 
 static int
@@ -326,27 +327,27 @@ on_request(struct ulnet_request *request, void *arg)
 
 /* One block per request, for change.c's read-modify-write. Untouched blocks take no memory. */
 static int
-create_merge_blocks(struct lane *lane)
+create_blocks(struct lane *lane)
 {
 	size_t size = BLOCK_ALIGNMENT;
 
 	for (unsigned i = 0; i < lane->target->store_count; i++)
 		size = MAX(size, lane->target->stores[i].block_size);
-	lane->merge_memory = aligned_alloc(BLOCK_ALIGNMENT, LANE_REQUESTS * size);
-	if (lane->merge_memory == NULL)
+	lane->block_memory = aligned_alloc(BLOCK_ALIGNMENT, LANE_REQUESTS * size);
+	if (lane->block_memory == NULL)
 		return -ENOMEM;
 	for (; lane->free_block_count < LANE_REQUESTS; lane->free_block_count++)
 		lane->free_blocks[lane->free_block_count] =
-			lane->merge_memory + lane->free_block_count * size;
+			lane->block_memory + lane->free_block_count * size;
 	return 0;
 }
 
 static void
-free_lane(struct lane *lane)
+free_core(struct lane *lane)
 {
 	ulnet_timer_destroy(lane->tick);
 	ulnet_timer_destroy(lane->clean_timer);
-	free(lane->merge_memory);
+	free(lane->block_memory);
 	free(lane);
 }
 
@@ -375,7 +376,7 @@ lane_create(const struct target *target, struct ulnet_core *core, struct disk *d
 	lane->index = info.index;
 	lane->disk = disk;
 	TAILQ_INIT(&lane->opening);
-	TAILQ_INIT(&lane->starved);
+	TAILQ_INIT(&lane->need_buffer);
 	for (unsigned i = 0; i < target->store_count; i++) {
 		TAILQ_INIT(&lane->stores[i].syncing);
 		TAILQ_INIT(&lane->stores[i].to_sync);
@@ -384,11 +385,11 @@ lane_create(const struct target *target, struct ulnet_core *core, struct disk *d
 	if (rc == 0)
 		rc = ulnet_timer_create(core, sync_clean_records, lane, &lane->clean_timer);
 	if (rc == 0)
-		rc = create_merge_blocks(lane);
+		rc = create_blocks(lane);
 	if (rc == 0)
 		rc = ulnet_service_create(core, &opts, &lane->service);
 	if (rc != 0) {
-		free_lane(lane);
+		free_core(lane);
 		return rc;
 	}
 	*created = lane;
@@ -400,11 +401,11 @@ lane_destroy(struct lane *lane)
 {
 	lane->stopping = true;
 	continue_opens(lane);
-	feed_starved(lane);
+	assign_buffers(lane);
 	if (lane->service != NULL && ulnet_service_destroy(lane->service) == 0)
 		lane->service = NULL;
 	if (lane->service != NULL || lane->record_writes != 0)
 		return -EAGAIN;
-	free_lane(lane);
+	free_core(lane);
 	return 0;
 }

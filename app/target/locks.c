@@ -46,7 +46,8 @@ lock_as_reader(int fd)
 const char *
 store_try_lock(const struct store *store, bool *busy)
 {
-	static const off_t rivals[] = {DENIES + READ, DENIES + WRITE, USES + WRITE, USES + RESIZE};
+	static const off_t conflicts[] = {DENIES + READ, DENIES + WRITE, USES + WRITE,
+					  USES + RESIZE};
 	int fd = store->fd;
 
 	/* A read-only volume harms nobody, so serve it even if the lock against resizing fails. */
@@ -61,8 +62,8 @@ store_try_lock(const struct store *store, bool *busy)
 			     : "it cannot be locked: use another file system";
 	}
 	*busy = true;
-	for (size_t i = 0; i < sizeof(rivals) / sizeof(rivals[0]); i++)
-		if (find_lock(fd, rivals[i]).l_type != F_UNLCK)
+	for (size_t i = 0; i < sizeof(conflicts) / sizeof(conflicts[0]); i++)
+		if (find_lock(fd, conflicts[i]).l_type != F_UNLCK)
 			return "QEMU or another process has it locked: stop that, or add ,ro";
 	return NULL;
 }

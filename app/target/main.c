@@ -80,7 +80,7 @@ sleep_on_both(const struct loop *loop)
 
 /* One pass of the core's loop. After a sleep it returns at once, so the caller can see a stop. */
 static void
-turn(struct loop *loop)
+loop_once(struct loop *loop)
 {
 	bool work = ulnet_poll(loop->core) > 0;
 
@@ -122,11 +122,11 @@ run_core(struct ulnet_core *core, void *arg)
 		announce(server, loop.disk);
 	app_wake_on_stop(core, true);
 	while (!app_stopping())
-		turn(&loop);
+		loop_once(&loop);
 	app_wake_on_stop(core, false);
 	while (lane_destroy(lane) == -EAGAIN) {
 		loop.idle_since = 0;
-		turn(&loop);
+		loop_once(&loop);
 		if (loop.idle_since != 0)
 			app_sleep_us(100);
 	}

@@ -14,7 +14,7 @@ static bool
 conflict(const struct range *a, const struct range *b)
 {
 	return a->start < b->end && b->start < a->end &&
-	       (a->merges || b->merges || a->client != b->client);
+	       (a->rewrites || b->rewrites || a->client != b->client);
 }
 
 bool

@@ -14,7 +14,7 @@
 struct range {
 	uint64_t start, end; /* in whole blocks */
 	uint64_t client;
-	bool merges; /* the change may read a block and write it back */
+	bool rewrites; /* the change may read a block and write it back */
 	/* If range_lock() returns false, @op is posted to @disk once the lock is granted. */
 	struct disk *disk;
 	struct disk_op *op;

@@ -19,7 +19,7 @@
 
 /* The changes of one core to one store, oldest first. */
 struct changes {
-	_Alignas(64) _Atomic uint64_t floor; /* the generation of the first change in @list */
+	_Alignas(64) _Atomic uint64_t oldest; /* the generation of the first change in @list */
 	TAILQ_HEAD(, change) list;
 };
 
@@ -55,7 +55,7 @@ sessions_create(unsigned stores, unsigned cores)
 	sessions->cores = cores;
 	pthread_mutex_init(&sessions->lock, NULL);
 	for (size_t i = 0; i < count; i++) {
-		atomic_init(&sessions->changes[i].floor, NO_CHANGES);
+		atomic_init(&sessions->changes[i].oldest, NO_CHANGES);
 		TAILQ_INIT(&sessions->changes[i].list);
 	}
 	return sessions;
@@ -71,7 +71,7 @@ sessions_destroy(struct sessions *sessions)
 
 /* A client whose slot is reused gets -ESTALE, and opens a new session. */
 static uint32_t
-place_of(struct sessions *sessions, uint64_t client)
+slot_of(struct sessions *sessions, uint64_t client)
 {
 	uint32_t index;
 
@@ -91,7 +91,7 @@ session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigne
 	bool latest;
 
 	pthread_mutex_lock(&sessions->lock);
-	session->index = place_of(sessions, client);
+	session->index = slot_of(sessions, client);
 	latest = epoch > sessions->epochs[session->index];
 	if (latest) {
 		sessions->epochs[session->index] = epoch;
@@ -115,7 +115,7 @@ bool
 sessions_settled(const struct sessions *sessions, unsigned store, uint64_t era)
 {
 	for (unsigned core = 0; core < sessions->cores; core++)
-		if (changes_of(sessions, store, core)->floor < era)
+		if (changes_of(sessions, store, core)->oldest < era)
 			return false;
 	return true;
 }
@@ -137,7 +137,7 @@ change_begin(struct sessions *sessions, unsigned core, const struct session *ses
 
 	change->era = sessions->era;
 	if (TAILQ_EMPTY(&changes->list))
-		changes->floor = change->era;
+		changes->oldest = change->era;
 	TAILQ_INSERT_TAIL(&changes->list, change, link);
 	if (session_store(sessions, session) >= 0 &&
 	    session->token >= sessions->fences[session->token % MAX_STORES])
@@ -151,9 +151,9 @@ change_end(struct sessions *sessions, unsigned core, const struct session *sessi
 	   struct change *change)
 {
 	struct changes *changes = changes_of(sessions, session->token % MAX_STORES, core);
-	uint64_t floor;
+	uint64_t oldest;
 
 	TAILQ_REMOVE(&changes->list, change, link);
-	floor = TAILQ_EMPTY(&changes->list) ? NO_CHANGES : TAILQ_FIRST(&changes->list)->era;
-	atomic_store_explicit(&changes->floor, floor, memory_order_release);
+	oldest = TAILQ_EMPTY(&changes->list) ? NO_CHANGES : TAILQ_FIRST(&changes->list)->era;
+	atomic_store_explicit(&changes->oldest, oldest, memory_order_release);
 }

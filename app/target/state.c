@@ -21,7 +21,7 @@
 #include "backing.h"
 
 #define ATTRIBUTE "user.ulnet.record"
-#define HANDOVER_LIFE_S (7 * 24 * 3600)
+#define RESENDS_LIFE_S (7 * 24 * 3600)
 
 static const char *
 default_dir(void)
@@ -65,7 +65,7 @@ close_durably(FILE *file)
 
 /* Remove old resend tables: that of a volume which is never served again would stay forever. */
 static void
-remove_old_handovers(const char *dir)
+remove_old_resend_files(const char *dir)
 {
 	char pattern[PATH_MAX];
 	struct stat status;
@@ -75,7 +75,7 @@ remove_old_handovers(const char *dir)
 	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
 		for (size_t i = 0; i < found.gl_pathc; i++)
 			if (stat(found.gl_pathv[i], &status) == 0 &&
-			    status.st_mtime < time(NULL) - HANDOVER_LIFE_S)
+			    status.st_mtime < time(NULL) - RESENDS_LIFE_S)
 				unlink(found.gl_pathv[i]);
 	globfree(&found);
 }
@@ -110,13 +110,13 @@ int
 state_open(struct store *store, const char *state_dir, const char **dir)
 {
 	uint64_t key = crc64_ecma_refl(0, (const unsigned char *)store->id, strlen(store->id));
-	char **handover = &store->backing->handover_path;
+	char **path_out = &store->backing->resends_path;
 
 	*dir = state_dir != NULL ? state_dir : default_dir();
 	make_dirs(*dir);
-	remove_old_handovers(*dir);
-	if (asprintf(handover, "%s/%016" PRIx64 ".resends", *dir, key) < 0) {
-		*handover = NULL;
+	remove_old_resend_files(*dir);
+	if (asprintf(path_out, "%s/%016" PRIx64 ".resends", *dir, key) < 0) {
+		*path_out = NULL;
 		return -ENOMEM;
 	}
 	return store->in_memory || can_have_attribute(store) ? 0
@@ -128,7 +128,7 @@ state_close(struct store *store)
 {
 	if (store->backing->record_fd >= 0)
 		close(store->backing->record_fd);
-	free(store->backing->handover_path);
+	free(store->backing->resends_path);
 	free(store->backing->truncations_path);
 }
 
@@ -193,7 +193,7 @@ record_write(const struct store *store, const struct record *record)
 void
 handover_write(const struct store *store, const void *data, size_t size)
 {
-	FILE *file = fopen(store->backing->handover_path, "we");
+	FILE *file = fopen(store->backing->resends_path, "we");
 
 	if (file != NULL) {
 		fwrite(data, 1, size, file);
@@ -204,7 +204,7 @@ handover_write(const struct store *store, const void *data, size_t size)
 void *
 handover_read(const struct store *store, size_t *size)
 {
-	FILE *file = fopen(store->backing->handover_path, "re");
+	FILE *file = fopen(store->backing->resends_path, "re");
 	struct stat status;
 	void *data = NULL;
 

@@ -96,7 +96,7 @@ sync_clean_records(void *arg)
 static void on_synced(struct disk_op *op, int result);
 
 static void
-start_sync(struct lane_store *own)
+start_sync(struct core_store *own)
 {
 	struct job *job = TAILQ_FIRST(&own->to_sync);
 
@@ -117,7 +117,7 @@ static void
 on_checked(struct disk_op *op, int result)
 {
 	struct job *job = job_of(op);
-	struct lane_store *own = lane_store_of(job);
+	struct core_store *own = core_store_of(job);
 	struct store *store = job->store;
 	uint64_t synced = store->synced;
 	int status;
@@ -153,8 +153,8 @@ on_synced(struct disk_op *op, int result)
 void
 sync_and_reply(struct job *job)
 {
-	TAILQ_INSERT_TAIL(&lane_store_of(job)->to_sync, job, link);
-	start_sync(lane_store_of(job));
+	TAILQ_INSERT_TAIL(&core_store_of(job)->to_sync, job, link);
+	start_sync(core_store_of(job));
 }
 
 /* With several writers count FUA changes too: a crash loses their order, which resends need. */

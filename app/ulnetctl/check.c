@@ -95,7 +95,7 @@ find_wanted(struct check *check)
 		char why[APP_LINE_SIZE];
 		enum app_use use = app_config_use(node->config, i, why);
 
-		if (use == APP_USE_SPARE)
+		if (use == APP_USE_SKIPPED)
 			report(check, "addresses", VERDICT_WARNING, why,
 			       "bond the interfaces, or list one for each net");
 		else if (use == APP_USE_BLOCKED && net.obstacle == NULL)

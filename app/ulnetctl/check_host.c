@@ -56,19 +56,20 @@ check_device(struct check *check, const char *device)
 void
 check_devices(struct check *check)
 {
-	enum verdict lack = wants(check, ULNET_NET_O2IB) ? VERDICT_ERROR : VERDICT_WARNING;
+	enum verdict severity = wants(check, ULNET_NET_O2IB) ? VERDICT_ERROR : VERDICT_WARNING;
 	glob_t devices = list(TEXT("%s/class/infiniband/*", sysfs()));
 	unsigned active = 0;
 
 	for (size_t i = 0; i < devices.gl_pathc; i++)
 		active += check_device(check, devices.gl_pathv[i]);
 	if (active == 0)
-		report(check, "devices", lack,
+		report(check, "devices", severity,
 		       "no RDMA device has an active port, so only tcp and shm work",
 		       "load the adapter's driver, or make a software device with "
 		       "`rdma link add rxe0 type rxe netdev INTERFACE`");
 	else if (access(RDMA_CM, R_OK | W_OK) != 0)
-		report(check, "devices", lack, TEXT(RDMA_CM " is unusable (%s)", strerror(errno)),
+		report(check, "devices", severity,
+		       TEXT(RDMA_CM " is unusable (%s)", strerror(errno)),
 		       "run `modprobe -a rdma_ucm ib_uverbs`, and let this user open "
 		       "/dev/infiniband/*");
 	globfree(&devices);

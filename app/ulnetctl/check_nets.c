@@ -115,7 +115,7 @@ owner_of(const struct check *check, const struct ulnet_nid *nid)
 }
 
 static void
-check_port(struct check *check, const struct ulnet_config_net *net, enum verdict lack)
+check_port(struct check *check, const struct ulnet_config_net *net, enum verdict severity)
 {
 	bool tcp = net->nid.type == ULNET_NET_TCP;
 	unsigned port = port_of(net);
@@ -127,12 +127,12 @@ check_port(struct check *check, const struct ulnet_config_net *net, enum verdict
 		       TEXT("ulnet process %d already serves %s", owner, NID_TEXT(&net->nid)),
 		       NULL);
 	else if (tcp && has_listener(net->nid.addr[0], port))
-		report(check, "ports", lack, TEXT("%s is in use", name),
+		report(check, "ports", severity, TEXT("%s is in use", name),
 		       "stop its owner, which `ss -ltp` names and may be the kernel's LNet, or "
 		       "give "
 		       "every node another --port");
 	else if (!may_bind(port))
-		report(check, "ports", lack, TEXT("%s needs privilege", name),
+		report(check, "ports", severity, TEXT("%s needs privilege", name),
 		       "run as root, grant CAP_NET_BIND_SERVICE, or give every node a --port above "
 		       "1023");
 	else if (!tcp && access(TEXT("%s/module/ko2iblnd", sysfs()), F_OK) == 0)

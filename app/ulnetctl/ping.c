@@ -9,7 +9,7 @@
 #include "process.h"
 
 #define FEATURE_MULTI_RAIL 8
-#define NAP_US 100
+#define IDLE_SLEEP_US 100
 
 /* A ping by our own engine. @answer has the form of /ulnet/ping's: errno, features and nids. */
 struct own_ping {
@@ -44,12 +44,12 @@ ping_on(struct ulnet_core *core, struct own_ping *ping)
 
 	while ((rc = ulnet_ping(core, &op, NULL)) == -EAGAIN && app_now_ns() < deadline)
 		if (ulnet_poll(core) == 0)
-			app_sleep_us(NAP_US);
+			app_sleep_us(IDLE_SLEEP_US);
 	while (rc == 0 && ping->answer == NULL)
 		if (app_stopping())
 			ulnet_core_drain(core);
 		else if (ulnet_poll(core) == 0)
-			app_sleep_us(NAP_US);
+			app_sleep_us(IDLE_SLEEP_US);
 	return rc;
 }
 

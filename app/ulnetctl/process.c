@@ -16,27 +16,27 @@
 
 #include "output.h"
 
-#define PATIENCE_SECONDS 5
+#define TIMEOUT_SECONDS 5
 #define REPLY_SIZE 65536
-#define BUSY_NAP_US 20000
-#define LOOK_MS 100
+#define BUSY_RETRY_US 20000
+#define STOP_CHECK_MS 100
 
 struct search {
 	const struct ulnet_nid *nid; /* the wildcard matches every process */
 	struct process *first;
 	unsigned matches;
 	char seen[APP_LINE_SIZE / 2];    /* the NIDs of all processes */
-	char trouble[APP_LINE_SIZE / 4]; /* the error of a socket that could not be queried */
+	char failure[APP_LINE_SIZE / 4]; /* the error of a socket that could not be queried */
 };
 
 static int
 receive(int fd, uint32_t wait_ms, json_t **reply)
 {
-	uint64_t deadline = app_now_ns() + PATIENCE_SECONDS * APP_SECOND + wait_ms * APP_MS;
+	uint64_t deadline = app_now_ns() + TIMEOUT_SECONDS * APP_SECOND + wait_ms * APP_MS;
 	static char packet[REPLY_SIZE];
 	ssize_t got;
 
-	while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LOOK_MS) <= 0) {
+	while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, STOP_CHECK_MS) <= 0) {
 		if (app_stopping())
 			return -EINTR;
 		if (app_now_ns() > deadline)
@@ -96,9 +96,9 @@ process_close(struct process *process)
 }
 
 static int
-greet(const char *path, struct process *process)
+connect_to(const char *path, struct process *process)
 {
-	struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+	struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
 	struct sockaddr_un addr = {.sun_family = AF_UNIX};
 	json_t *greeting = NULL;
 	int rc;
@@ -109,7 +109,7 @@ greet(const char *path, struct process *process)
 	memcpy(addr.sun_path, path, strlen(path));
 	process->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (process->fd < 0 ||
-	    setsockopt(process->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) != 0 ||
+	    setsockopt(process->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) != 0 ||
 	    connect(process->fd, (struct sockaddr *)&addr, sizeof(addr)) != 0)
 		return errno == EAGAIN ? -ETIMEDOUT : -errno;
 	rc = receive(process->fd, 0, &greeting);
@@ -124,14 +124,14 @@ greet(const char *path, struct process *process)
 static int
 open_socket(const char *path, struct process *process)
 {
-	uint64_t deadline = app_now_ns() + PATIENCE_SECONDS * APP_SECOND;
+	uint64_t deadline = app_now_ns() + TIMEOUT_SECONDS * APP_SECOND;
 	int rc;
 
-	while ((rc = greet(path, process)) != 0) {
+	while ((rc = connect_to(path, process)) != 0) {
 		process_close(process);
 		if (rc != -ECONNRESET || app_now_ns() > deadline)
 			break;
-		app_sleep_us(BUSY_NAP_US);
+		app_sleep_us(BUSY_RETRY_US);
 	}
 	return rc;
 }
@@ -147,7 +147,7 @@ visit(struct search *search, const char *path, bool named)
 	if (!named && (rc == -ECONNREFUSED || rc == -ENOENT || rc == -ENODATA))
 		return;
 	if (rc != 0) {
-		snprintf(search->trouble, sizeof(search->trouble), "; %.128s cannot be asked: %s",
+		snprintf(search->failure, sizeof(search->failure), "; %.128s cannot be asked: %s",
 			 path, rc == -ENODATA ? "it has no ulnet engine" : strerror(-rc));
 		return;
 	}
@@ -168,7 +168,7 @@ visit(struct search *search, const char *path, bool named)
 }
 
 static bool
-is_settled(const struct search *search)
+is_finished(const struct search *search)
 {
 	return app_stopping() || (search->matches > 0 && search->nid->type != ULNET_NET_ANY);
 }
@@ -187,7 +187,7 @@ visit_all(struct search *search, const char *base)
 	}
 	snprintf(pattern + used, sizeof(pattern) - used, "/dpdk/ulnet*/dpdk_telemetry.v2*");
 	if (glob(pattern, 0, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc && !is_settled(search); i++)
+		for (size_t i = 0; i < found.gl_pathc && !is_finished(search); i++)
 			visit(search, found.gl_pathv[i], false);
 	globfree(&found);
 }
@@ -247,7 +247,7 @@ none_found(const struct search *search, const struct options *options)
 		"found no ulnet process%s in %s%s%s%s: start one, run as its user, or give "
 		"its RUNTIME_DIRECTORY or --socket",
 		owning, options->socket != NULL ? options->socket : runtime_directory(),
-		search->seen[0] != '\0' ? ", only" : "", search->seen, search->trouble);
+		search->seen[0] != '\0' ? ", only" : "", search->seen, search->failure);
 }
 
 int
@@ -269,10 +269,10 @@ process_choose(const struct options *options, struct process *process)
 	search_everywhere(&search, options);
 	if (search.matches == 0)
 		return none_found(&search, options);
-	unsure = search.nid->type == ULNET_NET_ANY && search.trouble[0] != '\0';
+	unsure = search.nid->type == ULNET_NET_ANY && search.failure[0] != '\0';
 	if (search.matches == 1 && !unsure)
 		return 0;
 	process_close(process);
 	return app_error(APP_EXIT_USAGE, "several ulnet processes run, with%s%s: choose with --nid",
-			 search.seen, search.trouble);
+			 search.seen, search.failure);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The client's end of a flow, which is one core's run of one workload. Thread: that core. */
-#ifndef PERF_CLIENT_LANE_H
-#define PERF_CLIENT_LANE_H
+#ifndef PERF_CLIENT_FLOW_H
+#define PERF_CLIENT_FLOW_H
 
 #include <errno.h>
 
@@ -10,29 +10,29 @@
 #include "report.h"
 
 /* What the flows of a client share. */
-struct route {
+struct client_shared {
 	struct ulnet_nid server;
 	uint32_t session;
-	uint64_t patience_ns; /* give up after this long without progress */
-	atomic_bool failed;   /* the flow that sets this writes @reason */
+	uint64_t stall_ns;  /* give up after this long without progress */
+	atomic_bool failed; /* the flow that sets this writes @reason */
 	char reason[APP_LINE_SIZE];
 };
 
-struct client_lane {
+struct client_flow {
 	/* Used for every operation. */
 	struct ulnet_core *core;
 	uint64_t posted, done; /* operations started, and operations ended */
 	uint64_t answers;      /* pongs, and slots that the server has made ready */
 	uint64_t sample_at;    /* the operation to time next; UINT64_MAX while timing one */
 	uint32_t wire_size;
-	uint32_t polls_left; /* until the next client_lane_look() */
+	uint32_t polls_left; /* until the next client_flow_check() */
 	bool stop;           /* time is up, or the flow has failed */
 	bool failed;
-	bool owed; /* an operation got -EAGAIN in a callback: start it again */
+	bool retry; /* an operation got -EAGAIN in a callback: start it again */
 	struct workload work;
 	struct ulnet_op op;
 
-	struct route *route;
+	struct client_shared *shared;
 	struct result *result;
 	uint64_t id;
 	bool shows_progress;
@@ -47,46 +47,46 @@ struct client_lane {
 	struct client_slot *slots;
 };
 
-/* Run @work and add to @result. On failure route->failed is set, and nothing is in flight. */
-void client_lane_run(struct route *route, struct ulnet_core *core, uint64_t id,
+/* Run @work and add to @result. On failure shared->failed is set, and nothing is in flight. */
+void client_flow_run(struct client_shared *shared, struct ulnet_core *core, uint64_t id,
 		     const struct workload *work, double seconds, struct result *result);
 
 /* End the session, so that the server can take other clients. */
-void client_lane_leave(struct route *route, struct ulnet_core *core);
+void client_flow_leave(struct client_shared *shared, struct ulnet_core *core);
 
 /* The rest is for the loops in timed.c and verified.c. */
 
 /* Fail the flow because one of its operations failed with the negative errno @rc. */
-void client_lane_fail(struct client_lane *lane, int rc);
+void client_flow_fail(struct client_flow *flow, int rc);
 
 /* Check whether time is up, the server is silent, or the program is stopping. */
-void client_lane_look(struct client_lane *lane, uint64_t now_ns);
+void client_flow_check(struct client_flow *flow, uint64_t now_ns);
 
 static inline void
-client_lane_poll(struct client_lane *lane)
+client_flow_poll(struct client_flow *flow)
 {
-	if (ulnet_poll(lane->core) <= 0 && lane->work.yield)
+	if (ulnet_poll(flow->core) <= 0 && flow->work.yield)
 		sched_yield();
-	if (UNLIKELY(--lane->polls_left == 0))
-		client_lane_look(lane, app_now_ns());
+	if (UNLIKELY(--flow->polls_left == 0))
+		client_flow_check(flow, app_now_ns());
 }
 
 /* Whether the event's operation moved all its bytes. If not, this fails the flow. */
 static inline bool
-client_lane_moved(struct client_lane *lane, const struct ulnet_event *event)
+client_flow_moved(struct client_flow *flow, const struct ulnet_event *event)
 {
-	if (LIKELY(event->status == 0 && event->length == lane->wire_size))
+	if (LIKELY(event->status == 0 && event->length == flow->wire_size))
 		return true;
-	client_lane_fail(lane, event->status != 0 ? event->status : -EMSGSIZE);
+	client_flow_fail(flow, event->status != 0 ? event->status : -EMSGSIZE);
 	return false;
 }
 
-/* Each starts operations, at least one, until lane->stop, and waits for all of them to end. */
-void timed_run(struct client_lane *lane);
-void verified_run(struct client_lane *lane);
+/* Each starts operations, at least one, until flow->stop, and waits for all of them to end. */
+void timed_run(struct client_flow *flow);
+void verified_run(struct client_flow *flow);
 
 /* The callbacks for the sink of `lat`, and for SIGNAL_SLOT_READY. */
 ulnet_event_fn timed_on_pong, verified_on_pong;
-void verified_on_ready(struct client_lane *lane, uint64_t slot);
+void verified_on_ready(struct client_flow *flow, uint64_t slot);
 
 #endif

@@ -3,7 +3,7 @@
  * The I/O thread, which owns the volume. Data is copied through pool buffers: nbdkit's buffers come
  * and go with its threads, and would have to be registered for each transfer.
  */
-#include "pump.h"
+#include "io_thread.h"
 
 #include <errno.h>
 #include <nbdkit-plugin.h>
@@ -41,7 +41,7 @@ TAILQ_HEAD(commands, command);
 /* The part of a command that fits in one volume I/O. */
 struct piece {
 	SLIST_ENTRY(piece) link;
-	struct pump *pump;
+	struct io_thread *iot;
 	struct command *command; /* NULL while the piece is free */
 	uint64_t start;
 	uint32_t length;
@@ -49,7 +49,7 @@ struct piece {
 	ulnet_handle_t handle;
 };
 
-struct pump {
+struct io_thread {
 	const struct settings *settings;
 	struct ulnet_engine *engine;
 	struct ulnet_core *core;
@@ -60,7 +60,7 @@ struct pump {
 
 	pthread_mutex_t lock; /* of the inbox */
 	struct commands inbox;
-	atomic_bool has_mail, has_abandoned, stopping;
+	atomic_bool has_commands, has_abandoned, stopping;
 	atomic_bool target_up, nbdkit_stopping;
 
 	/* Used only by the I/O thread. */
@@ -78,7 +78,7 @@ is_change(const struct command *command)
 }
 
 static void
-drop_hold(struct command *command, int status)
+command_put(struct command *command, int status)
 {
 	if (command->status == 0)
 		command->status = status;
@@ -95,21 +95,21 @@ on_piece(int status, void *arg)
 	if (status == 0 && command->op == ULNET_VOLUME_READ)
 		memcpy(command->buf + piece->start, piece->buf, piece->length);
 	if (piece->buf != NULL)
-		ulnet_buf_put(piece->pump->core, piece->buf);
-	piece->pump->changes -= is_change(command);
+		ulnet_buf_put(piece->iot->core, piece->buf);
+	piece->iot->changes -= is_change(command);
 	piece->command = NULL;
-	SLIST_INSERT_HEAD(&piece->pump->free, piece, link);
-	drop_hold(command, status);
+	SLIST_INSERT_HEAD(&piece->iot->free, piece, link);
+	command_put(command, status);
 }
 
 static int
-start_piece(struct pump *pump, struct command *command)
+start_piece(struct io_thread *iot, struct command *command)
 {
-	struct piece *piece = SLIST_FIRST(&pump->free);
+	struct piece *piece = SLIST_FIRST(&iot->free);
 	uint64_t offset = command->offset + command->started;
 	/* A piece ends at the end of a block, so that only the first and last can be partial. */
-	uint64_t most = (command->buf != NULL ? pump->info.max_transfer : pump->info.max_range) -
-			offset % pump->info.block_size;
+	uint64_t most = (command->buf != NULL ? iot->info.max_transfer : iot->info.max_range) -
+			offset % iot->info.block_size;
 	struct ulnet_volume_io io = {
 		.size = sizeof(io),
 		.op = command->op,
@@ -122,25 +122,25 @@ start_piece(struct pump *pump, struct command *command)
 	int rc = piece != NULL ? 0 : -EAGAIN;
 
 	if (rc == 0 && command->buf != NULL)
-		rc = ulnet_buf_get(pump->core, io.length, &io.addr);
+		rc = ulnet_buf_get(iot->core, io.length, &io.addr);
 	if (rc != 0)
 		return rc;
 	if (command->op == ULNET_VOLUME_WRITE && command->buf != NULL)
 		memcpy(io.addr, command->buf + command->started, io.length);
-	rc = ulnet_volume_submit(pump->volume, &io, &piece->handle);
+	rc = ulnet_volume_submit(iot->volume, &io, &piece->handle);
 	if (rc != 0) {
 		if (io.addr != NULL)
-			ulnet_buf_put(pump->core, io.addr);
+			ulnet_buf_put(iot->core, io.addr);
 		return rc;
 	}
-	SLIST_REMOVE_HEAD(&pump->free, link);
+	SLIST_REMOVE_HEAD(&iot->free, link);
 	piece->command = command;
 	piece->start = command->started;
 	piece->length = io.length;
 	piece->buf = io.addr;
 	command->started += io.length;
 	command->pieces++;
-	pump->changes += is_change(command);
+	iot->changes += is_change(command);
 	return 0;
 }
 
@@ -149,11 +149,11 @@ start_piece(struct pump *pump, struct command *command)
  * Those must not overwrite the new client's, so a command waits for earlier changes to its range.
  */
 static bool
-overlaps_a_change(const struct pump *pump, const struct command *command)
+overlaps_a_change(const struct io_thread *iot, const struct command *command)
 {
-	unsigned left = pump->changes;
+	unsigned left = iot->changes;
 
-	for (const struct piece *piece = pump->pieces; left != 0; piece++) {
+	for (const struct piece *piece = iot->pieces; left != 0; piece++) {
 		const struct command *other = piece->command;
 
 		if (other == NULL || !is_change(other))
@@ -167,67 +167,67 @@ overlaps_a_change(const struct pump *pump, const struct command *command)
 }
 
 static void
-start_queued(struct pump *pump)
+start_queued(struct io_thread *iot)
 {
 	struct command *command;
 
-	while ((command = TAILQ_FIRST(&pump->queue)) != NULL) {
+	while ((command = TAILQ_FIRST(&iot->queue)) != NULL) {
 		int rc;
 
-		if (command->started == 0 && overlaps_a_change(pump, command))
+		if (command->started == 0 && overlaps_a_change(iot, command))
 			return;
-		rc = command->status != 0 ? command->status : start_piece(pump, command);
+		rc = command->status != 0 ? command->status : start_piece(iot, command);
 		if (rc == -EAGAIN && command->status == 0)
 			return;
 		if (rc != 0 || command->started == command->length) {
-			TAILQ_REMOVE(&pump->queue, command, link);
-			drop_hold(command, rc);
+			TAILQ_REMOVE(&iot->queue, command, link);
+			command_put(command, rc);
 		}
 	}
 }
 
 static void
-cancel_abandoned(struct pump *pump)
+cancel_abandoned(struct io_thread *iot)
 {
-	for (struct piece *piece = pump->pieces; piece != pump->pieces + DEPTH; piece++)
+	for (struct piece *piece = iot->pieces; piece != iot->pieces + DEPTH; piece++)
 		if (piece->command != NULL && piece->command->abandoned)
-			ulnet_volume_cancel(pump->volume, piece->handle);
-	for (struct command *command = TAILQ_FIRST(&pump->queue), *next; command != NULL;
+			ulnet_volume_cancel(iot->volume, piece->handle);
+	for (struct command *command = TAILQ_FIRST(&iot->queue), *next; command != NULL;
 	     command = next) {
 		next = TAILQ_NEXT(command, link);
 		if (command->abandoned) {
-			TAILQ_REMOVE(&pump->queue, command, link);
-			drop_hold(command, -ECANCELED);
+			TAILQ_REMOVE(&iot->queue, command, link);
+			command_put(command, -ECANCELED);
 		}
 	}
 }
 
 static void
-serve(struct pump *pump)
+serve(struct io_thread *iot)
 {
-	while (!pump->stopping) {
-		if (pump->has_mail) {
-			pthread_mutex_lock(&pump->lock);
-			TAILQ_CONCAT(&pump->queue, &pump->inbox, link);
-			pump->has_mail = false;
-			pthread_mutex_unlock(&pump->lock);
+	while (!iot->stopping) {
+		if (iot->has_commands) {
+			pthread_mutex_lock(&iot->lock);
+			TAILQ_CONCAT(&iot->queue, &iot->inbox, link);
+			iot->has_commands = false;
+			pthread_mutex_unlock(&iot->lock);
 		}
-		if (pump->has_abandoned && atomic_exchange(&pump->has_abandoned, false))
-			cancel_abandoned(pump);
-		start_queued(pump);
-		if (pump->settings->busy_poll)
-			ulnet_poll(pump->core);
+		if (iot->has_abandoned && atomic_exchange(&iot->has_abandoned, false))
+			cancel_abandoned(iot);
+		start_queued(iot);
+		if (iot->settings->busy_poll)
+			ulnet_poll(iot->core);
 		else
-			ulnet_wait(pump->core, TAILQ_EMPTY(&pump->queue) ? -1 : 100);
+			ulnet_wait(iot->core, TAILQ_EMPTY(&iot->queue) ? -1 : 100);
 	}
 }
 
 static void
 on_open(int status, void *arg)
 {
-	struct pump *pump = arg;
+	struct io_thread *iot = arg;
 
-	pump->status = status;
+	iot->status = status;
 }
 
 static void
@@ -250,58 +250,58 @@ explain(const struct settings *settings, int status)
 }
 
 static void
-open_volume(struct pump *pump)
+open_volume(struct io_thread *iot)
 {
 	struct ulnet_volume_opts opts = {
 		.size = sizeof(opts),
 		.depth = DEPTH,
-		.target = pump->settings->target,
-		.name = pump->settings->volume,
-		.timeout_ms = 1000 * pump->settings->timeout_s,
+		.target = iot->settings->target,
+		.name = iot->settings->volume,
+		.timeout_ms = 1000 * iot->settings->timeout_s,
 		.fn = on_open,
-		.arg = pump,
+		.arg = iot,
 	};
-	int rc = ulnet_volume_open(pump->core, &opts, &pump->volume);
+	int rc = ulnet_volume_open(iot->core, &opts, &iot->volume);
 
 	if (rc != 0) {
 		startup_fail("%s", ulnet_last_error());
-		pump->status = rc;
+		iot->status = rc;
 		return;
 	}
-	while (pump->status == 1)
-		ulnet_wait(pump->core, -1);
-	if (pump->status != 0)
-		explain(pump->settings, pump->status);
+	while (iot->status == 1)
+		ulnet_wait(iot->core, -1);
+	if (iot->status != 0)
+		explain(iot->settings, iot->status);
 	else
-		ulnet_volume_get_info(pump->volume, &pump->info);
+		ulnet_volume_get_info(iot->volume, &iot->info);
 }
 
 static void *
 run(void *arg)
 {
-	struct pump *pump = arg;
+	struct io_thread *iot = arg;
 
-	ulnet_core_attach(pump->engine, 0, &pump->core);
-	open_volume(pump);
-	sem_post(&pump->opened);
-	if (pump->status == 0)
-		serve(pump);
-	while (pump->volume != NULL && ulnet_volume_close(pump->volume) == -EAGAIN)
-		ulnet_wait(pump->core, 10);
-	ulnet_core_detach(pump->core);
+	ulnet_core_attach(iot->engine, 0, &iot->core);
+	open_volume(iot);
+	sem_post(&iot->opened);
+	if (iot->status == 0)
+		serve(iot);
+	while (iot->volume != NULL && ulnet_volume_close(iot->volume) == -EAGAIN)
+		ulnet_wait(iot->core, 10);
+	ulnet_core_detach(iot->core);
 	return NULL;
 }
 
 /* Start the thread with all signals blocked, so that they go to nbdkit's threads. */
 static int
-start_thread(struct pump *pump)
+start_thread(struct io_thread *iot)
 {
 	sigset_t all, before;
 	int error;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	error = pthread_create(&pump->thread, NULL, run, pump);
+	error = pthread_create(&iot->thread, NULL, run, iot);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error != 0)
 		startup_fail("cannot start a thread (%s): raise `ulimit -u` or `ulimit -v`",
@@ -312,67 +312,67 @@ start_thread(struct pump *pump)
 static void
 on_peer(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
 {
-	struct pump *pump = arg;
+	struct io_thread *iot = arg;
 
 	(void)peer;
 	(void)status;
-	pump->target_up = state == ULNET_PEER_UP;
+	iot->target_up = state == ULNET_PEER_UP;
 }
 
-struct pump *
-pump_start(const struct settings *settings, struct ulnet_volume_info *info)
+struct io_thread *
+io_thread_start(const struct settings *settings, struct ulnet_volume_info *info)
 {
-	struct pump *pump = malloc(sizeof(*pump));
+	struct io_thread *iot = malloc(sizeof(*iot));
 
-	if (pump == NULL) {
+	if (iot == NULL) {
 		startup_fail("out of memory");
 		return NULL;
 	}
-	*pump = (struct pump){.settings = settings, .status = 1, .info.size = sizeof(*info)};
-	sem_init(&pump->opened, 0, 0);
-	pthread_mutex_init(&pump->lock, NULL);
-	TAILQ_INIT(&pump->inbox);
-	TAILQ_INIT(&pump->queue);
+	*iot = (struct io_thread){.settings = settings, .status = 1, .info.size = sizeof(*info)};
+	sem_init(&iot->opened, 0, 0);
+	pthread_mutex_init(&iot->lock, NULL);
+	TAILQ_INIT(&iot->inbox);
+	TAILQ_INIT(&iot->queue);
 	for (unsigned i = 0; i < DEPTH; i++) {
-		pump->pieces[i].pump = pump;
-		SLIST_INSERT_HEAD(&pump->free, &pump->pieces[i], link);
+		iot->pieces[i].iot = iot;
+		SLIST_INSERT_HEAD(&iot->free, &iot->pieces[i], link);
 	}
-	if (settings_start_engine(settings, on_peer, pump, &pump->engine) != 0)
-		goto free_pump;
+	if (settings_start_engine(settings, on_peer, iot, &iot->engine) != 0)
+		goto free_iot;
 	log_mark();
-	if (start_thread(pump) != 0)
+	if (start_thread(iot) != 0)
 		goto destroy_engine;
-	while (sem_wait(&pump->opened) != 0)
+	while (sem_wait(&iot->opened) != 0)
 		;
-	if (pump->status == 0) {
-		*info = pump->info;
-		return pump;
+	if (iot->status == 0) {
+		*info = iot->info;
+		return iot;
 	}
-	pthread_join(pump->thread, NULL);
+	pthread_join(iot->thread, NULL);
 destroy_engine:
-	ulnet_engine_destroy(pump->engine);
-free_pump:
-	free(pump);
+	ulnet_engine_destroy(iot->engine);
+free_iot:
+	free(iot);
 	return NULL;
 }
 
 void
-pump_stop(struct pump *pump)
+io_thread_stop(struct io_thread *iot)
 {
-	pump->stopping = true;
-	ulnet_core_wake(pump->core);
-	pthread_join(pump->thread, NULL);
-	ulnet_engine_destroy(pump->engine);
-	free(pump);
+	iot->stopping = true;
+	ulnet_core_wake(iot->core);
+	pthread_join(iot->thread, NULL);
+	ulnet_engine_destroy(iot->engine);
+	free(iot);
 }
 
 static void *
 check_for_stop(void *arg)
 {
-	struct pump *pump = arg;
+	struct io_thread *iot = arg;
 
 	if (nbdkit_nanosleep(0, 1) != 0)
-		pump->nbdkit_stopping = true;
+		iot->nbdkit_stopping = true;
 	return NULL;
 }
 
@@ -382,24 +382,24 @@ check_for_stop(void *arg)
  * new thread, which has no connection.
  */
 static bool
-nbdkit_is_stopping(struct pump *pump)
+nbdkit_is_stopping(struct io_thread *iot)
 {
 	pthread_t thread;
 
-	if (!pump->nbdkit_stopping && pthread_create(&thread, NULL, check_for_stop, pump) == 0)
+	if (!iot->nbdkit_stopping && pthread_create(&thread, NULL, check_for_stop, iot) == 0)
 		pthread_join(thread, NULL);
-	return pump->nbdkit_stopping;
+	return iot->nbdkit_stopping;
 }
 
 /* When nbdkit stops, abandon reads; abandon changes and flushes only if the target is down. */
 static bool
-may_abandon(struct pump *pump, const struct command *command)
+may_abandon(struct io_thread *iot, const struct command *command)
 {
-	return (command->op == ULNET_VOLUME_READ || !pump->target_up) && nbdkit_is_stopping(pump);
+	return (command->op == ULNET_VOLUME_READ || !iot->target_up) && nbdkit_is_stopping(iot);
 }
 
 static void
-await(struct pump *pump, struct command *command)
+await(struct io_thread *iot, struct command *command)
 {
 	for (;;) {
 		struct timespec until;
@@ -408,17 +408,17 @@ await(struct pump *pump, struct command *command)
 		until.tv_sec++;
 		if (sem_clockwait(&command->done, CLOCK_MONOTONIC, &until) == 0)
 			return;
-		if (errno == ETIMEDOUT && (command->abandoned || may_abandon(pump, command))) {
+		if (errno == ETIMEDOUT && (command->abandoned || may_abandon(iot, command))) {
 			command->abandoned = true;
-			pump->has_abandoned = true;
-			ulnet_core_wake(pump->core);
+			iot->has_abandoned = true;
+			ulnet_core_wake(iot->core);
 		}
 	}
 }
 
 int
-pump_run(struct pump *pump, uint32_t op, uint32_t flags, void *buf, uint64_t length,
-	 uint64_t offset)
+io_thread_run(struct io_thread *iot, uint32_t op, uint32_t flags, void *buf, uint64_t length,
+	      uint64_t offset)
 {
 	struct command command = {
 		.op = op,
@@ -430,12 +430,12 @@ pump_run(struct pump *pump, uint32_t op, uint32_t flags, void *buf, uint64_t len
 	};
 
 	sem_init(&command.done, 0, 0);
-	pthread_mutex_lock(&pump->lock);
-	TAILQ_INSERT_TAIL(&pump->inbox, &command, link);
-	pump->has_mail = true;
-	pthread_mutex_unlock(&pump->lock);
-	ulnet_core_wake(pump->core);
-	await(pump, &command);
+	pthread_mutex_lock(&iot->lock);
+	TAILQ_INSERT_TAIL(&iot->inbox, &command, link);
+	iot->has_commands = true;
+	pthread_mutex_unlock(&iot->lock);
+	ulnet_core_wake(iot->core);
+	await(iot, &command);
 	sem_destroy(&command.done);
 	return command.status;
 }

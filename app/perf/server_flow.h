@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The server's end of a flow. Thread: the core on which the flow's request arrived. */
-#ifndef PERF_SERVER_LANE_H
-#define PERF_SERVER_LANE_H
+#ifndef PERF_SERVER_FLOW_H
+#define PERF_SERVER_FLOW_H
 
 #include "buffers.h"
 
-enum server_lane_state {
-	LANE_NEW,     /* awaits server_lane_open() */
-	LANE_OPEN,    /* awaits the client's SIGNAL_CLOSE, or the end of its turn */
-	LANE_CLOSED,  /* awaits server_lane_tend(), which cancels its exposed buffers */
-	LANE_LEAVING, /* awaits the final events of its buffers and its PUTs */
+enum server_flow_state {
+	FLOW_NEW,     /* awaits server_flow_open() */
+	FLOW_OPEN,    /* awaits the client's SIGNAL_CLOSE, or the end of its turn */
+	FLOW_CLOSED,  /* awaits server_flow_maintain(), which cancels its exposed buffers */
+	FLOW_LEAVING, /* awaits the final events of its buffers and its PUTs */
 };
 
-struct server_lane {
+struct server_flow {
 	/* Used for every operation. */
 	struct ulnet_core *core;
 	uint64_t received;
@@ -20,28 +20,28 @@ struct server_lane {
 	uint32_t wire_size;
 	uint32_t pending; /* final events to come */
 	struct ulnet_op pong;
-	bool *attention; /* the core's flag; set when server_lane_tend() has work */
+	bool *has_work; /* the core's flag; set when server_flow_maintain() has work */
 
-	enum server_lane_state state;
+	enum server_flow_state state;
 	struct workload work;
 	struct ulnet_nid peer;
 	uint64_t id, turn, created_ns;
 	uint64_t wrong;    /* operations with wrong bytes */
 	uint64_t heard_at; /* @received at the last maintenance */
-	uint64_t pongs_owed;
-	uint64_t signal_owed; /* a control message that got -EAGAIN, or 0 */
-	uint64_t charged;     /* bytes counted against MEMORY_LIMIT */
+	uint64_t pongs_unsent;
+	uint64_t signal_unsent; /* a control message that got -EAGAIN, or 0 */
+	uint64_t charged;       /* bytes counted against MEMORY_LIMIT */
 	struct buffers buffers;
 	struct server_slot *slots;
 	ulnet_handle_t signals;
 };
 
 /* Allocate and expose the buffers, and answer the client. Polls, so not from a callback. */
-void server_lane_open(struct server_lane *lane);
+void server_flow_open(struct server_flow *flow);
 
 /* Retry sends that got -EAGAIN, and advance a close. True once the flow can be destroyed. */
-bool server_lane_tend(struct server_lane *lane);
+bool server_flow_maintain(struct server_flow *flow);
 
-void server_lane_destroy(struct server_lane *lane);
+void server_flow_destroy(struct server_flow *flow);
 
 #endif

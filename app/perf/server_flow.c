@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server's end of a flow, which counts, checks and answers one client core's operations. */
+#include "server_flow.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "protocol.h"
+
+#define MEMORY_LIMIT (UINT64_C(4) << 30) /* for all flows together */
+#define BUFFER_OVERHEAD 16384            /* guards, the list of pieces, rounding */
+
+struct server_slot {
+	struct server_flow *flow;
+	ulnet_handle_t handle;
+	uint32_t index;
+	uint64_t round;
+	bool answer_unsent, answering;
+};
+
+static _Atomic uint64_t memory_in_use;
+
+static void
+close_flow(struct server_flow *flow)
+{
+	if (flow->state == FLOW_OPEN)
+		flow->state = FLOW_CLOSED;
+	*flow->has_work = true;
+}
+
+static void
+on_sent(const struct ulnet_event *event, void *arg)
+{
+	struct server_flow *flow = arg;
+
+	flow->pending--;
+	if (UNLIKELY(event->status != 0))
+		close_flow(flow);
+}
+
+/* Start the PUT. Returns false on -EAGAIN, when the caller must try again later. */
+static bool
+post(struct server_flow *flow, const struct ulnet_op *op)
+{
+	int rc = ulnet_put(flow->core, op, NULL);
+
+	if (LIKELY(rc == 0))
+		flow->pending++;
+	else if (rc == -EAGAIN)
+		*flow->has_work = true;
+	else
+		close_flow(flow);
+	return rc != -EAGAIN;
+}
+
+static void
+send_signal(struct server_flow *flow, uint64_t signal)
+{
+	struct ulnet_op op = signal_op(&flow->peer, flow->id, on_sent, flow);
+
+	op.header_data = signal;
+	flow->signal_unsent = post(flow, &op) ? 0 : signal;
+}
+
+static void
+fail(struct server_flow *flow, int rc)
+{
+	if (flow->state != FLOW_OPEN)
+		return;
+	send_signal(flow, SIGNAL(SIGNAL_FAILED, (uint32_t)-rc));
+	close_flow(flow);
+}
+
+static void
+answer_sync(struct server_flow *flow)
+{
+	flow->sync_at = UINT64_MAX;
+	send_signal(flow, SIGNAL(SIGNAL_SYNCED, flow->wrong));
+}
+
+/* Whether an event of an exposed buffer is an operation that moved all its bytes. */
+static inline bool
+arrived(struct server_flow *flow, const struct ulnet_event *event)
+{
+	if (UNLIKELY(event->type == ULNET_EVENT_UNLINK)) {
+		flow->pending--;
+		close_flow(flow);
+		return false;
+	}
+	if (UNLIKELY(event->status != 0 || event->length != flow->wire_size)) {
+		fail(flow, event->status != 0 ? event->status : -EMSGSIZE);
+		return false;
+	}
+	return true;
+}
+
+static inline void
+count(struct server_flow *flow)
+{
+	if (UNLIKELY(++flow->received == flow->sync_at))
+		answer_sync(flow);
+}
+
+static void
+on_stream(const struct ulnet_event *event, void *arg)
+{
+	if (arrived(arg, event))
+		count(arg);
+}
+
+static void
+on_ping(const struct ulnet_event *event, void *arg)
+{
+	struct server_flow *flow = arg;
+
+	if (!arrived(flow, event))
+		return;
+	if (UNLIKELY(!post(flow, &flow->pong)))
+		flow->pongs_unsent++;
+	count(flow);
+}
+
+static void on_answered(const struct ulnet_event *event, void *arg);
+
+/* The client does not reuse a slot until it has this answer: a pong, or SIGNAL_SLOT_READY. */
+static void
+answer_slot(struct server_slot *slot)
+{
+	struct server_flow *flow = slot->flow;
+	struct ulnet_op op = signal_op(&flow->peer, flow->id, on_answered, slot);
+
+	if (!slot->answer_unsent || slot->answering || flow->state != FLOW_OPEN)
+		return;
+	op.header_data = SIGNAL(SIGNAL_SLOT_READY, slot->index);
+	if (flow->work.test == TEST_LAT) {
+		pattern_fill(&flow->buffers.at[LAT_SOURCE],
+			     pattern_key(flow->id, slot->round - 1, TO_CLIENT));
+		op.portal = PORTAL_DATA;
+		op.buf = flow->pong.buf;
+	}
+	slot->answering = post(flow, &op);
+	slot->answer_unsent = !slot->answering;
+}
+
+static void
+on_answered(const struct ulnet_event *event, void *arg)
+{
+	struct server_slot *slot = arg;
+
+	on_sent(event, slot->flow);
+	slot->answering = false;
+	answer_slot(slot);
+}
+
+static void
+on_verified(const struct ulnet_event *event, void *arg)
+{
+	struct server_slot *slot = arg;
+	struct server_flow *flow = slot->flow;
+	const struct buffer *buffer = &flow->buffers.at[slot->index];
+	uint64_t bits = flow->id | slot->index;
+
+	if (!arrived(flow, event))
+		return;
+	if (flow->work.test == TEST_GET)
+		pattern_fill(buffer, pattern_key(bits, slot->round + 1, TO_CLIENT));
+	else if (!pattern_holds(buffer, pattern_key(bits, slot->round, TO_SERVER)))
+		flow->wrong++;
+	slot->round++;
+	slot->answer_unsent = true;
+	answer_slot(slot);
+	count(flow);
+}
+
+static void
+on_signal(const struct ulnet_event *event, void *arg)
+{
+	struct server_flow *flow = arg;
+
+	if (event->type == ULNET_EVENT_UNLINK)
+		flow->pending--;
+	if (event->status != 0 || SIGNAL_KIND(event->header_data) != SIGNAL_SYNC) {
+		close_flow(flow);
+		return;
+	}
+	flow->sync_at = SIGNAL_VALUE(event->header_data);
+	if (flow->received >= flow->sync_at)
+		answer_sync(flow);
+}
+
+static int
+expose(struct server_flow *flow, const struct ulnet_exposure *exposure, ulnet_handle_t *handle)
+{
+	int rc = expose_waiting(flow->core, exposure, handle);
+
+	flow->pending += rc == 0;
+	return rc;
+}
+
+static int
+expose_slot(struct server_flow *flow, uint32_t index)
+{
+	bool is_source = flow->work.test == TEST_GET;
+	struct server_slot *slot = &flow->slots[index];
+	const struct buffer *buffer = &flow->buffers.at[index];
+	struct ulnet_exposure exposure = data_exposure(
+		&flow->peer, flow->id | index, is_source ? ULNET_EXPOSE_GET : ULNET_EXPOSE_PUT,
+		&buffer->buf, flow->work.test == TEST_LAT ? on_ping : on_stream, flow);
+
+	*slot = (struct server_slot){.flow = flow, .index = index};
+	if (flow->work.verify) {
+		exposure.fn = on_verified;
+		exposure.arg = slot;
+	}
+	pattern_fill(buffer, pattern_key(flow->id | index, is_source ? 0 : ROUND_NONE, TO_CLIENT));
+	return expose(flow, &exposure, &slot->handle);
+}
+
+static int
+set_up(struct server_flow *flow)
+{
+	struct ulnet_exposure signals = signal_exposure(&flow->peer, flow->id, on_signal, flow);
+	const struct workload *work = &flow->work;
+	int rc;
+
+	flow->charged =
+		(uint64_t)buffer_count(work) * (work->size + BUFFER_OVERHEAD) + work->working_set;
+	if (atomic_fetch_add(&memory_in_use, flow->charged) + flow->charged > MEMORY_LIMIT)
+		return -ENOMEM;
+	flow->slots = calloc(slot_count(work), sizeof(*flow->slots));
+	if (flow->slots == NULL)
+		return -ENOMEM;
+	rc = buffers_create(&flow->buffers, flow->core, work);
+	if (rc == 0 && work->test == TEST_LAT) {
+		flow->pong = signal_op(&flow->peer, flow->id, on_sent, flow);
+		flow->pong.portal = PORTAL_DATA;
+		flow->pong.buf = flow->buffers.at[LAT_SOURCE].buf;
+	}
+	for (uint32_t i = 0; rc == 0 && i < slot_count(work); i++)
+		rc = expose_slot(flow, i);
+	return rc != 0 ? rc : expose(flow, &signals, &flow->signals);
+}
+
+void
+server_flow_open(struct server_flow *flow)
+{
+	int rc;
+
+	flow->state = FLOW_OPEN;
+	flow->sync_at = UINT64_MAX;
+	flow->wire_size = wire_size(&flow->work);
+	rc = set_up(flow);
+	if (rc != 0)
+		fail(flow, rc);
+	else
+		send_signal(flow, SIGNAL(SIGNAL_OPENED, 0));
+}
+
+bool
+server_flow_maintain(struct server_flow *flow)
+{
+	uint32_t slots = flow->slots != NULL ? slot_count(&flow->work) : 0;
+
+	if (flow->state == FLOW_OPEN) {
+		if (flow->signal_unsent != 0)
+			send_signal(flow, flow->signal_unsent);
+		while (flow->pongs_unsent > 0 && post(flow, &flow->pong))
+			flow->pongs_unsent--;
+		for (uint32_t i = 0; i < slots; i++)
+			answer_slot(&flow->slots[i]);
+	}
+	if (flow->state == FLOW_CLOSED) {
+		for (uint32_t i = 0; i < slots; i++)
+			if (flow->slots[i].handle != 0)
+				ulnet_cancel(flow->core, flow->slots[i].handle);
+		if (flow->signals != 0)
+			ulnet_cancel(flow->core, flow->signals);
+		flow->state = FLOW_LEAVING;
+	}
+	return flow->state == FLOW_LEAVING && flow->pending == 0;
+}
+
+void
+server_flow_destroy(struct server_flow *flow)
+{
+	buffers_destroy(&flow->buffers);
+	memory_in_use -= flow->charged;
+	free(flow->slots);
+	free(flow);
+}
