@@ -122,15 +122,9 @@ on_deadline(void *arg)
 }
 
 static void
-set_window(struct ulnet_client *client, uint32_t window)
-{
-	client->window = UL_MAX(window, 1U);
-}
-
-static void
 take_reply(struct call *call, uint32_t error, uint32_t window)
 {
-	set_window(call->client, window);
+	call->client->window = UL_MAX(window, 1U);
 	call->result.replied = error <= RQ_MAX_ERRNO;
 	end_call(call, error <= RQ_MAX_ERRNO ? -(int)error : -EPROTO);
 }
@@ -213,7 +207,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 	if (event->header_data == 0) {
 		memcpy(&window, (const char *)event->data + offsetof(struct rq_reply, window),
 		       sizeof(window));
-		set_window(client, le32toh(window));
+		client->window = UL_MAX(le32toh(window), 1U);
 		send_queued(client);
 		return;
 	}

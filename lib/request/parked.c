@@ -16,40 +16,28 @@ on_refused(const struct ulnet_event *event, void *arg)
 	service->busy--;
 }
 
-/* If the reply cannot be sent, the call ends at its deadline. */
-static void
-refuse(struct ulnet_service *service, const struct ulnet_event *event)
-{
-	struct ulnet_op op = {
-		.size = sizeof(op),
-		.peer = event->peer,
-		.portal = ULNET_REPLY_PORTAL,
-		.header_data = event->header_data,
-		.buf = {.addr = service->shutdown_reply, .length = sizeof(service->shutdown_reply)},
-		.fn = on_refused,
-		.arg = service,
-		.timeout_ms = RQ_REPLY_MS,
-	};
-	uint64_t client;
-
-	memcpy(&client, (const char *)event->data + offsetof(struct rq_request, client),
-	       sizeof(client));
-	op.match_bits = le64toh(client);
-	if (ulnet_put(service->core, &op, NULL) == 0)
-		service->busy++;
-}
-
 static void
 on_parked(const struct ulnet_event *event, void *arg)
 {
 	struct ulnet_service *service = arg;
+	struct ulnet_op op;
+	uint64_t client;
 
 	if (event->type == ULNET_EVENT_UNLINK) {
 		service->parked_entry = 0;
 		service->busy--;
-	} else if (rq_is_answerable(event)) {
-		refuse(service, event);
+		return;
 	}
+	if (!rq_is_answerable(event))
+		return;
+	memcpy(&client, (const char *)event->data + offsetof(struct rq_request, client),
+	       sizeof(client));
+	op = rq_reply_head_op(&event->peer, le64toh(client), service->shutdown_reply, on_refused,
+			      service);
+	op.header_data = event->header_data;
+	/* If the reply cannot be sent, the call ends at its deadline. */
+	if (ulnet_put(service->core, &op, NULL) == 0)
+		service->busy++;
 }
 
 void

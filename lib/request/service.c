@@ -85,14 +85,6 @@ on_retry(void *arg)
 	service->busy--;
 }
 
-static void
-refuse(struct rq_slot *slot, int status)
-{
-	struct ulnet_reply reply = {.size = sizeof(reply), .status = status};
-
-	ulnet_request_reply(&slot->request, &reply);
-}
-
 static int
 check_header(const struct rq_request *in, uint32_t length)
 {
@@ -130,7 +122,9 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 		now + UL_MIN(timeout_ns - waited_ns, service->opts.max_timeout_ms * UL_MS);
 	rc = service->stopping ? -ESHUTDOWN : check_header(&slot->in, event->length);
 	if (rc != 0) {
-		refuse(slot, rc);
+		struct ulnet_reply refusal = {.size = sizeof(refusal), .status = rc};
+
+		ulnet_request_reply(request, &refusal);
 		return true;
 	}
 	request->length = event->length - RQ_REQUEST_HEAD;
@@ -308,7 +302,7 @@ begin_stop(struct ulnet_service *service)
 	if (ul_portal_release(service->engine, service->opts.portal))
 		rq_refuse_parked(service);
 	for (uint32_t i = 0; i < service->opts.requests; i++)
-		if (service->slots[i].state == RQ_PULLING || service->slots[i].state == RQ_PUSHING)
+		if (rq_is_transfer(&service->slots[i]))
 			rq_cancel(&service->slots[i]);
 	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }

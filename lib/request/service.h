@@ -75,6 +75,29 @@ rq_is_answerable(const struct ulnet_event *event)
 	return event->status == 0 && event->length >= RQ_REQUEST_STABLE && event->header_data != 0;
 }
 
+static inline bool
+rq_is_transfer(const struct rq_slot *slot)
+{
+	return slot->state == RQ_PULLING || slot->state == RQ_PUSHING;
+}
+
+/* A PUT of a reply without a message: @head holds the error and the window. */
+static inline struct ulnet_op
+rq_reply_head_op(const struct ulnet_nid *peer, uint64_t client, uint32_t head[2],
+		 ulnet_event_fn *fn, void *arg)
+{
+	return (struct ulnet_op){
+		.size = sizeof(struct ulnet_op),
+		.peer = *peer,
+		.portal = ULNET_REPLY_PORTAL,
+		.match_bits = client,
+		.buf = {.addr = head, .length = RQ_REPLY_HEAD},
+		.fn = fn,
+		.arg = arg,
+		.timeout_ms = RQ_REPLY_MS,
+	};
+}
+
 /* service.c */
 void rq_slot_free(struct rq_slot *slot);
 

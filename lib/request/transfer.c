@@ -11,12 +11,6 @@ slot_of(struct ulnet_request *request)
 	return UL_CONTAINER(request, struct rq_slot, request);
 }
 
-static bool
-is_transfer(const struct rq_slot *slot)
-{
-	return slot->state == RQ_PULLING || slot->state == RQ_PUSHING;
-}
-
 static void
 prepare_message(struct rq_slot *slot, const void *message, uint32_t length)
 {
@@ -32,7 +26,7 @@ prepare_message(struct rq_slot *slot, const void *message, uint32_t length)
 static void
 finish(struct rq_slot *slot, int status)
 {
-	bool transfer = is_transfer(slot);
+	bool transfer = rq_is_transfer(slot);
 	bool with_data = slot->state == RQ_REPLYING_WITH_DATA;
 
 	if (transfer)
@@ -187,7 +181,7 @@ transfer(struct ulnet_request *request, enum rq_state state, uint32_t offset,
 		return -EINVAL;
 	slot = slot_of(request);
 	if (slot->state != RQ_HELD)
-		return is_transfer(slot) ? -EBUSY : -EINVAL;
+		return rq_is_transfer(slot) ? -EBUSY : -EINVAL;
 	if (slot->service->stopping)
 		return -ESHUTDOWN;
 	rc = check_range(request, state == RQ_PULLING ? ULNET_BULK_PULL : ULNET_BULK_PUSH, offset,
@@ -227,7 +221,7 @@ static int
 check_reply(const struct rq_slot *slot, const struct ulnet_reply *reply)
 {
 	if (slot->state != RQ_HELD)
-		return is_transfer(slot) ? -EBUSY : -EINVAL;
+		return rq_is_transfer(slot) ? -EBUSY : -EINVAL;
 	if (reply->status > 0 || reply->status < -RQ_MAX_ERRNO || reply->reserved != 0 ||
 	    (reply->length != 0 && (reply->message == NULL || reply->data.length != 0)))
 		return -EINVAL;
@@ -297,16 +291,8 @@ rq_announce_window(struct rq_slot *slot)
 {
 	struct ulnet_service *service = slot->service;
 	uint32_t window = rq_window_open(&service->windows, slot->share);
-	struct ulnet_op op = {
-		.size = sizeof(op),
-		.peer = slot->request.peer,
-		.portal = ULNET_REPLY_PORTAL,
-		.match_bits = slot->client,
-		.buf = {.addr = slot->announcement, .length = sizeof(slot->announcement)},
-		.fn = on_announced,
-		.arg = slot,
-		.timeout_ms = RQ_REPLY_MS,
-	};
+	struct ulnet_op op = rq_reply_head_op(&slot->request.peer, slot->client, slot->announcement,
+					      on_announced, slot);
 
 	if (window == 1 || slot->announcing != 0)
 		return;
