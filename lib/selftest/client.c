@@ -34,12 +34,6 @@ new_reply_id(const struct ul_st_stream *stream)
 }
 
 static void
-on_request(const struct ulnet_event *event, void *arg)
-{
-	ul_st_task_event(arg, event);
-}
-
-static void
 on_bulk(const struct ulnet_event *event, void *arg)
 {
 	struct ul_st_stream *stream = arg;
@@ -47,7 +41,7 @@ on_bulk(const struct ulnet_event *event, void *arg)
 	if (event->type != ULNET_EVENT_UNLINK && event->status == 0 &&
 	    event->length != stream->test->spec.brw.length)
 		ul_st_task_fail(&stream->task, -EBADMSG);
-	ul_st_task_event(&stream->task, event);
+	ul_st_task_event(event, &stream->task);
 }
 
 static void
@@ -64,7 +58,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 		else
 			ul_st_task_fail(&stream->task, -EBADMSG);
 	}
-	ul_st_task_event(&stream->task, event);
+	ul_st_task_event(event, &stream->task);
 }
 
 static struct ulnet_exposure
@@ -141,7 +135,7 @@ send_request(struct ul_st_stream *stream)
 		.portal = UL_ST_TEST_PORTAL,
 		.match_bits = request.service,
 		.buf = {.addr = task->msg, .length = UL_ST_MSG_SIZE},
-		.fn = on_request,
+		.fn = ul_st_task_event,
 		.arg = task,
 		.timeout_ms = task->worker->node->opts.rpc_timeout_ms,
 	};
@@ -217,16 +211,14 @@ ul_st_stream_step(struct ul_st_task *task)
 	if (task->status == -EHOSTUNREACH &&
 	    ++stream->workers_tried < task->worker->node->worker_count) {
 		/* The target's net may be limited to other cores. */
-		ul_st_task_end(task);
-		ul_st_stream_pass_on(stream);
+		ul_st_stream_leave(stream, true);
 	} else if (count_rpc(stream, stop)) {
 		/* Requeue at the back, so that tasks waiting for sink memory go first. */
 		ul_st_task_release_sink(task);
 		task->status = 0;
 		ul_st_task_wake(task);
 	} else {
-		ul_st_task_end(task);
-		ul_st_stream_retire(stream);
+		ul_st_stream_leave(stream, false);
 	}
 	return true;
 }

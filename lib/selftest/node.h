@@ -173,7 +173,7 @@ void ul_st_task_end(struct ul_st_task *task);
 void ul_st_task_wake(struct ul_st_task *task);
 bool ul_st_task_is_waiting(const struct ul_st_task *task); /* for a final event */
 void ul_st_task_fail(struct ul_st_task *task, int status); /* also cancels the task's operations */
-void ul_st_task_event(struct ul_st_task *task, const struct ulnet_event *event);
+void ul_st_task_event(const struct ulnet_event *event, void *arg); /* @arg is the task */
 int ul_st_task_take_sink(struct ul_st_task *task, uint32_t size);
 void ul_st_task_release_sink(struct ul_st_task *task);
 
@@ -194,9 +194,8 @@ bool ul_st_session_serve(struct ulnet_selftest_core *worker, const struct ul_st_
 void ul_st_session_refuse(struct ulnet_selftest *node, uint32_t status, struct ul_st_reply *reply);
 void ul_st_session_expire(struct ulnet_selftest *node, uint64_t now);
 
-/* The stream is no longer a task of its worker: it is over, or goes on at the next core. */
-void ul_st_stream_retire(struct ul_st_stream *stream);
-void ul_st_stream_pass_on(struct ul_st_stream *stream);
+/* Take the stream off its worker. It is finished, unless @move_on gives it to the next worker. */
+void ul_st_stream_leave(struct ul_st_stream *stream, bool move_on);
 
 /* batch.c. The caller holds the lock. A uint32_t result is a reply's status: a positive errno. */
 uint32_t ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec);

@@ -10,7 +10,7 @@ on_event(const struct ulnet_event *event, void *arg)
 	struct ul_st_call *call = arg;
 
 	call->transferred = event->length;
-	ul_st_task_event(&call->task, event);
+	ul_st_task_event(event, &call->task);
 }
 
 static struct ulnet_op

@@ -7,15 +7,10 @@
 #include "node.h"
 
 static bool
-is_same(struct ul_st_sid a, struct ul_st_sid b)
-{
-	return a.nid == b.nid && a.stamp == b.stamp;
-}
-
-static bool
 is_ours(const struct ulnet_selftest *node, const struct ul_st_request *request)
 {
-	return node->session != NULL && is_same(node->session->sid, request->sid);
+	return node->session != NULL && node->session->sid.nid == request->sid.nid &&
+	       node->session->sid.stamp == request->sid.stamp;
 }
 
 static void
@@ -229,23 +224,14 @@ retire(struct ulnet_selftest *node, struct ul_st_test *test)
 }
 
 void
-ul_st_stream_retire(struct ul_st_stream *stream)
-{
-	struct ulnet_selftest *node = stream->task.worker->node;
-
-	pthread_mutex_lock(&node->lock);
-	retire(node, stream->test);
-	pthread_mutex_unlock(&node->lock);
-}
-
-void
-ul_st_stream_pass_on(struct ul_st_stream *stream)
+ul_st_stream_leave(struct ul_st_stream *stream, bool move_on)
 {
 	struct ulnet_selftest_core *worker = stream->task.worker;
 	struct ulnet_selftest *node = worker->node;
 
+	ul_st_task_end(&stream->task);
 	pthread_mutex_lock(&node->lock);
-	if (!ul_st_stream_assign(node, stream, worker->index))
+	if (!move_on || !ul_st_stream_assign(node, stream, worker->index))
 		retire(node, stream->test);
 	pthread_mutex_unlock(&node->lock);
 }

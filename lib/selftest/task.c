@@ -52,8 +52,9 @@ ul_st_task_fail(struct ul_st_task *task, int status)
 }
 
 void
-ul_st_task_event(struct ul_st_task *task, const struct ulnet_event *event)
+ul_st_task_event(const struct ulnet_event *event, void *arg)
 {
+	struct ul_st_task *task = arg;
 	bool final = event->type != ULNET_EVENT_PUT && event->type != ULNET_EVENT_GET;
 
 	for (unsigned i = 0; final && i < UL_ST_PARTS; i++)
