@@ -18,6 +18,7 @@
 #define UL_CONFIG_MAX_ALLOW 4096
 #define UL_CONFIG_MAX_TEXT 4096 /* of one YAML value */
 #define UL_LAYER_SIZE 96        /* more than there are tunables */
+#define BLANKS " \t"
 
 struct ul_place {
 	const char *file; /* NULL for the caller's settings */

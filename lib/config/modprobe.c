@@ -4,7 +4,6 @@
 
 #include "config/config.h"
 
-#define BLANKS " \t"
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 static const char *const commands[] = {"options", "alias",   "install",  "remove",

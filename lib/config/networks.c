@@ -4,8 +4,6 @@
 #include "config/config.h"
 #include "util/ranges.h"
 
-#define BLANKS " \t"
-
 struct list {
 	struct ul_source *source;
 	struct ul_place place;

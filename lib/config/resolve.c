@@ -6,8 +6,6 @@
 #include "config/config.h"
 #include "link/nid.h"
 
-#define BLANKS " \t"
-
 static uint32_t
 number_of(const struct ul_setting *setting)
 {
@@ -32,7 +30,7 @@ clamp_hiw(struct ul_layer *layer)
 
 /* The file and line of the setting that the last error's text names first. */
 static struct ul_place
-find_conflict_place(const struct ul_layer *layer)
+find_conflict(const struct ul_layer *layer)
 {
 	struct ul_place place = {0};
 	char error[UL_ERROR_SIZE + 1];
@@ -69,20 +67,12 @@ resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni,
 		rc = ul_layer_merge(&ni->layer, callers, true);
 	if (rc == 0)
 		rc = clamp_hiw(&ni->layer);
-	if (rc != 0)
-		return rc;
 	for (unsigned i = 0; i < ni->layer.count; i++)
 		ni->settings[i] = ni->layer.at[i].text;
-	return ul_tunables_parse_for(ni->net >> 16, &ni->tunables, ni->settings, UL_MAX_CORES);
-}
-
-static int
-resolve_ni(struct ulnet_config *config, struct ul_config_ni *ni, const struct ul_layer *callers)
-{
-	int rc = resolve_tunables(config, ni, callers);
-
-	return rc == -EINVAL ? UL_FAIL_AT(find_conflict_place(&ni->layer), "%s", ulnet_last_error())
-			     : rc;
+	if (rc == 0)
+		rc = ul_tunables_parse_for(ni->net >> 16, &ni->tunables, ni->settings,
+					   UL_MAX_CORES);
+	return rc == -EINVAL ? UL_FAIL_AT(find_conflict(&ni->layer), "%s", ulnet_last_error()) : rc;
 }
 
 /* Module options that conflict are an error only if no NI uses the module: an NI may override. */
@@ -91,7 +81,7 @@ resolve_defaults(struct ulnet_config *config, struct ul_config_ni *module,
 		 const struct ul_layer *callers)
 {
 	bool alone = module->layer.count > 0;
-	int rc = resolve_ni(config, module, callers);
+	int rc = resolve_tunables(config, module, callers);
 
 	for (unsigned i = 0; i < config->ni_count; i++)
 		alone &= config->nis[i]->net >> 16 != module->net >> 16;
@@ -200,7 +190,7 @@ ul_config_settle(struct ulnet_config *config, const char *const *settings)
 	for (; rc == 0 && settings != NULL && *settings != NULL; settings++)
 		rc = read_callers(&callers, *settings);
 	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
-		rc = resolve_ni(config, config->nis[i], &callers);
+		rc = resolve_tunables(config, config->nis[i], &callers);
 	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)
 		rc = resolve_defaults(config, &config->kinds[i], &callers);
 	ul_layer_clear(&callers);

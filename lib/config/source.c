@@ -78,11 +78,11 @@ normalize_lines(const char *file, char *text, size_t size)
 		if (c == '\0' && from < size)
 			return UL_FAIL_AT(((struct ul_place){file, line}),
 					  "this is not plain text: save it as UTF-8");
-		if (c == '\r' && text[from + 1 + strspn(text + from + 1, " \t")] == '\n')
+		if (c == '\r' && text[from + 1 + strspn(text + from + 1, BLANKS)] == '\n')
 			continue;
 		if (c == '\r')
 			c = '\n';
-		while ((c == '\n' || c == '\0') && to > 0 && strchr(" \t", text[to - 1]) != NULL)
+		while ((c == '\n' || c == '\0') && to > 0 && strchr(BLANKS, text[to - 1]) != NULL)
 			to--;
 		line += c == '\n';
 		text[to++] = c;

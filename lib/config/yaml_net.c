@@ -50,16 +50,12 @@ add_interface(const struct ul_node *node, struct entry *entry)
 	return 0;
 }
 
-static bool
-is_number(const char *text)
-{
-	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0';
-}
-
 static int
 read_interface_key(const struct ul_node *node, void *entry)
 {
-	if (is_number(node->key) || ul_node_is(node, "intf"))
+	bool numbered = node->key[0] != '\0' && node->key[strspn(node->key, "0123456789")] == '\0';
+
+	if (numbered || ul_node_is(node, "intf"))
 		return add_interface(node, entry);
 	return read_key(node, entry);
 }
