@@ -23,7 +23,7 @@ ulnet_perf = executable(
   install: true,
 )
 
-ulnetd = executable('ulnetd', files('ulnetd/main.c', 'ulnetd/options.c'), dependencies: app_dep, install: true)
+ulnetd = executable('ulnetd', files('ulnetd/main.c'), dependencies: app_dep, install: true)
 
 ulnetctl = executable(
   'ulnetctl',

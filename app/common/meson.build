@@ -4,5 +4,6 @@ common_sources = files(
   'eal.c',
   'node.c',
   'program.c',
+  'server.c',
   'values.c',
 )

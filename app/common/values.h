@@ -7,7 +7,7 @@
 
 uint32_t app_parse_count(const char *option, const char *text, uint32_t min, uint32_t max);
 
-/* With an optional K or M, for 1024 and 1048576. */
+/* With an optional suffix K, M or G, for powers of 1024. */
 uint32_t app_parse_bytes(const char *option, const char *text, uint32_t max);
 
 /* Above zero, and possibly fractional. */

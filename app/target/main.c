@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "backing.h"
-#include "common/config.h"
 #include "common/program.h"
 #include "keeper.h"
 #include "lane.h"
@@ -19,7 +18,6 @@ struct server {
 	struct options options;
 	struct target target;
 	struct ulnet_engine *engine;
-	struct ulnet_net *nets[MAX_NIDS];
 	cpu_set_t cpus;     /* the process's affinity before EAL pinned its threads */
 	atomic_int serving; /* cores that have started serving */
 	atomic_bool failed;
@@ -48,23 +46,13 @@ static void
 announce(const struct server *server, const struct disk *disk)
 {
 	const struct options *options = &server->options;
-	char nids[MAX_NIDS * ULNET_NID_STRLEN];
-	size_t length = 0;
 
 	if (disk_ring_error(disk) != 0)
 		app_log(ULNET_LOG_INFO, "there is no io_uring (%s), so threads do the disk I/O",
 			strerror(-disk_ring_error(disk)));
 	for (unsigned i = 0; i < options->store_count; i++)
 		log_volume(&options->stores[i]);
-	for (unsigned i = 0; i < options->nid_count; i++) {
-		struct ulnet_net_info info = {.size = sizeof(info)};
-
-		ulnet_net_get_info(server->nets[i], &info);
-		nids[length++] = ' ';
-		length += strlen(ulnet_nid_format(&info.nid, nids + length, ULNET_NID_STRLEN - 1));
-	}
-	nids[length] = '\0';
-	app_ready("ready on%s", nids);
+	app_server_ready(&options->common);
 }
 
 static void
@@ -106,7 +94,7 @@ static int
 run_core(struct ulnet_core *core, void *arg)
 {
 	struct server *server = arg;
-	struct loop loop = {.core = core, .may_sleep = !server->options.busy_poll};
+	struct loop loop = {.core = core, .may_sleep = !server->options.common.busy_poll};
 	struct lane *lane;
 	int rc = disk_create(LANE_REQUESTS, &server->cpus, &loop.disk);
 
@@ -141,15 +129,8 @@ serve(struct server *server)
 	unsigned cores = (unsigned)ulnet_core_count(server->engine);
 	int rc = stores_open_sync_fds(options->stores, options->store_count, cores);
 
-	for (unsigned i = 0; i < options->nid_count && rc == 0; i++) {
-		struct ulnet_net_opts net = {
-			.size = sizeof(net),
-			.nid = options->nids[i],
-			.allow = options->allow,
-		};
-
-		rc = app_net_add(&options->node, server->engine, &net, &server->nets[i]);
-	}
+	if (rc == 0)
+		rc = app_server_add_nets(&server->options.common, server->engine);
 	if (rc != 0)
 		return rc;
 	server->target.sessions = sessions_create(options->store_count, cores);
@@ -170,7 +151,7 @@ serve_with_keeper(struct server *server)
 
 	if (rc != 0)
 		return rc;
-	rc = app_engine_start(&server->options.node, &server->engine);
+	rc = app_engine_start(&server->options.common.node, &server->engine);
 	if (rc == 0) {
 		rc = serve(server);
 		ulnet_engine_destroy(server->engine);

@@ -9,9 +9,7 @@
 #include <ulnet/volume.h>
 #include <unistd.h>
 
-#include "common/config.h"
 #include "common/program.h"
-#include "common/values.h"
 
 static const char help[] =
 	"Usage: ulnet-target [EAL arguments --] --volume NAME=PATH[,FLAG]... [options]\n"
@@ -28,21 +26,14 @@ static const char help[] =
 	"  --busy-poll          keep the data cores spinning while idle, instead of sleeping\n";
 
 enum {
-	OPTION_NID = APP_OPTION_OWN,
-	OPTION_VOLUME,
-	OPTION_ALLOW,
+	OPTION_VOLUME = APP_SERVER_OPTION_OWN,
 	OPTION_STATE_DIR,
-	OPTION_BUSY_POLL,
 };
 
-/* The first --nid hides the common one, which takes a single NID. */
 static const struct option table[] = {
-	{"nid", required_argument, NULL, OPTION_NID},
 	{"volume", required_argument, NULL, OPTION_VOLUME},
-	{"allow", required_argument, NULL, OPTION_ALLOW},
 	{"state-dir", required_argument, NULL, OPTION_STATE_DIR},
-	{"busy-poll", no_argument, NULL, OPTION_BUSY_POLL},
-	APP_NODE_OPTIONS,
+	APP_SERVER_OPTIONS,
 	{0},
 };
 
@@ -112,18 +103,8 @@ take(int option, const char *value, void *arg)
 	struct options *options = arg;
 
 	switch (option) {
-	case OPTION_NID:
-		if (options->nid_count == MAX_NIDS)
-			app_usage_error("too many NIDs: give one for each net");
-		options->nids[options->nid_count++] = app_parse_nid("--nid", value);
-		break;
 	case OPTION_VOLUME:
 		take_volume(options, value);
-		break;
-	case OPTION_ALLOW:
-		if (options->allow_count == MAX_ALLOW)
-			app_usage_error("too many ranges to allow: give at most %d", MAX_ALLOW);
-		options->allow[options->allow_count++] = value;
 		break;
 	case OPTION_STATE_DIR:
 		if (value[0] == '\0')
@@ -131,7 +112,7 @@ take(int option, const char *value, void *arg)
 		options->state_dir = value;
 		break;
 	default:
-		options->busy_poll = true;
+		app_server_take(&options->common, option, value);
 	}
 }
 
@@ -149,10 +130,10 @@ require_allow_list(const struct options *options, const struct ulnet_nid *nid)
 	struct ulnet_config_net files = {.size = sizeof(files)};
 	char own[ULNET_NID_STRLEN];
 
-	if (options->allow_count != 0 || !is_reachable_from_other_hosts(nid))
+	if (options->common.allow_count != 0 || !is_reachable_from_other_hosts(nid))
 		return;
-	if (options->node.config != NULL)
-		ulnet_config_net_for(options->node.config, nid, &files);
+	if (options->common.node.config != NULL)
+		ulnet_config_net_for(options->common.node.config, nid, &files);
 	if (files.allow != NULL && files.allow[0] != NULL)
 		return;
 	ulnet_nid_format(nid, own, sizeof(own));
@@ -170,19 +151,11 @@ options_parse(int argc, char **argv, struct options *options)
 			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (options->stores == MAP_FAILED)
 		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
-	app_parse(&command, argc, argv, &options->node);
+	app_parse(&command, argc, argv, &options->common.node);
 	if (options->store_count == 0)
 		app_usage_error(
 			"there is nothing to serve: give --volume NAME=PATH, or see --help");
-	if (options->nid_count == 0 && options->node.config != NULL) {
-		int status = app_config_nids(&options->node, options->nids, MAX_NIDS,
-					     &options->nid_count);
-
-		if (status != 0)
-			exit(status);
-	}
-	if (options->nid_count == 0)
-		options->nid_count = 1;
-	for (unsigned i = 0; i < options->nid_count; i++)
-		require_allow_list(options, &options->nids[i]);
+	app_server_choose_nids(&options->common);
+	for (unsigned i = 0; i < options->common.nid_count; i++)
+		require_allow_list(options, &options->common.nids[i]);
 }

@@ -3,39 +3,46 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
 #include <ulnet/selftest.h>
 
-#include "common/config.h"
 #include "common/program.h"
-#include "options.h"
+#include "common/server.h"
 
 #define SELFTEST_CLOCK_MS 250 /* how often an idle core tells the selftest the time */
 
+static const char help[] =
+	"Usage: ulnetd [EAL arguments --] [options]\n"
+	"Run an LNet node that answers pings, with one net for each --nid, or else those of\n"
+	"--config, or else one on shm.\n"
+	"\n"
+	"  --selftest           be a test node for lst; any allowed peer can then start traffic\n"
+	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
+	"                       may be repeated\n"
+	"  --busy-poll          keep the data cores spinning while idle, instead of sleeping\n";
+
+static const struct option table[] = {
+	{"selftest", no_argument, NULL, APP_SERVER_OPTION_OWN},
+	APP_SERVER_OPTIONS,
+	{0},
+};
+
 struct daemon {
-	struct options options;
+	struct app_server server;
+	bool wants_selftest;
 	struct ulnet_engine *engine;
-	struct ulnet_net *nets[MAX_NIDS];
-	struct ulnet_selftest *selftest; /* NULL unless asked for */
+	struct ulnet_selftest *selftest; /* NULL without --selftest */
 	atomic_int polling;              /* cores that have started polling */
 };
 
 static void
-announce(struct daemon *daemon)
+take_option(int option, const char *value, void *arg)
 {
-	char nids[MAX_NIDS * ULNET_NID_STRLEN + 1] = "";
-	size_t used = 0;
+	struct daemon *daemon = arg;
 
-	for (unsigned i = 0; i < daemon->options.nid_count; i++) {
-		struct ulnet_net_info info = {.size = sizeof(info)};
-		char nid[ULNET_NID_STRLEN];
-
-		ulnet_net_get_info(daemon->nets[i], &info);
-		used += (size_t)snprintf(nids + used, sizeof(nids) - used, " %s",
-					 ulnet_nid_format(&info.nid, nid, sizeof(nid)));
-	}
-	app_ready("ready on%s", nids);
+	if (option == APP_SERVER_OPTION_OWN)
+		daemon->wants_selftest = true;
+	else
+		app_server_take(&daemon->server, option, value);
 }
 
 static int
@@ -48,10 +55,10 @@ run_core(struct ulnet_core *core, void *arg)
 	if (daemon->selftest != NULL)
 		ulnet_selftest_attach(daemon->selftest, core, &tests);
 	if (++daemon->polling == ulnet_core_count(daemon->engine))
-		announce(daemon);
+		app_server_ready(&daemon->server);
 	app_wake_on_stop(core, true);
 	while (!app_stopping()) {
-		if (daemon->options.busy_poll || testing)
+		if (daemon->server.busy_poll || testing)
 			ulnet_poll(core);
 		else
 			ulnet_wait(core, tests != NULL ? SELFTEST_CLOCK_MS : -1);
@@ -72,29 +79,11 @@ start_failed(int rc)
 }
 
 static int
-add_nets(struct daemon *daemon)
-{
-	const struct options *options = &daemon->options;
-	int rc = 0;
-
-	for (unsigned i = 0; i < options->nid_count && rc == 0; i++) {
-		struct ulnet_net_opts net = {
-			.size = sizeof(net),
-			.nid = options->nids[i],
-			.allow = options->allow,
-		};
-
-		rc = app_net_add(&options->node, daemon->engine, &net, &daemon->nets[i]);
-	}
-	return rc;
-}
-
-static int
 serve(struct daemon *daemon)
 {
 	int rc = 0;
 
-	if (daemon->options.selftest)
+	if (daemon->wants_selftest)
 		rc = ulnet_selftest_create(daemon->engine, NULL, &daemon->selftest);
 	if (rc != 0)
 		return app_error(APP_EXIT_FAILURE,
@@ -109,14 +98,16 @@ int
 main(int argc, char **argv)
 {
 	static struct daemon daemon;
+	struct app_command command = {"ulnetd", help, table, take_option, &daemon};
 	int rc;
 
 	app_init("ulnetd");
-	options_parse(argc, argv, &daemon.options);
-	rc = app_engine_start(&daemon.options.node, &daemon.engine);
+	app_parse(&command, argc, argv, &daemon.server.node);
+	app_server_choose_nids(&daemon.server);
+	rc = app_engine_start(&daemon.server.node, &daemon.engine);
 	if (rc != 0)
 		return rc;
-	rc = add_nets(&daemon);
+	rc = app_server_add_nets(&daemon.server, daemon.engine);
 	if (rc == 0)
 		rc = serve(&daemon);
 	ulnet_engine_destroy(daemon.engine);
