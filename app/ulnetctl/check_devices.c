@@ -5,14 +5,6 @@
 #include "common/program.h"
 #include "output.h"
 
-static json_t *
-member(json_t *parent, const char *key, json_t *(*make)(void))
-{
-	if (json_object_get(parent, key) == NULL)
-		json_object_set_new(parent, key, make());
-	return json_object_get(parent, key);
-}
-
 /* The last entry of @list if it has all members of @identity, else a new entry. Frees @identity. */
 static json_t *
 entry_for(json_t *list, json_t *identity)
@@ -37,14 +29,14 @@ add_finding(const struct ulnet_finding *finding, void *tree)
 	static const char *const results[] = {[ULNET_FINDING_PASSED] = "passed",
 					      [ULNET_FINDING_SKIPPED] = "skipped",
 					      [ULNET_FINDING_FAILED] = "failed"};
-	json_t *place = member(tree, "host", json_object), *step;
+	json_t *place = member_of(tree, "host", json_object), *step;
 
 	if (finding->device != NULL)
-		place = entry_for(member(tree, "devices", json_array),
+		place = entry_for(member_of(tree, "devices", json_array),
 				  json_pack("{so si}", "device", text_of(finding->device), "port",
 					    (int)finding->port));
 	if (finding->driver != NULL)
-		place = entry_for(member(place, "drivers", json_array),
+		place = entry_for(member_of(place, "drivers", json_array),
 				  json_pack("{ss}", "driver", finding->driver));
 	if (finding->kind == ULNET_FINDING_FACT) {
 		json_object_set_new(place, finding->name, text_of(finding->text));
@@ -53,7 +45,7 @@ add_finding(const struct ulnet_finding *finding, void *tree)
 	step = json_pack("{ss ss}", "step", finding->name, "result", results[finding->kind]);
 	if (finding->text[0] != '\0')
 		json_object_set_new(step, "why", text_of(finding->text));
-	json_array_append_new(member(place, "steps", json_array), step);
+	json_array_append_new(member_of(place, "steps", json_array), step);
 }
 
 int

@@ -52,19 +52,12 @@ layout_set_interface(json_t *ni, const char *name)
 		json_object_set_new(ni, "interfaces", json_pack("{so}", "0", text_of(name)));
 }
 
-static json_t *
-group(json_t *ni, const char *name)
-{
-	if (json_object_get(ni, name) == NULL)
-		json_object_set_new(ni, name, json_object());
-	return json_object_get(ni, name);
-}
-
 void
 layout_set_tunable(json_t *ni, const char *nid, const char *name, const char *value)
 {
-	json_t *general = group(ni, "tunables"), *link = group(ni, "lnd tunables");
-	json_t *to = group(ni, "ulnet tunables");
+	json_t *general = member_of(ni, "tunables", json_object);
+	json_t *link = member_of(ni, "lnd tunables", json_object);
+	json_t *to = member_of(ni, "ulnet tunables", json_object);
 	json_t *typed = json_loads(value, JSON_DECODE_ANY, NULL);
 
 	if (!json_is_number(typed)) {

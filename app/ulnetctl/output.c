@@ -51,6 +51,14 @@ text_at(const json_t *object, const char *key)
 	return text != NULL ? text : "";
 }
 
+json_t *
+member_of(json_t *parent, const char *key, json_t *(*make)(void))
+{
+	if (json_object_get(parent, key) == NULL)
+		json_object_set_new(parent, key, make());
+	return json_object_get(parent, key);
+}
+
 json_int_t
 number_at(const json_t *object, const char *key)
 {

@@ -26,6 +26,9 @@ json_t *text_of(const char *bytes);
 /* The member @key of @object if it is a string, otherwise "". */
 const char *text_at(const json_t *object, const char *key);
 
+/* The member @key of @parent, which @make creates if it is missing. */
+json_t *member_of(json_t *parent, const char *key, json_t *(*make)(void));
+
 /* The member @key of @object if it is an integer, otherwise 0. */
 json_int_t number_at(const json_t *object, const char *key);
 
