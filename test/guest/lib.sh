@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash disable=SC2034
-# In the guest: what scenarios are written with.
+# In the guest: the functions that scenarios use.
 
 readonly BUILD=/run/build
 readonly CLIENT_IP=192.0.2.1 SERVER_IP=192.0.2.2
@@ -40,7 +40,7 @@ add_device() {
 	rdma link add "rxe-$1" type rxe netdev "$1"
 }
 
-# has_address NAME IP: the device has caught up with its interface.
+# has_address NAME IP: the RDMA device has a GID for that address of its interface.
 has_address() {
 	local gid
 	# shellcheck disable=SC2086
@@ -67,7 +67,7 @@ check() {
 	fi
 }
 
-# await COMMAND...: until it succeeds.
+# await COMMAND...: repeat it until it succeeds.
 await() {
 	local deadline=$((SECONDS + PATIENCE))
 	until "$@"; do
@@ -90,7 +90,7 @@ refuses() {
 
 declare -A pids
 
-# start NAME COMMAND...: in the background, until it says that it is ready.
+# start NAME COMMAND...: run it in the background, and wait until it prints "ready".
 start() {
 	local name=$1
 	shift
@@ -106,7 +106,7 @@ is_ready_or_gone() {
 	[[ $(<"$1.log") == *ready* || ! -e /proc/${pids[$1]} ]]
 }
 
-# stop NAME...: each ends with status 0.
+# stop NAME...: send each SIGTERM, and fail unless all exit with status 0.
 stop() {
 	local name status=0
 	for name; do
@@ -124,14 +124,14 @@ start_load() {
 	start client "$BUILD/test/guest/load" client.status "$CLIENT" "$SERVER" "${settings[@]}"
 }
 
-# holds NAME EXPRESSION: in the variables of that load program's status; see load.c.
+# holds NAME EXPRESSION: it is true of the variables in that load program's status; see load.c.
 holds() {
 	# shellcheck source=/dev/null
 	. "./$1.status"
 	(($2))
 }
 
-# now NAME EXPRESSION, and soon NAME EXPRESSION: the same, telling more if it fails.
+# now NAME EXPRESSION, and soon NAME EXPRESSION: as holds, with logs on failure; soon waits.
 now() {
 	holds "$@" || { cat "$1.status" && tail -n 6 client.log server.log && false; }
 }
@@ -140,7 +140,7 @@ soon() {
 	await holds "$@" || now "$@"
 }
 
-# flows [COUNT]: that many more operations succeed.
+# flows [COUNT]: wait until that many more operations have succeeded.
 flows() {
 	holds client 1
 	# shellcheck disable=SC2154

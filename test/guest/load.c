@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #define LANES 8  /* operations at once; the odd ones are PUTs */
-#define SINKS 32 /* of a server: each PUT has one to itself, however long it lingers */
+#define SINKS 32 /* buffers of a server: one for each PUT, however slow */
 #define MAX_SIZE 65536
 #define PATTERN_STARTS 4096
 #define GET_PORTAL 40
@@ -49,8 +49,7 @@ static struct {
 	const char *status_path;
 	uint64_t status_ms;
 	uint64_t timeout_ms; /* the net's transaction_timeout */
-	/* The latest poll, and the one before. Time between them is the host's doing, not ulnet's.
-	 */
+	/* When the last two polls began. Time between polls does not count against ulnet. */
 	uint64_t poll_ms, previous_poll_ms;
 	int last_failure;
 	uint64_t started, good, failed, broken;
@@ -175,7 +174,7 @@ start_operation(unsigned index)
 
 static void on_served(const struct ulnet_event *event, void *arg);
 
-/* A lane's buffer for one PUT, or with NULL the pattern for every GET. */
+/* Expose a slot's buffer for one PUT, or with NULL the pattern for every GET. */
 static int
 expose(struct lane *sink)
 {
@@ -294,7 +293,7 @@ drive(void)
 		check_untouched(&load.lanes[i]);
 }
 
-/* Half the lanes use ulnet's heap and half a region: both must come back on a new device. */
+/* Half the buffers are in ulnet's heap and half in a region: both must survive a failover. */
 static void
 make_buffers(void)
 {

@@ -10,7 +10,7 @@ set -o pipefail
 readonly KERNEL_IP=192.0.2.1 NODE_IP=192.0.2.2 PROBE_IP=192.0.2.3
 readonly PATIENCE=200 # seconds; spent only by a check that fails
 
-# await COMMAND...: until it succeeds.
+# await COMMAND...: repeat it until it succeeds.
 await() {
 	local deadline=$((SECONDS + PATIENCE))
 	until "$@" >await.log 2>&1; do

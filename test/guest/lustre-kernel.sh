@@ -119,7 +119,7 @@ has_received() {
 	read_counter recv_length && ((counter > $1))
 }
 
-# Both ways at once, until stopped.
+# Start bulk traffic in both directions, which runs until it is stopped.
 start_traffic() {
 	echo "${1:-10}" >$RPC_TIMEOUT
 	lst add_batch outbound && lst add_batch inbound &&
@@ -129,7 +129,7 @@ start_traffic() {
 		await has_received $((counter + 500000))
 }
 
-# What ulnet says it writes and reads is within half of what the kernel says it reads and writes.
+# ulnet's write and read rates must be within a factor of two of the kernel's read and write rates.
 stat_and_stop() {
 	start_traffic 64 && lst stat --bw --avg --delay 3 --count 1 kernel ulnet | tee stat.log &&
 		lst stop outbound && lst stop inbound && is_stopped outbound && is_stopped inbound && has_no_errors &&

@@ -17,8 +17,7 @@
 #define CORES 2
 #define MGMT_CPU 2
 
-/* Enough buffers of each size for the last to come from a pool of 2 MiB: smaller ones get no
- * hugepage. */
+/* Enough buffers of each size that the last is from a 2 MiB pool, which gets a hugepage. */
 static const struct {
 	size_t size;
 	unsigned count;
@@ -47,7 +46,7 @@ pinned_cpu(void)
 										    : -1;
 }
 
-/* The caller runs on node 0, so a page found on node 1 is not there for being touched first. */
+/* The caller runs on node 0, so a page on node 1 was put there by policy, not by first touch. */
 static int
 node_of(void *addr)
 {
@@ -101,7 +100,7 @@ on_ping(const struct ulnet_event *event, void *arg)
 	mine->pinged = true;
 }
 
-/* They are kept until the engine goes. */
+/* The buffers are kept until the engine is destroyed. */
 static int
 take_buffers(struct ulnet_core *core, struct sighting *mine, size_t i)
 {

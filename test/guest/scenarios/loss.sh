@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# A lossy wire costs time and no operation. A cut one fails operations in time, and heals.
+# Packet loss delays operations but fails none. A cut link fails them by their deadlines, then recovers.
 # Soft-RoCE waits out the acknowledgement timeout for most losses, so that is short here.
 start_load ack_timeout=14 retry_count=6 transaction_timeout=30
 check "traffic flows" flows

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# What cannot work at the start is refused with its cause and its fix (S1 among them).
+# What cannot work at the start is refused with its cause and its fix .
 # The build tree may be closed to other users.
 install -m 755 "$BUILD/app/ulnet-perf" /run/ulnet-perf
 perf=/run/ulnet-perf

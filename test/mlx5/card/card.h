@@ -3,14 +3,14 @@
  * Two ConnectX cards on one link, for a process that has none. The packaged libibverbs and libmlx5
  * run unchanged over a fake of the kernel's interface; librdmacm is replaced; and a model carries
  * out the queues. It shares no code or constant with drivers/mlx5, and it aborts on a WQE that no
- * card would take. With a profile the two stand for another family of devices. Thread: any.
+ * card would take. With a profile they imitate another family of devices. Thread: any.
  */
 #ifndef UL_TEST_MLX5_CARD_CARD_H
 #define UL_TEST_MLX5_CARD_CARD_H
 
 #include "util/base.h"
 
-/* Each holds for the devices that are opened afterwards. */
+/* Features that the cards lack. A change applies to devices that are opened afterwards. */
 struct card_lacks {
 	bool devx;
 	bool tag_updates;
@@ -22,7 +22,7 @@ struct card_lacks {
 	bool mismatch_qpns; /* the report of a wrong T10 tuple names only the key */
 };
 
-/* Since the start, except for the objects that exist now. */
+/* Totals since the start, except objects, which counts those that exist now. */
 struct card_counters {
 	uint64_t sends, writes, binds, invalidations;
 	uint64_t lists, nested_lists; /* configured by UMR */
@@ -34,15 +34,15 @@ struct card_counters {
 	uint64_t objects;
 };
 
-/* Each happens once. Zero is none. */
+/* Faults that each happen once. Zero means none. */
 struct card_faults {
 	uint32_t flip_at;       /* 1 + the offset of a byte to damage, in a WRITE that long */
 	uint8_t write_syndrome; /* a WRITE fails with this */
 	bool lose_write;        /* a WRITE completes, and has no effect */
-	uint8_t umr_syndrome;   /* a UMR on an indirect key does */
+	uint8_t umr_syndrome;   /* a UMR on an indirect key fails with this */
 };
 
-/* Each lasts, and spares the QPs that libmlx5 posts on with its usual settings. */
+/* Lasting defects. Most spare QPs with scatter-to-CQE, which the verbs driver's have. */
 enum card_defect {
 	CARD_SOUND,
 	CARD_HANGS,
@@ -60,12 +60,12 @@ enum card_defect {
 	CARD_HIDES_MISMATCHES,
 };
 
-/* What the latest route was resolved with. -1 is an option that was not set. */
+/* The options of the last resolved route. -1 is an option that was not set. */
 struct card_dial {
 	int tos, ack_timeout;
 };
 
-/* A completion to make up. */
+/* A CQE for card_complete() to inject. */
 struct card_cqe {
 	uint8_t opcode, syndrome;
 	uint32_t length, imm;
@@ -75,10 +75,10 @@ struct card_cqe {
 bool card_use_profile(const char *name);
 /* Before any call to libibverbs. Without a @thread the queues move only in card_step(). */
 void card_start(bool thread);
-/* Of card 0 or 1, in host order. They are this process's own, so that tests can run at once. */
+/* The address of card 0 or 1, in host order. It depends on the PID, so tests can run at once. */
 uint32_t card_address(unsigned index);
 
-/* Let every queue go a little further; true if one did. */
+/* Advance every queue a little; true if any had work. */
 bool card_step(void);
 
 void card_set_lacks(struct card_lacks lacks);
@@ -90,14 +90,14 @@ struct card_dial card_latest_dial(void);
 void card_occupy_ports(unsigned count);
 /* The next bind finds the address gone, and the next @listens find the port taken. */
 void card_lose_address(unsigned listens);
-/* While set, no WRITE is carried out, or no UMR on an indirect key; what is behind one waits. */
+/* While set, WRITEs, or UMRs on indirect keys, are not executed, and block later WQEs. */
 void card_stall(bool writes, bool umrs);
 /* Tell both ends of every connection that the other has left. */
 void card_disconnect(void);
 
 /* From now on this QP's WQEs succeed, whatever they say, and have no effect. */
 void card_swallow(uint32_t qpn);
-/* It takes the QP's next receive, unless it is a requester's error. */
+/* Inject a CQE. It consumes the QP's next receive, unless it is a send error. */
 void card_complete(uint32_t qpn, struct card_cqe made);
 
 #endif

@@ -32,7 +32,7 @@ struct event {
 	uint8_t data[ACCEPT_DATA];
 };
 
-/* Not the card's lock: opening a device takes that. */
+/* Separate from card.lock, because opening a device under this lock takes that one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ul_list ids = {&ids, &ids}, events = {&events, &events};
 static struct ibv_context *contexts[2];
@@ -171,7 +171,7 @@ leave(struct id *id, const void *data, uint8_t length)
 			    length, REJECT_DATA);
 }
 
-/* With its unread events. */
+/* Free @id and its unread events. */
 static void
 remove_id(struct id *id)
 {
@@ -192,7 +192,7 @@ int
 rdma_destroy_id(struct rdma_cm_id *id)
 {
 	pthread_mutex_lock(&lock);
-	/* A listener takes the requests that nobody has seen with it. */
+	/* Destroying a listener also destroys the requests that nobody has read. */
 	UL_LIST_FOREACH(node, &ids) {
 		struct id *child = UL_CONTAINER(node, struct id, link);
 
@@ -380,7 +380,7 @@ is_tuple_in_use(const struct rdma_addr *ends)
 	return false;
 }
 
-/* Unlocks. */
+/* Releases the lock. */
 static int
 fail_iwarp_connect(struct id *id, enum rdma_cm_event_type type, int error)
 {

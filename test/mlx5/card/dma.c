@@ -25,7 +25,7 @@ admit(struct card_access access, uint32_t number, unsigned depth)
 	return key;
 }
 
-/* Without @bytes it only checks. */
+/* Copy through @key's entries. With @bytes NULL, only check the access. */
 static bool
 walk(struct card_access access, const struct card_key *key, uint64_t addr, uint8_t *bytes,
      uint32_t length, unsigned depth)
@@ -136,7 +136,7 @@ check_tuple(struct card_qp *qp, struct card_key *key, uint32_t number, uint64_t 
 	signature->muted |= syndrome != 0;
 }
 
-/* @length bytes of the tuple of @block, from its byte @at on. */
+/* Read or write @length bytes of the tuple of @block, from its byte @at on. */
 static void
 move_tuple(struct card_access access, struct card_key *key, uint32_t number, uint64_t block,
 	   uint32_t at, uint8_t *bytes, uint32_t length)

@@ -55,7 +55,7 @@ stat(const char *restrict path, struct stat *restrict found)
 	return fstatat(AT_FDCWD, redirect(path), found, 0);
 }
 
-/* Without this protocol libibverbs looks in sysfs. */
+/* Refuse RDMA netlink, so that libibverbs looks in sysfs. */
 int
 socket(int domain, int type, int protocol)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The kernel's side of the verbs interface: as much as makes and destroys the model's objects. */
+/* The kernel's side of the verbs interface: enough to create and destroy the model's objects. */
 #include <endian.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
@@ -42,7 +42,7 @@ struct command {
 static struct context contexts[CARD_FDS];
 static uint32_t serial;
 
-/* One descriptor for both ends of a pipe, so that closing it leaves nothing here. */
+/* A pipe with one descriptor for both ends, so that the caller's close() frees all of it. */
 static int
 make_event_fd(void)
 {
@@ -79,7 +79,7 @@ card_completion_event(struct card_cq *cq)
 	add_event(&cq->completions, &cq->user, sizeof(struct ib_uverbs_comp_event_desc));
 }
 
-/* Take back an object's unread events, which begin with @user. Returns how many were read. */
+/* Remove an object's unread events, which begin with @user. Returns how many had been read. */
 static uint32_t
 withdraw(struct card_events *from, uint64_t user, size_t size)
 {
@@ -190,7 +190,7 @@ dealloc_pd(const struct command *command)
 	return 0;
 }
 
-/* Numbers are used again at once, here and for queues, which is the hardest case for a driver. */
+/* Key and queue numbers are reused at once, which is the hardest case for a driver. */
 static uint32_t
 add_key(enum card_key_kind kind, uint32_t pd, uint32_t capacity)
 {
@@ -352,7 +352,7 @@ create_qp(const struct command *command)
 	return 0;
 }
 
-/* Whether InfiniBand allows the step, and it comes with all that it needs. */
+/* Whether InfiniBand allows this state change, and its mask has just the required attributes. */
 static bool
 is_legal(int from, const struct ib_uverbs_modify_qp *in)
 {
@@ -376,7 +376,7 @@ is_legal(int from, const struct ib_uverbs_modify_qp *in)
 	return allowed && in->attr_mask == needs;
 }
 
-/* The QP idles until the connection manager starts it, and takes no path. */
+/* An iWARP QP stays in INIT until the connection manager starts it, and has no path. */
 static int
 modify_iwarp_qp(struct card_qp *qp, const struct ib_uverbs_modify_qp *in)
 {
@@ -419,7 +419,7 @@ destroy_qp(const struct command *command)
 
 	((struct ib_uverbs_destroy_qp_resp *)command->out)->events_reported =
 		withdraw(&qp->async, qp->user, sizeof(struct ib_uverbs_async_event_desc));
-	/* Sequence numbers would keep its peer from reaching the next QP of this number. */
+	/* Unlink its peer, which on a real fabric could not reach the next QP of this number. */
 	for (unsigned i = 0; i < CARD_QUEUES; i++)
 		if (card.qps[i] != NULL && card.qps[i]->peer == qp->number)
 			card.qps[i]->peer = 0;
@@ -495,7 +495,7 @@ invoke_write(struct context *context, struct ib_uverbs_ioctl_hdr *request)
 
 	if (number >= UL_COUNT(handlers) || handlers[number] == NULL)
 		return EOPNOTSUPP;
-	/* An empty one asks whether this way of calling exists. */
+	/* libibverbs sends an empty command to learn whether this ioctl exists. */
 	return command.in != NULL ? handlers[number](&command) : ENOSPC;
 }
 

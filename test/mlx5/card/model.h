@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of the fake share. Everything here is under card.lock. */
+/* What the files of the fake card share. Everything here is guarded by card.lock. */
 #ifndef UL_TEST_MLX5_CARD_MODEL_H
 #define UL_TEST_MLX5_CARD_MODEL_H
 
@@ -13,9 +13,9 @@
 #define CARD_KEYS 16384
 #define CARD_FIRST_QPN 0x8a1c0U
 #define CARD_ANY_QP 0xffffffU
-/* In a CQ's record for arming, between requests. */
+/* The value of a CQ's arm doorbell record while there is no request. */
 #define CARD_UNARMED UINT32_MAX
-/* The mask of a change of state that the kernel ignores. */
+/* The attribute mask of a modify_qp that the fake kernel ignores. */
 #define CARD_FOR_LIBMLX5_ONLY (IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY)
 
 enum card_syndrome {
@@ -29,14 +29,13 @@ enum card_syndrome {
 	CARD_NO_ANSWER = 0x15,
 };
 
-/* What a family of devices refuses, beyond the ConnectX that carries out its requests. */
+/* The limits of another family of devices. The ConnectX model still executes its requests. */
 struct card_profile {
 	const char *name, *device_prefix;
 	uint32_t vendor_id;
 	uint32_t max_wr, max_cqe, max_sge, max_inline;
-	unsigned
-		window_flags; /* that its kernel driver sets; its provider makes no type 2 window */
-	uint32_t opcodes;     /* a bit for each enum ibv_wr_opcode that it posts */
+	unsigned window_flags; /* kernel flags only; its provider makes no type 2 window */
+	uint32_t opcodes;      /* a bit for each enum ibv_wr_opcode that it posts */
 	bool refuses_sends_in_error, refuses_receives_in_error;
 	/* iWARP's rules follow. */
 	bool iwarp;
@@ -88,8 +87,8 @@ struct card_signature {
 	uint16_t app_tag;
 	uint8_t checked;         /* a bit for each byte of the tuple, from the top */
 	uint32_t unset_state[2]; /* PSVs that it awaits a SET_PSV for, or 0 */
-	bool muted, count;       /* it reports one mismatch, until its count is changed */
-	uint8_t tuple[8];        /* that is arriving */
+	bool muted, count;       /* after a mismatch it is muted until count is toggled */
+	uint8_t tuple[8];        /* the tuple being received */
 };
 
 enum card_key_kind {
@@ -174,7 +173,7 @@ void *card_new(size_t size);
 void card_delete(void *object);
 struct card_qp *card_qp(uint32_t number);
 
-/* Takes the lock. iWARP's connection manager starts both QPs; false if one is not idle. */
+/* Start both QPs, as iWARP's connection manager does; false if one is not idle. Takes the lock. */
 bool card_join(uint32_t dialler_qpn, uint32_t acceptor_qpn);
 
 /* host.c */
@@ -201,7 +200,7 @@ struct card_access {
 	bool write, remote;
 };
 
-/* False, and nothing is moved, unless the key allows all of it. */
+/* Copy through key @number. Returns false, and copies nothing, unless the key allows all of it. */
 bool card_move(struct card_access access, uint32_t number, uint64_t addr, uint8_t *bytes,
 	       uint32_t length);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Other families of devices. libmlx5 and the model still carry out the requests, but behind the
- * checks of that family's provider in rdma-core 44. The linker's --wrap leads here.
+ * Imitating other families of devices. libmlx5 and the model still execute the requests, but after
+ * the checks of that family's provider in rdma-core 44. The linker's --wrap sends the calls here.
  */
 #include <infiniband/mlx5dv.h>
 
@@ -69,7 +69,7 @@ static const struct card_profile profiles[] = {
 	},
 };
 
-/* Set by the first device to open, and the same for all. */
+/* libmlx5's own operations, saved when the first device is opened. */
 static struct ibv_context_ops libmlx5;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

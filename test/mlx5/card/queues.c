@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Carrying out WQEs and writing CQEs. A write to a register cannot be trapped here, so the model
- * watches the doorbell records. A message that finds no receive waits for one for ever, except on
- * iWARP. There it ends the connection, and a sender learns of any refusal only by that.
+ * Executing WQEs and writing CQEs. Writes to a register cannot be trapped, so the model watches the
+ * doorbell records. A message that finds no receive waits for ever, except on iWARP. There it ends
+ * the connection, which is the only way in which a sender learns of any refusal.
  */
 #include <endian.h>
 #include <infiniband/verbs.h>
@@ -14,7 +14,7 @@
 #define UNIT 16U
 #define WQES_PER_STEP 8
 #define INLINE_BIT 0x80000000U
-#define WAITS 0xff /* in place of a syndrome */
+#define WAITS 0xff /* not a syndrome: the WQE cannot be executed yet */
 #define VENDOR_SYNDROME 0x88
 
 enum wqe_opcode {
@@ -51,7 +51,7 @@ read_record(const uint32_t *word)
 	return be32toh(__atomic_load_n(word, __ATOMIC_ACQUIRE));
 }
 
-/* @cqe has all but the QP and the owner bit. */
+/* Add @cqe to the ring, filling in its QP number and owner bit. */
 static void
 add_cqe(struct card_cq *cq, const struct card_qp *qp, uint8_t *cqe)
 {
@@ -142,7 +142,7 @@ card_complete(uint32_t qpn, struct card_cqe made)
 	pthread_mutex_unlock(&card.lock);
 }
 
-/* Read the data segments from @at to @end. The caller frees the bytes even after false. */
+/* Read the data segments from @at to @end. The caller frees payload->bytes, even on failure. */
 static bool
 gather(struct card_qp *qp, const uint8_t *at, const uint8_t *end, struct payload *payload)
 {
@@ -229,7 +229,7 @@ deliver_write(struct card_qp *peer, const uint8_t *wqe, struct payload payload)
 	return 0;
 }
 
-/* iWARP's TERMINATE. The sender has finished with its request by then. */
+/* iWARP's TERMINATE. The sender's request still completes successfully. */
 static uint8_t
 terminate(struct card_qp *receiver)
 {
@@ -240,7 +240,7 @@ terminate(struct card_qp *receiver)
 	return 0;
 }
 
-/* An iWARP QP fails with its TCP connection, also when that is closed in order. */
+/* An iWARP QP goes to the error state when its TCP connection ends, even in order. */
 static void
 follow_peer(struct card_qp *qp)
 {
@@ -352,7 +352,7 @@ card_run_qp(struct card_qp *qp)
 	return done != 0;
 }
 
-/* A request with a stale sequence number is ignored, as its event is still to be read. */
+/* Handle an arm request. One with a stale sequence number is ignored: an event is still unread. */
 void
 card_run_cq(struct card_cq *cq)
 {

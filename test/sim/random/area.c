@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Memory of every kind for the workload's buffers. No range is used twice, and a released one is
- * poisoned, so that any late access shows.
+ * Memory of every kind for the workload's buffers. No range is used twice, and a released range is
+ * poisoned, so that any late access is detected.
  */
 #include <sanitizer/asan_interface.h>
 
@@ -10,7 +10,7 @@
 
 #define PAGE 4096U
 #define AREA_SIZE (64U << 10)
-#define MR_BOUNDARY (2U << 20) /* a multiple of every small largest MR */
+#define MR_BOUNDARY (2U << 20) /* a multiple of every max_mr_size that a run uses */
 #define GUARD 0x5a
 
 enum area_kind {
@@ -26,7 +26,7 @@ struct area {
 	enum area_kind kind;
 	uint8_t *addr;
 	size_t size;
-	size_t start, used; /* buffers have had what lies between */
+	size_t start, used; /* the range between these has been given to buffers */
 	unsigned users;
 	struct ulnet_region *region;
 };
@@ -37,7 +37,7 @@ is_all(const uint8_t *bytes, size_t size, uint8_t value)
 	return size == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
-/* Once no buffer has it any more. */
+/* Call it when no buffer uses the area any more. */
 static void
 check_untouched(const struct host *host, const struct area *area)
 {
@@ -101,7 +101,7 @@ find_area(struct host *host, enum area_kind kind, size_t size)
 		if (area->kind == kind && area->size - area->used >= size)
 			return area;
 	}
-	/* A callback must not block. */
+	/* Inside a callback, no memory can be registered, as that blocks. */
 	if (kind != AREA_UNREGISTERED && host->run->world->current != NULL)
 		return NULL;
 	return create_area(host, kind, size);
@@ -147,7 +147,7 @@ extent_take(struct host *host, unsigned core, size_t size, struct extent *extent
 	area->users++;
 }
 
-/* The buffer has overwritten its data with guard bytes. */
+/* The caller has overwritten the data with guard bytes, so the whole extent must be guard. */
 void
 extent_release(struct host *host, unsigned core, const struct extent *extent)
 {
@@ -205,7 +205,7 @@ areas_retire(struct host *host, bool all)
 	}
 }
 
-/* The engine is gone, with its heap and its regions. */
+/* Forget the host's areas: its engine is gone, with its heap and its regions. */
 void
 areas_abandon(struct host *host)
 {

@@ -5,7 +5,7 @@
 #define MAX_BATCHES 48
 #define PUT_TIMEOUT_MS 20000
 
-/* Up to MAX_AIMED PUTs for one buffer, which is not exposed yet. */
+/* Send @count PUTs, at most MAX_AIMED, to one buffer that is not exposed yet. */
 static struct target *
 send_batch(struct host *from, struct host *to, unsigned count, uint32_t share)
 {
@@ -51,7 +51,7 @@ maybe_cancel(struct run *run, const struct target *batch, unsigned percent)
 		workload_cancel(batch->aimed[below(run, batch->aimed_count)]);
 }
 
-/* Every other node floods node 1. Without faults, all is taken well within every timeout. */
+/* All other nodes flood node 1. Without faults, every PUT is taken well before its timeout. */
 void
 backlog_play(struct run *run)
 {
@@ -74,7 +74,7 @@ backlog_play(struct run *run)
 	for (unsigned i = 0; i < count; i++) {
 		maybe_cancel(run, batches[between(run, i, count - 1)], cancel_percent);
 		workload_expose_if_planned(batches[i]);
-		/* Just as its payload is asked for. */
+		/* Try to cancel a PUT just as the target asks for its payload. */
 		run_pass_time(run, below(run, 20000));
 		maybe_cancel(run, batches[i], cancel_percent);
 		if (!run->undisturbed && chance(run, 3))

@@ -10,7 +10,7 @@
 #define PATTERNS 65521U
 #define PATTERN_SIZE (4U << 20)
 
-/* The contents that belong to @id. */
+/* The reference bytes of the operation or target @id. */
 const uint8_t *
 pattern(unsigned id)
 {
@@ -68,7 +68,7 @@ place(struct buffer *buffer, unsigned core, struct iovec *iov, const size_t *gap
 	}
 }
 
-/* The part of the list that the buffer's offset and length select. */
+/* Find the part of @iov that the buffer's offset and length select, and fill it with @contents. */
 static void
 find_spans(struct buffer *buffer, const struct iovec *iov, unsigned count, const uint8_t *contents)
 {
@@ -100,7 +100,7 @@ tuple_for(const struct ulnet_pi *pi, uint32_t block, const uint8_t *data)
 	return htobe64(guard << 48 | (uint64_t)pi->app_tag << 32 | (uint32_t)(pi->ref_tag + block));
 }
 
-/* @room has space for the protection information, a list of two, and the tuples. */
+/* Give the buffer T10. @room has space for struct ulnet_pi, two iovecs, and the tuples. */
 static void
 protect(struct buffer *buffer, void *room, const uint8_t *contents)
 {
@@ -197,7 +197,7 @@ buffer_tuples_fit(const struct buffer *buffer, uint32_t offset, const uint8_t *d
 	return true;
 }
 
-/* The buffer is the application's again. */
+/* After the final event: check that no device can still reach the buffer, and free it. */
 void
 buffer_release(struct buffer *buffer, unsigned core)
 {

@@ -18,7 +18,7 @@ may_have_expired(const struct host *host)
 	       sim_counter(host->node, "lazy_expired") != 0;
 }
 
-/* Whether the receiver had somewhere to put it from its start until now, or had to keep it. */
+/* Whether the receiver had a matching buffer for the PUT all along, or had to keep it waiting. */
 static bool
 was_welcome(const struct op *op)
 {
@@ -38,7 +38,7 @@ is_owed(const struct op *op)
 
 	if (op->type != OP_PUT || !op->done || op->status != 0 || !was_welcome(op))
 		return false;
-	/* 0@lo has no connection. A PUT that waits there ends with the core that sent it. */
+	/* 0@lo has no connection. A PUT that waits there is lost if the sending core stops. */
 	if (from == op->to)
 		return op->base.life == from->life &&
 		       from->node->execs[op->base.core].stop_began +
@@ -146,7 +146,7 @@ await_deliveries(struct run *run, bool lazy)
 	}
 }
 
-/* Waiting PUTs go first, since others may be behind them in a socket. */
+/* Take the waiting PUTs first, since other PUTs may be queued behind them in a socket. */
 void
 delivery_check(struct run *run)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The faults of a stormy run. Each seed uses a few kinds only, so that none drowns the others. */
+/* The faults that a run injects. Each seed uses only a few kinds, so that none masks the others. */
 #include "sim/random/run.h"
 
-/* @other is another host. */
+/* Starts or ends a fault on @host. @other is a second host, for faults that need two. */
 typedef void fault_fn(struct host *host, struct host *other);
 
 static struct sim_hca *
@@ -227,7 +227,7 @@ remove_adapter(struct host *host, struct host *other)
 	mend_later(host, other, restore_adapters);
 }
 
-/* Bring back whatever of it has stopped, and look again later if that cannot be done yet. */
+/* Restart the node or its stopped cores. If that cannot be done yet, try again later. */
 static void
 revive(struct host *host, struct host *other)
 {
@@ -350,7 +350,7 @@ faults_crash(struct host *host)
 	crash(host, host);
 }
 
-/* End the faults whose time is up, or @all. Some may have to be tried again. */
+/* End the faults whose time is up, or @all of them. A repair may schedule itself again. */
 void
 faults_mend(struct run *run, bool all)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting, stalling, stopping and crashing a node under its application; the fifth promise. */
+/* Starting, stalling, stopping and crashing a node, and checking that a stop takes at most 2 s. */
 #include "engine/engine.h"
 #include "sim/random/run.h"
 #include "sim/services/services.h"
@@ -15,7 +15,7 @@ host_can_call(const struct host *host, unsigned core)
 	       exec->stalled_until <= host->run->world->now;
 }
 
-/* One of the cores that its nets use. */
+/* A random one of the cores that the host's nets use. */
 unsigned
 host_net_core(const struct host *host)
 {
@@ -27,7 +27,7 @@ host_net_core(const struct host *host)
 	return core;
 }
 
-/* Now, or the end of the longest stall. Nothing may wait for the slow lane, so it is no excuse. */
+/* When the host's stalls end, or now. A stalled slow thread excuses no delay, so is left out. */
 uint64_t
 host_thaw_time(const struct host *host)
 {
@@ -186,7 +186,7 @@ check_none_left(struct ul_list *list, const struct host *host, unsigned core)
 	}
 }
 
-/* Every peer is correct, and no fault changes bytes. */
+/* No node may count a protocol error, since every peer is correct and no fault changes bytes. */
 static void
 check_protocol_errors(const struct host *host, const struct sim_exec *exec)
 {

@@ -11,7 +11,7 @@
 
 #include "sim/random/run.h"
 
-#define HANG_SECONDS 30 /* of CPU time for one seed, so that a starved process is not blamed */
+#define HANG_SECONDS 30 /* of CPU time, so that a busy machine does not fail a seed */
 
 static const char usage[] =
 	"usage: ulnet-sim [--seed FIRST] [--count N] [--trace] [--twice]\n"
@@ -24,7 +24,7 @@ struct options {
 	bool trace, twice;
 };
 
-/* Ready for the signal handler, which covers assertions, sanitizers and endless loops alike. */
+/* What the signal handler prints after an assertion, a sanitizer report or an endless loop. */
 static char verdict[512];
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers look for these names */
@@ -62,7 +62,7 @@ catch_deaths(void)
 
 	signal(SIGABRT, on_death);
 	signal(SIGVTALRM, on_death);
-	/* ASan, where it is present, has more to say about these. */
+	/* If ASan has installed its handlers, keep them: their reports are more useful. */
 	if (sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {
 		signal(SIGSEGV, on_death);
 		signal(SIGBUS, on_death);
@@ -81,7 +81,7 @@ run_one(const char *program, uint64_t seed, bool trace, struct tally *tally)
 	return run_seed(seed, trace, tally);
 }
 
-/* The second pass goes backwards, so that no seed follows the same one as before. */
+/* The second pass goes backwards, so that state leaking from one seed to the next is caught. */
 static void
 run_all(const char *program, const struct options *options, struct tally *tally)
 {

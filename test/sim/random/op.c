@@ -27,7 +27,7 @@ must_succeed(const struct op *op)
 	       (op->base.host->run->undisturbed || op->under_way);
 }
 
-/* A ulnet peer says so when a GET matches nothing. */
+/* A ulnet peer answers a GET that matches nothing with -ENODATA. */
 static bool
 must_be_refused(const struct op *op)
 {
@@ -37,7 +37,7 @@ must_be_refused(const struct op *op)
 	       op->to->extensions && !op->hurried && !op->base.cancelled;
 }
 
-/* With local offsets the initiator does not know where its bytes came from. */
+/* Whether a GET fetched the target's bytes. With local offsets, any range of them will do. */
 static bool
 holds_part_of_target(const struct op *op, uint32_t length)
 {
@@ -96,7 +96,7 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 		op->base.id);
 }
 
-/* Whether it is the operation's own buffer in which the bad tuples show. */
+/* Whether the bad tuples are found by the initiator's buffer, and not by the target's. */
 static bool
 is_at_fault(const struct op *op)
 {
@@ -193,7 +193,7 @@ on_event(const struct ulnet_event *event, void *arg)
 	workload_react(op->base.host, op->base.core);
 }
 
-/* Once all is quiet: what the initiator of a PUT was told agrees with what its target saw. */
+/* When all is idle, check that a PUT's final status agrees with what its target saw. */
 void
 op_check_landing(const struct op *op)
 {
@@ -218,7 +218,7 @@ op_check_landing(const struct op *op)
 			op->base.id);
 }
 
-/* A request that a socket has taken is known by its match bits, which end in its number. */
+/* Mark as posted each operation whose match bits, which end in its id, a socket has just sent. */
 void
 ops_note_stream(struct run *run, const struct sim_tap *tap)
 {
@@ -254,7 +254,7 @@ create(struct host *host, unsigned core, enum op_type type, struct host *to, uns
 					.fn = on_event,
 					.arg = op};
 	op->seen_as = host_nid(host, net);
-	/* The default deadline of 0@lo is not the net's, and is long. */
+	/* 0@lo has its own, long default deadline, so set the net's explicitly. */
 	if (to == host)
 		op->request.timeout_ms = host->transaction_ms;
 	if (to == host && chance(run, 70))
@@ -361,7 +361,7 @@ choose_length(struct op *op, bool plainly)
 	length = UL_MIN(length, from_wire(&target->pi, ULNET_MAX_PAYLOAD));
 	op->length = length - length % block;
 	op->expected = UL_MIN(op->length, room);
-	/* With local offsets it may overtake those before it, and find more room. */
+	/* With local offsets a request may overtake earlier ones, and find more room. */
 	if (!has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND))
 		room = target->exposure.max_size != 0 ? target->exposure.max_size : target->size;
 	op->fits =
@@ -405,14 +405,14 @@ choose_buffer(struct op *op)
 	}
 	buffer_create(&op->base.buffer, op->base.host, op->base.core, op->length, &pi,
 		      pattern(op->base.id));
-	/* A wrong guard can only come from a source's own list, and is found before it leaves. */
+	/* A wrong guard needs a source with a metadata list, and is found before sending. */
 	if (op->bad_field == ULNET_PI_GUARD && op->type == OP_PUT && op->base.buffer.tuples != NULL)
 		op->base.buffer.tuples[0] ^= 1;
 	else if (op->bad_field == ULNET_PI_GUARD)
 		op->bad_field = 0;
 }
 
-/* Work out what the accepted operation does to the plan of its target. */
+/* Update what the target is expected to do, now that ulnet has accepted @op. */
 static void
 claim(struct op *op)
 {
@@ -421,12 +421,12 @@ claim(struct op *op)
 
 	target->aimed[target->aimed_count++] = op;
 	target->spoiled |= !op->misses && (target->base.cancelled || target->state == TARGET_ENDED);
-	/* What overflows depends on the order of arrival. */
+	/* Which request overflows the buffer depends on the order of arrival. */
 	if (in_turn && target->exposure.max_size == 0 && op->length > op->expected)
 		target->spoiled = true;
 	if (op->misses)
 		return;
-	/* So does which request finds it used up, unless all leave the same room. */
+	/* Which request finds the buffer used up also depends on that order. */
 	target->spoiled |= is_used_up(target);
 	target->claimed++;
 	if (!has(target, ULNET_EXPOSE_LEND))
@@ -453,7 +453,7 @@ is_barred(const struct target *target, const struct host *host, enum op_type typ
 	       (target->only != NULL && target->only != host);
 }
 
-/* Whether one more request leaves it certain that the target serves all. */
+/* Whether the target is still certain to serve every request if one more is sent. */
 static bool
 fits_plainly(const struct target *target, const struct host *host, enum op_type type)
 {
@@ -463,7 +463,7 @@ fits_plainly(const struct target *target, const struct host *host, enum op_type 
 		target->aimed_count == 0);
 }
 
-/* Start a PUT or a GET, if there is one to start. With @plainly, only one that should succeed. */
+/* Start a PUT or a GET at @target, or return NULL. With @plainly, only one that should succeed. */
 struct op *
 op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 {
@@ -506,7 +506,7 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	return op;
 }
 
-/* PUTs that have reached the peer have left on a connection, so they end with the last one. */
+/* @peer is down, so every PUT that has reached it must get its final event within a second. */
 void
 ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The first promise: exactly one final event, on the right core and in time. */
+/* Checking that each operation gets exactly one final event, on the right core and in time. */
 #include "sim/random/run.h"
 
 void
@@ -13,7 +13,7 @@ pending_init(struct pending *pending, struct host *host, unsigned core, unsigned
 	pending->limit = UINT64_MAX;
 }
 
-/* ulnet has accepted it. */
+/* Call it once ulnet has accepted the operation or exposed buffer. */
 void
 pending_begin(struct pending *pending, struct ul_list *list, uint32_t timeout_ms)
 {
@@ -71,7 +71,7 @@ pending_check_event(const struct pending *pending, const struct ulnet_event *eve
 	REQUIRE(run, event->status <= 0, "#%u gets status %d", pending->id, event->status);
 }
 
-/* After the checks of its contents. */
+/* Handle the final event. Call it after checking the buffer's contents. */
 void
 pending_end(struct pending *pending, const struct ulnet_event *event)
 {
@@ -85,7 +85,7 @@ pending_end(struct pending *pending, const struct ulnet_event *event)
 			"#%u can be cancelled in its final event", pending->id);
 }
 
-/* It may have ended, as long as its engine has not. */
+/* @pending may have ended already, but its engine must still exist. */
 void
 pending_cancel(struct pending *pending)
 {

@@ -30,7 +30,7 @@ tap(struct sim_tap *seen, void *arg)
 		credits_tap(seen, arg);
 }
 
-/* Nothing can be overdue for long without an idle round. */
+/* Deadlines are checked only when all is idle, since the clock advances only then. */
 void
 run_step(struct run *run, uint64_t limit)
 {
@@ -75,7 +75,7 @@ pause_a_while(struct run *run)
 	run_pass_time(run, between(run, 1, most_ms) * UL_MS);
 }
 
-/* Strike in the middle of a long transfer, and have some applications give up on theirs. */
+/* Inject a fault during a long transfer, and make some applications cancel what they have open. */
 static void
 ambush(struct run *run)
 {
@@ -130,7 +130,7 @@ work(struct run *run)
 		run_pass_time(run, between(run, 400, 3000) * UL_MS);
 }
 
-/* The deadlines bound this. */
+/* This ends, because every operation has a deadline. */
 static void
 finish_operations(struct run *run)
 {
@@ -181,7 +181,7 @@ settle(struct run *run)
 	cancel_all(run, &run->open_targets);
 }
 
-/* A transfer whose success its initiator learns, or NULL if it has to wait. */
+/* Start a GET or an acknowledged PUT, or return NULL if ulnet refuses it for now. */
 static struct op *
 probe(struct host *from, unsigned core, struct host *to, unsigned net)
 {

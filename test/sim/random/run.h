@@ -10,16 +10,16 @@
 #define MAX_OPS 4096
 #define MAX_TARGETS 4096
 #define MAX_SETTINGS 48
-#define MAX_AIMED 24  /* operations at one target */
-#define FEW_EXPOSED 4 /* the least max_exposed */
+#define MAX_AIMED 24  /* most operations aimed at one target */
+#define FEW_EXPOSED 4 /* the smallest max_exposed that a run uses */
 #define MAX_MENDS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
 #define ANY_NET SIM_MAX_HCAS
 
 enum mood {
-	MOOD_CALM,    /* no faults: whatever can succeed must */
-	MOOD_ORDERLY, /* the same, and then a core stops under load */
+	MOOD_CALM,    /* no faults: every operation that can succeed must */
+	MOOD_ORDERLY, /* the same, and at the end a core stops under load */
 	MOOD_STORMY,
 };
 
@@ -57,7 +57,7 @@ struct tally {
 #undef TALLY_FIELD
 };
 
-/* The application on one node. */
+/* The simulated application on one node. */
 struct host {
 	struct run *run;
 	struct sim_node *node;
@@ -66,20 +66,20 @@ struct host {
 	char text[MAX_SETTINGS][40];
 	unsigned setting_count;
 	unsigned net_cores;      /* a mask of the cores that the nets use */
-	unsigned lasting_reach;  /* enum sim_reach: keys that may outlive a transfer */
+	unsigned lasting_reach;  /* enum sim_reach: the keys that may outlive a transfer */
 	uint32_t transaction_ms; /* the default deadline */
 	bool extensions, failover, lost_device;
-	unsigned life; /* counts its starts */
+	unsigned life; /* how many times the node has started */
 	unsigned crashes;
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
-	int32_t net_credits; /* of each core at the start */
+	int32_t net_credits; /* each core's credits when the node started */
 	bool alive;          /* its engine exists */
-	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* 0 unless that stop is under way */
+	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
 	struct ul_list areas;
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
 };
 
-/* A range that one buffer has to itself. What the buffer does not use of it is guard bytes. */
+/* Memory that only one buffer uses. The bytes around the buffer's data are guard bytes. */
 struct extent {
 	struct area *area; /* NULL for a pool buffer */
 	uint8_t *addr;
@@ -89,24 +89,24 @@ struct extent {
 struct buffer {
 	struct host *host;
 	struct ulnet_buf buf;
-	struct ulnet_pi pi; /* a private copy; block_size is 0 without */
+	struct ulnet_pi pi; /* a private copy; block_size is 0 if there is no T10 */
 	struct extent extents[2];
 	unsigned extent_count;
-	struct iovec *spans; /* exactly the data */
+	struct iovec *spans; /* the pieces that hold the data, without any slack */
 	unsigned span_count;
 	uint8_t *tuples;
-	void *lists; /* all that @buf points to besides the data; freed at the final event */
+	void *lists; /* the scatter lists and T10 state; freed at the final event */
 	size_t lists_size;
 };
 
 struct range {
 	uint32_t offset, length; /* of data, without tuples */
-	const struct op *put;    /* that filled it, or NULL */
+	const struct op *put;    /* the PUT that filled the range, or NULL */
 	bool undefined;
 };
 
 enum target_state {
-	TARGET_PLANNED, /* awaits ulnet_expose(), while PUTs may wait for it */
+	TARGET_PLANNED, /* not exposed yet, though PUTs may already wait for it */
 	TARGET_EXPOSED,
 	TARGET_ENDED,
 };
@@ -116,15 +116,16 @@ struct pending {
 	struct ul_list link;
 	struct host *host;
 	unsigned core, id;
-	unsigned life; /* of the host */
+	unsigned life; /* the host's start count when this began */
 	ulnet_handle_t handle;
 	uint64_t deadline; /* or 0 */
-	uint64_t limit;    /* for the final event, with frozen time added; or UINT64_MAX */
+	uint64_t limit;    /* latest time of the final event, plus stalls; or UINT64_MAX */
 	bool cancelled;
-	bool cut_off; /* the connection that it had left on has ended */
+	bool cut_off; /* the connection on which it was sent has ended */
 	struct buffer buffer;
 };
 
+/* An exposed buffer, with what the simulator expects of it and has seen happen to it. */
 struct target {
 	struct pending base;
 	enum target_state state;
@@ -132,19 +133,19 @@ struct target {
 	const struct host *only; /* the one initiator that matches, or NULL */
 	struct ulnet_pi pi;
 	uint32_t size;
-	/* As planned by the operations aimed at it. */
-	uint32_t share;         /* the most that one of them takes, or 0 for no limit */
-	bool fills_share;       /* each takes all of it */
+	/* What the operations aimed at this target are expected to do. */
+	uint32_t share;         /* the most bytes of one operation, or 0 for no limit */
+	bool fills_share;       /* every operation is exactly share bytes */
 	uint32_t op_timeout_ms; /* or 0 for the default */
-	unsigned net;           /* by which all come, or ANY_NET */
+	unsigned net;           /* the net that all operations use, or ANY_NET */
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;
-	bool spoiled;           /* which of them it serves is no longer certain */
-	struct target *sibling; /* an earlier one on another core, with the same match bits */
+	bool spoiled;           /* it is no longer certain which operations it serves */
+	struct target *sibling; /* an earlier target with the same match bits, or NULL */
 	bool has_siblings;
 	bool probe;
-	/* As seen. */
+	/* What its events have reported. */
 	struct range ranges[MAX_AIMED];
 	unsigned events;
 };
@@ -162,25 +163,26 @@ struct op {
 	struct host *to;
 	unsigned crashes_before;  /* of @to */
 	struct target *target;    /* NULL for a ping */
-	struct ulnet_nid seen_as; /* by the target */
+	struct ulnet_nid seen_as; /* the initiator's NID as the target sees it */
 	uint32_t length;          /* of data */
-	uint32_t expected;        /* of it that the target takes, unless it is spoiled */
+	uint32_t expected;        /* the bytes that the target takes, unless uncertain */
 	bool misses;              /* the target must not serve it */
-	uint32_t bad_field;       /* enum ulnet_pi_field: in which its tuples cannot pass, or 0 */
-	bool sure;                /* without faults it must succeed, unless the target is spoiled */
-	bool posted;              /* its request has been handed to the device */
-	bool under_way;           /* when an orderly stop began */
+	uint32_t bad_field;       /* enum ulnet_pi_field: the field made wrong, or 0 */
+	bool sure;      /* without faults it must succeed, unless its target is uncertain */
+	bool posted;    /* its request has been handed to the device */
+	bool under_way; /* it had been posted when an orderly stop began */
 	bool done, landed;
 	bool never_left; /* it failed, and its link reported UL_LEFT_NO */
 	bool hurried;    /* it has a short deadline */
-	bool fits;       /* its target cannot find it too long */
-	bool drained;    /* it waited until delivery.c took it */
+	bool fits;       /* it cannot be too long for its target */
+	bool drained;    /* it waited on the lazy portal until delivery.c took it */
 	unsigned net;
 	uint64_t began, ended;
 	int status, landed_status;
 	uint32_t moved, landed_length; /* wire bytes */
 };
 
+/* The end of a fault, scheduled for @when. */
 struct mend {
 	uint64_t when;
 	void (*fn)(struct host *host, struct host *other);
@@ -191,15 +193,15 @@ struct run {
 	struct sim_world *world;
 	struct tally *tally;
 	enum mood mood;
-	bool undisturbed;   /* it is not stormy, and nothing has been stopped */
+	bool undisturbed;   /* no faults are injected, and nothing has been stopped */
 	bool busy;          /* callbacks start more work */
-	bool key_offered;   /* since this was cleared: a long transfer is getting under way */
-	bool in_call;       /* of ulnet, which must run no callback */
+	bool key_offered;   /* a long transfer has begun since this was cleared */
+	bool in_call;       /* inside a call of ulnet that must run no callback */
 	bool large;         /* some transfers are up to 1 MiB */
 	bool deluge;        /* one action floods two nodes with hundreds of requests */
-	bool pile_up;       /* its deluge is of lazy PUTs, at a stalled core */
+	bool pile_up;       /* that flood is of lazy PUTs, aimed at a stalled core */
 	bool backlog;       /* a lazy portal is flooded while its application is slow */
-	bool watch_streams; /* look for requests among the bytes that sockets take */
+	bool watch_streams; /* search the bytes sent on sockets for requests */
 	unsigned nets;
 	unsigned tcp_nets; /* a mask */
 	bool one_tcp_address;
@@ -211,7 +213,7 @@ struct run {
 	struct ul_list open_ops, open_targets, drains; /* of struct pending */
 	struct ul_list open_calls;                     /* the same, for calls and volume I/Os */
 	struct services *services;
-	uint32_t fault_kinds; /* a mask of those that this seed uses */
+	uint32_t fault_kinds; /* a mask of the kinds of fault that this seed uses */
 	struct mend mends[MAX_MENDS];
 	unsigned mend_count;
 	struct ledger *ledgers; /* by connection number */
@@ -259,7 +261,7 @@ is_tcp(const struct run *run, unsigned net)
 	return run->tcp_nets >> net & 1;
 }
 
-/* The adapter that carries that net. */
+/* The adapter that carries net number @net on @host. */
 static inline struct sim_hca *
 host_hca(const struct host *host, unsigned net)
 {
@@ -288,10 +290,10 @@ from_wire(const struct ulnet_pi *pi, uint32_t bytes)
 /* run.c: run one seed to its end, or abort. Returns the digest of all that happened. */
 uint64_t run_seed(uint64_t seed, bool trace, struct tally *tally);
 
-/* One round of the world. If it is idle, the clock moves on, but not past @limit. */
+/* Step every executor once. If all are idle, advance the clock, but not past @limit. */
 void run_step(struct run *run, uint64_t limit);
 
-/* Run for that long, and end the faults whose time comes. */
+/* Run for @ns, and end the faults whose time is up. */
 void run_pass_time(struct run *run, uint64_t ns);
 
 /* plan.c */
@@ -339,7 +341,7 @@ void pending_check_limits(struct run *run);
 /* target.c */
 enum target_kind {
 	TARGET_ANY,
-	TARGET_PLAIN, /* it takes one or more PUTs and GETs of any size, with no surprises */
+	TARGET_PLAIN, /* takes PUTs and GETs of any size, with no random options */
 	TARGET_PROBE, /* the same, and every PUT asks for an ACK */
 };
 
@@ -357,7 +359,7 @@ void op_cancel(struct op *op);
 void op_check_landing(const struct op *op);
 void ops_note_stream(struct run *run, const struct sim_tap *tap);
 
-/* delivery.c: once the faults and all operations have ended. It leaves run->drains exposed. */
+/* delivery.c: call it once the faults and all operations have ended. run->drains stay exposed. */
 void delivery_check(struct run *run);
 
 /* workload.c */
@@ -380,7 +382,7 @@ void faults_inject(struct run *run);
 void faults_crash(struct host *host);
 void faults_mend(struct run *run, bool all);
 
-/* conns.c: after a core's step, for each of its live connections; and after the control lane's. */
+/* conns.c: checks after each step of a core, and after each step of the control thread. */
 struct o2ib_conn;
 void conn_check(struct run *run, const struct o2ib_conn *conn);
 void conns_check_incarnations(struct run *run, const struct host *host);
@@ -397,7 +399,7 @@ void credits_tap(struct sim_tap *tap, void *arg);
 void credits_check(struct run *run, const struct host *host, unsigned core);
 void credits_forget(struct run *run);
 
-/* rest.c: what an idle cluster still holds that it should not, or NULL. */
+/* rest.c: a text naming something that an idle cluster should not still hold, or NULL. */
 const char *find_unrest(struct run *run);
 int32_t net_credits_of(const struct host *host); /* on each core of an o2ib net */
 

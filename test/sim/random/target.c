@@ -25,7 +25,7 @@ claim_range(struct target *target, const struct ulnet_event *event)
 
 	REQUIRE(run, event->offset <= room && length <= room - event->offset,
 		"matching: an event of #%u lies outside its buffer", target->base.id);
-	/* A failed transfer may have written all that was set aside for it. */
+	/* A failed transfer may have written anywhere in the range reserved for it. */
 	if (event->status != 0)
 		length = UL_MIN(event->requested, room - event->offset);
 	if (event->status != 0 && exposure->max_size != 0)
@@ -152,7 +152,7 @@ next_written(const struct target *target, uint32_t from)
 	return next;
 }
 
-/* Each PUT's bytes are still there, and all others are as they began. */
+/* Check that each PUT's bytes are still there, and that all other bytes are unchanged. */
 static void
 check_contents(const struct target *target)
 {
@@ -310,7 +310,7 @@ choose_options(struct run *run, struct target *target)
 	}
 }
 
-/* The target is only planned. Operations can be aimed at it before target_expose(). */
+/* Create a target without exposing it. Operations can be aimed at it before target_expose(). */
 struct target *
 target_create(struct host *host, unsigned core, enum target_kind kind, uint32_t size)
 {
@@ -337,7 +337,7 @@ target_create(struct host *host, unsigned core, enum target_kind kind, uint32_t 
 	return target;
 }
 
-/* Whether all that was aimed at it and can still arrive has. */
+/* Whether every operation aimed at @target has ended and, if it should arrive, has arrived. */
 bool
 target_is_settled(const struct target *target)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the applications do next. */
+/* The random actions of the applications. */
 #include "sim/random/run.h"
 
-#define RECENT 12 /* targets and operations among which an action chooses */
+#define RECENT 12 /* an action chooses among so many latest targets or operations */
 #define OP_BUDGET 1800
 
 uint32_t
@@ -32,8 +32,8 @@ recent_target(struct run *run)
 }
 
 /*
- * A PUT that waits on a lazy portal is a transfer under way. If it never finds its buffer, or if a
- * kernel's is cancelled, that may cost the connection, which a run without faults must not do.
+ * Whether PUTs to @target must be sent plainly. A PUT that waits on a lazy portal and never finds a
+ * buffer, or is cancelled by a kernel peer, may cost the connection. A run without faults must not.
  */
 static bool
 is_delicate(const struct run *run, const struct target *target)
@@ -57,7 +57,7 @@ aim(struct host *host, unsigned core, struct target *target)
 		op_aim(host, core, target, is_delicate(host->run, target));
 }
 
-/* A service: the same lent exposure on every core, and on some twice. */
+/* Expose copies of the lending target @first on every core, as a service would. */
 static void
 add_siblings(struct target *first)
 {
@@ -107,7 +107,7 @@ workload_expose_if_planned(struct target *target)
 		target_expose(target);
 }
 
-/* Without faults no PUT may wait long for its buffer, so a refusal is waited out. */
+/* Without faults no PUT may wait long for its buffer, so retry if ulnet_expose() refuses. */
 void
 workload_expose_planned(struct run *run)
 {
@@ -178,7 +178,7 @@ workload_cancel(struct op *op)
 		op_cancel(op);
 }
 
-/* Only in a stormy run, where nothing is sure to succeed. */
+/* Cancel @percent of the operations or targets. Only for a run with faults. */
 void
 workload_give_up(struct run *run, unsigned percent)
 {
@@ -205,7 +205,7 @@ act_on(struct host *host, unsigned core)
 		cancel_target(host, core);
 }
 
-/* More than the queues of one connection hold. */
+/* Start @count operations at once: more than the queues of one connection hold. */
 static void
 flood(struct host *host, unsigned core, struct host *to, unsigned count, uint32_t share,
       bool lazily)
@@ -226,7 +226,7 @@ flood(struct host *host, unsigned core, struct host *to, unsigned count, uint32_
 		op_aim(host, core, target, true);
 }
 
-/* From both sides at once, enough to reach the limit on the answers that a connection owes. */
+/* Flood in both directions, until a connection reaches its limit on the answers that it owes. */
 void
 workload_deluge(struct run *run)
 {
@@ -241,8 +241,7 @@ workload_deluge(struct run *run)
 	}
 }
 
-/* Small PUTs for which there is no buffer yet, while a core that they have to visit stands still.
- */
+/* Send small lazy PUTs that match nothing, and stall a core to which they must be offered. */
 void
 workload_pile_up(struct run *run, uint64_t stall_ns)
 {
@@ -289,7 +288,7 @@ administer(struct host *host)
 		ulnet_peer_remove(net, &peer);
 }
 
-/* Between steps. */
+/* One random action, made between steps. */
 void
 workload_act(struct run *run)
 {
@@ -309,7 +308,7 @@ workload_act(struct run *run)
 		act_on(host, core);
 }
 
-/* From a callback. */
+/* Perhaps one random action, made from inside a callback. */
 void
 workload_react(struct host *host, unsigned core)
 {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of a run's servers and clients, and the one callback of each call and I/O. */
+/* Opening and closing a run's servers and clients, and checking each call's and I/O's callback. */
 #include "sim/services/app.h"
 
 #include "sim/heap.h"
 
 #define FIRST_ID (MAX_OPS + MAX_TARGETS + 1000)
-/* The watch of each takes a descriptor, of which a core may have only four. */
+/* Each client's watch PUT takes a descriptor, and a core may have only four. */
 #define MAX_CLIENTS_ON_CORE 2
 #define REOPEN_NS (50 * UL_MS)
 /* The longest back-off and a dead connection, as for operations, and then a slow disk. */
@@ -333,7 +333,7 @@ void
 services_faults_ended(struct run *run)
 {
 	run->services->recovering = true;
-	/* So few entries do not suffice for them beside the checks of the recovery. */
+	/* With so low a max_exposed, the apps would leave no room for the recovery checks. */
 	for (unsigned i = 0; i < run->host_count; i++)
 		if (run->hosts[i].node->config.max_exposed == FEW_EXPOSED)
 			retire(run);

@@ -12,20 +12,20 @@
 
 struct app;
 
-/* Only open and close are required. All but crashed run while the core may be called. */
+/* Only open and close are required. All but crashed run only while the core is usable. */
 struct app_kind {
 	const char *name;
 	bool is_server;
 	/* Returns 0, -EAGAIN if it must wait for something, or the error of a failed set-up. */
 	int (*open)(struct app *app);
-	/* -EAGAIN until it is done. Once the core has stopped, the first call must do it all. */
+	/* Returns -EAGAIN until done. Once the core has stopped, the first call must succeed. */
 	int (*close)(struct app *app);
-	/* Forget all that the process had; its memory is freed afterwards. */
+	/* Drop all state of the crashed process; its memory is freed afterwards. */
 	void (*crashed)(struct app *app, enum sim_crash how);
 	void (*act)(struct app *app);
-	/* Do what is due, and return when more will be. */
+	/* Do what is due, and return the time at which more will be due. */
 	uint64_t (*poll)(struct app *app);
-	/* Whether a client has been served since the faults ended. If not, it tries again. */
+	/* Whether this client has been served since the faults ended. If not, it sends again. */
 	bool (*probe)(struct app *app);
 	/* At the end of the run, when all have closed. */
 	void (*retire)(struct app *app);
@@ -51,15 +51,15 @@ struct services {
 	struct app *apps[MAX_APPS];
 	unsigned app_count;
 	unsigned next_id; /* of a call or an I/O, in the trace */
-	unsigned percent; /* of the run's actions come with one of theirs */
+	unsigned percent; /* the share of the run's actions that add an action of an app */
 	bool recovering;  /* the faults have ended */
 	bool retired;     /* nothing is opened again */
 };
 
-/* app.c: add one of @size bytes, which begin with struct app. */
+/* app.c: add an app, whose structure has @size bytes and begins with struct app. */
 void *app_add(struct host *host, unsigned core, const struct app_kind *kind, size_t size);
 
-/* The same on any core. Returns NULL if that core has enough clients. */
+/* The same on a random core. Returns NULL if that core has enough clients. */
 void *app_add_client(struct run *run, const struct app_kind *kind, size_t size);
 
 void app_begin_close(struct app *app);
@@ -70,7 +70,7 @@ unsigned app_any_core(const struct host *host);
 /* Whether faults may be injected now, by the services too. */
 bool faults_allowed(const struct run *run);
 
-/* How long a server or a disk takes: up to @calm_us, or with faults at times much longer. */
+/* A delay of a server or disk: up to @calm_us, or sometimes much longer in a run with faults. */
 uint64_t any_delay(struct run *run, uint32_t calm_us);
 
 /* A call or an I/O has been accepted, has its callback, or has been cancelled. */

@@ -16,8 +16,8 @@ struct slice {
 };
 
 /*
- * Its message is its index and then pattern(id). Its bulk buffer starts as pattern(id) too. All
- * that the service sends is from pattern(id + 1), at the offset where it is to land.
+ * The request is the call's index followed by pattern(id), and the bulk buffer starts as
+ * pattern(id). The service sends bytes of pattern(id + 1), from the offset at which they land.
  */
 struct call {
 	struct pending base;
@@ -29,9 +29,9 @@ struct call {
 	struct slice pull, push;
 	uint32_t reply_data, reply_length;
 	int reply_status;
-	/* What it has done. */
+	/* What the service has done. */
 	bool ran, replied;
-	int transfer_status; /* of a transfer that failed, and then also of the reply */
+	int transfer_status; /* the status of a failed transfer, which the reply repeats */
 };
 
 struct calls {

@@ -4,7 +4,7 @@
 #include "sim/services/call.h"
 
 #define PI_BLOCK 512
-#define PROBE_RESERVE 400 /* calls that are kept for the recovery */
+#define PROBE_RESERVE 400 /* calls reserved for the recovery checks */
 
 struct client {
 	struct app app;

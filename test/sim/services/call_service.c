@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A service that checks each request, takes its time, and moves the bulk that the call asks for. */
+/* A service that checks each request, delays it, and moves the bulk data that the call asks for. */
 #include "sim/services/call.h"
 
 #define MAX_HELD 16
@@ -23,7 +23,7 @@ struct job {
 	struct service *service;
 	struct ulnet_request *request;
 	struct call *call;
-	enum stage stage; /* the next */
+	enum stage stage; /* the next stage */
 	uint64_t due;
 	struct buffer buffer;
 };

@@ -2,7 +2,7 @@
 /* The guarantees of doc/target.md, checked against the history of a volume's changes. */
 #include "sim/services/history.h"
 
-/* A set of successful changes that must show: those for which its function holds. */
+/* Which successful changes a cell must reflect: those for which covers() is true. */
 struct demand {
 	bool (*covers)(const struct demand *demand, const struct change_record *change);
 	uint32_t time;
@@ -10,7 +10,7 @@ struct demand {
 	struct opening by;
 };
 
-/* What a cell holds: the index of its write, and then that write's pattern. */
+/* Fill @data with what @write puts in @cell: the write's index, and then its pattern. */
 static void
 fill_cell(const struct history *history, const struct change_record *write, unsigned cell,
 	  uint8_t *data)
@@ -99,7 +99,7 @@ find_replacement(const struct history *history, const struct change_record *sour
 	return NULL;
 }
 
-/* The same for zeroes, which any discard or write of zeroes may have left. */
+/* The same for a cell of zeroes, which any discard or write of zeroes may have left. */
 static const struct change_record *
 find_replacement_of_zeroes(const struct history *history, unsigned cell,
 			   const struct demand *demand)
@@ -147,7 +147,7 @@ history_check_read(struct history *history, unsigned id, uint32_t submitted,
 		check_cell(history, cell, data, &demand, "a read", id);
 }
 
-/* A flush answers for what may have been lost too, unless that was before the volume was opened. */
+/* A flush also covers changes that may have been lost, unless from before the volume was opened. */
 static bool
 is_flushed(const struct demand *demand, const struct change_record *change)
 {

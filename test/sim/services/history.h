@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Every change that was submitted to a volume, and which contents that allows. The volume is a row
- * of cells, smaller than its blocks. Each cell of a write names that write, so the contents of a
- * cell tell where they came from. Times are counts of submissions and callbacks.
+ * The history of the changes submitted to a volume, from which its legal contents follow. The
+ * volume is divided into cells, smaller than its blocks. Each cell of a write names that write, so
+ * a cell's contents tell where they came from. Times count submissions and callbacks.
  */
 #ifndef UL_TEST_SIM_SERVICES_HISTORY_H
 #define UL_TEST_SIM_SERVICES_HISTORY_H
@@ -17,7 +17,7 @@
 #define MAX_CHANGES 1024
 #define NOT_YET UINT32_MAX
 
-/* One volume of a client, from ulnet_volume_open() on. */
+/* When a client called ulnet_volume_open(), and when the open succeeded. */
 struct opening {
 	uint32_t began, confirmed;
 };
@@ -33,9 +33,9 @@ struct change_record {
 	struct opening by;
 	uint32_t submitted, ended;
 	bool succeeded;
-	bool durable;              /* a flush or FUA has vouched for it */
-	bool at_risk;              /* the disk lost its cache before that */
-	uint8_t landed[CELLS / 8]; /* a bit for each cell that has had it */
+	bool durable;              /* a flush or FUA has made it durable */
+	bool at_risk;              /* the disk lost its cache before it was durable */
+	uint8_t landed[CELLS / 8]; /* a bit for each cell that it has reached */
 };
 
 struct history {
@@ -56,7 +56,7 @@ history_tick(struct history *history)
 struct change_record *history_add(struct history *history, struct change_record change,
 				  uint8_t *data);
 
-/* It succeeded, failed, or its client died. */
+/* The change has succeeded or failed, or its client has died. */
 void history_end(struct history *history, struct change_record *change, bool succeeded);
 
 void history_check_read(struct history *history, unsigned id, uint32_t submitted,
@@ -68,7 +68,7 @@ void history_check_flush(struct history *history, unsigned id, struct opening by
 void history_check_fua(struct history *history, struct change_record *change,
 		       const uint8_t *durable);
 
-/* After each disk operation: what has landed may do so. */
+/* After each disk operation: check that whatever reached the disk was allowed to. */
 void history_check_disk(struct history *history, const uint8_t *contents);
 
 /* Changes that were not durable may be gone. The disk now has @contents. */

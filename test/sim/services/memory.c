@@ -104,8 +104,7 @@ __wrap_getrandom(void *buf, size_t size, unsigned flags)
 	return (ssize_t)size;
 }
 
-/* Opening a volume starts a call. What the simulated fabric allocates for it is not the volume's.
- */
+/* Opening a volume starts a call. Do not charge the simulated fabric's memory to the volume. */
 int
 __wrap_ulnet_call_start(struct ulnet_client *client, const struct ulnet_call *args,
 			ulnet_handle_t *handle)

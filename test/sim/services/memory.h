@@ -7,7 +7,7 @@
 
 #define MAX_OWNED_BLOCKS 48
 
-/* What ulnet has taken from malloc() for one owner. */
+/* The blocks that ulnet has taken from malloc() for one server or client. */
 struct allocations {
 	unsigned count;
 	struct {
@@ -22,7 +22,7 @@ struct memory_owner {
 	bool allocates;                  /* malloc() and getrandom() are simulated too */
 };
 
-/* Returns the owner that was set before. All zero leaves every call to the C library. */
+/* Returns the previous owner. An all-zero owner sends every call to the C library. */
 struct memory_owner memory_set_owner(struct memory_owner owner);
 
 void memory_free_all(struct allocations *allocations);

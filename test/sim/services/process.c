@@ -29,7 +29,7 @@ static struct sim_world *world;
 __typeof__(ulnet_service_create) __real_ulnet_service_create, __wrap_ulnet_service_create;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* A lane's own number would never run out here, and its memory would cost more than the run. */
+/* Cap a service's requests: the target's own number would never run out, and is slow to set up. */
 int
 __wrap_ulnet_service_create(struct ulnet_core *core, const struct ulnet_service_opts *opts,
 			    struct ulnet_service **created)

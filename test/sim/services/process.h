@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The process of ulnet-target with one volume, driven a core at a time. This header hides the
- * target's own, whose names clash with those of the random run.
+ * A simulated ulnet-target with one volume, driven a core at a time. This header hides the target's
+ * own headers, whose names clash with those of the random run.
  */
 #ifndef UL_TEST_SIM_SERVICES_PROCESS_H
 #define UL_TEST_SIM_SERVICES_PROCESS_H
@@ -14,11 +14,11 @@ struct process;
 struct process *process_create(struct sim_node *node, const char *name, uint32_t size);
 void process_destroy(struct process *process);
 
-/* Of the volume's own disk: what a read would see, and what a power loss would leave. */
+/* The volume's own disk: what a read would see, and what a power loss would leave. */
 const uint8_t *process_cached(const struct process *process);
 const uint8_t *process_durable(const struct process *process);
 
-/* From process_start() until it has no lane any more, or crashes. */
+/* True from process_start() until the process has stopped on every core, or crashes. */
 bool process_runs(const struct process *process);
 void process_start(struct process *process, bool with_other_disk);
 
@@ -31,13 +31,13 @@ int process_remove_lane(struct process *process, unsigned core);
 
 bool process_has_disk_work(const struct process *process, unsigned core);
 
-/* End some of that work. Returns whether a sync has failed, which may drop cached writes. */
+/* Finish some disk operations. Returns whether a sync failed, which may drop cached writes. */
 bool process_poll_disk(struct process *process, unsigned core);
 
 /* Have the next operations of one kind fail. */
 void process_plan_disk_error(struct process *process);
 
-/* Whether a failed sync makes every flush fail until the next start. */
+/* Whether a sync has failed, so that every flush fails until the target restarts. */
 bool process_needs_restart(const struct process *process);
 
 #endif

@@ -8,10 +8,10 @@
 /* Choose the servers and clients of this seed, which may be none. */
 void services_plan(struct run *run);
 
-/* One of them does something. */
+/* Make a random server or client act. */
 void services_act(struct run *run);
 
-/* Before each round. Returns @limit, or the earlier time at which they next have work. */
+/* Call it before each step. Returns @limit, or the earlier time at which an app next has work. */
 uint64_t services_step(struct run *run, uint64_t limit);
 
 void services_core_stopped(struct host *host, unsigned core);
@@ -21,8 +21,7 @@ void services_crashed(struct host *host, enum sim_crash how);
 
 void services_faults_ended(struct run *run);
 
-/* Once the other operations have ended too: every client must be served again, and then all are
- * destroyed. */
+/* After all other operations: check that each client is served again, then destroy them all. */
 void services_finish(struct run *run);
 
 #endif

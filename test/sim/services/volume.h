@@ -12,7 +12,9 @@ struct volume {
 	unsigned net;
 	struct history history;
 	const uint8_t *durable; /* what a power loss would leave of its disk */
-	/* Counts each time that another disk is put behind the name, and each time that it goes. */
+	/*
+	 * Counts each swap to the other disk and back, so it is odd while the other disk is in use.
+	 */
 	unsigned swaps;
 };
 

@@ -3,15 +3,15 @@
 #include "sim/heap.h"
 #include "sim/services/volume.h"
 
-#define PROBE_RESERVE 400 /* changes that are kept for the recovery */
-#define HOT_CELLS 12      /* most I/Os are here, so that they meet */
+#define PROBE_RESERVE 400 /* changes reserved for the recovery checks */
+#define HOT_CELLS 12      /* most I/Os fall in these cells, so that they overlap */
 
 struct client {
 	struct app app;
 	struct volume *volume;
 	struct ulnet_volume *handle;
 	struct opening opening;
-	unsigned swaps; /* the volume's count when the open began */
+	unsigned swaps; /* volume->swaps when the open began */
 	uint32_t timeout_ms;
 	struct ul_list ios; /* under way, the latest last */
 	/* The recovery's next operation, or 0 once a write, a flush and a read have succeeded. */
@@ -232,7 +232,7 @@ client_probe(struct app *app)
 	return client->probe == 0;
 }
 
-/* A client that may have opened the other disk is that disk's, and would be right to use it. */
+/* Close a volume that may have opened the other disk: it could rightly go on using that disk. */
 static void
 on_opened(int status, void *arg)
 {

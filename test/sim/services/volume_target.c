@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * ulnet-target in a random run: a lane on each core that has the net, and a disk that is slow,
- * fails, loses its cache with the host, or is swapped for another between two runs of the target.
+ * ulnet-target in a random run. It serves on each core that has the net. Its disk is slow, fails,
+ * loses its cache with the host, or is swapped for another while the target restarts.
  */
 #include "sim/heap.h"
 #include "sim/services/process.h"
@@ -50,7 +50,7 @@ poll_disk(struct server *server, unsigned core)
 		history_check_disk(history, process_cached(server->process));
 }
 
-/* ulnet-target waits for its disks before it detaches a core. Here a stop cannot wait. */
+/* Finish all disk work now. The real target waits for that, but a simulated stop cannot. */
 static void
 drain_disks(struct server *server)
 {
@@ -135,7 +135,7 @@ core_close(struct app *app)
 	return process_remove_lane(server->process, app->core);
 }
 
-/* The first core ends the process, while the others still have their memory. */
+/* Only the first core ends the process, as the other cores' memory is not freed yet. */
 static void
 core_crashed(struct app *app, enum sim_crash how)
 {
