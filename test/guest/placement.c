@@ -12,7 +12,7 @@
 #include <string.h>
 #include <ulnet/ulnet.h>
 
-#include "support/cases.h"
+#include "rig/rig.h"
 
 #define CORES 2
 #define MGMT_CPU 2
@@ -140,8 +140,7 @@ look_around(struct ulnet_core *core, void *arg)
 	return rc;
 }
 
-static void
-each_core_is_pinned_and_reaches_the_peer(void)
+TEST(each_core_is_pinned_and_reaches_the_peer)
 {
 	for (int i = 0; i < CORES; i++) {
 		CHECK_EQ(seen[i].cpu, i);
@@ -150,14 +149,12 @@ each_core_is_pinned_and_reaches_the_peer(void)
 	}
 }
 
-static void
-management_runs_on_its_own_lcore(void)
+TEST(management_runs_on_its_own_lcore)
 {
 	CHECK_EQ(mgmt_cpu, MGMT_CPU);
 }
 
-static void
-pool_buffers_lie_on_their_cores_node(void)
+TEST(pool_buffers_lie_on_their_cores_node)
 {
 	for (int i = 0; i < CORES; i++) {
 		CHECK_EQ(seen[i].info.numa_node, i);
@@ -168,8 +165,7 @@ pool_buffers_lie_on_their_cores_node(void)
 	}
 }
 
-static void
-grown_pools_lie_in_hugepages(void)
+TEST(grown_pools_lie_in_hugepages)
 {
 	for (int i = 0; i < CORES; i++)
 		for (size_t s = 0; s < SIZES; s++)
@@ -179,12 +175,6 @@ grown_pools_lie_in_hugepages(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(each_core_is_pinned_and_reaches_the_peer),
-		TEST_CASE(management_runs_on_its_own_lcore),
-		TEST_CASE(pool_buffers_lie_on_their_cores_node),
-		TEST_CASE(grown_pools_lie_in_hugepages),
-	};
 	static const char *const eal_args[] = {"--no-pci", "-l", "0-2", NULL};
 	struct ulnet_engine_opts opts = {
 		.size = sizeof(opts),
@@ -210,6 +200,6 @@ main(int argc, char **argv)
 		fprintf(stderr, "placement: %s (%s)\n", ulnet_last_error(), strerror(-rc));
 		return 1;
 	}
-	rc = test_run(cases, sizeof(cases) / sizeof(cases[0]), 1, argv);
+	rc = test_main(1, argv);
 	return ulnet_engine_destroy(engine) != 0 ? 1 : rc;
 }

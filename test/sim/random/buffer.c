@@ -3,9 +3,9 @@
 #include <endian.h>
 #include <isa-l/crc.h>
 
+#include "rig/cases.h"
 #include "sim/heap.h"
 #include "sim/random/run.h"
-#include "support/cases.h"
 
 #define PATTERNS 65521U
 #define PATTERN_SIZE (4U << 20)

@@ -9,12 +9,6 @@
 static const char *const type_names[] = {"PUT", "GET", "ping"};
 
 static bool
-has(const struct target *target, uint32_t flag)
-{
-	return target->exposure.flags & flag;
-}
-
-static bool
 wants_ack(const struct op *op)
 {
 	return op->request.flags & ULNET_PUT_ACK;

@@ -272,6 +272,12 @@ host_hca(const struct host *host, unsigned net)
 	return host->node->hcas[net];
 }
 
+static inline bool
+has(const struct target *target, uint32_t flag)
+{
+	return target->exposure.flags & flag;
+}
+
 /* Data bytes as wire bytes, and back. */
 static inline uint32_t
 to_wire(const struct ulnet_pi *pi, uint32_t bytes)

@@ -9,12 +9,6 @@ background(const struct target *target)
 	return pattern(target->base.id);
 }
 
-static bool
-has(const struct target *target, uint32_t flag)
-{
-	return target->exposure.flags & flag;
-}
-
 static struct range *
 claim_range(struct target *target, const struct ulnet_event *event)
 {

@@ -28,17 +28,6 @@ any_delay(struct run *run, uint32_t calm_us)
 	return below(run, most_us) * UINT64_C(1000);
 }
 
-unsigned
-app_any_core(const struct host *host)
-{
-	unsigned core;
-
-	do
-		core = below(host->run, MAX_CORES);
-	while (!(host->net_cores >> core & 1));
-	return core;
-}
-
 void *
 app_add(struct host *host, unsigned core, const struct app_kind *kind, size_t size)
 {
@@ -58,7 +47,7 @@ void *
 app_add_client(struct run *run, const struct app_kind *kind, size_t size)
 {
 	struct host *host = any_host(run);
-	unsigned core = app_any_core(host), clients = 0;
+	unsigned core = host_net_core(host), clients = 0;
 
 	for (unsigned i = 0; i < run->services->app_count; i++) {
 		const struct app *app = run->services->apps[i];
@@ -227,12 +216,6 @@ services_crashed(struct host *host, enum sim_crash how)
 		memory_free_all(&app->allocations);
 		set_closed(app);
 	}
-}
-
-void
-app_began(struct app *app, struct pending *pending, uint32_t timeout_ms)
-{
-	pending_begin(pending, &app->run->open_calls, timeout_ms);
 }
 
 void

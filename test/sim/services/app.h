@@ -64,17 +64,13 @@ void *app_add_client(struct run *run, const struct app_kind *kind, size_t size);
 
 void app_begin_close(struct app *app);
 
-/* One of the cores that the nets use. */
-unsigned app_any_core(const struct host *host);
-
 /* Whether faults may be injected now, by the services too. */
 bool faults_allowed(const struct run *run);
 
 /* A delay of a server or disk: up to @calm_us, or sometimes much longer in a run with faults. */
 uint64_t any_delay(struct run *run, uint32_t calm_us);
 
-/* A call or an I/O has been accepted, has its callback, or has been cancelled. */
-void app_began(struct app *app, struct pending *pending, uint32_t timeout_ms);
+/* A call or an I/O has had its callback, or has been cancelled. */
 void app_ended(struct app *app, struct pending *pending, int status);
 void app_cancelled(struct pending *pending);
 

@@ -116,8 +116,8 @@ create_call(struct client *client)
 	struct call *call = sim_heap_alloc(client, sizeof(*call));
 
 	pending_init(&call->base, app->host, app->core, app->run->services->next_id);
-	app->run->services->next_id +=
-		3; /* the patterns of its bulk, its reply, and a pull's sink */
+	/* Three patterns: for its bulk buffer, its reply, and a pull's sink. */
+	app->run->services->next_id += 3;
 	call->client = app;
 	call->from = host_nid(app->host, client->calls->net);
 	choose_work(app->run, call);
@@ -164,7 +164,7 @@ start_call(struct client *client)
 	}
 	client->latest = client->calls->all[client->calls->count++] = call;
 	run->tally->calls++;
-	app_began(&client->app, &call->base, args.timeout_ms);
+	pending_begin(&call->base, &run->open_calls, args.timeout_ms);
 }
 
 static void
@@ -239,7 +239,7 @@ calls_plan(struct run *run)
 	calls->server = any_host(run);
 	calls->net = below(run, run->nets);
 	for (unsigned count = between(run, 1, 3); count != 0; count--)
-		call_service_add(calls, app_any_core(calls->server));
+		call_service_add(calls, host_net_core(calls->server));
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {
 		struct client *client = app_add_client(run, &kind, sizeof(*client));
 

@@ -184,7 +184,7 @@ submit(struct client *client, enum ulnet_volume_op op, bool is_probe)
 	}
 	run->tally->volume_ios++;
 	ul_list_append(&client->ios, &io->link);
-	app_began(&client->app, &io->base, client->timeout_ms);
+	pending_begin(&io->base, &run->open_calls, client->timeout_ms);
 }
 
 static void
