@@ -18,8 +18,8 @@
 #include <ulnet/ulnet.h>
 #include <unistd.h>
 
-#define LANES 8  /* operations at once; the odd ones are PUTs */
-#define SINKS 32 /* buffers of a server: one for each PUT, however slow */
+#define IN_FLIGHT 8 /* operations at once; odd slots are PUTs */
+#define SINKS 32    /* buffers of a server: one for each PUT, however slow */
 #define MAX_SIZE 65536
 #define PATTERN_STARTS 4096
 #define GET_PORTAL 40
@@ -30,7 +30,7 @@
 #define REST_MS 50    /* after a failure */
 #define STATUS_MS 100
 
-struct lane {
+struct slot {
 	uint8_t *buffer;
 	ulnet_handle_t handle; /* 0 while idle */
 	uint32_t start;        /* in the pattern */
@@ -45,7 +45,7 @@ static struct {
 	struct ulnet_core *core;
 	struct ulnet_nid peer;
 	uint8_t *pattern;
-	struct lane lanes[SINKS]; /* a client uses the first LANES */
+	struct slot slots[SINKS]; /* a client uses the first LANES */
 	const char *status_path;
 	uint64_t status_ms;
 	uint64_t timeout_ms; /* the net's transaction_timeout */
@@ -91,10 +91,10 @@ promise(bool kept, const char *what)
 }
 
 static void
-check_untouched(const struct lane *lane)
+check_untouched(const struct slot *slot)
 {
-	promise(lane->buffer[0] == POISON &&
-			memcmp(lane->buffer, lane->buffer + 1, MAX_SIZE - 1) == 0,
+	promise(slot->buffer[0] == POISON &&
+			memcmp(slot->buffer, slot->buffer + 1, MAX_SIZE - 1) == 0,
 		"a buffer is left alone after its final event");
 }
 
@@ -113,54 +113,54 @@ count(int status)
 static void
 on_done(const struct ulnet_event *event, void *arg)
 {
-	struct lane *lane = arg;
+	struct slot *slot = arg;
 
-	promise(event->handle == lane->handle, "an operation ends once");
-	promise(lane->deadline_ms == 0 || load.previous_poll_ms <= lane->deadline_ms + GRACE_MS,
+	promise(event->handle == slot->handle, "an operation ends once");
+	promise(slot->deadline_ms == 0 || load.previous_poll_ms <= slot->deadline_ms + GRACE_MS,
 		"it ends by its deadline");
 	if (event->status == 0) {
-		promise(event->length == lane->size &&
-				memcmp(lane->buffer, load.pattern + lane->start, lane->size) == 0,
+		promise(event->length == slot->size &&
+				memcmp(slot->buffer, load.pattern + slot->start, slot->size) == 0,
 			"a success has the right bytes");
 	} else {
-		lane->rest_until_ms = load.poll_ms + REST_MS;
+		slot->rest_until_ms = load.poll_ms + REST_MS;
 		if (event->status != load.last_failure)
 			fprintf(stderr, "load: an operation failed: %s\n",
 				strerror(-event->status));
 		load.last_failure = event->status;
 	}
 	count(event->status);
-	memset(lane->buffer, POISON, MAX_SIZE);
-	lane->handle = 0;
+	memset(slot->buffer, POISON, MAX_SIZE);
+	slot->handle = 0;
 }
 
 static void
 start_operation(unsigned index)
 {
 	static const uint32_t sizes[] = {8, 3000, 5000, 20000, MAX_SIZE};
-	struct lane *lane = &load.lanes[index];
+	struct slot *slot = &load.slots[index];
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.peer = load.peer,
 		.portal = index % 2 != 0 ? PUT_PORTAL : GET_PORTAL,
 		.fn = on_done,
-		.arg = lane,
+		.arg = slot,
 	};
 	int rc;
 
-	check_untouched(lane);
-	lane->size = sizes[load.started % (sizeof(sizes) / sizeof(sizes[0]))];
-	lane->start = (uint32_t)(load.started % PATTERN_STARTS);
-	lane->deadline_ms = 0;
-	op.buf = (struct ulnet_buf){.addr = lane->buffer, .length = lane->size};
+	check_untouched(slot);
+	slot->size = sizes[load.started % (sizeof(sizes) / sizeof(sizes[0]))];
+	slot->start = (uint32_t)(load.started % PATTERN_STARTS);
+	slot->deadline_ms = 0;
+	op.buf = (struct ulnet_buf){.addr = slot->buffer, .length = slot->size};
 	if (index % 2 != 0) {
-		memcpy(lane->buffer, load.pattern + lane->start, lane->size);
+		memcpy(slot->buffer, load.pattern + slot->start, slot->size);
 		op.flags = ULNET_PUT_ACK;
-		op.header_data = lane->start;
-		rc = ulnet_put(load.core, &op, &lane->handle);
+		op.header_data = slot->start;
+		rc = ulnet_put(load.core, &op, &slot->handle);
 	} else {
-		op.offset = lane->start;
-		rc = ulnet_get(load.core, &op, &lane->handle);
+		op.offset = slot->start;
+		rc = ulnet_get(load.core, &op, &slot->handle);
 	}
 	if (rc == 0) {
 		load.started++;
@@ -168,15 +168,15 @@ start_operation(unsigned index)
 	}
 	if (rc != -EAGAIN)
 		must(rc);
-	memset(lane->buffer, POISON, MAX_SIZE);
-	lane->handle = 0;
+	memset(slot->buffer, POISON, MAX_SIZE);
+	slot->handle = 0;
 }
 
 static void on_served(const struct ulnet_event *event, void *arg);
 
 /* Expose a slot's buffer for one PUT, or with NULL the pattern for every GET. */
 static int
-expose(struct lane *sink)
+expose(struct slot *sink)
 {
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
@@ -199,7 +199,7 @@ expose(struct lane *sink)
 static void
 on_served(const struct ulnet_event *event, void *arg)
 {
-	struct lane *sink = arg;
+	struct slot *sink = arg;
 
 	if (event->type != ULNET_EVENT_UNLINK)
 		count(event->status);
@@ -250,9 +250,9 @@ poll_once(void)
 	if (ulnet_poll(load.core) == 0)
 		usleep(1000);
 	/* A deadline counts from the first poll. */
-	for (unsigned i = 0; i < LANES; i++)
-		if (load.lanes[i].deadline_ms == 0)
-			load.lanes[i].deadline_ms = now_ms() + load.timeout_ms;
+	for (unsigned i = 0; i < IN_FLIGHT; i++)
+		if (load.slots[i].deadline_ms == 0)
+			load.slots[i].deadline_ms = now_ms() + load.timeout_ms;
 	if (load.poll_ms >= load.status_ms + STATUS_MS)
 		write_status();
 }
@@ -264,9 +264,9 @@ serve(void)
 	must(expose(NULL));
 	while (!stopping) {
 		for (unsigned i = 0; i < SINKS; i++) {
-			if (load.lanes[i].handle == 0) {
-				check_untouched(&load.lanes[i]);
-				must(expose(&load.lanes[i]));
+			if (load.slots[i].handle == 0) {
+				check_untouched(&load.slots[i]);
+				must(expose(&load.slots[i]));
 			}
 		}
 		poll_once();
@@ -279,9 +279,9 @@ drive(void)
 	uint64_t give_up_ms;
 
 	while (!stopping) {
-		for (unsigned i = 0; i < LANES; i++)
-			if (load.lanes[i].handle == 0 &&
-			    load.poll_ms >= load.lanes[i].rest_until_ms)
+		for (unsigned i = 0; i < IN_FLIGHT; i++)
+			if (load.slots[i].handle == 0 &&
+			    load.poll_ms >= load.slots[i].rest_until_ms)
 				start_operation(i);
 		poll_once();
 	}
@@ -289,8 +289,8 @@ drive(void)
 	while (load.good + load.failed < load.started && load.previous_poll_ms <= give_up_ms)
 		poll_once();
 	promise(load.good + load.failed == load.started, "every operation ends");
-	for (unsigned i = 0; i < LANES && load.broken == 0; i++)
-		check_untouched(&load.lanes[i]);
+	for (unsigned i = 0; i < IN_FLIGHT && load.broken == 0; i++)
+		check_untouched(&load.slots[i]);
 }
 
 /* Half the buffers are in ulnet's heap and half in a region: both must survive a failover. */
@@ -309,7 +309,7 @@ make_buffers(void)
 			memory = own[i / 4 * 2 + i % 4];
 		else
 			must(ulnet_mem_alloc(load.engine, MAX_SIZE, ULNET_NODE_ANY, &memory));
-		load.lanes[i].buffer = memset(memory, POISON, MAX_SIZE);
+		load.slots[i].buffer = memset(memory, POISON, MAX_SIZE);
 	}
 	must(ulnet_mem_alloc(load.engine, MAX_SIZE + PATTERN_STARTS, ULNET_NODE_ANY, &memory));
 	load.pattern = memory;

@@ -20,15 +20,15 @@ may_have_expired(const struct host *host)
 
 /* Whether the receiver had a matching buffer for the PUT all along, or had to keep it waiting. */
 static bool
-was_welcome(const struct op *op)
+had_receiver(const struct op *op)
 {
 	const struct target *target = op->target;
 
 	if (op->request.portal == LAZY_PORTAL)
 		return op->to->lazy_since <= op->began && !may_have_expired(op->to) &&
-		       (op->fits || (!op->misses && !target->spoiled));
-	return !op->misses && !target->spoiled && target->state == TARGET_EXPOSED &&
-	       !target->base.cancelled && target->base.life == op->to->life;
+		       (op->fits || (!op->misses && !target->uncertain));
+	return !op->misses && !target->uncertain && target->state == TARGET_EXPOSED &&
+	       !target->base.cancelled && target->base.starts == op->to->starts;
 }
 
 static bool
@@ -36,11 +36,11 @@ is_owed(const struct op *op)
 {
 	const struct host *from = op->base.host;
 
-	if (op->type != OP_PUT || !op->done || op->status != 0 || !was_welcome(op))
+	if (op->type != OP_PUT || !op->done || op->status != 0 || !had_receiver(op))
 		return false;
 	/* 0@lo has no connection. A PUT that waits there is lost if the sending core stops. */
 	if (from == op->to)
-		return op->base.life == from->life &&
+		return op->base.starts == from->starts &&
 		       from->node->execs[op->base.core].stop_began +
 				       from->node->execs[op->base.core].stop_took <
 			       op->began;

@@ -20,16 +20,16 @@ any_duration(const struct run *run)
 }
 
 static void
-mend_later(struct host *host, struct host *other, fault_fn *fn)
+repair_later(struct host *host, struct host *other, fault_fn *fn)
 {
 	struct run *run = host->run;
 
-	run->mends[run->mend_count++] =
-		(struct mend){run->world->now + any_duration(run), fn, host, other};
+	run->repairs[run->repair_count++] =
+		(struct repair){run->world->now + any_duration(run), fn, host, other};
 }
 
 static void
-calm_down(struct host *host, struct host *other)
+clear_faults(struct host *host, struct host *other)
 {
 	(void)other;
 	SIM_TRACE(host->run->world, "node %u: delays and failures end", host->node->number);
@@ -52,7 +52,7 @@ delay(struct host *host, struct host *other)
 	uint32_t us = ONE_OF(host->run, 50, 2000, 100000, 900000);
 
 	*(chance(host->run, 50) ? &hca->delay_us : &hca->completion_delay_us) = us;
-	mend_later(host, other, calm_down);
+	repair_later(host, other, clear_faults);
 }
 
 static void
@@ -61,14 +61,14 @@ hold_queues(struct host *host, struct host *other)
 	struct sim_hca *hca = any_hca(host);
 
 	*(chance(host->run, 50) ? &hca->hold_sends : &hca->hold_completions) = true;
-	mend_later(host, other, calm_down);
+	repair_later(host, other, clear_faults);
 }
 
 static void
 ignore_dials(struct host *host, struct host *other)
 {
 	any_hca(host)->ignore_dials = true;
-	mend_later(host, other, calm_down);
+	repair_later(host, other, clear_faults);
 }
 
 static void
@@ -81,7 +81,7 @@ start_failing(struct host *host, struct sim_failure *failure)
 			(struct sim_failure){.skip = below(run, 12), .count = between(run, 1, 3)};
 	else
 		failure->percent = ONE_OF(run, 10, 50, 100);
-	mend_later(host, host, calm_down);
+	repair_later(host, host, clear_faults);
 }
 
 static void
@@ -99,7 +99,7 @@ limit_memlock(struct host *host, struct host *other)
 	struct sim_hca *hca = any_hca(host);
 
 	hca->memlock = hca->stats.registered_bytes + ONE_OF(host->run, 1, 5000, 100000, 1000000);
-	mend_later(host, other, calm_down);
+	repair_later(host, other, clear_faults);
 }
 
 static void
@@ -124,7 +124,7 @@ slow_registrations(struct host *host, struct host *other)
 		return;
 	}
 	host->node->slow_lane_ms = ONE_OF(host->run, 1, 10, 100);
-	mend_later(host, other, calm_down);
+	repair_later(host, other, clear_faults);
 }
 
 static void
@@ -195,7 +195,7 @@ partition(struct host *host, struct host *other)
 	unsigned net = below(host->run, host->run->nets);
 
 	sim_black_hole(host_hca(host, net), host_hca(other, net), true);
-	mend_later(host, other, reconnect);
+	repair_later(host, other, reconnect);
 }
 
 static void
@@ -216,7 +216,7 @@ static void
 drop_link(struct host *host, struct host *other)
 {
 	sim_hca_set_link(any_hca(host), false);
-	mend_later(host, other, restore_adapters);
+	repair_later(host, other, restore_adapters);
 }
 
 static void
@@ -224,17 +224,17 @@ remove_adapter(struct host *host, struct host *other)
 {
 	sim_hca_set_removed(any_hca(host), true);
 	host->lost_device = true;
-	mend_later(host, other, restore_adapters);
+	repair_later(host, other, restore_adapters);
 }
 
 /* Restart the node or its stopped cores. If that cannot be done yet, try again later. */
 static void
-revive(struct host *host, struct host *other)
+restart(struct host *host, struct host *other)
 {
 	struct sim_node *node = host->node;
 	bool done = node->state == SIM_RUNNING;
 
-	if (node->state == SIM_STOPPED && host_thaw_time(host) == host->run->world->now &&
+	if (node->state == SIM_STOPPED && host_stall_end(host) == host->run->world->now &&
 	    node->execs[SIM_SLOW].stalled_until <= host->run->world->now)
 		done = host_start(host);
 	for (unsigned i = 0; node->state == SIM_RUNNING && i < node->config.cores; i++) {
@@ -243,7 +243,7 @@ revive(struct host *host, struct host *other)
 		done &= node->execs[i].state == SIM_RUNNING;
 	}
 	if (!done)
-		mend_later(host, other, revive);
+		repair_later(host, other, restart);
 }
 
 static void
@@ -252,21 +252,21 @@ crash(struct host *host, struct host *other)
 	if (!host->alive)
 		return;
 	host_crash(host, chance(host->run, 60) ? SIM_CRASH_PROCESS : SIM_CRASH_HOST);
-	mend_later(host, other, revive);
+	repair_later(host, other, restart);
 }
 
 static void
 stop_engine(struct host *host, struct host *other)
 {
 	host_begin_stop(host);
-	mend_later(host, other, revive);
+	repair_later(host, other, restart);
 }
 
 static void
 stop_core(struct host *host, struct host *other)
 {
 	host_begin_core_stop(host, below(host->run, host->node->config.cores));
-	mend_later(host, other, revive);
+	repair_later(host, other, restart);
 }
 
 static void
@@ -284,7 +284,7 @@ stop_being_lazy(struct host *host, struct host *other)
 	if (host->alive)
 		ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, false);
 	host->lazy_since = UINT64_MAX;
-	mend_later(host, other, make_lazy);
+	repair_later(host, other, make_lazy);
 }
 
 #define FAULT(fn)                                                                                  \
@@ -330,7 +330,7 @@ faults_inject(struct run *run)
 	unsigned index = below(run, run->host_count), kind;
 	unsigned other = (index + between(run, 1, run->host_count - 1)) % run->host_count;
 
-	if (run->mend_count == MAX_MENDS)
+	if (run->repair_count == MAX_REPAIRS)
 		return;
 	do
 		kind = below(run, UL_COUNT(faults));
@@ -344,7 +344,7 @@ faults_inject(struct run *run)
 void
 faults_crash(struct host *host)
 {
-	if (host->run->mend_count == MAX_MENDS)
+	if (host->run->repair_count == MAX_REPAIRS)
 		return;
 	host->run->tally->faults++;
 	crash(host, host);
@@ -352,14 +352,14 @@ faults_crash(struct host *host)
 
 /* End the faults whose time is up, or @all of them. A repair may schedule itself again. */
 void
-faults_mend(struct run *run, bool all)
+faults_repair(struct run *run, bool all)
 {
-	for (unsigned i = run->mend_count; i-- > 0;) {
-		struct mend mend = run->mends[i];
+	for (unsigned i = run->repair_count; i-- > 0;) {
+		struct repair repair = run->repairs[i];
 
-		if (!all && mend.when > run->world->now)
+		if (!all && repair.when > run->world->now)
 			continue;
-		run->mends[i] = run->mends[--run->mend_count];
-		mend.fn(mend.host, mend.other);
+		run->repairs[i] = run->repairs[--run->repair_count];
+		repair.fn(repair.host, repair.other);
 	}
 }

@@ -29,7 +29,7 @@ host_net_core(const struct host *host)
 
 /* When the host's stalls end, or now. A stalled slow thread excuses no delay, so is left out. */
 uint64_t
-host_thaw_time(const struct host *host)
+host_stall_end(const struct host *host)
 {
 	uint64_t time = host->run->world->now;
 
@@ -39,20 +39,20 @@ host_thaw_time(const struct host *host)
 }
 
 static void
-excuse(uint64_t *limit, uint64_t ns)
+extend_limit(uint64_t *limit, uint64_t ns)
 {
 	if (*limit != 0 && *limit != UINT64_MAX)
 		*limit += ns;
 }
 
 static void
-excuse_all(struct ul_list *list, const struct host *host, uint64_t ns)
+extend_limits(struct ul_list *list, const struct host *host, uint64_t ns)
 {
 	UL_LIST_FOREACH(link, list) {
 		struct pending *pending = UL_CONTAINER(link, struct pending, link);
 
 		if (pending->host == host)
-			excuse(&pending->limit, ns);
+			extend_limit(&pending->limit, ns);
 	}
 }
 
@@ -70,14 +70,14 @@ host_stall(struct host *host, unsigned mask, uint64_t ns)
 		if (mask >> i & 1)
 			exec->stalled_until = UL_MAX(exec->stalled_until, run->world->now + ns);
 	}
-	excuse(&host->stop_limit, ns);
+	extend_limit(&host->stop_limit, ns);
 	if (mask == 1U << SIM_SLOW)
 		return;
-	excuse_all(&run->open_ops, host, ns);
-	excuse_all(&run->open_targets, host, ns);
-	excuse_all(&run->open_calls, host, ns);
+	extend_limits(&run->open_ops, host, ns);
+	extend_limits(&run->open_targets, host, ns);
+	extend_limits(&run->open_calls, host, ns);
 	for (unsigned i = 0; i < MAX_CORES; i++)
-		excuse(&host->core_stop_limit[i], ns);
+		extend_limit(&host->core_stop_limit[i], ns);
 }
 
 void
@@ -107,7 +107,7 @@ host_start(struct host *host)
 			host->node->number, ulnet_last_error());
 		return false;
 	}
-	host->life++;
+	host->starts++;
 	host->alive = true;
 	host->lost_device = false;
 	host->net_credits = net_credits_of(host);
@@ -150,7 +150,7 @@ host_begin_core_stop(struct host *host, unsigned core)
 {
 	if (host->node->execs[core].state != SIM_RUNNING)
 		return;
-	host->core_stop_limit[core] = host_thaw_time(host) + STOP_NS;
+	host->core_stop_limit[core] = host_stall_end(host) + STOP_NS;
 	sim_core_begin_stop(host->node, core);
 }
 
@@ -221,9 +221,9 @@ host_after_step(struct host *host, const struct sim_exec *exec)
 		services_core_stopped(host, exec->index);
 	}
 	if (node->state == SIM_STOPPING && node->stop_began != 0 && host->stop_limit == 0) {
-		uint64_t thaw = host_thaw_time(host);
+		uint64_t stall_end = host_stall_end(host);
 
-		host->stop_limit = UL_MAX(thaw, node->execs[SIM_SLOW].stalled_until) + STOP_NS;
+		host->stop_limit = UL_MAX(stall_end, node->execs[SIM_SLOW].stalled_until) + STOP_NS;
 	}
 	if (node->state == SIM_STOPPED)
 		forget(host);

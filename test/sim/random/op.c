@@ -17,7 +17,7 @@ wants_ack(const struct op *op)
 static bool
 must_succeed(const struct op *op)
 {
-	return op->sure && (op->target == NULL || !op->target->spoiled) &&
+	return op->sure && (op->target == NULL || !op->target->uncertain) &&
 	       (op->base.host->run->undisturbed || op->under_way);
 }
 
@@ -28,7 +28,7 @@ must_be_refused(const struct op *op)
 	const struct host *host = op->base.host;
 
 	return op->type == OP_GET && op->misses && host->run->undisturbed && host->extensions &&
-	       op->to->extensions && !op->hurried && !op->base.cancelled;
+	       op->to->extensions && !op->short_deadline && !op->base.cancelled;
 }
 
 /* Whether a GET fetched the target's bytes. With local offsets, any range of them will do. */
@@ -65,7 +65,7 @@ check_transfer(const struct op *op, const struct ulnet_event *event)
 	}
 	REQUIRE(run, !op->misses && (op->type == OP_GET || !has(target, ULNET_EXPOSE_NO_ACK)),
 		"#%u succeeds, though no answer can have come", id);
-	REQUIRE(run, length == op->expected || (length <= op->length && target->spoiled),
+	REQUIRE(run, length == op->expected || (length <= op->length && target->uncertain),
 		"#%u reports %u bytes instead of %u", id, length, op->expected);
 	REQUIRE(run, op->bad_field == 0 || length == 0, "data: the bad tuples of #%u pass", id);
 	if (op->type == OP_PUT)
@@ -366,7 +366,7 @@ choose_length(struct op *op, bool plainly)
 
 /* Vary the request in ways that may keep it from succeeding. */
 static void
-choose_trouble(struct op *op)
+add_errors(struct op *op)
 {
 	struct run *run = op->base.host->run;
 	const struct target *target = op->target;
@@ -380,7 +380,7 @@ choose_trouble(struct op *op)
 	if (chance(run, 8)) {
 		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
 		op->sure = false;
-		op->hurried = true;
+		op->short_deadline = true;
 	}
 }
 
@@ -414,19 +414,20 @@ claim(struct op *op)
 	bool in_turn = !has(target, ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND);
 
 	target->aimed[target->aimed_count++] = op;
-	target->spoiled |= !op->misses && (target->base.cancelled || target->state == TARGET_ENDED);
+	target->uncertain |=
+		!op->misses && (target->base.cancelled || target->state == TARGET_ENDED);
 	/* Which request overflows the buffer depends on the order of arrival. */
 	if (in_turn && target->exposure.max_size == 0 && op->length > op->expected)
-		target->spoiled = true;
+		target->uncertain = true;
 	if (op->misses)
 		return;
 	/* Which request finds the buffer used up also depends on that order. */
-	target->spoiled |= is_used_up(target);
+	target->uncertain |= is_used_up(target);
 	target->claimed++;
 	if (!has(target, ULNET_EXPOSE_LEND))
 		target->cursor += op->expected;
-	target->spoiled |= in_turn && target->aimed_count > 1 &&
-			   target->size - target->cursor < UL_MAX(target->exposure.max_size, 1U);
+	target->uncertain |= in_turn && target->aimed_count > 1 &&
+			     target->size - target->cursor < UL_MAX(target->exposure.max_size, 1U);
 }
 
 static enum op_type
@@ -484,7 +485,7 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	op->misses |= is_barred(target, host, type) ||
 		      (target->state == TARGET_ENDED && !target->has_siblings);
 	if (!plainly)
-		choose_trouble(op);
+		add_errors(op);
 	if (type == OP_PUT && (target->probe || chance(run, 60)) &&
 	    !(plainly && has(target, ULNET_EXPOSE_NO_ACK)))
 		op->request.flags = ULNET_PUT_ACK;
@@ -510,7 +511,7 @@ ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
 		if (op->base.host == host && op->landed &&
 		    ulnet_nid_equal(&op->request.peer, peer)) {
 			op->base.cut_off = true;
-			op->base.limit = UL_MIN(op->base.limit, host_thaw_time(host) + SECOND);
+			op->base.limit = UL_MIN(op->base.limit, host_stall_end(host) + SECOND);
 		}
 	}
 }

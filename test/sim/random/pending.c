@@ -9,7 +9,7 @@ pending_init(struct pending *pending, struct host *host, unsigned core, unsigned
 	pending->host = host;
 	pending->core = core;
 	pending->id = id;
-	pending->life = host->life;
+	pending->starts = host->starts;
 	pending->limit = UINT64_MAX;
 }
 
@@ -24,7 +24,7 @@ pending_begin(struct pending *pending, struct ul_list *list, uint32_t timeout_ms
 	if (timeout_ms == 0)
 		return;
 	pending->deadline = host->run->world->now + timeout_ms * UL_MS;
-	pending->limit = host_thaw_time(host) + timeout_ms * UL_MS + SECOND;
+	pending->limit = host_stall_end(host) + timeout_ms * UL_MS + SECOND;
 }
 
 static void
@@ -102,5 +102,5 @@ pending_cancel(struct pending *pending)
 	if (!open)
 		return;
 	pending->cancelled = true;
-	pending->limit = UL_MIN(pending->limit, host_thaw_time(host) + SECOND);
+	pending->limit = UL_MIN(pending->limit, host_stall_end(host) + SECOND);
 }

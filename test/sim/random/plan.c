@@ -31,7 +31,8 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	struct ul_dev_caps *dev = &caps->dev;
 
 	*caps = sim_default_caps;
-	dev->max_wr = run->deluge && chance(run, 60) ? 16384 : ONE_OF(run, 16, 24, 64, 300, 16384);
+	dev->max_wr =
+		run->two_way_flood && chance(run, 60) ? 16384 : ONE_OF(run, 16, 24, 64, 300, 16384);
 	dev->max_cqe = ONE_OF(run, 2 * dev->max_wr, 5 * dev->max_wr, 1 << 20);
 	dev->max_sge = ONE_OF(run, 1, 2, 4, UL_MAX_SGE);
 	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE);
@@ -51,11 +52,12 @@ choose_caps(struct run *run, struct sim_caps *caps)
 static void
 choose_connections(struct run *run, struct host *host)
 {
-	uint32_t depth = run->deluge ? ONE_OF(run, 0, 4, 255) : ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
+	uint32_t depth =
+		run->two_way_flood ? ONE_OF(run, 0, 4, 255) : ONE_OF(run, 0, 4, 4, 5, 8, 32, 255);
 
 	if (run->pile_up)
 		depth = ONE_OF(run, 4, 8);
-	host->extensions = run->mood == MOOD_ORDERLY || run->pile_up || chance(run, 70);
+	host->extensions = run->mode == MODE_ORDERLY_STOP || run->pile_up || chance(run, 70);
 	host->failover = chance(run, 85);
 	set(host, "extensions=%d", host->extensions);
 	set(host, "dev_failover=%d", host->failover);
@@ -68,7 +70,7 @@ choose_connections(struct run *run, struct host *host)
 	set(host, "cksum=%d", chance(run, 15));
 	if (run->backlog || chance(run, 20))
 		set(host, "lazy_bytes=%u", ONE_OF(run, 65536, 65536, 300000));
-	if (run->mood != MOOD_STORMY)
+	if (run->mode != MODE_FAULTS)
 		return;
 	if (chance(run, 30))
 		set(host, "lazy_limit=%u", between(run, 1, 4));
@@ -79,14 +81,14 @@ choose_connections(struct run *run, struct host *host)
 static void
 choose_timers(struct run *run, struct host *host)
 {
-	bool stormy = run->mood == MOOD_STORMY;
+	bool faulty = run->mode == MODE_FAULTS;
 
-	host->transaction_ms = stormy ? ONE_OF(run, 100, 1000, 3000, 8000) : 5000;
+	host->transaction_ms = faulty ? ONE_OF(run, 100, 1000, 3000, 8000) : 5000;
 	set_ms(host, "transaction_timeout", host->transaction_ms);
-	set_ms(host, "timeout", ONE_OF(run, stormy ? 300 : 2000, 2000, 5000, 50000));
+	set_ms(host, "timeout", ONE_OF(run, faulty ? 300 : 2000, 2000, 5000, 50000));
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
-	set_ms(host, "peer_timeout", ONE_OF(run, 0, stormy ? 500 : 20000, 180000));
-	set_ms(host, "lazy_timeout", stormy ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
+	set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
+	set_ms(host, "lazy_timeout", faulty ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
 	set_ms(host, "pool_idle", ONE_OF(run, 1, 20, 500, 300000));
 }
 
@@ -97,7 +99,7 @@ choose_sockets(struct run *run, struct host *host)
 		return;
 	set(host, "min_bulk=%u", ONE_OF(run, 0, 200, 1024, 1024, 2097152));
 	set(host, "keepalive_idle=%u", ONE_OF(run, 0, 1, 30));
-	set_ms(host, "accept_timeout", run->mood == MOOD_STORMY ? ONE_OF(run, 50, 5000) : 5000);
+	set_ms(host, "accept_timeout", run->mode == MODE_FAULTS ? ONE_OF(run, 50, 5000) : 5000);
 	if (chance(run, 20))
 		set(host, "tx_buffer_size=%u", ONE_OF(run, 4096, 20000));
 	if (chance(run, 20))
@@ -105,7 +107,7 @@ choose_sockets(struct run *run, struct host *host)
 }
 
 static void
-choose_socket_habits(struct run *run, struct sim_hca *hca)
+choose_socket_behaviour(struct run *run, struct sim_hca *hca)
 {
 	hca->socket_buffer =
 		run->large ? ONE_OF(run, 65536, 4 << 20) : ONE_OF(run, 700, 4096, 65536, 4 << 20);
@@ -117,7 +119,7 @@ choose_memory(struct run *run, struct host *host)
 {
 	static const char *const modes[] = {"auto", "cached", "once", "global", "fastreg"};
 	unsigned mode = below(run, host->caps.dev.windows ? 5 : 4);
-	uint32_t ntx = run->deluge || run->backlog ? 2048 : ONE_OF(run, 4, 4, 8, 16, 64);
+	uint32_t ntx = run->two_way_flood || run->backlog ? 2048 : ONE_OF(run, 4, 4, 8, 16, 64);
 
 	set(host, "registration=%s", modes[mode]);
 	host->lasting_reach = mode == 1 || mode == 3 ? SIM_REACH_MR : 0;
@@ -181,7 +183,7 @@ plan_host(struct run *run, struct host *host)
 		.peer_fn = host_peer_changed,
 		.peer_arg = host,
 		.max_exposed =
-			run->mood == MOOD_STORMY ? ONE_OF(run, FEW_EXPOSED, 1024, 1024) : 1024,
+			run->mode == MODE_FAULTS ? ONE_OF(run, FEW_EXPOSED, 1024, 1024) : 1024,
 		.stopped = true,
 	};
 
@@ -196,7 +198,7 @@ plan_host(struct run *run, struct host *host)
 	host->node = sim_node_add(run->world, &config);
 	host->node->user = host;
 	for (unsigned net = 0; net < run->nets; net++)
-		choose_socket_habits(run, host->node->hcas[net]);
+		choose_socket_behaviour(run, host->node->hcas[net]);
 	if (run->world->trace)
 		describe(host);
 }
@@ -204,18 +206,19 @@ plan_host(struct run *run, struct host *host)
 void
 plan_cluster(struct run *run)
 {
-	run->mood = ONE_OF(run, MOOD_CALM, MOOD_ORDERLY, MOOD_STORMY, MOOD_STORMY, MOOD_STORMY);
-	run->undisturbed = run->mood != MOOD_STORMY;
+	run->mode = ONE_OF(run, MODE_NO_FAULTS, MODE_ORDERLY_STOP, MODE_FAULTS, MODE_FAULTS,
+			   MODE_FAULTS);
+	run->undisturbed = run->mode != MODE_FAULTS;
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
-	run->deluge = run->pile_up || chance(run, 3);
-	run->backlog = !run->deluge && chance(run, 8);
+	run->two_way_flood = run->pile_up || chance(run, 3);
+	run->backlog = !run->two_way_flood && chance(run, 8);
 	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);
 	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);
-	SIM_TRACE(run->world, "mood %d, %u nets, of which tcp: %#x", run->mood, run->nets,
+	SIM_TRACE(run->world, "mode %d, %u nets, of which tcp: %#x", run->mode, run->nets,
 		  run->tcp_nets);
 	for (unsigned i = 0; i < run->host_count; i++)
 		plan_host(run, &run->hosts[i]);

@@ -7,7 +7,7 @@
 
 /* The longest back-off, and then time to find out that an old connection is dead. */
 #define RECOVERY_NS (130 * SECOND)
-#define MEND_NS (30 * SECOND)
+#define REPAIR_NS (30 * SECOND)
 
 static void
 after_step(struct sim_world *world, struct sim_exec *exec)
@@ -51,7 +51,7 @@ run_pass_time(struct run *run, uint64_t ns)
 
 	while (run->world->now < limit) {
 		run_step(run, limit);
-		faults_mend(run, false);
+		faults_repair(run, false);
 	}
 }
 
@@ -62,7 +62,7 @@ take_steps(struct run *run, unsigned count)
 
 	while (count-- != 0 && run->world->now < limit)
 		run_step(run, limit);
-	faults_mend(run, false);
+	faults_repair(run, false);
 }
 
 static void
@@ -70,14 +70,14 @@ pause_a_while(struct run *run)
 {
 	uint32_t most_ms = ONE_OF(run, 2, 30, 600, 2500);
 
-	if (run->mood != MOOD_STORMY)
+	if (run->mode != MODE_FAULTS)
 		workload_expose_planned(run);
 	run_pass_time(run, between(run, 1, most_ms) * UL_MS);
 }
 
 /* Inject a fault during a long transfer, and make some applications cancel what they have open. */
 static void
-ambush(struct run *run)
+fault_mid_transfer(struct run *run)
 {
 	run->key_offered = false;
 	for (unsigned tries = 0; tries < 10 && !run->key_offered; tries++) {
@@ -96,7 +96,7 @@ static void
 overload(struct run *run)
 {
 	if (!run->pile_up) {
-		workload_deluge(run);
+		workload_two_way_flood(run);
 		return;
 	}
 	workload_pile_up(run, 10 * UL_MS);
@@ -107,26 +107,26 @@ static void
 work(struct run *run)
 {
 	unsigned pace = ONE_OF(run, 2, 6, 20);
-	unsigned fault_percent = run->mood == MOOD_STORMY ? ONE_OF(run, 2, 4, 10) : 0;
+	unsigned fault_percent = run->mode == MODE_FAULTS ? ONE_OF(run, 2, 4, 10) : 0;
 
 	run->busy = true;
 	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
 		workload_act(run);
 		services_act(run);
-		if (run->deluge && actions == 30)
+		if (run->two_way_flood && actions == 30)
 			overload(run);
 		if (run->backlog && actions == 20)
 			backlog_play(run);
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))
-			(chance(run, 35) ? ambush : faults_inject)(run);
+			(chance(run, 35) ? fault_mid_transfer : faults_inject)(run);
 		if (chance(run, 2))
 			pause_a_while(run);
 	}
 	run->busy = false;
 	workload_expose_planned(run);
-	if (run->mend_count != 0 && chance(run, 60))
+	if (run->repair_count != 0 && chance(run, 60))
 		run_pass_time(run, between(run, 400, 3000) * UL_MS);
 }
 
@@ -139,12 +139,12 @@ finish_operations(struct run *run)
 }
 
 static void
-mend_all(struct run *run)
+repair_all(struct run *run)
 {
-	uint64_t limit = run->world->now + MEND_NS;
+	uint64_t limit = run->world->now + REPAIR_NS;
 
 	SIM_TRACE(run->world, "PHASE the faults end");
-	for (faults_mend(run, true); run->mend_count != 0; faults_mend(run, true)) {
+	for (faults_repair(run, true); run->repair_count != 0; faults_repair(run, true)) {
 		REQUIRE(run, run->world->now < limit, "recovery: a node does not start again: %s",
 			ulnet_last_error());
 		run_pass_time(run, 100 * UL_MS);
@@ -152,7 +152,7 @@ mend_all(struct run *run)
 	for (unsigned i = 0; i < run->host_count; i++) {
 		struct host *host = &run->hosts[i];
 
-		run_pass_time(run, host_thaw_time(host) - run->world->now);
+		run_pass_time(run, host_stall_end(host) - run->world->now);
 		if (!host->lost_device || host->failover)
 			continue;
 		host_begin_stop(host);
@@ -301,7 +301,7 @@ play(struct run *run)
 	for (unsigned i = 0; i < run->host_count; i++)
 		host_start(&run->hosts[i]);
 	work(run);
-	mend_all(run);
+	repair_all(run);
 	services_faults_ended(run);
 	settle(run);
 	services_finish(run);
@@ -311,7 +311,7 @@ play(struct run *run)
 	cancel_all(run, &run->drains);
 	check_landings(run, 0);
 	checked = run->op_count;
-	if (run->mood == MOOD_ORDERLY)
+	if (run->mode == MODE_ORDERLY_STOP)
 		stop_under_load(run);
 	stop_all(run);
 	check_landings(run, checked);

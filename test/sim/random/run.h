@@ -12,15 +12,15 @@
 #define MAX_SETTINGS 48
 #define MAX_AIMED 24  /* most operations aimed at one target */
 #define FEW_EXPOSED 4 /* the smallest max_exposed that a run uses */
-#define MAX_MENDS 64
+#define MAX_REPAIRS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
 #define ANY_NET SIM_MAX_HCAS
 
-enum mood {
-	MOOD_CALM,    /* no faults: every operation that can succeed must */
-	MOOD_ORDERLY, /* the same, and at the end a core stops under load */
-	MOOD_STORMY,
+enum mode {
+	MODE_NO_FAULTS,    /* no faults: every operation that can succeed must */
+	MODE_ORDERLY_STOP, /* the same, and at the end a core stops under load */
+	MODE_FAULTS,
 };
 
 /* What a batch of runs has exercised, as X(name). */
@@ -69,7 +69,7 @@ struct host {
 	unsigned lasting_reach;  /* enum sim_reach: the keys that may outlive a transfer */
 	uint32_t transaction_ms; /* the default deadline */
 	bool extensions, failover, lost_device;
-	unsigned life; /* how many times the node has started */
+	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
 	int32_t net_credits; /* each core's credits when the node started */
@@ -116,7 +116,7 @@ struct pending {
 	struct ul_list link;
 	struct host *host;
 	unsigned core, id;
-	unsigned life; /* the host's start count when this began */
+	unsigned starts; /* the host's start count when this began */
 	ulnet_handle_t handle;
 	uint64_t deadline; /* or 0 */
 	uint64_t limit;    /* latest time of the final event, plus stalls; or UINT64_MAX */
@@ -141,7 +141,7 @@ struct target {
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;
-	bool spoiled;           /* it is no longer certain which operations it serves */
+	bool uncertain;         /* it is no longer certain which operations it serves */
 	struct target *sibling; /* an earlier target with the same match bits, or NULL */
 	bool has_siblings;
 	bool probe;
@@ -172,10 +172,10 @@ struct op {
 	bool posted;    /* its request has been handed to the device */
 	bool under_way; /* it had been posted when an orderly stop began */
 	bool done, landed;
-	bool never_left; /* it failed, and its link reported UL_LEFT_NO */
-	bool hurried;    /* it has a short deadline */
-	bool fits;       /* it cannot be too long for its target */
-	bool drained;    /* it waited on the lazy portal until delivery.c took it */
+	bool never_left;     /* it failed, and its link reported UL_LEFT_NO */
+	bool short_deadline; /* it has a short deadline */
+	bool fits;           /* it cannot be too long for its target */
+	bool drained;        /* it waited on the lazy portal until delivery.c took it */
 	unsigned net;
 	uint64_t began, ended;
 	int status, landed_status;
@@ -183,7 +183,7 @@ struct op {
 };
 
 /* The end of a fault, scheduled for @when. */
-struct mend {
+struct repair {
 	uint64_t when;
 	void (*fn)(struct host *host, struct host *other);
 	struct host *host, *other;
@@ -192,13 +192,13 @@ struct mend {
 struct run {
 	struct sim_world *world;
 	struct tally *tally;
-	enum mood mood;
+	enum mode mode;
 	bool undisturbed;   /* no faults are injected, and nothing has been stopped */
 	bool busy;          /* callbacks start more work */
 	bool key_offered;   /* a long transfer has begun since this was cleared */
 	bool in_call;       /* inside a call of ulnet that must run no callback */
 	bool large;         /* some transfers are up to 1 MiB */
-	bool deluge;        /* one action floods two nodes with hundreds of requests */
+	bool two_way_flood; /* one action floods two nodes with hundreds of requests */
 	bool pile_up;       /* that flood is of lazy PUTs, aimed at a stalled core */
 	bool backlog;       /* a lazy portal is flooded while its application is slow */
 	bool watch_streams; /* search the bytes sent on sockets for requests */
@@ -214,8 +214,8 @@ struct run {
 	struct ul_list open_calls;                     /* the same, for calls and volume I/Os */
 	struct services *services;
 	uint32_t fault_kinds; /* a mask of the kinds of fault that this seed uses */
-	struct mend mends[MAX_MENDS];
-	unsigned mend_count;
+	struct repair repairs[MAX_REPAIRS];
+	unsigned repair_count;
 	struct ledger *ledgers; /* by connection number */
 	unsigned ledger_count;
 };
@@ -316,7 +316,7 @@ void host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state
 		       void *arg);
 bool host_can_call(const struct host *host, unsigned core);
 unsigned host_net_core(const struct host *host);
-uint64_t host_thaw_time(const struct host *host);
+uint64_t host_stall_end(const struct host *host);
 void host_check_stops(const struct host *host);
 
 /* area.c */
@@ -371,7 +371,7 @@ void delivery_check(struct run *run);
 /* workload.c */
 uint32_t workload_size(struct run *run);
 void workload_act(struct run *run);
-void workload_deluge(struct run *run);
+void workload_two_way_flood(struct run *run);
 void workload_pile_up(struct run *run, uint64_t stall_ns);
 void workload_cancel(struct op *op); /* if the run allows it */
 void workload_give_up(struct run *run, unsigned percent);
@@ -386,7 +386,7 @@ void backlog_play(struct run *run);
 void faults_plan(struct run *run);
 void faults_inject(struct run *run);
 void faults_crash(struct host *host);
-void faults_mend(struct run *run, bool all);
+void faults_repair(struct run *run, bool all);
 
 /* conns.c: checks after each step of a core, and after each step of the control thread. */
 struct o2ib_conn;

@@ -252,7 +252,7 @@ target_expose(struct target *target)
 	if (run->undisturbed && target->aimed_count != 0)
 		return;
 	target->state = TARGET_ENDED;
-	target->spoiled = true;
+	target->uncertain = true;
 }
 
 static void
@@ -298,9 +298,9 @@ choose_options(struct run *run, struct target *target)
 		else
 			exposure->peer = host_nid(target->only, target->net);
 	}
-	if (chance(run, 8) && (run->mood == MOOD_STORMY || exposure->portal != LAZY_PORTAL)) {
+	if (chance(run, 8) && (run->mode == MODE_FAULTS || exposure->portal != LAZY_PORTAL)) {
 		exposure->timeout_ms = ONE_OF(run, 1, 10, 300, 2000);
-		target->spoiled = true;
+		target->uncertain = true;
 	}
 }
 
@@ -347,8 +347,8 @@ target_is_settled(const struct target *target)
 void
 target_cancel(struct target *target)
 {
-	target->spoiled |= !target_is_settled(target);
+	target->uncertain |= !target_is_settled(target);
 	if (target->sibling != NULL)
-		target->sibling->spoiled = true;
+		target->sibling->uncertain = true;
 	pending_cancel(&target->base);
 }

@@ -36,9 +36,9 @@ recent_target(struct run *run)
  * buffer, or is cancelled by a kernel peer, may cost the connection. A run without faults must not.
  */
 static bool
-is_delicate(const struct run *run, const struct target *target)
+needs_plain_puts(const struct run *run, const struct target *target)
 {
-	return run->mood != MOOD_STORMY && target != NULL && target->exposure.portal == LAZY_PORTAL;
+	return run->mode != MODE_FAULTS && target != NULL && target->exposure.portal == LAZY_PORTAL;
 }
 
 static bool
@@ -46,15 +46,15 @@ may_cancel(const struct op *op)
 {
 	const struct host *host = op->base.host;
 
-	return !is_delicate(host->run, op->target) || (host->extensions && op->to->extensions);
+	return !needs_plain_puts(host->run, op->target) || (host->extensions && op->to->extensions);
 }
 
 static void
 aim(struct host *host, unsigned core, struct target *target)
 {
 	if (target != NULL && (target->state != TARGET_ENDED || chance(host->run, 10)) &&
-	    !(is_delicate(host->run, target) && target->base.cancelled))
-		op_aim(host, core, target, is_delicate(host->run, target));
+	    !(needs_plain_puts(host->run, target) && target->base.cancelled))
+		op_aim(host, core, target, needs_plain_puts(host->run, target));
 }
 
 /* Expose copies of the lending target @first on every core, as a service would. */
@@ -102,7 +102,7 @@ void
 workload_expose_if_planned(struct target *target)
 {
 	if (target != NULL && target->state == TARGET_PLANNED &&
-	    target->base.life == target->base.host->life &&
+	    target->base.starts == target->base.host->starts &&
 	    host_can_call(target->base.host, target->base.core))
 		target_expose(target);
 }
@@ -133,7 +133,7 @@ cancel_op(struct host *host, unsigned core)
 		struct op *op = run->ops[run->op_count - 1 - i];
 
 		if (op->base.host == host && op->base.core == core && op->base.handle != 0 &&
-		    op->base.life == host->life && may_cancel(op) &&
+		    op->base.starts == host->starts && may_cancel(op) &&
 		    chance(run, op->done ? 10 : 70)) {
 			op_cancel(op);
 			return;
@@ -152,7 +152,7 @@ cancel_target(struct host *host, unsigned core)
 		if (target->base.host != host || target->base.core != core)
 			continue;
 		if (target_is_settled(target) ? target->aimed_count != 0
-					      : !is_delicate(run, target) && chance(run, 40)) {
+					      : !needs_plain_puts(run, target) && chance(run, 40)) {
 			target_cancel(target);
 			return;
 		}
@@ -173,8 +173,8 @@ cancel_some(struct run *run, struct ul_list *list, unsigned percent)
 void
 workload_cancel(struct op *op)
 {
-	if (op->base.life == op->base.host->life && host_can_call(op->base.host, op->base.core) &&
-	    may_cancel(op))
+	if (op->base.starts == op->base.host->starts &&
+	    host_can_call(op->base.host, op->base.core) && may_cancel(op))
 		op_cancel(op);
 }
 
@@ -228,7 +228,7 @@ flood(struct host *host, unsigned core, struct host *to, unsigned count, uint32_
 
 /* Flood in both directions, until a connection reaches its limit on the answers that it owes. */
 void
-workload_deluge(struct run *run)
+workload_two_way_flood(struct run *run)
 {
 	struct host *pair[] = {&run->hosts[0], &run->hosts[1]};
 	unsigned lazy_percent = run->undisturbed ? 0 : ONE_OF(run, 0, 30, 100);

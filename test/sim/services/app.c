@@ -15,7 +15,7 @@
 bool
 faults_allowed(const struct run *run)
 {
-	return run->mood == MOOD_STORMY && !run->services->recovering;
+	return run->mode == MODE_FAULTS && !run->services->recovering;
 }
 
 uint64_t
@@ -240,7 +240,7 @@ app_cancelled(struct pending *pending)
 {
 	SIM_TRACE(pending->host->run->world, "#%u: cancel", pending->id);
 	pending->cancelled = true;
-	pending->limit = UL_MIN(pending->limit, host_thaw_time(pending->host) + SECOND);
+	pending->limit = UL_MIN(pending->limit, host_stall_end(pending->host) + SECOND);
 }
 
 /* A client that has yet to be served, or NULL. */
