@@ -164,7 +164,7 @@ add_step(enum action action, const uint8_t *wire, uint32_t length)
 }
 
 static void
-swap_greeting(uint8_t *wire)
+swap_connparams(uint8_t *wire)
 {
 	static const uint8_t widths[] = {4, 2, 1, 1, 4, 4, 8, 8, 8, 8, 2, 2, 4};
 
@@ -173,17 +173,17 @@ swap_greeting(uint8_t *wire)
 }
 
 static void
-add_greeting(enum action action, uint16_t features, uint8_t flags, bool big_endian)
+add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_endian)
 {
-	struct o2ib_greeting greeting =
-		victim_greeting(action == DIAL ? O2IB_CONNREQ : O2IB_CONNACK, 4, features);
+	struct o2ib_connparams connparams =
+		victim_connparams(action == DIAL ? O2IB_CONNREQ : O2IB_CONNACK, 4, features);
 	uint8_t wire[UL_ACCEPT_DATA];
-	uint32_t length = o2ib_greeting_encode(wire, &greeting, false);
+	uint32_t length = o2ib_connparams_encode(wire, &connparams, false);
 
 	if (flags & VICTIM_CKSUM)
 		ul_put32(wire + 12, o2ib_checksum(wire, length, false));
 	if (big_endian)
-		swap_greeting(wire);
+		swap_connparams(wire);
 	add_step(action, wire, length);
 }
 
@@ -200,7 +200,7 @@ fuzz_make_seeds(void)
 
 		fuzz_seed_begin();
 		fuzz_seed_add(&flags, 1);
-		add_greeting(i & 4 ? DIAL : ACCEPT, features[i % 4], flags, i & 16);
+		add_connparams(i & 4 ? DIAL : ACCEPT, features[i % 4], flags, i & 16);
 	}
 	for (unsigned reason = 1; reason <= O2IB_REJECT_STARTING; reason++) {
 		o2ib_reject_encode(wire, &(struct o2ib_reject){.reason = (uint8_t)reason,
@@ -210,7 +210,7 @@ fuzz_make_seeds(void)
 		fuzz_seed_begin();
 		fuzz_seed_add(&(uint8_t){0x80}, 1);
 		add_step(REJECT, wire, sizeof(wire));
-		add_greeting(reason == O2IB_REJECT_RACE ? DIAL : ACCEPT, 0, 0, false);
+		add_connparams(reason == O2IB_REJECT_RACE ? DIAL : ACCEPT, 0, 0, false);
 	}
 	victim_finish(false);
 }

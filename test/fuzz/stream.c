@@ -50,26 +50,26 @@ dial(void)
 		[FORM_COMPACT] = O2IB_FEATURE_ULNET | O2IB_FEATURE_COMPACT,
 	};
 	enum form form = peer.preamble.form % FORMS;
-	struct o2ib_greeting greeting = victim_greeting(
+	struct o2ib_connparams connparams = victim_connparams(
 		O2IB_CONNREQ, (uint16_t)(peer.preamble.depth % 16 + 1), features[form]);
 	uint8_t wire[UL_ACCEPT_DATA];
 	struct ul_cm_event event;
 
 	peer.qp = sim_raw_connect(victim.raw, victim.node, wire,
-				  o2ib_greeting_encode(wire, &greeting, false), &event);
+				  o2ib_connparams_encode(wire, &connparams, false), &event);
 	/* However its last connection ended, a peer is served again. */
 	REQUIRE(peer.qp != NULL);
-	REQUIRE(o2ib_greeting_decode(event.data, event.length, O2IB_CONNACK, true, &greeting) ==
+	REQUIRE(o2ib_connparams_decode(event.data, event.length, O2IB_CONNACK, true, &connparams) ==
 		NULL);
 	peer.format = (struct o2ib_format){
-		.compact = greeting.features & O2IB_FEATURE_COMPACT,
+		.compact = connparams.features & O2IB_FEATURE_COMPACT,
 		.checksum = victim.flags & VICTIM_CKSUM,
-		.self = greeting.head.dst_nid,
+		.self = connparams.head.dst_nid,
 		.self_incarnation = PEER_INCARNATION,
-		.peer = greeting.head.src_nid,
+		.peer = connparams.head.src_nid,
 		.peer_incarnation = victim.incarnation,
 	};
-	peer.numbered = greeting.features != 0;
+	peer.numbered = connparams.features != 0;
 	peer.big_endian = form == FORM_BIG_ENDIAN;
 	peer.tx_seq = peer.rx_seq = 0;
 	peer.dials++;
@@ -190,7 +190,8 @@ put_body(uint8_t *at, uint8_t type, const struct step *step, const struct ul_hdr
 	case O2IB_NOOP:
 		if (step->frags == 0)
 			return at;
-		return o2ib_put_note(at, &(struct o2ib_note){step->lnet_type, step->offset,
+		return o2ib_put_ctrl(at,
+				     &(struct o2ib_ctrl_msg){step->lnet_type, step->offset,
 							     step->portal, (uint32_t)step->length});
 	case O2IB_IMMEDIATE:
 		memcpy(at, ping, sizeof(ping));

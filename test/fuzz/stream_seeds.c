@@ -58,7 +58,7 @@ static const struct step ending[] = {
 	{.action = GET, .length = BULK, .flags = LOAN_ACK_OR_FILLS},
 	{.action = CANCEL},
 	{.action = PUT, .length = BULK, .flags = LOAN_BRIEF},
-	MESSAGE(NOOP, .frags = 1, .lnet_type = O2IB_NOTE_CLOSE, .offset = 1000, .portal = 2),
+	MESSAGE(NOOP, .frags = 1, .lnet_type = O2IB_CTRL_CLOSE, .offset = 1000, .portal = 2),
 	{.action = HANG_UP},
 	{.action = LITERAL, .length = 8},
 };

@@ -268,10 +268,10 @@ victim_finish(bool patient)
 	}
 }
 
-struct o2ib_greeting
-victim_greeting(enum o2ib_type type, uint16_t depth, uint16_t features)
+struct o2ib_connparams
+victim_connparams(enum o2ib_type type, uint16_t depth, uint16_t features)
 {
-	return (struct o2ib_greeting){
+	return (struct o2ib_connparams){
 		.head.type = (uint8_t)type,
 		.head.src_nid = victim.raw->node->hca->nid,
 		.head.src_incarnation = PEER_INCARNATION,
@@ -280,7 +280,7 @@ victim_greeting(enum o2ib_type type, uint16_t depth, uint16_t features)
 		.depth = depth,
 		.max_frags = 256,
 		.features = features,
-		.tail_depth = depth,
+		.ext_depth = depth,
 		.timeout_ms = 1000,
 	};
 }

@@ -7,7 +7,7 @@
 #ifndef UL_TEST_FUZZ_VICTIM_H
 #define UL_TEST_FUZZ_VICTIM_H
 
-#include "link/o2ib/greeting.h"
+#include "link/o2ib/connparams.h"
 #include "sim/raw.h"
 
 #define VICTIM_MAX_LENGTH 12288U
@@ -55,7 +55,7 @@ void victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsi
 void victim_cancel(unsigned pick);
 
 /* A faultless CONNREQ or CONNACK from the raw peer. */
-struct o2ib_greeting victim_greeting(enum o2ib_type type, uint16_t depth, uint16_t features);
+struct o2ib_connparams victim_connparams(enum o2ib_type type, uint16_t depth, uint16_t features);
 
 static inline void
 reverse_bytes(uint8_t *at, size_t length)

@@ -58,9 +58,9 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
-		if (conn->dial != NULL && !conn->relieved &&
+		if (conn->dial != NULL && !conn->accept_sent &&
 		    takes_connections(&conn->ni_core->base)) {
-			conn->relieved = true;
+			conn->accept_sent = true;
 			return conn->ni_core;
 		}
 	}
@@ -72,9 +72,9 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 }
 
 static void
-took_too_long(struct ul_timer *timer)
+connect_timed_out(struct ul_timer *timer)
 {
-	o2ib_conn_discard(UL_CONTAINER(timer, struct o2ib_conn, limit), -ETIMEDOUT);
+	o2ib_cm_discard(UL_CONTAINER(timer, struct o2ib_conn, limit), -ETIMEDOUT);
 }
 
 /* The features that both ends have, and doing without sequence numbers if either must. */
@@ -87,12 +87,12 @@ agree(uint16_t asked, uint16_t own)
 }
 
 static int
-answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
+answer(struct o2ib_conn *conn, const struct o2ib_connparams *request)
 {
 	struct ulnet_net *ni = o2ib_conn_ni(conn);
 	uint32_t limit = o2ib_depth_limit(o2ib_ni_of(ni));
-	uint8_t wire[O2IB_GREETING_SIZE + O2IB_TAIL_SIZE];
-	struct o2ib_greeting ack = {
+	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
+	struct o2ib_connparams ack = {
 		.head.type = O2IB_CONNACK,
 		.head.src_nid = ni->nid,
 		.head.src_incarnation = conn->format.self_incarnation,
@@ -105,24 +105,24 @@ answer(struct o2ib_conn *conn, const struct o2ib_greeting *request)
 	};
 	int rc;
 
-	ack.tail_depth = ack.features & O2IB_FEATURE_DEEP
-				 ? (uint16_t)UL_MIN(limit, conn->device->deep)
-				 : ack.depth;
+	ack.ext_depth = ack.features & O2IB_FEATURE_DEEP
+				? (uint16_t)UL_MIN(limit, conn->device->ulnet_depth)
+				: ack.depth;
 	conn->format.peer_incarnation = request->head.src_incarnation;
 	conn->features = ack.features;
-	conn->depth = ack.tail_depth;
+	conn->depth = ack.ext_depth;
 	conn->max_frags = ack.max_frags;
-	rc = o2ib_conn_setup(conn);
+	rc = o2ib_cm_setup_qp(conn);
 	if (rc != 0)
 		return rc;
 	return conn->qp->ops->accept(conn->qp, wire,
-				     o2ib_greeting_encode(wire, &ack, ni->tunables.cksum));
+				     o2ib_connparams_encode(wire, &ack, ni->tunables.cksum));
 }
 
 /* Returns whether a connection has taken the queue pair. */
 static bool
 admit(struct o2ib_device *device, const struct ul_cm_event *event,
-      const struct o2ib_greeting *request, struct ul_peer_ni *peer)
+      const struct o2ib_connparams *request, struct ul_peer_ni *peer)
 {
 	struct ulnet_net *ni = device->ni;
 	struct o2ib_ni_core *ni_core = choose_ni_core(device, peer);
@@ -134,33 +134,33 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		return false;
 	}
 	ul_peer_ni_seen(peer, request->head.src_incarnation);
-	conn = o2ib_conn_create(ni_core, peer);
+	conn = o2ib_cm_create(ni_core, peer);
 	if (conn == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
 		return false;
 	}
 	conn->qp = event->qp;
 	conn->qp->user = conn;
-	conn->life = O2IB_LIFE_ACCEPTING;
+	conn->cm_state = O2IB_CM_ACCEPTING;
 	rc = answer(conn, request);
 	if (rc != 0) {
 		refuse(device, event, O2IB_REJECT_RESOURCES,
 		       rc == -ENOMEM ? "memory is short; check `ulimit -l`" : strerror(-rc));
-		o2ib_conn_discard(conn, rc);
+		o2ib_cm_discard(conn, rc);
 		return true;
 	}
-	ul_timer_init(&conn->limit, took_too_long);
+	ul_timer_init(&conn->limit, connect_timed_out);
 	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
 	return true;
 }
 
 static bool
-consider(struct o2ib_device *device, const struct ul_cm_event *event)
+check_request(struct o2ib_device *device, const struct ul_cm_event *event)
 {
 	struct ulnet_net *ni = device->ni;
-	struct o2ib_greeting request;
-	const char *problem = o2ib_greeting_decode(event->data, event->length, O2IB_CONNREQ,
-						   ni->tunables.cksum, &request);
+	struct o2ib_connparams request;
+	const char *problem = o2ib_connparams_decode(event->data, event->length, O2IB_CONNREQ,
+						     ni->tunables.cksum, &request);
 	uint64_t quoted = request.head.dst_incarnation;
 	struct ul_peer_ni *peer;
 	bool taken;
@@ -193,15 +193,15 @@ consider(struct o2ib_device *device, const struct ul_cm_event *event)
 void
 o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 {
-	if (!consider(device, event))
+	if (!check_request(device, event))
 		event->qp->ops->qp_destroy(event->qp);
 }
 
 void
 o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
-	if (event->type == UL_CM_ESTABLISHED && o2ib_conn_hand_over(conn) == 0)
+	if (event->type == UL_CM_ESTABLISHED && o2ib_cm_hand_over(conn) == 0)
 		UL_CONTROL_COUNT(o2ib_conn_ni(conn), accepts, 1);
 	else
-		o2ib_conn_discard(conn, -ECONNRESET);
+		o2ib_cm_discard(conn, -ECONNRESET);
 }

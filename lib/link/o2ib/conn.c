@@ -19,7 +19,7 @@ control_of(const struct o2ib_conn *conn)
 static void
 buffer_available(struct ul_pool_waiter *waiter)
 {
-	o2ib_kick(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
+	o2ib_mark_queued(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
 }
 
 static void
@@ -27,19 +27,19 @@ stop_requests(struct o2ib_conn *conn)
 {
 	ul_channel_close(&conn->channel);
 	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
-	ul_dispatch_again(&conn->ni_core->base, &conn->small);
-	ul_dispatch_again(&conn->ni_core->base, &conn->bulk);
+	ul_dispatch_again(&conn->ni_core->base, &conn->immediate);
+	ul_dispatch_again(&conn->ni_core->base, &conn->rendezvous);
 }
 
 /* @status is what its remaining operations are told. */
 static void
 end(struct o2ib_conn *conn, int status)
 {
-	conn->state = O2IB_CONN_FAILED;
+	conn->state = O2IB_CONN_CLOSED;
 	conn->error = status;
 	conn->direct_below = 0;
 	ul_channel_close(&conn->channel);
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 static void
@@ -55,13 +55,13 @@ o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why)
 
 	if (!o2ib_is_live(conn))
 		return;
-	if (conn->peer_note.flags & O2IB_NOTE_DONE) {
+	if (conn->peer_ctrl.flags & O2IB_CTRL_DONE) {
 		end_in_order(conn);
 		return;
 	}
 	O2IB_COUNT(conn, conn_failures);
 	ul_log_limited(&exec->log_limit, exec->now,
-		       conn->hung_up || status == -ECONNRESET || status == -ESHUTDOWN
+		       conn->disconnected || status == -ECONNRESET || status == -ESHUTDOWN
 			       ? ULNET_LOG_INFO
 			       : ULNET_LOG_WARNING,
 		       "closed a connection to %s: %s", UL_NID_TEXT(conn->format.peer), why);
@@ -89,11 +89,11 @@ begin_close(struct o2ib_conn *conn)
 	conn->state = O2IB_CONN_CLOSING;
 	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
 	conn->post_flags |= UL_POST_SIGNAL;
-	conn->noop_due = !conn->extended && !conn->hung_up;
+	conn->noop_due = !conn->is_ulnet && !conn->disconnected;
 	ul_channel_close(&conn->channel);
 	o2ib_evict(conn, true);
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 }
 
 static void
@@ -101,7 +101,7 @@ end_timer_fired(struct ul_timer *timer)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, end_timer);
 
-	if (!conn->hung_up) {
+	if (!conn->disconnected) {
 		o2ib_conn_fail(conn, -ECONNRESET, "it did not finish closing");
 	} else if (conn->linger_seq != conn->rx_seq) {
 		conn->linger_seq = conn->rx_seq;
@@ -112,19 +112,19 @@ end_timer_fired(struct ul_timer *timer)
 }
 
 void
-o2ib_conn_hangup(struct ul_call *call)
+o2ib_conn_close_requested(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, hangup_call);
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, close_call);
 
 	if (!o2ib_is_live(conn))
 		return;
-	if (conn->hangup_status != 0) {
-		o2ib_conn_fail(conn, conn->hangup_status,
-			       conn->hangup_status == -ECONNRESET ? "it has restarted"
-								  : "its device is gone");
+	if (conn->close_status != 0) {
+		o2ib_conn_fail(conn, conn->close_status,
+			       conn->close_status == -ECONNRESET ? "it has restarted"
+								 : "its device is gone");
 		return;
 	}
-	conn->hung_up = true;
+	conn->disconnected = true;
 	conn->linger_seq = conn->rx_seq - 1; /* so that it is polled for two periods at least */
 	begin_close(conn);
 	stop_requests(conn);
@@ -132,36 +132,36 @@ o2ib_conn_hangup(struct ul_call *call)
 }
 
 void
-o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note)
+o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl)
 {
-	uint32_t timeout_ms = UL_MAX(note->timeout_ms, O2IB_MIN_TIMEOUT_MS);
+	uint32_t timeout_ms = UL_MAX(ctrl->timeout_ms, O2IB_MIN_TIMEOUT_MS);
 
-	if (conn->peer_note.timeout_ms != timeout_ms) {
-		conn->peer_note.timeout_ms = timeout_ms;
-		o2ib_watch_start(conn);
+	if (conn->peer_ctrl.timeout_ms != timeout_ms) {
+		conn->peer_ctrl.timeout_ms = timeout_ms;
+		o2ib_liveness_start(conn);
 	}
-	if (conn->peer_note.paused & ~note->paused)
+	if (conn->peer_ctrl.paused & ~ctrl->paused)
 		ul_dispatch_again(&conn->ni_core->base, &conn->paused);
-	if (note->withdrawn != 0)
-		o2ib_withdraw(conn, note->withdrawn);
-	conn->peer_note.paused = note->paused;
-	conn->peer_note.flags |= note->flags;
+	if (ctrl->withdrawn != 0)
+		o2ib_evict_withdrawn(conn, ctrl->withdrawn);
+	conn->peer_ctrl.paused = ctrl->paused;
+	conn->peer_ctrl.flags |= ctrl->flags;
 	conn->direct_below = 0;
-	if (note->flags & O2IB_NOTE_CLOSE && conn->state == O2IB_CONN_OPEN) {
+	if (ctrl->flags & O2IB_CTRL_CLOSE && conn->state == O2IB_CONN_OPEN) {
 		begin_close(conn);
 		stop_requests(conn);
 	}
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 }
 
 void
-o2ib_conn_handed(struct ul_call *call)
+o2ib_conn_open(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
 	struct ul_list *lists[] = {
-		&conn->dirty,         &conn->small,           &conn->bulk,
-		&conn->paused,        &conn->unreserved,      &conn->costly,
-		&conn->urgent,        &conn->completing,      &conn->sent_bufs,
+		&conn->dirty,         &conn->immediate,       &conn->rendezvous,
+		&conn->paused,        &conn->needs_reserved,  &conn->needs_credit,
+		&conn->needs_slot,    &conn->completing,      &conn->sent_bufs,
 		&conn->credit_waiter, &conn->buf_waiter.link,
 	};
 	struct o2ib_ni_core *ni_core = conn->ni_core;
@@ -171,34 +171,34 @@ o2ib_conn_handed(struct ul_call *call)
 	conn->buf_waiter.fn = buffer_available;
 	conn->credits = conn->reserved = conn->granted = conn->depth;
 	conn->post_flags = conn->numbered ? UL_POST_IMM : 0;
-	conn->note.timeout_ms = o2ib_tunables(conn)->timeout;
-	conn->note_due = conn->extended && conn->dialled; /* the CONNREQ had no room for it */
+	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
+	conn->ctrl_due = conn->is_ulnet && conn->dialled; /* the CONNREQ had no room for it */
 	/* On such a device the acceptor can send nothing until a message has arrived. */
 	conn->noop_due = conn->dialled && conn->device->dev->caps.dialler_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
 	ul_timer_init(&conn->pause_timer, o2ib_pause_timer_fired);
 	ul_list_init(&conn->tick.link);
 	o2ib_xfer_refill(conn);
-	o2ib_watch_start(conn);
+	o2ib_liveness_start(conn);
 
 	ul_list_append(&ni_core->conns, &conn->ni_core_link);
 	if (conn->cq->attached++ == 0)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
 	ul_channel_open(&conn->channel, &ni_core->base, conn->format.peer);
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 	if (conn->cq->overrun)
 		o2ib_conn_fail(conn, -EIO, "its completion queue overran");
 }
 
 static void
-announce(struct o2ib_conn *conn, uint32_t flag)
+send_ctrl_flag(struct o2ib_conn *conn, uint32_t flag)
 {
-	if (conn->note.flags & flag)
+	if (conn->ctrl.flags & flag)
 		return;
-	conn->note.flags |= flag;
-	conn->note_due = true;
-	o2ib_kick(conn);
+	conn->ctrl.flags |= flag;
+	conn->ctrl_due = true;
+	o2ib_mark_queued(conn);
 }
 
 static void
@@ -208,25 +208,25 @@ continue_close(struct o2ib_conn *conn)
 	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
 
 	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
-	if (conn->hung_up || conn->own_unsent != 0 || !ul_list_empty(&conn->small) ||
-	    !ul_list_empty(&conn->bulk))
+	if (conn->disconnected || conn->own_unsent != 0 || !ul_list_empty(&conn->immediate) ||
+	    !ul_list_empty(&conn->rendezvous))
 		return;
-	if (conn->extended) {
-		announce(conn, O2IB_NOTE_CLOSE);
-		if (idle && (conn->peer_note.flags & O2IB_NOTE_CLOSE))
-			announce(conn, O2IB_NOTE_DONE);
-		idle = idle && (conn->peer_note.flags & conn->note.flags & O2IB_NOTE_DONE);
+	if (conn->is_ulnet) {
+		send_ctrl_flag(conn, O2IB_CTRL_CLOSE);
+		if (idle && (conn->peer_ctrl.flags & O2IB_CTRL_CLOSE))
+			send_ctrl_flag(conn, O2IB_CTRL_DONE);
+		idle = idle && (conn->peer_ctrl.flags & conn->ctrl.flags & O2IB_CTRL_DONE);
 	} else {
 		idle = idle && ul_list_empty(&conn->channel.awaiting);
 	}
-	if (idle && !conn->note_due && !conn->noop_due && conn->qp->completed == conn->qp->posted)
+	if (idle && !conn->ctrl_due && !conn->noop_due && conn->qp->completed == conn->qp->posted)
 		end_in_order(conn);
 }
 
 static void
-leave_device(struct o2ib_conn *conn)
+detach_qp(struct o2ib_conn *conn)
 {
-	conn->state = O2IB_CONN_DYING;
+	conn->state = O2IB_CONN_DESTROYING_QP;
 	conn->qp->ops->qp_detach(conn->qp);
 	if (--conn->cq->attached == 0) {
 		ul_list_remove(&conn->cq->poll_link);
@@ -238,47 +238,48 @@ leave_device(struct o2ib_conn *conn)
 	ul_list_remove(&conn->credit_waiter);
 	ul_list_remove(&conn->buf_waiter.link);
 	stop_requests(conn);
-	for (uint32_t i = 0; i < conn->xfers_touched; i++)
+	for (uint32_t i = 0; i < conn->xfers_ready; i++)
 		if (conn->xfers[i].state == O2IB_XFER_MAPPING)
 			o2ib_xfer_abort(&conn->xfers[i], conn->error);
 	o2ib_evict(conn, true);
 	ul_mapper_stop(conn->mapper);
-	ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->call, o2ib_conn_kill);
+	ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->call, o2ib_cm_conn_closed);
 }
 
 void
-o2ib_conn_killed(struct ul_call *call)
+o2ib_conn_qp_destroyed(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
 
-	conn->state = O2IB_CONN_DEAD;
-	for (uint32_t i = 0; i < conn->xfers_touched; i++)
-		o2ib_xfer_lost(&conn->xfers[i]);
+	conn->state = O2IB_CONN_UNMAPPING;
+	for (uint32_t i = 0; i < conn->xfers_ready; i++)
+		o2ib_xfer_qp_destroyed(&conn->xfers[i]);
 	UL_LIST_FOREACH(node, &conn->sent_bufs)
 		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core),
 			    UL_CONTAINER(node, struct ul_msgbuf, link));
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 void
-o2ib_conn_wind_down(struct o2ib_conn *conn)
+o2ib_conn_advance_close(struct o2ib_conn *conn)
 {
 	if (conn->state == O2IB_CONN_CLOSING)
 		continue_close(conn);
-	if (conn->state == O2IB_CONN_FAILED)
-		leave_device(conn);
-	if (conn->state == O2IB_CONN_DEAD && conn->mapped == 0) {
+	if (conn->state == O2IB_CONN_CLOSED)
+		detach_qp(conn);
+	if (conn->state == O2IB_CONN_UNMAPPING && conn->mapped == 0) {
 		conn->state = O2IB_CONN_ZOMBIE;
 		ul_channel_lost(&conn->channel, conn->error);
 		ul_list_move(&conn->ni_core->zombies, &conn->ni_core_link);
 		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->release_call,
-			     o2ib_conn_release);
+			     o2ib_cm_conn_unmapped);
 	}
 	if (conn->state == O2IB_CONN_ZOMBIE && conn->rx_used + conn->own_used == 0) {
-		conn->state = O2IB_CONN_GONE;
+		conn->state = O2IB_CONN_FREED;
 		ul_list_remove(&conn->ni_core_link);
 		ul_list_remove(&conn->dirty);
-		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->free_call, o2ib_conn_free);
+		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->free_call,
+			     o2ib_cm_conn_freed);
 	}
 }
 

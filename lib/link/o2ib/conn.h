@@ -24,19 +24,19 @@
 #define O2IB_MIN_TIMEOUT_MS 100U
 
 enum o2ib_xfer_state {
-	O2IB_XFER_IDLE,       /* awaits nothing on the link's side */
-	O2IB_XFER_UNRESERVED, /* a REPLY awaits a reserved credit */
-	O2IB_XFER_MAPPING,    /* awaits a key or a registration */
-	O2IB_XFER_REQUEST,    /* its PUT_REQ or GET_REQ awaits a credit */
-	O2IB_XFER_ANSWER,     /* its ACK or immediate REPLY awaits a credit */
-	O2IB_XFER_OFFER,      /* its PUT_ACK awaits the send queue */
-	O2IB_XFER_WRITE,      /* its WRITEs and their DONE await the send queue */
-	O2IB_XFER_STATUS,     /* a NAK, or a DONE without data, awaits the send queue */
-	O2IB_XFER_REVOKE,     /* the invalidation of its window awaits the send queue */
-	O2IB_XFER_ASKED,      /* a source awaits PUT_ACK or PUT_NAK */
-	O2IB_XFER_OPEN,       /* a sink awaits its DONE */
-	O2IB_XFER_COMPLETING, /* awaits the completion of what it posted */
-	O2IB_XFER_RELEASING,  /* awaits the removal of its key */
+	O2IB_XFER_IDLE,            /* awaits nothing on the link's side */
+	O2IB_XFER_WAIT_RESERVED,   /* a REPLY awaits a reserved credit */
+	O2IB_XFER_MAPPING,         /* awaits a key or a registration */
+	O2IB_XFER_REQUEST,         /* its PUT_REQ or GET_REQ awaits a credit */
+	O2IB_XFER_SEND_ANSWER,     /* its ACK or immediate REPLY awaits a credit */
+	O2IB_XFER_SEND_PUT_ACK,    /* its PUT_ACK awaits the send queue */
+	O2IB_XFER_SEND_WRITES,     /* its WRITEs and their DONE await the send queue */
+	O2IB_XFER_SEND_STATUS,     /* a NAK, or a DONE without data, awaits the send queue */
+	O2IB_XFER_SEND_INVALIDATE, /* the invalidation of its window awaits the send queue */
+	O2IB_XFER_WAIT_PUT_ACK,    /* a source awaits PUT_ACK or PUT_NAK */
+	O2IB_XFER_WAIT_DONE,       /* a sink awaits its DONE */
+	O2IB_XFER_COMPLETING,      /* awaits the completion of what it posted */
+	O2IB_XFER_UNMAPPING,       /* awaits the removal of its key */
 };
 
 /* An exchange that outlasts one step: a rendezvous, or a message that waits or is owed an answer.
@@ -62,11 +62,11 @@ struct o2ib_xfer {
 	bool settled; /* status is the outcome, whatever becomes of the connection */
 	bool aborted;
 	bool answer_due;
-	uint8_t owes; /* the type of the message that must end the peer's side of it */
+	uint8_t owed_msg; /* the type of the message that must end the peer's side of it */
 	int status;
-	enum ul_left left;   /* of our own request */
-	bool is_get_request; /* it arrived as GET_REQ */
-	uint32_t until;      /* completing: the value of qp->completed that it awaits */
+	enum ul_left left;        /* of our own request */
+	bool is_get_request;      /* it arrived as GET_REQ */
+	uint32_t until_completed; /* completing: the value of qp->completed that it awaits */
 	struct ul_timer timer;
 
 	const struct ulnet_buf *buf;
@@ -85,22 +85,22 @@ struct o2ib_xfer {
 /* What the owning data core thinks of a connection. */
 enum o2ib_conn_state {
 	O2IB_CONN_OPEN,
-	O2IB_CONN_CLOSING, /* takes no more requests; awaits the end of what is under way */
-	O2IB_CONN_FAILED,  /* awaits the next flush, to leave its completion queue */
-	O2IB_CONN_DYING,   /* awaits the destruction of its queue pair */
-	O2IB_CONN_DEAD,    /* awaits the release of its keys */
-	O2IB_CONN_ZOMBIE,  /* awaits the messages that LNet still has */
-	O2IB_CONN_GONE,
+	O2IB_CONN_CLOSING,       /* takes no more requests; awaits the end of what is under way */
+	O2IB_CONN_CLOSED,        /* awaits the next flush, to leave its completion queue */
+	O2IB_CONN_DESTROYING_QP, /* awaits the destruction of its queue pair */
+	O2IB_CONN_UNMAPPING,     /* awaits the release of its keys */
+	O2IB_CONN_ZOMBIE,        /* awaits the messages that LNet still has */
+	O2IB_CONN_FREED,
 };
 
 /* What the control lane thinks of it. */
-enum o2ib_life {
-	O2IB_LIFE_WAITING,    /* a dial awaits its next attempt */
-	O2IB_LIFE_RESOLVING,  /* awaits a route */
-	O2IB_LIFE_CONNECTING, /* awaits CONNACK or a reject */
-	O2IB_LIFE_ACCEPTING,  /* awaits the dialler's confirmation */
-	O2IB_LIFE_HANDED,     /* the core has it */
-	O2IB_LIFE_ENDED,      /* its queue pair is gone; awaits the core's last word */
+enum o2ib_cm_state {
+	O2IB_CM_IDLE,         /* a dial awaits its next attempt */
+	O2IB_CM_RESOLVING,    /* awaits a route */
+	O2IB_CM_CONNECTING,   /* awaits CONNACK or a reject */
+	O2IB_CM_ACCEPTING,    /* awaits the dialler's confirmation */
+	O2IB_CM_ESTABLISHED,  /* the core has it */
+	O2IB_CM_QP_DESTROYED, /* its queue pair is gone; awaits the core's last word */
 };
 
 struct o2ib_conn {
@@ -114,30 +114,30 @@ struct o2ib_conn {
 	uint32_t granted;      /* that the peer has, or has spent on messages yet to arrive */
 	uint32_t spent;        /* credits ever; it shows progress */
 	uint32_t tx_seq, rx_seq;
-	uint32_t rung_seq; /* tx_seq at the last doorbell */
-	uint32_t depth, mark;
+	uint32_t doorbell_seq; /* tx_seq at the last doorbell */
+	uint32_t depth, credits_hiw;
 	unsigned post_flags;
 	enum o2ib_conn_state state;
-	bool extended; /* the peer is ulnet */
-	bool numbered; /* and each message carries its sequence number */
-	bool queued;   /* something may wait on one of the queues */
-	bool unrung;   /* a request that is no SEND awaits the doorbell */
-	bool note_due, noop_due;
+	bool is_ulnet;     /* the peer is ulnet */
+	bool numbered;     /* and each message carries its sequence number */
+	bool queued;       /* something may wait on one of the queues */
+	bool doorbell_due; /* a request that is no SEND awaits the doorbell */
+	bool ctrl_due, noop_due;
 	struct ul_list dirty;
 	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into it */
 	struct o2ib_format format;
 	struct ul_channel channel;
 
 	/* Our requests, as struct ul_tx. */
-	struct ul_list small, bulk; /* for IMMEDIATE and for a rendezvous */
-	struct ul_list paused;      /* PUTs to portals in peer_note.paused */
+	struct ul_list immediate, rendezvous; /* for IMMEDIATE and for a rendezvous */
+	struct ul_list paused;                /* PUTs to portals in peer_note.paused */
 	/* Transfers. */
-	struct ul_list unreserved;
-	struct ul_list costly; /* need a credit */
-	struct ul_list urgent; /* need none */
+	struct ul_list needs_reserved;
+	struct ul_list needs_credit; /* need a credit */
+	struct ul_list needs_slot;   /* need none */
 	struct ul_list completing;
 	struct ul_list sent_bufs; /* of struct ul_msgbuf */
-	bool small_turn;          /* between small and costly */
+	bool immediate_turn;      /* between small and costly */
 	uint32_t reserved;
 	uint32_t rx_used, rx_hold, deferred_hold;
 	uint32_t withhold_from; /* with rx_used below this, every earned credit is returned */
@@ -152,15 +152,15 @@ struct o2ib_conn {
 
 	struct o2ib_xfer *xfers;
 	uint8_t *rooms; /* UL_MSG_SIZE bytes for each */
-	uint32_t xfer_count, xfers_touched;
+	uint32_t xfer_count, xfers_ready;
 	uint32_t serial;
 
-	struct o2ib_note note, peer_note;
+	struct o2ib_ctrl_msg ctrl, peer_ctrl;
 	struct ul_timer tick, end_timer, pause_timer;
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
 	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
-	bool hung_up, evicting;
+	bool disconnected, evicting;
 	int error;
 	struct ul_list ni_core_link;
 
@@ -170,14 +170,14 @@ struct o2ib_conn {
 	struct ul_mapper *mapper;
 	struct ul_lazy_share *share; /* the peer's */
 	uint32_t max_frags, slot_size, max_sge;
-	uint32_t full_mark; /* the high-water mark while no credit is held */
+	uint32_t full_hiw; /* the high-water mark while no credit is held */
 
 	/* Between the two. */
-	struct ul_call call, release_call, free_call, hangup_call;
-	int hangup_status;
+	struct ul_call call, release_call, free_call, close_call;
+	int close_status;
 
 	/* The control lane's. */
-	enum o2ib_life life;
+	enum o2ib_cm_state cm_state;
 	struct ul_peer_ni *peer;
 	struct ul_peer_conn established;
 	struct ul_list peer_link, ni_link;
@@ -186,8 +186,8 @@ struct o2ib_conn {
 	uint32_t cq_entries;
 	uint32_t attempts;
 	uint16_t offered_depth, features;
-	bool dialled, hangup_sent;
-	bool relieved; /* an accepted connection has been sent to this dial's core */
+	bool dialled, close_sent;
+	bool accept_sent; /* an accepted connection has been sent to this dial's core */
 	int last_error;
 };
 
@@ -213,7 +213,7 @@ struct o2ib_device {
 	struct ul_list cqs;
 	uint32_t users; /* its connections, and the net */
 	uint32_t max_depth;
-	uint32_t deep; /* the depth between ulnet nodes that have not set one */
+	uint32_t ulnet_depth; /* the depth between ulnet nodes that have not set one */
 	bool retired;
 	struct ul_call call;
 	int status;
@@ -253,12 +253,12 @@ o2ib_tunables(const struct o2ib_conn *conn)
 static inline bool
 o2ib_is_live(const struct o2ib_conn *conn)
 {
-	return conn->state < O2IB_CONN_FAILED;
+	return conn->state < O2IB_CONN_CLOSED;
 }
 
 /* Have the next flush look at it. */
 static inline void
-o2ib_touch(struct o2ib_conn *conn)
+o2ib_mark_dirty(struct o2ib_conn *conn)
 {
 	if (ul_list_empty(&conn->dirty)) {
 		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
@@ -268,10 +268,10 @@ o2ib_touch(struct o2ib_conn *conn)
 
 /* The same, when one of its queues may have something that can move. */
 static inline void
-o2ib_kick(struct o2ib_conn *conn)
+o2ib_mark_queued(struct o2ib_conn *conn)
 {
 	conn->queued = true;
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 /* Move a transfer to @state, and to the queue of those in it. */
@@ -283,18 +283,18 @@ o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 	xfer->state = state;
 	ul_list_remove(&xfer->link);
 	switch (state) {
-	case O2IB_XFER_UNRESERVED:
-		ul_list_append(&conn->unreserved, &xfer->link);
+	case O2IB_XFER_WAIT_RESERVED:
+		ul_list_append(&conn->needs_reserved, &xfer->link);
 		break;
 	case O2IB_XFER_REQUEST:
-	case O2IB_XFER_ANSWER:
-		ul_list_append(&conn->costly, &xfer->link);
+	case O2IB_XFER_SEND_ANSWER:
+		ul_list_append(&conn->needs_credit, &xfer->link);
 		break;
-	case O2IB_XFER_OFFER:
-	case O2IB_XFER_WRITE:
-	case O2IB_XFER_STATUS:
-	case O2IB_XFER_REVOKE:
-		ul_list_append(&conn->urgent, &xfer->link);
+	case O2IB_XFER_SEND_PUT_ACK:
+	case O2IB_XFER_SEND_WRITES:
+	case O2IB_XFER_SEND_STATUS:
+	case O2IB_XFER_SEND_INVALIDATE:
+		ul_list_append(&conn->needs_slot, &xfer->link);
 		break;
 	case O2IB_XFER_COMPLETING:
 		ul_list_append(&conn->completing, &xfer->link);
@@ -302,7 +302,7 @@ o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 	default:
 		return;
 	}
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 }
 
 /* If the net has a credit to spare, wake the connection that has waited longest for one. */
@@ -314,7 +314,7 @@ o2ib_offer_net_credit(struct o2ib_ni_core *ni_core)
 
 	if (waiter != NULL && ni_core->credits > 0) {
 		ul_list_remove(&waiter->credit_waiter);
-		o2ib_kick(waiter);
+		o2ib_mark_queued(waiter);
 	}
 }
 
@@ -333,7 +333,7 @@ bool o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args);
 unsigned o2ib_flush(struct ul_poller *poller);
 
 /* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
-bool o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx);
+bool o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx);
 bool o2ib_post_xfer(struct o2ib_xfer *xfer);
 void o2ib_post_noop(struct o2ib_conn *conn);
 
@@ -347,19 +347,19 @@ void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict);
 void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
 /* These two have been given a reserved credit. */
 void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
-void o2ib_xfer_ask(struct o2ib_xfer *xfer);
+void o2ib_xfer_request(struct o2ib_xfer *xfer);
 /* The peer has accepted @length bytes; it has refused them; it has written xfer->length. */
 void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);
 void o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status);
 void o2ib_xfer_written(struct o2ib_xfer *xfer, int status);
 /* The device is done with its buffer. */
-void o2ib_xfer_release(struct o2ib_xfer *xfer);
+void o2ib_xfer_unmap(struct o2ib_xfer *xfer);
 /* Tell its owner the outcome, and go on to whatever is left to do. */
 void o2ib_xfer_finish(struct o2ib_xfer *xfer, int status);
 void o2ib_xfer_next(struct o2ib_xfer *xfer);
 void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
 /* Its queue pair has been destroyed. */
-void o2ib_xfer_lost(struct o2ib_xfer *xfer);
+void o2ib_xfer_qp_destroyed(struct o2ib_xfer *xfer);
 
 /* lazy.c: back-pressure from the PUTs that wait for a buffer. */
 bool o2ib_park(struct ul_rx *rx);
@@ -369,19 +369,19 @@ void o2ib_pause_timer_fired(struct ul_timer *timer);
  */
 bool o2ib_lazy_starves(struct o2ib_conn *conn);
 /* The peer has given up PUT_REQs: send back the waiting ones whose cookies have these bits. */
-void o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies);
+void o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies);
 void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
 
 /* conn.c: a connection's life on its core. */
-void o2ib_conn_handed(struct ul_call *call);
-void o2ib_conn_hangup(struct ul_call *call);
-void o2ib_conn_killed(struct ul_call *call);
-void o2ib_conn_noted(struct o2ib_conn *conn, const struct o2ib_note *note);
+void o2ib_conn_open(struct ul_call *call);
+void o2ib_conn_close_requested(struct ul_call *call);
+void o2ib_conn_qp_destroyed(struct ul_call *call);
+void o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl);
 /* May be called anywhere: the consequences follow at the next flush. */
 void o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why);
 void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
 /* Take a connection that is not open its next step; only from a flush. */
-void o2ib_conn_wind_down(struct o2ib_conn *conn);
+void o2ib_conn_advance_close(struct o2ib_conn *conn);
 bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* sleep.c. */
@@ -389,11 +389,11 @@ enum ul_rest o2ib_arm(struct ul_poller *poller);
 void o2ib_disarm(struct ul_poller *poller);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
-void o2ib_watch_start(struct o2ib_conn *conn);
+void o2ib_liveness_start(struct o2ib_conn *conn);
 
 /* Calls that the control lane runs. */
-void o2ib_conn_kill(struct ul_call *call);
-void o2ib_conn_release(struct ul_call *call);
-void o2ib_conn_free(struct ul_call *call);
+void o2ib_cm_conn_closed(struct ul_call *call);
+void o2ib_cm_conn_unmapped(struct ul_call *call);
+void o2ib_cm_conn_freed(struct ul_call *call);
 
 #endif

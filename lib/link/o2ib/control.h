@@ -5,7 +5,7 @@
 
 #include "link/admit.h"
 #include "link/o2ib/conn.h"
-#include "link/o2ib/greeting.h"
+#include "link/o2ib/connparams.h"
 
 /* What ulnet offers first: Lustre 2.12 takes no more. A reject may ask for O2IB_MAX_FRAGS. */
 #define O2IB_OFFERED_FRAGS 256
@@ -18,7 +18,7 @@ struct o2ib_ni {
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
 	struct ul_timer check;
-	bool complained;
+	bool warned;
 	bool failed_self_test; /* in this failover, whose further attempts use verbs */
 };
 
@@ -47,19 +47,19 @@ int o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, ui
 void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries);
 
 /* life.c. A new connection on the device in use; NULL at a limit or without memory. */
-struct o2ib_conn *o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer);
+struct o2ib_conn *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_ni *o2ib);
 uint16_t o2ib_features(const struct o2ib_device *device);
 /* Give conn->qp its queues, for conn->depth. */
-int o2ib_conn_setup(struct o2ib_conn *conn);
-void o2ib_conn_drop_qp(struct o2ib_conn *conn);
+int o2ib_cm_setup_qp(struct o2ib_conn *conn);
+void o2ib_cm_destroy_qp(struct o2ib_conn *conn);
 /* Pass an established connection to its core. On failure it is still the caller's. */
-int o2ib_conn_hand_over(struct o2ib_conn *conn);
+int o2ib_cm_hand_over(struct o2ib_conn *conn);
 /* Free one that was never handed over, and answer its dial with @status. */
-void o2ib_conn_discard(struct o2ib_conn *conn, int status);
+void o2ib_cm_discard(struct o2ib_conn *conn, int status);
 /* End one in any state: with @status 0 because the peer has disconnected. */
-void o2ib_conn_interrupt(struct o2ib_conn *conn, int status);
+void o2ib_cm_close(struct o2ib_conn *conn, int status);
 bool o2ib_restarted(struct ul_peer_conn *established);
 
 /* dial.c and accept.c */

@@ -27,11 +27,11 @@ o2ib_decode_descriptor(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
 }
 
 static UL_INLINE void
-o2ib_decode_note(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
+o2ib_decode_ctrl(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
 {
-	msg->has_note = left >= O2IB_NOTE_SIZE && ul_get32(at) == O2IB_NOTE_MAGIC;
-	if (msg->has_note)
-		msg->note = (struct o2ib_note){
+	msg->has_ctrl = left >= O2IB_CTRL_SIZE && ul_get32(at) == O2IB_CTRL_MAGIC;
+	if (msg->has_ctrl)
+		msg->ctrl = (struct o2ib_ctrl_msg){
 			.flags = ul_get32(at + 4),
 			.timeout_ms = ul_get32(at + 8),
 			.withdrawn = ul_get32(at + 12),
@@ -44,7 +44,7 @@ o2ib_decode_body(const uint8_t *at, uint32_t left, struct o2ib_msg *msg, const s
 {
 	switch (msg->type) {
 	case O2IB_NOOP:
-		o2ib_decode_note(at, left, msg);
+		o2ib_decode_ctrl(at, left, msg);
 		return NULL;
 	case O2IB_IMMEDIATE:
 		msg->data = at;

@@ -16,8 +16,7 @@ close_device(struct o2ib_device *device)
 
 /* The mlx5 driver, if it serves the device and passes its self-test there; otherwise verbs. */
 static int
-open_with_proven_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config,
-			struct ul_dev **dev)
+open_mlx5_or_verbs(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
 {
 	int rc = ul_mlx5_driver.open(config, dev);
 
@@ -49,7 +48,7 @@ open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struc
 		return ul_verbs_driver.open(config, dev);
 	if (choice == UL_DRIVER_MLX5)
 		return ul_mlx5_driver.open(config, dev);
-	return open_with_proven_driver(o2ib, config, dev);
+	return open_mlx5_or_verbs(o2ib, config, dev);
 }
 
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */
@@ -86,7 +85,7 @@ open_device(struct o2ib_ni *o2ib, bool toward)
 	device->ni = ni;
 	ul_list_init(&device->cqs);
 	/* Each credit can stand for a transfer of several requests, and for two receives. */
-	device->deep = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
+	device->ulnet_depth = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
 	device->max_depth = UL_MIN(device->dev->caps.max_wr, device->dev->caps.max_cqe / 2) / 4;
 	if (device->max_depth == 0)
 		rc = UL_FAIL(-ENOTSUP, "the queues of %s are too small", device->dev->name);
@@ -181,7 +180,7 @@ retire(struct o2ib_ni *o2ib, int status)
 	device->dev->ops->unlisten(device->dev);
 	ul_ni_set_up(o2ib->ni, false);
 	UL_LIST_FOREACH(node, &o2ib->conns)
-		o2ib_conn_interrupt(UL_CONTAINER(node, struct o2ib_conn, ni_link), status);
+		o2ib_cm_close(UL_CONTAINER(node, struct o2ib_conn, ni_link), status);
 	o2ib_device_put(device);
 }
 
@@ -209,7 +208,7 @@ take_into_use(struct o2ib_ni *o2ib)
 
 	o2ib->opening = NULL;
 	o2ib->device = device;
-	o2ib->complained = o2ib->failed_self_test = false;
+	o2ib->warned = o2ib->failed_self_test = false;
 	device->users = 1; /* the net, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
 	ul_control_watch(o2ib->ni->runtime, device->dev->fd);
@@ -217,12 +216,12 @@ take_into_use(struct o2ib_ni *o2ib)
 }
 
 static void
-complain_once(struct o2ib_ni *o2ib, const char *why)
+warn_once(struct o2ib_ni *o2ib, const char *why)
 {
-	if (!o2ib->complained)
+	if (!o2ib->warned)
 		ul_log(ULNET_LOG_WARNING, "%s has no device yet: %s", UL_NID_TEXT(o2ib->ni->nid),
 		       why);
-	o2ib->complained = true;
+	o2ib->warned = true;
 }
 
 static void
@@ -232,7 +231,7 @@ successor_registered(struct ul_call *call)
 	struct o2ib_ni *o2ib = o2ib_ni_of(device->ni);
 
 	if (device->status != 0) {
-		complain_once(o2ib, "memory cannot be registered with it; check `ulimit -l`");
+		warn_once(o2ib, "memory cannot be registered with it; check `ulimit -l`");
 		abandon_opening(o2ib);
 		return;
 	}
@@ -267,7 +266,7 @@ check(struct ul_timer *timer)
 		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
 			     register_successor);
 	else
-		complain_once(o2ib, ulnet_last_error());
+		warn_once(o2ib, ulnet_last_error());
 }
 
 void
@@ -295,12 +294,12 @@ dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
 		return;
 	}
 	conn = event->qp->user;
-	if (conn->life == O2IB_LIFE_ACCEPTING)
+	if (conn->cm_state == O2IB_CM_ACCEPTING)
 		o2ib_accept_event(conn, event);
-	else if (conn->life != O2IB_LIFE_HANDED)
+	else if (conn->cm_state != O2IB_CM_ESTABLISHED)
 		o2ib_dial_event(conn, event);
 	else if (event->type != UL_CM_RESOLVED && event->type != UL_CM_ESTABLISHED)
-		o2ib_conn_interrupt(conn, 0);
+		o2ib_cm_close(conn, 0);
 }
 
 unsigned

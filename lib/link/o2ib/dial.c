@@ -11,14 +11,14 @@ static void
 give_up(struct o2ib_conn *conn, int status, const char *why)
 {
 	ul_dial_failed(conn->peer, status, why, conn->dial != NULL);
-	o2ib_conn_discard(conn, status);
+	o2ib_cm_discard(conn, status);
 }
 
 static void
 retry_after(struct o2ib_conn *conn, int status, uint32_t ms)
 {
-	o2ib_conn_drop_qp(conn);
-	conn->life = O2IB_LIFE_WAITING;
+	o2ib_cm_destroy_qp(conn);
+	conn->cm_state = O2IB_CM_IDLE;
 	conn->last_error = status;
 	ul_timer_start(&o2ib_conn_ni(conn)->runtime->control.timers, &conn->retry,
 		       conn->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
@@ -36,16 +36,16 @@ local_failure(struct o2ib_conn *conn, int status)
 
 /* The peer's connections on this core that are open, or with @dialled that we began. */
 static uint32_t
-count_siblings(const struct o2ib_conn *conn, bool dialled)
+count_conns(const struct o2ib_conn *conn, bool dialled)
 {
 	uint32_t count = 0;
 
 	UL_LIST_FOREACH(node, &conn->peer->conns) {
 		const struct o2ib_conn *other = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
-		if (other->ni_core == conn->ni_core && !other->hangup_sent &&
-		    other->life != O2IB_LIFE_ENDED)
-			count += dialled ? other->dialled : other->life == O2IB_LIFE_HANDED;
+		if (other->ni_core == conn->ni_core && !other->close_sent &&
+		    other->cm_state != O2IB_CM_QP_DESTROYED)
+			count += dialled ? other->dialled : other->cm_state == O2IB_CM_ESTABLISHED;
 	}
 	return count;
 }
@@ -65,7 +65,7 @@ attempt(struct o2ib_conn *conn)
 		return;
 	}
 	conn->qp->user = conn;
-	conn->life = O2IB_LIFE_RESOLVING;
+	conn->cm_state = O2IB_CM_RESOLVING;
 }
 
 static void
@@ -74,14 +74,14 @@ retry_now(struct ul_timer *timer)
 	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, retry);
 
 	/* After a lost race, the winner's connection may have arrived. */
-	if (conn->dial != NULL && conn->last_error == -EALREADY && count_siblings(conn, false) != 0)
-		o2ib_conn_discard(conn, 0);
+	if (conn->dial != NULL && conn->last_error == -EALREADY && count_conns(conn, false) != 0)
+		o2ib_cm_discard(conn, 0);
 	else
 		attempt(conn);
 }
 
 static void
-took_too_long(struct ul_timer *timer)
+connect_timed_out(struct ul_timer *timer)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, limit);
 	int status = conn->last_error;
@@ -98,7 +98,7 @@ static bool
 start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
-	struct o2ib_conn *conn = o2ib_conn_create(ni_core, peer);
+	struct o2ib_conn *conn = o2ib_cm_create(ni_core, peer);
 	uint32_t depth;
 
 	if (conn == NULL)
@@ -111,10 +111,10 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 	/* More than a default kernel takes would cost a reject, and an error in its log. */
 	conn->offered_depth =
 		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));
-	if (ni->tunables.peer_credits != 0 || depth < conn->device->deep)
+	if (ni->tunables.peer_credits != 0 || depth < conn->device->ulnet_depth)
 		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&conn->retry, retry_now);
-	ul_timer_init(&conn->limit, took_too_long);
+	ul_timer_init(&conn->limit, connect_timed_out);
 	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
 	attempt(conn);
 	return true;
@@ -133,15 +133,15 @@ o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer)
 }
 
 static uint32_t
-deepest(const struct o2ib_conn *conn)
+max_depth(const struct o2ib_conn *conn)
 {
-	return conn->features & O2IB_FEATURE_DEEP ? conn->device->deep : conn->offered_depth;
+	return conn->features & O2IB_FEATURE_DEEP ? conn->device->ulnet_depth : conn->offered_depth;
 }
 
 static void
 resolved(struct o2ib_conn *conn)
 {
-	struct o2ib_greeting greeting = {
+	struct o2ib_connparams connparams = {
 		.head.type = O2IB_CONNREQ,
 		.head.src_nid = conn->format.self,
 		.head.src_incarnation = conn->format.self_incarnation,
@@ -151,26 +151,26 @@ resolved(struct o2ib_conn *conn)
 		.max_frags = (uint16_t)conn->max_frags,
 		.features = conn->features,
 	};
-	uint8_t wire[O2IB_GREETING_SIZE + O2IB_TAIL_SIZE];
-	uint32_t length = o2ib_greeting_encode(wire, &greeting, o2ib_tunables(conn)->cksum);
+	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
+	uint32_t length = o2ib_connparams_encode(wire, &connparams, o2ib_tunables(conn)->cksum);
 	int rc;
 
-	conn->depth = deepest(conn);
-	rc = o2ib_conn_setup(conn);
+	conn->depth = max_depth(conn);
+	rc = o2ib_cm_setup_qp(conn);
 	if (rc == 0)
 		rc = conn->qp->ops->connect(conn->qp, wire, length);
 	if (rc == 0)
-		conn->life = O2IB_LIFE_CONNECTING;
+		conn->cm_state = O2IB_CM_CONNECTING;
 	else
 		local_failure(conn, rc);
 }
 
 static const char *
 read_connack(const struct o2ib_conn *conn, const struct ul_cm_event *event,
-	     struct o2ib_greeting *ack)
+	     struct o2ib_connparams *ack)
 {
-	const char *problem = o2ib_greeting_decode(event->data, event->length, O2IB_CONNACK,
-						   o2ib_tunables(conn)->cksum, ack);
+	const char *problem = o2ib_connparams_decode(event->data, event->length, O2IB_CONNACK,
+						     o2ib_tunables(conn)->cksum, ack);
 
 	if (problem != NULL)
 		return problem;
@@ -179,7 +179,7 @@ read_connack(const struct o2ib_conn *conn, const struct ul_cm_event *event,
 		return "its answer names a wrong NID or incarnation";
 	if (ack->depth > conn->offered_depth || ack->max_frags > conn->max_frags ||
 	    (ack->features & ~(conn->features | O2IB_FEATURE_UNNUMBERED)) != 0 ||
-	    (ack->features != 0 && (ack->tail_depth == 0 || ack->tail_depth > deepest(conn))))
+	    (ack->features != 0 && (ack->ext_depth == 0 || ack->ext_depth > max_depth(conn))))
 		return "its answer exceeds our offer";
 	if (ack->features != 0 && (conn->features & ~ack->features & O2IB_FEATURE_UNNUMBERED))
 		return "it needs immediate data, which this device cannot send: upgrade its ulnet";
@@ -190,7 +190,7 @@ static void
 established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
 	struct ulnet_net *ni = o2ib_conn_ni(conn);
-	struct o2ib_greeting ack;
+	struct o2ib_connparams ack;
 	const char *problem = read_connack(conn, event, &ack);
 	int rc;
 
@@ -201,14 +201,14 @@ established(struct o2ib_conn *conn, const struct ul_cm_event *event)
 	}
 	conn->format.peer_incarnation = ack.head.src_incarnation;
 	conn->features = ack.features;
-	conn->depth = ack.features != 0 ? ack.tail_depth : ack.depth;
+	conn->depth = ack.features != 0 ? ack.ext_depth : ack.depth;
 	conn->max_frags = ack.max_frags;
 	if (ack.features != 0)
-		conn->peer_note.timeout_ms = UL_MAX(ack.timeout_ms, O2IB_MIN_TIMEOUT_MS);
-	rc = o2ib_conn_hand_over(conn);
+		conn->peer_ctrl.timeout_ms = UL_MAX(ack.timeout_ms, O2IB_MIN_TIMEOUT_MS);
+	rc = o2ib_cm_hand_over(conn);
 	if (rc != 0)
 		give_up(conn, rc, "memory is short here");
-	else if (count_siblings(conn, true) < ni->tunables.conns_per_peer)
+	else if (count_conns(conn, true) < ni->tunables.conns_per_peer)
 		start_dial(conn->ni_core, conn->peer, NULL);
 }
 
@@ -265,9 +265,9 @@ rejected(struct o2ib_conn *conn, const struct ul_cm_event *event)
 void
 o2ib_dial_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
 {
-	if (event->type == UL_CM_RESOLVED && conn->life == O2IB_LIFE_RESOLVING)
+	if (event->type == UL_CM_RESOLVED && conn->cm_state == O2IB_CM_RESOLVING)
 		resolved(conn);
-	else if (event->type == UL_CM_ESTABLISHED && conn->life == O2IB_LIFE_CONNECTING)
+	else if (event->type == UL_CM_ESTABLISHED && conn->cm_state == O2IB_CM_CONNECTING)
 		established(conn, event);
 	else if (event->type == UL_CM_REJECTED)
 		rejected(conn, event);

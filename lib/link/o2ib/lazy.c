@@ -36,12 +36,12 @@ put_limit(const struct o2ib_conn *conn, uint32_t more)
 static uint32_t
 request_limit(const struct o2ib_conn *conn)
 {
-	return UL_MIN(conn->depth - conn->full_mark, O2IB_PARKED_REQUESTS);
+	return UL_MIN(conn->depth - conn->full_hiw, O2IB_PARKED_REQUESTS);
 }
 
 /* Each flooded portal can add a queue's worth, which must not reach rx_hold and stop all else. */
 static bool
-is_crowded(const struct o2ib_conn *conn)
+is_near_rx_hold(const struct o2ib_conn *conn)
 {
 	return conn->parked + conn->depth + O2IB_ANSWER_BACKLOG / 2 >= conn->rx_hold;
 }
@@ -49,29 +49,29 @@ is_crowded(const struct o2ib_conn *conn)
 static void
 set_paused(struct o2ib_conn *conn, uint64_t paused)
 {
-	if (paused == conn->note.paused)
+	if (paused == conn->ctrl.paused)
 		return;
-	if (paused & ~conn->note.paused)
+	if (paused & ~conn->ctrl.paused)
 		O2IB_COUNT(conn, pauses);
-	conn->note.paused = paused;
-	conn->note_due = true;
-	o2ib_kick(conn);
+	conn->ctrl.paused = paused;
+	conn->ctrl_due = true;
+	o2ib_mark_queued(conn);
 }
 
 static void
 pause_portal(struct o2ib_conn *conn, const struct ul_rx *rx)
 {
-	set_paused(conn, conn->note.paused | UINT64_C(1) << rx->hdr.portal |
-				 (is_crowded(conn) ? ul_lnet_lazy_portals(rx) : 0));
+	set_paused(conn, conn->ctrl.paused | UINT64_C(1) << rx->hdr.portal |
+				 (is_near_rx_hold(conn) ? ul_lnet_lazy_portals(rx) : 0));
 }
 
 /* A pause ends when as many PUTs again would fit, or when none waits on its portal. */
 static void
 resume_portals(struct o2ib_conn *conn)
 {
-	uint64_t paused = conn->note.paused;
+	uint64_t paused = conn->ctrl.paused;
 
-	if (paused == 0 || is_crowded(conn))
+	if (paused == 0 || is_near_rx_hold(conn))
 		return;
 	if (conn->parked <= put_limit(conn, conn->parked) / 2 &&
 	    conn->parked_requests <= request_limit(conn) / 2)
@@ -103,15 +103,15 @@ hold_credits(struct o2ib_conn *conn, uint32_t held)
 		O2IB_COUNT(conn, pauses);
 	conn->held = held;
 	conn->withhold_from = held != 0 ? 0 : conn->deferred_hold;
-	conn->mark = UL_MIN(conn->full_mark, UL_MAX(free_credits(conn), 1U));
-	o2ib_touch(conn);
+	conn->credits_hiw = UL_MIN(conn->full_hiw, UL_MAX(free_credits(conn), 1U));
+	o2ib_mark_dirty(conn);
 }
 
 /* Let the peer send again, as far as there is room. */
 static void
-relieve(struct o2ib_conn *conn)
+release_backpressure(struct o2ib_conn *conn)
 {
-	if (conn->extended) {
+	if (conn->is_ulnet) {
 		resume_portals(conn);
 	} else {
 		uint32_t excess = conn->parked - UL_MIN(put_limit(conn, 0), conn->parked);
@@ -121,7 +121,7 @@ relieve(struct o2ib_conn *conn)
 }
 
 static void
-admit(struct o2ib_xfer *xfer, bool request)
+count_parked(struct o2ib_xfer *xfer, bool request)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
@@ -130,7 +130,7 @@ admit(struct o2ib_xfer *xfer, bool request)
 	conn->parked_requests += request;
 	conn->parked_on[xfer->rx.hdr.portal]++;
 	ul_lazy_charge(&conn->ni_core->base, conn->share, PUT_BYTES);
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 static bool
@@ -147,7 +147,7 @@ park_from_ulnet(struct o2ib_xfer *xfer, bool request)
 		xfer->rx.resent = true;
 		return false;
 	}
-	admit(xfer, request);
+	count_parked(xfer, request);
 	if (conn->parked >= put_limit(conn, 1))
 		pause_portal(conn, &xfer->rx);
 	return true;
@@ -158,7 +158,7 @@ park_from_kernel(struct o2ib_xfer *xfer, bool request)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	admit(xfer, request);
+	count_parked(xfer, request);
 	hold_credits(conn, conn->held + (!request && conn->parked > put_limit(conn, 0)));
 	/* A kernel closes the connection if its PUT_REQ has no answer in time. A NAK costs less. */
 	if (request)
@@ -171,11 +171,11 @@ o2ib_park(struct ul_rx *rx)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 	struct o2ib_conn *conn = xfer->conn;
-	bool request = xfer->owes != 0;
+	bool request = xfer->owed_msg != 0;
 
 	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN))
 		return false;
-	if (conn->extended)
+	if (conn->is_ulnet)
 		return park_from_ulnet(xfer, request);
 	park_from_kernel(xfer, request);
 	return true;
@@ -188,11 +188,11 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 
 	xfer->parked = false;
 	conn->parked--;
-	conn->parked_requests -= xfer->owes != 0;
+	conn->parked_requests -= xfer->owed_msg != 0;
 	conn->parked_on[xfer->rx.hdr.portal]--;
 	conn->starved_ms = 0;
 	ul_lazy_charge(&conn->ni_core->base, conn->share, -PUT_BYTES);
-	relieve(conn);
+	release_backpressure(conn);
 }
 
 bool
@@ -200,17 +200,17 @@ o2ib_lazy_starves(struct o2ib_conn *conn)
 {
 	if (conn->parked == 0)
 		return false;
-	relieve(conn); /* other peers may have made room */
+	release_backpressure(conn); /* other peers may have made room */
 	return conn->held != 0 && free_credits(conn) == 0;
 }
 
 void
-o2ib_withdraw(struct o2ib_conn *conn, uint32_t cookies)
+o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 {
-	for (uint32_t i = 0; i < conn->xfers_touched; i++) {
+	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
 		struct o2ib_xfer *xfer = &conn->xfers[i];
 
-		if (xfer->deferred && xfer->owes != 0 && xfer->rx.hdr.type == UL_HDR_PUT &&
+		if (xfer->deferred && xfer->owed_msg != 0 && xfer->rx.hdr.type == UL_HDR_PUT &&
 		    (cookies & o2ib_cookie_bit(xfer->peer_cookie))) {
 			xfer->rx.resent = true;
 			ul_lnet_evict(&xfer->rx);
@@ -223,10 +223,10 @@ void
 o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 {
 	conn->evicting |= !requests_only;
-	for (uint32_t i = 0; i < conn->xfers_touched; i++) {
+	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
 		struct o2ib_xfer *xfer = &conn->xfers[i];
 
-		if (xfer->parked && (!requests_only || xfer->owes != 0))
+		if (xfer->parked && (!requests_only || xfer->owed_msg != 0))
 			ul_lnet_evict(&xfer->rx);
 	}
 }

@@ -1,19 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
   'accept.c',
+  'cm.c',
   'conn.c',
+  'connparams.c',
   'cq.c',
   'device.c',
   'dial.c',
-  'greeting.c',
   'lazy.c',
-  'life.c',
   'link.c',
+  'liveness.c',
   'post.c',
   'recv.c',
   'send.c',
   'sleep.c',
-  'watch.c',
   'wire.c',
   'xfer.c',
 )

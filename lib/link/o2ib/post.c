@@ -71,7 +71,7 @@ draft_send(const struct draft *draft, const uint8_t *end)
 
 /* Returns 0, -EAGAIN, or the failure of the buffer's protection information. */
 static int
-post_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf,
+send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf,
 	       uint32_t offset, struct ul_pi_fault *fault)
 {
 	bool answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
@@ -88,15 +88,15 @@ post_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 		draft_discard(&draft);
 		return rc;
 	}
-	o2ib_post_spend(conn, hdr);
+	o2ib_spend_credit(conn, hdr);
 	draft_send(&draft, payload + hdr->length);
 	return 0;
 }
 
 bool
-o2ib_post_small(struct o2ib_conn *conn, struct ul_tx *tx)
+o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	int rc = post_immediate(conn, &tx->hdr, tx->buf, 0, &tx->fault);
+	int rc = send_immediate(conn, &tx->hdr, tx->buf, 0, &tx->fault);
 
 	if (rc == -EAGAIN)
 		return false;
@@ -113,7 +113,7 @@ post_answer(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
 	struct ul_hdr hdr = ul_rx_answer(rx);
-	int rc = post_immediate(xfer->conn, &hdr, rx->buf, rx->offset, &rx->fault);
+	int rc = send_immediate(xfer->conn, &hdr, rx->buf, rx->offset, &rx->fault);
 
 	if (rc == -EAGAIN)
 		return false;
@@ -150,7 +150,7 @@ post_get_request(struct o2ib_xfer *xfer)
 			o2ib_prefix_size(&conn->format, true) + 8 + descriptor_size(xfer), false))
 		return false;
 	ul_map_publish(&xfer->map);
-	o2ib_post_spend(conn, &xfer->tx->hdr);
+	o2ib_spend_credit(conn, &xfer->tx->hdr);
 	draft_send(&draft, put_sink(draft_begin(&draft, O2IB_GET_REQ, &xfer->tx->hdr), xfer));
 	return true;
 }
@@ -162,7 +162,7 @@ post_put_request(struct o2ib_xfer *xfer)
 	struct ul_hdr hdr = xfer->own ? xfer->tx->hdr : ul_rx_answer(&xfer->rx);
 	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, O2IB_PUT_REQ, &hdr);
 
-	o2ib_post_spend(conn, &hdr);
+	o2ib_spend_credit(conn, &hdr);
 	o2ib_post_slot(conn, o2ib_put_cookie(body, xfer->cookie), 0);
 }
 
@@ -176,12 +176,12 @@ post_request(struct o2ib_xfer *xfer)
 	O2IB_COUNT(xfer->conn, rendezvous);
 	xfer->left = UL_LEFT_PERHAPS;
 	xfer->conn->own_unsent -= xfer->own;
-	o2ib_xfer_enter(xfer, xfer->sink ? O2IB_XFER_OPEN : O2IB_XFER_ASKED);
+	o2ib_xfer_enter(xfer, xfer->sink ? O2IB_XFER_WAIT_DONE : O2IB_XFER_WAIT_PUT_ACK);
 	return true;
 }
 
 static bool
-post_offer(struct o2ib_xfer *xfer)
+post_put_ack(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 	struct draft draft;
@@ -193,8 +193,8 @@ post_offer(struct o2ib_xfer *xfer)
 	ul_map_publish(&xfer->map);
 	body = draft_begin(&draft, O2IB_PUT_ACK, NULL);
 	draft_send(&draft, put_sink(o2ib_put_cookie(body, xfer->peer_cookie), xfer));
-	xfer->owes = 0;
-	o2ib_xfer_enter(xfer, O2IB_XFER_OPEN);
+	xfer->owed_msg = 0;
+	o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_DONE);
 	return true;
 }
 
@@ -202,23 +202,23 @@ static void
 post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 {
 	struct o2ib_conn *conn = xfer->conn;
-	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, xfer->owes, NULL);
+	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, xfer->owed_msg, NULL);
 
 	o2ib_post_slot(conn, o2ib_put_status(body, xfer->peer_cookie, status), flags);
-	if (xfer->owes == O2IB_GET_DONE && status >= 0) {
+	if (xfer->owed_msg == O2IB_GET_DONE && status >= 0) {
 		/* It stands for a REPLY, and counts as one. */
 		O2IB_COUNT(conn, send_count);
 		ul_count(&conn->ni_core->base.counters.send_length, status);
 	}
 	/* No PUT_DONE will come to use the PUT_REQ's credit. */
-	conn->earned += xfer->owes == O2IB_PUT_NAK;
-	xfer->owes = 0;
+	conn->earned += xfer->owed_msg == O2IB_PUT_NAK;
+	xfer->owed_msg = 0;
 }
 
 static void
 await_completion(struct o2ib_xfer *xfer)
 {
-	xfer->until = xfer->conn->qp->posted;
+	xfer->until_completed = xfer->conn->qp->posted;
 	o2ib_xfer_enter(xfer, O2IB_XFER_COMPLETING);
 }
 
@@ -239,7 +239,7 @@ post_write(struct o2ib_xfer *xfer)
 	length = UL_MIN(xfer->unwritten, xfer->frag.length);
 	count = ul_map_gather(&xfer->map, sge, conn->max_sge, &length);
 	conn->qp->ops->write(conn->qp, sge, count, xfer->frag.addr, xfer->rkey, 0);
-	conn->unrung = true;
+	conn->doorbell_due = true;
 	xfer->frag.addr += length;
 	xfer->frag.length -= length;
 	xfer->unwritten -= length;
@@ -265,22 +265,22 @@ o2ib_post_xfer(struct o2ib_xfer *xfer)
 	switch (xfer->state) {
 	case O2IB_XFER_REQUEST:
 		return post_request(xfer);
-	case O2IB_XFER_ANSWER:
+	case O2IB_XFER_SEND_ANSWER:
 		return post_answer(xfer);
-	case O2IB_XFER_OFFER:
-		return post_offer(xfer);
-	case O2IB_XFER_WRITE:
+	case O2IB_XFER_SEND_PUT_ACK:
+		return post_put_ack(xfer);
+	case O2IB_XFER_SEND_WRITES:
 		return post_writes(xfer);
-	case O2IB_XFER_STATUS:
+	case O2IB_XFER_SEND_STATUS:
 		post_status(xfer, xfer->status, 0);
 		o2ib_xfer_next(xfer);
 		return true;
 	default:
-		assert(xfer->state == O2IB_XFER_REVOKE);
+		assert(xfer->state == O2IB_XFER_SEND_INVALIDATE);
 		if (ul_map_revoke(&xfer->map)) {
-			o2ib_xfer_release(xfer);
+			o2ib_xfer_unmap(xfer);
 		} else {
-			xfer->conn->unrung = true;
+			xfer->conn->doorbell_due = true;
 			await_completion(xfer);
 		}
 		return true;
@@ -292,10 +292,10 @@ o2ib_post_noop(struct o2ib_conn *conn)
 {
 	uint8_t *end = o2ib_post_begin(conn, conn->qp->slot, O2IB_NOOP, NULL);
 
-	if (conn->note_due)
-		end = o2ib_put_note(end, &conn->note);
-	conn->note.withdrawn = 0;
-	conn->note_due = false;
+	if (conn->ctrl_due)
+		end = o2ib_put_ctrl(end, &conn->ctrl);
+	conn->ctrl.withdrawn = 0;
+	conn->ctrl_due = false;
 	conn->noop_due = false;
 	O2IB_COUNT(conn, noops);
 	o2ib_post_slot(conn, end, 0);

@@ -33,7 +33,7 @@ o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
 
 /* Account for a message with an LNet header: those are the ones that cost a credit. */
 static UL_INLINE void
-o2ib_post_spend(struct o2ib_conn *conn, const struct ul_hdr *hdr)
+o2ib_spend_credit(struct o2ib_conn *conn, const struct ul_hdr *hdr)
 {
 	struct ul_counters *counters = &conn->ni_core->base.counters;
 

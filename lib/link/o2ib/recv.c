@@ -11,7 +11,7 @@ find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state st
 {
 	struct o2ib_xfer *xfer;
 
-	if ((uint32_t)cookie >= conn->xfers_touched)
+	if ((uint32_t)cookie >= conn->xfers_ready)
 		return NULL;
 	xfer = &conn->xfers[(uint32_t)cookie];
 	return xfer->cookie == cookie && xfer->state == state ? xfer : NULL;
@@ -19,7 +19,7 @@ find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state st
 
 /* Take a private copy of the peer's sink, and return how much it holds. */
 static UL_INLINE uint64_t
-keep_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
+copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 {
 	uint8_t *rest = (uint8_t *)xfer->rx.room + UL_GET_ROOM;
 	size_t rest_size = (size_t)(msg->frag_count - 1) * O2IB_FRAG_SIZE;
@@ -49,7 +49,7 @@ deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
 
 	rx->payload = payload;
 	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
-	if (verdict != UL_RX_DONE || rx->answer_due || xfer->owes != 0)
+	if (verdict != UL_RX_DONE || rx->answer_due || xfer->owed_msg != 0)
 		o2ib_xfer_arrived(xfer, verdict);
 }
 
@@ -71,21 +71,21 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	if (msg->type == O2IB_GET_REQ) {
 		if (msg->frag_count > conn->max_frags)
 			return "more fragments than agreed";
-		if (keep_sink(xfer, msg) < hdr->wanted)
+		if (copy_sink(xfer, msg) < hdr->wanted)
 			return "a sink smaller than its GET";
 		conn->earned++;
 	}
 	/* A PUT_REQ's credit stays spent until the exchange ends. */
-	xfer->owes = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
+	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
 	deliver(conn, NULL, msg->foreign);
 	return NULL;
 }
 
 static UL_INLINE const char *
-on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
+on_put_ack_or_nak(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
-	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_ASKED);
+	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_WAIT_PUT_ACK);
 	uint64_t total;
 
 	if (xfer == NULL)
@@ -97,7 +97,7 @@ on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	}
 	if (msg->frag_count > conn->max_frags)
 		return "more fragments than agreed";
-	total = keep_sink(xfer, msg);
+	total = copy_sink(xfer, msg);
 	if (total > xfer->length)
 		return "a sink larger than the PUT";
 	conn->reserved++;
@@ -109,7 +109,7 @@ on_verdict(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 static UL_INLINE const char *
 on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
-	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_OPEN);
+	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_WAIT_DONE);
 	bool get = msg->type == O2IB_GET_DONE;
 
 	if (xfer == NULL || xfer->own != get)
@@ -141,12 +141,12 @@ dispatch(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	conn->credits += msg->credits;
 	switch (msg->type) {
 	case O2IB_NOOP:
-		if (msg->has_note && conn->extended)
-			o2ib_conn_noted(conn, &msg->note);
+		if (msg->has_ctrl && conn->is_ulnet)
+			o2ib_conn_ctrl_received(conn, &msg->ctrl);
 		return NULL;
 	case O2IB_PUT_ACK:
 	case O2IB_PUT_NAK:
-		return on_verdict(conn, msg);
+		return on_put_ack_or_nak(conn, msg);
 	case O2IB_PUT_DONE:
 	case O2IB_GET_DONE:
 		return on_done(conn, msg);
@@ -226,10 +226,10 @@ completed(struct o2ib_conn *conn)
 	UL_LIST_FOREACH(node, &conn->completing) {
 		struct o2ib_xfer *xfer = UL_CONTAINER(node, struct o2ib_xfer, link);
 
-		if (!ul_reached(done, xfer->until))
+		if (!ul_reached(done, xfer->until_completed))
 			break;
 		xfer->settled = true;
-		o2ib_xfer_release(xfer);
+		o2ib_xfer_unmap(xfer);
 	}
 }
 
@@ -264,7 +264,7 @@ handle(struct o2ib_ni_core *ni_core, struct o2ib_cq *cq, const struct ul_wc *wc)
 	else
 		o2ib_conn_fail(conn, wc->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 			       strerror(-wc->status));
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 unsigned

@@ -10,19 +10,19 @@ needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
 	/* A kernel loses the end of an answer to GET_REQ that is shorter than the sink. */
-	return tx->hdr.wanted > limit && (conn->extended || (tx->flags & ULNET_GET_FILLS));
+	return tx->hdr.wanted > limit && (conn->is_ulnet || (tx->flags & ULNET_GET_FILLS));
 }
 
 static UL_NOINLINE void
 enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
 {
 	if (needs_rendezvous(conn, tx)) {
-		ul_list_append(&conn->bulk, &tx->link);
+		ul_list_append(&conn->rendezvous, &tx->link);
 	} else {
-		ul_list_append(&conn->small, &tx->link);
+		ul_list_append(&conn->immediate, &tx->link);
 		conn->direct_below = 0;
 	}
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 }
 
 static UL_INLINE bool
@@ -37,8 +37,8 @@ go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_b
 	uint32_t length = hdr->length;
 	uint8_t *at;
 
-	o2ib_post_spend(conn, hdr);
-	o2ib_touch(conn);
+	o2ib_spend_credit(conn, hdr);
+	o2ib_mark_dirty(conn);
 	at = o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
 	if (length != 0)
 		ul_copy(at, (const char *)buf->addr + buf->offset, length);
@@ -95,7 +95,7 @@ next_request(struct o2ib_conn *conn, struct ul_list *queue)
 	while (!ul_list_empty(queue) && may_request(conn)) {
 		struct ul_tx *tx = UL_CONTAINER(queue->next, struct ul_tx, link);
 
-		if (tx->hdr.type != UL_HDR_PUT || !(conn->peer_note.paused >> tx->hdr.portal & 1))
+		if (tx->hdr.type != UL_HDR_PUT || !(conn->peer_ctrl.paused >> tx->hdr.portal & 1))
 			return tx;
 		ul_list_move(&conn->paused, &tx->link);
 	}
@@ -108,7 +108,7 @@ take_net_credit(struct o2ib_conn *conn)
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	/* A stalled peer may sit on all of them, so every connection is allowed one. */
-	if (ni_core->credits > 0 || conn->own_used <= (conn->extended ? O2IB_PARKED_REQUESTS : 0)) {
+	if (ni_core->credits > 0 || conn->own_used <= (conn->is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
 		ni_core->credits--;
 		return true;
 	}
@@ -123,12 +123,12 @@ take_net_credit(struct o2ib_conn *conn)
 static void
 start_rendezvous(struct o2ib_conn *conn)
 {
-	while (conn->reserved != 0 && !ul_list_empty(&conn->unreserved)) {
+	while (conn->reserved != 0 && !ul_list_empty(&conn->needs_reserved)) {
 		conn->reserved--;
-		o2ib_xfer_ask(UL_CONTAINER(conn->unreserved.next, struct o2ib_xfer, link));
+		o2ib_xfer_request(UL_CONTAINER(conn->needs_reserved.next, struct o2ib_xfer, link));
 	}
 	while (conn->reserved != 0 && conn->own_used < conn->own_limit) {
-		struct ul_tx *tx = next_request(conn, &conn->bulk);
+		struct ul_tx *tx = next_request(conn, &conn->rendezvous);
 
 		if (tx == NULL || !take_net_credit(conn))
 			break;
@@ -147,21 +147,21 @@ post_first(struct ul_list *xfers)
 }
 
 static bool
-post_next_small(struct o2ib_conn *conn)
+post_next_immediate(struct o2ib_conn *conn)
 {
-	struct ul_tx *tx = next_request(conn, &conn->small);
+	struct ul_tx *tx = next_request(conn, &conn->immediate);
 
-	return tx != NULL && o2ib_post_small(conn, tx);
+	return tx != NULL && o2ib_post_immediate(conn, tx);
 }
 
 /* Post one message that costs a credit. The two queues take turns, so that neither starves. */
 static bool
-post_costly(struct o2ib_conn *conn)
+post_with_credit(struct o2ib_conn *conn)
 {
-	conn->small_turn = !conn->small_turn;
-	if (conn->small_turn)
-		return post_next_small(conn) || post_first(&conn->costly);
-	return post_first(&conn->costly) || post_next_small(conn);
+	conn->immediate_turn = !conn->immediate_turn;
+	if (conn->immediate_turn)
+		return post_next_immediate(conn) || post_first(&conn->needs_credit);
+	return post_first(&conn->needs_credit) || post_next_immediate(conn);
 }
 
 /*
@@ -188,27 +188,27 @@ owe_earned(struct o2ib_conn *conn)
 }
 
 static UL_NOINLINE void
-push(struct o2ib_conn *conn)
+drain_queues(struct o2ib_conn *conn)
 {
 	bool backed_up;
 
 	/* A pause has to arrive before the refusals that it explains. */
-	if (conn->note_due && conn->qp->slot != NULL)
+	if (conn->ctrl_due && conn->qp->slot != NULL)
 		o2ib_post_noop(conn);
-	while (conn->qp->slot != NULL && post_first(&conn->urgent))
+	while (conn->qp->slot != NULL && post_first(&conn->needs_slot))
 		;
 	owe_earned(conn);
 	start_rendezvous(conn);
-	while (conn->credits != 0 && conn->qp->slot != NULL && post_costly(conn))
+	while (conn->credits != 0 && conn->qp->slot != NULL && post_with_credit(conn))
 		;
-	backed_up = !ul_list_empty(&conn->small) || !ul_list_empty(&conn->costly);
+	backed_up = !ul_list_empty(&conn->immediate) || !ul_list_empty(&conn->needs_credit);
 	if (backed_up && conn->credits == 0)
 		O2IB_COUNT(conn, credit_waits);
-	conn->queued = backed_up || conn->note_due || !ul_list_empty(&conn->urgent) ||
-		       !ul_list_empty(&conn->bulk) || !ul_list_empty(&conn->unreserved) ||
+	conn->queued = backed_up || conn->ctrl_due || !ul_list_empty(&conn->needs_slot) ||
+		       !ul_list_empty(&conn->rendezvous) || !ul_list_empty(&conn->needs_reserved) ||
 		       !may_request(conn);
 	conn->direct_below = 0;
-	if (!backed_up && may_request(conn) && conn->peer_note.paused == 0)
+	if (!backed_up && may_request(conn) && conn->peer_ctrl.paused == 0)
 		conn->direct_below =
 			1 + UL_MIN(conn->ni_core->max_immediate,
 				   conn->slot_size - o2ib_prefix_size(&conn->format, true));
@@ -221,12 +221,12 @@ flush_conn(struct o2ib_conn *conn)
 
 	owe_earned(conn);
 	if (conn->queued)
-		push(conn);
-	if ((conn->owed >= conn->mark || conn->noop_due) && qp->slot != NULL)
+		drain_queues(conn);
+	if ((conn->owed >= conn->credits_hiw || conn->noop_due) && qp->slot != NULL)
 		o2ib_post_noop(conn);
-	if (conn->rung_seq != conn->tx_seq || conn->unrung) {
-		conn->rung_seq = conn->tx_seq;
-		conn->unrung = false;
+	if (conn->doorbell_seq != conn->tx_seq || conn->doorbell_due) {
+		conn->doorbell_seq = conn->tx_seq;
+		conn->doorbell_due = false;
 		O2IB_COUNT(conn, doorbells);
 		qp->ops->doorbell(qp);
 	}
@@ -247,7 +247,7 @@ o2ib_flush(struct ul_poller *poller)
 		if (UL_LIKELY(o2ib_is_live(conn)))
 			flush_conn(conn);
 		if (UL_UNLIKELY(conn->state != O2IB_CONN_OPEN))
-			o2ib_conn_wind_down(conn);
+			o2ib_conn_advance_close(conn);
 	}
 	return count;
 }

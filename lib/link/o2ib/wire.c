@@ -88,14 +88,14 @@ o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type, u
 }
 
 uint8_t *
-o2ib_put_note(uint8_t *at, const struct o2ib_note *note)
+o2ib_put_ctrl(uint8_t *at, const struct o2ib_ctrl_msg *ctrl)
 {
-	ul_put32(at, O2IB_NOTE_MAGIC);
-	ul_put32(at + 4, note->flags);
-	ul_put32(at + 8, note->timeout_ms);
-	ul_put32(at + 12, note->withdrawn);
-	ul_put64(at + 16, note->paused);
-	return at + O2IB_NOTE_SIZE;
+	ul_put32(at, O2IB_CTRL_MAGIC);
+	ul_put32(at + 4, ctrl->flags);
+	ul_put32(at + 8, ctrl->timeout_ms);
+	ul_put32(at + 12, ctrl->withdrawn);
+	ul_put64(at + 16, ctrl->paused);
+	return at + O2IB_CTRL_SIZE;
 }
 
 /* Sets *@length to what the message says it has. */

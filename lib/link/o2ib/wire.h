@@ -18,8 +18,8 @@
 #define O2IB_COMPACT_LNET_SIZE 32U
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
-#define O2IB_NOTE_MAGIC 0x6e6c7575U
-#define O2IB_NOTE_SIZE 24U
+#define O2IB_CTRL_MAGIC 0x6e6c7575U
+#define O2IB_CTRL_SIZE 24U
 
 enum o2ib_type {
 	O2IB_CONNREQ = 0xc0,
@@ -55,13 +55,13 @@ struct o2ib_head {
 	uint64_t dst_nid, dst_incarnation;
 };
 
-enum o2ib_note_flag {
-	O2IB_NOTE_CLOSE = 1, /* no more requests follow */
-	O2IB_NOTE_DONE = 2,  /* and all of yours have been answered */
+enum o2ib_ctrl_flag {
+	O2IB_CTRL_CLOSE = 1, /* no more requests follow */
+	O2IB_CTRL_DONE = 2,  /* and all of yours have been answered */
 };
 
 /* The tail of a NOOP between ulnet nodes: the sender's state. Repeating it is harmless. */
-struct o2ib_note {
+struct o2ib_ctrl_msg {
 	uint32_t flags;
 	uint32_t timeout_ms;
 	uint64_t paused;    /* portals to which no PUT should be sent for now */
@@ -80,13 +80,13 @@ struct o2ib_msg {
 	uint8_t type, credits;
 	bool big_endian;
 	bool foreign; /* its LNet header is from or for another node: routed traffic */
-	bool has_note;
+	bool has_ctrl;
 	uint64_t cookie;      /* the sender's for a request, the receiver's for an answer */
 	uint64_t sink_cookie; /* PUT_ACK */
 	int32_t status;
 	uint32_t rkey, frag_count;
 	const uint8_t *data; /* the payload, or the fragments */
-	struct o2ib_note note;
+	struct o2ib_ctrl_msg ctrl;
 };
 
 /* False if the magic is neither ours nor its mirror image. */
@@ -209,6 +209,6 @@ o2ib_put_frag(uint8_t *at, uint64_t addr, uint32_t length)
 	return at + O2IB_FRAG_SIZE;
 }
 
-uint8_t *o2ib_put_note(uint8_t *at, const struct o2ib_note *note);
+uint8_t *o2ib_put_ctrl(uint8_t *at, const struct o2ib_ctrl_msg *ctrl);
 
 #endif

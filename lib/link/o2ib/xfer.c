@@ -12,7 +12,7 @@ static void timed_out(struct ul_timer *timer);
 void
 o2ib_xfer_refill(struct o2ib_conn *conn)
 {
-	uint32_t index = conn->xfers_touched++;
+	uint32_t index = conn->xfers_ready++;
 	struct o2ib_xfer *xfer = &conn->xfers[index];
 
 	assert(index < conn->xfer_count);
@@ -29,7 +29,7 @@ o2ib_xfer_refill(struct o2ib_conn *conn)
 }
 
 static struct o2ib_xfer *
-take(struct o2ib_conn *conn)
+take_xfer(struct o2ib_conn *conn)
 {
 	struct o2ib_xfer *xfer = conn->free;
 
@@ -43,7 +43,7 @@ take(struct o2ib_conn *conn)
 }
 
 static void
-give_back(struct o2ib_xfer *xfer)
+free_xfer(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
@@ -62,7 +62,7 @@ give_back(struct o2ib_xfer *xfer)
 	/* Behind the first, into which a message may just be being decoded. */
 	xfer->next_free = conn->free->next_free;
 	conn->free->next_free = xfer;
-	o2ib_touch(conn);
+	o2ib_mark_dirty(conn);
 }
 
 void
@@ -72,23 +72,23 @@ o2ib_xfer_next(struct o2ib_xfer *xfer)
 
 	assert(!xfer->moving && !xfer->mapped);
 	ul_timer_stop(&xfer->timer);
-	if (xfer->owes != 0 && live) {
-		o2ib_xfer_enter(xfer, O2IB_XFER_STATUS);
+	if (xfer->owed_msg != 0 && live) {
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_STATUS);
 		return;
 	}
-	xfer->owes = 0;
+	xfer->owed_msg = 0;
 	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
 	if (xfer->in_lnet)
 		return;
 	if (xfer->answer_due && live)
-		o2ib_xfer_enter(xfer, O2IB_XFER_ANSWER);
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	else
-		give_back(xfer);
+		free_xfer(xfer);
 	xfer->answer_due = false;
 }
 
 static void
-report_own(struct o2ib_xfer *xfer, int status)
+complete_tx(struct o2ib_xfer *xfer, int status)
 {
 	struct ul_tx *tx = xfer->tx;
 
@@ -103,13 +103,13 @@ report_own(struct o2ib_xfer *xfer, int status)
 
 /* Give the buffer back to its owner. */
 static void
-report(struct o2ib_xfer *xfer, int status)
+return_buffer(struct o2ib_xfer *xfer, int status)
 {
 	if (!xfer->moving)
 		return;
 	xfer->moving = false;
 	if (xfer->own) {
-		report_own(xfer, status);
+		complete_tx(xfer, status);
 	} else {
 		xfer->in_lnet = true;
 		ul_lnet_moved(&xfer->rx, status);
@@ -120,7 +120,7 @@ void
 o2ib_xfer_finish(struct o2ib_xfer *xfer, int status)
 {
 	xfer->status = status;
-	report(xfer, status);
+	return_buffer(xfer, status);
 	o2ib_xfer_next(xfer);
 }
 
@@ -132,25 +132,25 @@ keep_fault(struct o2ib_xfer *xfer, int status)
 }
 
 static void
-released(struct o2ib_xfer *xfer, int status)
+unmapped(struct o2ib_xfer *xfer, int status)
 {
 	xfer->mapped = false;
 	xfer->conn->mapped--;
 	keep_fault(xfer, status);
-	o2ib_touch(xfer->conn);
+	o2ib_mark_dirty(xfer->conn);
 	o2ib_xfer_finish(xfer, xfer->status != 0 ? xfer->status : status);
 }
 
 void
-o2ib_xfer_release(struct o2ib_xfer *xfer)
+o2ib_xfer_unmap(struct o2ib_xfer *xfer)
 {
 	bool failed = xfer->status != 0;
 	int rc = ul_map_release(&xfer->map, xfer->sink && !failed ? xfer->length : 0, failed);
 
 	if (rc == -EINPROGRESS)
-		o2ib_xfer_enter(xfer, O2IB_XFER_RELEASING);
+		o2ib_xfer_enter(xfer, O2IB_XFER_UNMAPPING);
 	else
-		released(xfer, rc);
+		unmapped(xfer, rc);
 }
 
 /* Give back what was set aside for a request that will not be sent after all. */
@@ -163,18 +163,18 @@ unreserve(struct o2ib_xfer *xfer)
 	    (xfer->state == O2IB_XFER_MAPPING && xfer->own && xfer->sink)) {
 		conn->reserved++;
 		conn->own_unsent -= xfer->own;
-		o2ib_kick(conn);
+		o2ib_mark_queued(conn);
 	}
 }
 
 /* End a transfer whose buffer the peer and the device have not been told of. */
 static void
-withdraw(struct o2ib_xfer *xfer, int status)
+end_unsent(struct o2ib_xfer *xfer, int status)
 {
 	unreserve(xfer);
 	xfer->status = status;
 	if (xfer->mapped)
-		o2ib_xfer_release(xfer);
+		o2ib_xfer_unmap(xfer);
 	else
 		o2ib_xfer_finish(xfer, status);
 }
@@ -184,30 +184,30 @@ static void
 stop_mapping(struct o2ib_xfer *xfer, int status)
 {
 	if (ul_map_abort(&xfer->map) == 0) {
-		withdraw(xfer, status);
+		end_unsent(xfer, status);
 		return;
 	}
 	unreserve(xfer);
 	xfer->status = status;
 	xfer->mapped = true;
 	xfer->conn->mapped++;
-	o2ib_xfer_enter(xfer, O2IB_XFER_RELEASING);
+	o2ib_xfer_enter(xfer, O2IB_XFER_UNMAPPING);
 }
 
 static void
-acquired(struct o2ib_xfer *xfer, int status)
+mapped(struct o2ib_xfer *xfer, int status)
 {
 	if (status != 0) {
 		keep_fault(xfer, status);
-		withdraw(xfer, status);
+		end_unsent(xfer, status);
 		return;
 	}
 	xfer->mapped = true;
 	xfer->conn->mapped++;
 	if (xfer->sink)
-		o2ib_xfer_enter(xfer, xfer->own ? O2IB_XFER_REQUEST : O2IB_XFER_OFFER);
+		o2ib_xfer_enter(xfer, xfer->own ? O2IB_XFER_REQUEST : O2IB_XFER_SEND_PUT_ACK);
 	else
-		o2ib_xfer_enter(xfer, O2IB_XFER_WRITE);
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_WRITES);
 }
 
 static void
@@ -216,13 +216,13 @@ map_done(struct ul_map *map, int status)
 	struct o2ib_xfer *xfer = UL_CONTAINER(map, struct o2ib_xfer, map);
 
 	if (xfer->state == O2IB_XFER_MAPPING)
-		acquired(xfer, status);
+		mapped(xfer, status);
 	else
-		released(xfer, status);
+		unmapped(xfer, status);
 }
 
 static void
-acquire(struct o2ib_xfer *xfer)
+map_buffer(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 	int rc;
@@ -236,7 +236,7 @@ acquire(struct o2ib_xfer *xfer)
 		rc = ul_map_acquire_source(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
 					   xfer->length);
 	if (rc != -EINPROGRESS)
-		acquired(xfer, rc);
+		mapped(xfer, rc);
 }
 
 static void
@@ -246,11 +246,11 @@ start_timer(struct o2ib_xfer *xfer, uint32_t ms)
 }
 
 void
-o2ib_xfer_ask(struct o2ib_xfer *xfer)
+o2ib_xfer_request(struct o2ib_xfer *xfer)
 {
 	/* A source is mapped only once it is wanted: it may wait long at a lazy portal. */
 	if (xfer->sink)
-		acquire(xfer);
+		map_buffer(xfer);
 	else
 		o2ib_xfer_enter(xfer, O2IB_XFER_REQUEST);
 }
@@ -258,7 +258,7 @@ o2ib_xfer_ask(struct o2ib_xfer *xfer)
 void
 o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	struct o2ib_xfer *xfer = take(conn);
+	struct o2ib_xfer *xfer = take_xfer(conn);
 
 	conn->own_used++;
 	conn->own_unsent++;
@@ -273,43 +273,43 @@ o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 	xfer->offset = 0;
 	xfer->length = tx->hdr.length | tx->hdr.wanted;
 	start_timer(xfer, o2ib_tunables(conn)->timeout);
-	o2ib_xfer_ask(xfer);
+	o2ib_xfer_request(xfer);
 }
 
 static void
-move(struct o2ib_xfer *xfer)
+start_move(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
 	xfer->moving = true;
 	xfer->status = 0;
-	xfer->sink = xfer->owes == O2IB_PUT_NAK;
+	xfer->sink = xfer->owed_msg == O2IB_PUT_NAK;
 	xfer->buf = xfer->rx.buf;
 	xfer->offset = xfer->rx.offset;
 	xfer->length = xfer->rx.length;
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
-	} else if (xfer->owes == 0 && xfer->length <= conn->ni_core->max_immediate) {
-		o2ib_xfer_enter(xfer, O2IB_XFER_ANSWER);
+	} else if (xfer->owed_msg == 0 && xfer->length <= conn->ni_core->max_immediate) {
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
 	} else {
 		start_timer(xfer, o2ib_tunables(conn)->timeout);
-		if (xfer->owes == 0)
-			o2ib_xfer_enter(xfer, O2IB_XFER_UNRESERVED);
+		if (xfer->owed_msg == 0)
+			o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_RESERVED);
 		else
-			acquire(xfer);
+			map_buffer(xfer);
 	}
 }
 
 /* LNet has had its last word on the message. */
 static void
-conclude(struct o2ib_xfer *xfer)
+lnet_done(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
 	/* GET_DONE, or the PUT_NAK of a PUT that matched nothing, takes the place of LNet's answer.
 	 */
-	bool replaced = xfer->is_get_request || (!rx->matched && xfer->owes != 0);
+	bool replaced = xfer->is_get_request || (!rx->matched && xfer->owed_msg != 0);
 
 	if (!rx->matched)
 		xfer->status = rx->status;
@@ -328,13 +328,13 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 			o2ib_unpark(xfer);
 		xfer->deferred = false;
 		xfer->conn->deferred--;
-		o2ib_touch(xfer->conn); /* credits may have been withheld for it */
+		o2ib_mark_dirty(xfer->conn); /* credits may have been withheld for it */
 	}
 	xfer->in_lnet = false;
 	if (verdict == UL_RX_MOVE)
-		move(xfer);
+		start_move(xfer);
 	else
-		conclude(xfer);
+		lnet_done(xfer);
 }
 
 void
@@ -344,11 +344,11 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
 	struct ul_rx *rx = &xfer->rx;
 
 	assert(xfer == conn->free);
-	take(conn);
-	xfer->is_get_request = xfer->owes == O2IB_GET_DONE;
+	take_xfer(conn);
+	xfer->is_get_request = xfer->owed_msg == O2IB_GET_DONE;
 	if (++conn->rx_used - conn->parked >= O2IB_ANSWER_BACKLOG) {
 		conn->direct_below = 0;
-		o2ib_kick(conn);
+		o2ib_mark_queued(conn);
 	}
 	if (verdict != UL_RX_LATER) {
 		o2ib_xfer_resume(rx, verdict);
@@ -363,16 +363,16 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
 void
 o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length)
 {
-	xfer->owes = O2IB_PUT_DONE;
+	xfer->owed_msg = O2IB_PUT_DONE;
 	xfer->length = length;
-	o2ib_kick(xfer->conn);
+	o2ib_mark_queued(xfer->conn);
 	if (!xfer->moving) {
 		o2ib_xfer_finish(xfer, -ECANCELED);
 	} else if (length == 0) {
 		o2ib_xfer_finish(xfer, 0);
 	} else {
 		start_timer(xfer, o2ib_tunables(xfer->conn)->timeout);
-		acquire(xfer);
+		map_buffer(xfer);
 	}
 }
 
@@ -382,15 +382,15 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 	struct o2ib_conn *conn = xfer->conn;
 	struct ul_tx *tx = xfer->tx;
 
-	o2ib_kick(conn);
+	o2ib_mark_queued(conn);
 	xfer->left = UL_LEFT_YES;
-	if (status == -EAGAIN && conn->extended && xfer->own && xfer->moving) {
+	if (status == -EAGAIN && conn->is_ulnet && xfer->own && xfer->moving) {
 		/* The portal is paused: it goes back to wait for that to end. */
 		xfer->moving = false;
 		tx->carrier = NULL;
-		ul_list_prepend(&conn->bulk, &tx->link);
+		ul_list_prepend(&conn->rendezvous, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
-			ul_dispatch_again(&conn->ni_core->base, &conn->bulk);
+			ul_dispatch_again(&conn->ni_core->base, &conn->rendezvous);
 	}
 	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
 }
@@ -401,11 +401,11 @@ o2ib_xfer_written(struct o2ib_xfer *xfer, int status)
 	xfer->status = status;
 	xfer->settled = true;
 	xfer->left = UL_LEFT_YES;
-	o2ib_kick(xfer->conn);
+	o2ib_mark_queued(xfer->conn);
 	if (ul_map_is_bound(&xfer->map))
-		o2ib_xfer_enter(xfer, O2IB_XFER_REVOKE);
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_INVALIDATE);
 	else
-		o2ib_xfer_release(xfer);
+		o2ib_xfer_unmap(xfer);
 }
 
 void
@@ -417,20 +417,20 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 	case O2IB_XFER_MAPPING:
 		stop_mapping(xfer, status);
 		break;
-	case O2IB_XFER_UNRESERVED:
+	case O2IB_XFER_WAIT_RESERVED:
 	case O2IB_XFER_REQUEST:
-	case O2IB_XFER_ANSWER:
-	case O2IB_XFER_OFFER:
-		withdraw(xfer, status);
+	case O2IB_XFER_SEND_ANSWER:
+	case O2IB_XFER_SEND_PUT_ACK:
+		end_unsent(xfer, status);
 		break;
-	case O2IB_XFER_ASKED:
+	case O2IB_XFER_WAIT_PUT_ACK:
 		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
-		if (xfer->own && xfer->conn->extended) {
-			xfer->conn->note.withdrawn |= o2ib_cookie_bit(xfer->cookie);
-			xfer->conn->note_due = true;
-			o2ib_kick(xfer->conn);
+		if (xfer->own && xfer->conn->is_ulnet) {
+			xfer->conn->ctrl.withdrawn |= o2ib_cookie_bit(xfer->cookie);
+			xfer->conn->ctrl_due = true;
+			o2ib_mark_queued(xfer->conn);
 		}
-		report(xfer, status);
+		return_buffer(xfer, status);
 		break;
 	default:
 		/* The peer or the device can reach the buffer until it ends or the queue pair dies.
@@ -447,14 +447,14 @@ timed_out(struct ul_timer *timer)
 	struct o2ib_xfer *xfer = UL_CONTAINER(timer, struct o2ib_xfer, timer);
 	struct o2ib_conn *conn = xfer->conn;
 
-	if (xfer->state == O2IB_XFER_RELEASING || !o2ib_is_live(conn))
+	if (xfer->state == O2IB_XFER_UNMAPPING || !o2ib_is_live(conn))
 		return;
 	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
-	if (xfer->state == O2IB_XFER_ASKED && xfer->own && conn->extended)
+	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && xfer->own && conn->is_ulnet)
 		return;
 	if (xfer->parked) {
 		ul_lnet_evict(&xfer->rx);
-	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_UNRESERVED) {
+	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_WAIT_RESERVED) {
 		o2ib_xfer_abort(xfer, -ETIMEDOUT);
 	} else if (xfer->aborted) {
 		o2ib_conn_fail(conn, -ECONNABORTED, "a cancelled or expired transfer did not end");
@@ -465,14 +465,14 @@ timed_out(struct ul_timer *timer)
 }
 
 void
-o2ib_xfer_lost(struct o2ib_xfer *xfer)
+o2ib_xfer_qp_destroyed(struct o2ib_xfer *xfer)
 {
-	if (xfer->state == O2IB_XFER_IDLE || xfer->state == O2IB_XFER_RELEASING)
+	if (xfer->state == O2IB_XFER_IDLE || xfer->state == O2IB_XFER_UNMAPPING)
 		return;
 	if (!xfer->settled)
 		xfer->status = xfer->conn->error;
 	if (xfer->mapped)
-		o2ib_xfer_release(xfer);
+		o2ib_xfer_unmap(xfer);
 	else
 		o2ib_xfer_finish(xfer, xfer->status);
 }

@@ -21,7 +21,7 @@ conn_check(struct run *run, const struct o2ib_conn *conn)
 static bool
 is_kept(const struct o2ib_conn *conn)
 {
-	return conn->life == O2IB_LIFE_HANDED && !conn->hangup_sent;
+	return conn->cm_state == O2IB_CM_ESTABLISHED && !conn->close_sent;
 }
 
 static void

@@ -138,14 +138,14 @@ count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reservin
 {
 	uint32_t left = conn->own_used + conn->rx_used;
 
-	for (uint32_t i = 0; left != 0 && i < conn->xfers_touched; i++) {
+	for (uint32_t i = 0; left != 0 && i < conn->xfers_ready; i++) {
 		const struct o2ib_xfer *xfer = &conn->xfers[i];
-		bool open = xfer->state == O2IB_XFER_OPEN;
+		bool open = xfer->state == O2IB_XFER_WAIT_DONE;
 
 		left -= xfer->used;
-		*held += xfer->owes == O2IB_PUT_NAK || (open && !xfer->own);
+		*held += xfer->owed_msg == O2IB_PUT_NAK || (open && !xfer->own);
 		*reserving +=
-			xfer->state == O2IB_XFER_REQUEST || xfer->state == O2IB_XFER_ASKED ||
+			xfer->state == O2IB_XFER_REQUEST || xfer->state == O2IB_XFER_WAIT_PUT_ACK ||
 			(xfer->own && xfer->sink && (open || xfer->state == O2IB_XFER_MAPPING));
 	}
 }

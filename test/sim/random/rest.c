@@ -14,9 +14,9 @@ conn_unrest(const struct o2ib_conn *conn)
 		return "a connection does not finish closing";
 	if (conn->own_used + conn->rx_used + conn->mapped + conn->parked != 0)
 		return "a transfer does not end";
-	if (conn->reserved != conn->depth || conn->earned != 0 || conn->owed >= conn->mark)
+	if (conn->reserved != conn->depth || conn->earned != 0 || conn->owed >= conn->credits_hiw)
 		return "credits are not returned";
-	if ((conn->note.paused | conn->peer_note.paused) != 0)
+	if ((conn->ctrl.paused | conn->peer_ctrl.paused) != 0)
 		return "a portal stays paused";
 	info = sim_qp_info(conn->qp);
 	/* Without keepalives, nothing tells of a peer that has vanished. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "link/nid.h"
-#include "link/o2ib/greeting.h"
+#include "link/o2ib/connparams.h"
 #include "packet.h"
 #include "rig.h"
 
@@ -125,7 +125,7 @@ is_reject(struct vector *vector)
 }
 
 static bool
-is_greeting(struct vector *vector)
+is_connparams(struct vector *vector)
 {
 	return stated(vector, "type") == CONNREQ || stated(vector, "type") == CONNACK;
 }
@@ -187,25 +187,25 @@ compare_reject(struct vector *vector)
 	compare(vector, "max_msg_size", UL_MSG_SIZE);
 }
 
-static struct o2ib_greeting
-decode_greeting(struct vector *vector)
+static struct o2ib_connparams
+decode_connparams(struct vector *vector)
 {
-	struct o2ib_greeting greeting;
+	struct o2ib_connparams connparams;
 
-	CHECK(o2ib_greeting_decode(vector->packet.bytes, vector->packet.length,
-				   vector->packet.bytes[6], true, &greeting) == NULL);
-	return greeting;
+	CHECK(o2ib_connparams_decode(vector->packet.bytes, vector->packet.length,
+				     vector->packet.bytes[6], true, &connparams) == NULL);
+	return connparams;
 }
 
 static void
-compare_greeting(struct vector *vector)
+compare_connparams(struct vector *vector)
 {
-	struct o2ib_greeting greeting = decode_greeting(vector);
+	struct o2ib_connparams connparams = decode_connparams(vector);
 
-	CHECK_EQ(greeting.features, 0);
-	compare(vector, "queue_depth", greeting.depth);
-	compare(vector, "max_frags", greeting.max_frags);
-	compare(vector, "max_msg_size", greeting.max_msg_size);
+	CHECK_EQ(connparams.features, 0);
+	compare(vector, "queue_depth", connparams.depth);
+	compare(vector, "max_frags", connparams.max_frags);
+	compare(vector, "max_msg_size", connparams.max_msg_size);
 }
 
 static void
@@ -254,7 +254,7 @@ decode_message(struct vector *vector, struct o2ib_msg *msg, struct ul_hdr *hdr)
 	*msg = (struct o2ib_msg){0};
 	*hdr = (struct ul_hdr){0};
 	CHECK(o2ib_decode(&format, vector->packet.bytes, vector->packet.length, msg, hdr) == NULL);
-	CHECK(!msg->foreign && !msg->has_note);
+	CHECK(!msg->foreign && !msg->has_ctrl);
 }
 
 static void
@@ -292,7 +292,7 @@ every_vector_decodes_to_its_stated_values(void)
 			compare_reject(vector);
 		} else {
 			compare_head(vector);
-			(is_greeting(vector) ? compare_greeting : compare_message)(vector);
+			(is_connparams(vector) ? compare_connparams : compare_message)(vector);
 		}
 		for (unsigned i = 0; i < vector->count; i++)
 			CHECK(vector->values[i].checked);
@@ -345,7 +345,7 @@ every_vector_is_encoded_byte_for_byte(void)
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
 		uint32_t length = O2IB_REJECT_SIZE;
-		struct o2ib_greeting greeting;
+		struct o2ib_connparams connparams;
 		struct o2ib_reject reject;
 		uint8_t wire[UL_MSG_SIZE];
 
@@ -353,9 +353,9 @@ every_vector_is_encoded_byte_for_byte(void)
 		if (is_reject(vector)) {
 			CHECK(o2ib_reject_decode(vector->packet.bytes, length, &reject));
 			o2ib_reject_encode(wire, &reject);
-		} else if (is_greeting(vector)) {
-			greeting = decode_greeting(vector);
-			length = o2ib_greeting_encode(wire, &greeting, false);
+		} else if (is_connparams(vector)) {
+			connparams = decode_connparams(vector);
+			length = o2ib_connparams_encode(wire, &connparams, false);
 		} else {
 			length = encode_message(vector, wire);
 		}
@@ -433,7 +433,7 @@ is_taken(struct vector *vector, uint32_t length, bool checksum, bool from_kernel
 {
 	const uint8_t *wire = vector->packet.bytes;
 	struct o2ib_format format = receiver_of(vector);
-	struct o2ib_greeting greeting;
+	struct o2ib_connparams connparams;
 	struct o2ib_reject reject;
 	struct o2ib_msg msg;
 	struct ul_hdr hdr;
@@ -442,8 +442,8 @@ is_taken(struct vector *vector, uint32_t length, bool checksum, bool from_kernel
 	format.kernel = from_kernel;
 	if (is_reject(vector))
 		return o2ib_reject_decode(wire, length, &reject);
-	if (is_greeting(vector))
-		return o2ib_greeting_decode(wire, length, wire[6], checksum, &greeting) == NULL;
+	if (is_connparams(vector))
+		return o2ib_connparams_decode(wire, length, wire[6], checksum, &connparams) == NULL;
 	return o2ib_decode(&format, wire, length, &msg, &hdr) == NULL;
 }
 

@@ -17,12 +17,12 @@ keep_alive(struct o2ib_conn *conn)
 	    conn->idle_ms != 0 && !conn->noop_due) {
 		O2IB_COUNT(conn, keepalives);
 		conn->noop_due = true;
-		o2ib_touch(conn);
+		o2ib_mark_dirty(conn);
 	}
 }
 
 static const char *
-find_trouble(struct o2ib_conn *conn)
+check_progress(struct o2ib_conn *conn)
 {
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	bool silent = conn->seen_rx_seq == conn->rx_seq;
@@ -37,12 +37,12 @@ find_trouble(struct o2ib_conn *conn)
 	conn->silent_ms = ul_held_ms(conn->silent_ms, conn->tick_ms, silent);
 	conn->blocked_ms = ul_held_ms(conn->blocked_ms, conn->tick_ms, blocked);
 	conn->starved_ms = ul_held_ms(conn->starved_ms, conn->tick_ms, o2ib_lazy_starves(conn));
-	if (conn->extended && conn->silent_ms >= 2 * tunables->timeout)
+	if (conn->is_ulnet && conn->silent_ms >= 2 * tunables->timeout)
 		return "it has been silent for twice timeout";
 	if (conn->blocked_ms > tunables->timeout)
 		return "it has taken no message for longer than timeout";
 	if (tunables->peer_timeout != 0 && unanswered_ms > tunables->peer_timeout &&
-	    !conn->extended)
+	    !conn->is_ulnet)
 		return "it has not answered for longer than peer_timeout";
 	if (conn->starved_ms > tunables->timeout)
 		return "its PUTs wait on a lazy portal with all its credits, and none was taken "
@@ -58,7 +58,7 @@ tick(struct ul_timer *timer)
 
 	if (!o2ib_is_live(conn))
 		return;
-	trouble = find_trouble(conn);
+	trouble = check_progress(conn);
 	if (trouble != NULL) {
 		O2IB_COUNT(conn, conn_timeouts);
 		o2ib_conn_fail(conn, -ETIMEDOUT, trouble);
@@ -69,12 +69,12 @@ tick(struct ul_timer *timer)
 }
 
 void
-o2ib_watch_start(struct o2ib_conn *conn)
+o2ib_liveness_start(struct o2ib_conn *conn)
 {
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	uint32_t shortest = ul_sooner(tunables->timeout / 2, tunables->peer_timeout);
 
-	conn->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_note.timeout_ms / 2);
+	conn->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
 	conn->tick_ms = UL_MAX(ul_sooner(shortest, conn->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
 	conn->tick.fn = tick;
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->tick, conn->tick_ms);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The private data of connect, accept and reject. */
-#ifndef UL_O2IB_GREETING_H
-#define UL_O2IB_GREETING_H
+#ifndef UL_O2IB_CONNPARAMS_H
+#define UL_O2IB_CONNPARAMS_H
 
 #include "link/o2ib/wire.h"
 
-#define O2IB_GREETING_SIZE 56U
-#define O2IB_TAIL_SIZE 16U
+#define O2IB_CONNPARAMS_SIZE 56U
+#define O2IB_EXT_SIZE 16U
 #define O2IB_REJECT_SIZE 24U
 
 /* Asked for in the credits byte of a CONNREQ, which kernels ignore, and granted in the tail. */
@@ -20,13 +20,13 @@ enum o2ib_feature {
 };
 
 /* A CONNREQ or a CONNACK. */
-struct o2ib_greeting {
+struct o2ib_connparams {
 	struct o2ib_head head;
 	uint16_t depth, max_frags;
 	uint32_t max_msg_size;
 	uint16_t features;
 	/* The tail of a CONNACK that has O2IB_FEATURE_ULNET. */
-	uint16_t tail_depth;
+	uint16_t ext_depth;
 	uint32_t timeout_ms;
 };
 
@@ -52,11 +52,12 @@ struct o2ib_reject {
  * Returns the length, at most O2IB_GREETING_SIZE + O2IB_TAIL_SIZE. Only one with a tail gets a
  * checksum: any other may reach a kernel.
  */
-uint32_t o2ib_greeting_encode(uint8_t *wire, const struct o2ib_greeting *greeting, bool checksum);
+uint32_t o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams,
+				bool checksum);
 
 /* Returns NULL, or what is wrong with it whoever it is for. */
-const char *o2ib_greeting_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type,
-				 bool checksum, struct o2ib_greeting *greeting);
+const char *o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type,
+				   bool checksum, struct o2ib_connparams *connparams);
 
 void o2ib_reject_encode(uint8_t wire[O2IB_REJECT_SIZE], const struct o2ib_reject *reject);
 bool o2ib_reject_decode(const uint8_t *wire, uint32_t length, struct o2ib_reject *reject);

@@ -6,7 +6,7 @@
 #define SPARE_RECEIVES 8
 
 /* Where NOOPs take no receive, early ones keep a streaming sender from ever running dry. */
-#define RING_MARK 64U
+#define RING_HIW 64U
 
 static struct ul_exec *
 control_of(const struct o2ib_conn *conn)
@@ -19,7 +19,7 @@ o2ib_depth_limit(const struct o2ib_ni *o2ib)
 {
 	uint32_t wanted = o2ib->ni->tunables.peer_credits;
 
-	return UL_MIN(wanted != 0 ? wanted : o2ib->device->deep, o2ib->device->max_depth);
+	return UL_MIN(wanted != 0 ? wanted : o2ib->device->ulnet_depth, o2ib->device->max_depth);
 }
 
 uint16_t
@@ -44,13 +44,13 @@ is_at_limit(const struct ul_peer_ni *peer)
 		const struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
 
 		all++;
-		current += conn->life != O2IB_LIFE_ENDED && !conn->hangup_sent;
+		current += conn->cm_state != O2IB_CM_QP_DESTROYED && !conn->close_sent;
 	}
 	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
 }
 
 struct o2ib_conn *
-o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
+o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
 	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
@@ -86,7 +86,7 @@ o2ib_conn_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 }
 
 int
-o2ib_conn_setup(struct o2ib_conn *conn)
+o2ib_cm_setup_qp(struct o2ib_conn *conn)
 {
 	const struct ul_dev_caps *caps = &conn->device->dev->caps;
 	uint32_t most = UL_MIN(caps->max_wr, caps->max_cqe / 2);
@@ -104,7 +104,7 @@ o2ib_conn_setup(struct o2ib_conn *conn)
 }
 
 void
-o2ib_conn_drop_qp(struct o2ib_conn *conn)
+o2ib_cm_destroy_qp(struct o2ib_conn *conn)
 {
 	if (conn->qp != NULL)
 		conn->qp->ops->qp_destroy(conn->qp);
@@ -120,17 +120,17 @@ o2ib_conn_drop_qp(struct o2ib_conn *conn)
  * besides those that were parked, and could gain no more than were already on their way.
  */
 static void
-size_up(struct o2ib_conn *conn)
+derive_params(struct o2ib_conn *conn)
 {
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	const struct ul_dev_caps *caps = &conn->device->dev->caps;
 	uint32_t depth = conn->depth;
 	uint32_t scale = tunables->peer_credits != 0 ? tunables->peer_credits : UL_KERNEL_DEPTH;
 
-	conn->mark = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
+	conn->credits_hiw = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
 	if (caps->receive_ring)
-		conn->mark = UL_MIN(conn->mark, RING_MARK);
-	conn->full_mark = conn->mark;
+		conn->credits_hiw = UL_MIN(conn->credits_hiw, RING_HIW);
+	conn->full_hiw = conn->credits_hiw;
 	conn->deferred_hold = tunables->lazy_limit + depth;
 	conn->withhold_from = conn->deferred_hold;
 	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
@@ -142,12 +142,12 @@ size_up(struct o2ib_conn *conn)
 			UL_MAX(tunables->concurrent_sends, O2IB_PARKED_REQUESTS + 1), 2 * depth);
 	conn->slot_size = caps->slot_size;
 	conn->max_sge = caps->max_sge;
-	conn->extended = conn->features != 0;
+	conn->is_ulnet = conn->features != 0;
 	conn->format.compact = conn->features & O2IB_FEATURE_COMPACT;
-	conn->numbered = conn->extended && !(conn->features & O2IB_FEATURE_UNNUMBERED);
+	conn->numbered = conn->is_ulnet && !(conn->features & O2IB_FEATURE_UNNUMBERED);
 	conn->format.statuses = conn->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
 	conn->format.checksum = tunables->cksum;
-	conn->format.kernel = !conn->extended;
+	conn->format.kernel = !conn->is_ulnet;
 }
 
 static size_t
@@ -163,14 +163,14 @@ slab_size(const struct o2ib_conn *conn)
 }
 
 int
-o2ib_conn_hand_over(struct o2ib_conn *conn)
+o2ib_cm_hand_over(struct o2ib_conn *conn)
 {
 	struct ulnet_net *ni = o2ib_conn_ni(conn);
 	struct ulnet_core *core = conn->ni_core->base.core;
 	struct ul_peer_ni *peer = conn->peer;
 	int rc;
 
-	size_up(conn);
+	derive_params(conn);
 	conn->xfers = ul_alloc(ni->runtime, slab_size(conn), core->node);
 	if (conn->xfers == NULL)
 		return -ENOMEM;
@@ -183,13 +183,13 @@ o2ib_conn_hand_over(struct o2ib_conn *conn)
 	conn->rooms = (uint8_t *)conn->xfers + xfers_size(conn);
 	ul_timer_stop(&conn->limit);
 	ul_peer_ni_seen(peer, conn->format.peer_incarnation);
-	conn->life = O2IB_LIFE_HANDED;
+	conn->cm_state = O2IB_CM_ESTABLISHED;
 	peer->queue_depth = conn->depth;
 	UL_CONTROL_COUNT(ni, conns, 1);
 	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
 	ul_peer_ni_connected(peer, &conn->established, conn->format.peer_incarnation,
-			     conn->extended);
-	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_handed);
+			     conn->is_ulnet);
+	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_open);
 	ul_dial_answer(conn->dial, 0);
 	conn->dial = NULL;
 	return 0;
@@ -209,12 +209,12 @@ free_conn(struct o2ib_conn *conn)
 }
 
 void
-o2ib_conn_discard(struct o2ib_conn *conn, int status)
+o2ib_cm_discard(struct o2ib_conn *conn, int status)
 {
-	assert(conn->life < O2IB_LIFE_HANDED);
+	assert(conn->cm_state < O2IB_CM_ESTABLISHED);
 	ul_timer_stop(&conn->limit);
 	ul_timer_stop(&conn->retry);
-	o2ib_conn_drop_qp(conn);
+	o2ib_cm_destroy_qp(conn);
 	ul_dial_answer(conn->dial, status);
 	conn->ni_core->base.load--;
 	o2ib_device_put(conn->device);
@@ -222,16 +222,16 @@ o2ib_conn_discard(struct o2ib_conn *conn, int status)
 }
 
 void
-o2ib_conn_interrupt(struct o2ib_conn *conn, int status)
+o2ib_cm_close(struct o2ib_conn *conn, int status)
 {
-	if (conn->life < O2IB_LIFE_HANDED) {
-		o2ib_conn_discard(conn, status);
-	} else if (conn->life == O2IB_LIFE_HANDED && !conn->hangup_sent) {
+	if (conn->cm_state < O2IB_CM_ESTABLISHED) {
+		o2ib_cm_discard(conn, status);
+	} else if (conn->cm_state == O2IB_CM_ESTABLISHED && !conn->close_sent) {
 		/* It reaches the core before the news that the queue pair is destroyed. */
-		conn->hangup_sent = true;
-		conn->hangup_status = status;
-		ul_exec_send(control_of(conn), o2ib_exec(conn), &conn->hangup_call,
-			     o2ib_conn_hangup);
+		conn->close_sent = true;
+		conn->close_status = status;
+		ul_exec_send(control_of(conn), o2ib_exec(conn), &conn->close_call,
+			     o2ib_conn_close_requested);
 	}
 }
 
@@ -239,27 +239,27 @@ bool
 o2ib_restarted(struct ul_peer_conn *established)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(established, struct o2ib_conn, established);
-	bool was_open = !conn->hangup_sent;
+	bool was_open = !conn->close_sent;
 
-	o2ib_conn_interrupt(conn, -ECONNRESET);
+	o2ib_cm_close(conn, -ECONNRESET);
 	return was_open;
 }
 
 void
-o2ib_conn_kill(struct ul_call *call)
+o2ib_cm_conn_closed(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
 
-	conn->life = O2IB_LIFE_ENDED;
-	o2ib_conn_drop_qp(conn);
+	conn->cm_state = O2IB_CM_QP_DESTROYED;
+	o2ib_cm_destroy_qp(conn);
 	conn->ni_core->base.load--;
 	UL_CONTROL_COUNT(o2ib_conn_ni(conn), conns, -1);
 	ul_peer_ni_disconnected(conn->peer, &conn->established, conn->error);
-	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_killed);
+	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_qp_destroyed);
 }
 
 void
-o2ib_conn_release(struct ul_call *call)
+o2ib_cm_conn_unmapped(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, release_call);
 
@@ -269,7 +269,7 @@ o2ib_conn_release(struct ul_call *call)
 }
 
 void
-o2ib_conn_free(struct ul_call *call)
+o2ib_cm_conn_freed(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, free_call);
 
