@@ -3,7 +3,7 @@
  * A connection's life on its data core. However it ends, its queue pair is destroyed before any
  * buffer goes back to the application, so nothing depends on flushed completions.
  */
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
 
 /* For the peer's side of an orderly close. A stop of our own has the engine's limit. */
 #define CLOSE_LIMIT_MS 1500

@@ -23,65 +23,6 @@
 /* The smallest timeout that a peer is taken to have. */
 #define O2IB_MIN_TIMEOUT_MS 100U
 
-enum o2ib_xfer_state {
-	O2IB_XFER_IDLE,            /* awaits nothing on the link's side */
-	O2IB_XFER_WAIT_RESERVED,   /* a REPLY awaits a reserved credit */
-	O2IB_XFER_MAPPING,         /* awaits a key or a registration */
-	O2IB_XFER_REQUEST,         /* its PUT_REQ or GET_REQ awaits a credit */
-	O2IB_XFER_SEND_ANSWER,     /* its ACK or immediate REPLY awaits a credit */
-	O2IB_XFER_SEND_PUT_ACK,    /* its PUT_ACK awaits the send queue */
-	O2IB_XFER_SEND_WRITES,     /* its WRITEs and their DONE await the send queue */
-	O2IB_XFER_SEND_STATUS,     /* a NAK, or a DONE without data, awaits the send queue */
-	O2IB_XFER_SEND_INVALIDATE, /* the invalidation of its window awaits the send queue */
-	O2IB_XFER_WAIT_PUT_ACK,    /* a source awaits PUT_ACK or PUT_NAK */
-	O2IB_XFER_WAIT_DONE,       /* a sink awaits its DONE */
-	O2IB_XFER_COMPLETING,      /* awaits the completion of what it posted */
-	O2IB_XFER_UNMAPPING,       /* awaits the removal of its key */
-};
-
-/* An exchange that outlasts one step: a rendezvous, or a message that waits or is owed an answer.
- */
-struct o2ib_xfer {
-	struct ul_rx rx; /* unless it is our own request */
-	struct ul_tx *tx;
-	struct o2ib_conn *conn;
-	struct o2ib_xfer *next_free;
-	struct ul_list link; /* on the connection's queue for its state */
-	enum o2ib_xfer_state state;
-	uint64_t cookie, peer_cookie;
-
-	/* All false, and owes 0, when it is free. */
-	bool used;
-	bool own;      /* our request, as opposed to the peer's message */
-	bool in_lnet;  /* LNet has rx, and will resume it */
-	bool deferred; /* to find it a buffer */
-	bool parked;
-	bool moving; /* its owner awaits the outcome, and the buffer is ours */
-	bool sink;
-	bool mapped;
-	bool settled; /* status is the outcome, whatever becomes of the connection */
-	bool aborted;
-	bool answer_due;
-	uint8_t owed_msg; /* the type of the message that must end the peer's side of it */
-	int status;
-	enum ul_left left;        /* of our own request */
-	bool is_get_request;      /* it arrived as GET_REQ */
-	uint32_t until_completed; /* completing: the value of qp->completed that it awaits */
-	struct ul_timer timer;
-
-	const struct ulnet_buf *buf;
-	uint32_t offset, length;
-
-	/* A source's view of the peer's sink. Fragments after the first are kept in rx.room. */
-	uint32_t rkey;
-	uint32_t unwritten;
-	struct ul_frag frag;
-	const uint8_t *next_frag;
-	bool big_endian;
-
-	struct ul_map map;
-};
-
 /* What the owning data core thinks of a connection. */
 enum o2ib_conn_state {
 	O2IB_CONN_OPEN,
@@ -274,37 +215,6 @@ o2ib_mark_queued(struct o2ib_conn *conn)
 	o2ib_mark_dirty(conn);
 }
 
-/* Move a transfer to @state, and to the queue of those in it. */
-static UL_INLINE void
-o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
-{
-	struct o2ib_conn *conn = xfer->conn;
-
-	xfer->state = state;
-	ul_list_remove(&xfer->link);
-	switch (state) {
-	case O2IB_XFER_WAIT_RESERVED:
-		ul_list_append(&conn->needs_reserved, &xfer->link);
-		break;
-	case O2IB_XFER_REQUEST:
-	case O2IB_XFER_SEND_ANSWER:
-		ul_list_append(&conn->needs_credit, &xfer->link);
-		break;
-	case O2IB_XFER_SEND_PUT_ACK:
-	case O2IB_XFER_SEND_WRITES:
-	case O2IB_XFER_SEND_STATUS:
-	case O2IB_XFER_SEND_INVALIDATE:
-		ul_list_append(&conn->needs_slot, &xfer->link);
-		break;
-	case O2IB_XFER_COMPLETING:
-		ul_list_append(&conn->completing, &xfer->link);
-		return;
-	default:
-		return;
-	}
-	o2ib_mark_queued(conn);
-}
-
 /* If the net has a credit to spare, wake the connection that has waited longest for one. */
 static inline void
 o2ib_offer_net_credit(struct o2ib_ni_core *ni_core)
@@ -332,38 +242,10 @@ bool o2ib_send(struct ul_channel *channel, struct ul_tx *tx);
 bool o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args);
 unsigned o2ib_flush(struct ul_poller *poller);
 
-/* post.c: building messages. Each needs qp->slot, and returns false if it has to wait. */
-bool o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx);
-bool o2ib_post_xfer(struct o2ib_xfer *xfer);
-void o2ib_post_noop(struct o2ib_conn *conn);
-
 /* recv.c. */
 unsigned o2ib_poll(struct ul_poller *poller);
 
-/* xfer.c: the life of a transfer. */
-void o2ib_xfer_refill(struct o2ib_conn *conn);
-/* Start on the message in conn->free, or go on after LNet had it. */
-void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict);
-void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
-/* These two have been given a reserved credit. */
-void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
-void o2ib_xfer_request(struct o2ib_xfer *xfer);
-/* The peer has accepted @length bytes; it has refused them; it has written xfer->length. */
-void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);
-void o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status);
-void o2ib_xfer_written(struct o2ib_xfer *xfer, int status);
-/* The device is done with its buffer. */
-void o2ib_xfer_unmap(struct o2ib_xfer *xfer);
-/* Tell its owner the outcome, and go on to whatever is left to do. */
-void o2ib_xfer_finish(struct o2ib_xfer *xfer, int status);
-void o2ib_xfer_next(struct o2ib_xfer *xfer);
-void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
-/* Its queue pair has been destroyed. */
-void o2ib_xfer_qp_destroyed(struct o2ib_xfer *xfer);
-
 /* lazy.c: back-pressure from the PUTs that wait for a buffer. */
-bool o2ib_park(struct ul_rx *rx);
-void o2ib_unpark(struct o2ib_xfer *xfer);
 void o2ib_pause_timer_fired(struct ul_timer *timer);
 /* At each tick: look for room, and say whether waiting PUTs still hold all of a kernel's credits.
  */

@@ -4,8 +4,8 @@
 #define UL_O2IB_CONTROL_H
 
 #include "link/admit.h"
-#include "link/o2ib/conn.h"
 #include "link/o2ib/connparams.h"
+#include "link/o2ib/xfer.h"
 
 /* What ulnet offers first: Lustre 2.12 takes no more. A reject may ask for O2IB_MAX_FRAGS. */
 #define O2IB_OFFERED_FRAGS 256

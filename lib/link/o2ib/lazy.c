@@ -11,7 +11,7 @@
  * A kernel cannot be asked. Each of its PUT_REQs keeps its credit, and so does each immediate PUT
  * beyond the limit, until the kernel has none left to send with.
  */
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
 
 /* A portal that is paused with nothing waiting on it is tried again after this long. */
 #define EMPTY_PAUSE_MS 100
@@ -125,7 +125,7 @@ count_parked(struct o2ib_xfer *xfer, bool request)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	xfer->parked = true;
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_PARKED);
 	conn->parked++;
 	conn->parked_requests += request;
 	conn->parked_on[xfer->rx.hdr.portal]++;
@@ -171,7 +171,7 @@ o2ib_park(struct ul_rx *rx)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 	struct o2ib_conn *conn = xfer->conn;
-	bool request = xfer->owed_msg != 0;
+	bool request = xfer->kind == O2IB_PEER_PUT_REQ;
 
 	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN))
 		return false;
@@ -186,9 +186,8 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	xfer->parked = false;
 	conn->parked--;
-	conn->parked_requests -= xfer->owed_msg != 0;
+	conn->parked_requests -= xfer->kind == O2IB_PEER_PUT_REQ;
 	conn->parked_on[xfer->rx.hdr.portal]--;
 	conn->starved_ms = 0;
 	ul_lazy_charge(&conn->ni_core->base, conn->share, -PUT_BYTES);
@@ -210,7 +209,9 @@ o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
 		struct o2ib_xfer *xfer = &conn->xfers[i];
 
-		if (xfer->deferred && xfer->owed_msg != 0 && xfer->rx.hdr.type == UL_HDR_PUT &&
+		if ((xfer->lnet_state == O2IB_LNET_MATCHING ||
+		     xfer->lnet_state == O2IB_LNET_PARKED) &&
+		    xfer->kind == O2IB_PEER_PUT_REQ && xfer->rx.hdr.type == UL_HDR_PUT &&
 		    (cookies & o2ib_cookie_bit(xfer->peer_cookie))) {
 			xfer->rx.resent = true;
 			ul_lnet_evict(&xfer->rx);
@@ -226,7 +227,8 @@ o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
 		struct o2ib_xfer *xfer = &conn->xfers[i];
 
-		if (xfer->parked && (!requests_only || xfer->owed_msg != 0))
+		if (xfer->lnet_state == O2IB_LNET_PARKED &&
+		    (!requests_only || xfer->kind == O2IB_PEER_PUT_REQ))
 			ul_lnet_evict(&xfer->rx);
 	}
 }

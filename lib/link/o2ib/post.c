@@ -159,7 +159,7 @@ static void
 post_put_request(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
-	struct ul_hdr hdr = xfer->own ? xfer->tx->hdr : ul_rx_answer(&xfer->rx);
+	struct ul_hdr hdr = o2ib_xfer_is_own(xfer) ? xfer->tx->hdr : ul_rx_answer(&xfer->rx);
 	uint8_t *body = o2ib_post_begin(conn, conn->qp->slot, O2IB_PUT_REQ, &hdr);
 
 	o2ib_spend_credit(conn, &hdr);
@@ -169,14 +169,16 @@ post_put_request(struct o2ib_xfer *xfer)
 static bool
 post_request(struct o2ib_xfer *xfer)
 {
-	if (!xfer->sink)
+	bool put = xfer->state == O2IB_XFER_SEND_PUT_REQ;
+
+	if (put)
 		post_put_request(xfer);
 	else if (!post_get_request(xfer))
 		return false;
 	O2IB_COUNT(xfer->conn, rendezvous);
 	xfer->left = UL_LEFT_PERHAPS;
-	xfer->conn->own_unsent -= xfer->own;
-	o2ib_xfer_enter(xfer, xfer->sink ? O2IB_XFER_WAIT_DONE : O2IB_XFER_WAIT_PUT_ACK);
+	xfer->conn->own_unsent -= o2ib_xfer_is_own(xfer);
+	o2ib_xfer_enter(xfer, put ? O2IB_XFER_WAIT_PUT_ACK : O2IB_XFER_WAIT_DONE);
 	return true;
 }
 
@@ -215,11 +217,11 @@ post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 	xfer->owed_msg = 0;
 }
 
-static void
-await_completion(struct o2ib_xfer *xfer)
+static UL_INLINE void
+await_completion(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 {
 	xfer->until_completed = xfer->conn->qp->posted;
-	o2ib_xfer_enter(xfer, O2IB_XFER_COMPLETING);
+	o2ib_xfer_enter(xfer, state);
 }
 
 static void
@@ -255,7 +257,7 @@ post_writes(struct o2ib_xfer *xfer)
 			return false;
 	}
 	post_status(xfer, (int32_t)xfer->length, UL_POST_SIGNAL);
-	await_completion(xfer);
+	await_completion(xfer, O2IB_XFER_WAIT_WRITES);
 	return true;
 }
 
@@ -263,7 +265,8 @@ bool
 o2ib_post_xfer(struct o2ib_xfer *xfer)
 {
 	switch (xfer->state) {
-	case O2IB_XFER_REQUEST:
+	case O2IB_XFER_SEND_PUT_REQ:
+	case O2IB_XFER_SEND_GET_REQ:
 		return post_request(xfer);
 	case O2IB_XFER_SEND_ANSWER:
 		return post_answer(xfer);
@@ -281,7 +284,7 @@ o2ib_post_xfer(struct o2ib_xfer *xfer)
 			o2ib_xfer_unmap(xfer);
 		} else {
 			xfer->conn->doorbell_due = true;
-			await_completion(xfer);
+			await_completion(xfer, O2IB_XFER_WAIT_INVALIDATE);
 		}
 		return true;
 	}

@@ -3,7 +3,12 @@
 #ifndef UL_O2IB_POST_H
 #define UL_O2IB_POST_H
 
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
+
+/* Each needs qp->slot. The first two return false if they must wait for a buffer or a slot. */
+bool o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx);
+bool o2ib_post_xfer(struct o2ib_xfer *xfer);
+void o2ib_post_noop(struct o2ib_conn *conn);
 
 /* Every message returns the credits owed, and between ulnet nodes it is numbered. */
 static UL_INLINE uint8_t *

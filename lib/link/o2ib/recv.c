@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling completion queues, and checking what arrives against the connection's state. */
-#include "link/o2ib/conn.h"
 #include "link/o2ib/decode.h"
+#include "link/o2ib/xfer.h"
 
 #define BATCH 32
 
@@ -41,7 +41,7 @@ copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 
 /* The header is in conn->free. Most messages end here, without ever taking that transfer. */
 static UL_INLINE void
-deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
+deliver(struct o2ib_conn *conn, enum o2ib_xfer_kind kind, const void *payload, bool foreign)
 {
 	struct o2ib_xfer *xfer = conn->free;
 	struct ul_rx *rx = &xfer->rx;
@@ -49,8 +49,8 @@ deliver(struct o2ib_conn *conn, const void *payload, bool foreign)
 
 	rx->payload = payload;
 	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
-	if (verdict != UL_RX_DONE || rx->answer_due || xfer->owed_msg != 0)
-		o2ib_xfer_arrived(xfer, verdict);
+	if (verdict != UL_RX_DONE || rx->answer_due || kind != O2IB_PEER_IMMEDIATE)
+		o2ib_xfer_arrived(xfer, kind, verdict);
 }
 
 static UL_INLINE const char *
@@ -65,7 +65,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
 		conn->earned++;
-		deliver(conn, msg->data, msg->foreign);
+		deliver(conn, O2IB_PEER_IMMEDIATE, msg->data, msg->foreign);
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
@@ -78,7 +78,8 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	/* A PUT_REQ's credit stays spent until the exchange ends. */
 	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
-	deliver(conn, NULL, msg->foreign);
+	deliver(conn, msg->type == O2IB_GET_REQ ? O2IB_PEER_GET_REQ : O2IB_PEER_PUT_REQ, NULL,
+		msg->foreign);
 	return NULL;
 }
 
@@ -112,7 +113,7 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	struct o2ib_xfer *xfer = find_xfer(conn, msg->cookie, O2IB_XFER_WAIT_DONE);
 	bool get = msg->type == O2IB_GET_DONE;
 
-	if (xfer == NULL || xfer->own != get)
+	if (xfer == NULL || xfer->kind != (get ? O2IB_OWN_GET : O2IB_PEER_PUT_REQ))
 		return "an unknown cookie";
 	if (msg->status >= 0) {
 		if (get ? (uint32_t)msg->status > xfer->length
@@ -207,7 +208,7 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	conn->granted--;
 	conn->earned++;
 	o2ib_compact_lnet_decode(&conn->format, wc->data, head, &conn->free->rx.hdr);
-	deliver(conn, (const uint8_t *)wc->data + prefix, false);
+	deliver(conn, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
 }
 
 static void
@@ -228,7 +229,6 @@ completed(struct o2ib_conn *conn)
 
 		if (!ul_reached(done, xfer->until_completed))
 			break;
-		xfer->settled = true;
 		o2ib_xfer_unmap(xfer);
 	}
 }

@@ -3,7 +3,45 @@
  * The life of a transfer. Three things can keep one: its state on the link, LNet, and an owner who
  * awaits the outcome. They end independently, and o2ib_xfer_next() frees it after the last.
  */
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
+
+#define TO(state) UL_STATE(O2IB_XFER_##state)
+/* Where o2ib_xfer_finish() and o2ib_xfer_unmap() lead. */
+#define FINISH (TO(IDLE) | TO(SEND_STATUS))
+#define UNMAP (TO(UNMAPPING) | FINISH)
+
+const uint32_t o2ib_xfer_transitions[] = {
+	[O2IB_XFER_FREE] = TO(IDLE),
+	[O2IB_XFER_IDLE] = TO(MAPPING) | TO(SEND_PUT_REQ) | TO(WAIT_RESERVED) | TO(SEND_ANSWER) |
+			   TO(FREE) | FINISH,
+	[O2IB_XFER_WAIT_RESERVED] = TO(SEND_PUT_REQ) | TO(IDLE),
+	[O2IB_XFER_SEND_PUT_REQ] = TO(WAIT_PUT_ACK) | TO(IDLE),
+	[O2IB_XFER_WAIT_PUT_ACK] = TO(MAPPING) | FINISH,
+	[O2IB_XFER_SEND_ANSWER] = TO(IDLE),
+	[O2IB_XFER_SEND_STATUS] = TO(IDLE),
+	[O2IB_XFER_MAPPING] = TO(SEND_GET_REQ) | TO(SEND_PUT_ACK) | TO(SEND_WRITES) | UNMAP,
+	[O2IB_XFER_SEND_GET_REQ] = TO(WAIT_DONE) | UNMAP,
+	[O2IB_XFER_SEND_PUT_ACK] = TO(WAIT_DONE) | UNMAP,
+	[O2IB_XFER_WAIT_DONE] = TO(SEND_INVALIDATE) | UNMAP,
+	[O2IB_XFER_SEND_INVALIDATE] = TO(WAIT_INVALIDATE) | UNMAP,
+	[O2IB_XFER_WAIT_INVALIDATE] = UNMAP,
+	[O2IB_XFER_SEND_WRITES] = TO(WAIT_WRITES) | UNMAP,
+	[O2IB_XFER_WAIT_WRITES] = UNMAP,
+	[O2IB_XFER_UNMAPPING] = FINISH,
+};
+
+#define TO_LNET(state) UL_STATE(O2IB_LNET_##state)
+#define VERDICT (TO_LNET(MOVING) | TO_LNET(ANSWER_DUE) | TO_LNET(DONE))
+
+const uint32_t o2ib_lnet_transitions[] = {
+	[O2IB_LNET_DONE] = TO_LNET(MATCHING) | VERDICT,
+	[O2IB_LNET_MATCHING] = TO_LNET(PARKED) | VERDICT,
+	[O2IB_LNET_PARKED] = VERDICT,
+	[O2IB_LNET_MOVING] = TO_LNET(ABORTING) | TO_LNET(MOVED) | TO_LNET(DONE),
+	[O2IB_LNET_ABORTING] = TO_LNET(MOVED) | TO_LNET(DONE),
+	[O2IB_LNET_MOVED] = TO_LNET(ANSWER_DUE) | TO_LNET(DONE),
+	[O2IB_LNET_ANSWER_DUE] = TO_LNET(DONE),
+};
 
 static void map_done(struct ul_map *map, int status);
 static void timed_out(struct ul_timer *timer);
@@ -29,14 +67,15 @@ o2ib_xfer_refill(struct o2ib_conn *conn)
 }
 
 static struct o2ib_xfer *
-take_xfer(struct o2ib_conn *conn)
+take_xfer(struct o2ib_conn *conn, enum o2ib_xfer_kind kind)
 {
 	struct o2ib_xfer *xfer = conn->free;
 
 	conn->free = xfer->next_free;
 	if (conn->free == NULL)
 		o2ib_xfer_refill(conn);
-	xfer->used = true;
+	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
+	xfer->kind = kind;
 	xfer->status = 0;
 	xfer->cookie = (uint64_t)++conn->serial << 32 | (uint32_t)xfer->cookie;
 	return xfer;
@@ -47,22 +86,24 @@ free_xfer(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	if (xfer->own) {
+	if (o2ib_xfer_is_own(xfer)) {
 		conn->own_used--;
 		conn->ni_core->credits++;
 		o2ib_offer_net_credit(conn->ni_core);
 	} else {
 		conn->rx_used--;
 	}
-	xfer->used = false;
-	xfer->own = false;
-	xfer->sink = false;
-	xfer->settled = false;
-	xfer->aborted = false;
+	o2ib_xfer_enter(xfer, O2IB_XFER_FREE);
 	/* Behind the first, into which a message may just be being decoded. */
 	xfer->next_free = conn->free->next_free;
 	conn->free->next_free = xfer;
 	o2ib_mark_dirty(conn);
+}
+
+static bool
+is_moving(const struct o2ib_xfer *xfer)
+{
+	return xfer->lnet_state == O2IB_LNET_MOVING || xfer->lnet_state == O2IB_LNET_ABORTING;
 }
 
 void
@@ -70,7 +111,7 @@ o2ib_xfer_next(struct o2ib_xfer *xfer)
 {
 	bool live = o2ib_is_live(xfer->conn);
 
-	assert(!xfer->moving && !xfer->mapped);
+	assert(!is_moving(xfer));
 	ul_timer_stop(&xfer->timer);
 	if (xfer->owed_msg != 0 && live) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_STATUS);
@@ -78,42 +119,34 @@ o2ib_xfer_next(struct o2ib_xfer *xfer)
 	}
 	xfer->owed_msg = 0;
 	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
-	if (xfer->in_lnet)
+	if (xfer->lnet_state == O2IB_LNET_MOVED)
 		return;
-	if (xfer->answer_due && live)
+	if (xfer->lnet_state == O2IB_LNET_ANSWER_DUE && live)
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	else
 		free_xfer(xfer);
-	xfer->answer_due = false;
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 }
 
-static void
-complete_tx(struct o2ib_xfer *xfer, int status)
-{
-	struct ul_tx *tx = xfer->tx;
-
-	if (status != 0) {
-		ul_tx_failed(tx, status, xfer->left);
-		return;
-	}
-	if (xfer->sink)
-		ul_tx_answered(tx, 0, xfer->length);
-	ul_tx_sent(&xfer->conn->channel, tx);
-}
-
-/* Give the buffer back to its owner. */
+/* Tell LNet the outcome, unless it has been told. That returns the buffer to the application. */
 static void
 return_buffer(struct o2ib_xfer *xfer, int status)
 {
-	if (!xfer->moving)
+	if (!is_moving(xfer))
 		return;
-	xfer->moving = false;
-	if (xfer->own) {
-		complete_tx(xfer, status);
-	} else {
-		xfer->in_lnet = true;
+	if (!o2ib_xfer_is_own(xfer)) {
+		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_MOVED);
 		ul_lnet_moved(&xfer->rx, status);
+		return;
 	}
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
+	if (status != 0) {
+		ul_tx_failed(xfer->tx, status, xfer->left);
+		return;
+	}
+	if (xfer->kind == O2IB_OWN_GET)
+		ul_tx_answered(xfer->tx, 0, xfer->length);
+	ul_tx_sent(&xfer->conn->channel, xfer->tx);
 }
 
 void
@@ -128,13 +161,12 @@ static void
 keep_fault(struct o2ib_xfer *xfer, int status)
 {
 	if (status == -EBADMSG)
-		*(xfer->own ? &xfer->tx->fault : &xfer->rx.fault) = xfer->map.fault;
+		*(o2ib_xfer_is_own(xfer) ? &xfer->tx->fault : &xfer->rx.fault) = xfer->map.fault;
 }
 
 static void
 unmapped(struct o2ib_xfer *xfer, int status)
 {
-	xfer->mapped = false;
 	xfer->conn->mapped--;
 	keep_fault(xfer, status);
 	o2ib_mark_dirty(xfer->conn);
@@ -145,7 +177,8 @@ void
 o2ib_xfer_unmap(struct o2ib_xfer *xfer)
 {
 	bool failed = xfer->status != 0;
-	int rc = ul_map_release(&xfer->map, xfer->sink && !failed ? xfer->length : 0, failed);
+	int rc = ul_map_release(&xfer->map, o2ib_xfer_is_sink(xfer) && !failed ? xfer->length : 0,
+				failed);
 
 	if (rc == -EINPROGRESS)
 		o2ib_xfer_enter(xfer, O2IB_XFER_UNMAPPING);
@@ -153,27 +186,24 @@ o2ib_xfer_unmap(struct o2ib_xfer *xfer)
 		unmapped(xfer, rc);
 }
 
-/* Give back what was set aside for a request that will not be sent after all. */
+/* Return the reserved credit of a PUT_REQ or GET_REQ that will not be sent after all. */
 static void
 unreserve(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	if (xfer->state == O2IB_XFER_REQUEST ||
-	    (xfer->state == O2IB_XFER_MAPPING && xfer->own && xfer->sink)) {
+	if (xfer->state == O2IB_XFER_SEND_PUT_REQ || xfer->kind == O2IB_OWN_GET) {
 		conn->reserved++;
-		conn->own_unsent -= xfer->own;
+		conn->own_unsent -= o2ib_xfer_is_own(xfer);
 		o2ib_mark_queued(conn);
 	}
 }
 
-/* End a transfer whose buffer the peer and the device have not been told of. */
 static void
-end_unsent(struct o2ib_xfer *xfer, int status)
+unmap_and_finish(struct o2ib_xfer *xfer, int status)
 {
-	unreserve(xfer);
 	xfer->status = status;
-	if (xfer->mapped)
+	if (xfer->state > O2IB_XFER_MAPPING)
 		o2ib_xfer_unmap(xfer);
 	else
 		o2ib_xfer_finish(xfer, status);
@@ -183,13 +213,12 @@ end_unsent(struct o2ib_xfer *xfer, int status)
 static void
 stop_mapping(struct o2ib_xfer *xfer, int status)
 {
+	unreserve(xfer);
 	if (ul_map_abort(&xfer->map) == 0) {
-		end_unsent(xfer, status);
+		o2ib_xfer_finish(xfer, status);
 		return;
 	}
-	unreserve(xfer);
 	xfer->status = status;
-	xfer->mapped = true;
 	xfer->conn->mapped++;
 	o2ib_xfer_enter(xfer, O2IB_XFER_UNMAPPING);
 }
@@ -199,13 +228,15 @@ mapped(struct o2ib_xfer *xfer, int status)
 {
 	if (status != 0) {
 		keep_fault(xfer, status);
-		end_unsent(xfer, status);
+		unreserve(xfer);
+		o2ib_xfer_finish(xfer, status);
 		return;
 	}
-	xfer->mapped = true;
 	xfer->conn->mapped++;
-	if (xfer->sink)
-		o2ib_xfer_enter(xfer, xfer->own ? O2IB_XFER_REQUEST : O2IB_XFER_SEND_PUT_ACK);
+	if (xfer->kind == O2IB_OWN_GET)
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_GET_REQ);
+	else if (xfer->kind == O2IB_PEER_PUT_REQ)
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_PUT_ACK);
 	else
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_WRITES);
 }
@@ -229,7 +260,7 @@ map_buffer(struct o2ib_xfer *xfer)
 
 	o2ib_xfer_enter(xfer, O2IB_XFER_MAPPING);
 	xfer->unwritten = xfer->length;
-	if (xfer->sink)
+	if (o2ib_xfer_is_sink(xfer))
 		rc = ul_map_acquire_sink(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
 					 xfer->length, conn->max_frags);
 	else
@@ -249,16 +280,17 @@ void
 o2ib_xfer_request(struct o2ib_xfer *xfer)
 {
 	/* A source is mapped only once it is wanted: it may wait long at a lazy portal. */
-	if (xfer->sink)
+	if (xfer->kind == O2IB_OWN_GET)
 		map_buffer(xfer);
 	else
-		o2ib_xfer_enter(xfer, O2IB_XFER_REQUEST);
+		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_PUT_REQ);
 }
 
 void
 o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	struct o2ib_xfer *xfer = take_xfer(conn);
+	struct o2ib_xfer *xfer =
+		take_xfer(conn, tx->hdr.type == UL_HDR_GET ? O2IB_OWN_GET : O2IB_OWN_PUT);
 
 	conn->own_used++;
 	conn->own_unsent++;
@@ -266,9 +298,7 @@ o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 	tx->carrier = xfer;
 	xfer->tx = tx;
 	xfer->left = UL_LEFT_NO;
-	xfer->own = true;
-	xfer->moving = true;
-	xfer->sink = tx->hdr.type == UL_HDR_GET;
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_MOVING);
 	xfer->buf = tx->buf;
 	xfer->offset = 0;
 	xfer->length = tx->hdr.length | tx->hdr.wanted;
@@ -281,21 +311,20 @@ start_move(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	xfer->moving = true;
-	xfer->status = 0;
-	xfer->sink = xfer->owed_msg == O2IB_PUT_NAK;
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_MOVING);
 	xfer->buf = xfer->rx.buf;
 	xfer->offset = xfer->rx.offset;
 	xfer->length = xfer->rx.length;
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
-	} else if (xfer->owed_msg == 0 && xfer->length <= conn->ni_core->max_immediate) {
+	} else if (xfer->kind == O2IB_PEER_IMMEDIATE &&
+		   xfer->length <= conn->ni_core->max_immediate) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
 	} else {
 		start_timer(xfer, o2ib_tunables(conn)->timeout);
-		if (xfer->owed_msg == 0)
+		if (xfer->kind == O2IB_PEER_IMMEDIATE)
 			o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_RESERVED);
 		else
 			map_buffer(xfer);
@@ -309,11 +338,12 @@ lnet_done(struct o2ib_xfer *xfer)
 	struct ul_rx *rx = &xfer->rx;
 	/* GET_DONE, or the PUT_NAK of a PUT that matched nothing, takes the place of LNet's answer.
 	 */
-	bool replaced = xfer->is_get_request || (!rx->matched && xfer->owed_msg != 0);
+	bool replaced = xfer->kind == O2IB_PEER_GET_REQ || (!rx->matched && xfer->owed_msg != 0);
 
 	if (!rx->matched)
 		xfer->status = rx->status;
-	xfer->answer_due = rx->answer_due && !replaced;
+	o2ib_xfer_set_lnet_state(xfer, rx->answer_due && !replaced ? O2IB_LNET_ANSWER_DUE
+								   : O2IB_LNET_DONE);
 	if (xfer->state == O2IB_XFER_IDLE)
 		o2ib_xfer_next(xfer);
 }
@@ -323,14 +353,12 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 
-	if (xfer->deferred) {
-		if (xfer->parked)
-			o2ib_unpark(xfer);
-		xfer->deferred = false;
+	if (xfer->lnet_state == O2IB_LNET_PARKED)
+		o2ib_unpark(xfer);
+	if (xfer->lnet_state == O2IB_LNET_MATCHING || xfer->lnet_state == O2IB_LNET_PARKED) {
 		xfer->conn->deferred--;
 		o2ib_mark_dirty(xfer->conn); /* credits may have been withheld for it */
 	}
-	xfer->in_lnet = false;
 	if (verdict == UL_RX_MOVE)
 		start_move(xfer);
 	else
@@ -338,14 +366,13 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 }
 
 void
-o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
+o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verdict verdict)
 {
 	struct o2ib_conn *conn = xfer->conn;
 	struct ul_rx *rx = &xfer->rx;
 
 	assert(xfer == conn->free);
-	take_xfer(conn);
-	xfer->is_get_request = xfer->owed_msg == O2IB_GET_DONE;
+	take_xfer(conn, kind);
 	if (++conn->rx_used - conn->parked >= O2IB_ANSWER_BACKLOG) {
 		conn->direct_below = 0;
 		o2ib_mark_queued(conn);
@@ -354,8 +381,7 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum ul_verdict verdict)
 		o2ib_xfer_resume(rx, verdict);
 		return;
 	}
-	xfer->in_lnet = true;
-	xfer->deferred = true;
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_MATCHING);
 	conn->deferred++;
 	ul_lnet_defer(rx);
 }
@@ -366,7 +392,7 @@ o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length)
 	xfer->owed_msg = O2IB_PUT_DONE;
 	xfer->length = length;
 	o2ib_mark_queued(xfer->conn);
-	if (!xfer->moving) {
+	if (!is_moving(xfer)) {
 		o2ib_xfer_finish(xfer, -ECANCELED);
 	} else if (length == 0) {
 		o2ib_xfer_finish(xfer, 0);
@@ -384,9 +410,9 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 
 	o2ib_mark_queued(conn);
 	xfer->left = UL_LEFT_YES;
-	if (status == -EAGAIN && conn->is_ulnet && xfer->own && xfer->moving) {
+	if (status == -EAGAIN && conn->is_ulnet && o2ib_xfer_is_own(xfer) && is_moving(xfer)) {
 		/* The portal is paused: it goes back to wait for that to end. */
-		xfer->moving = false;
+		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->rendezvous, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
@@ -399,7 +425,6 @@ void
 o2ib_xfer_written(struct o2ib_xfer *xfer, int status)
 {
 	xfer->status = status;
-	xfer->settled = true;
 	xfer->left = UL_LEFT_YES;
 	o2ib_mark_queued(xfer->conn);
 	if (ul_map_is_bound(&xfer->map))
@@ -411,21 +436,23 @@ o2ib_xfer_written(struct o2ib_xfer *xfer, int status)
 void
 o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 {
-	if (!xfer->moving || xfer->aborted)
+	if (xfer->lnet_state != O2IB_LNET_MOVING)
 		return;
 	switch (xfer->state) {
 	case O2IB_XFER_MAPPING:
 		stop_mapping(xfer, status);
 		break;
 	case O2IB_XFER_WAIT_RESERVED:
-	case O2IB_XFER_REQUEST:
+	case O2IB_XFER_SEND_PUT_REQ:
+	case O2IB_XFER_SEND_GET_REQ:
 	case O2IB_XFER_SEND_ANSWER:
 	case O2IB_XFER_SEND_PUT_ACK:
-		end_unsent(xfer, status);
+		unreserve(xfer);
+		unmap_and_finish(xfer, status);
 		break;
 	case O2IB_XFER_WAIT_PUT_ACK:
 		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
-		if (xfer->own && xfer->conn->is_ulnet) {
+		if (o2ib_xfer_is_own(xfer) && xfer->conn->is_ulnet) {
 			xfer->conn->ctrl.withdrawn |= o2ib_cookie_bit(xfer->cookie);
 			xfer->conn->ctrl_due = true;
 			o2ib_mark_queued(xfer->conn);
@@ -435,7 +462,7 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 	default:
 		/* The peer or the device can reach the buffer until it ends or the queue pair dies.
 		 */
-		xfer->aborted = true;
+		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_ABORTING);
 		start_timer(xfer, UL_ABORT_GRACE_MS);
 		break;
 	}
@@ -450,13 +477,13 @@ timed_out(struct ul_timer *timer)
 	if (xfer->state == O2IB_XFER_UNMAPPING || !o2ib_is_live(conn))
 		return;
 	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
-	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && xfer->own && conn->is_ulnet)
+	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && o2ib_xfer_is_own(xfer) && conn->is_ulnet)
 		return;
-	if (xfer->parked) {
+	if (xfer->lnet_state == O2IB_LNET_PARKED) {
 		ul_lnet_evict(&xfer->rx);
 	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_WAIT_RESERVED) {
 		o2ib_xfer_abort(xfer, -ETIMEDOUT);
-	} else if (xfer->aborted) {
+	} else if (xfer->lnet_state == O2IB_LNET_ABORTING) {
 		o2ib_conn_fail(conn, -ECONNABORTED, "a cancelled or expired transfer did not end");
 	} else {
 		O2IB_COUNT(conn, conn_timeouts);
@@ -467,12 +494,9 @@ timed_out(struct ul_timer *timer)
 void
 o2ib_xfer_qp_destroyed(struct o2ib_xfer *xfer)
 {
-	if (xfer->state == O2IB_XFER_IDLE || xfer->state == O2IB_XFER_UNMAPPING)
-		return;
-	if (!xfer->settled)
-		xfer->status = xfer->conn->error;
-	if (xfer->mapped)
+	/* Once the peer's DONE has arrived, the loss of the connection changes no outcome. */
+	if (xfer->state == O2IB_XFER_SEND_INVALIDATE || xfer->state == O2IB_XFER_WAIT_INVALIDATE)
 		o2ib_xfer_unmap(xfer);
-	else
-		o2ib_xfer_finish(xfer, xfer->status);
+	else if (xfer->state > O2IB_XFER_IDLE && xfer->state != O2IB_XFER_UNMAPPING)
+		unmap_and_finish(xfer, xfer->conn->error);
 }

@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
 #include "sim/random/run.h"
 
 /* Running totals over the messages of one direction. */
@@ -142,11 +142,13 @@ count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reservin
 		const struct o2ib_xfer *xfer = &conn->xfers[i];
 		bool open = xfer->state == O2IB_XFER_WAIT_DONE;
 
-		left -= xfer->used;
-		*held += xfer->owed_msg == O2IB_PUT_NAK || (open && !xfer->own);
+		left -= xfer->state != O2IB_XFER_FREE;
+		*held += xfer->owed_msg == O2IB_PUT_NAK || (open && !o2ib_xfer_is_own(xfer));
 		*reserving +=
-			xfer->state == O2IB_XFER_REQUEST || xfer->state == O2IB_XFER_WAIT_PUT_ACK ||
-			(xfer->own && xfer->sink && (open || xfer->state == O2IB_XFER_MAPPING));
+			xfer->state == O2IB_XFER_SEND_PUT_REQ ||
+			xfer->state == O2IB_XFER_SEND_GET_REQ ||
+			xfer->state == O2IB_XFER_WAIT_PUT_ACK ||
+			(xfer->kind == O2IB_OWN_GET && (open || xfer->state == O2IB_XFER_MAPPING));
 	}
 }
 

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A transfer is an exchange that outlasts one poll: a rendezvous, or a received message that waits
+ * for a buffer or is owed an answer. Thread: the connection's data core.
+ *
+ * A transfer has two states, which advance independently: one on the wire and one toward LNet.
+ */
+#ifndef UL_O2IB_XFER_H
+#define UL_O2IB_XFER_H
+
+#include "link/o2ib/conn.h"
+
+/* What began the transfer. */
+enum o2ib_xfer_kind {
+	O2IB_OWN_PUT,
+	O2IB_OWN_GET,
+	O2IB_PEER_PUT_REQ, /* with a PUT or a REPLY */
+	O2IB_PEER_GET_REQ,
+	O2IB_PEER_IMMEDIATE,
+};
+
+/* The state on the wire. A SEND state awaits its turn on a queue of the connection. */
+enum o2ib_xfer_state {
+	O2IB_XFER_FREE,
+	O2IB_XFER_IDLE,          /* awaits LNet only */
+	O2IB_XFER_WAIT_RESERVED, /* a large REPLY awaits a reserved credit */
+	O2IB_XFER_SEND_PUT_REQ,
+	O2IB_XFER_WAIT_PUT_ACK, /* or PUT_NAK */
+	O2IB_XFER_SEND_ANSWER,  /* LNet's ACK or REPLY, as an IMMEDIATE */
+	O2IB_XFER_SEND_STATUS,  /* PUT_NAK, or a DONE without data */
+	O2IB_XFER_MAPPING,      /* awaits a key. In every later state the buffer is mapped */
+	O2IB_XFER_SEND_GET_REQ,
+	O2IB_XFER_SEND_PUT_ACK,
+	O2IB_XFER_WAIT_DONE,       /* the peer writes to our sink */
+	O2IB_XFER_SEND_INVALIDATE, /* of the sink's memory window; the outcome is now final */
+	O2IB_XFER_WAIT_INVALIDATE,
+	O2IB_XFER_SEND_WRITES, /* RDMA WRITEs, and then their DONE */
+	O2IB_XFER_WAIT_WRITES,
+	O2IB_XFER_UNMAPPING, /* awaits the removal of the key */
+};
+
+/* The state toward LNet. Our own requests use only DONE, MOVING and ABORTING. */
+enum o2ib_lnet_state {
+	O2IB_LNET_DONE,       /* LNet expects nothing more */
+	O2IB_LNET_MATCHING,   /* LNet is looking for a buffer, and will call resume */
+	O2IB_LNET_PARKED,     /* the same, while the PUT waits on a lazy portal */
+	O2IB_LNET_MOVING,     /* the link has the buffer, and LNet awaits the outcome */
+	O2IB_LNET_ABORTING,   /* the same, but the peer or the device must let go soon */
+	O2IB_LNET_MOVED,      /* LNet has the outcome, and will call resume */
+	O2IB_LNET_ANSWER_DUE, /* LNet has finished, and wants an ACK or a REPLY sent */
+};
+
+struct o2ib_xfer {
+	struct ul_rx rx;  /* the peer's message */
+	struct ul_tx *tx; /* or our own request */
+	struct o2ib_conn *conn;
+	struct o2ib_xfer *next_free;
+	struct ul_list link;          /* on the connection's queue for this state */
+	uint64_t cookie, peer_cookie; /* ours is a serial number above the index in xfers */
+
+	enum o2ib_xfer_kind kind;
+	enum o2ib_xfer_state state;
+	enum o2ib_lnet_state lnet_state;
+	uint8_t owed_msg; /* the PUT_NAK, PUT_DONE or GET_DONE that the peer awaits, or 0 */
+	int status;
+	enum ul_left left;        /* of our own request */
+	uint32_t until_completed; /* the value of qp->completed that ends a wait for the device */
+	struct ul_timer timer;
+
+	const struct ulnet_buf *buf;
+	uint32_t offset, length;
+
+	/* The peer's sink, when we are the source. Fragments after the first are in rx.room. */
+	uint32_t rkey;
+	uint32_t unwritten;
+	struct ul_frag frag;
+	const uint8_t *next_frag;
+	bool big_endian;
+
+	struct ul_map map;
+};
+
+static inline bool
+o2ib_xfer_is_own(const struct o2ib_xfer *xfer)
+{
+	return xfer->kind == O2IB_OWN_PUT || xfer->kind == O2IB_OWN_GET;
+}
+
+/* Whether the peer writes to our buffer. */
+static inline bool
+o2ib_xfer_is_sink(const struct o2ib_xfer *xfer)
+{
+	return xfer->kind == O2IB_OWN_GET || xfer->kind == O2IB_PEER_PUT_REQ;
+}
+
+/* Put a never used transfer on conn->free. */
+void o2ib_xfer_refill(struct o2ib_conn *conn);
+
+/* Begin a transfer: for the message in conn->free, or for @tx, which has a reserved credit. */
+void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verdict verdict);
+void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
+
+/* Events from LNet. o2ib_park() and o2ib_unpark() are in lazy.c. */
+void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
+void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
+bool o2ib_park(struct ul_rx *rx);
+void o2ib_unpark(struct o2ib_xfer *xfer);
+
+/* Events from the peer: PUT_ACK for @length bytes, PUT_NAK, and a DONE for xfer->length bytes. */
+void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);
+void o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status);
+void o2ib_xfer_written(struct o2ib_xfer *xfer, int status);
+
+/* Queue the PUT_REQ or GET_REQ of a transfer that has been given a reserved credit. */
+void o2ib_xfer_request(struct o2ib_xfer *xfer);
+/* The device has finished with the mapped buffer: unmap it, and then finish the transfer. */
+void o2ib_xfer_unmap(struct o2ib_xfer *xfer);
+/* Return the buffer to LNet with @status, and then call o2ib_xfer_next(). */
+void o2ib_xfer_finish(struct o2ib_xfer *xfer, int status);
+/* Queue the next message that the peer is owed. With none left, free the transfer. */
+void o2ib_xfer_next(struct o2ib_xfer *xfer);
+void o2ib_xfer_qp_destroyed(struct o2ib_xfer *xfer);
+
+/* For each state, the states that may follow it. */
+extern const uint32_t o2ib_xfer_transitions[], o2ib_lnet_transitions[];
+
+static inline void
+o2ib_xfer_set_lnet_state(struct o2ib_xfer *xfer, enum o2ib_lnet_state state)
+{
+	UL_ASSERT_OWNER(o2ib_exec(xfer->conn));
+	UL_SET_STATE(xfer->lnet_state, state, o2ib_lnet_transitions);
+}
+
+/* Change the state on the wire, and move the transfer to the queue for that state, if any. */
+static UL_INLINE void
+o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
+{
+	struct o2ib_conn *conn = xfer->conn;
+	bool was_free = xfer->state == O2IB_XFER_FREE;
+
+	UL_ASSERT_OWNER(o2ib_exec(conn));
+	UL_SET_STATE(xfer->state, state, o2ib_xfer_transitions);
+	if (state == O2IB_XFER_FREE || (state == O2IB_XFER_IDLE && was_free))
+		return;
+	ul_list_remove(&xfer->link);
+	switch (state) {
+	case O2IB_XFER_WAIT_RESERVED:
+		ul_list_append(&conn->needs_reserved, &xfer->link);
+		break;
+	case O2IB_XFER_SEND_PUT_REQ:
+	case O2IB_XFER_SEND_GET_REQ:
+	case O2IB_XFER_SEND_ANSWER:
+		ul_list_append(&conn->needs_credit, &xfer->link);
+		break;
+	case O2IB_XFER_SEND_PUT_ACK:
+	case O2IB_XFER_SEND_WRITES:
+	case O2IB_XFER_SEND_STATUS:
+	case O2IB_XFER_SEND_INVALIDATE:
+		ul_list_append(&conn->needs_slot, &xfer->link);
+		break;
+	case O2IB_XFER_WAIT_WRITES:
+	case O2IB_XFER_WAIT_INVALIDATE:
+		ul_list_append(&conn->completing, &xfer->link);
+		return;
+	default:
+		return;
+	}
+	o2ib_mark_queued(conn);
+}
+
+#endif
