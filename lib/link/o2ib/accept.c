@@ -56,12 +56,11 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 
 	/* A core that is dialling this peer can use it at once, even if that dial is stuck. */
 	UL_LIST_FOREACH(node, &peer->conns) {
-		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
+		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
-		if (conn->dial != NULL && !conn->accept_sent &&
-		    takes_connections(&conn->ni_core->base)) {
-			conn->accept_sent = true;
-			return conn->ni_core;
+		if (cm->dial != NULL && !cm->accept_sent && takes_connections(&cm->ni_core->base)) {
+			cm->accept_sent = true;
+			return cm->ni_core;
 		}
 	}
 	/* Before any core is attached, connections wait on the first that is still to come. */
@@ -74,7 +73,7 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 static void
 connect_timed_out(struct ul_timer *timer)
 {
-	o2ib_cm_discard(UL_CONTAINER(timer, struct o2ib_conn, limit), -ETIMEDOUT);
+	o2ib_cm_discard(UL_CONTAINER(timer, struct o2ib_cm, limit), -ETIMEDOUT);
 }
 
 /* The features that both ends have, and doing without sequence numbers if either must. */
@@ -87,36 +86,36 @@ agree(uint16_t asked, uint16_t own)
 }
 
 static int
-answer(struct o2ib_conn *conn, const struct o2ib_connparams *request)
+answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 {
-	struct ulnet_net *ni = o2ib_conn_ni(conn);
+	struct ulnet_net *ni = cm->ni;
 	uint32_t limit = o2ib_depth_limit(o2ib_ni_of(ni));
 	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
 	struct o2ib_connparams ack = {
 		.head.type = O2IB_CONNACK,
 		.head.src_nid = ni->nid,
-		.head.src_incarnation = conn->format.self_incarnation,
+		.head.src_incarnation = cm->params.format.self_incarnation,
 		.head.dst_nid = request->head.src_nid,
 		.head.dst_incarnation = request->head.src_incarnation,
 		.depth = (uint16_t)UL_MIN(request->depth, limit),
 		.max_frags = (uint16_t)UL_MIN(request->max_frags, O2IB_MAX_FRAGS),
-		.features = agree(request->features, o2ib_features(conn->device)),
+		.features = agree(request->features, o2ib_features(cm->device)),
 		.timeout_ms = ni->tunables.timeout,
 	};
 	int rc;
 
 	ack.ext_depth = ack.features & O2IB_FEATURE_DEEP
-				? (uint16_t)UL_MIN(limit, conn->device->ulnet_depth)
+				? (uint16_t)UL_MIN(limit, cm->device->ulnet_depth)
 				: ack.depth;
-	conn->format.peer_incarnation = request->head.src_incarnation;
-	conn->features = ack.features;
-	conn->depth = ack.ext_depth;
-	conn->max_frags = ack.max_frags;
-	rc = o2ib_cm_setup_qp(conn);
+	cm->params.format.peer_incarnation = request->head.src_incarnation;
+	cm->features = ack.features;
+	cm->params.depth = ack.ext_depth;
+	cm->params.max_frags = ack.max_frags;
+	rc = o2ib_cm_setup_qp(cm);
 	if (rc != 0)
 		return rc;
-	return conn->qp->ops->accept(conn->qp, wire,
-				     o2ib_connparams_encode(wire, &ack, ni->tunables.cksum));
+	return cm->qp->ops->accept(cm->qp, wire,
+				   o2ib_connparams_encode(wire, &ack, ni->tunables.cksum));
 }
 
 /* Returns whether a connection has taken the queue pair. */
@@ -126,7 +125,7 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 {
 	struct ulnet_net *ni = device->ni;
 	struct o2ib_ni_core *ni_core = choose_ni_core(device, peer);
-	struct o2ib_conn *conn;
+	struct o2ib_cm *cm;
 	int rc;
 
 	if (ni_core == NULL) {
@@ -134,23 +133,21 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 		return false;
 	}
 	ul_peer_ni_seen(peer, request->head.src_incarnation);
-	conn = o2ib_cm_create(ni_core, peer);
-	if (conn == NULL) {
+	cm = o2ib_cm_create(ni_core, peer, connect_timed_out);
+	if (cm == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
 		return false;
 	}
-	conn->qp = event->qp;
-	conn->qp->user = conn;
-	conn->cm_state = O2IB_CM_ACCEPTING;
-	rc = answer(conn, request);
+	cm->qp = event->qp;
+	cm->qp->user = &cm->conn;
+	o2ib_cm_set_state(cm, O2IB_CM_ACCEPTING);
+	rc = answer(cm, request);
 	if (rc != 0) {
 		refuse(device, event, O2IB_REJECT_RESOURCES,
 		       rc == -ENOMEM ? "memory is short; check `ulimit -l`" : strerror(-rc));
-		o2ib_cm_discard(conn, rc);
+		o2ib_cm_discard(cm, rc);
 		return true;
 	}
-	ul_timer_init(&conn->limit, connect_timed_out);
-	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
 	return true;
 }
 
@@ -198,10 +195,10 @@ o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 }
 
 void
-o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
+o2ib_accept_event(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
-	if (event->type == UL_CM_ESTABLISHED && o2ib_cm_hand_over(conn) == 0)
-		UL_CONTROL_COUNT(o2ib_conn_ni(conn), accepts, 1);
+	if (event->type == UL_CM_ESTABLISHED && o2ib_cm_hand_over(cm) == 0)
+		UL_CONTROL_COUNT(cm->ni, accepts, 1);
 	else
-		o2ib_cm_discard(conn, -ECONNRESET);
+		o2ib_cm_discard(cm, -ECONNRESET);
 }

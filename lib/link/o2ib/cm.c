@@ -8,10 +8,29 @@
 /* Where NOOPs take no receive, early ones keep a streaming sender from ever running dry. */
 #define RING_HIW 64U
 
-static struct ul_exec *
-control_of(const struct o2ib_conn *conn)
+#define TO(state) UL_STATE(O2IB_CM_##state)
+
+void
+o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state)
 {
-	return &o2ib_conn_ni(conn)->runtime->control;
+	static const uint32_t transitions[] = {
+		[O2IB_CM_IDLE] = TO(RESOLVING) | TO(ACCEPTING) | TO(IDLE),
+		[O2IB_CM_RESOLVING] = TO(CONNECTING) | TO(IDLE),
+		[O2IB_CM_CONNECTING] = TO(ESTABLISHED) | TO(IDLE),
+		[O2IB_CM_ACCEPTING] = TO(ESTABLISHED),
+		[O2IB_CM_ESTABLISHED] = TO(CLOSING) | TO(QP_DESTROYED),
+		[O2IB_CM_CLOSING] = TO(QP_DESTROYED),
+		[O2IB_CM_QP_DESTROYED] = 0,
+	};
+
+	UL_ASSERT_OWNER(&cm->ni->runtime->control);
+	UL_SET_STATE(cm->state, state, transitions);
+}
+
+static void
+call_core(struct o2ib_cm *cm, struct ul_call *call, ul_call_fn *fn)
+{
+	ul_exec_send(&cm->ni->runtime->control, &cm->ni_core->base.core->exec, call, fn);
 }
 
 uint32_t
@@ -41,20 +60,21 @@ is_at_limit(const struct ul_peer_ni *peer)
 	uint32_t limit = peer->ni->tunables.max_conns_per_peer, all = 0, current = 0;
 
 	UL_LIST_FOREACH(node, &peer->conns) {
-		const struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, peer_link);
+		const struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
 		all++;
-		current += conn->cm_state != O2IB_CM_QP_DESTROYED && !conn->close_sent;
+		current += cm->state < O2IB_CM_CLOSING;
 	}
 	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
 }
 
-struct o2ib_conn *
-o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
+struct o2ib_cm *
+o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer,
+	       void (*timed_out)(struct ul_timer *limit))
 {
 	struct ulnet_net *ni = ni_core->base.ni;
 	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
-	struct o2ib_conn *conn;
+	struct o2ib_cm *cm;
 
 	if (is_at_limit(peer)) {
 		UL_CONTROL_LOG(
@@ -65,53 +85,55 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer)
 						   : "");
 		return NULL;
 	}
-	conn = ul_alloc(ni->runtime, sizeof(*conn), ni_core->base.core->node);
-	if (conn == NULL)
+	cm = ul_alloc(ni->runtime, sizeof(*cm), ni_core->base.core->node);
+	if (cm == NULL)
 		return NULL;
-	conn->ni_core = ni_core;
-	conn->peer = ul_peer_ni_get(ni, peer->nid);
-	conn->share = &peer->node.lazy;
-	conn->device = o2ib->device;
-	conn->format.self = ni->nid;
-	conn->format.self_incarnation = ni->runtime->env.incarnation;
-	conn->format.peer = peer->key;
-	ul_list_init(&conn->limit.link);
-	ul_list_init(&conn->retry.link);
-	ul_list_append(&peer->conns, &conn->peer_link);
-	ul_list_append(&o2ib->conns, &conn->ni_link);
+	cm->ni = ni;
+	cm->ni_core = ni_core;
+	cm->peer = ul_peer_ni_get(ni, peer->nid);
+	cm->params.share = &peer->node.lazy;
+	cm->device = o2ib->device;
+	cm->params.format.self = ni->nid;
+	cm->params.format.self_incarnation = ni->runtime->env.incarnation;
+	cm->params.format.peer = peer->key;
+	ul_timer_init(&cm->limit, timed_out);
+	ul_timer_start(&ni->runtime->control.timers, &cm->limit, ul_dial_limit_ms(&ni->tunables));
+	ul_list_init(&cm->retry.link);
+	ul_list_append(&peer->conns, &cm->peer_link);
+	ul_list_append(&o2ib->conns, &cm->ni_link);
 	ni->conn_count++;
 	o2ib->device->users++;
 	ni_core->base.load++;
-	return conn;
+	return cm;
 }
 
 int
-o2ib_cm_setup_qp(struct o2ib_conn *conn)
+o2ib_cm_setup_qp(struct o2ib_cm *cm)
 {
-	const struct ul_dev_caps *caps = &conn->device->dev->caps;
+	const struct ul_dev_caps *caps = &cm->device->dev->caps;
 	uint32_t most = UL_MIN(caps->max_wr, caps->max_cqe / 2);
 	/* A transfer posts three requests or more; whatever does not fit waits its turn. */
 	struct ul_qp_attr attr = {
-		.send_depth = UL_MIN(4 * conn->depth + 16, most),
-		.recv_depth = UL_MIN(2 * conn->depth + SPARE_RECEIVES, most),
-		.numa_node = conn->ni_core->base.core->node,
+		.send_depth = UL_MIN(4 * cm->params.depth + 16, most),
+		.recv_depth = UL_MIN(2 * cm->params.depth + SPARE_RECEIVES, most),
+		.numa_node = cm->ni_core->base.core->node,
 	};
 	int rc;
 
-	conn->cq_entries = attr.send_depth + attr.recv_depth;
-	rc = o2ib_cq_reserve(conn->device, conn->ni_core, conn->cq_entries, &conn->cq);
-	return rc == 0 ? conn->qp->ops->qp_setup(conn->qp, conn->cq->cq, &attr) : rc;
+	cm->cq_entries = attr.send_depth + attr.recv_depth;
+	rc = o2ib_cq_reserve(cm->device, cm->ni_core, cm->cq_entries, &cm->cq);
+	return rc == 0 ? cm->qp->ops->qp_setup(cm->qp, cm->cq->cq, &attr) : rc;
 }
 
 void
-o2ib_cm_destroy_qp(struct o2ib_conn *conn)
+o2ib_cm_destroy_qp(struct o2ib_cm *cm)
 {
-	if (conn->qp != NULL)
-		conn->qp->ops->qp_destroy(conn->qp);
-	if (conn->cq != NULL)
-		o2ib_cq_release(conn->device, conn->cq, conn->cq_entries);
-	conn->qp = NULL;
-	conn->cq = NULL;
+	if (cm->qp != NULL)
+		cm->qp->ops->qp_destroy(cm->qp);
+	if (cm->cq != NULL)
+		o2ib_cq_release(cm->device, cm->cq, cm->cq_entries);
+	cm->qp = NULL;
+	cm->cq = NULL;
 }
 
 /*
@@ -120,160 +142,165 @@ o2ib_cm_destroy_qp(struct o2ib_conn *conn)
  * besides those that were parked, and could gain no more than were already on their way.
  */
 static void
-derive_params(struct o2ib_conn *conn)
+derive_params(struct o2ib_cm *cm)
 {
-	const struct ul_tunables *tunables = o2ib_tunables(conn);
-	const struct ul_dev_caps *caps = &conn->device->dev->caps;
-	uint32_t depth = conn->depth;
+	const struct ul_tunables *tunables = &cm->ni->tunables;
+	const struct ul_dev_caps *caps = &cm->device->dev->caps;
+	struct o2ib_params *params = &cm->params;
+	uint32_t depth = params->depth;
 	uint32_t scale = tunables->peer_credits != 0 ? tunables->peer_credits : UL_KERNEL_DEPTH;
 
-	conn->credits_hiw = UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
+	params->credits_hiw =
+		UL_MAX(depth * tunables->peer_credits_hiw / scale, UL_DIV_UP(depth, 2));
 	if (caps->receive_ring)
-		conn->credits_hiw = UL_MIN(conn->credits_hiw, RING_HIW);
-	conn->full_hiw = conn->credits_hiw;
-	conn->deferred_hold = tunables->lazy_limit + depth;
-	conn->withhold_from = conn->deferred_hold;
-	conn->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
+		params->credits_hiw = UL_MIN(params->credits_hiw, RING_HIW);
+	params->deferred_hold = tunables->lazy_limit + depth;
+	params->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
 	/* What the credits outstanding can add, our own requests, and one to decode into. */
-	conn->xfer_count = conn->rx_hold + depth + 2 * depth + 1;
-	conn->own_limit = 2 * depth;
+	params->xfer_count = params->rx_hold + depth + 2 * depth + 1;
+	params->own_limit = 2 * depth;
 	if (tunables->concurrent_sends != 0)
-		conn->own_limit = UL_MIN(
+		params->own_limit = UL_MIN(
 			UL_MAX(tunables->concurrent_sends, O2IB_PARKED_REQUESTS + 1), 2 * depth);
-	conn->slot_size = caps->slot_size;
-	conn->max_sge = caps->max_sge;
-	conn->is_ulnet = conn->features != 0;
-	conn->format.compact = conn->features & O2IB_FEATURE_COMPACT;
-	conn->numbered = conn->is_ulnet && !(conn->features & O2IB_FEATURE_UNNUMBERED);
-	conn->format.statuses = conn->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
-	conn->format.checksum = tunables->cksum;
-	conn->format.kernel = !conn->is_ulnet;
+	params->slot_size = caps->slot_size;
+	params->max_sge = caps->max_sge;
+	params->is_ulnet = cm->features != 0;
+	params->format.compact = cm->features & O2IB_FEATURE_COMPACT;
+	params->numbered = params->is_ulnet && !(cm->features & O2IB_FEATURE_UNNUMBERED);
+	params->format.statuses = cm->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
+	params->format.checksum = tunables->cksum;
+	params->format.kernel = !params->is_ulnet;
+	params->must_send_first = params->dialled && caps->dialler_first;
+	params->domain = cm->device->domain;
 }
 
 static size_t
-xfers_size(const struct o2ib_conn *conn)
+xfers_size(const struct o2ib_cm *cm)
 {
-	return UL_ROUND_UP(conn->xfer_count * sizeof(struct o2ib_xfer), UL_MSG_SIZE);
+	return UL_ROUND_UP(cm->params.xfer_count * sizeof(struct o2ib_xfer), UL_MSG_SIZE);
 }
 
 static size_t
-slab_size(const struct o2ib_conn *conn)
+slab_size(const struct o2ib_cm *cm)
 {
-	return xfers_size(conn) + (size_t)conn->xfer_count * UL_MSG_SIZE;
+	return xfers_size(cm) + (size_t)cm->params.xfer_count * UL_MSG_SIZE;
 }
 
 int
-o2ib_cm_hand_over(struct o2ib_conn *conn)
+o2ib_cm_hand_over(struct o2ib_cm *cm)
 {
-	struct ulnet_net *ni = o2ib_conn_ni(conn);
-	struct ulnet_core *core = conn->ni_core->base.core;
-	struct ul_peer_ni *peer = conn->peer;
+	struct ulnet_net *ni = cm->ni;
+	struct ulnet_core *core = cm->ni_core->base.core;
+	struct ul_peer_ni *peer = cm->peer;
 	int rc;
 
-	derive_params(conn);
-	conn->xfers = ul_alloc(ni->runtime, slab_size(conn), core->node);
-	if (conn->xfers == NULL)
+	derive_params(cm);
+	cm->params.xfers = ul_alloc(ni->runtime, slab_size(cm), core->node);
+	if (cm->params.xfers == NULL)
 		return -ENOMEM;
-	rc = ul_mapper_create(conn->device->domain, core, conn->qp, &conn->mapper);
+	rc = ul_mapper_create(cm->device->domain, core, cm->qp, &cm->params.mapper);
 	if (rc != 0) {
-		ul_free(ni->runtime, conn->xfers, slab_size(conn));
-		conn->xfers = NULL;
+		ul_free(ni->runtime, cm->params.xfers, slab_size(cm));
+		cm->params.xfers = NULL;
 		return rc;
 	}
-	conn->rooms = (uint8_t *)conn->xfers + xfers_size(conn);
-	ul_timer_stop(&conn->limit);
-	ul_peer_ni_seen(peer, conn->format.peer_incarnation);
-	conn->cm_state = O2IB_CM_ESTABLISHED;
-	peer->queue_depth = conn->depth;
+	cm->params.rooms = (uint8_t *)cm->params.xfers + xfers_size(cm);
+	ul_timer_stop(&cm->limit);
+	ul_peer_ni_seen(peer, cm->params.format.peer_incarnation);
+	o2ib_cm_set_state(cm, O2IB_CM_ESTABLISHED);
+	peer->queue_depth = cm->params.depth;
 	UL_CONTROL_COUNT(ni, conns, 1);
-	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*conn) + slab_size(conn)));
-	ul_peer_ni_connected(peer, &conn->established, conn->format.peer_incarnation,
-			     conn->is_ulnet);
-	ul_exec_send(control_of(conn), &core->exec, &conn->call, o2ib_conn_open);
-	ul_dial_answer(conn->dial, 0);
-	conn->dial = NULL;
+	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*cm) + slab_size(cm)));
+	ul_peer_ni_connected(peer, &cm->established, cm->params.format.peer_incarnation,
+			     cm->params.is_ulnet);
+	cm->conn.params = cm->params;
+	cm->conn.ni_core = cm->ni_core;
+	cm->conn.qp = cm->qp;
+	cm->conn.cq = cm->cq;
+	call_core(cm, &cm->conn.calls.qp, o2ib_conn_open);
+	ul_dial_answer(cm->dial, 0);
+	cm->dial = NULL;
 	return 0;
 }
 
 static void
-free_conn(struct o2ib_conn *conn)
+free_conn(struct o2ib_cm *cm)
 {
-	struct ulnet_net *ni = o2ib_conn_ni(conn);
+	struct ulnet_net *ni = cm->ni;
 
-	ul_list_remove(&conn->peer_link);
-	ul_list_remove(&conn->ni_link);
+	ul_list_remove(&cm->peer_link);
+	ul_list_remove(&cm->ni_link);
 	ni->conn_count--;
-	ul_peer_ni_put(conn->peer);
-	ul_free(ni->runtime, conn->xfers, slab_size(conn));
-	ul_free(ni->runtime, conn, sizeof(*conn));
+	ul_peer_ni_put(cm->peer);
+	ul_free(ni->runtime, cm->params.xfers, slab_size(cm));
+	ul_free(ni->runtime, cm, sizeof(*cm));
 }
 
 void
-o2ib_cm_discard(struct o2ib_conn *conn, int status)
+o2ib_cm_discard(struct o2ib_cm *cm, int status)
 {
-	assert(conn->cm_state < O2IB_CM_ESTABLISHED);
-	ul_timer_stop(&conn->limit);
-	ul_timer_stop(&conn->retry);
-	o2ib_cm_destroy_qp(conn);
-	ul_dial_answer(conn->dial, status);
-	conn->ni_core->base.load--;
-	o2ib_device_put(conn->device);
-	free_conn(conn);
+	UL_ASSERT_OWNER(&cm->ni->runtime->control);
+	assert(cm->state < O2IB_CM_ESTABLISHED);
+	ul_timer_stop(&cm->limit);
+	ul_timer_stop(&cm->retry);
+	o2ib_cm_destroy_qp(cm);
+	ul_dial_answer(cm->dial, status);
+	cm->ni_core->base.load--;
+	o2ib_device_put(cm->device);
+	free_conn(cm);
 }
 
 void
-o2ib_cm_close(struct o2ib_conn *conn, int status)
+o2ib_cm_close(struct o2ib_cm *cm, int status)
 {
-	if (conn->cm_state < O2IB_CM_ESTABLISHED) {
-		o2ib_cm_discard(conn, status);
-	} else if (conn->cm_state == O2IB_CM_ESTABLISHED && !conn->close_sent) {
+	if (cm->state < O2IB_CM_ESTABLISHED) {
+		o2ib_cm_discard(cm, status);
+	} else if (cm->state == O2IB_CM_ESTABLISHED) {
 		/* It reaches the core before the news that the queue pair is destroyed. */
-		conn->close_sent = true;
-		conn->close_status = status;
-		ul_exec_send(control_of(conn), o2ib_exec(conn), &conn->close_call,
-			     o2ib_conn_close_requested);
+		o2ib_cm_set_state(cm, O2IB_CM_CLOSING);
+		cm->conn.calls.close_status = status;
+		call_core(cm, &cm->conn.calls.close, o2ib_conn_close_requested);
 	}
 }
 
 bool
 o2ib_restarted(struct ul_peer_conn *established)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(established, struct o2ib_conn, established);
-	bool was_open = !conn->close_sent;
+	struct o2ib_cm *cm = UL_CONTAINER(established, struct o2ib_cm, established);
+	bool was_open = cm->state == O2IB_CM_ESTABLISHED;
 
-	o2ib_cm_close(conn, -ECONNRESET);
+	o2ib_cm_close(cm, -ECONNRESET);
 	return was_open;
 }
 
 void
 o2ib_cm_conn_closed(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+	struct o2ib_cm *cm = UL_CONTAINER(call, struct o2ib_cm, conn.calls.qp);
 
-	conn->cm_state = O2IB_CM_QP_DESTROYED;
-	o2ib_cm_destroy_qp(conn);
-	conn->ni_core->base.load--;
-	UL_CONTROL_COUNT(o2ib_conn_ni(conn), conns, -1);
-	ul_peer_ni_disconnected(conn->peer, &conn->established, conn->error);
-	ul_exec_send(control_of(conn), o2ib_exec(conn), call, o2ib_conn_qp_destroyed);
+	o2ib_cm_set_state(cm, O2IB_CM_QP_DESTROYED);
+	o2ib_cm_destroy_qp(cm);
+	cm->ni_core->base.load--;
+	UL_CONTROL_COUNT(cm->ni, conns, -1);
+	ul_peer_ni_disconnected(cm->peer, &cm->established, cm->conn.calls.qp_status);
+	call_core(cm, call, o2ib_conn_qp_destroyed);
 }
 
 void
 o2ib_cm_conn_unmapped(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, release_call);
+	struct o2ib_cm *cm = UL_CONTAINER(call, struct o2ib_cm, conn.calls.release);
 
-	ul_mapper_destroy(conn->mapper);
-	o2ib_device_put(conn->device);
-	conn->device = NULL;
+	ul_mapper_destroy(cm->params.mapper);
+	o2ib_device_put(cm->device);
+	cm->device = NULL;
 }
 
 void
 o2ib_cm_conn_freed(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, free_call);
+	struct o2ib_cm *cm = UL_CONTAINER(call, struct o2ib_cm, conn.calls.free);
 
-	UL_CONTROL_COUNT(o2ib_conn_ni(conn), conn_bytes,
-			 -(int64_t)(sizeof(*conn) + slab_size(conn)));
-	free_conn(conn);
+	UL_CONTROL_COUNT(cm->ni, conn_bytes, -(int64_t)(sizeof(*cm) + slab_size(cm)));
+	free_conn(cm);
 }

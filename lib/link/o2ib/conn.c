@@ -10,10 +10,27 @@
 /* The news of a disconnect can overtake the last messages. */
 #define LINGER_MS 12
 
-static struct ul_exec *
-control_of(const struct o2ib_conn *conn)
+static void
+set_state(struct o2ib_conn *conn, enum o2ib_conn_state state)
 {
-	return &conn->ni_core->base.core->runtime->control;
+	static const uint32_t transitions[] = {
+		[O2IB_CONN_OPEN] = UL_STATE(O2IB_CONN_CLOSING) | UL_STATE(O2IB_CONN_CLOSED),
+		[O2IB_CONN_CLOSING] = UL_STATE(O2IB_CONN_CLOSED),
+		[O2IB_CONN_CLOSED] = UL_STATE(O2IB_CONN_DESTROYING_QP),
+		[O2IB_CONN_DESTROYING_QP] = UL_STATE(O2IB_CONN_UNMAPPING),
+		[O2IB_CONN_UNMAPPING] = UL_STATE(O2IB_CONN_ZOMBIE),
+		[O2IB_CONN_ZOMBIE] = UL_STATE(O2IB_CONN_FREED),
+		[O2IB_CONN_FREED] = 0,
+	};
+
+	UL_ASSERT_OWNER(o2ib_exec(conn));
+	UL_SET_STATE(conn->state, state, transitions);
+}
+
+static void
+call_control(struct o2ib_conn *conn, struct ul_call *call, ul_call_fn *fn)
+{
+	ul_exec_send(o2ib_exec(conn), &o2ib_exec(conn)->runtime->control, call, fn);
 }
 
 static void
@@ -26,16 +43,16 @@ static void
 stop_requests(struct o2ib_conn *conn)
 {
 	ul_channel_close(&conn->channel);
-	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
-	ul_dispatch_again(&conn->ni_core->base, &conn->immediate);
-	ul_dispatch_again(&conn->ni_core->base, &conn->rendezvous);
+	ul_dispatch_again(&conn->ni_core->base, &conn->queue.paused);
+	ul_dispatch_again(&conn->ni_core->base, &conn->queue.immediate);
+	ul_dispatch_again(&conn->ni_core->base, &conn->queue.rendezvous);
 }
 
 /* @status is what its remaining operations are told. */
 static void
 end(struct o2ib_conn *conn, int status)
 {
-	conn->state = O2IB_CONN_CLOSED;
+	set_state(conn, O2IB_CONN_CLOSED);
 	conn->error = status;
 	conn->direct_below = 0;
 	ul_channel_close(&conn->channel);
@@ -64,7 +81,7 @@ o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why)
 		       conn->disconnected || status == -ECONNRESET || status == -ESHUTDOWN
 			       ? ULNET_LOG_INFO
 			       : ULNET_LOG_WARNING,
-		       "closed a connection to %s: %s", UL_NID_TEXT(conn->format.peer), why);
+		       "closed a connection to %s: %s", UL_NID_TEXT(conn->params.format.peer), why);
 	end(conn, status);
 }
 
@@ -76,8 +93,8 @@ o2ib_conn_violated(struct o2ib_conn *conn, const char *what)
 	O2IB_COUNT(conn, protocol_errors);
 	O2IB_COUNT(conn, conn_failures);
 	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
-		       "closed a connection to %s: it sent %s", UL_NID_TEXT(conn->format.peer),
-		       what);
+		       "closed a connection to %s: it sent %s",
+		       UL_NID_TEXT(conn->params.format.peer), what);
 	end(conn, -EPROTO);
 }
 
@@ -86,10 +103,10 @@ begin_close(struct o2ib_conn *conn)
 {
 	if (conn->state != O2IB_CONN_OPEN)
 		return;
-	conn->state = O2IB_CONN_CLOSING;
+	set_state(conn, O2IB_CONN_CLOSING);
 	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
 	conn->post_flags |= UL_POST_SIGNAL;
-	conn->noop_due = !conn->is_ulnet && !conn->disconnected;
+	conn->noop_due = !conn->params.is_ulnet && !conn->disconnected;
 	ul_channel_close(&conn->channel);
 	o2ib_evict(conn, true);
 	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
@@ -114,14 +131,14 @@ end_timer_fired(struct ul_timer *timer)
 void
 o2ib_conn_close_requested(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, close_call);
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, calls.close);
 
 	if (!o2ib_is_live(conn))
 		return;
-	if (conn->close_status != 0) {
-		o2ib_conn_fail(conn, conn->close_status,
-			       conn->close_status == -ECONNRESET ? "it has restarted"
-								 : "its device is gone");
+	if (conn->calls.close_status != 0) {
+		o2ib_conn_fail(conn, conn->calls.close_status,
+			       conn->calls.close_status == -ECONNRESET ? "it has restarted"
+								       : "its device is gone");
 		return;
 	}
 	conn->disconnected = true;
@@ -141,7 +158,7 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 		o2ib_liveness_start(conn);
 	}
 	if (conn->peer_ctrl.paused & ~ctrl->paused)
-		ul_dispatch_again(&conn->ni_core->base, &conn->paused);
+		ul_dispatch_again(&conn->ni_core->base, &conn->queue.paused);
 	if (ctrl->withdrawn != 0)
 		o2ib_evict_withdrawn(conn, ctrl->withdrawn);
 	conn->peer_ctrl.paused = ctrl->paused;
@@ -157,27 +174,37 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 void
 o2ib_conn_open(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, calls.qp);
 	struct ul_list *lists[] = {
-		&conn->dirty,         &conn->immediate,       &conn->rendezvous,
-		&conn->paused,        &conn->needs_reserved,  &conn->needs_credit,
-		&conn->needs_slot,    &conn->completing,      &conn->sent_bufs,
-		&conn->credit_waiter, &conn->buf_waiter.link,
+		&conn->dirty,
+		&conn->queue.immediate,
+		&conn->queue.rendezvous,
+		&conn->queue.paused,
+		&conn->queue.needs_reserved,
+		&conn->queue.needs_credit,
+		&conn->queue.needs_slot,
+		&conn->queue.completing,
+		&conn->queue.sent_bufs,
+		&conn->credit_waiter,
+		&conn->buf_waiter.link,
 	};
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
 	conn->buf_waiter.fn = buffer_available;
-	conn->credits = conn->reserved = conn->granted = conn->depth;
-	conn->post_flags = conn->numbered ? UL_POST_IMM : 0;
+	conn->credits.send = conn->credits.reserved = conn->credits.granted = conn->params.depth;
+	conn->credits.hiw = conn->params.credits_hiw;
+	conn->credits.withhold_from = conn->params.deferred_hold;
+	conn->peer_ctrl.timeout_ms = conn->params.peer_timeout_ms;
+	conn->post_flags = conn->params.numbered ? UL_POST_IMM : 0;
 	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
-	conn->ctrl_due = conn->is_ulnet && conn->dialled; /* the CONNREQ had no room for it */
-	/* On such a device the acceptor can send nothing until a message has arrived. */
-	conn->noop_due = conn->dialled && conn->device->dev->caps.dialler_first;
+	conn->ctrl_due =
+		conn->params.is_ulnet && conn->params.dialled; /* the CONNREQ had no room for it */
+	conn->noop_due = conn->params.must_send_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
-	ul_timer_init(&conn->pause_timer, o2ib_pause_timer_fired);
-	ul_list_init(&conn->tick.link);
+	ul_timer_init(&conn->lazy.pause_timer, o2ib_pause_timer_fired);
+	ul_list_init(&conn->liveness.tick.link);
 	o2ib_xfer_refill(conn);
 	o2ib_liveness_start(conn);
 
@@ -185,7 +212,7 @@ o2ib_conn_open(struct ul_call *call)
 	if (conn->cq->attached++ == 0)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
-	ul_channel_open(&conn->channel, &ni_core->base, conn->format.peer);
+	ul_channel_open(&conn->channel, &ni_core->base, conn->params.format.peer);
 	o2ib_mark_queued(conn);
 	if (conn->cq->overrun)
 		o2ib_conn_fail(conn, -EIO, "its completion queue overran");
@@ -204,14 +231,14 @@ send_ctrl_flag(struct o2ib_conn *conn, uint32_t flag)
 static void
 continue_close(struct o2ib_conn *conn)
 {
-	uint32_t waiting_puts = conn->parked - conn->parked_requests;
+	uint32_t waiting_puts = conn->lazy.parked - conn->lazy.parked_requests;
 	bool idle = conn->own_used == 0 && conn->rx_used == waiting_puts;
 
-	ul_dispatch_again(&conn->ni_core->base, &conn->paused);
-	if (conn->disconnected || conn->own_unsent != 0 || !ul_list_empty(&conn->immediate) ||
-	    !ul_list_empty(&conn->rendezvous))
+	ul_dispatch_again(&conn->ni_core->base, &conn->queue.paused);
+	if (conn->disconnected || conn->own_unsent != 0 || !ul_list_empty(&conn->queue.immediate) ||
+	    !ul_list_empty(&conn->queue.rendezvous))
 		return;
-	if (conn->is_ulnet) {
+	if (conn->params.is_ulnet) {
 		send_ctrl_flag(conn, O2IB_CTRL_CLOSE);
 		if (idle && (conn->peer_ctrl.flags & O2IB_CTRL_CLOSE))
 			send_ctrl_flag(conn, O2IB_CTRL_DONE);
@@ -226,35 +253,36 @@ continue_close(struct o2ib_conn *conn)
 static void
 detach_qp(struct o2ib_conn *conn)
 {
-	conn->state = O2IB_CONN_DESTROYING_QP;
+	set_state(conn, O2IB_CONN_DESTROYING_QP);
 	conn->qp->ops->qp_detach(conn->qp);
 	if (--conn->cq->attached == 0) {
 		ul_list_remove(&conn->cq->poll_link);
 		ul_sleep_unwatch(conn->ni_core->base.core, conn->cq->cq->fd, &conn->cq->watched);
 	}
-	ul_timer_stop(&conn->tick);
+	ul_timer_stop(&conn->liveness.tick);
 	ul_timer_stop(&conn->end_timer);
-	ul_timer_stop(&conn->pause_timer);
+	ul_timer_stop(&conn->lazy.pause_timer);
 	ul_list_remove(&conn->credit_waiter);
 	ul_list_remove(&conn->buf_waiter.link);
 	stop_requests(conn);
 	for (uint32_t i = 0; i < conn->xfers_ready; i++)
-		if (conn->xfers[i].state == O2IB_XFER_MAPPING)
-			o2ib_xfer_abort(&conn->xfers[i], conn->error);
+		if (conn->params.xfers[i].state == O2IB_XFER_MAPPING)
+			o2ib_xfer_abort(&conn->params.xfers[i], conn->error);
 	o2ib_evict(conn, true);
-	ul_mapper_stop(conn->mapper);
-	ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->call, o2ib_cm_conn_closed);
+	ul_mapper_stop(conn->params.mapper);
+	conn->calls.qp_status = conn->error;
+	call_control(conn, &conn->calls.qp, o2ib_cm_conn_closed);
 }
 
 void
 o2ib_conn_qp_destroyed(struct ul_call *call)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, call);
+	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, calls.qp);
 
-	conn->state = O2IB_CONN_UNMAPPING;
+	set_state(conn, O2IB_CONN_UNMAPPING);
 	for (uint32_t i = 0; i < conn->xfers_ready; i++)
-		o2ib_xfer_qp_destroyed(&conn->xfers[i]);
-	UL_LIST_FOREACH(node, &conn->sent_bufs)
+		o2ib_xfer_qp_destroyed(&conn->params.xfers[i]);
+	UL_LIST_FOREACH(node, &conn->queue.sent_bufs)
 		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core),
 			    UL_CONTAINER(node, struct ul_msgbuf, link));
 	o2ib_mark_dirty(conn);
@@ -268,18 +296,16 @@ o2ib_conn_advance_close(struct o2ib_conn *conn)
 	if (conn->state == O2IB_CONN_CLOSED)
 		detach_qp(conn);
 	if (conn->state == O2IB_CONN_UNMAPPING && conn->mapped == 0) {
-		conn->state = O2IB_CONN_ZOMBIE;
+		set_state(conn, O2IB_CONN_ZOMBIE);
 		ul_channel_lost(&conn->channel, conn->error);
 		ul_list_move(&conn->ni_core->zombies, &conn->ni_core_link);
-		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->release_call,
-			     o2ib_cm_conn_unmapped);
+		call_control(conn, &conn->calls.release, o2ib_cm_conn_unmapped);
 	}
 	if (conn->state == O2IB_CONN_ZOMBIE && conn->rx_used + conn->own_used == 0) {
-		conn->state = O2IB_CONN_FREED;
+		set_state(conn, O2IB_CONN_FREED);
 		ul_list_remove(&conn->ni_core_link);
 		ul_list_remove(&conn->dirty);
-		ul_exec_send(o2ib_exec(conn), control_of(conn), &conn->free_call,
-			     o2ib_cm_conn_freed);
+		call_control(conn, &conn->calls.free, o2ib_cm_conn_freed);
 	}
 }
 
@@ -289,7 +315,7 @@ evict_all(struct ul_list *conns)
 	UL_LIST_FOREACH(node, conns) {
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
-		if (!conn->evicting)
+		if (!conn->lazy.evicting)
 			o2ib_evict(conn, false);
 	}
 }

@@ -23,113 +23,123 @@
 /* The smallest timeout that a peer is taken to have. */
 #define O2IB_MIN_TIMEOUT_MS 100U
 
-/* What the owning data core thinks of a connection. */
 enum o2ib_conn_state {
 	O2IB_CONN_OPEN,
-	O2IB_CONN_CLOSING,       /* takes no more requests; awaits the end of what is under way */
-	O2IB_CONN_CLOSED,        /* awaits the next flush, to leave its completion queue */
-	O2IB_CONN_DESTROYING_QP, /* awaits the destruction of its queue pair */
-	O2IB_CONN_UNMAPPING,     /* awaits the release of its keys */
-	O2IB_CONN_ZOMBIE,        /* awaits the messages that LNet still has */
+	O2IB_CONN_CLOSING,       /* takes no more requests; awaits the end of those under way */
+	O2IB_CONN_CLOSED,        /* carries nothing; awaits the next flush, which detaches qp */
+	O2IB_CONN_DESTROYING_QP, /* awaits the control lane; qp and cq must not be used any more */
+	O2IB_CONN_UNMAPPING,     /* awaits the removal of its transfers' keys */
+	O2IB_CONN_ZOMBIE,        /* awaits the received messages that LNet still has */
 	O2IB_CONN_FREED,
 };
 
-/* What the control lane thinks of it. */
-enum o2ib_cm_state {
-	O2IB_CM_IDLE,         /* a dial awaits its next attempt */
-	O2IB_CM_RESOLVING,    /* awaits a route */
-	O2IB_CM_CONNECTING,   /* awaits CONNACK or a reject */
-	O2IB_CM_ACCEPTING,    /* awaits the dialler's confirmation */
-	O2IB_CM_ESTABLISHED,  /* the core has it */
-	O2IB_CM_QP_DESTROYED, /* its queue pair is gone; awaits the core's last word */
+/* What the control lane has agreed with the peer and allocated. Constant from the hand-over on. */
+struct o2ib_params {
+	struct o2ib_format format;
+	bool is_ulnet;        /* the peer has ulnet's extensions */
+	bool numbered;        /* each SEND carries its sequence number as immediate data */
+	bool dialled;         /* by us */
+	bool must_send_first; /* the device lets the acceptor send only after it has received */
+	uint32_t depth, max_frags, slot_size, max_sge;
+	uint32_t credits_hiw;
+	uint32_t peer_timeout_ms; /* from a ulnet peer's CONNACK, or 0 */
+	uint32_t rx_hold,
+		deferred_hold; /* credits are withheld at this rx_used, or this deferred */
+	uint32_t own_limit;    /* for own_used */
+	uint32_t xfer_count;
+	struct o2ib_xfer *xfers;
+	uint8_t *rooms; /* UL_MSG_SIZE bytes for each transfer */
+	struct ul_domain *domain;
+	struct ul_mapper *mapper;
+	struct ul_lazy_share *share; /* the peer's share of lazy_bytes */
 };
 
-struct o2ib_conn {
-	/* The core's from the hand-over on. First what every message touches. */
-	struct ul_qp *qp;
-	struct o2ib_ni_core *ni_core;
-	uint32_t direct_below; /* a payload smaller than this needs no queueing; 0 if all do */
-	uint32_t credits;      /* to send with */
-	uint32_t owed;         /* to be returned with the next message */
-	uint32_t earned;       /* not yet owed: receives may still have to be posted again */
-	uint32_t granted;      /* that the peer has, or has spent on messages yet to arrive */
-	uint32_t spent;        /* credits ever; it shows progress */
-	uint32_t tx_seq, rx_seq;
-	uint32_t doorbell_seq; /* tx_seq at the last doorbell */
-	uint32_t depth, credits_hiw;
-	unsigned post_flags;
-	enum o2ib_conn_state state;
-	bool is_ulnet;     /* the peer is ulnet */
-	bool numbered;     /* and each message carries its sequence number */
-	bool queued;       /* something may wait on one of the queues */
-	bool doorbell_due; /* a request that is no SEND awaits the doorbell */
-	bool ctrl_due, noop_due;
-	struct ul_list dirty;
-	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into it */
-	struct o2ib_format format;
-	struct ul_channel channel;
+/* Each of the peer's depth credits is granted, in use by a PUT_REQ, earned or owed, in that order.
+ */
+struct o2ib_credits {
+	uint32_t send;    /* ours to send with */
+	uint32_t granted; /* the peer has them, or has spent them on messages yet to arrive */
+	uint32_t earned;  /* their messages are handled, but the receives may not be posted again */
+	uint32_t owed;    /* our next message returns them */
+	uint32_t hiw;     /* with this many owed, a NOOP returns them */
+	uint32_t spent;   /* the number that we have ever spent, which shows progress */
+	uint32_t reserved; /* receives for the answers to our PUT_REQs and GET_REQs, not in use */
+	uint32_t held;     /* earned, but kept back for a kernel's parked PUTs */
+	uint32_t withhold_from; /* with rx_used below this, every earned credit becomes owed */
+};
 
-	/* Our requests, as struct ul_tx. */
-	struct ul_list immediate, rendezvous; /* for IMMEDIATE and for a rendezvous */
-	struct ul_list paused;                /* PUTs to portals in peer_note.paused */
-	/* Transfers. */
-	struct ul_list needs_reserved;
-	struct ul_list needs_credit; /* need a credit */
-	struct ul_list needs_slot;   /* need none */
-	struct ul_list completing;
-	struct ul_list sent_bufs; /* of struct ul_msgbuf */
-	bool immediate_turn;      /* between small and costly */
-	uint32_t reserved;
-	uint32_t rx_used, rx_hold, deferred_hold;
-	uint32_t withhold_from; /* with rx_used below this, every earned credit is returned */
-	uint32_t held;          /* earned credits kept back for a kernel's waiting PUTs */
-	uint32_t own_used, own_unsent, own_limit;
-	uint32_t mapped;
-	uint32_t deferred;                /* looking for a buffer on other cores, or parked */
+struct o2ib_queues {
+	/* Our requests (struct ul_tx), by how they will go; and PUTs to portals that are paused. */
+	struct ul_list immediate, rendezvous, paused;
+	/* Transfers, by what they await: see o2ib_xfer_enter(). */
+	struct ul_list needs_reserved, needs_credit, needs_slot, completing;
+	struct ul_list sent_bufs; /* of struct ul_msgbuf, until their SENDs complete */
+	bool immediate_turn;      /* immediate and needs_credit take turns */
+};
+
+/* The peer's PUTs that are parked, which means that they wait on a lazy portal for a buffer. */
+struct o2ib_lazy {
 	uint32_t parked, parked_requests; /* all, and the PUT_REQs among them */
 	uint32_t parked_on[ULNET_PORTALS];
-	struct ul_pool_waiter buf_waiter;
-	struct ul_list credit_waiter;
+	struct ul_timer pause_timer;
+	bool evicting; /* the engine is stopping, so no more may park */
+};
 
-	struct o2ib_xfer *xfers;
-	uint8_t *rooms; /* UL_MSG_SIZE bytes for each */
-	uint32_t xfer_count, xfers_ready;
-	uint32_t serial;
-
-	struct o2ib_ctrl_msg ctrl, peer_ctrl;
-	struct ul_timer tick, end_timer, pause_timer;
+struct o2ib_liveness {
+	struct ul_timer tick;
 	uint32_t tick_ms, keepalive_ms;
-	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent, linger_seq;
+	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent; /* at the last tick */
+	/* The time spent not sending; not receiving; unable to send; holding all the peer's
+	 * credits. */
 	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
-	bool disconnected, evicting;
-	int error;
-	struct ul_list ni_core_link;
+};
 
-	/* Fixed before the hand-over. */
-	struct o2ib_device *device;
+/* Calls between the data core and the control lane. Each status belongs to its call. */
+struct o2ib_calls {
+	struct ul_call
+		qp; /* hands the queue pair to the core, takes it back, and reports it gone */
+	struct ul_call close, release, free;
+	int qp_status, close_status;
+};
+
+/* The data core's part of a connection. The fields that every message uses come first. */
+struct o2ib_conn {
+	struct ul_qp *qp;
+	struct o2ib_ni_core *ni_core;
+	uint32_t direct_below; /* a payload smaller than this may skip the queues; 0 if none may */
+	uint32_t tx_seq, rx_seq;
+	uint32_t doorbell_seq; /* tx_seq at the last doorbell */
+	unsigned post_flags;
+	enum o2ib_conn_state state;
+	bool queued;       /* the next flush must look at the queues */
+	bool doorbell_due; /* for a work request that is no SEND */
+	bool ctrl_due, noop_due;
+	struct o2ib_credits credits;
+	struct ul_list dirty;
+	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into the first */
+	struct o2ib_params params;
+	struct ul_channel channel;
+	struct o2ib_queues queue;
+
+	/* Transfers in use: the peer's messages, our requests, and those of ours not yet posted. */
+	uint32_t rx_used, own_used, own_unsent;
+	uint32_t deferred;    /* transfers that LNet is matching or has parked */
+	uint32_t mapped;      /* transfers whose buffers are mapped */
+	uint32_t xfers_ready; /* the entries of params.xfers that have been initialised */
+	uint32_t serial;      /* of the latest cookie */
+
 	struct o2ib_cq *cq;
-	struct ul_mapper *mapper;
-	struct ul_lazy_share *share; /* the peer's */
-	uint32_t max_frags, slot_size, max_sge;
-	uint32_t full_hiw; /* the high-water mark while no credit is held */
+	struct ul_pool_waiter buf_waiter;
+	struct ul_list credit_waiter, ni_core_link;
+	struct o2ib_ctrl_msg ctrl, peer_ctrl;
+	struct o2ib_lazy lazy;
+	struct o2ib_liveness liveness;
 
-	/* Between the two. */
-	struct ul_call call, release_call, free_call, close_call;
-	int close_status;
-
-	/* The control lane's. */
-	enum o2ib_cm_state cm_state;
-	struct ul_peer_ni *peer;
-	struct ul_peer_conn established;
-	struct ul_list peer_link, ni_link;
-	struct ul_dial *dial; /* to be answered, if a core asked for this one */
-	struct ul_timer limit, retry;
-	uint32_t cq_entries;
-	uint32_t attempts;
-	uint16_t offered_depth, features;
-	bool dialled, close_sent;
-	bool accept_sent; /* an accepted connection has been sent to this dial's core */
-	int last_error;
+	struct ul_timer end_timer;
+	bool disconnected;   /* by the peer */
+	uint32_t linger_seq; /* rx_seq when end_timer last fired after that */
+	int error;           /* for the operations that remain when the connection has closed */
+	struct o2ib_calls calls;
 };
 
 struct o2ib_cq {
@@ -143,21 +153,6 @@ struct o2ib_cq {
 	struct ul_list link;
 	struct o2ib_ni_core *ni_core;
 	uint32_t capacity, used;
-};
-
-/* One generation of a net's device. All but dev and domain is the control lane's. */
-struct o2ib_device {
-	struct ul_dev *dev;
-	struct ul_domain *domain;
-	struct ulnet_net *ni;
-	struct ul_list link;
-	struct ul_list cqs;
-	uint32_t users; /* its connections, and the net */
-	uint32_t max_depth;
-	uint32_t ulnet_depth; /* the depth between ulnet nodes that have not set one */
-	bool retired;
-	struct ul_call call;
-	int status;
 };
 
 struct o2ib_ni_core {
@@ -201,6 +196,7 @@ o2ib_is_live(const struct o2ib_conn *conn)
 static inline void
 o2ib_mark_dirty(struct o2ib_conn *conn)
 {
+	UL_ASSERT_OWNER(o2ib_exec(conn));
 	if (ul_list_empty(&conn->dirty)) {
 		ul_list_append(&conn->ni_core->dirty, &conn->dirty);
 		conn->ni_core->base.core->unflushed = true;

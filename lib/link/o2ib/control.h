@@ -18,7 +18,8 @@ struct o2ib_ni {
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
 	struct ul_timer check;
-	bool warned;
+	bool warned;       /* that no successor can be opened */
+	bool pick_address; /* for the first device: ni->nid is a peer to reach, and not ours yet */
 	bool failed_self_test; /* in this failover, whose further attempts use verbs */
 };
 
@@ -28,11 +29,58 @@ o2ib_ni_of(const struct ulnet_net *ni)
 	return ni->link_state;
 }
 
-static inline struct ulnet_net *
-o2ib_conn_ni(const struct o2ib_conn *conn)
-{
-	return conn->ni_core->base.ni;
-}
+/* One RDMA device of an interface; a failover makes another. Cores use only dev and domain. */
+struct o2ib_device {
+	struct ul_dev *dev;
+	struct ul_domain *domain;
+	struct ulnet_net *ni;
+	struct ul_list link;
+	struct ul_list cqs;
+	uint32_t users; /* its connections, and the interface until the device is retired */
+	uint32_t max_depth;
+	uint32_t
+		ulnet_depth; /* the queue depth between ulnet nodes that leave peer_credits unset */
+	bool retired;
+	struct ul_call call;
+	int status; /* of registering memory with it */
+};
+
+enum o2ib_cm_state {
+	O2IB_CM_IDLE,         /* new, or a dial that awaits its next attempt */
+	O2IB_CM_RESOLVING,    /* awaits the peer's address and route */
+	O2IB_CM_CONNECTING,   /* awaits CONNACK or a reject */
+	O2IB_CM_ACCEPTING,    /* awaits the dialler's confirmation */
+	O2IB_CM_ESTABLISHED,  /* handed over to the data core */
+	O2IB_CM_CLOSING,      /* the core has been told to close it */
+	O2IB_CM_QP_DESTROYED, /* awaits the core's release and free calls */
+};
+
+/* The control lane's part of a connection, which exists from the first step of the handshake. */
+struct o2ib_cm {
+	struct o2ib_conn conn; /* the core's from the hand-over on, except for conn.calls */
+
+	enum o2ib_cm_state state UL_ALIGNED;
+	struct o2ib_params params; /* the core gets a copy */
+	struct ulnet_net *ni;
+	struct o2ib_ni_core *ni_core;
+	struct o2ib_device *device;
+	struct ul_qp *qp;
+	struct o2ib_cq *cq;
+	uint32_t cq_entries;
+	struct ul_peer_ni *peer;
+	struct ul_peer_conn established;
+	struct ul_list peer_link, ni_link;
+	uint16_t features;
+	struct ul_timer limit; /* on the whole handshake */
+
+	/* For a connection that we dial. */
+	struct ul_dial *dial; /* the core's request; NULL if this only makes up conns_per_peer */
+	struct ul_timer retry;
+	uint32_t attempts;
+	int last_error;
+	uint16_t offered_depth;
+	bool accept_sent; /* a connection accepted from the peer has been given to the same core */
+};
 
 /* device.c */
 int o2ib_open(struct ulnet_net *ni, bool toward);
@@ -47,25 +95,27 @@ int o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, ui
 void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries);
 
 /* life.c. A new connection on the device in use; NULL at a limit or without memory. */
-struct o2ib_conn *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer);
+struct o2ib_cm *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer,
+			       void (*timed_out)(struct ul_timer *limit));
+void o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_ni *o2ib);
 uint16_t o2ib_features(const struct o2ib_device *device);
 /* Give conn->qp its queues, for conn->depth. */
-int o2ib_cm_setup_qp(struct o2ib_conn *conn);
-void o2ib_cm_destroy_qp(struct o2ib_conn *conn);
+int o2ib_cm_setup_qp(struct o2ib_cm *cm);
+void o2ib_cm_destroy_qp(struct o2ib_cm *cm);
 /* Pass an established connection to its core. On failure it is still the caller's. */
-int o2ib_cm_hand_over(struct o2ib_conn *conn);
+int o2ib_cm_hand_over(struct o2ib_cm *cm);
 /* Free one that was never handed over, and answer its dial with @status. */
-void o2ib_cm_discard(struct o2ib_conn *conn, int status);
+void o2ib_cm_discard(struct o2ib_cm *cm, int status);
 /* End one in any state: with @status 0 because the peer has disconnected. */
-void o2ib_cm_close(struct o2ib_conn *conn, int status);
+void o2ib_cm_close(struct o2ib_cm *cm, int status);
 bool o2ib_restarted(struct ul_peer_conn *established);
 
 /* dial.c and accept.c */
 void o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer);
-void o2ib_dial_event(struct o2ib_conn *conn, const struct ul_cm_event *event);
+void o2ib_dial_event(struct o2ib_cm *cm, const struct ul_cm_event *event);
 void o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event);
-void o2ib_accept_event(struct o2ib_conn *conn, const struct ul_cm_event *event);
+void o2ib_accept_event(struct o2ib_cm *cm, const struct ul_cm_event *event);
 
 #endif

@@ -53,13 +53,14 @@ open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struc
 
 /* Open it and claim the NID. Its memory is registered next, on the slow lane. */
 static int
-open_device(struct o2ib_ni *o2ib, bool toward)
+open_device(void *arg)
 {
+	struct o2ib_ni *o2ib = arg;
 	struct ulnet_net *ni = o2ib->ni;
 	const struct ul_tunables *tunables = &ni->tunables;
 	struct ul_dev_config config = {
 		.nid = ni->nid,
-		.pick_address = toward,
+		.pick_address = o2ib->pick_address,
 		.privileged_source =
 			tunables->use_privileged_port && tunables->service < UL_PRIVILEGED_PORTS,
 		.port = (uint16_t)tunables->service,
@@ -95,8 +96,9 @@ open_device(struct o2ib_ni *o2ib, bool toward)
 		close_device(device);
 		return rc;
 	}
-	if (toward)
+	if (o2ib->pick_address)
 		ni->nid = device->dev->nid;
+	o2ib->pick_address = false;
 	o2ib->driver = device->dev->ops;
 	o2ib->opening = device;
 	return 0;
@@ -121,19 +123,6 @@ abandon_opening(void *arg)
 	return 0;
 }
 
-struct first_open {
-	struct o2ib_ni *o2ib;
-	bool toward;
-};
-
-static int
-open_first(void *arg)
-{
-	const struct first_open *first = arg;
-
-	return open_device(first->o2ib, first->toward);
-}
-
 int
 o2ib_open(struct ulnet_net *ni, bool toward)
 {
@@ -142,9 +131,10 @@ o2ib_open(struct ulnet_net *ni, bool toward)
 	int rc;
 
 	o2ib->ni = ni;
+	o2ib->pick_address = toward;
 	ul_list_init(&o2ib->devices);
 	ul_list_init(&o2ib->conns);
-	rc = ul_exec_run(&runtime->control, open_first, &(struct first_open){o2ib, toward});
+	rc = ul_exec_run(&runtime->control, open_device, o2ib);
 	if (rc != 0)
 		return rc;
 	rc = ul_exec_run(&runtime->slow, register_memory, o2ib->opening);
@@ -180,7 +170,7 @@ retire(struct o2ib_ni *o2ib, int status)
 	device->dev->ops->unlisten(device->dev);
 	ul_ni_set_up(o2ib->ni, false);
 	UL_LIST_FOREACH(node, &o2ib->conns)
-		o2ib_cm_close(UL_CONTAINER(node, struct o2ib_conn, ni_link), status);
+		o2ib_cm_close(UL_CONTAINER(node, struct o2ib_cm, ni_link), status);
 	o2ib_device_put(device);
 }
 
@@ -262,7 +252,7 @@ check(struct ul_timer *timer)
 		check_state(o2ib);
 	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->ni->tunables.dev_failover)
 		return;
-	if (open_device(o2ib, false) == 0)
+	if (open_device(o2ib) == 0)
 		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
 			     register_successor);
 	else
@@ -282,7 +272,7 @@ o2ib_start(struct ulnet_net *ni)
 static void
 dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
 {
-	struct o2ib_conn *conn;
+	struct o2ib_cm *cm;
 
 	if (event->type == UL_CM_DEVICE) {
 		if (!device->retired)
@@ -293,13 +283,13 @@ dispatch(struct o2ib_device *device, const struct ul_cm_event *event)
 		o2ib_accept_request(device, event);
 		return;
 	}
-	conn = event->qp->user;
-	if (conn->cm_state == O2IB_CM_ACCEPTING)
-		o2ib_accept_event(conn, event);
-	else if (conn->cm_state != O2IB_CM_ESTABLISHED)
-		o2ib_dial_event(conn, event);
+	cm = UL_CONTAINER(event->qp->user, struct o2ib_cm, conn);
+	if (cm->state == O2IB_CM_ACCEPTING)
+		o2ib_accept_event(cm, event);
+	else if (cm->state < O2IB_CM_ESTABLISHED)
+		o2ib_dial_event(cm, event);
 	else if (event->type != UL_CM_RESOLVED && event->type != UL_CM_ESTABLISHED)
-		o2ib_cm_close(conn, 0);
+		o2ib_cm_close(cm, 0);
 }
 
 unsigned

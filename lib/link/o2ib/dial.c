@@ -8,115 +8,113 @@
 #define BRIEF_RETRY_MS 100
 
 static void
-give_up(struct o2ib_conn *conn, int status, const char *why)
+give_up(struct o2ib_cm *cm, int status, const char *why)
 {
-	ul_dial_failed(conn->peer, status, why, conn->dial != NULL);
-	o2ib_cm_discard(conn, status);
+	ul_dial_failed(cm->peer, status, why, cm->dial != NULL);
+	o2ib_cm_discard(cm, status);
 }
 
 static void
-retry_after(struct o2ib_conn *conn, int status, uint32_t ms)
+retry_after(struct o2ib_cm *cm, int status, uint32_t ms)
 {
-	o2ib_cm_destroy_qp(conn);
-	conn->cm_state = O2IB_CM_IDLE;
-	conn->last_error = status;
-	ul_timer_start(&o2ib_conn_ni(conn)->runtime->control.timers, &conn->retry,
-		       conn->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
+	o2ib_cm_destroy_qp(cm);
+	o2ib_cm_set_state(cm, O2IB_CM_IDLE);
+	cm->last_error = status;
+	ul_timer_start(&cm->ni->runtime->control.timers, &cm->retry,
+		       cm->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
 }
 
 /* A shortage of our own is waited out, within the limit on the whole dial. */
 static void
-local_failure(struct o2ib_conn *conn, int status)
+local_failure(struct o2ib_cm *cm, int status)
 {
 	if (status == -ENOMEM || status == -ENOBUFS)
-		retry_after(conn, status, BRIEF_RETRY_MS);
+		retry_after(cm, status, BRIEF_RETRY_MS);
 	else
-		give_up(conn, status, NULL);
+		give_up(cm, status, NULL);
 }
 
 /* The peer's connections on this core that are open, or with @dialled that we began. */
 static uint32_t
-count_conns(const struct o2ib_conn *conn, bool dialled)
+count_conns(const struct o2ib_cm *cm, bool dialled)
 {
 	uint32_t count = 0;
 
-	UL_LIST_FOREACH(node, &conn->peer->conns) {
-		const struct o2ib_conn *other = UL_CONTAINER(node, struct o2ib_conn, peer_link);
+	UL_LIST_FOREACH(node, &cm->peer->conns) {
+		const struct o2ib_cm *other = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
-		if (other->ni_core == conn->ni_core && !other->close_sent &&
-		    other->cm_state != O2IB_CM_QP_DESTROYED)
-			count += dialled ? other->dialled : other->cm_state == O2IB_CM_ESTABLISHED;
+		if (other->ni_core == cm->ni_core && other->state < O2IB_CM_CLOSING)
+			count += dialled ? other->params.dialled
+					 : other->state == O2IB_CM_ESTABLISHED;
 	}
 	return count;
 }
 
 static void
-attempt(struct o2ib_conn *conn)
+attempt(struct o2ib_cm *cm)
 {
-	struct ul_dev *dev = conn->device->dev;
+	struct ul_dev *dev = cm->device->dev;
 	int rc;
 
-	conn->attempts++;
-	UL_CONTROL_COUNT(o2ib_conn_ni(conn), dials, 1);
-	rc = dev->ops->dial(dev, (uint32_t)conn->format.peer, &conn->qp);
+	cm->attempts++;
+	UL_CONTROL_COUNT(cm->ni, dials, 1);
+	rc = dev->ops->dial(dev, (uint32_t)cm->params.format.peer, &cm->qp);
 	if (rc != 0) {
-		conn->qp = NULL;
-		local_failure(conn, rc);
+		cm->qp = NULL;
+		local_failure(cm, rc);
 		return;
 	}
-	conn->qp->user = conn;
-	conn->cm_state = O2IB_CM_RESOLVING;
+	cm->qp->user = &cm->conn;
+	o2ib_cm_set_state(cm, O2IB_CM_RESOLVING);
 }
 
 static void
 retry_now(struct ul_timer *timer)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, retry);
+	struct o2ib_cm *cm = UL_CONTAINER(timer, struct o2ib_cm, retry);
 
 	/* After a lost race, the winner's connection may have arrived. */
-	if (conn->dial != NULL && conn->last_error == -EALREADY && count_conns(conn, false) != 0)
-		o2ib_cm_discard(conn, 0);
+	if (cm->dial != NULL && cm->last_error == -EALREADY && count_conns(cm, false) != 0)
+		o2ib_cm_discard(cm, 0);
 	else
-		attempt(conn);
+		attempt(cm);
 }
 
 static void
 connect_timed_out(struct ul_timer *timer)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, limit);
-	int status = conn->last_error;
+	struct o2ib_cm *cm = UL_CONTAINER(timer, struct o2ib_cm, limit);
+	int status = cm->last_error;
 
 	if (status == -ENOMEM || status == -ENOBUFS)
-		give_up(conn, status, "memory or queues are short here; check `ulimit -l`");
+		give_up(cm, status, "memory or queues are short here; check `ulimit -l`");
 	else if (status != 0)
-		give_up(conn, -ECONNREFUSED, "it keeps asking for another attempt");
+		give_up(cm, -ECONNREFUSED, "it keeps asking for another attempt");
 	else
-		give_up(conn, -ETIMEDOUT, NULL);
+		give_up(cm, -ETIMEDOUT, NULL);
 }
 
 static bool
 start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
-	struct o2ib_conn *conn = o2ib_cm_create(ni_core, peer);
+	struct o2ib_cm *cm = o2ib_cm_create(ni_core, peer, connect_timed_out);
 	uint32_t depth;
 
-	if (conn == NULL)
+	if (cm == NULL)
 		return false;
-	conn->dial = dial;
-	conn->dialled = true;
-	conn->max_frags = O2IB_OFFERED_FRAGS;
-	conn->features = o2ib_features(conn->device);
+	cm->dial = dial;
+	cm->params.dialled = true;
+	cm->params.max_frags = O2IB_OFFERED_FRAGS;
+	cm->features = o2ib_features(cm->device);
 	depth = o2ib_depth_limit(o2ib_ni_of(ni));
 	/* More than a default kernel takes would cost a reject, and an error in its log. */
-	conn->offered_depth =
+	cm->offered_depth =
 		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));
-	if (ni->tunables.peer_credits != 0 || depth < conn->device->ulnet_depth)
-		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
-	ul_timer_init(&conn->retry, retry_now);
-	ul_timer_init(&conn->limit, connect_timed_out);
-	ul_timer_start(&ni->runtime->control.timers, &conn->limit, ul_dial_limit_ms(&ni->tunables));
-	attempt(conn);
+	if (ni->tunables.peer_credits != 0 || depth < cm->device->ulnet_depth)
+		cm->features &= (uint16_t)~O2IB_FEATURE_DEEP;
+	ul_timer_init(&cm->retry, retry_now);
+	attempt(cm);
 	return true;
 }
 
@@ -133,92 +131,92 @@ o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer)
 }
 
 static uint32_t
-max_depth(const struct o2ib_conn *conn)
+max_depth(const struct o2ib_cm *cm)
 {
-	return conn->features & O2IB_FEATURE_DEEP ? conn->device->ulnet_depth : conn->offered_depth;
+	return cm->features & O2IB_FEATURE_DEEP ? cm->device->ulnet_depth : cm->offered_depth;
 }
 
 static void
-resolved(struct o2ib_conn *conn)
+resolved(struct o2ib_cm *cm)
 {
 	struct o2ib_connparams connparams = {
 		.head.type = O2IB_CONNREQ,
-		.head.src_nid = conn->format.self,
-		.head.src_incarnation = conn->format.self_incarnation,
-		.head.dst_nid = conn->format.peer,
-		.head.dst_incarnation = conn->format.peer_incarnation,
-		.depth = conn->offered_depth,
-		.max_frags = (uint16_t)conn->max_frags,
-		.features = conn->features,
+		.head.src_nid = cm->params.format.self,
+		.head.src_incarnation = cm->params.format.self_incarnation,
+		.head.dst_nid = cm->params.format.peer,
+		.head.dst_incarnation = cm->params.format.peer_incarnation,
+		.depth = cm->offered_depth,
+		.max_frags = (uint16_t)cm->params.max_frags,
+		.features = cm->features,
 	};
 	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
-	uint32_t length = o2ib_connparams_encode(wire, &connparams, o2ib_tunables(conn)->cksum);
+	uint32_t length = o2ib_connparams_encode(wire, &connparams, cm->ni->tunables.cksum);
 	int rc;
 
-	conn->depth = max_depth(conn);
-	rc = o2ib_cm_setup_qp(conn);
+	cm->params.depth = max_depth(cm);
+	rc = o2ib_cm_setup_qp(cm);
 	if (rc == 0)
-		rc = conn->qp->ops->connect(conn->qp, wire, length);
+		rc = cm->qp->ops->connect(cm->qp, wire, length);
 	if (rc == 0)
-		conn->cm_state = O2IB_CM_CONNECTING;
+		o2ib_cm_set_state(cm, O2IB_CM_CONNECTING);
 	else
-		local_failure(conn, rc);
+		local_failure(cm, rc);
 }
 
 static const char *
-read_connack(const struct o2ib_conn *conn, const struct ul_cm_event *event,
-	     struct o2ib_connparams *ack)
+read_connack(const struct o2ib_cm *cm, const struct ul_cm_event *event, struct o2ib_connparams *ack)
 {
 	const char *problem = o2ib_connparams_decode(event->data, event->length, O2IB_CONNACK,
-						     o2ib_tunables(conn)->cksum, ack);
+						     cm->ni->tunables.cksum, ack);
 
 	if (problem != NULL)
 		return problem;
-	if (ack->head.src_nid != conn->format.peer || ack->head.dst_nid != conn->format.self ||
-	    ack->head.dst_incarnation != conn->format.self_incarnation)
+	if (ack->head.src_nid != cm->params.format.peer ||
+	    ack->head.dst_nid != cm->params.format.self ||
+	    ack->head.dst_incarnation != cm->params.format.self_incarnation)
 		return "its answer names a wrong NID or incarnation";
-	if (ack->depth > conn->offered_depth || ack->max_frags > conn->max_frags ||
-	    (ack->features & ~(conn->features | O2IB_FEATURE_UNNUMBERED)) != 0 ||
-	    (ack->features != 0 && (ack->ext_depth == 0 || ack->ext_depth > max_depth(conn))))
+	if (ack->depth > cm->offered_depth || ack->max_frags > cm->params.max_frags ||
+	    (ack->features & ~(cm->features | O2IB_FEATURE_UNNUMBERED)) != 0 ||
+	    (ack->features != 0 && (ack->ext_depth == 0 || ack->ext_depth > max_depth(cm))))
 		return "its answer exceeds our offer";
-	if (ack->features != 0 && (conn->features & ~ack->features & O2IB_FEATURE_UNNUMBERED))
+	if (ack->features != 0 && (cm->features & ~ack->features & O2IB_FEATURE_UNNUMBERED))
 		return "it needs immediate data, which this device cannot send: upgrade its ulnet";
 	return NULL;
 }
 
 static void
-established(struct o2ib_conn *conn, const struct ul_cm_event *event)
+established(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
-	struct ulnet_net *ni = o2ib_conn_ni(conn);
+	struct ulnet_net *ni = cm->ni;
 	struct o2ib_connparams ack;
-	const char *problem = read_connack(conn, event, &ack);
+	const char *problem = read_connack(cm, event, &ack);
 	int rc;
 
 	if (problem != NULL) {
 		UL_CONTROL_COUNT(ni, protocol_errors, 1);
-		give_up(conn, -EPROTO, problem);
+		give_up(cm, -EPROTO, problem);
 		return;
 	}
-	conn->format.peer_incarnation = ack.head.src_incarnation;
-	conn->features = ack.features;
-	conn->depth = ack.features != 0 ? ack.ext_depth : ack.depth;
-	conn->max_frags = ack.max_frags;
+	cm->params.format.peer_incarnation = ack.head.src_incarnation;
+	cm->features = ack.features;
+	cm->params.depth = ack.features != 0 ? ack.ext_depth : ack.depth;
+	cm->params.max_frags = ack.max_frags;
 	if (ack.features != 0)
-		conn->peer_ctrl.timeout_ms = UL_MAX(ack.timeout_ms, O2IB_MIN_TIMEOUT_MS);
-	rc = o2ib_cm_hand_over(conn);
+		cm->params.peer_timeout_ms = UL_MAX(ack.timeout_ms, O2IB_MIN_TIMEOUT_MS);
+	rc = o2ib_cm_hand_over(cm);
 	if (rc != 0)
-		give_up(conn, rc, "memory is short here");
-	else if (count_conns(conn, true) < ni->tunables.conns_per_peer)
-		start_dial(conn->ni_core, conn->peer, NULL);
+		give_up(cm, rc, "memory is short here");
+	else if (count_conns(cm, true) < ni->tunables.conns_per_peer)
+		start_dial(cm->ni_core, cm->peer, NULL);
 }
 
 /* Change the offer as the reject asks. Returns NULL, or why no other attempt can help. */
 static const char *
-apply_reject(struct o2ib_conn *conn, const struct o2ib_reject *reject)
+apply_reject(struct o2ib_cm *cm, const struct o2ib_reject *reject)
 {
 	if (reject->version != O2IB_VERSION)
 		return "it needs another protocol version than 0x12";
-	conn->format.peer_incarnation = reject->incarnation;
+	cm->params.format.peer_incarnation = reject->incarnation;
 	switch (reject->reason) {
 	case O2IB_REJECT_RACE:
 	case O2IB_REJECT_VERSION:
@@ -226,15 +224,15 @@ apply_reject(struct o2ib_conn *conn, const struct o2ib_reject *reject)
 		return NULL;
 	case O2IB_REJECT_FRAGS:
 		if (reject->max_frags == 0 || reject->max_frags > O2IB_MAX_FRAGS ||
-		    reject->max_frags == conn->max_frags)
+		    reject->max_frags == cm->params.max_frags)
 			return "it asks for a number of fragments that we cannot offer";
-		conn->max_frags = reject->max_frags;
+		cm->params.max_frags = reject->max_frags;
 		return NULL;
 	case O2IB_REJECT_DEPTH:
-		if (reject->depth == 0 || reject->depth >= conn->offered_depth)
+		if (reject->depth == 0 || reject->depth >= cm->offered_depth)
 			return "it needs a deeper queue: raise peer_credits";
-		conn->offered_depth = reject->depth;
-		conn->features &= (uint16_t)~O2IB_FEATURE_DEEP;
+		cm->offered_depth = reject->depth;
+		cm->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 		return NULL;
 	case O2IB_REJECT_RESOURCES:
 		return "it is short of resources";
@@ -246,35 +244,35 @@ apply_reject(struct o2ib_conn *conn, const struct o2ib_reject *reject)
 }
 
 static void
-rejected(struct o2ib_conn *conn, const struct ul_cm_event *event)
+rejected(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
 	struct o2ib_reject reject;
 	const char *problem = "what listens there does not speak o2ib";
 
-	UL_CONTROL_COUNT(o2ib_conn_ni(conn), rejects_received, 1);
+	UL_CONTROL_COUNT(cm->ni, rejects_received, 1);
 	if (o2ib_reject_decode(event->data, event->length, &reject))
-		problem = apply_reject(conn, &reject);
+		problem = apply_reject(cm, &reject);
 	if (problem != NULL)
-		give_up(conn, -ECONNREFUSED, problem);
+		give_up(cm, -ECONNREFUSED, problem);
 	else if (reject.reason == O2IB_REJECT_RACE)
-		retry_after(conn, -EALREADY, BRIEF_RETRY_MS);
+		retry_after(cm, -EALREADY, BRIEF_RETRY_MS);
 	else
-		retry_after(conn, -ESTALE, 0);
+		retry_after(cm, -ESTALE, 0);
 }
 
 void
-o2ib_dial_event(struct o2ib_conn *conn, const struct ul_cm_event *event)
+o2ib_dial_event(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
-	if (event->type == UL_CM_RESOLVED && conn->cm_state == O2IB_CM_RESOLVING)
-		resolved(conn);
-	else if (event->type == UL_CM_ESTABLISHED && conn->cm_state == O2IB_CM_CONNECTING)
-		established(conn, event);
+	if (event->type == UL_CM_RESOLVED && cm->state == O2IB_CM_RESOLVING)
+		resolved(cm);
+	else if (event->type == UL_CM_ESTABLISHED && cm->state == O2IB_CM_CONNECTING)
+		established(cm, event);
 	else if (event->type == UL_CM_REJECTED)
-		rejected(conn, event);
+		rejected(cm, event);
 	else if (event->type == UL_CM_FAILED && event->status == -ESTALE)
-		retry_after(conn, -ESTALE, 0);
+		retry_after(cm, -ESTALE, 0);
 	else
-		give_up(conn,
+		give_up(cm,
 			event->type == UL_CM_FAILED && event->status < 0 ? event->status
 									 : -ECONNRESET,
 			NULL);

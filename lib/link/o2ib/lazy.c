@@ -28,7 +28,7 @@ put_limit(const struct o2ib_conn *conn, uint32_t more)
 {
 	uint32_t limit = o2ib_tunables(conn)->lazy_limit;
 
-	if (ul_lazy_has_room(&conn->ni_core->base, conn->share, (uint64_t)more * PUT_BYTES))
+	if (ul_lazy_has_room(&conn->ni_core->base, conn->params.share, (uint64_t)more * PUT_BYTES))
 		return limit;
 	return UL_MIN(limit, GUARANTEED_PUTS);
 }
@@ -36,14 +36,15 @@ put_limit(const struct o2ib_conn *conn, uint32_t more)
 static uint32_t
 request_limit(const struct o2ib_conn *conn)
 {
-	return UL_MIN(conn->depth - conn->full_hiw, O2IB_PARKED_REQUESTS);
+	return UL_MIN(conn->params.depth - conn->params.credits_hiw, O2IB_PARKED_REQUESTS);
 }
 
 /* Each flooded portal can add a queue's worth, which must not reach rx_hold and stop all else. */
 static bool
 is_near_rx_hold(const struct o2ib_conn *conn)
 {
-	return conn->parked + conn->depth + O2IB_ANSWER_BACKLOG / 2 >= conn->rx_hold;
+	return conn->lazy.parked + conn->params.depth + O2IB_ANSWER_BACKLOG / 2 >=
+	       conn->params.rx_hold;
 }
 
 static void
@@ -73,11 +74,11 @@ resume_portals(struct o2ib_conn *conn)
 
 	if (paused == 0 || is_near_rx_hold(conn))
 		return;
-	if (conn->parked <= put_limit(conn, conn->parked) / 2 &&
-	    conn->parked_requests <= request_limit(conn) / 2)
+	if (conn->lazy.parked <= put_limit(conn, conn->lazy.parked) / 2 &&
+	    conn->lazy.parked_requests <= request_limit(conn) / 2)
 		paused = 0;
 	for (uint64_t bits = paused; bits != 0; bits &= bits - 1)
-		if (conn->parked_on[__builtin_ctzll(bits)] == 0)
+		if (conn->lazy.parked_on[__builtin_ctzll(bits)] == 0)
 			paused &= ~(bits & -bits);
 	set_paused(conn, paused);
 }
@@ -85,25 +86,26 @@ resume_portals(struct o2ib_conn *conn)
 void
 o2ib_pause_timer_fired(struct ul_timer *timer)
 {
-	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, pause_timer));
+	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, lazy.pause_timer));
 }
 
 /* The credits that a kernel can still send with, or get back without a PUT being taken. */
 static uint32_t
 free_credits(const struct o2ib_conn *conn)
 {
-	return conn->depth - UL_MIN(conn->held + conn->parked_requests, conn->depth);
+	return conn->params.depth -
+	       UL_MIN(conn->credits.held + conn->lazy.parked_requests, conn->params.depth);
 }
 
 /* The high-water mark follows the free credits down, or no NOOP would ever return them. */
 static void
 hold_credits(struct o2ib_conn *conn, uint32_t held)
 {
-	if (conn->held == 0 && held != 0)
+	if (conn->credits.held == 0 && held != 0)
 		O2IB_COUNT(conn, pauses);
-	conn->held = held;
-	conn->withhold_from = held != 0 ? 0 : conn->deferred_hold;
-	conn->credits_hiw = UL_MIN(conn->full_hiw, UL_MAX(free_credits(conn), 1U));
+	conn->credits.held = held;
+	conn->credits.withhold_from = held != 0 ? 0 : conn->params.deferred_hold;
+	conn->credits.hiw = UL_MIN(conn->params.credits_hiw, UL_MAX(free_credits(conn), 1U));
 	o2ib_mark_dirty(conn);
 }
 
@@ -111,12 +113,12 @@ hold_credits(struct o2ib_conn *conn, uint32_t held)
 static void
 release_backpressure(struct o2ib_conn *conn)
 {
-	if (conn->is_ulnet) {
+	if (conn->params.is_ulnet) {
 		resume_portals(conn);
 	} else {
-		uint32_t excess = conn->parked - UL_MIN(put_limit(conn, 0), conn->parked);
+		uint32_t excess = conn->lazy.parked - UL_MIN(put_limit(conn, 0), conn->lazy.parked);
 
-		hold_credits(conn, UL_MIN(conn->held, excess));
+		hold_credits(conn, UL_MIN(conn->credits.held, excess));
 	}
 }
 
@@ -126,10 +128,10 @@ count_parked(struct o2ib_xfer *xfer, bool request)
 	struct o2ib_conn *conn = xfer->conn;
 
 	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_PARKED);
-	conn->parked++;
-	conn->parked_requests += request;
-	conn->parked_on[xfer->rx.hdr.portal]++;
-	ul_lazy_charge(&conn->ni_core->base, conn->share, PUT_BYTES);
+	conn->lazy.parked++;
+	conn->lazy.parked_requests += request;
+	conn->lazy.parked_on[xfer->rx.hdr.portal]++;
+	ul_lazy_charge(&conn->ni_core->base, conn->params.share, PUT_BYTES);
 	o2ib_mark_dirty(conn);
 }
 
@@ -138,17 +140,17 @@ park_from_ulnet(struct o2ib_xfer *xfer, bool request)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	if (request && conn->parked_requests >= request_limit(conn)) {
+	if (request && conn->lazy.parked_requests >= request_limit(conn)) {
 		pause_portal(conn, &xfer->rx);
-		if (conn->parked_on[xfer->rx.hdr.portal] == 0 &&
-		    !ul_timer_running(&conn->pause_timer))
-			ul_timer_start(&o2ib_exec(conn)->timers, &conn->pause_timer,
+		if (conn->lazy.parked_on[xfer->rx.hdr.portal] == 0 &&
+		    !ul_timer_running(&conn->lazy.pause_timer))
+			ul_timer_start(&o2ib_exec(conn)->timers, &conn->lazy.pause_timer,
 				       EMPTY_PAUSE_MS);
 		xfer->rx.resent = true;
 		return false;
 	}
 	count_parked(xfer, request);
-	if (conn->parked >= put_limit(conn, 1))
+	if (conn->lazy.parked >= put_limit(conn, 1))
 		pause_portal(conn, &xfer->rx);
 	return true;
 }
@@ -159,7 +161,8 @@ park_from_kernel(struct o2ib_xfer *xfer, bool request)
 	struct o2ib_conn *conn = xfer->conn;
 
 	count_parked(xfer, request);
-	hold_credits(conn, conn->held + (!request && conn->parked > put_limit(conn, 0)));
+	hold_credits(conn,
+		     conn->credits.held + (!request && conn->lazy.parked > put_limit(conn, 0)));
 	/* A kernel closes the connection if its PUT_REQ has no answer in time. A NAK costs less. */
 	if (request)
 		ul_timer_start(&o2ib_exec(conn)->timers, &xfer->timer,
@@ -173,9 +176,9 @@ o2ib_park(struct ul_rx *rx)
 	struct o2ib_conn *conn = xfer->conn;
 	bool request = xfer->kind == O2IB_PEER_PUT_REQ;
 
-	if (conn->evicting || (request && conn->state != O2IB_CONN_OPEN))
+	if (conn->lazy.evicting || (request && conn->state != O2IB_CONN_OPEN))
 		return false;
-	if (conn->is_ulnet)
+	if (conn->params.is_ulnet)
 		return park_from_ulnet(xfer, request);
 	park_from_kernel(xfer, request);
 	return true;
@@ -186,28 +189,28 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
 
-	conn->parked--;
-	conn->parked_requests -= xfer->kind == O2IB_PEER_PUT_REQ;
-	conn->parked_on[xfer->rx.hdr.portal]--;
-	conn->starved_ms = 0;
-	ul_lazy_charge(&conn->ni_core->base, conn->share, -PUT_BYTES);
+	conn->lazy.parked--;
+	conn->lazy.parked_requests -= xfer->kind == O2IB_PEER_PUT_REQ;
+	conn->lazy.parked_on[xfer->rx.hdr.portal]--;
+	conn->liveness.starved_ms = 0;
+	ul_lazy_charge(&conn->ni_core->base, conn->params.share, -PUT_BYTES);
 	release_backpressure(conn);
 }
 
 bool
 o2ib_lazy_starves(struct o2ib_conn *conn)
 {
-	if (conn->parked == 0)
+	if (conn->lazy.parked == 0)
 		return false;
 	release_backpressure(conn); /* other peers may have made room */
-	return conn->held != 0 && free_credits(conn) == 0;
+	return conn->credits.held != 0 && free_credits(conn) == 0;
 }
 
 void
 o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 {
 	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
-		struct o2ib_xfer *xfer = &conn->xfers[i];
+		struct o2ib_xfer *xfer = &conn->params.xfers[i];
 
 		if ((xfer->lnet_state == O2IB_LNET_MATCHING ||
 		     xfer->lnet_state == O2IB_LNET_PARKED) &&
@@ -223,9 +226,9 @@ o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 void
 o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 {
-	conn->evicting |= !requests_only;
+	conn->lazy.evicting |= !requests_only;
 	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
-		struct o2ib_xfer *xfer = &conn->xfers[i];
+		struct o2ib_xfer *xfer = &conn->params.xfers[i];
 
 		if (xfer->lnet_state == O2IB_LNET_PARKED &&
 		    (!requests_only || xfer->kind == O2IB_PEER_PUT_REQ))

@@ -9,12 +9,14 @@
 static void
 keep_alive(struct o2ib_conn *conn)
 {
-	conn->idle_ms = conn->seen_tx_seq == conn->tx_seq ? conn->idle_ms + conn->tick_ms : 0;
-	conn->seen_tx_seq = conn->tx_seq;
+	struct o2ib_liveness *live = &conn->liveness;
+
+	live->idle_ms = live->seen_tx_seq == conn->tx_seq ? live->idle_ms + live->tick_ms : 0;
+	live->seen_tx_seq = conn->tx_seq;
 	/* The last message may be a tick older than idle_ms says, and the next check is one later.
 	 */
-	if (conn->keepalive_ms != 0 && conn->idle_ms + 2 * conn->tick_ms >= conn->keepalive_ms &&
-	    conn->idle_ms != 0 && !conn->noop_due) {
+	if (live->keepalive_ms != 0 && live->idle_ms + 2 * live->tick_ms >= live->keepalive_ms &&
+	    live->idle_ms != 0 && !conn->noop_due) {
 		O2IB_COUNT(conn, keepalives);
 		conn->noop_due = true;
 		o2ib_mark_dirty(conn);
@@ -24,27 +26,28 @@ keep_alive(struct o2ib_conn *conn)
 static const char *
 check_progress(struct o2ib_conn *conn)
 {
+	struct o2ib_liveness *live = &conn->liveness;
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
-	bool silent = conn->seen_rx_seq == conn->rx_seq;
-	bool stuck = conn->qp->slot == NULL || !ul_list_empty(&conn->sent_bufs);
-	bool blocked = (stuck && conn->seen_completed == conn->qp->completed) ||
-		       (conn->credits == 0 && conn->seen_spent == conn->spent);
-	uint32_t unanswered_ms = ul_channel_tick(&conn->channel, conn->tick_ms, silent);
+	bool silent = live->seen_rx_seq == conn->rx_seq;
+	bool stuck = conn->qp->slot == NULL || !ul_list_empty(&conn->queue.sent_bufs);
+	bool blocked = (stuck && live->seen_completed == conn->qp->completed) ||
+		       (conn->credits.send == 0 && live->seen_spent == conn->credits.spent);
+	uint32_t unanswered_ms = ul_channel_tick(&conn->channel, live->tick_ms, silent);
 
-	conn->seen_rx_seq = conn->rx_seq;
-	conn->seen_completed = conn->qp->completed;
-	conn->seen_spent = conn->spent;
-	conn->silent_ms = ul_held_ms(conn->silent_ms, conn->tick_ms, silent);
-	conn->blocked_ms = ul_held_ms(conn->blocked_ms, conn->tick_ms, blocked);
-	conn->starved_ms = ul_held_ms(conn->starved_ms, conn->tick_ms, o2ib_lazy_starves(conn));
-	if (conn->is_ulnet && conn->silent_ms >= 2 * tunables->timeout)
+	live->seen_rx_seq = conn->rx_seq;
+	live->seen_completed = conn->qp->completed;
+	live->seen_spent = conn->credits.spent;
+	live->silent_ms = ul_held_ms(live->silent_ms, live->tick_ms, silent);
+	live->blocked_ms = ul_held_ms(live->blocked_ms, live->tick_ms, blocked);
+	live->starved_ms = ul_held_ms(live->starved_ms, live->tick_ms, o2ib_lazy_starves(conn));
+	if (conn->params.is_ulnet && live->silent_ms >= 2 * tunables->timeout)
 		return "it has been silent for twice timeout";
-	if (conn->blocked_ms > tunables->timeout)
+	if (live->blocked_ms > tunables->timeout)
 		return "it has taken no message for longer than timeout";
 	if (tunables->peer_timeout != 0 && unanswered_ms > tunables->peer_timeout &&
-	    !conn->is_ulnet)
+	    !conn->params.is_ulnet)
 		return "it has not answered for longer than peer_timeout";
-	if (conn->starved_ms > tunables->timeout)
+	if (live->starved_ms > tunables->timeout)
 		return "its PUTs wait on a lazy portal with all its credits, and none was taken "
 		       "within timeout";
 	return NULL;
@@ -53,7 +56,7 @@ check_progress(struct o2ib_conn *conn)
 static void
 tick(struct ul_timer *timer)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, tick);
+	struct o2ib_conn *conn = UL_CONTAINER(timer, struct o2ib_conn, liveness.tick);
 	const char *trouble;
 
 	if (!o2ib_is_live(conn))
@@ -65,17 +68,18 @@ tick(struct ul_timer *timer)
 		return;
 	}
 	keep_alive(conn);
-	ul_timer_start(&o2ib_exec(conn)->timers, timer, conn->tick_ms);
+	ul_timer_start(&o2ib_exec(conn)->timers, timer, conn->liveness.tick_ms);
 }
 
 void
 o2ib_liveness_start(struct o2ib_conn *conn)
 {
+	struct o2ib_liveness *live = &conn->liveness;
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	uint32_t shortest = ul_sooner(tunables->timeout / 2, tunables->peer_timeout);
 
-	conn->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
-	conn->tick_ms = UL_MAX(ul_sooner(shortest, conn->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
-	conn->tick.fn = tick;
-	ul_timer_start(&o2ib_exec(conn)->timers, &conn->tick, conn->tick_ms);
+	live->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
+	live->tick_ms = UL_MAX(ul_sooner(shortest, live->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
+	live->tick.fn = tick;
+	ul_timer_start(&o2ib_exec(conn)->timers, &live->tick, live->tick_ms);
 }

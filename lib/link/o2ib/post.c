@@ -19,7 +19,7 @@ draft_open(struct draft *draft, struct o2ib_conn *conn, uint32_t size, bool answ
 {
 	draft->conn = conn;
 	draft->buf = NULL;
-	if (UL_LIKELY(size <= conn->slot_size))
+	if (UL_LIKELY(size <= conn->params.slot_size))
 		return true;
 	draft->buf = answer ? ul_pool_get_reserved(buf_pool(conn)) : ul_pool_get(buf_pool(conn));
 	if (draft->buf != NULL)
@@ -60,13 +60,13 @@ draft_send(const struct draft *draft, const uint8_t *end)
 	}
 	sge = (struct ul_sge){
 		.addr = (uintptr_t)buf->data,
-		.length = o2ib_end(&conn->format, buf->data, end),
-		.lkey = ul_msgbuf_lkey(buf, conn->device->domain),
+		.length = o2ib_end(&conn->params.format, buf->data, end),
+		.lkey = ul_msgbuf_lkey(buf, conn->params.domain),
 	};
 	o2ib_post_count(conn);
 	conn->qp->ops->send_from(conn->qp, &sge, conn->tx_seq, conn->post_flags | UL_POST_SIGNAL);
 	buf->busy_until = conn->qp->posted;
-	ul_list_append(&conn->sent_bufs, &buf->link);
+	ul_list_append(&conn->queue.sent_bufs, &buf->link);
 }
 
 /* Returns 0, -EAGAIN, or the failure of the buffer's protection information. */
@@ -79,7 +79,8 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 	uint8_t *payload;
 	int rc = 0;
 
-	if (!draft_open(&draft, conn, o2ib_prefix_size(&conn->format, true) + hdr->length, answer))
+	if (!draft_open(&draft, conn, o2ib_prefix_size(&conn->params.format, true) + hdr->length,
+			answer))
 		return -EAGAIN;
 	payload = draft_begin(&draft, O2IB_IMMEDIATE, hdr);
 	if (hdr->length != 0)
@@ -147,7 +148,8 @@ post_get_request(struct o2ib_xfer *xfer)
 	struct draft draft;
 
 	if (!draft_open(&draft, conn,
-			o2ib_prefix_size(&conn->format, true) + 8 + descriptor_size(xfer), false))
+			o2ib_prefix_size(&conn->params.format, true) + 8 + descriptor_size(xfer),
+			false))
 		return false;
 	ul_map_publish(&xfer->map);
 	o2ib_spend_credit(conn, &xfer->tx->hdr);
@@ -190,7 +192,8 @@ post_put_ack(struct o2ib_xfer *xfer)
 	uint8_t *body;
 
 	if (!draft_open(&draft, conn,
-			o2ib_prefix_size(&conn->format, false) + 16 + descriptor_size(xfer), true))
+			o2ib_prefix_size(&conn->params.format, false) + 16 + descriptor_size(xfer),
+			true))
 		return false;
 	ul_map_publish(&xfer->map);
 	body = draft_begin(&draft, O2IB_PUT_ACK, NULL);
@@ -213,7 +216,7 @@ post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 		ul_count(&conn->ni_core->base.counters.send_length, status);
 	}
 	/* No PUT_DONE will come to use the PUT_REQ's credit. */
-	conn->earned += xfer->owed_msg == O2IB_PUT_NAK;
+	conn->credits.earned += xfer->owed_msg == O2IB_PUT_NAK;
 	xfer->owed_msg = 0;
 }
 
@@ -239,7 +242,7 @@ post_write(struct o2ib_xfer *xfer)
 		xfer->next_frag += O2IB_FRAG_SIZE;
 	}
 	length = UL_MIN(xfer->unwritten, xfer->frag.length);
-	count = ul_map_gather(&xfer->map, sge, conn->max_sge, &length);
+	count = ul_map_gather(&xfer->map, sge, conn->params.max_sge, &length);
 	conn->qp->ops->write(conn->qp, sge, count, xfer->frag.addr, xfer->rkey, 0);
 	conn->doorbell_due = true;
 	xfer->frag.addr += length;

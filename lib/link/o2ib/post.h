@@ -14,14 +14,14 @@ void o2ib_post_noop(struct o2ib_conn *conn);
 static UL_INLINE uint8_t *
 o2ib_post_begin(const struct o2ib_conn *conn, uint8_t *wire, uint8_t type, const struct ul_hdr *hdr)
 {
-	return o2ib_begin(&conn->format, wire, type, (uint8_t)conn->owed, hdr);
+	return o2ib_begin(&conn->params.format, wire, type, (uint8_t)conn->credits.owed, hdr);
 }
 
 static UL_INLINE void
 o2ib_post_count(struct o2ib_conn *conn)
 {
-	conn->granted += conn->owed;
-	conn->owed = 0;
+	conn->credits.granted += conn->credits.owed;
+	conn->credits.owed = 0;
 	conn->tx_seq++;
 }
 
@@ -30,7 +30,7 @@ static UL_INLINE void
 o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
 {
 	struct ul_qp *qp = conn->qp;
-	uint32_t length = o2ib_end(&conn->format, qp->slot, end);
+	uint32_t length = o2ib_end(&conn->params.format, qp->slot, end);
 
 	o2ib_post_count(conn);
 	qp->ops->send(qp, length, conn->tx_seq, conn->post_flags | flags);
@@ -42,8 +42,8 @@ o2ib_spend_credit(struct o2ib_conn *conn, const struct ul_hdr *hdr)
 {
 	struct ul_counters *counters = &conn->ni_core->base.counters;
 
-	conn->credits--;
-	conn->spent++;
+	conn->credits.send--;
+	conn->credits.spent++;
 	ul_count(&counters->send_count, 1);
 	ul_count(&counters->send_length, hdr->length);
 }

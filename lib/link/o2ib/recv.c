@@ -13,7 +13,7 @@ find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state st
 
 	if ((uint32_t)cookie >= conn->xfers_ready)
 		return NULL;
-	xfer = &conn->xfers[(uint32_t)cookie];
+	xfer = &conn->params.xfers[(uint32_t)cookie];
 	return xfer->cookie == cookie && xfer->state == state ? xfer : NULL;
 }
 
@@ -59,21 +59,21 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	struct o2ib_xfer *xfer = conn->free;
 	struct ul_hdr *hdr = &xfer->rx.hdr;
 
-	if (conn->granted == 0)
+	if (conn->credits.granted == 0)
 		return "a message for which it had no credit";
-	conn->granted--;
+	conn->credits.granted--;
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
-		conn->earned++;
+		conn->credits.earned++;
 		deliver(conn, O2IB_PEER_IMMEDIATE, msg->data, msg->foreign);
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
-		if (msg->frag_count > conn->max_frags)
+		if (msg->frag_count > conn->params.max_frags)
 			return "more fragments than agreed";
 		if (copy_sink(xfer, msg) < hdr->wanted)
 			return "a sink smaller than its GET";
-		conn->earned++;
+		conn->credits.earned++;
 	}
 	/* A PUT_REQ's credit stays spent until the exchange ends. */
 	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
@@ -92,16 +92,16 @@ on_put_ack_or_nak(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	if (xfer == NULL)
 		return "an unknown cookie";
 	if (msg->type == O2IB_PUT_NAK) {
-		conn->reserved++;
+		conn->credits.reserved++;
 		o2ib_xfer_refused(xfer, msg->status);
 		return NULL;
 	}
-	if (msg->frag_count > conn->max_frags)
+	if (msg->frag_count > conn->params.max_frags)
 		return "more fragments than agreed";
 	total = copy_sink(xfer, msg);
 	if (total > xfer->length)
 		return "a sink larger than the PUT";
-	conn->reserved++;
+	conn->credits.reserved++;
 	xfer->peer_cookie = msg->sink_cookie;
 	o2ib_xfer_accepted(xfer, (uint32_t)total);
 	return NULL;
@@ -127,9 +127,9 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 		ul_count(&conn->ni_core->base.counters.recv_length, msg->status);
 	}
 	if (get)
-		conn->reserved++;
+		conn->credits.reserved++;
 	else
-		conn->earned++;
+		conn->credits.earned++;
 	o2ib_xfer_written(xfer, o2ib_remote_status(UL_MIN(msg->status, 0)));
 	return NULL;
 }
@@ -137,12 +137,12 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 static UL_INLINE const char *
 dispatch(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
-	if (conn->credits + msg->credits > conn->depth)
+	if (conn->credits.send + msg->credits > conn->params.depth)
 		return "more credits than it was owed";
-	conn->credits += msg->credits;
+	conn->credits.send += msg->credits;
 	switch (msg->type) {
 	case O2IB_NOOP:
-		if (msg->has_ctrl && conn->is_ulnet)
+		if (msg->has_ctrl && conn->params.is_ulnet)
 			o2ib_conn_ctrl_received(conn, &msg->ctrl);
 		return NULL;
 	case O2IB_PUT_ACK:
@@ -161,7 +161,7 @@ receive_full(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	struct o2ib_msg msg;
 	const char *problem =
-		o2ib_decode(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+		o2ib_decode(&conn->params.format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
 
 	return problem != NULL ? problem : dispatch(conn, &msg);
 }
@@ -170,8 +170,8 @@ static UL_INLINE const char *
 receive_compact(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	struct o2ib_msg msg = {0};
-	const char *problem =
-		o2ib_decode_compact(&conn->format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+	const char *problem = o2ib_decode_compact(&conn->params.format, wc->data, wc->length, &msg,
+						  &conn->free->rx.hdr);
 
 	return problem != NULL ? problem : dispatch(conn, &msg);
 }
@@ -181,8 +181,9 @@ receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	const char *problem = "a gap or a repeat in its sequence numbers";
 
-	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->numbered)
-		problem = conn->format.compact ? receive_compact(conn, wc) : receive_full(conn, wc);
+	if (UL_LIKELY(wc->imm == conn->rx_seq) || !conn->params.numbered)
+		problem = conn->params.format.compact ? receive_compact(conn, wc)
+						      : receive_full(conn, wc);
 	if (UL_UNLIKELY(problem != NULL))
 		o2ib_conn_violated(conn, problem);
 }
@@ -196,18 +197,19 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	uint32_t credits, length;
 
 	UL_FIELDS_READ();
-	credits = conn->credits + (uint8_t)(head >> 8);
+	credits = conn->credits.send + (uint8_t)(head >> 8);
 	length = (uint32_t)(head >> 32);
-	if (++conn->rx_seq != wc->imm || !conn->format.compact ||
+	if (++conn->rx_seq != wc->imm || !conn->params.format.compact ||
 	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) || length > ULNET_MAX_LENT ||
-	    prefix + length > wc->length || credits > conn->depth || conn->granted == 0) {
+	    prefix + length > wc->length || credits > conn->params.depth ||
+	    conn->credits.granted == 0) {
 		receive_any(conn, wc);
 		return;
 	}
-	conn->credits = credits;
-	conn->granted--;
-	conn->earned++;
-	o2ib_compact_lnet_decode(&conn->format, wc->data, head, &conn->free->rx.hdr);
+	conn->credits.send = credits;
+	conn->credits.granted--;
+	conn->credits.earned++;
+	o2ib_compact_lnet_decode(&conn->params.format, wc->data, head, &conn->free->rx.hdr);
 	deliver(conn, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
 }
 
@@ -216,7 +218,7 @@ completed(struct o2ib_conn *conn)
 {
 	uint32_t done = conn->qp->completed;
 
-	UL_LIST_FOREACH(node, &conn->sent_bufs) {
+	UL_LIST_FOREACH(node, &conn->queue.sent_bufs) {
 		struct ul_msgbuf *buf = UL_CONTAINER(node, struct ul_msgbuf, link);
 
 		if (!ul_reached(done, buf->busy_until))
@@ -224,7 +226,7 @@ completed(struct o2ib_conn *conn)
 		ul_list_remove(node);
 		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core), buf);
 	}
-	UL_LIST_FOREACH(node, &conn->completing) {
+	UL_LIST_FOREACH(node, &conn->queue.completing) {
 		struct o2ib_xfer *xfer = UL_CONTAINER(node, struct o2ib_xfer, link);
 
 		if (!ul_reached(done, xfer->until_completed))

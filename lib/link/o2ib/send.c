@@ -10,16 +10,16 @@ needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
 	/* A kernel loses the end of an answer to GET_REQ that is shorter than the sink. */
-	return tx->hdr.wanted > limit && (conn->is_ulnet || (tx->flags & ULNET_GET_FILLS));
+	return tx->hdr.wanted > limit && (conn->params.is_ulnet || (tx->flags & ULNET_GET_FILLS));
 }
 
 static UL_NOINLINE void
 enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
 {
 	if (needs_rendezvous(conn, tx)) {
-		ul_list_append(&conn->rendezvous, &tx->link);
+		ul_list_append(&conn->queue.rendezvous, &tx->link);
 	} else {
-		ul_list_append(&conn->immediate, &tx->link);
+		ul_list_append(&conn->queue.immediate, &tx->link);
 		conn->direct_below = 0;
 	}
 	o2ib_mark_queued(conn);
@@ -28,7 +28,7 @@ enqueue(struct o2ib_conn *conn, struct ul_tx *tx)
 static UL_INLINE bool
 can_go_direct(const struct o2ib_conn *conn, uint32_t length)
 {
-	return length < conn->direct_below && conn->credits != 0 && conn->qp->slot != NULL;
+	return length < conn->direct_below && conn->credits.send != 0 && conn->qp->slot != NULL;
 }
 
 static UL_INLINE void
@@ -65,7 +65,7 @@ o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
 
-	if (UL_UNLIKELY(!conn->format.compact || !can_go_direct(conn, args->buf.length)))
+	if (UL_UNLIKELY(!conn->params.format.compact || !can_go_direct(conn, args->buf.length)))
 		return false;
 	go_direct(conn,
 		  &(const struct ul_hdr){
@@ -85,7 +85,7 @@ o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args)
 static bool
 may_request(const struct o2ib_conn *conn)
 {
-	return conn->rx_used - conn->parked < O2IB_ANSWER_BACKLOG;
+	return conn->rx_used - conn->lazy.parked < O2IB_ANSWER_BACKLOG;
 }
 
 /* The next request on @queue that may leave. */
@@ -97,7 +97,7 @@ next_request(struct o2ib_conn *conn, struct ul_list *queue)
 
 		if (tx->hdr.type != UL_HDR_PUT || !(conn->peer_ctrl.paused >> tx->hdr.portal & 1))
 			return tx;
-		ul_list_move(&conn->paused, &tx->link);
+		ul_list_move(&conn->queue.paused, &tx->link);
 	}
 	return NULL;
 }
@@ -108,7 +108,8 @@ take_net_credit(struct o2ib_conn *conn)
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	/* A stalled peer may sit on all of them, so every connection is allowed one. */
-	if (ni_core->credits > 0 || conn->own_used <= (conn->is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
+	if (ni_core->credits > 0 ||
+	    conn->own_used <= (conn->params.is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
 		ni_core->credits--;
 		return true;
 	}
@@ -123,16 +124,17 @@ take_net_credit(struct o2ib_conn *conn)
 static void
 start_rendezvous(struct o2ib_conn *conn)
 {
-	while (conn->reserved != 0 && !ul_list_empty(&conn->needs_reserved)) {
-		conn->reserved--;
-		o2ib_xfer_request(UL_CONTAINER(conn->needs_reserved.next, struct o2ib_xfer, link));
+	while (conn->credits.reserved != 0 && !ul_list_empty(&conn->queue.needs_reserved)) {
+		conn->credits.reserved--;
+		o2ib_xfer_request(
+			UL_CONTAINER(conn->queue.needs_reserved.next, struct o2ib_xfer, link));
 	}
-	while (conn->reserved != 0 && conn->own_used < conn->own_limit) {
-		struct ul_tx *tx = next_request(conn, &conn->rendezvous);
+	while (conn->credits.reserved != 0 && conn->own_used < conn->params.own_limit) {
+		struct ul_tx *tx = next_request(conn, &conn->queue.rendezvous);
 
 		if (tx == NULL || !take_net_credit(conn))
 			break;
-		conn->reserved--;
+		conn->credits.reserved--;
 		o2ib_xfer_start(conn, tx);
 	}
 	/* It may have been woken for a credit that it no longer wants. */
@@ -149,7 +151,7 @@ post_first(struct ul_list *xfers)
 static bool
 post_next_immediate(struct o2ib_conn *conn)
 {
-	struct ul_tx *tx = next_request(conn, &conn->immediate);
+	struct ul_tx *tx = next_request(conn, &conn->queue.immediate);
 
 	return tx != NULL && o2ib_post_immediate(conn, tx);
 }
@@ -158,10 +160,10 @@ post_next_immediate(struct o2ib_conn *conn)
 static bool
 post_with_credit(struct o2ib_conn *conn)
 {
-	conn->immediate_turn = !conn->immediate_turn;
-	if (conn->immediate_turn)
-		return post_next_immediate(conn) || post_first(&conn->needs_credit);
-	return post_first(&conn->needs_credit) || post_next_immediate(conn);
+	conn->queue.immediate_turn = !conn->queue.immediate_turn;
+	if (conn->queue.immediate_turn)
+		return post_next_immediate(conn) || post_first(&conn->queue.needs_credit);
+	return post_first(&conn->queue.needs_credit) || post_next_immediate(conn);
 }
 
 /*
@@ -171,19 +173,20 @@ post_with_credit(struct o2ib_conn *conn)
 static UL_COLD bool
 withholds(const struct o2ib_conn *conn)
 {
-	return conn->rx_used >= conn->rx_hold ||
-	       (conn->deferred >= conn->deferred_hold && conn->deferred != conn->parked);
+	return conn->rx_used >= conn->params.rx_hold ||
+	       (conn->deferred >= conn->params.deferred_hold &&
+		conn->deferred != conn->lazy.parked);
 }
 
 static void
 owe_earned(struct o2ib_conn *conn)
 {
-	if (UL_LIKELY(conn->rx_used < conn->withhold_from)) {
-		conn->owed += conn->earned;
-		conn->earned = 0;
-	} else if (conn->earned > conn->held && !withholds(conn)) {
-		conn->owed += conn->earned - conn->held;
-		conn->earned = conn->held;
+	if (UL_LIKELY(conn->rx_used < conn->credits.withhold_from)) {
+		conn->credits.owed += conn->credits.earned;
+		conn->credits.earned = 0;
+	} else if (conn->credits.earned > conn->credits.held && !withholds(conn)) {
+		conn->credits.owed += conn->credits.earned - conn->credits.held;
+		conn->credits.earned = conn->credits.held;
 	}
 }
 
@@ -195,23 +198,25 @@ drain_queues(struct o2ib_conn *conn)
 	/* A pause has to arrive before the refusals that it explains. */
 	if (conn->ctrl_due && conn->qp->slot != NULL)
 		o2ib_post_noop(conn);
-	while (conn->qp->slot != NULL && post_first(&conn->needs_slot))
+	while (conn->qp->slot != NULL && post_first(&conn->queue.needs_slot))
 		;
 	owe_earned(conn);
 	start_rendezvous(conn);
-	while (conn->credits != 0 && conn->qp->slot != NULL && post_with_credit(conn))
+	while (conn->credits.send != 0 && conn->qp->slot != NULL && post_with_credit(conn))
 		;
-	backed_up = !ul_list_empty(&conn->immediate) || !ul_list_empty(&conn->needs_credit);
-	if (backed_up && conn->credits == 0)
+	backed_up =
+		!ul_list_empty(&conn->queue.immediate) || !ul_list_empty(&conn->queue.needs_credit);
+	if (backed_up && conn->credits.send == 0)
 		O2IB_COUNT(conn, credit_waits);
-	conn->queued = backed_up || conn->ctrl_due || !ul_list_empty(&conn->needs_slot) ||
-		       !ul_list_empty(&conn->rendezvous) || !ul_list_empty(&conn->needs_reserved) ||
-		       !may_request(conn);
+	conn->queued = backed_up || conn->ctrl_due || !ul_list_empty(&conn->queue.needs_slot) ||
+		       !ul_list_empty(&conn->queue.rendezvous) ||
+		       !ul_list_empty(&conn->queue.needs_reserved) || !may_request(conn);
 	conn->direct_below = 0;
 	if (!backed_up && may_request(conn) && conn->peer_ctrl.paused == 0)
 		conn->direct_below =
 			1 + UL_MIN(conn->ni_core->max_immediate,
-				   conn->slot_size - o2ib_prefix_size(&conn->format, true));
+				   conn->params.slot_size -
+					   o2ib_prefix_size(&conn->params.format, true));
 }
 
 static void
@@ -222,7 +227,7 @@ flush_conn(struct o2ib_conn *conn)
 	owe_earned(conn);
 	if (conn->queued)
 		drain_queues(conn);
-	if ((conn->owed >= conn->credits_hiw || conn->noop_due) && qp->slot != NULL)
+	if ((conn->credits.owed >= conn->credits.hiw || conn->noop_due) && qp->slot != NULL)
 		o2ib_post_noop(conn);
 	if (conn->doorbell_seq != conn->tx_seq || conn->doorbell_due) {
 		conn->doorbell_seq = conn->tx_seq;

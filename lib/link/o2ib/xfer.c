@@ -51,15 +51,15 @@ void
 o2ib_xfer_refill(struct o2ib_conn *conn)
 {
 	uint32_t index = conn->xfers_ready++;
-	struct o2ib_xfer *xfer = &conn->xfers[index];
+	struct o2ib_xfer *xfer = &conn->params.xfers[index];
 
-	assert(index < conn->xfer_count);
+	assert(index < conn->params.xfer_count);
 	xfer->conn = conn;
 	xfer->cookie = index;
 	xfer->rx.ni_core = &conn->ni_core->base;
-	xfer->rx.from = conn->format.peer;
-	xfer->rx.takes_failures = conn->format.statuses;
-	xfer->rx.room = conn->rooms + (size_t)index * UL_MSG_SIZE;
+	xfer->rx.from = conn->params.format.peer;
+	xfer->rx.takes_failures = conn->params.format.statuses;
+	xfer->rx.room = conn->params.rooms + (size_t)index * UL_MSG_SIZE;
 	xfer->map.done = map_done;
 	ul_list_init(&xfer->link);
 	ul_timer_init(&xfer->timer, timed_out);
@@ -193,7 +193,7 @@ unreserve(struct o2ib_xfer *xfer)
 	struct o2ib_conn *conn = xfer->conn;
 
 	if (xfer->state == O2IB_XFER_SEND_PUT_REQ || xfer->kind == O2IB_OWN_GET) {
-		conn->reserved++;
+		conn->credits.reserved++;
 		conn->own_unsent -= o2ib_xfer_is_own(xfer);
 		o2ib_mark_queued(conn);
 	}
@@ -261,10 +261,10 @@ map_buffer(struct o2ib_xfer *xfer)
 	o2ib_xfer_enter(xfer, O2IB_XFER_MAPPING);
 	xfer->unwritten = xfer->length;
 	if (o2ib_xfer_is_sink(xfer))
-		rc = ul_map_acquire_sink(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
-					 xfer->length, conn->max_frags);
+		rc = ul_map_acquire_sink(&xfer->map, conn->params.mapper, xfer->buf, xfer->offset,
+					 xfer->length, conn->params.max_frags);
 	else
-		rc = ul_map_acquire_source(&xfer->map, conn->mapper, xfer->buf, xfer->offset,
+		rc = ul_map_acquire_source(&xfer->map, conn->params.mapper, xfer->buf, xfer->offset,
 					   xfer->length);
 	if (rc != -EINPROGRESS)
 		mapped(xfer, rc);
@@ -373,7 +373,7 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verd
 
 	assert(xfer == conn->free);
 	take_xfer(conn, kind);
-	if (++conn->rx_used - conn->parked >= O2IB_ANSWER_BACKLOG) {
+	if (++conn->rx_used - conn->lazy.parked >= O2IB_ANSWER_BACKLOG) {
 		conn->direct_below = 0;
 		o2ib_mark_queued(conn);
 	}
@@ -410,13 +410,14 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 
 	o2ib_mark_queued(conn);
 	xfer->left = UL_LEFT_YES;
-	if (status == -EAGAIN && conn->is_ulnet && o2ib_xfer_is_own(xfer) && is_moving(xfer)) {
+	if (status == -EAGAIN && conn->params.is_ulnet && o2ib_xfer_is_own(xfer) &&
+	    is_moving(xfer)) {
 		/* The portal is paused: it goes back to wait for that to end. */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 		tx->carrier = NULL;
-		ul_list_prepend(&conn->rendezvous, &tx->link);
+		ul_list_prepend(&conn->queue.rendezvous, &tx->link);
 		if (conn->state != O2IB_CONN_OPEN)
-			ul_dispatch_again(&conn->ni_core->base, &conn->rendezvous);
+			ul_dispatch_again(&conn->ni_core->base, &conn->queue.rendezvous);
 	}
 	o2ib_xfer_finish(xfer, o2ib_remote_status(UL_MIN(status, 0)));
 }
@@ -452,7 +453,7 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		break;
 	case O2IB_XFER_WAIT_PUT_ACK:
 		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
-		if (o2ib_xfer_is_own(xfer) && xfer->conn->is_ulnet) {
+		if (o2ib_xfer_is_own(xfer) && xfer->conn->params.is_ulnet) {
 			xfer->conn->ctrl.withdrawn |= o2ib_cookie_bit(xfer->cookie);
 			xfer->conn->ctrl_due = true;
 			o2ib_mark_queued(xfer->conn);
@@ -477,7 +478,8 @@ timed_out(struct ul_timer *timer)
 	if (xfer->state == O2IB_XFER_UNMAPPING || !o2ib_is_live(conn))
 		return;
 	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
-	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && o2ib_xfer_is_own(xfer) && conn->is_ulnet)
+	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && o2ib_xfer_is_own(xfer) &&
+	    conn->params.is_ulnet)
 		return;
 	if (xfer->lnet_state == O2IB_LNET_PARKED) {
 		ul_lnet_evict(&xfer->rx);

@@ -145,22 +145,22 @@ o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 	ul_list_remove(&xfer->link);
 	switch (state) {
 	case O2IB_XFER_WAIT_RESERVED:
-		ul_list_append(&conn->needs_reserved, &xfer->link);
+		ul_list_append(&conn->queue.needs_reserved, &xfer->link);
 		break;
 	case O2IB_XFER_SEND_PUT_REQ:
 	case O2IB_XFER_SEND_GET_REQ:
 	case O2IB_XFER_SEND_ANSWER:
-		ul_list_append(&conn->needs_credit, &xfer->link);
+		ul_list_append(&conn->queue.needs_credit, &xfer->link);
 		break;
 	case O2IB_XFER_SEND_PUT_ACK:
 	case O2IB_XFER_SEND_WRITES:
 	case O2IB_XFER_SEND_STATUS:
 	case O2IB_XFER_SEND_INVALIDATE:
-		ul_list_append(&conn->needs_slot, &xfer->link);
+		ul_list_append(&conn->queue.needs_slot, &xfer->link);
 		break;
 	case O2IB_XFER_WAIT_WRITES:
 	case O2IB_XFER_WAIT_INVALIDATE:
-		ul_list_append(&conn->completing, &xfer->link);
+		ul_list_append(&conn->queue.completing, &xfer->link);
 		return;
 	default:
 		return;

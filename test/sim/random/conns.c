@@ -12,16 +12,9 @@ conn_check(struct run *run, const struct o2ib_conn *conn)
 	REQUIRE(run, !info.overran,
 		"connection: conn %u stays open after its completion queue has reported an overrun",
 		info.conn);
-	REQUIRE(run, conn->parked < conn->rx_hold,
-		"connection: %u PUTs that wait on lazy portals stop conn %u", conn->parked,
+	REQUIRE(run, conn->lazy.parked < conn->params.rx_hold,
+		"connection: %u PUTs that wait on lazy portals stop conn %u", conn->lazy.parked,
 		info.conn);
-}
-
-/* Whether the core has it, and has not been told to close it. */
-static bool
-is_kept(const struct o2ib_conn *conn)
-{
-	return conn->cm_state == O2IB_CM_ESTABLISHED && !conn->close_sent;
 }
 
 static void
@@ -41,11 +34,11 @@ check_o2ib_net(const struct host *host, const struct ulnet_net *net)
 	uint64_t seen[MAX_HOSTS] = {0};
 
 	UL_LIST_FOREACH(link, &o2ib_ni_of(net)->conns) {
-		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, ni_link);
+		const struct o2ib_cm *conn = UL_CONTAINER(link, struct o2ib_cm, ni_link);
 
-		if (is_kept(conn))
-			note_incarnation(host, seen, conn->format.peer,
-					 conn->format.peer_incarnation);
+		if (conn->state == O2IB_CM_ESTABLISHED)
+			note_incarnation(host, seen, conn->params.format.peer,
+					 conn->params.format.peer_incarnation);
 	}
 }
 

@@ -82,7 +82,8 @@ note_request(struct run *run, const uint8_t *data, bool compact)
 static void
 note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn, bool get)
 {
-	uint32_t rkey = ul_get32(tap->data + o2ib_prefix_size(&conn->format, get) + (get ? 8 : 16));
+	uint32_t rkey =
+		ul_get32(tap->data + o2ib_prefix_size(&conn->params.format, get) + (get ? 8 : 16));
 
 	run->key_offered = true;
 	REQUIRE(run, sim_key_told(tap->qp, rkey), "conn %u offers a key that does not exist",
@@ -94,7 +95,7 @@ note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *co
 {
 	struct ledger *ledger = &ledgers_of(run, tap->conn)[tap->side];
 	struct totals *totals = &ledger->after[++ledger->posted];
-	const uint8_t *head = tap->data + (conn->format.compact ? 0 : 6);
+	const uint8_t *head = tap->data + (conn->params.format.compact ? 0 : 6);
 	bool costs =
 		head[0] == O2IB_IMMEDIATE || head[0] == O2IB_PUT_REQ || head[0] == O2IB_GET_REQ;
 
@@ -103,7 +104,7 @@ note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *co
 	totals->returned += head[1];
 	totals->noops += head[0] == O2IB_NOOP;
 	if (costs)
-		note_request(run, tap->data, conn->format.compact);
+		note_request(run, tap->data, conn->params.format.compact);
 	if (head[0] == O2IB_PUT_ACK || head[0] == O2IB_GET_REQ)
 		note_key(run, tap, conn, head[0] == O2IB_GET_REQ);
 }
@@ -116,7 +117,7 @@ note_arrival(struct run *run, const struct sim_tap *tap, const struct o2ib_conn 
 	uint32_t waiting = sim_qp_info(sim_qp_info(tap->qp).peer).unreleased + 1;
 	const struct totals *last = &ledger->after[ledger->delivered + 1];
 
-	REQUIRE(run, waiting - (last->noops - (last - waiting)->noops) <= 2 * conn->depth,
+	REQUIRE(run, waiting - (last->noops - (last - waiting)->noops) <= 2 * conn->params.depth,
 		"credits: conn %u needs more than 2Q receives", tap->conn);
 	REQUIRE(run, tap->type != SIM_TAP_RNR || !run->undisturbed,
 		"credits: conn %u finds no receive", tap->conn);
@@ -139,7 +140,7 @@ count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reservin
 	uint32_t left = conn->own_used + conn->rx_used;
 
 	for (uint32_t i = 0; left != 0 && i < conn->xfers_ready; i++) {
-		const struct o2ib_xfer *xfer = &conn->xfers[i];
+		const struct o2ib_xfer *xfer = &conn->params.xfers[i];
 		bool open = xfer->state == O2IB_XFER_WAIT_DONE;
 
 		left -= xfer->state != O2IB_XFER_FREE;
@@ -159,22 +160,26 @@ check_account(struct run *run, const struct o2ib_conn *conn)
 	const struct ledger *both = ledgers_of(run, info.conn);
 	const struct ledger *out = &both[info.side], *in = &both[!info.side];
 	const struct totals *sent = &out->after[out->posted], *seen = &in->after[conn->rx_seq];
-	uint32_t held = 0, reserving = 0, depth = conn->depth;
+	uint32_t held = 0, reserving = 0, depth = conn->params.depth;
 
 	count_transfers(conn, &held, &reserving);
 	run->tally->credit_checks++;
 	REQUIRE(run,
-		conn->credits == depth - sent->spent + seen->returned && conn->credits <= depth,
+		conn->credits.send == depth - sent->spent + seen->returned &&
+			conn->credits.send <= depth,
 		"credits: conn %u has %u to send with, after spending %u of %u and regaining %u",
-		info.conn, conn->credits, sent->spent, depth, seen->returned);
-	REQUIRE(run, conn->owed + conn->earned + held == seen->spent - sent->returned,
+		info.conn, conn->credits.send, sent->spent, depth, seen->returned);
+	REQUIRE(run,
+		conn->credits.owed + conn->credits.earned + held == seen->spent - sent->returned,
 		"credits: conn %u owes %u and holds %u, after taking %u and returning %u",
-		info.conn, conn->owed + conn->earned, held, seen->spent, sent->returned);
-	REQUIRE(run, conn->granted + conn->owed + conn->earned + held == depth,
-		"credits: conn %u believes that its peer has %u", info.conn, conn->granted);
-	REQUIRE(run, conn->reserved + reserving == depth,
-		"credits: conn %u has %u reserved and %u in use, of %u", info.conn, conn->reserved,
-		reserving, depth);
+		info.conn, conn->credits.owed + conn->credits.earned, held, seen->spent,
+		sent->returned);
+	REQUIRE(run,
+		conn->credits.granted + conn->credits.owed + conn->credits.earned + held == depth,
+		"credits: conn %u believes that its peer has %u", info.conn, conn->credits.granted);
+	REQUIRE(run, conn->credits.reserved + reserving == depth,
+		"credits: conn %u has %u reserved and %u in use, of %u", info.conn,
+		conn->credits.reserved, reserving, depth);
 }
 
 void

@@ -18,19 +18,19 @@ static void
 add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct account *account)
 {
 	UL_LIST_FOREACH(link, &o2ib_ni_of(net)->conns) {
-		const struct o2ib_conn *conn = UL_CONTAINER(link, struct o2ib_conn, ni_link);
+		const struct o2ib_conn *conn = &UL_CONTAINER(link, struct o2ib_cm, ni_link)->conn;
 		uint32_t puts = GUARANTEED_PUTS;
 
-		if (conn->parked == 0)
+		if (conn->lazy.parked == 0)
 			continue;
 		for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
-			puts += conn->parked_on[portal] != 0 ? conn->depth : 0;
+			puts += conn->lazy.parked_on[portal] != 0 ? conn->params.depth : 0;
 		/* PUTs that are being offered to other cores have returned their credits. */
 		if (host->node->config.cores > 1)
 			puts += net->tunables.lazy_limit;
-		account->payload += (uint64_t)conn->parked * ULNET_MAX_LENT;
+		account->payload += (uint64_t)conn->lazy.parked * ULNET_MAX_LENT;
 		account->allowed +=
-			UL_MIN(puts, conn->parked) * (sizeof(struct o2ib_xfer) + UL_MSG_SIZE);
+			UL_MIN(puts, conn->lazy.parked) * (sizeof(struct o2ib_xfer) + UL_MSG_SIZE);
 	}
 }
 

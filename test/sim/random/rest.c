@@ -12,9 +12,10 @@ conn_unrest(const struct o2ib_conn *conn)
 
 	if (conn->state != O2IB_CONN_OPEN)
 		return "a connection does not finish closing";
-	if (conn->own_used + conn->rx_used + conn->mapped + conn->parked != 0)
+	if (conn->own_used + conn->rx_used + conn->mapped + conn->lazy.parked != 0)
 		return "a transfer does not end";
-	if (conn->reserved != conn->depth || conn->earned != 0 || conn->owed >= conn->credits_hiw)
+	if (conn->credits.reserved != conn->params.depth || conn->credits.earned != 0 ||
+	    conn->credits.owed >= conn->credits.hiw)
 		return "credits are not returned";
 	if ((conn->ctrl.paused | conn->peer_ctrl.paused) != 0)
 		return "a portal stays paused";
@@ -24,7 +25,8 @@ conn_unrest(const struct o2ib_conn *conn)
 		return NULL;
 	if (!sim_qp_info(info.peer).attached)
 		return "a connection has one end only";
-	if (conn->credits + ((const struct o2ib_conn *)info.peer->user)->owed != conn->depth)
+	if (conn->credits.send + ((const struct o2ib_conn *)info.peer->user)->credits.owed !=
+	    conn->params.depth)
 		return "credits are not back at their starting value";
 	return NULL;
 }

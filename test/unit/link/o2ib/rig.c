@@ -303,11 +303,12 @@ peer_info(struct sim_node *node, const struct sim_node *peer)
 static void
 check_one_way(const struct o2ib_conn *conn, const struct o2ib_conn *other)
 {
-	CHECK_EQ(conn->credits + other->owed + other->earned, conn->depth);
-	CHECK_EQ(other->granted, conn->credits);
-	CHECK_EQ(conn->reserved, conn->depth);
-	CHECK_EQ(conn->rx_used + conn->own_used + conn->mapped + conn->parked, 0);
-	CHECK(other->owed + other->earned < conn->depth);
+	CHECK_EQ(conn->credits.send + other->credits.owed + other->credits.earned,
+		 conn->params.depth);
+	CHECK_EQ(other->credits.granted, conn->credits.send);
+	CHECK_EQ(conn->credits.reserved, conn->params.depth);
+	CHECK_EQ(conn->rx_used + conn->own_used + conn->mapped + conn->lazy.parked, 0);
+	CHECK(other->credits.owed + other->credits.earned < conn->params.depth);
 }
 
 void
