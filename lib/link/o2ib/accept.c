@@ -23,6 +23,7 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 			 reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO, why);
 	o2ib_reject_encode(wire, &reject);
 	event->qp->ops->reject(event->qp, wire, sizeof(wire));
+	event->qp->ops->qp_destroy(event->qp);
 }
 
 static const char *
@@ -92,11 +93,7 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 	uint32_t limit = o2ib_depth_limit(o2ib_ni_of(ni));
 	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
 	struct o2ib_connparams ack = {
-		.head.type = O2IB_CONNACK,
-		.head.src_nid = ni->nid,
-		.head.src_incarnation = cm->params.format.self_incarnation,
-		.head.dst_nid = request->head.src_nid,
-		.head.dst_incarnation = request->head.src_incarnation,
+		.head = o2ib_head_of(&cm->params.format, O2IB_CONNACK, 0),
 		.depth = (uint16_t)UL_MIN(request->depth, limit),
 		.max_frags = (uint16_t)UL_MIN(request->max_frags, O2IB_MAX_FRAGS),
 		.features = agree(request->features, o2ib_features(cm->device)),
@@ -107,7 +104,6 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 	ack.ext_depth = ack.features & O2IB_FEATURE_DEEP
 				? (uint16_t)UL_MIN(limit, cm->device->ulnet_depth)
 				: ack.depth;
-	cm->params.format.peer_incarnation = request->head.src_incarnation;
 	cm->features = ack.features;
 	cm->params.depth = ack.ext_depth;
 	cm->params.max_frags = ack.max_frags;
@@ -118,26 +114,25 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 				   o2ib_connparams_encode(wire, &ack, ni->tunables.cksum));
 }
 
-/* Returns whether a connection has taken the queue pair. */
-static bool
+static void
 admit(struct o2ib_device *device, const struct ul_cm_event *event,
       const struct o2ib_connparams *request, struct ul_peer_ni *peer)
 {
-	struct ulnet_net *ni = device->ni;
 	struct o2ib_ni_core *ni_core = choose_ni_core(device, peer);
 	struct o2ib_cm *cm;
 	int rc;
 
 	if (ni_core == NULL) {
 		refuse(device, event, O2IB_REJECT_STARTING, "no data core is running");
-		return false;
+		return;
 	}
 	ul_peer_ni_seen(peer, request->head.src_incarnation);
 	cm = o2ib_cm_create(ni_core, peer, connect_timed_out);
 	if (cm == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
-		return false;
+		return;
 	}
+	cm->params.format.peer_incarnation = request->head.src_incarnation;
 	cm->qp = event->qp;
 	cm->qp->user = &cm->conn;
 	o2ib_cm_set_state(cm, O2IB_CM_ACCEPTING);
@@ -145,14 +140,13 @@ admit(struct o2ib_device *device, const struct ul_cm_event *event,
 	if (rc != 0) {
 		refuse(device, event, O2IB_REJECT_RESOURCES,
 		       rc == -ENOMEM ? "memory is short; check `ulimit -l`" : strerror(-rc));
+		cm->qp = NULL;
 		o2ib_cm_discard(cm, rc);
-		return true;
 	}
-	return true;
 }
 
-static bool
-check_request(struct o2ib_device *device, const struct ul_cm_event *event)
+void
+o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 {
 	struct ulnet_net *ni = device->ni;
 	struct o2ib_connparams request;
@@ -160,38 +154,22 @@ check_request(struct o2ib_device *device, const struct ul_cm_event *event)
 						     ni->tunables.cksum, &request);
 	uint64_t quoted = request.head.dst_incarnation;
 	struct ul_peer_ni *peer;
-	bool taken;
 
 	UL_CONTROL_COUNT(ni, protocol_errors, problem != NULL);
 	if (problem == NULL)
 		problem = check_caller(device, event, &request.head);
 	if (problem != NULL) {
 		refuse(device, event, O2IB_REJECT_FATAL, problem);
-		return false;
-	}
-	if (device->retired) {
+	} else if (device->retired) {
 		refuse(device, event, O2IB_REJECT_STARTING, "the device is closing");
-		return false;
-	}
-	if (quoted != 0 && quoted != ni->runtime->env.incarnation) {
+	} else if (quoted != 0 && quoted != ni->runtime->env.incarnation) {
 		refuse(device, event, O2IB_REJECT_STALE, "it has not noticed our restart");
-		return false;
-	}
-	peer = ul_peer_ni_get(ni, ul_nid_unpack(request.head.src_nid));
-	if (peer == NULL) {
+	} else if ((peer = ul_peer_ni_get(ni, ul_nid_unpack(request.head.src_nid))) == NULL) {
 		refuse(device, event, O2IB_REJECT_RESOURCES, "memory is short");
-		return false;
+	} else {
+		admit(device, event, &request, peer);
+		ul_peer_ni_put(peer);
 	}
-	taken = admit(device, event, &request, peer);
-	ul_peer_ni_put(peer);
-	return taken;
-}
-
-void
-o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
-{
-	if (!check_request(device, event))
-		event->qp->ops->qp_destroy(event->qp);
 }
 
 void

@@ -240,6 +240,8 @@ unsigned o2ib_flush(struct ul_poller *poller);
 
 /* recv.c. */
 unsigned o2ib_poll(struct ul_poller *poller);
+enum ul_rest o2ib_arm(struct ul_poller *poller);
+void o2ib_disarm(struct ul_poller *poller);
 
 /* lazy.c: back-pressure from the PUTs that wait for a buffer. */
 void o2ib_pause_timer_fired(struct ul_timer *timer);
@@ -261,10 +263,6 @@ void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
 /* Take a connection that is not open its next step; only from a flush. */
 void o2ib_conn_advance_close(struct o2ib_conn *conn);
 bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
-
-/* sleep.c. */
-enum ul_rest o2ib_arm(struct ul_poller *poller);
-void o2ib_disarm(struct ul_poller *poller);
 
 /* watch.c: keepalives, and noticing a silent or stalled peer. */
 void o2ib_liveness_start(struct o2ib_conn *conn);

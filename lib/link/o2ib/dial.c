@@ -140,11 +140,7 @@ static void
 resolved(struct o2ib_cm *cm)
 {
 	struct o2ib_connparams connparams = {
-		.head.type = O2IB_CONNREQ,
-		.head.src_nid = cm->params.format.self,
-		.head.src_incarnation = cm->params.format.self_incarnation,
-		.head.dst_nid = cm->params.format.peer,
-		.head.dst_incarnation = cm->params.format.peer_incarnation,
+		.head = o2ib_head_of(&cm->params.format, O2IB_CONNREQ, 0),
 		.depth = cm->offered_depth,
 		.max_frags = (uint16_t)cm->params.max_frags,
 		.features = cm->features,

@@ -13,7 +13,6 @@ lib_sources += files(
   'post.c',
   'recv.c',
   'send.c',
-  'sleep.c',
   'wire.c',
   'xfer.c',
 )

@@ -71,14 +71,9 @@ uint8_t *
 o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
 		const struct ul_hdr *hdr)
 {
-	o2ib_head_encode(wire, &(struct o2ib_head){
-				       .type = type,
-				       .credits = credits,
-				       .src_nid = format->self,
-				       .src_incarnation = format->self_incarnation,
-				       .dst_nid = format->peer,
-				       .dst_incarnation = format->peer_incarnation,
-			       });
+	struct o2ib_head head = o2ib_head_of(format, type, credits);
+
+	o2ib_head_encode(wire, &head);
 	if (hdr == NULL)
 		return wire + O2IB_HEAD_SIZE;
 	ul_hdr_encode(wire + O2IB_HEAD_SIZE, hdr, format->self, format->peer);

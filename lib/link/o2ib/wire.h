@@ -93,6 +93,19 @@ struct o2ib_msg {
 bool o2ib_head_decode(const uint8_t *wire, struct o2ib_head *head);
 void o2ib_head_encode(uint8_t *wire, const struct o2ib_head *head);
 
+static inline struct o2ib_head
+o2ib_head_of(const struct o2ib_format *format, uint8_t type, uint8_t credits)
+{
+	return (struct o2ib_head){
+		.type = type,
+		.credits = credits,
+		.src_nid = format->self,
+		.src_incarnation = format->self_incarnation,
+		.dst_nid = format->peer,
+		.dst_incarnation = format->peer_incarnation,
+	};
+}
+
 /* Kernels differ in whether they add signed or unsigned bytes. */
 uint32_t o2ib_checksum(const uint8_t *wire, uint32_t length, bool signed_bytes);
 bool o2ib_checksum_matches(const uint8_t *wire, const struct o2ib_head *head);
