@@ -69,8 +69,7 @@ is_at_limit(const struct ul_peer_ni *peer)
 }
 
 struct o2ib_cm *
-o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer,
-	       void (*timed_out)(struct ul_timer *limit))
+o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_fn *timed_out)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
 	struct o2ib_ni *o2ib = o2ib_ni_of(ni);

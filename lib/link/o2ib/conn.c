@@ -90,6 +90,8 @@ o2ib_conn_violated(struct o2ib_conn *conn, const char *what)
 {
 	struct ul_exec *exec = o2ib_exec(conn);
 
+	if (!o2ib_is_live(conn))
+		return;
 	O2IB_COUNT(conn, protocol_errors);
 	O2IB_COUNT(conn, conn_failures);
 	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
@@ -109,7 +111,7 @@ begin_close(struct o2ib_conn *conn)
 	conn->noop_due = !conn->params.is_ulnet && !conn->disconnected;
 	ul_channel_close(&conn->channel);
 	o2ib_evict(conn, true);
-	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, CLOSE_LIMIT_MS);
+	o2ib_start_timer(conn, &conn->end_timer, CLOSE_LIMIT_MS);
 	o2ib_mark_queued(conn);
 }
 
@@ -122,7 +124,7 @@ end_timer_fired(struct ul_timer *timer)
 		o2ib_conn_fail(conn, -ECONNRESET, "it did not finish closing");
 	} else if (conn->linger_seq != conn->rx_seq) {
 		conn->linger_seq = conn->rx_seq;
-		ul_timer_start(&o2ib_exec(conn)->timers, timer, LINGER_MS);
+		o2ib_start_timer(conn, timer, LINGER_MS);
 	} else {
 		o2ib_conn_fail(conn, -ECONNRESET, "it disconnected");
 	}
@@ -145,7 +147,7 @@ o2ib_conn_close_requested(struct ul_call *call)
 	conn->linger_seq = conn->rx_seq - 1; /* so that it is polled for two periods at least */
 	begin_close(conn);
 	stop_requests(conn);
-	ul_timer_start(&o2ib_exec(conn)->timers, &conn->end_timer, LINGER_MS);
+	o2ib_start_timer(conn, &conn->end_timer, LINGER_MS);
 }
 
 void
@@ -175,20 +177,14 @@ void
 o2ib_conn_open(struct ul_call *call)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, calls.qp);
-	struct ul_list *lists[] = {
-		&conn->dirty,
-		&conn->queue.immediate,
-		&conn->queue.rendezvous,
-		&conn->queue.paused,
-		&conn->queue.needs_reserved,
-		&conn->queue.needs_credit,
-		&conn->queue.needs_slot,
-		&conn->queue.completing,
-		&conn->queue.sent_bufs,
-		&conn->credit_waiter,
-		&conn->buf_waiter.link,
-	};
 	struct o2ib_ni_core *ni_core = conn->ni_core;
+	struct o2ib_queues *queue = &conn->queue;
+	struct ul_list *lists[] = {
+		&queue->immediate,      &queue->rendezvous,     &queue->paused,
+		&queue->needs_reserved, &queue->needs_credit,   &queue->needs_slot,
+		&queue->completing,     &queue->sent_bufs,      &conn->dirty,
+		&conn->credit_waiter,   &conn->buf_waiter.link,
+	};
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
@@ -283,8 +279,7 @@ o2ib_conn_qp_destroyed(struct ul_call *call)
 	for (uint32_t i = 0; i < conn->xfers_ready; i++)
 		o2ib_xfer_qp_destroyed(&conn->params.xfers[i]);
 	UL_LIST_FOREACH(node, &conn->queue.sent_bufs)
-		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core),
-			    UL_CONTAINER(node, struct ul_msgbuf, link));
+		ul_pool_put(o2ib_msgbuf_pool(conn), UL_CONTAINER(node, struct ul_msgbuf, link));
 	o2ib_mark_dirty(conn);
 }
 

@@ -184,6 +184,8 @@ o2ib_tunables(const struct o2ib_conn *conn)
 	return &conn->ni_core->base.ni->tunables;
 }
 
+#define o2ib_start_timer(conn, timer, ms) ul_timer_start(&o2ib_exec(conn)->timers, timer, ms)
+#define o2ib_msgbuf_pool(conn) ul_msgbuf_pool((conn)->ni_core->base.core)
 #define O2IB_COUNT(conn, name) ul_count(&(conn)->ni_core->base.counters.name, 1)
 
 static inline bool

@@ -96,7 +96,7 @@ void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t en
 
 /* life.c. A new connection on the device in use; NULL at a limit or without memory. */
 struct o2ib_cm *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer,
-			       void (*timed_out)(struct ul_timer *limit));
+			       ul_timer_fn *timed_out);
 void o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_ni *o2ib);

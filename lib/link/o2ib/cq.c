@@ -5,41 +5,19 @@
 /* Each is polled in every poll. */
 #define MAX_PER_NI_CORE 256
 
-static int
-add_cq(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint64_t entries,
-       struct o2ib_cq **added)
-{
-	struct ul_runtime *runtime = device->ni->runtime;
-	int node = ni_core->base.core->node;
-	struct o2ib_cq *cq = ul_alloc(runtime, sizeof(*cq), node);
-	int rc;
-
-	if (cq == NULL)
-		return -ENOMEM;
-	cq->ni_core = ni_core;
-	cq->capacity = (uint32_t)UL_MIN(entries, device->dev->caps.max_cqe);
-	rc = device->dev->ops->cq_create(device->dev, cq->capacity, node, &cq->cq);
-	if (rc != 0) {
-		ul_free(runtime, cq, sizeof(*cq));
-		return rc;
-	}
-	ul_list_append(&device->cqs, &cq->link);
-	UL_CONTROL_COUNT(device->ni, cqs, 1);
-	*added = cq;
-	return 0;
-}
-
 int
 o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32_t entries,
 		struct o2ib_cq **found)
 {
+	struct ul_runtime *runtime = device->ni->runtime;
+	int numa_node = ni_core->base.core->node;
+	struct o2ib_cq *cq;
 	uint64_t total = 0;
 	unsigned count = 0;
 	int rc;
 
 	UL_LIST_FOREACH(node, &device->cqs) {
-		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, link);
-
+		cq = UL_CONTAINER(node, struct o2ib_cq, link);
 		if (cq->ni_core != ni_core || cq->overrun)
 			continue;
 		if (cq->capacity - cq->used >= entries) {
@@ -52,11 +30,22 @@ o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32
 	}
 	if (count == MAX_PER_NI_CORE)
 		return -ENOBUFS;
-	/* Each new one is several times as large as all before it, so that there are few. */
-	rc = add_cq(device, ni_core, 8 * UL_MAX(total, entries), found);
-	if (rc == 0)
-		(*found)->used = entries;
-	return rc;
+	cq = ul_alloc(runtime, sizeof(*cq), numa_node);
+	if (cq == NULL)
+		return -ENOMEM;
+	/* A new CQ is eight times as large as the core's others together, so that there are few. */
+	cq->capacity = (uint32_t)UL_MIN(8 * UL_MAX(total, entries), device->dev->caps.max_cqe);
+	rc = device->dev->ops->cq_create(device->dev, cq->capacity, numa_node, &cq->cq);
+	if (rc != 0) {
+		ul_free(runtime, cq, sizeof(*cq));
+		return rc;
+	}
+	cq->ni_core = ni_core;
+	cq->used = entries;
+	ul_list_append(&device->cqs, &cq->link);
+	UL_CONTROL_COUNT(device->ni, cqs, 1);
+	*found = cq;
+	return 0;
 }
 
 /* With no queue pair left, the core has stopped polling it. */

@@ -144,8 +144,7 @@ park_from_ulnet(struct o2ib_xfer *xfer, bool request)
 		pause_portal(conn, &xfer->rx);
 		if (conn->lazy.parked_on[xfer->rx.hdr.portal] == 0 &&
 		    !ul_timer_running(&conn->lazy.pause_timer))
-			ul_timer_start(&o2ib_exec(conn)->timers, &conn->lazy.pause_timer,
-				       EMPTY_PAUSE_MS);
+			o2ib_start_timer(conn, &conn->lazy.pause_timer, EMPTY_PAUSE_MS);
 		xfer->rx.resent = true;
 		return false;
 	}
@@ -165,8 +164,7 @@ park_from_kernel(struct o2ib_xfer *xfer, bool request)
 		     conn->credits.held + (!request && conn->lazy.parked > put_limit(conn, 0)));
 	/* A kernel closes the connection if its PUT_REQ has no answer in time. A NAK costs less. */
 	if (request)
-		ul_timer_start(&o2ib_exec(conn)->timers, &xfer->timer,
-			       o2ib_tunables(conn)->timeout / 5 * 3);
+		o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout / 5 * 3);
 }
 
 bool

@@ -47,10 +47,7 @@ abort_rx(struct ul_rx *rx, int status)
 static void
 violated(struct ul_rx *rx, const char *what)
 {
-	struct o2ib_conn *conn = UL_CONTAINER(rx, struct o2ib_xfer, rx)->conn;
-
-	if (o2ib_is_live(conn))
-		o2ib_conn_violated(conn, what);
+	o2ib_conn_violated(UL_CONTAINER(rx, struct o2ib_xfer, rx)->conn, what);
 }
 
 const struct ul_link ul_o2ib_link = {

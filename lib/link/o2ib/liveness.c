@@ -68,7 +68,7 @@ tick(struct ul_timer *timer)
 		return;
 	}
 	keep_alive(conn);
-	ul_timer_start(&o2ib_exec(conn)->timers, timer, conn->liveness.tick_ms);
+	o2ib_start_timer(conn, timer, conn->liveness.tick_ms);
 }
 
 void
@@ -81,5 +81,5 @@ o2ib_liveness_start(struct o2ib_conn *conn)
 	live->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
 	live->tick_ms = UL_MAX(ul_sooner(shortest, live->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
 	live->tick.fn = tick;
-	ul_timer_start(&o2ib_exec(conn)->timers, &live->tick, live->tick_ms);
+	o2ib_start_timer(conn, &live->tick, live->tick_ms);
 }

@@ -2,56 +2,39 @@
 /* Building and posting each kind of message. */
 #include "link/o2ib/post.h"
 
-/* A message in the making: in the driver's slot if it fits, otherwise in a message buffer. */
-struct draft {
-	struct o2ib_conn *conn;
-	struct ul_msgbuf *buf;
-};
-
-static struct ul_pool_set *
-buf_pool(const struct o2ib_conn *conn)
-{
-	return ul_msgbuf_pool(conn->ni_core->base.core);
-}
-
+/*
+ * Find room for a message of @size bytes: the driver's slot if that is large enough (*@buf is then
+ * NULL), or else a message buffer. Returns false if the connection must wait for a buffer.
+ */
 static bool
-draft_open(struct draft *draft, struct o2ib_conn *conn, uint32_t size, bool answer)
+find_room(struct o2ib_conn *conn, uint32_t size, bool answer, struct ul_msgbuf **buf)
 {
-	draft->conn = conn;
-	draft->buf = NULL;
+	struct ul_pool_set *pool = o2ib_msgbuf_pool(conn);
+
+	*buf = NULL;
 	if (UL_LIKELY(size <= conn->params.slot_size))
 		return true;
-	draft->buf = answer ? ul_pool_get_reserved(buf_pool(conn)) : ul_pool_get(buf_pool(conn));
-	if (draft->buf != NULL)
+	*buf = answer ? ul_pool_get_reserved(pool) : ul_pool_get(pool);
+	if (*buf != NULL)
 		return true;
-	/* An answer can go sooner than a request, so its wait replaces a request's. */
+	/* Answers may use the pool's reserve, so a wait for an answer replaces one for a request.
+	 */
 	if (answer || ul_list_empty(&conn->buf_waiter.link)) {
 		ul_list_remove(&conn->buf_waiter.link);
-		ul_pool_wait(buf_pool(conn), &conn->buf_waiter, answer);
+		ul_pool_wait(pool, &conn->buf_waiter, answer);
 	}
 	return false;
 }
 
 static uint8_t *
-draft_begin(const struct draft *draft, uint8_t type, const struct ul_hdr *hdr)
+begin_in(struct o2ib_conn *conn, struct ul_msgbuf *buf, uint8_t type, const struct ul_hdr *hdr)
 {
-	return o2ib_post_begin(draft->conn,
-			       draft->buf != NULL ? draft->buf->data : draft->conn->qp->slot, type,
-			       hdr);
+	return o2ib_post_begin(conn, buf != NULL ? buf->data : conn->qp->slot, type, hdr);
 }
 
 static void
-draft_discard(const struct draft *draft)
+send_from(struct o2ib_conn *conn, struct ul_msgbuf *buf, const uint8_t *end)
 {
-	if (draft->buf != NULL)
-		ul_pool_put(buf_pool(draft->conn), draft->buf);
-}
-
-static void
-draft_send(const struct draft *draft, const uint8_t *end)
-{
-	struct o2ib_conn *conn = draft->conn;
-	struct ul_msgbuf *buf = draft->buf;
 	struct ul_sge sge;
 
 	if (buf == NULL) {
@@ -75,22 +58,23 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 	       uint32_t offset, struct ul_pi_fault *fault)
 {
 	bool answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
-	struct draft draft;
+	struct ul_msgbuf *room;
 	uint8_t *payload;
 	int rc = 0;
 
-	if (!draft_open(&draft, conn, o2ib_prefix_size(&conn->params.format, true) + hdr->length,
-			answer))
+	if (!find_room(conn, o2ib_prefix_size(&conn->params.format, true) + hdr->length, answer,
+		       &room))
 		return -EAGAIN;
-	payload = draft_begin(&draft, O2IB_IMMEDIATE, hdr);
+	payload = begin_in(conn, room, O2IB_IMMEDIATE, hdr);
 	if (hdr->length != 0)
 		rc = ul_buf_read(buf, offset, payload, hdr->length, fault);
 	if (rc != 0) {
-		draft_discard(&draft);
+		if (room != NULL)
+			ul_pool_put(o2ib_msgbuf_pool(conn), room);
 		return rc;
 	}
 	o2ib_spend_credit(conn, hdr);
-	draft_send(&draft, payload + hdr->length);
+	send_from(conn, room, payload + hdr->length);
 	return 0;
 }
 
@@ -122,38 +106,35 @@ post_answer(struct o2ib_xfer *xfer)
 	return true;
 }
 
-static uint32_t
-descriptor_size(const struct o2ib_xfer *xfer)
+/* Offer the transfer's buffer as a sink: in a GET_REQ with @hdr, or without one in a PUT_ACK. */
+static UL_INLINE bool
+post_sink(struct o2ib_xfer *xfer, const struct ul_hdr *hdr)
 {
-	return 8 + xfer->map.frag_count * O2IB_FRAG_SIZE;
-}
+	struct o2ib_conn *conn = xfer->conn;
+	bool get = hdr != NULL;
+	/* The cookies, the key and the count, and the fragments. */
+	uint32_t body_size = (get ? 8U : 16U) + 8 + xfer->map.frag_count * O2IB_FRAG_SIZE;
+	struct ul_msgbuf *room;
+	uint8_t *at;
 
-static uint8_t *
-put_sink(uint8_t *at, struct o2ib_xfer *xfer)
-{
-	at = o2ib_put_descriptor(o2ib_put_cookie(at, xfer->cookie), xfer->map.rkey,
-				 xfer->map.frag_count);
+	if (!find_room(conn, o2ib_prefix_size(&conn->params.format, get) + body_size, !get, &room))
+		return false;
+	ul_map_publish(&xfer->map);
+	at = begin_in(conn, room, get ? O2IB_GET_REQ : O2IB_PUT_ACK, hdr);
+	if (get)
+		o2ib_spend_credit(conn, hdr);
+	else
+		at = o2ib_put_cookie(at, xfer->peer_cookie);
+	at = o2ib_put_cookie(at, xfer->cookie);
+	at = o2ib_put_descriptor(at, xfer->map.rkey, xfer->map.frag_count);
 	for (uint32_t i = 0; i < xfer->map.frag_count; i++) {
 		struct ul_frag frag = ul_map_next_frag(&xfer->map);
 
 		at = o2ib_put_frag(at, frag.addr, frag.length);
 	}
-	return at;
-}
-
-static bool
-post_get_request(struct o2ib_xfer *xfer)
-{
-	struct o2ib_conn *conn = xfer->conn;
-	struct draft draft;
-
-	if (!draft_open(&draft, conn,
-			o2ib_prefix_size(&conn->params.format, true) + 8 + descriptor_size(xfer),
-			false))
-		return false;
-	ul_map_publish(&xfer->map);
-	o2ib_spend_credit(conn, &xfer->tx->hdr);
-	draft_send(&draft, put_sink(draft_begin(&draft, O2IB_GET_REQ, &xfer->tx->hdr), xfer));
+	send_from(conn, room, at);
+	xfer->owed_msg = 0;
+	o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_DONE);
 	return true;
 }
 
@@ -166,40 +147,19 @@ post_put_request(struct o2ib_xfer *xfer)
 
 	o2ib_spend_credit(conn, &hdr);
 	o2ib_post_slot(conn, o2ib_put_cookie(body, xfer->cookie), 0);
+	o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_PUT_ACK);
 }
 
 static bool
 post_request(struct o2ib_xfer *xfer)
 {
-	bool put = xfer->state == O2IB_XFER_SEND_PUT_REQ;
-
-	if (put)
+	if (xfer->state == O2IB_XFER_SEND_PUT_REQ)
 		post_put_request(xfer);
-	else if (!post_get_request(xfer))
+	else if (!post_sink(xfer, &xfer->tx->hdr))
 		return false;
 	O2IB_COUNT(xfer->conn, rendezvous);
 	xfer->left = UL_LEFT_PERHAPS;
 	xfer->conn->own_unsent -= o2ib_xfer_is_own(xfer);
-	o2ib_xfer_enter(xfer, put ? O2IB_XFER_WAIT_PUT_ACK : O2IB_XFER_WAIT_DONE);
-	return true;
-}
-
-static bool
-post_put_ack(struct o2ib_xfer *xfer)
-{
-	struct o2ib_conn *conn = xfer->conn;
-	struct draft draft;
-	uint8_t *body;
-
-	if (!draft_open(&draft, conn,
-			o2ib_prefix_size(&conn->params.format, false) + 16 + descriptor_size(xfer),
-			true))
-		return false;
-	ul_map_publish(&xfer->map);
-	body = draft_begin(&draft, O2IB_PUT_ACK, NULL);
-	draft_send(&draft, put_sink(o2ib_put_cookie(body, xfer->peer_cookie), xfer));
-	xfer->owed_msg = 0;
-	o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_DONE);
 	return true;
 }
 
@@ -274,7 +234,7 @@ o2ib_post_xfer(struct o2ib_xfer *xfer)
 	case O2IB_XFER_SEND_ANSWER:
 		return post_answer(xfer);
 	case O2IB_XFER_SEND_PUT_ACK:
-		return post_put_ack(xfer);
+		return post_sink(xfer, NULL);
 	case O2IB_XFER_SEND_WRITES:
 		return post_writes(xfer);
 	case O2IB_XFER_SEND_STATUS:

@@ -224,7 +224,7 @@ completed(struct o2ib_conn *conn)
 		if (!ul_reached(done, buf->busy_until))
 			break;
 		ul_list_remove(node);
-		ul_pool_put(ul_msgbuf_pool(conn->ni_core->base.core), buf);
+		ul_pool_put(o2ib_msgbuf_pool(conn), buf);
 	}
 	UL_LIST_FOREACH(node, &conn->queue.completing) {
 		struct o2ib_xfer *xfer = UL_CONTAINER(node, struct o2ib_xfer, link);

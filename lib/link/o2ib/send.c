@@ -181,12 +181,14 @@ withholds(const struct o2ib_conn *conn)
 static void
 owe_earned(struct o2ib_conn *conn)
 {
-	if (UL_LIKELY(conn->rx_used < conn->credits.withhold_from)) {
-		conn->credits.owed += conn->credits.earned;
-		conn->credits.earned = 0;
-	} else if (conn->credits.earned > conn->credits.held && !withholds(conn)) {
-		conn->credits.owed += conn->credits.earned - conn->credits.held;
-		conn->credits.earned = conn->credits.held;
+	struct o2ib_credits *credits = &conn->credits;
+
+	if (UL_LIKELY(conn->rx_used < credits->withhold_from)) {
+		credits->owed += credits->earned;
+		credits->earned = 0;
+	} else if (credits->earned > credits->held && !withholds(conn)) {
+		credits->owed += credits->earned - credits->held;
+		credits->earned = credits->held;
 	}
 }
 

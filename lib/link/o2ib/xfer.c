@@ -270,12 +270,6 @@ map_buffer(struct o2ib_xfer *xfer)
 		mapped(xfer, rc);
 }
 
-static void
-start_timer(struct o2ib_xfer *xfer, uint32_t ms)
-{
-	ul_timer_start(&o2ib_exec(xfer->conn)->timers, &xfer->timer, ms);
-}
-
 void
 o2ib_xfer_request(struct o2ib_xfer *xfer)
 {
@@ -302,7 +296,7 @@ o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
 	xfer->buf = tx->buf;
 	xfer->offset = 0;
 	xfer->length = tx->hdr.length | tx->hdr.wanted;
-	start_timer(xfer, o2ib_tunables(conn)->timeout);
+	o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout);
 	o2ib_xfer_request(xfer);
 }
 
@@ -323,7 +317,7 @@ start_move(struct o2ib_xfer *xfer)
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
 	} else {
-		start_timer(xfer, o2ib_tunables(conn)->timeout);
+		o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout);
 		if (xfer->kind == O2IB_PEER_IMMEDIATE)
 			o2ib_xfer_enter(xfer, O2IB_XFER_WAIT_RESERVED);
 		else
@@ -397,7 +391,7 @@ o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length)
 	} else if (length == 0) {
 		o2ib_xfer_finish(xfer, 0);
 	} else {
-		start_timer(xfer, o2ib_tunables(xfer->conn)->timeout);
+		o2ib_start_timer(xfer->conn, &xfer->timer, o2ib_tunables(xfer->conn)->timeout);
 		map_buffer(xfer);
 	}
 }
@@ -464,7 +458,7 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		/* The peer or the device can reach the buffer until it ends or the queue pair dies.
 		 */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_ABORTING);
-		start_timer(xfer, UL_ABORT_GRACE_MS);
+		o2ib_start_timer(xfer->conn, &xfer->timer, UL_ABORT_GRACE_MS);
 		break;
 	}
 }
