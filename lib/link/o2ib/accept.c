@@ -13,7 +13,7 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 	struct o2ib_reject reject = {.reason = (uint8_t)reason};
 	uint8_t wire[O2IB_REJECT_SIZE];
 
-	/* A stranger learns nothing. */
+	/* A peer that we do not admit is told neither our incarnation nor our limits. */
 	if (reason != O2IB_REJECT_FATAL && !device->retired) {
 		reject.incarnation = ni->runtime->env.incarnation;
 		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_ni_of(ni));
@@ -55,7 +55,10 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 	const struct ulnet_net *ni = device->ni;
 	struct ul_ni_core *best = ul_admit_least_loaded(ni, device->dev->numa_node);
 
-	/* A core that is dialling this peer can use it at once, even if that dial is stuck. */
+	/*
+	 * Prefer a core that is dialling this peer: its requests can then leave even if the dial
+	 * hangs.
+	 */
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
@@ -64,7 +67,7 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 			return cm->ni_core;
 		}
 	}
-	/* Before any core is attached, connections wait on the first that is still to come. */
+	/* Before any core is attached, use the first core that has yet to be attached. */
 	for (unsigned i = 0; best == NULL && i < ni->runtime->core_count; i++)
 		if (ni->cores[i] != NULL && takes_connections(ni->cores[i]))
 			best = ni->cores[i];
@@ -77,7 +80,7 @@ connect_timed_out(struct ul_timer *timer)
 	o2ib_cm_discard(UL_CONTAINER(timer, struct o2ib_cm, limit), -ETIMEDOUT);
 }
 
-/* The features that both ends have, and doing without sequence numbers if either must. */
+/* The features that both ends have, plus UNNUMBERED if either end needs that. */
 static uint16_t
 agree(uint16_t asked, uint16_t own)
 {

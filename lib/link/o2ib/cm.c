@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A connection's life on the control lane: its resources, its hand-over and its end. */
+/* A connection on the control lane: its resources, its hand-over to a core, and its end. */
 #include "link/o2ib/control.h"
 
-/* Beyond the kernel's two for NOOPs: notes take them too. */
+/* Receives beyond 2 * depth. The kernel keeps two for NOOPs; control messages need some too. */
 #define SPARE_RECEIVES 8
 
-/* Where NOOPs take no receive, early ones keep a streaming sender from ever running dry. */
+/* With a receive ring NOOPs are cheap, so return credits early and keep a streaming sender busy. */
 #define RING_HIW 64U
 
 #define TO(state) UL_STATE(O2IB_CM_##state)
@@ -53,7 +53,7 @@ o2ib_features(const struct o2ib_device *device)
 	       (device->dev->caps.no_immediate ? O2IB_FEATURE_UNNUMBERED : 0);
 }
 
-/* Those of an earlier incarnation are on their way out, and must not keep the new one waiting. */
+/* Closing connections count only toward twice the limit, so a restarted peer gets in at once. */
 static bool
 is_at_limit(const struct ul_peer_ni *peer)
 {
@@ -111,7 +111,7 @@ o2ib_cm_setup_qp(struct o2ib_cm *cm)
 {
 	const struct ul_dev_caps *caps = &cm->device->dev->caps;
 	uint32_t most = UL_MIN(caps->max_wr, caps->max_cqe / 2);
-	/* A transfer posts three requests or more; whatever does not fit waits its turn. */
+	/* A rendezvous posts three work requests or more. Those that do not fit wait in a queue. */
 	struct ul_qp_attr attr = {
 		.send_depth = UL_MIN(4 * cm->params.depth + 16, most),
 		.recv_depth = UL_MIN(2 * cm->params.depth + SPARE_RECEIVES, most),
@@ -136,9 +136,10 @@ o2ib_cm_destroy_qp(struct o2ib_cm *cm)
 }
 
 /*
- * Credits are withheld from rx_hold of the peer's messages on. Two nodes that flood each other
- * never both get there: whichever sent the last request had under O2IB_ANSWER_BACKLOG to answer,
- * besides those that were parked, and could gain no more than were already on their way.
+ * A connection withholds credits once rx_hold of the peer's messages are in progress. Two nodes
+ * that flood each other cannot both reach that limit and deadlock. The node that sent the last
+ * request had fewer than O2IB_ANSWER_BACKLOG messages to answer then, besides the parked ones, and
+ * has since received no more than were already on their way.
  */
 static void
 derive_params(struct o2ib_cm *cm)
@@ -155,7 +156,7 @@ derive_params(struct o2ib_cm *cm)
 		params->credits_hiw = UL_MIN(params->credits_hiw, RING_HIW);
 	params->deferred_hold = tunables->lazy_limit + depth;
 	params->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
-	/* What the credits outstanding can add, our own requests, and one to decode into. */
+	/* Beyond rx_hold: the peer's unspent credits, our own requests, and one to decode into. */
 	params->xfer_count = params->rx_hold + depth + 2 * depth + 1;
 	params->own_limit = 2 * depth;
 	if (tunables->concurrent_sends != 0)
@@ -255,7 +256,7 @@ o2ib_cm_close(struct o2ib_cm *cm, int status)
 	if (cm->state < O2IB_CM_ESTABLISHED) {
 		o2ib_cm_discard(cm, status);
 	} else if (cm->state == O2IB_CM_ESTABLISHED) {
-		/* It reaches the core before the news that the queue pair is destroyed. */
+		/* Calls keep their order, so the core runs this before o2ib_conn_qp_destroyed(). */
 		o2ib_cm_set_state(cm, O2IB_CM_CLOSING);
 		cm->conn.calls.close_status = status;
 		call_core(cm, &cm->conn.calls.close, o2ib_conn_close_requested);

@@ -1,13 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A connection's life on its data core. However it ends, its queue pair is destroyed before any
- * buffer goes back to the application, so nothing depends on flushed completions.
+ * Opening and closing a connection on its data core. However a connection ends, its queue pair is
+ * destroyed before any buffer goes back to the application, so nothing depends on flushed
+ * completions.
+ *
+ * Two ulnet nodes close in order with control messages: each says CLOSE when it has sent its last
+ * request, and DONE when it has also answered all of the peer's.
  */
 #include "link/o2ib/xfer.h"
 
-/* For the peer's side of an orderly close. A stop of our own has the engine's limit. */
+/* How long an orderly close may take. When our own core stops, the engine's limit applies too. */
 #define CLOSE_LIMIT_MS 1500
-/* The news of a disconnect can overtake the last messages. */
+/*
+ * A disconnect event can overtake the last messages, so poll on until this long passes without one.
+ */
 #define LINGER_MS 12
 
 static void
@@ -48,7 +54,7 @@ stop_requests(struct o2ib_conn *conn)
 	ul_dispatch_again(&conn->ni_core->base, &conn->queue.rendezvous);
 }
 
-/* @status is what its remaining operations are told. */
+/* @status is the error that the connection's remaining operations get. */
 static void
 end(struct o2ib_conn *conn, int status)
 {
@@ -106,7 +112,10 @@ begin_close(struct o2ib_conn *conn)
 	if (conn->state != O2IB_CONN_OPEN)
 		return;
 	set_state(conn, O2IB_CONN_CLOSING);
-	/* The last message must be seen to complete. Without notes, a NOOP makes sure of one. */
+	/*
+	 * The close waits for the last SEND to complete, so signal every SEND from now on. A kernel
+	 * gets no control message, so send it a NOOP to have a last SEND.
+	 */
 	conn->post_flags |= UL_POST_SIGNAL;
 	conn->noop_due = !conn->params.is_ulnet && !conn->disconnected;
 	ul_channel_close(&conn->channel);
@@ -144,7 +153,7 @@ o2ib_conn_close_requested(struct ul_call *call)
 		return;
 	}
 	conn->disconnected = true;
-	conn->linger_seq = conn->rx_seq - 1; /* so that it is polled for two periods at least */
+	conn->linger_seq = conn->rx_seq - 1; /* so that we linger for two periods at least */
 	begin_close(conn);
 	stop_requests(conn);
 	o2ib_start_timer(conn, &conn->end_timer, LINGER_MS);
@@ -196,7 +205,7 @@ o2ib_conn_open(struct ul_call *call)
 	conn->post_flags = conn->params.numbered ? UL_POST_IMM : 0;
 	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
 	conn->ctrl_due =
-		conn->params.is_ulnet && conn->params.dialled; /* the CONNREQ had no room for it */
+		conn->params.is_ulnet && conn->params.dialled; /* to announce our timeout */
 	conn->noop_due = conn->params.must_send_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
 	ul_timer_init(&conn->lazy.pause_timer, o2ib_pause_timer_fired);
@@ -328,11 +337,13 @@ o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
 		else if (ul_list_empty(&base->dispatch.pending))
 			begin_close(conn);
-		/* Awaited answers and queued requests can end without the connection being told. */
+		/* LNet can end a queued or unanswered request without telling the connection. */
 		if (conn->state == O2IB_CONN_CLOSING)
 			continue_close(conn);
 	}
-	/* Until then another core can take the PUTs that wait, or this one when it is back. */
+	/*
+	 * Until the engine stops, another core may take the parked PUTs, or this one if it returns.
+	 */
 	if (force && base->core->runtime->stopping) {
 		evict_all(&ni_core->conns);
 		evict_all(&ni_core->zombies);

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The state of the o2ib link, and what its data-core files ask of each other. */
+/*
+ * An o2ib connection on its data core. A connection has three parts, each with one owner: struct
+ * o2ib_conn is the data core's, struct o2ib_cm (control.h) is the control lane's, and struct
+ * o2ib_params is constant once the control lane has handed the connection to the core.
+ */
 #ifndef UL_O2IB_CONN_H
 #define UL_O2IB_CONN_H
 
@@ -8,19 +12,18 @@
 #include "mem/map.h"
 
 /*
- * A connection sends no requests while it has this many of the peer's to answer. Together with
- * rx_hold, this bounds its memory without letting two flooding peers deadlock: see size_up() in
- * life.c.
+ * A connection sends no requests while this many of the peer's await an answer. With rx_hold, this
+ * bounds memory without letting two flooding peers deadlock: see derive_params() in cm.c.
  */
 #define O2IB_ANSWER_BACKLOG 256
 
 /*
- * PUT_REQs of a ulnet peer that may wait on lazy portals. They hold its net's credits, so it may
- * start one rendezvous more than this whatever those say.
+ * The most PUT_REQs that one ulnet connection may have parked. Each holds a credit of the sender's
+ * net, so the sender may always start one rendezvous more than this, even with no such credit left.
  */
 #define O2IB_PARKED_REQUESTS 4U
 
-/* The smallest timeout that a peer is taken to have. */
+/* A peer's announced timeout is raised to this, which limits the rate of our keepalives. */
 #define O2IB_MIN_TIMEOUT_MS 100U
 
 enum o2ib_conn_state {
@@ -147,7 +150,7 @@ struct o2ib_cq {
 	/* The core's. */
 	struct ul_list poll_link;
 	uint32_t attached;
-	bool watched; /* its descriptor wakes the core */
+	bool watched; /* cq->fd wakes the core from sleep */
 	atomic_bool overrun;
 	/* The control lane's. */
 	struct ul_list link;
@@ -160,10 +163,10 @@ struct o2ib_ni_core {
 	struct ul_list dirty;
 	struct ul_list cqs;
 	uint32_t max_immediate;
-	int32_t credits; /* its share of the net's */
+	int32_t credits; /* this core's share of the credits tunable; a rendezvous takes one */
 	struct ul_list credit_waiters;
-	struct ul_list conns;   /* until their queue pairs are destroyed */
-	struct ul_list zombies; /* from then on */
+	struct ul_list conns;   /* until their queue pairs and keys are gone */
+	struct ul_list zombies; /* from then on, until they are freed */
 };
 
 static inline struct o2ib_ni_core *
@@ -194,7 +197,7 @@ o2ib_is_live(const struct o2ib_conn *conn)
 	return conn->state < O2IB_CONN_CLOSED;
 }
 
-/* Have the next flush look at it. */
+/* Have the next flush visit @conn, to return credits and ring the doorbell. */
 static inline void
 o2ib_mark_dirty(struct o2ib_conn *conn)
 {
@@ -205,7 +208,7 @@ o2ib_mark_dirty(struct o2ib_conn *conn)
 	}
 }
 
-/* The same, when one of its queues may have something that can move. */
+/* Have the next flush visit @conn, and post whatever its queues allow. */
 static inline void
 o2ib_mark_queued(struct o2ib_conn *conn)
 {
@@ -213,7 +216,7 @@ o2ib_mark_queued(struct o2ib_conn *conn)
 	o2ib_mark_dirty(conn);
 }
 
-/* If the net has a credit to spare, wake the connection that has waited longest for one. */
+/* If the net has a credit left, wake the connection that has waited longest for a credit. */
 static inline void
 o2ib_offer_net_credit(struct o2ib_ni_core *ni_core)
 {
@@ -235,41 +238,41 @@ o2ib_remote_status(int32_t status)
 	return -EREMOTEIO;
 }
 
-/* send.c: credits, and the order in which things leave. */
+/* send.c */
 bool o2ib_send(struct ul_channel *channel, struct ul_tx *tx);
 bool o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args);
 unsigned o2ib_flush(struct ul_poller *poller);
 
-/* recv.c. */
+/* recv.c */
 unsigned o2ib_poll(struct ul_poller *poller);
 enum ul_rest o2ib_arm(struct ul_poller *poller);
 void o2ib_disarm(struct ul_poller *poller);
 
-/* lazy.c: back-pressure from the PUTs that wait for a buffer. */
+/* lazy.c */
 void o2ib_pause_timer_fired(struct ul_timer *timer);
-/* At each tick: look for room, and say whether waiting PUTs still hold all of a kernel's credits.
- */
+/* Called at each tick. Returns whether parked PUTs still hold all of a kernel's credits. */
 bool o2ib_lazy_starves(struct o2ib_conn *conn);
-/* The peer has given up PUT_REQs: send back the waiting ones whose cookies have these bits. */
+/* The peer has withdrawn the PUT_REQs with these cookie bits: refuse those still unmatched. */
 void o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies);
+/* Refuse the parked PUTs, or only the PUT_REQs among them. */
 void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
 
-/* conn.c: a connection's life on its core. */
+/* conn.c. The first three are calls from the control lane. */
 void o2ib_conn_open(struct ul_call *call);
 void o2ib_conn_close_requested(struct ul_call *call);
 void o2ib_conn_qp_destroyed(struct ul_call *call);
 void o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl);
-/* May be called anywhere: the consequences follow at the next flush. */
+/* Close @conn at once. Safe even inside a callback, as the clean-up waits for the next flush. */
 void o2ib_conn_fail(struct o2ib_conn *conn, int status, const char *why);
 void o2ib_conn_violated(struct o2ib_conn *conn, const char *what);
-/* Take a connection that is not open its next step; only from a flush. */
+/* Take the next steps of closing @conn. Only a flush may call this. */
 void o2ib_conn_advance_close(struct o2ib_conn *conn);
 bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 
-/* watch.c: keepalives, and noticing a silent or stalled peer. */
+/* liveness.c. Start the tick, or restart it after the peer has announced another timeout. */
 void o2ib_liveness_start(struct o2ib_conn *conn);
 
-/* Calls that the control lane runs. */
+/* cm.c. The core sends these calls to the control lane, in this order. */
 void o2ib_cm_conn_closed(struct ul_call *call);
 void o2ib_cm_conn_unmapped(struct ul_call *call);
 void o2ib_cm_conn_freed(struct ul_call *call);

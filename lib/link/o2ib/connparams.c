@@ -31,7 +31,7 @@ o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams, 
 	return head.length;
 }
 
-/* Later versions only add to it, and grant no new feature that was not asked for. */
+/* A later version of the extension only adds fields, so its start can be read as this version. */
 static void
 decode_extension(const uint8_t *wire, struct o2ib_connparams *connparams)
 {

@@ -9,14 +9,17 @@
 #define O2IB_EXT_SIZE 16U
 #define O2IB_REJECT_SIZE 24U
 
-/* Asked for in the credits byte of a CONNREQ, which kernels ignore, and granted in the tail. */
+/*
+ * A CONNREQ asks for features in its credits byte, which kernels ignore. A ulnet acceptor grants
+ * them in an extension at the end of its CONNACK.
+ */
 enum o2ib_feature {
-	O2IB_FEATURE_DEEP = 0x01,    /* the depth in the tail may exceed the offer */
+	O2IB_FEATURE_DEEP = 0x01,    /* ext_depth may exceed the offered depth */
 	O2IB_FEATURE_COMPACT = 0x02, /* messages take the compact form */
-	/* SENDs have no immediate data. The acceptor sets it if either end needs that. */
+	/* SENDs have no immediate data. The acceptor sets this if either device cannot send any. */
 	O2IB_FEATURE_UNNUMBERED = 0x04,
 	O2IB_FEATURE_STATUSES = 0x08, /* an answer in the kernel's form can carry a failure */
-	O2IB_FEATURE_ULNET = 0x80,    /* sequence numbers and notes; the others depend on it */
+	O2IB_FEATURE_ULNET = 0x80,    /* control messages; every other feature needs this */
 };
 
 /* A CONNREQ or a CONNACK. */
@@ -25,7 +28,7 @@ struct o2ib_connparams {
 	uint16_t depth, max_frags;
 	uint32_t max_msg_size;
 	uint16_t features;
-	/* The tail of a CONNACK that has O2IB_FEATURE_ULNET. */
+	/* The extension of a CONNACK that has O2IB_FEATURE_ULNET. */
 	uint16_t ext_depth;
 	uint32_t timeout_ms;
 };
@@ -49,13 +52,13 @@ struct o2ib_reject {
 };
 
 /*
- * Returns the length, at most O2IB_GREETING_SIZE + O2IB_TAIL_SIZE. Only one with a tail gets a
- * checksum: any other may reach a kernel.
+ * Returns the length, at most O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE. Only a CONNACK with the
+ * extension gets a checksum: any other message may reach a kernel, which could refuse the checksum.
  */
 uint32_t o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams,
 				bool checksum);
 
-/* Returns NULL, or what is wrong with it whoever it is for. */
+/* Returns NULL, or what is malformed. The caller checks the NIDs and incarnations. */
 const char *o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type,
 				   bool checksum, struct o2ib_connparams *connparams);
 

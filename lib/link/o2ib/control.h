@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The o2ib link on the control lane: what its files ask of each other. */
+/* The o2ib link on the control lane: interfaces, devices, and the making of connections. */
 #ifndef UL_O2IB_CONTROL_H
 #define UL_O2IB_CONTROL_H
 
@@ -7,14 +7,14 @@
 #include "link/o2ib/connparams.h"
 #include "link/o2ib/xfer.h"
 
-/* What ulnet offers first: Lustre 2.12 takes no more. A reject may ask for O2IB_MAX_FRAGS. */
+/* max_frags in a first CONNREQ: Lustre 2.12 takes no more. A reject may ask for more. */
 #define O2IB_OFFERED_FRAGS 256
 
 struct o2ib_ni {
 	struct ulnet_net *ni;
 	const struct ul_driver *driver;
 	struct o2ib_device *device;  /* the one in use, or NULL */
-	struct o2ib_device *opening; /* its successor, while the slow lane registers memory */
+	struct o2ib_device *opening; /* the next one, while the slow lane registers memory */
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
 	struct ul_timer check;
@@ -38,8 +38,7 @@ struct o2ib_device {
 	struct ul_list cqs;
 	uint32_t users; /* its connections, and the interface until the device is retired */
 	uint32_t max_depth;
-	uint32_t
-		ulnet_depth; /* the queue depth between ulnet nodes that leave peer_credits unset */
+	uint32_t ulnet_depth; /* between ulnet nodes that leave peer_credits unset */
 	bool retired;
 	struct ul_call call;
 	int status; /* of registering memory with it */
@@ -89,26 +88,29 @@ unsigned o2ib_control(struct ulnet_net *ni);
 bool o2ib_stop(struct ulnet_net *ni);
 void o2ib_device_put(struct o2ib_device *device);
 
-/* cq.c. Set aside @entries in one of the port's completion queues, adding one if need be. */
+/* cq.c. Reserve @entries in a completion queue of @ni_core, which is created if need be. */
 int o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32_t entries,
 		    struct o2ib_cq **found);
 void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries);
 
-/* life.c. A new connection on the device in use; NULL at a limit or without memory. */
+/*
+ * cm.c. A new connection on the device in use, or NULL at a limit or without memory. @timed_out
+ * runs if the handshake takes too long.
+ */
 struct o2ib_cm *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer,
 			       ul_timer_fn *timed_out);
 void o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_ni *o2ib);
 uint16_t o2ib_features(const struct o2ib_device *device);
-/* Give conn->qp its queues, for conn->depth. */
+/* Give cm->qp its send, receive and completion queues, sized for params.depth. */
 int o2ib_cm_setup_qp(struct o2ib_cm *cm);
 void o2ib_cm_destroy_qp(struct o2ib_cm *cm);
-/* Pass an established connection to its core. On failure it is still the caller's. */
+/* Pass the connection to its core. After a failure the caller must discard it. */
 int o2ib_cm_hand_over(struct o2ib_cm *cm);
-/* Free one that was never handed over, and answer its dial with @status. */
+/* Free a connection that was never handed over, and answer its dial with @status. */
 void o2ib_cm_discard(struct o2ib_cm *cm, int status);
-/* End one in any state: with @status 0 because the peer has disconnected. */
+/* Close a connection in any state. A @status of 0 means that the peer has disconnected. */
 void o2ib_cm_close(struct o2ib_cm *cm, int status);
 bool o2ib_restarted(struct ul_peer_conn *established);
 

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion queues. Each has room for all that its queue pairs can post, so none is resized. */
+/*
+ * Completion queues. Each has room for all that its queue pairs can post, so none is ever resized.
+ */
 #include "link/o2ib/control.h"
 
-/* Each is polled in every poll. */
+/* The core polls all its completion queues in every poll, so their number is limited. */
 #define MAX_PER_NI_CORE 256
 
 int
@@ -48,7 +50,7 @@ o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32
 	return 0;
 }
 
-/* With no queue pair left, the core has stopped polling it. */
+/* The last release destroys the CQ. The core stopped polling it when its last queue pair left. */
 void
 o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries)
 {

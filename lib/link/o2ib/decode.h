@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Decoding the body of a message, and the compact form. Inline, since every transfer has several.
- */
+/* Decoding a message's body, and the compact form. Inline, as this is on the data path. */
 #ifndef UL_O2IB_DECODE_H
 #define UL_O2IB_DECODE_H
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A net's device: opening it, passing on its events, and replacing it when it goes. */
+/* An interface's RDMA device: opening it, handling its CM events, and failing over to another. */
 #include "link/o2ib/control.h"
 #include "verbs/self_test.h"
 
-/* No event tells of an address that moves, or of a device that returns. */
+/* The period of checking the device: no event reports a moved address or a returned device. */
 #define CHECK_MS 250
 #define EVENT_BUDGET 32
 
@@ -33,7 +33,9 @@ open_mlx5_or_verbs(struct o2ib_ni *o2ib, const struct ul_dev_config *config, str
 	return rc == 0 || rc == -ENOTSUP ? ul_verbs_driver.open(config, dev) : rc;
 }
 
-/* Chosen for each device, since an address may move to another kind. */
+/*
+ * The driver is chosen anew for each device, since an address may move to another kind of device.
+ */
 static int
 open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
 {
@@ -51,7 +53,7 @@ open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struc
 	return open_mlx5_or_verbs(o2ib, config, dev);
 }
 
-/* Open it and claim the NID. Its memory is registered next, on the slow lane. */
+/* Open a device and claim the NID. The caller then has the slow lane register memory with it. */
 static int
 open_device(void *arg)
 {
@@ -85,7 +87,7 @@ open_device(void *arg)
 	}
 	device->ni = ni;
 	ul_list_init(&device->cqs);
-	/* Each credit can stand for a transfer of several requests, and for two receives. */
+	/* A credit can need two receives, and four entries of the send queue. */
 	device->ulnet_depth = device->dev->caps.receive_ring ? UL_RING_DEPTH : UL_ULNET_DEPTH;
 	device->max_depth = UL_MIN(device->dev->caps.max_wr, device->dev->caps.max_cqe / 2) / 4;
 	if (device->max_depth == 0)
@@ -199,7 +201,7 @@ take_into_use(struct o2ib_ni *o2ib)
 	o2ib->opening = NULL;
 	o2ib->device = device;
 	o2ib->warned = o2ib->failed_self_test = false;
-	device->users = 1; /* the net, until it retires the device */
+	device->users = 1; /* the interface, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
 	ul_control_watch(o2ib->ni->runtime, device->dev->fd);
 	check_state(o2ib);

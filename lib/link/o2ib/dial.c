@@ -2,7 +2,10 @@
 /* Dialling a peer: attempts, rejects and the CONNACK. Thread: the control lane. */
 #include "link/o2ib/control.h"
 
-/* Attempts that follow each other at once, and the pauses after that or when waiting may help. */
+/*
+ * After QUICK_ATTEMPTS attempts every retry waits SLOW_RETRY_MS. Before that a retry is immediate,
+ * or waits BRIEF_RETRY_MS after a lost race or a local shortage.
+ */
 #define QUICK_ATTEMPTS 10
 #define SLOW_RETRY_MS 1000
 #define BRIEF_RETRY_MS 100
@@ -24,7 +27,7 @@ retry_after(struct o2ib_cm *cm, int status, uint32_t ms)
 		       cm->attempts < QUICK_ATTEMPTS ? ms : SLOW_RETRY_MS);
 }
 
-/* A shortage of our own is waited out, within the limit on the whole dial. */
+/* A local shortage of memory or queues is retried until the dial's time limit. */
 static void
 local_failure(struct o2ib_cm *cm, int status)
 {
@@ -34,7 +37,7 @@ local_failure(struct o2ib_cm *cm, int status)
 		give_up(cm, status, NULL);
 }
 
-/* The peer's connections on this core that are open, or with @dialled that we began. */
+/* Count this core's connections to the peer: those we have @dialled, or else the established. */
 static uint32_t
 count_conns(const struct o2ib_cm *cm, bool dialled)
 {
@@ -108,7 +111,9 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 	cm->params.max_frags = O2IB_OFFERED_FRAGS;
 	cm->features = o2ib_features(cm->device);
 	depth = o2ib_depth_limit(o2ib_ni_of(ni));
-	/* More than a default kernel takes would cost a reject, and an error in its log. */
+	/*
+	 * Offering more than a kernel's default depth would cost a reject, and an error in its log.
+	 */
 	cm->offered_depth =
 		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));
 	if (ni->tunables.peer_credits != 0 || depth < cm->device->ulnet_depth)

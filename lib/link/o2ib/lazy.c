@@ -1,28 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Back-pressure on a connection whose PUTs wait on lazy portals. It is full at lazy_limit PUTs, or
- * when its peer has no room left in lazy_bytes. What arrives after that still waits: nothing is
- * dropped here.
+ * Back-pressure on a connection whose PUTs are parked on lazy portals. The connection is full at
+ * lazy_limit PUTs, or when its peer has used up its share of lazy_bytes. A PUT that arrives after
+ * that is still parked: nothing is dropped here.
  *
- * A ulnet peer is asked to pause the portal, so all its other messages pass. Its waiting PUT_REQs
- * keep their credits; only as many may wait as leave the high-water mark within reach, and it sends
- * the others again.
+ * A ulnet peer is asked to pause the portal, so its other messages still pass. A parked PUT_REQ
+ * keeps its credit. So only a few may be parked, which leaves enough credits to reach credits_hiw.
+ * The others are refused with -EAGAIN, and the peer sends them again after the pause.
  *
- * A kernel cannot be asked. Each of its PUT_REQs keeps its credit, and so does each immediate PUT
- * beyond the limit, until the kernel has none left to send with.
+ * A kernel cannot be asked to pause. Each of its parked PUT_REQs keeps its credit, and so does each
+ * immediate PUT beyond the limit, until the kernel has no credit left to send with.
  */
 #include "link/o2ib/xfer.h"
 
-/* A portal that is paused with nothing waiting on it is tried again after this long. */
+/* A portal that is paused with no PUT parked on it is resumed after this long. */
 #define EMPTY_PAUSE_MS 100
 
-/* So many PUTs of a connection may wait however little other peers have left of lazy_bytes. */
+/* Each connection may park this many PUTs, even if other peers have used up lazy_bytes. */
 #define GUARANTEED_PUTS 8U
 
 /* The memory that a waiting PUT keeps in use: its transfer, and that transfer's room. */
 #define PUT_BYTES ((int64_t)sizeof(struct o2ib_xfer) + UL_MSG_SIZE)
 
-/* How many PUTs may wait, given that the peer's share has to have room for @more. */
+/* How many PUTs may be parked: lazy_limit if the peer's share has room for @more, or else a few. */
 static uint32_t
 put_limit(const struct o2ib_conn *conn, uint32_t more)
 {
@@ -39,7 +39,10 @@ request_limit(const struct o2ib_conn *conn)
 	return UL_MIN(conn->params.depth - conn->params.credits_hiw, O2IB_PARKED_REQUESTS);
 }
 
-/* Each flooded portal can add a queue's worth, which must not reach rx_hold and stop all else. */
+/*
+ * Each flooded portal can add depth PUTs before its pause takes effect. Near rx_hold, which would
+ * stop all traffic, every lazy portal is therefore paused at once.
+ */
 static bool
 is_near_rx_hold(const struct o2ib_conn *conn)
 {
@@ -66,7 +69,7 @@ pause_portal(struct o2ib_conn *conn, const struct ul_rx *rx)
 				 (is_near_rx_hold(conn) ? ul_lnet_lazy_portals(rx) : 0));
 }
 
-/* A pause ends when as many PUTs again would fit, or when none waits on its portal. */
+/* Resume all portals once the parked PUTs are down to half the limits, and any empty portal. */
 static void
 resume_portals(struct o2ib_conn *conn)
 {
@@ -89,7 +92,7 @@ o2ib_pause_timer_fired(struct ul_timer *timer)
 	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, lazy.pause_timer));
 }
 
-/* The credits that a kernel can still send with, or get back without a PUT being taken. */
+/* The kernel's credits that no parked PUT holds. */
 static uint32_t
 free_credits(const struct o2ib_conn *conn)
 {
@@ -97,7 +100,9 @@ free_credits(const struct o2ib_conn *conn)
 	       UL_MIN(conn->credits.held + conn->lazy.parked_requests, conn->params.depth);
 }
 
-/* The high-water mark follows the free credits down, or no NOOP would ever return them. */
+/*
+ * Keep @held credits back. The high-water mark drops to the free credits, so a NOOP returns those.
+ */
 static void
 hold_credits(struct o2ib_conn *conn, uint32_t held)
 {
@@ -162,7 +167,7 @@ park_from_kernel(struct o2ib_xfer *xfer, bool request)
 	count_parked(xfer, request);
 	hold_credits(conn,
 		     conn->credits.held + (!request && conn->lazy.parked > put_limit(conn, 0)));
-	/* A kernel closes the connection if its PUT_REQ has no answer in time. A NAK costs less. */
+	/* Refuse a PUT_REQ before the kernel times it out, which would close the connection. */
 	if (request)
 		o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout / 5 * 3);
 }
@@ -220,7 +225,7 @@ o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 	}
 }
 
-/* An immediate PUT has its data with it, so it can outlast its connection. */
+/* A parked immediate PUT has its data already, so it may stay when its connection closes. */
 void
 o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 {

@@ -13,8 +13,7 @@ keep_alive(struct o2ib_conn *conn)
 
 	live->idle_ms = live->seen_tx_seq == conn->tx_seq ? live->idle_ms + live->tick_ms : 0;
 	live->seen_tx_seq = conn->tx_seq;
-	/* The last message may be a tick older than idle_ms says, and the next check is one later.
-	 */
+	/* Allow two ticks: idle_ms may be one tick short, and the next check is a tick away. */
 	if (live->keepalive_ms != 0 && live->idle_ms + 2 * live->tick_ms >= live->keepalive_ms &&
 	    live->idle_ms != 0 && !conn->noop_due) {
 		O2IB_COUNT(conn, keepalives);

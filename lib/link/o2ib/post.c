@@ -92,7 +92,9 @@ o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx)
 	return true;
 }
 
-/* A REPLY with its data while the buffer is ours; after LNet's last word, an ACK or a failure. */
+/*
+ * Send a REPLY with its data, or once LNet has finished, an ACK or a REPLY that reports a failure.
+ */
 static bool
 post_answer(struct o2ib_xfer *xfer)
 {
@@ -171,11 +173,11 @@ post_status(struct o2ib_xfer *xfer, int32_t status, unsigned flags)
 
 	o2ib_post_slot(conn, o2ib_put_status(body, xfer->peer_cookie, status), flags);
 	if (xfer->owed_msg == O2IB_GET_DONE && status >= 0) {
-		/* It stands for a REPLY, and counts as one. */
+		/* A GET_DONE takes the place of a REPLY, and is counted as one. */
 		O2IB_COUNT(conn, send_count);
 		ul_count(&conn->ni_core->base.counters.send_length, status);
 	}
-	/* No PUT_DONE will come to use the PUT_REQ's credit. */
+	/* A PUT_REQ's credit is earned by its PUT_DONE, but none follows a PUT_NAK. */
 	conn->credits.earned += xfer->owed_msg == O2IB_PUT_NAK;
 	xfer->owed_msg = 0;
 }
@@ -195,7 +197,7 @@ post_write(struct o2ib_xfer *xfer)
 	uint32_t length;
 	unsigned count;
 
-	/* The fragments were found to cover the length. */
+	/* recv.c has checked that the fragments cover the length, so this loop ends. */
 	while (xfer->frag.length == 0) {
 		xfer->frag.length = ul_get32_as(xfer->next_frag, xfer->big_endian);
 		xfer->frag.addr = ul_get64_as(xfer->next_frag + 4, xfer->big_endian);
@@ -210,7 +212,7 @@ post_write(struct o2ib_xfer *xfer)
 	xfer->unwritten -= length;
 }
 
-/* As much as the send queue takes, so that no list is too long for it. */
+/* Post the WRITEs and then the DONE. If the send queue fills up, a later call continues. */
 static bool
 post_writes(struct o2ib_xfer *xfer)
 {

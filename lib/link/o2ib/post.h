@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Handing one message to the driver. */
+/* Building a message and handing it to the driver. */
 #ifndef UL_O2IB_POST_H
 #define UL_O2IB_POST_H
 
@@ -10,13 +10,14 @@ bool o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx);
 bool o2ib_post_xfer(struct o2ib_xfer *xfer);
 void o2ib_post_noop(struct o2ib_conn *conn);
 
-/* Every message returns the credits owed, and between ulnet nodes it is numbered. */
+/* Write the headers, which return the credits owed. Returns where the body goes. */
 static UL_INLINE uint8_t *
 o2ib_post_begin(const struct o2ib_conn *conn, uint8_t *wire, uint8_t type, const struct ul_hdr *hdr)
 {
 	return o2ib_begin(&conn->params.format, wire, type, (uint8_t)conn->credits.owed, hdr);
 }
 
+/* Account for any SEND: it has returned the credits owed, and takes a sequence number. */
 static UL_INLINE void
 o2ib_post_count(struct o2ib_conn *conn)
 {
@@ -36,7 +37,7 @@ o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
 	qp->ops->send(qp, length, conn->tx_seq, conn->post_flags | flags);
 }
 
-/* Account for a message with an LNet header: those are the ones that cost a credit. */
+/* Spend a credit, and count the message. Only messages with an LNet header cost a credit. */
 static UL_INLINE void
 o2ib_spend_credit(struct o2ib_conn *conn, const struct ul_hdr *hdr)
 {

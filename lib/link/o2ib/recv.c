@@ -5,7 +5,7 @@
 
 #define BATCH 32
 
-/* Our transfer with this cookie, if it awaits an answer in @state. */
+/* The transfer that @cookie names, or NULL unless that transfer is in @state. */
 static struct o2ib_xfer *
 find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state state)
 {
@@ -17,7 +17,7 @@ find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state st
 	return xfer->cookie == cookie && xfer->state == state ? xfer : NULL;
 }
 
-/* Take a private copy of the peer's sink, and return how much it holds. */
+/* Copy the peer's sink out of the receive buffer, and return the sum of its fragments' lengths. */
 static UL_INLINE uint64_t
 copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 {
@@ -39,7 +39,10 @@ copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 	return total;
 }
 
-/* The header is in conn->free. Most messages end here, without ever taking that transfer. */
+/*
+ * Pass LNet the message whose header is in conn->free. A PUT that matches at once and wants no ACK
+ * ends here, and the transfer stays free.
+ */
 static UL_INLINE void
 deliver(struct o2ib_conn *conn, enum o2ib_xfer_kind kind, const void *payload, bool foreign)
 {
@@ -75,7 +78,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 			return "a sink smaller than its GET";
 		conn->credits.earned++;
 	}
-	/* A PUT_REQ's credit stays spent until the exchange ends. */
+	/* A PUT_REQ's credit is not earned until its PUT_DONE or PUT_NAK. */
 	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
 	deliver(conn, msg->type == O2IB_GET_REQ ? O2IB_PEER_GET_REQ : O2IB_PEER_PUT_REQ, NULL,
@@ -122,7 +125,7 @@ on_done(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 		xfer->length = (uint32_t)msg->status;
 	}
 	if (get && msg->status >= 0) {
-		/* It stands for a REPLY, and counts as one. */
+		/* A GET_DONE takes the place of a REPLY, and is counted as one. */
 		O2IB_COUNT(conn, recv_count);
 		ul_count(&conn->ni_core->base.counters.recv_length, msg->status);
 	}
@@ -188,7 +191,7 @@ receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
 		o2ib_conn_violated(conn, problem);
 }
 
-/* A faultless immediate PUT in the compact form takes a short cut; anything else starts over. */
+/* The fast path is for a valid, compact, immediate PUT. receive_any() decodes all else afresh. */
 static UL_INLINE void
 receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
@@ -213,6 +216,7 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	deliver(conn, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
 }
 
+/* Send completions have come: release the message buffers and transfers that awaited them. */
 static void
 completed(struct o2ib_conn *conn)
 {

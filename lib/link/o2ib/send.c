@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Credits, and the order in which a connection's messages leave. */
+/*
+ * Sending on a connection: credits, queues, and the order in which messages leave. A small request
+ * is posted at once if nothing is ahead of it. Every other message is queued, and the next flush
+ * posts what the credits and the send queue allow, and rings the doorbell.
+ */
 #include "link/o2ib/post.h"
 
 static bool
@@ -9,7 +13,10 @@ needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
-	/* A kernel loses the end of an answer to GET_REQ that is shorter than the sink. */
+	/*
+	 * A kernel loses the end of an answer to GET_REQ that is shorter than the sink, so it is
+	 * sent a GET_REQ only if the caller promises that the source fills the sink.
+	 */
 	return tx->hdr.wanted > limit && (conn->params.is_ulnet || (tx->flags & ULNET_GET_FILLS));
 }
 
@@ -88,7 +95,7 @@ may_request(const struct o2ib_conn *conn)
 	return conn->rx_used - conn->lazy.parked < O2IB_ANSWER_BACKLOG;
 }
 
-/* The next request on @queue that may leave. */
+/* The first request on @queue that may leave. PUTs to paused portals are set aside. */
 static struct ul_tx *
 next_request(struct o2ib_conn *conn, struct ul_list *queue)
 {
@@ -107,7 +114,9 @@ take_net_credit(struct o2ib_conn *conn)
 {
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
-	/* A stalled peer may sit on all of them, so every connection is allowed one. */
+	/*
+	 * A stalled peer may hold all the net's credits, so each connection may always start one.
+	 */
 	if (ni_core->credits > 0 ||
 	    conn->own_used <= (conn->params.is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
 		ni_core->credits--;
@@ -120,7 +129,7 @@ take_net_credit(struct o2ib_conn *conn)
 	return false;
 }
 
-/* Hand out the reserved credits: each sets a receive aside for the answer to a rendezvous. */
+/* Start rendezvous, REPLYs first. Each takes a reserved credit: a receive for the peer's answer. */
 static void
 start_rendezvous(struct o2ib_conn *conn)
 {
@@ -137,7 +146,9 @@ start_rendezvous(struct o2ib_conn *conn)
 		conn->credits.reserved--;
 		o2ib_xfer_start(conn, tx);
 	}
-	/* It may have been woken for a credit that it no longer wants. */
+	/*
+	 * This connection may have been woken for a credit that it no longer needs: pass that on.
+	 */
 	o2ib_offer_net_credit(conn->ni_core);
 }
 
@@ -167,8 +178,9 @@ post_with_credit(struct o2ib_conn *conn)
 }
 
 /*
- * Withholding credits is what stops a peer that leaves our answers waiting. It also stops one whose
- * PUTs pile up at another core, and could all come back to park before a pause has been sent.
+ * Whether to keep the peer's credits back. That stops a peer that does not take our answers. It
+ * also stops a peer whose PUTs queue up at another core: they could all come back to be parked
+ * before a pause has been sent.
  */
 static UL_COLD bool
 withholds(const struct o2ib_conn *conn)
@@ -197,7 +209,7 @@ drain_queues(struct o2ib_conn *conn)
 {
 	bool backed_up;
 
-	/* A pause has to arrive before the refusals that it explains. */
+	/* The control message that pauses a portal must precede the PUT_NAKs that it explains. */
 	if (conn->ctrl_due && conn->qp->slot != NULL)
 		o2ib_post_noop(conn);
 	while (conn->qp->slot != NULL && post_first(&conn->queue.needs_slot))

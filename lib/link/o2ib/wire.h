@@ -34,12 +34,15 @@ enum o2ib_type {
 	O2IB_GET_DONE = 0xd7,
 };
 
-/* The two ends of a connection, and how they write to each other. */
+/* The two ends of a connection, and the form of its messages. */
 struct o2ib_format {
 	bool compact;
 	bool checksum;
 	bool statuses; /* an ACK or REPLY can carry a failure */
-	/* A kernel may refuse either checksum, and gets its own wrong on a payload. */
+	/*
+	 * The peer is a kernel. Kernels differ in their checksums, so we send them none; and their
+	 * checksum of an IMMEDIATE with a payload is wrong, so we do not check that.
+	 */
 	bool kernel;
 	uint64_t self, self_incarnation;
 	uint64_t peer, peer_incarnation;
@@ -57,18 +60,20 @@ struct o2ib_head {
 
 enum o2ib_ctrl_flag {
 	O2IB_CTRL_CLOSE = 1, /* no more requests follow */
-	O2IB_CTRL_DONE = 2,  /* and all of yours have been answered */
+	O2IB_CTRL_DONE = 2,  /* and all of the receiver's requests have been answered */
 };
 
-/* The tail of a NOOP between ulnet nodes: the sender's state. Repeating it is harmless. */
+/*
+ * A control message: the sender's state, appended to a NOOP between ulnet nodes. May be repeated.
+ */
 struct o2ib_ctrl_msg {
 	uint32_t flags;
 	uint32_t timeout_ms;
 	uint64_t paused;    /* portals to which no PUT should be sent for now */
-	uint32_t withdrawn; /* o2ib_cookie_bit() of each PUT_REQ given up since the last note */
+	uint32_t withdrawn; /* o2ib_cookie_bit() of each newly withdrawn PUT_REQ */
 };
 
-/* Cookies share these bits. A PUT_REQ that is mistaken for another is only sent once more. */
+/* Several cookies share a bit. A PUT_REQ that is refused by mistake is simply sent again. */
 static inline uint32_t
 o2ib_cookie_bit(uint64_t cookie)
 {
@@ -89,7 +94,7 @@ struct o2ib_msg {
 	struct o2ib_ctrl_msg ctrl;
 };
 
-/* False if the magic is neither ours nor its mirror image. */
+/* Returns false if the magic is wrong in both byte orders. */
 bool o2ib_head_decode(const uint8_t *wire, struct o2ib_head *head);
 void o2ib_head_encode(uint8_t *wire, const struct o2ib_head *head);
 
@@ -131,7 +136,10 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 	hdr->wanted = ul_get32(wire + 36);
 	hdr->pid = ULNET_PID;
 	UL_FIELDS_READ();
-	/* Answers keep to their request's connection, which is bound to our incarnation. */
+	/*
+	 * The compact form has no stamp: an answer uses its request's connection, which implies
+	 * ours.
+	 */
 	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_GET) {
 		hdr->stamp = UL_NO_HANDLE;
 		hdr->status = 0;
@@ -170,7 +178,9 @@ o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_
 	ul_put64(wire + 8, hdr->handle);
 	ul_put64(wire + 16, hdr->match_bits);
 	ul_put64(wire + 24, hdr->header_data);
-	ul_put32(wire + 32, hdr->offset | (uint32_t)hdr->status); /* one of them is 0 */
+	ul_put32(wire + 32,
+		 hdr->offset |
+			 (uint32_t)hdr->status); /* a request has no status, an answer no offset */
 	ul_put32(wire + 36, hdr->wanted);
 	return wire + O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
 }
@@ -189,7 +199,7 @@ o2ib_end(const struct o2ib_format *format, uint8_t *wire, const uint8_t *end)
 	return length;
 }
 
-/* The parts of a body. Each returns where the next goes. */
+/* Write the parts of a body. Each function returns where the next part goes. */
 
 /* Cookies are opaque, so they keep the byte order in which they came. */
 static inline uint8_t *

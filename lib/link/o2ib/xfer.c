@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The life of a transfer. Three things can keep one: its state on the link, LNet, and an owner who
- * awaits the outcome. They end independently, and o2ib_xfer_next() frees it after the last.
+ * The states of a transfer. A rendezvous PUT goes PUT_REQ, PUT_ACK with the sink's key, RDMA
+ * WRITEs, PUT_DONE. A GET goes GET_REQ with the sink's key, RDMA WRITEs, GET_DONE. A transfer is
+ * freed when both the exchange on the wire and LNet have finished with it.
  */
 #include "link/o2ib/xfer.h"
 
@@ -94,7 +95,7 @@ free_xfer(struct o2ib_xfer *xfer)
 		conn->rx_used--;
 	}
 	o2ib_xfer_enter(xfer, O2IB_XFER_FREE);
-	/* Behind the first, into which a message may just be being decoded. */
+	/* Second on the list, because a message may just be being decoded into the first. */
 	xfer->next_free = conn->free->next_free;
 	conn->free->next_free = xfer;
 	o2ib_mark_dirty(conn);
@@ -209,7 +210,7 @@ unmap_and_finish(struct o2ib_xfer *xfer, int status)
 		o2ib_xfer_finish(xfer, status);
 }
 
-/* A key that is already being made has to be removed before the buffer goes back. */
+/* If the key is already being made, it must be removed again before the buffer is returned. */
 static void
 stop_mapping(struct o2ib_xfer *xfer, int status)
 {
@@ -273,7 +274,7 @@ map_buffer(struct o2ib_xfer *xfer)
 void
 o2ib_xfer_request(struct o2ib_xfer *xfer)
 {
-	/* A source is mapped only once it is wanted: it may wait long at a lazy portal. */
+	/* A source is mapped only after its PUT_ACK, since a PUT_REQ may stay parked for long. */
 	if (xfer->kind == O2IB_OWN_GET)
 		map_buffer(xfer);
 	else
@@ -325,13 +326,12 @@ start_move(struct o2ib_xfer *xfer)
 	}
 }
 
-/* LNet has had its last word on the message. */
+/* LNet has finished with the peer's message. */
 static void
 lnet_done(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
-	/* GET_DONE, or the PUT_NAK of a PUT that matched nothing, takes the place of LNet's answer.
-	 */
+	/* A GET_DONE, or the PUT_NAK of an unmatched PUT, replaces LNet's answer. */
 	bool replaced = xfer->kind == O2IB_PEER_GET_REQ || (!rx->matched && xfer->owed_msg != 0);
 
 	if (!rx->matched)
@@ -351,7 +351,7 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 		o2ib_unpark(xfer);
 	if (xfer->lnet_state == O2IB_LNET_MATCHING || xfer->lnet_state == O2IB_LNET_PARKED) {
 		xfer->conn->deferred--;
-		o2ib_mark_dirty(xfer->conn); /* credits may have been withheld for it */
+		o2ib_mark_dirty(xfer->conn); /* to return any credits that were withheld */
 	}
 	if (verdict == UL_RX_MOVE)
 		start_move(xfer);
@@ -406,7 +406,9 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 	xfer->left = UL_LEFT_YES;
 	if (status == -EAGAIN && conn->params.is_ulnet && o2ib_xfer_is_own(xfer) &&
 	    is_moving(xfer)) {
-		/* The portal is paused: it goes back to wait for that to end. */
+		/*
+		 * The peer has paused the portal: queue the PUT again, to be sent after the pause.
+		 */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->queue.rendezvous, &tx->link);
@@ -446,7 +448,10 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		unmap_and_finish(xfer, status);
 		break;
 	case O2IB_XFER_WAIT_PUT_ACK:
-		/* It stays for the peer's answer, which a lazy portal must not put off for ever. */
+		/*
+		 * The transfer still awaits PUT_ACK or PUT_NAK. Ask a ulnet peer to send its
+		 * PUT_NAK now, or a parked PUT_REQ could keep the transfer for ever.
+		 */
 		if (o2ib_xfer_is_own(xfer) && xfer->conn->params.is_ulnet) {
 			xfer->conn->ctrl.withdrawn |= o2ib_cookie_bit(xfer->cookie);
 			xfer->conn->ctrl_due = true;
@@ -455,7 +460,9 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		return_buffer(xfer, status);
 		break;
 	default:
-		/* The peer or the device can reach the buffer until it ends or the queue pair dies.
+		/*
+		 * The peer or the device may use the buffer until the transfer or the queue pair
+		 * ends.
 		 */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_ABORTING);
 		o2ib_start_timer(xfer->conn, &xfer->timer, UL_ABORT_GRACE_MS);
@@ -471,7 +478,10 @@ timed_out(struct ul_timer *timer)
 
 	if (xfer->state == O2IB_XFER_UNMAPPING || !o2ib_is_live(conn))
 		return;
-	/* A ulnet peer that lets a PUT wait on a lazy portal shows otherwise that it is alive. */
+	/*
+	 * A ulnet peer may keep a PUT_REQ parked for any time. Its keepalives show that it is
+	 * alive.
+	 */
 	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && o2ib_xfer_is_own(xfer) &&
 	    conn->params.is_ulnet)
 		return;
