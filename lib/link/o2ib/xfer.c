@@ -347,9 +347,9 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 
-	if (xfer->lnet_state == O2IB_LNET_PARKED)
-		o2ib_unpark(xfer);
 	if (xfer->lnet_state == O2IB_LNET_MATCHING || xfer->lnet_state == O2IB_LNET_PARKED) {
+		if (xfer->lnet_state == O2IB_LNET_PARKED)
+			o2ib_unpark(xfer);
 		xfer->conn->deferred--;
 		o2ib_mark_dirty(xfer->conn); /* to return any credits that were withheld */
 	}

@@ -131,38 +131,46 @@ o2ib_xfer_set_lnet_state(struct o2ib_xfer *xfer, enum o2ib_lnet_state state)
 	UL_SET_STATE(xfer->lnet_state, state, o2ib_lnet_transitions);
 }
 
-/* Change the state on the wire, and move the transfer to the queue for that state, if any. */
+/*
+ * Change the state on the wire, and move the transfer to the queue for that state, if any. Where
+ * every possible previous state has no queue, the transfer is only appended, which is cheaper.
+ */
 static UL_INLINE void
 o2ib_xfer_enter(struct o2ib_xfer *xfer, enum o2ib_xfer_state state)
 {
 	struct o2ib_conn *conn = xfer->conn;
-	bool was_free = xfer->state == O2IB_XFER_FREE;
+	struct o2ib_queues *queue = &conn->queue;
+	bool was_idle = xfer->state <= O2IB_XFER_IDLE;
 
 	UL_ASSERT_OWNER(o2ib_exec(conn));
 	UL_SET_STATE(xfer->state, state, o2ib_xfer_transitions);
-	if (state == O2IB_XFER_FREE || (state == O2IB_XFER_IDLE && was_free))
-		return;
-	ul_list_remove(&xfer->link);
 	switch (state) {
 	case O2IB_XFER_WAIT_RESERVED:
-		ul_list_append(&conn->queue.needs_reserved, &xfer->link);
+		ul_list_append(&queue->needs_reserved, &xfer->link);
 		break;
 	case O2IB_XFER_SEND_PUT_REQ:
 	case O2IB_XFER_SEND_GET_REQ:
 	case O2IB_XFER_SEND_ANSWER:
-		ul_list_append(&conn->queue.needs_credit, &xfer->link);
+		ul_list_move(&queue->needs_credit, &xfer->link);
 		break;
 	case O2IB_XFER_SEND_PUT_ACK:
 	case O2IB_XFER_SEND_WRITES:
-	case O2IB_XFER_SEND_STATUS:
 	case O2IB_XFER_SEND_INVALIDATE:
-		ul_list_append(&conn->queue.needs_slot, &xfer->link);
+		ul_list_append(&queue->needs_slot, &xfer->link);
+		break;
+	case O2IB_XFER_SEND_STATUS:
+		ul_list_move(&queue->needs_slot, &xfer->link);
 		break;
 	case O2IB_XFER_WAIT_WRITES:
 	case O2IB_XFER_WAIT_INVALIDATE:
-		ul_list_append(&conn->queue.completing, &xfer->link);
+		ul_list_move(&queue->completing, &xfer->link);
+		return;
+	case O2IB_XFER_FREE:
+	case O2IB_XFER_MAPPING:
 		return;
 	default:
+		if (state != O2IB_XFER_IDLE || !was_idle)
+			ul_list_remove(&xfer->link);
 		return;
 	}
 	o2ib_mark_queued(conn);
