@@ -55,10 +55,7 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 	const struct ulnet_net *ni = device->ni;
 	struct ul_ni_core *best = ul_admit_least_loaded(ni, device->dev->numa_node);
 
-	/*
-	 * Prefer a core that is dialling this peer: its requests can then leave even if the dial
-	 * hangs.
-	 */
+	/* Prefer a core that is dialling this peer, in case that dial is stuck. */
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 

@@ -11,9 +11,7 @@
 
 /* How long an orderly close may take. When our own core stops, the engine's limit applies too. */
 #define CLOSE_LIMIT_MS 1500
-/*
- * A disconnect event can overtake the last messages, so poll on until this long passes without one.
- */
+/* A disconnect event can overtake the last messages, so poll until none comes for this long. */
 #define LINGER_MS 12
 
 static void
@@ -341,9 +339,7 @@ o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 		if (conn->state == O2IB_CONN_CLOSING)
 			continue_close(conn);
 	}
-	/*
-	 * Until the engine stops, another core may take the parked PUTs, or this one if it returns.
-	 */
+	/* Parked PUTs stay until the engine stops, since another core may still take them. */
 	if (force && base->core->runtime->stopping) {
 		evict_all(&ni_core->conns);
 		evict_all(&ni_core->zombies);

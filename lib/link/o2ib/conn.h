@@ -57,8 +57,7 @@ struct o2ib_params {
 	struct ul_lazy_share *share; /* the peer's share of lazy_bytes */
 };
 
-/* Each of the peer's depth credits is granted, in use by a PUT_REQ, earned or owed, in that order.
- */
+/* Each of the peer's credits is in turn granted, in use by a PUT_REQ, earned, and owed. */
 struct o2ib_credits {
 	uint32_t send;    /* ours to send with */
 	uint32_t granted; /* the peer has them, or has spent them on messages yet to arrive */
@@ -99,8 +98,7 @@ struct o2ib_liveness {
 
 /* Calls between the data core and the control lane. Each status belongs to its call. */
 struct o2ib_calls {
-	struct ul_call
-		qp; /* hands the queue pair to the core, takes it back, and reports it gone */
+	struct ul_call qp; /* the hand-over; later the destruction of qp, there and back */
 	struct ul_call close, release, free;
 	int qp_status, close_status;
 };

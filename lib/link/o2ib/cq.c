@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Completion queues. Each has room for all that its queue pairs can post, so none is ever resized.
- */
+/* Completion queues. Each has room for all that its queue pairs can post, so none is resized. */
 #include "link/o2ib/control.h"
 
 /* The core polls all its completion queues in every poll, so their number is limited. */

@@ -33,9 +33,7 @@ open_mlx5_or_verbs(struct o2ib_ni *o2ib, const struct ul_dev_config *config, str
 	return rc == 0 || rc == -ENOTSUP ? ul_verbs_driver.open(config, dev) : rc;
 }
 
-/*
- * The driver is chosen anew for each device, since an address may move to another kind of device.
- */
+/* The driver is chosen anew at a failover, since the new device may be of another kind. */
 static int
 open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struct ul_dev **dev)
 {

@@ -100,9 +100,7 @@ free_credits(const struct o2ib_conn *conn)
 	       UL_MIN(conn->credits.held + conn->lazy.parked_requests, conn->params.depth);
 }
 
-/*
- * Keep @held credits back. The high-water mark drops to the free credits, so a NOOP returns those.
- */
+/* Keep @held credits back, and lower the high-water mark so that NOOPs still return the rest. */
 static void
 hold_credits(struct o2ib_conn *conn, uint32_t held)
 {

@@ -17,8 +17,7 @@ find_room(struct o2ib_conn *conn, uint32_t size, bool answer, struct ul_msgbuf *
 	*buf = answer ? ul_pool_get_reserved(pool) : ul_pool_get(pool);
 	if (*buf != NULL)
 		return true;
-	/* Answers may use the pool's reserve, so a wait for an answer replaces one for a request.
-	 */
+	/* Only answers may use the pool's reserve, so an answer's wait replaces a request's. */
 	if (answer || ul_list_empty(&conn->buf_waiter.link)) {
 		ul_list_remove(&conn->buf_waiter.link);
 		ul_pool_wait(pool, &conn->buf_waiter, answer);
@@ -92,9 +91,7 @@ o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx)
 	return true;
 }
 
-/*
- * Send a REPLY with its data, or once LNet has finished, an ACK or a REPLY that reports a failure.
- */
+/* Send a REPLY with its data; or, once LNet has finished, an ACK or a failed REPLY. */
 static bool
 post_answer(struct o2ib_xfer *xfer)
 {

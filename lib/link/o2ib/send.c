@@ -114,9 +114,7 @@ take_net_credit(struct o2ib_conn *conn)
 {
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
-	/*
-	 * A stalled peer may hold all the net's credits, so each connection may always start one.
-	 */
+	/* A stalled peer may hold all the net's credits, so each connection may overdraw them. */
 	if (ni_core->credits > 0 ||
 	    conn->own_used <= (conn->params.is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
 		ni_core->credits--;
@@ -146,9 +144,7 @@ start_rendezvous(struct o2ib_conn *conn)
 		conn->credits.reserved--;
 		o2ib_xfer_start(conn, tx);
 	}
-	/*
-	 * This connection may have been woken for a credit that it no longer needs: pass that on.
-	 */
+	/* If this connection was woken for a credit that it no longer needs, wake the next. */
 	o2ib_offer_net_credit(conn->ni_core);
 }
 

@@ -63,9 +63,7 @@ enum o2ib_ctrl_flag {
 	O2IB_CTRL_DONE = 2,  /* and all of the receiver's requests have been answered */
 };
 
-/*
- * A control message: the sender's state, appended to a NOOP between ulnet nodes. May be repeated.
- */
+/* A control message: a ulnet sender's state, appended to a NOOP. Repeating it is harmless. */
 struct o2ib_ctrl_msg {
 	uint32_t flags;
 	uint32_t timeout_ms;
@@ -136,10 +134,7 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 	hdr->wanted = ul_get32(wire + 36);
 	hdr->pid = ULNET_PID;
 	UL_FIELDS_READ();
-	/*
-	 * The compact form has no stamp: an answer uses its request's connection, which implies
-	 * ours.
-	 */
+	/* No stamp is sent: the connection already ties an answer to our incarnation. */
 	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_GET) {
 		hdr->stamp = UL_NO_HANDLE;
 		hdr->status = 0;

@@ -406,9 +406,7 @@ o2ib_xfer_refused(struct o2ib_xfer *xfer, int32_t status)
 	xfer->left = UL_LEFT_YES;
 	if (status == -EAGAIN && conn->params.is_ulnet && o2ib_xfer_is_own(xfer) &&
 	    is_moving(xfer)) {
-		/*
-		 * The peer has paused the portal: queue the PUT again, to be sent after the pause.
-		 */
+		/* The peer has paused the portal: queue the PUT to be sent after the pause. */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 		tx->carrier = NULL;
 		ul_list_prepend(&conn->queue.rendezvous, &tx->link);
@@ -460,10 +458,7 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 		return_buffer(xfer, status);
 		break;
 	default:
-		/*
-		 * The peer or the device may use the buffer until the transfer or the queue pair
-		 * ends.
-		 */
+		/* The peer or the device may still use the buffer, so the transfer must go on. */
 		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_ABORTING);
 		o2ib_start_timer(xfer->conn, &xfer->timer, UL_ABORT_GRACE_MS);
 		break;
@@ -478,10 +473,7 @@ timed_out(struct ul_timer *timer)
 
 	if (xfer->state == O2IB_XFER_UNMAPPING || !o2ib_is_live(conn))
 		return;
-	/*
-	 * A ulnet peer may keep a PUT_REQ parked for any time. Its keepalives show that it is
-	 * alive.
-	 */
+	/* A ulnet peer may park a PUT_REQ for any time; keepalives show that the peer lives. */
 	if (xfer->state == O2IB_XFER_WAIT_PUT_ACK && o2ib_xfer_is_own(xfer) &&
 	    conn->params.is_ulnet)
 		return;
