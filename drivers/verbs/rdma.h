@@ -204,4 +204,12 @@ void ul_rdma_mr_dereg(struct ul_dev *base, struct ul_mr *mr);
 int ul_rdma_window_create(struct ul_qp *qp, struct ul_key **out);
 void ul_rdma_windows_destroy(struct ul_rdma_conn *conn);
 
+/* The members of struct ul_driver that the verbs and mlx5 drivers share. */
+#define UL_RDMA_CONTROL_OPS                                                                        \
+	.listen = ul_rdma_listen, .unlisten = ul_rdma_unlisten, .dev_state = ul_rdma_dev_state,    \
+	.cm_poll = ul_rdma_cm_poll, .dial = ul_rdma_dial, .connect = ul_rdma_connect,              \
+	.accept = ul_rdma_accept, .reject = ul_rdma_reject,                                        \
+	.window_create = ul_rdma_window_create, .mr_reg = ul_rdma_mr_reg,                          \
+	.mr_dereg = ul_rdma_mr_dereg, .cq_disarm = ul_rdma_cq_disarm
+
 #endif
