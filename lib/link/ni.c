@@ -13,29 +13,6 @@ ul_ni_find(const struct ul_links *links, uint64_t nid)
 	return NULL;
 }
 
-struct ulnet_net *
-ul_ni_toward(const struct ul_links *links, uint64_t nid)
-{
-	struct ulnet_net *ni = ul_ni_find(links, nid);
-
-	if (ni != NULL && ni->nid == nid)
-		return links->nis[0];
-	return ni != links->nis[0] ? ni : NULL;
-}
-
-int
-ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *nid)
-{
-	const struct ulnet_net *ni;
-
-	if (engine == NULL || nid == NULL || !ul_nid_is_single(nid))
-		return -EINVAL;
-	ni = ul_ni_toward(ul_links_of(ul_runtime_of(engine)), ul_nid_pack(nid));
-	if (ni == NULL)
-		return -EHOSTUNREACH;
-	return ni->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
-}
-
 void
 ul_ni_set_up(struct ulnet_net *ni, bool up)
 {

@@ -19,7 +19,7 @@ struct ul_ni_core {
 	const struct ul_link *link;
 	struct ulnet_core *core;
 	struct ulnet_net *ni;
-	struct ul_pool_set *ops; /* LNet's descriptors */
+	struct ul_pool_set *ops; /* the descriptors of LNet, for the simulator to look at */
 	struct ul_counters counters;
 	struct ul_dispatch dispatch;
 	uint32_t load; /* the control lane's count of the connections on this core */
@@ -91,9 +91,6 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 
 /* The interface whose NID has @nid's type and net number, or NULL. */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
-
-/* The interface that reaches @nid, or NULL. The engine's own NIDs are reached through 0@lo. */
-struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);
 
 /* Control lane: record whether the interface can carry traffic. The second logs a change. */
 void ul_ni_set_up(struct ulnet_net *ni, bool up);

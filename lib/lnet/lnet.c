@@ -97,14 +97,15 @@ int
 ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 {
 	const struct ul_tunables *tunables = &ni_core->ni->tunables;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(ni_core->core);
 	uint32_t first = ul_ni_share(ni_core->ni, tunables->ntx, OPS_FLOOR);
 	int rc;
 
 	if (ni_core->ni->index == 0) {
 		/* The cache of the latest destination is never empty. */
-		ul_lnet_core_of(ni_core->core)->recent_nid = ul_nid_unpack(UL_NID_LO);
-		ul_lnet_core_of(ni_core->core)->recent_ni_core = ni_core;
-		ul_lnet_core_of(ni_core->core)->recent_hop = UL_NID_LO;
+		lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
+		lnet->recent_ni_core = ni_core;
+		lnet->recent_hop = UL_NID_LO;
 	}
 	rc = ul_pool_set_create(
 		ni_core->core,
@@ -116,15 +117,17 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 			.idle_ms = ni_core->ni->index != 0 ? tunables->pool_idle : 0,
 			.counters = &ni_core->counters,
 		},
-		&ni_core->ops);
-	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = ni_core->ops;
+		&lnet->pools[ni_core->ni->index]);
+	ni_core->ops = lnet->pools[ni_core->ni->index];
 	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 
 void
 ul_lnet_ni_core_fini(struct ul_ni_core *ni_core)
 {
-	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = NULL;
-	ul_pool_set_destroy(ni_core->ops);
+	struct ul_pool_set **pool = &ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index];
+
+	ul_pool_set_destroy(*pool);
+	*pool = NULL;
 	ul_dispatch_fini(ni_core);
 }

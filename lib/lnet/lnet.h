@@ -14,6 +14,9 @@ void ul_lnet_fini(struct ul_runtime *runtime);
 int ul_lnet_ni_core_init(struct ul_ni_core *ni_core);
 void ul_lnet_ni_core_fini(struct ul_ni_core *ni_core);
 
+/* The interface that reaches @nid, or NULL. This node's own NIDs are reached through 0@lo. */
+struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);
+
 /* End every operation and exposed buffer of the core with @status. */
 void ul_lnet_cancel_all(struct ulnet_core *core, int status);
 

@@ -30,8 +30,7 @@ ul_md_first_use(struct ul_md *md, struct ulnet_core *core)
 struct ul_md *
 ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle)
 {
-	const struct ul_pool_set *pool =
-		ul_lnet_core_of(core)->pools[handle >> UL_HANDLE_POOL_SHIFT & 15];
+	const struct ul_pool_set *pool = ul_lnet_core_of(core)->pools[ul_handle_pool(handle)];
 	struct ul_md *md = pool != NULL ? ul_pool_at(pool, handle & (UL_MAX_HANDLES - 1)) : NULL;
 
 	return md != NULL && handle != 0 && md->handle == handle ? md : NULL;
@@ -111,8 +110,10 @@ abort_holders(struct ul_md *md)
 
 /* Before the callback, which may want the descriptor for its next operation. */
 static UL_INLINE void
-release(struct ul_md *md, struct ul_pool_set *pool)
+release(struct ulnet_core *core, struct ul_md *md)
 {
+	struct ul_pool_set *pool = ul_lnet_core_of(core)->pools[ul_handle_pool(md->handle)];
+
 	md->handle = 0;
 	if (ul_timer_running(&md->deadline))
 		ul_timer_stop(&md->deadline);
@@ -189,7 +190,7 @@ finish_op(struct ul_op *op)
 		note_failure(md, &event);
 	if (!ul_list_empty(&op->tx.link))
 		ul_list_remove(&op->tx.link);
-	release(md, op->ni_core->ops);
+	release(md->core, md);
 	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
 		ul_ping_deliver(&event, addr, fn, arg);
 	else
@@ -210,7 +211,7 @@ finish_entry(struct ulnet_core *core, struct ul_md *md)
 
 	if (md->status != 0)
 		note_failure(md, &event);
-	release(md, ul_lnet_core_of(core)->pools[UL_ENTRY_POOL]);
+	release(core, md);
 	ul_lnet_core_of(core)->exposed--;
 	fn(&event, arg);
 }

@@ -156,6 +156,12 @@ ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struc
 }
 
 static inline unsigned
+ul_handle_pool(ulnet_handle_t handle)
+{
+	return handle >> UL_HANDLE_POOL_SHIFT & 15;
+}
+
+static inline unsigned
 ul_handle_core(ulnet_handle_t handle)
 {
 	return handle >> UL_HANDLE_CORE_SHIFT & (UL_MAX_CORES - 1);
@@ -177,6 +183,9 @@ void ul_md_fail(struct ul_md *md, int status);
 
 /* Returns the number looked at. */
 unsigned ul_md_settle(struct ulnet_core *core);
+
+/* path.c. Make the path to the operation's destination the core's recent path. */
+int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args);
 
 /* rx.c. Thread: the descriptor's core. */
 void ul_rx_abort(struct ul_rx *rx, int status);

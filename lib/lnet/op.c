@@ -75,27 +75,6 @@ ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
 	ul_md_touch(&op->md);
 }
 
-/* Find the interface and the next hop for the operation, and make them the core's recent path. */
-static UL_NOINLINE int
-select_path(struct ulnet_core *core, const struct ulnet_op *args)
-{
-	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source);
-	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	const struct ulnet_net *ni;
-
-	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
-		return -EINVAL;
-	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
-	if (ni == NULL || ni->cores[core->index] == NULL)
-		return -EHOSTUNREACH;
-	if (source != 0 && source != (ni->index == 0 ? nid : ni->nid))
-		return -EADDRNOTAVAIL;
-	lnet->recent_nid = args->peer;
-	lnet->recent_ni_core = ni->cores[core->index];
-	lnet->recent_hop = ni->index == 0 ? UL_NID_LO : nid;
-	return 0;
-}
-
 /* Whether the operation has the recent destination and names no source. It compiles branch-free. */
 static UL_INLINE bool
 takes_recent_path(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
@@ -193,12 +172,12 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 	if (UL_UNLIKELY(rc != 0))
 		return rc;
 	if (!takes_recent_path(lnet, args)) {
-		rc = select_path(core, args);
+		rc = ul_path_select(core, args);
 		if (rc != 0)
 			return rc;
 	}
 	ni_core = lnet->recent_ni_core;
-	op = ul_pool_get(ni_core->ops);
+	op = ul_pool_get(lnet->pools[ni_core->ni->index]);
 	if (UL_UNLIKELY(op == NULL))
 		return -EAGAIN;
 	if (UL_UNLIKELY(op->ni_core == NULL))
