@@ -7,7 +7,7 @@
 
 struct ul_nid_ranges;
 
-/* @texts ends with NULL. Without any, *@list is NULL, which admits all. A failure sets the
+/* @texts ends with NULL. If it is empty, *@list is NULL, which admits all. A failure sets the
  * error text and still leaves *@list to be destroyed. */
 int ul_allow_create(const struct ul_env *env, const char *const *texts,
 		    struct ul_nid_ranges **list);

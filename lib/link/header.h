@@ -19,9 +19,9 @@ enum ul_hdr_type {
 	UL_HDR_REPLY,
 };
 
-/* The NIDs are the link's business. Fields that a type does not have are zero. */
+/* The link adds and checks the NIDs. Fields that a type does not have are zero. */
 struct ul_hdr {
-	/* The initiator's, and echoed in the answer. ulnet's are its incarnation and a handle. */
+	/* The wire handle, which the answer echoes. ulnet sends its incarnation and a handle. */
 	uint64_t stamp, handle;
 	uint64_t match_bits;
 	uint64_t header_data;
@@ -30,14 +30,14 @@ struct ul_hdr {
 	uint32_t length; /* of the payload */
 	uint32_t portal;
 	uint32_t type;
-	uint32_t pid;   /* of the other side */
+	uint32_t pid;   /* the sender's if received; the destination's if sent */
 	int32_t status; /* of an answer; only ulnet peers can send a failure */
 };
 
 void ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to);
 void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t *to);
 
-/* NULL, or what makes it a reason to close the connection. */
+/* NULL, or what is wrong with @hdr. The link then closes the connection. */
 static inline const char *
 ul_hdr_check(const struct ul_hdr *hdr)
 {

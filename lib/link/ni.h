@@ -53,7 +53,7 @@ struct ul_links {
 	atomic_uint ni_count;
 	atomic_uint ni_changes; /* the sequence number in ping replies */
 	struct ulnet_net *nis[UL_MAX_NIS];
-	atomic_uint lazy_changes; /* LNet raises it after a portal may have changed its laziness */
+	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
 	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* the sum of the peers' shares: see share.h */
 };
 
@@ -69,7 +69,7 @@ ul_ni_core_of(struct ul_poller *poller)
 	return UL_CONTAINER(poller, struct ul_ni_core, poller);
 }
 
-/* One core's share of an interface's amount. */
+/* One core's share of @total, which is for the whole interface, but at least @floor. */
 static inline uint32_t
 ul_ni_share(const struct ulnet_net *ni, uint32_t total, uint32_t floor)
 {
@@ -92,11 +92,11 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 /* The interface whose NID has @nid's type and net number, or NULL. */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
 
-/* Control lane: record whether the interface can carry traffic. The second logs a change. */
+/* Control lane: record whether the interface is up. ul_ni_report_state() also logs a change. */
 void ul_ni_set_up(struct ulnet_net *ni, bool up);
 void ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device);
 
-/* Slow lane: ul_domain_open() with the interface's tunables. It settles registration=auto. */
+/* Slow lane: ul_domain_open() with the interface's tunables. This decides registration=auto. */
 int ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened);
 
 #endif

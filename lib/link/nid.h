@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* NIDs as the wire has them: type << 48 | net number << 32 | address. */
+/*
+ * A NID has two forms. struct ulnet_nid has room for any address. The 64-bit key, for the hot path,
+ * is the NID as the wire has it: type << 48 | net number << 32 | address.
+ */
 #ifndef UL_LINK_NID_H
 #define UL_LINK_NID_H
 
@@ -21,7 +24,7 @@ ul_nid_type(uint64_t nid)
 	return (unsigned)(nid >> 48);
 }
 
-/* Whether it fits the wire's 64 bits. */
+/* Whether @nid fits in 64 bits. */
 static inline bool
 ul_nid_is_short(const struct ulnet_nid *nid)
 {
@@ -45,8 +48,8 @@ ul_nid_unpack(uint64_t nid)
 }
 
 /*
- * The same, in place. A copy of a fresh structure loads across several stores, which has to wait
- * for every store before them, including those to a peer's cache lines.
+ * ul_nid_unpack() straight into *@to. Copying a structure that was just written field by field
+ * defeats store forwarding, and so waits for all earlier stores, even to a peer's cache lines.
  */
 static UL_INLINE void
 ul_nid_store(struct ulnet_nid *to, uint64_t nid)
@@ -64,7 +67,7 @@ ul_nid_is_any(const struct ulnet_nid *nid)
 	return ul_nid_is_short(nid) && ul_nid_pack(nid) == 0;
 }
 
-/* Whether it names one interface. */
+/* Whether @nid names one interface: it is no wildcard, and fits in 64 bits. */
 static inline bool
 ul_nid_is_single(const struct ulnet_nid *nid)
 {

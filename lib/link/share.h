@@ -16,7 +16,7 @@
 
 #include "link/ni.h"
 
-/* What one peer's waiting PUTs take, on all its connections. It starts as zeros. */
+/* The memory that one peer's waiting PUTs take, on all its connections. */
 struct ul_lazy_share {
 	_Atomic uint64_t bytes;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The one table of tunables, and parsing, checking and describing them by it. */
+/* The one table of tunables, which drives their parsing, checking and description. */
 #include "link/tunables.h"
 
 #include <ctype.h>
@@ -214,7 +214,7 @@ describe(const struct tunable *t, char *text, size_t size)
 	}
 }
 
-/* By hand, since strtod() follows the locale of the program that embeds us. */
+/* Not with strtod(), which follows the locale of the program that embeds ulnet. */
 static bool
 parse_amount(const char *text, bool seconds, uint64_t *value)
 {

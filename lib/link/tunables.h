@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The settings of one net. One table in tunables.c parses, checks and describes them. */
+/* The settings of one interface. One table in tunables.c parses, checks and describes them. */
 #ifndef UL_LINK_TUNABLES_H
 #define UL_LINK_TUNABLES_H
 

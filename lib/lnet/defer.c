@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A message that found no buffer on the core it arrived on. It visits the other cores that serve
- * its portal and comes home with a verdict; failing that, a PUT may wait on a lazy portal.
+ * A message that found no buffer on the core where it arrived, its home. It visits the other cores
+ * that serve its portal, or for an answer the core of its operation, and comes home with a verdict.
+ * If no core had a buffer, a PUT may be parked: it waits on a lazy portal until a buffer appears.
  *
  * No wake-up is lost: a core joins a portal's waiters before it reads the servers, and joins the
  * servers before it reads the waiters.
@@ -43,7 +44,7 @@ ul_lnet_lazy_portals(const struct ul_rx *rx)
 	return portals;
 }
 
-/* A core's own idea of the time is old if it has just slept. */
+/* Not exec.now, which is stale if the core has just slept. */
 static uint64_t
 read_clock(const struct ulnet_core *core)
 {
@@ -80,6 +81,7 @@ count_waiting(struct ul_rx *rx, bool more)
 					  home->index, more);
 }
 
+/* The search has ended, with or without a match: give @rx back to the link. */
 static void
 conclude(struct ul_rx *rx, enum ul_verdict verdict)
 {
@@ -136,6 +138,7 @@ waited_too_long(struct ul_timer *timer)
 	ul_lnet_evict(rx);
 }
 
+/* Whether @rx may wait on its portal. The first yes parks it. */
 static bool
 may_wait(struct ul_rx *rx)
 {
@@ -167,6 +170,7 @@ queue_for_retry(struct ul_rx *rx)
 	ul_lnet_core_of(home_of(rx))->retrying |= UINT64_C(1) << rx->hdr.portal;
 }
 
+/* No core has matched @rx. If a buffer has appeared since the search began, search again. */
 static void
 missed(struct ul_rx *rx)
 {
@@ -196,7 +200,7 @@ on_return(struct ul_call *call)
 
 static void on_visit(struct ul_call *call);
 
-/* Send it from @here to the next core, from index @first on, that may want it. */
+/* Send @rx to the next core, from index @first on, that may match it. False if there is none. */
 static bool
 send_on(struct ulnet_core *here, struct ul_rx *rx, unsigned first)
 {
@@ -227,8 +231,9 @@ on_visit(struct ul_call *call)
 		ul_exec_send(&here->exec, &home_of(rx)->exec, call, on_return);
 }
 
+/* Search for a buffer: on the home core if @at_home, and then on the other cores. */
 static void
-offer(struct ul_rx *rx, bool at_home)
+search(struct ul_rx *rx, bool at_home)
 {
 	enum ul_verdict verdict = at_home ? examine(home_of(rx), rx) : UL_RX_LATER;
 
@@ -258,11 +263,11 @@ ul_lnet_defer(struct ul_rx *rx)
 	rx->lazy = put && is_lazy(home->runtime, rx->hdr.portal);
 	if (rx->lazy)
 		count_waiting(rx, true);
-	/* One that may not queue behind those that wait tries its luck at once. */
+	/* A PUT that cannot be parked is matched now, ahead of the parked ones. */
 	if (held_back && may_wait(rx))
 		queue_for_retry(rx);
 	else
-		offer(rx, held_back);
+		search(rx, held_back);
 }
 
 static void
@@ -303,9 +308,9 @@ ul_portal_gained(struct ulnet_core *core, unsigned index)
 	notify_waiters(core->runtime, index, core->index);
 }
 
-/* Whether the rest of the retry list is sure to find nothing. Leaving it keeps its order. */
+/* Whether no core has a buffer on the portal. Parking the retry list at once keeps its order. */
 static bool
-is_hopeless(const struct ulnet_core *core, unsigned index)
+has_no_buffer(const struct ulnet_core *core, unsigned index)
 {
 	return ul_lnet_core_of(core)->portals[index].pattern_count == 0 &&
 	       is_lazy(core->runtime, index) &&
@@ -322,13 +327,13 @@ retry_portal(struct ulnet_core *core, unsigned index)
 	for (; count < RETRY_BUDGET && !ul_list_empty(&portal->retry); count++) {
 		struct ul_rx *rx = UL_CONTAINER(portal->retry.next, struct ul_rx, link);
 
-		if (is_hopeless(core, index)) {
+		if (has_no_buffer(core, index)) {
 			ul_list_splice(&portal->parked, &portal->retry);
 			break;
 		}
 		rx->listed = false;
 		ul_list_remove(&rx->link);
-		offer(rx, true);
+		search(rx, true);
 	}
 	if (ul_list_empty(&portal->retry))
 		ul_lnet_core_of(core)->retrying &= ~(UINT64_C(1) << index);
@@ -348,7 +353,7 @@ ul_portals_retry(struct ulnet_core *core)
 	return work;
 }
 
-/* tcp tells its ulnet peers at the next poll. */
+/* Wake the cores: at its next poll, the tcp link tells ulnet peers which portals are lazy. */
 static void
 count_lazy_change(struct ul_runtime *runtime)
 {

@@ -6,8 +6,8 @@
 #include "lnet/md.h"
 
 /*
- * The fields of a successful event that do not describe its message. One by one, because gcc clears
- * a structure of this size with `rep stos`, which costs as much as the rest of a small message.
+ * Set the fields of a successful event that do not describe its message. They are set one by one,
+ * because gcc would clear the structure with `rep stos`, which costs as much as a small message.
  */
 static UL_INLINE void
 ul_event_clear(struct ulnet_event *event, uint32_t type, struct ulnet_core *core)
@@ -23,7 +23,7 @@ ul_event_clear(struct ulnet_event *event, uint32_t type, struct ulnet_core *core
 	event->ping = NULL;
 }
 
-/* A successful event about @request. */
+/* Fill in a successful event about @request. The caller sets its length. */
 static UL_INLINE void
 ul_event_init(struct ulnet_event *event, uint32_t type, const struct ul_md *md,
 	      const struct ul_hdr *request, uint64_t peer)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Setting up LNet, and its share of a poll. */
+/* Setting up LNet, and what it does in each poll. */
 #include "lnet/md.h"
 
 #define ENTRIES_PER_POOL 1024U
@@ -42,7 +42,7 @@ init_core(struct ulnet_core *core, uint32_t max_exposed)
 {
 	struct ul_runtime *runtime = core->runtime;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	/* Each start counts from elsewhere, so that handles from the last one stay stale. */
+	/* The first serial number depends on the incarnation, so that old handles stay stale. */
 	uint64_t serial = (uint64_t)ul_hash(runtime->env.incarnation, 32) << 1 | 1;
 
 	core->deliver = deliver;
@@ -102,7 +102,7 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 	int rc;
 
 	if (ni_core->ni->index == 0) {
-		/* The cache of the latest destination is never empty. */
+		/* The recent path starts as 0@lo, so that no send has to check for an empty one. */
 		lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
 		lnet->recent_ni_core = ni_core;
 		lnet->recent_hop = UL_NID_LO;

@@ -5,7 +5,7 @@
 
 #include "link/link.h"
 
-#define UL_MAX_HANDLES (1U << 20) /* of one kind on one core */
+#define UL_MAX_HANDLES (1U << 20) /* in one pool of descriptors */
 #define UL_MAX_PATTERNS 32
 
 /* While no core is polled. Each fini is safe after a failed init, or none. */
@@ -20,7 +20,7 @@ struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);
 /* End every operation and exposed buffer of the core with @status. */
 void ul_lnet_cancel_all(struct ulnet_core *core, int status);
 
-/* Whether every one has had its final event. */
+/* Whether every operation and exposed buffer of the core has had its final event. */
 bool ul_lnet_is_idle(const struct ulnet_core *core);
 
 #endif

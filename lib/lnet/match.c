@@ -3,7 +3,7 @@
 #include "lnet/match.h"
 
 static struct ul_entry *
-next_twin(const struct ul_entry *entry)
+next_with_key(const struct ul_entry *entry)
 {
 	return UL_CONTAINER(entry->same_key.next, struct ul_entry, same_key);
 }
@@ -15,7 +15,7 @@ ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t fla
 
 	while (!(entry->flags & flag) || (entry->pid != 0 && entry->pid != pid)) {
 		ul_count(&core->counters.match_steps, 1);
-		entry = next_twin(entry);
+		entry = next_with_key(entry);
 		if (entry == oldest)
 			return NULL;
 	}
@@ -44,7 +44,7 @@ pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 	return &portal->patterns[i];
 }
 
-/* The pointer to the oldest entry with this one's key, or the NULL that ends its bucket. */
+/* The bucket's pointer to the oldest entry with @entry's key, or the NULL that ends the bucket. */
 static struct ul_entry **
 place_of(const struct ul_lnet_core *lnet, const struct ul_pattern *pattern,
 	 const struct ul_entry *entry)
@@ -68,6 +68,7 @@ ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry)
 	lnet->last_match[entry->portal] = NULL;
 	pattern->entries++;
 	entry->matchable = true;
+	/* Entries with ignore bits come first, and then the oldest. */
 	entry->rank = lnet->next_rank++ | (uint64_t)(entry->ignore == 0) << 63;
 	place = place_of(lnet, pattern, entry);
 	if (*place != NULL) {
@@ -96,7 +97,7 @@ ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry)
 	if (*place == entry && ul_list_empty(&entry->same_key)) {
 		*place = entry->chain;
 	} else if (*place == entry) {
-		*place = next_twin(entry);
+		*place = next_with_key(entry);
 		(*place)->chain = entry->chain;
 	}
 	ul_list_remove(&entry->same_key);

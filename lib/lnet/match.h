@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The match table of a core. Entries are hashed by portal, pattern, match bits and peer, so the
- * cost of a lookup does not depend on how many there are.
+ * cost of a lookup does not depend on the number of entries.
  */
 #ifndef UL_LNET_MATCH_H
 #define UL_LNET_MATCH_H
@@ -10,7 +10,7 @@
 
 int ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry);
 
-/* Harmless if it is not in the table. */
+/* Does nothing if @entry is not in the table. */
 void ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry);
 
 /* The first of @oldest and the entries with its key that takes this request, or NULL. */
@@ -22,7 +22,7 @@ ul_match_bucket(const struct ul_lnet_core *lnet, uint64_t salt, uint64_t bits, u
 {
 	uint64_t key = bits + salt + nid * UINT64_C(0xff51afd7ed558ccd);
 
-	/* The fold lets bits that differ only at the top spread as well as any. */
+	/* Fold the halves, so that keys which differ only in their top bits spread too. */
 	return &lnet->buckets[ul_hash(key ^ key >> 32, lnet->bucket_bits)];
 }
 

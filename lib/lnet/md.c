@@ -37,7 +37,7 @@ ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle)
 }
 
 static bool
-is_held(const struct ul_md *md)
+is_in_use(const struct ul_md *md)
 {
 	return md->sending || !ul_list_empty(&md->transfers);
 }
@@ -45,7 +45,7 @@ is_held(const struct ul_md *md)
 void
 ul_md_fail(struct ul_md *md, int status)
 {
-	if (md->status != 0 || (!md->expecting && !is_held(md)))
+	if (md->status != 0 || (!md->expecting && !is_in_use(md)))
 		return;
 	md->status = ul_listed_status(status);
 	md->expecting = false;
@@ -97,7 +97,7 @@ ul_lnet_is_idle(const struct ulnet_core *core)
 }
 
 static UL_COLD void
-abort_holders(struct ul_md *md)
+abort_transfers(struct ul_md *md)
 {
 	md->aborted = true;
 	if (md->sending && as_op(md)->tx.carrier == NULL)
@@ -108,7 +108,7 @@ abort_holders(struct ul_md *md)
 		ul_rx_abort(UL_CONTAINER(node, struct ul_rx, link), md->status);
 }
 
-/* Before the callback, which may want the descriptor for its next operation. */
+/* Free @md before its callback runs, so that the callback can reuse it for another operation. */
 static UL_INLINE void
 release(struct ulnet_core *core, struct ul_md *md)
 {
@@ -157,12 +157,13 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 	event->length = 0;
 	md->status = 0;
 	md->aborted = false;
-	ul_list_remove(&md->unsettled); /* its holders may have put it back */
+	ul_list_remove(&md->unsettled); /* an aborted link may have put it back on the list */
 	if (md->event != ULNET_EVENT_UNLINK) {
 		struct ul_op *op = as_op(md);
 
 		ul_count(&op->ni_core->counters.errors, 1);
 		ul_count(&op->ni_core->counters.timeouts, event->status == -ETIMEDOUT);
+		/* By now, the only list that tx can be on is the awaiting list of its channel. */
 		if (event->status == -ETIMEDOUT && !ul_list_empty(&op->tx.link))
 			op->channel->overdue = true;
 		ul_lnet_core_of(md->core)->outcome =
@@ -227,8 +228,8 @@ ul_md_settle(struct ulnet_core *core)
 
 		ul_list_remove(&md->unsettled);
 		if (UL_UNLIKELY(md->status != 0) && !md->aborted)
-			abort_holders(md);
-		if (md->expecting || is_held(md))
+			abort_transfers(md);
+		if (md->expecting || is_in_use(md))
 			continue;
 		if (md->event == ULNET_EVENT_UNLINK)
 			finish_entry(core, md);

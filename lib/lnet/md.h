@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * LNet's own state. A memory descriptor (md) is a buffer on loan from the application, with its
- * callback: the common part of an operation and of an exposed buffer.
+ * callback. It is the common part of an operation (struct ul_op) and of an exposed buffer, which is
+ * a match entry (struct ul_entry).
+ *
+ * A descriptor gets its final event once it expects nothing more and no link uses its buffer.
+ * Whoever changes either fact puts the descriptor on the core's unsettled list, and the next poll
+ * looks at it. So a final event never runs inside a link or inside the call that caused it.
  */
 #ifndef UL_LNET_MD_H
 #define UL_LNET_MD_H
@@ -13,7 +18,7 @@
 
 /*
  * A handle is, from the top: a serial number (33 bits, always odd), the owning core (7), the pool
- * (4: a net's operations, or UL_ENTRY_POOL) and the index in it (20).
+ * (4: an interface's operations, or UL_ENTRY_POOL) and the index in it (20).
  */
 #define UL_HANDLE_POOL_SHIFT 20
 #define UL_HANDLE_CORE_SHIFT 24
@@ -28,10 +33,10 @@ struct ul_md {
 	struct ulnet_buf buf;
 	int status;     /* the first failure */
 	uint8_t event;  /* the type of its final event */
-	bool sending;   /* the link holds it */
+	bool sending;   /* a link still has the request */
 	bool expecting; /* an operation awaits its answer; an exposed buffer awaits requests */
-	bool aborted;   /* its holders have been told to let go */
-	struct ul_list unsettled; /* on the core's list while its state has to be looked at */
+	bool aborted;   /* the links have been told to stop using buf */
+	struct ul_list unsettled; /* on the core's list while it may have ended */
 	struct ul_list transfers; /* of struct ul_rx that are moving data */
 	struct ul_timer deadline;
 	struct ulnet_core *core;
@@ -49,24 +54,27 @@ struct ul_op {
 struct ul_entry {
 	struct ul_md md;
 	/* The key. */
-	uint64_t bits; /* without the ignored ones */
+	uint64_t bits; /* the match bits, less the ignored bits */
 	uint64_t ignore;
 	uint64_t nid; /* 0 for any */
 	uint32_t portal;
 
 	uint32_t pid; /* 0 for any */
 	uint32_t flags;
-	uint32_t threshold;
+	uint32_t threshold; /* requests that it still takes; 0 for any number */
 	uint32_t max_size;
-	uint32_t length; /* on the wire */
+	uint32_t length; /* of the buffer, in bytes on the wire */
 	uint32_t next_offset;
-	bool matchable;
-	uint64_t rank;           /* the lowest wins */
-	struct ul_entry *chain;  /* the next key in the bucket; kept by the oldest of each key */
-	struct ul_list same_key; /* all with this key, oldest first; it has no head */
+	bool matchable;          /* it is in the match table */
+	uint64_t rank;           /* of the entries that match, the lowest rank wins */
+	struct ul_entry *chain;  /* the next key in the bucket; set in the oldest of a key */
+	struct ul_list same_key; /* a ring of the entries with this key, by age */
 };
 
-/* Entries that are looked up alike. A lookup costs one probe for each pattern of its portal. */
+/*
+ * A portal's entries that ignore the same bits, and that all name a peer or all take any peer. A
+ * lookup costs one hash probe for each pattern of the portal.
+ */
 struct ul_pattern {
 	uint64_t ignore;
 	uint64_t nid_mask;
@@ -76,20 +84,20 @@ struct ul_pattern {
 
 struct ul_portal {
 	uint32_t pattern_count;
-	bool served;           /* the core is among the portal's servers */
-	uint32_t lazy_count;   /* PUTs that arrived here and look for a buffer */
-	uint32_t epoch;        /* rises whenever a buffer may have appeared for them */
-	struct ul_list retry;  /* those to be offered again */
-	struct ul_list parked; /* those that nothing has matched since */
+	bool served;           /* this core is in ul_lnet.servers */
+	uint32_t lazy_count;   /* lazy PUTs that arrived on this core and have no buffer yet */
+	uint32_t epoch;        /* rises whenever a buffer may have appeared for those PUTs */
+	struct ul_list retry;  /* of struct ul_rx that are to be matched again */
+	struct ul_list parked; /* of struct ul_rx that wait for a new buffer */
 	struct ul_pattern patterns[UL_MAX_PATTERNS];
 };
 
 struct ul_lnet_core {
 	struct ul_mem_core mem; /* first: see runtime/runtime.h */
-	uint64_t next_handle;   /* its serial number and core */
-	uint64_t stamp;
+	uint64_t next_handle;   /* with the serial number and the core filled in */
+	uint64_t stamp;         /* this node's incarnation, which answers echo */
 	struct ul_list unsettled;
-	uint64_t retrying; /* portals whose retry lists are being offered */
+	uint64_t retrying; /* a mask of the portals whose retry lists are being matched */
 	/* The latest destination, with the interface and the next hop that reach it. */
 	struct ulnet_nid recent_nid;
 	struct ul_ni_core *recent_ni_core;
@@ -99,24 +107,25 @@ struct ul_lnet_core {
 	uint32_t exposed;
 	uint64_t next_rank;
 	struct ul_pool_set *pools[UL_ENTRY_POOL + 1]; /* by the pool number in a handle */
-	/* For each portal NULL, or a steady entry that wins every PUT it matches: see rx.c. */
+	/* For each portal, the entry that ul_lnet_receive() tries without a lookup; or NULL. */
 	struct ul_entry *last_match[ULNET_PORTALS];
-	uint64_t parked_at;        /* of the PUT whose event is running; otherwise 0 */
+	uint64_t parked_at;        /* rx->parked_at of the PUT whose event runs now, or 0 */
 	struct ul_outcome outcome; /* of the latest operation that failed */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
-	/* Portals on which another core has exposed a buffer. */
+	/* A mask of the portals whose waiting PUTs another thread wants matched again. */
 	_Atomic uint64_t notified UL_ALIGNED;
 };
 
-/* What cores know of each other. */
+/* LNet's state for the whole node, which all cores share. */
 struct ul_lnet {
 	struct ul_links links; /* first */
 	uint32_t max_exposed;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, and 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
-	struct ul_shared_core_set servers[ULNET_PORTALS]; /* have ever exposed a buffer on it */
-	struct ul_shared_core_set waiters[ULNET_PORTALS]; /* have a lazy_count */
+	/* For each portal, the cores that ever exposed a buffer there; those with a lazy_count. */
+	struct ul_shared_core_set servers[ULNET_PORTALS];
+	struct ul_shared_core_set waiters[ULNET_PORTALS];
 };
 
 static UL_INLINE struct ul_lnet *
@@ -142,7 +151,7 @@ ul_handle_make(struct ul_lnet_core *lnet, unsigned pool, uint32_t index)
 	return handle;
 }
 
-/* Make a descriptor from pool number @pool live. A free one is on no list and has no failure. */
+/* Put a free descriptor of pool number @pool to use. It is on no list, and its status is 0. */
 static UL_INLINE void
 ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struct ulnet_buf *buf,
 	   ulnet_event_fn *fn, void *arg)
@@ -170,7 +179,7 @@ ul_handle_core(ulnet_handle_t handle)
 /* The live descriptor of this core that @handle names, or NULL. */
 struct ul_md *ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle);
 
-/* Have the next poll look at whether it has ended. */
+/* Have the next poll check whether @md has ended. */
 static inline void
 ul_md_touch(struct ul_md *md)
 {
@@ -178,19 +187,19 @@ ul_md_touch(struct ul_md *md)
 		ul_list_append(&ul_lnet_core_of(md->core)->unsettled, &md->unsettled);
 }
 
-/* End it with @status, unless it has failed or finished already. */
+/* End @md with @status, unless it has failed or finished already. */
 void ul_md_fail(struct ul_md *md, int status);
 
-/* Returns the number looked at. */
+/* Run the final events of unsettled descriptors that have ended. Returns the number checked. */
 unsigned ul_md_settle(struct ulnet_core *core);
 
 /* path.c. Make the path to the operation's destination the core's recent path. */
 int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args);
 
-/* rx.c. Thread: the descriptor's core. */
+/* rx.c. Tell the link to stop moving the data of @rx. Thread: the core of rx->md. */
 void ul_rx_abort(struct ul_rx *rx, int status);
 
-/* Try the buffers and operations of @core. UL_RX_LATER means that none is the one. */
+/* Match @rx with the exposed buffers or operations of @core. UL_RX_LATER means no match there. */
 enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
 
 /* Finish a message that has matched nothing: count the drop, and decide on its answer. */
@@ -209,17 +218,20 @@ ul_rx_decide_answer(struct ul_rx *rx, bool may_ack)
 	rx->answer_due = due && (rx->status == 0 || rx->takes_failures);
 }
 
-/* Tell the link of an overlong answer, whose status is -EPROTO. Thread: the core it arrived on. */
+/* Report an answer that is longer than its operation to the link. Thread: the core of arrival. */
 void ul_rx_blame(struct ul_rx *rx);
 
 /* defer.c. A buffer has been exposed on a portal of this core. */
 void ul_portal_gained(struct ulnet_core *core, unsigned index);
+/* Match a bounded number of waiting PUTs again, and return how many. */
 unsigned ul_portals_retry(struct ulnet_core *core);
 
-/* ping.c. */
+/* ping.c. The match bits of a ping, and the size of the buffer for its reply. */
 #define UL_PING_BITS (UINT64_C(1) << 63)
 #define UL_PING_SINK 3960
+/* Write the reply to a ping that came by @asked, and return its length. */
 uint32_t ul_ping_write(const struct ulnet_net *asked, uint8_t *reply);
+/* Parse the reply in @sink into the event, free @sink, and run the callback. */
 void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void *arg);
 
 #endif

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting a PUT, a GET or a ping, and what the link reports about it. */
+/*
+ * Starting a PUT, a GET or a ping, and what the link reports about the send.
+ *
+ * ulnet_put() first offers a small PUT without ACK to the link's put_now (see sent.h). Any other
+ * operation goes through start(), which takes a descriptor and hands its request to a channel. The
+ * peer receives it in ul_lnet_receive() (rx.c), and the final event here comes from md.c.
+ */
 #include "lnet/md.h"
 #include "util/bytes.h"
 #include "util/sized.h"
@@ -97,7 +103,7 @@ check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags
 	if (UL_UNLIKELY(((args->flags & ~flags) | args->reserved) != 0 ||
 			args->portal >= ULNET_PORTALS || args->fn == NULL))
 		return -EINVAL;
-	/* An offset past the end of its ping buffer can crash a kernel. */
+	/* Portal 0 is for pings, and an offset past the end of its ping buffer crashes a kernel. */
 	if (UL_UNLIKELY(args->portal == 0) && args->offset != 0)
 		return -EINVAL;
 	rc = ul_buf_check(&args->buf);
@@ -190,8 +196,7 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 	if (handle != NULL)
 		*handle = op->md.handle;
 
-	/* Locals, since loading the two flags from md would wait for the message's stores to drain.
-	 */
+	/* Not read back from md: that load would wait for the message's stores to drain. */
 	wants_answer = !put || (args->flags & ULNET_PUT_ACK);
 	sending = !dispatch(ni_core, op, wants_answer);
 	op->md.sending = sending;
@@ -230,9 +235,9 @@ start_put(struct ulnet_core *core, const struct ulnet_op *args, ulnet_handle_t *
 	return start(core, args, ULNET_EVENT_PUT_DONE, handle);
 }
 
-/* A valid, small PUT without ACK, to where the last operation went. */
+/* Whether this is a valid, small PUT without ACK that takes the recent path. */
 static UL_INLINE bool
-may_go_at_once(const struct ulnet_core *core, const struct ulnet_op *args)
+may_put_now(const struct ulnet_core *core, const struct ulnet_op *args)
 {
 	const struct ulnet_buf *buf = &args->buf;
 
@@ -257,7 +262,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	UL_RUN_AS(&core->exec);
 	lnet = ul_lnet_core_of(core);
 	ni_core = lnet->recent_ni_core;
-	if (!may_go_at_once(core, op) || ni_core->link->put_now == NULL ||
+	if (!may_put_now(core, op) || ni_core->link->put_now == NULL ||
 	    ni_core->dispatch.recent_hop != lnet->recent_hop ||
 	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);

@@ -9,7 +9,7 @@
 #define STATUS_UP 0x15aac0deU
 #define STATUS_DOWN 0xdeadfaceU
 
-/* Entries have a status, and this node does not route. A kernel then treats it as single-rail. */
+/* Feature bits: entries have a status, and routing is off. The Multi-Rail bit is not set. */
 #define FEATURES 0x06
 
 static_assert(HEAD_SIZE + UL_MAX_NIS * ENTRY_SIZE <= UL_GET_ROOM, "the reply is built in place");
@@ -28,8 +28,7 @@ put_ni(uint8_t *at, const struct ulnet_net *ni)
 	return put_entry(at, ni->nid, ni->up ? STATUS_UP : STATUS_DOWN);
 }
 
-/* The NID that was asked comes first, as the primary one: to its peers each is a node of its own.
- */
+/* The NID that was asked comes first, as the primary NID: each interface poses as a node. */
 uint32_t
 ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 {
@@ -53,7 +52,7 @@ ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 	return length;
 }
 
-/* A list longer than the sink is cut. */
+/* Returns false if the reply is malformed. Entries that did not fit in the sink are left out. */
 static bool
 parse(const uint8_t *wire, uint32_t length, struct ulnet_ping_reply *reply,
       struct ulnet_ping_entry *entries)

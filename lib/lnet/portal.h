@@ -9,7 +9,7 @@
 
 /*
  * A portal is lazy while it has a hold, whatever ulnet_portal_set_lazy() says. The release returns
- * whether it was the last. Thread: any.
+ * whether it gave up the last hold. Thread: any.
  */
 void ul_portal_hold(struct ulnet_engine *engine, unsigned portal);
 bool ul_portal_release(struct ulnet_engine *engine, unsigned portal);

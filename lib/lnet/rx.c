@@ -24,7 +24,7 @@ drop(struct ulnet_core *core, struct ul_rx *rx)
 	return UL_RX_DONE;
 }
 
-/* The peer keeps its connection: an initiator cannot know how long the buffer is. */
+/* This is no protocol error, since an initiator cannot know how long the buffer is. */
 static UL_COLD void
 complain_of_offset(struct ulnet_core *core, const struct ul_rx *rx)
 {
@@ -34,9 +34,10 @@ complain_of_offset(struct ulnet_core *core, const struct ul_rx *rx)
 		       UL_NID_TEXT(rx->from), rx->hdr.offset, rx->hdr.portal);
 }
 
-/* Keep @md, which may be NULL, while the link moves the data. */
+/* Have the link move data to or from @buf. @md, NULL for a ping, cannot end until then. */
 static enum ul_verdict
-hold(struct ulnet_core *core, struct ul_rx *rx, struct ul_md *md, const struct ulnet_buf *buf)
+begin_transfer(struct ulnet_core *core, struct ul_rx *rx, struct ul_md *md,
+	       const struct ulnet_buf *buf)
 {
 	rx->md = md;
 	rx->owner = core;
@@ -55,7 +56,7 @@ room_as_buf(struct ul_rx *rx, uint32_t length)
 }
 
 static UL_NOINLINE void
-use_up(struct ulnet_core *core, struct ul_entry *entry)
+retire_entry(struct ulnet_core *core, struct ul_entry *entry)
 {
 	ul_match_remove(ul_lnet_core_of(core), entry);
 	if (entry->flags & ULNET_EXPOSE_AUTO_UNLINK) {
@@ -64,7 +65,7 @@ use_up(struct ulnet_core *core, struct ul_entry *entry)
 	}
 }
 
-/* Give the request its range of the buffer, or return false if it does not fit. */
+/* Give the request its range of the entry's buffer. Returns false if the request does not fit. */
 static UL_INLINE bool
 claim(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx, uint32_t length)
 {
@@ -93,12 +94,12 @@ claim(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx, uint32_
 		spent = entry->length - entry->next_offset < entry->max_size;
 	}
 	if ((entry->threshold != 0 && --entry->threshold == 0) || spent)
-		use_up(core, entry);
+		retire_entry(core, entry);
 	return true;
 }
 
 static UL_INLINE void
-report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
+run_event(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 {
 	const struct ul_hdr *hdr = &rx->hdr;
 	bool put = hdr->type == UL_HDR_PUT;
@@ -118,17 +119,17 @@ report(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 	entry->md.fn(&event, entry->md.arg);
 }
 
-/* A PUT leaves it as it was, and needs only its bounds checked. */
+/* Whether a PUT changes nothing in @entry (offset, threshold), and needs only a bounds check. */
 static bool
-is_steady(const struct ul_entry *entry)
+is_stateless(const struct ul_entry *entry)
 {
 	return (entry->flags & (ULNET_EXPOSE_REMOTE_OFFSET | ULNET_EXPOSE_LEND)) &&
 	       (entry->threshold | entry->max_size) == 0 && ul_buf_is_plain(&entry->md.buf);
 }
 
-/* With one pattern, and no twin that picks its peers otherwise, its key alone decides. */
+/* Whether @entry is the only one on its portal that can match a PUT with the entry's key. */
 static bool
-has_no_rival(const struct ul_lnet_core *lnet, const struct ul_entry *entry)
+is_sole_match(const struct ul_lnet_core *lnet, const struct ul_entry *entry)
 {
 	return lnet->portals[entry->portal].pattern_count == 1 && entry->pid == 0 &&
 	       ul_list_empty(&entry->same_key);
@@ -142,21 +143,21 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (UL_UNLIKELY(entry == NULL))
 		return UL_RX_LATER;
-	if (is_steady(entry) && has_no_rival(ul_lnet_core_of(core), entry))
+	if (is_stateless(entry) && is_sole_match(ul_lnet_core_of(core), entry))
 		ul_lnet_core_of(core)->last_match[entry->portal] = entry;
 	if (!claim(core, entry, rx, rx->hdr.length))
 		return drop(core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
 	if (rx->payload == NULL) {
 		if (rx->length != 0)
-			return hold(core, rx, &entry->md,
-				    lend ? room_as_buf(rx, rx->length) : &entry->md.buf);
+			return begin_transfer(core, rx, &entry->md,
+					      lend ? room_as_buf(rx, rx->length) : &entry->md.buf);
 		rx->payload = rx->room;
 	} else if (!lend) {
 		rx->status = ul_buf_write(&entry->md.buf, rx->offset, rx->payload, rx->length,
 					  &rx->fault);
 	}
-	report(entry, rx, rx->payload);
+	run_event(entry, rx, rx->payload);
 	return UL_RX_DONE;
 }
 
@@ -174,7 +175,7 @@ examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 	rx->matched = true;
 	rx->offset = rx->hdr.offset;
 	rx->length = UL_MIN(rx->hdr.wanted, length - rx->offset);
-	return hold(core, rx, NULL, room_as_buf(rx, length));
+	return begin_transfer(core, rx, NULL, room_as_buf(rx, length));
 }
 
 static UL_NOINLINE enum ul_verdict
@@ -189,7 +190,7 @@ examine_get(struct ulnet_core *core, struct ul_rx *rx)
 		return UL_RX_LATER;
 	if (!claim(core, entry, rx, UL_MIN(rx->hdr.wanted, ULNET_MAX_PAYLOAD)))
 		return drop(core, rx);
-	return hold(core, rx, &entry->md, &entry->md.buf);
+	return begin_transfer(core, rx, &entry->md, &entry->md.buf);
 }
 
 /* The operation that awaits this answer from this peer, or NULL. */
@@ -242,7 +243,7 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 	if (status == 0 && !ack && rx->length != 0) {
 		if (rx->payload == NULL) {
 			ul_tx_answered(&op->tx, 0, rx->length);
-			return hold(core, rx, &op->md, &op->md.buf);
+			return begin_transfer(core, rx, &op->md, &op->md.buf);
 		}
 		status = ul_buf_write(&op->md.buf, 0, rx->payload, rx->length, &op->tx.fault);
 	}
@@ -264,14 +265,14 @@ examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 	rx->matched = false;
 	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
 		return drop(core, rx);
-	/* PUTs that have been waiting go first. */
+	/* While waiting PUTs are being matched again, a new PUT must queue behind them. */
 	if (UL_UNLIKELY(ul_lnet_core_of(core)->retrying >> rx->hdr.portal & 1) &&
 	    rx->hdr.type == UL_HDR_PUT)
 		return UL_RX_LATER;
 	return ul_rx_examine(core, rx);
 }
 
-/* The portal's favourite, if this is a whole PUT that it matches. */
+/* The portal's last match, if @rx is a PUT that has its payload and matches it; otherwise NULL. */
 static UL_INLINE const struct ul_entry *
 last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 {
@@ -287,6 +288,7 @@ last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 	return entry;
 }
 
+/* A PUT that hits the portal's last match is delivered right here; all else is examined in full. */
 enum ul_verdict
 ul_lnet_receive(struct ul_rx *rx)
 {
@@ -328,7 +330,7 @@ ul_lnet_receive_foreign(struct ul_rx *rx)
 }
 
 static void
-give_back(struct ul_call *call)
+return_to_link(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 
@@ -340,7 +342,7 @@ end_transfer(struct ul_rx *rx, struct ul_md *md)
 {
 	if (md->event == ULNET_EVENT_UNLINK) {
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at;
-		report(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+		run_event(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at = 0;
 	} else if (rx->status != 0) {
 		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;
@@ -351,7 +353,10 @@ end_transfer(struct ul_rx *rx, struct ul_md *md)
 		ul_md_touch(md);
 }
 
-/* Thread: the owner. Any abort that it sent is ahead of the message on its way back. */
+/*
+ * Thread: the core of rx->md. If that core has sent an abort, @rx returns by the same queue of
+ * calls, so the link sees the abort before it reuses @rx.
+ */
 static void
 on_moved(struct ul_call *call)
 {
@@ -363,9 +368,9 @@ on_moved(struct ul_call *call)
 	else
 		ul_rx_decide_answer(rx, false); /* a ping */
 	if (rx->owner == rx->ni_core->core && !aborted)
-		give_back(call);
+		return_to_link(call);
 	else
-		ul_exec_send(&rx->owner->exec, &rx->ni_core->core->exec, call, give_back);
+		ul_exec_send(&rx->owner->exec, &rx->ni_core->core->exec, call, return_to_link);
 }
 
 void

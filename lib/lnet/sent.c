@@ -19,7 +19,7 @@ ul_sent_report(struct ul_sent *sent, struct ulnet_core *core)
 	const uint32_t count = ul_sent_count(sent), end = sent->last;
 	struct ulnet_event event;
 
-	/* Callbacks get it as const, so what all have in common is set once. */
+	/* Callbacks cannot change the event, so the fields that never differ are set once. */
 	ul_event_clear(&event, ULNET_EVENT_PUT_DONE, core);
 	event.peer_pid = ULNET_PID;
 	for (uint32_t at = sent->first; at != end;) {

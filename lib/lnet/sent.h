@@ -17,12 +17,12 @@ struct ul_sent_put {
 	void *arg;
 	uint64_t match_bits, header_data;
 	uint32_t portal, offset;
-	ulnet_handle_t handle; /* its index is its slot */
+	ulnet_handle_t handle; /* the index in the handle is that of this slot */
 	uint64_t nid;
 	uint32_t length;
 };
 
-/* A ring. Both ends return to 0 when it empties, so that few of its lines are in use. */
+/* A ring. Both ends return to 0 when it empties, so that few cache lines are in use. */
 struct ul_sent {
 	uint32_t first, last;
 	struct ul_sent_put slots[UL_SENT_SLOTS];
@@ -37,7 +37,7 @@ ul_sent_count(const struct ul_sent *sent)
 /* Whether @handle is that of a PUT whose event has yet to run. */
 bool ul_sent_has(const struct ul_sent *sent, ulnet_handle_t handle);
 
-/* Run the events of those that are there now, and return how many. */
+/* Run the events of the PUTs that are in the ring now, and return how many. */
 unsigned ul_sent_report(struct ul_sent *sent, struct ulnet_core *core);
 
 #endif

@@ -9,27 +9,27 @@
 #define LOOPS_PER_POOL 32
 #define BUDGET 16
 
-/* Further PUTs to a portal on which this many wait stay queued, and leave the pool to the rest. */
+/* With this many PUTs parked on a portal, more are paused, which leaves the pool to others. */
 #define PARKED_PER_PORTAL 2048
 
-/* A request between its two ends. */
+/* A request on its way from the initiator to the target, which are both on this node. */
 struct loop {
 	struct ul_pool_item item;
 	struct ul_list link;
 	struct ul_tx *tx; /* NULL once the initiator has given up */
 	bool deferred, parked;
-	bool unmapped; /* the initiator's buffer */
+	bool unmapped; /* the initiator's buffer would fault */
 	struct ul_rx rx;
 	uint8_t room[ULNET_MAX_LENT];
 };
 
 struct lo_ni_core {
 	struct ul_ni_core base;
-	struct ul_channel channel; /* the only one, and always open */
+	struct ul_channel channel; /* the only channel, which is always open */
 	struct ul_pool_set *pool;
 	struct ul_list queue; /* of struct ul_tx */
 	struct ul_list loops;
-	struct ul_list paused[ULNET_PORTALS]; /* of struct ul_tx */
+	struct ul_list paused[ULNET_PORTALS]; /* of struct ul_tx: see PARKED_PER_PORTAL */
 	uint32_t parked[ULNET_PORTALS];
 	struct ul_pool_waiter waiter;
 	struct ul_call call;
@@ -57,7 +57,7 @@ unpark(struct lo_ni_core *lo, uint32_t portal)
 {
 	if (--lo->parked[portal] > PARKED_PER_PORTAL / 2 || ul_list_empty(&lo->paused[portal]))
 		return;
-	/* They are older than those in the queue. */
+	/* The paused PUTs are older than the queued requests, so they go in front. */
 	ul_list_splice(&lo->paused[portal], &lo->queue);
 	ul_list_splice(&lo->queue, &lo->paused[portal]);
 	schedule(lo);
@@ -205,7 +205,7 @@ lo_abort_tx(struct ul_tx *tx, int status)
 	ul_tx_failed(tx, status, UL_LEFT_PERHAPS);
 }
 
-/* The copy is made as soon as the verdict arrives, which is before any abort. */
+/* Nothing to abort: the copy is made as soon as the verdict arrives. */
 static void
 lo_abort_rx(struct ul_rx *rx, int status)
 {
@@ -213,7 +213,7 @@ lo_abort_rx(struct ul_rx *rx, int status)
 	(void)status;
 }
 
-/* The initiator waits with it, within its own deadline. */
+/* The payload stays in the initiator's buffer, so the operation's deadline limits the wait. */
 static bool
 lo_park(struct ul_rx *rx)
 {
