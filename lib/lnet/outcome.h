@@ -17,7 +17,7 @@ struct ul_outcome {
 	enum ul_culprit culprit;
 };
 
-/* Valid during the event of a PUT, GET or ping that has failed. */
+/* Of the latest PUT, GET or ping that failed on @core. Valid from its event on. */
 struct ul_outcome ul_lnet_outcome(const struct ulnet_core *core);
 
 #endif

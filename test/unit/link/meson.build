@@ -4,7 +4,6 @@ foreach name : ['nid', 'peers', 'status']
     'link-' + name,
     name + '_ut.c',
     c_args: ['-DFAULTS_PATH="@0@"'.format(meson.project_source_root() / 'doc' / 'faults.md')],
-    link_with: pair_lib,
     dependencies: sim_dep,
   )
   test('link-' + name, program, protocol: 'tap', suite: 'unit', timeout: 120)

@@ -14,8 +14,7 @@ parsed(const char *text)
 	return ul_nid_pack(&nid);
 }
 
-static void
-texts_have_the_kernels_values(void)
+TEST(texts_have_the_kernels_values)
 {
 	CHECK_EQ(parsed("192.0.2.2@tcp1"), 0x00020001c0000202);
 	CHECK_EQ(parsed("192.0.2.1@o2ib"), 0x00050000c0000201);
@@ -27,8 +26,7 @@ texts_have_the_kernels_values(void)
 	CHECK(strcmp(UL_NID_TEXT(0x000d00020000002a), "2a@<13:2>") == 0);
 }
 
-static void
-any_nid_survives_its_text(void)
+TEST(any_nid_survives_its_text)
 {
 	const uint64_t types[] = {ULNET_NET_TCP, ULNET_NET_O2IB, ULNET_NET_LO, ULNET_NET_SHM};
 	uint64_t seed = 7;
@@ -40,8 +38,7 @@ any_nid_survives_its_text(void)
 	}
 }
 
-static void
-wrong_texts_are_refused_by_name(void)
+TEST(wrong_texts_are_refused_by_name)
 {
 	const char *wrong[] = {"",
 			       "@",
@@ -72,8 +69,7 @@ wrong_texts_are_refused_by_name(void)
 	CHECK_EQ(ulnet_nid_parse(NULL, &nid), -EINVAL);
 }
 
-static void
-ranges_admit_what_they_name(void)
+TEST(ranges_admit_what_they_name)
 {
 	const char *const texts[] = {"192.0.[2,4].[1-9,20-30/5]@o2ib", "*@tcp3", "[5-6]@shm", NULL};
 	const char *in[] = {"192.0.2.1@o2ib", "192.0.4.25@o2ib", "10.1.1.1@tcp3", "6@shm"};
@@ -82,23 +78,23 @@ ranges_admit_what_they_name(void)
 	const char *wrong[] = {
 		"*",           "1.2.3@tcp", "1.2.3.[9-1]@tcp", "1.2.3.[1@tcp", "1.2.3.256@tcp",
 		"[1-5/0]@shm", "*@nonet"};
-	struct pair pair = pair_create(1, NULL);
 	struct ul_nid_ranges *list;
 
-	CHECK_EQ(ul_allow_create(&pair.a->engine->runtime.env, texts, &list), 0);
+	BEGIN_PAIR(.cores = 1);
+	CHECK_EQ(ul_allow_create(&a->engine->runtime.env, texts, &list), 0);
 	for (size_t i = 0; i < UL_COUNT(in); i++)
 		CHECK(ul_allow_admits(list, parsed(in[i])));
 	for (size_t i = 0; i < UL_COUNT(out); i++)
 		CHECK(!ul_allow_admits(list, parsed(out[i])));
-	ul_allow_destroy(&pair.a->engine->runtime.env, list);
+	ul_allow_destroy(&a->engine->runtime.env, list);
 	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
-		CHECK_EQ(ul_allow_create(&pair.a->engine->runtime.env,
-					 (const char *[]){wrong[i], NULL}, &list),
+		CHECK_EQ(ul_allow_create(&a->engine->runtime.env, (const char *[]){wrong[i], NULL},
+					 &list),
 			 -EINVAL);
 		CHECK(strstr(ulnet_last_error(), wrong[i]) != NULL);
-		ul_allow_destroy(&pair.a->engine->runtime.env, list);
+		ul_allow_destroy(&a->engine->runtime.env, list);
 	}
-	sim_world_destroy(pair.world);
+	rig_end();
 }
 
 static int
@@ -109,25 +105,14 @@ distance(const struct sim_node *node, const char *text)
 	return ulnet_nid_distance(node->engine, &nid);
 }
 
-static void
-distance_tells_self_direct_and_unreachable(void)
+TEST(distance_tells_self_direct_and_unreachable)
 {
-	struct pair pair = pair_create(1, NULL);
-
-	CHECK_EQ(distance(pair.a, "0@lo"), ULNET_DISTANCE_SELF);
-	CHECK_EQ(distance(pair.a, "192.0.2.1@o2ib"), ULNET_DISTANCE_SELF);
-	CHECK_EQ(distance(pair.a, "192.0.2.77@o2ib"), ULNET_DISTANCE_DIRECT);
-	CHECK_EQ(distance(pair.a, "192.0.2.2@o2ib1"), -EHOSTUNREACH);
-	CHECK_EQ(distance(pair.a, "1@lo"), -EHOSTUNREACH);
-	CHECK_EQ(ulnet_nid_distance(pair.a->engine, &(struct ulnet_nid){0}), -EINVAL);
-	sim_world_destroy(pair.world);
+	BEGIN_PAIR(.cores = 1);
+	CHECK_EQ(distance(a, "0@lo"), ULNET_DISTANCE_SELF);
+	CHECK_EQ(distance(a, "192.0.2.1@o2ib"), ULNET_DISTANCE_SELF);
+	CHECK_EQ(distance(a, "192.0.2.77@o2ib"), ULNET_DISTANCE_DIRECT);
+	CHECK_EQ(distance(a, "192.0.2.2@o2ib1"), -EHOSTUNREACH);
+	CHECK_EQ(distance(a, "1@lo"), -EHOSTUNREACH);
+	CHECK_EQ(ulnet_nid_distance(a->engine, &(struct ulnet_nid){0}), -EINVAL);
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(texts_have_the_kernels_values),
-	TEST_CASE(any_nid_survives_its_text),
-	TEST_CASE(wrong_texts_are_refused_by_name),
-	TEST_CASE(ranges_admit_what_they_name),
-	TEST_CASE(distance_tells_self_direct_and_unreachable),
-};
-TEST_MAIN(cases)

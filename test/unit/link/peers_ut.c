@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "../lnet/pair.h"
+#include "rig/sim.h"
 
 static char info_log[16384];
 
@@ -28,14 +28,13 @@ count_lines(const char *text)
 	return count;
 }
 
-static void
-the_info_log_names_the_driver_and_every_peer_that_comes_and_goes(void)
+TEST(the_info_log_names_the_driver_and_every_peer_that_comes_and_goes)
 {
 	for (unsigned tcp = 0; tcp < 2; tcp++) {
 		const struct sim_node_config config = {.tcp = tcp};
-		struct sim_world *world = sim_world_create(1);
 		struct sim_node *server;
 
+		rig_begin_sim(1);
 		info_log[0] = '\0';
 		ulnet_log_set_handler(keep_info, NULL);
 		ulnet_log_set_level(ULNET_LOG_INFO);
@@ -46,11 +45,11 @@ the_info_log_names_the_driver_and_every_peer_that_comes_and_goes(void)
 		CHECK_EQ(count_lines(", with registration=fastreg"), !tcp);
 		/* More than the ten lines that a peer can cause at the warning level. */
 		for (unsigned i = 2; i < 14; i++) {
-			struct pair pair = {world, sim_node_add(world, &config), server};
+			struct sim_node *client = sim_node_add(world, &config);
 			char line[64];
 
-			CHECK_EQ(run_get(&pair, op_to(server, 1, NULL, 0, NULL)).status, -ENODATA);
-			sim_node_stop(pair.a);
+			CHECK_EQ(outcome(GET(client, server, .timeout_ms = 1000)), -ENODATA);
+			sim_node_stop(client);
 			sim_run_for(world, 100);
 			for (unsigned down = 0; down < 2; down++) {
 				snprintf(line, sizeof(line), "peer 192.0.2.%u@%s is %s", i,
@@ -59,7 +58,7 @@ the_info_log_names_the_driver_and_every_peer_that_comes_and_goes(void)
 			}
 		}
 		ulnet_log_set_level(ULNET_LOG_WARNING);
-		sim_world_destroy(world);
+		rig_end();
 	}
 }
 
@@ -93,9 +92,8 @@ real_engine(struct ulnet_net_opts net)
 	return engine;
 }
 
-/* With real threads, as only those cannot wait for themselves. The process id keeps NIDs unique. */
-static void
-a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind(void)
+/* This needs real threads: a simulated lane never waits. The process ID keeps NIDs unique. */
+TEST(a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind)
 {
 	static const char *const settings[] = {"service=9987", NULL};
 	const struct ulnet_nid nid = {.type = ULNET_NET_SHM,
@@ -105,8 +103,8 @@ a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind(void)
 		.rc = 1,
 	};
 	struct ulnet_engine *client = real_engine((struct ulnet_net_opts){0});
-	struct seen seen = {0};
-	struct ulnet_op ping = {.size = sizeof(ping), .peer = nid, .fn = see, .arg = &seen};
+	struct op seen = {0};
+	struct ulnet_op ping = {.size = sizeof(ping), .peer = nid, .fn = op_record, .arg = &seen};
 	struct ulnet_core *core;
 
 	attempt.opts.nid.type = ULNET_NET_TCP;
@@ -125,9 +123,3 @@ a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind(void)
 	ulnet_engine_destroy(client);
 	ulnet_engine_destroy(attempt.engine);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(the_info_log_names_the_driver_and_every_peer_that_comes_and_goes),
-	TEST_CASE(a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind),
-};
-TEST_MAIN(cases)

@@ -24,30 +24,19 @@ is_listed(int status)
 	return found;
 }
 
-static void
-whatever_a_link_reports_the_event_has_a_listed_status(void)
+TEST(whatever_a_link_reports_the_event_has_a_listed_status)
 {
-	struct pair pair = pair_create(1, NULL);
-	struct ulnet_core *core = pair.a->cores[0];
-
+	BEGIN_PAIR(.cores = 1);
 	for (int status = -1; status >= -LAST_ERRNO; status--) {
-		struct seen seen = {0};
-		struct ulnet_op op = op_to(pair.b, 1, NULL, 0, &seen);
-		ulnet_handle_t handle;
+		struct op *put = PUT(a, b, .flags = ULNET_PUT_ACK, .timeout_ms = 1000);
 
-		op.flags = ULNET_PUT_ACK;
-		CHECK_EQ(ulnet_put(core, &op, &handle), 0);
-		sim_run_idle(pair.world);
-		ul_tx_answered(&UL_CONTAINER(ul_md_find(core, handle), struct ul_op, md)->tx,
-			       status, 0);
-		CHECK(SIM_RUN_UNTIL(pair.world, seen.count == 1, 10));
-		CHECK(is_listed(seen.events[0].status));
-		CHECK_EQ(seen.events[0].status == status, is_listed(status));
+		sim_run_idle(world);
+		ul_tx_answered(
+			&UL_CONTAINER(ul_md_find(put->core, put->handle), struct ul_op, md)->tx,
+			status, 0);
+		AWAIT(put->count == 1, 10);
+		CHECK(is_listed(put->status));
+		CHECK_EQ(put->status == status, is_listed(status));
 	}
-	sim_world_destroy(pair.world);
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(whatever_a_link_reports_the_event_has_a_listed_status),
-};
-TEST_MAIN(cases)

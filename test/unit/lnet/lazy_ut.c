@@ -2,162 +2,129 @@
 /* PUTs that wait on a lazy portal. */
 #include "pair.h"
 
-#define ONCE (ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK)
-
 static uint8_t source[16384], sink[16384];
 
-static struct pair
-lazy_pair(unsigned cores, const char *const *settings)
+static void
+begin_lazy(unsigned cores, const char *const *settings)
 {
-	struct pair pair = pair_create(cores, settings);
-
-	CHECK_EQ(ulnet_portal_set_lazy(pair.b->engine, PORTAL, true), 0);
-	return pair;
+	BEGIN_PAIR(.cores = cores, .settings = settings);
+	CHECK_EQ(ulnet_portal_set_lazy(b->engine, PORTAL, true), 0);
 }
 
-static void
-put(struct pair *pair, struct sim_node *from, uint32_t length, uint64_t number, struct seen *seen)
+static struct op *
+put(struct sim_node *from, uint32_t length, uint64_t number)
 {
-	struct ulnet_op op = op_to(pair->b, 1, source, length, seen);
+	struct op *op = PUT(from, b, .buf = flat(source, length), .header_data = number,
+			    .timeout_ms = 60000);
 
-	op.header_data = number;
-	op.timeout_ms = 60000;
-	CHECK_EQ(ulnet_put(from->cores[0], &op, NULL), 0);
-	sim_run_for(pair->world, 50);
+	sim_run_for(world, 50);
+	return op;
 }
 
-static void
-expose_once(struct pair *pair, unsigned core, struct seen *seen)
+static struct op *
+expose_once(unsigned core)
 {
-	struct ulnet_exposure e = exposure_of(ONCE, 1, sink, sizeof(sink), seen);
+	struct op *op = EXPOSE(b, ONCE, .core = core, .buf = flat(sink, sizeof(sink)));
 
-	e.threshold = 1;
-	CHECK_EQ(ulnet_expose(pair->b->cores[core], &e, NULL), 0);
-	sim_run_for(pair->world, 50);
+	sim_run_for(world, 50);
+	return op;
 }
 
-static void
-a_put_waits_for_a_buffer_on_any_core(void)
+TEST(a_put_waits_for_a_buffer_on_any_core)
 {
 	for (unsigned variant = 0; variant < 12; variant++) {
-		struct pair pair = lazy_pair(3, NULL);
 		uint32_t length = variant & 1 ? sizeof(source) : 100;
-		struct seen sent = {0}, seen = {0};
+		struct op *sent, *seen;
 
+		begin_lazy(3, NULL);
 		fill(source, length, variant);
-		put(&pair, variant & 2 ? pair.b : pair.a, length, 0, &sent);
-		CHECK_EQ(sim_counter(pair.b, "parked"), 1);
-		expose_once(&pair, variant / 4, &seen);
-		CHECK(seen.count == 2 && seen.events[0].length == length);
+		sent = put(variant & 2 ? b : a, length, 0);
+		CHECK_COUNTER(b, "parked", 1);
+		seen = expose_once(variant / 4);
+		CHECK(seen->count == 2 && seen->events[0].length == length);
 		CHECK(memcmp(sink, source, length) == 0);
-		CHECK(sent.count == 1 && sent.events[0].status == 0);
-		CHECK_EQ(sim_counter(pair.b, "parked"), 0);
-		sim_world_destroy(pair.world);
+		CHECK(sent->count == 1 && sent->status == 0);
+		CHECK_COUNTER(b, "parked", 0);
+		rig_end();
 	}
 }
 
-static void
-the_oldest_goes_first_even_after_its_sender_has_left(void)
+TEST(the_oldest_waiting_put_goes_first_even_after_its_sender_has_left)
 {
-	struct pair pair = lazy_pair(1, NULL);
-	struct seen sent = {0}, seen = {0};
-
+	begin_lazy(1, NULL);
 	for (unsigned i = 0; i < 5; i++)
-		put(&pair, pair.a, 8, i, &sent);
-	sim_node_stop(pair.a);
+		put(a, 8, i);
+	sim_node_stop(a);
 	for (size_t i = 0; i < 5; i++) {
-		expose_once(&pair, 0, &seen);
-		CHECK_EQ(seen.count, 2 * i + 2);
-		CHECK_EQ(seen.events[2 * i].header_data, i);
+		struct op *seen = expose_once(0);
+
+		CHECK_EQ(seen->count, 2);
+		CHECK_EQ(seen->events[0].header_data, i);
 	}
-	CHECK_EQ(sim_counter(pair.b, "conn_bytes"), 0);
-	sim_world_destroy(pair.world);
+	CHECK_COUNTER(b, "conn_bytes", 0);
+	rig_end();
 }
 
-static void
-a_get_never_waits(void)
+TEST(a_get_never_waits)
 {
-	struct pair pair = lazy_pair(1, NULL);
-
+	begin_lazy(1, NULL);
 	for (uint32_t length = 0; length <= sizeof(sink); length += sizeof(sink) / 8) {
-		CHECK_EQ(run_get(&pair, op_to(pair.b, 1, sink, length, NULL)).status, -ENODATA);
-		CHECK_EQ(run_get(&pair, op_to(pair.a, 1, sink, length, NULL)).status, -ENODATA);
+		CHECK_EQ(RUN_GET(b, .buf = flat(sink, length)).status, -ENODATA);
+		CHECK_EQ(RUN_GET(a, .buf = flat(sink, length)).status, -ENODATA);
 	}
-	sim_world_destroy(pair.world);
+	rig_end();
 }
 
-static void
-waiting_ends_at_lazy_timeout(void)
+TEST(waiting_ends_at_lazy_timeout)
 {
-	const char *const settings[] = {"lazy_timeout=2", NULL};
-	struct pair pair = lazy_pair(1, settings);
-	struct seen small = {0}, large = {0};
+	struct op *large;
 
-	put(&pair, pair.a, 8, 0, &small);
-	put(&pair, pair.a, sizeof(source), 0, &large);
-	sim_run_for(pair.world, 1800);
-	CHECK_EQ(sim_counter(pair.b, "parked"), 2);
-	sim_run_for(pair.world, 400);
-	CHECK_EQ(sim_counter(pair.b, "lazy_expired"), 2);
-	CHECK(large.count == 1 && large.events[0].status == -ENOBUFS);
-	sim_world_destroy(pair.world);
+	begin_lazy(1, LIST("lazy_timeout=2"));
+	put(a, 8, 0);
+	large = put(a, sizeof(source), 0);
+	sim_run_for(world, 1800);
+	CHECK_COUNTER(b, "parked", 2);
+	sim_run_for(world, 400);
+	CHECK_COUNTER(b, "lazy_expired", 2);
+	CHECK(large->count == 1 && large->status == -ENOBUFS);
+	rig_end();
 }
 
-static void
-turning_it_off_drops_those_that_wait(void)
+TEST(a_portal_that_ceases_to_be_lazy_drops_its_waiting_puts)
 {
-	struct pair pair = lazy_pair(2, NULL);
-	struct seen sent = {0}, seen = {0};
-
-	put(&pair, pair.a, 8, 0, &sent);
-	CHECK_EQ(ulnet_portal_set_lazy(pair.b->engine, PORTAL, false), 0);
-	sim_run_for(pair.world, 50);
-	expose_once(&pair, 0, &seen);
-	CHECK_EQ(seen.count, 0);
-	CHECK_EQ(sim_counter(pair.b, "drop_count"), 1);
-	sim_world_destroy(pair.world);
+	begin_lazy(2, NULL);
+	put(a, 8, 0);
+	CHECK_EQ(ulnet_portal_set_lazy(b->engine, PORTAL, false), 0);
+	sim_run_for(world, 50);
+	CHECK_EQ(expose_once(0)->count, 0);
+	CHECK_COUNTER(b, "drop_count", 1);
+	rig_end();
 }
 
-static void
-a_cancelled_large_put_delivers_nothing_and_spares_the_connection(void)
+TEST(a_cancelled_large_put_delivers_nothing_and_spares_the_connection)
 {
-	struct pair pair = lazy_pair(1, NULL);
-	struct seen sent = {0}, seen = {0};
-	struct ulnet_op op = op_to(pair.b, 1, source, sizeof(source), &sent);
+	struct op *sent;
 
-	op.timeout_ms = 100;
+	begin_lazy(1, NULL);
 	memset(sink, 0, sizeof(sink));
 	memset(source, 1, sizeof(source));
-	CHECK_EQ(ulnet_put(pair.a->cores[0], &op, NULL), 0);
-	sim_run_for(pair.world, 1000);
-	CHECK(sent.count == 1 && sent.events[0].status == -ETIMEDOUT);
-	expose_once(&pair, 0, &seen);
-	CHECK_EQ(seen.count, 0);
+	sent = PUT(a, b, .buf = flat(source, sizeof(source)), .timeout_ms = 100);
+	sim_run_for(world, 1000);
+	CHECK(sent->count == 1 && sent->status == -ETIMEDOUT);
+	CHECK_EQ(expose_once(0)->count, 0);
 	CHECK_EQ(sink[0], 0);
-	CHECK_EQ(sim_counter(pair.a, "conn_failures"), 0);
-	sim_world_destroy(pair.world);
+	CHECK_COUNTER(a, "conn_failures", 0);
+	rig_end();
 }
 
-static void
-a_node_is_told_when_its_put_to_itself_has_waited_in_vain(void)
+TEST(a_node_is_told_when_its_waiting_put_to_itself_is_dropped)
 {
-	struct pair pair = lazy_pair(1, NULL);
-	struct seen sent = {0};
+	struct op *sent;
 
-	put(&pair, pair.b, 8, 0, &sent);
-	CHECK_EQ(ulnet_portal_set_lazy(pair.b->engine, PORTAL, false), 0);
-	sim_run_for(pair.world, 50);
-	CHECK(sent.count == 1 && sent.events[0].status == -ENOBUFS);
-	sim_world_destroy(pair.world);
+	begin_lazy(1, NULL);
+	sent = put(b, 8, 0);
+	CHECK_EQ(ulnet_portal_set_lazy(b->engine, PORTAL, false), 0);
+	sim_run_for(world, 50);
+	CHECK(sent->count == 1 && sent->status == -ENOBUFS);
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_node_is_told_when_its_put_to_itself_has_waited_in_vain),
-	TEST_CASE(a_put_waits_for_a_buffer_on_any_core),
-	TEST_CASE(the_oldest_goes_first_even_after_its_sender_has_left),
-	TEST_CASE(a_get_never_waits),
-	TEST_CASE(waiting_ends_at_lazy_timeout),
-	TEST_CASE(turning_it_off_drops_those_that_wait),
-	TEST_CASE(a_cancelled_large_put_delivers_nothing_and_spares_the_connection),
-};
-TEST_MAIN(cases)
