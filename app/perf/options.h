@@ -26,7 +26,7 @@ struct options {
 	bool yield;
 };
 
-/* It exits after --help, --version or a wrong call. */
+/* Exits after --help, --version or a usage error. */
 void options_parse(int argc, char **argv, struct options *options);
 
 /* The depth at which a flow has a few MiB in flight. */

@@ -53,7 +53,7 @@ struct store {
 
 	struct backing *backing; /* see backing.h */
 	int fd;
-	/* One per core, as the kernel reports a failed write-back once to each descriptor. */
+	/* A descriptor per core, as the kernel reports a failed write-back once to each. */
 	int *sync_fds;
 	bool direct;    /* opened with O_DIRECT */
 	bool in_memory; /* on tmpfs or ramfs */

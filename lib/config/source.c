@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One file: reading it, telling its format, and its errors and warnings. */
+/* Reading a configuration file, detecting its format, and reporting its errors and warnings. */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>

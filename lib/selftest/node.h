@@ -64,7 +64,7 @@ struct ul_st_call {
 	struct ul_st_request request;
 };
 
-/* One RPC after another, to one target. */
+/* A client stream, which sends one RPC after another to one target. */
 struct ul_st_stream {
 	struct ul_st_task task;
 	enum {
