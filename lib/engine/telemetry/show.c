@@ -45,13 +45,20 @@ ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request)
 	return 0;
 }
 
+/* Only an exact match: an export that named lo for any 127.x.x.x would read back as 127.0.0.1. */
 static void
 add_interface(struct rte_tel_data *dict, uint64_t nid)
 {
-	char name[IF_NAMESIZE];
+	struct ul_inet_address *all = NULL;
+	int count = ul_net_type_is_ip(ul_nid_type(nid)) ? ul_inet_list(&all, false) : 0;
 
-	if (ul_net_type_is_ip(ul_nid_type(nid)) && ul_inet_interface((uint32_t)nid, name) == 0)
-		add_text(dict, "interface", name);
+	for (int i = 0; i < count; i++) {
+		if (all[i].addr == (uint32_t)nid) {
+			add_text(dict, "interface", all[i].interface);
+			break;
+		}
+	}
+	free(all);
 }
 
 static void
