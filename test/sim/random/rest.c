@@ -2,6 +2,7 @@
 /* Once the applications are idle, everything that their work took must come back. */
 #include "link/o2ib/conn.h"
 #include "link/tcp/conn.h"
+#include "lnet/md.h"
 #include "mem/state.h"
 #include "sim/random/run.h"
 
@@ -78,7 +79,8 @@ core_unrest(const struct host *host, struct ulnet_core *core)
 	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
 		struct ul_ni_core *port = host->node->nets[net]->cores[core->index];
 
-		if (port != NULL && ul_pool_in_use(port->ops) != 0)
+		if (port != NULL &&
+		    ul_pool_in_use(ul_lnet_core_of(port->core)->pools[port->ni->index]) != 0)
 			unrest = "an operation's descriptor is not returned";
 		else if (port != NULL && is_tcp(host->run, net))
 			unrest = tcp_port_unrest(ul_tcp_ni_core_of(port));
