@@ -23,8 +23,7 @@ refusal(struct kernel *kernel, struct sim_node *node)
 	return kernel_refused(kernel, node, request(kernel, node));
 }
 
-static void
-a_wrong_connreq_is_refused_and_learns_nothing(void)
+TEST(a_wrong_connreq_is_refused_and_learns_nothing)
 {
 	/* Offset, width, value, and whether it is malformed whoever it is from. */
 	static const uint32_t rows[][4] = {
@@ -40,7 +39,7 @@ a_wrong_connreq_is_refused_and_learns_nothing(void)
 		struct kernel *kernel;
 		struct link *link;
 
-		rig_begin(i);
+		rig_begin_sim(i);
 		node = add_node("cksum=1");
 		kernel = add_kernel();
 		link = kernel_dial(kernel, node, 8);
@@ -61,15 +60,14 @@ a_wrong_connreq_is_refused_and_learns_nothing(void)
 	}
 }
 
-static void
-a_misquoted_incarnation_is_told_the_right_one(void)
+TEST(a_misquoted_incarnation_is_told_the_right_one)
 {
 	struct packet packet, answer;
 	struct sim_node *node;
 	struct kernel *kernel;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("peer_credits=16");
 	kernel = add_kernel();
 	link = kernel_dial(kernel, node, 8);
@@ -82,15 +80,14 @@ a_misquoted_incarnation_is_told_the_right_one(void)
 	rig_end();
 }
 
-static void
-a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail(void)
+TEST(a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail)
 {
 	struct packet packet, answer, want;
 	struct sim_node *node;
 	struct kernel *kernel;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("cksum=1 peer_credits=32 timeout=7");
 	kernel = add_kernel();
 	packet = request(kernel, node);
@@ -107,14 +104,13 @@ a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail(void)
 	rig_end();
 }
 
-static void
-the_allow_list_goes_by_the_real_address(void)
+TEST(the_allow_list_goes_by_the_real_address)
 {
 	static const char *const allow[] = {"192.0.2.[2,9]@o2ib", "192.0.2.3@o2ib1", NULL};
 	struct kernel *friend, *stranger;
 	struct sim_node *node;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node_with("", (struct sim_node_config){.allow = allow});
 	friend = add_kernel();
 	stranger = add_kernel();
@@ -134,13 +130,12 @@ the_allow_list_goes_by_the_real_address(void)
 	rig_end();
 }
 
-static void
-require_privileged_port_refuses_ports_from_1024_on(void)
+TEST(require_privileged_port_refuses_ports_from_1024_on)
 {
 	struct sim_node *strict, *lax, *unprivileged;
 	struct kernel *kernel;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	strict = add_node("require_privileged_port=1");
 	lax = add_node("");
 	unprivileged = add_node("use_privileged_port=0");
@@ -156,14 +151,13 @@ require_privileged_port_refuses_ports_from_1024_on(void)
 	rig_end();
 }
 
-static void
-max_conns_holds_both_ways_and_frees_up(void)
+TEST(max_conns_holds_both_ways_and_frees_up)
 {
 	struct kernel *first, *second;
 	struct sim_node *node, *other;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("max_conns=2");
 	other = add_node("");
 	first = add_kernel();
@@ -180,13 +174,12 @@ max_conns_holds_both_ways_and_frees_up(void)
 	rig_end();
 }
 
-static void
-max_conns_per_peer_spares_other_peers_and_a_restart(void)
+TEST(max_conns_per_peer_spares_other_peers_and_a_restart)
 {
 	struct kernel *greedy;
 	struct sim_node *node;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("max_conns_per_peer=2");
 	greedy = add_kernel();
 	for (int i = 0; i < 5; i++)
@@ -198,13 +191,12 @@ max_conns_per_peer_spares_other_peers_and_a_restart(void)
 	rig_end();
 }
 
-static void
-a_dialler_that_never_confirms_is_dropped(void)
+TEST(a_dialler_that_never_confirms_is_dropped)
 {
 	struct sim_node *node, *dialler;
 	size_t bytes;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	dialler = add_node("");
 	bytes = node->bytes;
@@ -218,13 +210,12 @@ a_dialler_that_never_confirms_is_dropped(void)
 	rig_end();
 }
 
-static void
-a_node_without_a_running_core_says_so(void)
+TEST(a_node_without_a_running_core_says_so)
 {
 	struct sim_node *node;
 	struct kernel *kernel;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	kernel = add_kernel();
 	sim_core_stop(node, 0);
@@ -234,8 +225,7 @@ a_node_without_a_running_core_says_so(void)
 	rig_end();
 }
 
-static void
-a_peer_that_withholds_credits_gets_bounded_memory(void)
+TEST(a_peer_that_withholds_credits_gets_bounded_memory)
 {
 	for (int reckless = 0; reckless <= 1; reckless++) {
 		struct sim_node *node, *other;
@@ -244,7 +234,7 @@ a_peer_that_withholds_credits_gets_bounded_memory(void)
 		struct link *link;
 		size_t bytes;
 
-		rig_begin(1);
+		rig_begin_sim(1);
 		node = add_node("timeout=5");
 		other = add_node("");
 		CHECK_EQ(outcome(PING(other, node)), 0);
@@ -268,14 +258,13 @@ a_peer_that_withholds_credits_gets_bounded_memory(void)
 	}
 }
 
-static void
-a_peer_that_withheld_credits_gets_every_answer_in_the_end(void)
+TEST(a_peer_that_withheld_credits_gets_every_answer_in_the_end)
 {
 	struct sim_node *node;
 	struct link *link;
 	struct lnet get = LNET(GET, .bits = PING_BITS, .length = 48);
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	link = kernel_dial(add_kernel(), node, 8);
 	link->stingy = true;
@@ -293,19 +282,3 @@ a_peer_that_withheld_credits_gets_every_answer_in_the_end(void)
 	CHECK(link->send > 4);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_wrong_connreq_is_refused_and_learns_nothing),
-	TEST_CASE(a_misquoted_incarnation_is_told_the_right_one),
-	TEST_CASE(a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail),
-	TEST_CASE(the_allow_list_goes_by_the_real_address),
-	TEST_CASE(require_privileged_port_refuses_ports_from_1024_on),
-	TEST_CASE(max_conns_holds_both_ways_and_frees_up),
-	TEST_CASE(max_conns_per_peer_spares_other_peers_and_a_restart),
-	TEST_CASE(a_dialler_that_never_confirms_is_dropped),
-	TEST_CASE(a_node_without_a_running_core_says_so),
-	TEST_CASE(a_peer_that_withholds_credits_gets_bounded_memory),
-	TEST_CASE(a_peer_that_withheld_credits_gets_every_answer_in_the_end),
-};
-
-GROUP(accept, cases);

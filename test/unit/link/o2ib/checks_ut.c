@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Each field that a peer can get wrong costs that peer its connection, and nobody else anything. */
-#include "flood.h"
 #include "kernel.h"
 
 #define PUT_OF(length) LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = (length))
@@ -11,7 +10,7 @@ static struct {
 	struct sim_node *node, *bystander;
 	struct link *link;
 	const struct way *way;
-	struct loan *exposed, *ops[3];
+	struct op *exposed, *ops[3];
 	uint64_t source, sink, get; /* the node's cookies */
 	struct packet small_get;
 } scene;
@@ -23,7 +22,7 @@ set_scene(void)
 	struct kernel *kernel;
 	struct way way;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	scene.node = add_node("cksum=1");
 	kernel = add_kernel();
 	scene.bystander = add_node("");
@@ -51,7 +50,7 @@ static void
 check_violation(struct packet packet, const char *logged)
 {
 	struct flood *flood = flood_start(scene.bystander, scene.node, 4,
-					  (struct terms){.length = 5000, .portal = 3});
+					  (struct op_args){.length = 5000, .portal = 3});
 
 	link_inject(scene.link, packet);
 	link_inject(scene.link, packet);
@@ -63,7 +62,7 @@ check_violation(struct packet packet, const char *logged)
 	for (size_t i = 0; i < UL_COUNT(scene.ops); i++)
 		CHECK(outcome(scene.ops[i]) == -EPROTO && received(scene.ops[i], NULL, 0));
 	CHECK_EQ(flood_finish(flood), 0);
-	CHECK(scene.exposed->events == 1 && scene.exposed->failures == 1);
+	CHECK(scene.exposed->requests == 1 && scene.exposed->failed_requests == 1);
 	CHECK(received(scene.exposed, NULL, 0));
 	CHECK_COUNTER(scene.bystander, "dials", 1);
 	check_at_rest(scene.bystander, scene.node);
@@ -100,8 +99,7 @@ small_put(void)
 	return make_immediate(scene.way, PUT_OF(10), some_bytes());
 }
 
-static void
-the_common_header(void)
+TEST(the_common_header)
 {
 	VIOLATION(with(small_put(), 0, 1, 0), "magic");
 	VIOLATION(with(small_put(), 4, 2, 0x11), "version");
@@ -118,8 +116,7 @@ the_common_header(void)
 	VIOLATION(with(small_put(), 40, 8, 0), "incarnation");
 }
 
-static void
-a_message_shorter_than_its_type(void)
+TEST(a_message_shorter_than_its_type)
 {
 	VIOLATION(cut(make_noop(scene.way), 48), "short");
 	VIOLATION(cut(make_noop(scene.way), 1), "short");
@@ -133,8 +130,7 @@ a_message_shorter_than_its_type(void)
 	VIOLATION(cut(make_status(scene.way, GET_DONE, scene.get, 0), 1), "short");
 }
 
-static void
-the_lnet_header(void)
+TEST(the_lnet_header)
 {
 	VIOLATION(with(small_put(), 48, 1, 3), "another node");
 	VIOLATION(with(make_get_req(scene.way, GET_OF(10), 1, sink_of(10, 1)), 52, 2, 1),
@@ -145,8 +141,7 @@ the_lnet_header(void)
 	VIOLATION(make_put_req(scene.way, PUT_OF(MIB + 1), 1), "payload");
 }
 
-static void
-cookies(void)
+TEST(cookies)
 {
 	VIOLATION(make_status(scene.way, PUT_NAK, UINT64_MAX, 0), "cookie");
 	VIOLATION(make_status(scene.way, PUT_NAK, scene.source ^ UINT64_C(1) << 40, 0), "cookie");
@@ -157,8 +152,7 @@ cookies(void)
 	VIOLATION(make_status(scene.way, GET_DONE, scene.sink, 5000), "cookie");
 }
 
-static void
-descriptors(void)
+TEST(descriptors)
 {
 	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(0, 0)), "fragments");
 	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(5000, 17)), "fragments");
@@ -174,8 +168,7 @@ descriptors(void)
 }
 
 /* The depth and fragment limit of 0 are in the accept and dial groups. */
-static void
-what_the_kernel_takes_on_trust(void)
+TEST(what_the_kernel_takes_on_trust)
 {
 	VIOLATION(make_status(scene.way, GET_DONE, scene.get, 5001), "byte count");
 	VIOLATION(make_status(scene.way, PUT_DONE, scene.sink, 5001), "byte count");
@@ -186,11 +179,10 @@ what_the_kernel_takes_on_trust(void)
 }
 
 /* An initiator cannot know the buffer's size, so this is a miss and no breach. */
-static void
-an_offset_past_the_end_reaches_nothing(void)
+TEST(an_offset_past_the_end_reaches_nothing)
 {
 	static const uint32_t offsets[] = {5001, INT32_MAX, UINT32_MAX - 4, UINT32_MAX};
-	struct loan *cutting;
+	struct op *cutting;
 
 	set_scene();
 	cutting = EXPOSE(scene.node, .length = 5000, .portal = 2,
@@ -209,15 +201,14 @@ an_offset_past_the_end_reaches_nothing(void)
 		link_send(scene.link, make_get_req(scene.way, get, 2, sink_of(10, 1)));
 		link_expect(scene.link, make_status(&scene.link->in, GET_DONE, 2, -61));
 	}
-	CHECK(cutting->events == 0 && received(cutting, NULL, 0));
+	CHECK(cutting->requests == 0 && received(cutting, NULL, 0));
 	CHECK_COUNTER(scene.node, "drop_count", 4 * UL_COUNT(offsets));
 	CHECK(world->warnings == 10 && !link_is_closed(scene.link));
 	CHECK_LOGGED("past the end");
 	rig_end();
 }
 
-static void
-an_answer_that_is_not_awaited_from_that_peer_is_dropped(void)
+TEST(an_answer_that_is_not_awaited_from_that_peer_is_dropped)
 {
 	struct lnet reply, wrong;
 	struct link *other;
@@ -253,23 +244,21 @@ long_reply(void)
 	return LNET(REPLY, .handle = HANDLE_OF(&scene.small_get), .payload_length = 101);
 }
 
-static void
-a_reply_longer_than_its_sink(void)
+TEST(a_reply_longer_than_its_sink)
 {
 	VIOLATION(make_immediate(scene.way, long_reply(), some_bytes()), "longer");
 	VIOLATION(make_put_req(scene.way, long_reply(), 1), "longer");
 }
 
-static void
-a_write_outside_the_offer_or_after_it_ends_the_connection(void)
+TEST(a_write_outside_the_offer_or_after_it_ends_the_connection)
 {
 	for (int late = 0; late <= 1; late++) {
 		struct sim_node *node;
 		struct packet offer;
 		struct link *link;
-		struct loan *get;
+		struct op *get;
 
-		rig_begin(1);
+		rig_begin_sim(1);
 		node = add_node("");
 		link = kernel_dial(add_kernel(), node, 8);
 		get = GET(node, link->kernel->node, .length = 5000, .flags = ULNET_GET_FILLS);
@@ -281,19 +270,18 @@ a_write_outside_the_offer_or_after_it_ends_the_connection(void)
 		}
 		sim_raw_write(link->kernel->raw, link->qp, some_bytes(), 5000,
 			      sink_in(&offer).addr + !late, sink_in(&offer).rkey);
-		AWAIT(sim_counter(node, "conns") == 0, 100);
+		AWAIT(counter(node, "conns") == 0, 100);
 		CHECK(outcome(get) == (late ? 0 : -ECONNRESET) && received(get, NULL, 0));
 		rig_end();
 	}
 }
 
-static void
-violations_are_logged_ten_times_in_ten_seconds(void)
+TEST(violations_are_logged_ten_times_in_ten_seconds)
 {
 	struct sim_node *node;
 	struct kernel *kernel;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	kernel = add_kernel();
 	for (int i = 0; i < 31; i++) {
@@ -329,36 +317,32 @@ damage_one(struct sim_tap *tap, void *arg)
 	tap->data[damage->at] ^= damage->flip;
 	if (damage->length != 0)
 		tap->length = damage->length;
-	rig_tap = NULL;
+	world->tap = NULL;
 }
 
 /* The first of two small PUTs between ulnet nodes is damaged on its way. */
 static void
 check_damage(const char *settings, struct damage damage)
 {
-	struct loan *sink, *puts[2];
-	struct sim_node *a, *b;
+	struct op *sink, *puts[2];
 
-	rig_begin(1);
-	a = add_node(settings);
-	b = add_node(settings);
+	begin_pair(1, settings, settings);
 	sink = EXPOSE(b, .length = 8, .flags = OPEN);
 	CHECK_EQ(outcome(PING(a, b)), 0);
 	sim_run_idle(world);
-	rig_tap = damage_one;
+	world->tap = damage_one;
 	world->tap_arg = &damage;
 	for (size_t i = 0; i < UL_COUNT(puts); i++)
 		puts[i] = PUT(a, b, .length = 8, .flags = ULNET_PUT_ACK);
 	CHECK(outcome(puts[0]) == -ECONNRESET && outcome(puts[1]) == -ECONNRESET);
-	CHECK(sink->events == 0 && world->warnings == 1);
+	CHECK(sink->requests == 0 && world->warnings == 1);
 	CHECK_LOGGED(damage.logged);
 	CHECK_COUNTER(b, "protocol_errors", 1);
 	CHECK_EQ(outcome(PUT(a, b, .length = 8, .flags = ULNET_PUT_ACK)), 0);
 	rig_end();
 }
 
-static void
-a_gap_or_a_repeat_in_sequence_numbers(void)
+TEST(a_gap_or_a_repeat_in_sequence_numbers)
 {
 	for (unsigned form = 0; form < 2; form++) {
 		check_damage(forms[form], (struct damage){.drop = true, .logged = "sequence"});
@@ -366,8 +350,7 @@ a_gap_or_a_repeat_in_sequence_numbers(void)
 	}
 }
 
-static void
-the_compact_form_and_a_ulnet_peers_payload(void)
+TEST(the_compact_form_and_a_ulnet_peers_payload)
 {
 	check_damage("", (struct damage){.at = 0, .flip = 0x20, .logged = "type"});
 	check_damage("", (struct damage){.at = 1, .flip = 0x80, .logged = "credits"});
@@ -378,21 +361,3 @@ the_compact_form_and_a_ulnet_peers_payload(void)
 	check_damage("", (struct damage){.length = 39, .logged = "short"});
 	check_damage("cksum=1", (struct damage){.at = 125, .flip = 1, .logged = "checksum"});
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(the_common_header),
-	TEST_CASE(a_message_shorter_than_its_type),
-	TEST_CASE(the_lnet_header),
-	TEST_CASE(cookies),
-	TEST_CASE(descriptors),
-	TEST_CASE(what_the_kernel_takes_on_trust),
-	TEST_CASE(an_offset_past_the_end_reaches_nothing),
-	TEST_CASE(an_answer_that_is_not_awaited_from_that_peer_is_dropped),
-	TEST_CASE(a_reply_longer_than_its_sink),
-	TEST_CASE(a_write_outside_the_offer_or_after_it_ends_the_connection),
-	TEST_CASE(violations_are_logged_ten_times_in_ten_seconds),
-	TEST_CASE(a_gap_or_a_repeat_in_sequence_numbers),
-	TEST_CASE(the_compact_form_and_a_ulnet_peers_payload),
-};
-
-GROUP(checks, cases);

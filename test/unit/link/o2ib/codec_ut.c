@@ -6,7 +6,7 @@
 #include "link/nid.h"
 #include "link/o2ib/connparams.h"
 #include "packet.h"
-#include "rig.h"
+#include "pair.h"
 
 #define VECTOR_COUNT 24
 #define MAX_VALUES 40
@@ -282,8 +282,7 @@ compare_message(struct vector *vector)
 		compare_ping(vector, msg.data);
 }
 
-static void
-every_vector_decodes_to_its_stated_values(void)
+TEST(every_vector_decodes_to_its_stated_values)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
@@ -339,8 +338,7 @@ without_checksum(struct vector *vector)
 	return packet;
 }
 
-static void
-every_vector_is_encoded_byte_for_byte(void)
+TEST(every_vector_is_encoded_byte_for_byte)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
@@ -414,8 +412,7 @@ play(struct vector *vector)
 }
 
 /* The live cases compare the engine with packet.c, so that has to be right itself. */
-static void
-the_played_kernel_writes_what_the_real_one_does(void)
+TEST(the_played_kernel_writes_what_the_real_one_does)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
@@ -447,8 +444,7 @@ is_taken(struct vector *vector, uint32_t length, bool checksum, bool from_kernel
 	return o2ib_decode(&format, wire, length, &msg, &hdr) == NULL;
 }
 
-static void
-a_vector_cut_short_is_refused(void)
+TEST(a_vector_cut_short_is_refused)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
@@ -462,8 +458,7 @@ a_vector_cut_short_is_refused(void)
 	}
 }
 
-static void
-either_checksum_is_taken_and_no_other(void)
+TEST(either_checksum_is_taken_and_no_other)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {
@@ -485,21 +480,9 @@ either_checksum_is_taken_and_no_other(void)
 	}
 }
 
-static void
-a_sum_of_zero_becomes_one(void)
+TEST(a_sum_of_zero_becomes_one)
 {
 	static const uint8_t zeros[48];
 
 	CHECK_EQ(o2ib_checksum(zeros, sizeof(zeros), false), 1);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(every_vector_decodes_to_its_stated_values),
-	TEST_CASE(every_vector_is_encoded_byte_for_byte),
-	TEST_CASE(the_played_kernel_writes_what_the_real_one_does),
-	TEST_CASE(a_vector_cut_short_is_refused),
-	TEST_CASE(either_checksum_is_taken_and_no_other),
-	TEST_CASE(a_sum_of_zero_becomes_one),
-};
-
-GROUP(codec, cases);

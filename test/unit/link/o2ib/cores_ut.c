@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Messages that arrive on another core than their buffer's. The rig checks where events run. */
-#include "flood.h"
 #include "kernel.h"
 
 static struct sim_node *node;
@@ -18,7 +17,7 @@ on_core(int core, const char *name)
 static void
 begin(void)
 {
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node_with("", (struct sim_node_config){.cores = 2});
 	own = kernel_dial(add_kernel(), node, 8);
 	other = kernel_dial(own->kernel, node, 8);
@@ -32,11 +31,10 @@ end(uint64_t messages)
 	rig_end();
 }
 
-static void
-an_ack(void)
+TEST(an_ack)
 {
 	struct packet sent;
-	struct loan *put;
+	struct op *put;
 
 	begin();
 	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
@@ -47,11 +45,10 @@ an_ack(void)
 	end(1);
 }
 
-static void
-an_ack_for_more_than_was_put_closes_the_connection_it_came_on(void)
+TEST(an_ack_for_more_than_was_put_closes_the_connection_it_came_on)
 {
 	struct packet sent;
-	struct loan *put;
+	struct op *put;
 
 	begin();
 	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
@@ -66,12 +63,11 @@ an_ack_for_more_than_was_put_closes_the_connection_it_came_on(void)
 	rig_end();
 }
 
-static void
-a_reply_of_either_kind(void)
+TEST(a_reply_of_either_kind)
 {
 	begin();
 	for (uint32_t length = 256; length <= BULK; length *= 256) {
-		struct loan *get = GET(node, own->kernel->node, .length = BULK, .pieces = 3);
+		struct op *get = GET(node, own->kernel->node, .length = BULK, .pieces = 3);
 
 		link_reply(own, other, length);
 		CHECK(outcome(get) == 0 && get->length == length);
@@ -80,31 +76,29 @@ a_reply_of_either_kind(void)
 	end(2);
 }
 
-static void
-a_put_of_either_kind(void)
+TEST(a_put_of_either_kind)
 {
 	struct lnet put = LNET(PUT, .handle = {1, 2}, .portal = 1, .payload_length = 3976);
 	struct lnet ack = LNET(ACK, .handle = {1, 2}, .length = 3976);
-	struct loan *sink;
+	struct op *sink;
 
 	begin();
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 	link_send(other, make_immediate(&other->out, put, some_bytes() + 1));
 	link_expect(other, make_immediate(&other->in, ack, NULL));
-	CHECK(sink->events == 1 && received(sink, some_bytes() + 1, 3976));
+	CHECK(sink->requests == 1 && received(sink, some_bytes() + 1, 3976));
 	put.payload_length = ack.length = BULK;
 	link_put_bulk(other, put);
 	link_expect(other, make_immediate(&other->in, ack, NULL));
-	CHECK(sink->events == 2 && received(sink, some_bytes(), BULK));
+	CHECK(sink->requests == 2 && received(sink, some_bytes(), BULK));
 	end(2);
 }
 
-static void
-a_get_of_each_kind(void)
+TEST(a_get_of_each_kind)
 {
 	struct lnet get = LNET(GET, .portal = 1, .length = 100);
 	struct packet request;
-	struct loan *source;
+	struct op *source;
 	struct sink sink;
 
 	begin();
@@ -124,15 +118,14 @@ a_get_of_each_kind(void)
 	link_send(other, make_put_ack(&other->out, field(&request, 120, 8), 6, sink));
 	link_expect(other, make_status(&other->in, PUT_DONE, 6, BULK));
 	CHECK(kernel_holds(sink, source->original, BULK));
-	AWAIT(source->events == 3, 10);
+	AWAIT(source->requests == 3, 10);
 	end(3);
 }
 
-static void
-a_cancel_reaches_a_transfer_on_the_other_core(void)
+TEST(a_cancel_reaches_a_transfer_on_the_other_core)
 {
 	struct packet sent;
-	struct loan *get;
+	struct op *get;
 
 	begin();
 	get = GET(node, own->kernel->node, .length = BULK);
@@ -148,10 +141,9 @@ a_cancel_reaches_a_transfer_on_the_other_core(void)
 	rig_end();
 }
 
-static void
-a_connection_dies_while_its_message_visits_the_other_core(void)
+TEST(a_connection_dies_while_its_message_visits_the_other_core)
 {
-	struct loan *sink;
+	struct op *sink;
 
 	begin();
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
@@ -160,54 +152,36 @@ a_connection_dies_while_its_message_visits_the_other_core(void)
 		  make_put_req(&other->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
 	sim_run_idle(world);
 	sim_raw_close(other->kernel->raw, other->qp);
-	AWAIT(sim_counter(node, "conns") == 1, 100);
+	AWAIT(counter(node, "conns") == 1, 100);
 	node->execs[0].frozen = false;
-	AWAIT(sink->failures == 1, 10);
+	AWAIT(sink->failed_requests == 1, 10);
 	CHECK_EQ(sink->latest.status, -ECONNRESET);
 	rig_end();
 }
 
-static void
-a_portal_that_both_cores_serve_keeps_its_requests(void)
+TEST(a_portal_that_both_cores_serve_keeps_its_requests)
 {
-	struct loan *sinks[2];
+	struct op *sinks[2];
 
 	begin();
 	for (unsigned core = 0; core < 2; core++)
 		sinks[core] = EXPOSE(node, .length = 8, .flags = OPEN, .core = core);
 	link_send(other,
 		  make_immediate(&other->out, LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
-	AWAIT(sinks[1]->events == 1, 10);
+	AWAIT(sinks[1]->requests == 1, 10);
 	CHECK_COUNTER(node, "forwarded", 0);
 	end(1);
 }
 
-static void
-floods_between_many_cores(void)
+TEST(floods_between_many_cores)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		struct sim_node *a, *b;
-
-		rig_begin(form);
+		rig_begin_sim(form);
 		a = add_node_with(forms[form], (struct sim_node_config){.cores = 3});
 		b = add_node_with("cores=1-2", (struct sim_node_config){.cores = 4});
-		CHECK_EQ(flood_finish(flood_start(a, b, 300, (struct terms){.length = 5000})), 0);
-		CHECK(sim_counter(b, "forwarded") > 0 && sim_counter(b, "conns") == 3);
+		CHECK_EQ(flood_finish(flood_start(a, b, 300, (struct op_args){.length = 5000})), 0);
+		CHECK(counter(b, "forwarded") > 0 && counter(b, "conns") == 3);
 		check_at_rest(a, b);
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(an_ack),
-	TEST_CASE(an_ack_for_more_than_was_put_closes_the_connection_it_came_on),
-	TEST_CASE(a_reply_of_either_kind),
-	TEST_CASE(a_put_of_either_kind),
-	TEST_CASE(a_get_of_each_kind),
-	TEST_CASE(a_cancel_reaches_a_transfer_on_the_other_core),
-	TEST_CASE(a_connection_dies_while_its_message_visits_the_other_core),
-	TEST_CASE(a_portal_that_both_cores_serve_keeps_its_requests),
-	TEST_CASE(floods_between_many_cores),
-};
-
-GROUP(cores, cases);

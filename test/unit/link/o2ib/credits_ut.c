@@ -2,50 +2,40 @@
 /* Credits, queue depths and the room in a device's queues. */
 #include <stdio.h>
 
-#include "flood.h"
 #include "kernel.h"
 
-static const struct terms modest = {.length = 5000};
+static const struct op_args modest = {.length = 5000};
 
-static void
-connect_nodes(struct sim_node *a, struct sim_node *b)
-{
-	CHECK_EQ(outcome(PING(a, b)), 0);
-}
-
-static void
-both_sides_flood_at_the_smallest_depth(void)
+TEST(both_sides_flood_at_the_smallest_depth)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		struct sim_node *a, *b;
 		char settings[64];
 
-		rig_begin(form);
+		rig_begin_sim(form);
 		snprintf(settings, sizeof(settings), "peer_credits=4 ntx=64 %s", forms[form]);
 		a = add_node(settings);
 		b = add_node(settings);
-		connect_nodes(a, b);
+		CHECK_EQ(outcome(PING(a, b)), 0);
 		flood_both_ways(a, b, 600, modest);
 		CHECK_EQ(peer_info(a, b).queue_depth, 4);
-		CHECK(sim_counter(a, "credit_waits") > 0 && ms_since(0) < 2000);
+		CHECK(counter(a, "credit_waits") > 0 && ms_since(0) < 2000);
 		check_at_rest(a, b);
 		rig_end();
 	}
 }
 
 /* The kernel's lowest depth is below the lowest that ulnet can be set to. */
-static void
-a_kernel_at_depth_1_is_served(void)
+TEST(a_kernel_at_depth_1_is_served)
 {
 	struct sim_node *node;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	link = kernel_dial(add_kernel(), node, 1);
 	EXPOSE(node, .length = BULK, .flags = OPEN);
 	for (int i = 0; i < 20; i++) {
-		struct loan *get = GET(node, link->kernel->node, .length = BULK);
+		struct op *get = GET(node, link->kernel->node, .length = BULK);
 
 		link_reply(link, link, BULK);
 		CHECK_EQ(outcome(get), 0);
@@ -56,8 +46,7 @@ a_kernel_at_depth_1_is_served(void)
 	rig_end();
 }
 
-static void
-the_mark_follows_the_agreed_depth(void)
+TEST(the_mark_follows_the_agreed_depth)
 {
 	static const struct {
 		const char *settings;
@@ -70,10 +59,10 @@ the_mark_follows_the_agreed_depth(void)
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct sim_node *node, *sender;
-		struct loan *sink;
+		struct op *sink;
 		struct link *link;
 
-		rig_begin(i);
+		rig_begin_sim(i);
 		node = add_node(rows[i].settings);
 		sink = EXPOSE(node, .length = 8, .flags = OPEN);
 		link = kernel_dial(add_kernel(), node, 8);
@@ -83,19 +72,18 @@ the_mark_follows_the_agreed_depth(void)
 						 LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
 			link_wait(link, 1);
 		}
-		CHECK(sink->events == 240 && link->noops == rows[i].noops);
+		CHECK(sink->requests == 240 && link->noops == rows[i].noops);
 
 		sender = add_node("peer_credits=8");
 		for (int n = 0; n < 240; n++)
 			PUT(sender, node, .length = 8);
-		AWAIT(sink->events == 480, 20);
+		AWAIT(sink->requests == 480, 20);
 		check_at_rest(sender, node);
 		rig_end();
 	}
 }
 
-static void
-both_use_the_lower_depth_also_after_a_reconnect(void)
+TEST(both_use_the_lower_depth_also_after_a_reconnect)
 {
 	static const struct {
 		const char *dialler, *acceptor;
@@ -113,13 +101,9 @@ both_use_the_lower_depth_also_after_a_reconnect(void)
 	};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct sim_node *a, *b;
-
-		rig_begin(i);
-		a = add_node(rows[i].dialler);
-		b = add_node(rows[i].acceptor);
+		begin_pair(i, rows[i].dialler, rows[i].acceptor);
 		for (int round = 0; round < 2; round++) {
-			connect_nodes(a, b);
+			CHECK_EQ(outcome(PING(a, b)), 0);
 			CHECK_EQ(peer_info(a, b).queue_depth, rows[i].depth);
 			CHECK_EQ(peer_info(b, a).queue_depth, rows[i].depth);
 			flood_both_ways(a, b, rows[i].depth + 8, modest);
@@ -133,8 +117,7 @@ both_use_the_lower_depth_also_after_a_reconnect(void)
 }
 
 /* The fabric ends the run if a queue is made too long or overflows. */
-static void
-a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
+TEST(a_small_send_queue_lowers_the_depth_before_it_is_offered)
 {
 	static struct sim_caps caps;
 
@@ -146,13 +129,13 @@ a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
 		struct kernel *kernel;
 		struct packet request;
 		struct link *link;
-		struct loan *put;
+		struct op *put;
 		struct sink sink;
 
-		rig_begin(form);
+		rig_begin_sim(form);
 		small = add_node_with(forms[form], (struct sim_node_config){.caps = &caps});
 		roomy = add_node(forms[form]);
-		flood_both_ways(small, roomy, 24, (struct terms){.length = BULK, .pieces = 257});
+		flood_both_ways(small, roomy, 24, (struct op_args){.length = BULK, .pieces = 257});
 		CHECK_EQ(peer_info(roomy, small).queue_depth, 5);
 		check_at_rest(small, roomy);
 
@@ -168,8 +151,7 @@ a_small_send_queue_lowers_the_depth_before_it_is_offered(void)
 	}
 }
 
-static void
-connections_beyond_one_completion_queue_get_another(void)
+TEST(connections_beyond_one_completion_queue_get_another)
 {
 	static struct sim_caps caps;
 	struct sim_node *hub, *spoke;
@@ -177,11 +159,11 @@ connections_beyond_one_completion_queue_get_another(void)
 
 	caps = sim_default_caps;
 	caps.dev.max_cqe = 256;
-	rig_begin(1);
+	rig_begin_sim(1);
 	hub = add_node_with("peer_credits=8", (struct sim_node_config){.caps = &caps});
 	spoke = add_node("conns_per_peer=24");
-	connect_nodes(spoke, hub);
-	AWAIT(sim_counter(hub, "conns") == 24, 100);
+	CHECK_EQ(outcome(PING(spoke, hub)), 0);
+	AWAIT(counter(hub, "conns") == 24, 100);
 	CHECK_EQ(hub->hca->stats.cqs, 8);
 
 	/* All are flushed at once, with their send queues full. */
@@ -196,16 +178,15 @@ connections_beyond_one_completion_queue_get_another(void)
 	rig_end();
 }
 
-static void
-an_overrun_fails_its_connections_and_they_recover(void)
+TEST(an_overrun_fails_its_connections_and_they_recover)
 {
 	static struct sim_caps caps;
 	struct sim_node *hub, *spokes[4];
-	struct loan *waiting[4];
+	struct op *waiting[4];
 
 	caps = sim_default_caps;
 	caps.dev.max_cqe = 256;
-	rig_begin(1);
+	rig_begin_sim(1);
 	hub = add_node_with("peer_credits=8", (struct sim_node_config){.caps = &caps});
 	for (size_t i = 0; i < UL_COUNT(spokes); i++) {
 		spokes[i] = add_node("");
@@ -236,21 +217,20 @@ count_requests(struct link *link, uint64_t *cookie)
 	return count;
 }
 
-static void
-the_nets_credits_limit_rendezvous_but_starve_no_peer(void)
+TEST(the_nets_credits_limit_rendezvous_but_starve_no_peer)
 {
 	struct link *stalled, *other;
 	struct sim_node *node;
 	uint64_t cookie = 0;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("credits=3");
 	stalled = kernel_dial(add_kernel(), node, 8);
 	other = kernel_dial(add_kernel(), node, 8);
 	for (int i = 0; i < 8; i++)
 		PUT(node, stalled->kernel->node, .length = 5000);
 	CHECK_EQ(count_requests(stalled, &cookie), 3);
-	CHECK(sim_counter(node, "net_credit_waits") > 0);
+	CHECK(counter(node, "net_credit_waits") > 0);
 	link_send(stalled, make_status(&stalled->out, PUT_NAK, cookie, 0));
 	CHECK_EQ(count_requests(stalled, &cookie), 1);
 
@@ -267,8 +247,7 @@ the_nets_credits_limit_rendezvous_but_starve_no_peer(void)
 	rig_end();
 }
 
-static void
-concurrent_sends_limits_the_rendezvous_of_a_connection(void)
+TEST(concurrent_sends_limits_the_rendezvous_of_a_connection)
 {
 	static const struct {
 		const char *settings;
@@ -285,7 +264,7 @@ concurrent_sends_limits_the_rendezvous_of_a_connection(void)
 		struct link *link;
 		uint64_t cookie = 0;
 
-		rig_begin(1);
+		rig_begin_sim(1);
 		node = add_node(rows[i].settings);
 		link = kernel_dial(add_kernel(), node, 8);
 		for (int n = 0; n < 12; n++)
@@ -298,15 +277,14 @@ concurrent_sends_limits_the_rendezvous_of_a_connection(void)
 }
 
 /* Two of them wait for the net's credits, and the first no longer wants any. */
-static void
-a_returned_net_credit_reaches_a_connection_that_wants_it(void)
+TEST(a_returned_net_credit_reaches_a_connection_that_wants_it)
 {
 	struct link *links[3];
 	struct sim_node *node;
 	uint64_t cookies[3], spare;
-	struct loan *unwanted;
+	struct op *unwanted;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("credits=3");
 	for (size_t i = 0; i < UL_COUNT(links); i++) {
 		links[i] = kernel_dial(add_kernel(), node, 8);
@@ -323,13 +301,12 @@ a_returned_net_credit_reaches_a_connection_that_wants_it(void)
 	rig_end();
 }
 
-static void
-the_last_credit_is_spent_and_answers_need_none(void)
+TEST(the_last_credit_is_spent_and_answers_need_none)
 {
 	struct sim_node *node;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	link = kernel_dial(add_kernel(), node, 8);
 	link->stingy = true;
@@ -351,19 +328,3 @@ the_last_credit_is_spent_and_answers_need_none(void)
 	link_next(link, IMMEDIATE);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(both_sides_flood_at_the_smallest_depth),
-	TEST_CASE(a_kernel_at_depth_1_is_served),
-	TEST_CASE(the_mark_follows_the_agreed_depth),
-	TEST_CASE(both_use_the_lower_depth_also_after_a_reconnect),
-	TEST_CASE(a_small_send_queue_lowers_the_depth_before_it_is_offered),
-	TEST_CASE(connections_beyond_one_completion_queue_get_another),
-	TEST_CASE(an_overrun_fails_its_connections_and_they_recover),
-	TEST_CASE(the_nets_credits_limit_rendezvous_but_starve_no_peer),
-	TEST_CASE(concurrent_sends_limits_the_rendezvous_of_a_connection),
-	TEST_CASE(a_returned_net_credit_reaches_a_connection_that_wants_it),
-	TEST_CASE(the_last_credit_is_spent_and_answers_need_none),
-};
-
-GROUP(credits, cases);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Devices and links that go and come back. */
-#include "flood.h"
+#include "pair.h"
 
 static const char *const defaults[] = {NULL};
-static const struct terms bulk = {.length = BULK};
+static const struct op_args bulk = {.length = BULK};
 
 static struct ulnet_net_info
 info_of(const struct sim_node *node)
@@ -14,32 +14,31 @@ info_of(const struct sim_node *node)
 	return info;
 }
 
-static void
-a_device_is_removed_under_load_and_comes_back(void)
+TEST(a_device_is_removed_under_load_and_comes_back)
 {
 	for (unsigned run = 0; run < 2 * FORMS; run++) {
 		struct sim_node_config config = {.cores = 2, .second_settings = defaults};
 		struct flood *there, *back, *beside;
-		struct sim_node *a, *b;
-		struct loan *lasting, *get;
+		struct op *lasting, *get;
 		unsigned mrs;
 
-		rig_begin(run);
+		rig_begin_sim(run);
 		a = add_node_with(forms[run / 2], config);
 		b = add_node_with(forms[run / 2], config);
 		lasting = EXPOSE(a, .length = BULK, .flags = OPEN, .portal = 2);
 		mrs = a->hca->stats.mrs;
 		there = flood_start(a, b, 40,
-				    (struct terms){.length = BULK, .unregistered = run % 2});
+				    (struct op_args){.length = BULK, .unregistered = run % 2});
 		back = flood_start(b, a, 40, bulk);
-		beside = flood_start(a, b, 40, (struct terms){.length = BULK, .second_net = true});
+		beside =
+			flood_start(a, b, 40, (struct op_args){.length = BULK, .peer = b->nids[1]});
 		AWAIT(a->hca->stats.writes > 2, 10);
 		sim_hca_set_removed(a->hca, true);
 		CHECK(flood_finish(there) > 0 && flood_finish(back) > 0);
 		CHECK_EQ(flood_finish(beside), 0);
 		CHECK_EQ(outcome(PING(a, b)), -ENETDOWN);
 		CHECK(!info_of(a).up && a->hca->stats.devs == 0 && a->hca->stats.mrs == 0);
-		CHECK_EQ(outcome(PING_WITH(b, a, .second_net = true)), 0);
+		CHECK_EQ(outcome(PING_WITH(b, a, .peer = a->nids[1])), 0);
 
 		sim_hca_set_removed(a->hca, false);
 		AWAIT(info_of(a).up, 1000);
@@ -54,12 +53,9 @@ a_device_is_removed_under_load_and_comes_back(void)
 	}
 }
 
-static void
-the_status_follows_the_link_and_a_failover(void)
+TEST(the_status_follows_the_link_and_a_failover)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node_with("", (struct sim_node_config){.stopped = true});
 	b = add_node("");
 	sim_hca_set_link(a->hca, false);
@@ -88,7 +84,7 @@ the_status_follows_the_link_and_a_failover(void)
 	a->hca->caps.dev.max_indirect = 0;
 	sim_hca_set_removed(a->hca, false);
 	AWAIT(info_of(a).up, 1000);
-	flood_both_ways(a, b, 8, (struct terms){.length = BULK, .pieces = 4});
+	flood_both_ways(a, b, 8, (struct op_args){.length = BULK, .pieces = 4});
 	CHECK(peer_info(a, b).queue_depth <= 16 && a->hca->stats.devs == 1);
 	rig_end();
 }
@@ -103,21 +99,19 @@ net_counter(const struct sim_node *node, unsigned net, const char *name)
 	return value;
 }
 
-static void
-each_net_gives_its_own_kind_of_key_to_one_buffer(void)
+TEST(each_net_gives_its_own_kind_of_key_to_one_buffer)
 {
 	static const char *const once[] = {"registration=once", NULL};
 	const struct sim_node_config config = {.second_settings = once};
-	struct sim_node *a, *b;
-	struct loan *sink;
+	struct op *sink;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node_with("registration=fastreg", config);
 	b = add_node_with("registration=fastreg", config);
 	sink = EXPOSE(b, .length = BULK, .flags = OPEN);
 	for (unsigned net = 0; net < 2; net++) {
-		struct loan *put =
-			PUT(a, b, .length = BULK, .flags = ULNET_PUT_ACK, .second_net = net);
+		struct op *put =
+			PUT(a, b, .length = BULK, .flags = ULNET_PUT_ACK, .peer = b->nids[net]);
 
 		CHECK(outcome(put) == 0 && received(sink, put->original, BULK));
 	}
@@ -128,14 +122,9 @@ each_net_gives_its_own_kind_of_key_to_one_buffer(void)
 	rig_end();
 }
 
-static void
-without_dev_failover_the_net_stays_down(void)
+TEST(without_dev_failover_the_net_stays_down)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("dev_failover=0");
-	b = add_node("");
+	begin_pair(1, "dev_failover=0", "");
 	sim_hca_set_removed(a->hca, true);
 	sim_run_idle(world);
 	CHECK_LOGGED("dev_failover");
@@ -145,14 +134,9 @@ without_dev_failover_the_net_stays_down(void)
 	rig_end();
 }
 
-static void
-a_successor_that_cannot_register_is_tried_again_quietly(void)
+TEST(a_successor_that_cannot_register_is_tried_again_quietly)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	a->hca->fail_reg.percent = 100;
 	sim_hca_set_removed(a->hca, true);
 	sim_hca_set_removed(a->hca, false);
@@ -165,12 +149,11 @@ a_successor_that_cannot_register_is_tried_again_quietly(void)
 	rig_end();
 }
 
-static void
-a_stop_during_a_failover_is_clean(void)
+TEST(a_stop_during_a_failover_is_clean)
 {
 	struct sim_node *node;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	sim_hca_set_removed(node->hca, true);
 	AWAIT(node->hca->stats.devs == 0, 100);
@@ -181,12 +164,11 @@ a_stop_during_a_failover_is_clean(void)
 	rig_end();
 }
 
-static void
-a_device_that_cannot_be_opened_leaves_nothing_behind(void)
+TEST(a_device_that_cannot_be_opened_leaves_nothing_behind)
 {
 	struct sim_node *node;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node_with("", (struct sim_node_config){.stopped = true});
 	for (unsigned skip = 0; skip < 2; skip++) {
 		node->hca->fail_conn = (struct sim_failure){.skip = skip, .count = 1};
@@ -200,15 +182,3 @@ a_device_that_cannot_be_opened_leaves_nothing_behind(void)
 	CHECK(node->blocks == 0 && node->hca->stats.devs == 0);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_device_is_removed_under_load_and_comes_back),
-	TEST_CASE(the_status_follows_the_link_and_a_failover),
-	TEST_CASE(each_net_gives_its_own_kind_of_key_to_one_buffer),
-	TEST_CASE(without_dev_failover_the_net_stays_down),
-	TEST_CASE(a_successor_that_cannot_register_is_tried_again_quietly),
-	TEST_CASE(a_stop_during_a_failover_is_clean),
-	TEST_CASE(a_device_that_cannot_be_opened_leaves_nothing_behind),
-};
-
-GROUP(device, cases);

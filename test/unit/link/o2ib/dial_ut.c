@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Dialling: rejects, bad answers, races and back-off. */
-#include "flood.h"
 #include "kernel.h"
 
 enum {
@@ -16,10 +15,10 @@ enum {
 static struct sim_node *node;
 static struct kernel *kernel;
 
-static struct loan *
+static struct op *
 begin_dial(const char *settings)
 {
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node(settings);
 	kernel = add_kernel();
 	return PUT(node, kernel->node, .length = 8);
@@ -33,8 +32,7 @@ reject_next(uint8_t reason, uint16_t depth, uint16_t frags)
 	call_reject(&call, make_reject(&call.back, reason, depth, frags));
 }
 
-static void
-a_reject_that_can_be_met_is_retried_with_what_it_says(void)
+TEST(a_reject_that_can_be_met_is_retried_with_what_it_says)
 {
 	/* The reason, its depth and fragments, and those of the next offer. */
 	static const uint16_t rows[][5] = {
@@ -44,7 +42,7 @@ a_reject_that_can_be_met_is_retried_with_what_it_says(void)
 
 	for (size_t i = 0; i < 2 * UL_COUNT(rows); i++) {
 		const uint16_t *row = rows[i / 2];
-		struct loan *put = begin_dial("peer_credits=16");
+		struct op *put = begin_dial("peer_credits=16");
 		struct call call;
 
 		kernel->big_endian = i % 2;
@@ -63,7 +61,7 @@ a_reject_that_can_be_met_is_retried_with_what_it_says(void)
 }
 
 static void
-check_given_up(const struct loan *put, int status)
+check_given_up(const struct op *put, int status)
 {
 	AWAIT(put->ended, 10);
 	CHECK_EQ(put->status, status);
@@ -75,8 +73,7 @@ check_given_up(const struct loan *put, int status)
 	rig_end();
 }
 
-static void
-any_other_reject_fails_what_waits(void)
+TEST(any_other_reject_fails_what_waits)
 {
 	static const uint16_t rows[][3] = {
 		{RESOURCES, 8, 257}, {FATAL, 0, 0},   {FRAGS, 8, 258},  {FRAGS, 8, 256},
@@ -85,13 +82,13 @@ any_other_reject_fails_what_waits(void)
 	};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct loan *put = begin_dial("");
+		struct op *put = begin_dial("");
 
 		reject_next((uint8_t)rows[i][0], rows[i][1], rows[i][2]);
 		check_given_up(put, -ECONNREFUSED);
 	}
 	for (int i = 0; i < 3; i++) {
-		struct loan *put = begin_dial("");
+		struct op *put = begin_dial("");
 		struct call call = kernel_listen(kernel, 10);
 		struct packet reject = make_reject(&call.back, VERSION, 8, 257);
 
@@ -106,8 +103,7 @@ any_other_reject_fails_what_waits(void)
 	}
 }
 
-static void
-a_wrong_connack_is_refused(void)
+TEST(a_wrong_connack_is_refused)
 {
 	/* Offset, width and value. */
 	static const uint32_t rows[][3] = {
@@ -117,7 +113,7 @@ a_wrong_connack_is_refused(void)
 	};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct loan *put = begin_dial(rows[i][0] == 12 ? "cksum=1" : "");
+		struct op *put = begin_dial(rows[i][0] == 12 ? "cksum=1" : "");
 		struct call call = kernel_listen(kernel, 10);
 		struct packet ack = make_greeting(&call.back, CONNACK, 8, 256);
 
@@ -141,8 +137,7 @@ with_tail(const struct call *call, uint16_t version, uint16_t features, uint16_t
 	return ack;
 }
 
-static void
-a_tail_may_be_newer_but_grant_only_what_was_asked(void)
+TEST(a_tail_may_be_newer_but_grant_only_what_was_asked)
 {
 	static const uint16_t wrong[][2] = {{0x93, 8}, {0x83, 129}, {0x83, 0}};
 	struct packet ack;
@@ -157,7 +152,7 @@ a_tail_may_be_newer_but_grant_only_what_was_asked(void)
 	CHECK_EQ(peer_info(node, kernel->node).queue_depth, 100);
 	rig_end();
 	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
-		struct loan *put = begin_dial("");
+		struct op *put = begin_dial("");
 
 		call = kernel_listen(kernel, 10);
 		call_answer(&call, with_tail(&call, 1, wrong[i][0], wrong[i][1]));
@@ -165,10 +160,9 @@ a_tail_may_be_newer_but_grant_only_what_was_asked(void)
 	}
 }
 
-static void
-a_lost_race_ends_with_the_winners_connection(void)
+TEST(a_lost_race_ends_with_the_winners_connection)
 {
-	struct loan *put = begin_dial("");
+	struct op *put = begin_dial("");
 
 	reject_next(RACE, 8, 257);
 	link_next(kernel_dial(kernel, node, 8), IMMEDIATE);
@@ -179,10 +173,9 @@ a_lost_race_ends_with_the_winners_connection(void)
 }
 
 /* A kernel gives way after that many. */
-static void
-twenty_lost_races_are_sat_out(void)
+TEST(twenty_lost_races_are_sat_out)
 {
-	struct loan *put = begin_dial("");
+	struct op *put = begin_dial("");
 
 	for (int i = 0; i < 20; i++)
 		reject_next(RACE, 8, 257);
@@ -192,31 +185,24 @@ twenty_lost_races_are_sat_out(void)
 	rig_end();
 }
 
-static void
-simultaneous_dials_keep_both_connections(void)
+TEST(simultaneous_dials_keep_both_connections)
 {
 	for (unsigned seed = 0; seed < 12; seed++) {
-		struct sim_node *a, *b;
-
-		rig_begin(seed);
-		a = add_node(forms[seed % FORMS]);
-		b = add_node(forms[seed % FORMS]);
-		flood_both_ways(a, b, 8, (struct terms){.length = 5000});
+		begin_pair(seed, forms[seed % FORMS], forms[seed % FORMS]);
+		flood_both_ways(a, b, 8, (struct op_args){.length = 5000});
 		check_at_rest(a, b);
-		CHECK(sim_counter(a, "conns") == 2 && sim_counter(b, "conns") == 2);
-		CHECK_EQ(sim_counter(a, "rejects_sent") + sim_counter(b, "rejects_sent"), 0);
+		CHECK(counter(a, "conns") == 2 && counter(b, "conns") == 2);
+		CHECK_EQ(counter(a, "rejects_sent") + counter(b, "rejects_sent"), 0);
 		rig_end();
 	}
 }
 
-static void
-traffic_flows_while_one_of_two_dials_is_stuck(void)
+TEST(traffic_flows_while_one_of_two_dials_is_stuck)
 {
 	for (unsigned core = 0; core < 3; core++) {
-		struct sim_node *a, *b;
-		struct loan *stuck;
+		struct op *stuck;
 
-		rig_begin(core);
+		rig_begin_sim(core);
 		a = add_node_with("", (struct sim_node_config){.cores = 3});
 		b = add_node("");
 		b->hca->ignore_dials = true;
@@ -234,10 +220,9 @@ traffic_flows_while_one_of_two_dials_is_stuck(void)
 	}
 }
 
-static void
-endless_rejects_slow_down_and_take_no_memory(void)
+TEST(endless_rejects_slow_down_and_take_no_memory)
 {
-	struct loan *patient = begin_dial(""), *brief;
+	struct op *patient = begin_dial(""), *brief;
 	unsigned early = 0, late = 0;
 	size_t bytes = 0;
 
@@ -261,10 +246,9 @@ endless_rejects_slow_down_and_take_no_memory(void)
 	rig_end();
 }
 
-static void
-an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
+TEST(an_unanswered_dial_ends_by_our_timer_or_a_stop)
 {
-	struct loan *put = begin_dial("");
+	struct op *put = begin_dial("");
 	uint64_t began;
 
 	kernel->node->hca->ignore_dials = true;
@@ -282,11 +266,10 @@ an_unanswered_dial_ends_by_our_timer_or_a_stop(void)
 	rig_end();
 }
 
-static void
-a_hundred_sends_share_the_fate_of_their_dial(void)
+TEST(a_hundred_sends_share_the_fate_of_their_dial)
 {
 	for (int slow = 0; slow <= 1; slow++) {
-		struct loan *puts[100] = {begin_dial("")};
+		struct op *puts[100] = {begin_dial("")};
 		struct link *link;
 		struct call call;
 
@@ -310,17 +293,15 @@ a_hundred_sends_share_the_fate_of_their_dial(void)
 	}
 }
 
-static void
-back_off_doubles_from_1_to_60_seconds_and_fails_fast(void)
+TEST(back_off_doubles_from_1_to_60_seconds_and_fails_fast)
 {
 	static const uint32_t waits[] = {1, 2, 4, 8, 16, 32, 60, 60};
-	struct sim_node *a, *b;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node_with("", (struct sim_node_config){.cores = 2});
 	b = add_node_with("", (struct sim_node_config){.stopped = true});
 	for (size_t i = 0; i < UL_COUNT(waits); i++) {
-		struct loan *first = PING(a, b), *second = PING_WITH(a, b, .core = 1), *early;
+		struct op *first = PING(a, b), *second = PING_WITH(a, b, .core = 1), *early;
 		uint64_t dials;
 
 		CHECK(outcome(first) == -ECONNREFUSED || outcome(second) == -ECONNREFUSED);
@@ -346,8 +327,7 @@ back_off_doubles_from_1_to_60_seconds_and_fails_fast(void)
 	rig_end();
 }
 
-static void
-conns_per_peer_are_dialled_and_used_in_turn(void)
+TEST(conns_per_peer_are_dialled_and_used_in_turn)
 {
 	struct link *links[3];
 
@@ -372,16 +352,13 @@ conns_per_peer_are_dialled_and_used_in_turn(void)
 	rig_end();
 }
 
-static void
-a_failure_at_any_step_of_a_dial_is_survived(void)
+TEST(a_failure_at_any_step_of_a_dial_is_survived)
 {
 	for (unsigned run = 0; run < 32; run++) {
-		struct sim_node *a, *b, *faulty;
+		struct sim_node *faulty;
 		struct sim_failure *failure;
 
-		rig_begin(run);
-		a = add_node("");
-		b = add_node("");
+		begin_pair(run, "", "");
 		faulty = run & 1 ? a : b;
 		failure = run & 2 ? &faulty->fail_alloc : &faulty->hca->fail_conn;
 		EXPOSE(b, .length = 8, .flags = OPEN);
@@ -396,13 +373,11 @@ a_failure_at_any_step_of_a_dial_is_survived(void)
 	}
 }
 
-static void
-more_dials_than_the_first_pool_holds_all_end(void)
+TEST(more_dials_than_the_first_pool_holds_all_end)
 {
-	struct loan *puts[150];
-	struct sim_node *a;
+	struct op *puts[150];
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node("");
 	for (size_t i = 0; i < UL_COUNT(puts); i++)
 		add_node_with("", (struct sim_node_config){.stopped = true});
@@ -413,15 +388,14 @@ more_dials_than_the_first_pool_holds_all_end(void)
 	rig_end();
 }
 
-static void
-where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop(void)
+TEST(where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop)
 {
 	static struct sim_caps caps;
 
 	for (unsigned first = 0; first < 2; first++) {
 		caps = sim_default_caps;
 		caps.dev.dialler_first = first;
-		rig_begin(first);
+		rig_begin_sim(first);
 		node = add_node_with("conns_per_peer=2", (struct sim_node_config){.caps = &caps});
 		kernel = add_kernel();
 		PUT(node, kernel->node, .length = 8);
@@ -434,24 +408,3 @@ where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop(void)
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop),
-	TEST_CASE(a_reject_that_can_be_met_is_retried_with_what_it_says),
-	TEST_CASE(any_other_reject_fails_what_waits),
-	TEST_CASE(a_wrong_connack_is_refused),
-	TEST_CASE(a_tail_may_be_newer_but_grant_only_what_was_asked),
-	TEST_CASE(a_lost_race_ends_with_the_winners_connection),
-	TEST_CASE(twenty_lost_races_are_sat_out),
-	TEST_CASE(simultaneous_dials_keep_both_connections),
-	TEST_CASE(traffic_flows_while_one_of_two_dials_is_stuck),
-	TEST_CASE(endless_rejects_slow_down_and_take_no_memory),
-	TEST_CASE(an_unanswered_dial_ends_by_our_timer_or_a_stop),
-	TEST_CASE(a_hundred_sends_share_the_fate_of_their_dial),
-	TEST_CASE(back_off_doubles_from_1_to_60_seconds_and_fails_fast),
-	TEST_CASE(conns_per_peer_are_dialled_and_used_in_turn),
-	TEST_CASE(a_failure_at_any_step_of_a_dial_is_survived),
-	TEST_CASE(more_dials_than_the_first_pool_holds_all_end),
-};
-
-GROUP(dial, cases);

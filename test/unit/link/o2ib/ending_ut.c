@@ -3,17 +3,12 @@
  * Transfers and connections that end early, or in order. The rig refills each buffer at its final
  * event, and fails the case if the device could still reach it then or it changes afterwards.
  */
-#include "flood.h"
 #include "kernel.h"
 
-static struct sim_node *a, *b;
-
 static void
-begin_pair(uint64_t seed, const char *settings)
+begin_connected(uint64_t seed, const char *settings)
 {
-	rig_begin(seed);
-	a = add_node(settings);
-	b = add_node(settings);
+	begin_pair(seed, settings, settings);
 	CHECK_EQ(outcome(PING(a, b)), 0);
 }
 
@@ -26,11 +21,9 @@ live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 	struct flood *flood;
 	unsigned round = 0;
 
-	rig_begin(7);
-	a = add_node("ntx=8 fmr_pool_size=4");
-	b = add_node("ntx=8 fmr_pool_size=4");
+	begin_pair(7, "ntx=8 fmr_pool_size=4", "ntx=8 fmr_pool_size=4");
 	hca = (dialler ? a : b)->hca;
-	flood = flood_start(a, b, 1, (struct terms){.length = 5000, .timeout_ms = 100});
+	flood = flood_start(a, b, 1, (struct op_args){.length = 5000, .timeout_ms = 100});
 	while (a->state != SIM_STOPPED) {
 		if (flood->ops[0]->ended)
 			sim_node_begin_stop(a);
@@ -48,8 +41,7 @@ live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 	return round > when;
 }
 
-static void
-every_connection_event_in_every_state(void)
+TEST(every_connection_event_in_every_state)
 {
 	static const enum ul_cm_type types[] = {UL_CM_RESOLVED, UL_CM_ESTABLISHED,  UL_CM_REJECTED,
 						UL_CM_FAILED,   UL_CM_DISCONNECTED, UL_CM_DEVICE};
@@ -63,14 +55,13 @@ every_connection_event_in_every_state(void)
 	}
 }
 
-static void
-a_gets_send_completes_after_its_timeout(void)
+TEST(a_gets_send_completes_after_its_timeout)
 {
 	for (unsigned run = 0; run < 4; run++) {
 		uint32_t length = run & 1 ? BULK : 8;
-		struct loan *get, *next;
+		struct op *get, *next;
 
-		begin_pair(run, "");
+		begin_connected(run, "");
 		EXPOSE(b, .length = length, .flags = OPEN);
 		a->hca->hold_completions = true;
 		a->hca->hold_sends = true;
@@ -95,12 +86,12 @@ hold_after_first_write(struct sim_tap *tap, void *arg)
 	(void)arg;
 	if (tap->type == SIM_TAP_WRITE) {
 		tap->from->hold_sends = true;
-		rig_tap = NULL;
+		world->tap = NULL;
 	}
 }
 
 struct halves {
-	struct loan *source, *sink, *op;
+	struct op *source, *sink, *op;
 };
 
 /* Stop a transfer from a to b half-way. The bits of @run choose its kind. */
@@ -109,28 +100,27 @@ begin_half(unsigned run, uint32_t source_timeout_ms)
 {
 	static const char *const kinds[] = {"", "extensions=0", "registration=once",
 					    "registration=cached"};
-	struct terms source = {.length = BULK, .timeout_ms = source_timeout_ms};
-	struct terms sink = {.length = BULK, .pieces = run & 2 ? 5 : 0};
+	struct op_args source = {.length = BULK, .timeout_ms = source_timeout_ms};
+	struct op_args sink = {.length = BULK, .pieces = run & 2 ? 5 : 0};
 	struct halves halves;
 
-	begin_pair(run, kinds[run / 4]);
-	rig_tap = hold_after_first_write;
+	begin_connected(run, kinds[run / 4]);
+	world->tap = hold_after_first_write;
 	if (run & 1) {
 		source.flags = OPEN;
-		halves.source = rig_expose(a, source);
-		halves.op = halves.sink = rig_operate(ulnet_get, b, a, sink);
+		halves.source = op_expose(a->cores, source);
+		halves.op = halves.sink = op_start(ulnet_get, b->cores, a->nid, sink);
 	} else {
 		sink.flags = OPEN;
-		halves.sink = rig_expose(b, sink);
-		halves.op = halves.source = rig_operate(ulnet_put, a, b, source);
+		halves.sink = op_expose(b->cores, sink);
+		halves.op = halves.source = op_start(ulnet_put, a->cores, b->nid, source);
 	}
 	AWAIT(a->hca->hold_sends, 10);
 	CHECK(a->hca->stats.write_bytes > 0 && a->hca->stats.write_bytes < BULK);
 	return halves;
 }
 
-static void
-a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
+TEST(a_half_filled_sink_is_cancelled_and_the_source_resumes)
 {
 	for (unsigned run = 0; run < 16; run++) {
 		struct halves halves = begin_half(run, 0);
@@ -140,14 +130,13 @@ a_half_filled_sink_is_cancelled_and_the_source_resumes(void)
 		CHECK_EQ(halves.sink->status, -ECANCELED);
 		a->hca->hold_sends = false;
 		sim_run_for(world, 1000);
-		CHECK(run & 1 ? halves.source->failures == 1 : outcome(halves.source) != 0);
+		CHECK(run & 1 ? halves.source->failed_requests == 1 : outcome(halves.source) != 0);
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		rig_end();
 	}
 }
 
-static void
-a_source_times_out_and_the_stopped_sink_resumes(void)
+TEST(a_source_times_out_and_the_stopped_sink_resumes)
 {
 	for (unsigned run = 0; run < 16; run++) {
 		struct halves halves = begin_half(run, 100);
@@ -159,14 +148,13 @@ a_source_times_out_and_the_stopped_sink_resumes(void)
 		sim_node_freeze(b, false);
 		sim_run_for(world, 100);
 		CHECK(run & 1 ? halves.sink->ended && halves.sink->status != 0
-			      : halves.sink->events == 1 && halves.sink->failures == 1);
+			      : halves.sink->requests == 1 && halves.sink->failed_requests == 1);
 		CHECK(a->hca->stats.write_bytes < BULK);
 		rig_end();
 	}
 }
 
-static void
-a_cancelled_transfer_that_ends_in_time_costs_no_connection(void)
+TEST(a_cancelled_transfer_that_ends_in_time_costs_no_connection)
 {
 	for (unsigned run = 0; run < 8; run++) {
 		struct halves halves = begin_half(run, 0);
@@ -183,17 +171,16 @@ a_cancelled_transfer_that_ends_in_time_costs_no_connection(void)
 }
 
 /* The fabric ends the run if memory or a completion queue goes before its queue pair. */
-static void
-a_stop_under_load_needs_no_completion(void)
+TEST(a_stop_under_load_needs_no_completion)
 {
 	for (unsigned run = 0; run < 4 * FORMS; run++) {
-		struct terms terms = {.length = BULK, .unregistered = run & 2};
+		struct op_args args = {.length = BULK, .unregistered = run & 2};
 		struct flood *there, *back;
 		uint64_t began;
 
-		begin_pair(run, forms[run / 4]);
-		there = flood_start(a, b, 40, terms);
-		back = flood_start(b, a, 40, terms);
+		begin_connected(run, forms[run / 4]);
+		there = flood_start(a, b, 40, args);
+		back = flood_start(b, a, 40, args);
 		AWAIT(a->hca->stats.writes > 0, 10);
 		a->hca->hold_completions = true;
 		sim_node_freeze(b, run & 1);
@@ -207,21 +194,20 @@ a_stop_under_load_needs_no_completion(void)
 	}
 }
 
-static void
-close_fails_nothing_that_is_under_way(void)
+TEST(close_fails_nothing_that_is_under_way)
 {
 	for (unsigned run = 0; run < 24; run++) {
 		struct flood *there, *back;
 
-		rig_begin(run);
+		rig_begin_sim(run);
 		a = add_node_with(forms[run % 2], (struct sim_node_config){.cores = run % 3 + 1});
 		b = add_node("");
 		for (unsigned core = 0; core < a->config.cores; core++)
 			CHECK_EQ(outcome(PING_WITH(a, b, .core = core)), 0);
 		a->hca->delay_us = b->hca->delay_us = 3000;
-		there = flood_start(a, b, 24, (struct terms){.length = BULK});
-		back = flood_start(b, a, 24, (struct terms){.length = BULK});
-		AWAIT(sim_counter(a, "rendezvous") == 12 && sim_counter(b, "rendezvous") == 12, 10);
+		there = flood_start(a, b, 24, (struct op_args){.length = BULK});
+		back = flood_start(b, a, 24, (struct op_args){.length = BULK});
+		AWAIT(counter(a, "rendezvous") == 12 && counter(b, "rendezvous") == 12, 10);
 		CHECK(!there->ops[0]->ended && !back->ops[0]->ended);
 		if (run / 6 != 0)
 			sim_node_begin_stop(b);
@@ -237,56 +223,51 @@ close_fails_nothing_that_is_under_way(void)
 	}
 }
 
-static void
-a_stop_sends_what_is_queued_first(void)
+TEST(a_stop_sends_what_is_queued_first)
 {
 	for (unsigned run = 0; run < 2 * FORMS; run++) {
 		struct flood *flood;
 
-		rig_begin(run);
-		a = add_node(forms[run / 2]);
-		b = add_node("peer_credits=4");
+		begin_pair(run, forms[run / 2], "peer_credits=4");
 		if (run % 2)
 			CHECK_EQ(outcome(PING(a, b)), 0);
-		flood = flood_start(a, b, 100, (struct terms){.length = 5000});
+		flood = flood_start(a, b, 100, (struct op_args){.length = 5000});
 		sim_node_stop(a);
 		CHECK_EQ(flood_finish(flood) + world->warnings, 0);
 		rig_end();
 	}
 }
 
-static void
-requests_move_on_when_one_core_of_the_peer_stops(void)
+TEST(requests_move_on_when_one_core_of_the_peer_stops)
 {
-	struct loan *sink, *puts[200];
+	struct op *sink, *puts[200];
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node("peer_credits=4");
 	b = add_node_with("", (struct sim_node_config){.cores = 2});
 	sink = EXPOSE(b, .length = 5000, .flags = OPEN, .core = 1);
 	for (size_t i = 0; i < UL_COUNT(puts); i++)
 		puts[i] = PUT(a, b, .length = i % 2 ? 5000 : 8, .flags = ULNET_PUT_ACK);
-	AWAIT(sink->events > 10, 10);
+	AWAIT(sink->requests > 10, 10);
 	sim_core_stop(b, 0);
 	for (size_t i = 0; i < UL_COUNT(puts); i++)
 		CHECK_EQ(outcome(puts[i]), 0);
-	CHECK_EQ(sink->events, UL_COUNT(puts));
+	CHECK_EQ(sink->requests, UL_COUNT(puts));
 	CHECK_COUNTER(a, "dials", 2);
 	rig_end();
 }
 
-static void
-a_peer_that_begins_to_close_and_falls_silent_is_dropped(void)
+TEST(a_peer_that_begins_to_close_and_falls_silent_is_dropped)
 {
-	struct loan *put;
+	struct op *put;
 	uint64_t began, noops;
 
-	begin_pair(1, "");
+	begin_connected(1, "");
 	put = UNANSWERED(b, a);
 	sim_run_idle(world);
-	noops = sim_counter(a, "noops");
+	noops = counter(a, "noops");
 	sim_node_begin_stop(a);
-	AWAIT(sim_counter(a, "noops") > noops, 20);
+	AWAIT(counter(a, "noops") > noops, 20);
 	sim_node_freeze(a, true);
 	began = world->now;
 	CHECK_EQ(outcome(put), -ECONNRESET);
@@ -294,13 +275,12 @@ a_peer_that_begins_to_close_and_falls_silent_is_dropped(void)
 	rig_end();
 }
 
-static void
-what_a_kernel_sent_before_it_disconnected_still_counts(void)
+TEST(what_a_kernel_sent_before_it_disconnected_still_counts)
 {
 	struct link *link;
-	struct loan *sink;
+	struct op *sink;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node("");
 	sink = EXPOSE(a, .length = 8, .flags = OPEN);
 	link = kernel_dial(add_kernel(), a, 100);
@@ -312,19 +292,18 @@ what_a_kernel_sent_before_it_disconnected_still_counts(void)
 	sim_raw_close(link->kernel->raw, link->qp);
 	sim_run_for(world, 100);
 	a->execs[0].frozen = false;
-	AWAIT(sim_counter(a, "conns") == 0, 100);
-	CHECK(sink->events == 100 && world->warnings == 0);
+	AWAIT(counter(a, "conns") == 0, 100);
+	CHECK(sink->requests == 100 && world->warnings == 0);
 	rig_end();
 }
 
 /* The rig requires that no key reaches a buffer at its final event, told to the peer or not. */
-static void
-a_sink_cancelled_while_its_key_is_made_ends_after_the_key(void)
+TEST(a_sink_cancelled_while_its_key_is_made_ends_after_the_key)
 {
 	for (unsigned crash = 0; crash < 2; crash++) {
-		struct loan *get;
+		struct op *get;
 
-		begin_pair(crash, "registration=cached");
+		begin_connected(crash, "registration=cached");
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		/* The slow lane makes a cached key, and the control lane passes it on. */
 		a->execs[SIM_CONTROL].frozen = true;
@@ -342,20 +321,3 @@ a_sink_cancelled_while_its_key_is_made_ends_after_the_key(void)
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_sink_cancelled_while_its_key_is_made_ends_after_the_key),
-	TEST_CASE(every_connection_event_in_every_state),
-	TEST_CASE(a_gets_send_completes_after_its_timeout),
-	TEST_CASE(a_half_filled_sink_is_cancelled_and_the_source_resumes),
-	TEST_CASE(a_source_times_out_and_the_stopped_sink_resumes),
-	TEST_CASE(a_cancelled_transfer_that_ends_in_time_costs_no_connection),
-	TEST_CASE(a_stop_under_load_needs_no_completion),
-	TEST_CASE(close_fails_nothing_that_is_under_way),
-	TEST_CASE(a_stop_sends_what_is_queued_first),
-	TEST_CASE(requests_move_on_when_one_core_of_the_peer_stops),
-	TEST_CASE(a_peer_that_begins_to_close_and_falls_silent_is_dropped),
-	TEST_CASE(what_a_kernel_sent_before_it_disconnected_still_counts),
-};
-
-GROUP(ending, cases);

@@ -8,7 +8,7 @@
 #define UL_TEST_O2IB_KERNEL_H
 
 #include "packet.h"
-#include "rig.h"
+#include "pair.h"
 #include "sim/raw.h"
 
 struct kernel {

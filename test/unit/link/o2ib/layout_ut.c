@@ -19,7 +19,7 @@ static void
 with_each_kernel(void (*exchange)(void))
 {
 	for (unsigned i = 0; i < 3; i++) {
-		rig_begin(i);
+		rig_begin_sim(i);
 		node = add_node(i == 2 ? "cksum=1" : "");
 		kernel = add_kernel();
 		kernel->big_endian = i == 1;
@@ -36,14 +36,13 @@ with_each_kernel(void (*exchange)(void))
 
 #define EXCHANGE(name)                                                                             \
 	static void name##_steps(void);                                                            \
-	static void name(void)                                                                     \
+	TEST(name)                                                                                 \
 	{                                                                                          \
 		with_each_kernel(name##_steps);                                                    \
 	}                                                                                          \
 	static void name##_steps(void)
 
-static void
-connreq_differs_from_the_kernels_in_one_ignored_byte(void)
+TEST(connreq_differs_from_the_kernels_in_one_ignored_byte)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
 		static const uint8_t flags[FORMS] = {0x8b, 0x89, 0};
@@ -51,7 +50,7 @@ connreq_differs_from_the_kernels_in_one_ignored_byte(void)
 		struct call call;
 		struct way way;
 
-		rig_begin(form);
+		rig_begin_sim(form);
 		node = add_node(forms[form]);
 		kernel = add_kernel();
 		PING(node, kernel->node);
@@ -72,8 +71,7 @@ connreq_differs_from_the_kernels_in_one_ignored_byte(void)
 	}
 }
 
-static void
-connack_grants_the_lower_of_offer_and_limit(void)
+TEST(connack_grants_the_lower_of_offer_and_limit)
 {
 	static const uint16_t rows[][4] = {
 		{8, 257, 8, 257}, {16, 256, 16, 256}, {255, 300, 32, 257}, {1, 1, 1, 1}};
@@ -83,7 +81,7 @@ connack_grants_the_lower_of_offer_and_limit(void)
 		struct packet ack;
 		struct way way;
 
-		rig_begin(i);
+		rig_begin_sim(i);
 		node = add_node("peer_credits=32 cksum=1");
 		kernel = add_kernel();
 		kernel->big_endian = i % 2;
@@ -162,8 +160,8 @@ EXCHANGE(our_small_put_and_its_ack)
 
 	for (size_t i = 0; i < 2 * UL_COUNT(lengths); i++) {
 		uint32_t length = lengths[i / 2];
-		struct loan *put =
-			PUT(node, kernel->node, .length = length, .portal = 52, .bits = BITS,
+		struct op *put =
+			PUT(node, kernel->node, .length = length, .portal = 52, .match_bits = BITS,
 			    .header_data = DATA, .offset = 7, .flags = i % 2 ? ULNET_PUT_ACK : 0);
 		struct packet got = link_next(wire, IMMEDIATE);
 		struct lnet lnet =
@@ -185,8 +183,8 @@ EXCHANGE(our_small_put_and_its_ack)
 
 EXCHANGE(their_small_put_and_its_ack)
 {
-	struct loan *sink = EXPOSE(node, .length = 100, .portal = 52, .bits = BITS,
-				   .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+	struct op *sink = EXPOSE(node, .length = 100, .portal = 52, .match_bits = BITS,
+				 .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
 	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = 3976, .portal = 52,
 			       .bits = BITS, .header_data = DATA);
 
@@ -205,7 +203,7 @@ EXCHANGE(our_large_put_writes_exactly_what_the_sink_takes)
 		{3977, 3977, 1}, {MIB, MIB, 257}, {BULK, 5000, 3}, {BULK, 2, 5}, {BULK, 0, 1}};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct loan *put = PUT(node, kernel->node, .length = rows[i][0], .bits = BITS);
+		struct op *put = PUT(node, kernel->node, .length = rows[i][0], .match_bits = BITS);
 		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
 		struct packet got = link_next(wire, PUT_REQ);
 		uint64_t cookie = field(&got, 120, 8);
@@ -224,7 +222,7 @@ EXCHANGE(our_large_put_writes_exactly_what_the_sink_takes)
 
 EXCHANGE(a_nak_of_0_counts_as_sent_even_behind_its_ack)
 {
-	struct loan *put = PUT(node, kernel->node, .length = BULK, .flags = ULNET_PUT_ACK);
+	struct op *put = PUT(node, kernel->node, .length = BULK, .flags = ULNET_PUT_ACK);
 	struct packet got = link_next(wire, PUT_REQ);
 
 	link_send(wire, make_immediate(&wire->out, LNET(ACK, .handle = HANDLE_OF(&got)), NULL));
@@ -244,8 +242,8 @@ EXCHANGE(their_large_put_is_offered_what_fits)
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		uint32_t kept = UL_MIN(rows[i][0], rows[i][1]);
-		struct loan *sink = EXPOSE(node, .length = rows[i][1], .bits = i,
-					   .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+		struct op *sink = EXPOSE(node, .length = rows[i][1], .match_bits = i,
+					 .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
 		struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = rows[i][0],
 				       .portal = 1, .bits = i);
 		struct packet offer;
@@ -256,19 +254,19 @@ EXCHANGE(their_large_put_is_offered_what_fits)
 		check_bytes(offer.bytes, offer.length,
 			    make_put_ack(&wire->in, COOKIE, field(&offer, 56, 8), sink_in(&offer)));
 		link_write(wire, &offer, some_bytes(), kept);
-		CHECK(!link_wait(wire, 10) && sink->events == 0);
+		CHECK(!link_wait(wire, 10) && sink->requests == 0);
 		link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), (int)kept));
 		link_expect(wire,
 			    make_immediate(&wire->in,
 					   LNET(ACK, .handle = THEIRS, .bits = i, .length = kept),
 					   NULL));
-		CHECK(sink->events == 1 && received(sink, some_bytes(), kept));
+		CHECK(sink->requests == 1 && received(sink, some_bytes(), kept));
 	}
 }
 
 EXCHANGE(their_put_req_that_moves_nothing_gets_a_nak_of_0)
 {
-	struct loan *empty = EXPOSE(node, .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+	struct op *empty = EXPOSE(node, .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
 	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = BULK, .portal = 2);
 
 	for (; put.portal < 100; put.portal += 62) {
@@ -276,7 +274,7 @@ EXCHANGE(their_put_req_that_moves_nothing_gets_a_nak_of_0)
 		link_expect(wire, make_status(&wire->in, PUT_NAK, 0, 0));
 		CHECK(!link_wait(wire, 10));
 	}
-	for (put.portal = 1; empty->events < 2; put.payload_length = 0) {
+	for (put.portal = 1; empty->requests < 2; put.payload_length = 0) {
 		link_send(wire, make_put_req(&wire->out, put, COOKIE));
 		link_expect(wire, make_status(&wire->in, PUT_NAK, COOKIE, 0));
 		link_expect(wire, make_immediate(&wire->in, LNET(ACK, .handle = THEIRS), NULL));
@@ -285,7 +283,7 @@ EXCHANGE(their_put_req_that_moves_nothing_gets_a_nak_of_0)
 
 EXCHANGE(their_failed_put_done_fails_the_put_and_sends_no_ack)
 {
-	struct loan *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	struct op *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 	struct packet offer;
 
 	link_send(wire,
@@ -294,7 +292,7 @@ EXCHANGE(their_failed_put_done_fails_the_put_and_sends_no_ack)
 			       1));
 	offer = link_next(wire, PUT_ACK);
 	link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), -71));
-	AWAIT(sink->events == 1, 10);
+	AWAIT(sink->requests == 1, 10);
 	CHECK_EQ(sink->latest.status, -EREMOTEIO);
 }
 
@@ -304,8 +302,8 @@ EXCHANGE(our_get_goes_as_immediate_unless_the_source_fills_it)
 					   {MIB, MIB}, {BULK, 48},   {BULK, 5000}};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct loan *get = GET(node, kernel->node, .length = rows[i][0], .portal = 52,
-				       .bits = BITS, .offset = 9);
+		struct op *get = GET(node, kernel->node, .length = rows[i][0], .portal = 52,
+				     .match_bits = BITS, .offset = 9);
 		struct packet got = link_next(wire, IMMEDIATE);
 		struct lnet reply =
 			LNET(REPLY, .handle = HANDLE_OF(&got), .payload_length = rows[i][1]);
@@ -330,8 +328,8 @@ EXCHANGE(our_get_that_is_filled_goes_as_get_req)
 
 	for (size_t i = 0; i < UL_COUNT(statuses); i++) {
 		uint32_t length = (uint32_t)UL_MAX(statuses[i], 0);
-		struct loan *get = GET(node, kernel->node, .length = BULK, .bits = BITS,
-				       .flags = ULNET_GET_FILLS);
+		struct op *get = GET(node, kernel->node, .length = BULK, .match_bits = BITS,
+				     .flags = ULNET_GET_FILLS);
 		struct packet got = link_next(wire, GET_REQ);
 		uint64_t cookie = field(&got, 120, 8);
 
@@ -355,8 +353,8 @@ EXCHANGE(their_get_req_is_answered_at_every_length)
 					   {BULK, 100, 2},  {100, 0, 1}, {0, BULK, 1}};
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
-		struct loan *source = EXPOSE(node, .length = rows[i][0], .bits = i,
-					     .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
+		struct op *source = EXPOSE(node, .length = rows[i][0], .match_bits = i,
+					   .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
 		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
 		uint32_t length = UL_MIN(rows[i][0], rows[i][1]);
 
@@ -366,7 +364,7 @@ EXCHANGE(their_get_req_is_answered_at_every_length)
 					     COOKIE, sink));
 		link_expect(wire, make_status(&wire->in, GET_DONE, COOKIE, (int32_t)length));
 		CHECK(kernel_holds(sink, source->original, length));
-		AWAIT(source->events == 1, 10);
+		AWAIT(source->requests == 1, 10);
 		CHECK_EQ(source->latest.length, length);
 	}
 	link_send(wire, make_get_req(&wire->out, LNET(GET, .portal = 2, .length = BULK), 0,
@@ -376,7 +374,7 @@ EXCHANGE(their_get_req_is_answered_at_every_length)
 
 EXCHANGE(their_immediate_get_is_answered_by_size)
 {
-	struct loan *source = EXPOSE(node, .length = BULK, .flags = OPEN);
+	struct op *source = EXPOSE(node, .length = BULK, .flags = OPEN);
 	struct lnet get = LNET(GET, .handle = THEIRS, .portal = 1, .length = 3976, .offset = 5);
 	struct lnet reply = LNET(REPLY, .handle = THEIRS, .payload_length = 3976);
 	struct sink sink = kernel_sink(kernel, 3977, 2);
@@ -426,7 +424,7 @@ EXCHANGE(a_noop_returns_credits_at_half_the_depth)
 
 EXCHANGE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing)
 {
-	struct loan *sink = EXPOSE(node, .length = 100, .flags = OPEN);
+	struct op *sink = EXPOSE(node, .length = 100, .flags = OPEN);
 	struct packet noop = make_noop(&wire->out);
 	struct packet put = make_immediate(
 		&wire->out, LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = 10),
@@ -441,18 +439,17 @@ EXCHANGE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing)
 	put.length += 8;
 	link_send(wire, put);
 	sim_run_for(world, 3000);
-	CHECK(sink->events == 1 && received(sink, some_bytes(), 10));
+	CHECK(sink->requests == 1 && received(sink, some_bytes(), 10));
 }
 
-static void
-a_sink_keeps_to_the_agreed_fragments(void)
+TEST(a_sink_keeps_to_the_agreed_fragments)
 {
 	for (uint16_t frags = 1; frags <= 64; frags *= 4) {
 		struct packet offer;
-		struct loan *sink;
+		struct op *sink;
 		struct way way;
 
-		rig_begin(frags);
+		rig_begin_sim(frags);
 		node = add_node("");
 		kernel = add_kernel();
 		way = way_to(kernel, node);
@@ -467,26 +464,3 @@ a_sink_keeps_to_the_agreed_fragments(void)
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(connreq_differs_from_the_kernels_in_one_ignored_byte),
-	TEST_CASE(connack_grants_the_lower_of_offer_and_limit),
-	TEST_CASE(a_ping_gets_the_48_bytes_that_discovery_needs),
-	TEST_CASE(no_offset_is_sent_to_portal_0),
-	TEST_CASE(our_small_put_and_its_ack),
-	TEST_CASE(their_small_put_and_its_ack),
-	TEST_CASE(our_large_put_writes_exactly_what_the_sink_takes),
-	TEST_CASE(a_nak_of_0_counts_as_sent_even_behind_its_ack),
-	TEST_CASE(their_large_put_is_offered_what_fits),
-	TEST_CASE(their_put_req_that_moves_nothing_gets_a_nak_of_0),
-	TEST_CASE(their_failed_put_done_fails_the_put_and_sends_no_ack),
-	TEST_CASE(our_get_goes_as_immediate_unless_the_source_fills_it),
-	TEST_CASE(our_get_that_is_filled_goes_as_get_req),
-	TEST_CASE(their_get_req_is_answered_at_every_length),
-	TEST_CASE(their_immediate_get_is_answered_by_size),
-	TEST_CASE(a_noop_returns_credits_at_half_the_depth),
-	TEST_CASE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing),
-	TEST_CASE(a_sink_keeps_to_the_agreed_fragments),
-};
-
-GROUP(layout, cases);

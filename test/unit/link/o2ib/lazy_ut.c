@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Lazy portals that are flooded beyond their buffers. */
-#include "flood.h"
 #include "kernel.h"
 
 #define COUNT 400
 
 /* Offer buffers a few at a time, and check that each PUT lands whole and once. */
 static void
-take_slowly(struct sim_node *node, struct loan **puts, uint32_t length)
+take_slowly(struct sim_node *node, struct op **puts, uint32_t length)
 {
 	bool seen[COUNT] = {false};
 
 	for (unsigned done = 0; done < COUNT; done += 10) {
-		struct loan *sinks[10];
+		struct op *sinks[10];
 
 		for (size_t i = 0; i < UL_COUNT(sinks); i++)
 			sinks[i] =
@@ -24,8 +23,8 @@ take_slowly(struct sim_node *node, struct loan **puts, uint32_t length)
 
 			AWAIT(sinks[i]->ended, 100);
 			index = sinks[i]->latest.header_data;
-			CHECK(sinks[i]->failures == 0 && index < COUNT && !seen[index]);
-			CHECK(received(sinks[i], puts[index]->original, puts[index]->terms.length));
+			CHECK(sinks[i]->failed_requests == 0 && index < COUNT && !seen[index]);
+			CHECK(received(sinks[i], puts[index]->original, puts[index]->args.length));
 			seen[index] = true;
 		}
 	}
@@ -35,12 +34,11 @@ take_slowly(struct sim_node *node, struct loan **puts, uint32_t length)
 static void
 flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 {
-	struct loan *puts[COUNT];
-	struct sim_node *a, *b;
+	struct op *puts[COUNT];
 	uint64_t began;
 	size_t bytes;
 
-	rig_begin(cores + large_every);
+	rig_begin_sim(cores + large_every);
 	a = add_node(settings);
 	b = add_node_with(settings, (struct sim_node_config){.cores = cores});
 	CHECK_EQ(outcome(PING(a, b)), 0);
@@ -50,11 +48,11 @@ flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 			      .length = (i + 1) % large_every == 0 ? 5000 : 300,
 			      .flags = i % 3 == 0 ? ULNET_PUT_ACK : 0);
 	sim_run_for(world, 100);
-	CHECK(sim_counter(b, "pauses") > 0 && sim_counter(b, "parked") < COUNT);
+	CHECK(counter(b, "pauses") > 0 && counter(b, "parked") < COUNT);
 	CHECK_EQ(b->bytes, bytes);
 
 	began = world->now;
-	flood_both_ways(a, b, 40, (struct terms){.length = BULK, .timeout_ms = 500});
+	flood_both_ways(a, b, 40, (struct op_args){.length = BULK, .timeout_ms = 500});
 	CHECK(ms_since(began) < 100);
 
 	take_slowly(b, puts, 5000);
@@ -66,40 +64,32 @@ flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 	rig_end();
 }
 
-static void
-small_puts_from_ulnet_block_nothing_and_none_is_lost(void)
+TEST(small_puts_from_ulnet_block_nothing_and_none_is_lost)
 {
 	flood_from_ulnet("peer_credits=4 lazy_limit=8", 1, COUNT + 1);
 	flood_from_ulnet("lazy_limit=64", 2, COUNT + 1);
 }
 
-static void
-large_puts_from_ulnet_block_nothing_and_none_is_lost(void)
+TEST(large_puts_from_ulnet_block_nothing_and_none_is_lost)
 {
 	flood_from_ulnet("peer_credits=4 lazy_limit=8", 1, 1);
 	flood_from_ulnet("", 2, 1);
 }
 
-static void
-mixed_puts_from_ulnet_block_nothing_and_none_is_lost(void)
+TEST(mixed_puts_from_ulnet_block_nothing_and_none_is_lost)
 {
 	flood_from_ulnet("peer_credits=8 lazy_limit=1 cksum=1", 2, 3);
 	flood_from_ulnet("peer_credits=8 peer_credits_hiw=7", 1, 2);
 }
 
 /* Parked rendezvous must not use up what the sender's other transfers share. */
-static void
-parked_puts_leave_the_nets_credits_to_other_transfers(void)
+TEST(parked_puts_leave_the_nets_credits_to_other_transfers)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("credits=16");
-	b = add_node("");
+	begin_pair(1, "credits=16", "");
 	for (int i = 0; i < 100; i++)
 		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
 	sim_run_for(world, 100);
-	flood_both_ways(a, b, 40, (struct terms){.length = BULK, .timeout_ms = 500});
+	flood_both_ways(a, b, 40, (struct op_args){.length = BULK, .timeout_ms = 500});
 	rig_end();
 }
 
@@ -110,78 +100,66 @@ pile_up(struct sim_node *from, struct sim_node *to, uint32_t portal, unsigned co
 	for (unsigned i = 0; i < count; i++)
 		PUT(from, to, .portal = portal, .length = 8);
 	sim_run_for(world, 20);
-	return sim_counter(to, "parked");
+	return counter(to, "parked");
 }
 
 /* Then everything that waited, here or there, must still arrive. */
 static void
-check_passage_and_drain(struct sim_node *a, struct sim_node *b, uint32_t portals, unsigned each)
+check_passage_and_drain(uint32_t portals, unsigned each)
 {
-	struct loan *sinks[ULNET_PORTALS];
+	struct op *sinks[ULNET_PORTALS];
 
-	flood_both_ways(a, b, 40, (struct terms){.length = BULK, .timeout_ms = 500});
+	flood_both_ways(a, b, 40, (struct op_args){.length = BULK, .timeout_ms = 500});
 	for (uint32_t i = 0; i < portals; i++)
 		sinks[i] = EXPOSE(b, .portal = LAZY_PORTAL + i, .length = 8, .flags = OPEN);
 	for (uint32_t i = 0; i < portals; i++)
-		AWAIT(sinks[i]->events == each, 500);
+		AWAIT(sinks[i]->requests == each, 500);
 	CHECK_COUNTER(b, "drop_count", 0);
 	check_at_rest(a, b);
 	rig_end();
 }
 
 /* They have not parked yet, so nothing has told the peer to pause. */
-static void
-puts_that_pile_up_at_a_slow_core_block_nothing(void)
+TEST(puts_that_pile_up_at_a_slow_core_block_nothing)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
+	rig_begin_sim(1);
 	a = add_node("peer_credits=8");
 	b = add_node_with("lazy_limit=8", (struct sim_node_config){.cores = 2});
-	EXPOSE(b, .portal = LAZY_PORTAL, .bits = 1, .length = 8, .flags = OPEN, .core = 1);
+	EXPOSE(b, .portal = LAZY_PORTAL, .match_bits = 1, .length = 8, .flags = OPEN, .core = 1);
 	b->execs[1].frozen = true;
 	CHECK_EQ(pile_up(a, b, LAZY_PORTAL, COUNT), 0);
 	b->execs[1].frozen = false;
 	sim_run_for(world, 20);
-	CHECK(sim_counter(b, "parked") >= 8);
-	check_passage_and_drain(a, b, 1, COUNT);
+	CHECK(counter(b, "parked") >= 8);
+	check_passage_and_drain(1, COUNT);
 }
 
 /* Each takes a queue's worth before its pause arrives. */
-static void
-many_flooded_portals_block_nothing(void)
+TEST(many_flooded_portals_block_nothing)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	for (uint32_t i = 0; i < 10; i++)
 		CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + i, true), 0);
 	for (uint32_t i = 0; i < 10; i++)
 		CHECK(pile_up(a, b, LAZY_PORTAL + i, 200) >= 200);
-	check_passage_and_drain(a, b, 10, 200);
+	check_passage_and_drain(10, 200);
 }
 
 /* No PUT waits there, so no match can end its pause. */
-static void
-a_portal_paused_for_another_ones_flood_is_tried_again_soon(void)
+TEST(a_portal_paused_for_another_ones_flood_is_tried_again_soon)
 {
-	struct sim_node *a, *b;
-	struct loan *put, *sink;
+	struct op *put, *sink;
 
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + 1, true), 0);
 	for (int i = 0; i < 10; i++)
 		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
 	sim_run_for(world, 20);
 	put = PUT(a, b, .portal = LAZY_PORTAL + 1, .length = 5000);
 	sim_run_for(world, 1000);
-	CHECK(!put->ended && sim_counter(b, "parked") == 4);
+	CHECK(!put->ended && counter(b, "parked") == 4);
 	sink = EXPOSE(b, .portal = LAZY_PORTAL + 1, .length = 5000, .flags = OPEN);
-	AWAIT(sink->events == 1, 150);
+	AWAIT(sink->requests == 1, 150);
 	CHECK(outcome(put) == 0 && received(sink, put->original, 5000));
 	rig_end();
 }
@@ -189,31 +167,30 @@ a_portal_paused_for_another_ones_flood_is_tried_again_soon(void)
 static void
 check_passage(struct sim_node *node, struct link *link)
 {
-	struct loan *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
+	struct op *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 
 	/* One way only, so that nothing but NOOPs brings the credits back. */
 	for (int i = 0; i < 20; i++)
 		link_put_bulk(link,
 			      LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
-	AWAIT(sink->events == 20, 10);
+	AWAIT(sink->requests == 20, 10);
 	for (uint32_t length = 100; length <= BULK; length *= 100) {
-		struct loan *get = GET(node, link->kernel->node, .length = length);
+		struct op *get = GET(node, link->kernel->node, .length = length);
 
 		link_reply(link, link, length);
 		CHECK(outcome(get) == 0 && received(get, some_bytes(), length));
 	}
 }
 
-static void
-a_kernels_puts_within_the_limit_block_nothing(void)
+TEST(a_kernels_puts_within_the_limit_block_nothing)
 {
 	struct lnet put =
 		LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 5000);
 	struct sim_node *node;
 	struct link *link;
-	struct loan *sink;
+	struct op *sink;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("lazy_limit=20");
 	link = kernel_dial(add_kernel(), node, 8);
 	for (uint64_t cookie = 0; cookie < 4; cookie++)
@@ -234,21 +211,17 @@ a_kernels_puts_within_the_limit_block_nothing(void)
 		CHECK_EQ(field(&offer, 48, 8), cookie);
 		link_send(link, make_status(&link->out, PUT_DONE, field(&offer, 56, 8), 5000));
 	}
-	AWAIT(sink->events == 20, 10);
+	AWAIT(sink->requests == 20, 10);
 	CHECK(memcmp(contents(sink) + 4 * 5000, some_bytes(), 1600) == 0);
 	rig_end();
 }
 
-static void
-a_put_waits_no_longer_than_lazy_timeout(void)
+TEST(a_put_waits_no_longer_than_lazy_timeout)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		struct sim_node *a, *b;
-		struct loan *put;
+		struct op *put;
 
-		rig_begin(form);
-		a = add_node(forms[form]);
-		b = add_node("lazy_timeout=3");
+		begin_pair(form, forms[form], "lazy_timeout=3");
 		PUT(a, b, .portal = LAZY_PORTAL, .length = 100);
 		put = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
 		CHECK_EQ(outcome(put), -ENOBUFS);
@@ -260,15 +233,11 @@ a_put_waits_no_longer_than_lazy_timeout(void)
 	}
 }
 
-static void
-a_put_cancelled_while_it_waits_keeps_the_connection(void)
+TEST(a_put_cancelled_while_it_waits_keeps_the_connection)
 {
-	struct sim_node *a, *b;
-	struct loan *put, *sink;
+	struct op *put, *sink;
 
-	rig_begin(1);
-	a = add_node("timeout=1");
-	b = add_node("");
+	begin_pair(1, "timeout=1", "");
 	put = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
 	sim_run_for(world, 5000);
 	cancel(put);
@@ -276,21 +245,17 @@ a_put_cancelled_while_it_waits_keeps_the_connection(void)
 	CHECK_EQ(put->status, -ECANCELED);
 	sink = EXPOSE(b, .portal = LAZY_PORTAL, .length = BULK, .flags = OPEN);
 	sim_run_for(world, 10);
-	CHECK(sink->events == sink->failures && received(sink, NULL, 0));
+	CHECK(sink->requests == sink->failed_requests && received(sink, NULL, 0));
 	CHECK_COUNTER(a, "conn_failures", 0);
 	check_at_rest(a, b);
 	rig_end();
 }
 
-static void
-a_small_put_outlasts_its_connection_and_a_large_one_does_not(void)
+TEST(a_small_put_outlasts_its_connection_and_a_large_one_does_not)
 {
-	struct sim_node *a, *b;
-	struct loan *small, *large, *sink;
+	struct op *small, *large, *sink;
 
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	small = PUT(a, b, .portal = LAZY_PORTAL, .length = 100);
 	large = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
 	sim_run_idle(world);
@@ -298,23 +263,7 @@ a_small_put_outlasts_its_connection_and_a_large_one_does_not(void)
 	CHECK(small->status == 0 && large->status != 0);
 	sink = EXPOSE(b, .portal = LAZY_PORTAL, .length = BULK, .flags = OPEN);
 	sim_run_for(world, 100);
-	CHECK(sink->events == 1 && received(sink, small->original, 100));
+	CHECK(sink->requests == 1 && received(sink, small->original, 100));
 	CHECK_COUNTER(b, "conn_bytes", 0);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(small_puts_from_ulnet_block_nothing_and_none_is_lost),
-	TEST_CASE(large_puts_from_ulnet_block_nothing_and_none_is_lost),
-	TEST_CASE(mixed_puts_from_ulnet_block_nothing_and_none_is_lost),
-	TEST_CASE(parked_puts_leave_the_nets_credits_to_other_transfers),
-	TEST_CASE(puts_that_pile_up_at_a_slow_core_block_nothing),
-	TEST_CASE(many_flooded_portals_block_nothing),
-	TEST_CASE(a_portal_paused_for_another_ones_flood_is_tried_again_soon),
-	TEST_CASE(a_kernels_puts_within_the_limit_block_nothing),
-	TEST_CASE(a_put_waits_no_longer_than_lazy_timeout),
-	TEST_CASE(a_put_cancelled_while_it_waits_keeps_the_connection),
-	TEST_CASE(a_small_put_outlasts_its_connection_and_a_large_one_does_not),
-};
-
-GROUP(lazy, cases);

@@ -16,7 +16,7 @@ o2ib_groups = [
   'timers',
   'transfer',
 ]
-o2ib_sources = ['flood.c', 'kernel.c', 'main.c', 'packet.c', 'rig.c']
+o2ib_sources = ['kernel.c', 'packet.c', 'pair.c']
 foreach group : o2ib_groups
   o2ib_sources += group + '_ut.c'
 endforeach

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "support/cases.h"
+#include "rig/cases.h"
 
 uint64_t
 field(const struct packet *packet, uint32_t at, uint32_t width)

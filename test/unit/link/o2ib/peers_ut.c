@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Restarts, the peer table, and the callback for peers that come and go. */
-#include "flood.h"
 #include "kernel.h"
 
 struct changes {
@@ -21,15 +20,13 @@ on_change(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status,
 	changes->peer = *peer;
 }
 
-static void
-a_peer_that_restarts_at_once_is_served(void)
+TEST(a_peer_that_restarts_at_once_is_served)
 {
 	for (unsigned run = 0; run < 3 * FORMS; run++) {
-		struct sim_node *a, *b;
-		struct loan *waiting;
+		struct op *waiting;
 		uint64_t old;
 
-		rig_begin(run);
+		rig_begin_sim(run);
 		a = add_node_with(forms[run / 3], (struct sim_node_config){.cores = 2});
 		b = add_node(forms[run / 3]);
 		CHECK_EQ(outcome(PING(a, b)), 0);
@@ -44,7 +41,7 @@ a_peer_that_restarts_at_once_is_served(void)
 		CHECK_EQ(outcome(PING(b, a)), 0);
 		AWAIT(waiting->ended, 100);
 		CHECK_EQ(waiting->status, -ECONNRESET);
-		flood_both_ways(a, b, 16, (struct terms){.length = 5000});
+		flood_both_ways(a, b, 16, (struct op_args){.length = 5000});
 		CHECK(peer_info(a, b).incarnation != old);
 		if (run % 3 == 1)
 			CHECK_COUNTER(a, "peer_restarts", 1);
@@ -53,14 +50,9 @@ a_peer_that_restarts_at_once_is_served(void)
 	}
 }
 
-static void
-a_restart_that_we_meet_by_sending_costs_one_operation(void)
+TEST(a_restart_that_we_meet_by_sending_costs_one_operation)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	CHECK_EQ(outcome(PING(a, b)), 0);
 	sim_node_crash(b, SIM_CRASH_HOST);
 	restart_node(b);
@@ -69,16 +61,15 @@ a_restart_that_we_meet_by_sending_costs_one_operation(void)
 	rig_end();
 }
 
-static void
-frames_of_the_old_incarnation_are_refused(void)
+TEST(frames_of_the_old_incarnation_are_refused)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = 1);
 	struct link *old[2], *fresh;
 	struct sim_node *node;
 	struct kernel *kernel;
-	struct loan *sink;
+	struct op *sink;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node_with("", (struct sim_node_config){.cores = 2});
 	sink = EXPOSE(node, .length = 8, .flags = OPEN);
 	kernel = add_kernel();
@@ -88,23 +79,22 @@ frames_of_the_old_incarnation_are_refused(void)
 	fresh = kernel_dial(kernel, node, 8);
 	CHECK(link_is_closed(old[0]) && link_is_closed(old[1]));
 	link_send(fresh, make_immediate(&fresh->out, put, NULL));
-	AWAIT(sink->events == 1, 10);
+	AWAIT(sink->requests == 1, 10);
 	link_send(old[0], make_immediate(&old[0]->out, put, NULL));
 	link_send(fresh, make_immediate(&old[0]->out, put, NULL));
 	AWAIT(link_is_closed(fresh), 10);
-	CHECK_EQ(sink->events, 1);
+	CHECK_EQ(sink->requests, 1);
 	rig_end();
 }
 
-static void
-an_answer_to_our_own_earlier_life_is_dropped(void)
+TEST(an_answer_to_our_own_earlier_life_is_dropped)
 {
 	struct sim_node *node;
 	struct link *link;
 	struct packet old;
-	struct loan *get;
+	struct op *get;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	link = kernel_dial(add_kernel(), node, 8);
 	GET(node, link->kernel->node, .length = 8);
@@ -121,12 +111,11 @@ an_answer_to_our_own_earlier_life_is_dropped(void)
 	rig_end();
 }
 
-static void
-only_configured_peers_stay_in_the_table(void)
+TEST(only_configured_peers_stay_in_the_table)
 {
 	struct sim_node *node, *configured, *passing;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	configured = add_node("");
 	passing = add_node("");
@@ -156,15 +145,14 @@ only_configured_peers_stay_in_the_table(void)
 	rig_end();
 }
 
-static void
-the_callback_follows_the_first_and_the_last_connection(void)
+TEST(the_callback_follows_the_first_and_the_last_connection)
 {
 	static struct changes changes;
 	struct link *first, *second;
 	struct sim_node *node;
 	struct kernel *kernel;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	changes = (struct changes){0};
 	node = add_node_with("", (struct sim_node_config){
 					 .cores = 2, .peer_fn = on_change, .peer_arg = &changes});
@@ -189,14 +177,13 @@ the_callback_follows_the_first_and_the_last_connection(void)
 }
 
 /* Even if the new connection is there before a core has let go of the old one. */
-static void
-the_callback_reports_a_restart_as_down_and_up(void)
+TEST(the_callback_reports_a_restart_as_down_and_up)
 {
 	for (unsigned run = 0; run < 4; run++) {
 		static struct changes changes;
 		struct sim_node *node, *peer;
 
-		rig_begin(run);
+		rig_begin_sim(run);
 		changes = (struct changes){0};
 		node = add_node_with("", (struct sim_node_config){.cores = 2,
 								  .peer_fn = on_change,
@@ -210,20 +197,8 @@ the_callback_reports_a_restart_as_down_and_up(void)
 		CHECK(changes.downs == 1 && changes.ups == 2);
 		CHECK_EQ(peer_info(node, peer).last_error, -ECONNRESET);
 		node->execs[0].frozen = false;
-		AWAIT(sim_counter(node, "conns") == 1, 100);
+		AWAIT(counter(node, "conns") == 1, 100);
 		CHECK(changes.downs == 1 && peer_info(node, peer).connections == 1);
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_peer_that_restarts_at_once_is_served),
-	TEST_CASE(a_restart_that_we_meet_by_sending_costs_one_operation),
-	TEST_CASE(frames_of_the_old_incarnation_are_refused),
-	TEST_CASE(an_answer_to_our_own_earlier_life_is_dropped),
-	TEST_CASE(only_configured_peers_stay_in_the_table),
-	TEST_CASE(the_callback_follows_the_first_and_the_last_connection),
-	TEST_CASE(the_callback_reports_a_restart_as_down_and_up),
-};
-
-GROUP(peers, cases);

@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* PUTs that wait on a lazy portal hold their senders back, and none is lost unnoticed. */
-#include "flood.h"
 #include "kernel.h"
 
 #define HOUR_MS 3600000
 
-static struct loan *
+static struct op *
 take_one(struct sim_node *node)
 {
-	struct loan *sink = EXPOSE(node, .portal = LAZY_PORTAL, .length = 100, .threshold = 1,
-				   .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK);
+	struct op *sink = EXPOSE(node, .portal = LAZY_PORTAL, .length = 100, .threshold = 1,
+				 .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_AUTO_UNLINK);
 
 	AWAIT(sink->ended, 100);
-	CHECK_EQ(sink->failures, 0);
+	CHECK_EQ(sink->failed_requests, 0);
 	return sink;
 }
 
@@ -28,24 +27,19 @@ send_numbered(struct sim_node *from, struct sim_node *to, unsigned count)
 static void
 check_all_arrive(struct sim_node *node, unsigned core, uint64_t senders, uint64_t each)
 {
-	struct loan *sink =
+	struct op *sink =
 		EXPOSE(node, .portal = LAZY_PORTAL, .length = 8, .flags = OPEN, .core = core);
 
-	AWAIT(sink->events == senders * each, 5000);
+	AWAIT(sink->requests == senders * each, 5000);
 	CHECK_EQ(sink->header_sum, senders * each * (each + 1) / 2);
 	CHECK_COUNTER(node, "drop_count", 0);
 	CHECK_COUNTER(node, "parked_bytes", 0);
 }
 
-static void
-by_default_a_put_waits_for_hours(void)
+TEST(by_default_a_put_waits_for_hours)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		struct sim_node *a, *b;
-
-		rig_begin(form);
-		a = add_node(forms[form]);
-		b = add_node("");
+		begin_pair(form, forms[form], "");
 		send_numbered(a, b, 20);
 		sim_run_for(world, HOUR_MS);
 		check_all_arrive(b, 0, 1, 20);
@@ -54,17 +48,12 @@ by_default_a_put_waits_for_hours(void)
 	}
 }
 
-static void
-a_slow_application_loses_nothing_from_any_kind_of_peer(void)
+TEST(a_slow_application_loses_nothing_from_any_kind_of_peer)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		struct sim_node *a, *b;
-
-		rig_begin(form);
-		a = add_node(forms[form]);
-		b = add_node("lazy_limit=16 peer_credits=8 timeout=2");
+		begin_pair(form, forms[form], "lazy_limit=16 peer_credits=8 timeout=2");
 		send_numbered(a, b, 100);
-		CHECK_BETWEEN(sim_counter(b, "parked"), 16, 16 + 8);
+		CHECK_BETWEEN(counter(b, "parked"), 16, 16 + 8);
 		for (unsigned i = 1; i <= 100; i++) {
 			CHECK_EQ(take_one(b)->latest.header_data, i);
 			sim_run_for(world, 200);
@@ -88,13 +77,12 @@ send_until_held(struct link *link, uint64_t first)
 	return put.header_data - first;
 }
 
-static void
-a_kernel_gets_a_credit_back_for_each_put_that_is_taken(void)
+TEST(a_kernel_gets_a_credit_back_for_each_put_that_is_taken)
 {
 	struct sim_node *node;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("lazy_limit=20");
 	link = kernel_dial(add_kernel(), node, 8);
 	CHECK_EQ(send_until_held(link, 1), 20 + 8);
@@ -106,14 +94,13 @@ a_kernel_gets_a_credit_back_for_each_put_that_is_taken(void)
 	rig_end();
 }
 
-static void
-a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept(void)
+TEST(a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept)
 {
 	struct sim_node *node;
 	struct link *link;
 	uint64_t began;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("lazy_limit=20 timeout=4");
 	link = kernel_dial(add_kernel(), node, 8);
 	send_until_held(link, 1);
@@ -125,15 +112,14 @@ a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept(void)
 	rig_end();
 }
 
-static void
-a_kernel_that_still_has_credits_keeps_its_connection(void)
+TEST(a_kernel_that_still_has_credits_keeps_its_connection)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 8);
 	struct sim_node *node;
 	struct link *link;
-	struct loan *sink;
+	struct op *sink;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("lazy_limit=1 timeout=4");
 	link = kernel_dial(add_kernel(), node, 8);
 	for (int i = 0; i < 1 + 7; i++)
@@ -144,19 +130,18 @@ a_kernel_that_still_has_credits_keeps_its_connection(void)
 	put.portal = 1;
 	for (int i = 0; i < 20; i++)
 		link_send(link, make_immediate(&link->out, put, some_bytes()));
-	AWAIT(sink->events == 20, 10);
+	AWAIT(sink->requests == 20, 10);
 	rig_end();
 }
 
-static void
-a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out(void)
+TEST(a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out)
 {
 	struct lnet put =
 		LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 5000);
 	struct sim_node *node;
 	struct link *link;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	link = kernel_dial(add_kernel(), node, 8);
 	for (uint64_t cookie = 0; cookie < 8; cookie++)
@@ -171,8 +156,7 @@ a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_ou
 }
 
 /* Each would have lazy_limit PUTs waiting, 1.2 MB, if it were alone with enough lazy_bytes. */
-static void
-lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer(void)
+TEST(lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer)
 {
 	enum {
 		PEERS = 24,
@@ -184,35 +168,34 @@ lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer(void)
 		struct sim_node *node;
 		uint64_t before = 0, put_bytes;
 
-		rig_begin(form);
+		rig_begin_sim(form);
 		node = add_node("lazy_bytes=4194304 peer_credits=4");
 		for (int i = 0; i < PEERS; i++) {
-			before = sim_counter(node, "parked");
+			before = counter(node, "parked");
 			send_numbered(add_node(forms[form]), node, EACH);
 		}
-		put_bytes = sim_counter(node, "parked_bytes") / sim_counter(node, "parked");
+		put_bytes = counter(node, "parked_bytes") / counter(node, "parked");
 		CHECK(put_bytes > ULNET_MAX_LENT);
-		CHECK(sim_counter(node, "parked") >= before + 8);
-		CHECK_BETWEEN(sim_counter(node, "parked_bytes"), CAP / 2,
+		CHECK(counter(node, "parked") >= before + 8);
+		CHECK_BETWEEN(counter(node, "parked_bytes"), CAP / 2,
 			      CAP + PEERS * (8 + 4) * put_bytes);
 		check_all_arrive(node, 0, PEERS, EACH);
 		rig_end();
 	}
 }
 
-static void
-the_first_peer_gives_way_until_the_shares_are_even(void)
+TEST(the_first_peer_gives_way_until_the_shares_are_even)
 {
 	for (unsigned form = 0; form < FORMS; form += 2) {
 		unsigned taken[4] = {0};
 		struct sim_node *node;
 
-		rig_begin(form);
+		rig_begin_sim(form);
 		node = add_node("lazy_bytes=2097152 peer_credits=4");
 		for (size_t i = 0; i < UL_COUNT(taken); i++)
 			send_numbered(add_node(forms[form]), node, 1000);
 		for (int i = 0; i < 1500; i++) {
-			const struct loan *sink = take_one(node);
+			const struct op *sink = take_one(node);
 
 			taken[(sink->latest.peer.addr[0] & 0xff) - 2] += i >= 500;
 			sim_run_idle(world);
@@ -223,13 +206,10 @@ the_first_peer_gives_way_until_the_shares_are_even(void)
 	}
 }
 
-static void
-puts_outlast_the_core_they_arrived_on(void)
+TEST(puts_outlast_the_core_they_arrived_on)
 {
 	for (unsigned taker = 0; taker < 2; taker++) {
-		struct sim_node *a, *b;
-
-		rig_begin(taker);
+		rig_begin_sim(taker);
 		a = add_node("");
 		b = add_node_with("cores=0", (struct sim_node_config){.cores = 2});
 		send_numbered(a, b, 50);
@@ -242,16 +222,12 @@ puts_outlast_the_core_they_arrived_on(void)
 	}
 }
 
-static void
-a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain(void)
+TEST(a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain)
 {
 	for (unsigned form = 0; form < 2; form++) {
-		struct sim_node *a, *b;
-		struct loan *put;
+		struct op *put;
 
-		rig_begin(form);
-		a = add_node(forms[form]);
-		b = add_node("");
+		begin_pair(form, forms[form], "");
 		put = PUT(a, b, .portal = LAZY_PORTAL, .length = 8, .flags = ULNET_PUT_ACK);
 		sim_run_for(world, 100);
 		CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL, false), 0);
@@ -263,17 +239,13 @@ a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain(void)
 }
 
 /* They would keep the few places that large PUTs have, and so the portal paused. */
-static void
-large_puts_that_were_given_up_do_not_keep_their_places(void)
+TEST(large_puts_that_were_given_up_do_not_keep_their_places)
 {
-	struct sim_node *a, *b;
-	struct loan *live, *sink;
+	struct op *live, *sink;
 
-	rig_begin(1);
-	a = add_node("");
-	b = add_node("");
+	begin_pair(1, "", "");
 	for (uint32_t i = 0; i < 40; i++)
-		PUT(a, b, .portal = LAZY_PORTAL, .bits = 7, .length = BULK,
+		PUT(a, b, .portal = LAZY_PORTAL, .match_bits = 7, .length = BULK,
 		    .timeout_ms = 100 + 10 * i);
 	live = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
 	sim_run_for(world, 1000);
@@ -281,37 +253,18 @@ large_puts_that_were_given_up_do_not_keep_their_places(void)
 	sink = EXPOSE(b, .portal = LAZY_PORTAL, .length = BULK, .flags = OPEN);
 	CHECK(outcome(live) == 0 && live->took_ms < 1100);
 	check_at_rest(a, b);
-	CHECK(sink->events == 1 && received(sink, live->original, BULK));
+	CHECK(sink->requests == 1 && received(sink, live->original, BULK));
 	rig_end();
 }
 
-static void
-a_flood_of_its_own_lazy_portal_leaves_a_node_able_to_reach_itself(void)
+TEST(a_flood_of_its_own_lazy_portal_leaves_a_node_able_to_reach_itself)
 {
 	struct sim_node *node;
 
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node("");
 	send_numbered(node, node, 9000);
 	CHECK_EQ(outcome(PING_WITH(node, node, .timeout_ms = 100)), 0);
 	check_all_arrive(node, 0, 1, 9000);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(by_default_a_put_waits_for_hours),
-	TEST_CASE(a_slow_application_loses_nothing_from_any_kind_of_peer),
-	TEST_CASE(a_kernel_gets_a_credit_back_for_each_put_that_is_taken),
-	TEST_CASE(a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept),
-	TEST_CASE(a_kernel_that_still_has_credits_keeps_its_connection),
-	TEST_CASE(
-		a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out),
-	TEST_CASE(lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer),
-	TEST_CASE(the_first_peer_gives_way_until_the_shares_are_even),
-	TEST_CASE(puts_outlast_the_core_they_arrived_on),
-	TEST_CASE(a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain),
-	TEST_CASE(large_puts_that_were_given_up_do_not_keep_their_places),
-	TEST_CASE(a_flood_of_its_own_lazy_portal_leaves_a_node_able_to_reach_itself),
-};
-
-GROUP(pressure, cases);

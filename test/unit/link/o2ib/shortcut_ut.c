@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Small PUTs that leave without a descriptor, or arrive without a search, act like any other. */
 #include "lnet/md.h"
-#include "rig.h"
+#include "pair.h"
 
-static struct sim_node *a, *b;
-static struct loan *sink;
+static struct op *sink;
 
 /* Connected, with one PUT received. */
 static void
 begin(void)
 {
-	rig_begin(1);
-	a = add_node(forms[0]);
-	b = add_node(forms[0]);
-	sink = EXPOSE(b, .bits = 5, .length = 64, .flags = OPEN);
-	CHECK_EQ(outcome(PUT(a, b, .bits = 5, .length = 8, .flags = ULNET_PUT_ACK)), 0);
+	begin_pair(1, forms[0], forms[0]);
+	sink = EXPOSE(b, .match_bits = 5, .length = 64, .flags = OPEN);
+	CHECK_EQ(outcome(PUT(a, b, .match_bits = 5, .length = 8, .flags = ULNET_PUT_ACK)), 0);
 	CHECK(ul_lnet_core_of(b->cores[0])->last_match[1] != NULL);
 }
 
@@ -24,16 +21,15 @@ unreported(void)
 	return ul_sent_count(&ul_lnet_core_of(a->cores[0])->sent);
 }
 
-static void
-both_events_describe_the_put(void)
+TEST(both_events_describe_the_put)
 {
-	struct loan *put;
+	struct op *put;
 
 	begin();
-	put = PUT(a, b, .bits = 5, .length = 24, .offset = 40, .header_data = 77);
+	put = PUT(a, b, .match_bits = 5, .length = 24, .offset = 40, .header_data = 77);
 	CHECK_EQ(unreported(), 1);
 	CHECK(outcome(put) == 0 && put->length == 24);
-	AWAIT(sink->events == 2, 10);
+	AWAIT(sink->requests == 2, 10);
 	CHECK(sink->latest.length == 24 && sink->latest.requested == 24);
 	CHECK(sink->latest.offset == 40 && sink->latest.header_data == 77);
 	CHECK(sink->latest.handle == sink->handle && sink->latest.data == NULL);
@@ -41,30 +37,28 @@ both_events_describe_the_put(void)
 	rig_end();
 }
 
-static void
-a_cancel_finds_it_until_its_event(void)
+TEST(a_cancel_finds_it_until_its_event)
 {
-	struct loan *first, *second;
+	struct op *first, *second;
 
 	begin();
-	first = PUT(a, b, .bits = 5, .length = 8);
+	first = PUT(a, b, .match_bits = 5, .length = 8);
 	CHECK_EQ(unreported(), 1);
 	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), 0);
 	CHECK_EQ(outcome(first), 0);
 	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), -ENOENT);
-	second = PUT(a, b, .bits = 5, .length = 8);
+	second = PUT(a, b, .match_bits = 5, .length = 8);
 	CHECK(unreported() == 1 && second->handle != first->handle);
 	CHECK_EQ(ulnet_cancel(a->cores[0], first->handle), -ENOENT);
 	rig_end();
 }
 
-static void
-a_stop_reports_those_that_left(void)
+TEST(a_stop_reports_those_that_left)
 {
-	struct loan *put;
+	struct op *put;
 
 	begin();
-	put = PUT(a, b, .bits = 5, .length = 8);
+	put = PUT(a, b, .match_bits = 5, .length = 8);
 	CHECK(unreported() == 1 && !ul_lnet_is_idle(a->cores[0]) &&
 	      a->cores[0]->has_events(a->cores[0]));
 	sim_core_stop(a, 0);
@@ -72,20 +66,19 @@ a_stop_reports_those_that_left(void)
 	rig_end();
 }
 
-static void
-the_last_match_keeps_its_key_and_bounds(void)
+TEST(the_last_match_keeps_its_key_and_bounds)
 {
 	begin();
-	PUT(a, b, .bits = 6, .length = 8);
-	PUT(a, b, .bits = 5, .length = 8, .offset = 57);
-	PUT(a, b, .bits = 5, .length = 8, .offset = UINT32_MAX - 3);
-	PUT(a, b, .bits = 5, .length = 65);
-	AWAIT(sim_counter(b, "drop_count") == 4, 10);
-	CHECK_EQ(sink->events, 1);
+	PUT(a, b, .match_bits = 6, .length = 8);
+	PUT(a, b, .match_bits = 5, .length = 8, .offset = 57);
+	PUT(a, b, .match_bits = 5, .length = 8, .offset = UINT32_MAX - 3);
+	PUT(a, b, .match_bits = 5, .length = 65);
+	AWAIT(counter(b, "drop_count") == 4, 10);
+	CHECK_EQ(sink->requests, 1);
 	cancel(sink);
 	CHECK_EQ(outcome(sink), -ECANCELED);
-	PUT(a, b, .bits = 5, .length = 8);
-	AWAIT(sim_counter(b, "drop_count") == 5, 10);
+	PUT(a, b, .match_bits = 5, .length = 8);
+	AWAIT(counter(b, "drop_count") == 5, 10);
 	rig_end();
 }
 
@@ -96,8 +89,7 @@ count_put(const struct ulnet_event *event, void *arg)
 }
 
 /* A buffer that ignores bits ranks before one that does not. */
-static void
-a_new_rival_replaces_the_last_match(void)
+TEST(a_new_rival_replaces_the_last_match)
 {
 	static unsigned taken;
 	struct ulnet_exposure rival = {
@@ -111,19 +103,9 @@ a_new_rival_replaces_the_last_match(void)
 
 	begin();
 	CHECK_EQ(ulnet_expose(b->cores[0], &rival, NULL), 0);
-	PUT(a, b, .bits = 5, .length = 8);
-	PUT(a, b, .bits = 5, .length = 8);
+	PUT(a, b, .match_bits = 5, .length = 8);
+	PUT(a, b, .match_bits = 5, .length = 8);
 	AWAIT(taken == 2, 10);
-	CHECK_EQ(sink->events, 1);
+	CHECK_EQ(sink->requests, 1);
 	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(both_events_describe_the_put),
-	TEST_CASE(a_cancel_finds_it_until_its_event),
-	TEST_CASE(a_stop_reports_those_that_left),
-	TEST_CASE(the_last_match_keeps_its_key_and_bounds),
-	TEST_CASE(a_new_rival_replaces_the_last_match),
-};
-
-GROUP(shortcut, cases);

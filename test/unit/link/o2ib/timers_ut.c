@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Keepalives, silent peers, and a stall in each queue where an operation can wait. */
-#include "flood.h"
 #include "kernel.h"
 
 static struct sim_node *node;
@@ -9,14 +8,13 @@ static struct link *wire;
 static const struct sim_node *
 begin_with_kernel(const char *settings)
 {
-	rig_begin(1);
+	rig_begin_sim(1);
 	node = add_node(settings);
 	wire = kernel_dial(add_kernel(), node, 8);
 	return wire->kernel->node;
 }
 
-static void
-a_kernel_hears_a_noop_within_keepalive_and_need_not_answer(void)
+TEST(a_kernel_hears_a_noop_within_keepalive_and_need_not_answer)
 {
 	begin_with_kernel("");
 	for (unsigned i = 1; i <= 5; i++) {
@@ -30,8 +28,7 @@ a_kernel_hears_a_noop_within_keepalive_and_need_not_answer(void)
 	rig_end();
 }
 
-static void
-traffic_or_a_keepalive_of_0_means_no_noop(void)
+TEST(traffic_or_a_keepalive_of_0_means_no_noop)
 {
 	const struct sim_node *peer = begin_with_kernel("keepalive=2");
 
@@ -56,36 +53,30 @@ static const char *const unlike[][2] = {
 	{"timeout=4", "timeout=4"},
 };
 
-static void
-an_idle_ulnet_peer_is_never_declared_dead(void)
+TEST(an_idle_ulnet_peer_is_never_declared_dead)
 {
 	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
-		struct sim_node *a, *b;
-
-		rig_begin(i);
-		a = add_node(unlike[i / 2][i % 2]);
-		b = add_node(unlike[i / 2][1 - i % 2]);
+		begin_pair(i, unlike[i / 2][i % 2], unlike[i / 2][1 - i % 2]);
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		UNANSWERED(a, b);
 		sim_run_for(world, 40000);
-		CHECK(sim_counter(a, "conns") == 1 && sim_counter(b, "conns") == 1);
+		CHECK(counter(a, "conns") == 1 && counter(b, "conns") == 1);
 		CHECK_EQ(world->warnings, 0);
 		check_at_rest(a, b);
 		rig_end();
 	}
 }
 
-static void
-a_silent_ulnet_peer_is_dead_after_twice_the_timeout(void)
+TEST(a_silent_ulnet_peer_is_dead_after_twice_the_timeout)
 {
 	static const uint32_t timeouts_ms[] = {100, 2000, 1000, 4000};
 
 	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
 		uint32_t limit = 2 * timeouts_ms[i / 2];
 		struct sim_node *watcher, *silent;
-		struct loan *get;
+		struct op *get;
 
-		rig_begin(i);
+		rig_begin_sim(i);
 		watcher = add_node(unlike[i / 2][0]);
 		silent = add_node(unlike[i / 2][1]);
 		CHECK_EQ(outcome(i % 2 ? PING(watcher, silent) : PING(silent, watcher)), 0);
@@ -100,14 +91,9 @@ a_silent_ulnet_peer_is_dead_after_twice_the_timeout(void)
 	}
 }
 
-static void
-a_node_that_was_itself_stopped_does_not_blame_its_peer(void)
+TEST(a_node_that_was_itself_stopped_does_not_blame_its_peer)
 {
-	struct sim_node *a, *b;
-
-	rig_begin(1);
-	a = add_node("timeout=1");
-	b = add_node("timeout=1");
+	begin_pair(1, "timeout=1", "timeout=1");
 	CHECK_EQ(outcome(PING(a, b)), 0);
 	sim_node_freeze(a, true);
 	sim_node_freeze(b, true);
@@ -116,15 +102,14 @@ a_node_that_was_itself_stopped_does_not_blame_its_peer(void)
 	sim_run_for(world, 500);
 	sim_node_freeze(b, false);
 	sim_run_for(world, 5000);
-	CHECK(sim_counter(a, "conns") == 1 && world->warnings == 0);
+	CHECK(counter(a, "conns") == 1 && world->warnings == 0);
 	rig_end();
 }
 
-static void
-peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent(void)
+TEST(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
-	struct loan *get;
+	struct op *get;
 
 	link_wait(wire, 20000);
 	get = GET(node, peer, .length = 8);
@@ -153,11 +138,10 @@ peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent(void)
 }
 
 /* A kernel uses its connections in turn, so it may well be silent on the one that asked. */
-static void
-peer_timeout_spares_a_kernel_that_answered_on_another_connection(void)
+TEST(peer_timeout_spares_a_kernel_that_answered_on_another_connection)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
-	struct loan *get = GET(node, peer, .length = 8);
+	struct op *get = GET(node, peer, .length = 8);
 	struct link *other = kernel_dial(wire->kernel, node, 8);
 
 	sim_run_for(world, 2500);
@@ -168,13 +152,12 @@ peer_timeout_spares_a_kernel_that_answered_on_another_connection(void)
 	rig_end();
 }
 
-static void
-peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline(void)
+TEST(peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
-	struct loan *get = GET(node, peer, .length = 8);
+	struct op *get = GET(node, peer, .length = 8);
 	struct link *other = kernel_dial(wire->kernel, node, 8);
-	struct loan *late =
+	struct op *late =
 		PUT(node, add_node(""), .length = 8, .flags = ULNET_PUT_ACK, .timeout_ms = 2600);
 
 	sim_run_for(world, 2500);
@@ -187,7 +170,7 @@ peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline(void)
 
 /* One with a deadline of 300 ms meets it. One without ends with its connection, after 4 s. */
 static void
-check_stall(const struct loan *brief, const struct loan *patient)
+check_stall(const struct op *brief, const struct op *patient)
 {
 	CHECK_EQ(outcome(brief), -ETIMEDOUT);
 	CHECK(brief->took_ms >= 299 && !patient->ended);
@@ -199,12 +182,11 @@ check_stall(const struct loan *brief, const struct loan *patient)
 }
 
 /* What never left goes to the next connection. */
-static void
-a_stall_for_credits(void)
+TEST(a_stall_for_credits)
 {
 	for (uint32_t length = 8; length <= BULK; length *= 8192) {
 		const struct sim_node *peer = begin_with_kernel("timeout=4");
-		struct loan *brief, *patient;
+		struct op *brief, *patient;
 
 		wire->stingy = true;
 		for (int i = 0; i < 8; i++)
@@ -224,12 +206,11 @@ a_stall_for_credits(void)
 	}
 }
 
-static void
-a_stall_for_a_put_ack_and_for_a_reserved_credit(void)
+TEST(a_stall_for_a_put_ack_and_for_a_reserved_credit)
 {
 	const struct sim_node *peer = begin_with_kernel("timeout=4");
-	struct loan *patient = NULL,
-		    *source = EXPOSE(node, .length = BULK, .flags = OPEN, .timeout_ms = 300);
+	struct op *patient = NULL,
+		  *source = EXPOSE(node, .length = BULK, .flags = OPEN, .timeout_ms = 300);
 
 	for (int i = 0; i < 8; i++) {
 		patient = i < 2 ? PUT(node, peer, .length = BULK)
@@ -241,15 +222,14 @@ a_stall_for_a_put_ack_and_for_a_reserved_credit(void)
 	PUT(node, peer, .length = BULK, .timeout_ms = 300);
 	PUT(node, peer, .length = 8);
 	link_next(wire, IMMEDIATE);
-	CHECK(!link_wait(wire, 400) && source->ended && source->failures == 1);
+	CHECK(!link_wait(wire, 400) && source->ended && source->failed_requests == 1);
 	check_stall(source, patient);
 }
 
-static void
-a_stall_for_a_done(void)
+TEST(a_stall_for_a_done)
 {
 	const struct sim_node *peer = begin_with_kernel("timeout=4");
-	struct loan *sink, *get = GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
+	struct op *sink, *get = GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
 
 	check_stall(GET(node, peer, .length = 8, .timeout_ms = 300), get);
 
@@ -257,17 +237,16 @@ a_stall_for_a_done(void)
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 	link_send(wire,
 		  make_put_req(&wire->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
-	AWAIT(sink->failures == 1, 5000);
+	AWAIT(sink->failed_requests == 1, 5000);
 	CHECK(sink->latest.status == -ETIMEDOUT && ms_since(sink->began) >= 3990);
 	rig_end();
 }
 
-static void
-a_stall_for_a_completion(void)
+TEST(a_stall_for_a_completion)
 {
 	for (uint32_t deadline = 0; deadline <= 300; deadline += 300) {
 		const struct sim_node *peer = begin_with_kernel("timeout=4");
-		struct loan *put = PUT(node, peer, .length = BULK, .timeout_ms = deadline);
+		struct op *put = PUT(node, peer, .length = BULK, .timeout_ms = deadline);
 		struct packet request = link_next(wire, PUT_REQ);
 
 		node->hca->hold_completions = true;
@@ -280,16 +259,12 @@ a_stall_for_a_completion(void)
 	}
 }
 
-static void
-a_stall_for_the_send_queue_or_for_message_buffers(void)
+TEST(a_stall_for_the_send_queue_or_for_message_buffers)
 {
 	for (uint32_t length = 8; length <= 2048; length *= 256) {
-		struct sim_node *a, *b;
-		struct loan *puts[100];
+		struct op *puts[100];
 
-		rig_begin(length);
-		a = add_node("timeout=4 ntx=128 pool_growth=1 peer_credits=64");
-		b = add_node("");
+		begin_pair(length, "timeout=4 ntx=128 pool_growth=1 peer_credits=64", "");
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		a->hca->hold_completions = true;
 		for (int round = 0; round < 4; round++) {
@@ -299,32 +274,28 @@ a_stall_for_the_send_queue_or_for_message_buffers(void)
 				outcome(puts[i]);
 		}
 		CHECK_EQ(puts[0]->status, -ETIMEDOUT);
-		AWAIT(sim_counter(a, "conn_timeouts") == 1, 5000);
+		AWAIT(counter(a, "conn_timeouts") == 1, 5000);
 		a->hca->hold_completions = false;
-		AWAIT(sim_counter(b, "conns") == 0, 100);
-		flood_both_ways(a, b, 100, (struct terms){.length = 2048});
+		AWAIT(counter(b, "conns") == 0, 100);
+		flood_both_ways(a, b, 100, (struct op_args){.length = 2048});
 		rig_end();
 	}
 }
 
 /* That is our own trouble, so the connection stays. */
-static void
-a_stall_for_a_key(void)
+TEST(a_stall_for_a_key)
 {
 	for (unsigned run = 0; run < 8; run++) {
 		bool at_target = run & 1, brief = run & 4;
-		struct terms terms = {.length = BULK, .unregistered = !at_target};
-		struct sim_node *a, *b;
-		struct loan *op;
+		struct op_args args = {.length = BULK, .unregistered = !at_target};
+		struct op *op;
 
-		rig_begin(run);
-		a = add_node(at_target ? "" : "timeout=4");
-		b = add_node(at_target ? "timeout=4" : "");
+		begin_pair(run, at_target ? "" : "timeout=4", at_target ? "timeout=4" : "");
 		EXPOSE(b, .length = BULK, .flags = OPEN, .unregistered = at_target,
 		       .timeout_ms = at_target && brief ? 300 : 0);
 		(at_target ? b : a)->execs[SIM_SLOW].frozen = true;
-		terms.timeout_ms = !at_target && brief ? 300 : 0;
-		op = rig_operate(run & 2 ? ulnet_get : ulnet_put, a, b, terms);
+		args.timeout_ms = !at_target && brief ? 300 : 0;
+		op = op_start(run & 2 ? ulnet_get : ulnet_put, a->cores, b->nid, args);
 		CHECK_EQ(outcome(op), at_target ? -EREMOTEIO : -ETIMEDOUT);
 		CHECK_BETWEEN(op->took_ms, brief ? 290 : 3990, brief ? 400 : 5000);
 		(at_target ? b : a)->execs[SIM_SLOW].frozen = false;
@@ -333,22 +304,3 @@ a_stall_for_a_key(void)
 		rig_end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_kernel_hears_a_noop_within_keepalive_and_need_not_answer),
-	TEST_CASE(traffic_or_a_keepalive_of_0_means_no_noop),
-	TEST_CASE(an_idle_ulnet_peer_is_never_declared_dead),
-	TEST_CASE(a_silent_ulnet_peer_is_dead_after_twice_the_timeout),
-	TEST_CASE(a_node_that_was_itself_stopped_does_not_blame_its_peer),
-	TEST_CASE(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent),
-	TEST_CASE(peer_timeout_spares_a_kernel_that_answered_on_another_connection),
-	TEST_CASE(peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline),
-	TEST_CASE(a_stall_for_credits),
-	TEST_CASE(a_stall_for_a_put_ack_and_for_a_reserved_credit),
-	TEST_CASE(a_stall_for_a_done),
-	TEST_CASE(a_stall_for_a_completion),
-	TEST_CASE(a_stall_for_the_send_queue_or_for_message_buffers),
-	TEST_CASE(a_stall_for_a_key),
-};
-
-GROUP(timers, cases);
