@@ -12,9 +12,9 @@ enum {
 static struct packet
 request(const struct kernel *kernel, const struct sim_node *node)
 {
-	struct way way = way_to(kernel, node);
+	struct direction dir = direction_to(kernel, node);
 
-	return make_greeting(&way, CONNREQ, 8, 257);
+	return make_connparams(&dir, CONNREQ, 8, 257);
 }
 
 static unsigned
@@ -37,25 +37,25 @@ TEST(a_wrong_connreq_is_refused_and_learns_nothing)
 		struct packet packet, answer;
 		struct sim_node *node;
 		struct kernel *kernel;
-		struct link *link;
+		struct kconn *conn;
 
 		rig_begin_sim(i);
 		node = add_node("cksum=1");
 		kernel = add_kernel();
-		link = kernel_dial(kernel, node, 8);
+		conn = kernel_dial(kernel, node, 8);
 		/* Were it believed, it would also end the connection that is open. */
 		kernel->incarnation++;
 		packet = request(kernel, node);
 		set_field(&packet, rows[i][0], rows[i][1], rows[i][2]);
 		CHECK(kernel_try(kernel, node, packet, &answer) == NULL);
 		check_bytes(answer.bytes, answer.length,
-			    make_reject(&(struct way){0}, FATAL, 0, 0));
+			    make_reject(&(struct direction){0}, FATAL, 0, 0));
 		CHECK_EQ(world->warnings, 1);
 		CHECK_LOGGED("192.0.2.2@o2ib");
 		CHECK_COUNTER(node, "rejects_sent", 1);
 		CHECK_COUNTER(node, "protocol_errors", rows[i][3]);
 		sim_run_for(world, 100);
-		CHECK(!link_is_closed(link) && node->hca->stats.qps == 1);
+		CHECK(!kconn_is_closed(conn) && node->hca->stats.qps == 1);
 		rig_end();
 	}
 }
@@ -65,35 +65,35 @@ TEST(a_misquoted_incarnation_is_told_the_right_one)
 	struct packet packet, answer;
 	struct sim_node *node;
 	struct kernel *kernel;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("peer_credits=16");
 	kernel = add_kernel();
-	link = kernel_dial(kernel, node, 8);
+	conn = kernel_dial(kernel, node, 8);
 	packet = request(kernel, node);
-	set_field(&packet, 40, 8, link->in.from_incarnation + 1);
+	set_field(&packet, 40, 8, conn->in.from_incarnation + 1);
 	CHECK(kernel_try(kernel, node, packet, &answer) == NULL);
-	check_bytes(answer.bytes, answer.length, make_reject(&link->in, STALE, 16, 257));
-	set_field(&packet, 40, 8, link->in.from_incarnation);
+	check_bytes(answer.bytes, answer.length, make_reject(&conn->in, STALE, 16, 257));
+	set_field(&packet, 40, 8, conn->in.from_incarnation);
 	CHECK_EQ(kernel_refused(kernel, node, packet), 0);
 	rig_end();
 }
 
-TEST(a_ulnet_dialler_gets_the_features_that_both_have_in_a_tail)
+TEST(a_connack_grants_a_ulnet_dialler_the_features_that_both_have)
 {
 	struct packet packet, answer, want;
 	struct sim_node *node;
 	struct kernel *kernel;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("cksum=1 peer_credits=32 timeout=7");
 	kernel = add_kernel();
 	packet = request(kernel, node);
 	packet.bytes[7] = 0xff;
-	link = kernel_try(kernel, node, packet, &answer);
-	want = make_greeting(&link->in, CONNACK, 8, 257);
+	conn = kernel_try(kernel, node, packet, &answer);
+	want = make_connparams(&conn->in, CONNACK, 8, 257);
 	append(&want, 4, 0x746c7575);
 	append(&want, 2, 1);
 	append(&want, 2, 0x8d);
@@ -155,20 +155,20 @@ TEST(max_conns_holds_both_ways_and_frees_up)
 {
 	struct kernel *first, *second;
 	struct sim_node *node, *other;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("max_conns=2");
 	other = add_node("");
 	first = add_kernel();
 	second = add_kernel();
-	link = kernel_dial(first, node, 8);
+	conn = kernel_dial(first, node, 8);
 	kernel_dial(second, node, 8);
 	CHECK_EQ(refusal(second, node), RESOURCES);
 	CHECK_EQ(outcome(PING(other, node)), -ECONNREFUSED);
 	CHECK_EQ(outcome(PING(node, other)), -ENOBUFS);
 	CHECK_LOGGED("max_conns");
-	sim_raw_close(first->raw, link->qp);
+	sim_raw_close(first->raw, conn->qp);
 	sim_run_for(world, 100);
 	CHECK_EQ(outcome(PING(node, other)), 0);
 	rig_end();
@@ -231,27 +231,27 @@ TEST(a_peer_that_withholds_credits_gets_bounded_memory)
 		struct sim_node *node, *other;
 		unsigned sent = 0;
 		struct packet get;
-		struct link *link;
+		struct kconn *conn;
 		size_t bytes;
 
 		rig_begin_sim(1);
 		node = add_node("timeout=5");
 		other = add_node("");
 		CHECK_EQ(outcome(PING(other, node)), 0);
-		link = kernel_dial(add_kernel(), node, 8);
-		link->stingy = true;
-		get = make_immediate(&link->out, LNET(GET, .bits = PING_BITS, .length = 48), NULL);
+		conn = kernel_dial(add_kernel(), node, 8);
+		conn->keeps_credits = true;
+		get = make_immediate(&conn->out, LNET(GET, .bits = PING_BITS, .length = 48), NULL);
 		bytes = node->bytes;
-		for (; sent < 2000 && link->send > 0; sent++) {
-			link_send(link, get);
+		for (; sent < 2000 && conn->send > 0; sent++) {
+			kconn_send(conn, get);
 			sim_run_idle(world);
-			link_wait(link, 0);
+			kconn_wait(conn, 0);
 		}
-		CHECK(sent < 600 && node->bytes == bytes && !link_is_closed(link));
+		CHECK(sent < 600 && node->bytes == bytes && !kconn_is_closed(conn));
 		CHECK_EQ(outcome(PING(other, node)), 0);
 		if (reckless)
-			link_inject(link, get);
-		AWAIT(link_is_closed(link), reckless ? 10 : 6500);
+			kconn_inject(conn, get);
+		AWAIT(kconn_is_closed(conn), reckless ? 10 : 6500);
 		CHECK_COUNTER(node, reckless ? "protocol_errors" : "conn_timeouts", 1);
 		AWAIT(node->bytes < bytes, 100);
 		rig_end();
@@ -261,24 +261,24 @@ TEST(a_peer_that_withholds_credits_gets_bounded_memory)
 TEST(a_peer_that_withheld_credits_gets_every_answer_in_the_end)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 	struct lnet get = LNET(GET, .bits = PING_BITS, .length = 48);
 
 	rig_begin_sim(1);
 	node = add_node("");
-	link = kernel_dial(add_kernel(), node, 8);
-	link->stingy = true;
-	for (; get.handle[0] < 2000 && link->send > 0; get.handle[0]++) {
-		link_send(link, make_immediate(&link->out, get, NULL));
+	conn = kernel_dial(add_kernel(), node, 8);
+	conn->keeps_credits = true;
+	for (; get.handle[0] < 2000 && conn->send > 0; get.handle[0]++) {
+		kconn_send(conn, make_immediate(&conn->out, get, NULL));
 		sim_run_idle(world);
-		link_wait(link, 0);
+		kconn_wait(conn, 0);
 	}
-	link->stingy = false;
+	conn->keeps_credits = false;
 	for (uint64_t i = 0; i < get.handle[0]; i++) {
-		struct packet reply = link_next(link, IMMEDIATE);
+		struct packet reply = kconn_next(conn, IMMEDIATE);
 
 		CHECK_EQ(field(&reply, 80, 8), i);
 	}
-	CHECK(link->send > 4);
+	CHECK(conn->send > 4);
 	rig_end();
 }

@@ -8,70 +8,71 @@
 /* The node has three transfers under way with the kernel, and an operation awaiting its answer. */
 static struct {
 	struct sim_node *node, *bystander;
-	struct link *link;
-	const struct way *way;
+	struct kconn *conn;
+	const struct direction *dir;
 	struct op *exposed, *ops[3];
 	uint64_t source, sink, get; /* the node's cookies */
 	struct packet small_get;
-} scene;
+} fixture;
 
 static void
-set_scene(void)
+begin_fixture(void)
 {
 	struct packet got;
 	struct kernel *kernel;
-	struct way way;
+	struct direction dir;
 
 	rig_begin_sim(1);
-	scene.node = add_node("cksum=1");
+	fixture.node = add_node("cksum=1");
 	kernel = add_kernel();
-	scene.bystander = add_node("");
-	CHECK_EQ(outcome(PING(scene.bystander, scene.node)), 0);
-	way = way_to(kernel, scene.node);
-	scene.link = kernel_try(kernel, scene.node, make_greeting(&way, CONNREQ, 8, 16), &got);
-	scene.link->stingy = true;
-	scene.way = &scene.link->out;
-	scene.exposed = EXPOSE(scene.node, .length = 5000, .flags = OPEN);
+	fixture.bystander = add_node("");
+	CHECK_EQ(outcome(PING(fixture.bystander, fixture.node)), 0);
+	dir = direction_to(kernel, fixture.node);
+	fixture.conn =
+		kernel_try(kernel, fixture.node, make_connparams(&dir, CONNREQ, 8, 16), &got);
+	fixture.conn->keeps_credits = true;
+	fixture.dir = &fixture.conn->out;
+	fixture.exposed = EXPOSE(fixture.node, .length = 5000, .flags = OPEN);
 
-	scene.ops[0] = PUT(scene.node, kernel->node, .length = 5000);
-	got = link_next(scene.link, PUT_REQ);
-	scene.source = field(&got, 120, 8);
-	scene.ops[1] = GET(scene.node, kernel->node, .length = 5000, .flags = ULNET_GET_FILLS);
-	got = link_next(scene.link, GET_REQ);
-	scene.get = field(&got, 120, 8);
-	scene.ops[2] = GET(scene.node, kernel->node, .length = 100);
-	scene.small_get = link_next(scene.link, IMMEDIATE);
-	link_send(scene.link, make_put_req(scene.way, PUT_OF(5000), 1));
-	got = link_next(scene.link, PUT_ACK);
-	scene.sink = field(&got, 56, 8);
+	fixture.ops[0] = PUT(fixture.node, kernel->node, .length = 5000);
+	got = kconn_next(fixture.conn, PUT_REQ);
+	fixture.source = request_cookie(&got);
+	fixture.ops[1] = GET(fixture.node, kernel->node, .length = 5000, .flags = ULNET_GET_FILLS);
+	got = kconn_next(fixture.conn, GET_REQ);
+	fixture.get = request_cookie(&got);
+	fixture.ops[2] = GET(fixture.node, kernel->node, .length = 100);
+	fixture.small_get = kconn_next(fixture.conn, IMMEDIATE);
+	kconn_send(fixture.conn, make_put_req(fixture.dir, PUT_OF(5000), 1));
+	got = kconn_next(fixture.conn, PUT_ACK);
+	fixture.sink = sink_cookie(&got);
 }
 
 static void
 check_violation(struct packet packet, const char *logged)
 {
-	struct flood *flood = flood_start(scene.bystander, scene.node, 4,
+	struct flood *flood = flood_start(fixture.bystander, fixture.node, 4,
 					  (struct op_args){.length = 5000, .portal = 3});
 
-	link_inject(scene.link, packet);
-	link_inject(scene.link, packet);
-	AWAIT(link_is_closed(scene.link), 10);
+	kconn_inject(fixture.conn, packet);
+	kconn_inject(fixture.conn, packet);
+	AWAIT(kconn_is_closed(fixture.conn), 10);
 	CHECK_EQ(world->warnings, 1);
 	CHECK_LOGGED("192.0.2.2@o2ib");
 	CHECK_LOGGED(logged);
-	CHECK_COUNTER(scene.node, "protocol_errors", 1);
-	for (size_t i = 0; i < UL_COUNT(scene.ops); i++)
-		CHECK(outcome(scene.ops[i]) == -EPROTO && received(scene.ops[i], NULL, 0));
+	CHECK_COUNTER(fixture.node, "protocol_errors", 1);
+	for (size_t i = 0; i < UL_COUNT(fixture.ops); i++)
+		CHECK(outcome(fixture.ops[i]) == -EPROTO && received(fixture.ops[i], NULL, 0));
 	CHECK_EQ(flood_finish(flood), 0);
-	CHECK(scene.exposed->requests == 1 && scene.exposed->failed_requests == 1);
-	CHECK(received(scene.exposed, NULL, 0));
-	CHECK_COUNTER(scene.bystander, "dials", 1);
-	check_at_rest(scene.bystander, scene.node);
-	kernel_dial(scene.link->kernel, scene.node, 8);
+	CHECK(fixture.exposed->requests == 1 && fixture.exposed->failed_requests == 1);
+	CHECK(received(fixture.exposed, NULL, 0));
+	CHECK_COUNTER(fixture.bystander, "dials", 1);
+	check_at_rest(fixture.bystander, fixture.node);
+	kernel_dial(fixture.conn->kernel, fixture.node, 8);
 	rig_end();
 }
 
 /* @packet is evaluated once the scene is set. */
-#define VIOLATION(packet, logged) (set_scene(), check_violation(packet, logged))
+#define VIOLATION(packet, logged) (begin_fixture(), check_violation(packet, logged))
 
 static struct packet
 with(struct packet packet, uint32_t at, uint32_t width, uint64_t value)
@@ -90,92 +91,93 @@ cut(struct packet packet, uint32_t by)
 static struct sink
 sink_of(uint32_t length, uint32_t count)
 {
-	return kernel_sink(scene.link->kernel, length, count);
+	return kernel_sink(fixture.conn->kernel, length, count);
 }
 
 static struct packet
 small_put(void)
 {
-	return make_immediate(scene.way, PUT_OF(10), some_bytes());
+	return make_immediate(fixture.dir, PUT_OF(10), some_bytes());
 }
 
-TEST(the_common_header)
+TEST(a_wrong_common_header_closes_the_connection)
 {
 	VIOLATION(with(small_put(), 0, 1, 0), "magic");
 	VIOLATION(with(small_put(), 4, 2, 0x11), "version");
 	VIOLATION(with(small_put(), 6, 1, 0xd8), "type");
-	VIOLATION(make_greeting(scene.way, CONNREQ, 8, 256), "type");
-	VIOLATION(make_greeting(scene.way, CONNACK, 8, 256), "type");
+	VIOLATION(make_connparams(fixture.dir, CONNREQ, 8, 256), "type");
+	VIOLATION(make_connparams(fixture.dir, CONNACK, 8, 256), "type");
 	VIOLATION(with(small_put(), 7, 1, 4), "credits");
 	VIOLATION(with(small_put(), 8, 4, 131), "length");
 	VIOLATION(with(small_put(), 8, 4, UINT32_MAX), "length");
-	VIOLATION(with(make_noop(scene.way), 12, 4, 1), "checksum");
+	VIOLATION(with(make_noop(fixture.dir), 12, 4, 1), "checksum");
 	VIOLATION(with(small_put(), 16, 1, 3), "NID");
 	VIOLATION(with(small_put(), 24, 8, 1), "incarnation");
 	VIOLATION(with(small_put(), 32, 1, 3), "NID");
 	VIOLATION(with(small_put(), 40, 8, 0), "incarnation");
 }
 
-TEST(a_message_shorter_than_its_type)
+TEST(a_message_too_short_for_its_type_closes_the_connection)
 {
-	VIOLATION(cut(make_noop(scene.way), 48), "short");
-	VIOLATION(cut(make_noop(scene.way), 1), "short");
+	VIOLATION(cut(make_noop(fixture.dir), 48), "short");
+	VIOLATION(cut(make_noop(fixture.dir), 1), "short");
 	VIOLATION(cut(small_put(), 1), "short");
 	VIOLATION(cut(small_put(), 11), "length");
-	VIOLATION(cut(make_put_req(scene.way, PUT_OF(10), 1), 1), "short");
-	VIOLATION(cut(make_get_req(scene.way, GET_OF(10), 1, sink_of(10, 2)), 1), "short");
-	VIOLATION(cut(make_get_req(scene.way, GET_OF(10), 1, sink_of(10, 1)), 13), "short");
-	VIOLATION(cut(make_put_ack(scene.way, scene.source, 1, sink_of(10, 2)), 1), "short");
-	VIOLATION(cut(make_put_ack(scene.way, scene.source, 1, sink_of(10, 1)), 13), "short");
-	VIOLATION(cut(make_status(scene.way, GET_DONE, scene.get, 0), 1), "short");
+	VIOLATION(cut(make_put_req(fixture.dir, PUT_OF(10), 1), 1), "short");
+	VIOLATION(cut(make_get_req(fixture.dir, GET_OF(10), 1, sink_of(10, 2)), 1), "short");
+	VIOLATION(cut(make_get_req(fixture.dir, GET_OF(10), 1, sink_of(10, 1)), 13), "short");
+	VIOLATION(cut(make_put_ack(fixture.dir, fixture.source, 1, sink_of(10, 2)), 1), "short");
+	VIOLATION(cut(make_put_ack(fixture.dir, fixture.source, 1, sink_of(10, 1)), 13), "short");
+	VIOLATION(cut(make_status(fixture.dir, GET_DONE, fixture.get, 0), 1), "short");
 }
 
-TEST(the_lnet_header)
+TEST(a_wrong_lnet_header_closes_the_connection)
 {
 	VIOLATION(with(small_put(), 48, 1, 3), "another node");
-	VIOLATION(with(make_get_req(scene.way, GET_OF(10), 1, sink_of(10, 1)), 52, 2, 1),
+	VIOLATION(with(make_get_req(fixture.dir, GET_OF(10), 1, sink_of(10, 1)), 52, 2, 1),
 		  "another node");
 	VIOLATION(with(small_put(), 72, 4, 4), "LNet type");
 	VIOLATION(with(small_put(), 72, 4, LNET_ACK), "payload");
 	VIOLATION(with(small_put(), 72, 4, LNET_GET), "payload");
-	VIOLATION(make_put_req(scene.way, PUT_OF(MIB + 1), 1), "payload");
+	VIOLATION(make_put_req(fixture.dir, PUT_OF(MIB + 1), 1), "payload");
 }
 
-TEST(cookies)
+TEST(a_wrong_cookie_closes_the_connection)
 {
-	VIOLATION(make_status(scene.way, PUT_NAK, UINT64_MAX, 0), "cookie");
-	VIOLATION(make_status(scene.way, PUT_NAK, scene.source ^ UINT64_C(1) << 40, 0), "cookie");
-	VIOLATION(make_status(scene.way, PUT_NAK, scene.get, 0), "cookie");
-	VIOLATION(make_put_ack(scene.way, scene.sink, 1, sink_of(10, 1)), "cookie");
-	VIOLATION(make_status(scene.way, PUT_DONE, scene.source, 5000), "cookie");
-	VIOLATION(make_status(scene.way, PUT_DONE, scene.get, 5000), "cookie");
-	VIOLATION(make_status(scene.way, GET_DONE, scene.sink, 5000), "cookie");
+	VIOLATION(make_status(fixture.dir, PUT_NAK, UINT64_MAX, 0), "cookie");
+	VIOLATION(make_status(fixture.dir, PUT_NAK, fixture.source ^ UINT64_C(1) << 40, 0),
+		  "cookie");
+	VIOLATION(make_status(fixture.dir, PUT_NAK, fixture.get, 0), "cookie");
+	VIOLATION(make_put_ack(fixture.dir, fixture.sink, 1, sink_of(10, 1)), "cookie");
+	VIOLATION(make_status(fixture.dir, PUT_DONE, fixture.source, 5000), "cookie");
+	VIOLATION(make_status(fixture.dir, PUT_DONE, fixture.get, 5000), "cookie");
+	VIOLATION(make_status(fixture.dir, GET_DONE, fixture.sink, 5000), "cookie");
 }
 
-TEST(descriptors)
+TEST(a_wrong_rdma_descriptor_closes_the_connection)
 {
-	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(0, 0)), "fragments");
-	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(5000, 17)), "fragments");
-	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(5000, 258)), "fragments");
-	VIOLATION(make_put_ack(scene.way, scene.source, 1, sink_of(5001, 1)), "larger");
+	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(0, 0)), "fragments");
+	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5000, 17)), "fragments");
+	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5000, 258)), "fragments");
+	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5001, 1)), "larger");
 	/* The lengths add up to 2500 in 32 bits. */
-	VIOLATION(
-		with(make_put_ack(scene.way, scene.source, 1, sink_of(5002, 2)), 72, 4, UINT32_MAX),
-		"larger");
-	VIOLATION(make_get_req(scene.way, GET_OF(0), 1, sink_of(0, 0)), "fragments");
-	VIOLATION(make_get_req(scene.way, GET_OF(100), 1, sink_of(100, 17)), "fragments");
-	VIOLATION(make_get_req(scene.way, GET_OF(100), 1, sink_of(99, 2)), "smaller");
+	VIOLATION(with(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5002, 2)), 72, 4,
+		       UINT32_MAX),
+		  "larger");
+	VIOLATION(make_get_req(fixture.dir, GET_OF(0), 1, sink_of(0, 0)), "fragments");
+	VIOLATION(make_get_req(fixture.dir, GET_OF(100), 1, sink_of(100, 17)), "fragments");
+	VIOLATION(make_get_req(fixture.dir, GET_OF(100), 1, sink_of(99, 2)), "smaller");
 }
 
 /* The depth and fragment limit of 0 are in the accept and dial groups. */
-TEST(what_the_kernel_takes_on_trust)
+TEST(a_wrong_byte_count_or_request_type_closes_the_connection)
 {
-	VIOLATION(make_status(scene.way, GET_DONE, scene.get, 5001), "byte count");
-	VIOLATION(make_status(scene.way, PUT_DONE, scene.sink, 5001), "byte count");
-	VIOLATION(make_status(scene.way, PUT_DONE, scene.sink, 4999), "byte count");
-	VIOLATION(make_put_req(scene.way, GET_OF(10), 1), "PUT_REQ");
-	VIOLATION(make_put_req(scene.way, LNET(ACK, .length = 0), 1), "PUT_REQ");
-	VIOLATION(make_get_req(scene.way, PUT_OF(10), 1, sink_of(10, 1)), "GET_REQ");
+	VIOLATION(make_status(fixture.dir, GET_DONE, fixture.get, 5001), "byte count");
+	VIOLATION(make_status(fixture.dir, PUT_DONE, fixture.sink, 5001), "byte count");
+	VIOLATION(make_status(fixture.dir, PUT_DONE, fixture.sink, 4999), "byte count");
+	VIOLATION(make_put_req(fixture.dir, GET_OF(10), 1), "PUT_REQ");
+	VIOLATION(make_put_req(fixture.dir, LNET(ACK, .length = 0), 1), "PUT_REQ");
+	VIOLATION(make_get_req(fixture.dir, PUT_OF(10), 1, sink_of(10, 1)), "GET_REQ");
 }
 
 /* An initiator cannot know the buffer's size, so this is a miss and no breach. */
@@ -184,8 +186,8 @@ TEST(an_offset_past_the_end_reaches_nothing)
 	static const uint32_t offsets[] = {5001, INT32_MAX, UINT32_MAX - 4, UINT32_MAX};
 	struct op *cutting;
 
-	set_scene();
-	cutting = EXPOSE(scene.node, .length = 5000, .portal = 2,
+	begin_fixture();
+	cutting = EXPOSE(fixture.node, .length = 5000, .portal = 2,
 			 .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
 	for (size_t i = 0; i < UL_COUNT(offsets); i++) {
 		struct lnet put =
@@ -194,16 +196,16 @@ TEST(an_offset_past_the_end_reaches_nothing)
 		struct lnet ping = LNET(GET, .bits = PING_BITS, .length = 10,
 					.offset = i == 0 ? 49 : offsets[i]);
 
-		link_send(scene.link, make_immediate(scene.way, put, some_bytes()));
-		link_send(scene.link, make_immediate(scene.way, ping, NULL));
-		link_send(scene.link, make_put_req(scene.way, put, 1));
-		link_expect(scene.link, make_status(&scene.link->in, PUT_NAK, 1, 0));
-		link_send(scene.link, make_get_req(scene.way, get, 2, sink_of(10, 1)));
-		link_expect(scene.link, make_status(&scene.link->in, GET_DONE, 2, -61));
+		kconn_send(fixture.conn, make_immediate(fixture.dir, put, some_bytes()));
+		kconn_send(fixture.conn, make_immediate(fixture.dir, ping, NULL));
+		kconn_send(fixture.conn, make_put_req(fixture.dir, put, 1));
+		kconn_expect(fixture.conn, make_status(&fixture.conn->in, PUT_NAK, 1, 0));
+		kconn_send(fixture.conn, make_get_req(fixture.dir, get, 2, sink_of(10, 1)));
+		kconn_expect(fixture.conn, make_status(&fixture.conn->in, GET_DONE, 2, -61));
 	}
 	CHECK(cutting->requests == 0 && received(cutting, NULL, 0));
-	CHECK_COUNTER(scene.node, "drop_count", 4 * UL_COUNT(offsets));
-	CHECK(world->warnings == 10 && !link_is_closed(scene.link));
+	CHECK_COUNTER(fixture.node, "drop_count", 4 * UL_COUNT(offsets));
+	CHECK(world->warnings == 10 && !kconn_is_closed(fixture.conn));
 	CHECK_LOGGED("past the end");
 	rig_end();
 }
@@ -211,43 +213,43 @@ TEST(an_offset_past_the_end_reaches_nothing)
 TEST(an_answer_that_is_not_awaited_from_that_peer_is_dropped)
 {
 	struct lnet reply, wrong;
-	struct link *other;
+	struct kconn *other;
 
-	set_scene();
-	reply = LNET(REPLY, .handle = HANDLE_OF(&scene.small_get), .payload_length = 100);
-	other = kernel_dial(add_kernel(), scene.node, 8);
-	link_send(other, make_immediate(&other->out, reply, some_bytes()));
+	begin_fixture();
+	reply = LNET(REPLY, .handle = HANDLE_OF(&fixture.small_get), .payload_length = 100);
+	other = kernel_dial(add_kernel(), fixture.node, 8);
+	kconn_send(other, make_immediate(&other->out, reply, some_bytes()));
 	for (unsigned bit = 0; bit < 128; bit += 4) {
 		wrong = reply;
 		wrong.handle[bit / 64] ^= UINT64_C(1) << bit % 64;
-		link_send(scene.link, make_immediate(scene.way, wrong, some_bytes()));
+		kconn_send(fixture.conn, make_immediate(fixture.dir, wrong, some_bytes()));
 	}
-	link_send(
-		scene.link,
-		make_immediate(scene.way, LNET(ACK, .handle = HANDLE_OF(&scene.small_get)), NULL));
+	kconn_send(fixture.conn,
+		   make_immediate(fixture.dir, LNET(ACK, .handle = HANDLE_OF(&fixture.small_get)),
+				  NULL));
 	/* These two are routed traffic. */
-	link_send(scene.link, with(make_immediate(scene.way, reply, some_bytes()), 52, 2, 1));
-	link_send(scene.link, with(make_immediate(scene.way, reply, some_bytes()), 60, 2, 1));
+	kconn_send(fixture.conn, with(make_immediate(fixture.dir, reply, some_bytes()), 52, 2, 1));
+	kconn_send(fixture.conn, with(make_immediate(fixture.dir, reply, some_bytes()), 60, 2, 1));
 	sim_run_idle(world);
-	CHECK(!scene.ops[2]->ended && received(scene.ops[2], NULL, 0));
-	CHECK_COUNTER(scene.node, "drop_count", 36);
+	CHECK(!fixture.ops[2]->ended && received(fixture.ops[2], NULL, 0));
+	CHECK_COUNTER(fixture.node, "drop_count", 36);
 
-	link_send(scene.link, make_immediate(scene.way, reply, some_bytes()));
-	link_send(scene.link, make_immediate(scene.way, reply, some_bytes() + 1));
-	CHECK(outcome(scene.ops[2]) == 0 && received(scene.ops[2], some_bytes(), 100));
+	kconn_send(fixture.conn, make_immediate(fixture.dir, reply, some_bytes()));
+	kconn_send(fixture.conn, make_immediate(fixture.dir, reply, some_bytes() + 1));
+	CHECK(outcome(fixture.ops[2]) == 0 && received(fixture.ops[2], some_bytes(), 100));
 	rig_end();
 }
 
 static struct lnet
 long_reply(void)
 {
-	return LNET(REPLY, .handle = HANDLE_OF(&scene.small_get), .payload_length = 101);
+	return LNET(REPLY, .handle = HANDLE_OF(&fixture.small_get), .payload_length = 101);
 }
 
-TEST(a_reply_longer_than_its_sink)
+TEST(a_reply_longer_than_its_sink_closes_the_connection)
 {
-	VIOLATION(make_immediate(scene.way, long_reply(), some_bytes()), "longer");
-	VIOLATION(make_put_req(scene.way, long_reply(), 1), "longer");
+	VIOLATION(make_immediate(fixture.dir, long_reply(), some_bytes()), "longer");
+	VIOLATION(make_put_req(fixture.dir, long_reply(), 1), "longer");
 }
 
 TEST(a_write_outside_the_offer_or_after_it_ends_the_connection)
@@ -255,20 +257,20 @@ TEST(a_write_outside_the_offer_or_after_it_ends_the_connection)
 	for (int late = 0; late <= 1; late++) {
 		struct sim_node *node;
 		struct packet offer;
-		struct link *link;
+		struct kconn *conn;
 		struct op *get;
 
 		rig_begin_sim(1);
 		node = add_node("");
-		link = kernel_dial(add_kernel(), node, 8);
-		get = GET(node, link->kernel->node, .length = 5000, .flags = ULNET_GET_FILLS);
-		offer = link_next(link, GET_REQ);
+		conn = kernel_dial(add_kernel(), node, 8);
+		get = GET(node, conn->kernel->node, .length = 5000, .flags = ULNET_GET_FILLS);
+		offer = kconn_next(conn, GET_REQ);
 		if (late) {
-			link_send(link,
-				  make_status(&link->out, GET_DONE, field(&offer, 120, 8), 0));
+			kconn_send(conn,
+				   make_status(&conn->out, GET_DONE, request_cookie(&offer), 0));
 			CHECK_EQ(outcome(get), 0);
 		}
-		sim_raw_write(link->kernel->raw, link->qp, some_bytes(), 5000,
+		sim_raw_write(conn->kernel->raw, conn->qp, some_bytes(), 5000,
 			      sink_in(&offer).addr + !late, sink_in(&offer).rkey);
 		AWAIT(counter(node, "conns") == 0, 100);
 		CHECK(outcome(get) == (late ? 0 : -ECONNRESET) && received(get, NULL, 0));
@@ -285,12 +287,12 @@ TEST(violations_are_logged_ten_times_in_ten_seconds)
 	node = add_node("");
 	kernel = add_kernel();
 	for (int i = 0; i < 31; i++) {
-		struct link *link = kernel_dial(kernel, node, 8);
+		struct kconn *conn = kernel_dial(kernel, node, 8);
 
 		CHECK_EQ(world->warnings, UL_MIN(i, 10));
 		sim_run_for(world, i == 30 ? 10000 : 1);
-		link_inject(link, (struct packet){.length = 48});
-		AWAIT(link_is_closed(link), 10);
+		kconn_inject(conn, (struct packet){.length = 48});
+		AWAIT(kconn_is_closed(conn), 10);
 	}
 	CHECK_EQ(world->warnings, 12);
 	CHECK_COUNTER(node, "protocol_errors", 31);
@@ -342,7 +344,7 @@ check_damage(const char *settings, struct damage damage)
 	rig_end();
 }
 
-TEST(a_gap_or_a_repeat_in_sequence_numbers)
+TEST(a_gap_or_a_repeat_in_sequence_numbers_closes_the_connection)
 {
 	for (unsigned form = 0; form < 2; form++) {
 		check_damage(forms[form], (struct damage){.drop = true, .logged = "sequence"});
@@ -350,7 +352,7 @@ TEST(a_gap_or_a_repeat_in_sequence_numbers)
 	}
 }
 
-TEST(the_compact_form_and_a_ulnet_peers_payload)
+TEST(a_damaged_message_from_a_ulnet_peer_closes_the_connection)
 {
 	check_damage("", (struct damage){.at = 0, .flip = 0x20, .logged = "type"});
 	check_damage("", (struct damage){.at = 1, .flip = 0x80, .logged = "credits"});

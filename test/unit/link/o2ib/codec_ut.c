@@ -130,10 +130,10 @@ is_connparams(struct vector *vector)
 	return stated(vector, "type") == CONNREQ || stated(vector, "type") == CONNACK;
 }
 
-static struct way
+static struct direction
 way_of(struct vector *vector)
 {
-	return (struct way){
+	return (struct direction){
 		.from = stated(vector, "src_nid"),
 		.from_incarnation =
 			stated(vector, "src_incarnation") | stated(vector, "incarnation"),
@@ -145,12 +145,12 @@ way_of(struct vector *vector)
 static struct o2ib_format
 receiver_of(struct vector *vector)
 {
-	struct way way = way_of(vector);
+	struct direction dir = way_of(vector);
 
-	return (struct o2ib_format){.self = way.to,
-				    .self_incarnation = way.to_incarnation,
-				    .peer = way.from,
-				    .peer_incarnation = way.from_incarnation};
+	return (struct o2ib_format){.self = dir.to,
+				    .self_incarnation = dir.to_incarnation,
+				    .peer = dir.from,
+				    .peer_incarnation = dir.from_incarnation};
 }
 
 static void
@@ -301,11 +301,11 @@ TEST(every_vector_decodes_to_its_stated_values)
 static uint32_t
 encode_message(struct vector *vector, uint8_t *wire)
 {
-	struct way way = way_of(vector);
-	struct o2ib_format format = {.self = way.from,
-				     .self_incarnation = way.from_incarnation,
-				     .peer = way.to,
-				     .peer_incarnation = way.to_incarnation};
+	struct direction dir = way_of(vector);
+	struct o2ib_format format = {.self = dir.from,
+				     .self_incarnation = dir.from_incarnation,
+				     .peer = dir.to,
+				     .peer_incarnation = dir.to_incarnation};
 	struct o2ib_msg msg;
 	struct ul_hdr hdr;
 	uint8_t *at;
@@ -380,7 +380,7 @@ lnet_of(struct vector *vector)
 static struct packet
 play(struct vector *vector)
 {
-	struct way way = way_of(vector);
+	struct direction dir = way_of(vector);
 	uint8_t type = vector->packet.bytes[6];
 	uint16_t depth = (uint16_t)stated(vector, "queue_depth");
 	uint16_t frags = (uint16_t)stated(vector, "max_frags");
@@ -390,29 +390,29 @@ play(struct vector *vector)
 			    stated(vector, "frag0_address")};
 
 	if (is_reject(vector))
-		return make_reject(&way, type, depth, frags);
+		return make_reject(&dir, type, depth, frags);
 	switch (type) {
 	case CONNREQ:
 	case CONNACK:
-		return make_greeting(&way, type, depth, frags);
+		return make_connparams(&dir, type, depth, frags);
 	case NOOP:
-		return make_noop(&way);
+		return make_noop(&dir);
 	case IMMEDIATE:
-		return make_immediate(&way, lnet_of(vector), vector->packet.bytes + 120);
+		return make_immediate(&dir, lnet_of(vector), vector->packet.bytes + 120);
 	case PUT_REQ:
-		return make_put_req(&way, lnet_of(vector), cookie);
+		return make_put_req(&dir, lnet_of(vector), cookie);
 	case GET_REQ:
-		return make_get_req(&way, lnet_of(vector), cookie, sink);
+		return make_get_req(&dir, lnet_of(vector), cookie, sink);
 	case PUT_ACK:
-		return make_put_ack(&way, stated(vector, "source_cookie"),
+		return make_put_ack(&dir, stated(vector, "source_cookie"),
 				    stated(vector, "sink_cookie"), sink);
 	default:
-		return make_status(&way, type, cookie, (int32_t)stated(vector, "status"));
+		return make_status(&dir, type, cookie, (int32_t)stated(vector, "status"));
 	}
 }
 
 /* The live cases compare the engine with packet.c, so that has to be right itself. */
-TEST(the_played_kernel_writes_what_the_real_one_does)
+TEST(the_mock_kernel_writes_what_the_real_one_does)
 {
 	load();
 	for (struct vector *vector = vectors; vector < vectors + VECTOR_COUNT; vector++) {

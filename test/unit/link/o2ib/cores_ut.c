@@ -3,7 +3,7 @@
 #include "kernel.h"
 
 static struct sim_node *node;
-static struct link *own, *other; /* of core 0, which has the buffers, and of core 1 */
+static struct kconn *own, *other; /* of core 0, which has the buffers, and of core 1 */
 
 static uint64_t
 on_core(int core, const char *name)
@@ -26,21 +26,22 @@ begin(void)
 static void
 end(uint64_t messages)
 {
-	CHECK(!link_wait(own, 10) && !link_wait(other, 10) && world->warnings == 0);
+	CHECK(!kconn_wait(own, 10) && !kconn_wait(other, 10) && world->warnings == 0);
 	CHECK(on_core(0, "recv_count") == 0 && on_core(1, "recv_count") == messages);
 	rig_end();
 }
 
-TEST(an_ack)
+TEST(an_ack_reaches_its_put_on_another_core)
 {
 	struct packet sent;
 	struct op *put;
 
 	begin();
 	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
-	sent = link_next(own, IMMEDIATE);
-	link_send(other, make_immediate(&other->out,
-					LNET(ACK, .handle = HANDLE_OF(&sent), .length = 60), NULL));
+	sent = kconn_next(own, IMMEDIATE);
+	kconn_send(other,
+		   make_immediate(&other->out, LNET(ACK, .handle = HANDLE_OF(&sent), .length = 60),
+				  NULL));
 	CHECK(outcome(put) == 0 && put->length == 60);
 	end(1);
 }
@@ -52,31 +53,31 @@ TEST(an_ack_for_more_than_was_put_closes_the_connection_it_came_on)
 
 	begin();
 	put = PUT(node, own->kernel->node, .length = 100, .flags = ULNET_PUT_ACK);
-	sent = link_next(own, IMMEDIATE);
-	link_send(other,
-		  make_immediate(&other->out, LNET(ACK, .handle = HANDLE_OF(&sent), .length = 101),
-				 NULL));
+	sent = kconn_next(own, IMMEDIATE);
+	kconn_send(other,
+		   make_immediate(&other->out, LNET(ACK, .handle = HANDLE_OF(&sent), .length = 101),
+				  NULL));
 	CHECK_EQ(outcome(put), -EPROTO);
-	AWAIT(link_is_closed(other), 10);
-	CHECK(!link_is_closed(own) && world->warnings == 1);
+	AWAIT(kconn_is_closed(other), 10);
+	CHECK(!kconn_is_closed(own) && world->warnings == 1);
 	CHECK_EQ(on_core(1, "protocol_errors"), 1);
 	rig_end();
 }
 
-TEST(a_reply_of_either_kind)
+TEST(small_and_large_replies_reach_a_get_on_another_core)
 {
 	begin();
 	for (uint32_t length = 256; length <= BULK; length *= 256) {
 		struct op *get = GET(node, own->kernel->node, .length = BULK, .pieces = 3);
 
-		link_reply(own, other, length);
+		kconn_reply(own, other, length);
 		CHECK(outcome(get) == 0 && get->length == length);
 		CHECK(received(get, some_bytes(), length));
 	}
 	end(2);
 }
 
-TEST(a_put_of_either_kind)
+TEST(small_and_large_puts_reach_a_buffer_on_another_core)
 {
 	struct lnet put = LNET(PUT, .handle = {1, 2}, .portal = 1, .payload_length = 3976);
 	struct lnet ack = LNET(ACK, .handle = {1, 2}, .length = 3976);
@@ -84,17 +85,17 @@ TEST(a_put_of_either_kind)
 
 	begin();
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
-	link_send(other, make_immediate(&other->out, put, some_bytes() + 1));
-	link_expect(other, make_immediate(&other->in, ack, NULL));
+	kconn_send(other, make_immediate(&other->out, put, some_bytes() + 1));
+	kconn_expect(other, make_immediate(&other->in, ack, NULL));
 	CHECK(sink->requests == 1 && received(sink, some_bytes() + 1, 3976));
 	put.payload_length = ack.length = BULK;
-	link_put_bulk(other, put);
-	link_expect(other, make_immediate(&other->in, ack, NULL));
+	kconn_put_bulk(other, put);
+	kconn_expect(other, make_immediate(&other->in, ack, NULL));
 	CHECK(sink->requests == 2 && received(sink, some_bytes(), BULK));
 	end(2);
 }
 
-TEST(a_get_of_each_kind)
+TEST(each_kind_of_get_reads_a_buffer_on_another_core)
 {
 	struct lnet get = LNET(GET, .portal = 1, .length = 100);
 	struct packet request;
@@ -103,20 +104,20 @@ TEST(a_get_of_each_kind)
 
 	begin();
 	source = EXPOSE(node, .length = BULK, .flags = OPEN);
-	link_send(other, make_immediate(&other->out, get, NULL));
-	link_expect(other, make_immediate(&other->in, LNET(REPLY, .payload_length = 100),
-					  source->original));
+	kconn_send(other, make_immediate(&other->out, get, NULL));
+	kconn_expect(other, make_immediate(&other->in, LNET(REPLY, .payload_length = 100),
+					   source->original));
 	get.length = BULK;
 	sink = kernel_sink(own->kernel, BULK, 200);
-	link_send(other, make_get_req(&other->out, get, 5, sink));
-	link_expect(other, make_status(&other->in, GET_DONE, 5, BULK));
+	kconn_send(other, make_get_req(&other->out, get, 5, sink));
+	kconn_expect(other, make_status(&other->in, GET_DONE, 5, BULK));
 	CHECK(kernel_holds(sink, source->original, BULK));
 
 	sink = kernel_sink(own->kernel, BULK, 1);
-	link_send(other, make_immediate(&other->out, get, NULL));
-	request = link_next(other, PUT_REQ);
-	link_send(other, make_put_ack(&other->out, field(&request, 120, 8), 6, sink));
-	link_expect(other, make_status(&other->in, PUT_DONE, 6, BULK));
+	kconn_send(other, make_immediate(&other->out, get, NULL));
+	request = kconn_next(other, PUT_REQ);
+	kconn_send(other, make_put_ack(&other->out, request_cookie(&request), 6, sink));
+	kconn_expect(other, make_status(&other->in, PUT_DONE, 6, BULK));
 	CHECK(kernel_holds(sink, source->original, BULK));
 	AWAIT(source->requests == 3, 10);
 	end(3);
@@ -129,27 +130,28 @@ TEST(a_cancel_reaches_a_transfer_on_the_other_core)
 
 	begin();
 	get = GET(node, own->kernel->node, .length = BULK);
-	sent = link_next(own, IMMEDIATE);
-	link_send(other,
-		  make_put_req(&other->out,
-			       LNET(REPLY, .handle = HANDLE_OF(&sent), .payload_length = BULK), 1));
-	link_next(other, PUT_ACK);
+	sent = kconn_next(own, IMMEDIATE);
+	kconn_send(other,
+		   make_put_req(&other->out,
+				LNET(REPLY, .handle = HANDLE_OF(&sent), .payload_length = BULK),
+				1));
+	kconn_next(other, PUT_ACK);
 	cancel(get);
 	AWAIT(get->ended, 1000);
 	sim_run_idle(world);
-	CHECK(get->status == -ECANCELED && link_is_closed(other) && !link_is_closed(own));
+	CHECK(get->status == -ECANCELED && kconn_is_closed(other) && !kconn_is_closed(own));
 	rig_end();
 }
 
-TEST(a_connection_dies_while_its_message_visits_the_other_core)
+TEST(a_put_fails_if_its_connection_dies_during_a_cross_core_match)
 {
 	struct op *sink;
 
 	begin();
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 	node->execs[0].frozen = true;
-	link_send(other,
-		  make_put_req(&other->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
+	kconn_send(other,
+		   make_put_req(&other->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
 	sim_run_idle(world);
 	sim_raw_close(other->kernel->raw, other->qp);
 	AWAIT(counter(node, "conns") == 1, 100);
@@ -166,14 +168,14 @@ TEST(a_portal_that_both_cores_serve_keeps_its_requests)
 	begin();
 	for (unsigned core = 0; core < 2; core++)
 		sinks[core] = EXPOSE(node, .length = 8, .flags = OPEN, .core = core);
-	link_send(other,
-		  make_immediate(&other->out, LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
+	kconn_send(other,
+		   make_immediate(&other->out, LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
 	AWAIT(sinks[1]->requests == 1, 10);
 	CHECK_COUNTER(node, "forwarded", 0);
 	end(1);
 }
 
-TEST(floods_between_many_cores)
+TEST(floods_between_many_cores_lose_nothing)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
 		rig_begin_sim(form);

@@ -28,25 +28,25 @@ TEST(both_sides_flood_at_the_smallest_depth)
 TEST(a_kernel_at_depth_1_is_served)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("");
-	link = kernel_dial(add_kernel(), node, 1);
+	conn = kernel_dial(add_kernel(), node, 1);
 	EXPOSE(node, .length = BULK, .flags = OPEN);
 	for (int i = 0; i < 20; i++) {
-		struct op *get = GET(node, link->kernel->node, .length = BULK);
+		struct op *get = GET(node, conn->kernel->node, .length = BULK);
 
-		link_reply(link, link, BULK);
+		kconn_reply(conn, conn, BULK);
 		CHECK_EQ(outcome(get), 0);
-		link_put_bulk(link, LNET(PUT, .payload_length = BULK, .portal = 1));
-		link_next(link, IMMEDIATE);
+		kconn_put_bulk(conn, LNET(PUT, .payload_length = BULK, .portal = 1));
+		kconn_next(conn, IMMEDIATE);
 	}
-	CHECK(link->noops <= 40 && link->kernel->node->hca->stats.rnr == 0);
+	CHECK(conn->noops <= 40 && conn->kernel->node->hca->stats.rnr == 0);
 	rig_end();
 }
 
-TEST(the_mark_follows_the_agreed_depth)
+TEST(the_high_water_mark_follows_the_agreed_depth)
 {
 	static const struct {
 		const char *settings;
@@ -60,19 +60,19 @@ TEST(the_mark_follows_the_agreed_depth)
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct sim_node *node, *sender;
 		struct op *sink;
-		struct link *link;
+		struct kconn *conn;
 
 		rig_begin_sim(i);
 		node = add_node(rows[i].settings);
 		sink = EXPOSE(node, .length = 8, .flags = OPEN);
-		link = kernel_dial(add_kernel(), node, 8);
+		conn = kernel_dial(add_kernel(), node, 8);
 		for (int n = 0; n < 240; n++) {
-			link_send(link,
-				  make_immediate(&link->out,
-						 LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
-			link_wait(link, 1);
+			kconn_send(conn,
+				   make_immediate(&conn->out,
+						  LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
+			kconn_wait(conn, 1);
 		}
-		CHECK(sink->requests == 240 && link->noops == rows[i].noops);
+		CHECK(sink->requests == 240 && conn->noops == rows[i].noops);
 
 		sender = add_node("peer_credits=8");
 		for (int n = 0; n < 240; n++)
@@ -128,7 +128,7 @@ TEST(a_small_send_queue_lowers_the_depth_before_it_is_offered)
 		struct sim_node *small, *roomy;
 		struct kernel *kernel;
 		struct packet request;
-		struct link *link;
+		struct kconn *conn;
 		struct op *put;
 		struct sink sink;
 
@@ -141,11 +141,11 @@ TEST(a_small_send_queue_lowers_the_depth_before_it_is_offered)
 
 		kernel = add_kernel();
 		put = PUT(small, kernel->node, .length = MIB, .pieces = 257);
-		link = kernel_accept(kernel);
-		CHECK_EQ(link->depth, 5);
-		request = link_next(link, PUT_REQ);
+		conn = kernel_accept(kernel);
+		CHECK_EQ(conn->depth, 5);
+		request = kconn_next(conn, PUT_REQ);
 		sink = kernel_sink(kernel, MIB, 256);
-		link_send(link, make_put_ack(&link->out, field(&request, 120, 8), 1, sink));
+		kconn_send(conn, make_put_ack(&conn->out, request_cookie(&request), 1, sink));
 		CHECK(outcome(put) == 0 && kernel_holds(sink, put->original, MIB));
 		rig_end();
 	}
@@ -205,21 +205,21 @@ TEST(an_overrun_fails_its_connections_and_they_recover)
 }
 
 static unsigned
-count_requests(struct link *link, uint64_t *cookie)
+count_requests(struct kconn *conn, uint64_t *cookie)
 {
 	unsigned count = 0;
 
-	for (; link_wait(link, 5); count++) {
-		struct packet request = link_next(link, PUT_REQ);
+	for (; kconn_wait(conn, 5); count++) {
+		struct packet request = kconn_next(conn, PUT_REQ);
 
-		*cookie = field(&request, 120, 8);
+		*cookie = request_cookie(&request);
 	}
 	return count;
 }
 
 TEST(the_nets_credits_limit_rendezvous_but_starve_no_peer)
 {
-	struct link *stalled, *other;
+	struct kconn *stalled, *other;
 	struct sim_node *node;
 	uint64_t cookie = 0;
 
@@ -231,19 +231,19 @@ TEST(the_nets_credits_limit_rendezvous_but_starve_no_peer)
 		PUT(node, stalled->kernel->node, .length = 5000);
 	CHECK_EQ(count_requests(stalled, &cookie), 3);
 	CHECK(counter(node, "net_credit_waits") > 0);
-	link_send(stalled, make_status(&stalled->out, PUT_NAK, cookie, 0));
+	kconn_send(stalled, make_status(&stalled->out, PUT_NAK, cookie, 0));
 	CHECK_EQ(count_requests(stalled, &cookie), 1);
 
 	for (int i = 0; i < 4; i++)
 		PUT(node, other->kernel->node, .length = 5000);
 	for (int i = 0; i < 2; i++) {
 		CHECK_EQ(count_requests(other, &cookie), 1);
-		link_send(other, make_status(&other->out, PUT_NAK, cookie, 0));
+		kconn_send(other, make_status(&other->out, PUT_NAK, cookie, 0));
 	}
 	/* A lost connection gives its share back. */
 	CHECK_EQ(count_requests(other, &cookie), 1);
 	sim_raw_close(stalled->kernel->raw, stalled->qp);
-	CHECK(link_wait(other, 100));
+	CHECK(kconn_wait(other, 100));
 	rig_end();
 }
 
@@ -261,17 +261,17 @@ TEST(concurrent_sends_limits_the_rendezvous_of_a_connection)
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct sim_node *node;
-		struct link *link;
+		struct kconn *conn;
 		uint64_t cookie = 0;
 
 		rig_begin_sim(1);
 		node = add_node(rows[i].settings);
-		link = kernel_dial(add_kernel(), node, 8);
+		conn = kernel_dial(add_kernel(), node, 8);
 		for (int n = 0; n < 12; n++)
-			PUT(node, link->kernel->node, .length = 5000);
-		CHECK_EQ(count_requests(link, &cookie), rows[i].requests);
-		link_send(link, make_status(&link->out, PUT_NAK, cookie, 0));
-		CHECK_EQ(count_requests(link, &cookie), 1);
+			PUT(node, conn->kernel->node, .length = 5000);
+		CHECK_EQ(count_requests(conn, &cookie), rows[i].requests);
+		kconn_send(conn, make_status(&conn->out, PUT_NAK, cookie, 0));
+		CHECK_EQ(count_requests(conn, &cookie), 1);
 		rig_end();
 	}
 }
@@ -279,52 +279,52 @@ TEST(concurrent_sends_limits_the_rendezvous_of_a_connection)
 /* Two of them wait for the net's credits, and the first no longer wants any. */
 TEST(a_returned_net_credit_reaches_a_connection_that_wants_it)
 {
-	struct link *links[3];
+	struct kconn *conns[3];
 	struct sim_node *node;
 	uint64_t cookies[3], spare;
 	struct op *unwanted;
 
 	rig_begin_sim(1);
 	node = add_node("credits=3");
-	for (size_t i = 0; i < UL_COUNT(links); i++) {
-		links[i] = kernel_dial(add_kernel(), node, 8);
-		PUT(node, links[i]->kernel->node, .length = 5000);
-		CHECK_EQ(count_requests(links[i], &cookies[i]), 1);
+	for (size_t i = 0; i < UL_COUNT(conns); i++) {
+		conns[i] = kernel_dial(add_kernel(), node, 8);
+		PUT(node, conns[i]->kernel->node, .length = 5000);
+		CHECK_EQ(count_requests(conns[i], &cookies[i]), 1);
 	}
-	unwanted = PUT(node, links[1]->kernel->node, .length = 5000);
-	PUT(node, links[2]->kernel->node, .length = 5000);
-	CHECK_EQ(count_requests(links[2], &spare), 0);
+	unwanted = PUT(node, conns[1]->kernel->node, .length = 5000);
+	PUT(node, conns[2]->kernel->node, .length = 5000);
+	CHECK_EQ(count_requests(conns[2], &spare), 0);
 	cancel(unwanted);
 	CHECK_EQ(outcome(unwanted), -ECANCELED);
-	link_send(links[0], make_status(&links[0]->out, PUT_NAK, cookies[0], 0));
-	CHECK_EQ(count_requests(links[2], &spare), 1);
+	kconn_send(conns[0], make_status(&conns[0]->out, PUT_NAK, cookies[0], 0));
+	CHECK_EQ(count_requests(conns[2], &spare), 1);
 	rig_end();
 }
 
 TEST(the_last_credit_is_spent_and_answers_need_none)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("");
-	link = kernel_dial(add_kernel(), node, 8);
-	link->stingy = true;
+	conn = kernel_dial(add_kernel(), node, 8);
+	conn->keeps_credits = true;
 	for (int i = 0; i < 9; i++)
-		PUT(node, link->kernel->node, .length = 8);
+		PUT(node, conn->kernel->node, .length = 8);
 	for (int i = 0; i < 8; i++)
-		link_next(link, IMMEDIATE);
-	CHECK(!link_wait(link, 10));
+		kconn_next(conn, IMMEDIATE);
+	CHECK(!kconn_wait(conn, 10));
 
 	EXPOSE(node, .length = BULK, .flags = OPEN);
 	for (int i = 0; i < 12; i++) {
-		link_put_bulk(link,
-			      LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
-		link_send(link, make_get_req(&link->out, LNET(GET, .portal = 1, .length = BULK), 0,
-					     kernel_sink(link->kernel, BULK, 1)));
-		link_next(link, GET_DONE);
+		kconn_put_bulk(conn,
+			       LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
+		kconn_send(conn, make_get_req(&conn->out, LNET(GET, .portal = 1, .length = BULK), 0,
+					      kernel_sink(conn->kernel, BULK, 1)));
+		kconn_next(conn, GET_DONE);
 	}
-	link->stingy = false;
-	link_next(link, IMMEDIATE);
+	conn->keeps_credits = false;
+	kconn_next(conn, IMMEDIATE);
 	rig_end();
 }

@@ -27,9 +27,9 @@ begin_dial(const char *settings)
 static void
 reject_next(uint8_t reason, uint16_t depth, uint16_t frags)
 {
-	struct call call = kernel_listen(kernel, 1500);
+	struct incoming incoming = kernel_listen(kernel, 1500);
 
-	call_reject(&call, make_reject(&call.back, reason, depth, frags));
+	incoming_reject(&incoming, make_reject(&incoming.back, reason, depth, frags));
 }
 
 TEST(a_reject_that_can_be_met_is_retried_with_what_it_says)
@@ -43,17 +43,18 @@ TEST(a_reject_that_can_be_met_is_retried_with_what_it_says)
 	for (size_t i = 0; i < 2 * UL_COUNT(rows); i++) {
 		const uint16_t *row = rows[i / 2];
 		struct op *put = begin_dial("peer_credits=16");
-		struct call call;
+		struct incoming incoming;
 
 		kernel->big_endian = i % 2;
 		reject_next((uint8_t)row[0], row[1], row[2]);
-		call = kernel_listen(kernel, 200);
-		CHECK(call.qp != NULL && !put->ended);
-		CHECK_EQ(field(&call.request, 40, 8), kernel->incarnation);
-		CHECK_EQ(field(&call.request, 48, 2), row[3]);
-		CHECK_EQ(field(&call.request, 50, 2), row[4]);
-		link_next(call_answer(&call, make_greeting(&call.back, CONNACK, row[3], row[4])),
-			  IMMEDIATE);
+		incoming = kernel_listen(kernel, 200);
+		CHECK(incoming.qp != NULL && !put->ended);
+		CHECK_EQ(field(&incoming.request, 40, 8), kernel->incarnation);
+		CHECK_EQ(field(&incoming.request, 48, 2), row[3]);
+		CHECK_EQ(field(&incoming.request, 50, 2), row[4]);
+		kconn_next(incoming_answer(&incoming, make_connparams(&incoming.back, CONNACK,
+								      row[3], row[4])),
+			   IMMEDIATE);
 		CHECK_EQ(outcome(put) + (int)world->warnings, 0);
 		CHECK_COUNTER(node, "rejects_received", 1);
 		rig_end();
@@ -89,8 +90,8 @@ TEST(any_other_reject_fails_what_waits)
 	}
 	for (int i = 0; i < 3; i++) {
 		struct op *put = begin_dial("");
-		struct call call = kernel_listen(kernel, 10);
-		struct packet reject = make_reject(&call.back, VERSION, 8, 257);
+		struct incoming incoming = kernel_listen(kernel, 10);
+		struct packet reject = make_reject(&incoming.back, VERSION, 8, 257);
 
 		if (i == 0)
 			set_field(&reject, 4, 2, 0x11);
@@ -98,7 +99,7 @@ TEST(any_other_reject_fails_what_waits)
 			reject.bytes[0] ^= 1;
 		else
 			reject.length = 0;
-		call_reject(&call, reject);
+		incoming_reject(&incoming, reject);
 		check_given_up(put, -ECONNREFUSED);
 	}
 }
@@ -114,20 +115,20 @@ TEST(a_wrong_connack_is_refused)
 
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct op *put = begin_dial(rows[i][0] == 12 ? "cksum=1" : "");
-		struct call call = kernel_listen(kernel, 10);
-		struct packet ack = make_greeting(&call.back, CONNACK, 8, 256);
+		struct incoming incoming = kernel_listen(kernel, 10);
+		struct packet ack = make_connparams(&incoming.back, CONNACK, 8, 256);
 
 		set_field(&ack, rows[i][0], rows[i][1], rows[i][2]);
-		call_answer(&call, ack);
+		incoming_answer(&incoming, ack);
 		CHECK_COUNTER(node, "protocol_errors", 1);
 		check_given_up(put, -EPROTO);
 	}
 }
 
 static struct packet
-with_tail(const struct call *call, uint16_t version, uint16_t features, uint16_t depth)
+with_extension(const struct incoming *incoming, uint16_t version, uint16_t features, uint16_t depth)
 {
-	struct packet ack = make_greeting(&call->back, CONNACK, 8, 256);
+	struct packet ack = make_connparams(&incoming->back, CONNACK, 8, 256);
 
 	append(&ack, 4, 0x746c7575);
 	append(&ack, 2, version);
@@ -137,25 +138,25 @@ with_tail(const struct call *call, uint16_t version, uint16_t features, uint16_t
 	return ack;
 }
 
-TEST(a_tail_may_be_newer_but_grant_only_what_was_asked)
+TEST(a_connack_extension_may_be_newer_but_grant_only_what_was_asked)
 {
 	static const uint16_t wrong[][2] = {{0x93, 8}, {0x83, 129}, {0x83, 0}};
 	struct packet ack;
-	struct call call;
+	struct incoming incoming;
 
 	begin_dial("");
-	call = kernel_listen(kernel, 10);
-	ack = with_tail(&call, 2, 0x81, 100);
+	incoming = kernel_listen(kernel, 10);
+	ack = with_extension(&incoming, 2, 0x81, 100);
 	append(&ack, 8, UINT64_MAX);
-	CHECK(call_answer(&call, ack) != NULL);
+	CHECK(incoming_answer(&incoming, ack) != NULL);
 	CHECK(peer_info(node, kernel->node).is_ulnet);
 	CHECK_EQ(peer_info(node, kernel->node).queue_depth, 100);
 	rig_end();
 	for (size_t i = 0; i < UL_COUNT(wrong); i++) {
 		struct op *put = begin_dial("");
 
-		call = kernel_listen(kernel, 10);
-		call_answer(&call, with_tail(&call, 1, wrong[i][0], wrong[i][1]));
+		incoming = kernel_listen(kernel, 10);
+		incoming_answer(&incoming, with_extension(&incoming, 1, wrong[i][0], wrong[i][1]));
 		check_given_up(put, -EPROTO);
 	}
 }
@@ -165,7 +166,7 @@ TEST(a_lost_race_ends_with_the_winners_connection)
 	struct op *put = begin_dial("");
 
 	reject_next(RACE, 8, 257);
-	link_next(kernel_dial(kernel, node, 8), IMMEDIATE);
+	kconn_next(kernel_dial(kernel, node, 8), IMMEDIATE);
 	CHECK_EQ(outcome(put), 0);
 	CHECK(kernel_listen(kernel, 20000).qp == NULL);
 	CHECK_COUNTER(node, "dial_failures", 0);
@@ -173,14 +174,14 @@ TEST(a_lost_race_ends_with_the_winners_connection)
 }
 
 /* A kernel gives way after that many. */
-TEST(twenty_lost_races_are_sat_out)
+TEST(a_dial_survives_twenty_lost_races)
 {
 	struct op *put = begin_dial("");
 
 	for (int i = 0; i < 20; i++)
 		reject_next(RACE, 8, 257);
 	sim_run_for(world, 500);
-	link_next(kernel_accept(kernel), IMMEDIATE);
+	kconn_next(kernel_accept(kernel), IMMEDIATE);
 	CHECK_EQ(outcome(put), 0);
 	rig_end();
 }
@@ -222,26 +223,26 @@ TEST(traffic_flows_while_one_of_two_dials_is_stuck)
 
 TEST(endless_rejects_slow_down_and_take_no_memory)
 {
-	struct op *patient = begin_dial(""), *brief;
+	struct op *untimed = begin_dial(""), *timed;
 	unsigned early = 0, late = 0;
 	size_t bytes = 0;
 
-	brief = PUT(node, kernel->node, .length = 8, .timeout_ms = 3000);
-	while (!patient->ended) {
-		struct call call = kernel_listen(kernel, 10);
+	timed = PUT(node, kernel->node, .length = 8, .timeout_ms = 3000);
+	while (!untimed->ended) {
+		struct incoming incoming = kernel_listen(kernel, 10);
 
-		CHECK(ms_since(patient->began) < 13500);
-		if (call.qp == NULL)
+		CHECK(ms_since(untimed->began) < 13500);
+		if (incoming.qp == NULL)
 			continue;
 		if (bytes == 0)
 			bytes = node->bytes;
 		CHECK_EQ(node->bytes, bytes);
-		*(ms_since(patient->began) < 500 ? &early : &late) += 1;
-		call_reject(&call, make_reject(&call.back, STALE, 8, 257));
+		*(ms_since(untimed->began) < 500 ? &early : &late) += 1;
+		incoming_reject(&incoming, make_reject(&incoming.back, STALE, 8, 257));
 	}
 	CHECK(early == 10 && late <= 13);
-	CHECK(brief->ended && brief->status == -ETIMEDOUT);
-	CHECK(patient->ended && patient->status == -ECONNREFUSED && patient->took_ms < 13500);
+	CHECK(timed->ended && timed->status == -ETIMEDOUT);
+	CHECK(untimed->ended && untimed->status == -ECONNREFUSED && untimed->took_ms < 13500);
 	CHECK_EQ(outcome(PUT(node, kernel->node, .length = 8)), -EHOSTDOWN);
 	rig_end();
 }
@@ -270,20 +271,21 @@ TEST(a_hundred_sends_share_the_fate_of_their_dial)
 {
 	for (int slow = 0; slow <= 1; slow++) {
 		struct op *puts[100] = {begin_dial("")};
-		struct link *link;
-		struct call call;
+		struct kconn *conn;
+		struct incoming incoming;
 
 		for (size_t i = 1; i < UL_COUNT(puts); i++)
 			puts[i] = PUT(node, kernel->node, .length = 8);
-		call = kernel_listen(kernel, 10);
+		incoming = kernel_listen(kernel, 10);
 		sim_run_for(world, 10000);
 		if (slow) {
-			link = call_answer(&call, make_greeting(&call.back, CONNACK, 8, 256));
+			conn = incoming_answer(&incoming,
+					       make_connparams(&incoming.back, CONNACK, 8, 256));
 			for (size_t i = 0; i < UL_COUNT(puts); i++)
-				CHECK(memcmp(link_next(link, IMMEDIATE).bytes + 120,
+				CHECK(memcmp(kconn_next(conn, IMMEDIATE).bytes + 120,
 					     puts[i]->original, 8) == 0);
 		} else {
-			call_reject(&call, make_reject(&call.back, RESOURCES, 8, 257));
+			incoming_reject(&incoming, make_reject(&incoming.back, RESOURCES, 8, 257));
 		}
 		for (size_t i = 0; i < UL_COUNT(puts); i++)
 			CHECK_EQ(outcome(puts[i]), slow ? 0 : -ECONNREFUSED);
@@ -329,25 +331,25 @@ TEST(back_off_doubles_from_1_to_60_seconds_and_fails_fast)
 
 TEST(conns_per_peer_are_dialled_and_used_in_turn)
 {
-	struct link *links[3];
+	struct kconn *conns[3];
 
 	begin_dial("conns_per_peer=3");
-	for (size_t i = 0; i < UL_COUNT(links); i++)
-		links[i] = kernel_accept(kernel);
-	link_next(links[0], IMMEDIATE);
+	for (size_t i = 0; i < UL_COUNT(conns); i++)
+		conns[i] = kernel_accept(kernel);
+	kconn_next(conns[0], IMMEDIATE);
 	for (int i = 0; i < 6; i++)
 		PUT(node, kernel->node, .length = 8);
-	for (size_t i = 0; i < 2 * UL_COUNT(links); i++)
-		link_next(links[i / 2], IMMEDIATE);
+	for (size_t i = 0; i < 2 * UL_COUNT(conns); i++)
+		kconn_next(conns[i / 2], IMMEDIATE);
 	CHECK(kernel_listen(kernel, 3000).qp == NULL);
 	CHECK_EQ(peer_info(node, kernel->node).connections, 3);
 
-	sim_raw_close(kernel->raw, links[0]->qp);
-	sim_raw_close(kernel->raw, links[1]->qp);
+	sim_raw_close(kernel->raw, conns[0]->qp);
+	sim_raw_close(kernel->raw, conns[1]->qp);
 	sim_run_for(world, 100);
 	for (int i = 0; i < 3; i++) {
 		PUT(node, kernel->node, .length = 8);
-		link_next(links[2], IMMEDIATE);
+		kconn_next(conns[2], IMMEDIATE);
 	}
 	rig_end();
 }
@@ -399,11 +401,11 @@ TEST(where_the_dialler_must_send_first_an_unused_connection_opens_with_a_noop)
 		node = add_node_with("conns_per_peer=2", (struct sim_node_config){.caps = &caps});
 		kernel = add_kernel();
 		PUT(node, kernel->node, .length = 8);
-		link_next(kernel_accept(kernel), IMMEDIATE);
+		kconn_next(kernel_accept(kernel), IMMEDIATE);
 
-		struct link *unused = kernel_accept(kernel);
+		struct kconn *unused = kernel_accept(kernel);
 
-		CHECK(!link_wait(unused, 10));
+		CHECK(!kconn_wait(unused, 10));
 		CHECK_EQ(unused->noops, first);
 		rig_end();
 	}

@@ -14,7 +14,7 @@ begin_connected(uint64_t seed, const char *settings)
 
 /* Returns false if the world was over before round number @when. */
 static bool
-live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
+run_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 {
 	struct ul_cm_event event = {.type = type, .status = when % 2 ? -ESTALE : -EIO};
 	struct sim_hca *hca;
@@ -41,7 +41,7 @@ live_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 	return round > when;
 }
 
-TEST(every_connection_event_in_every_state)
+TEST(every_cm_event_is_survived_in_every_state)
 {
 	static const enum ul_cm_type types[] = {UL_CM_RESOLVED, UL_CM_ESTABLISHED,  UL_CM_REJECTED,
 						UL_CM_FAILED,   UL_CM_DISCONNECTED, UL_CM_DEVICE};
@@ -49,13 +49,13 @@ TEST(every_connection_event_in_every_state)
 	for (size_t i = 0; i < 2 * UL_COUNT(types); i++) {
 		unsigned when = 0;
 
-		while (live_with_event(types[i / 2], i % 2, when))
+		while (run_with_event(types[i / 2], i % 2, when))
 			when++;
 		CHECK(when > 20);
 	}
 }
 
-TEST(a_gets_send_completes_after_its_timeout)
+TEST(a_get_whose_send_completes_late_times_out_cleanly)
 {
 	for (unsigned run = 0; run < 4; run++) {
 		uint32_t length = run & 1 ? BULK : 8;
@@ -90,65 +90,67 @@ hold_after_first_write(struct sim_tap *tap, void *arg)
 	}
 }
 
-struct halves {
+struct transfer {
 	struct op *source, *sink, *op;
 };
 
 /* Stop a transfer from a to b half-way. The bits of @run choose its kind. */
-static struct halves
-begin_half(unsigned run, uint32_t source_timeout_ms)
+static struct transfer
+begin_half_transfer(unsigned run, uint32_t source_timeout_ms)
 {
 	static const char *const kinds[] = {"", "extensions=0", "registration=once",
 					    "registration=cached"};
 	struct op_args source = {.length = BULK, .timeout_ms = source_timeout_ms};
 	struct op_args sink = {.length = BULK, .pieces = run & 2 ? 5 : 0};
-	struct halves halves;
+	struct transfer transfer;
 
 	begin_connected(run, kinds[run / 4]);
 	world->tap = hold_after_first_write;
 	if (run & 1) {
 		source.flags = OPEN;
-		halves.source = op_expose(a->cores, source);
-		halves.op = halves.sink = op_start(ulnet_get, b->cores, a->nid, sink);
+		transfer.source = op_expose(a->cores, source);
+		transfer.op = transfer.sink = op_start(ulnet_get, b->cores, a->nid, sink);
 	} else {
 		sink.flags = OPEN;
-		halves.sink = op_expose(b->cores, sink);
-		halves.op = halves.source = op_start(ulnet_put, a->cores, b->nid, source);
+		transfer.sink = op_expose(b->cores, sink);
+		transfer.op = transfer.source = op_start(ulnet_put, a->cores, b->nid, source);
 	}
 	AWAIT(a->hca->hold_sends, 10);
 	CHECK(a->hca->stats.write_bytes > 0 && a->hca->stats.write_bytes < BULK);
-	return halves;
+	return transfer;
 }
 
-TEST(a_half_filled_sink_is_cancelled_and_the_source_resumes)
+TEST(a_cancelled_sink_is_not_written_when_its_source_resumes)
 {
 	for (unsigned run = 0; run < 16; run++) {
-		struct halves halves = begin_half(run, 0);
+		struct transfer transfer = begin_half_transfer(run, 0);
 
-		cancel(halves.sink);
-		AWAIT(halves.sink->ended, 1000);
-		CHECK_EQ(halves.sink->status, -ECANCELED);
+		cancel(transfer.sink);
+		AWAIT(transfer.sink->ended, 1000);
+		CHECK_EQ(transfer.sink->status, -ECANCELED);
 		a->hca->hold_sends = false;
 		sim_run_for(world, 1000);
-		CHECK(run & 1 ? halves.source->failed_requests == 1 : outcome(halves.source) != 0);
+		CHECK(run & 1 ? transfer.source->failed_requests == 1
+			      : outcome(transfer.source) != 0);
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		rig_end();
 	}
 }
 
-TEST(a_source_times_out_and_the_stopped_sink_resumes)
+TEST(a_source_that_times_out_half_way_fails_its_sink)
 {
 	for (unsigned run = 0; run < 16; run++) {
-		struct halves halves = begin_half(run, 100);
+		struct transfer transfer = begin_half_transfer(run, 100);
 
 		sim_node_freeze(b, true);
-		CHECK_EQ(outcome(halves.source), -ETIMEDOUT);
+		CHECK_EQ(outcome(transfer.source), -ETIMEDOUT);
 		a->hca->hold_sends = false;
 		sim_run_for(world, 100);
 		sim_node_freeze(b, false);
 		sim_run_for(world, 100);
-		CHECK(run & 1 ? halves.sink->ended && halves.sink->status != 0
-			      : halves.sink->requests == 1 && halves.sink->failed_requests == 1);
+		CHECK(run & 1 ? transfer.sink->ended && transfer.sink->status != 0
+			      : transfer.sink->requests == 1 &&
+					transfer.sink->failed_requests == 1);
 		CHECK(a->hca->stats.write_bytes < BULK);
 		rig_end();
 	}
@@ -157,12 +159,12 @@ TEST(a_source_times_out_and_the_stopped_sink_resumes)
 TEST(a_cancelled_transfer_that_ends_in_time_costs_no_connection)
 {
 	for (unsigned run = 0; run < 8; run++) {
-		struct halves halves = begin_half(run, 0);
+		struct transfer transfer = begin_half_transfer(run, 0);
 
-		cancel(halves.op);
+		cancel(transfer.op);
 		sim_run_for(world, 100);
 		a->hca->hold_sends = false;
-		CHECK_EQ(outcome(halves.op), -ECANCELED);
+		CHECK_EQ(outcome(transfer.op), -ECANCELED);
 		sim_run_for(world, 1000);
 		CHECK_COUNTER(a, "conn_failures", 0);
 		check_at_rest(a, b);
@@ -277,19 +279,19 @@ TEST(a_peer_that_begins_to_close_and_falls_silent_is_dropped)
 
 TEST(what_a_kernel_sent_before_it_disconnected_still_counts)
 {
-	struct link *link;
+	struct kconn *conn;
 	struct op *sink;
 
 	rig_begin_sim(1);
 	a = add_node("");
 	sink = EXPOSE(a, .length = 8, .flags = OPEN);
-	link = kernel_dial(add_kernel(), a, 100);
+	conn = kernel_dial(add_kernel(), a, 100);
 	a->execs[0].frozen = true;
 	for (int i = 0; i < 100; i++)
-		link_send(link, make_immediate(&link->out, LNET(PUT, .handle = NO_ACK, .portal = 1),
-					       NULL));
+		kconn_send(conn, make_immediate(&conn->out,
+						LNET(PUT, .handle = NO_ACK, .portal = 1), NULL));
 	sim_run_idle(world);
-	sim_raw_close(link->kernel->raw, link->qp);
+	sim_raw_close(conn->kernel->raw, conn->qp);
 	sim_run_for(world, 100);
 	a->execs[0].frozen = false;
 	AWAIT(counter(a, "conns") == 0, 100);

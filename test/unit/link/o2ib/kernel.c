@@ -5,11 +5,11 @@
 #include "sim/heap.h"
 
 #define MEMORY_SIZE ((size_t)2 * MIB)
-#define PATIENCE_MS 1000
+#define WAIT_MS 1000
 #define FRAGMENT_GAP 24
 
-struct letter {
-	struct ul_list link;
+struct unread {
+	struct ul_list entry;
 	struct packet packet;
 };
 
@@ -26,11 +26,11 @@ add_kernel(void)
 	return kernel;
 }
 
-struct way
-way_to(const struct kernel *kernel, const struct sim_node *node)
+struct direction
+direction_to(const struct kernel *kernel, const struct sim_node *node)
 {
-	return (struct way){kernel->node->hca->nid, kernel->incarnation, node->hca->nid, 0,
-			    kernel->big_endian};
+	return (struct direction){kernel->node->hca->nid, kernel->incarnation, node->hca->nid, 0,
+				  kernel->big_endian};
 }
 
 static struct packet
@@ -43,25 +43,26 @@ packet_of(const void *data, uint32_t length)
 }
 
 /* @greeting is the engine's. */
-static struct link *
-new_link(struct kernel *kernel, struct ul_qp *qp, const struct packet *greeting, uint64_t depth)
+static struct kconn *
+new_conn(struct kernel *kernel, struct ul_qp *qp, const struct packet *connparams, uint64_t depth)
 {
-	struct link *link = sim_heap_alloc(world, sizeof(*link));
-	uint64_t nid = field(greeting, 16, 8), incarnation = field(greeting, 24, 8);
+	struct kconn *conn = sim_heap_alloc(world, sizeof(*conn));
+	uint64_t nid = field(connparams, 16, 8), incarnation = field(connparams, 24, 8);
 	uint64_t own = kernel->node->hca->nid;
 
-	link->kernel = kernel;
-	link->qp = qp;
-	link->out = (struct way){own, kernel->incarnation, nid, incarnation, kernel->big_endian};
-	link->in = (struct way){nid, incarnation, own, kernel->incarnation, false};
-	link->depth = link->send = link->granted = (uint32_t)depth;
-	ul_list_init(&link->inbox);
-	qp->user = link;
+	conn->kernel = kernel;
+	conn->qp = qp;
+	conn->out =
+		(struct direction){own, kernel->incarnation, nid, incarnation, kernel->big_endian};
+	conn->in = (struct direction){nid, incarnation, own, kernel->incarnation, false};
+	conn->depth = conn->send = conn->granted = (uint32_t)depth;
+	ul_list_init(&conn->inbox);
+	qp->user = conn;
 	sim_run_idle(world);
-	return link;
+	return conn;
 }
 
-struct link *
+struct kconn *
 kernel_try(struct kernel *kernel, struct sim_node *node, struct packet request,
 	   struct packet *answer)
 {
@@ -76,7 +77,7 @@ kernel_try(struct kernel *kernel, struct sim_node *node, struct packet request,
 	for (uint32_t i = answer->length; i < event.length; i++)
 		CHECK_EQ(event.data[i], 0);
 	CHECK_EQ(event.type, qp != NULL ? UL_CM_ESTABLISHED : UL_CM_REJECTED);
-	return qp != NULL ? new_link(kernel, qp, answer, field(answer, 48, 2)) : NULL;
+	return qp != NULL ? new_conn(kernel, qp, answer, field(answer, 48, 2)) : NULL;
 }
 
 unsigned
@@ -87,65 +88,66 @@ kernel_refused(struct kernel *kernel, struct sim_node *node, struct packet reque
 	return kernel_try(kernel, node, request, &answer) != NULL ? 0 : answer.bytes[6];
 }
 
-struct link *
+struct kconn *
 kernel_dial(struct kernel *kernel, struct sim_node *node, uint16_t depth)
 {
-	struct way way = way_to(kernel, node);
+	struct direction dir = direction_to(kernel, node);
 	struct packet answer;
-	struct link *link =
-		kernel_try(kernel, node, make_greeting(&way, CONNREQ, depth, 257), &answer);
+	struct kconn *conn =
+		kernel_try(kernel, node, make_connparams(&dir, CONNREQ, depth, 257), &answer);
 
-	CHECK(link != NULL && answer.length == 56);
-	return link;
+	CHECK(conn != NULL && answer.length == 56);
+	return conn;
 }
 
-struct call
+struct incoming
 kernel_listen(struct kernel *kernel, uint64_t ms)
 {
-	struct call call = {.kernel = kernel};
+	struct incoming incoming = {.kernel = kernel};
 	struct ul_cm_event event;
 
 	do {
 		if (!sim_raw_event(kernel->raw, &event, ms))
-			return call;
+			return incoming;
 	} while (event.type != UL_CM_REQUEST);
-	call.qp = event.qp;
-	call.request = packet_of(event.data, event.length);
-	call.back = (struct way){kernel->node->hca->nid, kernel->incarnation,
-				 field(&call.request, 16, 8), field(&call.request, 24, 8),
-				 kernel->big_endian};
-	return call;
+	incoming.qp = event.qp;
+	incoming.request = packet_of(event.data, event.length);
+	incoming.back = (struct direction){kernel->node->hca->nid, kernel->incarnation,
+					   field(&incoming.request, 16, 8),
+					   field(&incoming.request, 24, 8), kernel->big_endian};
+	return incoming;
 }
 
 void
-call_reject(const struct call *call, struct packet reject)
+incoming_reject(const struct incoming *incoming, struct packet reject)
 {
-	CHECK(call->qp != NULL);
-	sim_raw_reject(call->qp, reject.bytes, reject.length);
+	CHECK(incoming->qp != NULL);
+	sim_raw_reject(incoming->qp, reject.bytes, reject.length);
 }
 
-struct link *
-call_answer(const struct call *call, struct packet ack)
+struct kconn *
+incoming_answer(const struct incoming *incoming, struct packet ack)
 {
 	uint64_t depth = field(&ack, 48, 2);
 
-	CHECK(call->qp != NULL);
-	call->kernel->raw->attr.recv_depth = 2 * (uint32_t)UL_MIN(depth, 255) + 2;
-	if (!sim_raw_accept(call->kernel->raw, call->qp, ack.bytes, ack.length))
+	CHECK(incoming->qp != NULL);
+	incoming->kernel->raw->attr.recv_depth = 2 * (uint32_t)UL_MIN(depth, 255) + 2;
+	if (!sim_raw_accept(incoming->kernel->raw, incoming->qp, ack.bytes, ack.length))
 		return NULL;
-	return new_link(call->kernel, call->qp, &call->request, depth);
+	return new_conn(incoming->kernel, incoming->qp, &incoming->request, depth);
 }
 
-struct link *
+struct kconn *
 kernel_accept(struct kernel *kernel)
 {
-	struct call call = kernel_listen(kernel, PATIENCE_MS);
-	struct link *link = call_answer(
-		&call, make_greeting(&call.back, CONNACK, (uint16_t)field(&call.request, 48, 2),
-				     (uint16_t)field(&call.request, 50, 2)));
+	struct incoming incoming = kernel_listen(kernel, WAIT_MS);
+	struct kconn *conn = incoming_answer(
+		&incoming,
+		make_connparams(&incoming.back, CONNACK, (uint16_t)field(&incoming.request, 48, 2),
+				(uint16_t)field(&incoming.request, 50, 2)));
 
-	CHECK(link != NULL);
-	return link;
+	CHECK(conn != NULL);
+	return conn;
 }
 
 static bool
@@ -174,97 +176,98 @@ exact_length(const struct packet *packet)
 }
 
 void
-link_inject(struct link *link, struct packet packet)
+kconn_inject(struct kconn *conn, struct packet packet)
 {
-	sim_raw_send(link->kernel->raw, link->qp, packet.bytes, packet.length, 0);
+	sim_raw_send(conn->kernel->raw, conn->qp, packet.bytes, packet.length, 0);
 }
 
 static void
-post(struct link *link, struct packet packet)
+post(struct kconn *conn, struct packet packet)
 {
-	link->send -= costs_a_credit(packet.bytes[6]);
-	link->owed += packet.bytes[6] == PUT_NAK;
-	if (!link->stingy) {
-		packet.bytes[7] = (uint8_t)link->owed;
-		link->granted += link->owed;
-		link->owed = 0;
+	conn->send -= costs_a_credit(packet.bytes[6]);
+	conn->owed += packet.bytes[6] == PUT_NAK;
+	if (!conn->keeps_credits) {
+		packet.bytes[7] = (uint8_t)conn->owed;
+		conn->granted += conn->owed;
+		conn->owed = 0;
 	}
-	link_inject(link, packet);
+	kconn_inject(conn, packet);
 }
 
 static void
-take_in(struct link *link, struct packet packet)
+check_and_queue(struct kconn *conn, struct packet packet)
 {
 	uint8_t type = packet.bytes[6];
-	struct packet head = make_noop(&link->in);
-	struct letter *letter;
+	struct packet head = make_noop(&conn->in);
+	struct unread *unread;
 
 	CHECK_EQ(field(&packet, 8, 4), packet.length);
 	CHECK_EQ(packet.length, exact_length(&packet));
 	CHECK_EQ(field(&packet, 12, 4), 0);
 	CHECK(memcmp(packet.bytes, head.bytes, 6) == 0);
 	CHECK(memcmp(packet.bytes + 16, head.bytes + 16, 32) == 0);
-	link->send += packet.bytes[7];
-	CHECK(link->send <= link->depth);
+	conn->send += packet.bytes[7];
+	CHECK(conn->send <= conn->depth);
 	if (costs_a_credit(type))
-		CHECK(link->granted-- > 0);
-	link->owed += type == IMMEDIATE || type == GET_REQ || type == PUT_DONE;
+		CHECK(conn->granted-- > 0);
+	conn->owed += type == IMMEDIATE || type == GET_REQ || type == PUT_DONE;
 	if (type == NOOP) {
-		link->noops++;
+		conn->noops++;
 		return;
 	}
 	packet.bytes[7] = 0;
-	letter = sim_heap_alloc(world, sizeof(*letter));
-	letter->packet = packet;
-	ul_list_append(&link->inbox, &letter->link);
+	unread = sim_heap_alloc(world, sizeof(*unread));
+	unread->packet = packet;
+	ul_list_append(&conn->inbox, &unread->entry);
 }
 
 static void
-pump(struct link *link)
+poll_conn(struct kconn *conn)
 {
 	struct sim_raw_msg msg;
 
-	while (sim_raw_recv(link->kernel->raw, &msg, 0)) {
+	while (sim_raw_recv(conn->kernel->raw, &msg, 0)) {
 		CHECK_EQ(msg.imm, 0);
-		take_in(msg.qp->user, packet_of(msg.data, msg.length));
+		check_and_queue(msg.qp->user, packet_of(msg.data, msg.length));
 	}
-	if (!link->stingy && link->owed >= UL_MAX(link->depth / 2, 1U) && !link_is_closed(link))
-		post(link, make_noop(&link->out));
+	if (!conn->keeps_credits && conn->owed >= UL_MAX(conn->depth / 2, 1U) &&
+	    !kconn_is_closed(conn))
+		post(conn, make_noop(&conn->out));
 }
 
 void
-link_send(struct link *link, struct packet packet)
+kconn_send(struct kconn *conn, struct packet packet)
 {
 	if (costs_a_credit(packet.bytes[6]))
-		AWAIT((pump(link), link->send > 0), PATIENCE_MS);
-	post(link, packet);
+		AWAIT((poll_conn(conn), conn->send > 0), WAIT_MS);
+	post(conn, packet);
 }
 
 bool
-link_wait(struct link *link, uint64_t ms)
+kconn_wait(struct kconn *conn, uint64_t ms)
 {
-	return SIM_RUN_UNTIL(world, (pump(link), !ul_list_empty(&link->inbox)), ms);
+	return SIM_RUN_UNTIL(world, (poll_conn(conn), !ul_list_empty(&conn->inbox)), ms);
 }
 
 struct packet
-link_next(struct link *link, uint8_t type)
+kconn_next(struct kconn *conn, uint8_t type)
 {
-	struct letter *letter;
+	struct unread *unread;
 	struct packet packet;
 
-	CHECK(link_wait(link, PATIENCE_MS));
-	letter = UL_CONTAINER(link->inbox.next, struct letter, link);
-	ul_list_remove(&letter->link);
-	packet = letter->packet;
-	sim_heap_free(world, letter, sizeof(*letter));
+	CHECK(kconn_wait(conn, WAIT_MS));
+	unread = UL_CONTAINER(conn->inbox.next, struct unread, entry);
+	ul_list_remove(&unread->entry);
+	packet = unread->packet;
+	sim_heap_free(world, unread, sizeof(*unread));
 	CHECK_EQ(packet.bytes[6], type);
 	return packet;
 }
 
 void
-link_expect(struct link *link, struct packet want)
+kconn_expect(struct kconn *conn, struct packet want)
 {
-	struct packet got = link_next(link, want.bytes[6]);
+	struct packet got = kconn_next(conn, want.bytes[6]);
 
 	check_bytes(got.bytes, got.length, want);
 }
@@ -289,7 +292,7 @@ sink_in(const struct packet *packet)
 }
 
 void
-link_write(struct link *link, const struct packet *offer, const uint8_t *data, uint32_t length)
+kconn_write(struct kconn *conn, const struct packet *offer, const uint8_t *data, uint32_t length)
 {
 	uint32_t rkey = sink_in(offer).rkey;
 
@@ -297,7 +300,7 @@ link_write(struct link *link, const struct packet *offer, const uint8_t *data, u
 		uint32_t part = (uint32_t)UL_MIN(length, field(offer, at, 4));
 
 		CHECK(at < offer->length && part > 0);
-		sim_raw_write(link->kernel->raw, link->qp, data, part, field(offer, at + 4, 8),
+		sim_raw_write(conn->kernel->raw, conn->qp, data, part, field(offer, at + 4, 8),
 			      rkey);
 		data += part;
 		length -= part;
@@ -305,29 +308,29 @@ link_write(struct link *link, const struct packet *offer, const uint8_t *data, u
 }
 
 void
-link_put_bulk(struct link *link, struct lnet lnet)
+kconn_put_bulk(struct kconn *conn, struct lnet lnet)
 {
 	struct packet offer;
 
-	link_send(link, make_put_req(&link->out, lnet, 77));
-	offer = link_next(link, PUT_ACK);
+	kconn_send(conn, make_put_req(&conn->out, lnet, 77));
+	offer = kconn_next(conn, PUT_ACK);
 	CHECK_EQ(field(&offer, 48, 8), 77);
-	link_write(link, &offer, some_bytes(), lnet.payload_length);
-	link_send(link, make_status(&link->out, PUT_DONE, field(&offer, 56, 8),
-				    (int32_t)lnet.payload_length));
+	kconn_write(conn, &offer, some_bytes(), lnet.payload_length);
+	kconn_send(conn, make_status(&conn->out, PUT_DONE, sink_cookie(&offer),
+				     (int32_t)lnet.payload_length));
 }
 
 void
-link_reply(struct link *link, struct link *via, uint32_t length)
+kconn_reply(struct kconn *conn, struct kconn *via, uint32_t length)
 {
-	struct packet get = link_next(link, IMMEDIATE);
+	struct packet get = kconn_next(conn, IMMEDIATE);
 	struct lnet reply = LNET(REPLY, .handle = HANDLE_OF(&get), .payload_length = length);
 
 	CHECK_EQ(field(&get, 72, 4), LNET_GET);
 	if (length <= 3976)
-		link_send(via, make_immediate(&via->out, reply, some_bytes()));
+		kconn_send(via, make_immediate(&via->out, reply, some_bytes()));
 	else
-		link_put_bulk(via, reply);
+		kconn_put_bulk(via, reply);
 }
 
 struct sink

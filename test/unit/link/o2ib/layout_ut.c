@@ -5,14 +5,14 @@
 #define BITS UINT64_C(0x8b2b00000000000b)
 #define DATA UINT64_C(0x0102030405060708)
 #define COOKIE UINT64_C(0xf1f2f3f4f5f6f7f8)
-#define THEIRS                                                                                     \
+#define KERNEL_HANDLE                                                                              \
 	{                                                                                          \
 		0x18f488a51d9bc8d0, 0x1c15                                                         \
 	}
 
 static struct sim_node *node;
 static struct kernel *kernel;
-static struct link *wire;
+static struct kconn *conn;
 
 /* Run @exchange with a kernel of each byte order, and then with cksum, which it must not see. */
 static void
@@ -23,13 +23,13 @@ with_each_kernel(void (*exchange)(void))
 		node = add_node(i == 2 ? "cksum=1" : "");
 		kernel = add_kernel();
 		kernel->big_endian = i == 1;
-		wire = kernel_dial(kernel, node, 8);
+		conn = kernel_dial(kernel, node, 8);
 		exchange();
-		CHECK(!link_wait(wire, 10) && !link_is_closed(wire));
+		CHECK(!kconn_wait(conn, 10) && !kconn_is_closed(conn));
 		CHECK_EQ(world->warnings + kernel->node->hca->stats.rnr, 0);
 		/* Nor does its way of leaving show a kernel anything new. */
 		sim_node_stop(node);
-		CHECK(!link_wait(wire, 10) && link_is_closed(wire));
+		CHECK(!kconn_wait(conn, 10) && kconn_is_closed(conn));
 		rig_end();
 	}
 }
@@ -47,24 +47,24 @@ TEST(connreq_differs_from_the_kernels_in_one_ignored_byte)
 	for (unsigned form = 0; form < FORMS; form++) {
 		static const uint8_t flags[FORMS] = {0x8b, 0x89, 0};
 		struct packet want;
-		struct call call;
-		struct way way;
+		struct incoming incoming;
+		struct direction dir;
 
 		rig_begin_sim(form);
 		node = add_node(forms[form]);
 		kernel = add_kernel();
 		PING(node, kernel->node);
-		call = kernel_listen(kernel, 10);
-		way = (struct way){node->hca->nid, call.back.to_incarnation, call.back.from, 0,
-				   false};
-		CHECK(way.from_incarnation != 0);
-		want = make_greeting(&way, CONNREQ, 8, 256);
+		incoming = kernel_listen(kernel, 10);
+		dir = (struct direction){node->hca->nid, incoming.back.to_incarnation,
+					 incoming.back.from, 0, false};
+		CHECK(dir.from_incarnation != 0);
+		want = make_connparams(&dir, CONNREQ, 8, 256);
 		want.bytes[7] = flags[form];
-		check_bytes(call.request.bytes, call.request.length, want);
+		check_bytes(incoming.request.bytes, incoming.request.length, want);
 
-		wire = call_answer(&call, make_greeting(&call.back, CONNACK, 8, 256));
-		link_next(wire, IMMEDIATE);
-		CHECK_EQ(wire->noops, 0);
+		conn = incoming_answer(&incoming, make_connparams(&incoming.back, CONNACK, 8, 256));
+		kconn_next(conn, IMMEDIATE);
+		CHECK_EQ(conn->noops, 0);
 		CHECK(!peer_info(node, kernel->node).is_ulnet);
 		CHECK_EQ(peer_info(node, kernel->node).queue_depth, 8);
 		rig_end();
@@ -79,17 +79,18 @@ TEST(connack_grants_the_lower_of_offer_and_limit)
 	for (unsigned i = 0; i < 2 * UL_COUNT(rows); i++) {
 		const uint16_t *row = rows[i / 2];
 		struct packet ack;
-		struct way way;
+		struct direction dir;
 
 		rig_begin_sim(i);
 		node = add_node("peer_credits=32 cksum=1");
 		kernel = add_kernel();
 		kernel->big_endian = i % 2;
-		way = way_to(kernel, node);
-		wire = kernel_try(kernel, node, make_greeting(&way, CONNREQ, row[0], row[1]), &ack);
-		CHECK(wire != NULL && wire->in.from == node->hca->nid);
+		dir = direction_to(kernel, node);
+		conn = kernel_try(kernel, node, make_connparams(&dir, CONNREQ, row[0], row[1]),
+				  &ack);
+		CHECK(conn != NULL && conn->in.from == node->hca->nid);
 		check_bytes(ack.bytes, ack.length,
-			    make_greeting(&wire->in, CONNACK, row[2], row[3]));
+			    make_connparams(&conn->in, CONNACK, row[2], row[3]));
 		rig_end();
 	}
 }
@@ -109,20 +110,21 @@ EXCHANGE(a_ping_gets_the_48_bytes_that_discovery_needs)
 	for (size_t i = 0; i < UL_COUNT(sinks); i++) {
 		struct packet got;
 
-		link_send(wire, make_immediate(&wire->out,
-					       LNET(GET, .handle = THEIRS, .bits = PING_BITS,
-						    .length = sinks[i][0], .offset = sinks[i][1]),
-					       NULL));
-		got = link_next(wire, IMMEDIATE);
+		kconn_send(conn,
+			   make_immediate(&conn->out,
+					  LNET(GET, .handle = KERNEL_HANDLE, .bits = PING_BITS,
+					       .length = sinks[i][0], .offset = sinks[i][1]),
+					  NULL));
+		got = kconn_next(conn, IMMEDIATE);
 		if (i == 0) {
 			CHECK(field(&got, 144, 4) != 0);
 			set_field(&ping, 24, 4, field(&got, 144, 4));
 		}
-		check_bytes(
-			got.bytes, got.length,
-			make_immediate(&wire->in,
-				       LNET(REPLY, .handle = THEIRS, .payload_length = sinks[i][2]),
-				       ping.bytes + sinks[i][1]));
+		check_bytes(got.bytes, got.length,
+			    make_immediate(&conn->in,
+					   LNET(REPLY, .handle = KERNEL_HANDLE,
+						.payload_length = sinks[i][2]),
+					   ping.bytes + sinks[i][1]));
 	}
 }
 
@@ -146,15 +148,15 @@ EXCHANGE(no_offset_is_sent_to_portal_0)
 	CHECK_EQ(ulnet_get(node->cores[0], &op, NULL), -EINVAL);
 	CHECK_EQ(ulnet_put(node->cores[0], &op, NULL), -EINVAL);
 	PING_WITH(node, kernel->node, .offset = 1);
-	got = link_next(wire, IMMEDIATE);
+	got = kconn_next(conn, IMMEDIATE);
 	check_bytes(got.bytes, got.length,
 		    make_immediate(
-			    &wire->in,
+			    &conn->in,
 			    LNET(GET, .handle = HANDLE_OF(&got), .bits = PING_BITS, .length = 3960),
 			    NULL));
 }
 
-EXCHANGE(our_small_put_and_its_ack)
+EXCHANGE(our_small_put_goes_as_immediate_and_takes_its_ack)
 {
 	static const uint32_t lengths[] = {0, 1, 136, 137, 3976};
 
@@ -163,7 +165,7 @@ EXCHANGE(our_small_put_and_its_ack)
 		struct op *put =
 			PUT(node, kernel->node, .length = length, .portal = 52, .match_bits = BITS,
 			    .header_data = DATA, .offset = 7, .flags = i % 2 ? ULNET_PUT_ACK : 0);
-		struct packet got = link_next(wire, IMMEDIATE);
+		struct packet got = kconn_next(conn, IMMEDIATE);
 		struct lnet lnet =
 			LNET(PUT, .handle = NO_ACK, .payload_length = length, .portal = 52,
 			     .bits = BITS, .header_data = DATA, .offset = 7);
@@ -173,25 +175,26 @@ EXCHANGE(our_small_put_and_its_ack)
 		if (i % 2) {
 			CHECK(!put->ended && (ack.handle[0] & ack.handle[1]) != UINT64_MAX);
 			memcpy(lnet.handle, ack.handle, sizeof(lnet.handle));
-			link_send(wire, make_immediate(&wire->out, ack, NULL));
+			kconn_send(conn, make_immediate(&conn->out, ack, NULL));
 		}
-		check_bytes(got.bytes, got.length, make_immediate(&wire->in, lnet, put->original));
+		check_bytes(got.bytes, got.length, make_immediate(&conn->in, lnet, put->original));
 		CHECK_EQ(outcome(put), 0);
 		CHECK_EQ(put->length, i % 2 ? length / 2 : length);
 	}
 }
 
-EXCHANGE(their_small_put_and_its_ack)
+EXCHANGE(their_small_put_is_delivered_and_acked)
 {
 	struct op *sink = EXPOSE(node, .length = 100, .portal = 52, .match_bits = BITS,
 				 .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
-	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = 3976, .portal = 52,
+	struct lnet put = LNET(PUT, .handle = KERNEL_HANDLE, .payload_length = 3976, .portal = 52,
 			       .bits = BITS, .header_data = DATA);
 
-	link_send(wire, make_immediate(&wire->out, put, some_bytes()));
-	link_expect(wire,
-		    make_immediate(&wire->in,
-				   LNET(ACK, .handle = THEIRS, .bits = BITS, .length = 100), NULL));
+	kconn_send(conn, make_immediate(&conn->out, put, some_bytes()));
+	kconn_expect(conn,
+		     make_immediate(&conn->in,
+				    LNET(ACK, .handle = KERNEL_HANDLE, .bits = BITS, .length = 100),
+				    NULL));
 	CHECK(received(sink, some_bytes(), 100));
 	CHECK(sink->latest.header_data == DATA && sink->latest.requested == 3976);
 	CHECK(ulnet_nid_equal(&sink->latest.peer, &kernel->node->nid));
@@ -205,16 +208,16 @@ EXCHANGE(our_large_put_writes_exactly_what_the_sink_takes)
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct op *put = PUT(node, kernel->node, .length = rows[i][0], .match_bits = BITS);
 		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
-		struct packet got = link_next(wire, PUT_REQ);
-		uint64_t cookie = field(&got, 120, 8);
+		struct packet got = kconn_next(conn, PUT_REQ);
+		uint64_t cookie = request_cookie(&got);
 
 		check_bytes(got.bytes, got.length,
-			    make_put_req(&wire->in,
+			    make_put_req(&conn->in,
 					 LNET(PUT, .handle = NO_ACK, .payload_length = rows[i][0],
 					      .portal = 1, .bits = BITS),
 					 cookie));
-		link_send(wire, make_put_ack(&wire->out, cookie, COOKIE, sink));
-		link_expect(wire, make_status(&wire->in, PUT_DONE, COOKIE, (int32_t)sink.length));
+		kconn_send(conn, make_put_ack(&conn->out, cookie, COOKIE, sink));
+		kconn_expect(conn, make_status(&conn->in, PUT_DONE, COOKIE, (int32_t)sink.length));
 		CHECK(kernel_holds(sink, put->original, sink.length));
 		CHECK_EQ(outcome(put), 0);
 	}
@@ -223,16 +226,16 @@ EXCHANGE(our_large_put_writes_exactly_what_the_sink_takes)
 EXCHANGE(a_nak_of_0_counts_as_sent_even_behind_its_ack)
 {
 	struct op *put = PUT(node, kernel->node, .length = BULK, .flags = ULNET_PUT_ACK);
-	struct packet got = link_next(wire, PUT_REQ);
+	struct packet got = kconn_next(conn, PUT_REQ);
 
-	link_send(wire, make_immediate(&wire->out, LNET(ACK, .handle = HANDLE_OF(&got)), NULL));
-	link_send(wire, make_status(&wire->out, PUT_NAK, field(&got, 120, 8), 0));
+	kconn_send(conn, make_immediate(&conn->out, LNET(ACK, .handle = HANDLE_OF(&got)), NULL));
+	kconn_send(conn, make_status(&conn->out, PUT_NAK, request_cookie(&got), 0));
 	CHECK_EQ(outcome(put), 0);
 	CHECK_EQ(put->length, 0);
 
 	put = PUT(node, kernel->node, .length = BULK);
-	got = link_next(wire, PUT_REQ);
-	link_send(wire, make_status(&wire->out, PUT_NAK, field(&got, 120, 8), -ENOMEM));
+	got = kconn_next(conn, PUT_REQ);
+	kconn_send(conn, make_status(&conn->out, PUT_NAK, request_cookie(&got), -ENOMEM));
 	CHECK_EQ(outcome(put), -EREMOTEIO);
 }
 
@@ -244,22 +247,22 @@ EXCHANGE(their_large_put_is_offered_what_fits)
 		uint32_t kept = UL_MIN(rows[i][0], rows[i][1]);
 		struct op *sink = EXPOSE(node, .length = rows[i][1], .match_bits = i,
 					 .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
-		struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = rows[i][0],
+		struct lnet put = LNET(PUT, .handle = KERNEL_HANDLE, .payload_length = rows[i][0],
 				       .portal = 1, .bits = i);
 		struct packet offer;
 
-		link_send(wire, make_put_req(&wire->out, put, COOKIE));
-		offer = link_next(wire, PUT_ACK);
+		kconn_send(conn, make_put_req(&conn->out, put, COOKIE));
+		offer = kconn_next(conn, PUT_ACK);
 		CHECK_EQ(sink_in(&offer).length, kept);
 		check_bytes(offer.bytes, offer.length,
-			    make_put_ack(&wire->in, COOKIE, field(&offer, 56, 8), sink_in(&offer)));
-		link_write(wire, &offer, some_bytes(), kept);
-		CHECK(!link_wait(wire, 10) && sink->requests == 0);
-		link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), (int)kept));
-		link_expect(wire,
-			    make_immediate(&wire->in,
-					   LNET(ACK, .handle = THEIRS, .bits = i, .length = kept),
-					   NULL));
+			    make_put_ack(&conn->in, COOKIE, sink_cookie(&offer), sink_in(&offer)));
+		kconn_write(conn, &offer, some_bytes(), kept);
+		CHECK(!kconn_wait(conn, 10) && sink->requests == 0);
+		kconn_send(conn, make_status(&conn->out, PUT_DONE, sink_cookie(&offer), (int)kept));
+		kconn_expect(conn, make_immediate(&conn->in,
+						  LNET(ACK, .handle = KERNEL_HANDLE, .bits = i,
+						       .length = kept),
+						  NULL));
 		CHECK(sink->requests == 1 && received(sink, some_bytes(), kept));
 	}
 }
@@ -267,17 +270,18 @@ EXCHANGE(their_large_put_is_offered_what_fits)
 EXCHANGE(their_put_req_that_moves_nothing_gets_a_nak_of_0)
 {
 	struct op *empty = EXPOSE(node, .flags = OPEN | ULNET_EXPOSE_TRUNCATE);
-	struct lnet put = LNET(PUT, .handle = THEIRS, .payload_length = BULK, .portal = 2);
+	struct lnet put = LNET(PUT, .handle = KERNEL_HANDLE, .payload_length = BULK, .portal = 2);
 
 	for (; put.portal < 100; put.portal += 62) {
-		link_send(wire, make_put_req(&wire->out, put, 0));
-		link_expect(wire, make_status(&wire->in, PUT_NAK, 0, 0));
-		CHECK(!link_wait(wire, 10));
+		kconn_send(conn, make_put_req(&conn->out, put, 0));
+		kconn_expect(conn, make_status(&conn->in, PUT_NAK, 0, 0));
+		CHECK(!kconn_wait(conn, 10));
 	}
 	for (put.portal = 1; empty->requests < 2; put.payload_length = 0) {
-		link_send(wire, make_put_req(&wire->out, put, COOKIE));
-		link_expect(wire, make_status(&wire->in, PUT_NAK, COOKIE, 0));
-		link_expect(wire, make_immediate(&wire->in, LNET(ACK, .handle = THEIRS), NULL));
+		kconn_send(conn, make_put_req(&conn->out, put, COOKIE));
+		kconn_expect(conn, make_status(&conn->in, PUT_NAK, COOKIE, 0));
+		kconn_expect(conn,
+			     make_immediate(&conn->in, LNET(ACK, .handle = KERNEL_HANDLE), NULL));
 	}
 }
 
@@ -286,12 +290,12 @@ EXCHANGE(their_failed_put_done_fails_the_put_and_sends_no_ack)
 	struct op *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 	struct packet offer;
 
-	link_send(wire,
-		  make_put_req(&wire->out,
-			       LNET(PUT, .handle = THEIRS, .payload_length = BULK, .portal = 1),
-			       1));
-	offer = link_next(wire, PUT_ACK);
-	link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), -71));
+	kconn_send(conn, make_put_req(&conn->out,
+				      LNET(PUT, .handle = KERNEL_HANDLE, .payload_length = BULK,
+					   .portal = 1),
+				      1));
+	offer = kconn_next(conn, PUT_ACK);
+	kconn_send(conn, make_status(&conn->out, PUT_DONE, sink_cookie(&offer), -71));
 	AWAIT(sink->requests == 1, 10);
 	CHECK_EQ(sink->latest.status, -EREMOTEIO);
 }
@@ -304,19 +308,19 @@ EXCHANGE(our_get_goes_as_immediate_unless_the_source_fills_it)
 	for (size_t i = 0; i < UL_COUNT(rows); i++) {
 		struct op *get = GET(node, kernel->node, .length = rows[i][0], .portal = 52,
 				     .match_bits = BITS, .offset = 9);
-		struct packet got = link_next(wire, IMMEDIATE);
+		struct packet got = kconn_next(conn, IMMEDIATE);
 		struct lnet reply =
 			LNET(REPLY, .handle = HANDLE_OF(&got), .payload_length = rows[i][1]);
 
 		check_bytes(got.bytes, got.length,
-			    make_immediate(&wire->in,
+			    make_immediate(&conn->in,
 					   LNET(GET, .handle = HANDLE_OF(&got), .portal = 52,
 						.bits = BITS, .offset = 9, .length = rows[i][0]),
 					   NULL));
 		if (rows[i][1] <= 3976)
-			link_send(wire, make_immediate(&wire->out, reply, some_bytes()));
+			kconn_send(conn, make_immediate(&conn->out, reply, some_bytes()));
 		else
-			link_put_bulk(wire, reply);
+			kconn_put_bulk(conn, reply);
 		CHECK_EQ(outcome(get), 0);
 		CHECK(get->length == rows[i][1] && received(get, some_bytes(), get->length));
 	}
@@ -330,17 +334,17 @@ EXCHANGE(our_get_that_is_filled_goes_as_get_req)
 		uint32_t length = (uint32_t)UL_MAX(statuses[i], 0);
 		struct op *get = GET(node, kernel->node, .length = BULK, .match_bits = BITS,
 				     .flags = ULNET_GET_FILLS);
-		struct packet got = link_next(wire, GET_REQ);
-		uint64_t cookie = field(&got, 120, 8);
+		struct packet got = kconn_next(conn, GET_REQ);
+		uint64_t cookie = request_cookie(&got);
 
 		CHECK_EQ(sink_in(&got).length, BULK);
 		check_bytes(got.bytes, got.length,
-			    make_get_req(&wire->in,
+			    make_get_req(&conn->in,
 					 LNET(GET, .handle = HANDLE_OF(&got), .portal = 1,
 					      .bits = BITS, .length = BULK),
 					 cookie, sink_in(&got)));
-		link_write(wire, &got, some_bytes(), length);
-		link_send(wire, make_status(&wire->out, GET_DONE, cookie, statuses[i]));
+		kconn_write(conn, &got, some_bytes(), length);
+		kconn_send(conn, make_status(&conn->out, GET_DONE, cookie, statuses[i]));
 		CHECK_EQ(outcome(get), statuses[i] < 0 ? -ENODATA : 0);
 		CHECK(get->length == length && received(get, some_bytes(), length));
 	}
@@ -358,42 +362,43 @@ EXCHANGE(their_get_req_is_answered_at_every_length)
 		struct sink sink = kernel_sink(kernel, rows[i][1], rows[i][2]);
 		uint32_t length = UL_MIN(rows[i][0], rows[i][1]);
 
-		link_send(wire, make_get_req(&wire->out,
-					     LNET(GET, .handle = THEIRS, .portal = 1, .bits = i,
-						  .length = sink.length),
-					     COOKIE, sink));
-		link_expect(wire, make_status(&wire->in, GET_DONE, COOKIE, (int32_t)length));
+		kconn_send(conn, make_get_req(&conn->out,
+					      LNET(GET, .handle = KERNEL_HANDLE, .portal = 1,
+						   .bits = i, .length = sink.length),
+					      COOKIE, sink));
+		kconn_expect(conn, make_status(&conn->in, GET_DONE, COOKIE, (int32_t)length));
 		CHECK(kernel_holds(sink, source->original, length));
 		AWAIT(source->requests == 1, 10);
 		CHECK_EQ(source->latest.length, length);
 	}
-	link_send(wire, make_get_req(&wire->out, LNET(GET, .portal = 2, .length = BULK), 0,
-				     kernel_sink(kernel, BULK, 1)));
-	link_expect(wire, make_status(&wire->in, GET_DONE, 0, -61));
+	kconn_send(conn, make_get_req(&conn->out, LNET(GET, .portal = 2, .length = BULK), 0,
+				      kernel_sink(kernel, BULK, 1)));
+	kconn_expect(conn, make_status(&conn->in, GET_DONE, 0, -61));
 }
 
 EXCHANGE(their_immediate_get_is_answered_by_size)
 {
 	struct op *source = EXPOSE(node, .length = BULK, .flags = OPEN);
-	struct lnet get = LNET(GET, .handle = THEIRS, .portal = 1, .length = 3976, .offset = 5);
-	struct lnet reply = LNET(REPLY, .handle = THEIRS, .payload_length = 3976);
+	struct lnet get =
+		LNET(GET, .handle = KERNEL_HANDLE, .portal = 1, .length = 3976, .offset = 5);
+	struct lnet reply = LNET(REPLY, .handle = KERNEL_HANDLE, .payload_length = 3976);
 	struct sink sink = kernel_sink(kernel, 3977, 2);
 	struct packet got;
 
-	link_send(wire, make_immediate(&wire->out, get, NULL));
-	link_expect(wire, make_immediate(&wire->in, reply, source->original + 5));
+	kconn_send(conn, make_immediate(&conn->out, get, NULL));
+	kconn_expect(conn, make_immediate(&conn->in, reply, source->original + 5));
 
 	get.length = reply.payload_length = 3977;
-	link_send(wire, make_immediate(&wire->out, get, NULL));
-	got = link_next(wire, PUT_REQ);
-	check_bytes(got.bytes, got.length, make_put_req(&wire->in, reply, field(&got, 120, 8)));
-	link_send(wire, make_put_ack(&wire->out, field(&got, 120, 8), 0, sink));
-	link_expect(wire, make_status(&wire->in, PUT_DONE, 0, 3977));
+	kconn_send(conn, make_immediate(&conn->out, get, NULL));
+	got = kconn_next(conn, PUT_REQ);
+	check_bytes(got.bytes, got.length, make_put_req(&conn->in, reply, request_cookie(&got)));
+	kconn_send(conn, make_put_ack(&conn->out, request_cookie(&got), 0, sink));
+	kconn_expect(conn, make_status(&conn->in, PUT_DONE, 0, 3977));
 	CHECK(kernel_holds(sink, source->original + 5, 3977));
 
 	/* No match, no answer. */
 	get.portal = 2;
-	link_send(wire, make_immediate(&wire->out, get, NULL));
+	kconn_send(conn, make_immediate(&conn->out, get, NULL));
 }
 
 EXCHANGE(a_noop_returns_credits_at_half_the_depth)
@@ -403,41 +408,41 @@ EXCHANGE(a_noop_returns_credits_at_half_the_depth)
 
 	EXPOSE(node, .length = BULK, .flags = OPEN);
 	for (unsigned sent = 1; sent <= 8; sent++) {
-		link_send(wire, make_immediate(&wire->out, put, NULL));
-		CHECK(!link_wait(wire, 10));
-		CHECK_EQ(wire->noops, sent / 4);
-		CHECK_EQ(wire->send, 8 - sent % 4);
+		kconn_send(conn, make_immediate(&conn->out, put, NULL));
+		CHECK(!kconn_wait(conn, 10));
+		CHECK_EQ(conn->noops, sent / 4);
+		CHECK_EQ(conn->send, 8 - sent % 4);
 	}
 	/* A PUT_REQ's credit comes back only after its PUT_DONE. */
 	put.payload_length = 1;
-	link_send(wire, make_put_req(&wire->out, put, 0));
-	offer = link_next(wire, PUT_ACK);
+	kconn_send(conn, make_put_req(&conn->out, put, 0));
+	offer = kconn_next(conn, PUT_ACK);
 	PUT(node, kernel->node, .length = 1);
-	link_next(wire, IMMEDIATE);
-	CHECK_EQ(wire->send, 7);
-	link_send(wire, make_status(&wire->out, PUT_DONE, field(&offer, 56, 8), 1));
+	kconn_next(conn, IMMEDIATE);
+	CHECK_EQ(conn->send, 7);
+	kconn_send(conn, make_status(&conn->out, PUT_DONE, sink_cookie(&offer), 1));
 	sim_run_idle(world);
 	PUT(node, kernel->node, .length = 1);
-	link_next(wire, IMMEDIATE);
-	CHECK_EQ(wire->send, 8);
+	kconn_next(conn, IMMEDIATE);
+	CHECK_EQ(conn->send, 8);
 }
 
 EXCHANGE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing)
 {
 	struct op *sink = EXPOSE(node, .length = 100, .flags = OPEN);
-	struct packet noop = make_noop(&wire->out);
+	struct packet noop = make_noop(&conn->out);
 	struct packet put = make_immediate(
-		&wire->out, LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = 10),
+		&conn->out, LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = 10),
 		some_bytes());
 
 	/* From a ulnet peer this would be a CLOSE. */
 	memcpy(noop.bytes + 48, "uuln\3", 6);
 	noop.length = 72;
 	set_field(&noop, 8, 4, noop.length);
-	sim_raw_send(kernel->raw, wire->qp, noop.bytes, noop.length, 99);
+	sim_raw_send(kernel->raw, conn->qp, noop.bytes, noop.length, 99);
 	append(&put, 8, UINT64_MAX);
 	put.length += 8;
-	link_send(wire, put);
+	kconn_send(conn, put);
 	sim_run_for(world, 3000);
 	CHECK(sink->requests == 1 && received(sink, some_bytes(), 10));
 }
@@ -447,19 +452,19 @@ TEST(a_sink_keeps_to_the_agreed_fragments)
 	for (uint16_t frags = 1; frags <= 64; frags *= 4) {
 		struct packet offer;
 		struct op *sink;
-		struct way way;
+		struct direction dir;
 
 		rig_begin_sim(frags);
 		node = add_node("");
 		kernel = add_kernel();
-		way = way_to(kernel, node);
-		wire = kernel_try(kernel, node, make_greeting(&way, CONNREQ, 8, frags), &offer);
+		dir = direction_to(kernel, node);
+		conn = kernel_try(kernel, node, make_connparams(&dir, CONNREQ, 8, frags), &offer);
 		sink = GET(node, kernel->node, .length = BULK, .pieces = 20,
 			   .flags = ULNET_GET_FILLS);
-		offer = link_next(wire, GET_REQ);
+		offer = kconn_next(conn, GET_REQ);
 		CHECK_BETWEEN(field(&offer, 132, 4), 1, frags);
-		link_write(wire, &offer, some_bytes(), BULK);
-		link_send(wire, make_status(&wire->out, GET_DONE, field(&offer, 120, 8), BULK));
+		kconn_write(conn, &offer, some_bytes(), BULK);
+		kconn_send(conn, make_status(&conn->out, GET_DONE, request_cookie(&offer), BULK));
 		CHECK(outcome(sink) == 0 && received(sink, some_bytes(), BULK));
 		rig_end();
 	}

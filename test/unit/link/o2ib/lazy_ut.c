@@ -105,7 +105,7 @@ pile_up(struct sim_node *from, struct sim_node *to, uint32_t portal, unsigned co
 
 /* Then everything that waited, here or there, must still arrive. */
 static void
-check_passage_and_drain(uint32_t portals, unsigned each)
+check_other_traffic_and_drain(uint32_t portals, unsigned each)
 {
 	struct op *sinks[ULNET_PORTALS];
 
@@ -131,7 +131,7 @@ TEST(puts_that_pile_up_at_a_slow_core_block_nothing)
 	b->execs[1].frozen = false;
 	sim_run_for(world, 20);
 	CHECK(counter(b, "parked") >= 8);
-	check_passage_and_drain(1, COUNT);
+	check_other_traffic_and_drain(1, COUNT);
 }
 
 /* Each takes a queue's worth before its pause arrives. */
@@ -142,11 +142,11 @@ TEST(many_flooded_portals_block_nothing)
 		CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + i, true), 0);
 	for (uint32_t i = 0; i < 10; i++)
 		CHECK(pile_up(a, b, LAZY_PORTAL + i, 200) >= 200);
-	check_passage_and_drain(10, 200);
+	check_other_traffic_and_drain(10, 200);
 }
 
 /* No PUT waits there, so no match can end its pause. */
-TEST(a_portal_paused_for_another_ones_flood_is_tried_again_soon)
+TEST(a_paused_portal_with_nothing_parked_is_resumed_soon)
 {
 	struct op *put, *sink;
 
@@ -165,19 +165,19 @@ TEST(a_portal_paused_for_another_ones_flood_is_tried_again_soon)
 }
 
 static void
-check_passage(struct sim_node *node, struct link *link)
+check_other_traffic(struct sim_node *node, struct kconn *conn)
 {
 	struct op *sink = EXPOSE(node, .length = BULK, .flags = OPEN);
 
 	/* One way only, so that nothing but NOOPs brings the credits back. */
 	for (int i = 0; i < 20; i++)
-		link_put_bulk(link,
-			      LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
+		kconn_put_bulk(conn,
+			       LNET(PUT, .handle = NO_ACK, .payload_length = BULK, .portal = 1));
 	AWAIT(sink->requests == 20, 10);
 	for (uint32_t length = 100; length <= BULK; length *= 100) {
-		struct op *get = GET(node, link->kernel->node, .length = length);
+		struct op *get = GET(node, conn->kernel->node, .length = length);
 
-		link_reply(link, link, length);
+		kconn_reply(conn, conn, length);
 		CHECK(outcome(get) == 0 && received(get, some_bytes(), length));
 	}
 }
@@ -187,29 +187,29 @@ TEST(a_kernels_puts_within_the_limit_block_nothing)
 	struct lnet put =
 		LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 5000);
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 	struct op *sink;
 
 	rig_begin_sim(1);
 	node = add_node("lazy_limit=20");
-	link = kernel_dial(add_kernel(), node, 8);
+	conn = kernel_dial(add_kernel(), node, 8);
 	for (uint64_t cookie = 0; cookie < 4; cookie++)
-		link_send(link, make_put_req(&link->out, put, cookie));
+		kconn_send(conn, make_put_req(&conn->out, put, cookie));
 	put.payload_length = 100;
 	for (put.header_data = 0; put.header_data < 16; put.header_data++)
-		link_send(link,
-			  make_immediate(&link->out, put, some_bytes() + 100 * put.header_data));
-	check_passage(node, link);
+		kconn_send(conn,
+			   make_immediate(&conn->out, put, some_bytes() + 100 * put.header_data));
+	check_other_traffic(node, conn);
 	CHECK_COUNTER(node, "parked", 20);
 
 	/* Those that waited arrive in their order. */
 	sink = EXPOSE(node, .portal = LAZY_PORTAL, .length = 4 * 5000 + 1600,
 		      .flags = ULNET_EXPOSE_PUT);
 	for (uint64_t cookie = 0; cookie < 4; cookie++) {
-		struct packet offer = link_next(link, PUT_ACK);
+		struct packet offer = kconn_next(conn, PUT_ACK);
 
 		CHECK_EQ(field(&offer, 48, 8), cookie);
-		link_send(link, make_status(&link->out, PUT_DONE, field(&offer, 56, 8), 5000));
+		kconn_send(conn, make_status(&conn->out, PUT_DONE, sink_cookie(&offer), 5000));
 	}
 	AWAIT(sink->requests == 20, 10);
 	CHECK(memcmp(contents(sink) + 4 * 5000, some_bytes(), 1600) == 0);

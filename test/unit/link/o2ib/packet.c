@@ -69,9 +69,9 @@ packet_sum(const struct packet *packet, bool signed_bytes)
 }
 
 static struct packet
-begin(const struct way *way, uint8_t type, uint32_t length)
+begin(const struct direction *dir, uint8_t type, uint32_t length)
 {
-	struct packet packet = {.big_endian = way->big_endian, .length = length};
+	struct packet packet = {.big_endian = dir->big_endian, .length = length};
 
 	set_field(&packet, 0, 4, 0x0be91b91);
 	set_field(&packet, 4, 2, 0x12);
@@ -80,21 +80,21 @@ begin(const struct way *way, uint8_t type, uint32_t length)
 }
 
 static struct packet
-make_head(const struct way *way, uint8_t type)
+make_head(const struct direction *dir, uint8_t type)
 {
-	struct packet packet = begin(way, type, 16);
+	struct packet packet = begin(dir, type, 16);
 
-	append(&packet, 8, way->from);
-	append(&packet, 8, way->from_incarnation);
-	append(&packet, 8, way->to);
-	append(&packet, 8, way->to_incarnation);
+	append(&packet, 8, dir->from);
+	append(&packet, 8, dir->from_incarnation);
+	append(&packet, 8, dir->to);
+	append(&packet, 8, dir->to_incarnation);
 	return packet;
 }
 
 struct packet
-make_greeting(const struct way *way, uint8_t type, uint16_t depth, uint16_t frags)
+make_connparams(const struct direction *dir, uint8_t type, uint16_t depth, uint16_t frags)
 {
-	struct packet packet = make_head(way, type);
+	struct packet packet = make_head(dir, type);
 
 	append(&packet, 2, depth);
 	append(&packet, 2, frags);
@@ -103,11 +103,11 @@ make_greeting(const struct way *way, uint8_t type, uint16_t depth, uint16_t frag
 }
 
 struct packet
-make_reject(const struct way *way, uint8_t reason, uint16_t depth, uint16_t frags)
+make_reject(const struct direction *dir, uint8_t reason, uint16_t depth, uint16_t frags)
 {
-	struct packet packet = begin(way, reason, 24);
+	struct packet packet = begin(dir, reason, 24);
 
-	set_field(&packet, 8, 8, way->from_incarnation);
+	set_field(&packet, 8, 8, dir->from_incarnation);
 	set_field(&packet, 16, 2, depth);
 	set_field(&packet, 18, 2, frags);
 	set_field(&packet, 20, 4, 4096);
@@ -115,19 +115,19 @@ make_reject(const struct way *way, uint8_t reason, uint16_t depth, uint16_t frag
 }
 
 struct packet
-make_noop(const struct way *way)
+make_noop(const struct direction *dir)
 {
-	return make_head(way, NOOP);
+	return make_head(dir, NOOP);
 }
 
 static struct packet
-with_lnet(const struct way *way, uint8_t type, const struct lnet *lnet)
+with_lnet(const struct direction *dir, uint8_t type, const struct lnet *lnet)
 {
-	struct packet packet = make_head(way, type);
+	struct packet packet = make_head(dir, type);
 	uint32_t at = grow(&packet, 72);
 
-	set_little(&packet, at, 8, way->to);
-	set_little(&packet, at + 8, 8, way->from);
+	set_little(&packet, at, 8, dir->to);
+	set_little(&packet, at + 8, 8, dir->from);
 	set_little(&packet, at + 16, 4, 12345);
 	set_little(&packet, at + 20, 4, 12345);
 	set_little(&packet, at + 24, 4, lnet->type);
@@ -150,9 +150,9 @@ with_lnet(const struct way *way, uint8_t type, const struct lnet *lnet)
 }
 
 struct packet
-make_immediate(const struct way *way, struct lnet lnet, const void *payload)
+make_immediate(const struct direction *dir, struct lnet lnet, const void *payload)
 {
-	struct packet packet = with_lnet(way, IMMEDIATE, &lnet);
+	struct packet packet = with_lnet(dir, IMMEDIATE, &lnet);
 
 	if (payload != NULL)
 		memcpy(packet.bytes + grow(&packet, lnet.payload_length), payload,
@@ -161,9 +161,9 @@ make_immediate(const struct way *way, struct lnet lnet, const void *payload)
 }
 
 struct packet
-make_put_req(const struct way *way, struct lnet lnet, uint64_t cookie)
+make_put_req(const struct direction *dir, struct lnet lnet, uint64_t cookie)
 {
-	struct packet packet = with_lnet(way, PUT_REQ, &lnet);
+	struct packet packet = with_lnet(dir, PUT_REQ, &lnet);
 
 	append_cookie(&packet, cookie);
 	return packet;
@@ -185,9 +185,9 @@ append_sink(struct packet *packet, struct sink sink)
 }
 
 struct packet
-make_get_req(const struct way *way, struct lnet lnet, uint64_t cookie, struct sink sink)
+make_get_req(const struct direction *dir, struct lnet lnet, uint64_t cookie, struct sink sink)
 {
-	struct packet packet = with_lnet(way, GET_REQ, &lnet);
+	struct packet packet = with_lnet(dir, GET_REQ, &lnet);
 
 	append_cookie(&packet, cookie);
 	append_sink(&packet, sink);
@@ -195,9 +195,10 @@ make_get_req(const struct way *way, struct lnet lnet, uint64_t cookie, struct si
 }
 
 struct packet
-make_put_ack(const struct way *way, uint64_t source_cookie, uint64_t sink_cookie, struct sink sink)
+make_put_ack(const struct direction *dir, uint64_t source_cookie, uint64_t sink_cookie,
+	     struct sink sink)
 {
-	struct packet packet = make_head(way, PUT_ACK);
+	struct packet packet = make_head(dir, PUT_ACK);
 
 	append_cookie(&packet, source_cookie);
 	append_cookie(&packet, sink_cookie);
@@ -206,9 +207,9 @@ make_put_ack(const struct way *way, uint64_t source_cookie, uint64_t sink_cookie
 }
 
 struct packet
-make_status(const struct way *way, uint8_t type, uint64_t cookie, int32_t status)
+make_status(const struct direction *dir, uint8_t type, uint64_t cookie, int32_t status)
 {
-	struct packet packet = make_head(way, type);
+	struct packet packet = make_head(dir, type);
 
 	append_cookie(&packet, cookie);
 	append(&packet, 4, (uint32_t)status);

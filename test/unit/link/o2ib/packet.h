@@ -33,7 +33,7 @@ enum {
 #define PING_BITS UINT64_C(0x8000000000000000)
 
 /* One direction of a connection. */
-struct way {
+struct direction {
 	uint64_t from, from_incarnation, to, to_incarnation;
 	bool big_endian;
 };
@@ -67,16 +67,23 @@ void append(struct packet *packet, uint32_t width, uint64_t value);
 
 uint32_t packet_sum(const struct packet *packet, bool signed_bytes);
 
-struct packet make_greeting(const struct way *way, uint8_t type, uint16_t depth, uint16_t frags);
-struct packet make_reject(const struct way *way, uint8_t reason, uint16_t depth, uint16_t frags);
-struct packet make_noop(const struct way *way);
-struct packet make_immediate(const struct way *way, struct lnet lnet, const void *payload);
-struct packet make_put_req(const struct way *way, struct lnet lnet, uint64_t cookie);
-struct packet make_get_req(const struct way *way, struct lnet lnet, uint64_t cookie,
+struct packet make_connparams(const struct direction *dir, uint8_t type, uint16_t depth,
+			      uint16_t frags);
+struct packet make_reject(const struct direction *dir, uint8_t reason, uint16_t depth,
+			  uint16_t frags);
+struct packet make_noop(const struct direction *dir);
+struct packet make_immediate(const struct direction *dir, struct lnet lnet, const void *payload);
+struct packet make_put_req(const struct direction *dir, struct lnet lnet, uint64_t cookie);
+struct packet make_get_req(const struct direction *dir, struct lnet lnet, uint64_t cookie,
 			   struct sink sink);
-struct packet make_put_ack(const struct way *way, uint64_t source_cookie, uint64_t sink_cookie,
-			   struct sink sink);
-struct packet make_status(const struct way *way, uint8_t type, uint64_t cookie, int32_t status);
+struct packet make_put_ack(const struct direction *dir, uint64_t source_cookie,
+			   uint64_t sink_cookie, struct sink sink);
+struct packet make_status(const struct direction *dir, uint8_t type, uint64_t cookie,
+			  int32_t status);
+
+/* The sender's cookie in a PUT_REQ or GET_REQ, and in a PUT_ACK. */
+#define request_cookie(packet) field(packet, 120, 8)
+#define sink_cookie(packet) field(packet, 56, 8)
 
 /* The PUT of a selftest would be LNET(PUT, .portal = 52). */
 #define LNET(kind, ...) ((struct lnet){.type = LNET_##kind, __VA_ARGS__})

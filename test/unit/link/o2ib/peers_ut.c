@@ -64,7 +64,7 @@ TEST(a_restart_that_we_meet_by_sending_costs_one_operation)
 TEST(frames_of_the_old_incarnation_are_refused)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = 1);
-	struct link *old[2], *fresh;
+	struct kconn *old[2], *fresh;
 	struct sim_node *node;
 	struct kernel *kernel;
 	struct op *sink;
@@ -77,36 +77,36 @@ TEST(frames_of_the_old_incarnation_are_refused)
 	old[1] = kernel_dial(kernel, node, 8);
 	kernel->incarnation++;
 	fresh = kernel_dial(kernel, node, 8);
-	CHECK(link_is_closed(old[0]) && link_is_closed(old[1]));
-	link_send(fresh, make_immediate(&fresh->out, put, NULL));
+	CHECK(kconn_is_closed(old[0]) && kconn_is_closed(old[1]));
+	kconn_send(fresh, make_immediate(&fresh->out, put, NULL));
 	AWAIT(sink->requests == 1, 10);
-	link_send(old[0], make_immediate(&old[0]->out, put, NULL));
-	link_send(fresh, make_immediate(&old[0]->out, put, NULL));
-	AWAIT(link_is_closed(fresh), 10);
+	kconn_send(old[0], make_immediate(&old[0]->out, put, NULL));
+	kconn_send(fresh, make_immediate(&old[0]->out, put, NULL));
+	AWAIT(kconn_is_closed(fresh), 10);
 	CHECK_EQ(sink->requests, 1);
 	rig_end();
 }
 
-TEST(an_answer_to_our_own_earlier_life_is_dropped)
+TEST(an_answer_to_our_earlier_incarnation_is_dropped)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 	struct packet old;
 	struct op *get;
 
 	rig_begin_sim(1);
 	node = add_node("");
-	link = kernel_dial(add_kernel(), node, 8);
-	GET(node, link->kernel->node, .length = 8);
-	old = link_next(link, IMMEDIATE);
+	conn = kernel_dial(add_kernel(), node, 8);
+	GET(node, conn->kernel->node, .length = 8);
+	old = kconn_next(conn, IMMEDIATE);
 	sim_node_stop(node);
 	restart_node(node);
-	link = kernel_dial(link->kernel, node, 8);
-	get = GET(node, link->kernel->node, .length = 8);
-	link_send(link, make_immediate(&link->out,
-				       LNET(REPLY, .handle = HANDLE_OF(&old), .payload_length = 8),
-				       some_bytes() + 1));
-	link_reply(link, link, 8);
+	conn = kernel_dial(conn->kernel, node, 8);
+	get = GET(node, conn->kernel->node, .length = 8);
+	kconn_send(conn, make_immediate(&conn->out,
+					LNET(REPLY, .handle = HANDLE_OF(&old), .payload_length = 8),
+					some_bytes() + 1));
+	kconn_reply(conn, conn, 8);
 	CHECK(outcome(get) == 0 && received(get, some_bytes(), 8));
 	rig_end();
 }
@@ -148,7 +148,7 @@ TEST(only_configured_peers_stay_in_the_table)
 TEST(the_callback_follows_the_first_and_the_last_connection)
 {
 	static struct changes changes;
-	struct link *first, *second;
+	struct kconn *first, *second;
 	struct sim_node *node;
 	struct kernel *kernel;
 
@@ -164,7 +164,7 @@ TEST(the_callback_follows_the_first_and_the_last_connection)
 	sim_raw_close(kernel->raw, first->qp);
 	sim_run_for(world, 100);
 	CHECK_EQ(changes.downs, 0);
-	link_inject(second, (struct packet){.length = 48});
+	kconn_inject(second, (struct packet){.length = 48});
 	sim_run_idle(world);
 	CHECK(changes.downs == 1 && changes.status == -EPROTO);
 

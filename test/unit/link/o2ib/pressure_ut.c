@@ -66,13 +66,13 @@ TEST(a_slow_application_loses_nothing_from_any_kind_of_peer)
 
 /* Returns how many it could send before it had no credit left. */
 static uint64_t
-send_until_held(struct link *link, uint64_t first)
+send_until_held(struct kconn *conn, uint64_t first)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 8);
 
-	for (put.header_data = first; link_wait(link, 5), link->send != 0; put.header_data++) {
+	for (put.header_data = first; kconn_wait(conn, 5), conn->send != 0; put.header_data++) {
 		CHECK(put.header_data < 1000);
-		link_send(link, make_immediate(&link->out, put, some_bytes()));
+		kconn_send(conn, make_immediate(&conn->out, put, some_bytes()));
 	}
 	return put.header_data - first;
 }
@@ -80,15 +80,15 @@ send_until_held(struct link *link, uint64_t first)
 TEST(a_kernel_gets_a_credit_back_for_each_put_that_is_taken)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("lazy_limit=20");
-	link = kernel_dial(add_kernel(), node, 8);
-	CHECK_EQ(send_until_held(link, 1), 20 + 8);
+	conn = kernel_dial(add_kernel(), node, 8);
+	CHECK_EQ(send_until_held(conn, 1), 20 + 8);
 	for (uint64_t i = 1; i <= 30; i++) {
 		CHECK_EQ(take_one(node)->latest.header_data, i);
-		CHECK_EQ(send_until_held(link, 28 + i), 1);
+		CHECK_EQ(send_until_held(conn, 28 + i), 1);
 	}
 	CHECK_COUNTER(node, "drop_count", 0);
 	rig_end();
@@ -97,15 +97,15 @@ TEST(a_kernel_gets_a_credit_back_for_each_put_that_is_taken)
 TEST(a_kernel_that_stays_held_is_disconnected_and_its_puts_are_kept)
 {
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 	uint64_t began;
 
 	rig_begin_sim(1);
 	node = add_node("lazy_limit=20 timeout=4");
-	link = kernel_dial(add_kernel(), node, 8);
-	send_until_held(link, 1);
+	conn = kernel_dial(add_kernel(), node, 8);
+	send_until_held(conn, 1);
 	began = world->now;
-	AWAIT(link_is_closed(link), 5000);
+	AWAIT(kconn_is_closed(conn), 5000);
 	CHECK(ms_since(began) >= 3900);
 	CHECK_LOGGED("lazy portal");
 	check_all_arrive(node, 0, 1, 28);
@@ -116,42 +116,42 @@ TEST(a_kernel_that_still_has_credits_keeps_its_connection)
 {
 	struct lnet put = LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 8);
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 	struct op *sink;
 
 	rig_begin_sim(1);
 	node = add_node("lazy_limit=1 timeout=4");
-	link = kernel_dial(add_kernel(), node, 8);
+	conn = kernel_dial(add_kernel(), node, 8);
 	for (int i = 0; i < 1 + 7; i++)
-		link_send(link, make_immediate(&link->out, put, some_bytes()));
-	link_wait(link, 20000);
+		kconn_send(conn, make_immediate(&conn->out, put, some_bytes()));
+	kconn_wait(conn, 20000);
 	/* One credit is left, far below the high-water mark. */
 	sink = EXPOSE(node, .length = 8, .flags = OPEN);
 	put.portal = 1;
 	for (int i = 0; i < 20; i++)
-		link_send(link, make_immediate(&link->out, put, some_bytes()));
+		kconn_send(conn, make_immediate(&conn->out, put, some_bytes()));
 	AWAIT(sink->requests == 20, 10);
 	rig_end();
 }
 
-TEST(a_kernels_large_puts_wait_on_its_credits_and_are_refused_before_it_would_time_out)
+TEST(a_kernels_parked_put_reqs_are_refused_before_it_times_out)
 {
 	struct lnet put =
 		LNET(PUT, .handle = NO_ACK, .portal = LAZY_PORTAL, .payload_length = 5000);
 	struct sim_node *node;
-	struct link *link;
+	struct kconn *conn;
 
 	rig_begin_sim(1);
 	node = add_node("");
-	link = kernel_dial(add_kernel(), node, 8);
+	conn = kernel_dial(add_kernel(), node, 8);
 	for (uint64_t cookie = 0; cookie < 8; cookie++)
-		link_send(link, make_put_req(&link->out, put, cookie));
-	CHECK(!link_wait(link, 29000) && link->send == 0);
+		kconn_send(conn, make_put_req(&conn->out, put, cookie));
+	CHECK(!kconn_wait(conn, 29000) && conn->send == 0);
 	CHECK_COUNTER(node, "parked", 8);
-	CHECK(link_wait(link, 2000));
+	CHECK(kconn_wait(conn, 2000));
 	for (uint64_t cookie = 0; cookie < 8; cookie++)
-		link_expect(link, make_status(&link->in, PUT_NAK, cookie, -ENOBUFS));
-	CHECK(!link_is_closed(link));
+		kconn_expect(conn, make_status(&conn->in, PUT_NAK, cookie, -ENOBUFS));
+	CHECK(!kconn_is_closed(conn));
 	rig_end();
 }
 
@@ -222,7 +222,7 @@ TEST(puts_outlast_the_core_they_arrived_on)
 	}
 }
 
-TEST(a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain)
+TEST(a_dropped_parked_put_gets_a_failed_ack)
 {
 	for (unsigned form = 0; form < 2; form++) {
 		struct op *put;
@@ -239,7 +239,7 @@ TEST(a_put_that_wants_an_ack_is_told_when_it_has_waited_in_vain)
 }
 
 /* They would keep the few places that large PUTs have, and so the portal paused. */
-TEST(large_puts_that_were_given_up_do_not_keep_their_places)
+TEST(expired_put_reqs_do_not_stay_parked)
 {
 	struct op *live, *sink;
 

@@ -37,7 +37,7 @@ TEST(both_events_describe_the_put)
 	rig_end();
 }
 
-TEST(a_cancel_finds_it_until_its_event)
+TEST(a_cancel_finds_a_sent_put_until_its_event)
 {
 	struct op *first, *second;
 
@@ -53,7 +53,7 @@ TEST(a_cancel_finds_it_until_its_event)
 	rig_end();
 }
 
-TEST(a_stop_reports_those_that_left)
+TEST(a_stop_reports_the_puts_that_were_sent)
 {
 	struct op *put;
 
@@ -89,11 +89,11 @@ count_put(const struct ulnet_event *event, void *arg)
 }
 
 /* A buffer that ignores bits ranks before one that does not. */
-TEST(a_new_rival_replaces_the_last_match)
+TEST(a_new_wildcard_buffer_replaces_the_last_match)
 {
 	static unsigned taken;
-	struct ulnet_exposure rival = {
-		.size = sizeof(rival),
+	struct ulnet_exposure wildcard = {
+		.size = sizeof(wildcard),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
 		.portal = 1,
 		.ignore_bits = 7,
@@ -102,7 +102,7 @@ TEST(a_new_rival_replaces_the_last_match)
 	};
 
 	begin();
-	CHECK_EQ(ulnet_expose(b->cores[0], &rival, NULL), 0);
+	CHECK_EQ(ulnet_expose(b->cores[0], &wildcard, NULL), 0);
 	PUT(a, b, .match_bits = 5, .length = 8);
 	PUT(a, b, .match_bits = 5, .length = 8);
 	AWAIT(taken == 2, 10);

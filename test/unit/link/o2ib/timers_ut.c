@@ -3,15 +3,15 @@
 #include "kernel.h"
 
 static struct sim_node *node;
-static struct link *wire;
+static struct kconn *conn;
 
 static const struct sim_node *
 begin_with_kernel(const char *settings)
 {
 	rig_begin_sim(1);
 	node = add_node(settings);
-	wire = kernel_dial(add_kernel(), node, 8);
-	return wire->kernel->node;
+	conn = kernel_dial(add_kernel(), node, 8);
+	return conn->kernel->node;
 }
 
 TEST(a_kernel_hears_a_noop_within_keepalive_and_need_not_answer)
@@ -20,10 +20,10 @@ TEST(a_kernel_hears_a_noop_within_keepalive_and_need_not_answer)
 	for (unsigned i = 1; i <= 5; i++) {
 		uint64_t since = world->now;
 
-		AWAIT(link_wait(wire, 0) || wire->noops == i, 100000);
+		AWAIT(kconn_wait(conn, 0) || conn->noops == i, 100000);
 		CHECK(ms_since(since) >= 75000);
 	}
-	CHECK(!link_is_closed(wire));
+	CHECK(!kconn_is_closed(conn));
 	CHECK_COUNTER(node, "keepalives", 5);
 	rig_end();
 }
@@ -34,19 +34,19 @@ TEST(traffic_or_a_keepalive_of_0_means_no_noop)
 
 	for (int i = 0; i < 20; i++) {
 		PUT(node, peer, .length = 1);
-		link_next(wire, IMMEDIATE);
-		link_wait(wire, 900);
+		kconn_next(conn, IMMEDIATE);
+		kconn_wait(conn, 900);
 	}
-	CHECK_EQ(wire->noops, 0);
+	CHECK_EQ(conn->noops, 0);
 	rig_end();
 
 	begin_with_kernel("keepalive=0");
-	link_wait(wire, 400000);
-	CHECK(wire->noops == 0 && !link_is_closed(wire));
+	kconn_wait(conn, 400000);
+	CHECK(conn->noops == 0 && !kconn_is_closed(conn));
 	rig_end();
 }
 
-static const char *const unlike[][2] = {
+static const char *const unequal_settings[][2] = {
 	{"timeout=0.1", "timeout=86400 keepalive=0 peer_timeout=0"},
 	{"timeout=2 keepalive=0", "timeout=0.1 keepalive=0 cksum=1"},
 	{"timeout=1 keepalive=86400 peer_timeout=0.01", "keepalive=0.5"},
@@ -55,8 +55,8 @@ static const char *const unlike[][2] = {
 
 TEST(an_idle_ulnet_peer_is_never_declared_dead)
 {
-	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
-		begin_pair(i, unlike[i / 2][i % 2], unlike[i / 2][1 - i % 2]);
+	for (size_t i = 0; i < 2 * UL_COUNT(unequal_settings); i++) {
+		begin_pair(i, unequal_settings[i / 2][i % 2], unequal_settings[i / 2][1 - i % 2]);
 		CHECK_EQ(outcome(PING(a, b)), 0);
 		UNANSWERED(a, b);
 		sim_run_for(world, 40000);
@@ -71,14 +71,14 @@ TEST(a_silent_ulnet_peer_is_dead_after_twice_the_timeout)
 {
 	static const uint32_t timeouts_ms[] = {100, 2000, 1000, 4000};
 
-	for (size_t i = 0; i < 2 * UL_COUNT(unlike); i++) {
+	for (size_t i = 0; i < 2 * UL_COUNT(unequal_settings); i++) {
 		uint32_t limit = 2 * timeouts_ms[i / 2];
 		struct sim_node *watcher, *silent;
 		struct op *get;
 
 		rig_begin_sim(i);
-		watcher = add_node(unlike[i / 2][0]);
-		silent = add_node(unlike[i / 2][1]);
+		watcher = add_node(unequal_settings[i / 2][0]);
+		silent = add_node(unequal_settings[i / 2][1]);
 		CHECK_EQ(outcome(i % 2 ? PING(watcher, silent) : PING(silent, watcher)), 0);
 		sim_run_idle(world);
 		sim_node_freeze(silent, true);
@@ -111,12 +111,12 @@ TEST(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent)
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
 	struct op *get;
 
-	link_wait(wire, 20000);
+	kconn_wait(conn, 20000);
 	get = GET(node, peer, .length = 8);
-	link_next(wire, IMMEDIATE);
+	kconn_next(conn, IMMEDIATE);
 	for (int i = 0; i < 5; i++) {
-		link_wait(wire, 3000);
-		link_send(wire, make_noop(&wire->out));
+		kconn_wait(conn, 3000);
+		kconn_send(conn, make_noop(&conn->out));
 	}
 	CHECK_EQ(outcome(get), -ETIMEDOUT);
 	CHECK_BETWEEN(get->took_ms, 15000 + 4000, 15000 + 6100);
@@ -126,14 +126,14 @@ TEST(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent)
 	/* The debt outlasts the operation's deadline. */
 	peer = begin_with_kernel("peer_timeout=4");
 	get = GET(node, peer, .length = 8, .timeout_ms = 2500);
-	AWAIT(link_is_closed(wire), 6100);
+	AWAIT(kconn_is_closed(conn), 6100);
 	CHECK(get->ended && ms_since(get->began) >= 4000);
 	rig_end();
 
 	peer = begin_with_kernel("peer_timeout=0");
 	get = GET(node, peer, .length = 8, .timeout_ms = 400000);
-	AWAIT(link_wait(wire, 0) && get->ended, 401000);
-	CHECK(get->took_ms >= 400000 && !link_is_closed(wire));
+	AWAIT(kconn_wait(conn, 0) && get->ended, 401000);
+	CHECK(get->took_ms >= 400000 && !kconn_is_closed(conn));
 	rig_end();
 }
 
@@ -142,13 +142,13 @@ TEST(peer_timeout_spares_a_kernel_that_answered_on_another_connection)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
 	struct op *get = GET(node, peer, .length = 8);
-	struct link *other = kernel_dial(wire->kernel, node, 8);
+	struct kconn *other = kernel_dial(conn->kernel, node, 8);
 
 	sim_run_for(world, 2500);
-	link_reply(wire, other, 8);
+	kconn_reply(conn, other, 8);
 	CHECK_EQ(outcome(get), 0);
 	sim_run_for(world, 20000);
-	CHECK(!link_is_closed(wire) && !link_is_closed(other));
+	CHECK(!kconn_is_closed(conn) && !kconn_is_closed(other));
 	rig_end();
 }
 
@@ -156,77 +156,77 @@ TEST(peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
 	struct op *get = GET(node, peer, .length = 8);
-	struct link *other = kernel_dial(wire->kernel, node, 8);
+	struct kconn *other = kernel_dial(conn->kernel, node, 8);
 	struct op *late =
 		PUT(node, add_node(""), .length = 8, .flags = ULNET_PUT_ACK, .timeout_ms = 2600);
 
 	sim_run_for(world, 2500);
-	link_reply(wire, other, 8);
+	kconn_reply(conn, other, 8);
 	CHECK(outcome(get) == 0 && outcome(late) == -ETIMEDOUT);
 	sim_run_for(world, 20000);
-	CHECK(!link_is_closed(wire) && !link_is_closed(other));
+	CHECK(!kconn_is_closed(conn) && !kconn_is_closed(other));
 	rig_end();
 }
 
 /* One with a deadline of 300 ms meets it. One without ends with its connection, after 4 s. */
 static void
-check_stall(const struct op *brief, const struct op *patient)
+check_stall(const struct op *timed, const struct op *untimed)
 {
-	CHECK_EQ(outcome(brief), -ETIMEDOUT);
-	CHECK(brief->took_ms >= 299 && !patient->ended);
-	CHECK_EQ(outcome(patient), -ETIMEDOUT);
-	CHECK_BETWEEN(patient->took_ms, 3990, 5000);
-	AWAIT(link_is_closed(wire), 100);
+	CHECK_EQ(outcome(timed), -ETIMEDOUT);
+	CHECK(timed->took_ms >= 299 && !untimed->ended);
+	CHECK_EQ(outcome(untimed), -ETIMEDOUT);
+	CHECK_BETWEEN(untimed->took_ms, 3990, 5000);
+	AWAIT(kconn_is_closed(conn), 100);
 	CHECK_COUNTER(node, "conn_timeouts", 1);
 	rig_end();
 }
 
 /* What never left goes to the next connection. */
-TEST(a_stall_for_credits)
+TEST(a_wait_for_credits_times_out)
 {
 	for (uint32_t length = 8; length <= BULK; length *= 8192) {
 		const struct sim_node *peer = begin_with_kernel("timeout=4");
-		struct op *brief, *patient;
+		struct op *timed, *untimed;
 
-		wire->stingy = true;
+		conn->keeps_credits = true;
 		for (int i = 0; i < 8; i++)
 			CHECK_EQ(outcome(PUT(node, peer, .length = 8)), 0);
-		brief = PUT(node, peer, .length = length, .timeout_ms = 300);
-		patient = PUT(node, peer, .length = length);
+		timed = PUT(node, peer, .length = length, .timeout_ms = 300);
+		untimed = PUT(node, peer, .length = length);
 		if (length == BULK) {
-			check_stall(brief, patient);
+			check_stall(timed, untimed);
 			continue;
 		}
-		CHECK(outcome(brief) == -ETIMEDOUT && brief->took_ms < 350);
-		AWAIT(link_is_closed(wire), 5000);
-		CHECK(ms_since(patient->began) >= 4000);
-		link_next(kernel_accept(wire->kernel), IMMEDIATE);
-		CHECK_EQ(outcome(patient), 0);
+		CHECK(outcome(timed) == -ETIMEDOUT && timed->took_ms < 350);
+		AWAIT(kconn_is_closed(conn), 5000);
+		CHECK(ms_since(untimed->began) >= 4000);
+		kconn_next(kernel_accept(conn->kernel), IMMEDIATE);
+		CHECK_EQ(outcome(untimed), 0);
 		rig_end();
 	}
 }
 
-TEST(a_stall_for_a_put_ack_and_for_a_reserved_credit)
+TEST(a_wait_for_a_put_ack_or_a_reserved_credit_times_out)
 {
 	const struct sim_node *peer = begin_with_kernel("timeout=4");
-	struct op *patient = NULL,
+	struct op *untimed = NULL,
 		  *source = EXPOSE(node, .length = BULK, .flags = OPEN, .timeout_ms = 300);
 
 	for (int i = 0; i < 8; i++) {
-		patient = i < 2 ? PUT(node, peer, .length = BULK)
+		untimed = i < 2 ? PUT(node, peer, .length = BULK)
 				: GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
-		link_next(wire, i < 2 ? PUT_REQ : GET_REQ);
+		kconn_next(conn, i < 2 ? PUT_REQ : GET_REQ);
 	}
 	/* A ninth waits, and so does a REPLY, but a small one passes. */
-	link_send(wire, make_immediate(&wire->out, LNET(GET, .portal = 1, .length = BULK), NULL));
+	kconn_send(conn, make_immediate(&conn->out, LNET(GET, .portal = 1, .length = BULK), NULL));
 	PUT(node, peer, .length = BULK, .timeout_ms = 300);
 	PUT(node, peer, .length = 8);
-	link_next(wire, IMMEDIATE);
-	CHECK(!link_wait(wire, 400) && source->ended && source->failed_requests == 1);
-	check_stall(source, patient);
+	kconn_next(conn, IMMEDIATE);
+	CHECK(!kconn_wait(conn, 400) && source->ended && source->failed_requests == 1);
+	check_stall(source, untimed);
 }
 
-TEST(a_stall_for_a_done)
+TEST(a_wait_for_a_done_times_out)
 {
 	const struct sim_node *peer = begin_with_kernel("timeout=4");
 	struct op *sink, *get = GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
@@ -235,31 +235,31 @@ TEST(a_stall_for_a_done)
 
 	begin_with_kernel("timeout=4");
 	sink = EXPOSE(node, .length = BULK, .flags = OPEN);
-	link_send(wire,
-		  make_put_req(&wire->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
+	kconn_send(conn,
+		   make_put_req(&conn->out, LNET(PUT, .portal = 1, .payload_length = BULK), 1));
 	AWAIT(sink->failed_requests == 1, 5000);
 	CHECK(sink->latest.status == -ETIMEDOUT && ms_since(sink->began) >= 3990);
 	rig_end();
 }
 
-TEST(a_stall_for_a_completion)
+TEST(a_wait_for_a_completion_times_out)
 {
 	for (uint32_t deadline = 0; deadline <= 300; deadline += 300) {
 		const struct sim_node *peer = begin_with_kernel("timeout=4");
 		struct op *put = PUT(node, peer, .length = BULK, .timeout_ms = deadline);
-		struct packet request = link_next(wire, PUT_REQ);
+		struct packet request = kconn_next(conn, PUT_REQ);
 
 		node->hca->hold_completions = true;
-		link_send(wire, make_put_ack(&wire->out, field(&request, 120, 8), 1,
-					     kernel_sink(wire->kernel, BULK, 1)));
+		kconn_send(conn, make_put_ack(&conn->out, request_cookie(&request), 1,
+					      kernel_sink(conn->kernel, BULK, 1)));
 		CHECK_EQ(outcome(put), -ETIMEDOUT);
 		CHECK_BETWEEN(put->took_ms, deadline != 0 ? 300 : 3990, 5000);
-		AWAIT(link_is_closed(wire), 10);
+		AWAIT(kconn_is_closed(conn), 10);
 		rig_end();
 	}
 }
 
-TEST(a_stall_for_the_send_queue_or_for_message_buffers)
+TEST(a_wait_for_the_send_queue_or_message_buffers_times_out)
 {
 	for (uint32_t length = 8; length <= 2048; length *= 256) {
 		struct op *puts[100];
@@ -283,21 +283,21 @@ TEST(a_stall_for_the_send_queue_or_for_message_buffers)
 }
 
 /* That is our own trouble, so the connection stays. */
-TEST(a_stall_for_a_key)
+TEST(a_wait_for_a_key_times_out_and_keeps_the_connection)
 {
 	for (unsigned run = 0; run < 8; run++) {
-		bool at_target = run & 1, brief = run & 4;
+		bool at_target = run & 1, timed = run & 4;
 		struct op_args args = {.length = BULK, .unregistered = !at_target};
 		struct op *op;
 
 		begin_pair(run, at_target ? "" : "timeout=4", at_target ? "timeout=4" : "");
 		EXPOSE(b, .length = BULK, .flags = OPEN, .unregistered = at_target,
-		       .timeout_ms = at_target && brief ? 300 : 0);
+		       .timeout_ms = at_target && timed ? 300 : 0);
 		(at_target ? b : a)->execs[SIM_SLOW].frozen = true;
-		args.timeout_ms = !at_target && brief ? 300 : 0;
+		args.timeout_ms = !at_target && timed ? 300 : 0;
 		op = op_start(run & 2 ? ulnet_get : ulnet_put, a->cores, b->nid, args);
 		CHECK_EQ(outcome(op), at_target ? -EREMOTEIO : -ETIMEDOUT);
-		CHECK_BETWEEN(op->took_ms, brief ? 290 : 3990, brief ? 400 : 5000);
+		CHECK_BETWEEN(op->took_ms, timed ? 290 : 3990, timed ? 400 : 5000);
 		(at_target ? b : a)->execs[SIM_SLOW].frozen = false;
 		check_at_rest(a, b);
 		CHECK_COUNTER(a, "conn_failures", 0);
