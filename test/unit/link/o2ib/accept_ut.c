@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whom a node lets in, and how much a peer can take from it. */
+/* Which connection requests a node accepts, and how much memory a peer can make it use. */
 #include "kernel.h"
 
 enum {
@@ -25,7 +25,7 @@ refusal(struct kernel *kernel, struct sim_node *node)
 
 TEST(a_wrong_connreq_is_refused_and_learns_nothing)
 {
-	/* Offset, width, value, and whether it is malformed whoever it is from. */
+	/* The field to spoil (offset, width, value), and whether that is a protocol error. */
 	static const uint32_t rows[][4] = {
 		{0, 4, 1, 1},  {4, 2, 0x11, 1}, {4, 2, 0x13, 1},  {6, 1, CONNACK, 1},
 		{8, 4, 55, 1}, {8, 4, 57, 1},   {12, 4, 1, 1},    {24, 8, 0, 1},
@@ -43,7 +43,7 @@ TEST(a_wrong_connreq_is_refused_and_learns_nothing)
 		node = add_node("cksum=1");
 		kernel = add_kernel();
 		conn = kernel_dial(kernel, node, 8);
-		/* Were it believed, it would also end the connection that is open. */
+		/* If the node believed this new incarnation, it would close the open connection. */
 		kernel->incarnation++;
 		packet = request(kernel, node);
 		set_field(&packet, rows[i][0], rows[i][1], rows[i][2]);
@@ -121,7 +121,7 @@ TEST(the_allow_list_goes_by_the_real_address)
 	CHECK_LOGGED("192.0.2.3@o2ib");
 	CHECK_EQ(peer_info(node, stranger->node).size, 0);
 
-	/* Knocking costs neither memory nor more than a few lines. */
+	/* Repeated refusals take no memory, and only ten of them are logged. */
 	size_t bytes = node->bytes;
 
 	for (int i = 0; i < 100; i++)

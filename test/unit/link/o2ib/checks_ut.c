@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each field that a peer can get wrong costs that peer its connection, and nobody else anything. */
+/* A message with a wrong field closes its sender's connection, and harms no other peer. */
 #include "kernel.h"
 
 #define PUT_OF(length) LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = (length))
@@ -71,7 +71,7 @@ check_violation(struct packet packet, const char *logged)
 	rig_end();
 }
 
-/* @packet is evaluated once the scene is set. */
+/* @packet may refer to the fixture, which is set up first. */
 #define VIOLATION(packet, logged) (begin_fixture(), check_violation(packet, logged))
 
 static struct packet
@@ -160,7 +160,7 @@ TEST(a_wrong_rdma_descriptor_closes_the_connection)
 	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5000, 17)), "fragments");
 	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5000, 258)), "fragments");
 	VIOLATION(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5001, 1)), "larger");
-	/* The lengths add up to 2500 in 32 bits. */
+	/* The two fragment lengths would add up to 2500 if the sum wrapped at 32 bits. */
 	VIOLATION(with(make_put_ack(fixture.dir, fixture.source, 1, sink_of(5002, 2)), 72, 4,
 		       UINT32_MAX),
 		  "larger");
@@ -169,7 +169,7 @@ TEST(a_wrong_rdma_descriptor_closes_the_connection)
 	VIOLATION(make_get_req(fixture.dir, GET_OF(100), 1, sink_of(99, 2)), "smaller");
 }
 
-/* The depth and fragment limit of 0 are in the accept and dial groups. */
+/* Lustre's kernel does not check these fields. */
 TEST(a_wrong_byte_count_or_request_type_closes_the_connection)
 {
 	VIOLATION(make_status(fixture.dir, GET_DONE, fixture.get, 5001), "byte count");
@@ -180,7 +180,7 @@ TEST(a_wrong_byte_count_or_request_type_closes_the_connection)
 	VIOLATION(make_get_req(fixture.dir, PUT_OF(10), 1, sink_of(10, 1)), "GET_REQ");
 }
 
-/* An initiator cannot know the buffer's size, so this is a miss and no breach. */
+/* An initiator cannot know the buffer's size, so this is no protocol error. */
 TEST(an_offset_past_the_end_reaches_nothing)
 {
 	static const uint32_t offsets[] = {5001, INT32_MAX, UINT32_MAX - 4, UINT32_MAX};
@@ -227,7 +227,7 @@ TEST(an_answer_that_is_not_awaited_from_that_peer_is_dropped)
 	kconn_send(fixture.conn,
 		   make_immediate(fixture.dir, LNET(ACK, .handle = HANDLE_OF(&fixture.small_get)),
 				  NULL));
-	/* These two are routed traffic. */
+	/* A destination or source on another net means routed traffic, which is dropped. */
 	kconn_send(fixture.conn, with(make_immediate(fixture.dir, reply, some_bytes()), 52, 2, 1));
 	kconn_send(fixture.conn, with(make_immediate(fixture.dir, reply, some_bytes()), 60, 2, 1));
 	sim_run_idle(world);

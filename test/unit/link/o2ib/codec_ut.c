@@ -104,7 +104,7 @@ stated(struct vector *vector, const char *key)
 	return value != NULL ? value->number : 0;
 }
 
-/* A key that the vector does not state is passed over. */
+/* Compare @got with the vector's value for @key, if the vector has that key. */
 static void
 compare(struct vector *vector, const char *key, uint64_t got)
 {
@@ -232,7 +232,7 @@ compare_lnet(struct vector *vector, const struct ul_hdr *hdr)
 	compare(vector, "lnet.accepted_length", hdr->wanted);
 }
 
-/* These show that the payload is found where it lies. */
+/* Comparing the fields of a ping shows that the decoder has found the payload. */
 static void
 compare_ping(struct vector *vector, const uint8_t *payload)
 {
@@ -327,7 +327,7 @@ encode_message(struct vector *vector, uint8_t *wire)
 	return o2ib_end(&format, wire, at);
 }
 
-/* ulnet sends neither a sum of signed bytes nor a wrong one. */
+/* The vector with its checksum cleared, as ulnet would send it to a kernel. */
 static struct packet
 without_checksum(struct vector *vector)
 {
@@ -411,7 +411,7 @@ play(struct vector *vector)
 	}
 }
 
-/* The live cases compare the engine with packet.c, so that has to be right itself. */
+/* The other groups compare the engine with packet.c, so packet.c is checked here. */
 TEST(the_mock_kernel_writes_what_the_real_one_does)
 {
 	load();

@@ -3,7 +3,7 @@
 #include "kernel.h"
 
 static struct sim_node *node;
-static struct kconn *own, *other; /* of core 0, which has the buffers, and of core 1 */
+static struct kconn *own, *other; /* to core 0, which has the buffers, and to core 1 */
 
 static uint64_t
 on_core(int core, const char *name)

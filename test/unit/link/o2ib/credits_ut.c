@@ -116,7 +116,7 @@ TEST(both_use_the_lower_depth_also_after_a_reconnect)
 	}
 }
 
-/* The fabric ends the run if a queue is made too long or overflows. */
+/* The simulated device fails the case if a queue exceeds max_wr or overflows. */
 TEST(a_small_send_queue_lowers_the_depth_before_it_is_offered)
 {
 	static struct sim_caps caps;
@@ -166,7 +166,7 @@ TEST(connections_beyond_one_completion_queue_get_another)
 	AWAIT(counter(hub, "conns") == 24, 100);
 	CHECK_EQ(hub->hca->stats.cqs, 8);
 
-	/* All are flushed at once, with their send queues full. */
+	/* Every connection is cut at once, so all their full send queues are flushed. */
 	hub->hca->hold_sends = true;
 	flood = flood_start(hub, spoke, 24 * 8, modest);
 	sim_run_idle(world);
@@ -240,7 +240,7 @@ TEST(the_nets_credits_limit_rendezvous_but_starve_no_peer)
 		CHECK_EQ(count_requests(other, &cookie), 1);
 		kconn_send(other, make_status(&other->out, PUT_NAK, cookie, 0));
 	}
-	/* A lost connection gives its share back. */
+	/* A connection that is lost returns the net's credits that it held. */
 	CHECK_EQ(count_requests(other, &cookie), 1);
 	sim_raw_close(stalled->kernel->raw, stalled->qp);
 	CHECK(kconn_wait(other, 100));
@@ -276,7 +276,7 @@ TEST(concurrent_sends_limits_the_rendezvous_of_a_connection)
 	}
 }
 
-/* Two of them wait for the net's credits, and the first no longer wants any. */
+/* Two connections wait for a credit of the net, and the first one's PUT is cancelled. */
 TEST(a_returned_net_credit_reaches_a_connection_that_wants_it)
 {
 	struct kconn *conns[3];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Devices and links that go and come back. */
+/* RDMA devices that are removed and return, and ports that go down and up. */
 #include "pair.h"
 
 static const char *const defaults[] = {NULL};
@@ -67,7 +67,7 @@ TEST(the_status_follows_the_link_and_a_failover)
 	AWAIT(info_of(a).up, 10);
 	flood_both_ways(a, b, 8, bulk);
 
-	/* A flap that the transport rides out costs nothing. */
+	/* A port that is down for less than the transport's retry time costs no connection. */
 	sim_hca_set_link(a->hca, false);
 	AWAIT(!info_of(a).up, 10);
 	CHECK_LOGGED("is down");
@@ -76,7 +76,7 @@ TEST(the_status_follows_the_link_and_a_failover)
 	flood_both_ways(a, b, 8, bulk);
 	CHECK_COUNTER(a, "conn_failures", 0);
 
-	/* The address moves to a poorer device. */
+	/* The address moves to a device with shorter queues and no memory windows. */
 	sim_hca_set_removed(a->hca, true);
 	AWAIT(!info_of(a).up, 10);
 	a->hca->caps.dev.max_wr = 64;

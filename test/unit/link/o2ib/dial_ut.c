@@ -34,7 +34,7 @@ reject_next(uint8_t reason, uint16_t depth, uint16_t frags)
 
 TEST(a_reject_that_can_be_met_is_retried_with_what_it_says)
 {
-	/* The reason, its depth and fragments, and those of the next offer. */
+	/* A reject's reason, depth and max_frags; then the next CONNREQ's depth and max_frags. */
 	static const uint16_t rows[][5] = {
 		{RACE, 8, 257, 16, 256}, {VERSION, 8, 257, 16, 256}, {STALE, 8, 257, 16, 256},
 		{FRAGS, 8, 32, 16, 32},  {FRAGS, 8, 257, 16, 257},   {DEPTH, 8, 257, 8, 256},
@@ -106,7 +106,7 @@ TEST(any_other_reject_fails_what_waits)
 
 TEST(a_wrong_connack_is_refused)
 {
-	/* Offset, width and value. */
+	/* The field to spoil: offset, width and value. */
 	static const uint32_t rows[][3] = {
 		{0, 4, 1},  {4, 2, 0x11}, {6, 1, CONNREQ}, {8, 4, 55}, {8, 4, 197}, {16, 1, 9},
 		{24, 8, 0}, {32, 1, 9},   {40, 8, 0},      {40, 8, 9}, {48, 2, 0},  {48, 2, 9},
@@ -173,7 +173,7 @@ TEST(a_lost_race_ends_with_the_winners_connection)
 	rig_end();
 }
 
-/* A kernel gives way after that many. */
+/* A kernel accepts the dial after rejecting it twenty times as a race. */
 TEST(a_dial_survives_twenty_lost_races)
 {
 	struct op *put = begin_dial("");
@@ -211,7 +211,7 @@ TEST(traffic_flows_while_one_of_two_dials_is_stuck)
 		sim_run_idle(world);
 		CHECK_EQ(outcome(PING(b, a)), 0);
 		CHECK(outcome(stuck) == 0 && stuck->took_ms < 10);
-		/* Nor does the end of the stuck one disturb it. */
+		/* When the stuck dial times out, the accepted connection keeps working. */
 		for (int i = 0; i < 40; i++) {
 			sim_run_for(world, 500);
 			CHECK_EQ(outcome(PING_WITH(a, b, .core = core)), 0);
@@ -318,7 +318,7 @@ TEST(back_off_doubles_from_1_to_60_seconds_and_fails_fast)
 	}
 	CHECK_EQ(outcome(PING(a, b)), -ECONNREFUSED);
 
-	/* An incoming connection ends the wait for every core, and the next starts at 1 s. */
+	/* An accepted connection ends the back-off on every core, and resets it to 1 s. */
 	restart_node(b);
 	CHECK_EQ(outcome(PING(b, a)), 0);
 	CHECK(outcome(PING(a, b)) == 0 && outcome(PING_WITH(a, b, .core = 1)) == 0);

@@ -12,7 +12,10 @@ begin_connected(uint64_t seed, const char *settings)
 	CHECK_EQ(outcome(PING(a, b)), 0);
 }
 
-/* Returns false if the world was over before round number @when. */
+/*
+ * Make one PUT and stop the sender, with a CM event injected twice at step number @when. Returns
+ * false if the sender had stopped before that step.
+ */
 static bool
 run_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 {
@@ -66,12 +69,12 @@ TEST(a_get_whose_send_completes_late_times_out_cleanly)
 		a->hca->hold_completions = true;
 		a->hca->hold_sends = true;
 		get = GET(a, b, .length = length, .timeout_ms = 100);
-		/* Within the time that a transfer is given to end by itself, or beyond it. */
+		/* Either within UL_ABORT_GRACE_MS of the deadline, or beyond it. */
 		sim_run_for(world, run & 2 ? 1100 : 200);
 		a->hca->hold_completions = false;
 		a->hca->hold_sends = false;
 		CHECK_EQ(outcome(get), -ETIMEDOUT);
-		/* This takes the same descriptor, and must not get the late answer. */
+		/* The next GET reuses the descriptor, and must not receive the late REPLY. */
 		next = GET(a, b, .length = length, .portal = 2, .timeout_ms = 100);
 		CHECK(outcome(next) != 0 && received(next, NULL, 0));
 		CHECK_COUNTER(a, "conn_failures", run == 3);
@@ -172,7 +175,7 @@ TEST(a_cancelled_transfer_that_ends_in_time_costs_no_connection)
 	}
 }
 
-/* The fabric ends the run if memory or a completion queue goes before its queue pair. */
+/* The simulated device fails the case if memory or a CQ is freed before its queue pair. */
 TEST(a_stop_under_load_needs_no_completion)
 {
 	for (unsigned run = 0; run < 4 * FORMS; run++) {
@@ -299,7 +302,7 @@ TEST(what_a_kernel_sent_before_it_disconnected_still_counts)
 	rig_end();
 }
 
-/* The rig requires that no key reaches a buffer at its final event, told to the peer or not. */
+/* The rig checks that no key covers a buffer at its final event, even a key never sent. */
 TEST(a_sink_cancelled_while_its_key_is_made_ends_after_the_key)
 {
 	for (unsigned crash = 0; crash < 2; crash++) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A raw node that plays Lustre's kernel. */
+/* A mock of Lustre's kernel. */
 #include "kernel.h"
 
 #include "sim/heap.h"
@@ -42,7 +42,7 @@ packet_of(const void *data, uint32_t length)
 	return packet;
 }
 
-/* @greeting is the engine's. */
+/* @connparams is the CONNREQ or CONNACK that the engine sent. */
 static struct kconn *
 new_conn(struct kernel *kernel, struct ul_qp *qp, const struct packet *connparams, uint64_t depth)
 {
@@ -72,7 +72,7 @@ kernel_try(struct kernel *kernel, struct sim_node *node, struct packet request,
 	kernel->raw->attr.recv_depth = 2 * (uint32_t)UL_MIN(field(&request, 48, 2), 255) + 2;
 	qp = sim_raw_connect(kernel->raw, node, request.bytes, request.length, &event);
 	*answer = packet_of(event.data, event.length);
-	/* Only zeros may follow. */
+	/* The CM pads private data, and the padding must be zero. */
 	answer->length = qp != NULL ? (uint32_t)field(answer, 8, 4) : 24;
 	for (uint32_t i = answer->length; i < event.length; i++)
 		CHECK_EQ(event.data[i], 0);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A raw node that plays Lustre's kernel, one message at a time. It posts exactly 2Q + 2 receives
- * and keeps the kernel's credit counters. It fails the case if the engine overspends, returns
- * too many credits, or shows it anything of ulnet's extensions.
+ * A mock of Lustre's kernel, which a case drives one message at a time. The mock posts exactly 2 *
+ * depth + 2 receives and keeps the kernel's credit counters. It fails the case if the engine sends
+ * without a credit, returns too many credits, or uses one of ulnet's extensions.
  */
 #ifndef UL_TEST_O2IB_KERNEL_H
 #define UL_TEST_O2IB_KERNEL_H
@@ -20,6 +20,7 @@ struct kernel {
 	uint32_t rkey;
 };
 
+/* The mock kernel's end of a connection. */
 struct kconn {
 	struct kernel *kernel;
 	struct ul_qp *qp;
@@ -27,18 +28,18 @@ struct kconn {
 	uint32_t depth;
 	uint32_t send, owed;
 	uint32_t granted; /* credits that the engine has */
-	unsigned noops;   /* received, and otherwise passed over */
+	unsigned noops;   /* NOOPs received; they skip the inbox */
 	struct ul_list inbox;
-	/* The case's to set. */
-	bool keeps_credits; /* it returns no credits */
+	/* A case may set this. */
+	bool keeps_credits; /* never return a credit to the engine */
 };
 
 struct kernel *add_kernel(void);
 
-/* The way from the kernel to @node, as a CONNREQ has it before the incarnation is known. */
+/* The addresses of a CONNREQ to @node, whose incarnation the kernel does not know yet. */
 struct direction direction_to(const struct kernel *kernel, const struct sim_node *node);
 
-/* Dial with this private data. NULL if it is rejected; either way @answer is set. */
+/* Dial with @request as private data. Returns NULL on a reject. Sets @answer either way. */
 struct kconn *kernel_try(struct kernel *kernel, struct sim_node *node, struct packet request,
 			 struct packet *answer);
 
@@ -47,7 +48,7 @@ unsigned kernel_refused(struct kernel *kernel, struct sim_node *node, struct pac
 
 struct kconn *kernel_dial(struct kernel *kernel, struct sim_node *node, uint16_t depth);
 
-/* A dial of the engine's that awaits its answer. */
+/* A CONNREQ from the engine, which the case has yet to accept or reject. */
 struct incoming {
 	struct kernel *kernel;
 	struct ul_qp *qp;
@@ -55,7 +56,7 @@ struct incoming {
 	struct direction back;
 };
 
-/* Its qp is NULL if none comes within @ms. */
+/* Wait for the engine to dial. The result's qp is NULL if no dial comes within @ms. */
 struct incoming kernel_listen(struct kernel *kernel, uint64_t ms);
 void incoming_reject(const struct incoming *incoming, struct packet reject);
 struct kconn *incoming_answer(const struct incoming *incoming, struct packet ack);
@@ -63,19 +64,19 @@ struct kconn *incoming_answer(const struct incoming *incoming, struct packet ack
 /* Take the next dial, and grant what it offers. */
 struct kconn *kernel_accept(struct kernel *kernel);
 
-/* Send it with the credits owed, once there is a credit for it if it needs one. */
+/* Send @packet with the credits owed. If its type costs a credit, first wait for one. */
 void kconn_send(struct kconn *conn, struct packet packet);
 
-/* Send it as it is. */
+/* Send @packet unchanged, with no credit accounting. */
 void kconn_inject(struct kconn *conn, struct packet packet);
 
-/* Run for @ms, or until a message other than a NOOP is there; returns whether one is. */
+/* Run for up to @ms, and return whether a message other than a NOOP has arrived. */
 bool kconn_wait(struct kconn *conn, uint64_t ms);
 
-/* The next such message, which must be of @type. Its credits byte is cleared. */
+/* Take the next message, which must be of @type. Its credits byte is cleared. */
 struct packet kconn_next(struct kconn *conn, uint8_t type);
 
-/* The next one must be exactly this. */
+/* Take the next message, which must equal @want. */
 void kconn_expect(struct kconn *conn, struct packet want);
 
 /* The sink that a PUT_ACK or GET_REQ offers in one fragment. */
@@ -85,14 +86,15 @@ struct sink sink_in(const struct packet *packet);
 void kconn_write(struct kconn *conn, const struct packet *offer, const uint8_t *data,
 		 uint32_t length);
 
-/* A whole PUT by rendezvous, without its ACK. */
+/* Send a PUT by rendezvous, from PUT_REQ to PUT_DONE. Any ACK is left in the inbox. */
 void kconn_put_bulk(struct kconn *conn, struct lnet lnet);
 
-/* Answer the engine's next message, an immediate GET, by @via. */
+/* Take an immediate GET from @conn, and send its REPLY on @via. */
 void kconn_reply(struct kconn *conn, struct kconn *via, uint32_t length);
 
-/* A sink in the kernel's memory, which is cleared; and whether that then holds @data only. */
+/* Clear a sink of @count fragments in the kernel's memory. */
 struct sink kernel_sink(struct kernel *kernel, uint32_t length, uint32_t count);
+/* Whether @sink starts with @data, and its remainder and gaps are still clear. */
 bool kernel_holds(struct sink sink, const uint8_t *data, uint32_t length);
 
 static inline bool

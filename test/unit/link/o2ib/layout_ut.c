@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a live engine says to a kernel, byte for byte, and what it makes of the kernel's words. */
+/* The exact bytes that a running engine sends to a kernel, and how it reads the kernel's. */
 #include "kernel.h"
 
 #define BITS UINT64_C(0x8b2b00000000000b)
@@ -14,7 +14,10 @@ static struct sim_node *node;
 static struct kernel *kernel;
 static struct kconn *conn;
 
-/* Run @exchange with a kernel of each byte order, and then with cksum, which it must not see. */
+/*
+ * Run @exchange with a kernel of each byte order, and once with cksum=1, which must not change what
+ * the kernel receives.
+ */
 static void
 with_each_kernel(void (*exchange)(void))
 {
@@ -27,7 +30,7 @@ with_each_kernel(void (*exchange)(void))
 		exchange();
 		CHECK(!kconn_wait(conn, 10) && !kconn_is_closed(conn));
 		CHECK_EQ(world->warnings + kernel->node->hca->stats.rnr, 0);
-		/* Nor does its way of leaving show a kernel anything new. */
+		/* The node's shutdown must not show the kernel a ulnet extension either. */
 		sim_node_stop(node);
 		CHECK(!kconn_wait(conn, 10) && kconn_is_closed(conn));
 		rig_end();
@@ -352,7 +355,7 @@ EXCHANGE(our_get_that_is_filled_goes_as_get_req)
 
 EXCHANGE(their_get_req_is_answered_at_every_length)
 {
-	/* The source, the sink and its fragments. The kernel itself loses 48 bytes into 49. */
+	/* Source length, sink length, fragments. Lustre itself fails the row {48, 49}. */
 	static const uint32_t rows[][3] = {{MIB, MIB, 257}, {48, 49, 1}, {5000, BULK, 16},
 					   {BULK, 100, 2},  {100, 0, 1}, {0, BULK, 1}};
 
@@ -396,7 +399,7 @@ EXCHANGE(their_immediate_get_is_answered_by_size)
 	kconn_expect(conn, make_status(&conn->in, PUT_DONE, 0, 3977));
 	CHECK(kernel_holds(sink, source->original + 5, 3977));
 
-	/* No match, no answer. */
+	/* An immediate GET that matches nothing gets no answer. */
 	get.portal = 2;
 	kconn_send(conn, make_immediate(&conn->out, get, NULL));
 }
@@ -435,7 +438,7 @@ EXCHANGE(trailing_bytes_and_immediate_data_from_a_kernel_mean_nothing)
 		&conn->out, LNET(PUT, .handle = NO_ACK, .portal = 1, .payload_length = 10),
 		some_bytes());
 
-	/* From a ulnet peer this would be a CLOSE. */
+	/* From a ulnet peer these bytes would be a control message that says CLOSE. */
 	memcpy(noop.bytes + 48, "uuln\3", 6);
 	noop.length = 72;
 	set_field(&noop, 8, 4, noop.length);

@@ -30,7 +30,7 @@ take_slowly(struct sim_node *node, struct op **puts, uint32_t length)
 	}
 }
 
-/* Every @large_every'th PUT is a rendezvous. */
+/* Flood a lazy portal. One PUT in every @large_every is a rendezvous. */
 static void
 flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 {
@@ -82,7 +82,7 @@ TEST(mixed_puts_from_ulnet_block_nothing_and_none_is_lost)
 	flood_from_ulnet("peer_credits=8 peer_credits_hiw=7", 1, 2);
 }
 
-/* Parked rendezvous must not use up what the sender's other transfers share. */
+/* Parked PUT_REQs hold credits of the sender's net, which its other transfers need. */
 TEST(parked_puts_leave_the_nets_credits_to_other_transfers)
 {
 	begin_pair(1, "credits=16", "");
@@ -103,7 +103,7 @@ pile_up(struct sim_node *from, struct sim_node *to, uint32_t portal, unsigned co
 	return counter(to, "parked");
 }
 
-/* Then everything that waited, here or there, must still arrive. */
+/* Check that other traffic passes, and then that every PUT to the lazy portals arrives. */
 static void
 check_other_traffic_and_drain(uint32_t portals, unsigned each)
 {
@@ -119,7 +119,7 @@ check_other_traffic_and_drain(uint32_t portals, unsigned each)
 	rig_end();
 }
 
-/* They have not parked yet, so nothing has told the peer to pause. */
+/* PUTs that wait for another core to match them are not parked, so no pause is sent. */
 TEST(puts_that_pile_up_at_a_slow_core_block_nothing)
 {
 	rig_begin_sim(1);
@@ -134,7 +134,7 @@ TEST(puts_that_pile_up_at_a_slow_core_block_nothing)
 	check_other_traffic_and_drain(1, COUNT);
 }
 
-/* Each takes a queue's worth before its pause arrives. */
+/* Each portal receives a queue depth of PUTs before its pause reaches the sender. */
 TEST(many_flooded_portals_block_nothing)
 {
 	begin_pair(1, "", "");
@@ -145,7 +145,7 @@ TEST(many_flooded_portals_block_nothing)
 	check_other_traffic_and_drain(10, 200);
 }
 
-/* No PUT waits there, so no match can end its pause. */
+/* The second portal is paused with no PUT parked on it, so only a timer can resume it. */
 TEST(a_paused_portal_with_nothing_parked_is_resumed_soon)
 {
 	struct op *put, *sink;
@@ -202,7 +202,7 @@ TEST(a_kernels_puts_within_the_limit_block_nothing)
 	check_other_traffic(node, conn);
 	CHECK_COUNTER(node, "parked", 20);
 
-	/* Those that waited arrive in their order. */
+	/* The parked PUTs are delivered in the order in which they were sent. */
 	sink = EXPOSE(node, .portal = LAZY_PORTAL, .length = 4 * 5000 + 1600,
 		      .flags = ULNET_EXPOSE_PUT);
 	for (uint64_t cookie = 0; cookie < 4; cookie++) {

@@ -85,14 +85,14 @@ struct packet make_status(const struct direction *dir, uint8_t type, uint64_t co
 #define request_cookie(packet) field(packet, 120, 8)
 #define sink_cookie(packet) field(packet, 56, 8)
 
-/* The PUT of a selftest would be LNET(PUT, .portal = 52). */
+/* An LNet header, such as LNET(PUT, .portal = 52). */
 #define LNET(kind, ...) ((struct lnet){.type = LNET_##kind, __VA_ARGS__})
 #define HANDLE_OF(packet)                                                                          \
 	{                                                                                          \
 		field(packet, 80, 8), field(packet, 88, 8)                                         \
 	}
 
-/* End the case unless they are equal, naming the first byte that differs. */
+/* Fail the case unless @got equals @want, naming the first byte that differs. */
 void check_bytes(const void *got, uint32_t length, struct packet want);
 
 #endif

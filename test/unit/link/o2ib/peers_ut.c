@@ -132,7 +132,7 @@ TEST(only_configured_peers_stay_in_the_table)
 	sim_run_for(world, 100);
 	CHECK_EQ(peer_info(node, passing).size, 0);
 
-	/* One that cannot be reached is remembered for its back-off. */
+	/* An unreachable peer stays in the table while its back-off lasts. */
 	CHECK_EQ(outcome(PING(node, passing)), -ECONNREFUSED);
 	CHECK_EQ(peer_info(node, passing).last_error, -ECONNREFUSED);
 	sim_run_for(world, 130000);
@@ -176,7 +176,7 @@ TEST(the_callback_follows_the_first_and_the_last_connection)
 	rig_end();
 }
 
-/* Even if the new connection is there before a core has let go of the old one. */
+/* This holds even if the new connection is made before a core has closed the old one. */
 TEST(the_callback_reports_a_restart_as_down_and_up)
 {
 	for (unsigned run = 0; run < 4; run++) {

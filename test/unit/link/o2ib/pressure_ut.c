@@ -15,7 +15,7 @@ take_one(struct sim_node *node)
 	return sink;
 }
 
-/* PUTs numbered from 1 to @count. */
+/* Send PUTs to the lazy portal, with header data from 1 to @count. */
 static void
 send_numbered(struct sim_node *from, struct sim_node *to, unsigned count)
 {
@@ -64,7 +64,7 @@ TEST(a_slow_application_loses_nothing_from_any_kind_of_peer)
 	}
 }
 
-/* Returns how many it could send before it had no credit left. */
+/* Send PUTs until the kernel has no credit left, and return their number. */
 static uint64_t
 send_until_held(struct kconn *conn, uint64_t first)
 {
@@ -155,7 +155,7 @@ TEST(a_kernels_parked_put_reqs_are_refused_before_it_times_out)
 	rig_end();
 }
 
-/* Each would have lazy_limit PUTs waiting, 1.2 MB, if it were alone with enough lazy_bytes. */
+/* Without the cap, each peer would have lazy_limit PUTs parked, which take 1.2 MB. */
 TEST(lazy_bytes_caps_the_node_and_leaves_room_for_a_late_peer)
 {
 	enum {
@@ -238,7 +238,7 @@ TEST(a_dropped_parked_put_gets_a_failed_ack)
 	}
 }
 
-/* They would keep the few places that large PUTs have, and so the portal paused. */
+/* Only four PUT_REQs may be parked, so expired ones would keep the portal paused. */
 TEST(expired_put_reqs_do_not_stay_parked)
 {
 	struct op *live, *sink;

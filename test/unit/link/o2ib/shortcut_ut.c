@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Small PUTs that leave without a descriptor, or arrive without a search, act like any other. */
+/*
+ * The fast paths for small PUTs (no descriptor to send, no search to match) behave like the general
+ * ones.
+ */
 #include "lnet/md.h"
 #include "pair.h"
 
 static struct op *sink;
 
-/* Connected, with one PUT received. */
+/* Connect two nodes and deliver one PUT, which sets the receiver's last match. */
 static void
 begin(void)
 {
@@ -88,7 +91,7 @@ count_put(const struct ulnet_event *event, void *arg)
 	*(unsigned *)arg += event->type == ULNET_EVENT_PUT;
 }
 
-/* A buffer that ignores bits ranks before one that does not. */
+/* A buffer with ignore_bits is matched before a buffer without them. */
 TEST(a_new_wildcard_buffer_replaces_the_last_match)
 {
 	static unsigned taken;

@@ -123,7 +123,7 @@ TEST(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent)
 	CHECK_LOGGED("peer_timeout");
 	rig_end();
 
-	/* The debt outlasts the operation's deadline. */
+	/* The kernel still owes the answer after the operation's own deadline has passed. */
 	peer = begin_with_kernel("peer_timeout=4");
 	get = GET(node, peer, .length = 8, .timeout_ms = 2500);
 	AWAIT(kconn_is_closed(conn), 6100);
@@ -137,7 +137,7 @@ TEST(peer_timeout_drops_a_kernel_that_owes_an_answer_and_is_silent)
 	rig_end();
 }
 
-/* A kernel uses its connections in turn, so it may well be silent on the one that asked. */
+/* A kernel uses its connections in turn, so it may stay silent on the request's connection. */
 TEST(peer_timeout_spares_a_kernel_that_answered_on_another_connection)
 {
 	const struct sim_node *peer = begin_with_kernel("peer_timeout=4");
@@ -168,7 +168,7 @@ TEST(peer_timeout_spares_a_kernel_when_another_peer_misses_a_deadline)
 	rig_end();
 }
 
-/* One with a deadline of 300 ms meets it. One without ends with its connection, after 4 s. */
+/* @timed ends at its deadline of 300 ms. @untimed ends with its connection, after 4 s. */
 static void
 check_stall(const struct op *timed, const struct op *untimed)
 {
@@ -181,7 +181,7 @@ check_stall(const struct op *timed, const struct op *untimed)
 	rig_end();
 }
 
-/* What never left goes to the next connection. */
+/* A small PUT that was never sent moves to the next connection. */
 TEST(a_wait_for_credits_times_out)
 {
 	for (uint32_t length = 8; length <= BULK; length *= 8192) {
@@ -217,7 +217,7 @@ TEST(a_wait_for_a_put_ack_or_a_reserved_credit_times_out)
 				: GET(node, peer, .length = BULK, .flags = ULNET_GET_FILLS);
 		kconn_next(conn, i < 2 ? PUT_REQ : GET_REQ);
 	}
-	/* A ninth waits, and so does a REPLY, but a small one passes. */
+	/* With no reserved credit, a large PUT and a large REPLY wait; a small PUT passes. */
 	kconn_send(conn, make_immediate(&conn->out, LNET(GET, .portal = 1, .length = BULK), NULL));
 	PUT(node, peer, .length = BULK, .timeout_ms = 300);
 	PUT(node, peer, .length = 8);
@@ -282,7 +282,7 @@ TEST(a_wait_for_the_send_queue_or_message_buffers_times_out)
 	}
 }
 
-/* That is our own trouble, so the connection stays. */
+/* A slow registration is a local fault, so the connection stays open. */
 TEST(a_wait_for_a_key_times_out_and_keeps_the_connection)
 {
 	for (unsigned run = 0; run < 8; run++) {

@@ -26,7 +26,7 @@ rendezvous(void)
 	return counter(a, "rendezvous") + counter(b, "rendezvous");
 }
 
-/* Returns the number of rendezvous that it took. */
+/* Make one PUT, check its data, and return how many rendezvous it took. */
 static uint64_t
 put_once(struct op_args source, struct op_args sink)
 {
@@ -168,7 +168,7 @@ TEST(lists_and_unregistered_memory_arrive_whole)
 	}
 }
 
-/* Where the form has room for it, the other side hears of the failure without waiting. */
+/* Between ulnet nodes the ACK or REPLY carries the failure, so no operation times out. */
 TEST(wrong_protection_information_fails_one_transfer_only)
 {
 	static uint8_t tuples[16 * ULNET_PI_TUPLE_SIZE];
