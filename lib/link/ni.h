@@ -19,7 +19,6 @@ struct ul_ni_core {
 	const struct ul_link *link;
 	struct ulnet_core *core;
 	struct ulnet_net *ni;
-	struct ul_pool_set *ops; /* the descriptors of LNet, for the simulator to look at */
 	struct ul_counters counters;
 	struct ul_dispatch dispatch;
 	uint32_t load; /* the control lane's count of the connections on this core */

@@ -118,7 +118,6 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 			.counters = &ni_core->counters,
 		},
 		&lnet->pools[ni_core->ni->index]);
-	ni_core->ops = lnet->pools[ni_core->ni->index];
 	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 
