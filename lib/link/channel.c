@@ -22,7 +22,6 @@ dial_available(struct ul_pool_waiter *waiter)
 int
 ul_dispatch_init(struct ul_ni_core *ni_core)
 {
-	const struct ul_tunables *tunables = &ni_core->ni->tunables;
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
 
 	ul_list_init(&dispatch->pending);
@@ -36,16 +35,8 @@ ul_dispatch_init(struct ul_ni_core *ni_core)
 	}
 	if (ni_core->link->dial == NULL)
 		return 0;
-	return ul_pool_set_create(ni_core->core,
-				  &(struct ul_pool_config){
-					  .name = "dials",
-					  .item_size = sizeof(struct ul_dial),
-					  .per_pool = DIALS_PER_POOL,
-					  .max_items = DIALS_PER_POOL * tunables->pool_growth,
-					  .idle_ms = tunables->pool_idle,
-					  .counters = &ni_core->counters,
-				  },
-				  &dispatch->dial_pool);
+	return ul_ni_pool_create(ni_core, "dials", sizeof(struct ul_dial), DIALS_PER_POOL,
+				 &dispatch->dial_pool);
 }
 
 void

@@ -96,9 +96,8 @@ ul_lnet_fini(struct ul_runtime *runtime)
 int
 ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 {
-	const struct ul_tunables *tunables = &ni_core->ni->tunables;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(ni_core->core);
-	uint32_t first = ul_ni_share(ni_core->ni, tunables->ntx, OPS_FLOOR);
+	uint32_t first = ul_ni_share(ni_core->ni, ni_core->ni->tunables.ntx, OPS_FLOOR);
 	int rc;
 
 	if (ni_core->ni->index == 0) {
@@ -107,17 +106,8 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 		lnet->recent_ni_core = ni_core;
 		lnet->recent_hop = UL_NID_LO;
 	}
-	rc = ul_pool_set_create(
-		ni_core->core,
-		&(struct ul_pool_config){
-			.name = "descriptors",
-			.item_size = sizeof(struct ul_op),
-			.per_pool = first,
-			.max_items = UL_MIN(first * tunables->pool_growth, UL_MAX_HANDLES),
-			.idle_ms = ni_core->ni->index != 0 ? tunables->pool_idle : 0,
-			.counters = &ni_core->counters,
-		},
-		&lnet->pools[ni_core->ni->index]);
+	rc = ul_ni_pool_create(ni_core, "descriptors", sizeof(struct ul_op), first,
+			       &lnet->pools[ni_core->ni->index]);
 	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 

@@ -5,7 +5,7 @@
 
 #include "link/link.h"
 
-#define UL_MAX_HANDLES (1U << 20) /* in one pool of descriptors */
+#define UL_MAX_HANDLES UL_POOL_MAX_ITEMS /* in one pool of descriptors */
 #define UL_MAX_PATTERNS 32
 
 /* While no core is polled. Each fini is safe after a failed init, or none. */

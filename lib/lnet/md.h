@@ -25,6 +25,8 @@
 #define UL_HANDLE_SERIAL_SHIFT 31
 #define UL_ENTRY_POOL UL_MAX_NIS
 
+static_assert(UL_MAX_HANDLES == 1U << UL_HANDLE_POOL_SHIFT, "a handle holds any index");
+
 struct ul_md {
 	struct ul_pool_item item;
 	ulnet_handle_t handle; /* 0 while it is free */

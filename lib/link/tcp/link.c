@@ -34,17 +34,8 @@ init_ni_core(struct ul_ni_core *base)
 	ni_core->min_bulk = tunables->min_bulk;
 	ni_core->queued_tx_waiter.fn = queued_tx_available;
 	/* One for each operation that can exist, so that a stalled peer starves no other peer. */
-	return ul_pool_set_create(
-		base->core,
-		&(struct ul_pool_config){
-			.name = "queued requests",
-			.item_size = sizeof(struct tcp_queued_tx),
-			.per_pool = first,
-			.max_items = UL_MIN(first * tunables->pool_growth, UL_POOL_MAX_ITEMS),
-			.idle_ms = tunables->pool_idle,
-			.counters = &base->counters,
-		},
-		&ni_core->queued_tx_pool);
+	return ul_ni_pool_create(base, "queued requests", sizeof(struct tcp_queued_tx), first,
+				 &ni_core->queued_tx_pool);
 }
 
 static void
