@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The private data of connect, accept and reject, against a live engine. The input is a byte of
- * enum victim_flag and then steps: an action, a length and that many bytes. Whatever the engine
- * takes must be valid by a second reading here, and is then used for traffic.
+ * Fuzzes the private data of connect, accept and reject against a running engine. The input is a
+ * byte of enum victim_flag, and then steps: an action, a length and that many bytes. Private data
+ * that the engine accepts must also pass the independent checks in this file. The connection is
+ * then used for traffic.
  */
 #include "victim.h"
 
@@ -59,8 +60,8 @@ exercise(void)
 {
 	struct sim_raw_msg msg;
 
-	victim_operate(ULNET_EVENT_PUT_DONE, 5000, LOAN_BRIEF);
-	victim_operate(ULNET_EVENT_GET_DONE, 5000, LOAN_SCATTERED | LOAN_ACK_OR_FILLS);
+	victim_operate(ULNET_EVENT_PUT_DONE, 5000, BUFFER_SHORT_DEADLINE);
+	victim_operate(ULNET_EVENT_GET_DONE, 5000, BUFFER_SCATTERED | BUFFER_ACK_OR_FILLS);
 	sim_run_idle(victim.world);
 	while (sim_raw_recv(victim.raw, &msg, 0))
 		REQUIRE(msg.length >= O2IB_COMPACT_HEAD_SIZE);
@@ -74,7 +75,7 @@ dial(const uint8_t *wire, size_t length)
 	if (sim_raw_connect(victim.raw, victim.node, wire, length, &event) != NULL) {
 		require_valid(wire, O2IB_CONNREQ);
 		require_within(event.data, wire);
-		/* A kernel must see no tail. */
+		/* A kernel's CONNACK must not have ulnet's extension. */
 		REQUIRE(wire[7] & O2IB_FEATURE_ULNET || get32(event.data, 8) == 56);
 		sim_run_idle(victim.world);
 		exercise();
@@ -93,7 +94,7 @@ next_request(struct ul_cm_event *event, uint64_t ms)
 	return false;
 }
 
-/* A retry that is due, or a new dial once every connection is gone. */
+/* Wait for the engine to retry its dial. Failing that, cut its connections and make it dial. */
 static bool
 await_dial(struct ul_cm_event *event)
 {
@@ -187,7 +188,7 @@ add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_en
 	add_step(action, wire, length);
 }
 
-/* Every world is the same, so the seeds can hold the real NIDs and incarnation. */
+/* Every run has the same NIDs and incarnation, so the seeds can contain them. */
 void
 fuzz_make_seeds(void)
 {

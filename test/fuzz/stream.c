@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The messages of a live connection, in each form. The peer remembers the cookies, handles and
- * sinks that the victim shows it, so that a step can hit them, and dials again when it is cut off.
+ * Fuzzes the messages of an open connection, in each wire form. The fuzzed peer remembers the
+ * cookies, handles and sinks that the engine sends, so that a step can quote them. It dials again
+ * when the engine closes the connection.
  */
 #include "stream.h"
 
@@ -9,12 +10,12 @@
 #define MAX_DIALS 6
 #define REMEMBERED 8
 
-struct sighting {
+struct value_pair {
 	uint64_t first, second;
 };
 
-struct memory {
-	struct sighting seen[REMEMBERED];
+struct history {
+	struct value_pair seen[REMEMBERED];
 	unsigned count;
 };
 
@@ -25,21 +26,21 @@ static struct peer {
 	bool numbered, big_endian;
 	unsigned dials;
 	uint32_t tx_seq, rx_seq, rkey;
-	struct memory cookies, handles, sinks;
+	struct history cookies, handles, sinks;
 } peer;
 
 static uint8_t peer_memory[2 * 65536];
 
 static void
-remember(struct memory *memory, uint64_t first, uint64_t second)
+remember(struct history *history, uint64_t first, uint64_t second)
 {
-	memory->seen[++memory->count % REMEMBERED] = (struct sighting){first, second};
+	history->seen[++history->count % REMEMBERED] = (struct value_pair){first, second};
 }
 
-static struct sighting
-recall(const struct memory *memory, unsigned pick)
+static struct value_pair
+recall(const struct history *history, unsigned pick)
 {
-	return memory->seen[(memory->count - pick) % REMEMBERED];
+	return history->seen[(history->count - pick) % REMEMBERED];
 }
 
 static void
@@ -57,7 +58,7 @@ dial(void)
 
 	peer.qp = sim_raw_connect(victim.raw, victim.node, wire,
 				  o2ib_connparams_encode(wire, &connparams, false), &event);
-	/* However its last connection ended, a peer is served again. */
+	/* The engine must accept the peer again, however the last connection ended. */
 	REQUIRE(peer.qp != NULL);
 	REQUIRE(o2ib_connparams_decode(event.data, event.length, O2IB_CONNACK, true, &connparams) ==
 		NULL);
@@ -86,9 +87,9 @@ hang_up(void)
 		dial();
 }
 
-/* Whatever the victim has been told, what it says is well formed. */
+/* Every message from the engine must be well formed. Remember what a step may quote from it. */
 static void
-study(const struct sim_raw_msg *raw)
+check_received(const struct sim_raw_msg *raw)
 {
 	struct o2ib_msg msg;
 	struct ul_hdr hdr;
@@ -106,7 +107,7 @@ study(const struct sim_raw_msg *raw)
 		remember(&peer.handles, hdr.stamp, hdr.handle);
 }
 
-/* Tell the fabric of each key that the victim gives away. */
+/* Tell the simulated fabric of each rkey that the engine sends to the peer. */
 static void
 watch_keys(struct sim_tap *tap, void *arg)
 {
@@ -127,7 +128,7 @@ run_world(void)
 
 	sim_run_idle(victim.world);
 	while (sim_raw_recv(victim.raw, &raw, 0))
-		study(&raw);
+		check_received(&raw);
 	if (sim_qp_info(peer.qp).broken)
 		hang_up();
 }
@@ -160,7 +161,7 @@ put_sink(uint8_t *at, const struct step *step)
 static struct ul_hdr
 header_for(const struct step *step)
 {
-	struct sighting handle = recall(&peer.handles, step->pick);
+	struct value_pair handle = recall(&peer.handles, step->pick);
 	struct ul_hdr hdr = {
 		.type = step->lnet_type % 4,
 		.stamp = handle.first,
@@ -171,7 +172,7 @@ header_for(const struct step *step)
 		.pid = ULNET_PID,
 	};
 
-	if (hdr.type == UL_HDR_PUT && !(step->flags & LOAN_ACK_OR_FILLS))
+	if (hdr.type == UL_HDR_PUT && !(step->flags & BUFFER_ACK_OR_FILLS))
 		hdr.stamp = hdr.handle = UL_NO_HANDLE;
 	if (hdr.type == UL_HDR_PUT || hdr.type == UL_HDR_REPLY)
 		hdr.length = (uint16_t)step->length;
@@ -229,8 +230,8 @@ static void
 send_message(const struct step *step, const uint8_t *wire, uint32_t length)
 {
 	/* 1 repeats a sequence number, and 2 leaves a gap. */
-	if (step->skip != 1)
-		peer.tx_seq += step->skip == 2 ? 2 : 1;
+	if (step->seq_error != 1)
+		peer.tx_seq += step->seq_error == 2 ? 2 : 1;
 	sim_raw_send(victim.raw, peer.qp, wire, length, peer.numbered ? peer.tx_seq : 0);
 }
 
@@ -252,7 +253,7 @@ send_composed(const struct step *step)
 static void
 take_step(const struct step *step, const uint8_t **data, size_t *size)
 {
-	struct sighting sink = recall(&peer.sinks, step->pick);
+	struct value_pair sink = recall(&peer.sinks, step->pick);
 	uint32_t length = (uint16_t)step->length;
 	uint8_t wire[UL_MSG_SIZE];
 
@@ -266,7 +267,7 @@ take_step(const struct step *step, const uint8_t **data, size_t *size)
 		send_message(step, wire, length);
 		break;
 	case WRITE:
-		/* A global key trusts the peer. */
+		/* With global keys the peer may write anywhere, so there is nothing to check. */
 		if (length != 0 && !(victim.flags & VICTIM_GLOBAL_KEYS))
 			sim_raw_write(victim.raw, peer.qp, peer_memory, length,
 				      sink.first + (uint64_t)(int16_t)step->offset,
@@ -310,9 +311,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		fuzz_take(&data, &size, &step, sizeof(step));
 		take_step(&step, &data, &size);
-		if (peer.qp != NULL && !(step.flags & STEP_HURRY))
+		if (peer.qp != NULL && !(step.flags & STEP_NO_RUN))
 			run_world();
 	}
-	victim_finish(peer.preamble.patient & 1);
+	victim_finish(peer.preamble.await_deadlines & 1);
 	return 0;
 }

@@ -16,12 +16,12 @@ enum form {
 struct preamble {
 	uint8_t victim_flags;
 	uint8_t form;
-	uint8_t depth; /* less one */
-	uint8_t patient;
+	uint8_t depth; /* the queue depth, minus one */
+	uint8_t await_deadlines;
 };
 
 enum action {
-	SEND,    /* a well-formed message, which the step may then spoil */
+	SEND,    /* a well-formed message, which the step may then corrupt */
 	LITERAL, /* a message of the next @length bytes of the input */
 	WRITE,   /* to a sink that the victim has offered */
 	PUT,
@@ -34,22 +34,22 @@ enum action {
 	ACTIONS,
 };
 
-#define STEP_HURRY 0x80 /* in flags: the next step follows before the world runs */
+#define STEP_NO_RUN 0x80 /* in flags: the next step follows before the world runs */
 
 struct step {
 	uint8_t action;
 	uint8_t type;      /* from O2IB_NOOP on; for EXPOSE its flags */
-	uint8_t lnet_type; /* for a NOOP, the flags of its note */
+	uint8_t lnet_type; /* for a NOOP, the flags of its control message */
 	uint8_t credits;
 	uint8_t pick; /* which of the cookies, handles or sinks seen; 0 is the latest */
 	uint8_t portal;
-	uint8_t flags; /* enum victim_loan_flag */
+	uint8_t flags; /* enum victim_buffer_flag */
 	uint8_t frags;
 	int16_t length;
 	uint16_t offset;
-	/* Spoiling. Only a few values of the sizes have effect, so most messages stay whole. */
+	/* How to corrupt the message. Most values have no effect, so most messages stay valid. */
 	uint8_t patch_at, patch_size;
-	uint8_t resize, skip;
+	uint8_t resize, seq_error;
 	uint8_t patch[4];
 };
 

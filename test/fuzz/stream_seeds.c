@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Seeds for the stream fuzzer: each faultless exchange, in each form. */
+/* Seeds for the stream fuzzer: each valid exchange, in each wire form. */
 #include "stream.h"
 
 #define BULK 8000
@@ -22,9 +22,9 @@ static const struct step served[] = {
 };
 
 static const struct step putting[] = {
-	{.action = PUT, .length = 300, .flags = LOAN_ACK_OR_FILLS},
+	{.action = PUT, .length = 300, .flags = BUFFER_ACK_OR_FILLS},
 	MESSAGE(IMMEDIATE, .lnet_type = UL_HDR_ACK, .length = 300, .credits = 1),
-	{.action = PUT, .length = BULK, .flags = LOAN_ACK_OR_FILLS | LOAN_UNREGISTERED},
+	{.action = PUT, .length = BULK, .flags = BUFFER_ACK_OR_FILLS | BUFFER_UNREGISTERED},
 	MESSAGE(PUT_ACK, .length = BULK, .frags = 1),
 	MESSAGE(IMMEDIATE, .lnet_type = UL_HDR_ACK, .length = BULK, .credits = 1),
 	{.action = PUT, .length = BULK},
@@ -32,7 +32,7 @@ static const struct step putting[] = {
 };
 
 static const struct step getting[] = {
-	{.action = GET, .length = BULK, .flags = LOAN_ACK_OR_FILLS},
+	{.action = GET, .length = BULK, .flags = BUFFER_ACK_OR_FILLS},
 	{.action = WRITE, .length = BULK},
 	MESSAGE(GET_DONE, .length = BULK, .credits = 1),
 	{.action = GET, .length = 3000},
@@ -55,9 +55,9 @@ static const struct step waiting[] = {
 };
 
 static const struct step ending[] = {
-	{.action = GET, .length = BULK, .flags = LOAN_ACK_OR_FILLS},
+	{.action = GET, .length = BULK, .flags = BUFFER_ACK_OR_FILLS},
 	{.action = CANCEL},
-	{.action = PUT, .length = BULK, .flags = LOAN_BRIEF},
+	{.action = PUT, .length = BULK, .flags = BUFFER_SHORT_DEADLINE},
 	MESSAGE(NOOP, .frags = 1, .lnet_type = O2IB_CTRL_CLOSE, .offset = 1000, .portal = 2),
 	{.action = HANG_UP},
 	{.action = LITERAL, .length = 8},

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine that the o2ib fuzzers face, and the promises it is held to. */
+/* The engine under test in the o2ib fuzzers, and the checks on its buffers. */
 #include "victim.h"
 
 #include <limits.h>
@@ -9,19 +9,19 @@
 
 #include "engine/engine.h"
 
-#define MAX_LOANS 24
-#define CELL 16384U /* a buffer with its guards */
+#define MAX_BUFFERS 24
+#define SLOT_SIZE 16384U /* a buffer with its guards */
 #define MARGIN 1024U
-#define GAP 64U /* between the two pieces of a scattered one */
+#define GAP 64U /* between the two pieces of a scattered buffer */
 #define GUARD 0xc7
 #define CONTENT 0x11
 #define DEADLINE_MS 1500U
-#define BRIEF_MS 30U
+#define SHORT_DEADLINE_MS 30U
 
-struct loan {
+struct buffer {
 	struct ulnet_core *core;
 	ulnet_handle_t handle;
-	uint8_t *cell;
+	uint8_t *slot;
 	struct iovec pieces[2];
 	uint32_t length;
 	uint64_t deadline; /* 0 for none */
@@ -30,10 +30,10 @@ struct loan {
 
 struct victim victim;
 
-static struct loan loans[MAX_LOANS];
-static unsigned loan_count;
-/* The first half is a region. */
-static _Alignas(4096) uint8_t arena[2][MAX_LOANS][CELL];
+static struct buffer buffers[MAX_BUFFERS];
+static unsigned buffer_count;
+/* arena[0] is a registered region, and arena[1] is unregistered. */
+static _Alignas(4096) uint8_t arena[2][MAX_BUFFERS][SLOT_SIZE];
 static FILE *seed_file;
 
 void
@@ -79,7 +79,7 @@ victim_start(unsigned flags)
 		caps.dev.windows = false;
 		caps.dev.max_indirect = 0;
 	}
-	loan_count = 0;
+	buffer_count = 0;
 	victim.flags = flags;
 	victim.world = sim_world_create(1);
 	victim.world->trust_addresses = true;
@@ -102,34 +102,36 @@ is_all(const uint8_t *at, size_t length, uint8_t value)
 	return length == 0 || (at[0] == value && memcmp(at, at + 1, length - 1) == 0);
 }
 
-/* Check the buffer and turn all of it into guard, which nothing may read either. */
+/* At a buffer's final event: check it, then fill and poison it to catch any later access. */
 static void
-reclaim(struct loan *loan)
+reclaim(struct buffer *buffer)
 {
-	unsigned excused = victim.flags & VICTIM_GLOBAL_KEYS ? SIM_REACH_MR : 0;
+	unsigned allowed = victim.flags & VICTIM_GLOBAL_KEYS ? SIM_REACH_MR : 0;
 
-	/* A key that never left the node may outlast the event by a trip to the control lane. */
-	REQUIRE((sim_reach_told(victim.node->hca, loan->cell, CELL) & ~excused) == 0);
-	for (size_t i = 0; i < UL_COUNT(loan->pieces); i++) {
-		const struct iovec *piece = &loan->pieces[i];
+	/*
+	 * Only keys sent to the peer count. The control lane may remove the others a little later.
+	 */
+	REQUIRE((sim_reach_told(victim.node->hca, buffer->slot, SLOT_SIZE) & ~allowed) == 0);
+	for (size_t i = 0; i < UL_COUNT(buffer->pieces); i++) {
+		const struct iovec *piece = &buffer->pieces[i];
 
-		REQUIRE(loan->writable || is_all(piece->iov_base, piece->iov_len, CONTENT));
+		REQUIRE(buffer->writable || is_all(piece->iov_base, piece->iov_len, CONTENT));
 		memset(piece->iov_base, GUARD, piece->iov_len);
 	}
-	ASAN_POISON_MEMORY_REGION(loan->cell, CELL);
-	loan->ended = true;
+	ASAN_POISON_MEMORY_REGION(buffer->slot, SLOT_SIZE);
+	buffer->ended = true;
 }
 
 static void
 on_event(const struct ulnet_event *event, void *arg)
 {
 	static uint8_t copy[ULNET_MAX_LENT];
-	struct loan *loan = arg;
+	struct buffer *buffer = arg;
 
-	REQUIRE(!loan->ended && event->handle == loan->handle && event->core == loan->core);
-	REQUIRE(event->status <= 0 && event->status > -256 && event->length <= loan->length);
+	REQUIRE(!buffer->ended && event->handle == buffer->handle && event->core == buffer->core);
+	REQUIRE(event->status <= 0 && event->status > -256 && event->length <= buffer->length);
 	if (event->type == ULNET_EVENT_PUT || event->type == ULNET_EVENT_GET) {
-		REQUIRE(event->offset <= loan->length - event->length);
+		REQUIRE(event->offset <= buffer->length - event->length);
 		REQUIRE(event->length <= event->requested);
 		if (event->data != NULL)
 			memcpy(copy, event->data, event->length);
@@ -137,71 +139,73 @@ on_event(const struct ulnet_event *event, void *arg)
 	}
 	if (event->ping != NULL)
 		REQUIRE(32 + 16 * event->ping->count <= event->length);
-	REQUIRE(loan->deadline == 0 || victim.world->now <= loan->deadline + 1000 * UL_MS);
-	reclaim(loan);
+	REQUIRE(buffer->deadline == 0 || victim.world->now <= buffer->deadline + 1000 * UL_MS);
+	reclaim(buffer);
 }
 
-static struct loan *
+static struct buffer *
 prepare(uint32_t length, unsigned flags, struct ulnet_buf *buf)
 {
-	struct loan *loan = &loans[loan_count];
-	uint32_t first = flags & LOAN_SCATTERED ? length / 2 : length;
-	uint8_t *cell = arena[!!(flags & LOAN_UNREGISTERED)][loan_count++];
+	struct buffer *buffer = &buffers[buffer_count];
+	uint32_t first = flags & BUFFER_SCATTERED ? length / 2 : length;
+	uint8_t *slot = arena[!!(flags & BUFFER_UNREGISTERED)][buffer_count++];
 
-	*loan = (struct loan){
-		.core = victim.node->cores[(flags & LOAN_SECOND_CORE) % victim.node->config.cores],
-		.cell = cell,
-		.pieces = {{cell + MARGIN, first}, {cell + MARGIN + first + GAP, length - first}},
+	*buffer = (struct buffer){
+		.core = victim.node
+				->cores[(flags & BUFFER_SECOND_CORE) % victim.node->config.cores],
+		.slot = slot,
+		.pieces = {{slot + MARGIN, first}, {slot + MARGIN + first + GAP, length - first}},
 		.length = length,
 	};
-	memset(cell, GUARD, CELL);
-	ASAN_POISON_MEMORY_REGION(cell, CELL);
-	for (size_t i = 0; i < UL_COUNT(loan->pieces); i++) {
-		ASAN_UNPOISON_MEMORY_REGION(loan->pieces[i].iov_base, loan->pieces[i].iov_len);
-		memset(loan->pieces[i].iov_base, CONTENT, loan->pieces[i].iov_len);
+	memset(slot, GUARD, SLOT_SIZE);
+	ASAN_POISON_MEMORY_REGION(slot, SLOT_SIZE);
+	for (size_t i = 0; i < UL_COUNT(buffer->pieces); i++) {
+		ASAN_UNPOISON_MEMORY_REGION(buffer->pieces[i].iov_base, buffer->pieces[i].iov_len);
+		memset(buffer->pieces[i].iov_base, CONTENT, buffer->pieces[i].iov_len);
 	}
-	if (flags & LOAN_SCATTERED)
-		*buf = (struct ulnet_buf){.iov = loan->pieces, .iov_count = 2, .length = length};
+	if (flags & BUFFER_SCATTERED)
+		*buf = (struct ulnet_buf){.iov = buffer->pieces, .iov_count = 2, .length = length};
 	else
-		*buf = (struct ulnet_buf){.addr = cell + MARGIN, .length = length};
-	return loan;
+		*buf = (struct ulnet_buf){.addr = slot + MARGIN, .length = length};
+	return buffer;
 }
 
 void
-victim_operate(enum ulnet_event_type type, uint32_t length, unsigned loan_flags)
+victim_operate(enum ulnet_event_type type, uint32_t length, unsigned buffer_flags)
 {
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.peer = victim.raw->node->nid,
 		.portal = 1,
 		.fn = on_event,
-		.timeout_ms = loan_flags & LOAN_BRIEF ? BRIEF_MS : DEADLINE_MS,
+		.timeout_ms =
+			buffer_flags & BUFFER_SHORT_DEADLINE ? SHORT_DEADLINE_MS : DEADLINE_MS,
 	};
-	bool optional = loan_flags & LOAN_ACK_OR_FILLS;
-	struct loan *loan;
+	bool optional = buffer_flags & BUFFER_ACK_OR_FILLS;
+	struct buffer *buffer;
 	int rc;
 
-	if (loan_count == MAX_LOANS)
+	if (buffer_count == MAX_BUFFERS)
 		return;
-	op.arg = loan = prepare(length % (VICTIM_MAX_LENGTH + 1), loan_flags, &op.buf);
-	loan->deadline = victim.world->now + op.timeout_ms * UL_MS;
-	loan->writable = type == ULNET_EVENT_GET_DONE;
+	op.arg = buffer = prepare(length % (VICTIM_MAX_LENGTH + 1), buffer_flags, &op.buf);
+	buffer->deadline = victim.world->now + op.timeout_ms * UL_MS;
+	buffer->writable = type == ULNET_EVENT_GET_DONE;
 	if (type == ULNET_EVENT_PUT_DONE) {
 		op.flags = optional ? ULNET_PUT_ACK : 0;
-		rc = ulnet_put(loan->core, &op, &loan->handle);
+		rc = ulnet_put(buffer->core, &op, &buffer->handle);
 	} else if (type == ULNET_EVENT_GET_DONE) {
 		op.flags = optional ? ULNET_GET_FILLS : 0;
-		rc = ulnet_get(loan->core, &op, &loan->handle);
+		rc = ulnet_get(buffer->core, &op, &buffer->handle);
 	} else {
-		loan->length = 3960;
-		rc = ulnet_ping(loan->core, &op, &loan->handle);
+		buffer->length = 3960;
+		rc = ulnet_ping(buffer->core, &op, &buffer->handle);
 	}
 	if (rc != 0)
-		reclaim(loan);
+		reclaim(buffer);
 }
 
 void
-victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned loan_flags)
+victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned buffer_flags)
 {
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
@@ -209,62 +213,64 @@ victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned 
 		.portal = portal,
 		.threshold = expose_flags & ULNET_EXPOSE_AUTO_UNLINK ? 2 : 0,
 		.fn = on_event,
-		.timeout_ms = loan_flags & LOAN_BRIEF ? BRIEF_MS : 0,
+		.timeout_ms = buffer_flags & BUFFER_SHORT_DEADLINE ? SHORT_DEADLINE_MS : 0,
 	};
-	struct loan *loan;
+	struct buffer *buffer;
 
-	if (loan_count == MAX_LOANS)
+	if (buffer_count == MAX_BUFFERS)
 		return;
-	exposure.arg = loan = prepare(length % (VICTIM_MAX_LENGTH + 1), loan_flags, &exposure.buf);
-	loan->writable = expose_flags & ULNET_EXPOSE_PUT;
+	exposure.arg = buffer =
+		prepare(length % (VICTIM_MAX_LENGTH + 1), buffer_flags, &exposure.buf);
+	buffer->writable = expose_flags & ULNET_EXPOSE_PUT;
 	if (exposure.timeout_ms != 0)
-		loan->deadline = victim.world->now + exposure.timeout_ms * UL_MS;
+		buffer->deadline = victim.world->now + exposure.timeout_ms * UL_MS;
 	if (expose_flags & ULNET_EXPOSE_LEND) {
 		exposure.buf = (struct ulnet_buf){0};
-		loan->length = ULNET_MAX_LENT;
+		buffer->length = ULNET_MAX_LENT;
 	}
-	if (ulnet_expose(loan->core, &exposure, &loan->handle) != 0)
-		reclaim(loan);
+	if (ulnet_expose(buffer->core, &exposure, &buffer->handle) != 0)
+		reclaim(buffer);
 }
 
 void
 victim_cancel(unsigned pick)
 {
-	struct loan *loan = &loans[pick % MAX_LOANS];
+	struct buffer *buffer = &buffers[pick % MAX_BUFFERS];
 
-	if (pick % MAX_LOANS >= loan_count)
+	if (pick % MAX_BUFFERS >= buffer_count)
 		return;
-	REQUIRE(ulnet_cancel(loan->core, loan->handle) == (loan->ended ? -ENOENT : 0));
-	if (loan->deadline == 0 || loan->deadline > victim.world->now)
-		loan->deadline = victim.world->now;
+	REQUIRE(ulnet_cancel(buffer->core, buffer->handle) == (buffer->ended ? -ENOENT : 0));
+	if (buffer->deadline == 0 || buffer->deadline > victim.world->now)
+		buffer->deadline = victim.world->now;
 }
 
 static bool
 deadlines_are_met(void *arg)
 {
 	(void)arg;
-	for (unsigned i = 0; i < loan_count; i++)
-		if (!loans[i].ended && loans[i].deadline != 0)
+	for (unsigned i = 0; i < buffer_count; i++)
+		if (!buffers[i].ended && buffers[i].deadline != 0)
 			return false;
 	return true;
 }
 
 void
-victim_finish(bool patient)
+victim_finish(bool await_deadlines)
 {
 	uint64_t began;
 
-	if (patient)
+	if (await_deadlines)
 		REQUIRE(sim_run_until(victim.world, deadlines_are_met, NULL, DEADLINE_MS + 1000));
 	began = victim.world->now;
 	sim_node_stop(victim.node);
 	REQUIRE(victim.world->now - began <= 2000 * UL_MS);
 	sim_world_destroy(victim.world);
-	for (unsigned i = 0; i < loan_count; i++) {
-		ASAN_UNPOISON_MEMORY_REGION(loans[i].cell, CELL);
-		REQUIRE(loans[i].ended);
+	for (unsigned i = 0; i < buffer_count; i++) {
+		ASAN_UNPOISON_MEMORY_REGION(buffers[i].slot, SLOT_SIZE);
+		REQUIRE(buffers[i].ended);
 		/* A global key lets the peer write anywhere in the region. */
-		REQUIRE(victim.flags & VICTIM_GLOBAL_KEYS || is_all(loans[i].cell, CELL, GUARD));
+		REQUIRE(victim.flags & VICTIM_GLOBAL_KEYS ||
+			is_all(buffers[i].slot, SLOT_SIZE, GUARD));
 	}
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An engine in a simulated world, facing a peer that a fuzzer works. Whatever that peer does, each
- * buffer must get one final event on time, stay within its guards and be left alone afterwards,
- * and the engine must stop without a leak. Any breach aborts.
+ * The victim is an engine in a simulated world, whose peer a fuzzer controls. Whatever that peer
+ * does, each buffer must get one final event on time, nothing may be written outside a buffer or
+ * after that event, and the engine must stop without a leak. A failed check aborts.
  */
 #ifndef UL_TEST_FUZZ_VICTIM_H
 #define UL_TEST_FUZZ_VICTIM_H
@@ -24,12 +24,12 @@ enum victim_flag {
 	VICTIM_GLOBAL_KEYS = 16,
 };
 
-enum victim_loan_flag {
-	LOAN_SECOND_CORE = 1,
-	LOAN_SCATTERED = 2,
-	LOAN_UNREGISTERED = 4,
-	LOAN_ACK_OR_FILLS = 8,
-	LOAN_BRIEF = 16,
+enum victim_buffer_flag {
+	BUFFER_SECOND_CORE = 1,
+	BUFFER_SCATTERED = 2,
+	BUFFER_UNREGISTERED = 4,
+	BUFFER_ACK_OR_FILLS = 8,
+	BUFFER_SHORT_DEADLINE = 16,
 };
 
 struct victim {
@@ -46,15 +46,15 @@ _Noreturn void victim_fail(const char *what);
 
 void victim_start(unsigned flags);
 
-/* With @patient, operations first get the time to meet their deadlines. */
-void victim_finish(bool patient);
+/* Stop the engine. With @await_deadlines, first check that operations meet their deadlines. */
+void victim_finish(bool await_deadlines);
 
 /* Start the operation whose final event is @type, to the raw peer. */
-void victim_operate(enum ulnet_event_type type, uint32_t length, unsigned loan_flags);
-void victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned loan_flags);
+void victim_operate(enum ulnet_event_type type, uint32_t length, unsigned buffer_flags);
+void victim_expose(uint32_t portal, uint32_t expose_flags, uint32_t length, unsigned buffer_flags);
 void victim_cancel(unsigned pick);
 
-/* A faultless CONNREQ or CONNACK from the raw peer. */
+/* A valid CONNREQ or CONNACK from the raw peer. */
 struct o2ib_connparams victim_connparams(enum o2ib_type type, uint16_t depth, uint16_t features);
 
 static inline void
@@ -71,7 +71,7 @@ reverse_bytes(uint8_t *at, size_t length)
 /* Fill @to from the input, with zeros after its end. */
 void fuzz_take(const uint8_t **data, size_t *size, void *to, size_t length);
 
-/* Each target defines it. It runs if FUZZ_SEEDS names a directory, and fills that. */
+/* Each fuzzer defines fuzz_make_seeds(), which fills the directory that FUZZ_SEEDS names. */
 void fuzz_make_seeds(void);
 void fuzz_seed_begin(void);
 void fuzz_seed_add(const void *data, size_t length);
