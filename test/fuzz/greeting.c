@@ -165,15 +165,6 @@ add_step(enum action action, const uint8_t *wire, uint32_t length)
 }
 
 static void
-swap_connparams(uint8_t *wire)
-{
-	static const uint8_t widths[] = {4, 2, 1, 1, 4, 4, 8, 8, 8, 8, 2, 2, 4};
-
-	for (size_t i = 0; i < UL_COUNT(widths); wire += widths[i++])
-		reverse_bytes(wire, widths[i]);
-}
-
-static void
 add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_endian)
 {
 	struct o2ib_connparams connparams =
@@ -184,7 +175,7 @@ add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_en
 	if (flags & VICTIM_CKSUM)
 		ul_put32(wire + 12, o2ib_checksum(wire, length, false));
 	if (big_endian)
-		swap_connparams(wire);
+		swap_fields(wire, O2IB_CONNPARAMS_SIZE);
 	add_step(action, wire, length);
 }
 

@@ -211,7 +211,6 @@ put_body(uint8_t *at, uint8_t type, const struct step *step, const struct ul_hdr
 static uint32_t
 compose(uint8_t *wire, const struct step *step)
 {
-	static const uint8_t widths[] = {4, 2, 1, 1, 4, 4, 8, 8, 8, 8};
 	uint8_t type = (uint8_t)(O2IB_NOOP + step->type % 8);
 	bool with_lnet = type == O2IB_IMMEDIATE || type == O2IB_PUT_REQ || type == O2IB_GET_REQ;
 	struct ul_hdr hdr = header_for(step);
@@ -220,8 +219,7 @@ compose(uint8_t *wire, const struct step *step)
 
 	if (peer.big_endian) {
 		ul_put32(wire + 12, 0);
-		for (size_t i = 0; i < UL_COUNT(widths); wire += widths[i++])
-			reverse_bytes(wire, widths[i]);
+		swap_fields(wire, O2IB_HEAD_SIZE);
 	}
 	return length;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "engine/engine.h"
+#include "rig/data.h"
 
 #define MAX_BUFFERS 24
 #define SLOT_SIZE 16384U /* a buffer with its guards */
@@ -96,12 +97,6 @@ victim_start(unsigned flags)
 	REQUIRE(ulnet_portal_set_lazy(victim.node->engine, VICTIM_LAZY_PORTAL, true) == 0);
 }
 
-static bool
-is_all(const uint8_t *at, size_t length, uint8_t value)
-{
-	return length == 0 || (at[0] == value && memcmp(at, at + 1, length - 1) == 0);
-}
-
 /* At a buffer's final event: check it, then fill and poison it to catch any later access. */
 static void
 reclaim(struct buffer *buffer)
@@ -115,7 +110,7 @@ reclaim(struct buffer *buffer)
 	for (size_t i = 0; i < UL_COUNT(buffer->pieces); i++) {
 		const struct iovec *piece = &buffer->pieces[i];
 
-		REQUIRE(buffer->writable || is_all(piece->iov_base, piece->iov_len, CONTENT));
+		REQUIRE(buffer->writable || all_are(piece->iov_base, piece->iov_len, CONTENT));
 		memset(piece->iov_base, GUARD, piece->iov_len);
 	}
 	ASAN_POISON_MEMORY_REGION(buffer->slot, SLOT_SIZE);
@@ -270,7 +265,7 @@ victim_finish(bool await_deadlines)
 		REQUIRE(buffers[i].ended);
 		/* A global key lets the peer write anywhere in the region. */
 		REQUIRE(victim.flags & VICTIM_GLOBAL_KEYS ||
-			is_all(buffers[i].slot, SLOT_SIZE, GUARD));
+			all_are(buffers[i].slot, SLOT_SIZE, GUARD));
 	}
 }
 

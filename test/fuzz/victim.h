@@ -68,6 +68,16 @@ reverse_bytes(uint8_t *at, size_t length)
 	}
 }
 
+/* Make the first @length bytes big-endian: the common header, or a whole CONNREQ or CONNACK. */
+static inline void
+swap_fields(uint8_t *wire, size_t length)
+{
+	static const uint8_t widths[] = {4, 2, 1, 1, 4, 4, 8, 8, 8, 8, 2, 2, 4};
+
+	for (size_t i = 0, at = 0; at < length; at += widths[i++])
+		reverse_bytes(wire + at, widths[i]);
+}
+
 /* Fill @to from the input, with zeros after its end. */
 void fuzz_take(const uint8_t **data, size_t *size, void *to, size_t length);
 
