@@ -56,9 +56,9 @@ o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type
 		return "its protocol version is not 0x12";
 	if (head->type != type || head->length < O2IB_CONNPARAMS_SIZE || head->length > length ||
 	    head->src_incarnation == 0)
-		return "its greeting is malformed";
+		return "its CONNREQ or CONNACK is malformed";
 	if (checksum && !o2ib_checksum_matches(wire, head))
-		return "its greeting has a wrong checksum";
+		return "its CONNREQ or CONNACK has a wrong checksum";
 	connparams->depth = ul_get16_as(wire + 48, head->big_endian);
 	connparams->max_frags = ul_get16_as(wire + 50, head->big_endian);
 	connparams->max_msg_size = ul_get32_as(wire + 52, head->big_endian);
