@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connections that must not stay as they are, though a timer would clear them up in the end. */
+/* Checks for connections that should have been closed at once, and that a timeout would hide. */
 #include "link/o2ib/control.h"
 #include "link/tcp/control.h"
 #include "sim/random/run.h"
@@ -18,13 +18,13 @@ conn_check(struct run *run, const struct o2ib_conn *conn)
 }
 
 static void
-note_incarnation(const struct host *host, uint64_t *seen, uint64_t nid, uint64_t incarnation)
+check_incarnation(const struct host *host, uint64_t *seen, uint64_t nid, uint64_t incarnation)
 {
 	unsigned number = nid & 0xff;
 
 	REQUIRE(host->run, seen[number - 1] == 0 || seen[number - 1] == incarnation,
-		"connection: node %u keeps connections to two lives of node %u", host->node->number,
-		number);
+		"connection: node %u keeps connections to two incarnations of node %u",
+		host->node->number, number);
 	seen[number - 1] = incarnation;
 }
 
@@ -37,8 +37,8 @@ check_o2ib_net(const struct host *host, const struct ulnet_net *net)
 		const struct o2ib_cm *conn = UL_CONTAINER(link, struct o2ib_cm, ni_link);
 
 		if (conn->state == O2IB_CM_ESTABLISHED)
-			note_incarnation(host, seen, conn->params.format.peer,
-					 conn->params.format.peer_incarnation);
+			check_incarnation(host, seen, conn->params.format.peer,
+					  conn->params.format.peer_incarnation);
 	}
 }
 
@@ -56,9 +56,10 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 
 			if (group->state == UL_TCP_GROUP_ENDED)
 				continue;
-			note_incarnation(host, seen, peer->base->key,
-					 group->established.incarnation);
-			note_incarnation(host, seen, peer->base->key, peer->base->node.incarnation);
+			check_incarnation(host, seen, peer->base->key,
+					  group->established.incarnation);
+			check_incarnation(host, seen, peer->base->key,
+					  peer->base->node.incarnation);
 		}
 	}
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Credits. The tap keeps its own account of each connection from the messages that are posted, and
- * after every step the engine's counters must agree with it and add up to the queue depth.
+ * Checks of o2ib's credits. A tap counts the credits of each connection from the messages that are
+ * posted. After every step, the engine's counters must agree with that count and add up to the
+ * queue depth.
  */
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ struct totals {
 };
 
 struct ledger {
-	struct totals *after; /* each number of messages, from 0 */
+	struct totals *after; /* after[n] covers the first n messages */
 	uint32_t posted, delivered, room;
 };
 
@@ -40,7 +41,7 @@ make_room(struct ledger *ledger)
 	ledger->room = room;
 }
 
-/* The connection's two, by the side that sends, each with room for one more message. */
+/* The two ledgers of a connection, indexed by sender, each with room for one more message. */
 static struct ledger *
 ledgers_of(struct run *run, unsigned conn)
 {
@@ -66,9 +67,9 @@ credits_forget(struct run *run)
 	free(run->ledgers);
 }
 
-/* A request to a target with ignore bits carries the number of its operation in them. */
+/* Mark an operation as posted. Where the target ignores bits, they hold the operation's number. */
 static void
-note_request(struct run *run, const uint8_t *data, bool compact)
+record_request(struct run *run, const uint8_t *data, bool compact)
 {
 	uint8_t type = data[compact ? 2 : O2IB_HEAD_SIZE + 24];
 	uint64_t bits = ul_get64(data + (compact ? 16 : O2IB_HEAD_SIZE + 48));
@@ -80,7 +81,7 @@ note_request(struct run *run, const uint8_t *data, bool compact)
 }
 
 static void
-note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn, bool get)
+record_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn, bool get)
 {
 	uint32_t rkey =
 		ul_get32(tap->data + o2ib_prefix_size(&conn->params.format, get) + (get ? 8 : 16));
@@ -91,7 +92,7 @@ note_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *con
 }
 
 static void
-note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
+record_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
 {
 	struct ledger *ledger = &ledgers_of(run, tap->conn)[tap->side];
 	struct totals *totals = &ledger->after[++ledger->posted];
@@ -104,14 +105,14 @@ note_post(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *co
 	totals->returned += head[1];
 	totals->noops += head[0] == O2IB_NOOP;
 	if (costs)
-		note_request(run, tap->data, conn->params.format.compact);
+		record_request(run, tap->data, conn->params.format.compact);
 	if (head[0] == O2IB_PUT_ACK || head[0] == O2IB_GET_REQ)
-		note_key(run, tap, conn, head[0] == O2IB_GET_REQ);
+		record_key(run, tap, conn, head[0] == O2IB_GET_REQ);
 }
 
-/* Only NOOPs, which go to a stalled peer too, may ever take more than the 2Q receives. */
+/* Messages other than NOOPs must never need more than 2 * depth receives. */
 static void
-note_arrival(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
+record_arrival(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *conn)
 {
 	struct ledger *ledger = &ledgers_of(run, tap->conn)[tap->side];
 	uint32_t waiting = sim_qp_info(sim_qp_info(tap->qp).peer).unreleased + 1;
@@ -128,9 +129,9 @@ void
 credits_tap(struct sim_tap *tap, void *arg)
 {
 	if (tap->type == SIM_TAP_POST)
-		note_post(arg, tap, tap->qp->user);
+		record_post(arg, tap, tap->qp->user);
 	else if (tap->type == SIM_TAP_SEND || tap->type == SIM_TAP_RNR)
-		note_arrival(arg, tap, tap->qp->user);
+		record_arrival(arg, tap, tap->qp->user);
 }
 
 /* Count the peer's credits that PUT_REQs hold, and our own that are set aside for an answer. */
@@ -186,11 +187,11 @@ void
 credits_check(struct run *run, const struct host *host, unsigned core)
 {
 	for (unsigned net = 0; net < run->nets; net++) {
-		struct ul_ni_core *port = host->node->nets[net]->cores[core];
+		struct ul_ni_core *ni_core = host->node->nets[net]->cores[core];
 
-		if (port == NULL || is_tcp(run, net))
+		if (ni_core == NULL || is_tcp(run, net))
 			continue;
-		UL_LIST_FOREACH(link, &o2ib_ni_core_of(port)->conns) {
+		UL_LIST_FOREACH(link, &o2ib_ni_core_of(ni_core)->conns) {
 			const struct o2ib_conn *conn =
 				UL_CONTAINER(link, struct o2ib_conn, ni_core_link);
 

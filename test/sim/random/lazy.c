@@ -10,7 +10,7 @@
 #define GUARANTEED_PUTS 8U
 
 struct account {
-	uint64_t payload; /* at least this much is held */
+	uint64_t payload; /* the least that the parked PUTs can take */
 	uint64_t allowed;
 };
 
@@ -25,7 +25,7 @@ add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct accoun
 			continue;
 		for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
 			puts += conn->lazy.parked_on[portal] != 0 ? conn->params.depth : 0;
-		/* PUTs that are being offered to other cores have returned their credits. */
+		/* PUTs that another core is matching have returned their credits. */
 		if (host->node->config.cores > 1)
 			puts += net->tunables.lazy_limit;
 		account->payload += (uint64_t)conn->lazy.parked * ULNET_MAX_LENT;
@@ -34,7 +34,7 @@ add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct accoun
 	}
 }
 
-/* Long payloads get no slack: they stay with the sender, or in the socket. */
+/* Large payloads add nothing to the limit: they stay with the sender, or in the socket. */
 static void
 add_tcp_socket(const struct host *host, const struct tcp_conn *conn, struct account *account)
 {
@@ -73,10 +73,10 @@ lazy_check(const struct host *host)
 		return;
 	for (unsigned i = 0; i < host->run->nets; i++) {
 		for (unsigned core = 0; core < node->config.cores; core++) {
-			const struct ul_ni_core *port = node->nets[i]->cores[core];
+			const struct ul_ni_core *ni_core = node->nets[i]->cores[core];
 
-			bytes += port != NULL ? port->counters.parked_bytes : 0;
-			puts += port != NULL ? port->counters.parked : 0;
+			bytes += ni_core != NULL ? ni_core->counters.parked_bytes : 0;
+			puts += ni_core != NULL ? ni_core->counters.parked : 0;
 		}
 	}
 	if (bytes == 0 && puts == 0)

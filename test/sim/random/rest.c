@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Once the applications are idle, everything that their work took must come back. */
+/* Checks that idle nodes have returned every resource. Each function names a leftover, or NULL. */
 #include "link/o2ib/conn.h"
 #include "link/tcp/conn.h"
 #include "lnet/md.h"
@@ -7,7 +7,7 @@
 #include "sim/random/run.h"
 
 static const char *
-conn_unrest(const struct o2ib_conn *conn)
+conn_leftover(const struct o2ib_conn *conn)
 {
 	struct sim_qp_info info;
 
@@ -33,25 +33,26 @@ conn_unrest(const struct o2ib_conn *conn)
 }
 
 static const char *
-port_unrest(struct o2ib_ni_core *port, int32_t credits)
+o2ib_leftover(struct o2ib_ni_core *ni_core, int32_t credits)
 {
-	if (!ul_list_empty(&port->zombies) || ul_pool_in_use(port->base.dispatch.dial_pool) != 0)
+	if (!ul_list_empty(&ni_core->zombies) ||
+	    ul_pool_in_use(ni_core->base.dispatch.dial_pool) != 0)
 		return "a dial or a dead connection stays";
-	UL_LIST_FOREACH(link, &port->conns) {
-		const char *unrest =
-			conn_unrest(UL_CONTAINER(link, struct o2ib_conn, ni_core_link));
+	UL_LIST_FOREACH(link, &ni_core->conns) {
+		const char *leftover =
+			conn_leftover(UL_CONTAINER(link, struct o2ib_conn, ni_core_link));
 
-		if (unrest != NULL)
-			return unrest;
+		if (leftover != NULL)
+			return leftover;
 	}
-	return port->credits != credits ? "the net's credits are not returned" : NULL;
+	return ni_core->credits != credits ? "the net's credits are not returned" : NULL;
 }
 
 static const char *
-tcp_port_unrest(struct tcp_ni_core *port)
+tcp_leftover(struct tcp_ni_core *ni_core)
 {
-	if (ul_pool_in_use(port->queued_tx_pool) != 0 ||
-	    ul_pool_in_use(port->base.dispatch.dial_pool) != 0)
+	if (ul_pool_in_use(ni_core->queued_tx_pool) != 0 ||
+	    ul_pool_in_use(ni_core->base.dispatch.dial_pool) != 0)
 		return "a queued request or a dial stays";
 	return NULL;
 }
@@ -66,9 +67,9 @@ any_in_use(const struct ul_buffer_set *sets, size_t count)
 }
 
 static const char *
-core_unrest(const struct host *host, struct ulnet_core *core)
+core_leftover(const struct host *host, struct ulnet_core *core)
 {
-	const char *unrest = NULL;
+	const char *leftover = NULL;
 
 	if (any_in_use(&ul_mem_core_of(core)->messages, 1))
 		return "a message buffer is not returned";
@@ -76,33 +77,33 @@ core_unrest(const struct host *host, struct ulnet_core *core)
 		return "a pool buffer is not returned";
 	if (any_in_use(ul_mem_core_of(core)->bounces, UL_BOUNCE_CLASSES))
 		return "a bounce buffer is not returned";
-	for (unsigned net = 0; unrest == NULL && net < host->run->nets; net++) {
-		struct ul_ni_core *port = host->node->nets[net]->cores[core->index];
+	for (unsigned net = 0; leftover == NULL && net < host->run->nets; net++) {
+		struct ul_ni_core *ni_core = host->node->nets[net]->cores[core->index];
 
-		if (port != NULL &&
-		    ul_pool_in_use(ul_lnet_core_of(port->core)->pools[port->ni->index]) != 0)
-			unrest = "an operation's descriptor is not returned";
-		else if (port != NULL && is_tcp(host->run, net))
-			unrest = tcp_port_unrest(ul_tcp_ni_core_of(port));
-		else if (port != NULL)
-			unrest = port_unrest(o2ib_ni_core_of(port), host->net_credits);
+		if (ni_core != NULL &&
+		    ul_pool_in_use(ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index]) != 0)
+			leftover = "an operation's descriptor is not returned";
+		else if (ni_core != NULL && is_tcp(host->run, net))
+			leftover = tcp_leftover(ul_tcp_ni_core_of(ni_core));
+		else if (ni_core != NULL)
+			leftover = o2ib_leftover(o2ib_ni_core_of(ni_core), host->net_credits);
 	}
-	return unrest;
+	return leftover;
 }
 
 static const char *
-host_unrest(const struct host *host)
+host_leftover(const struct host *host)
 {
 	struct sim_node *node = host->node;
-	const char *unrest = NULL;
+	const char *leftover = NULL;
 	unsigned ends = 0;
 
-	for (unsigned i = 0; unrest == NULL && i < node->config.cores; i++)
-		unrest = core_unrest(host, node->cores[i]);
-	if (unrest == NULL)
-		unrest = tcp_find_unrest(host);
-	if (unrest != NULL)
-		return unrest;
+	for (unsigned i = 0; leftover == NULL && i < node->config.cores; i++)
+		leftover = core_leftover(host, node->cores[i]);
+	if (leftover == NULL)
+		leftover = tcp_find_unrest(host);
+	if (leftover != NULL)
+		return leftover;
 	while (sim_socket_at(node, NULL, ends) != NULL)
 		ends++;
 	for (unsigned net = 0; net < host->run->nets; net++) {
@@ -124,11 +125,11 @@ host_unrest(const struct host *host)
 const char *
 find_unrest(struct run *run)
 {
-	const char *unrest = NULL;
+	const char *leftover = NULL;
 
-	for (unsigned i = 0; unrest == NULL && i < run->host_count; i++)
-		unrest = host_unrest(&run->hosts[i]);
-	return unrest;
+	for (unsigned i = 0; leftover == NULL && i < run->host_count; i++)
+		leftover = host_leftover(&run->hosts[i]);
+	return leftover;
 }
 
 int32_t

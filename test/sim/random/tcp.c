@@ -4,7 +4,7 @@
 #include "sim/heap.h"
 #include "sim/random/run.h"
 
-/* Since when a socket has been seen to wait with the same measure of progress, or 0. */
+/* When a socket began to wait with no change in @progress; 0 if the socket is not waiting. */
 struct stall {
 	uint64_t since, progress;
 };
@@ -27,11 +27,11 @@ visit_group_cores(const struct host *host, group_core_fn *fn)
 	for (unsigned net = 0; net < host->run->nets; net++) {
 		for (unsigned core = 0; core < node->config.cores && is_tcp(host->run, net);
 		     core++) {
-			struct ul_ni_core *port = node->nets[net]->cores[core];
+			struct ul_ni_core *ni_core = node->nets[net]->cores[core];
 
-			if (port == NULL)
+			if (ni_core == NULL)
 				continue;
-			UL_LIST_FOREACH(link, &ul_tcp_ni_core_of(port)->group_cores)
+			UL_LIST_FOREACH(link, &ul_tcp_ni_core_of(ni_core)->group_cores)
 				if (complaint == NULL)
 					complaint =
 						fn(host, UL_CONTAINER(link, struct tcp_group_core,
@@ -110,7 +110,7 @@ tcp_check_stalls(const struct host *host)
 }
 
 static const char *
-flow_unrest(const struct tcp_conn *conn, const struct tcp_conn *peer)
+flow_leftover(const struct tcp_conn *conn, const struct tcp_conn *peer)
 {
 	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
 		const struct tcp_portal *portal = &conn->flow.portals[i];
@@ -124,7 +124,7 @@ flow_unrest(const struct tcp_conn *conn, const struct tcp_conn *peer)
 }
 
 static const char *
-socket_unrest(const struct host *host, const struct tcp_conn *conn)
+socket_leftover(const struct host *host, const struct tcp_conn *conn)
 {
 	struct sim_socket_info info = sim_socket_info(sim_socket_of(host->node, conn->fd));
 	const struct watched *peer = info.peer != NULL ? *sim_socket_user(info.peer) : NULL;
@@ -137,27 +137,27 @@ socket_unrest(const struct host *host, const struct tcp_conn *conn)
 		return NULL;
 	if (conn->rx.end != conn->rx.start || conn->rx.payload.left != 0)
 		return "a frame stays half received";
-	return peer != NULL ? flow_unrest(conn, peer->conn) : "a connection has one end only";
+	return peer != NULL ? flow_leftover(conn, peer->conn) : "a connection has one end only";
 }
 
 static const char *
-group_unrest(const struct host *host, const struct tcp_group_core *group_core)
+group_leftover(const struct host *host, const struct tcp_group_core *group_core)
 {
-	const char *unrest = NULL;
+	const char *leftover = NULL;
 
 	if (group_core->state != UL_TCP_GROUP_CORE_OPEN)
-		return "a set of sockets does not finish closing";
+		return "a group of sockets does not finish closing";
 	if (group_core->refs != 0)
 		return "a transfer on a socket does not end";
 	UL_LIST_FOREACH(link, &group_core->conns)
-		if (unrest == NULL)
-			unrest =
-				socket_unrest(host, UL_CONTAINER(link, struct tcp_conn, core_link));
-	return unrest;
+		if (leftover == NULL)
+			leftover = socket_leftover(host,
+						   UL_CONTAINER(link, struct tcp_conn, core_link));
+	return leftover;
 }
 
 const char *
 tcp_find_unrest(const struct host *host)
 {
-	return visit_group_cores(host, group_unrest);
+	return visit_group_cores(host, group_leftover);
 }
