@@ -25,7 +25,7 @@
 #define UL_HANDLE_SERIAL_SHIFT 31
 #define UL_ENTRY_POOL UL_MAX_NIS
 
-static_assert(UL_MAX_HANDLES == 1U << UL_HANDLE_POOL_SHIFT, "a handle holds any index");
+static_assert((UL_MAX_HANDLES - 1) >> UL_HANDLE_POOL_SHIFT == 0, "a handle holds any index");
 
 struct ul_md {
 	struct ul_pool_item item;
