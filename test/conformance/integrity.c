@@ -5,7 +5,7 @@
 #include <isa-l/crc.h>
 #include <ulnet/buf.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 
 #define BLOCKS 9U
 #define TUPLE ULNET_PI_TUPLE_SIZE
@@ -26,14 +26,14 @@ static struct end *a;
 static bool
 prepare(void)
 {
-	a = rig_open_connected();
-	if (!rig.caps.integrity) {
+	a = devices_connect();
+	if (!devs.caps.integrity) {
 		test_skip("the device has no integrity keys");
 		return false;
 	}
-	wire = rig_area(&rig.a, AREA_SIZE, RIG_ALL_ACCESS);
-	memory = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
-	CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	wire = area_new(&devs.a, AREA_SIZE, ALL_ACCESS);
+	memory = area_new(&devs.b, AREA_SIZE, BIND_ACCESS);
+	CHECK_EQ(devs.ops->key_create(devs.b.dev, &devs.b.key), 0);
 	return true;
 }
 
@@ -61,7 +61,7 @@ protect(const struct ul_protection *protection, unsigned count)
 	uint32_t size = protection->block_size;
 	uint32_t total = BLOCKS * size;
 
-	rig_fill(image, BLOCKS * size, size + count);
+	fill_nonzero(image, BLOCKS * size, size + count);
 	for (uint32_t i = 0; i < BLOCKS; i++) {
 		uint8_t *block = memcpy(expected + i * (size + TUPLE), image + i * size, size);
 		uint64_t tuple =
@@ -76,19 +76,19 @@ protect(const struct ul_protection *protection, unsigned count)
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t from = i * total / count, length = (i + 1) * total / count - from;
 
-		pieces[i] = rig_sge(memory, from + i * GAP, length);
+		pieces[i] = area_sge(memory, from + i * GAP, length);
 		if (!protection->sink)
 			memcpy(memory->bytes + from + i * GAP, image + from, length);
 	}
-	CHECK_EQ(rig.ops->key_protect(rig.b.dev, rig.b.key, pieces, count, protection), 0);
-	rig.b.key_mapped = true;
+	CHECK_EQ(devs.ops->key_protect(devs.b.dev, devs.b.key, pieces, count, protection), 0);
+	devs.b.key_mapped = true;
 }
 
 static void
 unmap(void)
 {
-	rig.ops->key_unmap(rig.b.dev, rig.b.key);
-	rig.b.key_mapped = false;
+	devs.ops->key_unmap(devs.b.dev, devs.b.key);
+	devs.b.key_mapped = false;
 }
 
 /* Returns the wrong field, or 0. */
@@ -96,7 +96,7 @@ static uint32_t
 unprotect(uint32_t *block)
 {
 	unmap();
-	return rig.ops->key_check(rig.b.key, BLOCKS, block);
+	return devs.ops->key_check(devs.b.key, BLOCKS, block);
 }
 
 /* In three WRITEs, which end inside a block and inside a tuple, as a peer's fragments may. */
@@ -110,9 +110,9 @@ write_in_parts(struct end *end, const struct ul_protection *protection, struct u
 		struct ul_sge sge = {whole.addr + cuts[i], cuts[i + 1] - cuts[i], whole.lkey};
 
 		WAIT_FOR(end->qp->slot != NULL);
-		rig.ops->write(end->qp, &sge, 1, addr + cuts[i], rkey, 0);
+		devs.ops->write(end->qp, &sge, 1, addr + cuts[i], rkey, 0);
 	}
-	rig_flush(end);
+	end_flush(end);
 }
 
 static void
@@ -121,8 +121,8 @@ write_to_key(const struct ul_protection *protection, uint32_t damaged)
 	memcpy(wire->bytes, expected, AREA_SIZE);
 	if (damaged != NO_DAMAGE)
 		wire->bytes[damaged] ^= 1;
-	write_in_parts(a, protection, rig_sge(wire, 0, wire_length(protection)), rig.b.key->addr,
-		       rig.b.key->rkey);
+	write_in_parts(a, protection, area_sge(wire, 0, wire_length(protection)), devs.b.key->addr,
+		       devs.b.key->rkey);
 }
 
 static void
@@ -145,12 +145,12 @@ a_protected_source_gains_its_tuples(void)
 		struct ul_protection protection = protection_of(shape & 1 ? 4096 : 512, false);
 		struct ul_sge sge;
 
-		protect(&protection, shape & 2 ? UL_MIN(rig.caps.max_indirect, MAX_PIECES) : 1);
-		sge = (struct ul_sge){rig.b.key->addr, wire_length(&protection), rig.b.key->rkey};
+		protect(&protection, shape & 2 ? UL_MIN(devs.caps.max_indirect, MAX_PIECES) : 1);
+		sge = (struct ul_sge){devs.b.key->addr, wire_length(&protection), devs.b.key->rkey};
 		write_in_parts(a->peer, &protection, sge, (uintptr_t)wire->bytes, wire->mr->rkey);
 		CHECK_EQ(memcmp(wire->bytes, expected, sge.length), 0);
 		/* No peer can write through it. */
-		expect_refused_write(rig_connect(), rig_sge(wire, 0, sge.length), sge.addr,
+		expect_refused_write(end_connect(), area_sge(wire, 0, sge.length), sge.addr,
 				     sge.lkey);
 		unmap();
 	}
@@ -169,7 +169,7 @@ a_protected_sink_sets_its_tuples_aside(void)
 		write_to_key(&protection, NO_DAMAGE);
 		CHECK_EQ(unprotect(&block), 0);
 		expect_image();
-		CHECK_EQ(memcmp(rig.ops->key_tuples(rig.b.key),
+		CHECK_EQ(memcmp(devs.ops->key_tuples(devs.b.key),
 				image + BLOCKS * protection.block_size, BLOCKS * TUPLE),
 			 0);
 	}
@@ -196,8 +196,8 @@ a_block_that_was_not_written_is_wrong(void)
 		return;
 	for (size_t i = 0; i < UL_COUNT(gaps); i++) {
 		struct ul_protection protection = protection_of(512, true);
-		struct ul_sge head = rig_sge(wire, 0, gaps[i].from);
-		struct ul_sge tail = rig_sge(wire, gaps[i].to, whole - gaps[i].to);
+		struct ul_sge head = area_sge(wire, 0, gaps[i].from);
+		struct ul_sge tail = area_sge(wire, gaps[i].to, whole - gaps[i].to);
 		uint32_t block;
 
 		protection.unchecked = gaps[i].unchecked;
@@ -208,16 +208,16 @@ a_block_that_was_not_written_is_wrong(void)
 		protect(&protection, 1);
 		WAIT_FOR(a->qp->completed == a->qp->posted);
 		if (head.length != 0)
-			rig.ops->write(a->qp, &head, 1, rig.b.key->addr, rig.b.key->rkey, 0);
+			devs.ops->write(a->qp, &head, 1, devs.b.key->addr, devs.b.key->rkey, 0);
 		if (tail.length != 0)
-			rig.ops->write(a->qp, &tail, 1, rig.b.key->addr + gaps[i].to,
-				       rig.b.key->rkey, 0);
-		rig_flush(a);
+			devs.ops->write(a->qp, &tail, 1, devs.b.key->addr + gaps[i].to,
+					devs.b.key->rkey, 0);
+		end_flush(a);
 		CHECK_EQ(unprotect(&block), ULNET_PI_GUARD);
 		CHECK_EQ(block, gaps[i].from / unit);
 		/* A peer may send less than there is room for, if it says so. */
 		if (tail.length == 0)
-			CHECK_EQ(rig.ops->key_check(rig.b.key, gaps[i].from / unit, &block), 0);
+			CHECK_EQ(devs.ops->key_check(devs.b.key, gaps[i].from / unit, &block), 0);
 	}
 }
 
@@ -232,14 +232,14 @@ a_protected_sink_has_bounds_and_an_end(void)
 	if (!prepare())
 		return;
 	protect(&protection, 1);
-	key = *rig.b.key;
-	sge = rig_sge(wire, 0, 512 + TUPLE);
-	rig_fill(wire->bytes, sge.length, 1);
+	key = *devs.b.key;
+	sge = area_sge(wire, 0, 512 + TUPLE);
+	fill_nonzero(wire->bytes, sge.length, 1);
 	expect_refused_write(a, sge, key.addr + wire_length(&protection), key.rkey);
 	unprotect(&block);
-	expect_refused_write(rig_connect(), sge, key.addr, key.rkey);
+	expect_refused_write(end_connect(), sge, key.addr, key.rkey);
 	protect(&protection, 1);
-	expect_refused_write(rig_connect(), sge, key.addr, key.rkey);
+	expect_refused_write(end_connect(), sge, key.addr, key.rkey);
 	CHECK(rig_is_zero(memory->bytes, AREA_SIZE));
 }
 
@@ -285,19 +285,19 @@ a_mismatch_on_a_lost_connection_leaves_no_trace(void)
 		return;
 	for (uint32_t damaged = 0; damaged < 2; damaged++) {
 		protect(&protection, 1);
-		rig.b.paused = true;
-		sge = rig_sge(wire, 0, 512 + TUPLE);
-		rig_fill(wire->bytes, sge.length, 1);
-		rig.ops->write(a->qp, &sge, 1, rig.b.key->addr, rig.b.key->rkey, UL_POST_SIGNAL);
-		rig.ops->doorbell(a->qp);
+		devs.b.paused = true;
+		sge = area_sge(wire, 0, 512 + TUPLE);
+		fill_nonzero(wire->bytes, sge.length, 1);
+		devs.ops->write(a->qp, &sge, 1, devs.b.key->addr, devs.b.key->rkey, UL_POST_SIGNAL);
+		devs.ops->doorbell(a->qp);
 		WAIT_FOR(a->qp->completed == a->qp->posted);
-		rig_destroy(a->peer);
-		rig_destroy(a);
+		end_destroy(a->peer);
+		end_destroy(a);
 		unprotect(&block);
 
-		a = rig_connect();
+		a = end_connect();
 		protect(&protection, 1);
-		rig.b.paused = false;
+		devs.b.paused = false;
 		write_to_key(&protection, damaged ? 600 : NO_DAMAGE);
 		CHECK_EQ(unprotect(&block), damaged ? ULNET_PI_GUARD : 0);
 	}

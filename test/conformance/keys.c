@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Conformance: windows and indirect keys. Side b opens its memory and side a writes. */
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 
 #define AREA_SIZE ((size_t)16384)
 #define MANY_USES 300 /* more than a key has tags */
@@ -12,27 +12,27 @@ static struct area *source, *sink;
 static void
 prepare(void)
 {
-	a = rig_open_connected();
+	a = devices_connect();
 	b = a->peer;
-	source = rig_area(&rig.a, AREA_SIZE, 0);
-	sink = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
-	rig_fill(source->bytes, AREA_SIZE, 1);
+	source = area_new(&devs.a, AREA_SIZE, 0);
+	sink = area_new(&devs.b, AREA_SIZE, BIND_ACCESS);
+	fill_nonzero(source->bytes, AREA_SIZE, 1);
 }
 
 static void
 write_through(struct end *end, struct ul_key key, size_t length)
 {
-	struct ul_sge sge = rig_sge(source, 0, length);
+	struct ul_sge sge = area_sge(source, 0, length);
 
 	WAIT_FOR(end->qp->slot != NULL);
-	rig.ops->write(end->qp, &sge, 1, key.addr, key.rkey, 0);
-	rig_flush(end);
+	devs.ops->write(end->qp, &sge, 1, key.addr, key.rkey, 0);
+	end_flush(end);
 }
 
 static void
 expect_refused(struct end *end, struct ul_key key, int64_t offset, size_t length)
 {
-	expect_refused_write(end, rig_sge(source, 0, length), key.addr + (uint64_t)offset,
+	expect_refused_write(end, area_sge(source, 0, length), key.addr + (uint64_t)offset,
 			     key.rkey);
 	CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
 }
@@ -44,11 +44,11 @@ prepare_window(void)
 	struct ul_key *window;
 
 	prepare();
-	if (!rig.caps.windows) {
+	if (!devs.caps.windows) {
 		test_skip("the device has no windows");
 		return NULL;
 	}
-	CHECK_EQ(rig.ops->window_create(b->qp, &window), 0);
+	CHECK_EQ(devs.ops->window_create(b->qp, &window), 0);
 	return window;
 }
 
@@ -56,9 +56,9 @@ static struct ul_key
 open_window(struct ul_key *window, size_t offset, uint32_t length)
 {
 	WAIT_FOR(b->qp->slot != NULL);
-	rig.ops->bind(b->qp, window, sink->mr, sink->bytes + offset, length);
+	devs.ops->bind(b->qp, window, sink->mr, sink->bytes + offset, length);
 	CHECK(b->qp->slot != NULL);
-	rig_flush(b);
+	end_flush(b);
 	return *window;
 }
 
@@ -66,9 +66,9 @@ static void
 close_window(struct ul_key *window)
 {
 	WAIT_FOR(b->qp->slot != NULL);
-	if (rig.ops->invalidate(b->qp, window))
+	if (devs.ops->invalidate(b->qp, window))
 		return;
-	rig.ops->doorbell(b->qp);
+	devs.ops->doorbell(b->qp);
 	WAIT_FOR(b->qp->completed == b->qp->posted);
 }
 
@@ -101,9 +101,9 @@ binds_and_invalidations_take_effect_in_order(void)
 	if (window == NULL)
 		return;
 	for (unsigned i = 0; i < 3; i++) {
-		rig.ops->bind(b->qp, window, sink->mr, sink->bytes, 64);
-		rig_send(b, 8, 0, 0);
-		rig.ops->invalidate(b->qp, window);
+		devs.ops->bind(b->qp, window, sink->mr, sink->bytes, 64);
+		end_send(b, 8, 0, 0);
+		devs.ops->invalidate(b->qp, window);
 	}
 	write_through(a, open_window(window, 100, 64), 64);
 	CHECK_EQ(memcmp(sink->bytes + 100, source->bytes, 64), 0);
@@ -113,20 +113,20 @@ binds_and_invalidations_take_effect_in_order(void)
 static void
 every_slot_has_room_for_a_bind(void)
 {
-	struct ul_key *windows[RIG_DEPTH] = {prepare_window()};
+	struct ul_key *windows[QP_DEPTH] = {prepare_window()};
 	unsigned bound = 0;
 
 	if (windows[0] == NULL)
 		return;
-	for (unsigned i = 1; i < RIG_DEPTH; i++)
-		CHECK_EQ(rig.ops->window_create(b->qp, &windows[i]), 0);
-	rig_send(b, 8, 0, 0); /* so that pairs do not fill the queue evenly */
-	for (; b->sent < RIG_DEPTH && b->qp->slot != NULL; bound++) {
-		rig.ops->bind(b->qp, windows[bound], sink->mr, sink->bytes + bound, 1);
+	for (unsigned i = 1; i < QP_DEPTH; i++)
+		CHECK_EQ(devs.ops->window_create(b->qp, &windows[i]), 0);
+	end_send(b, 8, 0, 0); /* so that pairs do not fill the queue evenly */
+	for (; b->sent < QP_DEPTH && b->qp->slot != NULL; bound++) {
+		devs.ops->bind(b->qp, windows[bound], sink->mr, sink->bytes + bound, 1);
 		CHECK(b->qp->slot != NULL);
-		rig_send(b, 8, 0, 0);
+		end_send(b, 8, 0, 0);
 	}
-	rig_flush(b);
+	end_flush(b);
 	for (unsigned i = 0; i < bound; i++) {
 		write_through(a, *windows[i], 1);
 		CHECK(sink->bytes[i] == source->bytes[0] && sink->bytes[i + 1] == 0);
@@ -164,7 +164,7 @@ a_window_serves_only_its_own_peer(void)
 	struct ul_key *window = prepare_window();
 
 	if (window != NULL)
-		expect_refused(rig_connect(), open_window(window, 0, 64), 0, 64);
+		expect_refused(end_connect(), open_window(window, 0, 64), 0, 64);
 }
 
 static void
@@ -173,7 +173,7 @@ a_window_has_bounds(void)
 	for (int64_t offset = -1; offset <= 1; offset += 2) {
 		struct ul_key *window = prepare_window();
 
-		if (!rig.caps.window_bounds) {
+		if (!devs.caps.window_bounds) {
 			test_skip("the device does not enforce them");
 			return;
 		}
@@ -185,15 +185,15 @@ static void
 a_bound_window_goes_with_its_qp(void)
 {
 	struct ul_key *window = prepare_window(), key;
-	struct ul_mr_attr attr = {sink->bytes, AREA_SIZE, RIG_BIND_ACCESS, .fd = -1};
+	struct ul_mr_attr attr = {sink->bytes, AREA_SIZE, BIND_ACCESS, .fd = -1};
 
 	if (window == NULL)
 		return;
 	key = open_window(window, 0, 64);
-	rig_destroy(b);
-	expect_refused(rig_connect(), key, 0, 64);
-	rig_deregister(sink);
-	CHECK_EQ(rig.ops->mr_reg(rig.b.dev, &attr, &sink->mr), 0);
+	end_destroy(b);
+	expect_refused(end_connect(), key, 0, 64);
+	area_deregister(sink);
+	CHECK_EQ(devs.ops->mr_reg(devs.b.dev, &attr, &sink->mr), 0);
 }
 
 /* False if the case is skipped. */
@@ -201,28 +201,28 @@ static bool
 prepare_indirect(void)
 {
 	prepare();
-	if (rig.caps.max_indirect == 0) {
-		CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), -ENOTSUP);
+	if (devs.caps.max_indirect == 0) {
+		CHECK_EQ(devs.ops->key_create(devs.b.dev, &devs.b.key), -ENOTSUP);
 		test_skip("the device has no indirect keys");
 		return false;
 	}
-	CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	CHECK_EQ(devs.ops->key_create(devs.b.dev, &devs.b.key), 0);
 	return true;
 }
 
 static struct ul_key
 map_key(const struct ul_sge *sge, unsigned count)
 {
-	CHECK_EQ(rig.ops->key_map(rig.b.dev, rig.b.key, sge, count), 0);
-	rig.b.key_mapped = true;
-	return *rig.b.key;
+	CHECK_EQ(devs.ops->key_map(devs.b.dev, devs.b.key, sge, count), 0);
+	devs.b.key_mapped = true;
+	return *devs.b.key;
 }
 
 static void
 unmap_key(void)
 {
-	rig.ops->key_unmap(rig.b.dev, rig.b.key);
-	rig.b.key_mapped = false;
+	devs.ops->key_unmap(devs.b.dev, devs.b.key);
+	devs.b.key_mapped = false;
 }
 
 static void
@@ -236,20 +236,20 @@ an_indirect_key_scatters_and_leaves_the_gaps(void)
 	if (!prepare_indirect())
 		return;
 	ends[0] = a;
-	ends[1] = rig_connect();
+	ends[1] = end_connect();
 	for (unsigned use = 0; use < MANY_USES; use++) {
-		unsigned most = UL_MIN(rig.caps.max_indirect, MAX_PIECES);
+		unsigned most = UL_MIN(devs.caps.max_indirect, MAX_PIECES);
 		unsigned count = use == 0 ? most : 1 + (unsigned)(test_random(&seed) % most);
 		size_t total = 0;
 
 		/* Backwards through the area, with a gap after each piece. */
 		for (size_t i = 0; i < count; i++) {
-			sge[i] = rig_sge(sink, (count - 1 - i) * 60, 1 + test_random(&seed) % 59);
+			sge[i] = area_sge(sink, (count - 1 - i) * 60, 1 + test_random(&seed) % 59);
 			total += sge[i].length;
 		}
 		write_through(ends[use % 2], map_key(sge, count), total);
-		CHECK(use == 0 || (uint8_t)rig.b.key->rkey != (uint8_t)last);
-		last = rig.b.key->rkey;
+		CHECK(use == 0 || (uint8_t)devs.b.key->rkey != (uint8_t)last);
+		last = devs.b.key->rkey;
 		unmap_key();
 		for (size_t i = 0, done = 0; i < count; done += sge[i++].length) {
 			uint8_t *piece = sink->bytes + (count - 1 - i) * 60;
@@ -269,14 +269,14 @@ an_indirect_key_has_bounds_and_an_end(void)
 
 	if (!prepare_indirect())
 		return;
-	sge = rig_sge(sink, 100, 64);
+	sge = area_sge(sink, 100, 64);
 	key = map_key(&sge, 1);
-	expect_refused(rig_connect(), key, 1, 64);
-	expect_refused(rig_connect(), key, -1, 64);
+	expect_refused(end_connect(), key, 1, 64);
+	expect_refused(end_connect(), key, -1, 64);
 	unmap_key();
-	expect_refused(rig_connect(), key, 0, 64);
+	expect_refused(end_connect(), key, 0, 64);
 	map_key(&sge, 1);
-	expect_refused(rig_connect(), key, 0, 64);
+	expect_refused(end_connect(), key, 0, 64);
 }
 
 static const struct test_case cases[] = {

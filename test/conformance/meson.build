@@ -3,7 +3,7 @@
 conformance_dep = declare_dependency(
   link_with: static_library(
     'ulnet-conformance',
-    files('connections.c', 'integrity.c', 'keys.c', 'messages.c', 'rig.c', 'suite.c', 'writes.c'),
+    files('connections.c', 'integrity.c', 'keys.c', 'messages.c', 'devices.c', 'suite.c', 'writes.c'),
     dependencies: test_dep,
   ),
   dependencies: test_dep,

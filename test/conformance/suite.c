@@ -2,7 +2,7 @@
 /* The suite that holds a driver to drivers/driver.h. It decides by capabilities, never by name. */
 #include <stdlib.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 
 int
 conformance_run(const struct fixture *fixture, int argc, char **argv)
@@ -19,9 +19,9 @@ conformance_run(const struct fixture *fixture, int argc, char **argv)
 		memcpy(all + count, lists[i].cases, lists[i].count * sizeof(all[0]));
 		count += lists[i].count;
 	}
-	rig.fixture = fixture;
-	rig.ops = fixture->driver;
+	devs.fixture = fixture;
+	devs.ops = fixture->driver;
 	status = test_run(all, count, argc, argv);
-	rig_close();
+	devices_close();
 	return status;
 }

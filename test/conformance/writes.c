@@ -2,7 +2,7 @@
 /* Conformance: registrations, and WRITEs through an MR's own key. */
 #include <sys/mman.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 
 #define PAGE ((size_t)4096)
 #define MIB ((size_t)1 << 20)
@@ -14,15 +14,15 @@ expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t
 	uint32_t mark;
 
 	WAIT_FOR(end->qp->slot != NULL);
-	rig.ops->write(end->qp, &sge, 1, addr, rkey, UL_POST_SIGNAL);
+	devs.ops->write(end->qp, &sge, 1, addr, rkey, UL_POST_SIGNAL);
 	mark = end->qp->posted;
 	if (end->qp->slot != NULL)
-		rig_send(end, 8, 0, UL_POST_SIGNAL);
-	rig.ops->doorbell(end->qp);
+		end_send(end, 8, 0, UL_POST_SIGNAL);
+	devs.ops->doorbell(end->qp);
 	WAIT_FOR(end->error != 0);
-	rig_settle();
+	devices_settle();
 	/* Otherwise the sender learns only that the connection has ended. */
-	if (!rig.caps.local_completion) {
+	if (!devs.caps.local_completion) {
 		CHECK_EQ(end->error, -EACCES);
 		CHECK(!ul_reached(end->qp->completed, mark));
 	}
@@ -33,11 +33,11 @@ static void
 write_and_check(struct end *a, struct area *source, struct area *sink, size_t from, size_t to,
 		size_t length)
 {
-	struct ul_sge sge = rig_sge(source, from, length);
+	struct ul_sge sge = area_sge(source, from, length);
 
-	rig_fill(source->bytes + from, length, length + from);
-	rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes + to, sink->mr->rkey, 0);
-	rig_flush(a);
+	fill_nonzero(source->bytes + from, length, length + from);
+	devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes + to, sink->mr->rkey, 0);
+	end_flush(a);
 	CHECK_EQ(memcmp(sink->bytes + to, source->bytes + from, length), 0);
 	CHECK(rig_is_zero(sink->bytes + to - 64, 64) && rig_is_zero(sink->bytes + to + length, 64));
 	WAIT_FOR(a->qp->completed == a->qp->posted);
@@ -51,7 +51,7 @@ write_many_shapes(struct end *a, struct area *source)
 		{0, 0, 1},     {1, 4095, 2}, {0, 0, PAGE},   {4095, 1, PAGE + 1},
 		{3, 5, 70001}, {0, 0, MIB},  {4095, 1, MIB},
 	};
-	struct area *sink = rig_area(&rig.b, source->size, RIG_ALL_ACCESS);
+	struct area *sink = area_new(&devs.b, source->size, ALL_ACCESS);
 
 	for (size_t i = 0; i < UL_COUNT(shapes); i++)
 		write_and_check(a, source, sink, shapes[i][0], shapes[i][1], shapes[i][2]);
@@ -60,35 +60,35 @@ write_many_shapes(struct end *a, struct area *source)
 static void
 a_write_lands_before_the_next_send(void)
 {
-	struct end *a = rig_open_connected();
+	struct end *a = devices_connect();
 
-	write_many_shapes(a, rig_area(&rig.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
+	write_many_shapes(a, area_new(&devs.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
 }
 
 static void
 a_source_may_be_a_shared_file(void)
 {
-	struct end *a = rig_open_connected();
+	struct end *a = devices_connect();
 
-	write_many_shapes(a, rig_shared_area(&rig.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
+	write_many_shapes(a, area_new_shared(&devs.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
 }
 
 static void
 a_source_may_be_read_only(void)
 {
-	struct end *a = rig_open_connected();
-	struct area *source = rig_area(&rig.a, PAGE, 0);
-	struct area *sink = rig_area(&rig.b, PAGE, RIG_ALL_ACCESS);
+	struct end *a = devices_connect();
+	struct area *source = area_new(&devs.a, PAGE, 0);
+	struct area *sink = area_new(&devs.b, PAGE, ALL_ACCESS);
 	struct ul_mr_attr attr = {source->bytes, PAGE, .fd = -1};
 	struct ul_sge sge;
 
-	rig_deregister(source);
-	rig_fill(source->bytes, PAGE, 1);
+	area_deregister(source);
+	fill_nonzero(source->bytes, PAGE, 1);
 	CHECK_EQ(mprotect(source->bytes, PAGE, PROT_READ), 0);
-	CHECK_EQ(rig.ops->mr_reg(rig.a.dev, &attr, &source->mr), 0);
-	sge = rig_sge(source, 0, PAGE);
-	rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
-	rig_flush(a);
+	CHECK_EQ(devs.ops->mr_reg(devs.a.dev, &attr, &source->mr), 0);
+	sge = area_sge(source, 0, PAGE);
+	devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
+	end_flush(a);
 	CHECK_EQ(memcmp(sink->bytes, source->bytes, PAGE), 0);
 }
 
@@ -96,31 +96,31 @@ a_source_may_be_read_only(void)
 static void
 writes_gather_their_pieces(void)
 {
-	struct end *a = rig_open_connected();
-	struct area *sources[] = {rig_area(&rig.a, 4 * PAGE, 0),
-				  rig_shared_area(&rig.a, 4 * PAGE, 0)};
-	struct area *sink = rig_area(&rig.b, MIB, RIG_ALL_ACCESS);
-	struct area *want = rig_area(&rig.b, MIB, 0);
+	struct end *a = devices_connect();
+	struct area *sources[] = {area_new(&devs.a, 4 * PAGE, 0),
+				  area_new_shared(&devs.a, 4 * PAGE, 0)};
+	struct area *sink = area_new(&devs.b, MIB, ALL_ACCESS);
+	struct area *want = area_new(&devs.b, MIB, 0);
 	uint64_t seed = 2;
 	size_t done = 0;
 
-	rig_fill(sources[0]->bytes, 4 * PAGE, 1);
-	rig_fill(sources[1]->bytes, 4 * PAGE, 2);
-	for (unsigned n = 0; n < RIG_DEPTH && a->qp->slot != NULL; n++) {
+	fill_nonzero(sources[0]->bytes, 4 * PAGE, 1);
+	fill_nonzero(sources[1]->bytes, 4 * PAGE, 2);
+	for (unsigned n = 0; n < QP_DEPTH && a->qp->slot != NULL; n++) {
 		uint64_t addr = (uintptr_t)sink->bytes + done;
 		struct ul_sge sge[UL_MAX_SGE];
 
-		for (unsigned i = 0; i < rig.caps.max_sge; i++) {
+		for (unsigned i = 0; i < devs.caps.max_sge; i++) {
 			size_t offset = test_random(&seed) % (3 * PAGE);
 			size_t length = 1 + test_random(&seed) % 1500;
 
-			sge[i] = rig_sge(sources[i % 2], offset, length);
+			sge[i] = area_sge(sources[i % 2], offset, length);
 			memcpy(want->bytes + done, sources[i % 2]->bytes + offset, length);
 			done += length;
 		}
-		rig.ops->write(a->qp, sge, rig.caps.max_sge, addr, sink->mr->rkey, 0);
+		devs.ops->write(a->qp, sge, devs.caps.max_sge, addr, sink->mr->rkey, 0);
 	}
-	rig_flush(a);
+	end_flush(a);
 	CHECK_EQ(memcmp(sink->bytes, want->bytes, MIB), 0);
 }
 
@@ -130,12 +130,12 @@ unmapped_memory_cannot_be_registered(void)
 	struct area *area;
 	struct ul_mr_attr attr;
 
-	rig_open();
-	area = rig_area(&rig.a, 48 * PAGE, 0);
-	rig_deregister(area);
+	devices_open();
+	area = area_new(&devs.a, 48 * PAGE, 0);
+	area_deregister(area);
 	CHECK_EQ(munmap(area->bytes + 16 * PAGE, 16 * PAGE), 0);
-	attr = (struct ul_mr_attr){area->bytes, area->size, RIG_ALL_ACCESS, .fd = -1};
-	CHECK_EQ(rig.ops->mr_reg(rig.a.dev, &attr, &area->mr), -EFAULT);
+	attr = (struct ul_mr_attr){area->bytes, area->size, ALL_ACCESS, .fd = -1};
+	CHECK_EQ(devs.ops->mr_reg(devs.a.dev, &attr, &area->mr), -EFAULT);
 	/* Fill the hole, or the rig would unmap whatever lands there. */
 	CHECK(mmap(area->bytes + 16 * PAGE, 16 * PAGE, PROT_NONE,
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != MAP_FAILED);
@@ -144,28 +144,28 @@ unmapped_memory_cannot_be_registered(void)
 static struct ul_sge
 filled_source(size_t length)
 {
-	struct area *source = rig_area(&rig.a, length, 0);
+	struct area *source = area_new(&devs.a, length, 0);
 
-	rig_fill(source->bytes, length, 1);
-	return rig_sge(source, 0, length);
+	fill_nonzero(source->bytes, length, 1);
+	return area_sge(source, 0, length);
 }
 
 static void
 a_wrong_key_is_refused(void)
 {
-	struct end *a = rig_open_connected(), *other = rig_connect();
-	struct area *sink = rig_area(&rig.b, PAGE, RIG_ALL_ACCESS);
+	struct end *a = devices_connect(), *other = end_connect();
+	struct area *sink = area_new(&devs.b, PAGE, ALL_ACCESS);
 	struct ul_sge sge = filled_source(64);
 
 	expect_refused_write(a, sge, (uintptr_t)sink->bytes, sink->mr->rkey ^ 1);
-	expect_refused_write(rig_connect(), sge, (uintptr_t)sink->bytes, sink->mr->rkey ^ 0x550000);
+	expect_refused_write(end_connect(), sge, (uintptr_t)sink->bytes, sink->mr->rkey ^ 0x550000);
 	CHECK(rig_is_zero(sink->bytes, PAGE));
-	rig_flush(other);
+	end_flush(other);
 	/* Posting on a broken QP is harmless. */
-	for (unsigned i = 0; i < 2 * RIG_DEPTH && a->qp->slot != NULL; i++)
-		rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
-	rig.ops->doorbell(a->qp);
-	rig_settle();
+	for (unsigned i = 0; i < 2 * QP_DEPTH && a->qp->slot != NULL; i++)
+		devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
+	devs.ops->doorbell(a->qp);
+	devices_settle();
 	CHECK(rig_is_zero(sink->bytes, PAGE));
 }
 
@@ -176,13 +176,13 @@ a_write_out_of_bounds_is_refused(void)
 	struct ul_sge sge;
 	uint64_t start;
 
-	rig_open();
-	sink = rig_area(&rig.b, PAGE, RIG_ALL_ACCESS);
+	devices_open();
+	sink = area_new(&devs.b, PAGE, ALL_ACCESS);
 	sge = filled_source(64);
 	start = (uintptr_t)sink->bytes;
-	expect_refused_write(rig_connect(), sge, start - 1, sink->mr->rkey);
-	expect_refused_write(rig_connect(), sge, start + PAGE - 63, sink->mr->rkey);
-	expect_refused_write(rig_connect(), sge, UINT64_MAX - 31, sink->mr->rkey);
+	expect_refused_write(end_connect(), sge, start - 1, sink->mr->rkey);
+	expect_refused_write(end_connect(), sge, start + PAGE - 63, sink->mr->rkey);
+	expect_refused_write(end_connect(), sge, UINT64_MAX - 31, sink->mr->rkey);
 	CHECK(rig_is_zero(sink->bytes - PAGE, 3 * PAGE));
 }
 
@@ -191,9 +191,9 @@ a_write_needs_the_right(void)
 {
 	struct area *sink;
 
-	rig_open();
-	sink = rig_area(&rig.b, PAGE, RIG_BIND_ACCESS);
-	expect_refused_write(rig_connect(), filled_source(64), (uintptr_t)sink->bytes,
+	devices_open();
+	sink = area_new(&devs.b, PAGE, BIND_ACCESS);
+	expect_refused_write(end_connect(), filled_source(64), (uintptr_t)sink->bytes,
 			     sink->mr->rkey);
 	CHECK(rig_is_zero(sink->bytes, PAGE));
 }
@@ -201,32 +201,32 @@ a_write_needs_the_right(void)
 static void
 a_removed_registration_is_refused(void)
 {
-	struct end *a = rig_open_connected();
-	struct area *source = rig_area(&rig.a, PAGE, 0);
-	struct area *sink = rig_area(&rig.b, PAGE, RIG_ALL_ACCESS);
+	struct end *a = devices_connect();
+	struct area *source = area_new(&devs.a, PAGE, 0);
+	struct area *sink = area_new(&devs.b, PAGE, ALL_ACCESS);
 	uint32_t rkey = sink->mr->rkey;
 
 	write_and_check(a, source, sink, 0, 0, 64);
-	rig_deregister(sink);
-	expect_refused_write(a, rig_sge(source, 0, 64), (uintptr_t)sink->bytes, rkey);
+	area_deregister(sink);
+	expect_refused_write(a, area_sge(source, 0, 64), (uintptr_t)sink->bytes, rkey);
 	CHECK(rig_is_zero(sink->bytes, PAGE));
 }
 
 static void
 nothing_lands_after_the_sink_is_destroyed(void)
 {
-	struct end *a = rig_open_connected();
-	struct area *sink = rig_area(&rig.b, MIB, RIG_ALL_ACCESS);
+	struct end *a = devices_connect();
+	struct area *sink = area_new(&devs.b, MIB, ALL_ACCESS);
 	struct ul_sge sge = filled_source(MIB);
 
 	for (unsigned i = 0; i < 4 && a->qp->slot != NULL; i++)
-		rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
-	rig.ops->doorbell(a->qp);
-	rig_pump();
-	rig_destroy(a->peer);
+		devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
+	devs.ops->doorbell(a->qp);
+	devices_poll();
+	end_destroy(a->peer);
 	memset(sink->bytes, 0, MIB);
 	WAIT_FOR(a->events[UL_CM_DISCONNECTED]);
-	rig_settle();
+	devices_settle();
 	CHECK(rig_is_zero(sink->bytes, MIB));
 }
 
@@ -234,26 +234,26 @@ static void
 late_bytes_of_a_destroyed_source_are_not_vouched_for(void)
 {
 	for (unsigned shared = 0; shared < 2; shared++) {
-		struct end *a = rig_open_connected(), *b = a->peer;
-		struct area *source = (shared ? rig_shared_area : rig_area)(&rig.a, MIB, 0);
-		struct area *sink = rig_area(&rig.b, MIB, RIG_ALL_ACCESS);
-		struct ul_sge sge = rig_sge(source, 0, MIB);
+		struct end *a = devices_connect(), *b = a->peer;
+		struct area *source = (shared ? area_new_shared : area_new)(&devs.a, MIB, 0);
+		struct area *sink = area_new(&devs.b, MIB, ALL_ACCESS);
+		struct ul_sge sge = area_sge(source, 0, MIB);
 		uint64_t digest;
 
 		/* A driver may treat a source that it has met before differently. */
 		write_and_check(a, source, sink, 0, 0, MIB);
-		rig_settle();
-		rig_fill(source->bytes, MIB, 1);
-		digest = rig_digest(source->bytes, MIB);
-		rig.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
+		devices_settle();
+		fill_nonzero(source->bytes, MIB, 1);
+		digest = digest_of(source->bytes, MIB);
+		devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
 		if (a->qp->slot != NULL)
-			rig_send(a, 8, 0, 0);
-		rig.ops->doorbell(a->qp);
-		rig_destroy(a);
-		rig_fill(source->bytes, MIB, 2);
+			end_send(a, 8, 0, 0);
+		devs.ops->doorbell(a->qp);
+		end_destroy(a);
+		fill_nonzero(source->bytes, MIB, 2);
 		WAIT_FOR(b->events[UL_CM_DISCONNECTED]);
-		rig_settle();
-		CHECK(b->received == 1 || rig_digest(sink->bytes, MIB) == digest);
+		devices_settle();
+		CHECK(b->received == 1 || digest_of(sink->bytes, MIB) == digest);
 	}
 }
 

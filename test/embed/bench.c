@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "rig.h"
+#include "round_trip.h"
 
 #define SAMPLES 2001
 
@@ -36,7 +36,7 @@ static void *
 serve(void *arg)
 {
 	pin(1);
-	rig_server_run(arg);
+	server_run(arg);
 	return NULL;
 }
 
@@ -58,7 +58,7 @@ median_ns(struct ulnet_core *core, const struct ulnet_nid *server, uint64_t paus
 		.peer = *server,
 		.portal = RIG_PORTAL,
 		.buf = {.addr = &payload, .length = sizeof(payload)},
-		.fn = rig_note_status,
+		.fn = note_status,
 		.arg = &status,
 	};
 
@@ -67,9 +67,9 @@ median_ns(struct ulnet_core *core, const struct ulnet_nid *server, uint64_t paus
 
 		while ((began = rig_clock_ns(CLOCK_MONOTONIC)) < due)
 			ulnet_poll(core);
-		status = RIG_PENDING;
+		status = PENDING;
 		MUST(ulnet_put(core, &op, NULL) == 0);
-		while (status == RIG_PENDING)
+		while (status == PENDING)
 			ulnet_poll(core);
 		MUST(status == 0);
 		samples[i] = rig_clock_ns(CLOCK_MONOTONIC) - began;
@@ -79,23 +79,23 @@ median_ns(struct ulnet_core *core, const struct ulnet_nid *server, uint64_t paus
 }
 
 static void
-measure(const struct rig_nids *nids)
+measure(const struct nid_pair *nids)
 {
-	static char memory[RIG_SIZE];
+	static char memory[TRIP_SIZE];
 
 	for (unsigned waits = 0; waits < 2; waits++) {
-		struct ulnet_engine *engine = rig_engine(&nids->client, 1, NULL);
-		struct rig_server server = {
-			.engine = rig_engine(&nids->server, 1, NULL),
+		struct ulnet_engine *engine = engine_on(&nids->client, 1, NULL);
+		struct server server = {
+			.engine = engine_on(&nids->server, 1, NULL),
 			.memory = memory,
-			.step = waits ? rig_step_waiting : step_polling,
+			.step = waits ? step_waiting : step_polling,
 		};
 		uint64_t after_pause, at_once;
 		struct ulnet_core *core;
 		pthread_t thread;
 
 		MUST(pthread_create(&thread, NULL, serve, &server) == 0);
-		rig_server_await(&server);
+		server_await(&server);
 		pin(0);
 		MUST(ulnet_core_attach(engine, 0, &core) == 0);
 		after_pause = median_ns(core, &nids->server, 500000);
@@ -104,7 +104,7 @@ measure(const struct rig_nids *nids)
 		       waits ? "ulnet_wait" : "ulnet_poll", (double)at_once / 1000,
 		       (double)after_pause / 1000);
 		MUST(ulnet_core_detach(core) == 0);
-		rig_server_stop(&server);
+		server_stop(&server);
 		pthread_join(thread, NULL);
 		MUST(ulnet_engine_destroy(engine) == 0 && ulnet_engine_destroy(server.engine) == 0);
 	}
@@ -114,6 +114,6 @@ int
 main(void)
 {
 	MUST(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) >= 2);
-	rig_for_each_net(measure);
+	for_each_net(measure);
 	return 0;
 }

@@ -16,7 +16,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "round_trip.h"
 #include "support/cases.h"
 #include "support/entries.h"
 
@@ -87,7 +87,7 @@ serve(void *arg)
 	struct belongings before;
 
 	take_stock(&before);
-	rig_server_run(arg);
+	server_run(arg);
 	check_stock(&before);
 	return 0;
 }
@@ -95,7 +95,7 @@ serve(void *arg)
 static unsigned char *
 host_buffer(void)
 {
-	unsigned char *buffer = rte_zmalloc(NULL, RIG_SIZE, 4096);
+	unsigned char *buffer = rte_zmalloc(NULL, TRIP_SIZE, 4096);
 
 	MUST(buffer != NULL);
 	return buffer;
@@ -114,32 +114,32 @@ check_nothing_was_staged(struct ulnet_engine *engine)
 
 /* The server runs on the host's worker lcore, and the client on its main one. */
 static void
-live_once(const struct rig_nids *nids, const struct belongings *before)
+live_once(const struct nid_pair *nids, const struct belongings *before)
 {
-	struct rig_server server = {
-		.engine = rig_engine(&nids->server, 1, WITH_WINDOWS),
+	struct server server = {
+		.engine = engine_on(&nids->server, 1, WITH_WINDOWS),
 		.memory = host_buffer(),
-		.step = rig_step_waiting,
+		.step = step_waiting,
 	};
-	struct ulnet_engine *engine = rig_engine(&nids->client, 1, WITH_WINDOWS);
-	struct rig_client client = {
+	struct ulnet_engine *engine = engine_on(&nids->client, 1, WITH_WINDOWS);
+	struct client client = {
 		.server = nids->server,
 		.out = host_buffer(),
 		.in = host_buffer(),
-		.step = rig_step_waiting,
+		.step = step_waiting,
 	};
 
 	MUST(rte_eal_get_lcore_state(WORKER) == WAIT);
 	MUST(rte_eal_remote_launch(serve, &server, WORKER) == 0);
-	rig_server_await(&server);
+	server_await(&server);
 	MUST(ulnet_core_attach(engine, 0, &client.core) == 0);
-	for (uint32_t length = 8; length <= RIG_SIZE; length *= 16)
-		rig_round_trip(&client, 0, length);
+	for (uint32_t length = 8; length <= TRIP_SIZE; length *= 16)
+		round_trip(&client, 0, length);
 	check_stock(before);
-	rig_server_stop(&server);
+	server_stop(&server);
 	MUST(ulnet_core_detach(client.core) == 0);
 	MUST(rte_eal_wait_lcore(WORKER) == 0);
-	CHECK(memcmp(server.memory, client.out, RIG_SIZE / 2) == 0);
+	CHECK(memcmp(server.memory, client.out, TRIP_SIZE / 2) == 0);
 	check_nothing_was_staged(engine);
 	check_nothing_was_staged(server.engine);
 	CHECK_EQ(ulnet_engine_destroy(engine), 0);
@@ -151,7 +151,7 @@ live_once(const struct rig_nids *nids, const struct belongings *before)
 
 /* Descriptors are counted from the first life on, in which libibverbs opens some for good. */
 static void
-restart(const struct rig_nids *nids)
+restart(const struct nid_pair *nids)
 {
 	unsigned threads = count_entries("/proc/self/task"), descriptors = 0;
 	struct belongings before;
@@ -175,7 +175,7 @@ the_library_restarts_inside_a_host(void)
 	int printed = memfd_create("stderr", 0), saved = dup(STDERR_FILENO);
 
 	CHECK(dup2(printed, STDERR_FILENO) >= 0);
-	rig_for_each_net(restart);
+	for_each_net(restart);
 	dup2(saved, STDERR_FILENO);
 	CHECK_EQ(lseek(printed, 0, SEEK_END), 0);
 	close(printed);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-embed_rig = static_library('embed-rig', 'rig.c', include_directories: [public_includes, '..'], dependencies: dependency('cunit'))
+embed_rig = static_library('embed-rig', 'round_trip.c', include_directories: [public_includes, '..'], dependencies: dependency('cunit'))
 
 embed_sleep = executable(
   'sleep',

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "link/link.h"
-#include "rig.h"
+#include "round_trip.h"
 #include "support/cases.h"
 
 #define SERVER_CORES 2
@@ -28,8 +28,8 @@
 
 struct pair {
 	struct ulnet_engine *client_engine, *server_engine;
-	struct rig_client client;
-	struct rig_server servers[SERVER_CORES];
+	struct client client;
+	struct server servers[SERVER_CORES];
 	pthread_t threads[SERVER_CORES];
 };
 
@@ -55,26 +55,26 @@ step_without_timer(struct ulnet_core *core)
 	rc = ulnet_core_arm(core);
 	MUST(rc == 0 || rc == -EAGAIN);
 	if (rc == 0) {
-		sleeps += !rig_is_readable(core, 0);
-		MUST(rig_is_readable(core, RIG_PATIENCE_MS));
+		sleeps += !core_is_readable(core, 0);
+		MUST(core_is_readable(core, RIG_PATIENCE_MS));
 	}
 }
 
 static void *
 serve(void *arg)
 {
-	rig_server_run(arg);
+	server_run(arg);
 	return NULL;
 }
 
 static void
-client_start(struct pair *pair, const struct rig_nids *nids, const char *setting, rig_step_fn *step)
+client_start(struct pair *pair, const struct nid_pair *nids, const char *setting, step_fn *step)
 {
-	pair->client_engine = rig_engine(&nids->client, 1, setting);
-	pair->client = (struct rig_client){
+	pair->client_engine = engine_on(&nids->client, 1, setting);
+	pair->client = (struct client){
 		.server = nids->server,
-		.out = calloc(1, RIG_SIZE),
-		.in = calloc(1, RIG_SIZE),
+		.out = calloc(1, TRIP_SIZE),
+		.in = calloc(1, TRIP_SIZE),
 		.step = step,
 	};
 	MUST(pair->client.out != NULL && pair->client.in != NULL);
@@ -92,18 +92,17 @@ client_stop(struct pair *pair)
 
 /* On shm the server's bytes are copied from its heap, and the client's go through the ring. */
 static void
-pair_start(struct pair *pair, const struct rig_nids *nids, const char *setting, rig_step_fn *step)
+pair_start(struct pair *pair, const struct nid_pair *nids, const char *setting, step_fn *step)
 {
-	pair->server_engine = rig_engine(&nids->server, SERVER_CORES, setting);
+	pair->server_engine = engine_on(&nids->server, SERVER_CORES, setting);
 	for (uint32_t i = 0; i < SERVER_CORES; i++) {
-		struct rig_server *server = &pair->servers[i];
+		struct server *server = &pair->servers[i];
 
-		*server = (struct rig_server){
-			.engine = pair->server_engine, .index = i, .step = step};
-		MUST(ulnet_mem_alloc(server->engine, RIG_SIZE, ULNET_NODE_ANY, &server->memory) ==
+		*server = (struct server){.engine = pair->server_engine, .index = i, .step = step};
+		MUST(ulnet_mem_alloc(server->engine, TRIP_SIZE, ULNET_NODE_ANY, &server->memory) ==
 		     0);
 		MUST(pthread_create(&pair->threads[i], NULL, serve, server) == 0);
-		rig_server_await(server);
+		server_await(server);
 	}
 	client_start(pair, nids, setting, step);
 }
@@ -113,7 +112,7 @@ pair_stop(struct pair *pair)
 {
 	client_stop(pair);
 	for (unsigned i = 0; i < SERVER_CORES; i++)
-		rig_server_stop(&pair->servers[i]);
+		server_stop(&pair->servers[i]);
 	for (unsigned i = 0; i < SERVER_CORES; i++)
 		pthread_join(pair->threads[i], NULL);
 	MUST(ulnet_engine_destroy(pair->server_engine) == 0);
@@ -121,7 +120,7 @@ pair_stop(struct pair *pair)
 
 /* Half the requests find their buffer on another core than their connection's. */
 static void
-race(const struct rig_nids *nids)
+race(const struct nid_pair *nids)
 {
 	static const uint32_t sizes[] = {0, 8, 8, 8, 8, 3976, 3977, 40000};
 	unsigned rounds = test_from_env("SLEEP_ROUNDS", 600);
@@ -132,7 +131,7 @@ race(const struct rig_nids *nids)
 	for (unsigned i = 0; i < rounds; i++) {
 		uint64_t dice = test_random(&pair.client.random);
 
-		rig_round_trip(&pair.client, dice & 1, i % 50 ? sizes[dice >> 61] : RIG_SIZE);
+		round_trip(&pair.client, dice & 1, i % 50 ? sizes[dice >> 61] : TRIP_SIZE);
 	}
 	printf("# %u round trips, %" PRIu64 " sleeps\n", rounds, sleeps);
 	MUST(rig_counter(pair.server_engine, "forwarded") != 0);
@@ -143,7 +142,7 @@ race(const struct rig_nids *nids)
 static void
 no_wake_up_is_lost(void)
 {
-	rig_for_each_net(race);
+	for_each_net(race);
 }
 
 /* Hundredths of a percent of one CPU that @clock counts while @core waits. */
@@ -161,22 +160,22 @@ idle_load(struct ulnet_core *core, clockid_t clock)
 }
 
 static void
-sit_idle(const struct rig_nids *nids)
+sit_idle(const struct nid_pair *nids)
 {
 	uint64_t connected, restarted, keepalives;
 	struct pair pair;
 
-	pair_start(&pair, nids, "keepalive=0.4", rig_step_waiting);
+	pair_start(&pair, nids, "keepalive=0.4", step_waiting);
 	for (unsigned i = 0; i < 20; i++)
-		rig_round_trip(&pair.client, i % SERVER_CORES, i < 2 ? RIG_SIZE : 8);
+		round_trip(&pair.client, i % SERVER_CORES, i < 2 ? TRIP_SIZE : 8);
 	connected = idle_load(pair.client.core, CLOCK_PROCESS_CPUTIME_ID);
 	keepalives = rig_counter(pair.server_engine, "keepalives");
 	/* The server's queue goes with its last connection, and comes back. */
 	client_stop(&pair);
-	client_start(&pair, nids, NULL, rig_step_waiting);
-	rig_round_trip(&pair.client, 0, 8);
+	client_start(&pair, nids, NULL, step_waiting);
+	round_trip(&pair.client, 0, 8);
 	restarted = idle_load(pair.client.core, CLOCK_PROCESS_CPUTIME_ID);
-	rig_round_trip(&pair.client, 1, RIG_SIZE);
+	round_trip(&pair.client, 1, TRIP_SIZE);
 	pair_stop(&pair);
 	CHECK(connected < PAIR_IDLE_LIMIT);
 	CHECK(restarted < PAIR_IDLE_LIMIT);
@@ -186,15 +185,15 @@ sit_idle(const struct rig_nids *nids)
 static void
 idle_peers_use_under_two_percent(void)
 {
-	rig_for_each_net(sit_idle);
+	for_each_net(sit_idle);
 }
 
 static pid_t
 start_daemon(const struct ulnet_nid *nid, const char *option)
 {
 	char text[ULNET_NID_STRLEN], lcores[32], line[256] = "";
-	const char *argv[] = {getenv("ULNETD"), lcores,   "--",   "--nid", text,
-			      "--port",         RIG_PORT, option, NULL};
+	const char *argv[] = {getenv("ULNETD"), lcores,    "--",   "--nid", text,
+			      "--port",         TRIP_PORT, option, NULL};
 	posix_spawn_file_actions_t actions;
 	int out[2];
 	pid_t pid;
@@ -213,25 +212,25 @@ start_daemon(const struct ulnet_nid *nid, const char *option)
 }
 
 static int
-ping(struct rig_client *client)
+ping(struct client *client)
 {
-	int status = RIG_PENDING;
+	int status = PENDING;
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.peer = client->server,
-		.fn = rig_note_status,
+		.fn = note_status,
 		.arg = &status,
 		.timeout_ms = RIG_PATIENCE_MS,
 	};
 
 	MUST(ulnet_ping(client->core, &op, NULL) == 0);
-	while (status == RIG_PENDING)
-		rig_step_waiting(client->core);
+	while (status == PENDING)
+		step_waiting(client->core);
 	return status;
 }
 
 static uint64_t
-daemon_load(const struct rig_nids *nids, const char *option)
+daemon_load(const struct nid_pair *nids, const char *option)
 {
 	struct pair pair;
 	clockid_t clock;
@@ -239,7 +238,7 @@ daemon_load(const struct rig_nids *nids, const char *option)
 	uint64_t load;
 	pid_t pid;
 
-	client_start(&pair, nids, NULL, rig_step_waiting);
+	client_start(&pair, nids, NULL, step_waiting);
 	pid = start_daemon(&nids->server, option);
 	first = ping(&pair.client);
 	MUST(clock_getcpuclockid(pid, &clock) == 0);
@@ -253,7 +252,7 @@ daemon_load(const struct rig_nids *nids, const char *option)
 }
 
 static void
-compare_daemons(const struct rig_nids *nids)
+compare_daemons(const struct nid_pair *nids)
 {
 	CHECK(daemon_load(nids, nids->server.type == ULNET_NET_TCP ? "--selftest" : NULL) <
 	      IDLE_LIMIT);
@@ -264,7 +263,7 @@ compare_daemons(const struct rig_nids *nids)
 static void
 ulnetd_sleeps_unless_told_to_poll(void)
 {
-	rig_for_each_net(compare_daemons);
+	for_each_net(compare_daemons);
 }
 
 static const struct test_case cases[] = {

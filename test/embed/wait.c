@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "round_trip.h"
 #include "runtime/core.h"
 #include "support/cases.h"
 
@@ -23,7 +23,7 @@ static struct ulnet_core *core, *other;
 static void
 settle(struct ulnet_core *on)
 {
-	while (ulnet_poll(on) != 0 || ulnet_core_arm(on) != 0 || rig_is_readable(on, 20))
+	while (ulnet_poll(on) != 0 || ulnet_core_arm(on) != 0 || core_is_readable(on, 20))
 		;
 }
 
@@ -57,7 +57,7 @@ expose(struct ulnet_core *on, uint32_t timeout_ms, ulnet_event_fn *fn, int *stat
 	};
 	ulnet_handle_t handle;
 
-	*status = RIG_PENDING;
+	*status = PENDING;
 	MUST(ulnet_expose(on, &exposure, &handle) == 0);
 }
 
@@ -69,13 +69,13 @@ deadlines_wake_a_sleeper(void)
 
 	open_engine();
 	MUST(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ulnet_core_fd(core), &event) == 0);
-	expose(core, 3000, rig_note_status, &distant);
+	expose(core, 3000, note_status, &distant);
 	for (unsigned by_epoll = 0; by_epoll < 2; by_epoll++) {
 		uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
 		unsigned turns = 0;
 
-		expose(core, 100, rig_note_status, &status);
-		while (status == RIG_PENDING) {
+		expose(core, 100, note_status, &status);
+		while (status == PENDING) {
 			turns++;
 			if (!by_epoll)
 				CHECK(ulnet_wait(core, RIG_PATIENCE_MS) > 0);
@@ -107,13 +107,13 @@ a_sleep_leaves_no_stale_clock(void)
 static void
 a_buffer_on_another_core_wakes_a_waiting_put(void)
 {
-	int sent = RIG_PENDING, received;
+	int sent = PENDING, received;
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.flags = ULNET_PUT_ACK,
 		.peer = {.type = ULNET_NET_LO},
 		.portal = LAZY_PORTAL,
-		.fn = rig_note_status,
+		.fn = note_status,
 		.arg = &sent,
 	};
 
@@ -124,15 +124,15 @@ a_buffer_on_another_core_wakes_a_waiting_put(void)
 	CHECK_EQ(ulnet_core_arm(core), -EAGAIN);
 	settle(core);
 	CHECK_EQ(rig_counter(engine, "parked"), 1);
-	expose(other, 0, rig_note_status, &received);
-	CHECK(rig_is_readable(core, 0));
+	expose(other, 0, note_status, &received);
+	CHECK(core_is_readable(core, 0));
 	/* Now awake, it is not woken, and has to find that work itself. */
 	CHECK_EQ(ulnet_core_arm(core), -EAGAIN);
 	settle(other);
 	settle(core);
-	CHECK(rig_is_readable(other, 0));
+	CHECK(core_is_readable(other, 0));
 	CHECK_EQ(ulnet_core_arm(other), -EAGAIN);
-	while (sent == RIG_PENDING || received == RIG_PENDING)
+	while (sent == PENDING || received == PENDING)
 		CHECK(ulnet_poll(core) + ulnet_poll(other) > 0);
 	CHECK(sent == 0 && received == 0);
 	close_engine();
@@ -162,7 +162,7 @@ calls_that_found_a_full_inbox_leave_a_sleeping_core(void)
 		CHECK_EQ(ulnet_core_arm(core), 0);
 		while (ulnet_poll(other) != 0)
 			;
-		CHECK(rig_is_readable(core, RIG_PATIENCE_MS));
+		CHECK(core_is_readable(core, RIG_PATIENCE_MS));
 		CHECK(ulnet_poll(core) > 0);
 	}
 	settle(other);
@@ -178,14 +178,14 @@ a_wake_is_kept_until_it_is_noticed(void)
 	open_engine();
 	settle(core);
 	ulnet_core_wake(core);
-	CHECK(rig_is_readable(core, 0));
+	CHECK(core_is_readable(core, 0));
 	settle(core);
 
 	ulnet_poll(core);
 	ulnet_core_wake(core);
 	ulnet_poll(core);
 	CHECK_EQ(ulnet_core_arm(core), 0);
-	CHECK(rig_is_readable(core, 0));
+	CHECK(core_is_readable(core, 0));
 	settle(core);
 
 	ulnet_core_wake(core);
@@ -268,7 +268,7 @@ no_wake_from_another_thread_is_lost(void)
 	open_engine();
 	MUST(pthread_create(&thread, NULL, keep_asking, &rounds) == 0);
 	while (answered != rounds) {
-		rig_step_waiting(core);
+		step_waiting(core);
 		answered = asked;
 	}
 	pthread_join(thread, NULL);
@@ -312,8 +312,8 @@ wrong_calls_are_refused(void)
 	CHECK_EQ(ulnet_core_arm(NULL), -EINVAL);
 	CHECK_EQ(ulnet_core_fd(NULL), -EINVAL);
 	expose(core, 1, try_to_sleep, &status);
-	while (status == RIG_PENDING)
-		rig_step_waiting(core);
+	while (status == PENDING)
+		step_waiting(core);
 	CHECK_EQ(status, -EDEADLK);
 	CHECK_EQ(ulnet_core_detach(core), 0);
 	CHECK_EQ(ulnet_poll(core), -EINVAL);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <ulnet/log.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 #include "mlx5/fixture.h"
 #include "mlx5/logged.h"
 #include "mlx5/twin.h"
@@ -18,16 +18,16 @@ prepare(struct card_lacks lacks)
 {
 	struct end *a;
 
-	rig_close();
+	devices_close();
 	CHECK_EQ(card_counters().objects, 0);
 	logged_clear();
 	card_set_lacks(lacks);
-	a = rig_open_connected();
-	source = rig_area(&rig.a, AREA_SIZE, 0);
-	sink = rig_area(&rig.b, AREA_SIZE, RIG_BIND_ACCESS);
-	rig_fill(source->bytes, AREA_SIZE, 1);
-	if (rig.caps.max_indirect != 0)
-		CHECK_EQ(rig.ops->key_create(rig.b.dev, &rig.b.key), 0);
+	a = devices_connect();
+	source = area_new(&devs.a, AREA_SIZE, 0);
+	sink = area_new(&devs.b, AREA_SIZE, BIND_ACCESS);
+	fill_nonzero(source->bytes, AREA_SIZE, 1);
+	if (devs.caps.max_indirect != 0)
+		CHECK_EQ(devs.ops->key_create(devs.b.dev, &devs.b.key), 0);
 	return a;
 }
 
@@ -39,27 +39,27 @@ map_key(unsigned count)
 	int rc;
 
 	for (size_t i = 0; i < count; i++)
-		sge[i] = rig_sge(sink, 16 * i, 8);
-	rc = rig.ops->key_map(rig.b.dev, rig.b.key, sge, count);
-	rig.b.key_mapped = rc == 0;
+		sge[i] = area_sge(sink, 16 * i, 8);
+	rc = devs.ops->key_map(devs.b.dev, devs.b.key, sge, count);
+	devs.b.key_mapped = rc == 0;
 	return rc;
 }
 
 static void
 unmap_key(void)
 {
-	rig.ops->key_unmap(rig.b.dev, rig.b.key);
-	rig.b.key_mapped = false;
+	devs.ops->key_unmap(devs.b.dev, devs.b.key);
+	devs.b.key_mapped = false;
 }
 
 static void
 expect_usable_key(struct end *a, unsigned count)
 {
-	struct ul_sge sge = rig_sge(source, 0, 8 * (size_t)count);
+	struct ul_sge sge = area_sge(source, 0, 8 * (size_t)count);
 
 	CHECK_EQ(map_key(count), 0);
-	rig.ops->write(a->qp, &sge, 1, rig.b.key->addr, rig.b.key->rkey, 0);
-	rig_flush(a);
+	devs.ops->write(a->qp, &sge, 1, devs.b.key->addr, devs.b.key->rkey, 0);
+	end_flush(a);
 	unmap_key();
 	for (size_t i = 0; i < count; i++)
 		CHECK_EQ(memcmp(sink->bytes + 16 * i, source->bytes + 8 * i, 8), 0);
@@ -81,15 +81,15 @@ what_is_missing_is_logged_once(void)
 	};
 
 	prepare((struct card_lacks){0});
-	CHECK(rig.caps.max_indirect >= 257 && rig.caps.integrity && times_logged("\n") == 0);
+	CHECK(devs.caps.max_indirect >= 257 && devs.caps.integrity && times_logged("\n") == 0);
 	for (size_t i = 0; i < UL_COUNT(kinds); i++) {
 		struct ul_cq *another;
 
-		rig_flush(prepare(kinds[i].lacks));
-		CHECK_EQ(rig.ops->cq_create(rig.b.dev, 64, -1, &another), 0);
-		rig.ops->cq_destroy(another);
-		CHECK_EQ(rig.caps.max_indirect != 0, kinds[i].indirect);
-		CHECK_EQ(rig.caps.integrity, kinds[i].integrity);
+		end_flush(prepare(kinds[i].lacks));
+		CHECK_EQ(devs.ops->cq_create(devs.b.dev, 64, -1, &another), 0);
+		devs.ops->cq_destroy(another);
+		CHECK_EQ(devs.caps.max_indirect != 0, kinds[i].indirect);
+		CHECK_EQ(devs.caps.integrity, kinds[i].integrity);
 		CHECK_EQ(times_logged(kinds[i].line), 1);
 		CHECK_EQ(times_logged("mlx5_1"), 1);
 	}
@@ -99,16 +99,16 @@ what_is_missing_is_logged_once(void)
 static void
 queue_pairs_of_a_core_take_turns_at_its_register(void)
 {
-	struct end *ends[] = {prepare((struct card_lacks){0}), rig_connect()};
+	struct end *ends[] = {prepare((struct card_lacks){0}), end_connect()};
 	struct mlx5dv_qp rings = rings_of(verbs_qp_of(ends[0]->qp));
 	uint8_t *halves = rings.bf.reg;
 
 	CHECK(rings.bf.size != 0 && rings_of(verbs_qp_of(ends[1]->qp)).bf.reg == halves);
 	for (unsigned i = 0; i < 12; i++) {
-		struct end *end = i == 5 ? rig_connect() : ends[i % 3 == 0];
+		struct end *end = i == 5 ? end_connect() : ends[i % 3 == 0];
 
 		memset(halves, 0, 2 * (size_t)rings.bf.size);
-		rig_flush(end);
+		end_flush(end);
 		CHECK(!rig_is_zero(halves + (size_t)(i % 2) * rings.bf.size, 8));
 		CHECK(rig_is_zero(halves + (size_t)(1 - i % 2) * rings.bf.size, rings.bf.size));
 	}
@@ -125,21 +125,21 @@ long_requests_never_overrun_the_ring(void)
 	struct end *a;
 
 	prepare((struct card_lacks){0});
-	target = rig_area(&rig.b, AREA_SIZE, RIG_ALL_ACCESS);
-	rig.attr.send_depth = 64;
-	a = rig_connect();
+	target = area_new(&devs.b, AREA_SIZE, ALL_ACCESS);
+	devs.attr.send_depth = 64;
+	a = end_connect();
 	for (size_t i = 0; i < UL_MAX_SGE; i++)
-		sge[i] = rig_sge(source, 16 * i, 16);
+		sge[i] = area_sge(source, 16 * i, 16);
 	for (unsigned i = 0; i < 500; i++) {
 		if (a->qp->slot == NULL) {
-			full += a->qp->posted - a->qp->completed < rig.attr.send_depth - 1;
-			rig.ops->doorbell(a->qp);
+			full += a->qp->posted - a->qp->completed < devs.attr.send_depth - 1;
+			devs.ops->doorbell(a->qp);
 			WAIT_FOR(a->qp->slot != NULL);
 		}
-		rig.ops->write(a->qp, sge, rig.caps.max_sge - (unsigned)(test_random(&seed) % 12),
-			       (uintptr_t)target->bytes, target->mr->rkey, 0);
+		devs.ops->write(a->qp, sge, devs.caps.max_sge - (unsigned)(test_random(&seed) % 12),
+				(uintptr_t)target->bytes, target->mr->rkey, 0);
 	}
-	rig_flush(a);
+	end_flush(a);
 	CHECK(full != 0 && card_counters().writes - before == 500);
 }
 
@@ -148,18 +148,18 @@ static void
 queues_of_every_size_work(void)
 {
 	prepare((struct card_lacks){0});
-	for (uint32_t depth = 4; depth <= rig.caps.max_wr; depth *= 2) {
+	for (uint32_t depth = 4; depth <= devs.caps.max_wr; depth *= 2) {
 		struct mlx5dv_qp rings;
 		struct end *a;
 
-		rig.attr.send_depth = depth;
-		a = rig_connect();
+		devs.attr.send_depth = depth;
+		a = end_connect();
 		rings = rings_of(verbs_qp_of(a->qp));
 		CHECK_EQ((uintptr_t)rings.rq.buf % (2 * rings.sq.wqe_cnt * rings.sq.stride / 64),
 			 0);
-		rig_flush(a);
-		rig_destroy(a->peer);
-		rig_destroy(a);
+		end_flush(a);
+		end_destroy(a->peer);
+		end_destroy(a);
 	}
 }
 
@@ -168,10 +168,10 @@ a_failure_is_put_into_words(void)
 {
 	struct end *a = prepare((struct card_lacks){0});
 
-	expect_refused_write(a, rig_sge(source, 0, 8), (uintptr_t)sink->bytes, sink->mr->rkey);
+	expect_refused_write(a, area_sge(source, 0, 8), (uintptr_t)sink->bytes, sink->mr->rkey);
 	WAIT_FOR(a->peer->error != 0);
-	rig_destroy(a->peer);
-	rig_destroy(a);
+	end_destroy(a->peer);
+	end_destroy(a);
 	CHECK_EQ(times_logged("failed while sending: remote access error (syndrome 0x13, vendor "
 			      "0x88)"),
 		 1);
@@ -185,12 +185,12 @@ an_unknown_layout_is_refused(void)
 	int rc;
 
 	prepare((struct card_lacks){0});
-	a = rig_dial(&rig.a, (uint32_t)rig.b.dev->nid);
+	a = end_dial(&devs.a, (uint32_t)devs.b.dev->nid);
 	setenv("MLX5_QP_SIGNATURE", "1", 1);
-	rc = rig.ops->qp_setup(a->qp, rig.a.cq, &rig.attr);
+	rc = devs.ops->qp_setup(a->qp, devs.a.cq, &devs.attr);
 	unsetenv("MLX5_QP_SIGNATURE");
 	CHECK(rc == -ENOTSUP && strstr(ulnet_last_error(), "driver=verbs") != NULL);
-	rig_flush(rig_connect());
+	end_flush(end_connect());
 }
 
 static void
@@ -200,12 +200,12 @@ lists_of_every_length_are_mapped(void)
 		struct end *a = prepare((struct card_lacks){.large_wqes = small});
 		uint64_t objects;
 
-		for (unsigned count = 1; count <= rig.caps.max_indirect; count++)
+		for (unsigned count = 1; count <= devs.caps.max_indirect; count++)
 			expect_usable_key(a, count);
-		CHECK_EQ(map_key(rig.caps.max_indirect + 1), -ENOTSUP);
+		CHECK_EQ(map_key(devs.caps.max_indirect + 1), -ENOTSUP);
 		/* The leaves are used again. */
 		objects = card_counters().objects;
-		expect_usable_key(a, rig.caps.max_indirect);
+		expect_usable_key(a, devs.caps.max_indirect);
 		CHECK_EQ(card_counters().objects, objects);
 	}
 }
@@ -231,17 +231,17 @@ a_key_is_revoked_even_if_its_invalidation_fails(void)
 		struct ul_key key;
 
 		CHECK_EQ(map_key(100), 0);
-		key = *rig.b.key;
+		key = *devs.b.key;
 		card_set_faults((struct card_faults){.umr_syndrome = stalls ? 0 : BIND_FAILED});
 		card_stall(false, stalls);
 		unmap_key();
 		card_stall(false, false);
-		expect_refused_write(a, rig_sge(source, 0, 8), key.addr, key.rkey);
+		expect_refused_write(a, area_sge(source, 0, 8), key.addr, key.rkey);
 		/* A card that has not answered once is not waited for again. */
 		if (stalls)
 			CHECK_EQ(map_key(1), -ENOTSUP);
 		else
-			expect_usable_key(rig_connect(), 100);
+			expect_usable_key(end_connect(), 100);
 	}
 }
 
@@ -264,9 +264,9 @@ main(int argc, char **argv)
 
 	card_start(true);
 	logged_start(ULNET_LOG_INFO);
-	rig.fixture = &fixture;
-	rig.ops = fixture.driver;
+	devs.fixture = &fixture;
+	devs.ops = fixture.driver;
 	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	rig_close();
+	devices_close();
 	return status;
 }

@@ -2,7 +2,7 @@
 /* The whole engine on the modelled cards. */
 #include "driver.h"
 #include "mlx5/card/card.h"
-#include "mlx5/nodes.h"
+#include "mlx5/transfer.h"
 
 #define BULK 65536U
 #define LONGEST_PROTECTED 1032192U

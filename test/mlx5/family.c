@@ -4,7 +4,7 @@
 
 #include "mlx5/card/card.h"
 #include "mlx5/logged.h"
-#include "mlx5/nodes.h"
+#include "mlx5/transfer.h"
 
 #define SMALL_BURST 400 /* more than a connection has receives */
 #define BULK_BURST 64

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 #include "mlx5/fixture.h"
 #include "mlx5/twin.h"
 
@@ -160,13 +160,13 @@ count_all(void)
 {
 	struct ibv_sge sge = {(uintptr_t)message, MESSAGE_SIZE, 0};
 
-	rig_open();
-	rig.attr = (struct ul_qp_attr){SEND_DEPTH, RECEIVES, .numa_node = -1};
-	qp = rig_connect()->qp;
-	cq = rig.a.cq;
+	devices_open();
+	devs.attr = (struct ul_qp_attr){SEND_DEPTH, RECEIVES, .numa_node = -1};
+	qp = end_connect()->qp;
+	cq = devs.a.cq;
 	card_swallow(verbs_qp_of(qp)->qp_num);
-	twin_open(&twin, rig.a.dev, 2 * SEND_DEPTH, RECEIVES);
-	rig_fill(message, sizeof(message), 1);
+	twin_open(&twin, devs.a.dev, 2 * SEND_DEPTH, RECEIVES);
+	fill_nonzero(message, sizeof(message), 1);
 	for (unsigned i = 0; i < batch; i++) {
 		sends[i] = (struct ibv_send_wr){.next = i + 1 < batch ? &sends[i + 1] : NULL,
 						.sg_list = &sge,
@@ -181,7 +181,7 @@ count_all(void)
 	count_send_completions();
 	count_receives();
 	twin_close(&twin);
-	rig_close();
+	devices_close();
 }
 
 int
@@ -198,7 +198,7 @@ main(int argc, char **argv)
 	/* libmlx5 at its best: it then takes no locks. */
 	setenv("MLX5_SINGLE_THREADED", "1", 1);
 	card_start(false);
-	rig.fixture = &fixture;
-	rig.ops = fixture.driver;
+	devs.fixture = &fixture;
+	devs.ops = fixture.driver;
 	return test_run(cases, UL_COUNT(cases), 1, argv);
 }

@@ -30,10 +30,10 @@ foreach name : ['driver', 'oracle', 'settings']
   test('mlx5-' + name, program, protocol: 'tap', suite: 'unit', timeout: 180)
 endforeach
 
-mlx5_engine = executable('mlx5-engine', 'engine.c', 'nodes.c', dependencies: card_dep)
+mlx5_engine = executable('mlx5-engine', 'engine.c', 'transfer.c', dependencies: card_dep)
 test('mlx5-engine', mlx5_engine, protocol: 'tap', suite: 'e2e', timeout: 300)
 
-mlx5_self_test = executable('mlx5-self-test', 'self_test.c', 'nodes.c', dependencies: card_dep)
+mlx5_self_test = executable('mlx5-self-test', 'self_test.c', 'transfer.c', dependencies: card_dep)
 test('mlx5-self-test', mlx5_self_test, protocol: 'tap', suite: 'e2e', timeout: 300)
 
 ulnetctl_on_card = executable(
@@ -44,7 +44,7 @@ ulnetctl_on_card = executable(
 )
 test('mlx5-check', files('check.sh')[0], args: [ulnetctl_on_card, ulnetctl], protocol: 'tap', suite: 'e2e', timeout: 120)
 
-mlx5_family = executable('mlx5-family', 'family.c', 'nodes.c', dependencies: card_dep)
+mlx5_family = executable('mlx5-family', 'family.c', 'transfer.c', dependencies: card_dep)
 foreach profile : card_profiles
   test('family-' + profile, mlx5_family, args: profile, protocol: 'tap', suite: 'e2e', timeout: 300)
 endforeach

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <ulnet/log.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 #include "mlx5/fixture.h"
 #include "mlx5/mlx5.h"
 #include "mlx5/twin.h"
@@ -65,13 +65,13 @@ any32(void)
 static void
 begin(uint32_t send_depth)
 {
-	rig_open();
-	rig.attr = (struct ul_qp_attr){send_depth, RECEIVES, .numa_node = -1};
-	run.end = rig_connect();
+	devices_open();
+	devs.attr = (struct ul_qp_attr){send_depth, RECEIVES, .numa_node = -1};
+	run.end = end_connect();
 	run.rings = rings_of(verbs_qp_of(run.end->qp));
 	run.head = run.half = run.twin_completed = 0;
 	card_swallow(verbs_qp_of(run.end->qp)->qp_num);
-	twin_open(&run.twin, rig.a.dev, run.rings.sq.wqe_cnt, RECEIVES);
+	twin_open(&run.twin, devs.a.dev, run.rings.sq.wqe_cnt, RECEIVES);
 	CHECK_EQ(run.twin.rings.sq.wqe_cnt, run.rings.sq.wqe_cnt);
 	CHECK_EQ(run.twin.rings.rq.wqe_cnt, run.rings.rq.wqe_cnt);
 }
@@ -100,7 +100,7 @@ post_send(struct request *request, struct ul_qp *qp, unsigned flags)
 		qp->ops->send_from(qp, &sge, imm, flags);
 		return;
 	}
-	rig_fill(request->message, length, any32());
+	fill_nonzero(request->message, length, any32());
 	request->sge[0] = (struct ibv_sge){(uintptr_t)request->message, length, 0};
 	request->wr.num_sge = 1;
 	request->wr.send_flags = IBV_SEND_INLINE;
@@ -111,7 +111,7 @@ post_send(struct request *request, struct ul_qp *qp, unsigned flags)
 static void
 post_write(struct request *request, struct ul_qp *qp, unsigned flags)
 {
-	unsigned count = 1 + dice(dice(2) != 0 ? 3 : rig.caps.max_sge);
+	unsigned count = 1 + dice(dice(2) != 0 ? 3 : devs.caps.max_sge);
 	struct ul_sge sge[UL_MAX_SGE];
 
 	make_pieces(request, sge, count, 1U << 20);
@@ -290,9 +290,9 @@ compare_completions(void)
 
 	while (card_step())
 		continue;
-	while (rig.ops->cq_poll(rig.a.cq, &ours, 1) != 0) {
+	while (devs.ops->cq_poll(devs.a.cq, &ours, 1) != 0) {
 		CHECK(ours.type == UL_WC_SENT && ours.qp == run.end->qp);
-		rig.ops->cq_release(rig.a.cq);
+		devs.ops->cq_release(devs.a.cq);
 	}
 	while (ibv_poll_cq(run.twin.cq, 1, &wc) == 1) {
 		CHECK_EQ(wc.status, IBV_WC_SUCCESS);
@@ -372,18 +372,18 @@ complete_both(struct card_cqe cqe)
 static void
 compare_cq_records(void)
 {
-	const struct ul_mlx5_cq *ours = UL_MLX5_CQ(rig.a.cq);
+	const struct ul_mlx5_cq *ours = UL_MLX5_CQ(devs.a.cq);
 	struct mlx5dv_cq theirs = {0};
 	uint64_t bell;
 
 	CHECK_EQ(mlx5dv_init_obj(&(struct mlx5dv_obj){.cq = {run.twin.cq, &theirs}}, MLX5DV_OBJ_CQ),
 		 0);
-	CHECK(rig.ops->cq_arm(rig.a.cq));
+	CHECK(devs.ops->cq_arm(devs.a.cq));
 	bell = be64toh(*(uint64_t *)(void *)ours->arm_bell) - ours->number;
 	CHECK_EQ(ibv_req_notify_cq(run.twin.cq, 0), 0);
 	CHECK_EQ(be64toh(*(uint64_t *)(void *)ours->arm_bell) - theirs.cqn, bell);
 	CHECK_EQ(memcmp(ours->record, theirs.dbrec, 8), 0);
-	rig.ops->cq_disarm(rig.a.cq);
+	devs.ops->cq_disarm(devs.a.cq);
 }
 
 static void
@@ -404,9 +404,9 @@ receives_are_posted_and_read_alike(void)
 									  : MLX5_CQE_RESP_SEND_IMM,
 							.length = dice(UL_MSG_SIZE + 1),
 							.imm = any32()});
-		while ((more = rig.ops->cq_poll(rig.a.cq, ours + got, dice(RECEIVES - got) + 1)) !=
-		       0) {
-			rig.ops->cq_release(rig.a.cq);
+		while ((more = devs.ops->cq_poll(devs.a.cq, ours + got,
+						 dice(RECEIVES - got) + 1)) != 0) {
+			devs.ops->cq_release(devs.a.cq);
 			got += more;
 			if (got == RECEIVES)
 				break;
@@ -439,8 +439,8 @@ compare_trouble(struct card_cqe cqe)
 	repost_on_twin(0, RECEIVES);
 	complete_both(cqe);
 	CHECK_EQ(ibv_poll_cq(run.twin.cq, 1, &theirs), 1);
-	CHECK_EQ(rig.ops->cq_poll(rig.a.cq, &ours, 1), 1);
-	rig.ops->cq_release(rig.a.cq);
+	CHECK_EQ(devs.ops->cq_poll(devs.a.cq, &ours, 1), 1);
+	devs.ops->cq_release(devs.a.cq);
 	CHECK(ours.type == UL_WC_ERROR && ours.qp == run.end->qp);
 	CHECK_EQ(ours.status, ul_rdma_status(theirs.status));
 	twin_close(&run.twin);
@@ -484,9 +484,9 @@ main(int argc, char **argv)
 
 	card_start(false);
 	ulnet_log_set_level(ULNET_LOG_ERROR);
-	rig.fixture = &fixture;
-	rig.ops = fixture.driver;
+	devs.fixture = &fixture;
+	devs.ops = fixture.driver;
 	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	rig_close();
+	devices_close();
 	return status;
 }

@@ -4,7 +4,7 @@
 
 #include "mlx5/card/card.h"
 #include "mlx5/logged.h"
-#include "mlx5/nodes.h"
+#include "mlx5/transfer.h"
 
 #define FALLS_BACK "mlx5_0 uses the verbs driver, as the mlx5 driver did not pass its self-test: "
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 #include "mlx5/fixture.h"
 #include "mlx5/logged.h"
 #include "mlx5/twin.h"
@@ -18,15 +18,15 @@
 static const struct ul_driver *const drivers[] = {&ul_verbs_driver, &ul_mlx5_driver};
 static struct fixture fixture;
 
-/* The case may then change the configuration, and opens the rig. */
+/* The case may then change the configuration, and opens the devs. */
 static struct ul_dev_config *
 prepare(const struct ul_driver *driver, struct card_lacks lacks)
 {
-	rig_close();
+	devices_close();
 	logged_clear();
 	card_set_lacks(lacks);
 	fixture = card_fixture(driver);
-	rig.ops = driver;
+	devs.ops = driver;
 	return &fixture.config[0];
 }
 
@@ -42,22 +42,22 @@ connections_to_one_peer_never_share_a_port(void)
 	uint16_t kept;
 
 	prepare(&ul_verbs_driver, (struct card_lacks){0})->privileged_source = true;
-	kept = source_port(rig_open_connected());
+	kept = source_port(devices_connect());
 	/* Until the search for a port comes round to that one again. */
 	for (unsigned i = 1; i < PRIVILEGED_PORTS - 4; i++) {
 		struct ul_qp *qp;
 
-		CHECK_EQ(rig.ops->dial(rig.a.dev, (uint32_t)rig.b.dev->nid, &qp), 0);
-		rig.ops->qp_destroy(qp);
+		CHECK_EQ(devs.ops->dial(devs.a.dev, (uint32_t)devs.b.dev->nid, &qp), 0);
+		devs.ops->qp_destroy(qp);
 	}
 	for (unsigned i = 0, last = 0; i < 8; i++) {
-		struct end *a = rig_connect();
+		struct end *a = end_connect();
 		unsigned port = source_port(a);
 
 		CHECK(port >= 512 && port < 1024 && port != kept && port != last);
 		last = port;
-		rig_destroy(a->peer);
-		rig_destroy(a);
+		end_destroy(a->peer);
+		end_destroy(a);
 	}
 }
 
@@ -67,11 +67,11 @@ more_connections_than_ports_can_be_dialled(void)
 	struct ul_qp *qps[PRIVILEGED_PORTS + 8];
 
 	prepare(&ul_verbs_driver, (struct card_lacks){0})->privileged_source = true;
-	rig_open();
+	devices_open();
 	for (size_t i = 0; i < UL_COUNT(qps); i++)
-		CHECK_EQ(rig.ops->dial(rig.a.dev, (uint32_t)rig.b.dev->nid, &qps[i]), 0);
+		CHECK_EQ(devs.ops->dial(devs.a.dev, (uint32_t)devs.b.dev->nid, &qps[i]), 0);
 	for (size_t i = 0; i < UL_COUNT(qps); i++)
-		rig.ops->qp_destroy(qps[i]);
+		devs.ops->qp_destroy(qps[i]);
 }
 
 static void
@@ -86,7 +86,7 @@ infiniband_keeps_the_paths_ack_timeout(void)
 	for (size_t i = 0; i < UL_COUNT(kinds); i++) {
 		prepare(&ul_verbs_driver, (struct card_lacks){.ethernet = kinds[i].infiniband})
 			->ack_timeout = kinds[i].configured;
-		rig_open_connected();
+		devices_connect();
 		CHECK_EQ(card_latest_dial().ack_timeout, kinds[i].set);
 	}
 }
@@ -119,7 +119,7 @@ errors_are_warnings_with_their_queue_pair_and_code(void)
 		struct end *a;
 
 		prepare(drivers[i], (struct card_lacks){0});
-		a = rig_open_connected();
+		a = devices_connect();
 		snprintf(sender, sizeof(sender),
 			 "mlx5_0: queue pair %u failed while sending: remote access error (%s, "
 			 "vendor 0x88)",
@@ -128,9 +128,9 @@ errors_are_warnings_with_their_queue_pair_and_code(void)
 			 "mlx5_1: queue pair %u reports: local access violation work queue error "
 			 "(event 3)",
 			 verbs_qp_of(a->peer->qp)->qp_num);
-		expect_refused_write(a, rig_sge(rig.a.outbox, 0, 8), 0, 0);
+		expect_refused_write(a, area_sge(devs.a.outbox, 0, 8), 0, 0);
 		WAIT_FOR(a->peer->error != 0);
-		rig_close();
+		devices_close();
 		CHECK(times_logged(sender) == 1 && times_logged(receiver) == 1);
 		CHECK_EQ(times_logged("\n"), 2);
 	}
@@ -159,16 +159,16 @@ a_child_inherits_no_ring_or_receive_buffer(void)
 		struct end *a;
 
 		prepare(drivers[i], (struct card_lacks){0});
-		a = rig_open_connected();
-		rig.b.paused = true;
-		rig_send(a, 8, 0, 0);
-		rig.ops->doorbell(a->qp);
-		while (rig.ops->cq_poll(rig.b.cq, &wc, 1) == 0)
+		a = devices_connect();
+		devs.b.paused = true;
+		end_send(a, 8, 0, 0);
+		devs.ops->doorbell(a->qp);
+		while (devs.ops->cq_poll(devs.b.cq, &wc, 1) == 0)
 			CHECK(rig_pump_until(deadline));
-		rig.ops->cq_release(rig.b.cq);
+		devs.ops->cq_release(devs.b.cq);
 		/* The mlx5 driver's slot lies in its send ring. */
 		CHECK(!is_inherited(wc.data) && !is_inherited(a->qp->slot));
-		CHECK(is_inherited(rig.a.outbox->bytes));
+		CHECK(is_inherited(devs.a.outbox->bytes));
 	}
 }
 
@@ -187,15 +187,15 @@ a_child_inherits_no_descriptor_of_the_device(void)
 	int status;
 
 	prepare(&ul_verbs_driver, (struct card_lacks){0});
-	rig_open();
-	dev = UL_RDMA_DEV(rig.a.dev);
+	devices_open();
+	dev = UL_RDMA_DEV(devs.a.dev);
 	child = fork();
 	if (child == 0)
 		_exit(is_open(dev->claim_fd) || is_open(dev->channel->fd) ||
 		      is_open(dev->context->cmd_fd) || is_open(dev->context->async_fd));
 	CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 	CHECK(is_open(dev->claim_fd));
-	rig_flush(rig_connect());
+	end_flush(end_connect());
 }
 
 int
@@ -214,8 +214,8 @@ main(int argc, char **argv)
 
 	card_start(true);
 	logged_start(ULNET_LOG_WARNING);
-	rig.fixture = &fixture;
+	devs.fixture = &fixture;
 	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	rig_close();
+	devices_close();
 	return status;
 }

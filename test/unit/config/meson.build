@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-config_rig = static_library('config-rig', 'rig.c', dependencies: test_dep)
+config_rig = static_library('config-rig', 'fake_host.c', dependencies: test_dep)
 foreach name : ['modprobe', 'yaml', 'source']
   test(
     'config-' + name,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "fake_host.h"
 
 #define BOND "198.51.100.7@o2ib(bond0)"
 #define DEFAULT_NET "203.0.113.5@tcp(eth0)"
@@ -26,7 +26,7 @@ a_net_may_have_two_interfaces(void)
 
 	CHECK_GIVES("options lnet networks=\"o2ib0(ib0,ib1),tcp0(eth2)\"\n", nets, 0);
 	CHECK_GIVES("options lnet networks=\"o2ib0(ib0[0,1], ib1[2]), tcp0(eth2)[0]\"\n", nets, 1);
-	CHECK_HAS(rig_warnings, "CPU partitions");
+	CHECK_HAS(conf_warnings, "CPU partitions");
 }
 
 static void
@@ -50,11 +50,11 @@ lines_add_up(void)
 	CHECK_GIVES("options lnet networks=\"o2ib(bond0), \\\n\ttcp(eth0)\" \\\n accept=all\n"
 		    "options lnet accept_port=700\n",
 		    BOND " " DEFAULT_NET, 0);
-	CHECK_IS(rig_tunable(1, "service"), "700");
-	CHECK_IS(rig_tunable(1, "require_privileged_port"), "0");
+	CHECK_IS(conf_tunable(1, "service"), "700");
+	CHECK_IS(conf_tunable(1, "require_privileged_port"), "0");
 	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet networks=tcp\n",
 		    BOND " " DEFAULT_NET, 1);
-	CHECK_HAS(rig_warnings, "a.conf:2: ulnet adds these up, but a kernel keeps only the last");
+	CHECK_HAS(conf_warnings, "a.conf:2: ulnet adds these up, but a kernel keeps only the last");
 }
 
 static void
@@ -64,12 +64,12 @@ ko2iblnd_tunes_every_o2ib_net(void)
 		    "map_on_demand=256\noptions lnet networks=o2ib(bond0),o2ib1(ib1),tcp\n",
 		    BOND " 198.51.9.1@o2ib1(ib1) " DEFAULT_NET, 0);
 	for (uint32_t i = 0; i < 2; i++) {
-		CHECK_IS(rig_tunable(i, "peer_credits"), "32");
-		CHECK_IS(rig_tunable(i, "peer_credits_hiw"), "16");
-		CHECK_IS(rig_tunable(i, "concurrent_sends"), "64");
-		CHECK_IS(rig_tunable(i, "map_on_demand"), "256");
+		CHECK_IS(conf_tunable(i, "peer_credits"), "32");
+		CHECK_IS(conf_tunable(i, "peer_credits_hiw"), "16");
+		CHECK_IS(conf_tunable(i, "concurrent_sends"), "64");
+		CHECK_IS(conf_tunable(i, "map_on_demand"), "256");
 	}
-	CHECK_IS(rig_tunable(2, "peer_credits"), "0");
+	CHECK_IS(conf_tunable(2, "peer_credits"), "0");
 }
 
 static void
@@ -77,9 +77,9 @@ ksocklnd_without_networks_tunes_the_default_net(void)
 {
 	CHECK_GIVES("options ksocklnd credits=2560 sock-timeout=7 conns_per_peer=0\n", DEFAULT_NET,
 		    0);
-	CHECK_IS(rig_tunable(0, "credits"), "2560");
-	CHECK_IS(rig_tunable(0, "timeout"), "7");
-	CHECK_IS(rig_tunable(0, "conns_per_peer"), "1");
+	CHECK_IS(conf_tunable(0, "credits"), "2560");
+	CHECK_IS(conf_tunable(0, "timeout"), "7");
+	CHECK_IS(conf_tunable(0, "conns_per_peer"), "1");
 }
 
 static void
@@ -87,8 +87,8 @@ accept_port_is_the_tcp_port_only(void)
 {
 	CHECK_GIVES("options lnet accept_port=6988 networks=tcp,o2ib(bond0)\n",
 		    DEFAULT_NET " " BOND, 0);
-	CHECK_IS(rig_tunable(0, "service"), "6988");
-	CHECK_IS(rig_tunable(1, "service"), "987");
+	CHECK_IS(conf_tunable(0, "service"), "6988");
+	CHECK_IS(conf_tunable(1, "service"), "987");
 	CHECK_REFUSES("options lnet accept_port=70000\n", 1,
 		      "accept_port: service cannot be '70000'");
 }
@@ -110,7 +110,7 @@ static void
 a_host_that_no_rule_matches_gets_no_net(void)
 {
 	CHECK_GIVES("\noptions lnet ip2nets=\"tcp 127.0.0.1; o2ib 192.0.2.99\"\n", "<?>()!", 0);
-	CHECK_HAS(rig_config->nis[0]->obstacle, "a.conf:2: no net is left for this host");
+	CHECK_HAS(conf_config->nis[0]->obstacle, "a.conf:2: no net is left for this host");
 	CHECK_GIVES("options lnet networks=efa(eth0)\n", "<?>()!", 1);
 }
 
@@ -118,7 +118,7 @@ static void
 a_missing_interface_is_an_obstacle_with_its_line(void)
 {
 	CHECK_GIVES("#\n#\noptions lnet networks=o2ib3(ib7)\n", "0.0.0.0@o2ib3(ib7)!", 0);
-	CHECK_HAS(rig_config->nis[0]->obstacle, "a.conf:3: no interface ib7 is up");
+	CHECK_HAS(conf_config->nis[0]->obstacle, "a.conf:3: no interface ib7 is up");
 }
 
 static void
@@ -133,7 +133,7 @@ other_lines_are_ignored_and_never_run(void)
 		 "options mlx5_core credits=bad\noptions lnet networks=o2ib(bond0)\n",
 		 dir);
 	CHECK_GIVES(text, BOND, 0);
-	CHECK_IS(rig_tunable(0, "peer_credits"), "0");
+	CHECK_IS(conf_tunable(0, "peer_credits"), "0");
 	CHECK_EQ(rmdir(dir), 0);
 }
 
@@ -144,9 +144,9 @@ unused_options_get_one_warning_that_names_them(void)
 		    "lnet_retry_count=3\noptions ko2iblnd nscheds=2 peer_credit=9\n"
 		    "options ksocklnd nscheds=4\n",
 		    BOND, 1);
-	CHECK_IS(rig_warnings, "a.conf:2: ulnet has no use for these, and ignores them: "
-			       "router_ping_timeout, lnet_retry_count, nscheds, peer_credit\n");
-	CHECK_IS(rig_tunable(0, "retry_count"), "5");
+	CHECK_IS(conf_warnings, "a.conf:2: ulnet has no use for these, and ignores them: "
+				"router_ping_timeout, lnet_retry_count, nscheds, peer_credit\n");
+	CHECK_IS(conf_tunable(0, "retry_count"), "5");
 }
 
 static void
@@ -154,7 +154,7 @@ routing_gets_a_warning(void)
 {
 	CHECK_GIVES("options lnet forwarding=enabled routes=\"o2ib1 192.0.2.2@tcp\"\n", DEFAULT_NET,
 		    1);
-	CHECK_HAS(rig_warnings, "does not route or use routers, and ignores: forwarding, routes");
+	CHECK_HAS(conf_warnings, "does not route or use routers, and ignores: forwarding, routes");
 	CHECK_GIVES("options lnet forwarding=disabled\n", DEFAULT_NET, 0);
 }
 
@@ -163,9 +163,9 @@ numbers_are_read_as_the_kernel_reads_them(void)
 {
 	CHECK_GIVES("options ksocklnd credits=0x100 peer_credits=010 peer_timeout=0\n", DEFAULT_NET,
 		    0);
-	CHECK_IS(rig_tunable(0, "credits"), "256");
-	CHECK_IS(rig_tunable(0, "peer_credits"), "8");
-	CHECK_IS(rig_tunable(0, "peer_timeout"), "0");
+	CHECK_IS(conf_tunable(0, "credits"), "256");
+	CHECK_IS(conf_tunable(0, "peer_credits"), "8");
+	CHECK_IS(conf_tunable(0, "peer_timeout"), "0");
 	CHECK_REFUSES("options ksocklnd credits=089\n", 1, "octal");
 }
 

@@ -6,7 +6,7 @@
 #include <ulnet/nid.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "fake_host.h"
 
 #define MODULES                                                                                    \
 	"options lnet networks=o2ib(ib0)\noptions ko2iblnd credits=11 ntx=64 peer_credits=32 "     \
@@ -25,7 +25,7 @@ load_repeated(const char *head, const char *part, size_t times)
 	while (times-- > 0)
 		fputs(part, out);
 	fclose(out);
-	rc = rig_load(text, NULL, NULL);
+	rc = conf_load(text, NULL, NULL);
 	free(text);
 	return rc;
 }
@@ -43,13 +43,13 @@ a_file_may_have_16_mib_and_no_more(void)
 	memset(text, '#', UL_CONFIG_MAX_BYTES);
 	munmap(text, UL_CONFIG_MAX_BYTES);
 	CHECK_EQ(write(fd, MODULES, strlen(MODULES)), strlen(MODULES));
-	CHECK_EQ(rig_load_file(path), 0);
-	CHECK_IS(rig_tunable(0, "credits"), "11");
+	CHECK_EQ(conf_load_file(path), 0);
+	CHECK_IS(conf_tunable(0, "credits"), "11");
 	CHECK_EQ(pwrite(fd, "#", 1, UL_CONFIG_MAX_BYTES), 1);
-	CHECK_EQ(rig_load_file(path), -EFBIG);
+	CHECK_EQ(conf_load_file(path), -EFBIG);
 	CHECK_HAS(ulnet_last_error(), "larger than 16 MiB");
 	close(fd);
-	CHECK_EQ(rig_load_file("/dev/zero"), -EFBIG);
+	CHECK_EQ(conf_load_file("/dev/zero"), -EFBIG);
 }
 
 static void
@@ -57,10 +57,10 @@ what_is_not_a_text_file_is_refused(void)
 {
 	char text[] = "options lnet\nn\0e\0t\0";
 
-	CHECK_EQ(rig_load_file("absent.conf"), -ENOENT);
+	CHECK_EQ(conf_load_file("absent.conf"), -ENOENT);
 	CHECK_HAS(ulnet_last_error(), "cannot read absent.conf");
-	CHECK_EQ(rig_load_file("."), -EISDIR);
-	CHECK_EQ(ul_config_read(rig_config, "wide.conf", text, sizeof(text) - 1), -EINVAL);
+	CHECK_EQ(conf_load_file("."), -EISDIR);
+	CHECK_EQ(ul_config_read(conf_config, "wide.conf", text, sizeof(text) - 1), -EINVAL);
 	CHECK_HAS(ulnet_last_error(), "wide.conf:2: this is not plain text");
 }
 
@@ -115,25 +115,25 @@ static void
 a_nets_own_value_wins_over_the_modules_in_either_order(void)
 {
 	for (int order = 0; order < 2; order++) {
-		CHECK_EQ(rig_load(order ? YAML : MODULES, order ? MODULES : YAML, NULL), 0);
-		CHECK_IS(rig_nets(), "198.51.2.4@o2ib(ib0)");
-		CHECK_IS(rig_tunable(0, "credits"), "22");
-		CHECK_IS(rig_tunable(0, "ntx"), "64");
+		CHECK_EQ(conf_load(order ? YAML : MODULES, order ? MODULES : YAML, NULL), 0);
+		CHECK_IS(conf_nets(), "198.51.2.4@o2ib(ib0)");
+		CHECK_IS(conf_tunable(0, "credits"), "22");
+		CHECK_IS(conf_tunable(0, "ntx"), "64");
 	}
-	CHECK_EQ(rig_load(MODULES, "options ko2iblnd credits=33", NULL), 0);
-	CHECK_IS(rig_tunable(0, "credits"), "33");
-	CHECK_EQ(rig_load(MODULES, "\nnet: [{net: o2ib, fmr_pool_size: 2}]", NULL), -EINVAL);
+	CHECK_EQ(conf_load(MODULES, "options ko2iblnd credits=33", NULL), 0);
+	CHECK_IS(conf_tunable(0, "credits"), "33");
+	CHECK_EQ(conf_load(MODULES, "\nnet: [{net: o2ib, fmr_pool_size: 2}]", NULL), -EINVAL);
 	CHECK_HAS(ulnet_last_error(), "b.conf:2: fmr_pool_size (2)");
 }
 
 static void
 the_callers_settings_win_over_all(void)
 {
-	CHECK_EQ(rig_load(MODULES, YAML, (const char *[]){"credits=44", "peer_credits=8", NULL}),
+	CHECK_EQ(conf_load(MODULES, YAML, (const char *[]){"credits=44", "peer_credits=8", NULL}),
 		 0);
-	CHECK_IS(rig_tunable(0, "credits"), "44");
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "7");
-	CHECK_EQ(rig_load(MODULES, NULL, (const char *[]){"credits=x", NULL}), -EINVAL);
+	CHECK_IS(conf_tunable(0, "credits"), "44");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "7");
+	CHECK_EQ(conf_load(MODULES, NULL, (const char *[]){"credits=x", NULL}), -EINVAL);
 	CHECK_IS(ulnet_last_error(), "credits cannot be 'x': it takes 1 to 1048576");
 }
 
@@ -144,7 +144,7 @@ gets(const char *nid_text, const char *setting)
 	struct ulnet_nid nid;
 
 	CHECK_EQ(ulnet_nid_parse(nid_text, &nid), 0);
-	CHECK_EQ(ulnet_config_net_for(rig_config, &nid, &net), 0);
+	CHECK_EQ(ulnet_config_net_for(conf_config, &nid, &net), 0);
 	while (*net.settings != NULL && strcmp(*net.settings, setting) != 0)
 		net.settings++;
 	return *net.settings != NULL;
@@ -153,7 +153,7 @@ gets(const char *nid_text, const char *setting)
 static void
 a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules(void)
 {
-	CHECK_EQ(rig_load(MODULES, YAML "net: [{net: o2ib, interfaces: ib1, credits: 33}]", NULL),
+	CHECK_EQ(conf_load(MODULES, YAML "net: [{net: o2ib, interfaces: ib1, credits: 33}]", NULL),
 		 0);
 	CHECK(gets("198.51.9.1@o2ib", "credits=33"));
 	CHECK(gets("192.0.2.1@o2ib", "credits=22"));
@@ -167,15 +167,15 @@ the_samples_load_without_a_warning(void)
 	static const char *const alike[] = {"lnet.conf", "modprobe.conf"};
 
 	for (size_t i = 0; i < UL_COUNT(alike); i++) {
-		CHECK_IS(rig_load_file(alike[i]) == 0 ? rig_warnings : ulnet_last_error(), "");
-		CHECK_IS(rig_nets(), "198.51.2.4@o2ib(ib0) 203.0.113.5@tcp(eth0)");
-		CHECK_IS(rig_tunable(0, "peer_credits"), "32");
-		CHECK_IS(rig_tunable(1, "conns_per_peer"), "2");
-		CHECK_IS(rig_tunable(1, "transaction_timeout"), "50");
+		CHECK_IS(conf_load_file(alike[i]) == 0 ? conf_warnings : ulnet_last_error(), "");
+		CHECK_IS(conf_nets(), "198.51.2.4@o2ib(ib0) 203.0.113.5@tcp(eth0)");
+		CHECK_IS(conf_tunable(0, "peer_credits"), "32");
+		CHECK_IS(conf_tunable(1, "conns_per_peer"), "2");
+		CHECK_IS(conf_tunable(1, "transaction_timeout"), "50");
 	}
-	CHECK_IS(rig_load_file("local.conf") == 0 ? rig_warnings : ulnet_last_error(), "");
-	CHECK_IS(rig_nets(), "1@shm() 127.0.0.1@tcp(lo)");
-	CHECK_IS(rig_tunable(1, "service"), "9988");
+	CHECK_IS(conf_load_file("local.conf") == 0 ? conf_warnings : ulnet_last_error(), "");
+	CHECK_IS(conf_nets(), "1@shm() 127.0.0.1@tcp(lo)");
+	CHECK_IS(conf_tunable(1, "service"), "9988");
 }
 
 static const struct test_case cases[] = {

@@ -2,7 +2,7 @@
 /* lnet.conf and exports, in the forms that releases of lnetctl and administrators write. */
 #include <stdlib.h>
 
-#include "rig.h"
+#include "fake_host.h"
 
 #define IB0 "198.51.2.4@o2ib(ib0)"
 #define NI                                                                                         \
@@ -16,10 +16,10 @@ are_the_same(const char *one, const char *other)
 	bool same;
 
 	CHECK_GIVES(one, IB0, 0);
-	first = rig_dump();
+	first = conf_dump();
 	CHECK_GIVES(other, IB0, 0);
-	second = rig_dump();
-	same = rig_is(second, first);
+	second = conf_dump();
+	same = conf_is(second, first);
 	free(first);
 	free(second);
 	return same;
@@ -31,7 +31,7 @@ the_older_form_of_a_net_is_the_same(void)
 	CHECK(are_the_same(TUNED("credits: 99"),
 			   "net:\n    - net: o2ib\n      interfaces:\n          0: ib0\n"
 			   "      tunables:\n          credits: 99\n"));
-	CHECK_IS(rig_tunable(0, "credits"), "99");
+	CHECK_IS(conf_tunable(0, "credits"), "99");
 }
 
 static void
@@ -42,19 +42,19 @@ link_tunables_may_stand_in_three_places(void)
 	CHECK(are_the_same(usual, NI "      ntx: 64\n"));
 	CHECK(are_the_same(usual, NI "      lnd tunables:\n        ntx: 64\n"));
 	CHECK(are_the_same(usual, NI "    tunables:\n      ntx: 64\n    lnd tunables:\n"));
-	CHECK_IS(rig_tunable(0, "ntx"), "64");
+	CHECK_IS(conf_tunable(0, "ntx"), "64");
 }
 
 static void
 spellings_are_the_same(void)
 {
 	CHECK(are_the_same(TUNED("peercredits_hiw: 6"), TUNED("peer_credits_hiw: 6")));
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "6");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "6");
 	CHECK(are_the_same(TUNED("map_on_demand: true"), TUNED("map_on_demand: 1")));
 	CHECK(are_the_same(TUNED("map_on_demand: true"), TUNED("map_on_demand: True")));
-	CHECK_IS(rig_tunable(0, "map_on_demand"), "1");
+	CHECK_IS(conf_tunable(0, "map_on_demand"), "1");
 	CHECK(are_the_same(TUNED("fmr_cache: False"), TUNED("fmr_cache: \"0\"")));
-	CHECK_IS(rig_tunable(0, "fmr_cache"), "0");
+	CHECK_IS(conf_tunable(0, "fmr_cache"), "0");
 	CHECK(are_the_same(TUNED("credits: -1, timeout: 0"), NI));
 }
 
@@ -73,8 +73,8 @@ static void
 another_hosts_nid_gives_way_to_the_interfaces_address(void)
 {
 	CHECK_GIVES(NI "    nid: 198.51.2.77@o2ib\n", IB0, 1);
-	CHECK_IS(rig_warnings, "a.conf:6: 198.51.2.77@o2ib is not this host's NID on ib0: using "
-			       "198.51.2.4@o2ib\n");
+	CHECK_IS(conf_warnings, "a.conf:6: 198.51.2.77@o2ib is not this host's NID on ib0: using "
+				"198.51.2.4@o2ib\n");
 	CHECK_GIVES(NI "    nid: 198.51.2.40@o2ib\n", "198.51.2.40@o2ib(ib0)", 0);
 	CHECK_GIVES("net: [{net type: tcp, nid: 127.0.0.9@tcp}, {net type: shm, nid: 7@shm}]\n",
 		    "127.0.0.9@tcp() 7@shm()", 0);
@@ -96,13 +96,13 @@ static void
 the_mark_is_clamped(void)
 {
 	CHECK_GIVES(TUNED("peer_credits: 32, peercredits_hiw: 32"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "31");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "31");
 	CHECK_GIVES(TUNED("peercredits_hiw: 4, peer_credits: 32"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "16");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "16");
 	CHECK_GIVES(TUNED("peer_credits: 255, peercredits_hiw: 255"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "254");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "254");
 	CHECK_GIVES(TUNED("peercredits_hiw: 64"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "peer_credits_hiw"), "7");
+	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "7");
 }
 
 static void
@@ -115,8 +115,8 @@ a_nid_of_another_fabric_is_skipped(void)
 		    "- primary nid: 192.0.2.3@o2ib\n  peer state: 9\n  peer_ni: [nid: "
 		    "192.0.2.3@o2ib]\n",
 		    IB0, 1);
-	CHECK_IS(rig_peers(0), "192.0.2.3@o2ib 192.0.2.5@o2ib");
-	CHECK_IS(rig_warnings, "a.conf:7: ulnet has no such fabric, and skips: efa, IPv6\n");
+	CHECK_IS(conf_peers(0), "192.0.2.3@o2ib 192.0.2.5@o2ib");
+	CHECK_IS(conf_warnings, "a.conf:7: ulnet has no such fabric, and skips: efa, IPv6\n");
 	CHECK_GIVES(NI "- net type: kfi1\n  local NI(s): [{nid: 5@kfi1, auth_key: 255}]\n", IB0, 1);
 }
 
@@ -124,9 +124,9 @@ static void
 routes_get_a_warning(void)
 {
 	CHECK_GIVES(NI "route:\n- net: o2ib1\n  gateway: 192.0.2.2@tcp\n- net: o2ib2\n", IB0, 1);
-	CHECK_HAS(rig_warnings, "a.conf:7: ulnet does not route");
+	CHECK_HAS(conf_warnings, "a.conf:7: ulnet does not route");
 	CHECK_GIVES(NI "routing:\n- cpt[0]: {tiny: {nbuffers: 512}}\n- enable: 1\n", IB0, 1);
-	CHECK_HAS(rig_warnings, "ulnet does not route");
+	CHECK_HAS(conf_warnings, "ulnet does not route");
 	CHECK_GIVES(NI "route:\nrouting:\n  enable: 0\n", IB0, 0);
 }
 
@@ -134,11 +134,11 @@ static void
 the_type_of_service_is_read(void)
 {
 	CHECK_GIVES(TUNED("tos: 106"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "tos"), "106");
+	CHECK_IS(conf_tunable(0, "tos"), "106");
 	CHECK_GIVES(TUNED("tos: -1"), IB0, 0);
-	CHECK_IS(rig_tunable(0, "tos"), "0");
+	CHECK_IS(conf_tunable(0, "tos"), "0");
 	CHECK_GIVES("options lnet networks=o2ib(ib0)\noptions ko2iblnd tos=0x6a\n", IB0, 0);
-	CHECK_IS(rig_tunable(0, "tos"), "106");
+	CHECK_IS(conf_tunable(0, "tos"), "106");
 }
 
 static void
@@ -146,9 +146,9 @@ lnets_retry_count_is_not_the_devices(void)
 {
 	CHECK_GIVES(TUNED("tos: -1") "global:\n  retry_count: 2\n  transaction_timeout: 10\n", IB0,
 		    1);
-	CHECK_HAS(rig_warnings, "ignores them: retry_count\n");
-	CHECK_IS(rig_tunable(0, "retry_count"), "5");
-	CHECK_IS(rig_tunable(0, "transaction_timeout"), "10");
+	CHECK_HAS(conf_warnings, "ignores them: retry_count\n");
+	CHECK_IS(conf_tunable(0, "retry_count"), "5");
+	CHECK_IS(conf_tunable(0, "transaction_timeout"), "10");
 }
 
 static void
@@ -204,7 +204,7 @@ ip2nets_takes_the_interface_that_matches(void)
 		"- net-spec: tcp1\n  interfaces: {0: eth0}\n- net-spec: o2ib\n  interfaces: "
 		"[ib0]\n",
 		"192.0.2.11@tcp1(eth1) " IB0, 0);
-	CHECK_IS(rig_tunable(0, "credits"), "7");
+	CHECK_IS(conf_tunable(0, "credits"), "7");
 }
 
 static void
@@ -213,8 +213,8 @@ anchors_and_documents_add_up(void)
 	CHECK_GIVES("---\n" NI "    tunables: &t {credits: 7}\n- net type: tcp\n  tunables: *t\n"
 		    "---\nnet: [net type: shm]\n",
 		    IB0 " 203.0.113.5@tcp(eth0) 0@shm()", 0);
-	CHECK_IS(rig_tunable(1, "credits"), "7");
-	CHECK_IS(rig_tunable(2, "credits"), "256");
+	CHECK_IS(conf_tunable(1, "credits"), "7");
+	CHECK_IS(conf_tunable(2, "credits"), "256");
 }
 
 static const struct test_case cases[] = {

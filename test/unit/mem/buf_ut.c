@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checking and copying buffers, and T10 protection information. */
-#include "rig.h"
+#include "mock.h"
 
 #define BLOCKS 6
 
@@ -42,7 +42,7 @@ make_wire(const struct ulnet_pi *pi)
 {
 	struct ulnet_buf buf = protect(plain(data, BLOCKS * pi->block_size), pi);
 
-	rig_fill(data, sizeof(data), pi->block_size);
+	mock_fill(data, sizeof(data), pi->block_size);
 	CHECK_EQ(ul_buf_check(&buf), 0);
 	CHECK_EQ(ul_buf_length(&buf), BLOCKS * (pi->block_size + 8));
 	CHECK_EQ(ul_buf_read(&buf, 0, wire, ul_buf_length(&buf), NULL), 0);
@@ -215,7 +215,7 @@ any_range_of_a_list_copies_exactly(void)
 {
 	uint64_t seed = 3;
 
-	rig_fill(data, sizeof(data), 1);
+	mock_fill(data, sizeof(data), 1);
 	for (unsigned round = 0; round < 500; round++) {
 		uint32_t size = 1 + (uint32_t)(test_random(&seed) % 200);
 		struct iovec from_iov[50], to_iov[100];
@@ -272,7 +272,7 @@ a_local_copy_spans_two_block_sizes(void)
 	struct ulnet_buf to = protect(plain(large, sizeof(large)), &to_pi);
 
 	to_pi.unchecked = ULNET_PI_ALL;
-	rig_fill(small, sizeof(small), 5);
+	mock_fill(small, sizeof(small), 5);
 	CHECK_EQ(ul_buf_read(&from, 0, stream, sizeof(stream), NULL), 0);
 	CHECK_EQ(ul_buf_copy(&to, 0, NULL, &from, 0, NULL, sizeof(stream)), 0);
 	for (unsigned block = 0; block < 65; block++)

@@ -12,7 +12,7 @@
 
 #include "engine/engine.h"
 #include "mem/heap.h"
-#include "pair.h"
+#include "transfer.h"
 
 #define SIZE (64 * KIB)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which key a peer is given under each registration mode, and when it stops working. */
-#include "rig.h"
+#include "mock.h"
 
 static char memory[4 * MIB], outside[MIB];
 static struct ulnet_region *region;
@@ -15,9 +15,9 @@ struct grant {
 static void
 start(const char *settings)
 {
-	rig_start();
-	rig_open(settings);
-	region = rig_register(memory, sizeof(memory), 0);
+	mock_start();
+	mock_open(settings);
+	region = mock_register(memory, sizeof(memory), 0);
 }
 
 static struct grant
@@ -30,7 +30,7 @@ publish(struct xfer *xfer)
 static bool
 works(struct grant grant)
 {
-	return rig_dev_write(&rig.dev, grant.rkey, grant.addr, "x", 1) == 0;
+	return mock_dev_write(&mock.dev, grant.rkey, grant.addr, "x", 1) == 0;
 }
 
 /* One transfer into @buf; returns what its peer was told. */
@@ -57,24 +57,24 @@ static void
 the_default_follows_the_device_and_is_logged(void)
 {
 	start("");
-	CHECK_EQ(rig.net.tunables.registration, UL_REG_FASTREG);
-	CHECK(strstr(rig.log, "registration=fastreg, the default") != NULL);
-	rig_stop();
+	CHECK_EQ(mock.net.tunables.registration, UL_REG_FASTREG);
+	CHECK(strstr(mock.log, "registration=fastreg, the default") != NULL);
+	mock_stop();
 
-	rig_start();
-	rig.dev.dev.caps.windows = false;
-	CHECK_EQ(rig_try_open("registration=fastreg"), -ENOTSUP);
+	mock_start();
+	mock.dev.dev.caps.windows = false;
+	CHECK_EQ(mock_try_open("registration=fastreg"), -ENOTSUP);
 	CHECK(strstr(ulnet_last_error(), "needs memory windows") != NULL);
-	rig_open("");
-	CHECK_EQ(rig.net.tunables.registration, UL_REG_ONCE);
-	CHECK(strstr(rig.log, "registration=once") != NULL);
-	rig_stop();
+	mock_open("");
+	CHECK_EQ(mock.net.tunables.registration, UL_REG_ONCE);
+	CHECK(strstr(mock.log, "registration=once") != NULL);
+	mock_stop();
 
-	rig_start();
-	rig.dev.dev.caps.window_bounds = false;
-	rig_open("");
-	CHECK_EQ(rig.net.tunables.registration, UL_REG_ONCE);
-	rig_stop();
+	mock_start();
+	mock.dev.dev.caps.window_bounds = false;
+	mock_open("");
+	CHECK_EQ(mock.net.tunables.registration, UL_REG_ONCE);
+	mock_stop();
 }
 
 static void
@@ -96,7 +96,7 @@ fastreg_refuses_the_key_of_a_finished_transfer(void)
 		CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
 	}
 	CHECK(COUNTER(window_binds) == 2 && COUNTER(fast_regs) == 2 && COUNTER(once_regs) == 2);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -114,7 +114,7 @@ only_global_opens_a_region_under_its_own_key(void)
 		ul_map_gather(&xfers[0].map, &sge, 1, &length);
 		CHECK_EQ(works((struct grant){sge.lkey, sge.addr}), i == 3);
 		CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -125,13 +125,13 @@ one_piece_in_a_region_needs_no_lane(void)
 		start(global ? "registration=global" : "registration=fastreg");
 		transfer(page(0), false);
 		for (unsigned i = 0; i < 100; i++) {
-			CHECK_EQ(xfer_begin(&xfers[0], &rig.link, i % 2, page(i)), 0);
+			CHECK_EQ(xfer_begin(&xfers[0], &mock.link, i % 2, page(i)), 0);
 			CHECK_EQ(xfer_begin_end(&xfers[0], 0, false), 0);
 		}
-		CHECK(!ul_exec_busy(&rig.engine->runtime.control) &&
-		      !ul_exec_busy(&rig.engine->runtime.slow));
+		CHECK(!ul_exec_busy(&mock.engine->runtime.control) &&
+		      !ul_exec_busy(&mock.engine->runtime.slow));
 		CHECK_EQ(COUNTER(global_keys), global ? 51 : 0);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -145,11 +145,11 @@ a_key_that_is_prepared_and_never_posted_stays_usable(void)
 		CHECK_EQ(xfer_sink(&xfers[0], buf), 0);
 		CHECK_EQ(xfer_end(&xfers[0], 0, true), 0);
 		if (i % 50 < 2)
-			rig_receive(buf);
+			mock_receive(buf);
 	}
-	CHECK_EQ(rig.dev.binds, 12);
-	CHECK_EQ(rig.dev.invalidations, 12);
-	rig_stop();
+	CHECK_EQ(mock.dev.binds, 12);
+	CHECK_EQ(mock.dev.invalidations, 12);
+	mock_stop();
 }
 
 static void
@@ -159,7 +159,7 @@ a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
 		struct grant first, again;
 
 		start("registration=fastreg");
-		rig.dev.posted_invalidate = posted;
+		mock.dev.posted_invalidate = posted;
 		CHECK_EQ(xfer_sink(&xfers[0], page(0)), 0);
 		CHECK(!ul_map_is_bound(&xfers[0].map));
 		first = publish(&xfers[0]);
@@ -169,9 +169,9 @@ a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
 		CHECK_EQ(ul_map_revoke(&xfers[0].map), !posted);
 		CHECK_EQ(ul_map_revoke(&xfers[0].map), !posted);
 		CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
-		CHECK(rig.dev.binds == 1 && rig.dev.invalidations == 1);
+		CHECK(mock.dev.binds == 1 && mock.dev.invalidations == 1);
 		CHECK(COUNTER(window_binds) == 1 && COUNTER(window_invalidations) == 1);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -179,37 +179,37 @@ static void
 windows_are_made_on_demand_up_to_a_cap(void)
 {
 	start("registration=fastreg");
-	CHECK_EQ(rig.dev.windows, 0);
+	CHECK_EQ(mock.dev.windows, 0);
 	transfer(page(0), false);
 	CHECK_EQ(COUNTER(windows), 8);
 	for (unsigned i = 0; i < 514; i++)
 		CHECK_EQ(xfer_sink(&xfers[i], page(i)), i < 512 ? 0 : -EINPROGRESS);
 	CHECK(COUNTER(windows) == 512 && COUNTER(window_waits) == 3);
-	rig_pass(8);
+	mock_pass(8);
 	/* The window goes to a waiter that gives up before it hears of it, and then to the next. */
 	CHECK_EQ(xfer_begin_end(&xfers[0], 0, false), 0);
 	ul_map_cancel(&xfers[512].map);
-	rig_settle();
+	mock_settle();
 	CHECK(xfers[512].status == -EINPROGRESS && xfers[513].status == 0);
 	CHECK_EQ(COUNTER(window_wait_ns), 2 * 8 * UL_MS);
 	for (unsigned i = 1; i < 514; i += i == 511 ? 2 : 1)
 		CHECK_EQ(xfer_begin_end(&xfers[i], 0, false), 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
 a_device_without_windows_to_spare_is_asked_again(void)
 {
 	start("registration=fastreg");
-	rig.dev.keys_left = 0;
+	mock.dev.keys_left = 0;
 	CHECK_EQ(xfer_sink(&xfers[0], page(0)), -EINPROGRESS);
-	rig_pass(2500);
-	CHECK(xfers[0].status == -EINPROGRESS && rig.warnings == 1);
-	rig.dev.keys_left = 1;
-	rig_pass(1000);
+	mock_pass(2500);
+	CHECK(xfers[0].status == -EINPROGRESS && mock.warnings == 1);
+	mock.dev.keys_left = 1;
+	mock_pass(1000);
 	CHECK_EQ(xfers[0].status, 0);
 	CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -218,24 +218,24 @@ a_window_that_died_bound_frees_its_region(void)
 	start("registration=fastreg");
 	CHECK_EQ(xfer_sink(&xfers[0], page(0)), 0);
 	publish(&xfers[0]);
-	ul_mapper_stop(rig.link.mapper);
-	rig_dev_drop_windows(&rig.link);
+	ul_mapper_stop(mock.link.mapper);
+	mock_dev_drop_windows(&mock.link);
 	CHECK_EQ(ul_map_release(&xfers[0].map, 0, true), 0);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-	rig_stop();
+	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+	mock_stop();
 }
 
 static void
 lists_are_fast_registered_in_batches(void)
 {
 	start("registration=fastreg");
-	CHECK_EQ(rig.dev.indirects, 512);
+	CHECK_EQ(mock.dev.indirects, 512);
 	for (unsigned round = 0; round < 2; round++) {
 		uint64_t batches = COUNTER(reg_batches);
 
 		for (unsigned i = 0; i < 40; i++)
-			xfer_begin(&xfers[i], &rig.link, true, strided(iov, memory, 9, 10, 20));
-		rig_settle();
+			xfer_begin(&xfers[i], &mock.link, true, strided(iov, memory, 9, 10, 20));
+		mock_settle();
 		CHECK_EQ(COUNTER(keys_in_use), 40);
 		/* By then there are tables enough: one list leaves at once, and the rest together.
 		 */
@@ -244,8 +244,8 @@ lists_are_fast_registered_in_batches(void)
 		for (unsigned i = 0; i < 40; i++)
 			CHECK_EQ(xfer_end(&xfers[i], 0, false), 0);
 	}
-	CHECK_EQ(rig.net.control_counters.fast_regs, 80);
-	rig_stop();
+	CHECK_EQ(mock.net.control_counters.fast_regs, 80);
+	mock_stop();
 }
 
 static void
@@ -253,14 +253,14 @@ a_key_pool_that_cannot_be_filled_unwinds(void)
 {
 	size_t before;
 
-	rig_start();
-	before = rig.bytes;
-	rig.dev.keys_left = 300;
-	CHECK_EQ(rig_try_open("registration=fastreg"), -ENOMEM);
+	mock_start();
+	before = mock.bytes;
+	mock.dev.keys_left = 300;
+	CHECK_EQ(mock_try_open("registration=fastreg"), -ENOMEM);
 	CHECK(strstr(ulnet_last_error(), "44 of 256 keys") != NULL);
 	CHECK(strstr(ulnet_last_error(), "fmr_pool_size") != NULL);
-	CHECK(rig.dev.indirects == 0 && rig.dev.mrs == 0 && rig.bytes == before);
-	rig_stop();
+	CHECK(mock.dev.indirects == 0 && mock.dev.mrs == 0 && mock.bytes == before);
+	mock_stop();
 }
 
 static void
@@ -269,16 +269,16 @@ once_registers_each_transfer_and_removes_it(void)
 	unsigned mrs, registrations;
 
 	start("registration=once");
-	mrs = rig.dev.mrs;
-	registrations = rig.dev.registrations;
+	mrs = mock.dev.mrs;
+	registrations = mock.dev.registrations;
 	for (unsigned i = 0; i < 20; i++) {
 		CHECK(!works(transfer(page(0), false)));
-		rig_send(page(0));
+		mock_send(page(0));
 	}
 	CHECK_EQ(COUNTER(once_regs), 20);
-	CHECK_EQ(rig.dev.registrations - registrations, 20);
-	CHECK(rig.dev.mrs == mrs && rig.dev.binds == 0 && COUNTER(cache_hits) == 0);
-	rig_stop();
+	CHECK_EQ(mock.dev.registrations - registrations, 20);
+	CHECK(mock.dev.mrs == mrs && mock.dev.binds == 0 && COUNTER(cache_hits) == 0);
+	mock_stop();
 }
 
 static void
@@ -293,17 +293,17 @@ revoking_never_waits_behind_a_registration(void)
 		CHECK_EQ(xfer_sink(&xfers[0], i < 2 ? page(0) : strided(iov, outside, 3, 9, 20)),
 			 0);
 		grant = publish(&xfers[0]);
-		rig.slow_frozen = true;
+		mock.slow_frozen = true;
 		CHECK_EQ(xfer_sink(&xfers[1], page(1)), -EINPROGRESS);
 		CHECK_EQ(xfer_begin_end(&xfers[0], 0, true), -EINPROGRESS);
-		rig_settle();
+		mock_settle();
 		CHECK(xfers[0].status == 0 && !works(grant));
-		rig_pass(10);
-		rig.slow_frozen = false;
-		rig_settle();
+		mock_pass(10);
+		mock.slow_frozen = false;
+		mock_settle();
 		CHECK_EQ(COUNTER(reg_wait_ns), 10 * UL_MS);
 		CHECK_EQ(xfer_end(&xfers[1], 0, false), 0);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -320,7 +320,7 @@ cached_keys_are_reused_for_the_same_range_only(void)
 	CHECK(transfer(plain(memory, 4095), false).rkey != first.rkey);
 	CHECK(transfer(plain(memory + 1, 4095), false).rkey != first.rkey);
 	CHECK(COUNTER(cache_keys) == 3 && COUNTER(once_regs) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -333,7 +333,7 @@ cached_keys_go_in_one_batch_at_the_trigger(void)
 		start(reuse ? "registration=cached fmr_flush_trigger=40"
 			    : "registration=cached fmr_flush_trigger=40 fmr_cache=0");
 		first = transfer(page(0), false);
-		for (unsigned i = 1; i < 40 / RIG_CORES - 1; i++)
+		for (unsigned i = 1; i < 40 / MOCK_CORES - 1; i++)
 			transfer(page(reuse ? i : 0), false);
 		CHECK(COUNTER(cache_keys) == 19 && COUNTER(cache_flushes) == 0 && works(first));
 		batches = COUNTER(reg_batches);
@@ -341,7 +341,7 @@ cached_keys_go_in_one_batch_at_the_trigger(void)
 		CHECK(COUNTER(cache_flushes) == 1 && COUNTER(cache_flushed) == 20);
 		CHECK_EQ(COUNTER(reg_batches) - batches, 2); /* its registration, and the flush */
 		CHECK(COUNTER(cache_keys) == 0 && COUNTER(cache_hits) == 0 && !works(first));
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -360,11 +360,11 @@ cached_keys_go_after_a_failure_or_when_idle(void)
 	CHECK(!works(other));
 
 	other = transfer(page(0), false);
-	rig_pass(1900);
+	mock_pass(1900);
 	CHECK(works(other));
-	rig_pass(700);
+	mock_pass(700);
 	CHECK(!works(other));
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -372,17 +372,17 @@ cached_keys_give_way_to_a_transfer_that_needs_one(void)
 {
 	start("registration=cached ntx=4 fmr_pool_size=2 pool_growth=1");
 	transfer(page(20), false);
-	rig.dev.memlock = rig.dev.registered;
+	mock.dev.memlock = mock.dev.registered;
 	transfer(page(21), false);
 	CHECK_EQ(COUNTER(reg_failures), 1);
-	rig.dev.memlock = 0;
+	mock.dev.memlock = 0;
 	for (unsigned i = 0; i < 5; i++)
 		transfer(page(i), false);
 	for (unsigned i = 0; i < 3; i++)
 		CHECK_EQ(xfer_sink(&xfers[i], page(10 + i)), i < 2 ? 0 : -EINPROGRESS);
 	for (unsigned i = 0; i < 3; i++)
 		CHECK(xfers[i].status == 0 && xfer_end(&xfers[i], 0, false) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -393,13 +393,13 @@ no_key_outlives_its_memory(void)
 	start("registration=cached");
 	CHECK(!works(transfer(plain(outside, 4096), false)));
 	old = transfer(page(0), false);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
+	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
 	CHECK(!works(old));
-	region = rig_register(memory, sizeof(memory), 0);
-	rig_receive(page(0));
-	rig_send(page(0));
+	region = mock_register(memory, sizeof(memory), 0);
+	mock_receive(page(0));
+	mock_send(page(0));
 	CHECK_EQ(COUNTER(cache_hits), 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -409,19 +409,19 @@ global_gives_fragments_below_map_on_demand(void)
 	CHECK_EQ(xfer_sink(&xfers[0], strided(iov, memory, 7, 100, 200)), 0);
 	CHECK(xfers[0].map.frag_count == 7 && COUNTER(keys_in_use) == 0);
 	CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
-	rig_receive(strided(iov, memory, 7, 100, 200));
+	mock_receive(strided(iov, memory, 7, 100, 200));
 	CHECK(COUNTER(global_keys) == 2 && COUNTER(fast_regs) == 0);
 	CHECK(!works(transfer(strided(iov, memory, 8, 100, 200), false)));
 	CHECK(COUNTER(global_keys) == 2 && COUNTER(fast_regs) == 1);
-	rig_stop();
+	mock_stop();
 
 	/* The rig's peer takes 64 fragments. */
 	start("registration=global map_on_demand=0");
-	rig_receive(strided(iov, memory, 64, 100, 200));
+	mock_receive(strided(iov, memory, 64, 100, 200));
 	CHECK_EQ(COUNTER(fast_regs), 0);
-	rig_receive(strided(iov, memory, 65, 100, 200));
+	mock_receive(strided(iov, memory, 65, 100, 200));
 	CHECK_EQ(COUNTER(fast_regs), 1);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -431,12 +431,12 @@ failed_mappings_leave_the_pools_as_they_were(void)
 	size_t bytes;
 
 	start("registration=fastreg ntx=4 fmr_pool_size=4 pool_growth=1");
-	rig_receive(strided(iov, outside, 3, 10, 20));
-	rig_receive(plain(outside, 10));
+	mock_receive(strided(iov, outside, 3, 10, 20));
+	mock_receive(plain(outside, 10));
 	items = COUNTER(key_items) + COUNTER(list_items) + COUNTER(lease_items);
-	bytes = rig.bytes;
-	rig.dev.map_error = -EIO;
-	rig.dev.unmapped = (struct range){outside + 4096, 1};
+	bytes = mock.bytes;
+	mock.dev.map_error = -EIO;
+	mock.dev.unmapped = (struct range){outside + 4096, 1};
 	for (unsigned i = 0; i < 10000; i++) {
 		CHECK_EQ(xfer_sink(&xfers[0], strided(iov, i % 2 ? memory : outside, 3, 10, 20)),
 			 -ENETDOWN);
@@ -446,16 +446,16 @@ failed_mappings_leave_the_pools_as_they_were(void)
 	}
 	CHECK_EQ(COUNTER(reg_failures), 20000);
 	CHECK_EQ(COUNTER(key_items) + COUNTER(list_items) + COUNTER(lease_items), items);
-	CHECK(rig.bytes == bytes && COUNTER(keys_in_use) == 0);
+	CHECK(mock.bytes == bytes && COUNTER(keys_in_use) == 0);
 	/* Every key and slot is free: the pools cannot grow, and each has four. */
-	rig.dev.map_error = 0;
+	mock.dev.map_error = 0;
 	for (unsigned i = 0; i < 7; i++)
 		CHECK_EQ(xfer_sink(&xfers[i],
 				   i < 3 ? strided(iov, memory, 3, 10, 20) : plain(outside, 10)),
 			 0);
 	for (unsigned i = 0; i < 7; i++)
 		CHECK_EQ(xfer_end(&xfers[i], 0, false), 0);
-	rig_stop();
+	mock_stop();
 }
 
 static const struct test_case cases[] = {

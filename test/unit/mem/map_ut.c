@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "mem/state.h"
-#include "rig.h"
+#include "mock.h"
 
 #define GUARD 0x5a
 #define SETUPS 12
@@ -19,13 +19,13 @@ start(unsigned setup, const char *more)
 	static const char *const modes[] = {"auto", "cached", "once", "global"};
 	char settings[200];
 
-	rig_start();
-	rig.dev.dev.caps.max_indirect = setup < 4 ? 300 : 0;
-	rig.dev.dev.caps.windows = setup < 8;
+	mock_start();
+	mock.dev.dev.caps.max_indirect = setup < 4 ? 300 : 0;
+	mock.dev.dev.caps.windows = setup < 8;
 	snprintf(settings, sizeof(settings), "registration=%s ntx=64 fmr_pool_size=16%s",
 		 modes[setup % 4], more);
-	rig_open(settings);
-	region = rig_register(memory, sizeof(memory), 0);
+	mock_open(settings);
+	region = mock_register(memory, sizeof(memory), 0);
 }
 
 static void
@@ -38,12 +38,12 @@ odd_pieces_leave_the_bytes_between_them_alone(void)
 
 		start(i % SETUPS, "");
 		memset(base, GUARD, 8192);
-		rig_receive(buf);
-		rig_send(buf);
+		mock_receive(buf);
+		mock_send(buf);
 		for (unsigned at = 0; at < 8192; at++)
 			if (at < 8 || (at >= 2008 && at < 2024) || at >= 4120)
 				CHECK_EQ(base[at], GUARD);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -60,12 +60,12 @@ a_mebibyte_in_257_pages_at_any_offset(void)
 
 			buf.offset = offsets[i / 2];
 			buf.length = MIB;
-			rig_receive(buf);
-			rig_send(buf);
+			mock_receive(buf);
+			mock_send(buf);
 		}
 		CHECK_EQ(COUNTER(fast_regs), setup < 4 ? 6 : 0);
 		CHECK_EQ(COUNTER(bounces), setup < 4 ? 0 : 6);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -73,9 +73,9 @@ static void
 adjoining_pieces_are_one_range(void)
 {
 	start(4, "");
-	rig_receive(strided(iov, memory, 257, 1000, 1000));
+	mock_receive(strided(iov, memory, 257, 1000, 1000));
 	CHECK(COUNTER(bounces) == 0 && COUNTER(window_binds) == 1);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -83,14 +83,14 @@ a_piece_may_cross_mrs_and_leave_its_region(void)
 {
 	for (unsigned setup = 0; setup < SETUPS; setup++) {
 		start(setup, " max_mr_size=1");
-		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-		rig_register(memory, 2 * MIB + 100, 0);
-		rig_register(memory + 2 * MIB + 100, 4096, 0);
+		CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+		mock_register(memory, 2 * MIB + 100, 0);
+		mock_register(memory + 2 * MIB + 100, 4096, 0);
 		for (unsigned i = 1; i <= 2; i++) {
-			rig_receive(plain(memory + i * MIB - 5000, 20000));
-			rig_send(plain(memory + i * MIB - 5000, 20000));
+			mock_receive(plain(memory + i * MIB - 5000, 20000));
+			mock_send(plain(memory + i * MIB - 5000, 20000));
 		}
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -99,11 +99,11 @@ a_list_with_more_parts_than_a_table_holds_is_bounced(void)
 {
 	start(0, "");
 	for (unsigned i = 0; i < 400; i++)
-		rig_register(outside + i * 10, 10, 0);
-	rig_receive(plain(outside, 4000));
-	rig_send(plain(outside, 4000));
+		mock_register(outside + i * 10, 10, 0);
+	mock_receive(plain(outside, 4000));
+	mock_send(plain(outside, 4000));
 	CHECK(COUNTER(bounces) == 2 && COUNTER(temp_regs) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -121,14 +121,14 @@ unmapped_memory_fails_only_its_own_transfer(void)
 
 		pi.meta = &meta;
 		start(setup, "");
-		rig.dev.unmapped = (struct range){outside + 8192, 4096};
+		mock.dev.unmapped = (struct range){outside + 8192, 4096};
 		for (unsigned i = 0; i < UL_COUNT(bufs); i++) {
 			CHECK_EQ(xfer_sink(&xfer, bufs[i]), -EFAULT);
 			CHECK_EQ(xfer_source(&xfer, bufs[i]), -EFAULT);
 		}
 		CHECK_EQ(xfer_sink(&xfer, strided(iov, memory, 2, MIB / 2 + 1, MIB)), -EMSGSIZE);
-		rig_receive(plain(outside, 8192));
-		rig_stop();
+		mock_receive(plain(outside, 8192));
+		mock_stop();
 	}
 }
 
@@ -141,15 +141,15 @@ read_only_memory_is_a_source_and_no_sink(void)
 		struct xfer xfer;
 
 		start(i % SETUPS, "");
-		rig.dev.read_only = (struct range){outside, sizeof(outside)};
+		mock.dev.read_only = (struct range){outside, sizeof(outside)};
 		if (i < SETUPS)
-			rig_register(outside, sizeof(outside), 0);
+			mock_register(outside, sizeof(outside), 0);
 		for (unsigned j = 0; j < UL_COUNT(bufs); j++) {
-			rig_send(bufs[j]);
+			mock_send(bufs[j]);
 			CHECK_EQ(xfer_sink(&xfer, bufs[j]), -EFAULT);
 		}
 		CHECK_EQ(COUNTER(temp_regs), i < SETUPS ? 0 : 4);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -160,17 +160,18 @@ a_bounce_buffer_delivers_only_what_arrived_and_nothing_older(void)
 	struct xfer xfer;
 
 	start(4, "");
-	rig_receive(buf);
+	mock_receive(buf);
 	memset(memory, GUARD, 4000);
 	CHECK_EQ(xfer_sink(&xfer, buf), 0);
 	ul_map_publish(&xfer.map);
-	CHECK_EQ(rig_dev_write(&rig.dev, xfer.map.rkey, ul_map_next_frag(&xfer.map).addr, "abc", 3),
+	CHECK_EQ(mock_dev_write(&mock.dev, xfer.map.rkey, ul_map_next_frag(&xfer.map).addr, "abc",
+				3),
 		 0);
 	CHECK_EQ(xfer_end(&xfer, 1500, false), 0);
 	CHECK(memcmp(memory, "abc", 3) == 0);
 	for (unsigned at = 3; at < 4000; at++)
 		CHECK_EQ(memory[at], at < 1000 || (at >= 2000 && at < 2500) ? 0 : GUARD);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -193,7 +194,7 @@ sinks_cannot_take_the_last_bounce_buffer(void)
 			CHECK_EQ(sinks[i + 63].status, -EINPROGRESS);
 		CHECK_EQ(xfer_end(&sinks[i], 0, false), 0);
 	}
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -208,16 +209,16 @@ protection_is_inserted_checked_and_stripped(void)
 		struct xfer xfer;
 
 		start(setup, "");
-		rig_fill(outside, from.length, setup);
+		mock_fill(outside, from.length, setup);
 		CHECK_EQ(xfer_source(&xfer, from), 0);
-		xfer_read(&xfer, &rig.dev, wire, 5000);
+		xfer_read(&xfer, &mock.dev, wire, 5000);
 		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
 		pi.meta = &meta;
 		pi.meta_count = 1;
 		for (unsigned spoiled = 0; spoiled < 2; spoiled++) {
 			wire[6 * 4104 - 5] ^= (char)spoiled;
 			CHECK_EQ(xfer_sink(&xfer, to), 0);
-			xfer_write(&xfer, &rig.dev, wire);
+			xfer_write(&xfer, &mock.dev, wire);
 			CHECK_EQ(xfer_end(&xfer, 8 * 4104, false), spoiled ? -EBADMSG : 0);
 			CHECK(memcmp(memory, outside, from.length) == 0);
 		}
@@ -225,9 +226,10 @@ protection_is_inserted_checked_and_stripped(void)
 		memory[3 * 4096] ^= 1;
 		CHECK_EQ(xfer_source(&xfer, to), -EBADMSG);
 		CHECK(xfer.map.fault.field == ULNET_PI_GUARD && xfer.map.fault.block == 3);
-		CHECK_EQ(ul_map_acquire_sink(&xfer.map, rig.link.mapper, &to, 0, 4096, 1), -EINVAL);
+		CHECK_EQ(ul_map_acquire_sink(&xfer.map, mock.link.mapper, &to, 0, 4096, 1),
+			 -EINVAL);
 		CHECK_EQ(COUNTER(pi_transfers), 4);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -235,10 +237,10 @@ protection_is_inserted_checked_and_stripped(void)
 static void
 step_in_turn(unsigned turn)
 {
-	struct ul_exec *execs[] = {&rig.engine->runtime.slow, &rig.engine->runtime.control,
-				   &rig.core->exec};
+	struct ul_exec *execs[] = {&mock.engine->runtime.slow, &mock.engine->runtime.control,
+				   &mock.core->exec};
 
-	rig_step(execs[turn % 3]);
+	mock_step(execs[turn % 3]);
 }
 
 static void
@@ -255,7 +257,7 @@ a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
 
 		for (unsigned steps = 0; xfer.status == -EINPROGRESS; steps++) {
 			start(i % SETUPS, "");
-			xfer_begin(&xfer, &rig.link, true, bufs[i / SETUPS]);
+			xfer_begin(&xfer, &mock.link, true, bufs[i / SETUPS]);
 			for (unsigned turn = 0; turn < steps; turn++)
 				step_in_turn(turn);
 			if (xfer.status == -EINPROGRESS)
@@ -263,8 +265,8 @@ a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
 			else
 				CHECK_EQ(xfer_end(&xfer, 0, false), 0);
 			memset(&xfer.map, 0xff, sizeof(xfer.map));
-			CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-			rig_stop();
+			CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+			mock_stop();
 		}
 	}
 }
@@ -279,8 +281,8 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 		unsigned mrs;
 
 		start(0, "");
-		mrs = rig.dev.mrs;
-		xfer_begin(&xfer, &rig.link, true,
+		mrs = mock.dev.mrs;
+		xfer_begin(&xfer, &mock.link, true,
 			   i % 2 ? plain(outside, 100) : strided(iov, memory, 40, 10, 20));
 		for (unsigned turn = 0; turn < i / 2; turn++)
 			step_in_turn(turn);
@@ -292,10 +294,10 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 				step_in_turn(turn);
 			CHECK_EQ(xfer.status, 0);
 		}
-		CHECK_EQ(rig.dev.mrs, mrs);
-		CHECK(ul_list_empty(&rig.engine->mem.mapped_sg_tables));
-		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-		rig_stop();
+		CHECK_EQ(mock.dev.mrs, mrs);
+		CHECK(ul_list_empty(&mock.engine->mem.mapped_sg_tables));
+		CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+		mock_stop();
 	}
 	CHECK(waits >= 2);
 }
@@ -306,20 +308,20 @@ transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
 	static struct xfer xfers[3];
 
 	start(0, "");
-	rig.dev.memlock = rig.dev.registered + 8192;
+	mock.dev.memlock = mock.dev.registered + 8192;
 	for (unsigned i = 0; i < 3; i++)
 		CHECK_EQ(xfer_source(&xfers[i], plain(outside + i * 8192, 8192)),
 			 i == 0 ? 0 : -EINPROGRESS);
-	rig_pass(5000);
-	CHECK(rig.warnings == 1 && strstr(rig.log, "transfers wait for memory") != NULL);
+	mock_pass(5000);
+	CHECK(mock.warnings == 1 && strstr(mock.log, "transfers wait for memory") != NULL);
 	CHECK(COUNTER(reg_failures) <= 2 * 51);
 	CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
 	CHECK(xfers[1].status == 0 && xfers[2].status == -EINPROGRESS);
-	rig.dev.memlock = 0;
-	rig_pass(120);
+	mock.dev.memlock = 0;
+	mock_pass(120);
 	CHECK_EQ(xfers[2].status, 0);
 	CHECK(xfer_end(&xfers[1], 0, false) == 0 && xfer_end(&xfers[2], 0, false) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 /* shm opens a file to check a range. */
@@ -329,13 +331,13 @@ a_transfer_waits_for_a_file_descriptor(void)
 	struct xfer xfer;
 
 	start(0, "");
-	rig.dev.reg_error = -EMFILE;
+	mock.dev.reg_error = -EMFILE;
 	CHECK_EQ(xfer_source(&xfer, plain(outside, 8192)), -EINPROGRESS);
-	CHECK(strstr(rig.log, "ulimit -n") != NULL);
-	rig.dev.reg_error = 0;
-	rig_pass(120);
+	CHECK(strstr(mock.log, "ulimit -n") != NULL);
+	mock.dev.reg_error = 0;
+	mock_pass(120);
 	CHECK(xfer.status == 0 && xfer_end(&xfer, 0, false) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 static const struct test_case cases[] = {

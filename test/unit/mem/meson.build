@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-mem_rig = static_library('mem-rig', 'device.c', 'pair.c', 'rig.c', dependencies: test_dep)
+mem_rig = static_library('mem-rig', 'mock_device.c', 'transfer.c', 'mock.c', dependencies: test_dep)
 
 # On a stepped engine with a mock device.
 foreach name : ['buf', 'key', 'map', 'pool', 'random', 'region']

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pool sets, and the buffer pools made of them. */
-#include "rig.h"
+#include "mock.h"
 
 #define PER_POOL 16
 #define IDLE_MS 5000
@@ -52,18 +52,18 @@ start(struct ul_pool_config config)
 	held_count = pools = 0;
 	fill_error = 0;
 	drained = false;
-	rig_start();
-	CHECK_EQ(ul_pool_set_create(rig.core, &config, &set), 0);
+	mock_start();
+	CHECK_EQ(ul_pool_set_create(mock.core, &config, &set), 0);
 }
 
 static void
 stop(void)
 {
-	rig.slow_frozen = false;
-	rig_settle();
+	mock.slow_frozen = false;
+	mock_settle();
 	ul_pool_set_destroy(set);
 	CHECK_EQ(pools, 0);
-	rig_stop();
+	mock_stop();
 }
 
 /* Take up to @count, letting the lanes work after each; returns how many there were. */
@@ -75,7 +75,7 @@ take(unsigned count)
 		if (held[held_count] == NULL)
 			return i;
 		held_count++;
-		rig_settle();
+		mock_settle();
 	}
 	return count;
 }
@@ -168,7 +168,7 @@ small_first_pools_double(void)
 	start((struct ul_pool_config){.max_items = 64, .first_pool = 2, .deferred = true});
 	CHECK_EQ(pools, 0);
 	CHECK_EQ(take(1), 0);
-	rig_settle();
+	mock_settle();
 	CHECK_EQ(COUNTER(desc_items), 2);
 	CHECK_EQ(take(100), 64);
 	CHECK_EQ(pools, 7); /* of 2, 2, 4, 8, 16, 16 and 16 */
@@ -178,31 +178,32 @@ small_first_pools_double(void)
 static void
 each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
 {
-	rig_start();
-	rig_open("");
-	rig.slow_frozen = true;
+	mock_start();
+	mock_open("");
+	mock.slow_frozen = true;
 	for (unsigned ms = 0; ms < 200; ms++) {
-		for (unsigned core = 0; core < RIG_CORES; core++)
-			while (ul_pool_get(ul_msgbuf_pool(rig.engine->runtime.cores[core])) != NULL)
+		for (unsigned core = 0; core < MOCK_CORES; core++)
+			while (ul_pool_get(ul_msgbuf_pool(mock.engine->runtime.cores[core])) !=
+			       NULL)
 				;
-		rig_pass(1);
+		mock_pass(1);
 	}
-	CHECK_EQ(COUNTER(pool_requests), RIG_CORES);
+	CHECK_EQ(COUNTER(pool_requests), MOCK_CORES);
 	CHECK_EQ(COUNTER(msg_grows), 0);
-	rig.slow_frozen = false;
-	rig_settle();
-	for (unsigned core = 0; core < RIG_CORES; core++) {
+	mock.slow_frozen = false;
+	mock_settle();
+	for (unsigned core = 0; core < MOCK_CORES; core++) {
 		struct ul_msgbuf *buf =
-			ul_pool_get(ul_msgbuf_pool(rig.engine->runtime.cores[core]));
+			ul_pool_get(ul_msgbuf_pool(mock.engine->runtime.cores[core]));
 		char message[UL_MSG_SIZE];
 
 		CHECK(buf != NULL);
-		rig_dev_read(&rig.dev,
-			     &(struct ul_sge){(uintptr_t)buf->data, UL_MSG_SIZE,
-					      ul_msgbuf_lkey(buf, rig.domain)},
-			     message);
+		mock_dev_read(&mock.dev,
+			      &(struct ul_sge){(uintptr_t)buf->data, UL_MSG_SIZE,
+					       ul_msgbuf_lkey(buf, mock.domain)},
+			      message);
 	}
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -211,13 +212,13 @@ message_buffers_are_capped_by_ntx(void)
 	struct ul_pool_set *messages;
 	unsigned count = 0;
 
-	rig_start();
-	rig_open("ntx=200 pool_growth=3");
-	messages = ul_msgbuf_pool(rig.core);
-	for (; ul_pool_get_reserved(messages) != NULL; rig_settle())
+	mock_start();
+	mock_open("ntx=200 pool_growth=3");
+	messages = ul_msgbuf_pool(mock.core);
+	for (; ul_pool_get_reserved(messages) != NULL; mock_settle())
 		count++;
-	CHECK_EQ(count, 200 / RIG_CORES * 3);
-	rig_stop();
+	CHECK_EQ(count, 200 / MOCK_CORES * 3);
+	mock_stop();
 }
 
 static void
@@ -231,13 +232,13 @@ failed_growth_is_retried_each_second_and_logged_once(void)
 	wait_for_item(&waiter, false, true);
 	for (unsigned ms = 0; ms < 3500; ms += 10) {
 		CHECK(ul_pool_get(set) == NULL);
-		rig_pass(10);
+		mock_pass(10);
 	}
 	CHECK_EQ(COUNTER(pool_grow_failures), 4);
-	CHECK_EQ(rig.warnings, 1);
-	CHECK(strstr(rig.log, "things") != NULL && strstr(rig.log, "cupboard") != NULL);
+	CHECK_EQ(mock.warnings, 1);
+	CHECK(strstr(mock.log, "things") != NULL && strstr(mock.log, "cupboard") != NULL);
 	fill_error = 0;
-	rig_pass(1000);
+	mock_pass(1000);
 	CHECK(waiter.got != NULL);
 	CHECK_EQ(COUNTER(desc_waits), 1);
 	CHECK(COUNTER(desc_wait_ns) > 4000 * UL_MS && COUNTER(desc_wait_ns) < 4200 * UL_MS);
@@ -256,11 +257,11 @@ the_reserve_is_for_answers(void)
 	wait_for_item(&request, false, true);
 	wait_for_item(&answer, true, true);
 	give_back(3);
-	rig_settle();
+	mock_settle();
 	CHECK(answer.got != NULL && request.calls == 0);
 	give_back(1);
 	CHECK_EQ(request.calls, 0);
-	rig_settle();
+	mock_settle();
 	CHECK(request.got != NULL && request.calls == 1 && answer.calls == 1);
 	stop();
 }
@@ -276,10 +277,10 @@ a_waiter_that_takes_nothing_passes_the_item_on(void)
 		wait_for_item(&waiters[i], false, i >= 198);
 	give_back(1);
 	ul_list_remove(&waiters[0].waiter.link);
-	rig_settle();
+	mock_settle();
 	CHECK(waiters[0].calls == 0 && waiters[198].got != NULL && waiters[199].calls == 0);
 	give_back(1);
-	rig_settle();
+	mock_settle();
 	CHECK(waiters[199].got != NULL);
 	stop();
 }
@@ -289,7 +290,7 @@ take_buffers(struct ulnet_core *core, size_t size, unsigned count)
 {
 	unsigned got = 0;
 
-	for (; got < count && ulnet_buf_get(core, size, &held[got]) == 0; rig_settle())
+	for (; got < count && ulnet_buf_get(core, size, &held[got]) == 0; mock_settle())
 		got++;
 	return got;
 }
@@ -303,24 +304,24 @@ memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
 	struct xfer xfer;
 	unsigned count;
 
-	rig_start();
-	rig.dev.dev.caps.max_indirect = 0;
-	rig.dev.memlock = 4 * MIB + 128 * KIB;
-	rig_open("");
-	rig_register(memory, sizeof(memory), 0);
-	other = rig.engine->runtime.cores[1];
+	mock_start();
+	mock.dev.dev.caps.max_indirect = 0;
+	mock.dev.memlock = 4 * MIB + 128 * KIB;
+	mock_open("");
+	mock_register(memory, sizeof(memory), 0);
+	other = mock.engine->runtime.cores[1];
 	count = take_buffers(other, 64 * KIB, 4096);
-	rig.dev.memlock = rig.dev.registered;
+	mock.dev.memlock = mock.dev.registered;
 	CHECK_EQ(xfer_sink(&xfer, strided(iov, memory, 2, 4 * KIB, 8 * KIB)), -EINPROGRESS);
-	rig_pass(3000);
+	mock_pass(3000);
 	CHECK_EQ(xfer.status, -EINPROGRESS);
 	while (count != 0)
 		CHECK_EQ(ulnet_buf_put(other, held[--count]), 0);
-	rig_pass(3000);
+	mock_pass(3000);
 	CHECK_EQ(xfer.status, 0);
 	CHECK_EQ(COUNTER(bounce_waits), 1);
 	CHECK_EQ(xfer_end(&xfer, 0, false), 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -329,19 +330,19 @@ idle_pools_are_freed_and_the_first_stays(void)
 	size_t before;
 
 	start((struct ul_pool_config){.max_items = 1024});
-	before = rig.bytes;
+	before = mock.bytes;
 	CHECK_EQ(take(10 * PER_POOL), 10 * PER_POOL);
 	give_back(10 * PER_POOL - 1);
-	rig_pass(IDLE_MS - 100);
+	mock_pass(IDLE_MS - 100);
 	CHECK_EQ(pools, 11);
 	/* Traffic that the first pool can carry keeps no other alive. */
 	for (unsigned ms = 0; ms < 2500; ms += 50) {
 		CHECK_EQ(take(4), 4);
 		give_back(4);
-		rig_pass(50);
+		mock_pass(50);
 	}
 	CHECK_EQ(pools, 1);
-	CHECK_EQ(rig.bytes, before);
+	CHECK_EQ(mock.bytes, before);
 	CHECK_EQ(COUNTER(desc_shrinks), 10);
 	CHECK(ul_pool_at(set, PER_POOL) == NULL);
 	stop();
@@ -352,7 +353,7 @@ a_pool_in_use_and_the_spare_are_kept(void)
 {
 	start((struct ul_pool_config){.max_items = 1024});
 	CHECK_EQ(take(2 * PER_POOL), 2 * PER_POOL);
-	rig_pass(3 * IDLE_MS);
+	mock_pass(3 * IDLE_MS);
 	CHECK_EQ(pools, 3);
 	CHECK_EQ(COUNTER(pool_shrinks), 0);
 	stop();
@@ -373,13 +374,13 @@ failed_pools_hand_out_nothing_and_go_with_their_last_item(void)
 	CHECK_EQ(take(2 * PER_POOL), 2 * PER_POOL);
 	ul_pool_set_fail(set, on_drained);
 	CHECK(ul_pool_get_reserved(set) == NULL);
-	rig_settle();
+	mock_settle();
 	CHECK_EQ(pools, 2);
 	give_back(2 * PER_POOL - 1);
-	rig_settle();
+	mock_settle();
 	CHECK(pools == 1 && !drained && ul_pool_get(set) == NULL);
 	give_back(1);
-	rig_settle();
+	mock_settle();
 	CHECK(drained);
 	stop();
 }
@@ -390,7 +391,7 @@ random_use_never_hands_an_item_out_twice(void)
 	uint64_t seed = 7;
 
 	start((struct ul_pool_config){.max_items = 300, .reserve = 3, .first_pool = 4});
-	rig.fail_percent = 10;
+	mock.fail_percent = 10;
 	for (unsigned i = 0; i < 40000; i++) {
 		uint64_t dice = test_random(&seed);
 		bool rising = i / 4000 % 2 == 0;
@@ -410,7 +411,7 @@ random_use_never_hands_an_item_out_twice(void)
 			held[at] = held[--held_count];
 		}
 		if (dice >> 58 == 0)
-			rig_pass(200);
+			mock_pass(200);
 		CHECK_EQ(ul_pool_in_use(set), held_count);
 	}
 	CHECK(COUNTER(desc_shrinks) != 0 && COUNTER(pool_grow_failures) != 0);
@@ -423,20 +424,20 @@ application_buffers_are_aligned_and_reachable(void)
 	static const uint32_t sizes[] = {1, 4096, 4097, 64 * KIB, 64 * KIB + 1, MIB};
 	void *buf;
 
-	rig_start();
-	rig_open("");
+	mock_start();
+	mock_open("");
 	for (unsigned i = 0; i < UL_COUNT(sizes); i++) {
-		CHECK_EQ(take_buffers(rig.core, sizes[i], 6), 6);
+		CHECK_EQ(take_buffers(mock.core, sizes[i], 6), 6);
 		for (unsigned j = 0; j < 6; j++) {
 			CHECK_EQ((uintptr_t)held[j] % 4096, 0);
-			rig_receive(plain(held[j], sizes[i]));
-			CHECK_EQ(ulnet_buf_put(rig.core, held[j]), 0);
+			mock_receive(plain(held[j], sizes[i]));
+			CHECK_EQ(ulnet_buf_put(mock.core, held[j]), 0);
 		}
 	}
 	CHECK_EQ(COUNTER(once_regs) + COUNTER(temp_regs), 0);
-	CHECK_EQ(ulnet_buf_get(rig.core, MIB + 1, &buf), -EMSGSIZE);
+	CHECK_EQ(ulnet_buf_get(mock.core, MIB + 1, &buf), -EMSGSIZE);
 	CHECK_EQ(ulnet_buf_get(NULL, 1, &buf), -EINVAL);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -445,23 +446,23 @@ only_a_taken_buffer_can_be_given_back(void)
 	struct ulnet_core *other;
 	void *buf, *block, *again;
 
-	rig_start();
-	other = rig.engine->runtime.cores[1];
-	rig.slow_frozen = true;
-	CHECK_EQ(ulnet_buf_get(rig.core, MIB, &buf), 0);
-	CHECK_EQ(ulnet_buf_get(rig.core, MIB, &again), -EAGAIN);
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 1, ULNET_NODE_ANY, &block), 0);
-	CHECK_EQ(ulnet_buf_put(rig.core, block), -EINVAL);
-	CHECK_EQ(ulnet_buf_put(rig.core, &buf), -EINVAL);
-	CHECK_EQ(ulnet_buf_put(rig.core, NULL), -EINVAL);
-	CHECK_EQ(ulnet_buf_put(rig.core, (char *)buf + 4096), -EINVAL);
-	CHECK_EQ(ulnet_mem_free(rig.engine, buf), -EINVAL);
+	mock_start();
+	other = mock.engine->runtime.cores[1];
+	mock.slow_frozen = true;
+	CHECK_EQ(ulnet_buf_get(mock.core, MIB, &buf), 0);
+	CHECK_EQ(ulnet_buf_get(mock.core, MIB, &again), -EAGAIN);
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 1, ULNET_NODE_ANY, &block), 0);
+	CHECK_EQ(ulnet_buf_put(mock.core, block), -EINVAL);
+	CHECK_EQ(ulnet_buf_put(mock.core, &buf), -EINVAL);
+	CHECK_EQ(ulnet_buf_put(mock.core, NULL), -EINVAL);
+	CHECK_EQ(ulnet_buf_put(mock.core, (char *)buf + 4096), -EINVAL);
+	CHECK_EQ(ulnet_mem_free(mock.engine, buf), -EINVAL);
 	CHECK_EQ(ulnet_buf_put(other, buf), 0);
-	CHECK_EQ(ulnet_buf_put(rig.core, buf), -EINVAL);
-	rig_settle();
-	CHECK_EQ(ulnet_buf_get(rig.core, MIB, &again), 0);
+	CHECK_EQ(ulnet_buf_put(mock.core, buf), -EINVAL);
+	mock_settle();
+	CHECK_EQ(ulnet_buf_get(mock.core, MIB, &again), 0);
 	CHECK(again == buf);
-	rig_stop();
+	mock_stop();
 }
 
 static const struct test_case cases[] = {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "rig.h"
+#include "mock.h"
 
 #define SEEDS 120
 #define STEPS 2500
@@ -31,13 +31,13 @@ struct slot {
 static char memory[AREAS][AREA_SIZE];
 static struct ulnet_region *regions[AREAS];
 static struct slot slots[SLOTS];
-static struct rig_link links[RIG_CORES];
+static struct mock_link links[MOCK_CORES];
 static unsigned finished;
 
 static unsigned
 below(unsigned bound)
 {
-	return (unsigned)(test_random(&rig.random) % bound);
+	return (unsigned)(test_random(&mock.random) % bound);
 }
 
 /* Slot 8 lies across the first boundary between MRs. */
@@ -61,7 +61,7 @@ begin(struct slot *slot)
 	buf.length = 512 * buf.iov_count;
 	if (buf.iov_count == 1 && below(4) != 0)
 		buf = plain(slot->iov[0].iov_base, 512);
-	rig_fill(slot->wire, buf.length, rig.random);
+	mock_fill(slot->wire, buf.length, mock.random);
 	ul_buf_write(&buf, 0, slot->wire, buf.length, NULL);
 	slot->pi = (struct ulnet_pi){.size = sizeof(slot->pi), .block_size = 512};
 	buf.pi = below(8) == 0 ? &slot->pi : NULL;
@@ -70,7 +70,7 @@ begin(struct slot *slot)
 	for (unsigned i = 0; slot->sink && i < buf.length / 512; i++)
 		memset(slot->iov[i].iov_base, 0, 512);
 	slot->state = ACQUIRING;
-	xfer_begin(&slot->xfer, &links[below(RIG_CORES)], slot->sink, buf);
+	xfer_begin(&slot->xfer, &links[below(MOCK_CORES)], slot->sink, buf);
 }
 
 static void
@@ -82,9 +82,9 @@ carry_out(struct slot *slot)
 	CHECK_EQ(slot->xfer.status, 0);
 	slot->delivered = below(10) != 0;
 	if (slot->sink && slot->delivered) {
-		xfer_write(&slot->xfer, &rig.dev, slot->wire);
+		xfer_write(&slot->xfer, &mock.dev, slot->wire);
 	} else if (!slot->sink) {
-		xfer_read(&slot->xfer, &rig.dev, got, 1 + below(3000));
+		xfer_read(&slot->xfer, &mock.dev, got, 1 + below(3000));
 		CHECK(memcmp(got, slot->wire, length) == 0);
 	}
 	slot->state = RELEASING;
@@ -137,11 +137,11 @@ touch_region(unsigned area)
 	int rc;
 
 	if (regions[area] == NULL) {
-		rc = ulnet_region_register(rig.engine, &opts, &regions[area]);
+		rc = ulnet_region_register(mock.engine, &opts, &regions[area]);
 		CHECK(rc == 0 || rc == -ENOMEM);
 		return;
 	}
-	rc = ulnet_region_unregister(rig.engine, regions[area]);
+	rc = ulnet_region_unregister(mock.engine, regions[area]);
 	CHECK(rc == 0 || rc == -EBUSY);
 	if (rc == 0)
 		regions[area] = NULL;
@@ -153,21 +153,21 @@ start(uint64_t seed)
 	static const char *const modes[] = {"auto", "cached", "once", "global"};
 	char settings[200];
 
-	rig_start();
-	rig.random = seed;
-	rig.dev.dev.caps.max_indirect = below(2) * (3 + below(10));
-	rig.dev.dev.caps.windows = below(4) != 0;
+	mock_start();
+	mock.random = seed;
+	mock.dev.dev.caps.max_indirect = below(2) * (3 + below(10));
+	mock.dev.dev.caps.windows = below(4) != 0;
 	snprintf(settings, sizeof(settings),
 		 "registration=%s ntx=4 fmr_pool_size=%u fmr_flush_trigger=%u pool_growth=%u "
 		 "pool_idle=0.2 map_on_demand=%u max_mr_size=1",
 		 modes[seed % 4], 1 + below(8), 1 + below(20), 1 + below(8), below(6));
-	CHECK_EQ(rig_try_open(settings), 0);
-	for (unsigned i = 0; i < RIG_CORES; i++)
-		rig_link_open(&links[i], &rig.dev, rig.domain, i);
+	CHECK_EQ(mock_try_open(settings), 0);
+	for (unsigned i = 0; i < MOCK_CORES; i++)
+		mock_link_open(&links[i], &mock.dev, mock.domain, i);
 	memset(regions, 0, sizeof(regions));
 	memset(slots, 0, sizeof(slots));
-	rig.fail_percent = below(2) * below(20);
-	rig.dev.memlock = below(3) == 0 ? (2 + below(12)) * MIB : 0;
+	mock.fail_percent = below(2) * below(20);
+	mock.dev.memlock = below(3) == 0 ? (2 + below(12)) * MIB : 0;
 }
 
 static void
@@ -175,9 +175,9 @@ run(uint64_t seed)
 {
 	start(seed);
 	for (unsigned step = 0; step < STEPS; step++) {
-		struct ul_exec *execs[] = {&rig.engine->runtime.slow, &rig.engine->runtime.control,
-					   &rig.engine->runtime.cores[0]->exec,
-					   &rig.engine->runtime.cores[1]->exec};
+		struct ul_exec *execs[] = {
+			&mock.engine->runtime.slow, &mock.engine->runtime.control,
+			&mock.engine->runtime.cores[0]->exec, &mock.engine->runtime.cores[1]->exec};
 		unsigned dice = below(100);
 
 		if (dice < 45)
@@ -185,27 +185,27 @@ run(uint64_t seed)
 		else if (dice < 48)
 			touch_region(below(AREAS));
 		else if (dice < 52)
-			rig.now += below(100) * UL_MS;
+			mock.now += below(100) * UL_MS;
 		else
-			rig_step(execs[below(UL_COUNT(execs))]);
+			mock_step(execs[below(UL_COUNT(execs))]);
 	}
 	/* With the faults gone, all must finish on its own. */
-	rig.fail_percent = 0;
-	rig.dev.memlock = 0;
-	rig_pass(1100);
+	mock.fail_percent = 0;
+	mock.dev.memlock = 0;
+	mock_pass(1100);
 	for (unsigned round = 0; round < 3 * SLOTS; round++) {
 		for (unsigned i = 0; i < SLOTS; i++)
 			advance(&slots[i]);
-		rig_settle();
+		mock_settle();
 	}
 	for (unsigned i = 0; i < SLOTS; i++)
 		CHECK_EQ(slots[i].state, IDLE);
 	for (unsigned area = 0; area < AREAS; area++)
 		CHECK(regions[area] == NULL ||
-		      ulnet_region_unregister(rig.engine, regions[area]) == 0);
-	for (unsigned i = 0; i < RIG_CORES; i++)
-		rig_link_close(&links[i]);
-	rig_stop();
+		      ulnet_region_unregister(mock.engine, regions[area]) == 0);
+	for (unsigned i = 0; i < MOCK_CORES; i++)
+		mock_link_close(&links[i]);
+	mock_stop();
 }
 
 static uint64_t failing_seed;

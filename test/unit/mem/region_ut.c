@@ -4,7 +4,7 @@
 
 #include "mem/headroom.h"
 #include "mem/state.h"
-#include "rig.h"
+#include "mock.h"
 
 static char memory[16 * MIB];
 
@@ -15,7 +15,7 @@ try_register(struct ulnet_region_opts opts)
 
 	if (opts.size == 0)
 		opts.size = sizeof(opts);
-	return ulnet_region_register(rig.engine, &opts, &region);
+	return ulnet_region_register(mock.engine, &opts, &region);
 }
 
 static int
@@ -30,16 +30,16 @@ bad_ranges_and_options_are_refused(void)
 	struct ulnet_region_opts opts = {.addr = memory, .length = 1};
 	struct ulnet_region *region;
 
-	rig_start();
-	rig_open("");
-	region = rig_register(memory + 100, 100, 0);
+	mock_start();
+	mock_open("");
+	region = mock_register(memory + 100, 100, 0);
 	CHECK_EQ(try_range(memory, 101), -EEXIST);
 	CHECK_EQ(try_range(memory + 199, 1), -EEXIST);
 	CHECK_EQ(try_range(memory, 1000), -EEXIST);
 	CHECK(try_range(memory, 100) == 0 && try_range(memory + 200, 1) == 0);
 	CHECK(try_range(NULL, 1) == -EINVAL && try_range(memory + 300, 0) == -EINVAL);
 	CHECK_EQ(try_range(memory + 300, UINT64_MAX), -EINVAL);
-	rig.dev.unmapped = (struct range){memory + MIB, 1};
+	mock.dev.unmapped = (struct range){memory + MIB, 1};
 	CHECK_EQ(try_range(memory + 4096, MIB), -EFAULT);
 	CHECK(strstr(ulnet_last_error(), "map the whole range") != NULL);
 	opts.flags = 2;
@@ -49,11 +49,11 @@ bad_ranges_and_options_are_refused(void)
 	CHECK_EQ(try_register(opts), -ENOTSUP);
 	opts.size = 4;
 	CHECK_EQ(try_register(opts), -EINVAL);
-	CHECK_EQ(ulnet_region_register(rig.engine, NULL, &region), -EINVAL);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, NULL), -EINVAL);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, region), -EINVAL);
-	rig_stop();
+	CHECK_EQ(ulnet_region_register(mock.engine, NULL, &region), -EINVAL);
+	CHECK_EQ(ulnet_region_unregister(mock.engine, NULL), -EINVAL);
+	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+	CHECK_EQ(ulnet_region_unregister(mock.engine, region), -EINVAL);
+	mock_stop();
 }
 
 static void
@@ -64,23 +64,23 @@ a_region_in_use_cannot_be_unregistered(void)
 		struct ulnet_region *region;
 		struct xfer xfer;
 
-		rig_start();
-		rig_open("");
+		mock_start();
+		mock_open("");
 		/* As on a kernel without membarrier(). */
-		rig.engine->mem.light_holds = i < 4;
-		region = rig_register(memory, MIB, 0);
-		rig_receive(plain(memory, 1));
-		xfer_begin(&xfer, &rig.link, i & 1,
+		mock.engine->mem.light_holds = i < 4;
+		region = mock_register(memory, MIB, 0);
+		mock_receive(plain(memory, 1));
+		xfer_begin(&xfer, &mock.link, i & 1,
 			   i & 2 ? plain(memory, 100) : strided(iov, memory, 3, 10, 20));
-		rig_settle();
-		CHECK_EQ(ulnet_region_unregister(rig.engine, region), -EBUSY);
-		rig_receive(plain(memory + 4096, 100));
+		mock_settle();
+		CHECK_EQ(ulnet_region_unregister(mock.engine, region), -EBUSY);
+		mock_receive(plain(memory + 4096, 100));
 		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
 		CHECK_EQ(COUNTER(once_regs), 0);
-		CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-		rig_receive(plain(memory, 100));
+		CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+		mock_receive(plain(memory, 100));
 		CHECK_EQ(COUNTER(once_regs), 1);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -90,22 +90,22 @@ many_regions_are_each_found(void)
 	static struct ulnet_region *regions[500];
 	uint64_t seed = 11, outside = 0;
 
-	rig_start();
-	rig_open("");
+	mock_start();
+	mock_open("");
 	memset(regions, 0, sizeof(regions));
 	for (unsigned round = 0; round < 4000; round++) {
 		unsigned change = (unsigned)(test_random(&seed) % UL_COUNT(regions));
 		unsigned use = (unsigned)(test_random(&seed) % UL_COUNT(regions));
 
 		if (regions[change] != NULL)
-			CHECK_EQ(ulnet_region_unregister(rig.engine, regions[change]), 0);
+			CHECK_EQ(ulnet_region_unregister(mock.engine, regions[change]), 0);
 		regions[change] =
-			regions[change] == NULL ? rig_register(memory + change * 64, 64, 0) : NULL;
-		rig_send(plain(memory + use * 64, 64));
+			regions[change] == NULL ? mock_register(memory + change * 64, 64, 0) : NULL;
+		mock_send(plain(memory + use * 64, 64));
 		outside += regions[use] == NULL;
 		CHECK_EQ(COUNTER(temp_regs), outside);
 	}
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -114,22 +114,22 @@ a_small_largest_mr_makes_an_array(void)
 	for (unsigned by_device = 0; by_device < 2; by_device++) {
 		uint64_t before;
 
-		rig_start();
+		mock_start();
 		if (by_device)
-			rig.dev.dev.caps.max_mr_size = 3 * MIB - 1;
-		rig_open(by_device ? "" : "max_mr_size=2");
+			mock.dev.dev.caps.max_mr_size = 3 * MIB - 1;
+		mock_open(by_device ? "" : "max_mr_size=2");
 		before = COUNTER(region_mrs);
-		rig_register(memory, 15 * MIB, 0);
+		mock_register(memory, 15 * MIB, 0);
 		CHECK_EQ(COUNTER(region_mrs) - before, 8);
 		for (unsigned i = 0; i < 15; i++)
-			rig_receive(plain(memory + i * MIB + MIB - 100, 100));
+			mock_receive(plain(memory + i * MIB + MIB - 100, 100));
 		CHECK(COUNTER(window_binds) == 15 && COUNTER(reg_waits) == 0);
-		rig_stop();
+		mock_stop();
 	}
-	rig_start();
-	rig.dev.dev.caps.max_mr_size = MIB - 1;
-	CHECK_EQ(rig_try_open(""), -ENOTSUP);
-	rig_stop();
+	mock_start();
+	mock.dev.dev.caps.max_mr_size = MIB - 1;
+	CHECK_EQ(mock_try_open(""), -ENOTSUP);
+	mock_stop();
 }
 
 static void
@@ -138,20 +138,20 @@ a_lazy_region_is_registered_where_it_is_used(void)
 	for (unsigned indirect = 0; indirect < 2; indirect++) {
 		uint64_t before;
 
-		rig_start();
-		rig.dev.dev.caps.max_indirect = 300 * indirect;
-		rig_open("");
-		before = rig.dev.registered;
-		rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
-		CHECK_EQ(rig.dev.registered, before);
+		mock_start();
+		mock.dev.dev.caps.max_indirect = 300 * indirect;
+		mock_open("");
+		before = mock.dev.registered;
+		mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+		CHECK_EQ(mock.dev.registered, before);
 		for (unsigned i = 0; i < 3; i++) {
-			rig_receive(plain(memory + 5 * MIB + i * 4096, 4096));
-			rig_send(plain(memory + 10 * MIB - 10, 4096));
+			mock_receive(plain(memory + 5 * MIB + i * 4096, 4096));
+			mock_send(plain(memory + 10 * MIB - 10, 4096));
 		}
 		CHECK_EQ(COUNTER(lazy_regs), 3);
-		CHECK_EQ(rig.dev.registered - before, 6 * MIB);
+		CHECK_EQ(mock.dev.registered - before, 6 * MIB);
 		CHECK_EQ(COUNTER(temp_regs) + COUNTER(once_regs) + COUNTER(bounces), 0);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -160,50 +160,50 @@ a_lazy_region_larger_than_the_memlock_limit_works(void)
 {
 	struct ulnet_region *region;
 
-	rig_start();
-	rig_open("");
-	rig.dev.memlock = rig.dev.registered + 4 * MIB + UL_HEADROOM;
-	region = rig_register(memory, 12 * MIB, ULNET_REGION_LAZY);
+	mock_start();
+	mock_open("");
+	mock.dev.memlock = mock.dev.registered + 4 * MIB + UL_HEADROOM;
+	region = mock_register(memory, 12 * MIB, ULNET_REGION_LAZY);
 	for (unsigned i = 0; i < 12; i++)
-		rig_receive(plain(memory + i * MIB, 4096));
+		mock_receive(plain(memory + i * MIB, 4096));
 	CHECK(COUNTER(lazy_regs) == 6 && COUNTER(lazy_evictions) == 4);
 	/* It makes room for other registrations too. */
-	rig.dev.memlock -= UL_HEADROOM;
-	rig_send(plain(memory + 12 * MIB, 4096));
+	mock.dev.memlock -= UL_HEADROOM;
+	mock_send(plain(memory + 12 * MIB, 4096));
 	CHECK_EQ(COUNTER(lazy_evictions), 6);
-	rig.dev.memlock += UL_HEADROOM;
-	rig_send(plain(memory, 4096));
-	rig.dev.memlock -= UL_HEADROOM;
-	rig_register(memory + 12 * MIB, 3 * MIB, 0);
-	CHECK(COUNTER(lazy_evictions) == 7 && rig.warnings == 0);
-	CHECK_EQ(ulnet_region_unregister(rig.engine, region), 0);
-	rig_stop();
+	mock.dev.memlock += UL_HEADROOM;
+	mock_send(plain(memory, 4096));
+	mock.dev.memlock -= UL_HEADROOM;
+	mock_register(memory + 12 * MIB, 3 * MIB, 0);
+	CHECK(COUNTER(lazy_evictions) == 7 && mock.warnings == 0);
+	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
+	mock_stop();
 }
 
 static void
 a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own(void)
 {
-	rig_start();
-	rig_open("");
-	rig.dev.memlock = rig.dev.registered + MIB;
-	rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
-	rig_receive(plain(memory, MIB));
-	rig_send(plain(memory, MIB));
+	mock_start();
+	mock_open("");
+	mock.dev.memlock = mock.dev.registered + MIB;
+	mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+	mock_receive(plain(memory, MIB));
+	mock_send(plain(memory, MIB));
 	CHECK(COUNTER(once_regs) == 1 && COUNTER(temp_regs) == 1 && COUNTER(lazy_regs) == 0);
-	rig_stop();
+	mock_stop();
 }
 
 static void
 a_transfer_across_two_lazy_regions_ends_where_only_one_fits(void)
 {
-	rig_start();
-	rig_open("");
-	rig.dev.memlock = rig.dev.registered + 2 * MIB + UL_HEADROOM;
-	rig_register(memory, 2 * MIB, ULNET_REGION_LAZY);
-	rig_register(memory + 2 * MIB, 2 * MIB, ULNET_REGION_LAZY);
-	rig_send(plain(memory + 2 * MIB - 100, 200));
-	rig_receive(plain(memory + 2 * MIB - 100, 200));
-	rig_stop();
+	mock_start();
+	mock_open("");
+	mock.dev.memlock = mock.dev.registered + 2 * MIB + UL_HEADROOM;
+	mock_register(memory, 2 * MIB, ULNET_REGION_LAZY);
+	mock_register(memory + 2 * MIB, 2 * MIB, ULNET_REGION_LAZY);
+	mock_send(plain(memory + 2 * MIB - 100, 200));
+	mock_receive(plain(memory + 2 * MIB - 100, 200));
+	mock_stop();
 }
 
 /* With protection information the core itself would touch the hole. */
@@ -217,12 +217,12 @@ a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
 			.addr = memory, .length = 8192, .pi = protected ? &pi : NULL};
 		struct xfer xfer;
 
-		rig_start();
-		rig_open("");
-		rig_register(memory, sizeof(memory), ULNET_REGION_LAZY);
-		rig.dev.unmapped = (struct range){memory + 8192, 4096};
-		rig_receive(plain(memory, 8192));
-		rig_send(plain(memory, 8192));
+		mock_start();
+		mock_open("");
+		mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
+		mock.dev.unmapped = (struct range){memory + 8192, 4096};
+		mock_receive(plain(memory, 8192));
+		mock_send(plain(memory, 8192));
 		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
 		buf.length += 512;
 		CHECK_EQ(xfer_sink(&xfer, buf), -EFAULT);
@@ -231,7 +231,7 @@ a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
 		buf.addr = memory + 4 * MIB;
 		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
 		CHECK_EQ(COUNTER(lazy_regs), 1);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -251,20 +251,20 @@ a_region_behind_a_bounce_buffer_cannot_be_unregistered(void)
 		struct ulnet_region *regions[3];
 		struct xfer xfer;
 
-		rig_start();
-		rig.dev.dev.caps.max_indirect = 0;
-		rig_open("");
+		mock_start();
+		mock.dev.dev.caps.max_indirect = 0;
+		mock_open("");
 		for (unsigned r = 0; r < 3; r++)
-			regions[r] = rig_register(memory + r * MIB, MIB, 0);
+			regions[r] = mock_register(memory + r * MIB, MIB, 0);
 		CHECK_EQ(xfer_sink(&xfer, bufs[i]), 0);
 		CHECK(COUNTER(bounces) == 1 && COUNTER(pi_in_use) == i);
 		for (unsigned r = 0; r < 3; r++)
-			CHECK_EQ(ulnet_region_unregister(rig.engine, regions[r]),
+			CHECK_EQ(ulnet_region_unregister(mock.engine, regions[r]),
 				 r == 1 && bufs[i].pi == NULL ? 0 : -EBUSY);
 		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
-		CHECK_EQ(ulnet_region_unregister(rig.engine, regions[0]), 0);
-		CHECK_EQ(ulnet_region_unregister(rig.engine, regions[2]), 0);
-		rig_stop();
+		CHECK_EQ(ulnet_region_unregister(mock.engine, regions[0]), 0);
+		CHECK_EQ(ulnet_region_unregister(mock.engine, regions[2]), 0);
+		mock_stop();
 	}
 }
 
@@ -276,18 +276,18 @@ a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
 	CHECK_EQ(getrlimit(RLIMIT_MEMLOCK, &old), 0);
 	low = (struct rlimit){.rlim_cur = 64 * KIB, .rlim_max = old.rlim_max};
 	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &low), 0);
-	rig_start();
-	rig_register(memory, MIB, 0);
-	rig.dev.memlock = 300 * KIB;
-	CHECK_EQ(rig_try_open(""), -ENOMEM);
+	mock_start();
+	mock_register(memory, MIB, 0);
+	mock.dev.memlock = 300 * KIB;
+	CHECK_EQ(mock_try_open(""), -ENOMEM);
 	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &old), 0);
 	CHECK(strstr(ulnet_last_error(), "memlock limit is 64 KiB") != NULL);
 	CHECK(strstr(ulnet_last_error(), "needs 1536 KiB") != NULL);
 	CHECK(strstr(ulnet_last_error(), "ulimit -l") != NULL);
-	CHECK_EQ(rig.dev.mrs, 0);
-	rig.dev.memlock = 1536 * KIB;
-	rig_open("");
-	rig_stop();
+	CHECK_EQ(mock.dev.mrs, 0);
+	mock.dev.memlock = 1536 * KIB;
+	mock_open("");
+	mock_stop();
 }
 
 static void
@@ -296,16 +296,16 @@ every_failed_allocation_at_start_up_unwinds(void)
 	bool failed = true;
 
 	for (unsigned at = 1; failed; at++) {
-		int rc = rig_try_start(at);
+		int rc = mock_try_start(at);
 
 		if (rc != 0) {
-			CHECK(rc == -ENOMEM && rig.bytes == 0);
+			CHECK(rc == -ENOMEM && mock.bytes == 0);
 			continue;
 		}
-		rc = rig_try_open("registration=cached");
-		failed = rig.fail_at == 0;
+		rc = mock_try_open("registration=cached");
+		failed = mock.fail_at == 0;
 		CHECK_EQ(rc, failed ? -ENOMEM : 0);
-		rig_stop();
+		mock_stop();
 	}
 }
 
@@ -314,33 +314,33 @@ a_new_device_takes_over_regions_and_buffers(void)
 {
 	struct iovec iov[3];
 	struct ul_domain *domain;
-	struct rig_dev second;
-	struct rig_link link;
+	struct mock_dev second;
+	struct mock_link link;
 	struct xfer xfer;
 	void *block;
 
-	rig_start();
-	rig_open("");
-	rig_register(memory, MIB, 0);
-	rig_receive(strided(iov, memory, 3, 10, 20));
+	mock_start();
+	mock_open("");
+	mock_register(memory, MIB, 0);
+	mock_receive(strided(iov, memory, 3, 10, 20));
 	CHECK_EQ(xfer_sink(&xfer, plain(memory + 2 * MIB, 10)), 0);
 
 	/* The dead device keeps nobody from allocating, and fails what would use it. */
-	rig.dev.reg_error = -ENODEV;
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 4096, ULNET_NODE_ANY, &block), 0);
+	mock.dev.reg_error = -ENODEV;
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 4096, ULNET_NODE_ANY, &block), 0);
 	CHECK_EQ(xfer_end(&xfer, 0, true), 0);
 	CHECK_EQ(xfer_sink(&xfer, plain(block, 10)), -ENETDOWN);
 
-	rig_dev_init(&second);
+	mock_dev_init(&second);
 	second.dev.caps.windows = false;
-	CHECK_EQ(ul_ni_open_domain(&rig.net, &second.dev, &domain), 0);
-	CHECK_EQ(rig.warnings, 1);
-	rig_link_close(&rig.link);
-	rig_close_domain(rig.domain);
-	CHECK(rig.dev.mrs == 0 && rig.dev.indirects == 0);
-	rig.domain = NULL;
+	CHECK_EQ(ul_ni_open_domain(&mock.net, &second.dev, &domain), 0);
+	CHECK_EQ(mock.warnings, 1);
+	mock_link_close(&mock.link);
+	mock_close_domain(mock.domain);
+	CHECK(mock.dev.mrs == 0 && mock.dev.indirects == 0);
+	mock.domain = NULL;
 
-	rig_link_open(&link, &second, domain, 0);
+	mock_link_open(&link, &second, domain, 0);
 	for (unsigned i = 0; i < 2; i++) {
 		char got[3];
 
@@ -349,10 +349,10 @@ a_new_device_takes_over_regions_and_buffers(void)
 		xfer_read(&xfer, &second, got, 3);
 		CHECK(memcmp(got, "abc", 3) == 0 && xfer_end(&xfer, 0, false) == 0);
 	}
-	rig_link_close(&link);
-	rig_close_domain(domain);
-	rig_dev_fini(&second);
-	rig_stop();
+	mock_link_close(&link);
+	mock_close_domain(domain);
+	mock_dev_fini(&second);
+	mock_stop();
 }
 
 static void
@@ -364,8 +364,8 @@ heap_blocks_are_zeroed_distinct_and_given_back(void)
 	} blocks[64];
 	uint64_t seed = 5, before;
 
-	rig_start();
-	rig_open("");
+	mock_start();
+	mock_open("");
 	before = COUNTER(heap_bytes);
 	for (unsigned round = 0; round < 3000 + UL_COUNT(blocks); round++) {
 		unsigned i =
@@ -376,12 +376,12 @@ heap_blocks_are_zeroed_distinct_and_given_back(void)
 		if (blocks[i].addr != NULL) {
 			for (size_t at = 0; at < blocks[i].size; at += 2048)
 				CHECK_EQ(blocks[i].addr[at], i + 1);
-			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr + 1), -EINVAL);
-			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr), 0);
-			CHECK_EQ(ulnet_mem_free(rig.engine, blocks[i].addr), -EINVAL);
+			CHECK_EQ(ulnet_mem_free(mock.engine, blocks[i].addr + 1), -EINVAL);
+			CHECK_EQ(ulnet_mem_free(mock.engine, blocks[i].addr), 0);
+			CHECK_EQ(ulnet_mem_free(mock.engine, blocks[i].addr), -EINVAL);
 			blocks[i].addr = NULL;
 		} else if (round < 3000) {
-			CHECK_EQ(ulnet_mem_alloc(rig.engine, size, ULNET_NODE_ANY, &addr), 0);
+			CHECK_EQ(ulnet_mem_alloc(mock.engine, size, ULNET_NODE_ANY, &addr), 0);
 			CHECK_EQ((uintptr_t)addr % 4096, 0);
 			blocks[i].addr = addr;
 			blocks[i].size = size;
@@ -392,7 +392,7 @@ heap_blocks_are_zeroed_distinct_and_given_back(void)
 		}
 	}
 	CHECK_EQ(COUNTER(heap_bytes), before);
-	rig_stop();
+	mock_stop();
 }
 
 static void
@@ -400,18 +400,18 @@ the_heap_refuses_nonsense_and_fits_a_tight_limit(void)
 {
 	void *addr, *other;
 
-	rig_start();
-	rig_open("");
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 0, ULNET_NODE_ANY, &addr), -EINVAL);
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 1, -2, &addr), -EINVAL);
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, SIZE_MAX, ULNET_NODE_ANY, &addr), -ENOMEM);
+	mock_start();
+	mock_open("");
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 0, ULNET_NODE_ANY, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 1, -2, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, SIZE_MAX, ULNET_NODE_ANY, &addr), -ENOMEM);
 	CHECK(ulnet_mem_free(NULL, memory) == -EINVAL &&
-	      ulnet_mem_free(rig.engine, NULL) == -EINVAL);
-	rig.dev.memlock = rig.dev.registered + 8192;
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 8192, 0, &addr), 0);
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 1, 0, &other), -ENOMEM);
-	rig_receive(plain(addr, 8192));
-	rig_stop();
+	      ulnet_mem_free(mock.engine, NULL) == -EINVAL);
+	mock.dev.memlock = mock.dev.registered + 8192;
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 8192, 0, &addr), 0);
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 1, 0, &other), -ENOMEM);
+	mock_receive(plain(addr, 8192));
+	mock_stop();
 }
 
 static void
@@ -421,19 +421,19 @@ a_freed_block_stays_until_its_transfer_ends(void)
 	struct xfer xfer;
 	void *addr;
 
-	rig_start();
-	rig_open("registration=cached");
+	mock_start();
+	mock_open("registration=cached");
 	before = COUNTER(heap_bytes);
-	CHECK_EQ(ulnet_mem_alloc(rig.engine, 4096, ULNET_NODE_ANY, &addr), 0);
+	CHECK_EQ(ulnet_mem_alloc(mock.engine, 4096, ULNET_NODE_ANY, &addr), 0);
 	CHECK_EQ(xfer_sink(&xfer, plain(addr, 4096)), 0);
-	CHECK_EQ(ulnet_mem_free(rig.engine, addr), 0);
-	rig_pass(100);
-	xfer_write(&xfer, &rig.dev, memory);
+	CHECK_EQ(ulnet_mem_free(mock.engine, addr), 0);
+	mock_pass(100);
+	xfer_write(&xfer, &mock.dev, memory);
 	CHECK_EQ(xfer_end(&xfer, 4096, false), 0);
-	rig_pass(100);
+	mock_pass(100);
 	CHECK_EQ(COUNTER(heap_bytes), before);
-	CHECK_EQ(rig_dev_write(&rig.dev, xfer.map.rkey, (uintptr_t)addr, "x", 1), -EACCES);
-	rig_stop();
+	CHECK_EQ(mock_dev_write(&mock.dev, xfer.map.rkey, (uintptr_t)addr, "x", 1), -EACCES);
+	mock_stop();
 }
 
 static const struct test_case cases[] = {

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include "pair.h"
+#include "transfer.h"
 
 #define AREA (2 * MIB + 8192)
 
@@ -253,7 +253,7 @@ check_corruption(uint32_t blocks, bool by_get)
 	const struct ulnet_buf to = {.addr = to_area, .length = blocks * 512, .pi = &pi};
 	const struct ulnet_buf wire = plain(from_area + MIB, blocks * 520);
 
-	rig_fill(from_area, from.length, blocks + by_get);
+	mock_fill(from_area, from.length, blocks + by_get);
 	CHECK_EQ(pair_move(to, from, by_get), 0);
 	CHECK(memcmp(to_area, from_area, from.length) == 0);
 	CHECK_EQ(pair_move(wire, from, by_get), 0);

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "pair.h"
+#include "transfer.h"
 
 #define TIB (UINT64_C(1) << 40)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What time does to a client, to requests that wait for a service, and to those it leaves. */
-#include "rig.h"
+#include "held_service.h"
 
 #define WAITING 6
 #define CROWD 1000
@@ -20,36 +20,36 @@ calls_outlast_the_longest_timeout_of_the_watch(void)
 {
 	struct ulnet_request *request;
 
-	rig_start(0, NULL);
-	call_on(rig.client, (struct ulnet_call){0}, &got);
+	pair_start(0, NULL);
+	call_on(pair.client, (struct ulnet_call){0}, &got);
 	answer(next_request(), &got);
-	sim_run_for(rig.world, 10);
+	sim_run_for(pair.world, 10);
 	for (unsigned round = 0; round < 2; round++) {
-		rig.world->now += (UINT32_MAX - 1500) * UL_MS;
-		sim_run_for(rig.world, 500);
-		call_on(rig.client, (struct ulnet_call){0}, &got);
+		pair.world->now += (UINT32_MAX - 1500) * UL_MS;
+		sim_run_for(pair.world, 500);
+		call_on(pair.client, (struct ulnet_call){0}, &got);
 		request = next_request();
-		sim_run_for(rig.world, 1500);
-		CHECK_EQ(sim_counter(rig.a, "timeouts"), round + 1);
+		sim_run_for(pair.world, 1500);
+		CHECK_EQ(sim_counter(pair.a, "timeouts"), round + 1);
 		CHECK_EQ(got.count, 0);
 		if (round == 0)
 			answer(request, &got);
 	}
 
 	/* The renewed watch still reports the end of the connection. */
-	CHECK(sim_cut(rig.a->hca, rig.b->hca) > 0);
-	CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 100));
+	CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
+	CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 100));
 	CHECK_EQ(got.status, -ECONNRESET);
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
-	rig_stop();
+	pair_stop();
 }
 
 /* Start the rig with a service of one slot, and return the request that fills it. */
 static struct ulnet_request *
 fill_the_service(const char *const *settings)
 {
-	rig_start(1, settings);
-	call_on(rig.client, (struct ulnet_call){0}, &first);
+	pair_start(1, settings);
+	call_on(pair.client, (struct ulnet_call){0}, &first);
 	return next_request();
 }
 
@@ -57,11 +57,11 @@ fill_the_service(const char *const *settings)
 static struct ulnet_client *
 start_waiting_call(uint32_t timeout_ms, struct outcome *outcome)
 {
-	struct ulnet_client *client = client_start(rig.a, 1);
-	uint64_t before = sim_counter(rig.b, "parked");
+	struct ulnet_client *client = client_start(pair.a, 1);
+	uint64_t before = sim_counter(pair.b, "parked");
 
 	call_on(client, (struct ulnet_call){.timeout_ms = timeout_ms}, outcome);
-	UNTIL(sim_counter(rig.b, "parked") == before + 1);
+	UNTIL(sim_counter(pair.b, "parked") == before + 1);
 	return client;
 }
 
@@ -73,17 +73,17 @@ a_deadline_counts_from_the_arrival(void)
 
 	for (size_t i = 0; i < UL_COUNT(settings); i++) {
 		struct ulnet_request *request = fill_the_service(settings[i]);
-		uint64_t deadline = rig.world->now + 5000 * UL_MS;
+		uint64_t deadline = pair.world->now + 5000 * UL_MS;
 		struct ulnet_client *client = start_waiting_call(5000, &got);
 
-		sim_run_for(rig.world, 3000);
+		sim_run_for(pair.world, 3000);
 		answer(request, &first);
 		request = next_request();
 		CHECK(request->deadline_ns + 10 * UL_MS > deadline);
 		CHECK(request->deadline_ns < deadline + 10 * UL_MS);
 		answer(request, &got);
 		client_stop(client);
-		rig_stop();
+		pair_stop();
 	}
 }
 
@@ -93,16 +93,16 @@ a_request_that_expired_while_waiting_is_not_run(void)
 	struct ulnet_request *request = fill_the_service(NULL);
 	struct ulnet_client *client = start_waiting_call(300, &got);
 
-	sim_run_for(rig.world, 1000);
+	sim_run_for(pair.world, 1000);
 	CHECK(got.count == 1 && got.status == -ETIMEDOUT);
 	answer(request, &first);
-	sim_run_for(rig.world, 100);
-	CHECK_EQ(rig.arrivals, 1);
+	sim_run_for(pair.world, 100);
+	CHECK_EQ(pair.arrivals, 1);
 
 	call_on(client, (struct ulnet_call){0}, &got);
 	answer(next_request(), &got);
 	client_stop(client);
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -111,12 +111,12 @@ every_call_of_a_crowd_outlasts_a_long_pause(void)
 	static struct ulnet_client *clients[CROWD];
 
 	for (unsigned tcp = 0; tcp <= 1; tcp++) {
-		rig_start_with(4, (struct sim_node_config){.tcp = tcp});
+		pair_start_with(4, (struct sim_node_config){.tcp = tcp});
 		for (unsigned i = 0; i < CROWD; i++) {
-			clients[i] = client_start(rig.a, 1);
+			clients[i] = client_start(pair.a, 1);
 			call_on(clients[i], (struct ulnet_call){.timeout_ms = 300000}, &many[i]);
 		}
-		sim_run_for(rig.world, 200000);
+		sim_run_for(pair.world, 200000);
 		for (unsigned i = 0; i < CROWD; i++)
 			CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 		for (unsigned i = 0; i < CROWD; i++) {
@@ -124,7 +124,7 @@ every_call_of_a_crowd_outlasts_a_long_pause(void)
 			CHECK_EQ(many[i].status, 0);
 			client_stop(clients[i]);
 		}
-		rig_stop();
+		pair_stop();
 	}
 }
 
@@ -136,39 +136,39 @@ a_destroyed_service_refuses_the_waiting_requests(void)
 
 	for (unsigned i = 0; i < WAITING; i++)
 		clients[i] = start_waiting_call(0, &many[i]);
-	CHECK_EQ(ulnet_service_destroy(rig.service), -EAGAIN);
+	CHECK_EQ(ulnet_service_destroy(pair.service), -EAGAIN);
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 	service_stop();
 	service_start(0);
-	sim_run_for(rig.world, 100);
-	CHECK_EQ(rig.arrivals, 1);
+	sim_run_for(pair.world, 100);
+	CHECK_EQ(pair.arrivals, 1);
 	for (unsigned i = 0; i < WAITING; i++) {
 		CHECK(many[i].count == 1 && many[i].status == -ESHUTDOWN && many[i].result.replied);
 		client_stop(clients[i]);
 	}
-	rig_stop();
+	pair_stop();
 }
 
 static void
 nothing_waits_on_a_portal_without_a_service(void)
 {
-	rig_start(0, NULL);
+	pair_start(0, NULL);
 	service_stop();
-	call_on(rig.client, (struct ulnet_call){.timeout_ms = 500}, &got);
-	sim_run_for(rig.world, 100);
-	CHECK_EQ(sim_counter(rig.b, "parked"), 0);
+	call_on(pair.client, (struct ulnet_call){.timeout_ms = 500}, &got);
+	sim_run_for(pair.world, 100);
+	CHECK_EQ(sim_counter(pair.b, "parked"), 0);
 	service_start(0);
 	UNTIL(got.count == 1);
-	CHECK(got.status == -ETIMEDOUT && rig.arrivals == 0);
-	rig_stop();
+	CHECK(got.status == -ETIMEDOUT && pair.arrivals == 0);
+	pair_stop();
 }
 
 static void
 another_service_of_the_portal_inherits_the_waiting_requests(void)
 {
 	struct ulnet_request *request = fill_the_service(NULL), *other;
-	struct ulnet_service *leaving = rig.service;
-	struct ulnet_client *second = client_start(rig.a, 1), *third;
+	struct ulnet_service *leaving = pair.service;
+	struct ulnet_client *second = client_start(pair.a, 1), *third;
 
 	service_start(1);
 	call_on(second, (struct ulnet_call){0}, &many[0]);
@@ -181,7 +181,7 @@ another_service_of_the_portal_inherits_the_waiting_requests(void)
 	answer(next_request(), &got);
 	client_stop(second);
 	client_stop(third);
-	rig_stop();
+	pair_stop();
 }
 
 static const struct test_case cases[] = {

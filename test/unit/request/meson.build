@@ -2,7 +2,7 @@
 foreach name, source : {'request': 'request_ut', 'request-age': 'age_ut'}
   test(
     name,
-    executable(source, source + '.c', 'rig.c', dependencies: sim_dep),
+    executable(source, source + '.c', 'held_service.c', dependencies: sim_dep),
     protocol: 'tap',
     suite: 'unit',
     timeout: 120,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The request layer and the timers under it, on the simulated fabric. */
+#include "held_service.h"
 #include "request/service.h"
-#include "rig.h"
 
 #define BULK (3 * 65536)
 #define REPLY(...) (&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), __VA_ARGS__})
@@ -46,14 +46,14 @@ messages_and_statuses_arrive(void)
 	for (size_t i = 0; i < UL_COUNT(settings); i++) {
 		struct ulnet_client *own;
 
-		rig_start(2, settings[i]);
-		own = client_start(rig.b, 1);
+		pair_start(2, settings[i]);
+		own = client_start(pair.b, 1);
 		for (uint32_t length = 0; length <= ULNET_MAX_MESSAGE; length += 247) {
-			echo_on(rig.client, length);
+			echo_on(pair.client, length);
 			echo_on(own, length);
 		}
 		client_stop(own);
-		rig_stop();
+		pair_stop();
 	}
 }
 
@@ -68,13 +68,14 @@ the_server_directs_the_bulk(void)
 		struct ulnet_buf buf = {.addr = far, .length = 65536, .pi = guarded ? &part : NULL};
 		struct ulnet_request *request;
 
-		rig_start(0, NULL);
+		pair_start(0, NULL);
 		fill(near, BULK, 1);
 		memcpy(expected, near, BULK);
 		call.bulk.pi = guarded ? &whole : NULL;
-		call_on(rig.client, call, &got);
+		call_on(pair.client, call, &got);
 		request = next_request();
-		CHECK(request->bulk_length == BULK && ulnet_nid_equal(&request->peer, &rig.a->nid));
+		CHECK(request->bulk_length == BULK &&
+		      ulnet_nid_equal(&request->peer, &pair.a->nid));
 
 		done.count = 0;
 		part.ref_tag = 2 * 128;
@@ -99,8 +100,8 @@ the_server_directs_the_bulk(void)
 		memcpy(expected, far, 4096);
 		CHECK(got.status == 0 && got.result.replied && memcmp(near, expected, BULK) == 0);
 		CHECK_EQ(got.result.pushed, 65536 + 4096);
-		CHECK_EQ(sim_reach(rig.a->hca, near, BULK), 0);
-		rig_stop();
+		CHECK_EQ(sim_reach(pair.a->hca, near, BULK), 0);
+		pair_stop();
 	}
 }
 
@@ -109,15 +110,15 @@ a_reply_with_data_is_one_put(void)
 {
 	uint64_t before;
 
-	rig_start(0, NULL);
-	echo_on(rig.client, 0);
-	before = sim_counter(rig.a, "send_count") + sim_counter(rig.b, "send_count");
-	call_on(rig.client, with_bulk(ULNET_BULK_PUSH, 4096), &got);
+	pair_start(0, NULL);
+	echo_on(pair.client, 0);
+	before = sim_counter(pair.a, "send_count") + sim_counter(pair.b, "send_count");
+	call_on(pair.client, with_bulk(ULNET_BULK_PUSH, 4096), &got);
 	CHECK_EQ(ulnet_request_reply(next_request(), REPLY(.data = *BUF(far, 4096))), 0);
 	UNTIL(got.count == 1);
-	CHECK_EQ(sim_counter(rig.a, "send_count") + sim_counter(rig.b, "send_count"), before + 2);
-	CHECK_EQ(sim_counter(rig.a, "errors"), 0);
-	rig_stop();
+	CHECK_EQ(sim_counter(pair.a, "send_count") + sim_counter(pair.b, "send_count"), before + 2);
+	CHECK_EQ(sim_counter(pair.a, "errors"), 0);
+	pair_stop();
 }
 
 static void
@@ -128,13 +129,13 @@ wrong_use_is_refused(void)
 	struct ulnet_request *request;
 	struct ulnet_client *client;
 
-	rig_start(0, NULL);
-	opts.server = rig.b->nid;
-	CHECK_EQ(ulnet_client_create(rig.a->cores[0], &opts, &client), -EINVAL);
+	pair_start(0, NULL);
+	opts.server = pair.b->nid;
+	CHECK_EQ(ulnet_client_create(pair.a->cores[0], &opts, &client), -EINVAL);
 	opts.portal = PORTAL;
 	opts.server.number = 7;
-	CHECK_EQ(ulnet_client_create(rig.a->cores[0], &opts, &client), -EHOSTUNREACH);
-	client = client_start(rig.a, 1);
+	CHECK_EQ(ulnet_client_create(pair.a->cores[0], &opts, &client), -EHOSTUNREACH);
+	client = client_start(pair.a, 1);
 	call.length = ULNET_MAX_MESSAGE + 1;
 	CHECK_EQ(ulnet_call_start(client, &call, NULL), -EMSGSIZE);
 	call.length = 0;
@@ -153,7 +154,7 @@ wrong_use_is_refused(void)
 	UNTIL(got.count == 1);
 	CHECK_EQ(got.status, 0);
 	client_stop(client);
-	rig_stop();
+	pair_stop();
 }
 
 /* Every client starts all its calls at once. Returns the most PUTs that ever had to wait. */
@@ -163,26 +164,26 @@ flood(uint32_t requests, unsigned clients, unsigned calls, unsigned *most_held)
 	struct ulnet_client *all[64];
 	uint64_t most_parked = 0;
 
-	rig_start(requests, NULL);
+	pair_start(requests, NULL);
 	for (unsigned i = 0; i < clients; i++) {
-		all[i] = client_start(rig.a, calls);
+		all[i] = client_start(pair.a, calls);
 		for (unsigned k = 0; k < calls; k++)
 			call_on(all[i], NO_BULK, &many[i * calls + k]);
-		sim_run_idle(rig.world);
+		sim_run_idle(pair.world);
 	}
 	for (unsigned n = 0; n < clients * calls; n++) {
-		sim_run_idle(rig.world);
-		*most_held = UL_MAX(*most_held, rig.held_count);
-		most_parked = UL_MAX(most_parked, sim_counter(rig.b, "parked"));
+		sim_run_idle(pair.world);
+		*most_held = UL_MAX(*most_held, pair.held_count);
+		most_parked = UL_MAX(most_parked, sim_counter(pair.b, "parked"));
 		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 	}
-	sim_run_idle(rig.world);
+	sim_run_idle(pair.world);
 	for (unsigned n = 0; n < clients * calls; n++)
 		CHECK(many[n].count == 1 && many[n].status == 0);
-	CHECK_EQ(rig.arrivals, clients * calls);
+	CHECK_EQ(pair.arrivals, clients * calls);
 	for (unsigned i = 0; i < clients; i++)
 		client_stop(all[i]);
-	rig_stop();
+	pair_stop();
 	return most_parked;
 }
 
@@ -210,31 +211,31 @@ a_newcomer_gets_its_share(void)
 	struct ulnet_client *late;
 	unsigned of_late = 0;
 
-	rig_start(32, NULL);
-	late = client_start(rig.a, 0);
+	pair_start(32, NULL);
+	late = client_start(pair.a, 0);
 	for (unsigned i = 0; i < 128; i++)
-		call_on(rig.client, NO_BULK, &many[i]);
-	sim_run_idle(rig.world);
-	CHECK_EQ(rig.held_count, 24); /* though the first is not answered */
+		call_on(pair.client, NO_BULK, &many[i]);
+	sim_run_idle(pair.world);
+	CHECK_EQ(pair.held_count, 24); /* though the first is not answered */
 	for (unsigned i = 128; i < 256; i++)
 		call_on(late, (struct ulnet_call){.message = "", .length = 1}, &many[i]);
 	for (unsigned n = 0; n < 256; n++) {
-		sim_run_idle(rig.world);
-		for (unsigned i = 0; n == 100 && i < rig.held_count; i++)
-			of_late += rig.held[i]->length;
+		sim_run_idle(pair.world);
+		for (unsigned i = 0; n == 100 && i < pair.held_count; i++)
+			of_late += pair.held[i]->length;
 		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 	}
 	CHECK_EQ(of_late, 12);
 
 	/* Once the other has been idle, it has everything. */
-	sim_run_for(rig.world, 400);
+	sim_run_for(pair.world, 400);
 	for (unsigned i = 0; i < 24; i++)
 		call_on(late, NO_BULK, &many[i]);
-	UNTIL(rig.held_count == 24);
-	while (rig.held_count != 0)
+	UNTIL(pair.held_count == 24);
+	while (pair.held_count != 0)
 		ulnet_request_reply(next_request(), NULL);
 	client_stop(late);
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -243,19 +244,19 @@ a_shortage_of_descriptors_only_delays(void)
 	static const char *const few[] = {"ntx=4", "pool_growth=1", NULL};
 	struct ulnet_request *requests[128];
 
-	rig_start(0, few);
+	pair_start(0, few);
 	for (unsigned i = 0; i < 128; i++)
-		call_on(rig.client, with_bulk(ULNET_BULK_PUSH, 8192), &many[i]);
+		call_on(pair.client, with_bulk(ULNET_BULK_PUSH, 8192), &many[i]);
 	for (unsigned i = 0; i < 128; i++)
 		requests[i] = next_request();
 	for (unsigned i = 0; i < 128; i++)
 		CHECK_EQ(ulnet_request_reply(requests[i], REPLY(.data = *BUF(far, 8192))), 0);
-	CHECK(sim_counter(rig.b, "desc_misses") > 0);
+	CHECK(sim_counter(pair.b, "desc_misses") > 0);
 	for (unsigned i = 0; i < 128; i++) {
 		UNTIL(many[i].count == 1);
 		CHECK(many[i].status == 0 && many[i].result.pushed == 8192);
 	}
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -265,35 +266,35 @@ what_comes_after_the_deadline_touches_nothing(void)
 	struct ulnet_request *late[2];
 	uint64_t began;
 
-	rig_start(0, NULL);
-	began = rig.world->now;
+	pair_start(0, NULL);
+	began = pair.world->now;
 	call.timeout_ms = 300;
 	for (unsigned i = 0; i < 2; i++) {
-		call_on(rig.client, call, &many[i]);
+		call_on(pair.client, call, &many[i]);
 		late[i] = next_request();
 	}
 	UNTIL(many[0].count + many[1].count == 2);
 	CHECK(many[0].status == -ETIMEDOUT && !many[0].result.replied);
-	CHECK(rig.world->now - began >= 300 * UL_MS && rig.world->now - began < 400 * UL_MS);
+	CHECK(pair.world->now - began >= 300 * UL_MS && pair.world->now - began < 400 * UL_MS);
 
 	/* The same places in the client, and the same memory. */
 	memset(near, 1, 8192);
 	memset(far, 2, 8192);
 	call.timeout_ms = 0;
 	for (unsigned i = 0; i < 2; i++)
-		call_on(rig.client, call, &many[i]);
-	sim_run_for(rig.world, 50);
+		call_on(pair.client, call, &many[i]);
+	sim_run_for(pair.world, 50);
 	CHECK_EQ(ulnet_request_push(late[0], 0, BUF(far, 8192), note_done, &done), -ETIMEDOUT);
 	CHECK_EQ(ulnet_request_reply(late[0], NULL), 0);
 	CHECK_EQ(ulnet_request_reply(late[1], REPLY(.data = *BUF(far, 8192))), 0);
-	sim_run_for(rig.world, 500);
+	sim_run_for(pair.world, 500);
 	CHECK(many[0].count + many[1].count == 0 && memchr(near, 2, 8192) == NULL);
 	for (unsigned i = 0; i < 2; i++) {
 		ulnet_request_reply(next_request(), NULL);
 		UNTIL(many[i].count == 1);
 		CHECK_EQ(many[i].status, 0);
 	}
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -301,21 +302,21 @@ a_lost_connection_ends_the_call_at_once(void)
 {
 	struct ulnet_request *request;
 
-	rig_start(0, NULL);
+	pair_start(0, NULL);
 	for (unsigned round = 0; round < 3; round++) {
-		call_on(rig.client, NO_BULK, &got);
+		call_on(pair.client, NO_BULK, &got);
 		request = next_request();
-		sim_run_for(rig.world, 500);
-		CHECK(sim_cut(rig.a->hca, rig.b->hca) > 0);
-		CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 100));
+		sim_run_for(pair.world, 500);
+		CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
+		CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 100));
 		CHECK(got.status == -ECONNRESET && !got.result.replied);
-		sim_run_idle(rig.world);
+		sim_run_idle(pair.world);
 		CHECK_EQ(ulnet_request_reply(request, NULL), 0);
-		sim_run_idle(rig.world);
+		sim_run_idle(pair.world);
 		CHECK_EQ(got.count, 1);
 	}
-	echo_on(rig.client, 10);
-	rig_stop();
+	echo_on(pair.client, 10);
+	pair_stop();
 }
 
 static void
@@ -323,20 +324,20 @@ cancelling_ends_sent_and_queued_calls(void)
 {
 	ulnet_handle_t sent, queued;
 
-	rig_start(1, NULL);
-	sent = call_on(rig.client, with_bulk(ULNET_BULK_PULL, BULK), &many[0]);
-	queued = call_on(rig.client, NO_BULK, &many[1]);
-	sim_run_idle(rig.world);
-	CHECK(ulnet_call_cancel(rig.client, queued) == 0 &&
-	      ulnet_call_cancel(rig.client, sent) == 0);
+	pair_start(1, NULL);
+	sent = call_on(pair.client, with_bulk(ULNET_BULK_PULL, BULK), &many[0]);
+	queued = call_on(pair.client, NO_BULK, &many[1]);
+	sim_run_idle(pair.world);
+	CHECK(ulnet_call_cancel(pair.client, queued) == 0 &&
+	      ulnet_call_cancel(pair.client, sent) == 0);
 	CHECK_EQ(many[0].count + many[1].count, 0);
 	UNTIL(many[0].count + many[1].count == 2);
 	CHECK(many[0].status == -ECANCELED && many[1].status == -ECANCELED);
-	CHECK_EQ(ulnet_call_cancel(rig.client, sent), -ENOENT);
+	CHECK_EQ(ulnet_call_cancel(pair.client, sent), -ENOENT);
 	ulnet_request_reply(next_request(), NULL);
-	sim_run_idle(rig.world);
-	CHECK_EQ(rig.arrivals, 1);
-	rig_stop();
+	sim_run_idle(pair.world);
+	CHECK_EQ(pair.arrivals, 1);
+	pair_stop();
 }
 
 static void
@@ -360,23 +361,23 @@ cancelling_an_answered_call_ends_its_put(void)
 	};
 	struct ulnet_request *request;
 
-	rig_start(1, rendezvous);
-	call_on(rig.client, (struct ulnet_call){.timeout_ms = 100}, &got);
+	pair_start(1, rendezvous);
+	call_on(pair.client, (struct ulnet_call){.timeout_ms = 100}, &got);
 	request = next_request();
 	UNTIL(got.count == 1);
-	op.peer = rig.a->nid;
+	op.peer = pair.a->nid;
 	op.match_bits = UL_CONTAINER(request, struct rq_slot, request)->client;
-	op.header_data = call_on(rig.client, NO_BULK, &got);
-	UNTIL(sim_counter(rig.b, "parked") == 1);
-	CHECK_EQ(ulnet_put(rig.b->cores[0], &op, NULL), 0);
-	sim_run_for(rig.world, 100);
+	op.header_data = call_on(pair.client, NO_BULK, &got);
+	UNTIL(sim_counter(pair.b, "parked") == 1);
+	CHECK_EQ(ulnet_put(pair.b->cores[0], &op, NULL), 0);
+	sim_run_for(pair.world, 100);
 	CHECK_EQ(got.count, 0);
 
-	CHECK_EQ(ulnet_call_cancel(rig.client, op.header_data), 0);
-	CHECK(SIM_RUN_UNTIL(rig.world, got.count == 1, 1000));
+	CHECK_EQ(ulnet_call_cancel(pair.client, op.header_data), 0);
+	CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 1000));
 	CHECK(got.status == 0 && got.result.replied);
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -389,31 +390,31 @@ reply_when_done(struct ulnet_request *request, int status, void *outcome)
 static void
 both_ends_stop_and_start_under_load(void)
 {
-	rig_start(0, NULL);
+	pair_start(0, NULL);
 	for (unsigned round = 0; round < 10; round++) {
 		for (unsigned i = 0; i < 8; i++)
-			call_on(rig.client, with_bulk(ULNET_BULK_PULL, BULK), &many[i]);
-		UNTIL(rig.held_count == 8);
+			call_on(pair.client, with_bulk(ULNET_BULK_PULL, BULK), &many[i]);
+		UNTIL(pair.held_count == 8);
 		done.count = 0;
-		sim_node_freeze(rig.a, round % 2 == 0);
-		while (rig.held_count != 0)
+		sim_node_freeze(pair.a, round % 2 == 0);
+		while (pair.held_count != 0)
 			CHECK_EQ(ulnet_request_pull(next_request(), 0, BUF(far, BULK),
 						    reply_when_done, &done),
 				 0);
 		for (unsigned steps = 0; steps < round; steps++)
-			sim_step(rig.world, rig.world->now);
+			sim_step(pair.world, pair.world->now);
 		service_stop();
 		CHECK_EQ(done.count, 8);
-		sim_node_freeze(rig.a, false);
-		client_stop(rig.client);
+		sim_node_freeze(pair.a, false);
+		client_stop(pair.client);
 		for (unsigned i = 0; i < 8; i++)
 			CHECK_EQ(many[i].count, 1);
-		sim_run_idle(rig.world);
+		sim_run_idle(pair.world);
 		service_start(0);
-		rig.client = client_start(rig.a, 0);
-		echo_on(rig.client, 100);
+		pair.client = client_start(pair.a, 0);
+		echo_on(pair.client, 100);
 	}
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -422,20 +423,20 @@ stopping_the_core_ends_everything(void)
 	struct ulnet_call call = {.size = sizeof(call), .fn = note_result};
 	struct ulnet_request *request;
 
-	rig_start(1, NULL);
+	pair_start(1, NULL);
 	for (unsigned i = 0; i < 8; i++)
-		call_on(rig.client, with_bulk(i % 2 * ULNET_BULK_PULL, i % 2), &many[i]);
+		call_on(pair.client, with_bulk(i % 2 * ULNET_BULK_PULL, i % 2), &many[i]);
 	request = next_request();
-	sim_core_stop(rig.a, 0);
+	sim_core_stop(pair.a, 0);
 	for (unsigned i = 0; i < 8; i++)
 		CHECK(many[i].count == 1 && many[i].status < 0);
-	CHECK_EQ(ulnet_call_start(rig.client, &call, NULL), -ESHUTDOWN);
-	sim_core_stop(rig.b, 0);
-	CHECK_EQ(ulnet_service_destroy(rig.service), -EAGAIN);
+	CHECK_EQ(ulnet_call_start(pair.client, &call, NULL), -ESHUTDOWN);
+	sim_core_stop(pair.b, 0);
+	CHECK_EQ(ulnet_service_destroy(pair.service), -EAGAIN);
 	done.count = 0;
 	CHECK_EQ(ulnet_request_reply(request, REPLY(.fn = note_done, .arg = &done)), 0);
 	CHECK(done.count == 1 && done.status == -ESHUTDOWN);
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -459,7 +460,7 @@ send_raw(struct rq_request request, uint32_t length)
 	};
 	struct ulnet_op op = {
 		.size = sizeof(op),
-		.peer = rig.b->nid,
+		.peer = pair.b->nid,
 		.portal = PORTAL,
 		.match_bits = RQ_BITS_REQUEST,
 		.header_data = 9,
@@ -468,31 +469,31 @@ send_raw(struct rq_request request, uint32_t length)
 	};
 
 	error = 0;
-	CHECK(ulnet_expose(rig.a->cores[0], &replies, NULL) == 0 &&
-	      ulnet_put(rig.a->cores[0], &op, NULL) == 0);
-	sim_run_for(rig.world, 50);
+	CHECK(ulnet_expose(pair.a->cores[0], &replies, NULL) == 0 &&
+	      ulnet_put(pair.a->cores[0], &op, NULL) == 0);
+	sim_run_for(pair.world, 50);
 	return le32toh(error);
 }
 
 static void
 malformed_requests_are_answered_or_dropped(void)
 {
-	rig_start(1, NULL);
+	pair_start(1, NULL);
 	CHECK_EQ(send_raw((struct rq_request){.version = 2}, 24), EPROTONOSUPPORT);
 	CHECK_EQ(send_raw((struct rq_request){.version = 1, .flags = 0x80}, 24), EPROTO);
 	CHECK_EQ(send_raw((struct rq_request){.version = 1, .reserved2 = 1}, 24), EPROTO);
 	for (uint32_t length = 0; length < 24; length++)
 		CHECK_EQ(send_raw((struct rq_request){.version = 1}, length),
 			 length < 16 ? 0 : EPROTO);
-	CHECK_EQ(rig.arrivals, 0);
-	echo_on(rig.client, 10);
-	rig_stop();
+	CHECK_EQ(pair.arrivals, 0);
+	echo_on(pair.client, 10);
+	pair_stop();
 }
 
 static void
 note_time(void *arg)
 {
-	*(uint64_t *)arg = ulnet_time_ns(rig.a->cores[0]);
+	*(uint64_t *)arg = ulnet_time_ns(pair.a->cores[0]);
 }
 
 static void
@@ -501,27 +502,27 @@ timers_fire_once_and_on_time(void)
 	struct ulnet_timer *timer;
 	uint64_t fired = 0, began;
 
-	rig_start(0, NULL);
-	CHECK_EQ(ulnet_timer_create(rig.a->cores[0], note_time, &fired, &timer), 0);
-	began = rig.world->now;
+	pair_start(0, NULL);
+	CHECK_EQ(ulnet_timer_create(pair.a->cores[0], note_time, &fired, &timer), 0);
+	began = pair.world->now;
 	ulnet_timer_start(timer, 10);
 	ulnet_timer_start(timer, 5000);
-	sim_run_for(rig.world, 12000);
+	sim_run_for(pair.world, 12000);
 	CHECK(fired >= began + 5000 * UL_MS && fired <= began + 5010 * UL_MS);
 	ulnet_timer_start(timer, 0);
-	sim_exec_step(&rig.a->execs[0]);
+	sim_exec_step(&pair.a->execs[0]);
 	CHECK(fired > began + 11000 * UL_MS);
 
 	fired = 0;
 	ulnet_timer_start(timer, 10);
 	ulnet_timer_stop(timer);
-	sim_run_for(rig.world, 100);
+	sim_run_for(pair.world, 100);
 	ulnet_timer_start(timer, 3000);
-	sim_core_stop(rig.a, 0);
-	sim_run_for(rig.world, 4000);
+	sim_core_stop(pair.a, 0);
+	sim_run_for(pair.world, 4000);
 	CHECK_EQ(fired, 0);
 	ulnet_timer_destroy(timer);
-	rig_stop();
+	pair_stop();
 }
 
 static void
@@ -530,16 +531,16 @@ the_wait_after_a_failed_dial_is_tunable(void)
 	static const char *const quick[] = {"min_reconnect=0.1", "max_reconnect=0.3", NULL};
 	static const uint64_t waits_ms[] = {100, 200, 300, 300};
 
-	rig_start(0, quick);
+	pair_start(0, quick);
 	service_stop();
-	sim_node_stop(rig.b);
+	sim_node_stop(pair.b);
 	for (size_t i = 0; i < 2 * UL_COUNT(waits_ms); i++) {
-		call_on(rig.client, NO_BULK, &got);
+		call_on(pair.client, NO_BULK, &got);
 		UNTIL(got.count == 1);
 		CHECK_EQ(got.status, i % 2 == 0 ? -ECONNREFUSED : -EHOSTDOWN);
-		sim_run_for(rig.world, i % 2 == 0 ? waits_ms[i / 2] - 20 : 30);
+		sim_run_for(pair.world, i % 2 == 0 ? waits_ms[i / 2] - 20 : 30);
 	}
-	rig_stop();
+	pair_stop();
 }
 
 static const struct test_case cases[] = {

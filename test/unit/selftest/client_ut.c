@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "rig.h"
+#include "console.h"
 #include "util/bytes.h"
 
 static const struct test_spec endless_ping = {.service = PING, .loop = FOREVER, .concurrency = 4};
@@ -18,13 +18,13 @@ start(const struct node *client, struct test_spec spec, const struct sim_node *t
 static void
 answer(const struct node *client, struct msg reply)
 {
-	console_put(client, 52, get(rig.request, 24, 8), &reply, MSG_SIZE);
+	console_put(client, 52, get(lst.request, 24, 8), &reply, MSG_SIZE);
 }
 
 static void
 send_bulk(const struct node *client, uint32_t length)
 {
-	console_put(client, 52, get(rig.request, 32, 8), rig.bulk, length);
+	console_put(client, 52, get(lst.request, 32, 8), lst.bulk, length);
 }
 
 static void
@@ -40,7 +40,7 @@ run_every_test(unsigned client_cores, unsigned server_cores)
 	struct node *client, *server;
 	uint32_t bytes = 0, rpcs = 3 * 16;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(client_cores);
 	server = server_cores != 0 ? member_add(server_cores) : client;
 	for (uint32_t i = 0; i < 2 * 4 * UL_COUNT(lengths); i++) {
@@ -67,7 +67,7 @@ run_every_test(unsigned client_cores, unsigned server_cores)
 	run_batch(client);
 	await_batch(client);
 	CHECK_EQ(counter(client, SENT), 2 * rpcs);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -94,26 +94,26 @@ requests_equal_the_kernels_but_for_ids(void)
 	struct msg want = recorded(KERNEL_BRW_WRITE);
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(1);
-	start(client, (struct test_spec){BRW, 1, 1, WRITE, SIMPLE, 8192, false}, rig.console);
-	RIG_AWAIT(rig.requests == 1);
-	memcpy(want.bytes + 24, rig.request.bytes + 24, 16);
-	CHECK(memcmp(&want, &rig.request, MSG_SIZE) == 0);
+	start(client, (struct test_spec){BRW, 1, 1, WRITE, SIMPLE, 8192, false}, lst.console);
+	RIG_AWAIT(lst.requests == 1);
+	memcpy(want.bytes + 24, lst.request.bytes + 24, 16);
+	CHECK(memcmp(&want, &lst.request, MSG_SIZE) == 0);
 
 	client = member_add(1);
 	start(client, (struct test_spec){.service = PING, .loop = 1, .concurrency = 1},
-	      rig.console);
-	RIG_AWAIT(rig.requests == 2);
-	want = with(recorded(KERNEL_PING_TEST), 24, 8, get(rig.request, 24, 8));
-	memcpy(want.bytes + 40, rig.request.bytes + 40, 16);
-	CHECK(memcmp(&want, &rig.request, MSG_SIZE) == 0);
+	      lst.console);
+	RIG_AWAIT(lst.requests == 2);
+	want = with(recorded(KERNEL_PING_TEST), 24, 8, get(lst.request, 24, 8));
+	memcpy(want.bytes + 40, lst.request.bytes + 40, 16);
+	CHECK(memcmp(&want, &lst.request, MSG_SIZE) == 0);
 	/* As a big-endian kernel answers. */
-	console_put(client, 52, __builtin_bswap64(get(rig.request, 24, 8)),
+	console_put(client, 52, __builtin_bswap64(get(lst.request, 24, 8)),
 		    swapped(recorded(KERNEL_PING_TEST_REPLY), "444").bytes, MSG_SIZE);
 	await_batch(client);
 	CHECK_EQ(counter(client, PING_ERRORS), 0);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -129,12 +129,12 @@ tests_that_would_halt_a_kernel_are_refused(void)
 	};
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(1);
 	for (size_t i = 0; i < UL_COUNT(bad); i++)
-		CHECK_EQ(add_client(client, test_request(bad[i]), rig.console), EINVAL);
+		CHECK_EQ(add_client(client, test_request(bad[i]), lst.console), EINVAL);
 	CHECK_EQ(status_of(client, BATCH, recorded(KERNEL_BATCH_RUN)), ENOENT);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -144,18 +144,18 @@ sizes_can_be_in_pages(void)
 		with(test_request((struct test_spec){BRW, 1, 1, READ, 0, 3, 0}), 20, 4, 0);
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = node_add(NULL, NULL);
 	test = with(test, 90, 4, FULL);
 	CHECK_EQ(status_of(client, MAKE, with(recorded(KERNEL_MAKE_SESSION), 20, 4, 0)), 0);
-	CHECK_EQ(add_client(client, with(test, 86, 4, 0x100001), rig.console), EINVAL);
-	CHECK_EQ(add_client(client, test, rig.console), 0);
+	CHECK_EQ(add_client(client, with(test, 86, 4, 0x100001), lst.console), EINVAL);
+	CHECK_EQ(add_client(client, test, lst.console), 0);
 	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_RUN), 20, 4, 0)), 0);
-	RIG_AWAIT(rig.requests == 1);
-	CHECK_EQ(get(rig.request, 20, 4), 0);
-	CHECK_EQ(get(rig.request, 44, 4), 3 * 4096);
-	CHECK_EQ(get(rig.request, 48, 4), FULL);
-	rig_end();
+	RIG_AWAIT(lst.requests == 1);
+	CHECK_EQ(get(lst.request, 20, 4), 0);
+	CHECK_EQ(get(lst.request, 44, 4), 3 * 4096);
+	CHECK_EQ(get(lst.request, 48, 4), FULL);
+	lst_end();
 }
 
 static void
@@ -165,7 +165,7 @@ target_lists_are_checked_and_bounded(void)
 		test_request((struct test_spec){.service = PING, .loop = 1, .concurrency = 1});
 	struct node *client, *server;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(1);
 	server = member_add(1);
 	CHECK_EQ(add_client(client, with(test, 78, 4, 0), server->sim), EINVAL);
@@ -174,7 +174,7 @@ target_lists_are_checked_and_bounded(void)
 	fill_bulk(UINT64_MAX);
 	CHECK_EQ(status_of(client, TEST, test), EINVAL);
 	for (size_t i = 0; i < 682; i++)
-		ul_put64(rig.bulk + 12 * i + (i >= 341 ? 4 : 0),
+		ul_put64(lst.bulk + 12 * i + (i >= 341 ? 4 : 0),
 			 UINT64_C(5) << 48 | server->sim->nid.addr[0]);
 	offer_bulk(682 * 12);
 	test = with(test, 78, 4, 682);
@@ -184,7 +184,7 @@ target_lists_are_checked_and_bounded(void)
 	await_batch(client);
 	CHECK_EQ(counter(server, RECEIVED), 682 + 2);
 	CHECK_EQ(counter(client, PING_ERRORS), 0);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -192,7 +192,7 @@ a_session_holds_a_bounded_number_of_tests(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(1);
 	for (unsigned i = 0; i < 4096; i++)
 		CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
@@ -200,7 +200,7 @@ a_session_holds_a_bounded_number_of_tests(void)
 	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 0);
 	CHECK_EQ(status_of(node, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
 	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -209,36 +209,36 @@ a_read_is_judged_by_its_data_and_its_reply(void)
 	struct msg good = recorded(KERNEL_BRW_REPLY);
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(1);
-	start(client, (struct test_spec){BRW, 6, 1, READ, FULL, 8192, true}, rig.console);
+	start(client, (struct test_spec){BRW, 6, 1, READ, FULL, 8192, true}, lst.console);
 	fill_bulk(PATTERN);
 
-	RIG_AWAIT(rig.requests == 1);
+	RIG_AWAIT(lst.requests == 1);
 	answer(client, good);
-	rig_run_for(100);
-	CHECK_EQ(rig.requests, 1); /* the reply overtook the data */
+	lst_run_for(100);
+	CHECK_EQ(lst.requests, 1); /* the reply overtook the data */
 	send_bulk(client, 8192);
-	RIG_AWAIT(rig.requests == 2);
+	RIG_AWAIT(lst.requests == 2);
 	CHECK_EQ(counter(client, BRW_ERRORS), 0);
 
 	send_bulk(client, 4096);
-	RIG_AWAIT(rig.requests == 3);
+	RIG_AWAIT(lst.requests == 3);
 	answer(client, with(good, 24, 4, EINVAL));
-	RIG_AWAIT(rig.requests == 4);
+	RIG_AWAIT(lst.requests == 4);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	RIG_AWAIT(rig.requests == 5);
-	rig.bulk[5000] ^= 1;
+	RIG_AWAIT(lst.requests == 5);
+	lst.bulk[5000] ^= 1;
 	send_bulk(client, 8192);
 	answer(client, good);
-	RIG_AWAIT(rig.requests == 6);
+	RIG_AWAIT(lst.requests == 6);
 	fill_bulk(__builtin_bswap64(PATTERN));
 	send_bulk(client, 8192);
 	answer(client, swapped(good, "4"));
 	await_batch(client);
 	CHECK_EQ(counter(client, BRW_ERRORS), 4);
 	CHECK_EQ(counter(client, EXPIRED), 0);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -246,18 +246,18 @@ a_wrong_ping_reply_ends_its_stream(void)
 {
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(1);
 	start(client, (struct test_spec){.service = PING, .loop = 9, .concurrency = 1},
-	      rig.console);
-	RIG_AWAIT(rig.requests == 1);
+	      lst.console);
+	RIG_AWAIT(lst.requests == 1);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	RIG_AWAIT(rig.requests == 2);
+	RIG_AWAIT(lst.requests == 2);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY)); /* the first one's sequence again */
 	await_batch(client);
 	CHECK_EQ(counter(client, PING_ERRORS), 1);
-	CHECK_EQ(rig.requests, 2);
-	rig_end();
+	CHECK_EQ(lst.requests, 2);
+	lst_end();
 }
 
 static void
@@ -265,21 +265,21 @@ a_silent_server_times_out(void)
 {
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(2);
-	start(client, endless_ping, rig.console);
-	rig_run_for(63000);
+	start(client, endless_ping, lst.console);
+	lst_run_for(63000);
 	CHECK_EQ(active(client, 1), 4);
 	CHECK_EQ(counter(client, RUNNING), 1);
-	CHECK_EQ(add_client(client, test_request(endless_ping), rig.console), EBUSY);
+	CHECK_EQ(add_client(client, test_request(endless_ping), lst.console), EBUSY);
 	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_QUERY), 60, 4, 2)), ENOENT);
 	run_batch(client);
-	rig_run_for(2500);
+	lst_run_for(2500);
 	CHECK_EQ(active(client, 0), 0);
 	CHECK_EQ(counter(client, PING_ERRORS), 4);
 	CHECK_EQ(counter(client, EXPIRED), 4);
-	CHECK_EQ(rig.requests, 4);
-	rig_end();
+	CHECK_EQ(lst.requests, 4);
+	lst_end();
 }
 
 static void
@@ -287,20 +287,20 @@ stop_waits_for_answers_unless_forced(void)
 {
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(3);
-	start(client, endless_ping, rig.console);
-	RIG_AWAIT(rig.requests == 4);
+	start(client, endless_ping, lst.console);
+	RIG_AWAIT(lst.requests == 4);
 	stop(client, false);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	rig_run_for(5000);
+	lst_run_for(5000);
 	CHECK_EQ(active(client, 1), 3);
 	stop(client, true);
-	rig_run_for(1100);
+	lst_run_for(1100);
 	CHECK_EQ(active(client, 0), 0);
 	CHECK_EQ(counter(client, PING_ERRORS), 0);
-	CHECK_EQ(rig.requests, 4);
-	rig_end();
+	CHECK_EQ(lst.requests, 4);
+	lst_end();
 }
 
 static void
@@ -309,7 +309,7 @@ ending_the_session_ends_its_traffic(void)
 	struct node *client, *server;
 	uint32_t received;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(3);
 	server = member_add(2);
 	start(client, (struct test_spec){BRW, FOREVER, 8, READ, FULL, 65536, true}, server->sim);
@@ -321,12 +321,12 @@ ending_the_session_ends_its_traffic(void)
 	CHECK_EQ(counter(client, ENDING), 1);
 	client->sim->execs[1].frozen = false;
 	sim_node_freeze(server->sim, false);
-	rig_run_for(1500);
+	lst_run_for(1500);
 	CHECK_EQ(counter(client, ENDING), 0);
 	received = counter(server, RECEIVED);
-	rig_run_for(1000);
+	lst_run_for(1000);
 	CHECK_EQ(counter(server, RECEIVED), received + 1);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -334,7 +334,7 @@ both_sides_can_leave_under_load(void)
 {
 	struct node *client, *server;
 
-	rig_begin();
+	lst_begin();
 	client = member_add(2);
 	server = member_add(2);
 	start(client, (struct test_spec){BRW, FOREVER, 16, WRITE, FULL, 65536, true}, server->sim);
@@ -342,7 +342,7 @@ both_sides_can_leave_under_load(void)
 	node_detach(server, 0);
 	node_detach(client, 1);
 	CHECK_EQ(active(client, 1), 8);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -351,17 +351,17 @@ receive_buffers_are_limited(void)
 	struct ulnet_selftest_opts opts = {.size = sizeof(opts), .bulk_limit_mib = 2};
 	struct node *client;
 
-	rig_begin();
+	lst_begin();
 	client = node_add(NULL, &opts);
 	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
-	start(client, (struct test_spec){BRW, 1, 16, READ, NONE, MIB, false}, rig.console);
-	rig_run_for(3000);
-	CHECK_EQ(rig.requests, 2);
+	start(client, (struct test_spec){BRW, 1, 16, READ, NONE, MIB, false}, lst.console);
+	lst_run_for(3000);
+	CHECK_EQ(lst.requests, 2);
 	send_bulk(client, MIB);
 	answer(client, recorded(KERNEL_BRW_REPLY));
-	rig_run_for(3000);
-	CHECK_EQ(rig.requests, 3);
-	rig_end();
+	lst_run_for(3000);
+	CHECK_EQ(lst.requests, 3);
+	lst_end();
 }
 
 static void
@@ -372,7 +372,7 @@ streams_move_to_the_cores_that_have_the_net(void)
 	struct sim_node elsewhere = {.nid = {.type = ULNET_NET_TCP, .addr = {0xc0000209}}};
 	struct test_spec spec = {.service = PING, .loop = 2, .concurrency = 6};
 
-	rig_begin();
+	lst_begin();
 	client = node_add(&(struct sim_node_config){.cores = 3, .settings = settings}, NULL);
 	server = member_add(1);
 	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
@@ -381,7 +381,7 @@ streams_move_to_the_cores_that_have_the_net(void)
 	await_batch(client);
 	CHECK_EQ(counter(client, SENT), 12);
 	CHECK_EQ(counter(client, PING_ERRORS), 6);
-	rig_end();
+	lst_end();
 }
 
 static const struct test_case cases[] = {

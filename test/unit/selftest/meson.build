@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-selftest_rig = static_library('selftest-rig', 'rig.c', dependencies: sim_dep)
+selftest_rig = static_library('selftest-rig', 'console.c', dependencies: sim_dep)
 
 foreach name : ['client', 'server', 'threads']
   test(

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "rig.h"
+#include "console.h"
 #include "util/bytes.h"
 
 static void
@@ -28,7 +28,7 @@ replies_equal_the_kernels_byte_for_byte(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	answers_as(node, MAKE, KERNEL_MAKE_SESSION, KERNEL_MAKE_SESSION_REPLY);
 	answers_as(node, DEBUG, KERNEL_DEBUG, KERNEL_DEBUG_REPLY);
@@ -38,16 +38,16 @@ replies_equal_the_kernels_byte_for_byte(void)
 	answers_as(node, PING, KERNEL_PING_TEST, KERNEL_PING_TEST_REPLY);
 	offer_bulk(4096);
 	answers_as(node, BRW, KERNEL_BRW_READ, KERNEL_BRW_REPLY);
-	CHECK_EQ(ul_get64(rig.bulk + 4088), PATTERN);
+	CHECK_EQ(ul_get64(lst.bulk + 4088), PATTERN);
 	offer_bulk(8192);
 	fill_bulk(PATTERN);
 	CHECK_EQ(status_of(node, BRW, with(recorded(KERNEL_BRW_WRITE), 32, 8, BULK_ID)), 0);
 	answers_as(node, BATCH, KERNEL_BATCH_QUERY, KERNEL_BATCH_QUERY_REPLY);
 	answers_as(node, BATCH, KERNEL_BATCH_STOP, KERNEL_BATCH_RUN_REPLY);
 	ask(node, STAT, recorded(KERNEL_STAT));
-	CHECK(memcmp(&rig.reply, recorded(KERNEL_STAT_REPLY).bytes, AGE) == 0);
+	CHECK(memcmp(&lst.reply, recorded(KERNEL_STAT_REPLY).bytes, AGE) == 0);
 	answers_as(node, REMOVE, KERNEL_REMOVE_SESSION, KERNEL_REMOVE_SESSION_REPLY);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -55,7 +55,7 @@ without_a_session_requests_are_refused(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	CHECK_EQ(status_of(node, DEBUG, recorded(KERNEL_DEBUG)), ESRCH);
 	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), ESRCH);
@@ -64,8 +64,8 @@ without_a_session_requests_are_refused(void)
 	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOENT);
 	CHECK_EQ(status_of(node, MAKE, with(recorded(KERNEL_MAKE_SESSION), 32, 8, UINT64_MAX)),
 		 EINVAL);
-	CHECK_EQ(get(rig.reply, 28, 8), UINT64_MAX);
-	rig_end();
+	CHECK_EQ(get(lst.reply, 28, 8), UINT64_MAX);
+	lst_end();
 }
 
 static void
@@ -74,19 +74,19 @@ another_console_needs_force(void)
 	struct msg other = with(recorded(KERNEL_MAKE_SESSION), 40, 8, 7);
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(1);
 	memset(other.bytes + 52, 'x', MSG_SIZE - 52);
 	CHECK_EQ(status_of(node, MAKE, other), EBUSY);
-	CHECK_EQ(get(rig.reply, 36, 8), 15546);
-	CHECK_EQ(strcmp((char *)rig.reply.bytes + 48, "vec"), 0);
+	CHECK_EQ(get(lst.reply, 36, 8), 15546);
+	CHECK_EQ(strcmp((char *)lst.reply.bytes + 48, "vec"), 0);
 	CHECK_EQ(status_of(node, MAKE, with(other, 48, 4, 1)), 0);
 	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), EBUSY);
 	CHECK_EQ(status_of(node, STAT, recorded(KERNEL_STAT)), ESRCH);
 	CHECK_EQ(status_of(node, DEBUG, recorded(KERNEL_DEBUG)), 0);
-	CHECK_EQ(get(rig.reply, 36, 8), 7);
-	CHECK_EQ(strlen((char *)rig.reply.bytes + 52), 31);
-	rig_end();
+	CHECK_EQ(get(lst.reply, 36, 8), 7);
+	CHECK_EQ(strlen((char *)lst.reply.bytes + 52), 31);
+	lst_end();
 }
 
 static void
@@ -94,12 +94,12 @@ each_make_needs_its_remove(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(1);
 	CHECK_EQ(status_of(node, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
 	CHECK_EQ(get(ask(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 36, 8), 15546);
 	CHECK_EQ(get(ask(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 36, 8), UINT64_MAX);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -107,17 +107,17 @@ only_the_console_keeps_a_session_alive(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(2);
-	rig_run_for(99000);
+	lst_run_for(99000);
 	CHECK_EQ(counter(node, AGE) / 1000, 99);
-	rig_run_for(99000);
+	lst_run_for(99000);
 	CHECK_EQ(counter(node, AGE) / 1000, 198);
-	rig_run_for(99000);
+	lst_run_for(99000);
 	CHECK_EQ(status_of(node, PING, recorded(KERNEL_PING_TEST)), 0);
-	rig_run_for(2000);
+	lst_run_for(2000);
 	CHECK_EQ(status_of(node, DEBUG, recorded(KERNEL_DEBUG)), ESRCH);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -125,17 +125,17 @@ other_versions_and_features_are_refused(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(1);
 	CHECK_EQ(status_of(node, DEBUG, with(recorded(KERNEL_DEBUG), 4, 4, 2)), EPROTO);
 	CHECK_EQ(status_of(node, PING, with(recorded(KERNEL_PING_TEST), 4, 4, 2)), EPROTO);
 	CHECK_EQ(status_of(node, MAKE, with(recorded(KERNEL_MAKE_SESSION), 20, 4, 3)), EPROTO);
 	CHECK_EQ(status_of(node, BRW, with(recorded(KERNEL_BRW_READ), 20, 4, 3)), EPROTO);
-	CHECK_EQ(get(rig.reply, 20, 4), 1);
+	CHECK_EQ(get(lst.reply, 20, 4), 1);
 	CHECK_EQ(status_of(node, STAT, with(recorded(KERNEL_STAT), 20, 4, 0)), EPROTO);
 	CHECK_EQ(status_of(node, DEBUG, with(recorded(KERNEL_DEBUG), 20, 4, 0)), 0);
 	CHECK_EQ(get(ask(node, PING, with(recorded(KERNEL_PING_TEST), 20, 4, 0)), 20, 4), 0);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -144,7 +144,7 @@ malformed_requests_are_dropped_and_counted(void)
 	struct msg ping[2] = {recorded(KERNEL_PING_TEST)};
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(1);
 	console_put(node, 50, PING, ping, MSG_SIZE - 1);
 	console_put(node, 50, PING, ping, MSG_SIZE + 1);
@@ -155,10 +155,10 @@ malformed_requests_are_dropped_and_counted(void)
 	console_put(node, 50, PING, with(ping[0], 0, 1, 0).bytes, MSG_SIZE);
 	console_put(node, 50, PING, with(ping[0], 32, 1, 0).bytes, MSG_SIZE);
 	console_put(node, 51, JOIN, recorded(KERNEL_JOIN).bytes, MSG_SIZE);
-	rig_run_for(100);
-	CHECK_EQ(rig.replies, 1);
+	lst_run_for(100);
+	CHECK_EQ(lst.replies, 1);
 	CHECK_EQ(counter(node, DROPPED), 9);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -171,13 +171,13 @@ a_bad_brw_request_moves_no_data(void)
 	};
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	offer_bulk(MIB);
 	for (size_t i = 0; i < UL_COUNT(bad); i++)
 		CHECK_EQ(status_of(node, BRW, bad[i]), EINVAL);
-	CHECK_EQ(rig.transfers, 0);
-	rig_end();
+	CHECK_EQ(lst.transfers, 0);
+	lst_end();
 }
 
 static void
@@ -186,7 +186,7 @@ a_read_fills_every_word_and_no_more(void)
 	static const uint32_t lengths[] = {8, 3976, 3984, 4096, 4104, MIB - 8, MIB};
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	offer_bulk(MIB);
 	for (size_t i = 0; i < UL_COUNT(lengths); i++) {
@@ -194,12 +194,12 @@ a_read_fills_every_word_and_no_more(void)
 
 		fill_bulk(0);
 		CHECK_EQ(status_of(node, BRW, brw(READ, NONE + i % 4, lengths[i])), 0);
-		RIG_AWAIT(rig.transfers > i);
+		RIG_AWAIT(lst.transfers > i);
 		for (size_t at = 0; at < MIB; at += 8)
-			wrong += ul_get64(rig.bulk + at) != (at < lengths[i] ? PATTERN : 0);
+			wrong += ul_get64(lst.bulk + at) != (at < lengths[i] ? PATTERN : 0);
 		CHECK_EQ(wrong, 0);
 	}
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -212,20 +212,20 @@ each_check_sees_exactly_its_words(void)
 		      {6000, false}, {8192, true}, {8200, false}, {8215, true}};
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	offer_bulk(8216);
 	fill_bulk(PATTERN);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, FULL, 8216)), 0);
 	for (size_t i = 0; i < UL_COUNT(damage); i++) {
-		rig.bulk[damage[i].at] ^= 1;
+		lst.bulk[damage[i].at] ^= 1;
 		CHECK_EQ(status_of(node, BRW, brw(WRITE, FULL, 8216)), EBADMSG);
 		CHECK_EQ(status_of(node, BRW, brw(WRITE, SIMPLE, 8216)), damage[i].edge * EBADMSG);
 		CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8216)), 0);
 		CHECK_EQ(status_of(node, BRW, brw(WRITE, DISCARD, 8216)), 0);
-		rig.bulk[damage[i].at] ^= 1;
+		lst.bulk[damage[i].at] ^= 1;
 	}
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -233,13 +233,13 @@ missing_or_short_data_is_an_error(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8192)), EIO);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8)), EIO);
 	offer_bulk(4096);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8192)), EIO);
-	rig_end();
+	lst_end();
 }
 
 static void
@@ -249,24 +249,24 @@ a_big_endian_peer_is_served(void)
 	struct msg client = test_request((struct test_spec){BRW, 1, 1, READ, FULL, 4096, false});
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
 	ask(node, MAKE, swapped(recorded(KERNEL_MAKE_SESSION), "8884"));
-	CHECK(memcmp(&rig.reply, recorded(KERNEL_MAKE_SESSION_REPLY).bytes, MSG_SIZE) == 0);
+	CHECK(memcmp(&lst.reply, recorded(KERNEL_MAKE_SESSION_REPLY).bytes, MSG_SIZE) == 0);
 	ask(node, PING, swapped(with(recorded(KERNEL_PING_TEST), 36, 4, 9), "84488"));
-	CHECK_EQ(get(rig.reply, 32, 4), 9);
+	CHECK_EQ(get(lst.reply, 32, 4), 9);
 	offer_bulk(4096);
 	fill_bulk(PATTERN);
 	CHECK_EQ(status_of(node, BRW, write), EBADMSG);
 	fill_bulk(__builtin_bswap64(PATTERN));
 	CHECK_EQ(status_of(node, BRW, write), 0);
 
-	ul_put64(rig.bulk, __builtin_bswap64(UINT64_C(5) << 48 | rig.console->nid.addr[0]));
+	ul_put64(lst.bulk, __builtin_bswap64(UINT64_C(5) << 48 | lst.console->nid.addr[0]));
 	CHECK_EQ(status_of(node, TEST, swapped(client, "888884441142244")), 0);
 	CHECK_EQ(status_of(node, BATCH, swapped(recorded(KERNEL_BATCH_RUN), "8888444")), 0);
-	RIG_AWAIT(rig.requests == 1);
-	CHECK_EQ(get(rig.request, 44, 4), 4096);
-	rig_end();
+	RIG_AWAIT(lst.requests == 1);
+	CHECK_EQ(get(lst.request, 44, 4), 4096);
+	lst_end();
 }
 
 static void
@@ -274,22 +274,22 @@ counters_are_true(void)
 {
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = member_add(3);
 	offer_bulk(MIB);
 	CHECK_EQ(status_of(node, BRW, brw(READ, FULL, MIB)), 0);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, FULL, 65536)), 0);
 	CHECK_EQ(counter(node, RECEIVED), 4);
-	CHECK_EQ(get(rig.reply, SENT, 4), 0);
-	CHECK_EQ(get(rig.reply, BULK_GOT, 8), 65536);
-	CHECK_EQ(get(rig.reply, BULK_PUT, 8), MIB);
-	CHECK_EQ(get(rig.reply, 112, 4), 3 + 2); /* replies, and the bulk PUT and GET */
-	CHECK_EQ(get(rig.reply, 116, 4), 4 + 1); /* requests, and the GET's answer */
-	CHECK_EQ(get(rig.reply, 128, 8), 3 * MSG_SIZE + MIB);
-	CHECK_EQ(get(rig.reply, 136, 8), 4 * MSG_SIZE + 65536);
-	CHECK_EQ(sim_counter(rig.console, "send_count"), 4 + 1);
-	CHECK_EQ(sim_counter(rig.console, "send_length"), 4 * MSG_SIZE + 65536);
-	rig_end();
+	CHECK_EQ(get(lst.reply, SENT, 4), 0);
+	CHECK_EQ(get(lst.reply, BULK_GOT, 8), 65536);
+	CHECK_EQ(get(lst.reply, BULK_PUT, 8), MIB);
+	CHECK_EQ(get(lst.reply, 112, 4), 3 + 2); /* replies, and the bulk PUT and GET */
+	CHECK_EQ(get(lst.reply, 116, 4), 4 + 1); /* requests, and the GET's answer */
+	CHECK_EQ(get(lst.reply, 128, 8), 3 * MSG_SIZE + MIB);
+	CHECK_EQ(get(lst.reply, 136, 8), 4 * MSG_SIZE + 65536);
+	CHECK_EQ(sim_counter(lst.console, "send_count"), 4 + 1);
+	CHECK_EQ(sim_counter(lst.console, "send_length"), 4 * MSG_SIZE + 65536);
+	lst_end();
 }
 
 static void
@@ -300,17 +300,17 @@ wrong_calls_are_refused(void)
 	struct ulnet_selftest *other;
 	struct node *node;
 
-	rig_begin();
+	lst_begin();
 	node = node_add(NULL, NULL);
-	CHECK_EQ(ulnet_selftest_create(rig.console->engine, &newer[0], &other), -EINVAL);
-	CHECK_EQ(ulnet_selftest_create(rig.console->engine, &newer[1], &other), -EINVAL);
+	CHECK_EQ(ulnet_selftest_create(lst.console->engine, &newer[0], &other), -EINVAL);
+	CHECK_EQ(ulnet_selftest_create(lst.console->engine, &newer[1], &other), -EINVAL);
 	CHECK_EQ(ulnet_selftest_attach(node->selftest, node->sim->cores[0], &again), -EBUSY);
-	CHECK_EQ(ulnet_selftest_attach(node->selftest, rig.console->cores[0], &again), -EINVAL);
+	CHECK_EQ(ulnet_selftest_attach(node->selftest, lst.console->cores[0], &again), -EINVAL);
 	CHECK_EQ(ulnet_selftest_destroy(node->selftest), -EBUSY);
 	node_detach(node, 0);
 	CHECK_EQ(ulnet_selftest_attach(node->selftest, node->sim->cores[0], &node->cores[0]), 0);
 	CHECK_EQ(status_of(node, PING, recorded(KERNEL_PING_TEST)), 0);
-	rig_end();
+	lst_end();
 }
 
 static const struct test_case cases[] = {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "rig.h"
+#include "console.h"
 #include "util/bytes.h"
 
 #define CORES 3

@@ -5,22 +5,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "devices.h"
 
 #define MIB ((size_t)1 << 20)
 
 static void
 a_48_byte_message_takes_one_line(void)
 {
-	struct rig rig;
+	struct pair pair;
 	uint8_t *slot;
 
-	rig_open(&rig);
-	slot = rig.a.qp->slot;
-	DRV->send(rig.a.qp, 48, 7, UL_POST_IMM);
+	pair_open(&pair);
+	slot = pair.a.qp->slot;
+	DRV->send(pair.a.qp, 48, 7, UL_POST_IMM);
 	CHECK((uintptr_t)slot % UL_CACHE_LINE + 48 <= UL_CACHE_LINE);
-	CHECK_EQ((uint8_t *)rig.a.qp->slot - slot, UL_CACHE_LINE);
-	rig_close(&rig);
+	CHECK_EQ((uint8_t *)pair.a.qp->slot - slot, UL_CACHE_LINE);
+	pair_close(&pair);
 }
 
 /* Each slot is filled, beyond its message too, with what a header of this lap or the next holds. */
@@ -28,62 +28,62 @@ static void
 old_payload_is_never_taken_for_a_message(void)
 {
 	uint64_t seed = 1;
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
+	pair_open(&pair);
 	for (uint32_t i = 1; i <= 3000; i++) {
-		uint32_t position = ul_shm_position(&ul_shm_qp(rig.a.qp)->tx);
+		uint32_t position = ul_shm_position(&ul_shm_qp(pair.a.qp)->tx);
 		uint32_t stamp = ul_shm_stamp(position + i % 2 * UL_SHM_RING);
 		uint32_t length = (uint32_t)(test_random(&seed) % (i % 3 ? 200 : UL_MSG_SIZE + 1));
-		uint64_t *slot = rig.a.qp->slot;
+		uint64_t *slot = pair.a.qp->slot;
 
 		for (unsigned word = 0; word < UL_MSG_SIZE / 8; word++)
 			slot[word] = ul_shm_header(stamp, UL_SHM_SEND, 8, 0);
-		CHECK_EQ(node_poll(&rig.nb), 0);
-		DRV->send(rig.a.qp, length, i, UL_POST_IMM);
-		DRV->doorbell(rig.a.qp);
-		RIG_UNTIL(rig.b.received >= i, node_poll(&rig.nb));
-		CHECK_EQ(rig.b.received, i);
-		CHECK_EQ(rig.b.last_imm, i);
+		CHECK_EQ(device_poll(&pair.nb), 0);
+		DRV->send(pair.a.qp, length, i, UL_POST_IMM);
+		DRV->doorbell(pair.a.qp);
+		RIG_UNTIL(pair.b.received >= i, device_poll(&pair.nb));
+		CHECK_EQ(pair.b.received, i);
+		CHECK_EQ(pair.b.last_imm, i);
 	}
-	rig_close(&rig);
+	pair_close(&pair);
 }
 
 static void
-send_numbered(struct rig *rig, uint32_t first, uint32_t last)
+send_numbered(struct pair *pair, uint32_t first, uint32_t last)
 {
 	for (uint32_t i = first; i <= last; i++)
-		DRV->send(rig->a.qp, 8, i, UL_POST_IMM);
+		DRV->send(pair->a.qp, 8, i, UL_POST_IMM);
 }
 
 static void
-check_received(struct rig *rig, uint32_t count)
+check_received(struct pair *pair, uint32_t count)
 {
-	while (node_poll(&rig->nb) != 0)
+	while (device_poll(&pair->nb) != 0)
 		;
-	CHECK_EQ(rig->b.received, count);
-	CHECK_EQ(rig->b.last_imm, count);
+	CHECK_EQ(pair->b.received, count);
+	CHECK_EQ(pair->b.last_imm, count);
 }
 
 static void
 messages_show_in_bursts_and_none_is_left_behind(void)
 {
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
-	send_numbered(&rig, 1, 33);
-	check_received(&rig, 1);
-	send_numbered(&rig, 34, 40);
-	check_received(&rig, 33);
-	DRV->doorbell(rig.a.qp);
-	check_received(&rig, 40);
+	pair_open(&pair);
+	send_numbered(&pair, 1, 33);
+	check_received(&pair, 1);
+	send_numbered(&pair, 34, 40);
+	check_received(&pair, 33);
+	DRV->doorbell(pair.a.qp);
+	check_received(&pair, 40);
 	/* What is reported as complete can be read, with or without a doorbell. */
-	send_numbered(&rig, 41, 44);
-	DRV->send(rig.a.qp, 8, 45, UL_POST_IMM | UL_POST_SIGNAL);
-	node_poll(&rig.na);
-	CHECK_EQ(rig.a.qp->completed, 45);
-	check_received(&rig, 45);
-	rig_close(&rig);
+	send_numbered(&pair, 41, 44);
+	DRV->send(pair.a.qp, 8, 45, UL_POST_IMM | UL_POST_SIGNAL);
+	device_poll(&pair.na);
+	CHECK_EQ(pair.a.qp->completed, 45);
+	check_received(&pair, 45);
+	pair_close(&pair);
 }
 
 static void
@@ -91,29 +91,29 @@ a_full_ring_keeps_held_messages(void)
 {
 	struct ul_wc wc[128];
 	unsigned sent = 0;
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
-	for (; rig.a.qp->slot != NULL; sent++) {
-		memset(rig.a.qp->slot, (int)sent, UL_MSG_SIZE);
-		DRV->send(rig.a.qp, UL_MSG_SIZE, 0, 0);
+	pair_open(&pair);
+	for (; pair.a.qp->slot != NULL; sent++) {
+		memset(pair.a.qp->slot, (int)sent, UL_MSG_SIZE);
+		DRV->send(pair.a.qp, UL_MSG_SIZE, 0, 0);
 	}
 	CHECK(sent >= 60);
-	DRV->doorbell(rig.a.qp);
-	CHECK_EQ(DRV->cq_poll(rig.nb.cq, wc, UL_COUNT(wc)), sent);
-	node_poll(&rig.na);
-	CHECK(rig.a.qp->slot == NULL);
+	DRV->doorbell(pair.a.qp);
+	CHECK_EQ(DRV->cq_poll(pair.nb.cq, wc, UL_COUNT(wc)), sent);
+	device_poll(&pair.na);
+	CHECK(pair.a.qp->slot == NULL);
 	for (unsigned i = 0; i < sent; i++)
 		CHECK(area_is(&(struct area){.bytes = (void *)wc[i].data, .size = UL_MSG_SIZE},
 			      (uint8_t)i));
-	DRV->cq_release(rig.nb.cq);
-	CHECK_EQ(node_poll(&rig.na), 1);
-	CHECK(rig.a.qp->slot != NULL);
-	rig_close(&rig);
+	DRV->cq_release(pair.nb.cq);
+	CHECK_EQ(device_poll(&pair.na), 1);
+	CHECK(pair.a.qp->slot != NULL);
+	pair_close(&pair);
 }
 
 static void
-write_random(struct rig *rig, const struct area from[2], const struct area *to, uint8_t *model,
+write_random(struct pair *pair, const struct area from[2], const struct area *to, uint8_t *model,
 	     uint64_t *seed)
 {
 	unsigned count = 1 + (unsigned)(test_random(seed) % 4);
@@ -130,9 +130,9 @@ write_random(struct rig *rig, const struct area from[2], const struct area *to, 
 		memcpy(model + at, bytes, length);
 		at += length;
 	}
-	RIG_UNTIL(rig->a.qp->slot != NULL, rig_poll(rig));
-	DRV->write(rig->a.qp, sge, count, (uintptr_t)to->bytes + start, to->mr->rkey, 0);
-	DRV->doorbell(rig->a.qp);
+	RIG_UNTIL(pair->a.qp->slot != NULL, pair_poll(pair));
+	DRV->write(pair->a.qp, sge, count, (uintptr_t)to->bytes + start, to->mr->rkey, 0);
+	DRV->doorbell(pair->a.qp);
 }
 
 static void
@@ -140,42 +140,42 @@ mapped_and_bounced_pieces_land_in_order(void)
 {
 	struct area from[2], to, model;
 	uint64_t seed = 2;
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
-	area_open(&from[0], &rig.na, MIB, true, 0);
-	area_open(&from[1], &rig.na, MIB, false, 0);
-	area_open(&to, &rig.nb, 3 * MIB, false, 0);
-	area_open(&model, &rig.nb, 3 * MIB, false, 0);
-	rig_lend(&rig, &from[0], &to);
+	pair_open(&pair);
+	area_open(&from[0], &pair.na, MIB, true, 0);
+	area_open(&from[1], &pair.na, MIB, false, 0);
+	area_open(&to, &pair.nb, 3 * MIB, false, 0);
+	area_open(&model, &pair.nb, 3 * MIB, false, 0);
+	pair_lend(&pair, &from[0], &to);
 	for (size_t i = 0; i < 2 * MIB; i += 8)
 		memcpy(from[i / MIB].bytes + i % MIB, &(uint64_t){test_random(&seed)}, 8);
 	for (int round = 0; round < 20; round++) {
 		for (int i = 0; i < 20; i++)
-			write_random(&rig, from, &to, model.bytes, &seed);
-		RIG_UNTIL(rig.a.qp->completed == rig.a.qp->posted, rig_poll(&rig));
+			write_random(&pair, from, &to, model.bytes, &seed);
+		RIG_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
 		CHECK(memcmp(to.bytes, model.bytes, to.size) == 0);
 	}
 	area_close(&from[0]);
 	area_close(&from[1]);
 	area_close(&to);
 	area_close(&model);
-	rig_close(&rig);
+	pair_close(&pair);
 }
 
 /* A connection with a lent source of 1s and a sink of 0s. */
 struct transfer {
-	struct rig rig;
+	struct pair pair;
 	struct area from, to;
 };
 
 static void
 transfer_open(struct transfer *t, size_t size)
 {
-	rig_open(&t->rig);
-	area_open(&t->from, &t->rig.na, size, true, 1);
-	area_open(&t->to, &t->rig.nb, size, false, 0);
-	rig_lend(&t->rig, &t->from, &t->to);
+	pair_open(&t->pair);
+	area_open(&t->from, &t->pair.na, size, true, 1);
+	area_open(&t->to, &t->pair.nb, size, false, 0);
+	pair_lend(&t->pair, &t->from, &t->to);
 	memset(t->to.bytes, 0, size);
 }
 
@@ -184,7 +184,7 @@ transfer_close(struct transfer *t)
 {
 	area_close(&t->from);
 	area_close(&t->to);
-	rig_close(&t->rig);
+	pair_close(&t->pair);
 }
 
 static void
@@ -193,13 +193,13 @@ a_poll_copies_a_bounded_amount(void)
 	struct transfer t;
 
 	transfer_open(&t, 4 * MIB);
-	end_write(&t.rig.a, &t.from, &t.to);
-	node_poll(&t.rig.nb);
-	node_poll(&t.rig.na);
+	end_write(&t.pair.a, &t.from, &t.to);
+	device_poll(&t.pair.nb);
+	device_poll(&t.pair.na);
 	CHECK_EQ(t.to.bytes[0], 1);
 	CHECK_EQ(t.to.bytes[MIB / 2], 0);
-	CHECK(t.rig.a.qp->completed != t.rig.a.qp->posted);
-	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
+	CHECK(t.pair.a.qp->completed != t.pair.a.qp->posted);
+	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
 	CHECK(area_is(&t.to, 1));
 	transfer_close(&t);
 }
@@ -210,15 +210,15 @@ no_send_follows_a_write_that_was_given_up(void)
 	struct transfer t;
 
 	transfer_open(&t, MIB);
-	end_send(&t.rig.a, 1);
-	end_write(&t.rig.a, &t.from, &t.to);
-	end_send(&t.rig.a, 2);
-	node_poll(&t.rig.nb); /* the target stops part of the way through */
-	end_close(&t.rig.a);
+	end_send(&t.pair.a, 1);
+	end_write(&t.pair.a, &t.from, &t.to);
+	end_send(&t.pair.a, 2);
+	device_poll(&t.pair.nb); /* the target stops part of the way through */
+	end_close(&t.pair.a);
 	memset(t.from.bytes, 2, MIB);
-	RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
-	CHECK_EQ(t.rig.b.error, -ECONNRESET);
-	CHECK_EQ(t.rig.b.received, 1);
+	RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+	CHECK_EQ(t.pair.b.error, -ECONNRESET);
+	CHECK_EQ(t.pair.b.received, 1);
 	CHECK(memchr(t.to.bytes, 2, MIB) == NULL);
 	transfer_close(&t);
 }
@@ -232,7 +232,7 @@ give_up(int signo)
 	struct transfer *t = &interrupted;
 
 	(void)signo;
-	end_close(&t->rig.a);
+	end_close(&t->pair.a);
 	memset(t->from.bytes, 2, t->from.size);
 	mprotect(t->to.bytes, t->to.size, PROT_READ | PROT_WRITE);
 }
@@ -244,15 +244,15 @@ the_mark_is_checked_after_the_last_copy(void)
 	struct sigaction old;
 
 	transfer_open(t, UL_SHM_SLICE / 2);
-	end_write(&t->rig.a, &t->from, &t->to);
-	end_send(&t->rig.a, 1);
+	end_write(&t->pair.a, &t->from, &t->to);
+	end_send(&t->pair.a, 1);
 	CHECK_EQ(mprotect(t->to.bytes + t->to.size / 2, t->to.size / 2, PROT_NONE), 0);
 	CHECK_EQ(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up}, &old), 0);
-	node_poll(&t->rig.nb);
+	device_poll(&t->pair.nb);
 	CHECK_EQ(sigaction(SIGSEGV, &old, NULL), 0);
 	CHECK(memchr(t->to.bytes, 2, t->to.size) != NULL);
-	RIG_UNTIL(t->rig.b.error != 0, node_poll(&t->rig.nb));
-	CHECK_EQ(t->rig.b.received, 0);
+	RIG_UNTIL(t->pair.b.error != 0, device_poll(&t->pair.nb));
+	CHECK_EQ(t->pair.b.received, 0);
 	transfer_close(t);
 }
 
@@ -262,13 +262,13 @@ sends_behind_a_finished_write_outlive_the_source(void)
 	struct transfer t;
 
 	transfer_open(&t, MIB);
-	end_write(&t.rig.a, &t.from, &t.to);
-	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
-	end_send(&t.rig.a, 1);
-	end_close(&t.rig.a);
-	node_expect(&t.rig.nb, UL_CM_DISCONNECTED);
-	RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
-	CHECK_EQ(t.rig.b.received, 1);
+	end_write(&t.pair.a, &t.from, &t.to);
+	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
+	end_send(&t.pair.a, 1);
+	end_close(&t.pair.a);
+	device_expect(&t.pair.nb, UL_CM_DISCONNECTED);
+	RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+	CHECK_EQ(t.pair.b.received, 1);
 	CHECK(area_is(&t.to, 1));
 	transfer_close(&t);
 }
@@ -281,13 +281,13 @@ a_write_one_byte_too_long_changes_nothing(void)
 		struct transfer t;
 
 		transfer_open(&t, MIB);
-		area_open(&source, &t.rig.na, MIB, false, 1);
-		area_open(&sink, &t.rig.nb, MIB - 1, false, 0);
-		end_send(&t.rig.a, 1);
-		end_write(&t.rig.a, lendable ? &t.from : &source, &sink);
-		RIG_UNTIL(t.rig.a.error != 0, rig_poll(&t.rig));
-		CHECK_EQ(t.rig.a.error, -EACCES);
-		CHECK_EQ(t.rig.a.qp->completed, t.rig.a.qp->posted - 1);
+		area_open(&source, &t.pair.na, MIB, false, 1);
+		area_open(&sink, &t.pair.nb, MIB - 1, false, 0);
+		end_send(&t.pair.a, 1);
+		end_write(&t.pair.a, lendable ? &t.from : &source, &sink);
+		RIG_UNTIL(t.pair.a.error != 0, pair_poll(&t.pair));
+		CHECK_EQ(t.pair.a.error, -EACCES);
+		CHECK_EQ(t.pair.a.qp->completed, t.pair.a.qp->posted - 1);
 		CHECK(area_is(&sink, 0));
 		area_close(&source);
 		area_close(&sink);
@@ -304,21 +304,21 @@ a_file_is_mapped_once_and_goes_with_its_last_mr(void)
 
 	transfer_open(&t, 8192);
 	attr.addr = t.from.bytes + 4096;
-	attr.fd = ul_shm_dev(t.rig.na.dev)->files[0].fd;
+	attr.fd = ul_shm_dev(t.pair.na.dev)->files[0].fd;
 	CHECK(write(attr.fd, "x", 1) < 0); /* what peers are given */
-	CHECK_EQ(DRV->mr_reg(t.rig.na.dev, &attr, &second), 0);
-	DRV->mr_dereg(t.rig.na.dev, t.from.mr);
+	CHECK_EQ(DRV->mr_reg(t.pair.na.dev, &attr, &second), 0);
+	DRV->mr_dereg(t.pair.na.dev, t.from.mr);
 	t.from.mr = NULL;
 	memset(attr.addr, 2, 4096);
-	end_write(&t.rig.a, &(struct area){.bytes = attr.addr, .size = 4096, .mr = second}, &t.to);
-	RIG_UNTIL(t.rig.a.qp->completed == t.rig.a.qp->posted, rig_poll(&t.rig));
+	end_write(&t.pair.a, &(struct area){.bytes = attr.addr, .size = 4096, .mr = second}, &t.to);
+	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
 	CHECK(t.to.bytes[0] == 2 && t.to.bytes[4095] == 2 && t.to.bytes[4096] == 0);
-	node_settle(&t.rig.na);
-	node_settle(&t.rig.nb);
+	device_settle(&t.pair.na);
+	device_settle(&t.pair.nb);
 	CHECK_EQ(count_mappings("memfd:area"), 2);
-	DRV->mr_dereg(t.rig.na.dev, second);
-	node_settle(&t.rig.na);
-	node_settle(&t.rig.nb);
+	DRV->mr_dereg(t.pair.na.dev, second);
+	device_settle(&t.pair.na);
+	device_settle(&t.pair.nb);
 	CHECK_EQ(count_mappings("memfd:area"), 1);
 	transfer_close(&t);
 }
@@ -347,7 +347,7 @@ corrupt_records_break_the_connection(void)
 		struct transfer t;
 
 		transfer_open(&t, MIB);
-		tx = &ul_shm_qp(t.rig.a.qp)->tx;
+		tx = &ul_shm_qp(t.pair.a.qp)->tx;
 		record = (struct ul_shm_write *)(void *)tx->at;
 		record->addr = (uintptr_t)t.to.bytes;
 		record->rest = cases[i].rest;
@@ -356,9 +356,9 @@ corrupt_records_break_the_connection(void)
 		record->offset = cases[i].offset;
 		record->header = ul_shm_header(tx->stamp, (enum ul_shm_kind)cases[i].kind,
 					       cases[i].send_length, t.to.mr->rkey);
-		RIG_UNTIL(t.rig.b.error != 0, node_poll(&t.rig.nb));
-		CHECK_EQ(t.rig.b.error, -EPROTO);
-		CHECK_EQ(t.rig.b.received, 0);
+		RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+		CHECK_EQ(t.pair.b.error, -EPROTO);
+		CHECK_EQ(t.pair.b.received, 0);
 		CHECK(area_is(&t.to, 0));
 		transfer_close(&t);
 	}
@@ -370,11 +370,11 @@ a_tail_past_the_head_completes_nothing(void)
 	struct transfer t;
 
 	transfer_open(&t, 4096);
-	end_write(&t.rig.a, &t.from, &t.to);
-	ul_shm_qp(t.rig.b.qp)->mine->tail += 2 * UL_SHM_LINE;
-	RIG_UNTIL(t.rig.a.error != 0, node_poll(&t.rig.na));
-	CHECK_EQ(t.rig.a.error, -EPROTO);
-	CHECK_EQ(t.rig.a.qp->completed, t.rig.a.qp->posted - 1);
+	end_write(&t.pair.a, &t.from, &t.to);
+	ul_shm_qp(t.pair.b.qp)->mine->tail += 2 * UL_SHM_LINE;
+	RIG_UNTIL(t.pair.a.error != 0, device_poll(&t.pair.na));
+	CHECK_EQ(t.pair.a.error, -EPROTO);
+	CHECK_EQ(t.pair.a.qp->completed, t.pair.a.qp->posted - 1);
 	transfer_close(&t);
 }
 
@@ -407,16 +407,16 @@ a_device_holds_200000_keys(void)
 	const unsigned count = 200000;
 	struct ul_key **keys = calloc(count, sizeof(struct ul_key *));
 	unsigned made = 0;
-	struct node node;
+	struct device device;
 
-	node_open(&node);
-	while (keys != NULL && made < count && DRV->key_create(node.dev, &keys[made]) == 0)
+	device_open(&device);
+	while (keys != NULL && made < count && DRV->key_create(device.dev, &keys[made]) == 0)
 		made++;
 	for (unsigned i = 0; i < made; i++)
-		DRV->key_destroy(node.dev, keys[i]);
+		DRV->key_destroy(device.dev, keys[i]);
 	free(keys);
 	CHECK_EQ(made, count);
-	node_close(&node);
+	device_close(&device);
 }
 
 static const struct test_case cases[] = {

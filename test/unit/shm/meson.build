@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-shm_rig = static_library('shm-rig', 'rig.c', dependencies: test_dep)
+shm_rig = static_library('shm-rig', 'devices.c', dependencies: test_dep)
 
 foreach name : ['control', 'data', 'wake']
   threads = name == 'wake'

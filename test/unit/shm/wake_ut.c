@@ -5,16 +5,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "rig.h"
+#include "devices.h"
 
 #define IDLE_QPS 1000
 #define ROUNDS 3000
 #define MIB ((size_t)1 << 20)
 
 static void
-idle_all(struct node *node)
+idle_all(struct device *device)
 {
-	RIG_UNTIL(ul_list_empty(&ul_shm_cq(node->cq)->hot), node_poll(node));
+	RIG_UNTIL(ul_list_empty(&ul_shm_cq(device->cq)->hot), device_poll(device));
 }
 
 static unsigned
@@ -34,7 +34,7 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 {
 	static struct end a[IDLE_QPS], b[IDLE_QPS];
 	struct rlimit limit;
-	struct node na, nb;
+	struct device na, nb;
 	unsigned fds;
 
 	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
@@ -44,8 +44,8 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	}
 	limit.rlim_cur = limit.rlim_max;
 	CHECK_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	node_open(&na);
-	node_open(&nb);
+	device_open(&na);
+	device_open(&nb);
 	fds = count_fds();
 	for (unsigned i = 0; i < IDLE_QPS; i++)
 		end_connect(&a[i], &na, &b[i], &nb);
@@ -55,7 +55,7 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	CHECK(resident_pages(&a[0]) <= 3);
 	for (unsigned i = 0; i < IDLE_QPS; i += 37) {
 		end_send(&a[i], i);
-		CHECK_EQ(node_poll(&nb), 1);
+		CHECK_EQ(device_poll(&nb), 1);
 		CHECK_EQ(b[i].received, 1);
 		idle_all(&nb);
 	}
@@ -66,71 +66,71 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	CHECK(is_readable(na.cq->fd, 0));
 	DRV->cq_disarm(na.cq);
 	for (unsigned i = 0; i < IDLE_QPS; i++)
-		RIG_UNTIL(a[i].received == 1, node_poll(&na));
+		RIG_UNTIL(a[i].received == 1, device_poll(&na));
 	for (unsigned i = 0; i < IDLE_QPS; i++) {
 		end_close(&a[i]);
 		end_close(&b[i]);
 	}
 	CHECK_EQ(count_fds(), fds);
-	node_close(&na);
-	node_close(&nb);
+	device_close(&na);
+	device_close(&nb);
 }
 
 static void
 a_wiped_bell_loses_no_message(void)
 {
 	struct ul_shm_bell *bell;
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
-	bell = ul_shm_cq(rig.nb.cq)->bell;
-	idle_all(&rig.nb);
-	end_send(&rig.a, 1);
+	pair_open(&pair);
+	bell = ul_shm_cq(pair.nb.cq)->bell;
+	idle_all(&pair.nb);
+	end_send(&pair.a, 1);
 	memset(bell, 0, sizeof(*bell));
-	RIG_UNTIL(rig.b.received == 1, node_poll(&rig.nb));
+	RIG_UNTIL(pair.b.received == 1, device_poll(&pair.nb));
 
-	CHECK(DRV->cq_arm(rig.nb.cq));
-	end_send(&rig.a, 2);
+	CHECK(DRV->cq_arm(pair.nb.cq));
+	end_send(&pair.a, 2);
 	memset(bell, 0, sizeof(*bell));
-	CHECK(is_readable(rig.nb.cq->fd, 0));
-	DRV->cq_disarm(rig.nb.cq);
-	CHECK_EQ(node_poll(&rig.nb), 1);
-	rig_close(&rig);
+	CHECK(is_readable(pair.nb.cq->fd, 0));
+	DRV->cq_disarm(pair.nb.cq);
+	CHECK_EQ(device_poll(&pair.nb), 1);
+	pair_close(&pair);
 }
 
 static void
 a_sender_is_woken_only_when_it_waits_for_room(void)
 {
-	struct rig rig;
+	struct pair pair;
 
-	rig_open(&rig);
-	end_send(&rig.a, 0);
-	CHECK(DRV->cq_arm(rig.na.cq));
-	CHECK_EQ(node_poll(&rig.nb), 1);
-	CHECK(!is_readable(rig.na.cq->fd, 0));
-	DRV->cq_disarm(rig.na.cq);
+	pair_open(&pair);
+	end_send(&pair.a, 0);
+	CHECK(DRV->cq_arm(pair.na.cq));
+	CHECK_EQ(device_poll(&pair.nb), 1);
+	CHECK(!is_readable(pair.na.cq->fd, 0));
+	DRV->cq_disarm(pair.na.cq);
 
-	RIG_UNTIL(rig.a.qp->slot == NULL, end_send(&rig.a, 0));
-	node_poll(&rig.na);
-	CHECK(DRV->cq_arm(rig.na.cq));
-	node_poll(&rig.nb);
-	CHECK(is_readable(rig.na.cq->fd, 0));
-	DRV->cq_disarm(rig.na.cq);
-	node_poll(&rig.na);
-	CHECK(rig.a.qp->slot != NULL);
-	rig_close(&rig);
+	RIG_UNTIL(pair.a.qp->slot == NULL, end_send(&pair.a, 0));
+	device_poll(&pair.na);
+	CHECK(DRV->cq_arm(pair.na.cq));
+	device_poll(&pair.nb);
+	CHECK(is_readable(pair.na.cq->fd, 0));
+	DRV->cq_disarm(pair.na.cq);
+	device_poll(&pair.na);
+	CHECK(pair.a.qp->slot != NULL);
+	pair_close(&pair);
 }
 
 /* Poll once, or sleep until there is reason to. False if no wake-up came. */
 static bool
-poll_or_sleep(struct node *node)
+poll_or_sleep(struct device *device)
 {
 	bool woken;
 
-	if (node_poll(node) != 0)
+	if (device_poll(device) != 0)
 		return true;
-	woken = !DRV->cq_arm(node->cq) || is_readable(node->cq->fd, 10000);
-	DRV->cq_disarm(node->cq);
+	woken = !DRV->cq_arm(device->cq) || is_readable(device->cq->fd, 10000);
+	DRV->cq_disarm(device->cq);
 	return woken;
 }
 
@@ -138,12 +138,12 @@ poll_or_sleep(struct node *node)
 static void *
 echo(void *arg)
 {
-	struct rig *rig = arg;
+	struct pair *pair = arg;
 
-	for (unsigned answered = 0; answered < ROUNDS && poll_or_sleep(&rig->nb);) {
-		for (; answered < rig->b.received; answered++)
-			DRV->send(rig->b.qp, 0, 0, 0);
-		DRV->doorbell(rig->b.qp);
+	for (unsigned answered = 0; answered < ROUNDS && poll_or_sleep(&pair->nb);) {
+		for (; answered < pair->b.received; answered++)
+			DRV->send(pair->b.qp, 0, 0, 0);
+		DRV->doorbell(pair->b.qp);
 	}
 	return NULL;
 }
@@ -151,32 +151,32 @@ echo(void *arg)
 static void
 two_sleepers_lose_no_wake_up(void)
 {
-	static struct rig rig;
+	static struct pair pair;
 	struct area from, to;
 	pthread_t thread;
 
-	rig_open(&rig);
-	area_open(&from, &rig.na, MIB, false, 1);
-	area_open(&to, &rig.nb, MIB, false, 0);
-	CHECK_EQ(pthread_create(&thread, NULL, echo, &rig), 0);
+	pair_open(&pair);
+	area_open(&from, &pair.na, MIB, false, 1);
+	area_open(&to, &pair.nb, MIB, false, 0);
+	CHECK_EQ(pthread_create(&thread, NULL, echo, &pair), 0);
 	for (unsigned i = 1; i <= ROUNDS; i++) {
 		if (i % 100 == 0)
-			end_write(&rig.a, &from, &to);
-		while (rig.a.qp->slot == NULL)
-			CHECK(poll_or_sleep(&rig.na));
-		end_send(&rig.a, i);
-		while (rig.a.received < i)
-			CHECK(poll_or_sleep(&rig.na));
+			end_write(&pair.a, &from, &to);
+		while (pair.a.qp->slot == NULL)
+			CHECK(poll_or_sleep(&pair.na));
+		end_send(&pair.a, i);
+		while (pair.a.received < i)
+			CHECK(poll_or_sleep(&pair.na));
 	}
 	CHECK_EQ(pthread_join(thread, NULL), 0);
 	CHECK(area_is(&to, 1));
 	area_close(&from);
 	area_close(&to);
-	rig_close(&rig);
+	pair_close(&pair);
 }
 
 struct flood {
-	struct rig rig;
+	struct pair pair;
 	struct ul_sge sge;
 	struct ul_key target;
 	atomic_bool flowing;
@@ -187,14 +187,14 @@ static void *
 flood(void *arg)
 {
 	struct flood *f = arg;
-	struct ul_qp *qp = f->rig.a.qp;
+	struct ul_qp *qp = f->pair.a.qp;
 	uint32_t first = qp->completed;
 
-	while (f->rig.a.error == 0) {
+	while (f->pair.a.error == 0) {
 		if (qp->slot != NULL)
 			DRV->write(qp, &f->sge, 1, f->target.addr, f->target.rkey, 0);
 		DRV->doorbell(qp);
-		rig_poll(&f->rig);
+		pair_poll(&f->pair);
 		if (qp->completed != first)
 			atomic_store_explicit(&f->flowing, true, memory_order_relaxed);
 	}
@@ -216,10 +216,10 @@ revoke_under_load(enum revoked what)
 	struct ul_key *key;
 	pthread_t thread;
 
-	rig_open(&f.rig);
-	area_open(&from, &f.rig.na, MIB, true, 1);
-	area_open(&to, &f.rig.nb, MIB, false, 0);
-	rig_lend(&f.rig, &from, &to);
+	pair_open(&f.pair);
+	area_open(&from, &f.pair.na, MIB, true, 1);
+	area_open(&to, &f.pair.nb, MIB, false, 0);
+	pair_lend(&f.pair, &from, &to);
 	CHECK_EQ(DRV->key_create(to.dev, &key), 0);
 	f.sge = (struct ul_sge){(uintptr_t)to.bytes, MIB, to.mr->lkey};
 	f.target = (struct ul_key){to.mr->rkey, (uintptr_t)to.bytes};
@@ -234,8 +234,8 @@ revoke_under_load(enum revoked what)
 	if (what == SOURCE_FILE) {
 		struct ul_shm_packet unmap = {.type = UL_SHM_UNMAP};
 
-		CHECK_EQ(ul_shm_packet_send(ul_shm_qp(f.rig.a.qp)->sock, &unmap, NULL), 0);
-		node_settle(&f.rig.nb);
+		CHECK_EQ(ul_shm_packet_send(ul_shm_qp(f.pair.a.qp)->sock, &unmap, NULL), 0);
+		device_settle(&f.pair.nb);
 	} else if (what == INDIRECT_KEY) {
 		DRV->key_unmap(to.dev, key);
 	}
@@ -245,11 +245,11 @@ revoke_under_load(enum revoked what)
 	}
 	CHECK_EQ(mprotect(to.bytes, MIB, PROT_NONE), 0);
 	CHECK_EQ(pthread_join(thread, NULL), 0);
-	CHECK(f.rig.a.error == -EACCES || (what == SOURCE_FILE && f.rig.a.error == -EPROTO));
+	CHECK(f.pair.a.error == -EACCES || (what == SOURCE_FILE && f.pair.a.error == -EPROTO));
 	DRV->key_destroy(to.dev, key);
 	area_close(&from);
 	area_close(&to);
-	rig_close(&f.rig);
+	pair_close(&f.pair);
 }
 
 static void
@@ -292,25 +292,25 @@ a_revocation_that_waits_for_a_core_holds_up_no_other_key(void)
 	const struct ul_shm_key *key;
 	void *created = NULL;
 	struct area area;
-	struct node node;
+	struct device device;
 	int created_in_time, revoked_early;
 
-	node_open(&node);
-	area_open(&area, &node, MIB, false, 0);
+	device_open(&device);
+	area_open(&area, &device, MIB, false, 0);
 	key = UL_CONTAINER(area.mr, struct ul_shm_key, mr);
-	ul_shm_cq(node.cq)->busy_key = area.mr->rkey;
+	ul_shm_cq(device.cq)->busy_key = area.mr->rkey;
 	CHECK_EQ(pthread_create(&revoker, NULL, deregister, &area), 0);
 	RIG_UNTIL(key->live == 0, sched_yield());
-	CHECK_EQ(pthread_create(&creator, NULL, create_keys, node.dev), 0);
+	CHECK_EQ(pthread_create(&creator, NULL, create_keys, device.dev), 0);
 	created_in_time = pthread_timedjoin_np(creator, &created, &limit);
 	revoked_early = pthread_tryjoin_np(revoker, NULL);
-	ul_shm_cq(node.cq)->busy_key = 0;
+	ul_shm_cq(device.cq)->busy_key = 0;
 	CHECK_EQ(revoked_early, EBUSY);
 	CHECK_EQ(pthread_join(revoker, NULL), 0);
 	CHECK_EQ(created_in_time, 0);
 	CHECK(created != NULL);
 	area_close(&area);
-	node_close(&node);
+	device_close(&device);
 }
 
 static const struct test_case cases[] = {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A flush succeeds only if all that it covers is durable, whatever happens to the target or file.
  */
-#include "rig.h"
+#include "cluster.h"
 
 #define BLOCK 4096
 
@@ -25,14 +25,14 @@ flush(struct ulnet_volume *volume)
 static bool
 is_durable(void)
 {
-	return memcmp(rig.durable, data, BLOCK) == 0;
+	return memcmp(cluster.durable, data, BLOCK) == 0;
 }
 
 static void
 begin(void)
 {
-	rig_start(1);
-	other = volume_open_on(rig.b, "plain");
+	cluster_start(1);
+	other = volume_open_on(cluster.b, "plain");
 	writer = volume_open("plain");
 	data[0] = 0;
 }
@@ -43,7 +43,7 @@ begin_dirty(void)
 {
 	begin();
 	CHECK_EQ(write_block(0), 0);
-	UNTIL(rig.images[0].record.dirty);
+	UNTIL(cluster.images[0].record.dirty);
 	CHECK_EQ(write_block(0), 0);
 	CHECK(!is_durable());
 }
@@ -51,10 +51,10 @@ begin_dirty(void)
 static void
 end(void)
 {
-	memset(rig.sim.errors, 0, sizeof(rig.sim.errors));
+	memset(cluster.sim.errors, 0, sizeof(cluster.sim.errors));
 	volume_close(writer);
 	volume_close(other);
-	rig_stop();
+	cluster_stop();
 }
 
 static void
@@ -97,7 +97,7 @@ so_is_a_power_failure_once_all_is_flushed_and_quiet(void)
 {
 	begin_dirty();
 	CHECK_EQ(flush(other), 0);
-	rig_run_for(1100);
+	cluster_run_for(1100);
 	CHECK_EQ(write_block(ULNET_VOLUME_FUA), 0);
 	target_restart(SIM_TARGET_POWER_FAILED);
 	CHECK(flush(other) == 0 && flush(writer) == 0 && is_durable());
@@ -110,7 +110,7 @@ a_crash_with_unflushed_writes_fails_every_clients_flushes(void)
 	for (int how = SIM_TARGET_ALL_KILLED; how <= SIM_TARGET_POWER_FAILED; how++) {
 		begin_dirty();
 		CHECK(flush(writer) == 0 && write_block(0) == 0);
-		rig_run_for(3000);
+		cluster_run_for(3000);
 		target_restart((enum sim_target_end)how);
 		check_that_loss_is_reported();
 		end();
@@ -122,10 +122,10 @@ a_failed_sync_is_not_forgotten_by_a_restart(void)
 {
 	for (int how = SIM_TARGET_STOPPED; how <= SIM_TARGET_POWER_FAILED; how++) {
 		begin_dirty();
-		rig.sim.errors[DISK_SYNC] = -ENOSPC;
+		cluster.sim.errors[DISK_SYNC] = -ENOSPC;
 		CHECK_EQ(flush(other), -ENOSPC);
-		rig.sim.errors[DISK_SYNC] = 0;
-		rig_run_for(3000);
+		cluster.sim.errors[DISK_SYNC] = 0;
+		cluster_run_for(3000);
 		target_restart((enum sim_target_end)how);
 		check_that_loss_is_reported();
 		end();
@@ -136,9 +136,9 @@ static void
 nor_is_one_that_only_the_keeper_sees(void)
 {
 	begin_dirty();
-	rig.sim.errors[DISK_SYNC] = -EIO;
+	cluster.sim.errors[DISK_SYNC] = -EIO;
 	target_end(SIM_TARGET_KILLED);
-	rig.sim.errors[DISK_SYNC] = 0;
+	cluster.sim.errors[DISK_SYNC] = 0;
 	target_start();
 	check_that_loss_is_reported();
 	end();
@@ -148,19 +148,19 @@ static void
 until_the_record_is_dirty_each_write_is_durable(void)
 {
 	begin();
-	rig.sim.held = KIND(DISK_RECORD);
+	cluster.sim.held = KIND(DISK_RECORD);
 	CHECK(write_block(0) == 0 && is_durable());
 	CHECK(write_block(0) == 0 && is_durable());
-	rig.sim.held = 0;
-	rig.sim.errors[DISK_RECORD] = -EIO;
+	cluster.sim.held = 0;
+	cluster.sim.errors[DISK_RECORD] = -EIO;
 	for (unsigned i = 0; i < 3; i++)
 		CHECK(write_block(0) == 0 && is_durable());
-	rig.sim.errors[DISK_RECORD] = 0;
-	CHECK(write_block(0) == 0 && rig.images[0].record.dirty);
+	cluster.sim.errors[DISK_RECORD] = 0;
+	CHECK(write_block(0) == 0 && cluster.images[0].record.dirty);
 
-	rig.sim.held = KIND(DISK_RECORD);
-	rig.sim.started[DISK_RECORD] = 0;
-	UNTIL(rig.sim.started[DISK_RECORD] == 1);
+	cluster.sim.held = KIND(DISK_RECORD);
+	cluster.sim.started[DISK_RECORD] = 0;
+	UNTIL(cluster.sim.started[DISK_RECORD] == 1);
 	CHECK(write_block(0) == 0 && is_durable());
 	end();
 }
@@ -170,7 +170,7 @@ without_the_record_a_client_still_knows_its_own_writes(void)
 {
 	begin_dirty();
 	target_end(SIM_TARGET_POWER_FAILED);
-	rig.images[0].record = (struct record){0};
+	cluster.images[0].record = (struct record){0};
 	target_start();
 	CHECK_EQ(flush(writer), -EIO);
 	end();
@@ -185,17 +185,17 @@ a_file_that_is_gone_fails_the_flush_that_was_syncing_it(void)
 		int status;
 
 		begin_dirty();
-		rig.sim.held = KIND(DISK_SYNC);
+		cluster.sim.held = KIND(DISK_SYNC);
 		io_begin(writer, IO(FLUSH, .flags = 0), &status);
-		rig_run_for(1);
-		rig.images[0].fault = (enum store_fault)fault;
-		rig.sim.held = 0;
+		cluster_run_for(1);
+		cluster.images[0].fault = (enum store_fault)fault;
+		cluster.sim.held = 0;
 		UNTIL(status != PENDING);
-		CHECK(status == -ENOMEDIUM && strstr(rig.line, causes[fault]) != NULL);
-		rig.images[0].fault = STORE_SOUND;
+		CHECK(status == -ENOMEDIUM && strstr(cluster.line, causes[fault]) != NULL);
+		cluster.images[0].fault = STORE_SOUND;
 		CHECK_EQ(write_block(0), -ENOMEDIUM);
 		CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), -ENOMEDIUM);
-		CHECK_EQ(rig.logged, 1);
+		CHECK_EQ(cluster.logged, 1);
 		target_restart(SIM_TARGET_STOPPED);
 		check_that_loss_is_reported();
 		end();
@@ -210,21 +210,21 @@ plain_io_notices_it_too(void)
 		unsigned writes;
 
 		begin_dirty();
-		writes = rig.sim.started[DISK_WRITE];
+		writes = cluster.sim.started[DISK_WRITE];
 		if (way == 0) {
-			rig.images[0].fault = STORE_UNLINKED;
-			rig_run_for(11);
+			cluster.images[0].fault = STORE_UNLINKED;
+			cluster_run_for(11);
 		} else if (way == 1) {
-			rig.sim.limit = 100;
+			cluster.sim.limit = 100;
 		} else if (way == 2) {
-			rig.images[0].canary = 0;
+			cluster.images[0].canary = 0;
 			io.op = ULNET_VOLUME_WRITE;
 		} else {
-			rig.images[0].fault = STORE_TRUNCATED;
+			cluster.images[0].fault = STORE_TRUNCATED;
 			io = IO(WRITE, .addr = data, .offset = CAPACITY - 1, .length = 1);
 		}
 		CHECK_EQ(io_run(writer, io), -ENOMEDIUM);
-		CHECK_EQ(rig.sim.started[DISK_WRITE], writes);
+		CHECK_EQ(cluster.sim.started[DISK_WRITE], writes);
 		end();
 	}
 }

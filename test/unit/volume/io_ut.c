@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Each kind of I/O between the client and the target: its data, its order, and its errors. */
-#include "rig.h"
+#include "cluster.h"
 
 #define MIB (1U << 20)
 
@@ -10,7 +10,7 @@ static struct ulnet_volume *volume;
 static void
 begin(const char *name)
 {
-	rig_start(1);
+	cluster_start(1);
 	volume = volume_open(name);
 }
 
@@ -20,8 +20,8 @@ begin_dirty(void)
 {
 	begin("plain");
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = MIB, .length = 1)), 0);
-	UNTIL(rig.images[0].record.dirty);
-	memset(rig.sim.started, 0, sizeof(rig.sim.started));
+	UNTIL(cluster.images[0].record.dirty);
+	memset(cluster.sim.started, 0, sizeof(cluster.sim.started));
 }
 
 /* Whatever the case did to it, the target serves on, and the client never had to reconnect. */
@@ -30,13 +30,13 @@ end(void)
 {
 	struct ulnet_volume_info info = {.size = sizeof(info)};
 
-	memset(rig.sim.errors, 0, sizeof(rig.sim.errors));
-	fill(rig.image, 512, 99);
+	memset(cluster.sim.errors, 0, sizeof(cluster.sim.errors));
+	fill(cluster.image, 512, 99);
 	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), 0);
-	CHECK(memcmp(back, rig.image, 512) == 0);
+	CHECK(memcmp(back, cluster.image, 512) == 0);
 	CHECK(ulnet_volume_get_info(volume, &info) == 0 && info.reconnects == 0);
 	volume_close(volume);
-	rig_stop();
+	cluster_stop();
 }
 
 static void
@@ -46,7 +46,7 @@ round_trip(uint64_t offset, uint32_t length)
 
 	fill(data, length, offset + length);
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .offset = offset, .length = length)), 0);
-	CHECK(memcmp(rig.image + offset, data, length) == 0);
+	CHECK(memcmp(cluster.image + offset, data, length) == 0);
 	CHECK_EQ(io_run(volume, IO(READ, .iov = halves, .iov_count = 2, .offset = offset,
 				   .length = length)),
 		 0);
@@ -64,7 +64,7 @@ data_is_stored_raw(void)
 		round_trip(i, lengths[i]);
 		round_trip(CAPACITY - lengths[i], lengths[i]);
 	}
-	rig.sim.most = 1000;
+	cluster.sim.most = 1000;
 	round_trip(7, 65536);
 	end();
 
@@ -86,13 +86,13 @@ a_write_is_acknowledged_once_the_file_has_it(void)
 	int status;
 
 	begin_dirty();
-	rig.sim.held = KIND(DISK_WRITE);
+	cluster.sim.held = KIND(DISK_WRITE);
 	io_begin(volume, IO(WRITE, .addr = data, .length = 4096), &status);
-	rig_run_for(1000);
-	CHECK(rig.sim.started[DISK_WRITE] == 1 && status == PENDING);
-	rig_finish(DISK_WRITE);
+	cluster_run_for(1000);
+	CHECK(cluster.sim.started[DISK_WRITE] == 1 && status == PENDING);
+	cluster_finish(DISK_WRITE);
 	UNTIL(status == 0);
-	CHECK_EQ(rig.sim.started[DISK_SYNC], 0);
+	CHECK_EQ(cluster.sim.started[DISK_SYNC], 0);
 	end();
 }
 
@@ -102,24 +102,24 @@ a_flush_is_answered_after_a_sync_of_its_own(void)
 	int first, later[3];
 
 	begin_dirty();
-	rig.sim.held = KIND(DISK_SYNC);
+	cluster.sim.held = KIND(DISK_SYNC);
 	io_begin(volume, IO(FLUSH, .flags = 0), &first);
-	UNTIL(rig.sim.started[DISK_SYNC] == 1);
+	UNTIL(cluster.sim.started[DISK_SYNC] == 1);
 	memset(data, 7, 4096);
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	for (unsigned i = 0; i < 3; i++)
 		io_begin(volume, IO(FLUSH, .flags = 0), &later[i]);
-	rig_run_for(500);
+	cluster_run_for(500);
 	CHECK_EQ(first, PENDING);
 
-	rig_finish(DISK_SYNC);
-	rig_run_for(500);
-	CHECK(first == 0 && all_are(rig.durable, 4096, 0));
+	cluster_finish(DISK_SYNC);
+	cluster_run_for(500);
+	CHECK(first == 0 && all_are(cluster.durable, 4096, 0));
 	CHECK(later[0] == PENDING && later[1] == PENDING && later[2] == PENDING);
-	rig_finish(DISK_SYNC);
+	cluster_finish(DISK_SYNC);
 	UNTIL(later[0] == 0 && later[1] == 0 && later[2] == 0);
-	CHECK(all_are(rig.durable, 4096, 7));
-	CHECK_EQ(rig.sim.started[DISK_SYNC], 2);
+	CHECK(all_are(cluster.durable, 4096, 7));
+	CHECK_EQ(cluster.sim.started[DISK_SYNC], 2);
 	end();
 }
 
@@ -133,23 +133,23 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 
 	begin("plain");
 	memset(data, 0, 4096);
-	rig.sim.held = ~(KIND(DISK_READ) | KIND(DISK_CHECK));
+	cluster.sim.held = ~(KIND(DISK_READ) | KIND(DISK_CHECK));
 	for (unsigned i = 0; i < 3; i++) {
 		struct ulnet_volume_io io = changes[i];
 
-		memset(rig.image, 1, 4096);
-		memset(rig.durable, 1, 4096);
+		memset(cluster.image, 1, 4096);
+		memset(cluster.durable, 1, 4096);
 		io.flags = ULNET_VOLUME_FUA;
 		io.length = 4096;
 		io_begin(volume, io, &status);
-		rig_run_for(300);
-		CHECK(rig.sim.started[kinds[i]] == 1 && rig.sim.started[DISK_SYNC] == i);
-		rig_finish(kinds[i]);
-		rig_run_for(300);
-		CHECK(rig.sim.started[DISK_SYNC] == i + 1 && status == PENDING);
-		rig_finish(DISK_SYNC);
+		cluster_run_for(300);
+		CHECK(cluster.sim.started[kinds[i]] == 1 && cluster.sim.started[DISK_SYNC] == i);
+		cluster_finish(kinds[i]);
+		cluster_run_for(300);
+		CHECK(cluster.sim.started[DISK_SYNC] == i + 1 && status == PENDING);
+		cluster_finish(DISK_SYNC);
 		UNTIL(status == 0);
-		CHECK(all_are(rig.durable, 4096, 0));
+		CHECK(all_are(cluster.durable, 4096, 0));
 	}
 	end();
 }
@@ -158,9 +158,9 @@ static void
 after_a_failed_sync_nothing_is_called_durable(void)
 {
 	begin_dirty();
-	rig.sim.errors[DISK_SYNC] = -ENOSPC;
+	cluster.sim.errors[DISK_SYNC] = -ENOSPC;
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
-	rig.sim.errors[DISK_SYNC] = 0;
+	cluster.sim.errors[DISK_SYNC] = 0;
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), -ENOSPC);
 	CHECK_EQ(io_run(volume, IO(WRITE, .flags = ULNET_VOLUME_FUA, .addr = data, .length = 1)),
 		 -ENOSPC);
@@ -173,21 +173,21 @@ zeroes_are_written_in_whatever_way_the_file_has(void)
 {
 	begin("plain");
 	for (unsigned lacking = 0; lacking <= 2; lacking++) {
-		rig.sim.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
-		rig.sim.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
-		memset(rig.image, 1, CAPACITY);
+		cluster.sim.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
+		cluster.sim.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
+		memset(cluster.image, 1, CAPACITY);
 		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM,
 					   .offset = 1, .length = CAPACITY - 2)),
 			 0);
-		CHECK(rig.image[0] == 1 && rig.image[CAPACITY - 1] == 1 &&
-		      all_are(rig.image + 1, CAPACITY - 2, 0));
-		CHECK(rig.sim.started[DISK_ZERO] == lacking &&
-		      (rig.sim.started[DISK_WRITE] != 0) == (lacking == 2));
+		CHECK(cluster.image[0] == 1 && cluster.image[CAPACITY - 1] == 1 &&
+		      all_are(cluster.image + 1, CAPACITY - 2, 0));
+		CHECK(cluster.sim.started[DISK_ZERO] == lacking &&
+		      (cluster.sim.started[DISK_WRITE] != 0) == (lacking == 2));
 	}
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 1)), 0);
-	CHECK_EQ(rig.sim.started[DISK_PUNCH], 3);
+	CHECK_EQ(cluster.sim.started[DISK_PUNCH], 3);
 	CHECK_EQ(io_run(volume, IO(DISCARD, .offset = CAPACITY - 1, .length = 1)), 0);
-	CHECK_EQ(rig.image[CAPACITY - 1], 1);
+	CHECK_EQ(cluster.image[CAPACITY - 1], 1);
 	end();
 }
 
@@ -195,14 +195,14 @@ static void
 a_discard_on_a_block_device_is_a_trim(void)
 {
 	begin("guarded");
-	rig.sim.stores[GUARDED].is_device = true;
+	cluster.sim.stores[GUARDED].is_device = true;
 	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
-	CHECK(rig.sim.started[DISK_TRIM] == 1 && rig.sim.started[DISK_PUNCH] == 0);
+	CHECK(cluster.sim.started[DISK_TRIM] == 1 && cluster.sim.started[DISK_PUNCH] == 0);
 	/* What a disk returns after a trim need not be zeroes. */
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM, .length = 4096)),
 		 0);
-	CHECK(rig.sim.started[DISK_TRIM] == 1 && rig.sim.started[DISK_PUNCH] == 1);
-	rig.sim.errors[DISK_TRIM] = -EOPNOTSUPP;
+	CHECK(cluster.sim.started[DISK_TRIM] == 1 && cluster.sim.started[DISK_PUNCH] == 1);
+	cluster.sim.errors[DISK_TRIM] = -EOPNOTSUPP;
 	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
 	end();
 }
@@ -221,15 +221,15 @@ parts_of_blocks_leave_the_rest_alone(void)
 		uint32_t first = (offset + 511) / 512 * 512, end = (offset + length) / 512 * 512;
 
 		fill(expected, sizeof(expected), i);
-		memcpy(rig.image, expected, sizeof(expected));
+		memcpy(cluster.image, expected, sizeof(expected));
 		round_trip(offset, length);
 		memcpy(expected + offset, data, length);
 		CHECK_EQ(io_run(volume, IO(DISCARD, .offset = offset, .length = length)), 0);
 		memset(expected + first, 0, end > first ? end - first : 0);
-		CHECK(memcmp(rig.image, expected, sizeof(expected)) == 0);
+		CHECK(memcmp(cluster.image, expected, sizeof(expected)) == 0);
 		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .offset = offset, .length = length)), 0);
 		memset(expected + offset, 0, length);
-		CHECK(memcmp(rig.image, expected, sizeof(expected)) == 0);
+		CHECK(memcmp(cluster.image, expected, sizeof(expected)) == 0);
 	}
 	round_trip(CAPACITY - MIB / 2 + 1, MIB / 2 - 1);
 	CHECK_EQ(io_run(volume,
@@ -260,7 +260,7 @@ wrong_ranges_touch_nothing(void)
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = MIB)), -EMSGSIZE);
 	CHECK_EQ(io_run(volume, IO(WRITE, .length = 512)), -EINVAL);
 	CHECK_EQ(io_run(volume, IO(READ, .flags = ULNET_VOLUME_FUA, .addr = back)), -EINVAL);
-	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
+	CHECK_EQ(cluster.sim.disks[0].started + cluster.sim.disks[1].started, 0);
 	end();
 }
 
@@ -276,7 +276,7 @@ a_read_only_volume_refuses_changes(void)
 	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 512)), -EROFS);
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EROFS);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
-	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
+	CHECK_EQ(cluster.sim.disks[0].started + cluster.sim.disks[1].started, 0);
 	end();
 }
 
@@ -288,8 +288,8 @@ an_unknown_volume_is_enoent(void)
 
 	begin("plain");
 	for (size_t i = 0; i < UL_COUNT(names); i++) {
-		struct ulnet_volume *none =
-			volume_begin(rig.b, (struct ulnet_volume_opts){.name = names[i]}, &status);
+		struct ulnet_volume *none = volume_begin(
+			cluster.b, (struct ulnet_volume_opts){.name = names[i]}, &status);
 
 		UNTIL(status != PENDING);
 		CHECK_EQ(status, -ENOENT);
@@ -303,17 +303,17 @@ static void
 the_files_errors_come_back(void)
 {
 	begin("plain");
-	rig.sim.limit = 6000;
+	cluster.sim.limit = 6000;
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 8192)), -ENOSPC);
-	rig.sim.errors[DISK_ZERO] = -EDQUOT;
+	cluster.sim.errors[DISK_ZERO] = -EDQUOT;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EDQUOT);
-	rig.sim.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
+	cluster.sim.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EIO);
-	CHECK_EQ(rig.logged, 3);
-	rig.sim.errors[DISK_READ] = -EIO;
+	CHECK_EQ(cluster.logged, 3);
+	cluster.sim.errors[DISK_READ] = -EIO;
 	for (unsigned i = 0; i < 20; i++)
 		CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), -EIO);
-	CHECK_EQ(rig.logged, 10);
+	CHECK_EQ(cluster.logged, 10);
 	end();
 }
 
@@ -328,7 +328,7 @@ malformed_requests_get_an_errno(void)
 	struct raw raw;
 
 	begin("plain");
-	raw_start(&raw, rig.b);
+	raw_start(&raw, cluster.b);
 	CHECK_EQ(raw_open(&raw, 1, 1), 0);
 	message.io = raw_write(&raw);
 	for (uint32_t length = 0; length < 64; length++)
@@ -339,7 +339,7 @@ malformed_requests_get_an_errno(void)
 	(message.io = raw_write(&raw), message.io.field = (value),                                 \
 	 raw_run(&raw, &message, sizeof(message.io), data))
 	CHECK_EQ(WITH(head.version, 1), -EPROTONOSUPPORT);
-	CHECK(strstr(rig.line, "speaks version 1 of the volume protocol") != NULL);
+	CHECK(strstr(cluster.line, "speaks version 1 of the volume protocol") != NULL);
 	CHECK_EQ(WITH(head.op, 6), -EPROTO);
 	CHECK_EQ(WITH(head.op, ULNET_VOLUME_FLUSH), -EPROTO);
 	CHECK_EQ(WITH(head.flags, htole16(ULNET_VOLUME_MAY_TRIM)), -EPROTO);
@@ -350,7 +350,7 @@ malformed_requests_get_an_errno(void)
 	message.open.head.op = VOL_OPEN;
 	CHECK_EQ(raw_run(&raw, &message, VOL_OPEN_HEAD, NULL), -EPROTO);
 	CHECK_EQ(raw_run(&raw, &message, sizeof(message), NULL), -EPROTO);
-	CHECK_EQ(rig.sim.disks[0].started + rig.sim.disks[1].started, 0);
+	CHECK_EQ(cluster.sim.disks[0].started + cluster.sim.disks[1].started, 0);
 	CHECK_EQ(WITH(offset, 0), 0);
 	raw_stop(&raw);
 	end();
@@ -377,8 +377,8 @@ run_flipped(struct ulnet_volume_io io, uint32_t length, uint32_t bit)
 {
 	int status;
 
-	rig_run_for(1);
-	rig.world->tap = flip_a_bit;
+	cluster_run_for(1);
+	cluster.world->tap = flip_a_bit;
 	flip.length = length;
 	flip.bit = bit;
 	flip.armed = true;
@@ -400,12 +400,12 @@ pi_catches_a_flipped_bit(void)
 		CHECK_EQ(run_flipped(IO(WRITE_ZEROES, .length = 512), sizeof(struct vol_io) + 24,
 				     bit),
 			 -EBADMSG);
-	CHECK_EQ(rig.sim.started[DISK_WRITE] + rig.sim.started[DISK_ZERO], 0);
+	CHECK_EQ(cluster.sim.started[DISK_WRITE] + cluster.sim.started[DISK_ZERO], 0);
 	end();
 
 	begin("plain");
 	CHECK_EQ(run_flipped(IO(WRITE, .addr = data, .length = 1024), 1024, 1), 0);
-	CHECK_EQ(rig.image[1023], 5 ^ 2);
+	CHECK_EQ(cluster.image[1023], 5 ^ 2);
 	end();
 }
 
@@ -416,16 +416,16 @@ jobs_wait_for_buffers(void)
 
 	begin("plain");
 	round_trip(0, 4096);
-	rig.server->fail_alloc.count = 1000000;
-	rig.sim.held = KIND(DISK_READ);
+	cluster.server->fail_alloc.count = 1000000;
+	cluster.sim.held = KIND(DISK_READ);
 	for (unsigned i = 0; i < 16; i++)
 		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
-	rig_run_for(200);
-	CHECK_EQ(rig.sim.started[DISK_READ], 2);
+	cluster_run_for(200);
+	CHECK_EQ(cluster.sim.started[DISK_READ], 2);
 	/* One of another size does not wait behind them. */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
-	rig.server->fail_alloc.count = 0;
-	rig.sim.held = 0;
+	cluster.server->fail_alloc.count = 0;
+	cluster.sim.held = 0;
 	for (unsigned i = 0; i < 16; i++)
 		UNTIL(statuses[i] == 0);
 	end();

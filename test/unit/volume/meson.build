@@ -3,7 +3,7 @@
 volume_rig = declare_dependency(
   link_with: static_library(
     'volume-rig',
-    'rig.c',
+    'cluster.c',
     'sim_target.c',
     objects: ulnet_target.extract_objects(target_lane_sources),
     dependencies: [sim_dep, target_deps],

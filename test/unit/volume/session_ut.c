@@ -2,7 +2,7 @@
 /* Reconnecting and resending, and the writes that are left behind. */
 #include <stdlib.h>
 
-#include "rig.h"
+#include "cluster.h"
 
 #define BLOCK 8192
 #define BLOCKS 8
@@ -13,7 +13,7 @@ static struct ulnet_volume *volume;
 static void
 begin(void)
 {
-	rig_start(1);
+	cluster_start(1);
 	volume = volume_open("plain");
 	memset(old, 1, BLOCK);
 	memset(new, 2, BLOCK);
@@ -23,7 +23,7 @@ static void
 end(void)
 {
 	volume_close(volume);
-	rig_stop();
+	cluster_stop();
 }
 
 static uint64_t
@@ -41,20 +41,20 @@ delay_write(int *status, ulnet_handle_t *handle, unsigned *core)
 {
 	struct disk_op *op;
 
-	rig.sim.held = KIND(DISK_WRITE);
+	cluster.sim.held = KIND(DISK_WRITE);
 	*handle = io_begin(volume, IO(WRITE, .addr = old, .length = BLOCK), status);
-	UNTIL(rig.sim.started[DISK_WRITE] != 0);
-	*core = rig.sim.disks[1].ops != NULL;
-	op = rig.sim.disks[*core].ops;
-	rig.sim.disks[*core].ops = NULL;
-	rig.sim.held = 0;
+	UNTIL(cluster.sim.started[DISK_WRITE] != 0);
+	*core = cluster.sim.disks[1].ops != NULL;
+	op = cluster.sim.disks[*core].ops;
+	cluster.sim.disks[*core].ops = NULL;
+	cluster.sim.held = 0;
 	return op;
 }
 
 static void
 land(struct disk_op *op)
 {
-	memcpy(rig.image + op->offset, op->buf, op->length);
+	memcpy(cluster.image + op->offset, op->buf, op->length);
 	op->done(op, (int)op->length);
 }
 
@@ -70,17 +70,17 @@ a_write_delayed_in_the_disk_lands_before_newer_ones(void)
 		begin();
 		op = delay_write(&first, &handle, &core);
 		if (way == 0)
-			sim_cut(rig.a->hca, rig.server->hca);
+			sim_cut(cluster.a->hca, cluster.server->hca);
 		else if (way == 1)
 			CHECK_EQ(ulnet_volume_cancel(volume, handle), 0);
 		UNTIL(first != PENDING);
 		CHECK_EQ(first, way == 1 ? -ECANCELED : -ETIMEDOUT);
 		CHECK_EQ(ulnet_volume_cancel(volume, handle), -ENOENT);
 		io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &second);
-		rig_run_for(1000);
+		cluster_run_for(1000);
 		land(op);
 		UNTIL(second == 0);
-		CHECK(all_are(rig.image, BLOCK, 2));
+		CHECK(all_are(cluster.image, BLOCK, 2));
 		end();
 	}
 }
@@ -96,16 +96,16 @@ a_successor_on_another_core_waits_for_it_too(void)
 
 	begin();
 	op = delay_write(&first, &handle, &core);
-	next = volume_begin(rig.b, (struct ulnet_volume_opts){.name = "plain"}, &opened);
+	next = volume_begin(cluster.b, (struct ulnet_volume_opts){.name = "plain"}, &opened);
 	volume_close(volume);
 	CHECK_EQ(first, -ECANCELED);
 	volume = volume_open("ro"); /* other volumes do not wait */
-	rig_run_for(1000);
+	cluster_run_for(1000);
 	CHECK_EQ(opened, PENDING);
 	land(op);
 	UNTIL(opened == 0);
 	CHECK_EQ(io_run(next, IO(WRITE, .addr = new, .length = BLOCK)), 0);
-	CHECK(rig.sim.disks[!core].started != 0 && all_are(rig.image, BLOCK, 2));
+	CHECK(cluster.sim.disks[!core].started != 0 && all_are(cluster.image, BLOCK, 2));
 	volume_close(next);
 	end();
 }
@@ -117,7 +117,7 @@ a_change_delayed_on_the_net_is_refused(void)
 	struct raw raw;
 
 	begin();
-	raw_start(&raw, rig.a);
+	raw_start(&raw, cluster.a);
 	CHECK_EQ(raw_open(&raw, 7, 1), 0);
 	stale = raw_write(&raw);
 	for (unsigned restarts = 0; restarts <= 1; restarts++) {
@@ -129,11 +129,11 @@ a_change_delayed_on_the_net_is_refused(void)
 		CHECK_EQ(raw_run(&raw, &stale, sizeof(stale), old), -ESTALE);
 		stale.head.op = ULNET_VOLUME_WRITE_ZEROES;
 		CHECK_EQ(raw_run(&raw, &stale, sizeof(stale), NULL), -ESTALE);
-		CHECK(all_are(rig.image, 512, 2));
+		CHECK(all_are(cluster.image, 512, 2));
 		CHECK_EQ(raw_run(&raw, &fresh, sizeof(fresh), new), 0);
 		target_stop();
 		target_start();
-		rig_run_for(1000);
+		cluster_run_for(1000);
 		stale = fresh;
 	}
 	raw_stop(&raw);
@@ -148,20 +148,20 @@ a_write_whose_data_is_delayed_is_refused(void)
 	struct vol_io write;
 
 	begin();
-	raw_start(&slow, rig.a);
-	raw_start(&quick, rig.b);
+	raw_start(&slow, cluster.a);
+	raw_start(&quick, cluster.b);
 	CHECK_EQ(raw_open(&slow, 7, 1), 0);
 	write = raw_write(&slow);
 	raw_begin(&slow, &write, sizeof(write), old);
-	sim_exec_step(&rig.a->execs[0]);
-	sim_node_freeze(rig.a, true);
-	UNTIL(rig.buffers == 1);
+	sim_exec_step(&cluster.a->execs[0]);
+	sim_node_freeze(cluster.a, true);
+	UNTIL(cluster.buffers == 1);
 	CHECK_EQ(raw_open(&quick, 7, 2), 0);
 	write = raw_write(&quick);
 	CHECK_EQ(raw_run(&quick, &write, sizeof(write), new), 0);
-	sim_node_freeze(rig.a, false);
+	sim_node_freeze(cluster.a, false);
 	UNTIL(slow.status != PENDING);
-	CHECK(slow.status == -ESTALE && all_are(rig.image, 512, 2));
+	CHECK(slow.status == -ESTALE && all_are(cluster.image, 512, 2));
 	raw_stop(&slow);
 	raw_stop(&quick);
 	end();
@@ -175,7 +175,7 @@ a_change_of_a_client_that_has_gone_is_refused(void)
 	struct raw gone;
 
 	begin();
-	raw_start(&gone, rig.b);
+	raw_start(&gone, cluster.b);
 	CHECK_EQ(raw_open(&gone, 7, 1), 0);
 	zeroes = raw_write(&gone);
 	zeroes.head.op = ULNET_VOLUME_WRITE_ZEROES;
@@ -183,7 +183,7 @@ a_change_of_a_client_that_has_gone_is_refused(void)
 	volume = volume_open("plain");
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
 	CHECK_EQ(raw_run(&gone, &zeroes, sizeof(zeroes), NULL), -ESTALE);
-	CHECK(all_are(rig.image, BLOCK, 2));
+	CHECK(all_are(cluster.image, BLOCK, 2));
 	raw_stop(&gone);
 	end();
 }
@@ -217,11 +217,11 @@ cancelling_one_write_strands_no_others(void)
 	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
 		handle = io_begin(volume, IO(WRITE, .addr = new, .length = 512), &statuses[i]);
 	CHECK_EQ(ulnet_volume_cancel(volume, handle), 0);
-	rig_run_for(500);
+	cluster_run_for(500);
 	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
 		CHECK_EQ(statuses[i], i == UL_COUNT(statuses) - 1 ? -ECANCELED : 0);
-	CHECK(rig.buffers <= 1);
-	rig_run_for(2000);
+	CHECK(cluster.buffers <= 1);
+	cluster_run_for(2000);
 	end();
 }
 
@@ -230,10 +230,10 @@ drop_one(struct sim_tap *tap, void *arg)
 {
 	(void)arg;
 	/* The name of the client, in the request's header: nobody gets the reply. */
-	if (tap->type == SIM_TAP_SEND && tap->from == rig.a->hca &&
+	if (tap->type == SIM_TAP_SEND && tap->from == cluster.a->hca &&
 	    tap->length >= sizeof(struct vol_io) + 24) {
 		tap->data[tap->length - sizeof(struct vol_io) - 16] ^= 1;
-		rig.world->tap = NULL;
+		cluster.world->tap = NULL;
 	}
 }
 
@@ -243,11 +243,12 @@ an_unanswered_io_is_sent_again(void)
 	uint64_t began;
 
 	begin();
-	began = rig.world->now;
-	rig.world->tap = drop_one;
+	began = cluster.world->now;
+	cluster.world->tap = drop_one;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = BLOCK)), 0);
-	CHECK(rig.sim.started[DISK_ZERO] == 1 && reconnects() == 1);
-	CHECK(rig.world->now - began >= 2000 * UL_MS && rig.world->now - began < 2100 * UL_MS);
+	CHECK(cluster.sim.started[DISK_ZERO] == 1 && reconnects() == 1);
+	CHECK(cluster.world->now - began >= 2000 * UL_MS &&
+	      cluster.world->now - began < 2100 * UL_MS);
 	end();
 }
 
@@ -259,14 +260,15 @@ io_outlasts_an_absent_target_until_its_timeout(void)
 
 	begin();
 	target_stop();
-	began = rig.world->now;
+	began = cluster.world->now;
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = old, .length = BLOCK)), -ETIMEDOUT);
-	CHECK(rig.world->now - began >= 5000 * UL_MS && rig.world->now - began < 5100 * UL_MS);
+	CHECK(cluster.world->now - began >= 5000 * UL_MS &&
+	      cluster.world->now - began < 5100 * UL_MS);
 	io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &status);
-	rig_run_for(3000);
+	cluster_run_for(3000);
 	target_start();
-	rig_run_for(300);
-	CHECK(status == 0 && all_are(rig.image, BLOCK, 2) && reconnects() == 1);
+	cluster_run_for(300);
+	CHECK(status == 0 && all_are(cluster.image, BLOCK, 2) && reconnects() == 1);
 	end();
 }
 
@@ -281,7 +283,7 @@ read_after_restart(void)
 static void
 a_volume_that_has_changed_is_not_used(void)
 {
-	struct store *store = &rig.sim.stores[PLAIN];
+	struct store *store = &cluster.sim.stores[PLAIN];
 
 	begin();
 	store->size /= 2;
@@ -293,7 +295,7 @@ a_volume_that_has_changed_is_not_used(void)
 	CHECK_EQ(read_after_restart(), 0);
 	volume_close(volume);
 	volume = volume_open("guarded");
-	rig.sim.stores[GUARDED].pi = false;
+	cluster.sim.stores[GUARDED].pi = false;
 	CHECK_EQ(read_after_restart(), -EMEDIUMTYPE);
 	end();
 }
@@ -301,7 +303,7 @@ a_volume_that_has_changed_is_not_used(void)
 static void
 other_storage_behind_the_name_is_not_used(void)
 {
-	struct store *store = &rig.sim.stores[PLAIN];
+	struct store *store = &cluster.sim.stores[PLAIN];
 	struct sim_image other;
 	char id[sizeof(store->id)];
 
@@ -330,23 +332,23 @@ closing_or_stopping_the_core_ends_every_io(void)
 
 	begin();
 	for (unsigned round = 0; round < 8; round++) {
-		rig.sim.held = ~0U;
+		cluster.sim.held = ~0U;
 		if (round == 6)
 			target_stop();
 		for (unsigned i = 0; i <= 128; i++)
 			io_begin(volume, IO(READ, .addr = old, .length = BLOCK), &statuses[i]);
 		CHECK_EQ(statuses[128], -EAGAIN);
-		rig_run_for(round * 7);
+		cluster_run_for(round * 7);
 		if (round == 7)
-			sim_core_stop(rig.a, 0);
+			sim_core_stop(cluster.a, 0);
 		else
 			volume_close(volume);
 		for (unsigned i = 0; i < 128; i++)
 			CHECK_EQ(statuses[i], round == 7 ? -ESHUTDOWN : -ECANCELED);
 		if (round == 6)
 			target_start();
-		rig.sim.held = 0;
-		rig_run_for(300);
+		cluster.sim.held = 0;
+		cluster_run_for(300);
 		if (round != 7)
 			volume = volume_open("plain");
 	}
@@ -366,8 +368,8 @@ struct writer {
 static unsigned
 turn(struct writer *writer, unsigned block)
 {
-	const uint8_t *stored = rig.image + block * BLOCK;
-	unsigned choice = sim_below(rig.world, 8);
+	const uint8_t *stored = cluster.image + block * BLOCK;
+	unsigned choice = sim_below(cluster.world, 8);
 	bool ok = writer->status == 0;
 	struct ulnet_volume_io io = {.offset = block * BLOCK, .length = BLOCK};
 
@@ -378,7 +380,7 @@ turn(struct writer *writer, unsigned block)
 	      all_are(writer->buf, BLOCK, writer->value));
 	writer->reading = choice < 4;
 	if (!writer->reading)
-		writer->value = choice == 4 ? 0 : (uint8_t)(1 + sim_below(rig.world, 255));
+		writer->value = choice == 4 ? 0 : (uint8_t)(1 + sim_below(cluster.world, 255));
 	memset(writer->buf, writer->reading ? ~writer->value : writer->value, BLOCK);
 	io.op = writer->reading ? ULNET_VOLUME_READ
 		: choice == 4   ? ULNET_VOLUME_WRITE_ZEROES
@@ -391,18 +393,19 @@ turn(struct writer *writer, unsigned block)
 static void
 misbehave(const struct writer *writers)
 {
-	unsigned choice = sim_below(rig.world, 3000);
+	unsigned choice = sim_below(cluster.world, 3000);
 
 	if (choice < 8) {
-		sim_cut(rig.a->hca, rig.server->hca);
+		sim_cut(cluster.a->hca, cluster.server->hca);
 	} else if (choice < 24) {
 		ulnet_volume_cancel(volume, writers[choice % BLOCKS].handle);
 	} else if (choice < 60) {
-		rig.sim.delay_percent = choice % 2 * 98;
+		cluster.sim.delay_percent = choice % 2 * 98;
 	} else if (choice < 64) {
-		rig.server->execs[choice % CORES].stalled_until = rig.world->now + 30 * UL_MS;
+		cluster.server->execs[choice % CORES].stalled_until =
+			cluster.world->now + 30 * UL_MS;
 	} else if (choice == 64) {
-		rig.sim.delay_percent = 0;
+		cluster.sim.delay_percent = 0;
 		target_stop();
 		target_start();
 	}
@@ -418,7 +421,7 @@ acknowledged_writes_stay_under_random_faults(void)
 	for (uint64_t seed = 1; seed <= seeds; seed++) {
 		unsigned done = 0;
 
-		rig_start(seed);
+		cluster_start(seed);
 		volume = volume_open(seed % 2 ? "plain" : "guarded");
 		memset(writers, 0, sizeof(writers));
 		for (unsigned step = 0; done < 600; step++) {
@@ -427,13 +430,13 @@ acknowledged_writes_stay_under_random_faults(void)
 				if (writers[i].status != PENDING)
 					done += turn(&writers[i], i);
 			misbehave(writers);
-			rig_step(UINT64_MAX);
+			cluster_step(UINT64_MAX);
 		}
 		sessions += reconnects();
-		rig.sim.delay_percent = 0;
+		cluster.sim.delay_percent = 0;
 		volume_close(volume);
-		rig_run_for(2000);
-		rig_stop();
+		cluster_run_for(2000);
+		cluster_stop();
 	}
 	CHECK(sessions >= 5 * seeds);
 }

@@ -2,7 +2,7 @@
 /* Two clients of one volume: parts of the same block, and resends that meet the other's writes. */
 #include <stdlib.h>
 
-#include "rig.h"
+#include "cluster.h"
 #include "target/resends.h"
 
 #define BLOCK 512
@@ -15,12 +15,12 @@ static struct ulnet_volume *a, *b;
 static void
 begin(uint64_t seed)
 {
-	rig_start(seed);
-	a = volume_open_on(rig.a, "guarded");
-	b = volume_open_on(rig.b, "guarded");
+	cluster_start(seed);
+	a = volume_open_on(cluster.a, "guarded");
+	b = volume_open_on(cluster.b, "guarded");
 	CHECK_EQ(io_run(a, IO(WRITE_ZEROES, .length = BLOCK)), 0);
 	CHECK_EQ(io_run(b, IO(WRITE_ZEROES, .length = BLOCK)), 0);
-	CHECK(rig.sim.disks[0].started != 0 && rig.sim.disks[1].started != 0);
+	CHECK(cluster.sim.disks[0].started != 0 && cluster.sim.disks[1].started != 0);
 	memset(ones, 1, LENGTH);
 	memset(twos, 2, LENGTH);
 }
@@ -28,11 +28,11 @@ begin(uint64_t seed)
 static void
 end(void)
 {
-	rig.sim.delay_percent = 0;
+	cluster.sim.delay_percent = 0;
 	volume_close(a);
 	volume_close(b);
-	rig_run_for(2000);
-	rig_stop();
+	cluster_run_for(2000);
+	cluster_stop();
 }
 
 static void
@@ -42,16 +42,16 @@ a_write_of_whole_blocks_waits_for_a_merge(void)
 
 	for (unsigned same_client = 0; same_client <= 1; same_client++) {
 		begin(1);
-		rig.sim.held = KIND(DISK_WRITE);
+		cluster.sim.held = KIND(DISK_WRITE);
 		io_begin(a, IO(WRITE, .addr = ones, .offset = 5, .length = 1), &part);
-		UNTIL(rig.sim.started[DISK_WRITE] == 1);
+		UNTIL(cluster.sim.started[DISK_WRITE] == 1);
 		io_begin(same_client ? a : b, IO(WRITE_ZEROES, .length = BLOCK), &whole);
 		io_begin(b, IO(WRITE_ZEROES, .offset = BLOCK, .length = BLOCK), &apart);
-		rig_run_for(100);
+		cluster_run_for(100);
 		CHECK(part == PENDING && whole == PENDING && apart == 0);
-		rig.sim.held = 0;
+		cluster.sim.held = 0;
 		UNTIL(part == 0 && whole == 0);
-		CHECK(all_are(rig.image, BLOCK, 0));
+		CHECK(all_are(cluster.image, BLOCK, 0));
 		end();
 	}
 }
@@ -70,21 +70,22 @@ neighbours_in_one_block_keep_their_bytes(void)
 		begin(seed);
 		memset(bufs, 0, sizeof(bufs));
 		memset(statuses, 0, sizeof(statuses));
-		rig.sim.delay_percent = 70;
-		for (unsigned done = 0; done < 500; rig_step(UINT64_MAX)) {
-			unsigned i = sim_below(rig.world, STREAMS), value = sim_below(rig.world, 4);
+		cluster.sim.delay_percent = 70;
+		for (unsigned done = 0; done < 500; cluster_step(UINT64_MAX)) {
+			unsigned i = sim_below(cluster.world, STREAMS),
+				 value = sim_below(cluster.world, 4);
 			struct ulnet_volume_io io = IO(WRITE, .addr = bufs[i], .offset = edges[i],
 						       .length = edges[i + 1] - edges[i]);
 
 			if (statuses[i] == PENDING)
 				continue;
 			CHECK(statuses[i] == 0 &&
-			      all_are(rig.image + io.offset, io.length, bufs[i][0]));
+			      all_are(cluster.image + io.offset, io.length, bufs[i][0]));
 			memset(bufs[i], (int)value, io.length);
 			io.op = value != 0 ? ULNET_VOLUME_WRITE : ULNET_VOLUME_WRITE_ZEROES;
 			io_begin(i % 2 ? a : b, io, &statuses[i]);
 			if (++done % 50 == 0)
-				sim_cut(rig.a->hca, rig.server->hca);
+				sim_cut(cluster.a->hca, cluster.server->hca);
 		}
 		end();
 	}
@@ -101,29 +102,29 @@ enum fate {
 static void
 lose_answer(enum fate fate, int *status)
 {
-	rig.sim.held = KIND(DISK_WRITE);
-	sim_black_hole(rig.a->hca, rig.server->hca, fate == NEVER_ARRIVED);
+	cluster.sim.held = KIND(DISK_WRITE);
+	sim_black_hole(cluster.a->hca, cluster.server->hca, fate == NEVER_ARRIVED);
 	io_begin(a, IO(WRITE, .addr = ones, .length = LENGTH), status);
-	rig_run_for(1);
-	UNTIL(fate == NEVER_ARRIVED || rig.sim.started[DISK_WRITE] == 1);
-	sim_node_freeze(rig.a, true);
-	sim_cut(rig.a->hca, rig.server->hca);
-	sim_black_hole(rig.a->hca, rig.server->hca, true);
+	cluster_run_for(1);
+	UNTIL(fate == NEVER_ARRIVED || cluster.sim.started[DISK_WRITE] == 1);
+	sim_node_freeze(cluster.a, true);
+	sim_cut(cluster.a->hca, cluster.server->hca);
+	sim_black_hole(cluster.a->hca, cluster.server->hca, true);
 	if (fate == LANDED_UNSEEN) {
-		memset(rig.image, 1, LENGTH);
-		rig.sim.errors[DISK_WRITE] = -EINTR;
+		memset(cluster.image, 1, LENGTH);
+		cluster.sim.errors[DISK_WRITE] = -EINTR;
 	}
-	rig.sim.held = 0;
-	rig_run_for(100);
-	rig.sim.errors[DISK_WRITE] = 0;
-	CHECK(all_are(rig.image, LENGTH, fate != NEVER_ARRIVED));
+	cluster.sim.held = 0;
+	cluster_run_for(100);
+	cluster.sim.errors[DISK_WRITE] = 0;
+	CHECK(all_are(cluster.image, LENGTH, fate != NEVER_ARRIVED));
 }
 
 static int
 resume(const int *status)
 {
-	sim_black_hole(rig.a->hca, rig.server->hca, false);
-	sim_node_freeze(rig.a, false);
+	sim_black_hole(cluster.a->hca, cluster.server->hca, false);
+	sim_node_freeze(cluster.a, false);
 	UNTIL(*status != PENDING);
 	return *status;
 }
@@ -138,8 +139,8 @@ write_twos(void)
 static bool
 has_twos_on_ones(void)
 {
-	return all_are(rig.image, 600, 1) && all_are(rig.image + 600, 1100, 2) &&
-	       all_are(rig.image + 1700, LENGTH - 1700, 1);
+	return all_are(cluster.image, 600, 1) && all_are(cluster.image + 600, 1100, 2) &&
+	       all_are(cluster.image + 1700, LENGTH - 1700, 1);
 }
 
 static void
@@ -187,7 +188,7 @@ or_its_host_has_crashed(void)
 		lose_answer(LANDED, &status);
 		write_twos();
 		CHECK_EQ(io_run(b, IO(FLUSH, .flags = 0)), 0);
-		UNTIL(!clean || !rig.images[1].record.dirty);
+		UNTIL(!clean || !cluster.images[1].record.dirty);
 		target_restart(SIM_TARGET_POWER_FAILED);
 		CHECK(resume(&status) == (clean ? 0 : -EIO) && has_twos_on_ones());
 		end();
@@ -201,9 +202,9 @@ a_resend_does_land_on_an_earlier_write(void)
 
 	begin(1);
 	write_twos();
-	memset(rig.image, 0, LENGTH);
+	memset(cluster.image, 0, LENGTH);
 	lose_answer(NEVER_ARRIVED, &status);
-	CHECK(resume(&status) == 0 && all_are(rig.image, LENGTH, 1));
+	CHECK(resume(&status) == 0 && all_are(cluster.image, LENGTH, 1));
 	end();
 }
 

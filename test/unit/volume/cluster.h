@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A simulated target of two cores, whose disk has a volatile cache and does as the test says. */
-#ifndef UL_TEST_VOLUME_RIG_H
-#define UL_TEST_VOLUME_RIG_H
+#ifndef UL_TEST_VOLUME_CLUSTER_H
+#define UL_TEST_VOLUME_CLUSTER_H
 
 #include "sim_target.h"
 #include "support/cases.h"
@@ -17,7 +17,7 @@ enum {
 	STORES
 }; /* "plain" and "ro" on one image, and "guarded" on another */
 
-struct rig {
+struct cluster {
 	struct sim_world *world;
 	struct sim_node *a, *b, *server;
 	struct sim_target sim;
@@ -28,10 +28,10 @@ struct rig {
 	char line[256];           /* the latest that was logged, of any level */
 };
 
-extern struct rig rig;
+extern struct cluster cluster;
 
-void rig_start(uint64_t seed);
-void rig_stop(void);
+void cluster_start(uint64_t seed);
+void cluster_stop(void);
 
 /* Without a word to the clients, as in a crash. */
 void target_end(enum sim_target_end how);
@@ -39,18 +39,18 @@ void target_stop(void);
 void target_start(void);
 void target_restart(enum sim_target_end how);
 
-void rig_step(uint64_t limit);
-void rig_run_for(uint64_t ms);
+void cluster_step(uint64_t limit);
+void cluster_run_for(uint64_t ms);
 
 /* Every operation of @kind that has begun ends now, even if it is held. */
-void rig_finish(enum disk_kind kind);
+void cluster_finish(enum disk_kind kind);
 
 #define UNTIL(condition)                                                                           \
 	do {                                                                                       \
-		uint64_t limit_ = rig.world->now + 10000 * UL_MS;                                  \
+		uint64_t limit_ = cluster.world->now + 10000 * UL_MS;                              \
 		while (!(condition)) {                                                             \
-			CHECK(rig.world->now < limit_);                                            \
-			rig_step(limit_);                                                          \
+			CHECK(cluster.world->now < limit_);                                        \
+			cluster_step(limit_);                                                      \
 		}                                                                                  \
 	} while (0)
 

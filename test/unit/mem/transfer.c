@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Transfers between two engines of one process, through the public API. */
-#include "pair.h"
+#include "transfer.h"
 #include "engine/engine.h"
 
 #include <sched.h>
@@ -158,7 +158,7 @@ pair_verify(struct ulnet_buf to, struct ulnet_buf from)
 	static uint64_t seed;
 
 	for (unsigned by_get = 0; by_get < 2; by_get++) {
-		rig_fill(want, from.length, test_random(&seed));
+		mock_fill(want, from.length, test_random(&seed));
 		CHECK_EQ(ul_buf_write(&from, 0, want, from.length, NULL), 0);
 		CHECK_EQ(pair_move(to, from, by_get), 0);
 		CHECK(receiver.event.status == 0 && receiver.event.length == from.length);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Simulated test nodes, and a console that is worked by hand. */
-#include "rig.h"
+#include "console.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 #define REPLY_PORTAL 52
 
-struct rig rig;
+struct lst lst;
 
 static void
 on_message(const struct ulnet_event *event, void *arg)
@@ -20,14 +20,14 @@ on_message(const struct ulnet_event *event, void *arg)
 	CHECK_EQ(event->length, MSG_SIZE);
 	CHECK_EQ(event->header_data, 0);
 	memcpy(arg, event->data, MSG_SIZE);
-	++*(arg == &rig.reply ? &rig.replies : &rig.requests);
+	++*(arg == &lst.reply ? &lst.replies : &lst.requests);
 }
 
 static void
 on_bulk(const struct ulnet_event *event, void *arg)
 {
 	(void)arg;
-	rig.transfers += event->type != ULNET_EVENT_UNLINK;
+	lst.transfers += event->type != ULNET_EVENT_UNLINK;
 }
 
 static void
@@ -50,42 +50,42 @@ listen_for(struct msg *msg, uint32_t portal, uint64_t bits, uint64_t ignore)
 		.arg = msg,
 	};
 
-	CHECK_EQ(ulnet_expose(rig.console->cores[0], &exposure, NULL), 0);
+	CHECK_EQ(ulnet_expose(lst.console->cores[0], &exposure, NULL), 0);
 }
 
 void
-rig_begin(void)
+lst_begin(void)
 {
 	static const uint8_t reply_ids[] = {2,    3,    4,    7,    0xe,  0x14, 0x15,
 					    0x16, 0x18, 0x1c, 0x1d, 0x20, 0x26};
 
-	memset(&rig, 0, sizeof(rig));
-	rig.world = sim_world_create(1);
-	rig.console = sim_node_add(rig.world, NULL);
-	listen_for(&rig.request, 50, 0, UINT64_MAX);
+	memset(&lst, 0, sizeof(lst));
+	lst.world = sim_world_create(1);
+	lst.console = sim_node_add(lst.world, NULL);
+	listen_for(&lst.request, 50, 0, UINT64_MAX);
 	for (size_t i = 0; i < sizeof(reply_ids); i++)
-		listen_for(&rig.reply, REPLY_PORTAL, UINT64_C(0x8b1c) << 48 | reply_ids[i], 0);
+		listen_for(&lst.reply, REPLY_PORTAL, UINT64_C(0x8b1c) << 48 | reply_ids[i], 0);
 }
 
 /* The world then fails if a buffer was not given back. */
 void
-rig_end(void)
+lst_end(void)
 {
-	for (struct node *node = rig.nodes; node < rig.nodes + rig.node_count; node++) {
+	for (struct node *node = lst.nodes; node < lst.nodes + lst.node_count; node++) {
 		for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 			if (node->cores[i] != NULL)
 				node_detach(node, i);
 		CHECK_EQ(ulnet_selftest_destroy(node->selftest), 0);
 	}
-	sim_world_destroy(rig.world);
+	sim_world_destroy(lst.world);
 }
 
 struct node *
 node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts)
 {
-	struct node *node = &rig.nodes[rig.node_count++];
+	struct node *node = &lst.nodes[lst.node_count++];
 
-	node->sim = sim_node_add(rig.world, config);
+	node->sim = sim_node_add(lst.world, config);
 	CHECK_EQ(ulnet_selftest_create(node->sim->engine, opts, &node->selftest), 0);
 	for (int i = 0; i < ulnet_core_count(node->sim->engine); i++)
 		CHECK_EQ(
@@ -98,32 +98,32 @@ void
 node_detach(struct node *node, unsigned core)
 {
 	struct ulnet_selftest_core *leaving = node->cores[core];
-	uint64_t began = rig.world->now;
+	uint64_t began = lst.world->now;
 
 	node->cores[core] = NULL;
 	RIG_AWAIT(ulnet_selftest_detach(leaving) == 0);
-	CHECK(rig.world->now - began < 2000 * UL_MS);
+	CHECK(lst.world->now - began < 2000 * UL_MS);
 }
 
 void
-rig_step(uint64_t limit)
+lst_step(uint64_t limit)
 {
 	int work = 0;
 
-	for (const struct node *node = rig.nodes; node < rig.nodes + rig.node_count; node++)
+	for (const struct node *node = lst.nodes; node < lst.nodes + lst.node_count; node++)
 		for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 			if (node->cores[i] != NULL)
-				work += ulnet_selftest_poll(node->cores[i], rig.world->now);
-	sim_step(rig.world, UL_MIN(limit, rig.world->now + (work > 0 ? 1000 : 10 * UL_MS)));
+				work += ulnet_selftest_poll(node->cores[i], lst.world->now);
+	sim_step(lst.world, UL_MIN(limit, lst.world->now + (work > 0 ? 1000 : 10 * UL_MS)));
 }
 
 void
-rig_run_for(uint64_t ms)
+lst_run_for(uint64_t ms)
 {
-	uint64_t limit = rig.world->now + ms * UL_MS;
+	uint64_t limit = lst.world->now + ms * UL_MS;
 
-	while (rig.world->now < limit)
-		rig_step(limit);
+	while (lst.world->now < limit)
+		lst_step(limit);
 }
 
 struct msg
@@ -178,7 +178,7 @@ void
 fill_bulk(uint64_t word)
 {
 	for (size_t at = 0; at < MIB; at += 8)
-		ul_put64(rig.bulk + at, word);
+		ul_put64(lst.bulk + at, word);
 }
 
 void
@@ -190,12 +190,12 @@ offer_bulk(uint32_t length)
 			 ULNET_EXPOSE_TRUNCATE,
 		.portal = REPLY_PORTAL,
 		.match_bits = BULK_ID,
-		.buf = {.addr = rig.bulk, .length = length},
+		.buf = {.addr = lst.bulk, .length = length},
 		.fn = on_bulk,
 	};
 
-	ulnet_cancel(rig.console->cores[0], rig.bulk_handle);
-	CHECK_EQ(ulnet_expose(rig.console->cores[0], &exposure, &rig.bulk_handle), 0);
+	ulnet_cancel(lst.console->cores[0], lst.bulk_handle);
+	CHECK_EQ(ulnet_expose(lst.console->cores[0], &exposure, &lst.bulk_handle), 0);
 }
 
 void
@@ -213,18 +213,18 @@ console_put(const struct node *node, uint32_t portal, uint64_t bits, const void 
 		.arg = &sent,
 	};
 
-	CHECK_EQ(ulnet_put(rig.console->cores[0], &op, NULL), 0);
+	CHECK_EQ(ulnet_put(lst.console->cores[0], &op, NULL), 0);
 	RIG_AWAIT(*(bool *)op.arg);
 }
 
 struct msg
 ask(const struct node *node, uint32_t service, struct msg request)
 {
-	unsigned before = rig.replies;
+	unsigned before = lst.replies;
 
 	console_put(node, service >= BRW ? 50 : 51, service, &request, MSG_SIZE);
-	RIG_AWAIT(rig.replies > before);
-	return rig.reply;
+	RIG_AWAIT(lst.replies > before);
+	return lst.reply;
 }
 
 uint32_t
@@ -255,8 +255,8 @@ test_request(struct test_spec spec)
 uint32_t
 add_client(const struct node *node, struct msg request, const struct sim_node *target)
 {
-	ul_put64(rig.bulk, (uint64_t)target->nid.type << 48 | target->nid.addr[0]);
-	ul_put32(rig.bulk + 8, ULNET_PID);
+	ul_put64(lst.bulk, (uint64_t)target->nid.type << 48 | target->nid.addr[0]);
+	ul_put32(lst.bulk + 8, ULNET_PID);
 	offer_bulk(12);
 	return status_of(node, TEST, request);
 }
@@ -271,7 +271,7 @@ uint32_t
 active(const struct node *node, uint32_t index)
 {
 	CHECK_EQ(status_of(node, BATCH, with(recorded(KERNEL_BATCH_QUERY), 60, 4, index)), 0);
-	return (uint32_t)get(rig.reply, 44, 4);
+	return (uint32_t)get(lst.reply, 44, 4);
 }
 
 void
@@ -279,7 +279,7 @@ await_batch(const struct node *node)
 {
 	for (uint64_t ms = 1; active(node, 0) != 0; ms *= 2) {
 		CHECK(ms < 100000);
-		rig_run_for(ms);
+		lst_run_for(ms);
 	}
 }
 
@@ -287,5 +287,5 @@ uint32_t
 counter(const struct node *node, unsigned offset)
 {
 	CHECK_EQ(status_of(node, STAT, recorded(KERNEL_STAT)), 0);
-	return (uint32_t)get(rig.reply, offset, 4);
+	return (uint32_t)get(lst.reply, offset, 4);
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two real engines side by side, joined by shm and polled by the calling thread. */
-#ifndef UL_TEST_UNIT_MEM_PAIR_H
-#define UL_TEST_UNIT_MEM_PAIR_H
+#ifndef UL_TEST_UNIT_MEM_TRANSFER_H
+#define UL_TEST_UNIT_MEM_TRANSFER_H
 
 #include <stdbool.h>
 #include <ulnet/ulnet.h>
 
-#include "rig.h"
+#include "mock.h"
 
 struct side {
 	struct ulnet_engine *engine;

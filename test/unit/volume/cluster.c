@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A simulated target of two cores, whose disk has a volatile cache and does as the test says. */
-#include "rig.h"
+#include "cluster.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "common/program.h"
 
-struct rig rig;
+struct cluster cluster;
 
 int __real_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
 int __real_ulnet_buf_put(struct ulnet_core *core, void *buf);
@@ -19,14 +19,14 @@ __wrap_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf)
 {
 	int rc = __real_ulnet_buf_get(core, size, buf);
 
-	rig.buffers += rc == 0;
+	cluster.buffers += rc == 0;
 	return rc;
 }
 
 int
 __wrap_ulnet_buf_put(struct ulnet_core *core, void *buf)
 {
-	rig.buffers--;
+	cluster.buffers--;
 	CHECK_EQ(__real_ulnet_buf_put(core, buf), 0);
 	return 0;
 }
@@ -37,53 +37,54 @@ app_log(enum ulnet_log_level level, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(rig.line, sizeof(rig.line), format, args);
+	vsnprintf(cluster.line, sizeof(cluster.line), format, args);
 	va_end(args);
-	rig.logged += level <= ULNET_LOG_WARNING;
+	cluster.logged += level <= ULNET_LOG_WARNING;
 }
 
 void
-rig_finish(enum disk_kind kind)
+cluster_finish(enum disk_kind kind)
 {
-	sim_target_finish(&rig.sim, KIND(kind));
+	sim_target_finish(&cluster.sim, KIND(kind));
 }
 
 void
-rig_step(uint64_t limit)
+cluster_step(uint64_t limit)
 {
-	bool any = sim_target_step(&rig.sim);
+	bool any = sim_target_step(&cluster.sim);
 
-	sim_step(rig.world, any ? rig.world->now : UL_MIN(limit, rig.world->now + UL_MS));
+	sim_step(cluster.world,
+		 any ? cluster.world->now : UL_MIN(limit, cluster.world->now + UL_MS));
 }
 
 void
-rig_run_for(uint64_t ms)
+cluster_run_for(uint64_t ms)
 {
-	for (uint64_t limit = rig.world->now + ms * UL_MS; rig.world->now < limit;)
-		rig_step(limit);
+	for (uint64_t limit = cluster.world->now + ms * UL_MS; cluster.world->now < limit;)
+		cluster_step(limit);
 }
 
 void
 target_start(void)
 {
-	CHECK_EQ(sim_node_start(rig.server), 0);
-	sim_target_start(&rig.sim);
+	CHECK_EQ(sim_node_start(cluster.server), 0);
+	sim_target_start(&cluster.sim);
 }
 
 void
 target_end(enum sim_target_end how)
 {
-	struct sim_node *clients[] = {rig.a, rig.b};
+	struct sim_node *clients[] = {cluster.a, cluster.b};
 
-	rig.sim.held = 0;
+	cluster.sim.held = 0;
 	for (size_t i = 0; i < UL_COUNT(clients); i++)
-		sim_black_hole(clients[i]->hca, rig.server->hca, true);
-	UNTIL(sim_target_try_stop(&rig.sim));
-	sim_target_end(&rig.sim, how);
-	sim_node_stop(rig.server);
+		sim_black_hole(clients[i]->hca, cluster.server->hca, true);
+	UNTIL(sim_target_try_stop(&cluster.sim));
+	sim_target_end(&cluster.sim, how);
+	sim_node_stop(cluster.server);
 	for (size_t i = 0; i < UL_COUNT(clients); i++) {
-		sim_cut(clients[i]->hca, rig.server->hca);
-		sim_black_hole(clients[i]->hca, rig.server->hca, false);
+		sim_cut(clients[i]->hca, cluster.server->hca);
+		sim_black_hole(clients[i]->hca, cluster.server->hca, false);
 	}
 }
 
@@ -103,31 +104,32 @@ target_restart(enum sim_target_end how)
 static void
 look_at(const char *name)
 {
-	const struct sim_image *image = &rig.images[strcmp(name, "guarded") == 0];
+	const struct sim_image *image = &cluster.images[strcmp(name, "guarded") == 0];
 
-	rig.image = image->cached;
-	rig.durable = image->durable;
+	cluster.image = image->cached;
+	cluster.durable = image->durable;
 }
 
 void
-rig_start(uint64_t seed)
+cluster_start(uint64_t seed)
 {
 	static const char *const settings[] = {"min_reconnect=0.05", "max_reconnect=0.2", NULL};
 	static const char *const names[] = {"plain", "guarded", "ro"};
 	struct sim_node_config config = {.settings = settings};
 
-	memset(&rig, 0, sizeof(rig));
-	rig.world = sim_world_create(seed);
-	rig.a = sim_node_add(rig.world, &config);
-	rig.b = sim_node_add(rig.world, &config);
+	memset(&cluster, 0, sizeof(cluster));
+	cluster.world = sim_world_create(seed);
+	cluster.a = sim_node_add(cluster.world, &config);
+	cluster.b = sim_node_add(cluster.world, &config);
 	config.cores = CORES;
 	config.stopped = true;
-	rig.server = sim_node_add(rig.world, &config);
-	sim_target_init(&rig.sim, rig.server);
-	for (unsigned i = 0; i < UL_COUNT(rig.images); i++)
-		sim_image_init(&rig.images[i], CAPACITY, i + 1);
+	cluster.server = sim_node_add(cluster.world, &config);
+	sim_target_init(&cluster.sim, cluster.server);
+	for (unsigned i = 0; i < UL_COUNT(cluster.images); i++)
+		sim_image_init(&cluster.images[i], CAPACITY, i + 1);
 	for (unsigned i = 0; i < STORES; i++) {
-		struct store *store = sim_target_add(&rig.sim, names[i], &rig.images[i == GUARDED]);
+		struct store *store =
+			sim_target_add(&cluster.sim, names[i], &cluster.images[i == GUARDED]);
 
 		store->read_only = i == READ_ONLY;
 		store->pi = i == GUARDED;
@@ -138,17 +140,17 @@ rig_start(uint64_t seed)
 }
 
 void
-rig_stop(void)
+cluster_stop(void)
 {
-	if (rig.server->state == SIM_RUNNING) {
-		rig.sim.held = 0;
-		rig_run_for(1000);
-		CHECK_EQ(rig.buffers, 0);
+	if (cluster.server->state == SIM_RUNNING) {
+		cluster.sim.held = 0;
+		cluster_run_for(1000);
+		CHECK_EQ(cluster.buffers, 0);
 		target_stop();
 	}
-	sim_world_destroy(rig.world);
-	for (unsigned i = 0; i < UL_COUNT(rig.images); i++)
-		sim_image_free(&rig.images[i]);
+	sim_world_destroy(cluster.world);
+	for (unsigned i = 0; i < UL_COUNT(cluster.images); i++)
+		sim_image_free(&cluster.images[i]);
 }
 
 void
@@ -164,7 +166,7 @@ volume_begin(struct sim_node *node, struct ulnet_volume_opts opts, int *status)
 	struct ulnet_volume *volume;
 
 	opts.size = sizeof(opts);
-	opts.target = rig.server->nid;
+	opts.target = cluster.server->nid;
 	opts.fn = note_status;
 	opts.arg = status;
 	*status = PENDING;
@@ -188,7 +190,7 @@ volume_open_on(struct sim_node *node, const char *name)
 struct ulnet_volume *
 volume_open(const char *name)
 {
-	return volume_open_on(rig.a, name);
+	return volume_open_on(cluster.a, name);
 }
 
 void
@@ -227,7 +229,7 @@ raw_start(struct raw *raw, struct sim_node *node)
 	struct ulnet_client_opts opts = {
 		.size = sizeof(opts),
 		.portal = VOL_PORTAL,
-		.server = rig.server->nid,
+		.server = cluster.server->nid,
 	};
 
 	CHECK_EQ(ulnet_client_create(node->cores[0], &opts, &raw->client), 0);

@@ -3,17 +3,17 @@
  * Two devices in one thread, which is the control lane and the core of both. The rig records what
  * they report, checks the rules that hold always, and frees whatever a case leaves behind.
  */
-#ifndef UL_TEST_CONFORMANCE_RIG_H
-#define UL_TEST_CONFORMANCE_RIG_H
+#ifndef UL_TEST_CONFORMANCE_DEVICES_H
+#define UL_TEST_CONFORMANCE_DEVICES_H
 
 #include "conformance/fixture.h"
 #include "support/cases.h"
 
-#define RIG_DEPTH 16 /* of both queues, unless a case changes rig.attr */
-#define RIG_ENDS 64
-#define RIG_AREAS 8
-#define RIG_ALL_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE)
-#define RIG_BIND_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND)
+#define QP_DEPTH 16 /* of both queues, unless a case changes devs.attr */
+#define MAX_ENDS 64
+#define MAX_AREAS 8
+#define ALL_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE)
+#define BIND_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND)
 
 struct message {
 	uint32_t length, imm;
@@ -30,7 +30,7 @@ struct end {
 	struct ul_cm_event event[UL_CM_DEVICE];
 	int error;         /* of its first UL_WC_ERROR */
 	unsigned sent_wcs; /* UL_WC_SENT completions */
-	unsigned sent;     /* messages, by rig_send() */
+	unsigned sent;     /* messages, by end_send() */
 	unsigned received; /* and those in the inbox */
 	struct message *inbox;
 };
@@ -47,18 +47,18 @@ struct area {
 struct side {
 	struct ul_dev *dev;
 	struct ul_cq *cq;
-	bool paused;       /* rig_pump() leaves its CQ alone */
+	bool paused;       /* devices_poll() leaves its CQ alone */
 	unsigned overruns; /* errors without a QP */
-	struct end ends[RIG_ENDS];
+	struct end ends[MAX_ENDS];
 	unsigned end_count;
-	struct area areas[RIG_AREAS];
+	struct area areas[MAX_AREAS];
 	unsigned area_count;
 	struct area *outbox; /* for messages too large for a slot */
 	struct ul_key *key;  /* an indirect key of the case's, unmapped by the rig if mapped */
 	bool key_mapped;
 };
 
-struct rig {
+struct devices {
 	const struct fixture *fixture;
 	const struct ul_driver *ops;
 	struct ul_dev_caps caps;
@@ -66,18 +66,18 @@ struct rig {
 	struct side a, b; /* a dials b */
 };
 
-extern struct rig rig;
+extern struct devices devs;
 
 /* Every case starts with one of these. The second makes a connection and returns a's end. */
-void rig_open(void);
-struct end *rig_open_connected(void);
-void rig_open_side(struct side *side, const struct ul_dev_config *config);
-void rig_close(void);
+void devices_open(void);
+struct end *devices_connect(void);
+void side_open(struct side *side, const struct ul_dev_config *config);
+void devices_close(void);
 
 /* Take each side's events and completions once; true if there were any. */
-bool rig_pump(void);
+bool devices_poll(void);
 /* Pump for long enough that what must not happen would have. */
-void rig_settle(void);
+void devices_settle(void);
 uint64_t rig_deadline(void);
 /* Pump once, resting if idle; false after @deadline. */
 bool rig_pump_until(uint64_t deadline);
@@ -91,37 +91,37 @@ bool rig_pump_until(uint64_t deadline);
 	} while (0)
 
 /* The steps of a connection, each waiting for its event. */
-struct end *rig_dial(struct side *from, uint32_t addr);
-void rig_setup(struct end *end);
-struct end *rig_request(struct end *dialler, const void *data, size_t length);
-void rig_accept(struct end *acceptor, const void *data, size_t length);
-void rig_attach(struct end *end);
+struct end *end_dial(struct side *from, uint32_t addr);
+void end_setup(struct end *end);
+struct end *end_request(struct end *dialler, const void *data, size_t length);
+void end_accept(struct end *acceptor, const void *data, size_t length);
+void end_attach(struct end *end);
 /* All of them, from a to b; the first leaves both ends unattached. */
-struct end *rig_establish(void);
-struct end *rig_connect(void);
-void rig_destroy(struct end *end);
+struct end *end_establish(void);
+struct end *end_connect(void);
+void end_destroy(struct end *end);
 /* The connection has had its last event. */
-bool rig_has_ended(const struct end *end);
+bool end_is_over(const struct end *end);
 
-struct area *rig_area(struct side *side, size_t size, unsigned access);
+struct area *area_new(struct side *side, size_t size, unsigned access);
 /* The same in a sealed memfd. */
-struct area *rig_shared_area(struct side *side, size_t size, unsigned access);
-void rig_deregister(struct area *area);
-struct ul_sge rig_sge(const struct area *area, size_t offset, size_t length);
+struct area *area_new_shared(struct side *side, size_t size, unsigned access);
+void area_deregister(struct area *area);
+struct ul_sge area_sge(const struct area *area, size_t offset, size_t length);
 
-void rig_fill(void *bytes, size_t length, uint64_t seed);
-uint64_t rig_digest(const void *bytes, size_t length);
+void fill_nonzero(void *bytes, size_t length, uint64_t seed);
+uint64_t digest_of(const void *bytes, size_t length);
 bool rig_is_zero(const void *bytes, size_t length);
 
 /*
  * Post the end's next numbered message, once there is room at both ends. No doorbell.
- * This and rig_expect() leave out immediate data on a device that has none.
+ * This and end_expect() leave out immediate data on a device that has none.
  */
-void rig_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags);
+void end_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags);
 /* Wait for message @number, and check that it is the peer's of that number. */
-void rig_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm);
+void end_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm);
 /* A message goes from @end to its peer, so all that was posted before has taken effect. */
-void rig_flush(struct end *end);
+void end_flush(struct end *end);
 
 struct case_list {
 	const struct test_case *cases;

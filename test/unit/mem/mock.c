@@ -1,34 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The rig's engine, clock and allocator, and whole transfers through it. */
-#include "rig.h"
+#include "mock.h"
 
 #include <stdio.h>
 
 #include "mem/state.h"
 
-struct rig rig;
+struct mock mock;
 
 static char wire[ULNET_MAX_PAYLOAD], copy[ULNET_MAX_PAYLOAD];
 
 bool
-rig_fails(void)
+mock_fails(void)
 {
-	return rig.fail_percent != 0 && test_random(&rig.random) % 100 < rig.fail_percent;
+	return mock.fail_percent != 0 && test_random(&mock.random) % 100 < mock.fail_percent;
 }
 
 static uint64_t
 now(void *ctx)
 {
 	(void)ctx;
-	return rig.now;
+	return mock.now;
 }
 
 static void
 check_off_core(void)
 {
-	if (rig.running != NULL)
-		CHECK(rig.running == &rig.engine->runtime.slow ||
-		      rig.running == &rig.engine->runtime.control);
+	if (mock.running != NULL)
+		CHECK(mock.running == &mock.engine->runtime.slow ||
+		      mock.running == &mock.engine->runtime.control);
 }
 
 static void *
@@ -37,10 +37,10 @@ allocate(void *ctx, size_t size, int node)
 	void *addr;
 
 	check_off_core();
-	if ((rig.fail_at != 0 && --rig.fail_at == 0) || rig_fails())
+	if ((mock.fail_at != 0 && --mock.fail_at == 0) || mock_fails())
 		return NULL;
 	addr = ul_native_alloc(ctx, size, node);
-	rig.bytes += addr != NULL ? size : 0;
+	mock.bytes += addr != NULL ? size : 0;
 	return addr;
 }
 
@@ -48,7 +48,7 @@ static void
 release(void *ctx, void *addr, size_t size)
 {
 	check_off_core();
-	rig.bytes -= size;
+	mock.bytes -= size;
 	ul_native_free(ctx, addr, size);
 }
 
@@ -56,36 +56,36 @@ static void
 on_log(enum ulnet_log_level level, const char *line, void *arg)
 {
 	(void)arg;
-	rig.warnings += level <= ULNET_LOG_WARNING;
-	snprintf(rig.log, sizeof(rig.log), "%s", line);
+	mock.warnings += level <= ULNET_LOG_WARNING;
+	snprintf(mock.log, sizeof(mock.log), "%s", line);
 }
 
 int
-rig_try_start(unsigned fail_at)
+mock_try_start(unsigned fail_at)
 {
 	const struct ul_env env = {
 		.now = now, .alloc = allocate, .free = release, .incarnation = 1, .stepped = true};
-	const struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = RIG_CORES};
+	const struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = MOCK_CORES};
 	int rc;
 
-	rig = (struct rig){.now = 1000 * UL_MS, .fail_at = fail_at};
+	mock = (struct mock){.now = 1000 * UL_MS, .fail_at = fail_at};
 	ulnet_log_set_handler(on_log, NULL);
 	ulnet_log_set_level(ULNET_LOG_INFO);
-	rig_dev_init(&rig.dev);
-	rc = ul_engine_create(&opts, &env, &rig.engine);
+	mock_dev_init(&mock.dev);
+	rc = ul_engine_create(&opts, &env, &mock.engine);
 	if (rc == 0)
-		rig.core = rig.engine->runtime.cores[0];
+		mock.core = mock.engine->runtime.cores[0];
 	return rc;
 }
 
 void
-rig_start(void)
+mock_start(void)
 {
-	CHECK_EQ(rig_try_start(0), 0);
+	CHECK_EQ(mock_try_start(0), 0);
 }
 
 int
-rig_try_open(const char *settings)
+mock_try_open(const char *settings)
 {
 	const char *list[16] = {NULL};
 	char text[256], *rest = text;
@@ -93,35 +93,36 @@ rig_try_open(const char *settings)
 	snprintf(text, sizeof(text), "%s", settings);
 	for (unsigned i = 0; text[0] != '\0' && rest != NULL; i++)
 		list[i] = strsep(&rest, " ");
-	rig.net.runtime = &rig.engine->runtime;
-	rig.net.index = 1;
-	rig.net.core_count = RIG_CORES;
-	CHECK_EQ(ul_tunables_parse(&rig.net.tunables, list, RIG_CORES), 0);
-	return ul_ni_open_domain(&rig.net, &rig.dev.dev, &rig.domain);
+	mock.net.runtime = &mock.engine->runtime;
+	mock.net.index = 1;
+	mock.net.core_count = MOCK_CORES;
+	CHECK_EQ(ul_tunables_parse(&mock.net.tunables, list, MOCK_CORES), 0);
+	return ul_ni_open_domain(&mock.net, &mock.dev.dev, &mock.domain);
 }
 
 void
-rig_open(const char *settings)
+mock_open(const char *settings)
 {
-	CHECK_EQ(rig_try_open(settings), 0);
-	rig_link_open(&rig.link, &rig.dev, rig.domain, 0);
+	CHECK_EQ(mock_try_open(settings), 0);
+	mock_link_open(&mock.link, &mock.dev, mock.domain, 0);
 }
 
 void
-rig_link_open(struct rig_link *link, struct rig_dev *dev, struct ul_domain *domain, unsigned core)
+mock_link_open(struct mock_link *link, struct mock_dev *dev, struct ul_domain *domain,
+	       unsigned core)
 {
-	*link = (struct rig_link){.qp = {.ops = dev->dev.ops, .slot = wire}, .dev = dev};
-	CHECK_EQ(
-		ul_mapper_create(domain, rig.engine->runtime.cores[core], &link->qp, &link->mapper),
-		0);
+	*link = (struct mock_link){.qp = {.ops = dev->dev.ops, .slot = wire}, .dev = dev};
+	CHECK_EQ(ul_mapper_create(domain, mock.engine->runtime.cores[core], &link->qp,
+				  &link->mapper),
+		 0);
 }
 
 void
-rig_link_close(struct rig_link *link)
+mock_link_close(struct mock_link *link)
 {
 	ul_mapper_stop(link->mapper);
-	rig_settle();
-	rig_dev_drop_windows(link);
+	mock_settle();
+	mock_dev_drop_windows(link);
 	ul_mapper_destroy(link->mapper);
 	link->mapper = NULL;
 }
@@ -132,71 +133,71 @@ static void
 on_closed(struct ul_call *call)
 {
 	(void)call;
-	CHECK(rig.running == &rig.engine->runtime.control);
+	CHECK(mock.running == &mock.engine->runtime.control);
 	closed = true;
 }
 
 void
-rig_close_domain(struct ul_domain *domain)
+mock_close_domain(struct ul_domain *domain)
 {
 	static struct ul_call call;
 
 	closed = false;
 	ul_domain_close(domain, &call, on_closed);
-	rig_settle();
+	mock_settle();
 	CHECK(closed);
 }
 
 void
-rig_stop(void)
+mock_stop(void)
 {
-	rig.slow_frozen = rig.control_frozen = false;
-	if (rig.link.mapper != NULL)
-		rig_link_close(&rig.link);
-	if (rig.domain != NULL)
-		rig_close_domain(rig.domain);
-	ul_mem_stop_step(&rig.engine->mem);
-	rig_settle();
-	CHECK(ul_mem_stop_step(&rig.engine->mem));
+	mock.slow_frozen = mock.control_frozen = false;
+	if (mock.link.mapper != NULL)
+		mock_link_close(&mock.link);
+	if (mock.domain != NULL)
+		mock_close_domain(mock.domain);
+	ul_mem_stop_step(&mock.engine->mem);
+	mock_settle();
+	CHECK(ul_mem_stop_step(&mock.engine->mem));
 	CHECK_EQ(COUNTER(keys_in_use) | COUNTER(cache_keys) | COUNTER(windows), 0);
-	CHECK_EQ(COUNTER(pi_in_use) | rig.engine->mem.sink_bytes, 0);
+	CHECK_EQ(COUNTER(pi_in_use) | mock.engine->mem.sink_bytes, 0);
 	CHECK_EQ(COUNTER(key_items) | COUNTER(lease_items) | COUNTER(list_items), 0);
 	CHECK_EQ(COUNTER(region_mrs) | COUNTER(region_mr_bytes), 0);
-	ul_engine_free(rig.engine);
-	rig_dev_fini(&rig.dev);
-	CHECK_EQ(rig.bytes, 0);
+	ul_engine_free(mock.engine);
+	mock_dev_fini(&mock.dev);
+	CHECK_EQ(mock.bytes, 0);
 }
 
 unsigned
-rig_step(struct ul_exec *exec)
+mock_step(struct ul_exec *exec)
 {
 	unsigned work;
 
-	rig.running = exec;
+	mock.running = exec;
 	work = ul_exec_step(exec);
-	rig.running = NULL;
+	mock.running = NULL;
 	return work;
 }
 
 void
-rig_settle(void)
+mock_settle(void)
 {
 	for (unsigned round = 0, work = 1; work != 0; round++) {
 		if (round == 100000)
 			test_abort("the executors come to rest", __FILE__, __LINE__);
-		work = rig.slow_frozen ? 0 : rig_step(&rig.engine->runtime.slow);
-		work += rig.control_frozen ? 0 : rig_step(&rig.engine->runtime.control);
-		for (unsigned i = 0; i < RIG_CORES; i++)
-			work += rig_step(&rig.engine->runtime.cores[i]->exec);
+		work = mock.slow_frozen ? 0 : mock_step(&mock.engine->runtime.slow);
+		work += mock.control_frozen ? 0 : mock_step(&mock.engine->runtime.control);
+		for (unsigned i = 0; i < MOCK_CORES; i++)
+			work += mock_step(&mock.engine->runtime.cores[i]->exec);
 	}
 }
 
 void
-rig_pass(uint64_t ms)
+mock_pass(uint64_t ms)
 {
-	for (uint64_t end = rig.now + ms * UL_MS; rig.now < end; rig_settle()) {
-		rig_settle();
-		rig.now += UL_MIN(end - rig.now, 4 * UL_MS);
+	for (uint64_t end = mock.now + ms * UL_MS; mock.now < end; mock_settle()) {
+		mock_settle();
+		mock.now += UL_MIN(end - mock.now, 4 * UL_MS);
 	}
 }
 
@@ -207,30 +208,30 @@ read_counter(const struct ul_counters *set, size_t offset)
 }
 
 uint64_t
-rig_counter(size_t offset)
+mock_counter(size_t offset)
 {
-	uint64_t sum = read_counter(&rig.net.control_counters, offset) +
-		       read_counter(&rig.net.slow_counters, offset) +
-		       read_counter(&rig.engine->runtime.slow_counters, offset);
+	uint64_t sum = read_counter(&mock.net.control_counters, offset) +
+		       read_counter(&mock.net.slow_counters, offset) +
+		       read_counter(&mock.engine->runtime.slow_counters, offset);
 
-	for (unsigned i = 0; i < RIG_CORES; i++)
-		sum += read_counter(&rig.engine->runtime.cores[i]->counters, offset);
+	for (unsigned i = 0; i < MOCK_CORES; i++)
+		sum += read_counter(&mock.engine->runtime.cores[i]->counters, offset);
 	return sum;
 }
 
 struct ulnet_region *
-rig_register(void *addr, uint64_t length, uint32_t flags)
+mock_register(void *addr, uint64_t length, uint32_t flags)
 {
 	const struct ulnet_region_opts opts = {
 		.size = sizeof(opts), .flags = flags, .addr = addr, .length = length};
 	struct ulnet_region *region = NULL;
 
-	CHECK_EQ(ulnet_region_register(rig.engine, &opts, &region), 0);
+	CHECK_EQ(ulnet_region_register(mock.engine, &opts, &region), 0);
 	return region;
 }
 
 void
-rig_fill(void *addr, size_t length, uint64_t seed)
+mock_fill(void *addr, size_t length, uint64_t seed)
 {
 	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
 		uint64_t word = test_random(&seed);
@@ -244,12 +245,12 @@ on_done(struct ul_map *map, int status)
 {
 	struct xfer *xfer = UL_CONTAINER(map, struct xfer, map);
 
-	CHECK(rig.running != NULL && xfer->status == -EINPROGRESS && status != -EINPROGRESS);
+	CHECK(mock.running != NULL && xfer->status == -EINPROGRESS && status != -EINPROGRESS);
 	xfer->status = status;
 }
 
 int
-xfer_begin(struct xfer *xfer, struct rig_link *link, bool sink, struct ulnet_buf buf)
+xfer_begin(struct xfer *xfer, struct mock_link *link, bool sink, struct ulnet_buf buf)
 {
 	uint32_t length = ul_buf_length(&buf);
 
@@ -275,16 +276,16 @@ xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed)
 int
 xfer_sink(struct xfer *xfer, struct ulnet_buf buf)
 {
-	xfer_begin(xfer, &rig.link, true, buf);
-	rig_settle();
+	xfer_begin(xfer, &mock.link, true, buf);
+	mock_settle();
 	return xfer->status;
 }
 
 int
 xfer_source(struct xfer *xfer, struct ulnet_buf buf)
 {
-	xfer_begin(xfer, &rig.link, false, buf);
-	rig_settle();
+	xfer_begin(xfer, &mock.link, false, buf);
+	mock_settle();
 	return xfer->status;
 }
 
@@ -292,12 +293,12 @@ int
 xfer_end(struct xfer *xfer, uint32_t arrived, bool failed)
 {
 	xfer_begin_end(xfer, arrived, failed);
-	rig_settle();
+	mock_settle();
 	return xfer->status;
 }
 
 void
-xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data)
+xfer_write(struct xfer *xfer, struct mock_dev *dev, const void *data)
 {
 	uint32_t done = 0;
 
@@ -305,8 +306,8 @@ xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data)
 	for (uint32_t i = 0; i < xfer->map.frag_count; i++) {
 		struct ul_frag frag = ul_map_next_frag(&xfer->map);
 
-		CHECK_EQ(rig_dev_write(dev, xfer->map.rkey, frag.addr, (const char *)data + done,
-				       frag.length),
+		CHECK_EQ(mock_dev_write(dev, xfer->map.rkey, frag.addr, (const char *)data + done,
+					frag.length),
 			 0);
 		done += frag.length;
 	}
@@ -314,7 +315,7 @@ xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data)
 }
 
 void
-xfer_read(struct xfer *xfer, struct rig_dev *dev, void *data, uint32_t step)
+xfer_read(struct xfer *xfer, struct mock_dev *dev, void *data, uint32_t step)
 {
 	for (uint32_t done = 0, total = ul_buf_length(&xfer->buf); done < total;) {
 		struct ul_sge sge[3];
@@ -323,7 +324,7 @@ xfer_read(struct xfer *xfer, struct rig_dev *dev, void *data, uint32_t step)
 
 		CHECK(count >= 1 && count <= UL_COUNT(sge) && length <= UL_MIN(step, total - done));
 		for (unsigned i = 0; i < count; covered += sge[i++].length)
-			rig_dev_read(dev, &sge[i], (char *)data + done + covered);
+			mock_dev_read(dev, &sge[i], (char *)data + done + covered);
 		CHECK_EQ(covered, length);
 		done += length;
 	}
@@ -337,27 +338,27 @@ check_equals_wire(const struct ulnet_buf *buf)
 }
 
 void
-rig_receive(struct ulnet_buf buf)
+mock_receive(struct ulnet_buf buf)
 {
 	struct xfer xfer;
 
-	rig_fill(wire, buf.length, test_random(&rig.random));
+	mock_fill(wire, buf.length, test_random(&mock.random));
 	CHECK_EQ(xfer_sink(&xfer, buf), 0);
-	xfer_write(&xfer, &rig.dev, wire);
+	xfer_write(&xfer, &mock.dev, wire);
 	CHECK_EQ(xfer_end(&xfer, buf.length, false), 0);
 	check_equals_wire(&buf);
 }
 
 void
-rig_send(struct ulnet_buf buf)
+mock_send(struct ulnet_buf buf)
 {
 	struct xfer xfer;
 
-	rig_fill(wire, buf.length, test_random(&rig.random));
+	mock_fill(wire, buf.length, test_random(&mock.random));
 	CHECK_EQ(ul_buf_write(&buf, 0, wire, buf.length, NULL), 0);
 	memset(wire, 0, buf.length);
 	CHECK_EQ(xfer_source(&xfer, buf), 0);
-	xfer_read(&xfer, &rig.dev, wire, 70001);
+	xfer_read(&xfer, &mock.dev, wire, 70001);
 	CHECK_EQ(xfer_end(&xfer, 0, false), 0);
 	check_equals_wire(&buf);
 }

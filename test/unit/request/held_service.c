@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A simulated client and a service that keeps its requests for the test to answer. */
-#include "rig.h"
+#include "held_service.h"
 
-struct rig rig;
+struct pair pair;
 
 static void
 hold(struct ulnet_request *request, void *arg)
 {
 	(void)arg;
-	CHECK(rig.held_count < MAX_HELD);
-	rig.held[rig.held_count++] = request;
-	rig.arrivals++;
+	CHECK(pair.held_count < MAX_HELD);
+	pair.held[pair.held_count++] = request;
+	pair.arrivals++;
 }
 
 void
@@ -24,14 +24,14 @@ service_start(uint32_t requests)
 		.fn = hold,
 	};
 
-	CHECK_EQ(ulnet_service_create(rig.b->cores[0], &opts, &rig.service), 0);
+	CHECK_EQ(ulnet_service_create(pair.b->cores[0], &opts, &pair.service), 0);
 }
 
 void
 service_stop(void)
 {
-	UNTIL(ulnet_service_destroy(rig.service) == 0);
-	rig.service = NULL;
+	UNTIL(ulnet_service_destroy(pair.service) == 0);
+	pair.service = NULL;
 }
 
 struct ulnet_client *
@@ -40,7 +40,7 @@ client_start(struct sim_node *node, uint32_t calls)
 	struct ulnet_client_opts opts = {
 		.size = sizeof(opts),
 		.portal = PORTAL,
-		.server = rig.b->nid,
+		.server = pair.b->nid,
 		.calls = calls,
 	};
 	struct ulnet_client *client;
@@ -56,30 +56,30 @@ client_stop(struct ulnet_client *client)
 }
 
 void
-rig_start_with(uint32_t requests, struct sim_node_config config)
+pair_start_with(uint32_t requests, struct sim_node_config config)
 {
-	rig = (struct rig){.world = sim_world_create(1)};
-	rig.a = sim_node_add(rig.world, &config);
-	rig.b = sim_node_add(rig.world, &config);
+	pair = (struct pair){.world = sim_world_create(1)};
+	pair.a = sim_node_add(pair.world, &config);
+	pair.b = sim_node_add(pair.world, &config);
 	service_start(requests);
-	rig.client = client_start(rig.a, 0);
+	pair.client = client_start(pair.a, 0);
 }
 
 void
-rig_start(uint32_t requests, const char *const *settings)
+pair_start(uint32_t requests, const char *const *settings)
 {
-	rig_start_with(requests, (struct sim_node_config){.settings = settings});
+	pair_start_with(requests, (struct sim_node_config){.settings = settings});
 }
 
 void
-rig_stop(void)
+pair_stop(void)
 {
-	CHECK_EQ(rig.held_count, 0);
-	if (rig.client != NULL)
-		client_stop(rig.client);
-	if (rig.service != NULL)
+	CHECK_EQ(pair.held_count, 0);
+	if (pair.client != NULL)
+		client_stop(pair.client);
+	if (pair.service != NULL)
 		service_stop();
-	sim_world_destroy(rig.world);
+	sim_world_destroy(pair.world);
 }
 
 void
@@ -121,11 +121,11 @@ next_request(void)
 {
 	struct ulnet_request *request;
 
-	UNTIL(rig.held_count != 0);
-	request = rig.held[0];
-	rig.held_count--;
-	for (unsigned i = 0; i < rig.held_count; i++)
-		rig.held[i] = rig.held[i + 1];
+	UNTIL(pair.held_count != 0);
+	request = pair.held[0];
+	pair.held_count--;
+	for (unsigned i = 0; i < pair.held_count; i++)
+		pair.held[i] = pair.held[i + 1];
 	return request;
 }
 

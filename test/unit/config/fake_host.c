@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host with fixed addresses, and configurations as text to compare. */
-#include "rig.h"
+#include "fake_host.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,43 +17,43 @@ static struct ul_inet_address addresses[] = {
 };
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 
-struct ulnet_config *rig_config;
-unsigned rig_warning_count;
-char rig_warnings[4096];
+struct ulnet_config *conf_config;
+unsigned conf_warning_count;
+char conf_warnings[4096];
 
 static void
 keep_warning(enum ulnet_log_level level, const char *line, void *arg)
 {
-	size_t used = strlen(rig_warnings);
+	size_t used = strlen(conf_warnings);
 
 	(void)level;
 	(void)arg;
-	rig_warning_count++;
-	snprintf(rig_warnings + used, sizeof(rig_warnings) - used, "%s\n", line);
+	conf_warning_count++;
+	snprintf(conf_warnings + used, sizeof(conf_warnings) - used, "%s\n", line);
 }
 
 static void
 begin(void)
 {
-	ulnet_config_destroy(rig_config);
-	rig_warning_count = 0;
-	rig_warnings[0] = '\0';
+	ulnet_config_destroy(conf_config);
+	conf_warning_count = 0;
+	conf_warnings[0] = '\0';
 	ulnet_log_set_handler(keep_warning, NULL);
-	CHECK_EQ(ul_config_create(&host, &rig_config), 0);
+	CHECK_EQ(ul_config_create(&host, &conf_config), 0);
 }
 
 static int
 read_text(const char *name, const char *text)
 {
 	char *copy = strdup(text);
-	int rc = ul_config_read(rig_config, name, copy, strlen(text));
+	int rc = ul_config_read(conf_config, name, copy, strlen(text));
 
 	free(copy);
 	return rc;
 }
 
 int
-rig_load(const char *first, const char *second, const char *const *settings)
+conf_load(const char *first, const char *second, const char *const *settings)
 {
 	int rc;
 
@@ -61,27 +61,27 @@ rig_load(const char *first, const char *second, const char *const *settings)
 	rc = read_text("a.conf", first);
 	if (rc == 0 && second != NULL)
 		rc = read_text("b.conf", second);
-	return rc == 0 ? ul_config_settle(rig_config, settings) : rc;
+	return rc == 0 ? ul_config_settle(conf_config, settings) : rc;
 }
 
 int
-rig_load_file(const char *path)
+conf_load_file(const char *path)
 {
 	int rc;
 
 	begin();
-	rc = ul_config_read_file(rig_config, path);
-	return rc == 0 ? ul_config_settle(rig_config, NULL) : rc;
+	rc = ul_config_read_file(conf_config, path);
+	return rc == 0 ? ul_config_settle(conf_config, NULL) : rc;
 }
 
 const char *
-rig_nets(void)
+conf_nets(void)
 {
 	struct ulnet_config_net net = {.size = sizeof(net)};
 	static char text[1024];
 
 	text[0] = '\0';
-	for (uint32_t i = 0; ulnet_config_net_at(rig_config, i, &net) == 0; i++)
+	for (uint32_t i = 0; ulnet_config_net_at(conf_config, i, &net) == 0; i++)
 		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s(%s)%s",
 			 i > 0 ? " " : "", NID_TEXT(&net.nid), net.interface,
 			 net.obstacle != NULL ? "!" : "");
@@ -89,13 +89,13 @@ rig_nets(void)
 }
 
 const char *
-rig_peers(uint32_t index)
+conf_peers(uint32_t index)
 {
 	struct ulnet_config_net net = {.size = sizeof(net)};
 	static char text[1024];
 
 	text[0] = '\0';
-	CHECK_EQ(ulnet_config_net_at(rig_config, index, &net), 0);
+	CHECK_EQ(ulnet_config_net_at(conf_config, index, &net), 0);
 	for (uint32_t i = 0; i < net.peer_count; i++)
 		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s", i > 0 ? " " : "",
 			 NID_TEXT(&net.peers[i]));
@@ -103,36 +103,36 @@ rig_peers(uint32_t index)
 }
 
 const char *
-rig_tunable(uint32_t index, const char *name)
+conf_tunable(uint32_t index, const char *name)
 {
 	static char value[512];
 
-	CHECK_EQ(ulnet_config_get_tunable(rig_config, index, name, value, sizeof(value)), 0);
+	CHECK_EQ(ulnet_config_get_tunable(conf_config, index, name, value, sizeof(value)), 0);
 	return value;
 }
 
 char *
-rig_dump(void)
+conf_dump(void)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	fprintf(out, "%s\n%s", rig_nets(), rig_warnings);
-	for (uint32_t net = 0; net < rig_config->ni_count; net++) {
-		fprintf(out, "%s %s\n", rig_peers(net), rig_config->nis[net]->obstacle);
+	fprintf(out, "%s\n%s", conf_nets(), conf_warnings);
+	for (uint32_t net = 0; net < conf_config->ni_count; net++) {
+		fprintf(out, "%s %s\n", conf_peers(net), conf_config->nis[net]->obstacle);
 		for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
-			fprintf(out, "%s=%s ", info.name, rig_tunable(net, info.name));
+			fprintf(out, "%s=%s ", info.name, conf_tunable(net, info.name));
 	}
-	for (unsigned i = 0; i < rig_config->allow_count; i++)
-		fprintf(out, "%s ", rig_config->allow[i]);
+	for (unsigned i = 0; i < conf_config->allow_count; i++)
+		fprintf(out, "%s ", conf_config->allow[i]);
 	fclose(out);
 	return text;
 }
 
 bool
-rig_is(const char *got, const char *want)
+conf_is(const char *got, const char *want)
 {
 	if (strcmp(got, want) != 0)
 		printf("# got: %s\n# not: %s\n", got, want);
@@ -140,7 +140,7 @@ rig_is(const char *got, const char *want)
 }
 
 bool
-rig_has(const char *got, const char *part)
+conf_has(const char *got, const char *part)
 {
 	if (strstr(got, part) == NULL)
 		printf("# got: %s\n# which lacks: %s\n", got, part);
@@ -150,8 +150,8 @@ rig_has(const char *got, const char *part)
 static char *
 outcome(const char *text, int *rc)
 {
-	*rc = rig_load(text, NULL, NULL);
-	return *rc == 0 ? rig_dump() : strdup(ulnet_last_error());
+	*rc = conf_load(text, NULL, NULL);
+	return *rc == 0 ? conf_dump() : strdup(ulnet_last_error());
 }
 
 static char *
@@ -172,7 +172,7 @@ resave(const char *text, const char *start, const char *newline, const char *las
 }
 
 int
-rig_read(const char *text)
+conf_read(const char *text)
 {
 	static const char *const ways[][3] = {
 		{"", "\r\n", "\r\n"},   {"\xef\xbb\xbf", "\n", "\n"},
@@ -187,11 +187,11 @@ rig_read(const char *text)
 		char *saved = resave(text, ways[i][0], ways[i][1], ways[i][2]);
 		char *got = outcome(saved, &other_rc);
 
-		same &= rig_is(got, want) && other_rc == rc;
+		same &= conf_is(got, want) && other_rc == rc;
 		free(got);
 		free(saved);
 	}
 	free(want);
 	CHECK(same);
-	return rig_load(text, NULL, NULL);
+	return conf_load(text, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Simulated test nodes, and a console that is worked by hand from a kernel's recorded messages. */
-#ifndef UL_TEST_SELFTEST_RIG_H
-#define UL_TEST_SELFTEST_RIG_H
+#ifndef UL_TEST_SELFTEST_CONSOLE_H
+#define UL_TEST_SELFTEST_CONSOLE_H
 
 #include <ulnet/selftest.h>
 
@@ -73,7 +73,7 @@ struct test_spec {
 	bool go_on; /* after an error */
 };
 
-struct rig {
+struct lst {
 	struct sim_world *world;
 	struct sim_node *console;
 	struct node nodes[4];
@@ -85,18 +85,18 @@ struct rig {
 	uint8_t bulk[MIB];
 };
 
-extern struct rig rig;
+extern struct lst lst;
 
-void rig_begin(void);
-void rig_end(void);
+void lst_begin(void);
+void lst_end(void);
 struct node *node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts);
 void node_detach(struct node *node, unsigned core);
-void rig_step(uint64_t limit);
-void rig_run_for(uint64_t ms);
+void lst_step(uint64_t limit);
+void lst_run_for(uint64_t ms);
 
 #define RIG_AWAIT(condition)                                                                       \
-	for (uint64_t limit_ = rig.world->now + 200000 * UL_MS; !(condition); rig_step(limit_))    \
-	CHECK(rig.world->now < limit_)
+	for (uint64_t limit_ = lst.world->now + 200000 * UL_MS; !(condition); lst_step(limit_))    \
+	CHECK(lst.world->now < limit_)
 
 struct msg recorded(const char *hex);
 uint64_t get(struct msg msg, unsigned offset, unsigned size);

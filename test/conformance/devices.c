@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The conformance suite's two devices, their connections and their memory. */
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@
 #define OUTBOX_BUFFERS 64
 #define GUARD ((size_t)sysconf(_SC_PAGESIZE))
 
-struct rig rig;
+struct devices devs;
 
 static uint64_t
 now_ns(void)
@@ -29,68 +29,69 @@ now_ns(void)
 }
 
 void
-rig_open_side(struct side *side, const struct ul_dev_config *config)
+side_open(struct side *side, const struct ul_dev_config *config)
 {
-	int rc = rig.ops->open(config, &side->dev);
+	int rc = devs.ops->open(config, &side->dev);
 
 	if (rc == 0)
-		rc = rig.ops->listen(side->dev);
+		rc = devs.ops->listen(side->dev);
 	if (rc != 0)
 		printf("# %s\n", ulnet_last_error());
 	CHECK_EQ(rc, 0);
-	rig.caps = side->dev->caps;
-	CHECK_EQ(rig.ops->cq_create(side->dev, UL_MIN(CQ_ENTRIES, rig.caps.max_cqe), -1, &side->cq),
+	devs.caps = side->dev->caps;
+	CHECK_EQ(devs.ops->cq_create(side->dev, UL_MIN(CQ_ENTRIES, devs.caps.max_cqe), -1,
+				     &side->cq),
 		 0);
-	side->outbox = rig_area(side, (size_t)OUTBOX_BUFFERS * UL_MSG_SIZE, 0);
+	side->outbox = area_new(side, (size_t)OUTBOX_BUFFERS * UL_MSG_SIZE, 0);
 }
 
 void
-rig_open(void)
+devices_open(void)
 {
-	rig_close();
-	rig_open_side(&rig.a, &rig.fixture->config[0]);
-	rig_open_side(&rig.b, &rig.fixture->config[1]);
+	devices_close();
+	side_open(&devs.a, &devs.fixture->config[0]);
+	side_open(&devs.b, &devs.fixture->config[1]);
 }
 
 struct end *
-rig_open_connected(void)
+devices_connect(void)
 {
-	rig_open();
-	return rig_connect();
+	devices_open();
+	return end_connect();
 }
 
 static void
 close_side(struct side *side)
 {
 	for (unsigned i = 0; i < side->end_count; i++) {
-		rig_destroy(&side->ends[i]);
+		end_destroy(&side->ends[i]);
 		free(side->ends[i].inbox);
 	}
 	if (side->key_mapped)
-		rig.ops->key_unmap(side->dev, side->key);
+		devs.ops->key_unmap(side->dev, side->key);
 	if (side->key != NULL)
-		rig.ops->key_destroy(side->dev, side->key);
+		devs.ops->key_destroy(side->dev, side->key);
 	for (unsigned i = 0; i < side->area_count; i++) {
 		struct area *area = &side->areas[i];
 
-		rig_deregister(area);
+		area_deregister(area);
 		munmap(area->bytes - GUARD, area->size + 2 * GUARD);
 		if (area->fd >= 0)
 			close(area->fd);
 	}
 	if (side->cq != NULL)
-		rig.ops->cq_destroy(side->cq);
+		devs.ops->cq_destroy(side->cq);
 	if (side->dev != NULL)
-		rig.ops->close(side->dev);
+		devs.ops->close(side->dev);
 	memset(side, 0, sizeof(*side));
 }
 
 void
-rig_close(void)
+devices_close(void)
 {
-	close_side(&rig.a);
-	close_side(&rig.b);
-	rig.attr = (struct ul_qp_attr){RIG_DEPTH, RIG_DEPTH, .numa_node = -1};
+	close_side(&devs.a);
+	close_side(&devs.b);
+	devs.attr = (struct ul_qp_attr){QP_DEPTH, QP_DEPTH, .numa_node = -1};
 }
 
 static struct end *
@@ -98,7 +99,7 @@ add_end(struct side *side, struct ul_qp *qp)
 {
 	struct end *end;
 
-	CHECK(side->end_count < RIG_ENDS);
+	CHECK(side->end_count < MAX_ENDS);
 	end = &side->ends[side->end_count++];
 	*end = (struct end){.side = side, .qp = qp};
 	return end;
@@ -137,7 +138,7 @@ take_message(struct end *end, const struct ul_wc *wc)
 	CHECK(wc->length <= UL_MSG_SIZE && (uintptr_t)wc->data % 8 == 0);
 	(void)((const volatile uint8_t *)wc->data)[UL_SLOT_MIN - 1];
 	inbox[end->received++] =
-		(struct message){wc->length, wc->imm, rig_digest(wc->data, wc->length)};
+		(struct message){wc->length, wc->imm, digest_of(wc->data, wc->length)};
 }
 
 static void
@@ -173,30 +174,30 @@ pump_side(struct side *side)
 
 	if (side->cq == NULL)
 		return false;
-	while (rig.ops->cm_poll(side->dev, &event)) {
+	while (devs.ops->cm_poll(side->dev, &event)) {
 		take_event(side, &event);
 		any = true;
 	}
 	if (side->paused)
 		return any;
-	count = rig.ops->cq_poll(side->cq, wc, UL_COUNT(wc));
+	count = devs.ops->cq_poll(side->cq, wc, UL_COUNT(wc));
 	CHECK(count <= UL_COUNT(wc));
 	for (unsigned i = 0; i < count; i++)
 		take_completion(side, &wc[i]);
 	if (count != 0)
-		rig.ops->cq_release(side->cq);
+		devs.ops->cq_release(side->cq);
 	return any || count != 0;
 }
 
 bool
-rig_pump(void)
+devices_poll(void)
 {
 	bool any;
 
-	if (rig.fixture->step != NULL)
-		rig.fixture->step();
-	any = pump_side(&rig.a);
-	return pump_side(&rig.b) || any;
+	if (devs.fixture->step != NULL)
+		devs.fixture->step();
+	any = pump_side(&devs.a);
+	return pump_side(&devs.b) || any;
 }
 
 uint64_t
@@ -208,52 +209,52 @@ rig_deadline(void)
 bool
 rig_pump_until(uint64_t deadline)
 {
-	if (!rig_pump() && rig.fixture->step == NULL)
+	if (!devices_poll() && devs.fixture->step == NULL)
 		usleep(100);
 	return now_ns() < deadline;
 }
 
 void
-rig_settle(void)
+devices_settle(void)
 {
 	for (unsigned i = 0; i < SETTLE_ROUNDS; i++)
 		rig_pump_until(UINT64_MAX);
 }
 
 bool
-rig_has_ended(const struct end *end)
+end_is_over(const struct end *end)
 {
 	return end->events[UL_CM_REJECTED] || end->events[UL_CM_FAILED] ||
 	       end->events[UL_CM_DISCONNECTED];
 }
 
 struct end *
-rig_dial(struct side *from, uint32_t addr)
+end_dial(struct side *from, uint32_t addr)
 {
 	struct ul_qp *qp;
 	struct end *end;
 
-	CHECK_EQ(rig.ops->dial(from->dev, addr, &qp), 0);
+	CHECK_EQ(devs.ops->dial(from->dev, addr, &qp), 0);
 	end = add_end(from, qp);
-	WAIT_FOR(end->events[UL_CM_RESOLVED] || rig_has_ended(end));
+	WAIT_FOR(end->events[UL_CM_RESOLVED] || end_is_over(end));
 	return end;
 }
 
 void
-rig_setup(struct end *end)
+end_setup(struct end *end)
 {
-	CHECK_EQ(rig.ops->qp_setup(end->qp, end->side->cq, &rig.attr), 0);
+	CHECK_EQ(devs.ops->qp_setup(end->qp, end->side->cq, &devs.attr), 0);
 }
 
 struct end *
-rig_request(struct end *dialler, const void *data, size_t length)
+end_request(struct end *dialler, const void *data, size_t length)
 {
-	struct side *far = dialler->side == &rig.a ? &rig.b : &rig.a;
+	struct side *far = dialler->side == &devs.a ? &devs.b : &devs.a;
 	unsigned before = far->end_count;
 
-	CHECK(!rig_has_ended(dialler));
-	rig_setup(dialler);
-	CHECK_EQ(rig.ops->connect(dialler->qp, data, length), 0);
+	CHECK(!end_is_over(dialler));
+	end_setup(dialler);
+	CHECK_EQ(devs.ops->connect(dialler->qp, data, length), 0);
 	WAIT_FOR(far->end_count > before);
 	dialler->peer = &far->ends[before];
 	dialler->peer->peer = dialler;
@@ -261,47 +262,47 @@ rig_request(struct end *dialler, const void *data, size_t length)
 }
 
 void
-rig_accept(struct end *acceptor, const void *data, size_t length)
+end_accept(struct end *acceptor, const void *data, size_t length)
 {
-	rig_setup(acceptor);
-	CHECK_EQ(rig.ops->accept(acceptor->qp, data, length), 0);
+	end_setup(acceptor);
+	CHECK_EQ(devs.ops->accept(acceptor->qp, data, length), 0);
 	WAIT_FOR(acceptor->events[UL_CM_ESTABLISHED] && acceptor->peer->events[UL_CM_ESTABLISHED]);
 }
 
 void
-rig_attach(struct end *end)
+end_attach(struct end *end)
 {
 	end->qp->user = end;
 	end->attached = true;
-	rig.ops->qp_attach(end->qp);
+	devs.ops->qp_attach(end->qp);
 }
 
 struct end *
-rig_establish(void)
+end_establish(void)
 {
-	struct end *end = rig_dial(&rig.a, (uint32_t)rig.b.dev->nid);
+	struct end *end = end_dial(&devs.a, (uint32_t)devs.b.dev->nid);
 
-	rig_accept(rig_request(end, "hello", 5), "welcome", 7);
+	end_accept(end_request(end, "hello", 5), "welcome", 7);
 	return end;
 }
 
 struct end *
-rig_connect(void)
+end_connect(void)
 {
-	struct end *end = rig_establish();
+	struct end *end = end_establish();
 
-	rig_attach(end);
-	rig_attach(end->peer);
+	end_attach(end);
+	end_attach(end->peer);
 	return end;
 }
 
 void
-rig_destroy(struct end *end)
+end_destroy(struct end *end)
 {
 	if (end->attached)
-		rig.ops->qp_detach(end->qp);
+		devs.ops->qp_detach(end->qp);
 	if (end->qp != NULL)
-		rig.ops->qp_destroy(end->qp);
+		devs.ops->qp_destroy(end->qp);
 	end->attached = false;
 	end->qp = NULL;
 }
@@ -314,7 +315,7 @@ add_area(struct side *side, size_t size, unsigned access, int fd)
 	struct ul_mr_attr attr = {pages + GUARD, size, access, .fd = fd};
 	struct area *area;
 
-	CHECK(pages != MAP_FAILED && side->area_count < RIG_AREAS);
+	CHECK(pages != MAP_FAILED && side->area_count < MAX_AREAS);
 	area = &side->areas[side->area_count++];
 	*area = (struct area){.side = side, .bytes = attr.addr, .size = size, .fd = fd};
 	/* Not at the start of the file, to show that the offset counts. */
@@ -325,18 +326,18 @@ add_area(struct side *side, size_t size, unsigned access, int fd)
 	}
 	/* Pages that were never written may be pinned as the shared page of zeros. */
 	memset(attr.addr, 0, size);
-	CHECK_EQ(rig.ops->mr_reg(side->dev, &attr, &area->mr), 0);
+	CHECK_EQ(devs.ops->mr_reg(side->dev, &attr, &area->mr), 0);
 	return area;
 }
 
 struct area *
-rig_area(struct side *side, size_t size, unsigned access)
+area_new(struct side *side, size_t size, unsigned access)
 {
 	return add_area(side, size, access, -1);
 }
 
 struct area *
-rig_shared_area(struct side *side, size_t size, unsigned access)
+area_new_shared(struct side *side, size_t size, unsigned access)
 {
 	int fd = memfd_create("conformance", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
@@ -346,22 +347,22 @@ rig_shared_area(struct side *side, size_t size, unsigned access)
 }
 
 void
-rig_deregister(struct area *area)
+area_deregister(struct area *area)
 {
 	if (area->mr != NULL)
-		rig.ops->mr_dereg(area->side->dev, area->mr);
+		devs.ops->mr_dereg(area->side->dev, area->mr);
 	area->mr = NULL;
 }
 
 struct ul_sge
-rig_sge(const struct area *area, size_t offset, size_t length)
+area_sge(const struct area *area, size_t offset, size_t length)
 {
 	return (struct ul_sge){(uintptr_t)area->bytes + offset, (uint32_t)length, area->mr->lkey};
 }
 
 /* No byte is 0, so each one that lands in a fresh area shows. */
 void
-rig_fill(void *bytes, size_t length, uint64_t seed)
+fill_nonzero(void *bytes, size_t length, uint64_t seed)
 {
 	for (size_t done = 0; done < length; done += 8) {
 		uint64_t word = test_random(&seed) | UINT64_C(0x0101010101010101);
@@ -371,7 +372,7 @@ rig_fill(void *bytes, size_t length, uint64_t seed)
 }
 
 uint64_t
-rig_digest(const void *bytes, size_t length)
+digest_of(const void *bytes, size_t length)
 {
 	uint64_t digest = length;
 
@@ -393,54 +394,54 @@ static bool
 can_send(const struct end *end)
 {
 	return end->qp->slot != NULL &&
-	       (end->peer == NULL || end->sent - end->peer->received < rig.attr.recv_depth);
+	       (end->peer == NULL || end->sent - end->peer->received < devs.attr.recv_depth);
 }
 
 void
-rig_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
+end_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
 {
 	if (!can_send(end)) {
-		rig.ops->doorbell(end->qp);
+		devs.ops->doorbell(end->qp);
 		WAIT_FOR(can_send(end));
 	}
 	CHECK((uintptr_t)end->qp->slot % 4 == 0);
-	if (rig.caps.no_immediate)
+	if (devs.caps.no_immediate)
 		flags &= ~(unsigned)UL_POST_IMM;
-	if (length <= rig.caps.slot_size) {
-		rig_fill(end->qp->slot, length, end->sent);
-		rig.ops->send(end->qp, length, imm, flags);
+	if (length <= devs.caps.slot_size) {
+		fill_nonzero(end->qp->slot, length, end->sent);
+		devs.ops->send(end->qp, length, imm, flags);
 	} else {
 		/* Each end of a case's first connections has a part of the outbox to itself. */
-		size_t index = (size_t)(end - end->side->ends) * RIG_DEPTH + end->sent % RIG_DEPTH;
-		struct ul_sge sge = rig_sge(end->side->outbox, index * UL_MSG_SIZE, length);
+		size_t index = (size_t)(end - end->side->ends) * QP_DEPTH + end->sent % QP_DEPTH;
+		struct ul_sge sge = area_sge(end->side->outbox, index * UL_MSG_SIZE, length);
 
-		CHECK(index < OUTBOX_BUFFERS && rig.attr.send_depth <= RIG_DEPTH);
-		rig_fill(end->side->outbox->bytes + index * UL_MSG_SIZE, length, end->sent);
-		rig.ops->send_from(end->qp, &sge, imm, flags);
+		CHECK(index < OUTBOX_BUFFERS && devs.attr.send_depth <= QP_DEPTH);
+		fill_nonzero(end->side->outbox->bytes + index * UL_MSG_SIZE, length, end->sent);
+		devs.ops->send_from(end->qp, &sge, imm, flags);
 	}
 	end->sent++;
 }
 
 void
-rig_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm)
+end_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm)
 {
 	uint8_t want[UL_MSG_SIZE];
 
 	WAIT_FOR(end->received > number || end->error != 0);
 	if (end->received <= number)
 		CHECK_EQ(end->error, 0);
-	rig_fill(want, length, number);
+	fill_nonzero(want, length, number);
 	CHECK_EQ(end->inbox[number].length, length);
-	CHECK_EQ(end->inbox[number].imm, rig.caps.no_immediate ? 0 : imm);
-	CHECK_EQ(end->inbox[number].digest, rig_digest(want, length));
+	CHECK_EQ(end->inbox[number].imm, devs.caps.no_immediate ? 0 : imm);
+	CHECK_EQ(end->inbox[number].digest, digest_of(want, length));
 }
 
 void
-rig_flush(struct end *end)
+end_flush(struct end *end)
 {
-	rig_send(end, 8, 0, UL_POST_SIGNAL);
-	rig.ops->doorbell(end->qp);
+	end_send(end, 8, 0, UL_POST_SIGNAL);
+	devs.ops->doorbell(end->qp);
 	WAIT_FOR(end->peer->received == end->sent || end->error != 0);
 	CHECK_EQ(end->error, 0);
-	rig_expect(end->peer, end->sent - 1, 8, 0);
+	end_expect(end->peer, end->sent - 1, 8, 0);
 }

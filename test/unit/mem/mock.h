@@ -3,8 +3,8 @@
  * lib/mem on a stepped engine with a mock device, and no protocol in between: the test is both the
  * link and the peer. One rig exists at a time. The device fails the case when it is misused.
  */
-#ifndef UL_TEST_UNIT_MEM_RIG_H
-#define UL_TEST_UNIT_MEM_RIG_H
+#ifndef UL_TEST_UNIT_MEM_MOCK_H
+#define UL_TEST_UNIT_MEM_MOCK_H
 
 #include "engine/engine.h"
 #include "mem/map.h"
@@ -12,18 +12,18 @@
 
 #define KIB 1024U
 #define MIB (1024U * KIB)
-#define RIG_CORES 2
+#define MOCK_CORES 2
 
 struct range {
 	const char *start;
 	size_t length;
 };
 
-struct rig_key;
+struct mock_key;
 
-struct rig_dev {
+struct mock_dev {
 	struct ul_dev dev;
-	struct rig_key **keys; /* by the upper bits of an rkey */
+	struct mock_key **keys; /* by the upper bits of an rkey */
 	uint32_t key_count;
 	/* Now. */
 	unsigned mrs, windows, indirects;
@@ -39,19 +39,19 @@ struct rig_dev {
 };
 
 /* A queue pair with its mapper. */
-struct rig_link {
+struct mock_link {
 	struct ul_qp qp;
-	struct rig_dev *dev;
+	struct mock_dev *dev;
 	struct ul_mapper *mapper;
 };
 
-struct rig {
+struct mock {
 	struct ulnet_engine *engine;
 	struct ulnet_core *core; /* the first */
 	struct ulnet_net net;
-	struct rig_dev dev;
+	struct mock_dev dev;
 	struct ul_domain *domain;
-	struct rig_link link; /* on the first core */
+	struct mock_link link; /* on the first core */
 	uint64_t now;
 	struct ul_exec *running; /* or NULL while the test itself is */
 	size_t bytes;            /* allocated now */
@@ -64,7 +64,7 @@ struct rig {
 	bool slow_frozen, control_frozen;
 };
 
-extern struct rig rig;
+extern struct mock mock;
 
 /* A transfer's map, and how its latest call ended. */
 struct xfer {
@@ -74,62 +74,62 @@ struct xfer {
 };
 
 /* A new engine, and a device with windows and indirect keys that is not open yet. */
-int rig_try_start(unsigned fail_at);
-void rig_start(void);
+int mock_try_start(unsigned fail_at);
+void mock_start(void);
 
 /* Open the domain and the link, with settings that are separated by spaces. */
-int rig_try_open(const char *settings);
-void rig_open(const char *settings);
+int mock_try_open(const char *settings);
+void mock_open(const char *settings);
 
 /* Close everything, and check that nothing is left. */
-void rig_stop(void);
+void mock_stop(void);
 
-void rig_close_domain(struct ul_domain *domain);
-void rig_link_open(struct rig_link *link, struct rig_dev *dev, struct ul_domain *domain,
-		   unsigned core);
-void rig_link_close(struct rig_link *link);
+void mock_close_domain(struct ul_domain *domain);
+void mock_link_open(struct mock_link *link, struct mock_dev *dev, struct ul_domain *domain,
+		    unsigned core);
+void mock_link_close(struct mock_link *link);
 
-unsigned rig_step(struct ul_exec *exec);
+unsigned mock_step(struct ul_exec *exec);
 
 /* Step every executor that is not frozen until none has work; the clock stands still. */
-void rig_settle(void);
-void rig_pass(uint64_t ms);
-bool rig_fails(void);
+void mock_settle(void);
+void mock_pass(uint64_t ms);
+bool mock_fails(void);
 
-uint64_t rig_counter(size_t offset);
-#define COUNTER(name) rig_counter(offsetof(struct ul_counters, name))
+uint64_t mock_counter(size_t offset);
+#define COUNTER(name) mock_counter(offsetof(struct ul_counters, name))
 
-struct ulnet_region *rig_register(void *addr, uint64_t length, uint32_t flags);
-void rig_fill(void *addr, size_t length, uint64_t seed);
+struct ulnet_region *mock_register(void *addr, uint64_t length, uint32_t flags);
+void mock_fill(void *addr, size_t length, uint64_t seed);
 
 /* These return the call's own result. */
-int xfer_begin(struct xfer *xfer, struct rig_link *link, bool sink, struct ulnet_buf buf);
+int xfer_begin(struct xfer *xfer, struct mock_link *link, bool sink, struct ulnet_buf buf);
 int xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed);
 
-/* These use rig.link, let the rig settle, and return the status by then. */
+/* These use mock.link, let the rig settle, and return the status by then. */
 int xfer_sink(struct xfer *xfer, struct ulnet_buf buf);
 int xfer_source(struct xfer *xfer, struct ulnet_buf buf);
 int xfer_end(struct xfer *xfer, uint32_t arrived, bool failed);
 
 /* As the peer: publish the sink and write @data to its fragments. */
-void xfer_write(struct xfer *xfer, struct rig_dev *dev, const void *data);
+void xfer_write(struct xfer *xfer, struct mock_dev *dev, const void *data);
 
 /* As the device: read the source, in entries of at most @step bytes. */
-void xfer_read(struct xfer *xfer, struct rig_dev *dev, void *data, uint32_t step);
+void xfer_read(struct xfer *xfer, struct mock_dev *dev, void *data, uint32_t step);
 
 /* A whole transfer of random bytes into or out of @buf, which has no protection information. */
-void rig_receive(struct ulnet_buf buf);
-void rig_send(struct ulnet_buf buf);
+void mock_receive(struct ulnet_buf buf);
+void mock_send(struct ulnet_buf buf);
 
 /* device.c */
-void rig_dev_init(struct rig_dev *dev);
-void rig_dev_fini(struct rig_dev *dev);
-void rig_dev_drop_windows(struct rig_link *link);
+void mock_dev_init(struct mock_dev *dev);
+void mock_dev_fini(struct mock_dev *dev);
+void mock_dev_drop_windows(struct mock_link *link);
 
 /* A peer's WRITE: 0, or -EACCES with nothing changed. */
-int rig_dev_write(struct rig_dev *dev, uint32_t rkey, uint64_t addr, const void *data,
-		  uint32_t length);
-void rig_dev_read(struct rig_dev *dev, const struct ul_sge *sge, void *data);
+int mock_dev_write(struct mock_dev *dev, uint32_t rkey, uint64_t addr, const void *data,
+		   uint32_t length);
+void mock_dev_read(struct mock_dev *dev, const struct ul_sge *sge, void *data);
 
 static inline struct ulnet_buf
 plain(void *addr, uint32_t length)

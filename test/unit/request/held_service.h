@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A simulated client and a service that keeps its requests for the test to answer. */
-#ifndef UL_TEST_REQUEST_RIG_H
-#define UL_TEST_REQUEST_RIG_H
+#ifndef UL_TEST_REQUEST_HELD_SERVICE_H
+#define UL_TEST_REQUEST_HELD_SERVICE_H
 
 #include "sim/world.h"
 #include "support/cases.h"
@@ -9,7 +9,7 @@
 #define PORTAL 20
 #define MAX_HELD 1024
 
-struct rig {
+struct pair {
 	struct sim_world *world;
 	struct sim_node *a, *b;
 	struct ulnet_client *client;   /* on a */
@@ -18,7 +18,7 @@ struct rig {
 	struct ulnet_request *held[MAX_HELD]; /* the oldest first */
 };
 
-extern struct rig rig;
+extern struct pair pair;
 
 /* What the callbacks of a call, a transfer or a reply have said. */
 struct outcome {
@@ -28,12 +28,12 @@ struct outcome {
 	uint8_t message[ULNET_MAX_MESSAGE];
 };
 
-#define UNTIL(condition) CHECK(SIM_RUN_UNTIL(rig.world, condition, 2000))
+#define UNTIL(condition) CHECK(SIM_RUN_UNTIL(pair.world, condition, 2000))
 
 /* @requests and @settings may be zero. */
-void rig_start(uint32_t requests, const char *const *settings);
-void rig_start_with(uint32_t requests, struct sim_node_config config);
-void rig_stop(void);
+void pair_start(uint32_t requests, const char *const *settings);
+void pair_start_with(uint32_t requests, struct sim_node_config config);
+void pair_stop(void);
 
 void service_start(uint32_t requests);
 void service_stop(void);

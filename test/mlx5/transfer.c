@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting the two engines, and making and checking their buffers. */
-#include "mlx5/nodes.h"
+#include "mlx5/transfer.h"
 
 #include <endian.h>
 #include <isa-l/crc.h>
@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "conformance/rig.h"
+#include "conformance/devices.h"
 #include "mlx5/card/card.h"
 
 #define PORTAL 20
@@ -196,8 +196,8 @@ transfer_start(struct shape shape)
 	make_buffer(&made->source, &nodes[shape.get], &shape, false);
 	make_buffer(&made->sink, &nodes[!shape.get], &shape, shape.sink_keeps_tuples);
 	for (size_t i = 0; i < shape.pieces; i++)
-		rig_fill(made->source.pieces[i].iov_base, made->source.pieces[i].iov_len,
-			 serial << 32 | i);
+		fill_nonzero(made->source.pieces[i].iov_base, made->source.pieces[i].iov_len,
+			     serial << 32 | i);
 	op.arg = near = shape.get ? &made->sink : &made->source;
 	exposure.arg = far = shape.get ? &made->source : &made->sink;
 	op.buf = near->buf;

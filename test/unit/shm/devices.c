@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* shm devices and connections for the tests of this directory. */
-#include "rig.h"
+#include "devices.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -9,52 +9,52 @@
 static const struct ul_qp_attr qp_attr = {.send_depth = 8, .recv_depth = 8, .numa_node = -1};
 
 void
-node_open(struct node *node)
+device_open(struct device *device)
 {
-	const struct ul_dev_config config = {.nid = RIG_NET, .pick_address = true};
+	const struct ul_dev_config config = {.nid = SHM_NET, .pick_address = true};
 
-	CHECK_EQ(DRV->open(&config, &node->dev), 0);
-	CHECK_EQ(DRV->listen(node->dev), 0);
-	CHECK_EQ(DRV->cq_create(node->dev, 1 << 16, -1, &node->cq), 0);
+	CHECK_EQ(DRV->open(&config, &device->dev), 0);
+	CHECK_EQ(DRV->listen(device->dev), 0);
+	CHECK_EQ(DRV->cq_create(device->dev, 1 << 16, -1, &device->cq), 0);
 }
 
 void
-node_close(struct node *node)
+device_close(struct device *device)
 {
-	DRV->cq_destroy(node->cq);
-	DRV->close(node->dev);
+	DRV->cq_destroy(device->cq);
+	DRV->close(device->dev);
 }
 
 uint32_t
-node_addr(const struct node *node)
+device_addr(const struct device *device)
 {
-	return (uint32_t)node->dev->nid;
+	return (uint32_t)device->dev->nid;
 }
 
 struct ul_cm_event
-node_expect(struct node *node, enum ul_cm_type type)
+device_expect(struct device *device, enum ul_cm_type type)
 {
 	struct ul_cm_event event;
 
-	while (!DRV->cm_poll(node->dev, &event))
-		CHECK(is_readable(node->dev->fd, 20000));
+	while (!DRV->cm_poll(device->dev, &event))
+		CHECK(is_readable(device->dev->fd, 20000));
 	CHECK_EQ(event.type, type);
 	return event;
 }
 
 void
-node_settle(struct node *node)
+device_settle(struct device *device)
 {
 	struct ul_cm_event event;
 
-	RIG_UNTIL(!is_readable(node->dev->fd, 0), CHECK(!DRV->cm_poll(node->dev, &event)));
+	RIG_UNTIL(!is_readable(device->dev->fd, 0), CHECK(!DRV->cm_poll(device->dev, &event)));
 }
 
 unsigned
-node_poll(struct node *node)
+device_poll(struct device *device)
 {
 	struct ul_wc wc[16];
-	unsigned count = DRV->cq_poll(node->cq, wc, UL_COUNT(wc));
+	unsigned count = DRV->cq_poll(device->cq, wc, UL_COUNT(wc));
 
 	for (unsigned i = 0; i < count; i++) {
 		struct end *end = wc[i].qp->user;
@@ -67,40 +67,40 @@ node_poll(struct node *node)
 		}
 	}
 	if (count != 0)
-		DRV->cq_release(node->cq);
+		DRV->cq_release(device->cq);
 	return count;
 }
 
 void
-end_dial(struct end *end, struct node *node, uint32_t addr)
+end_dial(struct end *end, struct device *device, uint32_t addr)
 {
 	*end = (struct end){0};
-	CHECK_EQ(DRV->dial(node->dev, addr, &end->qp), 0);
-	node_expect(node, UL_CM_RESOLVED);
-	CHECK_EQ(DRV->qp_setup(end->qp, node->cq, &qp_attr), 0);
+	CHECK_EQ(DRV->dial(device->dev, addr, &end->qp), 0);
+	device_expect(device, UL_CM_RESOLVED);
+	CHECK_EQ(DRV->qp_setup(end->qp, device->cq, &qp_attr), 0);
 	CHECK_EQ(DRV->connect(end->qp, NULL, 0), 0);
 }
 
 void
-end_accept(struct end *end, struct node *node)
+end_accept(struct end *end, struct device *device)
 {
-	*end = (struct end){.qp = node_expect(node, UL_CM_REQUEST).qp};
-	CHECK_EQ(DRV->qp_setup(end->qp, node->cq, &qp_attr), 0);
+	*end = (struct end){.qp = device_expect(device, UL_CM_REQUEST).qp};
+	CHECK_EQ(DRV->qp_setup(end->qp, device->cq, &qp_attr), 0);
 	CHECK_EQ(DRV->accept(end->qp, NULL, 0), 0);
 }
 
 void
-end_establish(struct end *end, struct node *node)
+end_establish(struct end *end, struct device *device)
 {
-	CHECK(node_expect(node, UL_CM_ESTABLISHED).qp == end->qp);
+	CHECK(device_expect(device, UL_CM_ESTABLISHED).qp == end->qp);
 	end->qp->user = end;
 	DRV->qp_attach(end->qp);
 }
 
 void
-end_connect(struct end *a, struct node *na, struct end *b, struct node *nb)
+end_connect(struct end *a, struct device *na, struct end *b, struct device *nb)
 {
-	end_dial(a, na, node_addr(nb));
+	end_dial(a, na, device_addr(nb));
 	end_accept(b, nb);
 	end_establish(a, na);
 	end_establish(b, nb);
@@ -136,54 +136,54 @@ end_write(struct end *end, const struct area *from, const struct area *to)
 }
 
 void
-rig_open(struct rig *rig)
+pair_open(struct pair *pair)
 {
-	node_open(&rig->na);
-	node_open(&rig->nb);
-	end_connect(&rig->a, &rig->na, &rig->b, &rig->nb);
+	device_open(&pair->na);
+	device_open(&pair->nb);
+	end_connect(&pair->a, &pair->na, &pair->b, &pair->nb);
 }
 
 void
-rig_close(struct rig *rig)
+pair_close(struct pair *pair)
 {
-	end_close(&rig->a);
-	end_close(&rig->b);
-	node_close(&rig->na);
-	node_close(&rig->nb);
+	end_close(&pair->a);
+	end_close(&pair->b);
+	device_close(&pair->na);
+	device_close(&pair->nb);
 }
 
 void
-rig_poll(struct rig *rig)
+pair_poll(struct pair *pair)
 {
-	node_poll(&rig->na);
-	node_poll(&rig->nb);
+	device_poll(&pair->na);
+	device_poll(&pair->nb);
 }
 
 void
-rig_lend(struct rig *rig, const struct area *from, const struct area *to)
+pair_lend(struct pair *pair, const struct area *from, const struct area *to)
 {
-	uint64_t before = ul_shm_qp(rig->b.qp)->import_bytes;
+	uint64_t before = ul_shm_qp(pair->b.qp)->import_bytes;
 
-	end_write(&rig->a, from, to);
-	RIG_UNTIL(rig->a.qp->completed == rig->a.qp->posted, rig_poll(rig));
-	node_settle(&rig->na);
-	node_settle(&rig->nb);
-	CHECK_EQ(ul_shm_qp(rig->b.qp)->import_bytes, before + from->size);
+	end_write(&pair->a, from, to);
+	RIG_UNTIL(pair->a.qp->completed == pair->a.qp->posted, pair_poll(pair));
+	device_settle(&pair->na);
+	device_settle(&pair->nb);
+	CHECK_EQ(ul_shm_qp(pair->b.qp)->import_bytes, before + from->size);
 }
 
 void
-area_open(struct area *area, struct node *node, size_t size, bool lendable, uint8_t fill)
+area_open(struct area *area, struct device *device, size_t size, bool lendable, uint8_t fill)
 {
-	struct ul_mr_attr attr = {.length = size, .access = RIG_WRITABLE};
+	struct ul_mr_attr attr = {.length = size, .access = WRITABLE};
 
 	attr.fd = lendable ? ul_shm_file_create("area", size) : -1;
 	CHECK(attr.fd >= 0 || !lendable);
 	attr.addr = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			 lendable ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, attr.fd, 0);
 	CHECK(attr.addr != MAP_FAILED);
-	*area = (struct area){.dev = node->dev, .bytes = attr.addr, .size = size};
+	*area = (struct area){.dev = device->dev, .bytes = attr.addr, .size = size};
 	memset(area->bytes, fill, size);
-	CHECK_EQ(DRV->mr_reg(node->dev, &attr, &area->mr), 0);
+	CHECK_EQ(DRV->mr_reg(device->dev, &attr, &area->mr), 0);
 	ul_shm_close(&attr.fd);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two whole engines on the modelled cards, and checked transfers between them. */
-#ifndef UL_TEST_MLX5_NODES_H
-#define UL_TEST_MLX5_NODES_H
+#ifndef UL_TEST_MLX5_TRANSFER_H
+#define UL_TEST_MLX5_TRANSFER_H
 
 #include <stdbool.h>
 #include <ulnet/ulnet.h>

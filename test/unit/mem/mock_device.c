@@ -2,7 +2,7 @@
 /* The rig's device: it enforces keys, bounds and rights, and which lane may make which call. */
 #include <stdlib.h>
 
-#include "rig.h"
+#include "mock.h"
 
 #define KEY_BASE 0x7000 /* where peers find windows and indirect keys */
 
@@ -12,7 +12,7 @@ enum kind {
 	INDIRECT
 };
 
-struct rig_key {
+struct mock_key {
 	struct ul_mr mr;
 	struct ul_key key;
 	enum kind kind;
@@ -25,24 +25,24 @@ struct rig_key {
 	unsigned count;
 };
 
-static struct rig_dev *
+static struct mock_dev *
 dev_of(struct ul_dev *dev)
 {
-	return UL_CONTAINER(dev, struct rig_dev, dev);
+	return UL_CONTAINER(dev, struct mock_dev, dev);
 }
 
 /* The test itself stands in for whichever lane a blocking call would use. */
 static bool
 on_lane(bool slow_too)
 {
-	return rig.running == NULL || rig.running == &rig.engine->runtime.control ||
-	       (slow_too && rig.running == &rig.engine->runtime.slow);
+	return mock.running == NULL || mock.running == &mock.engine->runtime.control ||
+	       (slow_too && mock.running == &mock.engine->runtime.slow);
 }
 
-static struct rig_key *
-add_key(struct rig_dev *dev, enum kind kind)
+static struct mock_key *
+add_key(struct mock_dev *dev, enum kind kind)
 {
-	struct rig_key *key = calloc(1, sizeof(*key));
+	struct mock_key *key = calloc(1, sizeof(*key));
 
 	if (dev->key_count % 1024 == 0)
 		dev->keys = reallocarray(dev->keys, dev->key_count + 1024, sizeof(void *));
@@ -55,16 +55,16 @@ add_key(struct rig_dev *dev, enum kind kind)
 }
 
 static void
-remove_key(struct rig_dev *dev, struct rig_key *key)
+remove_key(struct mock_dev *dev, struct mock_key *key)
 {
 	dev->keys[key->number] = NULL;
 	free(key);
 }
 
-static struct rig_key *
-find(const struct rig_dev *dev, uint32_t rkey)
+static struct mock_key *
+find(const struct mock_dev *dev, uint32_t rkey)
 {
-	struct rig_key *key = rkey >> 8 < dev->key_count ? dev->keys[rkey >> 8] : NULL;
+	struct mock_key *key = rkey >> 8 < dev->key_count ? dev->keys[rkey >> 8] : NULL;
 
 	return key != NULL && key->tag == (uint8_t)rkey ? key : NULL;
 }
@@ -75,10 +75,10 @@ within(uint64_t start, uint64_t size, uint64_t addr, uint64_t length)
 	return addr >= start && addr + length <= start + size;
 }
 
-static struct rig_key *
-mr_for(const struct rig_dev *dev, const struct ul_sge *sge)
+static struct mock_key *
+mr_for(const struct mock_dev *dev, const struct ul_sge *sge)
 {
-	struct rig_key *mr = find(dev, sge->lkey);
+	struct mock_key *mr = find(dev, sge->lkey);
 
 	CHECK(mr != NULL && mr->kind == MR && sge->length != 0);
 	CHECK(within((uintptr_t)mr->attr.addr, mr->attr.length, sge->addr, sge->length));
@@ -96,16 +96,16 @@ touches(const struct ul_mr_attr *attr, struct range range)
 static int
 mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **made)
 {
-	struct rig_dev *dev = dev_of(base);
-	struct rig_key *mr;
+	struct mock_dev *dev = dev_of(base);
+	struct mock_key *mr;
 
-	CHECK(rig.running == NULL || rig.running == &rig.engine->runtime.slow);
+	CHECK(mock.running == NULL || mock.running == &mock.engine->runtime.slow);
 	CHECK(attr->length != 0 && attr->length <= base->caps.max_mr_size);
 	if (dev->reg_error != 0)
 		return dev->reg_error;
 	if (touches(attr, dev->unmapped) || (attr->access != 0 && touches(attr, dev->read_only)))
 		return -EFAULT;
-	if (rig_fails() || (dev->memlock != 0 && dev->registered + attr->length > dev->memlock))
+	if (mock_fails() || (dev->memlock != 0 && dev->registered + attr->length > dev->memlock))
 		return -ENOMEM;
 	mr = add_key(dev, MR);
 	mr->attr = *attr;
@@ -121,7 +121,7 @@ mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **made)
 static void
 mr_dereg(struct ul_dev *base, struct ul_mr *handle)
 {
-	struct rig_key *mr = UL_CONTAINER(handle, struct rig_key, mr);
+	struct mock_key *mr = UL_CONTAINER(handle, struct mock_key, mr);
 
 	CHECK(on_lane(true));
 	CHECK_EQ(mr->users, 0);
@@ -131,14 +131,14 @@ mr_dereg(struct ul_dev *base, struct ul_mr *handle)
 }
 
 static void
-open_key(struct rig_dev *dev, struct rig_key *key, const struct ul_sge *sge, unsigned count)
+open_key(struct mock_dev *dev, struct mock_key *key, const struct ul_sge *sge, unsigned count)
 {
 	CHECK(key->pieces == NULL && count != 0);
 	key->pieces = malloc(count * sizeof(*sge));
 	CHECK(key->pieces != NULL);
 	key->count = count;
 	for (unsigned i = 0; i < count; i++) {
-		struct rig_key *mr = mr_for(dev, &sge[i]);
+		struct mock_key *mr = mr_for(dev, &sge[i]);
 
 		CHECK(mr->attr.access & UL_ACCESS_BIND);
 		mr->users++;
@@ -148,7 +148,7 @@ open_key(struct rig_dev *dev, struct rig_key *key, const struct ul_sge *sge, uns
 }
 
 static void
-close_key(struct rig_dev *dev, struct rig_key *key)
+close_key(struct mock_dev *dev, struct mock_key *key)
 {
 	CHECK(key->pieces != NULL);
 	for (unsigned i = 0; i < key->count; i++)
@@ -157,10 +157,10 @@ close_key(struct rig_dev *dev, struct rig_key *key)
 	key->pieces = NULL;
 }
 
-static struct rig_key *
-make_key(struct rig_dev *dev, enum kind kind)
+static struct mock_key *
+make_key(struct mock_dev *dev, enum kind kind)
 {
-	if (dev->keys_left == 0 || rig_fails())
+	if (dev->keys_left == 0 || mock_fails())
 		return NULL;
 	dev->keys_left--;
 	return add_key(dev, kind);
@@ -169,7 +169,7 @@ make_key(struct rig_dev *dev, enum kind kind)
 static int
 key_create(struct ul_dev *base, struct ul_key **made)
 {
-	struct rig_key *key = make_key(dev_of(base), INDIRECT);
+	struct mock_key *key = make_key(dev_of(base), INDIRECT);
 
 	CHECK(on_lane(true) && base->caps.max_indirect != 0);
 	if (key == NULL)
@@ -182,7 +182,7 @@ key_create(struct ul_dev *base, struct ul_key **made)
 static void
 key_destroy(struct ul_dev *base, struct ul_key *handle)
 {
-	struct rig_key *key = UL_CONTAINER(handle, struct rig_key, key);
+	struct mock_key *key = UL_CONTAINER(handle, struct mock_key, key);
 
 	CHECK(on_lane(true) && key->pieces == NULL);
 	dev_of(base)->indirects--;
@@ -195,9 +195,9 @@ key_map(struct ul_dev *base, struct ul_key *handle, const struct ul_sge *sge, un
 	CHECK(on_lane(false) && count <= base->caps.max_indirect);
 	if (dev_of(base)->map_error != 0)
 		return dev_of(base)->map_error;
-	if (rig_fails())
+	if (mock_fails())
 		return -ENOMEM;
-	open_key(dev_of(base), UL_CONTAINER(handle, struct rig_key, key), sge, count);
+	open_key(dev_of(base), UL_CONTAINER(handle, struct mock_key, key), sge, count);
 	return 0;
 }
 
@@ -205,14 +205,14 @@ static void
 key_unmap(struct ul_dev *base, struct ul_key *handle)
 {
 	CHECK(on_lane(false));
-	close_key(dev_of(base), UL_CONTAINER(handle, struct rig_key, key));
+	close_key(dev_of(base), UL_CONTAINER(handle, struct mock_key, key));
 }
 
 static int
 window_create(struct ul_qp *qp, struct ul_key **made)
 {
-	struct rig_dev *dev = UL_CONTAINER(qp, struct rig_link, qp)->dev;
-	struct rig_key *window = make_key(dev, WINDOW);
+	struct mock_dev *dev = UL_CONTAINER(qp, struct mock_link, qp)->dev;
+	struct mock_key *window = make_key(dev, WINDOW);
 
 	CHECK(on_lane(false) && dev->dev.caps.windows && qp->slot != NULL);
 	if (window == NULL)
@@ -226,8 +226,8 @@ window_create(struct ul_qp *qp, struct ul_key **made)
 static void
 bind_window(struct ul_qp *qp, struct ul_key *handle, struct ul_mr *mr, void *addr, uint32_t length)
 {
-	struct rig_dev *dev = UL_CONTAINER(qp, struct rig_link, qp)->dev;
-	struct rig_key *window = UL_CONTAINER(handle, struct rig_key, key);
+	struct mock_dev *dev = UL_CONTAINER(qp, struct mock_link, qp)->dev;
+	struct mock_key *window = UL_CONTAINER(handle, struct mock_key, key);
 
 	CHECK(window->qp == qp);
 	open_key(dev, window, &(struct ul_sge){(uintptr_t)addr, length, mr->lkey}, 1);
@@ -237,21 +237,21 @@ bind_window(struct ul_qp *qp, struct ul_key *handle, struct ul_mr *mr, void *add
 static bool
 invalidate(struct ul_qp *qp, struct ul_key *handle)
 {
-	struct rig_dev *dev = UL_CONTAINER(qp, struct rig_link, qp)->dev;
+	struct mock_dev *dev = UL_CONTAINER(qp, struct mock_link, qp)->dev;
 
-	close_key(dev, UL_CONTAINER(handle, struct rig_key, key));
+	close_key(dev, UL_CONTAINER(handle, struct mock_key, key));
 	dev->invalidations++;
 	return !dev->posted_invalidate;
 }
 
 void
-rig_dev_drop_windows(struct rig_link *link)
+mock_dev_drop_windows(struct mock_link *link)
 {
-	struct rig_dev *dev = link->dev;
+	struct mock_dev *dev = link->dev;
 
 	link->qp.slot = NULL;
 	for (uint32_t i = 0; i < dev->key_count; i++) {
-		struct rig_key *key = dev->keys[i];
+		struct mock_key *key = dev->keys[i];
 
 		if (key == NULL || key->qp != &link->qp)
 			continue;
@@ -263,9 +263,10 @@ rig_dev_drop_windows(struct rig_link *link)
 }
 
 int
-rig_dev_write(struct rig_dev *dev, uint32_t rkey, uint64_t addr, const void *data, uint32_t length)
+mock_dev_write(struct mock_dev *dev, uint32_t rkey, uint64_t addr, const void *data,
+	       uint32_t length)
 {
-	const struct rig_key *key = find(dev, rkey);
+	const struct mock_key *key = find(dev, rkey);
 	uint64_t size = 0;
 
 	if (key != NULL && key->kind == MR) {
@@ -290,14 +291,14 @@ rig_dev_write(struct rig_dev *dev, uint32_t rkey, uint64_t addr, const void *dat
 }
 
 void
-rig_dev_read(struct rig_dev *dev, const struct ul_sge *sge, void *data)
+mock_dev_read(struct mock_dev *dev, const struct ul_sge *sge, void *data)
 {
 	mr_for(dev, sge);
 	memcpy(data, (void *)sge->addr, sge->length);
 }
 
 void
-rig_dev_init(struct rig_dev *dev)
+mock_dev_init(struct mock_dev *dev)
 {
 	static const struct ul_driver ops = {
 		.name = "mock",
@@ -312,7 +313,7 @@ rig_dev_init(struct rig_dev *dev)
 		.invalidate = invalidate,
 	};
 
-	*dev = (struct rig_dev){
+	*dev = (struct mock_dev){
 		.dev = {.ops = &ops, .name = "mock0"},
 		.keys_left = UINT32_MAX,
 	};
@@ -325,7 +326,7 @@ rig_dev_init(struct rig_dev *dev)
 }
 
 void
-rig_dev_fini(struct rig_dev *dev)
+mock_dev_fini(struct mock_dev *dev)
 {
 	free(dev->keys);
 	dev->keys = NULL;

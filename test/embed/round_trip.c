@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two engines in one process, one writing to the other and reading back. */
-#include "rig.h"
+#include "round_trip.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -20,11 +20,11 @@ rig_bail_out(const char *what, const char *file, unsigned line)
 
 /* Process ids are unique on the host and below 2^22, so these NIDs are free. */
 void
-rig_for_each_net(void (*fn)(const struct rig_nids *nids))
+for_each_net(void (*fn)(const struct nid_pair *nids))
 {
 	const char *client = getenv("RIG_CLIENT"), *server = getenv("RIG_SERVER");
 	uint32_t pid = (uint32_t)getpid();
-	struct rig_nids nids;
+	struct nid_pair nids;
 
 	if (client != NULL && server != NULL) {
 		MUST(ulnet_nid_parse(client, &nids.client) == 0);
@@ -43,9 +43,9 @@ rig_for_each_net(void (*fn)(const struct rig_nids *nids))
 }
 
 struct ulnet_engine *
-rig_engine(const struct ulnet_nid *nid, uint32_t cores, const char *setting)
+engine_on(const struct ulnet_nid *nid, uint32_t cores, const char *setting)
 {
-	const char *settings[] = {"service=" RIG_PORT, setting, NULL};
+	const char *settings[] = {"service=" TRIP_PORT, setting, NULL};
 	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores};
 	struct ulnet_net_opts net = {.size = sizeof(net), .nid = *nid, .settings = settings};
 	struct ulnet_engine *engine;
@@ -56,13 +56,13 @@ rig_engine(const struct ulnet_nid *nid, uint32_t cores, const char *setting)
 }
 
 void
-rig_note_status(const struct ulnet_event *event, void *arg)
+note_status(const struct ulnet_event *event, void *arg)
 {
 	*(int *)arg = event->status;
 }
 
 void
-rig_server_run(struct rig_server *server)
+server_run(struct server *server)
 {
 	int status = 0;
 	struct ulnet_exposure exposure = {
@@ -70,8 +70,8 @@ rig_server_run(struct rig_server *server)
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET,
 		.portal = RIG_PORTAL,
 		.match_bits = server->index,
-		.buf = {.addr = server->memory, .length = RIG_SIZE},
-		.fn = rig_note_status,
+		.buf = {.addr = server->memory, .length = TRIP_SIZE},
+		.fn = note_status,
 		.arg = &status,
 	};
 	struct ulnet_core *core;
@@ -86,21 +86,21 @@ rig_server_run(struct rig_server *server)
 }
 
 void
-rig_server_await(const struct rig_server *server)
+server_await(const struct server *server)
 {
 	while (server->core == NULL)
 		usleep(200);
 }
 
 void
-rig_server_stop(struct rig_server *server)
+server_stop(struct server *server)
 {
 	server->stopping = true;
 	ulnet_core_wake(server->core);
 }
 
 void
-rig_round_trip(struct rig_client *client, uint32_t index, uint32_t length)
+round_trip(struct client *client, uint32_t index, uint32_t length)
 {
 	uint64_t salt = test_random(&client->random);
 	int status;
@@ -110,7 +110,7 @@ rig_round_trip(struct rig_client *client, uint32_t index, uint32_t length)
 		.portal = RIG_PORTAL,
 		.match_bits = index,
 		.buf = {.length = length},
-		.fn = rig_note_status,
+		.fn = note_status,
 		.arg = &status,
 		.timeout_ms = 2 * RIG_PATIENCE_MS,
 	};
@@ -118,11 +118,11 @@ rig_round_trip(struct rig_client *client, uint32_t index, uint32_t length)
 	for (uint32_t i = 0; i < length; i += 61)
 		client->out[i] = (unsigned char)(salt + i);
 	for (unsigned get = 0; get < 2; get++) {
-		status = RIG_PENDING;
+		status = PENDING;
 		op.flags = get ? 0 : ULNET_PUT_ACK;
 		op.buf.addr = get ? client->in : client->out;
 		MUST((get ? ulnet_get : ulnet_put)(client->core, &op, NULL) == 0);
-		while (status == RIG_PENDING)
+		while (status == PENDING)
 			client->step(client->core);
 		MUST(status == 0);
 	}
@@ -148,13 +148,13 @@ rig_clock_ns(clockid_t clock)
 }
 
 void
-rig_step_waiting(struct ulnet_core *core)
+step_waiting(struct ulnet_core *core)
 {
 	MUST(ulnet_wait(core, -1) >= 0);
 }
 
 bool
-rig_is_readable(const struct ulnet_core *core, int timeout_ms)
+core_is_readable(const struct ulnet_core *core, int timeout_ms)
 {
 	return poll(&(struct pollfd){.fd = ulnet_core_fd(core), .events = POLLIN}, 1, timeout_ms) >
 	       0;
