@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "conformance/devices.h"
-#include "support/entries.h"
 #include "util/log.h"
 
 static uint32_t
@@ -22,11 +21,10 @@ check_data(const struct ul_cm_event *event, const uint8_t *want, size_t length)
 {
 	CHECK(event->length >= length);
 	CHECK_EQ(memcmp(event->data, want, length), 0);
-	CHECK(rig_is_zero(event->data + length, event->length - length));
+	CHECK(all_are(event->data + length, event->length - length, 0));
 }
 
-static void
-device_describes_itself(void)
+TEST(device_describes_itself)
 {
 	devices_open();
 	CHECK(devs.a.dev->ops == devs.ops && devs.a.cq->ops == devs.ops);
@@ -41,8 +39,7 @@ device_describes_itself(void)
 	CHECK_EQ(devs.ops->dev_state(devs.a.dev), UL_DEV_UP);
 }
 
-static void
-private_data_goes_both_ways(void)
+TEST(private_data_goes_both_ways)
 {
 	static const size_t lengths[][2] = {{UL_CONNECT_DATA, UL_ACCEPT_DATA}, {1, 3}};
 	uint8_t request[UL_CONNECT_DATA], answer[UL_ACCEPT_DATA];
@@ -63,14 +60,13 @@ private_data_goes_both_ways(void)
 	}
 }
 
-static void
-dials_can_come_from_a_privileged_port(void)
+TEST(dials_can_come_from_a_privileged_port)
 {
 	struct ul_dev_config config = devs.fixture->config[0];
 
 	devices_open();
 	if (!devs.caps.has_ports || geteuid() != 0) {
-		test_skip("it needs ports and root");
+		test_skip(devs.caps.has_ports ? "needs root" : "the device has no ports");
 		return;
 	}
 	devices_close();
@@ -84,8 +80,7 @@ dials_can_come_from_a_privileged_port(void)
 	}
 }
 
-static void
-reject_carries_its_data(void)
+TEST(reject_carries_its_data)
 {
 	uint8_t reason[UL_REJECT_DATA];
 	struct end *a, *b;
@@ -102,8 +97,7 @@ reject_carries_its_data(void)
 	end_flush(end_connect());
 }
 
-static void
-dial_without_a_listener_is_refused(void)
+TEST(dial_without_a_listener_is_refused)
 {
 	struct end *old = devices_connect(), *a;
 
@@ -141,8 +135,7 @@ try_to_claim(uint64_t nid)
 	return rc;
 }
 
-static void
-a_nid_has_one_owner(void)
+TEST(a_nid_has_one_owner)
 {
 	devices_open();
 	ul_set_error("%s", "");
@@ -154,8 +147,7 @@ a_nid_has_one_owner(void)
 	CHECK_EQ(try_to_claim(devs.b.dev->nid), 0);
 }
 
-static void
-descriptors_announce_events(void)
+TEST(descriptors_announce_events)
 {
 	struct pollfd fds[2];
 	struct ul_cm_event event;
@@ -179,8 +171,7 @@ descriptors_announce_events(void)
 	WAIT_FOR(poll(fds, 2, 0) == 0);
 }
 
-static void
-a_dialler_can_leave_at_every_step(void)
+TEST(a_dialler_can_leave_at_every_step)
 {
 	struct ul_qp *qp;
 	struct end *a, *b;
@@ -215,8 +206,7 @@ a_dialler_can_leave_at_every_step(void)
 	end_flush(end_connect());
 }
 
-static void
-an_acceptor_can_leave_at_every_step(void)
+TEST(an_acceptor_can_leave_at_every_step)
 {
 	devices_open();
 	for (unsigned steps = 0; steps < 3; steps++) {
@@ -234,8 +224,7 @@ an_acceptor_can_leave_at_every_step(void)
 	end_flush(end_connect());
 }
 
-static void
-messages_outlast_their_sender(void)
+TEST(messages_outlast_their_sender)
 {
 	struct end *a = devices_connect(), *b = a->peer;
 
@@ -273,13 +262,12 @@ be_the_peer(int from_parent)
 	end_attach(end);
 	end_send(end, 40, 0, 0);
 	devs.ops->doorbell(end->qp);
-	for (uint64_t deadline = rig_deadline(); rig_pump_until(deadline);)
+	for (struct rig_wait wait = rig_wait_begin(0, false); rig_wait_step(&wait);)
 		continue;
 	_exit(1);
 }
 
-static void
-a_killed_peer_is_noticed(void)
+TEST(a_killed_peer_is_noticed)
 {
 	struct end *b = &devs.b.ends[0];
 	uint32_t addr;
@@ -287,7 +275,7 @@ a_killed_peer_is_noticed(void)
 	pid_t child;
 
 	if (!devs.fixture->forks) {
-		test_skip("its devices live in one process");
+		test_skip("the devices live in one process");
 		return;
 	}
 	devices_close();
@@ -312,8 +300,7 @@ a_killed_peer_is_noticed(void)
 	CHECK_EQ(try_to_claim(devs.b.dev->nid >> 32 << 32 | b->event[UL_CM_REQUEST].peer_addr), 0);
 }
 
-static void
-closing_leaves_no_descriptor(void)
+TEST(closing_leaves_no_descriptor)
 {
 	unsigned counts[2];
 
@@ -326,20 +313,3 @@ closing_leaves_no_descriptor(void)
 	}
 	CHECK_EQ(counts[1], counts[0]);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(device_describes_itself),
-	TEST_CASE(private_data_goes_both_ways),
-	TEST_CASE(dials_can_come_from_a_privileged_port),
-	TEST_CASE(reject_carries_its_data),
-	TEST_CASE(dial_without_a_listener_is_refused),
-	TEST_CASE(a_nid_has_one_owner),
-	TEST_CASE(descriptors_announce_events),
-	TEST_CASE(a_dialler_can_leave_at_every_step),
-	TEST_CASE(an_acceptor_can_leave_at_every_step),
-	TEST_CASE(messages_outlast_their_sender),
-	TEST_CASE(a_killed_peer_is_noticed),
-	TEST_CASE(closing_leaves_no_descriptor),
-};
-
-const struct case_list connection_cases = {cases, UL_COUNT(cases)};

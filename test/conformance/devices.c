@@ -6,27 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "util/log.h"
 
-#define PATIENCE_NS (30000 * UL_MS) /* spent only by a case that fails */
 #define SETTLE_ROUNDS 100
 #define CQ_ENTRIES 1024U
 #define OUTBOX_BUFFERS 64
 #define GUARD ((size_t)sysconf(_SC_PAGESIZE))
 
 struct devices devs;
-
-static uint64_t
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec;
-}
 
 void
 side_open(struct side *side, const struct ul_dev_config *config)
@@ -91,6 +80,9 @@ devices_close(void)
 {
 	close_side(&devs.a);
 	close_side(&devs.b);
+	/* The rig has no nodes, and only does the waiting. A modelled device needs no rest. */
+	rig_begin_live();
+	rig_add_poller(devices_poll, devs.fixture->step == NULL ? 1 : 0);
 	devs.attr = (struct ul_qp_attr){QP_DEPTH, QP_DEPTH, .numa_node = -1};
 }
 
@@ -200,25 +192,12 @@ devices_poll(void)
 	return pump_side(&devs.b) || any;
 }
 
-uint64_t
-rig_deadline(void)
-{
-	return now_ns() + PATIENCE_NS;
-}
-
-bool
-rig_pump_until(uint64_t deadline)
-{
-	if (!devices_poll() && devs.fixture->step == NULL)
-		usleep(100);
-	return now_ns() < deadline;
-}
-
 void
 devices_settle(void)
 {
 	for (unsigned i = 0; i < SETTLE_ROUNDS; i++)
-		rig_pump_until(UINT64_MAX);
+		if (!devices_poll() && devs.fixture->step == NULL)
+			usleep(100);
 }
 
 bool
@@ -381,15 +360,6 @@ digest_of(const void *bytes, size_t length)
 	return digest;
 }
 
-bool
-rig_is_zero(const void *bytes, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		if (((const uint8_t *)bytes)[i] != 0)
-			return false;
-	return true;
-}
-
 static bool
 can_send(const struct end *end)
 {
@@ -444,4 +414,38 @@ end_flush(struct end *end)
 	WAIT_FOR(end->peer->received == end->sent || end->error != 0);
 	CHECK_EQ(end->error, 0);
 	end_expect(end->peer, end->sent - 1, 8, 0);
+}
+
+void
+expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t rkey)
+{
+	unsigned received = end->peer->received;
+	uint32_t mark;
+
+	WAIT_FOR(end->qp->slot != NULL);
+	devs.ops->write(end->qp, &sge, 1, addr, rkey, UL_POST_SIGNAL);
+	mark = end->qp->posted;
+	if (end->qp->slot != NULL)
+		end_send(end, 8, 0, UL_POST_SIGNAL);
+	devs.ops->doorbell(end->qp);
+	WAIT_FOR(end->error != 0);
+	devices_settle();
+	/* Otherwise the sender learns only that the connection has ended. */
+	if (!devs.caps.local_completion) {
+		CHECK_EQ(end->error, -EACCES);
+		CHECK(!ul_reached(end->qp->completed, mark));
+	}
+	CHECK_EQ(end->peer->received, received);
+}
+
+int
+conformance_run(const struct fixture *fixture, int argc, char **argv)
+{
+	int status;
+
+	devs.fixture = fixture;
+	devs.ops = fixture->driver;
+	status = test_main(argc, argv);
+	devices_close();
+	return status;
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two devices in one thread, which is the control lane and the core of both. The rig records what
- * they report, checks the rules that hold always, and frees whatever a case leaves behind.
+ * Two devices in one thread, which is the control lane and the core of both. What they report is
+ * recorded and checked against the rules that always hold. WAIT_FOR() polls both. Whatever a case
+ * leaves behind is freed.
  */
 #ifndef UL_TEST_CONFORMANCE_DEVICES_H
 #define UL_TEST_CONFORMANCE_DEVICES_H
 
 #include "conformance/fixture.h"
-#include "support/cases.h"
+#include "rig/rig.h"
 
 #define QP_DEPTH 16 /* of both queues, unless a case changes devs.attr */
 #define MAX_ENDS 64
@@ -26,12 +27,12 @@ struct end {
 	struct end *peer;
 	struct ul_qp *qp; /* NULL once destroyed */
 	bool attached;
-	unsigned events[UL_CM_DEVICE]; /* how many of each type */
+	unsigned events[UL_CM_DEVICE]; /* how many of each type have come */
 	struct ul_cm_event event[UL_CM_DEVICE];
 	int error;         /* of its first UL_WC_ERROR */
 	unsigned sent_wcs; /* UL_WC_SENT completions */
-	unsigned sent;     /* messages, by end_send() */
-	unsigned received; /* and those in the inbox */
+	unsigned sent;     /* messages that end_send() has posted */
+	unsigned received; /* messages in the inbox */
 	struct message *inbox;
 };
 
@@ -54,7 +55,7 @@ struct side {
 	struct area areas[MAX_AREAS];
 	unsigned area_count;
 	struct area *outbox; /* for messages too large for a slot */
-	struct ul_key *key;  /* an indirect key of the case's, unmapped by the rig if mapped */
+	struct ul_key *key;  /* an indirect key of the case's, which devices_close() unmaps */
 	bool key_mapped;
 };
 
@@ -76,19 +77,8 @@ void devices_close(void);
 
 /* Take each side's events and completions once; true if there were any. */
 bool devices_poll(void);
-/* Pump for long enough that what must not happen would have. */
+/* Poll for long enough that what must not happen would have. */
 void devices_settle(void);
-uint64_t rig_deadline(void);
-/* Pump once, resting if idle; false after @deadline. */
-bool rig_pump_until(uint64_t deadline);
-
-#define WAIT_FOR(cond)                                                                             \
-	do {                                                                                       \
-		uint64_t deadline_ = rig_deadline();                                               \
-		while (!(cond) && rig_pump_until(deadline_))                                       \
-			continue;                                                                  \
-		CHECK(cond);                                                                       \
-	} while (0)
 
 /* The steps of a connection, each waiting for its event. */
 struct end *end_dial(struct side *from, uint32_t addr);
@@ -96,7 +86,7 @@ void end_setup(struct end *end);
 struct end *end_request(struct end *dialler, const void *data, size_t length);
 void end_accept(struct end *acceptor, const void *data, size_t length);
 void end_attach(struct end *end);
-/* All of them, from a to b; the first leaves both ends unattached. */
+/* All those steps, from a to b; the first leaves both ends unattached. */
 struct end *end_establish(void);
 struct end *end_connect(void);
 void end_destroy(struct end *end);
@@ -111,7 +101,6 @@ struct ul_sge area_sge(const struct area *area, size_t offset, size_t length);
 
 void fill_nonzero(void *bytes, size_t length, uint64_t seed);
 uint64_t digest_of(const void *bytes, size_t length);
-bool rig_is_zero(const void *bytes, size_t length);
 
 /*
  * Post the end's next numbered message, once there is room at both ends. No doorbell.
@@ -123,15 +112,7 @@ void end_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm)
 /* A message goes from @end to its peer, so all that was posted before has taken effect. */
 void end_flush(struct end *end);
 
-struct case_list {
-	const struct test_case *cases;
-	size_t count;
-};
-
-extern const struct case_list connection_cases, message_cases, write_cases, key_cases,
-	integrity_cases;
-
-/* Shared by the cases for MRs and for keys: the WRITE fails its QP, and nothing after it runs. */
+/* The WRITE must fail its QP, and no request that was posted after it may run. */
 void expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t rkey);
 
 #endif

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How a driver is plugged into the conformance suite: link conformance_dep and fill this in. */
+/*
+ * How a driver is plugged into the conformance suite: link conformance_dep and fill this in.
+ * The suite holds a driver to drivers/driver.h, and decides by its capabilities, never by its name.
+ */
 #ifndef UL_TEST_CONFORMANCE_FIXTURE_H
 #define UL_TEST_CONFORMANCE_FIXTURE_H
 

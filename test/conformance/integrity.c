@@ -132,12 +132,11 @@ expect_image(void)
 		const uint8_t *piece = (const uint8_t *)(uintptr_t)pieces[i].addr;
 
 		CHECK_EQ(memcmp(piece, image + done, pieces[i].length), 0);
-		CHECK(rig_is_zero(piece + pieces[i].length, GAP));
+		CHECK(all_are(piece + pieces[i].length, GAP, 0));
 	}
 }
 
-static void
-a_protected_source_gains_its_tuples(void)
+TEST(a_protected_source_gains_its_tuples)
 {
 	if (!prepare())
 		return;
@@ -156,8 +155,7 @@ a_protected_source_gains_its_tuples(void)
 	}
 }
 
-static void
-a_protected_sink_sets_its_tuples_aside(void)
+TEST(a_protected_sink_sets_its_tuples_aside)
 {
 	if (!prepare())
 		return;
@@ -176,8 +174,7 @@ a_protected_sink_sets_its_tuples_aside(void)
 }
 
 /* The key has just served a whole transfer, whose tuples would be right for this one too. */
-static void
-a_block_that_was_not_written_is_wrong(void)
+TEST(a_block_that_was_not_written_is_wrong)
 {
 	const uint32_t unit = 512 + TUPLE, whole = BLOCKS * unit;
 	/* What is left out, in wire bytes. */
@@ -221,8 +218,7 @@ a_block_that_was_not_written_is_wrong(void)
 	}
 }
 
-static void
-a_protected_sink_has_bounds_and_an_end(void)
+TEST(a_protected_sink_has_bounds_and_an_end)
 {
 	struct ul_protection protection = protection_of(512, true);
 	struct ul_sge sge;
@@ -240,11 +236,10 @@ a_protected_sink_has_bounds_and_an_end(void)
 	expect_refused_write(end_connect(), sge, key.addr, key.rkey);
 	protect(&protection, 1);
 	expect_refused_write(end_connect(), sge, key.addr, key.rkey);
-	CHECK(rig_is_zero(memory->bytes, AREA_SIZE));
+	CHECK(all_are(memory->bytes, AREA_SIZE, 0));
 }
 
-static void
-each_mismatch_is_named_unless_unchecked(void)
+TEST(each_mismatch_is_named_unless_unchecked)
 {
 	/* From the start of the tuple. */
 	static const struct {
@@ -274,8 +269,7 @@ each_mismatch_is_named_unless_unchecked(void)
 }
 
 /* Its report is never polled, and must neither blame the next transfer nor deafen the key. */
-static void
-a_mismatch_on_a_lost_connection_leaves_no_trace(void)
+TEST(a_mismatch_on_a_lost_connection_leaves_no_trace)
 {
 	struct ul_protection protection = protection_of(512, true);
 	struct ul_sge sge;
@@ -302,14 +296,3 @@ a_mismatch_on_a_lost_connection_leaves_no_trace(void)
 		CHECK_EQ(unprotect(&block), damaged ? ULNET_PI_GUARD : 0);
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_protected_source_gains_its_tuples),
-	TEST_CASE(a_protected_sink_sets_its_tuples_aside),
-	TEST_CASE(a_block_that_was_not_written_is_wrong),
-	TEST_CASE(a_protected_sink_has_bounds_and_an_end),
-	TEST_CASE(each_mismatch_is_named_unless_unchecked),
-	TEST_CASE(a_mismatch_on_a_lost_connection_leaves_no_trace),
-};
-
-const struct case_list integrity_cases = {cases, UL_COUNT(cases)};

@@ -34,7 +34,7 @@ expect_refused(struct end *end, struct ul_key key, int64_t offset, size_t length
 {
 	expect_refused_write(end, area_sge(source, 0, length), key.addr + (uint64_t)offset,
 			     key.rkey);
-	CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+	CHECK(all_are(sink->bytes, AREA_SIZE, 0));
 }
 
 /* A window of b, or NULL if the case is skipped. */
@@ -72,8 +72,7 @@ close_window(struct ul_key *window)
 	WAIT_FOR(b->qp->completed == b->qp->posted);
 }
 
-static void
-a_window_serves_again_and_again(void)
+TEST(a_window_serves_again_and_again)
 {
 	struct ul_key *window = prepare_window();
 	uint32_t last = 0;
@@ -90,11 +89,10 @@ a_window_serves_again_and_again(void)
 		CHECK_EQ(memcmp(sink->bytes + offset, source->bytes, length), 0);
 		memset(sink->bytes + offset, 0, length);
 	}
-	CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+	CHECK(all_are(sink->bytes, AREA_SIZE, 0));
 }
 
-static void
-binds_and_invalidations_take_effect_in_order(void)
+TEST(binds_and_invalidations_take_effect_in_order)
 {
 	struct ul_key *window = prepare_window();
 
@@ -107,11 +105,10 @@ binds_and_invalidations_take_effect_in_order(void)
 	}
 	write_through(a, open_window(window, 100, 64), 64);
 	CHECK_EQ(memcmp(sink->bytes + 100, source->bytes, 64), 0);
-	CHECK(rig_is_zero(sink->bytes, 100));
+	CHECK(all_are(sink->bytes, 100, 0));
 }
 
-static void
-every_slot_has_room_for_a_bind(void)
+TEST(every_slot_has_room_for_a_bind)
 {
 	struct ul_key *windows[QP_DEPTH] = {prepare_window()};
 	unsigned bound = 0;
@@ -133,8 +130,7 @@ every_slot_has_room_for_a_bind(void)
 	}
 }
 
-static void
-a_closed_window_is_refused(void)
+TEST(a_closed_window_is_refused)
 {
 	struct ul_key *window = prepare_window(), key;
 
@@ -145,8 +141,7 @@ a_closed_window_is_refused(void)
 	expect_refused(a, key, 0, 64);
 }
 
-static void
-the_previous_key_of_a_window_is_refused(void)
+TEST(the_previous_key_of_a_window_is_refused)
 {
 	struct ul_key *window = prepare_window(), key;
 
@@ -158,8 +153,7 @@ the_previous_key_of_a_window_is_refused(void)
 	expect_refused(a, key, 0, 64);
 }
 
-static void
-a_window_serves_only_its_own_peer(void)
+TEST(a_window_serves_only_its_own_peer)
 {
 	struct ul_key *window = prepare_window();
 
@@ -167,22 +161,20 @@ a_window_serves_only_its_own_peer(void)
 		expect_refused(end_connect(), open_window(window, 0, 64), 0, 64);
 }
 
-static void
-a_window_has_bounds(void)
+TEST(a_window_has_bounds)
 {
 	for (int64_t offset = -1; offset <= 1; offset += 2) {
 		struct ul_key *window = prepare_window();
 
 		if (!devs.caps.window_bounds) {
-			test_skip("the device does not enforce them");
+			test_skip("the device does not enforce the bounds of windows");
 			return;
 		}
 		expect_refused(a, open_window(window, 100, 64), offset, 64);
 	}
 }
 
-static void
-a_bound_window_goes_with_its_qp(void)
+TEST(a_bound_window_goes_with_its_qp)
 {
 	struct ul_key *window = prepare_window(), key;
 	struct ul_mr_attr attr = {sink->bytes, AREA_SIZE, BIND_ACCESS, .fd = -1};
@@ -225,8 +217,7 @@ unmap_key(void)
 	devs.b.key_mapped = false;
 }
 
-static void
-an_indirect_key_scatters_and_leaves_the_gaps(void)
+TEST(an_indirect_key_scatters_and_leaves_the_gaps)
 {
 	struct ul_sge sge[MAX_PIECES];
 	struct end *ends[2];
@@ -257,12 +248,11 @@ an_indirect_key_scatters_and_leaves_the_gaps(void)
 			CHECK_EQ(memcmp(piece, source->bytes + done, sge[i].length), 0);
 			memset(piece, 0, sge[i].length);
 		}
-		CHECK(rig_is_zero(sink->bytes, AREA_SIZE));
+		CHECK(all_are(sink->bytes, AREA_SIZE, 0));
 	}
 }
 
-static void
-an_indirect_key_has_bounds_and_an_end(void)
+TEST(an_indirect_key_has_bounds_and_an_end)
 {
 	struct ul_sge sge;
 	struct ul_key key;
@@ -278,18 +268,3 @@ an_indirect_key_has_bounds_and_an_end(void)
 	map_key(&sge, 1);
 	expect_refused(end_connect(), key, 0, 64);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_window_serves_again_and_again),
-	TEST_CASE(binds_and_invalidations_take_effect_in_order),
-	TEST_CASE(every_slot_has_room_for_a_bind),
-	TEST_CASE(a_closed_window_is_refused),
-	TEST_CASE(the_previous_key_of_a_window_is_refused),
-	TEST_CASE(a_window_serves_only_its_own_peer),
-	TEST_CASE(a_window_has_bounds),
-	TEST_CASE(a_bound_window_goes_with_its_qp),
-	TEST_CASE(an_indirect_key_scatters_and_leaves_the_gaps),
-	TEST_CASE(an_indirect_key_has_bounds_and_an_end),
-};
-
-const struct case_list key_cases = {cases, UL_COUNT(cases)};

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Conformance: SENDs, the send queue's accounting, and completion queues. */
-#include <poll.h>
-
 #include "conformance/devices.h"
 
-static void
-every_size_arrives_intact(void)
+TEST(every_size_arrives_intact)
 {
 	static const uint32_t sizes[] = {
 		0, 1, 7, 8, 9, 48, 63, 64, 65, 128, 219, 220, 221, 255, 256, 257, 1025, 4095, 4096,
@@ -22,13 +19,12 @@ every_size_arrives_intact(void)
 	}
 }
 
-static void
-immediate_data_goes_only_when_asked(void)
+TEST(immediate_data_goes_only_when_asked)
 {
 	struct end *a = devices_connect();
 
 	if (devs.caps.no_immediate) {
-		test_skip("the device has none");
+		test_skip("the device has no immediate data");
 		return;
 	}
 	end_send(a, 8, 0x01020304, UL_POST_IMM);
@@ -83,15 +79,13 @@ stream_both_ways(unsigned connections, unsigned messages)
 	}
 }
 
-static void
-connections_sharing_a_queue_keep_their_order(void)
+TEST(connections_sharing_a_queue_keep_their_order)
 {
 	devices_open();
 	stream_both_ways(4, 2000);
 }
 
-static void
-the_smallest_queues_keep_moving(void)
+TEST(the_smallest_queues_keep_moving)
 {
 	devices_open();
 	devs.attr.send_depth = 4;
@@ -99,8 +93,7 @@ the_smallest_queues_keep_moving(void)
 	stream_both_ways(1, 300);
 }
 
-static void
-a_signalled_request_completes_those_before_it(void)
+TEST(a_signalled_request_completes_those_before_it)
 {
 	struct end *a = devices_connect();
 	uint32_t before = a->qp->posted;
@@ -116,8 +109,7 @@ a_signalled_request_completes_those_before_it(void)
 	end_expect(a->peer, 2, 8, 0);
 }
 
-static void
-a_full_queue_says_when_it_has_room(void)
+TEST(a_full_queue_says_when_it_has_room)
 {
 	struct end *a = devices_connect();
 	struct area *source = area_new(&devs.a, 4096, 0);
@@ -139,19 +131,18 @@ a_full_queue_says_when_it_has_room(void)
 	end_flush(a);
 }
 
-static void
-a_lent_buffer_is_left_alone(void)
+TEST(a_lent_buffer_is_left_alone)
 {
 	struct end *a = devices_connect();
 	uint8_t want[200];
 	struct ul_wc wc;
-	uint64_t deadline = rig_deadline();
+	struct rig_wait wait = rig_wait_begin(0, false);
 
 	devs.b.paused = true;
 	end_send(a, sizeof(want), 0, 0);
 	devs.ops->doorbell(a->qp);
 	while (devs.ops->cq_poll(devs.b.cq, &wc, 1) == 0)
-		CHECK(rig_pump_until(deadline));
+		CHECK(rig_wait_step(&wait));
 	CHECK(wc.type == UL_WC_RECV && wc.qp == a->peer->qp);
 	for (unsigned i = 1; i < QP_DEPTH && a->qp->slot != NULL; i++)
 		end_send(a, UL_SLOT_MIN, 0, 0);
@@ -162,8 +153,7 @@ a_lent_buffer_is_left_alone(void)
 	devs.ops->cq_release(devs.b.cq);
 }
 
-static void
-messages_wait_for_the_attach(void)
+TEST(messages_wait_for_the_attach)
 {
 	struct end *other = devices_connect(), *a = end_establish(), *b = a->peer;
 
@@ -183,8 +173,7 @@ messages_wait_for_the_attach(void)
 }
 
 /* The dialler's message comes after the acceptor's attach, and then before it. */
-static void
-an_acceptor_may_post_first(void)
+TEST(an_acceptor_may_post_first)
 {
 	devices_open();
 	for (unsigned early = 0; early < 2; early++) {
@@ -211,8 +200,7 @@ an_acceptor_may_post_first(void)
 }
 
 /* The rig fails the case if a completion names a QP that is detached or gone. */
-static void
-a_detached_qp_is_never_named(void)
+TEST(a_detached_qp_is_never_named)
 {
 	struct end *other = devices_connect(), *a = end_connect(), *b = a->peer;
 
@@ -227,8 +215,7 @@ a_detached_qp_is_never_named(void)
 	CHECK_EQ(b->received, 0);
 }
 
-static void
-a_new_qp_inherits_no_completions(void)
+TEST(a_new_qp_inherits_no_completions)
 {
 	devices_open();
 	for (unsigned round = 0; round < 6; round++) {
@@ -255,8 +242,7 @@ a_new_qp_inherits_no_completions(void)
 	}
 }
 
-static void
-an_overrun_is_never_silent(void)
+TEST(an_overrun_is_never_silent)
 {
 	struct end *a, *b;
 
@@ -268,7 +254,7 @@ an_overrun_is_never_silent(void)
 	a = end_dial(&devs.a, (uint32_t)devs.b.dev->nid);
 	b = end_request(a, "hello", 5);
 	if (devs.ops->qp_setup(b->qp, devs.b.cq, &devs.attr) != 0) {
-		test_skip("it refuses a QP that could overrun its CQ");
+		test_skip("the driver refuses a QP that could overrun its CQ");
 		return;
 	}
 	CHECK_EQ(devs.ops->accept(b->qp, "welcome", 7), 0);
@@ -284,19 +270,12 @@ an_overrun_is_never_silent(void)
 	WAIT_FOR(devs.b.overruns > 0 || b->received == a->sent);
 }
 
-static bool
-is_readable(const struct ul_cq *cq)
-{
-	struct pollfd fd = {.fd = cq->fd, .events = POLLIN};
-
-	return poll(&fd, 1, 0) == 1;
-}
-
 /* A wake-up left over from before may need a round or two to clear. */
 static void
 fall_asleep(struct side *side)
 {
-	for (unsigned tries = 0; !devs.ops->cq_arm(side->cq) || is_readable(side->cq); tries++) {
+	for (unsigned tries = 0; !devs.ops->cq_arm(side->cq) || is_readable(side->cq->fd, 0);
+	     tries++) {
 		CHECK(tries < 10);
 		devs.ops->cq_disarm(side->cq);
 		devices_settle();
@@ -307,13 +286,12 @@ fall_asleep(struct side *side)
 static void
 wake_up(struct side *side)
 {
-	WAIT_FOR(is_readable(side->cq));
+	WAIT_FOR(is_readable(side->cq->fd, 0));
 	devs.ops->cq_disarm(side->cq);
 	side->paused = false;
 }
 
-static void
-a_sleeper_wakes_for_messages_and_completions(void)
+TEST(a_sleeper_wakes_for_messages_and_completions)
 {
 	struct end *a = devices_connect();
 
@@ -332,15 +310,14 @@ a_sleeper_wakes_for_messages_and_completions(void)
 		devs.ops->doorbell(a->qp);
 		devs.a.paused = true;
 		if (devs.ops->cq_arm(devs.a.cq))
-			WAIT_FOR(is_readable(devs.a.cq));
+			WAIT_FOR(is_readable(devs.a.cq->fd, 0));
 		devs.ops->cq_disarm(devs.a.cq);
 		devs.a.paused = false;
 		WAIT_FOR(a->qp->completed == a->qp->posted && a->peer->received == a->sent);
 	}
 }
 
-static void
-arming_loses_no_message(void)
+TEST(arming_loses_no_message)
 {
 	struct end *a = devices_connect();
 
@@ -356,29 +333,10 @@ arming_loses_no_message(void)
 		if (i % 4 == 0)
 			devices_settle();
 		if (devs.ops->cq_arm(devs.b.cq))
-			WAIT_FOR(is_readable(devs.b.cq));
+			WAIT_FOR(is_readable(devs.b.cq->fd, 0));
 		devs.ops->cq_disarm(devs.b.cq);
 		devs.b.paused = false;
 		end_expect(a->peer, 2 * i, 8, 0);
 		end_expect(a->peer, 2 * i + 1, 8, 0);
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(every_size_arrives_intact),
-	TEST_CASE(immediate_data_goes_only_when_asked),
-	TEST_CASE(connections_sharing_a_queue_keep_their_order),
-	TEST_CASE(the_smallest_queues_keep_moving),
-	TEST_CASE(a_signalled_request_completes_those_before_it),
-	TEST_CASE(a_full_queue_says_when_it_has_room),
-	TEST_CASE(a_lent_buffer_is_left_alone),
-	TEST_CASE(messages_wait_for_the_attach),
-	TEST_CASE(an_acceptor_may_post_first),
-	TEST_CASE(a_detached_qp_is_never_named),
-	TEST_CASE(a_new_qp_inherits_no_completions),
-	TEST_CASE(an_overrun_is_never_silent),
-	TEST_CASE(a_sleeper_wakes_for_messages_and_completions),
-	TEST_CASE(arming_loses_no_message),
-};
-
-const struct case_list message_cases = {cases, UL_COUNT(cases)};

@@ -5,29 +5,6 @@
 #include "conformance/devices.h"
 
 #define PAGE ((size_t)4096)
-#define MIB ((size_t)1 << 20)
-
-void
-expect_refused_write(struct end *end, struct ul_sge sge, uint64_t addr, uint32_t rkey)
-{
-	unsigned received = end->peer->received;
-	uint32_t mark;
-
-	WAIT_FOR(end->qp->slot != NULL);
-	devs.ops->write(end->qp, &sge, 1, addr, rkey, UL_POST_SIGNAL);
-	mark = end->qp->posted;
-	if (end->qp->slot != NULL)
-		end_send(end, 8, 0, UL_POST_SIGNAL);
-	devs.ops->doorbell(end->qp);
-	WAIT_FOR(end->error != 0);
-	devices_settle();
-	/* Otherwise the sender learns only that the connection has ended. */
-	if (!devs.caps.local_completion) {
-		CHECK_EQ(end->error, -EACCES);
-		CHECK(!ul_reached(end->qp->completed, mark));
-	}
-	CHECK_EQ(end->peer->received, received);
-}
 
 static void
 write_and_check(struct end *a, struct area *source, struct area *sink, size_t from, size_t to,
@@ -39,7 +16,7 @@ write_and_check(struct end *a, struct area *source, struct area *sink, size_t fr
 	devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes + to, sink->mr->rkey, 0);
 	end_flush(a);
 	CHECK_EQ(memcmp(sink->bytes + to, source->bytes + from, length), 0);
-	CHECK(rig_is_zero(sink->bytes + to - 64, 64) && rig_is_zero(sink->bytes + to + length, 64));
+	CHECK(all_are(sink->bytes + to - 64, 64, 0) && all_are(sink->bytes + to + length, 64, 0));
 	WAIT_FOR(a->qp->completed == a->qp->posted);
 	memset(sink->bytes + to, 0, length);
 }
@@ -57,24 +34,21 @@ write_many_shapes(struct end *a, struct area *source)
 		write_and_check(a, source, sink, shapes[i][0], shapes[i][1], shapes[i][2]);
 }
 
-static void
-a_write_lands_before_the_next_send(void)
+TEST(a_write_lands_before_the_next_send)
 {
 	struct end *a = devices_connect();
 
 	write_many_shapes(a, area_new(&devs.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
 }
 
-static void
-a_source_may_be_a_shared_file(void)
+TEST(a_source_may_be_a_shared_file)
 {
 	struct end *a = devices_connect();
 
 	write_many_shapes(a, area_new_shared(&devs.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
 }
 
-static void
-a_source_may_be_read_only(void)
+TEST(a_source_may_be_read_only)
 {
 	struct end *a = devices_connect();
 	struct area *source = area_new(&devs.a, PAGE, 0);
@@ -93,8 +67,7 @@ a_source_may_be_read_only(void)
 }
 
 /* A whole queue of the longest lists behind one doorbell, from two MRs. */
-static void
-writes_gather_their_pieces(void)
+TEST(writes_gather_their_pieces)
 {
 	struct end *a = devices_connect();
 	struct area *sources[] = {area_new(&devs.a, 4 * PAGE, 0),
@@ -124,8 +97,7 @@ writes_gather_their_pieces(void)
 	CHECK_EQ(memcmp(sink->bytes, want->bytes, MIB), 0);
 }
 
-static void
-unmapped_memory_cannot_be_registered(void)
+TEST(unmapped_memory_cannot_be_registered)
 {
 	struct area *area;
 	struct ul_mr_attr attr;
@@ -150,8 +122,7 @@ filled_source(size_t length)
 	return area_sge(source, 0, length);
 }
 
-static void
-a_wrong_key_is_refused(void)
+TEST(a_wrong_key_is_refused)
 {
 	struct end *a = devices_connect(), *other = end_connect();
 	struct area *sink = area_new(&devs.b, PAGE, ALL_ACCESS);
@@ -159,18 +130,17 @@ a_wrong_key_is_refused(void)
 
 	expect_refused_write(a, sge, (uintptr_t)sink->bytes, sink->mr->rkey ^ 1);
 	expect_refused_write(end_connect(), sge, (uintptr_t)sink->bytes, sink->mr->rkey ^ 0x550000);
-	CHECK(rig_is_zero(sink->bytes, PAGE));
+	CHECK(all_are(sink->bytes, PAGE, 0));
 	end_flush(other);
 	/* Posting on a broken QP is harmless. */
 	for (unsigned i = 0; i < 2 * QP_DEPTH && a->qp->slot != NULL; i++)
 		devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
 	devs.ops->doorbell(a->qp);
 	devices_settle();
-	CHECK(rig_is_zero(sink->bytes, PAGE));
+	CHECK(all_are(sink->bytes, PAGE, 0));
 }
 
-static void
-a_write_out_of_bounds_is_refused(void)
+TEST(a_write_out_of_bounds_is_refused)
 {
 	struct area *sink;
 	struct ul_sge sge;
@@ -183,11 +153,10 @@ a_write_out_of_bounds_is_refused(void)
 	expect_refused_write(end_connect(), sge, start - 1, sink->mr->rkey);
 	expect_refused_write(end_connect(), sge, start + PAGE - 63, sink->mr->rkey);
 	expect_refused_write(end_connect(), sge, UINT64_MAX - 31, sink->mr->rkey);
-	CHECK(rig_is_zero(sink->bytes - PAGE, 3 * PAGE));
+	CHECK(all_are(sink->bytes - PAGE, 3 * PAGE, 0));
 }
 
-static void
-a_write_needs_the_right(void)
+TEST(a_write_needs_the_right)
 {
 	struct area *sink;
 
@@ -195,11 +164,10 @@ a_write_needs_the_right(void)
 	sink = area_new(&devs.b, PAGE, BIND_ACCESS);
 	expect_refused_write(end_connect(), filled_source(64), (uintptr_t)sink->bytes,
 			     sink->mr->rkey);
-	CHECK(rig_is_zero(sink->bytes, PAGE));
+	CHECK(all_are(sink->bytes, PAGE, 0));
 }
 
-static void
-a_removed_registration_is_refused(void)
+TEST(a_removed_registration_is_refused)
 {
 	struct end *a = devices_connect();
 	struct area *source = area_new(&devs.a, PAGE, 0);
@@ -209,11 +177,10 @@ a_removed_registration_is_refused(void)
 	write_and_check(a, source, sink, 0, 0, 64);
 	area_deregister(sink);
 	expect_refused_write(a, area_sge(source, 0, 64), (uintptr_t)sink->bytes, rkey);
-	CHECK(rig_is_zero(sink->bytes, PAGE));
+	CHECK(all_are(sink->bytes, PAGE, 0));
 }
 
-static void
-nothing_lands_after_the_sink_is_destroyed(void)
+TEST(nothing_lands_after_the_sink_is_destroyed)
 {
 	struct end *a = devices_connect();
 	struct area *sink = area_new(&devs.b, MIB, ALL_ACCESS);
@@ -227,11 +194,10 @@ nothing_lands_after_the_sink_is_destroyed(void)
 	memset(sink->bytes, 0, MIB);
 	WAIT_FOR(a->events[UL_CM_DISCONNECTED]);
 	devices_settle();
-	CHECK(rig_is_zero(sink->bytes, MIB));
+	CHECK(all_are(sink->bytes, MIB, 0));
 }
 
-static void
-late_bytes_of_a_destroyed_source_are_not_vouched_for(void)
+TEST(late_bytes_of_a_destroyed_source_are_not_vouched_for)
 {
 	for (unsigned shared = 0; shared < 2; shared++) {
 		struct end *a = devices_connect(), *b = a->peer;
@@ -256,19 +222,3 @@ late_bytes_of_a_destroyed_source_are_not_vouched_for(void)
 		CHECK(b->received == 1 || digest_of(sink->bytes, MIB) == digest);
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_write_lands_before_the_next_send),
-	TEST_CASE(a_source_may_be_a_shared_file),
-	TEST_CASE(a_source_may_be_read_only),
-	TEST_CASE(writes_gather_their_pieces),
-	TEST_CASE(unmapped_memory_cannot_be_registered),
-	TEST_CASE(a_wrong_key_is_refused),
-	TEST_CASE(a_write_out_of_bounds_is_refused),
-	TEST_CASE(a_write_needs_the_right),
-	TEST_CASE(a_removed_registration_is_refused),
-	TEST_CASE(nothing_lands_after_the_sink_is_destroyed),
-	TEST_CASE(late_bytes_of_a_destroyed_source_are_not_vouched_for),
-};
-
-const struct case_list write_cases = {cases, UL_COUNT(cases)};

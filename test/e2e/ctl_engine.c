@@ -11,7 +11,7 @@
 #include <ulnet/ulnet.h>
 #include <unistd.h>
 
-#include "support/cases.h"
+#include "rig/rig.h"
 
 #define REPLY_SIZE 20000
 #define ROUNDS 12
@@ -78,8 +78,7 @@ answers(int fd, const char *command, const char *part)
 	return ask(fd, command, reply) && strstr(reply, part) != NULL;
 }
 
-static void
-a_late_request_gets_null(void)
+TEST(a_late_request_gets_null)
 {
 	struct ulnet_engine *engine = start(), *second;
 	int fd = dial();
@@ -94,8 +93,7 @@ a_late_request_gets_null(void)
 	close(fd);
 }
 
-static void
-wrong_parameters_get_null(void)
+TEST(wrong_parameters_get_null)
 {
 	static const char *const wrong[] = {
 		"/ulnet/net",          "/ulnet/net,192.0.2.1@tcp", "/ulnet/net,\"}\xff",
@@ -112,8 +110,7 @@ wrong_parameters_get_null(void)
 }
 
 /* DPDK drops members without a word once a reply is full. */
-static void
-every_counter_and_tunable_fits_its_reply(void)
+TEST(every_counter_and_tunable_fits_its_reply)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 	struct ulnet_engine *engine = start();
@@ -123,19 +120,18 @@ every_counter_and_tunable_fits_its_reply(void)
 	CHECK(ask(fd, "/ulnet/stats", reply));
 	for (uint32_t i = 0; ulnet_counter_name(i) != NULL; i++) {
 		snprintf(key, sizeof(key), "\"%s\":", ulnet_counter_name(i));
-		CHECK(strstr(reply, key) != NULL);
+		CHECK_HAS(reply, key);
 	}
 	CHECK(ask(fd, "/ulnet/net,0@lo", reply));
 	for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++) {
 		snprintf(key, sizeof(key), "\"%s\":", info.name);
-		CHECK(strstr(reply, key) != NULL);
+		CHECK_HAS(reply, key);
 	}
 	close(fd);
 	CHECK_EQ(ulnet_engine_destroy(engine), 0);
 }
 
-static void
-a_ping_ends_although_its_core_never_polls(void)
+TEST(a_ping_ends_although_its_core_never_polls)
 {
 	struct ulnet_engine *engine = start();
 	struct ulnet_core *core;
@@ -170,8 +166,7 @@ keep_asking(void *arg)
 	return NULL;
 }
 
-static void
-engines_end_under_a_stream_of_requests(void)
+TEST(engines_end_under_a_stream_of_requests)
 {
 	struct ulnet_engine *engine = start();
 	static struct asker asker;
@@ -198,13 +193,3 @@ engines_end_under_a_stream_of_requests(void)
 	CHECK(!asker.broken);
 	close(asker.fd);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_late_request_gets_null),
-	TEST_CASE(wrong_parameters_get_null),
-	TEST_CASE(every_counter_and_tunable_fits_its_reply),
-	TEST_CASE(a_ping_ends_although_its_core_never_polls),
-	TEST_CASE(engines_end_under_a_stream_of_requests),
-};
-
-TEST_MAIN(cases)

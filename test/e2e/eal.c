@@ -14,17 +14,16 @@
 #include <ulnet/ulnet.h>
 #include <unistd.h>
 
-#include "support/cases.h"
+#include "rig/rig.h"
 
-#define REQUIRE(cond) ((cond) ? (void)0 : give_up(#cond, __LINE__))
-#define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static _Noreturn void
-give_up(const char *what, unsigned line)
-{
-	printf("# line %u: %s (%s)\n", line, what, ulnet_last_error());
-	exit(1);
-}
+/* A case whose body runs in a child process. */
+#define TEST_IN_CHILD(name)                                                                        \
+	static void name##_body(void);                                                             \
+	TEST(name)                                                                                 \
+	{                                                                                          \
+		in_child(name##_body);                                                             \
+	}                                                                                          \
+	static void name##_body(void)
 
 static void
 in_child(void (*fn)(void))
@@ -59,9 +58,9 @@ cycle(const char *const *args)
 
 	if (rc != 0)
 		return rc;
-	REQUIRE(ulnet_net_add(engine, NULL, NULL) == 0);
+	MUST(ulnet_net_add(engine, NULL, NULL) == 0);
 	rc = ulnet_core_count(engine);
-	REQUIRE(ulnet_engine_destroy(engine) == 0);
+	MUST(ulnet_engine_destroy(engine) == 0);
 	return rc;
 }
 
@@ -74,18 +73,17 @@ two_lcores(void)
 	return map;
 }
 
-static void
-start_confined(void)
+TEST_IN_CHILD(default_is_one_lcore_on_an_allowed_cpu)
 {
 	cpu_set_t allowed, pinned;
 
-	REQUIRE(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
+	MUST(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
 	for (unsigned cpu = 0; CPU_COUNT(&allowed) > 1; cpu++)
 		CPU_CLR(cpu, &allowed);
-	REQUIRE(sched_setaffinity(0, sizeof(allowed), &allowed) == 0);
-	REQUIRE(cycle(NULL) == 1);
+	MUST(sched_setaffinity(0, sizeof(allowed), &allowed) == 0);
+	MUST(cycle(NULL) == 1);
 	pinned = rte_lcore_cpuset(rte_get_main_lcore());
-	REQUIRE(CPU_EQUAL(&pinned, &allowed));
+	MUST(CPU_EQUAL(&pinned, &allowed));
 }
 
 static int
@@ -99,48 +97,45 @@ count_own_cpus(struct ulnet_core *core, void *arg)
 }
 
 /* The signal would end the process if any thread of EAL's or ulnet's took it. */
-static void
-start_unasked(void)
+TEST_IN_CHILD(starting_eal_leaves_affinity_and_signals_to_the_host)
 {
 	struct ulnet_engine *engine;
 	cpu_set_t before, after;
 	sigset_t awaited;
 
-	REQUIRE(sched_getaffinity(0, sizeof(before), &before) == 0);
-	REQUIRE(ulnet_engine_create(NULL, &engine) == 0);
-	REQUIRE(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
-	REQUIRE(ulnet_launch(engine, count_own_cpus, NULL) == 1);
-	REQUIRE(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
-	REQUIRE(pthread_sigmask(SIG_BLOCK, NULL, &awaited) == 0 && !sigismember(&awaited, SIGUSR1));
+	MUST(sched_getaffinity(0, sizeof(before), &before) == 0);
+	MUST(ulnet_engine_create(NULL, &engine) == 0);
+	MUST(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
+	MUST(ulnet_launch(engine, count_own_cpus, NULL) == 1);
+	MUST(sched_getaffinity(0, sizeof(after), &after) == 0 && CPU_EQUAL(&before, &after));
+	MUST(pthread_sigmask(SIG_BLOCK, NULL, &awaited) == 0 && !sigismember(&awaited, SIGUSR1));
 	sigemptyset(&awaited);
 	sigaddset(&awaited, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
 	kill(getpid(), SIGUSR1);
-	REQUIRE(sigwaitinfo(&awaited, NULL) == SIGUSR1);
-	REQUIRE(ulnet_engine_destroy(engine) == 0);
+	MUST(sigwaitinfo(&awaited, NULL) == SIGUSR1);
+	MUST(ulnet_engine_destroy(engine) == 0);
 }
 
-static void
-start_again(void)
+TEST_IN_CHILD(later_engines_reuse_eal)
 {
 	const char *map = two_lcores();
 
-	REQUIRE(cycle(ARGS(map, "-m", "16")) == 2);
-	REQUIRE(cycle(ARGS(map, "-m", "16")) == 2);
-	REQUIRE(cycle(NULL) == 2);
-	REQUIRE(cycle(ARGS(map)) == -EINVAL);
-	REQUIRE(cycle(ARGS(map, "-m", "17")) == -EINVAL);
-	REQUIRE(strstr(ulnet_last_error(), "already runs") != NULL);
+	MUST(cycle(LIST(map, "-m", "16")) == 2);
+	MUST(cycle(LIST(map, "-m", "16")) == 2);
+	MUST(cycle(NULL) == 2);
+	MUST(cycle(LIST(map)) == -EINVAL);
+	MUST(cycle(LIST(map, "-m", "17")) == -EINVAL);
+	MUST(strstr(ulnet_last_error(), "already runs") != NULL);
 }
 
-static void
-start_with_too_much_memory(void)
+TEST_IN_CHILD(a_failed_start_gives_the_cause_and_is_final)
 {
-	REQUIRE(cycle(ARGS("--no-huge", "-m", "99999999")) == -EINVAL);
-	REQUIRE(strstr(ulnet_last_error(), "EAL cannot start") != NULL);
-	REQUIRE(strstr(ulnet_last_error(), "memory") != NULL);
-	REQUIRE(cycle(NULL) == -EINVAL);
-	REQUIRE(strstr(ulnet_last_error(), "restart the process") != NULL);
+	MUST(cycle(LIST("--no-huge", "-m", "99999999")) == -EINVAL);
+	MUST(strstr(ulnet_last_error(), "EAL cannot start") != NULL);
+	MUST(strstr(ulnet_last_error(), "memory") != NULL);
+	MUST(cycle(NULL) == -EINVAL);
+	MUST(strstr(ulnet_last_error(), "restart the process") != NULL);
 }
 
 static unsigned forks;
@@ -151,29 +146,28 @@ count_fork(void)
 	forks++;
 }
 
-static void
-start_repeating_defaults(void)
+TEST_IN_CHILD(repeating_a_default_is_harmless_and_nothing_forks)
 {
-	REQUIRE(pthread_atfork(count_fork, NULL, NULL) == 0);
-	REQUIRE(cycle(ARGS(two_lcores(), "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry",
-			   "-m", "32", "--no-pci", "--no-telemetry")) == 2);
-	REQUIRE(forks == 0);
-	REQUIRE(strstr(ulnet_last_error(), "EAL cannot start") == NULL);
+	MUST(pthread_atfork(count_fork, NULL, NULL) == 0);
+	MUST(cycle(LIST(two_lcores(), "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry",
+			"-m", "32", "--no-pci", "--no-telemetry")) == 2);
+	MUST(forks == 0);
+	MUST(strstr(ulnet_last_error(), "EAL cannot start") == NULL);
 }
 
 static void
 start_naming_the_main_lcore(void)
 {
-	REQUIRE(cycle(ARGS("--main-lcore", "5")) == 1);
-	REQUIRE(rte_get_main_lcore() == 5);
+	MUST(cycle(LIST("--main-lcore", "5")) == 1);
+	MUST(rte_get_main_lcore() == 5);
 }
 
 /* The directory has no hugepages, so EAL fails, but not for an option that ulnet added. */
 static void
 start_with_single_file_segments(void)
 {
-	REQUIRE(cycle(ARGS("--huge-dir", "/nonexistent", "--single-file-segments")) == -EINVAL);
-	REQUIRE(strstr(ulnet_last_error(), "unlink") == NULL);
+	MUST(cycle(LIST("--huge-dir", "/nonexistent", "--single-file-segments")) == -EINVAL);
+	MUST(strstr(ulnet_last_error(), "unlink") == NULL);
 }
 
 static int
@@ -185,8 +179,7 @@ do_nothing(struct ulnet_core *core, void *arg)
 }
 
 /* The alarm ends a child that waits for an lcore. */
-static void
-use_lcores_after_fork(void)
+TEST_IN_CHILD(a_forked_child_is_refused_the_lcores_of_its_parent)
 {
 	struct ulnet_engine_opts managed = {
 		.size = sizeof(managed), .flags = ULNET_ENGINE_MGMT_LCORE, .mgmt_lcore = 1};
@@ -194,18 +187,18 @@ use_lcores_after_fork(void)
 	pid_t child;
 	int ending;
 
-	REQUIRE(cycle(ARGS(two_lcores())) == 2);
+	MUST(cycle(LIST(two_lcores())) == 2);
 	child = fork();
 	if (child == 0) {
 		alarm(20);
-		REQUIRE(ulnet_engine_create(&managed, &engine) == -ECHILD);
-		REQUIRE(ulnet_engine_create(NULL, &engine) == 0);
-		REQUIRE(ulnet_launch(engine, do_nothing, NULL) == -ECHILD);
-		REQUIRE(strstr(ulnet_last_error(), "fork") != NULL);
-		REQUIRE(ulnet_engine_destroy(engine) == 0);
+		MUST(ulnet_engine_create(&managed, &engine) == -ECHILD);
+		MUST(ulnet_engine_create(NULL, &engine) == 0);
+		MUST(ulnet_launch(engine, do_nothing, NULL) == -ECHILD);
+		MUST(strstr(ulnet_last_error(), "fork") != NULL);
+		MUST(ulnet_engine_destroy(engine) == 0);
 		_exit(0);
 	}
-	REQUIRE(waitpid(child, &ending, 0) == child && ending == 0);
+	MUST(waitpid(child, &ending, 0) == child && ending == 0);
 }
 
 static const char *level_option;
@@ -225,12 +218,11 @@ static void
 start_with_log_level(void)
 {
 	ulnet_log_set_handler(count_info, NULL);
-	REQUIRE(cycle(ARGS(level_option)) == 1);
-	REQUIRE((info_lines > 0) == info_expected);
+	MUST(cycle(LIST(level_option)) == 1);
+	MUST((info_lines > 0) == info_expected);
 }
 
-static void
-join_host(void)
+TEST_IN_CHILD(joins_the_host_and_leaves_it_alone)
 {
 	const char *argv[] = {
 		"host",        two_lcores(),     "--no-pci",           "--no-huge",
@@ -238,66 +230,27 @@ join_host(void)
 	struct sigaction before[NSIG] = {0}, after;
 	cpu_set_t cpus, cpus_after;
 
-	REQUIRE(sched_getaffinity(0, sizeof(cpus), &cpus) == 0);
-	REQUIRE(rte_eal_init(sizeof(argv) / sizeof(*argv), (char **)argv) >= 0);
-	REQUIRE(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+	MUST(sched_getaffinity(0, sizeof(cpus), &cpus) == 0);
+	MUST(rte_eal_init(sizeof(argv) / sizeof(*argv), (char **)argv) >= 0);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
 	for (int number = 1; number < NSIG; number++)
 		sigaction(number, NULL, &before[number]);
-	REQUIRE(cycle(NULL) == 2);
-	REQUIRE(cycle(ARGS("--no-huge")) == -EINVAL);
-	REQUIRE(cycle(NULL) == 2);
-	REQUIRE(sched_getaffinity(0, sizeof(cpus), &cpus_after) == 0 &&
-		CPU_EQUAL(&cpus, &cpus_after));
+	MUST(cycle(NULL) == 2);
+	MUST(cycle(LIST("--no-huge")) == -EINVAL);
+	MUST(cycle(NULL) == 2);
+	MUST(sched_getaffinity(0, sizeof(cpus), &cpus_after) == 0 && CPU_EQUAL(&cpus, &cpus_after));
 	for (int number = 1; number < NSIG; number++)
-		REQUIRE(sigaction(number, NULL, &after) != 0 ||
-			after.sa_handler == before[number].sa_handler);
+		MUST(sigaction(number, NULL, &after) != 0 ||
+		     after.sa_handler == before[number].sa_handler);
 }
 
-static void
-default_is_one_lcore_on_an_allowed_cpu(void)
-{
-	in_child(start_confined);
-}
-
-static void
-starting_eal_leaves_affinity_and_signals_to_the_host(void)
-{
-	in_child(start_unasked);
-}
-
-static void
-later_engines_reuse_eal(void)
-{
-	in_child(start_again);
-}
-
-static void
-a_failed_start_gives_the_cause_and_is_final(void)
-{
-	in_child(start_with_too_much_memory);
-}
-
-static void
-repeating_a_default_is_harmless_and_nothing_forks(void)
-{
-	in_child(start_repeating_defaults);
-}
-
-static void
-defaults_give_way_to_the_options_that_contradict_them(void)
+TEST(defaults_give_way_to_the_options_that_contradict_them)
 {
 	in_child(start_naming_the_main_lcore);
 	in_child(start_with_single_file_segments);
 }
 
-static void
-a_forked_child_is_refused_the_lcores_of_its_parent(void)
-{
-	in_child(use_lcores_after_fork);
-}
-
-static void
-log_level_option_sets_ulnets_level(void)
+TEST(log_level_option_sets_ulnets_level)
 {
 	static const struct {
 		const char *option;
@@ -317,23 +270,3 @@ log_level_option_sets_ulnets_level(void)
 		in_child(start_with_log_level);
 	}
 }
-
-static void
-joins_the_host_and_leaves_it_alone(void)
-{
-	in_child(join_host);
-}
-
-static const struct test_case cases[] = {
-	TEST_CASE(default_is_one_lcore_on_an_allowed_cpu),
-	TEST_CASE(starting_eal_leaves_affinity_and_signals_to_the_host),
-	TEST_CASE(later_engines_reuse_eal),
-	TEST_CASE(a_failed_start_gives_the_cause_and_is_final),
-	TEST_CASE(repeating_a_default_is_harmless_and_nothing_forks),
-	TEST_CASE(defaults_give_way_to_the_options_that_contradict_them),
-	TEST_CASE(a_forked_child_is_refused_the_lcores_of_its_parent),
-	TEST_CASE(log_level_option_sets_ulnets_level),
-	TEST_CASE(joins_the_host_and_leaves_it_alone),
-};
-
-TEST_MAIN(cases)

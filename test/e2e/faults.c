@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #include "load.h"
-#include "support/cases.h"
-#include "support/entries.h"
 
 #define DEADLINE_MS 250
 #define LATEST_NS ((DEADLINE_MS + 1000) * UINT64_C(1000000))
@@ -57,9 +55,9 @@ step_or_rest(void)
 static void
 check_operations_end(void)
 {
-	uint64_t failed = load.failed, deadline = load_now_ns() + LOAD_PATIENCE_NS;
+	uint64_t failed = load.failed, deadline = real_ns() + LOAD_PATIENCE_NS;
 
-	while ((load.failed == failed || load.in_flight > 0) && load_now_ns() < deadline) {
+	while ((load.failed == failed || load.in_flight > 0) && real_ns() < deadline) {
 		load.paused = load.failed != failed;
 		step_or_rest();
 	}
@@ -93,7 +91,7 @@ run_round(enum fault fault)
 	CHECK_EQ(load.wrong, 0);
 }
 
-/* The number after @label in @path, or without a label how many lines it has. */
+/* The number after @label in @path. */
 static long
 read_proc(const char *path, const char *label)
 {
@@ -103,9 +101,7 @@ read_proc(const char *path, const char *label)
 
 	CHECK(file != NULL);
 	while (fgets(line, sizeof(line), file) != NULL)
-		if (label == NULL)
-			value++;
-		else if (strncmp(line, label, strlen(label)) == 0)
+		if (strncmp(line, label, strlen(label)) == 0)
 			value = strtol(line + strlen(label), NULL, 10);
 	fclose(file);
 	return value;
@@ -115,19 +111,19 @@ read_proc(const char *path, const char *label)
 static struct usage
 usage_at_rest(const char *runtime_dir)
 {
-	uint64_t deadline = load_now_ns() + LOAD_PATIENCE_NS, quiet_at = 0, conns = 1;
+	uint64_t deadline = real_ns() + LOAD_PATIENCE_NS, quiet_at = 0, conns = 1;
 
 	load.paused = true;
-	while (load_now_ns() < (conns != 0 ? deadline : quiet_at)) {
+	while (real_ns() < (conns != 0 ? deadline : quiet_at)) {
 		step_or_rest();
 		if (conns != 0)
-			quiet_at = load_now_ns() + LATEST_NS;
-		ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, "conns", &conns);
+			quiet_at = real_ns() + LATEST_NS;
+		conns = engine_counter(engine, "conns");
 	}
 	CHECK_EQ(conns, 0);
 	return (struct usage){
 		.descriptors = count_fds(),
-		.mappings = read_proc("/proc/self/maps", NULL),
+		.mappings = count_mappings(""),
 		.files = count_entries("/dev/shm") + count_entries(runtime_dir),
 		.resident_kib = read_proc("/proc/self/status", "VmRSS:"),
 		.malloc_kib = (long)(mallinfo2().uordblks / 1024),
@@ -143,26 +139,22 @@ print_usage(const char *when, const struct usage *usage)
 	       usage->malloc_kib);
 }
 
-static void
-killed_peer_ends_operations_in_time(void)
+TEST(killed_peer_ends_operations_in_time)
 {
 	run_round(KILL);
 }
 
-static void
-stopped_peer_ends_operations_in_time(void)
+TEST(stopped_peer_ends_operations_in_time)
 {
 	run_round(STOP_AND_KILL);
 }
 
-static void
-resumed_peer_is_served_again(void)
+TEST(resumed_peer_is_served_again)
 {
 	run_round(STOP_AND_RESUME);
 }
 
-static void
-restarts_leak_nothing(void)
+TEST(restarts_leak_nothing)
 {
 	long rounds = test_from_env("ULNET_FAULT_ROUNDS", DEFAULT_ROUNDS);
 	char runtime_dir[] = "/tmp/ulnet-faults-XXXXXX";
@@ -186,20 +178,13 @@ restarts_leak_nothing(void)
 #endif
 }
 
-static const struct test_case cases[] = {
-	TEST_CASE(killed_peer_ends_operations_in_time),
-	TEST_CASE(stopped_peer_ends_operations_in_time),
-	TEST_CASE(resumed_peer_is_served_again),
-	TEST_CASE(restarts_leak_nothing),
-};
-
 int
 main(int argc, char **argv)
 {
 	int status;
 
 	start_survivor();
-	status = test_run(cases, sizeof(cases) / sizeof(*cases), argc, argv);
+	status = test_main(argc, argv);
 	load_stop(&load);
 	return status | (ulnet_engine_destroy(engine) != 0);
 }

@@ -2,12 +2,11 @@
 /* ulnet-perf's percentiles. */
 #include "perf/histogram.h"
 
-#include "support/cases.h"
+#include "rig/rig.h"
 
 static struct histogram histogram, other;
 
-static void
-any_value_is_kept_to_within_a_hundredth(void)
+TEST(any_value_is_kept_to_within_a_hundredth)
 {
 	uint64_t seed = 1;
 
@@ -21,8 +20,7 @@ any_value_is_kept_to_within_a_hundredth(void)
 	}
 }
 
-static void
-quantiles_follow_the_ranks_across_a_merge(void)
+TEST(quantiles_follow_the_ranks_across_a_merge)
 {
 	histogram = (struct histogram){0};
 	CHECK_EQ(histogram_quantile(&histogram, 999), 0);
@@ -36,10 +34,3 @@ quantiles_follow_the_ranks_across_a_merge(void)
 	CHECK_EQ(histogram_quantile(&histogram, 1000), 13);
 	CHECK_EQ(histogram.sum, 10511);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(any_value_is_kept_to_within_a_hundredth),
-	TEST_CASE(quantiles_follow_the_ranks_across_a_merge),
-};
-
-TEST_MAIN(cases)

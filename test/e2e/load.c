@@ -9,10 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
-
-#include "support/cases.h"
 
 #define GET_PORTAL 41
 #define BUFFER_SIZE (128U << 10)
@@ -20,24 +17,6 @@
 #define BUFFERS (LOAD_SLOTS + LOAD_SINKS)
 
 static const uint32_t sizes[] = {0, 8, 8, 300, 3976, 3977, 65536, BUFFER_SIZE - 1};
-
-uint64_t
-load_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static void
-must(int rc, const char *what)
-{
-	if (rc == 0)
-		return;
-	printf("Bail out! %s: %s (%s)\n", what, strerror(abs(rc)), ulnet_last_error());
-	exit(1);
-}
 
 struct ulnet_nid
 load_nid(unsigned which)
@@ -49,13 +28,10 @@ load_nid(unsigned which)
 struct ulnet_engine *
 load_engine(uint32_t cores, const struct ulnet_nid *nid, struct ulnet_net **net)
 {
-	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores};
-	struct ulnet_net_opts net_opts = {.size = sizeof(net_opts), .nid = *nid};
-	struct ulnet_engine *engine;
+	struct ulnet_engine *engine =
+		engine_start((struct node_config){.cores = cores, .nid = *nid}, net);
 
-	must(ulnet_engine_create(&opts, &engine), "engine");
-	must(ulnet_net_add(engine, &net_opts, net), "net");
-	must(ulnet_portal_set_lazy(engine, LOAD_PUT_PORTAL, true), "lazy portal");
+	MUST(ulnet_portal_set_lazy(engine, LOAD_PUT_PORTAL, true) == 0);
 	return engine;
 }
 
@@ -69,8 +45,7 @@ load_spawn_peer(const struct ulnet_nid *nid, const struct ulnet_nid *target, uns
 	ulnet_nid_format(nid, own, sizeof(own));
 	ulnet_nid_format(target, other, sizeof(other));
 	snprintf(count, sizeof(count), "%u", cores);
-	must(argv[0] != NULL ? posix_spawn(&pid, argv[0], NULL, NULL, argv, environ) : ENOENT,
-	     "the program in LOAD_PEER");
+	MUST(argv[0] != NULL && posix_spawn(&pid, argv[0], NULL, NULL, argv, environ) == 0);
 	return pid;
 }
 
@@ -124,7 +99,7 @@ on_done(const struct ulnet_event *event, void *arg)
 {
 	struct load_slot *slot = arg;
 	struct load *load = slot->load;
-	uint64_t took_ns = load_now_ns() - slot->began_ns;
+	uint64_t took_ns = real_ns() - slot->began_ns;
 
 	load->wrong += !slot->busy;
 	slot->busy = false;
@@ -168,11 +143,11 @@ start(struct load_slot *slot)
 		op.offset = slot->offset;
 		memset(slot->data, 0, slot->length);
 	}
-	slot->began_ns = load_now_ns();
+	slot->began_ns = real_ns();
 	rc = (is_put ? ulnet_put : ulnet_get)(load->core, &op, NULL);
 	if (rc == -EAGAIN)
 		return;
-	must(rc, "starting an operation");
+	MUST(rc == 0);
 	slot->busy = true;
 	load->in_flight++;
 }
@@ -193,12 +168,12 @@ bool
 load_run(struct load *load, uint64_t count)
 {
 	uint64_t succeeded = load->succeeded + count, served = load->served + count;
-	uint64_t deadline = load_now_ns() + LOAD_PATIENCE_NS;
+	uint64_t deadline = real_ns() + LOAD_PATIENCE_NS;
 
 	while (load->succeeded < succeeded || load->served < served) {
 		uint64_t failed = load->failed;
 
-		if (load_now_ns() > deadline)
+		if (real_ns() > deadline)
 			return false;
 		if (!load_step(load))
 			sched_yield();
@@ -220,26 +195,21 @@ expose_source(struct load *load)
 		.arg = load,
 	};
 	ulnet_handle_t handle;
-	uint64_t seed = 1;
 
-	for (uint32_t i = 0; i < exposure.buf.length; i++)
-		load->source[i] = (unsigned char)test_random(&seed);
+	fill(load->source, exposure.buf.length, 1);
 	if (!load->opts.no_source)
-		must(ulnet_expose(load->core, &exposure, &handle), "exposing the source");
+		MUST(ulnet_expose(load->core, &exposure, &handle) == 0);
 }
 
 void
 load_start(struct load *load, struct ulnet_engine *engine, uint32_t core,
 	   const struct load_opts *opts)
 {
-	void *heap;
-
 	*load = (struct load){.engine = engine, .opts = *opts, .random = core};
-	must(ulnet_mem_alloc(engine, (BUFFERS + 2) * BUFFER_SIZE, ULNET_NODE_ANY, &heap), "memory");
-	load->heap = heap;
+	load->heap = engine_alloc(engine, (BUFFERS + 2) * BUFFER_SIZE);
 	load->source = load->heap + BUFFERS * BUFFER_SIZE;
 	load->plain = malloc(BUFFERS * BUFFER_SIZE);
-	must(load->plain != NULL ? 0 : ENOMEM, "memory");
+	MUST(load->plain != NULL);
 	memset(load->plain, 1, BUFFERS * BUFFER_SIZE);
 	memset(load->heap, 1, BUFFERS * BUFFER_SIZE);
 	for (unsigned i = 0; i < BUFFERS; i++) {
@@ -250,15 +220,15 @@ load_start(struct load *load, struct ulnet_engine *engine, uint32_t core,
 		slot->data =
 			(opts->plain_memory && i % 2 ? load->plain : load->heap) + i * BUFFER_SIZE;
 	}
-	must(ulnet_core_attach(engine, core, &load->core), "attaching");
+	MUST(ulnet_core_attach(engine, core, &load->core) == 0);
 	expose_source(load);
 }
 
 void
 load_stop(struct load *load)
 {
-	must(ulnet_core_detach(load->core), "detaching");
+	MUST(ulnet_core_detach(load->core) == 0);
 	load->wrong += load->in_flight;
-	must(ulnet_mem_free(load->engine, load->heap), "freeing");
+	MUST(ulnet_mem_free(load->engine, load->heap) == 0);
 	free(load->plain);
 }

@@ -4,12 +4,13 @@
 #define UL_TEST_E2E_LOAD_H
 
 #include <sys/types.h>
-#include <ulnet/ulnet.h>
+
+#include "rig/rig.h"
 
 #define LOAD_PUT_PORTAL 40 /* must be lazy */
 #define LOAD_SLOTS 8
 #define LOAD_SINKS 32
-#define LOAD_PATIENCE_NS UINT64_C(30000000000) /* for what must happen sooner or later */
+#define LOAD_PATIENCE_NS (HANG_MS * NS_PER_MS)
 
 struct load_opts {
 	struct ulnet_nid peer;
@@ -50,11 +51,10 @@ void load_start(struct load *load, struct ulnet_engine *engine, uint32_t core,
 /* Start $LOAD_PEER as @nid, loading @target from @cores cores until SIGTERM. */
 pid_t load_spawn_peer(const struct ulnet_nid *nid, const struct ulnet_nid *target, unsigned cores);
 
-/* Start what it can and poll once. False if nothing happened. */
+/* Start an operation in each free slot, and poll once. False if nothing happened. */
 bool load_step(struct load *load);
 
-/* Step until @count more operations have succeeded, and as many been served; false if they don't.
- */
+/* Step until @count more operations have succeeded and as many been served. False on a hang. */
 bool load_run(struct load *load, uint64_t count);
 
 /* Detach the core. */
@@ -63,6 +63,6 @@ void load_stop(struct load *load);
 /* A NID on shm that no other process uses. @which is 0 or 1. */
 struct ulnet_nid load_nid(unsigned which);
 
-uint64_t load_now_ns(void);
+#define load_now_ns real_ns
 
 #endif

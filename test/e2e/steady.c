@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "load.h"
-#include "support/cases.h"
 #include "watch.h"
 
 #define WARM_UP_OPS 20000
@@ -17,8 +16,8 @@
 #define WATCHED_OPS 20000
 #define WATCHED_NS 1200000000 /* longer than the period of any housekeeping */
 
-static void
-idle_engine_stays_under_64_mib(void)
+/* First, because it needs a fresh process, and the next case's seccomp filter cannot be removed. */
+TEST(idle_engine_stays_under_64_mib)
 {
 	struct ulnet_nid nid = load_nid(0);
 	struct ulnet_engine *engine = load_engine(1, &nid, NULL);
@@ -58,11 +57,11 @@ static struct watch_counts
 watch_load(struct load *load)
 {
 	uint64_t succeeded = load->succeeded + WATCHED_OPS, served = load->served + WATCHED_OPS;
-	uint64_t end = load_now_ns() + WATCHED_NS;
+	uint64_t end = real_ns() + WATCHED_NS;
 
 	watch_begin();
-	while (load->failed == 0 && load_now_ns() < end + LOAD_PATIENCE_NS &&
-	       (load->succeeded < succeeded || load->served < served || load_now_ns() < end))
+	while (load->failed == 0 && real_ns() < end + LOAD_PATIENCE_NS &&
+	       (load->succeeded < succeeded || load->served < served || real_ns() < end))
 		if (!load_step(load))
 			watch_yield();
 	return watch_end();
@@ -71,11 +70,8 @@ watch_load(struct load *load)
 static uint64_t
 windows_made(struct ulnet_engine *engine)
 {
-	uint64_t count = 0;
-
 	usleep(100000); /* for the management core, if it has just been asked */
-	CHECK_EQ(ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, "windows", &count), 0);
-	return count;
+	return engine_counter(engine, "windows");
 }
 
 /*
@@ -98,8 +94,7 @@ watch_steady_load(struct ulnet_engine *engine, struct load *load)
 }
 
 /* The core starts and serves PUTs and GETs, small and bulk, so it is on both sides of each. */
-static void
-data_core_makes_no_system_call_or_allocation(void)
+TEST(data_core_makes_no_system_call_or_allocation)
 {
 	struct load_opts opts = {.peer = load_nid(1), .timeout_ms = 10000};
 	struct ulnet_nid own = load_nid(0);
@@ -130,11 +125,3 @@ data_core_makes_no_system_call_or_allocation(void)
 	CHECK_EQ(counts.syscalls, 0);
 	CHECK_EQ(counts.allocations, 0);
 }
-
-/* In this order: the first needs a fresh process, and the second's filter cannot be removed. */
-static const struct test_case cases[] = {
-	TEST_CASE(idle_engine_stays_under_64_mib),
-	TEST_CASE(data_core_makes_no_system_call_or_allocation),
-};
-
-TEST_MAIN(cases)

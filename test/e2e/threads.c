@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "load.h"
-#include "support/cases.h"
 
 #define CORES 3
 #define OPS_PER_CORE 1000
@@ -89,7 +88,7 @@ run_cores(bool with_peer)
 {
 	static struct worker workers[CORES];
 	static _Alignas(4096) char scratch[SCRATCH_SIZE];
-	uint64_t deadline = load_now_ns() + LOAD_PATIENCE_NS, forwarded = 0;
+	uint64_t deadline = real_ns() + LOAD_PATIENCE_NS, forwarded = 0;
 	struct ulnet_nid own = load_nid(0);
 	int failures = 0, ending = 0;
 	struct ulnet_net *net;
@@ -105,9 +104,9 @@ run_cores(bool with_peer)
 		workers[i].index = i;
 		CHECK_EQ(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
 	}
-	while ((finished < CORES || forwarded == 0) && load_now_ns() < deadline) {
+	while ((finished < CORES || forwarded == 0) && real_ns() < deadline) {
 		failures += meddle(net, scratch);
-		ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, "forwarded", &forwarded);
+		forwarded = engine_counter(engine, "forwarded");
 		usleep(2000);
 	}
 	stopping = true;
@@ -124,21 +123,12 @@ run_cores(bool with_peer)
 		CHECK_EQ(workers[i].load.wrong, 0);
 }
 
-static void
-cores_load_each_other(void)
+TEST(cores_load_each_other)
 {
 	run_cores(false);
 }
 
-static void
-cores_load_another_process_and_stop_under_load(void)
+TEST(cores_load_another_process_and_stop_under_load)
 {
 	run_cores(true);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(cores_load_each_other),
-	TEST_CASE(cores_load_another_process_and_stop_under_load),
-};
-
-TEST_MAIN(cases)

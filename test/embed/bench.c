@@ -56,23 +56,23 @@ median_ns(struct ulnet_core *core, const struct ulnet_nid *server, uint64_t paus
 		.size = sizeof(op),
 		.flags = ULNET_PUT_ACK,
 		.peer = *server,
-		.portal = RIG_PORTAL,
+		.portal = PORTAL,
 		.buf = {.addr = &payload, .length = sizeof(payload)},
 		.fn = note_status,
 		.arg = &status,
 	};
 
 	for (unsigned i = 0; i < SAMPLES; i++) {
-		uint64_t began, due = rig_clock_ns(CLOCK_MONOTONIC) + pause_ns;
+		uint64_t began, due = real_ns() + pause_ns;
 
-		while ((began = rig_clock_ns(CLOCK_MONOTONIC)) < due)
+		while ((began = real_ns()) < due)
 			ulnet_poll(core);
 		status = PENDING;
 		MUST(ulnet_put(core, &op, NULL) == 0);
 		while (status == PENDING)
 			ulnet_poll(core);
 		MUST(status == 0);
-		samples[i] = rig_clock_ns(CLOCK_MONOTONIC) - began;
+		samples[i] = real_ns() - began;
 	}
 	qsort(samples, SAMPLES, sizeof(*samples), compare);
 	return samples[SAMPLES / 2];

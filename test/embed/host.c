@@ -17,14 +17,12 @@
 #include <unistd.h>
 
 #include "round_trip.h"
-#include "support/cases.h"
-#include "support/entries.h"
 
 #define WORKER 1
 #define STARTS 3
 
-/* What a guest must leave as it found it. */
-struct belongings {
+/* The host's settings, which the library must leave as it found them. */
+struct host_state {
 	cpu_set_t cpus;
 	sigset_t mask;
 	struct sigaction actions[NSIG];
@@ -46,7 +44,7 @@ on_log(enum ulnet_log_level level, const char *line, void *arg)
 }
 
 static void
-take_stock(struct belongings *own)
+save_state(struct host_state *own)
 {
 	memset(own, 0, sizeof(*own));
 	MUST(sched_getaffinity(0, sizeof(own->cpus), &own->cpus) == 0);
@@ -56,11 +54,11 @@ take_stock(struct belongings *own)
 }
 
 static void
-check_stock(const struct belongings *before)
+check_state(const struct host_state *before)
 {
-	struct belongings now;
+	struct host_state now;
 
-	take_stock(&now);
+	save_state(&now);
 	MUST(CPU_EQUAL(&now.cpus, &before->cpus));
 	for (int number = 1; number < NSIG; number++) {
 		MUST(sigismember(&now.mask, number) == sigismember(&before->mask, number));
@@ -74,7 +72,7 @@ static bool
 has_threads(unsigned count)
 {
 	for (unsigned ms = 0; count_entries("/proc/self/task") != count; ms++) {
-		if (ms == RIG_PATIENCE_MS)
+		if (ms == HANG_MS)
 			return false;
 		usleep(1000);
 	}
@@ -84,11 +82,11 @@ has_threads(unsigned count)
 static int
 serve(void *arg)
 {
-	struct belongings before;
+	struct host_state before;
 
-	take_stock(&before);
+	save_state(&before);
 	server_run(arg);
-	check_stock(&before);
+	check_state(&before);
 	return 0;
 }
 
@@ -107,14 +105,14 @@ host_buffer(void)
 static void
 check_nothing_was_staged(struct ulnet_engine *engine)
 {
-	CHECK_EQ(rig_counter(engine, "bounces"), 0);
-	CHECK_EQ(rig_counter(engine, "temp_regs"), 0);
-	CHECK_EQ(rig_counter(engine, "once_regs"), 0);
+	CHECK_EQ(engine_counter(engine, "bounces"), 0);
+	CHECK_EQ(engine_counter(engine, "temp_regs"), 0);
+	CHECK_EQ(engine_counter(engine, "once_regs"), 0);
 }
 
 /* The server runs on the host's worker lcore, and the client on its main one. */
 static void
-live_once(const struct nid_pair *nids, const struct belongings *before)
+run_engines_once(const struct nid_pair *nids, const struct host_state *before)
 {
 	struct server server = {
 		.engine = engine_on(&nids->server, 1, WITH_WINDOWS),
@@ -135,7 +133,7 @@ live_once(const struct nid_pair *nids, const struct belongings *before)
 	MUST(ulnet_core_attach(engine, 0, &client.core) == 0);
 	for (uint32_t length = 8; length <= TRIP_SIZE; length *= 16)
 		round_trip(&client, 0, length);
-	check_stock(before);
+	check_state(before);
 	server_stop(&server);
 	MUST(ulnet_core_detach(client.core) == 0);
 	MUST(rte_eal_wait_lcore(WORKER) == 0);
@@ -149,18 +147,19 @@ live_once(const struct nid_pair *nids, const struct belongings *before)
 	rte_free(client.in);
 }
 
-/* Descriptors are counted from the first life on, in which libibverbs opens some for good. */
+/* Descriptors are counted from the end of the first start, in which libibverbs opens some for good.
+ */
 static void
 restart(const struct nid_pair *nids)
 {
 	unsigned threads = count_entries("/proc/self/task"), descriptors = 0;
-	struct belongings before;
+	struct host_state before;
 
-	take_stock(&before);
+	save_state(&before);
 	for (unsigned start = 0; start < STARTS; start++) {
 		log_lines = 0;
-		live_once(nids, &before);
-		check_stock(&before);
+		run_engines_once(nids, &before);
+		check_state(&before);
 		CHECK(log_lines != 0);
 		CHECK(has_threads(threads));
 		if (start == 0)
@@ -169,8 +168,7 @@ restart(const struct nid_pair *nids)
 	}
 }
 
-static void
-the_library_restarts_inside_a_host(void)
+TEST(the_library_restarts_inside_a_host)
 {
 	int printed = memfd_create("stderr", 0), saved = dup(STDERR_FILENO);
 
@@ -182,9 +180,8 @@ the_library_restarts_inside_a_host(void)
 	close(saved);
 }
 
-/* With an EAL of its own it would have one lcore, and would take arguments. */
-static void
-the_engine_joins_the_hosts_eal(void)
+/* With an EAL of its own the engine would have one lcore, and would take arguments. */
+TEST(the_engine_joins_the_hosts_eal)
 {
 	struct ulnet_engine_opts opts = {
 		.size = sizeof(opts),
@@ -193,14 +190,13 @@ the_engine_joins_the_hosts_eal(void)
 	struct ulnet_engine *engine;
 
 	CHECK_EQ(ulnet_engine_create(&opts, &engine), -EINVAL);
-	CHECK(strstr(ulnet_last_error(), "already runs") != NULL);
+	CHECK_HAS(ulnet_last_error(), "already runs");
 	CHECK_EQ(ulnet_engine_create(NULL, &engine), 0);
 	CHECK_EQ(ulnet_core_count(engine), rte_lcore_count());
 	CHECK_EQ(ulnet_engine_destroy(engine), 0);
 }
 
-static void
-the_host_can_end_its_eal_afterwards(void)
+TEST(the_host_can_end_its_eal_afterwards)
 {
 	CHECK_EQ(rte_eal_cleanup(), 0);
 }
@@ -223,7 +219,7 @@ start_eal(const char *runtime_dir)
 	setenv("RUNTIME_DIRECTORY", runtime_dir, 1);
 	MUST(rte_eal_init(sizeof(argv) / sizeof(*argv), (char **)argv) >= 0);
 	MUST((rte_eal_has_hugepages() != 0) == huge);
-	/* Now it differs from the lcore's, so a guest that pinned it again would show. */
+	/* The thread's affinity now differs from the lcore's, so pinning it again would show. */
 	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
 }
 
@@ -242,11 +238,6 @@ remove_runtime_dir(const char *runtime_dir)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(the_engine_joins_the_hosts_eal),
-		TEST_CASE(the_library_restarts_inside_a_host),
-		TEST_CASE(the_host_can_end_its_eal_afterwards),
-	};
 	const char *temporary = getenv("TMPDIR");
 	char runtime_dir[PATH_MAX];
 	sigset_t blocked;
@@ -264,7 +255,7 @@ main(int argc, char **argv)
 	pthread_sigmask(SIG_BLOCK, &blocked, NULL);
 	ulnet_log_set_handler(on_log, &log_lines);
 	ulnet_log_set_level(ULNET_LOG_DEBUG);
-	status = test_run(cases, sizeof(cases) / sizeof(*cases), argc, argv);
+	status = test_main(argc, argv);
 	remove_runtime_dir(runtime_dir);
 	return status;
 }

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
-embed_rig = static_library('embed-rig', 'round_trip.c', include_directories: [public_includes, '..'], dependencies: dependency('cunit'))
+embed_dep = declare_dependency(
+  link_with: static_library('embed-round-trip', 'round_trip.c', include_directories: public_includes, dependencies: rig_dep),
+  dependencies: rig_dep,
+)
 
 embed_sleep = executable(
   'sleep',
   'sleep.c',
   c_args: e2e_sanitized ? ['-DSANITIZED'] : [],
-  link_with: embed_rig,
-  dependencies: test_dep,
+  dependencies: [embed_dep, test_dep],
 )
 test(
   'embed-sleep',
@@ -18,16 +20,16 @@ test(
 )
 test(
   'embed-wait',
-  executable('wait', 'wait.c', link_with: embed_rig, dependencies: test_dep),
+  executable('wait', 'wait.c', dependencies: [embed_dep, test_dep]),
   suite: ['e2e', 'threads'],
   kwargs: e2e,
 )
-executable('bench', 'bench.c', link_with: embed_rig, dependencies: [ulnet_dep, dependency('threads')], build_by_default: false)
+executable('bench', 'bench.c', dependencies: [embed_dep, ulnet_dep], build_by_default: false)
 
 # A shared EAL starts slowly under emulation, so the guest gets the static link.
 embed_host_dep = declare_dependency(
-  link_with: [static_library('embed-host', 'host.c', include_directories: [public_includes, '..'], dependencies: [dpdk_headers, dependency('cunit')]), embed_rig],
-  dependencies: rig_dep,
+  link_whole: static_library('embed-host', 'host.c', include_directories: public_includes, dependencies: [dpdk_headers, rig_dep]),
+  dependencies: embed_dep,
 )
 embed_host_static = executable('host-static', dependencies: [embed_host_dep, ulnet_dep])
 test(

@@ -2,21 +2,10 @@
 /* Two engines in one process, one writing to the other and reading back. */
 #include "round_trip.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "support/cases.h"
-
-void
-rig_bail_out(const char *what, const char *file, unsigned line)
-{
-	printf("Bail out! %s:%u: %s (%s)\n", file, line, what, ulnet_last_error());
-	fflush(stdout);
-	_exit(1);
-}
 
 /* Process ids are unique on the host and below 2^22, so these NIDs are free. */
 void
@@ -45,14 +34,10 @@ for_each_net(void (*fn)(const struct nid_pair *nids))
 struct ulnet_engine *
 engine_on(const struct ulnet_nid *nid, uint32_t cores, const char *setting)
 {
-	const char *settings[] = {"service=" TRIP_PORT, setting, NULL};
-	struct ulnet_engine_opts opts = {.size = sizeof(opts), .cores = cores};
-	struct ulnet_net_opts net = {.size = sizeof(net), .nid = *nid, .settings = settings};
-	struct ulnet_engine *engine;
-
-	MUST(ulnet_engine_create(&opts, &engine) == 0);
-	MUST(ulnet_net_add(engine, &net, NULL) == 0);
-	return engine;
+	return engine_start((struct node_config){.cores = cores,
+						 .nid = *nid,
+						 .settings = LIST("service=" TRIP_PORT, setting)},
+			    NULL);
 }
 
 void
@@ -68,7 +53,7 @@ server_run(struct server *server)
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET | ULNET_EXPOSE_REMOTE_OFFSET,
-		.portal = RIG_PORTAL,
+		.portal = PORTAL,
 		.match_bits = server->index,
 		.buf = {.addr = server->memory, .length = TRIP_SIZE},
 		.fn = note_status,
@@ -107,12 +92,12 @@ round_trip(struct client *client, uint32_t index, uint32_t length)
 	struct ulnet_op op = {
 		.size = sizeof(op),
 		.peer = client->server,
-		.portal = RIG_PORTAL,
+		.portal = PORTAL,
 		.match_bits = index,
 		.buf = {.length = length},
 		.fn = note_status,
 		.arg = &status,
-		.timeout_ms = 2 * RIG_PATIENCE_MS,
+		.timeout_ms = 2 * HANG_MS,
 	};
 
 	for (uint32_t i = 0; i < length; i += 61)
@@ -129,33 +114,8 @@ round_trip(struct client *client, uint32_t index, uint32_t length)
 	MUST(memcmp(client->out, client->in, length) == 0);
 }
 
-uint64_t
-rig_counter(struct ulnet_engine *engine, const char *name)
-{
-	uint64_t value;
-
-	MUST(ulnet_counter_read(engine, NULL, ULNET_ALL_CORES, name, &value) == 0);
-	return value;
-}
-
-uint64_t
-rig_clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	MUST(clock_gettime(clock, &now) == 0);
-	return (uint64_t)now.tv_sec * 1000 * RIG_MS + (uint64_t)now.tv_nsec;
-}
-
 void
 step_waiting(struct ulnet_core *core)
 {
 	MUST(ulnet_wait(core, -1) >= 0);
-}
-
-bool
-core_is_readable(const struct ulnet_core *core, int timeout_ms)
-{
-	return poll(&(struct pollfd){.fd = ulnet_core_fd(core), .events = POLLIN}, 1, timeout_ms) >
-	       0;
 }

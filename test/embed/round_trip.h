@@ -4,18 +4,11 @@
 #define UL_TEST_EMBED_ROUND_TRIP_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <time.h>
-#include <ulnet/ulnet.h>
 
-#define RIG_PORTAL 40
-#define TRIP_SIZE 600000U     /* more than an shm ring, or a new socket, takes at once */
-#define RIG_PATIENCE_MS 30000 /* for what must happen sooner or later */
-#define RIG_MS UINT64_C(1000000)
+#include "rig/rig.h"
+
+#define TRIP_SIZE 600000U /* more than an shm ring, or a new socket, takes at once */
 #define TRIP_PORT "9987"
-
-/* Unlike CHECK() this suits any thread: it ends the process. */
-_Noreturn void rig_bail_out(const char *what, const char *file, unsigned line);
 
 struct nid_pair {
 	struct ulnet_nid client, server;
@@ -30,8 +23,6 @@ struct ulnet_engine *engine_on(const struct ulnet_nid *nid, uint32_t cores, cons
 /* Polls once, or waits for work and polls. */
 typedef void step_fn(struct ulnet_core *core);
 void step_waiting(struct ulnet_core *core);
-
-bool core_is_readable(const struct ulnet_core *core, int timeout_ms);
 
 /* One core that exposes TRIP_SIZE bytes, with its index as the match bits. */
 struct server {
@@ -62,8 +53,5 @@ void round_trip(struct client *client, uint32_t index, uint32_t length);
 /* Stores the status of any event in the int at @arg, which starts as PENDING. */
 #define PENDING 1
 void note_status(const struct ulnet_event *event, void *arg);
-
-uint64_t rig_counter(struct ulnet_engine *engine, const char *name);
-uint64_t rig_clock_ns(clockid_t clock);
 
 #endif

@@ -14,7 +14,6 @@
 
 #include "link/link.h"
 #include "round_trip.h"
-#include "support/cases.h"
 
 #define SERVER_CORES 2
 #define IDLE_LIMIT 200 /* hundredths of a percent of a CPU, for one node */
@@ -44,19 +43,19 @@ static void
 step_without_timer(struct ulnet_core *core)
 {
 	static _Thread_local uint64_t random;
-	uint64_t until = rig_clock_ns(CLOCK_MONOTONIC) + test_random(&random) % 4000;
+	uint64_t until = real_ns() + test_random(&random) % 4000;
 	int rc;
 
 	if (ulnet_poll(core) != 0)
 		return;
-	while (rig_clock_ns(CLOCK_MONOTONIC) < until)
+	while (real_ns() < until)
 		;
 	core->sleep.timer_at = 0;
 	rc = ulnet_core_arm(core);
 	MUST(rc == 0 || rc == -EAGAIN);
 	if (rc == 0) {
-		sleeps += !core_is_readable(core, 0);
-		MUST(core_is_readable(core, RIG_PATIENCE_MS));
+		sleeps += !is_readable(ulnet_core_fd(core), 0);
+		MUST(is_readable(ulnet_core_fd(core), HANG_MS));
 	}
 }
 
@@ -99,8 +98,7 @@ pair_start(struct pair *pair, const struct nid_pair *nids, const char *setting, 
 		struct server *server = &pair->servers[i];
 
 		*server = (struct server){.engine = pair->server_engine, .index = i, .step = step};
-		MUST(ulnet_mem_alloc(server->engine, TRIP_SIZE, ULNET_NODE_ANY, &server->memory) ==
-		     0);
+		server->memory = engine_alloc(server->engine, TRIP_SIZE);
 		MUST(pthread_create(&pair->threads[i], NULL, serve, server) == 0);
 		server_await(server);
 	}
@@ -134,13 +132,12 @@ race(const struct nid_pair *nids)
 		round_trip(&pair.client, dice & 1, i % 50 ? sizes[dice >> 61] : TRIP_SIZE);
 	}
 	printf("# %u round trips, %" PRIu64 " sleeps\n", rounds, sleeps);
-	MUST(rig_counter(pair.server_engine, "forwarded") != 0);
+	MUST(engine_counter(pair.server_engine, "forwarded") != 0);
 	pair_stop(&pair);
 	CHECK(sleeps != 0);
 }
 
-static void
-no_wake_up_is_lost(void)
+TEST(no_wake_up_is_lost)
 {
 	for_each_net(race);
 }
@@ -149,12 +146,12 @@ no_wake_up_is_lost(void)
 static uint64_t
 idle_load(struct ulnet_core *core, clockid_t clock)
 {
-	uint64_t spell = test_from_env("SLEEP_IDLE_MS", 700) * RIG_MS;
-	uint64_t began = rig_clock_ns(CLOCK_MONOTONIC), used = rig_clock_ns(clock), took;
+	uint64_t spell = test_from_env("SLEEP_IDLE_MS", 700) * NS_PER_MS;
+	uint64_t began = real_ns(), used = clock_ns(clock), took;
 
-	while ((took = rig_clock_ns(CLOCK_MONOTONIC) - began) < spell)
-		MUST(ulnet_wait(core, (int)((spell - took) / RIG_MS) + 1) >= 0);
-	used = (rig_clock_ns(clock) - used) * 10000 / took;
+	while ((took = real_ns() - began) < spell)
+		MUST(ulnet_wait(core, (int)((spell - took) / NS_PER_MS) + 1) >= 0);
+	used = (clock_ns(clock) - used) * 10000 / took;
 	printf("# %" PRIu64 ".%02" PRIu64 "%% of a CPU\n", used / 100, used % 100);
 	return used;
 }
@@ -169,7 +166,7 @@ sit_idle(const struct nid_pair *nids)
 	for (unsigned i = 0; i < 20; i++)
 		round_trip(&pair.client, i % SERVER_CORES, i < 2 ? TRIP_SIZE : 8);
 	connected = idle_load(pair.client.core, CLOCK_PROCESS_CPUTIME_ID);
-	keepalives = rig_counter(pair.server_engine, "keepalives");
+	keepalives = engine_counter(pair.server_engine, "keepalives");
 	/* The server's queue goes with its last connection, and comes back. */
 	client_stop(&pair);
 	client_start(&pair, nids, NULL, step_waiting);
@@ -182,8 +179,7 @@ sit_idle(const struct nid_pair *nids)
 	CHECK(keepalives != 0 || nids->server.type == ULNET_NET_TCP);
 }
 
-static void
-idle_peers_use_under_two_percent(void)
+TEST(idle_peers_use_under_two_percent)
 {
 	for_each_net(sit_idle);
 }
@@ -220,7 +216,7 @@ ping(struct client *client)
 		.peer = client->server,
 		.fn = note_status,
 		.arg = &status,
-		.timeout_ms = RIG_PATIENCE_MS,
+		.timeout_ms = HANG_MS,
 	};
 
 	MUST(ulnet_ping(client->core, &op, NULL) == 0);
@@ -260,16 +256,7 @@ compare_daemons(const struct nid_pair *nids)
 		CHECK(daemon_load(nids, "--busy-poll") >= IDLE_LIMIT);
 }
 
-static void
-ulnetd_sleeps_unless_told_to_poll(void)
+TEST(ulnetd_sleeps_unless_told_to_poll)
 {
 	for_each_net(compare_daemons);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(no_wake_up_is_lost),
-	TEST_CASE(idle_peers_use_under_two_percent),
-	TEST_CASE(ulnetd_sleeps_unless_told_to_poll),
-};
-
-TEST_MAIN(cases)

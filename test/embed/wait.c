@@ -12,18 +12,17 @@
 
 #include "round_trip.h"
 #include "runtime/core.h"
-#include "support/cases.h"
 
 #define LAZY_PORTAL 41
 
 static struct ulnet_engine *engine;
 static struct ulnet_core *core, *other;
 
-/* Leaves @on armed, with nothing to announce. */
+/* Poll and arm @on until its descriptor stays quiet. */
 static void
 settle(struct ulnet_core *on)
 {
-	while (ulnet_poll(on) != 0 || ulnet_core_arm(on) != 0 || core_is_readable(on, 20))
+	while (ulnet_poll(on) != 0 || ulnet_core_arm(on) != 0 || is_readable(ulnet_core_fd(on), 20))
 		;
 }
 
@@ -61,8 +60,7 @@ expose(struct ulnet_core *on, uint32_t timeout_ms, ulnet_event_fn *fn, int *stat
 	MUST(ulnet_expose(on, &exposure, &handle) == 0);
 }
 
-static void
-deadlines_wake_a_sleeper(void)
+TEST(deadlines_wake_a_sleeper)
 {
 	struct epoll_event event = {.events = EPOLLIN};
 	int epoll_fd = epoll_create1(EPOLL_CLOEXEC), distant, status;
@@ -71,28 +69,28 @@ deadlines_wake_a_sleeper(void)
 	MUST(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ulnet_core_fd(core), &event) == 0);
 	expose(core, 3000, note_status, &distant);
 	for (unsigned by_epoll = 0; by_epoll < 2; by_epoll++) {
-		uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
+		uint64_t began = real_ns();
 		unsigned turns = 0;
 
 		expose(core, 100, note_status, &status);
 		while (status == PENDING) {
 			turns++;
 			if (!by_epoll)
-				CHECK(ulnet_wait(core, RIG_PATIENCE_MS) > 0);
+				CHECK(ulnet_wait(core, HANG_MS) > 0);
 			else if (ulnet_poll(core) == 0 && ulnet_core_arm(core) == 0)
-				CHECK_EQ(epoll_wait(epoll_fd, &event, 1, RIG_PATIENCE_MS), 1);
+				CHECK_EQ(epoll_wait(epoll_fd, &event, 1, HANG_MS), 1);
 		}
 		CHECK_EQ(status, -ETIMEDOUT);
-		CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began >= 95 * RIG_MS);
+		CHECK(real_ns() - began >= 95 * NS_PER_MS);
 		CHECK(turns < 50);
 	}
 	close(epoll_fd);
 	close_engine();
 }
 
-/* A poll asks the nets before it reads the clock, and a wait that begins there is timed from it. */
-static void
-a_sleep_leaves_no_stale_clock(void)
+/* A poll runs the nets before it reads the clock, so a timer that a net starts uses the old time.
+ */
+TEST(a_sleep_leaves_no_stale_clock)
 {
 	uint64_t awoke;
 
@@ -104,8 +102,7 @@ a_sleep_leaves_no_stale_clock(void)
 	close_engine();
 }
 
-static void
-a_buffer_on_another_core_wakes_a_waiting_put(void)
+TEST(a_buffer_on_another_core_wakes_a_waiting_put)
 {
 	int sent = PENDING, received;
 	struct ulnet_op op = {
@@ -123,14 +120,14 @@ a_buffer_on_another_core_wakes_a_waiting_put(void)
 	CHECK_EQ(ulnet_put(core, &op, NULL), 0);
 	CHECK_EQ(ulnet_core_arm(core), -EAGAIN);
 	settle(core);
-	CHECK_EQ(rig_counter(engine, "parked"), 1);
+	CHECK_EQ(engine_counter(engine, "parked"), 1);
 	expose(other, 0, note_status, &received);
-	CHECK(core_is_readable(core, 0));
-	/* Now awake, it is not woken, and has to find that work itself. */
+	CHECK(is_readable(ulnet_core_fd(core), 0));
+	/* The core is awake now, so nothing wakes it: arming must find the work. */
 	CHECK_EQ(ulnet_core_arm(core), -EAGAIN);
 	settle(other);
 	settle(core);
-	CHECK(core_is_readable(other, 0));
+	CHECK(is_readable(ulnet_core_fd(other), 0));
 	CHECK_EQ(ulnet_core_arm(other), -EAGAIN);
 	while (sent == PENDING || received == PENDING)
 		CHECK(ulnet_poll(core) + ulnet_poll(other) > 0);
@@ -147,8 +144,7 @@ count_call(struct ul_call *call)
 	calls_run++;
 }
 
-static void
-calls_that_found_a_full_inbox_leave_a_sleeping_core(void)
+TEST(calls_that_found_a_full_inbox_leave_a_sleeping_core)
 {
 	static struct ul_call calls[3000];
 
@@ -162,7 +158,7 @@ calls_that_found_a_full_inbox_leave_a_sleeping_core(void)
 		CHECK_EQ(ulnet_core_arm(core), 0);
 		while (ulnet_poll(other) != 0)
 			;
-		CHECK(core_is_readable(core, RIG_PATIENCE_MS));
+		CHECK(is_readable(ulnet_core_fd(core), HANG_MS));
 		CHECK(ulnet_poll(core) > 0);
 	}
 	settle(other);
@@ -170,30 +166,29 @@ calls_that_found_a_full_inbox_leave_a_sleeping_core(void)
 	close_engine();
 }
 
-static void
-a_wake_is_kept_until_it_is_noticed(void)
+TEST(a_wake_is_kept_until_it_is_noticed)
 {
 	uint64_t began;
 
 	open_engine();
 	settle(core);
 	ulnet_core_wake(core);
-	CHECK(core_is_readable(core, 0));
+	CHECK(is_readable(ulnet_core_fd(core), 0));
 	settle(core);
 
 	ulnet_poll(core);
 	ulnet_core_wake(core);
 	ulnet_poll(core);
 	CHECK_EQ(ulnet_core_arm(core), 0);
-	CHECK(core_is_readable(core, 0));
+	CHECK(is_readable(ulnet_core_fd(core), 0));
 	settle(core);
 
 	ulnet_core_wake(core);
 	CHECK_EQ(ulnet_wait(core, -1), 0);
 	CHECK_EQ(ulnet_wait(core, 0), 0);
-	began = rig_clock_ns(CLOCK_MONOTONIC);
+	began = real_ns();
 	CHECK_EQ(ulnet_wait(core, 40), 0);
-	CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began >= 38 * RIG_MS);
+	CHECK(real_ns() - began >= 38 * NS_PER_MS);
 	settle(core); /* and detach it armed */
 	close_engine();
 }
@@ -215,8 +210,7 @@ wake_while_arming(struct ul_poller *poller)
 
 /* A poller stands in for a thread that comes after the spin and before the core counts as asleep.
  */
-static void
-a_wake_on_the_way_to_sleep_is_not_lost(void)
+TEST(a_wake_on_the_way_to_sleep_is_not_lost)
 {
 	static const struct ul_poller_ops ops = {
 		.poll = poll_nothing,
@@ -224,12 +218,12 @@ a_wake_on_the_way_to_sleep_is_not_lost(void)
 		.arm = wake_while_arming,
 	};
 	static struct ul_poller poller = {.ops = &ops};
-	uint64_t began = rig_clock_ns(CLOCK_MONOTONIC);
+	uint64_t began = real_ns();
 
 	open_engine();
 	core->polled[core->polled_count++] = &poller;
-	CHECK_EQ(ulnet_wait(core, RIG_PATIENCE_MS), 0);
-	CHECK(rig_clock_ns(CLOCK_MONOTONIC) - began < RIG_PATIENCE_MS * RIG_MS / 2);
+	CHECK_EQ(ulnet_wait(core, HANG_MS), 0);
+	CHECK(real_ns() - began < HANG_MS * NS_PER_MS / 2);
 	core->polled_count--;
 	close_engine();
 }
@@ -243,24 +237,23 @@ keep_asking(void *arg)
 
 	for (unsigned round = 1; round <= *(unsigned *)arg; round++) {
 		/* Around the end of the spin, where the core is about to sleep. */
-		uint64_t until = rig_clock_ns(CLOCK_MONOTONIC) + ULNET_SPIN_US * 900 +
+		uint64_t until = real_ns() + ULNET_SPIN_US * 900 +
 				 test_random(&random) % (ULNET_SPIN_US * 200);
-		uint64_t given_up = until + RIG_PATIENCE_MS * RIG_MS;
+		uint64_t given_up = until + HANG_MS * NS_PER_MS;
 
-		while (rig_clock_ns(CLOCK_MONOTONIC) < until)
+		while (real_ns() < until)
 			;
 		asked = round;
 		ulnet_core_wake(core);
 		while (answered != round) {
-			MUST(rig_clock_ns(CLOCK_MONOTONIC) < given_up);
+			MUST(real_ns() < given_up);
 			sched_yield();
 		}
 	}
 	return NULL;
 }
 
-static void
-no_wake_from_another_thread_is_lost(void)
+TEST(no_wake_from_another_thread_is_lost)
 {
 	unsigned rounds = test_from_env("SLEEP_ROUNDS", 600);
 	pthread_t thread;
@@ -281,8 +274,7 @@ on_alarm(int number)
 	(void)number;
 }
 
-static void
-a_signal_ends_the_wait(void)
+TEST(a_signal_ends_the_wait)
 {
 	struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART};
 
@@ -301,8 +293,7 @@ try_to_sleep(const struct ulnet_event *event, void *arg)
 	*(int *)arg = ulnet_wait(event->core, -1);
 }
 
-static void
-wrong_calls_are_refused(void)
+TEST(wrong_calls_are_refused)
 {
 	int status;
 
@@ -323,9 +314,8 @@ wrong_calls_are_refused(void)
 	close_engine();
 }
 
-/* Each try is allowed one more, so a failure that leaked one would never get further. */
-static void
-a_lack_of_descriptors_is_named(void)
+/* Each try may open one more descriptor, so a failure that leaked one would never get further. */
+TEST(a_lack_of_descriptors_is_named)
 {
 	struct rlimit before, limit;
 	int lowest, rc;
@@ -347,18 +337,3 @@ a_lack_of_descriptors_is_named(void)
 	CHECK(limit.rlim_cur > (rlim_t)lowest + 3);
 	CHECK_EQ(ulnet_engine_destroy(engine), 0);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(wrong_calls_are_refused),
-	TEST_CASE(a_lack_of_descriptors_is_named),
-	TEST_CASE(calls_that_found_a_full_inbox_leave_a_sleeping_core),
-	TEST_CASE(a_wake_is_kept_until_it_is_noticed),
-	TEST_CASE(a_wake_on_the_way_to_sleep_is_not_lost),
-	TEST_CASE(a_signal_ends_the_wait),
-	TEST_CASE(a_sleep_leaves_no_stale_clock),
-	TEST_CASE(a_buffer_on_another_core_wakes_a_waiting_put),
-	TEST_CASE(deadlines_wake_a_sleeper),
-	TEST_CASE(no_wake_from_another_thread_is_lost),
-};
-
-TEST_MAIN(cases)

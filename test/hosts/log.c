@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/cases.h"
+#include "rig/rig.h"
 #include "util/log.h"
 #include "util/log_queue.h"
 #include "util/os.h"
@@ -134,8 +134,7 @@ flood_then_wait(void)
 	pause();
 }
 
-static void
-dropped_lines_are_counted_once_the_log_is_read_again(void)
+TEST(dropped_lines_are_counted_once_the_log_is_read_again)
 {
 	struct logger logger = start_logger(flood_then_wait, true);
 	struct tally tally;
@@ -159,8 +158,7 @@ flood_and_release(void)
 	log_lines(0, FLOOD);
 }
 
-static void
-a_log_that_nobody_reads_stops_neither_threads_nor_exit(void)
+TEST(a_log_that_nobody_reads_stops_neither_threads_nor_exit)
 {
 	struct logger logger = start_logger(flood_and_release, true);
 
@@ -182,8 +180,7 @@ log_with_and_without_thread(void)
 		_exit(1);
 }
 
-static void
-a_closed_pipe_raises_no_sigpipe(void)
+TEST(a_closed_pipe_raises_no_sigpipe)
 {
 	struct logger logger = start_logger(log_with_and_without_thread, false);
 
@@ -209,8 +206,7 @@ log_and_exit(void)
 	log_lines(0, 2 * FEW);
 }
 
-static void
-each_line_arrives_once_across_fork_and_exit(void)
+TEST(each_line_arrives_once_across_fork_and_exit)
 {
 	void (*const loggers[])(void) = {log_around_a_fork, log_and_exit};
 
@@ -248,21 +244,10 @@ flood_a_blocked_writer(void)
 	ul_log_thread_release();
 }
 
-static void
-a_writer_that_blocks_holds_up_only_the_log_thread(void)
+TEST(a_writer_that_blocks_holds_up_only_the_log_thread)
 {
 	struct logger logger = start_logger(flood_a_blocked_writer, true);
 
 	expect_exit(&logger);
 	CHECK_EQ(read_log(&logger, UINT_MAX).lines, 0);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(dropped_lines_are_counted_once_the_log_is_read_again),
-	TEST_CASE(a_log_that_nobody_reads_stops_neither_threads_nor_exit),
-	TEST_CASE(a_closed_pipe_raises_no_sigpipe),
-	TEST_CASE(each_line_arrives_once_across_fork_and_exit),
-	TEST_CASE(a_writer_that_blocks_holds_up_only_the_log_thread),
-};
-
-TEST_MAIN(cases)

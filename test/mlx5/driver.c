@@ -5,7 +5,6 @@
 
 #include "conformance/devices.h"
 #include "mlx5/fixture.h"
-#include "mlx5/logged.h"
 #include "mlx5/twin.h"
 
 #define AREA_SIZE ((size_t)65536)
@@ -20,7 +19,7 @@ prepare(struct card_lacks lacks)
 
 	devices_close();
 	CHECK_EQ(card_counters().objects, 0);
-	logged_clear();
+	log_clear();
 	card_set_lacks(lacks);
 	a = devices_connect();
 	source = area_new(&devs.a, AREA_SIZE, 0);
@@ -66,8 +65,7 @@ expect_usable_key(struct end *a, unsigned count)
 	memset(sink->bytes, 0, AREA_SIZE);
 }
 
-static void
-what_is_missing_is_logged_once(void)
+TEST(what_is_missing_is_logged_once)
 {
 	static const struct {
 		struct card_lacks lacks;
@@ -96,8 +94,7 @@ what_is_missing_is_logged_once(void)
 }
 
 /* The half that is next belongs to the register, and not to either QP. */
-static void
-queue_pairs_of_a_core_take_turns_at_its_register(void)
+TEST(queue_pairs_of_a_core_take_turns_at_its_register)
 {
 	struct end *ends[] = {prepare((struct card_lacks){0}), end_connect()};
 	struct mlx5dv_qp rings = rings_of(verbs_qp_of(ends[0]->qp));
@@ -109,14 +106,13 @@ queue_pairs_of_a_core_take_turns_at_its_register(void)
 
 		memset(halves, 0, 2 * (size_t)rings.bf.size);
 		end_flush(end);
-		CHECK(!rig_is_zero(halves + (size_t)(i % 2) * rings.bf.size, 8));
-		CHECK(rig_is_zero(halves + (size_t)(1 - i % 2) * rings.bf.size, rings.bf.size));
+		CHECK(!all_are(halves + (size_t)(i % 2) * rings.bf.size, 8, 0));
+		CHECK(all_are(halves + (size_t)(1 - i % 2) * rings.bf.size, rings.bf.size, 0));
 	}
 }
 
 /* The ring fills before the count of requests does, and nothing is signalled. */
-static void
-long_requests_never_overrun_the_ring(void)
+TEST(long_requests_never_overrun_the_ring)
 {
 	struct area *target;
 	struct ul_sge sge[UL_MAX_SGE];
@@ -144,8 +140,7 @@ long_requests_never_overrun_the_ring(void)
 }
 
 /* libmlx5 wants a QP's rings aligned to a 64th of their size, which can be more than a page. */
-static void
-queues_of_every_size_work(void)
+TEST(queues_of_every_size_work)
 {
 	prepare((struct card_lacks){0});
 	for (uint32_t depth = 4; depth <= devs.caps.max_wr; depth *= 2) {
@@ -163,8 +158,7 @@ queues_of_every_size_work(void)
 	}
 }
 
-static void
-a_failure_is_put_into_words(void)
+TEST(a_failure_is_put_into_words)
 {
 	struct end *a = prepare((struct card_lacks){0});
 
@@ -178,8 +172,7 @@ a_failure_is_put_into_words(void)
 	CHECK_EQ(times_logged("failed"), 1); /* not the flush at the other end */
 }
 
-static void
-an_unknown_layout_is_refused(void)
+TEST(an_unknown_layout_is_refused)
 {
 	struct end *a;
 	int rc;
@@ -193,8 +186,7 @@ an_unknown_layout_is_refused(void)
 	end_flush(end_connect());
 }
 
-static void
-lists_of_every_length_are_mapped(void)
+TEST(lists_of_every_length_are_mapped)
 {
 	for (unsigned small = 0; small < 2; small++) {
 		struct end *a = prepare((struct card_lacks){.large_wqes = small});
@@ -210,8 +202,7 @@ lists_of_every_length_are_mapped(void)
 	}
 }
 
-static void
-a_failed_umr_costs_only_its_mapping(void)
+TEST(a_failed_umr_costs_only_its_mapping)
 {
 	struct end *a = prepare((struct card_lacks){0});
 
@@ -223,8 +214,7 @@ a_failed_umr_costs_only_its_mapping(void)
 	CHECK_EQ(times_logged("changing an indirect key failed: memory"), 2);
 }
 
-static void
-a_key_is_revoked_even_if_its_invalidation_fails(void)
+TEST(a_key_is_revoked_even_if_its_invalidation_fails)
 {
 	for (unsigned stalls = 0; stalls < 2; stalls++) {
 		struct end *a = prepare((struct card_lacks){0});
@@ -248,25 +238,9 @@ a_key_is_revoked_even_if_its_invalidation_fails(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(what_is_missing_is_logged_once),
-		TEST_CASE(queue_pairs_of_a_core_take_turns_at_its_register),
-		TEST_CASE(long_requests_never_overrun_the_ring),
-		TEST_CASE(queues_of_every_size_work),
-		TEST_CASE(a_failure_is_put_into_words),
-		TEST_CASE(an_unknown_layout_is_refused),
-		TEST_CASE(lists_of_every_length_are_mapped),
-		TEST_CASE(a_failed_umr_costs_only_its_mapping),
-		TEST_CASE(a_key_is_revoked_even_if_its_invalidation_fails),
-	};
 	struct fixture fixture = card_fixture(&ul_mlx5_driver);
-	int status;
 
 	card_start(true);
-	logged_start(ULNET_LOG_INFO);
-	devs.fixture = &fixture;
-	devs.ops = fixture.driver;
-	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	devices_close();
-	return status;
+	log_capture(ULNET_LOG_INFO);
+	return conformance_run(&fixture, argc, argv);
 }

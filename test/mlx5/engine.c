@@ -27,7 +27,7 @@ start_with(struct card_lacks lacks, const char *const *settings)
 static void
 start(struct card_lacks lacks, const char *setting)
 {
-	start_with(lacks, (const char *[]){setting, NULL});
+	start_with(lacks, LIST(setting));
 }
 
 static void
@@ -36,27 +36,24 @@ expect_driver(const char *setting, const char *name)
 	struct ulnet_net_info info = {.size = sizeof(info)};
 
 	start((struct card_lacks){0}, setting);
-	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	CHECK_EQ(ulnet_net_get_info(nodes[0]->net, &info), 0);
 	CHECK(strcmp(info.driver, name) == 0 && strcmp(info.device, "mlx5_0") == 0);
 	transfer((struct shape){.length = BULK, .pieces = 3});
 }
 
-static void
-the_driver_is_chosen_unless_overridden(void)
+TEST(the_driver_is_chosen_unless_overridden)
 {
 	expect_driver(NULL, "mlx5");
 	expect_driver("driver=mlx5", "mlx5");
 	expect_driver("driver=verbs", "verbs");
 }
 
-static void
-the_deepest_connection_comes_up(void)
+TEST(the_deepest_connection_comes_up)
 {
 	expect_driver("peer_credits=255", "mlx5");
 }
 
-static void
-a_dial_has_the_configured_type_of_service(void)
+TEST(a_dial_has_the_configured_type_of_service)
 {
 	expect_driver(NULL, "mlx5");
 	CHECK_EQ(card_latest_dial().tos, -1);
@@ -64,8 +61,7 @@ a_dial_has_the_configured_type_of_service(void)
 	CHECK_EQ(card_latest_dial().tos, 106);
 }
 
-static void
-every_registration_has_the_configured_ordering(void)
+TEST(every_registration_has_the_configured_ordering)
 {
 	static const char *const settings[] = {"relaxed_ordering=off", "relaxed_ordering=on", NULL};
 
@@ -73,10 +69,10 @@ every_registration_has_the_configured_ordering(void)
 		bool relaxed = settings[i] != NULL ? i == 1 : ul_cpu_prefers_relaxed_ordering();
 		struct card_counters before, after;
 
-		nodes_stop();
+		nodes_reset();
 		before = card_counters();
 		expect_driver(settings[i], "mlx5");
-		nodes_stop();
+		nodes_reset();
 		after = card_counters();
 		CHECK(after.registrations > before.registrations);
 		CHECK_EQ(after.relaxed_registrations - before.relaxed_registrations,
@@ -112,8 +108,7 @@ move_every_protected_shape(void)
 	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 48, .block_size = 512});
 }
 
-static void
-keys_and_tuples_are_the_cards_work_under_every_registration(void)
+TEST(keys_and_tuples_are_the_cards_work_under_every_registration)
 {
 	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
 		struct card_counters before, after;
@@ -139,8 +134,7 @@ keys_and_tuples_are_the_cards_work_under_every_registration(void)
 	}
 }
 
-static void
-without_devx_they_are_the_cores_work(void)
+TEST(without_devx_they_are_the_cores_work)
 {
 	for (size_t i = 0; i < UL_COUNT(registrations); i++) {
 		struct card_counters before = card_counters(), after;
@@ -157,18 +151,16 @@ without_devx_they_are_the_cores_work(void)
 }
 
 /* The card's tuples satisfy the software's check, and the reverse. */
-static void
-a_card_and_software_agree_on_tuples(void)
+TEST(a_card_and_software_agree_on_tuples)
 {
 	start((struct card_lacks){0}, NULL);
-	node_stop(&nodes[1]);
-	node_start(1, (const char *[]){"pi_offload=0", NULL});
+	card_node_stop(1);
+	card_node_start(1, LIST("pi_offload=0"));
 	move_every_protected_shape();
 	CHECK(nodes_counter("pi_offloads") == 17 && nodes_counter("pi_transfers") == 17);
 }
 
-static void
-damage_is_reported_alike_by_card_and_software(void)
+TEST(damage_is_reported_alike_by_card_and_software)
 {
 	/* From the start of the fourth block. */
 	static const uint32_t damages[][2] = {
@@ -188,9 +180,9 @@ damage_is_reported_alike_by_card_and_software(void)
 				(struct card_faults){.flip_at = 1 + 3 * 520 + damages[i / 2][0]});
 			damaged = transfer_start(shape);
 			transfer_wait(damaged);
-			CHECK_EQ(damaged->sink.event.status, -EBADMSG);
-			CHECK_EQ(damaged->sink.event.pi_field, damages[i / 2][1]);
-			CHECK_EQ(damaged->sink.event.pi_block, 3);
+			CHECK_EQ(damaged->sink.event->status, -EBADMSG);
+			CHECK_EQ(damaged->sink.event->pi_field, damages[i / 2][1]);
+			CHECK_EQ(damaged->sink.event->pi_block, 3);
 			transfer_free(damaged);
 			transfer(shape);
 		}
@@ -199,8 +191,7 @@ damage_is_reported_alike_by_card_and_software(void)
 }
 
 /* As from a peer that announces a transfer and skips its WRITE. */
-static void
-unwritten_blocks_fail_with_card_and_software(void)
+TEST(unwritten_blocks_fail_with_card_and_software)
 {
 	for (unsigned software = 0; software < 2; software++) {
 		start((struct card_lacks){0}, software ? "pi_offload=0" : NULL);
@@ -216,16 +207,15 @@ unwritten_blocks_fail_with_card_and_software(void)
 			card_set_faults((struct card_faults){.lose_write = true});
 			skipped = transfer_start(shape);
 			transfer_wait(skipped);
-			CHECK_EQ(skipped->sink.event.status, -EBADMSG);
-			CHECK_EQ(skipped->sink.event.pi_block, 0);
+			CHECK_EQ(skipped->sink.event->status, -EBADMSG);
+			CHECK_EQ(skipped->sink.event->pi_block, 0);
 			transfer_free(skipped);
 		}
 		CHECK_EQ(nodes_counter("pi_offloads"), software ? 0 : 2 * 8);
 	}
 }
 
-static void
-what_the_card_cannot_map_is_bounced(void)
+TEST(what_the_card_cannot_map_is_bounced)
 {
 	start((struct card_lacks){0}, NULL);
 	transfer((struct shape){
@@ -244,8 +234,7 @@ what_the_card_cannot_map_is_bounced(void)
 }
 
 /* Tags and block numbers count from the start of the buffer, not of the transfer. */
-static void
-a_transfer_may_start_inside_a_protected_buffer(void)
+TEST(a_transfer_may_start_inside_a_protected_buffer)
 {
 	start((struct card_lacks){0}, NULL);
 	for (unsigned i = 0; i < 2; i++) {
@@ -260,8 +249,8 @@ a_transfer_may_start_inside_a_protected_buffer(void)
 		card_set_faults((struct card_faults){.flip_at = 1 + 3 * 520});
 		damaged = transfer_start(shape);
 		transfer_wait(damaged);
-		CHECK_EQ(damaged->sink.event.status, -EBADMSG);
-		CHECK_EQ(damaged->sink.event.pi_block, shape.get ? 3 : 3 + shape.skipped_blocks);
+		CHECK_EQ(damaged->sink.event->status, -EBADMSG);
+		CHECK_EQ(damaged->sink.event->pi_block, shape.get ? 3 : 3 + shape.skipped_blocks);
 		transfer_free(damaged);
 	}
 	CHECK_EQ(nodes_counter("bounces"), 0);
@@ -293,7 +282,7 @@ finish_many(struct transfer **transfers)
 		struct transfer *one = transfers[i];
 
 		transfer_wait(one);
-		if (one->source.event.status != 0 || one->sink.event.status != 0)
+		if (one->source.event->status != 0 || one->sink.event->status != 0)
 			failed++;
 		else
 			transfer_check(one);
@@ -303,21 +292,18 @@ finish_many(struct transfer **transfers)
 }
 
 /* Sinks hold every key of both nodes, and wait for sources that would like one too. */
-static void
-sources_do_not_wait_for_keys(void)
+TEST(sources_do_not_wait_for_keys)
 {
 	struct transfer *transfers[IN_FLIGHT];
 
-	start_with((struct card_lacks){0},
-		   (const char *[]){"ntx=64", "fmr_pool_size=16", "pool_growth=1", NULL});
+	start_with((struct card_lacks){0}, LIST("ntx=64", "fmr_pool_size=16", "pool_growth=1"));
 	for (unsigned i = 0; i < IN_FLIGHT; i++)
 		transfers[i] = transfer_start(mixed_shape(i | 4));
 	CHECK_EQ(finish_many(transfers), 0);
 	CHECK(nodes_counter("key_waits") != 0 && nodes_counter("pi_transfers") != 0);
 }
 
-static void
-an_error_completion_fails_its_connection_and_no_more(void)
+TEST(an_error_completion_fails_its_connection_and_no_more)
 {
 	struct transfer *transfers[IN_FLIGHT];
 
@@ -331,15 +317,14 @@ an_error_completion_fails_its_connection_and_no_more(void)
 			(struct card_faults){.write_syndrome = i & 1 ? NO_ANSWER : REMOTE_ACCESS});
 		start_many(transfers);
 		CHECK(finish_many(transfers) != 0 && card_counters().errors > before);
-		POLL_UNTIL(nodes_counter("keys_in_use") == 0);
+		WAIT_FOR(nodes_counter("keys_in_use") == 0);
 		start_many(transfers);
 		CHECK_EQ(finish_many(transfers), 0);
 	}
 }
 
 /* With WRITEs in the queues, keys open, and completions that nobody has polled. */
-static void
-a_node_can_stop_with_work_outstanding(void)
+TEST(a_node_can_stop_with_work_outstanding)
 {
 	struct transfer *transfers[IN_FLIGHT];
 
@@ -348,41 +333,22 @@ a_node_can_stop_with_work_outstanding(void)
 		transfer(mixed_shape(0));
 		card_stall(true, false);
 		start_many(transfers);
-		POLL_UNTIL(nodes_counter("keys_in_use") >= 8);
-		node_stop(&nodes[i & 1]);
+		WAIT_FOR(nodes_counter("keys_in_use") >= 8);
+		card_node_stop(i & 1);
 		card_stall(false, false);
 		CHECK(finish_many(transfers) != 0);
 	}
 }
 
-static void
-nothing_is_left_on_the_cards(void)
+TEST(nothing_is_left_on_the_cards)
 {
-	nodes_stop();
+	nodes_reset();
 }
 
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(the_driver_is_chosen_unless_overridden),
-		TEST_CASE(the_deepest_connection_comes_up),
-		TEST_CASE(a_dial_has_the_configured_type_of_service),
-		TEST_CASE(every_registration_has_the_configured_ordering),
-		TEST_CASE(keys_and_tuples_are_the_cards_work_under_every_registration),
-		TEST_CASE(without_devx_they_are_the_cores_work),
-		TEST_CASE(a_card_and_software_agree_on_tuples),
-		TEST_CASE(damage_is_reported_alike_by_card_and_software),
-		TEST_CASE(unwritten_blocks_fail_with_card_and_software),
-		TEST_CASE(what_the_card_cannot_map_is_bounced),
-		TEST_CASE(a_transfer_may_start_inside_a_protected_buffer),
-		TEST_CASE(sources_do_not_wait_for_keys),
-		TEST_CASE(an_error_completion_fails_its_connection_and_no_more),
-		TEST_CASE(a_node_can_stop_with_work_outstanding),
-		TEST_CASE(nothing_is_left_on_the_cards),
-	};
-
 	card_start(true);
 	ulnet_log_set_level(ULNET_LOG_ERROR);
-	return test_run(cases, UL_COUNT(cases), argc, argv);
+	return test_main(argc, argv);
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "mlx5/card/card.h"
-#include "mlx5/logged.h"
 #include "mlx5/transfer.h"
 
 #define SMALL_BURST 400 /* more than a connection has receives */
@@ -25,11 +24,11 @@ start(unsigned first_cores, unsigned second_cores, const char *setting)
 
 	node_cores[0] = first_cores;
 	node_cores[1] = second_cores;
-	nodes_start((const char *[]){setting, NULL});
-	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	nodes_start(LIST(setting));
+	CHECK_EQ(ulnet_net_get_info(nodes[0]->net, &info), 0);
 	CHECK(strcmp(info.driver, "verbs") == 0 && strstr(info.device, family) == info.device);
 	before = card_counters();
-	logged_clear();
+	log_clear();
 }
 
 static void
@@ -40,8 +39,7 @@ expect_no_trouble(void)
 	CHECK_EQ(times_logged("\n"), 0);
 }
 
-static void
-every_shape_moves_between_two_cores_a_side(void)
+TEST(every_shape_moves_between_two_cores_a_side)
 {
 	static const uint32_t shapes[][2] = {
 		{8, 1},
@@ -84,8 +82,7 @@ burst(unsigned count, uint32_t length)
 }
 
 /* iWARP has no RNR retry. Without the extensions, the protocol is that of a kernel peer. */
-static void
-a_burst_always_finds_receives_posted(void)
+TEST(a_burst_always_finds_receives_posted)
 {
 	for (unsigned plain = 0; plain < 2; plain++) {
 		start(2, 1, plain ? "extensions=0" : NULL);
@@ -95,8 +92,7 @@ a_burst_always_finds_receives_posted(void)
 	}
 }
 
-static void
-a_dial_moves_on_from_a_port_that_the_host_uses(void)
+TEST(a_dial_moves_on_from_a_port_that_the_host_uses)
 {
 	if (!is_iwarp()) {
 		test_skip("only iWARP shares TCP's ports");
@@ -108,35 +104,27 @@ a_dial_moves_on_from_a_port_that_the_host_uses(void)
 	CHECK_EQ(nodes_counter("dials"), 3);
 }
 
-static void
-a_node_reconnects_to_a_restarted_peer(void)
+TEST(a_node_reconnects_to_a_restarted_peer)
 {
 	start(1, 1, NULL);
 	transfer((struct shape){.length = 65536, .pieces = 1});
 	card_disconnect();
-	POLL_UNTIL(nodes_counter("conns") == 0);
-	node_stop(&nodes[1]);
-	node_start(1, NULL);
+	WAIT_FOR(nodes_counter("conns") == 0);
+	card_node_stop(1);
+	card_node_start(1, NULL);
 	transfer((struct shape){.length = 65536, .pieces = 1});
-	nodes_stop();
+	nodes_reset();
 }
 
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(every_shape_moves_between_two_cores_a_side),
-		TEST_CASE(a_burst_always_finds_receives_posted),
-		TEST_CASE(a_dial_moves_on_from_a_port_that_the_host_uses),
-		TEST_CASE(a_node_reconnects_to_a_restarted_peer),
-	};
-
 	if (argc < 2 || !card_use_profile(argv[1])) {
 		fputs("usage: mlx5-family bnxt_re|irdma|cxgb4|siw [CASE...]\n", stderr);
 		return 2;
 	}
 	family = argv[1];
 	card_start(true);
-	logged_start(ULNET_LOG_WARNING);
-	return test_run(cases, UL_COUNT(cases), argc - 1, argv + 1);
+	log_capture(ULNET_LOG_WARNING);
+	return test_main(argc - 1, argv + 1);
 }

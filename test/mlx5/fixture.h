@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The modelled cards, as the two devices of the conformance devs. */
+/* The modelled cards, as the two devices of the conformance suite. */
 #ifndef UL_TEST_MLX5_FIXTURE_H
 #define UL_TEST_MLX5_FIXTURE_H
 

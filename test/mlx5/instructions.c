@@ -155,8 +155,7 @@ count_receives(void)
 	}
 }
 
-static void
-count_all(void)
+TEST(count_all)
 {
 	struct ibv_sge sge = {(uintptr_t)message, MESSAGE_SIZE, 0};
 
@@ -187,7 +186,6 @@ count_all(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {TEST_CASE(count_all)};
 	struct fixture fixture = card_fixture(&ul_mlx5_driver);
 
 	batch = argc == 2 ? (unsigned)strtoul(argv[1], NULL, 10) : 0;
@@ -200,5 +198,5 @@ main(int argc, char **argv)
 	card_start(false);
 	devs.fixture = &fixture;
 	devs.ops = fixture.driver;
-	return test_run(cases, UL_COUNT(cases), 1, argv);
+	return test_main(1, argv);
 }

@@ -9,18 +9,18 @@ card_dep = declare_dependency(
     'ulnet-card',
     files('card/card.c', 'card/cm.c', 'card/dma.c', 'card/host.c', 'card/kernel.c', 'card/keys.c'),
     files('card/profile.c', 'card/queues.c'),
-    files('logged.c', 'twin.c'),
+    files('twin.c'),
     dependencies: test_dep,
   ),
   link_args: [
     '-Wl,--wrap=ibv_open_device,--wrap=ibv_create_qp,--wrap=ibv_reg_mr_iova2',
     '-Wl,--wrap=ibv_modify_qp,--wrap=mlx5dv_is_supported',
   ],
-  dependencies: conformance_dep,
+  dependencies: devices_dep,
 )
 card_profiles = ['bnxt_re', 'irdma', 'cxgb4', 'siw']
 
-mlx5_conformance = executable('mlx5-conformance', 'conformance.c', dependencies: card_dep)
+mlx5_conformance = executable('mlx5-conformance', 'conformance.c', dependencies: [card_dep, conformance_dep])
 foreach kind : ['verbs', 'mlx5', 'mlx5-small', 'mlx5-no-devx'] + card_profiles
   test('conformance-' + kind, mlx5_conformance, args: kind, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach

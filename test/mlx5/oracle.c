@@ -250,12 +250,12 @@ static uint32_t
 written_to(const struct mlx5dv_qp *rings, const uint8_t *wqe, uint32_t blocks)
 {
 	const uint8_t *half = (uint8_t *)rings->bf.reg + run.half;
-	bool whole = !rig_is_zero(half + 8, rings->bf.size - 8);
+	bool whole = !all_are(half + 8, rings->bf.size - 8, 0);
 	uint32_t size = whole ? blocks * BLOCK : 8;
 
 	CHECK(size <= rings->bf.size && memcmp(half, wqe, size) == 0);
-	CHECK(rig_is_zero(half + size, rings->bf.size - size));
-	CHECK(rig_is_zero((uint8_t *)rings->bf.reg + (run.half ^ rings->bf.size), rings->bf.size));
+	CHECK(all_are(half + size, rings->bf.size - size, 0));
+	CHECK(all_are((uint8_t *)rings->bf.reg + (run.half ^ rings->bf.size), rings->bf.size, 0));
 	return size;
 }
 
@@ -323,8 +323,7 @@ run_batch(void)
 	compare_completions();
 }
 
-static void
-requests_are_written_as_libmlx5_writes_them(void)
+TEST(requests_are_written_as_libmlx5_writes_them)
 {
 	uint64_t seeds = test_from_env("ULNET_ORACLE_SEEDS", 1);
 
@@ -386,8 +385,7 @@ compare_cq_records(void)
 	devs.ops->cq_disarm(devs.a.cq);
 }
 
-static void
-receives_are_posted_and_read_alike(void)
+TEST(receives_are_posted_and_read_alike)
 {
 	run.seed = 1;
 	begin(512);
@@ -447,8 +445,7 @@ compare_trouble(struct card_cqe cqe)
 	return theirs;
 }
 
-static void
-errors_are_read_alike(void)
+TEST(errors_are_read_alike)
 {
 	/* Past the last syndrome that either knows. */
 	for (uint8_t syndrome = 0; syndrome <= 0x24; syndrome++) {
@@ -461,8 +458,7 @@ errors_are_read_alike(void)
 	}
 }
 
-static void
-receives_that_lnet_never_causes_are_errors(void)
+TEST(receives_that_lnet_never_causes_are_errors)
 {
 	CHECK_EQ(compare_trouble((struct card_cqe){.opcode = MLX5_CQE_RESP_WR_IMM}).opcode,
 		 IBV_WC_RECV_RDMA_WITH_IMM);
@@ -473,20 +469,9 @@ receives_that_lnet_never_causes_are_errors(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(requests_are_written_as_libmlx5_writes_them),
-		TEST_CASE(receives_are_posted_and_read_alike),
-		TEST_CASE(errors_are_read_alike),
-		TEST_CASE(receives_that_lnet_never_causes_are_errors),
-	};
 	struct fixture fixture = card_fixture(&ul_mlx5_driver);
-	int status;
 
 	card_start(false);
 	ulnet_log_set_level(ULNET_LOG_ERROR);
-	devs.fixture = &fixture;
-	devs.ops = fixture.driver;
-	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	devices_close();
-	return status;
+	return conformance_run(&fixture, argc, argv);
 }

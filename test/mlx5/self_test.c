@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "mlx5/card/card.h"
-#include "mlx5/logged.h"
 #include "mlx5/transfer.h"
 
 #define FALLS_BACK "mlx5_0 uses the verbs driver, as the mlx5 driver did not pass its self-test: "
@@ -15,19 +14,19 @@ start(enum card_defect defect, struct card_lacks lacks, const char *setting, con
 	struct ulnet_net_info info = {.size = sizeof(info)};
 
 	card_set_defect(CARD_SOUND);
-	nodes_stop();
-	logged_clear();
+	nodes_reset();
+	log_clear();
 	card_set_lacks(lacks);
 	card_set_defect(defect);
-	node_start(0, (const char *[]){setting, NULL});
-	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	card_node_start(0, LIST(setting));
+	CHECK_EQ(ulnet_net_get_info(nodes[0]->net, &info), 0);
 	CHECK(strcmp(info.driver, driver) == 0);
 }
 
 static void
 expect_traffic(void)
 {
-	node_start(1, (const char *[]){"driver=verbs", NULL});
+	card_node_start(1, LIST("driver=verbs"));
 	transfer((struct shape){.length = 8, .pieces = 1});
 	transfer((struct shape){.get = true, .length = 65536, .pieces = 3});
 	transfer((struct shape){.get = true, .registered = true, .length = 65536, .pieces = 1});
@@ -45,8 +44,7 @@ expect_fallback(enum card_defect defect, const char *step, const char *why)
 	expect_traffic();
 }
 
-static void
-a_sound_card_is_tested_in_silence(void)
+TEST(a_sound_card_is_tested_in_silence)
 {
 	static const struct card_lacks kinds[] = {
 		{0},
@@ -65,8 +63,7 @@ a_sound_card_is_tested_in_silence(void)
 	}
 }
 
-static void
-a_card_that_fails_a_step_gets_the_verbs_driver(void)
+TEST(a_card_that_fails_a_step_gets_the_verbs_driver)
 {
 	static const struct {
 		enum card_defect defect;
@@ -89,16 +86,14 @@ a_card_that_fails_a_step_gets_the_verbs_driver(void)
 		expect_fallback(kinds[i].defect, kinds[i].step, kinds[i].why);
 }
 
-static void
-a_card_that_hangs_gets_the_verbs_driver(void)
+TEST(a_card_that_hangs_gets_the_verbs_driver)
 {
 	expect_fallback(CARD_HANGS, "inline send", "the device does not answer");
 	expect_fallback(CARD_HANGS_ON_UMRS, "indirect key", "the card does not answer");
 	expect_fallback(CARD_RAISES_NO_EVENTS, "completion event", "raises no event");
 }
 
-static void
-a_port_that_is_down_proves_nothing(void)
+TEST(a_port_that_is_down_proves_nothing)
 {
 	start(CARD_SOUND, (struct card_lacks){.link = true}, NULL, "verbs");
 	CHECK_EQ(times_logged(FALLS_BACK "the port is not active"), 1);
@@ -109,16 +104,15 @@ fail_over(enum card_defect defect, unsigned failed_attempts, const char *driver)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
 
-	logged_clear();
+	log_clear();
 	card_set_defect(defect);
 	card_lose_address(failed_attempts);
-	POLL_UNTIL(times_logged(" now uses ") == 1);
-	CHECK_EQ(ulnet_net_get_info(nodes[0].net, &info), 0);
+	WAIT_FOR(times_logged(" now uses ") == 1);
+	CHECK_EQ(ulnet_net_get_info(nodes[0]->net, &info), 0);
 	CHECK(strcmp(info.driver, driver) == 0);
 }
 
-static void
-a_failover_fails_the_test_once_however_often_it_tries(void)
+TEST(a_failover_fails_the_test_once_however_often_it_tries)
 {
 	start(CARD_SOUND, (struct card_lacks){0}, NULL, "mlx5");
 	fail_over(CARD_FAILS_SENDS, 2, "verbs");
@@ -126,27 +120,17 @@ a_failover_fails_the_test_once_however_often_it_tries(void)
 	fail_over(CARD_SOUND, 0, "mlx5");
 }
 
-static void
-a_driver_that_is_named_is_not_tested(void)
+TEST(a_driver_that_is_named_is_not_tested)
 {
 	start(CARD_HANGS, (struct card_lacks){0}, "driver=mlx5", "mlx5");
 	CHECK_EQ(times_logged("\n"), 0);
-	nodes_stop();
+	nodes_reset();
 }
 
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(a_sound_card_is_tested_in_silence),
-		TEST_CASE(a_card_that_fails_a_step_gets_the_verbs_driver),
-		TEST_CASE(a_card_that_hangs_gets_the_verbs_driver),
-		TEST_CASE(a_port_that_is_down_proves_nothing),
-		TEST_CASE(a_failover_fails_the_test_once_however_often_it_tries),
-		TEST_CASE(a_driver_that_is_named_is_not_tested),
-	};
-
 	card_start(true);
-	logged_start(ULNET_LOG_WARNING);
-	return test_run(cases, UL_COUNT(cases), argc, argv);
+	log_capture(ULNET_LOG_WARNING);
+	return test_main(argc, argv);
 }

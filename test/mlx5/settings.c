@@ -9,7 +9,6 @@
 
 #include "conformance/devices.h"
 #include "mlx5/fixture.h"
-#include "mlx5/logged.h"
 #include "mlx5/twin.h"
 #include "verbs/rdma.h"
 
@@ -18,12 +17,12 @@
 static const struct ul_driver *const drivers[] = {&ul_verbs_driver, &ul_mlx5_driver};
 static struct fixture fixture;
 
-/* The case may then change the configuration, and opens the devs. */
+/* The case may then change the configuration, and opens the devices. */
 static struct ul_dev_config *
 prepare(const struct ul_driver *driver, struct card_lacks lacks)
 {
 	devices_close();
-	logged_clear();
+	log_clear();
 	card_set_lacks(lacks);
 	fixture = card_fixture(driver);
 	devs.ops = driver;
@@ -36,8 +35,7 @@ source_port(const struct end *dialler)
 	return dialler->peer->event[UL_CM_REQUEST].peer_port;
 }
 
-static void
-connections_to_one_peer_never_share_a_port(void)
+TEST(connections_to_one_peer_never_share_a_port)
 {
 	uint16_t kept;
 
@@ -61,8 +59,7 @@ connections_to_one_peer_never_share_a_port(void)
 	}
 }
 
-static void
-more_connections_than_ports_can_be_dialled(void)
+TEST(more_connections_than_ports_can_be_dialled)
 {
 	struct ul_qp *qps[PRIVILEGED_PORTS + 8];
 
@@ -74,8 +71,7 @@ more_connections_than_ports_can_be_dialled(void)
 		devs.ops->qp_destroy(qps[i]);
 }
 
-static void
-infiniband_keeps_the_paths_ack_timeout(void)
+TEST(infiniband_keeps_the_paths_ack_timeout)
 {
 	static const struct {
 		bool infiniband;
@@ -91,8 +87,7 @@ infiniband_keeps_the_paths_ack_timeout(void)
 	}
 }
 
-static void
-relaxed_ordering_is_the_default_on_zen(void)
+TEST(relaxed_ordering_is_the_default_on_zen)
 {
 	FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
 	unsigned long family = 0;
@@ -109,8 +104,7 @@ relaxed_ordering_is_the_default_on_zen(void)
 	CHECK_EQ(ul_cpu_prefers_relaxed_ordering(), amd && family >= 23);
 }
 
-static void
-errors_are_warnings_with_their_queue_pair_and_code(void)
+TEST(errors_are_warnings_with_their_queue_pair_and_code)
 {
 	static const char *const codes[] = {"status 0x0a", "syndrome 0x13"};
 
@@ -150,11 +144,10 @@ is_inherited(const void *addr)
 }
 
 /* What a child shares is copied on the parent's next write, away from the device. */
-static void
-a_child_inherits_no_ring_or_receive_buffer(void)
+TEST(a_child_inherits_no_ring_or_receive_buffer)
 {
 	for (size_t i = 0; i < UL_COUNT(drivers); i++) {
-		uint64_t deadline = rig_deadline();
+		struct rig_wait wait = rig_wait_begin(0, false);
 		struct ul_wc wc;
 		struct end *a;
 
@@ -164,7 +157,7 @@ a_child_inherits_no_ring_or_receive_buffer(void)
 		end_send(a, 8, 0, 0);
 		devs.ops->doorbell(a->qp);
 		while (devs.ops->cq_poll(devs.b.cq, &wc, 1) == 0)
-			CHECK(rig_pump_until(deadline));
+			CHECK(rig_wait_step(&wait));
 		devs.ops->cq_release(devs.b.cq);
 		/* The mlx5 driver's slot lies in its send ring. */
 		CHECK(!is_inherited(wc.data) && !is_inherited(a->qp->slot));
@@ -179,8 +172,7 @@ is_open(int fd)
 }
 
 /* Or the NID, the port and the QPs would outlive their process. */
-static void
-a_child_inherits_no_descriptor_of_the_device(void)
+TEST(a_child_inherits_no_descriptor_of_the_device)
 {
 	const struct ul_rdma_dev *dev;
 	pid_t child;
@@ -201,21 +193,7 @@ a_child_inherits_no_descriptor_of_the_device(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {
-		TEST_CASE(connections_to_one_peer_never_share_a_port),
-		TEST_CASE(more_connections_than_ports_can_be_dialled),
-		TEST_CASE(infiniband_keeps_the_paths_ack_timeout),
-		TEST_CASE(relaxed_ordering_is_the_default_on_zen),
-		TEST_CASE(errors_are_warnings_with_their_queue_pair_and_code),
-		TEST_CASE(a_child_inherits_no_ring_or_receive_buffer),
-		TEST_CASE(a_child_inherits_no_descriptor_of_the_device),
-	};
-	int status;
-
 	card_start(true);
-	logged_start(ULNET_LOG_WARNING);
-	devs.fixture = &fixture;
-	status = test_run(cases, UL_COUNT(cases), argc, argv);
-	devices_close();
-	return status;
+	log_capture(ULNET_LOG_WARNING);
+	return conformance_run(&fixture, argc, argv);
 }

@@ -3,44 +3,20 @@
 #ifndef UL_TEST_MLX5_TRANSFER_H
 #define UL_TEST_MLX5_TRANSFER_H
 
-#include <stdbool.h>
-#include <ulnet/ulnet.h>
+#include "rig/rig.h"
 
-#include "support/cases.h"
-
-#define NODE_MAX_CORES 2
-
-/* This thread is every data core of both. The first node sends the requests. */
-struct node {
-	struct ulnet_engine *engine; /* NULL once stopped */
-	struct ulnet_net *net;
-	struct ulnet_core *cores[NODE_MAX_CORES];
-	struct ulnet_nid nid;
-};
-
-extern struct node nodes[2];
-/* Of the nodes that start from now on; 1 at first. */
+/* On a live rig. The first node sends the requests. */
+extern struct node *nodes[2];
+/* How many cores each node has from its next start on; 1 at first. */
 extern unsigned node_cores[2];
 
-/* It first stops what an earlier case left. */
+/* Stop the nodes that an earlier case has left, and begin a rig without any. */
+void nodes_reset(void);
 void nodes_start(const char *const *settings);
-void node_start(unsigned index, const char *const *settings);
-void node_stop(struct node *node);
-void nodes_stop(void);
-/* Summed over those that run. */
-uint64_t nodes_counter(const char *name);
 
-uint64_t nodes_deadline(void);
-/* Poll both once; false after @deadline. */
-bool nodes_poll_until(uint64_t deadline);
-
-#define POLL_UNTIL(cond)                                                                           \
-	do {                                                                                       \
-		uint64_t deadline_ = nodes_deadline();                                             \
-		while (!(cond) && nodes_poll_until(deadline_))                                     \
-			continue;                                                                  \
-		CHECK(cond);                                                                       \
-	} while (0)
+/* Start nodes[@index] on the card of that index, or stop it without polling the other node. */
+void card_node_start(unsigned index, const char *const *settings);
+void card_node_stop(unsigned index);
 
 struct shape {
 	bool get;
@@ -59,9 +35,8 @@ struct buffer {
 	struct iovec pieces[ULNET_MAX_PIECES], tuples;
 	struct ulnet_pi pi;
 	struct ulnet_buf buf;
-	bool ended;               /* it has had its final event */
-	struct ulnet_event event; /* that told of the data */
-	ulnet_handle_t handle;
+	struct op op;
+	const struct ulnet_event *event; /* the one in @op that tells of the data */
 };
 
 struct transfer {
@@ -72,10 +47,10 @@ struct transfer {
 struct transfer *transfer_start(struct shape shape);
 /* Wait for both final events. */
 void transfer_wait(struct transfer *transfer);
-/* It succeeded, with every byte right and the gaps untouched. */
+/* The transfer succeeded, with every byte right and the gaps untouched. */
 void transfer_check(const struct transfer *transfer);
 void transfer_free(struct transfer *transfer);
-/* All four. */
+/* Start a transfer, wait for it, check it and free it. */
 void transfer(struct shape shape);
 
 #endif

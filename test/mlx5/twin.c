@@ -3,7 +3,7 @@
 #include "mlx5/twin.h"
 
 #include "mlx5/card/card.h"
-#include "support/cases.h"
+#include "rig/rig.h"
 #include "verbs/rdma.h"
 
 #define MAX_SGE 30

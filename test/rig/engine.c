@@ -23,10 +23,14 @@ int
 engine_add_net(struct ulnet_engine *engine, struct node_config config, struct ulnet_net **net)
 {
 	const char *settings[MAX_SETTINGS + 1] = {NULL};
-	struct ulnet_net_opts opts = {.size = sizeof(opts),
-				      .nid = config.nid,
-				      .settings = settings,
-				      .allow = config.allow};
+	struct ulnet_net_opts opts = {
+		.size = sizeof(opts),
+		.nid = config.nid,
+		.settings = settings,
+		.allow = config.allow,
+		.peer_fn = config.peer_fn,
+		.peer_arg = config.peer_arg,
+	};
 	unsigned count = 0;
 	char service[32];
 
@@ -34,7 +38,8 @@ engine_add_net(struct ulnet_engine *engine, struct node_config config, struct ul
 		opts.flags = ULNET_NET_TOWARD;
 		opts.nid = (struct ulnet_nid){.type = ULNET_NET_TCP, .addr = {INADDR_LOOPBACK}};
 	}
-	if (opts.nid.type == ULNET_NET_TCP && rig_port != 0) {
+	if (opts.nid.type == ULNET_NET_TCP) {
+		rig_port = rig_port != 0 ? rig_port : free_port();
 		snprintf(service, sizeof(service), "service=%u", rig_port);
 		settings[count++] = service;
 	}

@@ -8,6 +8,7 @@
 #include "rig/kind.h"
 
 #define MAX_NODES 16
+#define LIVE_REST_US UINT64_C(30)
 
 static const struct rig_kind stepped, live;
 static struct node nodes[MAX_NODES];
@@ -254,13 +255,13 @@ rig_begin_stepped(void)
 	fds_at_start = count_fds();
 }
 
+/* @limit is less than a rest away while a poller has work. */
 static void
 live_step(uint64_t limit, bool timed)
 {
-	(void)limit;
 	(void)timed;
-	if (nodes_step() == 0)
-		usleep(30);
+	if (nodes_step() == 0 && real_ns() + LIVE_REST_US * 1000 < limit)
+		usleep(LIVE_REST_US);
 }
 
 static const struct rig_kind live = {.now = real_ns, .step = live_step, .stop_nodes = stop_nodes};
@@ -272,5 +273,5 @@ rig_begin_live(void)
 		stop_nodes();
 	memset(nodes, 0, sizeof(nodes));
 	rig_begin_kind(&live);
-	rig_port = free_port();
+	rig_port = 0;
 }

@@ -16,6 +16,8 @@ struct node_config {
 	bool tcp; /* instead of @nid, a free loopback address on tcp */
 	const char *const *settings;
 	const char *const *allow;
+	ulnet_peer_fn *peer_fn;
+	void *peer_arg;
 	/* For a stepped node. */
 	const struct ul_sockets *sockets; /* in place of Linux's; their ctx is the node */
 	uint64_t incarnation;             /* 0 takes the real time */
@@ -33,7 +35,7 @@ struct node {
 	bool unplugged;     /* stepped only: its tcp interfaces are reported as down */
 };
 
-/* The "service" of every tcp net, unless its settings say otherwise. Each rig takes a free port. */
+/* The "service" of every tcp net, unless its settings say otherwise. It is a free port. */
 extern uint16_t rig_port;
 
 /* An engine with one net, and its cores attached. */

@@ -3,8 +3,8 @@
 #include <setjmp.h>
 #include <stdio.h>
 
+#include "rig/cases.h"
 #include "sim/raw.h"
-#include "support/cases.h"
 
 static const struct ul_driver *const ops = &sim_driver;
 static struct sim_world *world;
@@ -96,11 +96,10 @@ note_complaint(const char *message)
 		if (setjmp(escape) == 0)                                                           \
 			(call);                                                                    \
 		world->on_failure = NULL;                                                          \
-		CHECK(strstr(complaint, words) != NULL);                                           \
+		CHECK_HAS(complaint, words);                                                       \
 	} while (0)
 
-static void
-nothing_leaves_before_the_doorbell(void)
+TEST(nothing_leaves_before_the_doorbell)
 {
 	struct sim_raw_msg msg;
 
@@ -116,8 +115,7 @@ nothing_leaves_before_the_doorbell(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_write_reads_its_source_late_and_lands_in_parts(void)
+TEST(a_write_reads_its_source_late_and_lands_in_parts)
 {
 	set_up();
 	post_write((uintptr_t)sink, sim_raw_expose(b, sink, sizeof(sink)), sizeof(sink));
@@ -130,8 +128,7 @@ a_write_reads_its_source_late_and_lands_in_parts(void)
 	sim_world_destroy(world);
 }
 
-static void
-keys_bounds_and_rights_are_enforced(void)
+TEST(keys_bounds_and_rights_are_enforced)
 {
 	for (unsigned wrong = 0; wrong <= 4; wrong++) {
 		struct ul_mr *mr;
@@ -155,8 +152,7 @@ keys_bounds_and_rights_are_enforced(void)
 	}
 }
 
-static void
-a_send_without_a_receive_waits_and_is_counted(void)
+TEST(a_send_without_a_receive_waits_and_is_counted)
 {
 	struct sim_raw_msg msg;
 
@@ -170,8 +166,7 @@ a_send_without_a_receive_waits_and_is_counted(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_crash_disconnects_unless_the_host_goes_too(void)
+TEST(a_crash_disconnects_unless_the_host_goes_too)
 {
 	struct sim_raw_msg msg;
 	struct ul_cm_event event;
@@ -188,8 +183,7 @@ a_crash_disconnects_unless_the_host_goes_too(void)
 	sim_world_destroy(world);
 }
 
-static void
-broken_rules_end_the_run(void)
+TEST(broken_rules_end_the_run)
 {
 	struct ul_mr *mr;
 	struct ul_key *window;
@@ -213,14 +207,3 @@ broken_rules_end_the_run(void)
 	CHECK_REFUSED(ops->close(a->dev), "is left");
 	sim_world_destroy(world);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(nothing_leaves_before_the_doorbell),
-	TEST_CASE(a_write_reads_its_source_late_and_lands_in_parts),
-	TEST_CASE(keys_bounds_and_rights_are_enforced),
-	TEST_CASE(a_send_without_a_receive_waits_and_is_counted),
-	TEST_CASE(a_crash_disconnects_unless_the_host_goes_too),
-	TEST_CASE(broken_rules_end_the_run),
-};
-
-TEST_MAIN(cases)

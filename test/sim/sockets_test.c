@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simulated sockets are as awkward as other tests rely on them to be. */
 #include "link/tcp/sockets.h"
+#include "rig/cases.h"
 #include "sim/world.h"
-#include "support/cases.h"
 
 #define PORT 988
 #define BUFFER 1000
@@ -75,8 +75,7 @@ events_at_a(int fd)
 	return event.events;
 }
 
-static void
-full_buffers_hold_the_writer_back(void)
+TEST(full_buffers_hold_the_writer_back)
 {
 	set_up();
 	CHECK_EQ(write_at_a(0, sizeof(source)), BUFFER);
@@ -88,8 +87,7 @@ full_buffers_hold_the_writer_back(void)
 	sim_world_destroy(world);
 }
 
-static void
-short_reads_and_writes_keep_the_bytes_in_order(void)
+TEST(short_reads_and_writes_keep_the_bytes_in_order)
 {
 	size_t written = 0, got = 0, reads = 0;
 	uint64_t state = 1;
@@ -111,8 +109,7 @@ short_reads_and_writes_keep_the_bytes_in_order(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_dead_process_still_delivers_what_it_wrote(void)
+TEST(a_dead_process_still_delivers_what_it_wrote)
 {
 	set_up();
 	CHECK_EQ(calls->send(a, fd_a, &(struct iovec){source, 10}, 1), 10);
@@ -123,8 +120,7 @@ a_dead_process_still_delivers_what_it_wrote(void)
 	sim_world_destroy(world);
 }
 
-static void
-closing_on_unread_bytes_resets_the_peer(void)
+TEST(closing_on_unread_bytes_resets_the_peer)
 {
 	set_up();
 	CHECK_EQ(write_at_a(0, 10), 10);
@@ -136,8 +132,7 @@ closing_on_unread_bytes_resets_the_peer(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_vanished_host_is_noticed_only_by_keepalive(void)
+TEST(a_vanished_host_is_noticed_only_by_keepalive)
 {
 	set_up();
 	sim_node_crash(b, SIM_CRASH_HOST);
@@ -148,8 +143,7 @@ a_vanished_host_is_noticed_only_by_keepalive(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_partition_delays_bytes_until_the_user_timeout(void)
+TEST(a_partition_delays_bytes_until_the_user_timeout)
 {
 	set_up();
 	sim_black_hole(a->hca, b->hca, true);
@@ -166,8 +160,7 @@ a_partition_delays_bytes_until_the_user_timeout(void)
 	sim_world_destroy(world);
 }
 
-static void
-a_dial_is_refused_or_goes_unanswered(void)
+TEST(a_dial_is_refused_or_goes_unanswered)
 {
 	int fd;
 
@@ -181,8 +174,7 @@ a_dial_is_refused_or_goes_unanswered(void)
 	sim_world_destroy(world);
 }
 
-static void
-only_a_connection_held_at_the_time_counts_as_lost(void)
+TEST(only_a_connection_held_at_the_time_counts_as_lost)
 {
 	uint64_t start, end;
 
@@ -203,16 +195,3 @@ only_a_connection_held_at_the_time_counts_as_lost(void)
 	CHECK(sim_stayed_connected(a->hca, b->hca, world->now, world->now));
 	sim_world_destroy(world);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(full_buffers_hold_the_writer_back),
-	TEST_CASE(short_reads_and_writes_keep_the_bytes_in_order),
-	TEST_CASE(a_dead_process_still_delivers_what_it_wrote),
-	TEST_CASE(closing_on_unread_bytes_resets_the_peer),
-	TEST_CASE(a_vanished_host_is_noticed_only_by_keepalive),
-	TEST_CASE(a_partition_delays_bytes_until_the_user_timeout),
-	TEST_CASE(a_dial_is_refused_or_goes_unanswered),
-	TEST_CASE(only_a_connection_held_at_the_time_counts_as_lost),
-};
-
-TEST_MAIN(cases)

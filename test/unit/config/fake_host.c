@@ -18,27 +18,12 @@ static struct ul_inet_address addresses[] = {
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 
 struct ulnet_config *conf_config;
-unsigned conf_warning_count;
-char conf_warnings[4096];
-
-static void
-keep_warning(enum ulnet_log_level level, const char *line, void *arg)
-{
-	size_t used = strlen(conf_warnings);
-
-	(void)level;
-	(void)arg;
-	conf_warning_count++;
-	snprintf(conf_warnings + used, sizeof(conf_warnings) - used, "%s\n", line);
-}
 
 static void
 begin(void)
 {
 	ulnet_config_destroy(conf_config);
-	conf_warning_count = 0;
-	conf_warnings[0] = '\0';
-	ulnet_log_set_handler(keep_warning, NULL);
+	log_capture(ULNET_LOG_WARNING);
 	CHECK_EQ(ul_config_create(&host, &conf_config), 0);
 }
 
@@ -119,7 +104,7 @@ conf_dump(void)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	fprintf(out, "%s\n%s", conf_nets(), conf_warnings);
+	fprintf(out, "%s\n%s", conf_nets(), log_text());
 	for (uint32_t net = 0; net < conf_config->ni_count; net++) {
 		fprintf(out, "%s %s\n", conf_peers(net), conf_config->nis[net]->obstacle);
 		for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
@@ -131,24 +116,8 @@ conf_dump(void)
 	return text;
 }
 
-bool
-conf_is(const char *got, const char *want)
-{
-	if (strcmp(got, want) != 0)
-		printf("# got: %s\n# not: %s\n", got, want);
-	return strcmp(got, want) == 0;
-}
-
-bool
-conf_has(const char *got, const char *part)
-{
-	if (strstr(got, part) == NULL)
-		printf("# got: %s\n# which lacks: %s\n", got, part);
-	return strstr(got, part) != NULL;
-}
-
 static char *
-outcome(const char *text, int *rc)
+result_of(const char *text, int *rc)
 {
 	*rc = conf_load(text, NULL, NULL);
 	return *rc == 0 ? conf_dump() : strdup(ulnet_last_error());
@@ -180,14 +149,14 @@ conf_read(const char *text)
 		{"", "\n", ""},
 	};
 	int rc, other_rc;
-	char *want = outcome(text, &rc);
+	char *want = result_of(text, &rc);
 	bool same = true;
 
 	for (size_t i = 0; i < UL_COUNT(ways); i++) {
 		char *saved = resave(text, ways[i][0], ways[i][1], ways[i][2]);
-		char *got = outcome(saved, &other_rc);
+		char *got = result_of(saved, &other_rc);
 
-		same &= conf_is(got, want) && other_rc == rc;
+		same &= text_is(got, want) && other_rc == rc;
 		free(got);
 		free(saved);
 	}

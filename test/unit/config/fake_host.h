@@ -9,11 +9,9 @@
 #define TEST_CONFIG_FAKE_HOST_H
 
 #include "config/config.h"
-#include "support/cases.h"
+#include "rig/rig.h"
 
 extern struct ulnet_config *conf_config;
-extern unsigned conf_warning_count;
-extern char conf_warnings[4096];
 
 /* @second and @settings may be NULL. */
 int conf_load(const char *first, const char *second, const char *const *settings);
@@ -27,10 +25,6 @@ const char *conf_tunable(uint32_t index, const char *name);
 /* All that the configuration says, and its warnings. The caller frees it. */
 char *conf_dump(void);
 
-/* These print what they got if it is not what is wanted. */
-bool conf_is(const char *got, const char *want);
-bool conf_has(const char *got, const char *part);
-
 /*
  * conf_load() of one file. It also checks that CRLF, a byte-order mark, trailing spaces and a
  * missing last newline change neither the result, nor a warning, nor the error.
@@ -40,7 +34,7 @@ int conf_read(const char *text);
 #define CHECK_GIVES(text, nets, warnings)                                                          \
 	do {                                                                                       \
 		CHECK_IS(conf_read(text) == 0 ? conf_nets() : ulnet_last_error(), nets);           \
-		CHECK_EQ(conf_warning_count, warnings);                                            \
+		CHECK_EQ(log_warnings(), warnings);                                                \
 	} while (0)
 
 #define CHECK_REFUSES(text, line, cause)                                                           \

@@ -9,8 +9,7 @@
 #define BOND "198.51.100.7@o2ib(bond0)"
 #define DEFAULT_NET "203.0.113.5@tcp(eth0)"
 
-static void
-a_value_may_be_bare_or_quoted_and_so_may_the_pair(void)
+TEST(a_value_may_be_bare_or_quoted_and_so_may_the_pair)
 {
 	CHECK_GIVES("options lnet networks=o2ib(bond0)\n", BOND, 0);
 	CHECK_GIVES("options lnet networks=\"o2ib(bond0)\"\n", BOND, 0);
@@ -19,18 +18,16 @@ a_value_may_be_bare_or_quoted_and_so_may_the_pair(void)
 	CHECK_GIVES("# it's Lustre's\n\n\toptions  lnet\tnetworks=o2ib0(bond0) # don't\n", BOND, 0);
 }
 
-static void
-a_net_may_have_two_interfaces(void)
+TEST(a_net_may_have_two_interfaces)
 {
 	const char *nets = "198.51.2.4@o2ib(ib0) 198.51.9.1@o2ib(ib1) 203.0.113.6@tcp(eth2)";
 
 	CHECK_GIVES("options lnet networks=\"o2ib0(ib0,ib1),tcp0(eth2)\"\n", nets, 0);
 	CHECK_GIVES("options lnet networks=\"o2ib0(ib0[0,1], ib1[2]), tcp0(eth2)[0]\"\n", nets, 1);
-	CHECK_HAS(conf_warnings, "CPU partitions");
+	CHECK_HAS(log_text(), "CPU partitions");
 }
 
-static void
-a_net_without_an_interface_takes_the_default(void)
+TEST(a_net_without_an_interface_takes_the_default)
 {
 	CHECK_GIVES("options lnet networks=tcp1,tcp2\n",
 		    "203.0.113.5@tcp1(eth0) 203.0.113.5@tcp2(eth0)", 0);
@@ -38,14 +35,12 @@ a_net_without_an_interface_takes_the_default(void)
 	CHECK_GIVES("options lnet networks=o2ib\noptions ko2iblnd ipif_name=bond0\n", BOND, 0);
 }
 
-static void
-an_interfaces_name_says_nothing_about_the_transport(void)
+TEST(an_interfaces_name_says_nothing_about_the_transport)
 {
 	CHECK_GIVES("options lnet networks=\"tcp(ib0)\"\n", "198.51.2.4@tcp(ib0)", 0);
 }
 
-static void
-lines_add_up(void)
+TEST(lines_add_up)
 {
 	CHECK_GIVES("options lnet networks=\"o2ib(bond0), \\\n\ttcp(eth0)\" \\\n accept=all\n"
 		    "options lnet accept_port=700\n",
@@ -54,11 +49,10 @@ lines_add_up(void)
 	CHECK_IS(conf_tunable(1, "require_privileged_port"), "0");
 	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet networks=tcp\n",
 		    BOND " " DEFAULT_NET, 1);
-	CHECK_HAS(conf_warnings, "a.conf:2: ulnet adds these up, but a kernel keeps only the last");
+	CHECK_HAS(log_text(), "a.conf:2: ulnet adds these up, but a kernel keeps only the last");
 }
 
-static void
-ko2iblnd_tunes_every_o2ib_net(void)
+TEST(ko2iblnd_tunes_every_o2ib_net)
 {
 	CHECK_GIVES("options ko2iblnd peer_credits=32 peer_credits_hiw=16 concurrent_sends=64 "
 		    "map_on_demand=256\noptions lnet networks=o2ib(bond0),o2ib1(ib1),tcp\n",
@@ -72,8 +66,7 @@ ko2iblnd_tunes_every_o2ib_net(void)
 	CHECK_IS(conf_tunable(2, "peer_credits"), "0");
 }
 
-static void
-ksocklnd_without_networks_tunes_the_default_net(void)
+TEST(ksocklnd_without_networks_tunes_the_default_net)
 {
 	CHECK_GIVES("options ksocklnd credits=2560 sock-timeout=7 conns_per_peer=0\n", DEFAULT_NET,
 		    0);
@@ -82,8 +75,7 @@ ksocklnd_without_networks_tunes_the_default_net(void)
 	CHECK_IS(conf_tunable(0, "conns_per_peer"), "1");
 }
 
-static void
-accept_port_is_the_tcp_port_only(void)
+TEST(accept_port_is_the_tcp_port_only)
 {
 	CHECK_GIVES("options lnet accept_port=6988 networks=tcp,o2ib(bond0)\n",
 		    DEFAULT_NET " " BOND, 0);
@@ -93,8 +85,7 @@ accept_port_is_the_tcp_port_only(void)
 		      "accept_port: service cannot be '70000'");
 }
 
-static void
-ip2nets_takes_the_first_matching_rule_of_each_net(void)
+TEST(ip2nets_takes_the_first_matching_rule_of_each_net)
 {
 	CHECK_GIVES("options lnet ip2nets=\"tcp0(eth1) 192.0.2.[11,12]; tcp0 192.0.*.*; "
 		    "o2ib0 198.51.[1-3].[2-8/2]\"\n",
@@ -106,23 +97,20 @@ ip2nets_takes_the_first_matching_rule_of_each_net(void)
 		    "198.51.2.4@o2ib(ib0) 198.51.9.1@o2ib(ib1)", 0);
 }
 
-static void
-a_host_that_no_rule_matches_gets_no_net(void)
+TEST(a_host_that_no_rule_matches_gets_no_net)
 {
 	CHECK_GIVES("\noptions lnet ip2nets=\"tcp 127.0.0.1; o2ib 192.0.2.99\"\n", "<?>()!", 0);
 	CHECK_HAS(conf_config->nis[0]->obstacle, "a.conf:2: no net is left for this host");
 	CHECK_GIVES("options lnet networks=efa(eth0)\n", "<?>()!", 1);
 }
 
-static void
-a_missing_interface_is_an_obstacle_with_its_line(void)
+TEST(a_missing_interface_is_an_obstacle_with_its_line)
 {
 	CHECK_GIVES("#\n#\noptions lnet networks=o2ib3(ib7)\n", "0.0.0.0@o2ib3(ib7)!", 0);
 	CHECK_HAS(conf_config->nis[0]->obstacle, "a.conf:3: no interface ib7 is up");
 }
 
-static void
-other_lines_are_ignored_and_never_run(void)
+TEST(other_lines_are_ignored_and_never_run)
 {
 	char dir[] = "/tmp/ulnet-config-XXXXXX", text[512];
 
@@ -137,29 +125,26 @@ other_lines_are_ignored_and_never_run(void)
 	CHECK_EQ(rmdir(dir), 0);
 }
 
-static void
-unused_options_get_one_warning_that_names_them(void)
+TEST(unused_options_get_one_warning_that_names_them)
 {
 	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet router_ping_timeout=10 "
 		    "lnet_retry_count=3\noptions ko2iblnd nscheds=2 peer_credit=9\n"
 		    "options ksocklnd nscheds=4\n",
 		    BOND, 1);
-	CHECK_IS(conf_warnings, "a.conf:2: ulnet has no use for these, and ignores them: "
-				"router_ping_timeout, lnet_retry_count, nscheds, peer_credit\n");
+	CHECK_IS(log_text(), "a.conf:2: ulnet has no use for these, and ignores them: "
+			     "router_ping_timeout, lnet_retry_count, nscheds, peer_credit\n");
 	CHECK_IS(conf_tunable(0, "retry_count"), "5");
 }
 
-static void
-routing_gets_a_warning(void)
+TEST(routing_gets_a_warning)
 {
 	CHECK_GIVES("options lnet forwarding=enabled routes=\"o2ib1 192.0.2.2@tcp\"\n", DEFAULT_NET,
 		    1);
-	CHECK_HAS(conf_warnings, "does not route or use routers, and ignores: forwarding, routes");
+	CHECK_HAS(log_text(), "does not route or use routers, and ignores: forwarding, routes");
 	CHECK_GIVES("options lnet forwarding=disabled\n", DEFAULT_NET, 0);
 }
 
-static void
-numbers_are_read_as_the_kernel_reads_them(void)
+TEST(numbers_are_read_as_the_kernel_reads_them)
 {
 	CHECK_GIVES("options ksocklnd credits=0x100 peer_credits=010 peer_timeout=0\n", DEFAULT_NET,
 		    0);
@@ -169,8 +154,7 @@ numbers_are_read_as_the_kernel_reads_them(void)
 	CHECK_REFUSES("options ksocklnd credits=089\n", 1, "octal");
 }
 
-static void
-mistakes_name_the_file_the_line_and_the_cause(void)
+TEST(mistakes_name_the_file_the_line_and_the_cause)
 {
 	CHECK_REFUSES("#\noptions lnet networks=o2ib(bond0)   <== this line\n", 2,
 		      "'<==' is not an option");
@@ -196,24 +180,3 @@ mistakes_name_the_file_the_line_and_the_cause(void)
 	CHECK_REFUSES("options ko2iblnd credits=9\noptions ko2iblnd ntx=4096\n", 2,
 		      "below ntx / 4");
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_value_may_be_bare_or_quoted_and_so_may_the_pair),
-	TEST_CASE(a_net_may_have_two_interfaces),
-	TEST_CASE(a_net_without_an_interface_takes_the_default),
-	TEST_CASE(an_interfaces_name_says_nothing_about_the_transport),
-	TEST_CASE(lines_add_up),
-	TEST_CASE(ko2iblnd_tunes_every_o2ib_net),
-	TEST_CASE(ksocklnd_without_networks_tunes_the_default_net),
-	TEST_CASE(accept_port_is_the_tcp_port_only),
-	TEST_CASE(ip2nets_takes_the_first_matching_rule_of_each_net),
-	TEST_CASE(a_host_that_no_rule_matches_gets_no_net),
-	TEST_CASE(a_missing_interface_is_an_obstacle_with_its_line),
-	TEST_CASE(other_lines_are_ignored_and_never_run),
-	TEST_CASE(unused_options_get_one_warning_that_names_them),
-	TEST_CASE(routing_gets_a_warning),
-	TEST_CASE(numbers_are_read_as_the_kernel_reads_them),
-	TEST_CASE(mistakes_name_the_file_the_line_and_the_cause),
-};
-
-TEST_MAIN(cases)

@@ -30,8 +30,7 @@ load_repeated(const char *head, const char *part, size_t times)
 	return rc;
 }
 
-static void
-a_file_may_have_16_mib_and_no_more(void)
+TEST(a_file_may_have_16_mib_and_no_more)
 {
 	int fd = memfd_create("config", 0);
 	char path[32], *text;
@@ -52,8 +51,7 @@ a_file_may_have_16_mib_and_no_more(void)
 	CHECK_EQ(conf_load_file("/dev/zero"), -EFBIG);
 }
 
-static void
-what_is_not_a_text_file_is_refused(void)
+TEST(what_is_not_a_text_file_is_refused)
 {
 	char text[] = "options lnet\nn\0e\0t\0";
 
@@ -64,16 +62,14 @@ what_is_not_a_text_file_is_refused(void)
 	CHECK_HAS(ulnet_last_error(), "wide.conf:2: this is not plain text");
 }
 
-static void
-an_empty_file_is_refused_but_one_of_comments_is_not(void)
+TEST(an_empty_file_is_refused_but_one_of_comments_is_not)
 {
 	CHECK_REFUSES("", 1, "the file is empty");
 	CHECK_REFUSES("\n\n", 1, "the file is empty");
 	CHECK_GIVES("# net:\n", "203.0.113.5@tcp(eth0)", 0);
 }
 
-static void
-absurd_nesting_is_refused(void)
+TEST(absurd_nesting_is_refused)
 {
 	static const char *const openers[] = {"[", "{a: ", "- ", "? "};
 
@@ -86,8 +82,7 @@ absurd_nesting_is_refused(void)
 		      2, "nested too deeply");
 }
 
-static void
-alias_bombs_and_cycles_are_refused(void)
+TEST(alias_bombs_and_cycles_are_refused)
 {
 	CHECK_REFUSES("a: &a [x,x,x,x,x,x,x,x,x]\nb: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a]\n"
 		      "c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b]\nd: &d [*c,*c,*c,*c,*c,*c,*c,*c,*c]\n"
@@ -98,8 +93,7 @@ alias_bombs_and_cycles_are_refused(void)
 	CHECK_REFUSES("allow:\n- *tcp\n", 2, "quote text that starts with *");
 }
 
-static void
-other_floods_are_refused(void)
+TEST(other_floods_are_refused)
 {
 	CHECK_EQ(load_repeated("net:\n", "- &a x\n", 300), -EINVAL);
 	CHECK_HAS(ulnet_last_error(), "a.conf:258: the limit is 256 anchors");
@@ -111,8 +105,7 @@ other_floods_are_refused(void)
 	CHECK_HAS(ulnet_last_error(), "a.conf:68: too many interfaces");
 }
 
-static void
-a_nets_own_value_wins_over_the_modules_in_either_order(void)
+TEST(a_nets_own_value_wins_over_the_modules_in_either_order)
 {
 	for (int order = 0; order < 2; order++) {
 		CHECK_EQ(conf_load(order ? YAML : MODULES, order ? MODULES : YAML, NULL), 0);
@@ -126,8 +119,7 @@ a_nets_own_value_wins_over_the_modules_in_either_order(void)
 	CHECK_HAS(ulnet_last_error(), "b.conf:2: fmr_pool_size (2)");
 }
 
-static void
-the_callers_settings_win_over_all(void)
+TEST(the_callers_settings_win_over_all)
 {
 	CHECK_EQ(conf_load(MODULES, YAML, (const char *[]){"credits=44", "peer_credits=8", NULL}),
 		 0);
@@ -150,8 +142,7 @@ gets(const char *nid_text, const char *setting)
 	return *net.settings != NULL;
 }
 
-static void
-a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules(void)
+TEST(a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules)
 {
 	CHECK_EQ(conf_load(MODULES, YAML "net: [{net: o2ib, interfaces: ib1, credits: 33}]", NULL),
 		 0);
@@ -161,34 +152,18 @@ a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules(void)
 	CHECK(!gets("192.0.2.1@tcp", "credits=11"));
 }
 
-static void
-the_samples_load_without_a_warning(void)
+TEST(the_samples_load_without_a_warning)
 {
 	static const char *const alike[] = {"lnet.conf", "modprobe.conf"};
 
 	for (size_t i = 0; i < UL_COUNT(alike); i++) {
-		CHECK_IS(conf_load_file(alike[i]) == 0 ? conf_warnings : ulnet_last_error(), "");
+		CHECK_IS(conf_load_file(alike[i]) == 0 ? log_text() : ulnet_last_error(), "");
 		CHECK_IS(conf_nets(), "198.51.2.4@o2ib(ib0) 203.0.113.5@tcp(eth0)");
 		CHECK_IS(conf_tunable(0, "peer_credits"), "32");
 		CHECK_IS(conf_tunable(1, "conns_per_peer"), "2");
 		CHECK_IS(conf_tunable(1, "transaction_timeout"), "50");
 	}
-	CHECK_IS(conf_load_file("local.conf") == 0 ? conf_warnings : ulnet_last_error(), "");
+	CHECK_IS(conf_load_file("local.conf") == 0 ? log_text() : ulnet_last_error(), "");
 	CHECK_IS(conf_nets(), "1@shm() 127.0.0.1@tcp(lo)");
 	CHECK_IS(conf_tunable(1, "service"), "9988");
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_file_may_have_16_mib_and_no_more),
-	TEST_CASE(what_is_not_a_text_file_is_refused),
-	TEST_CASE(an_empty_file_is_refused_but_one_of_comments_is_not),
-	TEST_CASE(absurd_nesting_is_refused),
-	TEST_CASE(alias_bombs_and_cycles_are_refused),
-	TEST_CASE(other_floods_are_refused),
-	TEST_CASE(a_nets_own_value_wins_over_the_modules_in_either_order),
-	TEST_CASE(the_callers_settings_win_over_all),
-	TEST_CASE(a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules),
-	TEST_CASE(the_samples_load_without_a_warning),
-};
-
-TEST_MAIN(cases)

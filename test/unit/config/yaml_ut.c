@@ -19,14 +19,13 @@ are_the_same(const char *one, const char *other)
 	first = conf_dump();
 	CHECK_GIVES(other, IB0, 0);
 	second = conf_dump();
-	same = conf_is(second, first);
+	same = text_is(second, first);
 	free(first);
 	free(second);
 	return same;
 }
 
-static void
-the_older_form_of_a_net_is_the_same(void)
+TEST(the_older_form_of_a_net_is_the_same)
 {
 	CHECK(are_the_same(TUNED("credits: 99"),
 			   "net:\n    - net: o2ib\n      interfaces:\n          0: ib0\n"
@@ -34,8 +33,7 @@ the_older_form_of_a_net_is_the_same(void)
 	CHECK_IS(conf_tunable(0, "credits"), "99");
 }
 
-static void
-link_tunables_may_stand_in_three_places(void)
+TEST(link_tunables_may_stand_in_three_places)
 {
 	const char *usual = NI "    lnd tunables:\n      ntx: 64\n";
 
@@ -45,8 +43,7 @@ link_tunables_may_stand_in_three_places(void)
 	CHECK_IS(conf_tunable(0, "ntx"), "64");
 }
 
-static void
-spellings_are_the_same(void)
+TEST(spellings_are_the_same)
 {
 	CHECK(are_the_same(TUNED("peercredits_hiw: 6"), TUNED("peer_credits_hiw: 6")));
 	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "6");
@@ -58,8 +55,7 @@ spellings_are_the_same(void)
 	CHECK(are_the_same(TUNED("credits: -1, timeout: 0"), NI));
 }
 
-static void
-interfaces_are_a_map_or_a_list_and_the_nid_may_be_absent(void)
+TEST(interfaces_are_a_map_or_a_list_and_the_nid_may_be_absent)
 {
 	CHECK(are_the_same(NI, NI "    nid: 198.51.2.4@o2ib\n"));
 	CHECK(are_the_same(NI,
@@ -69,19 +65,17 @@ interfaces_are_a_map_or_a_list_and_the_nid_may_be_absent(void)
 	CHECK_GIVES(NI "      1: ib1\n", IB0 " 198.51.9.1@o2ib(ib1)", 0);
 }
 
-static void
-another_hosts_nid_gives_way_to_the_interfaces_address(void)
+TEST(another_hosts_nid_gives_way_to_the_interfaces_address)
 {
 	CHECK_GIVES(NI "    nid: 198.51.2.77@o2ib\n", IB0, 1);
-	CHECK_IS(conf_warnings, "a.conf:6: 198.51.2.77@o2ib is not this host's NID on ib0: using "
-				"198.51.2.4@o2ib\n");
+	CHECK_IS(log_text(), "a.conf:6: 198.51.2.77@o2ib is not this host's NID on ib0: using "
+			     "198.51.2.4@o2ib\n");
 	CHECK_GIVES(NI "    nid: 198.51.2.40@o2ib\n", "198.51.2.40@o2ib(ib0)", 0);
 	CHECK_GIVES("net: [{net type: tcp, nid: 127.0.0.9@tcp}, {net type: shm, nid: 7@shm}]\n",
 		    "127.0.0.9@tcp() 7@shm()", 0);
 }
 
-static void
-state_and_the_lo_net_are_ignored(void)
+TEST(state_and_the_lo_net_are_ignored)
 {
 	CHECK(are_the_same(NI, NI "    status: up\n    statistics: {send_count: 4, new_one: 1}\n"
 				  "    sent_stats: {put: 1}\n    received_stats: {put: 1}\n"
@@ -92,8 +86,7 @@ state_and_the_lo_net_are_ignored(void)
 				  "statistics:\n  errors: 0\n"));
 }
 
-static void
-the_mark_is_clamped(void)
+TEST(the_mark_is_clamped)
 {
 	CHECK_GIVES(TUNED("peer_credits: 32, peercredits_hiw: 32"), IB0, 0);
 	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "31");
@@ -105,8 +98,7 @@ the_mark_is_clamped(void)
 	CHECK_IS(conf_tunable(0, "peer_credits_hiw"), "7");
 }
 
-static void
-a_nid_of_another_fabric_is_skipped(void)
+TEST(a_nid_of_another_fabric_is_skipped)
 {
 	CHECK_GIVES(NI
 		    "peer:\n- primary nid: 192.0.2.5@efa\n  Multi-Rail: True\n  peer ni:\n"
@@ -116,22 +108,20 @@ a_nid_of_another_fabric_is_skipped(void)
 		    "192.0.2.3@o2ib]\n",
 		    IB0, 1);
 	CHECK_IS(conf_peers(0), "192.0.2.3@o2ib 192.0.2.5@o2ib");
-	CHECK_IS(conf_warnings, "a.conf:7: ulnet has no such fabric, and skips: efa, IPv6\n");
+	CHECK_IS(log_text(), "a.conf:7: ulnet has no such fabric, and skips: efa, IPv6\n");
 	CHECK_GIVES(NI "- net type: kfi1\n  local NI(s): [{nid: 5@kfi1, auth_key: 255}]\n", IB0, 1);
 }
 
-static void
-routes_get_a_warning(void)
+TEST(routes_get_a_warning)
 {
 	CHECK_GIVES(NI "route:\n- net: o2ib1\n  gateway: 192.0.2.2@tcp\n- net: o2ib2\n", IB0, 1);
-	CHECK_HAS(conf_warnings, "a.conf:7: ulnet does not route");
+	CHECK_HAS(log_text(), "a.conf:7: ulnet does not route");
 	CHECK_GIVES(NI "routing:\n- cpt[0]: {tiny: {nbuffers: 512}}\n- enable: 1\n", IB0, 1);
-	CHECK_HAS(conf_warnings, "ulnet does not route");
+	CHECK_HAS(log_text(), "ulnet does not route");
 	CHECK_GIVES(NI "route:\nrouting:\n  enable: 0\n", IB0, 0);
 }
 
-static void
-the_type_of_service_is_read(void)
+TEST(the_type_of_service_is_read)
 {
 	CHECK_GIVES(TUNED("tos: 106"), IB0, 0);
 	CHECK_IS(conf_tunable(0, "tos"), "106");
@@ -141,18 +131,16 @@ the_type_of_service_is_read(void)
 	CHECK_IS(conf_tunable(0, "tos"), "106");
 }
 
-static void
-lnets_retry_count_is_not_the_devices(void)
+TEST(lnets_retry_count_is_not_the_devices)
 {
 	CHECK_GIVES(TUNED("tos: -1") "global:\n  retry_count: 2\n  transaction_timeout: 10\n", IB0,
 		    1);
-	CHECK_HAS(conf_warnings, "ignores them: retry_count\n");
+	CHECK_HAS(log_text(), "ignores them: retry_count\n");
 	CHECK_IS(conf_tunable(0, "retry_count"), "5");
 	CHECK_IS(conf_tunable(0, "transaction_timeout"), "10");
 }
 
-static void
-an_export_taken_while_lnet_was_down_is_refused(void)
+TEST(an_export_taken_while_lnet_was_down_is_refused)
 {
 	CHECK_REFUSES(
 		"show:\n    - net:\n          errno: -100\n          descr: \"Network is down\"\n"
@@ -160,8 +148,7 @@ an_export_taken_while_lnet_was_down_is_refused(void)
 		1, "while LNet was down");
 }
 
-static void
-a_wrong_tunable_names_its_key_its_value_and_what_is_allowed(void)
+TEST(a_wrong_tunable_names_its_key_its_value_and_what_is_allowed)
 {
 	CHECK_REFUSES(TUNED("ntx: 2048") "    lnd tunables:\n      fmr_pool_size: 100\n", 8,
 		      "fmr_pool_size (100) is below ntx / 4: raise it to 512 or more");
@@ -178,8 +165,7 @@ a_wrong_tunable_names_its_key_its_value_and_what_is_allowed(void)
 	CHECK_REFUSES(NI "peer: [prim_nid: 1@shm]\n", 6, "'prim_nid: 1@shm'");
 }
 
-static void
-other_mistakes_name_their_line(void)
+TEST(other_mistakes_name_their_line)
 {
 	CHECK_REFUSES(NI "    nid: 198.51.2.4.1@o2ib\n", 6, "is not a NID");
 	CHECK_REFUSES(NI "    nid: 198.51.2.4@tcp\n", 6, "is not on the net o2ib");
@@ -195,8 +181,7 @@ other_mistakes_name_their_line(void)
 	CHECK_REFUSES("net: o2ib\n", 1, "net takes lines of the form");
 }
 
-static void
-ip2nets_takes_the_interface_that_matches(void)
+TEST(ip2nets_takes_the_interface_that_matches)
 {
 	CHECK_GIVES(
 		"ip2nets:\n- net-spec: tcp1\n  ip-range: {0: 192.0.2.99}\n  interfaces: {0: eth2}\n"
@@ -207,8 +192,7 @@ ip2nets_takes_the_interface_that_matches(void)
 	CHECK_IS(conf_tunable(0, "credits"), "7");
 }
 
-static void
-anchors_and_documents_add_up(void)
+TEST(anchors_and_documents_add_up)
 {
 	CHECK_GIVES("---\n" NI "    tunables: &t {credits: 7}\n- net type: tcp\n  tunables: *t\n"
 		    "---\nnet: [net type: shm]\n",
@@ -216,24 +200,3 @@ anchors_and_documents_add_up(void)
 	CHECK_IS(conf_tunable(1, "credits"), "7");
 	CHECK_IS(conf_tunable(2, "credits"), "256");
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(the_older_form_of_a_net_is_the_same),
-	TEST_CASE(link_tunables_may_stand_in_three_places),
-	TEST_CASE(spellings_are_the_same),
-	TEST_CASE(interfaces_are_a_map_or_a_list_and_the_nid_may_be_absent),
-	TEST_CASE(another_hosts_nid_gives_way_to_the_interfaces_address),
-	TEST_CASE(state_and_the_lo_net_are_ignored),
-	TEST_CASE(the_mark_is_clamped),
-	TEST_CASE(a_nid_of_another_fabric_is_skipped),
-	TEST_CASE(routes_get_a_warning),
-	TEST_CASE(the_type_of_service_is_read),
-	TEST_CASE(lnets_retry_count_is_not_the_devices),
-	TEST_CASE(an_export_taken_while_lnet_was_down_is_refused),
-	TEST_CASE(a_wrong_tunable_names_its_key_its_value_and_what_is_allowed),
-	TEST_CASE(other_mistakes_name_their_line),
-	TEST_CASE(ip2nets_takes_the_interface_that_matches),
-	TEST_CASE(anchors_and_documents_add_up),
-};
-
-TEST_MAIN(cases)

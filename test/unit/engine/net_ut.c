@@ -3,8 +3,7 @@
 #include <stdio.h>
 
 #include "engine/engine.h"
-#include "sim/world.h"
-#include "support/cases.h"
+#include "rig/sim.h"
 
 static int
 parse(struct ul_tunables *tunables, const char *first, const char *second)
@@ -21,8 +20,7 @@ reads(const struct ul_tunables *tunables, const char *name, const char *want)
 	       strcmp(value, want) == 0;
 }
 
-static void
-settings_are_read_as_people_type_them(void)
+TEST(settings_are_read_as_people_type_them)
 {
 	struct ul_tunables t;
 	char small[2];
@@ -40,8 +38,7 @@ settings_are_read_as_people_type_them(void)
 	CHECK_EQ(ul_tunables_get(&t, "ntx", small, sizeof(small)), -ENOSPC);
 }
 
-static void
-every_default_can_be_set_as_it_is_shown(void)
+TEST(every_default_can_be_set_as_it_is_shown)
 {
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 	struct ul_tunables plain = {0}, set = {0};
@@ -59,8 +56,7 @@ every_default_can_be_set_as_it_is_shown(void)
 	CHECK(i > 20);
 }
 
-static void
-wrong_settings_are_refused_by_name(void)
+TEST(wrong_settings_are_refused_by_name)
 {
 	const char *wrong[][3] = {
 		{"ntx", "ntx"},
@@ -86,11 +82,16 @@ wrong_settings_are_refused_by_name(void)
 	}
 }
 
-static void
-a_net_is_refused_with_its_cause(void)
+static struct sim_node *
+begin_with(struct sim_node_config config)
 {
-	struct sim_world *world = sim_world_create(1);
-	struct sim_node *node = sim_node_add(world, &(struct sim_node_config){.cores = 2});
+	rig_begin_sim(1);
+	return sim_node_add(world, &config);
+}
+
+TEST(a_net_is_refused_with_its_cause)
+{
+	struct sim_node *node = begin_with((struct sim_node_config){.cores = 2});
 	struct ulnet_net_opts opts = {.size = sizeof(opts), .nid = node->nid};
 	struct ulnet_core *core;
 
@@ -105,16 +106,14 @@ a_net_is_refused_with_its_cause(void)
 	CHECK_EQ(ulnet_net_add(node->engine, &opts, NULL), -EPROTONOSUPPORT);
 	opts.flags = 8;
 	CHECK_EQ(ulnet_net_add(node->engine, &opts, NULL), -EINVAL);
-	sim_world_destroy(world);
+	rig_end();
 }
 
-static void
-start_up_unwinds_at_every_failed_allocation(void)
+TEST(start_up_unwinds_at_every_failed_allocation)
 {
-	struct sim_world *world = sim_world_create(1);
 	const char *const allow[] = {"*@o2ib", NULL};
-	struct sim_node *node = sim_node_add(
-		world, &(struct sim_node_config){.cores = 2, .allow = allow, .stopped = true});
+	struct sim_node *node =
+		begin_with((struct sim_node_config){.cores = 2, .allow = allow, .stopped = true});
 	unsigned skip = 0;
 
 	for (;; skip++) {
@@ -125,32 +124,24 @@ start_up_unwinds_at_every_failed_allocation(void)
 	}
 	CHECK(skip > 20);
 	node->fail_alloc.count = 0;
-	sim_world_destroy(world);
+	rig_end();
 }
 
-static void
-ignore(const struct ulnet_event *event, void *arg)
+TEST(a_net_keeps_to_its_cores_and_counters_to_their_net)
 {
-	(void)event;
-	(void)arg;
-}
-
-static void
-a_net_keeps_to_its_cores_and_counters_to_their_net(void)
-{
-	const char *const first[] = {"cores=1", NULL}, *const second[] = {"registration=once",
-									  NULL};
-	struct sim_node_config config = {.cores = 2, .settings = first, .second_settings = second};
-	struct sim_world *world = sim_world_create(1);
-	struct sim_node *a = sim_node_add(world, &config), *b = sim_node_add(world, &config);
-	struct ulnet_op op = {.size = sizeof(op), .peer = b->nid, .portal = 1, .fn = ignore};
+	struct sim_node_config config = {.cores = 2,
+					 .settings = LIST("cores=1"),
+					 .second_settings = LIST("registration=once")};
+	struct sim_node *a = begin_with(config), *b = sim_node_add(world, &config);
+	struct ulnet_op op = {
+		.size = sizeof(op), .peer = b->nid, .portal = 1, .fn = op_record, .arg = op_new()};
 	struct ulnet_net_info info = {.size = sizeof(info)};
 	char text[16];
 	uint64_t value;
 
 	CHECK_EQ(ulnet_put(a->cores[0], &op, NULL), -EHOSTUNREACH);
 	CHECK_EQ(ulnet_put(a->cores[1], &op, NULL), 0);
-	sim_run_for(world, 100);
+	rig_run_for(100);
 	CHECK(ulnet_counter_read(b->engine, b->net, 1, "recv_count", &value) == 0 && value == 1);
 	CHECK(ulnet_counter_read(b->engine, NULL, 0, "recv_count", &value) == 0 && value == 0);
 	CHECK(ulnet_counter_read(b->engine, b->nets[1], -1, "recv_count", &value) == 0 &&
@@ -163,15 +154,5 @@ a_net_keeps_to_its_cores_and_counters_to_their_net(void)
 	CHECK(strcmp(text, "once") == 0);
 	CHECK(ulnet_net_get_info(a->net, &info) == 0 && info.up &&
 	      ulnet_nid_equal(&info.nid, &a->nid));
-	sim_world_destroy(world);
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(settings_are_read_as_people_type_them),
-	TEST_CASE(every_default_can_be_set_as_it_is_shown),
-	TEST_CASE(wrong_settings_are_refused_by_name),
-	TEST_CASE(a_net_is_refused_with_its_cause),
-	TEST_CASE(start_up_unwinds_at_every_failed_allocation),
-	TEST_CASE(a_net_keeps_to_its_cores_and_counters_to_their_net),
-};
-TEST_MAIN(cases)

@@ -40,9 +40,9 @@ protect(struct ulnet_buf buf, const struct ulnet_pi *pi)
 static uint32_t
 make_wire(const struct ulnet_pi *pi)
 {
-	struct ulnet_buf buf = protect(plain(data, BLOCKS * pi->block_size), pi);
+	struct ulnet_buf buf = protect(flat(data, BLOCKS * pi->block_size), pi);
 
-	mock_fill(data, sizeof(data), pi->block_size);
+	fill(data, sizeof(data), pi->block_size);
 	CHECK_EQ(ul_buf_check(&buf), 0);
 	CHECK_EQ(ul_buf_length(&buf), BLOCKS * (pi->block_size + 8));
 	CHECK_EQ(ul_buf_read(&buf, 0, wire, ul_buf_length(&buf), NULL), 0);
@@ -54,7 +54,7 @@ static unsigned
 guard_of(const void *message, size_t length, uint32_t block_size)
 {
 	struct ulnet_pi pi = protection(block_size);
-	struct ulnet_buf buf = protect(plain(data, block_size), &pi);
+	struct ulnet_buf buf = protect(flat(data, block_size), &pi);
 
 	memset(data, 0, block_size);
 	memcpy(data + block_size - length, message, length);
@@ -63,8 +63,7 @@ guard_of(const void *message, size_t length, uint32_t block_size)
 }
 
 /* The CRC catalogue's check value, and the examples of the SCSI block commands standard. */
-static void
-guards_match_published_values(void)
+TEST(guards_match_published_values)
 {
 	uint8_t ones[32], rising[32], two_ones[32] = {0xff, 0xff}, falling[32];
 
@@ -83,8 +82,7 @@ guards_match_published_values(void)
 	}
 }
 
-static void
-tuples_are_big_endian_and_reference_tags_wrap(void)
+TEST(tuples_are_big_endian_and_reference_tags_wrap)
 {
 	struct ulnet_pi pi = protection(512);
 
@@ -102,8 +100,7 @@ tuples_are_big_endian_and_reference_tags_wrap(void)
 	}
 }
 
-static void
-each_corrupted_field_is_named_unless_unchecked(void)
+TEST(each_corrupted_field_is_named_unless_unchecked)
 {
 	static const struct {
 		int from_tuple;
@@ -115,7 +112,7 @@ each_corrupted_field_is_named_unless_unchecked(void)
 	for (uint32_t size = 512; size <= 4096; size *= 8) {
 		for (unsigned i = 0; i < UL_COUNT(spots); i++) {
 			struct ulnet_pi pi = protection(size);
-			struct ulnet_buf sink = protect(plain(out, BLOCKS * size), &pi);
+			struct ulnet_buf sink = protect(flat(out, BLOCKS * size), &pi);
 			uint32_t length = make_wire(&pi), unit = size + 8;
 			struct ul_pi_fault fault = {0};
 
@@ -132,8 +129,7 @@ each_corrupted_field_is_named_unless_unchecked(void)
 	}
 }
 
-static void
-a_metadata_list_stores_and_supplies_the_tuples(void)
+TEST(a_metadata_list_stores_and_supplies_the_tuples)
 {
 	const struct iovec list[] = {{meta, 3}, {NULL, 0}, {meta + 3, 18}, {meta + 21, 27}};
 	struct ulnet_pi pi = protection(512);
@@ -159,8 +155,7 @@ a_metadata_list_stores_and_supplies_the_tuples(void)
 	CHECK_EQ(ul_buf_write(&buf, 0, wire, 512, &fault), -EINVAL);
 }
 
-static void
-malformed_buffers_are_refused(void)
+TEST(malformed_buffers_are_refused)
 {
 	static struct iovec iov[ULNET_MAX_PIECES + 1];
 	const struct iovec null = {NULL, 8}, wraps = {data, SIZE_MAX};
@@ -184,12 +179,11 @@ malformed_buffers_are_refused(void)
 		CHECK_EQ(ul_buf_check(&bad[i]), -EINVAL);
 }
 
-static void
-malformed_protection_is_refused(void)
+TEST(malformed_protection_is_refused)
 {
 	const struct iovec short_list = {meta, 15};
 	struct ulnet_pi pi[7];
-	struct ulnet_buf buf = plain(data, 1024);
+	struct ulnet_buf buf = flat(data, 1024);
 
 	for (unsigned i = 0; i < UL_COUNT(pi); i++)
 		pi[i] = protection(512);
@@ -206,16 +200,15 @@ malformed_protection_is_refused(void)
 		CHECK_EQ(ul_buf_check(&buf), -EINVAL);
 	}
 	pi[0] = protection(512);
-	buf = protect(plain(data, UINT32_MAX - 511), &pi[0]);
+	buf = protect(flat(data, UINT32_MAX - 511), &pi[0]);
 	CHECK_EQ(ul_buf_check(&buf), -EMSGSIZE);
 }
 
-static void
-any_range_of_a_list_copies_exactly(void)
+TEST(any_range_of_a_list_copies_exactly)
 {
 	uint64_t seed = 3;
 
-	mock_fill(data, sizeof(data), 1);
+	fill(data, sizeof(data), 1);
 	for (unsigned round = 0; round < 500; round++) {
 		uint32_t size = 1 + (uint32_t)(test_random(&seed) % 200);
 		struct iovec from_iov[50], to_iov[100];
@@ -236,13 +229,12 @@ any_range_of_a_list_copies_exactly(void)
 	}
 }
 
-static void
-a_local_copy_blames_the_side_that_failed(void)
+TEST(a_local_copy_blames_the_side_that_failed)
 {
 	struct ulnet_pi from_pi = protection(4096), to_pi = protection(4096);
-	struct ulnet_buf from = protect(plain(data, sizeof(data)), &from_pi);
-	struct ulnet_buf to = protect(plain(out, sizeof(data)), &to_pi);
-	struct ulnet_buf raw = plain(out, sizeof(wire));
+	struct ulnet_buf from = protect(flat(data, sizeof(data)), &from_pi);
+	struct ulnet_buf to = protect(flat(out, sizeof(data)), &to_pi);
+	struct ulnet_buf raw = flat(out, sizeof(wire));
 	const struct iovec list = {meta, sizeof(meta)};
 	struct ul_pi_fault to_fault = {0}, from_fault = {0};
 	uint32_t length = make_wire(&from_pi);
@@ -263,32 +255,17 @@ a_local_copy_blames_the_side_that_failed(void)
 }
 
 /* 513 blocks of one size take as many wire bytes as 65 of the other. */
-static void
-a_local_copy_spans_two_block_sizes(void)
+TEST(a_local_copy_spans_two_block_sizes)
 {
 	static char small[513 * 512], large[65 * 4096], stream[513 * 520];
 	struct ulnet_pi from_pi = protection(512), to_pi = protection(4096);
-	struct ulnet_buf from = protect(plain(small, sizeof(small)), &from_pi);
-	struct ulnet_buf to = protect(plain(large, sizeof(large)), &to_pi);
+	struct ulnet_buf from = protect(flat(small, sizeof(small)), &from_pi);
+	struct ulnet_buf to = protect(flat(large, sizeof(large)), &to_pi);
 
 	to_pi.unchecked = ULNET_PI_ALL;
-	mock_fill(small, sizeof(small), 5);
+	fill(small, sizeof(small), 5);
 	CHECK_EQ(ul_buf_read(&from, 0, stream, sizeof(stream), NULL), 0);
 	CHECK_EQ(ul_buf_copy(&to, 0, NULL, &from, 0, NULL, sizeof(stream)), 0);
 	for (unsigned block = 0; block < 65; block++)
 		CHECK(memcmp(large + block * 4096, stream + block * 4104, 4096) == 0);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(guards_match_published_values),
-	TEST_CASE(tuples_are_big_endian_and_reference_tags_wrap),
-	TEST_CASE(each_corrupted_field_is_named_unless_unchecked),
-	TEST_CASE(a_metadata_list_stores_and_supplies_the_tuples),
-	TEST_CASE(malformed_buffers_are_refused),
-	TEST_CASE(malformed_protection_is_refused),
-	TEST_CASE(any_range_of_a_list_copies_exactly),
-	TEST_CASE(a_local_copy_blames_the_side_that_failed),
-	TEST_CASE(a_local_copy_spans_two_block_sizes),
-};
-
-TEST_MAIN(cases)

@@ -43,12 +43,11 @@ allocate(size_t size)
 static void
 check_no_transfer_registered_anything(void)
 {
-	CHECK_EQ(side_counter(&sender, "temp_regs"), 0);
-	CHECK_EQ(side_counter(&receiver, "temp_regs") + side_counter(&receiver, "once_regs"), 0);
+	CHECK_EQ(counter(sender, "temp_regs"), 0);
+	CHECK_EQ(counter(receiver, "temp_regs") + counter(receiver, "once_regs"), 0);
 }
 
-static void
-buffers_of_the_host_need_no_registration_of_their_own(void)
+TEST(buffers_of_the_host_need_no_registration_of_their_own)
 {
 	for (unsigned list = 0; list < 2; list++) {
 		struct iovec iov[4];
@@ -59,22 +58,20 @@ buffers_of_the_host_need_no_registration_of_their_own(void)
 		from = allocate(SIZE);
 		to = allocate(2 * SIZE);
 		for (unsigned i = 0; i < 5; i++) {
-			pair_verify(list ? strided(iov, to, 4, SIZE / 4, SIZE / 2)
-					 : plain(to, SIZE),
-				    plain(from, SIZE));
+			pair_verify(list ? strided(iov, to, 4, SIZE / 4, SIZE / 2) : flat(to, SIZE),
+				    flat(from, SIZE));
 			if (i == 0)
-				waits = side_counter(&sender, "reg_waits");
+				waits = counter(sender, "reg_waits");
 		}
-		CHECK_EQ(side_counter(&sender, "reg_waits"), waits);
+		CHECK_EQ(counter(sender, "reg_waits"), waits);
 		check_no_transfer_registered_anything();
-		pair_stop();
+		rig_end();
 		rte_free(from);
 		rte_free(to);
 	}
 }
 
-static void
-the_host_may_still_register_them(void)
+TEST(the_host_may_still_register_them)
 {
 	struct ulnet_region *region;
 	char *from, *to;
@@ -82,14 +79,14 @@ the_host_may_still_register_them(void)
 	pair_start(NULL, NULL);
 	from = allocate(SIZE);
 	to = allocate(3 * SIZE);
-	pair_verify(plain(to, SIZE), plain(from, SIZE));
-	region = side_register(&receiver, to + SIZE, SIZE, 0);
+	pair_verify(flat(to, SIZE), flat(from, SIZE));
+	region = engine_register(receiver->engine, to + SIZE, SIZE, 0);
 	for (unsigned i = 0; i < 3; i++)
-		pair_verify(plain(to + i * SIZE, SIZE), plain(from, SIZE));
-	CHECK_EQ(ulnet_region_unregister(receiver.engine, region), 0);
-	pair_verify(plain(to + SIZE, SIZE), plain(from, SIZE));
+		pair_verify(flat(to + i * SIZE, SIZE), flat(from, SIZE));
+	CHECK_EQ(ulnet_region_unregister(receiver->engine, region), 0);
+	pair_verify(flat(to + SIZE, SIZE), flat(from, SIZE));
 	check_no_transfer_registered_anything();
-	pair_stop();
+	rig_end();
 	rte_free(from);
 	rte_free(to);
 }
@@ -99,58 +96,46 @@ static char *
 replace(char *block, size_t size)
 {
 	if (block != NULL && rte_eal_has_hugepages() == 0)
-		callback(RTE_MEM_EVENT_FREE, block, size, &receiver.engine->mem);
+		callback(RTE_MEM_EVENT_FREE, block, size, &receiver->engine->mem);
 	rte_free(block);
 	return allocate(size);
 }
 
-static void
-freed_pages_lose_their_mrs_and_keys(void)
+TEST(freed_pages_lose_their_mrs_and_keys)
 {
 	char *from, *block = NULL;
 	uint64_t regions;
 
 	pair_start("registration=cached", NULL);
-	from = side_alloc(&sender, SIZE);
-	regions = side_counter(&receiver, "regions");
+	from = engine_alloc(sender->engine, SIZE);
+	regions = counter(receiver, "regions");
 	for (unsigned round = 1; round <= 3; round++) {
 		block = replace(block, 8 * MIB);
-		pair_verify(plain(block + 4 * MIB, SIZE), plain(from, SIZE));
-		CHECK_EQ(side_counter(&receiver, "cache_misses"), round);
-		CHECK_EQ(side_counter(&receiver, "cache_hits"), round);
+		pair_verify(flat(block + 4 * MIB, SIZE), flat(from, SIZE));
+		CHECK_EQ(counter(receiver, "cache_misses"), round);
+		CHECK_EQ(counter(receiver, "cache_hits"), round);
 	}
-	/* They go even if no transfer comes. */
+	/* The MRs of freed pages go even if no further transfer comes. */
 	rte_free(replace(block, 8 * MIB));
-	while (side_counter(&receiver, "regions") != regions)
-		pair_poll();
+	WAIT_FOR(counter(receiver, "regions") == regions);
 	check_no_transfer_registered_anything();
-	pair_stop();
+	rig_end();
 }
 
-static void
-large_chunks_use_hugepages_if_eal_does(void)
+TEST(large_chunks_use_hugepages_if_eal_does)
 {
 	const struct ulnet_region *region;
 	struct statfs system;
 	char *from, *to;
 
 	pair_start(NULL, NULL);
-	from = side_alloc(&sender, 3 * MIB);
-	to = side_alloc(&receiver, 3 * MIB);
-	region = ul_table_find(&sender.engine->mem.table, (uintptr_t)from);
+	from = engine_alloc(sender->engine, 3 * MIB);
+	to = engine_alloc(receiver->engine, 3 * MIB);
+	region = ul_table_find(&sender->engine->mem.table, (uintptr_t)from);
 	printf("# EAL runs %s hugepages\n", rte_eal_has_hugepages() != 0 ? "with" : "without");
 	CHECK_EQ(fstatfs(region->spec.fd, &system), 0);
 	CHECK_EQ(system.f_type, rte_eal_has_hugepages() != 0 ? HUGETLBFS_MAGIC : TMPFS_MAGIC);
 	for (unsigned i = 0; i < 3; i++)
-		pair_verify(plain(to + i * MIB, MIB), plain(from + i * MIB, MIB));
-	pair_stop();
+		pair_verify(flat(to + i * MIB, MIB), flat(from + i * MIB, MIB));
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(buffers_of_the_host_need_no_registration_of_their_own),
-	TEST_CASE(the_host_may_still_register_them),
-	TEST_CASE(freed_pages_lose_their_mrs_and_keys),
-	TEST_CASE(large_chunks_use_hugepages_if_eal_does),
-};
-
-TEST_MAIN(cases)

@@ -50,24 +50,23 @@ transfer(struct ulnet_buf buf, bool failed)
 static struct ulnet_buf
 page(unsigned number)
 {
-	return plain(memory + number * 4096, 4096);
+	return flat(memory + number * 4096, 4096);
 }
 
-static void
-the_default_follows_the_device_and_is_logged(void)
+TEST(the_default_follows_the_device_and_is_logged)
 {
 	start("");
 	CHECK_EQ(mock.net.tunables.registration, UL_REG_FASTREG);
-	CHECK(strstr(mock.log, "registration=fastreg, the default") != NULL);
+	CHECK_HAS(log_last_line(), "registration=fastreg, the default");
 	mock_stop();
 
 	mock_start();
 	mock.dev.dev.caps.windows = false;
 	CHECK_EQ(mock_try_open("registration=fastreg"), -ENOTSUP);
-	CHECK(strstr(ulnet_last_error(), "needs memory windows") != NULL);
+	CHECK_HAS(ulnet_last_error(), "needs memory windows");
 	mock_open("");
 	CHECK_EQ(mock.net.tunables.registration, UL_REG_ONCE);
-	CHECK(strstr(mock.log, "registration=once") != NULL);
+	CHECK_HAS(log_last_line(), "registration=once");
 	mock_stop();
 
 	mock_start();
@@ -77,11 +76,10 @@ the_default_follows_the_device_and_is_logged(void)
 	mock_stop();
 }
 
-static void
-fastreg_refuses_the_key_of_a_finished_transfer(void)
+TEST(fastreg_refuses_the_key_of_a_finished_transfer)
 {
 	const struct ulnet_buf bufs[] = {page(0), strided(iov, memory, 3, 100, 200),
-					 plain(outside, 100)};
+					 flat(outside, 100)};
 
 	start("registration=fastreg");
 	for (unsigned i = 0; i < UL_COUNT(bufs); i++) {
@@ -99,8 +97,7 @@ fastreg_refuses_the_key_of_a_finished_transfer(void)
 	mock_stop();
 }
 
-static void
-only_global_opens_a_region_under_its_own_key(void)
+TEST(only_global_opens_a_region_under_its_own_key)
 {
 	static const char *const modes[] = {"registration=fastreg", "registration=cached",
 					    "registration=once", "registration=global"};
@@ -118,8 +115,7 @@ only_global_opens_a_region_under_its_own_key(void)
 	}
 }
 
-static void
-one_piece_in_a_region_needs_no_lane(void)
+TEST(one_piece_in_a_region_needs_no_lane)
 {
 	for (unsigned global = 0; global < 2; global++) {
 		start(global ? "registration=global" : "registration=fastreg");
@@ -135,8 +131,7 @@ one_piece_in_a_region_needs_no_lane(void)
 	}
 }
 
-static void
-a_key_that_is_prepared_and_never_posted_stays_usable(void)
+TEST(a_key_that_is_prepared_and_never_posted_stays_usable)
 {
 	start("registration=fastreg");
 	for (unsigned i = 0; i < 600; i++) {
@@ -152,8 +147,7 @@ a_key_that_is_prepared_and_never_posted_stays_usable(void)
 	mock_stop();
 }
 
-static void
-a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
+TEST(a_descriptor_that_is_posted_again_binds_and_invalidates_once)
 {
 	for (unsigned posted = 0; posted < 2; posted++) {
 		struct grant first, again;
@@ -175,8 +169,7 @@ a_descriptor_that_is_posted_again_binds_and_invalidates_once(void)
 	}
 }
 
-static void
-windows_are_made_on_demand_up_to_a_cap(void)
+TEST(windows_are_made_on_demand_up_to_a_cap)
 {
 	start("registration=fastreg");
 	CHECK_EQ(mock.dev.windows, 0);
@@ -197,14 +190,13 @@ windows_are_made_on_demand_up_to_a_cap(void)
 	mock_stop();
 }
 
-static void
-a_device_without_windows_to_spare_is_asked_again(void)
+TEST(a_device_without_windows_to_spare_is_asked_again)
 {
 	start("registration=fastreg");
 	mock.dev.keys_left = 0;
 	CHECK_EQ(xfer_sink(&xfers[0], page(0)), -EINPROGRESS);
 	mock_pass(2500);
-	CHECK(xfers[0].status == -EINPROGRESS && mock.warnings == 1);
+	CHECK(xfers[0].status == -EINPROGRESS && log_warnings() == 1);
 	mock.dev.keys_left = 1;
 	mock_pass(1000);
 	CHECK_EQ(xfers[0].status, 0);
@@ -212,8 +204,7 @@ a_device_without_windows_to_spare_is_asked_again(void)
 	mock_stop();
 }
 
-static void
-a_window_that_died_bound_frees_its_region(void)
+TEST(a_window_that_died_bound_frees_its_region)
 {
 	start("registration=fastreg");
 	CHECK_EQ(xfer_sink(&xfers[0], page(0)), 0);
@@ -225,8 +216,7 @@ a_window_that_died_bound_frees_its_region(void)
 	mock_stop();
 }
 
-static void
-lists_are_fast_registered_in_batches(void)
+TEST(lists_are_fast_registered_in_batches)
 {
 	start("registration=fastreg");
 	CHECK_EQ(mock.dev.indirects, 512);
@@ -248,8 +238,7 @@ lists_are_fast_registered_in_batches(void)
 	mock_stop();
 }
 
-static void
-a_key_pool_that_cannot_be_filled_unwinds(void)
+TEST(a_key_pool_that_cannot_be_filled_unwinds)
 {
 	size_t before;
 
@@ -257,14 +246,13 @@ a_key_pool_that_cannot_be_filled_unwinds(void)
 	before = mock.bytes;
 	mock.dev.keys_left = 300;
 	CHECK_EQ(mock_try_open("registration=fastreg"), -ENOMEM);
-	CHECK(strstr(ulnet_last_error(), "44 of 256 keys") != NULL);
-	CHECK(strstr(ulnet_last_error(), "fmr_pool_size") != NULL);
+	CHECK_HAS(ulnet_last_error(), "44 of 256 keys");
+	CHECK_HAS(ulnet_last_error(), "fmr_pool_size");
 	CHECK(mock.dev.indirects == 0 && mock.dev.mrs == 0 && mock.bytes == before);
 	mock_stop();
 }
 
-static void
-once_registers_each_transfer_and_removes_it(void)
+TEST(once_registers_each_transfer_and_removes_it)
 {
 	unsigned mrs, registrations;
 
@@ -281,8 +269,7 @@ once_registers_each_transfer_and_removes_it(void)
 	mock_stop();
 }
 
-static void
-revoking_never_waits_behind_a_registration(void)
+TEST(revoking_never_waits_behind_a_registration)
 {
 	static const char *const modes[] = {"registration=once", "registration=cached"};
 
@@ -307,8 +294,7 @@ revoking_never_waits_behind_a_registration(void)
 	}
 }
 
-static void
-cached_keys_are_reused_for_the_same_range_only(void)
+TEST(cached_keys_are_reused_for_the_same_range_only)
 {
 	struct grant first;
 
@@ -317,14 +303,13 @@ cached_keys_are_reused_for_the_same_range_only(void)
 	for (unsigned i = 0; i < 9; i++)
 		CHECK_EQ(transfer(page(0), false).rkey, first.rkey);
 	CHECK(COUNTER(cache_hits) == 9 && COUNTER(cache_misses) == 1 && works(first));
-	CHECK(transfer(plain(memory, 4095), false).rkey != first.rkey);
-	CHECK(transfer(plain(memory + 1, 4095), false).rkey != first.rkey);
+	CHECK(transfer(flat(memory, 4095), false).rkey != first.rkey);
+	CHECK(transfer(flat(memory + 1, 4095), false).rkey != first.rkey);
 	CHECK(COUNTER(cache_keys) == 3 && COUNTER(once_regs) == 0);
 	mock_stop();
 }
 
-static void
-cached_keys_go_in_one_batch_at_the_trigger(void)
+TEST(cached_keys_go_in_one_batch_at_the_trigger)
 {
 	for (unsigned reuse = 0; reuse < 2; reuse++) {
 		struct grant first;
@@ -345,8 +330,7 @@ cached_keys_go_in_one_batch_at_the_trigger(void)
 	}
 }
 
-static void
-cached_keys_go_after_a_failure_or_when_idle(void)
+TEST(cached_keys_go_after_a_failure_or_when_idle)
 {
 	struct grant other;
 
@@ -367,8 +351,7 @@ cached_keys_go_after_a_failure_or_when_idle(void)
 	mock_stop();
 }
 
-static void
-cached_keys_give_way_to_a_transfer_that_needs_one(void)
+TEST(cached_keys_give_way_to_a_transfer_that_needs_one)
 {
 	start("registration=cached ntx=4 fmr_pool_size=2 pool_growth=1");
 	transfer(page(20), false);
@@ -385,13 +368,12 @@ cached_keys_give_way_to_a_transfer_that_needs_one(void)
 	mock_stop();
 }
 
-static void
-no_key_outlives_its_memory(void)
+TEST(no_key_outlives_its_memory)
 {
 	struct grant old;
 
 	start("registration=cached");
-	CHECK(!works(transfer(plain(outside, 4096), false)));
+	CHECK(!works(transfer(flat(outside, 4096), false)));
 	old = transfer(page(0), false);
 	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
 	CHECK(!works(old));
@@ -402,8 +384,7 @@ no_key_outlives_its_memory(void)
 	mock_stop();
 }
 
-static void
-global_gives_fragments_below_map_on_demand(void)
+TEST(global_gives_fragments_below_map_on_demand)
 {
 	start("registration=global map_on_demand=8");
 	CHECK_EQ(xfer_sink(&xfers[0], strided(iov, memory, 7, 100, 200)), 0);
@@ -424,15 +405,14 @@ global_gives_fragments_below_map_on_demand(void)
 	mock_stop();
 }
 
-static void
-failed_mappings_leave_the_pools_as_they_were(void)
+TEST(failed_mappings_leave_the_pools_as_they_were)
 {
 	uint64_t items;
 	size_t bytes;
 
 	start("registration=fastreg ntx=4 fmr_pool_size=4 pool_growth=1");
 	mock_receive(strided(iov, outside, 3, 10, 20));
-	mock_receive(plain(outside, 10));
+	mock_receive(flat(outside, 10));
 	items = COUNTER(key_items) + COUNTER(list_items) + COUNTER(lease_items);
 	bytes = mock.bytes;
 	mock.dev.map_error = -EIO;
@@ -440,7 +420,7 @@ failed_mappings_leave_the_pools_as_they_were(void)
 	for (unsigned i = 0; i < 10000; i++) {
 		CHECK_EQ(xfer_sink(&xfers[0], strided(iov, i % 2 ? memory : outside, 3, 10, 20)),
 			 -ENETDOWN);
-		CHECK_EQ(xfer_sink(&xfers[0], i % 2 ? plain(outside, 8192)
+		CHECK_EQ(xfer_sink(&xfers[0], i % 2 ? flat(outside, 8192)
 						    : strided(iov, outside, 2, 10, 4096)),
 			 -EFAULT);
 	}
@@ -451,34 +431,9 @@ failed_mappings_leave_the_pools_as_they_were(void)
 	mock.dev.map_error = 0;
 	for (unsigned i = 0; i < 7; i++)
 		CHECK_EQ(xfer_sink(&xfers[i],
-				   i < 3 ? strided(iov, memory, 3, 10, 20) : plain(outside, 10)),
+				   i < 3 ? strided(iov, memory, 3, 10, 20) : flat(outside, 10)),
 			 0);
 	for (unsigned i = 0; i < 7; i++)
 		CHECK_EQ(xfer_end(&xfers[i], 0, false), 0);
 	mock_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(the_default_follows_the_device_and_is_logged),
-	TEST_CASE(fastreg_refuses_the_key_of_a_finished_transfer),
-	TEST_CASE(only_global_opens_a_region_under_its_own_key),
-	TEST_CASE(one_piece_in_a_region_needs_no_lane),
-	TEST_CASE(a_key_that_is_prepared_and_never_posted_stays_usable),
-	TEST_CASE(a_descriptor_that_is_posted_again_binds_and_invalidates_once),
-	TEST_CASE(windows_are_made_on_demand_up_to_a_cap),
-	TEST_CASE(a_device_without_windows_to_spare_is_asked_again),
-	TEST_CASE(a_window_that_died_bound_frees_its_region),
-	TEST_CASE(lists_are_fast_registered_in_batches),
-	TEST_CASE(a_key_pool_that_cannot_be_filled_unwinds),
-	TEST_CASE(once_registers_each_transfer_and_removes_it),
-	TEST_CASE(revoking_never_waits_behind_a_registration),
-	TEST_CASE(cached_keys_are_reused_for_the_same_range_only),
-	TEST_CASE(cached_keys_go_in_one_batch_at_the_trigger),
-	TEST_CASE(cached_keys_go_after_a_failure_or_when_idle),
-	TEST_CASE(cached_keys_give_way_to_a_transfer_that_needs_one),
-	TEST_CASE(no_key_outlives_its_memory),
-	TEST_CASE(global_gives_fragments_below_map_on_demand),
-	TEST_CASE(failed_mappings_leave_the_pools_as_they_were),
-};
-
-TEST_MAIN(cases)

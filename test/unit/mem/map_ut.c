@@ -28,8 +28,7 @@ start(unsigned setup, const char *more)
 	region = mock_register(memory, sizeof(memory), 0);
 }
 
-static void
-odd_pieces_leave_the_bytes_between_them_alone(void)
+TEST(odd_pieces_leave_the_bytes_between_them_alone)
 {
 	for (unsigned i = 0; i < 2 * SETUPS; i++) {
 		char *base = i < SETUPS ? memory : outside;
@@ -47,8 +46,7 @@ odd_pieces_leave_the_bytes_between_them_alone(void)
 	}
 }
 
-static void
-a_mebibyte_in_257_pages_at_any_offset(void)
+TEST(a_mebibyte_in_257_pages_at_any_offset)
 {
 	static const uint32_t offsets[] = {0, 1, 4095};
 
@@ -69,8 +67,7 @@ a_mebibyte_in_257_pages_at_any_offset(void)
 	}
 }
 
-static void
-adjoining_pieces_are_one_range(void)
+TEST(adjoining_pieces_are_one_range)
 {
 	start(4, "");
 	mock_receive(strided(iov, memory, 257, 1000, 1000));
@@ -78,8 +75,7 @@ adjoining_pieces_are_one_range(void)
 	mock_stop();
 }
 
-static void
-a_piece_may_cross_mrs_and_leave_its_region(void)
+TEST(a_piece_may_cross_mrs_and_leave_its_region)
 {
 	for (unsigned setup = 0; setup < SETUPS; setup++) {
 		start(setup, " max_mr_size=1");
@@ -87,33 +83,31 @@ a_piece_may_cross_mrs_and_leave_its_region(void)
 		mock_register(memory, 2 * MIB + 100, 0);
 		mock_register(memory + 2 * MIB + 100, 4096, 0);
 		for (unsigned i = 1; i <= 2; i++) {
-			mock_receive(plain(memory + i * MIB - 5000, 20000));
-			mock_send(plain(memory + i * MIB - 5000, 20000));
+			mock_receive(flat(memory + i * MIB - 5000, 20000));
+			mock_send(flat(memory + i * MIB - 5000, 20000));
 		}
 		mock_stop();
 	}
 }
 
-static void
-a_list_with_more_parts_than_a_table_holds_is_bounced(void)
+TEST(a_list_with_more_parts_than_a_table_holds_is_bounced)
 {
 	start(0, "");
 	for (unsigned i = 0; i < 400; i++)
 		mock_register(outside + i * 10, 10, 0);
-	mock_receive(plain(outside, 4000));
-	mock_send(plain(outside, 4000));
+	mock_receive(flat(outside, 4000));
+	mock_send(flat(outside, 4000));
 	CHECK(COUNTER(bounces) == 2 && COUNTER(temp_regs) == 0);
 	mock_stop();
 }
 
-static void
-unmapped_memory_fails_only_its_own_transfer(void)
+TEST(unmapped_memory_fails_only_its_own_transfer)
 {
 	for (unsigned setup = 0; setup < SETUPS; setup++) {
 		struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512, .meta_count = 1};
 		const struct iovec meta = {outside + 8192, 8};
 		const struct ulnet_buf bufs[] = {
-			plain(outside, 8193),
+			flat(outside, 8193),
 			strided(iov, outside, 3, 100, 4096),
 			{.addr = memory, .length = 512, .pi = &pi},
 		};
@@ -127,16 +121,15 @@ unmapped_memory_fails_only_its_own_transfer(void)
 			CHECK_EQ(xfer_source(&xfer, bufs[i]), -EFAULT);
 		}
 		CHECK_EQ(xfer_sink(&xfer, strided(iov, memory, 2, MIB / 2 + 1, MIB)), -EMSGSIZE);
-		mock_receive(plain(outside, 8192));
+		mock_receive(flat(outside, 8192));
 		mock_stop();
 	}
 }
 
-static void
-read_only_memory_is_a_source_and_no_sink(void)
+TEST(read_only_memory_is_a_source_and_no_sink)
 {
 	for (unsigned i = 0; i < 2 * SETUPS; i++) {
-		const struct ulnet_buf bufs[] = {plain(outside, 100),
+		const struct ulnet_buf bufs[] = {flat(outside, 100),
 						 strided(iov, outside, 3, 9, 20)};
 		struct xfer xfer;
 
@@ -153,8 +146,7 @@ read_only_memory_is_a_source_and_no_sink(void)
 	}
 }
 
-static void
-a_bounce_buffer_delivers_only_what_arrived_and_nothing_older(void)
+TEST(a_bounce_buffer_delivers_only_what_arrived_and_nothing_older)
 {
 	struct ulnet_buf buf = strided(iov, memory, 2, 1000, 2000);
 	struct xfer xfer;
@@ -174,8 +166,7 @@ a_bounce_buffer_delivers_only_what_arrived_and_nothing_older(void)
 	mock_stop();
 }
 
-static void
-sinks_cannot_take_the_last_bounce_buffer(void)
+TEST(sinks_cannot_take_the_last_bounce_buffer)
 {
 	static struct xfer sinks[70];
 	const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
@@ -197,8 +188,7 @@ sinks_cannot_take_the_last_bounce_buffer(void)
 	mock_stop();
 }
 
-static void
-protection_is_inserted_checked_and_stripped(void)
+TEST(protection_is_inserted_checked_and_stripped)
 {
 	for (unsigned setup = 0; setup < SETUPS; setup++) {
 		static char tuples[8 * 8];
@@ -209,7 +199,7 @@ protection_is_inserted_checked_and_stripped(void)
 		struct xfer xfer;
 
 		start(setup, "");
-		mock_fill(outside, from.length, setup);
+		fill(outside, from.length, setup);
 		CHECK_EQ(xfer_source(&xfer, from), 0);
 		xfer_read(&xfer, &mock.dev, wire, 5000);
 		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
@@ -243,13 +233,12 @@ step_in_turn(unsigned turn)
 	mock_step(execs[turn % 3]);
 }
 
-static void
-a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
+TEST(a_cancelled_acquire_frees_its_region_at_once_at_any_point)
 {
 	for (unsigned i = 0; i < 3 * SETUPS; i++) {
 		struct iovec mixed[] = {{memory, 10}, {outside, 10}, {memory + 50, 10}};
 		const struct ulnet_buf bufs[] = {
-			plain(memory, 100),
+			flat(memory, 100),
 			strided(iov, memory, 40, 10, 20),
 			{.iov = mixed, .iov_count = 3, .length = 30},
 		};
@@ -271,8 +260,7 @@ a_cancelled_acquire_frees_its_region_at_once_at_any_point(void)
 	}
 }
 
-static void
-an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
+TEST(an_aborted_sink_has_no_key_when_it_ends_at_any_point)
 {
 	unsigned waits = 0;
 
@@ -283,7 +271,7 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 		start(0, "");
 		mrs = mock.dev.mrs;
 		xfer_begin(&xfer, &mock.link, true,
-			   i % 2 ? plain(outside, 100) : strided(iov, memory, 40, 10, 20));
+			   i % 2 ? flat(outside, 100) : strided(iov, memory, 40, 10, 20));
 		for (unsigned turn = 0; turn < i / 2; turn++)
 			step_in_turn(turn);
 		if (xfer.status != -EINPROGRESS) {
@@ -302,18 +290,17 @@ an_aborted_sink_has_no_key_when_it_ends_at_any_point(void)
 	CHECK(waits >= 2);
 }
 
-static void
-transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
+TEST(transfers_wait_at_the_memlock_limit_and_it_is_logged_once)
 {
 	static struct xfer xfers[3];
 
 	start(0, "");
 	mock.dev.memlock = mock.dev.registered + 8192;
 	for (unsigned i = 0; i < 3; i++)
-		CHECK_EQ(xfer_source(&xfers[i], plain(outside + i * 8192, 8192)),
+		CHECK_EQ(xfer_source(&xfers[i], flat(outside + i * 8192, 8192)),
 			 i == 0 ? 0 : -EINPROGRESS);
 	mock_pass(5000);
-	CHECK(mock.warnings == 1 && strstr(mock.log, "transfers wait for memory") != NULL);
+	CHECK(log_warnings() == 1 && strstr(log_last_line(), "transfers wait for memory") != NULL);
 	CHECK(COUNTER(reg_failures) <= 2 * 51);
 	CHECK_EQ(xfer_end(&xfers[0], 0, false), 0);
 	CHECK(xfers[1].status == 0 && xfers[2].status == -EINPROGRESS);
@@ -325,36 +312,16 @@ transfers_wait_at_the_memlock_limit_and_it_is_logged_once(void)
 }
 
 /* shm opens a file to check a range. */
-static void
-a_transfer_waits_for_a_file_descriptor(void)
+TEST(a_transfer_waits_for_a_file_descriptor)
 {
 	struct xfer xfer;
 
 	start(0, "");
 	mock.dev.reg_error = -EMFILE;
-	CHECK_EQ(xfer_source(&xfer, plain(outside, 8192)), -EINPROGRESS);
-	CHECK(strstr(mock.log, "ulimit -n") != NULL);
+	CHECK_EQ(xfer_source(&xfer, flat(outside, 8192)), -EINPROGRESS);
+	CHECK_HAS(log_last_line(), "ulimit -n");
 	mock.dev.reg_error = 0;
 	mock_pass(120);
 	CHECK(xfer.status == 0 && xfer_end(&xfer, 0, false) == 0);
 	mock_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(odd_pieces_leave_the_bytes_between_them_alone),
-	TEST_CASE(a_mebibyte_in_257_pages_at_any_offset),
-	TEST_CASE(adjoining_pieces_are_one_range),
-	TEST_CASE(a_piece_may_cross_mrs_and_leave_its_region),
-	TEST_CASE(a_list_with_more_parts_than_a_table_holds_is_bounced),
-	TEST_CASE(unmapped_memory_fails_only_its_own_transfer),
-	TEST_CASE(read_only_memory_is_a_source_and_no_sink),
-	TEST_CASE(a_bounce_buffer_delivers_only_what_arrived_and_nothing_older),
-	TEST_CASE(sinks_cannot_take_the_last_bounce_buffer),
-	TEST_CASE(protection_is_inserted_checked_and_stripped),
-	TEST_CASE(a_cancelled_acquire_frees_its_region_at_once_at_any_point),
-	TEST_CASE(an_aborted_sink_has_no_key_when_it_ends_at_any_point),
-	TEST_CASE(transfers_wait_at_the_memlock_limit_and_it_is_logged_once),
-	TEST_CASE(a_transfer_waits_for_a_file_descriptor),
-};
-
-TEST_MAIN(cases)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rig's engine, clock and allocator, and whole transfers through it. */
+/* A stepped engine whose clock and allocator the test controls, and whole transfers through it. */
 #include "mock.h"
 
 #include <stdio.h>
@@ -52,14 +52,6 @@ release(void *ctx, void *addr, size_t size)
 	ul_native_free(ctx, addr, size);
 }
 
-static void
-on_log(enum ulnet_log_level level, const char *line, void *arg)
-{
-	(void)arg;
-	mock.warnings += level <= ULNET_LOG_WARNING;
-	snprintf(mock.log, sizeof(mock.log), "%s", line);
-}
-
 int
 mock_try_start(unsigned fail_at)
 {
@@ -69,8 +61,7 @@ mock_try_start(unsigned fail_at)
 	int rc;
 
 	mock = (struct mock){.now = 1000 * UL_MS, .fail_at = fail_at};
-	ulnet_log_set_handler(on_log, NULL);
-	ulnet_log_set_level(ULNET_LOG_INFO);
+	log_capture(ULNET_LOG_INFO);
 	mock_dev_init(&mock.dev);
 	rc = ul_engine_create(&opts, &env, &mock.engine);
 	if (rc == 0)
@@ -222,22 +213,7 @@ mock_counter(size_t offset)
 struct ulnet_region *
 mock_register(void *addr, uint64_t length, uint32_t flags)
 {
-	const struct ulnet_region_opts opts = {
-		.size = sizeof(opts), .flags = flags, .addr = addr, .length = length};
-	struct ulnet_region *region = NULL;
-
-	CHECK_EQ(ulnet_region_register(mock.engine, &opts, &region), 0);
-	return region;
-}
-
-void
-mock_fill(void *addr, size_t length, uint64_t seed)
-{
-	for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-		uint64_t word = test_random(&seed);
-
-		memcpy((char *)addr + at, &word, UL_MIN(sizeof(word), length - at));
-	}
+	return engine_register(mock.engine, addr, length, flags);
 }
 
 static void
@@ -342,7 +318,7 @@ mock_receive(struct ulnet_buf buf)
 {
 	struct xfer xfer;
 
-	mock_fill(wire, buf.length, test_random(&mock.random));
+	fill(wire, buf.length, test_random(&mock.random));
 	CHECK_EQ(xfer_sink(&xfer, buf), 0);
 	xfer_write(&xfer, &mock.dev, wire);
 	CHECK_EQ(xfer_end(&xfer, buf.length, false), 0);
@@ -354,7 +330,7 @@ mock_send(struct ulnet_buf buf)
 {
 	struct xfer xfer;
 
-	mock_fill(wire, buf.length, test_random(&mock.random));
+	fill(wire, buf.length, test_random(&mock.random));
 	CHECK_EQ(ul_buf_write(&buf, 0, wire, buf.length, NULL), 0);
 	memset(wire, 0, buf.length);
 	CHECK_EQ(xfer_source(&xfer, buf), 0);

@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * lib/mem on a stepped engine with a mock device, and no protocol in between: the test is both the
- * link and the peer. One rig exists at a time. The device fails the case when it is misused.
+ * link and the peer. One such engine exists at a time. The device fails the case when it is
+ * misused.
  */
 #ifndef UL_TEST_UNIT_MEM_MOCK_H
 #define UL_TEST_UNIT_MEM_MOCK_H
 
 #include "engine/engine.h"
 #include "mem/map.h"
-#include "support/cases.h"
+#include "rig/rig.h"
 
-#define KIB 1024U
-#define MIB (1024U * KIB)
 #define MOCK_CORES 2
 
 struct range {
@@ -25,10 +24,10 @@ struct mock_dev {
 	struct ul_dev dev;
 	struct mock_key **keys; /* by the upper bits of an rkey */
 	uint32_t key_count;
-	/* Now. */
+	/* What exists now. */
 	unsigned mrs, windows, indirects;
 	uint64_t registered;
-	/* So far. */
+	/* Totals so far. */
 	unsigned registrations, binds, invalidations;
 	/* Faults. */
 	uint64_t memlock; /* 0 for no limit */
@@ -53,10 +52,8 @@ struct mock {
 	struct ul_domain *domain;
 	struct mock_link link; /* on the first core */
 	uint64_t now;
-	struct ul_exec *running; /* or NULL while the test itself is */
+	struct ul_exec *running; /* the executor taking a step, or NULL */
 	size_t bytes;            /* allocated now */
-	unsigned warnings;
-	char log[512]; /* the latest line */
 	/* Faults. */
 	uint64_t random;
 	unsigned fail_percent; /* of allocations, registrations and keys */
@@ -100,13 +97,12 @@ uint64_t mock_counter(size_t offset);
 #define COUNTER(name) mock_counter(offsetof(struct ul_counters, name))
 
 struct ulnet_region *mock_register(void *addr, uint64_t length, uint32_t flags);
-void mock_fill(void *addr, size_t length, uint64_t seed);
 
 /* These return the call's own result. */
 int xfer_begin(struct xfer *xfer, struct mock_link *link, bool sink, struct ulnet_buf buf);
 int xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed);
 
-/* These use mock.link, let the rig settle, and return the status by then. */
+/* These use mock.link, call mock_settle(), and return the status by then. */
 int xfer_sink(struct xfer *xfer, struct ulnet_buf buf);
 int xfer_source(struct xfer *xfer, struct ulnet_buf buf);
 int xfer_end(struct xfer *xfer, uint32_t arrived, bool failed);
@@ -121,7 +117,7 @@ void xfer_read(struct xfer *xfer, struct mock_dev *dev, void *data, uint32_t ste
 void mock_receive(struct ulnet_buf buf);
 void mock_send(struct ulnet_buf buf);
 
-/* device.c */
+/* mock_device.c */
 void mock_dev_init(struct mock_dev *dev);
 void mock_dev_fini(struct mock_dev *dev);
 void mock_dev_drop_windows(struct mock_link *link);
@@ -130,20 +126,5 @@ void mock_dev_drop_windows(struct mock_link *link);
 int mock_dev_write(struct mock_dev *dev, uint32_t rkey, uint64_t addr, const void *data,
 		   uint32_t length);
 void mock_dev_read(struct mock_dev *dev, const struct ul_sge *sge, void *data);
-
-static inline struct ulnet_buf
-plain(void *addr, uint32_t length)
-{
-	return (struct ulnet_buf){.addr = addr, .length = length};
-}
-
-/* @count pieces of @size bytes, one every @stride. */
-static inline struct ulnet_buf
-strided(struct iovec *iov, char *base, uint32_t count, uint32_t size, size_t stride)
-{
-	for (uint32_t i = 0; i < count; i++)
-		iov[i] = (struct iovec){base + i * stride, size};
-	return (struct ulnet_buf){.iov = iov, .iov_count = count, .length = count * size};
-}
 
 #endif

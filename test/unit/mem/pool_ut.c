@@ -24,7 +24,7 @@ static int fill_error;
 static bool drained;
 
 static int
-fill(struct ul_pool *pool, void *ctx)
+fill_pool(struct ul_pool *pool, void *ctx)
 {
 	(void)pool, (void)ctx;
 	if (fill_error != 0)
@@ -47,7 +47,7 @@ start(struct ul_pool_config config)
 	config.item_size = sizeof(struct item);
 	config.per_pool = PER_POOL;
 	config.idle_ms = IDLE_MS;
-	config.fill = fill;
+	config.fill = fill_pool;
 	config.drain = drain;
 	held_count = pools = 0;
 	fill_error = 0;
@@ -105,8 +105,7 @@ wait_for_item(struct waiter *waiter, bool reserved, bool takes)
 	ul_pool_wait(set, &waiter->waiter, reserved);
 }
 
-static void
-items_are_zeroed_aligned_and_indexed(void)
+TEST(items_are_zeroed_aligned_and_indexed)
 {
 	start((struct ul_pool_config){.max_items = 100});
 	CHECK_EQ(take(200), 100);
@@ -124,16 +123,14 @@ items_are_zeroed_aligned_and_indexed(void)
 	stop();
 }
 
-static void
-indices_stay_below_a_million(void)
+TEST(indices_stay_below_a_million)
 {
 	start((struct ul_pool_config){.max_items = UINT32_MAX, .first_pool = 1});
 	CHECK_EQ(ul_pool_index_limit(set), UL_POOL_MAX_ITEMS);
 	stop();
 }
 
-static void
-the_latest_item_of_the_earliest_pool_comes_first(void)
+TEST(the_latest_item_of_the_earliest_pool_comes_first)
 {
 	start((struct ul_pool_config){.max_items = 64});
 	CHECK_EQ(take(40), 40);
@@ -148,8 +145,7 @@ the_latest_item_of_the_earliest_pool_comes_first(void)
 	stop();
 }
 
-static void
-it_grows_ahead_of_need(void)
+TEST(it_grows_ahead_of_need)
 {
 	start((struct ul_pool_config){.max_items = 1024});
 	CHECK_EQ(take(PER_POOL * 3 / 4 - 1), PER_POOL * 3 / 4 - 1);
@@ -162,8 +158,7 @@ it_grows_ahead_of_need(void)
 	stop();
 }
 
-static void
-small_first_pools_double(void)
+TEST(small_first_pools_double)
 {
 	start((struct ul_pool_config){.max_items = 64, .first_pool = 2, .deferred = true});
 	CHECK_EQ(pools, 0);
@@ -175,8 +170,7 @@ small_first_pools_double(void)
 	stop();
 }
 
-static void
-each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
+TEST(each_empty_pool_asks_once_while_the_slow_lane_is_busy)
 {
 	mock_start();
 	mock_open("");
@@ -206,8 +200,7 @@ each_empty_pool_asks_once_while_the_slow_lane_is_busy(void)
 	mock_stop();
 }
 
-static void
-message_buffers_are_capped_by_ntx(void)
+TEST(message_buffers_are_capped_by_ntx)
 {
 	struct ul_pool_set *messages;
 	unsigned count = 0;
@@ -221,8 +214,7 @@ message_buffers_are_capped_by_ntx(void)
 	mock_stop();
 }
 
-static void
-failed_growth_is_retried_each_second_and_logged_once(void)
+TEST(failed_growth_is_retried_each_second_and_logged_once)
 {
 	struct waiter waiter;
 
@@ -235,8 +227,9 @@ failed_growth_is_retried_each_second_and_logged_once(void)
 		mock_pass(10);
 	}
 	CHECK_EQ(COUNTER(pool_grow_failures), 4);
-	CHECK_EQ(mock.warnings, 1);
-	CHECK(strstr(mock.log, "things") != NULL && strstr(mock.log, "cupboard") != NULL);
+	CHECK_EQ(log_warnings(), 1);
+	CHECK(strstr(log_last_line(), "things") != NULL &&
+	      strstr(log_last_line(), "cupboard") != NULL);
 	fill_error = 0;
 	mock_pass(1000);
 	CHECK(waiter.got != NULL);
@@ -245,8 +238,7 @@ failed_growth_is_retried_each_second_and_logged_once(void)
 	stop();
 }
 
-static void
-the_reserve_is_for_answers(void)
+TEST(the_reserve_is_for_answers)
 {
 	struct waiter request, answer;
 
@@ -266,8 +258,7 @@ the_reserve_is_for_answers(void)
 	stop();
 }
 
-static void
-a_waiter_that_takes_nothing_passes_the_item_on(void)
+TEST(a_waiter_that_takes_nothing_passes_the_item_on)
 {
 	static struct waiter waiters[200];
 
@@ -295,8 +286,7 @@ take_buffers(struct ulnet_core *core, size_t size, unsigned count)
 	return got;
 }
 
-static void
-memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
+TEST(memory_that_another_core_frees_reaches_a_waiter_without_traffic)
 {
 	static char memory[3 * 4 * KIB];
 	struct iovec iov[2];
@@ -324,8 +314,7 @@ memory_that_another_core_frees_reaches_a_waiter_without_traffic(void)
 	mock_stop();
 }
 
-static void
-idle_pools_are_freed_and_the_first_stays(void)
+TEST(idle_pools_are_freed_and_the_first_stays)
 {
 	size_t before;
 
@@ -348,8 +337,7 @@ idle_pools_are_freed_and_the_first_stays(void)
 	stop();
 }
 
-static void
-a_pool_in_use_and_the_spare_are_kept(void)
+TEST(a_pool_in_use_and_the_spare_are_kept)
 {
 	start((struct ul_pool_config){.max_items = 1024});
 	CHECK_EQ(take(2 * PER_POOL), 2 * PER_POOL);
@@ -367,8 +355,7 @@ on_drained(void *ctx)
 	drained = true;
 }
 
-static void
-failed_pools_hand_out_nothing_and_go_with_their_last_item(void)
+TEST(failed_pools_hand_out_nothing_and_go_with_their_last_item)
 {
 	start((struct ul_pool_config){.max_items = 1024});
 	CHECK_EQ(take(2 * PER_POOL), 2 * PER_POOL);
@@ -385,8 +372,7 @@ failed_pools_hand_out_nothing_and_go_with_their_last_item(void)
 	stop();
 }
 
-static void
-random_use_never_hands_an_item_out_twice(void)
+TEST(random_use_never_hands_an_item_out_twice)
 {
 	uint64_t seed = 7;
 
@@ -418,8 +404,7 @@ random_use_never_hands_an_item_out_twice(void)
 	stop();
 }
 
-static void
-application_buffers_are_aligned_and_reachable(void)
+TEST(application_buffers_are_aligned_and_reachable)
 {
 	static const uint32_t sizes[] = {1, 4096, 4097, 64 * KIB, 64 * KIB + 1, MIB};
 	void *buf;
@@ -430,7 +415,7 @@ application_buffers_are_aligned_and_reachable(void)
 		CHECK_EQ(take_buffers(mock.core, sizes[i], 6), 6);
 		for (unsigned j = 0; j < 6; j++) {
 			CHECK_EQ((uintptr_t)held[j] % 4096, 0);
-			mock_receive(plain(held[j], sizes[i]));
+			mock_receive(flat(held[j], sizes[i]));
 			CHECK_EQ(ulnet_buf_put(mock.core, held[j]), 0);
 		}
 	}
@@ -440,8 +425,7 @@ application_buffers_are_aligned_and_reachable(void)
 	mock_stop();
 }
 
-static void
-only_a_taken_buffer_can_be_given_back(void)
+TEST(only_a_taken_buffer_can_be_given_back)
 {
 	struct ulnet_core *other;
 	void *buf, *block, *again;
@@ -464,25 +448,3 @@ only_a_taken_buffer_can_be_given_back(void)
 	CHECK(again == buf);
 	mock_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(items_are_zeroed_aligned_and_indexed),
-	TEST_CASE(indices_stay_below_a_million),
-	TEST_CASE(the_latest_item_of_the_earliest_pool_comes_first),
-	TEST_CASE(it_grows_ahead_of_need),
-	TEST_CASE(small_first_pools_double),
-	TEST_CASE(each_empty_pool_asks_once_while_the_slow_lane_is_busy),
-	TEST_CASE(message_buffers_are_capped_by_ntx),
-	TEST_CASE(failed_growth_is_retried_each_second_and_logged_once),
-	TEST_CASE(the_reserve_is_for_answers),
-	TEST_CASE(a_waiter_that_takes_nothing_passes_the_item_on),
-	TEST_CASE(memory_that_another_core_frees_reaches_a_waiter_without_traffic),
-	TEST_CASE(idle_pools_are_freed_and_the_first_stays),
-	TEST_CASE(a_pool_in_use_and_the_spare_are_kept),
-	TEST_CASE(failed_pools_hand_out_nothing_and_go_with_their_last_item),
-	TEST_CASE(random_use_never_hands_an_item_out_twice),
-	TEST_CASE(application_buffers_are_aligned_and_reachable),
-	TEST_CASE(only_a_taken_buffer_can_be_given_back),
-};
-
-TEST_MAIN(cases)

@@ -60,8 +60,8 @@ begin(struct slot *slot)
 			(struct iovec){part_of(slot, below(4) ? area : below(AREAS), i), 512};
 	buf.length = 512 * buf.iov_count;
 	if (buf.iov_count == 1 && below(4) != 0)
-		buf = plain(slot->iov[0].iov_base, 512);
-	mock_fill(slot->wire, buf.length, mock.random);
+		buf = flat(slot->iov[0].iov_base, 512);
+	fill(slot->wire, buf.length, mock.random);
 	ul_buf_write(&buf, 0, slot->wire, buf.length, NULL);
 	slot->pi = (struct ulnet_pi){.size = sizeof(slot->pi), .block_size = 512};
 	buf.pi = below(8) == 0 ? &slot->pi : NULL;
@@ -210,8 +210,7 @@ run(uint64_t seed)
 
 static uint64_t failing_seed;
 
-static void
-every_transfer_ends_and_nothing_leaks(void)
+TEST(every_transfer_ends_and_nothing_leaks)
 {
 	uint64_t seeds = test_from_env("MEM_SEEDS", SEEDS);
 
@@ -224,8 +223,7 @@ every_transfer_ends_and_nothing_leaks(void)
 int
 main(int argc, char **argv)
 {
-	static const struct test_case cases[] = {TEST_CASE(every_transfer_ends_and_nothing_leaks)};
-	int status = test_run(cases, UL_COUNT(cases), argc, argv);
+	int status = test_main(argc, argv);
 
 	if (failing_seed != 0)
 		printf("# with seed %llu\n", (unsigned long long)failing_seed);

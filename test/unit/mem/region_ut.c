@@ -24,8 +24,7 @@ try_range(char *addr, uint64_t length)
 	return try_register((struct ulnet_region_opts){.addr = addr, .length = length});
 }
 
-static void
-bad_ranges_and_options_are_refused(void)
+TEST(bad_ranges_and_options_are_refused)
 {
 	struct ulnet_region_opts opts = {.addr = memory, .length = 1};
 	struct ulnet_region *region;
@@ -41,7 +40,7 @@ bad_ranges_and_options_are_refused(void)
 	CHECK_EQ(try_range(memory + 300, UINT64_MAX), -EINVAL);
 	mock.dev.unmapped = (struct range){memory + MIB, 1};
 	CHECK_EQ(try_range(memory + 4096, MIB), -EFAULT);
-	CHECK(strstr(ulnet_last_error(), "map the whole range") != NULL);
+	CHECK_HAS(ulnet_last_error(), "map the whole range");
 	opts.flags = 2;
 	CHECK_EQ(try_register(opts), -EINVAL);
 	opts.flags = 0;
@@ -56,8 +55,7 @@ bad_ranges_and_options_are_refused(void)
 	mock_stop();
 }
 
-static void
-a_region_in_use_cannot_be_unregistered(void)
+TEST(a_region_in_use_cannot_be_unregistered)
 {
 	for (unsigned i = 0; i < 8; i++) {
 		struct iovec iov[3];
@@ -69,23 +67,22 @@ a_region_in_use_cannot_be_unregistered(void)
 		/* As on a kernel without membarrier(). */
 		mock.engine->mem.light_holds = i < 4;
 		region = mock_register(memory, MIB, 0);
-		mock_receive(plain(memory, 1));
+		mock_receive(flat(memory, 1));
 		xfer_begin(&xfer, &mock.link, i & 1,
-			   i & 2 ? plain(memory, 100) : strided(iov, memory, 3, 10, 20));
+			   i & 2 ? flat(memory, 100) : strided(iov, memory, 3, 10, 20));
 		mock_settle();
 		CHECK_EQ(ulnet_region_unregister(mock.engine, region), -EBUSY);
-		mock_receive(plain(memory + 4096, 100));
+		mock_receive(flat(memory + 4096, 100));
 		CHECK_EQ(xfer_end(&xfer, 0, false), 0);
 		CHECK_EQ(COUNTER(once_regs), 0);
 		CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
-		mock_receive(plain(memory, 100));
+		mock_receive(flat(memory, 100));
 		CHECK_EQ(COUNTER(once_regs), 1);
 		mock_stop();
 	}
 }
 
-static void
-many_regions_are_each_found(void)
+TEST(many_regions_are_each_found)
 {
 	static struct ulnet_region *regions[500];
 	uint64_t seed = 11, outside = 0;
@@ -101,15 +98,14 @@ many_regions_are_each_found(void)
 			CHECK_EQ(ulnet_region_unregister(mock.engine, regions[change]), 0);
 		regions[change] =
 			regions[change] == NULL ? mock_register(memory + change * 64, 64, 0) : NULL;
-		mock_send(plain(memory + use * 64, 64));
+		mock_send(flat(memory + use * 64, 64));
 		outside += regions[use] == NULL;
 		CHECK_EQ(COUNTER(temp_regs), outside);
 	}
 	mock_stop();
 }
 
-static void
-a_small_largest_mr_makes_an_array(void)
+TEST(a_small_largest_mr_makes_an_array)
 {
 	for (unsigned by_device = 0; by_device < 2; by_device++) {
 		uint64_t before;
@@ -122,7 +118,7 @@ a_small_largest_mr_makes_an_array(void)
 		mock_register(memory, 15 * MIB, 0);
 		CHECK_EQ(COUNTER(region_mrs) - before, 8);
 		for (unsigned i = 0; i < 15; i++)
-			mock_receive(plain(memory + i * MIB + MIB - 100, 100));
+			mock_receive(flat(memory + i * MIB + MIB - 100, 100));
 		CHECK(COUNTER(window_binds) == 15 && COUNTER(reg_waits) == 0);
 		mock_stop();
 	}
@@ -132,8 +128,7 @@ a_small_largest_mr_makes_an_array(void)
 	mock_stop();
 }
 
-static void
-a_lazy_region_is_registered_where_it_is_used(void)
+TEST(a_lazy_region_is_registered_where_it_is_used)
 {
 	for (unsigned indirect = 0; indirect < 2; indirect++) {
 		uint64_t before;
@@ -145,8 +140,8 @@ a_lazy_region_is_registered_where_it_is_used(void)
 		mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
 		CHECK_EQ(mock.dev.registered, before);
 		for (unsigned i = 0; i < 3; i++) {
-			mock_receive(plain(memory + 5 * MIB + i * 4096, 4096));
-			mock_send(plain(memory + 10 * MIB - 10, 4096));
+			mock_receive(flat(memory + 5 * MIB + i * 4096, 4096));
+			mock_send(flat(memory + 10 * MIB - 10, 4096));
 		}
 		CHECK_EQ(COUNTER(lazy_regs), 3);
 		CHECK_EQ(mock.dev.registered - before, 6 * MIB);
@@ -155,8 +150,7 @@ a_lazy_region_is_registered_where_it_is_used(void)
 	}
 }
 
-static void
-a_lazy_region_larger_than_the_memlock_limit_works(void)
+TEST(a_lazy_region_larger_than_the_memlock_limit_works)
 {
 	struct ulnet_region *region;
 
@@ -165,50 +159,47 @@ a_lazy_region_larger_than_the_memlock_limit_works(void)
 	mock.dev.memlock = mock.dev.registered + 4 * MIB + UL_HEADROOM;
 	region = mock_register(memory, 12 * MIB, ULNET_REGION_LAZY);
 	for (unsigned i = 0; i < 12; i++)
-		mock_receive(plain(memory + i * MIB, 4096));
+		mock_receive(flat(memory + i * MIB, 4096));
 	CHECK(COUNTER(lazy_regs) == 6 && COUNTER(lazy_evictions) == 4);
 	/* It makes room for other registrations too. */
 	mock.dev.memlock -= UL_HEADROOM;
-	mock_send(plain(memory + 12 * MIB, 4096));
+	mock_send(flat(memory + 12 * MIB, 4096));
 	CHECK_EQ(COUNTER(lazy_evictions), 6);
 	mock.dev.memlock += UL_HEADROOM;
-	mock_send(plain(memory, 4096));
+	mock_send(flat(memory, 4096));
 	mock.dev.memlock -= UL_HEADROOM;
 	mock_register(memory + 12 * MIB, 3 * MIB, 0);
-	CHECK(COUNTER(lazy_evictions) == 7 && mock.warnings == 0);
+	CHECK(COUNTER(lazy_evictions) == 7 && log_warnings() == 0);
 	CHECK_EQ(ulnet_region_unregister(mock.engine, region), 0);
 	mock_stop();
 }
 
-static void
-a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own(void)
+TEST(a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own)
 {
 	mock_start();
 	mock_open("");
 	mock.dev.memlock = mock.dev.registered + MIB;
 	mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
-	mock_receive(plain(memory, MIB));
-	mock_send(plain(memory, MIB));
+	mock_receive(flat(memory, MIB));
+	mock_send(flat(memory, MIB));
 	CHECK(COUNTER(once_regs) == 1 && COUNTER(temp_regs) == 1 && COUNTER(lazy_regs) == 0);
 	mock_stop();
 }
 
-static void
-a_transfer_across_two_lazy_regions_ends_where_only_one_fits(void)
+TEST(a_transfer_across_two_lazy_regions_ends_where_only_one_fits)
 {
 	mock_start();
 	mock_open("");
 	mock.dev.memlock = mock.dev.registered + 2 * MIB + UL_HEADROOM;
 	mock_register(memory, 2 * MIB, ULNET_REGION_LAZY);
 	mock_register(memory + 2 * MIB, 2 * MIB, ULNET_REGION_LAZY);
-	mock_send(plain(memory + 2 * MIB - 100, 200));
-	mock_receive(plain(memory + 2 * MIB - 100, 200));
+	mock_send(flat(memory + 2 * MIB - 100, 200));
+	mock_receive(flat(memory + 2 * MIB - 100, 200));
 	mock_stop();
 }
 
 /* With protection information the core itself would touch the hole. */
-static void
-a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
+TEST(a_hole_in_a_lazy_region_fails_only_what_touches_it)
 {
 	const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
 
@@ -221,8 +212,8 @@ a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
 		mock_open("");
 		mock_register(memory, sizeof(memory), ULNET_REGION_LAZY);
 		mock.dev.unmapped = (struct range){memory + 8192, 4096};
-		mock_receive(plain(memory, 8192));
-		mock_send(plain(memory, 8192));
+		mock_receive(flat(memory, 8192));
+		mock_send(flat(memory, 8192));
 		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
 		buf.length += 512;
 		CHECK_EQ(xfer_sink(&xfer, buf), -EFAULT);
@@ -235,8 +226,7 @@ a_hole_in_a_lazy_region_fails_only_what_touches_it(void)
 	}
 }
 
-static void
-a_region_behind_a_bounce_buffer_cannot_be_unregistered(void)
+TEST(a_region_behind_a_bounce_buffer_cannot_be_unregistered)
 {
 	const struct iovec meta = {memory + 2 * MIB, 16};
 	const struct ulnet_pi pi = {
@@ -268,8 +258,7 @@ a_region_behind_a_bounce_buffer_cannot_be_unregistered(void)
 	}
 }
 
-static void
-a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
+TEST(a_low_memlock_limit_is_named_with_the_need_and_the_fix)
 {
 	struct rlimit old, low;
 
@@ -281,17 +270,16 @@ a_low_memlock_limit_is_named_with_the_need_and_the_fix(void)
 	mock.dev.memlock = 300 * KIB;
 	CHECK_EQ(mock_try_open(""), -ENOMEM);
 	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &old), 0);
-	CHECK(strstr(ulnet_last_error(), "memlock limit is 64 KiB") != NULL);
-	CHECK(strstr(ulnet_last_error(), "needs 1536 KiB") != NULL);
-	CHECK(strstr(ulnet_last_error(), "ulimit -l") != NULL);
+	CHECK_HAS(ulnet_last_error(), "memlock limit is 64 KiB");
+	CHECK_HAS(ulnet_last_error(), "needs 1536 KiB");
+	CHECK_HAS(ulnet_last_error(), "ulimit -l");
 	CHECK_EQ(mock.dev.mrs, 0);
 	mock.dev.memlock = 1536 * KIB;
 	mock_open("");
 	mock_stop();
 }
 
-static void
-every_failed_allocation_at_start_up_unwinds(void)
+TEST(every_failed_allocation_at_start_up_unwinds)
 {
 	bool failed = true;
 
@@ -309,8 +297,7 @@ every_failed_allocation_at_start_up_unwinds(void)
 	}
 }
 
-static void
-a_new_device_takes_over_regions_and_buffers(void)
+TEST(a_new_device_takes_over_regions_and_buffers)
 {
 	struct iovec iov[3];
 	struct ul_domain *domain;
@@ -323,18 +310,18 @@ a_new_device_takes_over_regions_and_buffers(void)
 	mock_open("");
 	mock_register(memory, MIB, 0);
 	mock_receive(strided(iov, memory, 3, 10, 20));
-	CHECK_EQ(xfer_sink(&xfer, plain(memory + 2 * MIB, 10)), 0);
+	CHECK_EQ(xfer_sink(&xfer, flat(memory + 2 * MIB, 10)), 0);
 
 	/* The dead device keeps nobody from allocating, and fails what would use it. */
 	mock.dev.reg_error = -ENODEV;
 	CHECK_EQ(ulnet_mem_alloc(mock.engine, 4096, ULNET_NODE_ANY, &block), 0);
 	CHECK_EQ(xfer_end(&xfer, 0, true), 0);
-	CHECK_EQ(xfer_sink(&xfer, plain(block, 10)), -ENETDOWN);
+	CHECK_EQ(xfer_sink(&xfer, flat(block, 10)), -ENETDOWN);
 
 	mock_dev_init(&second);
 	second.dev.caps.windows = false;
 	CHECK_EQ(ul_ni_open_domain(&mock.net, &second.dev, &domain), 0);
-	CHECK_EQ(mock.warnings, 1);
+	CHECK_EQ(log_warnings(), 1);
 	mock_link_close(&mock.link);
 	mock_close_domain(mock.domain);
 	CHECK(mock.dev.mrs == 0 && mock.dev.indirects == 0);
@@ -345,7 +332,7 @@ a_new_device_takes_over_regions_and_buffers(void)
 		char got[3];
 
 		memcpy(i == 0 ? memory : block, "abc", sizeof(got));
-		CHECK_EQ(xfer_begin(&xfer, &link, false, plain(i == 0 ? memory : block, 3)), 0);
+		CHECK_EQ(xfer_begin(&xfer, &link, false, flat(i == 0 ? memory : block, 3)), 0);
 		xfer_read(&xfer, &second, got, 3);
 		CHECK(memcmp(got, "abc", 3) == 0 && xfer_end(&xfer, 0, false) == 0);
 	}
@@ -355,8 +342,7 @@ a_new_device_takes_over_regions_and_buffers(void)
 	mock_stop();
 }
 
-static void
-heap_blocks_are_zeroed_distinct_and_given_back(void)
+TEST(heap_blocks_are_zeroed_distinct_and_given_back)
 {
 	static struct {
 		char *addr;
@@ -395,8 +381,7 @@ heap_blocks_are_zeroed_distinct_and_given_back(void)
 	mock_stop();
 }
 
-static void
-the_heap_refuses_nonsense_and_fits_a_tight_limit(void)
+TEST(the_heap_refuses_nonsense_and_fits_a_tight_limit)
 {
 	void *addr, *other;
 
@@ -410,12 +395,11 @@ the_heap_refuses_nonsense_and_fits_a_tight_limit(void)
 	mock.dev.memlock = mock.dev.registered + 8192;
 	CHECK_EQ(ulnet_mem_alloc(mock.engine, 8192, 0, &addr), 0);
 	CHECK_EQ(ulnet_mem_alloc(mock.engine, 1, 0, &other), -ENOMEM);
-	mock_receive(plain(addr, 8192));
+	mock_receive(flat(addr, 8192));
 	mock_stop();
 }
 
-static void
-a_freed_block_stays_until_its_transfer_ends(void)
+TEST(a_freed_block_stays_until_its_transfer_ends)
 {
 	uint64_t before;
 	struct xfer xfer;
@@ -425,7 +409,7 @@ a_freed_block_stays_until_its_transfer_ends(void)
 	mock_open("registration=cached");
 	before = COUNTER(heap_bytes);
 	CHECK_EQ(ulnet_mem_alloc(mock.engine, 4096, ULNET_NODE_ANY, &addr), 0);
-	CHECK_EQ(xfer_sink(&xfer, plain(addr, 4096)), 0);
+	CHECK_EQ(xfer_sink(&xfer, flat(addr, 4096)), 0);
 	CHECK_EQ(ulnet_mem_free(mock.engine, addr), 0);
 	mock_pass(100);
 	xfer_write(&xfer, &mock.dev, memory);
@@ -435,24 +419,3 @@ a_freed_block_stays_until_its_transfer_ends(void)
 	CHECK_EQ(mock_dev_write(&mock.dev, xfer.map.rkey, (uintptr_t)addr, "x", 1), -EACCES);
 	mock_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(bad_ranges_and_options_are_refused),
-	TEST_CASE(a_region_in_use_cannot_be_unregistered),
-	TEST_CASE(many_regions_are_each_found),
-	TEST_CASE(a_small_largest_mr_makes_an_array),
-	TEST_CASE(a_lazy_region_is_registered_where_it_is_used),
-	TEST_CASE(a_lazy_region_larger_than_the_memlock_limit_works),
-	TEST_CASE(a_lazy_mr_that_cannot_be_pinned_leaves_transfers_their_own),
-	TEST_CASE(a_transfer_across_two_lazy_regions_ends_where_only_one_fits),
-	TEST_CASE(a_hole_in_a_lazy_region_fails_only_what_touches_it),
-	TEST_CASE(a_region_behind_a_bounce_buffer_cannot_be_unregistered),
-	TEST_CASE(a_low_memlock_limit_is_named_with_the_need_and_the_fix),
-	TEST_CASE(every_failed_allocation_at_start_up_unwinds),
-	TEST_CASE(a_new_device_takes_over_regions_and_buffers),
-	TEST_CASE(heap_blocks_are_zeroed_distinct_and_given_back),
-	TEST_CASE(the_heap_refuses_nonsense_and_fits_a_tight_limit),
-	TEST_CASE(a_freed_block_stays_until_its_transfer_ends),
-};
-
-TEST_MAIN(cases)

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/engine.h"
 #include "transfer.h"
 
 #define TIB (UINT64_C(1) << 40)
@@ -62,15 +63,14 @@ resident_bytes(void)
 	return strtoull(rest, NULL, 10) * 4096;
 }
 
-static void
-an_idle_heap_is_small_and_goes_with_its_engine(void)
+TEST(an_idle_heap_is_small_and_goes_with_its_engine)
 {
 	pair_start(NULL, NULL);
-	CHECK(side_counter(&sender, "heap_bytes") < 2 * MIB);
-	CHECK(side_counter(&sender, "region_mr_bytes") <= 256 * KIB);
+	CHECK(counter(sender, "heap_bytes") < 2 * MIB);
+	CHECK(counter(sender, "region_mr_bytes") <= 256 * KIB);
 	CHECK(heap_files().count != 0);
 	CHECK_EQ(heap_files().resident, 0);
-	pair_stop();
+	rig_end();
 	CHECK_EQ(heap_files().count, 0);
 }
 
@@ -82,16 +82,14 @@ use_buffers(size_t size, unsigned count, char *to)
 	static void *bufs[320];
 
 	for (unsigned i = 0; i < count; i++) {
-		while (ulnet_buf_get(sender.core, size, &bufs[i]) == -EAGAIN)
-			pair_poll();
+		WAIT_FOR(ulnet_buf_get(sender->cores[0], size, &bufs[i]) != -EAGAIN);
 		memset(bufs[i], 1, size);
 		if (i % 4 == 0)
-			CHECK_EQ(pair_move(plain(to, MIB), plain(bufs[i], (uint32_t)size), false),
-				 0);
+			CHECK_EQ(pair_move(flat(to, MIB), flat(bufs[i], (uint32_t)size), false), 0);
 	}
 	peak = UL_MAX(peak, resident_bytes());
 	for (unsigned i = 0; i < count; i++)
-		CHECK_EQ(ulnet_buf_put(sender.core, bufs[i]), 0);
+		CHECK_EQ(ulnet_buf_put(sender->cores[0], bufs[i]), 0);
 }
 
 static void
@@ -102,30 +100,26 @@ use_pools(unsigned times, char *to)
 	use_buffers(MIB, times, to);
 }
 
-static void
-memory_returns_after_a_tenfold_burst(void)
+TEST(memory_returns_after_a_tenfold_burst)
 {
 	uint64_t heap, resident, mrs;
 	char *to;
 
 	pair_start("pool_idle=0.05", NULL);
-	to = side_alloc(&receiver, MIB);
-	heap = side_counter(&sender, "heap_bytes");
+	to = engine_alloc(receiver->engine, MIB);
+	heap = counter(sender, "heap_bytes");
 	use_pools(1, to);
-	while (side_counter(&sender, "buf_grows") < 3 ||
-	       side_counter(&sender, "heap_bytes") != heap)
-		pair_poll();
+	WAIT_FOR(counter(sender, "buf_grows") >= 3 && counter(sender, "heap_bytes") == heap);
 	resident = heap_files().resident;
-	mrs = side_counter(&sender, "region_mrs");
+	mrs = counter(sender, "region_mrs");
 
 	use_pools(10, to);
-	CHECK(side_counter(&sender, "buf_grows") >= 3 + 3 * 4);
-	while (side_counter(&sender, "heap_bytes") != heap ||
-	       heap_files().resident > resident + resident / 10)
-		pair_poll();
-	CHECK_EQ(side_counter(&sender, "buf_shrinks"), side_counter(&sender, "buf_grows"));
-	CHECK_EQ(side_counter(&sender, "region_mrs"), mrs);
-	pair_stop();
+	CHECK(counter(sender, "buf_grows") >= 3 + 3 * 4);
+	WAIT_FOR(counter(sender, "heap_bytes") == heap &&
+		 heap_files().resident <= resident + resident / 10);
+	CHECK_EQ(counter(sender, "buf_shrinks"), counter(sender, "buf_grows"));
+	CHECK_EQ(counter(sender, "region_mrs"), mrs);
+	rig_end();
 }
 
 static unsigned pending;
@@ -139,13 +133,13 @@ on_event(const struct ulnet_event *event, void *arg)
 
 /* A PUT for each descriptor of @times first pools, and as many exposed buffers, all at once. */
 static void
-flood(unsigned times, const struct side *target, char *to, char *from)
+flood(unsigned times, const struct node *target, char *to, char *from)
 {
 	static const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
 	static struct iovec iov[2];
 	static uint64_t first_bits;
 	const struct ulnet_buf sinks[] = {
-		plain(to, 64 * KIB),
+		flat(to, 64 * KIB),
 		strided(iov, to + MIB / 4, 2, 32 * KIB, 40 * KIB),
 		{.addr = to + MIB / 2, .length = 32 * KIB, .pi = &pi},
 	};
@@ -161,8 +155,7 @@ flood(unsigned times, const struct side *target, char *to, char *from)
 			.fn = on_event,
 		};
 
-		while (ulnet_expose(target->core, &exposure, NULL) == -EAGAIN)
-			pair_poll();
+		WAIT_FOR(ulnet_expose(target->cores[0], &exposure, NULL) != -EAGAIN);
 	}
 	pending = 2 * 512 * times;
 	for (unsigned i = 0; i < 512 * times; i++) {
@@ -176,13 +169,12 @@ flood(unsigned times, const struct side *target, char *to, char *from)
 		};
 
 		/* Only the executor runs, so that pools grow while nothing leaves by shm. */
-		while (ulnet_put(sender.core, &op, NULL) == -EAGAIN)
-			if (ul_exec_step(&sender.core->exec) == 0)
+		while (ulnet_put(sender->cores[0], &op, NULL) == -EAGAIN)
+			if (ul_exec_step(&sender->cores[0]->exec) == 0)
 				sched_yield();
 	}
 	first_bits += 512 * times;
-	while (pending != 0)
-		pair_poll();
+	WAIT_FOR(pending == 0);
 }
 
 static uint64_t
@@ -193,7 +185,7 @@ pool_items(void)
 	uint64_t sum = 0;
 
 	for (unsigned i = 0; i < UL_COUNT(names); i++)
-		sum += side_counter(&sender, names[i]) + side_counter(&receiver, names[i]);
+		sum += counter(sender, names[i]) + counter(receiver, names[i]);
 	return sum;
 }
 
@@ -201,8 +193,8 @@ static void
 burst(unsigned times, char *to, char *from)
 {
 	use_pools(times, to);
-	flood(times, &receiver, to, from);
-	flood(times, &sender, from + MIB, from);
+	flood(times, receiver, to, from);
+	flood(times, sender, from + MIB, from);
 }
 
 /* Until no pool has been freed for a while. */
@@ -210,47 +202,39 @@ static void
 let_pools_idle(void)
 {
 	for (uint64_t before = 0; before != pool_items();) {
-		uint64_t end = sender.core->exec.now + 300 * UL_MS;
-
 		before = pool_items();
-		while (sender.core->exec.now < end) {
-			pair_poll();
-			usleep(1000);
-		}
+		rig_run_for(300);
 	}
 }
 
 /* The same traffic comes in ten parts first, and touches the match tables, which never shrink. */
-static void
-the_process_shrinks_again_after_a_tenfold_burst(void)
+TEST(the_process_shrinks_again_after_a_tenfold_burst)
 {
 	uint64_t items, resident, grows;
 	char *to, *from;
 
 	pair_start("pool_idle=0.1", NULL);
-	to = side_alloc(&receiver, MIB);
-	from = side_alloc(&sender, 2 * MIB);
+	to = engine_alloc(receiver->engine, MIB);
+	from = engine_alloc(sender->engine, 2 * MIB);
 	for (unsigned i = 0; i < 10; i++)
 		burst(1, to, from);
 	let_pools_idle();
 	items = pool_items();
 	resident = resident_bytes();
-	grows = side_counter(&sender, "desc_grows");
+	grows = counter(sender, "desc_grows");
 	peak = 0;
 	burst(10, to, from);
-	CHECK(side_counter(&sender, "desc_grows") >= grows + 2 * 9);
+	CHECK(counter(sender, "desc_grows") >= grows + 2 * 9);
 	CHECK(peak > resident + resident / 5);
-	while (pool_items() > items)
-		pair_poll();
+	WAIT_FOR(pool_items() <= items);
 	let_pools_idle();
 	printf("# %" PRIu64 " KiB resident before and %" PRIu64 " KiB after\n", resident / KIB,
 	       resident_bytes() / KIB);
 	CHECK(resident_bytes() <= resident + resident / 10);
-	pair_stop();
+	rig_end();
 }
 
-static void
-a_lazy_tebibyte_costs_nothing_until_it_is_used(void)
+TEST(a_lazy_tebibyte_costs_nothing_until_it_is_used)
 {
 	char *huge = mmap(NULL, TIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	struct ulnet_region *region;
@@ -262,65 +246,62 @@ a_lazy_tebibyte_costs_nothing_until_it_is_used(void)
 		return;
 	}
 	pair_start(NULL, NULL);
-	from = side_alloc(&sender, 64 * KIB);
+	from = engine_alloc(sender->engine, 64 * KIB);
 	resident = resident_bytes();
-	mrs = side_counter(&receiver, "region_mrs");
-	region = side_register(&receiver, huge, TIB, ULNET_REGION_LAZY);
+	mrs = counter(receiver, "region_mrs");
+	region = engine_register(receiver->engine, huge, TIB, ULNET_REGION_LAZY);
 	CHECK(resident_bytes() < resident + MIB);
-	CHECK_EQ(side_counter(&receiver, "region_mrs"), mrs);
+	CHECK_EQ(counter(receiver, "region_mrs"), mrs);
 	for (uint64_t at = 0; at < TIB; at += (TIB - 2 * MIB) / 3 / (2 * MIB) * (2 * MIB)) {
 		map_pages(huge + at, 2 * MIB);
-		pair_verify(plain(huge + at + MIB, 64 * KIB), plain(from, 64 * KIB));
+		pair_verify(flat(huge + at + MIB, 64 * KIB), flat(from, 64 * KIB));
 	}
-	CHECK_EQ(side_counter(&receiver, "lazy_regs"), 4);
-	CHECK_EQ(side_counter(&receiver, "once_regs"), 0);
-	CHECK_EQ(ulnet_region_unregister(receiver.engine, region), 0);
-	pair_stop();
+	CHECK_EQ(counter(receiver, "lazy_regs"), 4);
+	CHECK_EQ(counter(receiver, "once_regs"), 0);
+	CHECK_EQ(ulnet_region_unregister(receiver->engine, region), 0);
+	rig_end();
 	CHECK_EQ(munmap(huge, TIB), 0);
 }
 
-static void
-a_gibibyte_of_mebibyte_blocks_takes_few_files_and_no_pages(void)
+TEST(a_gibibyte_of_mebibyte_blocks_takes_few_files_and_no_pages)
 {
 	static char *blocks[1024];
 	uint64_t regions;
 	char *to;
 
 	pair_start(NULL, NULL);
-	to = side_alloc(&receiver, MIB);
-	regions = side_counter(&sender, "regions");
+	to = engine_alloc(receiver->engine, MIB);
+	regions = counter(sender, "regions");
 	for (unsigned i = 0; i < UL_COUNT(blocks); i++)
-		blocks[i] = side_alloc(&sender, MIB);
-	CHECK(side_counter(&sender, "regions") < regions + 40);
+		blocks[i] = engine_alloc(sender->engine, MIB);
+	CHECK(counter(sender, "regions") < regions + 40);
 	CHECK_EQ(heap_files().resident, 0);
 	for (unsigned i = 0; i < UL_COUNT(blocks); i += 31)
-		pair_verify(plain(to, 8192), plain(blocks[i] + MIB - 8192, 8192));
+		pair_verify(flat(to, 8192), flat(blocks[i] + MIB - 8192, 8192));
 	for (unsigned i = 0; i < UL_COUNT(blocks); i++)
-		CHECK_EQ(ulnet_mem_free(sender.engine, blocks[i]), 0);
-	CHECK_EQ(side_counter(&sender, "regions"), regions);
-	pair_stop();
+		CHECK_EQ(ulnet_mem_free(sender->engine, blocks[i]), 0);
+	CHECK_EQ(counter(sender, "regions"), regions);
+	rig_end();
 }
 
-static void
-the_heap_is_placed_on_the_node_asked_for(void)
+TEST(the_heap_is_placed_on_the_node_asked_for)
 {
 	unsigned long nodes[16] = {0};
 	void *addr;
 	int policy;
 
 	pair_start(NULL, NULL);
-	CHECK_EQ(ulnet_mem_alloc(sender.engine, 1, 5000, &addr), -EINVAL);
-	CHECK_EQ(ulnet_mem_alloc(sender.engine, TIB * 4, 0, &addr), -ENOMEM);
-	CHECK_EQ(ulnet_mem_alloc(sender.engine, 1, 0, &addr), 0);
+	CHECK_EQ(ulnet_mem_alloc(sender->engine, 1, 5000, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc(sender->engine, TIB * 4, 0, &addr), -ENOMEM);
+	CHECK_EQ(ulnet_mem_alloc(sender->engine, 1, 0, &addr), 0);
 	if (get_mempolicy(&policy, nodes, 8 * sizeof(nodes), addr, MPOL_F_ADDR) != 0)
 		test_skip("memory policies are not available here");
 	else
 		CHECK(policy == MPOL_PREFERRED && nodes[0] == 1);
-	pair_stop();
+	rig_end();
 }
 
-static void
-running_out_of_descriptors_is_explained(void)
+TEST(running_out_of_descriptors_is_explained)
 {
 	struct rlimit old, none;
 	void *addr;
@@ -330,20 +311,8 @@ running_out_of_descriptors_is_explained(void)
 	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &old), 0);
 	none = (struct rlimit){.rlim_cur = 3, .rlim_max = old.rlim_max};
 	CHECK_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
-	rc = ulnet_mem_alloc(sender.engine, 1, ULNET_NODE_ANY, &addr);
+	rc = ulnet_mem_alloc(sender->engine, 1, ULNET_NODE_ANY, &addr);
 	CHECK_EQ(setrlimit(RLIMIT_NOFILE, &old), 0);
 	CHECK(rc == -EMFILE && strstr(ulnet_last_error(), "ulimit -n") != NULL);
-	pair_stop();
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(an_idle_heap_is_small_and_goes_with_its_engine),
-	TEST_CASE(memory_returns_after_a_tenfold_burst),
-	TEST_CASE(the_process_shrinks_again_after_a_tenfold_burst),
-	TEST_CASE(a_lazy_tebibyte_costs_nothing_until_it_is_used),
-	TEST_CASE(a_gibibyte_of_mebibyte_blocks_takes_few_files_and_no_pages),
-	TEST_CASE(the_heap_is_placed_on_the_node_asked_for),
-	TEST_CASE(running_out_of_descriptors_is_explained),
-};
-
-TEST_MAIN(cases)

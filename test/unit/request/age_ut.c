@@ -15,22 +15,21 @@ answer(struct ulnet_request *request, const struct outcome *outcome)
 	CHECK(outcome->status == 0 && outcome->result.replied);
 }
 
-static void
-calls_outlast_the_longest_timeout_of_the_watch(void)
+TEST(calls_outlast_the_longest_timeout_of_the_watch)
 {
 	struct ulnet_request *request;
 
 	pair_start(0, NULL);
 	call_on(pair.client, (struct ulnet_call){0}, &got);
 	answer(next_request(), &got);
-	sim_run_for(pair.world, 10);
+	rig_run_for(10);
 	for (unsigned round = 0; round < 2; round++) {
-		pair.world->now += (UINT32_MAX - 1500) * UL_MS;
-		sim_run_for(pair.world, 500);
+		world->now += (UINT32_MAX - 1500) * UL_MS;
+		rig_run_for(500);
 		call_on(pair.client, (struct ulnet_call){0}, &got);
 		request = next_request();
-		sim_run_for(pair.world, 1500);
-		CHECK_EQ(sim_counter(pair.a, "timeouts"), round + 1);
+		rig_run_for(1500);
+		CHECK_EQ(counter(pair.a, "timeouts"), round + 1);
 		CHECK_EQ(got.count, 0);
 		if (round == 0)
 			answer(request, &got);
@@ -38,13 +37,13 @@ calls_outlast_the_longest_timeout_of_the_watch(void)
 
 	/* The renewed watch still reports the end of the connection. */
 	CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
-	CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 100));
+	AWAIT(got.count == 1, 100);
 	CHECK_EQ(got.status, -ECONNRESET);
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 	pair_stop();
 }
 
-/* Start the rig with a service of one slot, and return the request that fills it. */
+/* Start the pair with a service of one slot, and return the request that fills it. */
 static struct ulnet_request *
 fill_the_service(const char *const *settings)
 {
@@ -58,25 +57,24 @@ static struct ulnet_client *
 start_waiting_call(uint32_t timeout_ms, struct outcome *outcome)
 {
 	struct ulnet_client *client = client_start(pair.a, 1);
-	uint64_t before = sim_counter(pair.b, "parked");
+	uint64_t before = counter(pair.b, "parked");
 
 	call_on(client, (struct ulnet_call){.timeout_ms = timeout_ms}, outcome);
-	UNTIL(sim_counter(pair.b, "parked") == before + 1);
+	UNTIL(counter(pair.b, "parked") == before + 1);
 	return client;
 }
 
-static void
-a_deadline_counts_from_the_arrival(void)
+TEST(a_deadline_counts_from_the_arrival)
 {
 	static const char *const rendezvous[] = {"max_immediate=0", NULL};
 	const char *const *settings[] = {NULL, rendezvous};
 
 	for (size_t i = 0; i < UL_COUNT(settings); i++) {
 		struct ulnet_request *request = fill_the_service(settings[i]);
-		uint64_t deadline = pair.world->now + 5000 * UL_MS;
+		uint64_t deadline = world->now + 5000 * UL_MS;
 		struct ulnet_client *client = start_waiting_call(5000, &got);
 
-		sim_run_for(pair.world, 3000);
+		rig_run_for(3000);
 		answer(request, &first);
 		request = next_request();
 		CHECK(request->deadline_ns + 10 * UL_MS > deadline);
@@ -87,16 +85,15 @@ a_deadline_counts_from_the_arrival(void)
 	}
 }
 
-static void
-a_request_that_expired_while_waiting_is_not_run(void)
+TEST(a_request_that_expired_while_waiting_is_not_run)
 {
 	struct ulnet_request *request = fill_the_service(NULL);
 	struct ulnet_client *client = start_waiting_call(300, &got);
 
-	sim_run_for(pair.world, 1000);
+	rig_run_for(1000);
 	CHECK(got.count == 1 && got.status == -ETIMEDOUT);
 	answer(request, &first);
-	sim_run_for(pair.world, 100);
+	rig_run_for(100);
 	CHECK_EQ(pair.arrivals, 1);
 
 	call_on(client, (struct ulnet_call){0}, &got);
@@ -105,8 +102,7 @@ a_request_that_expired_while_waiting_is_not_run(void)
 	pair_stop();
 }
 
-static void
-every_call_of_a_crowd_outlasts_a_long_pause(void)
+TEST(every_call_of_a_crowd_outlasts_a_long_pause)
 {
 	static struct ulnet_client *clients[CROWD];
 
@@ -116,7 +112,7 @@ every_call_of_a_crowd_outlasts_a_long_pause(void)
 			clients[i] = client_start(pair.a, 1);
 			call_on(clients[i], (struct ulnet_call){.timeout_ms = 300000}, &many[i]);
 		}
-		sim_run_for(pair.world, 200000);
+		rig_run_for(200000);
 		for (unsigned i = 0; i < CROWD; i++)
 			CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 		for (unsigned i = 0; i < CROWD; i++) {
@@ -128,8 +124,7 @@ every_call_of_a_crowd_outlasts_a_long_pause(void)
 	}
 }
 
-static void
-a_destroyed_service_refuses_the_waiting_requests(void)
+TEST(a_destroyed_service_refuses_the_waiting_requests)
 {
 	struct ulnet_request *request = fill_the_service(NULL);
 	struct ulnet_client *clients[WAITING];
@@ -140,7 +135,7 @@ a_destroyed_service_refuses_the_waiting_requests(void)
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 	service_stop();
 	service_start(0);
-	sim_run_for(pair.world, 100);
+	rig_run_for(100);
 	CHECK_EQ(pair.arrivals, 1);
 	for (unsigned i = 0; i < WAITING; i++) {
 		CHECK(many[i].count == 1 && many[i].status == -ESHUTDOWN && many[i].result.replied);
@@ -149,22 +144,20 @@ a_destroyed_service_refuses_the_waiting_requests(void)
 	pair_stop();
 }
 
-static void
-nothing_waits_on_a_portal_without_a_service(void)
+TEST(nothing_waits_on_a_portal_without_a_service)
 {
 	pair_start(0, NULL);
 	service_stop();
 	call_on(pair.client, (struct ulnet_call){.timeout_ms = 500}, &got);
-	sim_run_for(pair.world, 100);
-	CHECK_EQ(sim_counter(pair.b, "parked"), 0);
+	rig_run_for(100);
+	CHECK_EQ(counter(pair.b, "parked"), 0);
 	service_start(0);
 	UNTIL(got.count == 1);
 	CHECK(got.status == -ETIMEDOUT && pair.arrivals == 0);
 	pair_stop();
 }
 
-static void
-another_service_of_the_portal_inherits_the_waiting_requests(void)
+TEST(another_service_of_the_portal_inherits_the_waiting_requests)
 {
 	struct ulnet_request *request = fill_the_service(NULL), *other;
 	struct ulnet_service *leaving = pair.service;
@@ -183,15 +176,3 @@ another_service_of_the_portal_inherits_the_waiting_requests(void)
 	client_stop(third);
 	pair_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(calls_outlast_the_longest_timeout_of_the_watch),
-	TEST_CASE(a_deadline_counts_from_the_arrival),
-	TEST_CASE(a_request_that_expired_while_waiting_is_not_run),
-	TEST_CASE(every_call_of_a_crowd_outlasts_a_long_pause),
-	TEST_CASE(a_destroyed_service_refuses_the_waiting_requests),
-	TEST_CASE(nothing_waits_on_a_portal_without_a_service),
-	TEST_CASE(another_service_of_the_portal_inherits_the_waiting_requests),
-};
-
-TEST_MAIN(cases)

@@ -58,9 +58,10 @@ client_stop(struct ulnet_client *client)
 void
 pair_start_with(uint32_t requests, struct sim_node_config config)
 {
-	pair = (struct pair){.world = sim_world_create(1)};
-	pair.a = sim_node_add(pair.world, &config);
-	pair.b = sim_node_add(pair.world, &config);
+	pair = (struct pair){0};
+	rig_begin_sim(1);
+	pair.a = sim_node_add(world, &config);
+	pair.b = sim_node_add(world, &config);
 	service_start(requests);
 	pair.client = client_start(pair.a, 0);
 }
@@ -79,7 +80,7 @@ pair_stop(void)
 		client_stop(pair.client);
 	if (pair.service != NULL)
 		service_stop();
-	sim_world_destroy(pair.world);
+	rig_end();
 }
 
 void
@@ -127,11 +128,4 @@ next_request(void)
 	for (unsigned i = 0; i < pair.held_count; i++)
 		pair.held[i] = pair.held[i + 1];
 	return request;
-}
-
-void
-fill(uint8_t *bytes, size_t length, uint64_t seed)
-{
-	for (size_t i = 0; i < length; i++)
-		bytes[i] = (uint8_t)test_random(&seed);
 }

@@ -3,14 +3,11 @@
 #ifndef UL_TEST_REQUEST_HELD_SERVICE_H
 #define UL_TEST_REQUEST_HELD_SERVICE_H
 
-#include "sim/world.h"
-#include "support/cases.h"
+#include "rig/sim.h"
 
-#define PORTAL 20
 #define MAX_HELD 1024
 
 struct pair {
-	struct sim_world *world;
 	struct sim_node *a, *b;
 	struct ulnet_client *client;   /* on a */
 	struct ulnet_service *service; /* on b */
@@ -28,9 +25,9 @@ struct outcome {
 	uint8_t message[ULNET_MAX_MESSAGE];
 };
 
-#define UNTIL(condition) CHECK(SIM_RUN_UNTIL(pair.world, condition, 2000))
+#define UNTIL(condition) AWAIT(condition, 2000)
 
-/* @requests and @settings may be zero. */
+/* Start both nodes, the service and the client. @requests may be 0 and @settings NULL. */
 void pair_start(uint32_t requests, const char *const *settings);
 void pair_start_with(uint32_t requests, struct sim_node_config config);
 void pair_stop(void);
@@ -48,7 +45,5 @@ void note_done(struct ulnet_request *request, int status, void *outcome);
 
 /* Run until a request is held, and take the oldest. */
 struct ulnet_request *next_request(void);
-
-void fill(uint8_t *bytes, size_t length, uint64_t seed);
 
 #endif

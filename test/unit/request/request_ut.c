@@ -36,8 +36,7 @@ echo_on(struct ulnet_client *client, uint32_t length)
 	CHECK(memcmp(got.message, far, length) == 0);
 }
 
-static void
-messages_and_statuses_arrive(void)
+TEST(messages_and_statuses_arrive)
 {
 	static const char *const rendezvous[] = {"max_immediate=0", NULL};
 	static const char *const kernel[] = {"extensions=0", NULL};
@@ -57,8 +56,7 @@ messages_and_statuses_arrive(void)
 	}
 }
 
-static void
-the_server_directs_the_bulk(void)
+TEST(the_server_directs_the_bulk)
 {
 	static uint8_t expected[BULK];
 
@@ -105,24 +103,22 @@ the_server_directs_the_bulk(void)
 	}
 }
 
-static void
-a_reply_with_data_is_one_put(void)
+TEST(a_reply_with_data_is_one_put)
 {
 	uint64_t before;
 
 	pair_start(0, NULL);
 	echo_on(pair.client, 0);
-	before = sim_counter(pair.a, "send_count") + sim_counter(pair.b, "send_count");
+	before = counter(pair.a, "send_count") + counter(pair.b, "send_count");
 	call_on(pair.client, with_bulk(ULNET_BULK_PUSH, 4096), &got);
 	CHECK_EQ(ulnet_request_reply(next_request(), REPLY(.data = *BUF(far, 4096))), 0);
 	UNTIL(got.count == 1);
-	CHECK_EQ(sim_counter(pair.a, "send_count") + sim_counter(pair.b, "send_count"), before + 2);
-	CHECK_EQ(sim_counter(pair.a, "errors"), 0);
+	CHECK_EQ(counter(pair.a, "send_count") + counter(pair.b, "send_count"), before + 2);
+	CHECK_EQ(counter(pair.a, "errors"), 0);
 	pair_stop();
 }
 
-static void
-wrong_use_is_refused(void)
+TEST(wrong_use_is_refused)
 {
 	struct ulnet_client_opts opts = {.size = sizeof(opts), .portal = ULNET_REPLY_PORTAL};
 	struct ulnet_call call = {.size = sizeof(call), .message = near, .fn = note_result};
@@ -169,15 +165,15 @@ flood(uint32_t requests, unsigned clients, unsigned calls, unsigned *most_held)
 		all[i] = client_start(pair.a, calls);
 		for (unsigned k = 0; k < calls; k++)
 			call_on(all[i], NO_BULK, &many[i * calls + k]);
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 	}
 	for (unsigned n = 0; n < clients * calls; n++) {
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 		*most_held = UL_MAX(*most_held, pair.held_count);
-		most_parked = UL_MAX(most_parked, sim_counter(pair.b, "parked"));
+		most_parked = UL_MAX(most_parked, counter(pair.b, "parked"));
 		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 	}
-	sim_run_idle(pair.world);
+	sim_run_idle(world);
 	for (unsigned n = 0; n < clients * calls; n++)
 		CHECK(many[n].count == 1 && many[n].status == 0);
 	CHECK_EQ(pair.arrivals, clients * calls);
@@ -187,8 +183,7 @@ flood(uint32_t requests, unsigned clients, unsigned calls, unsigned *most_held)
 	return most_parked;
 }
 
-static void
-windows_keep_clients_within_the_buffers(void)
+TEST(windows_keep_clients_within_the_buffers)
 {
 	unsigned most_held = 0;
 
@@ -196,8 +191,7 @@ windows_keep_clients_within_the_buffers(void)
 	CHECK_EQ(most_held, 24 + 7);
 }
 
-static void
-more_clients_than_buffers_lose_nothing(void)
+TEST(more_clients_than_buffers_lose_nothing)
 {
 	unsigned most_held = 0;
 
@@ -205,8 +199,7 @@ more_clients_than_buffers_lose_nothing(void)
 	CHECK_EQ(most_held, 4);
 }
 
-static void
-a_newcomer_gets_its_share(void)
+TEST(a_newcomer_gets_its_share)
 {
 	struct ulnet_client *late;
 	unsigned of_late = 0;
@@ -215,20 +208,20 @@ a_newcomer_gets_its_share(void)
 	late = client_start(pair.a, 0);
 	for (unsigned i = 0; i < 128; i++)
 		call_on(pair.client, NO_BULK, &many[i]);
-	sim_run_idle(pair.world);
-	CHECK_EQ(pair.held_count, 24); /* though the first is not answered */
+	sim_run_idle(world);
+	CHECK_EQ(pair.held_count, 24); /* although no request has been answered yet */
 	for (unsigned i = 128; i < 256; i++)
 		call_on(late, (struct ulnet_call){.message = "", .length = 1}, &many[i]);
 	for (unsigned n = 0; n < 256; n++) {
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 		for (unsigned i = 0; n == 100 && i < pair.held_count; i++)
 			of_late += pair.held[i]->length;
 		CHECK_EQ(ulnet_request_reply(next_request(), NULL), 0);
 	}
 	CHECK_EQ(of_late, 12);
 
-	/* Once the other has been idle, it has everything. */
-	sim_run_for(pair.world, 400);
+	/* Once the first client has been idle, the late one gets the whole window. */
+	rig_run_for(400);
 	for (unsigned i = 0; i < 24; i++)
 		call_on(late, NO_BULK, &many[i]);
 	UNTIL(pair.held_count == 24);
@@ -238,20 +231,18 @@ a_newcomer_gets_its_share(void)
 	pair_stop();
 }
 
-static void
-a_shortage_of_descriptors_only_delays(void)
+TEST(a_shortage_of_descriptors_only_delays)
 {
-	static const char *const few[] = {"ntx=4", "pool_growth=1", NULL};
 	struct ulnet_request *requests[128];
 
-	pair_start(0, few);
+	pair_start(0, LIST("ntx=4", "pool_growth=1"));
 	for (unsigned i = 0; i < 128; i++)
 		call_on(pair.client, with_bulk(ULNET_BULK_PUSH, 8192), &many[i]);
 	for (unsigned i = 0; i < 128; i++)
 		requests[i] = next_request();
 	for (unsigned i = 0; i < 128; i++)
 		CHECK_EQ(ulnet_request_reply(requests[i], REPLY(.data = *BUF(far, 8192))), 0);
-	CHECK(sim_counter(pair.b, "desc_misses") > 0);
+	CHECK(counter(pair.b, "desc_misses") > 0);
 	for (unsigned i = 0; i < 128; i++) {
 		UNTIL(many[i].count == 1);
 		CHECK(many[i].status == 0 && many[i].result.pushed == 8192);
@@ -259,15 +250,14 @@ a_shortage_of_descriptors_only_delays(void)
 	pair_stop();
 }
 
-static void
-what_comes_after_the_deadline_touches_nothing(void)
+TEST(what_comes_after_the_deadline_touches_nothing)
 {
 	struct ulnet_call call = with_bulk(ULNET_BULK_PUSH, 8192);
 	struct ulnet_request *late[2];
 	uint64_t began;
 
 	pair_start(0, NULL);
-	began = pair.world->now;
+	began = world->now;
 	call.timeout_ms = 300;
 	for (unsigned i = 0; i < 2; i++) {
 		call_on(pair.client, call, &many[i]);
@@ -275,19 +265,19 @@ what_comes_after_the_deadline_touches_nothing(void)
 	}
 	UNTIL(many[0].count + many[1].count == 2);
 	CHECK(many[0].status == -ETIMEDOUT && !many[0].result.replied);
-	CHECK(pair.world->now - began >= 300 * UL_MS && pair.world->now - began < 400 * UL_MS);
+	CHECK(world->now - began >= 300 * UL_MS && world->now - began < 400 * UL_MS);
 
-	/* The same places in the client, and the same memory. */
+	/* New calls take the same slots of the client, and the same memory. */
 	memset(near, 1, 8192);
 	memset(far, 2, 8192);
 	call.timeout_ms = 0;
 	for (unsigned i = 0; i < 2; i++)
 		call_on(pair.client, call, &many[i]);
-	sim_run_for(pair.world, 50);
+	rig_run_for(50);
 	CHECK_EQ(ulnet_request_push(late[0], 0, BUF(far, 8192), note_done, &done), -ETIMEDOUT);
 	CHECK_EQ(ulnet_request_reply(late[0], NULL), 0);
 	CHECK_EQ(ulnet_request_reply(late[1], REPLY(.data = *BUF(far, 8192))), 0);
-	sim_run_for(pair.world, 500);
+	rig_run_for(500);
 	CHECK(many[0].count + many[1].count == 0 && memchr(near, 2, 8192) == NULL);
 	for (unsigned i = 0; i < 2; i++) {
 		ulnet_request_reply(next_request(), NULL);
@@ -297,8 +287,7 @@ what_comes_after_the_deadline_touches_nothing(void)
 	pair_stop();
 }
 
-static void
-a_lost_connection_ends_the_call_at_once(void)
+TEST(a_lost_connection_ends_the_call_at_once)
 {
 	struct ulnet_request *request;
 
@@ -306,28 +295,27 @@ a_lost_connection_ends_the_call_at_once(void)
 	for (unsigned round = 0; round < 3; round++) {
 		call_on(pair.client, NO_BULK, &got);
 		request = next_request();
-		sim_run_for(pair.world, 500);
+		rig_run_for(500);
 		CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
-		CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 100));
+		AWAIT(got.count == 1, 100);
 		CHECK(got.status == -ECONNRESET && !got.result.replied);
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 		CHECK_EQ(ulnet_request_reply(request, NULL), 0);
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 		CHECK_EQ(got.count, 1);
 	}
 	echo_on(pair.client, 10);
 	pair_stop();
 }
 
-static void
-cancelling_ends_sent_and_queued_calls(void)
+TEST(cancelling_ends_sent_and_queued_calls)
 {
 	ulnet_handle_t sent, queued;
 
 	pair_start(1, NULL);
 	sent = call_on(pair.client, with_bulk(ULNET_BULK_PULL, BULK), &many[0]);
 	queued = call_on(pair.client, NO_BULK, &many[1]);
-	sim_run_idle(pair.world);
+	sim_run_idle(world);
 	CHECK(ulnet_call_cancel(pair.client, queued) == 0 &&
 	      ulnet_call_cancel(pair.client, sent) == 0);
 	CHECK_EQ(many[0].count + many[1].count, 0);
@@ -335,46 +323,32 @@ cancelling_ends_sent_and_queued_calls(void)
 	CHECK(many[0].status == -ECANCELED && many[1].status == -ECANCELED);
 	CHECK_EQ(ulnet_call_cancel(pair.client, sent), -ENOENT);
 	ulnet_request_reply(next_request(), NULL);
-	sim_run_idle(pair.world);
+	sim_run_idle(world);
 	CHECK_EQ(pair.arrivals, 1);
 	pair_stop();
 }
 
-static void
-ignore_event(const struct ulnet_event *event, void *arg)
-{
-	(void)event;
-	(void)arg;
-}
-
 /* A reply can overtake the end of its request's PUT. Here that PUT never ends by itself. */
-static void
-cancelling_an_answered_call_ends_its_put(void)
+TEST(cancelling_an_answered_call_ends_its_put)
 {
-	static const char *const rendezvous[] = {"max_immediate=0", NULL};
 	static struct rq_reply reply;
-	struct ulnet_op op = {
-		.size = sizeof(op),
-		.portal = ULNET_REPLY_PORTAL,
-		.buf = {.addr = &reply, .length = RQ_REPLY_HEAD},
-		.fn = ignore_event,
-	};
 	struct ulnet_request *request;
+	ulnet_handle_t call;
 
-	pair_start(1, rendezvous);
+	pair_start(1, LIST("max_immediate=0"));
 	call_on(pair.client, (struct ulnet_call){.timeout_ms = 100}, &got);
 	request = next_request();
 	UNTIL(got.count == 1);
-	op.peer = pair.a->nid;
-	op.match_bits = UL_CONTAINER(request, struct rq_slot, request)->client;
-	op.header_data = call_on(pair.client, NO_BULK, &got);
-	UNTIL(sim_counter(pair.b, "parked") == 1);
-	CHECK_EQ(ulnet_put(pair.b->cores[0], &op, NULL), 0);
-	sim_run_for(pair.world, 100);
+	call = call_on(pair.client, NO_BULK, &got);
+	UNTIL(counter(pair.b, "parked") == 1);
+	PUT(pair.b, pair.a, .portal = ULNET_REPLY_PORTAL, .header_data = call,
+	    .match_bits = UL_CONTAINER(request, struct rq_slot, request)->client,
+	    .buf = flat(&reply, RQ_REPLY_HEAD));
+	rig_run_for(100);
 	CHECK_EQ(got.count, 0);
 
-	CHECK_EQ(ulnet_call_cancel(pair.client, op.header_data), 0);
-	CHECK(SIM_RUN_UNTIL(pair.world, got.count == 1, 1000));
+	CHECK_EQ(ulnet_call_cancel(pair.client, call), 0);
+	AWAIT(got.count == 1, 1000);
 	CHECK(got.status == 0 && got.result.replied);
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 	pair_stop();
@@ -387,8 +361,7 @@ reply_when_done(struct ulnet_request *request, int status, void *outcome)
 	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 }
 
-static void
-both_ends_stop_and_start_under_load(void)
+TEST(both_ends_stop_and_start_under_load)
 {
 	pair_start(0, NULL);
 	for (unsigned round = 0; round < 10; round++) {
@@ -402,14 +375,14 @@ both_ends_stop_and_start_under_load(void)
 						    reply_when_done, &done),
 				 0);
 		for (unsigned steps = 0; steps < round; steps++)
-			sim_step(pair.world, pair.world->now);
+			sim_step(world, world->now);
 		service_stop();
 		CHECK_EQ(done.count, 8);
 		sim_node_freeze(pair.a, false);
 		client_stop(pair.client);
 		for (unsigned i = 0; i < 8; i++)
 			CHECK_EQ(many[i].count, 1);
-		sim_run_idle(pair.world);
+		sim_run_idle(world);
 		service_start(0);
 		pair.client = client_start(pair.a, 0);
 		echo_on(pair.client, 100);
@@ -417,8 +390,7 @@ both_ends_stop_and_start_under_load(void)
 	pair_stop();
 }
 
-static void
-stopping_the_core_ends_everything(void)
+TEST(stopping_the_core_ends_everything)
 {
 	struct ulnet_call call = {.size = sizeof(call), .fn = note_result};
 	struct ulnet_request *request;
@@ -439,44 +411,26 @@ stopping_the_core_ends_everything(void)
 	pair_stop();
 }
 
-static void
-note_raw_reply(const struct ulnet_event *event, void *arg)
-{
-	if (event->type == ULNET_EVENT_PUT && event->header_data == 9)
-		memcpy(arg, event->data, sizeof(uint32_t));
-}
-
 /* Returns the errno of the reply, or 0 without one. */
 static uint32_t
 send_raw(struct rq_request request, uint32_t length)
 {
-	static uint32_t error;
-	struct ulnet_exposure replies = {
-		.size = sizeof(replies),
-		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
-		.portal = ULNET_REPLY_PORTAL,
-		.fn = note_raw_reply,
-		.arg = &error,
-	};
-	struct ulnet_op op = {
-		.size = sizeof(op),
-		.peer = pair.b->nid,
-		.portal = PORTAL,
-		.match_bits = RQ_BITS_REQUEST,
-		.header_data = 9,
-		.buf = {.addr = &request, .length = length},
-		.fn = note_raw_reply,
-	};
+	struct op *replies;
+	uint32_t error = 0;
 
-	error = 0;
-	CHECK(ulnet_expose(pair.a->cores[0], &replies, NULL) == 0 &&
-	      ulnet_put(pair.a->cores[0], &op, NULL) == 0);
-	sim_run_for(pair.world, 50);
+	replies = EXPOSE(pair.a, .portal = ULNET_REPLY_PORTAL,
+			 .flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND);
+	PUT(pair.a, pair.b, .match_bits = RQ_BITS_REQUEST, .header_data = 9,
+	    .buf = flat(&request, length));
+	rig_run_for(50);
+	if (replies->latest.header_data == 9)
+		memcpy(&error, replies->lent, sizeof(error));
+	cancel(replies);
+	CHECK_EQ(outcome(replies), -ECANCELED);
 	return le32toh(error);
 }
 
-static void
-malformed_requests_are_answered_or_dropped(void)
+TEST(malformed_requests_are_answered_or_dropped)
 {
 	pair_start(1, NULL);
 	CHECK_EQ(send_raw((struct rq_request){.version = 2}, 24), EPROTONOSUPPORT);
@@ -496,18 +450,17 @@ note_time(void *arg)
 	*(uint64_t *)arg = ulnet_time_ns(pair.a->cores[0]);
 }
 
-static void
-timers_fire_once_and_on_time(void)
+TEST(timers_fire_once_and_on_time)
 {
 	struct ulnet_timer *timer;
 	uint64_t fired = 0, began;
 
 	pair_start(0, NULL);
 	CHECK_EQ(ulnet_timer_create(pair.a->cores[0], note_time, &fired, &timer), 0);
-	began = pair.world->now;
+	began = world->now;
 	ulnet_timer_start(timer, 10);
 	ulnet_timer_start(timer, 5000);
-	sim_run_for(pair.world, 12000);
+	rig_run_for(12000);
 	CHECK(fired >= began + 5000 * UL_MS && fired <= began + 5010 * UL_MS);
 	ulnet_timer_start(timer, 0);
 	sim_exec_step(&pair.a->execs[0]);
@@ -516,51 +469,27 @@ timers_fire_once_and_on_time(void)
 	fired = 0;
 	ulnet_timer_start(timer, 10);
 	ulnet_timer_stop(timer);
-	sim_run_for(pair.world, 100);
+	rig_run_for(100);
 	ulnet_timer_start(timer, 3000);
 	sim_core_stop(pair.a, 0);
-	sim_run_for(pair.world, 4000);
+	rig_run_for(4000);
 	CHECK_EQ(fired, 0);
 	ulnet_timer_destroy(timer);
 	pair_stop();
 }
 
-static void
-the_wait_after_a_failed_dial_is_tunable(void)
+TEST(the_wait_after_a_failed_dial_is_tunable)
 {
-	static const char *const quick[] = {"min_reconnect=0.1", "max_reconnect=0.3", NULL};
 	static const uint64_t waits_ms[] = {100, 200, 300, 300};
 
-	pair_start(0, quick);
+	pair_start(0, LIST("min_reconnect=0.1", "max_reconnect=0.3"));
 	service_stop();
 	sim_node_stop(pair.b);
 	for (size_t i = 0; i < 2 * UL_COUNT(waits_ms); i++) {
 		call_on(pair.client, NO_BULK, &got);
 		UNTIL(got.count == 1);
 		CHECK_EQ(got.status, i % 2 == 0 ? -ECONNREFUSED : -EHOSTDOWN);
-		sim_run_for(pair.world, i % 2 == 0 ? waits_ms[i / 2] - 20 : 30);
+		rig_run_for(i % 2 == 0 ? waits_ms[i / 2] - 20 : 30);
 	}
 	pair_stop();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(messages_and_statuses_arrive),
-	TEST_CASE(the_server_directs_the_bulk),
-	TEST_CASE(a_reply_with_data_is_one_put),
-	TEST_CASE(wrong_use_is_refused),
-	TEST_CASE(windows_keep_clients_within_the_buffers),
-	TEST_CASE(more_clients_than_buffers_lose_nothing),
-	TEST_CASE(a_newcomer_gets_its_share),
-	TEST_CASE(a_shortage_of_descriptors_only_delays),
-	TEST_CASE(what_comes_after_the_deadline_touches_nothing),
-	TEST_CASE(a_lost_connection_ends_the_call_at_once),
-	TEST_CASE(cancelling_ends_sent_and_queued_calls),
-	TEST_CASE(cancelling_an_answered_call_ends_its_put),
-	TEST_CASE(both_ends_stop_and_start_under_load),
-	TEST_CASE(stopping_the_core_ends_everything),
-	TEST_CASE(malformed_requests_are_answered_or_dropped),
-	TEST_CASE(timers_fire_once_and_on_time),
-	TEST_CASE(the_wait_after_a_failed_dial_is_tunable),
-};
-
-TEST_MAIN(cases)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The timer wheel, and calls between executors. */
 #include "engine/engine.h"
-#include "sim/world.h"
-#include "support/cases.h"
+#include "rig/sim.h"
 
 #define MANY 3000
 
@@ -26,8 +25,7 @@ fired(struct ul_timer *timer)
 	probe->count++;
 }
 
-static void
-timers_fire_once_and_never_early(void)
+TEST(timers_fire_once_and_never_early)
 {
 	static struct ul_timers timers;
 	uint64_t seed = 5;
@@ -55,8 +53,7 @@ timers_fire_once_and_never_early(void)
 	}
 }
 
-static void
-a_jump_of_the_clock_fires_all_in_bounded_runs(void)
+TEST(a_jump_of_the_clock_fires_all_in_bounded_runs)
 {
 	static struct ul_timers timers;
 	unsigned total = 0;
@@ -87,30 +84,22 @@ called(struct ul_call *call)
 	probe->count++;
 }
 
-static void
-calls_keep_their_order_and_pass_a_stalled_core(void)
+TEST(calls_keep_their_order_and_pass_a_stalled_core)
 {
-	struct sim_world *world = sim_world_create(1);
-	struct sim_node *node = sim_node_add(world, &(struct sim_node_config){.cores = 3});
-	struct ul_exec *from = &node->cores[0]->exec;
+	struct sim_node *node;
 
+	rig_begin_sim(1);
+	node = sim_node_add(world, &(struct sim_node_config){.cores = 3});
 	memset(probes, 0, sizeof(probes));
 	node->execs[1].frozen = true;
 	for (unsigned i = 0; i < MANY; i++)
-		ul_exec_send(from, &node->cores[i < MANY - 1 ? 1 : 2]->exec, &probes[i].call,
-			     called);
-	CHECK(SIM_RUN_UNTIL(world, probes[MANY - 1].count == 1, 100));
+		ul_exec_send(&node->cores[0]->exec, &node->cores[i < MANY - 1 ? 1 : 2]->exec,
+			     &probes[i].call, called);
+	AWAIT(probes[MANY - 1].count == 1, 100);
 	CHECK_EQ(next_order, 1);
 	node->execs[1].frozen = false;
-	CHECK(SIM_RUN_UNTIL(world, next_order == MANY, 100));
+	AWAIT(next_order == MANY, 100);
 	for (unsigned i = 0; i < MANY - 1; i++)
 		CHECK(probes[i].count == 1 && probes[i].order == i + 1);
-	sim_world_destroy(world);
+	rig_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(timers_fire_once_and_never_early),
-	TEST_CASE(a_jump_of_the_clock_fires_all_in_bounded_runs),
-	TEST_CASE(calls_keep_their_order_and_pass_a_stalled_core),
-};
-TEST_MAIN(cases)

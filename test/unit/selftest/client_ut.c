@@ -9,26 +9,26 @@
 static const struct test_spec endless_ping = {.service = PING, .loop = FOREVER, .concurrency = 4};
 
 static void
-start(const struct node *client, struct test_spec spec, const struct sim_node *target)
+start(const struct lst_node *client, struct test_spec spec, const struct sim_node *target)
 {
 	CHECK_EQ(add_client(client, test_request(spec), target), 0);
 	run_batch(client);
 }
 
 static void
-answer(const struct node *client, struct msg reply)
+answer(const struct lst_node *client, struct msg reply)
 {
 	console_put(client, 52, get(lst.request, 24, 8), &reply, MSG_SIZE);
 }
 
 static void
-send_bulk(const struct node *client, uint32_t length)
+send_bulk(const struct lst_node *client, uint32_t length)
 {
 	console_put(client, 52, get(lst.request, 32, 8), lst.bulk, length);
 }
 
 static void
-stop(const struct node *client, bool force)
+stop(const struct lst_node *client, bool force)
 {
 	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_STOP), 64, 4, force)), 0);
 }
@@ -37,7 +37,7 @@ static void
 run_every_test(unsigned client_cores, unsigned server_cores)
 {
 	static const uint32_t lengths[] = {8, 4096, 70000, MIB};
-	struct node *client, *server;
+	struct lst_node *client, *server;
 	uint32_t bytes = 0, rpcs = 3 * 16;
 
 	lst_begin();
@@ -54,10 +54,10 @@ run_every_test(unsigned client_cores, unsigned server_cores)
 	start(client, (struct test_spec){.service = PING, .loop = 3, .concurrency = 16},
 	      server->sim);
 	await_batch(client);
-	CHECK_EQ(counter(client, BRW_ERRORS) + counter(client, PING_ERRORS), 0);
-	CHECK_EQ(counter(client, SENT), rpcs);
-	CHECK_EQ(counter(server, BULK_PUT), bytes / 2);
-	CHECK_EQ(counter(server, BULK_GOT), bytes / 2 + (server == client ? 33 * 12U : 0));
+	CHECK_EQ(stat_of(client, BRW_ERRORS) + stat_of(client, PING_ERRORS), 0);
+	CHECK_EQ(stat_of(client, SENT), rpcs);
+	CHECK_EQ(stat_of(server, BULK_PUT), bytes / 2);
+	CHECK_EQ(stat_of(server, BULK_GOT), bytes / 2 + (server == client ? 33 * 12U : 0));
 	for (int i = 0; i < (int)client_cores; i++) {
 		uint64_t sent;
 
@@ -66,45 +66,41 @@ run_every_test(unsigned client_cores, unsigned server_cores)
 	}
 	run_batch(client);
 	await_batch(client);
-	CHECK_EQ(counter(client, SENT), 2 * rpcs);
+	CHECK_EQ(stat_of(client, SENT), 2 * rpcs);
 	lst_end();
 }
 
-static void
-every_test_runs_between_single_cores(void)
+TEST(every_test_runs_between_single_cores)
 {
 	run_every_test(1, 1);
 }
 
-static void
-every_test_runs_between_several_cores(void)
+TEST(every_test_runs_between_several_cores)
 {
 	run_every_test(3, 2);
 }
 
-static void
-a_node_can_be_its_own_server(void)
+TEST(a_node_can_be_its_own_server)
 {
 	run_every_test(2, 0);
 }
 
-static void
-requests_equal_the_kernels_but_for_ids(void)
+TEST(requests_equal_the_kernels_but_for_ids)
 {
 	struct msg want = recorded(KERNEL_BRW_WRITE);
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(1);
 	start(client, (struct test_spec){BRW, 1, 1, WRITE, SIMPLE, 8192, false}, lst.console);
-	RIG_AWAIT(lst.requests == 1);
+	WAIT_FOR(lst.requests == 1);
 	memcpy(want.bytes + 24, lst.request.bytes + 24, 16);
 	CHECK(memcmp(&want, &lst.request, MSG_SIZE) == 0);
 
 	client = member_add(1);
 	start(client, (struct test_spec){.service = PING, .loop = 1, .concurrency = 1},
 	      lst.console);
-	RIG_AWAIT(lst.requests == 2);
+	WAIT_FOR(lst.requests == 2);
 	want = with(recorded(KERNEL_PING_TEST), 24, 8, get(lst.request, 24, 8));
 	memcpy(want.bytes + 40, lst.request.bytes + 40, 16);
 	CHECK(memcmp(&want, &lst.request, MSG_SIZE) == 0);
@@ -112,12 +108,11 @@ requests_equal_the_kernels_but_for_ids(void)
 	console_put(client, 52, __builtin_bswap64(get(lst.request, 24, 8)),
 		    swapped(recorded(KERNEL_PING_TEST_REPLY), "444").bytes, MSG_SIZE);
 	await_batch(client);
-	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 0);
 	lst_end();
 }
 
-static void
-tests_that_would_halt_a_kernel_are_refused(void)
+TEST(tests_that_would_halt_a_kernel_are_refused)
 {
 	static const struct test_spec bad[] = {
 		{BRW, 1, 1, READ, NONE, 4100, 0},    {BRW, 1, 1, WRITE, FULL, 0, 0},
@@ -127,7 +122,7 @@ tests_that_would_halt_a_kernel_are_refused(void)
 		{BRW, 1, 0, READ, FULL, 8, 0},       {BRW, 1, 1025, READ, FULL, 8, 0},
 		{STAT, 1, 1, READ, FULL, 8, 0},
 	};
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(1);
@@ -137,33 +132,31 @@ tests_that_would_halt_a_kernel_are_refused(void)
 	lst_end();
 }
 
-static void
-sizes_can_be_in_pages(void)
+TEST(sizes_can_be_in_pages)
 {
 	struct msg test =
 		with(test_request((struct test_spec){BRW, 1, 1, READ, 0, 3, 0}), 20, 4, 0);
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
-	client = node_add(NULL, NULL);
+	client = lst_node_add(NULL, NULL);
 	test = with(test, 90, 4, FULL);
 	CHECK_EQ(status_of(client, MAKE, with(recorded(KERNEL_MAKE_SESSION), 20, 4, 0)), 0);
 	CHECK_EQ(add_client(client, with(test, 86, 4, 0x100001), lst.console), EINVAL);
 	CHECK_EQ(add_client(client, test, lst.console), 0);
 	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_RUN), 20, 4, 0)), 0);
-	RIG_AWAIT(lst.requests == 1);
+	WAIT_FOR(lst.requests == 1);
 	CHECK_EQ(get(lst.request, 20, 4), 0);
 	CHECK_EQ(get(lst.request, 44, 4), 3 * 4096);
 	CHECK_EQ(get(lst.request, 48, 4), FULL);
 	lst_end();
 }
 
-static void
-target_lists_are_checked_and_bounded(void)
+TEST(target_lists_are_checked_and_bounded)
 {
 	struct msg test =
 		test_request((struct test_spec){.service = PING, .loop = 1, .concurrency = 1});
-	struct node *client, *server;
+	struct lst_node *client, *server;
 
 	lst_begin();
 	client = member_add(1);
@@ -172,235 +165,205 @@ target_lists_are_checked_and_bounded(void)
 	CHECK_EQ(add_client(client, with(test, 78, 4, 683), server->sim), EINVAL);
 	CHECK_EQ(add_client(client, with(test, 78, 4, 2), server->sim), EIO);
 	fill_bulk(UINT64_MAX);
-	CHECK_EQ(status_of(client, TEST, test), EINVAL);
+	CHECK_EQ(status_of(client, ADD_TEST, test), EINVAL);
 	for (size_t i = 0; i < 682; i++)
 		ul_put64(lst.bulk + 12 * i + (i >= 341 ? 4 : 0),
 			 UINT64_C(5) << 48 | server->sim->nid.addr[0]);
 	offer_bulk(682 * 12);
 	test = with(test, 78, 4, 682);
-	CHECK_EQ(status_of(client, TEST, with(test, 72, 4, 97)), ENOMEM);
-	CHECK_EQ(status_of(client, TEST, test), 0);
+	CHECK_EQ(status_of(client, ADD_TEST, with(test, 72, 4, 97)), ENOMEM);
+	CHECK_EQ(status_of(client, ADD_TEST, test), 0);
 	run_batch(client);
 	await_batch(client);
-	CHECK_EQ(counter(server, RECEIVED), 682 + 2);
-	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	CHECK_EQ(stat_of(server, RECEIVED), 682 + 2);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 0);
 	lst_end();
 }
 
-static void
-a_session_holds_a_bounded_number_of_tests(void)
+TEST(a_session_holds_a_bounded_number_of_tests)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(1);
 	for (unsigned i = 0; i < 4096; i++)
-		CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
-	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOMEM);
+		CHECK_EQ(status_of(node, ADD_TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
+	CHECK_EQ(status_of(node, ADD_TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOMEM);
 	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 0);
 	CHECK_EQ(status_of(node, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
-	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
+	CHECK_EQ(status_of(node, ADD_TEST, recorded(KERNEL_TEST_PING_SERVER)), 0);
 	lst_end();
 }
 
-static void
-a_read_is_judged_by_its_data_and_its_reply(void)
+TEST(a_read_is_judged_by_its_data_and_its_reply)
 {
 	struct msg good = recorded(KERNEL_BRW_REPLY);
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(1);
 	start(client, (struct test_spec){BRW, 6, 1, READ, FULL, 8192, true}, lst.console);
 	fill_bulk(PATTERN);
 
-	RIG_AWAIT(lst.requests == 1);
+	WAIT_FOR(lst.requests == 1);
 	answer(client, good);
-	lst_run_for(100);
+	rig_run_for(100);
 	CHECK_EQ(lst.requests, 1); /* the reply overtook the data */
 	send_bulk(client, 8192);
-	RIG_AWAIT(lst.requests == 2);
-	CHECK_EQ(counter(client, BRW_ERRORS), 0);
+	WAIT_FOR(lst.requests == 2);
+	CHECK_EQ(stat_of(client, BRW_ERRORS), 0);
 
 	send_bulk(client, 4096);
-	RIG_AWAIT(lst.requests == 3);
+	WAIT_FOR(lst.requests == 3);
 	answer(client, with(good, 24, 4, EINVAL));
-	RIG_AWAIT(lst.requests == 4);
+	WAIT_FOR(lst.requests == 4);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	RIG_AWAIT(lst.requests == 5);
+	WAIT_FOR(lst.requests == 5);
 	lst.bulk[5000] ^= 1;
 	send_bulk(client, 8192);
 	answer(client, good);
-	RIG_AWAIT(lst.requests == 6);
+	WAIT_FOR(lst.requests == 6);
 	fill_bulk(__builtin_bswap64(PATTERN));
 	send_bulk(client, 8192);
 	answer(client, swapped(good, "4"));
 	await_batch(client);
-	CHECK_EQ(counter(client, BRW_ERRORS), 4);
-	CHECK_EQ(counter(client, EXPIRED), 0);
+	CHECK_EQ(stat_of(client, BRW_ERRORS), 4);
+	CHECK_EQ(stat_of(client, EXPIRED), 0);
 	lst_end();
 }
 
-static void
-a_wrong_ping_reply_ends_its_stream(void)
+TEST(a_wrong_ping_reply_ends_its_stream)
 {
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(1);
 	start(client, (struct test_spec){.service = PING, .loop = 9, .concurrency = 1},
 	      lst.console);
-	RIG_AWAIT(lst.requests == 1);
+	WAIT_FOR(lst.requests == 1);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	RIG_AWAIT(lst.requests == 2);
+	WAIT_FOR(lst.requests == 2);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY)); /* the first one's sequence again */
 	await_batch(client);
-	CHECK_EQ(counter(client, PING_ERRORS), 1);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 1);
 	CHECK_EQ(lst.requests, 2);
 	lst_end();
 }
 
-static void
-a_silent_server_times_out(void)
+TEST(a_silent_server_times_out)
 {
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(2);
 	start(client, endless_ping, lst.console);
-	lst_run_for(63000);
+	rig_run_for(63000);
 	CHECK_EQ(active(client, 1), 4);
-	CHECK_EQ(counter(client, RUNNING), 1);
+	CHECK_EQ(stat_of(client, RUNNING), 1);
 	CHECK_EQ(add_client(client, test_request(endless_ping), lst.console), EBUSY);
 	CHECK_EQ(status_of(client, BATCH, with(recorded(KERNEL_BATCH_QUERY), 60, 4, 2)), ENOENT);
 	run_batch(client);
-	lst_run_for(2500);
+	rig_run_for(2500);
 	CHECK_EQ(active(client, 0), 0);
-	CHECK_EQ(counter(client, PING_ERRORS), 4);
-	CHECK_EQ(counter(client, EXPIRED), 4);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 4);
+	CHECK_EQ(stat_of(client, EXPIRED), 4);
 	CHECK_EQ(lst.requests, 4);
 	lst_end();
 }
 
-static void
-stop_waits_for_answers_unless_forced(void)
+TEST(stop_waits_for_answers_unless_forced)
 {
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
 	client = member_add(3);
 	start(client, endless_ping, lst.console);
-	RIG_AWAIT(lst.requests == 4);
+	WAIT_FOR(lst.requests == 4);
 	stop(client, false);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
-	lst_run_for(5000);
+	rig_run_for(5000);
 	CHECK_EQ(active(client, 1), 3);
 	stop(client, true);
-	lst_run_for(1100);
+	rig_run_for(1100);
 	CHECK_EQ(active(client, 0), 0);
-	CHECK_EQ(counter(client, PING_ERRORS), 0);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 0);
 	CHECK_EQ(lst.requests, 4);
 	lst_end();
 }
 
-static void
-ending_the_session_ends_its_traffic(void)
+TEST(ending_the_session_ends_its_traffic)
 {
-	struct node *client, *server;
+	struct lst_node *client, *server;
 	uint32_t received;
 
 	lst_begin();
 	client = member_add(3);
 	server = member_add(2);
 	start(client, (struct test_spec){BRW, FOREVER, 8, READ, FULL, 65536, true}, server->sim);
-	RIG_AWAIT(sim_counter(server->sim, "recv_count") > 100);
+	WAIT_FOR(counter(server->sim, "recv_count") > 100);
 	sim_node_freeze(server->sim, true);
 	client->sim->execs[1].frozen = true;
 	CHECK_EQ(status_of(client, REMOVE, recorded(KERNEL_REMOVE_SESSION)), 0);
 	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
-	CHECK_EQ(counter(client, ENDING), 1);
+	CHECK_EQ(stat_of(client, ENDING), 1);
 	client->sim->execs[1].frozen = false;
 	sim_node_freeze(server->sim, false);
-	lst_run_for(1500);
-	CHECK_EQ(counter(client, ENDING), 0);
-	received = counter(server, RECEIVED);
-	lst_run_for(1000);
-	CHECK_EQ(counter(server, RECEIVED), received + 1);
+	rig_run_for(1500);
+	CHECK_EQ(stat_of(client, ENDING), 0);
+	received = stat_of(server, RECEIVED);
+	rig_run_for(1000);
+	CHECK_EQ(stat_of(server, RECEIVED), received + 1);
 	lst_end();
 }
 
-static void
-both_sides_can_leave_under_load(void)
+TEST(both_sides_can_leave_under_load)
 {
-	struct node *client, *server;
+	struct lst_node *client, *server;
 
 	lst_begin();
 	client = member_add(2);
 	server = member_add(2);
 	start(client, (struct test_spec){BRW, FOREVER, 16, WRITE, FULL, 65536, true}, server->sim);
-	RIG_AWAIT(sim_counter(server->sim, "recv_count") > 100);
-	node_detach(server, 0);
-	node_detach(client, 1);
+	WAIT_FOR(counter(server->sim, "recv_count") > 100);
+	lst_node_detach(server, 0);
+	lst_node_detach(client, 1);
 	CHECK_EQ(active(client, 1), 8);
 	lst_end();
 }
 
-static void
-receive_buffers_are_limited(void)
+TEST(receive_buffers_are_limited)
 {
 	struct ulnet_selftest_opts opts = {.size = sizeof(opts), .bulk_limit_mib = 2};
-	struct node *client;
+	struct lst_node *client;
 
 	lst_begin();
-	client = node_add(NULL, &opts);
+	client = lst_node_add(NULL, &opts);
 	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
 	start(client, (struct test_spec){BRW, 1, 16, READ, NONE, MIB, false}, lst.console);
-	lst_run_for(3000);
+	rig_run_for(3000);
 	CHECK_EQ(lst.requests, 2);
 	send_bulk(client, MIB);
 	answer(client, recorded(KERNEL_BRW_REPLY));
-	lst_run_for(3000);
+	rig_run_for(3000);
 	CHECK_EQ(lst.requests, 3);
 	lst_end();
 }
 
-static void
-streams_move_to_the_cores_that_have_the_net(void)
+TEST(streams_move_to_the_cores_that_have_the_net)
 {
 	static const char *const settings[] = {"cores=1", NULL};
-	struct node *client, *server;
+	struct lst_node *client, *server;
 	struct sim_node elsewhere = {.nid = {.type = ULNET_NET_TCP, .addr = {0xc0000209}}};
 	struct test_spec spec = {.service = PING, .loop = 2, .concurrency = 6};
 
 	lst_begin();
-	client = node_add(&(struct sim_node_config){.cores = 3, .settings = settings}, NULL);
+	client = lst_node_add(&(struct sim_node_config){.cores = 3, .settings = settings}, NULL);
 	server = member_add(1);
 	CHECK_EQ(status_of(client, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
 	CHECK_EQ(add_client(client, test_request(spec), &elsewhere), 0);
 	start(client, spec, server->sim);
 	await_batch(client);
-	CHECK_EQ(counter(client, SENT), 12);
-	CHECK_EQ(counter(client, PING_ERRORS), 6);
+	CHECK_EQ(stat_of(client, SENT), 12);
+	CHECK_EQ(stat_of(client, PING_ERRORS), 6);
 	lst_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(every_test_runs_between_single_cores),
-	TEST_CASE(every_test_runs_between_several_cores),
-	TEST_CASE(a_node_can_be_its_own_server),
-	TEST_CASE(requests_equal_the_kernels_but_for_ids),
-	TEST_CASE(tests_that_would_halt_a_kernel_are_refused),
-	TEST_CASE(sizes_can_be_in_pages),
-	TEST_CASE(target_lists_are_checked_and_bounded),
-	TEST_CASE(a_session_holds_a_bounded_number_of_tests),
-	TEST_CASE(a_read_is_judged_by_its_data_and_its_reply),
-	TEST_CASE(a_wrong_ping_reply_ends_its_stream),
-	TEST_CASE(a_silent_server_times_out),
-	TEST_CASE(stop_waits_for_answers_unless_forced),
-	TEST_CASE(ending_the_session_ends_its_traffic),
-	TEST_CASE(both_sides_can_leave_under_load),
-	TEST_CASE(receive_buffers_are_limited),
-	TEST_CASE(streams_move_to_the_cores_that_have_the_net),
-};
-
-TEST_MAIN(cases)

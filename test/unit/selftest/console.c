@@ -3,7 +3,6 @@
 #include "console.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/bytes.h"
@@ -31,13 +30,6 @@ on_bulk(const struct ulnet_event *event, void *arg)
 }
 
 static void
-on_sent(const struct ulnet_event *event, void *arg)
-{
-	CHECK_EQ(event->status, 0);
-	*(bool *)arg = true;
-}
-
-static void
 listen_for(struct msg *msg, uint32_t portal, uint64_t bits, uint64_t ignore)
 {
 	struct ulnet_exposure exposure = {
@@ -53,6 +45,18 @@ listen_for(struct msg *msg, uint32_t portal, uint64_t bits, uint64_t ignore)
 	CHECK_EQ(ulnet_expose(lst.console->cores[0], &exposure, NULL), 0);
 }
 
+static bool
+poll_nodes(void)
+{
+	int work = 0;
+
+	for (const struct lst_node *node = lst.nodes; node < lst.nodes + lst.node_count; node++)
+		for (unsigned i = 0; i < SIM_MAX_CORES; i++)
+			if (node->cores[i] != NULL)
+				work += ulnet_selftest_poll(node->cores[i], world->now);
+	return work > 0;
+}
+
 void
 lst_begin(void)
 {
@@ -60,32 +64,33 @@ lst_begin(void)
 					    0x16, 0x18, 0x1c, 0x1d, 0x20, 0x26};
 
 	memset(&lst, 0, sizeof(lst));
-	lst.world = sim_world_create(1);
-	lst.console = sim_node_add(lst.world, NULL);
+	rig_begin_sim(1);
+	rig_add_poller(poll_nodes, 10);
+	lst.console = sim_node_add(world, NULL);
 	listen_for(&lst.request, 50, 0, UINT64_MAX);
 	for (size_t i = 0; i < sizeof(reply_ids); i++)
 		listen_for(&lst.reply, REPLY_PORTAL, UINT64_C(0x8b1c) << 48 | reply_ids[i], 0);
 }
 
-/* The world then fails if a buffer was not given back. */
+/* rig_end() fails the case if a node has not given a buffer back. */
 void
 lst_end(void)
 {
-	for (struct node *node = lst.nodes; node < lst.nodes + lst.node_count; node++) {
+	for (struct lst_node *node = lst.nodes; node < lst.nodes + lst.node_count; node++) {
 		for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 			if (node->cores[i] != NULL)
-				node_detach(node, i);
+				lst_node_detach(node, i);
 		CHECK_EQ(ulnet_selftest_destroy(node->selftest), 0);
 	}
-	sim_world_destroy(lst.world);
+	rig_end();
 }
 
-struct node *
-node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts)
+struct lst_node *
+lst_node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts)
 {
-	struct node *node = &lst.nodes[lst.node_count++];
+	struct lst_node *node = &lst.nodes[lst.node_count++];
 
-	node->sim = sim_node_add(lst.world, config);
+	node->sim = sim_node_add(world, config);
 	CHECK_EQ(ulnet_selftest_create(node->sim->engine, opts, &node->selftest), 0);
 	for (int i = 0; i < ulnet_core_count(node->sim->engine); i++)
 		CHECK_EQ(
@@ -95,35 +100,14 @@ node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts 
 }
 
 void
-node_detach(struct node *node, unsigned core)
+lst_node_detach(struct lst_node *node, unsigned core)
 {
 	struct ulnet_selftest_core *leaving = node->cores[core];
-	uint64_t began = lst.world->now;
+	uint64_t began = world->now;
 
 	node->cores[core] = NULL;
-	RIG_AWAIT(ulnet_selftest_detach(leaving) == 0);
-	CHECK(lst.world->now - began < 2000 * UL_MS);
-}
-
-void
-lst_step(uint64_t limit)
-{
-	int work = 0;
-
-	for (const struct node *node = lst.nodes; node < lst.nodes + lst.node_count; node++)
-		for (unsigned i = 0; i < SIM_MAX_CORES; i++)
-			if (node->cores[i] != NULL)
-				work += ulnet_selftest_poll(node->cores[i], lst.world->now);
-	sim_step(lst.world, UL_MIN(limit, lst.world->now + (work > 0 ? 1000 : 10 * UL_MS)));
-}
-
-void
-lst_run_for(uint64_t ms)
-{
-	uint64_t limit = lst.world->now + ms * UL_MS;
-
-	while (lst.world->now < limit)
-		lst_step(limit);
+	WAIT_FOR(ulnet_selftest_detach(leaving) == 0);
+	CHECK(world->now - began < 2000 * UL_MS);
 }
 
 struct msg
@@ -131,8 +115,7 @@ recorded(const char *hex)
 {
 	struct msg msg = {0};
 
-	for (size_t i = 0; hex[2 * i] != '\0'; i++)
-		msg.bytes[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+	from_hex(hex, msg.bytes, MSG_SIZE);
 	return msg;
 }
 
@@ -199,44 +182,34 @@ offer_bulk(uint32_t length)
 }
 
 void
-console_put(const struct node *node, uint32_t portal, uint64_t bits, const void *data,
+console_put(const struct lst_node *node, uint32_t portal, uint64_t bits, const void *data,
 	    uint32_t length)
 {
-	bool sent = false;
-	struct ulnet_op op = {
-		.size = sizeof(op),
-		.peer = node->sim->nid,
-		.portal = portal,
-		.match_bits = bits,
-		.buf = {.addr = (void *)data, .length = length},
-		.fn = on_sent,
-		.arg = &sent,
-	};
-
-	CHECK_EQ(ulnet_put(lst.console->cores[0], &op, NULL), 0);
-	RIG_AWAIT(*(bool *)op.arg);
+	CHECK_EQ(outcome(PUT(lst.console, node->sim, .portal = portal, .match_bits = bits,
+			     .buf = flat((void *)data, length))),
+		 0);
 }
 
 struct msg
-ask(const struct node *node, uint32_t service, struct msg request)
+ask(const struct lst_node *node, uint32_t service, struct msg request)
 {
 	unsigned before = lst.replies;
 
 	console_put(node, service >= BRW ? 50 : 51, service, &request, MSG_SIZE);
-	RIG_AWAIT(lst.replies > before);
+	WAIT_FOR(lst.replies > before);
 	return lst.reply;
 }
 
 uint32_t
-status_of(const struct node *node, uint32_t service, struct msg request)
+status_of(const struct lst_node *node, uint32_t service, struct msg request)
 {
 	return (uint32_t)get(ask(node, service, request), 24, 4);
 }
 
-struct node *
+struct lst_node *
 member_add(unsigned cores)
 {
-	struct node *node = node_add(&(struct sim_node_config){.cores = cores}, NULL);
+	struct lst_node *node = lst_node_add(&(struct sim_node_config){.cores = cores}, NULL);
 
 	CHECK_EQ(status_of(node, MAKE, recorded(KERNEL_MAKE_SESSION)), 0);
 	return node;
@@ -253,38 +226,38 @@ test_request(struct test_spec spec)
 }
 
 uint32_t
-add_client(const struct node *node, struct msg request, const struct sim_node *target)
+add_client(const struct lst_node *node, struct msg request, const struct sim_node *target)
 {
 	ul_put64(lst.bulk, (uint64_t)target->nid.type << 48 | target->nid.addr[0]);
 	ul_put32(lst.bulk + 8, ULNET_PID);
 	offer_bulk(12);
-	return status_of(node, TEST, request);
+	return status_of(node, ADD_TEST, request);
 }
 
 void
-run_batch(const struct node *node)
+run_batch(const struct lst_node *node)
 {
 	CHECK_EQ(status_of(node, BATCH, recorded(KERNEL_BATCH_RUN)), 0);
 }
 
 uint32_t
-active(const struct node *node, uint32_t index)
+active(const struct lst_node *node, uint32_t index)
 {
 	CHECK_EQ(status_of(node, BATCH, with(recorded(KERNEL_BATCH_QUERY), 60, 4, index)), 0);
 	return (uint32_t)get(lst.reply, 44, 4);
 }
 
 void
-await_batch(const struct node *node)
+await_batch(const struct lst_node *node)
 {
 	for (uint64_t ms = 1; active(node, 0) != 0; ms *= 2) {
 		CHECK(ms < 100000);
-		lst_run_for(ms);
+		rig_run_for(ms);
 	}
 }
 
 uint32_t
-counter(const struct node *node, unsigned offset)
+stat_of(const struct lst_node *node, unsigned offset)
 {
 	CHECK_EQ(status_of(node, STAT, recorded(KERNEL_STAT)), 0);
 	return (uint32_t)get(lst.reply, offset, 4);

@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Simulated test nodes, and a console that is worked by hand from a kernel's recorded messages. */
+/* Simulated test nodes, and a console that the test drives with a kernel's recorded messages. */
 #ifndef UL_TEST_SELFTEST_CONSOLE_H
 #define UL_TEST_SELFTEST_CONSOLE_H
 
 #include <ulnet/selftest.h>
 
 #include "recorded.h"
-#include "sim/world.h"
-#include "support/cases.h"
+#include "rig/sim.h"
 
 #define MSG_SIZE 160
-#define MIB 1048576U
 #define FOREVER UINT32_MAX
 #define BULK_ID UINT64_C(0x8b1c000000000017) /* of the recorded read */
 #define PATTERN UINT64_C(0xeeb0eeb1eeb2eeb3)
@@ -20,7 +18,7 @@ enum {
 	MAKE,
 	REMOVE,
 	BATCH,
-	TEST,
+	ADD_TEST,
 	STAT,
 	JOIN,
 	BRW = 11,
@@ -61,7 +59,7 @@ struct msg {
 	uint8_t bytes[MSG_SIZE];
 };
 
-struct node {
+struct lst_node {
 	struct sim_node *sim;
 	struct ulnet_selftest *selftest;
 	struct ulnet_selftest_core *cores[SIM_MAX_CORES];
@@ -74,9 +72,8 @@ struct test_spec {
 };
 
 struct lst {
-	struct sim_world *world;
 	struct sim_node *console;
-	struct node nodes[4];
+	struct lst_node nodes[4];
 	unsigned node_count;
 	struct msg reply, request; /* the latest that reached the console */
 	unsigned replies, requests;
@@ -89,14 +86,9 @@ extern struct lst lst;
 
 void lst_begin(void);
 void lst_end(void);
-struct node *node_add(const struct sim_node_config *config, const struct ulnet_selftest_opts *opts);
-void node_detach(struct node *node, unsigned core);
-void lst_step(uint64_t limit);
-void lst_run_for(uint64_t ms);
-
-#define RIG_AWAIT(condition)                                                                       \
-	for (uint64_t limit_ = lst.world->now + 200000 * UL_MS; !(condition); lst_step(limit_))    \
-	CHECK(lst.world->now < limit_)
+struct lst_node *lst_node_add(const struct sim_node_config *config,
+			      const struct ulnet_selftest_opts *opts);
+void lst_node_detach(struct lst_node *node, unsigned core);
 
 struct msg recorded(const char *hex);
 uint64_t get(struct msg msg, unsigned offset, unsigned size);
@@ -107,18 +99,18 @@ struct msg swapped(struct msg msg, const char *sizes);
 
 void fill_bulk(uint64_t word);
 void offer_bulk(uint32_t length); /* under BULK_ID, until the next offer */
-void console_put(const struct node *node, uint32_t portal, uint64_t bits, const void *data,
+void console_put(const struct lst_node *node, uint32_t portal, uint64_t bits, const void *data,
 		 uint32_t length);
-struct msg ask(const struct node *node, uint32_t service, struct msg request);
-uint32_t status_of(const struct node *node, uint32_t service, struct msg request);
+struct msg ask(const struct lst_node *node, uint32_t service, struct msg request);
+uint32_t status_of(const struct lst_node *node, uint32_t service, struct msg request);
 
-/* All within the recorded session and batch. */
-struct node *member_add(unsigned cores); /* a node with default options that is in it */
+/* These act on the session and the batch of the recorded messages. */
+struct lst_node *member_add(unsigned cores); /* a node with default options, in the session */
 struct msg test_request(struct test_spec spec);
-uint32_t add_client(const struct node *node, struct msg request, const struct sim_node *target);
-void run_batch(const struct node *node);
-uint32_t active(const struct node *node, uint32_t index);
-void await_batch(const struct node *node);
-uint32_t counter(const struct node *node, unsigned offset);
+uint32_t add_client(const struct lst_node *node, struct msg request, const struct sim_node *target);
+void run_batch(const struct lst_node *node);
+uint32_t active(const struct lst_node *node, uint32_t index);
+void await_batch(const struct lst_node *node);
+uint32_t stat_of(const struct lst_node *node, unsigned offset);
 
 #endif

@@ -7,7 +7,7 @@
 #include "util/bytes.h"
 
 static void
-answers_as(const struct node *node, uint32_t service, const char *request, const char *reply)
+answers_as(const struct lst_node *node, uint32_t service, const char *request, const char *reply)
 {
 	struct msg got = ask(node, service, recorded(request)), want = recorded(reply);
 
@@ -23,17 +23,16 @@ brw(uint32_t direction, uint32_t check, uint32_t length)
 	return with(with(msg, 44, 4, length), 48, 4, check);
 }
 
-static void
-replies_equal_the_kernels_byte_for_byte(void)
+TEST(replies_equal_the_kernels_byte_for_byte)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	answers_as(node, MAKE, KERNEL_MAKE_SESSION, KERNEL_MAKE_SESSION_REPLY);
 	answers_as(node, DEBUG, KERNEL_DEBUG, KERNEL_DEBUG_REPLY);
-	answers_as(node, TEST, KERNEL_TEST_PING_SERVER, KERNEL_TEST_REPLY);
-	answers_as(node, TEST, KERNEL_TEST_BRW_SERVER, KERNEL_TEST_REPLY);
+	answers_as(node, ADD_TEST, KERNEL_TEST_PING_SERVER, KERNEL_TEST_REPLY);
+	answers_as(node, ADD_TEST, KERNEL_TEST_BRW_SERVER, KERNEL_TEST_REPLY);
 	answers_as(node, BATCH, KERNEL_BATCH_RUN, KERNEL_BATCH_RUN_REPLY);
 	answers_as(node, PING, KERNEL_PING_TEST, KERNEL_PING_TEST_REPLY);
 	offer_bulk(4096);
@@ -50,29 +49,27 @@ replies_equal_the_kernels_byte_for_byte(void)
 	lst_end();
 }
 
-static void
-without_a_session_requests_are_refused(void)
+TEST(without_a_session_requests_are_refused)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	CHECK_EQ(status_of(node, DEBUG, recorded(KERNEL_DEBUG)), ESRCH);
 	CHECK_EQ(status_of(node, REMOVE, recorded(KERNEL_REMOVE_SESSION)), ESRCH);
 	CHECK_EQ(status_of(node, BATCH, recorded(KERNEL_BATCH_RUN)), ESRCH);
 	CHECK_EQ(status_of(node, STAT, recorded(KERNEL_STAT)), ESRCH);
-	CHECK_EQ(status_of(node, TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOENT);
+	CHECK_EQ(status_of(node, ADD_TEST, recorded(KERNEL_TEST_PING_SERVER)), ENOENT);
 	CHECK_EQ(status_of(node, MAKE, with(recorded(KERNEL_MAKE_SESSION), 32, 8, UINT64_MAX)),
 		 EINVAL);
 	CHECK_EQ(get(lst.reply, 28, 8), UINT64_MAX);
 	lst_end();
 }
 
-static void
-another_console_needs_force(void)
+TEST(another_console_needs_force)
 {
 	struct msg other = with(recorded(KERNEL_MAKE_SESSION), 40, 8, 7);
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(1);
@@ -89,10 +86,9 @@ another_console_needs_force(void)
 	lst_end();
 }
 
-static void
-each_make_needs_its_remove(void)
+TEST(each_make_needs_its_remove)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(1);
@@ -102,28 +98,26 @@ each_make_needs_its_remove(void)
 	lst_end();
 }
 
-static void
-only_the_console_keeps_a_session_alive(void)
+TEST(only_the_console_keeps_a_session_alive)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(2);
-	lst_run_for(99000);
-	CHECK_EQ(counter(node, AGE) / 1000, 99);
-	lst_run_for(99000);
-	CHECK_EQ(counter(node, AGE) / 1000, 198);
-	lst_run_for(99000);
+	rig_run_for(99000);
+	CHECK_EQ(stat_of(node, AGE) / 1000, 99);
+	rig_run_for(99000);
+	CHECK_EQ(stat_of(node, AGE) / 1000, 198);
+	rig_run_for(99000);
 	CHECK_EQ(status_of(node, PING, recorded(KERNEL_PING_TEST)), 0);
-	lst_run_for(2000);
+	rig_run_for(2000);
 	CHECK_EQ(status_of(node, DEBUG, recorded(KERNEL_DEBUG)), ESRCH);
 	lst_end();
 }
 
-static void
-other_versions_and_features_are_refused(void)
+TEST(other_versions_and_features_are_refused)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(1);
@@ -138,11 +132,10 @@ other_versions_and_features_are_refused(void)
 	lst_end();
 }
 
-static void
-malformed_requests_are_dropped_and_counted(void)
+TEST(malformed_requests_are_dropped_and_counted)
 {
 	struct msg ping[2] = {recorded(KERNEL_PING_TEST)};
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(1);
@@ -155,24 +148,23 @@ malformed_requests_are_dropped_and_counted(void)
 	console_put(node, 50, PING, with(ping[0], 0, 1, 0).bytes, MSG_SIZE);
 	console_put(node, 50, PING, with(ping[0], 32, 1, 0).bytes, MSG_SIZE);
 	console_put(node, 51, JOIN, recorded(KERNEL_JOIN).bytes, MSG_SIZE);
-	lst_run_for(100);
+	rig_run_for(100);
 	CHECK_EQ(lst.replies, 1);
-	CHECK_EQ(counter(node, DROPPED), 9);
+	CHECK_EQ(stat_of(node, DROPPED), 9);
 	lst_end();
 }
 
-static void
-a_bad_brw_request_moves_no_data(void)
+TEST(a_bad_brw_request_moves_no_data)
 {
 	const struct msg bad[] = {
 		brw(READ, FULL, 0),        brw(READ, NONE, 4), brw(WRITE, FULL, 4100),
 		brw(WRITE, FULL, MIB + 8), brw(0, FULL, 8),    brw(3, FULL, 8),
 		brw(READ, 0, 8),           brw(READ, 5, 8),    with(brw(READ, FULL, 8), 20, 4, 0),
 	};
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	offer_bulk(MIB);
 	for (size_t i = 0; i < UL_COUNT(bad); i++)
 		CHECK_EQ(status_of(node, BRW, bad[i]), EINVAL);
@@ -180,21 +172,20 @@ a_bad_brw_request_moves_no_data(void)
 	lst_end();
 }
 
-static void
-a_read_fills_every_word_and_no_more(void)
+TEST(a_read_fills_every_word_and_no_more)
 {
 	static const uint32_t lengths[] = {8, 3976, 3984, 4096, 4104, MIB - 8, MIB};
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	offer_bulk(MIB);
 	for (size_t i = 0; i < UL_COUNT(lengths); i++) {
 		size_t wrong = 0;
 
 		fill_bulk(0);
 		CHECK_EQ(status_of(node, BRW, brw(READ, NONE + i % 4, lengths[i])), 0);
-		RIG_AWAIT(lst.transfers > i);
+		WAIT_FOR(lst.transfers > i);
 		for (size_t at = 0; at < MIB; at += 8)
 			wrong += ul_get64(lst.bulk + at) != (at < lengths[i] ? PATTERN : 0);
 		CHECK_EQ(wrong, 0);
@@ -202,18 +193,17 @@ a_read_fills_every_word_and_no_more(void)
 	lst_end();
 }
 
-static void
-each_check_sees_exactly_its_words(void)
+TEST(each_check_sees_exactly_its_words)
 {
 	static const struct {
 		uint32_t at;
 		bool edge;
 	} damage[] = {{0, true},     {8, false},   {4087, false}, {4088, true}, {4096, true},
 		      {6000, false}, {8192, true}, {8200, false}, {8215, true}};
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	offer_bulk(8216);
 	fill_bulk(PATTERN);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, FULL, 8216)), 0);
@@ -228,13 +218,12 @@ each_check_sees_exactly_its_words(void)
 	lst_end();
 }
 
-static void
-missing_or_short_data_is_an_error(void)
+TEST(missing_or_short_data_is_an_error)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8192)), EIO);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, NONE, 8)), EIO);
 	offer_bulk(4096);
@@ -242,15 +231,14 @@ missing_or_short_data_is_an_error(void)
 	lst_end();
 }
 
-static void
-a_big_endian_peer_is_served(void)
+TEST(a_big_endian_peer_is_served)
 {
 	struct msg write = swapped(brw(WRITE, FULL, 4096), "88444");
 	struct msg client = test_request((struct test_spec){BRW, 1, 1, READ, FULL, 4096, false});
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	ask(node, MAKE, swapped(recorded(KERNEL_MAKE_SESSION), "8884"));
 	CHECK(memcmp(&lst.reply, recorded(KERNEL_MAKE_SESSION_REPLY).bytes, MSG_SIZE) == 0);
 	ask(node, PING, swapped(with(recorded(KERNEL_PING_TEST), 36, 4, 9), "84488"));
@@ -262,24 +250,23 @@ a_big_endian_peer_is_served(void)
 	CHECK_EQ(status_of(node, BRW, write), 0);
 
 	ul_put64(lst.bulk, __builtin_bswap64(UINT64_C(5) << 48 | lst.console->nid.addr[0]));
-	CHECK_EQ(status_of(node, TEST, swapped(client, "888884441142244")), 0);
+	CHECK_EQ(status_of(node, ADD_TEST, swapped(client, "888884441142244")), 0);
 	CHECK_EQ(status_of(node, BATCH, swapped(recorded(KERNEL_BATCH_RUN), "8888444")), 0);
-	RIG_AWAIT(lst.requests == 1);
+	WAIT_FOR(lst.requests == 1);
 	CHECK_EQ(get(lst.request, 44, 4), 4096);
 	lst_end();
 }
 
-static void
-counters_are_true(void)
+TEST(counters_are_true)
 {
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
 	node = member_add(3);
 	offer_bulk(MIB);
 	CHECK_EQ(status_of(node, BRW, brw(READ, FULL, MIB)), 0);
 	CHECK_EQ(status_of(node, BRW, brw(WRITE, FULL, 65536)), 0);
-	CHECK_EQ(counter(node, RECEIVED), 4);
+	CHECK_EQ(stat_of(node, RECEIVED), 4);
 	CHECK_EQ(get(lst.reply, SENT, 4), 0);
 	CHECK_EQ(get(lst.reply, BULK_GOT, 8), 65536);
 	CHECK_EQ(get(lst.reply, BULK_PUT, 8), MIB);
@@ -287,47 +274,27 @@ counters_are_true(void)
 	CHECK_EQ(get(lst.reply, 116, 4), 4 + 1); /* requests, and the GET's answer */
 	CHECK_EQ(get(lst.reply, 128, 8), 3 * MSG_SIZE + MIB);
 	CHECK_EQ(get(lst.reply, 136, 8), 4 * MSG_SIZE + 65536);
-	CHECK_EQ(sim_counter(lst.console, "send_count"), 4 + 1);
-	CHECK_EQ(sim_counter(lst.console, "send_length"), 4 * MSG_SIZE + 65536);
+	CHECK_EQ(counter(lst.console, "send_count"), 4 + 1);
+	CHECK_EQ(counter(lst.console, "send_length"), 4 * MSG_SIZE + 65536);
 	lst_end();
 }
 
-static void
-wrong_calls_are_refused(void)
+TEST(wrong_calls_are_refused)
 {
 	struct ulnet_selftest_opts newer[2] = {{.size = sizeof(newer)}, {.size = 1}};
 	struct ulnet_selftest_core *again;
 	struct ulnet_selftest *other;
-	struct node *node;
+	struct lst_node *node;
 
 	lst_begin();
-	node = node_add(NULL, NULL);
+	node = lst_node_add(NULL, NULL);
 	CHECK_EQ(ulnet_selftest_create(lst.console->engine, &newer[0], &other), -EINVAL);
 	CHECK_EQ(ulnet_selftest_create(lst.console->engine, &newer[1], &other), -EINVAL);
 	CHECK_EQ(ulnet_selftest_attach(node->selftest, node->sim->cores[0], &again), -EBUSY);
 	CHECK_EQ(ulnet_selftest_attach(node->selftest, lst.console->cores[0], &again), -EINVAL);
 	CHECK_EQ(ulnet_selftest_destroy(node->selftest), -EBUSY);
-	node_detach(node, 0);
+	lst_node_detach(node, 0);
 	CHECK_EQ(ulnet_selftest_attach(node->selftest, node->sim->cores[0], &node->cores[0]), 0);
 	CHECK_EQ(status_of(node, PING, recorded(KERNEL_PING_TEST)), 0);
 	lst_end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(replies_equal_the_kernels_byte_for_byte),
-	TEST_CASE(without_a_session_requests_are_refused),
-	TEST_CASE(another_console_needs_force),
-	TEST_CASE(each_make_needs_its_remove),
-	TEST_CASE(only_the_console_keeps_a_session_alive),
-	TEST_CASE(other_versions_and_features_are_refused),
-	TEST_CASE(malformed_requests_are_dropped_and_counted),
-	TEST_CASE(a_bad_brw_request_moves_no_data),
-	TEST_CASE(a_read_fills_every_word_and_no_more),
-	TEST_CASE(each_check_sees_exactly_its_words),
-	TEST_CASE(missing_or_short_data_is_an_error),
-	TEST_CASE(a_big_endian_peer_is_served),
-	TEST_CASE(counters_are_true),
-	TEST_CASE(wrong_calls_are_refused),
-};
-
-TEST_MAIN(cases)

@@ -11,8 +11,7 @@
 
 #define OTHER_USER 65534
 
-static void
-a_taken_nid_names_its_owner(void)
+TEST(a_taken_nid_names_its_owner)
 {
 	struct ul_dev_config config = {0};
 	struct ul_dev *second;
@@ -24,7 +23,7 @@ a_taken_nid_names_its_owner(void)
 	config.nid = device.dev->nid;
 	CHECK_EQ(DRV->open(&config, &second), -EADDRINUSE);
 	(void)snprintf(want, sizeof(want), "process %d;", getpid());
-	CHECK(strstr(ulnet_last_error(), want) != NULL);
+	CHECK_HAS(ulnet_last_error(), want);
 	DRV->unlisten(device.dev);
 	CHECK_EQ(DRV->open(&config, &second), 0);
 	CHECK_EQ(DRV->listen(device.dev), -EADDRINUSE);
@@ -63,8 +62,7 @@ listener_of(const struct device *device)
 }
 
 /* The name of a listener holds the user's id, so this changes user between naming and using. */
-static void
-another_user_is_refused_both_ways(void)
+TEST(another_user_is_refused_both_ways)
 {
 	struct sockaddr_storage name;
 	socklen_t size = sizeof(name);
@@ -120,8 +118,7 @@ start_client(struct device *server, struct end *end)
 	return pid;
 }
 
-static void
-a_stopped_peer_is_back_pressure_and_a_killed_one_is_gone(void)
+TEST(a_stopped_peer_is_back_pressure_and_a_killed_one_is_gone)
 {
 	struct device device;
 	struct end end;
@@ -129,19 +126,18 @@ a_stopped_peer_is_back_pressure_and_a_killed_one_is_gone(void)
 
 	device_open(&device);
 	pid = start_client(&device, &end);
-	RIG_UNTIL(end.qp->slot == NULL, end_send(&end, 0));
+	STEP_UNTIL(end.qp->slot == NULL, end_send(&end, 0));
 	CHECK_EQ(kill(pid, SIGKILL), 0);
 	CHECK_EQ(waitpid(pid, NULL, 0), pid);
 	CHECK(device_expect(&device, UL_CM_DISCONNECTED).qp == end.qp);
-	RIG_UNTIL(end.error != 0, device_poll(&device));
+	STEP_UNTIL(end.error != 0, device_poll(&device));
 	CHECK_EQ(end.error, -ECONNRESET);
 	CHECK_EQ(end.last_imm, 42);
 	end_close(&end);
 	device_close(&device);
 }
 
-static void
-a_dialler_cannot_use_the_nid_of_another_process(void)
+TEST(a_dialler_cannot_use_the_nid_of_another_process)
 {
 	struct device device;
 	struct end end;
@@ -159,7 +155,7 @@ a_dialler_cannot_use_the_nid_of_another_process(void)
 		end_dial(&end, &liar, device_addr(&device));
 		_exit(device_expect(&liar, UL_CM_FAILED).status == -ECONNRESET ? 42 : 1);
 	}
-	RIG_UNTIL(waitpid(pid, &status, WNOHANG) == pid, (usleep(1000), device_settle(&device)));
+	STEP_UNTIL(waitpid(pid, &status, WNOHANG) == pid, (usleep(1000), device_settle(&device)));
 	CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 42);
 	device_close(&device);
 }
@@ -208,8 +204,7 @@ say_hello(const struct device *device, enum flaw flaw)
 	return sock;
 }
 
-static void
-a_flawed_hello_is_dropped_and_leaves_nothing(void)
+TEST(a_flawed_hello_is_dropped_and_leaves_nothing)
 {
 	struct device device;
 	unsigned fds;
@@ -230,8 +225,7 @@ a_flawed_hello_is_dropped_and_leaves_nothing(void)
 	device_close(&device);
 }
 
-static void
-another_version_is_told_ours(void)
+TEST(another_version_is_told_ours)
 {
 	struct ul_shm_packet packet = {.magic = UL_SHM_MAGIC, .version = UL_SHM_VERSION + 1};
 	struct ul_shm_fds fds;
@@ -248,8 +242,7 @@ another_version_is_told_ours(void)
 	device_close(&device);
 }
 
-static void
-lending_an_unsealed_file_or_garbage_ends_the_connection(void)
+TEST(lending_an_unsealed_file_or_garbage_ends_the_connection)
 {
 	for (int garbage = 0; garbage < 2; garbage++) {
 		struct ul_shm_packet map = {.type = UL_SHM_MAP, .serial = 1, .size = 4096};
@@ -265,15 +258,14 @@ lending_an_unsealed_file_or_garbage_ends_the_connection(void)
 			CHECK_EQ(ul_shm_packet_send(sock, &map, &fds), 0);
 		ul_shm_close_all(&fds);
 		CHECK_EQ(device_expect(&pair.nb, UL_CM_DISCONNECTED).status, -EPROTO);
-		RIG_UNTIL(pair.b.error != 0, device_poll(&pair.nb));
+		STEP_UNTIL(pair.b.error != 0, device_poll(&pair.nb));
 		CHECK_EQ(pair.b.error, -EPROTO);
 		CHECK_EQ(count_mappings("memfd:unsealed"), 0);
 		pair_close(&pair);
 	}
 }
 
-static void
-silent_sockets_are_bounded_and_expire(void)
+TEST(silent_sockets_are_bounded_and_expire)
 {
 	int socks[2 * UL_SHM_GREETERS];
 	struct ul_shm_dev *dev;
@@ -288,15 +280,14 @@ silent_sockets_are_bounded_and_expire(void)
 	CHECK(dev->greeter_count > 0 && dev->greeter_count <= UL_SHM_GREETERS);
 	UL_LIST_FOREACH(device, &dev->greeters)
 		UL_CONTAINER(device, struct ul_shm_qp, dev_link)->deadline_ns = 0;
-	RIG_UNTIL(dev->greeter_count == 0,
-		  (is_readable(dev->base.fd, 1000), device_settle(&pair.nb)));
+	STEP_UNTIL(dev->greeter_count == 0,
+		   (is_readable(dev->base.fd, 1000), device_settle(&pair.nb)));
 	for (size_t i = 0; i < UL_COUNT(socks); i++)
 		CHECK(was_dropped(socks[i]));
 	pair_close(&pair);
 }
 
-static void
-running_out_of_descriptors_pauses_accepting(void)
+TEST(running_out_of_descriptors_pauses_accepting)
 {
 	struct rlimit limit;
 	struct pair pair;
@@ -314,8 +305,7 @@ running_out_of_descriptors_pauses_accepting(void)
 }
 
 /* More files than a device lends, and more packets than the socket of a slow peer holds. */
-static void
-lending_outlasts_a_full_socket_and_leaks_nothing(void)
+TEST(lending_outlasts_a_full_socket_and_leaks_nothing)
 {
 	static struct area from[UL_SHM_FILES + 8];
 	unsigned fds = count_fds();
@@ -330,13 +320,13 @@ lending_outlasts_a_full_socket_and_leaks_nothing(void)
 	for (size_t i = 0; i < UL_COUNT(from); i++) {
 		area_open(&from[i], &pair.na, 4096, true, (uint8_t)i);
 		end_write(&pair.a, &from[i], &to);
-		RIG_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
+		STEP_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
 		CHECK(area_is(&to, (uint8_t)i));
 	}
 	device_settle(&pair.na);
 	CHECK(ul_shm_qp(pair.a.qp)->sock_full);
-	RIG_UNTIL(ul_shm_dev(pair.nb.dev)->import_count == UL_SHM_FILES,
-		  (device_settle(&pair.na), device_settle(&pair.nb)));
+	STEP_UNTIL(ul_shm_dev(pair.nb.dev)->import_count == UL_SHM_FILES,
+		   (device_settle(&pair.na), device_settle(&pair.nb)));
 	end_close(&pair.b);
 	CHECK_EQ(count_mappings("memfd:area"), UL_COUNT(from));
 	for (size_t i = 0; i < UL_COUNT(from); i++)
@@ -346,18 +336,3 @@ lending_outlasts_a_full_socket_and_leaks_nothing(void)
 	CHECK_EQ(count_fds(), fds);
 	CHECK_EQ(count_mappings("memfd:area") + count_mappings("memfd:ulnet"), 0);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_taken_nid_names_its_owner),
-	TEST_CASE(another_user_is_refused_both_ways),
-	TEST_CASE(a_stopped_peer_is_back_pressure_and_a_killed_one_is_gone),
-	TEST_CASE(a_dialler_cannot_use_the_nid_of_another_process),
-	TEST_CASE(a_flawed_hello_is_dropped_and_leaves_nothing),
-	TEST_CASE(another_version_is_told_ours),
-	TEST_CASE(lending_an_unsealed_file_or_garbage_ends_the_connection),
-	TEST_CASE(silent_sockets_are_bounded_and_expire),
-	TEST_CASE(running_out_of_descriptors_pauses_accepting),
-	TEST_CASE(lending_outlasts_a_full_socket_and_leaks_nothing),
-};
-
-TEST_MAIN(cases)

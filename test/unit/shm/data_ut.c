@@ -7,10 +7,7 @@
 
 #include "devices.h"
 
-#define MIB ((size_t)1 << 20)
-
-static void
-a_48_byte_message_takes_one_line(void)
+TEST(a_48_byte_message_takes_one_line)
 {
 	struct pair pair;
 	uint8_t *slot;
@@ -24,8 +21,7 @@ a_48_byte_message_takes_one_line(void)
 }
 
 /* Each slot is filled, beyond its message too, with what a header of this lap or the next holds. */
-static void
-old_payload_is_never_taken_for_a_message(void)
+TEST(old_payload_is_never_taken_for_a_message)
 {
 	uint64_t seed = 1;
 	struct pair pair;
@@ -42,7 +38,7 @@ old_payload_is_never_taken_for_a_message(void)
 		CHECK_EQ(device_poll(&pair.nb), 0);
 		DRV->send(pair.a.qp, length, i, UL_POST_IMM);
 		DRV->doorbell(pair.a.qp);
-		RIG_UNTIL(pair.b.received >= i, device_poll(&pair.nb));
+		STEP_UNTIL(pair.b.received >= i, device_poll(&pair.nb));
 		CHECK_EQ(pair.b.received, i);
 		CHECK_EQ(pair.b.last_imm, i);
 	}
@@ -65,8 +61,7 @@ check_received(struct pair *pair, uint32_t count)
 	CHECK_EQ(pair->b.last_imm, count);
 }
 
-static void
-messages_show_in_bursts_and_none_is_left_behind(void)
+TEST(messages_show_in_bursts_and_none_is_left_behind)
 {
 	struct pair pair;
 
@@ -86,8 +81,7 @@ messages_show_in_bursts_and_none_is_left_behind(void)
 	pair_close(&pair);
 }
 
-static void
-a_full_ring_keeps_held_messages(void)
+TEST(a_full_ring_keeps_held_messages)
 {
 	struct ul_wc wc[128];
 	unsigned sent = 0;
@@ -130,13 +124,12 @@ write_random(struct pair *pair, const struct area from[2], const struct area *to
 		memcpy(model + at, bytes, length);
 		at += length;
 	}
-	RIG_UNTIL(pair->a.qp->slot != NULL, pair_poll(pair));
+	STEP_UNTIL(pair->a.qp->slot != NULL, pair_poll(pair));
 	DRV->write(pair->a.qp, sge, count, (uintptr_t)to->bytes + start, to->mr->rkey, 0);
 	DRV->doorbell(pair->a.qp);
 }
 
-static void
-mapped_and_bounced_pieces_land_in_order(void)
+TEST(mapped_and_bounced_pieces_land_in_order)
 {
 	struct area from[2], to, model;
 	uint64_t seed = 2;
@@ -153,7 +146,7 @@ mapped_and_bounced_pieces_land_in_order(void)
 	for (int round = 0; round < 20; round++) {
 		for (int i = 0; i < 20; i++)
 			write_random(&pair, from, &to, model.bytes, &seed);
-		RIG_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
+		STEP_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
 		CHECK(memcmp(to.bytes, model.bytes, to.size) == 0);
 	}
 	area_close(&from[0]);
@@ -187,8 +180,7 @@ transfer_close(struct transfer *t)
 	pair_close(&t->pair);
 }
 
-static void
-a_poll_copies_a_bounded_amount(void)
+TEST(a_poll_copies_a_bounded_amount)
 {
 	struct transfer t;
 
@@ -199,13 +191,12 @@ a_poll_copies_a_bounded_amount(void)
 	CHECK_EQ(t.to.bytes[0], 1);
 	CHECK_EQ(t.to.bytes[MIB / 2], 0);
 	CHECK(t.pair.a.qp->completed != t.pair.a.qp->posted);
-	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
+	STEP_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
 	CHECK(area_is(&t.to, 1));
 	transfer_close(&t);
 }
 
-static void
-no_send_follows_a_write_that_was_given_up(void)
+TEST(no_send_follows_a_write_that_was_given_up)
 {
 	struct transfer t;
 
@@ -216,7 +207,7 @@ no_send_follows_a_write_that_was_given_up(void)
 	device_poll(&t.pair.nb); /* the target stops part of the way through */
 	end_close(&t.pair.a);
 	memset(t.from.bytes, 2, MIB);
-	RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+	STEP_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
 	CHECK_EQ(t.pair.b.error, -ECONNRESET);
 	CHECK_EQ(t.pair.b.received, 1);
 	CHECK(memchr(t.to.bytes, 2, MIB) == NULL);
@@ -237,8 +228,7 @@ give_up(int signo)
 	mprotect(t->to.bytes, t->to.size, PROT_READ | PROT_WRITE);
 }
 
-static void
-the_mark_is_checked_after_the_last_copy(void)
+TEST(the_mark_is_checked_after_the_last_copy)
 {
 	struct transfer *t = &interrupted;
 	struct sigaction old;
@@ -251,30 +241,28 @@ the_mark_is_checked_after_the_last_copy(void)
 	device_poll(&t->pair.nb);
 	CHECK_EQ(sigaction(SIGSEGV, &old, NULL), 0);
 	CHECK(memchr(t->to.bytes, 2, t->to.size) != NULL);
-	RIG_UNTIL(t->pair.b.error != 0, device_poll(&t->pair.nb));
+	STEP_UNTIL(t->pair.b.error != 0, device_poll(&t->pair.nb));
 	CHECK_EQ(t->pair.b.received, 0);
 	transfer_close(t);
 }
 
-static void
-sends_behind_a_finished_write_outlive_the_source(void)
+TEST(sends_behind_a_finished_write_outlive_the_source)
 {
 	struct transfer t;
 
 	transfer_open(&t, MIB);
 	end_write(&t.pair.a, &t.from, &t.to);
-	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
+	STEP_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
 	end_send(&t.pair.a, 1);
 	end_close(&t.pair.a);
 	device_expect(&t.pair.nb, UL_CM_DISCONNECTED);
-	RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+	STEP_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
 	CHECK_EQ(t.pair.b.received, 1);
 	CHECK(area_is(&t.to, 1));
 	transfer_close(&t);
 }
 
-static void
-a_write_one_byte_too_long_changes_nothing(void)
+TEST(a_write_one_byte_too_long_changes_nothing)
 {
 	for (int lendable = 0; lendable < 2; lendable++) {
 		struct area source, sink;
@@ -285,7 +273,7 @@ a_write_one_byte_too_long_changes_nothing(void)
 		area_open(&sink, &t.pair.nb, MIB - 1, false, 0);
 		end_send(&t.pair.a, 1);
 		end_write(&t.pair.a, lendable ? &t.from : &source, &sink);
-		RIG_UNTIL(t.pair.a.error != 0, pair_poll(&t.pair));
+		STEP_UNTIL(t.pair.a.error != 0, pair_poll(&t.pair));
 		CHECK_EQ(t.pair.a.error, -EACCES);
 		CHECK_EQ(t.pair.a.qp->completed, t.pair.a.qp->posted - 1);
 		CHECK(area_is(&sink, 0));
@@ -295,8 +283,7 @@ a_write_one_byte_too_long_changes_nothing(void)
 	}
 }
 
-static void
-a_file_is_mapped_once_and_goes_with_its_last_mr(void)
+TEST(a_file_is_mapped_once_and_goes_with_its_last_mr)
 {
 	struct ul_mr_attr attr = {.length = 4096, .fd_offset = 4096};
 	struct transfer t;
@@ -311,7 +298,7 @@ a_file_is_mapped_once_and_goes_with_its_last_mr(void)
 	t.from.mr = NULL;
 	memset(attr.addr, 2, 4096);
 	end_write(&t.pair.a, &(struct area){.bytes = attr.addr, .size = 4096, .mr = second}, &t.to);
-	RIG_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
+	STEP_UNTIL(t.pair.a.qp->completed == t.pair.a.qp->posted, pair_poll(&t.pair));
 	CHECK(t.to.bytes[0] == 2 && t.to.bytes[4095] == 2 && t.to.bytes[4096] == 0);
 	device_settle(&t.pair.na);
 	device_settle(&t.pair.nb);
@@ -323,8 +310,7 @@ a_file_is_mapped_once_and_goes_with_its_last_mr(void)
 	transfer_close(&t);
 }
 
-static void
-corrupt_records_break_the_connection(void)
+TEST(corrupt_records_break_the_connection)
 {
 	static const struct {
 		uint32_t kind, send_length, length, file;
@@ -356,7 +342,7 @@ corrupt_records_break_the_connection(void)
 		record->offset = cases[i].offset;
 		record->header = ul_shm_header(tx->stamp, (enum ul_shm_kind)cases[i].kind,
 					       cases[i].send_length, t.to.mr->rkey);
-		RIG_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
+		STEP_UNTIL(t.pair.b.error != 0, device_poll(&t.pair.nb));
 		CHECK_EQ(t.pair.b.error, -EPROTO);
 		CHECK_EQ(t.pair.b.received, 0);
 		CHECK(area_is(&t.to, 0));
@@ -364,23 +350,21 @@ corrupt_records_break_the_connection(void)
 	}
 }
 
-static void
-a_tail_past_the_head_completes_nothing(void)
+TEST(a_tail_past_the_head_completes_nothing)
 {
 	struct transfer t;
 
 	transfer_open(&t, 4096);
 	end_write(&t.pair.a, &t.from, &t.to);
 	ul_shm_qp(t.pair.b.qp)->mine->tail += 2 * UL_SHM_LINE;
-	RIG_UNTIL(t.pair.a.error != 0, device_poll(&t.pair.na));
+	STEP_UNTIL(t.pair.a.error != 0, device_poll(&t.pair.na));
 	CHECK_EQ(t.pair.a.error, -EPROTO);
 	CHECK_EQ(t.pair.a.qp->completed, t.pair.a.qp->posted - 1);
 	transfer_close(&t);
 }
 
 /* Four pages: writable, read-only, unmapped, inaccessible. */
-static void
-all_range_checks_see_holes_and_rights(void)
+TEST(all_range_checks_see_holes_and_rights)
 {
 	int (*const checks[])(uintptr_t, uintptr_t, bool) = {ul_shm_range_check, ul_shm_range_scan,
 							     ul_shm_range_touch};
@@ -401,8 +385,7 @@ all_range_checks_see_holes_and_rights(void)
 	munmap(bytes, 4 * page);
 }
 
-static void
-a_device_holds_200000_keys(void)
+TEST(a_device_holds_200000_keys)
 {
 	const unsigned count = 200000;
 	struct ul_key **keys = calloc(count, sizeof(struct ul_key *));
@@ -418,23 +401,3 @@ a_device_holds_200000_keys(void)
 	CHECK_EQ(made, count);
 	device_close(&device);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_48_byte_message_takes_one_line),
-	TEST_CASE(old_payload_is_never_taken_for_a_message),
-	TEST_CASE(messages_show_in_bursts_and_none_is_left_behind),
-	TEST_CASE(a_full_ring_keeps_held_messages),
-	TEST_CASE(mapped_and_bounced_pieces_land_in_order),
-	TEST_CASE(a_poll_copies_a_bounded_amount),
-	TEST_CASE(no_send_follows_a_write_that_was_given_up),
-	TEST_CASE(the_mark_is_checked_after_the_last_copy),
-	TEST_CASE(sends_behind_a_finished_write_outlive_the_source),
-	TEST_CASE(a_write_one_byte_too_long_changes_nothing),
-	TEST_CASE(a_file_is_mapped_once_and_goes_with_its_last_mr),
-	TEST_CASE(corrupt_records_break_the_connection),
-	TEST_CASE(a_tail_past_the_head_completes_nothing),
-	TEST_CASE(all_range_checks_see_holes_and_rights),
-	TEST_CASE(a_device_holds_200000_keys),
-};
-
-TEST_MAIN(cases)

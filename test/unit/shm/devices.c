@@ -2,8 +2,6 @@
 /* shm devices and connections for the tests of this directory. */
 #include "devices.h"
 
-#include <poll.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 static const struct ul_qp_attr qp_attr = {.send_depth = 8, .recv_depth = 8, .numa_node = -1};
@@ -47,7 +45,7 @@ device_settle(struct device *device)
 {
 	struct ul_cm_event event;
 
-	RIG_UNTIL(!is_readable(device->dev->fd, 0), CHECK(!DRV->cm_poll(device->dev, &event)));
+	STEP_UNTIL(!is_readable(device->dev->fd, 0), CHECK(!DRV->cm_poll(device->dev, &event)));
 }
 
 unsigned
@@ -165,14 +163,14 @@ pair_lend(struct pair *pair, const struct area *from, const struct area *to)
 	uint64_t before = ul_shm_qp(pair->b.qp)->import_bytes;
 
 	end_write(&pair->a, from, to);
-	RIG_UNTIL(pair->a.qp->completed == pair->a.qp->posted, pair_poll(pair));
+	STEP_UNTIL(pair->a.qp->completed == pair->a.qp->posted, pair_poll(pair));
 	device_settle(&pair->na);
 	device_settle(&pair->nb);
 	CHECK_EQ(ul_shm_qp(pair->b.qp)->import_bytes, before + from->size);
 }
 
 void
-area_open(struct area *area, struct device *device, size_t size, bool lendable, uint8_t fill)
+area_open(struct area *area, struct device *device, size_t size, bool lendable, uint8_t value)
 {
 	struct ul_mr_attr attr = {.length = size, .access = WRITABLE};
 
@@ -182,7 +180,7 @@ area_open(struct area *area, struct device *device, size_t size, bool lendable, 
 			 lendable ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, attr.fd, 0);
 	CHECK(attr.addr != MAP_FAILED);
 	*area = (struct area){.dev = device->dev, .bytes = attr.addr, .size = size};
-	memset(area->bytes, fill, size);
+	memset(area->bytes, value, size);
 	CHECK_EQ(DRV->mr_reg(device->dev, &attr, &area->mr), 0);
 	ul_shm_close(&attr.fd);
 }
@@ -198,25 +196,5 @@ area_close(struct area *area)
 bool
 area_is(const struct area *area, uint8_t value)
 {
-	return area->bytes[0] == value && memcmp(area->bytes, area->bytes + 1, area->size - 1) == 0;
-}
-
-bool
-is_readable(int fd, int timeout_ms)
-{
-	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) == 1;
-}
-
-unsigned
-count_mappings(const char *text)
-{
-	FILE *maps = fopen("/proc/self/maps", "re");
-	unsigned count = 0;
-	char line[512];
-
-	CHECK(maps != NULL);
-	while (fgets(line, sizeof(line), maps) != NULL)
-		count += strstr(line, text) != NULL;
-	(void)fclose(maps);
-	return count;
+	return all_are(area->bytes, area->size, value);
 }

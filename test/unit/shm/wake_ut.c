@@ -9,12 +9,11 @@
 
 #define IDLE_QPS 1000
 #define ROUNDS 3000
-#define MIB ((size_t)1 << 20)
 
 static void
 idle_all(struct device *device)
 {
-	RIG_UNTIL(ul_list_empty(&ul_shm_cq(device->cq)->hot), device_poll(device));
+	STEP_UNTIL(ul_list_empty(&ul_shm_cq(device->cq)->hot), device_poll(device));
 }
 
 static unsigned
@@ -29,8 +28,7 @@ resident_pages(const struct end *end)
 	return count;
 }
 
-static void
-idle_qps_are_not_polled_yet_answer_at_once(void)
+TEST(idle_qps_are_not_polled_yet_answer_at_once)
 {
 	static struct end a[IDLE_QPS], b[IDLE_QPS];
 	struct rlimit limit;
@@ -66,7 +64,7 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	CHECK(is_readable(na.cq->fd, 0));
 	DRV->cq_disarm(na.cq);
 	for (unsigned i = 0; i < IDLE_QPS; i++)
-		RIG_UNTIL(a[i].received == 1, device_poll(&na));
+		STEP_UNTIL(a[i].received == 1, device_poll(&na));
 	for (unsigned i = 0; i < IDLE_QPS; i++) {
 		end_close(&a[i]);
 		end_close(&b[i]);
@@ -76,8 +74,7 @@ idle_qps_are_not_polled_yet_answer_at_once(void)
 	device_close(&nb);
 }
 
-static void
-a_wiped_bell_loses_no_message(void)
+TEST(a_wiped_bell_loses_no_message)
 {
 	struct ul_shm_bell *bell;
 	struct pair pair;
@@ -87,7 +84,7 @@ a_wiped_bell_loses_no_message(void)
 	idle_all(&pair.nb);
 	end_send(&pair.a, 1);
 	memset(bell, 0, sizeof(*bell));
-	RIG_UNTIL(pair.b.received == 1, device_poll(&pair.nb));
+	STEP_UNTIL(pair.b.received == 1, device_poll(&pair.nb));
 
 	CHECK(DRV->cq_arm(pair.nb.cq));
 	end_send(&pair.a, 2);
@@ -98,8 +95,7 @@ a_wiped_bell_loses_no_message(void)
 	pair_close(&pair);
 }
 
-static void
-a_sender_is_woken_only_when_it_waits_for_room(void)
+TEST(a_sender_is_woken_only_when_it_waits_for_room)
 {
 	struct pair pair;
 
@@ -110,7 +106,7 @@ a_sender_is_woken_only_when_it_waits_for_room(void)
 	CHECK(!is_readable(pair.na.cq->fd, 0));
 	DRV->cq_disarm(pair.na.cq);
 
-	RIG_UNTIL(pair.a.qp->slot == NULL, end_send(&pair.a, 0));
+	STEP_UNTIL(pair.a.qp->slot == NULL, end_send(&pair.a, 0));
 	device_poll(&pair.na);
 	CHECK(DRV->cq_arm(pair.na.cq));
 	device_poll(&pair.nb);
@@ -148,8 +144,7 @@ echo(void *arg)
 	return NULL;
 }
 
-static void
-two_sleepers_lose_no_wake_up(void)
+TEST(two_sleepers_lose_no_wake_up)
 {
 	static struct pair pair;
 	struct area from, to;
@@ -252,8 +247,7 @@ revoke_under_load(enum revoked what)
 	pair_close(&f.pair);
 }
 
-static void
-no_copy_outlives_a_revocation(void)
+TEST(no_copy_outlives_a_revocation)
 {
 	for (int i = 0; i < 30; i++)
 		revoke_under_load((enum revoked)(i % 3));
@@ -284,8 +278,7 @@ create_keys(void *arg)
 }
 
 /* The CQ is left as by a data core that was preempted in the middle of a copy. */
-static void
-a_revocation_that_waits_for_a_core_holds_up_no_other_key(void)
+TEST(a_revocation_that_waits_for_a_core_holds_up_no_other_key)
 {
 	struct timespec limit = {.tv_sec = time(NULL) + 20};
 	pthread_t revoker, creator;
@@ -300,7 +293,7 @@ a_revocation_that_waits_for_a_core_holds_up_no_other_key(void)
 	key = UL_CONTAINER(area.mr, struct ul_shm_key, mr);
 	ul_shm_cq(device.cq)->busy_key = area.mr->rkey;
 	CHECK_EQ(pthread_create(&revoker, NULL, deregister, &area), 0);
-	RIG_UNTIL(key->live == 0, sched_yield());
+	STEP_UNTIL(key->live == 0, sched_yield());
 	CHECK_EQ(pthread_create(&creator, NULL, create_keys, device.dev), 0);
 	created_in_time = pthread_timedjoin_np(creator, &created, &limit);
 	revoked_early = pthread_tryjoin_np(revoker, NULL);
@@ -312,14 +305,3 @@ a_revocation_that_waits_for_a_core_holds_up_no_other_key(void)
 	area_close(&area);
 	device_close(&device);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(idle_qps_are_not_polled_yet_answer_at_once),
-	TEST_CASE(a_wiped_bell_loses_no_message),
-	TEST_CASE(a_sender_is_woken_only_when_it_waits_for_room),
-	TEST_CASE(two_sleepers_lose_no_wake_up),
-	TEST_CASE(no_copy_outlives_a_revocation),
-	TEST_CASE(a_revocation_that_waits_for_a_core_holds_up_no_other_key),
-};
-
-TEST_MAIN(cases)

@@ -48,20 +48,10 @@ cluster_finish(enum disk_kind kind)
 	sim_target_finish(&cluster.sim, KIND(kind));
 }
 
-void
-cluster_step(uint64_t limit)
+static bool
+step_target(void)
 {
-	bool any = sim_target_step(&cluster.sim);
-
-	sim_step(cluster.world,
-		 any ? cluster.world->now : UL_MIN(limit, cluster.world->now + UL_MS));
-}
-
-void
-cluster_run_for(uint64_t ms)
-{
-	for (uint64_t limit = cluster.world->now + ms * UL_MS; cluster.world->now < limit;)
-		cluster_step(limit);
+	return sim_target_step(&cluster.sim);
 }
 
 void
@@ -118,12 +108,13 @@ cluster_start(uint64_t seed)
 	struct sim_node_config config = {.settings = settings};
 
 	memset(&cluster, 0, sizeof(cluster));
-	cluster.world = sim_world_create(seed);
-	cluster.a = sim_node_add(cluster.world, &config);
-	cluster.b = sim_node_add(cluster.world, &config);
+	rig_begin_sim(seed);
+	rig_add_poller(step_target, 1);
+	cluster.a = sim_node_add(world, &config);
+	cluster.b = sim_node_add(world, &config);
 	config.cores = CORES;
 	config.stopped = true;
-	cluster.server = sim_node_add(cluster.world, &config);
+	cluster.server = sim_node_add(world, &config);
 	sim_target_init(&cluster.sim, cluster.server);
 	for (unsigned i = 0; i < UL_COUNT(cluster.images); i++)
 		sim_image_init(&cluster.images[i], CAPACITY, i + 1);
@@ -144,11 +135,11 @@ cluster_stop(void)
 {
 	if (cluster.server->state == SIM_RUNNING) {
 		cluster.sim.held = 0;
-		cluster_run_for(1000);
+		rig_run_for(1000);
 		CHECK_EQ(cluster.buffers, 0);
 		target_stop();
 	}
-	sim_world_destroy(cluster.world);
+	rig_end();
 	for (unsigned i = 0; i < UL_COUNT(cluster.images); i++)
 		sim_image_free(&cluster.images[i]);
 }
@@ -303,17 +294,4 @@ raw_write(const struct raw *raw)
 		.length = htole32(512),
 		.client = htole64(raw->id),
 	};
-}
-
-bool
-all_are(const uint8_t *bytes, size_t length, int value)
-{
-	return bytes[0] == value && memcmp(bytes, bytes + 1, length - 1) == 0;
-}
-
-void
-fill(uint8_t *bytes, size_t length, uint64_t seed)
-{
-	for (size_t i = 0; i < length; i++)
-		bytes[i] = (uint8_t)test_random(&seed);
 }

@@ -3,8 +3,8 @@
 #ifndef UL_TEST_VOLUME_CLUSTER_H
 #define UL_TEST_VOLUME_CLUSTER_H
 
+#include "rig/sim.h"
 #include "sim_target.h"
-#include "support/cases.h"
 #include "volume_wire.h"
 
 #define CAPACITY (2U << 20)
@@ -18,11 +18,10 @@ enum {
 }; /* "plain" and "ro" on one image, and "guarded" on another */
 
 struct cluster {
-	struct sim_world *world;
 	struct sim_node *a, *b, *server;
 	struct sim_target sim;
 	struct sim_image images[2];
-	uint8_t *image, *durable; /* of the volume that was opened last */
+	uint8_t *image, *durable; /* the cached and the durable bytes of the latest volume opened */
 	unsigned buffers;         /* that the target and the clients have taken */
 	unsigned logged;          /* warnings and errors */
 	char line[256];           /* the latest that was logged, of any level */
@@ -33,26 +32,16 @@ extern struct cluster cluster;
 void cluster_start(uint64_t seed);
 void cluster_stop(void);
 
-/* Without a word to the clients, as in a crash. */
+/* The target ends without telling its clients, as in a crash. */
 void target_end(enum sim_target_end how);
 void target_stop(void);
 void target_start(void);
 void target_restart(enum sim_target_end how);
 
-void cluster_step(uint64_t limit);
-void cluster_run_for(uint64_t ms);
-
 /* Every operation of @kind that has begun ends now, even if it is held. */
 void cluster_finish(enum disk_kind kind);
 
-#define UNTIL(condition)                                                                           \
-	do {                                                                                       \
-		uint64_t limit_ = cluster.world->now + 10000 * UL_MS;                              \
-		while (!(condition)) {                                                             \
-			CHECK(cluster.world->now < limit_);                                        \
-			cluster_step(limit_);                                                      \
-		}                                                                                  \
-	} while (0)
+#define UNTIL(condition) AWAIT(condition, 10000)
 
 #define PENDING 1
 
@@ -68,7 +57,7 @@ void volume_close(struct ulnet_volume *volume);
 
 #define IO(kind, ...) ((struct ulnet_volume_io){.op = ULNET_VOLUME_##kind, __VA_ARGS__})
 
-/* Returns its handle; a refusal becomes the status. */
+/* Submit @io and return its handle. If the submission fails, its error becomes @status. */
 ulnet_handle_t io_begin(struct ulnet_volume *volume, struct ulnet_volume_io io, int *status);
 int io_run(struct ulnet_volume *volume, struct ulnet_volume_io io);
 
@@ -76,22 +65,19 @@ int io_run(struct ulnet_volume *volume, struct ulnet_volume_io io);
 struct raw {
 	struct ulnet_client *client;
 	int status;
-	uint64_t id; /* that it last opened with */
+	uint64_t id; /* the client id of its latest OPEN */
 	struct vol_opened opened;
 };
 
 void raw_start(struct raw *raw, struct sim_node *node);
 void raw_stop(struct raw *raw);
 
-/* It sets the CRC. The 512 bytes at @data, if any, can be pulled and pushed. */
+/* Set the CRC of @message and send it. The 512 bytes at @data, if any, can be pulled and pushed. */
 void raw_begin(struct raw *raw, void *message, uint32_t length, void *data);
 int raw_run(struct raw *raw, void *message, uint32_t length, void *data);
 int raw_open(struct raw *raw, uint64_t client, uint64_t epoch);
 
 /* A write of the first 512 bytes, in the latest session. */
 struct vol_io raw_write(const struct raw *raw);
-
-bool all_are(const uint8_t *bytes, size_t length, int value);
-void fill(uint8_t *bytes, size_t length, uint64_t seed);
 
 #endif

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/cases.h"
+#include "rig/rig.h"
 #include "target/disk.h"
 #include "target/sessions.h"
 #include "target/store.h"
@@ -74,8 +74,7 @@ run(struct disk_op op)
 
 #define RUN(...) run((struct disk_op){__VA_ARGS__})
 
-static void
-operations_reach_the_file(void)
+TEST(operations_reach_the_file)
 {
 	static char ones[8192], back[8192];
 	int fd = memfd_create("disk", 0);
@@ -103,8 +102,7 @@ operations_reach_the_file(void)
 }
 
 /* Only a sync that the kernel was really asked for can fail on a file that has none. */
-static void
-the_kernels_errors_come_back(void)
+TEST(the_kernels_errors_come_back)
 {
 	int fd = open("/dev/full", O_WRONLY);
 	char byte = 0;
@@ -126,8 +124,7 @@ count_check(struct disk_op *op, int value)
 	checks_ended += value == STORE_UNLINKED;
 }
 
-static void
-operations_that_hang_hold_up_neither_the_core_nor_others(void)
+TEST(operations_that_hang_hold_up_neither_the_core_nor_others)
 {
 	struct disk_op checks[8];
 
@@ -146,8 +143,7 @@ operations_that_hang_hold_up_neither_the_core_nor_others(void)
 	disk_destroy(disk);
 }
 
-static void
-the_oldest_session_makes_room(void)
+TEST(the_oldest_session_makes_room)
 {
 	struct sessions *sessions = sessions_create(MAX_STORES, 1);
 	struct session first, second, last;
@@ -191,8 +187,7 @@ keep_changing(void *arg)
 	return arg;
 }
 
-static void
-no_open_overtakes_a_change_on_another_thread(void)
+TEST(no_open_overtakes_a_change_on_another_thread)
 {
 	pthread_t thread;
 
@@ -214,13 +209,3 @@ no_open_overtakes_a_change_on_another_thread(void)
 	CHECK(!race.overtaken);
 	sessions_destroy(race.sessions);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(operations_reach_the_file),
-	TEST_CASE(the_kernels_errors_come_back),
-	TEST_CASE(operations_that_hang_hold_up_neither_the_core_nor_others),
-	TEST_CASE(the_oldest_session_makes_room),
-	TEST_CASE(no_open_overtakes_a_change_on_another_thread),
-};
-
-TEST_MAIN(cases)

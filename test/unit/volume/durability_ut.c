@@ -71,8 +71,7 @@ check_that_loss_is_reported(void)
 	CHECK(write_block(0) == 0 && flush(writer) == 0 && is_durable());
 }
 
-static void
-a_restart_or_a_kill_that_loses_nothing_is_invisible(void)
+TEST(a_restart_or_a_kill_that_loses_nothing_is_invisible)
 {
 	for (int how = SIM_TARGET_STOPPED; how <= SIM_TARGET_KILLED; how++) {
 		begin_dirty();
@@ -82,8 +81,7 @@ a_restart_or_a_kill_that_loses_nothing_is_invisible(void)
 	}
 }
 
-static void
-so_is_a_reboot_after_a_stop(void)
+TEST(so_is_a_reboot_after_a_stop)
 {
 	begin_dirty();
 	target_restart(SIM_TARGET_STOPPED);
@@ -92,48 +90,44 @@ so_is_a_reboot_after_a_stop(void)
 	end();
 }
 
-static void
-so_is_a_power_failure_once_all_is_flushed_and_quiet(void)
+TEST(so_is_a_power_failure_once_all_is_flushed_and_quiet)
 {
 	begin_dirty();
 	CHECK_EQ(flush(other), 0);
-	cluster_run_for(1100);
+	rig_run_for(1100);
 	CHECK_EQ(write_block(ULNET_VOLUME_FUA), 0);
 	target_restart(SIM_TARGET_POWER_FAILED);
 	CHECK(flush(other) == 0 && flush(writer) == 0 && is_durable());
 	end();
 }
 
-static void
-a_crash_with_unflushed_writes_fails_every_clients_flushes(void)
+TEST(a_crash_with_unflushed_writes_fails_every_clients_flushes)
 {
 	for (int how = SIM_TARGET_ALL_KILLED; how <= SIM_TARGET_POWER_FAILED; how++) {
 		begin_dirty();
 		CHECK(flush(writer) == 0 && write_block(0) == 0);
-		cluster_run_for(3000);
+		rig_run_for(3000);
 		target_restart((enum sim_target_end)how);
 		check_that_loss_is_reported();
 		end();
 	}
 }
 
-static void
-a_failed_sync_is_not_forgotten_by_a_restart(void)
+TEST(a_failed_sync_is_not_forgotten_by_a_restart)
 {
 	for (int how = SIM_TARGET_STOPPED; how <= SIM_TARGET_POWER_FAILED; how++) {
 		begin_dirty();
 		cluster.sim.errors[DISK_SYNC] = -ENOSPC;
 		CHECK_EQ(flush(other), -ENOSPC);
 		cluster.sim.errors[DISK_SYNC] = 0;
-		cluster_run_for(3000);
+		rig_run_for(3000);
 		target_restart((enum sim_target_end)how);
 		check_that_loss_is_reported();
 		end();
 	}
 }
 
-static void
-nor_is_one_that_only_the_keeper_sees(void)
+TEST(nor_is_one_that_only_the_keeper_sees)
 {
 	begin_dirty();
 	cluster.sim.errors[DISK_SYNC] = -EIO;
@@ -144,8 +138,7 @@ nor_is_one_that_only_the_keeper_sees(void)
 	end();
 }
 
-static void
-until_the_record_is_dirty_each_write_is_durable(void)
+TEST(until_the_record_is_dirty_each_write_is_durable)
 {
 	begin();
 	cluster.sim.held = KIND(DISK_RECORD);
@@ -165,8 +158,7 @@ until_the_record_is_dirty_each_write_is_durable(void)
 	end();
 }
 
-static void
-without_the_record_a_client_still_knows_its_own_writes(void)
+TEST(without_the_record_a_client_still_knows_its_own_writes)
 {
 	begin_dirty();
 	target_end(SIM_TARGET_POWER_FAILED);
@@ -176,8 +168,7 @@ without_the_record_a_client_still_knows_its_own_writes(void)
 	end();
 }
 
-static void
-a_file_that_is_gone_fails_the_flush_that_was_syncing_it(void)
+TEST(a_file_that_is_gone_fails_the_flush_that_was_syncing_it)
 {
 	static const char *const causes[] = {NULL, "replaced", "unlinked", "truncated"};
 
@@ -187,7 +178,7 @@ a_file_that_is_gone_fails_the_flush_that_was_syncing_it(void)
 		begin_dirty();
 		cluster.sim.held = KIND(DISK_SYNC);
 		io_begin(writer, IO(FLUSH, .flags = 0), &status);
-		cluster_run_for(1);
+		rig_run_for(1);
 		cluster.images[0].fault = (enum store_fault)fault;
 		cluster.sim.held = 0;
 		UNTIL(status != PENDING);
@@ -202,8 +193,7 @@ a_file_that_is_gone_fails_the_flush_that_was_syncing_it(void)
 	}
 }
 
-static void
-plain_io_notices_it_too(void)
+TEST(plain_io_notices_it_too)
 {
 	for (unsigned way = 0; way < 4; way++) {
 		struct ulnet_volume_io io = IO(READ, .addr = back, .length = BLOCK);
@@ -213,7 +203,7 @@ plain_io_notices_it_too(void)
 		writes = cluster.sim.started[DISK_WRITE];
 		if (way == 0) {
 			cluster.images[0].fault = STORE_UNLINKED;
-			cluster_run_for(11);
+			rig_run_for(11);
 		} else if (way == 1) {
 			cluster.sim.limit = 100;
 		} else if (way == 2) {
@@ -228,18 +218,3 @@ plain_io_notices_it_too(void)
 		end();
 	}
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_restart_or_a_kill_that_loses_nothing_is_invisible),
-	TEST_CASE(so_is_a_reboot_after_a_stop),
-	TEST_CASE(so_is_a_power_failure_once_all_is_flushed_and_quiet),
-	TEST_CASE(a_crash_with_unflushed_writes_fails_every_clients_flushes),
-	TEST_CASE(a_failed_sync_is_not_forgotten_by_a_restart),
-	TEST_CASE(nor_is_one_that_only_the_keeper_sees),
-	TEST_CASE(until_the_record_is_dirty_each_write_is_durable),
-	TEST_CASE(without_the_record_a_client_still_knows_its_own_writes),
-	TEST_CASE(a_file_that_is_gone_fails_the_flush_that_was_syncing_it),
-	TEST_CASE(plain_io_notices_it_too),
-};
-
-TEST_MAIN(cases)

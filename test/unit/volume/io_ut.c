@@ -2,8 +2,6 @@
 /* Each kind of I/O between the client and the target: its data, its order, and its errors. */
 #include "cluster.h"
 
-#define MIB (1U << 20)
-
 static uint8_t data[MIB], back[MIB];
 static struct ulnet_volume *volume;
 
@@ -54,8 +52,7 @@ round_trip(uint64_t offset, uint32_t length)
 	CHECK(memcmp(back, data + halves[0].iov_len, halves[1].iov_len) == 0);
 }
 
-static void
-data_is_stored_raw(void)
+TEST(data_is_stored_raw)
 {
 	static const uint32_t lengths[] = {0, 2, 3976, 3977, 4096, 65537, MIB};
 
@@ -74,21 +71,19 @@ data_is_stored_raw(void)
 	end();
 }
 
-static void
-the_crc_is_castagnolis(void)
+TEST(the_crc_is_castagnolis)
 {
 	CHECK_EQ(le32toh(vol_crc("....123456789", 13)), 0xe3069283);
 }
 
-static void
-a_write_is_acknowledged_once_the_file_has_it(void)
+TEST(a_write_is_acknowledged_once_the_file_has_it)
 {
 	int status;
 
 	begin_dirty();
 	cluster.sim.held = KIND(DISK_WRITE);
 	io_begin(volume, IO(WRITE, .addr = data, .length = 4096), &status);
-	cluster_run_for(1000);
+	rig_run_for(1000);
 	CHECK(cluster.sim.started[DISK_WRITE] == 1 && status == PENDING);
 	cluster_finish(DISK_WRITE);
 	UNTIL(status == 0);
@@ -96,8 +91,7 @@ a_write_is_acknowledged_once_the_file_has_it(void)
 	end();
 }
 
-static void
-a_flush_is_answered_after_a_sync_of_its_own(void)
+TEST(a_flush_is_answered_after_a_sync_of_its_own)
 {
 	int first, later[3];
 
@@ -109,11 +103,11 @@ a_flush_is_answered_after_a_sync_of_its_own(void)
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	for (unsigned i = 0; i < 3; i++)
 		io_begin(volume, IO(FLUSH, .flags = 0), &later[i]);
-	cluster_run_for(500);
+	rig_run_for(500);
 	CHECK_EQ(first, PENDING);
 
 	cluster_finish(DISK_SYNC);
-	cluster_run_for(500);
+	rig_run_for(500);
 	CHECK(first == 0 && all_are(cluster.durable, 4096, 0));
 	CHECK(later[0] == PENDING && later[1] == PENDING && later[2] == PENDING);
 	cluster_finish(DISK_SYNC);
@@ -123,8 +117,7 @@ a_flush_is_answered_after_a_sync_of_its_own(void)
 	end();
 }
 
-static void
-fua_is_answered_after_the_sync_that_follows_the_change(void)
+TEST(fua_is_answered_after_the_sync_that_follows_the_change)
 {
 	const struct ulnet_volume_io changes[] = {IO(WRITE, .addr = data), IO(DISCARD, .flags = 0),
 						  IO(WRITE_ZEROES, .flags = 0)};
@@ -142,10 +135,10 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 		io.flags = ULNET_VOLUME_FUA;
 		io.length = 4096;
 		io_begin(volume, io, &status);
-		cluster_run_for(300);
+		rig_run_for(300);
 		CHECK(cluster.sim.started[kinds[i]] == 1 && cluster.sim.started[DISK_SYNC] == i);
 		cluster_finish(kinds[i]);
-		cluster_run_for(300);
+		rig_run_for(300);
 		CHECK(cluster.sim.started[DISK_SYNC] == i + 1 && status == PENDING);
 		cluster_finish(DISK_SYNC);
 		UNTIL(status == 0);
@@ -154,8 +147,7 @@ fua_is_answered_after_the_sync_that_follows_the_change(void)
 	end();
 }
 
-static void
-after_a_failed_sync_nothing_is_called_durable(void)
+TEST(after_a_failed_sync_nothing_is_called_durable)
 {
 	begin_dirty();
 	cluster.sim.errors[DISK_SYNC] = -ENOSPC;
@@ -168,8 +160,7 @@ after_a_failed_sync_nothing_is_called_durable(void)
 	end();
 }
 
-static void
-zeroes_are_written_in_whatever_way_the_file_has(void)
+TEST(zeroes_are_written_in_whatever_way_the_file_has)
 {
 	begin("plain");
 	for (unsigned lacking = 0; lacking <= 2; lacking++) {
@@ -191,8 +182,7 @@ zeroes_are_written_in_whatever_way_the_file_has(void)
 	end();
 }
 
-static void
-a_discard_on_a_block_device_is_a_trim(void)
+TEST(a_discard_on_a_block_device_is_a_trim)
 {
 	begin("guarded");
 	cluster.sim.stores[GUARDED].is_device = true;
@@ -207,8 +197,7 @@ a_discard_on_a_block_device_is_a_trim(void)
 	end();
 }
 
-static void
-parts_of_blocks_leave_the_rest_alone(void)
+TEST(parts_of_blocks_leave_the_rest_alone)
 {
 	static const uint32_t offsets[] = {0, 1, 511, 512, 700},
 			      lengths[] = {2, 511, 512, 513, 3000};
@@ -238,8 +227,7 @@ parts_of_blocks_leave_the_rest_alone(void)
 	end();
 }
 
-static void
-wrong_ranges_touch_nothing(void)
+TEST(wrong_ranges_touch_nothing)
 {
 	static const uint64_t offsets[] = {CAPACITY - 512, CAPACITY, INT64_MAX - 511,
 					   UINT64_MAX - 511};
@@ -264,8 +252,7 @@ wrong_ranges_touch_nothing(void)
 	end();
 }
 
-static void
-a_read_only_volume_refuses_changes(void)
+TEST(a_read_only_volume_refuses_changes)
 {
 	struct ulnet_volume_info info = {.size = sizeof(info)};
 
@@ -280,8 +267,7 @@ a_read_only_volume_refuses_changes(void)
 	end();
 }
 
-static void
-an_unknown_volume_is_enoent(void)
+TEST(an_unknown_volume_is_enoent)
 {
 	static const char *const names[] = {"plai", "plain2", "../plain"};
 	int status;
@@ -299,8 +285,7 @@ an_unknown_volume_is_enoent(void)
 	end();
 }
 
-static void
-the_files_errors_come_back(void)
+TEST(the_files_errors_come_back)
 {
 	begin("plain");
 	cluster.sim.limit = 6000;
@@ -317,8 +302,7 @@ the_files_errors_come_back(void)
 	end();
 }
 
-static void
-malformed_requests_get_an_errno(void)
+TEST(malformed_requests_get_an_errno)
 {
 	union {
 		struct vol_io io;
@@ -339,7 +323,7 @@ malformed_requests_get_an_errno(void)
 	(message.io = raw_write(&raw), message.io.field = (value),                                 \
 	 raw_run(&raw, &message, sizeof(message.io), data))
 	CHECK_EQ(WITH(head.version, 1), -EPROTONOSUPPORT);
-	CHECK(strstr(cluster.line, "speaks version 1 of the volume protocol") != NULL);
+	CHECK_HAS(cluster.line, "speaks version 1 of the volume protocol");
 	CHECK_EQ(WITH(head.op, 6), -EPROTO);
 	CHECK_EQ(WITH(head.op, ULNET_VOLUME_FLUSH), -EPROTO);
 	CHECK_EQ(WITH(head.flags, htole16(ULNET_VOLUME_MAY_TRIM)), -EPROTO);
@@ -377,8 +361,8 @@ run_flipped(struct ulnet_volume_io io, uint32_t length, uint32_t bit)
 {
 	int status;
 
-	cluster_run_for(1);
-	cluster.world->tap = flip_a_bit;
+	rig_run_for(1);
+	world->tap = flip_a_bit;
 	flip.length = length;
 	flip.bit = bit;
 	flip.armed = true;
@@ -387,8 +371,7 @@ run_flipped(struct ulnet_volume_io io, uint32_t length, uint32_t bit)
 	return status;
 }
 
-static void
-pi_catches_a_flipped_bit(void)
+TEST(pi_catches_a_flipped_bit)
 {
 	begin("guarded");
 	memset(data, 5, 1024);
@@ -409,8 +392,7 @@ pi_catches_a_flipped_bit(void)
 	end();
 }
 
-static void
-jobs_wait_for_buffers(void)
+TEST(jobs_wait_for_buffers)
 {
 	static int statuses[16];
 
@@ -420,7 +402,7 @@ jobs_wait_for_buffers(void)
 	cluster.sim.held = KIND(DISK_READ);
 	for (unsigned i = 0; i < 16; i++)
 		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
-	cluster_run_for(200);
+	rig_run_for(200);
 	CHECK_EQ(cluster.sim.started[DISK_READ], 2);
 	/* One of another size does not wait behind them. */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
@@ -430,24 +412,3 @@ jobs_wait_for_buffers(void)
 		UNTIL(statuses[i] == 0);
 	end();
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(data_is_stored_raw),
-	TEST_CASE(the_crc_is_castagnolis),
-	TEST_CASE(a_write_is_acknowledged_once_the_file_has_it),
-	TEST_CASE(a_flush_is_answered_after_a_sync_of_its_own),
-	TEST_CASE(fua_is_answered_after_the_sync_that_follows_the_change),
-	TEST_CASE(after_a_failed_sync_nothing_is_called_durable),
-	TEST_CASE(zeroes_are_written_in_whatever_way_the_file_has),
-	TEST_CASE(a_discard_on_a_block_device_is_a_trim),
-	TEST_CASE(parts_of_blocks_leave_the_rest_alone),
-	TEST_CASE(wrong_ranges_touch_nothing),
-	TEST_CASE(a_read_only_volume_refuses_changes),
-	TEST_CASE(an_unknown_volume_is_enoent),
-	TEST_CASE(the_files_errors_come_back),
-	TEST_CASE(malformed_requests_get_an_errno),
-	TEST_CASE(pi_catches_a_flipped_bit),
-	TEST_CASE(jobs_wait_for_buffers),
-};
-
-TEST_MAIN(cases)

@@ -58,8 +58,7 @@ land(struct disk_op *op)
 	op->done(op, (int)op->length);
 }
 
-static void
-a_write_delayed_in_the_disk_lands_before_newer_ones(void)
+TEST(a_write_delayed_in_the_disk_lands_before_newer_ones)
 {
 	for (unsigned way = 0; way < 3; way++) {
 		int first, second;
@@ -77,7 +76,7 @@ a_write_delayed_in_the_disk_lands_before_newer_ones(void)
 		CHECK_EQ(first, way == 1 ? -ECANCELED : -ETIMEDOUT);
 		CHECK_EQ(ulnet_volume_cancel(volume, handle), -ENOENT);
 		io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &second);
-		cluster_run_for(1000);
+		rig_run_for(1000);
 		land(op);
 		UNTIL(second == 0);
 		CHECK(all_are(cluster.image, BLOCK, 2));
@@ -85,8 +84,7 @@ a_write_delayed_in_the_disk_lands_before_newer_ones(void)
 	}
 }
 
-static void
-a_successor_on_another_core_waits_for_it_too(void)
+TEST(a_successor_on_another_core_waits_for_it_too)
 {
 	struct ulnet_volume *next;
 	int first, opened;
@@ -100,7 +98,7 @@ a_successor_on_another_core_waits_for_it_too(void)
 	volume_close(volume);
 	CHECK_EQ(first, -ECANCELED);
 	volume = volume_open("ro"); /* other volumes do not wait */
-	cluster_run_for(1000);
+	rig_run_for(1000);
 	CHECK_EQ(opened, PENDING);
 	land(op);
 	UNTIL(opened == 0);
@@ -110,8 +108,7 @@ a_successor_on_another_core_waits_for_it_too(void)
 	end();
 }
 
-static void
-a_change_delayed_on_the_net_is_refused(void)
+TEST(a_change_delayed_on_the_net_is_refused)
 {
 	struct vol_io stale, fresh;
 	struct raw raw;
@@ -133,7 +130,7 @@ a_change_delayed_on_the_net_is_refused(void)
 		CHECK_EQ(raw_run(&raw, &fresh, sizeof(fresh), new), 0);
 		target_stop();
 		target_start();
-		cluster_run_for(1000);
+		rig_run_for(1000);
 		stale = fresh;
 	}
 	raw_stop(&raw);
@@ -141,8 +138,7 @@ a_change_delayed_on_the_net_is_refused(void)
 }
 
 /* One client, whose old path stalls after the request has been accepted. */
-static void
-a_write_whose_data_is_delayed_is_refused(void)
+TEST(a_write_whose_data_is_delayed_is_refused)
 {
 	struct raw slow, quick;
 	struct vol_io write;
@@ -168,8 +164,7 @@ a_write_whose_data_is_delayed_is_refused(void)
 }
 
 /* As after a close and an open, or a restart of the client's process. */
-static void
-a_change_of_a_client_that_has_gone_is_refused(void)
+TEST(a_change_of_a_client_that_has_gone_is_refused)
 {
 	struct vol_io zeroes;
 	struct raw gone;
@@ -188,8 +183,7 @@ a_change_of_a_client_that_has_gone_is_refused(void)
 	end();
 }
 
-static void
-a_newcomer_costs_each_writer_one_reconnect(void)
+TEST(a_newcomer_costs_each_writer_one_reconnect)
 {
 	struct ulnet_volume *other;
 
@@ -206,8 +200,7 @@ a_newcomer_costs_each_writer_one_reconnect(void)
 }
 
 /* The target's pull of a small write that was given up is never answered. */
-static void
-cancelling_one_write_strands_no_others(void)
+TEST(cancelling_one_write_strands_no_others)
 {
 	int statuses[32];
 	ulnet_handle_t handle = 0;
@@ -217,11 +210,11 @@ cancelling_one_write_strands_no_others(void)
 	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
 		handle = io_begin(volume, IO(WRITE, .addr = new, .length = 512), &statuses[i]);
 	CHECK_EQ(ulnet_volume_cancel(volume, handle), 0);
-	cluster_run_for(500);
+	rig_run_for(500);
 	for (unsigned i = 0; i < UL_COUNT(statuses); i++)
 		CHECK_EQ(statuses[i], i == UL_COUNT(statuses) - 1 ? -ECANCELED : 0);
 	CHECK(cluster.buffers <= 1);
-	cluster_run_for(2000);
+	rig_run_for(2000);
 	end();
 }
 
@@ -233,41 +226,37 @@ drop_one(struct sim_tap *tap, void *arg)
 	if (tap->type == SIM_TAP_SEND && tap->from == cluster.a->hca &&
 	    tap->length >= sizeof(struct vol_io) + 24) {
 		tap->data[tap->length - sizeof(struct vol_io) - 16] ^= 1;
-		cluster.world->tap = NULL;
+		world->tap = NULL;
 	}
 }
 
-static void
-an_unanswered_io_is_sent_again(void)
+TEST(an_unanswered_io_is_sent_again)
 {
 	uint64_t began;
 
 	begin();
-	began = cluster.world->now;
-	cluster.world->tap = drop_one;
+	began = world->now;
+	world->tap = drop_one;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = BLOCK)), 0);
 	CHECK(cluster.sim.started[DISK_ZERO] == 1 && reconnects() == 1);
-	CHECK(cluster.world->now - began >= 2000 * UL_MS &&
-	      cluster.world->now - began < 2100 * UL_MS);
+	CHECK(world->now - began >= 2000 * UL_MS && world->now - began < 2100 * UL_MS);
 	end();
 }
 
-static void
-io_outlasts_an_absent_target_until_its_timeout(void)
+TEST(io_outlasts_an_absent_target_until_its_timeout)
 {
 	uint64_t began;
 	int status;
 
 	begin();
 	target_stop();
-	began = cluster.world->now;
+	began = world->now;
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = old, .length = BLOCK)), -ETIMEDOUT);
-	CHECK(cluster.world->now - began >= 5000 * UL_MS &&
-	      cluster.world->now - began < 5100 * UL_MS);
+	CHECK(world->now - began >= 5000 * UL_MS && world->now - began < 5100 * UL_MS);
 	io_begin(volume, IO(WRITE, .addr = new, .length = BLOCK), &status);
-	cluster_run_for(3000);
+	rig_run_for(3000);
 	target_start();
-	cluster_run_for(300);
+	rig_run_for(300);
 	CHECK(status == 0 && all_are(cluster.image, BLOCK, 2) && reconnects() == 1);
 	end();
 }
@@ -280,8 +269,7 @@ read_after_restart(void)
 	return io_run(volume, IO(READ, .addr = old, .length = 512));
 }
 
-static void
-a_volume_that_has_changed_is_not_used(void)
+TEST(a_volume_that_has_changed_is_not_used)
 {
 	struct store *store = &cluster.sim.stores[PLAIN];
 
@@ -300,8 +288,7 @@ a_volume_that_has_changed_is_not_used(void)
 	end();
 }
 
-static void
-other_storage_behind_the_name_is_not_used(void)
+TEST(other_storage_behind_the_name_is_not_used)
 {
 	struct store *store = &cluster.sim.stores[PLAIN];
 	struct sim_image other;
@@ -325,8 +312,7 @@ other_storage_behind_the_name_is_not_used(void)
 	sim_image_free(&other);
 }
 
-static void
-closing_or_stopping_the_core_ends_every_io(void)
+TEST(closing_or_stopping_the_core_ends_every_io)
 {
 	static int statuses[129];
 
@@ -338,7 +324,7 @@ closing_or_stopping_the_core_ends_every_io(void)
 		for (unsigned i = 0; i <= 128; i++)
 			io_begin(volume, IO(READ, .addr = old, .length = BLOCK), &statuses[i]);
 		CHECK_EQ(statuses[128], -EAGAIN);
-		cluster_run_for(round * 7);
+		rig_run_for(round * 7);
 		if (round == 7)
 			sim_core_stop(cluster.a, 0);
 		else
@@ -348,7 +334,7 @@ closing_or_stopping_the_core_ends_every_io(void)
 		if (round == 6)
 			target_start();
 		cluster.sim.held = 0;
-		cluster_run_for(300);
+		rig_run_for(300);
 		if (round != 7)
 			volume = volume_open("plain");
 	}
@@ -369,7 +355,7 @@ static unsigned
 turn(struct writer *writer, unsigned block)
 {
 	const uint8_t *stored = cluster.image + block * BLOCK;
-	unsigned choice = sim_below(cluster.world, 8);
+	unsigned choice = sim_below(world, 8);
 	bool ok = writer->status == 0;
 	struct ulnet_volume_io io = {.offset = block * BLOCK, .length = BLOCK};
 
@@ -380,7 +366,7 @@ turn(struct writer *writer, unsigned block)
 	      all_are(writer->buf, BLOCK, writer->value));
 	writer->reading = choice < 4;
 	if (!writer->reading)
-		writer->value = choice == 4 ? 0 : (uint8_t)(1 + sim_below(cluster.world, 255));
+		writer->value = choice == 4 ? 0 : (uint8_t)(1 + sim_below(world, 255));
 	memset(writer->buf, writer->reading ? ~writer->value : writer->value, BLOCK);
 	io.op = writer->reading ? ULNET_VOLUME_READ
 		: choice == 4   ? ULNET_VOLUME_WRITE_ZEROES
@@ -393,7 +379,7 @@ turn(struct writer *writer, unsigned block)
 static void
 misbehave(const struct writer *writers)
 {
-	unsigned choice = sim_below(cluster.world, 3000);
+	unsigned choice = sim_below(world, 3000);
 
 	if (choice < 8) {
 		sim_cut(cluster.a->hca, cluster.server->hca);
@@ -402,8 +388,7 @@ misbehave(const struct writer *writers)
 	} else if (choice < 60) {
 		cluster.sim.delay_percent = choice % 2 * 98;
 	} else if (choice < 64) {
-		cluster.server->execs[choice % CORES].stalled_until =
-			cluster.world->now + 30 * UL_MS;
+		cluster.server->execs[choice % CORES].stalled_until = world->now + 30 * UL_MS;
 	} else if (choice == 64) {
 		cluster.sim.delay_percent = 0;
 		target_stop();
@@ -412,8 +397,7 @@ misbehave(const struct writer *writers)
 }
 
 /* VOLUME_SEEDS in the environment asks for more. */
-static void
-acknowledged_writes_stay_under_random_faults(void)
+TEST(acknowledged_writes_stay_under_random_faults)
 {
 	static struct writer writers[BLOCKS];
 	uint64_t seeds = test_from_env("VOLUME_SEEDS", 10), sessions = 0;
@@ -430,31 +414,13 @@ acknowledged_writes_stay_under_random_faults(void)
 				if (writers[i].status != PENDING)
 					done += turn(&writers[i], i);
 			misbehave(writers);
-			cluster_step(UINT64_MAX);
+			rig_step(true);
 		}
 		sessions += reconnects();
 		cluster.sim.delay_percent = 0;
 		volume_close(volume);
-		cluster_run_for(2000);
+		rig_run_for(2000);
 		cluster_stop();
 	}
 	CHECK(sessions >= 5 * seeds);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_write_delayed_in_the_disk_lands_before_newer_ones),
-	TEST_CASE(a_successor_on_another_core_waits_for_it_too),
-	TEST_CASE(a_change_delayed_on_the_net_is_refused),
-	TEST_CASE(a_write_whose_data_is_delayed_is_refused),
-	TEST_CASE(a_change_of_a_client_that_has_gone_is_refused),
-	TEST_CASE(a_newcomer_costs_each_writer_one_reconnect),
-	TEST_CASE(cancelling_one_write_strands_no_others),
-	TEST_CASE(an_unanswered_io_is_sent_again),
-	TEST_CASE(io_outlasts_an_absent_target_until_its_timeout),
-	TEST_CASE(a_volume_that_has_changed_is_not_used),
-	TEST_CASE(other_storage_behind_the_name_is_not_used),
-	TEST_CASE(closing_or_stopping_the_core_ends_every_io),
-	TEST_CASE(acknowledged_writes_stay_under_random_faults),
-};
-
-TEST_MAIN(cases)

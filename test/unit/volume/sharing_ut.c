@@ -31,12 +31,11 @@ end(void)
 	cluster.sim.delay_percent = 0;
 	volume_close(a);
 	volume_close(b);
-	cluster_run_for(2000);
+	rig_run_for(2000);
 	cluster_stop();
 }
 
-static void
-a_write_of_whole_blocks_waits_for_a_merge(void)
+TEST(a_write_of_whole_blocks_waits_for_a_merge)
 {
 	int part, whole, apart;
 
@@ -47,7 +46,7 @@ a_write_of_whole_blocks_waits_for_a_merge(void)
 		UNTIL(cluster.sim.started[DISK_WRITE] == 1);
 		io_begin(same_client ? a : b, IO(WRITE_ZEROES, .length = BLOCK), &whole);
 		io_begin(b, IO(WRITE_ZEROES, .offset = BLOCK, .length = BLOCK), &apart);
-		cluster_run_for(100);
+		rig_run_for(100);
 		CHECK(part == PENDING && whole == PENDING && apart == 0);
 		cluster.sim.held = 0;
 		UNTIL(part == 0 && whole == 0);
@@ -59,8 +58,7 @@ a_write_of_whole_blocks_waits_for_a_merge(void)
 #define STREAMS 8
 
 /* Each stream has a stretch of its own. Some are whole blocks, and most share theirs. */
-static void
-neighbours_in_one_block_keep_their_bytes(void)
+TEST(neighbours_in_one_block_keep_their_bytes)
 {
 	static const uint32_t edges[STREAMS + 1] = {0, 1, 100, 511, 513, 1024, 1536, 1537, LENGTH};
 	static uint8_t bufs[STREAMS][LENGTH];
@@ -71,9 +69,8 @@ neighbours_in_one_block_keep_their_bytes(void)
 		memset(bufs, 0, sizeof(bufs));
 		memset(statuses, 0, sizeof(statuses));
 		cluster.sim.delay_percent = 70;
-		for (unsigned done = 0; done < 500; cluster_step(UINT64_MAX)) {
-			unsigned i = sim_below(cluster.world, STREAMS),
-				 value = sim_below(cluster.world, 4);
+		for (unsigned done = 0; done < 500; rig_step(true)) {
+			unsigned i = sim_below(world, STREAMS), value = sim_below(world, 4);
 			struct ulnet_volume_io io = IO(WRITE, .addr = bufs[i], .offset = edges[i],
 						       .length = edges[i + 1] - edges[i]);
 
@@ -105,7 +102,7 @@ lose_answer(enum fate fate, int *status)
 	cluster.sim.held = KIND(DISK_WRITE);
 	sim_black_hole(cluster.a->hca, cluster.server->hca, fate == NEVER_ARRIVED);
 	io_begin(a, IO(WRITE, .addr = ones, .length = LENGTH), status);
-	cluster_run_for(1);
+	rig_run_for(1);
 	UNTIL(fate == NEVER_ARRIVED || cluster.sim.started[DISK_WRITE] == 1);
 	sim_node_freeze(cluster.a, true);
 	sim_cut(cluster.a->hca, cluster.server->hca);
@@ -115,7 +112,7 @@ lose_answer(enum fate fate, int *status)
 		cluster.sim.errors[DISK_WRITE] = -EINTR;
 	}
 	cluster.sim.held = 0;
-	cluster_run_for(100);
+	rig_run_for(100);
 	cluster.sim.errors[DISK_WRITE] = 0;
 	CHECK(all_are(cluster.image, LENGTH, fate != NEVER_ARRIVED));
 }
@@ -143,8 +140,7 @@ has_twos_on_ones(void)
 	       all_are(cluster.image + 1700, LENGTH - 1700, 1);
 }
 
-static void
-a_resend_leaves_a_later_write_alone(void)
+TEST(a_resend_leaves_a_later_write_alone)
 {
 	int status;
 
@@ -161,8 +157,7 @@ a_resend_leaves_a_later_write_alone(void)
 	}
 }
 
-static void
-even_if_the_target_has_restarted_since_that_write(void)
+TEST(even_if_the_target_has_restarted_since_that_write)
 {
 	int status;
 
@@ -178,8 +173,7 @@ even_if_the_target_has_restarted_since_that_write(void)
 	}
 }
 
-static void
-or_its_host_has_crashed(void)
+TEST(or_its_host_has_crashed)
 {
 	int status;
 
@@ -195,8 +189,7 @@ or_its_host_has_crashed(void)
 	}
 }
 
-static void
-a_resend_does_land_on_an_earlier_write(void)
+TEST(a_resend_does_land_on_an_earlier_write)
 {
 	int status;
 
@@ -208,8 +201,7 @@ a_resend_does_land_on_an_earlier_write(void)
 	end();
 }
 
-static void
-a_change_in_doubt_is_refused_once_the_log_has_moved_on(void)
+TEST(a_change_in_doubt_is_refused_once_the_log_has_moved_on)
 {
 	struct resends *resends = resends_create();
 	struct attempt first = {.client = 1, .serial = 1, .end = BLOCK}, other = {.client = 2};
@@ -225,15 +217,3 @@ a_change_in_doubt_is_refused_once_the_log_has_moved_on(void)
 	CHECK_EQ(attempt_narrow(resends, &first, &start, &end), -EIO);
 	resends_destroy(resends);
 }
-
-static const struct test_case cases[] = {
-	TEST_CASE(a_write_of_whole_blocks_waits_for_a_merge),
-	TEST_CASE(neighbours_in_one_block_keep_their_bytes),
-	TEST_CASE(a_resend_leaves_a_later_write_alone),
-	TEST_CASE(even_if_the_target_has_restarted_since_that_write),
-	TEST_CASE(or_its_host_has_crashed),
-	TEST_CASE(a_resend_does_land_on_an_earlier_write),
-	TEST_CASE(a_change_in_doubt_is_refused_once_the_log_has_moved_on),
-};
-
-TEST_MAIN(cases)
