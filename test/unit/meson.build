@@ -11,3 +11,4 @@ subdir('selftest')
 subdir('config')
 
 test('check-layers', find_program('layers.sh'), protocol: 'tap', suite: 'unit')
+test('expected-skips', find_program('skips.sh'), protocol: 'tap', suite: 'unit')
