@@ -175,7 +175,7 @@ add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_en
 	if (flags & VICTIM_CKSUM)
 		ul_put32(wire + 12, o2ib_checksum(wire, length, false));
 	if (big_endian)
-		swap_fields(wire, O2IB_CONNPARAMS_SIZE);
+		swap_header(wire, O2IB_CONNPARAMS_SIZE);
 	add_step(action, wire, length);
 }
 

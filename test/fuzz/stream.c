@@ -219,7 +219,7 @@ compose(uint8_t *wire, const struct step *step)
 
 	if (peer.big_endian) {
 		ul_put32(wire + 12, 0);
-		swap_fields(wire, O2IB_HEAD_SIZE);
+		swap_header(wire, O2IB_HEAD_SIZE);
 	}
 	return length;
 }

@@ -70,7 +70,7 @@ reverse_bytes(uint8_t *at, size_t length)
 
 /* Make the first @length bytes big-endian: the common header, or a whole CONNREQ or CONNACK. */
 static inline void
-swap_fields(uint8_t *wire, size_t length)
+swap_header(uint8_t *wire, size_t length)
 {
 	static const uint8_t widths[] = {4, 2, 1, 1, 4, 4, 8, 8, 8, 8, 2, 2, 4};
 
