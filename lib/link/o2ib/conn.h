@@ -59,12 +59,12 @@ struct o2ib_params {
 
 /* Each of the peer's credits is in turn granted, in use by a PUT_REQ, earned, and owed. */
 struct o2ib_credits {
-	uint32_t send;    /* ours to send with */
-	uint32_t granted; /* the peer has them, or has spent them on messages yet to arrive */
-	uint32_t earned;  /* their messages are handled, but the receives may not be posted again */
-	uint32_t owed;    /* our next message returns them */
-	uint32_t hiw;     /* with this many owed, a NOOP returns them */
-	uint32_t spent;   /* the number that we have ever spent, which shows progress */
+	uint32_t send;     /* ours to send with */
+	uint32_t granted;  /* the peer has them, or has spent them on messages yet to arrive */
+	uint32_t earned;   /* for messages handled, whose receives are perhaps not reposted yet */
+	uint32_t owed;     /* our next message returns them */
+	uint32_t hiw;      /* with this many owed, a NOOP returns them */
+	uint32_t spent;    /* the number that we have ever spent, which shows progress */
 	uint32_t reserved; /* receives for the answers to our PUT_REQs and GET_REQs, not in use */
 	uint32_t held;     /* earned, but kept back for a kernel's parked PUTs */
 	uint32_t withhold_from; /* with rx_used below this, every earned credit becomes owed */
