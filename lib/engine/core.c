@@ -4,7 +4,6 @@
 
 #include <sched.h>
 
-#include "engine/mgmt.h"
 #include "lnet/lnet.h"
 #include "util/sized.h"
 

@@ -12,9 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/eal_args.h"
-#include "engine/eal_check.h"
-#include "engine/eal_log.h"
+#include "engine/eal_start.h"
 #include "engine/telemetry/telemetry.h"
 #include "util/log.h"
 #include "util/os.h"

@@ -6,7 +6,7 @@
  * contradicted, so each default lists the options that replace it, and is left out if one of those
  * names occurs.
  */
-#include "engine/eal_args.h"
+#include "engine/eal_start.h"
 
 #include <rte_common.h>
 #include <stdio.h>
@@ -16,7 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/eal_check.h"
 #include "engine/telemetry/telemetry.h"
 
 #define HEAP_MIB RTE_STR(UL_EAL_HEAP_MIB)

@@ -3,7 +3,6 @@
  * Checking, before EAL starts, that the host's limits let it start. When a limit or a sandbox stops
  * EAL, it reports its own step and not the cause, may abort, and can never be started again.
  */
-#include "engine/eal_check.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,7 +14,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "engine/eal_args.h"
+#include "engine/eal_start.h"
 #include "util/log.h"
 #include "util/os.h"
 

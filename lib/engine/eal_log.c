@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* EAL's log: its lines go to ulnet's log, and its --log-level sets ulnet's level. */
-#include "engine/eal_log.h"
+#include "engine/eal_start.h"
 
 #include <rte_log.h>
 #include <stdio.h>

@@ -5,8 +5,6 @@
 #include <rte_lcore.h>
 
 #include "engine/eal.h"
-#include "engine/mgmt.h"
-#include "engine/ni.h"
 #include "engine/telemetry/telemetry.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"

@@ -23,6 +23,24 @@ ul_engine_of(const struct ul_runtime *runtime)
 	return UL_CONTAINER(runtime, struct ulnet_engine, runtime);
 }
 
+/* Start the control and slow threads, on @lcore or with -1 as EAL control threads. */
+int ul_mgmt_start(struct ulnet_engine *engine, int lcore);
+
+/* Make the control thread stop the engine, and wait for both threads to end. */
+void ul_mgmt_stop(struct ulnet_engine *engine);
+
+/*
+ * -ECHILD, with the error text, in a child of fork(). The child shares the engine's heap with its
+ * parent, so an exit handler that tore the engine down there would wipe the parent's buffers.
+ */
+int ul_mgmt_check_process(const struct ulnet_engine *engine);
+
+/* Add 0@lo, while the engine is being created. */
+int ul_ni_add_loopback(struct ulnet_engine *engine);
+
+/* Free an interface that no thread uses any more. */
+void ul_ni_free(struct ulnet_net *ni);
+
 /*
  * Non-blocking forms of the public calls, for a simulation (env->stepped). Its data cores are
  * stepped with ulnet_poll(), and opts->cores says how many there are.

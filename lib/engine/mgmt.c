@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The management core: its two step functions, and the threads that run them. */
-#include "engine/mgmt.h"
-
 #include <poll.h>
 #include <pthread.h>
 #include <rte_launch.h>

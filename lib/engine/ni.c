@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Adding interfaces to an engine, and asking about them. */
-#include "engine/ni.h"
-
 #include "engine/core.h"
 #include "engine/telemetry/telemetry.h"
 #include "link/allow.h"
