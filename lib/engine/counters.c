@@ -34,13 +34,12 @@ is_chosen(unsigned index, int core)
 static uint64_t
 sum_ni(const struct ulnet_net *ni, int core, size_t offset)
 {
-	const struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
 		sum = read_one(&ni->control_counters, offset) +
 		      read_one(&ni->slow_counters, offset);
-	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+	for (unsigned i = 0; i < ni->runtime->core_count; i++)
 		if (is_chosen(i, core) && ni->cores[i] != NULL)
 			sum += read_one(&ni->cores[i]->counters, offset);
 	return sum;

@@ -164,14 +164,14 @@ join(const char *const *args)
 		       "give none to join it");
 }
 
-static int
-start_or_join(const char *const *args, bool telemetry)
+int
+ul_eal_start(const struct ulnet_engine_opts *opts)
 {
 	static const char *const none[] = {NULL};
+	const char *const *args = opts != NULL && opts->eal_args != NULL ? opts->eal_args : none;
+	bool telemetry = opts != NULL && (opts->flags & ULNET_ENGINE_TELEMETRY);
 	int rc;
 
-	if (args == NULL)
-		args = none;
 	pthread_mutex_lock(&lock);
 	ul_reserve_standard_descriptors();
 	if (failed)
@@ -185,18 +185,6 @@ start_or_join(const char *const *args, bool telemetry)
 		ul_eal_log_apply_level();
 	pthread_mutex_unlock(&lock);
 	return rc;
-}
-
-int
-ul_eal_start(const char *const *args)
-{
-	return start_or_join(args, false);
-}
-
-int
-ul_eal_start_with_telemetry(const char *const *args)
-{
-	return start_or_join(args, true);
 }
 
 int

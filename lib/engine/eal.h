@@ -4,18 +4,17 @@
 #define UL_ENGINE_EAL_H
 
 #include <sched.h>
+#include <ulnet/engine.h>
 
 #include "util/base.h"
 
 /*
- * Start EAL from @args (no program name, ending with NULL; may be NULL), or join one that runs.
+ * Start EAL from opts->eal_args, or join one that runs; @opts may be NULL. ULNET_ENGINE_TELEMETRY
+ * gives EAL a telemetry socket, unless the arguments or the runtime directory rule that out.
  * On failure the error text is set and no file is left behind. EAL cannot be tried again then, and
  * on some wrong arguments it prints its usage or ends the process.
  */
-int ul_eal_start(const char *const *args);
-
-/* The same, with a telemetry socket unless @args or the runtime directory rule that out. */
-int ul_eal_start_with_telemetry(const char *const *args);
+int ul_eal_start(const struct ulnet_engine_opts *opts);
 
 /* -ECHILD, with the error text, in a child of fork(), where @lcore has no thread. */
 int ul_eal_check_worker(unsigned lcore);

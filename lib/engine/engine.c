@@ -155,9 +155,7 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 	if (rc == 0 && engine == NULL)
 		rc = UL_FAIL(-EINVAL, "ulnet_engine_create() needs a place for the engine");
 	if (rc == 0)
-		rc = known.flags & ULNET_ENGINE_TELEMETRY
-			     ? ul_eal_start_with_telemetry(known.eal_args)
-			     : ul_eal_start(known.eal_args);
+		rc = ul_eal_start(&known);
 	if (rc != 0)
 		return rc;
 	ul_env_native(&env);

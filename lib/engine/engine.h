@@ -3,7 +3,18 @@
 #ifndef UL_ENGINE_ENGINE_H
 #define UL_ENGINE_ENGINE_H
 
+#include <pthread.h>
+
 #include "lnet/md.h"
+
+/* The management threads. All zero in a simulation, which has none. */
+struct ul_mgmt {
+	pid_t process; /* the process in which the threads run */
+	int lcore;     /* a worker lcore that acts as the control thread, or -1 */
+	bool dedicated;
+	pthread_t control, slow;
+	atomic_bool stop_control, stop_slow, control_ended;
+};
 
 struct ulnet_engine {
 	/* Each layer's state begins with that of the layer below, so these share one address. */
@@ -13,7 +24,7 @@ struct ulnet_engine {
 		struct ul_links links;
 		struct ul_lnet lnet;
 	};
-	struct ul_mgmt *mgmt;      /* the management threads; NULL in a simulation */
+	struct ul_mgmt mgmt;
 	atomic_uint closing_cores; /* how many cores are in UL_STOP_CLOSING */
 };
 

@@ -22,14 +22,6 @@
 #define BUSY_MS 1
 #define LONGEST_SLEEP_MS 60000
 
-struct ul_mgmt {
-	pid_t process; /* the process in which the threads run */
-	int lcore;     /* a worker lcore that acts as the control thread, or -1 */
-	bool dedicated, holds_log;
-	pthread_t control, slow;
-	atomic_bool stop_control, stop_slow, control_ended;
-};
-
 unsigned
 ul_control_step(struct ulnet_engine *engine)
 {
@@ -55,7 +47,7 @@ ul_slow_step(struct ulnet_engine *engine)
 static int
 control_sleep_limit(const struct ulnet_engine *engine)
 {
-	if (engine->runtime.stopping || engine->mgmt->stop_control)
+	if (engine->runtime.stopping || engine->mgmt.stop_control)
 		return BUSY_MS;
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		if (engine->runtime.cores[i]->state == UL_CORE_DETACHED)
@@ -85,10 +77,9 @@ static int
 run_control(void *arg)
 {
 	struct ulnet_engine *engine = arg;
-	struct ul_mgmt *mgmt;
+	struct ul_mgmt *mgmt = &engine->mgmt;
 
 	(void)atomic_load(&engine->links.ni_count); /* pairs with the addition in start_control() */
-	mgmt = engine->mgmt;
 	ul_exec_set_mgmt_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
 		if (ul_control_step(engine) != 0)
@@ -119,12 +110,12 @@ slow_thread(void *arg)
 	struct ulnet_engine *engine = arg;
 
 	ul_exec_set_mgmt_thread(true);
-	while (!engine->mgmt->stop_slow) {
+	while (!engine->mgmt.stop_slow) {
 		if (ul_slow_step(engine) != 0)
 			continue;
 		ul_exec_prepare_sleep(&engine->runtime.slow);
 		sleep_until_work(&engine->runtime.slow, -1,
-				 engine->mgmt->stop_slow ? 0 : LONGEST_SLEEP_MS);
+				 engine->mgmt.stop_slow ? 0 : LONGEST_SLEEP_MS);
 	}
 	return 0;
 }
@@ -154,7 +145,7 @@ start_thread(struct ulnet_engine *engine, pthread_t *thread, const char *name,
 static int
 start_control(struct ulnet_engine *engine, int lcore)
 {
-	struct ul_mgmt *mgmt = engine->mgmt;
+	struct ul_mgmt *mgmt = &engine->mgmt;
 
 	/* The main lcore's thread is the application's, so start a new thread on its CPUs. */
 	if (lcore < 0 || (unsigned)lcore == rte_get_main_lcore())
@@ -170,7 +161,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 
 /* The log thread runs on the same CPUs as the slow thread. */
 static int
-hold_log(struct ul_mgmt *mgmt)
+hold_log(const struct ul_mgmt *mgmt)
 {
 	cpu_set_t cpus;
 	int rc;
@@ -178,63 +169,58 @@ hold_log(struct ul_mgmt *mgmt)
 	CPU_ZERO(&cpus);
 	pthread_getaffinity_np(mgmt->slow, sizeof(cpus), &cpus);
 	rc = ul_log_thread_hold(&cpus);
-	mgmt->holds_log = rc == 0;
 	return rc != 0 ? ul_os_fail("pthread_create", -rc) : 0;
 }
 
 static void
 stop_slow(struct ulnet_engine *engine)
 {
-	engine->mgmt->stop_slow = true;
+	engine->mgmt.stop_slow = true;
 	ul_exec_wake(&engine->runtime.slow);
-	pthread_join(engine->mgmt->slow, NULL);
+	pthread_join(engine->mgmt.slow, NULL);
 }
 
-static void
-free_mgmt(struct ulnet_engine *engine)
+/* Start the slow thread, the log thread and the control thread; on failure, leave none running. */
+static int
+start_threads(struct ulnet_engine *engine, int lcore)
 {
-	ul_close(&engine->runtime.control_epoll_fd);
-	if (engine->mgmt->holds_log)
-		ul_log_thread_release();
-	free(engine->mgmt);
-	engine->mgmt = NULL;
-	engine->runtime.threaded = false;
+	int rc = start_thread(engine, &engine->mgmt.slow, "ulnet-mem", slow_thread, lcore);
+
+	if (rc != 0)
+		return rc;
+	rc = hold_log(&engine->mgmt);
+	if (rc == 0) {
+		rc = start_control(engine, lcore);
+		if (rc != 0)
+			ul_log_thread_release();
+	}
+	if (rc != 0)
+		stop_slow(engine);
+	return rc;
 }
 
 int
 ul_mgmt_start(struct ulnet_engine *engine, int lcore)
 {
-	struct ul_mgmt *mgmt = calloc(1, sizeof(*mgmt));
 	int rc;
 
-	if (mgmt == NULL)
-		return UL_FAIL(-ENOMEM, "out of memory for the management core");
-	engine->mgmt = mgmt;
-	engine->runtime.threaded = true;
-	mgmt->process = getpid();
-	mgmt->lcore = -1;
-	mgmt->dedicated = lcore >= 0;
+	engine->mgmt = (struct ul_mgmt){.process = getpid(), .lcore = -1, .dedicated = lcore >= 0};
 	engine->runtime.control_epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (engine->runtime.control_epoll_fd < 0)
-		rc = ul_os_fail("epoll_create1", errno);
-	else
-		rc = start_thread(engine, &mgmt->slow, "ulnet-mem", slow_thread, lcore);
-	if (rc == 0) {
-		rc = hold_log(mgmt);
-		if (rc == 0)
-			rc = start_control(engine, lcore);
-		if (rc != 0)
-			stop_slow(engine);
+		return ul_os_fail("epoll_create1", errno);
+	engine->runtime.threaded = true;
+	rc = start_threads(engine, lcore);
+	if (rc != 0) {
+		engine->runtime.threaded = false;
+		ul_close(&engine->runtime.control_epoll_fd);
 	}
-	if (rc != 0)
-		free_mgmt(engine);
 	return rc;
 }
 
 void
 ul_mgmt_stop(struct ulnet_engine *engine)
 {
-	struct ul_mgmt *mgmt = engine->mgmt;
+	struct ul_mgmt *mgmt = &engine->mgmt;
 
 	mgmt->stop_control = true;
 	ul_exec_wake(&engine->runtime.control);
@@ -246,15 +232,17 @@ ul_mgmt_stop(struct ulnet_engine *engine)
 		pthread_join(mgmt->control, NULL);
 	}
 	stop_slow(engine);
-	free_mgmt(engine);
+	engine->runtime.threaded = false;
+	ul_close(&engine->runtime.control_epoll_fd);
+	ul_log_thread_release();
 }
 
 int
 ul_mgmt_check_process(const struct ulnet_engine *engine)
 {
-	if (engine->mgmt == NULL || engine->mgmt->process == getpid())
+	if (!engine->runtime.threaded || engine->mgmt.process == getpid())
 		return 0;
 	return UL_FAIL(-ECHILD,
 		       "the engine belongs to process %d, and a child of fork() cannot use it",
-		       engine->mgmt->process);
+		       engine->mgmt.process);
 }

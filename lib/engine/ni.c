@@ -11,9 +11,7 @@
 void
 ul_ni_free(struct ulnet_net *ni)
 {
-	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
-
-	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
 		struct ul_ni_core *ni_core = ni->cores[i];
 
 		if (ni_core == NULL)
@@ -21,12 +19,12 @@ ul_ni_free(struct ulnet_net *ni)
 		ul_lnet_ni_core_fini(ni_core);
 		if (ni->link->fini_ni_core != NULL)
 			ni->link->fini_ni_core(ni_core);
-		ul_free(&engine->runtime, ni_core, ni->link->ni_core_size);
+		ul_free(ni->runtime, ni_core, ni->link->ni_core_size);
 	}
-	ul_free(&engine->runtime, ni->link_state, ni->link->ni_size);
+	ul_free(ni->runtime, ni->link_state, ni->link->ni_size);
 	ul_peer_ni_table_destroy(ni);
-	ul_allow_destroy(&engine->runtime.env, ni->allow);
-	ul_free(&engine->runtime, ni, sizeof(*ni));
+	ul_allow_destroy(&ni->runtime->env, ni->allow);
+	ul_free(ni->runtime, ni, sizeof(*ni));
 }
 
 static int
@@ -50,18 +48,17 @@ add_ni_core(struct ulnet_net *ni, struct ulnet_core *core)
 static int
 alloc_state(struct ulnet_net *ni)
 {
-	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
 	int rc = ul_peer_ni_table_create(ni);
 
-	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+	for (unsigned i = 0; i < ni->runtime->core_count; i++)
 		ni->core_count += ul_core_set_has(&ni->tunables.cores, i);
 	if (rc == 0 && ni->link->ni_size != 0) {
-		ni->link_state = ul_alloc(&engine->runtime, ni->link->ni_size, -1);
+		ni->link_state = ul_alloc(ni->runtime, ni->link->ni_size, -1);
 		rc = ni->link_state != NULL ? 0 : -ENOMEM;
 	}
-	for (unsigned i = 0; i < engine->runtime.core_count && rc == 0; i++)
+	for (unsigned i = 0; i < ni->runtime->core_count && rc == 0; i++)
 		if (ul_core_set_has(&ni->tunables.cores, i))
-			rc = add_ni_core(ni, engine->runtime.cores[i]);
+			rc = add_ni_core(ni, ni->runtime->cores[i]);
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the pools of a net: lower ntx");
 }
 
