@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The session's batches and their tests. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "node.h"
@@ -102,19 +101,6 @@ ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request
 	node->tests++;
 	node->streams += count;
 	return 0;
-}
-
-void
-ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch)
-{
-	for (struct ul_st_test *test = STAILQ_FIRST(&batch->tests), *next; test != NULL;
-	     test = next) {
-		next = STAILQ_NEXT(test, link);
-		node->tests--;
-		node->streams -= test->stream_count;
-		free(test);
-	}
-	free(batch);
 }
 
 bool

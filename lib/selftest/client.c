@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The client side of a test. A stream sends one RPC after another to one target. */
 #include <byteswap.h>
-#include <errno.h>
 
 #include "node.h"
 

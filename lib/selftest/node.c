@@ -2,9 +2,7 @@
 /* The public calls of the test node: create, destroy, attach, poll and detach. */
 #include "node.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <time.h>
 
 #define STEPS_PER_POLL 64
@@ -47,8 +45,7 @@ add_workers(struct ulnet_selftest *node, uint32_t count)
 		*worker = (struct ulnet_selftest_core){
 			.node = node,
 			.index = i,
-			.next_id =
-				(uint64_t)now.tv_sec * 1000 * UL_ST_MS + (uint64_t)now.tv_nsec + i,
+			.next_id = (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec + i,
 			.calls = calloc(UL_ST_MAX_CALLS, sizeof(*worker->calls)),
 		};
 		TAILQ_INIT(&worker->tasks);
@@ -205,7 +202,7 @@ run_tasks(struct ulnet_selftest_core *worker)
 
 	if (atomic_load_explicit(&worker->notified, memory_order_relaxed))
 		take_notification(worker);
-	for (uint32_t left = MIN(worker->queue_length, STEPS_PER_POLL); left > 0; left--) {
+	for (uint32_t left = UL_MIN(worker->queue_length, STEPS_PER_POLL); left > 0; left--) {
 		struct ul_st_task *task = TAILQ_FIRST(&worker->queue);
 
 		TAILQ_REMOVE(&worker->queue, task, queue);

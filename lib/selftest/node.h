@@ -8,14 +8,12 @@
 #define UL_SELFTEST_NODE_H
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <sys/queue.h>
 #include <ulnet/selftest.h>
 #include <ulnet/ulnet.h>
 
+#include "util/base.h"
 #include "wire.h"
-
-#define UL_ST_MS UINT64_C(1000000) /* in nanoseconds */
 
 #define UL_ST_MAX_CONCURRENCY 1024U
 #define UL_ST_MAX_TESTS 4096U    /* in the whole node, counting sessions that are ending */
@@ -121,7 +119,7 @@ struct ul_st_session {
 
 struct ulnet_selftest_core {
 	/* Used only by the worker's own thread. */
-	_Alignas(64) struct ulnet_selftest *node;
+	_Alignas(UL_CACHE_LINE) struct ulnet_selftest *node;
 	struct ulnet_core *core;
 	uint32_t index;
 	bool detaching;
@@ -204,7 +202,6 @@ uint32_t ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request
 uint32_t ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *request,
 			     uint32_t *active);
 void ul_st_batch_stop(struct ulnet_selftest *node, struct ul_st_batch *batch, enum ul_st_stop stop);
-void ul_st_batch_free(struct ulnet_selftest *node, struct ul_st_batch *batch);
 
 /* Give the stream to the first attached worker after index @after; false if none is attached. */
 bool ul_st_stream_assign(struct ulnet_selftest *node, struct ul_st_stream *stream, uint32_t after);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Serving a request: its bulk transfer, if it has one, and then its reply. */
-#include <errno.h>
-
 #include "node.h"
 
 static void
@@ -67,7 +65,7 @@ admit(struct ul_st_call *call)
 	const struct ul_st_request *request = &call->request;
 	const struct ulnet_selftest_core *worker = call->task.worker;
 
-	call->deadline = worker->now + worker->node->opts.rpc_timeout_ms * UL_ST_MS;
+	call->deadline = worker->now + worker->node->opts.rpc_timeout_ms * UL_MS;
 	if (request->service != UL_ST_BRW && request->service != UL_ST_PING)
 		serve_console(call, NULL);
 	else if (request->version != UL_ST_VERSION || (request->features & ~UL_ST_SIZES_IN_BYTES))
@@ -130,7 +128,7 @@ end_bulk(struct ul_st_call *call)
 		ul_st_count(task->worker, is_read(request) ? UL_ST_BULK_PUT : UL_ST_BULK_GOT,
 			    call->transferred);
 	task->status = 0;
-	call->deadline = task->worker->now + task->worker->node->opts.rpc_timeout_ms * UL_ST_MS;
+	call->deadline = task->worker->now + task->worker->node->opts.rpc_timeout_ms * UL_MS;
 	if (request->service == UL_ST_TEST && whole) {
 		serve_console(call, task->sink);
 	} else if (request->service == UL_ST_TEST) {

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The node's one session, and the console's requests about it. */
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "node.h"
 
@@ -16,10 +14,18 @@ is_ours(const struct ulnet_selftest *node, const struct ul_st_request *request)
 static void
 free_session(struct ulnet_selftest *node, struct ul_st_session *session)
 {
-	for (struct ul_st_batch *batch = STAILQ_FIRST(&session->batches), *next; batch != NULL;
-	     batch = next) {
-		next = STAILQ_NEXT(batch, link);
-		ul_st_batch_free(node, batch);
+	struct ul_st_batch *batch;
+	struct ul_st_test *test;
+
+	while ((batch = STAILQ_FIRST(&session->batches)) != NULL) {
+		STAILQ_REMOVE_HEAD(&session->batches, link);
+		while ((test = STAILQ_FIRST(&batch->tests)) != NULL) {
+			STAILQ_REMOVE_HEAD(&batch->tests, link);
+			node->tests--;
+			node->streams -= test->stream_count;
+			free(test);
+		}
+		free(batch);
 	}
 	free(session);
 }
@@ -96,7 +102,7 @@ read_stats(const struct ulnet_selftest *node, uint64_t now, struct ul_st_stats *
 
 	*stats = (struct ul_st_stats){
 		/* Another core may have begun the session since this one read the clock. */
-		.age_ms = now > session->began ? (uint32_t)((now - session->began) / UL_ST_MS) : 0,
+		.age_ms = now > session->began ? (uint32_t)((now - session->began) / UL_MS) : 0,
 		.running_batches = session->running,
 		.ending_sessions = node->ending_sessions,
 		.brw_errors = session->brw_errors,
@@ -185,7 +191,7 @@ ul_st_session_serve(struct ulnet_selftest_core *worker, const struct ul_st_reque
 	reply->status = carry_out(worker, request, targets, reply);
 	describe(node, reply);
 	if (node->session != NULL) {
-		node->session_ends = worker->now + UL_ST_MS * 1000 * node->opts.session_timeout_s;
+		node->session_ends = worker->now + UL_MS * 1000 * node->opts.session_timeout_s;
 		if (request->service == UL_ST_DEBUG || reply->status == EBUSY)
 			memcpy(reply->name, node->session->name, sizeof(reply->name));
 	}

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What served requests and client streams have in common. */
-#include <errno.h>
-
 #include "node.h"
 
 void

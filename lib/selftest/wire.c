@@ -2,9 +2,9 @@
 /* Reading and writing selftest's messages, and its data pattern. */
 #include "wire.h"
 
-#include <endian.h>
-#include <string.h>
 #include <ulnet/buf.h>
+
+#include "util/bytes.h"
 
 #define MAGIC 0xeeb0f00dU
 #define PING_MAGIC 0xbabefaceU
@@ -24,130 +24,98 @@ static const struct {
 	[UL_ST_BRW] = {UL_ST_TEST_PORTAL, 12},      [UL_ST_PING] = {UL_ST_TEST_PORTAL, 14},
 };
 
-struct source {
-	const uint8_t *bytes;
-	bool big_endian;
-};
-
-static uint64_t
-get(const struct source *from, size_t offset, size_t size)
-{
-	uint64_t value = 0;
-
-	if (from->big_endian) {
-		memcpy((char *)&value + sizeof(value) - size, from->bytes + offset, size);
-		return be64toh(value);
-	}
-	memcpy(&value, from->bytes + offset, size);
-	return le64toh(value);
-}
-
-static uint32_t
-get32(const struct source *from, size_t offset)
-{
-	return (uint32_t)get(from, offset, 4);
-}
-
-/* A value too large for the field wraps, as the kernel's counters do. */
-static void
-put(uint8_t *msg, size_t offset, size_t size, uint64_t value)
-{
-	value = htole64(value);
-	memcpy(msg + offset, &value, size);
-}
-
 static struct ul_st_sid
-get_sid(const struct source *from, size_t offset)
+get_sid(const uint8_t *at, bool big)
 {
-	return (struct ul_st_sid){get(from, offset, 8), get(from, offset + 8, 8)};
+	return (struct ul_st_sid){ul_get64_as(at, big), ul_get64_as(at + 8, big)};
 }
 
+/* Whether @msg is a message of @type. Sets *@big to whether its sender is big-endian. */
 static bool
-open_message(struct source *from, const uint8_t *msg, size_t length, uint32_t type)
+open_message(const uint8_t *msg, size_t length, uint32_t type, bool *big)
 {
-	*from = (struct source){.bytes = msg};
 	if (length != UL_ST_MSG_SIZE)
 		return false;
-	from->big_endian = get32(from, 0) != MAGIC;
-	return get32(from, 0) == MAGIC && get32(from, 8) == type;
+	*big = ul_get32(msg) != MAGIC;
+	return ul_get32_as(msg, *big) == MAGIC && ul_get32_as(msg + 8, *big) == type;
 }
 
 static void
 begin_message(uint8_t *msg, uint32_t type, uint32_t features)
 {
 	memset(msg, 0, UL_ST_MSG_SIZE);
-	put(msg, 0, 4, MAGIC);
-	put(msg, 4, 4, UL_ST_VERSION);
-	put(msg, 8, 4, type);
-	put(msg, 20, 4, features);
+	ul_put32(msg, MAGIC);
+	ul_put32(msg + 4, UL_ST_VERSION);
+	ul_put32(msg + 8, type);
+	ul_put32(msg + 20, features);
 }
 
 /* Skips the test's offset into the first page, which does not affect what goes on the wire. */
 static struct ul_st_brw
-get_brw_parameters(const struct source *from, uint32_t features)
+get_brw_parameters(const uint8_t *msg, bool big, uint32_t features)
 {
-	uint32_t length = get32(from, 86);
+	uint32_t length = ul_get32_as(msg + 86, big);
 
 	if (features & UL_ST_SIZES_IN_BYTES)
 		return (struct ul_st_brw){
-			.direction = (uint32_t)get(from, 82, 2),
-			.check = (uint32_t)get(from, 84, 2),
+			.direction = ul_get16_as(msg + 82, big),
+			.check = ul_get16_as(msg + 84, big),
 			.length = length,
 		};
 	return (struct ul_st_brw){
-		.direction = get32(from, 82),
-		.check = get32(from, 90),
+		.direction = ul_get32_as(msg + 82, big),
+		.check = ul_get32_as(msg + 90, big),
 		.length = length <= UINT32_MAX / PAGE ? length * PAGE : UINT32_MAX,
 	};
 }
 
 static void
-get_test(const struct source *from, struct ul_st_request *request)
+get_test(const uint8_t *msg, bool big, struct ul_st_request *request)
 {
-	request->bulk_id = get(from, 32, 8);
-	request->sid = get_sid(from, 40);
+	request->bulk_id = ul_get64_as(msg + 32, big);
+	request->sid = get_sid(msg + 40, big);
 	request->test = (struct ul_st_test_spec){
-		.batch = get(from, 56, 8),
-		.service = get32(from, 64),
-		.loop = get32(from, 68),
-		.concurrency = get32(from, 72),
-		.is_client = from->bytes[76] != 0,
-		.stop_on_error = from->bytes[77] != 0,
-		.target_count = get32(from, 78),
-		.brw = get_brw_parameters(from, request->features),
+		.batch = ul_get64_as(msg + 56, big),
+		.service = ul_get32_as(msg + 64, big),
+		.loop = ul_get32_as(msg + 68, big),
+		.concurrency = ul_get32_as(msg + 72, big),
+		.is_client = msg[76] != 0,
+		.stop_on_error = msg[77] != 0,
+		.target_count = ul_get32_as(msg + 78, big),
+		.brw = get_brw_parameters(msg, big, request->features),
 	};
 }
 
 static bool
-get_body(const struct source *from, struct ul_st_request *request)
+get_body(const uint8_t *msg, bool big, struct ul_st_request *request)
 {
 	switch (request->service) {
 	case UL_ST_PING:
-		request->ping.sequence = get32(from, 36);
-		return get32(from, 32) == PING_MAGIC;
+		request->ping.sequence = ul_get32_as(msg + 36, big);
+		return ul_get32_as(msg + 32, big) == PING_MAGIC;
 	case UL_ST_BRW:
-		request->bulk_id = get(from, 32, 8);
-		request->brw.direction = get32(from, 40);
-		request->brw.length = get32(from, 44);
-		request->brw.check = get32(from, 48);
+		request->bulk_id = ul_get64_as(msg + 32, big);
+		request->brw.direction = ul_get32_as(msg + 40, big);
+		request->brw.length = ul_get32_as(msg + 44, big);
+		request->brw.check = ul_get32_as(msg + 48, big);
 		return true;
 	case UL_ST_TEST:
-		get_test(from, request);
+		get_test(msg, big, request);
 		return true;
 	case UL_ST_MAKE:
-		request->make.force = get32(from, 48) != 0;
-		strncpy(request->make.name, (const char *)from->bytes + 52, UL_ST_NAME_SIZE - 1);
+		request->make.force = ul_get32_as(msg + 48, big) != 0;
+		strncpy(request->make.name, (const char *)msg + 52, UL_ST_NAME_SIZE - 1);
 		break;
 	case UL_ST_BATCH:
-		request->batch.id = get(from, 48, 8);
-		request->batch.op = get32(from, 56);
-		request->batch.index = get32(from, 60);
-		request->batch.argument = get32(from, 64);
+		request->batch.id = ul_get64_as(msg + 48, big);
+		request->batch.op = ul_get32_as(msg + 56, big);
+		request->batch.index = ul_get32_as(msg + 60, big);
+		request->batch.argument = ul_get32_as(msg + 64, big);
 		break;
 	default:
 		break;
 	}
-	request->sid = get_sid(from, 32);
+	request->sid = get_sid(msg + 32, big);
 	return true;
 }
 
@@ -155,70 +123,72 @@ bool
 ul_st_request_read(const uint8_t *msg, size_t length, uint32_t portal, uint64_t match_bits,
 		   struct ul_st_request *request)
 {
-	struct source from;
+	bool big;
 
-	if (match_bits >= sizeof(services) / sizeof(services[0]) ||
-	    services[match_bits].portal != portal ||
-	    !open_message(&from, msg, length, services[match_bits].type))
+	if (match_bits >= UL_COUNT(services) || services[match_bits].portal != portal ||
+	    !open_message(msg, length, services[match_bits].type, &big))
 		return false;
 	memset(request, 0, sizeof(*request));
 	request->service = (uint32_t)match_bits;
-	request->version = get32(&from, 4);
-	request->features = get32(&from, 20);
-	request->big_endian = from.big_endian;
-	request->reply_id = get(&from, 24, 8);
-	return request->version != UL_ST_VERSION || get_body(&from, request);
+	request->version = ul_get32_as(msg + 4, big);
+	request->features = ul_get32_as(msg + 20, big);
+	request->big_endian = big;
+	request->reply_id = ul_get64_as(msg + 24, big);
+	return request->version != UL_ST_VERSION || get_body(msg, big, request);
 }
 
-/* Messages in use and routed traffic stay zero: ulnet has no such count, and does not route. */
+/*
+ * Messages in use and routed traffic stay zero: ulnet has no such count, and does not route. A
+ * count too large for its field wraps, as the kernel's do.
+ */
 static void
 put_stats(uint8_t *msg, const struct ul_st_stats *stats)
 {
-	put(msg, 44, 4, stats->age_ms);
-	put(msg, 48, 4, stats->running_batches);
-	put(msg, 52, 4, stats->ending_sessions);
-	put(msg, 56, 4, stats->brw_errors);
-	put(msg, 60, 4, stats->ping_errors);
-	put(msg, 64, 4, stats->own[UL_ST_FAILED]);
-	put(msg, 68, 4, stats->own[UL_ST_SENT]);
-	put(msg, 72, 4, stats->own[UL_ST_RECEIVED]);
-	put(msg, 76, 4, stats->own[UL_ST_DROPPED]);
-	put(msg, 80, 4, stats->own[UL_ST_EXPIRED]);
-	put(msg, 84, 8, stats->own[UL_ST_BULK_GOT]);
-	put(msg, 92, 8, stats->own[UL_ST_BULK_PUT]);
-	put(msg, 108, 4, stats->errors);
-	put(msg, 112, 4, stats->send_count);
-	put(msg, 116, 4, stats->recv_count);
-	put(msg, 124, 4, stats->drop_count);
-	put(msg, 128, 8, stats->send_length);
-	put(msg, 136, 8, stats->recv_length);
-	put(msg, 152, 8, stats->drop_length);
+	ul_put32(msg + 44, stats->age_ms);
+	ul_put32(msg + 48, stats->running_batches);
+	ul_put32(msg + 52, stats->ending_sessions);
+	ul_put32(msg + 56, stats->brw_errors);
+	ul_put32(msg + 60, stats->ping_errors);
+	ul_put32(msg + 64, (uint32_t)stats->own[UL_ST_FAILED]);
+	ul_put32(msg + 68, (uint32_t)stats->own[UL_ST_SENT]);
+	ul_put32(msg + 72, (uint32_t)stats->own[UL_ST_RECEIVED]);
+	ul_put32(msg + 76, (uint32_t)stats->own[UL_ST_DROPPED]);
+	ul_put32(msg + 80, (uint32_t)stats->own[UL_ST_EXPIRED]);
+	ul_put64(msg + 84, stats->own[UL_ST_BULK_GOT]);
+	ul_put64(msg + 92, stats->own[UL_ST_BULK_PUT]);
+	ul_put32(msg + 108, (uint32_t)stats->errors);
+	ul_put32(msg + 112, (uint32_t)stats->send_count);
+	ul_put32(msg + 116, (uint32_t)stats->recv_count);
+	ul_put32(msg + 124, (uint32_t)stats->drop_count);
+	ul_put64(msg + 128, stats->send_length);
+	ul_put64(msg + 136, stats->recv_length);
+	ul_put64(msg + 152, stats->drop_length);
 }
 
 void
 ul_st_reply_write(uint8_t *msg, uint32_t service, const struct ul_st_reply *reply)
 {
 	begin_message(msg, services[service].type + 1, reply->features);
-	put(msg, 24, 4, reply->status);
+	ul_put32(msg + 24, reply->status);
 	if (services[service].portal == UL_ST_CONSOLE_PORTAL) {
-		put(msg, 28, 8, reply->sid.nid);
-		put(msg, 36, 8, reply->sid.stamp);
+		ul_put64(msg + 28, reply->sid.nid);
+		ul_put64(msg + 36, reply->sid.stamp);
 	}
 	switch (service) {
 	case UL_ST_MAKE:
 	case UL_ST_DEBUG:
-		put(msg, 44, 4, reply->timeout_s);
+		ul_put32(msg + 44, reply->timeout_s);
 		memcpy(msg + (service == UL_ST_MAKE ? 48 : 52), reply->name, UL_ST_NAME_SIZE);
 		break;
 	case UL_ST_BATCH:
-		put(msg, 44, 4, reply->active);
+		ul_put32(msg + 44, reply->active);
 		break;
 	case UL_ST_STAT:
 		put_stats(msg, &reply->stats);
 		break;
 	case UL_ST_PING:
-		put(msg, 28, 4, PING_MAGIC);
-		put(msg, 32, 4, reply->sequence);
+		ul_put32(msg + 28, PING_MAGIC);
+		ul_put32(msg + 32, reply->sequence);
 		break;
 	default:
 		break;
@@ -229,33 +199,34 @@ void
 ul_st_request_write(uint8_t *msg, const struct ul_st_request *request)
 {
 	begin_message(msg, services[request->service].type, request->features);
-	put(msg, 24, 8, request->reply_id);
+	ul_put64(msg + 24, request->reply_id);
 	if (request->service == UL_ST_PING) {
-		put(msg, 32, 4, PING_MAGIC);
-		put(msg, 36, 4, request->ping.sequence);
-		put(msg, 40, 8, request->ping.sent_ns / SECOND_NS);
-		put(msg, 48, 8, request->ping.sent_ns % SECOND_NS);
+		ul_put32(msg + 32, PING_MAGIC);
+		ul_put32(msg + 36, request->ping.sequence);
+		ul_put64(msg + 40, request->ping.sent_ns / SECOND_NS);
+		ul_put64(msg + 48, request->ping.sent_ns % SECOND_NS);
 	} else {
-		put(msg, 32, 8, request->bulk_id);
-		put(msg, 40, 4, request->brw.direction);
-		put(msg, 44, 4, request->brw.length);
-		put(msg, 48, 4, request->brw.check);
+		ul_put64(msg + 32, request->bulk_id);
+		ul_put32(msg + 40, request->brw.direction);
+		ul_put32(msg + 44, request->brw.length);
+		ul_put32(msg + 48, request->brw.check);
 	}
 }
 
 bool
 ul_st_reply_read(const uint8_t *msg, size_t length, uint32_t service, struct ul_st_reply *reply)
 {
-	struct source from;
+	bool big;
 
-	if (!open_message(&from, msg, length, services[service].type + 1) ||
-	    get32(&from, 4) != UL_ST_VERSION)
+	if (!open_message(msg, length, services[service].type + 1, &big) ||
+	    ul_get32_as(msg + 4, big) != UL_ST_VERSION)
 		return false;
-	reply->big_endian = from.big_endian;
-	reply->features = get32(&from, 20);
-	reply->status = get32(&from, 24);
-	reply->sequence = get32(&from, 32);
-	return service != UL_ST_PING || reply->status != 0 || get32(&from, 28) == PING_MAGIC;
+	reply->big_endian = big;
+	reply->features = ul_get32_as(msg + 20, big);
+	reply->status = ul_get32_as(msg + 24, big);
+	reply->sequence = ul_get32_as(msg + 32, big);
+	return service != UL_ST_PING || reply->status != 0 ||
+	       ul_get32_as(msg + 28, big) == PING_MAGIC;
 }
 
 /* No entry crosses a page: those of the second start 4 bytes late, and the last PID is cut off. */
@@ -263,7 +234,7 @@ bool
 ul_st_target_read(const uint8_t *list, uint32_t index, bool big_endian, struct ulnet_nid *nid)
 {
 	size_t at = index / TARGETS_PER_PAGE * PAGE + index % TARGETS_PER_PAGE * UL_ST_TARGET_SIZE;
-	uint64_t value = get(&(struct source){list, big_endian}, at, 8);
+	uint64_t value = ul_get64_as(list + at, big_endian);
 
 	*nid = (struct ulnet_nid){
 		.type = (uint16_t)(value >> 48),
@@ -284,42 +255,40 @@ ul_st_brw_is_valid(const struct ul_st_brw *brw, uint32_t features)
 }
 
 void
-ul_st_pattern_fill(void *data, size_t length)
+ul_st_pattern_fill(uint8_t *data, size_t length)
 {
-	put(data, 0, WORD, PATTERN);
+	ul_put64(data, PATTERN);
 	for (size_t at = WORD; at < length; at *= 2)
-		memcpy((char *)data + at, data, at < length - at ? at : length - at);
+		memcpy(data + at, data, UL_MIN(at, length - at));
 }
 
 /* The offset of the last word in the page that starts at @at; the last page may be short. */
 static size_t
 last_word(const struct ul_st_brw *brw, size_t at)
 {
-	return (at + PAGE < brw->length ? at + PAGE : brw->length) - WORD;
+	return UL_MIN(at + PAGE, brw->length) - WORD;
 }
 
 void
-ul_st_pattern_erase(void *data, const struct ul_st_brw *brw)
+ul_st_pattern_erase(uint8_t *data, const struct ul_st_brw *brw)
 {
 	if (brw->check == UL_ST_CHECK_FULL)
 		memset(data, 0, brw->length);
 	for (size_t at = 0; brw->check == UL_ST_CHECK_SIMPLE && at < brw->length; at += PAGE) {
-		put(data, at, WORD, 0);
-		put(data, last_word(brw, at), WORD, 0);
+		ul_put64(data + at, 0);
+		ul_put64(data + last_word(brw, at), 0);
 	}
 }
 
 bool
-ul_st_pattern_holds(const void *data, const struct ul_st_brw *brw, bool big_endian)
+ul_st_pattern_holds(const uint8_t *data, const struct ul_st_brw *brw, bool big_endian)
 {
-	struct source from = {data, big_endian};
-
 	if (brw->check == UL_ST_CHECK_FULL)
-		return get(&from, 0, WORD) == PATTERN &&
-		       memcmp(from.bytes, from.bytes + WORD, brw->length - WORD) == 0;
+		return ul_get64_as(data, big_endian) == PATTERN &&
+		       memcmp(data, data + WORD, brw->length - WORD) == 0;
 	for (size_t at = 0; brw->check == UL_ST_CHECK_SIMPLE && at < brw->length; at += PAGE)
-		if (get(&from, at, WORD) != PATTERN ||
-		    get(&from, last_word(brw, at), WORD) != PATTERN)
+		if (ul_get64_as(data + at, big_endian) != PATTERN ||
+		    ul_get64_as(data + last_word(brw, at), big_endian) != PATTERN)
 			return false;
 	return true;
 }

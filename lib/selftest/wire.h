@@ -136,11 +136,11 @@ bool ul_st_target_read(const uint8_t *list, uint32_t index, bool big_endian, str
 bool ul_st_brw_is_valid(const struct ul_st_brw *brw, uint32_t features);
 
 /* Put the pattern in every word, which satisfies every check. */
-void ul_st_pattern_fill(void *data, size_t length);
+void ul_st_pattern_fill(uint8_t *data, size_t length);
 
 /* Clear the words that the check reads, so that data which never arrives cannot pass. */
-void ul_st_pattern_erase(void *data, const struct ul_st_brw *brw);
+void ul_st_pattern_erase(uint8_t *data, const struct ul_st_brw *brw);
 
-bool ul_st_pattern_holds(const void *data, const struct ul_st_brw *brw, bool big_endian);
+bool ul_st_pattern_holds(const uint8_t *data, const struct ul_st_brw *brw, bool big_endian);
 
 #endif
