@@ -57,9 +57,14 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 	if (loaded == NULL || given.files == NULL || given.files[0] == NULL)
 		return UL_FAIL(-EINVAL,
 			       "ulnet_config_load() needs a file and a place for the result");
-	rc = ul_host_read(&host);
-	if (rc == 0)
-		rc = ul_config_create(&host, &config);
+	rc = ul_inet_list(&host.at, true);
+	if (rc == -ENOMEM)
+		return UL_CONFIG_NO_MEMORY();
+	if (rc < 0)
+		return UL_FAIL(rc, "cannot list the interfaces (%s): allow netlink sockets",
+			       strerror(-rc));
+	host.count = (size_t)rc;
+	rc = ul_config_create(&host, &config);
 	for (const char *const *file = given.files; rc == 0 && *file != NULL; file++)
 		rc = ul_config_read_file(config, *file);
 	if (rc == 0)

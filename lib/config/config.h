@@ -107,7 +107,7 @@ void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name)
 /* resolve.c. @settings, which may be NULL, win over the files. */
 int ul_config_settle(struct ulnet_config *config, const char *const *settings);
 
-/* modprobe.c and yaml.c. @text has no byte-order mark, CR or trailing space. */
+/* modprobe.c and document.c. @text has no byte-order mark, CR or trailing space. */
 bool ul_modprobe_detect(const char *text);
 int ul_modprobe_read(struct ul_source *source, char *text);
 int ul_yaml_read(struct ul_source *source, const char *text);
@@ -141,8 +141,7 @@ int ul_layer_merge(struct ul_layer *to, const struct ul_layer *from, bool replac
 const struct ul_setting *ul_layer_find(const struct ul_layer *layer, const char *name);
 void ul_layer_clear(struct ul_layer *layer);
 
-/* host.c. The caller frees host->at. */
-int ul_host_read(struct ul_host *host);
+/* host.c. */
 /* @addr on @interface, else that interface's first address, else NULL. "" is any non-loopback. */
 const struct ul_inet_address *ul_host_find(const struct ul_host *host, const char *interface,
 					   uint32_t addr);

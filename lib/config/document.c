@@ -3,9 +3,9 @@
  * libyaml sets no limits, and its time grows with the square of the nesting, the anchors and the
  * directives. So a first pass over the events checks those before anything is built.
  */
-#include "config/document.h"
-
 #include <stdio.h>
+
+#include "config/walk.h"
 
 #define MAX_DEPTH 32
 #define MAX_VALUES 1500000 /* 16 MiB of `lnetctl export` have about a million */
@@ -227,7 +227,7 @@ check_limits(const char *file, const char *text)
 }
 
 int
-ul_documents_visit(struct ul_source *source, const char *text, ul_document_fn *fn)
+ul_yaml_read(struct ul_source *source, const char *text)
 {
 	yaml_parser_t parser;
 	bool ended = false;
@@ -247,7 +247,7 @@ ul_documents_visit(struct ul_source *source, const char *text, ul_document_fn *f
 		}
 		ended = yaml_document_get_root_node(&document) == NULL;
 		if (!ended)
-			rc = fn(source, &document);
+			rc = ul_yaml_document(source, &document);
 		yaml_document_delete(&document);
 	}
 	yaml_parser_delete(&parser);

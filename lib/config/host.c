@@ -3,20 +3,6 @@
 #include "config/config.h"
 #include "util/ranges.h"
 
-int
-ul_host_read(struct ul_host *host)
-{
-	int count = ul_inet_list(&host->at, true);
-
-	host->count = (size_t)UL_MAX(count, 0);
-	if (count == -ENOMEM)
-		return UL_CONFIG_NO_MEMORY();
-	if (count < 0)
-		return UL_FAIL(count, "cannot list the interfaces (%s): allow netlink sockets",
-			       strerror(-count));
-	return 0;
-}
-
 const struct ul_inet_address *
 ul_host_find(const struct ul_host *host, const char *interface, uint32_t addr)
 {

@@ -92,6 +92,14 @@ means_default(const char *name, const char *value)
 		 strcmp(name, "transaction_timeout") == 0));
 }
 
+/* Whether the tunable is a switch, and so takes true and false. A port, for example, does not. */
+static bool
+is_switch(const char *name)
+{
+	return strcmp(name, "map_on_demand") == 0 ||
+	       (ul_tunables_check(name, "0") == 0 && ul_tunables_check(name, "2") != 0);
+}
+
 /* Convert hex, octal, true and false to decimal. Returns false for a bad number, such as 08. */
 static bool
 normalize(const char *name, const char *value, char plain[VALUE_SIZE])
@@ -101,7 +109,8 @@ normalize(const char *name, const char *value, char plain[VALUE_SIZE])
 
 	if (based)
 		snprintf(plain, VALUE_SIZE, "%llu", strtoull(value, &end, 0));
-	else if (strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0)
+	else if ((strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) &&
+		 is_switch(name))
 		snprintf(plain, VALUE_SIZE, "%d", strcasecmp(value, "true") == 0);
 	else
 		snprintf(plain, VALUE_SIZE, "%s", value);
@@ -109,15 +118,6 @@ normalize(const char *name, const char *value, char plain[VALUE_SIZE])
 	if (strcmp(name, "peer_credits_hiw") == 0 && strcmp(plain, "255") == 0)
 		plain[2] = '4';
 	return !based || *end == '\0';
-}
-
-/* Whether @value is true or false although the tunable is not boolean, such as a port. */
-static bool
-misuses_boolean(const char *name, const char *value)
-{
-	return (strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) &&
-	       strcmp(name, "map_on_demand") != 0 &&
-	       (ul_tunables_check(name, "0") != 0 || ul_tunables_check(name, "2") == 0);
 }
 
 int
@@ -135,8 +135,6 @@ ul_layer_put_kernel(struct ul_layer *layer, struct ul_place place, const char *k
 		return UL_FAIL_AT(place,
 				  "%s cannot be '%.64s': a leading 0 means octal, and 0x hex", key,
 				  value);
-	if (misuses_boolean(name, value))
-		snprintf(plain, sizeof(plain), "%s", value);
 	if (strcmp(key, name) != 0 && ul_tunables_check(name, plain) != 0)
 		return UL_FAIL_AT(place, "%s: %s", key, ulnet_last_error());
 	return ul_layer_put(layer, place, name, plain);

@@ -167,18 +167,17 @@ static int
 read_callers(struct ul_layer *layer, const char *setting)
 {
 	const char *equals = strchr(setting, '=');
-	char name[64], value[UL_ERROR_SIZE];
+	char name[64];
 	size_t length;
 
-	if (equals == NULL || strlen(equals) > sizeof(value))
+	if (equals == NULL || strlen(equals) > UL_ERROR_SIZE)
 		return UL_FAIL(-EINVAL, "'%.64s' is not a setting: write TUNABLE=VALUE", setting);
 	setting += strspn(setting, BLANKS);
 	for (length = (size_t)(equals - setting);
 	     length > 0 && strchr(BLANKS, setting[length - 1]);)
 		length--;
 	snprintf(name, sizeof(name), "%.*s", (int)UL_MIN(length, sizeof(name) - 1), setting);
-	snprintf(value, sizeof(value), "%s", equals + 1);
-	return ul_layer_put(layer, (struct ul_place){0}, name, value);
+	return ul_layer_put(layer, (struct ul_place){0}, name, equals + 1);
 }
 
 int

@@ -3,7 +3,9 @@
 #ifndef UL_CONFIG_WALK_H
 #define UL_CONFIG_WALK_H
 
-#include "config/document.h"
+#include <yaml.h>
+
+#include "config/config.h"
 
 /* A YAML value with its key. The items of a list have the key of the list. */
 struct ul_node {
@@ -36,6 +38,12 @@ int ul_node_warn(const struct ul_node *node, struct ul_warning *warning);
 
 /* Fail with an error that calls the node's key unknown, and lists the @allowed keys. */
 int ul_node_refuse(const struct ul_node *node, const char *allowed);
+
+/*
+ * yaml.c: read one document. document.c has checked that, with aliases expanded, it is a tree of
+ * bounded depth and size, and that its scalars are short and hold no NUL.
+ */
+int ul_yaml_document(struct ul_source *source, yaml_document_t *document);
 
 /* yaml_net.c: read one item of the section `net`, or of `ip2nets`. */
 int ul_yaml_net(const struct ul_node *node, void *unused);

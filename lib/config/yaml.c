@@ -137,8 +137,8 @@ read_section(const struct ul_node *node, void *unused)
 	return ul_node_refuse(node, "net, ip2nets, peer, global, allow, route and routing");
 }
 
-static int
-read_document(struct ul_source *source, yaml_document_t *document)
+int
+ul_yaml_document(struct ul_source *source, yaml_document_t *document)
 {
 	const yaml_node_t *value = yaml_document_get_root_node(document);
 	struct ul_node root = {
@@ -150,10 +150,4 @@ read_document(struct ul_source *source, yaml_document_t *document)
 				  "this is neither lnet.conf, which starts with such as "
 				  "'net:', nor modprobe.d, with such as 'options lnet'");
 	return ul_node_each_key(&root, read_section, NULL);
-}
-
-int
-ul_yaml_read(struct ul_source *source, const char *text)
-{
-	return ul_documents_visit(source, text, read_document);
 }
