@@ -68,7 +68,7 @@ struct ulnet_volume {
 	struct io ios[];
 };
 
-/* Copy between the caller's memory and its place in io->blocks, in the direction of the I/O. */
+/* Copy between the caller's memory and its place in io->bounce, in the direction of the I/O. */
 static void
 copy_bounce(const struct io *io)
 {
@@ -226,7 +226,7 @@ on_answer(const struct ulnet_call_result *result, void *arg)
 	complete(io, status);
 }
 
-/* The target's blocks may have become smaller since io->blocks was laid out. */
+/* The target's blocks may have become smaller since io->bounce was laid out. */
 static struct ulnet_buf
 bulk_of(struct io *io)
 {
