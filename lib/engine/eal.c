@@ -2,6 +2,7 @@
 /* Starting or joining DPDK's EAL. */
 #include "engine/eal.h"
 
+#include <argz.h>
 #include <limits.h>
 #include <pthread.h>
 #include <rte_eal.h>
@@ -108,27 +109,20 @@ init(struct ul_eal_command *command, bool show_log)
 	return 0;
 }
 
-static void
-forget_args(void)
-{
-	for (unsigned i = 0; given[i] != NULL; i++) {
-		free(given[i]);
-		given[i] = NULL;
-	}
-}
-
-/* Copy @args, because EAL keeps pointers into some of them. */
+/* Copy @args to given[], for good, because EAL keeps pointers into some of them. */
 static int
 keep_args(const char *const *args)
 {
-	for (unsigned i = 0; args[i] != NULL; i++) {
-		if (i == UL_EAL_MAX_ARGS)
-			return UL_FAIL(-EINVAL, "too many EAL arguments: give at most %d",
-				       UL_EAL_MAX_ARGS);
-		given[i] = strdup(args[i]);
-		if (given[i] == NULL)
-			return UL_FAIL(-ENOMEM, "out of memory while starting EAL");
+	char *text;
+	size_t size;
+
+	if (argz_create((char *const *)args, &text, &size) != 0)
+		return UL_FAIL(-ENOMEM, "out of memory while starting EAL");
+	if (argz_count(text, size) > UL_EAL_MAX_ARGS) {
+		free(text);
+		return UL_FAIL(-EINVAL, "too many EAL arguments: give at most %d", UL_EAL_MAX_ARGS);
 	}
+	argz_extract(text, size, given);
 	return 0;
 }
 
@@ -140,10 +134,8 @@ start(const char *const *args, bool telemetry)
 
 	if (rc == 0)
 		rc = keep_args(args);
-	if (rc != 0) {
-		forget_args();
+	if (rc != 0)
 		return rc;
-	}
 	ul_eal_command_build(&command, (const char *const *)given, telemetry);
 	rc = init(&command, ul_eal_args_have(args, "--log-level -v --version"));
 	ul_telemetry_remove_directory();
