@@ -31,12 +31,6 @@ find_or_create(struct ul_st_session *session, uint64_t id)
 	return batch;
 }
 
-static uint32_t
-streams_of(const struct ul_st_test_spec *spec)
-{
-	return spec->is_client ? spec->concurrency * spec->target_count : 0;
-}
-
 static bool
 is_valid(const struct ul_st_test_spec *spec, uint32_t features)
 {
@@ -47,20 +41,6 @@ is_valid(const struct ul_st_test_spec *spec, uint32_t features)
 	/* Check a server's test too: if we refuse, the console does not start the clients. */
 	return spec->service == UL_ST_PING ||
 	       (spec->service == UL_ST_BRW && ul_st_brw_is_valid(&spec->brw, features));
-}
-
-uint32_t
-ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec)
-{
-	const struct ul_st_batch *batch = find(node->session, spec->batch);
-
-	if (!is_valid(spec, node->session->features))
-		return EINVAL;
-	if (batch != NULL && batch->running != 0)
-		return EBUSY;
-	if (node->tests == UL_ST_MAX_TESTS || streams_of(spec) > UL_ST_MAX_STREAMS - node->streams)
-		return ENOMEM;
-	return 0;
 }
 
 static bool
@@ -82,12 +62,23 @@ uint32_t
 ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request,
 		const uint8_t *targets)
 {
-	uint32_t count = streams_of(&request->test), status = 0;
-	struct ul_st_test *test = calloc(1, sizeof(*test) + count * sizeof(test->streams[0]));
+	const struct ul_st_test_spec *spec = &request->test;
+	const struct ul_st_batch *batch = find(node->session, spec->batch);
+	uint32_t count = spec->is_client ? spec->concurrency * spec->target_count : 0, status = 0;
+	struct ul_st_test *test;
 
+	if (!is_valid(spec, node->session->features))
+		return EINVAL;
+	if (batch != NULL && batch->running != 0)
+		return EBUSY;
+	if (node->tests == UL_ST_MAX_TESTS || count > UL_ST_MAX_STREAMS - node->streams)
+		return ENOMEM;
+	if (spec->is_client && targets == NULL)
+		return UL_ST_NEEDS_TARGETS;
+	test = calloc(1, sizeof(*test) + count * sizeof(test->streams[0]));
 	if (test == NULL)
 		return ENOMEM;
-	test->spec = request->test;
+	test->spec = *spec;
 	test->stream_count = count;
 	if (!init_streams(test, targets, request->big_endian))
 		status = EINVAL;

@@ -196,7 +196,7 @@ void ul_st_session_expire(struct ulnet_selftest *node, uint64_t now);
 void ul_st_stream_leave(struct ul_st_stream *stream, bool move_on);
 
 /* batch.c. The caller holds the lock. A uint32_t result is a reply's status: a positive errno. */
-uint32_t ul_st_batch_may_add(const struct ulnet_selftest *node, const struct ul_st_test_spec *spec);
+#define UL_ST_NEEDS_TARGETS UINT32_MAX /* not a status: add the test again, with its @targets */
 uint32_t ul_st_batch_add(struct ulnet_selftest *node, const struct ul_st_request *request,
 			 const uint8_t *targets);
 uint32_t ul_st_batch_control(struct ulnet_selftest *node, const struct ul_st_request *request,

@@ -129,21 +129,6 @@ speaks_our_protocol(const struct ulnet_selftest *node, const struct ul_st_reques
 	       node->session == NULL || node->session->features == request->features;
 }
 
-#define NEEDS_TARGETS UINT32_MAX
-
-static uint32_t
-add_test(struct ulnet_selftest *node, const struct ul_st_request *request, const uint8_t *targets)
-{
-	uint32_t status =
-		is_ours(node, request) ? ul_st_batch_may_add(node, &request->test) : ENOENT;
-
-	if (status != 0)
-		return status;
-	if (request->test.is_client && targets == NULL)
-		return NEEDS_TARGETS;
-	return ul_st_batch_add(node, request, targets);
-}
-
 static uint32_t
 carry_out(struct ulnet_selftest_core *worker, const struct ul_st_request *request,
 	  const uint8_t *targets, struct ul_st_reply *reply)
@@ -158,7 +143,7 @@ carry_out(struct ulnet_selftest_core *worker, const struct ul_st_request *reques
 	case UL_ST_REMOVE:
 		return remove_reference(node, request);
 	case UL_ST_TEST:
-		return add_test(node, request, targets);
+		return is_ours(node, request) ? ul_st_batch_add(node, request, targets) : ENOENT;
 	case UL_ST_BATCH:
 		return is_ours(node, request) ? ul_st_batch_control(node, request, &reply->active)
 					      : ESRCH;
@@ -196,7 +181,7 @@ ul_st_session_serve(struct ulnet_selftest_core *worker, const struct ul_st_reque
 			memcpy(reply->name, node->session->name, sizeof(reply->name));
 	}
 	pthread_mutex_unlock(&node->lock);
-	return reply->status != NEEDS_TARGETS;
+	return reply->status != UL_ST_NEEDS_TARGETS;
 }
 
 void
