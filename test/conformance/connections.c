@@ -229,7 +229,7 @@ TEST(messages_outlast_their_sender)
 	struct end *a = devices_connect(), *b = a->peer;
 
 	devs.b.paused = true;
-	/* More than the rig takes in one poll, so that receives are reposted after the end. */
+	/* More than devices_poll() takes at once, so that receives are reposted after the end. */
 	for (unsigned i = 0; i < 12; i++)
 		end_send(a, 100, 0, UL_POST_SIGNAL);
 	devs.ops->doorbell(a->qp);
@@ -244,7 +244,7 @@ TEST(messages_outlast_their_sender)
 		end_expect(b, i, 100, 0);
 }
 
-/* The child dials, attaches, sends one message, and pumps until it is killed. */
+/* The child dials, attaches, sends one message, and polls until it is killed. */
 static _Noreturn void
 be_the_peer(int from_parent)
 {

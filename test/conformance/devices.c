@@ -339,7 +339,7 @@ area_sge(const struct area *area, size_t offset, size_t length)
 	return (struct ul_sge){(uintptr_t)area->bytes + offset, (uint32_t)length, area->mr->lkey};
 }
 
-/* No byte is 0, so each one that lands in a fresh area shows. */
+/* No byte is 0, so every byte that lands in a zeroed area is noticed. */
 void
 fill_nonzero(void *bytes, size_t length, uint64_t seed)
 {

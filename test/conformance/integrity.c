@@ -15,7 +15,7 @@
 #define GAP 24
 #define NO_DAMAGE UINT32_MAX
 
-/* The key's memory in order, and what goes with it on the wire. */
+/* The bytes of the key's pieces in order, and the same with tuples as on the wire. */
 static uint8_t image[AREA_SIZE], expected[AREA_SIZE];
 static struct ul_sge pieces[MAX_PIECES];
 static unsigned piece_count;
@@ -54,7 +54,7 @@ protection_of(uint32_t block_size, bool sink)
 				      .sink = sink};
 }
 
-/* Make up the data, and put a key on @count pieces that pay no heed to its blocks. */
+/* Fill the memory, and map a key on @count pieces whose boundaries are not those of blocks. */
 static void
 protect(const struct ul_protection *protection, unsigned count)
 {
@@ -91,7 +91,7 @@ unmap(void)
 	devs.b.key_mapped = false;
 }
 
-/* Returns the wrong field, or 0. */
+/* Unmap the key. Returns the field of the tuple that did not match, or 0. */
 static uint32_t
 unprotect(uint32_t *block)
 {
@@ -148,7 +148,7 @@ TEST(a_protected_source_gains_its_tuples)
 		sge = (struct ul_sge){devs.b.key->addr, wire_length(&protection), devs.b.key->rkey};
 		write_in_parts(a->peer, &protection, sge, (uintptr_t)wire->bytes, wire->mr->rkey);
 		CHECK_EQ(memcmp(wire->bytes, expected, sge.length), 0);
-		/* No peer can write through it. */
+		/* No peer can write through a source's key. */
 		expect_refused_write(end_connect(), area_sge(wire, 0, sge.length), sge.addr,
 				     sge.lkey);
 		unmap();
@@ -268,7 +268,10 @@ TEST(each_mismatch_is_named_unless_unchecked)
 	}
 }
 
-/* Its report is never polled, and must neither blame the next transfer nor deafen the key. */
+/*
+ * The mismatch is never polled. It must neither be blamed on the next transfer nor stop the key's
+ * checks.
+ */
 TEST(a_mismatch_on_a_lost_connection_leaves_no_trace)
 {
 	struct ul_protection protection = protection_of(512, true);

@@ -3,7 +3,7 @@
 #include "conformance/devices.h"
 
 #define AREA_SIZE ((size_t)16384)
-#define MANY_USES 300 /* more than a key has tags */
+#define MANY_USES 300 /* more than the 256 values of a key's tag */
 #define MAX_PIECES 257U
 
 static struct end *a, *b;
@@ -117,7 +117,7 @@ TEST(every_slot_has_room_for_a_bind)
 		return;
 	for (unsigned i = 1; i < QP_DEPTH; i++)
 		CHECK_EQ(devs.ops->window_create(b->qp, &windows[i]), 0);
-	end_send(b, 8, 0, 0); /* so that pairs do not fill the queue evenly */
+	end_send(b, 8, 0, 0); /* so that bind and invalidate pairs straddle a full queue */
 	for (; b->sent < QP_DEPTH && b->qp->slot != NULL; bound++) {
 		devs.ops->bind(b->qp, windows[bound], sink->mr, sink->bytes + bound, 1);
 		CHECK(b->qp->slot != NULL);

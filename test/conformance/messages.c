@@ -122,7 +122,7 @@ TEST(a_full_queue_says_when_it_has_room)
 		for (unsigned i = 0; i < 4096 && a->qp->slot != NULL; i++)
 			devs.ops->write(a->qp, &sge, 1, (uintptr_t)sink->bytes, sink->mr->rkey, 0);
 		CHECK(a->qp->slot == NULL);
-		/* One place may be kept for a bind. */
+		/* The driver may reserve one entry for a bind. */
 		CHECK(a->qp->posted - a->qp->completed >= QP_DEPTH - 1);
 		devs.ops->doorbell(a->qp);
 		WAIT_FOR(a->qp->slot != NULL);
@@ -158,7 +158,7 @@ TEST(messages_wait_for_the_attach)
 	struct end *other = devices_connect(), *a = end_establish(), *b = a->peer;
 
 	end_attach(a);
-	/* More than the rig takes in one poll. */
+	/* More than devices_poll() takes at once. */
 	for (unsigned i = 0; i < 12; i++)
 		end_send(a, 20 + i, i + 1, UL_POST_IMM);
 	devs.ops->doorbell(a->qp);
@@ -199,7 +199,7 @@ TEST(an_acceptor_may_post_first)
 	}
 }
 
-/* The rig fails the case if a completion names a QP that is detached or gone. */
+/* devices_poll() fails the case if a completion names a QP that is detached or gone. */
 TEST(a_detached_qp_is_never_named)
 {
 	struct end *other = devices_connect(), *a = end_connect(), *b = a->peer;
@@ -222,7 +222,10 @@ TEST(a_new_qp_inherits_no_completions)
 		struct end *a = end_establish(), *b = a->peer, *next;
 
 		end_attach(a);
-		/* Left in the device, or already seen by a poll while the QP was not attached. */
+		/*
+		 * The completion either stays in the device, or is polled while the QP is not
+		 * attached.
+		 */
 		devs.b.paused = round % 2 == 0;
 		if (round % 3 == 0)
 			end_attach(b);

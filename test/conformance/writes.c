@@ -108,7 +108,7 @@ TEST(unmapped_memory_cannot_be_registered)
 	CHECK_EQ(munmap(area->bytes + 16 * PAGE, 16 * PAGE), 0);
 	attr = (struct ul_mr_attr){area->bytes, area->size, ALL_ACCESS, .fd = -1};
 	CHECK_EQ(devs.ops->mr_reg(devs.a.dev, &attr, &area->mr), -EFAULT);
-	/* Fill the hole, or the rig would unmap whatever lands there. */
+	/* Fill the hole, or devices_close() would unmap whatever else is mapped there. */
 	CHECK(mmap(area->bytes + 16 * PAGE, 16 * PAGE, PROT_NONE,
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != MAP_FAILED);
 }

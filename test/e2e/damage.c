@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Linked into ulnet-perf, this spoils the client's first data operation as $DAMAGE says: "flip"
- * changes the last byte, "overrun" the byte after the first piece, and "stale" undoes a GET of one.
+ * changes the last byte, "overrun" the byte after the first piece, and "stale" undoes a GET of the
+ * last byte.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -11,7 +11,7 @@
 #define OPEN SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION)
 #define MALFORMED SIGNAL(SIGNAL_FAILED, EPROTO)
 #define SIZE sizeof(struct request)
-#define FIELDS (SIZE / 4 + 1) /* with one too many */
+#define FIELDS (SIZE / 4 + 1) /* one more than a request has */
 #define VERIFY 2
 #define PI 4
 
@@ -40,7 +40,7 @@ static const struct attempt {
 	 SIZE,
 	 {TEST_GET, ULNET_MAX_PAYLOAD, MAX_DEPTH, 1, VERIFY},
 	 SIGNAL(SIGNAL_FAILED, ENOMEM)},
-	/* And one that it leaves open. */
+	/* A valid request, whose test this program never closes. */
 	{OPEN, SIZE, {TEST_PUT, 8, 4, 2, VERIFY}, SIGNAL(SIGNAL_OPENED, 0)},
 };
 

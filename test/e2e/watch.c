@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EXEMPT 0x756c6e74L /* as a call's first argument */
+#define EXEMPT 0x756c6e74L /* a system call with this first argument is not counted */
 #define NOT_YET (-2)
 
 static atomic_int listener = NOT_YET, last_syscall;

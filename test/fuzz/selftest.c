@@ -277,7 +277,7 @@ act_on(struct slot *slot, uint8_t how)
 	}
 }
 
-/* Only what the node has cancelled ends, so anything that it forgets keeps it from leaving. */
+/* Only cancelled operations end here, so one that the node forgets to cancel blocks the detach. */
 static void
 detach(struct ulnet_core *core)
 {

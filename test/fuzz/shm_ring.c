@@ -15,7 +15,7 @@
 #define REQUIRE(cond) ((cond) ? (void)0 : fail(#cond))
 
 #define SOURCE_SIZE ((size_t)64 * 1024)
-/* The victim's memory is in stripes. Each odd one is exposed in its own way. */
+/* The victim's memory is in stripes. Each odd stripe is exposed by another kind of key. */
 #define STRIPE ((size_t)8192)
 #define SINK_SIZE (9 * STRIPE)
 
@@ -120,7 +120,7 @@ map_indirect(void)
 	targets[1] = *indirect;
 }
 
-/* Both ends are in this thread, so whatever is due is there. */
+/* Both ends run in this thread, so the expected event is already queued. */
 static struct ul_qp *
 expect(struct side *side, enum ul_cm_type type)
 {

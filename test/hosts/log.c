@@ -15,9 +15,7 @@
 
 #define HANG_SECONDS 60
 #define THREADS 4
-#define FLOOD                                                                                      \
-	(8 * UL_LOG_QUEUE_LINES) /* lines, which overflow a pipe of one page and the queue         \
-				  */
+#define FLOOD (8 * UL_LOG_QUEUE_LINES) /* lines: more than the pipe and the queue hold */
 #define FEW 20
 
 struct logger {
@@ -125,7 +123,7 @@ flood_from_threads(void)
 		pthread_join(threads[i], NULL);
 }
 
-/* It stays until the case has read all that it will get. */
+/* The child stays alive until the case has read all of its log. */
 static void
 flood_then_wait(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The conformance suite on the model. The verbs driver, over libmlx5, is what validates that. */
+/* The conformance suite on the model. That verbs over libmlx5 passes it validates the model. */
 #include <stdio.h>
 
 #include "mlx5/fixture.h"

@@ -30,7 +30,7 @@ prepare(struct card_lacks lacks)
 	return a;
 }
 
-/* Of @count pieces of 8 bytes. */
+/* Map an indirect key on @count pieces of 8 bytes. */
 static int
 map_key(unsigned count)
 {
@@ -93,7 +93,7 @@ TEST(what_is_missing_is_logged_once)
 	}
 }
 
-/* The half that is next belongs to the register, and not to either QP. */
+/* Which half of a BlueFlame register comes next is the register's state, not a QP's. */
 TEST(queue_pairs_of_a_core_take_turns_at_its_register)
 {
 	struct end *ends[] = {prepare((struct card_lacks){0}), end_connect()};
@@ -195,7 +195,7 @@ TEST(lists_of_every_length_are_mapped)
 		for (unsigned count = 1; count <= devs.caps.max_indirect; count++)
 			expect_usable_key(a, count);
 		CHECK_EQ(map_key(devs.caps.max_indirect + 1), -ENOTSUP);
-		/* The leaves are used again. */
+		/* The nested keys of a long list are used again. */
 		objects = card_counters().objects;
 		expect_usable_key(a, devs.caps.max_indirect);
 		CHECK_EQ(card_counters().objects, objects);

@@ -221,7 +221,7 @@ TEST(what_the_card_cannot_map_is_bounced)
 	transfer((struct shape){
 		.length = BULK, .pieces = 257, .block_size = 512, .sink_keeps_tuples = true});
 	transfer((struct shape){.length = LONGEST_PROTECTED, .pieces = 257, .block_size = 512});
-	/* Only the sinks. */
+	/* Only the sinks are bounced. */
 	CHECK(nodes_counter("bounces") == 2 && nodes_counter("pi_offloads") == 2);
 	for (unsigned i = 0; i < 4; i++) {
 		card_set_faults((struct card_faults){.umr_syndrome = BIND_FAILED});
@@ -272,7 +272,7 @@ start_many(struct transfer **transfers)
 		transfers[i] = transfer_start(mixed_shape(i));
 }
 
-/* Those that claim success must be right. Returns how many failed. */
+/* Transfers that report success must have the right bytes. Returns how many failed. */
 static unsigned
 finish_many(struct transfer **transfers)
 {
@@ -291,7 +291,7 @@ finish_many(struct transfer **transfers)
 	return failed;
 }
 
-/* Sinks hold every key of both nodes, and wait for sources that would like one too. */
+/* Sinks hold every key of both nodes, so a source that waited for a key would deadlock. */
 TEST(sources_do_not_wait_for_keys)
 {
 	struct transfer *transfers[IN_FLIGHT];

@@ -68,7 +68,7 @@ poll_library(void)
 	return ibv_poll_cq(twin.cq, POLL_SIZE, wc);
 }
 
-/* They differ in what they return only so that no compiler merges them. */
+/* These functions return different values only so that no compiler merges them. */
 static MEASURED unsigned
 received_ulnet(void)
 {

@@ -45,7 +45,7 @@ static struct {
 	struct twin twin;
 	struct mlx5dv_qp rings; /* the driver's */
 	uint32_t head;          /* in blocks */
-	uint32_t half;          /* of the registers, that is next */
+	uint32_t half;          /* offset of the BlueFlame half that is next */
 	uint32_t twin_completed;
 	unsigned wrapped[KINDS], blueflames;
 } run;
@@ -174,7 +174,7 @@ blocks_of(const uint8_t *wqe)
 	return UL_DIV_UP(wqe[7] * 16U, BLOCK);
 }
 
-/* The WQE at @index in one piece. Returns its blocks. */
+/* Copy out the WQE at @index, which may wrap. Returns its size in basic blocks. */
 static uint32_t
 fetch(const struct mlx5dv_qp *rings, uint32_t index, uint8_t *wqe)
 {
@@ -245,7 +245,7 @@ compare_wqe(const struct request *request, uint8_t *ours)
 	return blocks;
 }
 
-/* How much of the half that was due has been written; the other must be as it was. */
+/* How much of the next BlueFlame half has been written. The other half must be untouched. */
 static uint32_t
 written_to(const struct mlx5dv_qp *rings, const uint8_t *wqe, uint32_t blocks)
 {

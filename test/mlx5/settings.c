@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the drivers ask of libibverbs and librdmacm, and what they log. Both drivers share it. */
+/* What the code that verbs and mlx5 share asks of libibverbs and librdmacm, and what it logs. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,7 +41,7 @@ TEST(connections_to_one_peer_never_share_a_port)
 
 	prepare(&ul_verbs_driver, (struct card_lacks){0})->privileged_source = true;
 	kept = source_port(devices_connect());
-	/* Until the search for a port comes round to that one again. */
+	/* Dial until the search for a source port wraps round to the port that is still in use. */
 	for (unsigned i = 1; i < PRIVILEGED_PORTS - 4; i++) {
 		struct ul_qp *qp;
 
@@ -143,7 +143,10 @@ is_inherited(const void *addr)
 	return WEXITSTATUS(status) != 0;
 }
 
-/* What a child shares is copied on the parent's next write, away from the device. */
+/*
+ * After a fork the parent's next write would copy a shared page, and the device would keep the old
+ * one.
+ */
 TEST(a_child_inherits_no_ring_or_receive_buffer)
 {
 	for (size_t i = 0; i < UL_COUNT(drivers); i++) {
@@ -171,7 +174,7 @@ is_open(int fd)
 	return fcntl(fd, F_GETFD) >= 0;
 }
 
-/* Or the NID, the port and the QPs would outlive their process. */
+/* Inherited descriptors would keep the NID, the port and the QPs after the parent's exit. */
 TEST(a_child_inherits_no_descriptor_of_the_device)
 {
 	const struct ul_rdma_dev *dev;

@@ -25,7 +25,7 @@ struct shape {
 	unsigned core;       /* of the first node; the second exposes on its first */
 	uint32_t block_size; /* 0 for no protection information */
 	bool sink_keeps_tuples;
-	uint32_t skipped_blocks; /* that the exposed buffer, of one piece, claims before its data */
+	uint32_t skipped_blocks; /* blocks of the exposed buffer before the data; one piece */
 };
 
 struct buffer {

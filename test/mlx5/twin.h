@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP that libmlx5 itself works, beside one of the driver's. The model swallows its WQEs. */
+/*
+ * A twin is a QP that libmlx5 drives, beside a QP of ulnet's driver. The model discards its WQEs.
+ */
 #ifndef UL_TEST_MLX5_TWIN_H
 #define UL_TEST_MLX5_TWIN_H
 

@@ -127,7 +127,7 @@ sim_cm_notify(struct sim_dev *dev)
 	queue_event(dev, NULL, UL_CM_DEVICE, 0);
 }
 
-/* Those that name @qp, or with NULL all. */
+/* Drop the queued events that name @qp, or all events if @qp is NULL. */
 void
 sim_cm_drop_events(struct sim_dev *dev, const struct sim_qp *qp)
 {
@@ -229,7 +229,7 @@ receive_answer(struct sim_qp *qp, const struct packet *packet)
 	}
 }
 
-/* A packet that cannot get through is sent again for a while, and those behind it wait. */
+/* A packet that cannot get through is resent for a while, and later packets wait behind it. */
 static bool
 resend(struct sim_world *world, struct packet *packet)
 {
@@ -302,7 +302,9 @@ sim_cm_discard(struct sim_world *world)
 		free_packet(UL_CONTAINER(link, struct packet, link));
 }
 
-/* The caller now knows of the event. As with rdma_cm, that is what confirms an accept. */
+/*
+ * Record that the driver's caller has polled the event. As with rdma_cm, that confirms an accept.
+ */
 static void
 tell(struct sim_qp *qp, enum ul_cm_type type)
 {

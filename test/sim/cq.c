@@ -4,7 +4,7 @@
 
 #include "sim/device.h"
 
-/* The control lane may stand in for a detached core, and a test for any. */
+/* Only the CQ's own core may call, or the control lane once that core is detached, or the test. */
 void
 sim_cq_check_caller(struct sim_cq *cq)
 {
@@ -99,7 +99,7 @@ sim_overrun_cq(struct sim_hca *hca, unsigned index)
 	return false;
 }
 
-/* The queue pair may have something for its completion queue. */
+/* Put the queue pair on its CQ's ready list, since it may have a completion. */
 void
 sim_qp_report(struct sim_qp *qp)
 {

@@ -52,7 +52,7 @@ sim_should_fail(struct sim_world *world, struct sim_failure *failure)
 	return true;
 }
 
-/* The error with which a call that makes something on the device fails, or 0. */
+/* Returns the errno to inject into a call that creates an object on the device, or 0. */
 int
 sim_dev_refusal(struct sim_dev *dev, struct sim_failure *failure)
 {

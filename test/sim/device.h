@@ -12,7 +12,7 @@ struct sim_fabric {
 	struct ul_list busy;    /* queue pairs with requests to carry out or acknowledge */
 	struct ul_list packets; /* connection messages on their way */
 	struct ul_list holes;
-	uint64_t due; /* the next time at which any of them moves, as of the latest step */
+	uint64_t due; /* when the next of those is due, as of the latest step */
 	unsigned conns;
 	struct sim_record *records; /* by connection number */
 	unsigned record_room;
@@ -55,21 +55,22 @@ struct sim_key {
 	struct sim_dev *dev;
 	struct ul_list link, open_link;
 	uint32_t index;
-	/* What a peer needs, and where its bytes go. */
+	/* The key and address that a peer uses, and the memory behind them. */
 	uint32_t rkey, told_rkey;
 	uint64_t base;
 	struct sim_piece *pieces, piece;
 	unsigned count;
 	/* An MR. */
 	unsigned access;
-	unsigned bound, reading; /* windows and keys on it; uncompleted requests from it */
+	/* Windows and keys bound to it; uncompleted requests that read it. */
+	unsigned bound, reading;
 	/* A window. Posted requests may be several bindings ahead of the fields above. */
 	struct sim_qp *qp;
 	struct ul_list qp_link;
 	struct sim_key *held; /* the MR of its latest bind, until the invalidation is posted */
 };
 
-/* A slot, and then the receive buffer that it turns into. */
+/* A message: first the sender's slot, and after delivery the receive buffer. */
 struct sim_msg {
 	struct sim_msg *next;
 	struct sim_qp *qp;
@@ -87,10 +88,10 @@ enum sim_wr_type {
 struct sim_wr {
 	enum sim_wr_type type;
 	bool signalled;
-	uint64_t due; /* to take effect, and then to be acknowledged */
+	uint64_t due; /* when it takes effect, and after that when it is acknowledged */
 	struct sim_msg *msg;
 	struct sim_key *window;
-	struct sim_piece binding; /* what a bind opens; the MR that an invalidation lets go of */
+	struct sim_piece binding; /* what a bind opens, or an invalidation releases */
 	struct sim_piece *source;
 	unsigned count;
 	uint32_t length, landed, rkey;
@@ -124,9 +125,9 @@ struct sim_qp {
 	struct sim_dev *dev;
 	struct sim_conn *conn;
 	unsigned side;
-	enum sim_qp_state state; /* as far as the caller has been told */
-	bool connected;          /* ESTABLISHED is queued or told */
-	bool over;               /* so is its last event */
+	enum sim_qp_state state; /* according to the events that have been polled */
+	bool connected;          /* ESTABLISHED is queued, or has been polled */
+	bool over;               /* the same for its last event */
 	bool injected, attached, detached;
 	struct ul_list link, busy_link, ready_link, windows;
 	struct sim_cq *cq;

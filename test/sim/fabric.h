@@ -23,7 +23,7 @@ struct sim_caps {
 	bool posted_keys;         /* binds and invalidations are work requests, not done at once */
 	bool zero_based;          /* peers address windows from 0 */
 	bool pads;                /* private data arrives padded with zeros */
-	bool refuses_overbooking; /* qp_setup on too full a CQ fails, instead of the run */
+	bool refuses_overbooking; /* qp_setup fails on a full CQ, instead of ending the run */
 	unsigned signal_percent;  /* chance that an unsignalled request is reported anyway */
 	unsigned early_percent;   /* chance that a request leaves before its doorbell */
 };
@@ -31,18 +31,18 @@ struct sim_caps {
 /* Roomy, with 256-byte slots, windows, posted invalidation and indirect keys. */
 extern const struct sim_caps sim_default_caps;
 
-/* Which calls of one kind fail: after @skip more, the next @count; and any by chance. */
+/* Makes calls of one kind fail: @count of them after @skip successes, and others by chance. */
 struct sim_failure {
 	unsigned skip, count, percent;
 	unsigned failed; /* so far */
 };
 
 struct sim_hca_stats {
-	/* So far. */
+	/* Totals so far. */
 	uint64_t dials, sends, writes, write_bytes, binds, invalidations, key_maps, registrations;
 	uint64_t rnr;     /* times a SEND to this adapter found no receive posted */
 	uint64_t refused; /* WRITEs to this adapter with a bad key, range or right */
-	/* Now. */
+	/* What exists now. */
 	unsigned devs, cqs, qps, mrs, windows, keys;
 	uint64_t registered_bytes;
 };
@@ -59,14 +59,14 @@ struct sim_hca {
 	bool removed, link_down, powered_off;
 
 	/* Faults: the test's to set. */
-	uint32_t delay_us;            /* what it sends takes up to this much longer */
-	uint32_t completion_delay_us; /* and its completions this much more */
+	uint32_t delay_us;            /* the most extra delay of each packet */
+	uint32_t completion_delay_us; /* the most extra delay of each completion */
 	uint32_t retry_ms;            /* until a request that gets nowhere fails; initially 500 */
 	bool hold_sends;              /* its requests stay queued, without failing */
 	bool hold_completions;        /* its requests take effect, but no SENT or ERROR comes */
 	bool ignore_dials;            /* connection requests to it vanish */
 	uint64_t memlock;             /* most bytes registered at once; 0 for no limit */
-	uint16_t source_port;         /* that its dials show; 0 follows the configuration */
+	uint16_t source_port;         /* of its dials; 0 follows the configuration */
 	uint32_t socket_buffer;       /* bytes, where a tunable does not say; initially 256 KiB */
 	unsigned short_percent;       /* chance that a socket moves fewer bytes than it could */
 	struct sim_failure fail_reg;  /* mr_reg */
@@ -94,7 +94,7 @@ bool sim_stayed_connected(const struct sim_hca *from, const struct sim_hca *to, 
 /* Overrun the adapter's completion queue number @index; false if there is none. */
 bool sim_overrun_cq(struct sim_hca *hca, unsigned index);
 
-/* Its queue pair number @index, oldest first, of those to @peer or with NULL of all; or NULL. */
+/* The adapter's @index'th oldest queue pair to @peer (to anyone if @peer is NULL), or NULL. */
 struct ul_qp *sim_qp_at(struct sim_hca *hca, const struct sim_hca *peer, unsigned index);
 
 struct sim_qp_info {
@@ -102,7 +102,7 @@ struct sim_qp_info {
 	unsigned conn; /* numbers connections from 1; the same at both ends */
 	unsigned side; /* 0 dialled, 1 accepted */
 	bool established, attached;
-	bool broken;        /* in error, or told of its end */
+	bool broken;        /* in error, or its last event has been polled */
 	bool overran;       /* its completion queue has reported an overrun */
 	struct ul_qp *peer; /* the other end, while it exists */
 	uint32_t send_depth, recv_depth;
@@ -135,7 +135,7 @@ enum sim_reach {
 /* The ways (enum sim_reach) in which the adapter can still touch any of this range. */
 unsigned sim_reach(const struct sim_hca *hca, const void *addr, size_t length);
 
-/* The same without the MRs and indirect keys that sim_key_told() has not been called for. */
+/* As sim_reach(), but ignoring MRs and indirect keys that no peer was sent (sim_key_told()). */
 unsigned sim_reach_told(const struct sim_hca *hca, const void *addr, size_t length);
 
 /* Note that @qp has sent @rkey to its peer. False if its device has no such key. */

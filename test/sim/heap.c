@@ -136,7 +136,7 @@ sim_heap_alloc(const void *owner, size_t size)
 	return block->addr;
 }
 
-/* Without ASan, rubbish at the start of a freed block is what exposes its use. */
+/* Poison the block. Without ASan, overwrite its start so that a use after free shows. */
 static void
 release(struct block *block)
 {

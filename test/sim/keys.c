@@ -5,7 +5,7 @@
 
 #include "sim/device.h"
 
-/* An MR's two keys differ, so that one cannot pass for the other. */
+/* An MR's lkey and rkey differ, so that using the wrong one fails. */
 #define LKEY_TAG 0x11
 #define RKEY_TAG 0x22
 
@@ -52,7 +52,7 @@ sim_key_set_open(struct sim_key *key, bool open)
 		ul_list_append(&key->dev->open, &key->open_link);
 }
 
-/* Let go of the MRs under an indirect key. */
+/* Release the MRs that an indirect key refers to. */
 static void
 unmap(struct sim_key *key)
 {

@@ -217,7 +217,7 @@ sim_node_begin_stop(struct sim_node *node)
 	SIM_TRACE(node->world, "node %u begins to stop", node->number);
 	node->state = SIM_STOPPING;
 	node->stop_began = 0;
-	/* As in ulnet_launch(), all begin before any goes on: each serves the others meanwhile. */
+	/* As in ulnet_launch(), every core begins to stop before any core takes its next step. */
 	for (unsigned i = 0; i < node->config.cores; i++) {
 		sim_core_begin_stop(node, i);
 		if (node->execs[i].state == SIM_STOPPING)

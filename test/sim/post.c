@@ -170,7 +170,7 @@ retire(struct sim_wr *wr)
 		wr->binding.mr->bound--;
 }
 
-/* The caller is being told of all that is reportable. */
+/* Retire the reportable requests, as their completion is handed to the caller. */
 void
 sim_qp_complete(struct sim_qp *qp)
 {
@@ -360,7 +360,7 @@ sim_invalidate(struct ul_qp *base, struct ul_key *handle)
 	wr = begin_wr(qp, SIM_WR_INVALIDATE, NULL, 0);
 	wr->window = window;
 	wr->binding.mr = mr;
-	/* The call has no flags and its caller waits for the completion. */
+	/* Always signalled: the call takes no flags, and its caller waits for the completion. */
 	end_wr(qp, wr, UL_POST_SIGNAL);
 	return false;
 }

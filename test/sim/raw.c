@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A node whose driver the test works by hand. */
+/* A node without an engine, whose driver the test calls itself. */
 #include "sim/raw.h"
 
 #include "sim/device.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A node without an engine, whose driver the test works by hand: to play a kernel node, or one
+ * A node without an engine, whose driver the test calls itself: to play a kernel node, or one
  * that misbehaves. It knows nothing of o2ib. The calls that wait run the world meanwhile. For
  * anything else use sim_driver on raw->dev and the queue pairs. The world frees what is left.
  */

@@ -68,7 +68,7 @@ descriptor_of(struct sim_node *node, int fd)
 		socket->owner = exec;
 		sim_history_used(node->world, socket->conn);
 	}
-	/* The control lane answers for a core that is detached. */
+	/* The control lane may use the sockets of a detached core. */
 	SOCKET_RULE(node,
 		    socket->owner == NULL || socket->owner == exec ||
 			    socket->owner->state == SIM_STOPPED,
@@ -499,7 +499,7 @@ readiness(const struct sim_socket *socket)
 	return socket->error != 0 ? events | EPOLLERR : events;
 }
 
-/* Those that are reported go to the end of the list, as on Linux. */
+/* Watches that are reported move to the end of the list, as on Linux. */
 static int
 poll_epoll(void *ctx, int epoll_fd, struct epoll_event *events, int max)
 {

@@ -23,8 +23,7 @@ struct ul_sockets;
 /* Its calls take a struct sim_node as their ctx. */
 extern const struct ul_sockets sim_sockets;
 
-/* The node's connected socket number @index, oldest first, of those to @peer or with NULL of all.
- */
+/* The node's @index'th oldest connected socket to @peer (to anyone if @peer is NULL), or NULL. */
 struct sim_socket *sim_socket_at(const struct sim_node *node, const struct sim_node *peer,
 				 unsigned index);
 
@@ -40,7 +39,7 @@ void sim_socket_cut(struct sim_socket *socket);
 struct sim_socket_info {
 	struct sim_socket *peer; /* the other end, while it is open too */
 	size_t unsent, unread;
-	uint64_t written, read; /* so far, by calls */
+	uint64_t written, read; /* bytes that send() and recv() have moved */
 };
 
 /* A pointer that is the test's to keep with the socket. It starts as NULL. */

@@ -71,7 +71,7 @@ destroy(struct sim_socket *socket)
 	free(socket);
 }
 
-/* Bytes that have arrived can still be read. */
+/* End the connection with @error. Bytes that have already arrived can still be read. */
 static void
 fail(struct sim_socket *socket, int error)
 {
@@ -192,7 +192,7 @@ user_timeout_ns(const struct sim_socket *socket)
 	return (ms != 0 ? ms : GIVE_UP_MS) * UL_MS;
 }
 
-/* Its packet got nowhere, or found the peer's window closed. */
+/* Retransmit later: the socket's packet was lost, or the peer's TCP window is closed. */
 static void
 retry_after(struct sim_socket *socket, uint64_t ns)
 {

@@ -29,7 +29,7 @@ struct sim_socket_options {
 struct sim_socket {
 	struct ul_list link, busy_link;
 	struct ul_list backlog, backlog_link; /* connections that await accept() */
-	struct sim_hca *hca, *peer_hca;       /* the second is NULL if nobody has the address */
+	struct sim_hca *hca, *peer_hca;       /* peer_hca is NULL if no adapter has the address */
 	struct sim_socket *peer;              /* the other end, while it exists */
 	struct sim_socket_options options;
 	enum sim_socket_state state;
@@ -45,8 +45,8 @@ struct sim_socket {
 	uint64_t written, read;
 	bool shut_write, shut_read, fin_sent, fin_received;
 	uint64_t due;         /* of its next packet */
-	uint64_t stuck_since; /* or 0 */
-	uint64_t heard;       /* the latest packet from the peer */
+	uint64_t stuck_since; /* when its packets stopped getting through, or 0 */
+	uint64_t heard;       /* when the peer's latest packet came */
 };
 
 /* stream.c */

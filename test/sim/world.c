@@ -95,7 +95,7 @@ engine_exec(const struct sim_exec *exec)
 					  : &node->engine->runtime.slow;
 }
 
-/* The time before which it takes no step. A slow registration is a late start of its step. */
+/* The time until which @exec takes no step. A slow registration delays the slow lane's step. */
 static uint64_t
 held_until(struct sim_exec *exec)
 {

@@ -26,7 +26,7 @@ enum {
 	SIM_EXECS,
 };
 
-/* All zero gives one core and one net with default tunables. What it points to must last. */
+/* All zero gives one core and one net with default tunables. Pointers must stay valid. */
 struct sim_node_config {
 	unsigned cores;
 	const struct sim_caps *caps; /* NULL for sim_default_caps */
@@ -41,7 +41,7 @@ struct sim_node_config {
 	 */
 	unsigned nets;
 	unsigned tcp;                       /* a mask of the nets that are tcp rather than o2ib */
-	bool one_tcp_address;               /* they all use the adapter of the first */
+	bool one_tcp_address;               /* all tcp nets share the first one's adapter */
 	const char *const *second_settings; /* if set, for every net but the first */
 	bool stopped;                       /* leave sim_node_start() to the test */
 };
@@ -52,7 +52,7 @@ enum sim_run_state {
 	SIM_STOPPING,
 };
 
-/* Read it freely. A test may write the fields under "Faults". */
+/* An executor. A test may read any field, and write those under "Faults". */
 struct sim_exec {
 	struct sim_node *node;
 	unsigned index;
@@ -74,14 +74,14 @@ struct sim_node {
 	struct sim_hca *hca; /* hcas[0] */
 	struct sim_hca *hcas[SIM_MAX_HCAS];
 	enum sim_run_state state;
-	/* NULL while it is stopped. */
+	/* These are NULL while the node is stopped. */
 	struct ulnet_engine *engine;
 	struct ulnet_net *net; /* nets[0] */
 	struct ulnet_net *nets[SIM_MAX_HCAS];
 	struct ulnet_core *cores[SIM_MAX_CORES];
 	struct sim_exec execs[SIM_EXECS];
 	uint64_t stop_began, stop_took; /* of the engine, once its cores had stopped */
-	size_t blocks, bytes;           /* that the engine holds from the allocator */
+	size_t blocks, bytes;           /* what the engine has allocated */
 	unsigned open_fds, fd_count;
 	struct sim_descriptor **fds;
 	void *user;
@@ -110,26 +110,27 @@ struct sim_world {
 	bool trust_addresses;  /* register memory without asking the kernel if it is mapped */
 	sim_tap_fn *tap;
 	void *tap_arg;
-	void (*after_step)(struct sim_world *world, struct sim_exec *exec); /* one that did work */
-	void (*on_failure)(const char *message); /* instead of printing it; abort() follows */
+	/* If the step did work. */
+	void (*after_step)(struct sim_world *world, struct sim_exec *exec);
+	void (*on_failure)(const char *message); /* replaces printing; abort() follows */
 };
 
-/* It first discards a world that a failed test case left behind. */
+/* Discards any world that a failed test case has left behind. */
 struct sim_world *sim_world_create(uint64_t seed);
 
 /* Thaw and stop every node in order, fail if anything leaked, and free the world. */
 void sim_world_destroy(struct sim_world *world);
 
-/* @config may be NULL. Unless it says otherwise, the node is started with all cores attached. */
+/* @config may be NULL. Unless config->stopped is set, the node starts and attaches its cores. */
 struct sim_node *sim_node_add(struct sim_world *world, const struct sim_node_config *config);
 
 /* Start a stopped node as a new incarnation. On failure ulnet_last_error() has the cause. */
 int sim_node_start(struct sim_node *node);
 
-/* Begin to detach its cores and then destroy its engine. It fails if the engine leaks. */
+/* Begin to detach the node's cores and then destroy its engine. A leak ends the run. */
 void sim_node_begin_stop(struct sim_node *node);
 
-/* The same, running the world until it is done. */
+/* sim_node_begin_stop(), and then run the world until the node has stopped. */
 void sim_node_stop(struct sim_node *node);
 
 enum sim_crash {

@@ -16,7 +16,7 @@
 #include "common/values.h"
 
 #define DEPTH 16
-#define SLOTS_EACH 8 /* that one stream goes round */
+#define SLOTS_EACH 8 /* slots that each stream rewrites in turn */
 #define SLOT 32768
 #define WORDS (SLOT / sizeof(uint64_t))
 
@@ -63,7 +63,7 @@ __wrap_sendmsg(int fd, const struct msghdr *message, int flags)
 	return __real_sendmsg(fd, message, flags);
 }
 
-/* Not through the log, whose queue _Exit() would drop. */
+/* Prints directly, since _Exit() would drop the log's queue. */
 static void
 require(int status, const char *what)
 {

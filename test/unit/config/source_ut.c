@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Files: their limits, how several combine, and the samples. It runs in config/. */
+/* Configuration files: limits, how several combine, and the samples. Run from config/. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>

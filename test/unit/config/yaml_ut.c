@@ -5,12 +5,12 @@
 #include "fake_host.h"
 
 #define IB0 "198.51.2.4@o2ib(ib0)"
-#define NI                                                                                         \
-	"net:\n- net type: o2ib\n  local NI(s):\n  - interfaces:\n      0: ib0\n" /* five lines */
+#define NI /* The tests count on its five lines. */
+"net:\n- net type: o2ib\n  local NI(s):\n  - interfaces:\n      0: ib0\n"
 #define TUNED(settings) NI "    tunables: {" settings "}\n"
 
-static bool
-are_the_same(const char *one, const char *other)
+	static bool
+	are_the_same(const char *one, const char *other)
 {
 	char *first, *second;
 	bool same;

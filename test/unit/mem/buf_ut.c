@@ -254,7 +254,7 @@ TEST(a_local_copy_blames_the_side_that_failed)
 	CHECK(from_fault.field == ULNET_PI_GUARD && to_fault.field == 0);
 }
 
-/* 513 blocks of one size take as many wire bytes as 65 of the other. */
+/* 513 blocks of 512 bytes take as many wire bytes as 65 blocks of 4096. */
 TEST(a_local_copy_spans_two_block_sizes)
 {
 	static char small[513 * 512], large[65 * 4096], stream[513 * 520];

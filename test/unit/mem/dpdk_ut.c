@@ -91,7 +91,9 @@ TEST(the_host_may_still_register_them)
 	rte_free(to);
 }
 
-/* Large enough to have hugepages of its own, which DPDK gives back when it is freed. */
+/*
+ * Free @block and allocate another, large enough that DPDK releases its hugepages when it is freed.
+ */
 static char *
 replace(char *block, size_t size)
 {

@@ -179,7 +179,10 @@ TEST(windows_are_made_on_demand_up_to_a_cap)
 		CHECK_EQ(xfer_sink(&xfers[i], page(i)), i < 512 ? 0 : -EINPROGRESS);
 	CHECK(COUNTER(windows) == 512 && COUNTER(window_waits) == 3);
 	mock_pass(8);
-	/* The window goes to a waiter that gives up before it hears of it, and then to the next. */
+	/*
+	 * The freed window goes to a waiter that is cancelled before its callback, and then to the
+	 * next waiter.
+	 */
 	CHECK_EQ(xfer_begin_end(&xfers[0], 0, false), 0);
 	ul_map_cancel(&xfers[512].map);
 	mock_settle();
@@ -227,7 +230,9 @@ TEST(lists_are_fast_registered_in_batches)
 			xfer_begin(&xfers[i], &mock.link, true, strided(iov, memory, 9, 10, 20));
 		mock_settle();
 		CHECK_EQ(COUNTER(keys_in_use), 40);
-		/* By then there are tables enough: one list leaves at once, and the rest together.
+		/*
+		 * Now there are enough tables: the first list is sent alone, and the rest in one
+		 * batch.
 		 */
 		if (round == 1)
 			CHECK_EQ(COUNTER(reg_batches) - batches, 2);
@@ -324,7 +329,8 @@ TEST(cached_keys_go_in_one_batch_at_the_trigger)
 		batches = COUNTER(reg_batches);
 		transfer(page(99), false);
 		CHECK(COUNTER(cache_flushes) == 1 && COUNTER(cache_flushed) == 20);
-		CHECK_EQ(COUNTER(reg_batches) - batches, 2); /* its registration, and the flush */
+		/* The last key's registration, and the flush. */
+		CHECK_EQ(COUNTER(reg_batches) - batches, 2);
 		CHECK(COUNTER(cache_keys) == 0 && COUNTER(cache_hits) == 0 && !works(first));
 		mock_stop();
 	}
@@ -396,7 +402,7 @@ TEST(global_gives_fragments_below_map_on_demand)
 	CHECK(COUNTER(global_keys) == 2 && COUNTER(fast_regs) == 1);
 	mock_stop();
 
-	/* The rig's peer takes 64 fragments. */
+	/* The mock's peer accepts 64 fragments. */
 	start("registration=global map_on_demand=0");
 	mock_receive(strided(iov, memory, 64, 100, 200));
 	CHECK_EQ(COUNTER(fast_regs), 0);

@@ -3,7 +3,7 @@
 #include "rig/sim.h"
 
 #define COUNT 12
-#define LENGTH (MIB / 4104 * 4096) /* with tuples, nearly the most */
+#define LENGTH (MIB / 4104 * 4096) /* with tuples, nearly the largest payload */
 
 struct memory {
 	char sources[COUNT][MIB], sinks[COUNT][MIB];
@@ -48,7 +48,7 @@ flood(struct sim_node *node, const struct sim_node *peer, const struct setup *se
 	}
 }
 
-/* Each node's sinks wait for the other's sources, so they must not pin all that there is. */
+/* Each node's sinks wait for the other's sources, so sinks must not use up the memlock limit. */
 static void
 exchange(struct setup setup)
 {

@@ -12,7 +12,9 @@ static char memory[4 * MIB], outside[2 * MIB + 8192], wire[MIB];
 static struct ulnet_region *region;
 static struct iovec iov[ULNET_MAX_PIECES];
 
-/* Four modes on three devices: with all keys, with windows only, and with neither. */
+/*
+ * @setup picks a registration mode, and a device with all kinds of keys, windows only, or neither.
+ */
 static void
 start(unsigned setup, const char *more)
 {
@@ -311,7 +313,7 @@ TEST(transfers_wait_at_the_memlock_limit_and_it_is_logged_once)
 	mock_stop();
 }
 
-/* shm opens a file to check a range. */
+/* The shm driver needs a file descriptor to check a range of memory. */
 TEST(a_transfer_waits_for_a_file_descriptor)
 {
 	struct xfer xfer;

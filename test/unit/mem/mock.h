@@ -57,7 +57,7 @@ struct mock {
 	/* Faults. */
 	uint64_t random;
 	unsigned fail_percent; /* of allocations, registrations and keys */
-	unsigned fail_at;      /* if set, the allocation that makes this 0 fails */
+	unsigned fail_at;      /* counts allocations down; the one that reaches 0 fails */
 	bool slow_frozen, control_frozen;
 };
 
@@ -67,7 +67,7 @@ extern struct mock mock;
 struct xfer {
 	struct ul_map map;
 	struct ulnet_buf buf;
-	int status; /* -EINPROGRESS until then */
+	int status; /* -EINPROGRESS until the call has ended */
 };
 
 /* A new engine, and a device with windows and indirect keys that is not open yet. */
@@ -98,7 +98,7 @@ uint64_t mock_counter(size_t offset);
 
 struct ulnet_region *mock_register(void *addr, uint64_t length, uint32_t flags);
 
-/* These return the call's own result. */
+/* Acquire, or release, the map. These return at once, with what lib/mem returned. */
 int xfer_begin(struct xfer *xfer, struct mock_link *link, bool sink, struct ulnet_buf buf);
 int xfer_begin_end(struct xfer *xfer, uint32_t arrived, bool failed);
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rig's device: it enforces keys, bounds and rights, and which lane may make which call. */
+/* The mock device: it enforces keys, bounds and rights, and which executor may make which call. */
 #include <stdlib.h>
 
 #include "mock.h"
 
-#define KEY_BASE 0x7000 /* where peers find windows and indirect keys */
+#define KEY_BASE 0x7000 /* the address at which a peer sees a window or indirect key */
 
 enum kind {
 	MR,

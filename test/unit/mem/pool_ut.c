@@ -66,7 +66,7 @@ stop(void)
 	mock_stop();
 }
 
-/* Take up to @count, letting the lanes work after each; returns how many there were. */
+/* Take up to @count items, stepping the executors after each. Returns how many were taken. */
 static unsigned
 take(unsigned count)
 {
@@ -324,7 +324,7 @@ TEST(idle_pools_are_freed_and_the_first_stays)
 	give_back(10 * PER_POOL - 1);
 	mock_pass(IDLE_MS - 100);
 	CHECK_EQ(pools, 11);
-	/* Traffic that the first pool can carry keeps no other alive. */
+	/* While the first pool suffices for the traffic, the other pools go idle and are freed. */
 	for (unsigned ms = 0; ms < 2500; ms += 50) {
 		CHECK_EQ(take(4), 4);
 		give_back(4);

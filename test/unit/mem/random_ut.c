@@ -8,7 +8,7 @@
 #define SEEDS 120
 #define STEPS 2500
 #define SLOTS 24
-#define AREAS 6 /* each may be a region, and holds a part of every slot */
+#define AREAS 6 /* each area may be a region, and holds a part of every slot */
 #define AREA_SIZE (3 * MIB)
 #define PART_SIZE 1024
 #define MAX_PIECES 5
@@ -189,7 +189,7 @@ run(uint64_t seed)
 		else
 			mock_step(execs[below(UL_COUNT(execs))]);
 	}
-	/* With the faults gone, all must finish on its own. */
+	/* Without further faults, every transfer must finish by itself. */
 	mock.fail_percent = 0;
 	mock.dev.memlock = 0;
 	mock_pass(1100);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Regions, the heap, and a domain's life. */
+/* Regions, the heap, and opening and closing a domain. */
 #include <sys/resource.h>
 
 #include "mem/headroom.h"
@@ -161,7 +161,7 @@ TEST(a_lazy_region_larger_than_the_memlock_limit_works)
 	for (unsigned i = 0; i < 12; i++)
 		mock_receive(flat(memory + i * MIB, 4096));
 	CHECK(COUNTER(lazy_regs) == 6 && COUNTER(lazy_evictions) == 4);
-	/* It makes room for other registrations too. */
+	/* Lazy MRs are also evicted to make room for other registrations. */
 	mock.dev.memlock -= UL_HEADROOM;
 	mock_send(flat(memory + 12 * MIB, 4096));
 	CHECK_EQ(COUNTER(lazy_evictions), 6);
@@ -218,7 +218,7 @@ TEST(a_hole_in_a_lazy_region_fails_only_what_touches_it)
 		buf.length += 512;
 		CHECK_EQ(xfer_sink(&xfer, buf), -EFAULT);
 		CHECK_EQ(xfer_source(&xfer, buf), -EFAULT);
-		/* Elsewhere it is checked once, and not for each transfer. */
+		/* Away from the hole, memory is checked once and not for each transfer. */
 		buf.addr = memory + 4 * MIB;
 		CHECK(xfer_sink(&xfer, buf) == 0 && xfer_end(&xfer, 0, false) == 0);
 		CHECK_EQ(COUNTER(lazy_regs), 1);
@@ -312,7 +312,9 @@ TEST(a_new_device_takes_over_regions_and_buffers)
 	mock_receive(strided(iov, memory, 3, 10, 20));
 	CHECK_EQ(xfer_sink(&xfer, flat(memory + 2 * MIB, 10)), 0);
 
-	/* The dead device keeps nobody from allocating, and fails what would use it. */
+	/*
+	 * Allocation still works with a dead device; only the transfers that need the device fail.
+	 */
 	mock.dev.reg_error = -ENODEV;
 	CHECK_EQ(ulnet_mem_alloc(mock.engine, 4096, ULNET_NODE_ANY, &block), 0);
 	CHECK_EQ(xfer_end(&xfer, 0, true), 0);

@@ -228,7 +228,9 @@ TEST(a_detached_core_neither_gives_nor_takes_buffers)
 	rig_end();
 }
 
-/* The sender has no protection of its own, and so can send any tuples. */
+/*
+ * The sender's buffer holds wire bytes without protection information, so it can send wrong tuples.
+ */
 static void
 check_corruption(uint32_t blocks, bool by_get)
 {

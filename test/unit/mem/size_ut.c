@@ -131,7 +131,7 @@ on_event(const struct ulnet_event *event, void *arg)
 	pending -= event->type != ULNET_EVENT_PUT && event->status == 0;
 }
 
-/* A PUT for each descriptor of @times first pools, and as many exposed buffers, all at once. */
+/* Start @times as many PUTs as the first descriptor pool holds, each to a buffer of its own. */
 static void
 flood(unsigned times, const struct node *target, char *to, char *from)
 {
@@ -168,7 +168,7 @@ flood(unsigned times, const struct node *target, char *to, char *from)
 			.fn = on_event,
 		};
 
-		/* Only the executor runs, so that pools grow while nothing leaves by shm. */
+		/* Step only the executor, so that the pools grow but no PUT is sent yet. */
 		while (ulnet_put(sender->cores[0], &op, NULL) == -EAGAIN)
 			if (ul_exec_step(&sender->cores[0]->exec) == 0)
 				sched_yield();
@@ -197,7 +197,7 @@ burst(unsigned times, char *to, char *from)
 	flood(times, sender, from + MIB, from);
 }
 
-/* Until no pool has been freed for a while. */
+/* Run until no pool has been freed for 300 ms. */
 static void
 let_pools_idle(void)
 {
@@ -207,7 +207,7 @@ let_pools_idle(void)
 	}
 }
 
-/* The same traffic comes in ten parts first, and touches the match tables, which never shrink. */
+/* Ten small bursts come first, to touch the match tables, which never shrink. */
 TEST(the_process_shrinks_again_after_a_tenfold_burst)
 {
 	uint64_t items, resident, grows;

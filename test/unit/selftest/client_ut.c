@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The test node as a client: of another such node, and of a server that is worked by hand. */
+/* The selftest node as a client: of another such node, and of a server that the test plays. */
 #include <errno.h>
 #include <string.h>
 
@@ -243,7 +243,7 @@ TEST(a_wrong_ping_reply_ends_its_stream)
 	WAIT_FOR(lst.requests == 1);
 	answer(client, recorded(KERNEL_PING_TEST_REPLY));
 	WAIT_FOR(lst.requests == 2);
-	answer(client, recorded(KERNEL_PING_TEST_REPLY)); /* the first one's sequence again */
+	answer(client, recorded(KERNEL_PING_TEST_REPLY)); /* repeats the first sequence number */
 	await_batch(client);
 	CHECK_EQ(stat_of(client, PING_ERRORS), 1);
 	CHECK_EQ(lst.requests, 2);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Simulated test nodes, and a console that is worked by hand. */
+/* Simulated selftest nodes, and a console that the test drives. */
 #include "console.h"
 
 #include <errno.h>

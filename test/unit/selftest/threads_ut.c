@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A real engine whose cores share one session from threads of their own. It tests itself. */
+/* A real engine as its own selftest peer. Its cores, each on a thread, share one session. */
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>

@@ -31,7 +31,7 @@ TEST(a_taken_nid_names_its_owner)
 	device_close(&device);
 }
 
-/* Whether the far end of @sock has hung up, once it has read what came before. Closes it. */
+/* Drain and close @sock. Returns whether the far end had hung up. */
 static bool
 was_dropped(int sock)
 {
@@ -61,7 +61,7 @@ listener_of(const struct device *device)
 	return ul_shm_dev(device->dev)->names.claims[0].sock[UL_SHM_NAME_LISTENER];
 }
 
-/* The name of a listener holds the user's id, so this changes user between naming and using. */
+/* A listener's socket name holds the user id, so the test changes user after the name is made. */
 TEST(another_user_is_refused_both_ways)
 {
 	struct sockaddr_storage name;

@@ -20,7 +20,7 @@ TEST(a_48_byte_message_takes_one_line)
 	pair_close(&pair);
 }
 
-/* Each slot is filled, beyond its message too, with what a header of this lap or the next holds. */
+/* The whole of each slot is filled with bytes that look like a header of this lap or the next. */
 TEST(old_payload_is_never_taken_for_a_message)
 {
 	uint64_t seed = 1;
@@ -72,7 +72,7 @@ TEST(messages_show_in_bursts_and_none_is_left_behind)
 	check_received(&pair, 33);
 	DRV->doorbell(pair.a.qp);
 	check_received(&pair, 40);
-	/* What is reported as complete can be read, with or without a doorbell. */
+	/* The receiver can read every send that has completed, with or without a doorbell. */
 	send_numbered(&pair, 41, 44);
 	DRV->send(pair.a.qp, 8, 45, UL_POST_IMM | UL_POST_SIGNAL);
 	device_poll(&pair.na);
@@ -216,7 +216,9 @@ TEST(no_send_follows_a_write_that_was_given_up)
 
 static struct transfer interrupted;
 
-/* The target has faulted in the middle of a copy. The source gives up and reuses its buffer. */
+/*
+ * Runs when the target faults in the middle of a copy: the sender gives up and reuses its buffer.
+ */
 static void
 give_up(int signo)
 {
@@ -292,7 +294,7 @@ TEST(a_file_is_mapped_once_and_goes_with_its_last_mr)
 	transfer_open(&t, 8192);
 	attr.addr = t.from.bytes + 4096;
 	attr.fd = ul_shm_dev(t.pair.na.dev)->files[0].fd;
-	CHECK(write(attr.fd, "x", 1) < 0); /* what peers are given */
+	CHECK(write(attr.fd, "x", 1) < 0); /* the descriptor that peers get */
 	CHECK_EQ(DRV->mr_reg(t.pair.na.dev, &attr, &second), 0);
 	DRV->mr_dereg(t.pair.na.dev, t.from.mr);
 	t.from.mr = NULL;

@@ -57,7 +57,7 @@ TEST(idle_qps_are_not_polled_yet_answer_at_once)
 		CHECK_EQ(b[i].received, 1);
 		idle_all(&nb);
 	}
-	/* All at once, to a sleeper: none is starved or forgotten. */
+	/* Every QP sends at once to a sleeping CQ, and no QP is starved or forgotten. */
 	CHECK(DRV->cq_arm(na.cq));
 	for (unsigned i = 0; i < IDLE_QPS; i++)
 		end_send(&b[i], i);
@@ -117,7 +117,7 @@ TEST(a_sender_is_woken_only_when_it_waits_for_room)
 	pair_close(&pair);
 }
 
-/* Poll once, or sleep until there is reason to. False if no wake-up came. */
+/* Poll once, and sleep if the poll found nothing. False if no wake-up came. */
 static bool
 poll_or_sleep(struct device *device)
 {
@@ -130,7 +130,7 @@ poll_or_sleep(struct device *device)
 	return woken;
 }
 
-/* CUnit is for one thread, so the others below assert nothing. */
+/* The threads below assert nothing: a failed CHECK() off the case's thread aborts the process. */
 static void *
 echo(void *arg)
 {
@@ -177,7 +177,7 @@ struct flood {
 	atomic_bool flowing;
 };
 
-/* Be both cores, and write until the connection breaks. */
+/* Act as the data cores of both ends, and WRITE until the connection breaks. */
 static void *
 flood(void *arg)
 {

@@ -22,7 +22,7 @@ struct cluster {
 	struct sim_target sim;
 	struct sim_image images[2];
 	uint8_t *image, *durable; /* the cached and the durable bytes of the latest volume opened */
-	unsigned buffers;         /* that the target and the clients have taken */
+	unsigned buffers;         /* from ulnet_buf_get(), and not yet put back */
 	unsigned logged;          /* warnings and errors */
 	char line[256];           /* the latest that was logged, of any level */
 };

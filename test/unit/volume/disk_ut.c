@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the simulation stands in for: io_uring, worker threads, and sessions between threads. */
+/* The parts of the target that are not simulated: io_uring, worker threads and shared sessions. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -57,7 +57,7 @@ note_result(struct disk_op *op, int value)
 	result = value;
 }
 
-/* It sleeps as the target does. */
+/* Run @op to its end, sleeping between polls as the target does. */
 static int
 run(struct disk_op op)
 {
@@ -101,7 +101,7 @@ TEST(operations_reach_the_file)
 	disk_destroy(disk);
 }
 
-/* Only a sync that the kernel was really asked for can fail on a file that has none. */
+/* The file does not support sync, so the error proves that the kernel was really asked. */
 TEST(the_kernels_errors_come_back)
 {
 	int fd = open("/dev/full", O_WRONLY);

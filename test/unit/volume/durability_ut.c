@@ -37,7 +37,7 @@ begin(void)
 	data[0] = 0;
 }
 
-/* With a write that is acknowledged, and not durable. */
+/* Begin with one write that is acknowledged but not yet durable. */
 static void
 begin_dirty(void)
 {

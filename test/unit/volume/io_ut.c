@@ -12,7 +12,7 @@ begin(const char *name)
 	volume = volume_open(name);
 }
 
-/* A change has a sync of its own while the volume's record is clean. */
+/* Make the volume's record dirty first: while it is clean, a write causes an extra sync. */
 static void
 begin_dirty(void)
 {
@@ -22,7 +22,7 @@ begin_dirty(void)
 	memset(cluster.sim.started, 0, sizeof(cluster.sim.started));
 }
 
-/* Whatever the case did to it, the target serves on, and the client never had to reconnect. */
+/* After any case the target must still serve, and the client must not have reconnected. */
 static void
 end(void)
 {
@@ -340,7 +340,7 @@ TEST(malformed_requests_get_an_errno)
 	end();
 }
 
-/* One bit of the next message with at least @length bytes of payload, counted from its end. */
+/* Which bit to flip in the next message of at least @length bytes, counted from its end. */
 static struct {
 	uint32_t length, bit;
 	bool armed;
@@ -404,7 +404,7 @@ TEST(jobs_wait_for_buffers)
 		io_begin(volume, IO(READ, .addr = back, .length = MIB), &statuses[i]);
 	rig_run_for(200);
 	CHECK_EQ(cluster.sim.started[DISK_READ], 2);
-	/* One of another size does not wait behind them. */
+	/* A write that needs a buffer of another size does not wait behind the reads. */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 4096)), 0);
 	cluster.server->fail_alloc.count = 0;
 	cluster.sim.held = 0;

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The client and the target's lanes, with sim_target.c in place of the host.
-volume_rig = declare_dependency(
+volume_cluster = declare_dependency(
   link_with: static_library(
-    'volume-rig',
+    'volume-cluster',
     'cluster.c',
     'sim_target.c',
     objects: ulnet_target.extract_objects(target_lane_sources),
@@ -15,7 +15,7 @@ volume_rig = declare_dependency(
 foreach name : ['durability', 'io', 'session', 'sharing']
   test(
     'volume-' + name,
-    executable('volume_' + name + '_ut', name + '_ut.c', dependencies: volume_rig),
+    executable('volume_' + name + '_ut', name + '_ut.c', dependencies: volume_cluster),
     protocol: 'tap',
     suite: 'unit',
     timeout: 120,

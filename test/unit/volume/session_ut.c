@@ -35,7 +35,10 @@ reconnects(void)
 	return info.reconnects;
 }
 
-/* Take the write that the disk has been given out of its sight, for as long as the test likes. */
+/*
+ * Start a write and take its operation off the disk's list, so that it stays pending until the test
+ * puts it back.
+ */
 static struct disk_op *
 delay_write(int *status, ulnet_handle_t *handle, unsigned *core)
 {
@@ -222,7 +225,7 @@ static void
 drop_one(struct sim_tap *tap, void *arg)
 {
 	(void)arg;
-	/* The name of the client, in the request's header: nobody gets the reply. */
+	/* Damage the client's id in the request's header, so that the reply matches no buffer. */
 	if (tap->type == SIM_TAP_SEND && tap->from == cluster.a->hca &&
 	    tap->length >= sizeof(struct vol_io) + 24) {
 		tap->data[tap->length - sizeof(struct vol_io) - 16] ^= 1;
@@ -303,7 +306,7 @@ TEST(other_storage_behind_the_name_is_not_used)
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), -EMEDIUMTYPE);
 	CHECK_EQ(io_run(volume, IO(READ, .addr = old, .length = BLOCK)), -EMEDIUMTYPE);
 	CHECK(all_are(other.cached, BLOCK, 0));
-	/* As when an administrator has moved it. */
+	/* The store gets its old identity back, as when an administrator has moved the volume. */
 	memcpy(store->id, id, sizeof(id));
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
@@ -342,7 +345,8 @@ TEST(closing_or_stopping_the_core_ends_every_io)
 	end();
 }
 
-/* One writer for each block. Its content is known from the end of a write to the start of the next.
+/*
+ * Each block has one writer, so its content is known between one write's end and the next's start.
  */
 struct writer {
 	int status;
@@ -396,7 +400,7 @@ misbehave(const struct writer *writers)
 	}
 }
 
-/* VOLUME_SEEDS in the environment asks for more. */
+/* $VOLUME_SEEDS sets the number of seeds. */
 TEST(acknowledged_writes_stay_under_random_faults)
 {
 	static struct writer writers[BLOCKS];

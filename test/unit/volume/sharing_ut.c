@@ -11,7 +11,7 @@
 static uint8_t ones[LENGTH], twos[LENGTH];
 static struct ulnet_volume *a, *b;
 
-/* Each has written once, so neither has a reconnect to come. */
+/* Both clients write once, so that neither has a reconnect still to come. */
 static void
 begin(uint64_t seed)
 {
@@ -57,7 +57,7 @@ TEST(a_write_of_whole_blocks_waits_for_a_merge)
 
 #define STREAMS 8
 
-/* Each stream has a stretch of its own. Some are whole blocks, and most share theirs. */
+/* Each stream writes a byte range of its own. Most ranges share a block with their neighbours. */
 TEST(neighbours_in_one_block_keep_their_bytes)
 {
 	static const uint32_t edges[STREAMS + 1] = {0, 1, 100, 511, 513, 1024, 1536, 1537, LENGTH};
@@ -91,7 +91,7 @@ TEST(neighbours_in_one_block_keep_their_bytes)
 enum fate {
 	NEVER_ARRIVED,
 	LANDED,
-	/* The target never learned that it had, as when it is killed just then. */
+	/* The write landed, but the target was killed before it saw the completion. */
 	LANDED_UNSEEN,
 };
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A sync vouches only for what the file had when it began. */
+/* A sync makes durable only what the file held when the sync began. */
 struct snapshot {
 	uint64_t number;
 	uint8_t bytes[];

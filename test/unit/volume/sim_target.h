@@ -18,7 +18,7 @@ struct sim_image {
 	uint64_t storage;       /* its fingerprint, and so its identity */
 	uint8_t *cached;        /* what a read would see */
 	uint8_t *durable;       /* what a power failure would leave */
-	uint64_t syncs, synced; /* those begun, and the number of the one that @durable is from */
+	uint64_t syncs, synced; /* syncs begun; the number of the sync that made @durable */
 	struct record record;   /* its history is 0 if there is none */
 	void *handover;         /* or NULL */
 	size_t handover_size;
@@ -35,8 +35,8 @@ struct backing {
 struct disk {
 	struct sim_target *target;
 	struct disk_op *ops;    /* the newest first */
-	struct disk_op *posted; /* the same */
-	unsigned started;       /* but for checks and records */
+	struct disk_op *posted; /* the newest first */
+	unsigned started;       /* operations, not counting checks and record writes */
 };
 
 struct sim_target {
@@ -49,9 +49,9 @@ struct sim_target {
 	unsigned started[DISK_KINDS];
 	/* The test's to set. */
 	unsigned held;          /* KIND() of the operations that do not end */
-	unsigned delay_percent; /* chance that one is passed over in a step */
+	unsigned delay_percent; /* chance that a step leaves an operation pending */
 	int errors[DISK_KINDS]; /* a sync that fails drops what it was to write, as Linux does */
-	uint32_t most;          /* bytes that one read or write moves, or 0 */
+	uint32_t most;          /* the most bytes that a read or write moves, or 0 */
 	uint64_t limit;         /* of the files: writes past it find no space, and reads nothing */
 };
 
@@ -84,7 +84,7 @@ void sim_target_start(struct sim_target *target);
 bool sim_disk_finish(struct disk *disk, unsigned kinds);
 bool sim_target_finish(struct sim_target *target, unsigned kinds);
 
-/* Call it beside each sim_step(). */
+/* Let the disks end what is not held. Call this with each sim_step(). */
 static inline bool
 sim_target_step(struct sim_target *target)
 {
