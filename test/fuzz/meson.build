@@ -32,7 +32,7 @@ victim_dep = declare_dependency(
 
 # The name, the sources, and the inputs of the short run.
 foreach target : [
-  ['greeting', ['greeting.c'], victim_dep, 1500],
+  ['connparams', ['connparams.c'], victim_dep, 1500],
   ['stream', ['stream.c', 'stream_seeds.c'], victim_dep, 1500],
   ['shm-ring', ['shm_ring.c'], ulnet_private_dep, 1500],
 ]
