@@ -117,6 +117,7 @@ create_pools(struct ul_domain_core *local)
 		.max_items = UL_MAX(sg_tables, FIRST_SG_TABLES),
 		.reserve = 1,
 		.idle_ms = settings->pool_idle,
+		.counters = local->counters,
 		.ctx = local,
 	};
 	int rc = ul_pool_set_create(local->core, &config, &local->sg_tables);
@@ -131,6 +132,7 @@ create_pools(struct ul_domain_core *local)
 		.max_items = ul_domain_pool_cap(settings, keys),
 		.idle_ms = settings->pool_idle,
 		.deferred = local->mode != UL_REG_CACHED && local->mode != UL_REG_ONCE,
+		.counters = local->counters,
 		.ctx = local,
 	};
 	rc = ul_pool_set_create(local->core, &config, &local->temp_mrs);
@@ -149,6 +151,7 @@ static int
 open_core(struct ul_domain *domain, struct ulnet_core *core)
 {
 	const struct ul_domain_settings *settings = &domain->settings;
+	struct ul_counters *counters = settings->core_counters[core->index];
 	struct ul_domain_core *local = ul_alloc(core->runtime, sizeof(*local), core->node);
 	int rc;
 
@@ -157,6 +160,7 @@ open_core(struct ul_domain *domain, struct ulnet_core *core)
 	domain->cores[core->index] = local;
 	local->domain = domain;
 	local->core = core;
+	local->counters = counters != NULL ? counters : &core->counters;
 	local->mode = domain->mode;
 	ul_job_batch_init(&local->slow, local, &core->runtime->slow, SLOW_BATCH);
 	ul_job_batch_init(&local->control, local, &core->runtime->control, CONTROL_BATCH);
@@ -303,23 +307,6 @@ ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct u
 		settings->registration = domain->mode;
 	*opened = domain;
 	return 0;
-}
-
-struct ul_domain_core *
-ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core)
-{
-	struct ul_domain_core *local = domain->cores[core->index];
-	struct ul_counters *counters = domain->settings.core_counters[core->index];
-
-	if (local->used)
-		return local;
-	local->used = true;
-	local->counters = counters != NULL ? counters : &local->core->counters;
-	local->sg_tables->config.counters = local->counters;
-	local->temp_mrs->config.counters = local->counters;
-	if (local->keys != NULL)
-		local->keys->config.counters = local->counters;
-	return local;
 }
 
 /* Runs on the control thread. */

@@ -107,9 +107,6 @@ ul_domain_pool_cap(const struct ul_domain_settings *settings, uint32_t first)
 	return (uint32_t)UL_MIN((uint64_t)first * settings->pool_growth, UL_POOL_MAX_ITEMS);
 }
 
-/* Control thread, before creating a mapper: the domain's state for @core, marked as used. */
-struct ul_domain_core *ul_domain_use(struct ul_domain *domain, const struct ulnet_core *core);
-
 /* Data core: if the domain is closing and this core holds nothing more, tell the control thread. */
 void ul_domain_check_closed(struct ul_domain_core *local);
 

@@ -147,7 +147,8 @@ ul_mapper_create(struct ul_domain *domain, struct ulnet_core *core, struct ul_qp
 
 	if (mapper == NULL)
 		return -ENOMEM;
-	mapper->local = ul_domain_use(domain, core);
+	mapper->local = domain->cores[core->index];
+	mapper->local->used = true;
 	mapper->qp = qp;
 	ul_list_init(&mapper->waiters);
 	ul_timer_init(&mapper->retry, on_retry);
