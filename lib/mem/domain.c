@@ -170,13 +170,7 @@ open_core(struct ul_domain *domain, struct ulnet_core *core)
 	return rc != 0 ? rc : create_pools(local);
 }
 
-static size_t
-domain_bytes(const struct ul_runtime *runtime)
-{
-	return sizeof(struct ul_domain) + runtime->core_count * sizeof(void *);
-}
-
-/* Slow thread: free the domain's pools and MRs. No core uses the domain any more. */
+/* Slow thread: free the domain with its pools and MRs. No core uses the domain any more. */
 static void
 tear_down(struct ul_domain *domain)
 {
@@ -196,6 +190,7 @@ tear_down(struct ul_domain *domain)
 	UL_LIST_FOREACH(node, &domain->mem->regions)
 		ul_region_detach(UL_CONTAINER(node, struct ulnet_region, link), domain);
 	domain->mem->domains[domain->slot] = NULL;
+	ul_free(runtime, domain, sizeof(*domain));
 }
 
 static int
@@ -286,7 +281,7 @@ ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct u
 		slot++;
 	if (slot == UL_DOMAIN_SLOTS)
 		return UL_FAIL(-EBUSY, "too many failed devices are still in use: poll every core");
-	domain = ul_alloc(&mem->runtime, domain_bytes(&mem->runtime), -1);
+	domain = ul_alloc(&mem->runtime, sizeof(*domain), -1);
 	if (domain == NULL)
 		return UL_FAIL(-ENOMEM, "no memory to open %s: free some", dev->name);
 	domain->mem = mem;
@@ -297,7 +292,6 @@ ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct u
 	rc = populate(domain);
 	if (rc != 0) {
 		tear_down(domain);
-		ul_free(&mem->runtime, domain, domain_bytes(&mem->runtime));
 		return rc;
 	}
 	domain->open = true;
@@ -309,28 +303,17 @@ ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct u
 	return 0;
 }
 
-/* Runs on the control thread. */
-static void
-on_torn_down(struct ul_call *call)
-{
-	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
-	struct ul_runtime *runtime = &domain->mem->runtime;
-	struct ul_call *closed_call = domain->closed_call;
-	ul_call_fn *closed = domain->closed;
-
-	ul_free(runtime, domain, domain_bytes(runtime));
-	closed(closed_call);
-}
-
 /* Runs on the slow thread. */
 static void
 on_tear_down(struct ul_call *call)
 {
 	struct ul_domain *domain = UL_CONTAINER(call, struct ul_domain, call);
 	struct ul_runtime *runtime = &domain->mem->runtime;
+	struct ul_call *closed_call = domain->closed_call;
+	ul_call_fn *closed = domain->closed;
 
 	tear_down(domain);
-	ul_exec_send(&runtime->slow, &runtime->control, call, on_torn_down);
+	ul_exec_send(&runtime->slow, &runtime->control, closed_call, closed);
 }
 
 /* Control thread: one more core has closed. After the last, the slow thread frees the rest. */

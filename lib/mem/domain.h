@@ -68,13 +68,13 @@ struct ul_domain {
 	uint64_t quiet_until; /* no further shortage is logged before this time */
 	uint64_t headroom_bytes, headroom_until; /* a trial showed headroom up to so many bytes */
 
-	/* Control thread only, while the domain closes. */
+	/* While the domain closes: the control thread, and at the end the slow thread. */
 	unsigned closing_cores;
 	struct ul_call call;
 	struct ul_call *closed_call;
 	ul_call_fn *closed;
 
-	struct ul_domain_core *cores[]; /* NULL where the settings leave one out */
+	struct ul_domain_core *cores[UL_MAX_CORES]; /* NULL where the settings leave one out */
 };
 
 struct ul_mapper {
