@@ -82,15 +82,14 @@ struct ul_mapper {
 	struct ul_qp *qp;
 	struct ul_window *free;
 	struct ul_list waiters;
-	uint32_t count;
 	bool stopped, request_pending;
 	struct ul_timer retry;
 	struct ul_call call;
 
-	/* Control thread only. */
+	/* Written by the control thread. The core reads them only while no request is pending. */
 	struct ul_window_batch *batches; /* newest first */
 	uint32_t made;                   /* windows created for the latest request */
-	uint32_t total;
+	uint32_t count;                  /* windows in all batches */
 	bool warned;
 };
 

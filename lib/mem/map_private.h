@@ -49,7 +49,7 @@ void ul_map_revoked(struct ul_map *map);
 
 /* window.c: */
 
-/* Ask the control thread for more windows, unless it cannot or need not be asked. Returns 0. */
+/* If no window is free and more can be had, ask the control thread for them. Returns 0. */
 int ul_windows_request(struct ul_mapper *mapper);
 int ul_window_acquire(struct ul_map *map);
 void ul_window_put(struct ul_mapper *mapper, struct ul_window *window);

@@ -46,12 +46,11 @@ on_answer(struct ul_call *call)
 	mapper->request_pending = false;
 	if (mapper->stopped)
 		return;
-	mapper->count += mapper->made;
 	for (uint32_t i = 0; i < mapper->made; i++)
 		ul_window_put(mapper, &mapper->batches->windows[i]);
 	if (mapper->made == 0)
 		ul_timer_start(&mapper->local->core->exec.timers, &mapper->retry, RETRY_MS);
-	else if (mapper->free == NULL)
+	else
 		ul_windows_request(mapper);
 }
 
@@ -96,7 +95,7 @@ on_request(struct ul_call *call)
 			       domain->dev->name, strerror(-rc));
 	mapper->warned = mapper->made == 0;
 	ul_count(&domain->settings.control_counters->windows, mapper->made);
-	mapper->total += mapper->made;
+	mapper->count += mapper->made;
 	ul_exec_send(control, &mapper->local->core->exec, call, on_answer);
 }
 
@@ -105,8 +104,8 @@ ul_windows_request(struct ul_mapper *mapper)
 {
 	struct ulnet_core *core = mapper->local->core;
 
-	if (mapper->request_pending || mapper->stopped || mapper->count == MAX_WINDOWS ||
-	    ul_timer_running(&mapper->retry))
+	if (mapper->free != NULL || mapper->request_pending || mapper->stopped ||
+	    mapper->count == MAX_WINDOWS || ul_timer_running(&mapper->retry))
 		return 0;
 	mapper->request_pending = true;
 	ul_exec_send(&core->exec, &core->runtime->control, &mapper->call, on_request);
@@ -116,10 +115,7 @@ ul_windows_request(struct ul_mapper *mapper)
 static void
 on_retry(struct ul_timer *timer)
 {
-	struct ul_mapper *mapper = UL_CONTAINER(timer, struct ul_mapper, retry);
-
-	if (mapper->free == NULL)
-		ul_windows_request(mapper);
+	ul_windows_request(UL_CONTAINER(timer, struct ul_mapper, retry));
 }
 
 int
@@ -129,8 +125,7 @@ ul_window_acquire(struct ul_map *map)
 
 	if (mapper->free != NULL)
 		map->window = ul_window_take(mapper);
-	if (mapper->free == NULL)
-		ul_windows_request(mapper);
+	ul_windows_request(mapper);
 	if (map->window != NULL)
 		return 0;
 	map->waiter.since = map->local->core->exec.now;
@@ -170,7 +165,7 @@ ul_mapper_destroy(struct ul_mapper *mapper)
 	const struct ul_domain *domain = mapper->local->domain;
 
 	assert(!mapper->request_pending && !ul_timer_running(&mapper->retry));
-	ul_count(&domain->settings.control_counters->windows, -(int64_t)mapper->total);
+	ul_count(&domain->settings.control_counters->windows, -(int64_t)mapper->count);
 	while (mapper->batches != NULL) {
 		struct ul_window_batch *batch = mapper->batches;
 
