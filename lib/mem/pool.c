@@ -22,10 +22,12 @@ ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t chang
 }
 
 void
-ul_pool_update_nonempty(struct ul_pool_set *set, const struct ul_pool *pool)
+ul_pool_count_free(struct ul_pool_set *set, struct ul_pool *pool, int32_t change)
 {
 	uint64_t bit = UINT64_C(1) << pool->number % 64;
 
+	pool->free_count += (uint32_t)change;
+	set->available += (uint32_t)change;
 	if (pool->free_count != 0)
 		set->nonempty[pool->number / 64] |= bit;
 	else
@@ -47,16 +49,12 @@ void
 ul_pool_unload(struct ul_pool_set *set)
 {
 	struct ul_pool *pool = set->loaded;
-	uint32_t returned =
-		(uint32_t)(set->fast_gets - set->fast_gets_at_load); /* wraps if negative */
 
 	if (pool == NULL)
 		return;
 	pool->free = set->free;
-	pool->free_count += returned;
 	pool->last_used = set->core->exec.now;
-	set->available += returned;
-	ul_pool_update_nonempty(set, pool);
+	ul_pool_count_free(set, pool, set->fast_gets - set->fast_gets_at_load);
 	set->loaded = NULL;
 	set->fast_gets = 0;
 	set->fast_gets_at_load = 0;
@@ -98,9 +96,7 @@ ul_pool_get_slow(struct ul_pool_set *set, bool reserved)
 
 		item = pool->free;
 		pool->free = item->next;
-		pool->free_count--;
-		set->available--;
-		ul_pool_update_nonempty(set, pool);
+		ul_pool_count_free(set, pool, -1);
 	} else {
 		ul_pool_count(set, UL_POOL_MISSES, 1);
 	}
@@ -118,10 +114,8 @@ ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item)
 	assert(pool->free_count < pool->count);
 	item->next = pool->free;
 	pool->free = item;
-	pool->free_count++;
 	pool->last_used = set->core->exec.now;
-	set->available++;
-	ul_pool_update_nonempty(set, pool);
+	ul_pool_count_free(set, pool, 1);
 	if (set->failed && pool->free_count == pool->count)
 		ul_pool_maintain(set);
 	ul_pool_schedule_wake(set);
@@ -132,11 +126,11 @@ ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item)
 static struct ul_pool_waiter *
 next_waiter(const struct ul_pool_set *set)
 {
-	if (ul_pool_has_waiters(set, true) && can_serve(set, true))
-		return UL_CONTAINER(set->waiters[true].next, struct ul_pool_waiter, link);
-	if (ul_pool_has_waiters(set, false) && can_serve(set, false))
-		return UL_CONTAINER(set->waiters[false].next, struct ul_pool_waiter, link);
-	return NULL;
+	bool reserved = ul_pool_has_waiters(set, true);
+
+	if (!can_serve(set, reserved))
+		return NULL;
+	return UL_LIST_FIRST(&set->waiters[reserved], struct ul_pool_waiter, link);
 }
 
 /* Call waiters while items remain, so that a waiter that takes no item blocks nobody behind it. */

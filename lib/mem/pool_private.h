@@ -20,8 +20,8 @@ void ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t 
 /* Move the loaded free list back to its pool. Do this before calling the functions below. */
 void ul_pool_unload(struct ul_pool_set *set);
 
-/* Record whether @pool has free items. */
-void ul_pool_update_nonempty(struct ul_pool_set *set, const struct ul_pool *pool);
+/* Record that @pool has @change more free items: in the pool, the set and set->nonempty. */
+void ul_pool_count_free(struct ul_pool_set *set, struct ul_pool *pool, int32_t change);
 
 /* Arrange a later step for the waiters that can now be served. */
 void ul_pool_schedule_wake(struct ul_pool_set *set);

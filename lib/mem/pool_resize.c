@@ -37,7 +37,6 @@ make_pool(const struct ul_pool_set *set, uint32_t number, uint32_t count, struct
 			       count, config->name, UL_DIV_UP(bytes, 1024));
 	pool->items = (char *)pool + POOL_HEADER;
 	pool->count = count;
-	pool->free_count = count;
 	pool->number = number;
 	pool->stride = stride;
 	for (uint32_t slot = count; slot-- > 0;) {
@@ -76,8 +75,7 @@ add_pool(struct ul_pool_set *set, struct ul_pool *pool)
 {
 	set->pools[pool->number] = pool;
 	set->total += pool->count;
-	set->available += pool->count;
-	ul_pool_update_nonempty(set, pool);
+	ul_pool_count_free(set, pool, (int32_t)pool->count);
 }
 
 /* Move a pool whose items are all free to the outgoing chain. */
@@ -86,9 +84,7 @@ remove_pool(struct ul_pool_set *set, struct ul_pool *pool)
 {
 	set->pools[pool->number] = NULL;
 	set->total -= pool->count;
-	set->available -= pool->count;
-	pool->free_count = 0;
-	ul_pool_update_nonempty(set, pool);
+	ul_pool_count_free(set, pool, -(int32_t)pool->count);
 	pool->next = set->outgoing;
 	set->outgoing = pool;
 	ul_pool_count(set, UL_POOL_SHRINKS, 1);
