@@ -3,9 +3,7 @@
 #ifndef UL_MEM_BUFFERS_H
 #define UL_MEM_BUFFERS_H
 
-#include "mem/state.h"
-
-#define UL_BOUNCE_HOLDS (2 * ULNET_MAX_PIECES)
+#include "mem/region.h"
 
 struct ul_bounce {
 	struct ul_pool_item item;
@@ -13,8 +11,7 @@ struct ul_bounce {
 	char *data; /* within one MR of every domain */
 	/* Set by the map that holds the buffer. */
 	bool protected;
-	uint32_t hold_count;
-	struct ulnet_region *held[UL_BOUNCE_HOLDS]; /* the regions under the real sink */
+	struct ul_hold_set holds; /* the regions under the real sink */
 };
 
 /* As ul_mem_init() and ul_mem_fini(), for one core. */

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Building an sg_table: finding the MR of each piece of a buffer, and the memory that has none. */
-#include "mem/buffers.h"
 #include "mem/map_private.h"
 
 struct sg_builder {
 	struct ul_map *map;
 	struct ul_sg_table *sg_table;
-	struct ulnet_region *region; /* the region that was held last */
-	uintptr_t owner;             /* where the MR of the last entry starts */
+	uintptr_t owner; /* where the MR of the last entry starts */
 	bool full;
 };
 
@@ -73,25 +71,6 @@ add_entry(struct sg_builder *builder, struct ul_sge sge, uintptr_t owner, uint16
 	return true;
 }
 
-/* Hold the region at @addr until the sg_table is cleared, and return it; or NULL. */
-static struct ulnet_region *
-hold_region(struct sg_builder *builder, uintptr_t addr)
-{
-	const struct ulnet_core *core = builder->map->local->core;
-	struct ul_sg_table *sg_table = builder->sg_table;
-	struct ulnet_region *region;
-	uint64_t serial;
-
-	if (builder->region != NULL && ul_region_left(builder->region, addr) != 0)
-		return builder->region;
-	region = ul_region_hold(core, addr, &serial);
-	if (region == NULL)
-		return NULL;
-	sg_table->holds[sg_table->hold_count++] = ul_region_hold_of(region, core);
-	builder->region = region;
-	return region;
-}
-
 /* Add a piece as far as its first MR goes. Returns that length, or 0 if the table is full. */
 static uint32_t
 add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
@@ -102,9 +81,9 @@ add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
 	struct ul_extent extent = {0};
 	struct ul_sge sge = {.addr = addr, .length = length};
 
-	if (sg_table->hold_count == UL_SG_TABLE_ENTRIES)
+	if (sg_table->holds.count == UL_SG_TABLE_ENTRIES)
 		return 0;
-	region = hold_region(builder, addr);
+	region = ul_hold_set_add(&sg_table->holds, map->local->core, addr);
 	if (region != NULL)
 		extent = ul_region_extent(region, map->local->domain->slot, addr);
 	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->lazy_tried))
@@ -185,31 +164,4 @@ void
 ul_build_sg_outside(struct ul_map *map)
 {
 	ul_buf_visit(map->buf, map->offset, map->length, add_unknown, map);
-}
-
-static void
-hold_piece(uintptr_t addr, uint32_t length, void *arg)
-{
-	const struct ul_map *map = arg;
-	struct ul_bounce *bounce = map->bounce;
-
-	for (uintptr_t end = addr + length; addr < end && bounce->hold_count < UL_BOUNCE_HOLDS;) {
-		struct ulnet_region *region =
-			bounce->hold_count != 0 ? bounce->held[bounce->hold_count - 1] : NULL;
-		uint64_t serial;
-
-		if (region == NULL || ul_region_left(region, addr) == 0) {
-			region = ul_region_hold(map->local->core, addr, &serial);
-			if (region == NULL)
-				return;
-			bounce->held[bounce->hold_count++] = region;
-		}
-		addr += ul_region_left(region, addr);
-	}
-}
-
-void
-ul_build_sg_hold(struct ul_map *map)
-{
-	ul_buf_visit(map->buf, map->offset, map->length, hold_piece, map);
 }

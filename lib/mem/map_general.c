@@ -88,6 +88,22 @@ map_range(struct ul_map *map)
 	return start_sg_table(map);
 }
 
+/* Hold the regions under one piece of the sink into which the bounce buffer will be copied. */
+static void
+hold_piece(uintptr_t addr, uint32_t length, void *arg)
+{
+	const struct ul_map *map = arg;
+
+	for (uintptr_t end = addr + length; addr < end;) {
+		const struct ulnet_region *region =
+			ul_hold_set_add(&map->bounce->holds, map->local->core, addr);
+
+		if (region == NULL)
+			return;
+		addr += ul_region_left(region, addr);
+	}
+}
+
 static int
 acquire_bounce(struct ul_map *map)
 {
@@ -105,7 +121,7 @@ acquire_bounce(struct ul_map *map)
 	if (map->sink) {
 		/* A peer that writes less than it claims must not expose earlier data. */
 		memset(map->bounce->data, 0, map->length);
-		ul_build_sg_hold(map);
+		ul_buf_visit(map->buf, map->offset, map->length, hold_piece, map);
 		return map_range(map);
 	}
 	rc = ul_buf_read(map->buf, map->offset, map->bounce->data, map->length, &map->fault);
@@ -118,8 +134,7 @@ release_bounce(struct ul_map *map)
 	const struct ulnet_core *core = map->local->core;
 	struct ul_bounce *bounce = map->bounce;
 
-	while (bounce->hold_count != 0)
-		ul_region_drop(ul_region_hold_of(bounce->held[--bounce->hold_count], core));
+	ul_hold_set_drop(&bounce->holds, core);
 	ul_count(&map->local->counters->pi_in_use, -(int64_t)bounce->protected);
 	ul_pool_put(ul_bounce_pool(core, bounce->size), bounce);
 	map->bounce = NULL;

@@ -129,7 +129,7 @@ struct ul_indirect {
 struct ul_sg_table {
 	struct ul_job job;
 	struct ul_dev *dev;
-	uint32_t count, hold_count, span_count;
+	uint32_t count, span_count;
 	bool lazy;     /* the spans are parts of lazy regions; otherwise they lie outside any */
 	bool multi_mr; /* the entries are not all in one MR of a region */
 	bool probe;    /* register the spans only to check that they are mapped */
@@ -143,7 +143,7 @@ struct ul_sg_table {
 	struct ul_indirect *indirect;
 	struct ul_protection protection;
 	struct ul_list mapped_link; /* control thread only: listed while the key is mapped */
-	_Atomic uint32_t *holds[UL_SG_TABLE_ENTRIES];
+	struct ul_hold_set holds;
 	struct ul_sge entries[UL_SG_TABLE_ENTRIES];
 	uint16_t span_of[UL_SG_TABLE_ENTRIES];
 	struct ul_span spans[UL_SG_TABLE_SPANS];
@@ -154,9 +154,6 @@ bool ul_build_sg_entries(struct ul_map *map);
 
 /* Fill only the spans: the parts of the data and metadata that are not known to be mapped. */
 void ul_build_sg_outside(struct ul_map *map);
-
-/* Hold the regions of the sink into which the map's bounce buffer will be copied. */
-void ul_build_sg_hold(struct ul_map *map);
 
 int ul_sg_table_acquire(struct ul_map *map);
 int ul_sg_table_acquire_key(struct ul_map *map);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting and stopping an engine's memory. */
 #include "mem/buffers.h"
-#include "mem/region.h"
 
 int
 ul_mem_init(struct ul_mem *mem)

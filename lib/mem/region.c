@@ -35,6 +35,27 @@ ul_region_hold(const struct ulnet_core *core, uintptr_t addr, uint64_t *serial)
 	return NULL;
 }
 
+struct ulnet_region *
+ul_hold_set_add(struct ul_hold_set *set, const struct ulnet_core *core, uintptr_t addr)
+{
+	struct ulnet_region *region;
+	uint64_t serial;
+
+	if (set->count != 0 && ul_region_left(set->regions[set->count - 1], addr) != 0)
+		return set->regions[set->count - 1];
+	region = set->count < UL_COUNT(set->regions) ? ul_region_hold(core, addr, &serial) : NULL;
+	if (region != NULL)
+		set->regions[set->count++] = region;
+	return region;
+}
+
+void
+ul_hold_set_drop(struct ul_hold_set *set, const struct ulnet_core *core)
+{
+	while (set->count != 0)
+		ul_region_drop(ul_region_hold_of(set->regions[--set->count], core));
+}
+
 static bool
 is_held(const struct ulnet_region *region)
 {

@@ -75,7 +75,7 @@ ul_region_drop(_Atomic uint32_t *hold)
 			      memory_order_release);
 }
 
-/* Data core, if mem->has_membarrier. The caller must then check that the serial is unchanged. */
+/* Data core, if mem->light_holds. The caller must then check that the serial is unchanged. */
 static UL_INLINE void
 ul_region_raise(_Atomic uint32_t *hold)
 {
@@ -102,6 +102,17 @@ ul_region_left(const struct ulnet_region *region, uintptr_t addr)
 
 	return offset < region->spec.length ? region->spec.length - offset : 0;
 }
+
+/* The regions under one buffer's data and metadata, held by one data core. */
+struct ul_hold_set {
+	uint32_t count;
+	struct ulnet_region *regions[2 * ULNET_MAX_PIECES];
+};
+
+/* Hold the region at @addr until the set is dropped. NULL if there is none, or the set is full. */
+struct ulnet_region *ul_hold_set_add(struct ul_hold_set *set, const struct ulnet_core *core,
+				     uintptr_t addr);
+void ul_hold_set_drop(struct ul_hold_set *set, const struct ulnet_core *core);
 
 /* The part of a region that one MR covers. */
 struct ul_extent {

@@ -11,16 +11,9 @@ sg_table_of(struct ul_job *job)
 }
 
 static void
-drop_holds(struct ul_sg_table *table)
-{
-	while (table->hold_count != 0)
-		ul_region_drop(table->holds[--table->hold_count]);
-}
-
-static void
 clear(struct ul_sg_table *table)
 {
-	drop_holds(table);
+	ul_hold_set_drop(&table->holds, table->job.local->core);
 	table->count = 0;
 	table->span_count = 0;
 	table->lazy = false;
@@ -155,7 +148,7 @@ ul_sg_table_abandon(struct ul_map *map)
 		atomic_store(&table->cancelled, true);
 		atomic_fetch_add(&map->local->domain->mem->abandoned_keys, 1);
 	}
-	drop_holds(table);
+	ul_hold_set_drop(&table->holds, map->local->core);
 	if (map->job != NULL)
 		ul_job_abandon(map->job);
 	else
@@ -281,7 +274,8 @@ register_lazy(struct ul_map *map)
 {
 	static const struct ul_job_type type = {.run = run_lazy, .finish = finish_lazy};
 
-	drop_holds(map->sg_table); /* so that the slow thread may evict what no transfer is using */
+	/* Drop the holds, so that the slow thread may evict what no transfer is using. */
+	ul_hold_set_drop(&map->sg_table->holds, map->local->core);
 	return ul_job_batch_send(&map->local->slow, &map->sg_table->job, &type, map);
 }
 
