@@ -174,26 +174,19 @@ ul_map_advance(struct ul_map *map)
 int
 ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset)
 {
-	map->general = true;
-	map->stage = UL_MAP_START;
-	map->fault = (struct ul_pi_fault){0};
-	map->frag_count = 1;
-	map->hold = NULL;
-	map->lazy_tried = false;
-	map->dpdk_tried = false;
-	map->no_key = false;
-	map->aborted = false;
-	map->woken = false;
-	map->pi_status = 0;
-	map->offset = offset;
-	map->cursor = 0;
-	map->consumed = 0;
-	map->region = NULL;
-	map->buf = buf;
-	map->local = map->mapper->local;
-	map->bounce = NULL;
-	map->temp_mr = NULL;
-	map->job = NULL;
+	/* Keep what map.c has set. The stage and everything else start at zero. */
+	*map = (struct ul_map){
+		.done = map->done,
+		.mapper = map->mapper,
+		.length = map->length,
+		.sink = map->sink,
+		.max_frags = map->max_frags,
+		.general = true,
+		.frag_count = 1,
+		.buf = buf,
+		.offset = offset,
+		.local = map->mapper->local,
+	};
 	ul_list_init(&map->waiter.link);
 	if (map->length > ULNET_MAX_PAYLOAD)
 		return -EMSGSIZE;
