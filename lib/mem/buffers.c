@@ -280,7 +280,7 @@ on_returned(struct ul_call *call)
 {
 	struct buffer *buffer = UL_CONTAINER(call, struct buffer, call);
 
-	ul_mem_call_ended(ul_mem_of(buffer->owner->core->runtime));
+	atomic_fetch_sub(&ul_mem_of(buffer->owner->core->runtime)->calls, 1);
 	ul_pool_put(buffer->owner->set, buffer);
 }
 
@@ -301,7 +301,7 @@ ulnet_buf_put(struct ulnet_core *core, void *buf)
 	if (buffer->owner->core == core) {
 		ul_pool_put(buffer->owner->set, buffer);
 	} else {
-		ul_mem_call_began(ul_mem_of(core->runtime));
+		atomic_fetch_add(&ul_mem_of(core->runtime)->calls, 1);
 		ul_exec_send(&core->exec, &buffer->owner->core->exec, &buffer->call, on_returned);
 	}
 	return 0;

@@ -70,7 +70,7 @@ on_reap(struct ul_timer *timer)
 {
 	struct ul_mem *mem = UL_CONTAINER(timer, struct ul_mem, dpdk_timer);
 
-	if (ul_mem_stopping(mem))
+	if (atomic_load(&mem->stopping))
 		return;
 	ul_dpdk_retire_regions(mem, 0, 0);
 	start_reaping(mem);

@@ -131,7 +131,7 @@ on_answer(struct ul_call *call)
 {
 	struct ul_pool_set *set = UL_CONTAINER(call, struct ul_pool_set, request);
 
-	ul_mem_call_ended(ul_mem_of(set->core->runtime));
+	atomic_fetch_sub(&ul_mem_of(set->core->runtime)->calls, 1);
 	set->request_pending = false;
 	ul_pool_unload(set);
 	if (set->incoming != NULL) {
@@ -177,7 +177,7 @@ on_request(struct ul_call *call)
 
 	free_pools(set, set->outgoing);
 	set->outgoing = NULL;
-	if (set->want_count != 0 && !ul_mem_stopping(ul_mem_of(runtime)))
+	if (set->want_count != 0 && !atomic_load(&ul_mem_of(runtime)->stopping))
 		grow(set);
 	ul_exec_send(&runtime->slow, &set->core->exec, call, on_answer);
 }
@@ -188,7 +188,7 @@ send_request(struct ul_pool_set *set)
 	struct ul_runtime *runtime = set->core->runtime;
 
 	set->request_pending = true;
-	ul_mem_call_began(ul_mem_of(runtime));
+	atomic_fetch_add(&ul_mem_of(runtime)->calls, 1);
 	ul_exec_send(&set->core->exec, &runtime->slow, &set->request, on_request);
 }
 
@@ -214,7 +214,7 @@ request_pool(struct ul_pool_set *set)
 	while (number < set->slots && set->pools[number] != NULL)
 		number++;
 	if (number == set->slots || cap <= set->total ||
-	    ul_mem_stopping(ul_mem_of(set->core->runtime)))
+	    atomic_load(&ul_mem_of(set->core->runtime)->stopping))
 		return;
 	set->want_number = number;
 	set->want_count = UL_MIN(doubled, cap - set->total);
@@ -297,7 +297,7 @@ on_idle_check(struct ul_timer *timer)
 {
 	struct ul_pool_set *set = UL_CONTAINER(timer, struct ul_pool_set, idle);
 
-	if (ul_mem_stopping(ul_mem_of(set->core->runtime)))
+	if (atomic_load(&ul_mem_of(set->core->runtime)->stopping))
 		return;
 	ul_pool_unload(set);
 	if (!set->request_pending)

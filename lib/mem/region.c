@@ -230,7 +230,7 @@ on_swept(struct ul_call *call)
 	struct ulnet_region *region = UL_CONTAINER(call, struct ulnet_region, call);
 
 	remove_region(region);
-	ul_mem_call_ended(region->mem);
+	atomic_fetch_sub(&region->mem->calls, 1);
 }
 
 static void
@@ -254,7 +254,7 @@ remove_when_unheld(struct ulnet_region *region)
 			ul_timer_start(&mem->runtime.slow.timers, &mem->drain_timer,
 				       DRAIN_CHECK_MS);
 	} else if (needs_sweep(region)) {
-		ul_mem_call_began(mem);
+		atomic_fetch_add(&mem->calls, 1);
 		ul_exec_send(&mem->runtime.slow, &mem->runtime.control, &region->call, on_sweep);
 	} else {
 		remove_region(region);
@@ -267,7 +267,7 @@ on_drain_check(struct ul_timer *timer)
 	struct ul_mem *mem = UL_CONTAINER(timer, struct ul_mem, drain_timer);
 	struct ul_list due;
 
-	if (ul_mem_stopping(mem))
+	if (atomic_load(&mem->stopping))
 		return;
 	ul_list_init(&due);
 	ul_list_splice(&due, &mem->draining);

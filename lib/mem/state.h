@@ -83,24 +83,6 @@ ul_mem_core_of(const struct ulnet_core *core)
 	return UL_CONTAINER(core, struct ul_mem_core, core);
 }
 
-static inline void
-ul_mem_call_began(struct ul_mem *mem)
-{
-	atomic_fetch_add(&mem->calls, 1);
-}
-
-static inline void
-ul_mem_call_ended(struct ul_mem *mem)
-{
-	atomic_fetch_sub(&mem->calls, 1);
-}
-
-static inline bool
-ul_mem_stopping(struct ul_mem *mem)
-{
-	return atomic_load(&mem->stopping);
-}
-
 /* Report a lack of memory. Within a second, spare pools and cached keys are then freed. */
 static inline void
 ul_mem_note_pressure(struct ul_mem *mem)

@@ -48,14 +48,6 @@ queue_push(struct ul_call_queue *queue, struct ul_call *call)
 	queue->tail = &call->next;
 }
 
-static void
-queue_skip_to(struct ul_call_queue *queue, struct ul_call *next)
-{
-	queue->head = next;
-	if (next == NULL)
-		queue->tail = &queue->head;
-}
-
 int
 ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, bool sleeps)
 {
@@ -195,7 +187,9 @@ run_local(struct ul_exec *exec)
 	for (; count < CALL_BUDGET && exec->local.head != NULL; count++) {
 		struct ul_call *call = exec->local.head;
 
-		queue_skip_to(&exec->local, call->next);
+		exec->local.head = call->next;
+		if (call->next == NULL)
+			queue_init(&exec->local);
 		call->fn(call);
 	}
 	return count;
