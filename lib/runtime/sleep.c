@@ -3,8 +3,6 @@
  * Putting a data core to sleep. Each source of work is first armed and then checked once more, so
  * new work is either seen by that check or makes the core's epoll set readable.
  */
-#include "runtime/sleep.h"
-
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
