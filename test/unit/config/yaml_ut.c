@@ -5,8 +5,8 @@
 #include "fake_host.h"
 
 #define IB0 "198.51.2.4@o2ib(ib0)"
-#define NI /* The tests count on its five lines. */
-"net:\n- net type: o2ib\n  local NI(s):\n  - interfaces:\n      0: ib0\n"
+/* Five lines, which the line numbers in expected messages count on. */
+#define NI "net:\n- net type: o2ib\n  local NI(s):\n  - interfaces:\n      0: ib0\n"
 #define TUNED(settings) NI "    tunables: {" settings "}\n"
 
 	static bool
