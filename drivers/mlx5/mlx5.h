@@ -68,7 +68,7 @@ struct ul_mlx5_cq {
 	bool dead;                    /* the CQ's failure has been reported */
 	uint32_t held_count, entries;
 	struct ul_mlx5_held *held; /* CQEs of QPs that are not attached yet, in order */
-	uint8_t *arm_bell;
+	uint8_t *arm_doorbell;
 	uint32_t number;
 	struct ul_mlx5_qp *buckets[1U << UL_MLX5_BUCKET_BITS]; /* attached, and not failed */
 

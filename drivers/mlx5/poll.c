@@ -364,7 +364,8 @@ ul_mlx5_cq_arm(struct ul_cq *base)
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
 	/* Fence as for a send doorbell. A CQE past @index raises the event even if it is old. */
 	UL_MMIO_FENCE();
-	*(volatile __be64 *)(void *)cq->arm_bell = htobe64((uint64_t)request << 32 | cq->number);
+	*(volatile __be64 *)(void *)cq->arm_doorbell =
+		htobe64((uint64_t)request << 32 | cq->number);
 	UL_MMIO_FENCE();
 	return ul_mlx5_valid_cqe(cq, index) == NULL;
 }

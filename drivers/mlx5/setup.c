@@ -112,7 +112,7 @@ take_cq_ring(struct ul_mlx5_cq *cq)
 	cq->mask = found.cqe_cnt - 1;
 	cq->record = found.dbrec;
 	cq->number = found.cqn;
-	cq->arm_bell = (uint8_t *)found.cq_uar + MLX5_CQ_DOORBELL;
+	cq->arm_doorbell = (uint8_t *)found.cq_uar + MLX5_CQ_DOORBELL;
 	cq->recent_number = UL_MLX5_NO_NUMBER;
 	/* Mark each CQE as from the previous pass, so that the owner bit alone shows new ones. */
 	for (uint32_t i = 0; i < found.cqe_cnt; i++)

@@ -56,7 +56,7 @@ accept_from(struct ul_shm_dev *dev, int listener)
 static struct ul_shm_qp *
 oldest_awaiting(struct ul_shm_dev *dev)
 {
-	return UL_LIST_FIRST(&dev->greeters, struct ul_shm_qp, dev_link);
+	return UL_LIST_FIRST(&dev->awaiting_hello, struct ul_shm_qp, dev_link);
 }
 
 static bool
@@ -82,7 +82,7 @@ on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 	if (sock < 0)
 		return false;
 	if (is_same_user(dev, sock, &peer)) {
-		if (dev->greeter_count == UL_SHM_GREETERS)
+		if (dev->awaiting_count == UL_SHM_MAX_AWAITING)
 			ul_shm_qp_destroy(&oldest_awaiting(dev)->base);
 		qp = ul_shm_qp_create(dev, UL_SHM_AWAIT_HELLO);
 	}
@@ -100,7 +100,7 @@ on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 	/* HELLO is usually there already. */
 	if (ul_shm_qp_read(qp, event))
 		return true;
-	if (dev->greeter_count != 0)
+	if (dev->awaiting_count != 0)
 		start_timer(dev);
 	return false;
 }
@@ -123,13 +123,13 @@ on_timer(struct ul_shm_dev *dev)
 	dev->timer_set = false;
 	if (dev->paused)
 		set_paused(dev, false);
-	UL_LIST_FOREACH(node, &dev->greeters) {
+	UL_LIST_FOREACH(node, &dev->awaiting_hello) {
 		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, dev_link);
 
 		if (qp->deadline_ns <= now)
 			ul_shm_qp_destroy(&qp->base);
 	}
-	if (dev->greeter_count != 0)
+	if (dev->awaiting_count != 0)
 		start_timer(dev);
 }
 

@@ -12,8 +12,8 @@
 static void
 cq_free(struct ul_shm_cq *cq)
 {
-	if (cq->bell != NULL)
-		munmap(cq->bell, sizeof(*cq->bell));
+	if (cq->doorbell != NULL)
+		munmap(cq->doorbell, sizeof(*cq->doorbell));
 	ul_close(&cq->doorbell_fd);
 	ul_close(&cq->base.fd);
 	free(cq);
@@ -22,17 +22,18 @@ cq_free(struct ul_shm_cq *cq)
 static int
 cq_open(struct ul_shm_cq *cq)
 {
-	void *bell = NULL;
+	void *doorbell = NULL;
 	int rc;
 
-	cq->doorbell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->bell));
+	cq->doorbell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->doorbell));
 	if (cq->doorbell_fd < 0)
 		return cq->doorbell_fd;
 	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	if (cq->base.fd < 0)
 		return -errno;
-	rc = ul_shm_file_map(cq->doorbell_fd, sizeof(*cq->bell), PROT_READ | PROT_WRITE, &bell);
-	cq->bell = bell;
+	rc = ul_shm_file_map(cq->doorbell_fd, sizeof(*cq->doorbell), PROT_READ | PROT_WRITE,
+			     &doorbell);
+	cq->doorbell = doorbell;
 	return rc;
 }
 
@@ -51,7 +52,7 @@ ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node, struc
 		return -ENOMEM;
 	cq->base = (struct ul_cq){.ops = dev_base->ops, .fd = -1};
 	cq->dev = dev;
-	ul_list_init(&cq->hot);
+	ul_list_init(&cq->active);
 	ul_list_init(&cq->idle);
 	ul_list_init(&cq->asleep);
 	rc = cq_open(cq);
@@ -107,7 +108,7 @@ ul_shm_qp_attach(struct ul_qp *base)
 	qp->cq->qp_by_bit[qp->doorbell_bit] = qp;
 	qp->poll_state = UL_SHM_ACTIVE;
 	qp->idle_polls = UL_SHM_ARM_POLLS - 1; /* idle soon, unless it has work */
-	ul_list_append(&qp->cq->hot, &qp->poll_link);
+	ul_list_append(&qp->cq->active, &qp->poll_link);
 }
 
 void
@@ -182,17 +183,17 @@ ul_shm_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 	struct ul_wc *out = wc;
 
 	assert(cq->held == NULL);
-	if (UL_UNLIKELY(atomic_load_explicit(&cq->bell->summary, memory_order_relaxed) |
+	if (UL_UNLIKELY(atomic_load_explicit(&cq->doorbell->summary, memory_order_relaxed) |
 			cq->summary_left))
 		ul_shm_read_doorbell(cq);
 	if (UL_UNLIKELY(++cq->polls % SWEEP_POLLS == 0))
 		ul_shm_sweep(cq);
 	cq->budget = UL_SHM_BUDGET;
-	for (struct ul_list *node = cq->hot.next; node != &cq->hot;) {
+	for (struct ul_list *node = cq->active.next; node != &cq->active;) {
 		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, poll_link);
 
 		if (UL_UNLIKELY(out == end || cq->budget <= 0)) {
-			ul_list_move(node, &cq->hot); /* the next poll starts here */
+			ul_list_move(node, &cq->active); /* the next poll starts here */
 			break;
 		}
 		node = node->next;

@@ -115,11 +115,11 @@ or_errno(int fd)
 static int
 try_connection_resources(const struct ul_shm_dev *dev)
 {
-	int fds[2] = {ul_shm_file_create("ulnet-link", sizeof(struct ul_shm_link)), -1};
+	int fds[2] = {ul_shm_file_create("ulnet-link", sizeof(struct ul_shm_segment)), -1};
 
 	if (fds[0] == -EFBIG)
 		return UL_FAIL(-EFBIG, "cannot open %s: a connection takes %zu KiB: %s",
-			       dev->base.name, sizeof(struct ul_shm_link) / 1024,
+			       dev->base.name, sizeof(struct ul_shm_segment) / 1024,
 			       ul_os_advice(EFBIG));
 	if (fds[0] < 0)
 		return call_failed(dev, "memfd_create", fds[0]);
@@ -173,7 +173,7 @@ dev_unlisten(struct ul_dev *base)
 	struct ul_shm_dev *dev = ul_shm_dev(base);
 
 	ul_shm_names_release(dev);
-	UL_LIST_FOREACH(node, &dev->greeters)
+	UL_LIST_FOREACH(node, &dev->awaiting_hello)
 		ul_shm_qp_destroy(&UL_CONTAINER(node, struct ul_shm_qp, dev_link)->base);
 }
 
@@ -211,7 +211,7 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 	dev->event_fd = dev->timer = -1;
 	ul_shm_names_init(&dev->names);
 	ul_list_init(&dev->qps);
-	ul_list_init(&dev->greeters);
+	ul_list_init(&dev->awaiting_hello);
 	ul_list_init(&dev->queued);
 	ul_list_init(&dev->cqs);
 	pthread_mutex_init(&dev->lock, NULL);

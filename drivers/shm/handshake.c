@@ -72,7 +72,7 @@ make_segment(struct ul_shm_qp *qp, struct ul_shm_fds *fds)
 	int pair[2];
 	int rc;
 
-	fds->fd[FD_SEGMENT] = ul_shm_file_create("ulnet-link", sizeof(*qp->link));
+	fds->fd[FD_SEGMENT] = ul_shm_file_create("ulnet-link", sizeof(*qp->segment));
 	if (fds->fd[FD_SEGMENT] < 0)
 		return fds->fd[FD_SEGMENT];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
@@ -176,7 +176,7 @@ on_hello(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_shm
 	if (rc != 0)
 		return rc;
 	qp->state = UL_SHM_REQUESTED;
-	qp->dev->greeter_count--;
+	qp->dev->awaiting_count--;
 	ul_list_move(&qp->dev->qps, &qp->dev_link);
 	return 0;
 }
@@ -232,7 +232,7 @@ close_for_peer(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 
 	atomic_compare_exchange_strong(&qp->theirs->closed, &open,
 				       (uint64_t)atomic_load(&qp->theirs->tail) << 32 | reason);
-	ul_shm_ring_cq(qp->cq->bell, qp->doorbell_bit);
+	ul_shm_ring_cq(qp->cq->doorbell, qp->doorbell_bit);
 	shutdown(qp->wake, SHUT_RD); /* makes the socket readable, which wakes a sleeping core */
 }
 

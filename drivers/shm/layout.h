@@ -92,20 +92,20 @@ struct ul_shm_side {
 };
 
 /* One connection's shared memory. Index 0 is the dialler's side, and the ring that it reads. */
-struct ul_shm_link {
+struct ul_shm_segment {
 	struct ul_shm_side side[2];
 	uint8_t unused[1536];
 	uint8_t ring[2][UL_SHM_RING + UL_SHM_SPILL];
 };
 
 #define UL_SHM_SUMMARY_WORDS 4U /* words of bits under one bit of the summary */
-#define UL_SHM_BELLS (64 * UL_SHM_SUMMARY_WORDS * 64)
+#define UL_SHM_DOORBELL_BITS (64 * UL_SHM_SUMMARY_WORDS * 64)
 
 /* A CQ's doorbell, shared with all its peers. Each bit is a hint that one QP has work. */
-struct ul_shm_bell {
+struct ul_shm_cq_doorbell {
 	_Atomic uint64_t summary;
 	uint8_t unused[120];
-	_Atomic uint64_t bits[UL_SHM_BELLS / 64];
+	_Atomic uint64_t bits[UL_SHM_DOORBELL_BITS / 64];
 };
 
 enum ul_shm_feature {
@@ -139,9 +139,9 @@ struct ul_shm_packet {
 
 static_assert(sizeof(struct ul_shm_write) == UL_SHM_LINE, "shared layout");
 static_assert(sizeof(struct ul_shm_side) == 1280, "shared layout");
-static_assert(offsetof(struct ul_shm_link, ring) == 4096, "shared layout");
-static_assert(sizeof(struct ul_shm_link) == 536576, "shared layout");
-static_assert(sizeof(struct ul_shm_bell) == 2176, "shared layout");
+static_assert(offsetof(struct ul_shm_segment, ring) == 4096, "shared layout");
+static_assert(sizeof(struct ul_shm_segment) == 536576, "shared layout");
+static_assert(sizeof(struct ul_shm_cq_doorbell) == 2176, "shared layout");
 static_assert(sizeof(struct ul_shm_packet) == 240, "shared layout");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 

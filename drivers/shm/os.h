@@ -20,7 +20,6 @@ struct ul_shm_fds {
 	int fd[UL_SHM_PACKET_FDS];
 };
 
-#define ul_shm_close ul_close
 void ul_shm_close_all(struct ul_shm_fds *fds);
 
 /* Both return a socket. */

@@ -91,7 +91,7 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 
 /* wake.c */
 /* Thread: any. */
-void ul_shm_ring_cq(struct ul_shm_bell *bell, uint32_t index);
+void ul_shm_ring_cq(struct ul_shm_cq_doorbell *doorbell, uint32_t index);
 void ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause);
 /* Put @qp on its CQ's list of polled QPs, if it is attached. */
 void ul_shm_mark_active(struct ul_shm_qp *qp);

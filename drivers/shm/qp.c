@@ -23,8 +23,9 @@ ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state)
 	qp->wake = -1;
 	ul_list_init(&qp->poll_link);
 	ul_list_init(&qp->queue_link);
-	ul_list_append(state == UL_SHM_AWAIT_HELLO ? &dev->greeters : &dev->qps, &qp->dev_link);
-	dev->greeter_count += state == UL_SHM_AWAIT_HELLO;
+	ul_list_append(state == UL_SHM_AWAIT_HELLO ? &dev->awaiting_hello : &dev->qps,
+		       &qp->dev_link);
+	dev->awaiting_count += state == UL_SHM_AWAIT_HELLO;
 	return qp;
 }
 
@@ -43,30 +44,31 @@ int
 ul_shm_qp_map_segment(struct ul_shm_qp *qp, int fd, unsigned side)
 {
 	void *segment;
-	int rc = ul_shm_file_map(fd, sizeof(*qp->link), PROT_READ | PROT_WRITE, &segment);
+	int rc = ul_shm_file_map(fd, sizeof(*qp->segment), PROT_READ | PROT_WRITE, &segment);
 
 	if (rc != 0)
 		return rc;
-	qp->link = segment;
-	qp->mine = &qp->link->side[side];
-	qp->theirs = &qp->link->side[1 - side];
-	qp->rx = ring_start(qp->link->ring[side]);
-	qp->tx = ring_start(qp->link->ring[1 - side]);
+	qp->segment = segment;
+	qp->mine = &qp->segment->side[side];
+	qp->theirs = &qp->segment->side[1 - side];
+	qp->rx = ring_start(qp->segment->ring[side]);
+	qp->tx = ring_start(qp->segment->ring[1 - side]);
 	return 0;
 }
 
 int
 ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int doorbell_fd)
 {
-	void *bell;
+	void *doorbell;
 	int rc;
 
-	if (packet->index >= UL_SHM_BELLS)
+	if (packet->index >= UL_SHM_DOORBELL_BITS)
 		return -EPROTO;
-	rc = ul_shm_file_map(doorbell_fd, sizeof(*qp->peer_bell), PROT_READ | PROT_WRITE, &bell);
+	rc = ul_shm_file_map(doorbell_fd, sizeof(*qp->peer_doorbell), PROT_READ | PROT_WRITE,
+			     &doorbell);
 	if (rc != 0)
 		return rc;
-	qp->peer_bell = bell;
+	qp->peer_doorbell = doorbell;
 	qp->peer_doorbell_bit = packet->index;
 	/* Unless both ends have membarrier(), both must fence from the first record on. */
 	if (!(packet->features & qp->dev->features & UL_SHM_MEMBARRIER)) {
@@ -114,7 +116,7 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {
-	qp->dev->greeter_count -= qp->state == UL_SHM_AWAIT_HELLO;
+	qp->dev->awaiting_count -= qp->state == UL_SHM_AWAIT_HELLO;
 	qp->state = UL_SHM_ENDED;
 	if (qp->sock < 0)
 		return;
@@ -129,15 +131,15 @@ ul_shm_qp_destroy(struct ul_qp *base)
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
 	assert(qp->poll_state == UL_SHM_UNPOLLED);
-	if (qp->peer_bell != NULL) {
+	if (qp->peer_doorbell != NULL) {
 		ul_shm_mark_closed(qp, UL_SHM_LEFT);
-		munmap(qp->peer_bell, sizeof(*qp->peer_bell));
+		munmap(qp->peer_doorbell, sizeof(*qp->peer_doorbell));
 	}
 	ul_shm_qp_hang_up(qp);
 	ul_shm_imports_drop(qp);
 	ul_shm_windows_destroy(qp);
-	if (qp->link != NULL)
-		munmap(qp->link, sizeof(*qp->link));
+	if (qp->segment != NULL)
+		munmap(qp->segment, sizeof(*qp->segment));
 	if (qp->cq != NULL) {
 		if (qp->wake >= 0)
 			epoll_ctl(qp->cq->base.fd, EPOLL_CTL_DEL, qp->wake, NULL);

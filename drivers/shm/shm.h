@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The shm driver's private objects. doc/shm.md tells how they work together. */
+/* The shm driver's private objects. doc/internals/drivers.md tells how they work together. */
 #ifndef UL_DRIVERS_SHM_SHM_H
 #define UL_DRIVERS_SHM_SHM_H
 
@@ -16,8 +16,8 @@
 
 #define UL_SHM_MAX_WR 32768
 #define UL_SHM_MAX_CQE (1U << 24)
-#define UL_SHM_WRITES 256U /* unfinished WRITEs of one QP */
-#define UL_SHM_GREETERS 64 /* accepted sockets that have not sent HELLO */
+#define UL_SHM_WRITES 256U     /* unfinished WRITEs of one QP */
+#define UL_SHM_MAX_AWAITING 64 /* accepted sockets that have not sent HELLO */
 
 /* The work of one poll, in bytes copied. Handling a record costs as much as a small copy. */
 #define UL_SHM_BUDGET ((int32_t)UL_SHM_SLICE)
@@ -44,8 +44,8 @@ struct ul_shm_dev {
 	int timer;
 	bool timer_set;
 	bool paused; /* out of descriptors: not accepting until the timer fires */
-	struct ul_list qps, greeters, queued;
-	unsigned greeter_count;
+	struct ul_list qps, awaiting_hello, queued;
+	unsigned awaiting_count;
 	unsigned import_count;
 	uint64_t import_bytes;
 	struct ul_log_limit log_limit;
@@ -61,21 +61,21 @@ struct ul_shm_cq {
 	struct ul_cq base; /* its fd is an epoll set of its QPs' wake sockets */
 
 	/* Data core only. */
-	struct ul_shm_bell *bell;
-	struct ul_list hot;
+	struct ul_shm_cq_doorbell *doorbell;
+	struct ul_list active;
 	struct ul_shm_qp *held; /* QPs whose messages await cq_release */
 	uint64_t summary_left;  /* bits taken from the doorbell's summary, not yet handled */
 	int32_t budget;
 	uint32_t polls;
 	struct ul_list idle, asleep;
 	_Atomic uint32_t busy_key; /* the MR or indirect key that the core may be copying through */
-	struct ul_shm_qp *qp_by_bit[UL_SHM_BELLS];
+	struct ul_shm_qp *qp_by_bit[UL_SHM_DOORBELL_BITS];
 
 	/* Control thread only. */
 	struct ul_shm_dev *dev;
 	struct ul_list link;
 	int doorbell_fd;
-	uint64_t bits_taken[UL_SHM_BELLS / 64];
+	uint64_t bits_taken[UL_SHM_DOORBELL_BITS / 64];
 };
 
 /* Which of its CQ's lists a QP is on. */
@@ -168,8 +168,8 @@ struct ul_shm_qp {
 	/* Constant once the connection is established. */
 	struct ul_shm_dev *dev;
 	struct ul_shm_cq *cq;
-	struct ul_shm_link *link;
-	struct ul_shm_bell *peer_bell;
+	struct ul_shm_segment *segment;
+	struct ul_shm_cq_doorbell *peer_doorbell;
 	uint32_t doorbell_bit, peer_doorbell_bit;
 	int wake;
 

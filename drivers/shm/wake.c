@@ -23,10 +23,10 @@ qp_of(struct ul_list *node)
 }
 
 void
-ul_shm_ring_cq(struct ul_shm_bell *bell, uint32_t index)
+ul_shm_ring_cq(struct ul_shm_cq_doorbell *doorbell, uint32_t index)
 {
-	atomic_fetch_or(&bell->bits[index / 64], UINT64_C(1) << index % 64);
-	atomic_fetch_or(&bell->summary, UINT64_C(1) << index / 64 / UL_SHM_SUMMARY_WORDS);
+	atomic_fetch_or(&doorbell->bits[index / 64], UINT64_C(1) << index % 64);
+	atomic_fetch_or(&doorbell->summary, UINT64_C(1) << index / 64 / UL_SHM_SUMMARY_WORDS);
 }
 
 UL_NOINLINE void
@@ -40,7 +40,7 @@ ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause)
 	if (!(atomic_load_explicit(requests, memory_order_relaxed) & cause))
 		return;
 	request = atomic_fetch_and(requests, UL_SHM_FENCE);
-	ul_shm_ring_cq(qp->peer_bell, qp->peer_doorbell_bit);
+	ul_shm_ring_cq(qp->peer_doorbell, qp->peer_doorbell_bit);
 	/* This fails only if the peer is gone or already has unread wake-ups. */
 	if (request & UL_SHM_ASLEEP)
 		(void)send(qp->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -60,7 +60,7 @@ ul_shm_mark_active(struct ul_shm_qp *qp)
 	if (UL_LIKELY(qp->poll_state == UL_SHM_ACTIVE || qp->poll_state == UL_SHM_UNPOLLED))
 		return;
 	atomic_store_explicit(&qp->mine->requests, qp->fence, memory_order_relaxed);
-	move(qp, &qp->cq->hot, UL_SHM_ACTIVE);
+	move(qp, &qp->cq->active, UL_SHM_ACTIVE);
 }
 
 static void
@@ -87,15 +87,15 @@ ul_shm_read_doorbell(struct ul_shm_cq *cq)
 	unsigned first;
 
 	if (cq->summary_left == 0)
-		cq->summary_left = atomic_exchange(&cq->bell->summary, 0);
+		cq->summary_left = atomic_exchange(&cq->doorbell->summary, 0);
 	if (cq->summary_left == 0)
 		return;
 	first = (unsigned)__builtin_ctzll(cq->summary_left) * UL_SHM_SUMMARY_WORDS;
 	cq->summary_left &= cq->summary_left - 1;
 	for (unsigned word = first; word < first + UL_SHM_SUMMARY_WORDS; word++) {
-		if (atomic_load(&cq->bell->bits[word]) == 0)
+		if (atomic_load(&cq->doorbell->bits[word]) == 0)
 			continue;
-		for (uint64_t bits = atomic_exchange(&cq->bell->bits[word], 0); bits != 0;
+		for (uint64_t bits = atomic_exchange(&cq->doorbell->bits[word], 0); bits != 0;
 		     bits &= bits - 1) {
 			struct ul_shm_qp *qp =
 				cq->qp_by_bit[word * 64 + (unsigned)__builtin_ctzll(bits)];
@@ -173,10 +173,10 @@ ul_shm_cq_arm(struct ul_cq *base)
 	bool unfenced = false;
 	struct ul_list asked;
 
-	if (any_has_work(&cq->hot) || !take_wakes(cq))
+	if (any_has_work(&cq->active) || !take_wakes(cq))
 		return false;
 	ul_list_init(&asked);
-	ul_list_splice(&asked, &cq->hot);
+	ul_list_splice(&asked, &cq->active);
 	ul_list_splice(&asked, &cq->idle);
 	UL_LIST_FOREACH(node, &asked) {
 		struct ul_shm_qp *qp = qp_of(node);
@@ -195,7 +195,7 @@ ul_shm_cq_arm(struct ul_cq *base)
 		if (has_work(qp))
 			ul_shm_mark_active(qp);
 	}
-	return ul_list_empty(&cq->hot);
+	return ul_list_empty(&cq->active);
 }
 
 void

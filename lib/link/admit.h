@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Admission: who may connect, and which core takes the connection. Thread: the control lane. */
+/* Admission: who may connect, and which core takes the connection. Thread: the control thread. */
 #ifndef UL_LINK_ADMIT_H
 #define UL_LINK_ADMIT_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Dials and their back-off. Thread: the control lane. */
+/* Dials and their back-off. Thread: the control thread. */
 #include "link/dial.h"
 
 #include "link/status.h"

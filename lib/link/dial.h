@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Dialling: a data core asks the control lane for a channel, the link connects, and the control
+ * Dialling: a data core asks the control thread for a channel, the link connects, and the control
  * lane answers. After a failure the peer NI is not dialled again until its back-off has passed.
  */
 #ifndef UL_LINK_DIAL_H
@@ -10,7 +10,7 @@
 #include "link/peer_ni.h"
 
 struct ul_dial {
-	/* The core's. The control lane may read ni_core and next_hop. */
+	/* The core's. The control thread may read ni_core and next_hop. */
 	struct ul_pool_item item;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
@@ -18,17 +18,17 @@ struct ul_dial {
 	struct ul_list table_link, ni_core_link;
 	struct ul_call call;
 
-	/* The control lane's, until it answers. */
+	/* The control thread's, until it answers. */
 	struct ul_list peer_link;   /* for a link that queues the dials to one peer NI */
 	struct ul_channel *channel; /* for a link that has an attach operation */
 	int status;
 };
 
-/* The two trips of a dial's call: to the control lane, and back to the core. */
+/* The two trips of a dial's call: to the control thread, and back to the core. */
 void ul_dial_requested(struct ul_call *call);
 void ul_dial_answered(struct ul_call *call);
 
-/* The rest is for the control lane. */
+/* The rest is for the control thread. */
 
 /* Return @dial, which may be NULL, to its core. A failure fails the requests that wait on it. */
 void ul_dial_answer(struct ul_dial *dial, int status);

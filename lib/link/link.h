@@ -151,7 +151,7 @@ struct ul_link {
 	/* Claim ni->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
 	int (*open)(struct ulnet_net *ni, bool toward);
 
-	/* Control lane. A link without connections needs only start and describe. */
+	/* Control thread. A link without connections needs only start and describe. */
 	void (*start)(struct ulnet_net *ni);
 	unsigned (*control)(struct ulnet_net *ni); /* handle events; returns how many */
 	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);

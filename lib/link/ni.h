@@ -21,7 +21,7 @@ struct ul_ni_core {
 	struct ulnet_net *ni;
 	struct ul_counters counters;
 	struct ul_dispatch dispatch;
-	uint32_t load; /* the control lane's count of the connections on this core */
+	uint32_t load; /* the control thread's count of the connections on this core */
 };
 
 /* A network interface (NI): one NID of this node. The public API calls it a net. */
@@ -34,12 +34,12 @@ struct ulnet_net {
 	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow;    /* NULL admits all */
-	struct ul_peer_ni_table *peers; /* the control lane's */
-	uint32_t conn_count;            /* the control lane's, for max_conns */
+	struct ul_peer_ni_table *peers; /* the control thread's */
+	uint32_t conn_count;            /* the control thread's, for max_conns */
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	atomic_bool up;
-	bool had_domain; /* the slow lane's: a device has been opened before */
+	bool had_domain; /* the slow thread's: a device has been opened before */
 	/* By core index; NULL for a core that is not in tunables.cores. */
 	struct ul_ni_core *cores[UL_MAX_CORES];
 	struct ul_counters control_counters;
@@ -82,7 +82,7 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
 }
 
-/* Control lane: change a counter of the interface; log with the lane's rate limit. */
+/* Control thread: change a counter of the interface; log with the lane's rate limit. */
 #define UL_CONTROL_COUNT(ni, name, change) ul_count(&(ni)->control_counters.name, change)
 #define UL_CONTROL_LOG(ni, level, ...)                                                             \
 	ul_log_limited(&(ni)->runtime->control.log_limit, (ni)->runtime->control.now, level,       \
@@ -91,7 +91,7 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 /* The interface whose NID has @nid's type and net number, or NULL. */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
 
-/* Control lane: record whether the interface is up. ul_ni_report_state() also logs a change. */
+/* Control thread: record whether the interface is up. ul_ni_report_state() also logs a change. */
 void ul_ni_set_up(struct ulnet_net *ni, bool up);
 void ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device);
 
@@ -99,7 +99,7 @@ void ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device);
 int ul_ni_pool_create(struct ul_ni_core *ni_core, const char *name, size_t item_size,
 		      uint32_t first, struct ul_pool_set **pool);
 
-/* Slow lane: ul_domain_open() with the interface's tunables. This decides registration=auto. */
+/* Slow thread: ul_domain_open() with the interface's tunables. This decides registration=auto. */
 int ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened);
 
 #endif

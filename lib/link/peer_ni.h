@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The peer NIs that one interface knows: which are up, and which have restarted.
- * Thread: the control lane.
+ * Thread: the control thread.
  */
 #ifndef UL_LINK_PEER_NI_H
 #define UL_LINK_PEER_NI_H

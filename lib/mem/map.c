@@ -38,7 +38,7 @@ look_up_and_hold(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32
 	struct ul_extent extent;
 	uint64_t serial;
 
-	if (!local->domain->mem->light_holds ||
+	if (!local->domain->mem->has_membarrier ||
 	    (sink && local->mode != UL_REG_FASTREG && local->mode != UL_REG_GLOBAL))
 		return false;
 	region = ul_region_hold(local->core, addr, &serial);

@@ -23,7 +23,7 @@ ul_region_hold(const struct ulnet_core *core, uintptr_t addr, uint64_t *serial)
 	if (region == NULL)
 		return NULL;
 	hold = ul_region_hold_of(region, core);
-	if (mem->light_holds)
+	if (mem->has_membarrier)
 		ul_region_raise(hold);
 	else
 		atomic_fetch_add(hold, 1);
@@ -73,7 +73,7 @@ close_region(struct ulnet_region *region)
 	uint64_t serial = atomic_exchange(&region->serial, 0);
 
 	/* membarrier() cannot fail once the process has registered for it. */
-	if (mem->light_holds && !mem->runtime.env.stepped)
+	if (mem->has_membarrier && !mem->runtime.env.stepped)
 		syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 	return serial;
 }
@@ -380,7 +380,7 @@ ul_regions_init(struct ul_mem *mem)
 	ul_list_init(&mem->spare_regions);
 	ul_list_init(&mem->draining);
 	ul_timer_init(&mem->drain_timer, on_drain_check);
-	mem->light_holds =
+	mem->has_membarrier =
 		mem->runtime.env.stepped ||
 		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }

@@ -75,7 +75,7 @@ ul_region_drop(_Atomic uint32_t *hold)
 			      memory_order_release);
 }
 
-/* Data core, if mem->light_holds. The caller must then check that the serial is unchanged. */
+/* Data core, if mem->has_membarrier. The caller must then check that the serial is unchanged. */
 static UL_INLINE void
 ul_region_raise(_Atomic uint32_t *hold)
 {

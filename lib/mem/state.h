@@ -36,7 +36,7 @@ struct ul_mem {
 
 	/* Read by every core. */
 	struct ul_table table;
-	bool light_holds; /* membarrier() works, so a hold needs no fence: see region.h */
+	bool has_membarrier; /* membarrier() works, so a hold needs no fence: see region.h */
 	atomic_bool stopping;
 	_Atomic uint32_t pressure; /* rises whenever an allocation or registration fails */
 	_Atomic uint32_t idle_ms;  /* the shortest pool_idle; 0 before the first net */

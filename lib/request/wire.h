@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What clients and services send each other; doc/request.md describes it. Little-endian. */
+/* What clients and services send each other; doc/internals/protocols.md describes it.
+ * Little-endian. */
 #ifndef UL_REQUEST_WIRE_H
 #define UL_REQUEST_WIRE_H
 

@@ -12,7 +12,7 @@ ul_timers_init(struct ul_timers *timers, uint64_t now)
 	timers->next_run = 0;
 	timers->tick = now / UL_TICK_NS;
 	ul_list_init(&timers->fresh);
-	ul_list_init(&timers->sifted);
+	ul_list_init(&timers->due);
 	for (unsigned i = 0; i < UL_WHEEL_SLOTS; i++)
 		ul_list_init(&timers->wheel[i]);
 }
@@ -34,7 +34,7 @@ advance(struct ul_timers *timers, uint64_t now)
 	if (last >= timers->tick + UL_WHEEL_SLOTS)
 		timers->tick = last + 1 - UL_WHEEL_SLOTS;
 	for (; timers->tick <= last; timers->tick++)
-		ul_list_splice(&timers->sifted, &timers->wheel[timers->tick % UL_WHEEL_SLOTS]);
+		ul_list_splice(&timers->due, &timers->wheel[timers->tick % UL_WHEEL_SLOTS]);
 }
 
 unsigned
@@ -45,7 +45,7 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 
 	advance(timers, now);
 	for (unsigned n = 0; n < SCAN_BUDGET && fired < FIRE_BUDGET; n++) {
-		timer = UL_LIST_FIRST(&timers->sifted, struct ul_timer, link);
+		timer = UL_LIST_FIRST(&timers->due, struct ul_timer, link);
 		if (timer == NULL)
 			break;
 		if (timer->when > now) {
@@ -63,7 +63,7 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 		timer->when += now;
 		place(timers, timer);
 	}
-	if (ul_list_empty(&timers->sifted) && ul_list_empty(&timers->fresh))
+	if (ul_list_empty(&timers->due) && ul_list_empty(&timers->fresh))
 		timers->next_run = timers->tick * UL_TICK_NS;
 	return fired;
 }
@@ -71,7 +71,7 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 uint64_t
 ul_timers_next(const struct ul_timers *timers)
 {
-	if (!ul_list_empty(&timers->sifted) || !ul_list_empty(&timers->fresh))
+	if (!ul_list_empty(&timers->due) || !ul_list_empty(&timers->fresh))
 		return timers->next_run;
 	for (uint64_t tick = timers->tick; tick < timers->tick + UL_WHEEL_SLOTS; tick++)
 		if (!ul_list_empty(&timers->wheel[tick % UL_WHEEL_SLOTS]))

@@ -18,10 +18,10 @@ struct ul_timer {
 };
 
 struct ul_timers {
-	uint64_t next_run;     /* ul_timers_run() has no work before this time */
-	uint64_t tick;         /* slots before this one have been emptied */
-	struct ul_list fresh;  /* timers whose delay starts at the next clock reading */
-	struct ul_list sifted; /* timers taken from past slots, to be fired or put back */
+	uint64_t next_run;    /* ul_timers_run() has no work before this time */
+	uint64_t tick;        /* slots before this one have been emptied */
+	struct ul_list fresh; /* timers whose delay starts at the next clock reading */
+	struct ul_list due;   /* timers taken from past slots, to be fired or put back */
 	struct ul_list wheel[UL_WHEEL_SLOTS];
 };
 
@@ -52,7 +52,7 @@ ul_timer_start_due(struct ul_timers *timers, struct ul_timer *timer)
 {
 	timer->when = 0;
 	timers->next_run = 0;
-	ul_list_move(&timers->sifted, &timer->link);
+	ul_list_move(&timers->due, &timer->link);
 }
 
 static inline void

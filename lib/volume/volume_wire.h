@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The volume protocol, which doc/target.md describes. Every field is little-endian. */
+/* The volume protocol, which doc/internals/protocols.md describes. Every field is little-endian. */
 #ifndef UL_VOLUME_WIRE_H
 #define UL_VOLUME_WIRE_H
 

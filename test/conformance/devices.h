@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two devices in one thread, which is the control lane and the core of both. What they report is
+ * Two devices in one thread, which is the control thread and the core of both. What they report is
  * recorded and checked against the rules that always hold. WAIT_FOR() polls both. Whatever a case
  * leaves behind is freed.
  */

@@ -248,10 +248,10 @@ scribble(struct input *in)
 		void *base;
 		size_t size;
 	} areas[] = {
-		{qp->link, sizeof(*qp->link)},
+		{qp->segment, sizeof(*qp->segment)},
 		{qp->mine, sizeof(*qp->mine)},
 		{qp->theirs, sizeof(*qp->theirs)},
-		{qp->peer_bell, sizeof(*qp->peer_bell)},
+		{qp->peer_doorbell, sizeof(*qp->peer_doorbell)},
 		{ul_shm_qp(victim.qp)->rx.at, UL_SHM_SPILL},
 	};
 	size_t which = take(in, 1) % UL_COUNT(areas);

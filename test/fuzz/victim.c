@@ -104,7 +104,8 @@ reclaim(struct buffer *buffer)
 	unsigned allowed = victim.flags & VICTIM_GLOBAL_KEYS ? SIM_REACH_MR : 0;
 
 	/*
-	 * Only keys sent to the peer count. The control lane may remove the others a little later.
+	 * Only keys sent to the peer count. The control thread may remove the others a little
+	 * later.
 	 */
 	REQUIRE((sim_reach_told(victim.node->hca, buffer->slot, SLOT_SIZE) & ~allowed) == 0);
 	for (size_t i = 0; i < UL_COUNT(buffer->pieces); i++) {

@@ -378,9 +378,9 @@ compare_cq_records(void)
 	CHECK_EQ(mlx5dv_init_obj(&(struct mlx5dv_obj){.cq = {run.twin.cq, &theirs}}, MLX5DV_OBJ_CQ),
 		 0);
 	CHECK(devs.ops->cq_arm(devs.a.cq));
-	bell = be64toh(*(uint64_t *)(void *)ours->arm_bell) - ours->number;
+	bell = be64toh(*(uint64_t *)(void *)ours->arm_doorbell) - ours->number;
 	CHECK_EQ(ibv_req_notify_cq(run.twin.cq, 0), 0);
-	CHECK_EQ(be64toh(*(uint64_t *)(void *)ours->arm_bell) - theirs.cqn, bell);
+	CHECK_EQ(be64toh(*(uint64_t *)(void *)ours->arm_doorbell) - theirs.cqn, bell);
 	CHECK_EQ(memcmp(ours->record, theirs.dbrec, 8), 0);
 	devs.ops->cq_disarm(devs.a.cq);
 }

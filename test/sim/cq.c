@@ -4,7 +4,8 @@
 
 #include "sim/device.h"
 
-/* Only the CQ's own core may call, or the control lane once that core is detached, or the test. */
+/* Only the CQ's own core may call, or the control thread once that core is detached, or the test.
+ */
 void
 sim_cq_check_caller(struct sim_cq *cq)
 {
@@ -12,10 +13,10 @@ sim_cq_check_caller(struct sim_cq *cq)
 
 	if (caller == NULL || caller == cq->owner)
 		return;
-	SIM_RULE(cq->dev, caller->index != SIM_SLOW, "a core's call from the slow lane");
+	SIM_RULE(cq->dev, caller->index != SIM_SLOW, "a core's call from the slow thread");
 	if (caller->index == SIM_CONTROL) {
 		SIM_RULE(cq->dev, cq->owner == NULL || cq->owner->state == SIM_STOPPED,
-			 "an attached core's call from the control lane");
+			 "an attached core's call from the control thread");
 		return;
 	}
 	SIM_RULE(cq->dev, cq->owner == NULL, "a call from a core that does not own the queue");

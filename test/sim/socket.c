@@ -68,7 +68,7 @@ descriptor_of(struct sim_node *node, int fd)
 		socket->owner = exec;
 		sim_history_used(node->world, socket->conn);
 	}
-	/* The control lane may use the sockets of a detached core. */
+	/* The control thread may use the sockets of a detached core. */
 	SOCKET_RULE(node,
 		    socket->owner == NULL || socket->owner == exec ||
 			    socket->owner->state == SIM_STOPPED,

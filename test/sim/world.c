@@ -95,7 +95,7 @@ engine_exec(const struct sim_exec *exec)
 					  : &node->engine->runtime.slow;
 }
 
-/* The time until which @exec takes no step. A slow registration delays the slow lane's step. */
+/* The time until which @exec takes no step. A slow registration delays the slow thread's step. */
 static uint64_t
 held_until(struct sim_exec *exec)
 {
@@ -158,7 +158,7 @@ run_round(struct sim_world *world, unsigned skip_percent)
 static uint64_t
 timers_due(const struct ul_timers *timers, uint64_t due)
 {
-	if (!ul_list_empty(&timers->sifted) || !ul_list_empty(&timers->fresh))
+	if (!ul_list_empty(&timers->due) || !ul_list_empty(&timers->fresh))
 		return UL_MIN(due, timers->next_run);
 	for (uint64_t tick = timers->tick; tick * UL_TICK_NS < due; tick++)
 		if (!ul_list_empty(&timers->wheel[tick % UL_WHEEL_SLOTS]))

@@ -58,7 +58,7 @@ struct sim_exec {
 	unsigned index;
 	enum sim_run_state state; /* a stopped data core is a detached one */
 	uint64_t stop_began, stop_took;
-	uint64_t work_since; /* slow lane: when its waiting work was first seen, or 0 */
+	uint64_t work_since; /* slow thread: when its waiting work was first seen, or 0 */
 	uint64_t steps;
 	/* Faults. */
 	bool frozen;            /* it takes no step, as under SIGSTOP */

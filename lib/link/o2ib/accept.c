@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Answering a connection request. Thread: the control lane. A race with our own dial is never
+ * Answering a connection request. Thread: the control thread. A race with our own dial is never
  * refused, since kernels disagree on who wins: both connections stay.
  */
 #include "link/o2ib/control.h"

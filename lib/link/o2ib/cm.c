@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A connection on the control lane: its resources, its hand-over to a core, and its end. */
+/* A connection on the control thread: its resources, its hand-over to a core, and its end. */
 #include "link/o2ib/control.h"
 
 /* Receives beyond 2 * depth. The kernel keeps two for NOOPs; control messages need some too. */

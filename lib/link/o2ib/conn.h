@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * An o2ib connection on its data core. A connection has three parts, each with one owner: struct
- * o2ib_conn is the data core's, struct o2ib_cm (control.h) is the control lane's, and struct
- * o2ib_params is constant once the control lane has handed the connection to the core.
+ * o2ib_conn is the data core's, struct o2ib_cm (control.h) is the control thread's, and struct
+ * o2ib_params is constant once the control thread has handed the connection to the core.
  */
 #ifndef UL_O2IB_CONN_H
 #define UL_O2IB_CONN_H
@@ -30,13 +30,15 @@ enum o2ib_conn_state {
 	O2IB_CONN_OPEN,
 	O2IB_CONN_CLOSING,       /* takes no more requests; awaits the end of those under way */
 	O2IB_CONN_CLOSED,        /* carries nothing; awaits the next flush, which detaches qp */
-	O2IB_CONN_DESTROYING_QP, /* awaits the control lane; qp and cq must not be used any more */
+	O2IB_CONN_DESTROYING_QP, /* awaits the control thread; qp and cq must not be used any more
+				  */
 	O2IB_CONN_UNMAPPING,     /* awaits the removal of its transfers' keys */
 	O2IB_CONN_ZOMBIE,        /* awaits the received messages that LNet still has */
 	O2IB_CONN_FREED,
 };
 
-/* What the control lane has agreed with the peer and allocated. Constant from the hand-over on. */
+/* What the control thread has agreed with the peer and allocated. Constant from the hand-over on.
+ */
 struct o2ib_params {
 	struct o2ib_format format;
 	bool is_ulnet;        /* the peer has ulnet's extensions */
@@ -96,7 +98,7 @@ struct o2ib_liveness {
 	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
 };
 
-/* Calls between the data core and the control lane. Each status belongs to its call. */
+/* Calls between the data core and the control thread. Each status belongs to its call. */
 struct o2ib_calls {
 	struct ul_call qp; /* the hand-over; later the destruction of qp, there and back */
 	struct ul_call close, release, free;
@@ -150,7 +152,7 @@ struct o2ib_cq {
 	uint32_t attached;
 	bool watched; /* cq->fd wakes the core from sleep */
 	atomic_bool overrun;
-	/* The control lane's. */
+	/* The control thread's. */
 	struct ul_list link;
 	struct o2ib_ni_core *ni_core;
 	uint32_t capacity, used;
@@ -255,7 +257,7 @@ void o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies);
 /* Refuse the parked PUTs, or only the PUT_REQs among them. */
 void o2ib_evict(struct o2ib_conn *conn, bool requests_only);
 
-/* conn.c. The first three are calls from the control lane. */
+/* conn.c. The first three are calls from the control thread. */
 void o2ib_conn_open(struct ul_call *call);
 void o2ib_conn_close_requested(struct ul_call *call);
 void o2ib_conn_qp_destroyed(struct ul_call *call);
@@ -270,7 +272,7 @@ bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 /* liveness.c. Start the tick, or restart it after the peer has announced another timeout. */
 void o2ib_liveness_start(struct o2ib_conn *conn);
 
-/* cm.c. The core sends these calls to the control lane, in this order. */
+/* cm.c. The core sends these calls to the control thread, in this order. */
 void o2ib_cm_conn_closed(struct ul_call *call);
 void o2ib_cm_conn_unmapped(struct ul_call *call);
 void o2ib_cm_conn_freed(struct ul_call *call);

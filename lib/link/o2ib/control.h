@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The o2ib link on the control lane: interfaces, devices, and the making of connections. */
+/* The o2ib link on the control thread: interfaces, devices, and the making of connections. */
 #ifndef UL_O2IB_CONTROL_H
 #define UL_O2IB_CONTROL_H
 
@@ -14,7 +14,7 @@ struct o2ib_ni {
 	struct ulnet_net *ni;
 	const struct ul_driver *driver;
 	struct o2ib_device *device;  /* the one in use, or NULL */
-	struct o2ib_device *opening; /* the next one, while the slow lane registers memory */
+	struct o2ib_device *opening; /* the next one, while the slow thread registers memory */
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
 	struct ul_timer check;
@@ -54,7 +54,7 @@ enum o2ib_cm_state {
 	O2IB_CM_QP_DESTROYED, /* awaits the core's release and free calls */
 };
 
-/* The control lane's part of a connection, which exists from the first step of the handshake. */
+/* The control thread's part of a connection, which exists from the first step of the handshake. */
 struct o2ib_cm {
 	struct o2ib_conn conn; /* the core's from the hand-over on, except for conn.calls */
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Dialling a peer: attempts, rejects and the CONNACK. Thread: the control lane. */
+/* Dialling a peer: attempts, rejects and the CONNACK. Thread: the control thread. */
 #include "link/o2ib/control.h"
 
 /*

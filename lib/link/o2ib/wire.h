@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The messages on a queue pair, in the kernel's form and in the compact one that two ulnet nodes
- * can agree on. doc/wire.md has the layouts. The forms differ only in how a message begins.
+ * can agree on. doc/internals/wire.md has the layouts. The forms differ only in how a message
+ * begins.
  */
 #ifndef UL_O2IB_WIRE_H
 #define UL_O2IB_WIRE_H

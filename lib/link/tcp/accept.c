@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Accepting or refusing incoming connections. Thread: the control lane. */
+/* Accepting or refusing incoming connections. Thread: the control thread. */
 #include <stdio.h>
 
 #include "link/allow.h"

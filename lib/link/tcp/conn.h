@@ -4,7 +4,7 @@
  *
  * The sockets to one peer NI form a connection group, and close together. One core polls each
  * socket. Every core that polls a socket of the group, or sends through one, is attached to the
- * group and owns a struct tcp_group_core. The control lane (control.h) frees a group and its
+ * group and owns a struct tcp_group_core. The control thread (control.h) frees a group and its
  * sockets only after every core has detached, so an attached core may point into any of them.
  */
 #ifndef UL_TCP_CONN_H
@@ -71,7 +71,7 @@ struct tcp_spill {
 /* @spill is NULL if memory is short. */
 typedef void tcp_spill_fn(struct tcp_conn *conn, struct tcp_spill *spill);
 
-/* While pending is set, the control lane owns the other fields. */
+/* While pending is set, the control thread owns the other fields. */
 struct tcp_spill_request {
 	bool pending;
 	struct ul_call call;
@@ -150,7 +150,7 @@ struct tcp_conn_fixed {
 	struct tcp_conn *older; /* the next in the list that begins at the group's newest */
 };
 
-/* Owned by the control lane. */
+/* Owned by the control thread. */
 struct tcp_conn_control {
 	struct ul_list link; /* in the group's conns */
 	struct ul_call hand_over, keepalive;
@@ -214,7 +214,7 @@ struct tcp_conn {
 
 /* What a peer has taken of its limits, in all its groups. */
 struct tcp_quota {
-	uint32_t conns; /* owned by the control lane */
+	uint32_t conns; /* owned by the control thread */
 	struct ul_lazy_share lazy;
 };
 
@@ -243,17 +243,17 @@ enum tcp_group_core_state {
 	UL_TCP_GROUP_CORE_DRAIN_SENDS,   /* waits for its queued requests to leave */
 	UL_TCP_GROUP_CORE_DRAIN_ANSWERS, /* waits for their answers */
 	UL_TCP_GROUP_CORE_DRAIN_SOCKETS, /* waits for every socket of the group to finish */
-	UL_TCP_GROUP_CORE_CLOSED,        /* waits for the control lane to end the group */
+	UL_TCP_GROUP_CORE_CLOSED,        /* waits for the control thread to end the group */
 	UL_TCP_GROUP_CORE_DETACHING,     /* waits for refs to reach 0 */
 };
 
 /* One core's part of a connection group. That core owns it. */
 struct tcp_group_core {
-	/* Fixed when the control lane attaches the core, and NULL until then. */
+	/* Fixed when the control thread attaches the core, and NULL until then. */
 	struct tcp_group_shared *shared;
 	struct tcp_ni_core *ni_core;
-	struct ul_call drain_call, detach_call;    /* sent by the control lane */
-	struct ul_call draining_call, closed_call; /* sent to the control lane */
+	struct ul_call drain_call, detach_call;    /* sent by the control thread */
+	struct ul_call draining_call, closed_call; /* sent to the control thread */
 
 	enum tcp_group_core_state state;
 	int status; /* why it is no longer open */
@@ -500,10 +500,10 @@ void ul_tcp_unblock(struct tcp_conn *conn);
 /* liveness.c. Start the periodic checks of a socket, or of a core's part of a group. */
 void ul_tcp_start_conn_tick(struct tcp_conn *conn);
 void ul_tcp_start_group_tick(struct tcp_group_core *group_core);
-/* A call from the control lane: see ul_tcp_group_probe(). */
+/* A call from the control thread: see ul_tcp_group_probe(). */
 void ul_tcp_on_keepalive_request(struct ul_call *call);
 
-/* group_core.c. The first three are calls from the control lane. */
+/* group_core.c. The first three are calls from the control thread. */
 void ul_tcp_on_conn_handed_over(struct ul_call *call);
 void ul_tcp_on_group_draining(struct ul_call *call);
 void ul_tcp_on_group_ended(struct ul_call *call);
@@ -517,7 +517,7 @@ void ul_tcp_group_core_put(struct tcp_group_core *group_core);
 void ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why);
 bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 
-/* Calls to the control lane: conn_group.c. */
+/* Calls to the control thread: conn_group.c. */
 void ul_tcp_on_conn_published(struct ul_call *call);
 void ul_tcp_on_core_draining(struct ul_call *call);
 void ul_tcp_on_core_closed(struct ul_call *call);

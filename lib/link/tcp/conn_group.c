@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A connection group, from its first socket until it is freed. Thread: the control lane. */
+/* A connection group, from its first socket until it is freed. Thread: the control thread. */
 #include "link/tcp/control.h"
 
 static struct ul_runtime *

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The tcp link on the control lane, which owns all that is declared here. */
+/* The tcp link on the control thread, which owns all that is declared here. */
 #ifndef UL_TCP_CONTROL_H
 #define UL_TCP_CONTROL_H
 
@@ -67,7 +67,7 @@ enum tcp_group_state {
 	UL_TCP_GROUP_ENDED,    /* every attached core has been told to close and detach */
 };
 
-/* A connection group (see conn.h). The control lane owns all but the last two members. */
+/* A connection group (see conn.h). The control thread owns all but the last two members. */
 struct tcp_conn_group {
 	enum tcp_group_state state;
 	struct tcp_peer *peer;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What to dial next for a peer, one socket at a time as a kernel does. Thread: the control lane. */
+/* What to dial next for a peer, one socket at a time as a kernel does. Thread: the control thread.
+ */
 #include "link/tcp/control.h"
 
 #define FIRST_SOURCE_PORT 1023

@@ -219,7 +219,7 @@ ul_tcp_peer_closed(struct tcp_conn *conn, bool eof)
 }
 
 /*
- * The status for this core's requests when the control lane passes on that the group is closing.
+ * The status for this core's requests when the control thread passes on that the group is closing.
  * -ESHUTDOWN means that the request's own core is stopping, so another core's stop is -ECONNRESET.
  */
 static int

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Sending and parsing the acceptor request and the HELLO, on either side. Nothing behind the HELLO
- * is read, because frames may follow at once and a data core reads those. Thread: the control lane.
+ * is read, because frames may follow at once and a data core reads those. Thread: the control
+ * thread.
  */
 #include "link/tcp/control.h"
 

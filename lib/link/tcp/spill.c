@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Spills: heap copies of payloads. Data cores never allocate, so the control lane does it. */
+/* Spills: heap copies of payloads. Data cores never allocate, so the control thread does it. */
 #include "link/tcp/conn.h"
 
 static void
@@ -28,7 +28,7 @@ on_answer(struct ul_call *call)
 	ul_tcp_group_core_put(conn->fixed.group_core);
 }
 
-/* Thread: the control lane. */
+/* Thread: the control thread. */
 static void
 allocate(struct ul_call *call)
 {

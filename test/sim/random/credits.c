@@ -86,7 +86,7 @@ record_key(struct run *run, const struct sim_tap *tap, const struct o2ib_conn *c
 	uint32_t rkey =
 		ul_get32(tap->data + o2ib_prefix_size(&conn->params.format, get) + (get ? 8 : 16));
 
-	run->key_offered = true;
+	run->bulk_began = true;
 	REQUIRE(run, sim_key_told(tap->qp, rkey), "conn %u offers a key that does not exist",
 		tap->conn);
 }

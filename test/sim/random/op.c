@@ -216,7 +216,7 @@ op_check_landing(const struct op *op)
 void
 ops_note_stream(struct run *run, const struct sim_tap *tap)
 {
-	run->key_offered |= tap->length > ULNET_MAX_LENT;
+	run->bulk_began |= tap->length > ULNET_MAX_LENT;
 	if (!run->watch_streams)
 		return;
 	UL_LIST_FOREACH(link, &run->open_ops) {

@@ -123,7 +123,7 @@ host_leftover(const struct host *host)
 }
 
 const char *
-find_unrest(struct run *run)
+find_leftover(struct run *run)
 {
 	const char *leftover = NULL;
 

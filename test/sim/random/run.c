@@ -79,8 +79,8 @@ pause_a_while(struct run *run)
 static void
 fault_mid_transfer(struct run *run)
 {
-	run->key_offered = false;
-	for (unsigned tries = 0; tries < 10 && !run->key_offered; tries++) {
+	run->bulk_began = false;
+	for (unsigned tries = 0; tries < 10 && !run->bulk_began; tries++) {
 		workload_act(run);
 		services_act(run);
 		take_steps(run, 2);
@@ -268,7 +268,7 @@ check_at_rest(struct run *run)
 	const char *unrest;
 
 	SIM_TRACE(run->world, "PHASE coming to rest");
-	for (uint64_t wait = UL_MS; (unrest = find_unrest(run)) != NULL; wait += wait / 2) {
+	for (uint64_t wait = UL_MS; (unrest = find_leftover(run)) != NULL; wait += wait / 2) {
 		REQUIRE(run, run->world->now < limit, "at rest: %s", unrest);
 		run_pass_time(run, wait);
 	}

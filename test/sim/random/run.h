@@ -195,7 +195,7 @@ struct run {
 	enum mode mode;
 	bool undisturbed;   /* no faults are injected, and nothing has been stopped */
 	bool busy;          /* callbacks start more work */
-	bool key_offered;   /* a long transfer has begun since this was cleared */
+	bool bulk_began;    /* a long transfer has begun since this was cleared */
 	bool in_call;       /* inside a call of ulnet that must run no callback */
 	bool large;         /* some transfers are up to 1 MiB */
 	bool two_way_flood; /* one action floods two nodes with hundreds of requests */
@@ -396,7 +396,7 @@ void conns_check_incarnations(struct run *run, const struct host *host);
 /* lazy.c: whenever the world is idle. */
 void lazy_check(const struct host *host);
 
-/* tcp.c. The first runs whenever the world is idle, and the second is part of find_unrest(). */
+/* tcp.c. The first runs whenever the world is idle, and the second is part of find_leftover(). */
 void tcp_check_stalls(const struct host *host);
 const char *tcp_find_unrest(const struct host *host);
 
@@ -406,7 +406,7 @@ void credits_check(struct run *run, const struct host *host, unsigned core);
 void credits_forget(struct run *run);
 
 /* rest.c: a text naming something that an idle cluster should not still hold, or NULL. */
-const char *find_unrest(struct run *run);
+const char *find_leftover(struct run *run);
 int32_t net_credits_of(const struct host *host); /* on each core of an o2ib net */
 
 #endif

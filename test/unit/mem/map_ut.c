@@ -225,7 +225,7 @@ TEST(protection_is_inserted_checked_and_stripped)
 	}
 }
 
-/* The slow lane, the control lane and the core, in turn. */
+/* The slow thread, the control thread and the core, in turn. */
 static void
 step_in_turn(unsigned turn)
 {

@@ -65,7 +65,7 @@ TEST(a_region_in_use_cannot_be_unregistered)
 		mock_start();
 		mock_open("");
 		/* As on a kernel without membarrier(). */
-		mock.engine->mem.light_holds = i < 4;
+		mock.engine->mem.has_membarrier = i < 4;
 		region = mock_register(memory, MIB, 0);
 		mock_receive(flat(memory, 1));
 		xfer_begin(&xfer, &mock.link, i & 1,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The shm control lane: NIDs, users, peers that die or misbehave, and shortages. */
+/* The shm control thread: NIDs, users, peers that die or misbehave, and shortages. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -184,16 +184,16 @@ unsealed_file(size_t size)
 static int
 say_hello(const struct device *device, enum flaw flaw)
 {
-	size_t size = sizeof(struct ul_shm_link) - (flaw == SHORT_LINK ? 4096 : 0);
+	size_t size = sizeof(struct ul_shm_segment) - (flaw == SHORT_LINK ? 4096 : 0);
 	struct ul_shm_packet hello = {
 		.type = flaw == BAD_TYPE ? UL_SHM_MAP : UL_SHM_HELLO,
 		.addr = device_addr(device),
-		.index = flaw == BAD_BELL ? UL_SHM_BELLS : 0,
+		.index = flaw == BAD_BELL ? UL_SHM_DOORBELL_BITS : 0,
 		.length = UL_CONNECT_DATA + (flaw == LONG_DATA),
 	};
 	struct ul_shm_fds fds = {
 		3,
-		{ul_shm_file_create("bell", sizeof(struct ul_shm_bell)),
+		{ul_shm_file_create("doorbell", sizeof(struct ul_shm_cq_doorbell)),
 		 flaw == UNSEALED ? unsealed_file(size) : ul_shm_file_create("link", size),
 		 flaw == NO_SOCKET ? unsealed_file(1) : socket(AF_UNIX, SOCK_STREAM, 0)},
 	};
@@ -221,7 +221,7 @@ TEST(a_flawed_hello_is_dropped_and_leaves_nothing)
 		CHECK(was_dropped(sock));
 	}
 	CHECK_EQ(count_fds(), fds);
-	CHECK_EQ(count_mappings("memfd:link") + count_mappings("memfd:bell"), 0);
+	CHECK_EQ(count_mappings("memfd:link") + count_mappings("memfd:doorbell"), 0);
 	device_close(&device);
 }
 
@@ -267,7 +267,7 @@ TEST(lending_an_unsealed_file_or_garbage_ends_the_connection)
 
 TEST(silent_sockets_are_bounded_and_expire)
 {
-	int socks[2 * UL_SHM_GREETERS];
+	int socks[2 * UL_SHM_MAX_AWAITING];
 	struct ul_shm_dev *dev;
 	struct pair pair;
 
@@ -277,10 +277,10 @@ TEST(silent_sockets_are_bounded_and_expire)
 	for (size_t i = 0; i < UL_COUNT(socks); i++)
 		socks[i] = raw_dial(&pair.nb);
 	end_connect(&pair.a, &pair.na, &pair.b, &pair.nb);
-	CHECK(dev->greeter_count > 0 && dev->greeter_count <= UL_SHM_GREETERS);
-	UL_LIST_FOREACH(device, &dev->greeters)
+	CHECK(dev->awaiting_count > 0 && dev->awaiting_count <= UL_SHM_MAX_AWAITING);
+	UL_LIST_FOREACH(device, &dev->awaiting_hello)
 		UL_CONTAINER(device, struct ul_shm_qp, dev_link)->deadline_ns = 0;
-	STEP_UNTIL(dev->greeter_count == 0,
+	STEP_UNTIL(dev->awaiting_count == 0,
 		   (is_readable(dev->base.fd, 1000), device_settle(&pair.nb)));
 	for (size_t i = 0; i < UL_COUNT(socks); i++)
 		CHECK(was_dropped(socks[i]));

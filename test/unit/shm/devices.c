@@ -182,7 +182,7 @@ area_open(struct area *area, struct device *device, size_t size, bool lendable, 
 	*area = (struct area){.dev = device->dev, .bytes = attr.addr, .size = size};
 	memset(area->bytes, value, size);
 	CHECK_EQ(DRV->mr_reg(device->dev, &attr, &area->mr), 0);
-	ul_shm_close(&attr.fd);
+	ul_close(&attr.fd);
 }
 
 void

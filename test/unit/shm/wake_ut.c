@@ -13,16 +13,16 @@
 static void
 idle_all(struct device *device)
 {
-	STEP_UNTIL(ul_list_empty(&ul_shm_cq(device->cq)->hot), device_poll(device));
+	STEP_UNTIL(ul_list_empty(&ul_shm_cq(device->cq)->active), device_poll(device));
 }
 
 static unsigned
 resident_pages(const struct end *end)
 {
-	unsigned char pages[sizeof(struct ul_shm_link) / 4096] = {0};
+	unsigned char pages[sizeof(struct ul_shm_segment) / 4096] = {0};
 	unsigned count = 0;
 
-	CHECK_EQ(mincore(ul_shm_qp(end->qp)->link, sizeof(struct ul_shm_link), pages), 0);
+	CHECK_EQ(mincore(ul_shm_qp(end->qp)->segment, sizeof(struct ul_shm_segment), pages), 0);
 	for (size_t i = 0; i < UL_COUNT(pages); i++)
 		count += pages[i] & 1U;
 	return count;
@@ -76,19 +76,19 @@ TEST(idle_qps_are_not_polled_yet_answer_at_once)
 
 TEST(a_wiped_bell_loses_no_message)
 {
-	struct ul_shm_bell *bell;
+	struct ul_shm_cq_doorbell *doorbell;
 	struct pair pair;
 
 	pair_open(&pair);
-	bell = ul_shm_cq(pair.nb.cq)->bell;
+	doorbell = ul_shm_cq(pair.nb.cq)->doorbell;
 	idle_all(&pair.nb);
 	end_send(&pair.a, 1);
-	memset(bell, 0, sizeof(*bell));
+	memset(doorbell, 0, sizeof(*doorbell));
 	STEP_UNTIL(pair.b.received == 1, device_poll(&pair.nb));
 
 	CHECK(DRV->cq_arm(pair.nb.cq));
 	end_send(&pair.a, 2);
-	memset(bell, 0, sizeof(*bell));
+	memset(doorbell, 0, sizeof(*doorbell));
 	CHECK(is_readable(pair.nb.cq->fd, 0));
 	DRV->cq_disarm(pair.nb.cq);
 	CHECK_EQ(device_poll(&pair.nb), 1);

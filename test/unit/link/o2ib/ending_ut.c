@@ -310,7 +310,7 @@ TEST(a_sink_cancelled_while_its_key_is_made_ends_after_the_key)
 
 		begin_connected(crash, "registration=cached");
 		CHECK_EQ(outcome(PING(a, b)), 0);
-		/* The slow lane makes a cached key, and the control lane passes it on. */
+		/* The slow thread makes a cached key, and the control thread passes it on. */
 		a->execs[SIM_CONTROL].frozen = true;
 		get = GET(a, b, .length = BULK);
 		sim_run_for(world, 10);
