@@ -74,12 +74,12 @@ run_row(struct client *client, struct ulnet_core *core, unsigned index, unsigned
 
 		pass.verify = true;
 		pass.depth = MIN(work.depth, default_depth(work.size));
-		client_flow_run(shared, core, lane_id(shared->session, 2 * row, index), &pass,
+		client_flow_run(shared, core, flow_id(shared->session, 2 * row, index), &pass,
 				MIN(options->seconds, VERIFY_PASS_SECONDS), result);
 		barrier(client, core);
 	}
 	if (!shared->failed)
-		client_flow_run(shared, core, lane_id(shared->session, 2 * row + 1, index), &work,
+		client_flow_run(shared, core, flow_id(shared->session, 2 * row + 1, index), &work,
 				options->seconds, result);
 }
 

@@ -95,18 +95,18 @@ client_flow_check(struct client_flow *flow, uint64_t now_ns)
 }
 
 static void
-on_signal(const struct ulnet_event *event, void *arg)
+on_ctrl(const struct ulnet_event *event, void *arg)
 {
 	struct client_flow *flow = arg;
-	uint64_t kind = SIGNAL_KIND(event->header_data), value = SIGNAL_VALUE(event->header_data);
+	uint64_t kind = CTRL_KIND(event->header_data), value = CTRL_VALUE(event->header_data);
 	int rc = -(int)MIN(value, INT16_MAX);
 
 	if (event->type != ULNET_EVENT_PUT || event->status != 0)
 		return;
-	if (kind == SIGNAL_SLOT_READY)
+	if (kind == CTRL_SLOT_READY)
 		verified_on_ready(flow, value);
-	else if (kind != SIGNAL_FAILED)
-		flow->signal = event->header_data;
+	else if (kind != CTRL_FAILED)
+		flow->ctrl_msg = event->header_data;
 	else if (!flow->opened)
 		fail_set_up(flow, SERVER(flow), rc);
 	else
@@ -115,11 +115,11 @@ on_signal(const struct ulnet_event *event, void *arg)
 }
 
 static void
-on_signal_sent(const struct ulnet_event *event, void *arg)
+on_ctrl_sent(const struct ulnet_event *event, void *arg)
 {
 	struct client_flow *flow = arg;
 
-	flow->signals_pending--;
+	flow->ctrl_pending--;
 	if (event->status != 0)
 		client_flow_fail(flow, event->status);
 }
@@ -137,8 +137,8 @@ tell(struct client_flow *flow, const struct ulnet_op *op)
 		return;
 	if (rc != 0)
 		client_flow_fail(flow, rc);
-	flow->signals_pending += rc == 0;
-	while (flow->signals_pending > 0 && !flow->failed)
+	flow->ctrl_pending += rc == 0;
+	while (flow->ctrl_pending > 0 && !flow->failed)
 		client_flow_poll(flow);
 }
 
@@ -146,19 +146,19 @@ tell(struct client_flow *flow, const struct ulnet_op *op)
 static uint64_t
 ask(struct client_flow *flow, const struct ulnet_op *op)
 {
-	flow->signal = 0;
+	flow->ctrl_msg = 0;
 	tell(flow, op);
-	while (flow->signal == 0 && !flow->failed)
+	while (flow->ctrl_msg == 0 && !flow->failed)
 		client_flow_poll(flow);
-	return flow->failed ? 0 : flow->signal;
+	return flow->failed ? 0 : flow->ctrl_msg;
 }
 
 static struct ulnet_op
-signal_to_server(struct client_flow *flow, uint64_t signal)
+ctrl_to_server(struct client_flow *flow, uint64_t ctrl_msg)
 {
-	struct ulnet_op op = signal_op(&flow->shared->server, flow->id, on_signal_sent, flow);
+	struct ulnet_op op = ctrl_op(&flow->shared->server, flow->id, on_ctrl_sent, flow);
 
-	op.header_data = signal;
+	op.header_data = ctrl_msg;
 	return op;
 }
 
@@ -166,7 +166,7 @@ static int
 set_up(struct client_flow *flow)
 {
 	const struct ulnet_nid *server = &flow->shared->server;
-	struct ulnet_exposure exposure = signal_exposure(server, flow->id, on_signal, flow);
+	struct ulnet_exposure exposure = ctrl_exposure(server, flow->id, on_ctrl, flow);
 	const struct workload *work = &flow->work;
 	ulnet_handle_t handle;
 	int rc = buffers_create(&flow->buffers, flow->core, work);
@@ -178,7 +178,7 @@ set_up(struct client_flow *flow)
 	for (uint32_t i = 0; i < flow->buffers.count; i++)
 		pattern_fill(&flow->buffers.at[i],
 			     pattern_key(flow->id | i, ROUND_NONE, TO_SERVER));
-	flow->op = signal_op(server, flow->id, NULL, flow);
+	flow->op = ctrl_op(server, flow->id, NULL, flow);
 	flow->op.portal = PORTAL_DATA;
 	flow->op.flags = work->test == TEST_GET ? ULNET_GET_FILLS : 0;
 	flow->op.buf = flow->buffers.at[work->test == TEST_LAT ? LAT_SOURCE : 0].buf;
@@ -195,12 +195,12 @@ set_up(struct client_flow *flow)
 static void
 open_flow(struct client_flow *flow, struct request *request)
 {
-	struct ulnet_op op = signal_to_server(flow, SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION));
+	struct ulnet_op op = ctrl_to_server(flow, CTRL_MSG(CTRL_OPEN, PROTOCOL_VERSION));
 	uint64_t deadline = app_now_ns() + BUSY_WAIT_NS;
 
 	op.portal = PORTAL_OPEN;
 	op.buf = (struct ulnet_buf){.addr = request, .length = sizeof(*request)};
-	while (SIGNAL_KIND(ask(flow, &op)) == SIGNAL_BUSY) {
+	while (CTRL_KIND(ask(flow, &op)) == CTRL_BUSY) {
 		if (app_now_ns() > deadline)
 			give_up(flow,
 				"%s is busy with another client: try again when that has finished",
@@ -229,11 +229,11 @@ run_for(struct client_flow *flow, uint64_t ns)
 		verified_run(flow);
 	else
 		timed_run(flow);
-	sync = signal_to_server(flow, SIGNAL(SIGNAL_SYNC, flow->posted));
+	sync = ctrl_to_server(flow, CTRL_MSG(CTRL_SYNC, flow->posted));
 	answer = ask(flow, &sync);
 	result->ended_ns = app_now_ns();
 	result->ops = flow->posted * (flow->work.test == TEST_LAT ? 2 : 1) - result->ops;
-	return SIGNAL_VALUE(answer);
+	return CTRL_VALUE(answer);
 }
 
 /* Warm up over the whole working set, since the peer takes a page fault on each first access. */
@@ -281,7 +281,7 @@ client_flow_run(struct client_shared *shared, struct ulnet_core *core, uint64_t 
 		.id = id,
 		.shows_progress = FLOW_OF(id) == 0,
 	};
-	struct ulnet_op closing = signal_to_server(&flow, SIGNAL(SIGNAL_CLOSE, 0));
+	struct ulnet_op closing = ctrl_to_server(&flow, CTRL_MSG(CTRL_CLOSE, 0));
 	int rc = set_up(&flow);
 
 	if (rc != 0)
@@ -307,9 +307,9 @@ client_flow_leave(struct client_shared *shared, struct ulnet_core *core)
 		.work.yield = true,
 		.shared = shared,
 		.result = &unused,
-		.id = lane_id(shared->session, 0, 0),
+		.id = flow_id(shared->session, 0, 0),
 	};
-	struct ulnet_op op = signal_to_server(&flow, SIGNAL(SIGNAL_LEAVE, 0));
+	struct ulnet_op op = ctrl_to_server(&flow, CTRL_MSG(CTRL_LEAVE, 0));
 
 	op.portal = PORTAL_OPEN;
 	op.flags = ULNET_PUT_ACK;

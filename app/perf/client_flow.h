@@ -39,8 +39,8 @@ struct client_flow {
 	uint32_t sample_gap;
 	uint64_t sample_ns, end_ns, shown_ns;
 	uint64_t progress, progress_ns; /* done + answers, and when that last changed */
-	uint64_t signal;                /* the server's answer to a control message, or 0 */
-	uint32_t signals_pending;       /* control messages that await their final event */
+	uint64_t ctrl_msg;              /* the server's answer to a control message, or 0 */
+	uint32_t ctrl_pending;          /* control messages that await their final event */
 	bool opened;
 	uint64_t wrong; /* operations whose bytes the client found wrong */
 	struct buffers buffers;
@@ -85,7 +85,7 @@ client_flow_moved(struct client_flow *flow, const struct ulnet_event *event)
 void timed_run(struct client_flow *flow);
 void verified_run(struct client_flow *flow);
 
-/* The callbacks for the sink of `lat`, and for SIGNAL_SLOT_READY. */
+/* The callbacks for the sink of `lat`, and for CTRL_SLOT_READY. */
 ulnet_event_fn timed_on_pong, verified_on_pong;
 void verified_on_ready(struct client_flow *flow, uint64_t slot);
 

@@ -70,12 +70,12 @@ request_decode(const void *data, size_t size, struct workload *work)
 }
 
 struct ulnet_op
-signal_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
+ctrl_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
 {
 	return (struct ulnet_op){
 		.size = sizeof(struct ulnet_op),
 		.peer = *peer,
-		.portal = PORTAL_SIGNAL,
+		.portal = PORTAL_CTRL,
 		.match_bits = id,
 		.fn = fn,
 		.arg = arg,
@@ -83,13 +83,13 @@ signal_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *a
 }
 
 struct ulnet_exposure
-signal_exposure(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
+ctrl_exposure(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg)
 {
 	return (struct ulnet_exposure){
 		.size = sizeof(struct ulnet_exposure),
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
 		.peer = *peer,
-		.portal = PORTAL_SIGNAL,
+		.portal = PORTAL_CTRL,
 		.match_bits = id,
 		.fn = fn,
 		.arg = arg,

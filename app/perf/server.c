@@ -45,11 +45,11 @@ on_refused(const struct ulnet_event *event, void *arg)
 
 /* Best effort: if the refusal is lost, the client times out. */
 static void
-refuse(const struct ulnet_event *request, uint64_t signal)
+refuse(const struct ulnet_event *request, uint64_t ctrl_msg)
 {
-	struct ulnet_op op = signal_op(&request->peer, request->match_bits, on_refused, NULL);
+	struct ulnet_op op = ctrl_op(&request->peer, request->match_bits, on_refused, NULL);
 
-	op.header_data = signal;
+	op.header_data = ctrl_msg;
 	op.timeout_ms = SILENCE_MS;
 	ulnet_put(request->core, &op, NULL);
 }
@@ -85,20 +85,20 @@ on_request(const struct ulnet_event *event, void *arg)
 
 	if (event->type != ULNET_EVENT_PUT || event->status != 0)
 		return;
-	if (SIGNAL_KIND(event->header_data) == SIGNAL_LEAVE) {
+	if (CTRL_KIND(event->header_data) == CTRL_LEAVE) {
 		session_leave(&event->peer, SESSION_OF(flow.id));
 		return;
 	}
-	if (event->header_data != SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION) || SLOT_OF(flow.id) != 0 ||
+	if (event->header_data != CTRL_MSG(CTRL_OPEN, PROTOCOL_VERSION) || SLOT_OF(flow.id) != 0 ||
 	    !request_decode(event->data, event->length, &flow.work)) {
-		refuse(event, SIGNAL(SIGNAL_FAILED, EPROTO));
+		refuse(event, CTRL_MSG(CTRL_FAILED, EPROTO));
 		return;
 	}
 	flow.turn = session_enter(&event->peer, SESSION_OF(flow.id));
 	if (flow.turn == 0)
-		refuse(event, SIGNAL(SIGNAL_BUSY, 0));
+		refuse(event, CTRL_MSG(CTRL_BUSY, 0));
 	else if (add_flow(self, &flow) != 0)
-		refuse(event, SIGNAL(SIGNAL_FAILED, ENOMEM));
+		refuse(event, CTRL_MSG(CTRL_FAILED, ENOMEM));
 }
 
 static void
@@ -198,7 +198,7 @@ run_core(struct ulnet_core *core, void *arg)
 	struct server *server = arg;
 	struct server_core self = {.server = server, .core = core};
 	struct ulnet_exposure requests =
-		signal_exposure(&(struct ulnet_nid){0}, 0, on_request, &self);
+		ctrl_exposure(&(struct ulnet_nid){0}, 0, on_request, &self);
 	char nid[ULNET_NID_STRLEN];
 	int rc;
 

@@ -55,12 +55,12 @@ post(struct server_flow *flow, const struct ulnet_op *op)
 }
 
 static void
-send_signal(struct server_flow *flow, uint64_t signal)
+send_ctrl(struct server_flow *flow, uint64_t ctrl_msg)
 {
-	struct ulnet_op op = signal_op(&flow->peer, flow->id, on_sent, flow);
+	struct ulnet_op op = ctrl_op(&flow->peer, flow->id, on_sent, flow);
 
-	op.header_data = signal;
-	flow->signal_unsent = post(flow, &op) ? 0 : signal;
+	op.header_data = ctrl_msg;
+	flow->ctrl_unsent = post(flow, &op) ? 0 : ctrl_msg;
 }
 
 static void
@@ -68,7 +68,7 @@ fail(struct server_flow *flow, int rc)
 {
 	if (flow->state != FLOW_OPEN)
 		return;
-	send_signal(flow, SIGNAL(SIGNAL_FAILED, (uint32_t)-rc));
+	send_ctrl(flow, CTRL_MSG(CTRL_FAILED, (uint32_t)-rc));
 	close_flow(flow);
 }
 
@@ -76,7 +76,7 @@ static void
 answer_sync(struct server_flow *flow)
 {
 	flow->sync_at = UINT64_MAX;
-	send_signal(flow, SIGNAL(SIGNAL_SYNCED, flow->wrong));
+	send_ctrl(flow, CTRL_MSG(CTRL_SYNCED, flow->wrong));
 }
 
 /* Whether an event of an exposed buffer is an operation that moved all its bytes. */
@@ -123,16 +123,16 @@ on_ping(const struct ulnet_event *event, void *arg)
 
 static void on_answered(const struct ulnet_event *event, void *arg);
 
-/* The client does not reuse a slot until it has this answer: a pong, or SIGNAL_SLOT_READY. */
+/* The client does not reuse a slot until it has this answer: a pong, or CTRL_SLOT_READY. */
 static void
 answer_slot(struct server_slot *slot)
 {
 	struct server_flow *flow = slot->flow;
-	struct ulnet_op op = signal_op(&flow->peer, flow->id, on_answered, slot);
+	struct ulnet_op op = ctrl_op(&flow->peer, flow->id, on_answered, slot);
 
 	if (!slot->answer_unsent || slot->answering || flow->state != FLOW_OPEN)
 		return;
-	op.header_data = SIGNAL(SIGNAL_SLOT_READY, slot->index);
+	op.header_data = CTRL_MSG(CTRL_SLOT_READY, slot->index);
 	if (flow->work.test == TEST_LAT) {
 		pattern_fill(&flow->buffers.at[LAT_SOURCE],
 			     pattern_key(flow->id, slot->round - 1, TO_CLIENT));
@@ -174,17 +174,17 @@ on_verified(const struct ulnet_event *event, void *arg)
 }
 
 static void
-on_signal(const struct ulnet_event *event, void *arg)
+on_ctrl(const struct ulnet_event *event, void *arg)
 {
 	struct server_flow *flow = arg;
 
 	if (event->type == ULNET_EVENT_UNLINK)
 		flow->pending--;
-	if (event->status != 0 || SIGNAL_KIND(event->header_data) != SIGNAL_SYNC) {
+	if (event->status != 0 || CTRL_KIND(event->header_data) != CTRL_SYNC) {
 		close_flow(flow);
 		return;
 	}
-	flow->sync_at = SIGNAL_VALUE(event->header_data);
+	flow->sync_at = CTRL_VALUE(event->header_data);
 	if (flow->received >= flow->sync_at)
 		answer_sync(flow);
 }
@@ -220,7 +220,7 @@ expose_slot(struct server_flow *flow, uint32_t index)
 static int
 set_up(struct server_flow *flow)
 {
-	struct ulnet_exposure signals = signal_exposure(&flow->peer, flow->id, on_signal, flow);
+	struct ulnet_exposure ctrl_entry = ctrl_exposure(&flow->peer, flow->id, on_ctrl, flow);
 	const struct workload *work = &flow->work;
 	int rc;
 
@@ -233,13 +233,13 @@ set_up(struct server_flow *flow)
 		return -ENOMEM;
 	rc = buffers_create(&flow->buffers, flow->core, work);
 	if (rc == 0 && work->test == TEST_LAT) {
-		flow->pong = signal_op(&flow->peer, flow->id, on_sent, flow);
+		flow->pong = ctrl_op(&flow->peer, flow->id, on_sent, flow);
 		flow->pong.portal = PORTAL_DATA;
 		flow->pong.buf = flow->buffers.at[LAT_SOURCE].buf;
 	}
 	for (uint32_t i = 0; rc == 0 && i < slot_count(work); i++)
 		rc = expose_slot(flow, i);
-	return rc != 0 ? rc : expose(flow, &signals, &flow->signals);
+	return rc != 0 ? rc : expose(flow, &ctrl_entry, &flow->ctrl_entry);
 }
 
 void
@@ -254,7 +254,7 @@ server_flow_open(struct server_flow *flow)
 	if (rc != 0)
 		fail(flow, rc);
 	else
-		send_signal(flow, SIGNAL(SIGNAL_OPENED, 0));
+		send_ctrl(flow, CTRL_MSG(CTRL_OPENED, 0));
 }
 
 bool
@@ -263,8 +263,8 @@ server_flow_maintain(struct server_flow *flow)
 	uint32_t slots = flow->slots != NULL ? slot_count(&flow->work) : 0;
 
 	if (flow->state == FLOW_OPEN) {
-		if (flow->signal_unsent != 0)
-			send_signal(flow, flow->signal_unsent);
+		if (flow->ctrl_unsent != 0)
+			send_ctrl(flow, flow->ctrl_unsent);
 		while (flow->pongs_unsent > 0 && post(flow, &flow->pong))
 			flow->pongs_unsent--;
 		for (uint32_t i = 0; i < slots; i++)
@@ -274,8 +274,8 @@ server_flow_maintain(struct server_flow *flow)
 		for (uint32_t i = 0; i < slots; i++)
 			if (flow->slots[i].handle != 0)
 				ulnet_cancel(flow->core, flow->slots[i].handle);
-		if (flow->signals != 0)
-			ulnet_cancel(flow->core, flow->signals);
+		if (flow->ctrl_entry != 0)
+			ulnet_cancel(flow->core, flow->ctrl_entry);
 		flow->state = FLOW_LEAVING;
 	}
 	return flow->state == FLOW_LEAVING && flow->pending == 0;

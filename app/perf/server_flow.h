@@ -7,7 +7,7 @@
 
 enum server_flow_state {
 	FLOW_NEW,     /* awaits server_flow_open() */
-	FLOW_OPEN,    /* awaits the client's SIGNAL_CLOSE, or the end of its turn */
+	FLOW_OPEN,    /* awaits the client's CTRL_CLOSE, or the end of its turn */
 	FLOW_CLOSED,  /* awaits server_flow_maintain(), which cancels its exposed buffers */
 	FLOW_LEAVING, /* awaits the final events of its buffers and its PUTs */
 };
@@ -29,11 +29,11 @@ struct server_flow {
 	uint64_t wrong;    /* operations with wrong bytes */
 	uint64_t heard_at; /* @received at the last maintenance */
 	uint64_t pongs_unsent;
-	uint64_t signal_unsent; /* a control message that got -EAGAIN, or 0 */
-	uint64_t charged;       /* bytes counted against MEMORY_LIMIT */
+	uint64_t ctrl_unsent; /* a control message that got -EAGAIN, or 0 */
+	uint64_t charged;     /* bytes counted against MEMORY_LIMIT */
 	struct buffers buffers;
 	struct server_slot *slots;
-	ulnet_handle_t signals;
+	ulnet_handle_t ctrl_entry;
 };
 
 /* Allocate and expose the buffers, and answer the client. Polls, so not from a callback. */

@@ -19,7 +19,7 @@ end_change(struct job *job, int status)
 		attempt_done(job->store->resends, &job->attempt);
 	}
 	range_unlock(&job->store->ranges, &job->range);
-	change_end(job->lane->target->sessions, job->lane->index, &job->session, &job->change);
+	change_end(job->tcore->target->sessions, job->tcore->index, &job->session, &job->change);
 	job_release_buffer(job);
 	if (status == 0)
 		status = store_status(job->store);
@@ -35,7 +35,7 @@ on_piece_done(struct job *job, int status)
 	bool discards = job->op == ULNET_VOLUME_DISCARD;
 
 	if (job->block != NULL)
-		job->lane->free_blocks[job->lane->free_block_count++] = job->block;
+		job->tcore->free_blocks[job->tcore->free_block_count++] = job->block;
 	job->block = NULL;
 	if (status != 0) {
 		job_log(job, discards ? "a discard failed" : "a write failed", status);
@@ -152,7 +152,7 @@ next_piece(struct job *job)
 	} else if (piece_length(job) == 0) {
 		end_change(job, 0);
 	} else if (partial) {
-		job->block = job->lane->free_blocks[--job->lane->free_block_count];
+		job->block = job->tcore->free_blocks[--job->tcore->free_block_count];
 		job_transfer(job, DISK_READ, job->block,
 			     job->piece_start - job->piece_start % block_size, block_size,
 			     on_block_read);
@@ -190,7 +190,7 @@ change_start(struct job *job)
 {
 	uint64_t start = job->offset - job->offset % job->store->block_size;
 
-	if (!change_begin(job->lane->target->sessions, job->lane->index, &job->session,
+	if (!change_begin(job->tcore->target->sessions, job->tcore->index, &job->session,
 			  &job->change)) {
 		job_reply(job, -ESTALE);
 		return;
@@ -201,7 +201,7 @@ change_start(struct job *job)
 		.end = start + job->span,
 		.client = job->attempt.client,
 		.rewrites = job->span != job->length || job->attempt.resent,
-		.disk = job->lane->disk,
+		.disk = job->tcore->disk,
 		.op = &job->disk,
 	};
 	if (range_lock(&job->store->ranges, &job->range))

@@ -32,7 +32,7 @@ start_op(struct job *job, enum disk_kind kind, void *buf, uint64_t offset, uint3
 		.store = job->store,
 		.done = done,
 	};
-	disk_start(job->lane->disk, &job->disk);
+	disk_start(job->tcore->disk, &job->disk);
 }
 
 void
@@ -176,7 +176,7 @@ on_period_checked(struct disk_op *op, int result)
 	struct job *job = job_of(op);
 
 	core_store_of(job)->checking = false;
-	core_store_of(job)->check_due = ulnet_time_ns(job->lane->core) + CHECK_PERIOD_NS;
+	core_store_of(job)->check_due = ulnet_time_ns(job->tcore->core) + CHECK_PERIOD_NS;
 	on_checked(op, result);
 }
 
@@ -185,7 +185,7 @@ io_start(struct job *job)
 {
 	struct core_store *own = core_store_of(job);
 
-	if (!own->checking && ulnet_time_ns(job->lane->core) >= own->check_due) {
+	if (!own->checking && ulnet_time_ns(job->tcore->core) >= own->check_due) {
 		own->checking = true;
 		job_start_op(job, DISK_CHECK, 0, 0, on_period_checked);
 	} else if (vol_is_change(job->op) && span_start(job) + job->span == job->store->size) {

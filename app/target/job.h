@@ -6,7 +6,7 @@
 #include <ulnet/request.h>
 #include <ulnet/timer.h>
 
-#include "lane.h"
+#include "core.h"
 #include "ranges.h"
 #include "resends.h"
 #include "volume_wire.h"
@@ -15,14 +15,14 @@
 struct job {
 	struct disk_op disk; /* first, for job_of() */
 	TAILQ_ENTRY(job) link;
-	struct lane *lane;
+	struct target_core *tcore;
 	struct ulnet_request *request;
 	struct store *store;
 	struct session session;
 	struct change change;
 	struct range range;
 	struct attempt attempt;
-	uint64_t era; /* for an open: what session_open() returned */
+	uint64_t generation; /* for an open: what session_open() returned */
 	uint32_t op, flags;
 	uint64_t offset;
 	uint32_t length;
@@ -52,7 +52,7 @@ struct core_store {
 	bool checking;
 };
 
-struct lane {
+struct target_core {
 	const struct target *target;
 	struct ulnet_core *core;
 	unsigned index; /* of the core */
@@ -64,7 +64,7 @@ struct lane {
 	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
 	bool ticking, cleaning, assigning, stopping;
 	unsigned record_writes; /* in flight */
-	char *block_memory, *free_blocks[LANE_REQUESTS];
+	char *block_memory, *free_blocks[CORE_REQUESTS];
 	unsigned free_block_count;
 	uint64_t log_since;
 	unsigned log_lines;
@@ -80,10 +80,10 @@ job_of(struct disk_op *op)
 static inline struct core_store *
 core_store_of(const struct job *job)
 {
-	return &job->lane->stores[job->store - job->lane->target->stores];
+	return &job->tcore->stores[job->store - job->tcore->target->stores];
 }
 
-/* lane.c */
+/* core.c */
 void job_reply(struct job *job, int status);
 void job_release_buffer(struct job *job);
 
@@ -118,7 +118,7 @@ void sync_and_reply(struct job *job);
 void sync_count_change(struct job *job);
 void sync_acknowledge(struct job *job);
 
-/* The callback of lane->clean_timer. @arg is the lane. */
+/* The callback of tcore->clean_timer. @arg is the tcore. */
 void sync_clean_records(void *arg);
 
 #endif

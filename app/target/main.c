@@ -10,8 +10,8 @@
 
 #include "backing.h"
 #include "common/program.h"
+#include "core.h"
 #include "keeper.h"
-#include "lane.h"
 #include "options.h"
 
 struct server {
@@ -95,13 +95,13 @@ run_core(struct ulnet_core *core, void *arg)
 {
 	struct server *server = arg;
 	struct loop loop = {.core = core, .may_sleep = !server->options.common.busy_poll};
-	struct lane *lane;
-	int rc = disk_create(LANE_REQUESTS, &server->cpus, &loop.disk);
+	struct target_core *tcore;
+	int rc = disk_create(CORE_REQUESTS, &server->cpus, &loop.disk);
 
 	if (rc != 0)
 		return fail(server, "a thread for the disks", rc,
 			    "raise `ulimit -u`, `ulimit -n` or the cgroup's pids.max");
-	rc = lane_create(&server->target, core, loop.disk, &lane);
+	rc = target_core_create(&server->target, core, loop.disk, &tcore);
 	if (rc != 0) {
 		disk_destroy(loop.disk);
 		return fail(server, "a core", rc, "free some memory");
@@ -112,7 +112,7 @@ run_core(struct ulnet_core *core, void *arg)
 	while (!app_stopping())
 		loop_once(&loop);
 	app_wake_on_stop(core, false);
-	while (lane_destroy(lane) == -EAGAIN) {
+	while (target_core_destroy(tcore) == -EAGAIN) {
 		loop.idle_since = 0;
 		loop_once(&loop);
 		if (loop.idle_since != 0)

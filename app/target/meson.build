@@ -2,10 +2,10 @@
 # Paths are from app/, as the tests' extract_objects() needs them.
 
 # These reach the host only through disk.h and the end of store.h, so the simulator can run them.
-target_lane_sources = [
+target_core_sources = [
   'target/change.c',
   'target/io.c',
-  'target/lane.c',
+  'target/core.c',
   'target/ranges.c',
   'target/resends.c',
   'target/run.c',
@@ -13,7 +13,7 @@ target_lane_sources = [
   'target/sync.c',
 ]
 
-target_sources = target_lane_sources + [
+target_sources = target_core_sources + [
   'target/disk.c',
   'target/identity.c',
   'target/keeper.c',

@@ -20,8 +20,8 @@ store_fail(struct store *store, enum store_fault fault)
 		[STORE_TRUNCATED] = "has been truncated",
 	};
 
-	if (fault != STORE_SOUND &&
-	    atomic_compare_exchange_strong(&store->fault, &(int){STORE_SOUND}, (int)fault))
+	if (fault != STORE_OK &&
+	    atomic_compare_exchange_strong(&store->fault, &(int){STORE_OK}, (int)fault))
 		app_log(ULNET_LOG_ERROR,
 			"volume %s: %s %s, so all its I/O fails: restart the target, then its "
 			"clients",
@@ -44,9 +44,9 @@ store_was_truncated(const struct store *store)
 int
 store_status(struct store *store)
 {
-	if (store->fault == STORE_SOUND && canary_is_gone(store))
+	if (store->fault == STORE_OK && canary_is_gone(store))
 		store_fail(store, STORE_TRUNCATED);
-	return store->fault == STORE_SOUND ? 0 : -ENOMEDIUM;
+	return store->fault == STORE_OK ? 0 : -ENOMEDIUM;
 }
 
 static int
@@ -78,7 +78,7 @@ store_begin_run(struct store *store, uint64_t random)
 	size_t size;
 	void *saved;
 
-	store->fault = STORE_SOUND;
+	store->fault = STORE_OK;
 	store->sync_error = 0;
 	store->changes = store->synced = 0;
 	store->record = (struct record){0};
@@ -90,7 +90,7 @@ store_begin_run(struct store *store, uint64_t random)
 	if (store->resends == NULL)
 		return -ENOMEM;
 	ranges_init(&store->ranges);
-	saved = handover_read(store, &size);
+	saved = resend_file_read(store, &size);
 	if (saved != NULL)
 		resends_load(store->resends, store->storage, saved, size);
 	free(saved);
@@ -126,7 +126,7 @@ store_update_record(const struct store *store, const struct record *record)
 		return -ENOMEM;
 	synced = store_is_synced(store);
 	if (synced)
-		handover_write(store, saved, size);
+		resend_file_write(store, saved, size);
 	free(saved);
 	return synced ? record_write(store, record) : -EAGAIN;
 }
@@ -142,12 +142,12 @@ store_end_run(struct store *store)
 	if (store->read_only)
 		return 0;
 	rc = store->sync_error != 0 ? store->sync_error : store_sync(store);
-	record.dirty = store->fault != STORE_SOUND || canary_is_gone(store) ||
-		       store_check(store) != STORE_SOUND;
+	record.dirty =
+		store->fault != STORE_OK || canary_is_gone(store) || store_check(store) != STORE_OK;
 	if (rc == 0 && !record.dirty) {
 		saved = resends_save(store->resends, store->storage, &size);
 		if (saved != NULL)
-			handover_write(store, saved, size);
+			resend_file_write(store, saved, size);
 		free(saved);
 	}
 	/* After a failed sync, leave the record alone: it is dirty if any change was unsynced. */

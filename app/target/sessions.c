@@ -26,7 +26,7 @@ struct changes {
 struct sessions {
 	unsigned cores;
 	struct changes *changes;
-	_Atomic uint64_t era;
+	_Atomic uint64_t generation;
 	/* For each slot: a serial number times MAX_STORES, plus the store's index; or 0. */
 	_Atomic uint64_t tokens[MAX_SESSIONS];
 	_Atomic uint64_t fences[MAX_STORES]; /* the lowest token that may change each store */
@@ -86,7 +86,7 @@ slot_of(struct sessions *sessions, uint64_t client)
 
 bool
 session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
-	     struct session *session, uint64_t *era)
+	     struct session *session, uint64_t *generation)
 {
 	bool latest;
 
@@ -99,7 +99,7 @@ session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigne
 		sessions->tokens[session->index] = session->token;
 		if (epoch == 1)
 			sessions->fences[store] = session->token;
-		*era = ++sessions->era;
+		*generation = ++sessions->generation;
 	}
 	pthread_mutex_unlock(&sessions->lock);
 	return latest;
@@ -112,10 +112,10 @@ changes_of(const struct sessions *sessions, uint64_t store, unsigned core)
 }
 
 bool
-sessions_settled(const struct sessions *sessions, unsigned store, uint64_t era)
+sessions_drained(const struct sessions *sessions, unsigned store, uint64_t generation)
 {
 	for (unsigned core = 0; core < sessions->cores; core++)
-		if (changes_of(sessions, store, core)->oldest < era)
+		if (changes_of(sessions, store, core)->oldest < generation)
 			return false;
 	return true;
 }
@@ -135,9 +135,9 @@ change_begin(struct sessions *sessions, unsigned core, const struct session *ses
 {
 	struct changes *changes = changes_of(sessions, session->token % MAX_STORES, core);
 
-	change->era = sessions->era;
+	change->generation = sessions->generation;
 	if (TAILQ_EMPTY(&changes->list))
-		changes->oldest = change->era;
+		changes->oldest = change->generation;
 	TAILQ_INSERT_TAIL(&changes->list, change, link);
 	if (session_store(sessions, session) >= 0 &&
 	    session->token >= sessions->fences[session->token % MAX_STORES])
@@ -154,6 +154,6 @@ change_end(struct sessions *sessions, unsigned core, const struct session *sessi
 	uint64_t oldest;
 
 	TAILQ_REMOVE(&changes->list, change, link);
-	oldest = TAILQ_EMPTY(&changes->list) ? NO_CHANGES : TAILQ_FIRST(&changes->list)->era;
+	oldest = TAILQ_EMPTY(&changes->list) ? NO_CHANGES : TAILQ_FIRST(&changes->list)->generation;
 	atomic_store_explicit(&changes->oldest, oldest, memory_order_release);
 }

@@ -22,7 +22,7 @@ struct session {
 /* A write, a discard or a write of zeroes, from its session check until it is in the file. */
 struct change {
 	TAILQ_ENTRY(change) link;
-	uint64_t era;
+	uint64_t generation;
 };
 
 /* Returns NULL with errno set. */
@@ -31,17 +31,17 @@ void sessions_destroy(struct sessions *sessions);
 
 /*
  * Give the client a new session. It takes the client's own slot, or else the oldest slot. Do not
- * confirm the session until sessions_settled() holds for @era. Returns false if an open with a
- * later @epoch has already arrived.
+ * confirm the session until sessions_drained() holds for @generation. Returns false if an open with
+ * a later @epoch has already arrived.
  *
  * A client's first open also fences @store: no earlier session may change it any more, because the
  * client may be the successor of one that died. Thread: any; takes a lock.
  */
 bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
-		  struct session *session, uint64_t *era);
+		  struct session *session, uint64_t *generation);
 
-/* Whether every change to @store that began before @era has ended. Thread: any. */
-bool sessions_settled(const struct sessions *sessions, unsigned store, uint64_t era);
+/* Whether every change to @store that began before @generation has ended. Thread: any. */
+bool sessions_drained(const struct sessions *sessions, unsigned store, uint64_t generation);
 
 /* The index of the session's store, or -1 if the session has been replaced. Thread: any. */
 int session_store(const struct sessions *sessions, const struct session *session);

@@ -191,7 +191,7 @@ record_write(const struct store *store, const struct record *record)
 
 /* Each entry of a partly written table is valid by itself, so a failure needs no cleanup. */
 void
-handover_write(const struct store *store, const void *data, size_t size)
+resend_file_write(const struct store *store, const void *data, size_t size)
 {
 	FILE *file = fopen(store->backing->resends_path, "we");
 
@@ -202,7 +202,7 @@ handover_write(const struct store *store, const void *data, size_t size)
 }
 
 void *
-handover_read(const struct store *store, size_t *size)
+resend_file_read(const struct store *store, size_t *size)
 {
 	FILE *file = fopen(store->backing->resends_path, "re");
 	struct stat status;

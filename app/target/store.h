@@ -31,7 +31,7 @@ enum record_state {
 };
 
 enum store_fault {
-	STORE_SOUND,
+	STORE_OK,
 	STORE_REPLACED,
 	STORE_UNLINKED,
 	STORE_TRUNCATED,
@@ -40,7 +40,7 @@ enum store_fault {
 /* A write of the record, by the core that set RECORD_WRITING. */
 struct record_op {
 	struct disk_op disk; /* first, so that its callback can cast it */
-	struct lane *lane;
+	struct target_core *tcore;
 	struct record record;
 };
 
@@ -124,9 +124,9 @@ bool record_read(const struct store *store, struct record *record);
 int record_write(const struct store *store, const struct record *record);
 
 /* Save the resend table for the next run, and sync it. Errors are ignored. */
-void handover_write(const struct store *store, const void *data, size_t size);
+void resend_file_write(const struct store *store, const void *data, size_t size);
 
 /* The resend table that an earlier run saved, for the caller to free; or NULL. */
-void *handover_read(const struct store *store, size_t *size);
+void *resend_file_read(const struct store *store, size_t *size);
 
 #endif

@@ -17,11 +17,11 @@
 #define CLEAN_PERIOD_MS 500 /* a record is cleaned after one whole period without a change */
 
 static void
-start_clean_timer(struct lane *lane)
+start_clean_timer(struct target_core *tcore)
 {
-	if (!lane->cleaning)
-		ulnet_timer_start(lane->clean_timer, CLEAN_PERIOD_MS);
-	lane->cleaning = true;
+	if (!tcore->cleaning)
+		ulnet_timer_start(tcore->clean_timer, CLEAN_PERIOD_MS);
+	tcore->cleaning = true;
 }
 
 static void
@@ -30,10 +30,10 @@ on_record_written(struct disk_op *op, int result)
 	struct record_op *write = (struct record_op *)op;
 	struct store *store = op->store;
 
-	write->lane->record_writes--;
+	write->tcore->record_writes--;
 	/* A change arrived before the clean record was written, so the record is still dirty. */
 	if (result == -EAGAIN && !write->record.dirty) {
-		start_clean_timer(write->lane);
+		start_clean_timer(write->tcore);
 		store->record_state = RECORD_DIRTY;
 		return;
 	}
@@ -52,11 +52,11 @@ claim_record(struct store *store, enum record_state from)
 }
 
 static void
-write_record(struct lane *lane, struct store *store, bool dirty)
+write_record(struct target_core *tcore, struct store *store, bool dirty)
 {
 	struct record_op *write = &store->record_op;
 
-	write->lane = lane;
+	write->tcore = tcore;
 	write->record = store->record;
 	write->record.dirty = dirty;
 	write->disk = (struct disk_op){
@@ -65,31 +65,32 @@ write_record(struct lane *lane, struct store *store, bool dirty)
 		.buf = &write->record,
 		.done = on_record_written,
 	};
-	lane->record_writes++;
-	disk_start(lane->disk, &write->disk);
+	tcore->record_writes++;
+	disk_start(tcore->disk, &write->disk);
 }
 
 void
 sync_clean_records(void *arg)
 {
-	struct lane *lane = arg;
+	struct target_core *tcore = arg;
 
-	lane->cleaning = false;
-	for (unsigned i = 0; i < lane->target->store_count && !lane->stopping; i++) {
-		struct store *store = &lane->target->stores[i];
+	tcore->cleaning = false;
+	for (unsigned i = 0; i < tcore->target->store_count && !tcore->stopping; i++) {
+		struct store *store = &tcore->target->stores[i];
 		uint64_t changes = store->changes;
 		int state = store->record_state;
 
 		if (state == RECORD_NONE || state == RECORD_CLEAN || !store_is_synced(store))
 			continue;
-		if (changes != lane->stores[i].changes_seen || !claim_record(store, RECORD_DIRTY)) {
-			start_clean_timer(lane);
+		if (changes != tcore->stores[i].changes_seen ||
+		    !claim_record(store, RECORD_DIRTY)) {
+			start_clean_timer(tcore);
 		} else if (store_is_synced(store)) {
-			write_record(lane, store, false);
+			write_record(tcore, store, false);
 		} else {
 			store->record_state = RECORD_DIRTY;
 		}
-		lane->stores[i].changes_seen = changes;
+		tcore->stores[i].changes_seen = changes;
 	}
 }
 
@@ -106,11 +107,11 @@ start_sync(struct core_store *own)
 	own->sync_covers = job->store->changes;
 	job->disk = (struct disk_op){
 		.kind = DISK_SYNC,
-		.fd = job->store->sync_fds[job->lane->index],
+		.fd = job->store->sync_fds[job->tcore->index],
 		.store = job->store,
 		.done = on_synced,
 	};
-	disk_start(job->lane->disk, &job->disk);
+	disk_start(job->tcore->disk, &job->disk);
 }
 
 static void
@@ -128,7 +129,7 @@ on_checked(struct disk_op *op, int result)
 	       !atomic_compare_exchange_weak(&store->synced, &synced, own->sync_covers))
 		;
 	if (status == 0 && store->record_state != RECORD_NONE)
-		start_clean_timer(job->lane);
+		start_clean_timer(job->tcore);
 	while ((job = TAILQ_FIRST(&own->syncing)) != NULL) {
 		TAILQ_REMOVE(&own->syncing, job, link);
 		job_reply(job, status);
@@ -174,7 +175,7 @@ sync_acknowledge(struct job *job)
 	bool unrecorded = job->counted && job->store->record_state != RECORD_DIRTY;
 
 	if (unrecorded && claim_record(job->store, RECORD_CLEAN))
-		write_record(job->lane, job->store, true);
+		write_record(job->tcore, job->store, true);
 	if (unrecorded || (job->flags & ULNET_VOLUME_FUA))
 		sync_and_reply(job);
 	else

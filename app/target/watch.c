@@ -123,7 +123,7 @@ check_device(const struct store *store)
 	if (disk_number(backing->own_fd) != backing->disk_number)
 		return STORE_REPLACED;
 	ioctl(backing->own_fd, BLKGETSIZE64, &size);
-	return size < store->size ? STORE_TRUNCATED : STORE_SOUND;
+	return size < store->size ? STORE_TRUNCATED : STORE_OK;
 }
 
 /* A file that was only renamed keeps its data, and is served until its old path names another. */
@@ -139,10 +139,10 @@ check_file(const struct store *store)
 	if (error == ENOENT && backing->hides_unlinked)
 		return STORE_UNLINKED;
 	if (fstat(backing->own_fd, &opened) != 0)
-		return errno == ESTALE || errno == ENOENT ? STORE_UNLINKED : STORE_SOUND;
+		return errno == ESTALE || errno == ENOENT ? STORE_UNLINKED : STORE_OK;
 	if (opened.st_nlink == 0 && !backing->had_no_name)
 		return STORE_UNLINKED;
-	return (uint64_t)opened.st_size < store->size ? STORE_TRUNCATED : STORE_SOUND;
+	return (uint64_t)opened.st_size < store->size ? STORE_TRUNCATED : STORE_OK;
 }
 
 enum store_fault

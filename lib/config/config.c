@@ -68,7 +68,7 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 	for (const char *const *file = given.files; rc == 0 && *file != NULL; file++)
 		rc = ul_config_read_file(config, *file);
 	if (rc == 0)
-		rc = ul_config_settle(config, given.settings);
+		rc = ul_config_resolve(config, given.settings);
 	free(host.at);
 	if (rc == 0)
 		*loaded = config;

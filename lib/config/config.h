@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A configuration while it is being read. Files add NIs and layers of settings (global, for a
- * module, for an NI), and ul_config_settle() then works out each NI's address and tunables.
+ * module, for an NI), and ul_config_resolve() then works out each NI's address and tunables.
  */
 #ifndef UL_CONFIG_CONFIG_H
 #define UL_CONFIG_CONFIG_H
@@ -96,7 +96,7 @@ void ul_config_error_at(struct ul_place place, const char *format, ...) UL_PRINT
 #define UL_FAIL_AT(place, ...) (ul_config_error_at(place, __VA_ARGS__), -EINVAL)
 #define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
 
-/* config.c. @host and the files' names must stay valid until ul_config_settle() returns. */
+/* config.c. @host and the files' names must stay valid until ul_config_resolve() returns. */
 int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
 
 /* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
@@ -105,7 +105,7 @@ int ul_config_read_file(struct ulnet_config *config, const char *path);
 void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name);
 
 /* resolve.c. @settings, which may be NULL, win over the files. */
-int ul_config_settle(struct ulnet_config *config, const char *const *settings);
+int ul_config_resolve(struct ulnet_config *config, const char *const *settings);
 
 /* modprobe.c and document.c. @text has no byte-order mark, CR or trailing space. */
 bool ul_modprobe_detect(const char *text);

@@ -181,7 +181,7 @@ read_callers(struct ul_layer *layer, const char *setting)
 }
 
 int
-ul_config_settle(struct ulnet_config *config, const char *const *settings)
+ul_config_resolve(struct ulnet_config *config, const char *const *settings)
 {
 	struct ul_layer callers = {0};
 	int rc = config->ni_count == 0 ? add_default_net(config) : 0;

@@ -8,8 +8,8 @@
 
 #include "perf/protocol.h"
 
-#define OPEN SIGNAL(SIGNAL_OPEN, PROTOCOL_VERSION)
-#define MALFORMED SIGNAL(SIGNAL_FAILED, EPROTO)
+#define OPEN CTRL_MSG(CTRL_OPEN, PROTOCOL_VERSION)
+#define MALFORMED CTRL_MSG(CTRL_FAILED, EPROTO)
 #define SIZE sizeof(struct request)
 #define FIELDS (SIZE / 4 + 1) /* one more than a request has */
 #define VERIFY 2
@@ -39,9 +39,9 @@ static const struct attempt {
 	{OPEN,
 	 SIZE,
 	 {TEST_GET, ULNET_MAX_PAYLOAD, MAX_DEPTH, 1, VERIFY},
-	 SIGNAL(SIGNAL_FAILED, ENOMEM)},
+	 CTRL_MSG(CTRL_FAILED, ENOMEM)},
 	/* A valid request, whose test this program never closes. */
-	{OPEN, SIZE, {TEST_PUT, 8, 4, 2, VERIFY}, SIGNAL(SIGNAL_OPENED, 0)},
+	{OPEN, SIZE, {TEST_PUT, 8, 4, 2, VERIFY}, CTRL_MSG(CTRL_OPENED, 0)},
 };
 
 static uint64_t answer;
@@ -59,7 +59,7 @@ on_event(const struct ulnet_event *event, void *arg)
 static int
 run(struct ulnet_core *core, void *server)
 {
-	struct ulnet_exposure signals = signal_exposure(server, 0, on_event, NULL);
+	struct ulnet_exposure signals = ctrl_exposure(server, 0, on_event, NULL);
 	static uint32_t fields[FIELDS];
 	ulnet_handle_t handle;
 
@@ -67,7 +67,7 @@ run(struct ulnet_core *core, void *server)
 	if (expose_waiting(core, &signals, &handle) != 0)
 		return 1;
 	for (uint32_t i = 0; i < sizeof(attempts) / sizeof(*attempts); i++) {
-		struct ulnet_op op = signal_op(server, lane_id(1, i, 0), on_event, NULL);
+		struct ulnet_op op = ctrl_op(server, flow_id(1, i, 0), on_event, NULL);
 
 		for (unsigned field = 0; field < FIELDS; field++)
 			fields[field] = htole32(attempts[i].fields[field]);

@@ -125,7 +125,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (rc == 0 && feed != NULL)
 		rc = read_part(config, feed + 1, size - first - 1);
 	if (rc == 0)
-		rc = ul_config_settle(config, NULL);
+		rc = ul_config_resolve(config, NULL);
 	if (rc == 0)
 		check_nets(config);
 	else

@@ -17,8 +17,8 @@ sim_services_dep = declare_dependency(
     'volume_target.c',
   ),
   link_with: static_library(
-    'sim-target-lanes',
-    objects: ulnet_target.extract_objects(target_lane_sources),
+    'sim-target-cores',
+    objects: ulnet_target.extract_objects(target_core_sources),
   ),
   dependencies: target_deps,
   link_args: sim_services_wraps,

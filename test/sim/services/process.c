@@ -18,7 +18,7 @@ struct process {
 	struct sim_target sim;
 	struct sim_image image, other_image;
 	struct allocations allocations;
-	struct lane *lanes[SIM_MAX_CORES];
+	struct target_core *tcores[SIM_MAX_CORES];
 	bool runs;
 	enum disk_kind failing; /* or DISK_KINDS */
 };
@@ -121,7 +121,7 @@ end(struct process *process, enum sim_target_end how)
 	SIM_TRACE(world, "the target ends (enum sim_target_end %d)", how);
 	sim_target_end(&process->sim, how);
 	memory_set_owner(before);
-	memset(process->lanes, 0, sizeof(process->lanes));
+	memset(process->tcores, 0, sizeof(process->tcores));
 	process->runs = false;
 }
 
@@ -137,32 +137,32 @@ process_crash(struct process *process, enum sim_crash how)
 }
 
 static void
-end_without_lanes(struct process *process)
+end_without_cores(struct process *process)
 {
 	for (unsigned i = 0; i < SIM_MAX_CORES; i++)
-		if (process->lanes[i] != NULL)
+		if (process->tcores[i] != NULL)
 			return;
 	end(process, SIM_TARGET_STOPPED);
 }
 
 int
-process_add_lane(struct process *process, unsigned core)
+process_add_core(struct process *process, unsigned core)
 {
 	struct sim_target *sim = &process->sim;
-	int rc = lane_create(&sim->target, sim->node->cores[core], &sim->disks[core],
-			     &process->lanes[core]);
+	int rc = target_core_create(&sim->target, sim->node->cores[core], &sim->disks[core],
+				    &process->tcores[core]);
 
-	end_without_lanes(process);
+	end_without_cores(process);
 	return rc;
 }
 
 int
-process_remove_lane(struct process *process, unsigned core)
+process_remove_core(struct process *process, unsigned core)
 {
-	if (lane_destroy(process->lanes[core]) != 0)
+	if (target_core_destroy(process->tcores[core]) != 0)
 		return -EAGAIN;
-	process->lanes[core] = NULL;
-	end_without_lanes(process);
+	process->tcores[core] = NULL;
+	end_without_cores(process);
 	return 0;
 }
 

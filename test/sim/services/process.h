@@ -25,9 +25,9 @@ void process_start(struct process *process, bool with_other_disk);
 /* The host may also crash while the process does not run. */
 void process_crash(struct process *process, enum sim_crash how);
 
-/* As lane_create() and lane_destroy(). */
-int process_add_lane(struct process *process, unsigned core);
-int process_remove_lane(struct process *process, unsigned core);
+/* As target_core_create() and target_core_destroy(). */
+int process_add_core(struct process *process, unsigned core);
+int process_remove_core(struct process *process, unsigned core);
 
 bool process_has_disk_work(const struct process *process, unsigned core);
 

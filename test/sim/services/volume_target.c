@@ -121,7 +121,7 @@ core_open(struct app *app)
 		process_start(server->process, is_swapped(server));
 		server->stopping = false;
 	}
-	return server->stopping ? -EAGAIN : process_add_lane(server->process, app->core);
+	return server->stopping ? -EAGAIN : process_add_core(server->process, app->core);
 }
 
 static int
@@ -132,7 +132,7 @@ core_close(struct app *app)
 	begin_stop(server);
 	if (app->host->node->execs[app->core].state == SIM_STOPPED)
 		drain_disks(server);
-	return process_remove_lane(server->process, app->core);
+	return process_remove_core(server->process, app->core);
 }
 
 /* Only the first core ends the process, as the other cores' memory is not freed yet. */

@@ -46,7 +46,7 @@ conf_load(const char *first, const char *second, const char *const *settings)
 	rc = read_text("a.conf", first);
 	if (rc == 0 && second != NULL)
 		rc = read_text("b.conf", second);
-	return rc == 0 ? ul_config_settle(conf_config, settings) : rc;
+	return rc == 0 ? ul_config_resolve(conf_config, settings) : rc;
 }
 
 int
@@ -56,7 +56,7 @@ conf_load_file(const char *path)
 
 	begin();
 	rc = ul_config_read_file(conf_config, path);
-	return rc == 0 ? ul_config_settle(conf_config, NULL) : rc;
+	return rc == 0 ? ul_config_resolve(conf_config, NULL) : rc;
 }
 
 const char *

@@ -147,13 +147,13 @@ TEST(the_oldest_session_makes_room)
 {
 	struct sessions *sessions = sessions_create(MAX_STORES, 1);
 	struct session first, second, last;
-	uint64_t era;
+	uint64_t generation;
 
-	CHECK(session_open(sessions, 0, 1, 3, &first, &era));
-	CHECK(session_open(sessions, 1, 1, MAX_STORES - 1, &second, &era));
+	CHECK(session_open(sessions, 0, 1, 3, &first, &generation));
+	CHECK(session_open(sessions, 1, 1, MAX_STORES - 1, &second, &generation));
 	for (uint64_t client = 2; client <= MAX_SESSIONS; client++) {
 		CHECK_EQ(session_store(sessions, &first), 3);
-		CHECK(session_open(sessions, client, 1, 3, &last, &era));
+		CHECK(session_open(sessions, client, 1, 3, &last, &generation));
 	}
 	CHECK(last.index == first.index && session_store(sessions, &last) == 3);
 	CHECK_EQ(session_store(sessions, &first), -1);
@@ -194,11 +194,11 @@ TEST(no_open_overtakes_a_change_on_another_thread)
 	race.sessions = sessions_create(1, 2);
 	CHECK_EQ(pthread_create(&thread, NULL, keep_changing, NULL), 0);
 	for (uint64_t epoch = 1; epoch <= 200; epoch++) {
-		uint64_t era, changes = race.changes;
+		uint64_t generation, changes = race.changes;
 		struct session session;
 
-		session_open(race.sessions, 1, epoch, 0, &session, &era);
-		while (!sessions_settled(race.sessions, 0, era))
+		session_open(race.sessions, 1, epoch, 0, &session, &generation);
+		while (!sessions_drained(race.sessions, 0, generation))
 			sched_yield();
 		race.confirmed = race.token = session.token;
 		while (race.changes == changes)

@@ -183,7 +183,7 @@ TEST(a_file_that_is_gone_fails_the_flush_that_was_syncing_it)
 		cluster.sim.held = 0;
 		UNTIL(status != PENDING);
 		CHECK(status == -ENOMEDIUM && strstr(cluster.line, causes[fault]) != NULL);
-		cluster.images[0].fault = STORE_SOUND;
+		cluster.images[0].fault = STORE_OK;
 		CHECK_EQ(write_block(0), -ENOMEDIUM);
 		CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), -ENOMEDIUM);
 		CHECK_EQ(cluster.logged, 1);

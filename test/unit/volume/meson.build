@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The client and the target's lanes, with sim_target.c in place of the host.
+# The client and the target's cores, with sim_target.c in place of the host.
 volume_cluster = declare_dependency(
   link_with: static_library(
     'volume-cluster',
     'cluster.c',
     'sim_target.c',
-    objects: ulnet_target.extract_objects(target_lane_sources),
+    objects: ulnet_target.extract_objects(target_core_sources),
     dependencies: [sim_dep, target_deps],
   ),
   link_args: ['-Wl,--wrap=ulnet_buf_get', '-Wl,--wrap=ulnet_buf_put'],

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The target's lanes on a simulated node, with simulated storage in place of the host's. */
+/* The target's cores on a simulated node, with simulated storage in place of the host's. */
 #include "sim_target.h"
 
 #include <inttypes.h>
@@ -78,7 +78,7 @@ record_write(const struct store *store, const struct record *record)
 }
 
 void
-handover_write(const struct store *store, const void *data, size_t size)
+resend_file_write(const struct store *store, const void *data, size_t size)
 {
 	struct sim_image *image = store->backing->image;
 
@@ -88,7 +88,7 @@ handover_write(const struct store *store, const void *data, size_t size)
 }
 
 void *
-handover_read(const struct store *store, size_t *size)
+resend_file_read(const struct store *store, size_t *size)
 {
 	const struct sim_image *image = store->backing->image;
 
@@ -271,9 +271,9 @@ sim_target_start(struct sim_target *target)
 
 	sim_target_begin(target);
 	for (int i = 0; i < ulnet_core_count(node->engine) && rc == 0; i++)
-		rc = lane_create(&target->target, node->cores[i], &target->disks[i],
-				 &target->lanes[i]);
-	SIM_REQUIRE(node->world, rc == 0, "a lane does not start: %d", rc);
+		rc = target_core_create(&target->target, node->cores[i], &target->disks[i],
+					&target->tcores[i]);
+	SIM_REQUIRE(node->world, rc == 0, "a target core does not start: %d", rc);
 }
 
 bool
@@ -282,9 +282,9 @@ sim_target_try_stop(struct sim_target *target)
 	bool gone = true;
 
 	for (unsigned i = 0; i < SIM_MAX_CORES; i++) {
-		if (target->lanes[i] != NULL && lane_destroy(target->lanes[i]) == 0)
-			target->lanes[i] = NULL;
-		gone = gone && target->lanes[i] == NULL;
+		if (target->tcores[i] != NULL && target_core_destroy(target->tcores[i]) == 0)
+			target->tcores[i] = NULL;
+		gone = gone && target->tcores[i] == NULL;
 	}
 	return gone;
 }
@@ -310,7 +310,7 @@ sim_target_end(struct sim_target *target, enum sim_target_end how)
 {
 	for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 		abandon_ops(&target->disks[i]);
-	memset(target->lanes, 0, sizeof(target->lanes));
+	memset(target->tcores, 0, sizeof(target->tcores));
 	sessions_destroy(target->target.sessions);
 	for (unsigned i = 0; i < target->target.store_count; i++) {
 		struct sim_image *image = target->backings[i].image;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The target's lanes on a simulated node, with simulated storage in place of the host's. Storage
+ * The target's cores on a simulated node, with simulated storage in place of the host's. Storage
  * has a volatile cache, and its operations end when and how the test says. A program that links
  * this supplies app_log().
  */
@@ -8,7 +8,7 @@
 #define UL_TEST_SIM_TARGET_H
 
 #include "sim/world.h"
-#include "target/lane.h"
+#include "target/core.h"
 
 #define SIM_MAX_STORES 4
 #define KIND(kind) (1U << (kind))
@@ -45,7 +45,7 @@ struct sim_target {
 	struct backing backings[SIM_MAX_STORES];
 	struct target target;
 	struct disk disks[SIM_MAX_CORES];
-	struct lane *lanes[SIM_MAX_CORES];
+	struct target_core *tcores[SIM_MAX_CORES];
 	unsigned started[DISK_KINDS];
 	/* The test's to set. */
 	unsigned held;          /* KIND() of the operations that do not end */
@@ -74,10 +74,10 @@ struct store *sim_target_add(struct sim_target *target, const char *name, struct
 /* Put other storage behind a store, with the identity of that storage. Before a start. */
 void sim_store_set_image(struct store *store, struct sim_image *image);
 
-/* Begin a run, for a caller that creates the lanes itself. */
+/* Begin a run, for a caller that creates the target cores itself. */
 void sim_target_begin(struct sim_target *target);
 
-/* Begin a run and create its lanes, on a node that is running, with every core attached. */
+/* Begin a run and create its target cores, on a node that is running, with every core attached. */
 void sim_target_start(struct sim_target *target);
 
 /* End operations of the given KIND()s, less those passed over. Returns whether any ended. */
@@ -91,12 +91,13 @@ sim_target_step(struct sim_target *target)
 	return sim_target_finish(target, ~target->held);
 }
 
-/* Begin or go on with an orderly stop. Returns whether the lanes are gone. */
+/* Begin or go on with an orderly stop. Returns whether the target cores are gone. */
 bool sim_target_try_stop(struct sim_target *target);
 
 /*
  * End the run. Unless it has stopped, each operation under way lands or not by chance, and the
- * caller then calls sim_node_crash(). What the lanes have from malloc() is the caller's to free.
+ * caller then calls sim_node_crash(). What the target cores have from malloc() is the caller's to
+ * free.
  */
 void sim_target_end(struct sim_target *target, enum sim_target_end how);
 

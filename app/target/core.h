@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The volume service of one core. Thread: that core's. */
-#ifndef TARGET_LANE_H
-#define TARGET_LANE_H
+#ifndef TARGET_CORE_H
+#define TARGET_CORE_H
 
 #include <ulnet/engine.h>
 
@@ -10,7 +10,7 @@
 #include "store.h"
 
 /* The most requests that a core holds, and so the most disk operations that it has in flight. */
-#define LANE_REQUESTS 512
+#define CORE_REQUESTS 512
 
 /* What all cores share. */
 struct target {
@@ -19,13 +19,13 @@ struct target {
 	struct sessions *sessions;
 };
 
-struct lane;
+struct target_core;
 
 /* Start serving on @core, driven by ulnet_poll() and disk_poll(). Returns 0 or a negative errno. */
-int lane_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
-		struct lane **created);
+int target_core_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
+		       struct target_core **created);
 
 /* Returns -EAGAIN while requests are in flight: poll the core and the disk, then call again. */
-int lane_destroy(struct lane *lane);
+int target_core_destroy(struct target_core *tcore);
 
 #endif

@@ -24,23 +24,23 @@ max_transfer(const struct store *store)
 
 /* Rate-limit the log. Returns a suffix for the line, or NULL if the line must be dropped. */
 static const char *
-admit_log_line(struct lane *lane)
+admit_log_line(struct target_core *tcore)
 {
-	uint64_t now = ulnet_time_ns(lane->core);
+	uint64_t now = ulnet_time_ns(tcore->core);
 
-	if (now - lane->log_since >= LOG_PERIOD_NS) {
-		lane->log_since = now;
-		lane->log_lines = 0;
+	if (now - tcore->log_since >= LOG_PERIOD_NS) {
+		tcore->log_since = now;
+		tcore->log_lines = 0;
 	}
-	if (lane->log_lines == LOG_LINES)
+	if (tcore->log_lines == LOG_LINES)
 		return NULL;
-	return ++lane->log_lines == LOG_LINES ? " (more may follow unlogged)" : "";
+	return ++tcore->log_lines == LOG_LINES ? " (more may follow unlogged)" : "";
 }
 
 void
 job_log(const struct job *job, const char *what, int status)
 {
-	const char *ending = admit_log_line(job->lane);
+	const char *ending = admit_log_line(job->tcore);
 	char peer[ULNET_NID_STRLEN];
 
 	if (ending != NULL)
@@ -53,7 +53,7 @@ job_log(const struct job *job, const char *what, int status)
 static int
 refuse_version(const struct job *job, unsigned version)
 {
-	const char *ending = admit_log_line(job->lane);
+	const char *ending = admit_log_line(job->tcore);
 	char peer[ULNET_NID_STRLEN];
 
 	if (ending != NULL)
@@ -66,20 +66,20 @@ refuse_version(const struct job *job, unsigned version)
 }
 
 static void
-keep_ticking(struct lane *lane)
+keep_ticking(struct target_core *tcore)
 {
-	if (!lane->ticking)
-		ulnet_timer_start(lane->tick, 1);
-	lane->ticking = true;
+	if (!tcore->ticking)
+		ulnet_timer_start(tcore->tick, 1);
+	tcore->ticking = true;
 }
 
 /* The error with which a waiting job must end now, or 0. */
 static int
 expiry_status(const struct job *job)
 {
-	if (job->lane->stopping)
+	if (job->tcore->stopping)
 		return -ESHUTDOWN;
-	return ulnet_time_ns(job->lane->core) >= job->request->deadline_ns ? -ETIMEDOUT : 0;
+	return ulnet_time_ns(job->tcore->core) >= job->request->deadline_ns ? -ETIMEDOUT : 0;
 }
 
 /*
@@ -87,45 +87,45 @@ expiry_status(const struct job *job)
  * may hold all the buffers of their size.
  */
 static void
-assign_buffers(struct lane *lane)
+assign_buffers(struct target_core *tcore)
 {
 	uint32_t refused = UINT32_MAX; /* the smallest size that found no buffer */
 
-	if (lane->assigning)
+	if (tcore->assigning)
 		return;
-	lane->assigning = true;
-	for (struct job *job = TAILQ_FIRST(&lane->need_buffer), *next; job != NULL; job = next) {
+	tcore->assigning = true;
+	for (struct job *job = TAILQ_FIRST(&tcore->need_buffer), *next; job != NULL; job = next) {
 		bool expired = expiry_status(job) != 0;
 
 		next = TAILQ_NEXT(job, link);
 		if (!expired && job->span >= refused)
 			continue;
-		if (!expired && ulnet_buf_get(lane->core, job->span, &job->buf) != 0) {
+		if (!expired && ulnet_buf_get(tcore->core, job->span, &job->buf) != 0) {
 			refused = job->span;
-			keep_ticking(lane);
+			keep_ticking(tcore);
 			continue;
 		}
-		TAILQ_REMOVE(&lane->need_buffer, job, link);
+		TAILQ_REMOVE(&tcore->need_buffer, job, link);
 		if (expired)
 			job_reply(job, -ESTALE);
 		else
 			io_continue(job);
 	}
-	lane->assigning = false;
+	tcore->assigning = false;
 }
 
 void
 job_want_buffer(struct job *job)
 {
-	struct lane *lane = job->lane;
+	struct target_core *tcore = job->tcore;
 
-	if (TAILQ_EMPTY(&lane->need_buffer) &&
-	    ulnet_buf_get(lane->core, job->span, &job->buf) == 0) {
+	if (TAILQ_EMPTY(&tcore->need_buffer) &&
+	    ulnet_buf_get(tcore->core, job->span, &job->buf) == 0) {
 		io_continue(job);
 		return;
 	}
-	TAILQ_INSERT_TAIL(&lane->need_buffer, job, link);
-	assign_buffers(lane);
+	TAILQ_INSERT_TAIL(&tcore->need_buffer, job, link);
+	assign_buffers(tcore);
 }
 
 void
@@ -133,9 +133,9 @@ job_release_buffer(struct job *job)
 {
 	if (job->buf == NULL)
 		return;
-	ulnet_buf_put(job->lane->core, job->buf);
+	ulnet_buf_put(job->tcore->core, job->buf);
 	job->buf = NULL;
-	assign_buffers(job->lane);
+	assign_buffers(job->tcore);
 }
 
 void
@@ -182,21 +182,21 @@ confirm_session(struct job *job)
 }
 
 static void
-continue_opens(struct lane *lane)
+continue_opens(struct target_core *tcore)
 {
-	const struct target *target = lane->target;
+	const struct target *target = tcore->target;
 
-	for (struct job *job = TAILQ_FIRST(&lane->opening), *next; job != NULL; job = next) {
+	for (struct job *job = TAILQ_FIRST(&tcore->opening), *next; job != NULL; job = next) {
 		unsigned store = (unsigned)(job->store - target->stores);
-		bool drained = sessions_settled(target->sessions, store, job->era);
+		bool drained = sessions_drained(target->sessions, store, job->generation);
 		int status = expiry_status(job);
 
 		next = TAILQ_NEXT(job, link);
 		if (!drained && status == 0) {
-			keep_ticking(lane);
+			keep_ticking(tcore);
 			continue;
 		}
-		TAILQ_REMOVE(&lane->opening, job, link);
+		TAILQ_REMOVE(&tcore->opening, job, link);
 		if (status == 0)
 			confirm_session(job);
 		else
@@ -207,11 +207,11 @@ continue_opens(struct lane *lane)
 static void
 on_tick(void *arg)
 {
-	struct lane *lane = arg;
+	struct target_core *tcore = arg;
 
-	lane->ticking = false;
-	continue_opens(lane);
-	assign_buffers(lane);
+	tcore->ticking = false;
+	continue_opens(tcore);
+	assign_buffers(tcore);
 }
 
 static int
@@ -229,23 +229,23 @@ take_open(struct job *job)
 {
 	const struct vol_open *open = job->request->message;
 	uint32_t length = job->request->length;
-	struct lane *lane = job->lane;
+	struct target_core *tcore = job->tcore;
 	int store;
 
 	if (length <= VOL_OPEN_HEAD || length > VOL_OPEN_HEAD + ULNET_VOLUME_MAX_NAME ||
 	    job->flags != 0)
 		return -EPROTO;
-	store = find_store(lane->target, open->name, length - VOL_OPEN_HEAD);
+	store = find_store(tcore->target, open->name, length - VOL_OPEN_HEAD);
 	if (store < 0)
 		return -ENOENT;
-	if (store_status(&lane->target->stores[store]) != 0)
+	if (store_status(&tcore->target->stores[store]) != 0)
 		return -ENOMEDIUM;
-	if (!session_open(lane->target->sessions, le64toh(open->client), le64toh(open->epoch),
-			  (unsigned)store, &job->session, &job->era))
+	if (!session_open(tcore->target->sessions, le64toh(open->client), le64toh(open->epoch),
+			  (unsigned)store, &job->session, &job->generation))
 		return -ESTALE;
-	job->store = &lane->target->stores[store];
-	TAILQ_INSERT_TAIL(&lane->opening, job, link);
-	continue_opens(lane);
+	job->store = &tcore->target->stores[store];
+	TAILQ_INSERT_TAIL(&tcore->opening, job, link);
+	continue_opens(tcore);
 	return 0;
 }
 
@@ -275,7 +275,7 @@ static int
 take_io(struct job *job)
 {
 	const struct vol_io *io = job->request->message;
-	const struct target *target = job->lane->target;
+	const struct target *target = job->tcore->target;
 	int store, rc;
 
 	if (job->request->length != sizeof(*io))
@@ -289,7 +289,7 @@ take_io(struct job *job)
 	if (store < 0)
 		return -ESTALE;
 	job->store = &target->stores[store];
-	attempt_init(&job->attempt, io, ulnet_time_ns(job->lane->core));
+	attempt_init(&job->attempt, io, ulnet_time_ns(job->tcore->core));
 	rc = check_io(job);
 	if (rc == 0)
 		io_start(job);
@@ -318,7 +318,7 @@ on_request(struct ulnet_request *request, void *arg)
 	struct job *job = request->context;
 	int rc;
 
-	job->lane = arg;
+	job->tcore = arg;
 	job->request = request;
 	rc = take(job);
 	if (rc != 0)
@@ -327,85 +327,85 @@ on_request(struct ulnet_request *request, void *arg)
 
 /* One block per request, for change.c's read-modify-write. Untouched blocks take no memory. */
 static int
-create_blocks(struct lane *lane)
+create_blocks(struct target_core *tcore)
 {
 	size_t size = BLOCK_ALIGNMENT;
 
-	for (unsigned i = 0; i < lane->target->store_count; i++)
-		size = MAX(size, lane->target->stores[i].block_size);
-	lane->block_memory = aligned_alloc(BLOCK_ALIGNMENT, LANE_REQUESTS * size);
-	if (lane->block_memory == NULL)
+	for (unsigned i = 0; i < tcore->target->store_count; i++)
+		size = MAX(size, tcore->target->stores[i].block_size);
+	tcore->block_memory = aligned_alloc(BLOCK_ALIGNMENT, CORE_REQUESTS * size);
+	if (tcore->block_memory == NULL)
 		return -ENOMEM;
-	for (; lane->free_block_count < LANE_REQUESTS; lane->free_block_count++)
-		lane->free_blocks[lane->free_block_count] =
-			lane->block_memory + lane->free_block_count * size;
+	for (; tcore->free_block_count < CORE_REQUESTS; tcore->free_block_count++)
+		tcore->free_blocks[tcore->free_block_count] =
+			tcore->block_memory + tcore->free_block_count * size;
 	return 0;
 }
 
 static void
-free_core(struct lane *lane)
+free_core(struct target_core *tcore)
 {
-	ulnet_timer_destroy(lane->tick);
-	ulnet_timer_destroy(lane->clean_timer);
-	free(lane->block_memory);
-	free(lane);
+	ulnet_timer_destroy(tcore->tick);
+	ulnet_timer_destroy(tcore->clean_timer);
+	free(tcore->block_memory);
+	free(tcore);
 }
 
 int
-lane_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
-	    struct lane **created)
+target_core_create(const struct target *target, struct ulnet_core *core, struct disk *disk,
+		   struct target_core **created)
 {
-	struct lane *lane =
-		calloc(1, sizeof(*lane) + target->store_count * sizeof(lane->stores[0]));
+	struct target_core *tcore =
+		calloc(1, sizeof(*tcore) + target->store_count * sizeof(tcore->stores[0]));
 	struct ulnet_core_info info = {.size = sizeof(info)};
 	struct ulnet_service_opts opts = {
 		.size = sizeof(opts),
 		.portal = VOL_PORTAL,
-		.requests = LANE_REQUESTS,
+		.requests = CORE_REQUESTS,
 		.context_size = sizeof(struct job),
 		.fn = on_request,
-		.arg = lane,
+		.arg = tcore,
 	};
 	int rc;
 
-	if (lane == NULL)
+	if (tcore == NULL)
 		return -ENOMEM;
 	ulnet_core_get_info(core, &info);
-	lane->target = target;
-	lane->core = core;
-	lane->index = info.index;
-	lane->disk = disk;
-	TAILQ_INIT(&lane->opening);
-	TAILQ_INIT(&lane->need_buffer);
+	tcore->target = target;
+	tcore->core = core;
+	tcore->index = info.index;
+	tcore->disk = disk;
+	TAILQ_INIT(&tcore->opening);
+	TAILQ_INIT(&tcore->need_buffer);
 	for (unsigned i = 0; i < target->store_count; i++) {
-		TAILQ_INIT(&lane->stores[i].syncing);
-		TAILQ_INIT(&lane->stores[i].to_sync);
+		TAILQ_INIT(&tcore->stores[i].syncing);
+		TAILQ_INIT(&tcore->stores[i].to_sync);
 	}
-	rc = ulnet_timer_create(core, on_tick, lane, &lane->tick);
+	rc = ulnet_timer_create(core, on_tick, tcore, &tcore->tick);
 	if (rc == 0)
-		rc = ulnet_timer_create(core, sync_clean_records, lane, &lane->clean_timer);
+		rc = ulnet_timer_create(core, sync_clean_records, tcore, &tcore->clean_timer);
 	if (rc == 0)
-		rc = create_blocks(lane);
+		rc = create_blocks(tcore);
 	if (rc == 0)
-		rc = ulnet_service_create(core, &opts, &lane->service);
+		rc = ulnet_service_create(core, &opts, &tcore->service);
 	if (rc != 0) {
-		free_core(lane);
+		free_core(tcore);
 		return rc;
 	}
-	*created = lane;
+	*created = tcore;
 	return 0;
 }
 
 int
-lane_destroy(struct lane *lane)
+target_core_destroy(struct target_core *tcore)
 {
-	lane->stopping = true;
-	continue_opens(lane);
-	assign_buffers(lane);
-	if (lane->service != NULL && ulnet_service_destroy(lane->service) == 0)
-		lane->service = NULL;
-	if (lane->service != NULL || lane->record_writes != 0)
+	tcore->stopping = true;
+	continue_opens(tcore);
+	assign_buffers(tcore);
+	if (tcore->service != NULL && ulnet_service_destroy(tcore->service) == 0)
+		tcore->service = NULL;
+	if (tcore->service != NULL || tcore->record_writes != 0)
 		return -EAGAIN;
-	free_core(lane);
+	free_core(tcore);
 	return 0;
 }
