@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Dialling: a data core asks the control thread for a channel, the link connects, and the control
- * lane answers. After a failure the peer NI is not dialled again until its back-off has passed.
+ * thread answers. After a failure the peer NI is not dialled again until its back-off has passed.
  */
 #ifndef UL_LINK_DIAL_H
 #define UL_LINK_DIAL_H

@@ -82,7 +82,7 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
 }
 
-/* Control thread: change a counter of the interface; log with the lane's rate limit. */
+/* Control thread: change a counter of the interface; log with the thread's rate limit. */
 #define UL_CONTROL_COUNT(ni, name, change) ul_count(&(ni)->control_counters.name, change)
 #define UL_CONTROL_LOG(ni, level, ...)                                                             \
 	ul_log_limited(&(ni)->runtime->control.log_limit, (ni)->runtime->control.now, level,       \

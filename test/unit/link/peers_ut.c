@@ -92,7 +92,7 @@ real_engine(struct ulnet_net_opts net)
 	return engine;
 }
 
-/* This needs real threads: a simulated lane never waits. The process ID keeps NIDs unique. */
+/* This needs real threads: a simulated thread never waits. The process ID keeps NIDs unique. */
 TEST(a_net_added_from_a_peer_callback_is_refused_and_leaves_nothing_behind)
 {
 	static const char *const settings[] = {"service=9987", NULL};

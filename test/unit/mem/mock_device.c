@@ -31,7 +31,7 @@ dev_of(struct ul_dev *dev)
 	return UL_CONTAINER(dev, struct mock_dev, dev);
 }
 
-/* The test itself stands in for whichever lane a blocking call would use. */
+/* The test itself stands in for whichever thread a blocking call would use. */
 static bool
 on_lane(bool slow_too)
 {
