@@ -45,7 +45,7 @@ static struct {
 	struct ulnet_core *core;
 	struct ulnet_nid peer;
 	uint8_t *pattern;
-	struct slot slots[SINKS]; /* a client uses the first LANES */
+	struct slot slots[SINKS]; /* a client uses the first IN_FLIGHT */
 	const char *status_path;
 	uint64_t status_ms;
 	uint64_t timeout_ms; /* the net's transaction_timeout */
