@@ -11,7 +11,14 @@ struct ul_nid_ranges {
 	uint32_t net;
 	unsigned parts; /* 4 for the bytes of an IPv4 address, or 1 for the whole address */
 	struct ul_ranges part[4];
+	char text[]; /* as the user wrote it */
 };
+
+static size_t
+size_for(const char *text)
+{
+	return sizeof(struct ul_nid_ranges) + strlen(text) + 1;
+}
 
 static int
 parse(struct ul_nid_ranges *range, const char *text)
@@ -42,12 +49,13 @@ int
 ul_allow_create(const struct ul_env *env, const char *const *texts, struct ul_nid_ranges **list)
 {
 	for (*list = NULL; texts != NULL && *texts != NULL; texts++) {
-		struct ul_nid_ranges *range = env->alloc(env->ctx, sizeof(*range), -1);
+		struct ul_nid_ranges *range = env->alloc(env->ctx, size_for(*texts), -1);
 
 		if (range == NULL)
 			return UL_FAIL(-ENOMEM, "out of memory for the allow list");
-		range->next = *list;
+		memcpy(range->text, *texts, strlen(*texts) + 1);
 		*list = range;
+		list = &range->next;
 		if (parse(range, *texts) != 0)
 			return UL_FAIL(-EINVAL, "'%.64s' is not a NID range: %s", *texts,
 				       ulnet_last_error());
@@ -61,9 +69,20 @@ ul_allow_destroy(const struct ul_env *env, struct ul_nid_ranges *list)
 	while (list != NULL) {
 		struct ul_nid_ranges *next = list->next;
 
-		env->free(env->ctx, list, sizeof(*list));
+		env->free(env->ctx, list, size_for(list->text));
 		list = next;
 	}
+}
+
+const char *
+ul_allow_next_text(const struct ul_nid_ranges **list)
+{
+	const struct ul_nid_ranges *range = *list;
+
+	if (range == NULL)
+		return NULL;
+	*list = range->next;
+	return range->text;
 }
 
 static bool
