@@ -7,8 +7,6 @@ cd "$(dirname "$0")/../.." || exit 1
 
 cross=/usr/aarch64-linux-gnu/include
 if ! command -v clang >/dev/null || [[ ! -f $cross/stdint.h ]]; then
-	echo "it needs clang and libc6-dev-arm64-cross" >&2
-	[[ -z ${CI:-} ]] || exit 1
 	echo "1..0 # SKIP it needs clang and libc6-dev-arm64-cross"
 	exit 0
 fi
