@@ -60,7 +60,7 @@ a_second_interface_gets_a_warning() {
 		ctl check --json --config "$conf" && finds addresses warning "not absent0"
 }
 
-# Whichever net takes a connection from the one listener, the rules are those of the net asked for.
+# Nets share one listener, and the allow list that applies is that of the net which the peer dialled.
 tcp_nets_share_an_address() {
 	local own=${tcp_nid%@*} friend=127.0.${block#*.} i
 	cat >"$conf" <<-EOF
@@ -95,7 +95,7 @@ ulnet_perf_takes_it() {
 	verifies --connect "$tcp_nid" --config "$conf" --size 8
 }
 
-# refused STATUS PATTERN: ulnetd says so in one line, and starts nothing.
+# refused STATUS PATTERN: ulnetd exits with that status and one matching line, and starts nothing.
 refused() {
 	timeout 60 "${ulnetd[@]}" --config "$conf" >"$out" 2>"$err"
 	status=$?
@@ -126,7 +126,7 @@ text_stays_text() {
 		shows "[.net[0][\"local NI(s)\"][].interfaces[\"0\"]] == $names" config "$conf"
 }
 
-# put FILE TEXT: in the made-up sysfs.
+# put FILE TEXT: write a file of the fake sysfs.
 put() {
 	mkdir -p "$(dirname "$scratch/sys/$1")" && echo "$2" >"$scratch/sys/$1"
 }

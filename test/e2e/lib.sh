@@ -69,7 +69,7 @@ verifies() {
 		all(.errors == 0 and .ops > 0 and .verified == .ops)'
 }
 
-# said STATUS PATTERN: it ended with that status, and one line on stderr that matches.
+# said STATUS PATTERN: the latest command ended with that status, and one matching line on stderr.
 said() {
 	((status == $1 && $(wc -l <"$err") == 1)) && grep -qE -- "^ulnet-perf: .*$2" "$err"
 }

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/lib.sh"
 rogue=$2
 
-# Sets client once it has had time to get busy: only its data core uses that much CPU.
+# Sets client to a process id, once the client's CPU time shows that its data core is running.
 start_load() {
 	"${perf[@]}" --test "$1" --size 64K --verify --yield --time 600 "${@:2}" >"$out" 2>"$err" &
 	client=$!
@@ -42,7 +42,7 @@ loses_server() {
 
 outlives_killed_clients() {
 	local test before
-	# Pools take descriptors too: let the first ones come, and later ones go soon.
+	# Pools hold descriptors too: let the first pools be made, and later pools be freed soon.
 	start_server_with --set pool_idle=0.1 && served && before=$(descriptors) || return 1
 	for test in lat put get; do
 		start_load "$test" --connect "$nid" --nid "$other_nid" && kill -KILL "$client" &&

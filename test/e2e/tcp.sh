@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Every byte arrives over tcp without root, and what strangers do on the port disturbs no client.
+# Every byte arrives over tcp without root, and stray connections to the port disturb no client.
 source "$(dirname "$0")/lib.sh"
 
 address=127.$((1 + $$ / 65536)).$(($$ / 256 % 256)).$(($$ % 256))

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# install.sh BUILD_DIR PREFIX: install that build in a scratch directory, and be its user.
+# install.sh BUILD_DIR PREFIX: install that build in a scratch directory, and use it from there.
 here=$(dirname "$(realpath "$0")")
 build=$1 configured=$2
 # shellcheck source=test/e2e/lib.sh

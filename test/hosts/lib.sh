@@ -60,7 +60,7 @@ is_ready_or_gone() {
 	grep -q ready "$scratch/server.log" || has_ended "$daemon"
 }
 
-# answers NID: to a confined ulnetctl with a NID of its own.
+# answers NID: the node answers a ping from a confined ulnetctl that has a NID of its own.
 answers() {
 	attempt "${ulnetctl[@]}" ping "$1" --port "$port"
 }
@@ -86,13 +86,13 @@ everything_works() {
 		attempt "$host" "$nid" "$port" allocate
 }
 
-# names_cause PATTERN COMMAND...: it fails with one line.
+# names_cause PATTERN COMMAND...: the command fails, with one line on stderr that matches.
 names_cause() {
 	attempt "${@:2}"
 	((status == 1 && $(wc -l <"$err") == 1)) && grep -qE -- "$1" "$err"
 }
 
-# everything_stops PATTERN CONFINEMENT...: each program at start-up, with one line that matches.
+# everything_stops PATTERN CONFINEMENT...: each program fails at start-up with one matching line.
 everything_stops() {
 	local confined=("${@:2}")
 	names_cause "$1" "${perf[@]}" --size 8 &&

@@ -5,14 +5,14 @@
 source "$(dirname "$0")/lib.sh"
 
 container=(unshare --user --map-root-user)
-# The first user to come would otherwise own the directory "dpdk" in it.
+# Otherwise the first user to start would own the runtime directory's "dpdk".
 mkdir -m 777 "$RUNTIME_DIRECTORY/dpdk"
 
 can_make_containers() {
 	"${first_user[@]}" "${container[@]}" true
 }
 
-# as USER_ARRAY [container] COMMAND...: run one of the shared functions confined so.
+# as USER_ARRAY [container] COMMAND...: run a function of lib.sh as that user, perhaps in a container.
 as() {
 	local user="$1[@]" confined
 	confined=("${!user}")

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Compile the mlx5 data path for arm64 and for this host, and find its barriers in the result. The
-# model of the card cannot miss one.
+# model of the card would not notice a missing barrier.
 set -uo pipefail
 cd "$(dirname "$0")/../.." || exit 1
 

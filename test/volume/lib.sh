@@ -45,7 +45,7 @@ cpu_ns() {
 	done | awk '{ sum += $1 } END { printf "%.0f", sum }'
 }
 
-# cpu_percent PID...: together, over a second.
+# cpu_percent PID...: the CPU that these processes use together, over a second.
 cpu_percent() {
 	local before
 	before=$(cpu_ns "$@")

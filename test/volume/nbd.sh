@@ -22,7 +22,7 @@ stop_nbdkit() {
 	kill "$client" && reap "$client" && ((status == 0))
 }
 
-# served SIZE FLAGS COMMAND...: on a new volume.
+# served SIZE FLAGS COMMAND...: run the command while a new volume is served.
 served() {
 	new_image "$1" && start_target --volume "v=$image$2" && start_nbdkit && "${@:3}" &&
 		stop_nbdkit && stop_server
@@ -33,7 +33,7 @@ make_source() {
 	head -c "${mib}M" /dev/urandom >"$source" && fallocate -p -o 1M -l 3M "$source"
 }
 
-# copies COMMAND...: which takes a source and a destination. The volume starts with other data.
+# copies COMMAND...: the command gets a source and a destination. The volume starts with other data.
 copies() {
 	io "write -P 0x5a 0 8M" && "$@" "$source" "$uri" && cmp "$source" "$image" &&
 		rm -f "$copy" && truncate -s "${mib}M" "$copy" && "$@" "$uri" "$copy" && cmp "$source" "$copy"
@@ -51,7 +51,7 @@ tools_agree() {
 	copies qemu-img convert -n -f raw -O raw && copies nbdcopy && fio_verifies
 }
 
-# io COMMAND...: of qemu-io.
+# io COMMAND...: run these commands of qemu-io on the volume.
 io() {
 	local word commands=()
 	for word; do
@@ -174,14 +174,14 @@ fails_at_start_in_every_mode() {
 		refused "may write the --pidfile" -P "$scratch/none/pid" "target=$nid" volume=v
 }
 
-# serves ARGUMENT...: another nbdkit, to the command of its --run.
+# serves ARGUMENT...: another nbdkit serves the volume to the command of its --run.
 serves() {
 	# shellcheck disable=SC2016
 	timeout 30 nbdkit -U - --run 'qemu-io -f raw -c "write 0 4k" "$uri"' "$plugin" "target=$nid" \
 		volume=v "port=$port" "$@" >"$out" 2>"$err"
 }
 
-# A shm target is its own user's only. Any user may use tcp, on a port that needs no privilege.
+# A shm target serves only its own user. Any user may use tcp, on a port that needs no privilege.
 drops_privilege() {
 	local nobody=(-u 65534 -g 65534) other_socket=$scratch/open/nbd.sock
 	chmod 711 "$scratch" && mkdir -m 777 "$scratch/open" && new_image 1M &&
@@ -208,7 +208,7 @@ logs_more_when_asked() {
 		serves log-level=error && ! grep -q "$line" "$err"
 }
 
-# Its stderr is a pipe that is full, and the target's restart makes it log.
+# nbdkit's stderr is a full pipe, and the target's restart makes the plugin log.
 serves_while_nobody_reads_the_log() {
 	local pipe result
 	new_image 4M && start_target --volume "v=$image" && mkfifo "$scratch/nbdkit.log" || return 1
@@ -220,7 +220,7 @@ serves_while_nobody_reads_the_log() {
 	return $result
 }
 
-# refuses_strangers NID: the plugin's own. Another plugin calls it, as if it were a target.
+# refuses_strangers NID: a second plugin dials NID, which is the first plugin's and no target's.
 refuses_strangers() {
 	new_image 1M && start_target --volume "v=$image" && start_nbdkit "nid=$1" verbose=true &&
 		refused "cannot open volume" "target=$1" volume=v "port=$port" "${@:2}" &&
@@ -232,7 +232,7 @@ request() {
 	printf '%b' "\x25\x60\x95\x13\0\0\0\x$1cookie$1\0\0\0\0\0\0\0\0\0\0\0\x$2"
 }
 
-# finishes_after_disconnect COMMAND...: which runs while the write waits for a frozen target.
+# finishes_after_disconnect COMMAND...: the command runs while the write waits for a frozen target.
 finishes_after_disconnect() {
 	local requests
 	new_image 5001 && start_target --volume "v=$image" && rm -f "$scratch/requests" &&

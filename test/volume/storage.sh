@@ -7,7 +7,7 @@ commands=$2 deny=$3
 spare=$scratch/spare.img
 loops=()
 
-# A device that is still open goes when its last user does.
+# A loop device that is still open is detached when its last user closes it.
 detach_loops() {
 	((${#loops[@]} == 0)) || losetup -d "${loops[@]}"
 	loops=()

@@ -36,7 +36,7 @@ refuses_wrong_files() {
 		refuses 1 "same identity" --volume "v=$image,id=x" --volume "w=$scratch/copy,id=x"
 }
 
-# With a list it gets as far as the file. Nothing listens.
+# With an allow list the target gets as far as opening the file. Nothing listens.
 needs_a_list_on_a_routable_address() {
 	local call=(--volume "v=$scratch/missing" --nid "$nid")
 	printf "allow: ['*@tcp']\n" >"$scratch/lnet.conf"
@@ -57,7 +57,7 @@ has_ended_or_written_in() {
 	(($(grep -c ^session "$scratch/writer.log") >= $1)) || has_ended "$client"
 }
 
-# has_written_in COUNT of sessions.
+# has_written_in COUNT: the writer has had writes acknowledged in that many sessions.
 has_written_in() {
 	eventually has_ended_or_written_in "$1" && ! has_ended "$client"
 }
@@ -85,7 +85,7 @@ stops_under_load() {
 		start_target --volume "v=$image" && has_written_in 3 && stop_writer && stop_server
 }
 
-# writer_says PATTERN ARGS...: it fails so.
+# writer_says PATTERN ARGS...: the writer fails, with a message that matches.
 writer_says() {
 	! timeout -s KILL 30 "${writer[@]}" --target "$nid" "${@:2}" 2>"$err" >"$out" &&
 		grep -qE "$1" "$err"
