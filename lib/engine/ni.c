@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Adding interfaces to an engine, and asking about them. */
 #include "engine/core.h"
-#include "engine/telemetry/telemetry.h"
 #include "link/allow.h"
 #include "link/nid.h"
 #include "link/peer_ni.h"
@@ -123,8 +122,6 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 				   engine->runtime.core_count);
 	if (rc == 0)
 		rc = ul_allow_create(&engine->runtime.env, opts->allow, &ni->allow);
-	if (rc == 0)
-		rc = ul_telemetry_keep_allow(ni, opts->allow);
 	if (rc == 0)
 		rc = alloc_state(ni);
 	if (rc == 0 && link->open != NULL)

@@ -23,7 +23,6 @@ struct ulnet_engine *ul_telemetry_enter(void);
 void ul_telemetry_leave(void);
 
 /* Call these between ul_telemetry_enter() and ul_telemetry_leave(). */
-const char *ul_telemetry_allow_at(const struct ulnet_net *ni, uint32_t index);
 int ul_telemetry_nids(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_net(struct ulnet_engine *engine, const struct ul_request *request);
 int ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "engine/telemetry/commands.h"
+#include "link/allow.h"
 #include "link/nid.h"
 #include "util/inet.h"
 
@@ -25,12 +26,9 @@ add_text(struct rte_tel_data *dict, const char *name, const char *text)
 static struct ulnet_net *
 own_ni(const struct ulnet_engine *engine, const struct ul_request *request)
 {
-	unsigned count = engine->links.ni_count;
+	struct ulnet_net *ni = ul_ni_find(&engine->links, request->nid);
 
-	for (unsigned i = 0; i < count && request->has_nid; i++)
-		if (engine->links.nis[i]->nid == request->nid)
-			return engine->links.nis[i];
-	return NULL;
+	return request->has_nid && ni != NULL && ni->nid == request->nid ? ni : NULL;
 }
 
 int
@@ -88,10 +86,11 @@ static void
 describe_ni(struct rte_tel_data *dict, struct ulnet_net *ni)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
+	const struct ul_nid_ranges *rest = ni->allow;
 	uint32_t ranges = 0;
 
 	ulnet_net_get_info(ni, &info);
-	while (ul_telemetry_allow_at(ni, ranges) != NULL)
+	while (ul_allow_next_text(&rest) != NULL)
 		ranges++;
 	rte_tel_data_start_dict(dict);
 	add_text(dict, "nid", UL_NID_TEXT(ni->nid));
@@ -126,8 +125,11 @@ int
 ul_telemetry_allow(struct ulnet_engine *engine, const struct ul_request *request)
 {
 	const struct ulnet_net *ni = own_ni(engine, request);
-	const char *range = ni != NULL ? ul_telemetry_allow_at(ni, request->number) : NULL;
+	const struct ul_nid_ranges *rest = ni != NULL ? ni->allow : NULL;
+	const char *range = ul_allow_next_text(&rest);
 
+	for (uint32_t i = 0; range != NULL && i < request->number; i++)
+		range = ul_allow_next_text(&rest);
 	if (range == NULL || rte_tel_data_string(request->reply, range) != 0)
 		return -ENOENT;
 	return 0;

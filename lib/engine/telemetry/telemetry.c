@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "engine/telemetry/commands.h"
 #include "link/nid.h"
@@ -28,14 +27,8 @@ static const struct command commands[] = {
 	{"/ulnet/ping", NULL, "Pings a node. Parameters: NID[,MILLISECONDS]"},
 };
 
-struct texts {
-	uint32_t count;
-	char **at;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ulnet_engine *attached;
-static struct texts allowed[UL_MAX_NIS];
 static size_t registered; /* how many commands are registered */
 
 struct ulnet_engine *
@@ -131,54 +124,10 @@ ul_telemetry_attach(struct ulnet_engine *engine)
 	return rc;
 }
 
-static void
-clear(struct texts *texts)
-{
-	while (texts->count > 0)
-		free(texts->at[--texts->count]);
-	free(texts->at);
-	texts->at = NULL;
-}
-
-static int
-fill(struct texts *texts, const char *const *from)
-{
-	size_t count = 0;
-
-	clear(texts);
-	while (from != NULL && from[count] != NULL)
-		count++;
-	texts->at = calloc(count + 1, sizeof(*texts->at));
-	while (texts->at != NULL && texts->count < count &&
-	       (texts->at[texts->count] = strdup(from[texts->count])) != NULL)
-		texts->count++;
-	return texts->count == count ? 0 : UL_FAIL(-ENOMEM, "out of memory for the allow list");
-}
-
-int
-ul_telemetry_keep_allow(const struct ulnet_net *ni, const char *const *allow)
-{
-	int rc = ul_telemetry_enter() == ul_engine_of(ni->runtime)
-			 ? fill(&allowed[ni->index], allow)
-			 : 0;
-
-	ul_telemetry_leave();
-	return rc;
-}
-
-const char *
-ul_telemetry_allow_at(const struct ulnet_net *ni, uint32_t index)
-{
-	return index < allowed[ni->index].count ? allowed[ni->index].at[index] : NULL;
-}
-
 void
 ul_telemetry_detach(const struct ulnet_engine *engine)
 {
-	if (ul_telemetry_enter() == engine) {
+	if (ul_telemetry_enter() == engine)
 		attached = NULL;
-		for (size_t i = 0; i < UL_COUNT(allowed); i++)
-			clear(&allowed[i]);
-	}
 	ul_telemetry_leave();
 }

@@ -29,9 +29,6 @@ void ul_telemetry_remove_directory(void);
 /* Answer requests from @engine. -EBUSY, with the error text, if another engine does. */
 int ul_telemetry_attach(struct ulnet_engine *engine);
 
-/* Keep the text of a new net's allow list, if its engine is attached. */
-int ul_telemetry_keep_allow(const struct ulnet_net *ni, const char *const *allow);
-
 /* Stop answering requests from @engine, and wait for any in progress. Harmless if not attached. */
 void ul_telemetry_detach(const struct ulnet_engine *engine);
 
