@@ -109,14 +109,14 @@ start(const char *setting, uint32_t timeout_ms)
 static void
 await_progress(unsigned cores)
 {
-	uint64_t deadline = load_now_ns() + LOAD_PATIENCE_NS, goals[2 * CORES];
+	uint64_t deadline = real_ns() + LOAD_PATIENCE_NS, goals[2 * CORES];
 	bool lazy = false;
 
 	for (unsigned i = 0; i < 2 * cores; i++)
 		goals[i] = sides[i % 2].workers[i / 2].succeeded + OPS_PER_CORE;
 	for (unsigned i = 0; i < 2 * cores; i++) {
 		while (sides[i % 2].workers[i / 2].succeeded < goals[i]) {
-			CHECK(load_now_ns() < deadline);
+			CHECK(real_ns() < deadline);
 			lazy = !lazy;
 			CHECK_EQ(ulnet_portal_set_lazy(sides[i % 2].engine, 9, lazy), 0);
 			usleep(2000);
