@@ -84,7 +84,7 @@ struct ul_qp {
 			     * invalidate that the driver does not carry out at once */
 	uint32_t completed; /* how many of them have completed, in order; stops at an error */
 	const struct ul_driver *ops;
-	void *user; /* the caller's; set before qp_attach */
+	void *user; /* for the caller's own use; set before qp_attach */
 };
 
 enum ul_access {

@@ -10,7 +10,10 @@
 /* Before the engine starts. Unless more of the log was asked for, warnings are held back. */
 void log_start(const struct settings *settings);
 
-/* Mark the log: later warnings concern the target, and may explain a failed open. */
+/*
+ * Make log_last_warning() ignore the warnings so far. Call this once the engine has started: only
+ * later warnings can explain why the volume failed to open.
+ */
 void log_mark(void);
 
 /* The last held warning since log_mark(), or NULL. Only after log_release(). */

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* Call from .get_ready. Returns 0, or -1 after nbdkit_error(). */
+/* Prepare for nbdkit's fork. Call from .get_ready. Returns 0, or -1 after nbdkit_error(). */
 int startup_prepare(void);
 
 /* Call the following from .after_fork, in this order. */

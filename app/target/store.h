@@ -39,7 +39,7 @@ enum store_fault {
 
 /* A write of the record, by the core that set RECORD_WRITING. */
 struct record_op {
-	struct disk_op disk; /* first, so that its callback can cast it */
+	struct disk_op disk; /* first, so that its callback can cast to struct record_op */
 	struct target_core *tcore;
 	struct record record;
 };
@@ -67,15 +67,13 @@ struct store {
 
 	/* The errno of the first failed sync. Data may be lost, so all later syncs fail too. */
 	atomic_int sync_error;
-	struct record record; /* as written at the start of this run, so not dirty */
+	struct record record; /* as written when this run began; its @dirty is always 0 */
 	atomic_int record_state;
 	struct record_op record_op;
 	struct resends *resends;
 
 	_Alignas(64) struct ranges ranges;
-	/*
-	 * Counts of acknowledged changes that need a sync: all, and those that a sync has covered.
-	 */
+	/* @changes counts the changes that need a sync; a sync has covered the first @synced. */
 	_Atomic uint64_t changes, synced;
 };
 

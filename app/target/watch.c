@@ -25,7 +25,10 @@ static unsigned canary_count;
 static size_t page_size;
 static struct sigaction earlier_action;
 
-/* On return the access repeats: on a new page of zeroes if it was a canary's, or else it faults. */
+/*
+ * The faulting access is repeated on return. If it was to a canary, it finds a new page of zeroes.
+ * Any other access faults again, into the earlier handler.
+ */
 static void
 on_bus_error(int number, siginfo_t *info, void *context)
 {

@@ -101,7 +101,7 @@ struct ul_mlx5_qp {
 	uint32_t block_mask;
 	struct ul_mlx5_sq_pos *sq_pos; /* indexed by a WQE's first block */
 	__be32 *record;
-	struct ul_mlx5_bf *bf; /* the CQ's; without a thread domain, the next field */
+	struct ul_mlx5_bf *bf; /* the CQ's register, or @shared_bf without a thread domain */
 	struct ul_mlx5_bf shared_bf;
 	struct ul_mlx5_cq *cq;
 

@@ -12,7 +12,7 @@ struct ul_shm_qp;
 
 struct ul_shm_piece {
 	uint8_t *base;
-	uint64_t end; /* its offset in the key, plus its length */
+	uint64_t end; /* the piece's offset in the key, plus its length */
 };
 
 /* Where an MR lies in a file that peers may map. */

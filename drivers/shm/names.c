@@ -72,7 +72,7 @@ ul_shm_is_own_user(const struct ul_shm_names *names, const struct ucred *peer)
 		return false;
 	if (peer->uid != UNMAPPED_UID || names->all_users_mapped)
 		return true;
-	/* That id may be any unmapped user's. We can signal only our own user's processes. */
+	/* All unmapped users appear as UNMAPPED_UID, but we can signal only our own user. */
 	return peer->pid > 0 && kill(peer->pid, 0) == 0;
 }
 

@@ -34,12 +34,13 @@ void ul_shm_names_follow_user(struct ul_shm_dev *dev);
 
 bool ul_shm_is_own_user(const struct ul_shm_names *names, const struct ucred *peer);
 /*
- * Connect to socket @name of this user's @nid; return the socket, with its process in @holder.
- * -EACCES, with @holder set, if only another user has that name; -ECONNREFUSED if nobody has it.
+ * Connect to the socket @name that a process of this user has bound for @nid. Returns the connected
+ * socket, and sets @holder to that process. Returns -EACCES, with @holder set, if only another user
+ * has bound the name, and -ECONNREFUSED if nobody has.
  */
 int ul_shm_names_connect(const struct ul_shm_names *names, uint64_t nid, enum ul_shm_name name,
 			 struct ucred *holder);
-/* The process that has claimed @nid. Returns 0, or an error as above. */
+/* The process that has claimed @nid. Returns 0, or fails like ul_shm_names_connect(). */
 int ul_shm_nid_owner(const struct ul_shm_names *names, uint64_t nid, struct ucred *owner);
 
 #endif

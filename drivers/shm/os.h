@@ -42,9 +42,12 @@ int ul_shm_file_map(int fd, uint64_t size, int prot, void **addr);
 
 /* -EFAULT unless this process can read, and if @write also write, the whole range. */
 int ul_shm_range_check(uintptr_t start, uintptr_t end, bool write);
-/* The same from the text of /proc/self/maps, which is all that kernels before 6.11 offer. */
+/* ul_shm_range_check() for Linux before 6.11: parses the text of /proc/self/maps. */
 int ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write);
-/* The same without /proc or a free file descriptor. It makes the pages resident. */
+/*
+ * ul_shm_range_check() without /proc or a free file descriptor: faults the pages in. Before
+ * Linux 5.14 it checks only that the range is mapped.
+ */
 int ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write);
 
 #endif

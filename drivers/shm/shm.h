@@ -121,7 +121,7 @@ struct ul_shm_source {
 /* The WRITE that is being put into the ring. The QP has no send slot until that is finished. */
 struct ul_shm_push {
 	uint32_t next, count;
-	uint32_t request; /* qp->posted before it */
+	uint32_t request; /* qp->posted before this WRITE was posted */
 	uint32_t rkey;
 	uint64_t addr, rest;
 	struct ul_shm_source sources[UL_MAX_SGE];

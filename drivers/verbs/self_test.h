@@ -61,7 +61,7 @@ bool ul_self_test_connect(struct ul_self_test *test);
 void ul_self_test_send(struct ul_self_test *test, struct ul_qp *qp);
 /* Ring @qp's doorbell, and wait until its requests and all messages are done, or it has failed. */
 bool ul_self_test_wait(struct ul_self_test *test, struct ul_qp *qp);
-/* The same, but neither QP may fail, and the messages must be intact. */
+/* Like ul_self_test_wait(), but neither QP may fail, and the messages must be intact. */
 bool ul_self_test_complete(struct ul_self_test *test, struct ul_qp *qp);
 /* Sleep briefly; false once the test has used up its time. */
 bool ul_self_test_nap(struct ul_self_test *test);

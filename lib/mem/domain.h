@@ -41,7 +41,7 @@ struct ul_domain_core {
 	struct ul_job_batch slow, control;
 	struct ul_key_cache cache;
 
-	struct ul_list ready;         /* maps to be continued in the next step */
+	struct ul_list ready;         /* maps to be continued in the next poll */
 	struct ul_list nomem_waiters; /* maps whose registration failed for lack of memory */
 	struct ul_timer nomem_timer;
 	struct ul_call wake;

@@ -22,8 +22,8 @@ struct ul_chunk {
 	struct ul_mem *mem;
 	struct ulnet_region *region;
 	char *base;
-	void *mapping; /* the address to unmap or free, and below its size */
-	size_t mapped;
+	void *mapping; /* the address to unmap or free */
+	size_t mapped; /* the size of @mapping */
 	int fd;
 	uint64_t table[];
 };

@@ -29,7 +29,8 @@ struct ul_job {
 	uint64_t since;
 	int status; /* -ECANCELED if it did not run */
 	bool sent;
-	atomic_bool claimed; /* by the management thread to run it, or the core to stop that */
+	/* Set by the management thread to run the job, or by the core to keep it from running. */
+	atomic_bool claimed;
 	atomic_bool abandoned;
 };
 

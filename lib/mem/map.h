@@ -51,7 +51,7 @@ enum ul_window_state {
 
 /* One mapped buffer, embedded in a transfer. Acquiring initialises every field but @done. */
 struct ul_map {
-	/* Called from a later step when a function that returned -EINPROGRESS has finished. */
+	/* Called from a later poll when a function that returned -EINPROGRESS has finished. */
 	void (*done)(struct ul_map *map, int status);
 	struct ul_pi_fault fault; /* with -EBADMSG */
 	/* A sink's RDMA descriptor: frag_count is set by acquiring, and rkey by publishing. */
@@ -71,9 +71,9 @@ struct ul_map {
 	bool general;         /* mapped by map_general.c; only then are the fields below valid */
 
 	bool sink;
-	bool lazy_tried; /* registering its part of a lazy region was tried */
-	bool dpdk_tried; /* looking it up in DPDK's memory was tried */
-	bool no_key;     /* it could not get an indirect key, so it bounces */
+	bool lazy_tried; /* tried to register the buffer's part of a lazy region */
+	bool dpdk_tried; /* tried to find the buffer in DPDK's memory */
+	bool no_key;     /* no indirect key was available, so a bounce buffer is used */
 	bool aborted;    /* remove its key as soon as the job has made it */
 	bool woken;      /* woken by a pool, so it may go ahead of other waiters */
 	uint8_t mode;    /* enum ul_registration, for this transfer */
@@ -81,7 +81,7 @@ struct ul_map {
 	uint32_t offset, max_frags, arrived;
 	int32_t pi_status;           /* the result of the device's check of the tuples */
 	uint32_t cursor, consumed;   /* an entry of the sg_table, and the bytes gathered from it */
-	struct ulnet_region *region; /* the held region; below, its serial number */
+	struct ulnet_region *region; /* the held region; @serial is its serial number */
 	uint64_t serial;
 	const struct ulnet_buf *buf;
 	struct ul_domain_core *local;

@@ -9,7 +9,7 @@
 
 #include "mem/domain.h"
 
-/* The step that ul_map_advance() takes next. */
+/* The stage that ul_map_advance() runs next. */
 enum ul_map_stage {
 	UL_MAP_START,    /* holds nothing */
 	UL_MAP_SG_TABLE, /* needs an sg_table, to list the buffer's pieces */
@@ -23,10 +23,10 @@ enum ul_map_stage {
 
 void ul_maps_init(struct ul_domain_core *local);
 
-/* Take an item of @set. On NULL the map is queued, and repeats its step when one is free. */
+/* Take an item of @set. On NULL the map is queued, and repeats its stage when one is free. */
 void *ul_map_take(struct ul_map *map, struct ul_pool_set *set);
 
-/* Continue the map in a later step. */
+/* Continue the map in a later poll. */
 void ul_map_wake(struct ul_map *map);
 
 /* Continue acquiring now, after the map's job has ended with @status. */
@@ -39,7 +39,7 @@ void ul_maps_retry_nomem(struct ul_domain_core *local);
 
 int ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset);
 
-/* Take the step that map->stage names. After an error the map holds nothing. */
+/* Run the stage that map->stage names. After an error the map holds nothing. */
 int ul_map_advance(struct ul_map *map);
 
 int ul_map_end(struct ul_map *map, uint32_t arrived, bool failed);

@@ -60,7 +60,7 @@ ul_pool_unload(struct ul_pool_set *set)
 	set->fast_gets_at_load = 0;
 }
 
-/* Load a free list for the fast path. Not if there are waiters: then every put must wake them. */
+/* Load a free list for the fast path, unless there are waiters for ul_pool_put() to wake. */
 static void
 load(struct ul_pool_set *set)
 {

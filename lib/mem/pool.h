@@ -106,7 +106,7 @@ void ul_pool_set_destroy(struct ul_pool_set *set);
 /* Limit the set to @cap items, but no fewer than first_pool nor more than max_items. Any thread. */
 void ul_pool_set_cap(struct ul_pool_set *set, uint32_t cap);
 
-/* Item number @slot, below pool->count. */
+/* Item number @slot, which is less than pool->count. */
 static inline void *
 ul_pool_item(const struct ul_pool *pool, uint32_t slot)
 {
@@ -117,7 +117,7 @@ ul_pool_item(const struct ul_pool *pool, uint32_t slot)
  * The functions from here on are for the data core.
  *
  * Hand out nothing more, and free each pool when its last item returns. The set must have no
- * waiters. @drained runs in a later step, with the configuration's ctx, once no pool and no call is
+ * waiters. @drained runs in a later poll, with the configuration's ctx, once no pool and no call is
  * left: any thread may then destroy the set.
  */
 void ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx));
@@ -198,10 +198,10 @@ struct ul_pool_waiter {
 	uint64_t since; /* private */
 };
 
-/* After a failed get: call waiter->fn once, from a later step, when an item is free. */
+/* For a caller that got no item: call waiter->fn once, from a later poll, when one is free. */
 void ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved);
 
-/* Whether a get now would overtake a waiter in the plain or the @reserved queue. */
+/* Whether taking an item now would overtake a waiter in the plain or the @reserved queue. */
 static inline bool
 ul_pool_has_waiters(const struct ul_pool_set *set, bool reserved)
 {

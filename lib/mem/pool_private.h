@@ -23,7 +23,7 @@ void ul_pool_unload(struct ul_pool_set *set);
 /* Record that @pool has @change more free items: in the pool, the set and set->nonempty. */
 void ul_pool_count_free(struct ul_pool_set *set, struct ul_pool *pool, int32_t change);
 
-/* Arrange a later step for the waiters that can now be served. */
+/* Have a later poll wake the waiters that can now be served. */
 void ul_pool_schedule_wake(struct ul_pool_set *set);
 
 /* The number of free items at or below which a set of @total items asks for another pool. */

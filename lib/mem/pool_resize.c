@@ -314,7 +314,7 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 	set->drained = drained;
 	ul_timer_stop(&set->retry);
 	ul_timer_stop(&set->idle);
-	/* Send an empty request, so that the draining starts in a later step, from its answer. */
+	/* Send an empty request, so that the draining starts in a later poll, from its answer. */
 	if (!set->request_pending)
 		send_request(set);
 }

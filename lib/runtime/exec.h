@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * An executor is the event loop of one thread: a data core, the control thread or the slow thread.
- * Executors share no state; they send each other calls (struct ul_call). Each is a step function
- * over the engine's clock, so a simulator can run any number of them in one thread.
+ * Executors share no state; they send each other calls (struct ul_call). A step is one pass of the
+ * loop; on a data core that is one poll. A step reads the time from the engine's clock, so a
+ * simulator can run any number of executors in one thread.
  */
 #ifndef UL_RUNTIME_EXEC_H
 #define UL_RUNTIME_EXEC_H

@@ -147,7 +147,8 @@ sleep_and_disarm(struct ulnet_core *core, int timeout_ms)
 			core->sleep.timer_at = UINT64_MAX;
 	}
 	disarm_sources(core);
-	core->exec.now = ul_now(core->runtime); /* the pollers run before the executor reads it */
+	/* The pollers need the time, and they run before the executor next reads the clock. */
+	core->exec.now = ul_now(core->runtime);
 	return count < 0 ? -EINTR : fd_ready;
 }
 

@@ -61,10 +61,10 @@ struct o2ib_params {
 
 /* Each of the peer's credits is in turn granted, in use by a PUT_REQ, earned, and owed. */
 struct o2ib_credits {
-	uint32_t send;     /* ours to send with */
-	uint32_t granted;  /* the peer has them, or has spent them on messages yet to arrive */
+	uint32_t send;     /* credits that we may spend */
+	uint32_t granted;  /* credits that the peer holds, or spent on messages yet to arrive */
 	uint32_t earned;   /* for messages handled, whose receives are perhaps not reposted yet */
-	uint32_t owed;     /* our next message returns them */
+	uint32_t owed;     /* credits that our next message returns */
 	uint32_t hiw;      /* with this many owed, a NOOP returns them */
 	uint32_t spent;    /* the number that we have ever spent, which shows progress */
 	uint32_t reserved; /* receives for the answers to our PUT_REQs and GET_REQs, not in use */
@@ -83,7 +83,7 @@ struct o2ib_queues {
 
 /* The peer's PUTs that are parked, which means that they wait on a lazy portal for a buffer. */
 struct o2ib_lazy {
-	uint32_t parked, parked_requests; /* all, and the PUT_REQs among them */
+	uint32_t parked, parked_requests; /* all parked PUTs, and the PUT_REQs among them */
 	uint32_t parked_on[ULNET_PORTALS];
 	struct ul_timer pause_timer;
 	bool evicting; /* the engine is stopping, so no more may park */
@@ -140,19 +140,19 @@ struct o2ib_conn {
 
 	struct ul_timer end_timer;
 	bool disconnected;   /* by the peer */
-	uint32_t linger_seq; /* rx_seq when end_timer last fired after that */
+	uint32_t linger_seq; /* rx_seq when end_timer last fired after the disconnection */
 	int error;           /* for the operations that remain when the connection has closed */
 	struct o2ib_calls calls;
 };
 
 struct o2ib_cq {
 	struct ul_cq *cq;
-	/* The core's. */
+	/* Owned by the data core. */
 	struct ul_list poll_link;
 	uint32_t attached;
 	bool watched; /* cq->fd wakes the core from sleep */
 	atomic_bool overrun;
-	/* The control thread's. */
+	/* Owned by the control thread. */
 	struct ul_list link;
 	struct o2ib_ni_core *ni_core;
 	uint32_t capacity, used;

@@ -18,7 +18,7 @@ struct o2ib_ni {
 	struct ul_list devices;      /* the one in use and those that are retired */
 	struct ul_list conns;
 	struct ul_timer check;
-	bool warned;       /* that no successor can be opened */
+	bool warned;       /* have logged that no replacement device can be opened */
 	bool pick_address; /* for the first device: ni->nid is a peer to reach, and not ours yet */
 	bool failed_self_test; /* in this failover, whose further attempts use verbs */
 };
@@ -41,7 +41,7 @@ struct o2ib_device {
 	uint32_t ulnet_depth; /* between ulnet nodes that leave peer_credits unset */
 	bool retired;
 	struct ul_call call;
-	int status; /* of registering memory with it */
+	int status; /* the result of registering memory with the device */
 };
 
 enum o2ib_cm_state {
@@ -50,7 +50,7 @@ enum o2ib_cm_state {
 	O2IB_CM_CONNECTING,   /* awaits CONNACK or a reject */
 	O2IB_CM_ACCEPTING,    /* awaits the dialler's confirmation */
 	O2IB_CM_ESTABLISHED,  /* handed over to the data core */
-	O2IB_CM_CLOSING,      /* the core has been told to close it */
+	O2IB_CM_CLOSING,      /* the core has been told to close the connection */
 	O2IB_CM_QP_DESTROYED, /* awaits the core's release and free calls */
 };
 

@@ -52,11 +52,12 @@ enum o2ib_lnet_state {
 
 struct o2ib_xfer {
 	struct ul_rx rx;  /* the peer's message */
-	struct ul_tx *tx; /* or our own request */
+	struct ul_tx *tx; /* our own request, if o2ib_xfer_is_own() */
 	struct o2ib_conn *conn;
 	struct o2ib_xfer *next_free;
-	struct ul_list link;          /* on the connection's queue for this state */
-	uint64_t cookie, peer_cookie; /* ours is a serial number above the index in xfers */
+	struct ul_list link; /* on the connection's queue for this state */
+	/* @cookie has a serial number in its high 32 bits, and the index in xfers in the rest. */
+	uint64_t cookie, peer_cookie;
 
 	enum o2ib_xfer_kind kind;
 	enum o2ib_xfer_state state;
