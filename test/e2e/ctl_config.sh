@@ -60,7 +60,7 @@ a_second_interface_gets_a_warning() {
 		ctl check --json --config "$conf" && finds addresses warning "not absent0"
 }
 
-# Nets share one listener, and the allow list that applies is that of the net which the peer dialled.
+# Nets share one listener; the allow list that applies is that of the net which the peer dialled.
 tcp_nets_share_an_address() {
 	local own=${tcp_nid%@*} friend=127.0.${block#*.} i
 	cat >"$conf" <<-EOF

@@ -12,7 +12,7 @@ can_make_containers() {
 	"${first_user[@]}" "${container[@]}" true
 }
 
-# as USER_ARRAY [container] COMMAND...: run a function of lib.sh as that user, perhaps in a container.
+# as USER_ARRAY [container] COMMAND...: run a function of lib.sh as that user.
 as() {
 	local user="$1[@]" confined
 	confined=("${!user}")
