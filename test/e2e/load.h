@@ -63,6 +63,4 @@ void load_stop(struct load *load);
 /* A NID on shm that no other process uses. @which is 0 or 1. */
 struct ulnet_nid load_nid(unsigned which);
 
-#define load_now_ns real_ns
-
 #endif
