@@ -12,7 +12,7 @@ ul_dial_requested(struct ul_call *call)
 	struct ul_peer_ni *peer = ul_peer_ni_get(ni, ul_nid_unpack(dial->next_hop));
 
 	if (peer == NULL) {
-		ul_dial_answer(dial, -ENOMEM);
+		ul_dial_answer(dial, ni->up ? -ENOMEM : -ENETDOWN);
 		return;
 	}
 	ni->link->dial(dial, peer);

@@ -28,6 +28,21 @@ count_lines(const char *text)
 	return count;
 }
 
+TEST(a_dial_on_an_interface_that_is_down_says_so_even_if_memory_is_short)
+{
+	struct sim_node *node, *peer;
+
+	rig_begin_sim(1);
+	node = sim_node_add(world, &(struct sim_node_config){0});
+	peer = sim_node_add(world, &(struct sim_node_config){0});
+	sim_hca_set_link(node->hca, false);
+	sim_run_for(world, 1000);
+	node->fail_alloc.percent = 100;
+	CHECK_EQ(outcome(PING(node, peer)), -ENETDOWN);
+	node->fail_alloc.percent = 0;
+	rig_end();
+}
+
 TEST(the_info_log_names_the_driver_and_every_peer_that_comes_and_goes)
 {
 	for (unsigned tcp = 0; tcp < 2; tcp++) {
