@@ -18,7 +18,8 @@ struct ul_tx;
 
 /* A link embeds this, zeroed, in its own state. */
 struct ul_channel {
-	struct ul_list awaiting; /* LNet's: requests that left here and await an ACK or a REPLY */
+	/* Owned by LNet: the requests sent on this channel that await an ACK or a REPLY. */
+	struct ul_list awaiting;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
 	struct ul_list table_link;

@@ -10,7 +10,7 @@
 #include "link/peer_ni.h"
 
 struct ul_dial {
-	/* The core's. The control thread may read ni_core and next_hop. */
+	/* Owned by the data core. The control thread may read ni_core and next_hop. */
 	struct ul_pool_item item;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
@@ -18,7 +18,7 @@ struct ul_dial {
 	struct ul_list table_link, ni_core_link;
 	struct ul_call call;
 
-	/* The control thread's, until it answers. */
+	/* Owned by the control thread, until it answers. */
 	struct ul_list peer_link;   /* for a link that queues the dials to one peer NI */
 	struct ul_channel *channel; /* for a link that has an attach operation */
 	int status;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The seam between LNet and a link, which carries a header and its payload to the next hop.
+ * The interface between LNet and a link, which carries a header and its payload to the next hop.
  *
  * LNet hands a link requests (struct ul_tx) and picks their channels. A link hands LNet what
  * arrives (struct ul_rx). LNet decides whether and what to answer, but the link sends the answer,
@@ -36,7 +36,7 @@ enum ul_left {
 
 /* A PUT or GET on its way out. */
 struct ul_tx {
-	/* The link's, from send until ul_tx_sent() or ul_tx_failed(). */
+	/* Owned by the link, from send until ul_tx_sent() or ul_tx_failed(). */
 	struct ul_list link;
 	void *carrier; /* the link's state for a send under way; NULL while it is only queued */
 
@@ -70,7 +70,7 @@ enum ul_verdict {
 	UL_RX_LATER, /* no buffer of this core has matched: call ul_lnet_defer() */
 };
 
-/* A message on its way in. Between ul_lnet_defer() or ul_lnet_moved() and resume it is LNet's. */
+/* An incoming message. LNet owns it from ul_lnet_defer() or ul_lnet_moved() until resume. */
 struct ul_rx {
 	/* Set by the link. */
 	struct ul_hdr hdr; /* has passed ul_hdr_check() */
@@ -79,7 +79,7 @@ struct ul_rx {
 	void *room;          /* spare bytes for LNet: ULNET_MAX_LENT, and enough for payload */
 	struct ul_ni_core *ni_core;
 	bool takes_failures; /* the peer understands an answer with a failure status */
-	bool resent; /* set on refusing to park it or on evicting it, if the peer will resend it */
+	bool resent; /* the link refused to park this PUT or evicted it; the peer will resend */
 
 	/* Set by LNet with its verdict. The link may change fault while it moves the data. */
 	bool matched;
@@ -107,7 +107,7 @@ struct ul_rx {
 	bool lazy;          /* it counts in its portal's lazy_count */
 	bool listed;        /* it is on its portal's retry or parked list */
 	bool tried_parking; /* the link has been asked to park it */
-	bool parked;        /* and has agreed */
+	bool parked;        /* the link has agreed to park it */
 	bool evicted;
 };
 

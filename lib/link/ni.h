@@ -34,12 +34,12 @@ struct ulnet_net {
 	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow;    /* NULL admits all */
-	struct ul_peer_ni_table *peers; /* the control thread's */
-	uint32_t conn_count;            /* the control thread's, for max_conns */
+	struct ul_peer_ni_table *peers; /* owned by the control thread */
+	uint32_t conn_count;            /* owned by the control thread; for max_conns */
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	atomic_bool up;
-	bool had_domain; /* the slow thread's: a device has been opened before */
+	bool had_domain; /* slow thread only: a device has been opened before */
 	/* By core index; NULL for a core that is not in tunables.cores. */
 	struct ul_ni_core *cores[UL_MAX_CORES];
 	struct ul_counters control_counters;

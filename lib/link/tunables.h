@@ -79,7 +79,7 @@ struct ul_tunables {
 /* Defaults, then @settings (may be NULL). On -EINVAL the error text names the tunable. */
 int ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, unsigned cores);
 
-/* The same for a net of @type, on which some defaults may differ. */
+/* Like ul_tunables_parse(), for a net of @type, on which some defaults may differ. */
 int ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *const *settings,
 			  unsigned cores);
 

@@ -81,7 +81,7 @@ ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
 	ul_md_touch(&op->md);
 }
 
-/* Whether the operation has the recent destination and names no source. It compiles branch-free. */
+/* Whether @args goes to this core's latest destination and names no source NID. Branch-free. */
 static UL_INLINE bool
 takes_recent_path(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
 {
