@@ -44,19 +44,12 @@ ul_lnet_lazy_portals(const struct ul_rx *rx)
 	return portals;
 }
 
-/* Not exec.now, which is stale if the core has just slept. */
-static uint64_t
-read_clock(const struct ulnet_core *core)
-{
-	return core->runtime->env.now(core->runtime->env.ctx);
-}
-
 uint64_t
 ul_lnet_waited_ns(const struct ulnet_core *core)
 {
 	uint64_t since = ul_lnet_core_of(core)->parked_at;
 
-	return since != 0 ? UL_MAX(read_clock(core), since) - since : 0;
+	return since != 0 ? UL_MAX(ul_now(core->runtime), since) - since : 0;
 }
 
 static enum ul_verdict
@@ -154,7 +147,7 @@ may_wait(struct ul_rx *rx)
 	if (!rx->ni_core->link->park(rx))
 		return false;
 	rx->parked = true;
-	rx->parked_at = read_clock(home);
+	rx->parked_at = ul_now(home->runtime); /* exec.now is stale if the core has just slept */
 	ul_count(&rx->ni_core->counters.parked, 1);
 	ul_timer_init(&rx->timer, waited_too_long);
 	if (timeout != 0)
