@@ -26,8 +26,9 @@ is_out_of_descriptors(int rc)
 	return rc == -EMFILE || rc == -ENFILE;
 }
 
-int
-ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc)
+/* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
+static int
+setup_failed(const struct ulnet_net *ni, const char *what, int rc)
 {
 	return UL_FAIL(rc, "cannot %s for %s: %s%s", what, UL_NID_TEXT(ni->nid), strerror(-rc),
 		       is_out_of_descriptors(rc) ? "; raise `ulimit -n`" : "");
@@ -41,21 +42,6 @@ endpoint_of(const struct ulnet_net *ni)
 }
 
 static int
-route_toward(struct ulnet_net *ni)
-{
-	uint32_t address;
-	int rc = UL_TCP_OS(ni, source_address, endpoint_of(ni), &address);
-
-	if (is_out_of_descriptors(rc))
-		return ul_tcp_setup_failed(ni, "look up the route", rc);
-	if (rc != 0)
-		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
-			       UL_NID_TEXT(ni->nid), strerror(-rc));
-	ni->nid = ul_ni_nid_at(ni, address);
-	return 0;
-}
-
-static int
 find_device(struct tcp_ni *tcp)
 {
 	int rc = UL_TCP_OS(tcp->ni, find_interface, (uint32_t)tcp->ni->nid, tcp->device);
@@ -64,7 +50,7 @@ find_device(struct tcp_ni *tcp)
 		return UL_FAIL(
 			rc, "no interface has the address of %s: use one that `ip address` lists",
 			UL_NID_TEXT(tcp->ni->nid));
-	return rc == 0 ? 0 : ul_tcp_setup_failed(tcp->ni, "list the interfaces", rc);
+	return rc == 0 ? 0 : setup_failed(tcp->ni, "list the interfaces", rc);
 }
 
 static int
@@ -76,8 +62,7 @@ claim(struct tcp_ni *tcp)
 	if (tcp->claim_fd >= 0)
 		return 0;
 	if (tcp->claim_fd != -EADDRINUSE)
-		return ul_tcp_setup_failed(tcp->ni, "make the socket that claims the NID",
-					   tcp->claim_fd);
+		return setup_failed(tcp->ni, "make the socket that claims the NID", tcp->claim_fd);
 	return ul_nid_claim_failed(UL_NID_TEXT(tcp->ni->nid), owner);
 }
 
@@ -109,7 +94,7 @@ start_listener(struct tcp_ni *tcp)
 	if (tcp->listen_fd >= 0)
 		return 0;
 	if (is_out_of_descriptors(tcp->listen_fd))
-		return ul_tcp_setup_failed(ni, "create a socket", tcp->listen_fd);
+		return setup_failed(ni, "create a socket", tcp->listen_fd);
 	error = -tcp->listen_fd;
 	if (error == EACCES)
 		return UL_FAIL(
@@ -162,31 +147,53 @@ bind_loopback_nid(struct tcp_ni *tcp)
 	return rc;
 }
 
+static int
+create_epoll(const struct ulnet_net *ni, int *fd)
+{
+	*fd = UL_TCP_OS(ni, epoll_create);
+	return *fd >= 0 ? 0 : setup_failed(ni, "create an epoll descriptor", *fd);
+}
+
+/* Bind the NID that reaches the peer whose NID is in ni->nid. */
+static int
+bind_nid_toward(struct tcp_ni *tcp)
+{
+	struct ulnet_net *ni = tcp->ni;
+	uint32_t peer = (uint32_t)ni->nid, address;
+	int rc;
+
+	if (ul_inet_is_loopback(peer) || peer == 0)
+		return bind_loopback_nid(tcp);
+	rc = UL_TCP_OS(ni, source_address, endpoint_of(ni), &address);
+	if (is_out_of_descriptors(rc))
+		return setup_failed(ni, "look up the route", rc);
+	if (rc != 0)
+		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
+			       UL_NID_TEXT(ni->nid), strerror(-rc));
+	ni->nid = ul_ni_nid_at(ni, address);
+	return bind_nid(tcp);
+}
+
 int
 ul_tcp_open(struct ulnet_net *ni, bool toward)
 {
 	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
-	uint32_t address = (uint32_t)ni->nid;
 	int rc = 0;
 
-	tcp->ni = ni;
-	tcp->claim_fd = -1;
-	tcp->listen_fd = -1;
-	tcp->epoll_fd = -1;
-	if (toward && (ul_inet_is_loopback(address) || address == 0)) {
-		rc = bind_loopback_nid(tcp);
-	} else {
-		if (toward)
-			rc = route_toward(ni);
-		if (rc == 0)
-			rc = bind_nid(tcp);
+	*tcp = (struct tcp_ni){.ni = ni, .claim_fd = -1, .listen_fd = -1, .epoll_fd = -1};
+	for (unsigned i = 0; i < ni->runtime->core_count && rc == 0; i++) {
+		if (ni->cores[i] != NULL) {
+			struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ni->cores[i]);
+
+			rc = create_epoll(ni, &ni_core->epoll_fd);
+			ni_core->has_epoll = rc == 0;
+		}
 	}
+	if (rc == 0)
+		rc = toward ? bind_nid_toward(tcp) : bind_nid(tcp);
+	if (rc == 0)
+		rc = create_epoll(ni, &tcp->epoll_fd);
 	if (rc != 0)
-		return rc;
-	tcp->epoll_fd = UL_TCP_OS(ni, epoll_create);
-	if (tcp->epoll_fd < 0) {
-		rc = ul_tcp_setup_failed(ni, "create an epoll descriptor", tcp->epoll_fd);
 		ul_tcp_close(tcp);
-	}
 	return rc;
 }

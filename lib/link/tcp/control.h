@@ -114,11 +114,9 @@ ul_tcp_nid_has_address(uint64_t nid, uint32_t address)
 	return (uint32_t)nid == address;
 }
 
-/* address.c. Claim the NID and listen; after a failure nothing is left open. */
+/* address.c. Claim the NID and listen. A failure leaves only the cores' epoll descriptors open. */
 int ul_tcp_open(struct ulnet_net *ni, bool toward);
 void ul_tcp_close(struct tcp_ni *tcp);
-/* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
-int ul_tcp_setup_failed(const struct ulnet_net *ni, const char *what, int rc);
 /* NIs with one address and port share a listener. The next of them from index *@at, or NULL. */
 struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
 

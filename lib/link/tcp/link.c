@@ -48,25 +48,6 @@ fini_ni_core(struct ul_ni_core *base)
 		UL_TCP_OS(base->ni, close, ni_core->epoll_fd);
 }
 
-static int
-open_ni(struct ulnet_net *ni, bool toward)
-{
-	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
-		struct ul_ni_core *base = ni->cores[i];
-		struct tcp_ni_core *ni_core;
-
-		if (base == NULL)
-			continue;
-		ni_core = ul_tcp_ni_core_of(base);
-		ni_core->epoll_fd = UL_TCP_OS(ni, epoll_create);
-		ni_core->has_epoll = ni_core->epoll_fd >= 0;
-		if (!ni_core->has_epoll)
-			return ul_tcp_setup_failed(ni, "create an epoll descriptor",
-						   ni_core->epoll_fd);
-	}
-	return ul_tcp_open(ni, toward);
-}
-
 /* End every dial and every connection of the NI. */
 static void
 disconnect_all(struct tcp_ni *tcp, int status)
@@ -190,7 +171,7 @@ const struct ul_link ul_tcp_link = {
 	.ni_core_size = sizeof(struct tcp_ni_core),
 	.init_ni_core = init_ni_core,
 	.fini_ni_core = fini_ni_core,
-	.open = open_ni,
+	.open = ul_tcp_open,
 	.start = start,
 	.control = control,
 	.describe = describe,
