@@ -430,11 +430,8 @@ ul_tcp_retry_rx(struct tcp_conn *conn)
 		ul_list_append(&conn->fixed.ni_core->retry, &conn->rx.retry_link);
 }
 
-/* dispatch.c: which socket takes a request. */
+/* dispatch.c */
 bool ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx);
-
-/* queued_tx.c. Queue @tx on @conn, which any core may poll. Returns false if the pool is empty. */
-bool ul_tcp_queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct ul_tx *tx);
 void ul_tcp_abort_tx(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */

@@ -16,7 +16,6 @@ tcp_sources = files(
   'liveness.c',
   'native.c',
   'poll.c',
-  'queued_tx.c',
   'recv.c',
   'send.c',
   'spill.c',
