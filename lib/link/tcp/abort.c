@@ -20,7 +20,7 @@ remainder_sent(struct tcp_out *remainder, int status)
 	struct tcp_conn *conn = UL_CONTAINER(remainder, struct tcp_conn, tx.remainder);
 
 	(void)status;
-	ul_tcp_spill_free(conn, conn->tx.remainder_spill);
+	ul_tcp_spill_free(conn, UL_CONTAINER(remainder->buf, struct tcp_spill, buf));
 }
 
 static uint32_t
@@ -32,7 +32,6 @@ payload_left(const struct tcp_out *out)
 static void
 replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *spill)
 {
-	conn->tx.remainder_spill = spill;
 	conn->tx.remainder = (struct tcp_out){
 		.conn = conn,
 		.done = remainder_sent,

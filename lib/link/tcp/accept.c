@@ -32,9 +32,9 @@ refuse(struct tcp_handshake *handshake, enum ulnet_log_level level, const char *
 	ul_tcp_send_hello(handshake, handshake->hello.from, UL_TCP_REFUSAL);
 }
 
-/* Check the NID that the HELLO claims, since its sender will get the messages for that NID. */
+/* The HELLO's sender will get the messages for the NID that it claims. False frees @handshake. */
 static bool
-may_use_nid(struct tcp_handshake *handshake)
+admit_nid(struct tcp_handshake *handshake)
 {
 	const struct ulnet_net *ni = handshake->tcp->ni;
 	uint64_t nid = handshake->hello.from;
@@ -47,7 +47,7 @@ may_use_nid(struct tcp_handshake *handshake)
 		 ni->tunables.accept_nat
 			 ? "on the allow list"
 			 : "its address; for callers behind address translation set accept_nat=1");
-	ul_admit_refused(handshake->tcp->ni, handshake->address, ULNET_LOG_WARNING, why);
+	failed(handshake, -ECONNREFUSED, why);
 	return false;
 }
 
@@ -72,12 +72,10 @@ reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp
 {
 	if (peer->group != NULL && peer->group->shared.closing)
 		ul_tcp_group_retire(peer);
-	if (peer->group != NULL && peer->group->address != handshake->address) {
-		if (!ul_tcp_nid_has_address(peer->base->key, handshake->address))
-			return "its NID is connected from another address";
-		ul_tcp_group_end(peer->group, -ECONNRESET);
-	}
-	ul_tcp_peer_seen(peer, handshake->hello.incarnation);
+	if (peer->group != NULL && peer->group->address != handshake->address &&
+	    !ul_tcp_nid_has_address(peer->base->key, handshake->address))
+		return "its NID is connected from another address";
+	ul_tcp_peer_seen(peer, handshake);
 	if (peer->group != NULL &&
 	    peer->group->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE)) {
 		/* The peer may have closed its end of the group while we could not be reached. */
@@ -122,10 +120,8 @@ hello_received(struct tcp_handshake *handshake)
 		failed(handshake, -EPROTO, problem);
 		return true;
 	}
-	if (!may_use_nid(handshake)) {
-		ul_tcp_handshake_free(handshake);
+	if (!admit_nid(handshake))
 		return true;
-	}
 	peer = ul_tcp_peer_get(handshake->tcp, hello->from);
 	if (peer == NULL) {
 		failed(handshake, -ENOMEM, "memory is short");

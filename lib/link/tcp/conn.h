@@ -169,7 +169,6 @@ struct tcp_conn_tx {
 	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* of a kernel's zero-copy sends, to acknowledge */
 
 	struct tcp_out remainder; /* replaces a half-sent frame that was aborted: see abort.c */
-	struct tcp_spill *remainder_spill;
 	struct tcp_spill_request spill_request;
 	struct ul_timer abort_timer;
 };
@@ -471,8 +470,6 @@ void ul_tcp_abort_rx(struct ul_rx *rx, int status);
 /* lazy.c */
 bool ul_tcp_park(struct ul_rx *rx);
 void ul_tcp_set_wait_state(struct tcp_xfer *xfer, enum tcp_wait_state state);
-/* LNet has given its verdict on a waiting PUT, so the portal may have room for another. */
-void ul_tcp_end_waiting(struct tcp_xfer *xfer);
 /* Whether the peer's share of lazy_bytes has room for @bytes more. */
 bool ul_tcp_has_share(const struct tcp_conn *conn, uint64_t bytes);
 /* Ask for a spill if the payload of a parked PUT blocks the stream. */

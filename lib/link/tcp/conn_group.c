@@ -249,9 +249,11 @@ ul_tcp_group_end(struct tcp_conn_group *group, int status)
 }
 
 void
-ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation)
+ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake)
 {
-	if (ul_peer_ni_seen(peer->base, incarnation))
+	if (peer->group != NULL && peer->group->address != handshake->address)
+		ul_tcp_group_end(peer->group, -ECONNRESET);
+	if (ul_peer_ni_seen(peer->base, handshake->hello.incarnation))
 		UL_CONTROL_LOG(peer->tcp->ni, ULNET_LOG_INFO, "%s has restarted",
 			       UL_NID_TEXT(peer->base->key));
 }

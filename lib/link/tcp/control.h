@@ -149,8 +149,8 @@ void ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
-/* conn_group.c. End the peer's groups that belong to another incarnation. */
-void ul_tcp_peer_seen(struct tcp_peer *peer, uint64_t incarnation);
+/* conn_group.c. End the peer's groups that a HELLO's address or incarnation has outdated. */
+void ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake);
 bool ul_tcp_restarted(struct ul_peer_conn *established);
 /* The core for a socket of that type, or NULL while there is none. */
 struct tcp_ni_core *ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type);

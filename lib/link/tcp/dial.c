@@ -151,9 +151,7 @@ hello_received(struct tcp_handshake *handshake)
 	}
 	/* Hide the handshake meanwhile, or ending the old group would free it. */
 	peer->dialling = NULL;
-	if (peer->group != NULL && peer->group->address != handshake->address)
-		ul_tcp_group_end(peer->group, -ECONNRESET);
-	ul_tcp_peer_seen(peer, handshake->hello.incarnation);
+	ul_tcp_peer_seen(peer, handshake);
 	peer->dialling = handshake;
 	ni_core = ul_tcp_choose_core(peer, handshake->type);
 	if (handshake->hello.type == UL_TCP_REFUSAL)

@@ -169,7 +169,6 @@ ul_tcp_on_conn_handed_over(struct ul_call *call)
 	ul_list_init(&conn->tx.dirty_link);
 	ul_list_init(&conn->rx.retry_link);
 	ul_list_init(&conn->tx.queue);
-	ul_timer_init(&conn->tick, NULL);
 	ul_timer_init(&conn->tx.abort_timer, NULL);
 	ul_tcp_xfer_refill(conn);
 	publish(conn);
@@ -177,6 +176,7 @@ ul_tcp_on_conn_handed_over(struct ul_call *call)
 	open_group_core(group_core);
 	conn->fixed.ni_core->conn_count++;
 	ul_list_append(&group_core->conns, &conn->core_link);
+	ul_tcp_start_conn_tick(conn);
 	ul_tcp_flow_start(conn);
 	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED) {
 		close_conn(conn, group_core->status);
@@ -186,7 +186,6 @@ ul_tcp_on_conn_handed_over(struct ul_call *call)
 		group_core->control_conn = conn;
 	if (conn->fixed.type == UL_TCP_BULK_IN && group_core->control_conn != NULL)
 		ul_tcp_move_answers(conn, group_core->control_conn);
-	ul_tcp_start_conn_tick(conn);
 	ul_tcp_epoll_update(conn);
 }
 

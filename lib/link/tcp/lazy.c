@@ -165,15 +165,6 @@ ul_tcp_park(struct ul_rx *rx)
 }
 
 void
-ul_tcp_end_waiting(struct tcp_xfer *xfer)
-{
-	if (xfer->wait_state == UL_TCP_WAIT_PARKED)
-		xfer->conn->rx.paused_ms = 0;
-	ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_NONE);
-	ul_tcp_grant(xfer->conn, xfer->rx.hdr.portal, UINT32_MAX);
-}
-
-void
 ul_tcp_evict(struct tcp_conn *conn)
 {
 	for (uint32_t i = 0; conn->rx.parked != 0 && i < conn->rx.xfers_used; i++)

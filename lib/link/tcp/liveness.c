@@ -123,7 +123,7 @@ check_group(struct ul_timer *timer)
 void
 ul_tcp_start_conn_tick(struct tcp_conn *conn)
 {
-	conn->tick.fn = check_conn;
+	ul_timer_init(&conn->tick, check_conn);
 	await_tick(conn->fixed.ni_core, &conn->tick);
 }
 

@@ -313,8 +313,6 @@ ul_tcp_receive(struct tcp_conn *conn)
 	if (got > 0) {
 		conn->rx.seen = true;
 		parse(conn);
-	} else if (got == 0) {
-		stream_ended(conn, 0);
 	} else if (UL_LIKELY(got == -EAGAIN)) {
 		return false;
 	} else {

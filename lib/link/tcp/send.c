@@ -141,17 +141,6 @@ ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
 	ul_buf_read(&buf, out->offset + ul_tcp_payload_taken(out), to, size, out->fault);
 }
 
-/* Copy as many whole T10 blocks as the batch has room for. */
-static void
-batch_blocks(struct tcp_conn *conn, struct tcp_out *out)
-{
-	uint32_t unit = ul_pi_unit(out->buf->pi);
-	uint32_t size = UL_MIN(untaken(out), ul_tcp_batch_room(conn) / unit * unit);
-
-	ul_tcp_copy_untaken(out, ul_tcp_batch_append(conn, size), size);
-	out->taken += size;
-}
-
 static void
 batch_head(struct tcp_conn *conn, struct tcp_out *out)
 {
@@ -163,6 +152,8 @@ batch_head(struct tcp_conn *conn, struct tcp_out *out)
 static bool
 batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 {
+	uint32_t unit = ul_pi_unit(out->buf->pi), size;
+
 	if (out->taken == 0) {
 		int rc;
 
@@ -175,7 +166,10 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 		}
 		batch_head(conn, out);
 	}
-	batch_blocks(conn, out);
+	/* Copy as many whole T10 blocks as the batch has room for. */
+	size = UL_MIN(untaken(out), ul_tcp_batch_room(conn) / unit * unit);
+	ul_tcp_copy_untaken(out, ul_tcp_batch_append(conn, size), size);
+	out->taken += size;
 	if (untaken(out) != 0)
 		return false;
 	ul_tcp_out_finish(out, 0);
@@ -326,9 +320,7 @@ push_queue(struct tcp_conn *conn)
 	for (unsigned n = 0; n < CALLS_PER_FLUSH && total < MAX_BYTES; n++) {
 		fill_batch(conn);
 		gather_all(conn, &gather);
-		if (gather.count == 0)
-			return;
-		if (!transmit(conn, gather.iov, gather.count, gather.bytes))
+		if (gather.count == 0 || !transmit(conn, gather.iov, gather.count, gather.bytes))
 			return;
 		total += gather.bytes;
 	}

@@ -282,8 +282,13 @@ ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	struct tcp_xfer *xfer = UL_CONTAINER(rx, struct tcp_xfer, rx);
 
-	if (xfer->wait_state != UL_TCP_WAIT_NONE)
-		ul_tcp_end_waiting(xfer);
+	if (xfer->wait_state == UL_TCP_WAIT_PARKED)
+		xfer->conn->rx.paused_ms = 0;
+	/* The PUT waits no longer, so its portal may have room for another. */
+	if (xfer->wait_state != UL_TCP_WAIT_NONE) {
+		ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_NONE);
+		ul_tcp_grant(xfer->conn, rx->hdr.portal, UINT32_MAX);
+	}
 	act(xfer, verdict);
 }
 
