@@ -36,7 +36,7 @@ struct tcp_out {
 	uint32_t offset, length;
 	uint32_t taken;    /* bytes of head and payload that are in the batch or the socket */
 	int abort_status;  /* not 0 if the frame was aborted when half sent */
-	enum ul_left left; /* to report if its request fails */
+	enum ul_left left; /* whether the frame left, for ul_tx_failed() */
 	enum tcp_flow_state flow_state;
 	uint32_t offered_length; /* the payload's length while an OFFER is queued with length 0 */
 	uint8_t type, portal;    /* from its LNet header */
@@ -164,7 +164,7 @@ struct tcp_conn_tx {
 	struct ul_list dirty_link;
 	bool blocked;                 /* the socket's send buffer is full */
 	bool flow_due;                /* flow control has frames to send */
-	uint32_t idle_ms, blocked_ms; /* since bytes last left, and how much of that was blocked */
+	uint32_t idle_ms, blocked_ms; /* time since bytes last left; the blocked part of that */
 	uint32_t cookie_count;
 	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* of a kernel's zero-copy sends, to acknowledge */
 
@@ -183,7 +183,7 @@ struct tcp_conn_rx {
 	bool after_bulk;    /* the latest frame was long, so the next may be too */
 	bool closing_heard; /* the peer has said UL_TCP_CLOSING */
 	bool seen;          /* bytes have come since the last tick */
-	uint32_t mid_frame_ms, paused_ms; /* without progress in either condition */
+	uint32_t mid_frame_ms, paused_ms; /* time stalled inside a frame; time paused */
 
 	struct tcp_xfer *free_xfer; /* the free list; the next header is decoded into its first */
 	uint32_t parked, accepted, active; /* transfers: parked PUTs, accepted offers, all others */
@@ -448,7 +448,7 @@ unsigned ul_tcp_flush(struct ul_poller *poller);
 /* abort.c. End @out: now, or within UL_ABORT_GRACE_MS if half sent. Harmless after its end. */
 void ul_tcp_out_abort(struct tcp_out *out, int status);
 
-/* spill.c. Does nothing while @request is pending, so @done must check the length that it gets. */
+/* spill.c. Ignored while @request is pending, so @done may get a spill of an earlier @length. */
 void ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *request, uint32_t length,
 			  tcp_spill_fn *done);
 void ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill);
@@ -485,7 +485,7 @@ void ul_tcp_evict(struct tcp_conn *conn);
 /* poll.c */
 unsigned ul_tcp_poll(struct ul_poller *poller);
 enum ul_rest ul_tcp_arm(struct ul_poller *poller);
-/* Bring epoll in line with the socket's state. A failure closes the group. */
+/* Make epoll watch for the events that the socket's state needs. A failure closes the group. */
 void ul_tcp_epoll_update(struct tcp_conn *conn);
 void ul_tcp_epoll_remove(struct tcp_conn *conn);
 /* Try again to write to a socket that was full. */

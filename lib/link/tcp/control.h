@@ -34,7 +34,7 @@ enum tcp_handshake_state {
 
 struct tcp_handshake;
 
-/* One table for dialling and one for accepting. Either frees the handshake in the end. */
+/* dial.c and accept.c each supply these callbacks, which free the handshake when it ends. */
 struct tcp_handshake_ops {
 	/* Returns false, and keeps the handshake, to be called again a little later. */
 	bool (*hello_received)(struct tcp_handshake *handshake);
@@ -54,7 +54,7 @@ struct tcp_handshake {
 	struct ul_timer limit, again;
 	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */
 	enum tcp_type type;    /* the type of socket that we dial */
-	uint32_t races_won;
+	uint32_t races_won;    /* the peer's dials that we refused because they crossed this dial */
 	struct tcp_hello hello;
 	uint32_t have, need; /* bytes of wire: read so far, and needed for the next state */
 	uint8_t wire[UL_TCP_HELLO_SIZE + 4 * UL_TCP_MAX_ADDRESSES];

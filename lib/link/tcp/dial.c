@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What to dial next for a peer, one socket at a time as a kernel does. Thread: the control thread.
- */
+/* Dialling a peer's sockets, one at a time as a kernel does. Thread: the control thread. */
 #include "link/tcp/control.h"
 
 #define FIRST_SOURCE_PORT 1023
@@ -149,7 +148,7 @@ hello_received(struct tcp_handshake *handshake)
 		failed(handshake, -EPROTO, problem);
 		return true;
 	}
-	/* Hide the handshake meanwhile, or ending the old group would free it. */
+	/* Ending an old group frees peer->dialling, so clear that for the length of the call. */
 	peer->dialling = NULL;
 	ul_tcp_peer_seen(peer, handshake);
 	peer->dialling = handshake;
@@ -283,7 +282,7 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 		ul_dial_answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
 		return;
 	}
-	/* Even if the peer's dial wins the race, since a kernel may open only a control socket. */
+	/* We dial the bulk sockets even if the peer's dial wins: a kernel may not dial them. */
 	peer->completes_group |= peer->group == NULL;
 	ul_list_append(&peer->dials, &dial->peer_link);
 	ul_tcp_peer_advance(peer);

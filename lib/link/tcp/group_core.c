@@ -308,7 +308,7 @@ ul_tcp_drain_step(struct tcp_group_core *group_core)
 		close_sockets(group_core, group_core->status);
 }
 
-/* A call of its own, with no user of the group on the stack: the group may be freed at once. */
+/* Runs as a separate call, so that no caller still uses the group when that is freed. */
 static void
 detach(struct ul_call *call)
 {

@@ -12,7 +12,7 @@
 #define EPOLL_GAP_NS 10000
 #define EPOLL_GAP_POLLS 64
 
-/* The caller then brings epoll in line. */
+/* The caller must then update the events that epoll watches for. */
 static void
 set_poll_mode(struct tcp_conn *conn, enum tcp_poll_mode mode)
 {
