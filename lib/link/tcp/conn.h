@@ -122,7 +122,7 @@ struct tcp_payload {
 	uint32_t keep; /* how many of those go to buf; the rest is truncated */
 	uint32_t offset;
 	const struct ulnet_buf *buf; /* NULL while the reader waits for a verdict or a spill */
-	struct tcp_xfer *reader;     /* or NULL: the rest is discarded */
+	struct tcp_xfer *reader;     /* if NULL, the rest is discarded */
 	uint64_t cookie;             /* to acknowledge at the payload's end, or 0 */
 };
 
@@ -154,7 +154,7 @@ struct tcp_conn_fixed {
 struct tcp_conn_control {
 	struct ul_list link; /* in the group's conns */
 	struct ul_call hand_over, keepalive;
-	atomic_bool keepalive_pending; /* that call is in flight; the core clears this */
+	atomic_bool keepalive_pending; /* @keepalive is in flight; the core clears this */
 };
 
 struct tcp_conn_tx {
@@ -200,7 +200,7 @@ struct tcp_conn {
 	struct ul_list core_link; /* in the group_core's conns */
 	struct ul_timer tick;
 	enum tcp_poll_mode poll_mode;
-	uint32_t epoll_events; /* that epoll watches for */
+	uint32_t epoll_events; /* the events that epoll watches for */
 	uint32_t streak;       /* of reads that came close together */
 	uint64_t last_read;
 	struct tcp_conn_tx tx;
@@ -258,7 +258,7 @@ struct tcp_group_core {
 	int status; /* why it is no longer open */
 	struct ul_channel channel;
 	struct ul_list conns;          /* the sockets that this core polls */
-	struct tcp_conn *control_conn; /* the control socket, if it is one of those */
+	struct tcp_conn *control_conn; /* the control socket, if this core polls it */
 	struct tcp_conn *last_bulk;
 	struct ul_list ni_core_link, draining_link;
 	struct ul_timer drain_timer, tick;

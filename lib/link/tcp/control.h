@@ -73,7 +73,7 @@ struct tcp_conn_group {
 	struct tcp_peer *peer;
 	struct ul_list link, conns;
 	struct ul_peer_conn established;
-	uint32_t address;              /* the peer's; under NAT it is not that of its NID */
+	uint32_t address; /* the peer's IP address; under NAT, not the one in its NID */
 	uint32_t counts[UL_TCP_TYPES]; /* of sockets */
 	uint32_t attached_count;
 	struct tcp_ni_core *first_core; /* polls the first socket of each type */
