@@ -27,7 +27,8 @@ print_counters(void)
 	puts("# Counters\n\n"
 	     "`ulnet_counter_read()` gives one by name, for a net, a core or the whole engine. "
 	     "Those that say\n"
-	     "\"now\" can fall. `make reference` writes this page from `lib/runtime/counters.h`.\n\n"
+	     "\"now\" can fall. `make reference` writes this page from "
+	     "`lib/runtime/counters.h`.\n\n"
 	     "| Name | Counts |\n|---|---|");
 #define ROW(name, help) printf("| `%s` | %s |\n", #name, help);
 	UL_COUNTERS(ROW)

@@ -9,8 +9,8 @@
 #define NI "net:\n- net type: o2ib\n  local NI(s):\n  - interfaces:\n      0: ib0\n"
 #define TUNED(settings) NI "    tunables: {" settings "}\n"
 
-	static bool
-	are_the_same(const char *one, const char *other)
+static bool
+are_the_same(const char *one, const char *other)
 {
 	char *first, *second;
 	bool same;
