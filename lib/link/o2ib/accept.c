@@ -16,7 +16,7 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 	/* A peer that we do not admit is told neither our incarnation nor our limits. */
 	if (reason != O2IB_REJECT_FATAL && !device->retired) {
 		reject.incarnation = ni->runtime->env.incarnation;
-		reject.depth = (uint16_t)o2ib_depth_limit(o2ib_ni_of(ni));
+		reject.depth = (uint16_t)o2ib_depth_limit(device);
 		reject.max_frags = O2IB_MAX_FRAGS;
 	}
 	ul_admit_refused(ni, event->peer_addr,
@@ -90,7 +90,7 @@ static int
 answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 {
 	struct ulnet_net *ni = cm->ni;
-	uint32_t limit = o2ib_depth_limit(o2ib_ni_of(ni));
+	uint32_t limit = o2ib_depth_limit(cm->device);
 	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
 	struct o2ib_connparams ack = {
 		.head = o2ib_head_of(&cm->params.format, O2IB_CONNACK, 0),

@@ -8,6 +8,9 @@
 /* With a receive ring NOOPs are cheap, so return credits early and keep a streaming sender busy. */
 #define RING_HIW 64U
 
+/* A core polls all its completion queues in every poll, so their number is limited. */
+#define MAX_CQS_PER_NI_CORE 256
+
 #define TO(state) UL_STATE(O2IB_CM_##state)
 
 void
@@ -34,11 +37,11 @@ call_core(struct o2ib_cm *cm, struct ul_call *call, ul_call_fn *fn)
 }
 
 uint32_t
-o2ib_depth_limit(const struct o2ib_ni *o2ib)
+o2ib_depth_limit(const struct o2ib_device *device)
 {
-	uint32_t wanted = o2ib->ni->tunables.peer_credits;
+	uint32_t wanted = device->ni->tunables.peer_credits;
 
-	return UL_MIN(wanted != 0 ? wanted : o2ib->device->ulnet_depth, o2ib->device->max_depth);
+	return UL_MIN(wanted != 0 ? wanted : device->ulnet_depth, device->max_depth);
 }
 
 uint16_t
@@ -106,6 +109,52 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_f
 	return cm;
 }
 
+/*
+ * Reserve cm->cq_entries in a completion queue of the connection's core, and set cm->cq. Each CQ
+ * has room for all that its queue pairs can post, so none is resized.
+ */
+static int
+reserve_cq(struct o2ib_cm *cm)
+{
+	struct ul_dev *dev = cm->device->dev;
+	int numa_node = cm->ni_core->base.core->node;
+	struct o2ib_cq *cq;
+	uint64_t total = 0;
+	unsigned count = 0;
+	int rc;
+
+	UL_LIST_FOREACH(node, &cm->device->cqs) {
+		cq = UL_CONTAINER(node, struct o2ib_cq, link);
+		if (cq->ni_core != cm->ni_core || cq->overrun)
+			continue;
+		if (cq->capacity - cq->used >= cm->cq_entries) {
+			cq->used += cm->cq_entries;
+			cm->cq = cq;
+			return 0;
+		}
+		total += cq->capacity;
+		count++;
+	}
+	if (count == MAX_CQS_PER_NI_CORE)
+		return -ENOBUFS;
+	cq = ul_alloc(cm->ni->runtime, sizeof(*cq), numa_node);
+	if (cq == NULL)
+		return -ENOMEM;
+	/* A new CQ is eight times as large as the core's others together, so that there are few. */
+	cq->capacity = (uint32_t)UL_MIN(8 * UL_MAX(total, cm->cq_entries), dev->caps.max_cqe);
+	rc = dev->ops->cq_create(dev, cq->capacity, numa_node, &cq->cq);
+	if (rc != 0) {
+		ul_free(cm->ni->runtime, cq, sizeof(*cq));
+		return rc;
+	}
+	cq->ni_core = cm->ni_core;
+	cq->used = cm->cq_entries;
+	ul_list_append(&cm->device->cqs, &cq->link);
+	UL_CONTROL_COUNT(cm->ni, cqs, 1);
+	cm->cq = cq;
+	return 0;
+}
+
 int
 o2ib_cm_setup_qp(struct o2ib_cm *cm)
 {
@@ -120,19 +169,29 @@ o2ib_cm_setup_qp(struct o2ib_cm *cm)
 	int rc;
 
 	cm->cq_entries = attr.send_depth + attr.recv_depth;
-	rc = o2ib_cq_reserve(cm->device, cm->ni_core, cm->cq_entries, &cm->cq);
+	rc = reserve_cq(cm);
 	return rc == 0 ? cm->qp->ops->qp_setup(cm->qp, cm->cq->cq, &attr) : rc;
 }
 
 void
 o2ib_cm_destroy_qp(struct o2ib_cm *cm)
 {
+	struct o2ib_cq *cq = cm->cq;
+
 	if (cm->qp != NULL)
 		cm->qp->ops->qp_destroy(cm->qp);
-	if (cm->cq != NULL)
-		o2ib_cq_release(cm->device, cm->cq, cm->cq_entries);
 	cm->qp = NULL;
 	cm->cq = NULL;
+	if (cq == NULL)
+		return;
+	cq->used -= cm->cq_entries;
+	if (cq->used != 0)
+		return;
+	/* That was the CQ's last queue pair, so the core has stopped polling the CQ. */
+	ul_list_remove(&cq->link);
+	cq->cq->ops->cq_destroy(cq->cq);
+	ul_free(cm->ni->runtime, cq, sizeof(*cq));
+	UL_CONTROL_COUNT(cm->ni, cqs, -1);
 }
 
 /*
@@ -199,11 +258,8 @@ o2ib_cm_hand_over(struct o2ib_cm *cm)
 	if (cm->params.xfers == NULL)
 		return -ENOMEM;
 	rc = ul_mapper_create(cm->device->domain, core, cm->qp, &cm->params.mapper);
-	if (rc != 0) {
-		ul_free(ni->runtime, cm->params.xfers, slab_size(cm));
-		cm->params.xfers = NULL;
+	if (rc != 0)
 		return rc;
-	}
 	cm->params.rooms = (uint8_t *)cm->params.xfers + xfers_size(cm);
 	ul_timer_stop(&cm->limit);
 	ul_peer_ni_seen(peer, cm->params.format.peer_incarnation);

@@ -88,11 +88,6 @@ unsigned o2ib_control(struct ulnet_net *ni);
 bool o2ib_stop(struct ulnet_net *ni);
 void o2ib_device_put(struct o2ib_device *device);
 
-/* cq.c. Reserve @entries in a completion queue of @ni_core, which is created if need be. */
-int o2ib_cq_reserve(struct o2ib_device *device, struct o2ib_ni_core *ni_core, uint32_t entries,
-		    struct o2ib_cq **found);
-void o2ib_cq_release(struct o2ib_device *device, struct o2ib_cq *cq, uint32_t entries);
-
 /*
  * cm.c. A new connection on the device in use, or NULL at a limit or without memory. @timed_out
  * runs if the handshake takes too long.
@@ -101,7 +96,7 @@ struct o2ib_cm *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *
 			       ul_timer_fn *timed_out);
 void o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state);
 /* The deepest queue that the net's tunables and its device allow. */
-uint32_t o2ib_depth_limit(const struct o2ib_ni *o2ib);
+uint32_t o2ib_depth_limit(const struct o2ib_device *device);
 uint16_t o2ib_features(const struct o2ib_device *device);
 /* Give cm->qp its send, receive and completion queues, sized for params.depth. */
 int o2ib_cm_setup_qp(struct o2ib_cm *cm);

@@ -110,7 +110,7 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 	cm->params.dialled = true;
 	cm->params.max_frags = O2IB_OFFERED_FRAGS;
 	cm->features = o2ib_features(cm->device);
-	depth = o2ib_depth_limit(o2ib_ni_of(ni));
+	depth = o2ib_depth_limit(cm->device);
 	/* More than a kernel's default depth would cost a reject, and an error in its log. */
 	cm->offered_depth =
 		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));

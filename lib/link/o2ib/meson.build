@@ -4,7 +4,6 @@ lib_sources += files(
   'cm.c',
   'conn.c',
   'connparams.c',
-  'cq.c',
   'device.c',
   'dial.c',
   'lazy.c',
