@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling completion queues, and checking what arrives against the connection's state. */
-#include "link/o2ib/decode.h"
 #include "link/o2ib/xfer.h"
 
 #define BATCH 32

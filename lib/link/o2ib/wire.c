@@ -3,7 +3,6 @@
 #include "link/o2ib/wire.h"
 
 #include "link/nid.h"
-#include "link/o2ib/decode.h"
 
 /* The last word of the LNet header, which is padding in an ACK or REPLY. */
 #define STATUS_AT (O2IB_HEAD_SIZE + UL_HDR_SIZE - 4)
@@ -93,22 +92,24 @@ o2ib_put_ctrl(uint8_t *at, const struct o2ib_ctrl_msg *ctrl)
 	return at + O2IB_CTRL_SIZE;
 }
 
-/* Sets *@length to what the message says it has. */
-static const char *
-decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *length,
+const char *
+o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
 	    struct o2ib_msg *msg, struct ul_hdr *hdr)
 {
+	const char *problem = NULL;
 	struct o2ib_head head;
-	uint64_t from, to;
+	uint32_t prefix;
 
-	if (*length < O2IB_HEAD_SIZE)
+	if (format->compact)
+		return o2ib_decode_compact(format, wire, length, msg, hdr);
+	if (length < O2IB_HEAD_SIZE)
 		return O2IB_TOO_SHORT;
 	if (!o2ib_head_decode(wire, &head))
 		return "a wrong magic";
 	if (head.version != O2IB_VERSION)
 		return "a wrong version";
-	if (head.length > *length ||
-	    head.length < o2ib_prefix_size(format, o2ib_has_lnet(head.type)))
+	prefix = o2ib_prefix_size(format, o2ib_has_lnet(head.type));
+	if (head.length > length || head.length < prefix)
 		return "a wrong length";
 	if (head.src_nid != format->peer || head.dst_nid != format->self)
 		return "a wrong NID";
@@ -119,39 +120,24 @@ decode_full(const struct o2ib_format *format, const uint8_t *wire, uint32_t *len
 	    !(format->kernel && head.type == O2IB_IMMEDIATE &&
 	      head.length > O2IB_HEAD_SIZE + UL_HDR_SIZE))
 		return "a wrong checksum";
-	*length = head.length;
 	msg->type = head.type;
 	msg->credits = head.credits;
 	msg->big_endian = head.big_endian;
-	if (!o2ib_has_lnet(head.type))
-		return NULL;
-	ul_hdr_decode(wire + O2IB_HEAD_SIZE, hdr, &from, &to);
-	if (format->statuses && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY))
-		hdr->status = (int32_t)ul_get32(wire + STATUS_AT);
-	if (to != format->self &&
-	    (ul_nid_net(to) == ul_nid_net(format->self) || head.type == O2IB_GET_REQ))
-		return "a message for another node";
-	msg->foreign = to != format->self || from != format->peer;
-	return NULL;
-}
-
-const char *
-o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
-	    struct o2ib_msg *msg, struct ul_hdr *hdr)
-{
-	const char *problem;
-	uint32_t prefix;
-
-	if (format->compact)
-		return o2ib_decode_compact(format, wire, length, msg, hdr);
 	msg->foreign = false;
-	problem = decode_full(format, wire, &length, msg, hdr);
-	if (problem == NULL && o2ib_has_lnet(msg->type))
+	if (o2ib_has_lnet(head.type)) {
+		uint64_t from, to;
+
+		ul_hdr_decode(wire + O2IB_HEAD_SIZE, hdr, &from, &to);
+		if (format->statuses && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY))
+			hdr->status = (int32_t)ul_get32(wire + STATUS_AT);
+		if (to != format->self &&
+		    (ul_nid_net(to) == ul_nid_net(format->self) || head.type == O2IB_GET_REQ))
+			return "a message for another node";
+		msg->foreign = to != format->self || from != format->peer;
 		problem = ul_hdr_check(hdr);
-	if (problem != NULL)
-		return problem;
-	prefix = o2ib_prefix_size(format, o2ib_has_lnet(msg->type));
-	problem = o2ib_decode_body(wire + prefix, length - prefix, msg, hdr);
+	}
+	if (problem == NULL)
+		problem = o2ib_decode_body(wire + prefix, head.length - prefix, msg, hdr);
 	UL_FIELDS_READ();
 	return problem;
 }
