@@ -43,10 +43,10 @@ buffer_available(struct ul_pool_waiter *waiter)
 	o2ib_mark_queued(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
 }
 
+/* The channel is closed: have the requests that are still queued find another. */
 static void
-stop_requests(struct o2ib_conn *conn)
+redispatch_queued(struct o2ib_conn *conn)
 {
-	ul_channel_close(&conn->channel);
 	ul_dispatch_again(&conn->ni_core->base, &conn->queue.paused);
 	ul_dispatch_again(&conn->ni_core->base, &conn->queue.immediate);
 	ul_dispatch_again(&conn->ni_core->base, &conn->queue.rendezvous);
@@ -153,7 +153,7 @@ o2ib_conn_close_requested(struct ul_call *call)
 	conn->disconnected = true;
 	conn->linger_seq = conn->rx_seq - 1; /* so that we linger for two periods at least */
 	begin_close(conn);
-	stop_requests(conn);
+	redispatch_queued(conn);
 	o2ib_start_timer(conn, &conn->end_timer, LINGER_MS);
 }
 
@@ -175,7 +175,7 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 	conn->direct_below = 0;
 	if (ctrl->flags & O2IB_CTRL_CLOSE && conn->state == O2IB_CONN_OPEN) {
 		begin_close(conn);
-		stop_requests(conn);
+		redispatch_queued(conn);
 	}
 	o2ib_mark_queued(conn);
 }
@@ -267,7 +267,7 @@ detach_qp(struct o2ib_conn *conn)
 	ul_timer_stop(&conn->lazy.pause_timer);
 	ul_list_remove(&conn->credit_waiter);
 	ul_list_remove(&conn->buf_waiter.link);
-	stop_requests(conn);
+	redispatch_queued(conn);
 	for (uint32_t i = 0; i < conn->xfers_ready; i++)
 		if (conn->params.xfers[i].state == O2IB_XFER_MAPPING)
 			o2ib_xfer_abort(&conn->params.xfers[i], conn->error);

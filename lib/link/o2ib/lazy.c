@@ -125,63 +125,39 @@ release_backpressure(struct o2ib_conn *conn)
 	}
 }
 
-static void
-count_parked(struct o2ib_xfer *xfer, bool request)
-{
-	struct o2ib_conn *conn = xfer->conn;
-
-	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_PARKED);
-	conn->lazy.parked++;
-	conn->lazy.parked_requests += request;
-	conn->lazy.parked_on[xfer->rx.hdr.portal]++;
-	ul_lazy_charge(&conn->ni_core->base, conn->params.share, PUT_BYTES);
-	o2ib_mark_dirty(conn);
-}
-
-static bool
-park_from_ulnet(struct o2ib_xfer *xfer, bool request)
-{
-	struct o2ib_conn *conn = xfer->conn;
-
-	if (request && conn->lazy.parked_requests >= request_limit(conn)) {
-		pause_portal(conn, &xfer->rx);
-		if (conn->lazy.parked_on[xfer->rx.hdr.portal] == 0 &&
-		    !ul_timer_running(&conn->lazy.pause_timer))
-			o2ib_start_timer(conn, &conn->lazy.pause_timer, EMPTY_PAUSE_MS);
-		xfer->rx.resent = true;
-		return false;
-	}
-	count_parked(xfer, request);
-	if (conn->lazy.parked >= put_limit(conn, 1))
-		pause_portal(conn, &xfer->rx);
-	return true;
-}
-
-static void
-park_from_kernel(struct o2ib_xfer *xfer, bool request)
-{
-	struct o2ib_conn *conn = xfer->conn;
-
-	count_parked(xfer, request);
-	hold_credits(conn,
-		     conn->credits.held + (!request && conn->lazy.parked > put_limit(conn, 0)));
-	/* Refuse a PUT_REQ before the kernel times it out, which would close the connection. */
-	if (request)
-		o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout / 5 * 3);
-}
-
 bool
 o2ib_park(struct ul_rx *rx)
 {
 	struct o2ib_xfer *xfer = UL_CONTAINER(rx, struct o2ib_xfer, rx);
 	struct o2ib_conn *conn = xfer->conn;
+	struct o2ib_lazy *lazy = &conn->lazy;
 	bool request = xfer->kind == O2IB_PEER_PUT_REQ;
 
-	if (conn->lazy.evicting || (request && conn->state != O2IB_CONN_OPEN))
+	if (lazy->evicting || (request && conn->state != O2IB_CONN_OPEN))
 		return false;
-	if (conn->params.is_ulnet)
-		return park_from_ulnet(xfer, request);
-	park_from_kernel(xfer, request);
+	if (request && conn->params.is_ulnet && lazy->parked_requests >= request_limit(conn)) {
+		pause_portal(conn, rx);
+		if (lazy->parked_on[rx->hdr.portal] == 0 && !ul_timer_running(&lazy->pause_timer))
+			o2ib_start_timer(conn, &lazy->pause_timer, EMPTY_PAUSE_MS);
+		rx->resent = true;
+		return false;
+	}
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_PARKED);
+	lazy->parked++;
+	lazy->parked_requests += request;
+	lazy->parked_on[rx->hdr.portal]++;
+	ul_lazy_charge(&conn->ni_core->base, conn->params.share, PUT_BYTES);
+	o2ib_mark_dirty(conn);
+	if (conn->params.is_ulnet) {
+		if (lazy->parked >= put_limit(conn, 1))
+			pause_portal(conn, rx);
+	} else if (request) {
+		hold_credits(conn, conn->credits.held);
+		/* Refuse the PUT_REQ before the kernel times out and closes the connection. */
+		o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout / 5 * 3);
+	} else {
+		hold_credits(conn, conn->credits.held + (lazy->parked > put_limit(conn, 0)));
+	}
 	return true;
 }
 

@@ -11,7 +11,7 @@ keep_alive(struct o2ib_conn *conn)
 {
 	struct o2ib_liveness *live = &conn->liveness;
 
-	live->idle_ms = live->seen_tx_seq == conn->tx_seq ? live->idle_ms + live->tick_ms : 0;
+	live->idle_ms = ul_held_ms(live->idle_ms, live->tick_ms, live->seen_tx_seq == conn->tx_seq);
 	live->seen_tx_seq = conn->tx_seq;
 	/* Allow two ticks: idle_ms may be one tick short, and the next check is a tick away. */
 	if (live->keepalive_ms != 0 && live->idle_ms + 2 * live->tick_ms >= live->keepalive_ms &&

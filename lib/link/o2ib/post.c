@@ -18,10 +18,8 @@ find_room(struct o2ib_conn *conn, uint32_t size, bool answer, struct ul_msgbuf *
 	if (*buf != NULL)
 		return true;
 	/* Only answers may use the pool's reserve, so an answer's wait replaces a request's. */
-	if (answer || ul_list_empty(&conn->buf_waiter.link)) {
-		ul_list_remove(&conn->buf_waiter.link);
+	if (answer || ul_list_empty(&conn->buf_waiter.link))
 		ul_pool_wait(pool, &conn->buf_waiter, answer);
-	}
 	return false;
 }
 
