@@ -56,7 +56,7 @@ o2ib_features(const struct o2ib_device *device)
 	       (device->dev->caps.no_immediate ? O2IB_FEATURE_UNNUMBERED : 0);
 }
 
-/* Closing connections count only toward twice the limit, so a restarted peer gets in at once. */
+/* So that a restarted peer gets in at once, closing connections may double the peer's limit. */
 static bool
 is_at_limit(const struct ul_peer_ni *peer)
 {

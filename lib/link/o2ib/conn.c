@@ -202,8 +202,8 @@ o2ib_conn_open(struct ul_call *call)
 	conn->peer_ctrl.timeout_ms = conn->params.peer_timeout_ms;
 	conn->post_flags = conn->params.numbered ? UL_POST_IMM : 0;
 	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
-	conn->ctrl_due =
-		conn->params.is_ulnet && conn->params.dialled; /* to announce our timeout */
+	/* The CONNACK has announced the acceptor's timeout, but the dialler must send its own. */
+	conn->ctrl_due = conn->params.is_ulnet && conn->params.dialled;
 	conn->noop_due = conn->params.must_send_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
 	ul_timer_init(&conn->lazy.pause_timer, o2ib_pause_timer_fired);

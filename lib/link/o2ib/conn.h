@@ -18,8 +18,8 @@
 #define O2IB_ANSWER_BACKLOG 256
 
 /*
- * The most PUT_REQs that one ulnet connection may have parked. Each holds a credit of the sender's
- * net, so the sender may always start one rendezvous more than this, even with no such credit left.
+ * The most PUT_REQs that one ulnet connection may have parked. Each holds one of the sender's net
+ * credits, so a sender that has none left may still start rendezvous until it exceeds this number.
  */
 #define O2IB_PARKED_REQUESTS 4U
 
@@ -30,15 +30,13 @@ enum o2ib_conn_state {
 	O2IB_CONN_OPEN,
 	O2IB_CONN_CLOSING,       /* takes no more requests; awaits the end of those under way */
 	O2IB_CONN_CLOSED,        /* carries nothing; awaits the next flush, which detaches qp */
-	O2IB_CONN_DESTROYING_QP, /* awaits the control thread; qp and cq must not be used any more
-				  */
+	O2IB_CONN_DESTROYING_QP, /* awaits the control thread; qp and cq must not be used */
 	O2IB_CONN_UNMAPPING,     /* awaits the removal of its transfers' keys */
 	O2IB_CONN_ZOMBIE,        /* awaits the received messages that LNet still has */
 	O2IB_CONN_FREED,
 };
 
-/* What the control thread has agreed with the peer and allocated. Constant from the hand-over on.
- */
+/* What the control thread has agreed with the peer and allocated. Constant after the hand-over. */
 struct o2ib_params {
 	struct o2ib_format format;
 	bool is_ulnet;        /* the peer has ulnet's extensions */
@@ -48,9 +46,9 @@ struct o2ib_params {
 	uint32_t depth, max_frags, slot_size, max_sge;
 	uint32_t credits_hiw;
 	uint32_t peer_timeout_ms; /* from a ulnet peer's CONNACK, or 0 */
-	uint32_t rx_hold,
-		deferred_hold; /* credits are withheld at this rx_used, or this deferred */
-	uint32_t own_limit;    /* for own_used */
+	uint32_t rx_hold;         /* credits are withheld once conn->rx_used reaches this */
+	uint32_t deferred_hold;   /* or once conn->deferred reaches this: see withholds() */
+	uint32_t own_limit;       /* the most that conn->own_used may be */
 	uint32_t xfer_count;
 	struct o2ib_xfer *xfers;
 	uint8_t *rooms; /* UL_MSG_SIZE bytes for each transfer */
@@ -93,8 +91,7 @@ struct o2ib_liveness {
 	struct ul_timer tick;
 	uint32_t tick_ms, keepalive_ms;
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent; /* at the last tick */
-	/* The time spent not sending; not receiving; unable to send; holding all the peer's
-	 * credits. */
+	/* Time spent: not sending, not receiving, unable to send, holding every peer credit. */
 	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
 };
 
@@ -114,9 +111,9 @@ struct o2ib_conn {
 	uint32_t doorbell_seq; /* tx_seq at the last doorbell */
 	unsigned post_flags;
 	enum o2ib_conn_state state;
-	bool queued;       /* the next flush must look at the queues */
-	bool doorbell_due; /* for a work request that is no SEND */
-	bool ctrl_due, noop_due;
+	bool queued;             /* the next flush must look at the queues */
+	bool doorbell_due;       /* for a work request that is no SEND */
+	bool ctrl_due, noop_due; /* a NOOP must be sent: with the control message, or any NOOP */
 	struct o2ib_credits credits;
 	struct ul_list dirty;
 	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into the first */

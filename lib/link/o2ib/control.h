@@ -19,8 +19,8 @@ struct o2ib_ni {
 	struct ul_list conns;
 	struct ul_timer check;
 	bool warned;       /* have logged that no replacement device can be opened */
-	bool pick_address; /* for the first device: ni->nid is a peer to reach, and not ours yet */
-	bool failed_self_test; /* in this failover, whose further attempts use verbs */
+	bool pick_address; /* until the first device opens, ni->nid is a peer to reach, not ours */
+	bool failed_self_test; /* by the mlx5 driver, so this failover goes on with verbs */
 };
 
 static inline struct o2ib_ni *

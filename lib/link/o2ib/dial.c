@@ -124,7 +124,7 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 void
 o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer)
 {
-	/* An interface that has lost its device is down. */
+	/* An interface without a device is down, so start_dial() always has a device. */
 	int status = ul_dial_obstacle(peer);
 
 	if (status != 0)

@@ -95,7 +95,7 @@ free_xfer(struct o2ib_xfer *xfer)
 		conn->rx_used--;
 	}
 	o2ib_xfer_enter(xfer, O2IB_XFER_FREE);
-	/* Second on the list, because a message may just be being decoded into the first. */
+	/* Insert second: the first free transfer may hold the message that is being received. */
 	xfer->next_free = conn->free->next_free;
 	conn->free->next_free = xfer;
 	o2ib_mark_dirty(conn);
