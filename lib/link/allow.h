@@ -14,7 +14,7 @@ int ul_allow_create(const struct ul_env *env, const char *const *texts,
 void ul_allow_destroy(const struct ul_env *env, struct ul_nid_ranges *list);
 bool ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid);
 
-/* The text of the first range of *@list, which then moves on to the next; NULL at the end. */
+/* Return the text of the range at *@list, and advance *@list. NULL at the end of the list. */
 const char *ul_allow_next_text(const struct ul_nid_ranges **list);
 
 #endif

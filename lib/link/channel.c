@@ -68,7 +68,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	dispatch->recent_hop = 0;
 	/*
 	 * The peer may have opened this channel while our own dial is stuck. The dial's requests
-	 * are older than the pending ones, so they go in front.
+	 * are older than the pending requests, so they go in front.
 	 */
 	if (dial != NULL) {
 		ul_list_splice(&dial->queue, &dispatch->pending);

@@ -31,7 +31,10 @@ struct ul_channel {
 
 /* The channels and dials of one interface on one core. The queues hold struct ul_tx. */
 struct ul_dispatch {
-	/* The latest next hop and its channel, if that hop has only one. Otherwise the hop is 0. */
+	/*
+	 * The latest next hop and its channel, if the hop has only one channel. Otherwise
+	 * recent_hop is 0.
+	 */
 	uint64_t recent_hop;
 	struct ul_channel *recent;
 	struct ul_list pending; /* to be dispatched at the next flush */
@@ -44,7 +47,7 @@ struct ul_dispatch {
 	struct ul_list dial_table[1 << UL_CHANNEL_BUCKET_BITS];
 };
 
-/* While no core is polled. fini is safe after a failed init, or none. */
+/* Call these while no core is polled. fini is safe even if init failed or never ran. */
 int ul_dispatch_init(struct ul_ni_core *ni_core);
 void ul_dispatch_fini(struct ul_ni_core *ni_core);
 
@@ -60,11 +63,11 @@ struct ul_channel *ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_h
 /* Queue @tx, whose next hop has no open channel, on a dial. Starts the dial if there is none. */
 void ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);
 
-/* Queue @tx as starved because @pool is empty. @waiter's callback must dispatch it again. */
+/* Queue @tx as starved because @pool is empty. @waiter's callback must dispatch @tx again. */
 void ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_set *pool,
 			struct ul_pool_waiter *waiter);
 
-/* Empty @queue, of requests that have not left, into the pending ones. */
+/* Move the unsent requests on @queue to the pending list. */
 void ul_dispatch_again(struct ul_ni_core *ni_core, struct ul_list *queue);
 
 /* Dispatch a bounded number of pending requests. A link's flush begins with this. */

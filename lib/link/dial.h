@@ -30,7 +30,7 @@ void ul_dial_answered(struct ul_call *call);
 
 /* The rest is for the control thread. */
 
-/* Return @dial, which may be NULL, to its core. A failure fails the requests that wait on it. */
+/* Return @dial, which may be NULL, to its core. A failure fails the dial's queued requests. */
 void ul_dial_answer(struct ul_dial *dial, int status);
 
 /* 0 if @peer may be dialled now; -ENETDOWN if our interface is down; -EHOSTDOWN in back-off. */

@@ -30,7 +30,7 @@ struct ul_hdr {
 	uint32_t length; /* of the payload */
 	uint32_t portal;
 	uint32_t type;
-	uint32_t pid;   /* the sender's if received; the destination's if sent */
+	uint32_t pid;   /* the source PID if received; the destination PID if sent */
 	int32_t status; /* of an answer; only ulnet peers can send a failure */
 };
 

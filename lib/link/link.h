@@ -4,11 +4,11 @@
  *
  * LNet hands a link requests (struct ul_tx) and picks their channels. A link hands LNet what
  * arrives (struct ul_rx). LNet decides whether and what to answer, but the link sends the answer,
- * because o2ib must do that on the queue pair of the request.
+ * because o2ib must answer on the queue pair of the request.
  *
  * Only ul_lnet_receive() and ul_lnet_defer() can run an application's callback, which may call the
- * link's send; the first may also call its violated. No other call here comes back into the link
- * before it returns.
+ * link's send; ul_lnet_receive() may also call the link's violated. No other call here comes back
+ * into the link before it returns.
  */
 #ifndef UL_LINK_LINK_H
 #define UL_LINK_LINK_H
@@ -61,7 +61,10 @@ void ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left);
  */
 void ul_tx_answered(struct ul_tx *tx, int status, uint32_t length);
 
-/* No answer will come on @channel: fail the requests that await one, and any that is sent later. */
+/*
+ * No answer will come on @channel: fail the requests that await an answer, now or once they are
+ * sent.
+ */
 void ul_channel_lost(struct ul_channel *channel, int status);
 
 enum ul_verdict {
@@ -100,7 +103,7 @@ struct ul_rx {
 	struct ul_call call, abort;
 	struct ul_timer timer; /* for lazy_timeout */
 	struct ulnet_buf room_buf;
-	uint64_t parked_at; /* when it began to wait on a lazy portal; 0 once it has ended */
+	uint64_t parked_at; /* when the PUT was parked; 0 once the PUT has ended */
 	enum ul_verdict verdict;
 	uint32_t epoch; /* of its portal, when the search for a buffer last began */
 	int abort_status;
@@ -121,7 +124,7 @@ ul_rx_answer(const struct ul_rx *rx)
 /* Match a message that has arrived. */
 enum ul_verdict ul_lnet_receive(struct ul_rx *rx);
 
-/* Instead of that, for a message whose NIDs are not the ends of its connection: drop it. */
+/* Drop a message whose NIDs are not the ends of its connection. Replaces ul_lnet_receive(). */
 enum ul_verdict ul_lnet_receive_foreign(struct ul_rx *rx);
 
 /*
@@ -148,7 +151,9 @@ struct ul_link {
 	/* Set-up, while no core is polled. fini follows even a failed init, and is optional. */
 	int (*init_ni_core)(struct ul_ni_core *ni_core);
 	void (*fini_ni_core)(struct ul_ni_core *ni_core);
-	/* Claim ni->nid, or with @toward a NID that reaches it. Sets the error text. Optional. */
+	/*
+	 * Claim ni->nid, or with @toward a NID that reaches ni->nid. Sets the error text. Optional.
+	 */
 	int (*open)(struct ulnet_net *ni, bool toward);
 
 	/* Control thread. A link without connections needs only start and describe. */
@@ -165,7 +170,7 @@ struct ul_link {
 	struct ul_poller_ops poller;
 	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
 	bool (*close_ni_core)(struct ul_ni_core *ni_core, bool force);
-	/* Optional. Open the channel in a dial's answer. Returns 0, or why it has closed. */
+	/* Optional. Open the channel in a dial's answer. Returns 0, or why the channel closed. */
 	int (*attach)(struct ul_channel *channel);
 
 	/* Returns true if the request has left and its buffer is free already. */
@@ -173,8 +178,8 @@ struct ul_link {
 	/* Optional. Send a PUT with a plain buffer and no ACK, if it can leave at once. */
 	bool (*put_now)(struct ul_channel *channel, const struct ulnet_op *args);
 	/*
-	 * Within a second, end a request that has a carrier, or call ul_lnet_moved() for a message
-	 * whose data still moves.
+	 * Within a second, abort_tx must end a request that has a carrier, and abort_rx must call
+	 * ul_lnet_moved() for a message whose data still moves.
 	 */
 	void (*abort_tx)(struct ul_tx *tx, int status);
 	void (*abort_rx)(struct ul_rx *rx, int status);

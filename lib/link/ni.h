@@ -53,7 +53,7 @@ struct ul_links {
 	atomic_uint ni_changes; /* the sequence number in ping replies */
 	struct ulnet_net *nis[UL_MAX_NIS];
 	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
-	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* the sum of the peers' shares: see share.h */
+	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* what all waiting PUTs take: see share.h */
 };
 
 static inline struct ul_links *

@@ -92,7 +92,7 @@ ul_peer_ni_put(struct ul_peer_ni *peer)
 	UL_ASSERT_OWNER(&peer->ni->runtime->control);
 	if (--peer->refs != 0 || peer->configured)
 		return;
-	/* Stay in the table beyond the back-off, so that another failed dial doubles it. */
+	/* Stay in the table beyond the back-off, so that a failed dial doubles the back-off. */
 	if (peer->backoff_ms != 0)
 		ul_timer_start(&peer->ni->runtime->control.timers, &peer->forget,
 			       (uint64_t)peer->backoff_ms + peer->ni->tunables.max_reconnect);
@@ -143,7 +143,7 @@ ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int 
 		announce(peer, ULNET_PEER_DOWN, peer->last_error);
 }
 
-/* The old incarnation goes down at once, so the application hears of that before the new is up. */
+/* The old incarnation goes down at once, so the application gets DOWN before the next UP. */
 bool
 ul_peer_ni_seen(struct ul_peer_ni *peer, uint64_t incarnation)
 {

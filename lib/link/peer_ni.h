@@ -60,8 +60,8 @@ void ul_peer_ni_connected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, ui
 void ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int status);
 
 /*
- * A handshake has named the peer's @incarnation: end the connections to any other. Returns whether
- * that counted as a restart.
+ * A handshake has named the peer's @incarnation: end the connections to any other incarnation.
+ * Returns whether the peer has restarted, that is, whether any such connection was still open.
  */
 bool ul_peer_ni_seen(struct ul_peer_ni *peer, uint64_t incarnation);
 

@@ -4,12 +4,13 @@
  * its peers. Thread: any data core.
  *
  * A peer may hold a fixed part of what is still free, as a port of a shared-buffer switch may. Its
- * share shrinks as others fill theirs, busy peers converge on equal shares, and some of lazy_bytes
- * is always left for the next peer.
+ * share shrinks as other peers fill their shares, busy peers converge on equal shares, and some of
+ * lazy_bytes is always left for the next peer.
  *
- * Having no room is back-pressure, never a reason to drop. A link keeps what is already on its way,
- * and lets one PUT of every connection wait whatever the share says, so that the peer has a place
- * in the portal's queue. It looks for room again whenever one of that connection's PUTs is taken.
+ * Having no room is back-pressure, never a reason to drop. A link keeps the PUTs that are already
+ * on their way, and lets one PUT of every connection wait whatever the share says, so that the peer
+ * has a place in the portal's queue. The link looks for room again whenever one of that
+ * connection's PUTs is taken.
  */
 #ifndef UL_LINK_SHARE_H
 #define UL_LINK_SHARE_H

@@ -26,7 +26,7 @@ enum ul_relaxed_ordering {
 struct ul_tunables {
 	/* Connections. */
 	uint32_t service;
-	uint32_t peer_credits; /* 0: 8 with a kernel, 128 with ulnet */
+	uint32_t peer_credits; /* 0: one of the UL_*_DEPTH defaults */
 	uint32_t peer_credits_hiw;
 	uint32_t credits;
 	uint32_t concurrent_sends; /* 0: as many as the queue depth allows */
@@ -51,7 +51,7 @@ struct ul_tunables {
 	uint32_t min_bulk;
 	uint32_t tx_buffer_size;
 	uint32_t rx_buffer_size;
-	uint32_t keepalive_idle; /* this and the next are in seconds */
+	uint32_t keepalive_idle; /* in seconds, as is keepalive_intvl */
 	uint32_t keepalive_intvl;
 	uint32_t accept_timeout;
 	uint32_t accept_nat;
@@ -72,7 +72,7 @@ struct ul_tunables {
 	uint32_t pi_offload;
 	uint32_t pool_growth; /* a pool set's cap, as a multiple of its first pool */
 	uint32_t pool_idle;
-	uint32_t max_mr_size; /* MiB; 0 for the device's */
+	uint32_t max_mr_size; /* MiB; 0 for the device's limit */
 	struct ul_core_set cores;
 };
 

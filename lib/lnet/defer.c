@@ -131,7 +131,7 @@ waited_too_long(struct ul_timer *timer)
 	ul_lnet_evict(rx);
 }
 
-/* Whether @rx may wait on its portal. The first yes parks it. */
+/* Whether @rx may wait on its portal. If so, @rx is parked unless it already is. */
 static bool
 may_wait(struct ul_rx *rx)
 {
@@ -301,7 +301,10 @@ ul_portal_gained(struct ulnet_core *core, unsigned index)
 	notify_waiters(core->runtime, index, core->index);
 }
 
-/* Whether no core has a buffer on the portal. Parking the retry list at once keeps its order. */
+/*
+ * Whether the portal is lazy, has no buffer on this core, and has no other server. The caller then
+ * parks the whole retry list at once, which keeps the PUTs in order.
+ */
 static bool
 has_no_buffer(const struct ulnet_core *core, unsigned index)
 {

@@ -8,7 +8,7 @@
 #define UL_MAX_HANDLES UL_POOL_MAX_ITEMS /* in one pool of descriptors */
 #define UL_MAX_PATTERNS 32
 
-/* While no core is polled. Each fini is safe after a failed init, or none. */
+/* Call these while no core is polled. Each fini is safe even if its init failed or never ran. */
 int ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed);
 void ul_lnet_fini(struct ul_runtime *runtime);
 int ul_lnet_ni_core_init(struct ul_ni_core *ni_core);

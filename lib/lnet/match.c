@@ -22,7 +22,7 @@ ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t fla
 	return entry;
 }
 
-/* The entry's pattern, which is added if it is new. NULL if there is no room for that. */
+/* The entry's pattern, which is added if it is new. NULL if the portal has no room for it. */
 static struct ul_pattern *
 pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 {

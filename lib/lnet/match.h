@@ -13,7 +13,7 @@ int ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry);
 /* Does nothing if @entry is not in the table. */
 void ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry);
 
-/* The first of @oldest and the entries with its key that takes this request, or NULL. */
+/* The oldest entry with @oldest's key that allows @flag and @pid, or NULL. */
 struct ul_entry *ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag,
 				   uint32_t pid);
 

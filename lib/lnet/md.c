@@ -157,7 +157,7 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 	event->length = 0;
 	md->status = 0;
 	md->aborted = false;
-	ul_list_remove(&md->unsettled); /* an aborted link may have put it back on the list */
+	ul_list_remove(&md->unsettled); /* the abort may have put md back on the list */
 	if (md->event != ULNET_EVENT_UNLINK) {
 		struct ul_op *op = as_op(md);
 

@@ -6,7 +6,8 @@
  *
  * A descriptor gets its final event once it expects nothing more and no link uses its buffer.
  * Whoever changes either fact puts the descriptor on the core's unsettled list, and the next poll
- * looks at it. So a final event never runs inside a link or inside the call that caused it.
+ * checks the descriptor. So a final event never runs inside a link or inside the call that caused
+ * it.
  */
 #ifndef UL_LNET_MD_H
 #define UL_LNET_MD_H
@@ -18,7 +19,7 @@
 
 /*
  * A handle is, from the top: a serial number (33 bits, always odd), the owning core (7), the pool
- * (4: an interface's operations, or UL_ENTRY_POOL) and the index in it (20).
+ * (4: an interface's operations, or UL_ENTRY_POOL) and the index in that pool (20).
  */
 #define UL_HANDLE_POOL_SHIFT 20
 #define UL_HANDLE_CORE_SHIFT 24
@@ -69,7 +70,7 @@ struct ul_entry {
 	uint32_t next_offset;
 	bool matchable;          /* it is in the match table */
 	uint64_t rank;           /* of the entries that match, the lowest rank wins */
-	struct ul_entry *chain;  /* the next key in the bucket; set in the oldest of a key */
+	struct ul_entry *chain;  /* the bucket's next key; valid in a key's oldest entry */
 	struct ul_list same_key; /* a ring of the entries with this key, by age */
 };
 
@@ -123,9 +124,12 @@ struct ul_lnet_core {
 struct ul_lnet {
 	struct ul_links links; /* first */
 	uint32_t max_exposed;
-	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, and 2 for each hold. */
+	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, plus 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
-	/* For each portal, the cores that ever exposed a buffer there; those with a lazy_count. */
+	/*
+	 * For each portal, servers are the cores that ever exposed a buffer there, and waiters are
+	 * the cores whose lazy_count is not 0.
+	 */
 	struct ul_shared_core_set servers[ULNET_PORTALS];
 	struct ul_shared_core_set waiters[ULNET_PORTALS];
 };
@@ -153,7 +157,7 @@ ul_handle_make(struct ul_lnet_core *lnet, unsigned pool, uint32_t index)
 	return handle;
 }
 
-/* Put a free descriptor of pool number @pool to use. It is on no list, and its status is 0. */
+/* Put a free descriptor of pool number @pool to use. @md must be on no list, with status 0. */
 static UL_INLINE void
 ul_md_open(struct ul_md *md, struct ulnet_core *core, unsigned pool, const struct ulnet_buf *buf,
 	   ulnet_event_fn *fn, void *arg)
@@ -220,7 +224,10 @@ ul_rx_decide_answer(struct ul_rx *rx, bool may_ack)
 	rx->answer_due = due && (rx->status == 0 || rx->takes_failures);
 }
 
-/* Report an answer that is longer than its operation to the link. Thread: the core of arrival. */
+/*
+ * Tell the link that the answer @rx has more bytes than its operation asked for. Thread: the core
+ * on which @rx arrived.
+ */
 void ul_rx_blame(struct ul_rx *rx);
 
 /* defer.c. A buffer has been exposed on a portal of this core. */

@@ -4,7 +4,7 @@
  *
  * ulnet_put() first offers a small PUT without ACK to the link's put_now (see sent.h). Any other
  * operation goes through start(), which takes a descriptor and hands its request to a channel. The
- * peer receives it in ul_lnet_receive() (rx.c), and the final event here comes from md.c.
+ * peer receives the request in ul_lnet_receive() (rx.c), and md.c runs the initiator's final event.
  */
 #include "lnet/md.h"
 #include "util/bytes.h"
@@ -103,7 +103,7 @@ check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags
 	if (UL_UNLIKELY(((args->flags & ~flags) | args->reserved) != 0 ||
 			args->portal >= ULNET_PORTALS || args->fn == NULL))
 		return -EINVAL;
-	/* Portal 0 is for pings, and an offset past the end of its ping buffer crashes a kernel. */
+	/* Portal 0 is for pings, and a kernel crashes on an offset past its ping buffer's end. */
 	if (UL_UNLIKELY(args->portal == 0) && args->offset != 0)
 		return -EINVAL;
 	rc = ul_buf_check(&args->buf);

@@ -9,7 +9,7 @@
 enum ul_culprit {
 	UL_CULPRIT_LOCAL,   /* this node, or its application */
 	UL_CULPRIT_REMOTE,  /* the peer, which refused, closed or misbehaved */
-	UL_CULPRIT_NETWORK, /* nothing came back, so it may be the peer or the way there */
+	UL_CULPRIT_NETWORK, /* nothing came back, so either the peer or the network */
 };
 
 struct ul_outcome {
@@ -17,7 +17,7 @@ struct ul_outcome {
 	enum ul_culprit culprit;
 };
 
-/* Of the latest PUT, GET or ping that failed on @core. Valid from its event on. */
+/* The outcome of the latest failed PUT, GET or ping on @core. Set before its event runs. */
 struct ul_outcome ul_lnet_outcome(const struct ulnet_core *core);
 
 #endif

@@ -34,7 +34,7 @@ complain_of_offset(struct ulnet_core *core, const struct ul_rx *rx)
 		       UL_NID_TEXT(rx->from), rx->hdr.offset, rx->hdr.portal);
 }
 
-/* Have the link move data to or from @buf. @md, NULL for a ping, cannot end until then. */
+/* Have the link move data to or from @buf. @md, NULL for a ping, cannot end during the move. */
 static enum ul_verdict
 begin_transfer(struct ulnet_core *core, struct ul_rx *rx, struct ul_md *md,
 	       const struct ulnet_buf *buf)
@@ -272,7 +272,7 @@ examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 	return ul_rx_examine(core, rx);
 }
 
-/* The portal's last match, if @rx is a PUT that has its payload and matches it; otherwise NULL. */
+/* The portal's last match, if @rx is a PUT with its payload that matches that entry; or NULL. */
 static UL_INLINE const struct ul_entry *
 last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 {

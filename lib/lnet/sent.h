@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A PUT that leaves at once and wants no ACK has nothing left to wait for. It needs no descriptor:
- * one cache line keeps what its final event says until the next poll.
+ * one cache line holds the fields of its final event until the next poll.
  */
 #ifndef UL_LNET_SENT_H
 #define UL_LNET_SENT_H
@@ -22,7 +22,7 @@ struct ul_sent_put {
 	uint32_t length;
 };
 
-/* A ring. Both ends return to 0 when it empties, so that few cache lines are in use. */
+/* A ring. first and last return to 0 when the ring empties, so that few cache lines are in use. */
 struct ul_sent {
 	uint32_t first, last;
 	struct ul_sent_put slots[UL_SENT_SLOTS];

@@ -9,7 +9,10 @@
 #define LOOPS_PER_POOL 32
 #define BUDGET 16
 
-/* With this many PUTs parked on a portal, more are paused, which leaves the pool to others. */
+/*
+ * With this many PUTs parked on a portal, further PUTs to that portal are paused, which leaves pool
+ * items for other requests.
+ */
 #define PARKED_PER_PORTAL 2048
 
 /* A request on its way from the initiator to the target, which are both on this node. */

@@ -77,7 +77,7 @@ connect_timed_out(struct ul_timer *timer)
 	o2ib_cm_discard(UL_CONTAINER(timer, struct o2ib_cm, limit), -ETIMEDOUT);
 }
 
-/* The features that both ends have, plus UNNUMBERED if either end needs that. */
+/* The features that both ends have, plus UNNUMBERED if either end asks for UNNUMBERED. */
 static uint16_t
 agree(uint16_t asked, uint16_t own)
 {

@@ -140,7 +140,10 @@ reserve_cq(struct o2ib_cm *cm)
 	cq = ul_alloc(cm->ni->runtime, sizeof(*cq), numa_node);
 	if (cq == NULL)
 		return -ENOMEM;
-	/* A new CQ is eight times as large as the core's others together, so that there are few. */
+	/*
+	 * A new CQ is eight times as large as the core's other CQs together, so that a core has few
+	 * CQs.
+	 */
 	cq->capacity = (uint32_t)UL_MIN(8 * UL_MAX(total, cm->cq_entries), dev->caps.max_cqe);
 	rc = dev->ops->cq_create(dev, cq->capacity, numa_node, &cq->cq);
 	if (rc != 0) {
@@ -198,7 +201,7 @@ o2ib_cm_destroy_qp(struct o2ib_cm *cm)
  * A connection withholds credits once rx_hold of the peer's messages are in progress. Two nodes
  * that flood each other cannot both reach that limit and deadlock. The node that sent the last
  * request had fewer than O2IB_ANSWER_BACKLOG messages to answer then, besides the parked ones, and
- * has since received no more than were already on their way.
+ * has since received only the messages that were already on their way.
  */
 static void
 derive_params(struct o2ib_cm *cm)

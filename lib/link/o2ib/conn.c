@@ -5,13 +5,15 @@
  * completions.
  *
  * Two ulnet nodes close in order with control messages: each says CLOSE when it has sent its last
- * request, and DONE when it has also answered all of the peer's.
+ * request, and DONE when it has also answered all of the peer's requests.
  */
 #include "link/o2ib/xfer.h"
 
 /* How long an orderly close may take. When our own core stops, the engine's limit applies too. */
 #define CLOSE_LIMIT_MS 1500
-/* A disconnect event can overtake the last messages, so poll until none comes for this long. */
+/*
+ * A disconnect event can overtake the last messages, so poll until no message comes for this long.
+ */
 #define LINGER_MS 12
 
 static void
@@ -43,7 +45,7 @@ buffer_available(struct ul_pool_waiter *waiter)
 	o2ib_mark_queued(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
 }
 
-/* The channel is closed: have the requests that are still queued find another. */
+/* The channel is closed: have the requests that are still queued find another channel. */
 static void
 redispatch_queued(struct o2ib_conn *conn)
 {
@@ -202,7 +204,7 @@ o2ib_conn_open(struct ul_call *call)
 	conn->peer_ctrl.timeout_ms = conn->params.peer_timeout_ms;
 	conn->post_flags = conn->params.numbered ? UL_POST_IMM : 0;
 	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
-	/* The CONNACK has announced the acceptor's timeout, but the dialler must send its own. */
+	/* The CONNACK has announced the acceptor's timeout, but not the dialler's timeout. */
 	conn->ctrl_due = conn->params.is_ulnet && conn->params.dialled;
 	conn->noop_due = conn->params.must_send_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);

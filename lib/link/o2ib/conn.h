@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An o2ib connection on its data core. A connection has three parts, each with one owner: struct
- * o2ib_conn is the data core's, struct o2ib_cm (control.h) is the control thread's, and struct
+ * An o2ib connection on its data core. A connection has three parts, each with one owner: the data
+ * core owns struct o2ib_conn, the control thread owns struct o2ib_cm (control.h), and struct
  * o2ib_params is constant once the control thread has handed the connection to the core.
  */
 #ifndef UL_O2IB_CONN_H
@@ -12,14 +12,16 @@
 #include "mem/map.h"
 
 /*
- * A connection sends no requests while this many of the peer's await an answer. With rx_hold, this
- * bounds memory without letting two flooding peers deadlock: see derive_params() in cm.c.
+ * A connection sends no requests while this many of the peer's requests await an answer. With
+ * rx_hold, this bounds memory without letting two flooding peers deadlock: see derive_params() in
+ * cm.c.
  */
 #define O2IB_ANSWER_BACKLOG 256
 
 /*
  * The most PUT_REQs that one ulnet connection may have parked. Each holds one of the sender's net
- * credits, so a sender that has none left may still start rendezvous until it exceeds this number.
+ * credits, so a sender with no net credit left may still start rendezvous until it has more than
+ * this many under way.
  */
 #define O2IB_PARKED_REQUESTS 4U
 
@@ -65,7 +67,7 @@ struct o2ib_credits {
 	uint32_t owed;     /* credits that our next message returns */
 	uint32_t hiw;      /* with this many owed, a NOOP returns them */
 	uint32_t spent;    /* the number that we have ever spent, which shows progress */
-	uint32_t reserved; /* receives for the answers to our PUT_REQs and GET_REQs, not in use */
+	uint32_t reserved; /* free receives for the answers to our PUT_REQs and GET_REQs */
 	uint32_t held;     /* earned, but kept back for a kernel's parked PUTs */
 	uint32_t withhold_from; /* with rx_used below this, every earned credit becomes owed */
 };
@@ -116,12 +118,12 @@ struct o2ib_conn {
 	bool ctrl_due, noop_due; /* a NOOP must be sent: with the control message, or any NOOP */
 	struct o2ib_credits credits;
 	struct ul_list dirty;
-	struct o2ib_xfer *free; /* never NULL: an arriving message is decoded into the first */
+	struct o2ib_xfer *free; /* the free list, never empty: its head takes the next message */
 	struct o2ib_params params;
 	struct ul_channel channel;
 	struct o2ib_queues queue;
 
-	/* Transfers in use: the peer's messages, our requests, and those of ours not yet posted. */
+	/* Transfers in use: the peer's messages, our requests, and our unposted requests. */
 	uint32_t rx_used, own_used, own_unsent;
 	uint32_t deferred;    /* transfers that LNet is matching or has parked */
 	uint32_t mapped;      /* transfers whose buffers are mapped */
@@ -163,7 +165,7 @@ struct o2ib_ni_core {
 	int32_t credits; /* this core's share of the credits tunable; a rendezvous takes one */
 	struct ul_list credit_waiters;
 	struct ul_list conns;   /* until their queue pairs and keys are gone */
-	struct ul_list zombies; /* from then on, until they are freed */
+	struct ul_list zombies; /* connections that have left conns and are not yet freed */
 };
 
 static inline struct o2ib_ni_core *

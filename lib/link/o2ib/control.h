@@ -13,14 +13,14 @@
 struct o2ib_ni {
 	struct ulnet_net *ni;
 	const struct ul_driver *driver;
-	struct o2ib_device *device;  /* the one in use, or NULL */
-	struct o2ib_device *opening; /* the next one, while the slow thread registers memory */
-	struct ul_list devices;      /* the one in use and those that are retired */
+	struct o2ib_device *device;  /* the device in use, or NULL */
+	struct o2ib_device *opening; /* the next device, while the slow thread registers memory */
+	struct ul_list devices;      /* the device in use and the retired devices */
 	struct ul_list conns;
 	struct ul_timer check;
 	bool warned;       /* have logged that no replacement device can be opened */
 	bool pick_address; /* until the first device opens, ni->nid is a peer to reach, not ours */
-	bool failed_self_test; /* by the mlx5 driver, so this failover goes on with verbs */
+	bool failed_self_test; /* mlx5 failed its self-test, so this failover uses verbs */
 };
 
 static inline struct o2ib_ni *
@@ -56,7 +56,7 @@ enum o2ib_cm_state {
 
 /* The control thread's part of a connection, which exists from the first step of the handshake. */
 struct o2ib_cm {
-	struct o2ib_conn conn; /* the core's from the hand-over on, except for conn.calls */
+	struct o2ib_conn conn; /* owned by the core after the hand-over, except conn.calls */
 
 	enum o2ib_cm_state state UL_ALIGNED;
 	struct o2ib_params params; /* the core gets a copy */
@@ -73,7 +73,7 @@ struct o2ib_cm {
 	struct ul_timer limit; /* on the whole handshake */
 
 	/* For a connection that we dial. */
-	struct ul_dial *dial; /* the core's request; NULL if this only makes up conns_per_peer */
+	struct ul_dial *dial; /* the core's request; NULL for an extra dial for conns_per_peer */
 	struct ul_timer retry;
 	uint32_t attempts;
 	int last_error;

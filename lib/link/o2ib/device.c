@@ -51,7 +51,7 @@ open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struc
 	return open_mlx5_or_verbs(o2ib, config, dev);
 }
 
-/* Open a device and claim the NID. The caller then has the slow thread register memory with it. */
+/* Open a device and claim the NID. The caller then has the slow thread register memory. */
 static int
 open_device(void *arg)
 {

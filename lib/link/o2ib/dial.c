@@ -37,7 +37,10 @@ local_failure(struct o2ib_cm *cm, int status)
 		give_up(cm, status, NULL);
 }
 
-/* Count this core's connections to the peer: those we have @dialled, or else the established. */
+/*
+ * Count this core's connections to the peer: with @dialled those that we dialled, and otherwise
+ * those that are established.
+ */
 static uint32_t
 count_conns(const struct o2ib_cm *cm, bool dialled)
 {
@@ -111,7 +114,7 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 	cm->params.max_frags = O2IB_OFFERED_FRAGS;
 	cm->features = o2ib_features(cm->device);
 	depth = o2ib_depth_limit(cm->device);
-	/* More than a kernel's default depth would cost a reject, and an error in its log. */
+	/* A kernel would reject more than its default depth, and log an error. */
 	cm->offered_depth =
 		(uint16_t)(ni->tunables.peer_credits != 0 ? depth : UL_MIN(depth, UL_KERNEL_DEPTH));
 	if (ni->tunables.peer_credits != 0 || depth < cm->device->ulnet_depth)

@@ -5,8 +5,9 @@
  * that is still parked: nothing is dropped here.
  *
  * A ulnet peer is asked to pause the portal, so its other messages still pass. A parked PUT_REQ
- * keeps its credit. So only a few may be parked, which leaves enough credits to reach credits_hiw.
- * The others are refused with -EAGAIN, and the peer sends them again after the pause.
+ * keeps its credit. So only a few PUT_REQs may be parked, which leaves enough credits to reach
+ * credits_hiw. Further PUT_REQs are refused with -EAGAIN, and the peer sends them again after the
+ * pause.
  *
  * A kernel cannot be asked to pause. Each of its parked PUT_REQs keeps its credit, and so does each
  * immediate PUT beyond the limit, until the kernel has no credit left to send with.
@@ -69,7 +70,10 @@ pause_portal(struct o2ib_conn *conn, const struct ul_rx *rx)
 				 (is_near_rx_hold(conn) ? ul_lnet_lazy_portals(rx) : 0));
 }
 
-/* Resume all portals once the parked PUTs are down to half the limits, and any empty portal. */
+/*
+ * Resume each portal that has no parked PUT, or all portals once the parked PUTs are down to half
+ * the limits.
+ */
 static void
 resume_portals(struct o2ib_conn *conn)
 {

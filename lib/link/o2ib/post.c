@@ -17,7 +17,9 @@ find_room(struct o2ib_conn *conn, uint32_t size, bool answer, struct ul_msgbuf *
 	*buf = answer ? ul_pool_get_reserved(pool) : ul_pool_get(pool);
 	if (*buf != NULL)
 		return true;
-	/* Only answers may use the pool's reserve, so an answer's wait replaces a request's. */
+	/*
+	 * Only answers may use the pool's reserve, so an answer takes over a request's buf_waiter.
+	 */
 	if (answer || ul_list_empty(&conn->buf_waiter.link))
 		ul_pool_wait(pool, &conn->buf_waiter, answer);
 	return false;
@@ -103,7 +105,9 @@ post_answer(struct o2ib_xfer *xfer)
 	return true;
 }
 
-/* Offer the transfer's buffer as a sink: in a GET_REQ with @hdr, or without one in a PUT_ACK. */
+/*
+ * Offer the transfer's buffer as a sink: in a GET_REQ with @hdr, or in a PUT_ACK if @hdr is NULL.
+ */
 static UL_INLINE bool
 post_sink(struct o2ib_xfer *xfer, const struct ul_hdr *hdr)
 {

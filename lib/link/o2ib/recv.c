@@ -297,7 +297,7 @@ o2ib_poll(struct ul_poller *poller)
 	return work;
 }
 
-/* The list of completion queues changes only in a poll, so o2ib_disarm() finds the same ones. */
+/* The list of completion queues changes only in a poll, so o2ib_disarm() finds the same queues. */
 enum ul_rest
 o2ib_arm(struct ul_poller *poller)
 {

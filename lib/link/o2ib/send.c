@@ -14,8 +14,8 @@ needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
 	/*
-	 * A kernel loses the end of an answer to GET_REQ that is shorter than the sink, so it is
-	 * sent a GET_REQ only if the caller promises that the source fills the sink.
+	 * A kernel loses the end of an answer to GET_REQ that is shorter than the sink, so a kernel
+	 * is sent a GET_REQ only if the caller promises that the source fills the sink.
 	 */
 	return tx->hdr.wanted > limit && (conn->params.is_ulnet || (tx->flags & ULNET_GET_FILLS));
 }
@@ -144,7 +144,9 @@ start_rendezvous(struct o2ib_conn *conn)
 		conn->credits.reserved--;
 		o2ib_xfer_start(conn, tx);
 	}
-	/* If this connection was woken for a credit that it no longer needs, wake the next. */
+	/*
+	 * If this connection was woken for a credit that it no longer needs, wake the next waiter.
+	 */
 	o2ib_offer_net_credit(conn->ni_core);
 }
 
@@ -174,9 +176,9 @@ post_with_credit(struct o2ib_conn *conn)
 }
 
 /*
- * Whether to keep the peer's credits back. That stops a peer that does not take our answers. It
- * also stops a peer whose PUTs queue up at another core: they could all come back to be parked
- * before a pause has been sent.
+ * Whether to keep the peer's credits back. That stops a peer that does not take our answers.
+ * Withholding also stops a peer whose PUTs queue up at another core: those PUTs could all return
+ * unmatched and be parked before a pause has been sent.
  */
 static UL_COLD bool
 withholds(const struct o2ib_conn *conn)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The messages on a queue pair, in the kernel's form and in the compact one that two ulnet nodes
+ * The messages on a queue pair, in the kernel's form and in the compact form that two ulnet nodes
  * can agree on. doc/internals/wire.md has the layouts. The forms differ only in how a message
  * begins.
  */
@@ -41,8 +41,9 @@ struct o2ib_format {
 	bool checksum;
 	bool statuses; /* an ACK or REPLY can carry a failure */
 	/*
-	 * The peer is a kernel. Kernels differ in their checksums, so we send them none; and their
-	 * checksum of an IMMEDIATE with a payload is wrong, so we do not check that.
+	 * The peer is a kernel. Kernels differ in their checksums, so we send a kernel no checksum;
+	 * and their checksum of an IMMEDIATE with a payload is wrong, so we do not verify that
+	 * checksum.
 	 */
 	bool kernel;
 	uint64_t self, self_incarnation;
@@ -61,7 +62,7 @@ struct o2ib_head {
 
 enum o2ib_ctrl_flag {
 	O2IB_CTRL_CLOSE = 1, /* no more requests follow */
-	O2IB_CTRL_DONE = 2,  /* and all of the receiver's requests have been answered */
+	O2IB_CTRL_DONE = 2,  /* as CLOSE, and the receiver's requests are all answered */
 };
 
 /* A control message: a ulnet sender's state, appended to a NOOP. Repeating it is harmless. */
@@ -85,7 +86,7 @@ struct o2ib_msg {
 	bool big_endian;
 	bool foreign; /* its LNet header is from or for another node: routed traffic */
 	bool has_ctrl;
-	uint64_t cookie;      /* the sender's for a request, the receiver's for an answer */
+	uint64_t cookie;      /* names the sender's transfer in a request, else the receiver's */
 	uint64_t sink_cookie; /* PUT_ACK */
 	int32_t status;
 	uint32_t rkey, frag_count;
@@ -263,7 +264,7 @@ o2ib_prefix_size(const struct o2ib_format *format, bool with_lnet)
 uint8_t *o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type,
 			 uint8_t credits, const struct ul_hdr *hdr);
 
-/* Write what comes before the body, and return where that starts. @hdr may be NULL. */
+/* Write what comes before the body, and return where the body starts. @hdr may be NULL. */
 static UL_INLINE uint8_t *
 o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
 	   const struct ul_hdr *hdr)

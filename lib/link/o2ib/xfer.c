@@ -210,7 +210,7 @@ unmap_and_finish(struct o2ib_xfer *xfer, int status)
 		o2ib_xfer_finish(xfer, status);
 }
 
-/* If the key is already being made, it must be removed again before the buffer is returned. */
+/* A key that is already being made must be removed again before the buffer is returned. */
 static void
 stop_mapping(struct o2ib_xfer *xfer, int status)
 {

@@ -43,9 +43,9 @@ enum o2ib_xfer_state {
 enum o2ib_lnet_state {
 	O2IB_LNET_DONE,       /* LNet expects nothing more */
 	O2IB_LNET_MATCHING,   /* LNet is looking for a buffer, and will call resume */
-	O2IB_LNET_PARKED,     /* the same, while the PUT waits on a lazy portal */
+	O2IB_LNET_PARKED,     /* as MATCHING, while the PUT waits on a lazy portal */
 	O2IB_LNET_MOVING,     /* the link has the buffer, and LNet awaits the outcome */
-	O2IB_LNET_ABORTING,   /* the same, but the peer or the device must let go soon */
+	O2IB_LNET_ABORTING,   /* as MOVING, but the buffer must be returned soon */
 	O2IB_LNET_MOVED,      /* LNet has the outcome, and will call resume */
 	O2IB_LNET_ANSWER_DUE, /* LNet has finished, and wants an ACK or a REPLY sent */
 };

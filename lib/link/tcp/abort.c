@@ -48,7 +48,7 @@ replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *
 	ul_tcp_schedule_flush(conn);
 }
 
-/* The frame that asked for the spill may have left since, and a longer one been aborted. */
+/* The frame that asked for the spill may have left since, and a longer frame been aborted. */
 static void
 on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {

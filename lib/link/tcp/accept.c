@@ -5,7 +5,7 @@
 #include "link/allow.h"
 #include "link/tcp/control.h"
 
-/* At either limit the oldest handshake is dropped, so that stalled ones keep nobody out. */
+/* At either limit the oldest handshake is dropped, so that stalled handshakes keep nobody out. */
 #define MAX_INCOMING 256
 #define MAX_INCOMING_PER_ADDRESS 64
 #define LISTEN_PAUSE_MS 100
@@ -32,7 +32,10 @@ refuse(struct tcp_handshake *handshake, enum ulnet_log_level level, const char *
 	ul_tcp_send_hello(handshake, handshake->hello.from, UL_TCP_REFUSAL);
 }
 
-/* The HELLO's sender will get the messages for the NID that it claims. False frees @handshake. */
+/*
+ * The HELLO's sender will get the messages for the NID that it claims. Check that claim. Returns
+ * false, having freed @handshake, if the claim is refused.
+ */
 static bool
 admit_nid(struct tcp_handshake *handshake)
 {
@@ -195,7 +198,7 @@ ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 	const struct tcp_ni *other;
 	struct tcp_handshake *handshake;
 
-	/* The peer has not named an NI yet, so it is enough that any on this listener admits it. */
+	/* The peer has not named an NI yet, so any NI on this listener may admit the peer. */
 	for (unsigned at = 0;
 	     problem != NULL && (other = ul_tcp_next_on_listener(tcp, &at)) != NULL;)
 		problem = ul_admit_address(other->ni, address, port);

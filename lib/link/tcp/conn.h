@@ -3,9 +3,10 @@
  * The tcp link on the data cores.
  *
  * The sockets to one peer NI form a connection group, and close together. One core polls each
- * socket. Every core that polls a socket of the group, or sends through one, is attached to the
- * group and owns a struct tcp_group_core. The control thread (control.h) frees a group and its
- * sockets only after every core has detached, so an attached core may point into any of them.
+ * socket. Every core that polls a socket of the group, or sends through such a socket, is attached
+ * to the group and owns a struct tcp_group_core. The control thread (control.h) frees a group and
+ * its sockets only after every core has detached, so an attached core may keep pointers to the
+ * group and to any of its sockets.
  */
 #ifndef UL_TCP_CONN_H
 #define UL_TCP_CONN_H
@@ -55,7 +56,7 @@ struct tcp_queued_tx {
 	struct ul_call call, abort;
 	uint32_t calls_in_flight;
 	int abort_status;
-	/* Owned by the socket's core, until call returns. */
+	/* Owned by the socket's core, until @call is sent back. */
 	int status;
 	struct tcp_out out;
 };
@@ -147,7 +148,7 @@ struct tcp_conn_fixed {
 	struct tcp_format format;
 	enum tcp_type type;
 	uint32_t xfer_count;
-	struct tcp_conn *older; /* the next in the list that begins at the group's newest */
+	struct tcp_conn *older; /* the next socket in the list at shared->newest */
 };
 
 /* Owned by the control thread. */
@@ -164,7 +165,7 @@ struct tcp_conn_tx {
 	struct ul_list dirty_link;
 	bool blocked;                 /* the socket's send buffer is full */
 	bool flow_due;                /* flow control has frames to send */
-	uint32_t idle_ms, blocked_ms; /* time since bytes last left; the blocked part of that */
+	uint32_t idle_ms, blocked_ms; /* time without sending; time spent blocked */
 	uint32_t cookie_count;
 	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* of a kernel's zero-copy sends, to acknowledge */
 
@@ -185,7 +186,7 @@ struct tcp_conn_rx {
 	bool seen;          /* bytes have come since the last tick */
 	uint32_t mid_frame_ms, paused_ms; /* time stalled inside a frame; time paused */
 
-	struct tcp_xfer *free_xfer; /* the free list; the next header is decoded into its first */
+	struct tcp_xfer *free_xfer; /* the free list; its first transfer takes the next header */
 	uint32_t parked, accepted, active; /* transfers: parked PUTs, accepted offers, all others */
 	uint32_t xfers_used;               /* how many of xfers[] have been initialized */
 	struct tcp_spill_request spill_request;
@@ -230,8 +231,8 @@ struct tcp_group_shared {
 	atomic_uint signs_of_life;         /* rises while the peer is heard on any socket */
 	atomic_bool probe_wanted;          /* asks the control socket's core to send UL_TCP_PROBE */
 	/*
-	 * The peer may have exited with PUTs still in its sockets. Its host answers a write with a
-	 * reset and discards them, so nothing is written that the peer can do without.
+	 * The peer may have exited with PUTs still in its sockets. Its host would answer a write
+	 * with a reset and discard those PUTs, so we write only the frames that the peer needs.
 	 */
 	atomic_bool peer_closed_first;
 } UL_ALIGNED;
@@ -240,7 +241,7 @@ enum tcp_group_core_state {
 	UL_TCP_GROUP_CORE_NEW,           /* awaits its first socket or request */
 	UL_TCP_GROUP_CORE_OPEN,          /* the only state in which it takes requests */
 	UL_TCP_GROUP_CORE_DRAIN_SENDS,   /* waits for its queued requests to leave */
-	UL_TCP_GROUP_CORE_DRAIN_ANSWERS, /* waits for their answers */
+	UL_TCP_GROUP_CORE_DRAIN_ANSWERS, /* waits for the answers to its requests */
 	UL_TCP_GROUP_CORE_DRAIN_SOCKETS, /* waits for every socket of the group to finish */
 	UL_TCP_GROUP_CORE_CLOSED,        /* waits for the control thread to end the group */
 	UL_TCP_GROUP_CORE_DETACHING,     /* waits for refs to reach 0 */
@@ -272,7 +273,7 @@ struct tcp_ni_core {
 	struct ul_ni_core base;
 	uint32_t min_bulk;
 	uint32_t conn_count;
-	unsigned lazy_changes;   /* the engine's count, as of the last PORTALS frames */
+	unsigned lazy_changes;   /* ul_links.lazy_changes, as of the last PORTALS frames */
 	struct ul_list dirty;    /* sockets with something to send */
 	struct ul_list retry;    /* suspended sockets that may be able to go on */
 	struct ul_list draining; /* the group_cores in a DRAIN state */
@@ -445,7 +446,9 @@ void ul_tcp_send_noop(struct tcp_conn *conn, uint64_t cookie);
 void ul_tcp_move_answers(struct tcp_conn *to, struct tcp_conn *from);
 unsigned ul_tcp_flush(struct ul_poller *poller);
 
-/* abort.c. End @out: now, or within UL_ABORT_GRACE_MS if half sent. Harmless after its end. */
+/*
+ * abort.c. End @out: now, or within UL_ABORT_GRACE_MS if half sent. Does nothing if @out has ended.
+ */
 void ul_tcp_out_abort(struct tcp_out *out, int status);
 
 /* spill.c. Ignored while @request is pending, so @done may get a spill of an earlier @length. */
@@ -503,7 +506,7 @@ void ul_tcp_on_group_draining(struct ul_call *call);
 void ul_tcp_on_group_ended(struct ul_call *call);
 int ul_tcp_channel_attach(struct ul_channel *channel);
 
-/* The peer has said UL_TCP_CLOSING on @conn, or with @eof has shut it: drain the group. */
+/* The peer has said UL_TCP_CLOSING on @conn, or with @eof has shut @conn: drain the group. */
 void ul_tcp_peer_closed(struct tcp_conn *conn, bool eof);
 void ul_tcp_drain_step(struct tcp_group_core *group_core);
 void ul_tcp_group_core_put(struct tcp_group_core *group_core);

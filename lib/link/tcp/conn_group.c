@@ -29,7 +29,7 @@ group_of(const struct tcp_group_core *group_core)
 	return UL_CONTAINER(group_core->shared, struct tcp_conn_group, shared);
 }
 
-/* The attached core that comes @steps such cores after @first, or @first if none is attached. */
+/* Step @steps times round the attached cores, from @first. Returns @first if none is attached. */
 static struct tcp_ni_core *
 attached_after(struct tcp_ni_core *first, unsigned steps)
 {
@@ -81,7 +81,10 @@ ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 	return ul_admit_has_room(peer->tcp->ni, quota_of(peer, address)->conns);
 }
 
-/* The caller must at once send the core a socket or the answer to a dial, which opens its part. */
+/*
+ * The caller must at once send the core a socket or the answer to a dial, which opens the
+ * group_core.
+ */
 struct tcp_group_core *
 ul_tcp_group_attach(struct tcp_conn_group *group, struct tcp_ni_core *ni_core)
 {

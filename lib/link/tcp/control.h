@@ -16,7 +16,7 @@ struct tcp_ni {
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
 	struct ul_list incoming;    /* handshakes that peers began, oldest first */
-	struct tcp_quota nat_peers; /* shared by all whose address is not their NID's */
+	struct tcp_quota nat_peers; /* shared by peers whose address is not in their NID */
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* checks in a row that found no carrier */
 	bool stopping;
@@ -25,9 +25,9 @@ struct tcp_ni {
 enum tcp_handshake_state {
 	UL_TCP_HANDSHAKE_CONNECT,          /* awaits the end of connect() */
 	UL_TCP_HANDSHAKE_REQUEST_PREAMBLE, /* awaits the preamble of the acceptor request */
-	UL_TCP_HANDSHAKE_REQUEST,          /* awaits the rest of it */
+	UL_TCP_HANDSHAKE_REQUEST,          /* awaits the rest of the request */
 	UL_TCP_HANDSHAKE_HELLO_PREAMBLE,   /* awaits the preamble of the HELLO */
-	UL_TCP_HANDSHAKE_HELLO,            /* awaits the rest of it */
+	UL_TCP_HANDSHAKE_HELLO,            /* awaits the rest of the HELLO */
 	UL_TCP_HANDSHAKE_ADDRESSES,        /* awaits the address list behind the HELLO */
 	UL_TCP_HANDSHAKE_DONE,             /* awaits a core to take the socket */
 };
@@ -117,7 +117,10 @@ ul_tcp_nid_has_address(uint64_t nid, uint32_t address)
 /* address.c. Claim the NID and listen. A failure leaves only the cores' epoll descriptors open. */
 int ul_tcp_open(struct ulnet_net *ni, bool toward);
 void ul_tcp_close(struct tcp_ni *tcp);
-/* NIs with one address and port share a listener. The next of them from index *@at, or NULL. */
+/*
+ * NIs with one address and port share a listener. Returns the next NI, from index *@at on, that
+ * shares @tcp's listener; or NULL.
+ */
 struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
 
 /* link.c. Whether the network device has a carrier. A change is reported. */
@@ -161,7 +164,7 @@ bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, en
 		      struct tcp_ni_core *ni_core);
 struct tcp_group_core *ul_tcp_group_attach(struct tcp_conn_group *group,
 					   struct tcp_ni_core *ni_core);
-/* Send a keepalive on the control socket. If the peer has closed it, the reset ends the group. */
+/* Send a keepalive on the control socket. If the peer has closed, its reset ends the group. */
 void ul_tcp_group_probe(struct tcp_conn_group *group);
 /* Let no further socket join the peer's current group. */
 void ul_tcp_group_retire(struct tcp_peer *peer);

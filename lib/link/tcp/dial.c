@@ -6,7 +6,10 @@
 #define LAST_SOURCE_PORT 512
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
-/* Dials of one type that may fail: if the group has a socket of that type, and if it has none. */
+/*
+ * How many dials of one socket type may fail: SURPLUS_RETRIES if the group already has a socket of
+ * that type, and MAX_RETRIES otherwise.
+ */
 #define SURPLUS_RETRIES 3
 #define MAX_RETRIES 9
 
@@ -148,7 +151,7 @@ hello_received(struct tcp_handshake *handshake)
 		failed(handshake, -EPROTO, problem);
 		return true;
 	}
-	/* Ending an old group frees peer->dialling, so clear that for the length of the call. */
+	/* Ending an old group frees peer->dialling, so hide the handshake during the call. */
 	peer->dialling = NULL;
 	ul_tcp_peer_seen(peer, handshake);
 	peer->dialling = handshake;

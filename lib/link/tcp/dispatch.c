@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Giving a request to a socket of its channel. A request that cannot be copied into the batch at
- * once becomes a queued_tx, in the queue of a socket that this core or another polls. It then ends
- * only when the queued_tx, and any abort sent after it, are both back on the request's core.
+ * once becomes a queued_tx, in the queue of a socket that this core or another polls. The request
+ * then ends only when the queued_tx, and any abort sent after the queued_tx, are both back on the
+ * request's core.
  */
 #include "link/tcp/conn.h"
 
@@ -174,7 +175,10 @@ choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 	return best;
 }
 
-/* Buffers with T10 tuples are left out: their check can fail, and send() cannot report that. */
+/*
+ * Buffers with T10 tuples are not batched here: the tuple check can fail, and ul_tcp_send() cannot
+ * return a failure.
+ */
 static UL_INLINE bool
 try_batch(struct tcp_conn *conn, struct ul_tx *tx)
 {

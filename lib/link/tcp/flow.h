@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Flow control for lazy portals between ulnet nodes. It keeps a PUT that has no place to wait with
- * its sender, so that the receiver can always read on. Each socket has its own, and all of it runs
- * on that socket's core.
+ * Flow control for lazy portals between ulnet nodes. A PUT that the receiver has no room to park
+ * stays with its sender, so that the receiver can always keep reading. Each socket has its own flow
+ * state, which only that socket's core uses.
  *
  * Each side opens a socket with a PORTALS frame that lists its lazy portals, and sends another when
- * they change. The other side sends no request before the first. Then, for a PUT to a listed
- * portal:
+ * they change. The other side sends no request before the first PORTALS frame. Then, for a PUT to a
+ * listed portal:
  *
  * - A short PUT (up to UL_TCP_ROOM) spends one of that portal's credits, which the receiver grants
  *   as far as it can keep such PUTs.
  * - A long PUT is an OFFER of its header alone, in one of the portal's slots. When the header has
- *   matched, the receiver accepts it, and the payload follows in a DATA frame. The sender may
- *   withdraw it instead. However an offer ends, the receiver releases its slot exactly once, and
- *   only that frees the slot. A withdrawal or DATA that crosses the release is ignored.
+ *   matched, the receiver accepts the offer, and the payload follows in a DATA frame. The sender
+ *   may withdraw the offer instead. However an offer ends, the receiver releases its slot exactly
+ *   once, and only that frees the slot. A withdrawal or DATA that crosses the release is ignored.
  *
  * A FLOW frame carries all that is due for one portal, so these frames need no queue.
  */
@@ -68,7 +68,7 @@ struct tcp_flow {
 	uint32_t flags_due;        /* for the next PORTALS frame */
 	bool peer_ready;           /* the peer's first PORTALS frame has come */
 	bool has_held;             /* a request has been held since the last tick */
-	struct ul_list early;      /* requests that were sent before peer_ready */
+	struct ul_list early;      /* requests held until peer_ready */
 	uint32_t granted, waiting; /* sums over the portals */
 	struct tcp_portal portals[ULNET_PORTALS];
 };
@@ -93,7 +93,10 @@ void ul_tcp_flow_end(struct tcp_conn *conn, int status);
 bool ul_tcp_take_credit(struct tcp_conn *conn, const struct ul_hdr *hdr);
 /* Queue a request whose portal is in peer_lazy, or hold it until it may leave. */
 void ul_tcp_flow_send(struct tcp_out *out);
-/* @out has left the queue with *@status. Returns false if only its OFFER has, so it goes on. */
+/*
+ * @out has left the queue with *@status. Returns false if only its OFFER was sent, so that the
+ * request now awaits the receiver's decision.
+ */
 bool ul_tcp_flow_dequeued(struct tcp_out *out, int *status);
 void ul_tcp_flow_tx_portals(struct tcp_conn *conn, uint64_t lazy);
 const char *ul_tcp_flow_tx_update(struct tcp_conn *conn, uint32_t index,

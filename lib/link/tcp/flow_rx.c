@@ -55,7 +55,7 @@ ul_tcp_grant(struct tcp_conn *conn, uint32_t index, uint32_t most)
 	spare = left_of(ul_tcp_tunables(conn->fixed.ni_core)->lazy_limit + UL_TCP_SPARE_CREDITS,
 			flow->waiting + flow->granted);
 	more = UL_MIN(wanted - portal->granted, spare / 2);
-	/* With no credit out and no PUT waiting, no later event would grant one. */
+	/* With no credit out and no PUT waiting, no later event would grant a credit. */
 	if (more + portal->granted + portal->waiting == 0)
 		more = 1;
 	if (more == 0)

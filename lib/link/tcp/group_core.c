@@ -101,7 +101,7 @@ ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why
 	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED)
 		return;
 	UL_TCP_COUNT(group_core->ni_core, conn_failures, 1);
-	/* A reset is no warning: peers do go away, and the failed operations report it. */
+	/* A reset is not logged as a warning: the failed operations already report it. */
 	ul_log_limited(&exec->log_limit, exec->now,
 		       status == -ECONNRESET ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
 		       "closing the connections to %s: %s%s", UL_NID_TEXT(group_core->shared->nid),
@@ -258,8 +258,8 @@ announce_closing(struct tcp_group_core *group_core)
 }
 
 /*
- * Whether no socket of this core has work, or may get another request from a ulnet peer. None may
- * be shut before that, because a request on one socket can be answered on another.
+ * Whether no socket of this core has work, or may get another request from a ulnet peer. No socket
+ * may be shut down until then, because a request on one socket can be answered on another.
  */
 static bool
 sockets_are_idle(const struct tcp_group_core *group_core)
@@ -308,7 +308,7 @@ ul_tcp_drain_step(struct tcp_group_core *group_core)
 		close_sockets(group_core, group_core->status);
 }
 
-/* Runs as a separate call, so that no caller still uses the group when that is freed. */
+/* Runs as a separate call, so that no caller still uses the group when the group is freed. */
 static void
 detach(struct ul_call *call)
 {

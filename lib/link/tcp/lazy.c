@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * PUTs that are parked on lazy portals. Each is read out of the stream, so that the frames behind
- * it can be read. A ulnet peer sends no more than may be parked (flow.h). A kernel has no such flow
- * control, so at lazy_limit, or at the end of its share of lazy_bytes, its socket is paused until
- * there is room. No PUT is dropped to make room.
+ * it can be read. A ulnet peer sends no more PUTs than may be parked (flow.h). A kernel has no such
+ * flow control, so at lazy_limit, or at the end of its share of lazy_bytes, its socket is paused
+ * until there is room. No PUT is dropped to make room.
  */
 #include "link/tcp/conn.h"
 
@@ -92,7 +92,10 @@ ul_tcp_spill_parked(struct tcp_conn *conn)
 	ul_tcp_spill_request(conn, &conn->rx.spill_request, xfer->charged, on_spill);
 }
 
-/* The PUT that asked for the spill may have matched since, and another may block the stream now. */
+/*
+ * The PUT that asked for the spill may have matched since, and another PUT may block the stream
+ * now.
+ */
 static void
 on_spill(struct tcp_conn *conn, struct tcp_spill *spill)
 {

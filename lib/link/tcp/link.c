@@ -33,7 +33,7 @@ init_ni_core(struct ul_ni_core *base)
 	ul_list_init(&ni_core->queued_tx_waiter.link);
 	ni_core->min_bulk = tunables->min_bulk;
 	ni_core->queued_tx_waiter.fn = queued_tx_available;
-	/* One for each operation that can exist, so that a stalled peer starves no other peer. */
+	/* One queued_tx for each possible operation, so that a stalled peer starves no other. */
 	return ul_ni_pool_create(base, "queued requests", sizeof(struct tcp_queued_tx), first,
 				 &ni_core->queued_tx_pool);
 }

@@ -215,9 +215,9 @@ parse(struct tcp_conn *conn)
 }
 
 /*
- * Compact the input buffer, and return how much to read ahead. In a stream of long frames that is
- * just the next head, so that no payload is copied twice. The bytes moved are never more than a
- * short frame or a T10 block.
+ * Compact the input buffer, and return how much to read ahead. In a stream of long frames only the
+ * next head is read ahead, so that no payload is copied twice. The bytes moved are never more than
+ * a short frame or a T10 block.
  */
 static uint32_t
 make_room(struct tcp_conn *conn, bool direct)

@@ -258,7 +258,7 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 	UL_LIST_FOREACH(node, &conn->tx.queue) {
 		struct tcp_out *out = UL_CONTAINER(node, struct tcp_out, link);
 
-		/* Urgent frames fit only between frames, so begin no frame while one is due. */
+		/* Urgent frames cannot split a frame, so begin no frame while any is due. */
 		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
 		    gather->bytes >= MAX_BYTES ||
 		    (ul_tcp_has_urgent_frames(conn) && out->taken == 0))

@@ -44,7 +44,9 @@ struct ul_sockets {
 	/* Apply timeout, keepalive_idle, keepalive_intvl, tos and both buffer sizes. */
 	void (*set_options)(void *ctx, int fd, const struct ul_tunables *tunables);
 
-	/* As sendmsg() and recvmsg(): the count may be short, and -EAGAIN means none for now. */
+	/*
+	 * As sendmsg() and recvmsg(): the count may be short, and -EAGAIN means no bytes for now.
+	 */
 	ssize_t (*send)(void *ctx, int fd, const struct iovec *iov, size_t count);
 	ssize_t (*recv)(void *ctx, int fd, const struct iovec *iov, size_t count);
 	/* @how is SHUT_WR or SHUT_RDWR. */

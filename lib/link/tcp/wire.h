@@ -55,9 +55,9 @@ void ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
 const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello);
 
 /*
- * A kernel only compares incarnations, and its own are the time in nanoseconds. ulnet marks its
- * own with top bits that such a time reaches in the year 2238. The mark is also the version of the
- * frames between ulnet nodes: a node with another mark is treated as a kernel.
+ * A kernel only compares incarnations, and a kernel's incarnation is the time in nanoseconds. ulnet
+ * marks its incarnation with top bits that such a time reaches in the year 2238. The mark is also
+ * the version of the frames between ulnet nodes: a node with another mark is treated as a kernel.
  */
 #define UL_TCP_MARK UINT64_C(0x757)
 #define UL_TCP_MARK_SHIFT 52
@@ -96,7 +96,7 @@ enum tcp_frame_type {
 };
 
 struct tcp_frame {
-	uint32_t size; /* of the head; if more than was given, no other field is set */
+	uint32_t size; /* of the head; if fewer bytes were given, only size is valid */
 	enum tcp_frame_type type;
 	bool foreign;    /* its NIDs are not the socket's two ends, so it would need routing */
 	uint8_t slot;    /* of an OFFER or DATA */

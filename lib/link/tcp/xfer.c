@@ -55,7 +55,7 @@ release(struct tcp_xfer *xfer)
 	ul_tcp_group_core_put(conn->fixed.group_core);
 }
 
-/* The next of this core's sockets of that type in the group, in turn, or @conn if there is none. */
+/* The next of this core's sockets of @type in the group, in turn, or @conn if there is none. */
 static struct tcp_conn *
 next_of_type(struct tcp_conn *conn, enum tcp_type type)
 {
@@ -103,7 +103,9 @@ stop_reading(struct tcp_xfer *xfer)
 		ul_tcp_spill_parked(conn);
 }
 
-/* Accepted offers do not count as active, or enough of them would block their own payloads. */
+/*
+ * Accepted offers do not count as active, or they could suspend the reading of their own payloads.
+ */
 static void
 count_as_accepted(struct tcp_conn *conn, int change)
 {
