@@ -25,7 +25,10 @@ struct ul_driver;
 
 struct ul_dev_config {
 	uint64_t nid; /* type << 48 | net number << 32 | address */
-	/* Choose a local address that reaches @nid, or any if @nid's is 0 (ULNET_NET_TOWARD). */
+	/*
+	 * Choose a local address that reaches @nid, or any address if @nid's address is 0
+	 * (ULNET_NET_TOWARD).
+	 */
 	bool pick_address;
 	bool privileged_source; /* dial from a port below 1024 */
 	uint16_t port;          /* the service port, for listening and dialling */
@@ -45,7 +48,7 @@ struct ul_dev_caps {
 	uint32_t max_cqe;      /* a QP takes send_depth + recv_depth of a CQ's entries */
 	uint32_t max_sge;      /* of one WRITE, at most UL_MAX_SGE */
 	uint32_t slot_size;    /* UL_SLOT_MIN to UL_MSG_SIZE */
-	uint32_t max_indirect; /* most entries of an indirect key; 0 if there are none */
+	uint32_t max_indirect; /* most entries of an indirect key; 0 without such keys */
 	bool integrity;        /* indirect keys can add and check T10 tuples */
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* the device enforces a window's bounds */
@@ -76,8 +79,8 @@ struct ul_qp {
 	 * The send slot: where to build the next SEND, with room for caps.slot_size bytes and
 	 * aligned to 4. It is NULL while the send queue is full; a UL_WC_SENT then follows when
 	 * there is room. Non-NULL guarantees room for one write or invalidate, or for a bind and a
-	 * send. Every post may move the slot. A peer may be able to change it, so never read it
-	 * back.
+	 * send. Every post may move the slot. A peer may be able to change the slot's bytes, so
+	 * never read them back.
 	 */
 	void *slot;
 	uint32_t posted;    /* work requests so far: each send and write, and any bind or
@@ -126,7 +129,10 @@ struct ul_protection {
 	uint32_t unchecked; /* enum ulnet_pi_field */
 	uint32_t ref_tag;   /* of the first block */
 	uint16_t app_tag;
-	/* True: tuples that a peer writes are checked. False: rkey is an lkey that adds them. */
+	/*
+	 * True: tuples that a peer writes are checked. False: key->rkey serves as a source's lkey,
+	 * and the device adds the tuples.
+	 */
 	bool sink;
 };
 
@@ -165,7 +171,7 @@ struct ul_qp_attr {
 enum ul_wc_type {
 	UL_WC_RECV,
 	UL_WC_SENT,  /* qp->completed or qp->slot has changed */
-	UL_WC_ERROR, /* the QP is broken; or, with qp NULL, the CQ overran and all are */
+	UL_WC_ERROR, /* the QP is broken; with qp NULL, the CQ overran and broke all its QPs */
 };
 
 struct ul_wc {
@@ -218,9 +224,11 @@ struct ul_driver {
 	/* A window lasts as long as its QP. This may be called while the QP is attached. */
 	int (*window_create)(struct ul_qp *qp, struct ul_key **window);
 
-	/* Control or slow thread, even at once. -EFAULT: unmapped. -ENOMEM: memlock limit. */
+	/*
+	 * Control or slow thread, or both concurrently. -EFAULT: unmapped. -ENOMEM: memlock limit.
+	 */
 	int (*mr_reg)(struct ul_dev *dev, const struct ul_mr_attr *attr, struct ul_mr **mr);
-	/* No window or key may be bound to @mr. On return no peer can write through it. */
+	/* No window or key may be bound to @mr. On return no peer can write through @mr. */
 	void (*mr_dereg)(struct ul_dev *dev, struct ul_mr *mr);
 	int (*key_create)(struct ul_dev *dev, struct ul_key **key);
 	void (*key_destroy)(struct ul_dev *dev, struct ul_key *key);
@@ -252,8 +260,8 @@ struct ul_driver {
 	void (*qp_attach)(struct ul_qp *qp);
 	/*
 	 * Core, but not between cq_poll and cq_release. No completion names the QP afterwards.
-	 * Unfinished WRITEs may or may not land, but the peer is never told that one is done if its
-	 * source was changed after qp_destroy.
+	 * Unfinished WRITEs may or may not land, but the peer is never told that a WRITE is done if
+	 * the WRITE's source was changed after qp_destroy.
 	 */
 	void (*qp_detach)(struct ul_qp *qp);
 
@@ -264,7 +272,10 @@ struct ul_driver {
 	 */
 	void (*send)(struct ul_qp *qp, uint32_t length, uint32_t imm,
 		     unsigned flags); /* sends the slot */
-	/* SEND from registered memory. Only for a driver whose slot is below UL_MSG_SIZE. */
+	/*
+	 * SEND from registered memory. Only for a driver whose caps.slot_size is less than
+	 * UL_MSG_SIZE.
+	 */
 	void (*send_from)(struct ul_qp *qp, const struct ul_sge *sge, uint32_t imm, unsigned flags);
 	void (*write)(struct ul_qp *qp, const struct ul_sge *sge, unsigned count, uint64_t addr,
 		      uint32_t rkey, unsigned flags);

@@ -18,7 +18,7 @@ struct ul_mlx5_mkey {
 	struct ul_mlx5_mkey *next;
 	uint8_t tag;
 	bool signature;
-	/* Signature mkeys only: a core finds one by its key (0 if none), and sets mismatch. */
+	/* Signature mkeys only: a core finds the mkey by @key (0 if none), and sets @mismatch. */
 	_Atomic uint32_t key;
 	_Atomic uint64_t mismatch;
 };
@@ -65,7 +65,10 @@ int ul_mlx5_umr_open(struct ul_mlx5_dev *dev);
 void ul_mlx5_umr_close(struct ul_mlx5_dev *dev);
 /* Begin a batch of UMR requests; false if the QP is not usable now. */
 bool ul_mlx5_umr_begin(struct ul_mlx5_dev *dev);
-/* Post the batch and wait for its one signalled request. After false, none is still running. */
+/*
+ * Post the batch and wait for its one signalled request. Even on failure, no request is still
+ * running.
+ */
 bool ul_mlx5_umr_run(struct ul_mlx5_dev *dev);
 
 /* tuples.c. Fill the tuple buffer with markers before a mapping; false if memory is short. */

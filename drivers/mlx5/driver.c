@@ -3,7 +3,7 @@
 #include "mlx5/device.h"
 #include "mlx5/mlx5.h"
 
-/* The largest ring has 32768 blocks, and a request is given two. */
+/* The largest ring has 32768 blocks, and each request is allowed two blocks. */
 #define MAX_WR 16384U
 
 static int

@@ -21,8 +21,8 @@ struct key {
 	struct ul_mlx5_mkey own;
 	struct ul_mlx5_mkey *in_use; /* while mapped: its mkeys, from the top down */
 	uint32_t unit;               /* bytes of a block and its tuple */
-	uint32_t qps_destroyed;      /* the device's count when it was mapped */
-	uint64_t mismatch;           /* found when it was unmapped, or 0 */
+	uint32_t qps_destroyed;      /* dev->qps_destroyed when the key was mapped */
+	uint64_t mismatch;           /* found when the key was unmapped, or 0 */
 	struct ul_mlx5_tuples tuples;
 };
 
@@ -175,8 +175,9 @@ get_leaf(struct ul_mlx5_dev *dev)
 }
 
 /*
- * After a mismatch the card reports no other until a counter in the mkey is changed. Only libmlx5
- * can do that, and it has not seen the CQE, so such an mkey is destroyed and made anew.
+ * After a mismatch the card reports no further mismatch until a counter in the mkey is changed.
+ * Only libmlx5 can change the counter, and libmlx5 has not seen the CQE, so such an mkey is
+ * destroyed and made anew.
  */
 static struct ul_mlx5_mkey *
 get_sig_mkey(struct ul_mlx5_dev *dev)
@@ -307,7 +308,7 @@ set_signature(struct ul_mlx5_umr *umr, const struct ul_protection *protection)
 	mlx5dv_wr_set_mkey_sig_block(umr->direct, &attr);
 }
 
-/* Write the UMRs for the keys in use, from the bottom up. */
+/* Write the UMRs for the mkeys in use, from the bottom up. */
 static void
 describe(struct ul_mlx5_umr *umr, const struct key *key, const struct ul_sge *sge, unsigned count,
 	 const struct ul_protection *protection)
@@ -335,7 +336,7 @@ describe(struct ul_mlx5_umr *umr, const struct key *key, const struct ul_sge *sg
 		set_signature(umr, protection);
 }
 
-/* Take the keys for a mapping, from the bottom up. Keys nest two deep at most. */
+/* Take the mkeys for a mapping, from the bottom up. Mkeys nest two deep at most. */
 static bool
 gather(struct ul_mlx5_dev *dev, struct key *key, unsigned count,
        const struct ul_protection *protection)
@@ -401,7 +402,9 @@ invalidate(struct ul_mlx5_dev *dev, const struct key *key)
 	return ul_mlx5_umr_run(dev);
 }
 
-/* The mismatch that a core recorded, or that libmlx5 did if the card reported to the UMR QP. */
+/*
+ * The mismatch that a core recorded, or that libmlx5 recorded if the card reported to the UMR QP.
+ */
 static uint64_t
 mismatch_of(struct ul_mlx5_mkey *sig_mkey)
 {

@@ -10,11 +10,13 @@
 /* The send ring is counted in 64-byte blocks (WQEBBs), and a WQE's size in 16-byte units. */
 #define UL_MLX5_BLOCK 64U
 #define UL_MLX5_UNIT 16U
-/* The slot is the next WQE itself, after its control segment and the inline length. */
+/* The send slot is the next WQE itself, after its control segment and the inline length. */
 #define UL_MLX5_SLOT_AT (UL_MLX5_UNIT + 4)
 #define UL_MLX5_SLOT_SIZE UL_SLOT_MIN
 #define UL_MLX5_MAX_SGE 30U
-/* Free blocks that a slot guarantees: for the longest WRITE, or a bind and the longest SEND. */
+/*
+ * Free blocks that a send slot guarantees: for the longest WRITE, or a bind and the longest SEND.
+ */
 #define UL_MLX5_SLOT_BLOCKS 8U
 #define UL_MLX5_BUCKET_BITS 10
 /* No QP number in a CQE equals this. */
@@ -34,7 +36,7 @@ struct ul_mlx5_sq_pos {
 /*
  * A QP number can be reused while old CQEs are still in the ring, so a CQE belongs to a QP only
  * from first_cqe on: the CQ's producer index when the QP was made. Until a QP is attached the
- * control thread may free it at any moment, so the core reads only this record of it.
+ * control thread may free it at any moment, so the core reads only this slot, never the QP.
  */
 struct ul_mlx5_qp_slot {
 	_Atomic uint32_t number; /* as ul_mlx5_qpn(); 0 while the QP slot is free */
@@ -92,8 +94,8 @@ struct ul_mlx5_qp {
 	uint8_t *next, *last;
 	uint8_t *ring, *ring_end;
 	uint32_t head, tail;               /* in blocks, free-running */
-	uint32_t max_requests, max_blocks; /* there is a slot while no more are unfinished */
-	uint32_t qpn_field;                /* the number, shifted as in a control segment */
+	uint32_t max_requests, max_blocks; /* the most in flight that leave a send slot */
+	uint32_t qpn_field;                /* the QP number, shifted as in a control segment */
 	__be32 fence;                      /* the next WQE's flags */
 	uint32_t want_signal;              /* UL_POST_SIGNAL if the doorbell must signal a WQE */
 	uint32_t doorbell_at;              /* the posted count at the latest doorbell */

@@ -105,8 +105,9 @@ ul_mlx5_status(uint8_t syndrome)
 }
 
 /*
- * Record a mismatch in its signature mkey, where key_unmap will find it. A CQE that names no
- * attached QP @may_be_stale, and is ignored if its tag shows an earlier mapping of the mkey.
+ * Record a mismatch in its signature mkey, where key_unmap will find it. @may_be_stale is set for a
+ * CQE that names no attached QP; such a CQE is ignored if its tag shows an earlier mapping of the
+ * mkey.
  */
 static void
 note_mismatch(struct ul_mlx5_dev *dev, const struct mlx5_cqe64 *cqe, bool may_be_stale)
@@ -180,7 +181,10 @@ report_recv(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *
 			     .type = UL_WC_RECV};
 }
 
-/* Translate @cqe into at most one entry at @wc, of the array @first. Returns the next free @wc. */
+/*
+ * Translate @cqe into at most one entry at @wc, in the array that starts at @first. Returns the
+ * next free @wc.
+ */
 static UL_INLINE struct ul_wc *
 report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *first,
        struct ul_wc *wc)
@@ -362,7 +366,10 @@ ul_mlx5_cq_arm(struct ul_cq *base)
 	if (cq->replay || ul_mlx5_valid_cqe(cq, index) != NULL)
 		return false;
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
-	/* Fence as for a send doorbell. A CQE past @index raises the event even if it is old. */
+	/*
+	 * Fence as for a send doorbell. A CQE past @index raises the event even if it was written
+	 * before the arming.
+	 */
 	UL_MMIO_FENCE();
 	*(volatile __be64 *)(void *)cq->arm_doorbell =
 		htobe64((uint64_t)request << 32 | cq->number);

@@ -7,13 +7,15 @@
 #define UNITS_PER_BLOCK (UL_MLX5_BLOCK / UL_MLX5_UNIT)
 #define NO_QP 0xffffff00U
 
-/* Typed, so that writing one does not make the compiler load the QP's fields again. */
+/*
+ * Typed, so that writing a control segment does not make the compiler load the QP's fields again.
+ */
 struct control {
 	__be64 header; /* block index, opcode, QP number and size */
 	__be32 flags, operand;
 };
 
-/* The UMR WQE that binds a window. One that invalidates a window ends before pieces. */
+/* The UMR WQE that binds a window. A WQE that invalidates a window omits @pieces. */
 struct umr {
 	struct control control;
 	struct mlx5_wqe_umr_ctrl_seg change;
@@ -52,7 +54,7 @@ finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 		.flags = qp->fence,
 		.operand = htobe32(operand),
 	};
-	/* The WQE after a UMR must wait for it, as it may send the new rkey. */
+	/* The WQE after a UMR must wait for the UMR, since that WQE may send the new rkey. */
 	qp->fence = opcode == MLX5_OPCODE_UMR ? htobe32(MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE) : 0;
 	qp->last = wqe;
 	qp->next = wqe + (size_t)blocks * UL_MLX5_BLOCK;
@@ -64,7 +66,10 @@ finish(struct ul_mlx5_qp *qp, uint32_t opcode, uint32_t units, uint32_t operand)
 		ul_mlx5_offer_slot(qp);
 }
 
-/* Ask for a CQE from the last WQE, which the card has not seen yet. It covers earlier WQEs too. */
+/*
+ * Ask for a CQE from the last WQE, which the card has not seen yet. That CQE covers earlier WQEs
+ * too.
+ */
 static UL_INLINE void
 signal_last(struct ul_mlx5_qp *qp)
 {
@@ -234,7 +239,10 @@ ul_mlx5_doorbell(struct ul_qp *base)
 	__atomic_store_n(&qp->record[MLX5_SND_DBR], htobe32((uint16_t)qp->head), __ATOMIC_RELEASE);
 	/* The card may read the record as soon as the register is written. */
 	UL_MMIO_FENCE();
-	/* BlueFlame a single short WQE. One that wrapped gives a huge size, and is fetched. */
+	/*
+	 * BlueFlame a single short WQE. If the WQE wrapped, @bytes is huge, so the card fetches the
+	 * WQE instead.
+	 */
 	bytes = (uint32_t)(qp->next - qp->last);
 	if (fresh == 1 && bytes <= bf->half)
 		copy_to_register(bf->next, qp->last, bytes);

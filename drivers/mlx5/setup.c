@@ -114,7 +114,10 @@ take_cq_ring(struct ul_mlx5_cq *cq)
 	cq->number = found.cqn;
 	cq->arm_doorbell = (uint8_t *)found.cq_uar + MLX5_CQ_DOORBELL;
 	cq->recent_number = UL_MLX5_NO_NUMBER;
-	/* Mark each CQE as from the previous pass, so that the owner bit alone shows new ones. */
+	/*
+	 * Mark each CQE as from the previous pass round the ring, so that the owner bit alone shows
+	 * new CQEs.
+	 */
 	for (uint32_t i = 0; i < found.cqe_cnt; i++)
 		cq->ring[i].op_own = MLX5_CQE_INVALID << 4 | MLX5_CQE_OWNER_MASK;
 	return 0;
@@ -247,7 +250,10 @@ make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	return 0;
 }
 
-/* The send ring must be the last thing in our own allocation, for a WQE to overhang it. */
+/*
+ * The send ring must be the last thing in our own allocation, so that a WQE can overhang the ring's
+ * end.
+ */
 static bool
 is_usable(const struct ul_mlx5_cq *cq, const struct mlx5dv_qp *found)
 {

@@ -13,7 +13,10 @@
 /* An arbitrary marker. With unchecked tags, a real tuple could match it only in all 56 bits. */
 #define MARK UINT64_C(0x9d3f61c7a85be400)
 
-/* The marker's last byte differs from a right tuple's, so a partly written tuple is caught. */
+/*
+ * The marker's last byte differs from the last byte of a correct tuple, so a partly written tuple
+ * is caught.
+ */
 static __be64
 mark_of(uint32_t ref_tag)
 {

@@ -8,7 +8,7 @@
 #include "shm/shm.h"
 #include "util/fork.h"
 
-#define STEPS 32 /* of one cm_poll */
+#define STEPS 32 /* the most ready fds that one cm_poll handles */
 #define TICK_NS (100 * UL_MS)
 #define HELLO_NS (5000 * UL_MS)
 
@@ -119,7 +119,7 @@ on_timer(struct ul_shm_dev *dev)
 {
 	uint64_t now = ul_monotonic_ns();
 
-	eventfd_read(dev->timer, &(eventfd_t){0}); /* a timerfd is read in the same way */
+	eventfd_read(dev->timer, &(eventfd_t){0}); /* a timerfd reads like an eventfd */
 	dev->timer_set = false;
 	if (dev->paused)
 		set_paused(dev, false);

@@ -8,7 +8,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-/* From about here on, memcpy() uses `rep movsb`. */
+/* From about this length on, memcpy() uses `rep movsb`. */
 #define UL_SHM_COPY_LONG 2048
 #define UL_SHM_COPY_AHEAD 1024
 
@@ -61,7 +61,7 @@ ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
 #ifdef __x86_64__
 	/*
 	 * On Zen 3 `rep movsb` is slow to fetch from L3, and slower still from another core. On Zen
-	 * 5 it is fastest, but only for copies long enough to repay its start-up cost.
+	 * 5 `rep movsb` is fastest, but only for copies long enough to repay its start-up cost.
 	 */
 	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
 	    __builtin_cpu_supports("avx2")) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Exporting the memfds behind our MRs to peers, and importing theirs, so that a WRITE is one copy.
- * This is only an optimisation: if anything fails here, the WRITEs go through the ring.
+ * Exporting the memfds behind our MRs to peers, and importing the peers' memfds, so that a WRITE is
+ * one copy. This is only an optimisation: if anything fails here, the WRITEs go through the ring.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -13,7 +13,7 @@
 #include "shm/shm.h"
 #include "util/fork.h"
 
-/* Limits on imported files: address space for one peer, then address space and count for all. */
+/* Limits on imported files: bytes per peer, bytes per device, and files per device. */
 #define PEER_BYTES (UINT64_C(1) << 40)
 #define DEVICE_BYTES (UINT64_C(1) << 45)
 #define DEVICE_IMPORTS 16384

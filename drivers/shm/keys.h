@@ -19,12 +19,12 @@ struct ul_shm_piece {
 struct ul_shm_backing {
 	uint64_t offset;
 	uint32_t file;
-	uint32_t serial; /* 0 if there is none */
+	uint32_t serial; /* the file's serial; 0 if there is no file */
 };
 
 /*
  * A window's fields belong to the core that polls its @owner. To read any other key, a core first
- * stores the rkey in its CQ's busy_key and then checks that @live still equals it.
+ * stores the rkey in its CQ's busy_key and then checks that @live still equals that rkey.
  */
 struct ul_shm_key {
 	union {

@@ -70,7 +70,7 @@ struct ul_shm_write {
 
 enum ul_shm_request {
 	UL_SHM_ON_RECORD = 1,   /* I am not polling this QP: ring my CQ doorbell after a record */
-	UL_SHM_ON_PROGRESS = 2, /* ring it also after you move your tail */
+	UL_SHM_ON_PROGRESS = 2, /* ring my CQ doorbell also after you move your tail */
 	UL_SHM_ASLEEP = 4,      /* after ringing, write to my wake socket */
 	UL_SHM_FENCE = 8,       /* I may sleep: fence your stores before reading this word */
 };
@@ -83,7 +83,7 @@ enum ul_shm_reason {
 
 /* The state that one end publishes. Words written at different rates are two cache lines apart. */
 struct ul_shm_side {
-	_Atomic uint64_t closed;   /* 0, or its last position read << 32 | enum ul_shm_reason */
+	_Atomic uint64_t closed;   /* 0, or final read position << 32 | enum ul_shm_reason */
 	_Atomic uint32_t requests; /* requests to the other end, which clears them as it answers */
 	uint8_t unused1[116];
 	_Atomic uint32_t tail; /* this end has consumed its ring up to this position */
@@ -132,7 +132,7 @@ struct ul_shm_packet {
 	uint64_t size;     /* MAP */
 	uint32_t serial;   /* MAP */
 	uint32_t index;    /* of the sender's bit in its CQ doorbell, or of a file */
-	uint32_t addr;     /* HELLO: the dialler's */
+	uint32_t addr;     /* HELLO: the dialler's address */
 	uint32_t length;
 	uint8_t data[200];
 };

@@ -83,7 +83,7 @@ connect_as(const struct ul_shm_names *names, uid_t uid, uint64_t nid, enum ul_sh
 	int sock = ul_shm_sock_connect(uid, nid, name);
 	int rc = sock < 0 ? sock : ul_shm_sock_peer(sock, holder);
 
-	/* Any user can bind an abstract name, so check who has. */
+	/* Any user can bind an abstract name, so check who bound this name. */
 	if (rc == 0 && !ul_shm_is_own_user(names, holder))
 		rc = -EACCES;
 	if (rc == 0)
@@ -92,7 +92,7 @@ connect_as(const struct ul_shm_names *names, uid_t uid, uint64_t nid, enum ul_sh
 	return rc;
 }
 
-/* Try the last id first: the id outside a container is less likely to be another user's. */
+/* Try the last id first: the id outside a container is less likely to belong to another user. */
 int
 ul_shm_names_connect(const struct ul_shm_names *names, uint64_t nid, enum ul_shm_name name,
 		     struct ucred *holder)

@@ -10,11 +10,17 @@
 #pragma GCC diagnostic ignored "-Wtsan"
 #endif
 
-/* Empty polls after which a QP asks the peer to ring the CQ doorbell, and then stops polling. */
+/*
+ * Empty polls after which a QP asks the peer to ring the CQ doorbell, and after which the QP is no
+ * longer polled.
+ */
 #define UL_SHM_ARM_POLLS 1024U
 #define UL_SHM_IDLE_POLLS (UL_SHM_ARM_POLLS + 64)
 
-/* A copy of at least this size is published at once, instead of with the rest of its batch. */
+/*
+ * After a WRITE record of at least this size, the writer publishes any withheld header and the
+ * reader its tail, without waiting for the end of the batch.
+ */
 #define UL_SHM_PROMPT_BYTES (16U * 1024)
 
 /* Prefetch for writing. */
@@ -48,7 +54,7 @@ ul_shm_position(const struct ul_shm_cursor *cursor)
 	return cursor->lap - (uint32_t)(cursor->end - cursor->at);
 }
 
-/* Step over a record of @size bytes, a multiple of the line. */
+/* Step over a record of @size bytes, a multiple of UL_SHM_LINE. */
 static inline void
 ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
 {
@@ -102,7 +108,10 @@ void ul_shm_sweep(struct ul_shm_cq *cq);
 bool ul_shm_cq_arm(struct ul_cq *base);
 void ul_shm_cq_disarm(struct ul_cq *base);
 
-/* After storing a record or the tail, ring the peer's CQ doorbell if it asked for this @cause. */
+/*
+ * After storing a record or the tail, ring the peer's CQ doorbell if the peer asked for that on
+ * @cause.
+ */
 static inline void
 ul_shm_notify_peer(struct ul_shm_qp *qp, uint32_t cause)
 {
@@ -113,7 +122,10 @@ ul_shm_notify_peer(struct ul_shm_qp *qp, uint32_t cause)
 		ul_shm_notify_peer_slow(qp, cause);
 }
 
-/* Publish our read position. The peer may then reuse that ring space and its WRITEs' sources. */
+/*
+ * Publish our read position. The peer may then reuse the consumed ring space, and the sources of
+ * the consumed WRITEs.
+ */
 static inline void
 ul_shm_publish_tail(struct ul_shm_qp *qp)
 {

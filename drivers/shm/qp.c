@@ -112,7 +112,10 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 	return -ENOSPC;
 }
 
-/* Shut the socket down too, because a child of clone() runs no fork handlers and may keep it. */
+/*
+ * Shut the socket down too, because a child of clone() runs no fork handlers and may keep the
+ * socket open.
+ */
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {

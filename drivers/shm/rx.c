@@ -182,7 +182,10 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 		if (length >= UL_SHM_PROMPT_BYTES && !holding)
 			ul_shm_publish_tail(qp);
 	}
-	/* Release order: a thread that waits on these then frees the memory that was copied. */
+	/*
+	 * Release order: a thread that waits for busy_key or busy_import to clear then frees the
+	 * memory that was copied.
+	 */
 	atomic_store_explicit(&cq->busy_key, 0, memory_order_release);
 	atomic_store_explicit(&qp->busy_import, 0, memory_order_release);
 	if (!holding)

@@ -83,7 +83,7 @@ enum ul_shm_poll_state {
 	UL_SHM_UNPOLLED, /* not attached, or its error has been reported */
 	UL_SHM_ACTIVE,   /* polled */
 	UL_SHM_IDLE,     /* waits for the peer to ring the CQ doorbell */
-	UL_SHM_SLEEPING, /* the same, and the peer also writes to the wake socket */
+	UL_SHM_SLEEPING, /* as IDLE, and the peer also writes to the wake socket */
 };
 
 enum ul_shm_tx_state {
@@ -112,7 +112,7 @@ struct ul_shm_cursor {
 
 /* One scatter entry of a WRITE. */
 struct ul_shm_source {
-	const uint8_t *data; /* NULL if the peer has it mapped */
+	const uint8_t *data; /* NULL if the peer has mapped the source's file */
 	uint64_t offset;
 	uint32_t file;
 	uint32_t length;
@@ -155,10 +155,10 @@ struct ul_shm_qp {
 	uint32_t idle_polls;
 	enum ul_shm_poll_state poll_state;
 	int error;      /* non-zero once the QP is broken */
-	int post_error; /* breaks it once the WRITEs before bad_request have finished */
+	int post_error; /* breaks the QP once the WRITEs before bad_request have finished */
 	uint32_t bad_request;
 	uint32_t peer_tail; /* as last read */
-	uint32_t fence;     /* UL_SHM_FENCE once the peer is known to fence, else 0 */
+	uint32_t fence;     /* UL_SHM_FENCE once the peer is asked to fence, else 0 */
 	uint32_t first_write, last_write;
 	_Atomic uint32_t busy_import; /* 1 + the index of the file being copied from, or 0 */
 	struct ul_shm_key *keys;

@@ -106,7 +106,10 @@ ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_f
 	return errno == EPIPE ? -ECONNRESET : -errno;
 }
 
-/* Collect the received fds. False if there were too many, as the buffer's padding allows. */
+/*
+ * Collect the received fds. False if there were too many: the control buffer's padding has room for
+ * more than UL_SHM_PACKET_FDS.
+ */
 static bool
 take_fds(struct msghdr *msg, struct ul_shm_fds *fds)
 {

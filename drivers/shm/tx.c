@@ -4,14 +4,16 @@
  * a WRITE is complete once the peer's tail has passed its last record.
  *
  * A peer that reads right behind the writer steals each cache line before it is full. So only the
- * first SEND after a doorbell is published at once. The second one's header is withheld, which
- * hides the records after it too, until the doorbell or the end of a burst.
+ * first SEND after a doorbell is published at once. The second SEND's header is withheld, which
+ * hides all later records too, until the doorbell or BURST more SENDs.
  */
 #include "shm/path.h"
 
 /* Free bytes needed for a send slot: the largest SEND, and the next header's cache line. */
 #define SLOT_ROOM (UL_MSG_SIZE + 2 * UL_SHM_LINE)
-/* Up to this size, copying through the ring costs less than the peer's misses on the source. */
+/*
+ * Up to this size, copying through the ring costs less than the peer's cache misses on the source.
+ */
 #define INLINE_MAX 256U
 #define PREFETCH_AHEAD (8 * UL_SHM_LINE)
 #define FIRST_WITHHELD 2
@@ -153,8 +155,8 @@ send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
 	}
 	update_slot(qp);
 	/*
-	 * Report at least once a lap, so that completed never lags far behind posted. Report also
-	 * if the tail moved, as that may have finished WRITEs.
+	 * Report UL_WC_SENT at least once per lap of the ring, so that completed never lags far
+	 * behind posted. Report also if the tail moved, as that may have finished WRITEs.
 	 */
 	if ((flags & UL_POST_SIGNAL) || qp->base.slot == NULL || qp->tx.lap != lap ||
 	    qp->peer_tail != tail)
@@ -254,7 +256,10 @@ find_sources(struct ul_shm_qp *qp, const struct ul_sge *sge, unsigned count)
 	return true;
 }
 
-/* Put the next part of @source in the ring. Returns its cost, or 0 if there is no room. */
+/*
+ * Put the next part of @source in the ring. Returns the cost in poll budget, or 0 if there is no
+ * room.
+ */
 static uint32_t
 push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 {
@@ -338,7 +343,7 @@ ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint6
 	set_due(qp);
 }
 
-/* Drop finished WRITEs. Returns qp->completed as it stands after the last of them. */
+/* Drop finished WRITEs. Returns qp->completed as it would be just after the last WRITE dropped. */
 static uint32_t
 retire(struct ul_shm_qp *qp)
 {
@@ -355,7 +360,10 @@ retire(struct ul_shm_qp *qp)
 	return done;
 }
 
-/* The value that qp->completed may take: the number of requests before the first unfinished. */
+/*
+ * The value that qp->completed may take: the number of requests before the first unfinished
+ * request.
+ */
 static uint32_t
 completable(const struct ul_shm_qp *qp)
 {
@@ -424,7 +432,10 @@ ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc)
 
 	if (UL_UNLIKELY(qp->post_error != 0) && pending_writes(qp) == 0)
 		ul_shm_break(qp, qp->post_error, UL_SHM_LEFT);
-	/* Poll again if push() ran out of budget, or if the tail moved since it was read above. */
+	/*
+	 * Poll again if push() ran out of budget, or if the tail moved since read_tail() in this
+	 * function.
+	 */
 	if (qp->error != 0 || qp->peer_tail != tail || (is_pushing(qp) && qp->cq->budget <= 0))
 		qp->tx_state = UL_SHM_TX_DUE;
 	else if (qp->base.slot == NULL || pending_writes(qp) != 0)

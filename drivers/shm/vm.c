@@ -34,7 +34,7 @@ ul_shm_file_create(const char *name, size_t size)
 bool
 ul_shm_file_is_safe(int fd, uint64_t size)
 {
-	int seals = fcntl(fd, F_GET_SEALS); /* first: the size can change until it is sealed */
+	int seals = fcntl(fd, F_GET_SEALS); /* before fstat(): an unsealed file can shrink */
 	struct statfs fs;
 	struct stat st;
 

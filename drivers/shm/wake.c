@@ -2,10 +2,11 @@
 /*
  * Idle QPs and sleeping cores. A QP that is no longer polled asks its peer to ring the CQ doorbell.
  *
- * The peer stores a record and then reads that request with no fence between, so each can miss the
- * other. A polling core copes by polling on for a while after asking, and by a slow sweep. A core
- * about to sleep cannot, so it tells the peer to fence from now on. The first time, it also runs
- * membarrier() on the peer's CPU, in case a send is under way there.
+ * The peer stores a record and then reads that request with no fence between, so the peer can miss
+ * the request while we miss the record. A polling core therefore polls the QP for a while after
+ * asking, and later checks it in ul_shm_sweep(). A core about to sleep can do neither, so it tells
+ * the peer to fence from now on. The first time, it also runs membarrier() on the peer's CPU, in
+ * case a send is under way there.
  */
 #include <linux/membarrier.h>
 #include <sys/epoll.h>
@@ -35,7 +36,10 @@ ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause)
 	_Atomic uint32_t *requests = &qp->theirs->requests;
 	uint32_t request;
 
-	/* Orders our record or tail before reading the request; pairs with ul_shm_cq_arm(). */
+	/*
+	 * Orders the store of our record or tail before reading the request; pairs with
+	 * ul_shm_cq_arm().
+	 */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (!(atomic_load_explicit(requests, memory_order_relaxed) & cause))
 		return;
@@ -165,7 +169,7 @@ any_has_work(struct ul_list *list)
 	return false;
 }
 
-/* QPs stay on the asleep list until they have work, so arming visits only the others. */
+/* QPs stay on the asleep list until they have work, so arming visits only active and idle QPs. */
 bool
 ul_shm_cq_arm(struct ul_cq *base)
 {

@@ -11,7 +11,7 @@
 #include "verbs/rdma.h"
 
 #define FIRST_SOURCE_PORT 1023
-#define SOURCE_PORTS 512U /* from there downwards */
+#define SOURCE_PORTS 512U /* counted down from FIRST_SOURCE_PORT */
 #define LISTEN_BACKLOG 1024
 #define PRIVILEGE_FIX                                                                              \
 	"run as root, grant CAP_NET_BIND_SERVICE, or give every node a port above 1023 (--port, "  \
@@ -223,7 +223,10 @@ start_listener(struct ul_rdma_dev *dev)
 	uint16_t port = dev->config.port;
 	int rc = ul_rdma_bind(dev->channel, addr, port, &dev->listener);
 
-	/* Accepted connections use the dialler's type of service, but on iWARP the listener's. */
+	/*
+	 * An accepted connection takes its type of service from the dialler, or on iWARP from the
+	 * listener.
+	 */
 	if (rc == 0)
 		rc = ul_rdma_set_tos(dev, dev->listener);
 	if (rc == 0 && rdma_listen(dev->listener, LISTEN_BACKLOG) != 0)

@@ -61,7 +61,7 @@ find_library(struct dl_phdr_info *object, size_t size, void *arg)
 	       realpath(object->dlpi_name, library->path) != NULL;
 }
 
-/* rdma-core has no call for its version, but its libraries' file names end with it. */
+/* rdma-core has no call for its version, but its libraries' file names end with the version. */
 static void
 describe_host(struct report *report)
 {

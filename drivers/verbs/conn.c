@@ -183,7 +183,7 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 		if (cap->max_inline_data == 0)
 			return ul_rdma_pin_failed(conn->dev, "a queue pair",
 						  (uint64_t)cap->max_send_wr * 64);
-		/* Remember the limit only after EINVAL: a lack of memory may pass. */
+		/* Remember the limit only after EINVAL: a lack of memory may be temporary. */
 		too_long = errno == EINVAL;
 		cap->max_inline_data = (cap->max_inline_data - 1) / INLINE_STEP * INLINE_STEP;
 	}
@@ -203,7 +203,10 @@ ul_rdma_qp_destroy(struct ul_rdma_conn *conn)
 		return;
 	if (ul_rdma_describe_failure(conn, failure))
 		ul_rdma_warn(conn->dev, "%s", failure);
-	/* A bound window keeps its QP alive. Skipping the error state spares the CQ a flush. */
+	/*
+	 * A bound window keeps its QP alive. The QP is not moved to the error state first, which
+	 * would flush its requests into the CQ.
+	 */
 	ul_rdma_windows_destroy(conn);
 	rc = ibv_destroy_qp(conn->qp);
 	if (rc != 0 && !conn->dev->removed) {
@@ -246,7 +249,7 @@ ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length)
 		return -EINVAL;
 	if (rdma_connect(conn->id, &param) == 0)
 		return 0;
-	/* Report a clash as a passing shortage, since the next attempt uses another port. */
+	/* Report a clash as a temporary shortage, since the next attempt uses another port. */
 	return is_port_clash(conn, -errno) ? -ENOBUFS : ul_rdma_errno();
 }
 

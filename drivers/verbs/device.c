@@ -18,9 +18,9 @@
 static atomic_bool soft_roce_opened;
 
 /*
- * librdmacm keeps each device that it has seen open until it lists them again, and removing a
- * Soft-RoCE device blocks until then; hardware is removed regardless. Listing also opens every
- * other device, so once Soft-RoCE has been opened the listing is repeated.
+ * librdmacm holds every device open until the next rdma_get_devices(), and removing a Soft-RoCE
+ * device blocks until then; hardware is removed regardless. That call also opens every other
+ * device, so make it only if this process has opened a Soft-RoCE device.
  */
 static void
 release_removed_devices(void)
@@ -48,7 +48,7 @@ numa_node_of(const struct ibv_device *device)
 	return node;
 }
 
-/* The kernel's flag is not enough: it is set for bnxt_re, whose provider makes no windows. */
+/* The kernel's flag is not enough: the flag is set for bnxt_re, whose provider makes no windows. */
 static bool
 has_windows(const struct ul_rdma_dev *dev, const struct ibv_device_attr *attr)
 {

@@ -148,7 +148,9 @@ set_interest(struct ul_rdma_dev *dev, int fd, uint32_t events)
 	epoll_ctl(dev->base.fd, EPOLL_CTL_MOD, fd, &event);
 }
 
-/* Stop watching the channel briefly: an event that cannot be read would keep it readable. */
+/*
+ * Stop watching the channel briefly: an event that cannot be read would keep the channel readable.
+ */
 static void
 pause_channel(struct ul_rdma_dev *dev)
 {
@@ -266,7 +268,7 @@ ul_rdma_cm_poll(struct ul_dev *base, struct ul_cm_event *event)
 {
 	struct epoll_event ready;
 
-	/* Asked for one at a time, epoll serves the ready descriptors in turn. */
+	/* When asked for one event at a time, epoll serves the ready descriptors in turn. */
 	for (unsigned i = 0; i < EVENTS_PER_POLL && epoll_wait(base->fd, &ready, 1, 0) == 1; i++) {
 		*event = (struct ul_cm_event){0};
 		if (read_source(UL_RDMA_DEV(base), ready.data.fd, event))

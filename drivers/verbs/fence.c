@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Posting on the two software devices, where requests may have to wait. Thread: the core.
+ * Posting on Soft-RoCE and siw, where requests may have to wait. Thread: the core.
  *
  * When Soft-RoCE retransmits, it carries out the binds behind the lost packet a second time, which
  * fails and can hang the QP. So a bind, and all that follows it, waits here until the requests
  * before it have completed. On siw, all of an acceptor's requests wait for the dialler's first
- * message: the dialler would take data behind the MPA reply for a protocol error.
+ * message: the dialler would treat data right after the MPA reply as a protocol error.
  */
 #include "verbs/verbs.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connecting a QP to one on the same port, without rdma_cm. Thread: the control thread. */
+/* Connecting a QP to a QP on the same port, without rdma_cm. Thread: the control thread. */
 #include "verbs/rdma.h"
 
 #define MIN_RNR_TIMER 12 /* 0.64 ms */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The default for PCIe relaxed ordering. Like UCX's, it is on for AMD's Zen processors only. */
+/* The default for PCIe relaxed ordering. As in UCX, it is on for AMD's Zen processors only. */
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif

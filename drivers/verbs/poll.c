@@ -103,7 +103,7 @@ report_error(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 	fail(qp, ul_rdma_status(cqe->status), wc);
 }
 
-/* Translate @cqe into at most one entry after the @count in @wc. Returns the new count. */
+/* Translate @cqe into at most one entry at wc[@count]. Returns the new count. */
 static UL_INLINE unsigned
 report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsigned count)
 {
@@ -138,7 +138,10 @@ attached_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	return qp_slot->attached == (cqe->wr_id & UL_VERBS_ID_TAG) ? qp_slot->qp : NULL;
 }
 
-/* As attached_qp(). On an acceptor's first completion it also posts what waited for the dialler. */
+/*
+ * As attached_qp(). On an acceptor's first completion also post the requests that waited for the
+ * dialler.
+ */
 static UL_COLD struct ul_verbs_qp *
 attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
@@ -297,7 +300,7 @@ ul_verbs_cq_arm(struct ul_cq *base)
 		return cq->dead;
 	if (cq->replay)
 		return false;
-	/* Only a completion added after the request raises an event, so look once more. */
+	/* Only a completion added after ibv_req_notify_cq() raises an event, so poll once more. */
 	polled = ibv_req_notify_cq(cq->rdma.cq, 0) == 0 ? ibv_poll_cq(cq->rdma.cq, 1, &cqe) : -1;
 	if (polled < 0)
 		atomic_store(&cq->rdma.broken, true);

@@ -92,7 +92,8 @@ ul_verbs_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uin
 	struct ibv_send_wr *wr;
 
 	assert(count <= qp->conn.dev->base.caps.max_sge);
-	qp->signalled = NULL; /* keep the earlier signal, so it need not wait for bulk data */
+	/* Keep an earlier request's signal: its completion must not wait for bulk data. */
+	qp->signalled = NULL;
 	wr = add_request(qp, IBV_WR_RDMA_WRITE, count, flags);
 	/* Never inline: a bad address must fail the QP, not fault in the provider's copy. */
 	for (unsigned i = 0; i < count; i++)
@@ -111,7 +112,9 @@ ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, void *ad
 	struct ibv_send_wr *wr;
 
 	assert(!window->bound);
-	/* Posting reads the old key from the ibv_mw, so post any queued bind of it first. */
+	/*
+	 * Posting reads the old key from the ibv_mw, so post any queued bind of this window first.
+	 */
 	if (UL_UNLIKELY(base->posted - window->bound_at < qp->wr_count))
 		ul_verbs_doorbell(base);
 	window->mw->rkey = key->rkey;

@@ -21,7 +21,10 @@
 /* A page and a cache line, so that the receive buffers' headers fall into different cache sets. */
 #define UL_RDMA_RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
 
-/* What differs between the verbs and mlx5 drivers. Their objects begin with those below. */
+/*
+ * What differs between the verbs and mlx5 drivers. Each driver's device, CQ and QP begin with
+ * ul_rdma_dev, ul_rdma_cq and ul_rdma_conn.
+ */
 struct ul_rdma_kind {
 	const struct ul_driver *ops;
 	size_t dev_size, conn_size;
@@ -164,7 +167,7 @@ int ul_rdma_check_depths(const struct ul_dev *dev, const struct ul_qp_attr *attr
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
 /* Move a conn->qp that the driver has created itself to the INIT state. */
 int ul_rdma_qp_init(struct ul_rdma_conn *conn);
-/* Destroy the windows and the QP, if any. Afterwards the device no longer uses their memory. */
+/* Destroy the windows and the QP, if any. Afterwards the device no longer uses the QP's memory. */
 void ul_rdma_qp_destroy(struct ul_rdma_conn *conn);
 int ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length);
 int ul_rdma_accept(struct ul_qp *qp, const void *data, size_t length);

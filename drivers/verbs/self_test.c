@@ -124,7 +124,10 @@ ul_self_test_wait(struct ul_self_test *test, struct ul_qp *qp)
 		if (test->ops->cq_poll(test->cq, &wc, 1) != 0) {
 			take_completion(test, &wc);
 			test->ops->cq_release(test->cq);
-			/* Charge each completion, or endless completions would never time out. */
+			/*
+			 * Count each completion as a nap, or endless completions would never time
+			 * out.
+			 */
 			test->naps_left -= test->naps_left != 0;
 			if (test->naps_left != 0)
 				continue;

@@ -18,8 +18,8 @@ typedef void ul_self_test_fn(const char *step, enum ulnet_finding_kind result, c
 
 /*
  * Run the steps on @dev, which either RDMA driver has opened, until one fails or they have waited
- * for about two seconds in all. @fn, unless NULL, is called for each. Returns 0, or sets the error
- * text and returns -EIO if a step failed and -ENOTSUP if none could run.
+ * for about two seconds in all. @fn, unless NULL, is called for each step. Returns 0, or sets the
+ * error text and returns -EIO if a step failed and -ENOTSUP if none could run.
  */
 int ul_rdma_self_test(struct ul_dev *dev, ul_self_test_fn *fn, void *arg);
 
@@ -37,7 +37,7 @@ struct ul_self_test {
 	bool key_mapped;
 	uint32_t sent, received;
 	uint32_t length; /* of the messages under way */
-	bool damaged;    /* one of them differed from what was sent */
+	bool damaged;    /* a message differed from what was sent */
 	unsigned naps_left;
 };
 
@@ -59,7 +59,7 @@ extern const struct ul_self_test_step ul_self_test_steps[];
 bool ul_self_test_connect(struct ul_self_test *test);
 /* Post the next numbered message of test->length bytes, signalled and without a doorbell. */
 void ul_self_test_send(struct ul_self_test *test, struct ul_qp *qp);
-/* Ring @qp's doorbell, and wait until its requests and all messages are done, or it has failed. */
+/* Ring @qp's doorbell, and wait until its requests and all messages are done, or @qp has failed. */
 bool ul_self_test_wait(struct ul_self_test *test, struct ul_qp *qp);
 /* Like ul_self_test_wait(), but neither QP may fail, and the messages must be intact. */
 bool ul_self_test_complete(struct ul_self_test *test, struct ul_qp *qp);

@@ -79,13 +79,13 @@ carve(char **cursor, size_t size)
 	return piece;
 }
 
-/* One mapping: slots and receive buffers, which are registered, and then the work requests. */
+/* One mapping: send slots and receive buffers, which are registered, and then the work requests. */
 static int
 map_queues(struct ul_verbs_qp *qp, const struct ul_qp_attr *attr)
 {
 	size_t sends = attr->send_depth, recvs = attr->recv_depth;
 	size_t pinned = sends * UL_VERBS_SLOT_SIZE + recvs * UL_RDMA_RECV_STRIDE;
-	size_t sge_room = sends * UL_MAX_SGE; /* only as much as a batch uses is ever touched */
+	size_t sge_room = sends * UL_MAX_SGE; /* pages are touched only as far as used */
 	struct ibv_sge *recv_sges;
 	char *cursor, *buffers;
 

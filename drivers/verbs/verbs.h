@@ -8,9 +8,9 @@
 #define UL_VERBS_SLOT_SIZE UL_SLOT_MIN
 
 /*
- * A completion can outlive its QP, so a work request id holds no pointer. From the top it has a
- * generation and a QP slot in the CQ's table, which together are the QP's tag, then a bit that
- * marks a receive, and the low bits of a send's place in the queue.
+ * A completion can outlive its QP, so a work request id holds no pointer. From the highest bit
+ * down, the id has a generation and a QP slot in the CQ's table, which together are the QP's tag,
+ * then a bit that marks a receive, and the low bits of a send's place in the queue.
  */
 #define UL_VERBS_QP_SLOT_SHIFT 24
 #define UL_VERBS_MAX_QP_SLOTS 65536U
@@ -58,14 +58,15 @@ struct ul_verbs_qp {
 	/* Requests wait in wrs and sges for the doorbell. */
 	struct ibv_send_wr *wrs;
 	struct ibv_sge *sges;
-	struct ibv_send_wr *signalled; /* the signalled one; a later request may take over */
+	/* The queued request with the signal, which may move to a later request. */
+	struct ibv_send_wr *signalled;
 	uint32_t wr_count, sge_count;
 	bool fenced;         /* see fence.c */
-	bool awaits_dialler; /* see caps.dialler_first; it is also fenced meanwhile */
+	bool awaits_dialler; /* see caps.dialler_first; @fenced is set meanwhile */
 	uint32_t send_depth, max_inline;
 	uint32_t signal_every, signalled_at;
 	uint32_t slot_index;
-	char *slots; /* a send slot for each request, as a device may read it late */
+	char *slots; /* a send slot for each request, as a device may read the slot after posting */
 
 	/* Receives complete in order, so their requests are linked in a ring once and for all. */
 	struct ibv_recv_wr *recv_next; /* the next to complete */
@@ -113,13 +114,16 @@ void ul_verbs_bind(struct ul_qp *base, struct ul_key *key, struct ul_mr *mr, voi
 bool ul_verbs_invalidate(struct ul_qp *base, struct ul_key *key);
 void ul_verbs_doorbell(struct ul_qp *base);
 
-/* fence.c. Post as many of the queued requests, at least one of which exists, as may go now. */
+/* fence.c. Post the queued requests that need not wait. The queue must not be empty. */
 void ul_verbs_post_fenced(struct ul_verbs_qp *qp);
 
 /* poll.c */
 void ul_verbs_qp_attach(struct ul_qp *base);
 void ul_verbs_qp_detach(struct ul_qp *base);
-/* The provider refused a post with @error. cq_poll reports it after what has arrived so far. */
+/*
+ * The provider refused a post with @error. cq_poll reports the error after the completions already
+ * in the CQ.
+ */
 void ul_verbs_qp_refused(struct ul_verbs_qp *qp, int error);
 unsigned ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max);
 void ul_verbs_cq_release(struct ul_cq *base);

@@ -27,7 +27,7 @@ static const struct size_class bounce_classes[UL_BOUNCE_CLASSES] = {
 struct buffer {
 	struct ul_pool_item item;
 	char *data;
-	atomic_bool *taken; /* in the chunk's table, which a hold on its region keeps alive */
+	atomic_bool *taken; /* in the chunk's table, which lasts while the region is held */
 	struct ul_buffer_set *owner;
 	struct ul_call call; /* returns the buffer to its core if another core frees it */
 };
@@ -73,7 +73,10 @@ fill_bounces(struct ul_pool *pool, void *ctx)
 	const struct ul_buffer_set *buffers = ctx;
 	int rc = add_chunk(pool, buffers, (struct ul_chunk_spec){.kind = UL_REGION_HEAP});
 
-	/* Sinks can take all of a later pool, so that must leave headroom to pin a source. */
+	/*
+	 * Sinks can take every buffer of a pool after the first, so adding that pool must leave
+	 * headroom to pin a source.
+	 */
 	if (rc == 0 && pool->number != 0) {
 		const struct ul_chunk *chunk = pool->data;
 
@@ -218,7 +221,7 @@ ul_msgbuf_lkey(const struct ul_msgbuf *buf, const struct ul_domain *domain)
 	return atomic_load_explicit(&entry->mr, memory_order_relaxed)->lkey;
 }
 
-/* The smallest of @sets whose buffers hold @size bytes. The largest is known to. */
+/* The smallest of @sets whose buffers hold @size bytes. The caller ensures that one set fits. */
 static struct ul_pool_set *
 smallest_fit(const struct ul_buffer_set *sets, size_t size)
 {

@@ -11,7 +11,7 @@ struct ul_bounce {
 	char *data; /* within one MR of every domain */
 	/* Set by the map that holds the buffer. */
 	bool protected;
-	struct ul_hold_set holds; /* the regions under the real sink */
+	struct ul_hold_set holds; /* the regions under the application's sink */
 };
 
 /* As ul_mem_init() and ul_mem_fini(), for one core. */

@@ -36,7 +36,9 @@ add_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 	return (uint16_t)sg_table->span_count++;
 }
 
-/* Lazy spans replace all others: once they are registered, the map is built again anyway. */
+/*
+ * Lazy spans replace all other spans: once they are registered, the sg_table is built again anyway.
+ */
 static void
 add_lazy_span(const struct ul_map *map, uintptr_t addr, uint32_t length)
 {
@@ -71,7 +73,10 @@ add_entry(struct sg_builder *builder, struct ul_sge sge, uintptr_t owner, uint16
 	return true;
 }
 
-/* Add a piece as far as its first MR goes. Returns that length, or 0 if the table is full. */
+/*
+ * Add the leading part of a piece that lies in one MR. Returns the part's length, or 0 if the table
+ * is full.
+ */
 static uint32_t
 add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
 {

@@ -48,7 +48,7 @@ ul_cursor_take(struct ul_cursor *cursor, uint32_t max, char **addr)
 	uint32_t length;
 
 	while (cursor->left == 0) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): one piece never runs out */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a plain buffer never ends */
 		cursor->at = cursor->next->iov_base;
 		cursor->left = cursor->next->iov_len;
 		cursor->next++;

@@ -211,7 +211,7 @@ choose_mode(struct ul_domain *domain)
 			       "registration=fastreg needs memory windows, and %s has none: "
 			       "use once, cached or global",
 			       dev->name);
-	/* A failover must not fail here, and `once` protects memory as well as `fastreg` does. */
+	/* A failover must not fail here, and `once` protects memory no less than `fastreg` does. */
 	ul_log(ULNET_LOG_WARNING, "%s has no memory windows: registering as under once", dev->name);
 	domain->mode = UL_REG_ONCE;
 	return 0;
@@ -332,7 +332,10 @@ on_core_closed(struct ul_call *call)
 	count_down(UL_CONTAINER(call, struct ul_domain_core, close)->domain);
 }
 
-/* Every job is an item of one of the pool sets, so once those drain no batch is in flight. */
+/*
+ * Every job is an item of one of the pool sets, so once the sets have drained no batch is in
+ * flight.
+ */
 void
 ul_domain_check_closed(struct ul_domain_core *local)
 {

@@ -66,7 +66,7 @@ struct ul_domain {
 	/* Slow thread only. */
 	bool open;
 	uint64_t quiet_until; /* no further shortage is logged before this time */
-	uint64_t headroom_bytes, headroom_until; /* a trial showed headroom up to so many bytes */
+	uint64_t headroom_bytes, headroom_until; /* the last trial's result and expiry */
 
 	/* While the domain closes: the control thread, and at the end the slow thread. */
 	unsigned closing_cores;
@@ -74,7 +74,7 @@ struct ul_domain {
 	struct ul_call *closed_call;
 	ul_call_fn *closed;
 
-	struct ul_domain_core *cores[UL_MAX_CORES]; /* NULL where the settings leave one out */
+	struct ul_domain_core *cores[UL_MAX_CORES]; /* NULL for cores not in settings.cores */
 };
 
 struct ul_mapper {

@@ -76,7 +76,10 @@ on_reap(struct ul_timer *timer)
 	start_reaping(mem);
 }
 
-/* Under DPDK's lock: find the run of mapped pages around @addr. False if it could vanish unseen. */
+/*
+ * Under DPDK's lock: find the run of mapped pages around @addr. False if there is no run, or DPDK
+ * could unmap the run without a free event.
+ */
 static bool
 find_run(const struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
 {

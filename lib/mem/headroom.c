@@ -4,7 +4,7 @@
 
 #define TRIAL_SIZE (UL_HEADROOM / 3) /* smaller than the largest MR of any device */
 #define TRIAL_MRS 4        /* one more than needed, so that the next few sinks need no trial */
-#define TRIAL_VALID_MS 100 /* a trial expires, as others pin against the same limit */
+#define TRIAL_VALID_MS 100 /* a trial expires, as other users of the limit pin too */
 
 /* A lower bound on the bytes that can still be pinned. Errors other than a shortage are ignored. */
 static uint64_t

@@ -5,7 +5,10 @@
 #include <numa.h>
 #include <unistd.h>
 
-/* The heap grows by a quarter within these limits: few files and MRs, and little pinned unused. */
+/*
+ * The heap grows by a quarter within these limits: few files and MRs, and little unused memory
+ * pinned.
+ */
 #define MIN_STEP UL_MIB
 #define MAX_STEP (256 * UL_MIB)
 
@@ -16,7 +19,7 @@ struct blocks {
 	size_t pages, free_pages;
 	size_t first_free; /* no page before this one is free */
 	size_t first_new;  /* pages from this one on were never allocated, so are zero */
-	/* At the first page of a block, its pages; of a free gap, minus its pages. Elsewhere 0. */
+	/* At a block's first page: its page count, negated if the block is free. Elsewhere 0. */
 	int32_t runs[];
 };
 
@@ -26,7 +29,9 @@ blocks_of(struct ul_chunk *chunk)
 	return (struct blocks *)chunk->table;
 }
 
-/* Merge the free gap at @page with the gaps right after it, and return its pages. */
+/*
+ * Merge the free gap at @page with the gaps right after it, and return the merged length in pages.
+ */
 static size_t
 merged_gap(struct blocks *blocks, size_t page)
 {

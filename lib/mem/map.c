@@ -16,7 +16,10 @@ is_current(const struct ul_mr_cache *recent)
 	return atomic_load_explicit(recent->serial_at, memory_order_acquire) == recent->serial;
 }
 
-/* Check the serial before raising too, or a stale entry would make a reused region look busy. */
+/*
+ * Check the serial before raising the hold count as well as after, or a stale entry would make a
+ * reused region look busy.
+ */
 static UL_INLINE bool
 hold_recent(const struct ul_mr_cache *recent, uintptr_t addr, uint32_t length)
 {
@@ -29,7 +32,10 @@ hold_recent(const struct ul_mr_cache *recent, uintptr_t addr, uint32_t length)
 	return false;
 }
 
-/* Look up the range's MR, hold its region and cache it. False if the fast path cannot use it. */
+/*
+ * Look up the range's MR, hold the region and cache the MR. False if the fast path cannot map the
+ * range.
+ */
 static bool
 look_up_and_hold(struct ul_domain_core *local, bool sink, uintptr_t addr, uint32_t length)
 {

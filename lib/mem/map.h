@@ -68,7 +68,7 @@ struct ul_map {
 	struct ul_mr *mr;             /* the MR to which the window is bound */
 	struct ul_mapper *mapper;
 	uint8_t window_state; /* enum ul_window_state */
-	bool general;         /* mapped by map_general.c; only then are the fields below valid */
+	bool general;         /* mapped by map_general.c; most later fields are valid only then */
 
 	bool sink;
 	bool lazy_tried; /* tried to register the buffer's part of a lazy region */
@@ -116,8 +116,8 @@ unsigned ul_map_gather_list(struct ul_map *map, struct ul_sge *sge, unsigned max
 struct ul_frag ul_map_next_list_frag(struct ul_map *map);
 
 /*
- * Describe the source's next bytes, at most *@length of them, in up to @max entries. Returns their
- * number, at least 1, and sets *@length to the bytes they cover.
+ * Describe the source's next bytes, at most *@length of them, in up to @max entries. Returns the
+ * number of entries, at least 1, and sets *@length to the bytes they cover.
  */
 static inline unsigned
 ul_map_gather(struct ul_map *map, struct ul_sge *sge, unsigned max, uint32_t *length)
@@ -156,7 +156,10 @@ ul_map_is_bound(const struct ul_map *map)
 	return map->window_state == UL_WINDOW_BOUND;
 }
 
-/* Invalidate the window; needs qp->slot. If false, it is valid until all posted requests end. */
+/*
+ * Invalidate the window; needs qp->slot. On false, the window stays valid until the requests posted
+ * so far have completed.
+ */
 bool ul_map_revoke(struct ul_map *map);
 
 /*

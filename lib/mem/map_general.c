@@ -5,7 +5,7 @@
 #include "mem/map_private.h"
 #include "mem/pi.h"
 
-/* Whether the map's bytes are contiguous; if so, set map->addr to the first. */
+/* Whether the map's bytes are contiguous; if so, set map->addr to the first byte. */
 static bool
 find_range(struct ul_map *map)
 {
@@ -65,7 +65,7 @@ use_mr(struct ul_map *map, struct ul_mr *mr)
 	return 0;
 }
 
-/* Map the contiguous range at map->addr, which is the application's or a bounce buffer. */
+/* Map the contiguous range at map->addr, in the application's buffer or a bounce buffer. */
 static int
 map_range(struct ul_map *map)
 {

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Shared by the files that map a transfer. To avoid deadlock, every map takes resources in the same
- * order: an sg_table, a bounce buffer, and then a window, a temp_mr or an indirect key. Steps
- * return 0 when the map is ready, -EINPROGRESS or an error. Thread: the data core.
+ * order: an sg_table, a bounce buffer, and then a window, a temp_mr or an indirect key. The
+ * functions for each stage return 0 when the map is ready, -EINPROGRESS or an error. Thread: the
+ * data core.
  */
 #ifndef UL_MEM_MAP_PRIVATE_H
 #define UL_MEM_MAP_PRIVATE_H
@@ -23,7 +24,7 @@ enum ul_map_stage {
 
 void ul_maps_init(struct ul_domain_core *local);
 
-/* Take an item of @set. On NULL the map is queued, and repeats its stage when one is free. */
+/* Take an item of @set. On NULL the map is queued, and repeats its stage when an item is free. */
 void *ul_map_take(struct ul_map *map, struct ul_pool_set *set);
 
 /* Continue the map in a later poll. */
@@ -130,7 +131,7 @@ struct ul_sg_table {
 	struct ul_job job;
 	struct ul_dev *dev;
 	uint32_t count, span_count;
-	bool lazy;     /* the spans are parts of lazy regions; otherwise they lie outside any */
+	bool lazy;     /* the spans are parts of lazy regions; otherwise no MR serves them */
 	bool multi_mr; /* the entries are not all in one MR of a region */
 	bool probe;    /* register the spans only to check that they are mapped */
 	bool try_dpdk;

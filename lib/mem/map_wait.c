@@ -106,7 +106,10 @@ wait_for_memory(struct ul_map *map)
 void
 ul_map_resume(struct ul_map *map, int status)
 {
-	/* After a failure, release everything, so that other transfers can use it and finish. */
+	/*
+	 * After a failure, release the map's resources, so that other transfers can use them and
+	 * finish.
+	 */
 	if (status != 0)
 		ul_map_cancel(map);
 	if (map->aborted) {

@@ -15,7 +15,7 @@ int ul_mem_init(struct ul_mem *mem);
 /* Control thread, after every domain is closed: true once no call of this layer is in flight. */
 bool ul_mem_stop_step(struct ul_mem *mem);
 
-/* Call it once no thread runs any more. Safe after a failed ul_mem_init(). */
+/* Call after all threads have stopped. Safe after a failed ul_mem_init(). */
 void ul_mem_fini(struct ul_mem *mem);
 
 /* Everything registered with one opened device. A failover opens a new domain. */
@@ -23,7 +23,7 @@ struct ul_domain;
 
 /*
  * Slow thread. Registers every region and fills the first key pools, or undoes that and sets the
- * error text. It copies @settings, and replaces UL_REG_AUTO in them with its choice.
+ * error text. Copies @settings, and replaces UL_REG_AUTO in @settings with the chosen mode.
  */
 int ul_domain_open(struct ul_mem *mem, struct ul_domain_settings *settings, struct ul_dev *dev,
 		   struct ul_domain **opened);
@@ -43,7 +43,10 @@ struct ul_msgbuf {
 	uint32_t busy_until;
 };
 
-/* The core's pool set of struct ul_msgbuf. Its reserve is for messages that answer a peer's. */
+/*
+ * The core's pool set of struct ul_msgbuf. Its reserve is for messages that answer a peer's
+ * message.
+ */
 struct ul_pool_set *ul_msgbuf_pool(struct ulnet_core *core);
 
 /* The buffer's lkey on @domain. Thread: the data core. */

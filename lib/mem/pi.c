@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Inserting, checking and stripping T10 tuples. A peer may be able to change the wire side
- * meanwhile, so each wire byte is accessed once and the CRC is taken over the application's side.
+ * Inserting, checking and stripping T10 tuples. A peer may be able to change the wire bytes during
+ * a copy, so each wire byte is accessed once and the CRC is taken over the application's buffer.
  */
 #include "mem/pi.h"
 

@@ -25,7 +25,7 @@ int ul_pi_read(const struct ulnet_buf *buf, uint32_t offset, void *to, uint32_t 
 	       struct ul_pi_fault *fault);
 int ul_pi_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uint32_t length,
 		struct ul_pi_fault *fault);
-/* Store @count checked tuples in pi->meta, if there is one, starting at block @first. */
+/* Store @count checked tuples in pi->meta, unless that is NULL, starting at block @first. */
 void ul_pi_store_tuples(const struct ulnet_pi *pi, uint32_t first, uint32_t count,
 			const void *tuples);
 

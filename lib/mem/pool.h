@@ -33,12 +33,13 @@ enum ul_pool_kind {
 
 struct ul_pool_config {
 	const char *name;
-	size_t item_size;  /* items are zeroed, and aligned as this size is, up to a cache line */
+	/* Items are zeroed, and keep their type's alignment, up to a cache line. */
+	size_t item_size;
 	uint32_t per_pool; /* rounded up to a power of two */
 	uint32_t max_items;
 	uint32_t reserve;             /* items that only ul_pool_get_reserved() hands out */
 	uint32_t idle_ms;             /* 0 follows the shortest pool_idle among the engine's nets */
-	struct ul_counters *counters; /* a set that the core writes */
+	struct ul_counters *counters; /* counters that this core writes */
 	/* Slow thread, both optional: create the resources of a new pool's items, and free them. */
 	int (*fill)(struct ul_pool *pool, void *ctx);
 	void (*drain)(struct ul_pool *pool, void *ctx);
@@ -76,7 +77,7 @@ struct ul_pool_set {
 
 	uint32_t total;
 	uint32_t available; /* free items when the list was loaded */
-	uint32_t counted;   /* what the items counter last showed of total */
+	uint32_t counted;   /* @total as last reported to the items counter */
 	uint32_t pressure;  /* ul_mem.pressure when last checked */
 	uint64_t *nonempty; /* a bit for each pool with free items */
 	bool failed, waking;
@@ -96,7 +97,10 @@ struct ul_pool_set {
 	bool warned;
 };
 
-/* Thread: the slow thread, or any while the core is not polled. It fills the first pool. */
+/*
+ * Thread: the slow thread, or any while the core is not polled. Makes the first pool, unless
+ * config->deferred.
+ */
 int ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
 		       struct ul_pool_set **created);
 
@@ -178,7 +182,7 @@ ul_pool_at(const struct ul_pool_set *set, uint32_t index)
 	return pool != NULL && slot < pool->count ? ul_pool_item(pool, slot) : NULL;
 }
 
-/* Every item's index is below this. */
+/* An exclusive upper bound on the items' indices. */
 static inline uint32_t
 ul_pool_index_limit(const struct ul_pool_set *set)
 {
@@ -191,14 +195,16 @@ ul_pool_in_use(const struct ul_pool_set *set)
 	return set->total - set->available - (uint32_t)(set->fast_gets - set->fast_gets_at_load);
 }
 
-/* A place in the queue for an item. Initialise @link; ul_list_remove() on it stops waiting. */
+/*
+ * A place in the queue for an item. Initialise @link; remove @link from its list to stop waiting.
+ */
 struct ul_pool_waiter {
 	struct ul_list link;
 	void (*fn)(struct ul_pool_waiter *waiter);
 	uint64_t since; /* private */
 };
 
-/* For a caller that got no item: call waiter->fn once, from a later poll, when one is free. */
+/* For a caller that got no item: call waiter->fn once, from a later poll, when an item is free. */
 void ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved);
 
 /* Whether taking an item now would overtake a waiter in the plain or the @reserved queue. */

@@ -56,7 +56,7 @@ make_pool(const struct ul_pool_set *set, uint32_t number, uint32_t count, struct
 	return 0;
 }
 
-/* Frees @pool, which may be NULL, and those chained to it. */
+/* Frees @pool, which may be NULL, and the pools chained to it. */
 static void
 free_pools(const struct ul_pool_set *set, struct ul_pool *pool)
 {
@@ -314,7 +314,7 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 	set->drained = drained;
 	ul_timer_stop(&set->retry);
 	ul_timer_stop(&set->idle);
-	/* Send an empty request, so that the draining starts in a later poll, from its answer. */
+	/* Send an empty request, so that the draining starts in a later poll, in on_answer(). */
 	if (!set->request_pending)
 		send_request(set);
 }

@@ -345,7 +345,7 @@ ulnet_region_register(struct ulnet_engine *engine, const struct ulnet_region_opt
 	return rc;
 }
 
-/* Returns -EINPROGRESS if the region is closed but its keys must be removed before it is. */
+/* Returns -EINPROGRESS if the region is closed but cannot be removed until its keys are revoked. */
 static int
 run_unregister(void *arg)
 {

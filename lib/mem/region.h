@@ -6,7 +6,8 @@
  * checking that the serial number is unchanged. The slow thread closes a region by clearing the
  * serial number and then checking that every count is zero. Each side needs a barrier between its
  * store and its load; the slow thread issues both with membarrier(), so a core pays nothing and
- * nobody waits for a core. The structures are reused but never freed, so stale pointers are safe.
+ * nobody waits for a core. Region structures are reused but never freed, so stale pointers are
+ * safe.
  */
 #ifndef UL_MEM_REGION_H
 #define UL_MEM_REGION_H
@@ -59,7 +60,7 @@ struct ulnet_region {
 	struct ul_list link;
 	struct ul_list side_link; /* in mem->dpdk_regions or mem->draining */
 	bool listed;              /* in mem->table */
-	bool has_temp_mr;         /* a cached key was made for part of it */
+	bool has_temp_mr;         /* a cached MR was made in this region */
 	struct ul_call call;
 
 	struct ul_list temp_mrs; /* control thread only: the cached MRs in this region */
@@ -94,7 +95,7 @@ ul_region_hold_of(struct ulnet_region *region, const struct ulnet_core *core)
 struct ulnet_region *ul_region_hold(const struct ulnet_core *core, uintptr_t addr,
 				    uint64_t *serial);
 
-/* The bytes of a held region from @addr on; 0 if that lies outside. */
+/* The bytes of a held region from @addr on; 0 if @addr lies outside the region. */
 static inline uint64_t
 ul_region_left(const struct ulnet_region *region, uintptr_t addr)
 {
@@ -122,7 +123,7 @@ struct ul_extent {
 	bool writable;
 };
 
-/* The extent at @addr on domain @slot. Thread: the slow one, or a core that holds @region. */
+/* The extent at @addr on domain @slot. Thread: the slow thread, or a core that holds @region. */
 static inline struct ul_extent
 ul_region_extent(const struct ulnet_region *region, unsigned slot, uintptr_t addr)
 {
@@ -139,7 +140,7 @@ ul_region_extent(const struct ulnet_region *region, unsigned slot, uintptr_t add
 	return extent;
 }
 
-/* Whether @extent has an MR that covers @length bytes at @addr, and is writable if for a @sink. */
+/* Whether @extent has an MR that covers @length bytes at @addr, and, for a @sink, is writable. */
 static inline bool
 ul_extent_serves(const struct ul_extent *extent, uintptr_t addr, uint32_t length, bool sink)
 {
@@ -185,7 +186,10 @@ int ul_explain_registration(const struct ul_domain *domain, int rc, uint64_t len
 void ul_dpdk_init(struct ul_mem *mem);
 void ul_dpdk_fini(struct ul_mem *mem);
 
-/* Add a region for DPDK's memory at @addr, if none exists. Returns whether @addr is in one now. */
+/*
+ * Add a region for DPDK's memory at @addr, if none exists. Returns whether @addr is now in such a
+ * region.
+ */
 bool ul_dpdk_add_region(struct ul_mem *mem, uintptr_t addr);
 
 /* Retire the regions of DPDK's memory that overlap [@start, @end). */

@@ -5,8 +5,8 @@
 
 #include "mem/headroom.h"
 
-#define LAZY_SHIFT 21U      /* a lazy region's MRs have at least 2 MiB, if the device allows */
-#define LAZY_COUNT_BITS 20U /* and are large enough to be about a million at most */
+#define LAZY_SHIFT 21U      /* a lazy region's MRs span 2 MiB or more, if the device allows */
+#define LAZY_COUNT_BITS 20U /* a lazy region has about a million MRs at most */
 #define WHOLE_SHIFT 63U
 
 static unsigned

@@ -84,7 +84,7 @@ run_undo(struct ul_job *job)
 	return 0;
 }
 
-/* Fetch the result of the device's check of a sink's tuples. The outcome is as ul_pi_write()'s. */
+/* Fetch the result of the device's check of a sink's tuples. Returns as ul_pi_write() does. */
 static int
 collect_tuples(const struct ul_sg_table *table, struct ul_map *map)
 {
@@ -262,8 +262,9 @@ finish_lazy(struct ul_job *job)
 		return;
 	}
 	/*
-	 * Try the lazy region only once. Its MR's range may have a hole, be too large to pin or
-	 * have been evicted again, while registering just the transfer's range may still work.
+	 * Try the lazy region only once. The range of the region's MR may have a hole, be too large
+	 * to pin or have been evicted again, while registering just the transfer's range may still
+	 * work.
 	 */
 	map->lazy_tried = true;
 	ul_map_resume(map, UL_JOB_AGAIN);
@@ -289,7 +290,10 @@ add_dpdk_regions(const struct ul_sg_table *table, struct ul_mem *mem)
 	return any;
 }
 
-/* Slow thread: register the spans. No peer has their keys yet, so it can undo this on failure. */
+/*
+ * Slow thread: register the spans. No peer has their keys yet, so this thread may deregister them
+ * on failure.
+ */
 static int
 run_spans(struct ul_job *job)
 {

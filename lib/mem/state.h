@@ -41,13 +41,13 @@ struct ul_mem {
 	_Atomic uint32_t pressure; /* rises whenever an allocation or registration fails */
 	_Atomic uint32_t idle_ms;  /* the shortest pool_idle; 0 before the first net */
 
-	_Atomic uint32_t calls UL_ALIGNED; /* calls in flight that no domain waits for */
+	_Atomic uint32_t calls UL_ALIGNED; /* ul_calls in flight outside any domain */
 	/* Indirect keys of cancelled transfers, which may be mapped though no region is held. */
 	_Atomic uint32_t abandoned_keys;
 	_Atomic uint64_t sink_bytes; /* pinned by MRs made for single sinks: see headroom.h */
 
 	/* Slow thread only. */
-	struct ul_list regions UL_ALIGNED; /* oldest first, with those that are closing */
+	struct ul_list regions UL_ALIGNED; /* oldest first; includes closing regions */
 	struct ul_list spare_regions;
 	struct ul_list draining; /* closed regions that a transfer still holds */
 	struct ul_timer drain_timer;
@@ -64,7 +64,7 @@ struct ul_mem {
 	/* Control thread only. */
 	struct ul_list mapped_sg_tables UL_ALIGNED;
 
-	/* DPDK's memory. The lock is between the slow thread and DPDK's callbacks. */
+	/* DPDK's memory. The slow thread and DPDK's callbacks take the lock. */
 	pthread_mutex_t dpdk_lock;
 	struct ul_list dpdk_regions;
 	struct ul_timer dpdk_timer;

@@ -4,7 +4,7 @@
 
 #define FIRST_CAPACITY 32
 
-/* With these orders, a reader that sees any store of a change also sees the new version. */
+/* With these memory orders, a reader that sees any store of a change also sees the new version. */
 #define READ(field) atomic_load_explicit(&(field), memory_order_acquire)
 #define WRITE(field, value) atomic_store_explicit(&(field), value, memory_order_release)
 

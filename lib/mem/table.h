@@ -14,7 +14,10 @@ struct ul_table_entry {
 	struct ulnet_region *_Atomic region;
 };
 
-/* A reader may still be in an outgrown array, so those are kept. Together they are smaller. */
+/*
+ * A reader may still be in an outgrown array, so outgrown arrays are kept. Together they are
+ * smaller than the current array.
+ */
 struct ul_table_array {
 	struct ul_table_array *outgrown;
 	uint32_t capacity;
@@ -28,7 +31,10 @@ struct ul_table {
 	struct ul_table_array *_Atomic array;
 };
 
-/* The region at @addr, or NULL. Except on the slow thread it may be stale: use ul_region_hold(). */
+/*
+ * The region at @addr, or NULL. Except on the slow thread the result may be stale: use
+ * ul_region_hold().
+ */
 struct ulnet_region *ul_table_find(struct ul_table *table, uintptr_t addr);
 
 /* Slow thread: the lowest region that overlaps [@start, @end), or NULL. */

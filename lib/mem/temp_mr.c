@@ -59,7 +59,7 @@ finish_removal(struct ul_job *job)
 
 static const struct ul_job_type removal = {.run = run_removal, .finish = finish_removal};
 
-/* Queue the removal of every cached MR. The counters see one flush of these and @more others. */
+/* Queue the removal of every cached MR. Count one flush, of those MRs plus @more. */
 static void
 drop_idle(struct ul_domain_core *local, uint32_t more)
 {
@@ -192,7 +192,10 @@ run_registration(struct ul_job *job)
 	return 0;
 }
 
-/* Control thread, before any peer has the key: list it, so that unregistering can revoke it. */
+/*
+ * Control thread, before any peer has the key: list the MR in its region, so that unregistering the
+ * region can revoke the key.
+ */
 static void
 publish_registration(struct ul_job *job)
 {
@@ -271,7 +274,10 @@ ul_temp_mr_release(struct ul_map *map, bool failed)
 		keep(local, temp_mr);
 		return 0;
 	}
-	/* Remove the transfer's own key last, so that the cached keys are gone when it ends. */
+	/*
+	 * Remove the transfer's own key last, so that the cached keys are gone when the transfer
+	 * ends.
+	 */
 	if (failed && (temp_mr->region != NULL || local->cache.count != 0))
 		drop_idle(local, temp_mr->region != NULL);
 	return ul_job_batch_send(&local->control, &temp_mr->job, &removal, map);

@@ -17,7 +17,7 @@ enum ul_rest {
 	UL_REST_SLEEP, /* until a watched file descriptor, a call or a timer wakes it */
 };
 
-/* A source of work that a data core polls, such as an interface. Its owner embeds it. */
+/* A source of work that a data core polls, such as an interface. Embedded in that source. */
 struct ul_poller {
 	const struct ul_poller_ops *ops;
 };

@@ -110,7 +110,10 @@ struct ul_counters {
 #undef UL_COUNTER_FIELD
 };
 
-/* Add @change. A gauge may rise in one set and fall in another, so only its sum has meaning. */
+/*
+ * Add @change. A gauge may rise in one set and fall in another, so only the sum over all sets has
+ * meaning.
+ */
 static inline void
 ul_count(ul_counter_t *counter, int64_t change)
 {

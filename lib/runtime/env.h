@@ -12,11 +12,12 @@ struct ul_env {
 	void *ctx;
 	/* Monotonic nanoseconds. Thread: any. */
 	uint64_t (*now)(void *ctx);
-	/* now() follows real time, so CLOCK_MONOTONIC_COARSE can tell when to read it again. */
+	/* now() follows real time, so CLOCK_MONOTONIC_COARSE can tell when to call now() again. */
 	bool real_time;
 	/*
-	 * Zeroed private memory, aligned to a cache line, on a NUMA node or with -1 on any; NULL on
-	 * failure. Pages of a large block cost nothing until touched. Thread: any but a data core.
+	 * Zeroed private memory, aligned to a cache line, on NUMA node @node (-1: any node); NULL
+	 * on failure. Pages of a large block cost nothing until touched. Thread: any but a data
+	 * core.
 	 */
 	void *(*alloc)(void *ctx, size_t size, int node);
 	void (*free)(void *ctx, void *addr, size_t size);

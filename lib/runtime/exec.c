@@ -81,8 +81,8 @@ ul_exec_fini(struct ul_exec *exec)
 }
 
 /*
- * The fence here and the one in ul_exec_wake() are ordered one way or the other, so either the
- * sleeper finds the waker's work or the waker finds the flag.
+ * This fence pairs with the fence in ul_exec_wake(): either the sleeper sees the waker's work, or
+ * the waker sees exec->asleep.
  */
 void
 ul_exec_prepare_sleep(struct ul_exec *exec)
@@ -91,7 +91,7 @@ ul_exec_prepare_sleep(struct ul_exec *exec)
 	atomic_thread_fence(memory_order_seq_cst);
 }
 
-/* If @exec is awake this only reads its flag, so the cache line stays shared among senders. */
+/* If @exec is awake this only reads exec->asleep, so the cache line stays shared among senders. */
 void
 ul_exec_wake(struct ul_exec *exec)
 {
@@ -258,7 +258,7 @@ ul_exec_set_mgmt_thread(bool is_mgmt)
 	on_mgmt_thread = is_mgmt;
 }
 
-/* A call from a thread that waits for it. */
+/* A call whose sender blocks until the call has run. */
 struct sync_call {
 	struct ul_call call;
 	int (*fn)(void *arg);

@@ -35,14 +35,14 @@ struct ul_exec {
 	/* Read by every sender. */
 	struct rte_ring *inbox;
 	struct ul_runtime *runtime;
-	int wake_fd; /* an eventfd, or -1 if it never sleeps */
+	int wake_fd; /* an eventfd, or -1 if the executor never sleeps */
 	atomic_bool asleep;
 
 	/* Used only by the executor's own thread. */
 	uint64_t now UL_ALIGNED;      /* ns; read in this step or one of the last few */
 	uint64_t coarse_now;          /* CLOCK_MONOTONIC_COARSE when now was read */
 	uint32_t now_reuses;          /* further steps that may reuse now */
-	struct ul_call_queue local;   /* calls that it sent to itself */
+	struct ul_call_queue local;   /* calls from this executor to itself */
 	struct ul_call_queue backlog; /* outgoing calls that found the inbox full */
 	struct ul_log_limit log_limit;
 	struct ul_timers timers;
@@ -75,14 +75,15 @@ int ul_exec_init(struct ul_exec *exec, struct ul_runtime *runtime, int node, boo
 void ul_exec_fini(struct ul_exec *exec);
 
 /*
- * Run @fn on @to in a later step, even if that is @from. Calls from one executor to another run in
+ * Run @fn on @to in a later step, even if @to is @from. Calls from one executor to another run in
  * the order sent. Thread: @from.
  */
 void ul_exec_send(struct ul_exec *from, struct ul_exec *to, struct ul_call *call, ul_call_fn *fn);
 
 /*
- * Run @fn on the control or slow thread @exec, wait, and return its result and its error text.
- * Thread: any other. On those two, as in peer_fn or a log handler, it fails with -EDEADLK.
+ * Run @fn on the control or slow thread @exec, wait, and return @fn's result and error text.
+ * Thread: any other. Called on the control or slow thread, as from peer_fn or a log handler, this
+ * fails with -EDEADLK.
  */
 int ul_exec_run(struct ul_exec *exec, int (*fn)(void *arg), void *arg);
 

@@ -2,10 +2,10 @@
 /*
  * The bottom layer of an engine: its environment and its executors.
  *
- * Each layer above keeps its state in a structure that begins with that of the layer below:
- * ul_runtime, ul_mem, ul_links, ul_lnet, ulnet_engine. So a layer finds its state by casting the
- * runtime pointer, and does not know the layers above. Data cores nest in the same way: ulnet_core,
- * ul_mem_core, ul_lnet_core.
+ * Each layer above keeps its state in a structure that begins with the structure of the layer
+ * below: ul_runtime, ul_mem, ul_links, ul_lnet, ulnet_engine. So a layer finds its state by casting
+ * the runtime pointer, and does not know the layers above. Data cores nest in the same way:
+ * ulnet_core, ul_mem_core, ul_lnet_core.
  */
 #ifndef UL_RUNTIME_RUNTIME_H
 #define UL_RUNTIME_RUNTIME_H
@@ -60,7 +60,7 @@ ul_free(const struct ul_runtime *runtime, void *addr, size_t size)
 		runtime->env.free(runtime->env.ctx, addr, size);
 }
 
-/* Control thread: wake whenever @fd is readable, or no longer. Both do nothing in a simulation. */
+/* Control thread: start or stop waking when @fd is readable. Both do nothing in a simulation. */
 void ul_control_watch(struct ul_runtime *runtime, int fd);
 void ul_control_unwatch(struct ul_runtime *runtime, int fd);
 

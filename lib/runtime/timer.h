@@ -38,7 +38,7 @@ ul_timer_running(const struct ul_timer *timer)
 	return !ul_list_empty(&timer->link);
 }
 
-/* Start or restart. It fires once, never early, and about two ticks late at most. */
+/* Start or restart @timer. It fires once, never early, and about two ticks late at most. */
 static inline void
 ul_timer_start(struct ul_timers *timers, struct ul_timer *timer, uint64_t delay_ms)
 {
@@ -63,7 +63,7 @@ ul_timer_stop(struct ul_timer *timer)
 
 void ul_timers_init(struct ul_timers *timers, uint64_t now);
 
-/* Handle a bounded number of timers; return how many fired. Call it once @now >= next_run. */
+/* Handle a bounded number of timers; return how many fired. Call when @now >= next_run. */
 unsigned ul_timers_run(struct ul_timers *timers, uint64_t now);
 
 /* When ul_timers_run() may next have work, or UINT64_MAX. For an executor about to sleep. */
