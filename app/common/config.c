@@ -71,7 +71,10 @@ first_on_net(const struct ulnet_config *config, const struct ulnet_nid *nid,
 	return index;
 }
 
-/* Whether an earlier o2ib net has the address and port of NI @index. Only tcp nets can share. */
+/*
+ * Whether an earlier o2ib net has the address and port of NI @index. Only tcp nets can share a
+ * port.
+ */
 static bool
 find_port_conflict(const struct ulnet_config *config, uint32_t index, const struct ulnet_nid *nid,
 		   struct ulnet_config_net *other)

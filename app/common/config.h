@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* --config: what the files add to the flags, which win over them. */
+/* --config: what the files add to the flags. A flag overrides the files. */
 #ifndef APP_COMMON_CONFIG_H
 #define APP_COMMON_CONFIG_H
 
@@ -18,7 +18,7 @@ enum app_use {
 	APP_USE_BLOCKED, /* the node cannot start */
 };
 
-/* The use of NI number @index, which must exist. If it is not opened, @why says why. */
+/* Whether NI @index, which must exist, is opened. If not, @why gives the reason. */
 enum app_use app_config_use(const struct ulnet_config *config, uint32_t index,
 			    char why[APP_LINE_SIZE]);
 

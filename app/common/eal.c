@@ -3,7 +3,7 @@
  * Starting EAL so that any failure is one line on stderr.
  *
  * Depending on its release and on the mistake, EAL prints pages of usage, calls exit() or aborts.
- * So what it prints is held while it starts, and an exit or abort in that time becomes an error.
+ * So EAL's output is captured during its start, and an exit or abort in that time becomes an error.
  */
 #include "common/eal.h"
 

@@ -166,7 +166,9 @@ app_is_set(const struct app_node_opts *opts, const char *tunable)
 	return false;
 }
 
-/* If @arg starts an EAL option that names lcores, its length in arguments; otherwise 0. */
+/*
+ * If @arg starts an EAL option that names lcores, how many arguments the option takes up; else 0.
+ */
 static unsigned
 lcore_option_length(const char *const *arg)
 {

@@ -203,7 +203,7 @@ app_usage_error(const char *format, ...)
 static void
 hold_line(enum ulnet_log_level level, const char *line, void *arg)
 {
-	/* Set once the user is seen to have asked for more than warnings. */
+	/* Set by the first info or debug line, which shows that the user wants a verbose log. */
 	static atomic_bool verbose;
 
 	(void)arg;

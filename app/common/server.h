@@ -25,7 +25,7 @@ enum {
 	APP_SERVER_OPTION_OWN, /* a server numbers its options from here */
 };
 
-/* This --nid may be repeated. It hides that of APP_NODE_OPTIONS, which takes a single NID. */
+/* This --nid may be repeated. It overrides the single --nid of APP_NODE_OPTIONS. */
 /* clang-format off */
 #define APP_SERVER_OPTIONS \
 	{"nid", required_argument, NULL, APP_SERVER_OPTION_NID}, \
@@ -34,7 +34,7 @@ enum {
 	APP_NODE_OPTIONS
 /* clang-format on */
 
-/* Apply one of the three options above. Exits on a usage error. */
+/* Apply --nid, --allow or --busy-poll. Exits on a usage error. */
 void app_server_take(struct app_server *server, int option, const char *value);
 
 /*

@@ -146,7 +146,8 @@ start_piece(struct io_thread *iot, struct command *command)
 
 /*
  * nbdkit serves a new connection while the changes of a closed connection are still in flight.
- * Those must not overwrite the new client's, so a command waits for earlier changes to its range.
+ * Those changes must not overwrite the new client's data, so a command waits for earlier changes to
+ * its range.
  */
 static bool
 overlaps_a_change(const struct io_thread *iot, const struct command *command)
@@ -378,8 +379,8 @@ check_for_stop(void *arg)
 
 /*
  * The only way to learn that nbdkit is stopping is that nbdkit_nanosleep() fails. On a connection's
- * thread it also fails after NBD_CMD_DISC, when requests must still be carried out. So call it on a
- * new thread, which has no connection.
+ * thread that call also fails after NBD_CMD_DISC, when requests must still be carried out. So make
+ * the call on a new thread, which has no connection.
  */
 static bool
 nbdkit_is_stopping(struct io_thread *iot)

@@ -16,8 +16,8 @@ struct io_thread *io_thread_start(const struct settings *settings, struct ulnet_
 void io_thread_stop(struct io_thread *iot);
 
 /*
- * Carry out an I/O of any offset and length, and wait. Returns 0 or a negative errno.
- * Thread: one of nbdkit's, in a request.
+ * Carry out an I/O of any offset and length, and wait. Returns 0 or a negative errno. Thread: an
+ * nbdkit thread that is serving a request.
  */
 int io_thread_run(struct io_thread *iot, uint32_t op, uint32_t flags, void *buf, uint64_t length,
 		  uint64_t offset);

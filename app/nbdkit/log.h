@@ -7,7 +7,7 @@
 
 #define LOG_HELD_SIZE 2048
 
-/* Before the engine starts. Unless more of the log was asked for, warnings are held back. */
+/* Call this before the engine starts. Without verbose= or log-level=, warnings are held back. */
 void log_start(const struct settings *settings);
 
 /*

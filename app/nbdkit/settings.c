@@ -190,7 +190,7 @@ add_net(const struct settings *settings, const struct ulnet_config *config, ulne
 	if (config != NULL)
 		ulnet_config_net_for(config, net.nid.type != ULNET_NET_ANY ? &net.nid : &first,
 				     &files);
-	/* The file may be the target's own. Do not take the target's NID from it. */
+	/* The file may be the target's configuration: never use the target's NID as ours. */
 	if (net.nid.type == ULNET_NET_ANY && files.nid.addr[0] != 0 &&
 	    !ulnet_nid_equal(&files.nid, &settings->target))
 		net.nid = files.nid;

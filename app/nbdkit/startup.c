@@ -40,7 +40,10 @@ static bool socket_activated; /* the service manager owns the listening sockets 
 static int report_pipe[2] = {-1, -1};
 static char cause[CAUSE_SIZE];
 
-/* nbdkit's next listening socket from descriptor @fd on, or -1. Inherited ones lack FD_CLOEXEC. */
+/*
+ * nbdkit's next listening socket from descriptor @fd on, or -1. Skips inherited sockets, which lack
+ * FD_CLOEXEC.
+ */
 static int
 next_listener(int fd)
 {
@@ -90,7 +93,7 @@ on_stop_signal(int number)
 	give_up(128 + number);
 }
 
-/* nbdkit's handlers only set a flag, which it does not read before the plugin has started. */
+/* nbdkit's handlers only set a flag, which nbdkit does not read before the plugin has started. */
 static void
 take_stop_signals(void)
 {

@@ -10,7 +10,7 @@ struct buffer {
 	struct iovec *pieces;
 	uint32_t piece_count;
 	uint32_t guard_before, guard_after; /* bytes around each piece */
-	void *pooled[2]; /* two, as guards can make it too long for one pool buffer */
+	void *pooled[2];                    /* with guards, the pieces may need two pool buffers */
 };
 
 struct buffers {

@@ -28,7 +28,7 @@ run_child(const struct options *client, int sock, pid_t parent)
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
 		return APP_EXIT_FAILURE;
-	signal(SIGINT, SIG_IGN); /* the terminal signals both, and the client stops the server */
+	signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the client too, which stops the server */
 	if (recv(sock, map, sizeof(map), MSG_WAITALL) != sizeof(map))
 		return 0;
 	dup2(sock, STDOUT_FILENO);

@@ -19,7 +19,7 @@ int child_fork(struct child *child, const struct options *options);
 /* Start the server on the lcores of @map, and wait for its NID. Returns as child_fork(). */
 int child_start(struct child *child, const char *map, struct ulnet_nid *nid);
 
-/* Stop the server. Returns @status, or a failure if that is 0 and the server ended badly. */
+/* Stop the server. Returns @status, or a failure if @status is 0 and the server ended badly. */
 int child_stop(struct child *child, int status);
 
 #endif

@@ -23,7 +23,7 @@ struct client_flow {
 	struct ulnet_core *core;
 	uint64_t posted, done; /* operations started, and operations ended */
 	uint64_t answers;      /* pongs, and slots that the server has made ready */
-	uint64_t sample_at;    /* the operation to time next; UINT64_MAX while timing one */
+	uint64_t sample_at;    /* the next operation to time; UINT64_MAX during a sample */
 	uint32_t wire_size;
 	uint32_t polls_left; /* until the next client_flow_check() */
 	bool stop;           /* time is up, or the flow has failed */

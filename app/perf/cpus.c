@@ -55,7 +55,10 @@ cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core)
 	return info.index;
 }
 
-/* Remove the management lcore's CPU from @spare. The API does not name it, so look in /proc. */
+/*
+ * Remove the management lcore's CPU from @spare. The API does not report that CPU, so remove the
+ * CPU of every pinned thread in /proc.
+ */
 static void
 remove_pinned_threads(cpu_set_t *spare)
 {

@@ -26,7 +26,7 @@ struct cpu_usage {
 		.lock = PTHREAD_MUTEX_INITIALIZER                                                  \
 	}
 
-/* Thread: the one attached to @core. Returns the core's index. */
+/* Thread: the thread attached to @core. Returns the core's index. */
 unsigned cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core);
 
 static inline bool

@@ -218,7 +218,10 @@ default_depth(uint32_t size)
 	return MIN(DEFAULT_BYTES_IN_FLIGHT / MAX(size, 1), DEFAULT_DEPTH);
 }
 
-/* With --rewrite each PUT in flight needs its own source, so the working set must hold them all. */
+/*
+ * With --rewrite each PUT in flight needs its own source, so the working set must hold @depth
+ * sources.
+ */
 static void
 choose_working_set(const struct given *given, struct workload *row)
 {

@@ -17,7 +17,7 @@ enum mode {
 struct options {
 	struct app_node_opts node;
 	enum mode mode;
-	struct ulnet_nid server; /* with MODE_CONNECT */
+	struct ulnet_nid server; /* from --connect, --listen or --net tcp */
 	struct workload rows[MAX_ROWS];
 	unsigned row_count;
 	double seconds;    /* of each row */

@@ -20,7 +20,10 @@
 /* After this much silence from its client, the server admits another client instead. */
 #define SILENCE_MS 2000
 
-/* Match bits, from the top: 32 for the client's session, 12 run, 8 flow, 12 slot. */
+/*
+ * Match bits, from the top: 32 for the client's session, 12 for the run, 8 for the flow, 12 for the
+ * slot.
+ */
 static inline uint64_t
 flow_id(uint32_t session, uint32_t run, uint32_t flow)
 {

@@ -43,7 +43,7 @@ add_up(struct result *total, const struct result *results, unsigned count)
 	}
 }
 
-/* The mean of a timed ping-pong is its time over its count; other means come from the samples. */
+/* For lat without --verify, the mean is elapsed time / operations; otherwise, the samples' mean. */
 static uint64_t
 mean_latency(const struct workload *work, const struct result *results, unsigned count)
 {

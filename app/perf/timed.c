@@ -12,7 +12,7 @@
 /* Operations between samples. Not powers of two, which would resonate with queue depths. */
 #define PING_SAMPLE_GAP 60U
 #define STREAM_SAMPLE_GAP 509U
-#define SAMPLE_GAP_BYTES 65536U /* beside moving this many bytes, a clock read is free */
+#define SAMPLE_GAP_BYTES 65536U /* one clock read per this many bytes costs little */
 
 typedef int start_fn(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 

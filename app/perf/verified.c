@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The loop of --verify. Each operation in flight has a slot with a buffer on either side. A slot
- * starts its next round once the operation has ended here and the server has answered, which it
- * does after checking or refilling its buffer.
+ * starts its next round once the operation has ended here and the server has answered, which the
+ * server does after checking or refilling its own buffer.
  */
 #include <errno.h>
 #include <stdlib.h>

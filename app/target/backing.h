@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A store's descriptors and identity on the host. The code that serves requests never uses it. */
+/*
+ * A store's descriptors and identity on the host. The code that serves requests never uses this
+ * file.
+ */
 #ifndef TARGET_BACKING_H
 #define TARGET_BACKING_H
 
@@ -52,9 +55,9 @@ int state_open(struct store *store, const char *state_dir, const char **dir);
 void state_close(struct store *store);
 
 /*
- * A file that was truncated while being served has lost its data, so clients must not take it for
- * the same storage again. state_note_truncation() records a truncation on disk, and
- * state_count_truncations() mixes the number of those into store->storage.
+ * A file that was truncated while being served has lost its data, so clients must see it as
+ * different storage. state_note_truncation() records a truncation on disk, and
+ * state_count_truncations() mixes the number of truncations into store->storage.
  */
 int state_count_truncations(struct store *store, const char *state_dir);
 void state_note_truncation(const struct store *store);

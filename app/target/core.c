@@ -83,8 +83,8 @@ expiry_status(const struct job *job)
 }
 
 /*
- * Give buffers to waiting jobs in order. A job may overtake larger ones, because a stalled client
- * may hold all the buffers of their size.
+ * Give buffers to waiting jobs in order. A job may overtake larger jobs, because a stalled client
+ * may hold all the large buffers.
  */
 static void
 assign_buffers(struct target_core *tcore)

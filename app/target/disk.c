@@ -63,7 +63,7 @@ run_blocking(const struct disk_op *op)
 	return result >= 0 ? (int)result : -errno;
 }
 
-/* A sandbox may allow the call that makes a ring, and deny the one that uses it. */
+/* A sandbox may allow io_uring_setup() and deny io_uring_enter(), so try a no-op. */
 static int
 open_ring(struct io_uring *ring, unsigned depth)
 {

@@ -61,7 +61,10 @@ int disk_ring_error(const struct disk *disk);
 /* Submit and reap. Returns whether anything happened. */
 bool disk_poll(struct disk *disk);
 
-/* Descriptor @index of DISK_FDS, or -1. Some descriptor is readable while completions wait. */
+/*
+ * File descriptor @index (below DISK_FDS), or -1. At least one of these descriptors is readable
+ * while completions wait.
+ */
 int disk_fd(const struct disk *disk, unsigned index);
 
 /* Whether io_uring has refused a submission for now. No descriptor signals when to retry. */

@@ -42,7 +42,7 @@ job_start_op(struct job *job, enum disk_kind kind, uint64_t offset, uint32_t len
 	start_op(job, kind, NULL, offset, length, done);
 }
 
-/* After a short read or write, continue with the rest: if that fails, it reports the cause. */
+/* After a short read or write, continue with the rest: that attempt reports any error. */
 static void
 on_transferred(struct disk_op *op, int result)
 {

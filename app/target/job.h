@@ -43,7 +43,8 @@ TAILQ_HEAD(jobs, job);
 /* What one core keeps for one store. */
 struct core_store {
 	/*
-	 * A core runs one sync of a store at a time, for the jobs that were waiting when it began.
+	 * A core runs one sync of a store at a time, for the jobs that were waiting when the sync
+	 * began.
 	 */
 	struct jobs syncing, to_sync;
 	uint64_t sync_covers;  /* store->changes when that sync began */
@@ -60,7 +61,7 @@ struct target_core {
 	struct ulnet_service *service;
 	struct jobs opening;             /* opens that wait for earlier changes to end */
 	struct jobs need_buffer;         /* jobs that wait for a buffer */
-	struct ulnet_timer *tick;        /* runs while either list has jobs */
+	struct ulnet_timer *tick;        /* runs while @opening or @need_buffer has jobs */
 	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
 	bool ticking, cleaning, assigning, stopping;
 	unsigned record_writes; /* in flight */

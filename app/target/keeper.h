@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The keeper is a child process that ends the stores' runs, however the target ends. Linux reports
- * a failed write-back only to descriptors that were open before anyone saw it, so the next target
- * could not tell whether a killed one had lost writes. The keeper has such descriptors, and it
- * holds the stores' locks until it is done.
+ * a failed write-back only to descriptors that were open before the failure was first reported, so
+ * the next target could not tell whether a killed target had lost writes. The keeper has such
+ * descriptors, and it holds the stores' locks until it is done.
  */
 #ifndef TARGET_KEEPER_H
 #define TARGET_KEEPER_H

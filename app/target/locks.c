@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Advisory locks on an image, of both kinds, as Linux keeps them apart: flock(), and the byte locks
- * of QEMU. QEMU takes a read lock on byte 100 + N for each permission N that it uses, and on byte
- * 200 + N for each that it denies to others. Then it looks for the opposite locks.
+ * Advisory locks on a store. The target takes both flock() and QEMU's byte locks, because in Linux
+ * neither kind excludes the other. QEMU takes a read lock on byte 100 + N for each permission N
+ * that it uses, and on byte 200 + N for each that it denies to others. Then QEMU checks that no
+ * other process denies what it uses, or uses what it denies.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 
 #define USES 100
 #define DENIES 200
-#define CLOSING 300 /* ulnet's own */
+#define CLOSING 300 /* the byte of store_mark_closing(); not one of QEMU's */
 
 enum permission {
 	READ = 0,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Range locks for the changes in flight on one store, across all cores. Two changes that share a
- * block run in arrival order if either does a read-modify-write, or if their clients differ.
+ * block run in arrival order if either is a resend or a read-modify-write, or if their clients
+ * differ.
  */
 #ifndef TARGET_RANGES_H
 #define TARGET_RANGES_H
@@ -12,7 +13,7 @@
 #include "disk.h"
 
 struct range {
-	uint64_t start, end; /* in whole blocks */
+	uint64_t start, end; /* byte offsets, aligned to blocks */
 	uint64_t client;
 	bool rewrites; /* the change may read a block and write it back */
 	/* If range_lock() returns false, @op is posted to @disk once the lock is granted. */

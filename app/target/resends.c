@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Telling a resent change from a new one, and finding what has been written since. */
+/* Telling a resent change from a new change, and finding what others wrote in between. */
 #include "resends.h"
 
 #include <errno.h>
@@ -176,7 +176,10 @@ narrow_once(const struct resends *resends, const struct attempt *attempt, uint64
 	return *start != first;
 }
 
-/* A log that has wrapped is an error only for a change that began: no other can apply twice. */
+/*
+ * A log that has wrapped is an error only if an earlier attempt at the change began: otherwise the
+ * change cannot be applied twice.
+ */
 static int
 narrow(const struct resends *resends, const struct attempt *attempt, uint64_t *start, uint64_t *end)
 {

@@ -33,14 +33,17 @@ struct attempt {
 
 void attempt_init(struct attempt *attempt, const struct vol_io *io, uint64_t now);
 
-/* Allocates memory that a child of fork() shares. Returns NULL if there is none. */
+/* Allocates memory that a child of fork() shares. Returns NULL if out of memory. */
 struct resends *resends_create(void);
 void resends_destroy(struct resends *resends);
 
 /* Whether more than one client has written. */
 bool resends_are_shared(const struct resends *resends);
 
-/* Returns 0 to go ahead, -EALREADY if the change is already done, or -EIO if that is unknown. */
+/*
+ * Returns 0 to go ahead, -EALREADY if the change is already done, or -EIO if it began in an earlier
+ * run and another client may have overwritten it.
+ */
 int attempt_begin(struct resends *resends, struct attempt *attempt);
 
 /*

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * An open replaces the token, starts a new generation, and then reads each core's oldest
- * generation. A change reads the generation, publishes it if it is its core's oldest, and then
- * reads the token. All of that is sequentially consistent, so either the change sees that its
- * session is gone, or the open sees the change and waits for it. A store's fence is written and
- * read wherever a token is.
+ * generation. A change reads the generation, publishes that generation if its core has no older
+ * change, and then reads the token. All of that is sequentially consistent, so either the change
+ * sees that its session is gone, or the open sees the change and waits for it. A store's fence is
+ * written and read at the same points as the token, so the same argument covers it.
  */
 #include "sessions.h"
 
@@ -31,7 +31,7 @@ struct sessions {
 	_Atomic uint64_t tokens[MAX_SESSIONS];
 	_Atomic uint64_t fences[MAX_STORES]; /* the lowest token that may change each store */
 
-	pthread_mutex_t lock; /* for the fields below, and for writing those above */
+	pthread_mutex_t lock; /* for the fields below, and to write the atomics above */
 	uint64_t serial;      /* starts at random, so that an earlier run's tokens are invalid */
 	uint64_t given;       /* slots given out so far */
 	uint64_t clients[MAX_SESSIONS], epochs[MAX_SESSIONS];

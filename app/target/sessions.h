@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What the cores share: which session each client has now, and which changes are on their way to
- * the files. Together they keep a change of an old session from landing after a new one has begun.
+ * the files. Together they keep a change of an old session from landing after a new session has
+ * begun.
  */
 #ifndef TARGET_SESSIONS_H
 #define TARGET_SESSIONS_H
@@ -35,7 +36,7 @@ void sessions_destroy(struct sessions *sessions);
  * a later @epoch has already arrived.
  *
  * A client's first open also fences @store: no earlier session may change it any more, because the
- * client may be the successor of one that died. Thread: any; takes a lock.
+ * client may be the successor of a client that died. Thread: any; takes a lock.
  */
 bool session_open(struct sessions *sessions, uint64_t client, uint64_t epoch, unsigned store,
 		  struct session *session, uint64_t *generation);

@@ -63,7 +63,7 @@ close_durably(FILE *file)
 	fclose(file);
 }
 
-/* Remove old resend tables: that of a volume which is never served again would stay forever. */
+/* Remove old resend tables: the table of a volume that is never served again would stay forever. */
 static void
 remove_old_resend_files(const char *dir)
 {

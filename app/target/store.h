@@ -18,7 +18,7 @@
 /* What one run of the target leaves for the next, on stable storage. */
 struct record {
 	uint64_t storage; /* store->storage at the time of writing */
-	uint64_t history; /* a random id for this count of losses; never 0 */
+	uint64_t history; /* identifies the series of runs that @losses counts; never 0 */
 	uint32_t losses;  /* runs that ended dirty */
 	uint32_t dirty;   /* acknowledged changes may not be durable */
 };
@@ -53,7 +53,7 @@ struct store {
 
 	struct backing *backing; /* see backing.h */
 	int fd;
-	/* A descriptor per core, as the kernel reports a failed write-back once to each. */
+	/* A descriptor per core, as the kernel reports a failed write-back once per descriptor. */
 	int *sync_fds;
 	bool direct;    /* opened with O_DIRECT */
 	bool in_memory; /* on tmpfs or ramfs */

@@ -6,7 +6,7 @@
  *
  * A change increments store->changes, and then reads the record's state. A core that cleans the
  * record sets the state, and then reads store->changes. Both are sequentially consistent, so at
- * least one of the two sees the other.
+ * least one side sees the other's write.
  */
 #include <errno.h>
 #include <string.h>

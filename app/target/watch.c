@@ -129,7 +129,9 @@ check_device(const struct store *store)
 	return size < store->size ? STORE_TRUNCATED : STORE_OK;
 }
 
-/* A file that was only renamed keeps its data, and is served until its old path names another. */
+/*
+ * A file that was only renamed keeps its data, and is served until its old path names another file.
+ */
 static enum store_fault
 check_file(const struct store *store)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Threads that do one core's blocking operations. The last free thread starts another before it
- * takes an operation. So a hung file delays no other file until there are MAX_THREADS, and the data
- * core never has to create a thread.
+ * Threads that do one core's blocking operations. The last free thread starts a new thread before
+ * running an operation. So a hung file delays no other file until there are MAX_THREADS, and the
+ * data core never has to create a thread.
  */
 #include "workers.h"
 

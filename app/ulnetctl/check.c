@@ -76,7 +76,10 @@ report(struct check *check, const char *item, enum verdict verdict, const char *
 	json_array_append_new(check->findings, finding);
 }
 
-/* Collect the nets to check: that of --nid, or else those that ulnetd would open from the files. */
+/*
+ * Collect the nets to check: the net of --nid, or else the nets that ulnetd would open from the
+ * files.
+ */
 static void
 find_wanted(struct check *check)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnetctl's command line, and its commands. Each returns the exit status. */
+/* ulnetctl's command line, and its commands. Each command returns the exit status. */
 #ifndef CTL_OPTIONS_H
 #define CTL_OPTIONS_H
 

@@ -11,7 +11,7 @@
 #define FEATURE_MULTI_RAIL 8
 #define IDLE_SLEEP_US 100
 
-/* A ping by our own engine. @answer has the form of /ulnet/ping's: errno, features and nids. */
+/* A ping by our own engine. @answer is like a reply to /ulnet/ping: errno, features and nids. */
 struct own_ping {
 	const struct options *options;
 	json_t *answer;

@@ -23,7 +23,10 @@ const char *runtime_directory(void);
 int process_find_owner(const struct options *options, const struct ulnet_nid *nid,
 		       struct process *process);
 
-/* Open the process that --socket or --nid names, or else the only one. Returns the exit status. */
+/*
+ * Open the process that --socket or --nid names, or else the only ulnet process. Returns the exit
+ * status.
+ */
 int process_choose(const struct options *options, struct process *process);
 
 /* The reply to a command that may take @wait_ms, or NULL after printing the error. */

@@ -12,7 +12,10 @@ enum detail {
 	DETAIL_EXPORT, /* what a configuration can hold */
 };
 
-/* lnetctl's keys with ulnet's counters. ulnet never resends or routes, so those are NULL. */
+/*
+ * lnetctl's keys with ulnet's counters. ulnet never resends or routes, so those keys have no
+ * counter.
+ */
 static const struct {
 	const char *key, *counter;
 } statistics[] = {

@@ -67,7 +67,7 @@ struct ulnet_config {
 	char ipif_name[IF_NAMESIZE];
 	struct ul_place first;             /* the first file */
 	struct ul_place networks, ip2nets; /* the module options, where last seen */
-	struct ul_place wanted;            /* where a net is first named, even another host's */
+	struct ul_place wanted;            /* the first mention of a net, even a skipped net */
 	unsigned rules;                    /* ip2nets rules read so far */
 	unsigned ni_count;
 	struct ul_config_ni *nis[UL_CONFIG_MAX_NIS];
@@ -131,7 +131,10 @@ enum ul_link_kind ul_config_kind(unsigned type);
 
 /* layer.c. */
 bool ul_config_is_tunable(const char *name);
-/* Add a value in the kernel's notation. @name is the tunable's name, and @key the file's for it. */
+/*
+ * Add a value in the kernel's notation. @name is the tunable's name, and @key is the name that the
+ * file uses.
+ */
 int ul_layer_put_kernel(struct ul_layer *layer, struct ul_place place, const char *key,
 			const char *name, const char *value);
 int ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name,

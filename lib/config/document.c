@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * libyaml sets no limits, and its time grows with the square of the nesting, the anchors and the
- * directives. So a first pass over the events checks those before anything is built.
+ * directives. So a first pass over the events checks ulnet's limits before anything is built.
  */
 #include <stdio.h>
 

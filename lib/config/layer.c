@@ -82,7 +82,9 @@ ul_layer_clear(struct ul_layer *layer)
 		free(layer->at[--layer->count].text);
 }
 
-/* To a kernel, -1 means "not set". So does 0, for the three tunables below. */
+/*
+ * To a kernel, -1 means "not set". So does 0, for conns_per_peer and the two timeouts named here.
+ */
 static bool
 means_default(const char *name, const char *value)
 {

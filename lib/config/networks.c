@@ -7,7 +7,10 @@
 struct list {
 	struct ul_source *source;
 	struct ul_place place;
-	/* An ip2nets rule is checked even if it does not apply, and skips earlier rules' nets. */
+	/*
+	 * An ip2nets rule is checked even if it does not apply, and adds no net that an earlier
+	 * rule added.
+	 */
 	bool applies;
 	unsigned rule;
 };
@@ -34,7 +37,7 @@ next_item(char **rest, const char *stops)
 	return item;
 }
 
-/* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has none. */
+/* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has no partitions. */
 static int
 drop_partitions(const struct list *list, char *text)
 {

@@ -12,7 +12,10 @@ number_of(const struct ul_setting *setting)
 	return setting != NULL ? (uint32_t)strtoul(strchr(setting->text, '=') + 1, NULL, 10) : 0;
 }
 
-/* Clamp a file's peer_credits_hiw to peer_credits, as a kernel does. Not the caller's setting. */
+/*
+ * Clamp a file's peer_credits_hiw to peer_credits, as a kernel does. A value that the caller set is
+ * not clamped.
+ */
 static int
 clamp_hiw(struct ul_layer *layer)
 {
@@ -53,7 +56,10 @@ find_conflict(const struct ul_layer *layer)
 	return place;
 }
 
-/* Precedence, lowest first: global settings, module options, the NI's own, the caller's. */
+/*
+ * Precedence, lowest first: global settings, module options, the NI's settings, the caller's
+ * settings.
+ */
 static int
 resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni,
 		 const struct ul_layer *callers)
@@ -75,7 +81,10 @@ resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni,
 	return rc == -EINVAL ? UL_FAIL_AT(find_conflict(&ni->layer), "%s", ulnet_last_error()) : rc;
 }
 
-/* Module options that conflict are an error only if no NI uses the module: an NI may override. */
+/*
+ * Module options that conflict are an error only if no NI uses the module: an NI's settings may
+ * resolve the conflict.
+ */
 static int
 resolve_defaults(struct ulnet_config *config, struct ul_config_ni *module,
 		 const struct ul_layer *callers)
@@ -122,7 +131,9 @@ resolve_address(const struct ulnet_config *config, struct ul_config_ni *ni)
 	memcpy(ni->interface, found->interface, sizeof(ni->interface));
 }
 
-/* If the files name no net, use tcp, as a kernel does. If all were skipped, record why. */
+/*
+ * If the files name no net, use tcp, as a kernel does. If every named net was skipped, record why.
+ */
 static int
 add_default_net(struct ulnet_config *config)
 {

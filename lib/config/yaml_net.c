@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The nets of lnet.conf. Releases of lnetctl have put the same keys at different depths, so a key
- * means the same wherever it stands within its net, or within its local NI.
+ * has one meaning at any depth within its net, or within its local NI.
  */
 
 #include <stdio.h>
@@ -273,7 +273,10 @@ ul_yaml_net(const struct ul_node *node, void *unused)
 	return UL_MIN(rc, 0);
 }
 
-/* Unlike the module option, a YAML rule that names no interface uses the one that matched. */
+/*
+ * Unlike the module option, a YAML rule that names no interface uses the interface whose address
+ * matched.
+ */
 int
 ul_yaml_rule(const struct ul_node *node, void *unused)
 {

@@ -39,7 +39,8 @@ block_signals(sigset_t *before)
 
 /*
  * EAL takes its runtime directory only from the environment. setenv() may free environ while an
- * application thread reads it, so EAL is given a copy, which for the same reason is never freed.
+ * application thread reads it, so EAL is given a copy of environ. The copy is never freed, as such
+ * a thread may be reading it too.
  */
 static int
 init_in_runtime_base(struct ul_eal_command *command)

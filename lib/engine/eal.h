@@ -9,10 +9,10 @@
 #include "util/base.h"
 
 /*
- * Start EAL from opts->eal_args, or join one that runs; @opts may be NULL. ULNET_ENGINE_TELEMETRY
- * gives EAL a telemetry socket, unless the arguments or the runtime directory rule that out.
- * On failure the error text is set and no file is left behind. EAL cannot be tried again then, and
- * on some wrong arguments it prints its usage or ends the process.
+ * Start EAL from opts->eal_args, or join a running EAL; @opts may be NULL. ULNET_ENGINE_TELEMETRY
+ * gives EAL a telemetry socket, unless the arguments or the runtime directory rule that out. On
+ * failure the error text is set and no file is left behind. EAL cannot be tried again then, and on
+ * some wrong arguments it prints its usage or ends the process.
  */
 int ul_eal_start(const struct ulnet_engine_opts *opts);
 
@@ -23,8 +23,8 @@ int ul_eal_check_worker(unsigned lcore);
 int ul_eal_lcore_cpu(unsigned lcore);
 
 /*
- * Pin the calling thread, the main lcore's, if ul_eal_start() left it unpinned. Returns true if so,
- * and the caller must later restore the affinity @before.
+ * Pin the calling thread, the main lcore's, if ul_eal_start() left it unpinned. Returns true if
+ * this call pinned the thread; the caller must then later restore the affinity @before.
  */
 bool ul_eal_pin_main(cpu_set_t *before);
 

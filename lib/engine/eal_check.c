@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Checking, before EAL starts, that the host's limits let it start. When a limit or a sandbox stops
- * EAL, it reports its own step and not the cause, may abort, and can never be started again.
+ * EAL, EAL names the step that failed and not the cause, may abort, and can never be started again.
  */
 
 #include <fcntl.h>

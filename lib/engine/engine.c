@@ -46,7 +46,7 @@ mgmt_lcore(const struct ulnet_engine_opts *opts)
 	return opts->flags & ULNET_ENGINE_MGMT_LCORE ? (int)opts->mgmt_lcore : -1;
 }
 
-/* Fill @lcores with those that can be data cores, and return their number. */
+/* Fill @lcores with the lcores that can be data cores, and return their number. */
 static int
 find_lcores(const struct ulnet_engine_opts *opts, unsigned lcores[UL_MAX_CORES])
 {

@@ -17,7 +17,10 @@ struct ul_mgmt {
 };
 
 struct ulnet_engine {
-	/* Each layer's state begins with that of the layer below, so these share one address. */
+	/*
+	 * Each layer's state begins with the next lower layer's state, so all four share one
+	 * address.
+	 */
 	union {
 		struct ul_runtime runtime;
 		struct ul_mem mem;

@@ -113,7 +113,7 @@ attach_all(struct ulnet_engine *engine, struct launched_core *launched)
 		return UL_FAIL(-EBUSY, "data core %u is attached already", i);
 	}
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		launched[i].core->owner = launched; /* a placeholder until its lcore starts */
+		launched[i].core->owner = launched; /* a placeholder until the lcore starts */
 	return 0;
 }
 

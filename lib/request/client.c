@@ -74,7 +74,7 @@ complete_if_ended(struct call *call)
 	client->busy--;
 }
 
-/* Set the call's result, unless it has one, and cancel its PUT and bulk. No callback runs here. */
+/* Set the call's result, unless already set, and cancel its PUT and bulk. No callback runs here. */
 static void
 end_call(struct call *call, int status)
 {
@@ -238,8 +238,8 @@ on_watch(const struct ulnet_event *event, void *arg)
 
 /*
  * A request's PUT ends when it has left, so it cannot report a connection that breaks later. The
- * "watch" does: it is a PUT that asks for an ACK, which services never send, so it stays pending
- * until the connection fails.
+ * "watch" reports such a break: it is a PUT that asks for an ACK, which services never send, so it
+ * stays pending until the connection fails.
  */
 static int
 start_watch(struct ulnet_client *client)

@@ -2,7 +2,8 @@
 /*
  * Refuses the requests that are parked on a portal when its last service stops. The portal is then
  * no longer lazy, so LNet matches each parked request once more and drops it if no entry matches.
- * An entry without a threshold takes them here. They need no slots: all get the same reply.
+ * This file exposes an entry without a threshold to take those requests. They need no slots, as
+ * each gets the reply -ESHUTDOWN.
  */
 #include "lnet/portal.h"
 #include "request/service.h"

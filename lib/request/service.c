@@ -53,7 +53,7 @@ post(struct ulnet_service *service)
 	return 0;
 }
 
-/* Post free slots in batches: only when at least half of them are unposted. */
+/* Post free slots in batches: only when at least half of the free slots are unposted. */
 static void
 repost(struct ulnet_service *service)
 {
@@ -152,7 +152,10 @@ on_request(const struct ulnet_event *event, void *arg)
 	repost(service);
 }
 
-/* The entry for watches is unlinked last by ulnet_service_destroy(), or by the core's detach. */
+/*
+ * The entry for watches (see start_watch() in client.c) is unlinked last by
+ * ulnet_service_destroy(), or by the core's detach.
+ */
 static void
 on_watch(const struct ulnet_event *event, void *arg)
 {

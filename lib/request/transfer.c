@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a service sends for a request: pulls, pushes, the reply, and news of the window. */
+/* What a service sends for a request: pulls, pushes, the reply, and window announcements. */
 #include "request/service.h"
 #include "util/sized.h"
 

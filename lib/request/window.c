@@ -49,7 +49,10 @@ set_grant(struct rq_windows *windows, struct rq_share *share, uint32_t granted)
 	share->granted = granted;
 }
 
-/* Free the shares of long-idle clients. Shares outnumber requests, so one is unused or idle. */
+/*
+ * Free the shares of long-idle clients. Shares outnumber requests, so some share is always unused
+ * or idle.
+ */
 static void
 expire_idle_shares(struct rq_windows *windows, uint64_t now)
 {

@@ -29,7 +29,10 @@ struct rq_windows {
 int rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_window);
 void rq_windows_fini(struct rq_windows *windows);
 
-/* Count a new request of @client. The caller holds at most `requests` of them at once. */
+/*
+ * Count a new request of @client. The caller holds at most as many requests as it gave to
+ * rq_windows_init().
+ */
 struct rq_share *rq_window_enter(struct rq_windows *windows, uint64_t client, uint64_t now);
 
 /* Raise the grant of a client whose window is 1. Returns the window to announce. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What clients and services send each other; doc/internals/protocols.md describes it.
- * Little-endian. */
+/*
+ * What clients and services send each other; doc/internals/protocols.md describes the protocol.
+ * Little-endian.
+ */
 #ifndef UL_REQUEST_WIRE_H
 #define UL_REQUEST_WIRE_H
 
@@ -20,7 +22,10 @@
 /* A client without calls for this long starts again from a window of one. */
 #define RQ_WINDOW_IDLE_NS (100 * UL_MS)
 
-/* A request flag beside enum ulnet_bulk_access: the client's window is 1; announce a larger. */
+/*
+ * A request flag beside enum ulnet_bulk_access: the client's window is 1; please announce a larger
+ * window.
+ */
 #define RQ_WANTS_WINDOW 4
 #define RQ_ACCESS (ULNET_BULK_PULL | ULNET_BULK_PUSH)
 

@@ -111,7 +111,7 @@ ul_st_stream_assign(struct ulnet_selftest *node, struct ul_st_stream *stream, ui
 	return false;
 }
 
-/* Start the batch's streams. Assigning one cannot fail: the calling worker is attached. */
+/* Start the batch's streams. Assigning a stream cannot fail: the calling worker is attached. */
 static void
 run(struct ulnet_selftest *node, struct ul_st_batch *batch)
 {

@@ -17,7 +17,7 @@
 
 #define UL_ST_MAX_CONCURRENCY 1024U
 #define UL_ST_MAX_TESTS 4096U    /* in the whole node, counting sessions that are ending */
-#define UL_ST_MAX_STREAMS 65536U /* counted in the same way */
+#define UL_ST_MAX_STREAMS 65536U /* in the whole node, counting sessions that are ending */
 #ifndef UL_ST_MAX_CALLS          /* the fuzzer sets a limit that it can reach */
 #define UL_ST_MAX_CALLS 16384U   /* requests that one core serves at once */
 #endif
@@ -34,7 +34,7 @@ struct ul_st_task {
 	struct ulnet_selftest_core *worker;
 	/* Returns false to be run again, for lack of a resource. May be called with no work due. */
 	bool (*step)(struct ul_st_task *task);
-	TAILQ_ENTRY(ul_st_task) member; /* in its worker's tasks, inbox or spare calls */
+	TAILQ_ENTRY(ul_st_task) member; /* in its worker's tasks, inbox or free_calls */
 	TAILQ_ENTRY(ul_st_task) queue;
 	bool queued;
 	int status;                          /* the first failure */
@@ -126,7 +126,7 @@ struct ulnet_selftest_core {
 	uint64_t now;
 	uint64_t next_id;
 	uint64_t sink_bytes;
-	ulnet_handle_t listeners[2]; /* of the test portal and the console's */
+	ulnet_handle_t listeners[2]; /* entries on the test portal and the console portal */
 	struct ul_st_tasks tasks, queue;
 	uint32_t queue_length;
 	struct ul_st_call *calls; /* an array of UL_ST_MAX_CALLS; calls_touched have been used */
@@ -192,7 +192,7 @@ bool ul_st_session_serve(struct ulnet_selftest_core *worker, const struct ul_st_
 void ul_st_session_refuse(struct ulnet_selftest *node, uint32_t status, struct ul_st_reply *reply);
 void ul_st_session_expire(struct ulnet_selftest *node, uint64_t now);
 
-/* Take the stream off its worker. It is finished, unless @move_on gives it to the next worker. */
+/* Take the stream off its worker. The stream ends, unless @move_on passes it to the next worker. */
 void ul_st_stream_leave(struct ul_st_stream *stream, bool move_on);
 
 /* batch.c. The caller holds the lock. A uint32_t result is a reply's status: a positive errno. */

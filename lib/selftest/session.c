@@ -101,7 +101,7 @@ read_stats(const struct ulnet_selftest *node, uint64_t now, struct ul_st_stats *
 	const struct ul_st_session *session = node->session;
 
 	*stats = (struct ul_st_stats){
-		/* Another core may have begun the session since this one read the clock. */
+		/* Another core may have begun the session since this core read the clock. */
 		.age_ms = now > session->began ? (uint32_t)((now - session->began) / UL_MS) : 0,
 		.running_batches = session->running,
 		.ending_sessions = node->ending_sessions,

@@ -138,8 +138,8 @@ ul_st_request_read(const uint8_t *msg, size_t length, uint32_t portal, uint64_t 
 }
 
 /*
- * Messages in use and routed traffic stay zero: ulnet has no such count, and does not route. A
- * count too large for its field wraps, as the kernel's do.
+ * The fields for messages in use and for routed traffic stay zero: ulnet does not count the former,
+ * and does not route. A count too large for its field wraps, as in the kernel.
  */
 static void
 put_stats(uint8_t *msg, const struct ul_st_stats *stats)
@@ -229,7 +229,10 @@ ul_st_reply_read(const uint8_t *msg, size_t length, uint32_t service, struct ul_
 	       ul_get32_as(msg + 28, big) == PING_MAGIC;
 }
 
-/* No entry crosses a page: those of the second start 4 bytes late, and the last PID is cut off. */
+/*
+ * No entry crosses a page: the second page's entries start 4 bytes late, so the list's length cuts
+ * off the last entry's PID.
+ */
 bool
 ul_st_target_read(const uint8_t *list, uint32_t index, bool big_endian, struct ulnet_nid *nid)
 {

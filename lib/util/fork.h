@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Descriptors that a child of the host's fork() must not keep: a copy would keep a NID claimed, a
- * port bound or a connection open after its owner has closed it or died. Thread: any.
+ * Descriptors that a child of the application's fork() must not keep: a copy would keep a NID
+ * claimed, a port bound or a connection open after its owner has closed it or died. Thread: any.
  */
 #ifndef UL_UTIL_FORK_H
 #define UL_UTIL_FORK_H

@@ -35,7 +35,7 @@ static atomic_uint head, tail; /* free-running: slots claimed, and slots written
 static atomic_uint dropped;
 static _Atomic uint64_t waiting_since; /* first attempt to write the oldest line, or 0 */
 
-/* Held while a line is written, and guards the variables below it. */
+/* Held while a line is written, and guards @written, @count_queued and @stop_thread. */
 static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t written; /* bytes of the oldest line that stderr has taken */
 static bool count_queued, stop_thread;
@@ -191,7 +191,10 @@ write_here(void)
 {
 	int rc;
 
-	/* The application's writer may block, so only the log thread calls it, if that runs. */
+	/*
+	 * The application's writer may block, so while the log thread runs no other thread calls
+	 * the writer.
+	 */
 	if ((thread_runs && writer != NULL) || pthread_mutex_trylock(&write_lock) != 0)
 		return false;
 	rc = write_oldest();

@@ -15,8 +15,9 @@
 void ul_log_enqueue(enum ulnet_log_level level, const char *source, const char *text);
 
 /*
- * Each engine with threads keeps a reference to the log thread; the first starts it on @cpus.
- * Returns 0 or a negative errno. The last release flushes the queue and ends the thread.
+ * Each engine with threads keeps a reference to the log thread; the first reference starts the
+ * thread on @cpus. Returns 0 or a negative errno. The last release flushes the queue and ends the
+ * thread.
  */
 int ul_log_thread_hold(const cpu_set_t *cpus);
 void ul_log_thread_release(void);

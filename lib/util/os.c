@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls to the operating system that must not disturb the host program. */
+/* Calls to the operating system that must not disturb the application. */
 #include "util/os.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls to the operating system that must not disturb the host program. Thread: any. */
+/* Calls to the operating system that must not disturb the application. Thread: any. */
 #ifndef UL_UTIL_OS_H
 #define UL_UTIL_OS_H
 
@@ -24,8 +24,8 @@ struct ul_write_signals {
 };
 
 /*
- * Between these two calls, a write to a closed pipe or past `ulimit -f` only fails: the host sees
- * no SIGPIPE or SIGXFSZ. Both keep errno.
+ * Between these two calls, a write to a closed pipe or past `ulimit -f` only fails: the application
+ * sees no SIGPIPE or SIGXFSZ. Both keep errno.
  */
 void ul_write_signals_block(struct ul_write_signals *signals);
 void ul_write_signals_discard(const struct ul_write_signals *signals);

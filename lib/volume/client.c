@@ -19,7 +19,7 @@
 #define MAX_DEPTH VOL_SLOTS
 #define DEFAULT_TIMEOUT_MS 120000
 #define DEFAULT_RESEND_MS 30000
-#define REOPEN_NS (20 * UL_MS) /* between two opens */
+#define REOPEN_NS (20 * UL_MS) /* the least time between two opens */
 #define TICK_MS 10
 
 enum state {
@@ -33,7 +33,7 @@ struct io {
 	struct ulnet_volume *volume;
 	struct ulnet_volume_io args;
 	struct ulnet_pi pi;
-	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus its index; or 0 */
+	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus the index in @ios; or 0 */
 	uint64_t submitted;
 	uint64_t deadline;    /* 0 once the I/O is cancelled */
 	uint64_t first_epoch; /* volume->epoch at the first send; 0 before that */
@@ -46,7 +46,7 @@ struct io {
 
 struct ulnet_volume {
 	struct ulnet_core *core;
-	struct ulnet_client *client; /* NULL once ulnet_volume_close() has destroyed it */
+	struct ulnet_client *client; /* NULL once ulnet_volume_close() has destroyed the client */
 	struct ulnet_volume_opts opts;
 	struct ulnet_volume_info info; /* info.size is 0 until the first open succeeds */
 	enum state state;
@@ -68,7 +68,10 @@ struct ulnet_volume {
 	struct io ios[];
 };
 
-/* Copy between the caller's memory and its place in io->bounce, in the direction of the I/O. */
+/*
+ * Copy between the caller's memory and the matching bytes of io->bounce, in the direction of the
+ * I/O.
+ */
 static void
 copy_bounce(const struct io *io)
 {
@@ -331,8 +334,9 @@ is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_i
 }
 
 /*
- * A history is the target's record of a volume, and counts the losses of all clients' changes. A
- * new history says nothing of the past, so then only this client's unflushed changes are in doubt.
+ * @history identifies the target's record of the volume, in which @losses counts the runs that may
+ * have lost any client's changes. A new record says nothing of earlier losses, so then only this
+ * client's unflushed changes are in doubt.
  */
 static bool
 may_have_lost_changes(const struct ulnet_volume *volume, const struct vol_opened *opened)

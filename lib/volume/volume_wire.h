@@ -13,7 +13,7 @@
 
 #define VOL_PORTAL 40
 #define VOL_VERSION 2
-#define VOL_OPEN 0 /* beside enum ulnet_volume_op */
+#define VOL_OPEN 0 /* an op in addition to enum ulnet_volume_op */
 #define VOL_PI_BLOCK 512U
 #define VOL_SLOTS 32768U /* the most I/Os that a client has under way */
 #define VOL_ID_SIZE 64U
@@ -65,7 +65,7 @@ static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 120 &&
 		      sizeof(struct vol_io) == 56,
 	      "the wire's layout");
 
-/* The value for head.crc, little-endian. @length is at least that of a struct vol_head. */
+/* The value for head.crc, little-endian. @length is at least sizeof(struct vol_head). */
 static inline uint32_t
 vol_crc(const void *message, uint32_t length)
 {

@@ -3,7 +3,8 @@
  * The directory of the telemetry socket: BASE/dpdk/ulnetPID.
  *
  * DPDK removes its socket in an exit handler, which a child of fork() runs too. So EAL is given a
- * temporary directory beside that one, and the socket is moved out of it once EAL has started.
+ * temporary directory (the staging directory) in BASE/dpdk, and the socket is moved to ulnetPID
+ * once EAL has started.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -35,7 +36,7 @@
 
 static pid_t owner;                 /* the process that started EAL */
 static char base[PATH_MAX];         /* as RUNTIME_DIRECTORY would give it */
-static bool base_is_private;        /* it is PRIVATE_BASE */
+static bool base_is_private;        /* @base is PRIVATE_BASE */
 static char own_dir[PATH_SIZE];     /* BASE/dpdk/ulnetPID */
 static char staging_dir[PATH_SIZE]; /* EAL's runtime directory; empty if the user chose it */
 static struct sockaddr_un published;
@@ -99,7 +100,9 @@ sweep(const char *parent)
 	closedir(dir);
 }
 
-/* Create @path. Refuse one that another user owns, as that user could replace our socket. */
+/*
+ * Create @path. Refuse a directory that another user owns, as that user could replace our socket.
+ */
 static int
 make_own_dir(const char *path)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The /ulnet/ping command. A data core sends the ping, while DPDK's thread waits without the
- * telemetry lock. They share a static slot, so the core need not free memory or wake a thread.
+ * telemetry lock. The two threads share a static slot, so the core need not free memory or wake a
+ * thread.
  */
 #include <unistd.h>
 

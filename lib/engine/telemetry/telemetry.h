@@ -26,10 +26,12 @@ void ul_telemetry_publish(void);
 /* Remove the empty runtime directories: EAL makes one even when it has nothing to put there. */
 void ul_telemetry_remove_directory(void);
 
-/* Answer requests from @engine. -EBUSY, with the error text, if another engine does. */
+/* Make @engine answer telemetry. -EBUSY, with the error text, if another engine is attached. */
 int ul_telemetry_attach(struct ulnet_engine *engine);
 
-/* Stop answering requests from @engine, and wait for any in progress. Harmless if not attached. */
+/*
+ * Stop @engine answering telemetry, and wait for a command in progress. Harmless if not attached.
+ */
 void ul_telemetry_detach(const struct ulnet_engine *engine);
 
 #endif
