@@ -237,11 +237,13 @@ finishes_after_disconnect() {
 	local requests
 	new_image 5001 && start_target --volume "v=$image" && rm -f "$scratch/requests" &&
 		mkfifo "$scratch/requests" || return 1
-	nbdkit -s --oldstyle "$plugin" "target=$nid" volume=v <"$scratch/requests" >"$out" 2>"$err" &
+	nbdkit -v -s --oldstyle "$plugin" "target=$nid" volume=v <"$scratch/requests" >"$out" 2>"$err" &
 	client=$!
 	exec {requests}>"$scratch/requests"
+	# nbdkit itself refuses a write that has not reached the plugin when it reads the disconnect.
 	eventually test -s "$out" && kill -STOP "$server" &&
-		{ request 01 04 && printf kept && request 02 00; } >&"$requests"
+		{ request 01 04 && printf kept && eventually grep -q "pwrite count" "$err" &&
+			request 02 00; } >&"$requests"
 	exec {requests}>&-
 	sleep 1.2 && "$@" && kill -CONT "$server" && reap "$client" &&
 		[[ $(head -c 4 "$image" | tr -d '\0') == kept ]]
