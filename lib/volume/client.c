@@ -13,7 +13,7 @@
 #include "util/list.h"
 #include "util/log.h"
 #include "util/sized.h"
-#include "volume/volume_wire.h"
+#include "volume/session.h"
 
 #define DEFAULT_DEPTH 128
 #define MAX_DEPTH VOL_SLOTS
@@ -38,7 +38,7 @@ struct io {
 	uint64_t deadline;    /* 0 once the I/O is cancelled */
 	uint64_t first_epoch; /* volume->epoch at the first send; 0 before that */
 	uint64_t epoch;       /* volume->epoch at the latest send */
-	uint64_t changes;     /* volume->changes at submission */
+	uint64_t changes;     /* volume->session.changes at submission */
 	char *bounce;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
 	uint32_t span;        /* the length of the call's bulk */
 	ulnet_handle_t call;
@@ -48,18 +48,12 @@ struct ulnet_volume {
 	struct ulnet_core *core;
 	struct ulnet_client *client; /* NULL once ulnet_volume_close() has destroyed the client */
 	struct ulnet_volume_opts opts;
-	struct ulnet_volume_info info; /* info.size is 0 until the first open succeeds */
 	enum state state;
 	bool reported; /* opts.fn has run */
 	int ended;     /* the errno with which the volume was closed, or 0 */
 	uint32_t busy; /* I/Os, and callbacks that are running */
 	uint64_t serial, epoch, opened_at;
-	struct vol_opened session;
-	/* Counts of changes acknowledged without FUA: all, and those that a flush has covered. */
-	uint64_t changes, flushed;
-	uint64_t history, losses; /* from the latest struct vol_opened that had a history */
-	/* The latest epoch whose open reported possibly lost changes, or 0. Flushes then fail. */
-	uint64_t loss_epoch;
+	struct ul_vol_session session;
 	struct ul_list free, waiting, sent;
 	struct ulnet_timer *tick; /* runs while I/Os wait */
 	bool ticking;
@@ -78,7 +72,7 @@ copy_bounce(const struct io *io)
 	const struct ulnet_volume_io *args = &io->args;
 	const struct iovec whole = {args->addr, args->length};
 	const struct iovec *part = args->iov != NULL ? args->iov : &whole;
-	char *data = io->bounce + args->offset % io->volume->info.block_size;
+	char *data = io->bounce + args->offset % io->volume->session.info.block_size;
 
 	for (size_t left = args->length, count; left != 0; left -= count, data += count, part++) {
 		count = UL_MIN(left, part->iov_len);
@@ -106,7 +100,7 @@ static int
 get_bounce(struct io *io)
 {
 	const struct ulnet_volume_io *args = &io->args;
-	uint64_t span = vol_span(args->offset, args->length, io->volume->info.block_size);
+	uint64_t span = vol_span(args->offset, args->length, io->volume->session.info.block_size);
 	void *bounce;
 	int rc;
 
@@ -189,11 +183,11 @@ count_success(struct io *io)
 	struct ulnet_volume *volume = io->volume;
 
 	if (vol_is_change(io->args.op) && !(io->args.flags & ULNET_VOLUME_FUA))
-		volume->changes++;
+		volume->session.changes++;
 	if (io->args.op != ULNET_VOLUME_FLUSH)
 		return 0;
-	volume->flushed = UL_MAX(volume->flushed, io->changes);
-	return volume->loss_epoch != 0 ? -EIO : 0;
+	volume->session.flushed = UL_MAX(volume->session.flushed, io->changes);
+	return volume->session.loss_epoch != 0 ? -EIO : 0;
 }
 
 static bool
@@ -235,15 +229,16 @@ bulk_of(struct io *io)
 {
 	const struct ulnet_volume *volume = io->volume;
 	const struct ulnet_volume_io *args = &io->args;
-	uint32_t block_size = le32toh(volume->session.block_size);
+	uint32_t block_size = le32toh(volume->session.opened.block_size);
 	uint64_t start = args->offset - args->offset % block_size;
 	struct ulnet_buf bulk = {
 		.addr = args->addr, .iov = args->iov, .iov_count = args->iov_count};
 
 	if (io->bounce != NULL)
-		bulk = (struct ulnet_buf){.addr = io->bounce + start % volume->info.block_size};
+		bulk = (struct ulnet_buf){.addr = io->bounce +
+						  start % volume->session.info.block_size};
 	bulk.length = io->span = (uint32_t)vol_span(args->offset, args->length, block_size);
-	if (volume->info.flags & ULNET_VOLUME_PI) {
+	if (volume->session.info.flags & ULNET_VOLUME_PI) {
 		io->pi = vol_pi(start);
 		bulk.pi = &io->pi;
 	}
@@ -259,8 +254,8 @@ send_io(struct io *io, uint64_t now)
 		.head = {.version = VOL_VERSION,
 			 .op = (uint8_t)args->op,
 			 .flags = htole16((uint16_t)args->flags)},
-		.token = volume->session.token,
-		.session = volume->session.session,
+		.token = volume->session.opened.token,
+		.session = volume->session.opened.session,
 		.offset = htole64(args->offset),
 		.length = htole32(args->length),
 		.client = volume->open.client,
@@ -280,7 +275,8 @@ send_io(struct io *io, uint64_t now)
 	int rc;
 
 	/* After a loss the target cannot tell whether an earlier attempt took effect. */
-	if (vol_is_change(args->op) && io->first_epoch != 0 && io->first_epoch < volume->loss_epoch)
+	if (vol_is_change(args->op) && io->first_epoch != 0 &&
+	    io->first_epoch < volume->session.loss_epoch)
 		return -EIO;
 	message.head.crc = vol_crc(&message, sizeof(message));
 	if (vol_has_data(args->op) && args->length != 0) {
@@ -297,82 +293,6 @@ send_io(struct io *io, uint64_t now)
 	return rc;
 }
 
-static int
-read_answer(const struct ulnet_call_result *result, struct vol_opened *opened,
-	    struct ulnet_volume_info *info)
-{
-	if (result->length != sizeof(*opened))
-		return -EPROTO;
-	memcpy(opened, result->message, sizeof(*opened));
-	if (opened->head.crc != vol_crc(opened, sizeof(*opened)))
-		return -EBADMSG;
-	*info = (struct ulnet_volume_info){
-		.size = sizeof(*info),
-		.flags = le16toh(opened->head.flags) & (ULNET_VOLUME_READ_ONLY | ULNET_VOLUME_PI),
-		.capacity = le64toh(opened->capacity),
-		.block_size = le32toh(opened->block_size),
-		.max_transfer = le32toh(opened->max_transfer),
-		.max_range = le32toh(opened->max_range),
-	};
-	if (opened->head.version != VOL_VERSION || info->block_size == 0 ||
-	    info->capacity > INT64_MAX || info->capacity % info->block_size != 0 ||
-	    info->max_transfer == 0 || info->max_transfer > ULNET_MAX_PAYLOAD ||
-	    info->max_transfer % info->block_size != 0 || info->max_range == 0 ||
-	    info->max_range % info->block_size != 0 ||
-	    ((info->flags & ULNET_VOLUME_PI) && info->block_size % VOL_PI_BLOCK != 0))
-		return -EPROTO;
-	return 0;
-}
-
-/* Whether the limits that the application was given at the first open still hold. */
-static bool
-is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_info *now)
-{
-	return now->capacity >= first->capacity && first->block_size % now->block_size == 0 &&
-	       now->max_transfer >= first->max_transfer && now->max_range >= first->max_range &&
-	       ((now->flags ^ first->flags) & ULNET_VOLUME_PI) == 0;
-}
-
-/*
- * @history identifies the target's record of the volume, in which @losses counts the runs that may
- * have lost any client's changes. A new record says nothing of earlier losses, so then only this
- * client's unflushed changes are in doubt.
- */
-static bool
-may_have_lost_changes(const struct ulnet_volume *volume, const struct vol_opened *opened)
-{
-	if (opened->history != 0 && opened->history == volume->history)
-		return opened->losses != volume->losses;
-	return volume->changes != volume->flushed;
-}
-
-static int
-take_session(struct ulnet_volume *volume, const struct ulnet_call_result *result)
-{
-	struct ulnet_volume_info info;
-	struct vol_opened opened;
-	int rc = read_answer(result, &opened, &info);
-
-	if (rc != 0)
-		return rc;
-	if (volume->info.size == 0) {
-		volume->info = info;
-	} else if (!is_compatible(&volume->info, &info) ||
-		   memcmp(opened.id, volume->session.id, sizeof(opened.id)) != 0) {
-		return -EMEDIUMTYPE;
-	} else {
-		volume->info.reconnects++;
-		if (may_have_lost_changes(volume, &opened))
-			volume->loss_epoch = volume->epoch;
-	}
-	if (opened.history != 0) {
-		volume->history = opened.history;
-		volume->losses = opened.losses;
-	}
-	volume->session = opened;
-	return 0;
-}
-
 /* Whether a failed open is the target's final answer. Otherwise the open is sent again. */
 static bool
 is_final_answer(const struct ulnet_call_result *result, int status)
@@ -385,7 +305,9 @@ static void
 on_opened(const struct ulnet_call_result *result, void *arg)
 {
 	struct ulnet_volume *volume = arg;
-	int status = result->status != 0 ? result->status : take_session(volume, result);
+	int status = result->status != 0
+			     ? result->status
+			     : ul_vol_session_take(&volume->session, result, volume->epoch);
 
 	volume->state = status == 0 ? VOLUME_UP : VOLUME_DOWN;
 	if (!volume->reported) {
@@ -467,7 +389,7 @@ on_gone(int status, void *arg)
 static int
 check_io(const struct ulnet_volume *volume, const struct ulnet_volume_io *args)
 {
-	const struct ulnet_volume_info *info = &volume->info;
+	const struct ulnet_volume_info *info = &volume->session.info;
 	bool has_memory = args->addr != NULL || args->iov != NULL;
 
 	if (args->fn == NULL || args->reserved != 0 ||
@@ -514,7 +436,7 @@ ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *a
 	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
 	io->submitted = now;
 	io->deadline = now + volume->opts.timeout_ms * UL_MS;
-	io->changes = volume->changes;
+	io->changes = volume->session.changes;
 	io->first_epoch = 0;
 	io->span = 0;
 	io->call = 0;
@@ -553,9 +475,9 @@ ulnet_volume_get_info(const struct ulnet_volume *volume, struct ulnet_volume_inf
 {
 	if (volume == NULL)
 		return -EINVAL;
-	if (volume->info.size == 0)
+	if (volume->session.info.size == 0)
 		return -ENOTCONN;
-	return ul_sized_write(info, &volume->info, sizeof(volume->info));
+	return ul_sized_write(info, &volume->session.info, sizeof(volume->session.info));
 }
 
 static int

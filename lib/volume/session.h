@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a volume client knows of its volume, and how it judges the answer to each open. */
+#ifndef UL_VOLUME_SESSION_H
+#define UL_VOLUME_SESSION_H
+
+#include <ulnet/request.h>
+
+#include "util/base.h"
+#include "volume/volume_wire.h"
+
+struct ul_vol_session {
+	struct ulnet_volume_info info; /* info.size is 0 until the first open succeeds */
+	struct vol_opened opened;      /* the target's answer to the latest open */
+	/* Counts of changes acknowledged without FUA: all, and those that a flush has covered. */
+	uint64_t changes, flushed;
+	uint64_t history, losses; /* from the latest struct vol_opened that had a history */
+	/* The latest epoch whose open reported possibly lost changes, or 0. Flushes then fail. */
+	uint64_t loss_epoch;
+};
+
+/*
+ * Take the answer to the open of @epoch. -EMEDIUMTYPE if the volume is other storage than at the
+ * first open, or no longer has its limits.
+ */
+int ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_result *result,
+			uint64_t epoch);
+
+#endif
