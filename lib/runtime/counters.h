@@ -97,7 +97,7 @@
 	X(bounces, "transfers through a bounce buffer")                                            \
 	X(pi_transfers, "those among them that carried protection information")                    \
 	X(pi_offloads, "transfers whose protection information was left to the device")            \
-	X(pi_in_use, "integrity keys that transfers hold now")
+	X(pi_in_use, "integrity keys and protected bounce buffers in use now")
 
 #define UL_MEM_COUNTERS(X) UL_POOL_COUNTERS(X) UL_REGION_COUNTERS(X) UL_KEY_COUNTERS(X)
 #define UL_COUNTERS(X) UL_LNET_COUNTERS(X) UL_LINK_COUNTERS(X) UL_MEM_COUNTERS(X)
