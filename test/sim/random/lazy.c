@@ -25,9 +25,9 @@ add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct accoun
 			continue;
 		for (unsigned portal = 0; portal < ULNET_PORTALS; portal++)
 			puts += conn->lazy.parked_on[portal] != 0 ? conn->params.depth : 0;
-		/* PUTs that another core is matching have returned their credits. */
+		/* This many PUTs return their credits while other cores try to match them. */
 		if (host->node->config.cores > 1)
-			puts += net->tunables.lazy_limit;
+			puts += net->tunables.lazy_limit + conn->params.depth;
 		account->payload += (uint64_t)conn->lazy.parked * ULNET_MAX_LENT;
 		account->allowed +=
 			UL_MIN(puts, conn->lazy.parked) * (sizeof(struct o2ib_xfer) + UL_MSG_SIZE);
