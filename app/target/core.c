@@ -164,6 +164,8 @@ confirm_session(struct job *job)
 		.max_range = htole32(MAX_RANGE),
 		.history = htole64(store->record.history),
 		.losses = htole64(store->record.losses),
+		.run = htole32(store->record.run),
+		.unsaved_run = htole32(store->unsaved_before),
 	};
 	struct ulnet_reply reply = {
 		.size = sizeof(reply),

@@ -68,6 +68,8 @@ begin_record(struct store *store, uint64_t random)
 	}
 	record->storage = store->storage;
 	record->dirty = false;
+	store->unsaved_before = record->unsaved_run;
+	record->unsaved_run = ++record->run;
 	store->record_state = RECORD_CLEAN;
 	return record_write(store, record);
 }
@@ -82,6 +84,7 @@ store_begin_run(struct store *store, uint64_t random)
 	store->sync_error = 0;
 	store->changes = store->synced = 0;
 	store->record = (struct record){0};
+	store->unsaved_before = 0;
 	store->record_state = RECORD_NONE;
 	store->resends = NULL;
 	if (store->read_only)
@@ -149,6 +152,7 @@ store_end_run(struct store *store)
 		if (saved != NULL)
 			resend_file_write(store, saved, size);
 		free(saved);
+		record.unsaved_run = store->unsaved_before;
 	}
 	/* After a failed sync, leave the record alone: it is dirty if any change was unsynced. */
 	if (store->record_state == RECORD_NONE || (rc != 0 && !record.dirty))

@@ -21,6 +21,9 @@ struct record {
 	uint64_t history; /* identifies the series of runs that @losses counts; never 0 */
 	uint32_t losses;  /* runs that ended dirty */
 	uint32_t dirty;   /* acknowledged changes may not be durable */
+	uint32_t run;     /* the number of the latest run, from 1 */
+	/* The latest run that has not saved its table of resends: at first, every run itself. */
+	uint32_t unsaved_run;
 };
 
 enum record_state {
@@ -67,7 +70,8 @@ struct store {
 
 	/* The errno of the first failed sync. Data may be lost, so all later syncs fail too. */
 	atomic_int sync_error;
-	struct record record; /* as written when this run began; its @dirty is always 0 */
+	struct record record;    /* as written when this run began; its @dirty is always 0 */
+	uint32_t unsaved_before; /* record.unsaved_run as this run found it */
 	atomic_int record_state;
 	struct record_op record_op;
 	struct resends *resends;

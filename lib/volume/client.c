@@ -40,6 +40,7 @@ struct io {
 	uint64_t epoch;       /* volume->epoch at the latest send */
 	uint64_t changes;     /* volume->session.changes at submission */
 	char *bounce;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
+	uint32_t first_run;   /* the target's run at the first send */
 	uint32_t span;        /* the length of the call's bulk */
 	ulnet_handle_t call;
 };
@@ -276,7 +277,8 @@ send_io(struct io *io, uint64_t now)
 
 	/* After a loss the target cannot tell whether an earlier attempt took effect. */
 	if (vol_is_change(args->op) && io->first_epoch != 0 &&
-	    io->first_epoch < volume->session.loss_epoch)
+	    (io->first_epoch < volume->session.loss_epoch ||
+	     !ul_vol_session_may_resend(&volume->session, io->first_run)))
 		return -EIO;
 	message.head.crc = vol_crc(&message, sizeof(message));
 	if (vol_has_data(args->op) && args->length != 0) {
@@ -286,8 +288,10 @@ send_io(struct io *io, uint64_t now)
 	rc = ulnet_call_start(volume->client, &call, &io->call);
 	if (rc == 0) {
 		io->epoch = volume->epoch;
-		if (io->first_epoch == 0)
+		if (io->first_epoch == 0) {
 			io->first_epoch = io->epoch;
+			io->first_run = le32toh(volume->session.opened.run);
+		}
 		ul_list_move(&volume->sent, &io->link);
 	}
 	return rc;

@@ -78,3 +78,14 @@ ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_resu
 	session->opened = opened;
 	return 0;
 }
+
+/*
+ * A run that left no table of resends has forgotten the changes that it began. The next run still
+ * knows what other clients have written since, but the run after that does not.
+ */
+bool
+ul_vol_session_may_resend(const struct ul_vol_session *session, uint32_t run)
+{
+	return run == 0 || run > le32toh(session->opened.unsaved_run) ||
+	       run + 1 >= le32toh(session->opened.run);
+}

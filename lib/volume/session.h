@@ -25,4 +25,7 @@ struct ul_vol_session {
 int ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_result *result,
 			uint64_t epoch);
 
+/* Whether the target can tell what became of a change that was first sent in @run of the target. */
+bool ul_vol_session_may_resend(const struct ul_vol_session *session, uint32_t run);
+
 #endif

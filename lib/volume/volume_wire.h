@@ -44,6 +44,8 @@ struct vol_opened {
 	/* Identifies the target's record in which @losses is counted; 0 for a read-only volume. */
 	uint64_t history;
 	uint64_t losses;      /* runs of the target that may have lost acknowledged changes */
+	uint32_t run;         /* the number of this run of the target in that record, or 0 */
+	uint32_t unsaved_run; /* the latest earlier run that left no table of resends, or 0 */
 	char id[VOL_ID_SIZE]; /* the storage's identity, padded with zero bytes */
 };
 
@@ -61,7 +63,7 @@ struct vol_io {
 
 #define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
 
-static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 120 &&
+static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 128 &&
 		      sizeof(struct vol_io) == 56,
 	      "the wire's layout");
 

@@ -189,6 +189,23 @@ TEST(or_its_host_has_crashed)
 	}
 }
 
+/* The record is still clean when the write lands, so no loss is counted. */
+TEST(or_the_run_that_began_it_has_left_no_table)
+{
+	int status;
+
+	begin(1);
+	CHECK_EQ(io_run(b, IO(FLUSH, .flags = 0)), 0);
+	UNTIL(!cluster.images[1].record.dirty);
+	lose_answer(LANDED_UNSEEN, &status);
+	CHECK(!cluster.images[1].record.dirty);
+	target_restart(SIM_TARGET_ALL_KILLED);
+	write_twos();
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(resume(&status) == -EIO && has_twos_on_ones());
+	end();
+}
+
 TEST(a_resend_does_land_on_an_earlier_write)
 {
 	int status;
