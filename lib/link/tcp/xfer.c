@@ -73,12 +73,16 @@ next_of_type(struct tcp_conn *conn, enum tcp_type type)
 /*
  * The socket for an answer. An answer that has to queue goes on a bulk-in socket, where no request
  * is ever ahead of it and the peer never stops reading. Otherwise two nodes could each stop reading
- * until the other had read. A kernel always reads, and expects long answers on a bulk-out socket.
+ * until the other had read.
+ *
+ * Kernels send long answers on a bulk-out socket, and so do we toward them. But the peer may be a
+ * ulnet node without extensions, which can stop reading that socket. So such answers may hold only
+ * half of a socket's transfers.
  */
 static struct tcp_conn *
 answer_conn(struct tcp_conn *conn, uint32_t length)
 {
-	if (!conn->fixed.format.extended &&
+	if (!conn->fixed.format.extended && conn->rx.active < UL_TCP_MAX_ACTIVE / 2 &&
 	    UL_TCP_HEAD_SIZE + length >= conn->fixed.ni_core->min_bulk)
 		return next_of_type(conn, UL_TCP_BULK_OUT);
 	if (conn->fixed.type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))
