@@ -345,3 +345,15 @@ TEST(floods_in_both_directions_complete)
 	run(flood_both_ways, "tx_buffer_size=65536");
 	run(flood_both_ways, "extensions=0");
 }
+
+/* With min_bulk=0 every request and every answer prefers the same socket. */
+TEST(nodes_without_extensions_do_not_wait_for_each_other_to_read)
+{
+	const char *const *settings =
+		LIST("extensions=0", "min_bulk=0", "tx_buffer_size=65536", "rx_buffer_size=65536");
+
+	client = TCP_NODE(.settings = settings);
+	server = TCP_NODE(.settings = settings);
+	core = 0;
+	flood_both_ways();
+}
