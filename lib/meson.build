@@ -9,6 +9,8 @@ subdir('request')
 subdir('volume')
 subdir('selftest')
 subdir('config')
+subdir('control')
+subdir('target')
 
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 dpdk_headers = declare_dependency(
@@ -17,6 +19,7 @@ dpdk_headers = declare_dependency(
 )
 dpdk_libdir = dpdk.get_variable(pkgconfig: 'libdir')
 lib_system_deps += [
+  dependency('jansson'),
   dependency('libbsd'),
   dependency('libibverbs'),
   dependency('librdmacm'),
