@@ -2,7 +2,6 @@
 # Programs use the public API only.
 subdir('common')
 subdir('perf')
-subdir('ulnetctl')
 subdir('target')
 subdir('nbdkit')
 
@@ -28,7 +27,19 @@ ulnetd = executable('ulnetd', files('ulnetd/main.c'), dependencies: app_dep, ins
 
 ulnetctl = executable(
   'ulnetctl',
-  ulnetctl_sources,
+  files(
+    'ulnetctl/check.c',
+    'ulnetctl/check_devices.c',
+    'ulnetctl/check_host.c',
+    'ulnetctl/check_nets.c',
+    'ulnetctl/config.c',
+    'ulnetctl/layout.c',
+    'ulnetctl/main.c',
+    'ulnetctl/output.c',
+    'ulnetctl/ping.c',
+    'ulnetctl/process.c',
+    'ulnetctl/show.c',
+  ),
   dependencies: [app_dep, dependency('jansson'), dependency('yaml-0.1')],
   install: true,
 )
