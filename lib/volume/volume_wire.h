@@ -9,14 +9,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <ulnet/buf.h>
+#include <ulnet/request.h>
 #include <ulnet/volume.h>
 
 #define VOL_PORTAL 40
-#define VOL_VERSION 2
-#define VOL_OPEN 0 /* an op in addition to enum ulnet_volume_op */
+#define VOL_VERSION 3
+#define VOL_OPEN 0 /* this and VOL_LIST are ops in addition to enum ulnet_volume_op */
+#define VOL_LIST 128
 #define VOL_PI_BLOCK 512U
 #define VOL_SLOTS 32768U /* the most I/Os that a client has under way */
-#define VOL_ID_SIZE 64U
+#define VOL_ID_SIZE ULNET_VOLUME_ID_SIZE
+#define VOL_LIST_ENTRIES 14U /* in one reply */
+#define VOL_LIST_MORE 1U     /* in the head of a struct vol_listed: more names follow */
 
 /* The start of every message, in every version. */
 struct vol_head {
@@ -33,6 +37,7 @@ struct vol_open {
 	char name[ULNET_VOLUME_MAX_NAME]; /* to the end of the message, without a terminator */
 };
 
+/* The reply to VOL_OPEN and to ULNET_VOLUME_REFRESH. */
 struct vol_opened {
 	struct vol_head head;
 	uint64_t capacity;
@@ -61,11 +66,33 @@ struct vol_io {
 	uint64_t age_ns; /* 0 in the first send; in a resend, the time since submission */
 };
 
+/* The reply to ULNET_VOLUME_EXTENTS. The message ends after the last extent. */
+struct vol_extents {
+	struct vol_head head;
+	struct ulnet_volume_extent extents[ULNET_VOLUME_MAX_EXTENTS];
+};
+
+/* Asks for the first volumes whose names come after @after, in the order of strcmp(). */
+struct vol_list {
+	struct vol_head head;
+	char after[ULNET_VOLUME_MAX_NAME + 1]; /* padded with zero bytes; empty at first */
+};
+
+/* The reply to VOL_LIST, in that order. The message ends after the last entry. */
+struct vol_listed {
+	struct vol_head head;
+	struct ulnet_volume_entry entries[VOL_LIST_ENTRIES]; /* names are padded with zero bytes */
+};
+
 #define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
 
 static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 128 &&
-		      sizeof(struct vol_io) == 56,
+		      sizeof(struct vol_io) == 56 && sizeof(struct ulnet_volume_extent) == 8 &&
+		      sizeof(struct ulnet_volume_entry) == 272,
 	      "the wire's layout");
+static_assert(sizeof(struct vol_extents) <= ULNET_MAX_MESSAGE &&
+		      sizeof(struct vol_listed) <= ULNET_MAX_MESSAGE,
+	      "each reply is one message");
 
 /* The value for head.crc, little-endian. @length is at least sizeof(struct vol_head). */
 static inline uint32_t
@@ -91,11 +118,15 @@ vol_is_change(uint32_t op)
 static inline bool
 vol_is_well_formed(uint32_t op, uint32_t flags, uint64_t offset, uint32_t length)
 {
-	uint32_t allowed = (vol_is_change(op) ? ULNET_VOLUME_FUA : 0U) |
-			   (op == ULNET_VOLUME_WRITE_ZEROES ? ULNET_VOLUME_MAY_TRIM : 0U);
+	uint32_t allowed =
+		(vol_is_change(op) ? ULNET_VOLUME_FUA : 0U) |
+		(op == ULNET_VOLUME_WRITE_ZEROES ? ULNET_VOLUME_MAY_TRIM | ULNET_VOLUME_FAST_ZERO
+						 : 0U);
 
-	if (op == ULNET_VOLUME_FLUSH)
+	if (op == ULNET_VOLUME_FLUSH || op == ULNET_VOLUME_REFRESH)
 		return flags == 0 && offset == 0 && length == 0;
+	if (op == ULNET_VOLUME_EXTENTS)
+		return flags == 0 && length != 0;
 	return (op == ULNET_VOLUME_READ || vol_is_change(op)) && (flags & ~allowed) == 0;
 }
 

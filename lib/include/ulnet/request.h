@@ -19,6 +19,7 @@ extern "C" {
 #endif
 
 #define ULNET_MAX_MESSAGE 3952U /**< bytes of a request's or a reply's message */
+#define ULNET_MAX_TRANSFERS 16U /**< pulls and pushes of one request at once */
 #define ULNET_REPLY_PORTAL 63U  /**< reserved for the replies and bulk data of clients */
 
 struct ulnet_client;
@@ -94,7 +95,9 @@ struct ulnet_call {
  * Start a call. Never blocks and never runs a callback. Calls queue in the client, in order, while
  * the window (the number of calls that the server allows at once) is full. An accepted call gets
  * exactly one callback, within a second of its deadline or of the loss of the server, and its bulk
- * buffer is not touched after that. A call is never sent twice. @p handle may be NULL.
+ * buffer is not touched after that. A call is sent again only if the service has deferred it, so
+ * it is never served twice. The data for a pull may leave with the request, so the bulk buffer must
+ * be filled first. @p handle may be NULL.
  *
  * @retval -EAGAIN    The client has all its calls under way: poll, then try again.
  * @retval -EMSGSIZE  The message is longer than ULNET_MAX_MESSAGE.
@@ -125,6 +128,7 @@ struct ulnet_request {
 	 * stay as the previous request left them, and last until the reply's callback has returned.
 	 */
 	void *context;
+	uint64_t client; /**< a random number that names the caller's struct ulnet_client */
 };
 
 /** Handles a request. Each needs exactly one ulnet_request_reply(), now or later. */
@@ -137,7 +141,7 @@ struct ulnet_service_opts {
 	uint32_t size;
 	uint32_t portal;   /**< 1 to 62; it is lazy while it has a service */
 	uint32_t requests; /**< most requests held at once: by default 512, at most 65,536 */
-	/** Most calls of one client at once, by default 128. Clients share 3/4 of @p requests. */
+	/** Most requests of one client at once, by default 128; fewer if many share the service. */
 	uint32_t window;
 	uint32_t context_size;   /**< at most 65,536 */
 	uint32_t max_timeout_ms; /**< limit on handling one request; by default 120,000 */
@@ -162,12 +166,15 @@ int ulnet_service_create(struct ulnet_core *core, const struct ulnet_service_opt
 int ulnet_service_destroy(struct ulnet_service *service);
 
 /**
- * Fill @p buf, of up to ULNET_MAX_PAYLOAD bytes on the wire, from the client's bulk buffer at
- * @p offset. Offsets leave tuples out, and both ends must agree on protection information. Never
- * blocks and never runs a callback. If it is accepted, @p fn runs once, within a second of the
- * request's deadline; until then the buffer is ulnet's.
+ * Fill @p buf, of any length, from the client's bulk buffer at @p offset. Offsets leave tuples out,
+ * and both ends must agree on protection information. Never blocks and never runs a callback. If it
+ * is accepted, @p fn runs once, within a second of the request's deadline; until then the buffer is
+ * ulnet's. A request's transfers may end in any order.
  *
- * @retval -EBUSY     The request has a transfer under way.
+ * A bulk buffer of up to 8 KiB has come with the request, so its pull costs no round trip. On tcp
+ * the same holds up to 1 MiB, if the service's callback pulls all of it at once.
+ *
+ * @retval -EBUSY     The request has ULNET_MAX_TRANSFERS under way.
  * @retval -EACCES    The client does not allow this direction.
  * @retval -ERANGE    It would pass the end of the client's buffer.
  * @retval -ETIMEDOUT The deadline has passed.
@@ -187,8 +194,9 @@ struct ulnet_reply {
 	uint32_t length;
 	uint32_t reserved;
 	/**
-	 * Instead of a message: data for the start of the client's bulk buffer. The reply travels
-	 * with it, which saves the two messages that a push and a reply would add.
+	 * Data of any length for the start of the client's bulk buffer. It needs no ACK, which
+	 * saves the round trip of a push. Up to 1 MiB without a message, the data is itself the
+	 * reply.
 	 */
 	struct ulnet_buf data;
 	/** Runs when @p data is free again, if given. Status 0 does not prove delivery. */
@@ -202,11 +210,21 @@ struct ulnet_reply {
  * drained does @p reply->fn run before this returns.
  *
  * @retval -EBUSY    A transfer is under way; like every refusal, it leaves the request unanswered.
- * @retval -EMSGSIZE The message or the data is too long.
+ * @retval -EMSGSIZE The message is too long.
  * @retval -EACCES   There is data, and the client allows no push.
  * @retval -ERANGE   There is more data than the client has room for.
  */
 int ulnet_request_reply(struct ulnet_request *request, const struct ulnet_reply *reply);
+
+/**
+ * Release a request without serving it. Its client sends it again later, until the call's deadline,
+ * and meanwhile its other calls go ahead. Use this when what the request needs is stuck or has had
+ * its share of the service, so that it does not hold a slot which other requests could use. The
+ * retries are 1 to 256 ms apart for each client. Never blocks and never runs a callback.
+ *
+ * @retval -EBUSY A transfer is under way.
+ */
+int ulnet_request_defer(struct ulnet_request *request);
 
 #ifdef __cplusplus
 }
