@@ -1,99 +1,78 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Compare ulnet with UCX and with the machine's floors, in short interleaved rounds."""
+"""Measure ulnet in short interleaved rounds, and print the tables of doc/perf.md."""
 
 import argparse
 import os
-import shutil
-import statistics
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
-from cases import GROUPS, MOST_ROUNDS, Case, Run, sweep
-from plot import draw
-from tools import BenchError, Tools, find_perftest
+from crowd import crowd
+from features import features, roce
+from messages import beside_ucx, cliffs, plot
+from tools import BenchError, Missing, Tools
+
+GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "plot": plot, "features": features, "crowd": crowd,
+          "roce": roce}
+DEFAULT_GROUPS = ["ucx", "cliffs"]
+# The groups to which an option applies, if not to all.
+APPLIES = {"case": {"ucx", "cliffs"}, "base": {"ucx"}}
 
 
-def measure(cases: list[Case], rounds: int) -> dict[Run, list[float]]:
-    runs = list(dict.fromkeys(run for case in cases for run in (case.ours, case.beside)))
-    rates: dict[Run, list[float]] = {run: [] for run in runs}
-    for number in range(rounds):
-        if sys.stderr.isatty():
-            print(f"round {number + 1} of {rounds}", end="\r", file=sys.stderr)
-        for run in runs if number % 2 == 0 else reversed(runs):
-            rates[run].append(run.rate())
-    return rates
-
-
-def figure(case: Case, rates: list[float]) -> str:
-    rate = statistics.median(rates)
-    if case.latency:
-        return f"{1e9 / rate:,.0f} ns"
-    if not case.size:
-        return f"{rate / 1e6:.2f} M/s"
-    mib = rate * case.size / 2**20
-    return f"{mib / 1024:.1f} GiB/s" if mib >= 1024 else f"{mib:.0f} MiB/s"
-
-
-def row(case: Case, rates: dict[Run, list[float]]) -> str:
-    ours, beside = rates[case.ours], rates[case.beside]
-    ratios = [b / a if case.latency else a / b for a, b in zip(ours, beside)]
-    low, middle, high = statistics.quantiles(ratios, n=4, method="inclusive")
-    return (f"| {case.ours.name} | {figure(case, ours)} | {case.beside.name} | "
-            f"{figure(case, beside)} | **{middle:.2f}** | {low:.2f} to {high:.2f} | "
-            f"{len(ratios)} |")
-
-
-def plot(tools: Tools, rounds: int, path: Path) -> None:
-    sizes = sweep(tools)
-    rates = measure([case for cases in sizes.values() for case in cases], rounds)
-    draw(path, f"UCX {tools.ucx_version()}", {
-        size: [statistics.median(rates[run]) for case in cases for run in (case.ours, case.beside)]
-        for size, cases in sizes.items()
-    })
+def folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {text}")
+    return Path(text).resolve()
 
 
 def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="It writes BUILD/perf.md and "
-                                     "BUILD/perf.svg, from which doc/perf.md is made.")
-    parser.add_argument("build", type=Path, help="a release build of ulnet")
-    parser.add_argument("--group", action="append", choices=[*GROUPS, "plot"],
-                        help="default: all but roce, which boots a guest")
-    parser.add_argument("--rounds", type=int, default=15, help="slow groups take fewer")
-    parser.add_argument("--ucx", help="the ucx_perftest to compare with")
+    parser = argparse.ArgumentParser(description=__doc__, epilog="doc/perf.md describes each "
+                                     "group. The tables also go to BUILD/perf.md.")
+    parser.add_argument("build", type=folder, help="a release build, with its bench-tools")
+    parser.add_argument("--group", action="append", choices=GROUPS,
+                        help=f"may be repeated; default: {', '.join(DEFAULT_GROUPS)}")
+    parser.add_argument("--case", action="append", default=[],
+                        help="in place of one group's own cases; may be repeated")
+    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--seconds", type=float, help="of each run")
+    parser.add_argument("--base", type=folder, help="another build of ulnet to compare with")
+    parser.add_argument("--ucx", type=folder, metavar="PREFIX",
+                        help="an installed UCX; default: the one that pkg-config finds")
+    parser.add_argument("--spdk", type=folder, metavar="PREFIX", help="an installed SPDK")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("--rounds must be 2 or more")
+    if options.seconds is not None and not 0 < options.seconds <= 60:
+        parser.error("--seconds must be above 0, and at most 60")
+    if options.case and len(options.group or []) != 1:
+        parser.error("--case needs exactly one --group")
+    options.group = options.group or DEFAULT_GROUPS
+    for name, groups in APPLIES.items():
+        if getattr(options, name) and groups.isdisjoint(options.group):
+            parser.error(f"--{name} applies only to the groups {', '.join(sorted(groups))}")
     return options
 
 
 def main() -> None:
     options = read_options()
     cpus = sorted(os.sched_getaffinity(0))
-    perftest = shutil.which(options.ucx) if options.ucx else find_perftest()
     if len(cpus) < 2:
         raise BenchError("it needs two CPUs")
-    if perftest is None:
-        raise BenchError(f"there is no {options.ucx or 'ucx_perftest'}: install ucx-utils, "
-                         "or name one with --ucx")
-    tools = Tools(options.build, Path(perftest).resolve(), cpus[0], cpus[1])
-    lines = [f"UCX {tools.ucx_version()} from {tools.ucx_origin()}; CPUs {cpus[0]} and {cpus[1]}.",
-             "", "| Case | ulnet | Beside | Its figure | Median ratio | Middle half | Rounds |",
-             "|---|---|---|---|---|---|---|"]
-    print(*lines, sep="\n", flush=True)
-    for group in options.group or [*(name for name in GROUPS if name != "roce"), "plot"]:
-        rounds = min(options.rounds, MOST_ROUNDS.get(group, options.rounds))
-        if group == "plot":
-            plot(tools, rounds, options.build / "perf.svg")
-            continue
-        with ExitStack() as stack:
-            cases = GROUPS[group](tools, stack)
-            rates = measure(cases, rounds)
-        rows = [row(case, rates) for case in cases]
-        print(*rows, sep="\n", flush=True)
-        lines += rows
-        (options.build / "perf.md").write_text("\n".join(lines) + "\n")
+    tools = Tools(options.build, cpus[0], cpus[1], options.rounds, options.seconds, options.case,
+                  options.base, options.ucx, options.spdk)
+    with (options.build / "perf.md").open("w") as page:
+        def say(line: str) -> None:
+            for file in sys.stdout, page:
+                print(line, file=file, flush=True)
+
+        for group in options.group:
+            say(f"## {group}\n")
+            try:
+                for line in GROUPS[group](tools):
+                    say(line)
+            except Missing as reason:
+                say(f"Not run: {reason}.")
+            say("")
 
 
 if __name__ == "__main__":

@@ -1,35 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the small benchmark programs share. */
+/* What the benchmark programs on ulnet share. */
 #ifndef UL_DEVTOOLS_BENCH_COMMON_H
 #define UL_DEVTOOLS_BENCH_COMMON_H
 
-#include <err.h>
-#include <sched.h>
-#include <stdlib.h>
-#include <time.h>
+#include <errno.h>
 #include <ulnet/ulnet.h>
+
+#include "host.h"
 
 #define BENCH_SECONDS 0.25
 
-static inline double
-bench_now(void)
+/* A port that needs no privilege; every other tunable keeps its default. */
+static const char *const bench_settings[] = {"service=9988", NULL};
+
+/* An address in 127.128.0.0/9 for each @number, such as a process's identifier. */
+static inline struct ulnet_nid
+bench_loopback_nid(uint32_t number)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-/* Pin the calling thread to the CPU that @text names. */
-static inline void
-bench_pin(const char *text)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(text, NULL, 10), &set);
-	if (sched_setaffinity(0, sizeof(set), &set) != 0)
-		err(1, "cannot run on CPU %s", text);
+	return (struct ulnet_nid){.type = ULNET_NET_TCP, .addr = {0x7f800000U + number}};
 }
 
 static inline void

@@ -13,11 +13,15 @@ if (
   test('instructions', find_program('count-instructions'), args: instructions, protocol: 'tap', suite: 'unit', timeout: 120)
 endif
 
+# bench.py links this library with work_ucx.c, for whichever UCX it is pointed to.
+work = static_library('work', 'work.c')
+
 alias_target(
   'bench-tools',
-  executable('floors', 'floors.c', dependencies: [ulnet_dep, dependency('threads')]),
   instructions,
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
   executable('volume-reads', 'volume_reads.c', dependencies: ulnet_dep),
+  # Shared, so that bench.py can run it on another build's library.
+  executable('work-ulnet', 'work_ulnet.c', link_with: [work, libulnet_shared], include_directories: public_includes),
 )

@@ -1,24 +1,34 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""One short run of each program that is compared. Every result is operations per second."""
+"""What the benchmarks were asked for, and how they run programs."""
 
 import json
-import os
 import re
-import shutil
-import socket
+import signal
 import subprocess
-import time
+import threading
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+KIB, MIB = 1 << 10, 1 << 20
 LIMIT_S = 120
-GUEST_LIMIT_S = 900
-RUN_S = 0.25
+RUN_S = 0.2
 
 
 class BenchError(Exception):
-    """A program is missing or failed."""
+    """A program failed, or an option is wrong."""
+
+
+class Missing(Exception):
+    """This host lacks what one benchmark needs. The others can still run."""
+
+
+def parse_size(text: str) -> int:
+    found = re.fullmatch(r"(\d+)([KM]?)", text)
+    if not found:
+        raise BenchError(f"'{text}' is not a size, such as 512, 4K or 1M")
+    return int(found[1]) * {"": 1, "K": KIB, "M": MIB}[found[2]]
 
 
 def output_of(command: list[str], env: dict[str, str] | None = None, limit_s: int = LIMIT_S) -> str:
@@ -31,91 +41,71 @@ def output_of(command: list[str], env: dict[str, str] | None = None, limit_s: in
     return done.stdout
 
 
-def find_perftest() -> str | None:
-    """ucx_perftest from a conda environment, as it is newer than Debian's, or else from PATH."""
-    roots = [os.environ.get("MAMBA_ROOT_PREFIX", "~/micromamba"), "~/.local/share/mamba",
-             "~/miniforge3"]
-    places = [path for root in roots for path in sorted(Path(root).expanduser().glob("envs/*/bin"))]
-    if "CONDA_PREFIX" in os.environ:
-        places.insert(0, Path(os.environ["CONDA_PREFIX"], "bin"))
-    return shutil.which("ucx_perftest", path=":".join([*map(str, places), *os.get_exec_path()]))
+class Process:
+    """A program that runs beside the benchmark, until the stack is closed."""
 
+    def __init__(self, stack: ExitStack, command: list[str]) -> None:
+        self.command = " ".join(command)
+        try:
+            self.child = stack.enter_context(subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *command], stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE, text=True))
+        except OSError as error:
+            raise BenchError(f"{self.command}: {error}") from error
+        stack.callback(self.child.kill)
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    def await_line(self, word: str = "") -> str:
+        """The next line that contains the word."""
+        assert self.child.stdout is not None
+        watchdog = threading.Timer(LIMIT_S, self.child.kill)
+        watchdog.start()
+        try:
+            for line in self.child.stdout:
+                if word in line:
+                    return line
+        finally:
+            watchdog.cancel()
+        raise BenchError(f"{self.command} ended, or was silent for {LIMIT_S} s")
 
+    def ask(self, line: str) -> str:
+        print(line, file=self.child.stdin, flush=True)
+        return self.await_line()
 
-def is_listening(port: int) -> bool:
-    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
-    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)
+    def freeze(self) -> None:
+        self.child.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.child.send_signal(signal.SIGCONT)
 
 
 @dataclass
 class Tools:
     build: Path
-    perftest: Path
     client_cpu: int
     server_cpu: int
+    rounds: int
+    seconds: float | None  # of one run, if not the benchmark's own
+    cases: list[str]  # in place of the benchmark's own
+    base: Path | None
+    ucx: Path | None
+    spdk: Path | None
 
     def program(self, name: str) -> str:
         return str(self.build / name)
 
-    def row(self, test: str, size: int, *options: str) -> Any:
+    def with_library(self, build: Path, name: str) -> list[str]:
+        """The command for one of our programs on the libulnet of any build."""
+        if not (build / "lib/libulnet.so.0").exists():
+            raise BenchError(f"{build} has no lib/libulnet.so.0")
+        return ["env", f"LD_LIBRARY_PATH={build / 'lib'}", self.program(name)]
+
+    def perf(self, test: str, size: int, *options: str) -> Any:
+        """The result of one short run of ulnet-perf."""
         return json.loads(output_of([
             "taskset", "-c", f"{self.client_cpu},{self.server_cpu}", self.program("app/ulnet-perf"),
-            "--test", test, "--size", str(size), "--time", str(RUN_S), "--json", *options,
+            "--test", test, "--size", str(size), "--time", str(self.seconds or RUN_S), "--json",
+            *options,
         ]))
 
-    def ulnet(self, test: str, size: int, *options: str) -> float:
-        return float(self.row(test, size, *options)["ops_per_s"])
-
-    def percentile(self, name: str, *options: str) -> float:
-        return 1e9 / float(self.row("lat", 8, *options, "--time", "1")["lat_ns"][name])
-
-    def in_guest(self, scenario: str) -> dict[str, list[float]]:
-        """The rates that a scenario of test/guest prints, by name."""
-        run = Path(__file__).parents[2] / "test/guest/run"
-        text = output_of([str(run), str(self.build), scenario], limit_s=GUEST_LIMIT_S)
-        rates: dict[str, list[float]] = {}
-        for name, rate in re.findall(r"^# rate (\S+) (\S+)$", text, re.M):
-            rates.setdefault(name, []).append(float(rate))
-        if not rates:
-            raise BenchError(f"the guest measured nothing: {text.strip()}")
-        return rates
-
-    def ucx_version(self) -> str:
-        first = output_of([str(self.perftest.with_name("ucx_info")), "-v"]).splitlines()[0]
-        return first.replace("=", " ").split("ersion")[1].strip(": ").split()[0]
-
-    def ucx_origin(self) -> str:
-        return "conda" if (self.perftest.parents[1] / "conda-meta").is_dir() else "the system"
-
-    def ucx(self, test: str, size: int, transports: str, count: int) -> float:
-        port = free_port()
-        env = {**os.environ, "UCX_TLS": transports, "UCX_NET_DEVICES": "lo"}
-        if transports != "tcp":
-            del env["UCX_NET_DEVICES"]
-        common = [str(self.perftest), "-p", str(port), "-c"]
-        with subprocess.Popen([*common, str(self.server_cpu)], env=env,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-            try:
-                while not is_listening(port) and server.poll() is None:
-                    time.sleep(0.005)
-                text = output_of([
-                    *common, str(self.client_cpu), "-t", test, "-s", str(size), "-n", str(count),
-                    "-w", str(count // 10), "-f", "-v", "127.0.0.1",
-                ], env)
-            finally:
-                server.kill()
-        fields = [line for line in text.splitlines() if line.count(",") == 7][-1].split(",")
-        return 1e6 / float(fields[3]) if test == "tag_lat" else float(fields[7])
-
-    def floor(self, kind: str) -> float:
-        return float(output_of([self.program("devtools/bench/floors"), kind,
-                                str(self.client_cpu), str(self.server_cpu)]))
-
-    def small_rate(self, *options: str) -> float:
-        return float(output_of([self.program("devtools/bench/slow-registration"),
-                                str(self.client_cpu), str(self.server_cpu), *options]))
+    def rate(self, test: str, size: int, *options: str) -> float:
+        return float(self.perf(test, size, *options)["ops_per_s"])
