@@ -12,8 +12,11 @@
 
 #include "util/base.h"
 
-#define UL_MSG_SIZE 4096 /* the largest SEND */
-#define UL_SLOT_MIN 256  /* the least caps.slot_size of any driver */
+/* Every driver carries a SEND of 8 KiB and its headers, or of caps.slot_size if that is more. */
+#define UL_MSG_SIZE 4096
+#define UL_SLOT_MIN 256 /* the limits of caps.slot_size */
+#define UL_SLOT_MAX (32768 + 512)
+#define UL_FILL_MIN 512
 #define UL_MAX_SGE 32
 
 /* rdma_cm's limits on private data. A receiver may see it padded with zeros to these sizes. */
@@ -31,11 +34,13 @@ struct ul_dev_config {
 	 */
 	bool pick_address;
 	bool privileged_source; /* dial from a port below 1024 */
+	bool dial_only;         /* until listen is called, dial from any port */
 	uint16_t port;          /* the service port, for listening and dialling */
 	uint8_t retry_count, rnr_retry_count;
 	uint8_t ack_timeout;   /* 0: the driver chooses */
 	uint8_t tos;           /* 0: the system's default */
 	bool relaxed_ordering; /* the device may reorder its writes before a completion */
+	uint32_t idle_ms; /* memory that a burst took is freed after this long; 0 for a default */
 	/* For a self-test only: open this RDMA device and port, with no NID and no connections. */
 	const char *device;
 	uint8_t device_port;
@@ -45,15 +50,17 @@ struct ul_dev_config {
 struct ul_dev_caps {
 	uint64_t max_mr_size;
 	uint32_t max_wr;       /* the limit on send_depth, and on recv_depth */
-	uint32_t max_cqe;      /* a QP takes send_depth + recv_depth of a CQ's entries */
+	uint32_t max_cqe;      /* see ul_qp_cq_entries() */
 	uint32_t max_sge;      /* of one WRITE, at most UL_MAX_SGE */
-	uint32_t slot_size;    /* UL_SLOT_MIN to UL_MSG_SIZE */
+	uint32_t slot_size;    /* UL_SLOT_MIN to UL_SLOT_MAX */
 	uint32_t max_indirect; /* most entries of an indirect key; 0 without such keys */
 	bool integrity;        /* indirect keys can add and check T10 tuples */
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* the device enforces a window's bounds */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
-	bool no_immediate;     /* SENDs cannot carry immediate data, as on iWARP */
+	bool shared_receives;  /* the QPs of a CQ share receives: see struct ul_qp_attr */
+	bool any_memory;   /* an MR of UL_ANY_MEMORY bytes at address 0 covers the whole process */
+	bool no_immediate; /* SENDs cannot carry immediate data, as on iWARP */
 	bool local_completion; /* a request completes when sent, not when acknowledged */
 	bool dialler_first; /* an acceptor's requests wait until the dialler has sent a message */
 	bool has_ports;     /* events report the peer's real source port */
@@ -104,6 +111,8 @@ struct ul_mr_attr {
 	int fd;
 	uint64_t fd_offset;
 };
+
+#define UL_ANY_MEMORY UINT64_MAX
 
 /* Peers and scatter entries address an MR by virtual address. */
 struct ul_mr {
@@ -164,9 +173,23 @@ enum ul_dev_state {
 
 struct ul_qp_attr {
 	uint32_t send_depth; /* work requests; at least 4 */
-	uint32_t recv_depth; /* the driver keeps this many receives of UL_MSG_SIZE posted */
+	/*
+	 * The most messages that the peer sends ahead of our cq_release. The driver keeps this many
+	 * receives posted, except with caps.shared_receives. Then the CQ has a shared receive
+	 * queue, which the driver grows with the load, up to the sum of its QPs' recv_depth, and
+	 * shrinks afterwards. A SEND that finds that queue empty is retried until it finds a
+	 * receive.
+	 */
+	uint32_t recv_depth;
 	int numa_node;
 };
+
+/* The entries of its CQ that a QP takes. The driver itself adds room for shared receives. */
+static inline uint32_t
+ul_qp_cq_entries(const struct ul_dev_caps *caps, const struct ul_qp_attr *attr)
+{
+	return attr->send_depth + (caps->shared_receives ? 0 : attr->recv_depth);
+}
 
 enum ul_wc_type {
 	UL_WC_RECV,
@@ -181,7 +204,7 @@ struct ul_wc {
 	 * readable whatever its length. An shm peer can change it meanwhile: read each field once.
 	 */
 	const void *data;
-	uint32_t length; /* at most UL_MSG_SIZE */
+	uint32_t length; /* at most UL_MSG_SIZE or caps.slot_size, whichever is more */
 	uint32_t imm;    /* 0 if the SEND had none */
 	int32_t status;  /* ERROR: -EACCES for a refused key, -ETIMEDOUT, -ECONNRESET, -EPROTO... */
 	uint32_t type;
@@ -201,7 +224,11 @@ struct ul_driver {
 	 */
 	int (*open)(const struct ul_dev_config *config, struct ul_dev **dev);
 	void (*close)(struct ul_dev *dev); /* after all its CQs, QPs, MRs and keys are gone */
-	int (*listen)(struct ul_dev *dev); /* -EADDRINUSE (here or from open) if the NID is taken */
+	/*
+	 * Claim the NID and take connections; -EADDRINUSE if the NID is taken. A device can dial
+	 * without this call, or make it later. Only shm claims its NID in open already.
+	 */
+	int (*listen)(struct ul_dev *dev);
 	void (*unlisten)(struct ul_dev *dev); /* releases the NID; may be repeated */
 	enum ul_dev_state (*dev_state)(struct ul_dev *dev);
 	/* Do the driver's own control work; true if @event was filled. */
@@ -213,6 +240,12 @@ struct ul_driver {
 	int (*dial)(struct ul_dev *dev, uint32_t peer_addr, struct ul_qp **qp);
 	/* Create the queues and post the receives, while the core may be polling @cq. */
 	int (*qp_setup)(struct ul_qp *qp, struct ul_cq *cq, const struct ul_qp_attr *attr);
+	/*
+	 * With caps.shared_receives, at most once between qp_setup and qp_attach. While the QP
+	 * exists, keep @receives more in the shared queue whatever the load, as for a kernel's
+	 * credits.
+	 */
+	int (*qp_reserve)(struct ul_qp *qp, uint32_t receives);
 	int (*connect)(struct ul_qp *qp, const void *data, size_t length);
 	int (*accept)(struct ul_qp *qp, const void *data, size_t length);
 	void (*reject)(struct ul_qp *qp, const void *data, size_t length); /* then qp_destroy */
@@ -272,6 +305,8 @@ struct ul_driver {
 	 */
 	void (*send)(struct ul_qp *qp, uint32_t length, uint32_t imm,
 		     unsigned flags); /* sends the slot */
+	/* Copy a payload of UL_FILL_MIN bytes or more into the slot. If NULL, use memcpy(). */
+	void (*fill_slot)(struct ul_qp *qp, void *to, const void *from, uint32_t length);
 	/*
 	 * SEND from registered memory. Only for a driver whose caps.slot_size is less than
 	 * UL_MSG_SIZE.

@@ -9,7 +9,7 @@
 #include "driver.h"
 
 #define UL_SHM_MAGIC 0x6d68736cU
-#define UL_SHM_VERSION 1
+#define UL_SHM_VERSION 2
 
 #define UL_SHM_LINE 64U
 #define UL_SHM_FILES 256U /* memfds that one device can export to its peers at a time */
@@ -19,7 +19,7 @@
  * into the spill area, and the next starts at 0. A position counts bytes, UL_SHM_RING for each lap.
  */
 #define UL_SHM_RING (256U * 1024)
-#define UL_SHM_SPILL UL_MSG_SIZE
+#define UL_SHM_SPILL (12U * 1024)
 #define UL_SHM_HEADER 8U
 #define UL_SHM_CHUNK (32U * 1024)  /* the most data in one UL_SHM_WRITE_INLINE */
 #define UL_SHM_SLICE (256U * 1024) /* the most data in one UL_SHM_WRITE_MAPPED */
@@ -140,7 +140,7 @@ struct ul_shm_packet {
 static_assert(sizeof(struct ul_shm_write) == UL_SHM_LINE, "shared layout");
 static_assert(sizeof(struct ul_shm_side) == 1280, "shared layout");
 static_assert(offsetof(struct ul_shm_segment, ring) == 4096, "shared layout");
-static_assert(sizeof(struct ul_shm_segment) == 536576, "shared layout");
+static_assert(sizeof(struct ul_shm_segment) == 552960, "shared layout");
 static_assert(sizeof(struct ul_shm_cq_doorbell) == 2176, "shared layout");
 static_assert(sizeof(struct ul_shm_packet) == 240, "shared layout");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");

@@ -66,12 +66,12 @@ carve(struct blocks *blocks, size_t page, size_t gap, size_t pages)
 }
 
 static void *
-take_block(struct blocks *blocks, size_t pages)
+take_block(struct blocks *blocks, size_t pages, size_t alignment)
 {
 	size_t page = blocks->first_free;
 
 	while (page < blocks->pages && blocks->free_pages >= pages) {
-		size_t gap;
+		size_t gap, lead;
 
 		if (blocks->runs[page] > 0) {
 			size_t next = page + (size_t)blocks->runs[page];
@@ -82,8 +82,11 @@ take_block(struct blocks *blocks, size_t pages)
 			continue;
 		}
 		gap = merged_gap(blocks, page);
-		if (gap >= pages)
-			return carve(blocks, page, gap, pages);
+		lead = -((uintptr_t)blocks->chunk->base + page * UL_PAGE) % alignment / UL_PAGE;
+		if (gap >= lead + pages) {
+			blocks->runs[page] = -(int32_t)lead;
+			return carve(blocks, page + lead, gap - lead, pages);
+		}
 		page += gap;
 	}
 	return NULL;
@@ -119,7 +122,7 @@ add_chunk(struct ul_mem *mem, size_t size, int node, struct blocks **added)
 
 struct request {
 	struct ul_mem *mem;
-	size_t size;
+	size_t size, alignment;
 	int node;
 	void *addr;
 };
@@ -130,7 +133,8 @@ run_alloc(void *arg)
 	struct request *request = arg;
 	struct ul_mem *mem = request->mem;
 	size_t step = UL_MIN(UL_MAX(mem->shared_bytes / 4 / UL_MIB * UL_MIB, MIN_STEP), MAX_STEP);
-	size_t size = request->size;
+	size_t pages = request->size / UL_PAGE;
+	size_t size = request->size + request->alignment - UL_PAGE; /* fits wherever a chunk lies */
 	struct blocks *blocks;
 	int rc;
 
@@ -138,7 +142,7 @@ run_alloc(void *arg)
 		blocks = UL_CONTAINER(node, struct blocks, link);
 		if (request->node != ULNET_NODE_ANY && request->node != blocks->chunk->spec.node)
 			continue;
-		request->addr = take_block(blocks, size / UL_PAGE);
+		request->addr = take_block(blocks, pages, request->alignment);
 		if (request->addr != NULL)
 			return 0;
 	}
@@ -147,7 +151,7 @@ run_alloc(void *arg)
 	if (rc == -ENOMEM && step / size > 1)
 		rc = add_chunk(mem, size, request->node, &blocks);
 	if (rc == 0)
-		request->addr = take_block(blocks, size / UL_PAGE);
+		request->addr = take_block(blocks, pages, request->alignment);
 	else
 		ul_mem_note_pressure(mem);
 	return rc;
@@ -157,7 +161,7 @@ run_alloc(void *arg)
 static size_t
 largest_block(const struct ul_runtime *runtime)
 {
-	size_t limit = (size_t)INT32_MAX * UL_PAGE;
+	size_t limit = (size_t)INT32_MAX * UL_PAGE - ULNET_MAX_ALIGNMENT;
 
 	if (runtime->env.stepped)
 		return limit;
@@ -165,13 +169,18 @@ largest_block(const struct ul_runtime *runtime)
 }
 
 int
-ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **addr)
+ulnet_mem_alloc_aligned(struct ulnet_engine *engine, size_t size, size_t alignment, int numa_node,
+			void **addr)
 {
-	struct request request = {.node = numa_node};
+	struct request request = {.alignment = UL_MAX(alignment, UL_PAGE), .node = numa_node};
 	int rc;
 
 	if (engine == NULL || addr == NULL || size == 0)
 		return UL_FAIL(-EINVAL, "give ulnet_mem_alloc() an engine, a size and a result");
+	if ((alignment & (alignment - 1)) != 0 || alignment > ULNET_MAX_ALIGNMENT)
+		return UL_FAIL(-EINVAL,
+			       "cannot align to %zu bytes: give a power of two up to 1 GiB",
+			       alignment);
 	if (numa_node < ULNET_NODE_ANY ||
 	    (!ul_runtime_of(engine)->env.stepped && numa_node > numa_max_node()))
 		return UL_FAIL(-EINVAL, "there is no NUMA node %d: give another, or ULNET_NODE_ANY",
@@ -184,6 +193,12 @@ ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **
 	if (rc == 0)
 		*addr = request.addr;
 	return rc;
+}
+
+int
+ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **addr)
+{
+	return ulnet_mem_alloc_aligned(engine, size, 0, numa_node, addr);
 }
 
 static int

@@ -4,6 +4,8 @@
 
 #include "sim/device.h"
 
+#define FIRST_SHARED_RECEIVES 4
+
 /* Only the CQ's own core may call, or the control thread once that core is detached, or the test.
  */
 void
@@ -39,6 +41,7 @@ sim_cq_create(struct ul_dev *base, uint32_t entries, int numa_node, struct ul_cq
 	cq->cq = (struct ul_cq){.ops = &sim_driver, .fd = -1};
 	cq->dev = dev;
 	cq->entries = entries;
+	cq->grown = FIRST_SHARED_RECEIVES;
 	ul_list_init(&cq->ready);
 	ul_list_append(&dev->cqs, &cq->link);
 	dev->hca->stats.cqs++;
@@ -203,6 +206,7 @@ sim_cq_release(struct ul_cq *base)
 
 		cq->lent = msg->next;
 		msg->qp->unreleased--;
+		cq->unreleased--;
 		sim_msg_put(msg);
 	}
 }

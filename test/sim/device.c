@@ -375,6 +375,7 @@ sim_qp_info(const struct ul_qp *base)
 		.send_depth = qp->attr.send_depth,
 		.recv_depth = qp->attr.recv_depth,
 		.undelivered = qp->qp.posted - qp->done,
+		.reserved = qp->reserved,
 		.unreleased = qp->unreleased,
 	};
 }
@@ -414,6 +415,7 @@ const struct ul_driver sim_driver = {
 	.cq_destroy = sim_cq_destroy,
 	.dial = sim_dial,
 	.qp_setup = sim_qp_setup,
+	.qp_reserve = sim_qp_reserve,
 	.connect = sim_connect,
 	.accept = sim_accept,
 	.reject = sim_reject,

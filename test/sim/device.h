@@ -145,6 +145,7 @@ struct sim_qp {
 
 	struct sim_msg *arrived, **arrived_tail;
 	uint32_t unreleased;
+	uint32_t reserved; /* of its CQ's shared receives */
 };
 
 struct sim_cq {
@@ -154,6 +155,9 @@ struct sim_cq {
 	struct sim_exec *owner;
 	struct sim_msg *lent; /* until cq_release */
 	uint32_t entries, taken;
+	/* Shared receives: those that the load and the QPs have asked for, and those in use. */
+	uint32_t grown, reserved, unreleased;
+	uint64_t grows_at; /* 0 unless a SEND has found none */
 	bool polled, armed, overrun, overrun_due;
 };
 
@@ -247,6 +251,7 @@ void sim_qp_free_queues(struct sim_qp *qp);
 struct sim_tap sim_tap_for(struct sim_qp *qp, enum sim_tap_type type, void *data, size_t length);
 void sim_tap_show(struct sim_tap *tap);
 int sim_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *attr);
+int sim_qp_reserve(struct ul_qp *base, uint32_t receives);
 void sim_qp_attach(struct ul_qp *base);
 void sim_qp_detach(struct ul_qp *base);
 void sim_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);

@@ -40,8 +40,9 @@ struct sim_failure {
 struct sim_hca_stats {
 	/* Totals so far. */
 	uint64_t dials, sends, writes, write_bytes, binds, invalidations, key_maps, registrations;
-	uint64_t rnr;     /* times a SEND to this adapter found no receive posted */
-	uint64_t refused; /* WRITEs to this adapter with a bad key, range or right */
+	uint64_t rnr;       /* times a SEND to this adapter found no receive posted */
+	uint64_t srq_empty; /* times one was within recv_depth, but the shared queue was empty */
+	uint64_t refused;   /* WRITEs to this adapter with a bad key, range or right */
 	/* What exists now. */
 	unsigned devs, cqs, qps, mrs, windows, keys;
 	uint64_t registered_bytes;
@@ -106,6 +107,7 @@ struct sim_qp_info {
 	bool overran;       /* its completion queue has reported an overrun */
 	struct ul_qp *peer; /* the other end, while it exists */
 	uint32_t send_depth, recv_depth;
+	uint32_t reserved;    /* by qp_reserve */
 	uint32_t undelivered; /* requests posted that have not taken effect */
 	uint32_t unreleased;  /* receives that hold a message */
 };

@@ -108,7 +108,7 @@ sim_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr 
 	SIM_RULE(dev, attr->send_depth >= 4 && attr->recv_depth != 0, "a queue is too short");
 	SIM_RULE(dev, UL_MAX(attr->send_depth, attr->recv_depth) <= dev->caps.dev.max_wr,
 		 "a queue is longer than max_wr");
-	if (attr->send_depth + attr->recv_depth > cq->entries - cq->taken) {
+	if (ul_qp_cq_entries(&dev->caps.dev, attr) > cq->entries - cq->taken) {
 		SIM_RULE(dev, dev->caps.refuses_overbooking,
 			 "the completion queue has too few entries left");
 		return -ENOSPC;
@@ -124,9 +124,26 @@ sim_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr 
 	qp->mask = size - 1;
 	qp->cq = cq;
 	qp->attr = *attr;
-	cq->taken += attr->send_depth + attr->recv_depth;
+	cq->taken += ul_qp_cq_entries(&dev->caps.dev, attr);
 	if (cq->overrun)
 		sim_qp_break(base, -EOVERFLOW);
+	return 0;
+}
+
+int
+sim_qp_reserve(struct ul_qp *base, uint32_t receives)
+{
+	struct sim_qp *qp = SIM_QP(base);
+	int rc = sim_dev_refusal(qp->dev, &qp->dev->hca->fail_conn);
+
+	SIM_CONTROL_CALL(qp->dev);
+	SIM_RULE(qp->dev, qp->dev->caps.dev.shared_receives, "the device shares no receives");
+	SIM_RULE(qp->dev, qp->cq != NULL && qp->reserved == 0 && !qp->attached && !qp->detached,
+		 "not once, between qp_setup and qp_attach");
+	if (rc != 0)
+		return rc;
+	qp->reserved = receives;
+	qp->cq->reserved += receives;
 	return 0;
 }
 
@@ -195,8 +212,11 @@ sim_qp_free_queues(struct sim_qp *qp)
 	free(qp->wrs);
 	ul_list_remove(&qp->busy_link);
 	ul_list_remove(&qp->ready_link);
-	if (qp->cq != NULL)
-		qp->cq->taken -= qp->attr.send_depth + qp->attr.recv_depth;
+	if (qp->cq == NULL)
+		return;
+	qp->cq->taken -= ul_qp_cq_entries(&qp->dev->caps.dev, &qp->attr);
+	qp->cq->reserved -= qp->reserved;
+	qp->cq->unreleased -= qp->unreleased;
 }
 
 static void

@@ -7,6 +7,8 @@
 #define RETRY_NS (20 * UL_MS)
 #define RNR_NS (10 * UL_MS)
 #define RNR_FOR_EVER 7
+#define SHARED_RNR_NS (80 * SIM_US)
+#define GROWTH_NS (500 * SIM_US)
 
 void
 sim_qp_break(struct ul_qp *base, int status)
@@ -60,6 +62,26 @@ not_ready(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	wr->due = qp->world->now + RNR_NS;
 }
 
+/* A shared receive queue doubles a while after a SEND has found it empty. */
+static bool
+has_shared_receive(struct sim_qp *qp, struct sim_wr *wr)
+{
+	struct sim_cq *cq = qp->cq;
+	uint64_t now = qp->world->now;
+
+	if (cq->grows_at != 0 && cq->grows_at <= now) {
+		cq->grown *= 2;
+		cq->grows_at = 0;
+	}
+	if (cq->unreleased < cq->grown + cq->reserved)
+		return true;
+	if (cq->grows_at == 0)
+		cq->grows_at = now + sim_below(qp->world, GROWTH_NS) + 1;
+	qp->dev->hca->stats.srq_empty++;
+	wr->due = now + SHARED_RNR_NS;
+	return false;
+}
+
 static bool
 land_send(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 {
@@ -71,6 +93,8 @@ land_send(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 		not_ready(qp, peer, wr);
 		return false;
 	}
+	if (peer->dev->caps.dev.shared_receives && !has_shared_receive(peer, wr))
+		return false;
 	qp->rnr_tries = 0;
 	ASAN_UNPOISON_MEMORY_REGION(msg->data, UL_MSG_SIZE);
 	if (wr->count != 0)
@@ -89,6 +113,7 @@ land_send(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	*peer->arrived_tail = msg;
 	peer->arrived_tail = &msg->next;
 	peer->unreleased++;
+	peer->cq->unreleased++;
 	sim_qp_report(peer);
 	return true;
 }

@@ -39,8 +39,17 @@ int ulnet_buf_put(struct ulnet_core *core, void *buf);
  */
 int ulnet_mem_alloc(struct ulnet_engine *engine, size_t size, int numa_node, void **addr);
 
+#define ULNET_MAX_ALIGNMENT ((size_t)1 << 30)
+
 /**
- * Free memory from ulnet_mem_alloc(). Thread: any; it blocks.
+ * ulnet_mem_alloc() at a multiple of @p alignment, or of 4096 if that is more.
+ * @retval -EINVAL @p alignment is not 0 or a power of two up to ULNET_MAX_ALIGNMENT.
+ */
+int ulnet_mem_alloc_aligned(struct ulnet_engine *engine, size_t size, size_t alignment,
+			    int numa_node, void **addr);
+
+/**
+ * Free memory from ulnet_mem_alloc() or ulnet_mem_alloc_aligned(). Thread: any; it blocks.
  * @retval -EINVAL Not from ulnet_mem_alloc(), or freed already.
  */
 int ulnet_mem_free(struct ulnet_engine *engine, void *addr);

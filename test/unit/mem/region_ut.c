@@ -383,6 +383,38 @@ TEST(heap_blocks_are_zeroed_distinct_and_given_back)
 	mock_stop();
 }
 
+TEST(aligned_blocks_are_aligned_apart_and_all_come_back)
+{
+	uint8_t *blocks[40];
+	uint64_t before;
+	void *addr;
+
+	mock_start();
+	mock_open("");
+	before = COUNTER(heap_bytes);
+	for (unsigned i = 0; i < UL_COUNT(blocks); i++) {
+		size_t alignment = (size_t)1 << (i * 7 % 23);
+
+		CHECK_EQ(ulnet_mem_alloc_aligned(mock.engine, 5000, alignment, ULNET_NODE_ANY,
+						 &addr),
+			 0);
+		CHECK_EQ((uintptr_t)addr % UL_MAX(alignment, 4096), 0);
+		blocks[i] = memset(addr, (int)i, 5000);
+	}
+	mock_receive(flat(addr, 5000));
+	memset(addr, UL_COUNT(blocks) - 1, 5000);
+	CHECK_EQ(ulnet_mem_alloc_aligned(mock.engine, 1, 3 * 4096, 0, &addr), -EINVAL);
+	CHECK_EQ(ulnet_mem_alloc_aligned(mock.engine, 1, 2 * ULNET_MAX_ALIGNMENT, 0, &addr),
+		 -EINVAL);
+	for (unsigned i = 0; i < UL_COUNT(blocks); i++) {
+		CHECK(blocks[i][0] == i && blocks[i][4999] == i);
+		CHECK_EQ(ulnet_mem_free(mock.engine, blocks[i]), 0);
+	}
+	mock_settle();
+	CHECK_EQ(COUNTER(heap_bytes), before);
+	mock_stop();
+}
+
 TEST(the_heap_refuses_nonsense_and_fits_a_tight_limit)
 {
 	void *addr, *other;
