@@ -14,7 +14,9 @@
 #define ORDERLY_NS (1000 * UL_MS)
 #define OTHER_CORES_NS (1100 * UL_MS)
 
+/* Their addresses are the values of core->owner. */
 static _Thread_local char this_thread;
+static char any_thread;
 
 void
 ul_core_set_owner(struct ulnet_core *core)
@@ -23,21 +25,48 @@ ul_core_set_owner(struct ulnet_core *core)
 	core->owner = &this_thread;
 }
 
-int
-ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **core)
+static int
+attach(struct ulnet_core *taken, struct ulnet_core **core)
 {
-	struct ulnet_core *taken;
-
-	if (engine == NULL || core == NULL || index >= engine->runtime.core_count)
-		return -EINVAL;
-	taken = engine->runtime.cores[index];
 	if (ul_core_take(taken) != 0)
 		return -EBUSY;
 	taken->refusing = false;
 	taken->closing = false;
 	ul_core_set_owner(taken);
+	taken->work.sent = UL_WORK_EMPTY;
 	taken->state = UL_CORE_ATTACHED;
 	*core = taken;
+	return 0;
+}
+
+int
+ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **core)
+{
+	if (engine == NULL || core == NULL)
+		return -EINVAL;
+	if (index != ULNET_CORE_ANY)
+		return index < engine->runtime.core_count
+			       ? attach(engine->runtime.cores[index], core)
+			       : -EINVAL;
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		if (attach(engine->runtime.cores[i], core) == 0)
+			return 0;
+	return UL_FAIL(-EBUSY, "all %u data cores are attached: create the engine with more",
+		       engine->runtime.core_count);
+}
+
+static bool
+may_use(const struct ulnet_core *core)
+{
+	return core->owner == &this_thread || core->owner == &any_thread;
+}
+
+int
+ulnet_core_unbind(struct ulnet_core *core)
+{
+	if (core == NULL || !may_use(core))
+		return -EINVAL;
+	core->owner = &any_thread;
 	return 0;
 }
 
@@ -72,6 +101,7 @@ ul_core_stop_begin(struct ulnet_core *core)
 	core->stop_began = ul_now(core->runtime);
 	core->stop_phase = UL_STOP_CLOSING;
 	engine->closing_cores++;
+	ul_work_close(core);
 }
 
 bool
@@ -95,7 +125,7 @@ ul_core_stop_step(struct ulnet_core *core)
 		ul_lnet_cancel_all(core, -ESHUTDOWN);
 		core->stop_phase = UL_STOP_CANCELLING;
 	}
-	if (!ul_lnet_is_idle(core))
+	if (!ul_lnet_is_idle(core) || core->work.taken != NULL)
 		return false;
 	core->stop_phase = UL_STOP_NONE;
 	core->activity = UL_CORE_ABSENT;
@@ -106,29 +136,51 @@ ul_core_stop_step(struct ulnet_core *core)
 	return true;
 }
 
-/* Poll all of this thread's cores: a transfer on one may hold a buffer of the stopping core. */
+/* Poll all of this thread's cores: a transfer on one may hold a buffer of the stopping @core. */
 static void
-poll_own_cores(const struct ulnet_engine *engine)
+poll_own_cores(struct ulnet_core *core)
 {
+	const struct ul_runtime *runtime = core->runtime;
 	int work = 0;
 
-	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		if (engine->runtime.cores[i]->owner == &this_thread)
-			work |= ulnet_poll(engine->runtime.cores[i]) > 0;
+	for (unsigned i = 0; i < runtime->core_count; i++)
+		if (runtime->cores[i] == core || runtime->cores[i]->owner == &this_thread)
+			work |= ulnet_poll(runtime->cores[i]) > 0;
 	if (work == 0)
 		sched_yield(); /* the management core may share this CPU */
 }
 
 static int
+check_may_poll(const struct ulnet_core *core)
+{
+	if (core == NULL || !may_use(core))
+		return -EINVAL;
+	if (core->activity == UL_CORE_POLLING)
+		return -EDEADLK;
+	return ul_mgmt_check_process(ul_engine_of(core->runtime));
+}
+
+static int
 check_may_wait(const struct ulnet_core *core)
 {
-	if (core == NULL || core->owner != &this_thread)
-		return -EINVAL;
-	for (unsigned i = 0; i < core->runtime->core_count; i++)
+	int rc = check_may_poll(core);
+
+	for (unsigned i = 0; rc == 0 && i < core->runtime->core_count; i++)
 		if (core->runtime->cores[i]->owner == &this_thread &&
 		    core->runtime->cores[i]->activity == UL_CORE_POLLING)
-			return -EDEADLK;
-	return ul_mgmt_check_process(ul_engine_of(core->runtime));
+			rc = -EDEADLK;
+	return rc;
+}
+
+int
+ulnet_core_detach_step(struct ulnet_core *core)
+{
+	int rc = check_may_poll(core);
+
+	if (rc != 0)
+		return rc;
+	ulnet_poll(core);
+	return ul_core_stop_step(core) ? 0 : -EAGAIN;
 }
 
 int
@@ -141,7 +193,7 @@ ulnet_core_detach(struct ulnet_core *core)
 	if (core->activity == UL_CORE_ARMED)
 		ul_sleep_disarm(core);
 	while (!ul_core_stop_step(core))
-		poll_own_cores(ul_engine_of(core->runtime));
+		poll_own_cores(core);
 	return 0;
 }
 
@@ -155,8 +207,8 @@ ulnet_core_drain(struct ulnet_core *core)
 	core->refusing = true;
 	ul_lnet_cancel_all(core, -ECANCELED);
 	while (!ul_lnet_is_idle(core))
-		poll_own_cores(ul_engine_of(core->runtime));
-	core->refusing = false;
+		poll_own_cores(core);
+	core->refusing = core->closing;
 	return 0;
 }
 

@@ -5,7 +5,10 @@
 #include "link/nid.h"
 #include "link/peer_ni.h"
 #include "lnet/lnet.h"
+#include "util/os.h"
 #include "util/sized.h"
+
+#define CLIENT_FLAGS (ULNET_NET_TOWARD | ULNET_NET_DIAL_ONLY)
 
 void
 ul_ni_free(struct ulnet_net *ni)
@@ -21,6 +24,7 @@ ul_ni_free(struct ulnet_net *ni)
 		ul_free(ni->runtime, ni_core, ni->link->ni_core_size);
 	}
 	ul_free(ni->runtime, ni->link_state, ni->link->ni_size);
+	ul_close(&ni->process_fd);
 	ul_peer_ni_table_destroy(ni);
 	ul_allow_destroy(&ni->runtime->env, ni->allow);
 	ul_free(ni->runtime, ni, sizeof(*ni));
@@ -115,6 +119,8 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	ni->runtime = &engine->runtime;
 	ni->link = link;
 	ni->nid = nid;
+	ni->dial_only = (opts->flags & CLIENT_FLAGS) && ul_net_type_is_ip(ul_nid_type(nid));
+	ni->process_fd = -1;
 	ni->index = engine->links.ni_count;
 	ni->peer_fn = opts->peer_fn;
 	ni->peer_arg = opts->peer_arg;
@@ -149,7 +155,7 @@ read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
 
 	if (rc != 0)
 		return UL_FAIL(rc, "the net options have a wrong size or an unknown field");
-	if ((opts->flags & ~(uint32_t)ULNET_NET_TOWARD) != 0)
+	if ((opts->flags & ~(uint32_t)CLIENT_FLAGS) != 0)
 		return UL_FAIL(-EINVAL, "the net options have an unknown flag");
 	if (ul_nid_is_any(&opts->nid)) {
 		opts->nid.type = ULNET_NET_SHM;
@@ -157,6 +163,10 @@ read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
 	}
 	if (!ul_nid_is_single(&opts->nid))
 		return UL_FAIL(-EINVAL, "the net's NID is malformed");
+	if (opts->nid.process != 0 && !(opts->flags & ULNET_NET_TOWARD))
+		return UL_FAIL(-EINVAL,
+			       "ulnet picks a net's process number: give the NID without it");
+	opts->nid.process = 0;
 	return 0;
 }
 

@@ -2,14 +2,9 @@
 /* A core's table of channels, and the requests that wait for a channel. */
 #include "link/dial.h"
 
-#define DIALS_PER_POOL 64
+#define FIRST_DIALS 64
+#define DIALS_PER_POOL 4096
 #define DISPATCH_BUDGET 256
-
-static struct ul_list *
-bucket(struct ul_list *table, uint64_t next_hop)
-{
-	return &table[ul_hash(next_hop, UL_CHANNEL_BUCKET_BITS)];
-}
 
 static void
 dial_available(struct ul_pool_waiter *waiter)
@@ -19,36 +14,58 @@ dial_available(struct ul_pool_waiter *waiter)
 	ul_dispatch_again(ni_core, &ni_core->dispatch.starved);
 }
 
+static struct ul_hash_table *
+alloc_table(const struct ul_ni_core *ni_core)
+{
+	return ul_alloc(ni_core->ni->runtime, sizeof(struct ul_hash_table), ni_core->core->node);
+}
+
 int
 ul_dispatch_init(struct ul_ni_core *ni_core)
 {
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	/* Only max_conns limits the dials, since no dial may have to wait for a silent peer's. */
+	const struct ul_pool_config dials = {
+		.name = "dials",
+		.item_size = sizeof(struct ul_dial),
+		.first_pool = FIRST_DIALS,
+		.per_pool = DIALS_PER_POOL,
+		.max_items = UL_POOL_MAX_ITEMS,
+		.idle_ms = ni_core->ni->tunables.pool_idle,
+		.counters = &ni_core->counters,
+	};
 
 	ul_list_init(&dispatch->pending);
 	ul_list_init(&dispatch->starved);
 	ul_list_init(&dispatch->dials);
 	ul_list_init(&dispatch->dial_waiter.link);
 	dispatch->dial_waiter.fn = dial_available;
-	for (size_t i = 0; i < UL_COUNT(dispatch->channel_table); i++) {
-		ul_list_init(&dispatch->channel_table[i]);
-		ul_list_init(&dispatch->dial_table[i]);
-	}
+	dispatch->channel_table = alloc_table(ni_core);
+	dispatch->dial_table = alloc_table(ni_core);
+	dispatch->watch_table = alloc_table(ni_core);
+	if (dispatch->channel_table == NULL || dispatch->dial_table == NULL ||
+	    dispatch->watch_table == NULL)
+		return -ENOMEM;
 	if (ni_core->link->dial == NULL)
 		return 0;
-	return ul_ni_pool_create(ni_core, "dials", sizeof(struct ul_dial), DIALS_PER_POOL,
-				 &dispatch->dial_pool);
+	return ul_pool_set_create(ni_core->core, &dials, &dispatch->dial_pool);
 }
 
 void
 ul_dispatch_fini(struct ul_ni_core *ni_core)
 {
-	ul_pool_set_destroy(ni_core->dispatch.dial_pool);
+	struct ul_dispatch *dispatch = &ni_core->dispatch;
+
+	ul_pool_set_destroy(dispatch->dial_pool);
+	ul_free(ni_core->ni->runtime, dispatch->channel_table, sizeof(struct ul_hash_table));
+	ul_free(ni_core->ni->runtime, dispatch->dial_table, sizeof(struct ul_hash_table));
+	ul_free(ni_core->ni->runtime, dispatch->watch_table, sizeof(struct ul_hash_table));
 }
 
 static struct ul_dial *
 find_dial(struct ul_dispatch *dispatch, uint64_t next_hop)
 {
-	UL_LIST_FOREACH(node, bucket(dispatch->dial_table, next_hop))
+	UL_LIST_FOREACH(node, ul_hash_bucket(dispatch->dial_table, next_hop))
 		if (UL_CONTAINER(node, struct ul_dial, table_link)->next_hop == next_hop)
 			return UL_CONTAINER(node, struct ul_dial, table_link);
 	return NULL;
@@ -63,8 +80,9 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	UL_ASSERT_OWNER(&ni_core->core->exec);
 	channel->ni_core = ni_core;
 	channel->next_hop = next_hop;
+	channel->closed = 0;
 	ul_list_init(&channel->awaiting);
-	ul_list_append(bucket(dispatch->channel_table, next_hop), &channel->table_link);
+	ul_list_append(ul_hash_bucket(dispatch->channel_table, next_hop), &channel->table_link);
 	dispatch->recent_hop = 0;
 	/*
 	 * The peer may have opened this channel while our own dial is stuck. The dial's requests
@@ -83,6 +101,8 @@ void
 ul_channel_close(struct ul_channel *channel)
 {
 	UL_ASSERT_OWNER(&channel->ni_core->core->exec);
+	if (channel->closed == 0)
+		channel->closed = ++channel->ni_core->dispatch.closes;
 	ul_list_remove(&channel->table_link);
 	if (channel->ni_core->dispatch.recent == channel)
 		channel->ni_core->dispatch.recent_hop = 0;
@@ -91,7 +111,7 @@ ul_channel_close(struct ul_channel *channel)
 struct ul_channel *
 ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop)
 {
-	struct ul_list *channels = bucket(dispatch->channel_table, next_hop);
+	struct ul_list *channels = ul_hash_bucket(dispatch->channel_table, next_hop);
 	struct ul_channel *first = NULL;
 
 	UL_LIST_FOREACH(node, channels) {
@@ -108,6 +128,18 @@ ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop)
 	dispatch->recent_hop = first != NULL ? next_hop : 0;
 	dispatch->recent = first;
 	return first;
+}
+
+bool
+ul_channel_is_awaited(const struct ul_channel *channel)
+{
+	if (!ul_list_empty(&channel->awaiting))
+		return true;
+	UL_LIST_FOREACH(node,
+			ul_hash_bucket(channel->ni_core->dispatch.watch_table, channel->next_hop))
+		if (UL_CONTAINER(node, struct ul_tx, link)->next_hop == channel->next_hop)
+			return true;
+	return false;
 }
 
 void
@@ -132,7 +164,7 @@ start_dial(struct ul_ni_core *ni_core, uint64_t next_hop)
 	dial->ni_core = ni_core;
 	dial->next_hop = next_hop;
 	ul_list_init(&dial->queue);
-	ul_list_append(bucket(dispatch->dial_table, next_hop), &dial->table_link);
+	ul_list_append(ul_hash_bucket(dispatch->dial_table, next_hop), &dial->table_link);
 	ul_list_append(&dispatch->dials, &dial->ni_core_link);
 	ul_exec_send(&core->exec, &core->runtime->control, &dial->call, ul_dial_requested);
 	return dial;

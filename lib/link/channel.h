@@ -10,8 +10,7 @@
 #define UL_LINK_CHANNEL_H
 
 #include "mem/pool.h"
-
-#define UL_CHANNEL_BUCKET_BITS 9
+#include "util/hash.h"
 
 struct ul_ni_core;
 struct ul_tx;
@@ -23,7 +22,8 @@ struct ul_channel {
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
 	struct ul_list table_link;
-	int lost; /* the status given to ul_channel_lost(); 0 until then */
+	uint64_t closed; /* its number in ul_dispatch.closes; 0 while it is open */
+	int lost;        /* the status given to ul_channel_lost(); 0 until then */
 	/* See ul_channel_tick(). */
 	uint32_t unanswered_ms;
 	bool overdue; /* an awaiting request has timed out, and the peer has been silent since */
@@ -42,9 +42,9 @@ struct ul_dispatch {
 	struct ul_list dials;
 	struct ul_pool_set *dial_pool;
 	struct ul_pool_waiter dial_waiter;
-	/* Both are hashed by next hop. */
-	struct ul_list channel_table[1 << UL_CHANNEL_BUCKET_BITS];
-	struct ul_list dial_table[1 << UL_CHANNEL_BUCKET_BITS];
+	uint64_t closes; /* how many channels have been closed */
+	/* Hashed by next hop. The watches of ulnet_watch() are struct ul_tx that are never sent. */
+	struct ul_hash_table *channel_table, *dial_table, *watch_table;
 };
 
 /* Call these while no core is polled. fini is safe even if init failed or never ran. */
@@ -59,6 +59,9 @@ void ul_channel_close(struct ul_channel *channel);
 
 /* An open channel to @next_hop, or NULL. Several channels to one hop are returned in turn. */
 struct ul_channel *ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop);
+
+/* Whether the application awaits an answer or a PUT on @channel. If so, it is not idle. */
+bool ul_channel_is_awaited(const struct ul_channel *channel);
 
 /* Queue @tx, whose next hop has no open channel, on a dial. Starts the dial if there is none. */
 void ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);

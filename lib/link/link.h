@@ -63,7 +63,7 @@ void ul_tx_answered(struct ul_tx *tx, int status, uint32_t length);
 
 /*
  * No answer will come on @channel: fail the requests that await an answer, now or once they are
- * sent.
+ * sent, and end the watches on its next hop.
  */
 void ul_channel_lost(struct ul_channel *channel, int status);
 

@@ -32,7 +32,7 @@ ul_held_ms(uint32_t ms, uint32_t tick_ms, bool condition)
 static inline uint32_t
 ul_channel_tick(struct ul_channel *channel, uint32_t tick_ms, bool silent)
 {
-	bool owed = channel->overdue || !ul_list_empty(&channel->awaiting);
+	bool owed = channel->overdue || ul_channel_is_awaited(channel);
 
 	channel->overdue = channel->overdue && silent;
 	channel->unanswered_ms = ul_held_ms(channel->unanswered_ms, tick_ms, silent && owed);

@@ -2,6 +2,9 @@
 /* Finding an interface, its status, and its memory domain. */
 #include "link/ni.h"
 
+#include "util/inet.h"
+#include "util/os.h"
+
 struct ulnet_net *
 ul_ni_find(const struct ul_links *links, uint64_t nid)
 {
@@ -11,6 +14,32 @@ ul_ni_find(const struct ul_links *links, uint64_t nid)
 		if (ul_nid_net(links->nis[i]->nid) == ul_nid_net(nid))
 			return links->nis[i];
 	return NULL;
+}
+
+/*
+ * The search starts at a number that differs from run to run, so that a peer seldom takes a new
+ * process for an old one that has restarted. A simulation has no host to claim the number on.
+ */
+int
+ul_ni_claim_process(struct ulnet_net *ni)
+{
+	const struct ul_env *env = &ni->runtime->env;
+	uint32_t first = ul_hash(env->incarnation, 31);
+
+	for (uint32_t i = 0; i < ULNET_MAX_PROCESS; i++) {
+		uint64_t nid = ul_nid_with_process(ni->nid, 1 + (first + i) % ULNET_MAX_PROCESS);
+		int owner, fd = env->stepped ? -1 : ul_nid_claim(nid, &owner);
+
+		if (fd >= 0 || env->stepped) {
+			ni->nid = nid;
+			ni->process_fd = fd;
+			return 0;
+		}
+		if (fd != -EADDRINUSE)
+			return ul_os_fail("socket", -fd);
+	}
+	return UL_FAIL(-EADDRINUSE, "%d processes use %s already: use another address",
+		       ULNET_MAX_PROCESS, UL_NID_TEXT(ni->nid));
 }
 
 void

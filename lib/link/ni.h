@@ -30,6 +30,9 @@ struct ulnet_net {
 	const struct ul_link *link;
 	void *link_state;
 	uint64_t nid;
+	/* ULNET_NET_DIAL_ONLY on tcp or o2ib: the link's open calls ul_ni_claim_process(). */
+	bool dial_only;
+	int process_fd; /* holds the claim on the process number in nid, or is -1 */
 	unsigned index;
 	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
@@ -90,6 +93,12 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 
 /* The interface whose NID has @nid's type and net number, or NULL. */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
+
+/*
+ * For a link's open, once ni->nid has the local address: add a process number that no other process
+ * of this host has. Sets the error text.
+ */
+int ul_ni_claim_process(struct ulnet_net *ni);
 
 /* Control thread: record whether the interface is up. ul_ni_report_state() also logs a change. */
 void ul_ni_set_up(struct ulnet_net *ni, bool up);

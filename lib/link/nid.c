@@ -20,12 +20,6 @@ static const struct {
 	{"shm", ULNET_NET_SHM},
 };
 
-bool
-ul_net_type_is_ip(unsigned type)
-{
-	return type == ULNET_NET_TCP || type == ULNET_NET_O2IB;
-}
-
 static bool
 is_blank(const char *text)
 {
@@ -74,8 +68,8 @@ parse_ipv4(const char *text, uint32_t *addr)
 int
 ulnet_nid_parse(const char *text, struct ulnet_nid *nid)
 {
-	uint32_t net = (uint32_t)ULNET_NET_TCP << 16, addr;
-	const char *at, *end;
+	uint32_t net = (uint32_t)ULNET_NET_TCP << 16, addr, process = 0;
+	const char *at, *end, *host;
 	bool ip;
 
 	if (text == NULL || nid == NULL)
@@ -85,13 +79,26 @@ ulnet_nid_parse(const char *text, struct ulnet_nid *nid)
 	if (at != NULL && ul_net_name_parse(at + 1, &net) != 0)
 		return UL_FAIL(-EINVAL, "'%.64s' is not a NID: %s", text, ulnet_last_error());
 	ip = ul_net_type_is_ip(net >> 16);
-	end = ip ? parse_ipv4(text, &addr) : ul_number_parse(text, UINT32_MAX, &addr);
+	host = text;
+	if (*text == 'U' || *text == 'u') {
+		end = ul_number_parse(text + 1, ULNET_MAX_PROCESS, &process);
+		if (end != NULL && *end == '-' && process != 0 && ip)
+			host = end + 1;
+		else if (text[1] >= '0' && text[1] <= '9')
+			return UL_FAIL(
+				-EINVAL,
+				"'%.64s' is not a NID: write a process on tcp or o2ib as U1- "
+				"to U%d- before the address",
+				text, ULNET_MAX_PROCESS);
+	}
+	end = ip ? parse_ipv4(host, &addr) : ul_number_parse(host, UINT32_MAX, &addr);
 	if (end == NULL || (at != NULL ? end != at : !is_blank(end)))
 		return UL_FAIL(-EINVAL, "'%.64s' is not a NID: write %s", text,
 			       at == NULL ? "ADDRESS@NET, such as 7@shm or 192.0.2.1@o2ib"
 			       : ip       ? "an IPv4 address before the @"
 					  : "a number below 2^32 before the @");
 	*nid = ul_nid_unpack((uint64_t)net << 32 | addr);
+	nid->process = process;
 	return 0;
 }
 
@@ -99,12 +106,12 @@ const char *
 ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size)
 {
 	const char *name = NULL;
-	char number[8] = "";
+	char number[8] = "", process[16] = "";
 	uint32_t addr;
 
 	if (text == NULL)
 		return "";
-	if (nid == NULL || !ul_nid_is_single(nid) || ul_nid_pack(nid) == UINT64_MAX) {
+	if (nid == NULL || !ul_nid_is_single(nid)) {
 		snprintf(text, size, "<?>");
 		return text;
 	}
@@ -114,10 +121,12 @@ ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size)
 			name = net_types[i].name;
 	if (nid->number != 0)
 		snprintf(number, sizeof(number), "%u", nid->number);
+	if (nid->process != 0)
+		snprintf(process, sizeof(process), "U%u-", nid->process);
 	if (name == NULL)
 		snprintf(text, size, "%x@<%u:%u>", addr, nid->type, nid->number);
 	else if (ul_net_type_is_ip(nid->type))
-		snprintf(text, size, "%u.%u.%u.%u@%s%s", addr >> 24, addr >> 16 & 0xff,
+		snprintf(text, size, "%s%u.%u.%u.%u@%s%s", process, addr >> 24, addr >> 16 & 0xff,
 			 addr >> 8 & 0xff, addr & 0xff, name, number);
 	else
 		snprintf(text, size, "%u@%s%s", addr, name, number);

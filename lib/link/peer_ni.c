@@ -7,11 +7,10 @@
 #include "link/link.h"
 #include "link/status.h"
 
-#define BUCKET_BITS 8
-
 struct ul_peer_ni_table {
 	unsigned count;
-	struct ul_list buckets[1 << BUCKET_BITS];
+	struct ul_list all;
+	struct ul_hash_table by_key;
 };
 
 int
@@ -20,8 +19,7 @@ ul_peer_ni_table_create(struct ulnet_net *ni)
 	ni->peers = ul_alloc(ni->runtime, sizeof(*ni->peers), -1);
 	if (ni->peers == NULL)
 		return -ENOMEM;
-	for (size_t i = 0; i < UL_COUNT(ni->peers->buckets); i++)
-		ul_list_init(&ni->peers->buckets[i]);
+	ul_list_init(&ni->peers->all);
 	return 0;
 }
 
@@ -31,6 +29,7 @@ free_peer(struct ul_peer_ni *peer)
 	peer->ni->peers->count--;
 	ul_timer_stop(&peer->forget);
 	ul_list_remove(&peer->link);
+	ul_list_remove(&peer->all_link);
 	ul_free(peer->ni->runtime, peer, sizeof(*peer));
 }
 
@@ -39,9 +38,8 @@ ul_peer_ni_table_destroy(struct ulnet_net *ni)
 {
 	if (ni->peers == NULL)
 		return;
-	for (size_t i = 0; i < UL_COUNT(ni->peers->buckets); i++)
-		UL_LIST_FOREACH(node, &ni->peers->buckets[i])
-			free_peer(UL_CONTAINER(node, struct ul_peer_ni, link));
+	UL_LIST_FOREACH(node, &ni->peers->all)
+		free_peer(UL_CONTAINER(node, struct ul_peer_ni, all_link));
 	ul_free(ni->runtime, ni->peers, sizeof(*ni->peers));
 }
 
@@ -64,7 +62,7 @@ struct ul_peer_ni *
 ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 {
 	uint64_t key = ul_nid_pack(&nid);
-	struct ul_list *bucket = &ni->peers->buckets[ul_hash(key, BUCKET_BITS)];
+	struct ul_list *bucket = ul_hash_bucket(&ni->peers->by_key, key);
 	struct ul_peer_ni *peer = find(bucket, &nid);
 
 	UL_ASSERT_OWNER(&ni->runtime->control);
@@ -79,6 +77,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 		ul_list_init(&peer->conns);
 		ul_timer_init(&peer->forget, forget);
 		ul_list_append(bucket, &peer->link);
+		ul_list_append(&ni->peers->all, &peer->all_link);
 		ni->peers->count++;
 	}
 	ul_timer_stop(&peer->forget);
@@ -242,10 +241,9 @@ take_snapshot(void *arg)
 	snapshot->peers = calloc(table->count + 1, sizeof(*snapshot->peers));
 	if (snapshot->peers == NULL)
 		return -ENOMEM;
-	for (size_t i = 0; i < UL_COUNT(table->buckets); i++)
-		UL_LIST_FOREACH(node, &table->buckets[i])
-			snapshot->peers[count++] =
-				describe(UL_CONTAINER(node, struct ul_peer_ni, link));
+	UL_LIST_FOREACH(node, &table->all)
+		snapshot->peers[count++] =
+			describe(UL_CONTAINER(node, struct ul_peer_ni, all_link));
 	return count;
 }
 

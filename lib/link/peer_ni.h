@@ -18,7 +18,7 @@ struct ul_peer {
 
 /* One interface of another node. */
 struct ul_peer_ni {
-	struct ul_list link;
+	struct ul_list link, all_link;
 	struct ulnet_net *ni;
 	struct ulnet_nid nid;
 	uint64_t key;               /* the NID in 64 bits, as channels and the wire have it */

@@ -67,7 +67,7 @@ static const struct tunable table[] = {
 	 "1024."},
 	{FIELD(use_privileged_port), NUMBER, 0, 1, 1,
 	 "Dial from a port below 1024 when service is one."},
-	{FIELD(max_conns), NUMBER, 1, 1048576, 16384, "Connections on the net."},
+	{FIELD(max_conns), NUMBER, 1, 1048576, 65536, "Connections on the net."},
 	{FIELD(max_conns_per_peer), NUMBER, 1, 65536, 256,
 	 "Connections with one peer, which bounds the memory it can take."},
 	{FIELD(lazy_limit), NUMBER, 1, 65536, 256,

@@ -105,6 +105,7 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 		 * The recent path starts as 0@lo, so that no send has to check for an unset path.
 		 */
 		lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
+		lnet->recent_key = UL_NID_LO;
 		lnet->recent_ni_core = ni_core;
 		lnet->recent_hop = UL_NID_LO;
 	}

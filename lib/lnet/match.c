@@ -26,18 +26,18 @@ ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t fla
 static struct ul_pattern *
 pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 {
-	uint64_t nid_mask = entry->nid != 0 ? UINT64_MAX : 0;
+	enum ul_senders senders = ul_senders_of(entry->nid);
 	uint32_t i = 0;
 
 	for (; i < portal->pattern_count; i++)
 		if (portal->patterns[i].ignore == entry->ignore &&
-		    portal->patterns[i].nid_mask == nid_mask)
+		    portal->patterns[i].senders == senders)
 			return &portal->patterns[i];
 	if (i == UL_MAX_PATTERNS)
 		return NULL;
 	portal->patterns[portal->pattern_count++] = (struct ul_pattern){
 		.ignore = entry->ignore,
-		.nid_mask = nid_mask,
+		.senders = senders,
 		.salt = (entry->ignore * ULNET_PORTALS + entry->portal) *
 			UINT64_C(0xc4ceb9fe1a85ec53),
 	};

@@ -17,6 +17,20 @@ void ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry);
 struct ul_entry *ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t flag,
 				   uint32_t pid);
 
+/* The kind of senders that an entry with this @nid takes. */
+static inline enum ul_senders
+ul_senders_of(uint64_t nid)
+{
+	return nid == 0 ? UL_ANY_SENDER : ul_nid_process(nid) == 0 ? UL_ONE_HOST : UL_ONE_PROCESS;
+}
+
+/* The NID that an entry of this kind must have to match a request @from a sender. */
+static inline uint64_t
+ul_sender_key(enum ul_senders senders, uint64_t from)
+{
+	return senders == UL_ANY_SENDER ? 0 : senders == UL_ONE_HOST ? ul_nid_host(from) : from;
+}
+
 static inline struct ul_entry **
 ul_match_bucket(const struct ul_lnet_core *lnet, uint64_t salt, uint64_t bits, uint64_t nid)
 {
@@ -44,7 +58,8 @@ ul_match_find(struct ulnet_core *core, const struct ul_hdr *hdr, uint64_t from, 
 
 	for (uint32_t i = 0; i < portal->pattern_count; i++) {
 		const struct ul_pattern *pattern = &portal->patterns[i];
-		uint64_t bits = hdr->match_bits & ~pattern->ignore, nid = from & pattern->nid_mask;
+		uint64_t bits = hdr->match_bits & ~pattern->ignore;
+		uint64_t nid = ul_sender_key(pattern->senders, from);
 		struct ul_entry *entry = *ul_match_bucket(lnet, pattern->salt, bits, nid);
 
 		while (entry != NULL && UL_UNLIKELY(!ul_entry_has_key(

@@ -158,7 +158,7 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 	md->status = 0;
 	md->aborted = false;
 	ul_list_remove(&md->unsettled); /* the abort may have put md back on the list */
-	if (md->event != ULNET_EVENT_UNLINK) {
+	if (md->event != ULNET_EVENT_UNLINK && md->event != ULNET_EVENT_WATCH_DONE) {
 		struct ul_op *op = as_op(md);
 
 		ul_count(&op->ni_core->counters.errors, 1);

@@ -50,6 +50,7 @@ struct ul_op {
 	struct ul_tx tx;
 	struct ul_ni_core *ni_core;
 	struct ul_channel *channel; /* valid while tx is on that channel's awaiting list */
+	uint64_t closes;            /* for a watch: ul_dispatch.closes when it began */
 	uint32_t length;            /* for the event */
 	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */
 };
@@ -74,14 +75,21 @@ struct ul_entry {
 	struct ul_list same_key; /* a ring of the entries with this key, by age */
 };
 
+/* Which senders an entry takes. The NID of a host stands for all its processes too. */
+enum ul_senders {
+	UL_ANY_SENDER,
+	UL_ONE_HOST,
+	UL_ONE_PROCESS,
+};
+
 /*
- * A portal's entries that ignore the same bits, and that all name a peer or all take any peer. A
- * lookup costs one hash probe for each pattern of the portal.
+ * A portal's entries that ignore the same bits and take the same kind of senders. A lookup costs
+ * one hash probe for each pattern of the portal.
  */
 struct ul_pattern {
 	uint64_t ignore;
-	uint64_t nid_mask;
 	uint64_t salt;
+	enum ul_senders senders;
 	uint32_t entries;
 };
 
@@ -103,6 +111,7 @@ struct ul_lnet_core {
 	uint64_t retrying; /* a mask of the portals whose retry lists are being matched */
 	/* The latest destination, with the interface and the next hop that reach it. */
 	struct ulnet_nid recent_nid;
+	uint64_t recent_key;
 	struct ul_ni_core *recent_ni_core;
 	uint64_t recent_hop;
 	struct ul_entry **buckets;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Starting a PUT, a GET or a ping, and what the link reports about the send.
+ * Starting a PUT, a GET, a ping or a watch, and what the link reports about the send.
  *
  * ulnet_put() first offers a small PUT without ACK to the link's put_now (see sent.h). Any other
  * operation goes through start(), which takes a descriptor and hands its request to a channel. The
@@ -64,6 +64,15 @@ ul_channel_lost(struct ul_channel *channel, int status)
 	UL_LIST_FOREACH(node, &channel->awaiting) {
 		ul_list_remove(node);
 		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), status, 0);
+	}
+	/* A watch that began after the channel had closed expects nothing from the channel. */
+	UL_LIST_FOREACH(node,
+			ul_hash_bucket(channel->ni_core->dispatch.watch_table, channel->next_hop)) {
+		struct ul_op *watch = UL_CONTAINER(node, struct ul_op, tx.link);
+
+		if (watch->tx.next_hop == channel->next_hop &&
+		    (channel->closed == 0 || channel->closed > watch->closes))
+			ul_md_fail(&watch->md, status);
 	}
 }
 
@@ -165,20 +174,18 @@ dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
 	return true;
 }
 
+/* Choose the path, and take a descriptor for it. */
 static UL_INLINE int
-start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
-      ulnet_handle_t *handle)
+open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+	struct ul_op **opened)
 {
-	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	struct ul_ni_core *ni_core;
 	struct ul_op *op;
-	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
 
-	if (UL_UNLIKELY(rc != 0))
-		return rc;
 	if (!takes_recent_path(lnet, args)) {
-		rc = ul_path_select(core, args);
+		int rc = ul_path_select(core, args);
+
 		if (rc != 0)
 			return rc;
 	}
@@ -190,8 +197,27 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 		first_use(op, ni_core);
 	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
 	op->md.event = (uint8_t)event;
-	op->tx.nid = ul_nid_pack(&args->peer);
+	op->tx.nid = lnet->recent_key;
 	op->tx.next_hop = lnet->recent_hop;
+	*opened = op;
+	return 0;
+}
+
+static UL_INLINE int
+start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+      ulnet_handle_t *handle)
+{
+	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	struct ul_ni_core *ni_core;
+	struct ul_op *op;
+	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
+
+	if (UL_LIKELY(rc == 0))
+		rc = open_op(core, args, event, &op);
+	if (UL_UNLIKELY(rc != 0))
+		return rc;
+	ni_core = lnet->recent_ni_core;
 	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
 	if (handle != NULL)
 		*handle = op->md.handle;
@@ -275,7 +301,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	put->portal = op->portal;
 	put->offset = op->offset;
 	put->handle = ul_handle_make(lnet, 0, slot);
-	put->nid = ul_nid_pack(&op->peer);
+	put->nid = lnet->recent_key;
 	put->length = op->buf.length;
 	if (handle != NULL)
 		*handle = put->handle;
@@ -313,4 +339,31 @@ ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *h
 	if (rc != 0)
 		ulnet_buf_put(core, sink);
 	return rc;
+}
+
+int
+ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	struct ul_dispatch *hops;
+	struct ulnet_op args;
+	struct ul_op *watch;
+	int rc = read_args(core, &args, op);
+
+	if (rc == 0 && args.fn == NULL)
+		rc = -EINVAL;
+	if (rc == 0)
+		rc = core->refusing ? -ESHUTDOWN
+				    : open_op(core, &args, ULNET_EVENT_WATCH_DONE, &watch);
+	if (rc != 0)
+		return rc;
+	hops = &watch->ni_core->dispatch;
+	watch->md.expecting = true;
+	watch->tx.hdr = (struct ul_hdr){.type = UL_HDR_ACK, .pid = ULNET_PID}; /* no answer fits */
+	watch->closes = hops->closes;
+	ul_list_append(ul_hash_bucket(hops->watch_table, watch->tx.next_hop), &watch->tx.link);
+	if (args.timeout_ms != 0)
+		ul_timer_start(&core->exec.timers, &watch->md.deadline, args.timeout_ms);
+	if (handle != NULL)
+		*handle = watch->md.handle;
+	return 0;
 }

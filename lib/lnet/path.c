@@ -28,7 +28,7 @@ ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *ni
 int
 ul_path_select(struct ulnet_core *core, const struct ulnet_op *args)
 {
-	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source);
+	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source), own;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	const struct ulnet_net *ni;
 
@@ -37,9 +37,11 @@ ul_path_select(struct ulnet_core *core, const struct ulnet_op *args)
 	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
 	if (ni == NULL || ni->cores[core->index] == NULL)
 		return -EHOSTUNREACH;
-	if (source != 0 && source != (ni->index == 0 ? nid : ni->nid))
+	own = ni->index == 0 ? nid : ni->nid;
+	if (source != 0 && source != own && source != ul_nid_host(own))
 		return -EADDRNOTAVAIL;
 	lnet->recent_nid = args->peer;
+	lnet->recent_key = nid;
 	lnet->recent_ni_core = ni->cores[core->index];
 	lnet->recent_hop = ni->index == 0 ? UL_NID_LO : nid;
 	return 0;

@@ -25,10 +25,13 @@ put_entry(uint8_t *at, uint64_t nid, uint32_t status)
 static uint8_t *
 put_ni(uint8_t *at, const struct ulnet_net *ni)
 {
-	return put_entry(at, ni->nid, ni->up ? STATUS_UP : STATUS_DOWN);
+	return put_entry(at, ul_nid_host(ni->nid), ni->up ? STATUS_UP : STATUS_DOWN);
 }
 
-/* The NID that was asked comes first, as the primary NID: each interface poses as a node. */
+/*
+ * The NID that was asked comes first, as the primary NID: each interface poses as a node.
+ * Other interfaces that only dial are left out, since their hosts' NIDs may be another process's.
+ */
 uint32_t
 ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 {
@@ -41,7 +44,7 @@ ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 	if (asked->index != 0)
 		at = put_ni(at, asked);
 	for (unsigned i = 1; i < nis; i++)
-		if (links->nis[i] != asked &&
+		if (links->nis[i] != asked && !links->nis[i]->dial_only &&
 		    (local || ul_nid_type(links->nis[i]->nid) != ULNET_NET_SHM))
 			at = put_ni(at, links->nis[i]);
 	length = (uint32_t)(at - reply);

@@ -283,7 +283,7 @@ last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
 		return NULL;
 	entry = lnet->last_match[rx->hdr.portal];
 	if (entry == NULL || (rx->hdr.match_bits & ~entry->ignore) != entry->bits ||
-	    (entry->nid != 0 && entry->nid != rx->from))
+	    (entry->nid != 0 && entry->nid != rx->from && entry->nid != ul_nid_host(rx->from)))
 		return NULL;
 	return entry;
 }

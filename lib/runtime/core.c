@@ -12,6 +12,8 @@ poll_once(struct ulnet_core *core)
 	UL_RUN_AS(&core->exec);
 	for (unsigned i = 0; i < core->polled_count; i++)
 		work += core->polled[i]->ops->poll(core->polled[i]);
+	if (UL_UNLIKELY(ul_work_was_sent(&core->work)))
+		ul_work_take(core);
 	work += ul_exec_step(&core->exec);
 	work += core->deliver(core);
 	if (core->unflushed) {

@@ -7,6 +7,7 @@
 
 #include "runtime/counters.h"
 #include "runtime/exec.h"
+#include "runtime/work.h"
 
 #define UL_MAX_POLLERS 15
 
@@ -85,6 +86,7 @@ struct ulnet_core {
 	_Atomic(const void *) owner; /* a token that identifies the attached thread */
 	struct ul_counters counters; /* counts that belong to no interface */
 	struct ul_sleep sleep UL_ALIGNED;
+	struct ul_work_queue work;
 };
 
 static inline bool

@@ -5,7 +5,6 @@
 
 #include <numa.h>
 #include <numaif.h>
-#include <rte_cycles.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -13,16 +12,15 @@
 /* Smaller blocks come from malloc's heap, without NUMA placement. */
 #define MAP_THRESHOLD 4096
 
-/* Nanoseconds per cycle, times 2^32. */
-static _Atomic uint64_t cycle_ns;
-
+/* Not the cycle counter: its real rate can differ from the nominal one by 2,000 ppm. */
 static uint64_t
-tsc_now(void *ctx)
+monotonic_now(void *ctx)
 {
-	uint64_t scale = atomic_load_explicit(&cycle_ns, memory_order_relaxed);
+	struct timespec now;
 
 	(void)ctx;
-	return (uint64_t)((__uint128_t)rte_get_tsc_cycles() * scale >> 32);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 * UL_MS + (uint64_t)now.tv_nsec;
 }
 
 void *
@@ -61,10 +59,9 @@ ul_env_native(struct ul_env *env)
 {
 	struct timespec wall;
 
-	cycle_ns = (UINT64_C(1000000000) << 32) / rte_get_tsc_hz();
 	clock_gettime(CLOCK_REALTIME, &wall);
 	*env = (struct ul_env){
-		.now = tsc_now,
+		.now = monotonic_now,
 		.real_time = true,
 		.alloc = ul_native_alloc,
 		.free = ul_native_free,

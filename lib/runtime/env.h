@@ -34,7 +34,7 @@ struct ul_env {
 	bool stepped;
 };
 
-/* The real clock and allocator. EAL must be up. */
+/* The real clock and allocator. */
 void ul_env_native(struct ul_env *env);
 
 /* The native allocator, which needs no EAL. @ctx is unused. */

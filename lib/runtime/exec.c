@@ -196,7 +196,7 @@ run_local(struct ul_exec *exec)
 }
 
 /*
- * Whether exec->now can be reused. Reading the cycle counter costs a third of an empty poll, so up
+ * Whether exec->now can be reused. Reading the clock costs about half of an empty poll, so up
  * to 16 steps share a reading, unless the cheap coarse clock has ticked in between.
  */
 static UL_INLINE bool

@@ -6,4 +6,5 @@ lib_sources += files(
   'sleep.c',
   'timer.c',
   'user_timer.c',
+  'work.c',
 )

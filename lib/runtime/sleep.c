@@ -88,7 +88,8 @@ set_timer_fd(struct ul_sleep *sleep, uint64_t when, uint64_t now)
 static bool
 has_work(const struct ulnet_core *core)
 {
-	return core->unflushed || ul_exec_has_calls(&core->exec) || core->has_events(core);
+	return core->unflushed || ul_exec_has_calls(&core->exec) || core->has_events(core) ||
+	       ul_work_was_sent(&core->work);
 }
 
 static void

@@ -71,13 +71,24 @@ typedef int ulnet_core_fn(struct ulnet_core *core, void *arg);
  */
 int ulnet_launch(struct ulnet_engine *engine, ulnet_core_fn *fn, void *arg);
 
+/** For ulnet_core_attach(): the first core that is not attached. */
+#define ULNET_CORE_ANY UINT32_MAX
+
 /**
  * Make the calling thread data core @p index, leaving its affinity alone. One thread may attach
  * several cores. Every call that takes the core must then come from this thread.
  *
- * @retval -EBUSY The core is attached already.
+ * @retval -EBUSY The core is attached already; with ULNET_CORE_ANY, every core is.
  */
 int ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_core **core);
+
+/**
+ * Let the core move between threads until it is detached, as an SPDK thread does. Any thread may
+ * then make the core's calls, if no two do so at once and the host orders their memory accesses.
+ *
+ * Thread: the one attached to @p core.
+ */
+int ulnet_core_unbind(struct ulnet_core *core);
 
 /**
  * Stop the core within two seconds. Its connections close in order, so that transfers under way
@@ -88,6 +99,14 @@ int ulnet_core_attach(struct ulnet_engine *engine, uint32_t index, struct ulnet_
  * @retval -ECHILD Called in a child of fork(); nothing was done.
  */
 int ulnet_core_detach(struct ulnet_core *core);
+
+/**
+ * ulnet_core_detach() for a thread that must not block: poll the core once, and take its stop one
+ * step further. Call this in place of ulnet_poll(), at least every millisecond, until it returns 0.
+ *
+ * @retval -EAGAIN The core is still stopping.
+ */
+int ulnet_core_detach_step(struct ulnet_core *core);
 
 /**
  * Cancel every operation and exposed buffer of the core, and poll until their final events have

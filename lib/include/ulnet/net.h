@@ -30,9 +30,18 @@ typedef void ulnet_peer_fn(const struct ulnet_nid *peer, enum ulnet_peer_state s
 enum ulnet_net_flag {
 	/**
 	 * @p nid is a peer's NID, and ulnet picks the local NID on the same net: any free NID on
-	 * shm, otherwise the local address from which the host routes to that peer.
+	 * shm, otherwise the local address from which the host routes to that peer. This implies
+	 * ULNET_NET_DIAL_ONLY.
 	 */
 	ULNET_NET_TOWARD = 1,
+	/**
+	 * For a client. On tcp and o2ib the net claims neither the host's NID nor a port, so any
+	 * number of processes can use one address. Its NID has a process number, and only the peers
+	 * that it has dialled can reach it. A kernel peer knows no such NIDs: for the first of
+	 * those the net claims the host's NID after all, and fails to connect if that is taken. No
+	 * effect on shm.
+	 */
+	ULNET_NET_DIAL_ONLY = 2,
 };
 
 struct ulnet_net_opts {

@@ -23,10 +23,20 @@ enum ulnet_net_type {
 struct ulnet_nid {
 	uint16_t type;   /**< enum ulnet_net_type, or another fabric's number */
 	uint16_t number; /**< the 1 of "o2ib1" */
-	uint32_t flags;  /**< zero */
+	union {
+		/**
+		 * 0, or on tcp and o2ib the number of a process that only dials (see
+		 * ULNET_NET_DIAL_ONLY). Clear it to compare by host.
+		 */
+		uint32_t process;
+		uint32_t flags; /**< the same field */
+	};
 	/** addr[0] is the address in host byte order. The rest is room for IPv6, and zero. */
 	uint32_t addr[4];
 };
+
+/** The highest process number in a NID. */
+#define ULNET_MAX_PROCESS 16382
 
 /** Room for the text of any NID, with its terminator. */
 #define ULNET_NID_STRLEN 64
@@ -35,8 +45,9 @@ struct ulnet_nid {
 #define ULNET_PID 12345
 
 /**
- * Read "192.0.2.1@o2ib1", "7@shm" or "0@lo". A bare IPv4 address means "@tcp", and white space
- * around the text is ignored. On -EINVAL, ulnet_last_error() says what is wrong.
+ * Read "192.0.2.1@o2ib1", "7@shm", "0@lo", or with a process number "U17-192.0.2.1@tcp". A bare
+ * IPv4 address means "@tcp", and white space around the text is ignored. On -EINVAL,
+ * ulnet_last_error() says what is wrong.
  */
 int ulnet_nid_parse(const char *text, struct ulnet_nid *nid);
 

@@ -19,12 +19,13 @@ extern "C" {
 typedef uint64_t ulnet_handle_t;
 
 enum ulnet_event_type {
-	ULNET_EVENT_PUT_DONE = 1,  /**< final event of ulnet_put() */
-	ULNET_EVENT_GET_DONE = 2,  /**< final event of ulnet_get() */
-	ULNET_EVENT_PING_DONE = 3, /**< final event of ulnet_ping() */
-	ULNET_EVENT_PUT = 4,       /**< a peer's PUT into an exposed buffer ended */
-	ULNET_EVENT_GET = 5,       /**< a peer's GET from an exposed buffer ended */
-	ULNET_EVENT_UNLINK = 6,    /**< final event of ulnet_expose() */
+	ULNET_EVENT_PUT_DONE = 1,   /**< final event of ulnet_put() */
+	ULNET_EVENT_GET_DONE = 2,   /**< final event of ulnet_get() */
+	ULNET_EVENT_PING_DONE = 3,  /**< final event of ulnet_ping() */
+	ULNET_EVENT_PUT = 4,        /**< a peer's PUT into an exposed buffer ended */
+	ULNET_EVENT_GET = 5,        /**< a peer's GET from an exposed buffer ended */
+	ULNET_EVENT_UNLINK = 6,     /**< final event of ulnet_expose() */
+	ULNET_EVENT_WATCH_DONE = 7, /**< final event of ulnet_watch() */
 };
 
 struct ulnet_ping_entry {
@@ -129,6 +130,15 @@ int ulnet_get(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t
 /** Ask a node for its NIDs. It uses peer, source, fn, arg and timeout_ms of @p op. */
 int ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 
+/**
+ * Learn when this core loses a connection to the peer, while waiting for a PUT from that peer. The
+ * watch sends nothing, and ends with the reason when a connection that is open now, or opens later,
+ * is lost. Meanwhile the peer counts as owing an answer (see peer_timeout), and its connections are
+ * not closed as idle. A watch takes a descriptor, and is cancelled like any operation. It uses
+ * peer, source, fn, arg and timeout_ms of @p op, where 0 means no deadline.
+ */
+int ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
+
 enum ulnet_expose_flag {
 	ULNET_EXPOSE_PUT = 1,
 	ULNET_EXPOSE_GET = 2,
@@ -144,8 +154,10 @@ enum ulnet_expose_flag {
 
 struct ulnet_exposure {
 	uint32_t size;
-	uint32_t flags;        /**< enum ulnet_expose_flag */
-	struct ulnet_nid peer; /**< the only initiator that matches, or the wildcard */
+	uint32_t flags; /**< enum ulnet_expose_flag */
+	/** The only initiator that matches, or the wildcard. A host's NID includes its processes.
+	 */
+	struct ulnet_nid peer;
 	uint64_t match_bits;
 	uint64_t ignore_bits;
 	uint32_t portal;    /**< 1 to 63 */
@@ -171,7 +183,7 @@ struct ulnet_exposure {
  *
  * @retval -EAGAIN    Out of entries: poll, then try again.
  * @retval -ENOSPC    The portal has max_patterns (ulnet_get_limits()) already. Each distinct value
- *                    of ignore_bits is one pattern, or two if used both with and without a peer.
+ *                    of ignore_bits is one pattern for each of: no peer, a host, and a process.
  * @retval -ESHUTDOWN The core is stopping or draining.
  */
 int ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure,

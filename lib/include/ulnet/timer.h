@@ -14,7 +14,7 @@ struct ulnet_timer;
 
 typedef void ulnet_timer_fn(void *arg);
 
-/** Read the monotonic clock that deadlines use. It makes no system call. Thread: any. */
+/** Read the clock that deadlines use, which is CLOCK_MONOTONIC. Thread: any. */
 uint64_t ulnet_time_ns(const struct ulnet_core *core);
 
 /**

@@ -22,5 +22,6 @@
 #include <ulnet/timer.h>
 #include <ulnet/volume.h>
 #include <ulnet/wait.h>
+#include <ulnet/work.h>
 
 #endif
