@@ -44,7 +44,8 @@ require_valid(const uint8_t *wire, enum o2ib_type type)
 	REQUIRE(get64(wire, 32) == victim.node->hca->nid);
 	REQUIRE(get64(wire, 40) == victim.incarnation ||
 		(type == O2IB_CONNREQ && get64(wire, 40) == 0));
-	REQUIRE(get16(wire, 48) != 0 && get16(wire, 50) != 0 && get32(wire, 52) <= UL_MSG_SIZE);
+	REQUIRE(get16(wire, 48) != 0 && get16(wire, 50) != 0 &&
+		get32(wire, 52) <= O2IB_KERNEL_MSG_SIZE);
 }
 
 static void
@@ -183,7 +184,7 @@ add_connparams(enum action action, uint16_t features, uint8_t flags, bool big_en
 void
 fuzz_make_seeds(void)
 {
-	static const uint16_t features[] = {0, 0x80, 0x81, 0x83};
+	static const uint16_t features[] = {0, 0x40, 0x41, 0x43};
 	uint8_t wire[O2IB_REJECT_SIZE];
 
 	victim_start(0);

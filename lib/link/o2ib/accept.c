@@ -97,7 +97,9 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 		.depth = (uint16_t)UL_MIN(request->depth, limit),
 		.max_frags = (uint16_t)UL_MIN(request->max_frags, O2IB_MAX_FRAGS),
 		.features = agree(request->features, o2ib_features(cm->device)),
+		.core = o2ib_core_number(cm->ni_core),
 		.timeout_ms = ni->tunables.timeout,
+		.msg_size = o2ib_msg_size(cm->device),
 	};
 	int rc;
 
@@ -108,6 +110,8 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 	cm->params.depth = ack.ext_depth;
 	cm->params.max_frags = ack.max_frags;
 	rc = o2ib_cm_setup_qp(cm);
+	if (rc == 0)
+		rc = o2ib_cm_reserve_receives(cm);
 	if (rc != 0)
 		return rc;
 	return cm->qp->ops->accept(cm->qp, wire,

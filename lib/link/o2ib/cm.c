@@ -2,7 +2,10 @@
 /* A connection on the control thread: its resources, its hand-over to a core, and its end. */
 #include "link/o2ib/control.h"
 
-/* Receives beyond 2 * depth. The kernel keeps two for NOOPs; control messages need some too. */
+/* The most NOOPs that a kernel has on their way. */
+#define KERNEL_NOOPS 2
+
+/* Receives beyond 2 * depth, for NOOPs and control messages. */
 #define SPARE_RECEIVES 8
 
 /* With a receive ring NOOPs are cheap, so return credits early and keep a streaming sender busy. */
@@ -10,6 +13,18 @@
 
 /* A core polls all its completion queues in every poll, so their number is limited. */
 #define MAX_CQS_PER_NI_CORE 256
+
+/* Past this many entries in all, a core's completion queues grow in smaller steps. */
+#define SMALL_CQS 4096U
+
+/* A send queue is pinned even while idle. Where receives are shared, it is most of what is. */
+#define SHARED_SEND_DEPTH 64U
+
+/*
+ * The most shared receives that a device keeps posted for the credits of idle kernels. The messages
+ * of further kernels are retried by their devices until the queue has grown.
+ */
+#define MAX_RESERVED_RECEIVES 2048U
 
 #define TO(state) UL_STATE(O2IB_CM_##state)
 
@@ -42,6 +57,12 @@ o2ib_depth_limit(const struct o2ib_device *device)
 	uint32_t wanted = device->ni->tunables.peer_credits;
 
 	return UL_MIN(wanted != 0 ? wanted : device->ulnet_depth, device->max_depth);
+}
+
+uint32_t
+o2ib_msg_size(const struct o2ib_device *device)
+{
+	return UL_MAX(device->dev->caps.slot_size, (uint32_t)UL_MSG_SIZE);
 }
 
 uint16_t
@@ -109,6 +130,16 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_f
 	return cm;
 }
 
+/* The size of a core's next completion queue, which is large so that the core has few to poll. */
+static uint32_t
+next_cq_size(const struct ul_dev_caps *caps, uint64_t total, uint32_t needed)
+{
+	uint64_t size = (total < SMALL_CQS ? 8 : 2) * UL_MAX(total, needed);
+
+	/* With a receive ring, the entries take no memory. */
+	return caps->receive_ring ? caps->max_cqe : (uint32_t)UL_MIN(size, caps->max_cqe);
+}
+
 /*
  * Reserve cm->cq_entries in a completion queue of the connection's core, and set cm->cq. Each CQ
  * has room for all that its queue pairs can post, so none is resized.
@@ -140,11 +171,7 @@ reserve_cq(struct o2ib_cm *cm)
 	cq = ul_alloc(cm->ni->runtime, sizeof(*cq), numa_node);
 	if (cq == NULL)
 		return -ENOMEM;
-	/*
-	 * A new CQ is eight times as large as the core's other CQs together, so that a core has few
-	 * CQs.
-	 */
-	cq->capacity = (uint32_t)UL_MIN(8 * UL_MAX(total, cm->cq_entries), dev->caps.max_cqe);
+	cq->capacity = next_cq_size(&dev->caps, total, cm->cq_entries);
 	rc = dev->ops->cq_create(dev, cq->capacity, numa_node, &cq->cq);
 	if (rc != 0) {
 		ul_free(cm->ni->runtime, cq, sizeof(*cq));
@@ -171,9 +198,29 @@ o2ib_cm_setup_qp(struct o2ib_cm *cm)
 	};
 	int rc;
 
-	cm->cq_entries = attr.send_depth + attr.recv_depth;
+	if (caps->shared_receives)
+		attr.send_depth = UL_MIN(attr.send_depth, SHARED_SEND_DEPTH);
+	cm->cq_entries = ul_qp_cq_entries(caps, &attr);
 	rc = reserve_cq(cm);
 	return rc == 0 ? cm->qp->ops->qp_setup(cm->qp, cm->cq->cq, &attr) : rc;
+}
+
+int
+o2ib_cm_reserve_receives(struct o2ib_cm *cm)
+{
+	struct o2ib_device *device = cm->device;
+	uint32_t receives = cm->params.depth + KERNEL_NOOPS;
+	int rc;
+
+	if (!device->dev->caps.shared_receives || cm->features != 0 ||
+	    device->reserved_receives + receives > MAX_RESERVED_RECEIVES)
+		return 0;
+	rc = cm->qp->ops->qp_reserve(cm->qp, receives);
+	if (rc != 0)
+		return rc;
+	cm->reserved_receives = receives;
+	device->reserved_receives += receives;
+	return 0;
 }
 
 void
@@ -183,6 +230,8 @@ o2ib_cm_destroy_qp(struct o2ib_cm *cm)
 
 	if (cm->qp != NULL)
 		cm->qp->ops->qp_destroy(cm->qp);
+	cm->device->reserved_receives -= cm->reserved_receives;
+	cm->reserved_receives = 0;
 	cm->qp = NULL;
 	cm->cq = NULL;
 	if (cq == NULL)
@@ -218,8 +267,6 @@ derive_params(struct o2ib_cm *cm)
 		params->credits_hiw = UL_MIN(params->credits_hiw, RING_HIW);
 	params->deferred_hold = tunables->lazy_limit + depth;
 	params->rx_hold = O2IB_ANSWER_BACKLOG + tunables->lazy_limit + 3 * depth + 1;
-	/* Beyond rx_hold: the peer's unspent credits, our own requests, and one to decode into. */
-	params->xfer_count = params->rx_hold + depth + 2 * depth + 1;
 	params->own_limit = 2 * depth;
 	if (tunables->concurrent_sends != 0)
 		params->own_limit = UL_MIN(
@@ -232,20 +279,10 @@ derive_params(struct o2ib_cm *cm)
 	params->format.statuses = cm->features & (O2IB_FEATURE_COMPACT | O2IB_FEATURE_STATUSES);
 	params->format.checksum = tunables->cksum;
 	params->format.kernel = !params->is_ulnet;
+	params->msg_size = params->is_ulnet ? o2ib_msg_size(cm->device) : O2IB_KERNEL_MSG_SIZE;
+	params->max_received = o2ib_max_payload(&params->format, params->msg_size);
 	params->must_send_first = params->dialled && caps->dialler_first;
 	params->domain = cm->device->domain;
-}
-
-static size_t
-xfers_size(const struct o2ib_cm *cm)
-{
-	return UL_ROUND_UP(cm->params.xfer_count * sizeof(struct o2ib_xfer), UL_MSG_SIZE);
-}
-
-static size_t
-slab_size(const struct o2ib_cm *cm)
-{
-	return xfers_size(cm) + (size_t)cm->params.xfer_count * UL_MSG_SIZE;
 }
 
 int
@@ -257,19 +294,15 @@ o2ib_cm_hand_over(struct o2ib_cm *cm)
 	int rc;
 
 	derive_params(cm);
-	cm->params.xfers = ul_alloc(ni->runtime, slab_size(cm), core->node);
-	if (cm->params.xfers == NULL)
-		return -ENOMEM;
 	rc = ul_mapper_create(cm->device->domain, core, cm->qp, &cm->params.mapper);
 	if (rc != 0)
 		return rc;
-	cm->params.rooms = (uint8_t *)cm->params.xfers + xfers_size(cm);
 	ul_timer_stop(&cm->limit);
 	ul_peer_ni_seen(peer, cm->params.format.peer_incarnation);
 	o2ib_cm_set_state(cm, O2IB_CM_ESTABLISHED);
 	peer->queue_depth = cm->params.depth;
 	UL_CONTROL_COUNT(ni, conns, 1);
-	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)(sizeof(*cm) + slab_size(cm)));
+	UL_CONTROL_COUNT(ni, conn_bytes, (int64_t)sizeof(*cm));
 	ul_peer_ni_connected(peer, &cm->established, cm->params.format.peer_incarnation,
 			     cm->params.is_ulnet);
 	cm->conn.params = cm->params;
@@ -291,7 +324,6 @@ free_conn(struct o2ib_cm *cm)
 	ul_list_remove(&cm->ni_link);
 	ni->conn_count--;
 	ul_peer_ni_put(cm->peer);
-	ul_free(ni->runtime, cm->params.xfers, slab_size(cm));
 	ul_free(ni->runtime, cm, sizeof(*cm));
 }
 
@@ -360,6 +392,6 @@ o2ib_cm_conn_freed(struct ul_call *call)
 {
 	struct o2ib_cm *cm = UL_CONTAINER(call, struct o2ib_cm, conn.calls.free);
 
-	UL_CONTROL_COUNT(cm->ni, conn_bytes, -(int64_t)(sizeof(*cm) + slab_size(cm)));
+	UL_CONTROL_COUNT(cm->ni, conn_bytes, -(int64_t)sizeof(*cm));
 	free_conn(cm);
 }

@@ -45,6 +45,12 @@ buffer_available(struct ul_pool_waiter *waiter)
 	o2ib_mark_queued(UL_CONTAINER(waiter, struct o2ib_conn, buf_waiter));
 }
 
+static void
+xfer_available(struct ul_pool_waiter *waiter)
+{
+	o2ib_mark_queued(UL_CONTAINER(waiter, struct o2ib_conn, xfer_waiter));
+}
+
 /* The channel is closed: have the requests that are still queued find another channel. */
 static void
 redispatch_queued(struct o2ib_conn *conn)
@@ -159,6 +165,16 @@ o2ib_conn_close_requested(struct ul_call *call)
 	o2ib_start_timer(conn, &conn->end_timer, LINGER_MS);
 }
 
+/* The peer takes SENDs of @msg_size bytes, or has yet to say and then takes what a kernel does. */
+static void
+limit_eager(struct o2ib_conn *conn, uint32_t msg_size)
+{
+	uint32_t agreed = UL_MIN(UL_MAX(msg_size, O2IB_KERNEL_MSG_SIZE), conn->params.msg_size);
+
+	conn->max_eager = UL_MIN(o2ib_max_payload(&conn->params.format, agreed),
+				 o2ib_tunables(conn)->max_immediate);
+}
+
 void
 o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl)
 {
@@ -172,6 +188,7 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 		ul_dispatch_again(&conn->ni_core->base, &conn->queue.paused);
 	if (ctrl->withdrawn != 0)
 		o2ib_evict_withdrawn(conn, ctrl->withdrawn);
+	limit_eager(conn, ctrl->msg_size);
 	conn->peer_ctrl.paused = ctrl->paused;
 	conn->peer_ctrl.flags |= ctrl->flags;
 	conn->direct_below = 0;
@@ -192,25 +209,29 @@ o2ib_conn_open(struct ul_call *call)
 		&queue->immediate,      &queue->rendezvous,     &queue->paused,
 		&queue->needs_reserved, &queue->needs_credit,   &queue->needs_slot,
 		&queue->completing,     &queue->sent_bufs,      &conn->dirty,
-		&conn->credit_waiter,   &conn->buf_waiter.link,
+		&conn->credit_waiter,   &conn->buf_waiter.link, &conn->xfer_waiter.link,
+		&conn->xfers,
 	};
 
 	for (size_t i = 0; i < UL_COUNT(lists); i++)
 		ul_list_init(lists[i]);
 	conn->buf_waiter.fn = buffer_available;
+	conn->xfer_waiter.fn = xfer_available;
+	limit_eager(conn, conn->params.peer_msg_size);
 	conn->credits.send = conn->credits.reserved = conn->credits.granted = conn->params.depth;
 	conn->credits.hiw = conn->params.credits_hiw;
 	conn->credits.withhold_from = conn->params.deferred_hold;
 	conn->peer_ctrl.timeout_ms = conn->params.peer_timeout_ms;
 	conn->post_flags = conn->params.numbered ? UL_POST_IMM : 0;
 	conn->ctrl.timeout_ms = o2ib_tunables(conn)->timeout;
-	/* The CONNACK has announced the acceptor's timeout, but not the dialler's timeout. */
+	conn->ctrl.msg_size = conn->params.msg_size;
+	conn->ctrl.core = o2ib_core_number(ni_core);
+	/* The CONNACK has announced these for the acceptor, but nothing has for the dialler. */
 	conn->ctrl_due = conn->params.is_ulnet && conn->params.dialled;
 	conn->noop_due = conn->params.must_send_first;
 	ul_timer_init(&conn->end_timer, end_timer_fired);
 	ul_timer_init(&conn->lazy.pause_timer, o2ib_pause_timer_fired);
 	ul_list_init(&conn->liveness.tick.link);
-	o2ib_xfer_refill(conn);
 	o2ib_liveness_start(conn);
 
 	ul_list_append(&ni_core->conns, &conn->ni_core_link);
@@ -269,10 +290,11 @@ detach_qp(struct o2ib_conn *conn)
 	ul_timer_stop(&conn->lazy.pause_timer);
 	ul_list_remove(&conn->credit_waiter);
 	ul_list_remove(&conn->buf_waiter.link);
+	ul_list_remove(&conn->xfer_waiter.link);
 	redispatch_queued(conn);
-	for (uint32_t i = 0; i < conn->xfers_ready; i++)
-		if (conn->params.xfers[i].state == O2IB_XFER_MAPPING)
-			o2ib_xfer_abort(&conn->params.xfers[i], conn->error);
+	UL_LIST_FOREACH(node, &conn->xfers)
+		if (O2IB_XFER_OF(node)->state == O2IB_XFER_MAPPING)
+			o2ib_xfer_abort(O2IB_XFER_OF(node), conn->error);
 	o2ib_evict(conn, true);
 	ul_mapper_stop(conn->params.mapper);
 	conn->calls.qp_status = conn->error;
@@ -285,8 +307,8 @@ o2ib_conn_qp_destroyed(struct ul_call *call)
 	struct o2ib_conn *conn = UL_CONTAINER(call, struct o2ib_conn, calls.qp);
 
 	set_state(conn, O2IB_CONN_UNMAPPING);
-	for (uint32_t i = 0; i < conn->xfers_ready; i++)
-		o2ib_xfer_qp_destroyed(&conn->params.xfers[i]);
+	UL_LIST_FOREACH(node, &conn->xfers)
+		o2ib_xfer_qp_destroyed(O2IB_XFER_OF(node));
 	UL_LIST_FOREACH(node, &conn->queue.sent_bufs)
 		ul_pool_put(o2ib_msgbuf_pool(conn), UL_CONTAINER(node, struct ul_msgbuf, link));
 	o2ib_mark_dirty(conn);
@@ -309,6 +331,7 @@ o2ib_conn_advance_close(struct o2ib_conn *conn)
 		set_state(conn, O2IB_CONN_FREED);
 		ul_list_remove(&conn->ni_core_link);
 		ul_list_remove(&conn->dirty);
+		o2ib_xfer_pool_settle(&conn->ni_core->xfers);
 		call_control(conn, &conn->calls.free, o2ib_cm_conn_freed);
 	}
 }

@@ -25,6 +25,9 @@
  */
 #define O2IB_PARKED_REQUESTS 4U
 
+/* The largest payload of an IMMEDIATE. Each transfer has room for that much. */
+#define O2IB_MAX_EAGER 32768U
+
 /* A peer's announced timeout is raised to this, which limits the rate of our keepalives. */
 #define O2IB_MIN_TIMEOUT_MS 100U
 
@@ -46,14 +49,15 @@ struct o2ib_params {
 	bool dialled;         /* by us */
 	bool must_send_first; /* the device lets the acceptor send only after it has received */
 	uint32_t depth, max_frags, slot_size, max_sge;
+	uint32_t msg_size; /* the largest SEND that we take, and the largest that we can send */
+	uint32_t peer_msg_size; /* from a ulnet peer's CONNACK, or 0 */
+	uint16_t peer_core;     /* likewise */
+	uint32_t max_received;  /* the largest payload that the peer may send in an IMMEDIATE */
 	uint32_t credits_hiw;
 	uint32_t peer_timeout_ms; /* from a ulnet peer's CONNACK, or 0 */
 	uint32_t rx_hold;         /* credits are withheld once conn->rx_used reaches this */
 	uint32_t deferred_hold;   /* or once conn->deferred reaches this: see withholds() */
 	uint32_t own_limit;       /* the most that conn->own_used may be */
-	uint32_t xfer_count;
-	struct o2ib_xfer *xfers;
-	uint8_t *rooms; /* UL_MSG_SIZE bytes for each transfer */
 	struct ul_domain *domain;
 	struct ul_mapper *mapper;
 	struct ul_lazy_share *share; /* the peer's share of lazy_bytes */
@@ -118,7 +122,7 @@ struct o2ib_conn {
 	bool ctrl_due, noop_due; /* a NOOP must be sent: with the control message, or any NOOP */
 	struct o2ib_credits credits;
 	struct ul_list dirty;
-	struct o2ib_xfer *free; /* the free list, never empty: its head takes the next message */
+	uint32_t max_eager; /* the largest payload that we send in an IMMEDIATE */
 	struct o2ib_params params;
 	struct ul_channel channel;
 	struct o2ib_queues queue;
@@ -127,11 +131,10 @@ struct o2ib_conn {
 	uint32_t rx_used, own_used, own_unsent;
 	uint32_t deferred;    /* transfers that LNet is matching or has parked */
 	uint32_t mapped;      /* transfers whose buffers are mapped */
-	uint32_t xfers_ready; /* the entries of params.xfers that have been initialised */
-	uint32_t serial;      /* of the latest cookie */
+	struct ul_list xfers; /* all that are in use */
 
 	struct o2ib_cq *cq;
-	struct ul_pool_waiter buf_waiter;
+	struct ul_pool_waiter buf_waiter, xfer_waiter;
 	struct ul_list credit_waiter, ni_core_link;
 	struct o2ib_ctrl_msg ctrl, peer_ctrl;
 	struct o2ib_lazy lazy;
@@ -157,11 +160,23 @@ struct o2ib_cq {
 	uint32_t capacity, used;
 };
 
+/* The transfers of all the connections of one core: see xfer_pool.c. */
+struct o2ib_xfer_pool {
+	struct o2ib_xfer *next; /* out of the pool, but free: the next message is decoded into it */
+	struct ul_pool_set *set;
+	uint32_t batch;  /* completions that one poll may take, as each may need a transfer */
+	uint32_t serial; /* of the latest cookie */
+	bool scarce;     /* only the reserve is left */
+	struct ul_pool_waiter waiter;
+};
+
 struct o2ib_ni_core {
 	struct ul_ni_core base;
 	struct ul_list dirty;
 	struct ul_list cqs;
-	uint32_t max_immediate;
+	struct o2ib_xfer_pool xfers;
+	uint32_t senders; /* connections that have a rendezvous of our own under way */
+	uint32_t credit_total;
 	int32_t credits; /* this core's share of the credits tunable; a rendezvous takes one */
 	struct ul_list credit_waiters;
 	struct ul_list conns;   /* until their queue pairs and keys are gone */
@@ -184,6 +199,20 @@ static inline const struct ul_tunables *
 o2ib_tunables(const struct o2ib_conn *conn)
 {
 	return &conn->ni_core->base.ni->tunables;
+}
+
+/* How the wire names a core. 0 there means none. */
+static inline uint16_t
+o2ib_core_number(const struct o2ib_ni_core *ni_core)
+{
+	return (uint16_t)(ni_core->base.core->index + 1);
+}
+
+/* The largest payload of an IMMEDIATE, if a SEND may have @msg_size bytes. */
+static inline uint32_t
+o2ib_max_payload(const struct o2ib_format *format, uint32_t msg_size)
+{
+	return UL_MIN(msg_size - o2ib_prefix_size(format, true), O2IB_MAX_EAGER);
 }
 
 #define o2ib_start_timer(conn, timer, ms) ul_timer_start(&o2ib_exec(conn)->timers, timer, ms)

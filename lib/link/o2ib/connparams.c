@@ -2,10 +2,8 @@
 /* The private data of connect, accept and reject. */
 #include "link/o2ib/connparams.h"
 
-#include "driver.h"
-
 #define EXT_MAGIC 0x746c7575U
-#define EXT_VERSION 1
+#define EXT_VERSION 2
 
 uint32_t
 o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams, bool checksum)
@@ -18,13 +16,15 @@ o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams, 
 	o2ib_head_encode(wire, &head);
 	ul_put16(wire + 48, connparams->depth);
 	ul_put16(wire + 50, connparams->max_frags);
-	ul_put32(wire + 52, UL_MSG_SIZE);
+	ul_put32(wire + 52, O2IB_KERNEL_MSG_SIZE);
 	if (has_ext) {
 		ul_put32(wire + 56, EXT_MAGIC);
 		ul_put16(wire + 60, EXT_VERSION);
 		ul_put16(wire + 62, connparams->features);
-		ul_put32(wire + 64, connparams->ext_depth);
+		ul_put16(wire + 64, connparams->ext_depth);
+		ul_put16(wire + 66, connparams->core);
 		ul_put32(wire + 68, connparams->timeout_ms);
+		ul_put32(wire + 72, connparams->msg_size);
 	}
 	if (checksum && has_ext)
 		ul_put32(wire + 12, o2ib_checksum(wire, head.length, false));
@@ -40,7 +40,9 @@ decode_extension(const uint8_t *wire, struct o2ib_connparams *connparams)
 		return;
 	connparams->features = ul_get16(wire + 62);
 	connparams->ext_depth = ul_get16(wire + 64);
+	connparams->core = ul_get16(wire + 66);
 	connparams->timeout_ms = ul_get32(wire + 68);
+	connparams->msg_size = ul_get32(wire + 72);
 }
 
 const char *
@@ -64,7 +66,7 @@ o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type
 	connparams->max_msg_size = ul_get32_as(wire + 52, head->big_endian);
 	if (connparams->depth == 0 || connparams->max_frags == 0)
 		return "its queue depth or fragment limit is 0";
-	if (connparams->max_msg_size != UL_MSG_SIZE)
+	if (connparams->max_msg_size != O2IB_KERNEL_MSG_SIZE)
 		return "its message size is not 4096";
 	if (type == O2IB_CONNREQ)
 		connparams->features = head->credits;
@@ -84,7 +86,7 @@ o2ib_reject_encode(uint8_t wire[O2IB_REJECT_SIZE], const struct o2ib_reject *rej
 	ul_put64(wire + 8, reject->incarnation);
 	ul_put16(wire + 16, reject->depth);
 	ul_put16(wire + 18, reject->max_frags);
-	ul_put32(wire + 20, UL_MSG_SIZE);
+	ul_put32(wire + 20, O2IB_KERNEL_MSG_SIZE);
 }
 
 bool

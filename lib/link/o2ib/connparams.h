@@ -6,7 +6,7 @@
 #include "link/o2ib/wire.h"
 
 #define O2IB_CONNPARAMS_SIZE 56U
-#define O2IB_EXT_SIZE 16U
+#define O2IB_EXT_SIZE 20U
 #define O2IB_REJECT_SIZE 24U
 
 /*
@@ -19,7 +19,7 @@ enum o2ib_feature {
 	/* SENDs have no immediate data. The acceptor sets this if either device cannot send any. */
 	O2IB_FEATURE_UNNUMBERED = 0x04,
 	O2IB_FEATURE_STATUSES = 0x08, /* an answer in the kernel's form can carry a failure */
-	O2IB_FEATURE_ULNET = 0x80,    /* control messages; every other feature needs this */
+	O2IB_FEATURE_ULNET = 0x40,    /* control messages; every other feature needs this */
 };
 
 /* A CONNREQ or a CONNACK. */
@@ -30,7 +30,9 @@ struct o2ib_connparams {
 	uint16_t features;
 	/* The extension of a CONNACK that has O2IB_FEATURE_ULNET. */
 	uint16_t ext_depth;
+	uint16_t core; /* 1 + the index of the acceptor's core */
 	uint32_t timeout_ms;
+	uint32_t msg_size; /* the largest SEND that the acceptor takes */
 };
 
 enum o2ib_reason {

@@ -38,7 +38,8 @@ struct o2ib_device {
 	struct ul_list cqs;
 	uint32_t users; /* its connections, and the interface until the device is retired */
 	uint32_t max_depth;
-	uint32_t ulnet_depth; /* between ulnet nodes that leave peer_credits unset */
+	uint32_t ulnet_depth;       /* between ulnet nodes that leave peer_credits unset */
+	uint32_t reserved_receives; /* shared receives kept for kernels' credits */
 	bool retired;
 	struct ul_call call;
 	int status; /* the result of registering memory with the device */
@@ -65,7 +66,7 @@ struct o2ib_cm {
 	struct o2ib_device *device;
 	struct ul_qp *qp;
 	struct o2ib_cq *cq;
-	uint32_t cq_entries;
+	uint32_t cq_entries, reserved_receives;
 	struct ul_peer_ni *peer;
 	struct ul_peer_conn established;
 	struct ul_list peer_link, ni_link;
@@ -97,9 +98,13 @@ struct o2ib_cm *o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *
 void o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state);
 /* The deepest queue that the net's tunables and its device allow. */
 uint32_t o2ib_depth_limit(const struct o2ib_device *device);
+/* The largest SEND that the device can send and receive. */
+uint32_t o2ib_msg_size(const struct o2ib_device *device);
 uint16_t o2ib_features(const struct o2ib_device *device);
 /* Give cm->qp its send, receive and completion queues, sized for params.depth. */
 int o2ib_cm_setup_qp(struct o2ib_cm *cm);
+/* If the peer is a kernel, keep shared receives posted for its credits. Follows the set-up. */
+int o2ib_cm_reserve_receives(struct o2ib_cm *cm);
 void o2ib_cm_destroy_qp(struct o2ib_cm *cm);
 /* Pass the connection to its core. After a failure the caller must discard it. */
 int o2ib_cm_hand_over(struct o2ib_cm *cm);

@@ -71,6 +71,7 @@ open_device(void *arg)
 		.relaxed_ordering = tunables->relaxed_ordering == UL_ORDERING_AUTO
 					    ? ul_cpu_prefers_relaxed_ordering()
 					    : tunables->relaxed_ordering == UL_ORDERING_ON,
+		.idle_ms = tunables->pool_idle,
 		.ctx = ni->runtime->env.ctx,
 	};
 	struct o2ib_device *device = ul_alloc(ni->runtime, sizeof(*device), -1);

@@ -203,9 +203,14 @@ established(struct o2ib_cm *cm, const struct ul_cm_event *event)
 	cm->features = ack.features;
 	cm->params.depth = ack.features != 0 ? ack.ext_depth : ack.depth;
 	cm->params.max_frags = ack.max_frags;
-	if (ack.features != 0)
+	if (ack.features != 0) {
 		cm->params.peer_timeout_ms = UL_MAX(ack.timeout_ms, O2IB_MIN_TIMEOUT_MS);
-	rc = o2ib_cm_hand_over(cm);
+		cm->params.peer_msg_size = ack.msg_size;
+		cm->params.peer_core = ack.core;
+	}
+	rc = o2ib_cm_reserve_receives(cm);
+	if (rc == 0)
+		rc = o2ib_cm_hand_over(cm);
 	if (rc != 0)
 		give_up(cm, rc, "memory is short here");
 	else if (count_conns(cm, true) < ni->tunables.conns_per_peer)

@@ -20,8 +20,20 @@
 /* Each connection may park this many PUTs, even if other peers have used up lazy_bytes. */
 #define GUARANTEED_PUTS 8U
 
-/* The memory that a waiting PUT keeps in use: its transfer, and that transfer's room. */
-#define PUT_BYTES ((int64_t)sizeof(struct o2ib_xfer) + UL_MSG_SIZE)
+/* A room takes memory a page at a time. */
+#define ROOM_UNIT 4096U
+
+/* The memory that a waiting PUT keeps in use, if it has no more than a page of payload. */
+#define PUT_BYTES ((int64_t)sizeof(struct o2ib_xfer) + ROOM_UNIT)
+
+/* The same for any PUT: its transfer, and the part of that transfer's room that it has touched. */
+static int64_t
+bytes_held(const struct o2ib_xfer *xfer)
+{
+	uint32_t payload = xfer->kind == O2IB_PEER_IMMEDIATE ? xfer->rx.hdr.length : 0;
+
+	return (int64_t)sizeof(*xfer) + UL_ROUND_UP(UL_MAX(payload, 1U), ROOM_UNIT);
+}
 
 /* How many PUTs may be parked: lazy_limit if the peer's share has room for @more, or else a few. */
 static uint32_t
@@ -150,7 +162,7 @@ o2ib_park(struct ul_rx *rx)
 	lazy->parked++;
 	lazy->parked_requests += request;
 	lazy->parked_on[rx->hdr.portal]++;
-	ul_lazy_charge(&conn->ni_core->base, conn->params.share, PUT_BYTES);
+	ul_lazy_charge(&conn->ni_core->base, conn->params.share, bytes_held(xfer));
 	o2ib_mark_dirty(conn);
 	if (conn->params.is_ulnet) {
 		if (lazy->parked >= put_limit(conn, 1))
@@ -174,7 +186,7 @@ o2ib_unpark(struct o2ib_xfer *xfer)
 	conn->lazy.parked_requests -= xfer->kind == O2IB_PEER_PUT_REQ;
 	conn->lazy.parked_on[xfer->rx.hdr.portal]--;
 	conn->liveness.starved_ms = 0;
-	ul_lazy_charge(&conn->ni_core->base, conn->params.share, -PUT_BYTES);
+	ul_lazy_charge(&conn->ni_core->base, conn->params.share, -bytes_held(xfer));
 	release_backpressure(conn);
 }
 
@@ -190,8 +202,8 @@ o2ib_lazy_starves(struct o2ib_conn *conn)
 void
 o2ib_evict_withdrawn(struct o2ib_conn *conn, uint32_t cookies)
 {
-	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
-		struct o2ib_xfer *xfer = &conn->params.xfers[i];
+	UL_LIST_FOREACH(node, &conn->xfers) {
+		struct o2ib_xfer *xfer = O2IB_XFER_OF(node);
 
 		if ((xfer->lnet_state == O2IB_LNET_MATCHING ||
 		     xfer->lnet_state == O2IB_LNET_PARKED) &&
@@ -208,8 +220,8 @@ void
 o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 {
 	conn->lazy.evicting |= !requests_only;
-	for (uint32_t i = 0; i < conn->xfers_ready; i++) {
-		struct o2ib_xfer *xfer = &conn->params.xfers[i];
+	UL_LIST_FOREACH(node, &conn->xfers) {
+		struct o2ib_xfer *xfer = O2IB_XFER_OF(node);
 
 		if (xfer->lnet_state == O2IB_LNET_PARKED &&
 		    (!requests_only || xfer->kind == O2IB_PEER_PUT_REQ))

@@ -17,9 +17,15 @@ init_ni_core(struct ul_ni_core *base)
 	ul_list_init(&ni_core->credit_waiters);
 	ul_list_init(&ni_core->conns);
 	ul_list_init(&ni_core->zombies);
-	ni_core->max_immediate = tunables->max_immediate;
-	ni_core->credits = (int32_t)ul_ni_share(base->ni, tunables->credits, CREDITS_FLOOR);
-	return 0;
+	ni_core->credit_total = ul_ni_share(base->ni, tunables->credits, CREDITS_FLOOR);
+	ni_core->credits = (int32_t)ni_core->credit_total;
+	return o2ib_xfer_pool_create(ni_core);
+}
+
+static void
+fini_ni_core(struct ul_ni_core *base)
+{
+	o2ib_xfer_pool_destroy(o2ib_ni_core_of(base));
 }
 
 static void
@@ -54,6 +60,7 @@ const struct ul_link ul_o2ib_link = {
 	.ni_size = sizeof(struct o2ib_ni),
 	.ni_core_size = sizeof(struct o2ib_ni_core),
 	.init_ni_core = init_ni_core,
+	.fini_ni_core = fini_ni_core,
 	.open = o2ib_open,
 	.start = o2ib_start,
 	.control = o2ib_control,

@@ -4,7 +4,7 @@
  * sequence numbers from tick to tick, so that no message has to read the clock.
  */
 #include "link/liveness.h"
-#include "link/o2ib/conn.h"
+#include "link/o2ib/xfer.h"
 
 static void
 keep_alive(struct o2ib_conn *conn)
@@ -67,6 +67,7 @@ tick(struct ul_timer *timer)
 		return;
 	}
 	keep_alive(conn);
+	o2ib_xfer_pool_settle(&conn->ni_core->xfers);
 	o2ib_start_timer(conn, timer, conn->liveness.tick_ms);
 }
 

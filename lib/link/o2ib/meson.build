@@ -14,4 +14,5 @@ lib_sources += files(
   'send.c',
   'wire.c',
   'xfer.c',
+  'xfer_pool.c',
 )

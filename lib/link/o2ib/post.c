@@ -65,7 +65,10 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 		       &room))
 		return -EAGAIN;
 	payload = begin_in(conn, room, O2IB_IMMEDIATE, hdr);
-	if (hdr->length != 0)
+	if (hdr->length != 0 && room == NULL && ul_buf_is_plain(buf))
+		o2ib_fill_slot(conn->qp, payload, (const char *)buf->addr + buf->offset + offset,
+			       hdr->length);
+	else if (hdr->length != 0)
 		rc = ul_buf_read(buf, offset, payload, hdr->length, fault);
 	if (rc != 0) {
 		if (room != NULL)

@@ -17,6 +17,15 @@ o2ib_post_begin(const struct o2ib_conn *conn, uint8_t *wire, uint8_t type, const
 	return o2ib_begin(&conn->params.format, wire, type, (uint8_t)conn->credits.owed, hdr);
 }
 
+static UL_INLINE void
+o2ib_fill_slot(struct ul_qp *qp, void *to, const void *from, uint32_t length)
+{
+	if (length >= UL_FILL_MIN && qp->ops->fill_slot != NULL)
+		qp->ops->fill_slot(qp, to, from, length);
+	else
+		ul_copy(to, from, length);
+}
+
 /* Account for any SEND: it has returned the credits owed, and takes a sequence number. */
 static UL_INLINE void
 o2ib_post_count(struct o2ib_conn *conn)

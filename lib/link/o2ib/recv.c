@@ -2,18 +2,22 @@
 /* Polling completion queues, and checking what arrives against the connection's state. */
 #include "link/o2ib/xfer.h"
 
-#define BATCH 32
-
 /* The transfer that @cookie names, or NULL unless that transfer is in @state. */
 static struct o2ib_xfer *
 find_xfer(const struct o2ib_conn *conn, uint64_t cookie, enum o2ib_xfer_state state)
 {
-	struct o2ib_xfer *xfer;
+	struct o2ib_xfer *xfer = ul_pool_at(conn->ni_core->xfers.set, (uint32_t)cookie);
 
-	if ((uint32_t)cookie >= conn->xfers_ready)
+	if (xfer == NULL || xfer->conn != conn)
 		return NULL;
-	xfer = &conn->params.xfers[(uint32_t)cookie];
 	return xfer->cookie == cookie && xfer->state == state ? xfer : NULL;
+}
+
+/* The free transfer into which a message is decoded. */
+static UL_INLINE struct o2ib_xfer *
+next_xfer(const struct o2ib_conn *conn)
+{
+	return conn->ni_core->xfers.next;
 }
 
 /* Copy the peer's sink out of the receive buffer, and return the sum of its fragments' lengths. */
@@ -24,7 +28,7 @@ copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 	size_t rest_size = (size_t)(msg->frag_count - 1) * O2IB_FRAG_SIZE;
 	uint64_t total;
 
-	static_assert(UL_GET_ROOM + O2IB_MAX_FRAGS * O2IB_FRAG_SIZE <= UL_MSG_SIZE, "it fits");
+	static_assert(UL_GET_ROOM + O2IB_MAX_FRAGS * O2IB_FRAG_SIZE <= O2IB_MAX_EAGER, "it fits");
 	xfer->rkey = msg->rkey;
 	xfer->big_endian = msg->big_endian;
 	xfer->frag.length = ul_get32_as(msg->data, msg->big_endian);
@@ -39,16 +43,19 @@ copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
 }
 
 /*
- * Pass LNet the message whose header is in conn->free. A PUT that matches at once and wants no ACK
+ * Pass LNet the message whose header is in @xfer. A PUT that matches at once and wants no ACK
  * ends here, and the transfer stays free.
  */
 static UL_INLINE void
-deliver(struct o2ib_conn *conn, enum o2ib_xfer_kind kind, const void *payload, bool foreign)
+deliver(struct o2ib_conn *conn, struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind,
+	const void *payload, bool foreign)
 {
-	struct o2ib_xfer *xfer = conn->free;
 	struct ul_rx *rx = &xfer->rx;
 	enum ul_verdict verdict;
 
+	xfer->conn = conn;
+	rx->from = conn->params.format.peer;
+	rx->takes_failures = conn->params.format.statuses;
 	rx->payload = payload;
 	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (verdict != UL_RX_DONE || rx->answer_due || kind != O2IB_PEER_IMMEDIATE)
@@ -58,7 +65,7 @@ deliver(struct o2ib_conn *conn, enum o2ib_xfer_kind kind, const void *payload, b
 static UL_INLINE const char *
 on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 {
-	struct o2ib_xfer *xfer = conn->free;
+	struct o2ib_xfer *xfer = next_xfer(conn);
 	struct ul_hdr *hdr = &xfer->rx.hdr;
 
 	if (conn->credits.granted == 0)
@@ -66,8 +73,10 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	conn->credits.granted--;
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
+		if (hdr->length > conn->params.max_received)
+			return "a longer message than agreed";
 		conn->credits.earned++;
-		deliver(conn, O2IB_PEER_IMMEDIATE, msg->data, msg->foreign);
+		deliver(conn, xfer, O2IB_PEER_IMMEDIATE, msg->data, msg->foreign);
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
@@ -80,7 +89,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	/* A PUT_REQ's credit is not earned until its PUT_DONE or PUT_NAK. */
 	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
-	deliver(conn, msg->type == O2IB_GET_REQ ? O2IB_PEER_GET_REQ : O2IB_PEER_PUT_REQ, NULL,
+	deliver(conn, xfer, msg->type == O2IB_GET_REQ ? O2IB_PEER_GET_REQ : O2IB_PEER_PUT_REQ, NULL,
 		msg->foreign);
 	return NULL;
 }
@@ -162,8 +171,8 @@ static UL_NOINLINE const char *
 receive_full(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	struct o2ib_msg msg;
-	const char *problem =
-		o2ib_decode(&conn->params.format, wc->data, wc->length, &msg, &conn->free->rx.hdr);
+	const char *problem = o2ib_decode(&conn->params.format, wc->data, wc->length, &msg,
+					  &next_xfer(conn)->rx.hdr);
 
 	return problem != NULL ? problem : dispatch(conn, &msg);
 }
@@ -173,7 +182,7 @@ receive_compact(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	struct o2ib_msg msg = {0};
 	const char *problem = o2ib_decode_compact(&conn->params.format, wc->data, wc->length, &msg,
-						  &conn->free->rx.hdr);
+						  &next_xfer(conn)->rx.hdr);
 
 	return problem != NULL ? problem : dispatch(conn, &msg);
 }
@@ -195,6 +204,7 @@ static UL_INLINE void
 receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
 	const uint32_t prefix = O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
+	struct o2ib_xfer *xfer = next_xfer(conn);
 	uint64_t head = ul_get64(wc->data);
 	uint32_t credits, length;
 
@@ -202,17 +212,17 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	credits = conn->credits.send + (uint8_t)(head >> 8);
 	length = (uint32_t)(head >> 32);
 	if (++conn->rx_seq != wc->imm || !conn->params.format.compact ||
-	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) || length > ULNET_MAX_LENT ||
-	    prefix + length > wc->length || credits > conn->params.depth ||
-	    conn->credits.granted == 0) {
+	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) ||
+	    length > conn->params.max_received || prefix + length > wc->length ||
+	    credits > conn->params.depth || conn->credits.granted == 0) {
 		receive_any(conn, wc);
 		return;
 	}
 	conn->credits.send = credits;
 	conn->credits.granted--;
 	conn->credits.earned++;
-	o2ib_compact_lnet_decode(&conn->params.format, wc->data, head, &conn->free->rx.hdr);
-	deliver(conn, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
+	o2ib_compact_lnet_decode(&conn->params.format, wc->data, head, &xfer->rx.hdr);
+	deliver(conn, xfer, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
 }
 
 /* Send completions have come: release the message buffers and transfers that awaited them. */
@@ -276,15 +286,18 @@ unsigned
 o2ib_poll(struct ul_poller *poller)
 {
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
-	struct ul_wc wc[BATCH];
+	struct ul_wc wc[O2IB_BATCH];
 	unsigned work = 0;
 
 	if (!ul_list_empty(&ni_core->dirty))
 		work += o2ib_flush(poller);
 	for (struct ul_list *node = ni_core->cqs.next; node != &ni_core->cqs; node = node->next) {
 		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
-		unsigned count = cq->cq->ops->cq_poll(cq->cq, wc, BATCH);
+		unsigned count;
 
+		if (UL_UNLIKELY(ni_core->xfers.batch == 0))
+			break;
+		count = cq->cq->ops->cq_poll(cq->cq, wc, ni_core->xfers.batch);
 		if (count == 0)
 			continue;
 		for (unsigned i = 0; i < count; i++)

@@ -9,7 +9,7 @@
 static bool
 needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 {
-	uint32_t limit = conn->ni_core->max_immediate;
+	uint32_t limit = conn->max_eager;
 
 	if (tx->hdr.type == UL_HDR_PUT)
 		return tx->hdr.length > limit;
@@ -48,7 +48,7 @@ go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_b
 	o2ib_mark_dirty(conn);
 	at = o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
 	if (length != 0)
-		ul_copy(at, (const char *)buf->addr + buf->offset, length);
+		o2ib_fill_slot(conn->qp, at, (const char *)buf->addr + buf->offset, length);
 	o2ib_post_slot(conn, at + length, 0);
 }
 
@@ -110,16 +110,18 @@ next_request(struct o2ib_conn *conn, struct ul_list *queue)
 }
 
 static bool
-take_net_credit(struct o2ib_conn *conn)
+may_take_net_credit(struct o2ib_conn *conn)
 {
 	struct o2ib_ni_core *ni_core = conn->ni_core;
 
-	/* A stalled peer may hold all the net's credits, so each connection may overdraw them. */
+	/*
+	 * Stalled peers may hold all the net's credits. So a connection may overdraw them for its
+	 * first few rendezvous, and for as many more as make up its equal share.
+	 */
 	if (ni_core->credits > 0 ||
-	    conn->own_used <= (conn->params.is_ulnet ? O2IB_PARKED_REQUESTS : 0)) {
-		ni_core->credits--;
+	    (conn->own_used + 1) * ni_core->senders <= ni_core->credit_total ||
+	    conn->own_used <= (conn->params.is_ulnet ? O2IB_PARKED_REQUESTS : 0))
 		return true;
-	}
 	if (ul_list_empty(&conn->credit_waiter)) {
 		ul_list_append(&ni_core->credit_waiters, &conn->credit_waiter);
 		O2IB_COUNT(conn, net_credit_waits);
@@ -131,6 +133,8 @@ take_net_credit(struct o2ib_conn *conn)
 static void
 start_rendezvous(struct o2ib_conn *conn)
 {
+	struct ul_pool_set *pool = conn->ni_core->xfers.set;
+
 	while (conn->credits.reserved != 0 && !ul_list_empty(&conn->queue.needs_reserved)) {
 		conn->credits.reserved--;
 		o2ib_xfer_request(
@@ -138,11 +142,19 @@ start_rendezvous(struct o2ib_conn *conn)
 	}
 	while (conn->credits.reserved != 0 && conn->own_used < conn->params.own_limit) {
 		struct ul_tx *tx = next_request(conn, &conn->queue.rendezvous);
+		struct o2ib_xfer *xfer;
 
-		if (tx == NULL || !take_net_credit(conn))
+		if (tx == NULL || !may_take_net_credit(conn))
 			break;
+		xfer = ul_pool_get(pool);
+		if (UL_UNLIKELY(xfer == NULL)) {
+			if (ul_list_empty(&conn->xfer_waiter.link))
+				ul_pool_wait(pool, &conn->xfer_waiter, false);
+			break;
+		}
+		conn->ni_core->credits--;
 		conn->credits.reserved--;
-		o2ib_xfer_start(conn, tx);
+		o2ib_xfer_start(xfer, conn, tx);
 	}
 	/*
 	 * If this connection was woken for a credit that it no longer needs, wake the next waiter.
@@ -226,7 +238,7 @@ drain_queues(struct o2ib_conn *conn)
 	conn->direct_below = 0;
 	if (!backed_up && may_request(conn) && conn->peer_ctrl.paused == 0)
 		conn->direct_below =
-			1 + UL_MIN(conn->ni_core->max_immediate,
+			1 + UL_MIN(conn->max_eager,
 				   conn->params.slot_size -
 					   o2ib_prefix_size(&conn->params.format, true));
 }

@@ -89,6 +89,9 @@ o2ib_put_ctrl(uint8_t *at, const struct o2ib_ctrl_msg *ctrl)
 	ul_put32(at + 8, ctrl->timeout_ms);
 	ul_put32(at + 12, ctrl->withdrawn);
 	ul_put64(at + 16, ctrl->paused);
+	ul_put32(at + 24, ctrl->msg_size);
+	ul_put16(at + 28, ctrl->core);
+	ul_put16(at + 30, ctrl->dial_back);
 	return at + O2IB_CTRL_SIZE;
 }
 

@@ -14,13 +14,14 @@
 
 #define O2IB_MAGIC 0x0be91b91U
 #define O2IB_VERSION 0x12
+#define O2IB_KERNEL_MSG_SIZE 4096U /* the largest SEND that a kernel takes */
 #define O2IB_HEAD_SIZE 48U
 #define O2IB_COMPACT_HEAD_SIZE 8U
 #define O2IB_COMPACT_LNET_SIZE 32U
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
 #define O2IB_CTRL_MAGIC 0x6e6c7575U
-#define O2IB_CTRL_SIZE 24U
+#define O2IB_CTRL_SIZE 32U
 
 enum o2ib_type {
 	O2IB_CONNREQ = 0xc0,
@@ -71,6 +72,10 @@ struct o2ib_ctrl_msg {
 	uint32_t timeout_ms;
 	uint64_t paused;    /* portals to which no PUT should be sent for now */
 	uint32_t withdrawn; /* o2ib_cookie_bit() of each newly withdrawn PUT_REQ */
+	uint32_t msg_size;  /* the largest SEND that the sender takes */
+	uint16_t core;      /* 1 + the index of the sender's core */
+	uint16_t dial_back; /* 0, or 1 + the index of a core of the sender that wants to be dialled
+			     */
 };
 
 /* Several cookies share a bit. A PUT_REQ that is refused by mistake is simply sent again. */
@@ -177,6 +182,9 @@ o2ib_decode_ctrl(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
 			.timeout_ms = ul_get32(at + 8),
 			.withdrawn = ul_get32(at + 12),
 			.paused = ul_get64(at + 16),
+			.msg_size = ul_get32(at + 24),
+			.core = ul_get16(at + 28),
+			.dial_back = ul_get16(at + 30),
 		};
 }
 
@@ -189,7 +197,7 @@ o2ib_decode_body(const uint8_t *at, uint32_t left, struct o2ib_msg *msg, const s
 		return NULL;
 	case O2IB_IMMEDIATE:
 		msg->data = at;
-		return hdr->length <= UL_MIN(left, ULNET_MAX_LENT) ? NULL : O2IB_TOO_SHORT;
+		return hdr->length <= left ? NULL : O2IB_TOO_SHORT;
 	case O2IB_PUT_REQ:
 		if (left < 8)
 			return O2IB_TOO_SHORT;

@@ -47,57 +47,47 @@ const uint32_t o2ib_lnet_transitions[] = {
 static void map_done(struct ul_map *map, int status);
 static void timed_out(struct ul_timer *timer);
 
-/* Transfers are set up when first needed, so that most of a connection's memory stays untouched. */
 void
-o2ib_xfer_refill(struct o2ib_conn *conn)
+o2ib_xfer_init(struct o2ib_xfer *xfer, struct o2ib_ni_core *ni_core, void *room)
 {
-	uint32_t index = conn->xfers_ready++;
-	struct o2ib_xfer *xfer = &conn->params.xfers[index];
-
-	assert(index < conn->params.xfer_count);
-	xfer->conn = conn;
-	xfer->cookie = index;
-	xfer->rx.ni_core = &conn->ni_core->base;
-	xfer->rx.from = conn->params.format.peer;
-	xfer->rx.takes_failures = conn->params.format.statuses;
-	xfer->rx.room = conn->params.rooms + (size_t)index * UL_MSG_SIZE;
+	xfer->rx.ni_core = &ni_core->base;
+	xfer->rx.room = room;
 	xfer->map.done = map_done;
 	ul_list_init(&xfer->link);
 	ul_timer_init(&xfer->timer, timed_out);
-	conn->free = xfer;
 }
 
-static struct o2ib_xfer *
-take_xfer(struct o2ib_conn *conn, enum o2ib_xfer_kind kind)
+static UL_INLINE void
+begin_xfer(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind)
 {
-	struct o2ib_xfer *xfer = conn->free;
+	struct o2ib_conn *conn = xfer->conn;
 
-	conn->free = xfer->next_free;
-	if (conn->free == NULL)
-		o2ib_xfer_refill(conn);
+	ul_list_append(&conn->xfers, &xfer->conn_link);
 	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
 	xfer->kind = kind;
 	xfer->status = 0;
-	xfer->cookie = (uint64_t)++conn->serial << 32 | (uint32_t)xfer->cookie;
-	return xfer;
+	xfer->cookie = (uint64_t)++conn->ni_core->xfers.serial << 32 | xfer->item.index;
 }
 
 static void
 free_xfer(struct o2ib_xfer *xfer)
 {
 	struct o2ib_conn *conn = xfer->conn;
+	struct o2ib_ni_core *ni_core = conn->ni_core;
 
 	if (o2ib_xfer_is_own(xfer)) {
-		conn->own_used--;
-		conn->ni_core->credits++;
-		o2ib_offer_net_credit(conn->ni_core);
+		ni_core->senders -= --conn->own_used == 0;
+		ni_core->credits++;
+		o2ib_offer_net_credit(ni_core);
 	} else {
 		conn->rx_used--;
 	}
+	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
 	o2ib_xfer_enter(xfer, O2IB_XFER_FREE);
-	/* Insert second: the first free transfer may hold the message that is being received. */
-	xfer->next_free = conn->free->next_free;
-	conn->free->next_free = xfer;
+	ul_list_remove(&xfer->conn_link);
+	ul_pool_put(ni_core->xfers.set, xfer);
+	if (UL_UNLIKELY(ni_core->xfers.scarce))
+		o2ib_xfer_pool_limit_batch(&ni_core->xfers);
 	o2ib_mark_dirty(conn);
 }
 
@@ -122,11 +112,12 @@ o2ib_xfer_next(struct o2ib_xfer *xfer)
 	o2ib_xfer_enter(xfer, O2IB_XFER_IDLE);
 	if (xfer->lnet_state == O2IB_LNET_MOVED)
 		return;
-	if (xfer->lnet_state == O2IB_LNET_ANSWER_DUE && live)
+	if (xfer->lnet_state == O2IB_LNET_ANSWER_DUE && live) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
-	else
+		o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
+	} else {
 		free_xfer(xfer);
-	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_DONE);
+	}
 }
 
 /* Tell LNet the outcome, unless it has been told. That returns the buffer to the application. */
@@ -282,12 +273,11 @@ o2ib_xfer_request(struct o2ib_xfer *xfer)
 }
 
 void
-o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx)
+o2ib_xfer_start(struct o2ib_xfer *xfer, struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	struct o2ib_xfer *xfer =
-		take_xfer(conn, tx->hdr.type == UL_HDR_GET ? O2IB_OWN_GET : O2IB_OWN_PUT);
-
-	conn->own_used++;
+	xfer->conn = conn;
+	begin_xfer(xfer, tx->hdr.type == UL_HDR_GET ? O2IB_OWN_GET : O2IB_OWN_PUT);
+	conn->ni_core->senders += conn->own_used++ == 0;
 	conn->own_unsent++;
 	ul_list_remove(&tx->link);
 	tx->carrier = xfer;
@@ -312,8 +302,7 @@ start_move(struct o2ib_xfer *xfer)
 	xfer->length = xfer->rx.length;
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
-	} else if (xfer->kind == O2IB_PEER_IMMEDIATE &&
-		   xfer->length <= conn->ni_core->max_immediate) {
+	} else if (xfer->kind == O2IB_PEER_IMMEDIATE && xfer->length <= conn->max_eager) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
@@ -363,10 +352,14 @@ void
 o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verdict verdict)
 {
 	struct o2ib_conn *conn = xfer->conn;
+	struct o2ib_xfer_pool *pool = &conn->ni_core->xfers;
 	struct ul_rx *rx = &xfer->rx;
 
-	assert(xfer == conn->free);
-	take_xfer(conn, kind);
+	assert(xfer == pool->next);
+	pool->next = ul_pool_get(pool->set);
+	if (UL_UNLIKELY(pool->next == NULL))
+		pool->next = o2ib_xfer_pool_take_reserved(conn->ni_core);
+	begin_xfer(xfer, kind);
 	if (++conn->rx_used - conn->lazy.parked >= O2IB_ANSWER_BACKLOG) {
 		conn->direct_below = 0;
 		o2ib_mark_queued(conn);

@@ -51,12 +51,13 @@ enum o2ib_lnet_state {
 };
 
 struct o2ib_xfer {
+	struct ul_pool_item item;
 	struct ul_rx rx;  /* the peer's message */
 	struct ul_tx *tx; /* our own request, if o2ib_xfer_is_own() */
 	struct o2ib_conn *conn;
-	struct o2ib_xfer *next_free;
+	struct ul_list conn_link;
 	struct ul_list link; /* on the connection's queue for this state */
-	/* @cookie has a serial number in its high 32 bits, and the index in xfers in the rest. */
+	/* @cookie has a serial number in its high 32 bits, and item.index in the rest. */
 	uint64_t cookie, peer_cookie;
 
 	enum o2ib_xfer_kind kind;
@@ -94,12 +95,30 @@ o2ib_xfer_is_sink(const struct o2ib_xfer *xfer)
 	return xfer->kind == O2IB_OWN_GET || xfer->kind == O2IB_PEER_PUT_REQ;
 }
 
-/* Put a never used transfer on conn->free. */
-void o2ib_xfer_refill(struct o2ib_conn *conn);
+/* The most completions that a poll takes from one queue. */
+#define O2IB_BATCH 32U
 
-/* Begin a transfer: for the message in conn->free, or for @tx, which has a reserved credit. */
+/* xfer_pool.c. Create and destroy while no core is polled. */
+int o2ib_xfer_pool_create(struct o2ib_ni_core *ni_core);
+void o2ib_xfer_pool_destroy(struct o2ib_ni_core *ni_core);
+/* Take an item of the reserve. The size of a poll's batch ensures that there is one. */
+struct o2ib_xfer *o2ib_xfer_pool_take_reserved(struct o2ib_ni_core *ni_core);
+/* While transfers are scarce, call this after each change in their number. */
+void o2ib_xfer_pool_limit_batch(struct o2ib_xfer_pool *pool);
+/* Keep pool->next from holding on to an added pool. Not while a message is being received. */
+void o2ib_xfer_pool_settle(struct o2ib_xfer_pool *pool);
+
+/* Set up a transfer of a new pool. Thread: the slow thread. */
+void o2ib_xfer_init(struct o2ib_xfer *xfer, struct o2ib_ni_core *ni_core, void *room);
+
+#define O2IB_XFER_OF(node) UL_CONTAINER(node, struct o2ib_xfer, conn_link)
+
+/*
+ * Begin a transfer: for the message in the pool's next transfer, or for @tx, which has a reserved
+ * credit, in a transfer just taken from the pool.
+ */
 void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verdict verdict);
-void o2ib_xfer_start(struct o2ib_conn *conn, struct ul_tx *tx);
+void o2ib_xfer_start(struct o2ib_xfer *xfer, struct o2ib_conn *conn, struct ul_tx *tx);
 
 /* Events from LNet. o2ib_park() and o2ib_unpark() are in lazy.c. */
 void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);

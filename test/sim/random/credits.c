@@ -138,13 +138,10 @@ credits_tap(struct sim_tap *tap, void *arg)
 static void
 count_transfers(const struct o2ib_conn *conn, uint32_t *held, uint32_t *reserving)
 {
-	uint32_t left = conn->own_used + conn->rx_used;
-
-	for (uint32_t i = 0; left != 0 && i < conn->xfers_ready; i++) {
-		const struct o2ib_xfer *xfer = &conn->params.xfers[i];
+	UL_LIST_FOREACH(node, &conn->xfers) {
+		const struct o2ib_xfer *xfer = O2IB_XFER_OF(node);
 		bool open = xfer->state == O2IB_XFER_WAIT_DONE;
 
-		left -= xfer->state != O2IB_XFER_FREE;
 		*held += xfer->owed_msg == O2IB_PUT_NAK || (open && !o2ib_xfer_is_own(xfer));
 		*reserving +=
 			xfer->state == O2IB_XFER_SEND_PUT_REQ ||

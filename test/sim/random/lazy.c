@@ -30,7 +30,8 @@ add_o2ib_net(const struct host *host, const struct ulnet_net *net, struct accoun
 			puts += net->tunables.lazy_limit + conn->params.depth;
 		account->payload += (uint64_t)conn->lazy.parked * ULNET_MAX_LENT;
 		account->allowed +=
-			UL_MIN(puts, conn->lazy.parked) * (sizeof(struct o2ib_xfer) + UL_MSG_SIZE);
+			UL_MIN(puts, conn->lazy.parked) *
+			(sizeof(struct o2ib_xfer) + UL_ROUND_UP(conn->params.max_received, 4096));
 	}
 }
 

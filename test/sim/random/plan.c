@@ -40,6 +40,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	dev->windows = chance(run, 80);
 	dev->no_immediate = chance(run, 15);
 	dev->window_bounds = dev->windows;
+	dev->shared_receives = !dev->no_immediate && chance(run, 50);
 	if (chance(run, 25))
 		dev->max_mr_size = 1 << ONE_OF(run, 20, 20, 21);
 	caps->posted_keys = chance(run, 60);

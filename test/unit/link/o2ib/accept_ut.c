@@ -95,10 +95,12 @@ TEST(a_connack_grants_a_ulnet_dialler_the_features_that_both_have)
 	conn = kernel_try(kernel, node, packet, &answer);
 	want = make_connparams(&conn->in, CONNACK, 8, 257);
 	append(&want, 4, 0x746c7575);
+	append(&want, 2, 2);
+	append(&want, 2, 0x4d);
+	append(&want, 2, 32);
 	append(&want, 2, 1);
-	append(&want, 2, 0x8d);
-	append(&want, 4, 32);
 	append(&want, 4, 7000);
+	append(&want, 4, UL_MSG_SIZE);
 	set_field(&want, 12, 4, packet_sum(&want, false));
 	check_bytes(answer.bytes, answer.length, want);
 	rig_end();
@@ -247,13 +249,13 @@ TEST(a_peer_that_withholds_credits_gets_bounded_memory)
 			sim_run_idle(world);
 			kconn_wait(conn, 0);
 		}
-		CHECK(sent < 600 && node->bytes == bytes && !kconn_is_closed(conn));
+		CHECK(sent < 600 && counter(node, "pool_grows") == 1 && !kconn_is_closed(conn));
 		CHECK_EQ(outcome(PING(other, node)), 0);
 		if (reckless)
 			kconn_inject(conn, get);
 		AWAIT(kconn_is_closed(conn), reckless ? 10 : 6500);
 		CHECK_COUNTER(node, reckless ? "protocol_errors" : "conn_timeouts", 1);
-		AWAIT(node->bytes < bytes, 100);
+		AWAIT(node->bytes < bytes, 7000); /* the added pool has been freed */
 		rig_end();
 	}
 }

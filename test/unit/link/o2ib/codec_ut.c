@@ -184,7 +184,7 @@ compare_reject(struct vector *vector)
 	compare(vector, "incarnation", reject.incarnation);
 	compare(vector, "queue_depth", reject.depth);
 	compare(vector, "max_frags", reject.max_frags);
-	compare(vector, "max_msg_size", UL_MSG_SIZE);
+	compare(vector, "max_msg_size", O2IB_KERNEL_MSG_SIZE);
 }
 
 static struct o2ib_connparams

@@ -135,18 +135,19 @@ with_extension(const struct incoming *incoming, uint16_t version, uint16_t featu
 	append(&ack, 2, features);
 	append(&ack, 4, depth);
 	append(&ack, 4, 50000);
+	append(&ack, 4, 4096);
 	return ack;
 }
 
 TEST(a_connack_extension_may_be_newer_but_grant_only_what_was_asked)
 {
-	static const uint16_t wrong[][2] = {{0x93, 8}, {0x83, 129}, {0x83, 0}};
+	static const uint16_t wrong[][2] = {{0x53, 8}, {0x43, 129}, {0x43, 0}};
 	struct packet ack;
 	struct incoming incoming;
 
 	begin_dial("");
 	incoming = kernel_listen(kernel, 10);
-	ack = with_extension(&incoming, 2, 0x81, 100);
+	ack = with_extension(&incoming, 3, 0x41, 100);
 	append(&ack, 8, UINT64_MAX);
 	CHECK(incoming_answer(&incoming, ack) != NULL);
 	CHECK(peer_info(node, kernel->node).is_ulnet);
@@ -156,7 +157,7 @@ TEST(a_connack_extension_may_be_newer_but_grant_only_what_was_asked)
 		struct op *put = begin_dial("");
 
 		incoming = kernel_listen(kernel, 10);
-		incoming_answer(&incoming, with_extension(&incoming, 1, wrong[i][0], wrong[i][1]));
+		incoming_answer(&incoming, with_extension(&incoming, 2, wrong[i][0], wrong[i][1]));
 		check_given_up(put, -EPROTO);
 	}
 }

@@ -48,7 +48,7 @@ with_each_kernel(void (*exchange)(void))
 TEST(connreq_differs_from_the_kernels_in_one_ignored_byte)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
-		static const uint8_t flags[FORMS] = {0x8b, 0x89, 0};
+		static const uint8_t flags[FORMS] = {0x4b, 0x49, 0};
 		struct packet want;
 		struct incoming incoming;
 		struct direction dir;
