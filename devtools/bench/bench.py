@@ -11,12 +11,13 @@ from crowd import crowd
 from features import features, roce
 from messages import beside_ucx, cliffs, plot
 from tools import BenchError, Missing, Tools
+from volumes import beside_spdk
 
-GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "plot": plot, "features": features, "crowd": crowd,
-          "roce": roce}
-DEFAULT_GROUPS = ["ucx", "cliffs"]
+GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "spdk": beside_spdk, "plot": plot,
+          "features": features, "crowd": crowd, "roce": roce}
+DEFAULT_GROUPS = ["ucx", "cliffs", "spdk"]
 # The groups to which an option applies, if not to all.
-APPLIES = {"case": {"ucx", "cliffs"}, "base": {"ucx"}}
+APPLIES = {"case": {"ucx", "cliffs", "spdk"}, "base": {"ucx", "spdk"}}
 
 
 def folder(text: str) -> Path:

@@ -35,11 +35,8 @@ class Crowd:
         self.server.freeze()
 
     def rate(self) -> float:
-        self.server.thaw()
-        try:
+        with self.server.thawed():
             return self.tools.rate("put", 8, "--connect", self.nid)
-        finally:
-            self.server.freeze()
 
 
 def crowd(tools: Tools) -> Iterator[str]:

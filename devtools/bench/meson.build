@@ -15,13 +15,14 @@ endif
 
 # bench.py links this library with work_ucx.c, for whichever UCX it is pointed to.
 work = static_library('work', 'work.c')
+# Shared, so that bench.py can run a program on another build's library.
+bench_shared_dep = declare_dependency(link_with: libulnet_shared, include_directories: public_includes)
 
 alias_target(
   'bench-tools',
   instructions,
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
-  executable('volume-reads', 'volume_reads.c', dependencies: ulnet_dep),
-  # Shared, so that bench.py can run it on another build's library.
-  executable('work-ulnet', 'work_ulnet.c', link_with: [work, libulnet_shared], include_directories: public_includes),
+  executable('volume-load', 'volume_load.c', dependencies: bench_shared_dep),
+  executable('work-ulnet', 'work_ulnet.c', link_with: work, dependencies: bench_shared_dep),
 )

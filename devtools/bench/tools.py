@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What the benchmarks were asked for, and how they run programs."""
 
+import ipaddress
+import itertools
 import json
+import os
 import re
 import signal
 import subprocess
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +18,8 @@ from typing import Any
 KIB, MIB = 1 << 10, 1 << 20
 LIMIT_S = 120
 RUN_S = 0.2
+PORT = 9988  # as in common.h
+NID_NUMBERS = itertools.count(1)
 
 
 class BenchError(Exception):
@@ -29,6 +35,20 @@ def parse_size(text: str) -> int:
     if not found:
         raise BenchError(f"'{text}' is not a size, such as 512, 4K or 1M")
     return int(found[1]) * {"": 1, "K": KIB, "M": MIB}[found[2]]
+
+
+def free_nid(net: str) -> str:
+    """A NID on shm or loopback that no other call, or benchmark on this host, is using."""
+    number = os.getpid() % 2**14 * 2**8 + next(NID_NUMBERS) % 2**8
+    if net == "shm":
+        return f"{2**22 + number}@shm"
+    return f"{ipaddress.ip_address('127.64.0.0') + number}@tcp"
+
+
+def library_path(prefix: Path) -> str:
+    """An argument for env(1) that puts PREFIX/lib before the user's own libraries."""
+    folders = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+    return "LD_LIBRARY_PATH=" + ":".join(filter(None, folders))
 
 
 def output_of(command: list[str], env: dict[str, str] | None = None, limit_s: int = LIMIT_S) -> str:
@@ -74,8 +94,13 @@ class Process:
     def freeze(self) -> None:
         self.child.send_signal(signal.SIGSTOP)
 
-    def thaw(self) -> None:
+    @contextmanager
+    def thawed(self) -> Iterator[None]:
         self.child.send_signal(signal.SIGCONT)
+        try:
+            yield
+        finally:
+            self.freeze()
 
 
 @dataclass
@@ -97,7 +122,7 @@ class Tools:
         """The command for one of our programs on the libulnet of any build."""
         if not (build / "lib/libulnet.so.0").exists():
             raise BenchError(f"{build} has no lib/libulnet.so.0")
-        return ["env", f"LD_LIBRARY_PATH={build / 'lib'}", self.program(name)]
+        return ["env", library_path(build), self.program(name)]
 
     def perf(self, test: str, size: int, *options: str) -> Any:
         """The result of one short run of ulnet-perf."""

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Random I/O on a volume, in runs that a script asks for one by one. It calls only what ulnet 0.1.0
+ * has, so that one binary can time any later library too.
+ *
+ * usage: volume-load TARGET VOLUME poll|sleep
+ * Each input line, "read|write|fua|open BYTES DEPTH SECONDS", is one run. "open" closes and opens
+ * the volume every millisecond. The output line has the operations a second, the seconds that the
+ * slowest took, the time on CLOCK_MONOTONIC at which the slowest ended, and how many failed.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <ulnet/timer.h>
+#include <ulnet/volume.h>
+#include <ulnet/wait.h>
+#include <unistd.h>
+
+#include "common.h"
+
+#define MAX_DEPTH 128
+#define OPEN_PERIOD_US 1000
+
+static struct ulnet_engine *engine;
+static struct ulnet_core *core;
+static struct ulnet_volume *volume;
+static struct ulnet_volume_opts opts = {.size = sizeof(opts)};
+static struct ulnet_volume_io io = {.size = sizeof(io)};
+static bool sleeps;
+
+static struct slot {
+	char *data;
+	uint64_t began_ns;
+} slots[MAX_DEPTH];
+
+static struct {
+	uint64_t blocks, end_ns, done, failed, slowest_ns;
+	double slowest_ended;
+	unsigned under_way;
+} run;
+
+static void
+step(void)
+{
+	bench_require(sleeps ? ulnet_wait(core, 10) : ulnet_poll(core));
+}
+
+static void
+on_open(int status, void *opened)
+{
+	bench_require(status);
+	*(bool *)opened = true;
+}
+
+static void
+open_volume(void)
+{
+	static bool opened;
+
+	opened = false;
+	opts.fn = on_open;
+	opts.arg = &opened;
+	bench_require(ulnet_volume_open(core, &opts, &volume));
+	while (!opened)
+		step();
+}
+
+static void
+submit(struct slot *slot, uint64_t now_ns)
+{
+	static uint64_t state = 1;
+
+	state = state * UINT64_C(6364136223846793005) + 1;
+	slot->began_ns = now_ns;
+	io.offset = (state >> 32) % run.blocks * io.length;
+	io.addr = slot->data;
+	io.arg = slot;
+	bench_require(ulnet_volume_submit(volume, &io, NULL));
+	run.under_way++;
+}
+
+static void
+on_done(int status, void *arg)
+{
+	uint64_t now_ns = ulnet_time_ns(core);
+	struct slot *slot = arg;
+
+	run.under_way--;
+	run.done += status == 0;
+	run.failed += status != 0;
+	if (now_ns - slot->began_ns > run.slowest_ns) {
+		run.slowest_ns = now_ns - slot->began_ns;
+		run.slowest_ended = bench_now();
+	}
+	if (now_ns < run.end_ns)
+		submit(slot, now_ns);
+}
+
+static void
+reopen_until_the_end(void)
+{
+	for (; ulnet_time_ns(core) < run.end_ns; run.done++) {
+		while (ulnet_volume_close(volume) == -EAGAIN)
+			ulnet_poll(core);
+		open_volume();
+		usleep(OPEN_PERIOD_US);
+	}
+}
+
+/* One area that only grows, so that later runs meet no page fault. */
+static char *
+memory_of(size_t size)
+{
+	static size_t held;
+	static void *memory;
+
+	if (size > held) {
+		if (memory != NULL)
+			bench_require(ulnet_mem_free(engine, memory));
+		bench_require(ulnet_mem_alloc(engine, size, ULNET_NODE_ANY, &memory));
+		memset(memory, 1, size);
+		held = size;
+	}
+	return memory;
+}
+
+static void
+perform(const char *kind, unsigned long size, unsigned long depth, double seconds)
+{
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+	bool opens = strcmp(kind, "open") == 0, fua = strcmp(kind, "fua") == 0;
+	bool reads = strcmp(kind, "read") == 0;
+	uint64_t began_ns;
+	char *memory;
+
+	bench_require(ulnet_volume_get_info(volume, &info));
+	if (!(opens || fua || reads || strcmp(kind, "write") == 0) || size == 0 ||
+	    size > info.max_transfer || size > info.capacity || depth == 0 || depth > MAX_DEPTH)
+		errx(2, "a run is: read|write|fua|open BYTES DEPTH SECONDS, within the limits");
+	memory = memory_of(size * depth);
+	io.op = reads ? ULNET_VOLUME_READ : ULNET_VOLUME_WRITE;
+	io.flags = fua ? ULNET_VOLUME_FUA : 0;
+	io.length = (uint32_t)size;
+	io.fn = on_done;
+	began_ns = ulnet_time_ns(core);
+	memset(&run, 0, sizeof(run));
+	run.blocks = info.capacity / size;
+	run.end_ns = began_ns + (uint64_t)(seconds * 1e9);
+	if (opens)
+		reopen_until_the_end();
+	for (size_t i = 0; !opens && i < depth; i++) {
+		slots[i].data = memory + i * size;
+		submit(&slots[i], began_ns);
+	}
+	while (run.under_way != 0)
+		step();
+	printf("%.1f %.6f %.6f %" PRIu64 "\n",
+	       (double)run.done * 1e9 / (double)(ulnet_time_ns(core) - began_ns),
+	       (double)run.slowest_ns / 1e9, run.slowest_ended, run.failed);
+}
+
+int
+main(int argc, char **argv)
+{
+	struct ulnet_net_opts net = {.size = sizeof(net), .flags = ULNET_NET_TOWARD};
+	char kind[16], size[16], depth[16], seconds[16];
+
+	if (argc != 4 || (strcmp(argv[3], "poll") != 0 && strcmp(argv[3], "sleep") != 0))
+		errx(2, "usage: volume-load TARGET VOLUME poll|sleep");
+	setlinebuf(stdout);
+	bench_require(ulnet_nid_parse(argv[1], &opts.target));
+	opts.name = argv[2];
+	sleeps = strcmp(argv[3], "sleep") == 0;
+	net.nid = opts.target;
+	net.settings = bench_settings;
+	bench_require(ulnet_engine_create(NULL, &engine));
+	bench_require(ulnet_net_add(engine, &net, NULL));
+	bench_require(ulnet_core_attach(engine, 0, &core));
+	open_volume();
+	puts("ready");
+	while (scanf("%15s %15s %15s %15s", kind, size, depth, seconds) == 4)
+		perform(kind, strtoul(size, NULL, 10), strtoul(depth, NULL, 10),
+			strtod(seconds, NULL));
+	_exit(0);
+}
