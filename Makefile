@@ -16,7 +16,7 @@ all: ## build the library, the programs and the plugin
 perf: all ## verify and time two processes; ARGS go to ulnet-perf
 	@$(BUILD)-release/app/ulnet-perf $(ARGS)
 
-bench: all ## compare with UCX and the machine's floors; ARGS go to devtools/bench/bench.py
+bench: all ## time real work beside UCX and SPDK; ARGS go to devtools/bench/bench.py
 	@devtools/install-packages bench guest
 	@ninja -C $(BUILD)-release bench-tools test/conformance/conformance
 	@devtools/bench/bench.py $(BUILD)-release $(ARGS)

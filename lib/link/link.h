@@ -23,6 +23,9 @@
 /* For a GET, LNet uses no more than this many bytes of rx->room. */
 #define UL_GET_ROOM 512
 
+/* Under how many patterns LNet hashes a parked PUT. */
+#define UL_PARKED_INDEXES 3
+
 struct ul_dial;
 struct ul_peer_conn;
 struct ul_peer_ni;
@@ -79,7 +82,7 @@ struct ul_rx {
 	struct ul_hdr hdr; /* has passed ul_hdr_check() */
 	uint64_t from;
 	const void *payload; /* NULL if it has yet to be moved */
-	void *room;          /* spare bytes for LNet: ULNET_MAX_LENT, and enough for payload */
+	void *room;          /* spare bytes for LNet: ULNET_MAX_EAGER, and enough for payload */
 	struct ul_ni_core *ni_core;
 	bool takes_failures; /* the peer understands an answer with a failure status */
 	bool resent; /* the link refused to park this PUT or evicted it; the peer will resend */
@@ -108,10 +111,14 @@ struct ul_rx {
 	uint32_t epoch; /* of its portal, when the search for a buffer last began */
 	int abort_status;
 	bool lazy;          /* it counts in its portal's lazy_count */
-	bool listed;        /* it is on its portal's retry or parked list */
+	bool listed;        /* link is on its portal's retry or held list */
+	bool resting;       /* it waits for a new buffer */
 	bool tried_parking; /* the link has been asked to park it */
 	bool parked;        /* the link has agreed to park it */
 	bool evicted;
+	/* Its place among its portal's parked PUTs. The links are unused while order is 0. */
+	uint64_t order;
+	struct ul_list parked_link, index_links[UL_PARKED_INDEXES];
 };
 
 /* The ACK or REPLY for @rx. With UL_RX_MOVE for a GET, it is the REPLY that carries the data. */

@@ -55,16 +55,20 @@ static const struct tunable table[] = {
 	 "Rendezvous that this node has under way on one connection, kept between five and twice "
 	 "the queue depth. 0 means the most."},
 	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
-	 "Connections that each core dials to a peer. On tcp, the pairs of bulk sockets that the "
-	 "node dials."},
+	 "Connections that each core dials to a peer. With a kernel on tcp, the pairs of bulk "
+	 "sockets that the cores share."},
 	{FIELD(max_immediate), NUMBER, 0, 3976, 3976,
 	 "Largest payload sent inside a message; larger ones go by rendezvous."},
 	{FIELD(cksum), NUMBER, 0, 1, 0, "Verify message checksums, and send them to ulnet peers."},
 	{FIELD(extensions), NUMBER, 0, 1, 1,
 	 "Use ulnet's extensions with peers that have them. With 0 it behaves as a kernel node."},
 	{FIELD(require_privileged_port), NUMBER, 0, 1, 0,
-	 "Refuse connections from ports above 1023. On tcp the default is 1 if service is below "
+	 "Refuse a host's NID that connects from a port above 1023. On tcp the default is 1 if "
+	 "service is below "
 	 "1024."},
+	{FIELD(require_privileged_client), NUMBER, 0, 1, 0,
+	 "Refuse such connections also from ulnet processes that only dial, so that ordinary users "
+	 "cannot connect. The default is 1 if require_privileged_port is set to 1."},
 	{FIELD(use_privileged_port), NUMBER, 0, 1, 1,
 	 "Dial from a port below 1024 when service is one."},
 	{FIELD(max_conns), NUMBER, 1, 1048576, 65536, "Connections on the net."},
@@ -94,7 +98,7 @@ static const struct tunable table[] = {
 	{FIELD(driver), CHOICE, 0, UL_DRIVER_VERBS, UL_DRIVER_AUTO,
 	 "o2ib: auto means mlx5 on a ConnectX card, and verbs on any other.", drivers},
 	{FIELD(min_bulk), NUMBER, 0, 2097152, 1024,
-	 "tcp: frames of this many bytes or more go on a bulk socket."},
+	 "tcp, with a kernel: frames of this many bytes or more go on a bulk socket."},
 	{FIELD(tx_buffer_size), NUMBER, 4096, 1073741824, 0,
 	 "tcp: a socket's send buffer in bytes; 0 lets Linux size it."},
 	{FIELD(rx_buffer_size), NUMBER, 4096, 1073741824, 0,
@@ -117,13 +121,17 @@ static const struct tunable table[] = {
 	 "within half of their own timeout regardless."},
 	{FIELD(peer_timeout), SECONDS, 0, DAY_MS, 180000,
 	 "A peer that owes an answer and is silent this long is disconnected; 0 for never."},
+	{FIELD(idle_timeout), SECONDS, 0, DAY_MS, 60000,
+	 "A connection between ulnet nodes that has carried nothing for this long is closed, and "
+	 "made again when needed; 0 for never."},
 	{FIELD(lazy_timeout), SECONDS, 1, DAY_MS, 0,
 	 "A PUT that has waited this long on a lazy portal is dropped, even if its sender cannot "
 	 "be told; 0 for never."},
 	{FIELD(min_reconnect), SECONDS, 1, DAY_MS, 1000,
 	 "After a failed dial, operations to that peer fail at once for this long."},
-	{FIELD(max_reconnect), SECONDS, 1, DAY_MS, 60000,
-	 "That time doubles with each further failure, and never exceeds this."},
+	{FIELD(max_reconnect), SECONDS, 1, DAY_MS, 1000,
+	 "That time doubles with each further failure, and never exceeds this. The default is at "
+	 "least min_reconnect."},
 	{FIELD(ntx), NUMBER, 4, 65536, 512,
 	 "Operations in the first pools of descriptors, divided among the cores. Times "
 	 "pool_growth, it caps those, message buffers and scatter tables."},
@@ -329,6 +337,8 @@ ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *c
 		if (table[i].kind != CORES)
 			*field(tunables, &table[i]) = table[i].initial;
 	parse_cores(&tunables->cores, "all", cores);
+	tunables->require_privileged_client = UNSET;
+	tunables->max_reconnect = UNSET;
 	if (type == ULNET_NET_TCP) {
 		tunables->service = TCP_SERVICE;
 		tunables->require_privileged_port = UNSET;
@@ -339,6 +349,11 @@ ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const char *c
 		if (rc != 0)
 			return rc;
 	}
+	if (tunables->max_reconnect == UNSET)
+		tunables->max_reconnect =
+			UL_MAX(find("max_reconnect")->initial, tunables->min_reconnect);
+	if (tunables->require_privileged_client == UNSET)
+		tunables->require_privileged_client = tunables->require_privileged_port == 1;
 	if (tunables->require_privileged_port == UNSET)
 		tunables->require_privileged_port = tunables->service < 1024;
 	return check_together(tunables);

@@ -35,6 +35,7 @@ struct ul_tunables {
 	uint32_t cksum;
 	uint32_t extensions;
 	uint32_t require_privileged_port;
+	uint32_t require_privileged_client;
 	uint32_t use_privileged_port;
 	uint32_t max_conns;
 	uint32_t max_conns_per_peer;
@@ -60,6 +61,7 @@ struct ul_tunables {
 	uint32_t transaction_timeout;
 	uint32_t keepalive;
 	uint32_t peer_timeout;
+	uint32_t idle_timeout;
 	uint32_t lazy_timeout;
 	uint32_t min_reconnect, max_reconnect;
 	/* Memory. */

@@ -3,14 +3,12 @@
  * A message that found no buffer on the core where it arrived, its home. It visits the other cores
  * that serve its portal, or for an answer the core of its operation, and comes home with a verdict.
  * If no core had a buffer, a PUT may be parked: it waits on a lazy portal until a buffer appears.
- *
- * No wake-up is lost: a core joins a portal's waiters before it reads the servers, and joins the
- * servers before it reads the waiters.
+ * parked.c then picks the PUTs that a new buffer may match.
  */
-#include "lnet/md.h"
+#include "lnet/parked.h"
 #include "lnet/portal.h"
 
-#define RETRY_BUDGET 32
+#define RETRY_BUDGET 96 /* searches, and steps with offers */
 
 /* In ul_lnet.lazy. */
 #define LAZY_MARK 1U
@@ -52,13 +50,21 @@ ul_lnet_waited_ns(const struct ulnet_core *core)
 	return since != 0 ? UL_MAX(ul_now(core->runtime), since) - since : 0;
 }
 
+bool
+ul_lnet_was_deferred(const struct ulnet_core *core)
+{
+	return ul_lnet_core_of(core)->deferred;
+}
+
 static enum ul_verdict
 examine(struct ulnet_core *core, struct ul_rx *rx)
 {
 	enum ul_verdict verdict;
 
 	ul_lnet_core_of(core)->parked_at = rx->parked_at;
+	ul_lnet_core_of(core)->deferred = true;
 	verdict = ul_rx_examine(core, rx);
+	ul_lnet_core_of(core)->deferred = false;
 	ul_lnet_core_of(core)->parked_at = 0;
 	return verdict;
 }
@@ -81,6 +87,7 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 	if (rx->lazy)
 		count_waiting(rx, false);
 	if (rx->parked) {
+		ul_parked_remove(rx);
 		ul_timer_stop(&rx->timer);
 		ul_count(&rx->ni_core->counters.parked, -1);
 	}
@@ -111,11 +118,13 @@ void
 ul_lnet_evict(struct ul_rx *rx)
 {
 	rx->evicted = true;
-	if (rx->listed) {
-		rx->listed = false;
+	if (!rx->listed && !rx->resting)
+		return;
+	if (rx->listed)
 		ul_list_remove(&rx->link);
-		ul_exec_send(&home_of(rx)->exec, &home_of(rx)->exec, &rx->call, on_evicted);
-	}
+	rx->listed = false;
+	rx->resting = false;
+	ul_exec_send(&home_of(rx)->exec, &home_of(rx)->exec, &rx->call, on_evicted);
 }
 
 static void
@@ -155,26 +164,17 @@ may_wait(struct ul_rx *rx)
 	return true;
 }
 
-static void
-queue_for_retry(struct ul_rx *rx)
-{
-	rx->listed = true;
-	ul_list_append(&portal_of(rx)->retry, &rx->link);
-	ul_lnet_core_of(home_of(rx))->retrying |= UINT64_C(1) << rx->hdr.portal;
-}
-
 /* No core has matched @rx. If a buffer has appeared since the search began, search again. */
 static void
 missed(struct ul_rx *rx)
 {
 	if (!may_wait(rx)) {
 		give_up(rx);
-	} else if (rx->epoch != portal_of(rx)->epoch) {
-		queue_for_retry(rx);
-	} else {
-		rx->listed = true;
-		ul_list_append(&portal_of(rx)->parked, &rx->link);
+		return;
 	}
+	ul_parked_add(rx);
+	if (rx->epoch != portal_of(rx)->epoch)
+		ul_parked_queue(rx, &portal_of(rx)->retry);
 }
 
 static void
@@ -249,6 +249,8 @@ ul_lnet_defer(struct ul_rx *rx)
 		rx->payload = rx->room;
 	}
 	rx->listed = false;
+	rx->resting = false;
+	rx->order = 0;
 	rx->tried_parking = false;
 	rx->parked = false;
 	rx->evicted = false;
@@ -258,81 +260,40 @@ ul_lnet_defer(struct ul_rx *rx)
 		count_waiting(rx, true);
 	/* A PUT that cannot be parked is matched now, ahead of the parked ones. */
 	if (held_back && may_wait(rx))
-		queue_for_retry(rx);
+		ul_parked_queue(rx, &portal_of(rx)->held);
 	else
 		search(rx, held_back);
 }
 
 static void
-wake_portal(struct ulnet_core *core, unsigned index)
+search_first(struct ul_list *list)
 {
-	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
+	struct ul_rx *rx = UL_CONTAINER(list->next, struct ul_rx, link);
 
-	portal->epoch++;
-	ul_list_splice(&portal->retry, &portal->parked);
-	if (!ul_list_empty(&portal->retry))
-		ul_lnet_core_of(core)->retrying |= UINT64_C(1) << index;
+	rx->listed = false;
+	ul_list_remove(&rx->link);
+	search(rx, true);
 }
 
-static void
-notify_waiters(struct ul_runtime *runtime, unsigned portal, unsigned except)
-{
-	struct ul_shared_core_set *waiters = &ul_lnet_of(runtime)->waiters[portal];
-
-	for (int i = -1; (i = ul_shared_core_set_next(waiters, (unsigned)(i + 1), except)) >= 0;) {
-		atomic_fetch_or(&ul_lnet_core_of(runtime->cores[i])->notified, UINT64_C(1)
-										       << portal);
-		ul_exec_wake(&runtime->cores[i]->exec);
-	}
-}
-
-void
-ul_portal_gained(struct ulnet_core *core, unsigned index)
-{
-	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
-
-	if (UL_UNLIKELY(!portal->served)) {
-		portal->served = true;
-		ul_shared_core_set_change(&ul_lnet_of(core->runtime)->servers[index], core->index,
-					  true);
-	}
-	if (portal->lazy_count != 0)
-		wake_portal(core, index);
-	notify_waiters(core->runtime, index, core->index);
-}
-
-/*
- * Whether the portal is lazy, has no buffer on this core, and has no other server. The caller then
- * parks the whole retry list at once, which keeps the PUTs in order.
- */
-static bool
-has_no_buffer(const struct ulnet_core *core, unsigned index)
-{
-	return ul_lnet_core_of(core)->portals[index].pattern_count == 0 &&
-	       is_lazy(core->runtime, index) &&
-	       ul_shared_core_set_next(&ul_lnet_of(core->runtime)->servers[index], 0, core->index) <
-		       0;
-}
-
+/* New buffers go to the parked PUTs first, and only then to the PUTs that arrived meanwhile. */
 static unsigned
 retry_portal(struct ulnet_core *core, unsigned index)
 {
 	struct ul_portal *portal = &ul_lnet_core_of(core)->portals[index];
 	unsigned count = 0;
 
-	for (; count < RETRY_BUDGET && !ul_list_empty(&portal->retry); count++) {
-		struct ul_rx *rx = UL_CONTAINER(portal->retry.next, struct ul_rx, link);
-
-		if (has_no_buffer(core, index)) {
-			ul_list_splice(&portal->parked, &portal->retry);
+	for (; count < RETRY_BUDGET; count++) {
+		if (!ul_list_empty(&portal->retry)) {
+			search_first(&portal->retry);
+		} else if (!ul_list_empty(&portal->offers)) {
+			ul_parked_serve_offer(core, index);
+		} else if (!ul_list_empty(&portal->held)) {
+			search_first(&portal->held);
+		} else {
+			ul_lnet_core_of(core)->retrying &= ~(UINT64_C(1) << index);
 			break;
 		}
-		rx->listed = false;
-		ul_list_remove(&rx->link);
-		search(rx, true);
 	}
-	if (ul_list_empty(&portal->retry))
-		ul_lnet_core_of(core)->retrying &= ~(UINT64_C(1) << index);
 	return count;
 }
 
@@ -343,7 +304,7 @@ ul_portals_retry(struct ulnet_core *core)
 
 	for (uint64_t bits = atomic_exchange(&ul_lnet_core_of(core)->notified, 0); bits != 0;
 	     bits &= bits - 1)
-		wake_portal(core, (unsigned)__builtin_ctzll(bits));
+		ul_parked_wake_all(core, (unsigned)__builtin_ctzll(bits));
 	for (uint64_t bits = ul_lnet_core_of(core)->retrying; bits != 0; bits &= bits - 1)
 		work += retry_portal(core, (unsigned)__builtin_ctzll(bits));
 	return work;
@@ -372,7 +333,7 @@ ulnet_portal_set_lazy(struct ulnet_engine *engine, uint32_t portal, bool lazy)
 	if (lazy)
 		lnet_of(engine)->lazy[portal] |= LAZY_MARK;
 	else if (atomic_fetch_and(&lnet_of(engine)->lazy[portal], ~LAZY_MARK) == LAZY_MARK)
-		notify_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+		ul_parked_notify_all(ul_runtime_of(engine), portal);
 	count_lazy_change(ul_runtime_of(engine));
 	return 0;
 }
@@ -390,7 +351,7 @@ ul_portal_release(struct ulnet_engine *engine, unsigned portal)
 	uint32_t left = atomic_fetch_sub(&lnet_of(engine)->lazy[portal], LAZY_HOLD) - LAZY_HOLD;
 
 	if (left == 0)
-		notify_waiters(ul_runtime_of(engine), portal, UL_MAX_CORES);
+		ul_parked_notify_all(ul_runtime_of(engine), portal);
 	count_lazy_change(ul_runtime_of(engine));
 	return left < LAZY_HOLD;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Exposing a buffer. */
 #include "lnet/match.h"
+#include "lnet/parked.h"
 #include "util/sized.h"
 
 #define KNOWN_FLAGS (2U * ULNET_EXPOSE_LEND - 1)
@@ -19,7 +20,7 @@ check(const struct ulnet_exposure *args)
 		if ((flags & ULNET_EXPOSE_GET) || args->buf.length != 0 ||
 		    !ul_buf_is_plain(&args->buf))
 			return -EINVAL;
-		return args->max_size <= ULNET_MAX_LENT ? 0 : -EMSGSIZE;
+		return args->max_size <= ULNET_MAX_EAGER ? 0 : -EMSGSIZE;
 	}
 	int rc = ul_buf_check(&args->buf);
 
@@ -37,8 +38,8 @@ describe(struct ul_entry *entry, const struct ulnet_exposure *args)
 	entry->flags = args->flags;
 	entry->threshold = args->threshold;
 	entry->max_size = args->max_size;
-	entry->length =
-		args->flags & ULNET_EXPOSE_LEND ? ULNET_MAX_LENT : ul_buf_length(&args->buf);
+	entry->length = args->flags & ULNET_EXPOSE_LEND ? UL_MAX(args->max_size, ULNET_MAX_LENT)
+							: ul_buf_length(&args->buf);
 	entry->next_offset = 0;
 }
 
@@ -83,6 +84,6 @@ ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure, uln
 		ul_timer_start(&core->exec.timers, &entry->md.deadline, exposure->timeout_ms);
 	if (handle != NULL)
 		*handle = entry->md.handle;
-	ul_portal_gained(core, exposure->portal);
+	ul_parked_offer(entry);
 	return 0;
 }

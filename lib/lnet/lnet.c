@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Setting up LNet, and what it does in each poll. */
-#include "lnet/md.h"
+#include "lnet/parked.h"
 
 #define ENTRIES_PER_POOL 1024U
 #define OPS_FLOOR 128
@@ -51,14 +51,10 @@ init_core(struct ulnet_core *core, uint32_t max_exposed)
 	lnet->next_handle = serial << UL_HANDLE_SERIAL_SHIFT | (uint64_t)core->index
 								       << UL_HANDLE_CORE_SHIFT;
 	ul_list_init(&lnet->unsettled);
-	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
-		ul_list_init(&lnet->portals[i].retry);
-		ul_list_init(&lnet->portals[i].parked);
-	}
 	for (lnet->bucket_bits = 1; 1U << lnet->bucket_bits < max_exposed;)
 		lnet->bucket_bits++;
 	lnet->buckets = ul_alloc(runtime, buckets_size(lnet), core->node);
-	if (lnet->buckets == NULL)
+	if (lnet->buckets == NULL || ul_parked_init(core) != 0)
 		return -ENOMEM;
 	return ul_pool_set_create(core,
 				  &(struct ul_pool_config){
@@ -89,6 +85,7 @@ ul_lnet_fini(struct ul_runtime *runtime)
 		struct ul_lnet_core *lnet = ul_lnet_core_of(runtime->cores[i]);
 
 		ul_pool_set_destroy(lnet->pools[UL_ENTRY_POOL]);
+		ul_parked_fini(runtime->cores[i]);
 		ul_free(runtime, lnet->buckets, buckets_size(lnet));
 	}
 }

@@ -31,10 +31,16 @@ ul_sender_key(enum ul_senders senders, uint64_t from)
 	return senders == UL_ANY_SENDER ? 0 : senders == UL_ONE_HOST ? ul_nid_host(from) : from;
 }
 
+static inline uint64_t
+ul_match_hash(uint64_t salt, uint64_t bits, uint64_t nid)
+{
+	return bits + salt + nid * UINT64_C(0xff51afd7ed558ccd);
+}
+
 static inline struct ul_entry **
 ul_match_bucket(const struct ul_lnet_core *lnet, uint64_t salt, uint64_t bits, uint64_t nid)
 {
-	uint64_t key = bits + salt + nid * UINT64_C(0xff51afd7ed558ccd);
+	uint64_t key = ul_match_hash(salt, bits, nid);
 
 	/* Fold the halves, so that keys which differ only in their top bits spread too. */
 	return &lnet->buckets[ul_hash(key ^ key >> 32, lnet->bucket_bits)];

@@ -221,9 +221,9 @@ unsigned
 ul_md_settle(struct ulnet_core *core)
 {
 	struct ul_list *unsettled = &ul_lnet_core_of(core)->unsettled;
-	unsigned count = 0;
+	unsigned count = 0, budget = SETTLE_BUDGET * core->exec.timers.pace;
 
-	for (; count < SETTLE_BUDGET && !ul_list_empty(unsettled); count++) {
+	for (; count < budget && !ul_list_empty(unsettled); count++) {
 		struct ul_md *md = UL_CONTAINER(unsettled->next, struct ul_md, unsettled);
 
 		ul_list_remove(&md->unsettled);

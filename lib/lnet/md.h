@@ -93,14 +93,26 @@ struct ul_pattern {
 	uint32_t entries;
 };
 
+/* A pattern under which a portal's parked PUTs are hashed: see parked.c. */
+struct ul_parked_index {
+	uint64_t ignore;
+	enum ul_senders senders;
+	uint64_t used; /* the portal's last_order at its latest use; 0 if there is no index */
+};
+
 struct ul_portal {
 	uint32_t pattern_count;
-	bool served;           /* this core is in ul_lnet.servers */
-	uint32_t lazy_count;   /* lazy PUTs that arrived on this core and have no buffer yet */
-	uint32_t epoch;        /* rises whenever a buffer may have appeared for those PUTs */
-	struct ul_list retry;  /* of struct ul_rx that are to be matched again */
-	struct ul_list parked; /* of struct ul_rx that wait for a new buffer */
+	bool served;         /* this core is in ul_lnet.servers */
+	uint32_t lazy_count; /* lazy PUTs that arrived on this core and have no buffer yet */
+	uint32_t epoch;      /* rises whenever a buffer may have appeared for those PUTs */
 	struct ul_pattern patterns[UL_MAX_PATTERNS];
+	struct ul_list parked; /* of struct ul_rx that have missed every buffer, the oldest first */
+	uint64_t last_order;
+	struct ul_parked_index indexes[UL_PARKED_INDEXES];
+	/* What the next polls do, in this order. */
+	struct ul_list retry;  /* match these parked struct ul_rx again */
+	struct ul_list offers; /* find the parked PUTs for these new buffers */
+	struct ul_list held;   /* match these struct ul_rx, which arrived meanwhile */
 };
 
 struct ul_lnet_core {
@@ -108,7 +120,7 @@ struct ul_lnet_core {
 	uint64_t next_handle;   /* with the serial number and the core filled in */
 	uint64_t stamp;         /* this node's incarnation, which answers echo */
 	struct ul_list unsettled;
-	uint64_t retrying; /* a mask of the portals whose retry lists are being matched */
+	uint64_t retrying; /* a mask of the portals that have retries, offers or held PUTs */
 	/* The latest destination, with the interface and the next hop that reach it. */
 	struct ulnet_nid recent_nid;
 	uint64_t recent_key;
@@ -121,7 +133,10 @@ struct ul_lnet_core {
 	struct ul_pool_set *pools[UL_ENTRY_POOL + 1]; /* by the pool number in a handle */
 	/* For each portal, the entry that ul_lnet_receive() tries without a lookup; or NULL. */
 	struct ul_entry *last_match[ULNET_PORTALS];
-	uint64_t parked_at;        /* rx->parked_at of the PUT whose event runs now, or 0 */
+	uint64_t parked_at; /* rx->parked_at of the PUT whose event runs now, or 0 */
+	bool deferred;      /* see ul_lnet_was_deferred() */
+	struct ul_hash_table *parked[UL_PARKED_INDEXES];
+	struct ul_pool_set *offer_pool;
 	struct ul_outcome outcome; /* of the latest operation that failed */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
@@ -239,9 +254,7 @@ ul_rx_decide_answer(struct ul_rx *rx, bool may_ack)
  */
 void ul_rx_blame(struct ul_rx *rx);
 
-/* defer.c. A buffer has been exposed on a portal of this core. */
-void ul_portal_gained(struct ulnet_core *core, unsigned index);
-/* Match a bounded number of waiting PUTs again, and return how many. */
+/* defer.c. Match a bounded number of waiting PUTs again, and return the work done. */
 unsigned ul_portals_retry(struct ulnet_core *core);
 
 /* ping.c. The match bits of a ping, and the size of the buffer for its reply. */

@@ -6,6 +6,7 @@ lib_sources += files(
   'match.c',
   'md.c',
   'op.c',
+  'parked.c',
   'path.c',
   'ping.c',
   'rx.c',

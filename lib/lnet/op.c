@@ -267,7 +267,7 @@ may_put_now(const struct ulnet_core *core, const struct ulnet_op *args)
 {
 	const struct ulnet_buf *buf = &args->buf;
 
-	return buf->length <= ULNET_MAX_LENT && ul_buf_is_plain(buf) &&
+	return buf->length <= ULNET_MAX_EAGER && ul_buf_is_plain(buf) &&
 	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&

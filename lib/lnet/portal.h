@@ -20,4 +20,10 @@ bool ul_portal_has_waiting(const struct ulnet_engine *engine, unsigned portal);
 /* During a ULNET_EVENT_PUT: how long that PUT waited on a lazy portal, in nanoseconds. */
 uint64_t ul_lnet_waited_ns(const struct ulnet_core *core);
 
+/*
+ * During a ULNET_EVENT_PUT: false if the link has only just received the whole PUT, and so has read
+ * nothing that followed it on its connection.
+ */
+bool ul_lnet_was_deferred(const struct ulnet_core *core);
+
 #endif

@@ -342,7 +342,9 @@ end_transfer(struct ul_rx *rx, struct ul_md *md)
 {
 	if (md->event == ULNET_EVENT_UNLINK) {
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at;
+		ul_lnet_core_of(md->core)->deferred = true;
 		run_event(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+		ul_lnet_core_of(md->core)->deferred = false;
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at = 0;
 	} else if (rx->status != 0) {
 		UL_CONTAINER(md, struct ul_op, md)->tx.fault = rx->fault;

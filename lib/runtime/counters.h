@@ -16,7 +16,7 @@
 	X(errors, "operations that failed")                                                        \
 	X(timeouts, "operations that met their deadline")                                          \
 	X(forwarded, "times a message was offered to another core")                                \
-	X(match_steps, "match entries passed over")                                                \
+	X(match_steps, "match entries passed over, and waiting PUTs looked at")                    \
 	X(parked, "PUTs waiting on a lazy portal now")                                             \
 	X(parked_bytes, "memory that they take, which lazy_bytes limits")                          \
 	X(lazy_expired, "PUTs that waited there for lazy_timeout")                                 \
@@ -32,6 +32,7 @@
 	X(rejects_received, "connection attempts that the peer refused")                           \
 	X(conn_failures, "connections that ended other than in order")                             \
 	X(conn_timeouts, "connections closed because they were stalled or silent")                 \
+	X(idle_closes, "connections closed after idle_timeout")                                    \
 	X(protocol_errors, "connections closed or refused for what the peer sent")                 \
 	X(peer_restarts, "new incarnations of a connected peer")                                   \
 	X(cqs, "completion queues open now")                                                       \

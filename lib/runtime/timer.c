@@ -2,14 +2,18 @@
 /* A hashed timer wheel. */
 #include "runtime/timer.h"
 
-/* The most timers that one run examines, and the most that it fires. */
+/* The most timers that one run examines, and the most that it fires, for each unit of pace. */
 #define SCAN_BUDGET 256
 #define FIRE_BUDGET 32
+#define PACE_NS 100000
+#define MAX_PACE 32
 
 void
 ul_timers_init(struct ul_timers *timers, uint64_t now)
 {
 	timers->next_run = 0;
+	timers->pace = 1;
+	timers->behind_at = 0;
 	timers->tick = now / UL_TICK_NS;
 	ul_list_init(&timers->fresh);
 	ul_list_init(&timers->due);
@@ -43,8 +47,12 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 	unsigned fired = 0;
 	struct ul_timer *timer;
 
+	timers->pace = timers->behind_at != 0 && now > timers->behind_at
+			       ? (unsigned)UL_MIN(1 + (now - timers->behind_at) / PACE_NS, MAX_PACE)
+			       : 1;
 	advance(timers, now);
-	for (unsigned n = 0; n < SCAN_BUDGET && fired < FIRE_BUDGET; n++) {
+	for (unsigned n = 0; n < SCAN_BUDGET * timers->pace && fired < FIRE_BUDGET * timers->pace;
+	     n++) {
 		timer = UL_LIST_FIRST(&timers->due, struct ul_timer, link);
 		if (timer == NULL)
 			break;
@@ -56,15 +64,18 @@ ul_timers_run(struct ul_timers *timers, uint64_t now)
 		timer->fn(timer);
 		fired++;
 	}
-	for (unsigned n = 0; n < SCAN_BUDGET; n++) {
+	for (unsigned n = 0; n < SCAN_BUDGET * timers->pace; n++) {
 		timer = UL_LIST_FIRST(&timers->fresh, struct ul_timer, link);
 		if (timer == NULL)
 			break;
 		timer->when += now;
 		place(timers, timer);
 	}
-	if (ul_list_empty(&timers->due) && ul_list_empty(&timers->fresh))
+	timers->behind_at = now;
+	if (ul_list_empty(&timers->due) && ul_list_empty(&timers->fresh)) {
 		timers->next_run = timers->tick * UL_TICK_NS;
+		timers->behind_at = 0;
+	}
 	return fired;
 }
 

@@ -18,8 +18,14 @@ struct ul_timer {
 };
 
 struct ul_timers {
-	uint64_t next_run;    /* ul_timers_run() has no work before this time */
-	uint64_t tick;        /* slots before this one have been emptied */
+	uint64_t next_run; /* ul_timers_run() has no work before this time */
+	uint64_t tick;     /* slots before this one have been emptied */
+	/*
+	 * While timers are left over, a run's budget is multiplied by its pace, which grows with
+	 * the time since the run before. So slow polls do not make deadlines late.
+	 */
+	unsigned pace;
+	uint64_t behind_at;   /* the time of the latest run if that left timers over, or 0 */
 	struct ul_list fresh; /* timers whose delay starts at the next clock reading */
 	struct ul_list due;   /* timers taken from past slots, to be fired or put back */
 	struct ul_list wheel[UL_WHEEL_SLOTS];

@@ -12,7 +12,8 @@ extern "C" {
 
 #define ULNET_MAX_PIECES 257       /**< the most entries in one scatter list */
 #define ULNET_MAX_PAYLOAD 1048576U /**< bytes of one operation on the wire, tuples included */
-#define ULNET_MAX_LENT 3976U       /**< the longest PUT that ULNET_EXPOSE_LEND takes */
+#define ULNET_MAX_LENT 3976U       /**< the longest PUT that ULNET_EXPOSE_LEND takes by default */
+#define ULNET_MAX_EAGER 8584U      /**< the most to which max_size can raise that */
 
 /** The fields of a T10 protection tuple. */
 enum ulnet_pi_field {

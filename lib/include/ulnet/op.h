@@ -148,7 +148,10 @@ enum ulnet_expose_flag {
 	ULNET_EXPOSE_NO_ACK = 16,  /**< ignore requests for an ACK */
 	/** Unlink with status 0 once used up. Otherwise the buffer stays until cancelled. */
 	ULNET_EXPOSE_AUTO_UNLINK = 32,
-	/** No buffer: the callback reads each PUT, of up to ULNET_MAX_LENT bytes, in place. */
+	/**
+	 * No buffer: the callback reads each PUT in place. It has up to max_size bytes, which is
+	 * ULNET_MAX_LENT by default and at most ULNET_MAX_EAGER.
+	 */
 	ULNET_EXPOSE_LEND = 64,
 };
 

@@ -23,7 +23,7 @@ struct loop {
 	bool deferred, parked;
 	bool unmapped; /* the initiator's buffer would fault */
 	struct ul_rx rx;
-	uint8_t room[ULNET_MAX_LENT];
+	uint8_t room[ULNET_MAX_EAGER];
 };
 
 struct lo_ni_core {

@@ -225,7 +225,7 @@ TEST(a_wrong_exposure_is_refused_and_gets_no_event)
 	REFUSED(e.portal = ULNET_PORTALS);
 	REFUSED(e.max_size = 9);
 	REFUSED(e.fn = NULL);
-	REFUSED(e.peer.flags = 1);
+	REFUSED(e.peer.process = ULNET_MAX_PROCESS + 1);
 #undef REFUSED
 	CHECK_EQ(ulnet_portal_set_lazy(a->engine, ULNET_PORTALS, true), -EINVAL);
 	rig_end();
