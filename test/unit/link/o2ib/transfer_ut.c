@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* PUTs and GETs between two engines, in each form: sizes, truncation and misses. */
+#include "link/ni.h"
 #include "pair.h"
 
 #define CUTS (OPEN | ULNET_EXPOSE_TRUNCATE)
@@ -68,13 +69,26 @@ plain(uint32_t length, uint32_t flags)
 	return (struct op_args){.length = length, .flags = flags};
 }
 
-TEST(a_put_is_immediate_up_to_3976_bytes)
+/* The device's largest SEND, or without extensions a kernel's, less the headers. */
+static uint32_t
+eager_limit(void)
+{
+	const struct ul_tunables *tunables = &a->net->tunables;
+	uint32_t size = tunables->extensions ? UL_MSG_SIZE : 4096;
+
+	return UL_MIN(size - (tunables->extensions && !tunables->cksum ? 40 : 120),
+		      tunables->max_immediate);
+}
+
+TEST(a_put_is_immediate_up_to_the_agreed_size)
 {
 	for (unsigned form = 0; form < FORMS; form++) {
 		begin_in_form(form);
 		for (size_t i = 0; i < UL_COUNT(sizes); i++)
 			CHECK_EQ(put_once(plain(sizes[i], 0), plain(sizes[i], OPEN)),
-				 sizes[i] > 3976);
+				 sizes[i] > eager_limit());
+		for (uint32_t size = eager_limit(); size <= eager_limit() + 1; size++)
+			CHECK_EQ(put_once(plain(size, 0), plain(size, OPEN)), size > eager_limit());
 		end_pair();
 	}
 }
@@ -89,7 +103,7 @@ TEST(a_get_has_the_right_length_and_data)
 		begin_in_form(run / 2);
 		for (size_t i = 0; i < UL_COUNT(sizes); i++)
 			CHECK_EQ(get_once(plain(sizes[i], OPEN), plain(sizes[i], flags)),
-				 sizes[i] > 3976);
+				 sizes[i] > eager_limit());
 		for (size_t i = 0; i < UL_COUNT(sinks); i++) {
 			get_once(plain(0, CUTS), plain(sinks[i], flags));
 			get_once(plain(48, CUTS), plain(sinks[i], flags));
