@@ -26,6 +26,28 @@ TEST(texts_have_the_kernels_values)
 	CHECK(strcmp(UL_NID_TEXT(0x000d00020000002a), "2a@<13:2>") == 0);
 }
 
+TEST(a_process_nid_keeps_its_host_and_net)
+{
+	const char *const wrong[] = {"U0-192.0.2.1@tcp", "U16383-192.0.2.1@tcp", "U1-7@shm",
+				     "U1192.0.2.1@tcp", "U-192.0.2.1@tcp", "U1-"};
+	struct ulnet_nid nid;
+	uint64_t seed = 9;
+
+	CHECK_EQ(ulnet_nid_parse(" u17-192.0.2.1@o2ib3", &nid), 0);
+	CHECK(nid.type == ULNET_NET_O2IB && nid.number == 3 && nid.process == 17);
+	CHECK(strcmp(UL_NID_TEXT(ul_nid_pack(&nid)), "U17-192.0.2.1@o2ib3") == 0);
+	for (unsigned process = 1; process <= ULNET_MAX_PROCESS; process += 3) {
+		uint64_t type = process & 1 ? ULNET_NET_TCP : ULNET_NET_O2IB;
+		uint64_t host = type << 48 | test_random(&seed) >> 16;
+		uint64_t key = ul_nid_with_process(host, process);
+
+		CHECK(ul_nid_host(key) == host && ul_nid_process(key) == process);
+		CHECK(ul_nid_net(key) == ul_nid_net(host) && parsed(UL_NID_TEXT(key)) == key);
+	}
+	for (size_t i = 0; i < UL_COUNT(wrong); i++)
+		CHECK_EQ(ulnet_nid_parse(wrong[i], &nid), -EINVAL);
+}
+
 TEST(any_nid_survives_its_text)
 {
 	const uint64_t types[] = {ULNET_NET_TCP, ULNET_NET_O2IB, ULNET_NET_LO, ULNET_NET_SHM};

@@ -25,6 +25,22 @@ fired(struct ul_timer *timer)
 	probe->count++;
 }
 
+TEST(slow_polls_do_not_make_many_deadlines_late)
+{
+	static struct ul_timers timers;
+	unsigned count = 0;
+
+	now = UL_MS;
+	ul_timers_init(&timers, now);
+	for (unsigned i = 0; i < MANY; i++) {
+		ul_timer_init(&probes[i].timer, fired);
+		ul_timer_start(&timers, &probes[i].timer, 50);
+	}
+	for (; now < 150 * UL_MS; now += 10 * UL_MS)
+		count += ul_timers_run(&timers, now);
+	CHECK_EQ(count, MANY);
+}
+
 TEST(timers_fire_once_and_never_early)
 {
 	static struct ul_timers timers;
