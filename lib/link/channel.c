@@ -63,11 +63,14 @@ ul_dispatch_fini(struct ul_ni_core *ni_core)
 }
 
 static struct ul_dial *
-find_dial(struct ul_dispatch *dispatch, uint64_t next_hop)
+find_dial(struct ul_dispatch *dispatch, const struct ul_tx *tx)
 {
-	UL_LIST_FOREACH(node, ul_hash_bucket(dispatch->dial_table, next_hop))
-		if (UL_CONTAINER(node, struct ul_dial, table_link)->next_hop == next_hop)
-			return UL_CONTAINER(node, struct ul_dial, table_link);
+	UL_LIST_FOREACH(node, ul_hash_bucket(dispatch->dial_table, tx->next_hop)) {
+		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, table_link);
+
+		if (dial->next_hop == tx->next_hop && dial->peer_core == tx->peer_core)
+			return dial;
+	}
 	return NULL;
 }
 
@@ -75,7 +78,6 @@ void
 ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t next_hop)
 {
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
-	struct ul_dial *dial = find_dial(dispatch, next_hop);
 
 	UL_ASSERT_OWNER(&ni_core->core->exec);
 	channel->ni_core = ni_core;
@@ -88,7 +90,11 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	 * The peer may have opened this channel while our own dial is stuck. The dial's requests
 	 * are older than the pending requests, so they go in front.
 	 */
-	if (dial != NULL) {
+	UL_LIST_FOREACH(node, ul_hash_bucket(dispatch->dial_table, next_hop)) {
+		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, table_link);
+
+		if (!ul_channel_serves(channel, dial->next_hop, dial->peer_core))
+			continue;
 		ul_list_splice(&dial->queue, &dispatch->pending);
 		ul_dispatch_again(ni_core, &dial->queue);
 	}
@@ -108,26 +114,56 @@ ul_channel_close(struct ul_channel *channel)
 		channel->ni_core->dispatch.recent_hop = 0;
 }
 
+void
+ul_channel_set_peer_core(struct ul_channel *channel, uint32_t peer_core)
+{
+	channel->peer_core = peer_core;
+	channel->ni_core->dispatch.recent_hop = 0;
+}
+
+/* The peer_core of the accepted channel to @next_hop that was heard from last, or 0. */
+static uint32_t
+latest_speaker(struct ul_list *channels, uint64_t next_hop)
+{
+	uint32_t peer_core = 0;
+	uint64_t latest = 0;
+
+	UL_LIST_FOREACH(node, channels) {
+		const struct ul_channel *channel =
+			UL_CONTAINER(node, struct ul_channel, table_link);
+
+		if (channel->next_hop == next_hop && channel->accepted && channel->heard > latest) {
+			latest = channel->heard;
+			peer_core = channel->peer_core;
+		}
+	}
+	return peer_core;
+}
+
 struct ul_channel *
-ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop)
+ul_channel_pick(struct ul_dispatch *dispatch, uint64_t next_hop, uint32_t peer_core)
 {
 	struct ul_list *channels = ul_hash_bucket(dispatch->channel_table, next_hop);
-	struct ul_channel *first = NULL;
+	uint32_t preferred = peer_core != 0 ? peer_core : latest_speaker(channels, next_hop);
+	struct ul_channel *best = NULL;
+	unsigned count = 0;
 
 	UL_LIST_FOREACH(node, channels) {
 		struct ul_channel *channel = UL_CONTAINER(node, struct ul_channel, table_link);
 
-		if (channel->next_hop != next_hop)
+		if (!ul_channel_serves(channel, next_hop, peer_core))
 			continue;
-		if (first != NULL) {
-			ul_list_move(channels, &first->table_link);
-			return first;
-		}
-		first = channel;
+		count++;
+		if (best == NULL || (preferred != 0 && best->peer_core != preferred &&
+				     channel->peer_core == preferred))
+			best = channel;
 	}
-	dispatch->recent_hop = first != NULL ? next_hop : 0;
-	dispatch->recent = first;
-	return first;
+	if (count > 1)
+		ul_list_move(channels, &best->table_link);
+	dispatch->recent_hop = count == 1 ? next_hop : 0;
+	dispatch->recent_peer_core = peer_core;
+	dispatch->recent = best;
+	return best;
 }
 
 bool
@@ -136,9 +172,12 @@ ul_channel_is_awaited(const struct ul_channel *channel)
 	if (!ul_list_empty(&channel->awaiting))
 		return true;
 	UL_LIST_FOREACH(node,
-			ul_hash_bucket(channel->ni_core->dispatch.watch_table, channel->next_hop))
-		if (UL_CONTAINER(node, struct ul_tx, link)->next_hop == channel->next_hop)
+			ul_hash_bucket(channel->ni_core->dispatch.watch_table, channel->next_hop)) {
+		const struct ul_tx *watch = UL_CONTAINER(node, struct ul_tx, link);
+
+		if (ul_channel_serves(channel, watch->next_hop, watch->peer_core))
 			return true;
+	}
 	return false;
 }
 
@@ -153,7 +192,7 @@ ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_
 
 /* NULL if the pool of dials is empty. */
 static struct ul_dial *
-start_dial(struct ul_ni_core *ni_core, uint64_t next_hop)
+start_dial(struct ul_ni_core *ni_core, const struct ul_tx *tx)
 {
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
 	struct ul_dial *dial = ul_pool_get(dispatch->dial_pool);
@@ -162,9 +201,10 @@ start_dial(struct ul_ni_core *ni_core, uint64_t next_hop)
 	if (dial == NULL)
 		return NULL;
 	dial->ni_core = ni_core;
-	dial->next_hop = next_hop;
+	dial->next_hop = tx->next_hop;
+	dial->peer_core = tx->peer_core;
 	ul_list_init(&dial->queue);
-	ul_list_append(ul_hash_bucket(dispatch->dial_table, next_hop), &dial->table_link);
+	ul_list_append(ul_hash_bucket(dispatch->dial_table, tx->next_hop), &dial->table_link);
 	ul_list_append(&dispatch->dials, &dial->ni_core_link);
 	ul_exec_send(&core->exec, &core->runtime->control, &dial->call, ul_dial_requested);
 	return dial;
@@ -174,16 +214,22 @@ void
 ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
 {
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
-	struct ul_dial *dial = find_dial(dispatch, tx->next_hop);
+	struct ul_dial *dial = find_dial(dispatch, tx);
 
 	if (dial == NULL && !ni_core->core->closing)
-		dial = start_dial(ni_core, tx->next_hop);
-	if (dial != NULL)
+		dial = start_dial(ni_core, tx);
+	if (dial != NULL) {
 		ul_list_append(&dial->queue, &tx->link);
-	else if (ni_core->core->closing)
-		ul_list_append(&dispatch->starved, &tx->link);
-	else
+	} else if (!ni_core->core->closing) {
 		ul_dispatch_starve(ni_core, tx, dispatch->dial_pool, &dispatch->dial_waiter);
+	} else if (ul_channel_find(dispatch, tx->next_hop) == NULL) {
+		ul_list_append(&dispatch->starved, &tx->link);
+	} else {
+		/* A closing core cannot dial for tx->peer_core, so it uses the channel that it has.
+		 */
+		ul_list_append(&dispatch->pending, &tx->link);
+		ni_core->core->unflushed = true;
+	}
 }
 
 void
@@ -209,7 +255,9 @@ ul_dispatch_pending(struct ul_ni_core *ni_core)
 			return;
 		}
 		ul_list_remove(&tx->link);
-		channel = ul_channel_find(dispatch, tx->next_hop);
+		channel = ul_channel_pick(dispatch, tx->next_hop, tx->peer_core);
+		if (channel == NULL && ni_core->core->closing)
+			channel = ul_channel_find(dispatch, tx->next_hop);
 		if (channel == NULL)
 			ul_dispatch_dial(ni_core, tx);
 		else if (ni_core->link->send(channel, tx))
@@ -224,6 +272,14 @@ fail_all(struct ul_list *queue, int status)
 		ul_tx_failed(UL_CONTAINER(node, struct ul_tx, link), status, UL_LEFT_NO);
 }
 
+/* The dial has not reached the core that it asked for. Let its requests go to any core. */
+static void
+settle_for_any_core(struct ul_dial *dial)
+{
+	UL_LIST_FOREACH(node, &dial->queue)
+		UL_CONTAINER(node, struct ul_tx, link)->peer_core = 0;
+}
+
 void
 ul_dial_answered(struct ul_call *call)
 {
@@ -235,6 +291,12 @@ ul_dial_answered(struct ul_call *call)
 	ul_list_remove(&dial->ni_core_link);
 	if (status == 0 && ni_core->link->attach != NULL)
 		status = ni_core->link->attach(dial->channel);
+	if (dial->peer_core != 0 &&
+	    ul_channel_pick(&ni_core->dispatch, dial->next_hop, dial->peer_core) == NULL) {
+		settle_for_any_core(dial);
+		if (ul_channel_find(&ni_core->dispatch, dial->next_hop) != NULL)
+			status = 0;
+	}
 	if (status != 0)
 		fail_all(&dial->queue, status);
 	else

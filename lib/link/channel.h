@@ -21,6 +21,9 @@ struct ul_channel {
 	struct ul_list awaiting;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
+	uint32_t peer_core; /* 1 + the index of the core at the far end; 0 if unknown */
+	bool accepted;      /* the peer dialled it. The link sets this before ul_channel_open() */
+	uint64_t heard;     /* see ul_channel_heard() */
 	struct ul_list table_link;
 	uint64_t closed; /* its number in ul_dispatch.closes; 0 while it is open */
 	int lost;        /* the status given to ul_channel_lost(); 0 until then */
@@ -32,11 +35,13 @@ struct ul_channel {
 /* The channels and dials of one interface on one core. The queues hold struct ul_tx. */
 struct ul_dispatch {
 	/*
-	 * The latest next hop and its channel, if the hop has only one channel. Otherwise
-	 * recent_hop is 0.
+	 * The latest next hop and peer_core that were asked for, and their channel, if only one
+	 * channel would do. Otherwise recent_hop is 0.
 	 */
 	uint64_t recent_hop;
+	uint32_t recent_peer_core;
 	struct ul_channel *recent;
+	uint64_t heard;         /* how many messages have arrived */
 	struct ul_list pending; /* to be dispatched at the next flush */
 	struct ul_list starved; /* to be dispatched when an empty pool has an item again */
 	struct ul_list dials;
@@ -57,13 +62,49 @@ void ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uin
 /* Give @channel no more requests. Answers may still come. A second call does nothing. */
 void ul_channel_close(struct ul_channel *channel);
 
-/* An open channel to @next_hop, or NULL. Several channels to one hop are returned in turn. */
-struct ul_channel *ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop);
+/* The link has learnt which core is at the far end of the open @channel. */
+void ul_channel_set_peer_core(struct ul_channel *channel, uint32_t peer_core);
+
+/* A link calls this for each LNet message that arrives, before it hands the message to LNet. */
+static UL_INLINE void
+ul_channel_heard(struct ul_channel *channel, struct ul_dispatch *dispatch)
+{
+	channel->heard = ++dispatch->heard;
+}
+
+/* Whether @channel may lead to @peer_core of @next_hop. 0, on either side, matches every core. */
+static inline bool
+ul_channel_serves(const struct ul_channel *channel, uint64_t next_hop, uint32_t peer_core)
+{
+	return channel->next_hop == next_hop &&
+	       (peer_core == 0 || channel->peer_core == 0 || channel->peer_core == peer_core);
+}
+
+/*
+ * An open channel that serves @peer_core of @next_hop, or NULL. With a @peer_core of 0, the core of
+ * the peer that has dialled us and spoken last is preferred, as that core is likely to be polling.
+ * Channels that are equally good are returned in turn.
+ */
+struct ul_channel *ul_channel_pick(struct ul_dispatch *dispatch, uint64_t next_hop,
+				   uint32_t peer_core);
+
+static inline struct ul_channel *
+ul_channel_find(struct ul_dispatch *dispatch, uint64_t next_hop)
+{
+	return ul_channel_pick(dispatch, next_hop, 0);
+}
+
+/* Whether ul_channel_pick() would return dispatch->recent. */
+static UL_INLINE bool
+ul_dispatch_is_recent(const struct ul_dispatch *dispatch, uint64_t next_hop, uint32_t peer_core)
+{
+	return dispatch->recent_hop == next_hop && dispatch->recent_peer_core == peer_core;
+}
 
 /* Whether the application awaits an answer or a PUT on @channel. If so, it is not idle. */
 bool ul_channel_is_awaited(const struct ul_channel *channel);
 
-/* Queue @tx, whose next hop has no open channel, on a dial. Starts the dial if there is none. */
+/* Queue @tx, which no open channel serves, on a dial. Starts the dial if there is none. */
 void ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);
 
 /* Queue @tx as starved because @pool is empty. @waiter's callback must dispatch @tx again. */

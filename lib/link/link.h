@@ -46,7 +46,8 @@ struct ul_tx {
 	uint64_t nid;      /* the destination */
 	uint64_t next_hop; /* the far end of the channel; 0@lo for this node's own NIDs */
 	struct ul_hdr hdr;
-	uint32_t flags; /* enum ulnet_op_flag */
+	uint32_t flags;     /* enum ulnet_op_flag */
+	uint32_t peer_core; /* the wish of struct ulnet_op; see ul_channel_pick() */
 	const struct ulnet_buf *buf;
 	struct ul_pi_fault fault;
 };
@@ -84,6 +85,7 @@ struct ul_rx {
 	const void *payload; /* NULL if it has yet to be moved */
 	void *room;          /* spare bytes for LNet: ULNET_MAX_EAGER, and enough for payload */
 	struct ul_ni_core *ni_core;
+	uint32_t peer_core;  /* of the channel that it came by */
 	bool takes_failures; /* the peer understands an answer with a failure status */
 	bool resent; /* the link refused to park this PUT or evicted it; the peer will resend */
 
@@ -168,7 +170,10 @@ struct ul_link {
 	unsigned (*control)(struct ulnet_net *ni); /* handle events; returns how many */
 	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);
 	bool (*stop)(struct ulnet_net *ni); /* repeated until it returns true */
-	/* Get the dial's core a channel to @peer, and call ul_dial_answer() now or later. */
+	/*
+	 * Get the dial's core a channel to @peer, and call ul_dial_answer() now or later. If there
+	 * can be none to dial->peer_core, answer with success and with another channel or none.
+	 */
 	void (*dial)(struct ul_dial *dial, struct ul_peer_ni *peer);
 	/* End @conn, whose peer has restarted. Returns false if it was being ended already. */
 	bool (*restarted)(struct ul_peer_conn *conn);

@@ -7,7 +7,7 @@
 #ifndef UL_LINK_LIVENESS_H
 #define UL_LINK_LIVENESS_H
 
-#include "link/channel.h"
+#include "link/ni.h"
 
 #define UL_SHORTEST_TICK_MS 8U
 
@@ -37,6 +37,17 @@ ul_channel_tick(struct ul_channel *channel, uint32_t tick_ms, bool silent)
 	channel->overdue = channel->overdue && silent;
 	channel->unanswered_ms = ul_held_ms(channel->unanswered_ms, tick_ms, silent && owed);
 	return channel->unanswered_ms;
+}
+
+/*
+ * Whether a connection to the ulnet node @peer may be closed when it is idle. A process NID cannot
+ * be dialled again, and peer_fn must hear when a peer dies. Each end asks this for itself.
+ */
+static inline bool
+ul_may_close_idle(const struct ulnet_net *ni, uint64_t peer)
+{
+	return ni->tunables.idle_timeout != 0 && ni->peer_fn == NULL && !ni->dial_only &&
+	       ul_nid_process(peer) == 0;
 }
 
 #endif

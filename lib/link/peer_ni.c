@@ -137,6 +137,9 @@ ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int 
 	ul_list_remove(&conn->link);
 	peer->open -= conn->open;
 	conn->open = 0;
+	peer->dormant = status == 0;
+	if (status == 0)
+		return;
 	peer->last_error = ul_listed_status(status);
 	if (peer->open == 0)
 		announce(peer, ULNET_PEER_DOWN, peer->last_error);
@@ -218,7 +221,7 @@ describe(const struct ul_peer_ni *peer)
 
 	return (struct ulnet_peer_info){
 		.size = sizeof(struct ulnet_peer_info),
-		.state = peer->open != 0 ? ULNET_PEER_UP : ULNET_PEER_DOWN,
+		.state = peer->open != 0 || peer->dormant ? ULNET_PEER_UP : ULNET_PEER_DOWN,
 		.nid = peer->nid,
 		.incarnation = peer->node.incarnation,
 		.connections = peer->open,

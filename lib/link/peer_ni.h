@@ -32,6 +32,7 @@ struct ul_peer_ni {
 	uint64_t retry_at;    /* the end of the back-off */
 	struct ul_timer forget;
 	bool configured; /* by ulnet_peer_add(), so it stays in the table */
+	bool dormant;    /* its last connection was closed as idle, so it still counts as up */
 	int last_error;
 };
 
@@ -56,7 +57,8 @@ void ul_peer_ni_put(struct ul_peer_ni *peer);
 void ul_peer_ni_connected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, uint64_t incarnation,
 			  bool is_ulnet);
 
-/* All connections of @conn have ended. A second call does nothing. */
+/* All connections of @conn have ended, with a @status of 0 if they were closed as idle. A second
+ * call does nothing. */
 void ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int status);
 
 /*

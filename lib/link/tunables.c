@@ -57,8 +57,9 @@ static const struct tunable table[] = {
 	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
 	 "Connections that each core dials to a peer. With a kernel on tcp, the pairs of bulk "
 	 "sockets that the cores share."},
-	{FIELD(max_immediate), NUMBER, 0, 3976, 3976,
-	 "Largest payload sent inside a message; larger ones go by rendezvous."},
+	{FIELD(max_immediate), NUMBER, 0, 32768, 32768,
+	 "Largest payload sent inside a message; larger ones go by rendezvous. A connection may "
+	 "allow less: 3976 with a kernel, and a little over 8 KiB on an RDMA device."},
 	{FIELD(cksum), NUMBER, 0, 1, 0, "Verify message checksums, and send them to ulnet peers."},
 	{FIELD(extensions), NUMBER, 0, 1, 1,
 	 "Use ulnet's extensions with peers that have them. With 0 it behaves as a kernel node."},

@@ -12,7 +12,7 @@
 static UL_INLINE void
 ul_event_clear(struct ulnet_event *event, uint32_t type, struct ulnet_core *core)
 {
-	static_assert(sizeof(*event) == 112, "a new field has to be set here");
+	static_assert(sizeof(*event) == 120, "a new field has to be set here");
 	event->type = type;
 	event->status = 0;
 	event->core = core;
@@ -21,6 +21,8 @@ ul_event_clear(struct ulnet_event *event, uint32_t type, struct ulnet_core *core
 	event->size = sizeof(*event);
 	event->data = NULL;
 	event->ping = NULL;
+	event->peer_core = 0;
+	event->reserved = 0;
 }
 
 /* Fill in a successful event about @request. The caller sets its length. */

@@ -70,7 +70,7 @@ ul_channel_lost(struct ul_channel *channel, int status)
 			ul_hash_bucket(channel->ni_core->dispatch.watch_table, channel->next_hop)) {
 		struct ul_op *watch = UL_CONTAINER(node, struct ul_op, tx.link);
 
-		if (watch->tx.next_hop == channel->next_hop &&
+		if (ul_channel_serves(channel, watch->tx.next_hop, watch->tx.peer_core) &&
 		    (channel->closed == 0 || channel->closed > watch->closes))
 			ul_md_fail(&watch->md, status);
 	}
@@ -109,7 +109,7 @@ check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags
 {
 	int rc;
 
-	if (UL_UNLIKELY(((args->flags & ~flags) | args->reserved) != 0 ||
+	if (UL_UNLIKELY((args->flags & ~flags) != 0 || args->peer_core > UL_MAX_CORES ||
 			args->portal >= ULNET_PORTALS || args->fn == NULL))
 		return -EINVAL;
 	/* Portal 0 is for pings, and a kernel crashes on an offset past its ping buffer's end. */
@@ -160,8 +160,9 @@ dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
 	struct ul_channel *channel = ni_core->dispatch.recent;
 
 	UL_RUN_AS(&ni_core->core->exec);
-	if (UL_UNLIKELY(ni_core->dispatch.recent_hop != op->tx.next_hop)) {
-		channel = ul_channel_find(&ni_core->dispatch, op->tx.next_hop);
+	if (UL_UNLIKELY(!ul_dispatch_is_recent(&ni_core->dispatch, op->tx.next_hop,
+					       op->tx.peer_core))) {
+		channel = ul_channel_pick(&ni_core->dispatch, op->tx.next_hop, op->tx.peer_core);
 		if (channel == NULL) {
 			ul_dispatch_dial(ni_core, &op->tx);
 			return false;
@@ -199,6 +200,7 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 	op->md.event = (uint8_t)event;
 	op->tx.nid = lnet->recent_key;
 	op->tx.next_hop = lnet->recent_hop;
+	op->tx.peer_core = args->peer_core;
 	*opened = op;
 	return 0;
 }
@@ -261,14 +263,14 @@ start_put(struct ulnet_core *core, const struct ulnet_op *args, ulnet_handle_t *
 	return start(core, args, ULNET_EVENT_PUT_DONE, handle);
 }
 
-/* Whether this is a valid, small PUT without ACK that takes the recent path. */
+/* Whether this is a valid PUT without ACK that takes the recent path. */
 static UL_INLINE bool
 may_put_now(const struct ulnet_core *core, const struct ulnet_op *args)
 {
 	const struct ulnet_buf *buf = &args->buf;
 
-	return buf->length <= ULNET_MAX_EAGER && ul_buf_is_plain(buf) &&
-	       (args->flags | args->reserved | buf->iov_count | buf->flags) == 0 &&
+	return buf->length <= ULNET_MAX_PAYLOAD && ul_buf_is_plain(buf) &&
+	       (args->flags | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
 	       takes_recent_path(ul_lnet_core_of(core), args) &&
@@ -289,7 +291,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	lnet = ul_lnet_core_of(core);
 	ni_core = lnet->recent_ni_core;
 	if (!may_put_now(core, op) || ni_core->link->put_now == NULL ||
-	    ni_core->dispatch.recent_hop != lnet->recent_hop ||
+	    !ul_dispatch_is_recent(&ni_core->dispatch, lnet->recent_hop, op->peer_core) ||
 	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;

@@ -106,6 +106,7 @@ run_event(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 	struct ulnet_event event;
 
 	ul_event_init(&event, put ? ULNET_EVENT_PUT : ULNET_EVENT_GET, &entry->md, hdr, rx->from);
+	event.peer_core = rx->peer_core;
 	event.offset = rx->offset;
 	if (UL_LIKELY(rx->status == 0)) {
 		event.length = rx->length;
@@ -307,6 +308,7 @@ ul_lnet_receive(struct ul_rx *rx)
 		return examine_arrival(ni_core->core, rx);
 	lend = entry->flags & ULNET_EXPOSE_LEND;
 	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, rx->from);
+	event.peer_core = rx->peer_core;
 	event.length = rx->length = length;
 	rx->matched = true;
 	rx->answer_due = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);

@@ -78,6 +78,13 @@ struct ulnet_event {
 	/** With ULNET_EXPOSE_LEND: the PUT's payload, readable until the callback returns. */
 	const void *data;
 	const struct ulnet_ping_reply *ping; /**< for a successful ping */
+
+	/**
+	 * For PUT and GET events: 1 + the index of the initiator's core, or 0 if that is unknown.
+	 * Copy it into each operation that answers the request.
+	 */
+	uint32_t peer_core;
+	uint32_t reserved;
 };
 
 typedef void ulnet_event_fn(const struct ulnet_event *event, void *arg);
@@ -106,7 +113,15 @@ struct ulnet_op {
 	void *arg;
 	/** Counted from the next poll. The default is the net's transaction_timeout. */
 	uint32_t timeout_ms;
-	uint32_t reserved;
+	union {
+		/**
+		 * An event's peer_core: use a connection to that core of the peer while there can
+		 * be one, so that the peer's other threads cannot delay the operation. With 0 any
+		 * will do, and the connection of the peer's latest request is preferred.
+		 */
+		uint32_t peer_core;
+		uint32_t reserved; /**< the same field */
+	};
 };
 
 /**
@@ -135,7 +150,7 @@ int ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_
  * watch sends nothing, and ends with the reason when a connection that is open now, or opens later,
  * is lost. Meanwhile the peer counts as owing an answer (see peer_timeout), and its connections are
  * not closed as idle. A watch takes a descriptor, and is cancelled like any operation. It uses
- * peer, source, fn, arg and timeout_ms of @p op, where 0 means no deadline.
+ * peer, peer_core, source, fn, arg and timeout_ms of @p op, where 0 means no deadline.
  */
 int ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle);
 

@@ -182,7 +182,7 @@ TEST(a_wrong_operation_is_refused_and_gets_no_event)
 	REFUSED(op.flags = ULNET_GET_FILLS, -EINVAL);
 	REFUSED(op.portal = ULNET_PORTALS, -EINVAL);
 	REFUSED(op.fn = NULL, -EINVAL);
-	REFUSED(op.reserved = 1, -EINVAL);
+	REFUSED(op.peer_core = 129, -EINVAL);
 	REFUSED(op.buf.addr = NULL, -EINVAL);
 	REFUSED(op.buf.length = ULNET_MAX_PAYLOAD + 1, -EMSGSIZE);
 	REFUSED((op.buf = (struct ulnet_buf){.iov = many, .iov_count = UL_COUNT(many)}), -EMSGSIZE);
