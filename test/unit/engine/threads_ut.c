@@ -38,7 +38,8 @@ send_jobs(void *row)
 			break;
 		accepted++;
 		if (i % 4096 == 0)
-			nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL); /* the core sleeps */
+			nanosleep(&(struct timespec){.tv_nsec = 1000000},
+				  NULL); /* the core sleeps */
 	}
 	return NULL;
 }

@@ -29,7 +29,7 @@ TEST(texts_have_the_kernels_values)
 TEST(a_process_nid_keeps_its_host_and_net)
 {
 	const char *const wrong[] = {"U0-192.0.2.1@tcp", "U16383-192.0.2.1@tcp", "U1-7@shm",
-				     "U1192.0.2.1@tcp", "U-192.0.2.1@tcp", "U1-"};
+				     "U1192.0.2.1@tcp",  "U-192.0.2.1@tcp",      "U1-"};
 	struct ulnet_nid nid;
 	uint64_t seed = 9;
 

@@ -37,9 +37,9 @@ cost(void)
 static uint64_t
 take(unsigned core, uint64_t bits, uint64_t ignore, bool named)
 {
-	struct op *seen = EXPOSE(b, ONCE, .core = core, .buf = flat(sink, 8), .match_bits = bits,
-				 .ignore_bits = ignore,
-				 .peer = named ? b->nid : (struct ulnet_nid){0});
+	struct op *seen =
+		EXPOSE(b, ONCE, .core = core, .buf = flat(sink, 8), .match_bits = bits,
+		       .ignore_bits = ignore, .peer = named ? b->nid : (struct ulnet_nid){0});
 
 	AWAIT(seen->ended, 100);
 	sim_run_idle(world);
@@ -97,7 +97,8 @@ TEST(a_lasting_buffer_gets_every_put_with_its_key)
 		struct op *seen;
 
 		begin_with_waiting(2, WAITING, 2);
-		seen = EXPOSE(b, .core = core, .flags = OPEN, .buf = flat(sink, 8), .match_bits = 1);
+		seen = EXPOSE(b, .core = core, .flags = OPEN, .buf = flat(sink, 8),
+			      .match_bits = 1);
 		sim_run_for(world, 100);
 		CHECK_EQ(seen->requests, WAITING / 2);
 		CHECK_EQ(seen->header_sum, WAITING / 2 * (WAITING / 2));

@@ -8,7 +8,8 @@ static struct op *
 watch(struct sim_node *peer)
 {
 	struct op *record = op_new();
-	struct ulnet_op op = {.size = sizeof(op), .peer = peer->nid, .fn = op_record, .arg = record};
+	struct ulnet_op op = {
+		.size = sizeof(op), .peer = peer->nid, .fn = op_record, .arg = record};
 
 	record->core = a->cores[0];
 	record->started = 1;
