@@ -4,6 +4,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from crowd import crowd
 from features import features, roce
 from messages import beside_ucx, cliffs, plot
 from tools import BenchError, Missing, Tools
+from troubles import partition, troubles
 from volumes import beside_spdk
 
 GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "spdk": beside_spdk, "plot": plot,
-          "features": features, "crowd": crowd, "roce": roce}
+          "features": features, "crowd": crowd, "troubles": troubles, "partition": partition,
+          "roce": roce}
 DEFAULT_GROUPS = ["ucx", "cliffs", "spdk"]
 # The groups to which an option applies, if not to all.
-APPLIES = {"case": {"ucx", "cliffs", "spdk"}, "base": {"ucx", "spdk"}}
+APPLIES = {"case": {"ucx", "cliffs", "spdk", "crowd", "troubles"}, "base": {"ucx", "spdk"}}
 
 
 def folder(text: str) -> Path:
@@ -56,6 +59,8 @@ def read_options() -> argparse.Namespace:
 
 def main() -> None:
     options = read_options()
+    # Unwind, so that whatever was stopped, frozen or mounted is released.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("bench: stopped by a signal"))
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         raise BenchError("it needs two CPUs")

@@ -1,50 +1,94 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A server with idle peers, which is stopped whenever it is not being measured."""
+"""10,000 peers that connect to one server at once, stay idle, and leave."""
 
-import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from rounds import Case, measure, run_of, table
-from tools import Process, Tools
+from rounds import Case, measure, median_ratio, run_of, table_head, table_row
+from tools import KIB, PORT, BenchError, Process, Tools, free_nid
 
-IDLE_PEERS = 1000
-
-
-def resident_kib(process: Process) -> int:
-    found = re.search(r"^Rss:\s*(\d+)",
-                      Path(f"/proc/{process.child.pid}/smaps_rollup").read_text(), re.M)
-    return int(found[1]) if found else 0
+CROWDS = ["shm:10000", "tcp:10000"]
+PEERS_PER_PROCESS = 1000  # each peer takes several descriptors
+POOL_IDLE_S = 2
+SETTLE_S = 3 * POOL_IDLE_S
 
 
-class Crowd:
-    def __init__(self, stack: ExitStack, tools: Tools, nid: str, peers: int) -> None:
-        self.tools, self.nid = tools, nid
-        # The long timeout keeps the peers connected while they are stopped.
-        self.server = Process(stack, [tools.program("app/ulnet-perf"), "-l", str(tools.server_cpu),
-                                      "--", "--listen", nid, "--set", "timeout=3600"])
-        self.server.await_line("ready")
-        self.idle_kib = resident_kib(self.server)
-        if peers:
-            idle = Process(stack, [tools.program("devtools/bench/idle-peers"), nid, str(peers)])
-            idle.await_line("ready")
-            idle.freeze()
-        self.crowded_kib = resident_kib(self.server)
-        self.server.freeze()
+class Server:
+    """A ulnet-perf server, which is stopped whenever it is not being measured."""
+
+    def __init__(self, stack: ExitStack, tools: Tools, net: str) -> None:
+        self.tools, self.nid = tools, free_nid(net)
+        self.process = Process(stack, [
+            tools.program("app/ulnet-perf"), "--lcores", f"0@{tools.server_cpu}", "--",
+            "--listen", self.nid, "--port", str(PORT), "--set", f"pool_idle={POOL_IDLE_S}"])
+        self.process.await_line("ready")
+        self.process.freeze()
+
+    def resident_kib(self) -> int:
+        text = Path(f"/proc/{self.process.child.pid}/smaps_rollup").read_text()
+        return int(text.split("Rss:")[1].split()[0])
+
+    def settled_kib(self) -> int:
+        with self.process.thawed():
+            time.sleep(SETTLE_S)
+        return self.resident_kib()
 
     def rate(self) -> float:
-        with self.server.thawed():
-            return self.tools.rate("put", 8, "--connect", self.nid)
+        with self.process.thawed():
+            return self.tools.rate("put", 8, "--connect", self.nid, "--port", str(PORT))
+
+
+def connect_at_once(server: Server, crowds: list[Process]) -> tuple[float, str]:
+    """The server is stopped until every peer has dialled. Returns the time, and the failures."""
+    for crowd in crowds:
+        crowd.tell("dial")
+    for crowd in crowds:
+        crowd.await_line("dialled")
+    with server.process.thawed():
+        began = time.monotonic()
+        for crowd in crowds:
+            crowd.tell("wait")
+        answers = [crowd.await_line().strip().split(" ", 1) for crowd in crowds]
+        took = time.monotonic() - began
+    failed = sum(int(count) for count, _ in answers)
+    reasons = {reason for count, reason in answers if count != "0"}
+    return took, f"**{failed:,}**" + (f" ({'; '.join(sorted(reasons))})" if failed else "")
+
+
+def crowd_row(tools: Tools, net: str, peers: int) -> str:
+    with ExitStack() as stack:
+        crowded, alone = Server(stack, tools, net), Server(stack, tools, net)
+        # One client's visit first, so that its pools are not charged to the crowd.
+        crowded.rate()
+        before = crowded.resident_kib()
+        with ExitStack() as visit:
+            crowds = [Process(visit, [tools.program("devtools/bench/idle-peers"), crowded.nid,
+                                      str(min(PEERS_PER_PROCESS, peers - first))])
+                      for first in range(0, peers, PEERS_PER_PROCESS)]
+            for crowd in crowds:
+                crowd.await_line("ready")
+            took, failures = connect_at_once(crowded, crowds)
+            peak = crowded.resident_kib()
+            # Idle peers on other hosts would take none of this host's CPU.
+            for crowd in crowds:
+                crowd.freeze()
+            idle = crowded.settled_kib()
+            case = Case("", run_of("crowded", crowded.rate), (run_of("alone", alone.rate),))
+            ratio = median_ratio(case, measure([case], tools.rounds))
+        after = crowded.settled_kib()
+    return table_row(f"{peers:,} on `{net}`", failures, f"{took:.1f} s",
+                     f"{(peak - before) / peers:.1f} KiB", f"**{(idle - before) / peers:.1f} KiB**",
+                     f"**{ratio:.2f}**", f"{before / KIB:.0f}, {idle / KIB:.0f}, {after / KIB:.0f}")
 
 
 def crowd(tools: Tools) -> Iterator[str]:
-    with ExitStack() as stack:
-        crowded = Crowd(stack, tools, f"{os.getpid()}@shm1", IDLE_PEERS)
-        alone = Crowd(stack, tools, f"{os.getpid()}@shm2", 0)
-        cases = [Case("`shm`, 8 B", run_of(f"Among {IDLE_PEERS:,} idle peers", crowded.rate),
-                      (run_of("Alone", alone.rate),))]
-        yield from table(cases, measure(cases, tools.rounds))
-    yield ""
-    yield f"Each idle peer takes {(crowded.crowded_kib - crowded.idle_kib) / IDLE_PEERS:.1f} KiB."
+    wanted = [re.fullmatch(r"(shm|tcp):([1-9]\d{0,4})", text) for text in tools.cases or CROWDS]
+    if not all(wanted):
+        raise BenchError("--case: write NET:PEERS, such as tcp:1000")
+    yield from table_head("Peers", "Failed", "All answered in", "Each, at first", "Each, idle",
+                          "An active peer's rate", "MiB before, with and after them")
+    for found in filter(None, wanted):
+        yield crowd_row(tools, found[1], int(found[2]))

@@ -1,57 +1,114 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Start many engines, connect each to a server with a ping, and leave them idle until killed. */
+/*
+ * Many peers in one process, each an engine of its own.
+ *
+ * usage: idle-peers NID COUNT
+ * It prints "ready" once they exist. On the first input line each starts a ping of the server, and
+ * it prints "dialled". On the second it awaits the pings, and prints how many failed and the first
+ * reason. Then the peers stay idle until the input ends.
+ */
 #include <stdio.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common.h"
 
+#define IDLE_US 2000
+
+struct peer {
+	struct ulnet_core *core;
+	bool started, ended;
+};
+
+static struct ulnet_nid server;
+static unsigned long failed;
+static int first_error;
+
 static void
-pinged(const struct ulnet_event *event, void *done)
+end_ping(struct peer *peer, int status)
 {
-	bench_require(event->status);
-	*(bool *)done = true;
+	peer->ended = true;
+	if (status != 0 && failed++ == 0)
+		first_error = status;
 }
 
 static void
-add_peer(const struct ulnet_nid *server)
+on_ping(const struct ulnet_event *event, void *peer)
+{
+	end_ping(peer, event->status);
+}
+
+/* Small pools, so that 10,000 engines fit on one host. The server keeps its defaults. */
+static void
+create(struct peer *peer)
 {
 	struct ulnet_net_opts net = {
 		.size = sizeof(net),
 		.flags = ULNET_NET_TOWARD,
-		.nid = *server,
-		.settings = (const char *[]){"ntx=16", "fmr_pool_size=16", NULL},
+		.nid = server,
+		.settings = (const char *[]){BENCH_PORT, "ntx=16", "fmr_pool_size=16", NULL},
 	};
-	bool sent = false, done = false;
-	struct ulnet_op ping = {.size = sizeof(ping), .peer = *server, .fn = pinged, .arg = &done};
 	struct ulnet_engine *engine;
-	struct ulnet_core *core;
 
 	bench_require(ulnet_engine_create(NULL, &engine));
 	bench_require(ulnet_net_add(engine, &net, NULL));
-	bench_require(ulnet_core_attach(engine, 0, &core));
-	while (!done) {
-		sent = sent || ulnet_ping(core, &ping, NULL) == 0;
-		if (ulnet_poll(core) == 0)
-			usleep(100);
+	bench_require(ulnet_core_attach(engine, 0, &peer->core));
+}
+
+/* Poll each peer whose ping has not ended, and return their number. */
+static size_t
+sweep(struct peer *peers, size_t count)
+{
+	struct ulnet_op ping = {.size = sizeof(ping), .peer = server, .fn = on_ping};
+	size_t waiting = 0;
+
+	for (struct peer *peer = peers; peer < peers + count; peer++) {
+		if (!peer->started) {
+			int rc;
+
+			ping.arg = peer;
+			rc = ulnet_ping(peer->core, &ping, NULL);
+			peer->started = rc != -EAGAIN;
+			if (peer->started && rc != 0)
+				end_ping(peer, rc);
+		}
+		while (!peer->ended && ulnet_poll(peer->core) > 0)
+			;
+		waiting += !peer->ended;
 	}
+	return waiting;
+}
+
+static void
+await_line(void)
+{
+	char line[16];
+
+	if (fgets(line, sizeof(line), stdin) == NULL)
+		_exit(0);
 }
 
 int
 main(int argc, char **argv)
 {
-	struct ulnet_nid server;
-	struct rlimit files;
+	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+	struct peer *peers = count != 0 ? calloc(count, sizeof(*peers)) : NULL;
 
-	if (argc != 3)
+	if (peers == NULL)
 		errx(2, "usage: idle-peers NID COUNT");
+	setlinebuf(stdout);
 	bench_require(ulnet_nid_parse(argv[1], &server));
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-	for (unsigned long left = strtoul(argv[2], NULL, 10); left != 0; left--)
-		add_peer(&server);
+	bench_allow_all_files();
+	for (size_t i = 0; i < count; i++)
+		create(&peers[i]);
 	puts("ready");
-	fflush(stdout);
-	return pause();
+	await_line();
+	sweep(peers, count);
+	puts("dialled");
+	await_line();
+	while (sweep(peers, count) != 0)
+		usleep(IDLE_US);
+	printf("%lu %s\n", failed, strerror(-first_error));
+	for (;;)
+		await_line();
 }

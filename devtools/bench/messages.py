@@ -4,7 +4,6 @@
 import os
 import re
 import shlex
-import statistics
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from plot import draw
-from rounds import Case, Run, Sample, measure, median_rate, ratios, size_name, table, verdicts
+from rounds import (Case, Run, Sample, measure, median_rate, median_ratio, size_name, table,
+                    verdicts)
 from tools import KIB, BenchError, Missing, Process, Tools, output_of, parse_size
 
 BESIDE_UCX = ["shm:pingpong:8,512,4K,64K", "shm:stream:8,512,2K,4K,8K,64K,1M",
@@ -125,8 +125,7 @@ def cliffs(tools: Tools) -> Iterator[str]:
                                 "One more byte")) for work in works]
     samples = measure(cases, tools.rounds, partial(started, [ours], works))
     yield from table(cases, samples)
-    worst, name = max((statistics.median(ratios(samples[case.ours], samples[case.others[0]])),
-                       case.name) for case in cases)
+    worst, name = max((median_ratio(case, samples), case.name) for case in cases)
     yield ""
     yield f"One more byte takes at most **{worst:.2f}** times as long: {name}."
 

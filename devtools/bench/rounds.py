@@ -79,6 +79,10 @@ def ratios(ours: list[Sample], other: list[Sample]) -> list[float]:
     return [a.rate / b.rate for a, b in zip(ours, other)]
 
 
+def median_ratio(case: Case, samples: Samples, column: int = 0) -> float:
+    return statistics.median(ratios(samples[case.ours], samples[case.others[column]]))
+
+
 def by_level(ours: list[Sample], other: list[Sample]) -> str:
     """The median ratio of the rounds in which the CPUs shared a cache, and of the others."""
     cells = []
@@ -119,9 +123,7 @@ def table(cases: list[Case], samples: Samples) -> Iterator[str]:
 
 def verdicts(cases: list[Case], samples: Samples) -> Iterator[str]:
     for column, other in enumerate(cases[0].others):
-        medians = {case.name: statistics.median(ratios(samples[case.ours],
-                                                       samples[case.others[column]]))
-                   for case in cases}
+        medians = {case.name: median_ratio(case, samples, column) for case in cases}
         behind = [name for name, ratio in medians.items() if ratio < 1]
         yield ""
         yield (f"Beside {other.name}: geometric mean "

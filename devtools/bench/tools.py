@@ -87,12 +87,23 @@ class Process:
             watchdog.cancel()
         raise BenchError(f"{self.command} ended, or was silent for {LIMIT_S} s")
 
-    def ask(self, line: str) -> str:
+    def tell(self, line: str) -> None:
         print(line, file=self.child.stdin, flush=True)
+
+    def ask(self, line: str) -> str:
+        self.tell(line)
         return self.await_line()
 
     def freeze(self) -> None:
         self.child.send_signal(signal.SIGSTOP)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.freeze()
+        try:
+            yield
+        finally:
+            self.child.send_signal(signal.SIGCONT)
 
     @contextmanager
     def thawed(self) -> Iterator[None]:

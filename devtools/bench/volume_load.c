@@ -3,7 +3,10 @@
  * Random I/O on a volume, in runs that a script asks for one by one. It calls only what ulnet 0.1.0
  * has, so that one binary can time any later library too.
  *
- * usage: volume-load TARGET VOLUME poll|sleep
+ * usage: volume-load TARGET VOLUME poll|sleep [resend=MS|silent=PEERS]
+ * With "silent" it first dials that many peers from 127.32.0.1@tcp up. It prints "ready" and the
+ * seconds that the open took.
+ *
  * Each input line, "read|write|fua|open BYTES DEPTH SECONDS", is one run. "open" closes and opens
  * the volume every millisecond. The output line has the operations a second, the seconds that the
  * slowest took, the time on CLOCK_MONOTONIC at which the slowest ended, and how many failed.
@@ -20,6 +23,7 @@
 
 #define MAX_DEPTH 128
 #define OPEN_PERIOD_US 1000
+#define FIRST_SILENT_ADDRESS 0x7f200001U
 
 static struct ulnet_engine *engine;
 static struct ulnet_core *core;
@@ -159,14 +163,51 @@ perform(const char *kind, unsigned long size, unsigned long depth, double second
 	       (double)run.slowest_ns / 1e9, run.slowest_ended, run.failed);
 }
 
+static void
+on_silent_ping(const struct ulnet_event *event, void *arg)
+{
+	(void)arg;
+	if (event->status == 0)
+		errx(1, "a peer that should be silent has answered");
+}
+
+static void
+dial_silent_peers(unsigned long count)
+{
+	struct ulnet_op ping = {.size = sizeof(ping), .peer = opts.target, .fn = on_silent_ping};
+	int rc;
+
+	for (uint32_t i = 0; i < count; i++) {
+		ping.peer.addr[0] = FIRST_SILENT_ADDRESS + i;
+		while ((rc = ulnet_ping(core, &ping, NULL)) == -EAGAIN)
+			step();
+		bench_require(rc);
+	}
+}
+
+/* The value of an option that starts with @name, or 0. */
+static unsigned long
+value_of(const char *option, const char *name)
+{
+	return option != NULL && strncmp(option, name, strlen(name)) == 0
+		       ? strtoul(option + strlen(name), NULL, 10)
+		       : 0;
+}
+
 int
 main(int argc, char **argv)
 {
 	struct ulnet_net_opts net = {.size = sizeof(net), .flags = ULNET_NET_TOWARD};
 	char kind[16], size[16], depth[16], seconds[16];
+	const char *option = argc == 5 ? argv[4] : NULL;
+	unsigned long silent = value_of(option, "silent=");
+	double began;
 
-	if (argc != 4 || (strcmp(argv[3], "poll") != 0 && strcmp(argv[3], "sleep") != 0))
-		errx(2, "usage: volume-load TARGET VOLUME poll|sleep");
+	opts.resend_ms = (uint32_t)value_of(option, "resend=");
+	if ((argc != 4 && silent == 0 && opts.resend_ms == 0) ||
+	    (strcmp(argv[3], "poll") != 0 && strcmp(argv[3], "sleep") != 0))
+		errx(2, "usage: volume-load TARGET VOLUME poll|sleep [resend=MS|silent=PEERS]");
+	bench_allow_all_files();
 	setlinebuf(stdout);
 	bench_require(ulnet_nid_parse(argv[1], &opts.target));
 	opts.name = argv[2];
@@ -176,8 +217,10 @@ main(int argc, char **argv)
 	bench_require(ulnet_engine_create(NULL, &engine));
 	bench_require(ulnet_net_add(engine, &net, NULL));
 	bench_require(ulnet_core_attach(engine, 0, &core));
+	dial_silent_peers(silent);
+	began = bench_now();
 	open_volume();
-	puts("ready");
+	printf("ready %.6f\n", bench_now() - began);
 	while (scanf("%15s %15s %15s %15s", kind, size, depth, seconds) == 4)
 		perform(kind, strtoul(size, NULL, 10), strtoul(depth, NULL, 10),
 			strtod(seconds, NULL));
