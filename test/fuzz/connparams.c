@@ -196,7 +196,8 @@ fuzz_make_seeds(void)
 		add_connparams(i & 4 ? DIAL : ACCEPT, features[i % 4], flags, i & 16);
 	}
 	for (unsigned reason = 1; reason <= O2IB_REJECT_STARTING; reason++) {
-		o2ib_reject_encode(wire, &(struct o2ib_reject){.reason = (uint8_t)reason,
+		o2ib_reject_encode(wire, &(struct o2ib_reject){.version = O2IB_VERSION,
+							       .reason = (uint8_t)reason,
 							       .incarnation = PEER_INCARNATION,
 							       .depth = 4,
 							       .max_frags = 16});

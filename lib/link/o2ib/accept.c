@@ -5,12 +5,25 @@
  */
 #include "link/o2ib/control.h"
 
+/* A connection request, and what could be decoded of its CONNREQ. */
+struct caller {
+	struct o2ib_device *device;
+	const struct ul_cm_event *event;
+	struct o2ib_connparams request;
+};
+
 static void
-refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_reason reason,
-       const char *why)
+refuse(const struct caller *caller, enum o2ib_reason reason, const char *why)
 {
+	const struct ul_cm_event *event = caller->event;
+	struct o2ib_device *device = caller->device;
 	struct ulnet_net *ni = device->ni;
-	struct o2ib_reject reject = {.reason = (uint8_t)reason};
+	/* Without extensions we reject ulnet's own CONNREQ as a kernel does. The caller adapts. */
+	bool as_kernel = caller->request.own && !ni->tunables.extensions;
+	struct o2ib_reject reject = {
+		.version = caller->request.own && !as_kernel ? O2IB_OWN_VERSION : O2IB_VERSION,
+		.reason = (uint8_t)reason,
+	};
 	uint8_t wire[O2IB_REJECT_SIZE];
 
 	/* A peer that we do not admit is told neither our incarnation nor our limits. */
@@ -20,25 +33,32 @@ refuse(struct o2ib_device *device, const struct ul_cm_event *event, enum o2ib_re
 		reject.max_frags = O2IB_MAX_FRAGS;
 	}
 	ul_admit_refused(ni, event->peer_addr,
-			 reason <= O2IB_REJECT_FATAL ? ULNET_LOG_WARNING : ULNET_LOG_INFO, why);
+			 reason <= O2IB_REJECT_FATAL && !as_kernel ? ULNET_LOG_WARNING
+								   : ULNET_LOG_INFO,
+			 why);
 	o2ib_reject_encode(wire, &reject);
 	event->qp->ops->reject(event->qp, wire, sizeof(wire));
 	event->qp->ops->qp_destroy(event->qp);
 }
 
 static const char *
-check_caller(const struct o2ib_device *device, const struct ul_cm_event *event,
-	     const struct o2ib_head *head)
+check_caller(const struct caller *caller)
 {
-	const struct ulnet_net *ni = device->ni;
+	const struct o2ib_head *head = &caller->request.head;
+	const struct ul_cm_event *event = caller->event;
+	const struct ulnet_net *ni = caller->device->ni;
+	bool own = caller->request.own;
 	const char *problem = ul_admit_nids(ni, head->src_nid, head->dst_nid);
 
+	if (own && !ni->tunables.extensions)
+		return "it needs extensions, and will try again without them";
 	if (problem != NULL)
 		return problem;
-	if (head->src_nid != ul_ni_nid_at(ni, event->peer_addr))
+	if ((own ? ul_nid_host(head->src_nid) : head->src_nid) !=
+	    ul_ni_nid_at(ni, event->peer_addr))
 		return "it claims a NID that is not its address";
 	return ul_admit_address(ni, event->peer_addr,
-				device->dev->caps.has_ports ? event->peer_port : 0);
+				caller->device->dev->caps.has_ports ? event->peer_port : 0);
 }
 
 static bool
@@ -47,6 +67,15 @@ takes_connections(const struct ul_ni_core *ni_core)
 	enum ul_core_state state = ni_core->core->state;
 
 	return state == UL_CORE_ATTACHED || state == UL_CORE_NEW;
+}
+
+/* The core with the number @wanted_core, or NULL if that core takes no connections. */
+static struct o2ib_ni_core *
+find_ni_core(const struct ulnet_net *ni, uint32_t wanted_core)
+{
+	struct ul_ni_core *ni_core = ni->cores[wanted_core - 1];
+
+	return ni_core != NULL && takes_connections(ni_core) ? o2ib_ni_core_of(ni_core) : NULL;
 }
 
 static struct o2ib_ni_core *
@@ -59,7 +88,8 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 	UL_LIST_FOREACH(node, &peer->conns) {
 		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
-		if (cm->dial != NULL && !cm->accept_sent && takes_connections(&cm->ni_core->base)) {
+		if (cm->dial != NULL && cm->dial->peer_core == 0 && !cm->accept_sent &&
+		    takes_connections(&cm->ni_core->base)) {
 			cm->accept_sent = true;
 			return cm->ni_core;
 		}
@@ -119,30 +149,38 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 }
 
 static void
-admit(struct o2ib_device *device, const struct ul_cm_event *event,
-      const struct o2ib_connparams *request, struct ul_peer_ni *peer)
+admit(const struct caller *caller, struct ul_peer_ni *peer)
 {
-	struct o2ib_ni_core *ni_core = choose_ni_core(device, peer);
+	const struct o2ib_connparams *request = &caller->request;
+	struct o2ib_ni_core *ni_core = request->wanted_core != 0
+					       ? find_ni_core(peer->ni, request->wanted_core)
+					       : choose_ni_core(caller->device, peer);
 	struct o2ib_cm *cm;
 	int rc;
 
 	if (ni_core == NULL) {
-		refuse(device, event, O2IB_REJECT_STARTING, "no data core is running");
+		if (request->wanted_core != 0)
+			refuse(caller, O2IB_REJECT_CORE,
+			       "the core that it asks for is not running");
+		else
+			refuse(caller, O2IB_REJECT_STARTING, "no data core is running");
 		return;
 	}
 	ul_peer_ni_seen(peer, request->head.src_incarnation);
 	cm = o2ib_cm_create(ni_core, peer, connect_timed_out);
 	if (cm == NULL) {
-		refuse(device, event, O2IB_REJECT_RESOURCES, "there is no room for it");
+		refuse(caller, O2IB_REJECT_RESOURCES, "there is no room for it");
 		return;
 	}
 	cm->params.format.peer_incarnation = request->head.src_incarnation;
-	cm->qp = event->qp;
+	cm->params.format.self = request->head.dst_nid;
+	cm->params.peer_core = request->core;
+	cm->qp = caller->event->qp;
 	cm->qp->user = &cm->conn;
 	o2ib_cm_set_state(cm, O2IB_CM_ACCEPTING);
 	rc = answer(cm, request);
 	if (rc != 0) {
-		refuse(device, event, O2IB_REJECT_RESOURCES,
+		refuse(caller, O2IB_REJECT_RESOURCES,
 		       rc == -ENOMEM ? "memory is short; check `ulimit -l`" : strerror(-rc));
 		cm->qp = NULL;
 		o2ib_cm_discard(cm, rc);
@@ -153,25 +191,26 @@ void
 o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 {
 	struct ulnet_net *ni = device->ni;
-	struct o2ib_connparams request;
+	struct caller caller = {.device = device, .event = event};
+	const struct o2ib_head *head = &caller.request.head;
 	const char *problem = o2ib_connparams_decode(event->data, event->length, O2IB_CONNREQ,
-						     ni->tunables.cksum, &request);
-	uint64_t quoted = request.head.dst_incarnation;
+						     ni->tunables.cksum, &caller.request);
+	uint64_t quoted = head->dst_incarnation;
 	struct ul_peer_ni *peer;
 
 	UL_CONTROL_COUNT(ni, protocol_errors, problem != NULL);
 	if (problem == NULL)
-		problem = check_caller(device, event, &request.head);
+		problem = check_caller(&caller);
 	if (problem != NULL) {
-		refuse(device, event, O2IB_REJECT_FATAL, problem);
+		refuse(&caller, O2IB_REJECT_FATAL, problem);
 	} else if (device->retired) {
-		refuse(device, event, O2IB_REJECT_STARTING, "the device is closing");
+		refuse(&caller, O2IB_REJECT_STARTING, "the device is closing");
 	} else if (quoted != 0 && quoted != ni->runtime->env.incarnation) {
-		refuse(device, event, O2IB_REJECT_STALE, "it has not noticed our restart");
-	} else if ((peer = ul_peer_ni_get(ni, ul_nid_unpack(request.head.src_nid))) == NULL) {
-		refuse(device, event, O2IB_REJECT_RESOURCES, "memory is short");
+		refuse(&caller, O2IB_REJECT_STALE, "it has not noticed our restart");
+	} else if ((peer = ul_peer_ni_get(ni, ul_nid_unpack(head->src_nid))) == NULL) {
+		refuse(&caller, O2IB_REJECT_RESOURCES, "memory is short");
 	} else {
-		admit(device, event, &request, peer);
+		admit(&caller, peer);
 		ul_peer_ni_put(peer);
 	}
 }
@@ -179,8 +218,10 @@ o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 void
 o2ib_accept_event(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
-	if (event->type == UL_CM_ESTABLISHED && o2ib_cm_hand_over(cm) == 0)
+	if (event->type == UL_CM_ESTABLISHED && o2ib_cm_hand_over(cm) == 0) {
 		UL_CONTROL_COUNT(cm->ni, accepts, 1);
-	else
+		o2ib_dialled_back(cm);
+	} else {
 		o2ib_cm_discard(cm, -ECONNRESET);
+	}
 }

@@ -32,7 +32,8 @@ void
 o2ib_cm_set_state(struct o2ib_cm *cm, enum o2ib_cm_state state)
 {
 	static const uint32_t transitions[] = {
-		[O2IB_CM_IDLE] = TO(RESOLVING) | TO(ACCEPTING) | TO(IDLE),
+		[O2IB_CM_IDLE] = TO(RESOLVING) | TO(ACCEPTING) | TO(AWAITING_DIAL) | TO(IDLE),
+		[O2IB_CM_AWAITING_DIAL] = 0,
 		[O2IB_CM_RESOLVING] = TO(CONNECTING) | TO(IDLE),
 		[O2IB_CM_CONNECTING] = TO(ESTABLISHED) | TO(IDLE),
 		[O2IB_CM_ACCEPTING] = TO(ESTABLISHED),
@@ -77,7 +78,10 @@ o2ib_features(const struct o2ib_device *device)
 	       (device->dev->caps.no_immediate ? O2IB_FEATURE_UNNUMBERED : 0);
 }
 
-/* So that a restarted peer gets in at once, closing connections may double the peer's limit. */
+/*
+ * So that a peer gets in at once after a restart or an idle close, closing connections may double
+ * the peer's limit.
+ */
 static bool
 is_at_limit(const struct ul_peer_ni *peer)
 {
@@ -87,7 +91,7 @@ is_at_limit(const struct ul_peer_ni *peer)
 		const struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
 
 		all++;
-		current += cm->state < O2IB_CM_CLOSING;
+		current += cm->state < O2IB_CM_CLOSING && !cm->conn.may_end_idle;
 	}
 	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
 }
@@ -112,6 +116,7 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_f
 	if (cm == NULL)
 		return NULL;
 	cm->ni = ni;
+	cm->serial = ++o2ib->serial;
 	cm->ni_core = ni_core;
 	cm->peer = ul_peer_ni_get(ni, peer->nid);
 	cm->params.share = &peer->node.lazy;

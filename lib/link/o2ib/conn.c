@@ -6,7 +6,12 @@
  *
  * Two ulnet nodes close in order with control messages: each says CLOSE when it has sent its last
  * request, and DONE when it has also answered all of the peer's requests.
+ *
+ * An idle connection closes in the same way, once one node has asked and the other is idle too. The
+ * first node may have begun operations meanwhile, so such a close has no time limit, refuses
+ * nothing, and waits for every answer. New requests make a new connection.
  */
+#include "link/liveness.h"
 #include "link/o2ib/xfer.h"
 
 /* How long an orderly close may take. When our own core stops, the engine's limit applies too. */
@@ -71,9 +76,19 @@ end(struct o2ib_conn *conn, int status)
 	o2ib_mark_dirty(conn);
 }
 
+/* Whether we have said DONE in an idle close, after which nothing of ours depends on @conn. */
+static bool
+is_idle_close_done(const struct o2ib_conn *conn)
+{
+	return o2ib_closes_idle(conn) && (conn->ctrl.flags & O2IB_CTRL_DONE);
+}
+
 static void
 end_in_order(struct o2ib_conn *conn)
 {
+	conn->ended_idle = is_idle_close_done(conn);
+	if (conn->ended_idle)
+		O2IB_COUNT(conn, idle_closes);
 	end(conn, conn->ni_core->base.core->closing ? -ESHUTDOWN : -ECONNRESET);
 }
 
@@ -112,22 +127,44 @@ o2ib_conn_violated(struct o2ib_conn *conn, const char *what)
 	end(conn, -EPROTO);
 }
 
+/* Take no more requests. A close that is not for @idleness also replaces one that is. */
 static void
-begin_close(struct o2ib_conn *conn)
+begin_close(struct o2ib_conn *conn, bool idleness)
 {
-	if (conn->state != O2IB_CONN_OPEN)
+	if (conn->state == O2IB_CONN_OPEN) {
+		set_state(conn, O2IB_CONN_CLOSING);
+		/*
+		 * The close waits for the last SEND to complete, so signal every SEND from now on.
+		 * A kernel gets no control message, so send it a NOOP to have a last SEND.
+		 */
+		conn->post_flags |= UL_POST_SIGNAL;
+		conn->noop_due = !conn->params.is_ulnet && !conn->disconnected;
+		ul_channel_close(&conn->channel);
+	} else if (idleness || !o2ib_closes_idle(conn)) {
 		return;
-	set_state(conn, O2IB_CONN_CLOSING);
-	/*
-	 * The close waits for the last SEND to complete, so signal every SEND from now on. A kernel
-	 * gets no control message, so send it a NOOP to have a last SEND.
-	 */
-	conn->post_flags |= UL_POST_SIGNAL;
-	conn->noop_due = !conn->params.is_ulnet && !conn->disconnected;
-	ul_channel_close(&conn->channel);
+	}
+	o2ib_mark_queued(conn);
+	if (idleness) {
+		conn->ctrl.flags |= O2IB_CTRL_IDLE;
+		conn->may_end_idle = true;
+		return;
+	}
+	conn->ctrl_due |= (conn->ctrl.flags & O2IB_CTRL_CLOSE) && !conn->disconnected;
+	conn->ctrl.flags &= ~(uint32_t)O2IB_CTRL_IDLE;
 	o2ib_evict(conn, true);
 	o2ib_start_timer(conn, &conn->end_timer, CLOSE_LIMIT_MS);
-	o2ib_mark_queued(conn);
+}
+
+bool
+o2ib_conn_is_idle(const struct o2ib_conn *conn)
+{
+	const struct o2ib_queues *queue = &conn->queue;
+
+	return conn->params.is_ulnet &&
+	       ul_may_close_idle(conn->ni_core->base.ni, conn->params.format.peer) &&
+	       ul_list_empty(&conn->xfers) && ul_list_empty(&queue->immediate) &&
+	       ul_list_empty(&queue->rendezvous) && ul_list_empty(&queue->paused) &&
+	       !ul_channel_is_awaited(&conn->channel);
 }
 
 static void
@@ -160,7 +197,7 @@ o2ib_conn_close_requested(struct ul_call *call)
 	}
 	conn->disconnected = true;
 	conn->linger_seq = conn->rx_seq - 1; /* so that we linger for two periods at least */
-	begin_close(conn);
+	begin_close(conn, is_idle_close_done(conn));
 	redispatch_queued(conn);
 	o2ib_start_timer(conn, &conn->end_timer, LINGER_MS);
 }
@@ -189,13 +226,21 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 	if (ctrl->withdrawn != 0)
 		o2ib_evict_withdrawn(conn, ctrl->withdrawn);
 	limit_eager(conn, ctrl->msg_size);
+	if (conn->channel.peer_core == 0 && ctrl->core <= UL_MAX_CORES)
+		ul_channel_set_peer_core(&conn->channel, ctrl->core);
 	conn->peer_ctrl.paused = ctrl->paused;
 	conn->peer_ctrl.flags |= ctrl->flags;
 	conn->direct_below = 0;
-	if (ctrl->flags & O2IB_CTRL_CLOSE && conn->state == O2IB_CONN_OPEN) {
-		begin_close(conn);
-		redispatch_queued(conn);
+	if (ctrl->flags & O2IB_CTRL_CLOSE) {
+		bool was_open = conn->state == O2IB_CONN_OPEN;
+
+		begin_close(conn, ctrl->flags & O2IB_CTRL_IDLE);
+		if (was_open)
+			redispatch_queued(conn);
+	} else if ((ctrl->flags & O2IB_CTRL_ASK_IDLE) && o2ib_conn_is_idle(conn)) {
+		begin_close(conn, true);
 	}
+	o2ib_dial_back_requested(conn, &ctrl->dial_back);
 	o2ib_mark_queued(conn);
 }
 
@@ -238,6 +283,8 @@ o2ib_conn_open(struct ul_call *call)
 	if (conn->cq->attached++ == 0)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
+	conn->channel.peer_core = conn->params.peer_core;
+	conn->channel.accepted = !conn->params.dialled;
 	ul_channel_open(&conn->channel, &ni_core->base, conn->params.format.peer);
 	o2ib_mark_queued(conn);
 	if (conn->cq->overrun)
@@ -254,6 +301,17 @@ send_ctrl_flag(struct o2ib_conn *conn, uint32_t flag)
 	o2ib_mark_queued(conn);
 }
 
+/* Whether an idle close would fail an operation. A watch can make do with another channel. */
+static bool
+is_needed(struct o2ib_conn *conn)
+{
+	struct ul_channel *channel = &conn->channel;
+
+	return conn->rx_used != 0 || !ul_list_empty(&channel->awaiting) ||
+	       (ul_channel_is_awaited(channel) &&
+		ul_channel_find(&conn->ni_core->base.dispatch, channel->next_hop) == NULL);
+}
+
 static void
 continue_close(struct o2ib_conn *conn)
 {
@@ -266,6 +324,8 @@ continue_close(struct o2ib_conn *conn)
 		return;
 	if (conn->params.is_ulnet) {
 		send_ctrl_flag(conn, O2IB_CTRL_CLOSE);
+		if (o2ib_closes_idle(conn) && !(conn->ctrl.flags & O2IB_CTRL_DONE))
+			idle = idle && !is_needed(conn);
 		if (idle && (conn->peer_ctrl.flags & O2IB_CTRL_CLOSE))
 			send_ctrl_flag(conn, O2IB_CTRL_DONE);
 		idle = idle && (conn->peer_ctrl.flags & conn->ctrl.flags & O2IB_CTRL_DONE);
@@ -297,7 +357,7 @@ detach_qp(struct o2ib_conn *conn)
 			o2ib_xfer_abort(O2IB_XFER_OF(node), conn->error);
 	o2ib_evict(conn, true);
 	ul_mapper_stop(conn->params.mapper);
-	conn->calls.qp_status = conn->error;
+	conn->calls.qp_status = conn->ended_idle ? 0 : conn->error;
 	call_control(conn, &conn->calls.qp, o2ib_cm_conn_closed);
 }
 
@@ -323,7 +383,8 @@ o2ib_conn_advance_close(struct o2ib_conn *conn)
 		detach_qp(conn);
 	if (conn->state == O2IB_CONN_UNMAPPING && conn->mapped == 0) {
 		set_state(conn, O2IB_CONN_ZOMBIE);
-		ul_channel_lost(&conn->channel, conn->error);
+		if (!conn->ended_idle)
+			ul_channel_lost(&conn->channel, conn->error);
 		ul_list_move(&conn->ni_core->zombies, &conn->ni_core_link);
 		call_control(conn, &conn->calls.release, o2ib_cm_conn_unmapped);
 	}
@@ -359,7 +420,7 @@ o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 		if (force)
 			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
 		else if (ul_list_empty(&base->dispatch.pending))
-			begin_close(conn);
+			begin_close(conn, false);
 		/* LNet can end a queued or unanswered request without telling the connection. */
 		if (conn->state == O2IB_CONN_CLOSING)
 			continue_close(conn);

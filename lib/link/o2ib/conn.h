@@ -51,7 +51,7 @@ struct o2ib_params {
 	uint32_t depth, max_frags, slot_size, max_sge;
 	uint32_t msg_size; /* the largest SEND that we take, and the largest that we can send */
 	uint32_t peer_msg_size; /* from a ulnet peer's CONNACK, or 0 */
-	uint16_t peer_core;     /* likewise */
+	uint16_t peer_core;     /* from the handshake, or 0 */
 	uint32_t max_received;  /* the largest payload that the peer may send in an IMMEDIATE */
 	uint32_t credits_hiw;
 	uint32_t peer_timeout_ms; /* from a ulnet peer's CONNACK, or 0 */
@@ -99,6 +99,16 @@ struct o2ib_liveness {
 	uint32_t seen_tx_seq, seen_rx_seq, seen_completed, seen_spent; /* at the last tick */
 	/* Time spent: not sending, not receiving, unable to send, holding every peer credit. */
 	uint32_t idle_ms, silent_ms, blocked_ms, starved_ms;
+	uint64_t seen_heard;
+	uint32_t asked_seq; /* rx_seq when we last asked for an idle close */
+	uint32_t unused_ms; /* for how long no LNet message has passed or been awaited */
+};
+
+/* The server's cores that want to be dialled, on their way between two threads: see dial_back.c. */
+struct o2ib_dial_back {
+	struct ul_call call;
+	struct ul_shared_core_set cores;
+	atomic_bool sent;
 };
 
 /* Calls between the data core and the control thread. Each status belongs to its call. */
@@ -106,6 +116,7 @@ struct o2ib_calls {
 	struct ul_call qp; /* the hand-over; later the destruction of qp, there and back */
 	struct ul_call close, release, free;
 	int qp_status, close_status;
+	struct o2ib_dial_back dial_back;
 };
 
 /* The data core's part of a connection. The fields that every message uses come first. */
@@ -141,9 +152,11 @@ struct o2ib_conn {
 	struct o2ib_liveness liveness;
 
 	struct ul_timer end_timer;
-	bool disconnected;   /* by the peer */
-	uint32_t linger_seq; /* rx_seq when end_timer last fired after the disconnection */
-	int error;           /* for the operations that remain when the connection has closed */
+	bool disconnected; /* by the peer */
+	bool ended_idle;
+	atomic_bool may_end_idle; /* we have asked for an idle close, or agreed to one */
+	uint32_t linger_seq;      /* rx_seq when end_timer last fired after the disconnection */
+	int error; /* for the operations that remain when the connection has closed */
 	struct o2ib_calls calls;
 };
 
@@ -225,6 +238,13 @@ o2ib_is_live(const struct o2ib_conn *conn)
 	return conn->state < O2IB_CONN_CLOSED;
 }
 
+/* Whether @conn is closing only because it was idle, so that nothing on it may fail. */
+static inline bool
+o2ib_closes_idle(const struct o2ib_conn *conn)
+{
+	return conn->state == O2IB_CONN_CLOSING && (conn->ctrl.flags & O2IB_CTRL_IDLE);
+}
+
 /* Have the next flush visit @conn, to return credits and ring the doorbell. */
 static inline void
 o2ib_mark_dirty(struct o2ib_conn *conn)
@@ -299,6 +319,12 @@ bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* liveness.c. Start the tick, or restart it after the peer has announced another timeout. */
 void o2ib_liveness_start(struct o2ib_conn *conn);
+
+/* Whether nothing is under way or awaited on @conn, and it may be closed as idle. */
+bool o2ib_conn_is_idle(const struct o2ib_conn *conn);
+
+/* dial_back.c. A control message has named the peer's @cores that want to be dialled. */
+void o2ib_dial_back_requested(struct o2ib_conn *conn, const struct ul_core_set *cores);
 
 /* cm.c. The core sends these calls to the control thread, in this order. */
 void o2ib_cm_conn_closed(struct ul_call *call);

@@ -17,6 +17,11 @@ o2ib_connparams_encode(uint8_t *wire, const struct o2ib_connparams *connparams, 
 	ul_put16(wire + 48, connparams->depth);
 	ul_put16(wire + 50, connparams->max_frags);
 	ul_put32(wire + 52, O2IB_KERNEL_MSG_SIZE);
+	if (connparams->own) {
+		ul_put16(wire + 4, O2IB_OWN_VERSION);
+		ul_put16(wire + 12, connparams->core);
+		ul_put16(wire + 14, connparams->wanted_core);
+	}
 	if (has_ext) {
 		ul_put32(wire + 56, EXT_MAGIC);
 		ul_put16(wire + 60, EXT_VERSION);
@@ -54,8 +59,15 @@ o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type
 	*connparams = (struct o2ib_connparams){0};
 	if (length < O2IB_CONNPARAMS_SIZE || !o2ib_head_decode(wire, head))
 		return "it does not speak o2ib";
-	if (head->version != O2IB_VERSION)
+	connparams->own = type == O2IB_CONNREQ && head->version == O2IB_OWN_VERSION;
+	if (connparams->own) {
+		/* The cores take the place of the checksum. */
+		connparams->core = (uint16_t)head->checksum;
+		connparams->wanted_core = (uint16_t)(head->checksum >> 16);
+		head->checksum = 0;
+	} else if (head->version != O2IB_VERSION) {
 		return "its protocol version is not 0x12";
+	}
 	if (head->type != type || head->length < O2IB_CONNPARAMS_SIZE || head->length > length ||
 	    head->src_incarnation == 0)
 		return "its CONNREQ or CONNACK is malformed";
@@ -74,6 +86,9 @@ o2ib_connparams_decode(const uint8_t *wire, uint32_t length, enum o2ib_type type
 		decode_extension(wire, connparams);
 	if (!(connparams->features & O2IB_FEATURE_ULNET))
 		connparams->features = 0;
+	if (connparams->core > UL_MAX_CORES || connparams->wanted_core > UL_MAX_CORES ||
+	    (connparams->own && connparams->features == 0))
+		return "its CONNREQ or CONNACK is malformed";
 	return NULL;
 }
 
@@ -81,7 +96,7 @@ void
 o2ib_reject_encode(uint8_t wire[O2IB_REJECT_SIZE], const struct o2ib_reject *reject)
 {
 	ul_put32(wire, O2IB_MAGIC);
-	ul_put16(wire + 4, O2IB_VERSION);
+	ul_put16(wire + 4, reject->version);
 	ul_put16(wire + 6, reject->reason);
 	ul_put64(wire + 8, reject->incarnation);
 	ul_put16(wire + 16, reject->depth);

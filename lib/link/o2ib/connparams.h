@@ -28,9 +28,15 @@ struct o2ib_connparams {
 	uint16_t depth, max_frags;
 	uint32_t max_msg_size;
 	uint16_t features;
+	uint16_t core; /* 1 + the index of the sender's core; 0 in a CONNREQ that is not @own */
+	/*
+	 * A CONNREQ of O2IB_OWN_VERSION, which a kernel rejects without a trace. It may come from a
+	 * process NID, and ask for a core of the acceptor.
+	 */
+	bool own;
+	uint16_t wanted_core; /* 1 + its index, or 0 for any */
 	/* The extension of a CONNACK that has O2IB_FEATURE_ULNET. */
 	uint16_t ext_depth;
-	uint16_t core; /* 1 + the index of the acceptor's core */
 	uint32_t timeout_ms;
 	uint32_t msg_size; /* the largest SEND that the acceptor takes */
 };
@@ -44,10 +50,11 @@ enum o2ib_reason {
 	O2IB_REJECT_FRAGS = 6,
 	O2IB_REJECT_DEPTH = 7,
 	O2IB_REJECT_STARTING = 9,
+	O2IB_REJECT_CORE = 64, /* ulnet's own: the wanted core takes no connections */
 };
 
 struct o2ib_reject {
-	uint16_t version;
+	uint16_t version; /* O2IB_OWN_VERSION if ulnet rejects a CONNREQ of that version */
 	uint8_t reason;
 	uint64_t incarnation;
 	uint16_t depth, max_frags;

@@ -17,6 +17,7 @@ struct o2ib_ni {
 	struct o2ib_device *opening; /* the next device, while the slow thread registers memory */
 	struct ul_list devices;      /* the device in use and the retired devices */
 	struct ul_list conns;
+	uint64_t serial; /* of the latest connection */
 	struct ul_timer check;
 	bool warned;       /* have logged that no replacement device can be opened */
 	bool pick_address; /* until the first device opens, ni->nid is a peer to reach, not ours */
@@ -40,19 +41,21 @@ struct o2ib_device {
 	uint32_t max_depth;
 	uint32_t ulnet_depth;       /* between ulnet nodes that leave peer_credits unset */
 	uint32_t reserved_receives; /* shared receives kept for kernels' credits */
+	bool listens; /* under the host's NID, which a dial-only net claims only for a kernel */
 	bool retired;
 	struct ul_call call;
 	int status; /* the result of registering memory with the device */
 };
 
 enum o2ib_cm_state {
-	O2IB_CM_IDLE,         /* new, or a dial that awaits its next attempt */
-	O2IB_CM_RESOLVING,    /* awaits the peer's address and route */
-	O2IB_CM_CONNECTING,   /* awaits CONNACK or a reject */
-	O2IB_CM_ACCEPTING,    /* awaits the dialler's confirmation */
-	O2IB_CM_ESTABLISHED,  /* handed over to the data core */
-	O2IB_CM_CLOSING,      /* the core has been told to close the connection */
-	O2IB_CM_QP_DESTROYED, /* awaits the core's release and free calls */
+	O2IB_CM_IDLE,          /* new, or a dial that awaits its next attempt */
+	O2IB_CM_AWAITING_DIAL, /* stands for a dial to a process NID: see dial_back.c */
+	O2IB_CM_RESOLVING,     /* awaits the peer's address and route */
+	O2IB_CM_CONNECTING,    /* awaits CONNACK or a reject */
+	O2IB_CM_ACCEPTING,     /* awaits the dialler's confirmation */
+	O2IB_CM_ESTABLISHED,   /* handed over to the data core */
+	O2IB_CM_CLOSING,       /* the core has been told to close the connection */
+	O2IB_CM_QP_DESTROYED,  /* awaits the core's release and free calls */
 };
 
 /* The control thread's part of a connection, which exists from the first step of the handshake. */
@@ -71,6 +74,7 @@ struct o2ib_cm {
 	struct ul_peer_conn established;
 	struct ul_list peer_link, ni_link;
 	uint16_t features;
+	uint64_t serial;       /* rises with each connection that the net makes */
 	struct ul_timer limit; /* on the whole handshake */
 
 	/* For a connection that we dial. */
@@ -79,6 +83,9 @@ struct o2ib_cm {
 	uint32_t attempts;
 	int last_error;
 	uint16_t offered_depth;
+	uint16_t wanted_core; /* the peer's core that the connection must lead to, or 0 */
+	bool own_connreq;     /* the peer is taken for ulnet: see struct o2ib_connparams */
+	uint64_t asked; /* while awaiting a dial back: the serial of the last connection asked on */
 	bool accept_sent; /* a connection accepted from the peer has been given to the same core */
 };
 
@@ -87,6 +94,9 @@ int o2ib_open(struct ulnet_net *ni, bool toward);
 void o2ib_start(struct ulnet_net *ni);
 unsigned o2ib_control(struct ulnet_net *ni);
 bool o2ib_stop(struct ulnet_net *ni);
+/* Listen under the host's NID, which a kernel peer needs of a dial-only net. Sets the error text.
+ */
+int o2ib_claim_host(struct o2ib_device *device);
 void o2ib_device_put(struct o2ib_device *device);
 
 /*
@@ -116,8 +126,16 @@ bool o2ib_restarted(struct ul_peer_conn *established);
 
 /* dial.c and accept.c */
 void o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer);
+/* Dial @wanted_core (0: any) of @peer for @ni_core. @dial may be NULL. False at a limit. */
+bool o2ib_start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial,
+		     uint32_t wanted_core);
 void o2ib_dial_event(struct o2ib_cm *cm, const struct ul_cm_event *event);
 void o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event);
 void o2ib_accept_event(struct o2ib_cm *cm, const struct ul_cm_event *event);
+
+/* dial_back.c. Serve @dial, whose @peer has a process NID. */
+void o2ib_await_dial_back(struct ul_dial *dial, struct ul_peer_ni *peer);
+/* Answer the dials that the established connection @cm serves. */
+void o2ib_dialled_back(const struct o2ib_cm *cm);
 
 #endif

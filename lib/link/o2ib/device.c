@@ -51,6 +51,27 @@ open_with_driver(struct o2ib_ni *o2ib, const struct ul_dev_config *config, struc
 	return open_mlx5_or_verbs(o2ib, config, dev);
 }
 
+int
+o2ib_claim_host(struct o2ib_device *device)
+{
+	int rc = device->listens ? 0 : device->dev->ops->listen(device->dev);
+
+	device->listens = rc == 0;
+	return rc;
+}
+
+static int
+claim_nid(struct o2ib_device *device)
+{
+	struct ulnet_net *ni = device->ni;
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
+	int rc = ni->dial_only ? 0 : o2ib_claim_host(device);
+
+	if (rc == 0 && o2ib->pick_address)
+		ni->nid = device->dev->nid;
+	return ni->dial_only && ul_nid_process(ni->nid) == 0 ? ul_ni_claim_process(ni) : rc;
+}
+
 /* Open a device and claim the NID. The caller then has the slow thread register memory. */
 static int
 open_device(void *arg)
@@ -59,7 +80,8 @@ open_device(void *arg)
 	struct ulnet_net *ni = o2ib->ni;
 	const struct ul_tunables *tunables = &ni->tunables;
 	struct ul_dev_config config = {
-		.nid = ni->nid,
+		.nid = ul_nid_host(ni->nid),
+		.dial_only = ni->dial_only,
 		.pick_address = o2ib->pick_address,
 		.privileged_source =
 			tunables->use_privileged_port && tunables->service < UL_PRIVILEGED_PORTS,
@@ -92,13 +114,11 @@ open_device(void *arg)
 	if (device->max_depth == 0)
 		rc = UL_FAIL(-ENOTSUP, "the queues of %s are too small", device->dev->name);
 	else
-		rc = device->dev->ops->listen(device->dev);
+		rc = claim_nid(device);
 	if (rc != 0) {
 		close_device(device);
 		return rc;
 	}
-	if (o2ib->pick_address)
-		ni->nid = device->dev->nid;
 	o2ib->pick_address = false;
 	o2ib->driver = device->dev->ops;
 	o2ib->opening = device;

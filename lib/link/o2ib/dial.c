@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Dialling a peer: attempts, rejects and the CONNACK. Thread: the control thread. */
+#include <stdio.h>
+
 #include "link/o2ib/control.h"
 
 /*
@@ -13,7 +15,7 @@
 static void
 give_up(struct o2ib_cm *cm, int status, const char *why)
 {
-	ul_dial_failed(cm->peer, status, why, cm->dial != NULL);
+	ul_dial_failed(cm->peer, status, why, cm->dial != NULL && cm->wanted_core == 0);
 	o2ib_cm_discard(cm, status);
 }
 
@@ -100,8 +102,37 @@ connect_timed_out(struct ul_timer *timer)
 		give_up(cm, -ETIMEDOUT, NULL);
 }
 
+/* Whether @peer is not known to lack ulnet's extensions, and we have them. */
 static bool
-start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial)
+may_be_ulnet(const struct ul_peer_ni *peer)
+{
+	return peer->ni->tunables.extensions && (peer->open == 0 || peer->node.is_ulnet);
+}
+
+/*
+ * The peer of a dial-only net is a kernel, which knows nodes by their hosts' NIDs alone. Returns
+ * false if we cannot have that NID, and have given up.
+ */
+static bool
+speak_as_host(struct o2ib_cm *cm)
+{
+	char why[UL_ERROR_SIZE + 80];
+
+	if (o2ib_claim_host(cm->device) == 0) {
+		cm->params.format.self = ul_nid_host(cm->ni->nid);
+		cm->own_connreq = false;
+		return true;
+	}
+	snprintf(why, sizeof(why),
+		 "a kernel peer speaks only to the owner of this host's NID, and %s",
+		 ulnet_last_error());
+	give_up(cm, -EACCES, why);
+	return false;
+}
+
+bool
+o2ib_start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial *dial,
+		uint32_t wanted_core)
 {
 	struct ulnet_net *ni = ni_core->base.ni;
 	struct o2ib_cm *cm = o2ib_cm_create(ni_core, peer, connect_timed_out);
@@ -120,19 +151,24 @@ start_dial(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, struct ul_dial
 	if (ni->tunables.peer_credits != 0 || depth < cm->device->ulnet_depth)
 		cm->features &= (uint16_t)~O2IB_FEATURE_DEEP;
 	ul_timer_init(&cm->retry, retry_now);
-	attempt(cm);
+	cm->wanted_core = (uint16_t)wanted_core;
+	cm->own_connreq = ni->dial_only || wanted_core != 0;
+	if (!ni->dial_only || may_be_ulnet(peer) || speak_as_host(cm))
+		attempt(cm);
 	return true;
 }
 
 void
 o2ib_dial(struct ul_dial *dial, struct ul_peer_ni *peer)
 {
-	/* An interface without a device is down, so start_dial() always has a device. */
+	/* An interface without a device is down, so o2ib_start_dial() always has a device. */
 	int status = ul_dial_obstacle(peer);
 
-	if (status != 0)
+	if (status != 0 || (dial->peer_core != 0 && !may_be_ulnet(peer)))
 		ul_dial_answer(dial, status);
-	else if (!start_dial(o2ib_ni_core_of(dial->ni_core), peer, dial))
+	else if (ul_nid_process(peer->key) != 0)
+		o2ib_await_dial_back(dial, peer);
+	else if (!o2ib_start_dial(o2ib_ni_core_of(dial->ni_core), peer, dial, dial->peer_core))
 		ul_dial_answer(dial, -ENOBUFS);
 }
 
@@ -150,6 +186,9 @@ resolved(struct o2ib_cm *cm)
 		.depth = cm->offered_depth,
 		.max_frags = (uint16_t)cm->params.max_frags,
 		.features = cm->features,
+		.own = cm->own_connreq,
+		.core = o2ib_core_number(cm->ni_core),
+		.wanted_core = cm->wanted_core,
 	};
 	uint8_t wire[O2IB_CONNPARAMS_SIZE + O2IB_EXT_SIZE];
 	uint32_t length = o2ib_connparams_encode(wire, &connparams, cm->ni->tunables.cksum);
@@ -181,6 +220,9 @@ read_connack(const struct o2ib_cm *cm, const struct ul_cm_event *event, struct o
 	    (ack->features & ~(cm->features | O2IB_FEATURE_UNNUMBERED)) != 0 ||
 	    (ack->features != 0 && (ack->ext_depth == 0 || ack->ext_depth > max_depth(cm))))
 		return "its answer exceeds our offer";
+	if (cm->own_connreq &&
+	    (ack->features == 0 || (cm->wanted_core != 0 && ack->core != cm->wanted_core)))
+		return "its answer is not what we asked for";
 	if (ack->features != 0 && (cm->features & ~ack->features & O2IB_FEATURE_UNNUMBERED))
 		return "it needs immediate data, which this device cannot send: upgrade its ulnet";
 	return NULL;
@@ -213,15 +255,15 @@ established(struct o2ib_cm *cm, const struct ul_cm_event *event)
 		rc = o2ib_cm_hand_over(cm);
 	if (rc != 0)
 		give_up(cm, rc, "memory is short here");
-	else if (count_conns(cm, true) < ni->tunables.conns_per_peer)
-		start_dial(cm->ni_core, cm->peer, NULL);
+	else if (cm->wanted_core == 0 && count_conns(cm, true) < ni->tunables.conns_per_peer)
+		o2ib_start_dial(cm->ni_core, cm->peer, NULL, 0);
 }
 
 /* Change the offer as the reject asks. Returns NULL, or why no other attempt can help. */
 static const char *
 apply_reject(struct o2ib_cm *cm, const struct o2ib_reject *reject)
 {
-	if (reject->version != O2IB_VERSION)
+	if (reject->version != (cm->own_connreq ? O2IB_OWN_VERSION : O2IB_VERSION))
 		return "it needs another protocol version than 0x12";
 	cm->params.format.peer_incarnation = reject->incarnation;
 	switch (reject->reason) {
@@ -254,11 +296,21 @@ static void
 rejected(struct o2ib_cm *cm, const struct ul_cm_event *event)
 {
 	struct o2ib_reject reject;
-	const char *problem = "what listens there does not speak o2ib";
+	bool valid = o2ib_reject_decode(event->data, event->length, &reject);
+	bool by_kernel = valid && cm->own_connreq && reject.version == O2IB_VERSION;
+	const char *problem;
 
 	UL_CONTROL_COUNT(cm->ni, rejects_received, 1);
-	if (o2ib_reject_decode(event->data, event->length, &reject))
-		problem = apply_reject(cm, &reject);
+	if (cm->wanted_core != 0 && (by_kernel || (valid && reject.reason == O2IB_REJECT_CORE))) {
+		o2ib_cm_discard(cm, 0); /* the dial's requests settle for any core */
+		return;
+	}
+	if (by_kernel) {
+		if (speak_as_host(cm))
+			retry_after(cm, -ESTALE, 0);
+		return;
+	}
+	problem = valid ? apply_reject(cm, &reject) : "what listens there does not speak o2ib";
 	if (problem != NULL)
 		give_up(cm, -ECONNREFUSED, problem);
 	else if (reject.reason == O2IB_REJECT_RACE)

@@ -149,7 +149,7 @@ o2ib_park(struct ul_rx *rx)
 	struct o2ib_lazy *lazy = &conn->lazy;
 	bool request = xfer->kind == O2IB_PEER_PUT_REQ;
 
-	if (lazy->evicting || (request && conn->state != O2IB_CONN_OPEN))
+	if (lazy->evicting || (request && conn->state != O2IB_CONN_OPEN && !o2ib_closes_idle(conn)))
 		return false;
 	if (request && conn->params.is_ulnet && lazy->parked_requests >= request_limit(conn)) {
 		pause_portal(conn, rx);

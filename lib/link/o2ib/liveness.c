@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Keepalives, and noticing a peer that is silent or takes nothing. Each connection compares its
- * sequence numbers from tick to tick, so that no message has to read the clock.
+ * Keepalives, and noticing an idle connection, or a peer that is silent or takes nothing. Each
+ * connection compares its sequence numbers from tick to tick, so that no message has to read the
+ * clock.
  */
 #include "link/liveness.h"
 #include "link/o2ib/xfer.h"
@@ -52,6 +53,32 @@ check_progress(struct o2ib_conn *conn)
 	return NULL;
 }
 
+/* Once the connection has been idle for idle_timeout, ask the peer to close it. */
+static void
+check_use(struct o2ib_conn *conn)
+{
+	struct o2ib_liveness *live = &conn->liveness;
+	bool unused = live->seen_spent == conn->credits.spent &&
+		      live->seen_heard == conn->channel.heard && o2ib_conn_is_idle(conn);
+
+	live->seen_heard = conn->channel.heard;
+	live->unused_ms = ul_held_ms(live->unused_ms, live->tick_ms, unused);
+	if (conn->state != O2IB_CONN_OPEN) {
+		o2ib_mark_dirty(conn); /* an operation may have ended without a message */
+	} else if (!unused) {
+		conn->may_end_idle = false;
+	} else if (live->unused_ms >= o2ib_tunables(conn)->idle_timeout &&
+		   (!conn->may_end_idle || live->asked_seq != conn->rx_seq)) {
+		/* A peer that has sent nothing since the last request may be stopped. */
+		live->unused_ms = 0;
+		live->asked_seq = conn->rx_seq;
+		conn->may_end_idle = true;
+		conn->ctrl.flags |= O2IB_CTRL_ASK_IDLE;
+		conn->ctrl_due = true;
+		o2ib_mark_queued(conn);
+	}
+}
+
 static void
 tick(struct ul_timer *timer)
 {
@@ -60,6 +87,7 @@ tick(struct ul_timer *timer)
 
 	if (!o2ib_is_live(conn))
 		return;
+	check_use(conn);
 	trouble = check_progress(conn);
 	if (trouble != NULL) {
 		O2IB_COUNT(conn, conn_timeouts);
@@ -78,6 +106,8 @@ o2ib_liveness_start(struct o2ib_conn *conn)
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	uint32_t shortest = ul_sooner(tunables->timeout / 2, tunables->peer_timeout);
 
+	if (conn->params.is_ulnet)
+		shortest = ul_sooner(shortest, tunables->idle_timeout);
 	live->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
 	live->tick_ms = UL_MAX(ul_sooner(shortest, live->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
 	live->tick.fn = tick;

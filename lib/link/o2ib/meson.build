@@ -6,6 +6,7 @@ lib_sources += files(
   'connparams.c',
   'device.c',
   'dial.c',
+  'dial_back.c',
   'lazy.c',
   'link.c',
   'liveness.c',

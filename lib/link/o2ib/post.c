@@ -265,6 +265,8 @@ o2ib_post_noop(struct o2ib_conn *conn)
 	if (conn->ctrl_due)
 		end = o2ib_put_ctrl(end, &conn->ctrl);
 	conn->ctrl.withdrawn = 0;
+	conn->ctrl.dial_back = (struct ul_core_set){0};
+	conn->ctrl.flags &= ~(uint32_t)O2IB_CTRL_ASK_IDLE;
 	conn->ctrl_due = false;
 	conn->noop_due = false;
 	O2IB_COUNT(conn, noops);

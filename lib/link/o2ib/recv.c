@@ -56,7 +56,9 @@ deliver(struct o2ib_conn *conn, struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind
 	xfer->conn = conn;
 	rx->from = conn->params.format.peer;
 	rx->takes_failures = conn->params.format.statuses;
+	rx->peer_core = conn->channel.peer_core;
 	rx->payload = payload;
+	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
 	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (verdict != UL_RX_DONE || rx->answer_due || kind != O2IB_PEER_IMMEDIATE)
 		o2ib_xfer_arrived(xfer, kind, verdict);

@@ -90,8 +90,10 @@ o2ib_put_ctrl(uint8_t *at, const struct o2ib_ctrl_msg *ctrl)
 	ul_put32(at + 12, ctrl->withdrawn);
 	ul_put64(at + 16, ctrl->paused);
 	ul_put32(at + 24, ctrl->msg_size);
-	ul_put16(at + 28, ctrl->core);
-	ul_put16(at + 30, ctrl->dial_back);
+	ul_put32(at + 28, ctrl->core);
+	static_assert(UL_CORE_WORDS == 2, "the wire has two words for a set of cores");
+	ul_put64(at + 32, ctrl->dial_back.words[0]);
+	ul_put64(at + 40, ctrl->dial_back.words[1]);
 	return at + O2IB_CTRL_SIZE;
 }
 

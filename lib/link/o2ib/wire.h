@@ -10,10 +10,12 @@
 #include <ulnet/nid.h>
 
 #include "link/header.h"
+#include "runtime/core_set.h"
 #include "util/bytes.h"
 
 #define O2IB_MAGIC 0x0be91b91U
 #define O2IB_VERSION 0x12
+#define O2IB_OWN_VERSION 0x7501    /* of a CONNREQ that is for ulnet only, and of its reject */
 #define O2IB_KERNEL_MSG_SIZE 4096U /* the largest SEND that a kernel takes */
 #define O2IB_HEAD_SIZE 48U
 #define O2IB_COMPACT_HEAD_SIZE 8U
@@ -21,7 +23,7 @@
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
 #define O2IB_CTRL_MAGIC 0x6e6c7575U
-#define O2IB_CTRL_SIZE 32U
+#define O2IB_CTRL_SIZE 48U
 
 enum o2ib_type {
 	O2IB_CONNREQ = 0xc0,
@@ -64,18 +66,19 @@ struct o2ib_head {
 enum o2ib_ctrl_flag {
 	O2IB_CTRL_CLOSE = 1, /* no more requests follow */
 	O2IB_CTRL_DONE = 2,  /* as CLOSE, and the receiver's requests are all answered */
+	O2IB_CTRL_IDLE = 4, /* with CLOSE: nobody is leaving, so all that is under way may finish */
+	O2IB_CTRL_ASK_IDLE = 8, /* in this message only: please close, if you are idle too */
 };
 
 /* A control message: a ulnet sender's state, appended to a NOOP. Repeating it is harmless. */
 struct o2ib_ctrl_msg {
 	uint32_t flags;
 	uint32_t timeout_ms;
-	uint64_t paused;    /* portals to which no PUT should be sent for now */
-	uint32_t withdrawn; /* o2ib_cookie_bit() of each newly withdrawn PUT_REQ */
-	uint32_t msg_size;  /* the largest SEND that the sender takes */
-	uint16_t core;      /* 1 + the index of the sender's core */
-	uint16_t dial_back; /* 0, or 1 + the index of a core of the sender that wants to be dialled
-			     */
+	uint64_t paused;              /* portals to which no PUT should be sent for now */
+	uint32_t withdrawn;           /* o2ib_cookie_bit() of each newly withdrawn PUT_REQ */
+	uint32_t msg_size;            /* the largest SEND that the sender takes */
+	uint16_t core;                /* 1 + the index of the sender's core */
+	struct ul_core_set dial_back; /* the sender's cores that newly want to be dialled */
 };
 
 /* Several cookies share a bit. A PUT_REQ that is refused by mistake is simply sent again. */
@@ -184,7 +187,7 @@ o2ib_decode_ctrl(const uint8_t *at, uint32_t left, struct o2ib_msg *msg)
 			.paused = ul_get64(at + 16),
 			.msg_size = ul_get32(at + 24),
 			.core = ul_get16(at + 28),
-			.dial_back = ul_get16(at + 30),
+			.dial_back = {{ul_get64(at + 32), ul_get64(at + 40)}},
 		};
 }
 
