@@ -2,6 +2,7 @@
 """What a healthy client of a target notices of another party's trouble. It needs root."""
 
 import ctypes
+import os
 import shutil
 import statistics
 import subprocess
@@ -141,10 +142,9 @@ def stopped_clients(scene: Scene, count: int, load: Load) -> Lasting:
         with ExitStack() as stack:
             for _ in range(count):
                 client = scene.client("healthy", stack=stack)
-                client.run(load, 0)
-                client.tell(load.line(FOR_EVER_S))
-                time.sleep(ONSET_S / 5)
-                client.freeze()
+                client.run(load, RUN_S / 2)
+                client.tell(load.line(-1))
+                os.waitid(os.P_PID, client.child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
             yield
 
     return lasting

@@ -10,8 +10,10 @@
  * Each input line, "read|write|fua|open BYTES DEPTH SECONDS", is one run. "open" closes and opens
  * the volume every millisecond. The output line has the operations a second, the seconds that the
  * slowest took, the time on CLOCK_MONOTONIC at which the slowest ended, and how many failed.
+ * With negative SECONDS the process stops itself as soon as its first I/Os have left.
  */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <ulnet/timer.h>
@@ -149,12 +151,16 @@ perform(const char *kind, unsigned long size, unsigned long depth, double second
 	began_ns = ulnet_time_ns(core);
 	memset(&run, 0, sizeof(run));
 	run.blocks = info.capacity / size;
-	run.end_ns = began_ns + (uint64_t)(seconds * 1e9);
+	run.end_ns = began_ns + (uint64_t)(seconds > 0 ? seconds * 1e9 : 0);
 	if (opens)
 		reopen_until_the_end();
 	for (size_t i = 0; !opens && i < depth; i++) {
 		slots[i].data = memory + i * size;
 		submit(&slots[i], began_ns);
+	}
+	if (seconds < 0) {
+		ulnet_poll(core);
+		raise(SIGSTOP);
 	}
 	while (run.under_way != 0)
 		step();
