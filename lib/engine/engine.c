@@ -4,8 +4,9 @@
 
 #include <rte_lcore.h>
 
+#include "engine/commands/commands.h"
 #include "engine/eal.h"
-#include "engine/telemetry/telemetry.h"
+#include "engine/eal_start.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
 #include "util/sized.h"
@@ -162,7 +163,9 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 	rc = ul_engine_create(opts, &env, engine);
 	if (rc != 0 || !(known.flags & ULNET_ENGINE_TELEMETRY))
 		return rc;
-	rc = ul_telemetry_attach(*engine);
+	rc = ul_commands_attach(*engine,
+				known.eal_args == NULL ||
+					!ul_eal_args_have(known.eal_args, "--no-telemetry"));
 	if (rc != 0)
 		ulnet_engine_destroy(*engine);
 	return rc;
@@ -218,7 +221,7 @@ ulnet_engine_destroy(struct ulnet_engine *engine)
 		if (engine->runtime.cores[i]->owner != NULL)
 			return UL_FAIL(-EBUSY, "data core %u is still attached: detach it first",
 				       i);
-	ul_telemetry_detach(engine);
+	ul_commands_detach(engine);
 	ul_mgmt_stop(engine);
 	ul_engine_free(engine);
 	return 0;

@@ -28,7 +28,8 @@ struct ulnet_engine {
 		struct ul_lnet lnet;
 	};
 	struct ul_mgmt mgmt;
-	atomic_uint closing_cores; /* how many cores are in UL_STOP_CLOSING */
+	atomic_bool takes_commands; /* it has the table of commands, and is not being destroyed */
+	atomic_uint closing_cores;  /* how many cores are in UL_STOP_CLOSING */
 };
 
 static inline struct ulnet_engine *

@@ -11,4 +11,5 @@ lib_sources += files(
   'mgmt.c',
   'ni.c',
 )
+subdir('commands')
 subdir('telemetry')

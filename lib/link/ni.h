@@ -13,6 +13,15 @@
 
 static_assert(UL_MAX_NIS <= UL_MAX_POLLERS, "a core may poll every interface");
 
+/* The latency of one core's operations on one interface: see lnet/latency.h. */
+struct ul_latency {
+	int32_t to_skip; /* operations until the next sample */
+	uint32_t gap;    /* what to_skip started from, below 2^gap_bits */
+	uint32_t gap_bits, random;
+	uint64_t sampled_at;
+	ul_counter_t total_ns, buckets[ULNET_LATENCY_BUCKETS];
+};
+
 /* One interface on one data core. A link embeds this in its own state. */
 struct ul_ni_core {
 	struct ul_poller poller;
@@ -21,6 +30,7 @@ struct ul_ni_core {
 	struct ulnet_net *ni;
 	struct ul_counters counters;
 	struct ul_dispatch dispatch;
+	struct ul_latency latency;
 	uint32_t load; /* the control thread's count of the connections on this core */
 };
 
@@ -36,7 +46,7 @@ struct ulnet_net {
 	unsigned index;
 	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
-	struct ul_nid_ranges *allow;    /* NULL admits all */
+	struct ul_nid_ranges *allow;    /* owned by the control thread; NULL admits all */
 	struct ul_peer_ni_table *peers; /* owned by the control thread */
 	uint32_t conn_count;            /* owned by the control thread; for max_conns */
 	ulnet_peer_fn *peer_fn;

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "link/allow.h"
 #include "link/link.h"
 #include "link/status.h"
 
@@ -207,6 +208,58 @@ int
 ulnet_peer_remove(struct ulnet_net *net, const struct ulnet_nid *peer)
 {
 	return configure(net, peer, false);
+}
+
+struct allow_change {
+	struct ulnet_net *ni;
+	struct ul_nid_ranges *list; /* the new list, and afterwards the old one */
+};
+
+static void
+expel(struct ul_peer_ni *peer)
+{
+	peer->refs++;
+	UL_LIST_FOREACH(node, &peer->established) {
+		struct ul_peer_conn *conn = UL_CONTAINER(node, struct ul_peer_conn, link);
+
+		peer->ni->link->restarted(conn);
+		ul_peer_ni_disconnected(peer, conn, -ECONNRESET);
+	}
+	ul_peer_ni_put(peer);
+}
+
+static int
+swap_allow_list(void *arg)
+{
+	struct allow_change *change = arg;
+	struct ul_nid_ranges *old = change->ni->allow;
+
+	change->ni->allow = change->list;
+	change->list = old;
+	UL_LIST_FOREACH(node, &change->ni->peers->all) {
+		struct ul_peer_ni *peer = UL_CONTAINER(node, struct ul_peer_ni, all_link);
+		uint64_t host = ul_nid_host(peer->key);
+
+		if (peer->open != 0 && ul_allow_admits(old, host) &&
+		    !ul_allow_admits(change->ni->allow, host))
+			expel(peer);
+	}
+	return 0;
+}
+
+int
+ulnet_net_set_allow(struct ulnet_net *net, const char *const *allow)
+{
+	struct allow_change change = {.ni = net};
+	int rc;
+
+	if (net == NULL)
+		return UL_FAIL(-EINVAL, "ulnet_net_set_allow() needs a net");
+	rc = ul_allow_create(&net->runtime->env, allow, &change.list);
+	if (rc == 0)
+		rc = ul_exec_run(&net->runtime->control, swap_allow_list, &change);
+	ul_allow_destroy(&net->runtime->env, change.list);
+	return rc;
 }
 
 struct snapshot {

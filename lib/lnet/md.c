@@ -2,6 +2,7 @@
 /* The end of a descriptor: deadlines, cancelling, and its one final event. */
 #include "link/status.h"
 #include "lnet/event.h"
+#include "lnet/latency.h"
 #include "lnet/match.h"
 
 #define SETTLE_BUDGET 256
@@ -191,6 +192,7 @@ finish_op(struct ul_op *op)
 		note_failure(md, &event);
 	if (!ul_list_empty(&op->tx.link))
 		ul_list_remove(&op->tx.link);
+	ul_latency_end(op);
 	release(md->core, md);
 	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
 		ul_ping_deliver(&event, addr, fn, arg);

@@ -53,6 +53,8 @@ struct ul_op {
 	uint64_t closes;            /* for a watch: ul_dispatch.closes when it began */
 	uint32_t length;            /* for the event */
 	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */
+	uint32_t sample_weight;     /* 0 unless it is being timed: see latency.h */
+	uint64_t started_at;        /* if it is */
 };
 
 struct ul_entry {

@@ -2,6 +2,7 @@
 lib_sources += files(
   'defer.c',
   'expose.c',
+  'latency.c',
   'lnet.c',
   'match.c',
   'md.c',

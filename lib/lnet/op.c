@@ -6,7 +6,7 @@
  * operation goes through start(), which takes a descriptor and hands its request to a channel. The
  * peer receives the request in ul_lnet_receive() (rx.c), and md.c runs the initiator's final event.
  */
-#include "lnet/md.h"
+#include "lnet/latency.h"
 #include "util/bytes.h"
 #include "util/sized.h"
 
@@ -197,6 +197,7 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 	if (UL_UNLIKELY(op->ni_core == NULL))
 		first_use(op, ni_core);
 	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
+	ul_latency_begin(ni_core, op);
 	op->md.event = (uint8_t)event;
 	op->tx.nid = lnet->recent_key;
 	op->tx.next_hop = lnet->recent_hop;

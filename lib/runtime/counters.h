@@ -3,6 +3,8 @@
 #ifndef UL_RUNTIME_COUNTERS_H
 #define UL_RUNTIME_COUNTERS_H
 
+#include <ulnet/stats.h>
+
 #include "util/base.h"
 
 /* X(name, what it counts) */
@@ -121,6 +123,15 @@ ul_count(ul_counter_t *counter, int64_t change)
 	uint64_t value = atomic_load_explicit(counter, memory_order_relaxed);
 
 	atomic_store_explicit(counter, value + (uint64_t)change, memory_order_relaxed);
+}
+
+/* The bucket of struct ulnet_latency that counts a time of @ns. */
+static inline unsigned
+ul_latency_bucket(uint64_t ns)
+{
+	unsigned bits = ns < 1000 ? 0 : 64 - (unsigned)__builtin_clzll(ns / 1000);
+
+	return UL_MIN(bits, ULNET_LATENCY_BUCKETS - 1);
 }
 
 #endif

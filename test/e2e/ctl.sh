@@ -58,7 +58,7 @@ a_silent_peer_times_out() {
 	start_daemon --nid "$other_nid" && start_daemon --nid "$nid" &&
 		ctl ping "$nid" --nid "$other_nid" && kill -STOP "$daemon" &&
 		fails 1 "timed out" ping "$nid" --timeout 0.2 --nid "$other_nid" \
-			--socket "$(echo "$RUNTIME_DIRECTORY/dpdk/ulnet$(jobs -p | head -n 1)"/*)"
+			--socket "$(echo "$RUNTIME_DIRECTORY/dpdk/ulnet$(jobs -p | head -n 1)"/dpdk*)"
 }
 
 shows_nets_as_lnetctl_does() {

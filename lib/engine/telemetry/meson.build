@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('directory.c', 'ping.c', 'show.c', 'telemetry.c')
+lib_sources += files('directory.c', 'telemetry.c')

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the engine asks of DPDK telemetry, through which ulnetctl sees a running process. */
+/* What the engine asks of DPDK telemetry, through which dpdk-telemetry.py sees a process. */
 #ifndef UL_TELEMETRY_TELEMETRY_H
 #define UL_TELEMETRY_TELEMETRY_H
 
-#include "engine/engine.h"
+#include <stdbool.h>
 
 /* Where EAL is to put its runtime directory. A NULL field leaves that choice to EAL. */
 struct ul_telemetry_place {
@@ -26,12 +26,7 @@ void ul_telemetry_publish(void);
 /* Remove the empty runtime directories: EAL makes one even when it has nothing to put there. */
 void ul_telemetry_remove_directory(void);
 
-/* Make @engine answer telemetry. -EBUSY, with the error text, if another engine is attached. */
-int ul_telemetry_attach(struct ulnet_engine *engine);
-
-/*
- * Stop @engine answering telemetry, and wait for a command in progress. Harmless if not attached.
- */
-void ul_telemetry_detach(const struct ulnet_engine *engine);
+/* Register the /ulnet commands, once the table of commands is open. Sets the error text. */
+int ul_telemetry_register(void);
 
 #endif

@@ -16,8 +16,9 @@ enum ulnet_engine_flag {
 	/** Dedicate the lcore @p mgmt_lcore to management; otherwise a sleeping thread does it. */
 	ULNET_ENGINE_MGMT_LCORE = 1,
 	/**
-	 * Answer ulnetctl and dpdk-telemetry.py. If this engine starts EAL and a runtime directory
-	 * is writable, DPDK's telemetry socket is opened. Only one engine at a time may set this.
+	 * Open the control socket, for ulnetctl, unless @p eal_args has --no-telemetry. If this
+	 * engine starts EAL, open DPDK's telemetry socket too. Both need a writable runtime
+	 * directory. Only one engine at a time may set this.
 	 */
 	ULNET_ENGINE_TELEMETRY = 2,
 };

@@ -71,6 +71,13 @@ struct ulnet_net_opts {
 int ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 		  struct ulnet_net **net);
 
+/**
+ * Replace the net's allow list; @p allow is as in struct ulnet_net_opts. The connections of peers
+ * that were on the old list and are not on the new one are closed. On failure nothing changes, and
+ * ulnet_last_error() has the cause.
+ */
+int ulnet_net_set_allow(struct ulnet_net *net, const char *const *allow);
+
 struct ulnet_net_info {
 	uint32_t size;
 	uint32_t up; /**< 0 while its device is gone or its link is down */

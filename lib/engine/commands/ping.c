@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The /ulnet/ping command. A data core sends the ping, while DPDK's thread waits without the
- * telemetry lock. The two threads share a static slot, so the core need not free memory or wake a
- * thread.
+ * The command `ping`. A data core sends the ping while the caller's thread waits. The two threads
+ * share a static slot, so the core need not free memory or wake a thread.
  */
 #include <unistd.h>
 
-#include "engine/telemetry/commands.h"
+#include "engine/commands/commands.h"
 #include "link/nid.h"
 #include "util/os.h"
 
-#define SLOTS 16 /* DPDK serves ten clients at once */
+#define SLOTS 16     /* few enough that pings leave the control socket room for other callers */
+#define MAX_NIDS 256 /* more than a reply holds */
 #define DEFAULT_TIMEOUT_MS 5000
 #define GRACE_MS 2000 /* extra wait, in case the core is not being polled */
 #define NAP_US 1000
@@ -23,7 +23,7 @@ struct slot {
 	uint32_t timeout_ms;
 	int status;
 	uint32_t features, count;
-	uint64_t nids[RTE_TEL_MAX_ARRAY_ENTRIES];
+	uint64_t nids[MAX_NIDS];
 };
 
 static struct slot slots[SLOTS];
@@ -42,7 +42,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 
 	if (event->status == 0) {
 		slot->features = event->ping->features;
-		slot->count = UL_MIN(event->ping->count, RTE_TEL_MAX_ARRAY_ENTRIES);
+		slot->count = UL_MIN(event->ping->count, MAX_NIDS);
 		for (uint32_t i = 0; i < slot->count; i++)
 			slot->nids[i] = ul_nid_pack(&event->ping->entries[i].nid);
 	}
@@ -67,7 +67,7 @@ send_ping(struct ul_call *call)
 		finish(slot, rc);
 }
 
-/* Runs on the control thread, because DPDK's thread is no executor and cannot send a call. */
+/* Runs on the control thread, because the caller's thread is no executor and cannot send a call. */
 static int
 send_to_core(void *arg)
 {
@@ -96,15 +96,15 @@ start_on(struct ulnet_engine *engine, struct slot *slot)
 }
 
 static int
-attempt(struct slot *slot, uint64_t give_up_ms)
+attempt(struct ulnet_engine *engine, struct slot *slot, uint64_t give_up_ms)
 {
-	struct ulnet_engine *engine = ul_telemetry_enter();
-	int rc = engine != NULL ? start_on(engine, slot) : -ESHUTDOWN;
+	int rc = engine->takes_commands ? start_on(engine, slot) : -ESHUTDOWN;
 
-	ul_telemetry_leave();
 	if (rc != 0)
 		return rc;
 	while (slot->holders > 1) {
+		if (!engine->takes_commands)
+			return -ESHUTDOWN;
 		if (ul_monotonic_ns() / UL_MS > give_up_ms)
 			return -EAGAIN;
 		usleep(NAP_US);
@@ -114,7 +114,7 @@ attempt(struct slot *slot, uint64_t give_up_ms)
 
 /* Returns -EAGAIN if no data core sent the ping before the deadline. */
 static int
-ping(struct slot *slot, uint64_t peer, uint32_t timeout_ms)
+ping(struct ulnet_engine *engine, struct slot *slot, uint64_t peer, uint32_t timeout_ms)
 {
 	uint64_t deadline = ul_monotonic_ns() / UL_MS + timeout_ms;
 	int rc = -EAGAIN;
@@ -123,7 +123,7 @@ ping(struct slot *slot, uint64_t peer, uint32_t timeout_ms)
 	for (uint64_t now = deadline - timeout_ms; rc == -EAGAIN && now < deadline;
 	     now = ul_monotonic_ns() / UL_MS) {
 		slot->timeout_ms = (uint32_t)(deadline - now);
-		rc = attempt(slot, deadline + GRACE_MS);
+		rc = attempt(engine, slot, deadline + GRACE_MS);
 		if (rc == -EAGAIN)
 			usleep(NAP_US);
 	}
@@ -139,38 +139,36 @@ take_slot(void)
 	return NULL;
 }
 
-static int
-add_answer(struct rte_tel_data *reply, const struct slot *slot)
+static json_t *
+describe_answer(const struct slot *slot)
 {
-	struct rte_tel_data *nids = rte_tel_data_alloc();
+	json_t *nids = json_array();
 
-	if (nids == NULL)
-		return -ENOMEM;
-	rte_tel_data_start_array(nids, RTE_TEL_STRING_VAL);
 	for (uint32_t i = 0; i < slot->count; i++)
-		rte_tel_data_add_array_string(nids, UL_NID_TEXT(slot->nids[i]));
-	ul_dpdk_dict_add_uint(reply, "features", slot->features);
-	rte_tel_data_add_dict_container(reply, "nids", nids, 0);
-	return 0;
+		ul_json_append(&nids, json_string(UL_NID_TEXT(slot->nids[i])));
+	return json_pack("{sI so}", "features", (json_int_t)slot->features, "nids", nids);
 }
 
 int
-ul_telemetry_ping(const struct ul_request *request)
+ul_command_ping(const json_t *params, json_t **result, void *engine)
 {
-	uint32_t timeout_ms = request->has_number ? request->number : DEFAULT_TIMEOUT_MS;
+	const json_t *given = json_object_get(params, "timeout_ms");
+	uint32_t timeout_ms =
+		given != NULL ? (uint32_t)json_integer_value(given) : DEFAULT_TIMEOUT_MS;
+	uint64_t peer = ul_command_nid(params, "nid");
 	struct slot *slot;
-	int rc = -EAGAIN;
+	int rc;
 
-	if (!request->has_nid || timeout_ms == 0)
-		return -EINVAL;
-	rte_tel_data_start_dict(request->reply);
+	if (timeout_ms == 0)
+		return UL_FAIL(-EINVAL, "ping needs a timeout_ms above 0");
 	slot = take_slot();
-	if (slot != NULL) {
-		rc = ping(slot, request->nid, timeout_ms);
-		if (rc == 0)
-			rc = add_answer(request->reply, slot);
-		slot->holders--;
-	}
-	rte_tel_data_add_dict_int(request->reply, "errno", rc);
-	return 0;
+	if (slot == NULL)
+		return UL_FAIL(-EAGAIN, "%d pings are under way: wait for one to end", SLOTS);
+	rc = ping(engine, slot, peer, timeout_ms);
+	if (rc == 0)
+		rc = ul_json_result(result, describe_answer(slot));
+	else
+		ul_set_error("failed to ping %s: %s", UL_NID_TEXT(peer), strerror(-rc));
+	slot->holders--;
+	return rc;
 }
