@@ -33,8 +33,8 @@ on_parked(const struct ulnet_event *event, void *arg)
 		return;
 	memcpy(&client, (const char *)event->data + offsetof(struct rq_request, client),
 	       sizeof(client));
-	op = rq_reply_head_op(&event->peer, le64toh(client), service->shutdown_reply, on_refused,
-			      service);
+	op = rq_reply_head_op(&event->peer, event->peer_core, le64toh(client),
+			      &service->shutdown_reply, on_refused, service);
 	op.header_data = event->header_data;
 	/* If the reply cannot be sent, the call ends at its deadline. */
 	if (ulnet_put(service->core, &op, NULL) == 0)
@@ -49,14 +49,15 @@ rq_refuse_parked(struct ulnet_service *service)
 		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
 		.portal = service->opts.portal,
 		.match_bits = RQ_BITS_REQUEST,
+		.max_size = sizeof(struct rq_request),
 		.fn = on_parked,
 		.arg = service,
 	};
 
 	if (!ul_portal_has_waiting(service->engine, service->opts.portal))
 		return;
-	service->shutdown_reply[0] = htole32(ESHUTDOWN);
-	service->shutdown_reply[1] = htole32(1);
+	service->shutdown_reply =
+		rq_reply_head_swap((struct rq_reply_head){.error = ESHUTDOWN, .window = 1});
 	if (ulnet_expose(service->core, &exposure, &service->parked_entry) == 0)
 		service->busy++;
 }

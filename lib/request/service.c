@@ -39,6 +39,7 @@ post(struct ulnet_service *service)
 		.portal = service->opts.portal,
 		.match_bits = RQ_BITS_REQUEST,
 		.threshold = service->unposted,
+		.max_size = sizeof(struct rq_request),
 		.fn = on_request,
 		.arg = service,
 	};
@@ -53,13 +54,19 @@ post(struct ulnet_service *service)
 	return 0;
 }
 
+void
+rq_resume_later(struct ulnet_service *service)
+{
+	ulnet_timer_start(service->retry, ul_list_empty(&service->ended) ? 1 : 0);
+}
+
 /* Post free slots in batches: only when at least half of the free slots are unposted. */
 static void
 repost(struct ulnet_service *service)
 {
 	if (service->unposted != 0 && service->unposted >= service->posted && !service->stopping &&
 	    post(service) != 0)
-		ulnet_timer_start(service->retry, 1);
+		rq_resume_later(service);
 }
 
 void
@@ -67,6 +74,8 @@ rq_slot_free(struct rq_slot *slot)
 {
 	struct ulnet_service *service = slot->service;
 
+	if (slot->share != NULL)
+		rq_window_leave(&service->windows, slot->share);
 	slot->state = RQ_FREE;
 	ul_list_prepend(&service->free, &slot->link);
 	service->busy--;
@@ -88,19 +97,66 @@ on_retry(void *arg)
 static int
 check_header(const struct rq_request *in, uint32_t length)
 {
+	uint32_t inline_length;
+
 	if (in->version != RQ_VERSION)
 		return -EPROTONOSUPPORT;
-	if (length < RQ_REQUEST_HEAD || (in->flags & ~(RQ_ACCESS | RQ_WANTS_WINDOW)) != 0 ||
-	    in->reserved != 0 || in->reserved2 != 0)
+	if (length < RQ_REQUEST_HEAD || (in->flags & ~RQ_REQUEST_FLAGS) != 0 || in->reserved != 0)
 		return -EPROTO;
-	return 0;
+	length -= RQ_REQUEST_HEAD;
+	inline_length = le32toh(in->inline_length);
+	return inline_length <= length && length - inline_length <= ULNET_MAX_MESSAGE ? 0 : -EPROTO;
+}
+
+static size_t
+context_stride(const struct ulnet_service *service)
+{
+	return UL_ROUND_UP(UL_MAX(service->opts.context_size, 1U), _Alignof(max_align_t));
+}
+
+/* The slot that was freed last, which is still in the cache, or else one that was never used. */
+static struct rq_slot *
+first_free_slot(struct ulnet_service *service)
+{
+	struct rq_slot *slot;
+
+	if (UL_LIKELY(!ul_list_empty(&service->free)))
+		return UL_CONTAINER(service->free.next, struct rq_slot, link);
+	slot = &service->slots[service->prepared];
+	memset(slot, 0, offsetof(struct rq_slot, transfers));
+	slot->service = service;
+	slot->request.size = sizeof(slot->request);
+	slot->request.message = slot->in.body;
+	slot->request.context = service->contexts + service->prepared++ * context_stride(service);
+	ul_list_append(&service->free, &slot->link);
+	return slot;
+}
+
+static void
+serve(struct rq_slot *slot, uint32_t length)
+{
+	struct ulnet_service *service = slot->service;
+	struct ulnet_request *request = &slot->request;
+
+	request->length = length - RQ_REQUEST_HEAD - le32toh(slot->in.inline_length);
+	request->access = slot->in.flags & RQ_ACCESS;
+	request->bulk_length = le32toh(slot->in.bulk_length);
+	if (slot->in.flags & RQ_WANTS_WINDOW)
+		rq_announce_window(slot);
+	/* Only a ulnet peer names its core, and only its core has one socket, which keeps order. */
+	slot->in_time = slot->peer_core != 0 && !ul_lnet_was_deferred(service->core);
+	service->opts.fn(request, service->opts.arg);
+	slot->in_time = false;
+	/* A pull of inline data has ended already. */
+	if (!ul_list_empty(&service->ended))
+		rq_resume(service);
 }
 
 /* Returns false, without using a slot, if the request's timeout passed while it was parked. */
 static bool
 take_request(struct ulnet_service *service, const struct ulnet_event *event)
 {
-	struct rq_slot *slot = UL_CONTAINER(service->free.next, struct rq_slot, link);
+	struct rq_slot *slot = first_free_slot(service);
 	struct ulnet_request *request = &slot->request;
 	uint64_t now = ulnet_time_ns(service->core);
 	uint64_t waited_ns = ul_lnet_waited_ns(service->core), timeout_ns;
@@ -114,25 +170,23 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	ul_list_remove(&slot->link);
 	service->busy++;
 	slot->state = RQ_HELD;
-	slot->client = le64toh(slot->in.client);
 	slot->call = event->header_data;
-	slot->share = rq_window_enter(&service->windows, slot->client, now);
+	slot->peer_core = event->peer_core;
+	slot->reply = (struct rq_reply_head){0};
+	request->client = le64toh(slot->in.client);
 	request->peer = event->peer;
 	request->deadline_ns =
 		now + UL_MIN(timeout_ns - waited_ns, service->opts.max_timeout_ms * UL_MS);
+	slot->share = rq_window_enter(&service->windows, request->client, now);
 	rc = service->stopping ? -ESHUTDOWN : check_header(&slot->in, event->length);
-	if (rc != 0) {
-		struct ulnet_reply refusal = {.size = sizeof(refusal), .status = rc};
-
-		ulnet_request_reply(request, &refusal);
-		return true;
-	}
-	request->length = event->length - RQ_REQUEST_HEAD;
-	request->access = slot->in.flags & RQ_ACCESS;
-	request->bulk_length = le32toh(slot->in.bulk_length);
-	if (slot->in.flags & RQ_WANTS_WINDOW)
-		rq_announce_window(slot);
-	service->opts.fn(request, service->opts.arg);
+	if (UL_UNLIKELY(slot->share == NULL))
+		ulnet_request_defer(request);
+	else if (UL_UNLIKELY(rc != 0))
+		ulnet_request_reply(
+			request,
+			&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), .status = rc});
+	else
+		serve(slot, event->length);
 	return true;
 }
 
@@ -153,17 +207,17 @@ on_request(const struct ulnet_event *event, void *arg)
 }
 
 /*
- * The entry for watches (see start_watch() in client.c) is unlinked last by
- * ulnet_service_destroy(), or by the core's detach.
+ * The sentinel is an entry that lasts as long as the service. ulnet_service_destroy() unlinks it
+ * last, so an earlier unlink tells the service that its core is being detached.
  */
 static void
-on_watch(const struct ulnet_event *event, void *arg)
+on_sentinel(const struct ulnet_event *event, void *arg)
 {
 	struct ulnet_service *service = arg;
 
 	if (event->type != ULNET_EVENT_UNLINK)
 		return;
-	service->watch_entry = 0;
+	service->sentinel = 0;
 	if (!service->stopping)
 		ul_portal_release(service->engine, service->opts.portal);
 	service->stopping = true;
@@ -177,8 +231,10 @@ on_stop_timer(void *arg)
 {
 	struct ulnet_service *service = arg;
 
-	for (uint32_t i = 0; i < service->opts.requests; i++)
+	for (uint32_t i = 0; i < service->prepared; i++) {
 		rq_cancel(&service->slots[i]);
+		ulnet_cancel(service->core, service->slots[i].announcing);
+	}
 	ulnet_cancel(service->core, service->parked_entry);
 	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
@@ -198,10 +254,9 @@ static int
 allocate_slots(struct ulnet_service *service)
 {
 	const struct ulnet_service_opts *opts = &service->opts;
-	size_t stride = UL_ROUND_UP(UL_MAX(opts->context_size, 1U), _Alignof(max_align_t));
 
-	service->slots = calloc(opts->requests, sizeof(*service->slots));
-	service->contexts = calloc(opts->requests, stride);
+	service->slots = malloc(opts->requests * sizeof(*service->slots));
+	service->contexts = calloc(opts->requests, context_stride(service));
 	if (service->slots == NULL || service->contexts == NULL ||
 	    rq_windows_init(&service->windows, opts->requests, opts->window) != 0 ||
 	    ulnet_timer_create(service->core, on_retry, service, &service->retry) != 0 ||
@@ -209,16 +264,7 @@ allocate_slots(struct ulnet_service *service)
 		return UL_FAIL(-ENOMEM, "no memory for %u requests: ask for fewer", opts->requests);
 	ul_list_init(&service->free);
 	ul_list_init(&service->unsent);
-	ul_list_init(&service->failed);
-	for (uint32_t i = 0; i < opts->requests; i++) {
-		struct rq_slot *slot = &service->slots[i];
-
-		slot->service = service;
-		slot->request.size = sizeof(slot->request);
-		slot->request.message = slot->in.message;
-		slot->request.context = service->contexts + i * stride;
-		ul_list_append(&service->free, &slot->link);
-	}
+	ul_list_init(&service->ended);
 	service->unposted = opts->requests;
 	return 0;
 }
@@ -229,13 +275,13 @@ listen_on_portal(struct ulnet_service *service)
 	struct ulnet_core_info info = {.size = sizeof(info)};
 	struct ulnet_exposure exposure = {
 		.size = sizeof(exposure),
-		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND | ULNET_EXPOSE_NO_ACK,
+		.flags = ULNET_EXPOSE_PUT | ULNET_EXPOSE_LEND,
 		.portal = service->opts.portal,
-		.match_bits = RQ_BITS_WATCH,
-		.fn = on_watch,
+		.match_bits = RQ_BITS_SENTINEL,
+		.fn = on_sentinel,
 		.arg = service,
 	};
-	int rc = ulnet_expose(service->core, &exposure, &service->watch_entry);
+	int rc = ulnet_expose(service->core, &exposure, &service->sentinel);
 
 	if (rc != 0)
 		return UL_FAIL(rc, "cannot serve portal %u on this core: %s", service->opts.portal,
@@ -304,8 +350,8 @@ begin_stop(struct ulnet_service *service)
 		ulnet_cancel(service->core, service->entries[i]);
 	if (ul_portal_release(service->engine, service->opts.portal))
 		rq_refuse_parked(service);
-	for (uint32_t i = 0; i < service->opts.requests; i++)
-		if (rq_is_transfer(&service->slots[i]))
+	for (uint32_t i = 0; i < service->prepared; i++)
+		if (service->slots[i].state == RQ_HELD)
 			rq_cancel(&service->slots[i]);
 	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
@@ -320,8 +366,8 @@ ulnet_service_destroy(struct ulnet_service *service)
 	if (service->parked_entry != 0 &&
 	    !ul_portal_has_waiting(service->engine, service->opts.portal))
 		ulnet_cancel(service->core, service->parked_entry);
-	if (service->busy == 1 && service->watch_entry != 0)
-		ulnet_cancel(service->core, service->watch_entry);
+	if (service->busy == 1 && service->sentinel != 0)
+		ulnet_cancel(service->core, service->sentinel);
 	if (service->busy != 0)
 		return -EAGAIN;
 	free_service(service);

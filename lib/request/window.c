@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The clients' grants add up to no more than the budget, except that every client may have one
- * request. A quarter of the slots lie outside the budget, for that exception and for new clients.
+ * Each client is charged for its grant, or for the slots that it holds if those are more. So a
+ * client that has stopped reading, or has abandoned its calls, cannot get further slots.
+ *
+ * Active clients share three quarters of the slots evenly. While others' charges fill that budget,
+ * a client borrows a quarter of what is left below the ceiling, so each further stalled client
+ * leaves less but never nothing. The last eighth is a reserve for every client's first request.
+ *
+ * A client is stalled if it holds slots but has been inactive for a while, or has been deferred. It
+ * loses its grant, and no longer makes the even share smaller.
  */
 #include "request/window.h"
 
@@ -10,7 +17,7 @@
 #include "request/wire.h"
 
 /* A client starts its idle time only when the last reply arrives, so allow a wide margin. */
-#define SHARE_IDLE_NS (3 * RQ_WINDOW_IDLE_NS)
+#define INACTIVE_NS (3 * RQ_WINDOW_IDLE_NS)
 #define EXPIRE_BUDGET 8
 
 int
@@ -18,7 +25,11 @@ rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_wind
 {
 	size_t count;
 
-	*windows = (struct rq_windows){.budget = requests - requests / 4, .max_window = max_window};
+	*windows = (struct rq_windows){
+		.budget = requests - requests / 4,
+		.ceiling = requests - requests / 8,
+		.max_window = max_window,
+	};
 	while (1U << windows->bucket_bits < 2 * requests)
 		windows->bucket_bits++;
 	count = (size_t)1 << windows->bucket_bits;
@@ -26,7 +37,7 @@ rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_wind
 	windows->shares = calloc(count, sizeof(*windows->shares));
 	if (windows->buckets == NULL || windows->shares == NULL)
 		return -ENOMEM;
-	ul_list_init(&windows->idle);
+	ul_list_init(&windows->active);
 	ul_list_init(&windows->unused);
 	for (size_t i = 0; i < count; i++) {
 		ul_list_init(&windows->buckets[i]);
@@ -42,63 +53,106 @@ rq_windows_fini(struct rq_windows *windows)
 	free(windows->shares);
 }
 
-static void
-set_grant(struct rq_windows *windows, struct rq_share *share, uint32_t granted)
+static bool
+is_active(const struct rq_share *share)
 {
-	windows->granted += granted - share->granted;
-	share->granted = granted;
+	return !ul_list_empty(&share->link);
 }
 
-/*
- * Free the shares of long-idle clients. Shares outnumber requests, so some share is always unused
- * or idle.
- */
 static void
-expire_idle_shares(struct rq_windows *windows, uint64_t now)
+recharge(struct rq_windows *windows, struct rq_share *share)
 {
-	for (unsigned n = 0; n < EXPIRE_BUDGET && !ul_list_empty(&windows->idle); n++) {
-		struct rq_share *share = UL_CONTAINER(windows->idle.next, struct rq_share, link);
+	uint32_t charge = UL_MAX(share->held, share->granted);
 
-		if (now - share->idle_since < SHARE_IDLE_NS && !ul_list_empty(&windows->unused))
-			return;
-		set_grant(windows, share, 0);
-		windows->clients--;
-		ul_list_remove(&share->bucket_link);
-		ul_list_move(&windows->unused, &share->link);
-	}
+	windows->charged += charge - share->charge;
+	share->charge = charge;
 }
 
-struct rq_share *
-rq_window_enter(struct rq_windows *windows, uint64_t client, uint64_t now)
+static void
+activate(struct rq_windows *windows, struct rq_share *share, uint64_t now)
 {
-	struct ul_list *bucket = &windows->buckets[ul_hash(client, windows->bucket_bits)];
-	struct rq_share *share = NULL;
+	windows->clients += !is_active(share);
+	share->active_at = now;
+	ul_list_move(&windows->active, &share->link);
+}
 
-	expire_idle_shares(windows, now);
-	for (struct ul_list *node = bucket->next; share == NULL && node != bucket;
-	     node = node->next)
-		if (UL_CONTAINER(node, struct rq_share, bucket_link)->client == client)
-			share = UL_CONTAINER(node, struct rq_share, bucket_link);
-	if (share == NULL) {
-		share = UL_CONTAINER(windows->unused.next, struct rq_share, link);
-		share->client = client;
-		ul_list_append(bucket, &share->bucket_link);
-		windows->clients++;
-		set_grant(windows, share, 1);
-	}
+/* Take the client's grant away, and free its share unless it holds slots. */
+static void
+deactivate(struct rq_windows *windows, struct rq_share *share)
+{
+	windows->clients -= is_active(share);
 	ul_list_remove(&share->link);
-	share->held++;
-	return share;
+	share->granted = 0;
+	recharge(windows, share);
+	if (share->held == 0) {
+		ul_list_remove(&share->bucket_link);
+		ul_list_append(&windows->unused, &share->link);
+	}
+}
+
+/* Afterwards a share is unused: shares outnumber slots, and each stalled client holds a slot. */
+static void
+expire(struct rq_windows *windows, uint64_t now)
+{
+	for (unsigned n = 0; !ul_list_empty(&windows->active); n++) {
+		struct rq_share *share = UL_CONTAINER(windows->active.next, struct rq_share, link);
+
+		if ((n >= EXPIRE_BUDGET || now - share->active_at < INACTIVE_NS) &&
+		    !ul_list_empty(&windows->unused))
+			return;
+		deactivate(windows, share);
+	}
 }
 
 static uint32_t
 fair_window(const struct rq_windows *windows, const struct rq_share *share)
 {
-	uint32_t others = windows->granted - share->granted;
-	uint32_t room = others < windows->budget ? windows->budget - others : 0;
-	uint32_t window = UL_MIN(windows->budget / windows->clients, windows->max_window);
+	uint32_t others = windows->charged - share->charge;
+	uint32_t room = windows->budget - UL_MIN(others, windows->budget);
+	uint32_t loan = (windows->ceiling - UL_MIN(others, windows->ceiling)) / 4;
+	uint32_t even = windows->budget / (windows->clients + !is_active(share));
 
-	return UL_MAX(UL_MIN(window, room), 1U);
+	room = UL_MIN(UL_MAX(room, loan), windows->max_window);
+	return UL_MAX(UL_MIN(even, room), 1U);
+}
+
+static struct rq_share *
+find_or_add(struct rq_windows *windows, uint64_t client)
+{
+	struct ul_list *bucket = &windows->buckets[ul_hash(client, windows->bucket_bits)];
+	struct rq_share *share;
+
+	UL_LIST_FOREACH(node, bucket)
+		if (UL_CONTAINER(node, struct rq_share, bucket_link)->client == client)
+			return UL_CONTAINER(node, struct rq_share, bucket_link);
+	share = UL_CONTAINER(windows->unused.next, struct rq_share, link);
+	share->client = client;
+	ul_list_remove(&share->link);
+	ul_list_append(bucket, &share->bucket_link);
+	return share;
+}
+
+struct rq_share *
+rq_window_enter(struct rq_windows *windows, uint64_t client, uint64_t now)
+{
+	struct rq_share *share;
+
+	expire(windows, now);
+	share = find_or_add(windows, client);
+	if (share->held >= share->granted) {
+		uint32_t fair = fair_window(windows, share);
+		uint32_t allowed = UL_MAX(fair, share->granted);
+		uint32_t unanswered = share->held - share->replying;
+
+		/* A client can act on a reply before the service learns that the reply has left. */
+		if (unanswered >= allowed || share->held >= 2 * allowed)
+			return NULL;
+		share->granted = UL_MAX(share->granted, unanswered + 1);
+	}
+	share->held++;
+	recharge(windows, share);
+	activate(windows, share, now);
+	return share;
 }
 
 uint32_t
@@ -106,20 +160,38 @@ rq_window_open(struct rq_windows *windows, struct rq_share *share)
 {
 	uint32_t window = fair_window(windows, share);
 
-	set_grant(windows, share, UL_MAX(window, share->granted));
+	share->granted = UL_MAX(window, share->granted);
+	recharge(windows, share);
 	return window;
 }
 
 uint32_t
-rq_window_leave(struct rq_windows *windows, struct rq_share *share, uint64_t now)
+rq_window_reply(struct rq_windows *windows, struct rq_share *share, uint64_t now)
 {
 	uint32_t window = fair_window(windows, share);
 
 	/* Requests in flight cannot be recalled, so a grant shrinks by at most 1 per reply. */
-	set_grant(windows, share, UL_MAX(window, share->granted - 1));
-	if (--share->held == 0) {
-		share->idle_since = now;
-		ul_list_append(&windows->idle, &share->link);
-	}
+	share->granted = share->granted > window ? share->granted - 1 : window;
+	share->replying++;
+	recharge(windows, share);
+	activate(windows, share, now);
 	return window;
+}
+
+void
+rq_window_defer(struct rq_windows *windows, struct rq_share *share)
+{
+	share->replying++;
+	deactivate(windows, share);
+}
+
+void
+rq_window_leave(struct rq_windows *windows, struct rq_share *share)
+{
+	share->replying--;
+	share->held--;
+	if (is_active(share))
+		recharge(windows, share);
+	else
+		deactivate(windows, share);
 }

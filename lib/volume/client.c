@@ -4,159 +4,26 @@
  * and sends no I/O until the target has confirmed a new session. By then no request of the old
  * session can reach the file, so every I/O that was in flight can safely be sent again.
  */
+#include "volume/client.h"
+
 #include <stdlib.h>
 #include <sys/random.h>
-#include <ulnet/mem.h>
-#include <ulnet/request.h>
-#include <ulnet/timer.h>
 
-#include "util/list.h"
 #include "util/log.h"
 #include "util/sized.h"
-#include "volume/session.h"
 
 #define DEFAULT_DEPTH 128
-#define MAX_DEPTH VOL_SLOTS
 #define DEFAULT_TIMEOUT_MS 120000
 #define DEFAULT_RESEND_MS 30000
-#define REOPEN_NS (20 * UL_MS) /* the least time between two opens */
+#define REOPEN_NS                                                                                  \
+	(20 * UL_MS) /* the least time between two opens, unless the target asks for one */
 #define TICK_MS 10
+#define REFRESH_MS 1000
+#define CLOSE_MS 100
+#define OWN_CALLS 3 /* beside the I/Os: an open, a periodic refresh and a close */
 
-enum state {
-	VOLUME_DOWN,    /* no session: reopens once an I/O waits and REOPEN_NS has passed */
-	VOLUME_OPENING, /* awaits the target's answer */
-	VOLUME_UP,
-};
-
-struct io {
-	struct ul_list link;
-	struct ulnet_volume *volume;
-	struct ulnet_volume_io args;
-	struct ulnet_pi pi;
-	ulnet_handle_t handle; /* a serial number times MAX_DEPTH, plus the index in @ios; or 0 */
-	uint64_t submitted;
-	uint64_t deadline;    /* 0 once the I/O is cancelled */
-	uint64_t first_epoch; /* volume->epoch at the first send; 0 before that */
-	uint64_t epoch;       /* volume->epoch at the latest send */
-	uint64_t changes;     /* volume->session.changes at submission */
-	char *bounce;         /* bounce buffer of whole blocks for an unaligned I/O, or NULL */
-	uint32_t first_run;   /* the target's run at the first send */
-	uint32_t span;        /* the length of the call's bulk */
-	ulnet_handle_t call;
-};
-
-struct ulnet_volume {
-	struct ulnet_core *core;
-	struct ulnet_client *client; /* NULL once ulnet_volume_close() has destroyed the client */
-	struct ulnet_volume_opts opts;
-	enum state state;
-	bool reported; /* opts.fn has run */
-	int ended;     /* the errno with which the volume was closed, or 0 */
-	uint32_t busy; /* I/Os, and callbacks that are running */
-	uint64_t serial, epoch, opened_at;
-	struct ul_vol_session session;
-	struct ul_list free, waiting, sent;
-	struct ulnet_timer *tick; /* runs while I/Os wait */
-	bool ticking;
-	struct vol_open open;
-	uint32_t open_length;
-	struct io ios[];
-};
-
-/*
- * Copy between the caller's memory and the matching bytes of io->bounce, in the direction of the
- * I/O.
- */
-static void
-copy_bounce(const struct io *io)
-{
-	const struct ulnet_volume_io *args = &io->args;
-	const struct iovec whole = {args->addr, args->length};
-	const struct iovec *part = args->iov != NULL ? args->iov : &whole;
-	char *data = io->bounce + args->offset % io->volume->session.info.block_size;
-
-	for (size_t left = args->length, count; left != 0; left -= count, data += count, part++) {
-		count = UL_MIN(left, part->iov_len);
-		if (count != 0 && args->op == ULNET_VOLUME_READ)
-			memcpy(part->iov_base, data, count);
-		else if (count != 0)
-			memcpy(data, part->iov_base, count);
-	}
-}
-
-static bool
-has_memory_for_length(const struct ulnet_volume_io *args)
-{
-	size_t left = args->length;
-
-	if (args->iov == NULL)
-		return true;
-	for (uint32_t i = 0; i < args->iov_count; i++)
-		left -= UL_MIN(left, args->iov[i].iov_len);
-	return left == 0 && args->addr == NULL;
-}
-
-/* Give an unaligned read or write a bounce buffer: the bulk always consists of whole blocks. */
-static int
-get_bounce(struct io *io)
-{
-	const struct ulnet_volume_io *args = &io->args;
-	uint64_t span = vol_span(args->offset, args->length, io->volume->session.info.block_size);
-	void *bounce;
-	int rc;
-
-	if (!vol_has_data(args->op) || span == args->length)
-		return 0;
-	rc = has_memory_for_length(args) ? ulnet_buf_get(io->volume->core, span, &bounce) : -EINVAL;
-	if (rc != 0)
-		return rc;
-	io->bounce = bounce;
-	if (args->op == ULNET_VOLUME_WRITE) {
-		memset(bounce, 0, span);
-		copy_bounce(io);
-	}
-	return 0;
-}
-
-static void
-put_bounce(struct io *io)
-{
-	if (io->bounce != NULL)
-		ulnet_buf_put(io->volume->core, io->bounce);
-	io->bounce = NULL;
-}
-
-static void
-complete(struct io *io, int status)
-{
-	struct ulnet_volume *volume = io->volume;
-
-	if (io->bounce != NULL && status == 0 && io->args.op == ULNET_VOLUME_READ)
-		copy_bounce(io);
-	put_bounce(io);
-	ul_list_remove(&io->link);
-	ul_list_prepend(&volume->free, &io->link);
-	io->handle = 0;
-	io->args.fn(status == -ETIMEDOUT && io->deadline == 0 ? -ECANCELED : status, io->args.arg);
-	volume->busy--;
-}
-
-/* Fail the waiting I/Os whose deadline is at or before @time. Callbacks may submit new I/Os. */
-static void
-fail_waiting(struct ulnet_volume *volume, uint64_t time, int status)
-{
-	struct ul_list due;
-
-	ul_list_init(&due);
-	UL_LIST_FOREACH(node, &volume->waiting)
-		if (UL_CONTAINER(node, struct io, link)->deadline <= time)
-			ul_list_move(&due, node);
-	while (!ul_list_empty(&due))
-		complete(UL_CONTAINER(due.next, struct io, link), status);
-}
-
-static void
-tick_in(struct ulnet_volume *volume, uint32_t ms)
+void
+ul_vol_tick_in(struct ulnet_volume *volume, uint32_t ms)
 {
 	if (!volume->ticking || ms == 0)
 		ulnet_timer_start(volume->tick, ms);
@@ -167,134 +34,48 @@ tick_in(struct ulnet_volume *volume, uint32_t ms)
  * The session's other calls are cancelled only if the connection is in doubt. Otherwise they run
  * on, since the target would wait for the data of a cancelled write until that write's deadline.
  */
-static void
-give_up_session(struct ulnet_volume *volume, const struct ulnet_call_result *cause)
+void
+ul_vol_give_up_session(struct ulnet_volume *volume, uint64_t epoch,
+		       const struct ulnet_call_result *cause)
 {
-	volume->state = VOLUME_DOWN;
-	if (cause->replied || cause->status == -ECANCELED || cause->status == -EFAULT)
+	if (epoch != volume->epoch || volume->state != UL_VOL_UP)
 		return;
-	UL_LIST_FOREACH(node, &volume->sent)
-		ulnet_call_cancel(volume->client, UL_CONTAINER(node, struct io, link)->call);
+	volume->state = UL_VOL_DOWN;
+	if (cause->replied && cause->status == -ESTALE)
+		volume->reopen_at = 0;
+	if (!cause->replied && cause->status != -ECANCELED && cause->status != -EFAULT)
+		ul_vol_cancel_sent(volume);
 }
 
-/* Count a successful change or flush. Returns the I/O's status: -EIO for a flush after a loss. */
-static int
-count_success(struct io *io)
-{
-	struct ulnet_volume *volume = io->volume;
-
-	if (vol_is_change(io->args.op) && !(io->args.flags & ULNET_VOLUME_FUA))
-		volume->session.changes++;
-	if (io->args.op != ULNET_VOLUME_FLUSH)
-		return 0;
-	volume->session.flushed = UL_MAX(volume->session.flushed, io->changes);
-	return volume->session.loss_epoch != 0 ? -EIO : 0;
-}
-
-static bool
-is_worth_resending(const struct ulnet_call_result *result)
-{
-	if (result->replied)
-		return result->status == -ESTALE || result->status == -ESHUTDOWN;
-	return result->status != -EBADMSG && result->status != -EFAULT;
-}
-
+/* Run opts.changed_fn if the volume has gone out of service, has come back, or has @changed. */
 static void
-on_answer(const struct ulnet_call_result *result, void *arg)
+notify(struct ulnet_volume *volume, int lost, bool changed)
 {
-	struct io *io = arg;
-	struct ulnet_volume *volume = io->volume;
-	bool resend = is_worth_resending(result);
-	int status = result->status;
-
-	if (UL_UNLIKELY(resend || (!result->replied && vol_is_change(io->args.op))) &&
-	    io->epoch == volume->epoch && volume->state == VOLUME_UP)
-		give_up_session(volume, result);
-	if (UL_UNLIKELY(resend) && volume->ended == 0) {
-		ul_list_move(&volume->waiting, &io->link);
-		tick_in(volume, 0);
+	if (lost == volume->lost && !changed)
 		return;
-	}
-	if (resend)
-		status = volume->ended;
-	else if (status == 0 && io->args.op == ULNET_VOLUME_READ && result->pushed != io->span)
-		status = -EPROTO;
-	else if (status == 0)
-		status = count_success(io);
-	complete(io, status);
+	volume->lost = lost;
+	if (volume->opts.changed_fn != NULL && volume->reported && volume->ended == 0)
+		volume->opts.changed_fn(lost, volume->opts.arg);
 }
 
-/* The target's blocks may have become smaller since io->bounce was laid out. */
-static struct ulnet_buf
-bulk_of(struct io *io)
+void
+ul_vol_note_refusal(struct ulnet_volume *volume, int status)
 {
-	const struct ulnet_volume *volume = io->volume;
-	const struct ulnet_volume_io *args = &io->args;
-	uint32_t block_size = le32toh(volume->session.opened.block_size);
-	uint64_t start = args->offset - args->offset % block_size;
-	struct ulnet_buf bulk = {
-		.addr = args->addr, .iov = args->iov, .iov_count = args->iov_count};
-
-	if (io->bounce != NULL)
-		bulk = (struct ulnet_buf){.addr = io->bounce +
-						  start % volume->session.info.block_size};
-	bulk.length = io->span = (uint32_t)vol_span(args->offset, args->length, block_size);
-	if (volume->session.info.flags & ULNET_VOLUME_PI) {
-		io->pi = vol_pi(start);
-		bulk.pi = &io->pi;
-	}
-	return bulk;
+	if (status == -ENODEV || status == -EACCES || status == -EMEDIUMTYPE)
+		notify(volume, status, false);
 }
 
-static int
-send_io(struct io *io, uint64_t now)
+int
+ul_vol_take_refresh(struct ulnet_volume *volume, const struct ulnet_call_result *result)
 {
-	struct ulnet_volume *volume = io->volume;
-	const struct ulnet_volume_io *args = &io->args;
-	struct vol_io message = {
-		.head = {.version = VOL_VERSION,
-			 .op = (uint8_t)args->op,
-			 .flags = htole16((uint16_t)args->flags)},
-		.token = volume->session.opened.token,
-		.session = volume->session.opened.session,
-		.offset = htole64(args->offset),
-		.length = htole32(args->length),
-		.client = volume->open.client,
-		.serial = htole64(io->handle),
-		.age_ns = io->first_epoch != 0 ? htole64(UL_MAX(now - io->submitted, UINT64_C(1)))
-					       : 0,
-	};
-	struct ulnet_call call = {
-		.size = sizeof(call),
-		.message = &message,
-		.length = sizeof(message),
-		.timeout_ms = (uint32_t)UL_MIN(UL_DIV_UP(io->deadline - now, UL_MS),
-					       volume->opts.resend_ms),
-		.fn = on_answer,
-		.arg = io,
-	};
-	int rc;
+	int rc = ul_vol_session_refresh(&volume->session, result);
 
-	/* After a loss the target cannot tell whether an earlier attempt took effect. */
-	if (vol_is_change(args->op) && io->first_epoch != 0 &&
-	    (io->first_epoch < volume->session.loss_epoch ||
-	     !ul_vol_session_may_resend(&volume->session, io->first_run)))
-		return -EIO;
-	message.head.crc = vol_crc(&message, sizeof(message));
-	if (vol_has_data(args->op) && args->length != 0) {
-		call.access = args->op == ULNET_VOLUME_READ ? ULNET_BULK_PUSH : ULNET_BULK_PULL;
-		call.bulk = bulk_of(io);
+	if (rc < 0) {
+		ul_vol_note_refusal(volume, rc);
+		return rc;
 	}
-	rc = ulnet_call_start(volume->client, &call, &io->call);
-	if (rc == 0) {
-		io->epoch = volume->epoch;
-		if (io->first_epoch == 0) {
-			io->first_epoch = io->epoch;
-			io->first_run = le32toh(volume->session.opened.run);
-		}
-		ul_list_move(&volume->sent, &io->link);
-	}
-	return rc;
+	notify(volume, 0, rc > 0);
+	return 0;
 }
 
 /* Whether a failed open is the target's final answer. Otherwise the open is sent again. */
@@ -306,21 +87,35 @@ is_final_answer(const struct ulnet_call_result *result, int status)
 }
 
 static void
+report(struct ulnet_volume *volume, int status)
+{
+	if (volume->reported)
+		return;
+	volume->reported = true;
+	volume->opts.fn(status, volume->opts.arg);
+}
+
+static void
 on_opened(const struct ulnet_call_result *result, void *arg)
 {
 	struct ulnet_volume *volume = arg;
-	int status = result->status != 0
-			     ? result->status
-			     : ul_vol_session_take(&volume->session, result, volume->epoch);
+	bool known = volume->session.info.size != 0;
+	int rc = result->status != 0 ? result->status
+				     : ul_vol_session_take(&volume->session, result, volume->epoch);
 
-	volume->state = status == 0 ? VOLUME_UP : VOLUME_DOWN;
-	if (!volume->reported) {
-		volume->reported = true;
-		volume->opts.fn(status, volume->opts.arg);
-	} else if (status != 0 && is_final_answer(result, status)) {
-		fail_waiting(volume, UINT64_MAX, status);
-	} else if (status == 0) {
-		tick_in(volume, 0);
+	volume->state = rc >= 0 ? UL_VOL_UP : UL_VOL_DOWN;
+	if (rc >= 0) {
+		ul_vol_tick_in(volume, 0);
+		notify(volume, 0, rc > 0);
+		report(volume, 0);
+	} else if (!known || is_final_answer(result, rc)) {
+		if (known && rc == -ENOENT)
+			rc = -ENODEV;
+		ul_vol_note_refusal(volume, rc);
+		report(volume, rc);
+		ul_vol_fail_waiting(volume, UINT64_MAX, rc);
+	} else if (!volume->reported) {
+		ul_vol_tick_in(volume, TICK_MS);
 	}
 }
 
@@ -341,24 +136,10 @@ send_open(struct ulnet_volume *volume, uint64_t now)
 	volume->open.head.crc = vol_crc(&volume->open, volume->open_length);
 	rc = ulnet_call_start(volume->client, &call, NULL);
 	if (rc == 0) {
-		volume->state = VOLUME_OPENING;
-		volume->opened_at = now;
+		volume->state = UL_VOL_OPENING;
+		volume->reopen_at = now + REOPEN_NS;
 	}
 	return rc;
-}
-
-static void
-resend_waiting(struct ulnet_volume *volume, uint64_t now)
-{
-	while (volume->state == VOLUME_UP && !ul_list_empty(&volume->waiting)) {
-		struct io *io = UL_CONTAINER(volume->waiting.next, struct io, link);
-		int rc = io->deadline > now ? send_io(io, now) : -ETIMEDOUT;
-
-		if (rc == -EAGAIN)
-			return;
-		if (rc != 0)
-			complete(io, rc);
-	}
 }
 
 static void
@@ -369,14 +150,70 @@ on_tick(void *arg)
 
 	volume->ticking = false;
 	volume->busy++;
-	fail_waiting(volume, now, -ETIMEDOUT);
-	resend_waiting(volume, now);
-	if (!ul_list_empty(&volume->waiting)) {
-		if (volume->state == VOLUME_DOWN && now - volume->opened_at >= REOPEN_NS)
+	if (volume->state == UL_VOL_DOWN && now >= volume->report_by)
+		report(volume, -ETIMEDOUT);
+	ul_vol_fail_waiting(volume, now, -ETIMEDOUT);
+	ul_vol_send_waiting(volume, now);
+	if (volume->ended != 0) {
+		ul_vol_fail_waiting(volume, UINT64_MAX, volume->ended);
+	} else if (!ul_list_empty(&volume->waiting) || !volume->reported) {
+		if (volume->state == UL_VOL_DOWN && now >= volume->reopen_at)
 			send_open(volume, now);
-		tick_in(volume, TICK_MS);
+		ul_vol_tick_in(volume, TICK_MS);
 	}
 	volume->busy--;
+}
+
+/* Send a message that names the session and nothing else. */
+static int
+send_for_session(struct ulnet_volume *volume, uint32_t op, uint32_t timeout_ms, ulnet_call_fn *fn)
+{
+	struct vol_io message = ul_vol_message(volume, op);
+	struct ulnet_call call = {
+		.size = sizeof(call),
+		.message = &message,
+		.length = sizeof(message),
+		.timeout_ms = timeout_ms,
+		.fn = fn,
+		.arg = volume,
+	};
+
+	message.head.crc = vol_crc(&message, sizeof(message));
+	return ulnet_call_start(volume->client, &call, NULL);
+}
+
+/* A refresh that gets no answer changes nothing, so the session stands. */
+static void
+on_refreshed(const struct ulnet_call_result *result, void *arg)
+{
+	struct ulnet_volume *volume = arg;
+	uint64_t epoch = volume->refresh_epoch;
+
+	volume->refresh_epoch = 0;
+	if (result->status == 0) {
+		ul_vol_take_refresh(volume, result);
+	} else if (result->replied && result->status == -ESTALE) {
+		ul_vol_give_up_session(volume, epoch, result);
+		ulnet_timer_start(volume->refresh, TICK_MS);
+	} else if (result->replied) {
+		ul_vol_note_refusal(volume, result->status);
+	}
+}
+
+static void
+on_refresh_due(void *arg)
+{
+	struct ulnet_volume *volume = arg;
+
+	if (volume->ended != 0 || (volume->reported && volume->session.info.size == 0))
+		return;
+	if (volume->state == UL_VOL_DOWN)
+		send_open(volume, ulnet_time_ns(volume->core));
+	else if (volume->state == UL_VOL_UP && volume->refresh_epoch == 0 &&
+		 send_for_session(volume, ULNET_VOLUME_REFRESH, volume->opts.resend_ms,
+				  on_refreshed) == 0)
+		volume->refresh_epoch = volume->epoch;
+	ulnet_timer_start(volume->refresh, REFRESH_MS);
 }
 
 /* The request client has stopped, by a close or a detach. No timer may run, so fail I/Os now. */
@@ -387,91 +224,8 @@ on_gone(int status, void *arg)
 
 	if (volume->ended == 0)
 		volume->ended = status;
-	fail_waiting(volume, UINT64_MAX, volume->ended);
-}
-
-static int
-check_io(const struct ulnet_volume *volume, const struct ulnet_volume_io *args)
-{
-	const struct ulnet_volume_info *info = &volume->session.info;
-	bool has_memory = args->addr != NULL || args->iov != NULL;
-
-	if (args->fn == NULL || args->reserved != 0 ||
-	    !vol_is_well_formed(args->op, args->flags, args->offset, args->length) ||
-	    (vol_has_data(args->op) && args->length != 0 && !has_memory))
-		return -EINVAL;
-	if (volume->ended != 0)
-		return -ESHUTDOWN;
-	if (info->size == 0)
-		return -ENOTCONN;
-	if (vol_has_data(args->op)
-		    ? vol_span(args->offset, args->length, info->block_size) > info->max_transfer
-		    : args->length > info->max_range)
-		return -EMSGSIZE;
-	return ul_list_empty(&volume->free) ? -EAGAIN : 0;
-}
-
-int
-ulnet_volume_submit(struct ulnet_volume *volume, const struct ulnet_volume_io *args,
-		    ulnet_handle_t *handle)
-{
-	struct ulnet_volume_io copy;
-	struct io *io;
-	uint64_t now;
-	int rc = 0;
-
-	if (volume == NULL || args == NULL)
-		return -EINVAL;
-	if (UL_UNLIKELY(args->size != sizeof(*args))) {
-		rc = ul_sized_read(&copy, sizeof(copy), args,
-				   UL_SIZE_THROUGH(struct ulnet_volume_io, arg));
-		args = &copy;
-	}
-	if (rc == 0)
-		rc = check_io(volume, args);
-	if (rc != 0)
-		return rc;
-	now = ulnet_time_ns(volume->core);
-	io = UL_CONTAINER(volume->free.next, struct io, link);
-	io->args = *args;
-	rc = get_bounce(io);
-	if (rc != 0)
-		return rc;
-	io->handle = ++volume->serial * MAX_DEPTH + (uint64_t)(io - volume->ios);
-	io->submitted = now;
-	io->deadline = now + volume->opts.timeout_ms * UL_MS;
-	io->changes = volume->session.changes;
-	io->first_epoch = 0;
-	io->span = 0;
-	io->call = 0;
-	rc = volume->state == VOLUME_UP ? send_io(io, now) : -EAGAIN;
-	if (rc == -EAGAIN) {
-		ul_list_move(&volume->waiting, &io->link);
-		tick_in(volume, 0);
-	} else if (rc != 0) {
-		put_bounce(io);
-		io->handle = 0;
-		return rc;
-	}
-	volume->busy++;
-	if (handle != NULL)
-		*handle = io->handle;
-	return 0;
-}
-
-int
-ulnet_volume_cancel(struct ulnet_volume *volume, ulnet_handle_t handle)
-{
-	uint32_t index = handle % MAX_DEPTH;
-
-	if (volume == NULL)
-		return -EINVAL;
-	if (handle == 0 || index >= volume->opts.depth || volume->ios[index].handle != handle)
-		return -ENOENT;
-	volume->ios[index].deadline = 0;
-	ulnet_call_cancel(volume->client, volume->ios[index].call);
-	tick_in(volume, 0);
-	return 0;
+	report(volume, volume->ended);
+	ul_vol_fail_waiting(volume, UINT64_MAX, volume->ended);
 }
 
 int
@@ -497,8 +251,8 @@ read_opts(const struct ulnet_volume_opts *given, struct ulnet_volume_opts *opts)
 	if (strlen(opts->name) > ULNET_VOLUME_MAX_NAME)
 		return UL_FAIL(-ENAMETOOLONG, "a volume's name has at most %u bytes",
 			       ULNET_VOLUME_MAX_NAME);
-	if (opts->depth > MAX_DEPTH)
-		return UL_FAIL(-EINVAL, "a volume's depth is at most %u", MAX_DEPTH);
+	if (opts->depth > VOL_SLOTS)
+		return UL_FAIL(-EINVAL, "a volume's depth is at most %u", VOL_SLOTS);
 	if (opts->depth == 0)
 		opts->depth = DEFAULT_DEPTH;
 	if (opts->timeout_ms == 0)
@@ -525,13 +279,45 @@ prepare(struct ulnet_volume *volume)
 	}
 }
 
+static void
+free_volume(struct ulnet_volume *volume)
+{
+	ulnet_timer_destroy(volume->tick);
+	ulnet_timer_destroy(volume->refresh);
+	free(volume);
+}
+
+static int
+set_up(struct ulnet_volume *volume)
+{
+	const struct ulnet_volume_opts *opts = &volume->opts;
+	struct ulnet_client_opts client = {
+		.size = sizeof(client),
+		.portal = VOL_PORTAL,
+		.server = opts->target,
+		.calls = opts->depth + OWN_CALLS,
+		.gone_fn = on_gone,
+		.gone_arg = volume,
+	};
+
+	prepare(volume);
+	if (opts->sibling != NULL && ul_vol_session_inherit(&volume->session, opts->sibling) != 0)
+		return UL_FAIL(-EINVAL, "the volume's sibling is not from ulnet_volume_get_info()");
+	if (ulnet_timer_create(volume->core, on_tick, volume, &volume->tick) != 0 ||
+	    ulnet_timer_create(volume->core, on_refresh_due, volume, &volume->refresh) != 0)
+		return UL_FAIL(-ENOMEM, "no memory for a volume: free some");
+	if (getrandom(&volume->open.client, sizeof(uint64_t), 0) != sizeof(uint64_t))
+		return UL_FAIL(-EIO, "getrandom() failed: allow that system call");
+	return ulnet_client_create(volume->core, &client, &volume->client);
+}
+
 int
 ulnet_volume_open(struct ulnet_core *core, const struct ulnet_volume_opts *opts,
 		  struct ulnet_volume **opened)
 {
-	struct ulnet_client_opts client = {.size = sizeof(client), .portal = VOL_PORTAL};
 	struct ulnet_volume_opts own;
 	struct ulnet_volume *volume;
+	uint64_t now;
 	int rc = read_opts(opts, &own);
 
 	if (rc != 0)
@@ -539,30 +325,43 @@ ulnet_volume_open(struct ulnet_core *core, const struct ulnet_volume_opts *opts,
 	if (core == NULL || opened == NULL)
 		return UL_FAIL(-EINVAL, "a volume needs a core");
 	volume = calloc(1, sizeof(*volume) + own.depth * sizeof(volume->ios[0]));
-	if (volume == NULL || ulnet_timer_create(core, on_tick, volume, &volume->tick) != 0) {
-		free(volume);
+	if (volume == NULL)
 		return UL_FAIL(-ENOMEM, "no memory for a volume: free some");
-	}
 	volume->core = core;
 	volume->opts = own;
-	prepare(volume);
-	client.server = own.target;
-	client.calls = own.depth + 1;
-	client.gone_fn = on_gone;
-	client.gone_arg = volume;
-	if (getrandom(&volume->open.client, sizeof(uint64_t), 0) != sizeof(uint64_t))
-		rc = UL_FAIL(-EIO, "getrandom() failed: allow that system call");
-	else
-		rc = ulnet_client_create(core, &client, &volume->client);
+	rc = set_up(volume);
 	if (rc != 0) {
-		ulnet_timer_destroy(volume->tick);
-		free(volume);
+		free_volume(volume);
 		return rc;
 	}
+	now = ulnet_time_ns(core);
+	volume->report_by = now + own.timeout_ms * UL_MS;
 	/* This cannot fail: the client is new, and the call has no bulk. */
-	send_open(volume, ulnet_time_ns(core));
+	send_open(volume, now);
+	if (own.changed_fn != NULL)
+		ulnet_timer_start(volume->refresh, REFRESH_MS);
 	*opened = volume;
 	return 0;
+}
+
+static void
+on_closed(const struct ulnet_call_result *result, void *arg)
+{
+	struct ulnet_volume *volume = arg;
+
+	(void)result;
+	volume->closing = false;
+}
+
+/* Telling the target is a courtesy, which keeps its list of clients true. */
+static void
+begin_close(struct ulnet_volume *volume)
+{
+	volume->ended = -ECANCELED;
+	ul_vol_cancel_sent(volume);
+	ul_vol_tick_in(volume, 0);
+	volume->closing = volume->state == UL_VOL_UP &&
+			  send_for_session(volume, VOL_CLOSE, CLOSE_MS, on_closed) == 0;
 }
 
 int
@@ -571,12 +370,11 @@ ulnet_volume_close(struct ulnet_volume *volume)
 	if (volume == NULL)
 		return -EINVAL;
 	if (volume->ended == 0)
-		volume->ended = -ECANCELED;
-	if (volume->client != NULL && ulnet_client_destroy(volume->client) == 0)
+		begin_close(volume);
+	if (volume->client != NULL && !volume->closing && ulnet_client_destroy(volume->client) == 0)
 		volume->client = NULL;
 	if (volume->client != NULL || volume->busy != 0)
 		return -EAGAIN;
-	ulnet_timer_destroy(volume->tick);
-	free(volume);
+	free_volume(volume);
 	return 0;
 }

@@ -2,15 +2,40 @@
 /* What a volume client knows of its volume, and how it judges the answer to each open. */
 #include "volume/session.h"
 
+#define SIBLING_HAS_LOSS UINT64_MAX /* in place of the count of losses in info.history[1] */
+
+int
+ul_vol_count_records(const struct ulnet_call_result *result, size_t size, uint32_t most)
+{
+	const struct vol_head *head = result->message;
+	size_t bytes = result->length - sizeof(*head);
+
+	if (result->length < sizeof(*head) || bytes % size != 0 || bytes / size > most)
+		return -EPROTO;
+	if (head->crc != vol_crc(head, result->length))
+		return -EBADMSG;
+	return head->version == VOL_VERSION ? (int)(bytes / size) : -EPROTO;
+}
+
+static bool
+has_sound_limits(const struct ulnet_volume_info *info)
+{
+	return info->block_size != 0 && info->capacity <= INT64_MAX && info->max_transfer != 0 &&
+	       info->max_transfer <= ULNET_MAX_PAYLOAD &&
+	       info->max_transfer % info->block_size == 0 && info->max_range != 0 &&
+	       info->max_range % info->block_size == 0 &&
+	       (!(info->flags & ULNET_VOLUME_PI) || info->block_size % VOL_PI_BLOCK == 0);
+}
+
 static int
 read_answer(const struct ulnet_call_result *result, struct vol_opened *opened,
 	    struct ulnet_volume_info *info)
 {
-	if (result->length != sizeof(*opened))
-		return -EPROTO;
+	int count = ul_vol_count_records(result, sizeof(*opened) - sizeof(opened->head), 1);
+
+	if (count != 1)
+		return count < 0 ? count : -EPROTO;
 	memcpy(opened, result->message, sizeof(*opened));
-	if (opened->head.crc != vol_crc(opened, sizeof(*opened)))
-		return -EBADMSG;
 	*info = (struct ulnet_volume_info){
 		.size = sizeof(*info),
 		.flags = le16toh(opened->head.flags) & (ULNET_VOLUME_READ_ONLY | ULNET_VOLUME_PI),
@@ -19,21 +44,16 @@ read_answer(const struct ulnet_call_result *result, struct vol_opened *opened,
 		.max_transfer = le32toh(opened->max_transfer),
 		.max_range = le32toh(opened->max_range),
 	};
-	if (opened->head.version != VOL_VERSION || info->block_size == 0 ||
-	    info->capacity > INT64_MAX || info->capacity % info->block_size != 0 ||
-	    info->max_transfer == 0 || info->max_transfer > ULNET_MAX_PAYLOAD ||
-	    info->max_transfer % info->block_size != 0 || info->max_range == 0 ||
-	    info->max_range % info->block_size != 0 ||
-	    ((info->flags & ULNET_VOLUME_PI) && info->block_size % VOL_PI_BLOCK != 0))
-		return -EPROTO;
-	return 0;
+	memcpy(info->id, opened->id, sizeof(info->id));
+	return has_sound_limits(info) && info->capacity % info->block_size == 0 ? 0 : -EPROTO;
 }
 
-/* Whether the limits that the application was given at the first open still hold. */
+/* Whether it is the same storage, and the limits that the application was given still hold. */
 static bool
 is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_info *now)
 {
-	return now->capacity >= first->capacity && first->block_size % now->block_size == 0 &&
+	return memcmp(now->id, first->id, sizeof(now->id)) == 0 &&
+	       first->block_size % now->block_size == 0 &&
 	       now->max_transfer >= first->max_transfer && now->max_range >= first->max_range &&
 	       ((now->flags ^ first->flags) & ULNET_VOLUME_PI) == 0;
 }
@@ -51,6 +71,31 @@ may_have_lost_changes(const struct ul_vol_session *session, const struct vol_ope
 	return session->changes != session->flushed;
 }
 
+/* Returns whether anything has changed. Answers can overtake each other, so no capacity falls. */
+static bool
+update_info(struct ulnet_volume_info *known, const struct ulnet_volume_info *now)
+{
+	bool changed = now->capacity > known->capacity || now->flags != known->flags;
+
+	known->capacity = UL_MAX(known->capacity, now->capacity);
+	known->flags = now->flags;
+	return changed;
+}
+
+int
+ul_vol_session_inherit(struct ul_vol_session *session, const struct ulnet_volume_info *sibling)
+{
+	if (sibling->size < sizeof(*sibling) || !has_sound_limits(sibling))
+		return -EINVAL;
+	session->info = *sibling;
+	session->info.size = sizeof(session->info);
+	session->info.reconnects = 0;
+	session->history = sibling->history[0];
+	session->losses = sibling->history[1];
+	session->loss_epoch = sibling->history[1] == SIBLING_HAS_LOSS;
+	return 0;
+}
+
 int
 ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_result *result,
 		    uint64_t epoch)
@@ -61,22 +106,34 @@ ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_resu
 
 	if (rc != 0)
 		return rc;
-	if (session->info.size == 0) {
+	if (session->info.size == 0)
 		session->info = info;
-	} else if (!is_compatible(&session->info, &info) ||
-		   memcmp(opened.id, session->opened.id, sizeof(opened.id)) != 0) {
+	else if (!is_compatible(&session->info, &info) || info.capacity < session->info.capacity)
 		return -EMEDIUMTYPE;
-	} else {
-		session->info.reconnects++;
-		if (may_have_lost_changes(session, &opened))
-			session->loss_epoch = epoch;
-	}
+	else if (may_have_lost_changes(session, &opened))
+		session->loss_epoch = epoch;
 	if (opened.history != 0) {
 		session->history = opened.history;
 		session->losses = opened.losses;
 	}
+	session->info.reconnects += session->opened.head.version != 0;
+	session->info.history[0] = session->history;
+	session->info.history[1] = session->loss_epoch != 0 ? SIBLING_HAS_LOSS : session->losses;
 	session->opened = opened;
-	return 0;
+	return update_info(&session->info, &info);
+}
+
+int
+ul_vol_session_refresh(struct ul_vol_session *session, const struct ulnet_call_result *result)
+{
+	struct ulnet_volume_info info;
+	struct vol_opened opened;
+	int rc = read_answer(result, &opened, &info);
+
+	if (rc != 0)
+		return rc;
+	return is_compatible(&session->info, &info) ? update_info(&session->info, &info)
+						    : -EMEDIUMTYPE;
 }
 
 /*

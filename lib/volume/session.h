@@ -18,12 +18,22 @@ struct ul_vol_session {
 	uint64_t loss_epoch;
 };
 
+/* Start from what another handle knows of the volume. -EINVAL if no handle gave @sibling. */
+int ul_vol_session_inherit(struct ul_vol_session *session, const struct ulnet_volume_info *sibling);
+
 /*
- * Take the answer to the open of @epoch. -EMEDIUMTYPE if the volume is other storage than at the
- * first open, or no longer has its limits.
+ * Take the answer to the open of @epoch. Returns 1 if session->info has a new capacity or new
+ * flags, else 0; or -EMEDIUMTYPE if the volume is other storage than at first, or no longer has its
+ * limits.
  */
 int ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_result *result,
 			uint64_t epoch);
+
+/* Likewise for the answer to a ULNET_VOLUME_REFRESH. */
+int ul_vol_session_refresh(struct ul_vol_session *session, const struct ulnet_call_result *result);
+
+/* Check a reply that is a head and up to @most records of @size bytes. Their count, or an errno. */
+int ul_vol_count_records(const struct ulnet_call_result *result, size_t size, uint32_t most);
 
 /* Whether the target can tell what became of a change that was first sent in @run of the target. */
 bool ul_vol_session_may_resend(const struct ul_vol_session *session, uint32_t run);

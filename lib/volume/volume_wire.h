@@ -14,8 +14,9 @@
 
 #define VOL_PORTAL 40
 #define VOL_VERSION 3
-#define VOL_OPEN 0 /* this and VOL_LIST are ops in addition to enum ulnet_volume_op */
+#define VOL_OPEN 0 /* this and the next two are ops in addition to enum ulnet_volume_op */
 #define VOL_LIST 128
+#define VOL_CLOSE 129 /* a struct vol_io with offset and length 0 */
 #define VOL_PI_BLOCK 512U
 #define VOL_SLOTS 32768U /* the most I/Os that a client has under way */
 #define VOL_ID_SIZE ULNET_VOLUME_ID_SIZE

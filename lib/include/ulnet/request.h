@@ -226,6 +226,14 @@ int ulnet_request_reply(struct ulnet_request *request, const struct ulnet_reply 
  */
 int ulnet_request_defer(struct ulnet_request *request);
 
+/**
+ * End the request's transfers early, or its reply's data until the reply's callback has run: to get
+ * buffers back from a client that has stopped. Their callbacks run from a later poll, within a
+ * second, with -ECANCELED unless they had finished. If a reply's data is ended, the client gets the
+ * reply -ECANCELED. As with ulnet_cancel(), the connection may have to be closed.
+ */
+int ulnet_request_abort(struct ulnet_request *request);
+
 #ifdef __cplusplus
 }
 #endif

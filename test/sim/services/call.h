@@ -24,13 +24,14 @@ struct call {
 	struct app *client;
 	struct ulnet_nid from;
 	uint32_t message_length, bulk_length;
+	uint32_t access;
 	struct ulnet_pi pi;
-	/* What the service is to do, in this order. The reply has data or a message. */
+	/* What the service is to do, in this order. */
 	struct slice pull, push;
 	uint32_t reply_data, reply_length;
 	int reply_status;
 	/* What the service has done. */
-	bool ran, replied;
+	bool ran, replied, aborted;
 	int transfer_status; /* the status of a failed transfer, which the reply repeats */
 };
 

@@ -35,12 +35,21 @@ choose_work(struct run *run, struct call *call)
 	call->reply_status = -(int)ONE_OF(run, 0, 0, 0, ENOSPC, 4095);
 	if (chance(run, 30))
 		return;
-	call->bulk_length = between(run, 1, chance(run, 50) ? 600 : MAX_BULK);
+	call->bulk_length = chance(run, 30) ? between(run, 8192, MAX_BULK)
+					    : between(run, 1, chance(run, 50) ? 600 : MAX_BULK);
 	if (chance(run, 20)) {
 		call->pi = (struct ulnet_pi){.size = sizeof(call->pi),
 					     .block_size = PI_BLOCK,
 					     .ref_tag = below(run, 1000)};
 		call->bulk_length = UL_ROUND_UP(call->bulk_length, PI_BLOCK);
+	}
+	call->access = chance(run, 50) ? ULNET_BULK_PULL : ULNET_BULK_PULL | ULNET_BULK_PUSH;
+	if (call->access == ULNET_BULK_PULL) {
+		/* Such a bulk travels with its request, or behind it if the service pulls it whole.
+		 */
+		call->pull = chance(run, 80) ? (struct slice){0, call->bulk_length}
+					     : any_slice(run, call);
+		return;
 	}
 	if (chance(run, 50))
 		call->pull = any_slice(run, call);
@@ -48,6 +57,8 @@ choose_work(struct run *run, struct call *call)
 		call->push = any_slice(run, call);
 	if (chance(run, 40))
 		call->reply_data = any_slice(run, call).length;
+	if (call->reply_data != 0 && chance(run, 50))
+		call->reply_length = 0;
 }
 
 static void
@@ -69,7 +80,6 @@ check_bulk(struct run *run, const struct call *call, const struct ulnet_call_res
 static void
 check_reply(struct run *run, const struct call *call, const struct ulnet_call_result *result)
 {
-	bool with_data = call->transfer_status == 0 && call->reply_data != 0;
 	int status = call->transfer_status != 0 ? call->transfer_status : call->reply_status;
 
 	if (!call->ran) {
@@ -78,11 +88,13 @@ check_reply(struct run *run, const struct call *call, const struct ulnet_call_re
 			result->status);
 		return;
 	}
+	if (call->aborted && result->status == -ECANCELED)
+		return;
 	REQUIRE(run, call->replied && result->status == status,
 		"data: #%u has the reply %d, which its service did not give", call->base.id,
 		result->status);
 	REQUIRE(run,
-		result->length == (with_data ? 0 : call->reply_length) &&
+		result->length == call->reply_length &&
 			memcmp(result->message, pattern(call->base.id + 1), result->length) == 0,
 		"data: the reply to #%u has the wrong message", call->base.id);
 	if (call->transfer_status == 0)
@@ -147,7 +159,7 @@ start_call(struct client *client)
 			  : faults_allowed(run) ? ONE_OF(run, 3, 100, 1000, 5000)
 						: 3000;
 	if (call->bulk_length != 0) {
-		args.access = ULNET_BULK_PULL | ULNET_BULK_PUSH;
+		args.access = call->access;
 		args.bulk = call->base.buffer.buf;
 	}
 	run->in_call = true;

@@ -99,18 +99,16 @@ reply(struct job *job)
 	struct ulnet_reply reply = {
 		.size = sizeof(reply),
 		.status = call->transfer_status != 0 ? call->transfer_status : call->reply_status,
+		.message = pattern(call->base.id + 1),
+		.length = call->reply_length,
 		.fn = on_replied,
 		.arg = job,
 	};
 	int rc;
 
-	if (call->transfer_status == 0 && call->reply_data != 0) {
+	if (call->transfer_status == 0 && call->reply_data != 0)
 		reply.data =
 			*take_buffer(job, (struct slice){0, call->reply_data}, call->base.id + 1);
-	} else {
-		reply.message = pattern(call->base.id + 1);
-		reply.length = call->reply_length;
-	}
 	SIM_TRACE(job->service->app.run->world, "#%u: reply %d", call->base.id, reply.status);
 	call->replied = true;
 	rc = ulnet_request_reply(job->request, &reply);
@@ -146,6 +144,8 @@ advance(struct job *job)
 		reply(job);
 	if (rc != 0)
 		end_transfer(job, rc);
+	else if (job->buffer.host != NULL && faults_allowed(app->run) && chance(app->run, 3))
+		call->aborted = ulnet_request_abort(job->request) == 0;
 }
 
 static struct call *
@@ -185,9 +185,14 @@ on_request(struct ulnet_request *request, void *arg)
 		.request = request,
 		.call = check_request(service, request),
 	};
+	if (chance(service->app.run, 5)) {
+		REQUIRE(service->app.run, ulnet_request_defer(request) == 0,
+			"#%u cannot be deferred", job->call->base.id);
+		return;
+	}
 	job->call->ran = true;
 	service->app.run->tally->requests_run++;
-	if (chance(service->app.run, 50))
+	if (chance(service->app.run, 70))
 		advance(job);
 	else
 		pause_job(job);

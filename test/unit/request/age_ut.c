@@ -15,31 +15,25 @@ answer(struct ulnet_request *request, const struct outcome *outcome)
 	CHECK(outcome->status == 0 && outcome->result.replied);
 }
 
-TEST(calls_outlast_the_longest_timeout_of_the_watch)
+TEST(a_client_that_was_idle_still_notices_a_lost_connection)
 {
-	struct ulnet_request *request;
-
 	pair_start(0, NULL);
-	call_on(pair.client, (struct ulnet_call){0}, &got);
-	answer(next_request(), &got);
-	rig_run_for(10);
-	for (unsigned round = 0; round < 2; round++) {
-		world->now += (UINT32_MAX - 1500) * UL_MS;
-		rig_run_for(500);
+	for (unsigned idle_ms = 990; idle_ms < 1020; idle_ms++) {
+		struct ulnet_request *request;
+
+		call_on(pair.client, (struct ulnet_call){0}, &got);
+		answer(next_request(), &got);
+		rig_run_for(idle_ms);
 		call_on(pair.client, (struct ulnet_call){0}, &got);
 		request = next_request();
-		rig_run_for(1500);
-		CHECK_EQ(counter(pair.a, "timeouts"), round + 1);
+		rig_run_for(2500);
 		CHECK_EQ(got.count, 0);
-		if (round == 0)
-			answer(request, &got);
+		CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
+		AWAIT(got.count == 1, 100);
+		CHECK_EQ(got.status, -ECONNRESET);
+		CHECK_EQ(ulnet_request_reply(request, NULL), 0);
+		sim_run_idle(world);
 	}
-
-	/* The renewed watch still reports the end of the connection. */
-	CHECK(sim_cut(pair.a->hca, pair.b->hca) > 0);
-	AWAIT(got.count == 1, 100);
-	CHECK_EQ(got.status, -ECONNRESET);
-	CHECK_EQ(ulnet_request_reply(request, NULL), 0);
 	pair_stop();
 }
 

@@ -7,10 +7,13 @@ struct pair pair;
 static void
 hold(struct ulnet_request *request, void *arg)
 {
-	(void)arg;
+	pair.arrivals++;
+	if (pair.serve != NULL) {
+		pair.serve(request, arg);
+		return;
+	}
 	CHECK(pair.held_count < MAX_HELD);
 	pair.held[pair.held_count++] = request;
-	pair.arrivals++;
 }
 
 void

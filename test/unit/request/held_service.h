@@ -12,6 +12,7 @@ struct pair {
 	struct ulnet_client *client;   /* on a */
 	struct ulnet_service *service; /* on b */
 	unsigned held_count, arrivals;
+	ulnet_request_fn *serve;              /* if set, it gets the requests in place of @held */
 	struct ulnet_request *held[MAX_HELD]; /* the oldest first */
 };
 
@@ -25,6 +26,9 @@ struct outcome {
 	uint8_t message[ULNET_MAX_MESSAGE];
 };
 
+#define REPLY(...) (&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), __VA_ARGS__})
+#define BUF(at, bytes) (&(struct ulnet_buf){.addr = (at), .length = (bytes)})
+#define NO_BULK ((struct ulnet_call){0})
 #define UNTIL(condition) AWAIT(condition, 2000)
 
 /* Start both nodes, the service and the client. @requests may be 0 and @settings NULL. */

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The request layer and the timers under it, on the simulated fabric. */
 #include "held_service.h"
-#include "request/service.h"
+#include "request/wire.h"
 
 #define BULK (3 * 65536)
-#define REPLY(...) (&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), __VA_ARGS__})
-#define BUF(at, bytes) (&(struct ulnet_buf){.addr = (at), .length = (bytes)})
-#define NO_BULK ((struct ulnet_call){0})
 
 static uint8_t near[BULK], far[BULK];
 static struct outcome got, done, many[512];
@@ -78,7 +75,6 @@ TEST(the_server_directs_the_bulk)
 		done.count = 0;
 		part.ref_tag = 2 * 128;
 		CHECK_EQ(ulnet_request_pull(request, 2 * 65536, &buf, note_done, &done), 0);
-		CHECK_EQ(ulnet_request_pull(request, 0, &buf, note_done, &done), -EBUSY);
 		CHECK_EQ(ulnet_request_reply(request, NULL), -EBUSY);
 		UNTIL(done.count == 1);
 		CHECK(done.status == 0 && memcmp(far, near + 2 * 65536, 65536) == 0);
@@ -342,8 +338,7 @@ TEST(cancelling_an_answered_call_ends_its_put)
 	call = call_on(pair.client, NO_BULK, &got);
 	UNTIL(counter(pair.b, "parked") == 1);
 	PUT(pair.b, pair.a, .portal = ULNET_REPLY_PORTAL, .header_data = call,
-	    .match_bits = UL_CONTAINER(request, struct rq_slot, request)->client,
-	    .buf = flat(&reply, RQ_REPLY_HEAD));
+	    .match_bits = request->client, .buf = flat(&reply, RQ_REPLY_HEAD));
 	rig_run_for(100);
 	CHECK_EQ(got.count, 0);
 
@@ -433,11 +428,12 @@ send_raw(struct rq_request request, uint32_t length)
 TEST(malformed_requests_are_answered_or_dropped)
 {
 	pair_start(1, NULL);
-	CHECK_EQ(send_raw((struct rq_request){.version = 2}, 24), EPROTONOSUPPORT);
-	CHECK_EQ(send_raw((struct rq_request){.version = 1, .flags = 0x80}, 24), EPROTO);
-	CHECK_EQ(send_raw((struct rq_request){.version = 1, .reserved2 = 1}, 24), EPROTO);
+	CHECK_EQ(send_raw((struct rq_request){.version = 1}, 24), EPROTONOSUPPORT);
+	CHECK_EQ(send_raw((struct rq_request){.version = RQ_VERSION, .flags = 0x80}, 24), EPROTO);
+	CHECK_EQ(send_raw((struct rq_request){.version = RQ_VERSION, .inline_length = 1}, 24),
+		 EPROTO);
 	for (uint32_t length = 0; length < 24; length++)
-		CHECK_EQ(send_raw((struct rq_request){.version = 1}, length),
+		CHECK_EQ(send_raw((struct rq_request){.version = RQ_VERSION}, length),
 			 length < 16 ? 0 : EPROTO);
 	CHECK_EQ(pair.arrivals, 0);
 	echo_on(pair.client, 10);
