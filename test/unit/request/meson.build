@@ -4,6 +4,7 @@ foreach name, source : {
   'request-age': 'age_ut',
   'request-share': 'share_ut',
   'request-transfer': 'transfer_ut',
+  'volume-client': 'volume_ut',
 }
   test(
     name,
