@@ -13,7 +13,7 @@
 #include "util/base.h"
 
 /* Every driver carries a SEND of 8 KiB and its headers, or of caps.slot_size if that is more. */
-#define UL_MSG_SIZE 4096
+#define UL_MSG_SIZE (8192 + 512)
 #define UL_SLOT_MIN 256 /* the limits of caps.slot_size */
 #define UL_SLOT_MAX (32768 + 512)
 #define UL_FILL_MIN 512

@@ -21,6 +21,12 @@ mlx5_open(const struct ul_dev_config *config, struct ul_dev **dev)
 	if (rc != 0)
 		return rc;
 	caps = &(*dev)->caps;
+	if (!caps->shared_receives) {
+		rc = UL_FAIL(-ENOTSUP, "%s has no shared receive queues: set driver=verbs",
+			     (*dev)->name);
+		ul_rdma_close(*dev);
+		return rc;
+	}
 	caps->slot_size = UL_MLX5_SLOT_SIZE;
 	caps->max_sge = UL_MIN(caps->max_sge, UL_MLX5_MAX_SGE);
 	caps->max_wr = UL_MIN(caps->max_wr / 2, MAX_WR);

@@ -54,6 +54,11 @@ struct ul_mlx5_held {
 	uint64_t index;
 };
 
+struct ul_mlx5_receive {
+	struct mlx5_wqe_srq_next_seg link;
+	struct mlx5_wqe_data_seg buffer;
+};
+
 struct ul_mlx5_cq {
 	struct ul_rdma_cq rdma;
 
@@ -64,10 +69,18 @@ struct ul_mlx5_cq {
 	uint32_t mask;
 	uint32_t recent_number; /* of the QP with the latest completion, or UL_MLX5_NO_NUMBER */
 	struct ul_mlx5_qp *recent;
-	struct ul_mlx5_qp *to_repost; /* QPs whose receive buffers await cq_release */
-	struct ul_mlx5_bf bf;         /* set by the control thread with the first QP */
-	bool replay;                  /* some held completions may be for an attached QP */
-	bool dead;                    /* the CQ's failure has been reported */
+	/*
+	 * The shared receive queue is a linked list, in which WQE n always names buffer n. The card
+	 * may read the link of any posted WQE, so the last WQE is posted only when another follows.
+	 */
+	struct ul_mlx5_receive *receives;
+	__be32 *receive_record;
+	uint32_t last_receive, receives_posted;
+	struct ul_mlx5_bf bf; /* set by the control thread with the first QP */
+	bool replay;          /* some held completions may be for an attached QP */
+	atomic_bool
+		qp_left; /* set by the control thread: held completions may have lost their QP */
+	bool dead;       /* the CQ's failure has been reported */
 	uint32_t held_count, entries;
 	struct ul_mlx5_held *held; /* CQEs of QPs that are not attached yet, in order */
 	uint8_t *arm_doorbell;
@@ -107,21 +120,11 @@ struct ul_mlx5_qp {
 	struct ul_mlx5_bf shared_bf;
 	struct ul_mlx5_cq *cq;
 
-	/* Receiving. The ring may have more entries than there are buffers. */
-	struct mlx5_wqe_data_seg *receives;
-	uint32_t received, recv_depth, recv_mask;
-	bool needs_repost;
-	struct ul_mlx5_qp *next_to_repost;
-
 	uint32_t number; /* as ul_mlx5_qpn() */
 	uint64_t first_cqe;
 	struct ul_mlx5_qp *next_in_bucket;
 	struct ul_mlx5_qp_slot *qp_slot;
 	bool failed;
-
-	struct ibv_mr *mr;
-	void *pages;
-	size_t size;
 };
 
 #define UL_MLX5_QP(qp) UL_CONTAINER(qp, struct ul_mlx5_qp, conn.base)

@@ -28,6 +28,48 @@ bucket_of(struct ul_mlx5_cq *cq, uint32_t number)
 	return &cq->buckets[ul_hash(number, UL_MLX5_BUCKET_BITS)];
 }
 
+static UL_INLINE void
+append_receive(struct ul_mlx5_cq *cq, uint32_t number)
+{
+	cq->receives[cq->last_receive].link.next_wqe_index = htobe16((uint16_t)number);
+	cq->last_receive = number;
+	cq->receives_posted++;
+}
+
+/* Queue the buffer of a receive's CQE again. */
+static UL_INLINE void
+requeue(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe)
+{
+	uint32_t number = be16toh(cqe->wqe_counter);
+
+	if (ul_srq_keeps(&cq->rdma.srq, number))
+		append_receive(cq, number);
+}
+
+static void
+add_receive(struct ul_srq *srq, uint32_t number)
+{
+	struct ul_mlx5_cq *cq = UL_CONTAINER(srq, struct ul_mlx5_cq, rdma.srq);
+
+	cq->receives[number].buffer = (struct mlx5_wqe_data_seg){
+		.byte_count = htobe32(UL_MSG_SIZE),
+		.lkey = htobe32(ul_srq_lkey(srq, number)),
+		.addr = htobe64((uintptr_t)ul_srq_buffer(srq, number)),
+	};
+	append_receive(cq, number);
+}
+
+/* A CQE that is not reported as a message may have taken a buffer. */
+static void
+drop(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe)
+{
+	uint8_t opcode = cqe->op_own >> 4;
+
+	if ((opcode >= MLX5_CQE_RESP_WR_IMM && opcode <= MLX5_CQE_RESP_SEND_INV) ||
+	    opcode == MLX5_CQE_RESP_ERR)
+		requeue(cq, cqe);
+}
+
 void
 ul_mlx5_qp_attach(struct ul_qp *base)
 {
@@ -39,7 +81,7 @@ ul_mlx5_qp_attach(struct ul_qp *base)
 	*bucket = qp;
 	atomic_store(&qp->qp_slot->number, 0);
 	qp->qp_slot = NULL;
-	cq->replay = cq->held_count != 0;
+	cq->replay = cq->held_count != 0 || ul_srq_has_changed(&cq->rdma.srq);
 	/* If the CQ has failed, report that again for this QP. */
 	cq->dead = false;
 }
@@ -62,7 +104,6 @@ ul_mlx5_qp_detach(struct ul_qp *base)
 {
 	struct ul_mlx5_qp *qp = UL_MLX5_QP(base);
 
-	assert(!qp->needs_repost);
 	if (!qp->failed)
 		unhash_qp(qp);
 }
@@ -150,6 +191,7 @@ report_unusual(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 			.vendor_code = error.vendor_err_synd,
 		};
 	}
+	drop(qp->cq, cqe);
 	qp->failed = true;
 	unhash_qp(qp);
 	*wc = (struct ul_wc){.qp = &qp->conn.base,
@@ -160,18 +202,12 @@ report_unusual(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, struct ul_wc
 
 /* Report a message. Its buffer is requeued now, but the card is told only in cq_release. */
 static UL_INLINE void
-report_recv(struct ul_mlx5_qp *qp, uint32_t length, uint32_t imm, struct ul_wc *wc)
+report_recv(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, uint32_t imm, struct ul_wc *wc)
 {
-	uint32_t count = qp->received++;
-	__be64 addr = qp->receives[count & qp->recv_mask].addr;
-	const char *data = (const char *)(uintptr_t)be64toh(addr);
+	const uint8_t *data = ul_srq_buffer(&qp->cq->rdma.srq, be16toh(cqe->wqe_counter));
+	uint32_t length = be32toh(cqe->byte_cnt);
 
-	qp->receives[(count + qp->recv_depth) & qp->recv_mask].addr = addr;
-	if (!qp->needs_repost) {
-		qp->needs_repost = true;
-		qp->next_to_repost = qp->cq->to_repost;
-		qp->cq->to_repost = qp;
-	}
+	requeue(qp->cq, cqe);
 	__builtin_prefetch(data);
 	__builtin_prefetch(data + UL_CACHE_LINE);
 	*wc = (struct ul_wc){.qp = &qp->conn.base,
@@ -193,7 +229,7 @@ report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *
 	struct ul_mlx5_sq_pos pos;
 
 	if (kind == KIND(MLX5_CQE_RESP_SEND_IMM)) {
-		report_recv(qp, be32toh(cqe->byte_cnt), be32toh(cqe->imm_inval_pkey), wc);
+		report_recv(qp, cqe, be32toh(cqe->imm_inval_pkey), wc);
 		return wc + 1;
 	}
 	if (kind == KIND(MLX5_CQE_REQ)) {
@@ -209,7 +245,7 @@ report(struct ul_mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct ul_wc *
 	}
 	if (kind != KIND(MLX5_CQE_RESP_SEND))
 		return report_unusual(qp, cqe, wc);
-	report_recv(qp, be32toh(cqe->byte_cnt), 0, wc);
+	report_recv(qp, cqe, 0, wc);
 	return wc + 1;
 }
 
@@ -241,6 +277,8 @@ replay_held(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 		} else if (qp != NULL || has_qp_slot(cq, number, held->index)) {
 			cq->replay |= qp != NULL;
 			cq->held[kept++] = *held;
+		} else {
+			drop(cq, &held->cqe);
 		}
 	}
 	cq->held_count = kept;
@@ -255,8 +293,10 @@ hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 		note_mismatch(cq->dev, cqe, true);
 		return;
 	}
-	if (!has_qp_slot(cq, ul_mlx5_qpn(cqe->sop_drop_qpn), index))
+	if (!has_qp_slot(cq, ul_mlx5_qpn(cqe->sop_drop_qpn), index)) {
+		drop(cq, cqe);
 		return;
+	}
 	if (cq->held_count == cq->entries)
 		replay_held(cq, NULL, 0);
 	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
@@ -272,12 +312,30 @@ is_broken(struct ul_mlx5_cq *cq)
 	return atomic_load_explicit(&cq->rdma.broken, memory_order_relaxed);
 }
 
+static UL_INLINE bool
+has_backlog(struct ul_mlx5_cq *cq)
+{
+	return cq->replay ||
+	       (cq->held_count != 0 && atomic_load_explicit(&cq->qp_left, memory_order_relaxed));
+}
+
+/* No cq_release follows a poll that reports nothing, so post the buffers that it has dropped. */
+static UL_INLINE unsigned
+finish_poll(struct ul_mlx5_cq *cq, unsigned count)
+{
+	if (UL_UNLIKELY(count == 0))
+		ul_mlx5_cq_release(&cq->rdma.base);
+	return count;
+}
+
 /* Report held completions, or the CQ's failure, before the ring is read again. */
 static UL_COLD unsigned
 poll_backlog(struct ul_mlx5_cq *cq, struct ul_wc *wc, unsigned max)
 {
-	if (!is_broken(cq))
-		return replay_held(cq, wc, max);
+	if (!is_broken(cq)) {
+		atomic_store(&cq->qp_left, false);
+		return finish_poll(cq, replay_held(cq, wc, max));
+	}
 	if (cq->dead || max == 0)
 		return 0;
 	cq->dead = true;
@@ -320,7 +378,7 @@ read_ring(struct ul_mlx5_cq *cq, struct ul_wc *first, unsigned max, uint64_t ind
 	UL_DMA_RETURN_BARRIER();
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_CONSUMED], htobe32(index & INDEX_MASK),
 			 __ATOMIC_RELEASE);
-	return (unsigned)(wc - first);
+	return finish_poll(cq, (unsigned)(wc - first));
 }
 
 unsigned
@@ -329,7 +387,7 @@ ul_mlx5_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
 	uint64_t index = atomic_load_explicit(&cq->consumed, memory_order_relaxed);
 
-	if (UL_UNLIKELY(cq->replay || is_broken(cq)))
+	if (UL_UNLIKELY(has_backlog(cq) || is_broken(cq)))
 		return poll_backlog(cq, wc, max);
 	if (ul_mlx5_valid_cqe(cq, index) == NULL || max == 0)
 		return 0;
@@ -341,15 +399,12 @@ ul_mlx5_cq_release(struct ul_cq *base)
 {
 	struct ul_mlx5_cq *cq = UL_MLX5_CQ(base);
 
+	if (ul_srq_needs_adopting(&cq->rdma.srq))
+		ul_srq_adopt(&cq->rdma.srq, add_receive);
 	/* Finish reading the messages and requeuing the buffers before the card may reuse them. */
 	UL_DMA_RETURN_BARRIER();
-	for (struct ul_mlx5_qp *qp = cq->to_repost; qp != NULL; qp = qp->next_to_repost) {
-		__atomic_store_n(&qp->record[MLX5_RCV_DBR],
-				 htobe32((uint16_t)(qp->received + qp->recv_depth)),
-				 __ATOMIC_RELEASE);
-		qp->needs_repost = false;
-	}
-	cq->to_repost = NULL;
+	__atomic_store_n(cq->receive_record, htobe32((uint16_t)cq->receives_posted),
+			 __ATOMIC_RELEASE);
 }
 
 /* Not ibv_req_notify_cq(), which would give the card libmlx5's stale consumer index. */
@@ -363,7 +418,7 @@ ul_mlx5_cq_arm(struct ul_cq *base)
 
 	if (is_broken(cq))
 		return cq->dead;
-	if (cq->replay || ul_mlx5_valid_cqe(cq, index) != NULL)
+	if (has_backlog(cq) || ul_mlx5_valid_cqe(cq, index) != NULL)
 		return false;
 	__atomic_store_n(&cq->record[UL_MLX5_CQ_ARMED], htobe32(request), __ATOMIC_RELEASE);
 	/*

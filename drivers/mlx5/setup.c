@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Creating the queues with libmlx5, and taking over their rings. Thread: the control thread. */
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -34,7 +35,7 @@ allocate_ring(struct ibv_pd *pd, void *context, size_t size, size_t alignment, u
 	struct mapping mapping = {.size = boundary + size + OVERHANG};
 
 	(void)pd;
-	if (type != MLX5DV_RES_TYPE_QP && type != MLX5DV_RES_TYPE_CQ)
+	if (type != MLX5DV_RES_TYPE_QP && type != MLX5DV_RES_TYPE_CQ && type != MLX5DV_RES_TYPE_SRQ)
 		return IBV_ALLOCATOR_USE_DEFAULT;
 	mapping.pages = ul_rdma_pages(mapping.size, cq->numa_node);
 	if (mapping.pages == NULL)
@@ -123,6 +124,24 @@ take_cq_ring(struct ul_mlx5_cq *cq)
 	return 0;
 }
 
+static int
+take_srq_ring(struct ul_mlx5_cq *cq)
+{
+	struct mlx5dv_srq found = {0};
+	struct mlx5dv_obj object = {.srq = {cq->rdma.srq.srq, &found}};
+
+	if (mlx5dv_init_obj(&object, MLX5DV_OBJ_SRQ) != 0 ||
+	    found.stride != sizeof(*cq->receives) || found.head != 0)
+		return UL_FAIL(-ENOTSUP, "libmlx5 lays out a shared receive queue in an unknown "
+					 "way: set driver=verbs");
+	cq->receives = found.buf;
+	cq->receive_record = found.dbrec;
+	/* The card starts at WQE 0. Appending that WQE to itself then posts nothing. */
+	cq->receives_posted = UINT32_MAX;
+	ul_mlx5_cq_release(&cq->rdma.base); /* posts the first buffers */
+	return 0;
+}
+
 static void
 free_cq(struct ul_mlx5_cq *cq)
 {
@@ -138,7 +157,8 @@ ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul
 {
 	uint32_t qp_slots = entries / UL_RDMA_MIN_QP_CQES + 1;
 	struct ul_mlx5_cq *cq;
-	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + entries * sizeof(*cq->held);
+	uint32_t held = entries + ul_srq_capacity(UL_RDMA_DEV(dev), entries);
+	size_t size = sizeof(*cq) + qp_slots * sizeof(*cq->qp_slots) + held * sizeof(*cq->held);
 	int rc;
 
 	if (entries == 0 || entries > dev->caps.max_cqe)
@@ -150,16 +170,19 @@ ul_mlx5_cq_create(struct ul_dev *dev, uint32_t entries, int numa_node, struct ul
 	cq->dev = UL_MLX5_DEV(dev);
 	cq->numa_node = numa_node;
 	cq->size = size;
-	cq->entries = entries;
+	cq->entries = held;
 	cq->qp_slot_count = qp_slots;
 	cq->qp_slots = (struct ul_mlx5_qp_slot *)(cq + 1);
 	cq->held = (struct ul_mlx5_held *)(cq->qp_slots + qp_slots);
 	rc = make_domains(cq);
 	if (rc == 0)
-		rc = ul_rdma_cq_init(&cq->dev->rdma, &cq->rdma, entries, make_cq);
+		rc = ul_rdma_cq_init(&cq->dev->rdma, &cq->rdma, entries, make_cq, cq->parent,
+				     numa_node);
 	if (rc != 0)
 		goto free_cq;
 	rc = take_cq_ring(cq);
+	if (rc == 0)
+		rc = take_srq_ring(cq);
 	if (rc != 0)
 		goto fini;
 	*out = &cq->rdma.base;
@@ -225,10 +248,8 @@ make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 		.qp_context = &qp->conn,
 		.send_cq = qp->cq->rdma.cq,
 		.recv_cq = qp->cq->rdma.cq,
-		.cap = {.max_send_wr = UL_DIV_UP(blocks, LIBRARY_BLOCKS),
-			.max_recv_wr = attr->recv_depth,
-			.max_send_sge = 1,
-			.max_recv_sge = 1},
+		.srq = qp->cq->rdma.srq.srq,
+		.cap = {.max_send_wr = UL_DIV_UP(blocks, LIBRARY_BLOCKS), .max_send_sge = 1},
 		.qp_type = IBV_QPT_RC,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = qp->cq->parent,
@@ -247,7 +268,15 @@ make_qp(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	if (qp->conn.qp == NULL)
 		return ul_rdma_pin_failed(qp->conn.dev, "a queue pair",
 					  (uint64_t)blocks * UL_MLX5_BLOCK);
+	ul_rdma_qp_share(&qp->conn, &qp->cq->rdma.srq, attr->recv_depth);
 	return 0;
+}
+
+/* Whether libmlx5 has told the card to expect a checksum in every WQE. Ours have none. */
+static bool
+signs_wqes(void)
+{
+	return getenv("MLX5_QP_SIGNATURE") != NULL || getenv("MLX5_SRQ_SIGNATURE") != NULL;
 }
 
 /*
@@ -260,8 +289,7 @@ is_usable(const struct ul_mlx5_cq *cq, const struct mlx5dv_qp *found)
 	uintptr_t ring = (uintptr_t)found->sq.buf;
 
 	return found->sq.stride == UL_MLX5_BLOCK && found->sq.wqe_cnt >= MIN_BLOCKS &&
-	       found->rq.stride == sizeof(struct mlx5_wqe_data_seg) &&
-	       (uintptr_t)found->rq.buf < ring && ring >= (uintptr_t)cq->last_ring &&
+	       ring >= (uintptr_t)cq->last_ring &&
 	       ring + (size_t)found->sq.wqe_cnt * UL_MLX5_BLOCK <= (uintptr_t)cq->last_ring_end;
 }
 
@@ -273,7 +301,7 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	struct mlx5dv_obj object = {.qp = {qp->conn.qp, &found}};
 	uint32_t blocks;
 
-	if (mlx5dv_init_obj(&object, MLX5DV_OBJ_QP) != 0 || !is_usable(cq, &found))
+	if (mlx5dv_init_obj(&object, MLX5DV_OBJ_QP) != 0 || !is_usable(cq, &found) || signs_wqes())
 		return UL_FAIL(-ENOTSUP,
 			       "libmlx5 lays out a queue pair in an unknown way: unset its "
 			       "MLX5_ variables, or set driver=verbs");
@@ -288,9 +316,9 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	qp->signal_every.head = blocks / 2;
 	qp->qpn_field = qp->conn.qp->qp_num << 8;
 	qp->record = found.dbrec;
-	qp->receives = found.rq.buf;
-	qp->recv_mask = found.rq.wqe_cnt - 1;
-	qp->recv_depth = attr->recv_depth;
+	qp->sq_pos = calloc(blocks, sizeof(*qp->sq_pos));
+	if (qp->sq_pos == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for a queue pair");
 	/* BlueFlame needs a private register; a shared one gets only 8-byte doorbells. */
 	qp->bf = &cq->bf;
 	if (cq->thread_domain == NULL) {
@@ -304,49 +332,20 @@ take_qp_rings(struct ul_mlx5_qp *qp, const struct ul_qp_attr *attr)
 	return 0;
 }
 
-/* One mapping holds the receive buffers, which are registered, and then sq_pos. */
-static int
-map_buffers(struct ul_mlx5_qp *qp, int numa_node)
-{
-	size_t pinned = (size_t)qp->recv_depth * UL_RDMA_RECV_STRIDE;
-
-	qp->size = pinned + (qp->block_mask + 1) * sizeof(*qp->sq_pos);
-	qp->pages = ul_rdma_pages(qp->size, numa_node);
-	if (qp->pages == NULL)
-		return UL_FAIL(-ENOMEM, "out of memory for a connection's buffers");
-	qp->sq_pos = (void *)((uint8_t *)qp->pages + pinned);
-	qp->mr = ul_rdma_register(qp->conn.dev, qp->pages, pinned, IBV_ACCESS_LOCAL_WRITE);
-	return qp->mr != NULL ? 0
-			      : ul_rdma_pin_failed(qp->conn.dev, "a connection's buffers", pinned);
-}
-
-/* Fill the receive ring. Reposting later changes only the addresses. */
-static void
-post_receives(struct ul_mlx5_qp *qp)
-{
-	for (size_t i = 0; i <= qp->recv_mask; i++)
-		qp->receives[i] = (struct mlx5_wqe_data_seg){
-			.byte_count = htobe32(UL_MSG_SIZE),
-			.lkey = htobe32(qp->mr->lkey),
-			.addr = htobe64((uintptr_t)qp->pages +
-					i % qp->recv_depth * UL_RDMA_RECV_STRIDE),
-		};
-	UL_DMA_WRITE_BARRIER();
-	__atomic_store_n(&qp->record[MLX5_RCV_DBR], htobe32(qp->recv_depth), __ATOMIC_RELEASE);
-}
-
 static void
 release_queues(struct ul_mlx5_qp *qp)
 {
+	/* This completes a receive that a long message has begun to fill, which frees its buffer.
+	 */
+	if (qp->conn.qp != NULL)
+		ul_rdma_qp_stop(qp->conn.qp);
 	ul_rdma_qp_destroy(&qp->conn);
-	if (qp->mr != NULL)
-		ibv_dereg_mr(qp->mr);
-	if (qp->pages != NULL)
-		munmap(qp->pages, qp->size);
-	if (qp->qp_slot != NULL)
+	free(qp->sq_pos);
+	if (qp->qp_slot != NULL) {
 		atomic_store(&qp->qp_slot->number, 0);
-	qp->mr = NULL;
-	qp->pages = NULL;
+		atomic_store(&qp->cq->qp_left, true);
+	}
+	qp->sq_pos = NULL;
 	qp->qp_slot = NULL;
 }
 
@@ -365,12 +364,8 @@ ul_mlx5_qp_setup(struct ul_qp *base, struct ul_cq *cq, const struct ul_qp_attr *
 	if (rc == 0)
 		rc = take_qp_rings(qp, attr);
 	if (rc == 0)
-		rc = map_buffers(qp, attr->numa_node);
-	if (rc == 0)
 		rc = ul_rdma_qp_init(&qp->conn);
-	if (rc == 0)
-		post_receives(qp);
-	else
+	if (rc != 0)
 		release_queues(qp);
 	return rc;
 }

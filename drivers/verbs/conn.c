@@ -14,6 +14,10 @@
 
 #define INLINE_STEP 16U
 
+/* A SEND that finds a shared receive queue empty is retried for ever, every 0.64 ms. */
+#define RNR_FOR_EVER 7
+#define SHARED_RNR_TIMER 12
+
 /* InfiniBand's reasons for a reject. */
 #define REJECT_NO_LISTENER 8
 #define REJECT_STALE 10
@@ -125,7 +129,10 @@ move_qp(struct ul_rdma_conn *conn, enum ibv_qp_state state)
 	attr.max_dest_rd_atomic = 0;
 	attr.max_rd_atomic = 0;
 	attr.retry_cnt = conn->dev->config.retry_count;
-	attr.rnr_retry = conn->dev->config.rnr_retry_count;
+	if (attr.rnr_retry != RNR_FOR_EVER)
+		attr.rnr_retry = conn->dev->config.rnr_retry_count;
+	if (conn->qp->srq != NULL)
+		attr.min_rnr_timer = SHARED_RNR_TIMER;
 	return -ibv_modify_qp(conn->qp, &attr, mask);
 }
 
@@ -167,6 +174,7 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 		.qp_context = conn,
 		.send_cq = cq->cq,
 		.recv_cq = cq->cq,
+		.srq = cq->srq.srq,
 		.qp_type = IBV_QPT_RC,
 	};
 	bool too_long = false;
@@ -194,6 +202,31 @@ ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_q
 }
 
 void
+ul_rdma_qp_share(struct ul_rdma_conn *conn, struct ul_srq *srq, uint32_t recv_depth)
+{
+	conn->srq = srq;
+	conn->recv_depth = recv_depth;
+	ul_srq_account(srq, recv_depth, 0);
+}
+
+int
+ul_rdma_qp_reserve(struct ul_qp *qp, uint32_t receives)
+{
+	struct ul_rdma_conn *conn = UL_RDMA_CONN(qp);
+
+	conn->reserved = receives;
+	return ul_srq_account(conn->srq, 0, receives);
+}
+
+void
+ul_rdma_qp_stop(struct ibv_qp *qp)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
+
+	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+}
+
+void
 ul_rdma_qp_destroy(struct ul_rdma_conn *conn)
 {
 	char failure[UL_ERROR_SIZE];
@@ -203,10 +236,10 @@ ul_rdma_qp_destroy(struct ul_rdma_conn *conn)
 		return;
 	if (ul_rdma_describe_failure(conn, failure))
 		ul_rdma_warn(conn->dev, "%s", failure);
-	/*
-	 * A bound window keeps its QP alive. The QP is not moved to the error state first, which
-	 * would flush its requests into the CQ.
-	 */
+	if (conn->srq != NULL)
+		ul_srq_account(conn->srq, -(int64_t)conn->recv_depth, -(int64_t)conn->reserved);
+	conn->srq = NULL;
+	/* A bound window keeps its QP alive. */
 	ul_rdma_windows_destroy(conn);
 	rc = ibv_destroy_qp(conn->qp);
 	if (rc != 0 && !conn->dev->removed) {
@@ -227,7 +260,9 @@ conn_param(const struct ul_rdma_conn *conn, const void *data, size_t length)
 		.private_data_len = (uint8_t)length,
 		.flow_control = 1,
 		.retry_count = conn->dev->config.retry_count,
-		.rnr_retry_count = conn->dev->config.rnr_retry_count,
+		/* This is the count that the peer's QP uses, a kernel's too. */
+		.rnr_retry_count =
+			conn->qp->srq != NULL ? RNR_FOR_EVER : conn->dev->config.rnr_retry_count,
 		.qp_num = conn->qp->qp_num,
 	};
 }
@@ -294,6 +329,12 @@ ended(struct ul_rdma_conn *conn, int status, struct ul_cm_event *event)
 	conn->state = UL_RDMA_ENDED;
 	event->status = status;
 	return report(conn, was_open ? UL_CM_DISCONNECTED : UL_CM_FAILED, event);
+}
+
+bool
+ul_rdma_conn_broke(struct ul_rdma_conn *conn, struct ul_cm_event *event)
+{
+	return conn->id != NULL && conn->state != UL_RDMA_ENDED && ended(conn, -ECONNRESET, event);
 }
 
 static bool

@@ -76,6 +76,8 @@ caps_of(const struct ul_rdma_dev *dev, const struct ibv_device_attr *attr)
 		.windows = windows,
 		/* Soft-RoCE checks only that an access stays within the window's MR. */
 		.window_bounds = windows && attr->vendor_id != SOFT_ROCE_VENDOR,
+		/* On iWARP a message that finds no receive ends the connection. */
+		.shared_receives = !dev->iwarp && ul_srq_is_supported(attr),
 		.no_immediate = dev->iwarp,
 		.local_completion = dev->iwarp,
 		/* MPA makes the dialler send first. iWARP cards hide that rule; siw does not. */
@@ -150,6 +152,11 @@ open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_nu
 	dev->iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
 	dev->ack_timeout = ack_timeout_of(dev, &port);
 	dev->base.caps = caps_of(dev, &attr);
+	if (dev->base.caps.shared_receives) {
+		dev->max_srq_capacity = UL_MIN((uint32_t)UL_MIN(attr.max_srq_wr, attr.max_cqe / 8),
+					       UL_SRQ_MAX_CAPACITY);
+		dev->base.caps.max_cqe -= dev->max_srq_capacity;
+	}
 	dev->soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
 	if (dev->soft_roce)
 		soft_roce_opened = true;
@@ -201,6 +208,7 @@ ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind
 		.claim_fd = -1,
 		.netlink_fd = -1,
 		.resume_fd = -1,
+		.srq_timer = -1,
 		.max_inline = UINT32_MAX,
 		/* A restarted process avoids the ports that its predecessor left in TIME_WAIT. */
 		.source_cursor = ul_hash((uint64_t)getpid(), 16),

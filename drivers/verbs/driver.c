@@ -2,6 +2,9 @@
 /* The verbs driver: any RC device, through libibverbs and librdmacm. */
 #include "verbs/verbs.h"
 
+/* Every entry of a send queue is pinned at the largest request's size: 512 bytes on a ConnectX. */
+#define MAX_SGE 20U
+
 static int
 verbs_open(const struct ul_dev_config *config, struct ul_dev **dev)
 {
@@ -12,9 +15,11 @@ verbs_open(const struct ul_dev_config *config, struct ul_dev **dev)
 	};
 	int rc = ul_rdma_open(config, &kind, dev);
 
-	if (rc == 0)
-		(*dev)->caps.slot_size = UL_VERBS_SLOT_SIZE;
-	return rc;
+	if (rc != 0)
+		return rc;
+	(*dev)->caps.slot_size = UL_VERBS_SLOT_SIZE;
+	(*dev)->caps.max_sge = UL_MIN((*dev)->caps.max_sge, MAX_SGE);
+	return 0;
 }
 
 /* Verbs has no indirect keys, so there is never one to map, unmap or destroy. */

@@ -38,8 +38,9 @@ ul_rdma_events_open(struct ul_rdma_dev *dev)
 
 	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	dev->resume_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	dev->srq_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	dev->netlink_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	if (dev->base.fd < 0 || dev->resume_fd < 0 || dev->netlink_fd < 0 ||
+	if (dev->base.fd < 0 || dev->resume_fd < 0 || dev->srq_timer < 0 || dev->netlink_fd < 0 ||
 	    bind(dev->netlink_fd, (struct sockaddr *)&groups, sizeof(groups)) != 0)
 		return ul_rdma_errno();
 	rc = watch(dev->base.fd, dev->channel->fd);
@@ -49,6 +50,8 @@ ul_rdma_events_open(struct ul_rdma_dev *dev)
 		rc = watch(dev->base.fd, dev->netlink_fd);
 	if (rc == 0)
 		rc = watch(dev->base.fd, dev->resume_fd);
+	if (rc == 0)
+		rc = watch(dev->base.fd, dev->srq_timer);
 	return rc;
 }
 
@@ -57,13 +60,15 @@ ul_rdma_events_close(struct ul_rdma_dev *dev)
 {
 	ul_close(&dev->netlink_fd);
 	ul_close(&dev->resume_fd);
+	ul_close(&dev->srq_timer);
 	ul_close(&dev->base.fd);
 }
 
 int
 ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries,
-		ul_rdma_cq_maker *make)
+		ul_rdma_cq_maker *make, struct ibv_pd *pd, int numa_node)
 {
+	uint32_t receives = ul_srq_capacity(dev, entries);
 	int rc;
 
 	cq->base.ops = dev->base.ops;
@@ -73,7 +78,7 @@ ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries
 	if (cq->base.fd >= 0 && cq->alarm_fd >= 0)
 		cq->channel = ibv_create_comp_channel(dev->context);
 	if (cq->channel != NULL)
-		cq->cq = make(cq, entries);
+		cq->cq = make(cq, entries + receives);
 	if (cq->channel == NULL || cq->cq == NULL) {
 		rc = ul_rdma_pin_failed(dev, "a completion queue", (uint64_t)entries * 64);
 		goto fini;
@@ -81,6 +86,8 @@ ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries
 	rc = watch(cq->base.fd, cq->channel->fd);
 	if (rc == 0)
 		rc = watch(cq->base.fd, cq->alarm_fd);
+	if (rc == 0 && receives != 0)
+		rc = ul_srq_open(&cq->srq, dev, pd, receives, numa_node);
 	if (rc == 0)
 		return 0;
 fini:
@@ -91,6 +98,7 @@ fini:
 void
 ul_rdma_cq_fini(struct ul_rdma_cq *cq)
 {
+	ul_srq_close(&cq->srq);
 	if (cq->cq != NULL)
 		ibv_destroy_cq(cq->cq);
 	if (cq->channel != NULL)
@@ -123,13 +131,12 @@ break_cq(struct ul_rdma_cq *cq)
 		eventfd_write(cq->alarm_fd, 1);
 }
 
-/* Move @qp to the error state. Its receives are flushed, which tells the data core. */
-static void
-break_qp(struct ibv_qp *qp)
+/* In the error state a QP's own receives are flushed, which tells the core; shared ones are not. */
+static bool
+break_qp(struct ibv_qp *qp, struct ul_cm_event *event)
 {
-	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_ERR};
-
-	ibv_modify_qp(qp, &attr, IBV_QP_STATE);
+	ul_rdma_qp_stop(qp);
+	return qp->srq != NULL && ul_rdma_conn_broke(qp->qp_context, event);
 }
 
 static void
@@ -198,7 +205,7 @@ static bool
 read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 {
 	struct ibv_async_event async;
-	bool changed = false;
+	bool changed = false, ended = false;
 
 	if (ibv_get_async_event(dev->context, &async) != 0) {
 		if (errno == EAGAIN || errno == EINTR)
@@ -218,7 +225,13 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	case IBV_EVENT_QP_FATAL:
 	case IBV_EVENT_QP_REQ_ERR:
 	case IBV_EVENT_QP_ACCESS_ERR:
-		break_qp(async.element.qp);
+		ended = break_qp(async.element.qp, event);
+		break;
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		ul_srq_ran_low(async.element.srq->srq_context);
+		break;
+	case IBV_EVENT_SRQ_ERR:
+		break_cq(UL_CONTAINER(async.element.srq->srq_context, struct ul_rdma_cq, srq));
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
 		device_died(dev);
@@ -235,7 +248,7 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 		break;
 	}
 	ibv_ack_async_event(&async);
-	return changed && device_changed(event);
+	return ended || (changed && device_changed(event));
 }
 
 /* Discard the messages: dev_state checks the address and the port itself. */
@@ -259,7 +272,10 @@ read_source(struct ul_rdma_dev *dev, int fd, struct ul_cm_event *event)
 		return read_async(dev, event);
 	if (fd == dev->netlink_fd)
 		return read_netlink(dev, event);
-	resume_channel(dev);
+	if (fd == dev->resume_fd)
+		resume_channel(dev);
+	else if (read(fd, &(uint64_t){0}, sizeof(uint64_t)) > 0)
+		ul_srqs_tick(dev);
 	return false;
 }
 

@@ -34,6 +34,7 @@ ul_rdma_log_async(struct ul_rdma_dev *dev, const struct ibv_async_event *event)
 			     name, type);
 		break;
 	case IBV_EVENT_CQ_ERR:
+	case IBV_EVENT_SRQ_ERR:
 	case IBV_EVENT_DEVICE_FATAL:
 		ul_rdma_warn(dev, "%s (event %d)", name, type);
 		break;

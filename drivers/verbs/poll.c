@@ -4,8 +4,6 @@
 
 #include "verbs/verbs.h"
 
-#define POLL_BATCH 64U
-
 static void
 stop(struct ul_verbs_qp *qp)
 {
@@ -32,7 +30,8 @@ ul_verbs_qp_attach(struct ul_qp *base)
 
 	qp_slot->qp = qp;
 	qp_slot->attached = qp->tag | (qp->awaits_dialler ? UL_VERBS_AWAITS_DIALLER : 0);
-	qp->cq->replay = qp->cq->held_count != 0;
+	qp->cq->replay = true;
+	ul_verbs_shared_adopt(qp->cq);
 	if (qp->cq->dead)
 		stop(qp);
 }
@@ -44,24 +43,45 @@ ul_verbs_qp_detach(struct ul_qp *base)
 
 	assert(qp->repost_first == NULL);
 	ul_verbs_qp_slot(qp->cq, qp->tag)->attached = 0;
+	ul_verbs_qp_slot(qp->cq, qp->tag)->qp = NULL;
 	ul_list_remove(&qp->failed_link);
+}
+
+/* The buffer of a completed receive, which cq_release will post again. */
+static UL_INLINE const void *
+lend(struct ul_verbs_qp *qp, const struct ibv_wc *cqe)
+{
+	struct ibv_recv_wr *wr = qp->recv_next;
+	struct ul_verbs_cq *cq = qp->cq;
+
+	if (wr == NULL) {
+		cq->lent[cq->lent_count++] = cqe->wr_id & UL_VERBS_ID_COUNT;
+		return ul_srq_buffer(&cq->rdma.srq, cqe->wr_id & UL_VERBS_ID_COUNT);
+	}
+	qp->recv_next = wr->next;
+	qp->repost_last = wr;
+	if (qp->repost_first == NULL) {
+		qp->repost_first = wr;
+		qp->next_to_repost = cq->to_repost;
+		cq->to_repost = qp;
+	}
+	return (const void *)(uintptr_t)wr->sg_list->addr;
+}
+
+/* A completion that nobody is told of may have taken a shared buffer. */
+static UL_COLD void
+drop(struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	if ((cqe->wr_id & UL_VERBS_ID_RECV) && cq->rdma.srq.srq != NULL)
+		ul_verbs_shared_repost(cq, &(uint32_t){cqe->wr_id & UL_VERBS_ID_COUNT}, 1);
 }
 
 static UL_INLINE void
 report_recv(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 {
-	struct ibv_recv_wr *wr = qp->recv_next;
-
-	qp->recv_next = wr->next;
-	qp->repost_last = wr;
-	if (qp->repost_first == NULL) {
-		qp->repost_first = wr;
-		qp->next_to_repost = qp->cq->to_repost;
-		qp->cq->to_repost = qp;
-	}
 	*wc = (struct ul_wc){
 		.qp = &qp->conn.base,
-		.data = (const void *)(uintptr_t)wr->sg_list->addr,
+		.data = lend(qp, cqe),
 		.length = cqe->byte_len,
 		.imm = cqe->wc_flags & IBV_WC_WITH_IMM ? be32toh(cqe->imm_data) : 0,
 		.type = UL_WC_RECV,
@@ -100,6 +120,7 @@ report_error(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc)
 			.status = cqe->status,
 			.vendor_code = cqe->vendor_err,
 		};
+	drop(qp->cq, cqe);
 	fail(qp, ul_rdma_status(cqe->status), wc);
 }
 
@@ -110,8 +131,10 @@ report(struct ul_verbs_qp *qp, const struct ibv_wc *cqe, struct ul_wc *wc, unsig
 	struct ul_qp *base = &qp->conn.base;
 	bool is_recv = (cqe->wr_id & UL_VERBS_ID_RECV) != 0;
 
-	if (UL_UNLIKELY(qp->failed))
+	if (UL_UNLIKELY(qp->failed)) {
+		drop(qp->cq, cqe);
 		return count;
+	}
 	if (UL_UNLIKELY(cqe->status != IBV_WC_SUCCESS || (is_recv && !is_plain_receive(cqe)))) {
 		report_error(qp, cqe, &wc[count]);
 		return count + 1;
@@ -155,14 +178,6 @@ attached_or_awaiting_qp(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 	return attached_qp(cq, cqe);
 }
 
-/* Reads only the QP slot, since the control thread may destroy an unattached QP at any moment. */
-static bool
-qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
-{
-	return atomic_load(&ul_verbs_qp_slot(cq, cqe->wr_id)->owner) ==
-	       (cqe->wr_id & UL_VERBS_ID_TAG);
-}
-
 /* Report up to @max held completions of attached QPs, and drop those of destroyed ones. */
 static UL_COLD unsigned
 replay_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
@@ -176,9 +191,11 @@ replay_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 
 		if (qp != NULL && count < max) {
 			count = report(qp, cqe, wc, count);
-		} else if (qp_exists(cq, cqe)) {
+		} else if (ul_verbs_qp_exists(cq, cqe)) {
 			cq->replay |= qp != NULL;
 			cq->held[kept++] = *cqe;
+		} else {
+			drop(cq, cqe);
 		}
 	}
 	cq->held_count = kept;
@@ -188,8 +205,10 @@ replay_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 static UL_COLD void
 hold(struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 {
-	if (!qp_exists(cq, cqe))
+	if (!ul_verbs_qp_exists(cq, cqe)) {
+		drop(cq, cqe);
 		return;
+	}
 	if (cq->held_count == cq->entries)
 		replay_held(cq, NULL, 0);
 	/* The QPs that exist have more completions than the CQ was made for: an overrun. */
@@ -209,13 +228,10 @@ is_broken(struct ul_verbs_cq *cq)
 static UL_INLINE unsigned
 poll_device(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max, int *polled)
 {
-	struct ibv_wc cqes[POLL_BATCH];
+	struct ibv_wc cqes[UL_VERBS_POLL_BATCH];
 	unsigned count = 0;
 
-	/* Not ibv_start_poll(): on Soft-RoCE, ending such a poll corrupts the queue. */
-	*polled = ibv_poll_cq(cq->rdma.cq, (int)UL_MIN(max, POLL_BATCH), cqes);
-	if (UL_UNLIKELY(*polled < 0))
-		atomic_store(&cq->rdma.broken, true);
+	*polled = ul_verbs_take_cqes(cq, cqes, max);
 	for (int i = 0; i < *polled; i++) {
 		struct ul_verbs_qp *qp = attached_qp(cq, &cqes[i]);
 
@@ -256,15 +272,39 @@ poll_backlog(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 	return 1;
 }
 
+/* False while the control thread is taking completions: see shared.c. */
+static UL_INLINE bool
+enter(struct ul_verbs_cq *cq)
+{
+	if (UL_UNLIKELY(atomic_exchange_explicit(&cq->busy, true, memory_order_acquire)))
+		return false;
+	cq->replay |= cq->rescued;
+	cq->rescued = false;
+	return true;
+}
+
+static UL_INLINE void
+leave(struct ul_verbs_cq *cq)
+{
+	atomic_store_explicit(&cq->busy, false, memory_order_release);
+}
+
 unsigned
 ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 {
 	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+	unsigned count;
 	int polled;
 
+	if (!enter(cq))
+		return 0;
+	max = UL_MIN(max, UL_VERBS_POLL_BATCH);
 	if (UL_UNLIKELY(cq->replay || !ul_list_empty(&cq->failed) || is_broken(cq)))
-		return poll_backlog(cq, wc, max);
-	return poll_device(cq, wc, max, &polled);
+		count = poll_backlog(cq, wc, max);
+	else
+		count = poll_device(cq, wc, max, &polled);
+	leave(cq);
+	return count;
 }
 
 void
@@ -285,12 +325,14 @@ ul_verbs_cq_release(struct ul_cq *base)
 		qp->repost_first = NULL;
 	}
 	cq->to_repost = NULL;
+	ul_verbs_shared_repost(cq, cq->lent, cq->lent_count);
+	cq->lent_count = 0;
+	ul_verbs_shared_adopt(cq);
 }
 
-bool
-ul_verbs_cq_arm(struct ul_cq *base)
+static bool
+arm(struct ul_verbs_cq *cq)
 {
-	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
 	struct ibv_wc cqe;
 	int polled;
 
@@ -301,7 +343,7 @@ ul_verbs_cq_arm(struct ul_cq *base)
 	if (cq->replay)
 		return false;
 	/* Only a completion added after ibv_req_notify_cq() raises an event, so poll once more. */
-	polled = ibv_req_notify_cq(cq->rdma.cq, 0) == 0 ? ibv_poll_cq(cq->rdma.cq, 1, &cqe) : -1;
+	polled = ibv_req_notify_cq(cq->rdma.cq, 0) == 0 ? ul_verbs_take_cqes(cq, &cqe, 1) : -1;
 	if (polled < 0)
 		atomic_store(&cq->rdma.broken, true);
 	if (polled > 0) {
@@ -309,4 +351,17 @@ ul_verbs_cq_arm(struct ul_cq *base)
 		cq->replay = true;
 	}
 	return polled == 0;
+}
+
+bool
+ul_verbs_cq_arm(struct ul_cq *base)
+{
+	struct ul_verbs_cq *cq = UL_VERBS_CQ(base);
+	bool idle;
+
+	if (!enter(cq))
+		return false;
+	idle = arm(cq);
+	leave(cq);
+	return idle;
 }

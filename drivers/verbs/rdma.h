@@ -14,12 +14,11 @@
 #include "driver.h"
 #include "util/list.h"
 #include "util/log.h"
+#include "verbs/srq.h"
 
 #define UL_RDMA_MAX_WR 32768U
-#define UL_RDMA_MIN_QP_CQES 5 /* the CQ entries that the smallest QP takes */
+#define UL_RDMA_MIN_QP_CQES 4 /* the CQ entries that the smallest QP takes */
 #define UL_RDMA_MAX_UNSIGNALLED 64U
-/* A page and a cache line, so that the receive buffers' headers fall into different cache sets. */
-#define UL_RDMA_RECV_STRIDE (UL_MSG_SIZE + UL_CACHE_LINE)
 
 /*
  * What differs between the verbs and mlx5 drivers. Each driver's device, CQ and QP begin with
@@ -49,7 +48,10 @@ struct ul_rdma_dev {
 	int claim_fd;   /* an abstract socket that claims the NID while listening */
 	int netlink_fd; /* address and link changes */
 	int resume_fd;  /* a timer that ends a pause in reading events */
-	bool removed;   /* the device was removed, or had a fatal error */
+	int srq_timer;  /* for ul_srqs_tick(), which is due at @srq_due unless that is 0 */
+	uint64_t srq_due;
+	uint32_t max_srq_capacity;
+	bool removed; /* the device was removed, or had a fatal error */
 	bool soft_roce, iwarp;
 	struct ul_list cqs;
 	struct ul_list dialled; /* outgoing connections, to find free source ports */
@@ -65,6 +67,7 @@ struct ul_rdma_cq {
 	struct ibv_comp_channel *channel;
 	uint32_t events; /* data core only: events read from the channel so far */
 	struct ul_list link;
+	struct ul_srq srq;
 };
 
 enum ul_rdma_state {
@@ -98,6 +101,8 @@ struct ul_rdma_conn {
 	unsigned address_attempts;
 	struct ul_list dialled_link;
 	bool accepted;
+	struct ul_srq *srq;            /* or NULL */
+	uint32_t recv_depth, reserved; /* as counted in @srq */
 	struct ul_rdma_failure failure;
 };
 
@@ -153,8 +158,9 @@ void ul_rdma_events_close(struct ul_rdma_dev *dev);
 bool ul_rdma_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
 /* Creates the ibv_cq on cq->channel, with @cq as its context; or returns NULL and sets errno. */
 typedef struct ibv_cq *ul_rdma_cq_maker(struct ul_rdma_cq *cq, uint32_t entries);
+/* Also creates the shared receive queue, on @pd, if the device has such queues. */
 int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t entries,
-		    ul_rdma_cq_maker *make);
+		    ul_rdma_cq_maker *make, struct ibv_pd *pd, int numa_node);
 void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
 void ul_rdma_cq_disarm(struct ul_cq *base);
 
@@ -167,6 +173,11 @@ int ul_rdma_check_depths(const struct ul_dev *dev, const struct ul_qp_attr *attr
 int ul_rdma_qp_create(struct ul_rdma_conn *conn, struct ul_rdma_cq *cq, struct ibv_qp_cap *cap);
 /* Move a conn->qp that the driver has created itself to the INIT state. */
 int ul_rdma_qp_init(struct ul_rdma_conn *conn);
+/* Count a QP that has been created on @srq. */
+void ul_rdma_qp_share(struct ul_rdma_conn *conn, struct ul_srq *srq, uint32_t recv_depth);
+int ul_rdma_qp_reserve(struct ul_qp *qp, uint32_t receives);
+/* Move the QP to the error state, in which it takes no more messages. */
+void ul_rdma_qp_stop(struct ibv_qp *qp);
 /* Destroy the windows and the QP, if any. Afterwards the device no longer uses the QP's memory. */
 void ul_rdma_qp_destroy(struct ul_rdma_conn *conn);
 int ul_rdma_connect(struct ul_qp *qp, const void *data, size_t length);
@@ -177,6 +188,8 @@ void ul_rdma_conn_free(struct ul_rdma_conn *conn);
 /* Handle and acknowledge an rdma_cm event of any connection; true if @event was filled. */
 bool ul_rdma_conn_event(struct ul_rdma_dev *dev, struct rdma_cm_event *cm,
 			struct ul_cm_event *event);
+/* The device has put the QP into the error state. True if @event was filled. */
+bool ul_rdma_conn_broke(struct ul_rdma_conn *conn, struct ul_cm_event *event);
 /* The errno for a failed completion, as in struct ul_wc. Thread: any. */
 int ul_rdma_status(enum ibv_wc_status status);
 
@@ -213,6 +226,7 @@ void ul_rdma_windows_destroy(struct ul_rdma_conn *conn);
 	.cm_poll = ul_rdma_cm_poll, .dial = ul_rdma_dial, .connect = ul_rdma_connect,              \
 	.accept = ul_rdma_accept, .reject = ul_rdma_reject,                                        \
 	.window_create = ul_rdma_window_create, .mr_reg = ul_rdma_mr_reg,                          \
-	.mr_dereg = ul_rdma_mr_dereg, .cq_disarm = ul_rdma_cq_disarm
+	.mr_dereg = ul_rdma_mr_dereg, .cq_disarm = ul_rdma_cq_disarm,                              \
+	.qp_reserve = ul_rdma_qp_reserve
 
 #endif

@@ -6,11 +6,14 @@
 #include "verbs/rdma.h"
 
 #define UL_VERBS_SLOT_SIZE UL_SLOT_MIN
+#define UL_VERBS_POLL_BATCH 64U
+#define UL_VERBS_BUCKET_BITS 10
 
 /*
  * A completion can outlive its QP, so a work request id holds no pointer. From the highest bit
  * down, the id has a generation and a QP slot in the CQ's table, which together are the QP's tag,
- * then a bit that marks a receive, and the low bits of a send's place in the queue.
+ * then a bit that marks a receive, and the low bits of a send's place in the queue. A shared
+ * receive has its buffer's number there, and gets its tag when it completes.
  */
 #define UL_VERBS_QP_SLOT_SHIFT 24
 #define UL_VERBS_MAX_QP_SLOTS 65536U
@@ -27,13 +30,16 @@ struct ul_verbs_qp_slot {
 	struct ul_verbs_qp *qp;
 	/* Written by the control thread: the tag of the QP in this slot, or 0. */
 	_Atomic uint64_t owner;
+	/* With shared receives, under cq->busy: the QP's place in cq->buckets. */
+	uint32_t number;
+	struct ul_verbs_qp_slot *next;
 };
 
 struct ul_verbs_cq {
 	struct ul_rdma_cq rdma;
 	struct ul_verbs_qp_slot *qp_slots;
 	uint32_t qp_slot_count;
-	uint32_t entries;
+	uint32_t entries;    /* shared receives included */
 	size_t size;         /* of the mapping that starts with this structure */
 	uint64_t generation; /* control thread only */
 
@@ -41,10 +47,17 @@ struct ul_verbs_cq {
 	struct ul_verbs_qp *to_repost UL_ALIGNED; /* QPs whose buffers await cq_release */
 	struct ul_list failed;                    /* QPs that failed without an error completion */
 	uint32_t to_drain;   /* most completions to poll before reporting those QPs */
+	bool replay;         /* some held completions may be for an attached QP */
+	bool dead;           /* the CQ's failure has been reported */
+	uint32_t lent_count; /* shared receive buffers that await cq_release */
+	uint32_t lent[UL_VERBS_POLL_BATCH];
+
+	/* Whoever has set @busy may poll the device and use the rest. shared.c explains. */
+	atomic_bool busy;
+	bool rescued;        /* the control thread has added to @held */
 	struct ibv_wc *held; /* completions taken from the device and not yet reported, in order */
 	uint32_t held_count;
-	bool replay; /* some held completions may be for an attached QP */
-	bool dead;   /* the CQ's failure has been reported */
+	struct ul_verbs_qp_slot *buckets[1U << UL_VERBS_BUCKET_BITS]; /* by QP number */
 };
 
 struct ul_verbs_qp {
@@ -68,7 +81,8 @@ struct ul_verbs_qp {
 	uint32_t slot_index;
 	char *slots; /* a send slot for each request, as a device may read the slot after posting */
 
-	/* Receives complete in order, so their requests are linked in a ring once and for all. */
+	/* Its own receives, if any, complete in order, so their requests are linked in a ring once
+	 * and for all. */
 	struct ibv_recv_wr *recv_next; /* the next to complete */
 	struct ibv_recv_wr *repost_first, *repost_last;
 	struct ul_verbs_qp *next_to_repost;
@@ -116,6 +130,48 @@ void ul_verbs_doorbell(struct ul_qp *base);
 
 /* fence.c. Post the queued requests that need not wait. The queue must not be empty. */
 void ul_verbs_post_fenced(struct ul_verbs_qp *qp);
+
+/* shared.c: the shared receive queue. */
+/* Control thread: make completions with the QP's number find the QP. */
+void ul_verbs_shared_add(struct ul_verbs_qp *qp);
+/* Control thread: destroy the device's QP without losing the buffers that it has filled. */
+void ul_verbs_shared_destroy(struct ul_verbs_qp *qp);
+/* Post @count buffers again, except those that the queue no longer needs. */
+void ul_verbs_shared_repost(struct ul_verbs_cq *cq, const uint32_t *numbers, uint32_t count);
+void ul_verbs_shared_adopt(struct ul_verbs_cq *cq);
+
+/* ibv_poll_cq(), which also gives each shared receive the tag of its QP, if that exists. */
+static UL_INLINE int
+ul_verbs_take_cqes(struct ul_verbs_cq *cq, struct ibv_wc *cqes, unsigned max)
+{
+	/* Not ibv_start_poll(): on Soft-RoCE, ending such a poll corrupts the queue. */
+	int polled = ibv_poll_cq(cq->rdma.cq, (int)max, cqes);
+
+	if (UL_UNLIKELY(polled < 0))
+		atomic_store(&cq->rdma.broken, true);
+	for (int i = 0; i < polled; i++) {
+		const struct ul_verbs_qp_slot *qp_slot;
+
+		if ((cqes[i].wr_id & UL_VERBS_ID_TAG) != 0)
+			continue;
+		qp_slot = cq->buckets[ul_hash(cqes[i].qp_num, UL_VERBS_BUCKET_BITS)];
+		while (qp_slot != NULL && qp_slot->number != cqes[i].qp_num)
+			qp_slot = qp_slot->next;
+		if (qp_slot != NULL)
+			cqes[i].wr_id |=
+				atomic_load_explicit(&qp_slot->owner, memory_order_relaxed);
+	}
+	return polled;
+}
+
+/* Reads only the QP slot, since the control thread may destroy an unattached QP at any moment. */
+static inline bool
+ul_verbs_qp_exists(const struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
+{
+	uint64_t tag = cqe->wr_id & UL_VERBS_ID_TAG;
+
+	return tag != 0 && atomic_load(&ul_verbs_qp_slot(cq, tag)->owner) == tag;
+}
 
 /* poll.c */
 void ul_verbs_qp_attach(struct ul_qp *base);

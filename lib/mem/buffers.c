@@ -13,7 +13,7 @@ struct size_class {
 };
 
 /* First pools are small, so that a few cores fit a memlock limit of 8 MiB. */
-static const struct size_class message_class = {UL_MSG_SIZE, 64, 256, 65536};
+static const struct size_class message_class = {UL_MSG_SIZE, 32, 256, 65536};
 static const struct size_class buffer_classes[UL_BUF_CLASSES] = {
 	{4096, 32, 1024, 32768},
 	{65536, 4, 128, 4096},

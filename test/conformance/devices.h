@@ -11,7 +11,7 @@
 #include "rig/rig.h"
 
 #define QP_DEPTH 16 /* of both queues, unless a case changes devs.attr */
-#define MAX_ENDS 64
+#define MAX_ENDS 128
 #define MAX_AREAS 8
 #define ALL_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_REMOTE_WRITE)
 #define BIND_ACCESS (UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND)

@@ -7,7 +7,7 @@ devices_dep = declare_dependency(
 conformance_dep = declare_dependency(
   link_whole: static_library(
     'ulnet-conformance',
-    files('connections.c', 'integrity.c', 'keys.c', 'messages.c', 'writes.c'),
+    files('connections.c', 'integrity.c', 'keys.c', 'messages.c', 'receives.c', 'writes.c'),
     dependencies: test_dep,
   ),
   dependencies: devices_dep,

@@ -13,6 +13,7 @@ main(int argc, char **argv)
 		struct card_lacks lacks;
 	} kinds[] = {
 		{"verbs", &ul_verbs_driver, {0}},
+		{"verbs-no-srq", &ul_verbs_driver, {.shared_receives = true}},
 		{"bnxt_re", &ul_verbs_driver, {0}},
 		{"irdma", &ul_verbs_driver, {0}},
 		{"cxgb4", &ul_verbs_driver, {0}},
@@ -42,7 +43,8 @@ main(int argc, char **argv)
 		return status;
 	}
 	fputs("usage: mlx5-conformance KIND [CASE...]\n"
-	      "KIND is verbs, bnxt_re, irdma, cxgb4, siw, mlx5, mlx5-small or mlx5-no-devx.\n",
+	      "KIND is verbs, verbs-no-srq, bnxt_re, irdma, cxgb4, siw, mlx5, mlx5-small or "
+	      "mlx5-no-devx.\n",
 	      stderr);
 	return 2;
 }

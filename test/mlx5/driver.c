@@ -150,8 +150,7 @@ TEST(queues_of_every_size_work)
 		devs.attr.send_depth = depth;
 		a = end_connect();
 		rings = rings_of(verbs_qp_of(a->qp));
-		CHECK_EQ((uintptr_t)rings.rq.buf % (2 * rings.sq.wqe_cnt * rings.sq.stride / 64),
-			 0);
+		CHECK_EQ((uintptr_t)rings.sq.buf % (rings.sq.wqe_cnt * rings.sq.stride / 64), 0);
 		end_flush(a);
 		end_destroy(a->peer);
 		end_destroy(a);
@@ -163,13 +162,13 @@ TEST(a_failure_is_put_into_words)
 	struct end *a = prepare((struct card_lacks){0});
 
 	expect_refused_write(a, area_sge(source, 0, 8), (uintptr_t)sink->bytes, sink->mr->rkey);
-	WAIT_FOR(a->peer->error != 0);
+	WAIT_FOR(end_is_over(a->peer));
 	end_destroy(a->peer);
 	end_destroy(a);
 	CHECK_EQ(times_logged("failed while sending: remote access error (syndrome 0x13, vendor "
 			      "0x88)"),
 		 1);
-	CHECK_EQ(times_logged("failed"), 1); /* not the flush at the other end */
+	CHECK_EQ(times_logged("failed"), 1);
 }
 
 TEST(an_unknown_layout_is_refused)

@@ -144,7 +144,7 @@ count_receives(void)
 	for (unsigned done = 0; done < TOTAL; done += batch) {
 		struct ibv_recv_wr *bad;
 
-		CHECK_EQ(ibv_post_recv(twin.qp, receives, &bad), 0);
+		CHECK_EQ(ibv_post_srq_recv(twin.srq, receives, &bad), 0);
 		for (unsigned i = 0; i < batch; i++) {
 			card_complete(verbs_qp_of(qp)->qp_num, cqe);
 			card_complete(twin.qp->qp_num, cqe);

@@ -21,11 +21,11 @@ card_dep = declare_dependency(
 card_profiles = ['bnxt_re', 'irdma', 'cxgb4', 'siw']
 
 mlx5_conformance = executable('mlx5-conformance', 'conformance.c', dependencies: [card_dep, conformance_dep])
-foreach kind : ['verbs', 'mlx5', 'mlx5-small', 'mlx5-no-devx'] + card_profiles
+foreach kind : ['verbs', 'verbs-no-srq', 'mlx5', 'mlx5-small', 'mlx5-no-devx'] + card_profiles
   test('conformance-' + kind, mlx5_conformance, args: kind, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach
 
-foreach name : ['driver', 'oracle', 'settings']
+foreach name : ['driver', 'oracle', 'settings', 'receives']
   program = executable('mlx5-' + name, name + '.c', dependencies: card_dep)
   test('mlx5-' + name, program, protocol: 'tap', suite: 'unit', timeout: 180)
 endforeach

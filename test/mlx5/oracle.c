@@ -17,7 +17,7 @@
 #define MAX_BATCH 12
 #define MAX_WQE 512
 #define COUNTER_RANGE 65536U
-#define RECEIVES 24U /* not a power of two, so the driver's ring has unused entries */
+#define RECEIVES 24U
 
 enum kind {
 	SEND,
@@ -46,6 +46,7 @@ static struct {
 	struct mlx5dv_qp rings; /* the driver's */
 	uint32_t head;          /* in blocks */
 	uint32_t half;          /* offset of the BlueFlame half that is next */
+	uint32_t next_receive;  /* the first WQE of the driver that the twin has not been given */
 	uint32_t twin_completed;
 	unsigned wrapped[KINDS], blueflames;
 } run;
@@ -71,7 +72,7 @@ begin(uint32_t send_depth)
 	run.rings = rings_of(verbs_qp_of(run.end->qp));
 	run.head = run.half = run.twin_completed = 0;
 	card_swallow(verbs_qp_of(run.end->qp)->qp_num);
-	twin_open(&run.twin, devs.a.dev, run.rings.sq.wqe_cnt, RECEIVES);
+	twin_open(&run.twin, devs.a.dev, run.rings.sq.wqe_cnt, UL_SRQ_CHUNK);
 	CHECK_EQ(run.twin.rings.sq.wqe_cnt, run.rings.sq.wqe_cnt);
 	CHECK_EQ(run.twin.rings.rq.wqe_cnt, run.rings.rq.wqe_cnt);
 }
@@ -343,22 +344,41 @@ TEST(requests_are_written_as_libmlx5_writes_them)
 	CHECK(run.blueflames != 0);
 }
 
-/* Give the twin the buffers that the driver has posted since @from, and compare the entries. */
-static void
-repost_on_twin(uint32_t from, uint32_t count)
+static struct mlx5dv_srq
+receives_of(struct ibv_srq *srq)
 {
-	const struct mlx5_wqe_data_seg *ours = run.rings.rq.buf, *theirs = run.twin.rings.rq.buf;
+	struct mlx5dv_srq found = {0};
 
-	for (uint32_t i = from; i < from + count; i++) {
-		uint32_t at = i % run.rings.rq.wqe_cnt;
-		struct ibv_sge sge = {be64toh(ours[at].addr), UL_MSG_SIZE,
-				      UL_MLX5_QP(run.end->qp)->mr->lkey};
+	CHECK_EQ(mlx5dv_init_obj(&(struct mlx5dv_obj){.srq = {srq, &found}}, MLX5DV_OBJ_SRQ), 0);
+	return found;
+}
+
+/*
+ * Give the twin the buffers that the driver has posted since the last call, in the order of the
+ * driver's list, and compare the data segments. The two number their WQEs differently.
+ */
+static void
+repost_on_twin(void)
+{
+	const struct ul_srq *srq = &UL_MLX5_CQ(devs.a.cq)->rdma.srq;
+	struct mlx5dv_srq rings = receives_of(srq->srq);
+	const struct ul_mlx5_receive *ours = rings.buf;
+
+	for (unsigned i = 0; *receives_of(run.twin.srq).dbrec != *rings.dbrec; i++) {
+		struct mlx5dv_srq twin = receives_of(run.twin.srq);
+		const struct ul_mlx5_receive *theirs =
+			(struct ul_mlx5_receive *)twin.buf + twin.head;
+		struct ibv_sge sge = {(uintptr_t)ul_srq_buffer(srq, run.next_receive), UL_MSG_SIZE,
+				      ul_srq_lkey(srq, run.next_receive)};
 		struct ibv_recv_wr wr = {.wr_id = sge.addr, .sg_list = &sge, .num_sge = 1}, *bad;
 
-		CHECK_EQ(ibv_post_recv(run.twin.qp, &wr, &bad), 0);
-		CHECK_EQ(memcmp(&ours[at], &theirs[at], sizeof(*ours)), 0);
+		CHECK(i < UL_SRQ_CHUNK);
+		CHECK_EQ(ibv_post_srq_recv(run.twin.srq, &wr, &bad), 0);
+		CHECK_EQ(memcmp(&ours[run.next_receive].buffer, &theirs->buffer,
+				sizeof(theirs->buffer)),
+			 0);
+		run.next_receive = be16toh(ours[run.next_receive].link.next_wqe_index);
 	}
-	CHECK_EQ(run.rings.dbrec[MLX5_RCV_DBR], run.twin.rings.dbrec[MLX5_RCV_DBR]);
 }
 
 static void
@@ -389,7 +409,8 @@ TEST(receives_are_posted_and_read_alike)
 {
 	run.seed = 1;
 	begin(512);
-	repost_on_twin(0, RECEIVES);
+	run.next_receive = 0;
+	repost_on_twin();
 	for (uint32_t done = 0, count; done < COUNTER_RANGE + 1000; done += count) {
 		struct ul_wc ours[RECEIVES];
 		struct ibv_wc theirs[RECEIVES];
@@ -420,7 +441,7 @@ TEST(receives_are_posted_and_read_alike)
 			      ours[i].length == theirs[i].byte_len &&
 			      ours[i].imm == (has_imm ? be32toh(theirs[i].imm_data) : 0));
 		}
-		repost_on_twin(done + RECEIVES, count);
+		repost_on_twin();
 		compare_cq_records();
 	}
 	twin_close(&run.twin);
@@ -434,7 +455,8 @@ compare_trouble(struct card_cqe cqe)
 	struct ul_wc ours;
 
 	begin(512);
-	repost_on_twin(0, RECEIVES);
+	run.next_receive = 0;
+	repost_on_twin();
 	complete_both(cqe);
 	CHECK_EQ(ibv_poll_cq(run.twin.cq, 1, &theirs), 1);
 	CHECK_EQ(devs.ops->cq_poll(devs.a.cq, &ours, 1), 1);

@@ -72,7 +72,7 @@ TEST(a_card_that_fails_a_step_gets_the_verbs_driver)
 		{CARD_REFUSES_TO_CONNECT, "connect", "cannot connect two queue pairs: Invalid"},
 		{CARD_FAILS_SENDS, "inline send", "(syndrome 0x14, vendor 0x88)"},
 		{CARD_DAMAGES_INLINE_DATA, "inline send", "a message of 8 bytes arrived changed"},
-		{CARD_DAMAGES_FETCHED_SENDS, "send", "a message of 4096 bytes arrived changed"},
+		{CARD_DAMAGES_FETCHED_SENDS, "send", "a message of 8704 bytes arrived changed"},
 		{CARD_DROPS_WRITES, "write", "its bytes are not in place"},
 		{CARD_FAILS_BINDS, "window", "(syndrome 0x06, vendor 0x88)"},
 		{CARD_KEEPS_WINDOWS, "invalidated window", "went through the invalidated key"},

@@ -123,7 +123,7 @@ TEST(errors_are_warnings_with_their_queue_pair_and_code)
 			 "(event 3)",
 			 verbs_qp_of(a->peer->qp)->qp_num);
 		expect_refused_write(a, area_sge(devs.a.outbox, 0, 8), 0, 0);
-		WAIT_FOR(a->peer->error != 0);
+		WAIT_FOR(end_is_over(a->peer));
 		devices_close();
 		CHECK(times_logged(sender) == 1 && times_logged(receiver) == 1);
 		CHECK_EQ(times_logged("\n"), 2);

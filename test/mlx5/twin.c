@@ -49,7 +49,7 @@ twin_open(struct twin *twin, struct ul_dev *dev, uint32_t blocks, uint32_t recei
 	const struct ul_rdma_dev *rdma = UL_RDMA_DEV(dev);
 	struct ibv_parent_domain_init_attr domains = {.pd = rdma->pd};
 	struct ibv_qp_init_attr attr = {
-		.cap = {blocks / LARGEST_WQE, receives, MAX_SGE, 1, UL_SLOT_MIN},
+		.cap = {blocks / LARGEST_WQE, 0, MAX_SGE, 0, UL_SLOT_MIN},
 		.qp_type = IBV_QPT_RC,
 	};
 
@@ -59,6 +59,9 @@ twin_open(struct twin *twin, struct ul_dev *dev, uint32_t blocks, uint32_t recei
 	twin->cq = ibv_create_cq(rdma->context, (int)(blocks + receives), NULL, NULL, 0);
 	CHECK(domains.td != NULL && twin->parent != NULL && twin->cq != NULL);
 	attr.send_cq = attr.recv_cq = twin->cq;
+	attr.srq = twin->srq =
+		ibv_create_srq(twin->parent, &(struct ibv_srq_init_attr){.attr = {receives, 1, 0}});
+	CHECK(twin->srq != NULL);
 	twin->qp = ibv_create_qp(twin->parent, &attr);
 	CHECK(twin->qp != NULL);
 	start(twin->qp);
@@ -70,6 +73,7 @@ void
 twin_close(struct twin *twin)
 {
 	CHECK_EQ(ibv_destroy_qp(twin->qp), 0);
+	CHECK_EQ(ibv_destroy_srq(twin->srq), 0);
 	CHECK_EQ(ibv_destroy_cq(twin->cq), 0);
 	CHECK_EQ(ibv_dealloc_pd(twin->parent), 0);
 	CHECK_EQ(ibv_dealloc_td(twin->thread_domain), 0);

@@ -10,10 +10,10 @@
 #include "driver.h"
 
 struct twin {
-
 	struct ibv_td *thread_domain;
 	struct ibv_pd *parent;
 	struct ibv_cq *cq;
+	struct ibv_srq *srq;
 	struct ibv_qp *qp;
 	struct mlx5dv_qp rings;
 };

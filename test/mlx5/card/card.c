@@ -68,10 +68,10 @@ card_step(void)
 	bool moved = false;
 
 	pthread_mutex_lock(&card.lock);
-	for (unsigned i = 0; i < CARD_QUEUES; i++)
+	for (unsigned i = 0; i < card.queues_used; i++)
 		if (card.qps[i] != NULL)
 			moved |= card_run_qp(card.qps[i]);
-	for (unsigned i = 0; i < CARD_QUEUES; i++)
+	for (unsigned i = 0; i < card.queues_used; i++)
 		if (card.cqs[i] != NULL)
 			card_run_cq(card.cqs[i]);
 	pthread_mutex_unlock(&card.lock);

@@ -15,14 +15,15 @@ struct card_lacks {
 	bool devx;
 	bool tag_updates;
 	bool signatures;
-	bool blueflame;     /* and so thread domains */
-	bool large_wqes;    /* 512 bytes at most, not 1024 */
-	bool ethernet;      /* the link is InfiniBand */
+	bool blueflame;  /* and so thread domains */
+	bool large_wqes; /* 512 bytes at most, not 1024 */
+	bool ethernet;   /* the link is InfiniBand */
+	bool shared_receives;
 	bool link;          /* the port is down */
 	bool mismatch_qpns; /* the report of a wrong T10 tuple names only the key */
 };
 
-/* Totals since the start, except objects, which counts those that exist now. */
+/* Totals since the start, except objects and pinned. */
 struct card_counters {
 	uint64_t sends, writes, binds, invalidations;
 	uint64_t lists, nested_lists; /* configured by UMR */
@@ -31,7 +32,9 @@ struct card_counters {
 	uint64_t terminations; /* of iWARP connections, for a broken rule */
 	uint64_t registrations, relaxed_registrations;
 	uint64_t inline_sends;
+	uint64_t empty_srqs; /* SENDs that had to be retried for want of a shared receive */
 	uint64_t objects;
+	uint64_t pinned; /* bytes of the MRs and rings that exist now, in whole pages */
 };
 
 /* Faults that each happen once. Zero means none. */

@@ -22,6 +22,7 @@ struct id {
 	struct id *peer;
 	struct rdma_cm_id *unseen_by; /* the listener, until its request is read */
 	uint32_t peer_qpn;
+	uint8_t rnr_retry; /* as the peer asked */
 	struct card_dial options;
 	bool listens, established;
 };
@@ -345,6 +346,7 @@ rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_at
 	pthread_mutex_lock(&lock);
 	qp_attr->port_num = 1;
 	qp_attr->path_mtu = IBV_MTU_4096;
+	qp_attr->rnr_retry = id_of(id)->rnr_retry;
 	qp_attr->dest_qp_num = id_of(id)->peer_qpn;
 	qp_attr->ah_attr = (struct ibv_ah_attr){.grh.sgid_index = 1, .is_global = 1, .port_num = 1};
 	*qp_attr_mask = IBV_QP_STATE;
@@ -408,6 +410,7 @@ rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 		child->unseen_by = &listener->base;
 		child->peer = id_of(id);
 		child->peer_qpn = conn_param->qp_num;
+		child->rnr_retry = conn_param->rnr_retry_count;
 		id_of(id)->peer = child;
 		raise_event(child, RDMA_CM_EVENT_CONNECT_REQUEST, 0, conn_param->private_data,
 			    conn_param->private_data_len, CONNECT_DATA)
@@ -431,6 +434,7 @@ rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	    (card_is_iwarp() && !card_join(id_of(id)->peer_qpn, conn_param->qp_num)))
 		return unlock(EINVAL);
 	peer->peer_qpn = conn_param->qp_num;
+	peer->rnr_retry = conn_param->rnr_retry_count;
 	raise_event(peer,
 		    card_is_iwarp() ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE, 0,
 		    conn_param->private_data, conn_param->private_data_len, ACCEPT_DATA);

@@ -95,6 +95,13 @@ withdraw(struct card_events *from, uint64_t user, size_t size)
 	return from->written;
 }
 
+/* Count the pages that the kernel would pin, or with a @sign of -1 release, for this range. */
+static void
+pin(uint64_t start, uint64_t length, int sign)
+{
+	card.counters.pinned += (uint64_t)sign * UL_ROUND_UP(start % 4096 + length, 4096);
+}
+
 static int
 get_context(const struct command *command)
 {
@@ -116,6 +123,7 @@ get_context(const struct command *command)
 		.max_rq_desc_sz = 512,
 		.max_send_wqebb = MAX_QUEUE,
 		.max_recv_wr = MAX_QUEUE,
+		.max_srq_recv_wr = MAX_QUEUE,
 		.num_ports = 1,
 		.comp_mask = card.lacks.tag_updates
 				     ? 0
@@ -147,6 +155,9 @@ query_device(const struct command *command)
 		.max_cqe = (1U << 22) - 1,
 		.max_mr = CARD_KEYS,
 		.max_mw = CARD_KEYS,
+		.max_srq = command->context->lacks.shared_receives ? 0 : CARD_QUEUES,
+		.max_srq_wr = MAX_QUEUE - 1,
+		.max_srq_sge = 31,
 		.phys_port_cnt = 1,
 	};
 	if (card.profile != NULL) {
@@ -212,6 +223,8 @@ add_key(enum card_key_kind kind, uint32_t pd, uint32_t capacity)
 static int
 remove_key(uint32_t index)
 {
+	if (card.keys[index]->kind == CARD_MR)
+		pin(card.keys[index]->start, card.keys[index]->length, -1);
 	card_delete(card.keys[index]);
 	card.keys[index] = NULL;
 	return 0;
@@ -233,6 +246,7 @@ reg_mr(const struct command *command)
 	key = card_key(out->lkey);
 	key->start = in->start;
 	key->length = in->length;
+	pin(key->start, key->length, 1);
 	key->local_write = (in->access_flags & IBV_ACCESS_LOCAL_WRITE) != 0;
 	key->remote_write = (in->access_flags & IBV_ACCESS_REMOTE_WRITE) != 0;
 	return 0;
@@ -284,6 +298,8 @@ create_cq(const struct command *command)
 	};
 	cq->record[1] = CARD_UNARMED;
 	card.cqs[index] = cq;
+	card.queues_used = UL_MAX(card.queues_used, index + 1);
+	pin(0, cq->size * 64ULL, 1);
 	*(struct ib_uverbs_create_cq_resp *)command->out =
 		(struct ib_uverbs_create_cq_resp){.cq_handle = index, .cqe = in->cqe};
 	((struct mlx5_ib_create_cq_resp *)command->provider_out)->cqn = 0x400 + index;
@@ -303,9 +319,70 @@ destroy_cq(const struct command *command)
 		withdraw(&cq->completions, cq->user, sizeof(struct ib_uverbs_comp_event_desc));
 	out->async_events_reported =
 		withdraw(&cq->async, cq->user, sizeof(struct ib_uverbs_async_event_desc));
+	pin(0, cq->size * 64ULL, -1);
 	card_delete(cq);
 	card.cqs[index] = NULL;
 	return 0;
+}
+
+static int
+create_srq(const struct command *command)
+{
+	const struct ib_uverbs_create_srq *in = command->in;
+	const struct mlx5_ib_create_srq *rings = command->provider_in;
+	struct card_srq *srq = card_new(sizeof(*srq));
+	uint32_t index = 0;
+
+	while (card.srqs[index] != NULL)
+		CARD_REQUIRE(++index < CARD_QUEUES);
+	CARD_REQUIRE(in->max_sge == 1 && (in->max_wr & (in->max_wr + 1)) == 0);
+	*srq = (struct card_srq){
+		.ring = (uint8_t *)(uintptr_t)rings->buf_addr,
+		.record = (uint32_t *)(uintptr_t)rings->db_addr,
+		.size = in->max_wr + 1,
+		.user = in->user_handle,
+		.async.fd = command->context->async_fd,
+	};
+	card.srqs[index] = srq;
+	pin(0, srq->size * 32ULL, 1);
+	*(struct ib_uverbs_create_srq_resp *)command->out = (struct ib_uverbs_create_srq_resp){
+		.srq_handle = index, .max_wr = in->max_wr, .max_sge = 1};
+	((struct mlx5_ib_create_srq_resp *)command->provider_out)->srqn = 0x100 + index;
+	return 0;
+}
+
+static int
+modify_srq(const struct command *command)
+{
+	const struct ib_uverbs_modify_srq *in = command->in;
+	struct card_srq *srq = card.srqs[in->srq_handle];
+
+	if (in->attr_mask != IBV_SRQ_LIMIT || in->srq_limit >= srq->size)
+		return EINVAL;
+	srq->limit = in->srq_limit;
+	return 0;
+}
+
+static int
+destroy_srq(const struct command *command)
+{
+	uint32_t index = ((const struct ib_uverbs_destroy_srq *)command->in)->srq_handle;
+	struct card_srq *srq = card.srqs[index];
+
+	for (unsigned i = 0; i < card.queues_used; i++)
+		CARD_REQUIRE(card.qps[i] == NULL || card.qps[i]->srq != srq);
+	((struct ib_uverbs_destroy_srq_resp *)command->out)->events_reported =
+		withdraw(&srq->async, srq->user, sizeof(struct ib_uverbs_async_event_desc));
+	pin(0, srq->size * 32ULL, -1);
+	card_delete(srq);
+	card.srqs[index] = NULL;
+	return 0;
+}
+
+static uint64_t
+ring_bytes(const struct card_qp *qp)
+{
+	return (uint64_t)(qp->sends - qp->receives) + qp->send_blocks * 64ULL;
 }
 
 static int
@@ -327,6 +404,7 @@ create_qp(const struct command *command)
 		.state = IBV_QPS_RESET,
 		.send_cq = card.cqs[in->send_cq_handle],
 		.recv_cq = card.cqs[in->recv_cq_handle],
+		.srq = in->is_srq ? card.srqs[in->srq_handle] : NULL,
 		.receives = buffer,
 		.sends = buffer + ((size_t)rings->rq_wqe_count << rings->rq_wqe_shift),
 		.record = (uint32_t *)(uintptr_t)rings->db_addr,
@@ -338,6 +416,8 @@ create_qp(const struct command *command)
 		.async.fd = command->context->async_fd,
 	};
 	card.qps[index] = qp;
+	card.queues_used = UL_MAX(card.queues_used, index + 1);
+	pin(0, ring_bytes(qp), 1);
 	*(struct ib_uverbs_create_qp_resp *)command->out = (struct ib_uverbs_create_qp_resp){
 		.qp_handle = index,
 		.qpn = qp->number,
@@ -408,6 +488,8 @@ modify_qp(const struct command *command)
 	qp->state = in->qp_state;
 	if (in->qp_state == IBV_QPS_RTR)
 		qp->peer = in->dest_qp_num;
+	if (in->qp_state == IBV_QPS_RTS)
+		qp->rnr_retry = in->rnr_retry;
 	return 0;
 }
 
@@ -423,6 +505,7 @@ destroy_qp(const struct command *command)
 	for (unsigned i = 0; i < CARD_QUEUES; i++)
 		if (card.qps[i] != NULL && card.qps[i]->peer == qp->number)
 			card.qps[i]->peer = 0;
+	pin(0, ring_bytes(qp), -1);
 	card_delete(qp);
 	card.qps[index] = NULL;
 	return 0;
@@ -480,6 +563,9 @@ invoke_write(struct context *context, struct ib_uverbs_ioctl_hdr *request)
 		[IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL] = create_channel,
 		[IB_USER_VERBS_CMD_CREATE_CQ] = create_cq,
 		[IB_USER_VERBS_CMD_DESTROY_CQ] = destroy_cq,
+		[IB_USER_VERBS_CMD_CREATE_SRQ] = create_srq,
+		[IB_USER_VERBS_CMD_MODIFY_SRQ] = modify_srq,
+		[IB_USER_VERBS_CMD_DESTROY_SRQ] = destroy_srq,
 		[IB_USER_VERBS_CMD_CREATE_QP] = create_qp,
 		[IB_USER_VERBS_CMD_MODIFY_QP] = modify_qp,
 		[IB_USER_VERBS_CMD_DESTROY_QP] = destroy_qp,

@@ -9,7 +9,7 @@
 #include "mlx5/card/card.h"
 
 #define CARD_FDS 1024
-#define CARD_QUEUES 256
+#define CARD_QUEUES 2304
 #define CARD_KEYS 16384
 #define CARD_FIRST_QPN 0x8a1c0U
 #define CARD_ANY_QP 0xffffffU
@@ -27,6 +27,7 @@ enum card_syndrome {
 	CARD_REMOTE_ACCESS = 0x13,
 	CARD_REMOTE_OPERATION = 0x14,
 	CARD_NO_ANSWER = 0x15,
+	CARD_NO_RECEIVE = 0x16,
 };
 
 /* The limits of another family of devices. The ConnectX model still executes its requests. */
@@ -60,10 +61,22 @@ struct card_cq {
 	struct card_events completions, async;
 };
 
+/* A shared receive queue: a list of WQEs, each of which names the next. */
+struct card_srq {
+	uint8_t *ring;
+	uint32_t *record;
+	uint32_t size, limit;
+	uint16_t next, taken;
+	uint64_t user;
+	struct card_events async;
+};
+
 struct card_qp {
 	uint32_t number, pd, user_index, peer;
 	int state; /* enum ibv_qp_state */
 	struct card_cq *send_cq, *recv_cq;
+	struct card_srq *srq; /* or NULL */
+	uint8_t rnr_retry;
 	uint8_t *sends, *receives;
 	uint32_t *record;
 	uint32_t send_blocks, recv_count, recv_stride;
@@ -118,7 +131,9 @@ struct card {
 	struct card_counters counters;
 	bool stall_writes, stall_umrs;
 	struct card_cq *cqs[CARD_QUEUES];
+	struct card_srq *srqs[CARD_QUEUES];
 	struct card_qp *qps[CARD_QUEUES];
+	unsigned queues_used; /* no CQ or QP has had this index or a higher one */
 	struct card_key *keys[CARD_KEYS];
 };
 

@@ -2,7 +2,8 @@
 /*
  * Executing WQEs and writing CQEs. Writes to a register cannot be trapped, so the model watches the
  * doorbell records. A message that finds no receive waits for ever, except on iWARP. There it ends
- * the connection, which is the only way in which a sender learns of any refusal.
+ * the connection, which is the only way in which a sender learns of any refusal. An empty shared
+ * receive queue fails a sender that does not retry for ever.
  */
 #include <endian.h>
 #include <infiniband/verbs.h>
@@ -15,6 +16,7 @@
 #define WQES_PER_STEP 8
 #define INLINE_BIT 0x80000000U
 #define WAITS 0xff /* not a syndrome: the WQE cannot be executed yet */
+#define RNR_FOR_EVER 7
 #define VENDOR_SYNDROME 0x88
 
 enum wqe_opcode {
@@ -96,19 +98,51 @@ card_report_mismatch(struct card_qp *qp, uint32_t key, uint16_t syndrome, uint64
 		add_cqe(qp->send_cq, qp, cqe);
 }
 
+static uint16_t
+shared_receives(const struct card_srq *srq)
+{
+	return (uint16_t)(read_record(srq->record) - srq->taken);
+}
+
 static bool
 has_receive(const struct card_qp *qp)
 {
-	uint16_t posted = (uint16_t)(read_record(&qp->record[0]) - qp->next_recv);
+	uint16_t posted = qp->srq != NULL ? shared_receives(qp->srq)
+					  : (uint16_t)(read_record(&qp->record[0]) - qp->next_recv);
 
-	CARD_REQUIRE(posted <= qp->recv_count);
+	CARD_REQUIRE(posted <= (qp->srq != NULL ? qp->srq->size - 1 : qp->recv_count));
 	return posted != 0;
+}
+
+/* The data segment of the QP's next receive. */
+static const uint8_t *
+next_receive(const struct card_qp *qp)
+{
+	if (qp->srq != NULL)
+		return qp->srq->ring + (size_t)qp->srq->next * 2 * UNIT + UNIT;
+	return qp->receives + (size_t)(qp->next_recv % qp->recv_count) * qp->recv_stride;
+}
+
+/* Returns the WQE's index. The link to the next WQE is read now, so it must be final already. */
+static uint16_t
+take_shared_receive(struct card_srq *srq)
+{
+	uint16_t index = srq->next;
+
+	srq->next = (uint16_t)card_get(srq->ring + (size_t)index * 2 * UNIT + 2, 2);
+	CARD_REQUIRE(srq->next < srq->size && srq->next != index);
+	srq->taken++;
+	if (shared_receives(srq) < srq->limit) {
+		srq->limit = 0;
+		card_async_event(&srq->async, srq->user, IBV_EVENT_SRQ_LIMIT_REACHED);
+	}
+	return index;
 }
 
 static void
 complete_receive(struct card_qp *qp, uint8_t *cqe)
 {
-	card_put(cqe + 60, 2, qp->next_recv++);
+	card_put(cqe + 60, 2, qp->srq != NULL ? take_shared_receive(qp->srq) : qp->next_recv++);
 	add_cqe(qp->recv_cq, qp, cqe);
 }
 
@@ -170,8 +204,7 @@ gather(struct card_qp *qp, const uint8_t *at, const uint8_t *end, struct payload
 static uint8_t
 deliver_message(struct card_qp *peer, const uint8_t *wqe, struct payload payload)
 {
-	const uint8_t *room =
-		peer->receives + (size_t)(peer->next_recv % peer->recv_count) * peer->recv_stride;
+	const uint8_t *room = next_receive(peer);
 	uint8_t cqe[BLOCK] = {[63] = wqe[3] == SEND ? RECEIVED << 4 : RECEIVED_IMMEDIATE << 4};
 
 	if (card_suffers(peer, CARD_FAILS_SENDS))
@@ -267,8 +300,12 @@ transmit(struct card_qp *qp, const uint8_t *wqe, uint32_t size)
 		return CARD_NO_ANSWER;
 	if (card_is_iwarp() && (qp->must_listen || (!write && !has_receive(peer))))
 		return terminate(peer);
-	if (peer->state == IBV_QPS_INIT || (!write && !has_receive(peer)))
+	if (peer->state == IBV_QPS_INIT)
 		return WAITS;
+	if (!write && !has_receive(peer)) {
+		card.counters.empty_srqs += peer->srq != NULL;
+		return peer->srq == NULL || qp->rnr_retry == RNR_FOR_EVER ? WAITS : CARD_NO_RECEIVE;
+	}
 	if (!gather(qp, wqe + (write ? 2 * UNIT : UNIT), wqe + size, &payload))
 		syndrome = CARD_LOCAL_PROTECTION;
 	else
@@ -347,7 +384,7 @@ card_run_qp(struct card_qp *qp)
 	while (done < WQES_PER_STEP && run_wqe(qp))
 		done++;
 	follow_peer(qp);
-	for (; qp->state == IBV_QPS_ERR && has_receive(qp); done++)
+	for (; qp->state == IBV_QPS_ERR && qp->srq == NULL && has_receive(qp); done++)
 		fail_receive(qp, CARD_FLUSHED);
 	return done != 0;
 }
