@@ -34,7 +34,7 @@ struct ul_dev_config {
 	 */
 	bool pick_address;
 	bool privileged_source; /* dial from a port below 1024 */
-	bool dial_only;         /* until listen is called, dial from any port */
+	bool dial_only;         /* until listen, any port will do if no such port can be had */
 	uint16_t port;          /* the service port, for listening and dialling */
 	uint8_t retry_count, rnr_retry_count;
 	uint8_t ack_timeout;   /* 0: the driver chooses */

@@ -87,7 +87,7 @@ ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **
 	bool used[SOURCE_PORTS] = {false};
 	int rc = -EADDRINUSE;
 
-	if (!dev->config.privileged_source || (dev->config.dial_only && dev->listener == NULL))
+	if (!dev->config.privileged_source)
 		return ul_rdma_bind(dev->channel, addr, 0, id);
 	mark_ports_toward(dev, peer, used);
 	/* Except on iWARP, a second round may repeat a port. */
@@ -101,6 +101,8 @@ ul_rdma_bind_source(struct ul_rdma_dev *dev, uint32_t peer, struct rdma_cm_id **
 		if (rc != -EADDRINUSE && rc != -EADDRNOTAVAIL)
 			break;
 	}
+	if (rc != 0 && dev->config.dial_only && dev->listener == NULL)
+		return ul_rdma_bind(dev->channel, addr, 0, id);
 	return rc;
 }
 

@@ -379,10 +379,7 @@ sim_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **out)
 	conn->port = dev->config.port;
 	conn->source_port = dev->hca->source_port;
 	if (conn->source_port == 0)
-		conn->source_port =
-			dev->config.privileged_source && (dev->listening || !dev->config.dial_only)
-				? 1023
-				: 40000;
+		conn->source_port = dev->config.privileged_source ? 1023 : 40000;
 	*out = &create_qp(dev, conn, 0)->qp;
 	send_packet(conn, 0, PACKET_ROUTE);
 	SIM_TRACE(dev->world, "conn %u: dial node %u", conn->number, peer_addr & 0xff);

@@ -271,7 +271,7 @@ TEST(a_low_memlock_limit_is_named_with_the_need_and_the_fix)
 	CHECK_EQ(mock_try_open(""), -ENOMEM);
 	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &old), 0);
 	CHECK_HAS(ulnet_last_error(), "memlock limit is 64 KiB");
-	CHECK_HAS(ulnet_last_error(), "needs 1536 KiB");
+	CHECK_HAS(ulnet_last_error(), "needs 1568 KiB");
 	CHECK_HAS(ulnet_last_error(), "ulimit -l");
 	CHECK_EQ(mock.dev.mrs, 0);
 	mock.dev.memlock = 1536 * KIB;

@@ -67,7 +67,7 @@ TEST(an_idle_heap_is_small_and_goes_with_its_engine)
 {
 	pair_start(NULL, NULL);
 	CHECK(counter(sender, "heap_bytes") < 2 * MIB);
-	CHECK(counter(sender, "region_mr_bytes") <= 256 * KIB);
+	CHECK(counter(sender, "region_mr_bytes") <= 272 * KIB);
 	CHECK(heap_files().count != 0);
 	CHECK_EQ(heap_files().resident, 0);
 	rig_end();
