@@ -54,7 +54,8 @@ init_core(struct ulnet_core *core, uint32_t max_exposed)
 	for (lnet->bucket_bits = 1; 1U << lnet->bucket_bits < max_exposed;)
 		lnet->bucket_bits++;
 	lnet->buckets = ul_alloc(runtime, buckets_size(lnet), core->node);
-	if (lnet->buckets == NULL || ul_parked_init(core) != 0)
+	lnet->spares = ul_alloc(runtime, sizeof(*lnet->spares), core->node);
+	if (lnet->spares == NULL || lnet->buckets == NULL || ul_parked_init(core) != 0)
 		return -ENOMEM;
 	return ul_pool_set_create(core,
 				  &(struct ul_pool_config){
@@ -86,6 +87,7 @@ ul_lnet_fini(struct ul_runtime *runtime)
 
 		ul_pool_set_destroy(lnet->pools[UL_ENTRY_POOL]);
 		ul_parked_fini(runtime->cores[i]);
+		ul_free(runtime, lnet->spares, sizeof(*lnet->spares));
 		ul_free(runtime, lnet->buckets, buckets_size(lnet));
 	}
 }
@@ -106,8 +108,7 @@ ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 		lnet->recent_ni_core = ni_core;
 		lnet->recent_hop = UL_NID_LO;
 	}
-	rc = ul_ni_pool_create(ni_core, "descriptors", sizeof(struct ul_op), first,
-			       &lnet->pools[ni_core->ni->index]);
+	rc = ul_op_pool_create(ni_core, first);
 	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 

@@ -7,6 +7,13 @@
 
 #define SETTLE_BUDGET 256
 
+/*
+ * Operations to a stopped peer can use up the descriptors that ntx and pool_growth allow. So a pool
+ * can grow by spare descriptors beyond that cap, of which each next hop may have only a few.
+ */
+#define SPARES 16384U
+#define SPARES_PER_HOP 128U
+
 static struct ul_op *
 as_op(struct ul_md *md)
 {
@@ -26,6 +33,40 @@ ul_md_first_use(struct ul_md *md, struct ulnet_core *core)
 	ul_list_init(&md->unsettled);
 	ul_list_init(&md->transfers);
 	ul_timer_init(&md->deadline, deadline_passed);
+}
+
+int
+ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first)
+{
+	struct ul_lnet_core *lnet = ul_lnet_core_of(ni_core->core);
+	const struct ulnet_net *ni = ni_core->ni;
+	uint32_t cap = UL_MIN(first * ni->tunables.pool_growth, UL_POOL_MAX_ITEMS / 2);
+	const struct ul_pool_config config = {
+		.name = "descriptors",
+		.item_size = sizeof(struct ul_op),
+		.per_pool = first,
+		.max_items = cap + (ni->index != 0 ? SPARES : 0),
+		.idle_ms = ni->index != 0 ? ni->tunables.pool_idle : 0,
+		.counters = &ni_core->counters,
+	};
+
+	lnet->op_caps[ni->index] = cap;
+	return ul_pool_set_create(ni_core->core, &config, &lnet->pools[ni->index]);
+}
+
+struct ul_op *
+ul_op_take_spare(struct ul_lnet_core *lnet)
+{
+	struct ul_list *spares = ul_hash_bucket(lnet->spares, lnet->recent_hop);
+	uint32_t held = 0;
+	struct ul_op *op;
+
+	UL_LIST_FOREACH(node, spares)
+		held += UL_CONTAINER(node, struct ul_op, spare_link)->tx.next_hop == lnet->recent_hop;
+	op = held < SPARES_PER_HOP ? ul_pool_get(lnet->pools[lnet->recent_ni_core->ni->index]) : NULL;
+	if (op != NULL)
+		ul_list_append(spares, &op->spare_link);
+	return op;
 }
 
 struct ul_md *
@@ -193,6 +234,10 @@ finish_op(struct ul_op *op)
 	if (!ul_list_empty(&op->tx.link))
 		ul_list_remove(&op->tx.link);
 	ul_latency_end(op);
+	if (UL_UNLIKELY(op->spare_link.next != NULL)) {
+		ul_list_remove(&op->spare_link);
+		op->spare_link.next = NULL;
+	}
 	release(md->core, md);
 	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
 		ul_ping_deliver(&event, addr, fn, arg);

@@ -50,6 +50,7 @@ struct ul_op {
 	struct ul_tx tx;
 	struct ul_ni_core *ni_core;
 	struct ul_channel *channel; /* valid while tx is on that channel's awaiting list */
+	struct ul_list spare_link; /* for a spare descriptor (see md.c); otherwise next is NULL */
 	uint64_t closes;            /* for a watch: ul_dispatch.closes when it began */
 	uint32_t length;            /* for the event */
 	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */
@@ -128,6 +129,8 @@ struct ul_lnet_core {
 	uint64_t recent_key;
 	struct ul_ni_core *recent_ni_core;
 	uint64_t recent_hop;
+	uint32_t op_caps[UL_MAX_NIS]; /* descriptors in use from which on only spares are left */
+	struct ul_hash_table *spares; /* the spare descriptors in use, by next hop */
 	struct ul_entry **buckets;
 	unsigned bucket_bits;
 	uint32_t exposed;
@@ -171,6 +174,11 @@ ul_lnet_core_of(const struct ulnet_core *core)
 {
 	return UL_CONTAINER(core, struct ul_lnet_core, mem.core);
 }
+
+/* Create the pool of an interface's descriptors, with @first items at first. */
+int ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first);
+/* A spare descriptor for the core's recent path, or NULL if its next hop has had its share. */
+struct ul_op *ul_op_take_spare(struct ul_lnet_core *lnet);
 
 void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);
 

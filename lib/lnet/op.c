@@ -182,6 +182,7 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 {
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	struct ul_ni_core *ni_core;
+	struct ul_pool_set *pool;
 	struct ul_op *op;
 
 	if (!takes_recent_path(lnet, args)) {
@@ -191,7 +192,11 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 			return rc;
 	}
 	ni_core = lnet->recent_ni_core;
-	op = ul_pool_get(lnet->pools[ni_core->ni->index]);
+	pool = lnet->pools[ni_core->ni->index];
+	if (UL_LIKELY(ul_pool_in_use(pool) < lnet->op_caps[ni_core->ni->index]))
+		op = ul_pool_get(pool);
+	else
+		op = ul_op_take_spare(lnet);
 	if (UL_UNLIKELY(op == NULL))
 		return -EAGAIN;
 	if (UL_UNLIKELY(op->ni_core == NULL))
