@@ -97,7 +97,8 @@ add_net(struct sim_node *node, unsigned index)
 {
 	struct ulnet_net_opts opts = {
 		.size = sizeof(opts),
-		.nid = node->nids[index],
+		.flags = node->config.dial_only ? ULNET_NET_DIAL_ONLY : 0,
+		.nid = nid_of(node, index),
 		.settings = index != 0 && node->config.second_settings != NULL
 				    ? node->config.second_settings
 				    : node->config.settings,
@@ -105,8 +106,12 @@ add_net(struct sim_node *node, unsigned index)
 		.peer_fn = node->config.peer_fn,
 		.peer_arg = node->config.peer_arg,
 	};
+	int rc = ulnet_net_add(node->engine, &opts, &node->nets[index]);
 
-	return ulnet_net_add(node->engine, &opts, &node->nets[index]);
+	if (rc == 0)
+		node->nids[index] = ul_nid_unpack(node->nets[index]->nid);
+	node->nid = node->nids[0];
+	return rc;
 }
 
 static void

@@ -40,8 +40,9 @@ struct sim_node_config {
 	 * 198.51.100.N or 203.0.113.N. There are at least two if second_settings is set.
 	 */
 	unsigned nets;
-	unsigned tcp;                       /* a mask of the nets that are tcp rather than o2ib */
-	bool one_tcp_address;               /* all tcp nets share the first one's adapter */
+	unsigned tcp;         /* a mask of the nets that are tcp rather than o2ib */
+	bool dial_only;       /* each start gives the node process NIDs: see ULNET_NET_DIAL_ONLY */
+	bool one_tcp_address; /* all tcp nets share the first one's adapter */
 	const char *const *second_settings; /* if set, for every net but the first */
 	bool stopped;                       /* leave sim_node_start() to the test */
 };

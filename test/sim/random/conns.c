@@ -22,6 +22,9 @@ check_incarnation(const struct host *host, uint64_t *seen, uint64_t nid, uint64_
 {
 	unsigned number = nid & 0xff;
 
+	/* Each start of a dial-only node has another NID. */
+	if (ul_nid_process(nid) != 0)
+		return;
 	REQUIRE(host->run, seen[number - 1] == 0 || seen[number - 1] == incarnation,
 		"connection: node %u keeps connections to two incarnations of node %u",
 		host->node->number, number);

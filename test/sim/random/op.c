@@ -28,7 +28,7 @@ must_be_refused(const struct op *op)
 	const struct host *host = op->base.host;
 
 	return op->type == OP_GET && op->misses && host->run->undisturbed && host->extensions &&
-	       op->to->extensions && !op->short_deadline && !op->base.cancelled;
+	       op->to->extensions && !op->unreachable && !op->short_deadline && !op->base.cancelled;
 }
 
 /* Whether a GET fetched the target's bytes. With local offsets, any range of them will do. */
@@ -82,8 +82,10 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 {
 	struct run *run = op->base.host->run;
 	struct ulnet_nid nid = host_nid(op->to, op->request.peer.number);
-	bool listed = false;
+	/* A ping of oneself goes by 0@lo, whose reply leaves out the nets that only dial. */
+	bool listed = op->to == op->base.host && is_dial_only(op->to);
 
+	nid.process = 0;
 	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++)
 		listed |= ulnet_nid_equal(&event->ping->entries[i].nid, &nid);
 	REQUIRE(run, listed && event->ping->pid == ULNET_PID, "data: #%u gets a wrong ping reply",
@@ -141,6 +143,8 @@ count(const struct op *op)
 
 	tally->succeeded += op->status == 0;
 	tally->on_tcp += op->request.peer.type == ULNET_NET_TCP && op->to != op->base.host;
+	tally->to_a_process +=
+		op->status == 0 && op->request.peer.process != 0 && op->to != op->base.host;
 	tally->had_to_succeed += must_succeed(op);
 	tally->outlived_a_stop += must_succeed(op) && op->under_way;
 	tally->cancelled += op->status == -ECANCELED;
@@ -178,6 +182,8 @@ on_event(const struct ulnet_event *event, void *arg)
 	else if (event->status == 0)
 		check_transfer(op, event);
 	op->never_left = event->status != 0 && ul_lnet_outcome(event->core).left == UL_LEFT_NO;
+	if (event->status == 0 && (op->type != OP_PUT || wants_ack(op)))
+		op->base.host->has_dialled[op->to - run->hosts][op->net] = true;
 	op->done = true;
 	op->ended = run->world->now;
 	op->status = event->status;
@@ -241,13 +247,17 @@ create(struct host *host, unsigned core, enum op_type type, struct host *to, uns
 	op->net = net;
 	op->began = run->world->now;
 	op->crashes_before = to->crashes - !to->alive;
-	op->sure = true;
+	op->sure = to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][net];
+	op->unreachable = !op->sure;
 	op->request = (struct ulnet_op){.size = sizeof(op->request),
 					.peer = host_nid(to, net),
 					.header_data = op->base.id,
 					.fn = on_event,
 					.arg = op};
 	op->seen_as = host_nid(host, net);
+	/* The core need not exist, use the net or be attached. */
+	if (chance(run, 30))
+		op->request.peer_core = between(run, 1, MAX_CORES + 1);
 	/* 0@lo has its own, long default deadline, so set the net's explicitly. */
 	if (to == host)
 		op->request.timeout_ms = host->transaction_ms;

@@ -35,7 +35,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 		run->two_way_flood && chance(run, 60) ? 16384 : ONE_OF(run, 16, 24, 64, 300, 16384);
 	dev->max_cqe = ONE_OF(run, 2 * dev->max_wr, 5 * dev->max_wr, 1 << 20);
 	dev->max_sge = ONE_OF(run, 1, 2, 4, UL_MAX_SGE);
-	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE);
+	dev->slot_size = ONE_OF(run, UL_SLOT_MIN, UL_SLOT_MIN, 512, UL_MSG_SIZE, UL_MSG_SIZE);
 	dev->max_indirect = ONE_OF(run, 0, 0, 4, 512, 512);
 	dev->windows = chance(run, 80);
 	dev->no_immediate = chance(run, 15);
@@ -58,7 +58,8 @@ choose_connections(struct run *run, struct host *host)
 
 	if (run->pile_up)
 		depth = ONE_OF(run, 4, 8);
-	host->extensions = run->mode == MODE_ORDERLY_STOP || run->pile_up || chance(run, 70);
+	host->extensions = run->mode == MODE_ORDERLY_STOP || run->pile_up || run->no_peer_fn ||
+			   chance(run, 70);
 	host->failover = chance(run, 85);
 	set(host, "extensions=%d", host->extensions);
 	set(host, "dev_failover=%d", host->failover);
@@ -67,7 +68,8 @@ choose_connections(struct run *run, struct host *host)
 		set(host, "peer_credits_hiw=%u", between(run, 1, (depth != 0 ? depth : 8) - 1));
 	set(host, "credits=%u", ONE_OF(run, 1, 4, 256, 256));
 	set(host, "conns_per_peer=%u", ONE_OF(run, 1, 1, 1, 2, 3));
-	set(host, "max_immediate=%u", ONE_OF(run, 0, 64, 64, 200, 1000, ULNET_MAX_LENT));
+	set(host, "max_immediate=%u",
+	    ONE_OF(run, 0, 64, 64, 200, 1000, ULNET_MAX_LENT, 32768, 32768));
 	set(host, "cksum=%d", chance(run, 15));
 	if (run->backlog || chance(run, 20))
 		set(host, "lazy_bytes=%u", ONE_OF(run, 65536, 65536, 300000));
@@ -90,6 +92,7 @@ choose_timers(struct run *run, struct host *host)
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
 	set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
 	set_ms(host, "lazy_timeout", faulty ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
+	set_ms(host, "idle_timeout", ONE_OF(run, 0, 1, 10, 50, 500, 60000));
 	set_ms(host, "pool_idle", ONE_OF(run, 1, 20, 500, 300000));
 }
 
@@ -181,7 +184,7 @@ plan_host(struct run *run, struct host *host)
 		.tcp = run->tcp_nets,
 		.one_tcp_address = run->one_tcp_address,
 		.allow = chance(run, 20) ? everyone : NULL,
-		.peer_fn = host_peer_changed,
+		.peer_fn = run->no_peer_fn ? NULL : host_peer_changed,
 		.peer_arg = host,
 		.max_exposed =
 			run->mode == MODE_FAULTS ? ONE_OF(run, FEW_EXPOSED, 1024, 1024) : 1024,
@@ -214,6 +217,7 @@ plan_cluster(struct run *run)
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->two_way_flood = run->pile_up || chance(run, 3);
 	run->backlog = !run->two_way_flood && chance(run, 8);
+	run->no_peer_fn = chance(run, 40);
 	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);

@@ -220,7 +220,8 @@ reach_all_pairs(struct run *run, unsigned net)
 	uint64_t limit = run->world->now + RECOVERY_NS;
 
 	SIM_TRACE(run->world, "PHASE new traffic on net %u", net);
-	for (struct host *from = run->hosts; from < run->hosts + run->host_count; from++)
+	/* The last node goes first, since it may be reached only once it has dialled. */
+	for (struct host *from = run->hosts + run->host_count; from-- != run->hosts;)
 		for (struct host *to = run->hosts; to < run->hosts + run->host_count; to++)
 			for (unsigned core = 0; core < MAX_CORES && to != from; core++)
 				if (from->net_cores >> core & 1)
@@ -282,6 +283,8 @@ stop_all(struct run *run)
 	SIM_TRACE(run->world, "PHASE teardown");
 	run->undisturbed = false;
 	for (unsigned i = 0; i < run->host_count; i++) {
+		if (run->hosts[i].alive)
+			run->tally->idle_closes += sim_counter(run->hosts[i].node, "idle_closes");
 		host_begin_stop(&run->hosts[i]);
 		take_steps(run, below(run, 30));
 	}

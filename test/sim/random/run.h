@@ -33,6 +33,8 @@ enum mode {
 	X(timed_out)                                                                               \
 	X(bad_tuples)                                                                              \
 	X(outlived_a_stop)                                                                         \
+	X(to_a_process)                                                                            \
+	X(idle_closes)                                                                             \
 	X(on_tcp)                                                                                  \
 	X(owed_a_delivery)                                                                         \
 	X(waited_to_the_end)                                                                       \
@@ -76,6 +78,7 @@ struct host {
 	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
 	struct ul_list areas;
+	bool has_dialled[MAX_HOSTS][SIM_MAX_HCAS]; /* an operation to that node has been answered */
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
 };
 
@@ -168,9 +171,10 @@ struct op {
 	uint32_t expected;        /* the bytes that the target takes, unless uncertain */
 	bool misses;              /* the target must not serve it */
 	uint32_t bad_field;       /* enum ulnet_pi_field: the field made wrong, or 0 */
-	bool sure;      /* without faults it must succeed, unless its target is uncertain */
-	bool posted;    /* its request has been handed to the device */
-	bool under_way; /* it had been posted when an orderly stop began */
+	bool sure;        /* without faults it must succeed, unless its target is uncertain */
+	bool unreachable; /* its target has a process NID, and may not have dialled the initiator */
+	bool posted;      /* its request has been handed to the device */
+	bool under_way;   /* it had been posted when an orderly stop began */
 	bool done, landed;
 	bool never_left;     /* it failed, and its link reported UL_LEFT_NO */
 	bool short_deadline; /* it has a short deadline */
@@ -201,6 +205,7 @@ struct run {
 	bool two_way_flood; /* one action floods two nodes with hundreds of requests */
 	bool pile_up;       /* that flood is of lazy PUTs, aimed at a stalled core */
 	bool backlog;       /* a lazy portal is flooded while its application is slow */
+	bool no_peer_fn;    /* so idle connections close, and the last node may have process NIDs */
 	bool watch_streams; /* search the bytes sent on sockets for requests */
 	unsigned nets;
 	unsigned tcp_nets; /* a mask */
@@ -253,6 +258,21 @@ static inline struct ulnet_nid
 host_nid(const struct host *host, unsigned net)
 {
 	return host->node->nids[net];
+}
+
+static inline bool
+is_dial_only(const struct host *host)
+{
+	return host->node->config.dial_only;
+}
+
+/* A random node that others can dial. */
+static inline struct host *
+any_listener(struct run *run)
+{
+	struct host *host = any_host(run);
+
+	return is_dial_only(host) ? run->hosts : host;
 }
 
 static inline bool

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The random actions of the applications. */
+#include "driver.h"
 #include "sim/random/run.h"
 
 #define RECENT 12 /* an action chooses among so many latest targets or operations */
@@ -15,7 +16,9 @@ workload_size(struct run *run)
 	if (kind < 65)
 		return below(run, 400);
 	if (kind < 72)
-		return ONE_OF(run, ULNET_MAX_LENT, ULNET_MAX_LENT, 2048, 4096) - 1 + below(run, 3);
+		return ONE_OF(run, ULNET_MAX_LENT, UL_MSG_SIZE - 120, UL_MSG_SIZE - 40, 2048,
+			      4096) -
+		       1 + below(run, 3);
 	if (kind < 94)
 		return below(run, 5000);
 	if (kind < 98 || !run->large)
@@ -279,7 +282,8 @@ administer(struct host *host)
 	struct ulnet_nid peer = host_nid(any_host(run), index);
 
 	areas_retire(host, chance(run, 20));
-	ulnet_peer_list(net, check_peer, host);
+	if (!run->no_peer_fn)
+		ulnet_peer_list(net, check_peer, host);
 	if (ulnet_nid_equal(&peer, &host->node->nids[index]))
 		return;
 	if (chance(run, 30))

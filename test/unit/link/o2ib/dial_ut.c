@@ -301,7 +301,7 @@ TEST(back_off_doubles_from_1_to_60_seconds_and_fails_fast)
 	static const uint32_t waits[] = {1, 2, 4, 8, 16, 32, 60, 60};
 
 	rig_begin_sim(1);
-	a = add_node_with("", (struct sim_node_config){.cores = 2});
+	a = add_node_with("max_reconnect=60", (struct sim_node_config){.cores = 2});
 	b = add_node_with("", (struct sim_node_config){.stopped = true});
 	for (size_t i = 0; i < UL_COUNT(waits); i++) {
 		struct op *first = PING(a, b), *second = PING_WITH(a, b, .core = 1), *early;

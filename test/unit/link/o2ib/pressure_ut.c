@@ -33,7 +33,8 @@ check_all_arrive(struct sim_node *node, unsigned core, uint64_t senders, uint64_
 	AWAIT(sink->requests == senders * each, 5000);
 	CHECK_EQ(sink->header_sum, senders * each * (each + 1) / 2);
 	CHECK_COUNTER(node, "drop_count", 0);
-	CHECK_COUNTER(node, "parked_bytes", 0);
+	/* A PUT that another core has taken is let go when it is back on its own core. */
+	AWAIT(counter(node, "parked_bytes") == 0, 10);
 }
 
 TEST(by_default_a_put_waits_for_hours)
