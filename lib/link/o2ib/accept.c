@@ -78,6 +78,33 @@ find_ni_core(const struct ulnet_net *ni, uint32_t wanted_core)
 	return ni_core != NULL && takes_connections(ni_core) ? o2ib_ni_core_of(ni_core) : NULL;
 }
 
+/*
+ * Of the attached cores on the NUMA node of the @least_loaded one, the core that has the fewest
+ * connections with @peer. So a peer's threads spread out, whatever other peers have done.
+ */
+static struct ul_ni_core *
+spread(const struct ul_peer_ni *peer, struct ul_ni_core *least_loaded)
+{
+	const struct ulnet_net *ni = peer->ni;
+	struct ul_ni_core *best = least_loaded;
+	uint32_t conns[UL_MAX_CORES] = {0};
+
+	UL_LIST_FOREACH(node, &peer->conns) {
+		const struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
+
+		conns[cm->ni_core->base.core->index] += cm->state < O2IB_CM_CLOSING;
+	}
+	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
+		struct ul_ni_core *other = ni->cores[i];
+		uint32_t fewest = conns[best->core->index];
+
+		if (other != NULL && other->core->state == UL_CORE_ATTACHED && other->core->node == best->core->node &&
+		    (conns[i] < fewest || (conns[i] == fewest && other->load < best->load)))
+			best = other;
+	}
+	return best;
+}
+
 static struct o2ib_ni_core *
 choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 {
@@ -94,6 +121,8 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 			return cm->ni_core;
 		}
 	}
+	if (best != NULL)
+		best = spread(peer, best);
 	/* Before any core is attached, use the first core that has yet to be attached. */
 	for (unsigned i = 0; best == NULL && i < ni->runtime->core_count; i++)
 		if (ni->cores[i] != NULL && takes_connections(ni->cores[i]))
