@@ -6,7 +6,7 @@
  * arrives (struct ul_rx). LNet decides whether and what to answer, but the link sends the answer,
  * because o2ib must answer on the queue pair of the request.
  *
- * Only ul_lnet_receive() and ul_lnet_defer() can run an application's callback, which may call the
+ * Only ul_lnet_receive*() and ul_lnet_defer() can run an application's callback, which may call the
  * link's send; ul_lnet_receive() may also call the link's violated. No other call here comes back
  * into the link before it returns.
  */
@@ -132,6 +132,15 @@ ul_rx_answer(const struct ul_rx *rx)
 
 /* Match a message that has arrived. */
 enum ul_verdict ul_lnet_receive(struct ul_rx *rx);
+
+/*
+ * A short cut for a PUT from the far end of @channel that has its payload and wants no ACK. The
+ * arguments fit in registers: @range is the length << 32 | the offset. Returns false, having done
+ * nothing, unless the PUT goes to the buffer that its portal used last.
+ */
+bool ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits,
+			 uint64_t header_data, uint64_t range, uint32_t portal,
+			 const void *payload);
 
 /* Drop a message whose NIDs are not the ends of its connection. Replaces ul_lnet_receive(). */
 enum ul_verdict ul_lnet_receive_foreign(struct ul_rx *rx);

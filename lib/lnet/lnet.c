@@ -12,8 +12,8 @@ buckets_size(const struct ul_lnet_core *lnet)
 }
 
 /* Deliver final events, and offer waiting PUTs to new buffers. Returns the work done. */
-static unsigned
-deliver(struct ulnet_core *core)
+static UL_NOINLINE unsigned
+deliver_all(struct ulnet_core *core)
 {
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	unsigned work = 0;
@@ -26,6 +26,18 @@ deliver(struct ulnet_core *core)
 	if (ul_sent_count(&lnet->sent) != 0)
 		work += ul_sent_report(&lnet->sent, core);
 	return work;
+}
+
+/* Most polls have nothing to deliver, or only the events of PUTs that left at once. */
+static unsigned
+deliver(struct ulnet_core *core)
+{
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+
+	if (!ul_list_empty(&lnet->unsettled) ||
+	    (lnet->retrying | atomic_load_explicit(&lnet->notified, memory_order_relaxed)) != 0)
+		return deliver_all(core);
+	return ul_sent_count(&lnet->sent) != 0 ? ul_sent_report(&lnet->sent, core) : 0;
 }
 
 static bool

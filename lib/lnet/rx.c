@@ -273,20 +273,46 @@ examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 	return ul_rx_examine(core, rx);
 }
 
-/* The portal's last match, if @rx is a PUT with its payload that matches that entry; or NULL. */
+/* The portal's last match, if the PUT @hdr matches that entry and fits in it; or NULL. */
 static UL_INLINE const struct ul_entry *
-last_match_for(const struct ul_lnet_core *lnet, const struct ul_rx *rx)
+last_match_for(const struct ul_lnet_core *lnet, const struct ul_hdr *hdr, uint64_t from)
 {
 	const struct ul_entry *entry;
 
-	if (rx->hdr.type != UL_HDR_PUT || rx->hdr.portal >= ULNET_PORTALS || rx->payload == NULL ||
-	    lnet->retrying != 0)
+	if (hdr->portal >= ULNET_PORTALS || lnet->retrying != 0)
 		return NULL;
-	entry = lnet->last_match[rx->hdr.portal];
-	if (entry == NULL || (rx->hdr.match_bits & ~entry->ignore) != entry->bits ||
-	    (entry->nid != 0 && entry->nid != rx->from && entry->nid != ul_nid_host(rx->from)))
+	entry = lnet->last_match[hdr->portal];
+	if (entry == NULL || (hdr->match_bits & ~entry->ignore) != entry->bits ||
+	    (entry->nid != 0 && entry->nid != from && entry->nid != ul_nid_host(from)) ||
+	    UL_UNLIKELY((uint64_t)hdr->offset + hdr->length > entry->length))
 		return NULL;
 	return entry;
+}
+
+static UL_INLINE void
+deliver_to_last_match(const struct ul_entry *entry, const struct ul_hdr *hdr, uint64_t from,
+		      uint32_t peer_core, const void *payload)
+{
+	struct ulnet_event event;
+
+	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, from);
+	event.peer_core = peer_core;
+	event.length = hdr->length;
+	if (entry->flags & ULNET_EXPOSE_LEND) {
+		event.offset = 0;
+		event.data = payload;
+	} else if (hdr->length != 0) {
+		ul_copy((char *)entry->md.buf.addr + entry->md.buf.offset + hdr->offset, payload,
+			hdr->length);
+	}
+	entry->md.fn(&event, entry->md.arg);
+}
+
+static UL_INLINE void
+count_arrival(struct ul_ni_core *ni_core, uint32_t length)
+{
+	ul_count(&ni_core->counters.recv_count, 1);
+	ul_count(&ni_core->counters.recv_length, length);
 }
 
 /* A PUT that hits the portal's last match is delivered right here; all else is examined in full. */
@@ -295,32 +321,44 @@ ul_lnet_receive(struct ul_rx *rx)
 {
 	struct ul_ni_core *ni_core = rx->ni_core;
 	const struct ul_hdr *hdr = &rx->hdr;
-	const struct ul_entry *entry = last_match_for(ul_lnet_core_of(ni_core->core), rx);
-	uint32_t length = hdr->length;
-	struct ulnet_event event;
-	bool lend;
+	const struct ul_entry *entry = NULL;
 
-	ul_count(&ni_core->counters.recv_count, 1);
-	ul_count(&ni_core->counters.recv_length, length);
+	if (hdr->type == UL_HDR_PUT && rx->payload != NULL)
+		entry = last_match_for(ul_lnet_core_of(ni_core->core), hdr, rx->from);
+	count_arrival(ni_core, hdr->length);
 	rx->answer_due = false;
 	rx->status = 0;
-	if (entry == NULL || UL_UNLIKELY((uint64_t)hdr->offset + length > entry->length))
+	if (entry == NULL)
 		return examine_arrival(ni_core->core, rx);
-	lend = entry->flags & ULNET_EXPOSE_LEND;
-	ul_event_init(&event, ULNET_EVENT_PUT, &entry->md, hdr, rx->from);
-	event.peer_core = rx->peer_core;
-	event.length = rx->length = length;
+	rx->length = hdr->length;
 	rx->matched = true;
 	rx->answer_due = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
-	if (lend) {
-		event.offset = 0;
-		event.data = rx->payload;
-	} else if (length != 0) {
-		ul_copy((char *)entry->md.buf.addr + entry->md.buf.offset + hdr->offset,
-			rx->payload, length);
-	}
-	entry->md.fn(&event, entry->md.arg);
+	deliver_to_last_match(entry, hdr, rx->from, rx->peer_core, rx->payload);
 	return UL_RX_DONE;
+}
+
+bool
+ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits, uint64_t header_data,
+		    uint64_t range, uint32_t portal, const void *payload)
+{
+	const struct ul_hdr hdr = {
+		.match_bits = match_bits,
+		.header_data = header_data,
+		.offset = (uint32_t)range,
+		.length = (uint32_t)(range >> 32),
+		.portal = portal,
+		.type = UL_HDR_PUT,
+		.pid = ULNET_PID,
+	};
+	struct ul_ni_core *ni_core = channel->ni_core;
+	const struct ul_entry *entry =
+		last_match_for(ul_lnet_core_of(ni_core->core), &hdr, channel->next_hop);
+
+	if (entry == NULL)
+		return false;
+	count_arrival(ni_core, hdr.length);
+	deliver_to_last_match(entry, &hdr, channel->next_hop, channel->peer_core, payload);
+	return true;
 }
 
 enum ul_verdict

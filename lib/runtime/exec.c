@@ -214,14 +214,12 @@ now_is_recent(struct ul_exec *exec)
 	return false;
 }
 
-unsigned
-ul_exec_step(struct ul_exec *exec)
+static UL_NOINLINE unsigned
+run_due(struct ul_exec *exec)
 {
 	const struct ul_env *env = &exec->runtime->env;
 	unsigned work = 0;
 
-	if (!env->real_time || !now_is_recent(exec))
-		exec->now = env->now(env->ctx);
 	if (UL_UNLIKELY(inbox_count(exec) != 0)) {
 		exec->now = env->now(env->ctx); /* the executor may have slept until this call */
 		work += run_inbox(exec);
@@ -236,6 +234,18 @@ ul_exec_step(struct ul_exec *exec)
 		work += ul_timers_run(&exec->timers, exec->now);
 	}
 	return work;
+}
+
+unsigned
+ul_exec_step(struct ul_exec *exec)
+{
+	if (!exec->runtime->env.real_time || !now_is_recent(exec))
+		exec->now = ul_now(exec->runtime);
+	if (UL_LIKELY((inbox_count(exec) | (uintptr_t)exec->local.head |
+		       (uintptr_t)exec->backlog.head) == 0 &&
+		      exec->now < exec->timers.next_run))
+		return 0;
+	return run_due(exec);
 }
 
 bool

@@ -35,15 +35,19 @@ o2ib_post_count(struct o2ib_conn *conn)
 	conn->tx_seq++;
 }
 
-/* Send the message that was built in the slot. */
+/* Send the finished message of @length bytes that is in the slot. */
+static UL_INLINE void
+o2ib_post_finished(struct o2ib_conn *conn, uint32_t length, unsigned flags)
+{
+	o2ib_post_count(conn);
+	conn->qp->ops->send(conn->qp, length, conn->tx_seq, conn->post_flags | flags);
+}
+
+/* Finish and send the message that was built in the slot. */
 static UL_INLINE void
 o2ib_post_slot(struct o2ib_conn *conn, const uint8_t *end, unsigned flags)
 {
-	struct ul_qp *qp = conn->qp;
-	uint32_t length = o2ib_end(&conn->params.format, qp->slot, end);
-
-	o2ib_post_count(conn);
-	qp->ops->send(qp, length, conn->tx_seq, conn->post_flags | flags);
+	o2ib_post_finished(conn, o2ib_end(&conn->params.format, conn->qp->slot, end), flags);
 }
 
 /* Spend a credit, and count the message. Only messages with an LNet header cost a credit. */

@@ -58,7 +58,6 @@ deliver(struct o2ib_conn *conn, struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind
 	rx->takes_failures = conn->params.format.statuses;
 	rx->peer_core = conn->channel.peer_core;
 	rx->payload = payload;
-	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
 	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (verdict != UL_RX_DONE || rx->answer_due || kind != O2IB_PEER_IMMEDIATE)
 		o2ib_xfer_arrived(xfer, kind, verdict);
@@ -73,6 +72,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	if (conn->credits.granted == 0)
 		return "a message for which it had no credit";
 	conn->credits.granted--;
+	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
 	hdr->status = o2ib_remote_status(hdr->status);
 	if (msg->type == O2IB_IMMEDIATE) {
 		if (hdr->length > conn->params.max_received)
@@ -201,30 +201,47 @@ receive_any(struct o2ib_conn *conn, const struct ul_wc *wc)
 		o2ib_conn_violated(conn, problem);
 }
 
+/* A valid, compact, immediate PUT that LNet's short cut has not taken. */
+static UL_NOINLINE void
+receive_put(struct o2ib_conn *conn, const uint8_t *wire, uint64_t head)
+{
+	struct o2ib_xfer *xfer = next_xfer(conn);
+
+	o2ib_compact_lnet_decode(&conn->params.format, wire, head, &xfer->rx.hdr);
+	deliver(conn, xfer, O2IB_PEER_IMMEDIATE, wire + O2IB_COMPACT_PREFIX_SIZE, false);
+}
+
 /* The fast path is for a valid, compact, immediate PUT. receive_any() decodes all else afresh. */
 static UL_INLINE void
 receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 {
-	const uint32_t prefix = O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
-	struct o2ib_xfer *xfer = next_xfer(conn);
-	uint64_t head = ul_get64(wc->data);
-	uint32_t credits, length;
+	struct o2ib_credits *credits = &conn->credits;
+	const uint8_t *wire = wc->data;
+	uint64_t head = ul_get64(wire);
+	uint32_t send, length;
 
 	UL_FIELDS_READ();
-	credits = conn->credits.send + (uint8_t)(head >> 8);
+	send = credits->send + (uint8_t)(head >> 8);
 	length = (uint32_t)(head >> 32);
 	if (++conn->rx_seq != wc->imm || !conn->params.format.compact ||
 	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) ||
-	    length > conn->params.max_received || prefix + length > wc->length ||
-	    credits > conn->params.depth || conn->credits.granted == 0) {
+	    length > conn->params.max_received || O2IB_COMPACT_PREFIX_SIZE + length > wc->length ||
+	    send > conn->params.depth || credits->granted == 0) {
 		receive_any(conn, wc);
+		o2ib_mark_dirty(conn);
 		return;
 	}
-	conn->credits.send = credits;
-	conn->credits.granted--;
-	conn->credits.earned++;
-	o2ib_compact_lnet_decode(&conn->params.format, wc->data, head, &xfer->rx.hdr);
-	deliver(conn, xfer, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, false);
+	credits->send = send;
+	credits->granted--;
+	/* Otherwise a flush would have nothing to do, as the next message can return the credit. */
+	if (++credits->earned + credits->owed >= credits->hiw || conn->queued)
+		o2ib_mark_dirty(conn);
+	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
+	if (ul_get64(wire + 8) != UL_NO_HANDLE ||
+	    !ul_lnet_receive_now(&conn->channel, ul_get64(wire + 16), ul_get64(wire + 24),
+				 (uint64_t)length << 32 | ul_get32(wire + 32),
+				 (uint8_t)(head >> 24), wire + O2IB_COMPACT_PREFIX_SIZE))
+		receive_put(conn, wire, head);
 }
 
 /* Send completions have come: release the message buffers and transfers that awaited them. */
@@ -262,53 +279,64 @@ overran(struct o2ib_ni_core *ni_core, struct o2ib_cq *cq)
 	}
 }
 
-static UL_INLINE void
-handle(struct o2ib_ni_core *ni_core, struct o2ib_cq *cq, const struct ul_wc *wc)
+/* A completion that is no message. */
+static UL_NOINLINE void
+handle_other(struct o2ib_cq *cq, const struct ul_wc *wc)
 {
-	struct o2ib_conn *conn;
+	struct o2ib_conn *conn = wc->qp != NULL ? wc->qp->user : NULL;
 
-	if (UL_UNLIKELY(wc->qp == NULL)) {
-		overran(ni_core, cq);
-		return;
-	}
-	conn = wc->qp->user;
-	if (UL_UNLIKELY(!o2ib_is_live(conn)))
-		return;
-	if (UL_LIKELY(wc->type == UL_WC_RECV))
-		receive(conn, wc);
-	else if (wc->type == UL_WC_SENT)
+	if (conn == NULL) {
+		overran(cq->ni_core, cq);
+	} else if (o2ib_is_live(conn) && wc->type == UL_WC_SENT) {
 		completed(conn);
-	else
+		o2ib_mark_dirty(conn);
+	} else {
 		o2ib_conn_fail(conn, wc->status == -ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET,
 			       strerror(-wc->status));
-	o2ib_mark_dirty(conn);
+	}
+}
+
+static UL_INLINE unsigned
+poll_cq(struct o2ib_cq *cq, unsigned batch)
+{
+	struct ul_wc wc[O2IB_BATCH];
+	unsigned count = UL_LIKELY(batch != 0) ? cq->cq->ops->cq_poll(cq->cq, wc, batch) : 0;
+
+	if (count == 0)
+		return 0;
+	for (const struct ul_wc *at = wc; at != wc + count; at++) {
+		if (UL_UNLIKELY(at->type != UL_WC_RECV))
+			handle_other(cq, at);
+		else if (UL_LIKELY(o2ib_is_live(at->qp->user)))
+			receive(at->qp->user, at);
+	}
+	cq->cq->ops->cq_release(cq->cq);
+	return count;
+}
+
+/* Flush now, so that no other work of this poll delays the doorbells. */
+static UL_INLINE unsigned
+flush_early(struct o2ib_ni_core *ni_core)
+{
+	struct ulnet_core *core = ni_core->base.core;
+
+	if (ul_list_empty(&ni_core->dirty))
+		return 0;
+	if (core->polled_count == 1)
+		core->unflushed = false;
+	return o2ib_flush(&ni_core->base.poller);
 }
 
 unsigned
 o2ib_poll(struct ul_poller *poller)
 {
 	struct o2ib_ni_core *ni_core = o2ib_ni_core_of(ul_ni_core_of(poller));
-	struct ul_wc wc[O2IB_BATCH];
-	unsigned work = 0;
+	unsigned work = flush_early(ni_core);
 
-	if (!ul_list_empty(&ni_core->dirty))
-		work += o2ib_flush(poller);
-	for (struct ul_list *node = ni_core->cqs.next; node != &ni_core->cqs; node = node->next) {
-		struct o2ib_cq *cq = UL_CONTAINER(node, struct o2ib_cq, poll_link);
-		unsigned count;
-
-		if (UL_UNLIKELY(ni_core->xfers.batch == 0))
-			break;
-		count = cq->cq->ops->cq_poll(cq->cq, wc, ni_core->xfers.batch);
-		if (count == 0)
-			continue;
-		for (unsigned i = 0; i < count; i++)
-			handle(ni_core, cq, &wc[i]);
-		cq->cq->ops->cq_release(cq->cq);
-		work += count;
-	}
-	if (!ul_list_empty(&ni_core->dirty))
-		o2ib_flush(poller);
+	for (struct ul_list *node = ni_core->cqs.next; node != &ni_core->cqs; node = node->next)
+		work += poll_cq(UL_CONTAINER(node, struct o2ib_cq, poll_link),
+				ni_core->xfers.batch);
+	flush_early(ni_core);
 	return work;
 }
 

@@ -38,18 +38,25 @@ can_go_direct(const struct o2ib_conn *conn, uint32_t length)
 	return length < conn->direct_below && conn->credits.send != 0 && conn->qp->slot != NULL;
 }
 
+/* With a constant @compact, the compiler keeps @hdr in registers. */
 static UL_INLINE void
-go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf)
+go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_buf *buf,
+	  bool compact)
 {
 	uint32_t length = hdr->length;
 	uint8_t *at;
 
 	o2ib_spend_credit(conn, hdr);
 	o2ib_mark_dirty(conn);
-	at = o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
+	at = compact ? o2ib_begin_compact(conn->qp->slot, O2IB_IMMEDIATE,
+					  (uint8_t)conn->credits.owed, hdr)
+		     : o2ib_post_begin(conn, conn->qp->slot, O2IB_IMMEDIATE, hdr);
 	if (length != 0)
 		o2ib_fill_slot(conn->qp, at, (const char *)buf->addr + buf->offset, length);
-	o2ib_post_slot(conn, at + length, 0);
+	if (compact)
+		o2ib_post_finished(conn, O2IB_COMPACT_PREFIX_SIZE + length, 0);
+	else
+		o2ib_post_slot(conn, at + length, 0);
 }
 
 bool
@@ -63,7 +70,7 @@ o2ib_send(struct ul_channel *channel, struct ul_tx *tx)
 		enqueue(conn, tx);
 		return false;
 	}
-	go_direct(conn, hdr, tx->buf);
+	go_direct(conn, hdr, tx->buf, conn->params.format.compact);
 	return true;
 }
 
@@ -85,7 +92,7 @@ o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args)
 			  .portal = args->portal,
 			  .type = UL_HDR_PUT,
 		  },
-		  &args->buf);
+		  &args->buf, true);
 	return true;
 }
 

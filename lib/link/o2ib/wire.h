@@ -20,6 +20,7 @@
 #define O2IB_HEAD_SIZE 48U
 #define O2IB_COMPACT_HEAD_SIZE 8U
 #define O2IB_COMPACT_LNET_SIZE 32U
+#define O2IB_COMPACT_PREFIX_SIZE (O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE)
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
 #define O2IB_CTRL_MAGIC 0x6e6c7575U
@@ -275,15 +276,11 @@ o2ib_prefix_size(const struct o2ib_format *format, bool with_lnet)
 uint8_t *o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type,
 			 uint8_t credits, const struct ul_hdr *hdr);
 
-/* Write what comes before the body, and return where the body starts. @hdr may be NULL. */
 static UL_INLINE uint8_t *
-o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
-	   const struct ul_hdr *hdr)
+o2ib_begin_compact(uint8_t *wire, uint8_t type, uint8_t credits, const struct ul_hdr *hdr)
 {
 	uint64_t head = type | (uint64_t)credits << 8;
 
-	if (UL_UNLIKELY(!format->compact))
-		return o2ib_begin_full(format, wire, type, credits, hdr);
 	if (hdr == NULL) {
 		ul_put64(wire, head);
 		return wire + O2IB_COMPACT_HEAD_SIZE;
@@ -295,7 +292,17 @@ o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_
 	/* A request has no status and an answer has no offset, so the two share a field. */
 	ul_put32(wire + 32, hdr->offset | (uint32_t)hdr->status);
 	ul_put32(wire + 36, hdr->wanted);
-	return wire + O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE;
+	return wire + O2IB_COMPACT_PREFIX_SIZE;
+}
+
+/* Write what comes before the body, and return where the body starts. @hdr may be NULL. */
+static UL_INLINE uint8_t *
+o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
+	   const struct ul_hdr *hdr)
+{
+	if (UL_UNLIKELY(!format->compact))
+		return o2ib_begin_full(format, wire, type, credits, hdr);
+	return o2ib_begin_compact(wire, type, credits, hdr);
 }
 
 /* Finish the message that stops at @end, and return its length. */

@@ -6,6 +6,12 @@
 #include "mem/state.h"
 #include "sim/random/run.h"
 
+static uint32_t
+owed_by(const struct o2ib_conn *conn)
+{
+	return conn->credits.owed + conn->credits.earned;
+}
+
 static const char *
 conn_leftover(const struct o2ib_conn *conn)
 {
@@ -15,8 +21,7 @@ conn_leftover(const struct o2ib_conn *conn)
 		return "a connection does not finish closing";
 	if (conn->own_used + conn->rx_used + conn->mapped + conn->lazy.parked != 0)
 		return "a transfer does not end";
-	if (conn->credits.reserved != conn->params.depth || conn->credits.earned != 0 ||
-	    conn->credits.owed >= conn->credits.hiw)
+	if (conn->credits.reserved != conn->params.depth || owed_by(conn) >= conn->credits.hiw)
 		return "credits are not returned";
 	if ((conn->ctrl.paused | conn->peer_ctrl.paused) != 0)
 		return "a portal stays paused";
@@ -26,8 +31,7 @@ conn_leftover(const struct o2ib_conn *conn)
 		return NULL;
 	if (!sim_qp_info(info.peer).attached)
 		return "a connection has one end only";
-	if (conn->credits.send + ((const struct o2ib_conn *)info.peer->user)->credits.owed !=
-	    conn->params.depth)
+	if (conn->credits.send + owed_by(info.peer->user) != conn->params.depth)
 		return "credits are not back at their starting value";
 	return NULL;
 }
