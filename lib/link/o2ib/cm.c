@@ -24,7 +24,7 @@
  * The most shared receives that a device keeps posted for the credits of idle kernels. The messages
  * of further kernels are retried by their devices until the queue has grown.
  */
-#define MAX_RESERVED_RECEIVES 2048U
+#define MAX_RESERVED_RECEIVES 1024U
 
 #define TO(state) UL_STATE(O2IB_CM_##state)
 
@@ -141,6 +141,9 @@ next_cq_size(const struct ul_dev_caps *caps, uint64_t total, uint32_t needed)
 {
 	uint64_t size = (total < SMALL_CQS ? 8 : 2) * UL_MAX(total, needed);
 
+	/* Each queue then has receives of its own, which pin more than its entries do. */
+	if (caps->shared_receives)
+		size = UL_MAX(2 * total, SMALL_CQS);
 	/* With a receive ring, the entries take no memory. */
 	return caps->receive_ring ? caps->max_cqe : (uint32_t)UL_MIN(size, caps->max_cqe);
 }
@@ -204,7 +207,8 @@ o2ib_cm_setup_qp(struct o2ib_cm *cm)
 	int rc;
 
 	if (caps->shared_receives)
-		attr.send_depth = UL_MIN(attr.send_depth, SHARED_SEND_DEPTH);
+		attr.send_depth =
+			UL_MIN(attr.send_depth, UL_MIN(4 * cm->params.depth, SHARED_SEND_DEPTH));
 	cm->cq_entries = ul_qp_cq_entries(caps, &attr);
 	rc = reserve_cq(cm);
 	return rc == 0 ? cm->qp->ops->qp_setup(cm->qp, cm->cq->cq, &attr) : rc;
