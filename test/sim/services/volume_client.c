@@ -314,7 +314,7 @@ volumes_plan(struct run *run)
 	};
 	struct volume *volume = sim_heap_alloc(run, sizeof(*volume));
 
-	volume->server = any_host(run);
+	volume->server = any_listener(run);
 	volume->net = below(run, run->nets);
 	volume->history.run = run;
 	volume_target_add(volume);
