@@ -118,6 +118,7 @@ void
 ul_channel_set_peer_core(struct ul_channel *channel, uint32_t peer_core)
 {
 	channel->peer_core = peer_core;
+	channel->unidentified = false;
 	channel->ni_core->dispatch.recent_hop = 0;
 }
 

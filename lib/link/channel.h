@@ -22,6 +22,7 @@ struct ul_channel {
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
 	uint32_t peer_core; /* 1 + the index of the core at the far end; 0 if unknown */
+	bool unidentified;  /* the peer has yet to say which core that is. Set before opening */
 	bool accepted;      /* the peer dialled it. The link sets this before ul_channel_open() */
 	uint64_t heard;     /* see ul_channel_heard() */
 	struct ul_list table_link;
@@ -72,12 +73,14 @@ ul_channel_heard(struct ul_channel *channel, struct ul_dispatch *dispatch)
 	channel->heard = ++dispatch->heard;
 }
 
-/* Whether @channel may lead to @peer_core of @next_hop. 0, on either side, matches every core. */
+/* Whether @channel may lead to @peer_core of @next_hop. 0 matches every core, unless the peer has
+ * yet to say. */
 static inline bool
 ul_channel_serves(const struct ul_channel *channel, uint64_t next_hop, uint32_t peer_core)
 {
 	return channel->next_hop == next_hop &&
-	       (peer_core == 0 || channel->peer_core == 0 || channel->peer_core == peer_core);
+	       (peer_core == 0 || channel->peer_core == peer_core ||
+		(channel->peer_core == 0 && !channel->unidentified));
 }
 
 /*

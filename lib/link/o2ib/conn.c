@@ -226,7 +226,7 @@ o2ib_conn_ctrl_received(struct o2ib_conn *conn, const struct o2ib_ctrl_msg *ctrl
 	if (ctrl->withdrawn != 0)
 		o2ib_evict_withdrawn(conn, ctrl->withdrawn);
 	limit_eager(conn, ctrl->msg_size);
-	if (conn->channel.peer_core == 0 && ctrl->core <= UL_MAX_CORES)
+	if (conn->channel.unidentified && ctrl->core <= UL_MAX_CORES)
 		ul_channel_set_peer_core(&conn->channel, ctrl->core);
 	conn->peer_ctrl.paused = ctrl->paused;
 	conn->peer_ctrl.flags |= ctrl->flags;
@@ -284,6 +284,7 @@ o2ib_conn_open(struct ul_call *call)
 		ul_list_append(&ni_core->cqs, &conn->cq->poll_link);
 	conn->qp->ops->qp_attach(conn->qp);
 	conn->channel.peer_core = conn->params.peer_core;
+	conn->channel.unidentified = conn->params.is_ulnet && conn->params.peer_core == 0;
 	conn->channel.accepted = !conn->params.dialled;
 	ul_channel_open(&conn->channel, &ni_core->base, conn->params.format.peer);
 	o2ib_mark_queued(conn);
