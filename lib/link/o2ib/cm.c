@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A connection on the control thread: its resources, its hand-over to a core, and its end. */
+#include "link/liveness.h"
 #include "link/o2ib/control.h"
 
 /* The most NOOPs that a kernel has on their way. */
@@ -255,6 +256,15 @@ o2ib_cm_destroy_qp(struct o2ib_cm *cm)
 	UL_CONTROL_COUNT(cm->ni, cqs, -1);
 }
 
+/* Whether the peer could dial us, even from an ordinary port. */
+static bool
+would_admit(const struct o2ib_cm *cm)
+{
+	uint32_t port = cm->device->dev->caps.has_ports ? UL_PRIVILEGED_PORTS : 0;
+
+	return ul_admit_address(cm->ni, (uint32_t)cm->peer->key, port) == NULL;
+}
+
 /*
  * A connection withholds credits once rx_hold of the peer's messages are in progress. Two nodes
  * that flood each other cannot both reach that limit and deadlock. The node that sent the last
@@ -291,6 +301,8 @@ derive_params(struct o2ib_cm *cm)
 	params->msg_size = params->is_ulnet ? o2ib_msg_size(cm->device) : O2IB_KERNEL_MSG_SIZE;
 	params->max_received = o2ib_max_payload(&params->format, params->msg_size);
 	params->must_send_first = params->dialled && caps->dialler_first;
+	params->may_close_idle = params->is_ulnet && ul_may_close_idle(cm->ni, cm->peer->key) &&
+				 (!params->dialled || would_admit(cm));
 	params->domain = cm->device->domain;
 }
 

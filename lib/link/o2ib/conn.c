@@ -11,7 +11,6 @@
  * first node may have begun operations meanwhile, so such a close has no time limit, refuses
  * nothing, and waits for every answer. New requests make a new connection.
  */
-#include "link/liveness.h"
 #include "link/o2ib/xfer.h"
 
 /* How long an orderly close may take. When our own core stops, the engine's limit applies too. */
@@ -160,11 +159,9 @@ o2ib_conn_is_idle(const struct o2ib_conn *conn)
 {
 	const struct o2ib_queues *queue = &conn->queue;
 
-	return conn->params.is_ulnet &&
-	       ul_may_close_idle(conn->ni_core->base.ni, conn->params.format.peer) &&
-	       ul_list_empty(&conn->xfers) && ul_list_empty(&queue->immediate) &&
-	       ul_list_empty(&queue->rendezvous) && ul_list_empty(&queue->paused) &&
-	       !ul_channel_is_awaited(&conn->channel);
+	return conn->params.may_close_idle && ul_list_empty(&conn->xfers) &&
+	       ul_list_empty(&queue->immediate) && ul_list_empty(&queue->rendezvous) &&
+	       ul_list_empty(&queue->paused) && !ul_channel_is_awaited(&conn->channel);
 }
 
 static void

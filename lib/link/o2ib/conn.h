@@ -44,8 +44,9 @@ enum o2ib_conn_state {
 /* What the control thread has agreed with the peer and allocated. Constant after the hand-over. */
 struct o2ib_params {
 	struct o2ib_format format;
-	bool is_ulnet;        /* the peer has ulnet's extensions */
-	bool numbered;        /* each SEND carries its sequence number as immediate data */
+	bool is_ulnet; /* the peer has ulnet's extensions */
+	bool numbered; /* each SEND carries its sequence number as immediate data */
+	bool may_close_idle;
 	bool dialled;         /* by us */
 	bool must_send_first; /* the device lets the acceptor send only after it has received */
 	uint32_t depth, max_frags, slot_size, max_sge;

@@ -106,7 +106,7 @@ o2ib_liveness_start(struct o2ib_conn *conn)
 	const struct ul_tunables *tunables = o2ib_tunables(conn);
 	uint32_t shortest = ul_sooner(tunables->timeout / 2, tunables->peer_timeout);
 
-	if (conn->params.is_ulnet)
+	if (conn->params.may_close_idle)
 		shortest = ul_sooner(shortest, tunables->idle_timeout);
 	live->keepalive_ms = ul_sooner(tunables->keepalive, conn->peer_ctrl.timeout_ms / 2);
 	live->tick_ms = UL_MAX(ul_sooner(shortest, live->keepalive_ms) / 4, UL_SHORTEST_TICK_MS);
