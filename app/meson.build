@@ -5,17 +5,18 @@ subdir('perf')
 subdir('target')
 subdir('nbdkit')
 
+common_deps = [ulnet_dep, dependency('jansson'), dependency('libsystemd'), dependency('threads')]
 app_dep = declare_dependency(
   link_with: static_library(
     'ulnet-app',
     common_sources,
-    dependencies: ulnet_dep,
+    dependencies: common_deps,
   ),
   include_directories: include_directories('.'),
-  dependencies: [ulnet_dep, dependency('threads')],
+  dependencies: common_deps,
 )
 
-perf_deps = [app_dep, dependency('jansson')]
+perf_deps = [app_dep]
 ulnet_perf = executable(
   'ulnet-perf',
   perf_sources,
@@ -28,6 +29,7 @@ ulnetd = executable('ulnetd', files('ulnetd/main.c'), dependencies: app_dep, ins
 ulnetctl = executable(
   'ulnetctl',
   files(
+    'ulnetctl/call.c',
     'ulnetctl/check.c',
     'ulnetctl/check_devices.c',
     'ulnetctl/check_host.c',
@@ -35,12 +37,16 @@ ulnetctl = executable(
     'ulnetctl/config.c',
     'ulnetctl/layout.c',
     'ulnetctl/main.c',
+    'ulnetctl/metrics.c',
     'ulnetctl/output.c',
     'ulnetctl/ping.c',
     'ulnetctl/process.c',
+    'ulnetctl/sample.c',
+    'ulnetctl/search.c',
     'ulnetctl/show.c',
+    'ulnetctl/top.c',
   ),
-  dependencies: [app_dep, dependency('jansson'), dependency('yaml-0.1')],
+  dependencies: [app_dep, dependency('yaml-0.1')],
   install: true,
 )
 

@@ -181,8 +181,8 @@ join(const char *const *weaker, const char *const *stronger)
 }
 
 /* Skip our own NID: a file that is copied to every server lists all of them as peers. */
-static int
-add_peers(struct ulnet_net *net, const struct ulnet_config_net *files)
+int
+app_config_add_peers(struct ulnet_net *net, const struct ulnet_config_net *files)
 {
 	struct ulnet_net_info own = {.size = sizeof(own)};
 	int rc = ulnet_net_get_info(net, &own);
@@ -190,10 +190,7 @@ add_peers(struct ulnet_net *net, const struct ulnet_config_net *files)
 	for (uint32_t i = 0; rc == 0 && i < files->peer_count; i++)
 		if (!ulnet_nid_equal(&files->peers[i], &own.nid))
 			rc = ulnet_peer_add(net, &files->peers[i]);
-	if (rc != 0)
-		return app_error(APP_EXIT_FAILURE, "cannot add the peers (%s): configure fewer",
-				 strerror(-rc));
-	return 0;
+	return rc;
 }
 
 int
@@ -219,5 +216,9 @@ app_net_add(const struct app_node_opts *opts, struct ulnet_engine *engine,
 	if (rc != 0)
 		return app_error(rc == -EINVAL || rc == -EEXIST ? APP_EXIT_USAGE : APP_EXIT_FAILURE,
 				 "%s", ulnet_last_error());
-	return add_peers(*net, &files);
+	rc = app_config_add_peers(*net, &files);
+	if (rc != 0)
+		return app_error(APP_EXIT_FAILURE, "cannot add the peers (%s): configure fewer",
+				 strerror(-rc));
+	return 0;
 }

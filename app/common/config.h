@@ -32,6 +32,9 @@ int app_config_nids(const struct app_node_opts *opts, struct ulnet_nid *nids, un
 /* Without --nid, take the NID that the files give this host on the net of @peer, if any. */
 void app_config_take_nid(struct app_node_opts *opts, const struct ulnet_nid *peer);
 
+/* Add the peers of @files to @net. Returns 0 or a negative errno. */
+int app_config_add_peers(struct ulnet_net *net, const struct ulnet_config_net *files);
+
 /*
  * ulnet_net_add() with the settings and peers of the flags and files, and the files' allow list
  * unless @wanted has one. Returns 0, or the exit status after printing the error.

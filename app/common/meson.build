@@ -4,6 +4,8 @@ common_sources = files(
   'eal.c',
   'node.c',
   'program.c',
+  'reload.c',
   'server.c',
   'values.c',
+  'volume.c',
 )

@@ -226,9 +226,10 @@ app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 	       ulnet_peer_fn *peer_fn, struct app_node *node)
 {
 	bool toward = opts->nid.type == ULNET_NET_ANY && peer->type != ULNET_NET_ANY;
+	bool client = peer->type != ULNET_NET_ANY && !ulnet_nid_equal(&opts->nid, peer);
 	struct ulnet_net_opts net = {
 		.size = sizeof(net),
-		.flags = toward ? ULNET_NET_TOWARD : 0,
+		.flags = (toward ? ULNET_NET_TOWARD : 0U) | (client ? ULNET_NET_DIAL_ONLY : 0U),
 		.nid = toward ? *peer : opts->nid,
 		.peer_fn = peer_fn,
 	};

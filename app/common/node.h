@@ -17,7 +17,7 @@ struct app_node_opts {
 	const char *files[APP_MAX_FILES + 1];       /* ends with NULL */
 	const struct ulnet_config *config;          /* NULL without files */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
-	bool brief;       /* a short-lived process, which opens no telemetry socket */
+	bool brief;       /* a short-lived process, which opens no control socket */
 	unsigned verbose; /* how often -v was given */
 	bool owns_v;      /* the program gives -v a meaning of its own */
 	bool has_mgmt_lcore;
@@ -87,7 +87,8 @@ struct app_node {
 
 /*
  * Start an engine with one net. If @opts has no NID, choose a NID that reaches @peer, or a free NID
- * on shm if @peer is the wildcard. Returns 0, or the exit status after printing the error.
+ * on shm if @peer is the wildcard. The net only dials, unless @peer is the wildcard or the NID of
+ * @opts, as for a server. Returns 0, or the exit status after printing the error.
  */
 int app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 		   ulnet_peer_fn *peer_fn, struct app_node *node);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 
 #include "common/config.h"
 #include "common/values.h"
@@ -30,7 +31,9 @@ app_server_take(struct app_server *server, int option, const char *value)
 void
 app_server_choose_nids(struct app_server *server)
 {
-	if (server->nid_count == 0 && server->node.config != NULL) {
+	sched_getaffinity(0, sizeof(server->cpus), &server->cpus);
+	server->nids_from_files = server->nid_count == 0 && server->node.config != NULL;
+	if (server->nids_from_files) {
 		int status = app_config_nids(&server->node, server->nids, APP_MAX_NIDS,
 					     &server->nid_count);
 
@@ -72,5 +75,6 @@ app_server_ready(const struct app_server *server)
 		used += (size_t)snprintf(nids + used, sizeof(nids) - used, " %s",
 					 ulnet_nid_format(&info.nid, nid, sizeof(nid)));
 	}
+	sd_notify(0, "READY=1");
 	app_ready("ready on%s", nids);
 }

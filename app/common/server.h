@@ -3,6 +3,8 @@
 #ifndef APP_COMMON_SERVER_H
 #define APP_COMMON_SERVER_H
 
+#include <sched.h>
+
 #include "common/node.h"
 
 #define APP_MAX_NIDS 64
@@ -12,6 +14,8 @@ struct app_server {
 	struct app_node_opts node; /* its settings apply to every net */
 	struct ulnet_nid nids[APP_MAX_NIDS];
 	unsigned nid_count;
+	bool nids_from_files;
+	cpu_set_t cpus; /* the affinity of the process, before EAL pinned its main thread */
 	const char *allow[APP_MAX_ALLOW + 1]; /* ends with NULL */
 	unsigned allow_count;
 	bool busy_poll;
@@ -46,7 +50,7 @@ void app_server_choose_nids(struct app_server *server);
 /* Add a net for each NID. Returns 0, or the exit status after printing the error. */
 int app_server_add_nets(struct app_server *server, struct ulnet_engine *engine);
 
-/* Print "ready on" and the NID of each net. */
+/* Print "ready on" and the NID of each net, and tell systemd. */
 void app_server_ready(const struct app_server *server);
 
 #endif

@@ -3,6 +3,7 @@
 #include "common/values.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,31 +24,37 @@ app_parse_count(const char *option, const char *text, uint32_t min, uint32_t max
 	return (uint32_t)value;
 }
 
-static uint32_t
+static uint64_t
 unit_of(const char *suffix)
 {
+	static const char letters[] = "KMGTP";
+	const char *letter = strchr(letters, toupper((unsigned char)suffix[0]));
+
 	if (suffix[0] == '\0')
 		return 1;
-	if (strcasecmp(suffix, "K") == 0 || strcasecmp(suffix, "KiB") == 0)
-		return 1024;
-	if (strcasecmp(suffix, "M") == 0 || strcasecmp(suffix, "MiB") == 0)
-		return 1024 * 1024;
-	if (strcasecmp(suffix, "G") == 0 || strcasecmp(suffix, "GiB") == 0)
-		return 1024 * 1024 * 1024;
-	return 0;
+	if (letter == NULL || (suffix[1] != '\0' && strcasecmp(suffix + 1, "iB") != 0))
+		return 0;
+	return UINT64_C(1024) << 10 * (letter - letters);
+}
+
+uint64_t
+app_parse_size(const char *option, const char *text, uint64_t max)
+{
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+	uint64_t unit = unit_of(end);
+
+	if (!isdigit((unsigned char)text[0]) || unit == 0 || value > max / unit)
+		app_usage_error("%s '%s' is not valid: give 0 to %" PRIu64
+				" bytes, as in 8, 64K or 1M",
+				option, text, max);
+	return value * unit;
 }
 
 uint32_t
 app_parse_bytes(const char *option, const char *text, uint32_t max)
 {
-	char *end;
-	unsigned long long value = strtoull(text, &end, 10);
-	uint32_t unit = unit_of(end);
-
-	if (!isdigit((unsigned char)text[0]) || unit == 0 || value > max / unit)
-		app_usage_error("%s '%s' is not valid: give 0 to %u bytes, as in 8, 64K or 1M",
-				option, text, max);
-	return (uint32_t)value * unit;
+	return (uint32_t)app_parse_size(option, text, max);
 }
 
 double

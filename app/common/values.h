@@ -7,7 +7,8 @@
 
 uint32_t app_parse_count(const char *option, const char *text, uint32_t min, uint32_t max);
 
-/* With an optional suffix K, M or G, for powers of 1024. */
+/* With an optional suffix K, M, G, T or P, for powers of 1024. */
+uint64_t app_parse_size(const char *option, const char *text, uint64_t max);
 uint32_t app_parse_bytes(const char *option, const char *text, uint32_t max);
 
 /* Above zero, and possibly fractional. */

@@ -11,7 +11,7 @@
 
 #include "check.h"
 #include "output.h"
-#include "process.h"
+#include "search.h"
 
 #define O2IB_PORT 987
 #define TCP_PORT 988

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ulnetctl config: the configuration that files give on this host, in the form of an export. */
 #include "common/config.h"
+#include "common/volume.h"
 #include "layout.h"
 #include "output.h"
 
@@ -19,6 +20,17 @@ add_net(const struct ulnet_config *config, uint32_t index, const struct ulnet_co
 		if (ulnet_config_get_tunable(config, index, tunable.name, value, sizeof(value)) ==
 		    0)
 			layout_set_tunable(ni, nid, tunable.name, value);
+}
+
+static json_t *
+list_volumes(const struct ulnet_config *config)
+{
+	struct ulnet_config_volume volume = {.size = sizeof(volume)};
+	json_t *volumes = json_array();
+
+	for (uint32_t i = 0; ulnet_config_volume_at(config, i, &volume) == 0; i++)
+		json_array_append_new(volumes, app_volume_describe(&volume));
+	return volumes;
 }
 
 int
@@ -42,5 +54,6 @@ run_config(const struct options *options)
 	}
 	for (const char *const *range = net.allow; range != NULL && *range != NULL; range++)
 		json_array_append_new(allow, text_of(*range));
-	return output(options, INDENT_NETS, layout_configuration(nets, peers, allow));
+	return output(options, INDENT_NETS,
+		      layout_configuration(nets, peers, allow, list_volumes(config)));
 }

@@ -83,13 +83,16 @@ layout_add_peer(json_t *peers, const char *nid)
 }
 
 json_t *
-layout_configuration(json_t *nets, json_t *peers, json_t *allow)
+layout_configuration(json_t *nets, json_t *peers, json_t *allow, json_t *volumes)
 {
-	json_t *tree = json_pack("{so so so}", "net", nets, "peer", peers, "allow", allow);
+	json_t *tree = json_pack("{so so so so}", "net", nets, "peer", peers, "allow", allow,
+				 "volume", volumes);
 
 	if (json_array_size(peers) == 0)
 		json_object_del(tree, "peer");
 	if (json_array_size(allow) == 0)
 		json_object_del(tree, "allow");
+	if (json_array_size(volumes) == 0)
+		json_object_del(tree, "volume");
 	return tree;
 }

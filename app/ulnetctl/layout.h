@@ -16,7 +16,7 @@ void layout_set_tunable(json_t *ni, const char *nid, const char *name, const cha
 /* Add a peer to the list @peers, and return its one peer NI. */
 json_t *layout_add_peer(json_t *peers, const char *nid);
 
-/* A whole configuration. Takes ownership of the lists, and omits empty @peers and @allow. */
-json_t *layout_configuration(json_t *nets, json_t *peers, json_t *allow);
+/* A whole configuration. Takes ownership of the lists, and omits the empty ones but @nets. */
+json_t *layout_configuration(json_t *nets, json_t *peers, json_t *allow, json_t *volumes);
 
 #endif

@@ -12,7 +12,7 @@
 
 #define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
-static void *
+void *
 allocate(size_t size)
 {
 	void *block = malloc(size);

@@ -10,12 +10,16 @@
 /* lnetctl indents each kind of result differently, and scripts have come to rely on it. */
 enum indent {
 	INDENT_PING = 2,
+	INDENT_OWN = 2, /* for results that lnetctl does not have */
 	INDENT_STATS = 4,
 	INDENT_NETS = 6,
 };
 
 /* Makes jansson end the program when memory runs out, so that no result is ever cut short. */
 void output_init(void);
+
+/* malloc() that ends the program when memory runs out. */
+void *allocate(size_t size);
 
 /* Print and release @tree. Returns the exit status. */
 int output(const struct options *options, enum indent indent, json_t *tree);

@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 #include "output.h"
-#include "process.h"
+#include "search.h"
 
 #define FEATURE_MULTI_RAIL 8
 #define IDLE_SLEEP_US 100
+#define DEFAULT_TIMEOUT_MS 5000
 
-/* A ping by our own engine. @answer is like a reply to /ulnet/ping: errno, features and nids. */
+/* A ping by our own engine. @answer has errno, features and nids. */
 struct own_ping {
 	const struct options *options;
 	json_t *answer;
@@ -54,7 +55,7 @@ ping_on(struct ulnet_core *core, struct own_ping *ping)
 }
 
 static int
-ping_alone(const struct options *options, const struct ulnet_nid *own, json_t **answer)
+ping_alone(const struct options *options, json_t **answer)
 {
 	struct app_node_opts opts = options->node;
 	struct own_ping ping = {.options = options};
@@ -62,7 +63,9 @@ ping_alone(const struct options *options, const struct ulnet_nid *own, json_t **
 	struct app_node node;
 	int rc;
 
-	opts.nid = *own;
+	/* A process that only dials can ping the owner of its own address, such as a kernel. */
+	if (ulnet_nid_equal(&opts.nid, &options->peer))
+		opts.nid = (struct ulnet_nid){0};
 	opts.brief = true;
 	app_hold_log();
 	rc = app_node_start(&opts, &options->peer, NULL, &node);
@@ -81,11 +84,19 @@ ping_alone(const struct options *options, const struct ulnet_nid *own, json_t **
 static int
 ping_through(const struct options *options, const struct process *owner, json_t **answer)
 {
+	json_t *response, *error;
+
 	if (options->node.settings[0] != NULL)
 		app_error(0, "warning: process %d sends the ping, with its own port and tunables",
 			  owner->pid);
-	*answer = process_ask(owner, options->timeout_ms, "/ulnet/ping,%s,%u",
-			      NID_TEXT(&options->peer), options->timeout_ms);
+	response = process_exchange(owner, "ping",
+				    json_pack("{ss si}", "nid", NID_TEXT(&options->peer),
+					      "timeout_ms", options->timeout_ms),
+				    options->timeout_ms);
+	error = json_object_get(response, "error");
+	*answer = error != NULL ? json_pack("{sI}", "errno", process_errno(error))
+				: json_incref(json_object_get(response, "result"));
+	json_decref(response);
 	return *answer != NULL ? 0 : APP_EXIT_FAILURE;
 }
 
@@ -162,32 +173,43 @@ print_answer(const struct options *options, const json_t *answer)
 				"peer_ni", list));
 }
 
-int
-run_ping(const struct options *options)
+static int
+ping_and_print(const struct options *options)
 {
 	struct ulnet_nid own = options->node.nid;
 	struct process owner = {.fd = -1};
 	json_t *answer = NULL;
 	int rc = 0;
 
-	if (own.type == ULNET_NET_ANY && options->socket == NULL)
+	if (own.type == ULNET_NET_ANY && !names_a_process(options))
 		own = nid_toward(&options->peer);
-	if (own.type != ULNET_NET_ANY || options->socket != NULL)
+	if (own.type != ULNET_NET_ANY || names_a_process(options))
 		rc = process_find_owner(options, &own, &owner);
 	if (rc != 0)
 		return rc;
 	if (owner.nids != NULL)
 		rc = ping_through(options, &owner, &answer);
-	else if (ulnet_nid_equal(&own, &options->peer) || options->peer.type == ULNET_NET_LO)
+	else if (options->peer.type == ULNET_NET_LO ||
+		 (own.type == ULNET_NET_SHM && ulnet_nid_equal(&own, &options->peer)))
 		rc = app_error(APP_EXIT_FAILURE,
 			       "ulnetctl would only answer itself, since it finds no process that "
 			       "owns %s: start one, or ping from another --nid",
 			       NID_TEXT(&options->peer));
 	else
-		rc = ping_alone(options, &own, &answer);
+		rc = ping_alone(options, &answer);
 	process_close(&owner);
 	if (rc == 0)
 		rc = print_answer(options, answer);
 	json_decref(answer);
 	return rc;
+}
+
+int
+run_ping(const struct options *options)
+{
+	struct options timed = *options;
+
+	if (timed.timeout_ms == 0)
+		timed.timeout_ms = DEFAULT_TIMEOUT_MS;
+	return ping_and_print(&timed);
 }

@@ -4,7 +4,7 @@
 
 #include "layout.h"
 #include "output.h"
-#include "process.h"
+#include "search.h"
 
 enum detail {
 	DETAIL_BRIEF,
@@ -42,7 +42,7 @@ copy(json_t *to, const json_t *from, const char *key)
 static bool
 add_statistics(const struct process *process, json_t *ni, const char *nid)
 {
-	json_t *counters = process_ask(process, 0, "/ulnet/stats,%s", nid), *some;
+	json_t *counters = process_ask(process, "stats_get", json_pack("{ss}", "nid", nid)), *some;
 
 	if (counters == NULL)
 		return false;
@@ -75,16 +75,27 @@ add_tunables(json_t *ni, const json_t *net)
 				   : list);
 }
 
+/* @text without its process number, which the next run will not have. */
+static json_t *
+host_of(const char *text)
+{
+	struct ulnet_nid nid = {0};
+
+	ulnet_nid_parse(text, &nid);
+	nid.process = 0;
+	return json_string(NID_TEXT(&nid));
+}
+
 static bool
 add_net(const struct process *process, json_t *nets, const char *nid, enum detail detail)
 {
-	json_t *net = process_ask(process, 0, "/ulnet/net,%s", nid), *ni;
+	json_t *net = process_ask(process, "net_get", json_pack("{ss}", "nid", nid)), *ni;
 	bool ok = true;
 
 	if (net == NULL)
 		return false;
 	ni = layout_add_ni(nets, nid);
-	copy(ni, net, "nid");
+	json_object_set_new(ni, "nid", detail == DETAIL_EXPORT ? host_of(nid) : json_string(nid));
 	if (detail != DETAIL_EXPORT)
 		copy(ni, net, "status");
 	layout_set_interface(ni, text_at(net, "interface"));
@@ -138,24 +149,13 @@ add_peer(json_t *peers, json_t *peer, enum detail detail)
 static bool
 list_peers(const struct process *process, json_t *peers, enum detail detail)
 {
-	char after[ULNET_NID_STRLEN + 1] = "";
-	size_t count;
+	json_t *all = process_ask(process, "peer_list", NULL);
 
-	do {
-		json_t *page = process_ask(process, 0, "/ulnet/peers%s", after);
-
-		if (page == NULL)
-			return false;
-		count = json_object_size(page);
-		for (void *at = json_object_iter(page); at != NULL;
-		     at = json_object_iter_next(page, at)) {
-			json_t *peer = json_object_iter_value(at);
-
-			snprintf(after, sizeof(after), ",%s", text_at(peer, "nid"));
-			add_peer(peers, peer, detail);
-		}
-		json_decref(page);
-	} while (count > 0);
+	if (all == NULL)
+		return false;
+	for (size_t i = 0; i < json_array_size(all); i++)
+		add_peer(peers, json_array_get(all, i), detail);
+	json_decref(all);
 	return true;
 }
 
@@ -163,25 +163,42 @@ list_peers(const struct process *process, json_t *peers, enum detail detail)
 static bool
 collect_ranges(const struct process *process, const char *nid, json_t *ranges, bool *limited)
 {
-	json_t *net = process_ask(process, 0, "/ulnet/net,%s", nid);
-	json_int_t count = number_at(net, "allow_count");
+	json_t *net = process_ask(process, "net_get", json_pack("{ss}", "nid", nid));
+	const json_t *allow = json_object_get(net, "allow");
 	char everyone[ULNET_NID_STRLEN];
 
 	if (net == NULL)
 		return false;
-	json_decref(net);
-	*limited |= count > 0;
+	*limited |= json_array_size(allow) > 0;
 	snprintf(everyone, sizeof(everyone), "*%s", nid + strcspn(nid, "@"));
-	if (count == 0)
+	if (json_array_size(allow) == 0)
 		json_object_set_new(ranges, everyone, json_null());
-	for (json_int_t i = 0; i < count; i++) {
-		json_t *range = process_ask(process, 0, "/ulnet/allow,%s,%lld", nid, i);
+	for (size_t i = 0; i < json_array_size(allow); i++)
+		json_object_set_new(ranges, json_string_value(json_array_get(allow, i)),
+				    json_null());
+	json_decref(net);
+	return true;
+}
 
-		if (range == NULL)
-			return false;
-		json_object_set_new(ranges, json_string_value(range), json_null());
-		json_decref(range);
+/* A host with back ends of its own, such as SPDK, saves its volumes in its own configuration. */
+static bool
+list_volumes(const struct process *process, json_t *volumes)
+{
+	json_t *all;
+
+	if (process_command(process, "volume_export") == NULL) {
+		if (process_command(process, "volume_list") != NULL)
+			app_error(0,
+				  "warning: this export has no volumes: save them with the "
+				  "configuration of %s",
+				  text_at(process->info, "program"));
+		return true;
 	}
+	all = process_ask(process, "volume_export", NULL);
+	if (all == NULL)
+		return false;
+	json_array_extend(volumes, all);
+	json_decref(all);
 	return true;
 }
 
@@ -230,7 +247,7 @@ gather_peers(const struct process *process, enum detail detail)
 static json_t *
 gather_stats(const struct process *process, enum detail detail)
 {
-	json_t *counters = process_ask(process, 0, "/ulnet/stats"), *shown;
+	json_t *counters = process_ask(process, "stats_get", NULL), *shown;
 
 	if (counters == NULL)
 		return NULL;
@@ -252,11 +269,13 @@ static json_t *
 gather_export(const struct process *process, enum detail detail)
 {
 	json_t *nets = json_array(), *peers = json_array(), *allow = json_array();
+	json_t *volumes = json_array();
 	bool ok = list_nets(process, nets, DETAIL_EXPORT) &&
-		  list_peers(process, peers, DETAIL_EXPORT) && list_allowed(process, allow);
+		  list_peers(process, peers, DETAIL_EXPORT) && list_allowed(process, allow) &&
+		  list_volumes(process, volumes);
 
 	(void)detail;
-	return if_whole(ok, layout_configuration(nets, peers, allow));
+	return if_whole(ok, layout_configuration(nets, peers, allow, volumes));
 }
 
 static int
@@ -264,7 +283,7 @@ show(const struct options *options, gather_fn *gather, enum indent indent)
 {
 	struct process process;
 	json_t *tree;
-	int rc = process_choose(options, &process);
+	int rc = process_choose(options, NULL, &process);
 
 	if (rc != 0)
 		return rc;

@@ -6,14 +6,14 @@
 #include <ulnet/selftest.h>
 
 #include "common/program.h"
-#include "common/server.h"
+#include "common/reload.h"
 
 #define SELFTEST_CLOCK_MS 250 /* how often an idle core tells the selftest the time */
 
 static const char help[] =
 	"Usage: ulnetd [EAL arguments --] [options]\n"
 	"Run an LNet node that answers pings, with one net for each --nid, or else those of\n"
-	"--config, or else one on shm.\n"
+	"--config, or else one on shm. SIGHUP reloads the allow list and the peers.\n"
 	"\n"
 	"  --selftest           be a test node for lst; any allowed peer can then start traffic\n"
 	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
@@ -102,6 +102,7 @@ main(int argc, char **argv)
 	int rc;
 
 	app_init("ulnetd");
+	app_reload_init();
 	app_parse(&command, argc, argv, &daemon.server.node);
 	app_server_choose_nids(&daemon.server);
 	rc = app_engine_start(&daemon.server.node, &daemon.engine);
@@ -109,7 +110,11 @@ main(int argc, char **argv)
 		return rc;
 	rc = app_server_add_nets(&daemon.server, daemon.engine);
 	if (rc == 0)
+		rc = app_reload_start(&daemon.server, daemon.engine, NULL, NULL);
+	if (rc == 0) {
 		rc = serve(&daemon);
+		app_reload_stop();
+	}
 	ulnet_engine_destroy(daemon.engine);
 	return rc;
 }

@@ -24,6 +24,17 @@ ul_config_create(const struct ul_host *host, struct ulnet_config **created)
 	return 0;
 }
 
+static void
+clear_volume(struct ul_config_volume *volume)
+{
+	free(volume->name);
+	free(volume->path);
+	free(volume->id);
+	free(volume->place);
+	ul_config_ranges_clear(&volume->allow);
+	ul_config_ranges_clear(&volume->allow_read_only);
+}
+
 void
 ulnet_config_destroy(struct ulnet_config *config)
 {
@@ -36,8 +47,9 @@ ulnet_config_destroy(struct ulnet_config *config)
 		ul_layer_clear(&config->nis[i]->layer);
 		free(config->nis[i]);
 	}
-	for (unsigned i = 0; i < config->allow_count; i++)
-		free(config->allow[i]);
+	for (unsigned i = 0; i < config->volume_count; i++)
+		clear_volume(&config->volumes[i]);
+	ul_config_ranges_clear(&config->allow);
 	free(config->peers);
 	free(config);
 }
@@ -87,7 +99,7 @@ describe(const struct ulnet_config *config, const struct ul_config_ni *ni, uint3
 		.interface = ni->interface,
 		.obstacle = ni->obstacle[0] != '\0' ? ni->obstacle : NULL,
 		.settings = ni->settings,
-		.allow = (const char *const *)config->allow,
+		.allow = ul_config_ranges_list(&config->allow),
 	};
 
 	for (size_t i = 0; i < config->peer_count; i++)
@@ -141,4 +153,29 @@ ulnet_config_get_tunable(const struct ulnet_config *config, uint32_t index, cons
 	    size)
 		return -ENOSPC;
 	return 0;
+}
+
+int
+ulnet_config_volume_at(const struct ulnet_config *config, uint32_t index,
+		       struct ulnet_config_volume *volume)
+{
+	const struct ul_config_volume *found;
+
+	if (config == NULL)
+		return -EINVAL;
+	if (index >= config->volume_count)
+		return -ENOENT;
+	found = &config->volumes[index];
+	return ul_sized_write(
+		volume,
+		&(struct ulnet_config_volume){
+			.flags = found->flags,
+			.name = found->name,
+			.path = found->path,
+			.id = found->id,
+			.place = found->place,
+			.allow = ul_config_ranges_list(&found->allow),
+			.allow_read_only = ul_config_ranges_list(&found->allow_read_only),
+		},
+		sizeof(*volume));
 }

@@ -8,6 +8,7 @@
 
 #include <net/if.h>
 #include <ulnet/config.h>
+#include <ulnet/target.h>
 
 #include "link/tunables.h"
 #include "util/inet.h"
@@ -15,9 +16,9 @@
 
 #define UL_CONFIG_MAX_BYTES (16U << 20)
 #define UL_CONFIG_MAX_NIS 256
-#define UL_CONFIG_MAX_ALLOW 4096
-#define UL_CONFIG_MAX_TEXT 4096 /* of one YAML value */
-#define UL_LAYER_SIZE 96        /* more than there are tunables */
+#define UL_CONFIG_MAX_ALLOW 4096 /* in one list */
+#define UL_CONFIG_MAX_TEXT 4096  /* of one YAML value */
+#define UL_LAYER_SIZE 96         /* more than there are tunables */
 #define BLANKS " \t"
 
 struct ul_place {
@@ -52,6 +53,18 @@ struct ul_config_ni {
 	char obstacle[UL_ERROR_SIZE];
 };
 
+/* NID ranges as the files have them. */
+struct ul_config_ranges {
+	unsigned count;
+	char **at; /* NULL, or ending with NULL */
+};
+
+struct ul_config_volume {
+	char *name, *path, *id, *place;
+	uint32_t flags;
+	struct ul_config_ranges allow, allow_read_only;
+};
+
 enum ul_link_kind {
 	UL_KIND_TCP,
 	UL_KIND_O2IB,
@@ -73,8 +86,9 @@ struct ulnet_config {
 	struct ul_config_ni *nis[UL_CONFIG_MAX_NIS];
 	size_t peer_count, peer_room;
 	struct ulnet_nid *peers;
-	unsigned allow_count;
-	char *allow[UL_CONFIG_MAX_ALLOW + 1];
+	struct ul_config_ranges allow;
+	unsigned volume_count;
+	struct ul_config_volume volumes[ULNET_TARGET_MAX_VOLUMES];
 };
 
 /* A warning that is logged once for a file, with a list of the names that it concerns. */
@@ -126,7 +140,10 @@ int ul_config_add_ni(struct ulnet_config *config, struct ul_place place, uint32_
 		     const char *interface, uint32_t addr, struct ul_config_ni **added);
 bool ul_config_has_earlier_rule(const struct ulnet_config *config, uint32_t net, unsigned rule);
 int ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *text);
-int ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range);
+int ul_config_add_range(struct ul_config_ranges *ranges, struct ul_place place, const char *range);
+/* Never NULL, and ending with NULL. */
+const char *const *ul_config_ranges_list(const struct ul_config_ranges *ranges);
+void ul_config_ranges_clear(struct ul_config_ranges *ranges);
 enum ul_link_kind ul_config_kind(unsigned type);
 
 /* layer.c. */

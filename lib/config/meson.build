@@ -12,5 +12,6 @@ config_sources = files(
   'walk.c',
   'yaml.c',
   'yaml_net.c',
+  'yaml_volume.c',
 )
 lib_sources += config_sources

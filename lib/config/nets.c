@@ -154,21 +154,43 @@ ul_config_add_peer(struct ul_source *source, struct ul_place place, const char *
 }
 
 int
-ul_config_add_allow(struct ulnet_config *config, struct ul_place place, const char *range)
+ul_config_add_range(struct ul_config_ranges *ranges, struct ul_place place, const char *range)
 {
 	const struct ul_env allocator = {.alloc = ul_native_alloc, .free = ul_native_free};
 	struct ul_nid_ranges *list;
+	char **grown;
 	int rc = ul_allow_create(&allocator, (const char *const[]){range, NULL}, &list);
 
 	ul_allow_destroy(&allocator, list);
 	if (rc != 0)
 		return UL_FAIL_AT(place, "%s", ulnet_last_error());
-	if (config->allow_count == UL_CONFIG_MAX_ALLOW)
+	if (ranges->count == UL_CONFIG_MAX_ALLOW)
 		return UL_FAIL_AT(place, "too many ranges to allow: the limit is %d",
 				  UL_CONFIG_MAX_ALLOW);
-	config->allow[config->allow_count] = strdup(range);
-	if (config->allow[config->allow_count] == NULL)
+	grown = reallocarray(ranges->at, ranges->count + 2, sizeof(*grown));
+	if (grown == NULL)
 		return UL_CONFIG_NO_MEMORY();
-	config->allow_count++;
+	ranges->at = grown;
+	grown[ranges->count] = strdup(range);
+	if (grown[ranges->count] == NULL)
+		return UL_CONFIG_NO_MEMORY();
+	grown[++ranges->count] = NULL;
 	return 0;
+}
+
+const char *const *
+ul_config_ranges_list(const struct ul_config_ranges *ranges)
+{
+	static const char *const none[] = {NULL};
+
+	return ranges->at != NULL ? (const char *const *)ranges->at : none;
+}
+
+void
+ul_config_ranges_clear(struct ul_config_ranges *ranges)
+{
+	while (ranges->count > 0)
+		free(ranges->at[--ranges->count]);
+	free(ranges->at);
+	ranges->at = NULL;
 }

@@ -45,6 +45,12 @@ int ul_node_refuse(const struct ul_node *node, const char *allowed);
  */
 int ul_yaml_document(struct ul_source *source, yaml_document_t *document);
 
+/* yaml.c: add a list of NID ranges to @ranges. */
+int ul_yaml_ranges(const struct ul_node *node, struct ul_config_ranges *ranges);
+
+/* yaml_volume.c: read one item of the section `volume`. */
+int ul_yaml_volume(const struct ul_node *node, void *unused);
+
 /* yaml_net.c: read one item of the section `net`, or of `ip2nets`. */
 int ul_yaml_net(const struct ul_node *node, void *unused);
 int ul_yaml_rule(const struct ul_node *node, void *unused);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* lnet.conf and the output of `lnetctl export`: every section but those of nets. */
+/* lnet.conf and the output of `lnetctl export`: every section but those of nets and volumes. */
 #include <strings.h>
 
 #include "config/walk.h"
@@ -58,26 +58,27 @@ read_peer(const struct ul_node *node, void *unused)
 }
 
 static int
-read_allow(const struct ul_node *node, void *unused)
+read_range(const struct ul_node *node, void *ranges)
 {
 	const char *range;
 
-	(void)unused;
 	if (ul_node_need_text(node, &range) != 0)
 		return -EINVAL;
-	return ul_config_add_allow(node->source->config, node->place, range);
+	return ul_config_add_range(ranges, node->place, range);
 }
 
-/* An empty allow list is refused, since it could mean either everyone or nobody. */
-static int
-read_allowed(const struct ul_node *node)
+/* An empty list is refused, since it could mean either everyone or nobody. */
+int
+ul_yaml_ranges(const struct ul_node *node, struct ul_config_ranges *ranges)
 {
-	unsigned before = node->source->config->allow_count;
-	int rc = ul_node_each_item(node, read_allow, NULL);
+	unsigned before = ranges->count;
+	int rc = ul_node_each_item(node, read_range, ranges);
 
-	if (rc == 0 && node->source->config->allow_count == before)
-		return UL_FAIL_AT(node->place, "allow is empty: list NID ranges, or remove it to "
-					       "admit every peer");
+	if (rc == 0 && ranges->count == before)
+		return UL_FAIL_AT(node->place,
+				  "%s is empty: list NID ranges, or remove it; with no list every "
+				  "peer is admitted",
+				  node->key);
 	return rc;
 }
 
@@ -120,7 +121,9 @@ read_section(const struct ul_node *node, void *unused)
 	if (ul_node_is(node, "global"))
 		return ul_node_each_key(node, read_global, unused);
 	if (ul_node_is(node, "allow"))
-		return read_allowed(node);
+		return ul_yaml_ranges(node, &node->source->config->allow);
+	if (ul_node_is(node, "volume, volumes"))
+		return ul_node_each_item(node, ul_yaml_volume, unused);
 	if (ul_node_is(node, "route"))
 		return ul_node_each_item(node, note_route, unused);
 	if (ul_node_is(node, "routing"))
@@ -134,7 +137,7 @@ read_section(const struct ul_node *node, void *unused)
 				  "'%s:' holds an error message of lnetctl, as in an export taken "
 				  "while LNet was down: export again with LNet up",
 				  node->key);
-	return ul_node_refuse(node, "net, ip2nets, peer, global, allow, route and routing");
+	return ul_node_refuse(node, "net, ip2nets, peer, global, allow, volume, route and routing");
 }
 
 int

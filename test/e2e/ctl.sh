@@ -38,7 +38,7 @@ finds_the_owner_by_its_route() {
 	ip link set lo up && ip address add 198.51.100.1/24 dev lo &&
 		ip address add 198.51.100.2/24 dev lo &&
 		start_daemon --nid 198.51.100.2@tcp || return 1
-	fails 1 "only answer itself" ping 198.51.100.1@tcp &&
+	fails 1 "refused" ping 198.51.100.1@tcp && fails 1 "only answer itself" ping 0@lo &&
 		start_daemon --nid 198.51.100.1@tcp && ctl ping 198.51.100.2@tcp &&
 		shows '.statistics.send_count >= 1' stats show --nid 198.51.100.1@tcp &&
 		shows '.net[1]["local NI(s)"][0].interfaces == {"0": "lo"}' net show --nid 198.51.100.1@tcp

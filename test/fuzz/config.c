@@ -22,6 +22,8 @@ static const char *const seeds[] = {
 	"    interfaces:\n      0: ib0\n    tunables: &t {peer_credits: 8, tos: -1}\n"
 	"    lnd tunables:\n      peercredits_hiw: 8\n      map_on_demand: True\n"
 	"- net: tcp\n  interfaces: [intf: eth0]\n  <<: *t\n- {net type: shm, nid: 7@shm}\n",
+	"volume:\n- &a {name: a, path: a.img, read_only: yes, allow: ['*@tcp']}\n"
+	"- {<<: *a, name: b, id: x, pi: 0, allow_read_only: 7@shm}\n",
 	"peer:\n- primary nid: 192.0.2.5@tcp\n  peer ni: [nid: 1@efa, nid: 7@shm]\n"
 	"allow: [\"192.0.2.[1-9]@tcp\"]\nglobal: {transaction_timeout: 5, discovery: 1}\n---\n"
 	"route: [net: tcp1]\nrouting: [enable: 1]\n"

@@ -69,6 +69,24 @@ int ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_n
 int ulnet_config_get_tunable(const struct ulnet_config *config, uint32_t index, const char *name,
 			     char *value, size_t size);
 
+/** An entry of the section `volume:`. Its pointers stay valid as those of a net do. */
+struct ulnet_config_volume {
+	uint32_t size;
+	uint32_t flags; /**< ULNET_VOLUME_READ_ONLY and ULNET_VOLUME_PI */
+	const char *name;
+	/** A relative path in the file has the file's directory put before it. */
+	const char *path;
+	const char *id;    /**< or NULL */
+	const char *place; /**< "FILE:LINE", for messages */
+	/** For struct ulnet_target_access. Each ends with NULL, and may be empty. */
+	const char *const *allow;
+	const char *const *allow_read_only;
+};
+
+/** Describe volume number @p index; -ENOENT past the last. No two have the same name. */
+int ulnet_config_volume_at(const struct ulnet_config *config, uint32_t index,
+			   struct ulnet_config_volume *volume);
+
 #ifdef __cplusplus
 }
 #endif

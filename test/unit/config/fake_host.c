@@ -96,6 +96,35 @@ conf_tunable(uint32_t index, const char *name)
 	return value;
 }
 
+static void
+print_ranges(FILE *out, const char *label, const char *const *ranges)
+{
+	for (; *ranges != NULL; ranges++)
+		fprintf(out, " %s%s", label, *ranges);
+}
+
+const char *
+conf_volumes(void)
+{
+	struct ulnet_config_volume volume = {.size = sizeof(volume)};
+	static char text[4096];
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	text[0] = '\0';
+	for (uint32_t i = 0; ulnet_config_volume_at(conf_config, i, &volume) == 0; i++) {
+		fprintf(out, "%s=%s%s%s", volume.name, volume.path,
+			volume.flags & ULNET_VOLUME_READ_ONLY ? " ro" : "",
+			volume.flags & ULNET_VOLUME_PI ? " pi" : "");
+		if (volume.id != NULL)
+			fprintf(out, " id=%s", volume.id);
+		print_ranges(out, "w:", volume.allow);
+		print_ranges(out, "r:", volume.allow_read_only);
+		fputc(';', out);
+	}
+	fclose(out);
+	return text;
+}
+
 char *
 conf_dump(void)
 {
@@ -104,14 +133,14 @@ conf_dump(void)
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	fprintf(out, "%s\n%s", conf_nets(), log_text());
+	fprintf(out, "%s\n%s\n%s", conf_nets(), conf_volumes(), log_text());
 	for (uint32_t net = 0; net < conf_config->ni_count; net++) {
 		fprintf(out, "%s %s\n", conf_peers(net), conf_config->nis[net]->obstacle);
 		for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
 			fprintf(out, "%s=%s ", info.name, conf_tunable(net, info.name));
 	}
-	for (unsigned i = 0; i < conf_config->allow_count; i++)
-		fprintf(out, "%s ", conf_config->allow[i]);
+	for (unsigned i = 0; i < conf_config->allow.count; i++)
+		fprintf(out, "%s ", conf_config->allow.at[i]);
 	fclose(out);
 	return text;
 }

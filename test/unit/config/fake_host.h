@@ -22,6 +22,9 @@ const char *conf_nets(void);
 const char *conf_peers(uint32_t index);
 const char *conf_tunable(uint32_t index, const char *name);
 
+/* Every volume, as "NAME=PATH ro pi id=ID w:RANGE r:RANGE;". */
+const char *conf_volumes(void);
+
 /* All that the configuration says, and its warnings. The caller frees it. */
 char *conf_dump(void);
 

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding a running ulnet process. */
+#ifndef CTL_SEARCH_H
+#define CTL_SEARCH_H
+
+#include "options.h"
+#include "process.h"
+
+#define SERVICE_DIRECTORY "/run/ulnet" /* the RuntimeDirectory of ulnetd.service */
+
+/* Where a process of this user, started now, would keep its socket. */
+const char *runtime_directory(void);
+
+/* Look for the owner of @nid; finding none is no failure. Returns the exit status. */
+int process_find_owner(const struct options *options, const struct ulnet_nid *nid,
+		       struct process *process);
+
+/*
+ * Open the process that --socket, --pid or --nid names, or else the only one that has the command
+ * @method, or else the only ulnet process. @method may be NULL. Returns the exit status.
+ */
+int process_choose(const struct options *options, const char *method, struct process *process);
+
+#endif
