@@ -181,7 +181,9 @@ TEST(floods_between_many_cores_lose_nothing)
 		rig_begin_sim(form);
 		a = add_node_with(forms[form], (struct sim_node_config){.cores = 3});
 		b = add_node_with("cores=1-2", (struct sim_node_config){.cores = 4});
-		CHECK_EQ(flood_finish(flood_start(a, b, 300, (struct op_args){.length = 5000})), 0);
+		CHECK_EQ(
+			flood_finish(flood_start(a, b, 300, (struct op_args){.length = NOT_EAGER})),
+			0);
 		CHECK(counter(b, "forwarded") > 0 && counter(b, "conns") == 3);
 		check_at_rest(a, b);
 		rig_end();

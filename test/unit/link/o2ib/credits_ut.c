@@ -4,7 +4,7 @@
 
 #include "kernel.h"
 
-static const struct op_args modest = {.length = 5000};
+static const struct op_args modest = {.length = NOT_EAGER};
 
 TEST(both_sides_flood_at_the_smallest_depth)
 {

@@ -191,7 +191,7 @@ TEST(simultaneous_dials_keep_both_connections)
 {
 	for (unsigned seed = 0; seed < 12; seed++) {
 		begin_pair(seed, forms[seed % FORMS], forms[seed % FORMS]);
-		flood_both_ways(a, b, 8, (struct op_args){.length = 5000});
+		flood_both_ways(a, b, 8, (struct op_args){.length = NOT_EAGER});
 		check_at_rest(a, b);
 		CHECK(counter(a, "conns") == 2 && counter(b, "conns") == 2);
 		CHECK_EQ(counter(a, "rejects_sent") + counter(b, "rejects_sent"), 0);

@@ -26,7 +26,7 @@ run_with_event(enum ul_cm_type type, bool dialler, unsigned when)
 
 	begin_pair(7, "ntx=8 fmr_pool_size=4", "ntx=8 fmr_pool_size=4");
 	hca = (dialler ? a : b)->hca;
-	flood = flood_start(a, b, 1, (struct op_args){.length = 5000, .timeout_ms = 100});
+	flood = flood_start(a, b, 1, (struct op_args){.length = NOT_EAGER, .timeout_ms = 100});
 	while (a->state != SIM_STOPPED) {
 		if (flood->ops[0]->ended)
 			sim_node_begin_stop(a);
@@ -236,7 +236,7 @@ TEST(a_stop_sends_what_is_queued_first)
 		begin_pair(run, forms[run / 2], "peer_credits=4");
 		if (run % 2)
 			CHECK_EQ(outcome(PING(a, b)), 0);
-		flood = flood_start(a, b, 100, (struct op_args){.length = 5000});
+		flood = flood_start(a, b, 100, (struct op_args){.length = NOT_EAGER});
 		sim_node_stop(a);
 		CHECK_EQ(flood_finish(flood) + world->warnings, 0);
 		rig_end();
@@ -250,9 +250,9 @@ TEST(requests_move_on_when_one_core_of_the_peer_stops)
 	rig_begin_sim(1);
 	a = add_node("peer_credits=4");
 	b = add_node_with("", (struct sim_node_config){.cores = 2});
-	sink = EXPOSE(b, .length = 5000, .flags = OPEN, .core = 1);
+	sink = EXPOSE(b, .length = NOT_EAGER, .flags = OPEN, .core = 1);
 	for (size_t i = 0; i < UL_COUNT(puts); i++)
-		puts[i] = PUT(a, b, .length = i % 2 ? 5000 : 8, .flags = ULNET_PUT_ACK);
+		puts[i] = PUT(a, b, .length = i % 2 ? NOT_EAGER : 8, .flags = ULNET_PUT_ACK);
 	AWAIT(sink->requests > 10, 10);
 	sim_core_stop(b, 0);
 	for (size_t i = 0; i < UL_COUNT(puts); i++)

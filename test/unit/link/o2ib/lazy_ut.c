@@ -45,7 +45,7 @@ flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 	bytes = b->bytes;
 	for (unsigned i = 0; i < COUNT; i++)
 		puts[i] = PUT(a, b, .portal = LAZY_PORTAL, .header_data = i,
-			      .length = (i + 1) % large_every == 0 ? 5000 : 300,
+			      .length = (i + 1) % large_every == 0 ? NOT_EAGER : 300,
 			      .flags = i % 3 == 0 ? ULNET_PUT_ACK : 0);
 	sim_run_for(world, 100);
 	CHECK(counter(b, "pauses") > 0 && counter(b, "parked") < COUNT);
@@ -55,7 +55,7 @@ flood_from_ulnet(const char *settings, unsigned cores, unsigned large_every)
 	flood_both_ways(a, b, 40, (struct op_args){.length = BULK, .timeout_ms = 500});
 	CHECK(ms_since(began) < 100);
 
-	take_slowly(b, puts, 5000);
+	take_slowly(b, puts, NOT_EAGER);
 	for (unsigned i = 0; i < COUNT; i++)
 		CHECK_EQ(outcome(puts[i]), 0);
 	CHECK_COUNTER(b, "drop_count", 0);
@@ -87,7 +87,7 @@ TEST(parked_puts_leave_the_nets_credits_to_other_transfers)
 {
 	begin_pair(1, "credits=16", "");
 	for (int i = 0; i < 100; i++)
-		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
+		PUT(a, b, .portal = LAZY_PORTAL, .length = NOT_EAGER);
 	sim_run_for(world, 100);
 	flood_both_ways(a, b, 40, (struct op_args){.length = BULK, .timeout_ms = 500});
 	rig_end();
@@ -153,14 +153,14 @@ TEST(a_paused_portal_with_nothing_parked_is_resumed_soon)
 	begin_pair(1, "", "");
 	CHECK_EQ(ulnet_portal_set_lazy(b->engine, LAZY_PORTAL + 1, true), 0);
 	for (int i = 0; i < 10; i++)
-		PUT(a, b, .portal = LAZY_PORTAL, .length = 5000);
+		PUT(a, b, .portal = LAZY_PORTAL, .length = NOT_EAGER);
 	sim_run_for(world, 20);
-	put = PUT(a, b, .portal = LAZY_PORTAL + 1, .length = 5000);
+	put = PUT(a, b, .portal = LAZY_PORTAL + 1, .length = NOT_EAGER);
 	sim_run_for(world, 1000);
 	CHECK(!put->ended && counter(b, "parked") == 4);
-	sink = EXPOSE(b, .portal = LAZY_PORTAL + 1, .length = 5000, .flags = OPEN);
+	sink = EXPOSE(b, .portal = LAZY_PORTAL + 1, .length = NOT_EAGER, .flags = OPEN);
 	AWAIT(sink->requests == 1, 150);
-	CHECK(outcome(put) == 0 && received(sink, put->original, 5000));
+	CHECK(outcome(put) == 0 && received(sink, put->original, NOT_EAGER));
 	rig_end();
 }
 

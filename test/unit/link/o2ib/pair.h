@@ -6,6 +6,7 @@
 #include "rig/sim.h"
 
 #define BULK 65536U
+#define NOT_EAGER 9000U /* a little more than two ulnet nodes send in one message */
 #define FLOOD_MAX 800
 
 /* A PUT that matches nothing, so it awaits its ACK until its deadline or its connection's end. */

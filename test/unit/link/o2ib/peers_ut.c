@@ -41,7 +41,7 @@ TEST(a_peer_that_restarts_at_once_is_served)
 		CHECK_EQ(outcome(PING(b, a)), 0);
 		AWAIT(waiting->ended, 100);
 		CHECK_EQ(waiting->status, -ECONNRESET);
-		flood_both_ways(a, b, 16, (struct op_args){.length = 5000});
+		flood_both_ways(a, b, 16, (struct op_args){.length = NOT_EAGER});
 		CHECK(peer_info(a, b).incarnation != old);
 		if (run % 3 == 1)
 			CHECK_COUNTER(a, "peer_restarts", 1);
