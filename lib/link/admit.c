@@ -7,10 +7,10 @@
 const char *
 ul_admit_nids(const struct ulnet_net *ni, uint64_t from, uint64_t to)
 {
-	if (to != ni->nid)
+	if (to != ul_nid_host(ni->nid))
 		return "it asks for another NID";
 	if (!ul_nid_key_is_valid(from) || ul_nid_net(from) != ul_nid_net(ni->nid) ||
-	    from == ni->nid)
+	    from == ni->nid || from == to)
 		return "it claims our own NID, or one on another net";
 	return NULL;
 }
@@ -25,6 +25,17 @@ ul_admit_address(const struct ulnet_net *ni, uint32_t address, uint32_t port)
 	return NULL;
 }
 
+const char *
+ul_admit_process(const struct ulnet_net *ni, uint32_t address, uint32_t port)
+{
+	const char *problem = ul_admit_address(ni, address, 0);
+
+	if (problem == NULL && ni->tunables.require_privileged_client &&
+	    port >= UL_PRIVILEGED_PORTS)
+		return "its port is not privileged; see require_privileged_client";
+	return problem;
+}
+
 void
 ul_admit_refused(struct ulnet_net *ni, uint32_t address, enum ulnet_log_level level,
 		 const char *why)
@@ -35,7 +46,7 @@ ul_admit_refused(struct ulnet_net *ni, uint32_t address, enum ulnet_log_level le
 }
 
 struct ul_ni_core *
-ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node)
+ul_admit_choose_core(const struct ulnet_net *ni, int numa_node, const uint16_t *peer_conns)
 {
 	struct ul_ni_core *best = NULL;
 	uint64_t least = UINT64_MAX;
@@ -47,7 +58,7 @@ ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node)
 
 		if (ni->cores[i] == NULL || core->state != UL_CORE_ATTACHED)
 			continue;
-		cost = (uint64_t)far << 32 | ni->cores[i]->load;
+		cost = (uint64_t)far << 48 | (uint64_t)peer_conns[i] << 32 | ni->cores[i]->load;
 		if (cost < least) {
 			least = cost;
 			best = ni->cores[i];

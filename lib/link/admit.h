@@ -7,10 +7,12 @@
 
 /*
  * Each returns NULL, or the reason to refuse the caller. The first checks the NIDs in the caller's
- * handshake, the second its real address and source port. Pass port 0 if the fabric has no ports.
+ * handshake, the others its real address and source port: for a host's NID, and for a process NID.
+ * Pass port 0 if the fabric has no ports.
  */
 const char *ul_admit_nids(const struct ulnet_net *ni, uint64_t from, uint64_t to);
 const char *ul_admit_address(const struct ulnet_net *ni, uint32_t address, uint32_t port);
+const char *ul_admit_process(const struct ulnet_net *ni, uint32_t address, uint32_t port);
 
 /* Count and log the refusal of a caller at @address. */
 void ul_admit_refused(struct ulnet_net *ni, uint32_t address, enum ulnet_log_level level,
@@ -24,7 +26,18 @@ ul_admit_has_room(const struct ulnet_net *ni, uint32_t peer_conns)
 	       peer_conns < ni->tunables.max_conns_per_peer;
 }
 
-/* The attached core with the fewest connections, on @numa_node if possible (-1: any); or NULL. */
-struct ul_ni_core *ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node);
+/*
+ * The attached core for a caller's connection, or NULL. It is on @numa_node if possible (-1: any),
+ * then has the fewest of @peer_conns, which counts the caller's connections by core index, and then
+ * the fewest connections in all.
+ */
+struct ul_ni_core *ul_admit_choose_core(const struct ulnet_net *ni, int numa_node,
+					const uint16_t *peer_conns);
+
+static inline struct ul_ni_core *
+ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node)
+{
+	return ul_admit_choose_core(ni, numa_node, (const uint16_t[UL_MAX_CORES]){0});
+}
 
 #endif

@@ -135,7 +135,7 @@ send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 		.in_handshake = skip == 0,
 		.hello_intact = step->tail_size < 2,
 	};
-	ul_tcp_request_encode(wire, victim_nid);
+	ul_tcp_request_encode(wire, victim_nid, false);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
 			    &(struct tcp_hello){
 				    .from = nid,
@@ -196,7 +196,10 @@ send_flow(const struct endpoint *endpoint, enum action action, const struct step
 	if (action == FLOW)
 		ul_tcp_flow_encode(wire, step->a % 4, &msg);
 	else
-		ul_tcp_portals_encode(wire, step->b, step->a);
+		ul_tcp_portals_encode(wire, &(struct tcp_portals_msg){.lazy = step->b,
+								      .flags = step->a,
+								      .window = step->b / 128,
+								      .core = step->b % 3});
 	if (endpoint->format.big_endian)
 		swap_fields(wire, "4");
 	send_flipped(endpoint, wire, sizeof(wire), step);

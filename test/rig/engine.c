@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "rig/kind.h"
+#include "util/base.h"
 
 #define MAX_SETTINGS 16
 
@@ -19,12 +20,26 @@ engine_opts(struct node_config config)
 	};
 }
 
+/* At random, outside 127.0.x.x. Tests use the addresses on both sides of it too. */
+static struct ulnet_nid
+any_loopback_nid(void)
+{
+	uint32_t bits = ul_hash(real_ns(), 32);
+
+	return (struct ulnet_nid){
+		.type = ULNET_NET_TCP,
+		.addr = {(uint32_t)IN_LOOPBACKNET << 24 | (1 + (bits >> 16) % 254) << 16 |
+			 (bits & 0xff00) | (2 + (bits & 0xff) % 100)},
+	};
+}
+
 int
 engine_add_net(struct ulnet_engine *engine, struct node_config config, struct ulnet_net **net)
 {
 	const char *settings[MAX_SETTINGS + 1] = {NULL};
 	struct ulnet_net_opts opts = {
 		.size = sizeof(opts),
+		.flags = config.dial_only ? ULNET_NET_DIAL_ONLY : 0,
 		.nid = config.nid,
 		.settings = settings,
 		.allow = config.allow,
@@ -34,10 +49,8 @@ engine_add_net(struct ulnet_engine *engine, struct node_config config, struct ul
 	unsigned count = 0;
 	char service[32];
 
-	if (config.tcp) {
-		opts.flags = ULNET_NET_TOWARD;
-		opts.nid = (struct ulnet_nid){.type = ULNET_NET_TCP, .addr = {INADDR_LOOPBACK}};
-	}
+	if (config.tcp)
+		opts.nid = any_loopback_nid();
 	if (opts.nid.type == ULNET_NET_TCP) {
 		rig_port = rig_port != 0 ? rig_port : free_port();
 		snprintf(service, sizeof(service), "service=%u", rig_port);
@@ -47,7 +60,13 @@ engine_add_net(struct ulnet_engine *engine, struct node_config config, struct ul
 		MUST(count < MAX_SETTINGS);
 		settings[count++] = *at;
 	}
-	return ulnet_net_add(engine, &opts, net);
+	for (unsigned tries = 1;; tries++) {
+		int rc = ulnet_net_add(engine, &opts, net);
+
+		if (rc != -EADDRINUSE || !config.tcp || tries == 64)
+			return rc;
+		opts.nid = any_loopback_nid();
+	}
 }
 
 struct ulnet_engine *

@@ -14,6 +14,7 @@ struct node_config {
 	uint32_t max_exposed;
 	struct ulnet_nid nid;
 	bool tcp; /* instead of @nid, a free loopback address on tcp */
+	bool dial_only;
 	const char *const *settings;
 	const char *const *allow;
 	ulnet_peer_fn *peer_fn;

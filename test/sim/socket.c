@@ -124,6 +124,12 @@ find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
 	return 0;
 }
 
+static int
+query_socket(void *ctx)
+{
+	return open_descriptor(ctx, DESCRIPTOR_CLAIM, NULL);
+}
+
 static bool
 interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
 {
@@ -524,9 +530,21 @@ poll_epoll(void *ctx, int epoll_fd, struct epoll_event *events, int max)
 	return count;
 }
 
+/* Only both ends of the range are wiped, since the pages between are mostly untouched. */
+static void
+discard(void *ctx, void *addr, size_t size)
+{
+	size_t part = UL_MIN(size, 32768U);
+
+	(void)ctx;
+	memset(addr, 0, part / 8);
+	memset((char *)addr + size - part, 0, part);
+}
+
 const struct ul_sockets sim_sockets = {
 	.source_address = source_address,
 	.find_interface = find_interface,
+	.query_socket = query_socket,
 	.interface_is_up = interface_is_up,
 	.claim_nid = claim_nid,
 	.listen = start_listening,
@@ -542,4 +560,5 @@ const struct ul_sockets sim_sockets = {
 	.epoll_create = create_epoll,
 	.epoll_ctl = change_epoll,
 	.epoll_wait = poll_epoll,
+	.discard = discard,
 };

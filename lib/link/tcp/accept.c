@@ -5,9 +5,12 @@
 #include "link/allow.h"
 #include "link/tcp/control.h"
 
-/* At either limit the oldest handshake is dropped, so that stalled handshakes keep nobody out. */
-#define MAX_INCOMING 256
-#define MAX_INCOMING_PER_ADDRESS 64
+/*
+ * Beyond this many unfinished handshakes, those that have taken CROWDED_NS are dropped, so that
+ * stalled callers keep nobody out. A crowd of callers that are merely busy stays, up to max_conns.
+ */
+#define MANY_INCOMING 256
+#define CROWDED_NS (1000 * UL_MS)
 #define LISTEN_PAUSE_MS 100
 /* Our own dial is taken to be stuck once it has won this many connection races. */
 #define MAX_RACES_WON 2
@@ -44,7 +47,7 @@ admit_nid(struct tcp_handshake *handshake)
 	char why[160];
 
 	if (ul_tcp_nid_has_address(nid, handshake->address) ||
-	    (ni->tunables.accept_nat && ul_allow_admits(ni->allow, nid)))
+	    (ni->tunables.accept_nat && ul_allow_admits(ni->allow, ul_nid_host(nid))))
 		return true;
 	snprintf(why, sizeof(why), "it claims to be %s, which is not %s", UL_NID_TEXT(nid),
 		 ni->tunables.accept_nat
@@ -61,12 +64,21 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 	struct tcp_handshake *ours = peer->dialling;
 
 	if (ours == NULL || ours->type != UL_TCP_CONTROL || type != UL_TCP_CONTROL ||
-	    peer->base->key > peer->tcp->ni->nid)
+	    peer->base->key > ul_nid_host(peer->tcp->ni->nid))
 		return false;
 	if (ours->races_won++ < MAX_RACES_WON)
 		return true;
 	ul_tcp_stop_dialling(peer);
 	return false;
+}
+
+static bool
+is_connected_from_elsewhere(const struct tcp_peer *peer, uint32_t address)
+{
+	const struct tcp_conn_group *group =
+		peer->group != NULL ? peer->group : ul_tcp_open_group(peer, NULL, 0);
+
+	return group != NULL && group->address != address;
 }
 
 /* Returns NULL, or why the peer must try again. These reasons are part of normal operation. */
@@ -75,14 +87,18 @@ reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp
 {
 	if (peer->group != NULL && peer->group->shared.closing)
 		ul_tcp_group_retire(peer);
-	if (peer->group != NULL && peer->group->address != handshake->address &&
+	if (is_connected_from_elsewhere(peer, handshake->address) &&
 	    !ul_tcp_nid_has_address(peer->base->key, handshake->address))
 		return "its NID is connected from another address";
 	ul_tcp_peer_seen(peer, handshake);
+	/* The peer may be dialling because it closed its end of a group while we were cut off. */
+	if (ul_tcp_is_extended(handshake)) {
+		ul_tcp_probe_groups(peer);
+		return NULL;
+	}
 	if (peer->group != NULL &&
 	    peer->group->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE)) {
-		/* The peer may have closed its end of the group while we could not be reached. */
-		ul_tcp_group_probe(peer->group);
+		ul_tcp_probe_groups(peer);
 		return "it has enough of that type";
 	}
 	return loses_race(peer, type) ? "it crossed our own" : NULL;
@@ -94,7 +110,7 @@ accept_or_refuse(struct tcp_handshake *handshake, struct tcp_peer *peer)
 	uint32_t named = ul_tcp_mirror(handshake->hello.type);
 	enum tcp_type type = named == UL_TCP_ANY ? UL_TCP_CONTROL : (enum tcp_type)named;
 	const char *obstacle = reason_to_retry(handshake, peer, type);
-	struct tcp_ni_core *ni_core = ul_tcp_choose_core(peer, type);
+	struct tcp_ni_core *ni_core = ul_tcp_choose_core(peer, handshake, type);
 
 	if (obstacle != NULL)
 		refuse(handshake, ULNET_LOG_INFO, obstacle);
@@ -109,6 +125,14 @@ accept_or_refuse(struct tcp_handshake *handshake, struct tcp_peer *peer)
 }
 
 static bool
+has_fitting_nid(const struct tcp_handshake *handshake)
+{
+	if (ul_nid_process(handshake->hello.from) == 0)
+		return !handshake->from_process;
+	return handshake->from_process && ul_tcp_is_extended(handshake);
+}
+
+static bool
 hello_received(struct tcp_handshake *handshake)
 {
 	const struct tcp_hello *hello = &handshake->hello;
@@ -116,6 +140,8 @@ hello_received(struct tcp_handshake *handshake)
 	struct tcp_peer *peer;
 	bool decided;
 
+	if (problem == NULL && !has_fitting_nid(handshake))
+		problem = "its NID is not of the kind that its request announced";
 	if (problem == NULL && hello->type == UL_TCP_REFUSAL)
 		problem = "it opens with a refusal";
 	if (problem != NULL) {
@@ -137,25 +163,22 @@ hello_received(struct tcp_handshake *handshake)
 	return decided;
 }
 
+/* A dropped caller is told to try again, in case it has only been slow. */
 static void
-limit_incoming(struct tcp_ni *tcp, uint32_t address)
+limit_incoming(struct tcp_ni *tcp)
 {
-	struct tcp_handshake *oldest = NULL;
-	uint32_t count = 0, same = 0;
+	const struct ulnet_net *ni = tcp->ni;
 
-	UL_LIST_FOREACH(node, &tcp->incoming) {
-		struct tcp_handshake *handshake = UL_CONTAINER(node, struct tcp_handshake, link);
+	while (tcp->incoming_count >= MANY_INCOMING) {
+		struct tcp_handshake *oldest =
+			UL_CONTAINER(tcp->incoming.next, struct tcp_handshake, link);
 
-		count++;
-		if (handshake->address == address && same++ == 0)
-			oldest = handshake;
-	}
-	if (same < MAX_INCOMING_PER_ADDRESS)
-		oldest = count < MAX_INCOMING
-				 ? NULL
-				 : UL_CONTAINER(tcp->incoming.next, struct tcp_handshake, link);
-	if (oldest != NULL)
+		if (ni->runtime->control.now - oldest->began < CROWDED_NS &&
+		    tcp->incoming_count < ni->tunables.max_conns)
+			return;
+		ul_tcp_send_hello(oldest, ul_ni_nid_at(ni, oldest->address), UL_TCP_REFUSAL);
 		failed(oldest, -ENOBUFS, "too many handshakes are unfinished");
+	}
 }
 
 /* Returns NULL, or why the NI @to refuses the connection. */
@@ -163,14 +186,14 @@ static const char *
 give_to_ni(struct tcp_handshake *handshake, struct tcp_ni *to)
 {
 	if (to != handshake->tcp) {
-		limit_incoming(to, handshake->address);
-		ul_list_move(&to->incoming, &handshake->link);
+		limit_incoming(to);
 		if (!ul_tcp_handshake_move(handshake, to))
 			return "memory is short";
 	}
 	/* The socket has inherited the options of the NI that made the listener. */
 	UL_TCP_OS(to->ni, set_options, handshake->fd, &to->ni->tunables);
-	return ul_admit_address(to->ni, handshake->address, handshake->port);
+	return (handshake->from_process ? ul_admit_process : ul_admit_address)(
+		to->ni, handshake->address, handshake->port);
 }
 
 bool
@@ -180,7 +203,7 @@ ul_tcp_select_ni(struct tcp_handshake *handshake, uint64_t nid)
 	const char *problem;
 
 	for (unsigned at = 0;
-	     to->ni->nid != nid && (to = ul_tcp_next_on_listener(from, &at)) != NULL;)
+	     ul_nid_host(to->ni->nid) != nid && (to = ul_tcp_next_on_listener(from, &at)) != NULL;)
 		;
 	UL_CONTROL_COUNT(from->ni, protocol_errors, to == NULL);
 	problem = to != NULL ? give_to_ni(handshake, to) : "it asks for another NID";
@@ -194,27 +217,26 @@ ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 {
 	static const struct tcp_handshake_ops ops = {hello_received, failed};
 	const struct ulnet_net *ni = tcp->ni;
-	const char *problem = ul_admit_address(ni, address, port);
+	const char *problem = ul_admit_address(ni, address, 0);
 	const struct tcp_ni *other;
 	struct tcp_handshake *handshake;
 
-	/* The peer has not named an NI yet, so any NI on this listener may admit the peer. */
+	/* The caller has yet to name an NI and its kind of NID, so only its address can be checked.
+	 */
 	for (unsigned at = 0;
 	     problem != NULL && (other = ul_tcp_next_on_listener(tcp, &at)) != NULL;)
-		problem = ul_admit_address(other->ni, address, port);
+		problem = ul_admit_address(other->ni, address, 0);
 	if (problem != NULL) {
 		ul_admit_refused(tcp->ni, address, ULNET_LOG_WARNING, problem);
 		UL_TCP_OS(ni, close, fd);
 		return;
 	}
-	limit_incoming(tcp, address);
-	handshake = ul_tcp_handshake_create(tcp, &ops, fd, UL_TCP_HANDSHAKE_REQUEST_PREAMBLE,
-					    ni->tunables.accept_timeout);
+	limit_incoming(tcp);
+	handshake = ul_tcp_handshake_create(tcp, &ops, fd, NULL, ni->tunables.accept_timeout);
 	if (handshake == NULL)
 		return;
 	handshake->address = address;
 	handshake->port = port;
-	ul_list_append(&tcp->incoming, &handshake->link);
 	ul_tcp_handshake_step(handshake);
 }
 
@@ -246,6 +268,7 @@ ul_tcp_accept(struct tcp_ni *tcp)
 
 	if (fd >= 0)
 		ul_tcp_accept_socket(tcp, fd, from.address, from.port);
-	else if (fd == -EMFILE || fd == -ENFILE || fd == -ENOBUFS || fd == -ENOMEM)
+	else if (ul_tcp_is_out_of_descriptors(fd) ? !ul_tcp_reclaim_descriptor(tcp)
+						  : fd == -ENOBUFS || fd == -ENOMEM)
 		pause_listening(tcp, -fd);
 }

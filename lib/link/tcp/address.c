@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening an NI: finding the network device of its NID, claiming the NID, and listening. */
+/* Opening an NI: finding the network device of its NID, and claiming the NID and its port. */
 #include "link/tcp/control.h"
-
-#define LOOPBACK_TRIES 64
 
 static void
 close_fd(const struct tcp_ni *tcp, int *fd)
@@ -17,13 +15,8 @@ ul_tcp_close(struct tcp_ni *tcp)
 {
 	close_fd(tcp, &tcp->listen_fd);
 	close_fd(tcp, &tcp->claim_fd);
+	close_fd(tcp, &tcp->query_fd);
 	close_fd(tcp, &tcp->epoll_fd);
-}
-
-static bool
-is_out_of_descriptors(int rc)
-{
-	return rc == -EMFILE || rc == -ENFILE;
 }
 
 /* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
@@ -31,7 +24,7 @@ static int
 setup_failed(const struct ulnet_net *ni, const char *what, int rc)
 {
 	return UL_FAIL(rc, "cannot %s for %s: %s%s", what, UL_NID_TEXT(ni->nid), strerror(-rc),
-		       is_out_of_descriptors(rc) ? "; raise `ulimit -n`" : "");
+		       ul_tcp_is_out_of_descriptors(rc) ? "; raise `ulimit -n`" : "");
 }
 
 /* The address of the NI's NID, and the port that it listens on. */
@@ -56,14 +49,15 @@ find_device(struct tcp_ni *tcp)
 static int
 claim(struct tcp_ni *tcp)
 {
+	uint64_t nid = ul_nid_host(tcp->ni->nid);
 	int owner = 0;
 
-	tcp->claim_fd = UL_TCP_OS(tcp->ni, claim_nid, tcp->ni->nid, &owner);
+	tcp->claim_fd = UL_TCP_OS(tcp->ni, claim_nid, nid, &owner);
 	if (tcp->claim_fd >= 0)
 		return 0;
 	if (tcp->claim_fd != -EADDRINUSE)
 		return setup_failed(tcp->ni, "make the socket that claims the NID", tcp->claim_fd);
-	return ul_nid_claim_failed(UL_NID_TEXT(tcp->ni->nid), owner);
+	return ul_nid_claim_failed(UL_NID_TEXT(nid), owner);
 }
 
 struct tcp_ni *
@@ -75,7 +69,8 @@ ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at)
 		const struct ulnet_net *ni = ul_links_of(own->runtime)->nis[(*at)++];
 
 		if (ni != own && ni->link == own->link && (uint32_t)ni->nid == (uint32_t)own->nid &&
-		    ni->tunables.service == own->tunables.service && !ul_tcp_ni_of(ni)->stopping)
+		    ni->tunables.service == own->tunables.service &&
+		    ul_tcp_ni_of(ni)->listen_fd >= 0)
 			return ul_tcp_ni_of(ni);
 	}
 	return NULL;
@@ -85,6 +80,7 @@ static int
 start_listener(struct tcp_ni *tcp)
 {
 	const struct ulnet_net *ni = tcp->ni;
+	uint64_t nid = ul_nid_host(ni->nid);
 	uint32_t port = ni->tunables.service;
 	const struct tcp_ni *other = ul_tcp_next_on_listener(tcp, &(unsigned){0});
 	int error;
@@ -93,7 +89,7 @@ start_listener(struct tcp_ni *tcp)
 				       : UL_TCP_OS(ni, listen, endpoint_of(ni), &ni->tunables);
 	if (tcp->listen_fd >= 0)
 		return 0;
-	if (is_out_of_descriptors(tcp->listen_fd))
+	if (ul_tcp_is_out_of_descriptors(tcp->listen_fd))
 		return setup_failed(ni, "create a socket", tcp->listen_fd);
 	error = -tcp->listen_fd;
 	if (error == EACCES)
@@ -108,43 +104,43 @@ start_listener(struct tcp_ni *tcp)
 			"TCP port %u of %s is in use, perhaps by the kernel's LNet: `ss -ltnp` "
 			"names its owner; stop it, or use another port (--port, or port= for "
 			"nbdkit)",
-			port, UL_NID_TEXT(ni->nid));
-	return UL_FAIL(-error, "cannot listen on TCP port %u of %s: %s", port, UL_NID_TEXT(ni->nid),
+			port, UL_NID_TEXT(nid));
+	return UL_FAIL(-error, "cannot listen on TCP port %u of %s: %s", port, UL_NID_TEXT(nid),
 		       strerror(error));
 }
 
-static int
-bind_nid(struct tcp_ni *tcp)
+int
+ul_tcp_claim_host(struct tcp_ni *tcp)
 {
-	int rc = find_device(tcp);
+	int rc = claim(tcp);
 
-	if (rc == 0)
-		rc = claim(tcp);
 	if (rc == 0)
 		rc = start_listener(tcp);
 	if (rc != 0)
-		ul_tcp_close(tcp);
+		close_fd(tcp, &tcp->claim_fd);
 	return rc;
 }
 
-/* Take a free loopback address at random, outside 127.0.x.x, which people choose by hand. */
 static int
-bind_loopback_nid(struct tcp_ni *tcp)
+claim_process(struct tcp_ni *tcp)
 {
-	struct ulnet_net *ni = tcp->ni;
-	uint64_t peer = ni->nid, seed = ni->runtime->env.incarnation;
-	int rc = -EADDRINUSE;
+	tcp->query_fd = UL_TCP_OS(tcp->ni, query_socket);
+	if (tcp->query_fd < 0)
+		return setup_failed(tcp->ni, "create a socket", tcp->query_fd);
+	return ul_ni_claim_process(tcp->ni);
+}
 
-	for (unsigned i = 0; i < LOOPBACK_TRIES && rc == -EADDRINUSE; i++) {
-		uint32_t bits = ul_hash(seed + i, 32);
+/*
+ * A loopback address at random, outside 127.0.x.x, which people choose by hand. It is very likely
+ * free, in case a peer needs the host's NID.
+ */
+static uint32_t
+loopback_address(const struct ulnet_net *ni)
+{
+	uint32_t bits = ul_hash(ni->runtime->env.incarnation, 32);
 
-		ni->nid = ul_ni_nid_at(ni, (uint32_t)IN_LOOPBACKNET << 24 |
-						   (1 + (bits >> 16) % 254) << 16 |
-						   (bits & 0xff00) | (1 + (bits & 0xff) % 254));
-		if (ni->nid != peer)
-			rc = bind_nid(tcp);
-	}
-	return rc;
+	return (uint32_t)IN_LOOPBACKNET << 24 | (1 + (bits >> 16) % 254) << 16 | (bits & 0xff00) |
+	       (1 + (bits & 0xff) % 254);
 }
 
 static int
@@ -154,24 +150,22 @@ create_epoll(const struct ulnet_net *ni, int *fd)
 	return *fd >= 0 ? 0 : setup_failed(ni, "create an epoll descriptor", *fd);
 }
 
-/* Bind the NID that reaches the peer whose NID is in ni->nid. */
+/* Replace the peer's NID in ni->nid with the host's NID that reaches that peer. */
 static int
-bind_nid_toward(struct tcp_ni *tcp)
+find_nid_toward(struct ulnet_net *ni)
 {
-	struct ulnet_net *ni = tcp->ni;
-	uint32_t peer = (uint32_t)ni->nid, address;
-	int rc;
+	uint32_t peer = (uint32_t)ni->nid, address = loopback_address(ni);
+	int rc = 0;
 
-	if (ul_inet_is_loopback(peer) || peer == 0)
-		return bind_loopback_nid(tcp);
-	rc = UL_TCP_OS(ni, source_address, endpoint_of(ni), &address);
-	if (is_out_of_descriptors(rc))
+	if (!ul_inet_is_loopback(peer) && peer != 0)
+		rc = UL_TCP_OS(ni, source_address, endpoint_of(ni), &address);
+	if (ul_tcp_is_out_of_descriptors(rc))
 		return setup_failed(ni, "look up the route", rc);
 	if (rc != 0)
 		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
 			       UL_NID_TEXT(ni->nid), strerror(-rc));
 	ni->nid = ul_ni_nid_at(ni, address);
-	return bind_nid(tcp);
+	return 0;
 }
 
 int
@@ -180,7 +174,8 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
 	int rc = 0;
 
-	*tcp = (struct tcp_ni){.ni = ni, .claim_fd = -1, .listen_fd = -1, .epoll_fd = -1};
+	*tcp = (struct tcp_ni){
+		.ni = ni, .claim_fd = -1, .listen_fd = -1, .query_fd = -1, .epoll_fd = -1};
 	for (unsigned i = 0; i < ni->runtime->core_count && rc == 0; i++) {
 		if (ni->cores[i] != NULL) {
 			struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ni->cores[i]);
@@ -189,8 +184,12 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 			ni_core->has_epoll = rc == 0;
 		}
 	}
+	if (rc == 0 && toward)
+		rc = find_nid_toward(ni);
 	if (rc == 0)
-		rc = toward ? bind_nid_toward(tcp) : bind_nid(tcp);
+		rc = find_device(tcp);
+	if (rc == 0)
+		rc = ni->dial_only ? claim_process(tcp) : ul_tcp_claim_host(tcp);
 	if (rc == 0)
 		rc = create_epoll(ni, &tcp->epoll_fd);
 	if (rc != 0)

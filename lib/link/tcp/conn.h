@@ -2,8 +2,12 @@
 /*
  * The tcp link on the data cores.
  *
- * The sockets to one peer NI form a connection group, and close together. One core polls each
- * socket. Every core that polls a socket of the group, or sends through such a socket, is attached
+ * Sockets that close together form a connection group. With a kernel, all the sockets to one peer
+ * NI are one group. Between ulnet nodes each core dials for itself, and each socket is a group of
+ * its own, so that no core depends on another.
+ *
+ * One core polls each socket.
+ * Every core that polls a socket of the group, or sends through such a socket, is attached
  * to the group and owns a struct tcp_group_core. The control thread (control.h) frees a group and
  * its sockets only after every core has detached, so an attached core may keep pointers to the
  * group and to any of its sockets.
@@ -19,13 +23,14 @@
 #include "mem/probe.h"
 
 #define UL_TCP_BUFFER_SIZE 65536U /* of a socket's batch, and of its input buffer */
-#define UL_TCP_ROOM 4096U         /* LNet gets a payload of up to this size in one piece */
-#define UL_TCP_COPY_LIMIT 2048U   /* payloads up to this size are copied into the batch */
+/* The longest short payload: it is copied into the batch, and LNet gets it in one piece. */
+#define UL_TCP_ROOM 8704U
+#define UL_TCP_SHARE (256U << 10) /* the bytes that a socket may read, or write, in one turn */
 #define UL_TCP_MAX_ACTIVE 256U    /* reading is suspended at this value of rx.active */
 #define UL_TCP_MAX_COOKIES 32U
 #define UL_TCP_MAX_BUSY_POLLED 2 /* sockets of one core: see poll.c */
 
-static_assert(UL_TCP_ROOM >= ULNET_MAX_LENT, "LNet may use that much of a message's room");
+static_assert(UL_TCP_ROOM >= ULNET_MAX_EAGER, "LNet may use that much of a message's room");
 
 /* A frame in a socket's queue. Its payload stays in the application's buffer. */
 struct tcp_out {
@@ -42,7 +47,9 @@ struct tcp_out {
 	uint32_t offered_length; /* the payload's length while an OFFER is queued with length 0 */
 	uint8_t type, portal;    /* from its LNet header */
 	uint8_t slot;            /* of its offer */
-	bool unmapped;           /* buf would fault, so the frame fails when its turn comes */
+	bool wants_answer;
+	bool is_long;  /* it counts in tx.long_bytes */
+	bool unmapped; /* buf would fault, so the frame fails when its turn comes */
 	uint8_t head[UL_TCP_HEAD_SIZE];
 };
 
@@ -107,8 +114,9 @@ struct tcp_xfer {
 	struct tcp_xfer *next_free;
 	enum tcp_xfer_state state;
 	enum tcp_wait_state wait_state;
-	bool whole;   /* the whole payload is in room or spill */
-	bool offered; /* the transfer is offers_in[slot] of its portal */
+	bool whole;    /* the whole payload is in room or spill */
+	bool offered;  /* the transfer has a slot in its portal's offers */
+	bool windowed; /* it has a place in our window: see flow.h */
 	uint8_t slot;
 	int offer_status; /* why the offer's payload will not come, or 0 */
 	uint32_t charged; /* bytes of the peer's share of lazy_bytes that the spill takes */
@@ -162,6 +170,9 @@ struct tcp_conn_tx {
 	enum tcp_stream_state state;
 	uint32_t start, end;  /* the unsent bytes of the batch, which leave before the queue */
 	struct ul_list queue; /* of struct tcp_out; only the first can be partly taken */
+	/* To a ulnet peer, long frames wait here so that short ones can pass: see send.c. */
+	struct ul_list long_queue;
+	uint32_t long_bytes; /* of the frames that have gone on from there to the queue */
 	struct ul_list dirty_link;
 	bool blocked;                 /* the socket's send buffer is full */
 	bool flow_due;                /* flow control has frames to send */
@@ -176,23 +187,37 @@ struct tcp_conn_tx {
 
 struct tcp_conn_rx {
 	enum tcp_stream_state state;
-	uint32_t start, end; /* the unparsed bytes of the input buffer */
+	const uint8_t *input; /* the socket's input buffer, or during a read perhaps the core's */
+	uint32_t start, end;  /* the unparsed bytes of that buffer */
 	struct tcp_payload payload;
-	struct ul_list retry_link;
+	struct ul_list turn_link; /* in the core's ready or retry list */
 	bool suspended;     /* the next frame or payload must wait, so the socket is not read */
 	bool paused;        /* a PUT has no room to be parked, which suspends reading */
-	bool after_bulk;    /* the latest frame was long, so the next may be too */
+	uint8_t after_bulk; /* not 0 if a recent frame was long, so the next may be too */
 	bool closing_heard; /* the peer has said UL_TCP_CLOSING */
 	bool seen;          /* bytes have come since the last tick */
 	uint32_t mid_frame_ms, paused_ms; /* time stalled inside a frame; time paused */
 
 	struct tcp_xfer *free_xfer; /* the free list; its first transfer takes the next header */
 	uint32_t parked, accepted, active; /* transfers: parked PUTs, accepted offers, all others */
+	uint32_t answering;                /* active transfers whose answer is queued */
 	uint32_t xfers_used;               /* how many of xfers[] have been initialized */
 	struct tcp_spill_request spill_request;
 };
 
-/* A socket. Everything from fd on is owned by the core that polls it. */
+/* See idle.c. */
+struct tcp_conn_idle {
+	bool used;    /* an LNet message has come or gone since the last tick */
+	bool asked;   /* we have asked to close the socket, and the peer has not declined */
+	bool granted; /* the peer has agreed to that */
+	bool agreed;  /* we have agreed that the peer closes it */
+	uint32_t ms;  /* time without an LNet message */
+};
+
+/*
+ * A socket. Everything from fd on is owned by the core that polls it. From batch on, pages cost
+ * nothing until they are used, and liveness.c gives them back after use.
+ */
 struct tcp_conn {
 	struct tcp_conn_fixed fixed;
 	struct tcp_conn_control control;
@@ -204,12 +229,16 @@ struct tcp_conn {
 	uint32_t epoll_events; /* the events that epoll watches for */
 	uint32_t streak;       /* of reads that came close together */
 	uint64_t last_read;
+	bool has_pages;     /* pages from batch on may have been used since they were given back */
+	uint32_t peer_core; /* as in struct ul_rx */
+	struct tcp_conn_idle idle;
 	struct tcp_conn_tx tx;
 	struct tcp_conn_rx rx;
 	struct tcp_flow flow;
 	uint8_t batch[UL_TCP_BUFFER_SIZE] UL_ALIGNED; /* copied frames that await one send() */
-	uint8_t input[UL_TCP_BUFFER_SIZE];
-	struct tcp_xfer xfers[]; /* unused ones cost only address space */
+	uint8_t input[UL_TCP_BUFFER_SIZE]; /* what was read and could not be parsed at once */
+	struct tcp_offers offers[ULNET_PORTALS];
+	struct tcp_xfer xfers[];
 };
 
 /* What a peer has taken of its limits, in all its groups. */
@@ -218,11 +247,22 @@ struct tcp_quota {
 	struct ul_lazy_share lazy;
 };
 
+/* A group between ulnet nodes leaves UL_TCP_USE_OWN by compare-and-swap. */
+enum tcp_group_use {
+	UL_TCP_USE_OWN,  /* only the core of its socket is attached */
+	UL_TCP_USE_LENT, /* the control thread has attached another core */
+	UL_TCP_USE_IDLE, /* its core is closing it as idle */
+};
+
 /* The part of a connection group that all its cores use. */
 struct tcp_group_shared {
 	uint64_t nid;            /* fixed */
 	struct tcp_quota *quota; /* fixed */
-	int status;              /* why the group ended; written before any core is told */
+	bool extended;           /* fixed: the peer is a ulnet node, so there is one socket */
+	bool accepted;           /* fixed: the peer dialled its first socket */
+	_Atomic enum tcp_group_use use;
+	_Atomic uint32_t peer_core; /* for its channels; 0 until a ulnet peer's first frame */
+	int status;                 /* why the group ended; written before any core is told */
 	_Atomic(struct tcp_conn *) newest; /* of the sockets that cores have published */
 	atomic_bool closing;               /* some core takes no more requests */
 	atomic_uint senders;               /* cores that may still send requests */
@@ -265,8 +305,9 @@ struct tcp_group_core {
 	struct ul_timer drain_timer, tick;
 	uint32_t signs_seen; /* signs_of_life at the last tick */
 	uint32_t queued_txs;
-	uint32_t refs; /* held by queued_txs, transfers and spill requests */
-	bool evicting; /* the engine is stopping, so no PUT may be parked */
+	uint32_t refs;    /* held by queued_txs, transfers and spill requests */
+	bool closed_idle; /* both sides had agreed to close the socket */
+	bool evicting;    /* the engine is stopping, so no PUT may be parked */
 } UL_ALIGNED;
 
 struct tcp_ni_core {
@@ -275,12 +316,17 @@ struct tcp_ni_core {
 	uint32_t conn_count;
 	unsigned lazy_changes;   /* ul_links.lazy_changes, as of the last PORTALS frames */
 	struct ul_list dirty;    /* sockets with something to send */
+	struct ul_list ready;    /* sockets that have yet to read in this round: see poll.c */
 	struct ul_list retry;    /* suspended sockets that may be able to go on */
 	struct ul_list draining; /* the group_cores in a DRAIN state */
 	struct tcp_conn *busy_polled[UL_TCP_MAX_BUSY_POLLED];
 	unsigned busy_polled_count;
-	unsigned skipped; /* polls since epoll was asked */
+	uint32_t epolled_count; /* of the sockets that epoll watches */
+	bool crowded;           /* more sockets were ready than one epoll_wait() returns */
+	unsigned skipped;       /* polls since epoll was asked */
 	uint64_t epoll_due;
+	uint64_t polled_at;  /* 0 if the core has slept since, or has no socket */
+	uint64_t resumed_at; /* when a long pause between two polls last ended */
 	int epoll_fd;
 	bool has_epoll;
 	bool watched; /* epoll_fd wakes the core */
@@ -288,6 +334,13 @@ struct tcp_ni_core {
 	struct ul_list group_cores;
 	struct ul_pool_set *queued_tx_pool;
 	struct ul_pool_waiter queued_tx_waiter;
+	uint8_t input[UL_TCP_BUFFER_SIZE] UL_ALIGNED; /* for a socket with no unparsed bytes */
+};
+
+/* What one poll may spend on reading, and one flush on writing. Start with all zero. */
+struct tcp_budget {
+	size_t bytes;
+	uint64_t until;
 };
 
 static inline struct tcp_ni_core *
@@ -384,7 +437,21 @@ static inline bool
 ul_tcp_has_output(const struct tcp_conn *conn)
 {
 	return conn->tx.end != 0 || ul_tcp_has_urgent_frames(conn) ||
-	       !ul_list_empty(&conn->tx.queue);
+	       !ul_list_empty(&conn->tx.queue) || !ul_list_empty(&conn->tx.long_queue);
+}
+
+/* Whether the peer has begun a frame, or has been asked for one, and has not finished it. */
+static inline bool
+ul_tcp_is_mid_frame(const struct tcp_conn *conn)
+{
+	return conn->rx.end != conn->rx.start || conn->rx.payload.left != 0 ||
+	       conn->rx.accepted != 0;
+}
+
+static inline uint32_t
+ul_tcp_xfers_in_use(const struct tcp_conn *conn)
+{
+	return conn->rx.active + conn->rx.parked + conn->rx.accepted;
 }
 
 static inline uint32_t
@@ -405,7 +472,7 @@ ul_tcp_batch_append(struct tcp_conn *conn, uint32_t size)
 static inline bool
 ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
 {
-	return length <= UL_TCP_COPY_LIMIT && ul_list_empty(&conn->tx.queue) &&
+	return length <= UL_TCP_ROOM && ul_list_empty(&conn->tx.queue) &&
 	       conn->tx.end + UL_TCP_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
 }
 
@@ -416,6 +483,7 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 	uint8_t *at = ul_tcp_batch_append(conn, UL_TCP_HEAD_SIZE + hdr->length);
 
 	ul_tcp_head_encode(at, &conn->fixed.format, hdr);
+	conn->idle.used = true;
 	UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
 	UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
 	ul_tcp_schedule_flush(conn);
@@ -426,8 +494,8 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 static inline void
 ul_tcp_retry_rx(struct tcp_conn *conn)
 {
-	if (conn->rx.suspended && ul_list_empty(&conn->rx.retry_link))
-		ul_list_append(&conn->fixed.ni_core->retry, &conn->rx.retry_link);
+	if (conn->rx.suspended && ul_list_empty(&conn->rx.turn_link))
+		ul_list_append(&conn->fixed.ni_core->retry, &conn->rx.turn_link);
 }
 
 /* dispatch.c */
@@ -436,6 +504,8 @@ void ul_tcp_abort_tx(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */
 void ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr);
+/* Put an enqueued frame, which flow control may have held, in line for the socket. */
+void ul_tcp_queue_frame(struct tcp_out *out);
 /* Take @out off its list and call its done(), unless only an OFFER has left (flow.h). */
 void ul_tcp_out_finish(struct tcp_out *out, int status);
 /* Copy the next @size bytes of a frame that has begun. */
@@ -456,8 +526,9 @@ void ul_tcp_spill_request(struct tcp_conn *conn, struct tcp_spill_request *reque
 			  tcp_spill_fn *done);
 void ul_tcp_spill_free(const struct tcp_conn *conn, struct tcp_spill *spill);
 
-/* recv.c. Read once and handle what came. Returns whether anything happened. */
-bool ul_tcp_receive(struct tcp_conn *conn);
+/* recv.c. Take the socket's turn to read. Returns 0 if nothing happened, else about the bytes read.
+ */
+size_t ul_tcp_receive(struct tcp_conn *conn);
 void ul_tcp_violated(struct ul_rx *rx, const char *what);
 
 /* xfer.c. Take free_xfer for its message, which LNet has not finished or which needs an answer. */
@@ -465,6 +536,7 @@ void ul_tcp_xfer_begin(struct tcp_conn *conn, enum ul_verdict verdict);
 /* The payload of an accepted offer is next in the stream. */
 void ul_tcp_xfer_data(struct tcp_xfer *xfer);
 void ul_tcp_xfer_refill(struct tcp_conn *conn);
+void ul_tcp_xfer_leave_window(struct tcp_xfer *xfer);
 /* The payload's reader has all the bytes that it wants, or with @status will not get them. */
 void ul_tcp_xfer_received(struct tcp_conn *conn, int status);
 void ul_tcp_resume(struct ul_rx *rx, enum ul_verdict verdict);
@@ -487,6 +559,10 @@ void ul_tcp_evict(struct tcp_conn *conn);
 
 /* poll.c */
 unsigned ul_tcp_poll(struct ul_poller *poller);
+/* Account for a turn of @bytes, when more sockets wait. Returns whether the next may have its turn.
+ */
+bool ul_tcp_budget_spend(struct tcp_budget *budget, const struct tcp_ni_core *ni_core,
+			 size_t bytes);
 enum ul_rest ul_tcp_arm(struct ul_poller *poller);
 /* Make epoll watch for the events that the socket's state needs. A failure closes the group. */
 void ul_tcp_epoll_update(struct tcp_conn *conn);
@@ -500,6 +576,10 @@ void ul_tcp_start_group_tick(struct tcp_group_core *group_core);
 /* A call from the control thread: see ul_tcp_group_probe(). */
 void ul_tcp_on_keepalive_request(struct ul_call *call);
 
+/* idle.c, for a socket to a ulnet peer. Both may close it. @flags are those of a PORTALS frame. */
+void ul_tcp_idle_tick(struct tcp_conn *conn, uint32_t ms);
+void ul_tcp_idle_receive(struct tcp_conn *conn, uint32_t flags);
+
 /* group_core.c. The first three are calls from the control thread. */
 void ul_tcp_on_conn_handed_over(struct ul_call *call);
 void ul_tcp_on_group_draining(struct ul_call *call);
@@ -512,6 +592,7 @@ void ul_tcp_drain_step(struct tcp_group_core *group_core);
 void ul_tcp_group_core_put(struct tcp_group_core *group_core);
 /* Close this core's sockets at once; the other cores follow. @why is for the log. */
 void ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why);
+void ul_tcp_close_idle(struct tcp_group_core *group_core);
 bool ul_tcp_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* Calls to the control thread: conn_group.c. */

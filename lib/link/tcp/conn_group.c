@@ -46,25 +46,75 @@ attached_after(struct tcp_ni_core *first, unsigned steps)
 	return count != 0 ? ul_tcp_ni_core_of(attached[steps % count]) : first;
 }
 
+/* How well @group would serve @ni_core, or 0 if not at all. */
+static unsigned
+rank(const struct tcp_conn_group *group, const struct ul_ni_core *ni_core, uint32_t peer_core)
+{
+	const struct tcp_group_shared *shared = &group->shared;
+
+	if (!shared->extended || shared->closing || shared->use == UL_TCP_USE_IDLE ||
+	    (peer_core != 0 && shared->peer_core != peer_core))
+		return 0;
+	return &group->first_core->base == ni_core ? 3 : 1 + (shared->newest != NULL);
+}
+
+struct tcp_conn_group *
+ul_tcp_open_group(const struct tcp_peer *peer, const struct ul_ni_core *ni_core, uint32_t peer_core)
+{
+	struct tcp_conn_group *best = NULL;
+	unsigned most = 1;
+
+	UL_LIST_FOREACH(node, &peer->groups) {
+		struct tcp_conn_group *group = UL_CONTAINER(node, struct tcp_conn_group, link);
+		unsigned value = rank(group, ni_core, peer_core);
+
+		if (value >= most) {
+			most = value;
+			best = group;
+		}
+	}
+	return best;
+}
+
+static struct tcp_ni_core *
+least_loaded(const struct tcp_peer *peer)
+{
+	uint16_t groups[UL_MAX_CORES] = {0};
+	struct ul_ni_core *best;
+
+	UL_LIST_FOREACH(node, &peer->groups) {
+		const struct tcp_conn_group *group =
+			UL_CONTAINER(node, struct tcp_conn_group, link);
+
+		if (!group->shared.closing)
+			groups[group->first_core->base.core->index]++;
+	}
+	best = ul_admit_choose_core(peer->tcp->ni, -1, groups);
+	return best != NULL ? ul_tcp_ni_core_of(best) : NULL;
+}
+
 /*
- * A group begins on the core that asked for it, even if that core has begun to stop. The first
- * socket of each type stays there, and each further pair of bulk sockets goes to the next core.
+ * A group begins on the core that asked for it, even if that core has begun to stop. A kernel's
+ * first socket of each type stays there, and each further pair of bulk sockets goes to the next
+ * core.
  */
 struct tcp_ni_core *
-ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type)
+ul_tcp_choose_core(const struct tcp_peer *peer, const struct tcp_handshake *handshake,
+		   enum tcp_type type)
 {
 	const struct ul_dial *dial = UL_LIST_FIRST(&peer->dials, struct ul_dial, peer_link);
 	const struct tcp_conn_group *group = peer->group;
-	struct ul_ni_core *first;
 
+	if (ul_tcp_is_extended(handshake))
+		return handshake->peer != NULL && dial != NULL ? ul_tcp_ni_core_of(dial->ni_core)
+							       : least_loaded(peer);
 	if (group != NULL && (type == UL_TCP_CONTROL || group->counts[type] == 0))
 		return group->first_core;
 	if (group != NULL)
 		return attached_after(group->first_core, group->counts[type]);
 	if (dial != NULL && dial->ni_core->core->state != UL_CORE_DETACHED)
 		return ul_tcp_ni_core_of(dial->ni_core);
-	first = ul_admit_least_loaded(peer->tcp->ni, -1);
-	return first != NULL ? ul_tcp_ni_core_of(first) : NULL;
+	return least_loaded(peer);
 }
 
 /* With accept_nat one host can claim any number of NIDs, so all NAT peers share one quota. */
@@ -113,7 +163,8 @@ conn_size(uint32_t xfer_count)
 }
 
 static struct tcp_conn_group *
-create_group(struct tcp_peer *peer, uint32_t address, struct tcp_ni_core *ni_core)
+create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
+	     struct tcp_ni_core *ni_core)
 {
 	struct ul_runtime *runtime = runtime_of(peer);
 	struct tcp_conn_group *group =
@@ -122,12 +173,16 @@ create_group(struct tcp_peer *peer, uint32_t address, struct tcp_ni_core *ni_cor
 	if (group == NULL)
 		return NULL;
 	group->peer = peer;
-	group->address = address;
+	group->address = handshake->address;
 	group->first_core = ni_core;
 	group->shared.nid = peer->base->key;
-	group->shared.quota = quota_of(peer, address);
+	group->shared.quota = quota_of(peer, group->address);
+	group->shared.extended = ul_tcp_is_extended(handshake);
+	group->shared.accepted = handshake->peer == NULL;
 	ul_list_init(&group->conns);
 	ul_list_append(&peer->groups, &group->link);
+	if (!group->shared.extended)
+		peer->group = group;
 	return group;
 }
 
@@ -150,7 +205,8 @@ xfers_needed(const struct ul_tunables *tunables, bool extended)
 
 	/* Without flow control, all active transfers can park at once just below lazy_limit. */
 	return count +
-	       (extended ? UL_TCP_SPARE_CREDITS + ULNET_PORTALS * UL_TCP_SLOTS : UL_TCP_MAX_ACTIVE);
+	       (extended ? UL_TCP_WINDOW + UL_TCP_SPARE_CREDITS + ULNET_PORTALS * UL_TCP_SLOTS
+			 : UL_TCP_MAX_ACTIVE);
 }
 
 bool
@@ -158,36 +214,37 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tc
 		 struct tcp_ni_core *ni_core)
 {
 	const struct ulnet_net *ni = peer->tcp->ni;
-	bool extended = ni->tunables.extensions && ul_tcp_is_marked(handshake->hello.incarnation);
+	bool extended = ul_tcp_is_extended(handshake);
+	struct tcp_conn_group *group = extended ? NULL : peer->group;
 	uint32_t xfer_count = xfers_needed(&ni->tunables, extended);
 	struct tcp_conn *conn =
 		ul_alloc(ni->runtime, conn_size(xfer_count), ni_core->base.core->node);
 
-	if (conn != NULL && peer->group == NULL)
-		peer->group = create_group(peer, handshake->address, ni_core);
-	if (conn == NULL || peer->group == NULL) {
+	if (conn != NULL && group == NULL)
+		group = create_group(peer, handshake, ni_core);
+	if (conn == NULL || group == NULL) {
 		ul_free(ni->runtime, conn, conn_size(xfer_count));
 		return false;
 	}
 
 	conn->fixed.xfer_count = xfer_count;
-	conn->fixed.group_core = ul_tcp_group_attach(peer->group, ni_core);
+	conn->fixed.group_core = ul_tcp_group_attach(group, ni_core);
 	conn->fixed.ni_core = ni_core;
-	conn->fixed.type = type;
+	conn->fixed.type = extended ? UL_TCP_CONTROL : type;
 	conn->fd = handshake->fd;
 	handshake->fd = -1;
 	conn->fixed.format = (struct tcp_format){
-		.self = ni->nid,
+		.self = ul_tcp_own_nid(handshake),
 		.peer = peer->base->key,
 		.big_endian = handshake->hello.big_endian,
 		.extended = extended,
 	};
-	ul_list_append(&peer->group->conns, &conn->control.link);
-	peer->group->counts[type]++;
-	peer->group->shared.unfinished++;
+	ul_list_append(&group->conns, &conn->control.link);
+	group->counts[conn->fixed.type]++;
+	group->shared.unfinished++;
 	count_conn(peer, conn, 1);
 	UL_CONTROL_COUNT(peer->tcp->ni, conns, 1);
-	ul_peer_ni_connected(peer->base, &peer->group->established, handshake->hello.incarnation,
+	ul_peer_ni_connected(peer->base, &group->established, handshake->hello.incarnation,
 			     extended);
 	ul_tcp_call_core(ni_core, &conn->control.hand_over, ul_tcp_on_conn_handed_over);
 	return true;
@@ -208,8 +265,8 @@ ul_tcp_on_conn_published(struct ul_call *call)
 	ul_tcp_peer_advance(group->peer);
 }
 
-void
-ul_tcp_group_probe(struct tcp_conn_group *group)
+static void
+probe_group(struct tcp_conn_group *group)
 {
 	UL_LIST_FOREACH(node, &group->conns) {
 		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, control.link);
@@ -218,6 +275,17 @@ ul_tcp_group_probe(struct tcp_conn_group *group)
 		    !atomic_exchange(&conn->control.keepalive_pending, true))
 			ul_tcp_call_core(conn->fixed.ni_core, &conn->control.keepalive,
 					 ul_tcp_on_keepalive_request);
+	}
+}
+
+void
+ul_tcp_probe_groups(struct tcp_peer *peer)
+{
+	UL_LIST_FOREACH(node, &peer->groups) {
+		struct tcp_conn_group *group = UL_CONTAINER(node, struct tcp_conn_group, link);
+
+		if (!group->shared.closing)
+			probe_group(group);
 	}
 }
 
@@ -254,8 +322,12 @@ ul_tcp_group_end(struct tcp_conn_group *group, int status)
 void
 ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake)
 {
-	if (peer->group != NULL && peer->group->address != handshake->address)
-		ul_tcp_group_end(peer->group, -ECONNRESET);
+	UL_LIST_FOREACH(node, &peer->groups) {
+		struct tcp_conn_group *group = UL_CONTAINER(node, struct tcp_conn_group, link);
+
+		if (group->address != handshake->address)
+			ul_tcp_group_end(group, -ECONNRESET);
+	}
 	if (ul_peer_ni_seen(peer->base, handshake->hello.incarnation))
 		UL_CONTROL_LOG(peer->tcp->ni, ULNET_LOG_INFO, "%s has restarted",
 			       UL_NID_TEXT(peer->base->key));
@@ -291,7 +363,7 @@ ul_tcp_on_core_closed(struct ul_call *call)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(call, struct tcp_group_core, closed_call);
 
-	ul_tcp_group_end(group_of(group_core), group_core->status);
+	ul_tcp_group_end(group_of(group_core), group_core->closed_idle ? 0 : group_core->status);
 	ul_tcp_peer_advance(group_of(group_core)->peer);
 }
 

@@ -12,11 +12,15 @@
 struct tcp_ni {
 	struct ulnet_net *ni;
 	uint64_t incarnation;
-	int claim_fd, listen_fd, epoll_fd;
+	int claim_fd, listen_fd; /* a net that only dials has them once it has met a kernel */
+	int query_fd;            /* only such a net has it */
+	int epoll_fd;
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
-	struct ul_list incoming;    /* handshakes that peers began, oldest first */
-	struct tcp_quota nat_peers; /* shared by peers whose address is not in their NID */
+	struct ul_list incoming, outgoing; /* handshakes that peers began, and we; oldest first */
+	uint32_t incoming_count;
+	uint32_t source_ports_tried; /* privileged ones, which are used in turn */
+	struct tcp_quota nat_peers;  /* shared by peers whose address is not in their NID */
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* checks in a row that found no carrier */
 	bool stopping;
@@ -38,7 +42,8 @@ struct tcp_handshake;
 struct tcp_handshake_ops {
 	/* Returns false, and keeps the handshake, to be called again a little later. */
 	bool (*hello_received)(struct tcp_handshake *handshake);
-	/* @why is NULL if @status says enough. */
+	/* @status is -EPROTONOSUPPORT if the peer knows no process NIDs. @why is NULL if @status
+	 * says enough. */
 	void (*failed)(struct tcp_handshake *handshake, int status, const char *why);
 };
 
@@ -48,10 +53,12 @@ struct tcp_handshake {
 	const struct tcp_handshake_ops *ops;
 	int fd;
 	uint32_t address;
-	uint32_t port; /* the peer's source port, if the peer dialled */
+	bool from_process; /* the caller, which may be us, has a process NID */
+	uint32_t port;     /* the peer's source port, if the peer dialled */
 	enum tcp_handshake_state state;
 	struct ul_list link;
 	struct ul_timer limit, again;
+	uint64_t began;
 	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */
 	enum tcp_type type;    /* the type of socket that we dial */
 	uint32_t races_won;    /* the peer's dials that we refused because they crossed this dial */
@@ -86,13 +93,15 @@ struct tcp_peer {
 	struct ul_list base_link, ni_link;
 	struct ul_peer_ni *base;
 	struct tcp_ni *tcp;
-	struct tcp_conn_group *group; /* the group that new sockets join, or NULL */
-	struct ul_list groups;        /* that group, and older ones that are not yet freed */
+	struct tcp_conn_group *group; /* a kernel's group that new sockets join, or NULL */
+	struct ul_list groups;        /* all groups that are not yet freed */
 	struct tcp_quota quota;
 	struct ul_list dials;
 	struct tcp_handshake *dialling;
 	struct ul_timer retry;
+	bool needs_host_nid;  /* it has shown that it knows no process NIDs */
 	bool completes_group; /* we asked for the group, so we dial the sockets that it lacks */
+	uint32_t made;        /* sockets to a ulnet peer that the first of the dials has got */
 	uint8_t retries[UL_TCP_TYPES];
 };
 
@@ -114,8 +123,33 @@ ul_tcp_nid_has_address(uint64_t nid, uint32_t address)
 	return (uint32_t)nid == address;
 }
 
-/* address.c. Claim the NID and listen. A failure leaves only the cores' epoll descriptors open. */
+static inline bool
+ul_tcp_is_out_of_descriptors(int rc)
+{
+	return rc == -EMFILE || rc == -ENFILE;
+}
+
+/* The NID that the peer knows us by. */
+static inline uint64_t
+ul_tcp_own_nid(const struct tcp_handshake *handshake)
+{
+	uint64_t nid = handshake->tcp->ni->nid;
+
+	return handshake->peer != NULL && handshake->from_process ? nid : ul_nid_host(nid);
+}
+
+/* Whether the HELLO that has come makes the socket one between ulnet nodes. */
+static inline bool
+ul_tcp_is_extended(const struct tcp_handshake *handshake)
+{
+	return handshake->tcp->ni->tunables.extensions &&
+	       ul_tcp_is_marked(handshake->hello.incarnation);
+}
+
+/* address.c. A failure leaves only the cores' epoll descriptors open. */
 int ul_tcp_open(struct ulnet_net *ni, bool toward);
+/* Claim the host's NID and make its listener. Sets the error text. */
+int ul_tcp_claim_host(struct tcp_ni *tcp);
 void ul_tcp_close(struct tcp_ni *tcp);
 /*
  * NIs with one address and port share a listener. Returns the next NI, from index *@at on, that
@@ -126,15 +160,20 @@ struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
 /* link.c. Whether the network device has a carrier. A change is reported. */
 bool ul_tcp_check_up(struct tcp_ni *tcp);
 
-/* handshake.c. The handshake owns @fd, which is closed if this returns NULL. */
+/*
+ * handshake.c. Begin to dial @peer, or with NULL to accept. The handshake owns @fd, which is closed
+ * if this returns NULL.
+ */
 struct tcp_handshake *ul_tcp_handshake_create(struct tcp_ni *tcp,
 					      const struct tcp_handshake_ops *ops, int fd,
-					      enum tcp_handshake_state state, uint32_t limit_ms);
+					      struct tcp_peer *peer, uint32_t limit_ms);
 void ul_tcp_handshake_step(struct tcp_handshake *handshake);
 bool ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type);
 /* Continue the handshake on another NI. Returns false if memory is short. */
 bool ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to);
 void ul_tcp_handshake_free(struct tcp_handshake *handshake);
+/* Descriptors have run out: end a handshake that has stalled. Returns false if there is none. */
+bool ul_tcp_reclaim_descriptor(struct tcp_ni *tcp);
 
 /* accept.c */
 void ul_tcp_listen(struct tcp_ni *tcp);
@@ -155,19 +194,27 @@ void ul_tcp_stop_dialling(struct tcp_peer *peer);
 /* conn_group.c. End the peer's groups that a HELLO's address or incarnation has outdated. */
 void ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake);
 bool ul_tcp_restarted(struct ul_peer_conn *established);
-/* The core for a socket of that type, or NULL while there is none. */
-struct tcp_ni_core *ul_tcp_choose_core(const struct tcp_peer *peer, enum tcp_type type);
+/* The core for the handshake's socket, which is of that type, or NULL while there is none. */
+struct tcp_ni_core *ul_tcp_choose_core(const struct tcp_peer *peer,
+				       const struct tcp_handshake *handshake, enum tcp_type type);
+/*
+ * A group with a ulnet peer that takes requests, or NULL. It leads to @peer_core unless that is 0,
+ * and if possible its socket is @ni_core's.
+ */
+struct tcp_conn_group *ul_tcp_open_group(const struct tcp_peer *peer,
+					 const struct ul_ni_core *ni_core, uint32_t peer_core);
 /* Whether the peer may have another socket, to or from @address. */
 bool ul_tcp_has_room(struct tcp_peer *peer, uint32_t address);
-/* Add the handshake's socket to the peer's group, on @ni_core. Returns false if memory is short. */
+/* Add the handshake's socket to a group, on @ni_core. Returns false if memory is short. */
 bool ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tcp_type type,
 		      struct tcp_ni_core *ni_core);
 struct tcp_group_core *ul_tcp_group_attach(struct tcp_conn_group *group,
 					   struct tcp_ni_core *ni_core);
-/* Send a keepalive on the control socket. If the peer has closed, its reset ends the group. */
-void ul_tcp_group_probe(struct tcp_conn_group *group);
+/* Send a keepalive in each group. If the peer has closed one, its reset ends that group. */
+void ul_tcp_probe_groups(struct tcp_peer *peer);
 /* Let no further socket join the peer's current group. */
 void ul_tcp_group_retire(struct tcp_peer *peer);
+/* @status is 0 if the group's only core has closed it as idle. */
 void ul_tcp_group_end(struct tcp_conn_group *group, int status);
 
 #endif

@@ -1,9 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Dialling a peer's sockets, one at a time as a kernel does. Thread: the control thread. */
+/*
+ * Dialling a peer's sockets, one at a time as a kernel does. The answer to the first shows what the
+ * peer is. A kernel gets one group, which answers the dials of all cores. A ulnet peer gets
+ * conns_per_peer sockets for each core's dial in turn. Thread: the control thread.
+ */
+#include <stdio.h>
+
 #include "link/tcp/control.h"
 
-#define FIRST_SOURCE_PORT 1023
-#define LAST_SOURCE_PORT 512
+#define FIRST_SOURCE_PORT 1023U
+#define SOURCE_PORTS 512U
+#define SOON_MS 1U
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
 /*
@@ -57,19 +64,72 @@ free_peer(struct tcp_peer *peer)
 	ul_free(peer->tcp->ni->runtime, peer, sizeof(*peer));
 }
 
+static struct ul_dial *
+first_dial(const struct tcp_peer *peer)
+{
+	return UL_LIST_FIRST(&peer->dials, struct ul_dial, peer_link);
+}
+
+/* With a @group, the dial's core is attached to it. */
+static void
+answer_dial(struct tcp_peer *peer, struct ul_dial *dial, struct tcp_conn_group *group, int status)
+{
+	if (dial == first_dial(peer))
+		peer->made = 0;
+	ul_list_remove(&dial->peer_link);
+	dial->channel = NULL;
+	if (group != NULL)
+		dial->channel =
+			&ul_tcp_group_attach(group, ul_tcp_ni_core_of(dial->ni_core))->channel;
+	ul_dial_answer(dial, status);
+}
+
 void
 ul_tcp_answer_dials(struct tcp_peer *peer, int status)
 {
-	UL_LIST_FOREACH(node, &peer->dials) {
-		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, peer_link);
+	while (first_dial(peer) != NULL)
+		answer_dial(peer, first_dial(peer), status == 0 ? peer->group : NULL, status);
+}
 
-		ul_list_remove(node);
-		if (status == 0)
-			dial->channel =
-				&ul_tcp_group_attach(peer->group, ul_tcp_ni_core_of(dial->ni_core))
-					 ->channel;
-		ul_dial_answer(dial, status);
+/*
+ * Answer @dial with an open group to a ulnet peer's @peer_core. Returns false if there is none, or
+ * only one whose core has yet to take the socket.
+ */
+static bool
+answer_with_open_group(struct tcp_peer *peer, struct ul_dial *dial, uint32_t peer_core)
+{
+	struct tcp_conn_group *group;
+
+	while ((group = ul_tcp_open_group(peer, dial->ni_core, peer_core)) != NULL) {
+		enum tcp_group_use use = UL_TCP_USE_OWN;
+		bool own = &group->first_core->base == dial->ni_core;
+
+		if (!own && group->shared.newest == NULL)
+			break;
+		if (own ||
+		    atomic_compare_exchange_strong(&group->shared.use, &use, UL_TCP_USE_LENT) ||
+		    use == UL_TCP_USE_LENT) {
+			answer_dial(peer, dial, group, 0);
+			return true;
+		}
 	}
+	return false;
+}
+
+/*
+ * No further socket to a ulnet peer can be had. Let the first dial make do with those that it has
+ * got, or with another core's. Returns false if there is none.
+ */
+static bool
+make_do(struct tcp_peer *peer)
+{
+	if (first_dial(peer) == NULL || ul_tcp_open_group(peer, NULL, 0) == NULL)
+		return false;
+	if (answer_with_open_group(peer, first_dial(peer), 0))
+		peer->retries[UL_TCP_CONTROL] = 0;
+	else
+		ul_timer_start(ul_tcp_timers(peer->tcp), &peer->retry, SOON_MS);
+	return true;
 }
 
 void
@@ -91,7 +151,13 @@ try_later(struct tcp_peer *peer, enum tcp_type type)
 static void
 dial_failed(struct tcp_peer *peer, enum tcp_type type, int status, const char *why)
 {
-	ul_dial_failed(peer->base, status, why, peer->group == NULL);
+	bool lacks_resource =
+		status == -ENOBUFS || status == -ENOMEM || ul_tcp_is_out_of_descriptors(status);
+	bool served = (peer->made != 0 || lacks_resource) && make_do(peer);
+
+	ul_dial_failed(peer->base, status, why, peer->group == NULL && !served);
+	if (served)
+		return;
 	if (peer->group != NULL) {
 		try_later(peer, type);
 		return;
@@ -106,6 +172,12 @@ failed(struct tcp_handshake *handshake, int status, const char *why)
 	struct tcp_peer *peer = handshake->peer;
 	enum tcp_type type = handshake->type;
 
+	if (status == -EPROTONOSUPPORT) {
+		peer->needs_host_nid = true;
+		ul_tcp_stop_dialling(peer);
+		ul_tcp_peer_advance(peer);
+		return;
+	}
 	if (status == -ECONNRESET) {
 		status = -ECONNREFUSED;
 		why = "it hung up on us: check its log, its NID and net number, what it allows, "
@@ -124,6 +196,8 @@ check_answer(const struct tcp_handshake *handshake)
 
 	if (hello->from != handshake->peer->base->key || hello->pid != ULNET_PID)
 		return "its answer names another NID or PID";
+	if (handshake->from_process && !ul_tcp_is_extended(handshake))
+		return "it takes a process NID, but has another version of ulnet's extensions";
 	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(handshake->type))
 		return "its answer names another connection type";
 	return NULL;
@@ -133,10 +207,23 @@ static void
 refused(struct tcp_peer *peer, enum tcp_type type)
 {
 	UL_CONTROL_COUNT(peer->tcp->ni, rejects_received, 1);
+	if (peer->retries[type] + 1 >= SURPLUS_RETRIES && make_do(peer))
+		return;
 	if (peer->group == NULL && peer->retries[type] + 1 >= MAX_RETRIES)
 		dial_failed(peer, type, -ECONNREFUSED, "it keeps asking for another attempt");
 	else
 		try_later(peer, type);
+}
+
+static void
+got_socket(struct tcp_peer *peer, bool extended)
+{
+	peer->completes_group = !extended;
+	if (!extended)
+		return;
+	peer->retries[UL_TCP_CONTROL] = 0;
+	if (first_dial(peer) != NULL && ++peer->made == peer->tcp->ni->tunables.conns_per_peer)
+		answer_dial(peer, first_dial(peer), NULL, 0);
 }
 
 static bool
@@ -155,13 +242,13 @@ hello_received(struct tcp_handshake *handshake)
 	peer->dialling = NULL;
 	ul_tcp_peer_seen(peer, handshake);
 	peer->dialling = handshake;
-	ni_core = ul_tcp_choose_core(peer, handshake->type);
+	ni_core = ul_tcp_choose_core(peer, handshake, handshake->type);
 	if (handshake->hello.type == UL_TCP_REFUSAL)
 		refused(peer, handshake->type);
 	else if (ni_core == NULL)
 		return false;
 	else if (ul_tcp_hand_over(peer, handshake, handshake->type, ni_core))
-		peer->completes_group = true;
+		got_socket(peer, ul_tcp_is_extended(handshake));
 	else
 		dial_failed(peer, handshake->type, -ENOMEM, "memory is short here");
 	ul_tcp_stop_dialling(peer);
@@ -172,26 +259,66 @@ hello_received(struct tcp_handshake *handshake)
 static const char *
 explain(int status)
 {
-	if (status == -EMFILE || status == -ENFILE)
+	if (ul_tcp_is_out_of_descriptors(status))
 		return "out of file descriptors: raise `ulimit -n`";
 	if (status == -EINVAL)
 		return "our address cannot reach it: use a NID on its network (--nid)";
 	return status == -EACCES ? "a port below 1024 needs CAP_NET_BIND_SERVICE" : NULL;
 }
 
-static int
-connect_to(const struct ulnet_net *ni, uint32_t address)
+static bool
+is_port_taken(int rc)
 {
+	return rc == -EADDRINUSE || rc == -EADDRNOTAVAIL;
+}
+
+/* A process NID needs no privileged port, but takes one if it can: a kernel answers no other. */
+static int
+connect_to(struct tcp_ni *tcp, uint32_t address, bool from_process)
+{
+	const struct ulnet_net *ni = tcp->ni;
 	struct ul_endpoint from = {(uint32_t)ni->nid, 0}, to = {address, ni->tunables.service};
 	int fd = -EADDRINUSE;
 
-	if (!ni->tunables.use_privileged_port || to.port >= UL_PRIVILEGED_PORTS)
-		return UL_TCP_OS(ni, connect, from, to, &ni->tunables);
-	for (from.port = FIRST_SOURCE_PORT;
-	     from.port >= LAST_SOURCE_PORT && (fd == -EADDRINUSE || fd == -EADDRNOTAVAIL);
-	     from.port--)
-		fd = UL_TCP_OS(ni, connect, from, to, &ni->tunables);
-	return fd;
+	if (ni->tunables.use_privileged_port && to.port < UL_PRIVILEGED_PORTS) {
+		for (unsigned i = 0; i < SOURCE_PORTS && is_port_taken(fd); i++) {
+			from.port = FIRST_SOURCE_PORT - tcp->source_ports_tried++ % SOURCE_PORTS;
+			fd = UL_TCP_OS(ni, connect, from, to, &ni->tunables);
+		}
+		if (!from_process || !(is_port_taken(fd) || fd == -EACCES))
+			return fd;
+		from.port = 0;
+	}
+	return UL_TCP_OS(ni, connect, from, to, &ni->tunables);
+}
+
+static bool
+dials_as_process(const struct tcp_peer *peer)
+{
+	const struct ulnet_net *ni = peer->tcp->ni;
+
+	return ni->dial_only && ni->tunables.extensions && !peer->needs_host_nid &&
+	       peer->group == NULL;
+}
+
+/* A kernel knows us by the host's NID, and may dial that. Returns false if the dial has failed. */
+static bool
+own_host_nid(struct tcp_peer *peer, enum tcp_type type)
+{
+	char why[UL_ERROR_SIZE + 128];
+
+	if (peer->tcp->listen_fd >= 0)
+		return true;
+	if (ul_tcp_claim_host(peer->tcp) == 0) {
+		ul_tcp_listen(peer->tcp);
+		return true;
+	}
+	snprintf(why, sizeof(why),
+		 "a kernel peer (or ulnet 0.1, or extensions=0) talks only to the owner of the "
+		 "host's NID, and %s",
+		 ulnet_last_error());
+	dial_failed(peer, type, -ECONNREFUSED, why);
+	return false;
 }
 
 static void
@@ -200,25 +327,30 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 	static const struct tcp_handshake_ops ops = {hello_received, failed};
 	const struct ulnet_net *ni = peer->tcp->ni;
 	uint32_t address = (uint32_t)peer->base->key;
+	bool from_process = dials_as_process(peer);
 	int fd;
 
+	if (!from_process && !own_host_nid(peer, type))
+		return;
 	if (!ul_tcp_has_room(peer, address)) {
 		dial_failed(peer, type, -ENOBUFS, "raise max_conns or max_conns_per_peer");
 		return;
 	}
 	UL_CONTROL_COUNT(peer->tcp->ni, dials, 1);
-	fd = connect_to(ni, address);
+	fd = connect_to(peer->tcp, address, from_process);
+	if (ul_tcp_is_out_of_descriptors(fd) && ul_tcp_reclaim_descriptor(peer->tcp))
+		fd = connect_to(peer->tcp, address, from_process);
 	if (fd < 0) {
 		dial_failed(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
 	}
-	peer->dialling = ul_tcp_handshake_create(peer->tcp, &ops, fd, UL_TCP_HANDSHAKE_CONNECT,
-						 ul_dial_limit_ms(&ni->tunables));
+	peer->dialling =
+		ul_tcp_handshake_create(peer->tcp, &ops, fd, peer, ul_dial_limit_ms(&ni->tunables));
 	if (peer->dialling == NULL) {
 		dial_failed(peer, type, -ENOMEM, "memory is short here");
 		return;
 	}
-	peer->dialling->peer = peer;
+	peer->dialling->from_process = from_process;
 	peer->dialling->type = type;
 	peer->dialling->address = address;
 }
@@ -243,36 +375,73 @@ missing_type(const struct tcp_peer *peer)
 }
 
 static void
-dial_next(struct tcp_peer *peer)
+complete_group(struct tcp_peer *peer)
 {
-	if (peer->group != NULL) {
-		if (peer->completes_group && !peer->group->shared.closing &&
-		    missing_type(peer) != UL_TCP_ANY &&
-		    ul_tcp_has_room(peer, (uint32_t)peer->base->key))
-			start_dialling(peer, missing_type(peer));
-	} else if (!ul_list_empty(&peer->dials)) {
-		int status;
-
-		ul_tcp_check_up(peer->tcp);
-		status = ul_dial_obstacle(peer->base);
-		if (status != 0)
-			ul_tcp_answer_dials(peer, status);
-		else
-			start_dialling(peer, UL_TCP_CONTROL);
-	}
+	if (peer->completes_group && !peer->group->shared.closing &&
+	    missing_type(peer) != UL_TCP_ANY && ul_tcp_has_room(peer, (uint32_t)peer->base->key))
+		start_dialling(peer, missing_type(peer));
 }
 
-/* While the peer's group is closing, dials wait for its end and then start a new group. */
+/* Begin a socket for the first dial, or answer that dial at least. */
+static void
+serve_first_dial(struct tcp_peer *peer)
+{
+	int status;
+
+	/* A detached core has no request left, and would close the socket at once. */
+	if (first_dial(peer)->ni_core->core->state == UL_CORE_DETACHED) {
+		answer_dial(peer, first_dial(peer), NULL, 0);
+		return;
+	}
+	/* A process NID cannot be dialled. */
+	if (ul_nid_process(peer->base->key) != 0) {
+		if (!make_do(peer))
+			ul_tcp_answer_dials(peer, -EHOSTDOWN);
+		return;
+	}
+	ul_tcp_check_up(peer->tcp);
+	status = ul_dial_obstacle(peer->base);
+	if (status != 0)
+		ul_tcp_answer_dials(peer, status);
+	else
+		start_dialling(peer, UL_TCP_CONTROL);
+}
+
+static bool
+may_dial(const struct tcp_peer *peer)
+{
+	return peer->dialling == NULL && !ul_timer_running(&peer->retry);
+}
+
+/* While a kernel's group is closing, dials wait for its end and then start a new group. */
 void
 ul_tcp_peer_advance(struct tcp_peer *peer)
 {
 	if (peer->group != NULL && peer->group->state == UL_TCP_GROUP_OPEN &&
 	    !peer->group->shared.closing)
 		ul_tcp_answer_dials(peer, 0);
-	if (peer->dialling == NULL && !ul_timer_running(&peer->retry))
-		dial_next(peer);
+	if (peer->group != NULL && may_dial(peer))
+		complete_group(peer);
+	while (peer->group == NULL && may_dial(peer) && first_dial(peer) != NULL)
+		serve_first_dial(peer);
 	if (peer->dialling == NULL && ul_list_empty(&peer->dials) && ul_list_empty(&peer->groups))
 		free_peer(peer);
+}
+
+/*
+ * An answer goes on the socket that its request came by, even if that is another core's. If that
+ * socket has gone, one that this core has already will do. Otherwise the dial waits its turn.
+ */
+static void
+answer_for_peer_core(struct tcp_peer *peer, struct ul_dial *dial)
+{
+	struct tcp_conn_group *group;
+
+	if (answer_with_open_group(peer, dial, dial->peer_core))
+		return;
+	group = ul_tcp_open_group(peer, dial->ni_core, 0);
+	if (group != NULL && &group->first_core->base == dial->ni_core)
+		answer_dial(peer, dial, group, 0);
 }
 
 void
@@ -288,5 +457,7 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 	/* We dial the bulk sockets even if the peer's dial wins: a kernel may not dial them. */
 	peer->completes_group |= peer->group == NULL;
 	ul_list_append(&peer->dials, &dial->peer_link);
+	if (dial->peer_core != 0)
+		answer_for_peer_core(peer, dial);
 	ul_tcp_peer_advance(peer);
 }

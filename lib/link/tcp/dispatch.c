@@ -132,11 +132,10 @@ ul_tcp_abort_tx(struct ul_tx *tx, int status)
 	call_socket_core(queued_tx, &queued_tx->abort, on_abort);
 }
 
-/* A ulnet peer sends a REPLY on the socket of its GET, so a GET counts by the length wanted. */
 static UL_INLINE bool
-is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr, bool extended)
+is_bulk(const struct tcp_ni_core *ni_core, const struct ul_hdr *hdr)
 {
-	return UL_TCP_HEAD_SIZE + (hdr->length | (extended ? hdr->wanted : 0)) >= ni_core->min_bulk;
+	return UL_TCP_HEAD_SIZE + hdr->length >= ni_core->min_bulk;
 }
 
 /* Rank a socket: first by its type, then by whether this core polls it. Any socket can be used. */
@@ -154,7 +153,7 @@ choose(struct tcp_group_core *group_core, const struct ul_hdr *hdr)
 {
 	struct tcp_conn *newest =
 		atomic_load_explicit(&group_core->shared->newest, memory_order_acquire);
-	bool bulk = is_bulk(group_core->ni_core, hdr, newest->fixed.format.extended);
+	bool bulk = is_bulk(group_core->ni_core, hdr);
 	struct tcp_conn *last =
 		bulk && group_core->last_bulk != NULL ? group_core->last_bulk : newest;
 	struct tcp_conn *conn = last, *best = last;
@@ -188,6 +187,11 @@ try_batch(struct tcp_conn *conn, struct ul_tx *tx)
 	if (UL_UNLIKELY(!ul_tcp_fits(conn, hdr->length) || tx->buf->pi != NULL))
 		return false;
 	if (UL_LIKELY(!(conn->flow.peer_lazy >> hdr->portal & 1))) {
+		if (ul_hdr_wants_answer(hdr)) {
+			if (UL_UNLIKELY(conn->flow.window == 0))
+				return false;
+			conn->flow.window -= conn->fixed.format.extended;
+		}
 		payload = ul_tcp_batch(conn, hdr);
 	} else if (ul_tcp_take_credit(conn, hdr)) {
 		payload = ul_tcp_batch(conn, hdr);
@@ -214,10 +218,11 @@ bool
 ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
+	struct tcp_conn *conn = group_core->control_conn;
 
-	if (UL_LIKELY(group_core->control_conn != NULL &&
-		      !is_bulk(group_core->ni_core, &tx->hdr, true) &&
-		      try_batch(group_core->control_conn, tx)))
+	if (UL_LIKELY(conn != NULL &&
+		      (conn->fixed.format.extended || !is_bulk(group_core->ni_core, &tx->hdr)) &&
+		      try_batch(conn, tx)))
 		return true;
 	return dispatch(group_core, tx);
 }

@@ -73,10 +73,10 @@ ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame, const st
 	if ((hdr->length > UL_TCP_ROOM) != (frame->type == UL_TCP_FRAME_OFFER))
 		return "a PUT in the wrong kind of frame for its length";
 	if (frame->type == UL_TCP_FRAME_OFFER) {
-		if (portal->offers_in[frame->slot] != NULL ||
+		if (conn->offers[hdr->portal].in[frame->slot] != NULL ||
 		    (portal->due.released >> frame->slot & 1))
 			return "an offer in a slot that is in use";
-		portal->offers_in[frame->slot] = conn->rx.free_xfer;
+		conn->offers[hdr->portal].in[frame->slot] = conn->rx.free_xfer;
 		conn->rx.free_xfer->slot = frame->slot;
 		conn->rx.free_xfer->offer_status = 0;
 		conn->rx.free_xfer->offered = true;
@@ -90,12 +90,19 @@ ul_tcp_flow_admit(struct tcp_conn *conn, const struct tcp_frame *frame, const st
 }
 
 void
+ul_tcp_window_release(struct tcp_conn *conn)
+{
+	if (++conn->flow.window_due == UL_TCP_WINDOW / 4)
+		ul_tcp_send_portals(conn, 0);
+}
+
+void
 ul_tcp_offer_release(struct tcp_xfer *xfer)
 {
 	struct tcp_flow_msg *due = ul_tcp_flow_due(xfer->conn, xfer->rx.hdr.portal);
 	uint8_t bit = (uint8_t)(1U << xfer->slot);
 
-	xfer->conn->flow.portals[xfer->rx.hdr.portal].offers_in[xfer->slot] = NULL;
+	xfer->conn->offers[xfer->rx.hdr.portal].in[xfer->slot] = NULL;
 	xfer->offered = false;
 	due->released |= bit;
 	if (!xfer->rx.matched && xfer->rx.status == -ENOBUFS)
@@ -106,7 +113,7 @@ void
 ul_tcp_offers_cancel(struct tcp_conn *conn, uint32_t portal, uint32_t slots, int status)
 {
 	for (; slots != 0; slots &= slots - 1) {
-		struct tcp_xfer *xfer = conn->flow.portals[portal].offers_in[__builtin_ctz(slots)];
+		struct tcp_xfer *xfer = conn->offers[portal].in[__builtin_ctz(slots)];
 
 		if (xfer == NULL)
 			continue;

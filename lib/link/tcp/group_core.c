@@ -56,13 +56,14 @@ close_conn(struct tcp_conn *conn, int status)
 	conn->rx.suspended = false;
 	conn->fixed.ni_core->conn_count--;
 	ul_list_remove(&conn->tx.dirty_link);
-	ul_list_remove(&conn->rx.retry_link);
+	ul_list_remove(&conn->rx.turn_link);
 	ul_timer_stop(&conn->tick);
 	ul_tcp_flow_end(conn, status);
 	conn->tx.start = 0;
 	conn->tx.end = 0;
 	conn->tx.cookie_count = 0;
 	conn->tx.flow_due = false;
+	ul_tcp_out_fail_all(&conn->tx.long_queue, status);
 	ul_tcp_out_fail_all(&conn->tx.queue, status);
 	if (conn->rx.payload.reader != NULL)
 		ul_tcp_xfer_received(conn, status);
@@ -89,8 +90,17 @@ close_sockets(struct tcp_group_core *group_core, int status)
 	ul_timer_stop(&group_core->tick);
 	UL_LIST_FOREACH(node, &group_core->conns)
 		close_conn(UL_CONTAINER(node, struct tcp_conn, core_link), group_core->status);
-	ul_channel_lost(&group_core->channel, group_core->status);
+	if (!group_core->closed_idle)
+		ul_channel_lost(&group_core->channel, group_core->status);
 	ul_tcp_call_control(group_core->ni_core, &group_core->closed_call, ul_tcp_on_core_closed);
+}
+
+void
+ul_tcp_close_idle(struct tcp_group_core *group_core)
+{
+	UL_TCP_COUNT(group_core->ni_core, idle_closes, 1);
+	group_core->closed_idle = true;
+	close_sockets(group_core, -ECONNRESET);
 }
 
 void
@@ -100,6 +110,12 @@ ul_tcp_group_fail(struct tcp_group_core *group_core, int status, const char *why
 
 	if (group_core->state >= UL_TCP_GROUP_CORE_CLOSED)
 		return;
+	/* A peer that closes an idle socket resets it if a frame of ours is still unread. */
+	if (status == -ECONNRESET && group_core->control_conn != NULL &&
+	    group_core->control_conn->idle.agreed) {
+		ul_tcp_close_idle(group_core);
+		return;
+	}
 	UL_TCP_COUNT(group_core->ni_core, conn_failures, 1);
 	/* A reset is not logged as a warning: the failed operations already report it. */
 	ul_log_limited(&exec->log_limit, exec->now,
@@ -117,11 +133,21 @@ drain_timed_out(struct ul_timer *timer)
 	close_sockets(group_core, group_core->status);
 }
 
+/* A kernel has one group at a time, so an older one is closing, though this core has not been told.
+ */
+static void
+close_older_channel(struct ul_ni_core *base, uint64_t nid)
+{
+	struct ul_channel *older = ul_channel_find(&base->dispatch, nid);
+
+	if (older != NULL)
+		ul_channel_close(older);
+}
+
 static void
 open_group_core(struct tcp_group_core *group_core)
 {
 	struct ul_ni_core *base = &group_core->ni_core->base;
-	struct ul_channel *older;
 
 	if (group_core->state != UL_TCP_GROUP_CORE_NEW)
 		return;
@@ -131,20 +157,30 @@ open_group_core(struct tcp_group_core *group_core)
 	ul_timer_init(&group_core->drain_timer, drain_timed_out);
 	ul_tcp_start_group_tick(group_core);
 	ul_list_append(&group_core->ni_core->group_cores, &group_core->ni_core_link);
-	/* An older group of this peer is closing, though this core has not been told yet. */
-	older = ul_channel_find(&base->dispatch, group_core->shared->nid);
-	if (older != NULL)
-		ul_channel_close(older);
+	if (!group_core->shared->extended)
+		close_older_channel(base, group_core->shared->nid);
+	group_core->channel.accepted = group_core->shared->accepted;
+	group_core->channel.peer_core = group_core->shared->peer_core;
+	group_core->channel.unidentified =
+		group_core->shared->extended && group_core->channel.peer_core == 0;
 	ul_channel_open(&group_core->channel, base, group_core->shared->nid);
 }
 
-/* A dial's requests fail if its group has closed already: redialling could go on for ever. */
+/*
+ * A dial's requests fail if its group has closed already: redialling could go on for ever. A dial
+ * that got sockets of its own has no @channel, as each socket has opened its own.
+ */
 int
 ul_tcp_channel_attach(struct ul_channel *channel)
 {
-	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
+	struct tcp_group_core *group_core;
 
+	if (channel == NULL)
+		return 0;
+	group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
 	open_group_core(group_core);
+	if (group_core->shared->peer_core != 0)
+		ul_channel_set_peer_core(channel, group_core->shared->peer_core);
 	return group_core->state == UL_TCP_GROUP_CORE_OPEN ? 0 : group_core->status;
 }
 
@@ -167,8 +203,9 @@ ul_tcp_on_conn_handed_over(struct ul_call *call)
 	struct tcp_group_core *group_core = conn->fixed.group_core;
 
 	ul_list_init(&conn->tx.dirty_link);
-	ul_list_init(&conn->rx.retry_link);
+	ul_list_init(&conn->rx.turn_link);
 	ul_list_init(&conn->tx.queue);
+	ul_list_init(&conn->tx.long_queue);
 	ul_timer_init(&conn->tx.abort_timer, NULL);
 	ul_tcp_xfer_refill(conn);
 	publish(conn);

@@ -7,6 +7,7 @@
 #include "link/tcp/control.h"
 
 #define AGAIN_MS 4
+#define STALLED_NS (250 * UL_MS) /* a younger handshake keeps its descriptor */
 
 static const char not_lnet[] = "it does not speak LNet";
 
@@ -62,9 +63,26 @@ receive(struct tcp_handshake *handshake, void *bytes, size_t size)
 	return UL_TCP_OS(handshake->tcp->ni, recv, handshake->fd, &iov, 1);
 }
 
+static void
+enlist(struct tcp_handshake *handshake, struct tcp_ni *tcp)
+{
+	bool incoming = handshake->peer == NULL;
+
+	handshake->tcp = tcp;
+	tcp->incoming_count += incoming;
+	ul_list_append(incoming ? &tcp->incoming : &tcp->outgoing, &handshake->link);
+}
+
+static void
+delist(struct tcp_handshake *handshake)
+{
+	handshake->tcp->incoming_count -= handshake->peer == NULL;
+	ul_list_remove(&handshake->link);
+}
+
 struct tcp_handshake *
 ul_tcp_handshake_create(struct tcp_ni *tcp, const struct tcp_handshake_ops *ops, int fd,
-			enum tcp_handshake_state state, uint32_t limit_ms)
+			struct tcp_peer *peer, uint32_t limit_ms)
 {
 	struct tcp_handshake *handshake = ul_alloc(tcp->ni->runtime, sizeof(*handshake), -1);
 
@@ -72,16 +90,17 @@ ul_tcp_handshake_create(struct tcp_ni *tcp, const struct tcp_handshake_ops *ops,
 		UL_TCP_OS(tcp->ni, close, fd);
 		return NULL;
 	}
-	handshake->tcp = tcp;
+	handshake->peer = peer;
+	handshake->began = tcp->ni->runtime->control.now;
 	handshake->ops = ops;
 	handshake->fd = fd;
-	handshake->state = state;
+	handshake->state =
+		peer != NULL ? UL_TCP_HANDSHAKE_CONNECT : UL_TCP_HANDSHAKE_REQUEST_PREAMBLE;
 	handshake->need = UL_TCP_PREAMBLE_SIZE;
-	ul_list_init(&handshake->link);
+	enlist(handshake, tcp);
 	ul_timer_init(&handshake->limit, timed_out);
 	ul_timer_init(&handshake->again, report_hello);
-	if (!watch(handshake, EPOLL_CTL_ADD,
-		   state == UL_TCP_HANDSHAKE_CONNECT ? EPOLLOUT : EPOLLIN)) {
+	if (!watch(handshake, EPOLL_CTL_ADD, peer != NULL ? EPOLLOUT : EPOLLIN)) {
 		ul_tcp_handshake_free(handshake);
 		return NULL;
 	}
@@ -93,7 +112,8 @@ bool
 ul_tcp_handshake_move(struct tcp_handshake *handshake, struct tcp_ni *to)
 {
 	watch(handshake, EPOLL_CTL_DEL, 0);
-	handshake->tcp = to;
+	delist(handshake);
+	enlist(handshake, to);
 	return watch(handshake, EPOLL_CTL_ADD, EPOLLIN);
 }
 
@@ -108,10 +128,34 @@ ul_tcp_handshake_free(struct tcp_handshake *handshake)
 		watch(handshake, EPOLL_CTL_DEL, 0);
 		UL_TCP_OS(handshake->tcp->ni, close, handshake->fd);
 	}
-	ul_list_remove(&handshake->link);
+	delist(handshake);
 	ul_timer_stop(&handshake->limit);
 	ul_timer_stop(&handshake->again);
 	ul_free(handshake->tcp->ni->runtime, handshake, sizeof(*handshake));
+}
+
+static struct tcp_handshake *
+oldest_if_stalled(const struct tcp_ni *tcp, const struct ul_list *list)
+{
+	struct tcp_handshake *oldest = UL_LIST_FIRST(list, struct tcp_handshake, link);
+
+	return oldest != NULL && tcp->ni->runtime->control.now - oldest->began >= STALLED_NS
+		       ? oldest
+		       : NULL;
+}
+
+bool
+ul_tcp_reclaim_descriptor(struct tcp_ni *tcp)
+{
+	struct tcp_handshake *stalled = oldest_if_stalled(tcp, &tcp->incoming);
+
+	if (stalled == NULL)
+		stalled = oldest_if_stalled(tcp, &tcp->outgoing);
+	if (stalled != NULL)
+		stalled->ops->failed(stalled, -EMFILE,
+				     "it is slow to answer, and file descriptors have run out: "
+				     "raise `ulimit -n`");
+	return stalled != NULL;
 }
 
 /* A handshake always fits into a new socket's send buffer, so a short write is a failure. */
@@ -129,10 +173,10 @@ ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type)
 	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
 	size_t skip = handshake->peer != NULL ? 0 : UL_TCP_REQUEST_SIZE;
 
-	ul_tcp_request_encode(wire, to);
+	ul_tcp_request_encode(wire, to, handshake->from_process);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
 			    &(struct tcp_hello){
-				    .from = handshake->tcp->ni->nid,
+				    .from = ul_tcp_own_nid(handshake),
 				    .to = to,
 				    .incarnation = handshake->tcp->incarnation,
 				    .pid = ULNET_PID,
@@ -161,9 +205,13 @@ on_request_preamble(struct tcp_handshake *handshake)
 	enum tcp_preamble preamble = ul_tcp_request_preamble(handshake->wire);
 
 	set_state(handshake, UL_TCP_HANDSHAKE_REQUEST, UL_TCP_REQUEST_SIZE);
-	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
-		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
-	ul_tcp_request_encode(handshake->wire, 0);
+	handshake->from_process =
+		preamble == UL_TCP_PREAMBLE_PROCESS && handshake->tcp->ni->tunables.extensions;
+	if (preamble == UL_TCP_PREAMBLE_GOOD || handshake->from_process)
+		return NULL;
+	if (preamble == UL_TCP_PREAMBLE_GARBAGE)
+		return not_lnet;
+	ul_tcp_request_encode(handshake->wire, 0, false);
 	send_all(handshake, handshake->wire, UL_TCP_REQUEST_SIZE);
 	return "its acceptor request is not of version 1";
 }
@@ -186,7 +234,7 @@ on_hello_preamble(struct tcp_handshake *handshake)
 static const char *
 parse_part(struct tcp_handshake *handshake)
 {
-	uint64_t self = handshake->tcp->ni->nid;
+	uint64_t self = ul_tcp_own_nid(handshake);
 	const char *problem;
 
 	switch (handshake->state) {
@@ -228,6 +276,15 @@ read_part(struct tcp_handshake *handshake)
 	return false;
 }
 
+/* Whether the peer has answered our request from a process NID as a kernel does. */
+static bool
+knows_no_processes(const struct tcp_handshake *handshake)
+{
+	return handshake->peer != NULL && handshake->from_process &&
+	       handshake->state == UL_TCP_HANDSHAKE_HELLO_PREAMBLE &&
+	       ul_tcp_request_preamble(handshake->wire) == UL_TCP_PREAMBLE_GOOD;
+}
+
 void
 ul_tcp_handshake_step(struct tcp_handshake *handshake)
 {
@@ -243,6 +300,10 @@ ul_tcp_handshake_step(struct tcp_handshake *handshake)
 			return;
 		if (is_request && !ul_tcp_select_ni(handshake, ul_tcp_request_nid(handshake->wire)))
 			return;
+		if (knows_no_processes(handshake)) {
+			handshake->ops->failed(handshake, -EPROTONOSUPPORT, NULL);
+			return;
+		}
 		problem = parse_part(handshake);
 		if (problem != NULL) {
 			UL_CONTROL_COUNT(handshake->tcp->ni, protocol_errors, 1);

@@ -42,7 +42,7 @@ bool
 ul_tcp_must_pause(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
 {
 	/* The last transfer stays free, for decoding into. */
-	if (conn->rx.active + conn->rx.parked + conn->rx.accepted + 1 < conn->fixed.xfer_count &&
+	if (ul_tcp_xfers_in_use(conn) + 1 < conn->fixed.xfer_count &&
 	    (frame->type != UL_TCP_FRAME_MESSAGE || !lacks_room(conn, hdr)))
 		return false;
 	pause_rx(conn);
@@ -163,6 +163,7 @@ ul_tcp_park(struct ul_rx *rx)
 	if (conn->fixed.group_core->evicting || (!xfer->whole && conn->fd < 0))
 		return false;
 	ul_tcp_set_wait_state(xfer, UL_TCP_WAIT_PARKED);
+	ul_tcp_xfer_leave_window(xfer);
 	ul_tcp_spill_parked(conn);
 	return true;
 }

@@ -5,7 +5,7 @@
 #include "link/tcp/control.h"
 
 #define MIN_QUEUED_TXS 128
-#define EVENT_BUDGET 32
+#define EVENT_BUDGET 256
 #define CHECK_MS 1000
 /* TCP survives a short loss of the carrier, so close only after this many checks in a row. */
 #define DOWN_CHECKS 2
@@ -27,6 +27,7 @@ init_ni_core(struct ul_ni_core *base)
 	uint32_t first = ul_ni_share(base->ni, tunables->ntx, MIN_QUEUED_TXS);
 
 	ul_list_init(&ni_core->dirty);
+	ul_list_init(&ni_core->ready);
 	ul_list_init(&ni_core->retry);
 	ul_list_init(&ni_core->draining);
 	ul_list_init(&ni_core->group_cores);
@@ -66,7 +67,8 @@ disconnect_all(struct tcp_ni *tcp, int status)
 bool
 ul_tcp_check_up(struct tcp_ni *tcp)
 {
-	bool up = UL_TCP_OS(tcp->ni, interface_is_up, tcp->listen_fd, tcp->device);
+	int fd = tcp->ni->dial_only ? tcp->query_fd : tcp->listen_fd;
+	bool up = UL_TCP_OS(tcp->ni, interface_is_up, fd, tcp->device);
 
 	ul_ni_report_state(tcp->ni, up, tcp->device);
 	if (up)
@@ -113,10 +115,12 @@ start(struct ulnet_net *ni)
 	tcp->incarnation = ni->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
 	ul_list_init(&tcp->peers);
 	ul_list_init(&tcp->incoming);
+	ul_list_init(&tcp->outgoing);
 	ul_timer_init(&tcp->check, check_device);
 	ul_timer_init(&tcp->listen_again, listen_again);
 	ul_control_watch(ni->runtime, tcp->epoll_fd);
-	ul_tcp_listen(tcp);
+	if (!ni->dial_only)
+		ul_tcp_listen(tcp);
 	check_device(&tcp->check);
 	warn_of_credits(ni);
 }

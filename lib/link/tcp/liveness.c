@@ -4,13 +4,15 @@
 #include "link/tcp/conn.h"
 
 #define TICKS_PER_PERIOD 8
+#define FEW_XFERS 16 /* a socket that is in use keeps the pages of this many transfers */
+#define JUST_HEARD_NS (100 * UL_MS)
 
 static uint32_t
 tick_ms(const struct tcp_ni_core *ni_core)
 {
 	const struct ul_tunables *tunables = ul_tcp_tunables(ni_core);
 	uint32_t period = ul_sooner(ul_sooner(tunables->timeout, tunables->peer_timeout),
-				    tunables->keepalive);
+				    ul_sooner(tunables->keepalive, tunables->idle_timeout));
 
 	return UL_MAX(period / TICKS_PER_PERIOD, UL_SHORTEST_TICK_MS);
 }
@@ -42,7 +44,10 @@ ul_tcp_on_keepalive_request(struct ul_call *call)
 {
 	struct tcp_conn *conn = UL_CONTAINER(call, struct tcp_conn, control.keepalive);
 
-	send_keepalive(conn);
+	/* A ulnet peer may have closed with PUTs still in its socket, which a write would reset. */
+	if (!conn->fixed.format.extended ||
+	    ul_tcp_exec(conn->fixed.ni_core)->now >= conn->last_read + JUST_HEARD_NS)
+		send_keepalive(conn);
 	conn->control.keepalive_pending = false;
 }
 
@@ -50,12 +55,27 @@ ul_tcp_on_keepalive_request(struct ul_call *call)
 static void
 probe_if_needed(struct tcp_conn *conn, bool heard)
 {
-	bool wanted = ul_tcp_flow_take_waited(conn) && !heard;
+	bool wanted = !heard && (conn->flow.has_held || ul_tcp_flow_is_waiting(conn));
 
-	if (conn->fixed.type == UL_TCP_CONTROL)
-		wanted |= atomic_exchange(&conn->fixed.group_core->shared->probe_wanted, false);
+	conn->flow.has_held = false;
+	wanted |= atomic_exchange(&conn->fixed.group_core->shared->probe_wanted, false);
 	if (wanted)
 		ul_tcp_send_portals(conn, UL_TCP_PROBE);
+}
+
+/* Give back the memory that a socket's buffers and transfers have used, if they are all empty. */
+static void
+give_back_pages(struct tcp_conn *conn)
+{
+	const uint8_t *end = (const uint8_t *)&conn->xfers[conn->rx.xfers_used];
+
+	if (!conn->has_pages || ul_tcp_xfers_in_use(conn) != 0 || ul_tcp_has_output(conn) ||
+	    ul_tcp_is_mid_frame(conn) || ul_tcp_flow_is_waiting(conn))
+		return;
+	UL_TCP_OS(conn->fixed.ni_core->base.ni, discard, conn->batch, (size_t)(end - conn->batch));
+	conn->has_pages = false;
+	conn->rx.xfers_used = 0;
+	ul_tcp_xfer_refill(conn);
 }
 
 static void
@@ -66,7 +86,7 @@ check_conn(struct ul_timer *timer)
 	const struct ul_tunables *tunables = ul_tcp_tunables(ni_core);
 	struct tcp_conn_rx *rx = &conn->rx;
 	struct tcp_conn_tx *tx = &conn->tx;
-	bool mid_frame = rx->end != rx->start || rx->payload.left != 0 || rx->accepted != 0;
+	bool mid_frame = ul_tcp_is_mid_frame(conn);
 	bool heard = rx->seen;
 	uint32_t ms = tick_ms(ni_core), limit = tunables->timeout + ms;
 
@@ -88,14 +108,18 @@ check_conn(struct ul_timer *timer)
 						 "has taken none for longer than timeout");
 	} else {
 		await_tick(ni_core, timer);
+		if (!heard || rx->xfers_used > FEW_XFERS)
+			give_back_pages(conn);
 		ul_tcp_lazy_tick(conn);
-		if (conn->fixed.format.extended)
+		if (conn->fixed.format.extended) {
+			ul_tcp_idle_tick(conn, ms);
 			probe_if_needed(conn, heard);
+		}
 		if (conn->fixed.type == UL_TCP_CONTROL && tunables->keepalive != 0 &&
 		    tx->idle_ms + ms >= tunables->keepalive)
 			send_keepalive(conn);
 		/* Retry now: epoll reports nothing until a third of the send buffer is free. */
-		if (tx->blocked)
+		if (tx->blocked && conn->fd >= 0)
 			ul_tcp_unblock(conn);
 	}
 }
@@ -110,8 +134,12 @@ check_group(struct ul_timer *timer)
 		ul_channel_tick(&group_core->channel, ms, signs == group_core->signs_seen);
 
 	group_core->signs_seen = signs;
-	/* A live ulnet peer may withhold an answer and send no keepalive, so probe it. */
-	if (unanswered_ms >= limit / 2)
+	/*
+	 * A live ulnet peer may withhold an answer and send no keepalive, so probe it. The probe
+	 * also draws a reset, as soon as it gets through, from a peer that closed while it was cut
+	 * off.
+	 */
+	if (unanswered_ms != 0)
 		group_core->shared->probe_wanted = true;
 	/* A sign of life takes up to one tick to be counted, and another to be seen here. */
 	if (unanswered_ms > limit + 2 * ms)

@@ -11,6 +11,7 @@ tcp_sources = files(
   'flow_tx.c',
   'group_core.c',
   'handshake.c',
+  'idle.c',
   'lazy.c',
   'link.c',
   'liveness.c',

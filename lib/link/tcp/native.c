@@ -3,12 +3,19 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "link/tcp/control.h"
 #include "util/fork.h"
 
-#define LISTEN_BACKLOG 1024
+#define LISTEN_BACKLOG 65535 /* Linux lowers it to net.core.somaxconn */
+
+#ifndef TCP_RTO_MAX_MS
+#define TCP_RTO_MAX_MS 44 /* since Linux 6.15 */
+#endif
+/* Without a limit, TCP may stay silent after a partition for as long as the partition lasted. */
+#define LONGEST_RTO_MS 1000
 
 static int
 or_errno(int rc)
@@ -45,6 +52,13 @@ native_find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
 {
 	(void)ctx;
 	return ul_inet_interface(address, name);
+}
+
+static int
+native_query_socket(void *ctx)
+{
+	(void)ctx;
+	return or_errno(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
 }
 
 static bool
@@ -101,6 +115,7 @@ bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 		return fd;
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_option(fd, IPPROTO_TCP, TCP_RTO_MAX_MS, LONGEST_RTO_MS);
 	/* Let connect() choose the source port, so that one port can serve many peers. */
 	set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, at.port == 0);
 	native_set_options(NULL, fd, tunables);
@@ -221,9 +236,21 @@ native_epoll_wait(void *ctx, int epoll_fd, struct epoll_event *events, int max)
 	return or_errno(epoll_wait(epoll_fd, events, max, 0));
 }
 
+static void
+native_discard(void *ctx, void *addr, size_t size)
+{
+	uintptr_t page = (uintptr_t)getpagesize(), start = UL_ROUND_UP((uintptr_t)addr, page);
+	uintptr_t end = ((uintptr_t)addr + size) / page * page;
+
+	(void)ctx;
+	if (start < end)
+		madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
 const struct ul_sockets ul_native_sockets = {
 	.source_address = native_source_address,
 	.find_interface = native_find_interface,
+	.query_socket = native_query_socket,
 	.interface_is_up = native_interface_is_up,
 	.claim_nid = native_claim_nid,
 	.listen = native_listen,
@@ -239,4 +266,5 @@ const struct ul_sockets ul_native_sockets = {
 	.epoll_create = native_epoll_create,
 	.epoll_ctl = native_epoll_ctl,
 	.epoll_wait = native_epoll_wait,
+	.discard = native_discard,
 };

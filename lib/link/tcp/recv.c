@@ -2,6 +2,9 @@
 /*
  * Reading from a socket. Frames are parsed in the input buffer, many for each system call. The part
  * of a long payload that has not been read ahead goes straight to the buffer that it matched.
+ *
+ * A socket with no unparsed bytes reads into its core's input buffer, which stays in the cache
+ * however many sockets there are. It keeps in its own buffer only what it then cannot parse.
  */
 #include "link/tcp/conn.h"
 #include "mem/cursor.h"
@@ -9,11 +12,31 @@
 
 /* From this length on, a further system call costs less than copying the payload. */
 #define BULK_LENGTH 24576U
+/* For this many frames after a long one, only BULK_READ_AHEAD bytes are read ahead. */
+#define FRAMES_AFTER_BULK 4
+#define BULK_READ_AHEAD 1024U
 
 static uint32_t
 rx_buffered(const struct tcp_conn *conn)
 {
 	return conn->rx.end - conn->rx.start;
+}
+
+static UL_INLINE void
+note_length(struct tcp_conn *conn, uint32_t length)
+{
+	if (length >= BULK_LENGTH)
+		conn->rx.after_bulk = FRAMES_AFTER_BULK;
+	else if (conn->rx.after_bulk != 0)
+		conn->rx.after_bulk--;
+}
+
+static UL_INLINE void
+note_message(struct tcp_conn *conn)
+{
+	conn->idle.used = true;
+	conn->rx.free_xfer->rx.peer_core = conn->peer_core;
+	ul_channel_heard(&conn->fixed.group_core->channel, &conn->fixed.ni_core->base.dispatch);
 }
 
 static UL_COLD void
@@ -64,8 +87,8 @@ take_payload(struct tcp_conn *conn)
 		else if (payload->buf->pi != NULL)
 			size -= size % ul_pi_unit(payload->buf->pi);
 		/* A spill has no T10 tuples, so rx.fault is not written while LNet has the rx. */
-		rc = ul_buf_write(payload->buf, payload->offset, conn->input + conn->rx.start, size,
-				  &payload->reader->rx.fault);
+		rc = ul_buf_write(payload->buf, payload->offset, conn->rx.input + conn->rx.start,
+				  size, &payload->reader->rx.fault);
 	}
 	if (size == 0)
 		return false;
@@ -80,9 +103,10 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 {
 	struct ul_rx *rx = &conn->rx.free_xfer->rx;
 	uint32_t length = rx->hdr.length;
+	bool windowed = conn->fixed.format.extended && ul_hdr_wants_answer(&rx->hdr);
 	enum ul_verdict verdict;
 
-	conn->rx.after_bulk = length >= BULK_LENGTH;
+	note_length(conn, length);
 	rx->payload = data;
 	verdict = UL_UNLIKELY(frame->foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
 	if (UL_UNLIKELY(data == NULL)) {
@@ -94,8 +118,12 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 		if (UL_UNLIKELY(frame->cookie != 0))
 			ul_tcp_send_noop(conn, frame->cookie);
 	}
-	if (verdict != UL_RX_DONE || rx->answer_due)
+	if (verdict != UL_RX_DONE || rx->answer_due) {
+		conn->rx.free_xfer->windowed = windowed;
 		ul_tcp_xfer_begin(conn, verdict);
+	} else if (windowed) {
+		ul_tcp_window_release(conn);
+	}
 }
 
 static UL_NOINLINE void
@@ -105,7 +133,7 @@ deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 	uint32_t portal = xfer->rx.hdr.portal;
 	enum ul_verdict verdict;
 
-	conn->rx.after_bulk = false;
+	note_length(conn, xfer->rx.hdr.length);
 	conn->rx.start += xfer->rx.hdr.length;
 	xfer->rx.payload = data;
 	verdict = ul_lnet_receive(&xfer->rx);
@@ -121,12 +149,12 @@ deliver_credited(struct tcp_conn *conn, const uint8_t *data)
 static const char *
 take_data(struct tcp_conn *conn, const struct tcp_frame *frame, const struct ul_hdr *hdr)
 {
-	struct tcp_xfer *xfer = conn->flow.portals[hdr->portal].offers_in[frame->slot];
+	struct tcp_xfer *xfer = conn->offers[hdr->portal].in[frame->slot];
 
 	if (xfer != NULL &&
 	    (xfer->state != UL_TCP_XFER_ACCEPTED || xfer->rx.hdr.length != hdr->length))
 		return "a payload that was not asked for";
-	conn->rx.after_bulk = hdr->length >= BULK_LENGTH;
+	note_length(conn, hdr->length);
 	conn->rx.payload.left = hdr->length;
 	conn->rx.payload.cookie = 0;
 	if (xfer != NULL)
@@ -159,11 +187,24 @@ take_other(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *
 	return NULL;
 }
 
+/*
+ * A kernel that does not read our answers is throttled by our not reading its requests. A ulnet
+ * peer is throttled by flow control, and its answers must still be read: it may be waiting for us
+ * in the same way.
+ */
+static UL_COLD bool
+has_too_many_xfers(const struct tcp_conn *conn)
+{
+	return !conn->fixed.format.extended ||
+	       conn->rx.active - conn->rx.answering >= UL_TCP_MAX_ACTIVE ||
+	       ul_tcp_xfers_in_use(conn) + 1 >= conn->fixed.xfer_count;
+}
+
 /* Begin the next frame. Returns false if too little of it has arrived, or it has to wait. */
 static UL_INLINE bool
 take_frame(struct tcp_conn *conn)
 {
-	const uint8_t *at = conn->input + conn->rx.start;
+	const uint8_t *at = conn->rx.input + conn->rx.start;
 	struct ul_hdr *hdr = &conn->rx.free_xfer->rx.hdr;
 	uint32_t have = rx_buffered(conn);
 	struct tcp_frame frame;
@@ -172,8 +213,7 @@ take_frame(struct tcp_conn *conn)
 
 	if (have == 0)
 		return false;
-	/* A peer that does not read our answers is throttled by our not reading its requests. */
-	if (UL_UNLIKELY(conn->rx.active >= UL_TCP_MAX_ACTIVE ||
+	if (UL_UNLIKELY((conn->rx.active >= UL_TCP_MAX_ACTIVE && has_too_many_xfers(conn)) ||
 			conn->tx.cookie_count == UL_TCP_MAX_COOKIES)) {
 		conn->rx.suspended = true;
 		return false;
@@ -195,6 +235,8 @@ take_frame(struct tcp_conn *conn)
 	if (whole && hdr->length > have - frame.size)
 		return false;
 	conn->rx.start += frame.size;
+	if (frame.size == UL_TCP_HEAD_SIZE)
+		note_message(conn);
 	if (UL_LIKELY(frame.type == UL_TCP_FRAME_MESSAGE)) {
 		deliver(conn, &frame, whole ? at + frame.size : NULL);
 		return true;
@@ -214,61 +256,72 @@ parse(struct tcp_conn *conn)
 		;
 }
 
-/*
- * Compact the input buffer, and return how much to read ahead. In a stream of long frames only the
- * next head is read ahead, so that no payload is copied twice. The bytes moved are never more than
- * a short frame or a T10 block.
- */
-static uint32_t
-make_room(struct tcp_conn *conn, bool direct)
+/* Move the unparsed bytes to the start of the socket's own input buffer. */
+static void
+keep_unparsed(struct tcp_conn *conn)
 {
 	uint32_t have = rx_buffered(conn);
 
-	if (conn->rx.start != 0 && have != 0)
-		memmove(conn->input, conn->input + conn->rx.start, have);
+	if (have != 0 && conn->rx.input + conn->rx.start != conn->input)
+		memmove(conn->input, conn->rx.input + conn->rx.start, have);
+	conn->rx.input = conn->input;
 	conn->rx.start = 0;
 	conn->rx.end = have;
-	if (conn->rx.after_bulk && have < UL_TCP_HEAD_SIZE &&
-	    (direct || conn->rx.payload.left == 0))
-		return UL_TCP_HEAD_SIZE - have;
-	return UL_TCP_BUFFER_SIZE - have;
 }
 
+/* Where to read ahead to. Near long frames that is little, so that few bytes are copied twice. */
+static struct iovec
+input_room(struct tcp_conn *conn, bool direct)
+{
+	uint32_t have = rx_buffered(conn), room = UL_TCP_BUFFER_SIZE - have;
+	uint8_t *input = have == 0 ? conn->fixed.ni_core->input : conn->input;
+
+	conn->rx.input = input;
+	if (conn->rx.after_bulk != 0 && (direct || conn->rx.payload.left == 0))
+		room = have < UL_TCP_HEAD_SIZE ? BULK_READ_AHEAD : UL_TCP_ROOM;
+	return (struct iovec){input + have, room};
+}
+
+/* This and the next function return what recv() does, and set *@asked to the room it was given. */
 static UL_NOINLINE ssize_t
-read_direct(struct tcp_conn *conn)
+read_direct(struct tcp_conn *conn, size_t *asked)
 {
 	struct tcp_payload *payload = &conn->rx.payload;
 	struct ul_cursor cursor = ul_cursor_of(payload->buf, payload->offset);
+	uint32_t wanted = UL_MIN(payload->keep, UL_TCP_SHARE), kept;
 	struct iovec iov[ULNET_MAX_PIECES + 1];
 	size_t count = 0;
-	uint32_t kept;
 	ssize_t got;
 
 	assert(rx_buffered(conn) == 0);
-	for (uint32_t left = payload->keep; left != 0;) {
+	for (uint32_t left = wanted; left != 0;) {
 		char *piece;
 		uint32_t size = ul_cursor_take(&cursor, left, &piece);
 
 		iov[count++] = (struct iovec){piece, size};
 		left -= size;
 	}
-	iov[count++] = (struct iovec){conn->input, make_room(conn, true)};
+	*asked = wanted;
+	if (wanted == payload->keep) {
+		iov[count] = input_room(conn, true);
+		*asked += iov[count++].iov_len;
+	}
 	got = UL_TCP_OS(conn->fixed.ni_core->base.ni, recv, conn->fd, iov, count);
 	if (got <= 0)
 		return got;
-	kept = UL_MIN((uint32_t)got, payload->keep);
+	kept = UL_MIN((uint32_t)got, wanted);
 	conn->rx.end = (uint32_t)got - kept;
 	consumed(conn, kept, 0);
 	return got;
 }
 
 static ssize_t
-read_ahead(struct tcp_conn *conn)
+read_ahead(struct tcp_conn *conn, size_t *asked)
 {
-	uint32_t room = make_room(conn, false);
-	struct iovec iov = {conn->input + conn->rx.end, room};
+	struct iovec iov = input_room(conn, false);
 	ssize_t got = UL_TCP_OS(conn->fixed.ni_core->base.ni, recv, conn->fd, &iov, 1);
 
+	*asked = iov.iov_len;
 	if (got > 0)
 		conn->rx.end += (uint32_t)got;
 	return got;
@@ -278,7 +331,9 @@ read_ahead(struct tcp_conn *conn)
 static UL_COLD void
 stream_ended(struct tcp_conn *conn, int error)
 {
-	if (error != 0) {
+	if (error == 0 && conn->idle.agreed) {
+		ul_tcp_close_idle(conn->fixed.group_core);
+	} else if (error != 0) {
 		ul_tcp_group_fail(conn->fixed.group_core,
 				  error == ETIMEDOUT ? -ETIMEDOUT : -ECONNRESET, strerror(error));
 	} else if (rx_buffered(conn) != 0 || conn->rx.payload.left != 0) {
@@ -291,32 +346,49 @@ stream_ended(struct tcp_conn *conn, int error)
 	}
 }
 
-bool
+static UL_NOINLINE size_t
+resume_parsing(struct tcp_conn *conn)
+{
+	uint32_t start = conn->rx.start, parsed;
+
+	conn->rx.suspended = false;
+	parse(conn);
+	parsed = conn->rx.start - start;
+	if (!conn->rx.suspended || parsed != 0)
+		conn->rx.paused_ms = 0;
+	conn->rx.paused &= conn->rx.suspended;
+	if (!conn->rx.suspended)
+		keep_unparsed(conn);
+	return parsed + 1;
+}
+
+/* A read that fills its room has probably left bytes in the socket, so another read follows. */
+size_t
 ul_tcp_receive(struct tcp_conn *conn)
 {
 	const struct tcp_payload *payload = &conn->rx.payload;
+	size_t total = 0, asked;
 	ssize_t got;
 
 	UL_TCP_ASSERT_OWNER(conn);
-	if (UL_UNLIKELY(conn->rx.suspended)) {
-		uint32_t start = conn->rx.start;
-
-		conn->rx.suspended = false;
-		parse(conn);
-		if (!conn->rx.suspended || conn->rx.start != start)
-			conn->rx.paused_ms = 0;
-		conn->rx.paused &= conn->rx.suspended;
-		return true;
-	}
-	got = payload->reader != NULL && payload->buf->pi == NULL ? read_direct(conn)
-								  : read_ahead(conn);
-	if (got > 0) {
+	if (UL_UNLIKELY(conn->rx.suspended))
+		return resume_parsing(conn);
+	do {
+		got = payload->reader != NULL && payload->buf->pi == NULL
+			      ? read_direct(conn, &asked)
+			      : read_ahead(conn, &asked);
+		if (got == -EAGAIN)
+			return total;
+		if (UL_UNLIKELY(got <= 0)) {
+			stream_ended(conn, (int)-got);
+			return total + 1;
+		}
+		total += (size_t)got;
 		conn->rx.seen = true;
+		conn->has_pages = true;
 		parse(conn);
-	} else if (UL_LIKELY(got == -EAGAIN)) {
-		return false;
-	} else {
-		stream_ended(conn, (int)-got);
-	}
-	return true;
+		keep_unparsed(conn);
+	} while ((size_t)got == asked && total < UL_TCP_SHARE && !conn->rx.suspended &&
+		 conn->fd >= 0);
+	return total;
 }

@@ -2,14 +2,16 @@
 /*
  * Writing to a socket. Short frames, and frames with T10 tuples, are copied into the batch. One
  * system call sends the batch and then the queued frames, straight from their buffers.
+ *
+ * A socket to a ulnet peer carries frames of every length. Only about one turn's worth of long
+ * frames is let into its queue at a time, so a short frame waits for no more than that.
  */
 #include "link/tcp/conn.h"
 #include "mem/cursor.h"
 #include "mem/pi.h"
 
 #define MAX_PIECES 512
-#define MAX_BYTES (1U << 20) /* after this many, a system call takes no further frame */
-#define CALLS_PER_FLUSH 4
+#define CALLS_PER_TURN 4
 
 static uint32_t
 untaken(const struct tcp_out *out)
@@ -29,10 +31,41 @@ is_answer(const struct tcp_out *out)
 	return out->type == UL_HDR_ACK || out->type == UL_HDR_REPLY;
 }
 
+static void
+admit_long_frames(struct tcp_conn *conn)
+{
+	struct tcp_conn_tx *tx = &conn->tx;
+	const struct tcp_out *first = UL_LIST_FIRST(&tx->queue, struct tcp_out, link);
+	uint32_t gone = first != NULL && first->is_long ? ul_tcp_payload_taken(first) : 0;
+
+	while (tx->long_bytes - gone < UL_TCP_SHARE && !ul_list_empty(&tx->long_queue)) {
+		struct tcp_out *out = UL_CONTAINER(tx->long_queue.next, struct tcp_out, link);
+
+		out->is_long = true;
+		tx->long_bytes += out->length;
+		ul_list_move(&tx->queue, &out->link);
+	}
+}
+
+void
+ul_tcp_queue_frame(struct tcp_out *out)
+{
+	struct tcp_conn *conn = out->conn;
+
+	if (conn->fixed.format.extended && out->length > UL_TCP_ROOM) {
+		ul_list_move(&conn->tx.long_queue, &out->link);
+		admit_long_frames(conn);
+	} else {
+		ul_list_move(&conn->tx.queue, &out->link);
+	}
+	ul_tcp_schedule_flush(conn);
+}
+
 void
 ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr)
 {
 	ul_tcp_head_encode(out->head, &conn->fixed.format, hdr);
+	conn->idle.used = true;
 	out->conn = conn;
 	out->length = hdr->length;
 	out->taken = 0;
@@ -41,11 +74,13 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->type = (uint8_t)hdr->type;
 	out->portal = (uint8_t)hdr->portal;
 	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
-	ul_list_append(&conn->tx.queue, &out->link);
-	if (!is_answer(out) && (conn->flow.peer_lazy >> out->portal & 1))
+	out->wants_answer = ul_hdr_wants_answer(hdr);
+	out->is_long = false;
+	ul_list_init(&out->link);
+	if (conn->fixed.format.extended && !is_answer(out))
 		ul_tcp_flow_send(out);
 	else
-		ul_tcp_schedule_flush(conn);
+		ul_tcp_queue_frame(out);
 }
 
 void
@@ -58,6 +93,8 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 		ul_timer_stop(&conn->tx.abort_timer);
 	}
 	ul_list_remove(&out->link);
+	if (out->is_long)
+		conn->tx.long_bytes -= out->length;
 	if (out->flow_state != UL_TCP_FLOW_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
 	if (status == 0) {
@@ -179,8 +216,7 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 static bool
 batch_short(struct tcp_conn *conn, struct tcp_out *out)
 {
-	if (out->taken != 0 || out->length > UL_TCP_COPY_LIMIT ||
-	    untaken(out) > ul_tcp_batch_room(conn))
+	if (out->taken != 0 || out->length > UL_TCP_ROOM || untaken(out) > ul_tcp_batch_room(conn))
 		return false;
 	batch_head(conn, out);
 	if (out->length != 0)
@@ -231,7 +267,8 @@ add_piece(struct gather *gather, void *addr, uint32_t length)
 static void
 add_frame(struct gather *gather, struct tcp_out *out)
 {
-	uint32_t done = ul_tcp_payload_taken(out);
+	uint32_t done = ul_tcp_payload_taken(out), end = out->length;
+	uint32_t room = UL_TCP_SHARE - (uint32_t)gather->bytes;
 	struct ul_cursor cursor;
 
 	if (out->taken < UL_TCP_HEAD_SIZE)
@@ -239,9 +276,12 @@ add_frame(struct gather *gather, struct tcp_out *out)
 	if (out->length == 0)
 		return;
 	cursor = ul_cursor_of(out->buf, out->offset + done);
-	while (done < out->length && gather->count < MAX_PIECES) {
+	/* A frame with only a short rest is finished, rather than given a system call for that. */
+	if (end - done > room + UL_TCP_ROOM)
+		end = done + room;
+	while (done < end && gather->count < MAX_PIECES) {
 		char *piece;
-		uint32_t size = ul_cursor_take(&cursor, out->length - done, &piece);
+		uint32_t size = ul_cursor_take(&cursor, end - done, &piece);
 
 		add_piece(gather, piece, size);
 		done += size;
@@ -260,7 +300,7 @@ gather_all(struct tcp_conn *conn, struct gather *gather)
 
 		/* Urgent frames cannot split a frame, so begin no frame while any is due. */
 		if (has_pi(out) || out->unmapped || gather->count == MAX_PIECES ||
-		    gather->bytes >= MAX_BYTES ||
+		    gather->bytes >= UL_TCP_SHARE ||
 		    (ul_tcp_has_urgent_frames(conn) && out->taken == 0))
 			break;
 		add_frame(gather, out);
@@ -273,6 +313,7 @@ advance(struct tcp_conn *conn, size_t sent)
 	uint32_t size = (uint32_t)UL_MIN(sent, conn->tx.end - conn->tx.start);
 
 	conn->tx.idle_ms = 0;
+	conn->has_pages = true;
 	conn->tx.start += size;
 	if (conn->tx.start == conn->tx.end) {
 		conn->tx.start = 0;
@@ -311,38 +352,46 @@ transmit(struct tcp_conn *conn, const struct iovec *iov, size_t count, size_t of
 	return false;
 }
 
-static UL_NOINLINE void
+static UL_NOINLINE size_t
 push_queue(struct tcp_conn *conn)
 {
 	struct gather gather;
 	size_t total = 0;
 
-	for (unsigned n = 0; n < CALLS_PER_FLUSH && total < MAX_BYTES; n++) {
+	for (unsigned n = 0; n < CALLS_PER_TURN && total < UL_TCP_SHARE && ul_tcp_has_output(conn);
+	     n++) {
+		admit_long_frames(conn);
 		fill_batch(conn);
 		gather_all(conn, &gather);
-		if (gather.count == 0 || !transmit(conn, gather.iov, gather.count, gather.bytes))
-			return;
 		total += gather.bytes;
+		if (gather.count != 0 && !transmit(conn, gather.iov, gather.count, gather.bytes))
+			return total;
 	}
 	if (ul_tcp_has_output(conn))
 		ul_tcp_schedule_flush(conn);
+	return total;
 }
 
-static void
+/* Take the socket's turn to write. Returns the bytes offered to it. */
+static size_t
 push(struct tcp_conn *conn)
 {
 	uint32_t size = conn->tx.end - conn->tx.start;
 
-	if (ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->tx.queue))
-		push_queue(conn);
-	else if (size != 0)
+	if (ul_tcp_has_urgent_frames(conn) || !ul_list_empty(&conn->tx.queue) ||
+	    !ul_list_empty(&conn->tx.long_queue))
+		return push_queue(conn);
+	if (size != 0)
 		transmit(conn, &(struct iovec){conn->batch + conn->tx.start, size}, 1, size);
+	return size;
 }
 
+/* Sockets that the budget does not reach are first in the next flush. */
 unsigned
 ul_tcp_flush(struct ul_poller *poller)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ul_ni_core_of(poller));
+	struct tcp_budget budget = {0};
 	struct ul_list round;
 	unsigned count = 0;
 
@@ -350,11 +399,17 @@ ul_tcp_flush(struct ul_poller *poller)
 		ul_dispatch_pending(&ni_core->base);
 	ul_list_init(&round);
 	ul_list_splice(&round, &ni_core->dirty);
-	for (; !ul_list_empty(&round); count++) {
+	while (!ul_list_empty(&round)) {
 		struct tcp_conn *conn = UL_CONTAINER(round.next, struct tcp_conn, tx.dirty_link);
+		size_t bytes;
 
 		ul_list_remove(&conn->tx.dirty_link);
-		push(conn);
+		bytes = push(conn);
+		count++;
+		if (!ul_list_empty(&round) && !ul_tcp_budget_spend(&budget, ni_core, bytes)) {
+			ul_list_splice(&round, &ni_core->dirty);
+			ul_list_splice(&ni_core->dirty, &round);
+		}
 	}
 	return count;
 }

@@ -25,6 +25,8 @@ struct ul_sockets {
 	int (*source_address)(void *ctx, struct ul_endpoint to, uint32_t *address);
 	/* The interface that has a local address, or -ENODEV. */
 	int (*find_interface)(void *ctx, uint32_t address, char name[IF_NAMESIZE]);
+	/* A socket that serves only for interface_is_up. */
+	int (*query_socket)(void *ctx);
 	/* Whether the interface has a carrier. @fd is any open socket. */
 	bool (*interface_is_up)(void *ctx, int fd, const char name[IF_NAMESIZE]);
 	/*
@@ -58,6 +60,9 @@ struct ul_sockets {
 	int (*epoll_create)(void *ctx);
 	int (*epoll_ctl)(void *ctx, int epoll_fd, int op, int fd, uint32_t events, void *ptr);
 	int (*epoll_wait)(void *ctx, int epoll_fd, struct epoll_event *events, int max);
+
+	/* The pages that lie wholly in this range may be freed, and then read as zeros. */
+	void (*discard)(void *ctx, void *addr, size_t size);
 };
 
 /* The table for Linux, which ignores ctx. */

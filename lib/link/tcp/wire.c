@@ -9,6 +9,7 @@
 
 #define REQUEST_MAGIC 0xacce7100U
 #define REQUEST_VERSION 1
+#define PROCESS_REQUEST_VERSION 0x756c0001U
 #define HELLO_MAGIC 0x45726963U
 #define HELLO_VERSION 3
 
@@ -32,14 +33,16 @@ check_preamble(const uint8_t *wire, uint32_t magic, uint32_t version)
 enum tcp_preamble
 ul_tcp_request_preamble(const uint8_t *wire)
 {
+	if (check_preamble(wire, REQUEST_MAGIC, PROCESS_REQUEST_VERSION) == UL_TCP_PREAMBLE_GOOD)
+		return UL_TCP_PREAMBLE_PROCESS;
 	return check_preamble(wire, REQUEST_MAGIC, REQUEST_VERSION);
 }
 
 void
-ul_tcp_request_encode(uint8_t *wire, uint64_t nid)
+ul_tcp_request_encode(uint8_t *wire, uint64_t nid, bool from_process)
 {
 	ul_put32(wire, REQUEST_MAGIC);
-	ul_put32(wire + 4, REQUEST_VERSION);
+	ul_put32(wire + 4, from_process ? PROCESS_REQUEST_VERSION : REQUEST_VERSION);
 	ul_put64(wire + 8, nid);
 }
 
@@ -138,18 +141,24 @@ ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg)
 }
 
 void
-ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags)
+ul_tcp_portals_encode(uint8_t *wire, const struct tcp_portals_msg *msg)
 {
 	put_prefix(wire, UL_TCP_FRAME_PORTALS, 0);
-	ul_put32(wire + 4, flags);
-	ul_put64(wire + 8, lazy);
+	ul_put32(wire + 4, msg->flags);
+	ul_put64(wire + 8, msg->lazy);
+	ul_put16(wire + 16, msg->window);
+	ul_put16(wire + 18, msg->core);
 }
 
-uint64_t
-ul_tcp_portals_decode(const uint8_t *wire, uint32_t *flags)
+struct tcp_portals_msg
+ul_tcp_portals_decode(const uint8_t *wire)
 {
-	*flags = ul_get32(wire + 4);
-	return ul_get64(wire + 8);
+	return (struct tcp_portals_msg){
+		.flags = ul_get32(wire + 4),
+		.lazy = ul_get64(wire + 8),
+		.window = ul_get16(wire + 16),
+		.core = ul_get16(wire + 18),
+	};
 }
 
 static UL_COLD uint32_t

@@ -32,12 +32,17 @@ ul_tcp_mirror(uint32_t type)
 
 enum tcp_preamble {
 	UL_TCP_PREAMBLE_GOOD,
+	UL_TCP_PREAMBLE_PROCESS, /* of a request from a process NID */
 	UL_TCP_PREAMBLE_OTHER_VERSION,
 	UL_TCP_PREAMBLE_GARBAGE,
 };
 
 enum tcp_preamble ul_tcp_request_preamble(const uint8_t *wire);
-void ul_tcp_request_encode(uint8_t *wire, uint64_t nid);
+/*
+ * A request from a process NID has a version of its own. A kernel answers any unknown version with
+ * a request of version 1 and closes, before it has learnt a NID or an incarnation.
+ */
+void ul_tcp_request_encode(uint8_t *wire, uint64_t nid, bool from_process);
 uint64_t ul_tcp_request_nid(const uint8_t *wire);
 
 struct tcp_hello {
@@ -59,7 +64,7 @@ const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_h
  * marks its incarnation with top bits that such a time reaches in the year 2238. The mark is also
  * the version of the frames between ulnet nodes: a node with another mark is treated as a kernel.
  */
-#define UL_TCP_MARK UINT64_C(0x757)
+#define UL_TCP_MARK UINT64_C(0x758)
 #define UL_TCP_MARK_SHIFT 52
 
 static inline uint64_t
@@ -106,6 +111,17 @@ struct tcp_frame {
 /* Flags of a PORTALS frame. */
 #define UL_TCP_PROBE 1U   /* send a PORTALS frame in return, as a sign of life */
 #define UL_TCP_CLOSING 2U /* no further request follows on this socket */
+/* See idle.c. */
+#define UL_TCP_IDLE_ASK 4U
+#define UL_TCP_IDLE_AGREE 8U
+#define UL_TCP_IDLE_DECLINE 16U
+
+struct tcp_portals_msg {
+	uint64_t lazy; /* a mask of the sender's lazy portals */
+	uint32_t flags;
+	uint16_t window; /* places in the window that are free again: see flow.h */
+	uint16_t core;   /* the index of the core that polls the sender's end */
+};
 
 /* A FLOW frame. Each uint8_t is a bit mask of offer slots. */
 struct tcp_flow_msg {
@@ -123,11 +139,11 @@ void ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const st
 void ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot);
 void ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie);
 
-/* Both frames are UL_TCP_PREFIX_SIZE long. Decoding returns the portal, or the lazy portals. */
+/* Both frames are UL_TCP_PREFIX_SIZE long. Decoding a FLOW frame returns its portal. */
 void ul_tcp_flow_encode(uint8_t *wire, uint32_t portal, const struct tcp_flow_msg *msg);
 uint32_t ul_tcp_flow_decode(const uint8_t *wire, struct tcp_flow_msg *msg);
-void ul_tcp_portals_encode(uint8_t *wire, uint64_t lazy, uint32_t flags);
-uint64_t ul_tcp_portals_decode(const uint8_t *wire, uint32_t *flags);
+void ul_tcp_portals_encode(uint8_t *wire, const struct tcp_portals_msg *msg);
+struct tcp_portals_msg ul_tcp_portals_decode(const uint8_t *wire);
 
 /* Read the head of a frame from @length bytes. Returns NULL, or the reason to close. */
 const char *ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire,

@@ -3,6 +3,12 @@
 #include "link/tcp/conn.h"
 #include "mem/pi.h"
 
+static bool
+is_answering(const struct tcp_xfer *xfer)
+{
+	return xfer->state == UL_TCP_XFER_REPLYING || xfer->state == UL_TCP_XFER_ANSWERING;
+}
+
 static void
 set_state(struct tcp_xfer *xfer, enum tcp_xfer_state state)
 {
@@ -25,7 +31,13 @@ set_state(struct tcp_xfer *xfer, enum tcp_xfer_state state)
 	};
 
 	UL_TCP_ASSERT_OWNER(xfer->conn);
+	xfer->conn->rx.answering -= is_answering(xfer);
 	UL_SET_STATE(xfer->state, state, allowed);
+	if (is_answering(xfer)) {
+		xfer->conn->rx.answering++;
+		if (xfer->conn->fixed.format.extended)
+			ul_tcp_retry_rx(xfer->conn);
+	}
 }
 
 void
@@ -34,6 +46,7 @@ ul_tcp_xfer_refill(struct tcp_conn *conn)
 	struct tcp_xfer *xfer = &conn->xfers[conn->rx.xfers_used++];
 
 	assert(conn->rx.xfers_used <= conn->fixed.xfer_count);
+	memset(xfer, 0, offsetof(struct tcp_xfer, room));
 	xfer->conn = conn;
 	xfer->rx.from = conn->fixed.format.peer;
 	xfer->rx.takes_failures = conn->fixed.format.extended;
@@ -42,12 +55,21 @@ ul_tcp_xfer_refill(struct tcp_conn *conn)
 	conn->rx.free_xfer = xfer;
 }
 
+void
+ul_tcp_xfer_leave_window(struct tcp_xfer *xfer)
+{
+	if (xfer->windowed)
+		ul_tcp_window_release(xfer->conn);
+	xfer->windowed = false;
+}
+
 static void
 release(struct tcp_xfer *xfer)
 {
 	struct tcp_conn *conn = xfer->conn;
 
 	set_state(xfer, UL_TCP_XFER_FREE);
+	ul_tcp_xfer_leave_window(xfer);
 	xfer->next_free = conn->rx.free_xfer;
 	conn->rx.free_xfer = xfer;
 	conn->rx.active--;
@@ -71,18 +93,20 @@ next_of_type(struct tcp_conn *conn, enum tcp_type type)
 }
 
 /*
- * The socket for an answer. An answer that has to queue goes on a bulk-in socket, where no request
- * is ever ahead of it and the peer never stops reading. Otherwise two nodes could each stop reading
- * until the other had read.
+ * The socket for an answer to a kernel. Kernels send long answers on a bulk-out socket, and so do
+ * we. But the peer may be a ulnet node without extensions, which can stop reading that socket. So
+ * such answers may hold only half of a socket's transfers.
  *
- * Kernels send long answers on a bulk-out socket, and so do we toward them. But the peer may be a
- * ulnet node without extensions, which can stop reading that socket. So such answers may hold only
- * half of a socket's transfers.
+ * Any other answer that has to queue goes on a bulk-in socket, where no request is ever ahead of it
+ * and the peer never stops reading. Otherwise two nodes could each stop reading until the other had
+ * read.
  */
 static struct tcp_conn *
 answer_conn(struct tcp_conn *conn, uint32_t length)
 {
-	if (!conn->fixed.format.extended && conn->rx.active < UL_TCP_MAX_ACTIVE / 2 &&
+	if (conn->fixed.format.extended)
+		return conn;
+	if (conn->rx.active < UL_TCP_MAX_ACTIVE / 2 &&
 	    UL_TCP_HEAD_SIZE + length >= conn->fixed.ni_core->min_bulk)
 		return next_of_type(conn, UL_TCP_BULK_OUT);
 	if (conn->fixed.type == UL_TCP_BULK_IN || ul_tcp_fits(conn, length))

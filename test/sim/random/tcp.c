@@ -71,8 +71,7 @@ find_stall(const struct host *host, const struct tcp_conn *conn)
 {
 	struct sim_socket_info info = sim_socket_info(sim_socket_of(host->node, conn->fd));
 	struct watched *watched = watch(host, conn);
-	bool mid_frame = conn->rx.end != conn->rx.start || conn->rx.payload.left != 0 ||
-			 conn->rx.accepted != 0;
+	bool mid_frame = ul_tcp_is_mid_frame(conn);
 
 	if (is_overdue(host, &watched->reading, mid_frame && !conn->rx.suspended, info.read))
 		return "has left a frame unfinished";
@@ -112,6 +111,11 @@ tcp_check_stalls(const struct host *host)
 static const char *
 flow_leftover(const struct tcp_conn *conn, const struct tcp_conn *peer)
 {
+	if (conn->fixed.format.extended &&
+	    conn->flow.window + peer->flow.window_due != UL_TCP_WINDOW)
+		return "the two ends of a socket disagree about its window";
+	if (conn->tx.long_bytes != 0 || conn->rx.answering != 0)
+		return "a socket counts a frame that has left";
 	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
 		const struct tcp_portal *portal = &conn->flow.portals[i];
 

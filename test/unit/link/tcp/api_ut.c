@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The API between two engines. Each case runs with one core, and again with three, from and to
- * cores that do not poll the control socket.
+ * cores that do not poll the only socket.
  */
 #include <sys/mman.h>
 
@@ -16,12 +16,13 @@ static const uint32_t sizes[] = {0, 1, 927, 928, 2048, 2049, 4096, 4097, 24576, 
 static void
 begin(unsigned cores, const char *setting)
 {
-	const char *const *settings =
-		LIST(cores == 1 ? "conns_per_peer=1" : "conns_per_peer=2", setting);
+	const char *const *settings = LIST(setting);
 
 	client = TCP_NODE(.cores = cores, .settings = settings);
 	server = TCP_NODE(.cores = cores, .settings = settings);
-	connect_nodes(client, server, cores == 1 ? 3 : 5);
+	connect_nodes(client, server);
+	client->net->tunables.max_conns_per_peer = client->net->conn_count;
+	server->net->tunables.max_conns_per_peer = server->net->conn_count;
 	core = cores - 1;
 }
 

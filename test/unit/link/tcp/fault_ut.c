@@ -51,7 +51,7 @@ expire_half_sent(unsigned cores, bool reply)
 	struct op *giving, *taking, *bystander;
 
 	CHECK_EQ(ulnet_portal_set_lazy(target->engine, 9, true), 0);
-	connect_nodes(source, target, 3);
+	connect_nodes(source, target);
 	bystander = PUT(source, target, .core = cores - 1, .flags = ULNET_PUT_ACK, .portal = 9);
 	if (reply) {
 		giving = EXPOSE(source, .core = cores - 1, .flags = OPEN, .timeout_ms = 100,
@@ -73,7 +73,7 @@ expire_half_sent(unsigned cores, bool reply)
 	CHECK(taking->failures == 0 && all_are(sink, MIB, 1));
 	EXPOSE(target, .core = cores - 1, .flags = OPEN, .portal = 9);
 	CHECK_EQ(outcome(bystander), 0);
-	CHECK_COUNTER(source, "dials", 3);
+	CHECK_COUNTER(source, "dials", cores == 1 ? 1 : 2);
 	rig_reset();
 }
 
@@ -129,7 +129,8 @@ TEST(a_lost_carrier_fails_operations_until_it_is_back)
 	struct node *peer = TCP_NODE(.cores = 1), *other = TCP_NODE(.cores = 1);
 	struct op *unanswered;
 
-	connect_nodes(node, peer, 3);
+	connect_nodes(node, peer);
+	CHECK_EQ(outcome(PING_WITH(node, peer, .core = 1)), 0);
 	unanswered = PUT(node, peer, .core = 1, .flags = ULNET_PUT_ACK);
 	for (unsigned flap = 0; flap < 3; flap++) {
 		node->unplugged = true;
@@ -153,7 +154,7 @@ TEST(a_node_that_stops_answers_all_that_it_executes)
 	struct node *server = TCP_NODE(.cores = 1), *client = TCP_NODE(.cores = 1);
 	struct op *seen = EXPOSE(server, .flags = OPEN), *op;
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	client->frozen = true;
 	op = PUT(client, server, .flags = ULNET_PUT_ACK);
 	ul_core_stop_step(server->cores[0]);
@@ -350,7 +351,7 @@ TEST(stopping_lets_transfers_finish)
 
 		/* In the first round the operations still wait for the first connection. */
 		if (i != 0)
-			connect_nodes(client, server, 5);
+			connect_nodes(client, server);
 		for (unsigned n = 0; n < 12; n++) {
 			struct op_args op = {.core = n % cores,
 					     .buf = flat(data, n % 4 < 2 ? MIB : 8),
@@ -392,12 +393,12 @@ TEST(stopping_is_bounded_with_dead_peers)
 	CHECK(seen->requests == 1 && seen->finals == 1 && seen->failures == 2);
 }
 
-TEST(other_cores_carry_on_when_one_stops)
+TEST(other_cores_reach_a_kernel_when_one_stops)
 {
-	struct node *client = TCP_NODE(.cores = 3);
+	struct node *client = TCP_NODE(.cores = 3, .settings = LIST("extensions=0"));
 	struct node *server = TCP_NODE(.cores = 1);
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	CHECK_EQ(outcome(PING_WITH(client, server, .core = 1)), 0);
 	CHECK_EQ(outcome(PING_WITH(client, server, .core = 2)), 0);
 	node_detach(client, 1U << 1);

@@ -50,7 +50,7 @@ flood(unsigned cores, uint32_t length)
 	uint8_t *data = rig_memory(length, 1), *target = rig_memory(length, 0);
 	struct op *ops, *seen = op_new();
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	CHECK_EQ(ulnet_portal_set_lazy(server->engine, OTHER_LAZY, true), 0);
 	ops = PUT_MANY(client, server, count, .core = cores - 1, .buf = flat(data, length));
 	WAIT_FOR(counter(server, "parked") == (length <= UL_TCP_ROOM ? 32 : UL_TCP_SLOTS));
@@ -84,7 +84,7 @@ TEST(puts_sent_before_the_portal_became_lazy_are_kept)
 	struct node *client = TCP_NODE(.cores = 1);
 	struct op *ops, *seen;
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	server->frozen = true;
 	ops = PUT_MANY(client, server, 200, .core = 0);
 	CHECK_EQ(ulnet_portal_set_lazy(server->engine, PORTAL, true), 0);
@@ -127,7 +127,7 @@ TEST(a_put_may_be_cancelled_at_any_moment)
 	struct node *client = TCP_NODE(.cores = 2, .settings = LIST("tx_buffer_size=65536"));
 	uint8_t *data = rig_memory(200000, 1), *target = rig_memory(200000, 0);
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	for (unsigned i = 0; i < 16 * 12; i++) {
 		unsigned sender = i & 1, receiver = i >> 1 & 1;
 		uint32_t length = i & 4 ? 200000 : 3000;
@@ -154,7 +154,7 @@ TEST(a_put_may_be_cancelled_at_any_moment)
 		outcome(sink);
 	}
 	CHECK_COUNTER(server, "parked_bytes", 0);
-	CHECK_COUNTER(client, "dials", 3);
+	CHECK_COUNTER(client, "dials", 2);
 }
 
 TEST(an_offer_whose_sender_gives_up_takes_no_buffer)
@@ -175,7 +175,7 @@ TEST(when_the_sender_stops_each_put_has_failed_or_still_waits)
 	struct node *client = TCP_NODE(.cores = 1);
 	struct op *small, *large, *seen;
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	small = PUT_MANY(client, server, 50, .core = 0);
 	large = PUT_MANY(client, server, 20, .buf = flat(rig_memory(MIB, 0), MIB));
 	WAIT_FOR(counter(server, "parked") == 10 + UL_TCP_SLOTS);
@@ -189,7 +189,7 @@ TEST(when_the_sender_stops_each_put_has_failed_or_still_waits)
 
 TEST(many_senders_share_lazy_bytes_equally)
 {
-	struct node *server = lazy_node(1, LIST("lazy_bytes=4194304")), *clients[15];
+	struct node *server = lazy_node(1, LIST("lazy_bytes=8388608")), *clients[15];
 	uint8_t *data = rig_memory(MIB, 0);
 	struct op *ops[UL_COUNT(clients)], *seen;
 	unsigned least = UINT32_MAX, most = 0;
@@ -198,7 +198,7 @@ TEST(many_senders_share_lazy_bytes_equally)
 		clients[i] = TCP_NODE(.cores = 1);
 		CHECK_EQ(outcome(PING(clients[i], server)), 0);
 	}
-	WAIT_FOR(counter(server, "conns") == 3 * UL_COUNT(clients));
+	WAIT_FOR(counter(server, "conns") == UL_COUNT(clients));
 	for (unsigned i = 0; i < UL_COUNT(clients); i++) {
 		ops[i] = PUT_MANY(clients[i], server, 200, .core = 0);
 		PUT(clients[i], server, .buf = flat(data, MIB));
@@ -210,7 +210,7 @@ TEST(many_senders_share_lazy_bytes_equally)
 		most = UL_MAX(most, ops[i]->finals);
 	}
 	CHECK(least >= 16 && most <= 3 * least);
-	CHECK(counter(server, "parked_bytes") <= 4194304);
+	CHECK(counter(server, "parked_bytes") <= 8388608);
 	seen = EXPOSE(server, .flags = OPEN, .buf = flat(data, MIB));
 	WAIT_FOR(seen->requests == 201 * UL_COUNT(clients));
 	CHECK_EQ(seen->failures, 0);
@@ -264,7 +264,7 @@ TEST(puts_outlast_a_sender_that_stops_while_the_receiver_is_not_polled)
 		CHECK_EQ(ulnet_portal_set_lazy(server->engine, PORTAL, lazy), 0);
 		seen = EXPOSE(server, .flags = OPEN,
 			      .buf = flat(rig_memory(UL_TCP_ROOM, 0), UL_TCP_ROOM));
-		connect_nodes(client, server, 3);
+		connect_nodes(client, server);
 		/* These PUTs raise the portal's credits to their limit, and spend half of them. */
 		put_many(client, server, count, op);
 		WAIT_FOR(seen->requests == count);

@@ -171,7 +171,7 @@ TEST(stalled_handshakes_are_bounded_and_keep_nobody_out)
 	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	uint8_t wire[72];
-	int fd = -1;
+	int fd = -1, first = -1;
 
 	for (int distance = 2; distance < 7; distance++) {
 		struct raw crowd = raw_beside(node, distance);
@@ -180,19 +180,33 @@ TEST(stalled_handshakes_are_bounded_and_keep_nobody_out)
 		for (unsigned i = 0; i < 70; i++) {
 			fd = raw_connect(&crowd);
 			raw_send(fd, wire, i);
-			rig_step(false);
+			first = first < 0 ? fd : first;
 		}
-		if (distance == 2)
-			WAIT_FOR(counter(node, "rejects_sent") == 70 - 64);
 	}
-	WAIT_FOR(counter(node, "rejects_sent") == 5 * 70 - 256);
-	CHECK_EQ(incoming_count(node->net), 256);
+	WAIT_FOR(incoming_count(node->net) + counter(node, "rejects_sent") == 5 * 70);
+	rig_run_for(1100);
 	raw_ping(&raw, raw_dial(&raw, UL_TCP_CONTROL));
-	rig_run_for(4900);
 	CHECK_EQ(incoming_count(node->net), 255);
-	rig_run_for(300);
+	CHECK_EQ(raw_read_hello(&raw, first), UL_TCP_REFUSAL);
+	rig_run_for(4100);
 	CHECK_EQ(incoming_count(node->net), 0);
 	CHECK_EQ(raw_drain(fd), 0);
+}
+
+TEST(a_crowd_of_callers_from_one_address_all_get_in)
+{
+	struct node *node = TCP_NODE(.cores = 1);
+	struct raw raw = raw_beside(node, 1);
+	int fds[300];
+
+	for (unsigned i = 0; i < UL_COUNT(fds); i++)
+		fds[i] = raw_connect(&raw);
+	WAIT_FOR(incoming_count(node->net) + counter(node, "rejects_sent") == UL_COUNT(fds));
+	CHECK_COUNTER(node, "rejects_sent", 0);
+	for (unsigned i = 0; i < UL_COUNT(fds); i++) {
+		raw_send_process_hello(&raw, fds[i], i + 1);
+		CHECK_EQ(raw_read_hello(&raw, fds[i]), UL_TCP_CONTROL);
+	}
 }
 
 TEST(a_hello_may_arrive_in_pieces_and_list_addresses)
@@ -417,8 +431,9 @@ TEST(unequal_conns_per_peer_settle)
 {
 	for (unsigned round = 0; round < 2; round++) {
 		struct node *low =
-			TCP_NODE(.cores = 3, .settings = LIST(round == 0 ? "conns_per_peer=4"
-									 : "conns_per_peer=1"));
+			TCP_NODE(.cores = 3,
+				 .settings = LIST("extensions=0", round == 0 ? "conns_per_peer=4"
+									     : "conns_per_peer=1"));
 		struct node *high = NODE(.nid = ul_nid_unpack(nid_of(low) + 1),
 					 .settings = LIST(round == 0 ? "conns_per_peer=1"
 								     : "conns_per_peer=4"));

@@ -89,7 +89,7 @@ TEST(handshakes_match_the_kernels)
 	uint8_t wire[UL_TCP_HELLO_SIZE];
 	struct tcp_hello hello;
 
-	ul_tcp_request_encode(wire, SECOND);
+	ul_tcp_request_encode(wire, SECOND, false);
 	CHECK(memcmp(wire, recorded("acceptor-request").bytes, UL_TCP_REQUEST_SIZE) == 0);
 	CHECK_EQ(ul_tcp_request_preamble(wire), UL_TCP_PREAMBLE_GOOD);
 	CHECK_EQ(ul_tcp_request_nid(wire), SECOND);

@@ -94,7 +94,7 @@ TEST(a_live_ulnet_peer_may_withhold_an_answer)
 	struct node *client = TCP_NODE(.cores = 2, .settings = LIST("peer_timeout=8"));
 	struct op *op;
 
-	connect_nodes(client, server, 3);
+	connect_nodes(client, server);
 	op = PUT(client, server, .core = 1, .flags = ULNET_PUT_ACK);
 	rig_run_for(60000);
 	CHECK_EQ(op->finals, 0);
@@ -121,12 +121,10 @@ static uint32_t
 read_portals_flags(int fd)
 {
 	uint8_t wire[UL_TCP_PREFIX_SIZE];
-	uint32_t flags;
 
 	raw_read(fd, wire, sizeof(wire));
 	CHECK_EQ(ul_get32(wire), UL_TCP_FRAME_PORTALS);
-	ul_tcp_portals_decode(wire, &flags);
-	return flags;
+	return ul_tcp_portals_decode(wire).flags;
 }
 
 /* Also if the request has expired before the socket's next tick. */

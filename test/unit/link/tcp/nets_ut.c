@@ -33,7 +33,7 @@ TEST(nets_on_one_address_share_its_port)
 			 0);
 		CHECK_EQ(ul_nid_pack(&seen->latest.peer), on_net(nids[number % 2], number));
 	}
-	WAIT_FOR(counter(nodes[0], "conns") == 9 && counter(nodes[1], "conns") == 9);
+	WAIT_FOR(counter(nodes[0], "conns") == 3 && counter(nodes[1], "conns") == 3);
 }
 
 static uint32_t

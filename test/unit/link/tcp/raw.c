@@ -79,8 +79,12 @@ lazy_node(unsigned cores, const char *const *settings)
 }
 
 void
-connect_nodes(struct node *from, struct node *to, unsigned sockets)
+connect_nodes(struct node *from, struct node *to)
 {
+	const struct ul_tunables *tunables = &from->net->tunables;
+	unsigned sockets =
+		tunables->extensions ? tunables->conns_per_peer : 1 + 2 * tunables->conns_per_peer;
+
 	CHECK_EQ(outcome(PING(from, to)), 0);
 	WAIT_FOR(counter(from, "conns") == sockets && counter(to, "conns") == sockets);
 	rig_run_for(2);
@@ -242,6 +246,19 @@ raw_send_hello(const struct raw *raw, uint32_t type)
 	raw_handshake(raw, type, wire);
 	raw_send(fd, wire, sizeof(wire));
 	return fd;
+}
+
+void
+raw_send_process_hello(const struct raw *raw, int fd, uint32_t process)
+{
+	struct raw caller = *raw;
+	uint8_t wire[72];
+
+	caller.nid = ul_nid_with_process(raw->nid, process);
+	caller.incarnation = ul_tcp_mark(raw->incarnation);
+	raw_handshake(&caller, UL_TCP_CONTROL, wire);
+	put_field(raw, wire + 4, 4, 0x756c0001);
+	raw_send(fd, wire, sizeof(wire));
 }
 
 int

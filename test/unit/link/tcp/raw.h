@@ -18,8 +18,8 @@
 void rig_reset(void);
 /* A node on which PORTAL is lazy. */
 struct node *lazy_node(unsigned cores, const char *const *settings);
-/* Ping, and wait until each side has that many sockets. */
-void connect_nodes(struct node *from, struct node *to, unsigned sockets);
+/* Ping from the first core, and wait until each side has all the sockets that this dials. */
+void connect_nodes(struct node *from, struct node *to);
 
 /* Every call that waits for a raw peer's socket steps the nodes meanwhile. */
 struct raw {
@@ -51,7 +51,9 @@ void raw_handshake(const struct raw *raw, uint32_t type, uint8_t wire[72]);
 uint32_t raw_read_hello(const struct raw *raw, int fd);
 /* Connect and ask for @type, without waiting for the answer. */
 int raw_send_hello(const struct raw *raw, uint32_t type);
-/* The same, and the node must accept the connection. */
+/* On @fd, call as that process of the raw peer's host. */
+void raw_send_process_hello(const struct raw *raw, int fd, uint32_t process);
+/* raw_send_hello(), and the node must accept the connection. */
 int raw_dial(const struct raw *raw, uint32_t type);
 /* Accept the node's dial, which must be for @type, and leave it unanswered. */
 int raw_accept_dial(const struct raw *raw, uint32_t type);
