@@ -18,7 +18,6 @@
 #include <unistd.h>
 
 #include "backing.h"
-#include "common/program.h"
 
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
@@ -182,23 +181,22 @@ add_device(uint64_t *sum, int fd, dev_t device)
 }
 
 bool
-store_identify(struct store *store)
+file_identify(struct file *file)
 {
-	const struct backing *backing = store->backing;
 	struct stat status = {0};
 
-	store->storage = 0;
-	if (!store->is_device) {
-		fstat(backing->own_fd, &status);
-		add_file(&store->storage, backing->own_fd, &status, store->path);
+	file->base = 0;
+	if (!file->is_device) {
+		fstat(file->own_fd, &status);
+		add_file(&file->base, file->own_fd, &status, file->path);
 		return true;
 	}
-	if (add_device(&store->storage, backing->own_fd, backing->device))
+	if (add_device(&file->base, file->own_fd, file->device))
 		return true;
 	/* The device's numbers hold for this boot only; without a boot id, for this run only. */
-	add_number(&store->storage, backing->device);
-	add_number(&store->storage, backing->disk_number);
-	if (!add_line(&store->storage, AT_FDCWD, BOOT_ID))
-		add_number(&store->storage, app_now_ns());
+	add_number(&file->base, file->device);
+	add_number(&file->base, file->disk_number);
+	if (!add_line(&file->base, AT_FDCWD, BOOT_ID))
+		add_number(&file->base, app_now_ns());
 	return false;
 }

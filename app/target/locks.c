@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Advisory locks on a store. The target takes both flock() and QEMU's byte locks, because in Linux
+ * Advisory locks on a file. The target takes both flock() and QEMU's byte locks, because in Linux
  * neither kind excludes the other. QEMU takes a read lock on byte 100 + N for each permission N
  * that it uses, and on byte 200 + N for each that it denies to others. Then QEMU checks that no
  * other process denies what it uses, or uses what it denies.
@@ -13,7 +13,7 @@
 
 #define USES 100
 #define DENIES 200
-#define CLOSING 300 /* the byte of store_mark_closing(); not one of QEMU's */
+#define CLOSING 300 /* the byte of file_mark_closing(); not one of QEMU's */
 
 enum permission {
 	READ = 0,
@@ -45,14 +45,14 @@ lock_as_reader(int fd)
 }
 
 const char *
-store_try_lock(const struct store *store, bool *busy)
+file_try_lock(const struct file *file, bool *busy)
 {
 	static const off_t conflicts[] = {DENIES + READ, DENIES + WRITE, USES + WRITE,
 					  USES + RESIZE};
-	int fd = store->fd;
+	int fd = file->fd;
 
 	/* A read-only volume harms nobody, so serve it even if the lock against resizing fails. */
-	if (store->read_only) {
+	if (file->read_only) {
 		lock_as_reader(fd);
 		return NULL;
 	}
@@ -70,15 +70,15 @@ store_try_lock(const struct store *store, bool *busy)
 }
 
 void
-store_mark_closing(const struct store *store)
+file_mark_closing(const struct file *file)
 {
-	lock_byte(store->fd, CLOSING);
+	lock_byte(file->fd, CLOSING);
 }
 
 bool
-store_is_closing(const struct store *store)
+file_is_closing(const struct file *file)
 {
-	struct flock lock = find_lock(store->backing->own_fd, CLOSING);
+	struct flock lock = find_lock(file->own_fd, CLOSING);
 
 	return lock.l_type != F_UNLCK && lock.l_start == CLOSING && lock.l_len == 1;
 }

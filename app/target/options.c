@@ -5,7 +5,6 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <ulnet/volume.h>
 #include <unistd.h>
 
@@ -38,16 +37,17 @@ static const struct option table[] = {
 };
 
 static void
-take_id(struct store *store, const char *id, const char *value)
+take_id(struct file_opts *store, const char *id, const char *value)
 {
-	if (id[0] == '\0' || strlen(id) > VOL_ID_SIZE || store->id[0] != '\0')
-		app_usage_error("--volume '%s': give one id, of 1 to %u bytes", value, VOL_ID_SIZE);
-	memcpy(store->id, id, strlen(id) + 1);
+	if (id[0] == '\0' || strlen(id) > ULNET_VOLUME_ID_SIZE || store->id != NULL)
+		app_usage_error("--volume '%s': give one id, of 1 to %u bytes", value,
+				ULNET_VOLUME_ID_SIZE);
+	store->id = id;
 }
 
 /* Flags are taken from the end, so a path may have commas of its own. */
 static void
-take_flags(struct store *store, char *path, const char *value)
+take_flags(struct file_opts *store, char *path, const char *value)
 {
 	char *comma;
 
@@ -71,12 +71,12 @@ take_flags(struct store *store, char *path, const char *value)
 static void
 take_volume(struct options *options, const char *value)
 {
-	struct store *store = &options->stores[options->store_count];
+	struct file_opts *store = &options->volumes[options->volume_count];
 	char *name, *path;
 
-	if (options->store_count == MAX_STORES)
-		app_usage_error("too many volumes: give at most %d", MAX_STORES);
-	store->name = name = options->texts[options->store_count] = strdup(value);
+	if (options->volume_count == ULNET_TARGET_MAX_VOLUMES)
+		app_usage_error("too many volumes: give at most %u", ULNET_TARGET_MAX_VOLUMES);
+	store->name = name = strdup(value);
 	if (name == NULL)
 		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
 	path = strchr(name, '=');
@@ -90,11 +90,11 @@ take_volume(struct options *options, const char *value)
 	if (strlen(name) > ULNET_VOLUME_MAX_NAME)
 		app_usage_error("a volume's name is too long: give at most %u bytes",
 				ULNET_VOLUME_MAX_NAME);
-	for (const struct store *other = options->stores; other != store; other++)
+	for (const struct file_opts *other = options->volumes; other != store; other++)
 		if (strcmp(other->name, name) == 0)
 			app_usage_error("two volumes are named '%s': rename one", name);
 	store->path = path;
-	options->store_count++;
+	options->volume_count++;
 }
 
 static void
@@ -147,12 +147,8 @@ options_parse(int argc, char **argv, struct options *options)
 {
 	struct app_command command = {"ulnet-target", help, table, take, options};
 
-	options->stores = mmap(NULL, MAX_STORES * sizeof(struct store), PROT_READ | PROT_WRITE,
-			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (options->stores == MAP_FAILED)
-		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
 	app_parse(&command, argc, argv, &options->common.node);
-	if (options->store_count == 0)
+	if (options->volume_count == 0)
 		app_usage_error(
 			"there is nothing to serve: give --volume NAME=PATH, or see --help");
 	app_server_choose_nids(&options->common);

@@ -4,13 +4,12 @@
 #define TARGET_OPTIONS_H
 
 #include "common/server.h"
-#include "store.h"
+#include "file.h"
 
 struct options {
 	struct app_server common;
-	struct store *stores;    /* in memory that a child of fork() shares */
-	char *texts[MAX_STORES]; /* the --volume arguments, into which the stores point */
-	unsigned store_count;
+	struct file_opts volumes[ULNET_TARGET_MAX_VOLUMES];
+	unsigned volume_count;
 	const char *state_dir; /* or NULL */
 };
 

@@ -5,215 +5,173 @@
  * directory.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <isa-l/crc64.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "backing.h"
 
 #define ATTRIBUTE "user.ulnet.record"
-#define RESENDS_LIFE_S (7 * 24 * 3600)
+#define MAX_RECORD 256
+#define KEY_SIZE 32
 
+static char dir[PATH_MAX + 1];
+
+void
+state_set_dir(const char *given)
+{
+	ulnet_state_dir(given, dir, sizeof(dir));
+}
+
+/* The count of truncations is kept as the record of an id that no volume can have. */
 static const char *
-default_dir(void)
+truncations_id(const struct file *file, char id[KEY_SIZE])
 {
-	static char dir[PATH_MAX];
-	const char *given = getenv("STATE_DIRECTORY"), *base = getenv("XDG_STATE_HOME");
-	const char *home = getenv("HOME");
-
-	if (given != NULL)
-		snprintf(dir, sizeof(dir), "%.*s", (int)strcspn(given, ":"), given);
-	else if (geteuid() == 0 || (base == NULL && home == NULL))
-		return "/var/lib/ulnet";
-	else if (base != NULL)
-		snprintf(dir, sizeof(dir), "%s/ulnet", base);
-	else
-		snprintf(dir, sizeof(dir), "%s/.local/state/ulnet", home);
-	return dir;
+	snprintf(id, KEY_SIZE, "truncations/%016" PRIx64, file->base);
+	return id;
 }
 
-/* As `mkdir -p`. A failure shows when the directory is used. */
-static void
-make_dirs(const char *dir)
+void
+state_count_truncations(struct file *file)
 {
-	char path[PATH_MAX];
+	char id[KEY_SIZE];
+	size_t length;
+	void *data;
 
-	if (snprintf(path, sizeof(path), "%s/", dir) >= (int)sizeof(path))
+	file->storage = file->base;
+	if (ulnet_state_load(dir, truncations_id(file, id), ULNET_RUN_RECORD, &data, &length) != 0)
 		return;
-	for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
-		*slash = '\0';
-		mkdir(path, 0700);
-	}
-}
-
-static void
-close_durably(FILE *file)
-{
-	fflush(file);
-	fsync(fileno(file));
-	fclose(file);
-}
-
-/* Remove old resend tables: the table of a volume that is never served again would stay forever. */
-static void
-remove_old_resend_files(const char *dir)
-{
-	char pattern[PATH_MAX];
-	struct stat status;
-	glob_t found;
-
-	snprintf(pattern, sizeof(pattern), "%s/*.resends", dir);
-	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			if (stat(found.gl_pathv[i], &status) == 0 &&
-			    status.st_mtime < time(NULL) - RESENDS_LIFE_S)
-				unlink(found.gl_pathv[i]);
-	globfree(&found);
-}
-
-static bool
-can_have_attribute(const struct store *store)
-{
-	static const struct record none;
-
-	return !store->is_device &&
-	       (fsetxattr(store->fd, ATTRIBUTE, &none, sizeof(none), XATTR_CREATE) == 0 ||
-		errno == EEXIST);
+	memcpy(&file->truncations, data,
+	       length < sizeof(file->truncations) ? length : sizeof(file->truncations));
+	file->storage = crc64_ecma_refl(file->base, data, length);
+	free(data);
 }
 
 static int
-open_record_file(struct store *store, const char *dir, uint64_t key)
+load(void *arg, enum ulnet_run_item item, void **data, size_t *length)
 {
-	int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), rc = 0;
-	char name[32];
+	const struct file *file = arg;
+	char record[MAX_RECORD];
+	ssize_t count;
 
-	if (dir_fd < 0)
-		return -errno;
-	snprintf(name, sizeof(name), "%016" PRIx64 ".record", key);
-	store->backing->record_fd = openat(dir_fd, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (store->backing->record_fd < 0 || fsync(dir_fd) != 0)
-		rc = -errno;
-	close(dir_fd);
-	return rc;
-}
-
-int
-state_open(struct store *store, const char *state_dir, const char **dir)
-{
-	uint64_t key = crc64_ecma_refl(0, (const unsigned char *)store->id, strlen(store->id));
-	char **path_out = &store->backing->resends_path;
-
-	*dir = state_dir != NULL ? state_dir : default_dir();
-	make_dirs(*dir);
-	remove_old_resend_files(*dir);
-	if (asprintf(path_out, "%s/%016" PRIx64 ".resends", *dir, key) < 0) {
-		*path_out = NULL;
+	if (item != ULNET_RUN_RECORD || !file->has_attribute)
+		return ulnet_state_load(dir, file->id, item, data, length);
+	count = fgetxattr(file->fd, ATTRIBUTE, record, sizeof(record));
+	if (count <= 0)
+		return count == 0 || errno == ENODATA ? -ENOENT : -errno;
+	*length = (size_t)count;
+	*data = malloc(*length);
+	if (*data == NULL)
 		return -ENOMEM;
-	}
-	return store->in_memory || can_have_attribute(store) ? 0
-							     : open_record_file(store, *dir, key);
-}
-
-void
-state_close(struct store *store)
-{
-	if (store->backing->record_fd >= 0)
-		close(store->backing->record_fd);
-	free(store->backing->resends_path);
-	free(store->backing->truncations_path);
-}
-
-int
-state_count_truncations(struct store *store, const char *state_dir)
-{
-	const char *dir = state_dir != NULL ? state_dir : default_dir();
-	struct stat status;
-	char *path;
-
-	if (asprintf(&path, "%s/%016" PRIx64 ".truncations", dir, store->storage) < 0)
-		return -ENOMEM;
-	store->backing->truncations_path = path;
-	if (stat(path, &status) == 0)
-		store->storage =
-			crc64_ecma_refl(store->storage, (const unsigned char *)&status.st_size,
-					sizeof(status.st_size));
+	memcpy(*data, record, *length);
 	return 0;
 }
 
-void
-state_note_truncation(const struct store *store)
+/* A sync of file->fd for its attribute could consume the error of a failed write-back. */
+static int
+save_attribute(struct file *file, const void *data, size_t length)
 {
-	const char *path = store->backing->truncations_path;
-	char dir[PATH_MAX];
-	FILE *file;
+	int rc;
 
-	snprintf(dir, sizeof(dir), "%.*s", (int)(strrchr(path, '/') - path), path);
-	make_dirs(dir);
-	file = fopen(path, "ae");
-	if (file != NULL) {
-		fputc('\n', file);
-		close_durably(file);
-	}
+	if (fsetxattr(file->fd, ATTRIBUTE, data, length, 0) != 0)
+		return -errno;
+	pthread_mutex_lock(&file->syncing);
+	rc = fsync(file->fd) == 0 ? 0 : -errno;
+	if (file->shared->sync_error == 0)
+		file->shared->sync_error = rc;
+	pthread_mutex_unlock(&file->syncing);
+	return rc;
 }
 
-bool
-record_read(const struct store *store, struct record *record)
+static int
+save(void *arg, enum ulnet_run_item item, const void *data, size_t length)
 {
-	int fd = store->backing->record_fd;
-	ssize_t count = fd >= 0 ? pread(fd, record, sizeof(*record), 0)
-				: fgetxattr(store->fd, ATTRIBUTE, record, sizeof(*record));
+	struct file *file = arg;
 
-	return count == sizeof(*record) && record->history != 0;
+	if (item == ULNET_RUN_RECORD && file->has_attribute)
+		return save_attribute(file, data, length);
+	return ulnet_state_save(dir, file->id, item, data, length);
+}
+
+static int
+sync_storage(void *arg)
+{
+	struct file *file = arg;
+	int rc = fdatasync(file->own_fd) == 0 ? 0 : -errno;
+
+	if (file_check(file) != 0)
+		return -ENOMEDIUM;
+	/* A failure before the run has begun is the previous run's, and is counted as its loss. */
+	if (file->stage != FILE_CLOSING)
+		fdatasync(file->fd);
+	else if (file->shared->sync_error == 0)
+		file->shared->sync_error = rc;
+	return rc != 0 ? rc : file->shared->sync_error;
+}
+
+static struct ulnet_run_store
+store_of(struct file *file)
+{
+	return (struct ulnet_run_store){
+		.size = sizeof(struct ulnet_run_store),
+		.load = load,
+		.save = save,
+		.sync = sync_storage,
+		.arg = file,
+	};
+}
+
+/* A file in memory loses no writes while it exists, so it needs no record. */
+int
+state_begin_run(struct file *file, char *error)
+{
+	struct ulnet_run_store store = store_of(file);
+	int rc;
+
+	file->has_attribute =
+		!file->in_memory && !file->is_device &&
+		(fsetxattr(file->fd, ATTRIBUTE, "", 0, XATTR_CREATE) == 0 || errno == EEXIST);
+	rc = ulnet_run_begin(file_run(file), &store, file->storage,
+			     file->in_memory ? 0 : ULNET_RUN_KEEP_RECORD);
+	if (rc < 0)
+		return file_refuse(file, error, rc, "%s (its state is in %s--state-dir %s)",
+				   ulnet_last_error(),
+				   file->has_attribute ? "its attribute " ATTRIBUTE " and in " : "",
+				   dir);
+	if (rc != 0)
+		app_log(ULNET_LOG_WARNING,
+			"volume %s: the previous run may have lost acknowledged writes, so flushes "
+			"fail for its clients until they open the volume anew",
+			file->name);
+	return 0;
 }
 
 int
-record_write(const struct store *store, const struct record *record)
+state_write_record(struct file *file)
 {
-	int fd = store->backing->record_fd;
-	bool written;
+	struct ulnet_run_store store = store_of(file);
 
-	errno = ENOSPC; /* for a short write */
-	if (fd >= 0)
-		written = pwrite(fd, record, sizeof(*record), 0) == sizeof(*record);
-	else
-		written = fsetxattr(store->fd, ATTRIBUTE, record, sizeof(*record), 0) == 0;
-	return written && fsync(fd >= 0 ? fd : store->fd) == 0 ? 0 : -errno;
+	return ulnet_run_write_record(file_run(file), &store);
 }
 
-/* Each entry of a partly written table is valid by itself, so a failure needs no cleanup. */
-void
-resend_file_write(const struct store *store, const void *data, size_t size)
+int
+state_end_run(struct file *file)
 {
-	FILE *file = fopen(store->backing->resends_path, "we");
+	struct ulnet_run_store store = store_of(file);
+	uint64_t truncations = file->truncations + 1;
+	char id[KEY_SIZE];
+	int rc = 0;
 
-	if (file != NULL) {
-		fwrite(data, 1, size, file);
-		close_durably(file);
+	if (!file->read_only) {
+		file_mark_closing(file);
+		rc = ulnet_run_end(file_run(file), &store);
 	}
-}
-
-void *
-resend_file_read(const struct store *store, size_t *size)
-{
-	FILE *file = fopen(store->backing->resends_path, "re");
-	struct stat status;
-	void *data = NULL;
-
-	if (file == NULL)
-		return NULL;
-	if (fstat(fileno(file), &status) == 0)
-		data = malloc((size_t)status.st_size);
-	if (data != NULL)
-		*size = fread(data, 1, (size_t)status.st_size, file);
-	fclose(file);
-	return data;
+	if (file_was_truncated(file))
+		ulnet_state_save(dir, truncations_id(file, id), ULNET_RUN_RECORD, &truncations,
+				 sizeof(truncations));
+	return rc;
 }

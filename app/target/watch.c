@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Noticing that a served file has been replaced, unlinked or truncated.
+ * Noticing that a served file has been replaced, unlinked, truncated or enlarged.
  *
  * The size cannot show a file that was truncated and has grown again, as under `cp new served`. So
  * the target maps the last page privately and writes CANARY into its copy. Linux drops such a copy
  * when a truncation reaches it, but not for a write or a hole. The word then has the file's bytes,
  * or raises SIGBUS while the file is short.
+ *
+ * Each file has two pages of address space for this. When it grows, the canary moves to the other
+ * page, so that cores can read it meanwhile.
  */
 #include <errno.h>
 #include <linux/fs.h>
@@ -19,11 +22,18 @@
 
 #include "backing.h"
 
-/* Written only while no other thread runs. */
-static void *canaries[MAX_STORES];
-static unsigned canary_count;
+#define CANARY UINT64_C(0x756c6e6574c3a91d)
+
+static char *pages;
 static size_t page_size;
 static struct sigaction earlier_action;
+
+static bool
+clear_page(void *page)
+{
+	return mmap(page, page_size, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
 
 /*
  * The faulting access is repeated on return. If it was to a canary, it finds a new page of zeroes.
@@ -35,13 +45,11 @@ on_bus_error(int number, siginfo_t *info, void *context)
 	int error = errno;
 
 	(void)context;
-	for (unsigned i = 0; i < canary_count; i++) {
-		if (info->si_addr == canaries[i] &&
-		    mmap(canaries[i], page_size, PROT_READ | PROT_WRITE,
-			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) {
-			errno = error;
-			return;
-		}
+	if (info->si_code > 0 &&
+	    (uintptr_t)info->si_addr - (uintptr_t)pages < page_size * 2 * MAX_FILES &&
+	    clear_page(info->si_addr)) {
+		errno = error;
+		return;
 	}
 	sigaction(number, &earlier_action, NULL);
 	if (info->si_code <= 0) /* sent by kill(), so no access will raise it again */
@@ -49,35 +57,64 @@ on_bus_error(int number, siginfo_t *info, void *context)
 }
 
 static void
-catch_bus_errors(void)
+take_bus_errors(void)
 {
-	struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
 	sigset_t bus;
 
-	page_size = (size_t)sysconf(_SC_PAGESIZE);
-	sigaction(SIGBUS, &action, &earlier_action);
 	sigemptyset(&bus);
 	sigaddset(&bus, SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
 }
 
-/* If the file cannot be mapped, only its size is checked. */
-static void
-place_canary(struct store *store)
+int
+watch_start(void)
 {
-	void *page;
+	struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
 
-	if (page_size == 0)
-		catch_bus_errors();
-	page = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, store->backing->own_fd,
-		    (off_t)((store->size - 1) / page_size * page_size));
-	if (page == MAP_FAILED)
+	page_size = (size_t)sysconf(_SC_PAGESIZE);
+	pages = mmap(NULL, page_size * 2 * MAX_FILES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		     0);
+	if (pages == MAP_FAILED)
+		return -errno;
+	sigaction(SIGBUS, &action, &earlier_action);
+	take_bus_errors();
+	return 0;
+}
+
+static void *
+page_of(const struct file *file, unsigned moves)
+{
+	return pages + (file->slot * 2 + moves % 2) * page_size;
+}
+
+static bool
+canary_is_gone(const struct file *file)
+{
+	unsigned moves = file->canary_moves;
+
+	return moves != 0 && *(volatile _Atomic uint64_t *)page_of(file, moves) != CANARY &&
+	       moves == file->canary_moves;
+}
+
+/* If the file cannot be mapped, only its size is checked. A canary that is gone stays gone. */
+void
+file_move_canary(struct file *file)
+{
+	void *page = page_of(file, file->canary_moves + 1);
+	off_t last = (off_t)((file->shared->size - 1) / page_size * page_size);
+
+	take_bus_errors();
+	if (file->is_device)
 		return;
+	if (mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file->own_fd,
+		 last) == MAP_FAILED) {
+		clear_page(page);
+		return;
+	}
 	madvise(page, page_size, MADV_RANDOM);
-	canaries[canary_count++] = page;
-	atomic_signal_fence(memory_order_seq_cst);
-	*(volatile uint64_t *)page = CANARY;
-	store->canary = page;
+	*(volatile _Atomic uint64_t *)page = CANARY;
+	if (!canary_is_gone(file))
+		file->canary_moves++;
 }
 
 static uint64_t
@@ -90,68 +127,128 @@ disk_number(int fd)
 }
 
 void
-store_watch(struct store *store)
+file_watch(struct file *file)
 {
-	struct backing *backing = store->backing;
 	struct statfs where;
 
-	if (store->is_device) {
-		backing->disk_number = disk_number(backing->own_fd);
+	if (file->is_device) {
+		file->disk_number = disk_number(file->own_fd);
 		return;
 	}
-	backing->hides_unlinked =
-		fstatfs(backing->own_fd, &where) == 0 &&
+	file->hides_unlinked =
+		fstatfs(file->own_fd, &where) == 0 &&
 		(where.f_type == NFS_SUPER_MAGIC || where.f_type == FUSE_SUPER_MAGIC);
-	place_canary(store);
+	file_move_canary(file);
 }
 
 void
-store_unwatch(struct store *store)
+file_unwatch(struct file *file)
 {
-	for (unsigned i = 0; i < canary_count; i++) {
-		if (canaries[i] == store->canary) {
-			munmap(canaries[i], page_size);
-			canaries[i] = canaries[--canary_count];
-		}
-	}
-	store->canary = NULL;
+	if (file->canary_moves == 0)
+		return;
+	file->canary_moves = 0;
+	clear_page(page_of(file, 0));
+	clear_page(page_of(file, 1));
 }
 
-static enum store_fault
-check_device(const struct store *store)
+int
+file_fail(struct file *file, enum file_fault fault)
 {
-	const struct backing *backing = store->backing;
-	uint64_t size = store->size;
+	static const char *const causes[] = {
+		[FILE_REPLACED] = "has been replaced",
+		[FILE_UNLINKED] = "has been unlinked",
+		[FILE_TRUNCATED] = "has been truncated",
+	};
 
-	if (disk_number(backing->own_fd) != backing->disk_number)
-		return STORE_REPLACED;
-	ioctl(backing->own_fd, BLKGETSIZE64, &size);
-	return size < store->size ? STORE_TRUNCATED : STORE_OK;
+	/* Nobody is left to tell about a file that is closing. */
+	if (atomic_compare_exchange_strong(&file->shared->fault, &(int){FILE_OK}, (int)fault) &&
+	    file->stage != FILE_CLOSING)
+		app_log(ULNET_LOG_ERROR,
+			"volume %s: %s %s, so all its I/O fails: remove the volume and add it "
+			"again, "
+			"then restart its clients",
+			file->name, file->path, causes[fault]);
+	return -ENOMEDIUM;
 }
 
-/*
- * A file that was only renamed keeps its data, and is served until its old path names another file.
+int
+file_status(struct file *file)
+{
+	if (file->shared->fault != FILE_OK)
+		return -ENOMEDIUM;
+	return canary_is_gone(file) ? file_fail(file, FILE_TRUNCATED) : 0;
+}
+
+static enum file_fault
+measure_device(const struct file *file, uint64_t *size)
+{
+	if (disk_number(file->own_fd) != file->disk_number)
+		return FILE_REPLACED;
+	ioctl(file->own_fd, BLKGETSIZE64, size);
+	return FILE_OK;
+}
+
+/* A file that was only renamed keeps its data, and is served until its old path names another file.
  */
-static enum store_fault
-check_file(const struct store *store)
+static enum file_fault
+measure_file(const struct file *file, uint64_t *size)
 {
-	const struct backing *backing = store->backing;
 	struct stat named, opened;
-	int error = stat(store->path, &named) == 0 ? 0 : errno;
+	int error = stat(file->path, &named) == 0 ? 0 : errno;
 
-	if (error == 0 && (named.st_dev != backing->device || named.st_ino != backing->inode))
-		return STORE_REPLACED;
-	if (error == ENOENT && backing->hides_unlinked)
-		return STORE_UNLINKED;
-	if (fstat(backing->own_fd, &opened) != 0)
-		return errno == ESTALE || errno == ENOENT ? STORE_UNLINKED : STORE_OK;
-	if (opened.st_nlink == 0 && !backing->had_no_name)
-		return STORE_UNLINKED;
-	return (uint64_t)opened.st_size < store->size ? STORE_TRUNCATED : STORE_OK;
+	if (error == 0 && (named.st_dev != file->device || named.st_ino != file->inode))
+		return FILE_REPLACED;
+	if (error == ENOENT && file->hides_unlinked)
+		return FILE_UNLINKED;
+	if (fstat(file->own_fd, &opened) != 0)
+		return errno == ESTALE || errno == ENOENT ? FILE_UNLINKED : FILE_OK;
+	*size = (uint64_t)opened.st_size;
+	return opened.st_nlink == 0 && !file->had_no_name ? FILE_UNLINKED : FILE_OK;
 }
 
-enum store_fault
-store_check(const struct store *store)
+/* *@size is the size as last known, and is left alone if it cannot be measured. */
+static enum file_fault
+measure(const struct file *file, uint64_t *size)
 {
-	return store->is_device ? check_device(store) : check_file(store);
+	uint64_t known = *size;
+	enum file_fault fault =
+		file->is_device ? measure_device(file, size) : measure_file(file, size);
+
+	return fault == FILE_OK && *size < known ? FILE_TRUNCATED : fault;
+}
+
+static void
+note_growth(struct file *file, uint64_t size)
+{
+	pthread_mutex_lock(&file->growing);
+	if (size > file->shared->size) {
+		file->shared->size = size;
+		file_move_canary(file);
+		keeper_note_growth(file);
+	}
+	pthread_mutex_unlock(&file->growing);
+}
+
+int
+file_check(struct file *file)
+{
+	uint64_t size = file->shared->size;
+	enum file_fault fault = measure(file, &size);
+
+	take_bus_errors();
+	if (fault != FILE_OK)
+		return file_fail(file, fault);
+	size -= size % file->block_size;
+	if (size > file->shared->size)
+		note_growth(file, size);
+	return file_status(file);
+}
+
+bool
+file_was_truncated(struct file *file)
+{
+	uint64_t size = file->shared->size;
+
+	return file->shared->fault == FILE_TRUNCATED || canary_is_gone(file) ||
+	       measure(file, &size) == FILE_TRUNCATED;
 }

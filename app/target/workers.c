@@ -1,137 +1,153 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Threads that do one core's blocking operations. The last free thread starts a new thread before
- * running an operation. So a hung file delays no other file until there are MAX_THREADS, and the
- * data core never has to create a thread.
+ * The last free thread starts a new thread before it runs a task. So a hung task delays no other
+ * until the pool is at its limit, and a data core never has to create a thread.
  */
 #include "workers.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
+#include <time.h>
 
-#define MAX_THREADS 64
-
-struct queue {
-	struct disk_op *first, **last;
-};
+#define IDLE_S                                                                                     \
+	10 /* after this long without a task, a thread ends unless it is the last free one         \
+	    */
 
 struct workers {
-	workers_fn *fn;
 	cpu_set_t cpus;
-	int event_fd;
-	atomic_bool has_ended; /* @ended is not empty, and so @event_fd is readable */
+	unsigned most;
+	_Atomic(struct task *) submitted; /* the newest first */
+	sem_t wanted;                     /* posted for each task, and once more at the end */
 
-	pthread_mutex_t lock; /* for the fields below; never held across an operation */
-	pthread_cond_t wanted;
-	struct queue submitted, ended;
-	bool adding, stopping;
+	pthread_mutex_t
+		lock; /* among the workers, for the fields below; never held across a task */
+	pthread_cond_t ended;
+	struct task *taken; /* from @submitted, the oldest first */
 	unsigned free_count, thread_count;
-	pthread_t threads[MAX_THREADS];
+	bool stopping;
+	bool has_leaver;
+	pthread_t leaver; /* the latest thread to end; the next one, or the destroyer, joins it */
 };
-
-static void
-queue_init(struct queue *queue)
-{
-	queue->first = NULL;
-	queue->last = &queue->first;
-}
-
-static void
-queue_append(struct queue *queue, struct disk_op *op)
-{
-	op->next = NULL;
-	*queue->last = op;
-	queue->last = &op->next;
-}
-
-static void
-complete_locked(struct workers *workers, struct disk_op *op, int result)
-{
-	op->result = result;
-	queue_append(&workers->ended, op);
-	if (!atomic_exchange(&workers->has_ended, true))
-		eventfd_write(workers->event_fd, 1);
-}
 
 static void *work(void *arg);
 
-/* The caller holds the lock, which is dropped meanwhile. @adding keeps other threads out. */
+/* With the lock. The thread takes no signals but the SIGBUS of watch.c. */
 static int
 add_thread(struct workers *workers)
 {
-	unsigned index = workers->thread_count;
+	sigset_t signals, before;
 	pthread_t thread;
 	int error;
 
-	workers->free_count++;
-	workers->adding = true;
-	pthread_mutex_unlock(&workers->lock);
+	sigfillset(&signals);
+	sigdelset(&signals, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &signals, &before);
 	error = pthread_create(&thread, NULL, work, workers);
-	pthread_mutex_lock(&workers->lock);
-	workers->adding = false;
-	if (error != 0) {
-		workers->free_count--;
-		return -error;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	workers->free_count += error == 0;
+	workers->thread_count += error == 0;
+	return -error;
+}
+
+/* With the lock. Returns the oldest task, or NULL. */
+static struct task *
+take(struct workers *workers)
+{
+	struct task *task =
+		workers->taken == NULL ? atomic_exchange(&workers->submitted, NULL) : NULL;
+
+	for (struct task *next; task != NULL; task = next) {
+		next = task->next;
+		task->next = workers->taken;
+		workers->taken = task;
 	}
-	workers->threads[index] = thread;
-	workers->thread_count++;
-	return 0;
+	task = workers->taken;
+	if (task != NULL)
+		workers->taken = task->next;
+	return task;
+}
+
+/* Returns with the lock: a task, or NULL if the thread is to end. */
+static struct task *
+await_task(struct workers *workers)
+{
+	for (;;) {
+		struct timespec until;
+		bool posted;
+
+		clock_gettime(CLOCK_MONOTONIC, &until);
+		until.tv_sec += IDLE_S;
+		posted = TEMP_FAILURE_RETRY(
+				 sem_clockwait(&workers->wanted, CLOCK_MONOTONIC, &until)) == 0;
+		pthread_mutex_lock(&workers->lock);
+		if (posted)
+			return take(workers);
+		if (workers->free_count > 1 && !workers->stopping)
+			return NULL;
+		pthread_mutex_unlock(&workers->lock);
+	}
+}
+
+/* With the lock, which this releases. */
+static void
+leave(struct workers *workers)
+{
+	pthread_t earlier = workers->leaver;
+	bool joins = workers->has_leaver;
+
+	workers->free_count--;
+	workers->thread_count--;
+	workers->leaver = pthread_self();
+	workers->has_leaver = true;
+	if (workers->stopping)
+		sem_post(&workers->wanted);
+	pthread_cond_signal(&workers->ended);
+	pthread_mutex_unlock(&workers->lock);
+	if (joins)
+		pthread_join(earlier, NULL);
 }
 
 static void *
 work(void *arg)
 {
 	struct workers *workers = arg;
+	struct task *task;
 
-	/* This thread inherited the affinity of a pinned data core. */
+	/* The creator may be pinned to a data core's CPU. */
 	sched_setaffinity(0, sizeof(workers->cpus), &workers->cpus);
-	pthread_mutex_lock(&workers->lock);
-	while (!workers->stopping) {
-		struct disk_op *op = workers->submitted.first;
-		int result;
-
-		if (op == NULL) {
-			pthread_cond_wait(&workers->wanted, &workers->lock);
-			continue;
-		}
-		workers->submitted.first = op->next;
-		if (op->next == NULL)
-			queue_init(&workers->submitted);
-		workers->free_count--;
-		while (workers->free_count == 0 && !workers->adding &&
-		       workers->thread_count < MAX_THREADS && add_thread(workers) == 0)
-			;
+	while ((task = await_task(workers)) != NULL) {
+		if (--workers->free_count == 0 && workers->thread_count < workers->most)
+			add_thread(workers);
 		pthread_mutex_unlock(&workers->lock);
-		result = workers->fn(op);
+		task->fn(task);
 		pthread_mutex_lock(&workers->lock);
 		workers->free_count++;
-		complete_locked(workers, op, result);
+		pthread_mutex_unlock(&workers->lock);
 	}
-	pthread_mutex_unlock(&workers->lock);
+	leave(workers);
 	return NULL;
 }
 
 int
-workers_create(workers_fn *fn, const cpu_set_t *cpus, struct workers **created)
+workers_create(unsigned most, const cpu_set_t *cpus, struct workers **created)
 {
 	struct workers *workers = calloc(1, sizeof(*workers));
 	int rc;
 
 	if (workers == NULL)
 		return -ENOMEM;
-	workers->fn = fn;
+	workers->most = most;
 	workers->cpus = *cpus;
+	sem_init(&workers->wanted, 0, 0);
 	pthread_mutex_init(&workers->lock, NULL);
-	pthread_cond_init(&workers->wanted, NULL);
-	queue_init(&workers->submitted);
-	queue_init(&workers->ended);
+	pthread_cond_init(&workers->ended, NULL);
 	pthread_mutex_lock(&workers->lock);
-	workers->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	rc = workers->event_fd >= 0 ? add_thread(workers) : -errno;
+	rc = add_thread(workers);
 	pthread_mutex_unlock(&workers->lock);
 	if (rc != 0)
 		workers_destroy(workers);
@@ -140,62 +156,31 @@ workers_create(workers_fn *fn, const cpu_set_t *cpus, struct workers **created)
 	return rc;
 }
 
+/* A post without a task ends one thread, which passes the post on. */
 void
 workers_destroy(struct workers *workers)
 {
+	if (workers == NULL)
+		return;
 	pthread_mutex_lock(&workers->lock);
 	workers->stopping = true;
-	pthread_cond_broadcast(&workers->wanted);
+	sem_post(&workers->wanted);
+	while (workers->thread_count != 0)
+		pthread_cond_wait(&workers->ended, &workers->lock);
 	pthread_mutex_unlock(&workers->lock);
-	for (unsigned i = 0; i < workers->thread_count; i++)
-		pthread_join(workers->threads[i], NULL);
-	if (workers->event_fd >= 0)
-		close(workers->event_fd);
-	pthread_cond_destroy(&workers->wanted);
+	if (workers->has_leaver)
+		pthread_join(workers->leaver, NULL);
+	pthread_cond_destroy(&workers->ended);
 	pthread_mutex_destroy(&workers->lock);
+	sem_destroy(&workers->wanted);
 	free(workers);
 }
 
 void
-workers_submit(struct workers *workers, struct disk_op *op)
+workers_submit(struct workers *workers, struct task *task)
 {
-	pthread_mutex_lock(&workers->lock);
-	queue_append(&workers->submitted, op);
-	pthread_mutex_unlock(&workers->lock);
-	pthread_cond_signal(&workers->wanted);
-}
-
-void
-workers_complete(struct workers *workers, struct disk_op *op, int result)
-{
-	pthread_mutex_lock(&workers->lock);
-	complete_locked(workers, op, result);
-	pthread_mutex_unlock(&workers->lock);
-}
-
-bool
-workers_reap(struct workers *workers)
-{
-	struct disk_op *op;
-	eventfd_t count;
-
-	if (!atomic_load_explicit(&workers->has_ended, memory_order_relaxed))
-		return false;
-	pthread_mutex_lock(&workers->lock);
-	op = workers->ended.first;
-	queue_init(&workers->ended);
-	workers->has_ended = false;
-	eventfd_read(workers->event_fd, &count);
-	pthread_mutex_unlock(&workers->lock);
-	for (struct disk_op *next; op != NULL; op = next) {
-		next = op->next;
-		op->done(op, op->result);
-	}
-	return true;
-}
-
-int
-workers_fd(const struct workers *workers)
-{
-	return workers->event_fd;
+	task->next = workers->submitted;
+	while (!atomic_compare_exchange_weak(&workers->submitted, &task->next, task))
+		;
+	sem_post(&workers->wanted);
 }

@@ -15,6 +15,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <ulnet/stats.h>
 #include <ulnet/volume.h>
 
 #ifdef __cplusplus
@@ -198,21 +199,12 @@ int ulnet_target_set_access(struct ulnet_target *target, const char *name,
 
 /** Statistics are indexed by enum ulnet_volume_op, from READ to EXTENTS. */
 #define ULNET_TARGET_OPS 8U
-#define ULNET_TARGET_BUCKETS 28U
 
 /** Requests that were answered. A resend counts once, when it is served. */
 struct ulnet_target_counts {
 	uint64_t ops;   /**< including the errors */
 	uint64_t bytes; /**< of those that succeeded */
 	uint64_t errors;
-};
-
-/** The time from a request's arrival to its answer. */
-struct ulnet_target_latency {
-	uint64_t total_ns;
-	/** Bucket N counts those under 2^N microseconds that no lower one does; the last, all
-	 * others. */
-	uint64_t buckets[ULNET_TARGET_BUCKETS];
 };
 
 struct ulnet_target_volume_info {
@@ -228,7 +220,8 @@ struct ulnet_target_volume_info {
 	uint32_t clients;                  /**< open handles */
 	uint32_t in_flight;
 	struct ulnet_target_counts counts[ULNET_TARGET_OPS];
-	struct ulnet_target_latency latency[ULNET_TARGET_OPS];
+	struct ulnet_latency
+		latency[ULNET_TARGET_OPS]; /**< from a request's arrival to its answer */
 };
 
 /** One peer's use of one volume, summed over the handles that it has open. */
@@ -298,6 +291,11 @@ struct ulnet_run_store {
 enum ulnet_run_flag {
 	/** Keep a record. The back end must then carry out ULNET_BACKEND_RECORD. */
 	ULNET_RUN_KEEP_RECORD = 1,
+	/**
+	 * Instead, save the record only as the run begins and ends. It vouches for a run that ended
+	 * in order. After any other, clients fare as without a record.
+	 */
+	ULNET_RUN_RECORD_END = 2,
 };
 
 /**
@@ -321,6 +319,22 @@ int ulnet_run_write_record(struct ulnet_run *run, const struct ulnet_run_store *
  * @return 0, or the errno of a failed sync or save of the record, now or during the run.
  */
 int ulnet_run_end(struct ulnet_run *run, const struct ulnet_run_store *store);
+
+/**
+ * Put the name of the state directory in @p path, as snprintf() would, and return @p path. If @p
+ * dir is NULL that is $STATE_DIRECTORY, or /var/lib/ulnet for root and ~/.local/state/ulnet for
+ * others.
+ */
+const char *ulnet_state_dir(const char *dir, char *path, size_t size);
+
+/**
+ * A load() and a save() for struct ulnet_run_store. The items of the volume @p id are files in the
+ * state directory, which is created if need be. Tables of resends are deleted after a week.
+ */
+int ulnet_state_load(const char *dir, const char *id, enum ulnet_run_item item, void **data,
+		     size_t *length);
+int ulnet_state_save(const char *dir, const char *id, enum ulnet_run_item item, const void *data,
+		     size_t length);
 
 #ifdef __cplusplus
 }

@@ -16,10 +16,5 @@ sim_services_dep = declare_dependency(
     'volume_client.c',
     'volume_target.c',
   ),
-  link_with: static_library(
-    'sim-target-cores',
-    objects: ulnet_target.extract_objects(target_core_sources),
-  ),
-  dependencies: target_deps,
   link_args: sim_services_wraps,
 )

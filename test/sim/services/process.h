@@ -20,16 +20,22 @@ const uint8_t *process_durable(const struct process *process);
 
 /* True from process_start() until the process has stopped on every core, or crashes. */
 bool process_runs(const struct process *process);
-void process_start(struct process *process, bool with_other_disk);
+int process_start(struct process *process, bool with_other_disk);
 
 /* The host may also crash while the process does not run. */
 void process_crash(struct process *process, enum sim_crash how);
 
-/* As target_core_create() and target_core_destroy(). */
+/* As ulnet_target_start() and ulnet_target_stop(). */
 int process_add_core(struct process *process, unsigned core);
 int process_remove_core(struct process *process, unsigned core);
 
+/* In a stop: do at once what the core would do in its next poll. Returns whether there was any. */
+bool process_hurry_core(struct process *process, unsigned core);
+
 bool process_has_disk_work(const struct process *process, unsigned core);
+
+/* Whether any of that work is more than a question about the size. */
+bool process_has_io(const struct process *process, unsigned core);
 
 /* Finish some disk operations. Returns whether a sync failed, which may drop cached writes. */
 bool process_poll_disk(struct process *process, unsigned core);

@@ -42,7 +42,7 @@ poll_disk(struct server *server, unsigned core)
 {
 	struct history *history = &server->volume->history;
 
-	REQUIRE(history->run, !is_swapped(server),
+	REQUIRE(history->run, !is_swapped(server) || !process_has_io(server->process, core),
 		"volume identity: a client reaches the other disk behind the name");
 	if (process_poll_disk(server->process, core))
 		history_lose_cache(history, process_cached(server->process));
@@ -57,6 +57,7 @@ drain_disks(struct server *server)
 	for (bool busy = true; busy;) {
 		busy = false;
 		for (unsigned i = 0; i < MAX_CORES; i++) {
+			busy |= process_hurry_core(server->process, i);
 			if (process_has_disk_work(server->process, i)) {
 				poll_disk(server, i);
 				busy = true;
@@ -118,7 +119,8 @@ core_open(struct app *app)
 		if (is_swapped(server) || (faults_allowed(run) && had_clients && chance(run, 25)))
 			server->volume->swaps++;
 		run->tally->disk_swaps += is_swapped(server);
-		process_start(server->process, is_swapped(server));
+		if (process_start(server->process, is_swapped(server)) != 0)
+			return -EAGAIN;
 		server->stopping = false;
 	}
 	return server->stopping ? -EAGAIN : process_add_core(server->process, app->core);

@@ -2,11 +2,6 @@
 /* A simulated target of two cores, whose disk has a volatile cache and does as the test says. */
 #include "cluster.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-#include "common/program.h"
-
 struct cluster cluster;
 
 int __real_ulnet_buf_get(struct ulnet_core *core, size_t size, void **buf);
@@ -29,17 +24,6 @@ __wrap_ulnet_buf_put(struct ulnet_core *core, void *buf)
 	cluster.buffers--;
 	CHECK_EQ(__real_ulnet_buf_put(core, buf), 0);
 	return 0;
-}
-
-void
-app_log(enum ulnet_log_level level, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(cluster.line, sizeof(cluster.line), format, args);
-	va_end(args);
-	cluster.logged += level <= ULNET_LOG_WARNING;
 }
 
 void

@@ -5,7 +5,7 @@
 
 #include "rig/sim.h"
 #include "sim_target.h"
-#include "volume_wire.h"
+#include "volume/volume_wire.h"
 
 #define CAPACITY (2U << 20)
 #define CORES 2
@@ -23,8 +23,6 @@ struct cluster {
 	struct sim_image images[2];
 	uint8_t *image, *durable; /* the cached and the durable bytes of the latest volume opened */
 	unsigned buffers;         /* from ulnet_buf_get(), and not yet put back */
-	unsigned logged;          /* warnings and errors */
-	char line[256];           /* the latest that was logged, of any level */
 };
 
 extern struct cluster cluster;

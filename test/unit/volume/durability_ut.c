@@ -162,59 +162,66 @@ TEST(without_the_record_a_client_still_knows_its_own_writes)
 {
 	begin_dirty();
 	target_end(SIM_TARGET_POWER_FAILED);
-	cluster.images[0].record = (struct record){0};
+	cluster.images[0].record = (struct tg_record){0};
 	target_start();
 	CHECK_EQ(flush(writer), -EIO);
 	end();
 }
 
-TEST(a_file_that_is_gone_fails_the_flush_that_was_syncing_it)
+TEST(storage_that_is_gone_fails_the_flush_that_was_syncing_it)
 {
-	static const char *const causes[] = {NULL, "replaced", "unlinked", "truncated"};
+	int status;
 
-	for (int fault = STORE_REPLACED; fault <= STORE_TRUNCATED; fault++) {
-		int status;
-
-		begin_dirty();
-		cluster.sim.held = KIND(DISK_SYNC);
-		io_begin(writer, IO(FLUSH, .flags = 0), &status);
-		rig_run_for(1);
-		cluster.images[0].fault = (enum store_fault)fault;
-		cluster.sim.held = 0;
-		UNTIL(status != PENDING);
-		CHECK(status == -ENOMEDIUM && strstr(cluster.line, causes[fault]) != NULL);
-		cluster.images[0].fault = STORE_OK;
-		CHECK_EQ(write_block(0), -ENOMEDIUM);
-		CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), -ENOMEDIUM);
-		CHECK_EQ(cluster.logged, 1);
-		target_restart(SIM_TARGET_STOPPED);
-		check_that_loss_is_reported();
-		end();
-	}
+	begin_dirty();
+	cluster.sim.held = KIND(DISK_SYNC);
+	io_begin(writer, IO(FLUSH, .flags = 0), &status);
+	rig_run_for(1);
+	cluster.images[0].gone = true;
+	cluster.sim.held = 0;
+	UNTIL(status != PENDING);
+	CHECK_EQ(status, -ENOMEDIUM);
+	cluster.images[0].gone = false;
+	CHECK_EQ(write_block(0), -ENOMEDIUM);
+	CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), -ENOMEDIUM);
+	target_restart(SIM_TARGET_STOPPED);
+	check_that_loss_is_reported();
+	end();
 }
 
-TEST(plain_io_notices_it_too)
+TEST(a_record_of_the_end_vouches_only_for_an_orderly_one)
 {
-	for (unsigned way = 0; way < 4; way++) {
-		struct ulnet_volume_io io = IO(READ, .addr = back, .length = BLOCK);
-		unsigned writes;
+	begin();
+	cluster.sim.stores[PLAIN].run_flags = ULNET_RUN_RECORD_END;
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(write_block(0) == 0 && !is_durable());
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(flush(writer) == 0 && is_durable());
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK(flush(writer) == 0 && write_block(0) == 0);
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK(flush(writer) == -EIO && flush(other) == 0);
+	CHECK_EQ(cluster.sim.started[DISK_RECORD], 0);
+	end();
+}
 
-		begin_dirty();
-		writes = cluster.sim.started[DISK_WRITE];
-		if (way == 0) {
-			cluster.images[0].fault = STORE_UNLINKED;
-			rig_run_for(11);
-		} else if (way == 1) {
-			cluster.sim.limit = 100;
-		} else if (way == 2) {
-			cluster.images[0].canary = 0;
-			io.op = ULNET_VOLUME_WRITE;
-		} else {
-			cluster.images[0].fault = STORE_TRUNCATED;
-			io = IO(WRITE, .addr = data, .offset = CAPACITY - 1, .length = 1);
-		}
-		CHECK_EQ(io_run(writer, io), -ENOMEDIUM);
-		CHECK_EQ(cluster.sim.started[DISK_WRITE], writes);
-		end();
+TEST(state_in_another_format_is_refused_and_left_alone)
+{
+	struct store *store = &cluster.sim.stores[PLAIN];
+	struct sim_image *image = &cluster.images[0];
+
+	begin_dirty();
+	sim_store_remove(store);
+	UNTIL(sim_store_is_idle(store));
+	for (unsigned i = 0; i < 2; i++) {
+		uint32_t *version = i == 0 ? &image->record.version : image->handover;
+
+		++*version;
+		CHECK_EQ(sim_store_serve(store), -EPROTONOSUPPORT);
+		CHECK_HAS(ulnet_last_error(),
+			  i == 0 ? "record is not in format 1" : "table of resends");
+		CHECK_EQ(--*version, TG_STATE_VERSION);
 	}
+	CHECK_EQ(sim_store_serve(store), 0);
+	CHECK(flush(writer) == 0 && is_durable());
+	end();
 }

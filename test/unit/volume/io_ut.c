@@ -61,7 +61,7 @@ TEST(data_is_stored_raw)
 		round_trip(i, lengths[i]);
 		round_trip(CAPACITY - lengths[i], lengths[i]);
 	}
-	cluster.sim.most = 1000;
+	cluster.sim.stores[PLAIN].at_once = true;
 	round_trip(7, 65536);
 	end();
 
@@ -121,12 +121,12 @@ TEST(fua_is_answered_after_the_sync_that_follows_the_change)
 {
 	const struct ulnet_volume_io changes[] = {IO(WRITE, .addr = data), IO(DISCARD, .flags = 0),
 						  IO(WRITE_ZEROES, .flags = 0)};
-	static const enum disk_kind kinds[] = {DISK_WRITE, DISK_PUNCH, DISK_ZERO};
+	static const enum disk_kind kinds[] = {DISK_WRITE, DISK_DISCARD, DISK_ZERO};
 	int status;
 
 	begin("plain");
 	memset(data, 0, 4096);
-	cluster.sim.held = ~(KIND(DISK_READ) | KIND(DISK_CHECK));
+	cluster.sim.held = ~KIND(DISK_READ);
 	for (unsigned i = 0; i < 3; i++) {
 		struct ulnet_volume_io io = changes[i];
 
@@ -160,40 +160,60 @@ TEST(after_a_failed_sync_nothing_is_called_durable)
 	end();
 }
 
-TEST(zeroes_are_written_in_whatever_way_the_file_has)
+TEST(zeroes_are_written_if_the_back_end_has_no_faster_way)
 {
 	begin("plain");
-	for (unsigned lacking = 0; lacking <= 2; lacking++) {
-		cluster.sim.errors[DISK_PUNCH] = lacking >= 1 ? -EOPNOTSUPP : 0;
-		cluster.sim.errors[DISK_ZERO] = lacking >= 2 ? -EOPNOTSUPP : 0;
+	for (unsigned lacking = 0; lacking <= 1; lacking++) {
+		cluster.sim.errors[DISK_ZERO] = cluster.sim.errors[DISK_DISCARD] =
+			lacking ? -ENOTSUP : 0;
 		memset(cluster.image, 1, CAPACITY);
-		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM,
-					   .offset = 1, .length = CAPACITY - 2)),
-			 0);
+		CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .offset = 1, .length = CAPACITY - 2)), 0);
 		CHECK(cluster.image[0] == 1 && cluster.image[CAPACITY - 1] == 1 &&
 		      all_are(cluster.image + 1, CAPACITY - 2, 0));
-		CHECK(cluster.sim.started[DISK_ZERO] == lacking &&
-		      (cluster.sim.started[DISK_WRITE] != 0) == (lacking == 2));
+		CHECK(cluster.sim.started[DISK_ZERO] == lacking + 1 &&
+		      cluster.sim.started[DISK_WRITE] == 2 * lacking);
 	}
-	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 1)), 0);
-	CHECK_EQ(cluster.sim.started[DISK_PUNCH], 3);
 	CHECK_EQ(io_run(volume, IO(DISCARD, .offset = CAPACITY - 1, .length = 1)), 0);
 	CHECK_EQ(cluster.image[CAPACITY - 1], 1);
 	end();
 }
 
-TEST(a_discard_on_a_block_device_is_a_trim)
+TEST(a_fast_zero_that_would_be_slow_changes_nothing)
 {
+	struct ulnet_volume_io io =
+		IO(WRITE_ZEROES, .flags = ULNET_VOLUME_FAST_ZERO, .offset = 1, .length = 4096);
+
 	begin("guarded");
-	cluster.sim.stores[GUARDED].is_device = true;
-	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
-	CHECK(cluster.sim.started[DISK_TRIM] == 1 && cluster.sim.started[DISK_PUNCH] == 0);
-	/* What a disk returns after a trim need not be zeroes. */
-	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .flags = ULNET_VOLUME_MAY_TRIM, .length = 4096)),
-		 0);
-	CHECK(cluster.sim.started[DISK_TRIM] == 1 && cluster.sim.started[DISK_PUNCH] == 1);
-	cluster.sim.errors[DISK_TRIM] = -EOPNOTSUPP;
-	CHECK_EQ(io_run(volume, IO(DISCARD, .length = 4096)), 0);
+	memset(cluster.image, 1, CAPACITY);
+	CHECK_EQ(io_run(volume, io), -ENOTSUP);
+	io.offset = 0;
+	cluster.sim.errors[DISK_ZERO] = -ENOTSUP;
+	CHECK(io_run(volume, io) == -ENOTSUP && all_are(cluster.image, CAPACITY, 1));
+	cluster.sim.errors[DISK_ZERO] = 0;
+	CHECK(io_run(volume, io) == 0 && all_are(cluster.image, 4096, 0));
+	CHECK_EQ(world->warnings, 0);
+	end();
+}
+
+TEST(extents_are_cut_to_the_bytes_asked_for)
+{
+	static struct ulnet_volume_extents found;
+	const struct ulnet_volume_io io =
+		IO(EXTENTS, .addr = &found, .offset = 100, .length = 2000);
+	const struct ulnet_volume_extent expected[] = {
+		{924, ULNET_VOLUME_HOLE | ULNET_VOLUME_ZERO},
+		{512, 0},
+		{564, ULNET_VOLUME_HOLE | ULNET_VOLUME_ZERO}};
+
+	begin("guarded");
+	cluster.image[1024] = 1;
+	CHECK(io_run(volume, io) == 0 && found.count == 3);
+	CHECK(memcmp(found.extents, expected, sizeof(expected)) == 0);
+	cluster.sim.errors[DISK_EXTENTS] = -ENOTSUP;
+	CHECK(io_run(volume, io) == 0 && found.count == 1);
+	CHECK(found.extents[0].length == 2000 && found.extents[0].flags == 0);
+	CHECK_EQ(io_run(volume, IO(EXTENTS, .addr = &found, .offset = 1, .length = CAPACITY)),
+		 -EINVAL);
 	end();
 }
 
@@ -288,17 +308,17 @@ TEST(an_unknown_volume_is_enoent)
 TEST(the_files_errors_come_back)
 {
 	begin("plain");
-	cluster.sim.limit = 6000;
+	cluster.sim.errors[DISK_WRITE] = -ENOSPC;
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 8192)), -ENOSPC);
 	cluster.sim.errors[DISK_ZERO] = -EDQUOT;
 	CHECK_EQ(io_run(volume, IO(WRITE_ZEROES, .length = 512)), -EDQUOT);
 	cluster.sim.errors[DISK_WRITE] = -ESTALE; /* as from NFS, and no reason to reconnect */
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EIO);
-	CHECK_EQ(cluster.logged, 3);
+	CHECK_EQ(world->warnings, 3);
 	cluster.sim.errors[DISK_READ] = -EIO;
 	for (unsigned i = 0; i < 20; i++)
 		CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), -EIO);
-	CHECK_EQ(cluster.logged, 10);
+	CHECK_EQ(world->warnings, 10);
 	end();
 }
 
@@ -323,8 +343,8 @@ TEST(malformed_requests_get_an_errno)
 	(message.io = raw_write(&raw), message.io.field = (value),                                 \
 	 raw_run(&raw, &message, sizeof(message.io), data))
 	CHECK_EQ(WITH(head.version, 1), -EPROTONOSUPPORT);
-	CHECK_HAS(cluster.line, "speaks version 1 of the volume protocol");
-	CHECK_EQ(WITH(head.op, 6), -EPROTO);
+	CHECK_HAS(world->last_log, "speaks version 1 of the volume protocol");
+	CHECK_EQ(WITH(head.op, 8), -EPROTO);
 	CHECK_EQ(WITH(head.op, ULNET_VOLUME_FLUSH), -EPROTO);
 	CHECK_EQ(WITH(head.flags, htole16(ULNET_VOLUME_MAY_TRIM)), -EPROTO);
 	CHECK_EQ(WITH(length, htole32(513)), -EPROTO);

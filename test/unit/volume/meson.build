@@ -1,15 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The client and the target's cores, with sim_target.c in place of the host.
+# The client and the volume server, with sim_target.c as the back end.
 volume_cluster = declare_dependency(
-  link_with: static_library(
-    'volume-cluster',
-    'cluster.c',
-    'sim_target.c',
-    objects: ulnet_target.extract_objects(target_core_sources),
-    dependencies: [sim_dep, target_deps],
-  ),
+  link_with: static_library('volume-cluster', 'cluster.c', 'sim_target.c', dependencies: sim_dep),
   link_args: ['-Wl,--wrap=ulnet_buf_get', '-Wl,--wrap=ulnet_buf_put'],
-  dependencies: [sim_dep, target_deps],
+  dependencies: sim_dep,
 )
 
 foreach name : ['durability', 'io', 'session', 'sharing']
@@ -21,11 +15,3 @@ foreach name : ['durability', 'io', 'session', 'sharing']
     timeout: 120,
   )
 endforeach
-
-volume_disk_ut = executable(
-  'volume_disk_ut',
-  'disk_ut.c',
-  objects: ulnet_target.extract_objects('target/disk.c', 'target/sessions.c', 'target/workers.c'),
-  dependencies: [test_dep, target_deps],
-)
-test('volume-disk', volume_disk_ut, protocol: 'tap', suite: ['unit', 'threads'], timeout: 120)

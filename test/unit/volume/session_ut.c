@@ -57,8 +57,8 @@ delay_write(int *status, ulnet_handle_t *handle, unsigned *core)
 static void
 land(struct disk_op *op)
 {
-	memcpy(cluster.image + op->offset, op->buf, op->length);
-	op->done(op, (int)op->length);
+	memcpy(cluster.image + op->io->offset, op->io->buf, op->io->length);
+	ulnet_backend_complete(op->io, 0);
 }
 
 TEST(a_write_delayed_in_the_disk_lands_before_newer_ones)
@@ -89,25 +89,28 @@ TEST(a_write_delayed_in_the_disk_lands_before_newer_ones)
 
 TEST(a_successor_on_another_core_waits_for_it_too)
 {
+	static uint8_t seen[BLOCK];
 	struct ulnet_volume *next;
-	int first, opened;
+	int first, read, written;
 	ulnet_handle_t handle;
 	struct disk_op *op;
 	unsigned core;
 
 	begin();
 	op = delay_write(&first, &handle, &core);
-	next = volume_begin(cluster.b, (struct ulnet_volume_opts){.name = "plain"}, &opened);
+	next = volume_open_on(cluster.b, "plain");
 	volume_close(volume);
 	CHECK_EQ(first, -ECANCELED);
-	volume = volume_open("ro"); /* other volumes do not wait */
+	volume = next;
+	CHECK_EQ(io_run(next, IO(WRITE, .addr = new, .offset = BLOCK, .length = BLOCK)), 0);
+	io_begin(next, IO(READ, .addr = seen, .length = 1), &read);
+	io_begin(next, IO(WRITE, .addr = new, .offset = 1, .length = BLOCK - 1), &written);
 	rig_run_for(1000);
-	CHECK_EQ(opened, PENDING);
+	CHECK(read == PENDING && written == PENDING);
 	land(op);
-	UNTIL(opened == 0);
-	CHECK_EQ(io_run(next, IO(WRITE, .addr = new, .length = BLOCK)), 0);
-	CHECK(cluster.sim.disks[!core].started != 0 && all_are(cluster.image, BLOCK, 2));
-	volume_close(next);
+	UNTIL(read == 0 && written == 0);
+	CHECK(cluster.sim.disks[!core].started != 0 && seen[0] == 1 &&
+	      all_are(cluster.image + 1, BLOCK, 2));
 	end();
 }
 
@@ -186,17 +189,46 @@ TEST(a_change_of_a_client_that_has_gone_is_refused)
 	end();
 }
 
-TEST(a_newcomer_costs_each_writer_one_reconnect)
+/* However much the successor has done since, and even if it has only read. */
+TEST(nor_does_it_alter_what_its_successor_has_seen)
+{
+	struct vol_io write;
+	struct raw gone;
+
+	for (unsigned more = 0; more <= 300; more += 300) {
+		begin();
+		raw_start(&gone, cluster.b);
+		CHECK_EQ(raw_open(&gone, 7, 1), 0);
+		write = raw_write(&gone);
+		volume_close(volume);
+		volume = volume_open("plain");
+		for (unsigned i = 0; i <= more; i++)
+			CHECK_EQ(io_run(volume,
+					IO(READ, .addr = new, .offset = i * 512, .length = 512)),
+				 0);
+		CHECK_EQ(raw_run(&gone, &write, sizeof(write), old), -ESTALE);
+		CHECK(all_are(cluster.image, BLOCK, 0));
+		raw_stop(&gone);
+		end();
+	}
+}
+
+TEST(a_newcomer_costs_a_writer_a_reconnect_only_where_they_meet)
 {
 	struct ulnet_volume *other;
 
 	begin();
-	other = volume_open("plain");
-	CHECK_EQ(io_run(volume, IO(READ, .addr = old, .length = BLOCK)), 0);
-	CHECK_EQ(reconnects(), 0);
-	for (unsigned i = 0; i < 6; i++)
-		CHECK_EQ(io_run(i % 2 ? other : volume, IO(WRITE, .addr = new, .length = BLOCK)),
+	for (unsigned i = 0; i < 20; i++) {
+		other = volume_open("plain");
+		CHECK_EQ(io_run(other, IO(WRITE, .addr = old, .offset = BLOCK, .length = BLOCK)),
 			 0);
+		volume_close(other);
+		CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
+	}
+	CHECK_EQ(reconnects(), 0);
+	other = volume_open("plain");
+	for (unsigned i = 0; i < 600; i++)
+		CHECK_EQ(io_run(i % 2 ? other : volume, IO(WRITE, .addr = new, .length = 512)), 0);
 	CHECK_EQ(reconnects(), 1);
 	volume_close(other);
 	end();
@@ -281,7 +313,7 @@ TEST(a_volume_that_has_changed_is_not_used)
 	CHECK_EQ(read_after_restart(), -EMEDIUMTYPE);
 	store->size *= 2;
 	store->name = "other";
-	CHECK_EQ(read_after_restart(), -ENOENT);
+	CHECK_EQ(read_after_restart(), -ENODEV);
 	store->name = "plain";
 	CHECK_EQ(read_after_restart(), 0);
 	volume_close(volume);
@@ -308,6 +340,7 @@ TEST(other_storage_behind_the_name_is_not_used)
 	CHECK(all_are(other.cached, BLOCK, 0));
 	/* The store gets its old identity back, as when an administrator has moved the volume. */
 	memcpy(store->id, id, sizeof(id));
+	target_restart(SIM_TARGET_STOPPED);
 	CHECK_EQ(io_run(volume, IO(WRITE, .addr = new, .length = BLOCK)), 0);
 	CHECK_EQ(io_run(volume, IO(FLUSH, .flags = 0)), 0);
 	CHECK(all_are(other.durable, BLOCK, 2));

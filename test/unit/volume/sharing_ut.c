@@ -206,6 +206,22 @@ TEST(or_the_run_that_began_it_has_left_no_table)
 	end();
 }
 
+TEST(or_its_table_could_not_be_saved)
+{
+	int status;
+
+	begin(1);
+	lose_answer(LANDED, &status);
+	write_twos();
+	cluster.sim.errors[DISK_TABLE] = -ENOSPC;
+	CHECK_EQ(io_run(b, IO(FLUSH, .flags = 0)), 0);
+	rig_run_for(1100);
+	CHECK(cluster.images[1].record.dirty);
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(resume(&status) == -EIO && has_twos_on_ones());
+	end();
+}
+
 TEST(a_resend_does_land_on_an_earlier_write)
 {
 	int status;
@@ -220,17 +236,17 @@ TEST(a_resend_does_land_on_an_earlier_write)
 
 TEST(a_change_in_doubt_is_refused_once_the_log_has_moved_on)
 {
-	struct resends *resends = resends_create();
-	struct attempt first = {.client = 1, .serial = 1, .end = BLOCK}, other = {.client = 2};
+	struct tg_resends *resends = calloc(1, sizeof(*resends));
+	struct tg_attempt first = {.client = 1, .serial = 1, .end = BLOCK}, other = {.client = 2};
 	uint64_t start = 0, end = BLOCK;
 
-	CHECK_EQ(attempt_begin(resends, &first), 0);
-	for (unsigned i = 0; i < RESENDS_LOG_SIZE; i++)
-		attempt_wrote(resends, &other, BLOCK, LENGTH);
+	CHECK_EQ(tg_attempt_begin(resends, &first), 0);
+	for (unsigned i = 0; i < TG_LOG_SIZE; i++)
+		tg_attempt_wrote(resends, &other, BLOCK, LENGTH);
 	first.resent = true;
-	CHECK_EQ(attempt_begin(resends, &first), 0);
-	CHECK(attempt_narrow(resends, &first, &start, &end) == 0 && start == 0 && end == BLOCK);
-	attempt_wrote(resends, &other, BLOCK, LENGTH);
-	CHECK_EQ(attempt_narrow(resends, &first, &start, &end), -EIO);
-	resends_destroy(resends);
+	CHECK_EQ(tg_attempt_begin(resends, &first), 0);
+	CHECK(tg_attempt_narrow(resends, &first, &start, &end) == 0 && start == 0 && end == BLOCK);
+	tg_attempt_wrote(resends, &other, BLOCK, LENGTH);
+	CHECK_EQ(tg_attempt_narrow(resends, &first, &start, &end), -EIO);
+	free(resends);
 }

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The target's cores on a simulated node, with simulated storage in place of the host's. */
+/* The volume server on a simulated node, with a simulated back end. */
 #include "sim_target.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "sim/heap.h"
+
+#define SECTOR 512U
 
 /* A sync makes durable only what the file held when the sync began. */
 struct snapshot {
@@ -12,14 +16,15 @@ struct snapshot {
 	uint8_t bytes[];
 };
 
+/* By reallocarray(), which the random runs do not charge to the simulated process. */
 static void *
 must_allocate(size_t size)
 {
-	void *memory = calloc(1, size);
+	void *memory = reallocarray(NULL, 1, size);
 
 	if (memory == NULL)
 		abort();
-	return memory;
+	return memset(memory, 0, size);
 }
 
 void
@@ -30,7 +35,6 @@ sim_image_init(struct sim_image *image, uint32_t size, uint64_t storage)
 		.storage = storage,
 		.cached = must_allocate(size),
 		.durable = must_allocate(size),
-		.canary = CANARY,
 	};
 }
 
@@ -42,99 +46,61 @@ sim_image_free(struct sim_image *image)
 	free(image->handover);
 }
 
-enum store_fault
-store_check(const struct store *store)
+static int
+load(void *arg, enum ulnet_run_item item, void **data, size_t *length)
 {
-	return store->backing->image->fault;
+	const struct sim_image *image = ((struct store *)arg)->image;
+	bool record = item == ULNET_RUN_RECORD;
+
+	if (record ? image->record.history == 0 : image->handover == NULL)
+		return -ENOENT;
+	*length = record ? sizeof(image->record) : image->handover_size;
+	*data = memcpy(must_allocate(*length), record ? &image->record : image->handover, *length);
+	return 0;
 }
 
-int
-store_sync(const struct store *store)
+static int
+save(void *arg, enum ulnet_run_item item, const void *data, size_t length)
 {
-	struct sim_image *image = store->backing->image;
-	int rc = store->backing->target->errors[DISK_SYNC];
+	const struct store *store = arg;
+	struct sim_image *image = store->image;
+	int rc = store->target->errors[item == ULNET_RUN_RECORD ? DISK_RECORD : DISK_TABLE];
+
+	if (rc == 0 && item == ULNET_RUN_RECORD) {
+		memcpy(&image->record, data, length);
+	} else if (rc == 0) {
+		free(image->handover);
+		image->handover = memcpy(must_allocate(length), data, length);
+		image->handover_size = length;
+	}
+	return rc;
+}
+
+static int
+sync_image(void *arg)
+{
+	const struct store *store = arg;
+	struct sim_image *image = store->image;
+	int rc = store->target->errors[DISK_SYNC];
 
 	memcpy(rc == 0 ? image->durable : image->cached, rc == 0 ? image->cached : image->durable,
 	       image->size);
 	image->synced = ++image->syncs;
-	return rc;
+	return image->gone ? -ENOMEDIUM : rc;
 }
 
-bool
-record_read(const struct store *store, struct record *record)
-{
-	*record = store->backing->image->record;
-	return record->history != 0;
-}
-
-int
-record_write(const struct store *store, const struct record *record)
-{
-	int rc = store->backing->target->errors[DISK_RECORD];
-
-	if (rc == 0)
-		store->backing->image->record = *record;
-	return rc;
-}
-
-void
-resend_file_write(const struct store *store, const void *data, size_t size)
-{
-	struct sim_image *image = store->backing->image;
-
-	free(image->handover);
-	image->handover = memcpy(must_allocate(size), data, size);
-	image->handover_size = size;
-}
-
-void *
-resend_file_read(const struct store *store, size_t *size)
-{
-	const struct sim_image *image = store->backing->image;
-
-	*size = image->handover_size;
-	return image->handover != NULL ? memcpy(must_allocate(*size), image->handover, *size)
-				       : NULL;
-}
-
-void
-disk_start(struct disk *disk, struct disk_op *op)
-{
-	const struct store *store = op->store;
-	struct sim_image *image = store->backing->image;
-
-	SIM_REQUIRE(disk->target->node->world,
-		    op->offset + op->length <= image->size &&
-			    (op->offset | op->length) % store->block_size == 0,
-		    "the disk is given %u bytes at %" PRIu64, op->length, op->offset);
-	if (op->kind == DISK_SYNC) {
-		struct snapshot *snapshot = must_allocate(sizeof(*snapshot) + image->size);
-
-		snapshot->number = ++image->syncs;
-		memcpy(snapshot->bytes, image->cached, image->size);
-		op->buf = snapshot;
-	}
-	op->next = disk->ops;
-	disk->ops = op;
-	disk->started += op->kind != DISK_CHECK && op->kind != DISK_RECORD;
-	disk->target->started[op->kind]++;
-}
-
-void
-disk_post(struct disk *disk, struct disk_op *op)
-{
-	op->next = disk->posted;
-	disk->posted = op;
-}
+#define RUN_STORE(store)                                                                           \
+	(&(struct ulnet_run_store){sizeof(struct ulnet_run_store), 0, load, save, sync_image,      \
+				   (store)})
 
 static int
 end_sync(const struct disk_op *op, int error)
 {
-	struct sim_image *image = op->store->backing->image;
-	struct snapshot *snapshot = op->buf;
+	struct sim_image *image = op->store->image;
+	struct snapshot *snapshot = op->snapshot;
 
-	for (uint32_t at = 0; error != 0 && at < image->size; at += 512) {
-		uint32_t length = UL_MIN(image->size - at, 512U);
+	for (uint32_t at = 0; error != 0 && at < image->size; at += SECTOR) {
+		uint32_t length = UL_MIN(image->size - at, SECTOR);
 
 		if (memcmp(image->cached + at, snapshot->bytes + at, length) == 0)
 			memcpy(image->cached + at, image->durable + at, length);
@@ -147,56 +113,144 @@ end_sync(const struct disk_op *op, int error)
 	return error;
 }
 
-static int
-carry_out(const struct sim_target *target, const struct disk_op *op)
+/* A sector of zeroes counts as a hole. */
+static void
+find_extents(const uint8_t *bytes, uint32_t length, struct ulnet_volume_extents *found)
 {
-	uint8_t *bytes = op->store->backing->image->cached + op->offset;
-	uint64_t room = op->offset < target->limit ? target->limit - op->offset : 0;
-	uint32_t length = (uint32_t)UL_MIN(
-		target->most != 0 ? UL_MIN(op->length, target->most) : op->length, room);
+	static const uint8_t zeroes[SECTOR];
 
-	if (op->kind == DISK_SYNC)
-		return end_sync(op, target->errors[DISK_SYNC]);
-	if (target->errors[op->kind] != 0)
-		return target->errors[op->kind];
-	switch (op->kind) {
-	case DISK_READ:
-		memcpy(op->buf, bytes, length);
-		return (int)length;
-	case DISK_WRITE:
-		memcpy(bytes, op->buf, length);
-		return length != 0 ? (int)length : -ENOSPC;
-	case DISK_CHECK:
-		return (int)store_check(op->store);
-	case DISK_RECORD:
-		return store_update_record(op->store, op->buf);
-	default:
-		memset(bytes, 0, op->length);
-		return 0;
+	for (uint32_t at = 0; at < length; at += SECTOR) {
+		uint32_t size = UL_MIN(length - at, SECTOR);
+		uint32_t flags = memcmp(bytes + at, zeroes, size) == 0
+					 ? ULNET_VOLUME_HOLE | ULNET_VOLUME_ZERO
+					 : 0;
+
+		if (found->count != 0 && found->extents[found->count - 1].flags == flags)
+			found->extents[found->count - 1].length += size;
+		else if (found->count < ULNET_VOLUME_MAX_EXTENTS)
+			found->extents[found->count++] = (struct ulnet_volume_extent){size, flags};
+		else
+			return;
 	}
+}
+
+static int
+carry_out(const struct disk_op *op)
+{
+	struct ulnet_backend_io *io = op->io;
+	struct store *store = op->store;
+	uint8_t *bytes = store->image->cached + io->offset;
+	int rc = store->target->errors[io->op];
+
+	if (io->op == DISK_SYNC)
+		rc = end_sync(op, rc);
+	if (rc != 0 || store->image->gone)
+		return store->image->gone ? -ENOMEDIUM : rc;
+	if (io->op == DISK_READ)
+		memcpy(io->buf, bytes, io->length);
+	else if (io->op == DISK_WRITE)
+		memcpy(bytes, io->buf, io->length);
+	else if (io->op == DISK_EXTENTS)
+		find_extents(bytes, io->length, io->buf);
+	else if (io->op == DISK_SIZE)
+		io->offset = store->size;
+	else if (io->op == DISK_RECORD)
+		return ulnet_run_write_record(store->run, RUN_STORE(store));
+	else
+		memset(bytes, 0, io->length);
+	return 0;
+}
+
+static void
+submit(void *arg, struct ulnet_backend_io *io)
+{
+	const struct sim_channel *channel = arg;
+	struct store *store = channel->store;
+	struct sim_image *image = store->image;
+	struct disk *disk = &store->target->disks[channel->core];
+	struct disk_op *op = io->context;
+
+	SIM_REQUIRE(disk->target->node->world,
+		    !store->closed && io->offset + io->length <= store->size &&
+			    (io->offset | io->length) % store->block_size == 0,
+		    "the disk is given %u bytes at %" PRIu64, io->length, io->offset);
+	*op = (struct disk_op){.io = io, .store = store, .next = disk->ops};
+	if (io->op == DISK_SYNC) {
+		op->snapshot = must_allocate(sizeof(*op->snapshot) + image->size);
+		op->snapshot->number = ++image->syncs;
+		memcpy(op->snapshot->bytes, image->cached, image->size);
+	}
+	disk->started += io->op < DISK_SIZE;
+	disk->target->started[io->op]++;
+	if (store->at_once && !store->hung)
+		ulnet_backend_complete(io, carry_out(op));
+	else
+		disk->ops = op;
+}
+
+static int
+open_channel(void *arg, struct ulnet_core *core, void **opened)
+{
+	struct ulnet_core_info info = {.size = sizeof(info)};
+	struct store *store = arg;
+
+	ulnet_core_get_info(core, &info);
+	store->on_core[info.index] = (struct sim_channel){store, info.index};
+	store->channels++;
+	*opened = &store->on_core[info.index];
+	return 0;
+}
+
+static void
+close_channel(void *arg)
+{
+	const struct sim_channel *channel = arg;
+	struct store *store = channel->store;
+
+	for (const struct disk_op *op = store->target->disks[channel->core].ops; op != NULL;
+	     op = op->next)
+		SIM_REQUIRE(store->target->node->world, op->store != store,
+			    "a busy channel is closed");
+	store->channels--;
+}
+
+static int
+grow(void *arg, uint64_t *size)
+{
+	struct store *store = arg;
+
+	if (*size > store->image->size)
+		return -ENOSPC;
+	*size = store->size = UL_MAX(store->size, *size);
+	return 0;
+}
+
+static void
+close_store(void *arg)
+{
+	struct store *store = arg;
+
+	SIM_REQUIRE(store->target->node->world, !store->closed && store->channels == 0,
+		    "a back end is closed twice, or with %u channels", store->channels);
+	store->closed = true;
 }
 
 bool
 sim_disk_finish(struct disk *disk, unsigned kinds)
 {
-	struct sim_target *target = disk->target;
-	struct disk_op *ops = disk->ops, *posted = disk->posted, *next;
-	bool any = posted != NULL;
+	struct disk_op *ops = disk->ops, *next;
+	bool any = false;
 
-	disk->ops = disk->posted = NULL;
-	for (struct disk_op *op = posted; op != NULL; op = next) {
-		next = op->next;
-		op->done(op, 0);
-	}
+	disk->ops = NULL;
 	for (struct disk_op *op = ops; op != NULL; op = next) {
 		next = op->next;
-		if (!(kinds & KIND(op->kind)) ||
-		    sim_chance(target->node->world, target->delay_percent)) {
+		if (!(kinds & KIND(op->io->op)) || op->store->hung ||
+		    sim_chance(disk->target->node->world, disk->target->delay_percent)) {
 			op->next = disk->ops;
 			disk->ops = op;
 			continue;
 		}
-		op->done(op, carry_out(target, op));
+		ulnet_backend_complete(op->io, carry_out(op));
 		any = true;
 	}
 	return any;
@@ -218,8 +272,6 @@ sim_target_init(struct sim_target *target, struct sim_node *node)
 {
 	memset(target, 0, sizeof(*target));
 	target->node = node;
-	target->target.stores = target->stores;
-	target->limit = UINT64_MAX;
 	for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 		target->disks[i].target = target;
 }
@@ -227,66 +279,128 @@ sim_target_init(struct sim_target *target, struct sim_node *node)
 void
 sim_store_set_image(struct store *store, struct sim_image *image)
 {
-	store->backing->image = image;
+	store->image = image;
 	store->size = image->size;
-	store->storage = image->storage;
-	store->canary = &image->canary;
 	snprintf(store->id, sizeof(store->id), "%016" PRIx64, image->storage);
 }
 
 struct store *
 sim_target_add(struct sim_target *target, const char *name, struct sim_image *image)
 {
-	static int sync_fds[SIM_MAX_CORES];
-	unsigned index = target->target.store_count++;
-	struct store *store = &target->stores[index];
+	struct store *store = &target->stores[target->store_count++];
 
-	store->name = store->path = name;
-	store->sync_fds = sync_fds;
-	store->block_size = 1;
-	store->backing = &target->backings[index];
-	store->backing->target = target;
+	*store = (struct store){.name = name,
+				.block_size = 1,
+				.run_flags = ULNET_RUN_KEEP_RECORD,
+				.target = target};
 	sim_store_set_image(store, image);
 	return store;
 }
 
-void
-sim_target_begin(struct sim_target *target)
+static void
+end_run(struct store *store, bool in_order)
 {
-	struct sim_node *node = target->node;
+	if (store->run != NULL && in_order)
+		ulnet_run_end(store->run, RUN_STORE(store));
+	if (store->run != NULL)
+		sim_heap_free(store, store->run, ulnet_run_size());
+	store->run = NULL;
+	store->served = store->closed = false;
+	store->channels = 0;
+}
+
+int
+sim_store_serve(struct store *store)
+{
+	static const struct ulnet_backend backend = {
+		.size = sizeof(backend),
+		.kind = "sim",
+		.submit = submit,
+		.open_channel = open_channel,
+		.close_channel = close_channel,
+		.grow = grow,
+		.close = close_store,
+	};
+	struct ulnet_target_volume_opts opts = {
+		.size = sizeof(opts),
+		.flags = (store->read_only ? ULNET_VOLUME_READ_ONLY : 0U) |
+			 (store->pi ? ULNET_VOLUME_PI : 0U),
+		.name = store->name,
+		.id = store->id,
+		.capacity = store->size,
+		.block_size = store->block_size,
+		.backend = &backend,
+		.arg = store,
+	};
 	int rc = 0;
 
-	for (unsigned i = 0; i < target->target.store_count && rc == 0; i++)
-		rc = store_begin_run(&target->stores[i],
-				     (uint64_t)sim_below(node->world, UINT32_MAX) << 1);
-	SIM_REQUIRE(node->world, rc == 0, "a store's run does not begin: %d", rc);
-	target->target.sessions = sessions_create(target->target.store_count, SIM_MAX_CORES);
+	if (!store->read_only) {
+		opts.run = store->run = sim_heap_alloc(store, ulnet_run_size());
+		rc = ulnet_run_begin(store->run, RUN_STORE(store), store->image->storage,
+				     store->run_flags);
+	}
+	if (rc < 0) {
+		end_run(store, false);
+		return rc;
+	}
+	rc = ulnet_target_add_volume(store->target->target, &opts);
+	store->served = rc == 0;
+	if (rc != 0)
+		end_run(store, true);
+	return rc;
+}
+
+void
+sim_store_remove(struct store *store)
+{
+	int rc = ulnet_target_remove_volume(store->target->target, store->name);
+
+	SIM_REQUIRE(store->target->node->world, rc == 0, "a volume is not removed: %d", rc);
+	store->served = false;
+}
+
+bool
+sim_store_is_idle(struct store *store)
+{
+	if (!store->closed)
+		return false;
+	end_run(store, true);
+	return true;
+}
+
+int
+sim_target_begin(struct sim_target *target)
+{
+	int rc = ulnet_target_create(target->node->engine, &target->target);
+
+	for (unsigned i = 0; i < target->store_count && rc == 0; i++)
+		rc = sim_store_serve(&target->stores[i]);
+	SIM_REQUIRE(target->node->world, rc == 0 || rc == -ENOMEM, "a target does not begin: %s",
+		    ulnet_last_error());
+	if (rc != 0 && target->target != NULL)
+		sim_target_end(target, SIM_TARGET_STOPPED);
+	return rc;
 }
 
 void
 sim_target_start(struct sim_target *target)
 {
 	struct sim_node *node = target->node;
-	int rc = 0;
+	int rc = sim_target_begin(target);
 
-	sim_target_begin(target);
 	for (int i = 0; i < ulnet_core_count(node->engine) && rc == 0; i++)
-		rc = target_core_create(&target->target, node->cores[i], &target->disks[i],
-					&target->tcores[i]);
-	SIM_REQUIRE(node->world, rc == 0, "a target core does not start: %d", rc);
+		rc = ulnet_target_start(target->target, node->cores[i]);
+	SIM_REQUIRE(node->world, rc == 0, "a target does not start: %s", ulnet_last_error());
+	target->serving = true;
 }
 
 bool
 sim_target_try_stop(struct sim_target *target)
 {
-	bool gone = true;
-
-	for (unsigned i = 0; i < SIM_MAX_CORES; i++) {
-		if (target->tcores[i] != NULL && target_core_destroy(target->tcores[i]) == 0)
-			target->tcores[i] = NULL;
-		gone = gone && target->tcores[i] == NULL;
-	}
-	return gone;
+	target->serving = false;
+	for (int i = 0; i < ulnet_core_count(target->node->engine); i++)
+		target->serving |= ulnet_target_stop(target->target, target->node->cores[i]) != 0;
+	return !target->serving;
 }
 
 /* The keeper's descriptor hears of a failed sync that the target did not live to see. */
@@ -295,14 +409,14 @@ abandon_ops(struct disk *disk)
 {
 	for (struct disk_op *op = disk->ops; op != NULL; op = op->next) {
 		bool lands = sim_chance(disk->target->node->world, 50);
-		int result = lands ? carry_out(disk->target, op) : 0;
+		int result = lands ? carry_out(op) : 0;
 
-		if (op->kind == DISK_SYNC && !lands)
-			free(op->buf);
-		else if (op->kind == DISK_SYNC && result != 0)
-			op->store->sync_error = result;
+		if (op->io->op == DISK_SYNC && !lands)
+			free(op->snapshot);
+		else if (op->io->op == DISK_SYNC && result != 0)
+			op->store->run->sync_error = result;
 	}
-	disk->ops = disk->posted = NULL;
+	disk->ops = NULL;
 }
 
 void
@@ -310,15 +424,16 @@ sim_target_end(struct sim_target *target, enum sim_target_end how)
 {
 	for (unsigned i = 0; i < SIM_MAX_CORES; i++)
 		abandon_ops(&target->disks[i]);
-	memset(target->tcores, 0, sizeof(target->tcores));
-	sessions_destroy(target->target.sessions);
-	for (unsigned i = 0; i < target->target.store_count; i++) {
-		struct sim_image *image = target->backings[i].image;
+	if (!target->serving)
+		SIM_REQUIRE(target->node->world, ulnet_target_destroy(target->target) == 0, "%s",
+			    ulnet_last_error());
+	target->target = NULL;
+	target->serving = false;
+	for (unsigned i = 0; i < target->store_count; i++) {
+		struct sim_image *image = target->stores[i].image;
 
-		if (how == SIM_TARGET_STOPPED || how == SIM_TARGET_KILLED)
-			store_end_run(&target->stores[i]);
+		end_run(&target->stores[i], how == SIM_TARGET_STOPPED || how == SIM_TARGET_KILLED);
 		if (how == SIM_TARGET_POWER_FAILED)
 			memcpy(image->cached, image->durable, image->size);
-		store_free_run(&target->stores[i]);
 	}
 }

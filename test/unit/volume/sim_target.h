@@ -1,58 +1,90 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The target's cores on a simulated node, with simulated storage in place of the host's. Storage
- * has a volatile cache, and its operations end when and how the test says. A program that links
- * this supplies app_log().
+ * The volume server on a simulated node, with a simulated back end. Its storage has a volatile
+ * cache, and its operations end when and how the test says.
  */
 #ifndef UL_TEST_SIM_TARGET_H
 #define UL_TEST_SIM_TARGET_H
 
 #include "sim/world.h"
-#include "target/core.h"
+#include "target/run.h"
 
 #define SIM_MAX_STORES 4
 #define KIND(kind) (1U << (kind))
 
-struct sim_image {
-	uint32_t size;
-	uint64_t storage;       /* its fingerprint, and so its identity */
-	uint8_t *cached;        /* what a read would see */
-	uint8_t *durable;       /* what a power failure would leave */
-	uint64_t syncs, synced; /* syncs begun; the number of the sync that made @durable */
-	struct record record;   /* its history is 0 if there is none */
-	void *handover;         /* or NULL */
-	size_t handover_size;
-	/* Faults. */
-	enum store_fault fault; /* what a check finds */
-	uint64_t canary;        /* anything but CANARY tells of a truncation at once */
+enum disk_kind {
+	DISK_READ = ULNET_BACKEND_READ,
+	DISK_WRITE = ULNET_BACKEND_WRITE,
+	DISK_SYNC = ULNET_BACKEND_FLUSH,
+	DISK_DISCARD = ULNET_BACKEND_DISCARD,
+	DISK_ZERO = ULNET_BACKEND_WRITE_ZEROES,
+	DISK_EXTENTS = ULNET_BACKEND_EXTENTS,
+	DISK_SIZE = ULNET_BACKEND_GET_SIZE, /* never held by sim_target.held */
+	DISK_RECORD = ULNET_BACKEND_RECORD,
+	DISK_TABLE, /* no operation: for sim_target.errors, the saving of a table of resends */
+	DISK_KINDS,
 };
 
-struct backing {
+struct sim_image {
+	uint32_t size;
+	uint64_t storage;        /* its fingerprint, and so its identity */
+	uint8_t *cached;         /* what a read would see */
+	uint8_t *durable;        /* what a power failure would leave */
+	uint64_t syncs, synced;  /* syncs begun; the number of the sync that made @durable */
+	struct tg_record record; /* its history is 0 if there is none */
+	void *handover;          /* or NULL */
+	size_t handover_size;
+	bool gone; /* every operation fails with -ENOMEDIUM */
+};
+
+/* A volume's back end. */
+struct store {
+	/* These take effect when it is next served, and @size also as the storage's growth. */
+	const char *name;
+	char id[VOL_ID_SIZE + 1];
+	bool read_only, pi;
+	uint32_t block_size;
+	uint64_t size;
+	uint32_t run_flags;
+	bool hung;    /* none of its operations ends */
+	bool at_once; /* its operations end inside submit() */
+
 	struct sim_target *target;
 	struct sim_image *image;
+	struct ulnet_run *run; /* NULL between runs */
+	bool served, closed;
+	unsigned channels;
+	struct sim_channel {
+		struct store *store;
+		unsigned core;
+	} on_core[SIM_MAX_CORES];
+};
+
+struct disk_op {
+	struct ulnet_backend_io *io;
+	struct store *store;
+	struct snapshot *snapshot; /* of a sync */
+	struct disk_op *next;
 };
 
 struct disk {
 	struct sim_target *target;
-	struct disk_op *ops;    /* the newest first */
-	struct disk_op *posted; /* the newest first */
-	unsigned started;       /* operations, not counting checks and record writes */
+	struct disk_op *ops; /* the newest first */
+	unsigned started;    /* operations, not counting those for the size and the record */
 };
 
 struct sim_target {
 	struct sim_node *node;
+	struct ulnet_target *target; /* NULL between runs */
+	bool serving; /* on some core; whoever starts and stops the cores sets this */
 	struct store stores[SIM_MAX_STORES];
-	struct backing backings[SIM_MAX_STORES];
-	struct target target;
+	unsigned store_count;
 	struct disk disks[SIM_MAX_CORES];
-	struct target_core *tcores[SIM_MAX_CORES];
 	unsigned started[DISK_KINDS];
 	/* The test's to set. */
 	unsigned held;          /* KIND() of the operations that do not end */
 	unsigned delay_percent; /* chance that a step leaves an operation pending */
 	int errors[DISK_KINDS]; /* a sync that fails drops what it was to write, as Linux does */
-	uint32_t most;          /* the most bytes that a read or write moves, or 0 */
-	uint64_t limit;         /* of the files: writes past it find no space, and reads nothing */
 };
 
 enum sim_target_end {
@@ -68,16 +100,24 @@ void sim_image_free(struct sim_image *image);
 
 void sim_target_init(struct sim_target *target, struct sim_node *node);
 
-/* Before a start. The store's read_only, pi, block_size and id may be changed then too. */
+/* A store for each start to serve. */
 struct store *sim_target_add(struct sim_target *target, const char *name, struct sim_image *image);
 
-/* Put other storage behind a store, with the identity of that storage. Before a start. */
+/* Put other storage behind a store, with the identity of that storage. Not while it is served. */
 void sim_store_set_image(struct store *store, struct sim_image *image);
 
-/* Begin a run, for a caller that creates the target cores itself. */
-void sim_target_begin(struct sim_target *target);
+/* Begin the store's run, and add its volume. Returns 0 or a negative errno. */
+int sim_store_serve(struct store *store);
 
-/* Begin a run and create its target cores, on a node that is running, with every core attached. */
+/* Remove the volume. Its run ends in a later sim_store_is_idle() that returns true. */
+void sim_store_remove(struct store *store);
+bool sim_store_is_idle(struct store *store);
+
+/* Create the target with all stores, for a caller that starts the cores itself. It may lack memory.
+ */
+int sim_target_begin(struct sim_target *target);
+
+/* The same, and start it on a node that is running, with every core attached. */
 void sim_target_start(struct sim_target *target);
 
 /* End operations of the given KIND()s, less those passed over. Returns whether any ended. */
@@ -88,16 +128,15 @@ bool sim_target_finish(struct sim_target *target, unsigned kinds);
 static inline bool
 sim_target_step(struct sim_target *target)
 {
-	return sim_target_finish(target, ~target->held);
+	return sim_target_finish(target, ~target->held | KIND(DISK_SIZE));
 }
 
-/* Begin or go on with an orderly stop. Returns whether the target cores are gone. */
+/* Begin or go on with an orderly stop. Returns whether every core has stopped serving. */
 bool sim_target_try_stop(struct sim_target *target);
 
 /*
- * End the run. Unless it has stopped, each operation under way lands or not by chance, and the
- * caller then calls sim_node_crash(). What the target cores have from malloc() is the caller's to
- * free.
+ * End the target. If a core still serves, each operation under way lands or not by chance, and the
+ * caller must be crashing the node. What the cores have from malloc() is then the caller's to free.
  */
 void sim_target_end(struct sim_target *target, enum sim_target_end how);
 
