@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The section `volume`. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "fake_host.h"
