@@ -12,14 +12,14 @@ left_of(uint32_t limit, uint32_t used)
 
 /*
  * The most credits that a portal of one socket has at a time. Credits cannot be taken back, so the
- * limit shrinks as sockets are added: all credits spent at once would take half of lazy_bytes.
+ * limit shrinks as sockets are added: all credits spent at once would take a sixth of lazy_bytes.
  */
 static uint32_t
 credit_limit(const struct tcp_ni_core *ni_core)
 {
 	uint64_t sockets = (uint64_t)UL_MAX(ni_core->conn_count, 1U) * ni_core->base.ni->core_count;
 	uint64_t fair =
-		ul_tcp_tunables(ni_core)->lazy_bytes / 2 / sizeof(struct tcp_xfer) / sockets;
+		ul_tcp_tunables(ni_core)->lazy_bytes / 6 / sizeof(struct tcp_xfer) / sockets;
 
 	return (uint32_t)UL_MIN(UL_MAX(fair, MIN_CREDITS), UL_TCP_MAX_CREDITS);
 }
