@@ -489,8 +489,7 @@ offer_bulk(struct rq_call *call, uint32_t access)
 	if (access != ULNET_BULK_PULL || call->buf.length == 0 || ul_buf_check(&call->buf) != 0)
 		return expose_bulk(call, access);
 	length = ul_buf_length(&call->buf);
-	if (length >
-	    (client->opts.server.type == ULNET_NET_TCP ? 4096 : sizeof(*request)) - call->length) {
+	if (length > sizeof(*request) - call->length) {
 		call->may_be_unsolicited =
 			client->opts.server.type == ULNET_NET_TCP && length <= ULNET_MAX_PAYLOAD;
 		return expose_bulk(call, access);
