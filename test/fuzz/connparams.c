@@ -5,6 +5,7 @@
  * that the engine accepts must also pass the independent checks in this file. The connection is
  * then used for traffic.
  */
+#include "link/nid.h"
 #include "victim.h"
 
 #define MAX_STEPS 16
@@ -38,9 +39,12 @@ get64(const uint8_t *wire, size_t at)
 static void
 require_valid(const uint8_t *wire, enum o2ib_type type)
 {
-	REQUIRE(get32(wire, 0) == O2IB_MAGIC && get16(wire, 4) == 0x12 && wire[6] == type);
+	bool own = type == O2IB_CONNREQ && get16(wire, 4) == O2IB_OWN_VERSION;
+	uint64_t from = own ? ul_nid_host(get64(wire, 16)) : get64(wire, 16);
+
+	REQUIRE(get32(wire, 0) == O2IB_MAGIC && (own || get16(wire, 4) == 0x12) && wire[6] == type);
 	REQUIRE(get32(wire, 8) >= 56 && get32(wire, 8) <= UL_ACCEPT_DATA);
-	REQUIRE(get64(wire, 16) == victim.raw->node->hca->nid && get64(wire, 24) != 0);
+	REQUIRE(from == victim.raw->node->hca->nid && get64(wire, 24) != 0);
 	REQUIRE(get64(wire, 32) == victim.node->hca->nid);
 	REQUIRE(get64(wire, 40) == victim.incarnation ||
 		(type == O2IB_CONNREQ && get64(wire, 40) == 0));
@@ -82,7 +86,9 @@ dial(const uint8_t *wire, size_t length)
 		exercise();
 	} else {
 		REQUIRE(event.type == UL_CM_REJECTED && ul_get32(event.data) == O2IB_MAGIC);
-		REQUIRE(event.data[6] > O2IB_REJECT_RACE && event.data[6] <= O2IB_REJECT_STARTING);
+		REQUIRE((event.data[6] > O2IB_REJECT_RACE &&
+			 event.data[6] <= O2IB_REJECT_STARTING) ||
+			event.data[6] == O2IB_REJECT_CORE);
 	}
 }
 
@@ -185,7 +191,7 @@ void
 fuzz_make_seeds(void)
 {
 	static const uint16_t features[] = {0, 0x40, 0x41, 0x43};
-	uint8_t wire[O2IB_REJECT_SIZE];
+	uint8_t wire[O2IB_CONNPARAMS_SIZE];
 
 	victim_start(0);
 	for (unsigned i = 0; i < 32; i++) {
@@ -195,6 +201,16 @@ fuzz_make_seeds(void)
 		fuzz_seed_add(&flags, 1);
 		add_connparams(i & 4 ? DIAL : ACCEPT, features[i % 4], flags, i & 16);
 	}
+	for (uint16_t wanted_core = 0; wanted_core < 3; wanted_core++) {
+		struct o2ib_connparams own = victim_connparams(O2IB_CONNREQ, 4, O2IB_FEATURE_ULNET);
+
+		own.own = true;
+		own.wanted_core = wanted_core;
+		own.head.src_nid = ul_nid_with_process(own.head.src_nid, wanted_core);
+		fuzz_seed_begin();
+		fuzz_seed_add(&(uint8_t){0}, 1);
+		add_step(DIAL, wire, o2ib_connparams_encode(wire, &own, false));
+	}
 	for (unsigned reason = 1; reason <= O2IB_REJECT_STARTING; reason++) {
 		o2ib_reject_encode(wire, &(struct o2ib_reject){.version = O2IB_VERSION,
 							       .reason = (uint8_t)reason,
@@ -203,7 +219,7 @@ fuzz_make_seeds(void)
 							       .max_frags = 16});
 		fuzz_seed_begin();
 		fuzz_seed_add(&(uint8_t){0x80}, 1);
-		add_step(REJECT, wire, sizeof(wire));
+		add_step(REJECT, wire, O2IB_REJECT_SIZE);
 		add_connparams(reason == O2IB_REJECT_RACE ? DIAL : ACCEPT, 0, 0, false);
 	}
 	victim_finish(false);

@@ -68,7 +68,7 @@ TEST(wrong_settings_are_refused_by_name)
 		{"ntx=99999999999999999999", "ntx"},
 		{"peer_credits=3", "4 to 255"},
 		{"timeout=0", "timeout"},
-		{"max_immediate=3977", "max_immediate"},
+		{"max_immediate=32769", "max_immediate"},
 		{"registration=fmr", "fastreg, cached"},
 		{"cores=4", "0 to 3"},
 		{"ntx=4096", "fmr_pool_size"},
