@@ -11,9 +11,6 @@
 
 #define LISTEN_BACKLOG 65535 /* Linux lowers it to net.core.somaxconn */
 
-#ifndef TCP_RTO_MAX_MS
-#define TCP_RTO_MAX_MS 44 /* since Linux 6.15 */
-#endif
 /* Without a limit, TCP may stay silent after a partition for as long as the partition lasted. */
 #define LONGEST_RTO_MS 1000
 

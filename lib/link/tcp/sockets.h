@@ -9,11 +9,16 @@
 #define UL_TCP_SOCKETS_H
 
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "link/tunables.h"
+
+#ifndef TCP_RTO_MAX_MS
+#define TCP_RTO_MAX_MS 44 /* since Linux 6.15 */
+#endif
 
 struct ul_endpoint {
 	uint32_t address;

@@ -74,11 +74,17 @@ void raw_ping(const struct raw *raw, int fd);
 static inline unsigned
 incoming_count(const struct ulnet_net *net)
 {
-	unsigned count = 0;
+	return ul_tcp_ni_of(net)->incoming_count;
+}
 
-	UL_LIST_FOREACH(node, &ul_tcp_ni_of(net)->incoming)
-		count++;
-	return count;
+/* The oldest control socket of the node's first core. */
+static inline const struct tcp_conn *
+first_socket(const struct node *node)
+{
+	const struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(node->net->cores[0]);
+
+	return UL_CONTAINER(ni_core->group_cores.next, struct tcp_group_core, ni_core_link)
+		->control_conn;
 }
 
 static inline struct ul_hdr
