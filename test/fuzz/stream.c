@@ -191,9 +191,15 @@ put_body(uint8_t *at, uint8_t type, const struct step *step, const struct ul_hdr
 	case O2IB_NOOP:
 		if (step->frags == 0)
 			return at;
-		return o2ib_put_ctrl(at,
-				     &(struct o2ib_ctrl_msg){step->lnet_type, step->offset,
-							     step->portal, (uint32_t)step->length});
+		return o2ib_put_ctrl(at, &(struct o2ib_ctrl_msg){
+						 .flags = step->lnet_type,
+						 .timeout_ms = step->offset,
+						 .paused = step->portal,
+						 .withdrawn = (uint32_t)step->length,
+						 .msg_size = (uint32_t)step->length,
+						 .core = (uint16_t)(step->frags - 1),
+						 .dial_back = {{step->pick}},
+					 });
 	case O2IB_IMMEDIATE:
 		memcpy(at, ping, sizeof(ping));
 		return at + UL_MIN(hdr->length, ULNET_MAX_LENT);
