@@ -16,7 +16,7 @@
 #define UL_MSG_SIZE (8192 + 512)
 #define UL_SLOT_MIN 256 /* the limits of caps.slot_size */
 #define UL_SLOT_MAX (32768 + 512)
-#define UL_FILL_MIN 512
+#define UL_FILL_MIN 256
 #define UL_MAX_SGE 32
 
 /* rdma_cm's limits on private data. A receiver may see it padded with zeros to these sizes. */
@@ -110,6 +110,7 @@ struct ul_mr_attr {
 	/* The sealed memfd mapped at addr, which peers on shm may map to read; otherwise -1. */
 	int fd;
 	uint64_t fd_offset;
+	bool fd_unsealed; /* it is a file of DPDK's, which has no seals but is never truncated */
 };
 
 #define UL_ANY_MEMORY UINT64_MAX
@@ -289,6 +290,14 @@ struct ul_driver {
 	/* The tuples that arrived, as an array that is valid until the key is mapped again. */
 	const void *(*key_tuples)(const struct ul_key *key);
 
+	/*
+	 * With caps.any_memory, before that MR is used for the memory from @start to @end. If all
+	 * of it is readable, and for @write writable, returns the end of such memory as far as is
+	 * known; otherwise 0. Any thread. It makes a system call, but waits for no other thread.
+	 */
+	uintptr_t (*mapped_until)(const struct ul_dev *dev, uintptr_t start, uintptr_t end,
+				  bool write);
+
 	/* Core, after ESTABLISHED. Messages that arrived earlier are reported from now on. */
 	void (*qp_attach)(struct ul_qp *qp);
 	/*
@@ -305,7 +314,8 @@ struct ul_driver {
 	 */
 	void (*send)(struct ul_qp *qp, uint32_t length, uint32_t imm,
 		     unsigned flags); /* sends the slot */
-	/* Copy a payload of UL_FILL_MIN bytes or more into the slot. If NULL, use memcpy(). */
+	/* Copy the last UL_FILL_MIN or more bytes of a SEND into the slot. If NULL, use memcpy().
+	 */
 	void (*fill_slot)(struct ul_qp *qp, void *to, const void *from, uint32_t length);
 	/*
 	 * SEND from registered memory. Only for a driver whose caps.slot_size is less than

@@ -8,18 +8,46 @@
 #include "shm/shm.h"
 #include "util/fork.h"
 
-#define STEPS 32 /* the most ready fds that one cm_poll handles */
-#define TICK_NS (100 * UL_MS)
+#define STEPS 32     /* the most ready fds that one cm_poll handles */
+#define TICK_MS 100U /* while a socket has not sent HELLO, or accepting is paused */
+#define RETRY_MS 20U
+#define RETRIES_PER_TICK 1024
 #define HELLO_NS (5000 * UL_MS)
 
-/* The timer runs only while a socket has not sent HELLO, or accepting is paused. */
-static void
-start_timer(struct ul_shm_dev *dev)
+void
+ul_shm_start_timer(struct ul_shm_dev *dev, uint32_t ms)
 {
-	const struct itimerspec once = {.it_value.tv_nsec = TICK_NS};
+	const struct itimerspec once = {.it_value = {ms / 1000, (long)(ms % 1000 * UL_MS)}};
+	uint64_t due = ul_monotonic_ns() + ms * UL_MS;
 
-	if (!dev->timer_set)
-		dev->timer_set = timerfd_settime(dev->timer, 0, &once, NULL) == 0;
+	if ((dev->timer_due == 0 || due < dev->timer_due) &&
+	    timerfd_settime(dev->timer, 0, &once, NULL) == 0)
+		dev->timer_due = due;
+}
+
+void
+ul_shm_retry_later(struct ul_shm_qp *qp)
+{
+	ul_list_move(&qp->dev->retrying, &qp->retry_link);
+	ul_shm_start_timer(qp->dev, RETRY_MS);
+}
+
+/* Give each waiting QP at most one try. Those that fail again go to the back. */
+static void
+retry_some(struct ul_shm_dev *dev)
+{
+	const struct ul_list *last = dev->retrying.prev;
+
+	for (unsigned i = 0; i < RETRIES_PER_TICK && !ul_list_empty(&dev->retrying); i++) {
+		struct ul_list *node = dev->retrying.next;
+
+		ul_list_remove(node);
+		ul_shm_qp_retry(UL_CONTAINER(node, struct ul_shm_qp, retry_link));
+		if (node == last)
+			break;
+	}
+	if (!ul_list_empty(&dev->retrying))
+		ul_shm_start_timer(dev, RETRY_MS);
 }
 
 static void
@@ -49,7 +77,7 @@ accept_from(struct ul_shm_dev *dev, int listener)
 		       "%s: cannot take a connection: %s; %s", dev->base.name, strerror(errno),
 		       ul_os_advice(errno));
 	set_paused(dev, true);
-	start_timer(dev);
+	ul_shm_start_timer(dev, TICK_MS);
 	return -1;
 }
 
@@ -101,7 +129,7 @@ on_listener(struct ul_shm_dev *dev, int listener, struct ul_cm_event *event)
 	if (ul_shm_qp_read(qp, event))
 		return true;
 	if (dev->awaiting_count != 0)
-		start_timer(dev);
+		ul_shm_start_timer(dev, TICK_MS);
 	return false;
 }
 
@@ -120,7 +148,14 @@ on_timer(struct ul_shm_dev *dev)
 	uint64_t now = ul_monotonic_ns();
 
 	eventfd_read(dev->timer, &(eventfd_t){0}); /* a timerfd reads like an eventfd */
-	dev->timer_set = false;
+	dev->timer_due = 0;
+	retry_some(dev);
+	if (now >= dev->trim_at) {
+		dev->trim_at = now + dev->idle_ms * UL_MS;
+		ul_shm_find_idle_rings(dev);
+	}
+	if (!ul_list_empty(&dev->qps))
+		ul_shm_start_timer(dev, (uint32_t)((dev->trim_at - now) / UL_MS) + 1);
 	if (dev->paused)
 		set_paused(dev, false);
 	UL_LIST_FOREACH(node, &dev->awaiting_hello) {
@@ -130,7 +165,7 @@ on_timer(struct ul_shm_dev *dev)
 			ul_shm_qp_destroy(&qp->base);
 	}
 	if (dev->awaiting_count != 0)
-		start_timer(dev);
+		ul_shm_start_timer(dev, TICK_MS);
 }
 
 /* Report one queued event and export wanted files. event_fd stays set while events are queued. */
@@ -150,6 +185,7 @@ on_event_fd(struct ul_shm_dev *dev, struct ul_cm_event *event)
 	if (ul_list_empty(&dev->queued))
 		eventfd_read(dev->event_fd, &(eventfd_t){0});
 	ul_shm_export_all(dev);
+	ul_shm_trim_rings(dev);
 	return qp != NULL;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The copy that carries out a WRITE. */
+/* Copying bulk data into a ring, and out of a ring or a peer's memory. */
 #ifndef UL_DRIVERS_SHM_COPY_H
 #define UL_DRIVERS_SHM_COPY_H
 
@@ -53,7 +53,53 @@ ul_shm_copy_wide(uint8_t *to, const uint8_t *from, size_t length)
 		_mm512_store_si512(to + at, _mm512_loadu_si512(from + at));
 	_mm512_storeu_si512(to + last, _mm512_loadu_si512(from + last));
 }
+
+__attribute__((target("avx2"))) static inline void
+ul_shm_stream_lines(uint8_t *to, const uint8_t *from, size_t length)
+{
+	for (size_t at = 0; at < length; at += UL_CACHE_LINE) {
+		__m256i low = _mm256_loadu_si256((const void *)(from + at));
+		__m256i high = _mm256_loadu_si256((const void *)(from + at + 32));
+
+		_mm256_stream_si256((void *)(to + at), low);
+		_mm256_stream_si256((void *)(to + at + 32), high);
+	}
+}
 #endif
+
+/*
+ * Copy at least a cache line's bytes to memory, past the caches, and zero the rest of the last
+ * line. Nothing orders these stores before later ones until ul_shm_stream_fence().
+ */
+static inline void
+ul_shm_stream(uint8_t *to, const uint8_t *from, size_t length)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2")) {
+		size_t head = -(uintptr_t)to % UL_CACHE_LINE;
+		size_t end = length - (length - head) % UL_CACHE_LINE;
+
+		ul_copy(to, from, head);
+		ul_shm_stream_lines(to + head, from + head, end - head);
+		if (end != length) {
+			uint8_t last[UL_CACHE_LINE] = {0};
+
+			memcpy(last, from + end, length - end);
+			ul_shm_stream_lines(to + end, last, sizeof(last));
+		}
+		return;
+	}
+#endif
+	memcpy(to, from, length);
+}
+
+static inline void
+ul_shm_stream_fence(void)
+{
+#ifdef __x86_64__
+	_mm_sfence();
+#endif
+}
 
 static inline void
 ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)

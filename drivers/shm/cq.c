@@ -2,12 +2,13 @@
 /* Completion queues. They hold no entries: a poll reads the rings of the active QPs. */
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "shm/path.h"
 
 #define VISIT_COST (UL_SHM_BUDGET / 64)
-#define SWEEP_POLLS 256
+#define SWEEP_POLLS 4096
 
 static void
 cq_free(struct ul_shm_cq *cq)
@@ -15,8 +16,17 @@ cq_free(struct ul_shm_cq *cq)
 	if (cq->doorbell != NULL)
 		munmap(cq->doorbell, sizeof(*cq->doorbell));
 	ul_close(&cq->doorbell_fd);
+	ul_close(&cq->wake);
+	ul_close(&cq->alarm);
 	ul_close(&cq->base.fd);
 	free(cq);
+}
+
+static bool
+watch(const struct ul_shm_cq *cq, int fd, uint32_t events)
+{
+	return epoll_ctl(cq->base.fd, EPOLL_CTL_ADD, fd,
+			 &(struct epoll_event){events, {.fd = fd}}) == 0;
 }
 
 static int
@@ -28,10 +38,17 @@ cq_open(struct ul_shm_cq *cq)
 	cq->doorbell_fd = ul_shm_file_create("ulnet-bell", sizeof(*cq->doorbell));
 	if (cq->doorbell_fd < 0)
 		return cq->doorbell_fd;
-	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
-	if (cq->base.fd < 0)
+	cq->wake = ul_shm_wake_open(&cq->wake_id);
+	if (cq->wake < 0)
+		return cq->wake;
+	cq->alarm = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (cq->alarm < 0)
 		return -errno;
-	rc = ul_shm_file_map(cq->doorbell_fd, sizeof(*cq->doorbell), PROT_READ | PROT_WRITE,
+	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
+	if (cq->base.fd < 0 || !watch(cq, cq->wake, EPOLLIN) ||
+	    !watch(cq, cq->alarm, EPOLLIN | EPOLLET))
+		return -errno;
+	rc = ul_shm_file_map(cq->doorbell_fd, sizeof(*cq->doorbell), false, PROT_READ | PROT_WRITE,
 			     &doorbell);
 	cq->doorbell = doorbell;
 	return rc;
@@ -52,6 +69,7 @@ ul_shm_cq_create(struct ul_dev *dev_base, uint32_t entries, int numa_node, struc
 		return -ENOMEM;
 	cq->base = (struct ul_cq){.ops = dev_base->ops, .fd = -1};
 	cq->dev = dev;
+	cq->wake = cq->alarm = -1;
 	ul_list_init(&cq->active);
 	ul_list_init(&cq->idle);
 	ul_list_init(&cq->asleep);
@@ -135,7 +153,7 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 	/* A message after a pause is often answered, so prefetch the send slot now. */
 	if (qp->idle_polls != 0)
 		ul_shm_prefetchw(qp->tx.at);
-	while (UL_LIKELY(length <= UL_MSG_SIZE)) {
+	while (UL_LIKELY(length <= UL_SLOT_MAX)) {
 		ul_shm_deliver(qp, &rx, header, length, wc++);
 		if (wc == end)
 			break;

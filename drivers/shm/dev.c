@@ -11,21 +11,24 @@
 #include <unistd.h>
 
 #include "shm/path.h"
+#include "util/fork.h"
 
 /* Automatic addresses are drawn from 2^30 values, well above those that people type. */
 #define PICKED_BASE (1U << 30)
 #define PICK_TRIES 16
+#define MAX_IDLE_MS 10000U /* until an idle ring is trimmed, which is cheap to undo */
 
 static const struct ul_dev_caps caps = {
 	.max_mr_size = UINT64_C(1) << 47,
 	.max_wr = UL_SHM_MAX_WR,
 	.max_cqe = UL_SHM_MAX_CQE,
 	.max_sge = UL_MAX_SGE,
-	.slot_size = UL_MSG_SIZE,
+	.slot_size = UL_SLOT_MAX,
 	.max_indirect = UL_SHM_MAX_INDIRECT,
 	.windows = true,
 	.window_bounds = true,
 	.receive_ring = true,
+	.any_memory = true,
 };
 
 int
@@ -115,19 +118,19 @@ or_errno(int fd)
 static int
 try_connection_resources(const struct ul_shm_dev *dev)
 {
-	int fds[2] = {ul_shm_file_create("ulnet-link", sizeof(struct ul_shm_segment)), -1};
+	int fd = ul_shm_file_create("ulnet-link", sizeof(struct ul_shm_segment));
 
-	if (fds[0] == -EFBIG)
+	if (fd == -EFBIG)
 		return UL_FAIL(-EFBIG, "cannot open %s: a connection takes %zu KiB: %s",
 			       dev->base.name, sizeof(struct ul_shm_segment) / 1024,
 			       ul_os_advice(EFBIG));
-	if (fds[0] < 0)
-		return call_failed(dev, "memfd_create", fds[0]);
-	close(fds[0]);
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) != 0)
-		return call_failed(dev, "socketpair", -errno);
-	close(fds[0]);
-	close(fds[1]);
+	if (fd < 0)
+		return call_failed(dev, "memfd_create", fd);
+	close(fd);
+	fd = ul_shm_wake_open(&(uint64_t){0});
+	if (fd < 0)
+		return call_failed(dev, "socket", fd);
+	close(fd);
 	return 0;
 }
 
@@ -184,6 +187,9 @@ dev_close(struct ul_dev *base)
 
 	assert(ul_list_empty(&dev->qps) && ul_list_empty(&dev->cqs));
 	dev_unlisten(base);
+	if (dev->maps >= 0)
+		ul_fork_forget(dev->maps);
+	ul_close(&dev->maps);
 	ul_close(&dev->timer);
 	ul_close(&dev->event_fd);
 	ul_close(&base->fd);
@@ -209,10 +215,14 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 	};
 	set_address(dev, (uint32_t)config->nid);
 	dev->event_fd = dev->timer = -1;
+	dev->maps = ul_shm_maps_open();
 	ul_shm_names_init(&dev->names);
 	ul_list_init(&dev->qps);
 	ul_list_init(&dev->awaiting_hello);
 	ul_list_init(&dev->queued);
+	ul_list_init(&dev->retrying);
+	dev->idle_ms = UL_MIN(config->idle_ms != 0 ? config->idle_ms : UINT32_MAX, MAX_IDLE_MS);
+	dev->far_ticks = ul_shm_far_ticks();
 	ul_list_init(&dev->cqs);
 	pthread_mutex_init(&dev->lock, NULL);
 	rc = start(dev, config->pick_address);
@@ -241,6 +251,13 @@ dev_state(struct ul_dev *base)
 	return UL_DEV_UP;
 }
 
+static uintptr_t
+mapped_until(const struct ul_dev *base, uintptr_t start, uintptr_t end, bool write)
+{
+	return ul_shm_mapped_until(UL_CONTAINER(base, struct ul_shm_dev, base)->maps, start, end,
+				   write);
+}
+
 const struct ul_driver ul_shm_driver = {
 	.name = "shm",
 	.open = dev_open,
@@ -264,9 +281,11 @@ const struct ul_driver ul_shm_driver = {
 	.key_destroy = ul_shm_key_destroy,
 	.key_map = ul_shm_key_map,
 	.key_unmap = ul_shm_key_unmap,
+	.mapped_until = mapped_until,
 	.qp_attach = ul_shm_qp_attach,
 	.qp_detach = ul_shm_qp_detach,
 	.send = ul_shm_send,
+	.fill_slot = ul_shm_fill_slot,
 	.write = ul_shm_write,
 	.bind = ul_shm_bind,
 	.invalidate = ul_shm_invalidate,

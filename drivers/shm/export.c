@@ -74,12 +74,13 @@ ul_shm_file_get(struct ul_shm_dev *dev, const struct ul_mr_attr *attr,
 	if (attr->fd_offset > (uint64_t)st.st_size ||
 	    attr->length > (uint64_t)st.st_size - attr->fd_offset)
 		return -EINVAL;
-	if (!ul_shm_file_is_safe(attr->fd, (uint64_t)st.st_size))
+	if (!ul_shm_file_is_safe(attr->fd, (uint64_t)st.st_size, attr->fd_unsealed))
 		return 0;
 	pthread_mutex_lock(&dev->lock);
 	file = find_file(dev, &st, attr->fd_offset + attr->length);
 	if (file != NULL && (file->serial != 0 || open_file(dev, file, attr->fd, &st))) {
 		file->mr_count++;
+		file->unsealed = attr->fd_unsealed;
 		backing->offset = attr->fd_offset;
 		backing->file = (uint32_t)(file - dev->files);
 		backing->serial = file->serial;
@@ -117,17 +118,20 @@ export_file(struct ul_shm_qp *qp, uint32_t index)
 	int rc = 0;
 
 	pthread_mutex_lock(&qp->dev->lock);
-	if (file->serial != 0 && file->serial == atomic_load(&qp->wanted[index])) {
+	if (file->serial != 0 && file->serial == atomic_load(&qp->bulk->wanted[index])) {
 		packet.type = UL_SHM_MAP;
 		packet.serial = file->serial;
 		packet.size = file->size;
+		packet.features = file->unsealed ? UL_SHM_UNSEALED : 0;
 		fds = (struct ul_shm_fds){1, {file->fd}};
 	}
-	if (packet.serial != qp->exported[index])
+	if (packet.serial != qp->bulk->exported[index])
 		rc = ul_shm_packet_send(qp->sock, &packet, &fds);
 	pthread_mutex_unlock(&qp->dev->lock);
 	if (rc == 0)
-		qp->exported[index] = packet.serial;
+		qp->bulk->exported[index] = packet.serial;
+	if (rc == -ETOOMANYREFS)
+		ul_shm_retry_later(qp);
 	return rc != -EAGAIN;
 }
 
@@ -139,7 +143,7 @@ ul_shm_export(struct ul_shm_qp *qp)
 	if (qp->state != UL_SHM_CONNECTED)
 		return;
 	for (uint32_t i = 0; i < UL_SHM_FILES && !full; i++)
-		if (atomic_load(&qp->wanted[i]) != 0)
+		if (atomic_load(&qp->bulk->wanted[i]) != 0)
 			full = !export_file(qp, i);
 	if (full != qp->sock_full)
 		ul_shm_watch(qp->dev, EPOLL_CTL_MOD, qp->sock, EPOLLIN | (full ? EPOLLOUT : 0), qp);
@@ -156,8 +160,11 @@ ul_shm_export_all(struct ul_shm_dev *dev)
 		return;
 	UL_LIST_FOREACH(node, &dev->qps) {
 		struct ul_shm_qp *qp = UL_CONTAINER(node, struct ul_shm_qp, dev_link);
+		bool asks =
+			atomic_load(&qp->files_wanted) && atomic_exchange(&qp->files_wanted, false);
 
-		if (atomic_exchange(&qp->files_wanted, false) || gone)
+		qp->exports |= asks;
+		if (asks || (gone && qp->exports))
 			ul_shm_export(qp);
 	}
 }
@@ -166,7 +173,7 @@ ul_shm_export_all(struct ul_shm_dev *dev)
 static void
 drop_import(struct ul_shm_qp *qp, uint32_t index)
 {
-	struct ul_shm_import *import = &qp->imports[index];
+	struct ul_shm_import *import = &qp->bulk->imports[index];
 	uint8_t *base = atomic_load(&import->base);
 
 	if (base == NULL)
@@ -194,15 +201,16 @@ ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd)
 	if (fd < 0 || packet->size > PEER_BYTES - qp->import_bytes ||
 	    packet->size > DEVICE_BYTES - dev->import_bytes || dev->import_count == DEVICE_IMPORTS)
 		return 0;
-	rc = ul_shm_file_map(fd, packet->size, PROT_READ, &base);
+	rc = ul_shm_file_map(fd, packet->size, packet->features & UL_SHM_UNSEALED, PROT_READ,
+			     &base);
 	if (rc != 0)
 		return rc == -EPROTO ? rc : 0;
 	(void)madvise(base, packet->size, MADV_DONTDUMP); /* the peer's memory may be huge */
 	qp->import_bytes += packet->size;
 	dev->import_bytes += packet->size;
 	dev->import_count++;
-	qp->imports[packet->index].size = packet->size;
-	atomic_store(&qp->imports[packet->index].base, base);
+	qp->bulk->imports[packet->index].size = packet->size;
+	atomic_store(&qp->bulk->imports[packet->index].base, base);
 	atomic_store(&qp->mine->mapped[packet->index], packet->serial);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One connection's socket: HELLO, ACCEPT or REJECT, READY, exported files, and its close. */
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -9,7 +10,6 @@
 enum {
 	FD_DOORBELL,
 	FD_SEGMENT,
-	FD_WAKE
 };
 
 static void
@@ -62,51 +62,98 @@ reach_listener(struct ul_shm_qp *qp)
 		return rc;
 	qp->sock = rc;
 	qp->peer_pid = peer.pid;
+	return 0;
+}
+
+static int
+send_hello(struct ul_shm_qp *qp, struct ul_shm_packet *hello)
+{
+	struct ul_shm_fds fds = {
+		2, {[FD_DOORBELL] = qp->cq->doorbell_fd, [FD_SEGMENT] = qp->segment_fd}};
+	bool waited = qp->sock >= 0;
+	int rc = waited ? 0 : reach_listener(qp);
+
+	if (rc == 0)
+		rc = ul_shm_packet_send(qp->sock, hello, &fds);
+	/* The listener closes a socket that stays silent, so dial again. */
+	if (rc == -ECONNRESET && waited) {
+		ul_close(&qp->sock);
+		return -EAGAIN;
+	}
+	if (rc != 0)
+		return rc;
+	ul_close(&qp->segment_fd);
 	return ul_shm_watch(qp->dev, EPOLL_CTL_ADD, qp->sock, EPOLLIN, qp);
 }
 
-/* Create the shared segment and the wake socket. The caller closes the fds added to @fds. */
 static int
-make_segment(struct ul_shm_qp *qp, struct ul_shm_fds *fds)
+send_accept(const struct ul_shm_qp *qp, struct ul_shm_packet *packet)
 {
-	int pair[2];
-	int rc;
+	int rc = ul_shm_packet_send(qp->sock, packet,
+				    &(struct ul_shm_fds){1, {qp->cq->doorbell_fd}});
 
-	fds->fd[FD_SEGMENT] = ul_shm_file_create("ulnet-link", sizeof(*qp->segment));
-	if (fds->fd[FD_SEGMENT] < 0)
-		return fds->fd[FD_SEGMENT];
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-		return -errno;
-	qp->wake = pair[0];
-	fds->fd[FD_WAKE] = pair[1];
-	rc = ul_shm_qp_map_segment(qp, fds->fd[FD_SEGMENT], 0);
-	return rc != 0 ? rc : ul_shm_qp_watch_wake(qp);
+	/* A dialler that has left is reported when its socket is read. */
+	return rc == -ECONNRESET ? 0 : rc;
+}
+
+/*
+ * Send qp->unsent. The kernel refuses for a while if the listener's backlog is full, or if the user
+ * has more descriptors in flight than this process may open. The caller's time limit ends retries.
+ */
+static void
+send_unsent(struct ul_shm_qp *qp)
+{
+	int rc = qp->unsent->type == UL_SHM_HELLO ? send_hello(qp, qp->unsent)
+						  : send_accept(qp, qp->unsent);
+
+	if (rc == -EAGAIN || rc == -ETOOMANYREFS) {
+		ul_shm_retry_later(qp);
+		return;
+	}
+	free(qp->unsent);
+	qp->unsent = NULL;
+	if (rc != 0) {
+		ul_shm_qp_hang_up(qp);
+		queue_event(qp, UL_CM_FAILED, rc);
+	}
+}
+
+void
+ul_shm_qp_retry(struct ul_shm_qp *qp)
+{
+	if (qp->unsent != NULL)
+		send_unsent(qp);
+	else
+		ul_shm_export(qp);
+}
+
+static int
+begin_exchange(struct ul_shm_qp *qp, enum ul_shm_packet_type type, const void *data, size_t length)
+{
+	qp->unsent = malloc(sizeof(*qp->unsent));
+	if (qp->unsent == NULL)
+		return -ENOMEM;
+	*qp->unsent = cm_packet(qp, type, data, length);
+	qp->unsent->wake_id = qp->cq->wake_id;
+	qp->state = type == UL_SHM_HELLO ? UL_SHM_CONNECTING : UL_SHM_ACCEPTED;
+	send_unsent(qp);
+	return 0;
 }
 
 int
 ul_shm_connect(struct ul_qp *base, const void *data, size_t length)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
-	struct ul_shm_fds fds = {3, {-1, -1, -1}};
-	struct ul_shm_packet hello;
 	int rc;
 
 	if (qp->state != UL_SHM_DIALLED || qp->cq == NULL || length > UL_CONNECT_DATA)
 		return -EINVAL;
-	qp->state = UL_SHM_CONNECTING;
-	hello = cm_packet(qp, UL_SHM_HELLO, data, length);
-	fds.fd[FD_DOORBELL] = qp->cq->doorbell_fd;
-	rc = reach_listener(qp);
+	qp->segment_fd = ul_shm_file_create("ulnet-link", sizeof(*qp->segment));
+	rc = qp->segment_fd < 0 ? qp->segment_fd : ul_shm_qp_map_segment(qp, qp->segment_fd, 0);
 	if (rc == 0)
-		rc = make_segment(qp, &fds);
-	if (rc == 0)
-		rc = ul_shm_packet_send(qp->sock, &hello, &fds);
-	ul_close(&fds.fd[FD_SEGMENT]);
-	ul_close(&fds.fd[FD_WAKE]);
-	if (rc != 0) {
-		ul_shm_qp_hang_up(qp);
-		queue_event(qp, UL_CM_FAILED, rc);
-	}
+		return begin_exchange(qp, UL_SHM_HELLO, data, length);
+	ul_shm_qp_hang_up(qp);
+	queue_event(qp, UL_CM_FAILED, rc);
 	return 0;
 }
 
@@ -114,23 +161,12 @@ int
 ul_shm_accept(struct ul_qp *base, const void *data, size_t length)
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
-	struct ul_shm_packet packet;
-	int rc;
 
 	if (qp->state == UL_SHM_ENDED)
 		return -ECONNRESET;
 	if (qp->state != UL_SHM_REQUESTED || qp->cq == NULL || length > UL_ACCEPT_DATA)
 		return -EINVAL;
-	packet = cm_packet(qp, UL_SHM_ACCEPT, data, length);
-	rc = ul_shm_qp_watch_wake(qp);
-	if (rc == 0)
-		rc = ul_shm_packet_send(qp->sock, &packet,
-					&(struct ul_shm_fds){1, {qp->cq->doorbell_fd}});
-	/* A dialler that has left is reported when its socket is read. */
-	if (rc != 0 && rc != -ECONNRESET)
-		return rc;
-	qp->state = UL_SHM_ACCEPTED;
-	return 0;
+	return begin_exchange(qp, UL_SHM_ACCEPT, data, length);
 }
 
 void
@@ -162,10 +198,8 @@ on_hello(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_shm
 {
 	int rc;
 
-	if (fds->count != 3 || packet->length > UL_CONNECT_DATA ||
-	    !ul_shm_is_wake_socket(fds->fd[FD_WAKE]))
+	if (fds->count != 2 || packet->length > UL_CONNECT_DATA)
 		return -EPROTO;
-	qp->wake = fds->fd[--fds->count];
 	qp->peer_addr = packet->addr;
 	rc = ul_shm_qp_map_segment(qp, fds->fd[FD_SEGMENT], 1);
 	if (rc == 0)
@@ -211,13 +245,17 @@ on_packet(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, struct ul_sh
 		   packet->length <= UL_REJECT_DATA) {
 		event->type = UL_CM_REJECTED;
 		ul_shm_qp_hang_up(qp);
-	} else if (qp->state == UL_SHM_ACCEPTED && packet->type == UL_SHM_READY) {
+	} else if (qp->state == UL_SHM_ACCEPTED && qp->unsent == NULL &&
+		   packet->type == UL_SHM_READY) {
 		event->type = UL_CM_ESTABLISHED;
 		qp->state = UL_SHM_CONNECTED;
 	} else if (qp->state == UL_SHM_CONNECTED && packet->type == UL_SHM_MAP) {
 		return ul_shm_import(qp, packet, fds->count == 1 ? fds->fd[0] : -1);
 	} else if (qp->state == UL_SHM_CONNECTED && packet->type == UL_SHM_UNMAP) {
 		return ul_shm_import(qp, packet, -1);
+	} else if (qp->state == UL_SHM_CONNECTED && packet->type == UL_SHM_WAKE) {
+		ul_shm_qp_alert(qp);
+		return 0;
 	} else {
 		return -EPROTO;
 	}
@@ -232,8 +270,7 @@ close_for_peer(struct ul_shm_qp *qp, enum ul_shm_reason reason)
 
 	atomic_compare_exchange_strong(&qp->theirs->closed, &open,
 				       (uint64_t)atomic_load(&qp->theirs->tail) << 32 | reason);
-	ul_shm_ring_cq(qp->cq->doorbell, qp->doorbell_bit);
-	shutdown(qp->wake, SHUT_RD); /* makes the socket readable, which wakes a sleeping core */
+	ul_shm_qp_alert(qp);
 }
 
 static void

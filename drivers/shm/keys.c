@@ -135,7 +135,8 @@ ul_shm_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr *
 {
 	struct ul_shm_dev *dev = ul_shm_dev(base);
 	struct ul_shm_key *key;
-	int rc = check_mr(base, attr);
+	bool everything = attr->addr == NULL && attr->length == UL_ANY_MEMORY;
+	int rc = everything ? 0 : check_mr(base, attr);
 
 	if (rc != 0)
 		return rc;
@@ -147,9 +148,9 @@ ul_shm_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr *
 		key_free(dev, key);
 		return rc;
 	}
-	key->base = attr->addr;
-	key->start = (uintptr_t)attr->addr;
-	key->length = attr->length;
+	key->start = everything ? 1 : (uintptr_t)attr->addr; /* a NULL base marks other keys */
+	key->base = (uint8_t *)key->start;
+	key->length = everything ? INTPTR_MAX : attr->length;
 	key->access = attr->access;
 	key->mr.lkey = key->mr.rkey = next_tag(key);
 	atomic_store_explicit(&key->live, key->last, memory_order_release);

@@ -19,7 +19,7 @@
  * into the spill area, and the next starts at 0. A position counts bytes, UL_SHM_RING for each lap.
  */
 #define UL_SHM_RING (256U * 1024)
-#define UL_SHM_SPILL (12U * 1024)
+#define UL_SHM_SPILL (36U * 1024)
 #define UL_SHM_HEADER 8U
 #define UL_SHM_CHUNK (32U * 1024)  /* the most data in one UL_SHM_WRITE_INLINE */
 #define UL_SHM_SLICE (256U * 1024) /* the most data in one UL_SHM_WRITE_MAPPED */
@@ -30,9 +30,27 @@ enum ul_shm_kind {
 	UL_SHM_WRITE_MAPPED, /* struct ul_shm_write; the data is in an exported file */
 };
 
-/* A prefetch hint in the upper bits of a SEND's kind: how many further cache lines are ready. */
+/*
+ * A prefetch hint in the upper bits of a SEND's kind: how many further cache lines are ready. From
+ * UL_SHM_HINT_STEP on it counts that many lines at a time.
+ */
 #define UL_SHM_HINT_SHIFT 10
 #define UL_SHM_HINT_MAX 63U
+#define UL_SHM_HINT_STEP 32U
+
+static inline uint32_t
+ul_shm_hint(uint32_t lines)
+{
+	return lines < UL_SHM_HINT_STEP
+		       ? lines
+		       : UL_MIN(UL_SHM_HINT_STEP - 1 + lines / UL_SHM_HINT_STEP, UL_SHM_HINT_MAX);
+}
+
+static inline uint32_t
+ul_shm_hint_lines(uint32_t hint)
+{
+	return hint < UL_SHM_HINT_STEP ? hint : (hint - UL_SHM_HINT_STEP + 1) * UL_SHM_HINT_STEP;
+}
 
 /*
  * A record's first word, stored last. The record is ready when its stamp equals that of the
@@ -71,7 +89,7 @@ struct ul_shm_write {
 enum ul_shm_request {
 	UL_SHM_ON_RECORD = 1,   /* I am not polling this QP: ring my CQ doorbell after a record */
 	UL_SHM_ON_PROGRESS = 2, /* ring my CQ doorbell also after you move your tail */
-	UL_SHM_ASLEEP = 4,      /* after ringing, write to my wake socket */
+	UL_SHM_ASLEEP = 4,      /* after ringing, write to my CQ's wake socket */
 	UL_SHM_FENCE = 8,       /* I may sleep: fence your stores before reading this word */
 };
 
@@ -91,11 +109,14 @@ struct ul_shm_side {
 	_Atomic uint32_t mapped[UL_SHM_FILES]; /* serials of the peer's files mapped here */
 };
 
-/* One connection's shared memory. Index 0 is the dialler's side, and the ring that it reads. */
+/*
+ * One connection's shared memory. Index 0 is the dialler's side, and the ring that it reads. The
+ * first ring starts in the sides' page, which saves a page for a connection that carries little.
+ */
 struct ul_shm_segment {
 	struct ul_shm_side side[2];
-	uint8_t unused[1536];
 	uint8_t ring[2][UL_SHM_RING + UL_SHM_SPILL];
+	uint8_t unused[1536];
 };
 
 #define UL_SHM_SUMMARY_WORDS 4U /* words of bits under one bit of the summary */
@@ -112,37 +133,46 @@ enum ul_shm_feature {
 	UL_SHM_MEMBARRIER = 1, /* the process can issue and receive global membarrier() */
 };
 
+enum ul_shm_file_flag {
+	UL_SHM_UNSEALED = 1, /* see ul_mr_attr.fd_unsealed */
+};
+
 enum ul_shm_packet_type {
-	UL_SHM_HELLO = 1, /* carries the CQ doorbell, the segment and the wake socket */
+	UL_SHM_HELLO = 1, /* carries the CQ doorbell and the segment */
 	UL_SHM_ACCEPT,    /* carries the CQ doorbell */
 	UL_SHM_REJECT,
 	UL_SHM_READY,
 	UL_SHM_MAP, /* carries a file, which replaces any earlier one with that index */
 	UL_SHM_UNMAP,
+	UL_SHM_WAKE, /* in place of a datagram that the wake socket did not take */
 };
 
-#define UL_SHM_PACKET_FDS 3
+#define UL_SHM_PACKET_FDS 2
 
 /* The first two fields are the same in every version. */
 struct ul_shm_packet {
 	uint32_t magic;
 	uint16_t version;
 	uint16_t type;
-	uint64_t features; /* HELLO, ACCEPT; unknown bits are ignored */
-	uint64_t size;     /* MAP */
-	uint32_t serial;   /* MAP */
-	uint32_t index;    /* of the sender's bit in its CQ doorbell, or of a file */
-	uint32_t addr;     /* HELLO: the dialler's address */
+	uint64_t features; /* HELLO, ACCEPT: enum ul_shm_feature. MAP: enum ul_shm_file_flag. */
+	union {
+		uint64_t wake_id; /* HELLO, ACCEPT: names the wake socket of the sender's CQ */
+		uint64_t size;    /* MAP */
+	};
+	uint32_t serial; /* MAP */
+	uint32_t index;  /* of the sender's bit in its CQ doorbell, or of a file */
+	uint32_t addr;   /* HELLO: the dialler's address */
 	uint32_t length;
 	uint8_t data[200];
 };
 
 static_assert(sizeof(struct ul_shm_write) == UL_SHM_LINE, "shared layout");
 static_assert(sizeof(struct ul_shm_side) == 1280, "shared layout");
-static_assert(offsetof(struct ul_shm_segment, ring) == 4096, "shared layout");
-static_assert(sizeof(struct ul_shm_segment) == 552960, "shared layout");
+static_assert(offsetof(struct ul_shm_segment, ring) == 2560, "shared layout");
+static_assert(sizeof(struct ul_shm_segment) == 602112, "shared layout");
 static_assert(sizeof(struct ul_shm_cq_doorbell) == 2176, "shared layout");
 static_assert(sizeof(struct ul_shm_packet) == 240, "shared layout");
+static_assert(UL_SHM_SPILL >= UL_SLOT_MAX, "the longest SEND may start in the last cache line");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 
 #endif

@@ -26,7 +26,11 @@ void ul_shm_close_all(struct ul_shm_fds *fds);
 int ul_shm_sock_listen(uid_t uid, uint64_t nid, enum ul_shm_name name);
 int ul_shm_sock_connect(uid_t uid, uint64_t nid, enum ul_shm_name name);
 int ul_shm_sock_peer(int sock, struct ucred *peer);
-bool ul_shm_is_wake_socket(int fd);
+
+/* A new datagram socket under a name that no other has, which *@id stands for. */
+int ul_shm_wake_open(uint64_t *id);
+/* Send a doorbell bit's number from @sock to the wake socket @id. */
+int ul_shm_wake_send(int sock, uint64_t id, uint32_t bit);
 
 /* Fills in the magic and the version. @fds may be NULL. */
 int ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_fds *fds);
@@ -35,10 +39,13 @@ int ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds
 
 /* A new memfd, sealed at @size. */
 int ul_shm_file_create(const char *name, size_t size);
-/* Whether reading the first @size bytes of @fd can never raise SIGBUS, whatever a peer does. */
-bool ul_shm_file_is_safe(int fd, uint64_t size);
+/*
+ * Whether reading the first @size bytes of @fd can never raise SIGBUS: whatever a peer does, or
+ * with @unsealed while the peer leaves the file as it is.
+ */
+bool ul_shm_file_is_safe(int fd, uint64_t size, bool unsealed);
 /* Map @fd. Returns -EPROTO unless ul_shm_file_is_safe(). */
-int ul_shm_file_map(int fd, uint64_t size, int prot, void **addr);
+int ul_shm_file_map(int fd, uint64_t size, bool unsealed, int prot, void **addr);
 
 /* -EFAULT unless this process can read, and if @write also write, the whole range. */
 int ul_shm_range_check(uintptr_t start, uintptr_t end, bool write);
@@ -49,5 +56,9 @@ int ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write);
  * Linux 5.14 it checks only that the range is mapped.
  */
 int ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write);
+
+/* As mapped_until in driver.h. @maps is from ul_shm_maps_open(), or -1, which is slower. */
+int ul_shm_maps_open(void);
+uintptr_t ul_shm_mapped_until(int maps, uintptr_t start, uintptr_t end, bool write);
 
 #endif

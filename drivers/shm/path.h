@@ -23,6 +23,9 @@
  */
 #define UL_SHM_PROMPT_BYTES (16U * 1024)
 
+/* Of a longer batch the reader prefetches only the headers, expecting SENDs of one size. */
+#define UL_SHM_PREFETCH_ALL (64 * UL_SHM_LINE)
+
 /* Prefetch for writing. */
 static inline void
 ul_shm_prefetchw(const uint8_t *line)
@@ -66,7 +69,7 @@ ul_shm_advance(struct ul_shm_cursor *cursor, uint32_t size)
 	}
 }
 
-/* The length of a ready SEND. Any other stamp or kind gives far more than UL_MSG_SIZE. */
+/* The length of a ready SEND. Any other stamp or kind gives far more than UL_SLOT_MAX. */
 static inline uint32_t
 ul_shm_send_length(uint64_t header, uint32_t stamp)
 {
@@ -83,8 +86,14 @@ ul_shm_deliver(struct ul_shm_qp *qp, struct ul_shm_cursor *rx, uint64_t header, 
 	uint32_t hint = (uint32_t)header >> UL_SHM_HINT_SHIFT & UL_SHM_HINT_MAX;
 
 	/* Each header locates the next, so without prefetching the cache misses would be serial. */
-	for (uint32_t line = 1; UL_UNLIKELY(line <= hint); line++)
-		__builtin_prefetch(rx->at + line * UL_SHM_LINE);
+	if (UL_UNLIKELY(hint != 0)) {
+		uint32_t ready = ul_shm_hint_lines(hint) * UL_SHM_LINE;
+		uint32_t step = ready <= UL_SHM_PREFETCH_ALL ? UL_SHM_LINE
+							     : ul_shm_lines(UL_SHM_HEADER + length);
+
+		for (uint32_t at = step; at <= ready; at += step)
+			__builtin_prefetch(rx->at + at);
+	}
 	*wc = (struct ul_wc){
 		.qp = &qp->base,
 		.data = rx->at + UL_SHM_HEADER,
@@ -142,9 +151,13 @@ void ul_shm_tx_refuse(struct ul_shm_qp *qp, int status);
 /* Advance the send queue, and report its progress or error in @wc. Returns the next free @wc. */
 struct ul_wc *ul_shm_tx_poll(struct ul_shm_qp *qp, struct ul_wc *wc);
 void ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags);
+void ul_shm_fill_slot(struct ul_qp *base, void *to, const void *from, uint32_t length);
 void ul_shm_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t addr,
 		  uint32_t rkey, unsigned flags);
 void ul_shm_doorbell(struct ul_qp *base);
+
+/* Take the core's next step in trimming the send ring, if there is one. */
+void ul_shm_tx_trim(struct ul_shm_qp *qp);
 
 /* rx.c */
 /* Consume records until @wc reaches @end. @holding: the caller still uses earlier messages. */

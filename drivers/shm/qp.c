@@ -2,6 +2,7 @@
 /* Creating and destroying a queue pair. Thread: the control thread. */
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "shm/path.h"
@@ -15,12 +16,19 @@ ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state state)
 	if (qp == NULL)
 		return NULL;
 	memset(qp, 0, size);
+	qp->bulk = mmap(NULL, sizeof(*qp->bulk), PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (qp->bulk == MAP_FAILED) {
+		free(qp);
+		return NULL;
+	}
 	qp->base.ops = dev->base.ops;
 	qp->dev = dev;
 	qp->keys = dev->keys.table;
 	qp->state = state;
 	qp->sock = -1;
-	qp->wake = -1;
+	qp->segment_fd = -1;
+	ul_list_init(&qp->retry_link);
 	ul_list_init(&qp->poll_link);
 	ul_list_init(&qp->queue_link);
 	ul_list_append(state == UL_SHM_AWAIT_HELLO ? &dev->awaiting_hello : &dev->qps,
@@ -44,7 +52,7 @@ int
 ul_shm_qp_map_segment(struct ul_shm_qp *qp, int fd, unsigned side)
 {
 	void *segment;
-	int rc = ul_shm_file_map(fd, sizeof(*qp->segment), PROT_READ | PROT_WRITE, &segment);
+	int rc = ul_shm_file_map(fd, sizeof(*qp->segment), false, PROT_READ | PROT_WRITE, &segment);
 
 	if (rc != 0)
 		return rc;
@@ -64,12 +72,13 @@ ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int
 
 	if (packet->index >= UL_SHM_DOORBELL_BITS)
 		return -EPROTO;
-	rc = ul_shm_file_map(doorbell_fd, sizeof(*qp->peer_doorbell), PROT_READ | PROT_WRITE,
+	rc = ul_shm_file_map(doorbell_fd, sizeof(*qp->peer_doorbell), false, PROT_READ | PROT_WRITE,
 			     &doorbell);
 	if (rc != 0)
 		return rc;
 	qp->peer_doorbell = doorbell;
 	qp->peer_doorbell_bit = packet->index;
+	qp->peer_wake_id = packet->wake_id;
 	/* Unless both ends have membarrier(), both must fence from the first record on. */
 	if (!(packet->features & qp->dev->features & UL_SHM_MEMBARRIER)) {
 		qp->fence = UL_SHM_FENCE;
@@ -80,13 +89,11 @@ ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int
 	return 0;
 }
 
-/* The event carries an index, not a pointer, so it is harmless after the QP has gone. */
-int
-ul_shm_qp_watch_wake(struct ul_shm_qp *qp)
+void
+ul_shm_qp_alert(struct ul_shm_qp *qp)
 {
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u32 = qp->doorbell_bit};
-
-	return epoll_ctl(qp->cq->base.fd, EPOLL_CTL_ADD, qp->wake, &event) == 0 ? 0 : -errno;
+	ul_shm_ring_cq(qp->cq->doorbell, qp->doorbell_bit);
+	eventfd_write(qp->cq->alarm, 1);
 }
 
 int
@@ -107,25 +114,26 @@ ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_at
 		qp->doorbell_bit = word * 64 + (uint32_t)__builtin_ctzll(unused);
 		cq->bits_taken[word] |= UINT64_C(1) << qp->doorbell_bit % 64;
 		qp->cq = cq;
+		ul_shm_start_timer(qp->dev, qp->dev->idle_ms);
 		return 0;
 	}
 	return -ENOSPC;
 }
 
 /*
- * Shut the socket down too, because a child of clone() runs no fork handlers and may keep the
- * socket open.
+ * The socket is shut down, which also reaches a child of clone() that has kept it. It stays open
+ * until qp_destroy, because the core may send WAKE.
  */
 void
 ul_shm_qp_hang_up(struct ul_shm_qp *qp)
 {
 	qp->dev->awaiting_count -= qp->state == UL_SHM_AWAIT_HELLO;
 	qp->state = UL_SHM_ENDED;
+	ul_list_remove(&qp->retry_link);
 	if (qp->sock < 0)
 		return;
 	ul_shm_watch(qp->dev, EPOLL_CTL_DEL, qp->sock, 0, NULL);
 	shutdown(qp->sock, SHUT_RDWR);
-	ul_close(&qp->sock);
 }
 
 void
@@ -144,12 +152,13 @@ ul_shm_qp_destroy(struct ul_qp *base)
 	if (qp->segment != NULL)
 		munmap(qp->segment, sizeof(*qp->segment));
 	if (qp->cq != NULL) {
-		if (qp->wake >= 0)
-			epoll_ctl(qp->cq->base.fd, EPOLL_CTL_DEL, qp->wake, NULL);
 		qp->cq->bits_taken[qp->doorbell_bit / 64] &=
 			~(UINT64_C(1) << qp->doorbell_bit % 64);
 	}
-	ul_close(&qp->wake);
+	ul_close(&qp->sock);
+	ul_close(&qp->segment_fd);
+	munmap(qp->bulk, sizeof(*qp->bulk));
+	free(qp->unsent);
 	ul_list_remove(&qp->dev_link);
 	ul_list_remove(&qp->queue_link);
 	free(qp);

@@ -33,7 +33,7 @@ find_mapped(struct ul_shm_qp *qp, struct ul_shm_write *record, uint32_t length)
 	if (file >= UL_SHM_FILES || length > UL_SHM_SLICE)
 		return NULL;
 	announce(&qp->busy_import, file + 1);
-	import = &qp->imports[file];
+	import = &qp->bulk->imports[file];
 	base = atomic_load(&import->base);
 	if (base == NULL || offset > import->size || length > import->size - offset)
 		return NULL;
@@ -170,7 +170,7 @@ ul_shm_rx_poll(struct ul_shm_qp *qp, struct ul_wc *wc, const struct ul_wc *end, 
 		uint64_t header = ul_shm_peek(&qp->rx);
 		uint32_t length = ul_shm_send_length(header, qp->rx.stamp);
 
-		if (length <= UL_MSG_SIZE) {
+		if (length <= UL_SLOT_MAX) {
 			ul_shm_deliver(qp, &qp->rx, header, length, wc++);
 			holding = true;
 			continue;

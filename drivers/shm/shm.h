@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include "shm/distance.h"
 #include "shm/keys.h"
 #include "shm/layout.h"
 #include "shm/names.h"
@@ -16,8 +17,8 @@
 
 #define UL_SHM_MAX_WR 32768
 #define UL_SHM_MAX_CQE (1U << 24)
-#define UL_SHM_WRITES 256U     /* unfinished WRITEs of one QP */
-#define UL_SHM_MAX_AWAITING 64 /* accepted sockets that have not sent HELLO */
+#define UL_SHM_WRITES 256U      /* unfinished WRITEs of one QP */
+#define UL_SHM_MAX_AWAITING 256 /* accepted sockets that have not sent HELLO */
 
 /* The work of one poll, in bytes copied. Handling a record costs as much as a small copy. */
 #define UL_SHM_BUDGET ((int32_t)UL_SHM_SLICE)
@@ -31,20 +32,26 @@ struct ul_shm_file {
 	dev_t device;
 	ino_t inode;
 	uint64_t size;
+	bool unsealed;
 };
 
 struct ul_shm_dev {
 	struct ul_dev base; /* its fd is an epoll set of @event_fd, @timer and its sockets */
 	uint64_t features;
-	int event_fd; /* signalled when an event is queued, or a file is wanted or gone */
-	atomic_bool files_wanted, files_gone;
+	int maps;           /* see ul_shm_mapped_until() */
+	uint32_t far_ticks; /* see distance.h */
+	int event_fd;       /* signalled when an event is queued, or one of these flags is set */
+	atomic_bool files_wanted, files_gone, rings_lent;
 
 	/* Control thread only. */
 	struct ul_shm_names names;
 	int timer;
-	bool timer_set;
-	bool paused; /* out of descriptors: not accepting until the timer fires */
+	uint64_t timer_due; /* or 0 */
+	bool paused;        /* out of descriptors: not accepting until the timer fires */
 	struct ul_list qps, awaiting_hello, queued;
+	struct ul_list retrying; /* QPs with a packet that could not be sent yet */
+	uint32_t idle_ms;
+	uint64_t trim_at; /* when to look for idle rings next */
 	unsigned awaiting_count;
 	unsigned import_count;
 	uint64_t import_bytes;
@@ -58,7 +65,9 @@ struct ul_shm_dev {
 };
 
 struct ul_shm_cq {
-	struct ul_cq base; /* its fd is an epoll set of its QPs' wake sockets */
+	struct ul_cq base; /* its fd is an epoll set of @wake and @alarm */
+	int wake;  /* a datagram socket, through which the core wakes peers and they wake it */
+	int alarm; /* an eventfd, through which the control thread wakes the core */
 
 	/* Data core only. */
 	struct ul_shm_cq_doorbell *doorbell;
@@ -75,6 +84,7 @@ struct ul_shm_cq {
 	struct ul_shm_dev *dev;
 	struct ul_list link;
 	int doorbell_fd;
+	uint64_t wake_id;
 	uint64_t bits_taken[UL_SHM_DOORBELL_BITS / 64];
 };
 
@@ -83,7 +93,7 @@ enum ul_shm_poll_state {
 	UL_SHM_UNPOLLED, /* not attached, or its error has been reported */
 	UL_SHM_ACTIVE,   /* polled */
 	UL_SHM_IDLE,     /* waits for the peer to ring the CQ doorbell */
-	UL_SHM_SLEEPING, /* as IDLE, and the peer also writes to the wake socket */
+	UL_SHM_SLEEPING, /* as IDLE, and the peer also writes to the CQ's wake socket */
 };
 
 enum ul_shm_tx_state {
@@ -124,7 +134,6 @@ struct ul_shm_push {
 	uint32_t request; /* qp->posted before this WRITE was posted */
 	uint32_t rkey;
 	uint64_t addr, rest;
-	struct ul_shm_source sources[UL_MAX_SGE];
 };
 
 /* A WRITE in the ring, which is finished when the peer's tail reaches @end. */
@@ -138,6 +147,27 @@ struct ul_shm_import {
 	uint64_t size;
 };
 
+/* What only WRITEs need. It is a mapping of its own, so an idle QP has none of it resident. */
+struct ul_shm_bulk {
+	/* Data core only. */
+	struct ul_shm_source sources[UL_MAX_SGE];
+	struct ul_shm_pending_write writes[UL_SHM_WRITES];
+	/* From the core to the control thread: the serial of each file the peer should have. */
+	_Atomic uint32_t wanted[UL_SHM_FILES];
+	/* From the control thread to the core. */
+	struct ul_shm_import imports[UL_SHM_FILES];
+	/* Control thread only. */
+	uint32_t exported[UL_SHM_FILES];
+};
+
+/* The steps in which an idle QP's send ring gives its pages back: see trim.c. */
+enum ul_shm_trim {
+	UL_SHM_TRIM_NONE,
+	UL_SHM_TRIM_ASKED, /* by the control thread */
+	UL_SHM_TRIM_LENT,  /* by the core, which offers no send slot meanwhile */
+	UL_SHM_TRIM_DONE,
+};
+
 struct ul_shm_qp {
 	struct ul_qp base;
 
@@ -146,7 +176,8 @@ struct ul_shm_qp {
 	uint8_t *tx_limit; /* a SEND that ends before this can take the fast path */
 	uint8_t *withheld; /* the SEND whose header is withheld (see tx.c), or NULL */
 	uint64_t withheld_header;
-	uint32_t until_withhold; /* SENDs until the next one is withheld */
+	uint32_t rung, last_batch; /* base.posted at the last doorbell, and the requests it had */
+	uint32_t until_withhold;   /* SENDs until the next one is withheld */
 	struct ul_shm_cursor rx;
 	struct ul_list poll_link;
 	struct ul_shm_side *mine, *theirs;
@@ -163,7 +194,9 @@ struct ul_shm_qp {
 	_Atomic uint32_t busy_import; /* 1 + the index of the file being copied from, or 0 */
 	struct ul_shm_key *keys;
 	struct ul_shm_push push;
-	struct ul_shm_pending_write writes[UL_SHM_WRITES];
+	struct ul_shm_distance distance;
+	bool ring_lent; /* see trim.c */
+	bool streamed;  /* the ring has non-temporal stores that no fence has followed */
 
 	/* Constant once the connection is established. */
 	struct ul_shm_dev *dev;
@@ -171,18 +204,21 @@ struct ul_shm_qp {
 	struct ul_shm_segment *segment;
 	struct ul_shm_cq_doorbell *peer_doorbell;
 	uint32_t doorbell_bit, peer_doorbell_bit;
-	int wake;
+	uint64_t peer_wake_id;
+	struct ul_shm_bulk *bulk;
+	int sock;
 
-	/* From the core to the control thread: the serial of each file the peer should have. */
+	/* Between the core and the control thread. */
 	atomic_bool files_wanted;
-	_Atomic uint32_t wanted[UL_SHM_FILES];
-	/* From the control thread to the core. */
-	struct ul_shm_import imports[UL_SHM_FILES];
+	_Atomic enum ul_shm_trim trim;
 
 	/* Control thread only. */
 	enum ul_shm_cm_state state;
-	int sock;
-	bool sock_full;
+	bool sock_full, exports;
+	struct ul_shm_packet *unsent; /* a HELLO or ACCEPT that is being retried, or NULL */
+	int segment_fd;               /* until the HELLO is sent */
+	struct ul_list retry_link;
+	uint32_t seen_tail, trimmed_tail; /* the peer's tail at the last look, and the last trim */
 	uint32_t peer_addr;
 	pid_t peer_pid;
 	uint64_t deadline_ns; /* for HELLO */
@@ -191,7 +227,6 @@ struct ul_shm_qp {
 	int queued_status;
 	uint32_t first_window;
 	uint64_t import_bytes;
-	uint32_t exported[UL_SHM_FILES];
 };
 
 static inline struct ul_shm_dev *
@@ -232,7 +267,8 @@ struct ul_shm_qp *ul_shm_qp_create(struct ul_shm_dev *dev, enum ul_shm_cm_state 
 int ul_shm_qp_map_segment(struct ul_shm_qp *qp, int fd, unsigned side);
 /* Map the peer's CQ doorbell, and note its features, from its HELLO or ACCEPT. */
 int ul_shm_qp_map_peer(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int doorbell_fd);
-int ul_shm_qp_watch_wake(struct ul_shm_qp *qp);
+/* Have the core visit @qp, even if it is asleep. */
+void ul_shm_qp_alert(struct ul_shm_qp *qp);
 void ul_shm_qp_hang_up(struct ul_shm_qp *qp);
 int ul_shm_qp_setup(struct ul_qp *base, struct ul_cq *cq_base, const struct ul_qp_attr *attr);
 void ul_shm_qp_destroy(struct ul_qp *base);
@@ -240,13 +276,24 @@ void ul_shm_qp_destroy(struct ul_qp *base);
 /* handshake.c */
 /* Handle one packet, or the end of the socket. True if @event was filled. */
 bool ul_shm_qp_read(struct ul_shm_qp *qp, struct ul_cm_event *event);
+/* Try again to send qp->unsent, or to export files. */
+void ul_shm_qp_retry(struct ul_shm_qp *qp);
 int ul_shm_dial(struct ul_dev *base, uint32_t peer_addr, struct ul_qp **handle);
 int ul_shm_connect(struct ul_qp *base, const void *data, size_t length);
 int ul_shm_accept(struct ul_qp *base, const void *data, size_t length);
 void ul_shm_reject(struct ul_qp *base, const void *data, size_t length);
 
 /* cm.c */
+/* Make the device's timer fire within @ms. */
+void ul_shm_start_timer(struct ul_shm_dev *dev, uint32_t ms);
+/* Call ul_shm_qp_retry() shortly. */
+void ul_shm_retry_later(struct ul_shm_qp *qp);
 bool ul_shm_cm_poll(struct ul_dev *base, struct ul_cm_event *event);
+
+/* trim.c */
+/* Control thread: ask for the rings that have become idle, and trim those that cores have lent. */
+void ul_shm_find_idle_rings(struct ul_shm_dev *dev);
+void ul_shm_trim_rings(struct ul_shm_dev *dev);
 
 /* export.c */
 /* Control or slow thread. Memory that cannot be exported gets no backing, and uses the ring. */

@@ -2,6 +2,7 @@
 /* Abstract unix sockets, and packets that carry file descriptors. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -10,7 +11,7 @@
 
 union fd_space {
 	struct cmsghdr align;
-	char bytes[CMSG_SPACE(UL_SHM_PACKET_FDS * sizeof(int))];
+	char bytes[CMSG_SPACE((UL_SHM_PACKET_FDS + 1) * sizeof(int))];
 };
 
 void
@@ -66,19 +67,46 @@ ul_shm_sock_peer(int sock, struct ucred *peer)
 	return getsockopt(sock, SOL_SOCKET, SO_PEERCRED, peer, &size) == 0 ? 0 : -errno;
 }
 
-static bool
-has_option(int fd, int option, int want)
+/* Returns the address's length. */
+static socklen_t
+wake_address(uint64_t id, struct sockaddr_un *addr)
 {
-	int value;
-	socklen_t size = sizeof(value);
+	static const char prefix[] = "\0ulnet/wake/";
+	char *at = mempcpy(addr->sun_path, prefix, sizeof(prefix) - 1);
 
-	return getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 && value == want;
+	addr->sun_family = AF_UNIX;
+	for (unsigned shift = 0; shift < 64; shift += 4)
+		*at++ = "0123456789abcdef"[id >> shift & 15];
+	return (socklen_t)(at - (char *)addr);
 }
 
-bool
-ul_shm_is_wake_socket(int fd)
+int
+ul_shm_wake_open(uint64_t *id)
 {
-	return has_option(fd, SO_DOMAIN, AF_UNIX) && has_option(fd, SO_TYPE, SOCK_STREAM);
+	int sock = UL_CLOSE_ON_FORK(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+	struct sockaddr_un addr;
+	int rc;
+
+	if (sock < 0)
+		return -errno;
+	if (getrandom(id, sizeof(*id), 0) == sizeof(*id) &&
+	    bind(sock, (const struct sockaddr *)&addr, wake_address(*id, &addr)) == 0)
+		return sock;
+	rc = -errno;
+	close(sock);
+	return rc;
+}
+
+int
+ul_shm_wake_send(int sock, uint64_t id, uint32_t bit)
+{
+	struct sockaddr_un addr;
+	socklen_t size = wake_address(id, &addr);
+
+	return sendto(sock, &bit, sizeof(bit), MSG_NOSIGNAL, (const struct sockaddr *)&addr, size) <
+			       0
+		       ? -errno
+		       : 0;
 }
 
 int
@@ -107,8 +135,8 @@ ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_shm_f
 }
 
 /*
- * Collect the received fds. False if there were too many: the control buffer's padding has room for
- * more than UL_SHM_PACKET_FDS.
+ * Collect the received fds. False if there were too many: the control buffer has room for one more
+ * than UL_SHM_PACKET_FDS, to tell that from a lack of descriptors.
  */
 static bool
 take_fds(struct msghdr *msg, struct ul_shm_fds *fds)

@@ -6,18 +6,25 @@
  * A peer that reads right behind the writer steals each cache line before it is full. So only the
  * first SEND after a doorbell is published at once. The second SEND's header is withheld, which
  * hides all later records too, until the doorbell or BURST more SENDs.
+ *
+ * A peer that shares no cache with us (distance.h) reads memory about twice as fast as our cache.
+ * For such a peer payloads go to the ring with non-temporal stores, even those of exported memory.
  */
+#include "shm/copy.h"
 #include "shm/path.h"
 
 /* Free bytes needed for a send slot: the largest SEND, and the next header's cache line. */
-#define SLOT_ROOM (UL_MSG_SIZE + 2 * UL_SHM_LINE)
+#define SLOT_ROOM (UL_SLOT_MAX + 2 * UL_SHM_LINE)
 /*
  * Up to this size, copying through the ring costs less than the peer's cache misses on the source.
  */
 #define INLINE_MAX 256U
 #define PREFETCH_AHEAD (8 * UL_SHM_LINE)
 #define FIRST_WITHHELD 2
-#define BURST 32
+#define BURST 32U
+#define CLAIM_MAX (64 * UL_SHM_LINE)
+/* A shorter message that travels alone arrives sooner through the caches, even from afar. */
+#define LONE_STREAM_MIN 2048U
 
 static bool
 is_pushing(const struct ul_shm_qp *qp)
@@ -47,10 +54,24 @@ accept_tail(struct ul_shm_qp *qp, uint32_t tail)
 	return true;
 }
 
+static UL_NOINLINE uint32_t
+measure_tail(struct ul_shm_qp *qp)
+{
+	uint32_t ticks, tail = ul_shm_timed_load(&qp->theirs->tail, &ticks);
+
+	if (tail != qp->peer_tail)
+		ul_shm_distance_vote(&qp->distance, ticks >= qp->dev->far_ticks);
+	return tail;
+}
+
 static void
 read_tail(struct ul_shm_qp *qp)
 {
-	if (!accept_tail(qp, atomic_load_explicit(&qp->theirs->tail, memory_order_acquire)))
+	uint32_t tail = UL_UNLIKELY(qp->distance.until_due < 0)
+				? measure_tail(qp)
+				: atomic_load_explicit(&qp->theirs->tail, memory_order_acquire);
+
+	if (!accept_tail(qp, tail))
 		ul_shm_break(qp, -EPROTO, UL_SHM_VIOLATION);
 }
 
@@ -80,7 +101,7 @@ static void
 update_slot(struct ul_shm_qp *qp)
 {
 	if (is_pushing(qp) || pending_writes(qp) == UL_SHM_WRITES || !has_room(qp, SLOT_ROOM) ||
-	    is_failing(qp)) {
+	    is_failing(qp) || qp->ring_lent) {
 		qp->base.slot = NULL;
 		return;
 	}
@@ -95,6 +116,25 @@ ul_shm_tx_open(struct ul_shm_qp *qp)
 	qp->base.slot = qp->tx.at + UL_SHM_HEADER;
 	qp->tx_limit = qp->tx.at; /* the first send takes the slow path, which sets this */
 	qp->until_withhold = FIRST_WITHHELD;
+}
+
+void
+ul_shm_tx_trim(struct ul_shm_qp *qp)
+{
+	enum ul_shm_trim step = atomic_load_explicit(&qp->trim, memory_order_acquire);
+
+	if (UL_LIKELY(step != UL_SHM_TRIM_ASKED && step != UL_SHM_TRIM_DONE))
+		return;
+	qp->ring_lent = step == UL_SHM_TRIM_ASKED && qp->tx_state == UL_SHM_TX_QUIET &&
+			has_room(qp, UL_SHM_RING) && !is_failing(qp);
+	atomic_store(&qp->trim, qp->ring_lent ? UL_SHM_TRIM_LENT : UL_SHM_TRIM_NONE);
+	if (!qp->ring_lent) {
+		set_due(qp);
+		return;
+	}
+	qp->base.slot = NULL;
+	if (!atomic_exchange(&qp->dev->rings_lent, true))
+		ul_shm_notify(qp->dev);
 }
 
 /* Whether stale payload at @at would look like a ready record of this lap. */
@@ -117,6 +157,50 @@ close_record(struct ul_shm_qp *qp, uint32_t size)
 	return record;
 }
 
+/* Call before the peer can reach a record that was filled with non-temporal stores. */
+static inline void
+fence_streamed(struct ul_shm_qp *qp)
+{
+	if (qp->streamed)
+		ul_shm_stream_fence();
+	qp->streamed = false;
+}
+
+static void
+count_bulk(struct ul_shm_qp *qp, uint32_t length)
+{
+	if (qp->distance.until_due >= 0)
+		qp->distance.until_due -= (int32_t)length;
+}
+
+static void
+fill(struct ul_shm_qp *qp, void *to, const void *from, uint32_t length, bool stream)
+{
+	count_bulk(qp, length);
+	qp->streamed |= stream;
+	if (stream)
+		ul_shm_stream(to, from, length);
+	else
+		memcpy(to, from, length);
+}
+
+void
+ul_shm_fill_slot(struct ul_qp *base, void *to, const void *from, uint32_t length)
+{
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+	bool in_batch = qp->base.posted != qp->rung;
+	bool stream = qp->distance.far && (in_batch || length >= LONE_STREAM_MIN);
+	uint32_t size = ul_shm_lines((uint32_t)((uint8_t *)to + length - qp->tx.at));
+
+	/* Headers take ordinary stores, each of which would wait for its cache line. */
+	__builtin_prefetch(qp->tx.at + size);
+	if (in_batch)
+		ul_shm_prefetchw(qp->tx.at + 2 * (size_t)size);
+	fill(qp, to, from, length, stream);
+	if (stream)
+		qp->tx_limit = qp->tx.at; /* the slow path fences */
+}
+
 static inline void
 publish(uint8_t *record, uint64_t header)
 {
@@ -132,9 +216,23 @@ ul_shm_publish_withheld(struct ul_shm_qp *qp)
 		return;
 	lines = (uint64_t)((qp->tx.at > qp->withheld ? qp->tx.at : qp->tx.end) - qp->withheld) /
 		UL_SHM_LINE;
-	publish(qp->withheld, qp->withheld_header | UL_MIN(lines - 1, UL_SHM_HINT_MAX)
+	fence_streamed(qp);
+	publish(qp->withheld, qp->withheld_header | ul_shm_hint((uint32_t)lines - 1)
 							    << UL_SHM_HINT_SHIFT);
 	qp->withheld = NULL;
+}
+
+/*
+ * Take the cache lines of a batch like the last one from the reader all at once. Prefetching a line
+ * ahead of each SEND is slower, because the reader's own prefetcher takes that line back.
+ */
+static void
+claim_lines(const struct ul_shm_qp *qp, uint32_t size)
+{
+	uint32_t bytes = UL_MIN(UL_MIN(qp->last_batch, BURST) * size, CLAIM_MAX);
+
+	for (uint32_t at = 0; at < bytes; at += UL_SHM_LINE)
+		ul_shm_prefetchw(qp->tx.at + at);
 }
 
 static UL_NOINLINE void
@@ -146,12 +244,16 @@ send_slow(struct ul_shm_qp *qp, uint64_t header, unsigned flags)
 	if (is_failing(qp)) {
 		qp->until_withhold = FIRST_WITHHELD;
 	} else if (qp->until_withhold != 0) {
+		if (qp->withheld == NULL)
+			fence_streamed(qp);
 		publish(close_record(qp, size), header);
 	} else {
 		ul_shm_publish_withheld(qp);
 		qp->withheld = close_record(qp, size);
 		qp->withheld_header = header;
 		qp->until_withhold = BURST;
+		if (!qp->streamed)
+			claim_lines(qp, size);
 	}
 	update_slot(qp);
 	/*
@@ -172,7 +274,7 @@ ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags)
 	uint32_t stamp = qp->tx.stamp;
 	uint64_t header = ul_shm_header(stamp, UL_SHM_SEND, length, flags & UL_POST_IMM ? imm : 0);
 
-	assert(base->slot != NULL && length <= UL_MSG_SIZE);
+	assert(base->slot != NULL && length <= UL_SLOT_MAX);
 	base->posted++;
 	if (UL_UNLIKELY(--qp->until_withhold == 0 || next >= qp->tx_limit ||
 			(flags & UL_POST_SIGNAL) || looks_ready(next, stamp))) {
@@ -182,7 +284,6 @@ ul_shm_send(struct ul_qp *base, uint32_t length, uint32_t imm, unsigned flags)
 	publish(record, header);
 	qp->tx.at = next;
 	base->slot = next + UL_SHM_HEADER;
-	ul_shm_prefetchw(next + PREFETCH_AHEAD);
 }
 
 void
@@ -192,6 +293,8 @@ ul_shm_doorbell(struct ul_qp *base)
 
 	ul_shm_publish_withheld(qp);
 	qp->until_withhold = FIRST_WITHHELD;
+	qp->last_batch = base->posted - qp->rung;
+	qp->rung = base->posted;
 	ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 }
 
@@ -210,7 +313,7 @@ ul_shm_tx_refuse(struct ul_shm_qp *qp, int status)
 static UL_COLD void
 want_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
 {
-	atomic_store(&qp->wanted[backing->file], backing->serial);
+	atomic_store(&qp->bulk->wanted[backing->file], backing->serial);
 	atomic_store(&qp->files_wanted, true);
 	if (!atomic_exchange(&qp->dev->files_wanted, true))
 		ul_shm_notify(qp->dev);
@@ -225,7 +328,7 @@ peer_has_file(struct ul_shm_qp *qp, const struct ul_shm_backing *backing)
 	if (atomic_load_explicit(&qp->theirs->mapped[backing->file], memory_order_acquire) ==
 	    backing->serial)
 		return true;
-	if (atomic_load_explicit(&qp->wanted[backing->file], memory_order_relaxed) !=
+	if (atomic_load_explicit(&qp->bulk->wanted[backing->file], memory_order_relaxed) !=
 	    backing->serial)
 		want_file(qp, backing);
 	return false;
@@ -238,13 +341,14 @@ find_sources(struct ul_shm_qp *qp, const struct ul_sge *sge, unsigned count)
 	qp->push.rest = 0;
 	for (unsigned i = 0; i < count; i++) {
 		const struct ul_shm_key *mr = ul_shm_local_mr(qp->keys, &sge[i]);
-		struct ul_shm_source *source = &qp->push.sources[i];
+		struct ul_shm_source *source = &qp->bulk->sources[i];
 		uint64_t offset;
 
 		if (mr == NULL)
 			return false;
 		offset = sge[i].addr - mr->start;
-		if (sge[i].length > INLINE_MAX && peer_has_file(qp, &mr->backing))
+		if (sge[i].length > INLINE_MAX && peer_has_file(qp, &mr->backing) &&
+		    !qp->distance.far)
 			source->data = NULL;
 		else
 			source->data = mr->base + offset;
@@ -275,7 +379,9 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	if (!has_room(qp, size + UL_SHM_LINE))
 		return 0;
 	if (!mapped) {
-		memcpy(record + 1, source->data, length);
+		fill(qp, record + 1, source->data, length,
+		     qp->distance.far && length >= UL_FILL_MIN);
+		fence_streamed(qp);
 		source->data += length;
 	}
 	atomic_store_explicit(&record->addr, qp->push.addr, memory_order_relaxed);
@@ -288,6 +394,8 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	if (length >= UL_SHM_PROMPT_BYTES || !mapped)
 		ul_shm_publish_withheld(qp);
 	ul_shm_prefetchw(qp->tx.at + PREFETCH_AHEAD);
+	if (mapped)
+		count_bulk(qp, length);
 	source->offset += length;
 	source->length -= length;
 	qp->push.addr += length;
@@ -300,14 +408,14 @@ static int32_t
 push(struct ul_shm_qp *qp, int32_t budget)
 {
 	do {
-		struct ul_shm_source *source = &qp->push.sources[qp->push.next];
+		struct ul_shm_source *source = &qp->bulk->sources[qp->push.next];
 		uint32_t cost = push_record(qp, source);
 
 		if (cost == 0)
 			break;
 		budget -= (int32_t)cost;
 		if (source->length == 0 && ++qp->push.next == qp->push.count) {
-			qp->writes[qp->last_write++ % UL_SHM_WRITES] =
+			qp->bulk->writes[qp->last_write++ % UL_SHM_WRITES] =
 				(struct ul_shm_pending_write){qp->push.request,
 							      ul_shm_position(&qp->tx)};
 			break;
@@ -351,7 +459,7 @@ retire(struct ul_shm_qp *qp)
 
 	for (; pending_writes(qp) != 0; qp->first_write++) {
 		const struct ul_shm_pending_write *pending =
-			&qp->writes[qp->first_write % UL_SHM_WRITES];
+			&qp->bulk->writes[qp->first_write % UL_SHM_WRITES];
 
 		if (!ul_reached(qp->peer_tail, pending->end))
 			break;
@@ -368,7 +476,7 @@ static uint32_t
 completable(const struct ul_shm_qp *qp)
 {
 	if (pending_writes(qp) != 0)
-		return qp->writes[qp->first_write % UL_SHM_WRITES].request;
+		return qp->bulk->writes[qp->first_write % UL_SHM_WRITES].request;
 	if (is_pushing(qp))
 		return qp->push.request;
 	return qp->post_error != 0 ? qp->bad_request : qp->base.posted;

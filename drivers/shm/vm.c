@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "shm/os.h"
+#include "util/fork.h"
 #include "util/os.h"
 
 #define MAPS "/proc/self/maps"
@@ -32,31 +33,33 @@ ul_shm_file_create(const char *name, size_t size)
 }
 
 bool
-ul_shm_file_is_safe(int fd, uint64_t size)
+ul_shm_file_is_safe(int fd, uint64_t size, bool unsealed)
 {
 	int seals = fcntl(fd, F_GET_SEALS); /* before fstat(): an unsealed file can shrink */
 	struct statfs fs;
 	struct stat st;
 
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &st) != 0 || fstatfs(fd, &fs) != 0)
+	if (seals < 0 || !(unsealed || (seals & F_SEAL_SHRINK)) || fstat(fd, &st) != 0 ||
+	    fstatfs(fd, &fs) != 0)
 		return false;
 	if (size == 0 || (uint64_t)st.st_size < size)
 		return false;
 	if (fs.f_type == TMPFS_MAGIC)
 		return true;
 	/* A hole punched in huge pages may raise SIGBUS when read. Write seals forbid punching. */
-	return (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) && fs.f_bsize > 0 &&
+	return (unsealed || (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE))) && fs.f_bsize > 0 &&
 	       size % (uint64_t)fs.f_bsize == 0;
 }
 
 int
-ul_shm_file_map(int fd, uint64_t size, int prot, void **addr)
+ul_shm_file_map(int fd, uint64_t size, bool unsealed, int prot, void **addr)
 {
 	void *mapped;
 
-	if (!ul_shm_file_is_safe(fd, size))
+	if (!ul_shm_file_is_safe(fd, size, unsealed))
 		return -EPROTO;
-	mapped = mmap(NULL, size, prot, MAP_SHARED, fd, 0);
+	/* Reserve no huge pages for the holes in DPDK's files. */
+	mapped = mmap(NULL, size, prot, MAP_SHARED | (unsealed ? MAP_NORESERVE : 0), fd, 0);
 	if (mapped == MAP_FAILED)
 		return -errno;
 	(void)madvise(mapped, size, MADV_DONTFORK); /* a child would keep the pages alive */
@@ -89,42 +92,74 @@ ul_shm_range_scan(uintptr_t start, uintptr_t end, bool write)
 	return start < end ? -EFAULT : 0;
 }
 
+static uintptr_t
+page_of(uintptr_t addr)
+{
+	return addr - addr % (uintptr_t)sysconf(_SC_PAGESIZE);
+}
+
+static bool
+populate(uintptr_t start, uintptr_t end, bool write)
+{
+	return madvise((void *)page_of(start), end - page_of(start),
+		       write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+}
+
 int
 ul_shm_range_touch(uintptr_t start, uintptr_t end, bool write)
 {
-	int advice = write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-
-	start -= start % (uintptr_t)sysconf(_SC_PAGESIZE);
-	if (madvise((void *)start, end - start, advice) == 0)
+	start = page_of(start);
+	if (populate(start, end, write))
 		return 0;
-	if (madvise(NULL, 0, advice) == 0)
+	if (madvise(NULL, 0, MADV_POPULATE_READ) == 0)
 		return -EFAULT;
 	/* Before 5.14 the kernel refuses that advice; msync() can still tell what is mapped. */
 	return msync((void *)start, end - start, MS_ASYNC) != 0 && errno == ENOMEM ? -EFAULT : 0;
 }
 
 int
-ul_shm_range_check(uintptr_t start, uintptr_t end, bool write)
+ul_shm_maps_open(void)
 {
-	int fd = open(MAPS, O_RDONLY | O_CLOEXEC);
-	int rc = 0;
+	return UL_CLOSE_ON_FORK(open(MAPS, O_RDONLY | O_CLOEXEC));
+}
 
-	if (fd < 0)
-		return ul_shm_range_touch(start, end, write);
-	while (rc == 0 && start < end) {
+/* Move *@start over suitable mappings until it reaches @end. -ENOTTY before Linux 6.11. */
+static int
+query_range(int maps, uintptr_t *start, uintptr_t end, bool write)
+{
+	while (*start < end) {
 		struct vma_query query = {
 			.size = sizeof(query),
 			.flags = VMA_READABLE | (write ? VMA_WRITABLE : 0),
-			.addr = start,
+			.addr = *start,
 		};
 
-		if (ioctl(fd, VMA_QUERY, &query) == 0)
-			start = query.end;
-		else
-			rc = -errno;
+		if (ioctl(maps, VMA_QUERY, &query) != 0)
+			return errno == ENOENT ? -EFAULT : -ENOTTY;
+		*start = query.end;
 	}
+	return 0;
+}
+
+int
+ul_shm_range_check(uintptr_t start, uintptr_t end, bool write)
+{
+	int fd = open(MAPS, O_RDONLY | O_CLOEXEC);
+	int rc;
+
+	if (fd < 0)
+		return ul_shm_range_touch(start, end, write);
+	rc = query_range(fd, &start, end, write);
 	close(fd);
-	if (rc == -ENOENT)
-		return -EFAULT;
-	return rc == 0 ? 0 : ul_shm_range_scan(start, end, write);
+	return rc == -ENOTTY ? ul_shm_range_scan(start, end, write) : rc;
+}
+
+uintptr_t
+ul_shm_mapped_until(int maps, uintptr_t start, uintptr_t end, bool write)
+{
+	int rc = end > start ? query_range(maps, &start, end, write) : -EFAULT;
+
+	if (rc == -ENOTTY)
+		return populate(start, end, write) ? end : 0;
+	return rc == 0 ? start : 0;
 }

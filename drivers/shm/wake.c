@@ -15,7 +15,7 @@
 
 #include "shm/path.h"
 
-#define WAKE_BATCH 64
+#define WAKE_BATCH 16
 
 static struct ul_shm_qp *
 qp_of(struct ul_list *node)
@@ -45,9 +45,13 @@ ul_shm_notify_peer_slow(struct ul_shm_qp *qp, uint32_t cause)
 		return;
 	request = atomic_fetch_and(requests, UL_SHM_FENCE);
 	ul_shm_ring_cq(qp->peer_doorbell, qp->peer_doorbell_bit);
-	/* This fails only if the peer is gone or already has unread wake-ups. */
-	if (request & UL_SHM_ASLEEP)
-		(void)send(qp->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	/*
+	 * Datagrams that stopped peers have not read can fill our wake socket's buffer. Then go
+	 * through the peer's control thread.
+	 */
+	if ((request & UL_SHM_ASLEEP) && qp->cq != NULL &&
+	    ul_shm_wake_send(qp->cq->wake, qp->peer_wake_id, qp->peer_doorbell_bit) != 0)
+		ul_shm_packet_send(qp->sock, &(struct ul_shm_packet){.type = UL_SHM_WAKE}, NULL);
 }
 
 static void
@@ -80,8 +84,19 @@ ul_shm_go_idle(struct ul_shm_qp *qp)
 {
 	if (qp->idle_polls == UL_SHM_ARM_POLLS)
 		request_doorbell(qp, 0);
-	else if (qp->idle_polls >= UL_SHM_IDLE_POLLS)
-		move(qp, &qp->cq->idle, UL_SHM_IDLE);
+	else if (qp->idle_polls >= UL_SHM_IDLE_POLLS) /* to the head, for the next sweep */
+		move(qp, qp->cq->idle.next, UL_SHM_IDLE);
+}
+
+static void
+activate(struct ul_shm_cq *cq, uint32_t bit)
+{
+	struct ul_shm_qp *qp = cq->qp_by_bit[bit];
+
+	if (qp == NULL)
+		return;
+	ul_shm_mark_active(qp);
+	ul_shm_tx_trim(qp);
 }
 
 /* Activate the QPs of one summary bit per poll, so that a peer cannot make a poll long. */
@@ -100,13 +115,8 @@ ul_shm_read_doorbell(struct ul_shm_cq *cq)
 		if (atomic_load(&cq->doorbell->bits[word]) == 0)
 			continue;
 		for (uint64_t bits = atomic_exchange(&cq->doorbell->bits[word], 0); bits != 0;
-		     bits &= bits - 1) {
-			struct ul_shm_qp *qp =
-				cq->qp_by_bit[word * 64 + (unsigned)__builtin_ctzll(bits)];
-
-			if (qp != NULL)
-				ul_shm_mark_active(qp);
-		}
+		     bits &= bits - 1)
+			activate(cq, word * 64 + (unsigned)__builtin_ctzll(bits));
 	}
 }
 
@@ -141,22 +151,25 @@ ul_shm_sweep(struct ul_shm_cq *cq)
 	sweep_one(&cq->asleep);
 }
 
-/* Activate the QPs whose wake sockets are readable. False if there may be more of them. */
+/* Activate the QPs that peers have named on the wake socket. False if there may be more. */
 static bool
 take_wakes(struct ul_shm_cq *cq)
 {
-	struct epoll_event events[WAKE_BATCH];
-	int count = epoll_wait(cq->base.fd, events, WAKE_BATCH, 0);
+	struct epoll_event events[2];
+	struct mmsghdr headers[WAKE_BATCH];
+	struct iovec vectors[WAKE_BATCH];
+	uint32_t bits[WAKE_BATCH] = {0};
+	int count = epoll_wait(cq->base.fd, events, 2, 0);
 
-	for (int i = 0; i < count; i++) {
-		struct ul_shm_qp *qp = cq->qp_by_bit[events[i].data.u32];
-		char bytes[64];
-
-		if (qp == NULL)
-			continue;
-		(void)recv(qp->wake, bytes, sizeof(bytes), MSG_DONTWAIT);
-		ul_shm_mark_active(qp);
+	if (count <= 0 || (count == 1 && events[0].data.fd == cq->alarm))
+		return true;
+	for (int i = 0; i < WAKE_BATCH; i++) {
+		vectors[i] = (struct iovec){&bits[i], sizeof(bits[i])};
+		headers[i].msg_hdr = (struct msghdr){.msg_iov = &vectors[i], .msg_iovlen = 1};
 	}
+	count = recvmmsg(cq->wake, headers, WAKE_BATCH, 0, NULL);
+	for (int i = 0; i < count; i++)
+		activate(cq, bits[i] % UL_SHM_DOORBELL_BITS);
 	return count < WAKE_BATCH;
 }
 
@@ -178,6 +191,9 @@ ul_shm_cq_arm(struct ul_cq *base)
 	struct ul_list asked;
 
 	if (any_has_work(&cq->active) || !take_wakes(cq))
+		return false;
+	/* The control thread rings before it sets the alarm, which take_wakes() has cleared. */
+	if ((atomic_load(&cq->doorbell->summary) | cq->summary_left) != 0)
 		return false;
 	ul_list_init(&asked);
 	ul_list_splice(&asked, &cq->active);

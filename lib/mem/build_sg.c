@@ -80,10 +80,11 @@ add_entry(struct sg_builder *builder, struct ul_sge sge, uintptr_t owner, uint16
 static uint32_t
 add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
 {
-	const struct ul_map *map = builder->map;
+	struct ul_map *map = builder->map;
 	struct ul_sg_table *sg_table = builder->sg_table;
 	struct ulnet_region *region;
 	struct ul_extent extent = {0};
+	const struct ul_mr *any_mr = NULL;
 	struct ul_sge sge = {.addr = addr, .length = length};
 
 	if (sg_table->holds.count == UL_SG_TABLE_ENTRIES)
@@ -91,6 +92,12 @@ add_part(struct sg_builder *builder, uintptr_t addr, uint32_t length)
 	region = ul_hold_set_add(&sg_table->holds, map->local->core, addr);
 	if (region != NULL)
 		extent = ul_region_extent(region, map->local->domain->slot, addr);
+	else
+		any_mr = ul_map_any_mr(map, addr, length);
+	if (any_mr != NULL) {
+		sge.lkey = any_mr->lkey;
+		return add_entry(builder, sge, 0, UL_NO_SPAN) ? length : 0;
+	}
 	if (region == NULL || (extent.mr != NULL ? map->sink && !extent.writable : map->lazy_tried))
 		return add_entry(builder, sge, 0, sg_table->lazy ? 0 : add_span(map, addr, length))
 			       ? length
@@ -130,7 +137,7 @@ ul_build_sg_entries(struct ul_map *map)
  * *@lazy says whether registering part of a lazy region would find out.
  */
 static uint64_t
-known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)
+known_bytes(struct ul_map *map, uintptr_t addr, uint32_t length, bool *lazy)
 {
 	const struct ul_domain_core *local = map->local;
 	uint64_t serial, known = 0;
@@ -138,7 +145,7 @@ known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)
 	struct ul_extent extent;
 
 	if (region == NULL)
-		return 0;
+		return ul_map_any_mr(map, addr, length) != NULL ? length : 0;
 	extent = ul_region_extent(region, local->domain->slot, addr);
 	if (region->spec.kind != UL_REGION_USER || ul_extent_serves(&extent, addr, 1, map->sink))
 		known = extent.start + extent.length - addr;
@@ -151,12 +158,12 @@ known_bytes(const struct ul_map *map, uintptr_t addr, bool *lazy)
 static void
 add_unknown(uintptr_t addr, uint32_t length, void *arg)
 {
-	const struct ul_map *map = arg;
+	struct ul_map *map = arg;
 	uint64_t done = 0, known = 1;
 	bool lazy = false;
 
 	while (done < length && known != 0) {
-		known = known_bytes(map, addr + done, &lazy);
+		known = known_bytes(map, addr + done, length - (uint32_t)done, &lazy);
 		done += known;
 	}
 	if (lazy)

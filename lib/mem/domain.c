@@ -189,6 +189,8 @@ tear_down(struct ul_domain *domain)
 	}
 	UL_LIST_FOREACH(node, &domain->mem->regions)
 		ul_region_detach(UL_CONTAINER(node, struct ulnet_region, link), domain);
+	if (domain->any_mr != NULL)
+		domain->dev->ops->mr_dereg(domain->dev, domain->any_mr);
 	domain->mem->domains[domain->slot] = NULL;
 	ul_free(runtime, domain, sizeof(*domain));
 }
@@ -240,12 +242,24 @@ configure(struct ul_domain *domain)
 	return 0;
 }
 
+/* No peer can use this MR's own key. */
+static int
+register_everything(struct ul_domain *domain)
+{
+	if (!domain->dev->caps.any_memory)
+		return 0;
+	return ul_domain_register(domain, 0, UL_ANY_MEMORY, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND,
+				  &domain->any_mr);
+}
+
 static int
 populate(struct ul_domain *domain)
 {
 	struct ul_runtime *runtime = &domain->mem->runtime;
 	int rc = configure(domain);
 
+	if (rc == 0)
+		rc = register_everything(domain);
 	UL_LIST_FOREACH(node, &domain->mem->regions) {
 		struct ulnet_region *region = UL_CONTAINER(node, struct ulnet_region, link);
 

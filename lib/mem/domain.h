@@ -60,6 +60,7 @@ struct ul_domain {
 	enum ul_registration mode;
 	unsigned region_access;
 	uint64_t max_mr_size;
+	struct ul_mr *any_mr; /* covers all of the process, if the device can; or NULL */
 	atomic_bool closing;
 	struct ul_domain_settings settings;
 

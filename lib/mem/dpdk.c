@@ -76,18 +76,60 @@ on_reap(struct ul_timer *timer)
 	start_reaping(mem);
 }
 
-/*
- * Under DPDK's lock: find the run of mapped pages around @addr. False if there is no run, or DPDK
- * could unmap the run without a free event.
+/* The list of pages at @addr; NULL if there is none, or DPDK could unmap it without a free event.
  */
+static struct rte_memseg_list *
+list_at(const struct ul_mem *mem, uintptr_t addr)
+{
+	struct rte_memseg_list *list = rte_mem_virt2memseg_list((void *)addr);
+
+	return list == NULL || (list->external != 0 && !(mem->dpdk_events && list->heap != 0))
+		       ? NULL
+		       : list;
+}
+
+bool
+ul_dpdk_has(const struct ul_mem *mem, uintptr_t addr)
+{
+	return !mem->runtime.env.stepped && list_at(mem, addr) != NULL;
+}
+
+/* The file of the page at @addr, or a negative number, and the offset of @addr in that file. */
+static int
+file_at(const char *addr, uint64_t *offset)
+{
+	const struct rte_memseg *page = rte_mem_virt2memseg(addr, NULL);
+	size_t start;
+
+	if (page == NULL || page->addr == NULL || rte_memseg_get_fd_offset(page, &start) != 0)
+		return -1;
+	*offset = start + (size_t)(addr - (const char *)page->addr);
+	return rte_memseg_get_fd(page);
+}
+
+void
+ul_dpdk_find_file(struct ul_mr_attr *attr)
+{
+	uint64_t first = 0, last = 0;
+	int fd = file_at(attr->addr, &first);
+
+	if (fd < 0 || file_at((char *)attr->addr + attr->length - 1, &last) != fd ||
+	    last - first != attr->length - 1)
+		return;
+	attr->fd = fd;
+	attr->fd_offset = first;
+	attr->fd_unsealed = true;
+}
+
+/* Under DPDK's lock: find the run of mapped pages around @addr. False if there is none. */
 static bool
 find_run(const struct ul_mem *mem, uintptr_t addr, uintptr_t *start, uintptr_t *end)
 {
-	struct rte_memseg_list *list = rte_mem_virt2memseg_list((void *)addr);
+	struct rte_memseg_list *list = list_at(mem, addr);
 	unsigned page;
 	int before, after;
 
-	if (list == NULL || (list->external != 0 && !(mem->dpdk_events && list->heap != 0)))
+	if (list == NULL)
 		return false;
 	page = (unsigned)((addr - (uintptr_t)list->base_va) / list->page_sz);
 	/* Both counts include the page itself. */

@@ -84,6 +84,8 @@ struct ul_map {
 	struct ulnet_region *region; /* the held region; @serial is its serial number */
 	uint64_t serial;
 	const struct ulnet_buf *buf;
+	uintptr_t mapped_start,
+		mapped_end; /* a range outside regions that was found to be mapped */
 	struct ul_domain_core *local;
 	struct ul_bounce *bounce;
 	struct ul_temp_mr *temp_mr;

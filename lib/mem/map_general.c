@@ -65,6 +65,23 @@ use_mr(struct ul_map *map, struct ul_mr *mr)
 	return 0;
 }
 
+struct ul_mr *
+ul_map_any_mr(struct ul_map *map, uintptr_t addr, uint32_t length)
+{
+	const struct ul_domain *domain = map->local->domain;
+
+	/* DPDK's memory is worth a region, which a peer on shm can copy from. */
+	if (domain->any_mr == NULL || (map->sink && map->mode != UL_REG_FASTREG) ||
+	    (!map->dpdk_tried && ul_dpdk_has(domain->mem, addr)))
+		return NULL;
+	if (addr < map->mapped_start || addr + length > map->mapped_end) {
+		map->mapped_start = addr;
+		map->mapped_end =
+			domain->dev->ops->mapped_until(domain->dev, addr, addr + length, map->sink);
+	}
+	return map->mapped_end != 0 ? domain->any_mr : NULL;
+}
+
 /* Map the contiguous range at map->addr, in the application's buffer or a bounce buffer. */
 static int
 map_range(struct ul_map *map)
@@ -73,14 +90,24 @@ map_range(struct ul_map *map)
 	struct ul_extent extent;
 
 	map->region = ul_region_hold(local->core, map->addr, &map->serial);
-	if (map->region == NULL)
+	if (map->region == NULL) {
+		struct ul_mr *any_mr = ul_map_any_mr(map, map->addr, map->length);
+
+		if (any_mr != NULL)
+			return use_mr(map, any_mr);
 		return map->sink ? start_temp_mr(map) : start_sg_table(map);
+	}
 	map->hold = ul_region_hold_of(map->region, local->core);
 	if (map->sink && (map->mode == UL_REG_ONCE || map->mode == UL_REG_CACHED))
 		return start_temp_mr(map);
 	extent = ul_region_extent(map->region, local->domain->slot, map->addr);
 	if (ul_extent_serves(&extent, map->addr, map->length, map->sink))
 		return use_mr(map, extent.mr);
+	/* A sink across two of DPDK's MRs would otherwise wait for an indirect key. */
+	if (map->sink && map->mode == UL_REG_FASTREG && local->domain->any_mr != NULL &&
+	    map->region->spec.kind == UL_REGION_DPDK &&
+	    ul_region_left(map->region, map->addr) >= map->length)
+		return use_mr(map, local->domain->any_mr);
 	if (map->bounce != NULL)
 		return -ENETDOWN; /* only a dead device leaves the heap unregistered */
 	if (map->sink && (extent.mr != NULL ? !extent.writable : map->lazy_tried))

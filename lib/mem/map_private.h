@@ -40,6 +40,12 @@ void ul_maps_retry_nomem(struct ul_domain_core *local);
 
 int ul_map_begin(struct ul_map *map, const struct ulnet_buf *buf, uint32_t offset);
 
+/*
+ * The MR for the map's memory at @addr, which is in no region, or NULL if that memory must be
+ * registered. This may make a system call.
+ */
+struct ul_mr *ul_map_any_mr(struct ul_map *map, uintptr_t addr, uint32_t length);
+
 /* Run the stage that map->stage names. After an error the map holds nothing. */
 int ul_map_advance(struct ul_map *map);
 

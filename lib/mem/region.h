@@ -192,6 +192,12 @@ void ul_dpdk_fini(struct ul_mem *mem);
  */
 bool ul_dpdk_add_region(struct ul_mem *mem, uintptr_t addr);
 
+/* Whether @addr is in memory of DPDK's that can become a region. Thread: any; it takes no lock. */
+bool ul_dpdk_has(const struct ul_mem *mem, uintptr_t addr);
+
+/* Give @attr the file behind its range of DPDK's memory, if one file has all of the range. */
+void ul_dpdk_find_file(struct ul_mr_attr *attr);
+
 /* Retire the regions of DPDK's memory that overlap [@start, @end). */
 void ul_dpdk_retire_regions(struct ul_mem *mem, uintptr_t start, uintptr_t end);
 

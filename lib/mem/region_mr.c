@@ -65,8 +65,11 @@ register_entry(struct ulnet_region *region, struct ul_domain *domain, uint64_t i
 	};
 	struct ul_dev *dev = domain->dev;
 	struct ul_mr *mr;
-	int rc = dev->ops->mr_reg(dev, &attr, &mr);
+	int rc;
 
+	if (region->spec.kind == UL_REGION_DPDK)
+		ul_dpdk_find_file(&attr);
+	rc = dev->ops->mr_reg(dev, &attr, &mr);
 	/* Read-only memory still serves as a source. */
 	if (rc == -EFAULT && region->spec.kind == UL_REGION_USER) {
 		attr.access = 0;

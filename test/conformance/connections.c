@@ -31,8 +31,8 @@ TEST(device_describes_itself)
 	CHECK(devs.a.dev->name[0] != '\0' && devs.a.dev->numa_node >= -1);
 	CHECK_EQ(devs.a.dev->nid >> 32, devs.fixture->config[0].nid >> 32);
 	CHECK(address_of(&devs.a) != 0 && address_of(&devs.a) != address_of(&devs.b));
-	CHECK(devs.caps.slot_size >= UL_SLOT_MIN && devs.caps.slot_size <= UL_MSG_SIZE);
-	CHECK(devs.caps.slot_size == UL_MSG_SIZE || devs.ops->send_from != NULL);
+	CHECK(devs.caps.slot_size >= UL_SLOT_MIN && devs.caps.slot_size <= UL_SLOT_MAX);
+	CHECK(devs.caps.slot_size >= UL_MSG_SIZE || devs.ops->send_from != NULL);
 	CHECK(devs.caps.max_sge >= 1 && devs.caps.max_sge <= UL_MAX_SGE);
 	CHECK(devs.caps.max_wr >= 4 && devs.caps.max_cqe >= 8 && devs.caps.max_mr_size > 0);
 	CHECK(devs.caps.windows || !devs.caps.window_bounds);

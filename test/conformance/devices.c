@@ -27,6 +27,8 @@ side_open(struct side *side, const struct ul_dev_config *config)
 	if (rc != 0)
 		printf("# %s\n", ulnet_last_error());
 	CHECK_EQ(rc, 0);
+	if (devs.fixture->opened != NULL)
+		devs.fixture->opened(side->dev);
 	devs.caps = side->dev->caps;
 	CHECK_EQ(devs.ops->cq_create(side->dev, UL_MIN(CQ_ENTRIES, devs.caps.max_cqe), -1,
 				     &side->cq),
@@ -127,7 +129,8 @@ take_message(struct end *end, const struct ul_wc *wc)
 
 	CHECK(inbox != NULL);
 	end->inbox = inbox;
-	CHECK(wc->length <= UL_MSG_SIZE && (uintptr_t)wc->data % 8 == 0);
+	CHECK(wc->length <= UL_MAX(UL_MSG_SIZE, devs.caps.slot_size) &&
+	      (uintptr_t)wc->data % 8 == 0);
 	(void)((const volatile uint8_t *)wc->data)[UL_SLOT_MIN - 1];
 	inbox[end->received++] =
 		(struct message){wc->length, wc->imm, digest_of(wc->data, wc->length)};
@@ -378,7 +381,16 @@ end_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
 	if (devs.caps.no_immediate)
 		flags &= ~(unsigned)UL_POST_IMM;
 	if (length <= devs.caps.slot_size) {
-		fill_nonzero(end->qp->slot, length, end->sent);
+		uint8_t message[UL_SLOT_MAX];
+		uint32_t head = end->sent % 64;
+
+		fill_nonzero(message, length, end->sent);
+		if (devs.ops->fill_slot != NULL && length >= head + UL_FILL_MIN)
+			devs.ops->fill_slot(end->qp, (char *)end->qp->slot + head, message + head,
+					    length - head);
+		else
+			head = length;
+		memcpy(end->qp->slot, message, head);
 		devs.ops->send(end->qp, length, imm, flags);
 	} else {
 		/* Each end of a case's first connections has a part of the outbox to itself. */
@@ -395,7 +407,7 @@ end_send(struct end *end, uint32_t length, uint32_t imm, unsigned flags)
 void
 end_expect(struct end *end, unsigned number, uint32_t length, uint32_t imm)
 {
-	uint8_t want[UL_MSG_SIZE];
+	uint8_t want[UL_SLOT_MAX];
 
 	WAIT_FOR(end->received > number || end->error != 0);
 	if (end->received <= number)

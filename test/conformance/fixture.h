@@ -14,6 +14,8 @@ struct fixture {
 	struct ul_dev_config config[2];
 	/* For a simulated or modelled device: let it do a little work. May be NULL. */
 	void (*step)(void);
+	/* Called with each device that has been opened. May be NULL. */
+	void (*opened)(struct ul_dev *dev);
 	/* A forked child can open a device and be the parent's peer. */
 	bool forks;
 };

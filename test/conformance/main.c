@@ -6,13 +6,14 @@
 #include <ulnet/nid.h>
 
 #include "conformance/fixture.h"
+#include "shm/shm.h"
 
 #define PORT 9870
 
 static int
 usage(void)
 {
-	fputs("usage: conformance [--driver shm] [CASE...]\n"
+	fputs("usage: conformance [--driver shm] [--far] [CASE...]\n"
 	      "       conformance --driver verbs|mlx5 --from ADDRESS --to ADDRESS [CASE...]\n"
 	      "The two IPv4 addresses belong to RDMA devices of this host.\n",
 	      stderr);
@@ -32,6 +33,14 @@ config_of(enum ulnet_net_type type, uint32_t addr)
 	};
 }
 
+/* Have shm take its peers for CPUs that share no cache. */
+static void
+seem_far(struct ul_dev *dev)
+{
+	if (dev->ops == &ul_shm_driver)
+		ul_shm_dev(dev)->far_ticks = 0;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -39,6 +48,7 @@ main(int argc, char **argv)
 		{"driver", required_argument, NULL, 'd'},
 		{"from", required_argument, NULL, 'f'},
 		{"to", required_argument, NULL, 't'},
+		{"far", no_argument, NULL, 'a'},
 		{0},
 	};
 	struct fixture fixture = {.driver = &ul_shm_driver, .forks = true};
@@ -50,6 +60,8 @@ main(int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
 		if (option == 'd')
 			name = optarg;
+		else if (option == 'a')
+			fixture.opened = seem_far;
 		else if (option == '?' || inet_pton(AF_INET, optarg, &addr[option == 't']) != 1)
 			return usage();
 	}

@@ -15,3 +15,4 @@ conformance_dep = declare_dependency(
 
 conformance = executable('conformance', 'main.c', dependencies: conformance_dep)
 test('conformance-shm', conformance, protocol: 'tap', suite: 'unit', timeout: 120)
+test('conformance-shm-far', conformance, args: '--far', protocol: 'tap', suite: 'unit', timeout: 120)

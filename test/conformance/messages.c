@@ -5,7 +5,8 @@
 TEST(every_size_arrives_intact)
 {
 	static const uint32_t sizes[] = {
-		0, 1, 7, 8, 9, 48, 63, 64, 65, 128, 219, 220, 221, 255, 256, 257, 1025, 4095, 4096,
+		0,   1,   7,   8,   9,   48,   63,   64,   65,   128,         219,
+		220, 221, 255, 256, 257, 1025, 4095, 4096, 8192, UL_MSG_SIZE,
 	};
 	struct end *a = devices_connect();
 	struct end *ends[] = {a, a->peer};
@@ -16,6 +17,19 @@ TEST(every_size_arrives_intact)
 			devs.ops->doorbell(ends[e]->qp);
 			end_expect(ends[e]->peer, i, sizes[i], 0);
 		}
+	}
+}
+
+TEST(a_full_slot_arrives_wherever_it_lies)
+{
+	struct end *a = devices_connect();
+
+	for (unsigned i = 0; i < 100; i++) {
+		uint32_t length = devs.caps.slot_size - i % 3 * i;
+
+		end_send(a, length, 0, 0);
+		devs.ops->doorbell(a->qp);
+		end_expect(a->peer, i, length, 0);
 	}
 }
 

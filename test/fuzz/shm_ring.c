@@ -154,11 +154,11 @@ post_write(struct side *side, uint64_t length, const struct ul_key *to)
 static void
 post_sends(struct side *side, struct input *in)
 {
-	uint32_t length = (uint32_t)(take(in, 2) % (UL_MSG_SIZE + 1));
+	uint32_t length = (uint32_t)(take(in, 2) % (UL_SLOT_MAX + 1));
 	unsigned flags = (unsigned)take(in, 1) % 4;
 
 	for (uint64_t count = take(in, 1); count > 0 && side->qp->slot != NULL; count--) {
-		memset(side->qp->slot, 1, UL_MSG_SIZE);
+		memset(side->qp->slot, 1, UL_SLOT_MAX);
 		DRV->send(side->qp, length, 0, flags);
 	}
 	DRV->doorbell(side->qp);
@@ -180,7 +180,7 @@ poll_side(struct side *side, unsigned max)
 		side->broken = wc[i].type == UL_WC_ERROR;
 		if (wc[i].type != UL_WC_RECV)
 			continue;
-		REQUIRE(wc[i].length <= UL_MSG_SIZE && (uintptr_t)data % 8 == 0);
+		REQUIRE(wc[i].length <= UL_SLOT_MAX && (uintptr_t)data % 8 == 0);
 		REQUIRE(data >= qp->rx.end - UL_SHM_RING);
 		REQUIRE(data + UL_MAX(wc[i].length, UL_SLOT_MIN) <= qp->rx.end + UL_SHM_SPILL);
 	}

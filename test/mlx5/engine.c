@@ -3,6 +3,7 @@
 #include "driver.h"
 #include "mlx5/card/card.h"
 #include "mlx5/transfer.h"
+#include <stdio.h>
 
 #define BULK 65536U
 #define LONGEST_PROTECTED 1032192U
@@ -51,6 +52,31 @@ TEST(the_driver_is_chosen_unless_overridden)
 TEST(the_deepest_connection_comes_up)
 {
 	expect_driver("peer_credits=255", "mlx5");
+}
+
+/*
+ * Both ends of each connection are in this process, on eight cores in all. Without extensions each
+ * end takes the other for a kernel, and reserves receives for its credits.
+ */
+TEST(a_thousand_idle_connections_pin_at_most_64_mib)
+{
+	static const char *const drivers[] = {"driver=verbs", "driver=mlx5"};
+
+	node_cores[0] = node_cores[1] = 4;
+	for (size_t i = 0; i < 2 * UL_COUNT(drivers); i++) {
+		start_with((struct card_lacks){0},
+			   LIST(drivers[i / 2], i % 2 ? "extensions=0" : "extensions=1",
+				"conns_per_peer=125", "max_conns_per_peer=500"));
+		for (unsigned core = 0; core < node_cores[0]; core++)
+			transfer((struct shape){
+				.length = i % 2 ? 8 : 8192, .pieces = 1, .core = core});
+		WAIT_FOR(nodes_counter("conns") == 1000);
+
+		printf("# %s: %zu MiB\n", drivers[i / 2], (size_t)card_counters().pinned >> 20);
+		CHECK(card_counters().pinned <= 64U << 20);
+		CHECK_EQ(nodes_counter("rendezvous"), 0);
+	}
+	node_cores[0] = node_cores[1] = 1;
 }
 
 TEST(a_dial_has_the_configured_type_of_service)

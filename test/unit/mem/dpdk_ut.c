@@ -9,6 +9,7 @@
 #include <rte_memory.h>
 #include <stdio.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "engine/engine.h"
 #include "mem/heap.h"
@@ -69,6 +70,27 @@ TEST(buffers_of_the_host_need_no_registration_of_their_own)
 		rte_free(from);
 		rte_free(to);
 	}
+}
+
+/* A peer maps the file that DPDK's memory lies in, read-only, and copies straight from it. */
+TEST(buffers_of_the_host_are_exported_on_shm)
+{
+	const char *file = rte_eal_has_hugepages() != 0 ? "seg_" : "memfd:nohuge";
+	char *from, *to;
+	unsigned before;
+
+	pair_start(NULL, NULL);
+	from = allocate(SIZE);
+	to = engine_alloc(receiver->engine, SIZE);
+	before = count_mappings(file);
+	for (unsigned i = 0; count_mappings(file) == before; i++) {
+		CHECK(i < 1000);
+		pair_verify(flat(to, SIZE), flat(from, SIZE));
+		usleep(1000);
+	}
+	pair_verify(flat(to + 1, SIZE - 9), flat(from + 9, SIZE - 9));
+	rig_end();
+	rte_free(from);
 }
 
 TEST(the_host_may_still_register_them)

@@ -274,7 +274,7 @@ TEST(a_low_memlock_limit_is_named_with_the_need_and_the_fix)
 	CHECK_HAS(ulnet_last_error(), "needs 1568 KiB");
 	CHECK_HAS(ulnet_last_error(), "ulimit -l");
 	CHECK_EQ(mock.dev.mrs, 0);
-	mock.dev.memlock = 1536 * KIB;
+	mock.dev.memlock = 1568 * KIB;
 	mock_open("");
 	mock_stop();
 }

@@ -166,6 +166,18 @@ TEST(inaccessible_memory_fails_one_operation_and_read_only_memory_is_a_source)
 	CHECK(munmap(hole, 64 * KIB) == 0 && munmap(constant, 64 * KIB) == 0);
 }
 
+TEST(plain_memory_waits_for_no_registration)
+{
+	pair_start(NULL, NULL);
+	pair_verify(flat(to_area, MIB), flat(from_area, MIB));
+	pair_verify(flat(to_area, 64000), strided(from_iov, from_area, 64, 1000, 9000));
+	CHECK_EQ(counter(sender, "reg_waits") + counter(receiver, "reg_waits"), 0);
+	pair_verify(strided(to_iov, to_area, 64, 1000, 9000), flat(from_area, 64000));
+	CHECK_EQ(counter(sender, "temp_regs") + counter(receiver, "temp_regs"), 0);
+	CHECK_EQ(counter(receiver, "once_regs"), 0);
+	rig_end();
+}
+
 TEST(max_immediate_0_has_small_payloads_checked_too)
 {
 	char *hole = map_pages(NULL, 4096);

@@ -20,12 +20,13 @@ pair_start_with(struct node_config config)
 	receiver = node_start(config);
 }
 
+/* Only payloads above max_immediate are mapped, so that is set low. */
 void
 pair_start(const char *first, const char *second)
 {
 	ulnet_log_set_level(ULNET_LOG_ERROR);
-	pair_start_with(
-		(struct node_config){.settings = LIST("transaction_timeout=20", first, second)});
+	pair_start_with((struct node_config){
+		.settings = LIST("transaction_timeout=20", "max_immediate=3976", first, second)});
 }
 
 /* The records are static, so that the tests of the process's size do not see them grow. */

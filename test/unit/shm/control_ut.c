@@ -164,7 +164,7 @@ enum flaw {
 	NONE,
 	UNSEALED,
 	SHORT_LINK,
-	NO_SOCKET,
+	ONE_FD,
 	NO_FDS,
 	BAD_BELL,
 	LONG_DATA,
@@ -192,13 +192,14 @@ say_hello(const struct device *device, enum flaw flaw)
 		.length = UL_CONNECT_DATA + (flaw == LONG_DATA),
 	};
 	struct ul_shm_fds fds = {
-		3,
+		2,
 		{ul_shm_file_create("doorbell", sizeof(struct ul_shm_cq_doorbell)),
-		 flaw == UNSEALED ? unsealed_file(size) : ul_shm_file_create("link", size),
-		 flaw == NO_SOCKET ? unsealed_file(1) : socket(AF_UNIX, SOCK_STREAM, 0)},
+		 flaw == UNSEALED ? unsealed_file(size) : ul_shm_file_create("link", size)},
 	};
 	int sock = raw_dial(device);
 
+	if (flaw == ONE_FD)
+		close(fds.fd[--fds.count]);
 	CHECK_EQ(ul_shm_packet_send(sock, &hello, flaw == NO_FDS ? NULL : &fds), 0);
 	ul_shm_close_all(&fds);
 	return sock;
@@ -267,7 +268,7 @@ TEST(lending_an_unsealed_file_or_garbage_ends_the_connection)
 
 TEST(silent_sockets_are_bounded_and_expire)
 {
-	int socks[2 * UL_SHM_MAX_AWAITING];
+	int socks[UL_SHM_MAX_AWAITING + 64];
 	struct ul_shm_dev *dev;
 	struct pair pair;
 
@@ -302,6 +303,87 @@ TEST(running_out_of_descriptors_pauses_accepting)
 	end_accept(&pair.b, &pair.nb);
 	end_establish(&pair.a, &pair.na);
 	pair_close(&pair);
+}
+
+TEST(a_dial_outlasts_a_full_backlog)
+{
+	struct pair pair;
+	int blocker;
+
+	device_open(&pair.na);
+	device_open(&pair.nb);
+	CHECK_EQ(listen(listener_of(&pair.nb), 0), 0);
+	blocker = raw_dial(&pair.nb);
+	end_dial(&pair.a, &pair.na, device_addr(&pair.nb));
+	for (unsigned tries = 0; tries < 2; tries++) {
+		CHECK(is_readable(pair.na.dev->fd, 20000));
+		device_settle(&pair.na);
+	}
+	close(blocker);
+	device_settle(&pair.nb);
+	STEP_UNTIL(ul_shm_qp(pair.a.qp)->unsent == NULL, (usleep(1000), device_settle(&pair.na)));
+	end_accept(&pair.b, &pair.nb);
+	end_establish(&pair.a, &pair.na);
+	pair_close(&pair);
+}
+
+/* Returns a socket. Until that is closed, the kernel lets this user send no more descriptors. */
+static int
+exhaust_flight(void)
+{
+	struct ul_shm_packet packet = {0};
+	struct ul_shm_fds fds = {2, {STDOUT_FILENO, STDOUT_FILENO}};
+	int pair[2], rc;
+
+	CHECK_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair), 0);
+	while ((rc = ul_shm_packet_send(pair[0], &packet, &fds)) == 0)
+		continue;
+	CHECK_EQ(rc, -ETOOMANYREFS);
+	close(pair[0]);
+	return pair[1];
+}
+
+static void
+connect_with_none_in_flight(void)
+{
+	struct pair pair;
+	int held;
+
+	device_open(&pair.na);
+	device_open(&pair.nb);
+	held = exhaust_flight();
+	end_dial(&pair.a, &pair.na, device_addr(&pair.nb));
+	device_settle(&pair.na);
+	close(held);
+	STEP_UNTIL(ul_shm_qp(pair.a.qp)->unsent == NULL, (usleep(1000), device_settle(&pair.na)));
+	pair.b = (struct end){.qp = device_expect(&pair.nb, UL_CM_REQUEST).qp};
+	held = exhaust_flight();
+	CHECK_EQ(DRV->qp_setup(pair.b.qp, pair.nb.cq, &(struct ul_qp_attr){8, 8, -1}), 0);
+	CHECK_EQ(DRV->accept(pair.b.qp, NULL, 0), 0);
+	CHECK(!is_readable(ul_shm_qp(pair.a.qp)->sock, 0));
+	close(held);
+	STEP_UNTIL(is_readable(ul_shm_qp(pair.a.qp)->sock, 1), device_settle(&pair.nb));
+	end_establish(&pair.a, &pair.na);
+	end_establish(&pair.b, &pair.nb);
+}
+
+TEST(a_handshake_outlasts_too_many_descriptors_in_flight)
+{
+	pid_t pid;
+	int status;
+
+	fflush(stdout);
+	pid = fork();
+	if (pid == 0) {
+		alarm(60);
+		/* Root has no such limit. */
+		if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128}) != 0 ||
+		    (geteuid() == 0 && setuid(OTHER_USER) != 0))
+			_exit(1);
+		connect_with_none_in_flight();
+		_exit(42);
+	}
+	CHECK(waitpid(pid, &status, 0) == pid && WIFEXITED(status) && WEXITSTATUS(status) == 42);
 }
 
 /* More files than a device lends, and more packets than the socket of a slow peer holds. */

@@ -81,6 +81,61 @@ TEST(messages_show_in_bursts_and_none_is_left_behind)
 	pair_close(&pair);
 }
 
+TEST(a_few_slow_loads_mean_far_until_they_stop)
+{
+	struct ul_shm_distance distance = {0};
+
+	for (unsigned i = 0; i < 100; i++) {
+		ul_shm_distance_vote(&distance, i % 16 == 0);
+		CHECK(!distance.far);
+	}
+	for (unsigned i = 0; i < 32; i++)
+		ul_shm_distance_vote(&distance, i % 4 == 0);
+	CHECK(distance.far);
+	for (unsigned i = 0; i < 32; i++)
+		ul_shm_distance_vote(&distance, false);
+	CHECK(!distance.far);
+}
+
+/* With a limit of 0 every load is slow. Then even an exported source goes through the ring. */
+TEST(a_connection_follows_the_distance_and_keeps_every_byte)
+{
+	struct area from, to;
+	struct pair pair;
+	uint64_t seed = 1;
+
+	pair_open(&pair);
+	area_open(&from, &pair.na, MIB, true, 1);
+	area_open(&to, &pair.nb, MIB, false, 0);
+	pair_lend(&pair, &from, &to);
+	fill(from.bytes, MIB, 7);
+	for (unsigned round = 0; round < 4; round++) {
+		struct ul_shm_qp *qp = ul_shm_qp(pair.a.qp);
+		bool far = round % 2 == 0;
+
+		qp->dev->far_ticks = far ? 0 : UINT32_MAX;
+		for (unsigned i = 0, after = 0; after < 20; i++) {
+			uint32_t length = 1000 + (uint32_t)(test_random(&seed) % 200000);
+			uint32_t offset = i % 100, before = ul_shm_position(&qp->tx);
+			struct ul_sge sge = {(uintptr_t)from.bytes + offset, length, from.mr->lkey};
+			bool settled = qp->distance.far == far;
+
+			CHECK(i < 1000);
+			memset(to.bytes, 0, length + 64);
+			DRV->write(pair.a.qp, &sge, 1, (uintptr_t)to.bytes, to.mr->rkey, 0);
+			DRV->doorbell(pair.a.qp);
+			STEP_UNTIL(pair.a.qp->completed == pair.a.qp->posted, pair_poll(&pair));
+			CHECK(memcmp(to.bytes, from.bytes + offset, length) == 0 &&
+			      all_are(to.bytes + length, 64, 0));
+			CHECK(!settled || (ul_shm_position(&qp->tx) - before > UL_SHM_LINE) == far);
+			after += settled;
+		}
+	}
+	area_close(&from);
+	area_close(&to);
+	pair_close(&pair);
+}
+
 TEST(a_full_ring_keeps_held_messages)
 {
 	struct ul_wc wc[128];
@@ -92,7 +147,7 @@ TEST(a_full_ring_keeps_held_messages)
 		memset(pair.a.qp->slot, (int)sent, UL_MSG_SIZE);
 		DRV->send(pair.a.qp, UL_MSG_SIZE, 0, 0);
 	}
-	CHECK(sent >= 60);
+	CHECK(sent >= (UL_SHM_RING - UL_SLOT_MAX) / (UL_MSG_SIZE + UL_SHM_LINE));
 	DRV->doorbell(pair.a.qp);
 	CHECK_EQ(DRV->cq_poll(pair.nb.cq, wc, UL_COUNT(wc)), sent);
 	device_poll(&pair.na);
@@ -318,7 +373,7 @@ TEST(corrupt_records_break_the_connection)
 		uint32_t kind, send_length, length, file;
 		uint64_t rest, offset;
 	} cases[] = {
-		{UL_SHM_SEND, UL_MSG_SIZE + 1, 0, 0, 0, 0},
+		{UL_SHM_SEND, UL_SLOT_MAX + 1, 0, 0, 0, 0},
 		{3, 0, 8, 0, 8, 0},
 		{UL_SHM_WRITE_INLINE, 0, UL_SHM_CHUNK + 1, 0, MIB, 0},
 		{UL_SHM_WRITE_INLINE, 0, 16, 0, 8, 0},

@@ -36,7 +36,7 @@ TEST(idle_qps_are_not_polled_yet_answer_at_once)
 	unsigned fds;
 
 	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
-	if (limit.rlim_max < 4 * IDLE_QPS + 64) {
+	if (limit.rlim_max < 2 * IDLE_QPS + 64) {
 		test_skip("the hard limit on descriptors is too low");
 		return;
 	}
@@ -47,10 +47,10 @@ TEST(idle_qps_are_not_polled_yet_answer_at_once)
 	fds = count_fds();
 	for (unsigned i = 0; i < IDLE_QPS; i++)
 		end_connect(&a[i], &na, &b[i], &nb);
-	CHECK_EQ(count_fds() - fds, 4 * IDLE_QPS);
+	CHECK_EQ(count_fds() - fds, 2 * IDLE_QPS);
 	idle_all(&na);
 	idle_all(&nb);
-	CHECK(resident_pages(&a[0]) <= 3);
+	CHECK(resident_pages(&a[0]) <= 2);
 	for (unsigned i = 0; i < IDLE_QPS; i += 37) {
 		end_send(&a[i], i);
 		CHECK_EQ(device_poll(&nb), 1);
@@ -92,6 +92,67 @@ TEST(a_wiped_bell_loses_no_message)
 	CHECK(is_readable(pair.nb.cq->fd, 0));
 	DRV->cq_disarm(pair.nb.cq);
 	CHECK_EQ(device_poll(&pair.nb), 1);
+	pair_close(&pair);
+}
+
+TEST(a_sender_whose_datagrams_are_stuck_still_wakes_a_peer)
+{
+	struct device stopped;
+	struct pair pair;
+
+	pair_open(&pair);
+	device_open(&stopped);
+	CHECK_EQ(setsockopt(ul_shm_cq(pair.na.cq)->wake, SOL_SOCKET, SO_SNDBUF, &(int){1},
+			    sizeof(int)),
+		 0);
+	while (ul_shm_wake_send(ul_shm_cq(pair.na.cq)->wake, ul_shm_cq(stopped.cq)->wake_id, 0) ==
+	       0)
+		continue;
+	CHECK(DRV->cq_arm(pair.nb.cq));
+	end_send(&pair.a, 1);
+	CHECK(!is_readable(pair.nb.cq->fd, 0));
+	device_settle(&pair.nb);
+	CHECK(is_readable(pair.nb.cq->fd, 0));
+	DRV->cq_disarm(pair.nb.cq);
+	CHECK_EQ(device_poll(&pair.nb), 1);
+	CHECK(DRV->cq_arm(pair.nb.cq) && !is_readable(pair.nb.cq->fd, 0));
+	DRV->cq_disarm(pair.nb.cq);
+	device_close(&stopped);
+	pair_close(&pair);
+}
+
+static void
+run_control_threads(struct pair *pair)
+{
+	usleep(500);
+	device_settle(&pair->na);
+	device_settle(&pair->nb);
+	pair_poll(pair);
+}
+
+TEST(an_idle_ring_gives_its_pages_back_unless_they_hold_messages)
+{
+	struct pair pair;
+	unsigned sent = 0;
+
+	pair_open(&pair);
+	ul_shm_dev(pair.na.dev)->idle_ms = 1;
+	ul_shm_start_timer(ul_shm_dev(pair.na.dev), 1);
+	for (unsigned round = 0; round < 3; round++) {
+		while (pair.a.qp->slot != NULL)
+			end_send(&pair.a, ++sent);
+		STEP_UNTIL(pair.b.received >= sent - 2000, pair_poll(&pair));
+		for (unsigned i = 0; i < 10; i++) {
+			usleep(1000);
+			device_settle(&pair.na);
+			device_poll(&pair.na);
+		}
+		CHECK(resident_pages(&pair.a) > 50);
+		STEP_UNTIL(pair.b.received == sent, pair_poll(&pair));
+		CHECK_EQ(pair.b.last_imm, sent);
+		STEP_UNTIL(resident_pages(&pair.a) <= 3 && pair.a.qp->slot != NULL,
+			   run_control_threads(&pair));
+	}
 	pair_close(&pair);
 }
 
