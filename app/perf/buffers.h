@@ -10,7 +10,6 @@ struct buffer {
 	struct iovec *pieces;
 	uint32_t piece_count;
 	uint32_t guard_before, guard_after; /* bytes around each piece */
-	void *pooled[2];                    /* with guards, the pieces may need two pool buffers */
 };
 
 struct buffers {
@@ -20,13 +19,11 @@ struct buffers {
 	struct iovec *pieces;
 	void *heap_memory, *user_memory;
 	struct ulnet_region *region;
-	struct ulnet_pi pi;
 };
 
-/*
- * Polls while the pools grow, so do not call this from a callback. Returns -ENOBUFS if the pools
- * cannot hold all the buffers. The caller destroys @set even on failure.
- */
+struct ulnet_engine *engine_of(const struct ulnet_core *core);
+
+/* It blocks, so do not call this from a callback. The caller destroys @set even on failure. */
 int buffers_create(struct buffers *set, struct ulnet_core *core, const struct workload *work);
 
 /* Call this only after the final event of every operation that used the buffers. */

@@ -36,9 +36,12 @@ run_child(const struct options *client, int sock, pid_t parent)
 	close(sock);
 	app_hold_log();
 	app_set_lcores(&options.node, map);
-	if (options.node.nid.type != ULNET_NET_ANY)
+	if (options.server.type == ULNET_NET_TCP) {
+		options.node.nid = options.server;
+	} else {
 		options.server = options.node.nid; /* for a free NID on the client's net */
-	options.node.nid = (struct ulnet_nid){0};
+		options.node.nid = (struct ulnet_nid){0};
+	}
 	return server_run(&options);
 }
 

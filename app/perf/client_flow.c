@@ -3,13 +3,15 @@
 #include "client_flow.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <ulnet/wait.h>
 
-#include "protocol.h"
+#include "slots.h"
 
 #define POLLS_PER_CHECK 1024
 #define POLLS_PER_CHECK_YIELDING 16
@@ -17,10 +19,10 @@
 #define MAX_WARM_UP_NS (100 * APP_MS)
 #define MAX_FIRST_PASS_NS (2 * APP_SECOND)
 #define SET_UP_NS_PER_BYTE UINT64_C(60) /* a minute for each GiB of fresh pages */
-#define BUSY_WAIT_NS ((SILENCE_MS + 1000) * APP_MS)
+#define SLEEP_NS (10 * APP_MS)
 
-/* Fail the flow. The user sees only the reason of the first flow to fail. */
-static APP_PRINTF(2, 3) void give_up(struct client_flow *flow, const char *format, ...)
+void
+client_flow_give_up(struct client_flow *flow, const char *format, ...)
 {
 	va_list args;
 
@@ -32,20 +34,19 @@ static APP_PRINTF(2, 3) void give_up(struct client_flow *flow, const char *forma
 	va_end(args);
 }
 
-#define SERVER(flow)                                                                               \
-	ulnet_nid_format(&(flow)->shared->server, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
-
 void
 client_flow_fail(struct client_flow *flow, int rc)
 {
 	if (flow->opened)
-		give_up(flow, "an operation with %s failed (%s): check that the server still runs",
+		client_flow_give_up(
+			flow, "an operation with %s failed (%s): check that the server still runs",
 			SERVER(flow), strerror(-rc));
 	else if (rc == -EMFILE || rc == -ENOMEM)
-		give_up(flow, "cannot connect to %s (%s): raise `ulimit %s`", SERVER(flow),
-			strerror(-rc), rc == -EMFILE ? "-n" : "-v");
+		client_flow_give_up(flow, "cannot connect to %s (%s): raise `ulimit %s`",
+				    SERVER(flow), strerror(-rc), rc == -EMFILE ? "-n" : "-v");
 	else
-		give_up(flow,
+		client_flow_give_up(
+			flow,
 			"cannot reach %s (%s): start `ulnet-perf --listen %s` with the same port",
 			SERVER(flow), strerror(-rc), SERVER(flow));
 }
@@ -55,11 +56,9 @@ fail_set_up(struct client_flow *flow, const char *where, int rc)
 {
 	const char *fix = "lower --depth or --size, or raise ulimit -l";
 
-	if (rc == -ENOBUFS)
-		fix = "lower --depth, or use --memory user";
-	else if (rc == -EPROTO)
+	if (rc == -EPROTO)
 		fix = "run the same version of ulnet-perf on both sides";
-	give_up(flow, "%s cannot set up the test (%s): %s", where, strerror(-rc), fix);
+	client_flow_give_up(flow, "%s cannot set up the test (%s): %s", where, strerror(-rc), fix);
 }
 
 void
@@ -71,27 +70,59 @@ client_flow_check(struct client_flow *flow, uint64_t now_ns)
 	/* The server fills its working set before it answers. */
 	if (!flow->opened)
 		stall_ns += flow->work.working_set * SET_UP_NS_PER_BYTE;
-	flow->polls_left = flow->work.yield ? POLLS_PER_CHECK_YIELDING : POLLS_PER_CHECK;
+	flow->polls_left =
+		flow->work.idle == IDLE_POLL ? POLLS_PER_CHECK : POLLS_PER_CHECK_YIELDING;
 	flow->stop |= now_ns >= flow->end_ns;
 	if (progress != flow->progress) {
 		flow->progress = progress;
 		flow->progress_ns = now_ns;
 	}
 	if (app_stopping() || atomic_load_explicit(&flow->shared->failed, memory_order_relaxed))
-		give_up(flow, "stopped by a signal before the test ended");
+		client_flow_give_up(flow, "stopped by a signal before the test ended");
 	else if (now_ns > flow->progress_ns + stall_ns)
-		give_up(flow,
-			"%s has not answered for %g s: check that `ulnet-perf --listen` runs "
-			"there, or "
-			"raise --set transaction_timeout",
-			SERVER(flow), (double)stall_ns / (double)APP_SECOND);
-	if (flow->shows_progress && !flow->stop && now_ns > flow->shown_ns + PROGRESS_PERIOD_NS) {
+		client_flow_give_up(
+			flow,
+			"%s has not answered for %g s: check that %s runs there, or raise --set "
+			"transaction_timeout",
+			SERVER(flow), (double)stall_ns / (double)APP_SECOND,
+			flow->work.volume != NULL ? "a target"
+						  : "`ulnet-perf --listen` of this version");
+	if (FLOW_OF(flow->id) == 0 && !flow->stop && now_ns > flow->shown_ns + PROGRESS_PERIOD_NS) {
 		flow->shown_ns = now_ns;
 		report_progress(&flow->work,
-				flow->done * (flow->work.test == TEST_LAT ? 2 : 1) -
-					flow->result->ops,
+				(flow->posted - flow->posted_before) * legs_of(&flow->work),
 				now_ns - began_ns, flow->end_ns - began_ns);
 	}
+}
+
+/* Sleep until there is work, or for @ns, which ulnet_wait() could only round. */
+static int
+sleep_exactly(struct client_flow *flow, uint64_t ns)
+{
+	struct pollfd wakes = {.fd = ulnet_core_fd(flow->core), .events = POLLIN};
+
+	if (ulnet_poll(flow->core) <= 0 && ulnet_core_arm(flow->core) == 0)
+		ppoll(&wakes, 1, &(struct timespec){.tv_nsec = (long)ns}, NULL);
+	return ulnet_poll(flow->core);
+}
+
+void
+client_flow_sleep(struct client_flow *flow)
+{
+	uint64_t ns = SLEEP_NS;
+	int rc;
+
+	if (flow->wake_ns != 0) {
+		uint64_t now = app_now_ns();
+
+		ns = MIN(flow->wake_ns - MIN(now, flow->wake_ns), ns);
+	}
+	if (flow->wake_ns != 0 && flow->done == flow->posted)
+		rc = sleep_exactly(flow, ns);
+	else
+		rc = ulnet_wait(flow->core, (int)(ns / APP_MS));
+	if (rc <= 0)
+		flow->polls_left = 1;
 }
 
 static void
@@ -104,14 +135,14 @@ on_ctrl(const struct ulnet_event *event, void *arg)
 	if (event->type != ULNET_EVENT_PUT || event->status != 0)
 		return;
 	if (kind == CTRL_SLOT_READY)
-		verified_on_ready(flow, value);
+		slots_on_ready(flow, value);
 	else if (kind != CTRL_FAILED)
 		flow->ctrl_msg = event->header_data;
 	else if (!flow->opened)
 		fail_set_up(flow, SERVER(flow), rc);
 	else
-		give_up(flow, "an operation failed at %s (%s): see the server's log", SERVER(flow),
-			strerror(-rc));
+		client_flow_give_up(flow, "an operation failed at %s (%s): see the server's log",
+				    SERVER(flow), strerror(-rc));
 }
 
 static void
@@ -162,6 +193,22 @@ ctrl_to_server(struct client_flow *flow, uint64_t ctrl_msg)
 	return op;
 }
 
+static uint64_t
+ask_for(struct client_flow *flow, enum ctrl_kind kind, uint64_t value)
+{
+	struct ulnet_op op = ctrl_to_server(flow, CTRL_MSG(kind, value));
+
+	return CTRL_VALUE(ask(flow, &op));
+}
+
+static ulnet_event_fn *
+callback_of_exposed(const struct workload *work)
+{
+	if (work->bidir)
+		return timed_on_reverse;
+	return has_slots(work) ? slots_on_pong : timed_on_pong;
+}
+
 static int
 set_up(struct client_flow *flow)
 {
@@ -171,6 +218,8 @@ set_up(struct client_flow *flow)
 	ulnet_handle_t handle;
 	int rc = buffers_create(&flow->buffers, flow->core, work);
 
+	if (rc == 0 && has_slots(work))
+		rc = slots_create(flow);
 	if (rc == 0)
 		rc = expose_waiting(flow->core, &exposure, &handle);
 	if (rc != 0)
@@ -178,141 +227,134 @@ set_up(struct client_flow *flow)
 	for (uint32_t i = 0; i < flow->buffers.count; i++)
 		pattern_fill(&flow->buffers.at[i],
 			     pattern_key(flow->id | i, ROUND_NONE, TO_SERVER));
-	flow->op = ctrl_op(server, flow->id, NULL, flow);
-	flow->op.portal = PORTAL_DATA;
-	flow->op.flags = work->test == TEST_GET ? ULNET_GET_FILLS : 0;
-	flow->op.buf = flow->buffers.at[work->test == TEST_LAT ? LAT_SOURCE : 0].buf;
-	flow->op.buf.length = work->size;
-	if (work->test != TEST_LAT)
+	flow->op = data_op(server, flow->id, work,
+			   &flow->buffers.at[is_mutual(work) ? BUFFER_OWN : 0].buf, NULL, flow);
+	if (!is_mutual(work))
 		return 0;
-	exposure =
-		data_exposure(server, flow->id, ULNET_EXPOSE_PUT, &flow->buffers.at[LAT_SINK].buf,
-			      work->verify ? verified_on_pong : timed_on_pong, flow);
+	exposure = data_exposure(
+		server, flow->id, work->test == TEST_GET ? ULNET_EXPOSE_GET : ULNET_EXPOSE_PUT,
+		&flow->buffers.at[BUFFER_EXPOSED].buf, callback_of_exposed(work), flow);
 	return expose_waiting(flow->core, &exposure, &handle);
 }
 
-/* @request must stay valid until the core is drained. */
 static void
-open_flow(struct client_flow *flow, struct request *request)
+open_at_server(struct client_flow *flow)
 {
 	struct ulnet_op op = ctrl_to_server(flow, CTRL_MSG(CTRL_OPEN, PROTOCOL_VERSION));
-	uint64_t deadline = app_now_ns() + BUSY_WAIT_NS;
 
+	flow->request = request_encode(&flow->work);
 	op.portal = PORTAL_OPEN;
-	op.buf = (struct ulnet_buf){.addr = request, .length = sizeof(*request)};
-	while (CTRL_KIND(ask(flow, &op)) == CTRL_BUSY) {
-		if (app_now_ns() > deadline)
-			give_up(flow,
-				"%s is busy with another client: try again when that has finished",
-				SERVER(flow));
-		app_sleep_us(50000);
-	}
-	flow->opened = !flow->failed;
+	op.buf = (struct ulnet_buf){.addr = &flow->request, .length = sizeof(flow->request)};
+	ask(flow, &op);
 }
 
 /*
- * The measured time ends when the server confirms that its callback has run for every operation.
- * Returns the number of operations in which the server found wrong bytes.
+ * The measured time ends when the callback of every operation has run on both sides. Returns the
+ * number of PUTs in which the server found wrong bytes.
  */
 static uint64_t
 run_for(struct client_flow *flow, uint64_t ns)
 {
+	const struct workload *work = &flow->work;
 	struct result *result = flow->result;
-	struct ulnet_op sync;
-	uint64_t answer;
+	uint64_t answers_before = flow->answers, synced = 0;
 
 	memset(&result->latency, 0, sizeof(result->latency));
+	result->reads = 0;
 	result->began_ns = flow->progress_ns = flow->shown_ns = app_now_ns();
 	flow->end_ns = result->began_ns + ns;
+	flow->posted_before = flow->posted;
 	flow->stop = flow->failed;
-	if (flow->work.verify)
-		verified_run(flow);
+	if (work->bidir)
+		ask_for(flow, CTRL_STREAM, 0);
+	if (has_slots(work))
+		slots_run(flow);
 	else
 		timed_run(flow);
-	sync = ctrl_to_server(flow, CTRL_MSG(CTRL_SYNC, flow->posted));
-	answer = ask(flow, &sync);
+	if (!is_served(work))
+		synced = ask_for(flow, CTRL_SYNC, flow->posted);
+	while (work->bidir && flow->answers < synced && !flow->failed)
+		client_flow_poll(flow);
 	result->ended_ns = app_now_ns();
-	result->ops = flow->posted * (flow->work.test == TEST_LAT ? 2 : 1) - result->ops;
-	return CTRL_VALUE(answer);
+	result->reverse_ops = work->bidir ? flow->answers - answers_before : 0;
+	result->ops = (flow->posted - flow->posted_before) * legs_of(work) + result->reverse_ops;
+	return work->bidir ? 0 : synced;
 }
 
 /* Warm up over the whole working set, since the peer takes a page fault on each first access. */
 static void
 warm_up(struct client_flow *flow, uint64_t ns)
 {
+	uint64_t lap = can_walk(&flow->work) ? flow->work.working_set : 0;
 	uint64_t deadline = app_now_ns() + MAX_FIRST_PASS_NS;
 
-	do {
-		flow->result->ops = 0;
+	do
 		run_for(flow, ns);
-	} while (flow->posted * walk_stride(&flow->work) < flow->work.working_set &&
-		 !flow->failed && flow->result->ended_ns < deadline);
+	while (flow->posted * walk_stride(&flow->work) < lap && !flow->failed &&
+	       flow->result->ended_ns < deadline);
 }
 
-static void
-measure(struct client_flow *flow, uint64_t ns)
+void
+client_flow_open(struct client_flow *flow, struct client_shared *shared, struct ulnet_core *core,
+		 uint64_t id, const struct workload *work, double seconds, struct result *result)
+{
+	bool failed = shared->failed;
+	int rc;
+
+	*flow = (struct client_flow){
+		.core = core,
+		.wire_size = wire_size(work),
+		.polls_left = 1,
+		.stop = true,
+		.failed = failed,
+		.work = *work,
+		.shared = shared,
+		.result = result,
+		.id = id,
+	};
+	rc = failed ? 0 : set_up(flow);
+	if (rc != 0)
+		fail_set_up(flow, "the client", rc);
+	if (work->volume == NULL)
+		open_at_server(flow);
+	if (!flow->failed && is_served(work))
+		calls_open(flow);
+	flow->opened = !flow->failed;
+	if (flow->opened && !work->verify)
+		warm_up(flow, MIN((uint64_t)(seconds * (double)APP_SECOND) / 10, MAX_WARM_UP_NS));
+}
+
+void
+client_flow_measure(struct client_flow *flow, double seconds)
 {
 	struct result *result = flow->result;
 	uint64_t wrong;
 
-	/* During a run, result->ops holds the warm-up's count, which run_for() subtracts. */
-	result->ops = 0;
-	if (!flow->work.verify)
-		warm_up(flow, MIN(ns / 10, MAX_WARM_UP_NS));
-	wrong = run_for(flow, ns);
+	if (flow->failed)
+		return;
+	wrong = run_for(flow, (uint64_t)(seconds * (double)APP_SECOND));
 	wrong += flow->wrong;
 	result->errors += wrong;
 	if (flow->work.verify)
 		result->verified += result->ops - MIN(wrong, result->ops);
 }
 
-void
-client_flow_run(struct client_shared *shared, struct ulnet_core *core, uint64_t id,
-		const struct workload *work, double seconds, struct result *result)
+uint64_t
+client_flow_server_cpu_ns(struct client_flow *flow)
 {
-	struct request request = request_encode(work);
-	struct client_flow flow = {
-		.core = core,
-		.wire_size = wire_size(work),
-		.polls_left = 1,
-		.work = *work,
-		.shared = shared,
-		.result = result,
-		.id = id,
-		.shows_progress = FLOW_OF(id) == 0,
-	};
-	struct ulnet_op closing = ctrl_to_server(&flow, CTRL_MSG(CTRL_CLOSE, 0));
-	int rc = set_up(&flow);
-
-	if (rc != 0)
-		fail_set_up(&flow, "the client", rc);
-	else
-		open_flow(&flow, &request);
-	if (flow.opened)
-		measure(&flow, (uint64_t)(seconds * (double)APP_SECOND));
-	tell(&flow, &closing);
-	flow.stop = true;
-	ulnet_core_drain(core);
-	buffers_destroy(&flow.buffers);
-	free(flow.slots);
+	return flow->work.volume == NULL ? ask_for(flow, CTRL_ASK_CPU, 0) * 1000 : 0;
 }
 
 void
-client_flow_leave(struct client_shared *shared, struct ulnet_core *core)
+client_flow_close(struct client_flow *flow)
 {
-	struct result unused = {0};
-	struct client_flow flow = {
-		.core = core,
-		.polls_left = 1,
-		.work.yield = true,
-		.shared = shared,
-		.result = &unused,
-		.id = flow_id(shared->session, 0, 0),
-	};
-	struct ulnet_op op = ctrl_to_server(&flow, CTRL_MSG(CTRL_LEAVE, 0));
+	struct ulnet_op closing = ctrl_to_server(flow, CTRL_MSG(CTRL_CLOSE, 0));
 
-	op.portal = PORTAL_OPEN;
-	op.flags = ULNET_PUT_ACK;
-	tell(&flow, &op);
-	ulnet_core_drain(core);
+	flow->stop = true;
+	calls_close(flow);
+	if (flow->work.volume == NULL)
+		tell(flow, &closing);
+	ulnet_core_drain(flow->core);
+	buffers_destroy(&flow->buffers);
+	free(flow->slots);
 }

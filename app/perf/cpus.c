@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+
+#include "common/program.h"
 
 static cpu_set_t allowed;
 
@@ -27,17 +30,37 @@ cpus_init(struct options *options)
 
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
 		CPU_SET(0, &allowed);
-	if (options->mode == MODE_BOTH || app_has_lcores(&options->node))
+	if (options->mode == MODE_BOTH || options->clients != 0 || app_has_lcores(&options->node))
 		return;
-	options->yield |= CPU_COUNT(&allowed) == 1;
+	if (CPU_COUNT(&allowed) == 1 && options->idle == IDLE_POLL)
+		options->idle = IDLE_YIELD;
 	cpu = next_cpu(&allowed, -1);
 	snprintf(map, sizeof(map), "0@%d",
 		 options->mode == MODE_LISTEN ? next_cpu(&allowed, cpu) : cpu);
 	app_set_lcores(&options->node, map);
 }
 
-unsigned
-cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core)
+void
+cpus_place_client(const struct options *options)
+{
+	cpu_set_t cpus = allowed;
+
+	if (options->mode == MODE_BOTH && CPU_COUNT(&cpus) > 1)
+		CPU_CLR((unsigned)next_cpu(&cpus, -1), &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+uint64_t
+cpu_time_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * APP_SECOND + (uint64_t)used.tv_nsec;
+}
+
+void
+cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core, unsigned index)
 {
 	struct ulnet_core_info info = {.size = sizeof(info)};
 	cpu_set_t own;
@@ -46,13 +69,12 @@ cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core)
 	CPU_ZERO(&own);
 	sched_getaffinity(0, sizeof(own), &own);
 	pthread_mutex_lock(&usage->lock);
-	usage->cores[info.index] = info;
+	usage->cores[index] = info;
 	usage->core_count++;
 	usage->shared |= info.cpu >= 0 && CPU_ISSET((unsigned)info.cpu, &usage->used);
 	CPU_OR(&usage->used, &usage->used, &own);
 	usage->crowded = usage->shared || usage->core_count > (unsigned)CPU_COUNT(&usage->used);
 	pthread_mutex_unlock(&usage->lock);
-	return info.index;
 }
 
 /*
@@ -85,10 +107,12 @@ append_lcore(char map[LCORE_MAP_SIZE], int lcore, int cpu)
 }
 
 bool
-cpus_place_server(const struct cpu_usage *client, const struct app_node_opts *node,
+cpus_place_server(const struct cpu_usage *client, const struct options *options,
 		  char map[LCORE_MAP_SIZE])
 {
-	unsigned needed = client->core_count + node->has_mgmt_lcore;
+	const struct app_node_opts *node = &options->node;
+	unsigned cores = options->clients != 0 ? 1 : client->core_count;
+	unsigned needed = cores + node->has_mgmt_lcore;
 	int cpu = client->cores[0].cpu;
 	cpu_set_t spare;
 	bool enough;
@@ -101,9 +125,9 @@ cpus_place_server(const struct cpu_usage *client, const struct app_node_opts *no
 	if (CPU_COUNT(&spare) == 0)
 		spare = allowed;
 	map[0] = '\0';
-	for (unsigned i = 0; i < client->core_count; i++) {
+	for (unsigned i = 0; i < cores; i++) {
 		cpu = next_cpu(&spare, cpu);
-		append_lcore(map, client->cores[i].lcore, cpu);
+		append_lcore(map, options->clients != 0 ? 0 : client->cores[i].lcore, cpu);
 	}
 	if (node->has_mgmt_lcore)
 		append_lcore(map, (int)node->mgmt_lcore, next_cpu(&spare, cpu));

@@ -26,8 +26,11 @@ struct cpu_usage {
 		.lock = PTHREAD_MUTEX_INITIALIZER                                                  \
 	}
 
-/* Thread: the thread attached to @core. Returns the core's index. */
-unsigned cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core);
+/* Record @core as number @index of the process. Thread: the one attached to @core. */
+void cpu_usage_add(struct cpu_usage *usage, const struct ulnet_core *core, unsigned index);
+
+/* The time for which all threads of the process have run. */
+uint64_t cpu_time_ns(void);
 
 static inline bool
 cpu_usage_crowded(const struct cpu_usage *usage)
@@ -41,11 +44,15 @@ cpu_usage_crowded(const struct cpu_usage *usage)
  */
 void cpus_init(struct options *options);
 
-/*
- * Write an --lcores value for the server: the client's lcore numbers, on CPUs that the client does
- * not use if there are any. Returns false if some threads have to share a CPU.
+/* Keep the calling client of an incast off the CPU that is left for its own server, if it has one.
  */
-bool cpus_place_server(const struct cpu_usage *client, const struct app_node_opts *node,
+void cpus_place_client(const struct options *options);
+
+/*
+ * Write an --lcores value for the server: the client's lcore numbers (one for an incast), on CPUs
+ * that the client does not use if there are any. Returns false if some threads have to share a CPU.
+ */
+bool cpus_place_server(const struct cpu_usage *client, const struct options *options,
 		       char map[LCORE_MAP_SIZE]);
 
 #endif

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ulnet-perf: latency and throughput between two processes. */
+#include <signal.h>
+
 #include "client.h"
 #include "common/program.h"
 #include "cpus.h"
@@ -15,8 +17,10 @@ main(int argc, char **argv)
 	app_init("ulnet-perf");
 	options_parse(argc, argv, &options);
 	cpus_init(&options);
-	if (options.mode == MODE_LISTEN)
+	if (options.mode == MODE_LISTEN) {
+		signal(SIGHUP, SIG_IGN);
 		return server_run(&options);
+	}
 	if (options.mode == MODE_CONNECT)
 		return app_finish(client_run(&options, NULL));
 	status = child_fork(&child, &options);

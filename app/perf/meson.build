@@ -2,6 +2,7 @@
 # Paths are from app/, as the tests' extract_objects() needs them.
 perf_sources = [
   'perf/buffers.c',
+  'perf/calls.c',
   'perf/child.c',
   'perf/client.c',
   'perf/client_flow.c',
@@ -11,10 +12,13 @@ perf_sources = [
   'perf/options.c',
   'perf/pattern.c',
   'perf/protocol.c',
+  'perf/record.c',
   'perf/report.c',
+  'perf/rows.c',
   'perf/server.c',
   'perf/server_flow.c',
-  'perf/session.c',
+  'perf/services.c',
+  'perf/slots.c',
+  'perf/table.c',
   'perf/timed.c',
-  'perf/verified.c',
 ]

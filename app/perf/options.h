@@ -4,9 +4,7 @@
 #define PERF_OPTIONS_H
 
 #include "common/node.h"
-#include "workload.h"
-
-#define MAX_ROWS 32
+#include "rows.h"
 
 enum mode {
 	MODE_BOTH, /* a client with a server of its own */
@@ -14,22 +12,26 @@ enum mode {
 	MODE_CONNECT,
 };
 
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_CSV,
+};
+
 struct options {
 	struct app_node_opts node;
 	enum mode mode;
 	struct ulnet_nid server; /* from --connect, --listen or --net tcp */
-	struct workload rows[MAX_ROWS];
-	unsigned row_count;
+	struct rows rows;
 	double seconds;    /* of each row */
 	bool verify_first; /* a short verified pass comes before each row */
-	bool json;
-	bool yield;
+	unsigned clients;  /* of an incast, or 0 */
+	enum idle idle;
+	enum format format;
+	bool histogram;
 };
 
 /* Exits after --help, --version or a usage error. */
 void options_parse(int argc, char **argv, struct options *options);
-
-/* The depth at which a flow has a few MiB in flight. */
-uint32_t default_depth(uint32_t size);
 
 #endif

@@ -4,35 +4,50 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/program.h"
 
-enum request_flag {
-	FLAG_USER_MEMORY = 1,
-	FLAG_VERIFY = 2,
-	FLAG_PI = 4,
-	FLAG_YIELD = 8,
-	FLAG_ALL = 15,
+_Static_assert(sizeof(struct request) == 32, "wire layout");
+
+const char *const test_names[] = {"lat", "put", "get", "request", "volume", NULL};
+const char *const memory_names[] = {"pool", "user", "unregistered", NULL};
+const char *const idle_names[] = {"sleep", "yield", "poll", NULL};
+
+const struct ulnet_pi protocol_pi = {
+	.size = sizeof(protocol_pi),
+	.block_size = PI_BLOCK,
+	.ref_tag = 1,
+	.app_tag = 1,
 };
 
-_Static_assert(sizeof(struct request) == 24, "wire layout");
+const char *
+volume_name(uint64_t id, char name[VOLUME_NAME_SIZE])
+{
+	snprintf(name, VOLUME_NAME_SIZE, "perf-%" PRIx64, id);
+	return name;
+}
 
-const char *const test_names[] = {"lat", "put", "get", NULL};
+uint32_t
+flags_of(const struct workload *work)
+{
+	return (work->verify ? FLAG_VERIFY : 0U) | (work->pi ? FLAG_PI : 0U) |
+	       (work->bidir ? FLAG_BIDIR : 0U);
+}
 
 struct request
 request_encode(const struct workload *work)
 {
-	uint32_t flags = (work->user_memory ? FLAG_USER_MEMORY : 0U) |
-			 (work->verify ? FLAG_VERIFY : 0U) | (work->pi ? FLAG_PI : 0U) |
-			 (work->yield ? FLAG_YIELD : 0U);
-
 	return (struct request){
 		.test = htole32(work->test),
 		.size = htole32(work->size),
 		.depth = htole32(work->depth),
 		.frags = htole32(work->frags),
-		.flags = htole32(flags),
+		.flags = htole32(flags_of(work)),
+		.memory = htole32(work->memory),
+		.idle = htole32(work->idle),
 		.working_set = htole32(work->working_set),
 	};
 }
@@ -47,7 +62,8 @@ request_decode(const void *data, size_t size, struct workload *work)
 		return false;
 	memcpy(&request, data, sizeof(request));
 	flags = le32toh(request.flags);
-	if (le32toh(request.test) >= TEST_COUNT || flags > FLAG_ALL)
+	if (le32toh(request.test) >= TEST_COUNT || flags > FLAG_ALL ||
+	    le32toh(request.memory) >= MEMORY_COUNT || le32toh(request.idle) >= IDLE_COUNT)
 		return false;
 	*work = (struct workload){
 		.test = (enum test)le32toh(request.test),
@@ -55,14 +71,18 @@ request_decode(const void *data, size_t size, struct workload *work)
 		.depth = le32toh(request.depth),
 		.frags = le32toh(request.frags),
 		.working_set = le32toh(request.working_set),
-		.user_memory = flags & FLAG_USER_MEMORY,
+		.memory = (enum memory)le32toh(request.memory),
+		.idle = (enum idle)le32toh(request.idle),
 		.verify = flags & FLAG_VERIFY,
 		.pi = flags & FLAG_PI,
-		.yield = flags & FLAG_YIELD,
+		.bidir = flags & FLAG_BIDIR,
 	};
 	if (work->pi && (work->size % PI_BLOCK != 0 || work->size > PI_MAX_SIZE))
 		return false;
-	if (work->working_set != 0 && (!can_walk(work) || work->working_set > MAX_WORKING_SET))
+	if (work->test == TEST_VOLUME ? work->working_set == 0
+				      : work->working_set != 0 && !can_walk(work))
+		return false;
+	if (work->working_set > MAX_WORKING_SET || (work->bidir && !can_go_both_ways(work)))
 		return false;
 	return work->size <= ULNET_MAX_PAYLOAD && work->depth >= 1 &&
 	       work->depth <= (work->test == TEST_LAT ? 1 : MAX_DEPTH) && work->frags >= 1 &&
@@ -80,6 +100,19 @@ ctrl_op(const struct ulnet_nid *peer, uint64_t id, ulnet_event_fn *fn, void *arg
 		.fn = fn,
 		.arg = arg,
 	};
+}
+
+struct ulnet_op
+data_op(const struct ulnet_nid *peer, uint64_t id, const struct workload *work,
+	const struct ulnet_buf *buf, ulnet_event_fn *fn, void *arg)
+{
+	struct ulnet_op op = ctrl_op(peer, id, fn, arg);
+
+	op.portal = PORTAL_DATA;
+	op.flags = work->test == TEST_GET ? ULNET_GET_FILLS : 0;
+	op.buf = *buf;
+	op.buf.length = work->size;
+	return op;
 }
 
 struct ulnet_exposure

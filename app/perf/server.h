@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The server. It trusts nothing that a client sends, and serves one client at a time. */
+/* The server. It trusts nothing that a client sends, and serves any number at once. */
 #ifndef PERF_SERVER_H
 #define PERF_SERVER_H
 

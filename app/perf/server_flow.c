@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "common/program.h"
+#include "cpus.h"
 #include "protocol.h"
 
 #define MEMORY_LIMIT (UINT64_C(4) << 30) /* for all flows together */
@@ -35,15 +37,16 @@ on_sent(const struct ulnet_event *event, void *arg)
 	struct server_flow *flow = arg;
 
 	flow->pending--;
-	if (UNLIKELY(event->status != 0))
+	if (UNLIKELY(event->status != 0 || flow->state != FLOW_OPEN))
 		close_flow(flow);
 }
 
-/* Start the PUT. Returns false on -EAGAIN, when the caller must try again later. */
+/* Start the operation. Returns false on -EAGAIN, when the caller must try again later. */
 static bool
 post(struct server_flow *flow, const struct ulnet_op *op)
 {
-	int rc = ulnet_put(flow->core, op, NULL);
+	bool gets = op == &flow->own_op && flow->work.test == TEST_GET;
+	int rc = (gets ? ulnet_get : ulnet_put)(flow->core, op, NULL);
 
 	if (LIKELY(rc == 0))
 		flow->pending++;
@@ -76,7 +79,7 @@ static void
 answer_sync(struct server_flow *flow)
 {
 	flow->sync_at = UINT64_MAX;
-	send_ctrl(flow, CTRL_MSG(CTRL_SYNCED, flow->wrong));
+	send_ctrl(flow, CTRL_MSG(CTRL_SYNCED, flow->work.bidir ? flow->posted : flow->wrong));
 }
 
 /* Whether an event of an exposed buffer is an operation that moved all its bytes. */
@@ -116,9 +119,29 @@ on_ping(const struct ulnet_event *event, void *arg)
 
 	if (!arrived(flow, event))
 		return;
-	if (UNLIKELY(!post(flow, &flow->pong)))
+	if (UNLIKELY(!post(flow, &flow->own_op)))
 		flow->pongs_unsent++;
 	count(flow);
+}
+
+/* Keep the server's stream of --bidir at its depth. */
+static void
+stream(struct server_flow *flow)
+{
+	while (flow->streaming && flow->state == FLOW_OPEN &&
+	       flow->posted - flow->done < flow->work.depth && post(flow, &flow->own_op))
+		flow->posted++;
+}
+
+static void
+on_streamed(const struct ulnet_event *event, void *arg)
+{
+	struct server_flow *flow = arg;
+
+	flow->done++;
+	if (arrived(flow, event))
+		stream(flow);
+	on_sent(event, flow);
 }
 
 static void on_answered(const struct ulnet_event *event, void *arg);
@@ -134,10 +157,10 @@ answer_slot(struct server_slot *slot)
 		return;
 	op.header_data = CTRL_MSG(CTRL_SLOT_READY, slot->index);
 	if (flow->work.test == TEST_LAT) {
-		pattern_fill(&flow->buffers.at[LAT_SOURCE],
+		pattern_fill(&flow->buffers.at[BUFFER_OWN],
 			     pattern_key(flow->id, slot->round - 1, TO_CLIENT));
 		op.portal = PORTAL_DATA;
-		op.buf = flow->pong.buf;
+		op.buf = flow->own_op.buf;
 	}
 	slot->answering = post(flow, &op);
 	slot->answer_unsent = !slot->answering;
@@ -180,13 +203,49 @@ on_ctrl(const struct ulnet_event *event, void *arg)
 
 	if (event->type == ULNET_EVENT_UNLINK)
 		flow->pending--;
-	if (event->status != 0 || CTRL_KIND(event->header_data) != CTRL_SYNC) {
+	switch (event->status == 0 ? CTRL_KIND(event->header_data) : CTRL_CLOSE) {
+	case CTRL_STREAM:
+		/* The client waits for this answer, so that its CTRL_SYNC cannot overtake. */
+		send_ctrl(flow, CTRL_MSG(CTRL_OPENED, 0));
+		flow->streaming = flow->work.bidir;
+		stream(flow);
+		break;
+	case CTRL_SYNC:
+		flow->streaming = false;
+		flow->sync_at = CTRL_VALUE(event->header_data);
+		if (flow->received >= flow->sync_at)
+			answer_sync(flow);
+		break;
+	case CTRL_ASK_CPU:
+		send_ctrl(flow, CTRL_MSG(CTRL_CPU, cpu_time_ns() / 1000));
+		break;
+	default:
 		close_flow(flow);
-		return;
 	}
-	flow->sync_at = CTRL_VALUE(event->header_data);
-	if (flow->received >= flow->sync_at)
-		answer_sync(flow);
+}
+
+static void
+on_client_lost(const struct ulnet_event *event, void *arg)
+{
+	struct server_flow *flow = arg;
+
+	(void)event;
+	flow->pending--;
+	close_flow(flow);
+}
+
+static int
+watch_client(struct server_flow *flow)
+{
+	struct ulnet_op op = ctrl_op(&flow->peer, 0, on_client_lost, flow);
+	uint64_t deadline = app_now_ns() + APP_SECOND;
+	int rc;
+
+	while ((rc = ulnet_watch(flow->core, &op, &flow->watch)) == -EAGAIN &&
+	       app_now_ns() < deadline)
+		ulnet_poll(flow->core);
+	flow->pending += rc == 0;
+	return rc;
 }
 
 static int
@@ -218,28 +277,44 @@ expose_slot(struct server_flow *flow, uint32_t index)
 }
 
 static int
-set_up(struct server_flow *flow)
+expose_buffers(struct server_flow *flow)
 {
-	struct ulnet_exposure ctrl_entry = ctrl_exposure(&flow->peer, flow->id, on_ctrl, flow);
 	const struct workload *work = &flow->work;
 	int rc;
 
-	flow->charged =
-		(uint64_t)buffer_count(work) * (work->size + BUFFER_OVERHEAD) + work->working_set;
-	if (atomic_fetch_add(&memory_in_use, flow->charged) + flow->charged > MEMORY_LIMIT)
-		return -ENOMEM;
 	flow->slots = calloc(slot_count(work), sizeof(*flow->slots));
 	if (flow->slots == NULL)
 		return -ENOMEM;
 	rc = buffers_create(&flow->buffers, flow->core, work);
-	if (rc == 0 && work->test == TEST_LAT) {
-		flow->pong = ctrl_op(&flow->peer, flow->id, on_sent, flow);
-		flow->pong.portal = PORTAL_DATA;
-		flow->pong.buf = flow->buffers.at[LAT_SOURCE].buf;
-	}
+	if (rc == 0 && is_mutual(work))
+		flow->own_op =
+			data_op(&flow->peer, flow->id, work, &flow->buffers.at[BUFFER_OWN].buf,
+				work->bidir ? on_streamed : on_sent, flow);
 	for (uint32_t i = 0; rc == 0 && i < slot_count(work); i++)
 		rc = expose_slot(flow, i);
-	return rc != 0 ? rc : expose(flow, &ctrl_entry, &flow->ctrl_entry);
+	return rc;
+}
+
+static int
+set_up(struct server_flow *flow)
+{
+	struct ulnet_exposure ctrl_entry = ctrl_exposure(&flow->peer, flow->id, on_ctrl, flow);
+	const struct workload *work = &flow->work;
+	uint64_t buffers = is_served(work) ? 0 : buffer_count(work);
+	int rc;
+
+	flow->charged =
+		buffers * (work->size + BUFFER_OVERHEAD) + work->working_set + BUFFER_OVERHEAD;
+	if (atomic_fetch_add(&memory_in_use, flow->charged) + flow->charged > MEMORY_LIMIT)
+		return -ENOMEM;
+	rc = is_served(work) ? services_start(flow->services, work->test) : expose_buffers(flow);
+	if (rc == 0 && work->test == TEST_VOLUME) {
+		rc = services_add_volume(flow->services, flow->id, work);
+		flow->has_volume = rc == 0;
+	}
+	if (rc == 0)
+		rc = expose(flow, &ctrl_entry, &flow->ctrl_entry);
+	return rc != 0 ? rc : watch_client(flow);
 }
 
 void
@@ -265,8 +340,9 @@ server_flow_maintain(struct server_flow *flow)
 	if (flow->state == FLOW_OPEN) {
 		if (flow->ctrl_unsent != 0)
 			send_ctrl(flow, flow->ctrl_unsent);
-		while (flow->pongs_unsent > 0 && post(flow, &flow->pong))
+		while (flow->pongs_unsent > 0 && post(flow, &flow->own_op))
 			flow->pongs_unsent--;
+		stream(flow);
 		for (uint32_t i = 0; i < slots; i++)
 			answer_slot(&flow->slots[i]);
 	}
@@ -276,6 +352,8 @@ server_flow_maintain(struct server_flow *flow)
 				ulnet_cancel(flow->core, flow->slots[i].handle);
 		if (flow->ctrl_entry != 0)
 			ulnet_cancel(flow->core, flow->ctrl_entry);
+		if (flow->watch != 0)
+			ulnet_cancel(flow->core, flow->watch);
 		flow->state = FLOW_LEAVING;
 	}
 	return flow->state == FLOW_LEAVING && flow->pending == 0;
@@ -284,6 +362,8 @@ server_flow_maintain(struct server_flow *flow)
 void
 server_flow_destroy(struct server_flow *flow)
 {
+	if (flow->has_volume)
+		services_remove_volume(flow->services, flow->id);
 	buffers_destroy(&flow->buffers);
 	memory_in_use -= flow->charged;
 	free(flow->slots);

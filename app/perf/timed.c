@@ -25,6 +25,15 @@ on_done(const struct ulnet_event *event, void *arg)
 	client_flow_moved(flow, event);
 }
 
+void
+timed_on_reverse(const struct ulnet_event *event, void *arg)
+{
+	struct client_flow *flow = arg;
+
+	if (event->type != ULNET_EVENT_UNLINK && client_flow_moved(flow, event))
+		flow->answers++;
+}
+
 static void
 end_sample(struct client_flow *flow, unsigned legs)
 {

@@ -8,7 +8,7 @@ damaged_perf = executable(
   'damaged-perf',
   'damage.c',
   objects: ulnet_perf.extract_all_objects(recursive: false),
-  link_args: ['-Wl,--wrap=ulnet_put', '-Wl,--wrap=ulnet_get'],
+  link_args: '-Wl,--wrap=ulnet_put,--wrap=ulnet_get,--wrap=ulnet_call_start,--wrap=ulnet_volume_submit',
   dependencies: perf_deps,
 )
 rogue = executable('rogue', 'rogue.c', objects: ulnet_perf.extract_objects('perf/protocol.c'), dependencies: app_dep)
@@ -20,6 +20,7 @@ foreach name, helpers : {
   'memory': [],
   'cores': [],
   'tcp': [],
+  'loads': [ulnet_target],
   'server': [rogue],
 }
   test(

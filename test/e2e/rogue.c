@@ -12,13 +12,13 @@
 #define MALFORMED CTRL_MSG(CTRL_FAILED, EPROTO)
 #define SIZE sizeof(struct request)
 #define FIELDS (SIZE / 4 + 1) /* one more than a request has */
-#define VERIFY 2
-#define PI 4
+#define VERIFY FLAG_VERIFY
+#define PI FLAG_PI
 
 static const struct attempt {
 	uint64_t header_data;
 	uint32_t length;
-	uint32_t fields[FIELDS]; /* test, size, depth, frags, flags, working set */
+	uint32_t fields[FIELDS]; /* test, size, depth, frags, flags, working set, memory, idle */
 	uint64_t answer;
 } attempts[] = {
 	{OPEN + 1, SIZE, {TEST_PUT, 8, 1, 1}, MALFORMED},
@@ -36,6 +36,11 @@ static const struct attempt {
 	{OPEN, SIZE, {TEST_GET, 8, 1, 1, 1U << 31}, MALFORMED},
 	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, 0, MAX_WORKING_SET + 1}, MALFORMED},
 	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, VERIFY, 4096}, MALFORMED},
+	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, 0, 0, MEMORY_COUNT}, MALFORMED},
+	{OPEN, SIZE, {TEST_PUT, 8, 1, 1, 0, 0, 0, IDLE_COUNT}, MALFORMED},
+	{OPEN, SIZE, {TEST_LAT, 8, 1, 1, FLAG_BIDIR}, MALFORMED},
+	{OPEN, SIZE, {TEST_PUT, 8, 2, 1, FLAG_BIDIR | VERIFY}, MALFORMED},
+	{OPEN, SIZE, {TEST_VOLUME, 8, 1, 1}, MALFORMED},
 	{OPEN,
 	 SIZE,
 	 {TEST_GET, ULNET_MAX_PAYLOAD, MAX_DEPTH, 1, VERIFY},

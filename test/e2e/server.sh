@@ -55,9 +55,9 @@ outlives_stopped_client() {
 	start_server && start_load get --connect "$nid" && kill -STOP "$client" && served && stop_server
 }
 
-says_busy() {
+serves_two() {
 	start_server && out=$scratch/first.log err=$scratch/first.log start_load put --connect "$nid" &&
-		refuses 1 "$nid is busy" --connect "$nid" && ! has_ended "$client" && stop_server
+		served && ! has_ended "$client" && stop_server
 }
 
 outlives_rogue() {
@@ -87,7 +87,7 @@ check "put: the server is stopped and resumed" loses_server STOP put
 check "get: the server is stopped and resumed" loses_server STOP get
 check "a server outlives killed clients and serves their NID again" outlives_killed_clients
 check "a stopped client does not keep the server" outlives_stopped_client
-check "a second client hears that the server is busy" says_busy
+check "a second client is served beside the first" serves_two
 check "a server refuses malformed requests" outlives_rogue
 check "its own server ends with a killed client" ends_with_client KILL
 check "its own server ends with an interrupted client" interrupted

@@ -45,15 +45,35 @@ wrong "unknown option '--fast': see --help" --fast
 wrong 'EAL arguments go before a --' -l 0
 wrong "unexpected argument 'put'" put
 wrong '--size needs a value' --size
-wrong 'give lat, put or get' --test ping
-wrong 'give pool or user' --memory gpu
+wrong 'give lat, put, get, request or volume' --test put,ping
+wrong 'put twice' --test put,get,put
+wrong 'give pool, user or unregistered' --memory gpu
 wrong 'give shm' --net pigeon
-for size in -1 1048577 2M 1025K 1G 8x '' 18446744073709551624; do
+for size in -1 1048577 2M 1025K 1G 8x '' 8, 8- 8-2M 18446744073709551624; do
 	wrong 'give 0 to 1048576 bytes' --size "$size"
 done
 for seconds in 0 -1 nan inf 1s; do
 	wrong 'give seconds above 0' --time "$seconds"
 done
+wrong 'smaller first' --size 4K-8
+wrong 'at most 64' --size 0-1M,0-1M,0-1M
+wrong 'leave out --depth' --test lat --depth 8
+wrong '--reads needs --test request or volume' --reads 70
+wrong '--bidir needs --test put or get' --test lat,put --bidir
+wrong 'without --verify or --rate' --test put --bidir --rate 10
+wrong '--volume needs --connect' --test volume --volume v
+wrong '--volume needs --test volume' --connect "$nid" --volume v
+wrong 'overwrites the volume' --connect "$nid" --test volume --volume v --verify
+wrong 'its target decides' --connect "$nid" --test volume --volume v --pi
+wrong 'give --reads 50' --test volume --verify --reads 70
+wrong '--size of 1 or more' --test volume --size 0
+wrong '--size does not apply to --listen' --listen "$nid" --size 8
+wrong '--sleep and --yield' --sleep --yield
+wrong '--json and --csv' --json --csv
+wrong 'does not fit in --csv' --histogram --csv
+wrong 'no lcore' -l 0 -- --clients 2
+wrong 'a NID of its own' --clients 2 --nid "$nid"
+wrong 'from 1 to 1024' --clients 1025
 wrong 'from 1 to 4096' --depth 0
 wrong 'from 1 to 257' --frags 258
 wrong 'needs --test put' --test get --rewrite
