@@ -13,6 +13,8 @@
 
 /* Without a limit, TCP may stay silent after a partition for as long as the partition lasted. */
 #define LONGEST_RTO_MS 1000
+/* A short message can pass bulk only in our own queue, so let little wait unsent in the socket. */
+#define MOST_UNSENT (1U << 20)
 
 static int
 or_errno(int rc)
@@ -95,6 +97,8 @@ native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 	}
 	if (tunables->tos != 0)
 		set_option(fd, IPPROTO_IP, IP_TOS, tunables->tos);
+	set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+		   tunables->tx_buffer_size == 0 ? MOST_UNSENT : 0);
 	if (tunables->tx_buffer_size != 0)
 		set_option(fd, SOL_SOCKET, SO_SNDBUF, tunables->tx_buffer_size);
 	if (tunables->rx_buffer_size != 0)
