@@ -166,6 +166,13 @@ describe(const struct host *host)
 		  !caps->dev.no_immediate, caps->posted_keys, (size_t)caps->dev.max_mr_size, line);
 }
 
+/* The first two nodes have fixed parts in floods and stops, for which others must reach them. */
+static bool
+may_be_dial_only(const struct run *run, const struct host *host)
+{
+	return run->no_peer_fn && host == &run->hosts[run->host_count - 1] && run->host_count > 2;
+}
+
 static void
 plan_host(struct run *run, struct host *host)
 {
@@ -184,6 +191,7 @@ plan_host(struct run *run, struct host *host)
 		.tcp = run->tcp_nets,
 		.one_tcp_address = run->one_tcp_address,
 		.allow = chance(run, 20) ? everyone : NULL,
+		.dial_only = may_be_dial_only(run, host) && chance(run, 50),
 		.peer_fn = run->no_peer_fn ? NULL : host_peer_changed,
 		.peer_arg = host,
 		.max_exposed =
