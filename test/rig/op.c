@@ -202,6 +202,7 @@ op_start(op_call *call, struct ulnet_core *const *cores, struct ulnet_nid to, st
 		.fn = op_record,
 		.arg = op,
 		.timeout_ms = args.timeout_ms,
+		.peer_core = args.peer_core,
 	};
 	struct rig_wait wait = rig_wait_begin(rig_kind->simulated ? 1000 : 0, true);
 	int rc;

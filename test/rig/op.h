@@ -30,7 +30,7 @@ struct op_args {
 	/* As in struct ulnet_op and struct ulnet_exposure. A peer overrides the node given. */
 	struct ulnet_nid peer, source;
 	uint64_t match_bits, ignore_bits, header_data;
-	uint32_t portal, offset, flags, threshold, max_size, peer_pid, timeout_ms;
+	uint32_t portal, offset, flags, threshold, max_size, peer_pid, peer_core, timeout_ms;
 
 	/* Either memory of the test's own... */
 	struct ulnet_buf buf;
