@@ -34,10 +34,4 @@ ul_admit_has_room(const struct ulnet_net *ni, uint32_t peer_conns)
 struct ul_ni_core *ul_admit_choose_core(const struct ulnet_net *ni, int numa_node,
 					const uint16_t *peer_conns);
 
-static inline struct ul_ni_core *
-ul_admit_least_loaded(const struct ulnet_net *ni, int numa_node)
-{
-	return ul_admit_choose_core(ni, numa_node, (const uint16_t[UL_MAX_CORES]){0});
-}
-
 #endif

@@ -47,6 +47,7 @@ check_caller(const struct caller *caller)
 	const struct o2ib_head *head = &caller->request.head;
 	const struct ul_cm_event *event = caller->event;
 	const struct ulnet_net *ni = caller->device->ni;
+	uint32_t port = caller->device->dev->caps.has_ports ? event->peer_port : 0;
 	bool own = caller->request.own;
 	const char *problem = ul_admit_nids(ni, head->src_nid, head->dst_nid);
 
@@ -57,8 +58,8 @@ check_caller(const struct caller *caller)
 	if ((own ? ul_nid_host(head->src_nid) : head->src_nid) !=
 	    ul_ni_nid_at(ni, event->peer_addr))
 		return "it claims a NID that is not its address";
-	return ul_admit_address(ni, event->peer_addr,
-				caller->device->dev->caps.has_ports ? event->peer_port : 0);
+	return ul_nid_process(head->src_nid) != 0 ? ul_admit_process(ni, event->peer_addr, port)
+						  : ul_admit_address(ni, event->peer_addr, port);
 }
 
 static bool
@@ -78,38 +79,12 @@ find_ni_core(const struct ulnet_net *ni, uint32_t wanted_core)
 	return ni_core != NULL && takes_connections(ni_core) ? o2ib_ni_core_of(ni_core) : NULL;
 }
 
-/*
- * Of the attached cores on the NUMA node of the @least_loaded one, the core that has the fewest
- * connections with @peer. So a peer's threads spread out, whatever other peers have done.
- */
-static struct ul_ni_core *
-spread(const struct ul_peer_ni *peer, struct ul_ni_core *least_loaded)
-{
-	const struct ulnet_net *ni = peer->ni;
-	struct ul_ni_core *best = least_loaded;
-	uint32_t conns[UL_MAX_CORES] = {0};
-
-	UL_LIST_FOREACH(node, &peer->conns) {
-		const struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
-
-		conns[cm->ni_core->base.core->index] += cm->state < O2IB_CM_CLOSING;
-	}
-	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
-		struct ul_ni_core *other = ni->cores[i];
-		uint32_t fewest = conns[best->core->index];
-
-		if (other != NULL && other->core->state == UL_CORE_ATTACHED && other->core->node == best->core->node &&
-		    (conns[i] < fewest || (conns[i] == fewest && other->load < best->load)))
-			best = other;
-	}
-	return best;
-}
-
 static struct o2ib_ni_core *
 choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 {
 	const struct ulnet_net *ni = device->ni;
-	struct ul_ni_core *best = ul_admit_least_loaded(ni, device->dev->numa_node);
+	uint16_t peer_conns[UL_MAX_CORES] = {0};
+	struct ul_ni_core *best;
 
 	/* Prefer a core that is dialling this peer, in case that dial is stuck. */
 	UL_LIST_FOREACH(node, &peer->conns) {
@@ -120,9 +95,10 @@ choose_ni_core(const struct o2ib_device *device, const struct ul_peer_ni *peer)
 			cm->accept_sent = true;
 			return cm->ni_core;
 		}
+		if (cm->state < O2IB_CM_CLOSING)
+			peer_conns[cm->ni_core->base.core->index]++;
 	}
-	if (best != NULL)
-		best = spread(peer, best);
+	best = ul_admit_choose_core(ni, device->dev->numa_node, peer_conns);
 	/* Before any core is attached, use the first core that has yet to be attached. */
 	for (unsigned i = 0; best == NULL && i < ni->runtime->core_count; i++)
 		if (ni->cores[i] != NULL && takes_connections(ni->cores[i]))
