@@ -8,19 +8,21 @@ import signal
 import sys
 from pathlib import Path
 
-from crowd import crowd
-from features import features, roce
+from crowd import crowd, incast
+from features import features, keys, roce, start_up, waits
 from messages import beside_ucx, cliffs, plot
 from tools import BenchError, Missing, Tools
 from troubles import partition, troubles
 from volumes import beside_spdk
 
 GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "spdk": beside_spdk, "plot": plot,
-          "features": features, "crowd": crowd, "troubles": troubles, "partition": partition,
+          "features": features, "keys": keys, "waits": waits, "start-up": start_up,
+          "crowd": crowd, "incast": incast, "troubles": troubles, "partition": partition,
           "roce": roce}
 DEFAULT_GROUPS = ["ucx", "cliffs", "spdk"]
 # The groups to which an option applies, if not to all.
-APPLIES = {"case": {"ucx", "cliffs", "spdk", "crowd", "troubles"}, "base": {"ucx", "spdk"}}
+APPLIES = {"case": {"ucx", "cliffs", "spdk", "features", "crowd", "troubles"},
+           "base": {"ucx", "spdk"}}
 
 
 def folder(text: str) -> Path:

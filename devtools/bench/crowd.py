@@ -1,17 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""10,000 peers that connect to one server at once, stay idle, and leave."""
+"""Many clients of one server: 10,000 that connect at once and stay idle, and 100 that are busy."""
 
+import itertools
 import re
+import statistics
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from rounds import Case, measure, median_ratio, run_of, table_head, table_row
-from tools import KIB, PORT, BenchError, Process, Tools, free_nid
+from tools import KIB, MIB, PORT, BenchError, Process, Tools, free_nid
+from volumes import Load, Outcome, filled_file, scratch_folder, start_target
 
 CROWDS = ["shm:10000", "tcp:10000"]
 PEERS_PER_PROCESS = 1000  # each peer takes several descriptors
+INCAST_CLIENTS = 100
+INCAST_S = 1
+INCASTS = {"`put`, 64 KiB": ["--test", "put", "--size", "64K"],
+           "`volume`, 4 KiB, half writes": ["--test", "volume", "--reads", "50"]}
+PROCESSES = 32
 POOL_IDLE_S = 2
 SETTLE_S = 3 * POOL_IDLE_S
 
@@ -92,3 +100,32 @@ def crowd(tools: Tools) -> Iterator[str]:
                           "An active peer's rate", "MiB before, with and after them")
     for found in filter(None, wanted):
         yield crowd_row(tools, found[1], int(found[2]))
+
+
+def processes_row(tools: Tools) -> str:
+    with ExitStack() as stack:
+        nid, file = free_nid("tcp"), filled_file(scratch_folder(stack) / "file", 64 * MIB)
+        start_target(stack, tools, tools.build, nid, "--volume", f"v={file}")
+        clients = [Process(stack, ["taskset", "-c", str(tools.client_cpu),
+                                   tools.program("devtools/bench/volume-load"), nid, "v", "sleep"])
+                   for _ in range(PROCESSES)]
+        for client in clients:
+            client.await_line("ready")
+        for client in clients:
+            client.tell(Load("write", 4 * KIB, 8).line(tools.seconds or INCAST_S))
+        outcomes = [Outcome.read(client.await_line()) for client in clients]
+    if any(outcome.failed for outcome in outcomes):
+        raise BenchError(f"I/O failed among {PROCESSES} processes")
+    rates = [outcome.rate for outcome in outcomes]
+    return table_row(f"{PROCESSES} processes on `tcp`, 4 KiB writes to `ulnet-target`",
+                     f"{sum(rates):,.0f} /s", f"**{min(rates) / statistics.mean(rates):.2f}**")
+
+
+def incast(tools: Tools) -> Iterator[str]:
+    yield from table_head("Clients", "Their sum", "The slowest, of the mean")
+    for net, (name, options) in itertools.product(("shm", "tcp"), INCASTS.items()):
+        row, = tools.perf("--net", net, "--clients", str(INCAST_CLIENTS), "--depth", "16", *options,
+                          seconds=INCAST_S)
+        yield table_row(f"{INCAST_CLIENTS} on `{net}`, {name}", f"{row['ops_per_s']:,.0f} /s",
+                        f"**{row['fairness']['slowest_of_mean']:.2f}**")
+    yield processes_row(tools)

@@ -65,13 +65,13 @@ def median_rate(samples: list[Sample]) -> float:
     return statistics.median(sample.rate for sample in samples)
 
 
-def figure(case: Case, samples: list[Sample]) -> str:
+def figure(samples: list[Sample], size: int, latency: bool) -> str:
     rate = median_rate(samples)
-    if case.latency:
+    if latency:
         return f"{1e9 / rate:,.0f} ns"
-    if not case.size:
+    if not size:
         return f"{rate / 1e6:.2f} M/s" if rate >= 1e6 else f"{rate:,.0f} /s"
-    mib = rate * case.size / 2**20
+    mib = rate * size / 2**20
     return f"{mib / 1024:.1f} GiB/s" if mib >= 1024 else f"{mib:.0f} MiB/s"
 
 
@@ -111,11 +111,12 @@ def table(cases: list[Case], samples: Samples) -> Iterator[str]:
         for cell in (other.name, "Ratio (middle half)", "Together / apart (rounds)")[:2 + levels]))
     for case in cases:
         ours = samples[case.ours]
-        cells = [case.name, figure(case, ours)]
+        cells = [case.name, figure(ours, case.size, case.latency)]
         for other in case.others:
             low, middle, high = statistics.quantiles(ratios(ours, samples[other]), n=4,
                                                      method="inclusive")
-            cells += [figure(case, samples[other]), f"**{middle:.2f}** ({low:.2f}–{high:.2f})"]
+            cells += [figure(samples[other], case.size, case.latency),
+                      f"**{middle:.2f}** ({low:.2f}–{high:.2f})"]
             if levels:
                 cells.append(by_level(ours, samples[other]))
         yield table_row(*cells)

@@ -135,13 +135,11 @@ class Tools:
             raise BenchError(f"{build} has no lib/libulnet.so.0")
         return ["env", library_path(build), self.program(name)]
 
-    def perf(self, test: str, size: int, *options: str) -> Any:
-        """The result of one short run of ulnet-perf."""
-        return json.loads(output_of([
+    def perf(self, *options: str, seconds: float = RUN_S) -> list[Any]:
+        """The rows of one run of ulnet-perf."""
+        return [json.loads(line) for line in output_of([
             "taskset", "-c", f"{self.client_cpu},{self.server_cpu}", self.program("app/ulnet-perf"),
-            "--test", test, "--size", str(size), "--time", str(self.seconds or RUN_S), "--json",
-            *options,
-        ]))
+            "--time", str(self.seconds or seconds), "--json", *options]).splitlines()]
 
     def rate(self, test: str, size: int, *options: str) -> float:
-        return float(self.perf(test, size, *options)["ops_per_s"])
+        return float(self.perf("--test", test, "--size", str(size), *options)[0]["ops_per_s"])

@@ -49,7 +49,7 @@ wrong 'give lat, put, get, request or volume' --test put,ping
 wrong 'put twice' --test put,get,put
 wrong 'give pool, user or unregistered' --memory gpu
 wrong 'give shm' --net pigeon
-for size in -1 1048577 2M 1025K 1G 8x '' 8, 8- 8-2M 18446744073709551624; do
+for size in -1 1048577 2M 1025K 1G 8x '' '8,' 8- 8-2M 18446744073709551624; do
 	wrong 'give 0 to 1048576 bytes' --size "$size"
 done
 for seconds in 0 -1 nan inf 1s; do
