@@ -8,13 +8,13 @@
 #include <string.h>
 
 #include "common/program.h"
-#include "file.h"
+#include "common/reload.h"
 #include "options.h"
+#include "volumes.h"
 
 struct server {
 	struct options options;
 	struct ulnet_target *target;
-	struct file *files[ULNET_TARGET_MAX_VOLUMES];
 	struct ulnet_engine *engine;
 	atomic_int serving; /* cores that have started serving */
 	atomic_bool failed;
@@ -83,47 +83,66 @@ run_core(struct ulnet_core *core, void *arg)
 }
 
 static int
+reload(const struct ulnet_config *config, json_t *report, void *options)
+{
+	int rc = options_check_allow(options, config);
+
+	return rc != 0 ? rc : volumes_reload(config, report);
+}
+
+static int
+launch(struct server *server)
+{
+	struct options *options = &server->options;
+	int rc = app_server_add_nets(&options->common, server->engine);
+
+	if (rc == 0)
+		rc = app_reload_start(&options->common, server->engine, reload, options);
+	if (rc != 0)
+		return rc;
+	rc = ulnet_launch(server->engine, run_core, server);
+	if (rc < 0)
+		rc = app_error(APP_EXIT_FAILURE, "%s", ulnet_last_error());
+	app_reload_stop();
+	return rc;
+}
+
+static int
 serve(struct server *server)
 {
-	int rc = ulnet_target_create(server->engine, &server->target);
+	int rc;
 
-	for (unsigned i = 0; i < server->options.volume_count && rc == 0; i++) {
-		rc = file_serve(server->files[i], server->target, NULL);
-		if (rc == 0)
-			server->files[i] = NULL;
-	}
+	if (ulnet_target_create(server->engine, &server->target) != 0)
+		return app_error(APP_EXIT_FAILURE, "%s", ulnet_last_error());
+	rc = volumes_serve(server->engine, server->target);
 	if (rc == 0)
-		rc = app_server_add_nets(&server->options.common, server->engine);
-	if (rc == 0)
-		rc = ulnet_launch(server->engine, run_core, server);
+		rc = launch(server);
+	volumes_withdraw(server->engine);
 	ulnet_target_destroy(server->target);
-	return rc < 0 ? app_error(APP_EXIT_FAILURE, "%s", ulnet_last_error()) : rc;
+	return rc;
 }
 
 int
 main(int argc, char **argv)
 {
 	static struct server server;
-	char error[FILE_ERROR_SIZE];
+	struct options *options = &server.options;
 	int rc, end;
 
 	app_init("ulnet-target");
-	options_parse(argc, argv, &server.options);
-	rc = files_start(server.options.state_dir);
+	app_reload_init();
+	options_parse(argc, argv, options);
+	rc = files_start(options->state_dir);
 	if (rc != 0)
 		return rc;
-	for (unsigned i = 0; i < server.options.volume_count && rc == 0; i++)
-		if (file_open(&server.options.volumes[i], &server.files[i], error) != 0)
-			rc = app_error(APP_EXIT_FAILURE, "%s", error);
+	rc = volumes_open(options->volumes, options->common.node.config);
 	if (rc == 0)
-		rc = app_engine_start(&server.options.common.node, &server.engine);
+		rc = app_engine_start(&options->common.node, &server.engine);
 	if (rc == 0) {
 		rc = serve(&server);
 		ulnet_engine_destroy(server.engine);
 	}
-	for (unsigned i = 0; i < server.options.volume_count; i++)
-		if (server.files[i] != NULL)
-			file_close(server.files[i]);
+	volumes_finish();
 	end = files_finish();
 	return rc != 0 ? rc : end;
 }

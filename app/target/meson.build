@@ -14,6 +14,9 @@ target_file_sources = [
 ]
 
 target_sources = target_file_sources + [
+  'target/batch.c',
   'target/main.c',
   'target/options.c',
+  'target/reload.c',
+  'target/volumes.c',
 ]

@@ -2,18 +2,21 @@
 /* ulnet-target's command line. */
 #include "options.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ulnet/volume.h>
+#include <ulnet/control.h>
+#include <ulnet/target.h>
 #include <unistd.h>
 
 #include "common/program.h"
 
 static const char help[] =
-	"Usage: ulnet-target [EAL arguments --] --volume NAME=PATH[,FLAG]... [options]\n"
+	"Usage: ulnet-target [EAL arguments --] [--volume NAME=PATH[,FLAG]...]... [options]\n"
 	"Serve files and block devices as volumes, on one net for each --nid, or else those of\n"
-	"--config, or else one on shm.\n"
+	"--config, or else one on shm. `ulnetctl volume` changes the volumes while it runs, and\n"
+	"SIGHUP reloads those of --config.\n"
 	"\n"
 	"  --volume NAME=PATH   serve this file or block device; may be repeated. Add ,ro to\n"
 	"                       refuse writes, ,pi to guard transfers with T10 tuples, and\n"
@@ -37,27 +40,27 @@ static const struct option table[] = {
 };
 
 static void
-take_id(struct file_opts *store, const char *id, const char *value)
+take_id(struct ulnet_config_volume *volume, const char *id, const char *value)
 {
-	if (id[0] == '\0' || strlen(id) > ULNET_VOLUME_ID_SIZE || store->id != NULL)
+	if (id[0] == '\0' || strlen(id) > ULNET_VOLUME_ID_SIZE || volume->id != NULL)
 		app_usage_error("--volume '%s': give one id, of 1 to %u bytes", value,
 				ULNET_VOLUME_ID_SIZE);
-	store->id = id;
+	volume->id = id;
 }
 
 /* Flags are taken from the end, so a path may have commas of its own. */
 static void
-take_flags(struct file_opts *store, char *path, const char *value)
+take_flags(struct ulnet_config_volume *volume, char *path, const char *value)
 {
 	char *comma;
 
 	while ((comma = strrchr(path, ',')) != NULL) {
 		if (strcmp(comma, ",ro") == 0)
-			store->read_only = true;
+			volume->flags |= ULNET_VOLUME_READ_ONLY;
 		else if (strcmp(comma, ",pi") == 0)
-			store->pi = true;
+			volume->flags |= ULNET_VOLUME_PI;
 		else if (strncmp(comma, ",id=", strlen(",id=")) == 0 && strchr(comma, '/') == NULL)
-			take_id(store, comma + strlen(",id="), value);
+			take_id(volume, comma + strlen(",id="), value);
 		else
 			break;
 		*comma = '\0';
@@ -71,18 +74,16 @@ take_flags(struct file_opts *store, char *path, const char *value)
 static void
 take_volume(struct options *options, const char *value)
 {
-	struct file_opts *store = &options->volumes[options->volume_count];
-	char *name, *path;
+	struct ulnet_config_volume volume = {0};
+	char *name = strdup(value), *path = name != NULL ? strchr(name, '=') : NULL;
 
-	if (options->volume_count == ULNET_TARGET_MAX_VOLUMES)
-		app_usage_error("too many volumes: give at most %u", ULNET_TARGET_MAX_VOLUMES);
-	store->name = name = strdup(value);
 	if (name == NULL)
 		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
-	path = strchr(name, '=');
+	if (json_object_size(options->volumes) == ULNET_TARGET_MAX_VOLUMES)
+		app_usage_error("too many volumes: give at most %u", ULNET_TARGET_MAX_VOLUMES);
 	if (path != NULL) {
 		*path++ = '\0';
-		take_flags(store, path, value);
+		take_flags(&volume, path, value);
 	}
 	if (path == NULL || *name == '\0' || *path == '\0')
 		app_usage_error("--volume '%s' needs a name and a path: write NAME=PATH[,ro][,pi]",
@@ -90,11 +91,13 @@ take_volume(struct options *options, const char *value)
 	if (strlen(name) > ULNET_VOLUME_MAX_NAME)
 		app_usage_error("a volume's name is too long: give at most %u bytes",
 				ULNET_VOLUME_MAX_NAME);
-	for (const struct file_opts *other = options->volumes; other != store; other++)
-		if (strcmp(other->name, name) == 0)
-			app_usage_error("two volumes are named '%s': rename one", name);
-	store->path = path;
-	options->volume_count++;
+	if (json_object_get(options->volumes, name) != NULL)
+		app_usage_error("two volumes are named '%s': rename one", name);
+	volume.name = name;
+	volume.path = path;
+	if (json_object_set_new_nocheck(options->volumes, name, app_volume_describe(&volume)) != 0)
+		exit(app_error(APP_EXIT_FAILURE, "out of memory for the volumes"));
+	free(name);
 }
 
 static void
@@ -123,35 +126,44 @@ is_reachable_from_other_hosts(const struct ulnet_nid *nid)
 	       nid->addr[0] >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
 }
 
-/* Any peer that may connect can write to every volume, so the operator must say who may. */
-static void
-require_allow_list(const struct options *options, const struct ulnet_nid *nid)
+/* A volume is open to every peer that may connect until it has lists of its own. */
+int
+options_check_allow(const struct options *options, const struct ulnet_config *config)
 {
-	struct ulnet_config_net files = {.size = sizeof(files)};
-	char own[ULNET_NID_STRLEN];
+	const struct app_server *server = &options->common;
 
-	if (options->common.allow_count != 0 || !is_reachable_from_other_hosts(nid))
-		return;
-	if (options->common.node.config != NULL)
-		ulnet_config_net_for(options->common.node.config, nid, &files);
-	if (files.allow != NULL && files.allow[0] != NULL)
-		return;
-	ulnet_nid_format(nid, own, sizeof(own));
-	app_usage_error("any host that reaches %s could use every volume: name the clients with "
-			"--allow NIDRANGE, or admit all with --allow '*%s'",
+	for (unsigned i = 0; i < server->nid_count && server->allow_count == 0; i++) {
+		struct ulnet_config_net files = {.size = sizeof(files)};
+		char own[ULNET_NID_STRLEN];
+
+		ulnet_config_net_for(config, &server->nids[i], &files);
+		if (!is_reachable_from_other_hosts(&server->nids[i]) ||
+		    (files.allow != NULL && files.allow[0] != NULL))
+			continue;
+		ulnet_nid_format(&server->nids[i], own, sizeof(own));
+		return ulnet_command_fail(
+			-EINVAL,
+			"any host that reaches %s could connect: name the clients with --allow "
+			"NIDRANGE "
+			"or a top-level allow: list, or admit all with --allow '*%s'",
 			own, strchr(own, '@'));
+	}
+	return 0;
 }
 
 void
 options_parse(int argc, char **argv, struct options *options)
 {
 	struct app_command command = {"ulnet-target", help, table, take, options};
+	struct app_server *server = &options->common;
 
-	app_parse(&command, argc, argv, &options->common.node);
-	if (options->volume_count == 0)
-		app_usage_error(
-			"there is nothing to serve: give --volume NAME=PATH, or see --help");
-	app_server_choose_nids(&options->common);
-	for (unsigned i = 0; i < options->common.nid_count; i++)
-		require_allow_list(options, &options->common.nids[i]);
+	options->volumes = json_object();
+	app_parse(&command, argc, argv, &server->node);
+	if (json_object_size(options->volumes) == 0 && server->node.config == NULL &&
+	    server->nid_count == 0)
+		app_usage_error("there is nothing to serve: give --volume NAME=PATH or --config "
+				"FILE, or see --help");
+	app_server_choose_nids(server);
+	if (options_check_allow(options, server->node.config) != 0)
+		app_usage_error("%s", ulnet_last_error());
 }
