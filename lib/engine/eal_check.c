@@ -19,7 +19,8 @@
 #include "util/os.h"
 
 #define CPU_FILE "/sys/devices/system/cpu/cpu%d/topology/core_id"
-#define DESCRIPTORS 36 /* for EAL, an engine with one core, a net and one connection */
+#define DESCRIPTORS 38 /* for EAL, an engine with one core, its control socket, a net and a peer   \
+			*/
 #define THREADS 2      /* EAL's, for interrupts and for telemetry */
 #define STACK_KIB 128  /* DPDK's telemetry threads overflow a stack of 64 KiB */
 
