@@ -87,6 +87,30 @@ a_killed_process_does_no_harm() {
 		start_daemon --nid "$nid" && ctl net show && stop_daemon && nothing_is_left
 }
 
+# The search would wait five seconds for the stopped process.
+a_stopped_process_hides_no_other() {
+	start_daemon --nid "$other_nid" && kill -STOP "$daemon" && start_daemon --nid "$nid" &&
+		timeout 4.5 "${ulnetctl[@]}" net show --pid "$daemon" >"$out" && grep -q "$nid" "$out" &&
+		fails 1 "found no ulnet process 1 " net show --pid 1 --socket "$RUNTIME_DIRECTORY/dpdk/ulnet$daemon/control.sock"
+}
+
+# Each finds no process to ask, and takes the server's own address from the file.
+clients_only_dial() {
+	local job jobs=()
+	printf 'net: {net type: tcp, nid: %s}\n' "$tcp_nid" >"$scratch/lnet.conf"
+	start_daemon --config "$scratch/lnet.conf" --port "$port" &&
+		start_daemon --nid "127.200.${tcp_nid#127.*.}" --port "$port" || return
+	for job in 1 2 3 4; do
+		RUNTIME_DIRECTORY=$scratch/none "${ulnetctl[@]}" ping "127.200.${tcp_nid#127.*.}" \
+			--config "$scratch/lnet.conf" --port "$port" >"$scratch/$job.log" 2>&1 &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do
+		wait "$job" || return
+	done
+	RUNTIME_DIRECTORY=$scratch/none ctl ping "$tcp_nid" --nid "$tcp_nid" --port "$port"
+}
+
 wrong_calls() {
 	fails 2 "no command" && fails 2 "unknown command 'route'" route show &&
 		fails 2 "unexpected argument 'add'" net add && fails 2 "ping needs a NID" ping &&
@@ -111,6 +135,8 @@ check "a ping to a silent peer times out" a_silent_peer_times_out
 check "net show has lnetctl's form" shows_nets_as_lnetctl_does
 check "ulnet-perf answers too" sees_ulnet_perf
 check "a killed process does no harm" a_killed_process_does_no_harm
+check "a stopped process hides no other" a_stopped_process_hides_no_other
+check "clients only dial, beside a server on their address" clients_only_dial
 check "wrong calls" wrong_calls
 
 if ((EUID == 0)); then

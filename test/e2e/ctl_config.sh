@@ -180,7 +180,7 @@ check_finds_a_users_limits() {
 the_units_are_sound() {
 	local unit
 	for unit in "$samples"/*.service; do
-		sed "s|^ExecStart=|&$(dirname "$(realpath "${ulnetd[0]}")")/|" "$unit" >"$scratch/${unit##*/}"
+		sed "s,^Exec\(Start\|Reload\)=,&$(dirname "$(realpath "${ulnetd[0]}")")/," "$unit" >"$scratch/${unit##*/}"
 	done
 	systemd-analyze verify --man=no "$scratch"/*.service >"$out" 2>&1 && ! grep -q ulnet "$out" &&
 		start_daemon -- --nid "$nid"

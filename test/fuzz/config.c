@@ -5,9 +5,10 @@
  */
 #include "config/config.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "text_seeds.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -61,20 +62,10 @@ see_warning(enum ulnet_log_level level, const char *line, void *arg)
 int
 LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	const char *dir = getenv("FUZZ_SEEDS");
-
 	(void)argc;
 	(void)argv;
 	ulnet_log_set_handler(see_warning, NULL);
-	for (size_t i = 0; dir != NULL && i < UL_COUNT(seeds); i++) {
-		char path[PATH_MAX];
-		FILE *file;
-
-		snprintf(path, sizeof(path), "%s/seed-%zu", dir, i);
-		file = fopen(path, "w");
-		require(file != NULL && fputs(seeds[i], file) >= 0 && fclose(file) == 0,
-			"a seed can be written");
-	}
+	write_seeds(seeds, UL_COUNT(seeds));
 	return 0;
 }
 

@@ -60,14 +60,16 @@ fuzz_selftest = executable(
 )
 test('fuzz-selftest', find_program('run'), args: [fuzz_selftest, '-seed=1', '-runs=1500'], protocol: 'tap', suite: 'fuzz', timeout: 180)
 
-fuzz_config = executable(
-  'fuzz-config',
-  ['config.c', config_sources],
-  c_args: ['-fsanitize=fuzzer-no-link'],
-  link_args: ['-fsanitize=fuzzer'],
-  dependencies: ulnet_private_dep,
-)
-test('fuzz-config', find_program('run'), args: [fuzz_config, '-seed=1', '-runs=10000'], protocol: 'tap', suite: 'fuzz', timeout: 180)
+foreach name, sources : {'config': config_sources, 'control': rpc_sources}
+  fuzzer = executable(
+    'fuzz-' + name,
+    [name + '.c', sources],
+    c_args: ['-fsanitize=fuzzer-no-link'],
+    link_args: ['-fsanitize=fuzzer'],
+    dependencies: ulnet_private_dep,
+  )
+  test('fuzz-' + name, find_program('run'), args: [fuzzer, '-seed=1', '-runs=10000'], protocol: 'tap', suite: 'fuzz', timeout: 180)
+endforeach
 
 fuzz_tcp = executable(
   'fuzz-tcp',
