@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "link/nid.h"
+#include "target/commands.h"
 #include "target/server.h"
 #include "util/sized.h"
 
@@ -401,6 +402,23 @@ ulnet_target_grow_volume(struct ulnet_target *target, const char *name, uint64_t
 }
 
 /* Every session becomes stale, so each client opens the volume again and is judged anew. */
+static bool
+are_same_ranges(const struct ul_nid_ranges *one, const struct ul_nid_ranges *other)
+{
+	while (one != NULL && other != NULL)
+		if (strcmp(ul_allow_next_text(&one), ul_allow_next_text(&other)) != 0)
+			return false;
+	return one == other;
+}
+
+/* A change makes the volume's clients reopen it, which a reload must not do for nothing. */
+static bool
+is_same_access(const struct tg_access *one, const struct tg_access *other)
+{
+	return are_same_ranges(one->writers, other->writers) &&
+	       are_same_ranges(one->readers, other->readers);
+}
+
 int
 ulnet_target_set_access(struct ulnet_target *target, const char *name,
 			const struct ulnet_target_access *access)
@@ -413,8 +431,9 @@ ulnet_target_set_access(struct ulnet_target *target, const char *name,
 	if (rc != 0)
 		return rc;
 	rc = parse_access(target, access != NULL ? access : &everyone, &parsed);
-	unused = rc == 0 ? volume->access : parsed;
-	if (rc == 0) {
+	unused = parsed;
+	if (rc == 0 && !is_same_access(&parsed, &volume->access)) {
+		unused = volume->access;
 		tg_gate_wait(&target->gate);
 		volume->access = parsed;
 		volume->valid_from = tg_sessions_divide(&target->sessions);
@@ -472,6 +491,8 @@ ulnet_target_create(struct ulnet_engine *engine, struct ulnet_target **created)
 	target->sessions.serial /= 2 * TG_PLACES;
 	if (rc == 0)
 		rc = allocate_cores(target);
+	if (rc == 0)
+		rc = ul_target_commands_add(target, engine);
 	if (rc != 0)
 		free_target(target);
 	else
@@ -487,6 +508,7 @@ ulnet_target_destroy(struct ulnet_target *target)
 	for (unsigned i = 0; i < target->core_count; i++)
 		if (target->cores[i]->serving)
 			return UL_FAIL(-EBUSY, "core %u still serves: stop it first", i);
+	ul_target_commands_remove(target->engine);
 	pthread_mutex_lock(&target->mutex);
 	while (target->volume_count != 0)
 		withdraw(target, target->by_name[target->volume_count - 1]);

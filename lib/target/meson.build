@@ -2,6 +2,7 @@
 lib_sources += files(
   'change.c',
   'channel.c',
+  'commands.c',
   'core.c',
   'io.c',
   'job.c',
