@@ -103,7 +103,7 @@ core_of(const struct ulnet_target *target, const struct ulnet_core *core)
 static void
 prepare(struct tg_core *tcore)
 {
-	tcore->stopping = tcore->ticking = tcore->cleaning = false;
+	tcore->stopping = tcore->ticking = tcore->cleaning = tcore->reclaiming = false;
 	if (tcore->last_note != NULL)
 		return;
 	tcore->last_note = &tcore->notes;
@@ -121,7 +121,8 @@ finish(struct tg_core *tcore)
 {
 	ulnet_timer_destroy(tcore->tick);
 	ulnet_timer_destroy(tcore->clean_timer);
-	tcore->tick = tcore->clean_timer = NULL;
+	ulnet_timer_destroy(tcore->reclaim_timer);
+	tcore->reclaim_timer = tcore->tick = tcore->clean_timer = NULL;
 	tcore->serving = false;
 }
 
@@ -145,6 +146,7 @@ ulnet_target_start(struct ulnet_target *target, struct ulnet_core *core)
 		return UL_FAIL(-EALREADY, "core %u serves already: stop it first", tcore->index);
 	prepare(tcore);
 	if (ulnet_timer_create(core, on_tick, tcore, &tcore->tick) != 0 ||
+	    ulnet_timer_create(core, tg_reclaim, tcore, &tcore->reclaim_timer) != 0 ||
 	    ulnet_timer_create(core, tg_clean_records, tcore, &tcore->clean_timer) != 0)
 		rc = UL_FAIL(-ENOMEM, "no memory for the target's timers: free some");
 	else

@@ -30,7 +30,7 @@ on_data_sent(struct ulnet_request *request, int status, void *arg)
 	(void)request;
 	if (status == -EBADMSG)
 		tg_job_log(job, "a read was damaged on its way", status);
-	tg_job_set_with_client(job, false);
+	tg_job_end_transfer(job, status);
 	tg_job_free(job);
 }
 
@@ -46,7 +46,7 @@ on_read(struct tg_job *job, int status)
 	}
 	reply.data = data_of(job);
 	tg_job_count(job, 0);
-	tg_job_set_with_client(job, true);
+	tg_job_begin_transfer(job);
 	ulnet_request_reply(job->request, &reply);
 }
 
@@ -126,7 +126,7 @@ on_pulled(struct ulnet_request *request, int status, void *arg)
 	struct tg_job *job = arg;
 
 	(void)request;
-	tg_job_set_with_client(job, false);
+	tg_job_end_transfer(job, status);
 	if (status == 0) {
 		tg_change_start(job);
 		return;
@@ -142,7 +142,7 @@ pull(struct tg_job *job)
 	struct ulnet_buf data = data_of(job);
 	int rc;
 
-	tg_job_set_with_client(job, true);
+	tg_job_begin_transfer(job);
 	rc = ulnet_request_pull(job->request, 0, &data, on_pulled, job);
 	if (rc != 0)
 		on_pulled(job->request, rc, job);

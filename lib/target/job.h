@@ -126,8 +126,9 @@ void tg_job_log(const struct tg_job *job, const char *what, int status);
 /* Wait for the job's turn and for job->buf if it has data; then run @step. Or end the job. */
 void tg_job_admit(struct tg_job *job, tg_step_fn *step);
 
-/* Say whether an admitted job now waits for its client, and not for its volume. */
-void tg_job_set_with_client(struct tg_job *job, bool with_client);
+/* Between these two an admitted job waits for its client, and not for its volume. */
+void tg_job_begin_transfer(struct tg_job *job);
+void tg_job_end_transfer(struct tg_job *job, int status);
 
 /* Get job->scratch, and run @step. If none is to be had for long, job->scratch is NULL then. */
 void tg_job_get_scratch(struct tg_job *job, uint32_t length, tg_step_fn *step);

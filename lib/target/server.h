@@ -94,7 +94,8 @@ struct tg_account {
 	uint64_t peer;
 	enum tg_class class;
 	unsigned jobs, admitted;
-	bool moved;           /* a transfer has ended since @progress_ns */
+	bool moved;           /* a transfer has succeeded since @progress_ns */
+	bool stalled;         /* its transfers have been aborted */
 	uint64_t progress_ns; /* when it was created, or last found to have @moved */
 	struct ul_list waiting;
 	struct ul_list turn; /* in the core's @turns while it has waiting jobs */
@@ -110,9 +111,10 @@ struct tg_core {
 	bool stopping;
 	struct ulnet_service *service;
 	struct ul_list open_channels;
-	struct ulnet_timer *tick;        /* runs while jobs wait for a share or a buffer */
-	struct ulnet_timer *clean_timer; /* runs while a dirty record may become clean */
-	bool ticking, cleaning;
+	struct ulnet_timer *tick;          /* runs while jobs wait for a share or a buffer */
+	struct ulnet_timer *clean_timer;   /* runs while a dirty record may become clean */
+	struct ulnet_timer *reclaim_timer; /* runs while there are @transfers */
+	bool ticking, cleaning, reclaiming;
 	struct ul_log_limit log_limit;
 
 	/* job.c */
@@ -127,8 +129,8 @@ struct tg_core {
 	struct ul_list turns[TG_CLASSES];
 	struct ul_list need_scratch;
 	bool assigning;
-	bool short_of[TG_CLASSES]; /* a job found no buffer lately */
-	uint64_t reclaim_due;
+	bool found_no_buffer; /* in the latest turns */
+	unsigned transfers;   /* jobs that wait for their clients */
 	struct tg_account *free_accounts;
 	unsigned accounts_used;
 
@@ -150,7 +152,8 @@ struct ulnet_target {
 	const struct ul_runtime *runtime;
 	unsigned core_count;
 	struct tg_core *cores[UL_MAX_CORES];
-	pthread_mutex_t mutex; /* of the managing calls; no core takes it */
+	_Atomic uint64_t short_until; /* until then, a core counts as short of buffers */
+	pthread_mutex_t mutex;        /* of the managing calls; no core takes it */
 
 	/* Cores read the volumes inside the gate. A change takes both the mutex and the gate. */
 	UL_ALIGNED struct tg_gate gate;
@@ -211,6 +214,9 @@ void tg_channels_tell_removal(const struct ulnet_target *target, struct tg_volum
 
 /* shares.c: end the waiting jobs that cannot go on, and admit those that can. */
 void tg_shares_tick(struct tg_core *tcore);
+
+/* The callback of tcore->reclaim_timer: in a shortage, end the transfers of stalled clients. */
+void tg_reclaim(void *arg);
 
 /* sync.c: the callback of tcore->clean_timer. */
 void tg_clean_records(void *arg);

@@ -22,7 +22,7 @@
 #define TURNS 32 /* accounts that are passed over when a job ends; a tick tries them all */
 #define SCRATCH_NS (1000 * UL_MS)
 #define STALLED_NS (5000 * UL_MS) /* a client that moves no data for this long may lose buffers */
-#define RECLAIM_PERIOD_NS (100 * UL_MS)
+#define RECLAIM_PERIOD_MS 500
 
 /* At most half of each pool's cap, which leaves room for scratch buffers. */
 static const unsigned budgets[TG_CLASSES] = {512, 2048, 1024, 256};
@@ -120,7 +120,7 @@ try_admit(struct tg_job *job)
 	if (!has_share(tcore, account))
 		return false;
 	if (class != TG_NO_BUFFER && (job->buf = get_memory(job, job->span)) == NULL) {
-		tcore->short_of[class] = true;
+		tcore->found_no_buffer = true;
 		return false;
 	}
 	job->admitted = true;
@@ -160,7 +160,9 @@ expiry_status(const struct tg_job *job, uint64_t now)
 {
 	if (job->tcore->stopping)
 		return -ESHUTDOWN;
-	return now >= job->request->deadline_ns ? -ESTALE : tg_job_obstacle(job);
+	if (now >= job->request->deadline_ns || (job->account->stalled && !job->account->moved))
+		return -ESTALE;
+	return tg_job_obstacle(job);
 }
 
 /* Start or end the account's first waiting job, if that can be done. */
@@ -226,17 +228,25 @@ pass_on(struct tg_core *tcore, struct tg_account *account)
 }
 
 void
-tg_job_set_with_client(struct tg_job *job, bool with_client)
+tg_job_begin_transfer(struct tg_job *job)
 {
-	struct tg_account *account = job->account;
+	struct tg_core *tcore = job->tcore;
 
-	job->with_client = with_client;
-	if (with_client) {
-		job->channel->working[account->class]--;
-		return;
-	}
-	job->channel->working[account->class]++;
-	account->moved = true;
+	if (UL_UNLIKELY(!tcore->reclaiming))
+		ulnet_timer_start(tcore->reclaim_timer, RECLAIM_PERIOD_MS);
+	tcore->reclaiming = true;
+	tcore->transfers++;
+	job->with_client = true;
+	job->channel->working[job->account->class]--;
+}
+
+void
+tg_job_end_transfer(struct tg_job *job, int status)
+{
+	job->tcore->transfers--;
+	job->with_client = false;
+	job->channel->working[job->account->class]++;
+	job->account->moved |= status == 0;
 }
 
 void
@@ -311,30 +321,30 @@ assign_scratch(struct tg_core *tcore, uint64_t now)
 	}
 }
 
-/* Jobs wait while most buffers of their class are out: end the transfers of stalled clients. */
-static void
-reclaim(struct tg_core *tcore, uint64_t now)
+/* The shortage may be another core's, as the cores may share a back end's buffers. */
+void
+tg_reclaim(void *arg)
 {
-	bool wanted[TG_CLASSES], any = false;
+	struct tg_core *tcore = arg;
+	uint64_t now = ulnet_time_ns(tcore->core);
+	bool wanted = now < tcore->target->short_until;
 
-	for (unsigned i = 0; i < TG_CLASSES; i++) {
-		wanted[i] = !ul_list_empty(&tcore->turns[i]) &&
-			    (tcore->short_of[i] || tcore->admitted[i] > budgets[i] / 4 * 3);
-		any |= wanted[i];
-		tcore->short_of[i] = false;
-	}
-	for (unsigned i = 0; any && i < tcore->jobs_used; i++) {
+	for (unsigned i = 0; wanted && i < tcore->jobs_used; i++) {
 		struct tg_job *job = &tcore->jobs[i];
 		struct tg_account *account = job->account;
 
-		if (!job->with_client || !wanted[account->class])
+		if (!job->with_client)
 			continue;
 		if (account->moved)
 			account->progress_ns = now;
 		account->moved = false;
-		if (now - account->progress_ns >= STALLED_NS)
+		account->stalled = now - account->progress_ns >= STALLED_NS;
+		if (account->stalled)
 			ulnet_request_abort(job->request);
 	}
+	tcore->reclaiming = tcore->transfers != 0;
+	if (tcore->reclaiming)
+		ulnet_timer_start(tcore->reclaim_timer, RECLAIM_PERIOD_MS);
 }
 
 void
@@ -344,14 +354,14 @@ tg_shares_tick(struct tg_core *tcore)
 
 	assign_scratch(tcore, now);
 	for (unsigned i = 0; i < TG_CLASSES; i++) {
+		tcore->found_no_buffer = false;
 		assign(tcore, (enum tg_class)i, TG_JOBS);
-		if (!ul_list_empty(&tcore->turns[i]))
-			tg_keep_ticking(tcore);
+		if (ul_list_empty(&tcore->turns[i]))
+			continue;
+		tg_keep_ticking(tcore);
+		if (tcore->found_no_buffer || tcore->admitted[i] > budgets[i] / 4 * 3)
+			tcore->target->short_until = now + RECLAIM_PERIOD_MS * UL_MS;
 	}
 	if (!ul_list_empty(&tcore->need_scratch))
 		tg_keep_ticking(tcore);
-	if (now >= tcore->reclaim_due) {
-		tcore->reclaim_due = now + RECLAIM_PERIOD_NS;
-		reclaim(tcore, now);
-	}
 }

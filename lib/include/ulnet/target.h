@@ -3,7 +3,7 @@
  * The volume server: it serves any storage to the clients of <ulnet/volume.h>. The application
  * supplies a back end that reads and writes whole blocks. The target does the rest: sessions,
  * resends, parts of blocks, FUA, access lists, statistics, and a share of each core for each volume
- * and client. doc/backends.md is the guide, and examples/ramdisk.c a whole server.
+ * and client. doc/backends.md is the guide, and examples/ramdisk_volume.c a whole server.
  *
  * A call that takes a core must come from that core's thread, and never blocks. The calls that
  * manage volumes may come from any thread, while cores poll. They take a mutex that no core takes,
