@@ -2,3 +2,4 @@
 example_hello = executable('hello', 'hello.c', dependencies: ulnet_dep)
 executable('ramdisk_client', 'ramdisk_client.c', dependencies: ulnet_dep)
 executable('ramdisk_target', 'ramdisk_target.c', dependencies: [ulnet_dep, dpdk_headers])
+example_ramdisk = executable('ramdisk_volume', 'ramdisk_volume.c', dependencies: ulnet_dep)
