@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A client for scripts. It opens a volume, and then runs one I/O for each line of its input:
- * `OP OFFSET LENGTH BYTE`. It answers the open and each line with "ok" or the errno's name.
+ * `OP OFFSET LENGTH BYTE`. It answers the open and each line with "ok" or the errno's name. For
+ * `map` and `size` it gives the extents or the capacity before "ok".
  */
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +27,9 @@ static const struct {
 	{"flush", ULNET_VOLUME_FLUSH, 0},
 	{"discard", ULNET_VOLUME_DISCARD, 0},
 	{"zero", ULNET_VOLUME_WRITE_ZEROES, 0},
+	{"fastzero", ULNET_VOLUME_WRITE_ZEROES, ULNET_VOLUME_FAST_ZERO | ULNET_VOLUME_MAY_TRIM},
+	{"map", ULNET_VOLUME_EXTENTS, 0},
+	{"size", ULNET_VOLUME_REFRESH, 0},
 };
 
 static struct ulnet_core *core;
@@ -49,6 +54,18 @@ await_status(void)
 	result = status;
 	status = PENDING;
 	return result;
+}
+
+static void
+describe(uint32_t op)
+{
+	const struct ulnet_volume_extents *found = (const void *)data;
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+
+	if (op == ULNET_VOLUME_REFRESH && ulnet_volume_get_info(volume, &info) == 0)
+		printf("%" PRIu64 " ", info.capacity);
+	for (uint32_t i = 0; op == ULNET_VOLUME_EXTENTS && i < found->count; i++)
+		printf("%s:%u ", found->extents[i].flags != 0 ? "hole" : "data", found->extents[i].length);
 }
 
 /* A read that finds other bytes than BYTE gives -EILSEQ. */
@@ -76,6 +93,8 @@ run_line(char *line)
 		rc = await_status();
 	for (uint32_t i = 0; rc == 0 && io.op == ULNET_VOLUME_READ && i < io.length; i++)
 		rc = data[i] == byte ? 0 : -EILSEQ;
+	if (rc == 0)
+		describe(io.op);
 	return rc;
 }
 
@@ -98,8 +117,12 @@ answer(int rc)
 static void
 take(int option, const char *value, void *arg)
 {
-	(void)option;
-	*(struct ulnet_nid *)arg = app_parse_nid("--target", value);
+	struct ulnet_volume_opts *opts = arg;
+
+	if (option == APP_OPTION_OWN)
+		opts->target = app_parse_nid("--target", value);
+	else
+		opts->name = value;
 }
 
 int
@@ -107,13 +130,14 @@ main(int argc, char **argv)
 {
 	static const struct option table[] = {
 		{"target", required_argument, NULL, APP_OPTION_OWN},
+		{"volume", required_argument, NULL, APP_OPTION_OWN + 1},
 		APP_NODE_OPTIONS,
 		{0},
 	};
 	static struct app_node_opts node_opts = {.brief = true};
 	struct ulnet_volume_opts opts = {.size = sizeof(opts), .name = "v", .fn = note_status};
 	struct app_command command = {"commands", "Usage: commands --target NID\n", table, take,
-				      &opts.target};
+				      &opts};
 	struct app_node node;
 	char line[128];
 	void *memory;

@@ -6,7 +6,7 @@ test('volume-target', find_program('target.sh'), args: [ulnet_target, volume_wri
 test(
   'volume-storage',
   find_program('storage.sh'),
-  args: [ulnet_target, volume_commands, hosts_deny],
+  args: [ulnet_target, volume_commands, hosts_deny, example_ramdisk],
   suite: 'e2e',
   kwargs: e2e,
 )

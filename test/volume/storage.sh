@@ -3,7 +3,7 @@
 # ulnet-target and the storage under it: identity, locks, lost files and syncs, and sandboxes.
 source "$(dirname "$0")/lib.sh"
 
-commands=$2 deny=$3
+commands=$2 deny=$3 ramdisk=$4
 spare=$scratch/spare.img
 loops=()
 
@@ -29,7 +29,7 @@ answers() {
 
 start_client() {
 	rm -f "$scratch"/{to,from} && mkfifo "$scratch"/{to,from} || return 1
-	"$commands" --target "$nid" --port "$port" --set min_reconnect=0.02 --set max_reconnect=0.05 \
+	"$commands" "$@" --target "$nid" --port "$port" --set min_reconnect=0.02 --set max_reconnect=0.05 \
 		<"$scratch/to" >"$scratch/from" 2>>"$scratch/client.log" &
 	exec {to_client}>"$scratch/to" {from_client}<"$scratch/from"
 	answers ok
@@ -170,6 +170,59 @@ serves_without() {
 		gives ok "discard 65536 65536" && stop_server
 }
 
+# notices_in_plain_io COMMAND CHANGE...: with no flush. The client's pause outlasts a check's period.
+notices_in_plain_io() {
+	new_image 1M && serve "$image" && start_client &&
+		gives ok "read 0 512 0" && "${@:2}" && sleep 0.02 && gives ENOMEDIUM "$1" && stop_server
+}
+
+maps_holes() {
+	new_image 16M && serve "$image" && start_client && gives ok "fua 1048576 1048576 1" &&
+		gives "hole:1048575 data:1048576 hole:14680064 ok" "map 1 16777215" &&
+		gives ok "fastzero 1048576 524288" && gives ok "read 1048576 524288 0" &&
+		gives "hole:524288 data:4 ok" "map 1048576 524292" && stop_server
+}
+
+# The size alone cannot show the last change: only the canary at the new end does.
+follows_growth() {
+	new_image 1M && serve "$image" && start_client && gives ENOSPC "write 1048576 4096 1" &&
+		truncate -s 2M "$image" && gives ok "write 1048576 4096 1" &&
+		truncate -s 3M "$image" && gives "3145728 ok" size && gives ok flush &&
+		truncate -s 2M "$image" && truncate -s 3M "$image" && gives ENOMEDIUM flush && stop_server
+}
+
+# Each writer that hangs has a thread of the frozen volume's own.
+serves_on_beside_a_frozen_file_system() {
+	local inner=$scratch/frozen writers=() offset ok=1
+	mkdir "$inner" && truncate -s 32M "$scratch/fs" && mkfs.ext4 -q "$scratch/fs" &&
+		mount -o loop "$scratch/fs" "$inner" || return 1
+	if truncate -s 1M "$inner/a" && new_image 1M &&
+		start_target -v --volume "v=$image" --volume "frozen=$inner/a" && fsfreeze -f "$inner"; then
+		for offset in 0 4096 8192; do
+			"$commands" --volume frozen --target "$nid" --port "$port" \
+				<<<"write $offset 4096 1" >"$scratch/frozen$offset" &
+			writers+=($!)
+			eventually grep -qs ok "$scratch/frozen$offset"
+		done
+		start_client && gives ok "fua 0 4096 1" && start_client --volume frozen &&
+			gives ok "read 65536 4096 0" && (($(cat "$scratch"/frozen[0-9]* | wc -l) == 3)) && ok=0
+		fsfreeze -u "$inner"
+		wait "${writers[@]}" && (($(cat "$scratch"/frozen[0-9]* | grep -c ok) == 6)) && stop_server || ok=1
+	fi
+	umount -l "$inner"
+	return $ok
+}
+
+# shellcheck disable=SC2034
+the_example_serves() {
+	"$ramdisk" "$nid" >"$scratch/target.log" 2>&1 &
+	server=$!
+	eventually grep -q ready "$scratch/target.log" && start_client --volume ram &&
+		gives ok "fua 3 5000 1" && gives ok "zero 10 4096" && gives ok "read 4106 897 1" &&
+		gives ok "read 10 4096 0" && gives "data:9 ok" "map 0 9" && gives ENOSPC "write 67108864 1 1" &&
+		stop_server
+}
+
 check "a volume's identity follows its file, and can be given" follows_the_file
 check "a replaced file fails all I/O" fails_after replaced mv "$spare" "$image"
 check "so does an unlinked one" fails_after unlinked rm "$image"
@@ -177,6 +230,12 @@ check "and a truncated one" fails_after truncated truncate -s 512K "$image"
 check "even by one byte" fails_after truncated truncate -s -1 "$image"
 check "or if it has grown again" fails_after truncated cp "$spare" "$image"
 check "a file that is moved, discarded or enlarged is served on" serves_on_after_a_move_and_holes
+check "a read notices an unlinked file" notices_in_plain_io "read 0 512 0" rm "$image"
+check "a write of the last block does not hide a truncation" \
+	notices_in_plain_io "write 1048575 1 1" truncate -s -1 "$image"
+check "a file's holes show, and a fast zero makes one" maps_holes
+check "a file that grows is served and watched at its new size" follows_growth
+check "the RAM disk example serves" the_example_serves
 check "the target and QEMU refuse each other's images" sees_the_locks_of_qemu
 check "kill -9 loses nothing, unless the keeper dies too" outlives_a_kill_only_with_its_keeper
 check "two clients keep their bytes of the same blocks" merges_across_cores
@@ -186,6 +245,7 @@ check "or fallocate() as well" serves_without io_uring_setup,fallocate
 if new_image 1M && attach "$image" 2>/dev/null; then
 	check "a disk's identity does not depend on its number" follows_the_disk
 	check "a discard reaches a disk as one, and a disk that shrinks fails" trims_a_disk
+	check "a frozen file system holds up only its own writes" serves_on_beside_a_frozen_file_system
 	check "a failed write-back is reported across kill -9" remembers_a_failed_write_back
 else
 	skip "block devices and failed write-backs" "no loop devices"

@@ -2,6 +2,7 @@
 /* The process of ulnet-target, on the simulated storage of the volume's unit tests. */
 #include "sim/services/process.h"
 
+#include <inttypes.h>
 #include <ulnet/request.h>
 
 #include "sim/heap.h"
@@ -10,11 +11,13 @@
 #include "unit/volume/sim_target.h"
 
 #define BLOCK 512U
+#define GROWTH (8 * BLOCK)
 #define MAX_REQUESTS 20U
 
 struct process {
 	struct sim_target sim;
 	struct sim_image image, other_image;
+	uint64_t size;          /* of the volume on its own disk, which leaves room to grow */
 	unsigned cores;         /* that serve */
 	enum disk_kind failing; /* or DISK_KINDS */
 };
@@ -44,12 +47,14 @@ process_create(struct sim_node *node, const char *name, uint32_t size)
 
 	world = node->world;
 	process->failing = DISK_KINDS;
-	sim_image_init(&process->image, size, 1);
+	process->size = size;
+	sim_image_init(&process->image, size + GROWTH, 1);
 	sim_image_init(&process->other_image, size, 2);
 	sim_target_init(&process->sim, node);
 	process->sim.delay_percent = sim_chance(world, 50) ? 50 : 0;
 	store = sim_target_add(&process->sim, name, &process->image);
 	store->block_size = sim_chance(world, 70) ? BLOCK : 1;
+	store->has_buffers = sim_chance(world, 70);
 	store->pi = store->block_size == BLOCK && sim_chance(world, 40);
 	return process;
 }
@@ -85,6 +90,8 @@ process_start(struct process *process, bool with_other_disk)
 	SIM_TRACE(world, "the target starts%s", with_other_disk ? " with the other disk" : "");
 	sim_store_set_image(&process->sim.stores[0],
 			    with_other_disk ? &process->other_image : &process->image);
+	if (!with_other_disk)
+		process->sim.stores[0].size = process->size;
 	return sim_target_begin(&process->sim) == 0 ? 0 : -EAGAIN;
 }
 
@@ -190,4 +197,52 @@ process_needs_restart(const struct process *process)
 	const struct ulnet_run *run = process->sim.stores[0].run;
 
 	return run != NULL && run->sync_error != 0;
+}
+
+void
+process_withhold_buffers(struct process *process, uint64_t ns)
+{
+	SIM_TRACE(world, "FAULT the back end has no buffers for %" PRIu64 " ns", ns);
+	process->sim.stores[0].no_buffers_until = world->now + ns;
+}
+
+void
+process_grow(struct process *process)
+{
+	struct store *store = &process->sim.stores[0];
+
+	if (!store->served || store->image != &process->image ||
+	    process->size == process->image.size)
+		return;
+	process->size += BLOCK;
+	SIM_REQUIRE(world,
+		    ulnet_target_grow_volume(process->sim.target, store->name, process->size) == 0,
+		    "the volume does not grow: %s", ulnet_last_error());
+}
+
+void
+process_reset_access(struct process *process)
+{
+	SIM_TRACE(world, "the volume's access lists are replaced");
+	ulnet_target_set_access(process->sim.target, process->sim.stores[0].name, NULL);
+}
+
+void
+process_remove_volume(struct process *process)
+{
+	SIM_TRACE(world, "FAULT the volume is removed");
+	if (process->sim.stores[0].served)
+		sim_store_remove(&process->sim.stores[0]);
+}
+
+bool
+process_restore_volume(struct process *process)
+{
+	struct store *store = &process->sim.stores[0];
+
+	if (!store->served && (store->run == NULL || sim_store_is_idle(store))) {
+		SIM_TRACE(world, "the volume is added again");
+		sim_store_serve(store);
+	}
+	return store->served;
 }

@@ -46,4 +46,13 @@ void process_plan_disk_error(struct process *process);
 /* Whether a sync has failed, so that every flush fails until the target restarts. */
 bool process_needs_restart(const struct process *process);
 
+/* While the process runs. */
+void process_withhold_buffers(struct process *process, uint64_t ns);
+void process_grow(struct process *process);
+void process_reset_access(struct process *process);
+void process_remove_volume(struct process *process);
+
+/* Add a removed volume again, once its back end has closed. Returns whether it is served. */
+bool process_restore_volume(struct process *process);
+
 #endif

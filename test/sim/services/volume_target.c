@@ -80,6 +80,8 @@ core_poll(struct app *app)
 	if (run->services->recovering &&
 	    (is_swapped(server) || process_needs_restart(server->process)))
 		begin_stop(server);
+	if (run->services->recovering && !server->stopping)
+		process_restore_volume(server->process);
 	if (core->due != 0 && core->due <= run->world->now) {
 		core->due = 0;
 		if (process_has_disk_work(server->process, app->core))
@@ -97,7 +99,11 @@ core_act(struct app *app)
 {
 	struct server *server = ((struct server_core *)app)->server;
 
-	if (!faults_allowed(app->run))
+	if (chance(app->run, 3))
+		process_grow(server->process);
+	if (chance(app->run, 3))
+		process_reset_access(server->process);
+	if (!faults_allowed(app->run) || !process_restore_volume(server->process))
 		return;
 	if (chance(app->run, is_swapped(server) ? 30 : 2))
 		begin_stop(server);
@@ -105,6 +111,10 @@ core_act(struct app *app)
 		faults_crash(app->host);
 	else if (chance(app->run, 5))
 		process_plan_disk_error(server->process);
+	else if (chance(app->run, 3))
+		process_remove_volume(server->process);
+	else if (chance(app->run, 30))
+		process_withhold_buffers(server->process, ONE_OF(app->run, 5, 50, 500) * UL_MS);
 }
 
 static int

@@ -6,7 +6,7 @@ volume_cluster = declare_dependency(
   dependencies: sim_dep,
 )
 
-foreach name : ['durability', 'io', 'session', 'sharing']
+foreach name : ['durability', 'io', 'manage', 'session', 'sharing']
   test(
     'volume-' + name,
     executable('volume_' + name + '_ut', name + '_ut.c', dependencies: volume_cluster),
@@ -15,3 +15,19 @@ foreach name : ['durability', 'io', 'session', 'sharing']
     timeout: 120,
   )
 endforeach
+
+test(
+  'volume-isolation',
+  executable('volume_isolation', '../../sim/services/isolation.c', dependencies: volume_cluster),
+  protocol: 'tap',
+  suite: 'unit',
+  timeout: 120,
+)
+
+volume_workers_ut = executable(
+  'volume_workers_ut',
+  'workers_ut.c',
+  objects: ulnet_target.extract_objects('target/workers.c'),
+  dependencies: [test_dep, target_deps],
+)
+test('volume-workers', volume_workers_ut, protocol: 'tap', suite: ['unit', 'threads'], timeout: 120)

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <ulnet/mem.h>
 
 #include "sim/heap.h"
 
@@ -214,6 +215,32 @@ close_channel(void *arg)
 	store->channels--;
 }
 
+static void *
+get_buffer(void *arg, uint32_t length)
+{
+	const struct sim_channel *channel = arg;
+	struct store *store = channel->store;
+	const struct sim_node *node = store->target->node;
+	void *buf;
+
+	if (node->world->now < store->no_buffers_until ||
+	    (store->buffer_limit != 0 && store->buffers >= store->buffer_limit) ||
+	    ulnet_buf_get(node->cores[channel->core], length, &buf) != 0)
+		return NULL;
+	store->buffers++;
+	return buf;
+}
+
+static void
+put_buffer(void *arg, void *buf, uint32_t length)
+{
+	const struct sim_channel *channel = arg;
+
+	(void)length;
+	channel->store->buffers--;
+	ulnet_buf_put(channel->store->target->node->cores[channel->core], buf);
+}
+
 static int
 grow(void *arg, uint64_t *size)
 {
@@ -230,8 +257,10 @@ close_store(void *arg)
 {
 	struct store *store = arg;
 
-	SIM_REQUIRE(store->target->node->world, !store->closed && store->channels == 0,
-		    "a back end is closed twice, or with %u channels", store->channels);
+	SIM_REQUIRE(store->target->node->world,
+		    !store->closed && store->channels == 0 && store->buffers == 0,
+		    "a back end is closed twice, or with %u channels and %u buffers",
+		    store->channels, store->buffers);
 	store->closed = true;
 }
 
@@ -306,18 +335,20 @@ end_run(struct store *store, bool in_order)
 		sim_heap_free(store, store->run, ulnet_run_size());
 	store->run = NULL;
 	store->served = store->closed = false;
-	store->channels = 0;
+	store->channels = store->buffers = 0;
 }
 
 int
 sim_store_serve(struct store *store)
 {
-	static const struct ulnet_backend backend = {
+	const struct ulnet_backend backend = {
 		.size = sizeof(backend),
 		.kind = "sim",
 		.submit = submit,
 		.open_channel = open_channel,
 		.close_channel = close_channel,
+		.get_buffer = store->has_buffers ? get_buffer : NULL,
+		.put_buffer = store->has_buffers ? put_buffer : NULL,
 		.grow = grow,
 		.close = close_store,
 	};

@@ -46,14 +46,17 @@ struct store {
 	uint32_t block_size;
 	uint64_t size;
 	uint32_t run_flags;
-	bool hung;    /* none of its operations ends */
+	bool has_buffers;      /* it supplies them, subject to the two fields below */
+	bool hung;             /* none of its operations ends */
+	unsigned buffer_limit; /* if not 0, it has no more buffers out at once */
+	uint64_t no_buffers_until;
 	bool at_once; /* its operations end inside submit() */
 
 	struct sim_target *target;
 	struct sim_image *image;
 	struct ulnet_run *run; /* NULL between runs */
 	bool served, closed;
-	unsigned channels;
+	unsigned channels, buffers;
 	struct sim_channel {
 		struct store *store;
 		unsigned core;
