@@ -26,6 +26,7 @@ struct io {
 	struct cell_range cells;
 	uint32_t submitted;
 	struct change_record *change; /* NULL for a read or a flush */
+	struct ulnet_volume_extents *extents;
 	bool is_probe;
 };
 
@@ -44,14 +45,37 @@ check_read(struct io *io)
 	io->client->app.run->tally->volume_reads_checked++;
 }
 
+/* What is said to read as zero must be allowed to. */
+static void
+check_extents(struct io *io)
+{
+	static const uint8_t zeroes[VOLUME_SIZE];
+	uint32_t at = (uint32_t)io->args.offset;
+
+	for (uint32_t i = 0; i < io->extents->count; i++) {
+		const struct ulnet_volume_extent *extent = &io->extents->extents[i];
+		struct cell_range cells = {UL_DIV_UP(at, CELL), (at + extent->length) / CELL};
+
+		if (extent->flags & ULNET_VOLUME_ZERO)
+			history_check_read(&io->client->volume->history, io->base.id, io->submitted,
+					   cells, zeroes);
+		at += extent->length;
+	}
+}
+
 static void
 check_success(struct io *io)
 {
 	struct client *client = io->client;
 	struct volume *volume = client->volume;
 
+	/* A read that waited for the open may have gone to the other disk: see on_opened(). */
+	if (client->opening.confirmed == NOT_YET)
+		return;
 	if (io->args.op == ULNET_VOLUME_READ) {
 		check_read(io);
+	} else if (io->args.op == ULNET_VOLUME_EXTENTS) {
+		check_extents(io);
 	} else if (io->args.op == ULNET_VOLUME_FLUSH) {
 		history_check_flush(&volume->history, io->base.id, client->opening, io->submitted,
 				    volume->durable);
@@ -82,7 +106,9 @@ on_io(int status, void *arg)
 
 	app_ended(&client->app, &io->base, status);
 	ul_list_remove(&io->link);
-	REQUIRE(run, status == 0 || (status < 0 && !run->undisturbed),
+	REQUIRE(run,
+		status == 0 || (status < 0 && !run->undisturbed) ||
+			(status == -ENOTSUP && (io->args.flags & ULNET_VOLUME_FAST_ZERO)),
 		"no fault: #%u fails with %d", io->base.id, status);
 	if (io->change != NULL)
 		history_end(&client->volume->history, io->change, status == 0);
@@ -134,7 +160,7 @@ create_io(struct client *client, enum ulnet_volume_op op)
 	io->args = (struct ulnet_volume_io){
 		.size = sizeof(io->args), .op = op, .fn = on_io, .arg = io};
 	io->submitted = history_tick(history);
-	if (op == ULNET_VOLUME_FLUSH)
+	if (op == ULNET_VOLUME_FLUSH || op == ULNET_VOLUME_REFRESH)
 		return io;
 	io->cells = any_cells(run);
 	io->args.offset = (uint64_t)io->cells.first * CELL;
@@ -143,9 +169,15 @@ create_io(struct client *client, enum ulnet_volume_op op)
 		give_memory(io, pattern(io->base.id));
 		return io;
 	}
+	if (op == ULNET_VOLUME_EXTENTS) {
+		io->args.addr = io->extents = sim_heap_alloc(client, sizeof(*io->extents));
+		return io;
+	}
 	io->args.flags = chance(run, 15) ? ULNET_VOLUME_FUA : 0;
 	if (op == ULNET_VOLUME_WRITE_ZEROES && chance(run, 50))
 		io->args.flags |= ULNET_VOLUME_MAY_TRIM;
+	if (op == ULNET_VOLUME_WRITE_ZEROES && chance(run, 30))
+		io->args.flags |= ULNET_VOLUME_FAST_ZERO;
 	io->change = history_add(
 		history,
 		(struct change_record){
@@ -164,7 +196,7 @@ submit(struct client *client, enum ulnet_volume_op op, bool is_probe)
 	struct io *io;
 	int rc;
 
-	if (client->opening.confirmed == NOT_YET ||
+	if ((client->opening.confirmed == NOT_YET && op != ULNET_VOLUME_READ) ||
 	    history->count >= MAX_CHANGES - (is_probe ? 0 : PROBE_RESERVE))
 		return;
 	io = create_io(client, op);
@@ -176,7 +208,9 @@ submit(struct client *client, enum ulnet_volume_op op, bool is_probe)
 		  io->base.id, op, io->args.flags, io->cells.first, io->cells.end,
 		  client->app.host->node->number, client->app.core, rc);
 	if (rc != 0) {
-		REQUIRE(run, rc == -EAGAIN || (rc == -ESHUTDOWN && !run->undisturbed),
+		REQUIRE(run,
+			rc == -EAGAIN ||
+				((rc == -ESHUTDOWN || rc == -ENOTCONN) && !run->undisturbed),
 			"#%u is refused with %d", io->base.id, rc);
 		history->count -= io->change != NULL;
 		buffer_release(&io->base.buffer, io->base.core);
@@ -192,7 +226,9 @@ submit_any(struct client *client)
 {
 	uint32_t kind = below(client->app.run, 100);
 	enum ulnet_volume_op op = kind < 50   ? ULNET_VOLUME_WRITE
-				  : kind < 80 ? ULNET_VOLUME_READ
+				  : kind < 74 ? ULNET_VOLUME_READ
+				  : kind < 78 ? ULNET_VOLUME_EXTENTS
+				  : kind < 80 ? ULNET_VOLUME_REFRESH
 				  : kind < 92 ? ULNET_VOLUME_FLUSH
 				  : kind < 97 ? ULNET_VOLUME_WRITE_ZEROES
 					      : ULNET_VOLUME_DISCARD;
@@ -249,6 +285,14 @@ on_opened(int status, void *arg)
 		client->opening.confirmed = history_tick(&client->volume->history);
 }
 
+static void
+on_changed(int status, void *arg)
+{
+	struct run *run = ((struct client *)arg)->app.run;
+
+	REQUIRE(run, !run->undisturbed, "no fault: the volume is said to have changed: %d", status);
+}
+
 static int
 client_open(struct app *app)
 {
@@ -264,6 +308,7 @@ client_open(struct app *app)
 		.resend_ms = run->undisturbed ? 0 : ONE_OF(run, 100, 100, 1000),
 		.fn = on_opened,
 		.arg = client,
+		.changed_fn = chance(run, 30) ? on_changed : NULL,
 	};
 
 	client->opening = (struct opening){history_tick(&volume->history), NOT_YET};
