@@ -3,6 +3,7 @@
 #include "mem/buf.h"
 #include "mem/probe.h"
 #include "request/client.h"
+#include "request/order.h"
 #include "util/sized.h"
 
 #define WATCH_IDLE_MS 1000U
@@ -393,7 +394,9 @@ send_call(struct rq_call *call, uint64_t now)
 		.timeout_ms = ms_left(call, now),
 	};
 	bool unsolicited = call->may_be_unsolicited && client->pulls_at_once &&
-			   client->unsolicited < MAX_UNSOLICITED && now >= client->unsolicited_from;
+			   client->unsolicited < MAX_UNSOLICITED &&
+			   now >= client->unsolicited_from &&
+			   rq_keeps_order(client->core, &client->opts.server);
 	int rc = client->watch != 0 ? 0 : start_watch(client);
 
 	if (rc != 0)
@@ -490,8 +493,7 @@ offer_bulk(struct rq_call *call, uint32_t access)
 		return expose_bulk(call, access);
 	length = ul_buf_length(&call->buf);
 	if (length > sizeof(*request) - call->length) {
-		call->may_be_unsolicited =
-			client->opts.server.type == ULNET_NET_TCP && length <= ULNET_MAX_PAYLOAD;
+		call->may_be_unsolicited = length <= ULNET_MAX_PAYLOAD;
 		return expose_bulk(call, access);
 	}
 	if (ul_buf_probe(client->core, &call->buf, 0, length, false) != 0 ||

@@ -79,7 +79,7 @@ check_reply(const struct rq_slot *slot, const struct ulnet_reply *reply)
 static uint64_t
 begin_reply(struct rq_slot *slot)
 {
-	uint64_t now = ulnet_time_ns(slot->service->core);
+	uint64_t now = rq_now(slot->service);
 
 	slot->state = RQ_REPLYING;
 	slot->request.deadline_ns = UL_MAX(slot->request.deadline_ns, now + RQ_REPLY_MS * UL_MS);

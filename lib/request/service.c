@@ -133,23 +133,30 @@ first_free_slot(struct ulnet_service *service)
 }
 
 static void
-serve(struct rq_slot *slot, uint32_t length)
+serve(struct rq_slot *slot, const char *lent, uint32_t length, uint64_t now)
 {
 	struct ulnet_service *service = slot->service;
 	struct ulnet_request *request = &slot->request;
+	uint32_t inline_length = le32toh(slot->in.inline_length);
 
-	request->length = length - RQ_REQUEST_HEAD - le32toh(slot->in.inline_length);
+	request->length = length - RQ_REQUEST_HEAD - inline_length;
+	ul_copy(slot->in.body, lent + RQ_REQUEST_HEAD, request->length);
+	slot->inline_data = lent + length - inline_length;
 	request->access = slot->in.flags & RQ_ACCESS;
 	request->bulk_length = le32toh(slot->in.bulk_length);
 	if (slot->in.flags & RQ_WANTS_WINDOW)
 		rq_announce_window(slot);
-	/* Only a ulnet peer names its core, and only its core has one socket, which keeps order. */
-	slot->in_time = slot->peer_core != 0 && !ul_lnet_was_deferred(service->core);
+	slot->in_time = !ul_lnet_was_deferred(service->core);
+	service->serving_at = now;
 	service->opts.fn(request, service->opts.arg);
 	slot->in_time = false;
 	/* A pull of inline data has ended already. */
 	if (!ul_list_empty(&service->ended))
 		rq_resume(service);
+	service->serving_at = 0;
+	if (inline_length != 0 && slot->state == RQ_HELD)
+		slot->inline_data =
+			memcpy(slot->in.body + request->length, slot->inline_data, inline_length);
 }
 
 /* Returns false, without using a slot, if the request's timeout passed while it was parked. */
@@ -163,7 +170,7 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	int rc;
 
 	/* Copy before checking: a peer on shm can still change a lent message. */
-	memcpy(&slot->in, event->data, event->length);
+	memcpy(&slot->in, event->data, UL_MIN(event->length, RQ_REQUEST_HEAD));
 	timeout_ns = le32toh(slot->in.timeout_ms) * UL_MS;
 	if (UL_UNLIKELY(waited_ns > timeout_ns))
 		return false;
@@ -186,7 +193,7 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 			request,
 			&(struct ulnet_reply){.size = sizeof(struct ulnet_reply), .status = rc});
 	else
-		serve(slot, event->length);
+		serve(slot, event->data, event->length, now);
 	return true;
 }
 

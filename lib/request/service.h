@@ -63,6 +63,8 @@ struct rq_slot {
 	uint32_t under_way; /* a mask of @transfers */
 	/* The service's callback is running, and unsolicited data cannot have been read yet. */
 	bool in_time;
+	const char
+		*inline_data; /* in the lent message during the service's callback, then in @in */
 	struct rq_reply_head reply; /* in the host's byte order */
 	uint32_t reply_length;      /* of out.message */
 	ulnet_request_done_fn *reply_fn;
@@ -84,8 +86,9 @@ struct ulnet_service {
 	struct ul_list ended;  /* transfers that ended without an event; callbacks are due */
 	/* Free slots: those counted in the threshold of an exposed entry, and the rest. */
 	uint32_t posted, unposted;
-	uint32_t prepared; /* the slots beyond this have never been used, and take no memory */
-	uint32_t busy;     /* slots in use + exposed entries + PUTs that have no slot */
+	uint32_t prepared;   /* the slots beyond this have never been used, and take no memory */
+	uint32_t busy;       /* slots in use + exposed entries + PUTs that have no slot */
+	uint64_t serving_at; /* during the callback for a request: when that began; else 0 */
 	bool stopping;
 	bool core_gone;                 /* the core is being detached, and runs no more timers */
 	struct ulnet_timer *retry;      /* repeats what failed for lack of descriptors or entries */
@@ -102,6 +105,13 @@ static inline struct rq_slot *
 rq_slot_of(struct ulnet_request *request)
 {
 	return UL_CONTAINER(request, struct rq_slot, request);
+}
+
+/* Most requests are answered from their callback, and for those the clock is read once. */
+static inline uint64_t
+rq_now(const struct ulnet_service *service)
+{
+	return service->serving_at != 0 ? service->serving_at : ulnet_time_ns(service->core);
 }
 
 /* A request can be answered only if it carries a client id and a call id. */

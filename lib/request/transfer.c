@@ -249,8 +249,7 @@ pull_inline(struct rq_transfer *transfer)
 				   ? -EPROTO
 				   : ul_buf_probe(slot->service->core, buf, 0, length, true);
 	if (transfer->status == 0)
-		transfer->status = ul_buf_write(
-			buf, 0, slot->in.body + slot->request.length + offset, length, &fault);
+		transfer->status = ul_buf_write(buf, 0, slot->inline_data + offset, length, &fault);
 	transfer->started = buf->length;
 	finish_later(transfer);
 }
@@ -363,7 +362,8 @@ begin(struct ulnet_request *request, enum rq_kind kind, uint32_t offset,
 		rc = ul_buf_check(buf);
 	if (rc != 0)
 		return rc;
-	now = ulnet_time_ns(slot->service->core);
+	now = slot->in.inline_length != 0 ? rq_now(slot->service)
+					  : ulnet_time_ns(slot->service->core);
 	if (now >= request->deadline_ns)
 		return -ETIMEDOUT;
 	transfer = take_transfer(slot, kind, offset, buf, fn, arg);

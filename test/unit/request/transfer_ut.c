@@ -122,6 +122,22 @@ TEST(a_large_write_on_tcp_is_not_asked_for)
 	pair_stop();
 }
 
+TEST(over_several_sockets_a_write_waits_to_be_asked)
+{
+	const char *const *settings[] = {LIST("conns_per_peer=3"), LIST("extensions=0")};
+
+	for (size_t i = 0; i < UL_COUNT(settings); i++) {
+		pair_start_with(0, (struct sim_node_config){.tcp = 1, .settings = settings[i]});
+		pair.serve = pull_into_sink;
+		write_once(65536, NULL);
+		rig_run_for(10);
+		for (unsigned n = 0; n < 10; n++)
+			CHECK_EQ(write_once(65536, NULL), 2);
+		CHECK_EQ(counter(pair.b, "drop_count"), 0);
+		pair_stop();
+	}
+}
+
 TEST(a_service_that_pulls_late_is_sent_no_more_data_unasked)
 {
 	start_on(true);
