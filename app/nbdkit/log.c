@@ -108,3 +108,12 @@ log_release(void)
 	pthread_mutex_unlock(&held_lock);
 	return held;
 }
+
+char *
+log_printable(char *text)
+{
+	for (char *c = text; *c != '\0'; c++)
+		if ((unsigned char)*c < ' ' || *c == 0x7f)
+			*c = '?';
+	return text;
+}

@@ -22,4 +22,7 @@ const char *log_last_warning(void);
 /* Stop holding warnings back. Returns the held lines, each preceded by a newline. */
 const char *log_release(void);
 
+/* Replace the control characters of @text, and return it. */
+char *log_printable(char *text);
+
 #endif

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 nbdkit_sources = files(
-  'io_thread.c',
+  'export.c',
   'log.c',
   'plugin.c',
+  'queue.c',
   'settings.c',
+  'shared_core.c',
   'startup.c',
 )

@@ -7,16 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <ulnet/config.h>
+#include <ulnet/volume.h>
 
 #include "startup.h"
 
 #define MAX_TIMEOUT_S 86400
 
 const char settings_help[] =
-	"target=NID         (required) where ulnet-target listens\n"
-	"volume=NAME        (required) one of its volumes\n"
-	"nid=NID            this process's own NID; by default one that reaches the target\n"
-	"port=N             the port to listen on and to dial\n"
+	"target=NID         (required) where the target listens\n"
+	"volume=NAME        serve only this volume; by default each is an export\n"
+	"nid=NID            the local NID to dial from; by default one that reaches the target\n"
+	"port=N             the target's port\n"
 	"config=FILE        read lnet.conf or a modprobe.d file; may be repeated\n"
 	"set=TUNABLE=VALUE  set a tunable of the net; may be repeated\n"
 	"timeout=SECONDS    how long a request outlasts an absent target (default 120)\n"
@@ -110,21 +111,51 @@ take_log_level(struct settings *settings, const char *value)
 	return -1;
 }
 
+static int
+take_nid(const char *key, const char *value, struct ulnet_nid *setting)
+{
+	struct ulnet_nid nid;
+
+	if (ulnet_nid_parse(value, &nid) != 0)
+		return ulnet_failed();
+	if (setting->type != ULNET_NET_ANY && !ulnet_nid_equal(setting, &nid)) {
+		nbdkit_error("%s= is given twice: give it once, and run an nbdkit for each", key);
+		return -1;
+	}
+	*setting = nid;
+	return 0;
+}
+
+static int
+take_volume(struct settings *settings, const char *value)
+{
+	if (settings->volume != NULL) {
+		nbdkit_error(
+			"volume= is given twice: leave it out to serve every volume, each as the "
+			"export of its name");
+		return -1;
+	}
+	if (value[0] == '\0' || strlen(value) > ULNET_VOLUME_MAX_NAME) {
+		nbdkit_error("volume= takes a name of 1 to %u bytes", ULNET_VOLUME_MAX_NAME);
+		return -1;
+	}
+	settings->volume = value;
+	return 0;
+}
+
 int
 settings_take(struct settings *settings, const char *key, const char *value)
 {
 	if (strcmp(key, "target") == 0)
-		return ulnet_nid_parse(value, &settings->target) == 0 ? 0 : ulnet_failed();
+		return take_nid(key, value, &settings->target);
 	if (strcmp(key, "nid") == 0)
-		return ulnet_nid_parse(value, &settings->nid) == 0 ? 0 : ulnet_failed();
+		return take_nid(key, value, &settings->nid);
 	if (strcmp(key, "set") == 0)
 		return append(settings->tunables, key, value);
 	if (strcmp(key, "config") == 0)
 		return take_file(settings, value);
-	if (strcmp(key, "volume") == 0) {
-		settings->volume = value;
-		return 0;
-	}
+	if (strcmp(key, "volume") == 0)
+		return take_volume(settings, value);
 	if (strcmp(key, "port") == 0) {
 		uint16_t port = (uint16_t)parse_positive(key, value, UINT16_MAX);
 
@@ -148,9 +179,9 @@ settings_take(struct settings *settings, const char *key, const char *value)
 int
 settings_check(const struct settings *settings)
 {
-	if (settings->target.type != ULNET_NET_ANY && settings->volume != NULL)
+	if (settings->target.type != ULNET_NET_ANY)
 		return 0;
-	nbdkit_error("give target=NID and volume=NAME");
+	nbdkit_error("give target=NID");
 	return -1;
 }
 
@@ -178,6 +209,7 @@ add_net(const struct settings *settings, const struct ulnet_config *config, ulne
 	struct ulnet_config_net files = {.size = sizeof(files)};
 	struct ulnet_net_opts net = {
 		.size = sizeof(net),
+		.flags = ULNET_NET_DIAL_ONLY,
 		.nid = settings->nid,
 		.allow = allow,
 		.peer_fn = peer_fn,

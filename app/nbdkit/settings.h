@@ -10,7 +10,7 @@
 
 struct settings {
 	struct ulnet_nid target, nid; /* the wildcard unless given */
-	const char *volume;
+	const char *volume;           /* NULL to serve them all */
 	uint32_t timeout_s;
 	bool busy_poll, verbose;
 	const char *eal_args[2];                                    /* ends with NULL */

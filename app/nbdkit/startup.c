@@ -224,9 +224,7 @@ startup_fail(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
-	for (char *c = cause; *c != '\0'; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	log_printable(cause);
 	return -1;
 }
 

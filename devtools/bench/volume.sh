@@ -1,25 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# 4 KiB random reads of a file in memory: the volume client on shm, against fio on the file itself
-# and through nbdkit. Prints the medians of rounds in which all take turns.
+# The nbdkit plugin beside nbdkit's file plugin, on a file in memory. Prints the medians of rounds
+# in which the two take turns.
 set -euo pipefail
 
-if [[ $# -lt 1 || ! -x $1/app/ulnet-target || ! -x $1/devtools/bench/volume-reads ]]; then
-	echo "usage: $0 BUILD_DIR [ROUNDS [DEPTH]], after: ninja -C BUILD_DIR all bench-tools" >&2
+if [[ $# -lt 1 || ! -x $1/app/ulnet-target || ! -e $1/app/nbdkit-ulnet-plugin.so ]]; then
+	echo "usage: $0 BUILD_DIR [ROUNDS [MILLISECONDS [shm|tcp]]], after: ninja -C BUILD_DIR" >&2
 	exit 2
 fi
-build=$(realpath "$1") rounds=${2:-5} depth=${3:-32}
-nid=$((100000000 + $$))@shm
-read -r target_cpu client_cpu < <(python3 -c 'import os; c = sorted(os.sched_getaffinity(0)); print(c[0], c[-1])')
+build=$(realpath "$1") rounds=${2:-11} ms=${3:-1000} mib=256
+nid=$((100000000 + $$))@shm port=$((10000 + $$ % 20000))
+[[ ${4:-shm} == shm ]] || nid=127.0.0.1@$4
 work=$(mktemp -d -p /dev/shm)
 trap 'jobs -p | xargs -r kill; wait; rm -rf "$work"' EXIT
-
-# fio_reads OPTION...
-fio_reads() {
-	fio --name=reads --rw=randread --bs=4k --iodepth="$depth" --time_based --runtime=1 \
-		--norandommap --gtod_reduce=1 --output-format=json "$@" |
-		sed -n '/^{/,$p' | jq -e '.jobs[0] | select(.error == 0) | .read.iops | round'
-}
 
 # await COMMAND...
 await() {
@@ -31,24 +24,47 @@ await() {
 	return 1
 }
 
-head -c 256M /dev/urandom >"$work/file"
-"$build/app/ulnet-target" --lcores "0@$target_cpu" -- --nid "$nid" --volume "v=$work/file" >"$work/log" &
+# fio_rate read|write URI: I/Os a second.
+fio_rate() {
+	fio --name=job --ioengine=nbd --uri="$2" --rw="rand$1" --bs=4k --iodepth=32 --time_based \
+		--runtime="${ms}ms" --norandommap --gtod_reduce=1 --output-format=json |
+		sed -n '/^{/,$p' | jq -e ".jobs[0] | select(.error == 0) | .$1.iops"
+}
+
+# copy_rate read|write URI: MiB a second.
+copy_rate() {
+	local began=${EPOCHREALTIME/[.,]/} ends=("$2" null:)
+	[[ $1 == read ]] || ends=("$work/source" "$2")
+	nbdcopy "${ends[@]}" && echo $((mib * 1000000 / (${EPOCHREALTIME/[.,]/} - began)))
+}
+
+# compare NAME FUNCTION read|write: one round of a case. The plugin that goes first alternates.
+compare() {
+	local -A rate
+	local order=(file ulnet) plugin
+	((round % 2)) && order=(ulnet file)
+	for plugin in "${order[@]}"; do
+		rate[$plugin]=$("$2" "$3" "nbd+unix:///?socket=$work/$plugin.sock")
+	done
+	echo "{\"case\": \"$1\", \"file\": ${rate[file]}, \"ulnet\": ${rate[ulnet]}}"
+}
+
+head -c "${mib}M" /dev/urandom | tee "$work/source" >"$work/file"
+"$build/app/ulnet-target" --nid "$nid" --port "$port" --state-dir "$work" --volume "v=$work/file" >"$work/log" &
 await grep -qs ready "$work/log"
 nbdkit -f -U "$work/file.sock" -P "$work/file.pid" file "$work/file" &
-nbdkit -f -U "$work/ulnet.sock" -P "$work/ulnet.pid" "$build/app/nbdkit-ulnet-plugin.so" "target=$nid" volume=v &
+nbdkit -f -U "$work/ulnet.sock" -P "$work/ulnet.pid" "$build/app/nbdkit-ulnet-plugin.so" \
+	"target=$nid" "port=$port" volume=v &
 await test -s "$work/file.pid" -a -s "$work/ulnet.pid"
 
 for ((round = 0; round < rounds; round++)); do
-	volume=$(taskset -c "$client_cpu" "$build/devtools/bench/volume-reads" "$nid" v "$depth" 1)
-	uring=$(fio_reads --ioengine=io_uring --filename="$work/file")
-	file=$(fio_reads --ioengine=nbd --uri="nbd+unix:///?socket=$work/file.sock")
-	plugin=$(fio_reads --ioengine=nbd --uri="nbd+unix:///?socket=$work/ulnet.sock")
-	echo "[$volume, $uring, $file, $plugin]"
-done | jq -rs --arg depth "$depth" '
+	for op in read write; do
+		compare "fio, 4 KiB ${op}s at depth 32 (I/O/s)" fio_rate "$op"
+		compare "nbdcopy, ${op}s (MiB/s)" copy_rate "$op"
+	done
+done | jq -rs '
 	def median(f): map(f) | sort | .[length / 2 | floor];
-	def ratio(i): map(.[0] / .[i] * 100 | round / 100) | "\(median(.)) (\(min) to \(max))";
-	"reads per second at depth \($depth), and the ratio of the volume client to each",
-	"volume client on shm       \(median(.[0]))",
-	"fio, io_uring              \(median(.[1]))\t\(ratio(1))",
-	"fio, nbdkit file plugin    \(median(.[2]))\t\(ratio(2))",
-	"fio, nbdkit ulnet plugin   \(median(.[3]))\t\(ratio(3))"'
+	["case", "file", "ulnet", "ratio (lowest to highest)"],
+	(group_by(.case)[] | [.[0].case, median(.file | round), median(.ulnet | round),
+		(map(.ulnet / .file * 100 | round / 100) | "\(median(.)) (\(min) to \(max))")]) | @tsv' |
+	expand -t 42,52,62

@@ -3,19 +3,23 @@
 # Standard tools doing I/O through nbdkit, the plugin and ulnet-target.
 source "$(dirname "$0")/lib.sh"
 
-plugin=$(realpath "$2")
+plugin=$(realpath "$2") ulnetctl=$(dirname "$1")/ulnetctl
 socket=$scratch/nbd.sock
 other_socket=$scratch/other.sock
 uri="nbd+unix:///?socket=$socket"
 mib=${VOLUME_FULL:+1024} mib=${mib:-16}
 source=$scratch/source.img copy=$scratch/copy.img
 
-start_nbdkit() {
+start_nbdkit_with() {
 	rm -f "$socket" "$scratch/pid"
-	nbdkit -f -U "$socket" -P "$scratch/pid" "$plugin" "target=$nid" volume=v "port=$port" "$@" \
+	nbdkit -f -U "$socket" -P "$scratch/pid" "$plugin" "target=$nid" "port=$port" "$@" \
 		>>"$scratch/nbdkit.log" 2>&1 &
 	client=$!
-	eventually test -s "$scratch/pid" && timeout 20 nbdinfo --size "$uri" >/dev/null
+	eventually test -s "$scratch/pid"
+}
+
+start_nbdkit() {
+	start_nbdkit_with volume=v "$@" && timeout 20 nbdinfo --size "$uri" >/dev/null
 }
 
 stop_nbdkit() {
@@ -158,19 +162,22 @@ refused() {
 }
 
 names_what_is_wrong() {
-	refused "give target=NID and volume=NAME" "target=$nid" &&
+	refused "give target=NID" volume=v &&
+		refused "volume= is given twice" "target=$nid" volume=v volume=w &&
+		refused "target= is given twice" "target=$nid" "target=$other_nid" &&
+		refused "cannot list the volumes.*Connection refused" "target=$other_nid" &&
 		refused "unknown parameter 'size'" size=1 &&
 		refused "port=0 is out of range" port=0 &&
 		refused "unknown log-level" log-level=loud &&
 		refused "bogus" "target=$nid" volume=v set=bogus=1 &&
 		refused "has no volume 'w'" "target=$nid" volume=w &&
-		refused "Connection refused.*check that ulnet-target runs" "target=$other_nid" volume=v
+		refused "Connection refused.*check that the target runs" "target=$other_nid" volume=v
 }
 
 fails_at_start_in_every_mode() {
 	local absent=("target=$other_nid" volume=v)
-	refused "check that ulnet-target runs" -f "${absent[@]}" &&
-		refused "check that ulnet-target runs" --run "echo ran" "${absent[@]}" && [[ ! -s $out ]] &&
+	refused "check that the target runs" -f "${absent[@]}" &&
+		refused "check that the target runs" --run "echo ran" "${absent[@]}" && [[ ! -s $out ]] &&
 		refused "may write the --pidfile" -P "$scratch/none/pid" "target=$nid" volume=v
 }
 
@@ -223,8 +230,12 @@ serves_while_nobody_reads_the_log() {
 # refuses_strangers NID: a second plugin dials NID, which is the first plugin's and no target's.
 refuses_strangers() {
 	new_image 1M && start_target --volume "v=$image" && start_nbdkit "nid=$1" verbose=true &&
-		refused "cannot open volume" "target=$1" volume=v "port=$port" "${@:2}" &&
+		refused "cannot open volume" "target=$1" volume=v &&
 		eventually grep -q "refused.* allow" "$scratch/nbdkit.log" && io "write 0 4k"
+}
+
+listens_on_no_port() {
+	ss -Hltnp >"$out" && grep -q "pid=$server," "$out" && ! grep "pid=$client," "$out"
 }
 
 # request COMMAND LENGTH: an NBD request for offset 0, each argument being two hexadecimal digits.
@@ -295,6 +306,80 @@ takes_a_config_file() {
 		kill_target && fails "Input/output error" "read 0 4k" && stop_nbdkit
 }
 
+uri_of() {
+	echo "nbd+unix:///$1?socket=$socket"
+}
+
+# io_on EXPORT COMMAND...
+io_on() {
+	local uri
+	uri=$(uri_of "$1") && io "${@:2}"
+}
+
+# lists NAMES_AND_SIZES, as JSON.
+lists() {
+	nbdinfo --list --json --no-content "$uri" >"$out" &&
+		jq -e "[.exports[] | .[\"export-name\", \"export-size\"]] == $1" "$out" >/dev/null
+}
+
+start_with_two_volumes() {
+	new_image 1M && rm -f "$copy" && truncate -s 2M "$copy" &&
+		start_target --volume "v=$image" --volume "w=$copy"
+}
+
+serves_every_volume_by_name() {
+	start_with_two_volumes && start_nbdkit_with && lists '["v", 1048576, "w", 2097152]' &&
+		io_on v "write -P 118 0 1" && io_on w "write -P 119 0 1" &&
+		[[ $(head -qc 1 "$image" "$copy") == vw ]] &&
+		! io_on x%0Ay "read 0 1" && logged "has no volume 'x?y'" &&
+		! io "read 0 1" && logged "the client named no export" && stop_nbdkit && stop_server
+}
+
+serves_no_other_volume_than_the_one_given() {
+	start_with_two_volumes && start_nbdkit && lists '["v", 1048576]' && io_on v "read 0 1" &&
+		! io_on w "read 0 1" && logged "serves only 'v'" && stop_nbdkit && stop_server
+}
+
+keeps_to_the_storage_of_an_export() {
+	start_with_two_volumes && start_nbdkit_with && io_on v "read 0 1" && stop_server &&
+		start_target --volume "v=$copy" && ! io_on v "write -P 1 0 4k" && cmp -n 4096 "$copy" /dev/zero
+}
+
+follows_volumes_that_come_and_go() {
+	start_with_two_volumes && start_nbdkit_with && io_on v "read 0 1" &&
+		"$ulnetctl" --pid "$server" volume remove w >"$out" && lists '["v", 1048576]' &&
+		"$ulnetctl" --pid "$server" volume remove v >"$out" && ! io_on v "read 0 1" &&
+		eventually "$ulnetctl" --pid "$server" volume add v "$copy" >"$out" 2>"$err" &&
+		io_on v "write 1M 1M" && stop_nbdkit && stop_server
+}
+
+# More extents than one answer of the target holds, and a hole of more than 32 bits.
+maps_the_holes() {
+	seq -f 'write -q %.0f 64k' 0 131072 $((299 * 131072)) | qemu-io -f raw -t unsafe "$uri" >"$out" &&
+		nbdinfo --map --json "$uri" >"$out" && jq -e 'map(select(.type == 0).offset) == [range(300) * 131072] and
+			(map(select(.type == 3).length) | add) == 5 * 1073741824 - 300 * 65536' "$out" >/dev/null
+}
+
+# Not every file system can zero a range and keep its space.
+zeroes_fast_or_not_at_all() {
+	nbdinfo --can fast-zero "$uri" && io "write -P 1 0 2M" "write -z -u -n 0 1M" "read -P 0 0 1M" &&
+		if io "write -z -n 1M 1M"; then
+			io "read -P 0 1M 1M"
+		else
+			grep -q "not supported" "$out" && io "read -P 1 1M 1M"
+		fi
+}
+
+has_size() {
+	(($(nbdinfo --size "$uri") == $1 << 20))
+}
+
+shows_a_grown_volume() {
+	"$ulnetctl" --pid "$server" volume grow v 2M >"$out" && has_size 2 && io "write 1M 1M" &&
+		stop_server && truncate -s 3M "$image" && start_target --volume "v=$image" &&
+		eventually has_size 3 && io "write 2M 1M"
+}
+
 make_source
 for nid in "$shm_nid" "$tcp_nid"; do
 	check "qemu-img, nbdcopy and fio on ${nid#*@}" served "${mib}M" "" tools_agree
@@ -304,6 +389,14 @@ nid=$shm_nid
 check "parts of blocks" served 4M ,pi takes_any_bytes
 check "two clients in the same blocks" served 1M ,pi merges_the_bytes_of_two_clients
 check "discards and zeroes" served 4M "" gives_space_back_when_allowed
+check "each volume is the export of its name" serves_every_volume_by_name
+check "volume= serves that volume alone" serves_no_other_volume_than_the_one_given
+check "an export keeps to its storage between clients" keeps_to_the_storage_of_an_export
+check "volumes come and go" follows_volumes_that_come_and_go
+check "holes are mapped" served 5G "" maps_the_holes
+check "a fast zero is fast or changes nothing" served 2M "" zeroes_fast_or_not_at_all
+check "a new client gets a grown volume's size" served 1M "" shows_a_grown_volume
+check "two nbdkits on one host" on "$tcp_nid" served 1M "" serves
 check "a file of an odd size" served 5001 "" reaches_an_odd_end
 check "a read-only volume" served 1M ,ro is_read_only
 check "a file that shrinks is an I/O error" served 4M "" reports_a_shrunk_file
@@ -331,8 +424,7 @@ check "a signal ends a start that waits" served 1M "" stops_while_it_waits_for_t
 check "-v, verbose and log-level" served 1M "" logs_more_when_asked
 check "a log that nobody reads stops no I/O" serves_while_nobody_reads_the_log
 check "only the target may connect on shm" refuses_strangers "$other_nid"
-check "only the target may connect on tcp" on "$tcp_nid" refuses_strangers "127.101.${tcp_nid#127.*.}" \
-	"nid=127.102.${tcp_nid#127.*.}"
+check "the plugin does not listen on tcp" on "$tcp_nid" served 1M "" listens_on_no_port
 check "a slow write finishes after NBD_CMD_DISC" finishes_after_disconnect true
 check "and also when nbdkit is stopped" finishes_after_disconnect stop_nbdkit_slowly
 check "a new client comes after the requests of a dead one" orders_requests_behind_those_of_a_dead_client
