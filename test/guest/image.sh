@@ -4,6 +4,7 @@
 
 # A script that builds another guest from these functions may set EXTRA_MODULES first.
 readonly MODULES=(virtio_pci 9pnet_virtio 9p crc32_generic rdma_rxe rdma_ucm veth bridge sch_netem
+	nbd crc32c_generic ext4
 	"${EXTRA_MODULES[@]}")
 
 # unpack_kernel PACKAGE WORK OUT: leaves vmlinuz, and the modules numbered in the order to load them.
