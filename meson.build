@@ -41,6 +41,7 @@ subdir('lib')
 if with_programs
   subdir('app')
 endif
+subdir('spdk')
 if not meson.is_subproject()
   subdir('doc')
 endif
