@@ -70,6 +70,10 @@ find_server(struct client *client)
 	client->report.server = client->shared.server;
 	client->report.idle =
 		!apart || cpu_usage_crowded(&client->usage) ? MIN(idle, IDLE_YIELD) : idle;
+	/* The clients of an incast may crowd each other, and yet leave their server a CPU. */
+	client->shared.takes_turns = client->options->clients != 0;
+	client->shared.server_idle =
+		client->shared.takes_turns && apart ? idle : client->report.idle;
 	client->finished = client->status != 0;
 }
 

@@ -241,8 +241,10 @@ static void
 open_at_server(struct client_flow *flow)
 {
 	struct ulnet_op op = ctrl_to_server(flow, CTRL_MSG(CTRL_OPEN, PROTOCOL_VERSION));
+	struct workload work = flow->work;
 
-	flow->request = request_encode(&flow->work);
+	work.idle = flow->shared->server_idle;
+	flow->request = request_encode(&work);
 	op.portal = PORTAL_OPEN;
 	op.buf = (struct ulnet_buf){.addr = &flow->request, .length = sizeof(flow->request)};
 	ask(flow, &op);
@@ -307,6 +309,7 @@ client_flow_open(struct client_flow *flow, struct client_shared *shared, struct 
 		.polls_left = 1,
 		.stop = true,
 		.failed = failed,
+		.takes_turns = shared->takes_turns,
 		.work = *work,
 		.shared = shared,
 		.result = result,

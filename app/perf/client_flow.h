@@ -15,6 +15,8 @@ struct client_shared {
 	struct ulnet_nid server;
 	uint32_t session;
 	unsigned flow_count;
+	bool takes_turns; /* yield after every poll, so that the scheduler favours no client */
+	enum idle server_idle;
 	uint64_t stall_ns;  /* give up after this long without progress */
 	atomic_bool failed; /* the flow that sets this writes @reason */
 	char reason[APP_LINE_SIZE];
@@ -30,6 +32,7 @@ struct client_flow {
 	uint32_t polls_left; /* until the next client_flow_check() */
 	bool stop;           /* time is up, or the flow has failed */
 	bool failed;
+	bool takes_turns;
 	bool retry; /* a ping got -EAGAIN in a callback: start it again */
 	struct workload work;
 	struct ulnet_op op;
@@ -88,7 +91,8 @@ client_flow_poll(struct client_flow *flow)
 {
 	if (UNLIKELY(flow->work.idle == IDLE_SLEEP))
 		client_flow_sleep(flow);
-	else if (ulnet_poll(flow->core) <= 0 && flow->work.idle == IDLE_YIELD)
+	else if ((ulnet_poll(flow->core) <= 0 || flow->takes_turns) &&
+		 flow->work.idle == IDLE_YIELD)
 		sched_yield();
 	if (UNLIKELY(--flow->polls_left == 0))
 		client_flow_check(flow, app_now_ns());

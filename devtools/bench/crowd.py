@@ -118,7 +118,7 @@ def processes_row(tools: Tools) -> str:
         raise BenchError(f"I/O failed among {PROCESSES} processes")
     rates = [outcome.rate for outcome in outcomes]
     return table_row(f"{PROCESSES} processes on `tcp`, 4 KiB writes to `ulnet-target`",
-                     f"{sum(rates):,.0f} /s", f"**{min(rates) / statistics.mean(rates):.2f}**")
+                     f"{sum(rates):,.0f} /s", f"{min(rates) / statistics.mean(rates):.2f}")
 
 
 def incast(tools: Tools) -> Iterator[str]:
