@@ -74,15 +74,14 @@ static int
 allocate(struct buffers *set, enum memory kind, size_t size)
 {
 	struct ulnet_region_opts opts = {.size = sizeof(opts), .length = size};
-	struct ulnet_core_info core = {.size = sizeof(core)};
+	struct ulnet_engine *engine = engine_of(set->core);
 
-	ulnet_core_get_info(set->core, &core);
 	if (kind == MEMORY_POOL)
-		return ulnet_mem_alloc(core.engine, size, core.numa_node, &set->heap_memory);
+		return ulnet_mem_alloc(engine, size, ULNET_NODE_ANY, &set->heap_memory);
 	opts.addr = set->user_memory = aligned_alloc(PAGE, size);
 	if (opts.addr == NULL)
 		return -ENOMEM;
-	return kind == MEMORY_USER ? ulnet_region_register(core.engine, &opts, &set->region) : 0;
+	return kind == MEMORY_USER ? ulnet_region_register(engine, &opts, &set->region) : 0;
 }
 
 int
