@@ -1,26 +1,30 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Messages whose every byte is written and checked (work.c), beside UCX and at size limits."""
 
+import itertools
 import os
 import re
 import shlex
+import statistics
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from plot import draw
 from rounds import (Case, Run, Sample, measure, median_rate, median_ratio, size_name, table,
-                    verdicts)
+                    table_head, table_row, verdicts)
 from tools import KIB, BenchError, Missing, Process, Tools, output_of, parse_size
 
 BESIDE_UCX = ["shm:pingpong:8,512,4K,64K", "shm:stream:8,512,2K,4K,8K,64K,1M",
               "shm:stream:4K,1M:malloc", "tcp:pingpong:8,4K", "tcp:stream:1M"]
 # The last size before ulnet changes how it carries a payload.
-PROTOCOL_CHANGES = ["shm:pingpong,stream:3976,4K,8K,64K:own,plain",
-                    "tcp:pingpong,stream:927,4K,8K,64K"]
+PROTOCOL_CHANGES = ["shm:pingpong,stream:255,256,2047,3976,16383,32K,64K",
+                    "shm:pingpong,stream:32K:malloc,plain", "tcp:pingpong,stream:4K,8584,64K",
+                    "tcp:pingpong,stream:4K:plain"]
+VOLUME_CHANGES = 8 * KIB, 32 * KIB, 64 * KIB
 PLOTTED = "8,64,512,2K,4K,16K,64K,256K,1M"
 MEMORY_NAMES = {"own": "", "malloc": ", from `malloc`", "plain": ", unregistered"}
 RUN_S = 0.04
@@ -71,8 +75,8 @@ class Library:
             f"{work.test} {work.size} {work.memory} {self.tools.seconds or RUN_S}").split())
         return Sample(rate, tuple(line_ns))
 
-    def run(self, work: Work, name: str = "") -> Run:
-        return Run(name or self.name, partial(self.sample, work))
+    def run(self, work: Work) -> Run:
+        return Run(self.name, partial(self.sample, work))
 
 
 @contextmanager
@@ -117,17 +121,32 @@ def beside_ucx(tools: Tools) -> Iterator[str]:
     yield from verdicts(cases, samples)
 
 
+def volume_cliffs(tools: Tools) -> Iterator[tuple[str, float]]:
+    """The name of each case, and how many times as long one more byte takes."""
+    sizes = ",".join(f"{size},{size + 1}" for size in VOLUME_CHANGES)
+    for net, (kind, reads) in itertools.product(("shm", "tcp"), (("read", 100), ("write", 0))):
+        rounds = [[row["ops_per_s"] for row in tools.perf(
+            "--net", net, "--test", "volume", "--depth", "1", "--reads", str(reads), "--size",
+            sizes, seconds=RUN_S / 2)] for _ in range(tools.rounds)]
+        for at, size in enumerate(VOLUME_CHANGES):
+            yield (f"`{net}` volume {kind}, {size_name(size)}",
+                   statistics.median(rates[2 * at] / rates[2 * at + 1] for rates in rounds))
+
+
 def cliffs(tools: Tools) -> Iterator[str]:
     works = expand(tools.cases or PROTOCOL_CHANGES)
     ours = ulnet(tools, "ulnet", tools.build)
-    cases = [work.case(ours.run(work, "At that size"),
-                       ours.run(Work(work.net, work.test, work.size + 1, work.memory),
-                                "One more byte")) for work in works]
+    cases = [work.case(ours.run(work), ours.run(replace(work, size=work.size + 1)))
+             for work in works]
     samples = measure(cases, tools.rounds, partial(started, [ours], works))
-    yield from table(cases, samples)
-    worst, name = max((median_ratio(case, samples), case.name) for case in cases)
+    steps = {case.name: median_ratio(case, samples) for case in cases}
+    if not tools.cases:
+        steps.update(volume_cliffs(tools))
+    yield from table_head("Case", "One more byte takes")
+    yield from (table_row(name, f"{step:.2f}") for name, step in steps.items())
+    worst = max(steps, key=steps.__getitem__)
     yield ""
-    yield f"One more byte takes at most **{worst:.2f}** times as long: {name}."
+    yield f"One more byte takes at most **{steps[worst]:.2f}** times as long: {worst}."
 
 
 def plot(tools: Tools) -> Iterator[str]:

@@ -46,8 +46,10 @@ slow_open(const struct ul_dev_config *config, struct ul_dev **dev)
 {
 	int rc = ul_shm_driver.open(config, dev);
 
-	if (rc == 0)
+	if (rc == 0) {
 		(*dev)->ops = &slow_driver;
+		(*dev)->caps.any_memory = false; /* as on an RDMA device */
+	}
 	return rc;
 }
 
