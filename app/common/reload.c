@@ -284,7 +284,8 @@ app_reload_start(struct app_server *server, struct ulnet_engine *engine, app_rel
 	}
 	ulnet_command_remove(engine, command.name);
 	return app_error(APP_EXIT_FAILURE,
-			 "cannot start a thread (%s): raise `ulimit -u` or the cgroup's pids.max",
+			 "cannot start a thread (%s): raise `ulimit -u`, `ulimit -v` or the "
+			 "cgroup's pids.max",
 			 strerror(rc));
 }
 

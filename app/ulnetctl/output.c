@@ -149,6 +149,7 @@ print_yaml(json_t *tree, enum indent indent)
 	yaml_emitter_set_output_file(&emitter, stdout);
 	yaml_emitter_set_indent(&emitter, (int)indent);
 	yaml_emitter_set_width(&emitter, -1);
+	yaml_emitter_set_unicode(&emitter, 1);
 	ok = yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) &&
 	     yaml_emitter_emit(&emitter, &event) &&
 	     yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&

@@ -73,14 +73,14 @@ total(const json_t *item, const char *group, const char *op, const char *key)
 	return sum;
 }
 
-/* A count that has fallen belongs to a volume or client that has started again. */
+/* A count that has fallen has lost a part, such as a closed handle's, so its rate is unknown. */
 static double
 rate(const struct change *change, const char *group, const char *op, const char *key)
 {
 	json_int_t before = total(change->before, group, op, key);
 	json_int_t after = total(change->after, group, op, key);
 
-	return (double)(after >= before ? after - before : after) / change->seconds;
+	return (double)(after >= before ? after - before : 0) / change->seconds;
 }
 
 static json_t *

@@ -134,9 +134,9 @@ check "a failed ping has lnetctl's form" a_failed_ping_is_lnetctls
 check "a ping to a silent peer times out" a_silent_peer_times_out
 check "net show has lnetctl's form" shows_nets_as_lnetctl_does
 check "ulnet-perf answers too" sees_ulnet_perf
-check "a killed process does no harm" a_killed_process_does_no_harm
 check "a stopped process hides no other" a_stopped_process_hides_no_other
 check "clients only dial, beside a server on their address" clients_only_dial
+check "a killed process does no harm" a_killed_process_does_no_harm
 check "wrong calls" wrong_calls
 
 if ((EUID == 0)); then
