@@ -230,10 +230,14 @@ smallest_fit(const struct ul_buffer_set *sets, size_t size)
 	return sets->set;
 }
 
-struct ul_pool_set *
-ul_bounce_pool(const struct ulnet_core *core, uint32_t length)
+unsigned
+ul_bounce_class(uint32_t length)
 {
-	return smallest_fit(ul_mem_core_of(core)->bounces, length);
+	unsigned index = 0;
+
+	while (bounce_classes[index].size < length)
+		index++;
+	return index;
 }
 
 /* The application must not use a detached core's pools: the control thread polls that core. */

@@ -21,7 +21,7 @@ void ul_buffers_fini(struct ulnet_core *core);
 /* Slow thread. All interfaces share the pools, so the largest ntx and shortest pool_idle win. */
 void ul_buffers_configure(struct ul_mem *mem, const struct ul_domain_settings *settings);
 
-/* The pool set of bounce buffers that hold @length bytes. Only sources may use its reserve. */
-struct ul_pool_set *ul_bounce_pool(const struct ulnet_core *core, uint32_t length);
+/* Which of a core's sets of bounce buffers holds @length bytes. Only sources use the reserve. */
+unsigned ul_bounce_class(uint32_t length);
 
 #endif

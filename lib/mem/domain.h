@@ -78,6 +78,21 @@ struct ul_domain {
 	struct ul_domain_core *cores[UL_MAX_CORES]; /* NULL for cores not in settings.cores */
 };
 
+/* The pool sets that maps take items from. */
+enum ul_map_pool {
+	UL_MAP_SG_TABLES,
+	UL_MAP_KEYS,
+	UL_MAP_TEMP_MRS,
+	UL_MAP_BOUNCES, /* one for each class */
+	UL_MAP_POOLS = UL_MAP_BOUNCES + UL_BOUNCE_CLASSES,
+};
+
+/* What one queue pair's sources or sinks have of one pool set: see ul_pool_share_allows(). */
+struct ul_share {
+	struct ul_list waiters; /* maps that wait for the queue pair's own items to return */
+	uint32_t held;
+};
+
 struct ul_mapper {
 	struct ul_domain_core *local;
 	struct ul_qp *qp;
@@ -92,6 +107,9 @@ struct ul_mapper {
 	uint32_t made;                   /* windows created for the latest request */
 	uint32_t count;                  /* windows in all batches */
 	bool warned;
+
+	/* Sources have shares of their own, since sinks may be waiting for them. */
+	struct ul_share shares[2][UL_MAP_POOLS];
 };
 
 /* Whether a registration that failed with @rc may succeed once other MRs are deregistered. */

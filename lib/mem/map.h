@@ -75,9 +75,11 @@ struct ul_map {
 	bool dpdk_tried; /* tried to find the buffer in DPDK's memory */
 	bool no_key;     /* no indirect key was available, so a bounce buffer is used */
 	bool aborted;    /* remove its key as soon as the job has made it */
-	bool woken;      /* woken by a pool, so it may go ahead of other waiters */
-	uint8_t mode;    /* enum ul_registration, for this transfer */
-	uint8_t stage;   /* enum ul_map_stage */
+	bool woken;      /* woken by a pool or a share, so it may go ahead of other waiters */
+	bool first;      /* woken as the first waiter of its share */
+	uint8_t charged, shared; /* bits by enum ul_map_pool: counted in a share, or has asked */
+	uint8_t mode;            /* enum ul_registration, for this transfer */
+	uint8_t stage;           /* enum ul_map_stage */
 	uint32_t offset, max_frags, arrived;
 	int32_t pi_status;           /* the result of the device's check of the tuples */
 	uint32_t cursor, consumed;   /* an entry of the sg_table, and the bytes gathered from it */

@@ -137,7 +137,7 @@ acquire_bounce(struct ul_map *map)
 	struct ul_counters *counters = map->local->counters;
 	int rc;
 
-	map->bounce = ul_map_take(map, ul_bounce_pool(map->local->core, map->length));
+	map->bounce = ul_map_take(map, UL_MAP_BOUNCES + ul_bounce_class(map->length));
 	if (map->bounce == NULL)
 		return -EINPROGRESS;
 	ul_count(&counters->bounces, 1);
@@ -163,7 +163,7 @@ release_bounce(struct ul_map *map)
 
 	ul_hold_set_drop(&bounce->holds, core);
 	ul_count(&map->local->counters->pi_in_use, -(int64_t)bounce->protected);
-	ul_pool_put(ul_bounce_pool(core, bounce->size), bounce);
+	ul_pool_put(ul_mem_core_of(core)->bounces[ul_bounce_class(bounce->size)].set, bounce);
 	map->bounce = NULL;
 }
 
@@ -232,6 +232,7 @@ release_local(struct ul_map *map)
 	drop_region(map);
 	if (map->bounce != NULL)
 		release_bounce(map);
+	ul_map_uncharge(map);
 }
 
 void

@@ -24,8 +24,17 @@ enum ul_map_stage {
 
 void ul_maps_init(struct ul_domain_core *local);
 
-/* Take an item of @set. On NULL the map is queued, and repeats its stage when an item is free. */
-void *ul_map_take(struct ul_map *map, struct ul_pool_set *set);
+/*
+ * Take an item, within the mapper's share. On NULL the map is queued, and repeats its stage when it
+ * may have one.
+ */
+void *ul_map_take(struct ul_map *map, enum ul_map_pool pool);
+
+/* The same without queueing, and without the pool's reserve. */
+void *ul_map_try(struct ul_map *map, enum ul_map_pool pool);
+
+/* The map has given up its items, or is no longer waiting: let the mapper's other maps go on. */
+void ul_map_uncharge(struct ul_map *map);
 
 /* Continue the map in a later poll. */
 void ul_map_wake(struct ul_map *map);

@@ -23,20 +23,100 @@ on_item(struct ul_pool_waiter *waiter)
 	continue_map(map);
 }
 
-void *
-ul_map_take(struct ul_map *map, struct ul_pool_set *set)
+static struct ul_pool_set *
+set_of(const struct ul_domain_core *local, unsigned pool)
 {
-	bool reserved = !map->sink;
+	if (pool >= UL_MAP_BOUNCES)
+		return ul_mem_core_of(local->core)->bounces[pool - UL_MAP_BOUNCES].set;
+	if (pool == UL_MAP_SG_TABLES)
+		return local->sg_tables;
+	return pool == UL_MAP_KEYS ? local->keys : local->temp_mrs;
+}
+
+static struct ul_share *
+share_of(const struct ul_map *map, unsigned pool)
+{
+	return &map->mapper->shares[map->sink][pool];
+}
+
+/* Wake the first map that waits for the share, if the share now has room. */
+static void
+pass_on(const struct ul_map *map, unsigned pool)
+{
+	struct ul_share *share = share_of(map, pool);
+	struct ul_map *next = UL_LIST_FIRST(&share->waiters, struct ul_map, waiter.link);
+
+	if (next == NULL || !ul_pool_share_allows(set_of(map->local, pool), share->held))
+		return;
+	next->woken = next->first = true;
+	ul_map_wake(next);
+}
+
+static void *
+charge(struct ul_map *map, enum ul_map_pool pool, void *item)
+{
+	if (item == NULL || (map->charged >> pool & 1))
+		return item;
+	map->charged |= (uint8_t)(1U << pool);
+	share_of(map, pool)->held++;
+	pass_on(map, pool);
+	return item;
+}
+
+void
+ul_map_uncharge(struct ul_map *map)
+{
+	for (unsigned pool = 0; map->shared != 0; pool++, map->shared >>= 1, map->charged >>= 1) {
+		if (!(map->shared & 1))
+			continue;
+		share_of(map, pool)->held -= map->charged & 1U;
+		pass_on(map, pool);
+	}
+}
+
+static bool
+is_within_share(struct ul_map *map, enum ul_map_pool pool)
+{
+	const struct ul_share *share = share_of(map, pool);
+
+	map->shared |= (uint8_t)(1U << pool);
+	return (map->charged >> pool & 1) ||
+	       ((map->woken || ul_list_empty(&share->waiters)) &&
+		ul_pool_share_allows(set_of(map->local, pool), share->held));
+}
+
+void *
+ul_map_try(struct ul_map *map, enum ul_map_pool pool)
+{
+	struct ul_pool_set *set = set_of(map->local, pool);
+
+	if (!is_within_share(map, pool) || ul_pool_has_waiters(set, false))
+		return NULL;
+	return charge(map, pool, ul_pool_get(set));
+}
+
+void *
+ul_map_take(struct ul_map *map, enum ul_map_pool pool)
+{
+	struct ul_pool_set *set = set_of(map->local, pool);
+	struct ul_list *queue = &share_of(map, pool)->waiters;
+	bool reserved = !map->sink, within = is_within_share(map, pool), woken = map->woken;
+	bool first = map->first;
 	void *item = NULL;
 
-	if (map->woken || !ul_pool_has_waiters(set, reserved))
+	map->woken = map->first = false;
+	if (!within) {
+		ul_list_append(first ? queue->next : queue, &map->waiter.link);
+		ul_pool_count_wait(set);
+		return NULL;
+	}
+	if (woken || !ul_pool_has_waiters(set, reserved))
 		item = ul_pool_take(set, reserved);
-	map->woken = false;
 	if (item == NULL) {
 		map->waiter.fn = on_item;
 		ul_pool_wait(set, &map->waiter, reserved);
 	}
-	return item;
+	return charge(map, pool, item);
 }
 
 static void

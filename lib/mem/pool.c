@@ -173,3 +173,9 @@ ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserv
 	ul_pool_count(set, UL_POOL_WAITS, 1);
 	ul_pool_schedule_wake(set);
 }
+
+void
+ul_pool_count_wait(struct ul_pool_set *set)
+{
+	ul_pool_count(set, UL_POOL_WAITS, 1);
+}

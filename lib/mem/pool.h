@@ -195,6 +195,22 @@ ul_pool_in_use(const struct ul_pool_set *set)
 	return set->total - set->available - (uint32_t)(set->fast_gets - set->fast_gets_at_load);
 }
 
+/* The items that any party may hold, however full the set is. */
+#define UL_POOL_SHARE_FLOOR 2U
+
+/*
+ * Whether a party that holds @held items may take another, so that parties which never return
+ * theirs leave some for the rest. The last quarter of the cap is for parties below the floor. Of
+ * the other three, a party may hold half as many as are left: a quarter of the cap if it is alone.
+ */
+static inline bool
+ul_pool_share_allows(const struct ul_pool_set *set, uint32_t held)
+{
+	uint32_t cap = atomic_load_explicit(&set->cap, memory_order_relaxed);
+
+	return held < UL_POOL_SHARE_FLOOR || 2 * held + ul_pool_in_use(set) < cap - cap / 4;
+}
+
 /*
  * A place in the queue for an item. Initialise @link; remove @link from its list to stop waiting.
  */
@@ -206,6 +222,9 @@ struct ul_pool_waiter {
 
 /* For a caller that got no item: call waiter->fn once, from a later poll, when an item is free. */
 void ul_pool_wait(struct ul_pool_set *set, struct ul_pool_waiter *waiter, bool reserved);
+
+/* Count a wait that is for a share of the set, not in its queues. */
+void ul_pool_count_wait(struct ul_pool_set *set);
 
 /* Whether taking an item now would overtake a waiter in the plain or the @reserved queue. */
 static inline bool

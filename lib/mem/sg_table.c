@@ -219,10 +219,7 @@ ul_sg_table_acquire_key(struct ul_map *map)
 	};
 	struct ul_sg_table *table = map->sg_table;
 
-	if (map->sink)
-		table->indirect = ul_map_take(map, map->local->keys);
-	else if (!ul_pool_has_waiters(map->local->keys, false))
-		table->indirect = ul_pool_get(map->local->keys);
+	table->indirect = map->sink ? ul_map_take(map, UL_MAP_KEYS) : ul_map_try(map, UL_MAP_KEYS);
 	if (table->indirect == NULL)
 		return map->sink ? -EINPROGRESS : bounce_source(map);
 	ul_count(&map->local->counters->pi_in_use, table->pi_offloaded);
@@ -344,6 +341,7 @@ finish_spans(struct ul_job *job)
 	if (table->probe) {
 		map->stage = UL_MAP_BOUNCE;
 		ul_sg_table_release(map);
+		ul_map_uncharge(map);
 	} else {
 		map->stage = map->sink || table->pi_offloaded ? UL_MAP_KEY : UL_MAP_READY;
 	}
@@ -373,6 +371,7 @@ choose_bounce(struct ul_map *map)
 	if (map->sg_table->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE);
 	ul_sg_table_release(map);
+	ul_map_uncharge(map);
 	map->stage = UL_MAP_BOUNCE;
 	return ul_map_advance(map);
 }
@@ -422,7 +421,7 @@ int
 ul_sg_table_acquire(struct ul_map *map)
 {
 	struct ul_domain_core *local = map->local;
-	struct ul_sg_table *table = ul_map_take(map, local->sg_tables);
+	struct ul_sg_table *table = ul_map_take(map, UL_MAP_SG_TABLES);
 	bool fragments, keyed;
 
 	if (table == NULL)

@@ -246,7 +246,7 @@ ul_temp_mr_acquire(struct ul_map *map)
 		give(map, temp_mr);
 		return 0;
 	}
-	temp_mr = ul_map_take(map, local->temp_mrs);
+	temp_mr = ul_map_take(map, UL_MAP_TEMP_MRS);
 	if (temp_mr == NULL) {
 		ul_key_cache_flush(local);
 		return -EINPROGRESS;

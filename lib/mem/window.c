@@ -146,6 +146,8 @@ ul_mapper_create(struct ul_domain *domain, struct ulnet_core *core, struct ul_qp
 	mapper->local->used = true;
 	mapper->qp = qp;
 	ul_list_init(&mapper->waiters);
+	for (unsigned i = 0; i < 2 * UL_MAP_POOLS; i++)
+		ul_list_init(&mapper->shares[i % 2][i / 2].waiters);
 	ul_timer_init(&mapper->retry, on_retry);
 	*created = mapper;
 	return 0;

@@ -413,6 +413,7 @@ TEST(global_gives_fragments_below_map_on_demand)
 
 TEST(failed_mappings_leave_the_pools_as_they_were)
 {
+	struct mock_link second;
 	uint64_t items;
 	size_t bytes;
 
@@ -435,11 +436,15 @@ TEST(failed_mappings_leave_the_pools_as_they_were)
 	CHECK(mock.bytes == bytes && COUNTER(keys_in_use) == 0);
 	/* Every key and slot is free: the pools cannot grow, and each has four. */
 	mock.dev.map_error = 0;
-	for (unsigned i = 0; i < 7; i++)
-		CHECK_EQ(xfer_sink(&xfers[i],
-				   i < 3 ? strided(iov, memory, 3, 10, 20) : flat(outside, 10)),
-			 0);
+	mock_link_open(&second, &mock.dev, mock.domain, 0);
+	for (unsigned i = 0; i < 7; i++) {
+		xfer_begin(&xfers[i], i % 2 ? &mock.link : &second, true,
+			   i < 3 ? strided(iov, memory, 3, 10, 20) : flat(outside, 10));
+		mock_settle();
+		CHECK_EQ(xfers[i].status, 0);
+	}
 	for (unsigned i = 0; i < 7; i++)
 		CHECK_EQ(xfer_end(&xfers[i], 0, false), 0);
+	mock_link_close(&second);
 	mock_stop();
 }

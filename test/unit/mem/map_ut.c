@@ -173,11 +173,16 @@ TEST(sinks_cannot_take_the_last_bounce_buffer)
 	static struct xfer sinks[70];
 	const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
 	const struct ulnet_buf buf = {.addr = memory, .length = 512, .pi = &pi};
+	struct mock_link links[UL_COUNT(sinks)];
 	struct xfer source;
 
 	start(0, " pool_growth=1");
-	for (unsigned i = 0; i < UL_COUNT(sinks); i++)
-		CHECK_EQ(xfer_sink(&sinks[i], buf), i < 63 ? 0 : -EINPROGRESS);
+	for (unsigned i = 0; i < UL_COUNT(sinks); i++) {
+		mock_link_open(&links[i], &mock.dev, mock.domain, 0);
+		xfer_begin(&sinks[i], &links[i], true, buf);
+		mock_settle();
+		CHECK_EQ(sinks[i].status, i < 63 ? 0 : -EINPROGRESS);
+	}
 	CHECK_EQ(xfer_source(&source, buf), 0);
 	CHECK_EQ(xfer_end(&source, 0, false), 0);
 	/* The sinks that wait are served in order. */
@@ -186,8 +191,55 @@ TEST(sinks_cannot_take_the_last_bounce_buffer)
 		if (i + 63 < UL_COUNT(sinks))
 			CHECK_EQ(sinks[i + 63].status, -EINPROGRESS);
 		CHECK_EQ(xfer_end(&sinks[i], 0, false), 0);
+		mock_link_close(&links[i]);
 	}
 	mock_stop();
+}
+
+#define STOPPED_PEERS 6
+#define BACKLOG 80
+
+/* A buffer that needs a bounce buffer, an indirect key or a registration of its own. */
+static struct ulnet_buf
+demanding_buf(unsigned kind)
+{
+	static const struct ulnet_pi pi = {.size = sizeof(pi), .block_size = 512};
+	static const struct iovec pieces[] = {{memory, 10}, {memory + 20, 10}};
+
+	if (kind == 0)
+		return (struct ulnet_buf){.addr = memory, .length = 512, .pi = &pi};
+	return kind == 1 ? (struct ulnet_buf){.iov = pieces, .iov_count = 2, .length = 20}
+			 : flat(outside, 10);
+}
+
+TEST(peers_that_never_finish_leave_items_for_the_next_and_go_on_in_order)
+{
+	static struct xfer stuck[STOPPED_PEERS][BACKLOG];
+
+	for (unsigned i = 0; i < 6; i++) {
+		const struct ulnet_buf buf = demanding_buf(i / 2);
+		struct mock_link links[STOPPED_PEERS];
+		struct xfer source, sink;
+
+		start(0, " ntx=128 fmr_pool_size=128 pool_growth=1");
+		for (unsigned peer = 0; peer < STOPPED_PEERS; peer++) {
+			mock_link_open(&links[peer], &mock.dev, mock.domain, 0);
+			for (unsigned n = 0; n < BACKLOG; n++)
+				xfer_begin(&stuck[peer][n], &links[peer], i % 2, buf);
+			mock_settle();
+			CHECK_EQ(stuck[peer][BACKLOG - 1].status, -EINPROGRESS);
+		}
+		CHECK(xfer_sink(&sink, buf) == 0 && xfer_source(&source, buf) == 0);
+		CHECK(xfer_end(&sink, 0, false) == 0 && xfer_end(&source, 0, false) == 0);
+		for (unsigned peer = 0; peer < STOPPED_PEERS; peer++) {
+			for (unsigned n = 0; n < BACKLOG; n++) {
+				CHECK_EQ(stuck[peer][n].status, 0);
+				CHECK_EQ(xfer_end(&stuck[peer][n], 0, false), 0);
+			}
+			mock_link_close(&links[peer]);
+		}
+		mock_stop();
+	}
 }
 
 TEST(protection_is_inserted_checked_and_stripped)
