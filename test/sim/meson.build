@@ -34,6 +34,7 @@ ulnet_sim = executable(
     'random/delivery.c',
     'random/faults.c',
     'random/host.c',
+    'random/isolation.c',
     'random/lazy.c',
     'random/main.c',
     'random/op.c',

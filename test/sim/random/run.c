@@ -8,6 +8,7 @@
 /* The longest back-off, and then time to find out that an old connection is dead. */
 #define RECOVERY_NS (130 * SECOND)
 #define REPAIR_NS (30 * SECOND)
+#define ISOLATION_SEEDS 16 /* one seed in so many is a run of isolation.c */
 
 static void
 after_step(struct sim_world *world, struct sim_exec *exec)
@@ -298,6 +299,13 @@ play(struct run *run)
 {
 	unsigned checked;
 
+	run->world->user = run->world->tap_arg = run;
+	run->world->tap = tap;
+	run->world->after_step = after_step;
+	ul_list_init(&run->open_ops);
+	ul_list_init(&run->open_targets);
+	ul_list_init(&run->drains);
+	ul_list_init(&run->open_calls);
 	plan_cluster(run);
 	faults_plan(run);
 	services_plan(run);
@@ -329,17 +337,12 @@ run_seed(uint64_t seed, bool trace, struct tally *tally)
 
 	world->trace = trace;
 	world->trust_addresses = true;
-	world->user = world->tap_arg = run;
-	world->tap = tap;
-	world->after_step = after_step;
 	run->world = world;
 	run->tally = tally;
-
-	ul_list_init(&run->open_ops);
-	ul_list_init(&run->open_targets);
-	ul_list_init(&run->drains);
-	ul_list_init(&run->open_calls);
-	play(run);
+	if (seed % ISOLATION_SEEDS == 0)
+		isolation_play(world, tally);
+	else
+		play(run);
 	tally->steps += world->steps;
 	digest = world->digest;
 	credits_forget(run);

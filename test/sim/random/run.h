@@ -47,6 +47,7 @@ enum mode {
 	X(volume_reconnects)                                                                       \
 	X(power_losses)                                                                            \
 	X(disk_swaps)                                                                              \
+	X(kept_healthy)                                                                            \
 	X(exposures)                                                                               \
 	X(bytes_checked)                                                                           \
 	X(credit_checks)                                                                           \
@@ -398,6 +399,9 @@ void workload_give_up(struct run *run, unsigned percent);
 void workload_react(struct host *host, unsigned core);
 void workload_expose_if_planned(struct target *target);
 void workload_expose_planned(struct run *run);
+
+/* isolation.c: a whole run of another kind, which uses nothing else of this header. */
+void isolation_play(struct sim_world *world, struct tally *tally);
 
 /* backlog.c */
 void backlog_play(struct run *run);
