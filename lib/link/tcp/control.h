@@ -17,6 +17,7 @@ struct tcp_ni {
 	int epoll_fd;
 	char device[IF_NAMESIZE];
 	struct ul_list peers;
+	struct ul_list to_dial; /* peers with a dial that has not been looked at, oldest first */
 	struct ul_list incoming, outgoing; /* handshakes that peers began, and we; oldest first */
 	uint32_t incoming_count;
 	uint32_t source_ports_tried; /* privileged ones, which are used in turn */
@@ -59,6 +60,7 @@ struct tcp_handshake {
 	struct ul_list link;
 	struct ul_timer limit, again;
 	uint64_t began;
+	uint64_t deadline;     /* 0 once it has been extended */
 	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */
 	enum tcp_type type;    /* the type of socket that we dial */
 	uint32_t races_won;    /* the peer's dials that we refused because they crossed this dial */
@@ -90,7 +92,7 @@ struct tcp_conn_group {
 
 /* tcp's state for a peer NI that has a group or is being dialled. The only entry of base->conns. */
 struct tcp_peer {
-	struct ul_list base_link, ni_link;
+	struct ul_list base_link, ni_link, to_dial_link;
 	struct ul_peer_ni *base;
 	struct tcp_ni *tcp;
 	struct tcp_conn_group *group; /* a kernel's group that new sockets join, or NULL */
@@ -188,6 +190,8 @@ struct tcp_peer *ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid);
 /* Answer the peer's dials, dial its next socket, or free it, as its state calls for. */
 void ul_tcp_peer_advance(struct tcp_peer *peer);
 void ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base);
+/* Advance some of the peers that ul_tcp_dial() has listed. Returns how many. */
+unsigned ul_tcp_begin_dials(struct tcp_ni *tcp);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 

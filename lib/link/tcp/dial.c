@@ -10,6 +10,9 @@
 
 #define FIRST_SOURCE_PORT 1023U
 #define SOURCE_PORTS 512U
+#define DIALS_PER_STEP 16
+/* A listener that does not want us hangs up at once. After this long, one side was overloaded. */
+#define SLOW_HANG_UP_NS (900 * UL_MS)
 #define SOON_MS 1U
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
@@ -48,6 +51,7 @@ ul_tcp_peer_get(struct tcp_ni *tcp, uint64_t nid)
 	peer->tcp = tcp;
 	ul_list_init(&peer->groups);
 	ul_list_init(&peer->dials);
+	ul_list_init(&peer->to_dial_link);
 	ul_timer_init(&peer->retry, retry);
 	ul_list_append(&base->conns, &peer->base_link);
 	ul_list_append(&tcp->peers, &peer->ni_link);
@@ -60,6 +64,7 @@ free_peer(struct tcp_peer *peer)
 	ul_timer_stop(&peer->retry);
 	ul_list_remove(&peer->base_link);
 	ul_list_remove(&peer->ni_link);
+	ul_list_remove(&peer->to_dial_link);
 	ul_peer_ni_put(peer->base);
 	ul_free(peer->tcp->ni->runtime, peer, sizeof(*peer));
 }
@@ -171,21 +176,22 @@ failed(struct tcp_handshake *handshake, int status, const char *why)
 {
 	struct tcp_peer *peer = handshake->peer;
 	enum tcp_type type = handshake->type;
+	bool slow = peer->tcp->ni->runtime->control.now - handshake->began >= SLOW_HANG_UP_NS;
 
+	ul_tcp_stop_dialling(peer);
 	if (status == -EPROTONOSUPPORT) {
 		peer->needs_host_nid = true;
-		ul_tcp_stop_dialling(peer);
-		ul_tcp_peer_advance(peer);
-		return;
+	} else if (status == -ECONNRESET && slow && peer->retries[type] + 1 < MAX_RETRIES) {
+		try_later(peer, type);
+	} else if (status == -ECONNRESET) {
+		dial_failed(
+			peer, type, -ECONNREFUSED,
+			"it hung up on us: check its log, its NID and net number, what it allows, "
+			"whether it wants a privileged port, and whether our address is translated "
+			"(accept_nat)");
+	} else {
+		dial_failed(peer, type, status, why);
 	}
-	if (status == -ECONNRESET) {
-		status = -ECONNREFUSED;
-		why = "it hung up on us: check its log, its NID and net number, what it allows, "
-		      "whether it wants a privileged port, and whether our address is translated "
-		      "(accept_nat)";
-	}
-	ul_tcp_stop_dialling(peer);
-	dial_failed(peer, type, status, why);
 	ul_tcp_peer_advance(peer);
 }
 
@@ -459,5 +465,24 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 	ul_list_append(&peer->dials, &dial->peer_link);
 	if (dial->peer_core != 0)
 		answer_for_peer_core(peer, dial);
-	ul_tcp_peer_advance(peer);
+	ul_list_move(&tcp->to_dial, &peer->to_dial_link);
+}
+
+/*
+ * Thousands of dials take a good part of a second to begin. So that a later dial does not wait for
+ * them, the newest and the oldest take turns, and few begin while more are on their way here.
+ */
+unsigned
+ul_tcp_begin_dials(struct tcp_ni *tcp)
+{
+	unsigned most = ul_exec_has_calls(&tcp->ni->runtime->control) ? 2 : DIALS_PER_STEP,
+		 count = 0;
+
+	for (; count < most && !ul_list_empty(&tcp->to_dial); count++) {
+		struct ul_list *node = count % 2 == 0 ? tcp->to_dial.next : tcp->to_dial.prev;
+
+		ul_list_remove(node);
+		ul_tcp_peer_advance(UL_CONTAINER(node, struct tcp_peer, to_dial_link));
+	}
+	return count;
 }

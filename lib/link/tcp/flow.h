@@ -76,7 +76,8 @@ struct tcp_offers {
 struct tcp_flow {
 	uint64_t peer_lazy; /* all ones until the peer's first PORTALS frame */
 	uint64_t own_lazy;
-	uint64_t due; /* portals that have a FLOW frame to send */
+	uint64_t due;     /* portals that have a FLOW frame to send */
+	uint64_t sent_to; /* portals of the requests that ul_tcp_flow_send() has had */
 	bool portals_due;
 	uint32_t flags_due;        /* for the next PORTALS frame */
 	bool peer_ready;           /* the peer's first PORTALS frame has come */

@@ -151,6 +151,7 @@ ul_tcp_flow_send(struct tcp_out *out)
 	struct tcp_conn *conn = out->conn;
 
 	set_state(out, UL_TCP_FLOW_HELD);
+	conn->flow.sent_to |= UINT64_C(1) << out->portal;
 	if (ul_tcp_at_eof(conn)) {
 		ul_tcp_out_finish(out, conn->fixed.group_core->status);
 	} else if (!conn->flow.peer_ready) {
@@ -269,10 +270,12 @@ ul_tcp_flow_is_waiting(const struct tcp_conn *conn)
 
 	if (!conn->fixed.format.extended)
 		return false;
-	for (unsigned i = 0; i < ULNET_PORTALS; i++)
-		if (flow->portals[i].slots_used != 0 || flow->portals[i].holds_long ||
-		    !ul_list_empty(&flow->portals[i].held))
+	for (uint64_t bits = flow->sent_to; bits != 0; bits &= bits - 1) {
+		const struct tcp_portal *portal = &flow->portals[__builtin_ctzll(bits)];
+
+		if (portal->slots_used != 0 || portal->holds_long || !ul_list_empty(&portal->held))
 			return true;
+	}
 	return !ul_list_empty(&flow->early) || !ul_list_empty(&flow->beyond_window);
 }
 

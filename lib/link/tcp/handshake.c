@@ -7,7 +7,8 @@
 #include "link/tcp/control.h"
 
 #define AGAIN_MS 4
-#define STALLED_NS (250 * UL_MS) /* a younger handshake keeps its descriptor */
+#define STALLED_NS (250 * UL_MS) /* a handshake, or this thread, that takes so long has stalled */
+#define GRACE_MS 1000
 
 static const char not_lnet[] = "it does not speak LNet";
 
@@ -29,11 +30,18 @@ set_state(struct tcp_handshake *handshake, enum tcp_handshake_state state, uint3
 	handshake->need = need;
 }
 
+/* If this thread has not run for a while, the peer's bytes may be waiting, so look once more. */
 static void
 timed_out(struct ul_timer *timer)
 {
 	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, limit);
+	uint64_t now = handshake->tcp->ni->runtime->control.now;
 
+	if (handshake->deadline != 0 && now >= handshake->deadline + STALLED_NS) {
+		handshake->deadline = 0;
+		ul_timer_start(ul_tcp_timers(handshake->tcp), timer, GRACE_MS);
+		return;
+	}
 	handshake->ops->failed(handshake, -ETIMEDOUT,
 			       handshake->state == UL_TCP_HANDSHAKE_DONE ? "no data core is running"
 									 : NULL);
@@ -92,6 +100,7 @@ ul_tcp_handshake_create(struct tcp_ni *tcp, const struct tcp_handshake_ops *ops,
 	}
 	handshake->peer = peer;
 	handshake->began = tcp->ni->runtime->control.now;
+	handshake->deadline = handshake->began + limit_ms * UL_MS;
 	handshake->ops = ops;
 	handshake->fd = fd;
 	handshake->state =

@@ -5,6 +5,7 @@
 #include "link/tcp/control.h"
 
 #define MIN_QUEUED_TXS 128
+#define QUEUED_TXS_PER_POOL 4096U
 #define EVENT_BUDGET 256
 #define CHECK_MS 1000
 /* TCP survives a short loss of the carrier, so close only after this many checks in a row. */
@@ -24,7 +25,16 @@ init_ni_core(struct ul_ni_core *base)
 {
 	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
 	const struct ul_tunables *tunables = &base->ni->tunables;
-	uint32_t first = ul_ni_share(base->ni, tunables->ntx, MIN_QUEUED_TXS);
+	/* Only the descriptors limit these, so that a stalled peer starves no other. */
+	const struct ul_pool_config queued_txs = {
+		.name = "queued requests",
+		.item_size = sizeof(struct tcp_queued_tx),
+		.first_pool = ul_ni_share(base->ni, tunables->ntx, MIN_QUEUED_TXS),
+		.per_pool = UL_MAX(tunables->ntx, QUEUED_TXS_PER_POOL),
+		.max_items = UL_POOL_MAX_ITEMS,
+		.idle_ms = tunables->pool_idle,
+		.counters = &base->counters,
+	};
 
 	ul_list_init(&ni_core->dirty);
 	ul_list_init(&ni_core->ready);
@@ -34,9 +44,7 @@ init_ni_core(struct ul_ni_core *base)
 	ul_list_init(&ni_core->queued_tx_waiter.link);
 	ni_core->min_bulk = tunables->min_bulk;
 	ni_core->queued_tx_waiter.fn = queued_tx_available;
-	/* One queued_tx for each possible operation, so that a stalled peer starves no other. */
-	return ul_ni_pool_create(base, "queued requests", sizeof(struct tcp_queued_tx), first,
-				 &ni_core->queued_tx_pool);
+	return ul_pool_set_create(base->core, &queued_txs, &ni_core->queued_tx_pool);
 }
 
 static void
@@ -114,6 +122,7 @@ start(struct ulnet_net *ni)
 
 	tcp->incarnation = ni->tunables.extensions ? ul_tcp_mark(incarnation) : incarnation;
 	ul_list_init(&tcp->peers);
+	ul_list_init(&tcp->to_dial);
 	ul_list_init(&tcp->incoming);
 	ul_list_init(&tcp->outgoing);
 	ul_timer_init(&tcp->check, check_device);
@@ -141,7 +150,7 @@ control(struct ulnet_net *ni)
 		else
 			ul_tcp_accept(tcp);
 	}
-	return work;
+	return work + ul_tcp_begin_dials(tcp);
 }
 
 static void

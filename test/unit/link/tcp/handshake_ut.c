@@ -415,6 +415,37 @@ TEST(refused_wrong_and_unanswered_dials_end)
 	CHECK_EQ(outcome(seen), -ETIMEDOUT);
 }
 
+/* As an overloaded listener does, when its backlog is full or our HELLO comes too late. */
+TEST(a_dial_that_is_hung_up_on_after_a_long_wait_is_repeated)
+{
+	struct node *node = TCP_NODE(.cores = 1);
+	struct raw raw = raw_beside(node, 1);
+	struct op *seen = PING(node, AT(raw.nid));
+	int fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
+
+	rig_run_for(5000);
+	raw_reset(fd);
+	raw_reset(raw_accept_dial(&raw, UL_TCP_CONTROL));
+	CHECK_EQ(outcome(seen), -ECONNREFUSED);
+	CHECK_COUNTER(node, "dials", 2);
+}
+
+TEST(a_node_that_was_stopped_takes_the_answer_that_came_meanwhile)
+{
+	struct node *node = TCP_NODE(.cores = 1);
+	struct raw raw = raw_beside(node, 1);
+	int fd;
+
+	PING(node, AT(raw.nid));
+	fd = raw_accept_dial(&raw, UL_TCP_CONTROL);
+	rig_run_for(10);
+	node->frozen = true;
+	raw_answer(&raw, fd, UL_TCP_CONTROL);
+	rig_run_for(20000);
+	node->frozen = false;
+	CHECK_EQ(raw_read_head(&raw, fd).type, UL_HDR_GET);
+}
+
 static void
 check_types(const struct node *node, uint32_t bulk)
 {

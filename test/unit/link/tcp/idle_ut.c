@@ -74,7 +74,11 @@ race_with_a_close(unsigned steps, bool from_asker, bool both_ask, bool pause)
 	asker->frozen = false;
 	WAIT_TIMED(ops->finals == 4 && (seen->requests == 4 || ops->failures != 0));
 	CHECK(ops->failures + seen->failures == 0 && memcmp(area, data, 100000) == 0);
-	AWAIT(nodes_counter("conn_bytes") == 0, 5000);
+	for (unsigned i = 0; i < 200 && nodes_counter("conn_bytes") != 0; i++) {
+		rig_advance(25 * UL_MS);
+		nodes_step();
+	}
+	CHECK_EQ(nodes_counter("conn_bytes"), 0);
 	CHECK_EQ(nodes_counter("conn_failures"), 0);
 	rig_reset();
 }

@@ -136,6 +136,30 @@ TEST(silent_peers_leave_a_descriptor_for_a_live_one)
 	CHECK(silent->finals == 1 && silent->status == -EMFILE);
 }
 
+static int
+refused_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
+		const struct ul_tunables *tunables)
+{
+	return to.address >> 16 == 0x7f00 ? -ENETUNREACH
+					  : ul_native_sockets.connect(ctx, from, to, tunables);
+}
+
+TEST(a_dial_does_not_wait_for_thousands_that_came_before_it)
+{
+	static struct ul_sockets sockets;
+	struct node *node, *live = TCP_NODE(.cores = 1);
+	struct op *others = op_new();
+
+	sockets = ul_native_sockets;
+	sockets.connect = refused_connect;
+	node = TCP_NODE(.sockets = &sockets);
+	for (uint32_t i = 1; i <= 2000; i++)
+		PUT(node, AT(TCP_NID(0x7f000000 + i)), .into = others);
+	CHECK_EQ(outcome(PING(node, live)), 0);
+	CHECK(counter(node, "dials") < 1000);
+	WAIT_FOR(others->finals == 2000);
+}
+
 TEST(both_ends_retransmit_at_least_once_a_second)
 {
 	struct node *nodes[] = {TCP_NODE(.cores = 1), TCP_NODE(.cores = 1)};
