@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('call.c', 'client.c', 'parked.c', 'piece.c', 'reply.c', 'service.c', 'transfer.c', 'window.c')
+lib_sources += files('call.c', 'client.c', 'parked.c', 'piece.c', 'reply.c', 'service.c', 'slots.c', 'transfer.c', 'window.c')

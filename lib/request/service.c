@@ -77,7 +77,7 @@ rq_slot_free(struct rq_slot *slot)
 	if (slot->share != NULL)
 		rq_window_leave(&service->windows, slot->share);
 	slot->state = RQ_FREE;
-	ul_list_prepend(&service->free, &slot->link);
+	rq_slots_put(&service->slots, slot);
 	service->busy--;
 	service->unposted++;
 	repost(service);
@@ -106,30 +106,6 @@ check_header(const struct rq_request *in, uint32_t length)
 	length -= RQ_REQUEST_HEAD;
 	inline_length = le32toh(in->inline_length);
 	return inline_length <= length && length - inline_length <= ULNET_MAX_MESSAGE ? 0 : -EPROTO;
-}
-
-static size_t
-context_stride(const struct ulnet_service *service)
-{
-	return UL_ROUND_UP(UL_MAX(service->opts.context_size, 1U), _Alignof(max_align_t));
-}
-
-/* The slot that was freed last, which is still in the cache, or else one that was never used. */
-static struct rq_slot *
-first_free_slot(struct ulnet_service *service)
-{
-	struct rq_slot *slot;
-
-	if (UL_LIKELY(!ul_list_empty(&service->free)))
-		return UL_CONTAINER(service->free.next, struct rq_slot, link);
-	slot = &service->slots[service->prepared];
-	memset(slot, 0, offsetof(struct rq_slot, transfers));
-	slot->service = service;
-	slot->request.size = sizeof(slot->request);
-	slot->request.message = slot->in.body;
-	slot->request.context = service->contexts + service->prepared++ * context_stride(service);
-	ul_list_append(&service->free, &slot->link);
-	return slot;
 }
 
 static void
@@ -163,7 +139,7 @@ serve(struct rq_slot *slot, const char *lent, uint32_t length, uint64_t now)
 static bool
 take_request(struct ulnet_service *service, const struct ulnet_event *event)
 {
-	struct rq_slot *slot = first_free_slot(service);
+	struct rq_slot *slot = rq_slots_get(service);
 	struct ulnet_request *request = &slot->request;
 	uint64_t now = ulnet_time_ns(service->core);
 	uint64_t waited_ns = ul_lnet_waited_ns(service->core), timeout_ns;
@@ -172,9 +148,10 @@ take_request(struct ulnet_service *service, const struct ulnet_event *event)
 	/* Copy before checking: a peer on shm can still change a lent message. */
 	memcpy(&slot->in, event->data, UL_MIN(event->length, RQ_REQUEST_HEAD));
 	timeout_ns = le32toh(slot->in.timeout_ms) * UL_MS;
-	if (UL_UNLIKELY(waited_ns > timeout_ns))
+	if (UL_UNLIKELY(waited_ns > timeout_ns)) {
+		rq_slots_put(&service->slots, slot);
 		return false;
-	ul_list_remove(&slot->link);
+	}
 	service->busy++;
 	slot->state = RQ_HELD;
 	slot->call = event->header_data;
@@ -238,10 +215,8 @@ on_stop_timer(void *arg)
 {
 	struct ulnet_service *service = arg;
 
-	for (uint32_t i = 0; i < service->prepared; i++) {
-		rq_cancel(&service->slots[i]);
-		ulnet_cancel(service->core, service->slots[i].announcing);
-	}
+	UL_LIST_FOREACH(node, &service->slots.taken)
+		rq_cancel(UL_CONTAINER(node, struct rq_slot, link));
 	ulnet_cancel(service->core, service->parked_entry);
 	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
@@ -252,8 +227,7 @@ free_service(struct ulnet_service *service)
 	ulnet_timer_destroy(service->retry);
 	ulnet_timer_destroy(service->stop_timer);
 	rq_windows_fini(&service->windows);
-	free(service->contexts);
-	free(service->slots);
+	rq_slots_fini(&service->slots);
 	free(service);
 }
 
@@ -262,14 +236,11 @@ allocate_slots(struct ulnet_service *service)
 {
 	const struct ulnet_service_opts *opts = &service->opts;
 
-	service->slots = malloc(opts->requests * sizeof(*service->slots));
-	service->contexts = calloc(opts->requests, context_stride(service));
-	if (service->slots == NULL || service->contexts == NULL ||
+	if (rq_slots_init(service) != 0 ||
 	    rq_windows_init(&service->windows, opts->requests, opts->window) != 0 ||
 	    ulnet_timer_create(service->core, on_retry, service, &service->retry) != 0 ||
 	    ulnet_timer_create(service->core, on_stop_timer, service, &service->stop_timer) != 0)
 		return UL_FAIL(-ENOMEM, "no memory for %u requests: ask for fewer", opts->requests);
-	ul_list_init(&service->free);
 	ul_list_init(&service->unsent);
 	ul_list_init(&service->ended);
 	service->unposted = opts->requests;
@@ -357,9 +328,9 @@ begin_stop(struct ulnet_service *service)
 		ulnet_cancel(service->core, service->entries[i]);
 	if (ul_portal_release(service->engine, service->opts.portal))
 		rq_refuse_parked(service);
-	for (uint32_t i = 0; i < service->prepared; i++)
-		if (service->slots[i].state == RQ_HELD)
-			rq_cancel(&service->slots[i]);
+	UL_LIST_FOREACH(node, &service->slots.taken)
+		if (UL_CONTAINER(node, struct rq_slot, link)->state == RQ_HELD)
+			rq_cancel(UL_CONTAINER(node, struct rq_slot, link));
 	ulnet_timer_start(service->stop_timer, STOP_TIMER_MS);
 }
 
@@ -375,7 +346,7 @@ ulnet_service_destroy(struct ulnet_service *service)
 		ulnet_cancel(service->core, service->parked_entry);
 	if (service->busy == 1 && service->sentinel != 0)
 		ulnet_cancel(service->core, service->sentinel);
-	if (service->busy != 0)
+	if (service->busy != 0 || service->slots.releasing)
 		return -EAGAIN;
 	free_service(service);
 	return 0;

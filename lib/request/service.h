@@ -7,8 +7,10 @@
 
 #include "request/window.h"
 #include "request/wire.h"
+#include "runtime/exec.h"
 
 #define RQ_ENTRIES 32
+#define RQ_RELEASE_BATCH 256
 #define RQ_PIECES 4 /* operations of one transfer in flight */
 
 /* The least timeout of a reply's PUT, even if the request's deadline has passed. */
@@ -53,8 +55,8 @@ enum rq_state {
 };
 
 struct rq_slot {
-	struct ulnet_request request;
-	struct ul_list link; /* in the service's @free */
+	_Alignas(4096) struct ulnet_request request; /* so that pages can be given back */
+	struct ul_list link;                         /* in the slots' @warm or @taken */
 	struct ulnet_service *service;
 	struct rq_share *share; /* NULL if the request exceeded its client's share */
 	uint64_t call;
@@ -76,17 +78,32 @@ struct rq_slot {
 	struct rq_reply out;
 };
 
+/* See slots.c. */
+struct rq_slots {
+	struct rq_slot *all;
+	char *contexts;
+	size_t context_stride;
+	struct ul_list warm, taken;
+	uint32_t warm_count;
+	uint32_t least_warm; /* the lowest @warm_count since the timer last looked */
+	uint32_t used;       /* the slots from this index on have never been used */
+	uint32_t *cold, cold_count;
+	struct ulnet_timer *timer;
+	bool timing;
+	atomic_bool releasing; /* the slow thread has @batch */
+	struct ul_call release;
+	uint32_t batch[RQ_RELEASE_BATCH], batch_count;
+};
+
 struct ulnet_service {
 	struct ulnet_engine *engine;
 	struct ulnet_core *core;
 	struct ulnet_service_opts opts;
 	struct rq_windows windows;
-	struct ul_list free;
 	struct ul_list unsent; /* transfers that wait for a descriptor */
 	struct ul_list ended;  /* transfers that ended without an event; callbacks are due */
 	/* Free slots: those counted in the threshold of an exposed entry, and the rest. */
 	uint32_t posted, unposted;
-	uint32_t prepared;   /* the slots beyond this have never been used, and take no memory */
 	uint32_t busy;       /* slots in use + exposed entries + PUTs that have no slot */
 	uint64_t serving_at; /* during the callback for a request: when that began; else 0 */
 	bool stopping;
@@ -97,8 +114,7 @@ struct ulnet_service {
 	/* While the portal's last service stops: the entry that takes the parked requests. */
 	ulnet_handle_t parked_entry;
 	struct rq_reply_head shutdown_reply; /* the reply to each parked request */
-	struct rq_slot *slots;
-	char *contexts;
+	struct rq_slots slots;
 };
 
 static inline struct rq_slot *
@@ -144,6 +160,12 @@ void rq_slot_free(struct rq_slot *slot);
 
 /* Have the service's timer call rq_resume(). */
 void rq_resume_later(struct ulnet_service *service);
+
+/* slots.c. rq_slots_fini() is safe even if rq_slots_init() failed or never ran. */
+int rq_slots_init(struct ulnet_service *service);
+void rq_slots_fini(struct rq_slots *slots);
+struct rq_slot *rq_slots_get(struct ulnet_service *service);
+void rq_slots_put(struct rq_slots *slots, struct rq_slot *slot);
 
 /* parked.c: answer the requests that are parked on the portal, if any, with -ESHUTDOWN. */
 void rq_refuse_parked(struct ulnet_service *service);

@@ -33,16 +33,13 @@ rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_wind
 	while (1U << windows->bucket_bits < 2 * requests)
 		windows->bucket_bits++;
 	count = (size_t)1 << windows->bucket_bits;
-	windows->buckets = calloc(count, sizeof(*windows->buckets));
-	windows->shares = calloc(count, sizeof(*windows->shares));
+	windows->buckets = calloc(count, sizeof(struct rq_share *));
+	windows->shares = malloc(count * sizeof(*windows->shares));
 	if (windows->buckets == NULL || windows->shares == NULL)
 		return -ENOMEM;
 	ul_list_init(&windows->active);
 	ul_list_init(&windows->unused);
-	for (size_t i = 0; i < count; i++) {
-		ul_list_init(&windows->buckets[i]);
-		ul_list_append(&windows->unused, &windows->shares[i].link);
-	}
+	windows->fresh = (uint32_t)count;
 	return 0;
 }
 
@@ -76,6 +73,17 @@ activate(struct rq_windows *windows, struct rq_share *share, uint64_t now)
 	ul_list_move(&windows->active, &share->link);
 }
 
+/* The pointer to @client's share in its bucket, or the NULL that ends that bucket. */
+static struct rq_share **
+place_of(const struct rq_windows *windows, uint64_t client)
+{
+	struct rq_share **place = &windows->buckets[ul_hash(client, windows->bucket_bits)];
+
+	while (*place != NULL && (*place)->client != client)
+		place = &(*place)->next;
+	return place;
+}
+
 /* Take the client's grant away, and free its share unless it holds slots. */
 static void
 deactivate(struct rq_windows *windows, struct rq_share *share)
@@ -85,7 +93,7 @@ deactivate(struct rq_windows *windows, struct rq_share *share)
 	share->granted = 0;
 	recharge(windows, share);
 	if (share->held == 0) {
-		ul_list_remove(&share->bucket_link);
+		*place_of(windows, share->client) = share->next;
 		ul_list_append(&windows->unused, &share->link);
 	}
 }
@@ -98,7 +106,7 @@ expire(struct rq_windows *windows, uint64_t now)
 		struct rq_share *share = UL_CONTAINER(windows->active.next, struct rq_share, link);
 
 		if ((n >= EXPIRE_BUDGET || now - share->active_at < INACTIVE_NS) &&
-		    !ul_list_empty(&windows->unused))
+		    (windows->fresh != 0 || !ul_list_empty(&windows->unused)))
 			return;
 		deactivate(windows, share);
 	}
@@ -119,16 +127,18 @@ fair_window(const struct rq_windows *windows, const struct rq_share *share)
 static struct rq_share *
 find_or_add(struct rq_windows *windows, uint64_t client)
 {
-	struct ul_list *bucket = &windows->buckets[ul_hash(client, windows->bucket_bits)];
-	struct rq_share *share;
+	struct rq_share **place = place_of(windows, client), *share = *place;
 
-	UL_LIST_FOREACH(node, bucket)
-		if (UL_CONTAINER(node, struct rq_share, bucket_link)->client == client)
-			return UL_CONTAINER(node, struct rq_share, bucket_link);
-	share = UL_CONTAINER(windows->unused.next, struct rq_share, link);
-	share->client = client;
-	ul_list_remove(&share->link);
-	ul_list_append(bucket, &share->bucket_link);
+	if (share != NULL)
+		return share;
+	share = UL_LIST_FIRST(&windows->unused, struct rq_share, link);
+	if (share != NULL)
+		ul_list_remove(&share->link);
+	else
+		share = &windows->shares[--windows->fresh];
+	*share = (struct rq_share){.client = client};
+	ul_list_init(&share->link);
+	*place = share;
 	return share;
 }
 

@@ -6,8 +6,8 @@
 #include "util/list.h"
 
 struct rq_share {
-	struct ul_list bucket_link;
-	struct ul_list link; /* in @active or @unused; on no list while the client is stalled */
+	struct rq_share *next; /* in its bucket */
+	struct ul_list link;   /* in @active or @unused; on no list while the client is stalled */
 	uint64_t client;
 	uint64_t active_at; /* when a request of the client was last taken or answered */
 	uint32_t held;      /* slots in use */
@@ -25,8 +25,9 @@ struct rq_windows {
 	unsigned bucket_bits;
 	struct ul_list active; /* by active_at, the oldest first */
 	struct ul_list unused;
-	struct ul_list *buckets;
+	struct rq_share **buckets;
 	struct rq_share *shares;
+	uint32_t fresh; /* the first shares, which have never been used and take no memory */
 };
 
 int rq_windows_init(struct rq_windows *windows, uint32_t requests, uint32_t max_window);

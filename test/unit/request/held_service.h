@@ -5,7 +5,7 @@
 
 #include "rig/sim.h"
 
-#define MAX_HELD 1024
+#define MAX_HELD 2048
 
 struct pair {
 	struct sim_node *a, *b;

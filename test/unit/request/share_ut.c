@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Each client's share of a service, beside clients that stop, resend or come in crowds. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "held_service.h"
 
 #define DEPTH 128
@@ -167,6 +170,44 @@ TEST(stalled_clients_do_not_shrink_the_share_of_the_others)
 		CHECK_EQ(ulnet_request_reply(hung[i], NULL), 0);
 		client_stop(clients[i]);
 	}
+	pair_stop();
+}
+
+static bool
+is_resident(void *addr)
+{
+	unsigned char flags;
+
+	CHECK_EQ(mincore((char *)addr - (uintptr_t)addr % (uintptr_t)getpagesize(), 1, &flags), 0);
+	return flags & 1;
+}
+
+TEST(slots_give_back_the_memory_of_a_burst)
+{
+	static struct ulnet_request *burst[16 * DEPTH];
+	struct ulnet_client *clients[16];
+
+	pair_start(4096, NULL);
+	for (unsigned i = 0; i < UL_COUNT(clients); i++)
+		clients[i] = client_start(pair.a, DEPTH);
+	for (unsigned round = 0; round < 2; round++) {
+		unsigned resident = 0;
+
+		for (unsigned i = 0; i < UL_COUNT(clients); i++)
+			start_calls(clients[i], DEPTH, (struct ulnet_call){0});
+		UNTIL(pair.held_count == UL_COUNT(burst));
+		memcpy(burst, pair.held, sizeof(burst));
+		answer_all();
+		for (unsigned tick = 0; tick < 30; tick++) {
+			rig_run_for(100);
+			CHECK_EQ(healthy_depth(), DEPTH);
+		}
+		for (unsigned i = 0; i < UL_COUNT(burst); i++)
+			resident += is_resident(burst[i]);
+		CHECK(resident <= 512 + DEPTH);
+	}
+	for (unsigned i = 0; i < UL_COUNT(clients); i++)
+		client_stop(clients[i]);
 	pair_stop();
 }
 
