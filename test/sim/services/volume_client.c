@@ -13,6 +13,7 @@ struct client {
 	struct opening opening;
 	unsigned swaps; /* volume->swaps when the open began */
 	uint32_t timeout_ms;
+	uint64_t capacity; /* at the latest change */
 	struct ul_list ios; /* under way, the latest last */
 	/* The recovery's next operation, or 0 once a write, a flush and a read have succeeded. */
 	enum ulnet_volume_op probe;
@@ -288,9 +289,14 @@ on_opened(int status, void *arg)
 static void
 on_changed(int status, void *arg)
 {
-	struct run *run = ((struct client *)arg)->app.run;
+	struct client *client = arg;
+	struct run *run = client->app.run;
+	struct ulnet_volume_info info = {.size = sizeof(info)};
 
-	REQUIRE(run, !run->undisturbed, "no fault: the volume is said to have changed: %d", status);
+	ulnet_volume_get_info(client->handle, &info);
+	REQUIRE(run, !run->undisturbed || (status == 0 && info.capacity > client->capacity),
+		"no fault: a volume that has not grown is said to have changed: %d", status);
+	client->capacity = info.capacity;
 }
 
 static int
@@ -313,6 +319,7 @@ client_open(struct app *app)
 
 	client->opening = (struct opening){history_tick(&volume->history), NOT_YET};
 	client->swaps = volume->swaps;
+	client->capacity = VOLUME_SIZE;
 	client->timeout_ms = opts.timeout_ms;
 	return ulnet_volume_open(app_core(app), &opts, &client->handle);
 }
