@@ -143,6 +143,7 @@ struct o2ib_conn {
 	uint32_t rx_used, own_used, own_unsent;
 	uint32_t deferred;    /* transfers that LNet is matching or has parked */
 	uint32_t mapped;      /* transfers whose buffers are mapped */
+	uint32_t bufs_held;   /* the message buffers on queue.sent_bufs */
 	struct ul_list xfers; /* all that are in use */
 
 	struct o2ib_cq *cq;

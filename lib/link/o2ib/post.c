@@ -14,6 +14,9 @@ find_room(struct o2ib_conn *conn, uint32_t size, bool answer, struct ul_msgbuf *
 	*buf = NULL;
 	if (UL_LIKELY(size <= conn->params.slot_size))
 		return true;
+	/* A connection that is over its share is woken when its SENDs complete. */
+	if (!ul_pool_share_allows(pool, conn->bufs_held))
+		return false;
 	*buf = answer ? ul_pool_get_reserved(pool) : ul_pool_get(pool);
 	if (*buf != NULL)
 		return true;
@@ -48,7 +51,32 @@ send_from(struct o2ib_conn *conn, struct ul_msgbuf *buf, const uint8_t *end)
 	o2ib_post_count(conn);
 	conn->qp->ops->send_from(conn->qp, &sge, conn->tx_seq, conn->post_flags | UL_POST_SIGNAL);
 	buf->busy_until = conn->qp->posted;
+	conn->bufs_held++;
 	ul_list_append(&conn->queue.sent_bufs, &buf->link);
+}
+
+/*
+ * Copy a payload to the slot. A driver with fill_slot is slow to take small pieces, so a list or a
+ * buffer with tuples is first gathered in the room of the next transfer, which no flush needs.
+ */
+static int
+fill_payload(struct o2ib_conn *conn, uint8_t *to, const struct ulnet_buf *buf, uint32_t offset,
+	     uint32_t length, struct ul_pi_fault *fault)
+{
+	struct ul_qp *qp = conn->qp;
+	void *gathered = conn->ni_core->xfers.next->rx.room;
+	int rc;
+
+	if (ul_buf_is_plain(buf)) {
+		o2ib_fill_slot(qp, to, (const char *)buf->addr + buf->offset + offset, length);
+		return 0;
+	}
+	if (qp->ops->fill_slot == NULL || length < UL_FILL_MIN)
+		return ul_buf_read(buf, offset, to, length, fault);
+	rc = ul_buf_read(buf, offset, gathered, length, fault);
+	if (rc == 0)
+		qp->ops->fill_slot(qp, to, gathered, length);
+	return rc;
 }
 
 /* Returns 0, -EAGAIN, or the failure of the buffer's protection information. */
@@ -65,11 +93,9 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 		       &room))
 		return -EAGAIN;
 	payload = begin_in(conn, room, O2IB_IMMEDIATE, hdr);
-	if (hdr->length != 0 && room == NULL && ul_buf_is_plain(buf))
-		o2ib_fill_slot(conn->qp, payload, (const char *)buf->addr + buf->offset + offset,
-			       hdr->length);
-	else if (hdr->length != 0)
-		rc = ul_buf_read(buf, offset, payload, hdr->length, fault);
+	if (hdr->length != 0)
+		rc = room == NULL ? fill_payload(conn, payload, buf, offset, hdr->length, fault)
+				  : ul_buf_read(buf, offset, payload, hdr->length, fault);
 	if (rc != 0) {
 		if (room != NULL)
 			ul_pool_put(o2ib_msgbuf_pool(conn), room);

@@ -256,6 +256,7 @@ completed(struct o2ib_conn *conn)
 		if (!ul_reached(done, buf->busy_until))
 			break;
 		ul_list_remove(node);
+		conn->bufs_held--;
 		ul_pool_put(o2ib_msgbuf_pool(conn), buf);
 	}
 	UL_LIST_FOREACH(node, &conn->queue.completing) {

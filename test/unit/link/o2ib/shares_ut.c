@@ -101,7 +101,8 @@ ignore(const struct ulnet_event *event, void *arg)
 static unsigned
 get_until_refused(const struct sim_node *peer)
 {
-	const struct ulnet_op get = {.size = sizeof(get), .peer = peer->nid, .portal = PORTAL, .fn = ignore};
+	const struct ulnet_op get = {
+		.size = sizeof(get), .peer = peer->nid, .portal = PORTAL, .fn = ignore};
 	unsigned count = 0, before;
 
 	do {
@@ -139,5 +140,26 @@ TEST(shared_receives_are_reserved_for_a_kernels_credits_only)
 	CHECK_EQ(sim_qp_info(sim_qp_at(a->hca, kernel->node->hca, 0)).reserved, 8 + 2);
 	CHECK_EQ(sim_qp_info(sim_qp_at(a->hca, kernel->node->hca, 1)).reserved, 32 + 2);
 	CHECK_EQ(sim_qp_info(sim_qp_at(a->hca, b->hca, 0)).reserved, 0);
+	rig_end();
+}
+
+TEST(an_unreachable_peer_cannot_take_every_message_buffer)
+{
+	struct sim_node *stalled;
+	struct op *put;
+
+	rig_begin_sim(1);
+	a = add_node("ntx=64 pool_growth=1");
+	b = add_node("");
+	stalled = add_node("");
+	CHECK_EQ(outcome(PING(a, stalled)), 0);
+	CHECK_EQ(outcome(PING(a, b)), 0);
+	sim_black_hole(a->hca, stalled->hca, true);
+	for (unsigned i = 0; i < 100; i++)
+		PUT(a, stalled, .length = 1000);
+	sim_run_for(world, 10);
+	put = PUT(a, b, .length = 1000);
+	AWAIT(put->ended, 10);
+	CHECK_EQ(put->status, 0);
 	rig_end();
 }
