@@ -2,17 +2,46 @@
 /* The table of peer NIs, and the public calls that change and list it. */
 #include "link/peer_ni.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "link/allow.h"
 #include "link/link.h"
 #include "link/status.h"
 
+/* This many peers, and half of all, must have left for the C library's heap to be trimmed. */
+#define TRIM_PEERS 256
+#define TRIM_DELAY_MS 2000
+
 struct ul_peer_ni_table {
 	unsigned count;
+	unsigned peak; /* since the last trim */
+	struct ul_runtime *runtime;
+	struct ul_timer trim_timer;
+	struct ul_call trim_call;
+	atomic_bool trimming;
 	struct ul_list all;
 	struct ul_hash_table by_key;
 };
+
+/* The state of peers and their connections is in small blocks, whose pages free() keeps. */
+static void
+trim_heap(struct ul_call *call)
+{
+	malloc_trim(0);
+	UL_CONTAINER(call, struct ul_peer_ni_table, trim_call)->trimming = false;
+}
+
+static void
+trim_timer_fired(struct ul_timer *timer)
+{
+	struct ul_peer_ni_table *table = UL_CONTAINER(timer, struct ul_peer_ni_table, trim_timer);
+
+	if (atomic_exchange(&table->trimming, true))
+		return;
+	table->peak = table->count;
+	ul_exec_send(&table->runtime->control, &table->runtime->slow, &table->trim_call, trim_heap);
+}
 
 int
 ul_peer_ni_table_create(struct ulnet_net *ni)
@@ -21,13 +50,20 @@ ul_peer_ni_table_create(struct ulnet_net *ni)
 	if (ni->peers == NULL)
 		return -ENOMEM;
 	ul_list_init(&ni->peers->all);
+	ni->peers->runtime = ni->runtime;
+	ul_timer_init(&ni->peers->trim_timer, trim_timer_fired);
 	return 0;
 }
 
 static void
 free_peer(struct ul_peer_ni *peer)
 {
-	peer->ni->peers->count--;
+	struct ul_peer_ni_table *table = peer->ni->peers;
+
+	table->count--;
+	if (table->count <= table->peak / 2 && table->peak >= table->count + TRIM_PEERS &&
+	    !ul_timer_running(&table->trim_timer))
+		ul_timer_start(&table->runtime->control.timers, &table->trim_timer, TRIM_DELAY_MS);
 	ul_timer_stop(&peer->forget);
 	ul_list_remove(&peer->link);
 	ul_list_remove(&peer->all_link);
@@ -39,6 +75,8 @@ ul_peer_ni_table_destroy(struct ulnet_net *ni)
 {
 	if (ni->peers == NULL)
 		return;
+	ni->peers->peak = 0;
+	ul_timer_stop(&ni->peers->trim_timer);
 	UL_LIST_FOREACH(node, &ni->peers->all)
 		free_peer(UL_CONTAINER(node, struct ul_peer_ni, all_link));
 	ul_free(ni->runtime, ni->peers, sizeof(*ni->peers));
@@ -80,6 +118,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 		ul_list_append(bucket, &peer->link);
 		ul_list_append(&ni->peers->all, &peer->all_link);
 		ni->peers->count++;
+		ni->peers->peak = UL_MAX(ni->peers->peak, ni->peers->count);
 	}
 	ul_timer_stop(&peer->forget);
 	peer->refs++;
