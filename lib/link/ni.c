@@ -59,23 +59,6 @@ ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device)
 }
 
 int
-ul_ni_pool_create(struct ul_ni_core *ni_core, const char *name, size_t item_size, uint32_t first,
-		  struct ul_pool_set **pool)
-{
-	const struct ulnet_net *ni = ni_core->ni;
-	const struct ul_pool_config config = {
-		.name = name,
-		.item_size = item_size,
-		.per_pool = first,
-		.max_items = UL_MIN(first * ni->tunables.pool_growth, UL_POOL_MAX_ITEMS),
-		.idle_ms = ni->index != 0 ? ni->tunables.pool_idle : 0,
-		.counters = &ni_core->counters,
-	};
-
-	return ul_pool_set_create(ni_core->core, &config, pool);
-}
-
-int
 ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened)
 {
 	struct ul_tunables *tunables = &ni->tunables;

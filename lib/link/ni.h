@@ -114,10 +114,6 @@ int ul_ni_claim_process(struct ulnet_net *ni);
 void ul_ni_set_up(struct ulnet_net *ni, bool up);
 void ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device);
 
-/* Create a core's pool of @first items, which grows and shrinks by the interface's tunables. */
-int ul_ni_pool_create(struct ul_ni_core *ni_core, const char *name, size_t item_size,
-		      uint32_t first, struct ul_pool_set **pool);
-
 /* Slow thread: ul_domain_open() with the interface's tunables. This decides registration=auto. */
 int ul_ni_open_domain(struct ulnet_net *ni, struct ul_dev *dev, struct ul_domain **opened);
 
