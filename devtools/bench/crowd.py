@@ -74,7 +74,7 @@ def crowd_row(tools: Tools, net: str, peers: int) -> str:
         before = crowded.resident_kib()
         with ExitStack() as visit:
             crowds = [Process(visit, [tools.program("devtools/bench/idle-peers"), crowded.nid,
-                                      str(min(PEERS_PER_PROCESS, peers - first))])
+                                      str(first + 1), str(min(PEERS_PER_PROCESS, peers - first))])
                       for first in range(0, peers, PEERS_PER_PROCESS)]
             for crowd in crowds:
                 crowd.await_line("ready")

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Many peers in one process, each an engine of its own.
+ * Many peers in one process, each an engine of its own on the real driver or sockets. One thread
+ * steps them all, as the simulator does: 20,000 management threads would swamp the host.
  *
- * usage: idle-peers NID COUNT
+ * usage: idle-peers NID FIRST COUNT
+ * On tcp, FIRST numbers the first peer's address.
  * It prints "ready" once they exist. On the first input line each starts a ping of the server, and
  * it prints "dialled". On the second it awaits the pings, and prints how many failed and the first
  * reason. Then the peers stay idle until the input ends.
@@ -12,10 +14,12 @@
 #include <unistd.h>
 
 #include "common.h"
+#include "engine/engine.h"
 
 #define IDLE_US 2000
 
 struct peer {
+	struct ulnet_engine *engine;
 	struct ulnet_core *core;
 	bool started, ended;
 };
@@ -40,19 +44,32 @@ on_ping(const struct ulnet_event *event, void *peer)
 
 /* Small pools, so that 10,000 engines fit on one host. The server keeps its defaults. */
 static void
-create(struct peer *peer)
+create(struct peer *peer, uint32_t number)
 {
+	struct ulnet_engine_opts small = {.size = sizeof(small), .cores = 1, .max_exposed = 16};
 	struct ulnet_net_opts net = {
 		.size = sizeof(net),
-		.flags = ULNET_NET_TOWARD,
-		.nid = server,
+		.flags = ULNET_NET_DIAL_ONLY,
 		.settings = (const char *[]){BENCH_PORT, "ntx=16", "fmr_pool_size=16", NULL},
 	};
-	struct ulnet_engine *engine;
+	struct ul_env env;
 
-	bench_require(ulnet_engine_create(NULL, &engine));
-	bench_require(ulnet_net_add(engine, &net, NULL));
-	bench_require(ulnet_core_attach(engine, 0, &peer->core));
+	if (server.type == ULNET_NET_TCP)
+		net.nid = bench_loopback_nid(number);
+	ul_env_native(&env);
+	env.stepped = true;
+	bench_require(ul_engine_create(&small, &env, &peer->engine));
+	bench_require(ulnet_net_add(peer->engine, &net, NULL));
+	bench_require(ulnet_core_attach(peer->engine, 0, &peer->core));
+}
+
+static bool
+step(struct peer *peer)
+{
+	unsigned work = ulnet_poll(peer->core) > 0;
+
+	work += ul_control_step(peer->engine);
+	return work + ul_slow_step(peer->engine) != 0;
 }
 
 /* Poll each peer whose ping has not ended, and return their number. */
@@ -72,7 +89,7 @@ sweep(struct peer *peers, size_t count)
 			if (peer->started && rc != 0)
 				end_ping(peer, rc);
 		}
-		while (!peer->ended && ulnet_poll(peer->core) > 0)
+		while (!peer->ended && step(peer))
 			;
 		waiting += !peer->ended;
 	}
@@ -91,16 +108,16 @@ await_line(void)
 int
 main(int argc, char **argv)
 {
-	size_t count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+	size_t count = argc == 4 ? strtoul(argv[3], NULL, 10) : 0;
 	struct peer *peers = count != 0 ? calloc(count, sizeof(*peers)) : NULL;
 
 	if (peers == NULL)
-		errx(2, "usage: idle-peers NID COUNT");
+		errx(2, "usage: idle-peers NID FIRST COUNT");
 	setlinebuf(stdout);
 	bench_require(ulnet_nid_parse(argv[1], &server));
 	bench_allow_all_files();
 	for (size_t i = 0; i < count; i++)
-		create(&peers[i]);
+		create(&peers[i], (uint32_t)(strtoul(argv[2], NULL, 10) + i));
 	puts("ready");
 	await_line();
 	sweep(peers, count);

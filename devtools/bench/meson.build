@@ -21,7 +21,7 @@ bench_shared_dep = declare_dependency(link_with: libulnet_shared, include_direct
 alias_target(
   'bench-tools',
   instructions,
-  executable('idle-peers', 'idle_peers.c', dependencies: ulnet_dep),
+  executable('idle-peers', 'idle_peers.c', dependencies: ulnet_private_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
   executable('volume-load', 'volume_load.c', dependencies: bench_shared_dep),
   executable('work-ulnet', 'work_ulnet.c', link_with: work, dependencies: bench_shared_dep),
