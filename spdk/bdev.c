@@ -194,14 +194,14 @@ explain_open(struct disk *disk, int status)
 }
 
 static void
-on_open(int status, void *arg)
+finish_creation(void *arg)
 {
 	struct disk *disk = arg;
 	struct spdk_json_write_ctx *w;
 
 	if (disk->first == NULL)
 		return;
-	if ((status == 0 ? register_bdev(disk) : explain_open(disk, status)) != 0) {
+	if (disk->failure.status != 0 || register_bdev(disk) != 0) {
 		close_first(disk);
 		return;
 	}
@@ -210,6 +210,19 @@ on_open(int status, void *arg)
 	spdk_json_write_string(w, disk->name);
 	spdk_jsonrpc_end_result(disk->request, w);
 	disk->request = NULL;
+}
+
+/* Registering runs every module's examination of the bdev, so leave ulnet_poll() first. */
+static void
+on_open(int status, void *arg)
+{
+	struct disk *disk = arg;
+
+	if (disk->first == NULL)
+		return;
+	if (status != 0)
+		explain_open(disk, status);
+	spdk_thread_send_msg(spdk_get_thread(), finish_creation, disk);
 }
 
 static void

@@ -8,6 +8,8 @@
 
 #include "shared_core.h"
 
+#define SMALL_TRANSFER 16384
+
 struct command {
 	TAILQ_ENTRY(command) waiting_link;
 	LIST_ENTRY(command) change_link;
@@ -99,7 +101,8 @@ start_piece(struct queue *queue, struct command *command)
 	if (io.addr != NULL)
 		io.addr = piece->data = (char *)io.addr + command->started;
 	/* With the pool empty, nbdkit's own buffer is only slower. */
-	if (queue->staged && (io.op == ULNET_VOLUME_READ || io.op == ULNET_VOLUME_WRITE) &&
+	if ((io.op == ULNET_VOLUME_READ || io.op == ULNET_VOLUME_WRITE) &&
+	    io.length <= queue->max_staged &&
 	    ulnet_buf_get(queue->core, io.length, &piece->staging) == 0) {
 		if (io.op == ULNET_VOLUME_WRITE)
 			memcpy(piece->staging, piece->data, io.length);
@@ -188,8 +191,11 @@ int
 queue_init(struct queue *queue, struct ulnet_core *core, const struct ulnet_nid *target)
 {
 	queue->core = core;
-	/* A device would have to register nbdkit's buffer for each transfer; a copy is cheaper. */
-	queue->staged = target->type == ULNET_NET_O2IB;
+	/*
+	 * nbdkit's buffers are in no region. For each transfer ulnet would have to check them with
+	 * a system call, or on o2ib register them, so a copy is cheaper for all but large ones.
+	 */
+	queue->max_staged = target->type == ULNET_NET_O2IB ? UINT32_MAX : SMALL_TRANSFER;
 	TAILQ_INIT(&queue->waiting);
 	for (struct piece *piece = queue->pieces; piece != queue->pieces + QUEUE_DEPTH; piece++) {
 		piece->queue = queue;

@@ -26,7 +26,7 @@ struct piece {
 struct queue {
 	struct ulnet_core *core;
 	struct ulnet_volume *volume;
-	bool staged; /* data goes through pool buffers */
+	uint32_t max_staged; /* transfers up to this long go through pool buffers */
 	struct ulnet_timer *retry;
 	TAILQ_HEAD(, command) waiting; /* not wholly submitted yet */
 	LIST_HEAD(, command) changes;  /* begun, and not ended */

@@ -49,6 +49,7 @@ stop() {
 }
 
 # config METHOD PARAMS...: small pools, and these calls for the bdevs.
+# shellcheck disable=SC2120
 config() {
 	jq -n --args '{subsystems: [
 		{subsystem: "iobuf", config: [{method: "iobuf_set_options",
