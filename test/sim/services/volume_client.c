@@ -70,9 +70,6 @@ check_success(struct io *io)
 	struct client *client = io->client;
 	struct volume *volume = client->volume;
 
-	/* A read that waited for the open may have gone to the other disk: see on_opened(). */
-	if (client->opening.confirmed == NOT_YET)
-		return;
 	if (io->args.op == ULNET_VOLUME_READ) {
 		check_read(io);
 	} else if (io->args.op == ULNET_VOLUME_EXTENTS) {
@@ -238,9 +235,9 @@ submit_any(struct client *client)
 }
 
 static void
-cancel_latest(struct client *client)
+cancel(struct io *io)
 {
-	struct io *io = UL_CONTAINER(client->ios.prev, struct io, link);
+	struct client *client = io->client;
 	int rc = ulnet_volume_cancel(client->handle, io->base.handle);
 
 	REQUIRE(client->app.run, rc == 0, "cancelling #%u returns %d", io->base.id, rc);
@@ -253,7 +250,7 @@ client_act(struct app *app)
 	struct client *client = (struct client *)app;
 
 	if (!ul_list_empty(&client->ios) && faults_allowed(app->run) && chance(app->run, 8))
-		cancel_latest(client);
+		cancel(UL_CONTAINER(client->ios.prev, struct io, link));
 	else
 		for (unsigned count = ONE_OF(app->run, 1, 1, 3); count != 0; count--)
 			submit_any(client);
@@ -280,10 +277,13 @@ on_opened(int status, void *arg)
 	REQUIRE(run, client->opening.confirmed == NOT_YET, "one callback: a volume opens twice");
 	REQUIRE(run, status == 0 || !run->undisturbed, "no fault: a volume does not open: %d",
 		status);
-	if (status != 0 || client->swaps != client->volume->swaps || client->swaps % 2 != 0)
-		app_begin_close(&client->app);
-	else
+	if (status == 0 && client->swaps == client->volume->swaps && client->swaps % 2 == 0) {
 		client->opening.confirmed = history_tick(&client->volume->history);
+		return;
+	}
+	UL_LIST_FOREACH(link, &client->ios)
+		cancel(UL_CONTAINER(link, struct io, link));
+	app_begin_close(&client->app);
 }
 
 static void
