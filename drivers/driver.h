@@ -57,6 +57,7 @@ struct ul_dev_caps {
 	bool integrity;        /* indirect keys can add and check T10 tuples */
 	bool windows;          /* type 2 memory windows */
 	bool window_bounds;    /* the device enforces a window's bounds */
+	bool list_windows;     /* bind_list works */
 	bool receive_ring;     /* messages arrive in a ring, so posted receives cost nothing */
 	bool shared_receives;  /* the QPs of a CQ share receives: see struct ul_qp_attr */
 	bool any_memory;   /* an MR of UL_ANY_MEMORY bytes at address 0 covers the whole process */
@@ -327,6 +328,12 @@ struct ul_driver {
 	/* Bind an unbound window to part of an MR. Any SEND posted later may carry its rkey. */
 	void (*bind)(struct ul_qp *qp, struct ul_key *window, struct ul_mr *mr, void *addr,
 		     uint32_t length);
+	/*
+	 * With caps.list_windows: as bind, but to a scatter list of any length, which must stay
+	 * unchanged while the window is bound.
+	 */
+	void (*bind_list)(struct ul_qp *qp, struct ul_key *window, const struct ul_sge *sge,
+			  unsigned count);
 	/* Invalidate a bound window. True if done at once; else when this request completes. */
 	bool (*invalidate)(struct ul_qp *qp, struct ul_key *window);
 	void (*doorbell)(struct ul_qp *qp); /* needs no slot */

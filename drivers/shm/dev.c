@@ -27,6 +27,7 @@ static const struct ul_dev_caps caps = {
 	.max_indirect = UL_SHM_MAX_INDIRECT,
 	.windows = true,
 	.window_bounds = true,
+	.list_windows = true,
 	.receive_ring = true,
 	.any_memory = true,
 };
@@ -288,6 +289,7 @@ const struct ul_driver ul_shm_driver = {
 	.fill_slot = ul_shm_fill_slot,
 	.write = ul_shm_write,
 	.bind = ul_shm_bind,
+	.bind_list = ul_shm_bind_list,
 	.invalidate = ul_shm_invalidate,
 	.doorbell = ul_shm_doorbell,
 	.cq_poll = ul_shm_cq_poll,

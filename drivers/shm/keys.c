@@ -65,6 +65,7 @@ key_alloc(struct ul_shm_dev *dev)
 	if (key != NULL) {
 		key->key = (struct ul_key){.rkey = key->last};
 		key->base = NULL;
+		key->pieces = NULL;
 		key->start = 0;
 	}
 	return key;
@@ -188,31 +189,39 @@ ul_shm_key_destroy(struct ul_dev *base, struct ul_key *handle)
 	key_free(ul_shm_dev(base), key_of(handle));
 }
 
+/* The length of a list, or 0 if part of it may not be bound. */
+static uint64_t
+bindable_length(struct ul_shm_key *table, const struct ul_sge *sge, unsigned count)
+{
+	uint64_t length = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		const struct ul_shm_key *mr = ul_shm_local_mr(table, &sge[i]);
+
+		if (mr == NULL || !(mr->access & UL_ACCESS_BIND))
+			return 0;
+		length += sge[i].length;
+	}
+	return length;
+}
+
 int
 ul_shm_key_map(struct ul_dev *base, struct ul_key *handle, const struct ul_sge *sge, unsigned count)
 {
 	struct ul_shm_key *key = key_of(handle);
-	struct ul_shm_piece *pieces;
-	uint64_t length = 0;
+	struct ul_sge *pieces;
+	uint64_t length;
 
 	if (count == 0 || count > UL_SHM_MAX_INDIRECT || key->pieces != NULL)
 		return -EINVAL;
+	length = bindable_length(ul_shm_dev(base)->keys.table, sge, count);
+	if (length == 0)
+		return -EACCES;
 	pieces = malloc(count * sizeof(*pieces));
 	if (pieces == NULL)
 		return -ENOMEM;
-	for (unsigned i = 0; i < count; i++) {
-		const struct ul_shm_key *mr =
-			ul_shm_local_mr(ul_shm_dev(base)->keys.table, &sge[i]);
-
-		if (mr == NULL || !(mr->access & UL_ACCESS_BIND)) {
-			free(pieces);
-			return -EACCES;
-		}
-		length += sge[i].length;
-		pieces[i] = (struct ul_shm_piece){mr->base + (sge[i].addr - mr->start), length};
-	}
+	memcpy(pieces, sge, count * sizeof(*pieces));
 	key->pieces = pieces;
-	key->piece_count = count;
 	key->length = length;
 	handle->rkey = next_tag(key);
 	atomic_store_explicit(&key->live, key->last, memory_order_release);
@@ -225,7 +234,7 @@ ul_shm_key_unmap(struct ul_dev *base, struct ul_key *handle)
 	struct ul_shm_key *key = key_of(handle);
 
 	key_revoke(ul_shm_dev(base), key);
-	free(key->pieces);
+	free((void *)(uintptr_t)key->pieces);
 	key->pieces = NULL;
 }
 
@@ -257,6 +266,13 @@ ul_shm_windows_destroy(struct ul_shm_qp *qp)
 	}
 }
 
+static bool
+is_unbound(const struct ul_shm_key *window, const struct ul_shm_qp *qp)
+{
+	return atomic_load_explicit(&window->owner, memory_order_relaxed) == qp &&
+	       window->bound == 0;
+}
+
 void
 ul_shm_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr,
 	    uint32_t length)
@@ -265,13 +281,30 @@ ul_shm_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *a
 	struct ul_shm_key *window = key_of(handle);
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 
-	if (UL_UNLIKELY(atomic_load_explicit(&window->owner, memory_order_relaxed) != qp ||
-			window->bound != 0 || !(region->access & UL_ACCESS_BIND) ||
+	if (UL_UNLIKELY(!is_unbound(window, qp) || !(region->access & UL_ACCESS_BIND) ||
 			!ul_shm_key_covers(region, (uintptr_t)addr, length))) {
 		ul_shm_tx_refuse(qp, -EACCES);
 		return;
 	}
 	window->base = addr;
+	window->pieces = NULL;
+	window->length = length;
+	window->bound = handle->rkey = next_tag(window);
+}
+
+void
+ul_shm_bind_list(struct ul_qp *base, struct ul_key *handle, const struct ul_sge *sge,
+		 unsigned count)
+{
+	struct ul_shm_key *window = key_of(handle);
+	struct ul_shm_qp *qp = ul_shm_qp(base);
+	uint64_t length = bindable_length(qp->keys, sge, count);
+
+	if (!is_unbound(window, qp) || length == 0) {
+		ul_shm_tx_refuse(qp, -EACCES);
+		return;
+	}
+	window->pieces = sge;
 	window->length = length;
 	window->bound = handle->rkey = next_tag(window);
 }

@@ -10,11 +10,6 @@
 
 struct ul_shm_qp;
 
-struct ul_shm_piece {
-	uint8_t *base;
-	uint64_t end; /* the piece's offset in the key, plus its length */
-};
-
 /* Where an MR lies in a file that peers may map. */
 struct ul_shm_backing {
 	uint64_t offset;
@@ -38,8 +33,7 @@ struct ul_shm_key {
 	uint64_t start; /* the remote address of @base */
 	uint64_t length;
 	uint32_t access;
-	uint32_t piece_count;
-	struct ul_shm_piece *pieces; /* an indirect key's list, used instead of @base */
+	const struct ul_sge *pieces; /* a list that is used instead of @base, or NULL */
 	struct ul_shm_backing backing;
 	uint32_t last; /* the last key value issued for this entry */
 	uint32_t next; /* the index of the next free key, or of the owner's next window */
@@ -93,6 +87,8 @@ void ul_shm_key_unmap(struct ul_dev *base, struct ul_key *handle);
 int ul_shm_window_create(struct ul_qp *base, struct ul_key **handle);
 void ul_shm_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr,
 		 uint32_t length);
+void ul_shm_bind_list(struct ul_qp *base, struct ul_key *handle, const struct ul_sge *sge,
+		      unsigned count);
 bool ul_shm_invalidate(struct ul_qp *base, struct ul_key *handle);
 
 #endif

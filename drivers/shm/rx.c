@@ -80,27 +80,22 @@ find_key(struct ul_shm_qp *qp, const struct part *part)
 	return ul_shm_key_covers(key, part->addr, part->rest) ? key : NULL;
 }
 
+/* Copy to @offset of the key's list, which covers the range. */
 static void
 scatter(const struct ul_shm_key *key, uint64_t offset, const uint8_t *data, uint64_t length)
 {
-	uint32_t low = 0, high = key->piece_count - 1;
+	for (const struct ul_sge *piece = key->pieces; length != 0; piece++) {
+		uint64_t some;
 
-	while (low < high) {
-		uint32_t middle = (low + high) / 2;
-
-		if (key->pieces[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (uint64_t start = low == 0 ? 0 : key->pieces[low - 1].end; length != 0; low++) {
-		const struct ul_shm_piece *piece = &key->pieces[low];
-		uint64_t some = UL_MIN(length, piece->end - offset);
-
-		ul_shm_copy(piece->base + (offset - start), data, some);
+		if (offset >= piece->length) {
+			offset -= piece->length;
+			continue;
+		}
+		some = UL_MIN(length, piece->length - offset);
+		ul_shm_copy((uint8_t *)(uintptr_t)piece->addr + offset, data, some);
 		data += some;
 		length -= some;
-		offset = start = piece->end;
+		offset = 0;
 	}
 }
 

@@ -181,8 +181,9 @@ ulnet_mem_alloc_aligned(struct ulnet_engine *engine, size_t size, size_t alignme
 		return UL_FAIL(-EINVAL,
 			       "cannot align to %zu bytes: give a power of two up to 1 GiB",
 			       alignment);
+	/* Without /sys libnuma knows no node, and every core reports node 0. */
 	if (numa_node < ULNET_NODE_ANY ||
-	    (!ul_runtime_of(engine)->env.stepped && numa_node > numa_max_node()))
+	    (!ul_runtime_of(engine)->env.stepped && numa_node > UL_MAX(numa_max_node(), 0)))
 		return UL_FAIL(-EINVAL, "there is no NUMA node %d: give another, or ULNET_NODE_ANY",
 			       numa_node);
 	if (size > largest_block(ul_runtime_of(engine)))

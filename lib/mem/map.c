@@ -170,7 +170,11 @@ ul_map_publish(struct ul_map *map)
 		return;
 	map->window_state = UL_WINDOW_BOUND;
 	ul_count(&map->mapper->local->counters->window_binds, 1);
-	qp->ops->bind(qp, map->window->key, map->mr, (void *)map->addr, map->length);
+	if (UL_UNLIKELY(map->sg_table != NULL))
+		qp->ops->bind_list(qp, map->window->key, map->sg_table->entries,
+				   map->sg_table->count);
+	else
+		qp->ops->bind(qp, map->window->key, map->mr, (void *)map->addr, map->length);
 	map->rkey = map->window->key->rkey;
 }
 

@@ -441,6 +441,11 @@ ul_sg_table_acquire(struct ul_map *map)
 		return register_lazy(map);
 	if (table->span_count != 0)
 		return register_spans(map, UL_ACCESS_LOCAL_WRITE | UL_ACCESS_BIND);
+	if (keyed && !table->pi_offloaded && map->mode == UL_REG_FASTREG &&
+	    table->dev->caps.list_windows) {
+		map->stage = UL_MAP_READY;
+		return ul_window_acquire(map);
+	}
 	if (keyed) {
 		map->stage = UL_MAP_KEY;
 		return ul_sg_table_acquire_key(map);
@@ -483,6 +488,8 @@ ul_map_next_list_frag(struct ul_map *map)
 	const struct ul_sg_table *table = map->sg_table;
 	const struct ul_sge *entry;
 
+	if (map->window != NULL)
+		return (struct ul_frag){map->window->key->addr, map->length};
 	if (table->indirect != NULL)
 		return (struct ul_frag){table->indirect->key->addr, map->length};
 	entry = &table->entries[map->cursor++];

@@ -72,6 +72,35 @@ close_window(struct ul_key *window)
 	WAIT_FOR(b->qp->completed == b->qp->posted);
 }
 
+TEST(a_window_on_a_list_scatters_and_has_bounds_and_an_end)
+{
+	struct ul_key *window;
+	struct ul_sge sge[3];
+
+	devices_open();
+	if (!devs.caps.list_windows) {
+		test_skip("the device binds no window to a list");
+		return;
+	}
+	for (unsigned late = 0; late < 2; late++) {
+		window = prepare_window();
+		sge[0] = area_sge(sink, 5000, 100);
+		sge[1] = area_sge(sink, 1, 3000);
+		sge[2] = area_sge(sink, 9000, 7);
+		devs.ops->bind_list(b->qp, window, sge, 3);
+		write_through(a, (struct ul_key){window->rkey, window->addr + 99}, 3008);
+		CHECK(sink->bytes[5099] == source->bytes[0]);
+		CHECK_EQ(memcmp(sink->bytes + 1, source->bytes + 1, 3000), 0);
+		CHECK_EQ(memcmp(sink->bytes + 9000, source->bytes + 3001, 7), 0);
+		sink->bytes[5099] = 0;
+		memset(sink->bytes + 1, 0, 3000);
+		memset(sink->bytes + 9000, 0, 7);
+		if (late)
+			close_window(window);
+		expect_refused(a, *window, late ? 0 : 100, 3008);
+	}
+}
+
 TEST(a_window_serves_again_and_again)
 {
 	struct ul_key *window = prepare_window();

@@ -22,6 +22,7 @@ main(int argc, char **argv)
 	caps.refuses_overbooking = true;
 	caps.posted_keys = !at_once;
 	caps.dev.shared_receives = !at_once;
+	caps.dev.list_windows = at_once;
 	caps.zero_based = at_once;
 	world = sim_world_create(1);
 	for (unsigned i = 0; i < 2; i++) {

@@ -433,6 +433,7 @@ const struct ul_driver sim_driver = {
 	.send_from = sim_send_from,
 	.write = sim_write,
 	.bind = sim_bind,
+	.bind_list = sim_bind_list,
 	.invalidate = sim_invalidate,
 	.doorbell = sim_doorbell,
 	.cq_poll = sim_cq_poll,

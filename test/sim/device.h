@@ -234,6 +234,9 @@ void sim_keys_abandon(struct sim_dev *dev);
 void sim_window_open(struct sim_key *window, struct sim_piece piece, uint32_t rkey, uint64_t base);
 struct sim_piece sim_window_prepare(struct sim_qp *qp, struct sim_key *window, struct ul_mr *mr,
 				    void *addr, uint32_t length);
+/* Extend a window that has just been opened on sge[0] to the whole list, and undo that. */
+void sim_window_extend(struct sim_key *window, const struct ul_sge *sge, unsigned count);
+void sim_window_retract(struct sim_key *window);
 int sim_mr_reg(struct ul_dev *base, const struct ul_mr_attr *attr, struct ul_mr **out);
 void sim_mr_dereg(struct ul_dev *base, struct ul_mr *mr);
 int sim_window_create(struct ul_qp *base, struct ul_key **out);
@@ -260,6 +263,8 @@ void sim_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uin
 	       uint32_t rkey, unsigned flags);
 void sim_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr,
 	      uint32_t length);
+void sim_bind_list(struct ul_qp *base, struct ul_key *handle, const struct ul_sge *sge,
+		   unsigned count);
 bool sim_invalidate(struct ul_qp *base, struct ul_key *handle);
 void sim_doorbell(struct ul_qp *base);
 

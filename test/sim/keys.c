@@ -79,6 +79,7 @@ sim_key_free(struct sim_key *key)
 	} else {
 		if (key->held != NULL)
 			key->held->bound--;
+		sim_window_retract(key);
 		stats->windows--;
 	}
 	ul_list_remove(&key->link);
@@ -237,6 +238,31 @@ sim_window_open(struct sim_key *window, struct sim_piece piece, uint32_t rkey, u
 	sim_key_set_open(window, true);
 }
 
+void
+sim_window_extend(struct sim_key *window, const struct ul_sge *sge, unsigned count)
+{
+	window->pieces = sim_zalloc(count * sizeof(*window->pieces));
+	window->pieces[0] = window->piece;
+	window->count = count;
+	for (unsigned i = 1; i < count; i++) {
+		window->pieces[i] = sim_key_source(window->dev, &sge[i]);
+		SIM_RULE(window->dev, window->pieces[i].mr->access & UL_ACCESS_BIND,
+			 "an MR lacks UL_ACCESS_BIND");
+		window->pieces[i].mr->bound++;
+	}
+}
+
+void
+sim_window_retract(struct sim_key *window)
+{
+	if (window->pieces == &window->piece)
+		return;
+	while (window->count > 1)
+		window->pieces[--window->count].mr->bound--;
+	free(window->pieces);
+	window->pieces = &window->piece;
+}
+
 int
 sim_key_create(struct ul_dev *base, struct ul_key **out)
 {
@@ -337,7 +363,7 @@ sim_key_store(struct sim_qp *qp, uint32_t rkey, uint64_t addr, const char *from,
 	const struct sim_key *key = find_key(qp->dev, rkey);
 	uint64_t offset = addr - key->base;
 
-	if (key->kind != SIM_KEY_INDIRECT) {
+	if (key->pieces == &key->piece) {
 		memmove(key->piece.addr + (int64_t)offset, from, length);
 		return;
 	}

@@ -358,6 +358,18 @@ sim_bind(struct ul_qp *base, struct ul_key *handle, struct ul_mr *mr, void *addr
 	end_wr(qp, wr, 0);
 }
 
+/* As on shm, such a device binds at once. */
+void
+sim_bind_list(struct ul_qp *base, struct ul_key *handle, const struct ul_sge *sge, unsigned count)
+{
+	struct sim_dev *dev = SIM_QP(base)->dev;
+
+	SIM_RULE(dev, dev->caps.dev.list_windows && !dev->caps.posted_keys, "no windows on lists");
+	sim_bind(base, handle, &sim_key_source(dev, sge).mr->mr, (void *)(uintptr_t)sge->addr,
+		 sge->length);
+	sim_window_extend(UL_CONTAINER(handle, struct sim_key, key), sge, count);
+}
+
 bool
 sim_invalidate(struct ul_qp *base, struct ul_key *handle)
 {
@@ -373,6 +385,7 @@ sim_invalidate(struct ul_qp *base, struct ul_key *handle)
 	window->held = NULL;
 	if (!qp->dev->caps.posted_keys) {
 		sim_key_set_open(window, false);
+		sim_window_retract(window);
 		mr->bound--;
 		move_slot(qp);
 		return true;

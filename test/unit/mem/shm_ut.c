@@ -38,7 +38,7 @@ TEST(counters_tell_the_modes_apart)
 		CHECK_EQ(counter(receiver, "global_keys"), mode == GLOBAL ? 10 : 0);
 		pair_verify(strided(to_iov, to, 31, 1000, 2000), flat(from, 31000));
 		pair_verify(strided(to_iov, to, 32, 1000, 2000), flat(from, 32000));
-		CHECK_EQ(counter(receiver, "fast_regs"), mode == GLOBAL ? 2 : 4);
+		CHECK_EQ(counter(receiver, "fast_regs"), mode == FASTREG || mode == GLOBAL ? 0 : 4);
 		CHECK_EQ(counter(receiver, "keys_in_use"), 0);
 		CHECK_EQ(counter(sender, "reg_waits"), 0);
 		rig_end();
@@ -171,8 +171,8 @@ TEST(plain_memory_waits_for_no_registration)
 	pair_start(NULL, NULL);
 	pair_verify(flat(to_area, MIB), flat(from_area, MIB));
 	pair_verify(flat(to_area, 64000), strided(from_iov, from_area, 64, 1000, 9000));
-	CHECK_EQ(counter(sender, "reg_waits") + counter(receiver, "reg_waits"), 0);
 	pair_verify(strided(to_iov, to_area, 64, 1000, 9000), flat(from_area, 64000));
+	CHECK_EQ(counter(sender, "reg_waits") + counter(receiver, "reg_waits"), 0);
 	CHECK_EQ(counter(sender, "temp_regs") + counter(receiver, "temp_regs"), 0);
 	CHECK_EQ(counter(receiver, "once_regs"), 0);
 	rig_end();
