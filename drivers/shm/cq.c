@@ -141,6 +141,25 @@ ul_shm_qp_detach(struct ul_qp *base)
 	ul_shm_mark_closed(qp, UL_SHM_LEFT);
 }
 
+/* Prefetching more than this of a message delays the cache lines that its answer needs. */
+#define PREFETCH_MAX 1024U
+
+/*
+ * A message after a pause is often answered, and the answer is often as long as the last. Fetch the
+ * cache lines of both now, so that their misses overlap.
+ */
+static UL_INLINE void
+expect_answer(const struct ul_shm_qp *qp, uint32_t length)
+{
+	if (length > UL_SHM_LINE && length < PREFETCH_MAX)
+		for (uint32_t at = UL_SHM_LINE; at < UL_SHM_HEADER + length; at += UL_SHM_LINE)
+			__builtin_prefetch(qp->rx.at + at);
+	if (qp->last_bytes < UL_SHM_LONE_STREAM_MIN)
+		for (uint32_t at = UL_SHM_LINE; at < qp->last_bytes; at += UL_SHM_LINE)
+			ul_shm_prefetchw(qp->tx.at + at);
+	ul_shm_prefetchw(qp->tx.at);
+}
+
 /* Consume the records in @qp's ring. The first is ready, and starts with @header. */
 static UL_INLINE struct ul_wc *
 receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_wc *wc,
@@ -150,9 +169,8 @@ receive(struct ul_shm_cq *cq, struct ul_shm_qp *qp, uint64_t header, struct ul_w
 	struct ul_shm_cursor rx = qp->rx;
 	uint32_t length = ul_shm_send_length(header, rx.stamp);
 
-	/* A message after a pause is often answered, so prefetch the send slot now. */
 	if (qp->idle_polls != 0)
-		ul_shm_prefetchw(qp->tx.at);
+		expect_answer(qp, length);
 	while (UL_LIKELY(length <= UL_SLOT_MAX)) {
 		ul_shm_deliver(qp, &rx, header, length, wc++);
 		if (wc == end)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Timing single loads. */
+/* Timing single accesses to memory. */
 #include "shm/distance.h"
 
 #ifdef __x86_64__
@@ -8,44 +8,45 @@
 #define SAMPLES 16
 
 uint32_t
-ul_shm_timed_load(const _Atomic uint32_t *word, uint32_t *ticks)
+ul_shm_time_claim(_Atomic uint64_t *word)
 {
 	uint64_t start;
-	uint32_t value;
 
+	_mm_mfence();
 	_mm_lfence();
 	start = __rdtsc();
 	_mm_lfence();
-	value = atomic_load_explicit(word, memory_order_acquire);
+	/* A compiler may turn an atomic addition of 0 into a mere load. */
+	__asm__ volatile("lock addq $0, (%0)" : : "r"(word) : "memory", "cc");
 	_mm_lfence();
-	*ticks = (uint32_t)(__rdtsc() - start);
-	return value;
+	return (uint32_t)(__rdtsc() - start);
 }
 
-/* Two thirds of the way from a load that hits the cache to a load from memory. */
+/* Two thirds of the way from an access that hits the cache to one that goes to memory. */
 uint32_t
 ul_shm_far_ticks(void)
 {
-	static _Atomic uint32_t word UL_ALIGNED;
-	uint32_t memory = UINT32_MAX, cache = UINT32_MAX, ticks;
+	_Atomic uint64_t word UL_ALIGNED = 0;
+	uint32_t memory = UINT32_MAX, cache = UINT32_MAX;
 
 	for (unsigned i = 0; i < SAMPLES; i++) {
+		uint32_t cold, warm;
+
 		_mm_clflush((const void *)&word);
-		_mm_mfence();
-		ul_shm_timed_load(&word, &ticks);
-		memory = UL_MIN(memory, ticks);
-		ul_shm_timed_load(&word, &ticks);
-		cache = UL_MIN(cache, ticks);
+		cold = ul_shm_time_claim(&word);
+		warm = ul_shm_time_claim(&word);
+		memory = UL_MIN(memory, cold);
+		cache = UL_MIN(cache, warm);
 	}
-	/* An emulator's loads all take the same time. */
+	/* An emulator's accesses all take the same time. */
 	return memory > cache + cache / 2 ? memory - (memory - cache) / 3 : UINT32_MAX;
 }
 #else
 uint32_t
-ul_shm_timed_load(const _Atomic uint32_t *word, uint32_t *ticks)
+ul_shm_time_claim(_Atomic uint64_t *word)
 {
-	*ticks = 0;
-	return atomic_load_explicit(word, memory_order_acquire);
+	(void)word;
+	return 0;
 }
 
 uint32_t

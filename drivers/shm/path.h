@@ -26,6 +26,9 @@
 /* Of a longer batch the reader prefetches only the headers, expecting SENDs of one size. */
 #define UL_SHM_PREFETCH_ALL (64 * UL_SHM_LINE)
 
+/* A shorter message that travels alone arrives sooner through the caches, even from afar. */
+#define UL_SHM_LONE_STREAM_MIN 2048U
+
 /* Prefetch for writing. */
 static inline void
 ul_shm_prefetchw(const uint8_t *line)

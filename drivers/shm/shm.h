@@ -177,7 +177,8 @@ struct ul_shm_qp {
 	uint8_t *withheld; /* the SEND whose header is withheld (see tx.c), or NULL */
 	uint64_t withheld_header;
 	uint32_t rung, last_batch; /* base.posted at the last doorbell, and the requests it had */
-	uint32_t until_withhold;   /* SENDs until the next one is withheld */
+	uint32_t rung_position, last_bytes; /* the same two, in bytes of the ring */
+	uint32_t until_withhold;            /* SENDs until the next one is withheld */
 	struct ul_shm_cursor rx;
 	struct ul_list poll_link;
 	struct ul_shm_side *mine, *theirs;

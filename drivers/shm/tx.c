@@ -23,8 +23,6 @@
 #define FIRST_WITHHELD 2
 #define BURST 32U
 #define CLAIM_MAX (64 * UL_SHM_LINE)
-/* A shorter message that travels alone arrives sooner through the caches, even from afar. */
-#define LONE_STREAM_MIN 2048U
 
 static bool
 is_pushing(const struct ul_shm_qp *qp)
@@ -54,25 +52,24 @@ accept_tail(struct ul_shm_qp *qp, uint32_t tail)
 	return true;
 }
 
-static UL_NOINLINE uint32_t
-measure_tail(struct ul_shm_qp *qp)
+/* Call whenever the tail has been read, so that the probed record has yet to be overwritten. */
+static UL_NOINLINE void
+measure_distance(struct ul_shm_qp *qp)
 {
-	uint32_t ticks, tail = ul_shm_timed_load(&qp->theirs->tail, &ticks);
+	struct ul_shm_distance *distance = &qp->distance;
 
-	if (tail != qp->peer_tail)
-		ul_shm_distance_vote(&qp->distance, ticks >= qp->dev->far_ticks);
-	return tail;
+	if (ul_reached(qp->peer_tail, distance->probe_position + UL_SHM_LINE))
+		ul_shm_distance_vote(distance,
+				     ul_shm_time_claim(distance->probe) >= qp->dev->far_ticks);
 }
 
 static void
 read_tail(struct ul_shm_qp *qp)
 {
-	uint32_t tail = UL_UNLIKELY(qp->distance.until_due < 0)
-				? measure_tail(qp)
-				: atomic_load_explicit(&qp->theirs->tail, memory_order_acquire);
-
-	if (!accept_tail(qp, tail))
+	if (!accept_tail(qp, atomic_load_explicit(&qp->theirs->tail, memory_order_acquire)))
 		ul_shm_break(qp, -EPROTO, UL_SHM_VIOLATION);
+	else if (UL_UNLIKELY(qp->distance.until_due < 0))
+		measure_distance(qp);
 }
 
 /* Read the peer's tail, a cache miss, only if the last value read leaves too little room. */
@@ -166,11 +163,18 @@ fence_streamed(struct ul_shm_qp *qp)
 	qp->streamed = false;
 }
 
+/* Count the payload of the record at the cursor. That record is timed if a measurement falls due.
+ */
 static void
 count_bulk(struct ul_shm_qp *qp, uint32_t length)
 {
-	if (qp->distance.until_due >= 0)
-		qp->distance.until_due -= (int32_t)length;
+	struct ul_shm_distance *distance = &qp->distance;
+
+	if (distance->until_due < 0)
+		return;
+	distance->until_due -= (int32_t)length;
+	distance->probe = ul_shm_header_at(qp->tx.at);
+	distance->probe_position = ul_shm_position(&qp->tx);
 }
 
 static void
@@ -189,7 +193,7 @@ ul_shm_fill_slot(struct ul_qp *base, void *to, const void *from, uint32_t length
 {
 	struct ul_shm_qp *qp = ul_shm_qp(base);
 	bool in_batch = qp->base.posted != qp->rung;
-	bool stream = qp->distance.far && (in_batch || length >= LONE_STREAM_MIN);
+	bool stream = qp->distance.far && (in_batch || length >= UL_SHM_LONE_STREAM_MIN);
 	uint32_t size = ul_shm_lines((uint32_t)((uint8_t *)to + length - qp->tx.at));
 
 	/* Headers take ordinary stores, each of which would wait for its cache line. */
@@ -295,6 +299,8 @@ ul_shm_doorbell(struct ul_qp *base)
 	qp->until_withhold = FIRST_WITHHELD;
 	qp->last_batch = base->posted - qp->rung;
 	qp->rung = base->posted;
+	qp->last_bytes = ul_shm_position(&qp->tx) - qp->rung_position;
+	qp->rung_position += qp->last_bytes;
 	ul_shm_notify_peer(qp, UL_SHM_ON_RECORD);
 }
 
@@ -378,7 +384,9 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 
 	if (!has_room(qp, size + UL_SHM_LINE))
 		return 0;
-	if (!mapped) {
+	if (mapped) {
+		count_bulk(qp, length);
+	} else {
 		fill(qp, record + 1, source->data, length,
 		     qp->distance.far && length >= UL_FILL_MIN);
 		fence_streamed(qp);
@@ -394,8 +402,6 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	if (length >= UL_SHM_PROMPT_BYTES || !mapped)
 		ul_shm_publish_withheld(qp);
 	ul_shm_prefetchw(qp->tx.at + PREFETCH_AHEAD);
-	if (mapped)
-		count_bulk(qp, length);
 	source->offset += length;
 	source->length -= length;
 	qp->push.addr += length;

@@ -81,7 +81,7 @@ TEST(messages_show_in_bursts_and_none_is_left_behind)
 	pair_close(&pair);
 }
 
-TEST(a_few_slow_loads_mean_far_until_they_stop)
+TEST(a_few_slow_measurements_mean_far_until_they_stop)
 {
 	struct ul_shm_distance distance = {0};
 
@@ -90,14 +90,15 @@ TEST(a_few_slow_loads_mean_far_until_they_stop)
 		CHECK(!distance.far);
 	}
 	for (unsigned i = 0; i < 32; i++)
-		ul_shm_distance_vote(&distance, i % 4 == 0);
+		ul_shm_distance_vote(&distance, i % 2 == 0);
 	CHECK(distance.far);
 	for (unsigned i = 0; i < 32; i++)
 		ul_shm_distance_vote(&distance, false);
 	CHECK(!distance.far);
 }
 
-/* With a limit of 0 every load is slow. Then even an exported source goes through the ring. */
+/* With a limit of 0 every measurement is slow. Then even an exported source goes through the ring.
+ */
 TEST(a_connection_follows_the_distance_and_keeps_every_byte)
 {
 	struct area from, to;
