@@ -32,6 +32,7 @@ static void
 probe_piece(uintptr_t addr, uint32_t length, void *arg)
 {
 	struct probe *probe = arg;
+	const struct ul_mem *mem = ul_mem_of(probe->core->runtime);
 	uintptr_t end = addr + length;
 
 	if (probe->rc != 0 || (addr >= probe->start && end <= probe->end))
@@ -39,6 +40,9 @@ probe_piece(uintptr_t addr, uint32_t length, void *arg)
 	probe->start = addr;
 	probe->end = region_end(probe->core, addr);
 	if (end <= probe->end)
+		return;
+	/* DPDK's memory counts as a region, though it becomes one only when a device needs it. */
+	if (ul_dpdk_has(mem, addr) && ul_dpdk_has(mem, end - 1))
 		return;
 	probe->start = addr - addr % UL_PAGE;
 	probe->end = UL_ROUND_UP(end, UL_PAGE);
