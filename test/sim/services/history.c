@@ -41,11 +41,22 @@ history_add(struct history *history, struct change_record change, uint8_t *data)
 	return added;
 }
 
+/* A handle sends nothing until the changes that it has given up can no longer land, anywhere. */
+static void
+note_success(struct history *history, struct opening by, uint32_t submitted)
+{
+	for (unsigned i = 0; i < history->count; i++)
+		history->changes[i].over |= history->changes[i].by.began == by.began &&
+					    history->changes[i].ended < submitted;
+}
+
 void
 history_end(struct history *history, struct change_record *change, bool succeeded)
 {
 	change->ended = history_tick(history);
 	change->succeeded = succeeded;
+	if (succeeded)
+		note_success(history, change->by, change->submitted);
 }
 
 /* The write whose contents the cell has, or NULL if it is zero. */
@@ -162,6 +173,7 @@ history_check_flush(struct history *history, unsigned id, struct opening by, uin
 {
 	struct demand demand = {.covers = is_flushed, .time = submitted, .by = by};
 
+	note_success(history, by, submitted);
 	for (unsigned cell = 0; cell < CELLS; cell++)
 		check_cell(history, cell, durable + (size_t)cell * CELL, &demand,
 			   "stable storage after a flush", id);
@@ -204,6 +216,9 @@ check_landing(struct history *history, unsigned cell, const uint8_t *data)
 
 	if (write == NULL)
 		return;
+	REQUIRE(history->run, !write->over,
+		"volume order: #%u lands in cell %u though its session has been replaced",
+		write->id, cell);
 	/* One client's changes that are under way together are not ordered. */
 	REQUIRE(history->run,
 		!(write->landed[cell / 8] & bit) || before == NULL ||

@@ -33,8 +33,9 @@ struct change_record {
 	struct opening by;
 	uint32_t submitted, ended;
 	bool succeeded;
-	bool durable;              /* a flush or FUA has made it durable */
-	bool at_risk;              /* the disk lost its cache before it was durable */
+	bool over;    /* an I/O that its handle submitted after its end has succeeded */
+	bool durable; /* a flush or FUA has made it durable */
+	bool at_risk; /* the disk lost its cache before it was durable */
 	uint8_t landed[CELLS / 8]; /* a bit for each cell that it has reached */
 };
 

@@ -202,8 +202,8 @@ process_needs_restart(const struct process *process)
 void
 process_withhold_buffers(struct process *process, uint64_t ns)
 {
-	SIM_TRACE(world, "FAULT the back end has no buffers for %" PRIu64 " ns", ns);
-	process->sim.stores[0].no_buffers_until = world->now + ns;
+	SIM_TRACE(world, "FAULT the back end will lack buffers for %" PRIu64 " ns", ns);
+	process->sim.stores[0].withholds_ns = ns;
 }
 
 void

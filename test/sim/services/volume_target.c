@@ -113,8 +113,9 @@ core_act(struct app *app)
 		process_plan_disk_error(server->process);
 	else if (chance(app->run, 3))
 		process_remove_volume(server->process);
-	else if (chance(app->run, 30))
-		process_withhold_buffers(server->process, ONE_OF(app->run, 5, 50, 500) * UL_MS);
+	else if (chance(app->run, 50))
+		process_withhold_buffers(server->process,
+					 ONE_OF(app->run, 5, 50, 500, 900) * UL_MS);
 }
 
 static int

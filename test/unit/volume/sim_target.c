@@ -8,6 +8,7 @@
 #include <ulnet/mem.h>
 
 #include "sim/heap.h"
+#include "target/server.h"
 
 #define SECTOR 512U
 
@@ -162,6 +163,28 @@ carry_out(const struct disk_op *op)
 	return 0;
 }
 
+/* Whether the change's client has been told of a newer session, and so may take the change for
+ * over. */
+static bool
+is_left_behind(const struct tg_job *change)
+{
+	const struct ulnet_target *target = change->tcore->target;
+	const struct tg_session *session = &target->sessions.table[change->pass.index];
+
+	if (session->token <= change->pass.token || session->client != change->attempt.client)
+		return false;
+	for (unsigned core = 0; core < target->core_count; core++) {
+		for (unsigned i = 0; i < target->cores[core]->jobs_used; i++) {
+			const struct tg_job *open = &target->cores[core]->jobs[i];
+
+			if (open->channel != NULL && open->op == VOL_OPEN &&
+			    open->pass.token == session->token)
+				return false;
+		}
+	}
+	return true;
+}
+
 static void
 submit(void *arg, struct ulnet_backend_io *io)
 {
@@ -175,6 +198,10 @@ submit(void *arg, struct ulnet_backend_io *io)
 		    !store->closed && io->offset + io->length <= store->size &&
 			    (io->offset | io->length) % store->block_size == 0,
 		    "the disk is given %u bytes at %" PRIu64, io->length, io->offset);
+	SIM_REQUIRE(disk->target->node->world,
+		    !vol_is_change(io->op) || !is_left_behind(UL_CONTAINER(io, struct tg_job, io)),
+		    "volume order: a change reaches the disk after its client's next session has "
+		    "begun");
 	*op = (struct disk_op){.io = io, .store = store, .next = disk->ops};
 	if (io->op == DISK_SYNC) {
 		op->snapshot = must_allocate(sizeof(*op->snapshot) + image->size);
@@ -223,6 +250,10 @@ get_buffer(void *arg, uint32_t length)
 	const struct sim_node *node = store->target->node;
 	void *buf;
 
+	if (store->withholds_ns != 0 && sim_chance(node->world, 30)) {
+		store->no_buffers_until = node->world->now + store->withholds_ns;
+		store->withholds_ns = 0;
+	}
 	if (node->world->now < store->no_buffers_until ||
 	    (store->buffer_limit != 0 && store->buffers >= store->buffer_limit) ||
 	    ulnet_buf_get(node->cores[channel->core], length, &buf) != 0)

@@ -46,9 +46,11 @@ struct store {
 	uint32_t block_size;
 	uint64_t size;
 	uint32_t run_flags;
-	bool has_buffers;      /* it supplies them, subject to the two fields below */
+	bool has_buffers;      /* it supplies them, subject to the fields below */
 	bool hung;             /* none of its operations ends */
 	unsigned buffer_limit; /* if not 0, it has no more buffers out at once */
+	uint64_t
+		withholds_ns; /* at one of the next requests it runs out of buffers for this long */
 	uint64_t no_buffers_until;
 	bool at_once; /* its operations end inside submit() */
 
