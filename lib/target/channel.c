@@ -85,6 +85,7 @@ close_channel(struct tg_note *note)
 		volume->backend.close_channel(channel->context);
 	channel->open = false;
 	ul_list_remove(&channel->link);
+	tcore->removed_channels -= channel->removed;
 	tcore->channels[volume->place] = NULL;
 	tg_volume_put(volume);
 }
@@ -106,6 +107,7 @@ on_removed(struct tg_note *note)
 	struct tg_channel *channel = UL_CONTAINER(note, struct tg_channel, removal_note);
 
 	channel->removed = true;
+	channel->tcore->removed_channels++;
 	tg_channel_check(channel);
 }
 

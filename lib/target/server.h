@@ -111,6 +111,7 @@ struct tg_core {
 	bool stopping;
 	struct ulnet_service *service;
 	struct ul_list open_channels;
+	unsigned removed_channels;         /* among those */
 	struct ulnet_timer *tick;          /* runs while jobs wait for a share or a buffer */
 	struct ulnet_timer *clean_timer;   /* runs while a dirty record may become clean */
 	struct ulnet_timer *reclaim_timer; /* runs while there are @transfers */
@@ -215,7 +216,7 @@ void tg_channels_tell_removal(const struct ulnet_target *target, struct tg_volum
 /* shares.c: end the waiting jobs that cannot go on, and admit those that can. */
 void tg_shares_tick(struct tg_core *tcore);
 
-/* The callback of tcore->reclaim_timer: in a shortage, end the transfers of stalled clients. */
+/* The callback of tcore->reclaim_timer: end stalled transfers, in a shortage or after a removal. */
 void tg_reclaim(void *arg);
 
 /* sync.c: the callback of tcore->clean_timer. */

@@ -22,6 +22,7 @@
 #define TURNS 32 /* accounts that are passed over when a job ends; a tick tries them all */
 #define SCRATCH_NS (1000 * UL_MS)
 #define STALLED_NS (5000 * UL_MS) /* a client that moves no data for this long may lose buffers */
+#define REMOVED_NS (400 * UL_MS)  /* the same, if it keeps a removed volume from closing */
 #define RECLAIM_PERIOD_MS 500
 
 /* At most half of each pool's cap, which leaves room for scratch buffers. */
@@ -329,16 +330,18 @@ tg_reclaim(void *arg)
 	uint64_t now = ulnet_time_ns(tcore->core);
 	bool wanted = now < tcore->target->short_until;
 
-	for (unsigned i = 0; wanted && i < tcore->jobs_used; i++) {
+	for (unsigned i = 0; (wanted || tcore->removed_channels != 0) && i < tcore->jobs_used;
+	     i++) {
 		struct tg_job *job = &tcore->jobs[i];
 		struct tg_account *account = job->account;
 
-		if (!job->with_client)
+		if (!job->with_client || !(wanted || job->channel->removed))
 			continue;
 		if (account->moved)
 			account->progress_ns = now;
 		account->moved = false;
-		account->stalled = now - account->progress_ns >= STALLED_NS;
+		account->stalled = now - account->progress_ns >=
+				   (job->channel->removed ? REMOVED_NS : STALLED_NS);
 		if (account->stalled)
 			ulnet_request_abort(job->request);
 	}

@@ -125,6 +125,27 @@ TEST(a_removal_under_load_ends_only_that_volumes_io)
 	end();
 }
 
+TEST(a_stopped_client_does_not_keep_a_removed_volume_open)
+{
+	struct ulnet_volume *stopped;
+	int status;
+
+	begin();
+	stopped = volume_begin(cluster.b, (struct ulnet_volume_opts){.name = "plain"}, &status);
+	UNTIL(status == 0);
+	CHECK_EQ(io_run(stopped, IO(WRITE, .addr = cluster.image, .length = 70000)), 0);
+	io_begin(stopped, IO(WRITE, .addr = cluster.image, .length = 70000), &status);
+	while (cluster.buffers == 0)
+		rig_step(true);
+	sim_node_freeze(cluster.b, true);
+	sim_store_remove(&cluster.sim.stores[PLAIN]);
+	AWAIT(sim_store_is_idle(&cluster.sim.stores[PLAIN]), 2500);
+	sim_node_freeze(cluster.b, false);
+	UNTIL(status == -ENODEV);
+	volume_close(stopped);
+	end();
+}
+
 TEST(a_session_does_not_reach_the_next_volume_in_its_place)
 {
 	struct store *store = &cluster.sim.stores[PLAIN];
