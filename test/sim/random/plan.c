@@ -44,6 +44,7 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	if (chance(run, 25))
 		dev->max_mr_size = 1 << ONE_OF(run, 20, 20, 21);
 	caps->posted_keys = chance(run, 60);
+	dev->list_windows = dev->windows && !caps->posted_keys && dev->max_indirect > 4;
 	caps->zero_based = chance(run, 50);
 	caps->pads = chance(run, 70);
 	caps->signal_percent = ONE_OF(run, 0, 0, 10, 100);
