@@ -11,6 +11,14 @@ test(
   kwargs: e2e,
 )
 
+test(
+  'volume-operate',
+  find_program('operate.sh'),
+  args: [ulnet_target, ulnetctl, ulnetd, volume_writer, volume_commands],
+  suite: 'e2e',
+  kwargs: e2e,
+)
+
 # Debian's nbdkit cannot load a sanitized plugin.
 if not e2e_sanitized
   test('volume-nbd', find_program('nbd.sh'), args: [ulnet_target, nbdkit_plugin], suite: 'e2e', kwargs: e2e)
