@@ -19,7 +19,7 @@ foreach name, helpers : {
   'verify': [],
   'memory': [],
   'cores': [],
-  'tcp': [],
+  'tcp': [ulnet_target],
   'loads': [ulnet_target],
   'server': [rogue],
 }
