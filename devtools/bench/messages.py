@@ -22,7 +22,7 @@ BESIDE_UCX = ["shm:pingpong:8,512,4K,64K", "shm:stream:8,512,2K,4K,8K,64K,1M",
               "shm:stream:4K,1M:malloc", "tcp:pingpong:8,4K", "tcp:stream:1M"]
 # The last size before ulnet changes how it carries a payload.
 PROTOCOL_CHANGES = ["shm:pingpong,stream:255,256,2047,3976,16383,32K,64K",
-                    "shm:pingpong,stream:32K:malloc,plain", "tcp:pingpong,stream:4K,8584,64K",
+                    "shm:pingpong,stream:32K:malloc,plain", "tcp:pingpong,stream:4K,8704,64K",
                     "tcp:pingpong,stream:4K:plain"]
 VOLUME_CHANGES = 8 * KIB, 32 * KIB, 64 * KIB
 PLOTTED = "8,64,512,2K,4K,16K,64K,256K,1M"
