@@ -217,8 +217,8 @@ def endure(scene: Scene, name: str, trouble: Trouble, rounds: int) -> str:
     """The slowest I/O includes those at the trouble's onset, and a newcomer's open."""
     seconds, healthy = scene.tools.seconds or RUN_S, scene.client("healthy")
     ratios, opens, outcomes = [], [], []
-    healthy.run(trouble.load, seconds)
     for _ in range(rounds):
+        healthy.run(trouble.load, ONSET_S)  # until the target has caught up with the last round
         calm = healthy.run(trouble.load, seconds)
         with ExitStack() as stack:
             with healthy.running(trouble.load, ONSET_S) as onset:
