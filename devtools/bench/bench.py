@@ -8,6 +8,7 @@ import signal
 import sys
 from pathlib import Path
 
+from bdevs import between_spdks, reactor_holds
 from crowd import crowd, incast
 from features import features, keys, roce, start_up, waits
 from messages import beside_ucx, cliffs, plot
@@ -18,10 +19,10 @@ from volumes import beside_spdk
 GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "spdk": beside_spdk, "plot": plot,
           "features": features, "keys": keys, "waits": waits, "start-up": start_up,
           "crowd": crowd, "incast": incast, "troubles": troubles, "partition": partition,
-          "roce": roce}
+          "roce": roce, "bdev": between_spdks, "holds": reactor_holds}
 DEFAULT_GROUPS = ["ucx", "cliffs", "spdk"]
 # The groups to which an option applies, if not to all.
-APPLIES = {"case": {"ucx", "cliffs", "spdk", "features", "crowd", "troubles"},
+APPLIES = {"case": {"ucx", "cliffs", "spdk", "features", "crowd", "troubles", "bdev", "holds"},
            "base": {"ucx", "spdk"}}
 
 

@@ -23,6 +23,13 @@ alias_target(
   instructions,
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_private_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
+  shared_module(
+    'reactor-holds',
+    'reactor_holds.c',
+    name_prefix: '',
+    include_directories: public_includes,
+    dependencies: [dependency('dl'), dependency('threads')],
+  ),
   executable('volume-load', 'volume_load.c', dependencies: bench_shared_dep),
   executable('work-ulnet', 'work_ulnet.c', link_with: work, dependencies: bench_shared_dep),
 )
