@@ -194,6 +194,7 @@ struct tcp_conn_rx {
 	bool suspended;     /* the next frame or payload must wait, so the socket is not read */
 	bool paused;        /* a PUT has no room to be parked, which suspends reading */
 	uint8_t after_bulk; /* not 0 if a recent frame was long, so the next may be too */
+	bool two_way;       /* the socket has been written to since it was last read */
 	bool closing_heard; /* the peer has said UL_TCP_CLOSING */
 	bool seen;          /* bytes have come since the last tick */
 	uint32_t mid_frame_ms, paused_ms; /* time stalled inside a frame; time paused */

@@ -362,7 +362,11 @@ resume_parsing(struct tcp_conn *conn)
 	return parsed + 1;
 }
 
-/* A read that fills its room has probably left bytes in the socket, so another read follows. */
+/*
+ * A read that fills its room has probably left bytes in the socket, so another read follows. But
+ * if short frames go both ways, the turn ends there. The answers so far then leave, and the peer
+ * works on them while this side reads on; otherwise the two would take turns with the whole window.
+ */
 size_t
 ul_tcp_receive(struct tcp_conn *conn)
 {
@@ -389,6 +393,7 @@ ul_tcp_receive(struct tcp_conn *conn)
 		parse(conn);
 		keep_unparsed(conn);
 	} while ((size_t)got == asked && total < UL_TCP_SHARE && !conn->rx.suspended &&
-		 conn->fd >= 0);
+		 conn->fd >= 0 && !(conn->rx.two_way && conn->rx.after_bulk == 0));
+	conn->rx.two_way = false;
 	return total;
 }

@@ -313,6 +313,7 @@ advance(struct tcp_conn *conn, size_t sent)
 	uint32_t size = (uint32_t)UL_MIN(sent, conn->tx.end - conn->tx.start);
 
 	conn->tx.idle_ms = 0;
+	conn->rx.two_way = true;
 	conn->has_pages = true;
 	conn->tx.start += size;
 	if (conn->tx.start == conn->tx.end) {
