@@ -323,6 +323,7 @@ struct tcp_ni_core {
 	struct tcp_conn *busy_polled[UL_TCP_MAX_BUSY_POLLED];
 	unsigned busy_polled_count;
 	uint32_t epolled_count; /* of the sockets that epoll watches */
+	bool had_long_turn;     /* in this poll: see send.c */
 	bool crowded;           /* more sockets were ready than one epoll_wait() returns */
 	unsigned skipped;       /* polls since epoll was asked */
 	uint64_t epoll_due;

@@ -295,6 +295,7 @@ ul_tcp_poll(struct ul_poller *poller)
 	unsigned work = 0;
 	uint64_t now;
 
+	ni_core->had_long_turn = false;
 	if (UL_UNLIKELY(lazy_portals_changed(ni_core)))
 		announce_lazy_portals(ni_core);
 	if (!ul_list_empty(&ni_core->dirty))

@@ -59,7 +59,7 @@ TEST(a_poll_moves_few_bytes_and_every_socket_gets_its_share)
 			rig_step(false);
 			most = UL_MAX(most, bytes_moved);
 		}
-		CHECK(most >= UL_TCP_SHARE && most <= 3 * MIB / 2 + MIB / 8);
+		CHECK(most >= UL_TCP_SHARE && most <= 2 * MIB + MIB / 8);
 		for (unsigned i = 0; i < UL_COUNT(clients); i++)
 			CHECK(ops[i]->finals >= 5 && ops[i]->failures == 0);
 		rig_reset();
