@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The target's half of a WRITE: check the key, then copy. */
-#include "shm/copy.h"
+#include "copy.h"
 #include "shm/path.h"
 
 /* A private copy of a struct ul_shm_write. */
@@ -92,7 +92,7 @@ scatter(const struct ul_shm_key *key, uint64_t offset, const uint8_t *data, uint
 			continue;
 		}
 		some = UL_MIN(length, piece->length - offset);
-		ul_shm_copy((uint8_t *)(uintptr_t)piece->addr + offset, data, some);
+		ul_copy_in((uint8_t *)(uintptr_t)piece->addr + offset, data, some);
 		data += some;
 		length -= some;
 		offset = 0;
@@ -148,7 +148,7 @@ take_part(struct ul_shm_qp *qp, uint64_t header)
 	if (key->pieces != NULL)
 		scatter(key, part.addr - key->start, part.data, part.length);
 	else
-		ul_shm_copy(key->base + (part.addr - key->start), part.data, part.length);
+		ul_copy_in(key->base + (part.addr - key->start), part.data, part.length);
 	if (mapped && !source_is_valid(qp))
 		return 0;
 	ul_shm_advance(&qp->rx, part.size);

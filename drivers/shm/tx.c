@@ -10,7 +10,7 @@
  * A peer that shares no cache with us (distance.h) reads memory about twice as fast as our cache.
  * For such a peer payloads go to the ring with non-temporal stores, even those of exported memory.
  */
-#include "shm/copy.h"
+#include "copy.h"
 #include "shm/path.h"
 
 /* Free bytes needed for a send slot: the largest SEND, and the next header's cache line. */
@@ -159,7 +159,7 @@ static inline void
 fence_streamed(struct ul_shm_qp *qp)
 {
 	if (qp->streamed)
-		ul_shm_stream_fence();
+		ul_stream_fence();
 	qp->streamed = false;
 }
 
@@ -183,9 +183,9 @@ fill(struct ul_shm_qp *qp, void *to, const void *from, uint32_t length, bool str
 	count_bulk(qp, length);
 	qp->streamed |= stream;
 	if (stream)
-		ul_shm_stream(to, from, length);
+		ul_stream(to, from, length);
 	else
-		memcpy(to, from, length);
+		ul_copy_out(to, from, length);
 }
 
 void

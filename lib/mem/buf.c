@@ -2,6 +2,7 @@
 /* Checking and copying buffers that are scatter lists or carry protection information. */
 #include "mem/buf.h"
 
+#include "copy.h"
 #include "mem/cursor.h"
 #include "mem/pi.h"
 #include "util/sized.h"
@@ -176,4 +177,10 @@ ul_buf_copy(const struct ulnet_buf *to, uint32_t to_offset, struct ul_pi_fault *
 		length -= in;
 	}
 	return 0;
+}
+
+void
+ul_copy_long_payload(void *to, const void *from, uint32_t length)
+{
+	ul_copy_in(to, from, length);
 }

@@ -43,6 +43,18 @@ ul_buf_length(const struct ulnet_buf *buf)
 	return UL_LIKELY(buf->pi == NULL) ? buf->length : (uint32_t)ul_buf_pi_length(buf);
 }
 
+void ul_copy_long_payload(void *to, const void *from, uint32_t length);
+
+/* Copy a payload out of a receive buffer. */
+static UL_INLINE void
+ul_copy_payload(void *to, const void *from, uint32_t length)
+{
+	if (UL_LIKELY(length < 1024))
+		ul_copy(to, from, length);
+	else
+		ul_copy_long_payload(to, from, length);
+}
+
 /*
  * Copy a range out of, or into, @buf; the range must lie within it. Only a buffer with protection
  * information can fail: -EBADMSG with @fault filled in, or -EINVAL for a range of partial blocks.
@@ -65,7 +77,7 @@ ul_buf_write(const struct ulnet_buf *buf, uint32_t offset, const void *from, uin
 	if (UL_UNLIKELY(!ul_buf_is_plain(buf)))
 		return ul_buf_write_list(buf, offset, from, length, fault);
 	if (length != 0)
-		ul_copy((char *)buf->addr + buf->offset + offset, from, length);
+		ul_copy_payload((char *)buf->addr + buf->offset + offset, from, length);
 	return 0;
 }
 

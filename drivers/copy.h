@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Copying bulk data into a ring, and out of a ring or a peer's memory. */
-#ifndef UL_DRIVERS_SHM_COPY_H
-#define UL_DRIVERS_SHM_COPY_H
+/* Copying payloads to and from memory that another CPU, or a device, also uses. */
+#ifndef UL_DRIVERS_COPY_H
+#define UL_DRIVERS_COPY_H
 
 #include "util/base.h"
+
+/* From about this length on, memcpy() uses `rep movsb`. */
+#define UL_COPY_LONG 2048
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-/* From about this length on, memcpy() uses `rep movsb`. */
-#define UL_SHM_COPY_LONG 2048
-#define UL_SHM_COPY_AHEAD 1024
+#define UL_COPY_AHEAD 1024
 
 __attribute__((target("avx2"))) static inline void
-ul_shm_copy_line(uint8_t *to, const uint8_t *from)
+ul_copy_line(uint8_t *to, const uint8_t *from)
 {
 	__m256i low = _mm256_loadu_si256((const void *)from);
 	__m256i high = _mm256_loadu_si256((const void *)(from + 32));
@@ -24,26 +25,26 @@ ul_shm_copy_line(uint8_t *to, const uint8_t *from)
 
 /* Copy with aligned stores. The unaligned first and last cache lines overlap the rest. */
 __attribute__((target("avx2"))) static inline void
-ul_shm_copy_long(uint8_t *to, const uint8_t *from, size_t length)
+ul_copy_long(uint8_t *to, const uint8_t *from, size_t length)
 {
 	size_t at = -(uintptr_t)to % UL_CACHE_LINE;
 
-	ul_shm_copy_line(to, from);
+	ul_copy_line(to, from);
 	/* Do not prefetch past the end: the peer may be writing those cache lines. */
-	for (; at + UL_SHM_COPY_AHEAD < length; at += UL_CACHE_LINE) {
-		__builtin_prefetch(from + at + UL_SHM_COPY_AHEAD);
-		ul_shm_copy_line(to + at, from + at);
+	for (; at + UL_COPY_AHEAD < length; at += UL_CACHE_LINE) {
+		__builtin_prefetch(from + at + UL_COPY_AHEAD);
+		ul_copy_line(to + at, from + at);
 	}
 	for (; at + UL_CACHE_LINE < length; at += UL_CACHE_LINE)
-		ul_shm_copy_line(to + at, from + at);
-	ul_shm_copy_line(to + length - UL_CACHE_LINE, from + length - UL_CACHE_LINE);
+		ul_copy_line(to + at, from + at);
+	ul_copy_line(to + length - UL_CACHE_LINE, from + length - UL_CACHE_LINE);
 }
 
 /* The largest copy whose source and destination both fit the L1 cache. */
-#define UL_SHM_COPY_WIDE (16 * 1024)
+#define UL_COPY_WIDE (16 * 1024)
 
 __attribute__((target("avx512f"))) static inline void
-ul_shm_copy_wide(uint8_t *to, const uint8_t *from, size_t length)
+ul_copy_wide(uint8_t *to, const uint8_t *from, size_t length)
 {
 	size_t last = length - UL_CACHE_LINE;
 
@@ -55,7 +56,7 @@ ul_shm_copy_wide(uint8_t *to, const uint8_t *from, size_t length)
 }
 
 __attribute__((target("avx2"))) static inline void
-ul_shm_stream_lines(uint8_t *to, const uint8_t *from, size_t length)
+ul_stream_lines(uint8_t *to, const uint8_t *from, size_t length)
 {
 	for (size_t at = 0; at < length; at += UL_CACHE_LINE) {
 		__m256i low = _mm256_loadu_si256((const void *)(from + at));
@@ -69,10 +70,10 @@ ul_shm_stream_lines(uint8_t *to, const uint8_t *from, size_t length)
 
 /*
  * Copy at least a cache line's bytes to memory, past the caches, and zero the rest of the last
- * line. Nothing orders these stores before later ones until ul_shm_stream_fence().
+ * line. Nothing orders these stores before later ones until ul_stream_fence().
  */
 static inline void
-ul_shm_stream(uint8_t *to, const uint8_t *from, size_t length)
+ul_stream(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
 	if (__builtin_cpu_supports("avx2")) {
@@ -80,12 +81,12 @@ ul_shm_stream(uint8_t *to, const uint8_t *from, size_t length)
 		size_t end = length - (length - head) % UL_CACHE_LINE;
 
 		ul_copy(to, from, head);
-		ul_shm_stream_lines(to + head, from + head, end - head);
+		ul_stream_lines(to + head, from + head, end - head);
 		if (end != length) {
 			uint8_t last[UL_CACHE_LINE] = {0};
 
 			memcpy(last, from + end, length - end);
-			ul_shm_stream_lines(to + end, last, sizeof(last));
+			ul_stream_lines(to + end, last, sizeof(last));
 		}
 		return;
 	}
@@ -94,29 +95,45 @@ ul_shm_stream(uint8_t *to, const uint8_t *from, size_t length)
 }
 
 static inline void
-ul_shm_stream_fence(void)
+ul_stream_fence(void)
 {
 #ifdef __x86_64__
 	_mm_sfence();
 #endif
 }
 
+/*
+ * Copy to where another CPU is polling the first line. Between 257
+ * bytes and UL_COPY_LONG memcpy() stores that line last, when the poller has taken it back.
+ */
 static inline void
-ul_shm_copy(uint8_t *to, const uint8_t *from, size_t length)
+ul_copy_out(uint8_t *to, const uint8_t *from, size_t length)
+{
+#ifdef __x86_64__
+	if (length > 256 && length < UL_COPY_LONG && __builtin_cpu_supports("avx2")) {
+		ul_copy_long(to, from, length);
+		return;
+	}
+#endif
+	memcpy(to, from, length);
+}
+
+/* Copy bytes that this CPU has not written. */
+static inline void
+ul_copy_in(uint8_t *to, const uint8_t *from, size_t length)
 {
 #ifdef __x86_64__
 	/*
 	 * On Zen 3 `rep movsb` is slow to fetch from L3, and slower still from another core. On Zen
 	 * 5 `rep movsb` is fastest, but only for copies long enough to repay its start-up cost.
 	 */
-	if (length >= UL_SHM_COPY_LONG && __builtin_cpu_is("amd") &&
-	    __builtin_cpu_supports("avx2")) {
+	if (length >= UL_COPY_LONG && __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
 		if (!__builtin_cpu_supports("avx512f")) {
-			ul_shm_copy_long(to, from, length);
+			ul_copy_long(to, from, length);
 			return;
 		}
-		if (length <= UL_SHM_COPY_WIDE) {
-			ul_shm_copy_wide(to, from, length);
+		if (length <= UL_COPY_WIDE) {
+			ul_copy_wide(to, from, length);
 			return;
 		}
 	}
