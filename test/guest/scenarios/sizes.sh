@@ -7,7 +7,7 @@ sweep() {
 	local text=$1 size
 	shift
 	start_perf "$@"
-	for size in 0 1 3975 3976 3977 65536 1048576; do
+	for size in 0 1 8663 8664 8665 65536 1048576; do
 		check "$size bytes on $text" verified "$@" --size "$size"
 	done
 	check "the server with $text stops cleanly" stop perf
