@@ -302,8 +302,8 @@ deliver_to_last_match(const struct ul_entry *entry, const struct ul_hdr *hdr, ui
 		event.offset = 0;
 		event.data = payload;
 	} else if (hdr->length != 0) {
-		ul_copy((char *)entry->md.buf.addr + entry->md.buf.offset + hdr->offset, payload,
-			hdr->length);
+		ul_copy_payload((char *)entry->md.buf.addr + entry->md.buf.offset + hdr->offset,
+				payload, hdr->length);
 	}
 	entry->md.fn(&event, entry->md.arg);
 }
