@@ -97,6 +97,15 @@ is_at_limit(const struct ul_peer_ni *peer)
 	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
 }
 
+/* On shm an absent peer fails a dial at once, so a slow one is alive and may be busy with a crowd.
+ */
+static uint32_t
+handshake_limit_ms(const struct ulnet_net *ni)
+{
+	return ul_nid_type(ni->nid) == ULNET_NET_SHM ? ni->tunables.timeout
+						     : ul_dial_limit_ms(&ni->tunables);
+}
+
 struct o2ib_cm *
 o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_fn *timed_out)
 {
@@ -126,7 +135,7 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_f
 	cm->params.format.self_incarnation = ni->runtime->env.incarnation;
 	cm->params.format.peer = peer->key;
 	ul_timer_init(&cm->limit, timed_out);
-	ul_timer_start(&ni->runtime->control.timers, &cm->limit, ul_dial_limit_ms(&ni->tunables));
+	ul_timer_start(&ni->runtime->control.timers, &cm->limit, handshake_limit_ms(ni));
 	ul_list_init(&cm->retry.link);
 	ul_list_append(&peer->conns, &cm->peer_link);
 	ul_list_append(&o2ib->conns, &cm->ni_link);
