@@ -14,11 +14,13 @@
 #include "output.h"
 
 #define STOP_CHECK_MS 100
+#define OPTIONAL_OWNER_MS 1000 /* a stopped process must not delay a ping for long */
 
 struct search {
 	const struct options *options;
 	const struct ulnet_nid *nid; /* the wildcard matches every process */
 	const char *method;          /* a process with this command is preferred; or NULL */
+	uint32_t patience_ms;
 	glob_t paths;
 	struct process *best;
 	bool preferred;                  /* @best has @method */
@@ -160,7 +162,7 @@ collect(struct search *search, const char *const *paths, struct process *process
 static void
 ask_all(struct search *search, const char *const *paths, size_t count)
 {
-	uint64_t deadline = app_now_ns() + PROCESS_PATIENCE_MS * APP_MS;
+	uint64_t deadline = app_now_ns() + search->patience_ms * APP_MS;
 	struct process *processes = allocate((count + 1) * sizeof(*processes));
 	struct pollfd *fds = allocate((count + 1) * sizeof(*fds));
 
@@ -221,7 +223,9 @@ process_find_owner(const struct options *options, const struct ulnet_nid *nid,
 		   struct process *process)
 {
 	struct search search = {.options = options, .nid = nid, .best = process};
+	bool named = names_a_process(options) || options->node.nid.type != ULNET_NET_ANY;
 
+	search.patience_ms = named ? PROCESS_PATIENCE_MS : OPTIONAL_OWNER_MS;
 	search_everywhere(&search);
 	return search.matches == 0 && names_a_process(options) ? none_found(&search) : 0;
 }
@@ -229,8 +233,11 @@ process_find_owner(const struct options *options, const struct ulnet_nid *nid,
 int
 process_choose(const struct options *options, const char *method, struct process *process)
 {
-	struct search search = {
-		.options = options, .nid = &options->node.nid, .method = method, .best = process};
+	struct search search = {.options = options,
+				.nid = &options->node.nid,
+				.method = method,
+				.patience_ms = PROCESS_PATIENCE_MS,
+				.best = process};
 
 	search_everywhere(&search);
 	if (search.matches == 0)

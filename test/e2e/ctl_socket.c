@@ -31,6 +31,7 @@ static char runtime_dir[] = "/tmp/ulnet-socket-XXXXXX";
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static struct ulnet_engine *engine;
 static struct ulnet_net *net;
+static pid_t parent;
 static sem_t entered, released;
 
 static void
@@ -46,6 +47,15 @@ remove_runtime_dir(void)
 	}
 }
 
+/* A child runs ulnet's exit handlers, but not LeakSanitizer's, which would report our engine. */
+static void
+end_child(int status, void *unused)
+{
+	(void)unused;
+	if (getpid() != parent)
+		_exit(status);
+}
+
 static void
 start_eal(void)
 {
@@ -53,6 +63,8 @@ start_eal(void)
 				  "--no-telemetry", "-m32",     "--log-level=4"};
 	static char lcores[32], *argv[UL_COUNT(args) + 2];
 
+	parent = getpid();
+	on_exit(end_child, NULL);
 	MUST(mkdtemp(runtime_dir) != NULL);
 	setenv("RUNTIME_DIRECTORY", runtime_dir, 1);
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dpdk/ulnet%d/control.sock",

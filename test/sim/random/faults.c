@@ -287,6 +287,28 @@ stop_being_lazy(struct host *host, struct host *other)
 	repair_later(host, other, make_lazy);
 }
 
+/* This may fail for want of memory, but not with @allow NULL. */
+static void
+set_allow_lists(const struct host *host, const char *const *allow)
+{
+	for (unsigned net = 0; host->node->state == SIM_RUNNING && net < host->run->nets; net++)
+		ulnet_net_set_allow(host->node->nets[net], allow);
+}
+
+static void
+admit_all(struct host *host, struct host *other)
+{
+	(void)other;
+	set_allow_lists(host, NULL);
+}
+
+static void
+expel_all(struct host *host, struct host *other)
+{
+	set_allow_lists(host, (const char *const[]){"1@shm99", NULL});
+	repair_later(host, other, admit_all);
+}
+
 #define FAULT(fn)                                                                                  \
 	{                                                                                          \
 #fn, fn                                                                            \
@@ -315,6 +337,7 @@ static const struct {
 	FAULT(stop_engine),
 	FAULT(stop_core),
 	FAULT(stop_being_lazy),
+	FAULT(expel_all),
 };
 
 void
