@@ -55,9 +55,12 @@ next_byte(void *to, size_t size, void *arg)
 static bool
 find_request(struct session *session)
 {
-	for (; fill(session); session->in_next++)
-		if (memchr(" \t\r\n", session->in[session->in_next], 4) == NULL)
+	for (; fill(session); session->in_next++) {
+		char c = session->in[session->in_next];
+
+		if (c != ' ' && c != '\t' && c != '\r' && c != '\n')
 			return true;
+	}
 	return false;
 }
 

@@ -207,7 +207,8 @@ ul_command_peer_list(const json_t *params, json_t **result, void *arg)
 {
 	const struct ulnet_engine *engine = arg;
 	struct peers peers = {.after = ul_command_nid(params, "after")};
-	const json_t *limit = json_object_get(params, "limit");
+	const json_t *given = json_object_get(params, "limit");
+	size_t limit = given != NULL ? (size_t)json_integer_value(given) : SIZE_MAX;
 	unsigned nis = engine->links.ni_count;
 	json_t *list;
 
@@ -216,10 +217,8 @@ ul_command_peer_list(const json_t *params, json_t **result, void *arg)
 			peers.incomplete = true;
 	if (peers.count > 0)
 		qsort(peers.at, peers.count, sizeof(*peers.at), compare_peers);
-	if (limit != NULL)
-		peers.count = UL_MIN(peers.count, (size_t)json_integer_value(limit));
 	list = peers.incomplete ? NULL : json_array();
-	for (size_t i = 0; i < peers.count; i++)
+	for (size_t i = 0; i < peers.count && i < limit; i++)
 		ul_json_append(&list, describe_peer(&peers.at[i]));
 	free(peers.at);
 	return ul_json_result(result, list);
