@@ -38,6 +38,7 @@ enum peer_flag {
 	PEER_ULNET = 2,
 	PEER_RESTARTED = 4,
 	PEER_BIG_ENDIAN = 8,
+	PEER_PROCESS = 16, /* it calls with a process NID */
 };
 
 enum frame_flag {
@@ -124,7 +125,9 @@ send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
 	size_t skip = step->action % ACTIONS == ACCEPT ? UL_TCP_REQUEST_SIZE : 0;
 	uint64_t incarnation = PEER_INCARNATION + (step->b & PEER_RESTARTED);
+	bool process = skip == 0 && (step->b & PEER_PROCESS);
 
+	nid = ul_nid_with_process(nid, process);
 	close_endpoint(endpoint);
 	*endpoint = (struct endpoint){
 		.fd = fd,
@@ -135,7 +138,7 @@ send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 		.in_handshake = skip == 0,
 		.hello_intact = step->tail_size < 2,
 	};
-	ul_tcp_request_encode(wire, victim_nid, false);
+	ul_tcp_request_encode(wire, victim_nid, process);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
 			    &(struct tcp_hello){
 				    .from = nid,

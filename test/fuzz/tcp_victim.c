@@ -86,6 +86,7 @@ tcp_victim_start(unsigned flags)
 		"keepalive=0.5",
 		"peer_timeout=1",
 		"lazy_timeout=0.5",
+		"idle_timeout=0.5",
 		"ntx=32",
 		"max_conns_per_peer=6",
 		flags & TCP_VICTIM_SHALLOW ? "lazy_limit=2" : NULL,
