@@ -68,3 +68,9 @@ foreach name, script : {'ctl': 'ctl.sh', 'ctl-config': 'ctl_config.sh'}
   test(name, find_program(script), args: [ulnet_perf, ulnetctl, ulnetd], depends: ulnet_target, suite: ['e2e', 'dpdk'], kwargs: e2e)
 endforeach
 test('ctl-engine', executable('ctl-engine', 'ctl_engine.c', dependencies: test_dep), suite: ['e2e', 'threads'], kwargs: e2e)
+test(
+  'ctl-socket',
+  executable('ctl-socket', 'ctl_socket.c', dependencies: test_dep),
+  suite: ['e2e', 'threads', 'dpdk'],
+  kwargs: e2e,
+)
