@@ -16,7 +16,7 @@ test(
   find_program('operate.sh'),
   args: [ulnet_target, ulnetctl, ulnetd, volume_writer, volume_commands],
   suite: 'e2e',
-  kwargs: e2e,
+  kwargs: e2e + {'is_parallel': true},  # it mostly waits, for locks and syncs
 )
 
 # Debian's nbdkit cannot load a sanitized plugin.
