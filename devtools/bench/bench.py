@@ -60,10 +60,15 @@ def read_options() -> argparse.Namespace:
     return options
 
 
+def unwind(*_: object) -> None:
+    """Release whatever was stopped, frozen or mounted, undisturbed by a second signal."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit("bench: stopped by a signal")
+
+
 def main() -> None:
     options = read_options()
-    # Unwind, so that whatever was stopped, frozen or mounted is released.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("bench: stopped by a signal"))
+    signal.signal(signal.SIGTERM, unwind)
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         raise BenchError("it needs two CPUs")

@@ -10,13 +10,14 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 KIB, MIB = 1 << 10, 1 << 20
 LIMIT_S = 120
+END_S = 10
 RUN_S = 0.2
 PORT = 9988  # as in common.h
 NID_NUMBERS = itertools.count(1)
@@ -93,6 +94,12 @@ class Process:
     def ask(self, line: str) -> str:
         self.tell(line)
         return self.await_line()
+
+    def end(self) -> None:
+        self.child.terminate()
+        self.child.send_signal(signal.SIGCONT)
+        with suppress(subprocess.TimeoutExpired):
+            self.child.wait(END_S)
 
     def freeze(self) -> None:
         self.child.send_signal(signal.SIGSTOP)

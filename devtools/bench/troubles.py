@@ -26,6 +26,7 @@ FOR_EVER_S = 3600
 PARTITION_S = 28
 SILENT_PEERS = 9000
 SILENT_RANGE = "127.32.0.0/16"  # as in volume_load.c
+FREEZE = 'fsfreeze -f "$0" && { echo; read _; fsfreeze -u "$0"; }'
 READS, WRITES = Load("read", 4 * KIB, 8), Load("write", 4 * KIB, 8)
 
 Lasting = Callable[[], AbstractContextManager[None]]  # a trouble, while its context lasts
@@ -176,11 +177,12 @@ def hung_volume(scene: Scene, path: Path, kind: str, hang: Lasting) -> Trouble:
 def frozen_file_system(scene: Scene) -> Trouble:
     @contextmanager
     def frozen() -> Iterator[None]:
-        try:
-            output_of(["fsfreeze", "--freeze", str(file.parent)])
+        # The shell thaws when its input ends, even if this process is killed.
+        with subprocess.Popen(["sh", "-c", FREEZE, file.parent], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, start_new_session=True) as shell:
+            if shell.stdout is None or not shell.stdout.readline():
+                raise BenchError(f"cannot freeze {file.parent}")
             yield
-        finally:
-            subprocess.run(["fsfreeze", "--unfreeze", file.parent])
 
     file = scene.file_on_ext4("frozen")
     return hung_volume(scene, file, "write", frozen)

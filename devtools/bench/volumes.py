@@ -75,6 +75,8 @@ def start_target(stack: ExitStack, tools: Tools, build: Path, nid: str, *options
         "env", f"STATE_DIRECTORY={scratch_folder(stack)}", str(build / "app/ulnet-target"),
         "--lcores", f"0@{tools.server_cpu}", "--", "--nid", nid, "--port", str(PORT), *options])
     target.await_line("ready")
+    # A killed target would leave its keeper writing to the folder that is being removed.
+    stack.callback(target.end)
     return target
 
 
