@@ -15,6 +15,7 @@
 /* Besides those that are served, some may be opening or closing. */
 #define MAX_FILES (2 * ULNET_TARGET_MAX_VOLUMES)
 #define PI_BLOCK 512U
+#define CONTAINER(member, type, name) ((type *)(void *)((char *)(member)-offsetof(type, name)))
 
 enum file_fault {
 	FILE_OK,
@@ -77,6 +78,8 @@ struct file {
 	pthread_mutex_t syncing;
 	/* Changes may all hang, as on a frozen file system, while reads go on. */
 	struct workers *readers, *writers;
+	struct task check;
+	atomic_bool checking;     /* @check is with @readers */
 	atomic_uint slow_changes; /* with @writers; they may hold the inode's lock for long */
 
 	/* files.c */
@@ -144,7 +147,7 @@ int file_check(struct file *file);
 bool file_was_truncated(struct file *file);
 
 /* state.c */
-void state_set_dir(const char *dir);
+void state_set_dir(const char *given);
 
 /*
  * Set file->storage. A file that was truncated while being served has lost its data, so clients

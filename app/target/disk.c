@@ -30,15 +30,14 @@
 struct channel {
 	struct file *file; /* NULL if the channel is free */
 	struct file_core *fcore;
-	uint64_t check_due; /* the first operation after this time also checks the file */
-	bool checking;
+	uint64_t check_due; /* the first operation after this time has the file checked */
 };
 
 /* In the context of a struct ulnet_backend_io. */
 struct op {
 	struct ulnet_backend_io *io;
 	struct channel *channel;
-	bool checks, ends_period;
+	bool checks;
 	int status;
 	STAILQ_ENTRY(op) link;
 	struct task task;
@@ -92,19 +91,16 @@ is_slow_change(const struct ulnet_backend_io *io)
 static void
 on_worker_done(struct ulnet_core *core, struct ulnet_work *work)
 {
-	struct op *op = (struct op *)(void *)((char *)work - offsetof(struct op, work));
+	struct op *op = CONTAINER(work, struct op, work);
 
-	if (op->ends_period) {
-		op->channel->checking = false;
-		op->channel->check_due = ulnet_time_ns(core) + CHECK_PERIOD_NS;
-	}
+	(void)core;
 	ulnet_backend_complete(op->io, op->status);
 }
 
 static void
 run_on_worker(struct task *task)
 {
-	struct op *op = (struct op *)(void *)((char *)task - offsetof(struct op, task));
+	struct op *op = CONTAINER(task, struct op, task);
 	struct file_core *fcore = op->channel->fcore;
 	struct file *file = op->channel->file;
 
@@ -166,17 +162,33 @@ give_to_ring(struct file_core *fcore, struct op *op)
 }
 
 static void
-plan_check(struct channel *channel, struct op *op)
+check_in_background(struct task *task)
 {
-	const struct ulnet_backend_io *io = op->io;
-	const struct file *file = channel->file;
+	struct file *file = CONTAINER(task, struct file, check);
 
-	op->ends_period =
-		!channel->checking && ulnet_time_ns(channel->fcore->core) >= channel->check_due;
-	channel->checking |= op->ends_period;
+	file_check(file);
+	file->checking = false;
+}
+
+/* Under load the file is checked in the background. Returns whether @io must wait for a check. */
+static bool
+plan_check(struct channel *channel, const struct ulnet_backend_io *io)
+{
+	uint64_t now = ulnet_time_ns(channel->fcore->core), due = channel->check_due;
+	struct file *file = channel->file;
+
+	if (now >= due) {
+		channel->check_due = now + CHECK_PERIOD_NS;
+		if (now - due >= CHECK_PERIOD_NS) /* the first I/O after a pause */
+			return true;
+		if (!atomic_exchange(&file->checking, true)) {
+			file->check.fn = check_in_background;
+			workers_submit(file->readers, &file->check);
+		}
+	}
 	/* Writing the last block would regrow a truncated file, and hide the truncation. */
-	op->checks = op->ends_period || (io->op == ULNET_BACKEND_WRITE && !file->is_device &&
-					 io->offset + io->length == file->shared->size);
+	return io->op == ULNET_BACKEND_WRITE && !file->is_device &&
+	       io->offset + io->length == file->shared->size;
 }
 
 void
@@ -190,7 +202,7 @@ file_submit(void *arg, struct ulnet_backend_io *io)
 
 	op->io = io;
 	op->channel = channel;
-	plan_check(channel, op);
+	op->checks = plan_check(channel, io);
 	is_plain = is_transfer(io) && !op->checks;
 	if (is_plain && file->in_memory && fcore->copied < COPY_BUDGET)
 		copy(fcore, op);

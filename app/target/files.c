@@ -182,9 +182,13 @@ file_open(const struct file_opts *opts, struct file **opened, char error[FILE_ER
 static void
 finish_closing(struct task *task)
 {
-	struct file *file = (struct file *)(void *)((char *)task - offsetof(struct file, closing));
-	int rc = state_end_run(file);
+	struct file *file = CONTAINER(task, struct file, closing);
+	int rc;
 
+	/* A last check may still be using the file and its keeper. */
+	workers_destroy(file->readers);
+	file->readers = NULL;
+	rc = state_end_run(file);
 	if (rc != 0) {
 		files.failed = true;
 		app_log(ULNET_LOG_ERROR,

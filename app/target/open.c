@@ -145,6 +145,8 @@ measure(struct file *file, const struct stat *status, char *error)
 	/* O_DIRECT cannot write a partial block at the end of the file. */
 	file->direct = !file->in_memory && alignment != 0 && file->shared->size % alignment == 0 &&
 		       fcntl(file->fd, F_SETFL, O_DIRECT) == 0;
+	/* Linux allows this only to the file's owner. */
+	fcntl(file->fd, F_SETFL, O_NOATIME | (file->direct ? O_DIRECT : 0));
 	file->block_size = MAX(file->direct ? alignment : 1, file->pi ? PI_BLOCK : 1);
 	return 0;
 }

@@ -134,7 +134,6 @@ ulnet_target_start(struct ulnet_target *target, struct ulnet_core *core)
 		.size = sizeof(opts),
 		.portal = VOL_PORTAL,
 		.requests = TG_JOBS,
-		.context_size = sizeof(struct ulnet_volume_extents),
 		.fn = tg_on_request,
 		.arg = tcore,
 	};

@@ -11,6 +11,12 @@ span_start(const struct tg_job *job)
 	return job->range.start;
 }
 
+static struct ulnet_volume_extents *
+extents_of(const struct tg_job *job)
+{
+	return &job->tcore->extents[job - job->tcore->jobs];
+}
+
 static struct ulnet_buf
 data_of(struct tg_job *job)
 {
@@ -78,7 +84,7 @@ cut_extents(const struct tg_job *job, const struct ulnet_volume_extents *found,
 static void
 on_extents(struct tg_job *job, int status)
 {
-	struct ulnet_volume_extents *found = job->request->context;
+	struct ulnet_volume_extents *found = extents_of(job);
 	struct vol_extents reply;
 
 	if (status != 0 && status != -ENOTSUP) {
@@ -97,7 +103,7 @@ on_extents(struct tg_job *job, int status)
 static void
 look(struct tg_job *job)
 {
-	struct ulnet_volume_extents *found = job->request->context;
+	struct ulnet_volume_extents *found = extents_of(job);
 
 	if (job->op == ULNET_VOLUME_READ) {
 		tg_job_submit(job, ULNET_BACKEND_READ, job->buf, span_start(job), job->span,

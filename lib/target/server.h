@@ -146,6 +146,7 @@ struct tg_core {
 	struct tg_account *buckets[1U << TG_ACCOUNT_BITS];
 	struct tg_account accounts[TG_JOBS];
 	struct tg_job jobs[TG_JOBS];
+	struct ulnet_volume_extents extents[TG_JOBS]; /* apart from the jobs, as few need them */
 };
 
 struct ulnet_target {

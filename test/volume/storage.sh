@@ -170,10 +170,10 @@ serves_without() {
 		gives ok "discard 65536 65536" && stop_server
 }
 
-# notices_in_plain_io COMMAND CHANGE...: with no flush. The client's pause outlasts a check's period.
+# notices_in_plain_io COMMAND CHANGE...: with no flush. The client's pause outlasts two checks.
 notices_in_plain_io() {
 	new_image 1M && serve "$image" && start_client &&
-		gives ok "read 0 512 0" && "${@:2}" && sleep 0.02 && gives ENOMEDIUM "$1" && stop_server
+		gives ok "read 0 512 0" && "${@:2}" && sleep 0.03 && gives ENOMEDIUM "$1" && stop_server
 }
 
 maps_holes() {
