@@ -8,7 +8,7 @@ card_dep = declare_dependency(
   link_whole: static_library(
     'ulnet-card',
     files('card/card.c', 'card/cm.c', 'card/dma.c', 'card/host.c', 'card/kernel.c', 'card/keys.c'),
-    files('card/profile.c', 'card/queues.c'),
+    files('card/profile.c', 'card/queue_commands.c', 'card/queues.c'),
     files('twin.c'),
     dependencies: test_dep,
   ),
