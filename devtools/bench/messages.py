@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import shlex
+import shutil
 import statistics
 import subprocess
 from collections.abc import Iterator
@@ -150,6 +151,8 @@ def cliffs(tools: Tools) -> Iterator[str]:
 
 
 def plot(tools: Tools) -> Iterator[str]:
+    if shutil.which("gnuplot") is None:
+        raise Missing("it needs gnuplot")
     works = expand([f"shm:pingpong,stream:{PLOTTED}"])
     libraries = [ulnet(tools, "ulnet", tools.build), ucx(tools)]
     cases = [work.case(*(library.run(work) for library in libraries)) for work in works]
