@@ -366,6 +366,15 @@ find_sources(struct ul_shm_qp *qp, const struct ul_sge *sge, unsigned count)
 	return true;
 }
 
+/* A short WRITE that travels alone goes in smaller chunks, so that the two ends copy at once. */
+static uint32_t
+chunk_size(const struct ul_shm_qp *qp)
+{
+	return pending_writes(qp) == 0 && qp->push.rest <= 2 * (uint64_t)UL_SHM_CHUNK
+		       ? UL_SHM_CHUNK / 2
+		       : UL_SHM_CHUNK;
+}
+
 /*
  * Put the next part of @source in the ring. Returns the cost in poll budget, or 0 if there is no
  * room.
@@ -376,7 +385,7 @@ push_record(struct ul_shm_qp *qp, struct ul_shm_source *source)
 	struct ul_shm_write *record = (struct ul_shm_write *)(void *)qp->tx.at;
 	uint32_t fits = (uint32_t)(qp->tx.end - qp->tx.at) + UL_SHM_SPILL - UL_SHM_LINE;
 	bool mapped = source->data == NULL;
-	uint32_t most = mapped ? UL_SHM_SLICE : UL_MIN(UL_SHM_CHUNK, fits);
+	uint32_t most = mapped ? UL_SHM_SLICE : UL_MIN(chunk_size(qp), fits);
 	uint32_t length = UL_MIN(source->length, most);
 	uint32_t size = UL_SHM_LINE + (mapped ? 0 : ul_shm_lines(length));
 	enum ul_shm_kind kind = mapped ? UL_SHM_WRITE_MAPPED : UL_SHM_WRITE_INLINE;
