@@ -55,7 +55,7 @@ int handle_open(struct disk *disk, struct ulnet_volume_opts *opts, struct handle
 
 /* The disk's last handle to close sends disk_closed() to the application thread. */
 void handle_close(struct handle *handle);
-void disk_closed(void *disk);
+void disk_closed(void *arg); /* @arg is the disk */
 
 int disk_create_channel(void *disk, void *context);
 void disk_destroy_channel(void *disk, void *context);

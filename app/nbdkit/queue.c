@@ -9,6 +9,7 @@
 #include "shared_core.h"
 
 #define SMALL_TRANSFER 16384
+#define SLOW_TRANSFER 65536
 
 struct command {
 	TAILQ_ENTRY(command) waiting_link;
@@ -177,7 +178,11 @@ abandon(struct queue *queue, struct command *command)
 int
 queue_run(struct queue *queue, const struct ulnet_volume_io *io)
 {
-	struct command command = {.io = io, .waiting = true};
+	struct command command = {
+		.io = io,
+		.waiting = true,
+		.waiter.slow = io->length > SLOW_TRANSFER,
+	};
 
 	TAILQ_INSERT_TAIL(&queue->waiting, &command, waiting_link);
 	start_waiting(queue);

@@ -17,6 +17,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@
 #define MS (1000 * US)
 #define SECOND (1000 * MS)
 #define SPIN_NS (ULNET_SPIN_US * US)
+#define MAX_BACKOFF 511
 #define IDLE_AFTER_US 10000 /* without a request, until the idle thread takes over */
 #define IDLE_WAIT_MS 3600000
 
@@ -40,6 +42,8 @@ static struct {
 	pthread_mutex_t lock; /* of the rest */
 	struct ulnet_core *core;
 	bool spinning;
+	unsigned backoff; /* doubles with each spin in a row that was in vain */
+	unsigned skips;   /* spins to leave out before the next try */
 	struct waiter *watcher;
 	TAILQ_HEAD(, waiter) sleepers;
 	struct waiter idle;
@@ -83,9 +87,23 @@ shared_core_wake(struct waiter *waiter)
 		pthread_cond_signal(waiter->asleep_on);
 }
 
+/* Spinning is in vain if the disk is slow, or if the target needs this very CPU to answer. */
+static bool
+spin_may_pay(const struct waiter *waiter)
+{
+	if (shared.busy_poll)
+		return true;
+	if (waiter->slow)
+		return false;
+	if (shared.skips == 0)
+		return true;
+	shared.skips--;
+	return false;
+}
+
 /*
  * Poll until @waiter is woken, or the core has had no work for SPIN_NS. If another thread is doing
- * that already, poll only once, to send what this thread has submitted.
+ * that already, or it would not pay, poll only once.
  */
 static void
 spin(const struct waiter *waiter, uint64_t deadline)
@@ -93,7 +111,7 @@ spin(const struct waiter *waiter, uint64_t deadline)
 	uint64_t now, last_work;
 
 	ulnet_poll(shared.core);
-	if (shared.spinning)
+	if (waiter->woken || shared.spinning || !spin_may_pay(waiter))
 		return;
 	shared.spinning = true;
 	now = last_work = now_ns();
@@ -105,6 +123,8 @@ spin(const struct waiter *waiter, uint64_t deadline)
 			last_work = now;
 	}
 	shared.spinning = false;
+	shared.backoff = waiter->woken ? 0 : MIN(2 * shared.backoff + 1, MAX_BACKOFF);
+	shared.skips = shared.backoff / 32;
 }
 
 /* A thread has stopped polling: see that some sleeper notices the core's next work. */

@@ -13,6 +13,7 @@
 
 /* A thread that waits for a callback. Zero it before use. */
 struct waiter {
+	bool slow; /* the callback is far off: spinning would only take CPU from other threads */
 	bool woken;
 	pthread_cond_t *asleep_on; /* or NULL */
 	TAILQ_ENTRY(waiter) link;

@@ -139,13 +139,17 @@ before_fork(void)
 		find_socket_file();
 		give_up(EXIT_FAILURE);
 	}
+	/* Not after the fork: nbdkit's handler would write to a pipe that the child watches too. */
+	take_stop_signals();
 }
 
 static void
 in_child(void)
 {
-	if (report_pipe[0] >= 0)
-		close_end(0);
+	if (report_pipe[0] < 0)
+		return;
+	close_end(0);
+	return_stop_signals();
 }
 
 static void
@@ -172,7 +176,6 @@ in_parent(void)
 	if (report_pipe[0] < 0)
 		return;
 	close_end(1);
-	take_stop_signals();
 	while ((got = TEMP_FAILURE_RETRY(read(report_pipe[0], report + used, REPORT_SIZE - used))) >
 	       0)
 		used += (size_t)got;
@@ -182,6 +185,7 @@ in_parent(void)
 		if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) != 0 &&
 		    (fork_errno == EAGAIN || fork_errno == ENOMEM)) {
 			remove_socket_file();
+			return_stop_signals();
 			errno = fork_errno;
 			return;
 		}
