@@ -131,7 +131,7 @@ static int
 start(const char *const *args, bool telemetry)
 {
 	static struct ul_eal_command command;
-	int rc = ul_eal_check_host();
+	int rc = ul_eal_check_host(telemetry);
 
 	if (rc == 0)
 		rc = keep_args(args);

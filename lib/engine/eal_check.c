@@ -19,10 +19,10 @@
 #include "util/os.h"
 
 #define CPU_FILE "/sys/devices/system/cpu/cpu%d/topology/core_id"
-#define DESCRIPTORS 38 /* for EAL, an engine with one core, its control socket, a net and a peer   \
-			*/
-#define THREADS 2      /* EAL's, for interrupts and for telemetry */
-#define STACK_KIB 128  /* DPDK's telemetry threads overflow a stack of 64 KiB */
+#define DESCRIPTORS 36        /* for EAL, an engine with one core, a net and one connection */
+#define CONTROL_DESCRIPTORS 2 /* more, with the control socket */
+#define THREADS 2             /* EAL's, for interrupts and for telemetry */
+#define STACK_KIB 128         /* DPDK's telemetry threads overflow a stack of 64 KiB */
 
 static bool
 is_in_sysfs(int cpu)
@@ -101,18 +101,18 @@ open_one(unsigned index, const char **call)
 }
 
 static int
-check_descriptors(void)
+check_descriptors(unsigned needed)
 {
 	const char *call = NULL;
-	int fds[DESCRIPTORS], rc = 0;
+	int fds[DESCRIPTORS + CONTROL_DESCRIPTORS], rc = 0;
 	unsigned count = 0;
 
-	while (count < DESCRIPTORS && (fds[count] = open_one(count, &call)) >= 0)
+	while (count < needed && (fds[count] = open_one(count, &call)) >= 0)
 		count++;
-	if (count < DESCRIPTORS && errno == EMFILE)
-		rc = UL_FAIL(-EMFILE, "ulnet needs %d file descriptors, and only %u are free: %s",
-			     DESCRIPTORS, count, ul_os_advice(EMFILE));
-	else if (count < DESCRIPTORS)
+	if (count < needed && errno == EMFILE)
+		rc = UL_FAIL(-EMFILE, "ulnet needs %u file descriptors, and only %u are free: %s",
+			     needed, count, ul_os_advice(EMFILE));
+	else if (count < needed)
 		rc = ul_os_fail(call, errno);
 	while (count > 0)
 		close(fds[--count]);
@@ -157,13 +157,13 @@ check_threads_and_heap(void)
 }
 
 int
-ul_eal_check_host(void)
+ul_eal_check_host(bool telemetry)
 {
 	int rc = check_stack();
 
 	if (rc == 0)
 		rc = check_cpus();
 	if (rc == 0)
-		rc = check_descriptors();
+		rc = check_descriptors(DESCRIPTORS + (telemetry ? CONTROL_DESCRIPTORS : 0));
 	return rc != 0 ? rc : check_threads_and_heap();
 }

@@ -20,7 +20,7 @@ struct ul_eal_command {
 };
 
 /* Whether the host's limits let EAL start: 0, or a negative errno with the error text. */
-int ul_eal_check_host(void);
+int ul_eal_check_host(bool telemetry);
 
 /* The current CPU if /sys describes it, as EAL requires; else another allowed CPU, or -1. */
 int ul_eal_default_cpu(void);
