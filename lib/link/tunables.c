@@ -135,7 +135,8 @@ static const struct tunable table[] = {
 	 "least min_reconnect."},
 	{FIELD(ntx), NUMBER, 4, 65536, 512,
 	 "Operations in the first pools of descriptors, divided among the cores. Times "
-	 "pool_growth, it caps those, message buffers and scatter tables."},
+	 "pool_growth, it caps those, message buffers and scatter tables. Each peer has 128 spare "
+	 "descriptors beyond that."},
 	{FIELD(registration), CHOICE, 0, UL_REG_GLOBAL, UL_REG_AUTO,
 	 "Which key a peer is given. auto means fastreg, or once on a device without windows that "
 	 "enforce their bounds.",
