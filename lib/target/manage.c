@@ -245,6 +245,8 @@ set_identity(struct tg_volume *volume, const char *id)
 static int
 set_run(const struct ulnet_target *target, struct tg_volume *volume, struct ulnet_run *run)
 {
+	int rc;
+
 	if (volume->flags & ULNET_VOLUME_READ_ONLY)
 		return 0;
 	volume->owns_run = run == NULL;
@@ -257,7 +259,12 @@ set_run(const struct ulnet_target *target, struct tg_volume *volume, struct ulne
 		volume->history = crc64_ecma_refl(volume->run->record.storage,
 						  (const unsigned char *)volume->id, VOL_ID_SIZE) |
 				  1;
-	return 0;
+	if (volume->history != 0)
+		return 0;
+	/* Clients take an unknown history for a restart, so a mere reconnection must find this. */
+	rc = tg_random(&volume->history);
+	volume->history |= 1;
+	return rc;
 }
 
 static int
@@ -401,7 +408,6 @@ ulnet_target_grow_volume(struct ulnet_target *target, const char *name, uint64_t
 	return rc;
 }
 
-/* Every session becomes stale, so each client opens the volume again and is judged anew. */
 static bool
 are_same_ranges(const struct ul_nid_ranges *one, const struct ul_nid_ranges *other)
 {
@@ -436,6 +442,7 @@ ulnet_target_set_access(struct ulnet_target *target, const char *name,
 		unused = volume->access;
 		tg_gate_wait(&target->gate);
 		volume->access = parsed;
+		/* Every session becomes stale, so each client opens again and is judged anew. */
 		volume->valid_from = tg_sessions_divide(&target->sessions);
 		tg_gate_leave(&target->gate);
 	}

@@ -61,14 +61,15 @@ is_compatible(const struct ulnet_volume_info *first, const struct ulnet_volume_i
 /*
  * @history identifies the target's record of the volume, in which @losses counts the runs that may
  * have lost any client's changes. A new record says nothing of earlier losses, so then only this
- * client's unflushed changes are in doubt.
+ * client's unflushed changes are in doubt. A handle cannot see whether its siblings had any.
  */
 static bool
 may_have_lost_changes(const struct ul_vol_session *session, const struct vol_opened *opened)
 {
 	if (opened->history != 0 && opened->history == session->history)
 		return opened->losses != session->losses;
-	return session->changes != session->flushed;
+	return session->changes != session->flushed ||
+	       (session->has_siblings && opened->history != 0 && session->history != 0);
 }
 
 /* Returns whether anything has changed. Answers can overtake each other, so no capacity falls. */
@@ -90,6 +91,7 @@ ul_vol_session_inherit(struct ul_vol_session *session, const struct ulnet_volume
 	session->info = *sibling;
 	session->info.size = sizeof(session->info);
 	session->info.reconnects = 0;
+	session->has_siblings = true;
 	session->history = sibling->history[0];
 	session->losses = sibling->history[1];
 	session->loss_epoch = sibling->history[1] == SIBLING_HAS_LOSS;

@@ -16,6 +16,7 @@ struct ul_vol_session {
 	uint64_t history, losses; /* from the latest struct vol_opened that had a history */
 	/* The latest epoch whose open reported possibly lost changes, or 0. Flushes then fail. */
 	uint64_t loss_epoch;
+	bool has_siblings;
 };
 
 /* Start from what another handle knows of the volume. -EINVAL if no handle gave @sibling. */

@@ -204,6 +204,44 @@ TEST(a_record_of_the_end_vouches_only_for_an_orderly_one)
 	end();
 }
 
+TEST(without_a_record_a_reconnection_alone_is_no_loss)
+{
+	begin();
+	cluster.sim.stores[PLAIN].run_flags = 0;
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(write_block(0) == 0 && !is_durable());
+	sim_cut(cluster.a->hca, cluster.server->hca);
+	CHECK_EQ(io_run(other, IO(READ, .addr = back, .length = BLOCK)), 0);
+	CHECK_EQ(write_block(0), 0);
+	CHECK(flush(writer) == 0 && is_durable());
+	CHECK_EQ(write_block(0), 0);
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK_EQ(flush(writer), -EIO);
+	end();
+}
+
+TEST(a_flush_does_not_vouch_for_a_siblings_lost_write)
+{
+	struct ulnet_volume_info info = {.size = sizeof(info)};
+	struct ulnet_volume *sibling;
+	int status;
+
+	begin();
+	cluster.sim.stores[PLAIN].run_flags = ULNET_RUN_RECORD_END;
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(write_block(0) == 0 && ulnet_volume_get_info(writer, &info) == 0);
+	sibling = volume_begin(
+		cluster.a, (struct ulnet_volume_opts){.name = "plain", .sibling = &info}, &status);
+	UNTIL(status == 0);
+	target_restart(SIM_TARGET_STOPPED);
+	CHECK(flush(sibling) == 0 && is_durable());
+	CHECK_EQ(write_block(0), 0);
+	target_restart(SIM_TARGET_POWER_FAILED);
+	CHECK(flush(sibling) == -EIO && !is_durable());
+	volume_close(sibling);
+	end();
+}
+
 TEST(state_in_another_format_is_refused_and_left_alone)
 {
 	struct store *store = &cluster.sim.stores[PLAIN];
