@@ -202,7 +202,8 @@ status_for_client(struct tg_volume *volume, int status)
 			volume->run->gone = true;
 	}
 	if (status > 0 || status < -4095 || status == -ESTALE || status == -ESHUTDOWN ||
-	    status == -EBADMSG || status == -ENODEV || status == -EACCES)
+	    status == -ECANCELED || status == -EBADMSG || status == -ENODEV || status == -EACCES ||
+	    status == -EMEDIUMTYPE)
 		return -EIO;
 	return status;
 }

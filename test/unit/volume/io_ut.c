@@ -322,6 +322,18 @@ TEST(the_files_errors_come_back)
 	end();
 }
 
+/* The client would take the first for a call to resend, and the second for other storage. */
+TEST(a_back_ends_errors_do_not_pass_for_the_protocols)
+{
+	begin("plain");
+	cluster.sim.errors[DISK_WRITE] = -ECANCELED;
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = 512)), -EIO);
+	CHECK_EQ(cluster.sim.started[DISK_WRITE], 1);
+	cluster.sim.errors[DISK_READ] = -EMEDIUMTYPE;
+	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = 512)), -EIO);
+	end();
+}
+
 TEST(malformed_requests_get_an_errno)
 {
 	union {
