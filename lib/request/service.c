@@ -8,12 +8,13 @@
 #include "util/log.h"
 #include "util/sized.h"
 
-#define DEFAULT_REQUESTS 512
+#define DEFAULT_REQUESTS 4096
 #define DEFAULT_WINDOW 128
 #define DEFAULT_MAX_TIMEOUT_MS 120000
 #define MAX_REQUESTS 65536
 #define MAX_CONTEXT 65536
 #define STOP_TIMER_MS 100
+#define RETRY_PATIENCE 64
 
 static void on_request(const struct ulnet_event *event, void *arg);
 
@@ -89,7 +90,7 @@ on_retry(void *arg)
 	struct ulnet_service *service = arg;
 
 	service->busy++;
-	rq_resume(service);
+	rq_resume(service, RETRY_PATIENCE);
 	repost(service);
 	service->busy--;
 }
@@ -128,7 +129,7 @@ serve(struct rq_slot *slot, const char *lent, uint32_t length, uint64_t now)
 	slot->in_time = false;
 	/* A pull of inline data has ended already. */
 	if (!ul_list_empty(&service->ended))
-		rq_resume(service);
+		rq_resume(service, 1);
 	service->serving_at = 0;
 	if (inline_length != 0 && slot->state == RQ_HELD)
 		slot->inline_data =
@@ -206,7 +207,7 @@ on_sentinel(const struct ulnet_event *event, void *arg)
 		ul_portal_release(service->engine, service->opts.portal);
 	service->stopping = true;
 	service->core_gone = true;
-	rq_resume(service);
+	rq_resume(service, 1);
 	service->busy--;
 }
 

@@ -183,8 +183,11 @@ int rq_check_range(const struct ulnet_request *request, uint32_t access, uint32_
 void rq_send_reply(struct rq_slot *slot, enum rq_kind kind, const struct ulnet_buf *buf,
 		   ulnet_request_done_fn *fn, uint64_t now);
 
-/* Retry the transfers on @unsent, and finish those on @ended. Only from an event or a timer. */
-void rq_resume(struct ulnet_service *service);
+/*
+ * Retry the transfers on @unsent until @patience of them have been refused, and finish those on
+ * @ended. Only from an event or a timer.
+ */
+void rq_resume(struct ulnet_service *service, unsigned patience);
 
 /* Cancel the slot's transfers. */
 void rq_cancel(struct rq_slot *slot);

@@ -168,7 +168,7 @@ continue_transfer(struct rq_transfer *transfer)
 	else if (transfer->in_flight == 0)
 		finish(transfer);
 	if (UL_UNLIKELY(!ul_list_empty(&service->unsent) || service->core_gone))
-		rq_resume(service);
+		rq_resume(service, 1);
 	service->busy--;
 }
 
@@ -185,18 +185,17 @@ on_piece(const struct ulnet_event *event, void *arg)
 }
 
 void
-rq_resume(struct ulnet_service *service)
+rq_resume(struct ulnet_service *service, unsigned patience)
 {
 	struct rq_transfer *transfer;
 
-	while ((transfer = UL_LIST_FIRST(&service->unsent, struct rq_transfer, link)) != NULL) {
+	/* Descriptors may be short for one peer only, so a refused transfer goes to the back. */
+	while (patience != 0 &&
+	       (transfer = UL_LIST_FIRST(&service->unsent, struct rq_transfer, link)) != NULL) {
 		int rc = service->core_gone ? -ESHUTDOWN
 					    : start_pieces(transfer, ulnet_time_ns(service->core));
 
-		if (rc == -EAGAIN && transfer->in_flight == 0) {
-			rq_resume_later(service);
-			break;
-		}
+		patience -= rc == -EAGAIN;
 		ul_list_remove(&transfer->link);
 		take_start_status(transfer, rc);
 	}

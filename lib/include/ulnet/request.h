@@ -140,7 +140,7 @@ typedef void ulnet_request_done_fn(struct ulnet_request *request, int status, vo
 struct ulnet_service_opts {
 	uint32_t size;
 	uint32_t portal;   /**< 1 to 62; it is lazy while it has a service */
-	uint32_t requests; /**< most requests held at once: by default 512, at most 65,536 */
+	uint32_t requests; /**< most requests held at once: by default 4,096, at most 65,536 */
 	/** Most requests of one client at once, by default 128; fewer if many share the service. */
 	uint32_t window;
 	uint32_t context_size;   /**< at most 65,536 */

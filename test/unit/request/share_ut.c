@@ -8,9 +8,11 @@
 #define DEPTH 128
 #define CROWD 10000
 #define INCAST 100
+#define FEW_SLOTS 512
 
 static uint8_t near[65536], far[65536];
 static struct outcome many[DEPTH];
+static unsigned succeeded;
 
 static void
 answer_all(void)
@@ -20,17 +22,17 @@ answer_all(void)
 }
 
 static void
-ignore_result(const struct ulnet_call_result *result, void *arg)
+count_success(const struct ulnet_call_result *result, void *arg)
 {
-	(void)result;
 	(void)arg;
+	succeeded += result->status == 0;
 }
 
 static void
 start_calls(struct ulnet_client *client, unsigned count, struct ulnet_call call)
 {
 	call.size = sizeof(call);
-	call.fn = ignore_result;
+	call.fn = count_success;
 	while (count-- != 0)
 		CHECK_EQ(ulnet_call_start(client, &call, NULL), 0);
 }
@@ -51,29 +53,40 @@ healthy_depth(void)
 	return depth;
 }
 
-TEST(stopped_readers_leave_slots_for_others)
+static void
+start_reads(struct ulnet_client *client, unsigned count)
 {
-	struct ulnet_client *clients[8];
-	struct sim_node *nodes[8];
+	start_calls(client, count,
+		    (struct ulnet_call){.access = ULNET_BULK_PUSH, .bulk = flat(near, 65536)});
+	rig_run_for(20);
+}
 
-	pair_start(0, NULL);
-	for (unsigned i = 0; i < UL_COUNT(nodes); i++) {
-		struct ulnet_call call = {.access = ULNET_BULK_PULL | ULNET_BULK_PUSH,
-					  .bulk = flat(near, 65536)};
+static void
+answer_reads(void)
+{
+	while (pair.held_count != 0)
+		CHECK_EQ(ulnet_request_reply(next_request(), REPLY(.data = flat(far, 65536))), 0);
+}
 
+/* The depth that a client gets beside @count that have stopped with DEPTH reads each. */
+static unsigned
+depth_beside_stopped_readers(uint32_t requests, unsigned count)
+{
+	struct ulnet_client *clients[20];
+	struct sim_node *nodes[20];
+	unsigned depth;
+
+	pair_start(requests, NULL);
+	for (unsigned i = 0; i < count; i++) {
 		nodes[i] = sim_node_add(world, &(struct sim_node_config){0});
 		clients[i] = client_start(nodes[i], DEPTH);
-		start_calls(clients[i], DEPTH, call);
-		rig_run_for(20);
+		start_reads(clients[i], DEPTH);
 		sim_node_freeze(nodes[i], true);
-		while (pair.held_count != 0)
-			CHECK_EQ(ulnet_request_reply(next_request(),
-						     REPLY(.data = flat(far, 65536))),
-				 0);
+		answer_reads();
 		rig_run_for(400);
 	}
-	CHECK(healthy_depth() >= 3);
-	for (unsigned i = 0; i < UL_COUNT(nodes); i++) {
+	depth = healthy_depth();
+	for (unsigned i = 0; i < count; i++) {
 		sim_node_freeze(nodes[i], false);
 		client_stop(clients[i]);
 	}
@@ -82,6 +95,37 @@ TEST(stopped_readers_leave_slots_for_others)
 	rig_run_for(400);
 	CHECK_EQ(healthy_depth(), DEPTH);
 	pair_stop();
+	return depth;
+}
+
+TEST(stopped_readers_leave_slots_for_others)
+{
+	CHECK_EQ(depth_beside_stopped_readers(0, 20), DEPTH);
+	CHECK(depth_beside_stopped_readers(FEW_SLOTS, 8) >= 3);
+}
+
+/* Each node has more replies due than it may have descriptors. */
+TEST(a_reply_that_lacks_a_descriptor_does_not_wait_behind_a_stopped_peers)
+{
+	struct ulnet_client *clients[4];
+	struct sim_node *stopped;
+
+	pair_start(0, LIST("ntx=4", "pool_growth=1"));
+	stopped = sim_node_add(world, &(struct sim_node_config){0});
+	for (unsigned i = 0; i < UL_COUNT(clients); i++) {
+		clients[i] = client_start(i < 2 ? stopped : pair.a, DEPTH);
+		start_reads(clients[i], DEPTH);
+	}
+	CHECK_EQ(pair.held_count, UL_COUNT(clients) * DEPTH);
+	sim_node_freeze(stopped, true);
+	succeeded = 0;
+	answer_reads();
+	AWAIT(succeeded == 2 * DEPTH, 250);
+	sim_node_freeze(stopped, false);
+	UNTIL(succeeded == 4 * DEPTH);
+	for (unsigned i = 0; i < UL_COUNT(clients); i++)
+		client_stop(clients[i]);
+	pair_stop();
 }
 
 TEST(calls_that_time_out_and_start_again_take_no_further_slots)
@@ -89,7 +133,7 @@ TEST(calls_that_time_out_and_start_again_take_no_further_slots)
 	struct ulnet_request *hung[DEPTH];
 	struct ulnet_client *resender;
 
-	pair_start(0, NULL);
+	pair_start(FEW_SLOTS, NULL);
 	resender = client_start(pair.a, DEPTH);
 	for (unsigned round = 0; round < 6; round++) {
 		start_calls(resender, DEPTH, (struct ulnet_call){.timeout_ms = 200});
@@ -132,7 +176,7 @@ TEST(deferred_calls_wait_cheaply_and_let_the_same_client_go_on)
 {
 	struct outcome got;
 
-	pair_start(0, NULL);
+	pair_start(FEW_SLOTS, NULL);
 	pair.serve = defer_if_stuck;
 	stuck = true;
 	for (unsigned i = 0; i < 100; i++)
@@ -157,7 +201,7 @@ TEST(stalled_clients_do_not_shrink_the_share_of_the_others)
 	static struct ulnet_client *clients[200];
 	struct ulnet_request *hung[UL_COUNT(clients)];
 
-	pair_start(0, NULL);
+	pair_start(FEW_SLOTS, NULL);
 	for (unsigned i = 0; i < UL_COUNT(clients); i++) {
 		clients[i] = client_start(pair.a, 1);
 		start_calls(clients[i], 1, (struct ulnet_call){0});
@@ -247,7 +291,7 @@ fairness(unsigned count, unsigned depth, unsigned rounds)
 	static struct caller callers[CROWD];
 	unsigned least = UINT32_MAX, total = 0;
 
-	pair_start_with(0, (struct sim_node_config){.max_exposed = 2 * CROWD});
+	pair_start_with(FEW_SLOTS, (struct sim_node_config){.max_exposed = 2 * CROWD});
 	for (unsigned i = 0; i < count; i++) {
 		callers[i] = (struct caller){client_start(pair.a, depth), 0};
 		for (unsigned k = 0; k < depth; k++)
