@@ -8,15 +8,30 @@
 #include <ulnet/volume.h>
 #include <unistd.h>
 
+/* A reload compares paths as text. ".." has to stay, as it may follow a symbolic link. */
+static void
+drop_empty_steps(char *path)
+{
+	char *to = path;
+
+	for (const char *from = path; *from != '\0'; from++) {
+		if (strncmp(from, "/./", 3) == 0)
+			from++;
+		else if (strncmp(from, "//", 2) != 0)
+			*to++ = *from;
+	}
+	*to = '\0';
+}
+
 json_t *
 app_absolute_path(const char *path)
 {
 	char *here = path[0] != '/' ? getcwd(NULL, 0) : NULL, *whole;
 	json_t *text = NULL;
 
-	if (here == NULL)
-		return json_string_nocheck(path);
-	if (asprintf(&whole, "%s/%s", strcmp(here, "/") != 0 ? here : "", path) >= 0) {
+	if (asprintf(&whole, "%s%s%s", here != NULL ? here : "", here != NULL ? "/" : "", path) >=
+	    0) {
+		drop_empty_steps(whole);
 		text = json_string_nocheck(whole);
 		free(whole);
 	}
