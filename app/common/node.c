@@ -116,7 +116,10 @@ static void
 parse(const struct app_command *command, const char *letters, int argc, char **argv,
       struct app_node_opts *opts)
 {
-	int skipped = take_eal_args(argc, argv, opts);
+	bool takes_words = letters[0] == '-';
+	/* EAL arguments start with an option. After a word, a -- only ends the options. */
+	int skipped =
+		takes_words && argc > 1 && argv[1][0] != '-' ? 0 : take_eal_args(argc, argv, opts);
 
 	argc -= skipped;
 	argv += skipped;
@@ -133,6 +136,8 @@ parse(const struct app_command *command, const char *letters, int argc, char **a
 				argv[at]);
 		take_option(command, option, opts);
 	}
+	while (takes_words && optind < argc)
+		command->take(1, argv[optind++], command->arg);
 	if (optind < argc)
 		app_usage_error("unexpected argument '%s': see --help", argv[optind]);
 }

@@ -108,7 +108,8 @@ run_verb(const struct options *options)
 	int status;
 
 	snprintf(method, sizeof(method), "%s_list", noun);
-	status = process_choose(options, method, &process);
+	status = process_choose(options, method,
+				strcmp(verb, "list") == 0 ? INTENT_READ : INTENT_CHANGE, &process);
 	if (status != 0)
 		return status;
 	snprintf(method, sizeof(method), "%s_%s", noun, verb);
@@ -131,7 +132,7 @@ choose_and_call(const struct options *options, const char *method, json_t *param
 		const char *heading)
 {
 	struct process process;
-	int status = process_choose(options, method, &process);
+	int status = process_choose(options, method, INTENT_CHANGE, &process);
 
 	if (status == 0)
 		status = call_and_print(options, &process, method, json_incref(params), heading);

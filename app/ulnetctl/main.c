@@ -42,8 +42,7 @@ static const char help[] =
 	"  -v, --verbose        show tunables, details of peers, or every counter\n"
 	"  --timeout SECONDS    for ping (default 5), or for a change (default 120)\n"
 	"  --interval SECONDS   for top (default 1)\n"
-	"  --count N            how many tables top prints; by default one, but on a terminal no "
-	"end\n"
+	"  --count N            how often top prints; by default once, or on a terminal forever\n"
 	"  --pid PID            the process to ask\n"
 	"  --socket PATH        the control socket of the process to ask\n";
 
@@ -233,6 +232,14 @@ take_operands(const struct command *command, struct given *given)
 static void
 check_options(const struct command *command, const struct options *options)
 {
+	/* In `--nid 7@shm -- volume remove v`, ignoring the NID could remove another target's
+	 * volume. */
+	if (options->node.eal_args[0] != NULL &&
+	    (command->run == run_verb || command->run == run_call || command->run == run_reload))
+		app_usage_error(
+			"'%s' is before a --, where EAL arguments go, and %s takes none: put "
+			"the command first",
+			options->node.eal_args[0], command->name);
 	if (json_object_size(options->params) > 0 && command->run != run_verb)
 		app_usage_error("%s has no parameter '%s': see --help", command->name,
 				json_object_iter_key(json_object_iter(options->params)));

@@ -211,7 +211,7 @@ run_metrics(const struct options *options)
 {
 	struct process process;
 	struct sample sample;
-	int status = process_choose(options, "volume_list", &process);
+	int status = process_choose(options, "volume_list", INTENT_READ, &process);
 
 	if (status != 0)
 		return status;

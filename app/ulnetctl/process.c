@@ -151,11 +151,33 @@ int
 process_connect(const char *path, struct process *process)
 {
 	int fd = dial(path, SOCK_STREAM);
+	struct ucred peer = {0};
 
 	if (fd == -EPROTOTYPE)
 		fd = dial_by_telemetry(path);
 	*process = (struct process){.fd = fd >= 0 ? fd : -1};
-	return fd >= 0 ? send_request(fd, "process_get", NULL) : fd;
+	if (fd < 0)
+		return fd;
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+	process->pid = peer.pid;
+	return send_request(fd, "process_get", NULL);
+}
+
+bool
+process_is_stopped(const struct process *process)
+{
+	char path[32], line[128];
+	bool stopped = false;
+	FILE *status;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", process->pid);
+	status = fopen(path, "re");
+	if (status == NULL)
+		return false;
+	while (!stopped && fgets(line, sizeof(line), status) != NULL)
+		stopped = strncmp(line, "State:\tT", strlen("State:\tT")) == 0;
+	fclose(status);
+	return stopped;
 }
 
 int

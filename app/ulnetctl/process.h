@@ -11,7 +11,7 @@
 
 struct process {
 	int fd;
-	int pid;
+	int pid;      /* from the socket until the process has answered */
 	json_t *info; /* the result of process_get */
 	json_t *nids; /* strings, in @info; NULL if there is no such process */
 };
@@ -22,6 +22,9 @@ struct process {
  */
 int process_connect(const char *path, struct process *process);
 int process_greet(struct process *process);
+
+/* Whether a signal has stopped the process, which then cannot answer. */
+bool process_is_stopped(const struct process *process);
 
 void process_close(struct process *process);
 

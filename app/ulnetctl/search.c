@@ -14,19 +14,22 @@
 #include "output.h"
 
 #define STOP_CHECK_MS 100
-#define OPTIONAL_OWNER_MS 1000 /* a stopped process must not delay a ping for long */
+#define OPTIONAL_OWNER_MS 1000 /* a hung process must not delay a ping for long */
+#define STOPPED_MS 300         /* for a process that is stopped only for a moment */
 
 struct search {
 	const struct options *options;
 	const struct ulnet_nid *nid; /* the wildcard matches every process */
 	const char *method;          /* a process with this command is preferred; or NULL */
 	uint32_t patience_ms;
+	uint64_t began_ns;
 	glob_t paths;
 	struct process *best;
 	bool preferred;                  /* @best has @method */
 	unsigned matches;                /* processes that are as good as @best */
 	char seen[APP_LINE_SIZE / 2];    /* the NIDs of all processes */
 	char failure[APP_LINE_SIZE / 4]; /* the error of a socket that could not be queried */
+	char stopped[48];                /* names a stopped process */
 };
 
 static void
@@ -136,12 +139,12 @@ is_finished(const struct search *search)
 	return app_stopping() || (search->matches > 0 && is_exact(search));
 }
 
-/* Take the answers that have come. Returns whether any process has yet to answer. */
+/* Take the answers that have come. Returns whether any process may yet answer. */
 static bool
 collect(struct search *search, const char *const *paths, struct process *processes,
 	struct pollfd *fds, size_t count)
 {
-	bool waiting = false;
+	bool waiting = false, late = app_now_ns() - search->began_ns > STOPPED_MS * APP_MS;
 
 	for (size_t i = 0; i < count; i++) {
 		if (processes[i].fd >= 0 && fds[i].revents != 0) {
@@ -151,6 +154,10 @@ collect(struct search *search, const char *const *paths, struct process *process
 				consider(search, &processes[i]);
 			else
 				note_failure(search, paths[i], rc);
+			process_close(&processes[i]);
+		} else if (processes[i].fd >= 0 && late && process_is_stopped(&processes[i])) {
+			snprintf(search->stopped, sizeof(search->stopped),
+				 "; process %d is stopped by a signal", processes[i].pid);
 			process_close(&processes[i]);
 		}
 		fds[i] = (struct pollfd){.fd = processes[i].fd, .events = POLLIN};
@@ -162,7 +169,7 @@ collect(struct search *search, const char *const *paths, struct process *process
 static void
 ask_all(struct search *search, const char *const *paths, size_t count)
 {
-	uint64_t deadline = app_now_ns() + search->patience_ms * APP_MS;
+	uint64_t deadline = search->began_ns + search->patience_ms * APP_MS;
 	struct process *processes = allocate((count + 1) * sizeof(*processes));
 	struct pollfd *fds = allocate((count + 1) * sizeof(*fds));
 
@@ -191,6 +198,7 @@ static void
 search_everywhere(struct search *search)
 {
 	*search->best = (struct process){.fd = -1};
+	search->began_ns = app_now_ns();
 	if (search->options->socket != NULL) {
 		ask_all(search, &search->options->socket, 1);
 		return;
@@ -212,10 +220,11 @@ none_found(const struct search *search)
 		snprintf(which, sizeof(which), " %d", options->pid);
 	return app_error(
 		APP_EXIT_FAILURE,
-		"found no ulnet process%s in %s%s%s%s: start one, run as its user, or give "
+		"found no ulnet process%s in %s%s%s%s%s: start one, run as its user, or give "
 		"its RUNTIME_DIRECTORY or --socket",
 		which, options->socket != NULL ? options->socket : runtime_directory(),
-		search->seen[0] != '\0' ? ", only" : "", search->seen, search->failure);
+		search->seen[0] != '\0' ? ", only" : "", search->seen, search->failure,
+		search->stopped);
 }
 
 int
@@ -231,7 +240,8 @@ process_find_owner(const struct options *options, const struct ulnet_nid *nid,
 }
 
 int
-process_choose(const struct options *options, const char *method, struct process *process)
+process_choose(const struct options *options, const char *method, enum intent intent,
+	       struct process *process)
 {
 	struct search search = {.options = options,
 				.nid = &options->node.nid,
@@ -242,10 +252,17 @@ process_choose(const struct options *options, const char *method, struct process
 	search_everywhere(&search);
 	if (search.matches == 0)
 		return none_found(&search);
-	if (is_exact(&search) || (search.matches == 1 && search.failure[0] == '\0'))
+	if (is_exact(&search))
 		return 0;
+	if (search.matches == 1 && search.failure[0] == '\0') {
+		if (search.stopped[0] == '\0')
+			return 0;
+		if (search.preferred && intent == INTENT_READ)
+			return app_error(0, "warning: asking process %d%s", process->pid,
+					 search.stopped);
+	}
 	process_close(process);
 	return app_error(APP_EXIT_USAGE,
-			 "several ulnet processes run, with%s%s: choose with --nid or --pid",
-			 search.seen, search.failure);
+			 "several ulnet processes run, with%s%s%s: choose with --nid or --pid",
+			 search.seen, search.failure, search.stopped);
 }

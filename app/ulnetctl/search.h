@@ -8,6 +8,11 @@
 
 #define SERVICE_DIRECTORY "/run/ulnet" /* the RuntimeDirectory of ulnetd.service */
 
+enum intent {
+	INTENT_READ,
+	INTENT_CHANGE,
+};
+
 /* Where a process of this user, started now, would keep its socket. */
 const char *runtime_directory(void);
 
@@ -17,8 +22,10 @@ int process_find_owner(const struct options *options, const struct ulnet_nid *ni
 
 /*
  * Open the process that --socket, --pid or --nid names, or else the only one that has the command
- * @method, or else the only ulnet process. @method may be NULL. Returns the exit status.
+ * @method, or else the only ulnet process. @method may be NULL. A stopped process may be the one
+ * that is meant, so only INTENT_READ passes it over for one with @method. Returns the exit status.
  */
-int process_choose(const struct options *options, const char *method, struct process *process);
+int process_choose(const struct options *options, const char *method, enum intent intent,
+		   struct process *process);
 
 #endif

@@ -283,7 +283,7 @@ show(const struct options *options, gather_fn *gather, enum indent indent)
 {
 	struct process process;
 	json_t *tree;
-	int rc = process_choose(options, NULL, &process);
+	int rc = process_choose(options, NULL, INTENT_READ, &process);
 
 	if (rc != 0)
 		return rc;

@@ -281,7 +281,7 @@ run_top(const struct options *options)
 						: 1;
 	struct sample before, after;
 	struct process process;
-	int status = process_choose(options, "volume_list", &process);
+	int status = process_choose(options, "volume_list", INTENT_READ, &process);
 
 	if (status != 0)
 		return status;

@@ -84,6 +84,21 @@ bad_commands_name_the_cause_and_change_nothing() {
 		prints volume list <before && [[ $(stat -c %s a.img) == 4194304 ]] && ctl volume add w b.img
 }
 
+a_double_dash_ends_the_options() {
+	serve --volume v=a.img && ctl volume add --ro -- -x b.img && ctl volume add -- reload c.img &&
+		fails 2 "'--nid' is before a --" --nid "$other_nid" -- volume remove v &&
+		volumes_are "-x reload v" && ctl volume remove -- -x && volumes_are "reload v"
+}
+
+a_stopped_process_delays_nothing() {
+	start_plain_daemon --nid "$other_nid" && kill -STOP "$daemon" || return
+	local stopped=$daemon
+	serve --volume v=a.img && volumes_are v && grep -q "process $stopped is stopped" "$err" &&
+		ctl metrics && fails 2 "process $stopped is stopped.*--nid" volume remove v &&
+		fails 1 "process $stopped is stopped" net show --nid "$other_nid" &&
+		ctl volume remove v --nid "$nid"
+}
+
 start_writer() {
 	"$writer" --target "$nid" --nid "$other_nid" --volume v --file a.img >writer.log 2>&1 &
 	client=$!
@@ -160,6 +175,13 @@ a_reload_follows_the_file() {
 		stop_writer
 }
 
+a_reload_adopts_a_volume_from_a_command() {
+	echo volume: >"$conf" && serve --config "$conf" && ctl volume add v ./a.img &&
+		configure "name: v, path: $scratch//a.img" &&
+		shows '.reload | .added + .reopened == []' reload && echo volume: >"$conf" &&
+		shows '.reload.removed == ["v"]' reload
+}
+
 a_bad_file_changes_nothing() {
 	local good=('name: v, path: a.img, allow: 5@shm' 'name: new, path: c.img')
 	configure 'name: v, path: a.img' 'name: old, path: b.img' && serve --config "$conf" &&
@@ -218,6 +240,8 @@ fi
 check "volumes are added, listed, grown and removed" adds_lists_grows_and_removes
 check "access lists say who may write" access_lists_say_who_may_write
 check "a bad command names its cause, and changes nothing" bad_commands_name_the_cause_and_change_nothing
+check "a name after -- is neither an option nor a command" a_double_dash_ends_the_options
+check "a stopped process is passed over for reading, but not for a change" a_stopped_process_delays_nothing
 check "client list and top show who is busy" shows_who_is_busy
 check "the metrics count what happened" metrics_count_what_happened
 if command -v promtool >/dev/null; then
@@ -227,6 +251,7 @@ else
 fi
 check "an export restores the volumes" an_export_restores_the_volumes
 check "a reload follows the file, and leaves other volumes alone" a_reload_follows_the_file
+check "a reload adopts a volume that a command added, however its path is written" a_reload_adopts_a_volume_from_a_command
 check "a bad file changes nothing" a_bad_file_changes_nothing
 check "a reload replaces the allow list and the peers" a_reload_replaces_the_allow_list_and_the_peers
 if unshare -rn ip link set lo up 2>/dev/null; then
