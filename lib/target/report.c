@@ -113,19 +113,9 @@ end_listing(const struct uses *uses)
 }
 
 static void
-add_counts(struct ulnet_target_counts *sums, const struct tg_counts *counts)
-{
-	for (unsigned op = 0; op < ULNET_TARGET_OPS; op++) {
-		sums[op].errors += counts[op].errors;
-		sums[op].bytes += counts[op].bytes;
-		sums[op].ops += counts[op].ops;
-	}
-}
-
-static void
 add_channel(struct ulnet_target_volume_info *info, const struct tg_channel *channel)
 {
-	add_counts(info->counts, channel->counts);
+	tg_counts_add(info->counts, channel->counts);
 	for (unsigned op = 0; op < ULNET_TARGET_OPS; op++) {
 		info->latency[op].total_ns += channel->latency[op].total_ns;
 		for (unsigned i = 0; i < ULNET_LATENCY_BUCKETS; i++)
@@ -210,7 +200,6 @@ add_to_client(struct ulnet_target_client_info *info, const struct use *use)
 	info->idle_ns = UL_MIN(info->idle_ns, use->age_ns);
 	if (use->session != NULL) {
 		info->handles++;
-		add_counts(info->counts, use->session->counts);
 		return;
 	}
 	info->in_flight[use->op]++;
@@ -242,6 +231,10 @@ ulnet_target_list_clients(struct ulnet_target *target, const char *name, ulnet_t
 
 		for (; i < uses.count && compare_uses(first, &uses.all[i]) == 0; i++)
 			add_to_client(&info, &uses.all[i]);
+		tg_gate_wait(&target->gate);
+		tg_sessions_count(&target->sessions, first->peer, first->volume->first_token,
+				  info.counts);
+		tg_gate_leave(&target->gate);
 		fn(&info, arg);
 	}
 	end_listing(&uses);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of sessions, indexed by client. */
+/* The table of sessions, indexed by client, and by peer and volume. */
 #include "target/sessions.h"
 
 #define CANDIDATES 8 /* sessions that an open considers for reuse */
@@ -15,12 +15,83 @@ link_to(struct tg_sessions *sessions, uint64_t client)
 	return link;
 }
 
+static uint32_t *
+peer_bucket(struct tg_sessions *sessions, uint64_t peer, uint64_t volume)
+{
+	return &sessions->by_peer[ul_hash(peer + ul_hash(volume, 32), TG_SESSION_BITS)];
+}
+
+/* The first session of @peer on @volume from @link on in a bucket of by_peer, or NULL. */
+static struct tg_session *
+find_of_peer(struct tg_sessions *sessions, uint32_t link, uint64_t peer, uint64_t volume)
+{
+	for (; link != 0; link = sessions->table[link - 1].peer_next)
+		if (sessions->table[link - 1].peer == peer &&
+		    sessions->table[link - 1].volume == volume)
+			return &sessions->table[link - 1];
+	return NULL;
+}
+
+/* Give the session its peer and volume, and start its counts. */
+static void
+join_peer(struct tg_sessions *sessions, uint32_t index, const struct tg_opening *opening)
+{
+	struct tg_session *session = &sessions->table[index];
+	uint32_t *bucket = peer_bucket(sessions, opening->peer, opening->first_token);
+
+	for (unsigned op = 0; op < ULNET_TARGET_OPS; op++) {
+		atomic_store_explicit(&session->counts[op].ops, 0, memory_order_relaxed);
+		atomic_store_explicit(&session->counts[op].bytes, 0, memory_order_relaxed);
+		atomic_store_explicit(&session->counts[op].errors, 0, memory_order_relaxed);
+	}
+	session->peer = opening->peer;
+	session->volume = opening->first_token;
+	session->peer_previous = 0;
+	session->peer_next = *bucket;
+	if (*bucket != 0)
+		sessions->table[*bucket - 1].peer_previous = index + 1;
+	*bucket = index + 1;
+}
+
+static void
+leave_peer(struct tg_sessions *sessions, struct tg_session *session)
+{
+	uint32_t *bucket = peer_bucket(sessions, session->peer, session->volume);
+	struct tg_session *heir;
+
+	if (session->peer_previous != 0)
+		sessions->table[session->peer_previous - 1].peer_next = session->peer_next;
+	else
+		*bucket = session->peer_next;
+	if (session->peer_next != 0)
+		sessions->table[session->peer_next - 1].peer_previous = session->peer_previous;
+	heir = find_of_peer(sessions, *bucket, session->peer, session->volume);
+	for (unsigned op = 0; heir != NULL && op < ULNET_TARGET_OPS; op++) {
+		heir->counts[op].ops += session->counts[op].ops;
+		heir->counts[op].bytes += session->counts[op].bytes;
+		heir->counts[op].errors += session->counts[op].errors;
+	}
+}
+
+void
+tg_sessions_count(struct tg_sessions *sessions, uint64_t peer, uint64_t first_token,
+		  struct ulnet_target_counts *sums)
+{
+	uint32_t link = *peer_bucket(sessions, peer, first_token);
+
+	for (const struct tg_session *session;
+	     (session = find_of_peer(sessions, link, peer, first_token)) != NULL;
+	     link = session->peer_next)
+		tg_counts_add(sums, session->counts);
+}
+
 static void
 release(struct tg_sessions *sessions, uint32_t index)
 {
 	struct tg_session *session = &sessions->table[index];
 
 	session->token = 0;
+	leave_peer(sessions, session);
 	*link_to(sessions, session->client) = session->next;
 	session->next = sessions->free;
 	sessions->free = index + 1;
@@ -71,16 +142,6 @@ add(struct tg_sessions *sessions, uint64_t client, uint64_t now)
 	return index;
 }
 
-static void
-clear_counts(struct tg_session *session)
-{
-	for (unsigned op = 0; op < ULNET_TARGET_OPS; op++) {
-		atomic_store_explicit(&session->counts[op].ops, 0, memory_order_relaxed);
-		atomic_store_explicit(&session->counts[op].bytes, 0, memory_order_relaxed);
-		atomic_store_explicit(&session->counts[op].errors, 0, memory_order_relaxed);
-	}
-}
-
 bool
 tg_session_open(struct tg_sessions *sessions, const struct tg_opening *opening,
 		struct tg_pass *pass)
@@ -97,13 +158,16 @@ tg_session_open(struct tg_sessions *sessions, const struct tg_opening *opening,
 	session = &sessions->table[pass->index];
 	previous = atomic_exchange(&session->token, 0);
 	/* A client whose earlier opens were lost, or forgotten, may be new to this run too. */
-	if (previous < opening->first_token || previous % TG_PLACES != opening->place) {
+	if (previous < opening->first_token || previous % TG_PLACES != opening->place)
 		session->birth = pass->token;
-		clear_counts(session);
+	if (known == 0 || session->peer != opening->peer ||
+	    session->volume != opening->first_token) {
+		if (known != 0)
+			leave_peer(sessions, session);
+		join_peer(sessions, pass->index, opening);
 	}
 	pass->birth = session->birth;
 	session->epoch = opening->epoch;
-	session->peer = opening->peer;
 	session->used_ns = opening->now;
 	session->writable = opening->writable;
 	session->token = pass->token;

@@ -40,6 +40,8 @@ struct tg_session {
 	atomic_bool writable;
 	uint32_t next; /* in its bucket or the free list: an index plus 1, or 0 */
 	uint64_t epoch;
+	uint64_t volume;                   /* its first token, which no other volume has */
+	uint32_t peer_next, peer_previous; /* in its bucket of @by_peer; as @next */
 	struct tg_counts counts[ULNET_TARGET_OPS];
 };
 
@@ -50,6 +52,7 @@ struct tg_sessions {
 	uint32_t free;   /* as tg_session.next */
 	uint32_t hand;   /* the next session to consider for reuse */
 	uint32_t buckets[TG_SESSIONS];
+	uint32_t by_peer[TG_SESSIONS]; /* buckets by peer and volume */
 	struct tg_session table[TG_SESSIONS];
 };
 
@@ -66,6 +69,23 @@ bool tg_session_open(struct tg_sessions *sessions, const struct tg_opening *open
 
 /* Free the session, unless it has been replaced. */
 void tg_session_close(struct tg_sessions *sessions, const struct tg_pass *pass);
+
+/*
+ * Add to @sums what @peer has done on the volume with @first_token. A session that ends leaves its
+ * counts to another of that peer and volume, so the sums never fall while there is one.
+ */
+void tg_sessions_count(struct tg_sessions *sessions, uint64_t peer, uint64_t first_token,
+		       struct ulnet_target_counts *sums);
+
+static inline void
+tg_counts_add(struct ulnet_target_counts *sums, const struct tg_counts *counts)
+{
+	for (unsigned op = 0; op < ULNET_TARGET_OPS; op++) {
+		sums[op].errors += counts[op].errors;
+		sums[op].bytes += counts[op].bytes;
+		sums[op].ops += counts[op].ops;
+	}
+}
 
 /* A number above every token so far, and below every later one. */
 static inline uint64_t

@@ -224,7 +224,7 @@ struct ulnet_target_volume_info {
 		latency[ULNET_TARGET_OPS]; /**< from a request's arrival to its answer */
 };
 
-/** One peer's use of one volume, summed over the handles that it has open. */
+/** One peer's use of one volume. Its counts last until it closes its last handle. */
 struct ulnet_target_client_info {
 	uint32_t size;  /**< set by ulnet */
 	uint32_t flags; /**< ULNET_VOLUME_READ_ONLY if it may not write */

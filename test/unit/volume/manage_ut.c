@@ -295,6 +295,32 @@ add(struct ulnet_target_volume_opts opts)
 
 #define ADD(...) add((struct ulnet_target_volume_opts){__VA_ARGS__})
 
+TEST(a_clients_counts_outlast_all_but_its_last_handle)
+{
+	const struct ulnet_target_counts *writes = &seen.clients[0].counts[ULNET_VOLUME_WRITE];
+	struct ulnet_volume *more[3], *stranger;
+
+	begin();
+	stranger = volume_open_on(cluster.b, "plain");
+	for (unsigned i = 0; i < UL_COUNT(more); i++) {
+		more[i] = volume_open("plain");
+		CHECK(write_at(more[i], 0) == 0 && write_at(more[i], CAPACITY) == -ENOSPC);
+	}
+	for (unsigned i = 1; i <= UL_COUNT(more); i++) {
+		volume_close(more[i % UL_COUNT(more)]);
+		CHECK(list_clients("plain") == 2 && seen.clients[0].handles == 4 - i);
+		CHECK(writes->ops == 6 && writes->errors == 3 &&
+		      writes->bytes == UINT64_C(3) * BLOCK);
+		CHECK_EQ(seen.clients[1].counts[ULNET_VOLUME_WRITE].ops, 0);
+	}
+	CHECK_EQ(write_at(stranger, 0), 0);
+	volume_close(stranger);
+	stranger = volume_open_on(cluster.b, "plain");
+	CHECK(list_clients("plain") == 2 && seen.clients[1].counts[ULNET_VOLUME_WRITE].ops == 0);
+	volume_close(stranger);
+	end();
+}
+
 TEST(wrong_volumes_are_refused)
 {
 	const char *ranges[] = {"192.0.2.1", NULL};
