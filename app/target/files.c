@@ -12,6 +12,8 @@
 
 #define MAX_THREADS 64 /* of one file's readers, and of its writers */
 #define REMOVAL_NS (3 * APP_SECOND)
+#define NO_THREAD                                                                                  \
+	"cannot start a thread (%s): raise `ulimit -u`, `ulimit -v` or the cgroup's pids.max"
 
 static struct {
 	cpu_set_t cpus; /* the process's affinity before EAL pinned its threads */
@@ -150,10 +152,7 @@ prepare(struct file *file, const struct file_opts *opts, char *error)
 	if (rc == 0 && !file->read_only)
 		rc = workers_create(MAX_THREADS, &files.cpus, &file->writers);
 	if (rc != 0)
-		return file_refuse(
-			file, error, rc,
-			"cannot start a thread (%s): raise `ulimit -u` or the cgroup's pids.max",
-			strerror(-rc));
+		return file_refuse(file, error, rc, NO_THREAD, strerror(-rc));
 	return 0;
 }
 
@@ -290,9 +289,7 @@ files_start(const char *state_dir)
 	if (rc == 0)
 		return 0;
 	keeper_finish();
-	return app_error(APP_EXIT_FAILURE,
-			 "cannot start a thread (%s): raise `ulimit -u` or the cgroup's pids.max",
-			 strerror(-rc));
+	return app_error(APP_EXIT_FAILURE, NO_THREAD, strerror(-rc));
 }
 
 int
