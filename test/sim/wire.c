@@ -7,6 +7,7 @@
 #define RETRY_NS (20 * UL_MS)
 #define RNR_NS (10 * UL_MS)
 #define RNR_FOR_EVER 7
+#define LONG_WRITE 4096
 #define SHARED_RNR_NS (80 * SIM_US)
 #define GROWTH_NS (500 * SIM_US)
 
@@ -151,7 +152,7 @@ land_write(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 		sim_qp_break(&peer->qp, -EACCES);
 		return false;
 	}
-	if (wr->landed == 0 && length > 1 && (length > UL_MSG_SIZE || sim_chance(qp->world, 25)))
+	if (wr->landed == 0 && length > 1 && (length > LONG_WRITE || sim_chance(qp->world, 25)))
 		length /= 2;
 	tap = sim_tap_for(qp, SIM_TAP_WRITE, NULL, length);
 	tap.rkey = wr->rkey;
