@@ -81,6 +81,19 @@ is_connected_from_elsewhere(const struct tcp_peer *peer, uint32_t address)
 	return group != NULL && group->address != address;
 }
 
+/*
+ * A process that restarts takes a new number, so this is another process, such as one in a second
+ * container with the same address.
+ */
+static bool
+is_number_taken(const struct tcp_peer *peer, const struct tcp_handshake *handshake)
+{
+	const struct tcp_conn_group *group = ul_tcp_open_group(peer, NULL, 0);
+
+	return handshake->from_process && group != NULL && group->address == handshake->address &&
+	       group->established.incarnation != handshake->hello.incarnation;
+}
+
 /* Returns NULL, or why the peer must try again. These reasons are part of normal operation. */
 static const char *
 reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp_type type)
@@ -90,6 +103,10 @@ reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp
 	if (is_connected_from_elsewhere(peer, handshake->address) &&
 	    !ul_tcp_nid_has_address(peer->base->key, handshake->address))
 		return "its NID is connected from another address";
+	if (is_number_taken(peer, handshake)) {
+		ul_tcp_probe_groups(peer);
+		return "another process at its address has its process number";
+	}
 	ul_tcp_peer_seen(peer, handshake);
 	/* The peer may be dialling because it closed its end of a group while we were cut off. */
 	if (ul_tcp_is_extended(handshake)) {

@@ -261,6 +261,7 @@ struct tcp_group_shared {
 	struct tcp_quota *quota; /* fixed */
 	bool extended;           /* fixed: the peer is a ulnet node, so there is one socket */
 	bool accepted;           /* fixed: the peer dialled its first socket */
+	bool replaceable; /* fixed: no NAT or rule of ours keeps either side from dialling again */
 	_Atomic enum tcp_group_use use;
 	_Atomic uint32_t peer_core; /* for its channels; 0 until a ulnet peer's first frame */
 	int status;                 /* why the group ended; written before any core is told */

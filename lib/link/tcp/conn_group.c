@@ -2,6 +2,9 @@
 /* A connection group, from its first socket until it is freed. Thread: the control thread. */
 #include "link/tcp/control.h"
 
+/* One host's processes may hold this many times the sockets that max_conns still leaves free. */
+#define HOST_SHARE 8
+
 static struct ul_runtime *
 runtime_of(const struct tcp_peer *peer)
 {
@@ -125,10 +128,21 @@ quota_of(struct tcp_peer *peer, uint32_t address)
 								: &peer->tcp->nat_peers;
 }
 
+static uint32_t *
+process_conns_of(const struct tcp_peer *peer)
+{
+	return &peer->tcp->process_conns[ul_hash((uint32_t)peer->base->key, UL_HASH_BITS)];
+}
+
 bool
 ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 {
-	return ul_admit_has_room(peer->tcp->ni, quota_of(peer, address)->conns);
+	const struct ulnet_net *ni = peer->tcp->ni;
+
+	if (ul_nid_process(peer->base->key) != 0 &&
+	    *process_conns_of(peer) / HOST_SHARE + ni->conn_count >= ni->tunables.max_conns)
+		return false;
+	return ul_admit_has_room(ni, quota_of(peer, address)->conns);
 }
 
 /*
@@ -179,6 +193,10 @@ create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
 	group->shared.quota = quota_of(peer, group->address);
 	group->shared.extended = ul_tcp_is_extended(handshake);
 	group->shared.accepted = handshake->peer == NULL;
+	/* A peer dials from a privileged port if the service is one. */
+	group->shared.replaceable = ul_tcp_nid_has_address(peer->base->key, group->address) &&
+				    ul_admit_address(peer->tcp->ni, group->address,
+						     peer->tcp->ni->tunables.service) == NULL;
 	ul_list_init(&group->conns);
 	ul_list_append(&peer->groups, &group->link);
 	if (!group->shared.extended)
@@ -190,6 +208,8 @@ static void
 count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
 	conn->fixed.group_core->shared->quota->conns += (uint32_t)change;
+	if (ul_nid_process(peer->base->key) != 0)
+		*process_conns_of(peer) += (uint32_t)change;
 	peer->tcp->ni->conn_count += (uint32_t)change;
 	conn->fixed.ni_core->base.load += (uint32_t)change;
 	UL_CONTROL_COUNT(peer->tcp->ni, conn_bytes,

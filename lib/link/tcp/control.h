@@ -25,6 +25,7 @@ struct tcp_ni {
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* checks in a row that found no carrier */
 	bool stopping;
+	uint32_t process_conns[1 << UL_HASH_BITS]; /* sockets of process NIDs, by hashed address */
 };
 
 enum tcp_handshake_state {
@@ -63,6 +64,7 @@ struct tcp_handshake {
 	uint64_t deadline;     /* 0 once it has been extended */
 	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */
 	enum tcp_type type;    /* the type of socket that we dial */
+	bool dials_back;       /* the peer has dialled us, and may be unreachable itself */
 	uint32_t races_won;    /* the peer's dials that we refused because they crossed this dial */
 	struct tcp_hello hello;
 	uint32_t have, need; /* bytes of wire: read so far, and needed for the next state */
@@ -90,6 +92,14 @@ struct tcp_conn_group {
 	struct tcp_group_core cores[]; /* by core index */
 };
 
+/* What our dials have shown of a ulnet peer. */
+enum tcp_reach {
+	UL_TCP_REACH_UNKNOWN,
+	UL_TCP_REACH_DIALLED,
+	UL_TCP_REACH_CALLER, /* it is connected, but cannot be dialled: our cores share its sockets
+			      */
+};
+
 /* tcp's state for a peer NI that has a group or is being dialled. The only entry of base->conns. */
 struct tcp_peer {
 	struct ul_list base_link, ni_link, to_dial_link;
@@ -101,6 +111,7 @@ struct tcp_peer {
 	struct ul_list dials;
 	struct tcp_handshake *dialling;
 	struct ul_timer retry;
+	enum tcp_reach reach;
 	bool needs_host_nid;  /* it has shown that it knows no process NIDs */
 	bool completes_group; /* we asked for the group, so we dial the sockets that it lacks */
 	uint32_t made;        /* sockets to a ulnet peer that the first of the dials has got */

@@ -13,6 +13,8 @@
 #define DIALS_PER_STEP 16
 /* A listener that does not want us hangs up at once. After this long, one side was overloaded. */
 #define SLOW_HANG_UP_NS (900 * UL_MS)
+/* A caller behind a firewall never answers. This is time enough for one repeated SYN. */
+#define DIAL_BACK_MS 1500U
 #define SOON_MS 1U
 #define FIRST_RETRY_MS 50U
 #define LAST_RETRY_MS 1000U
@@ -137,6 +139,13 @@ make_do(struct tcp_peer *peer)
 	return true;
 }
 
+/* Whether a ulnet peer is connected only because it has dialled us. */
+static bool
+is_caller(const struct tcp_peer *peer)
+{
+	return peer->reach != UL_TCP_REACH_DIALLED && ul_tcp_open_group(peer, NULL, 0) != NULL;
+}
+
 void
 ul_tcp_stop_dialling(struct tcp_peer *peer)
 {
@@ -158,8 +167,11 @@ dial_failed(struct tcp_peer *peer, enum tcp_type type, int status, const char *w
 {
 	bool lacks_resource =
 		status == -ENOBUFS || status == -ENOMEM || ul_tcp_is_out_of_descriptors(status);
-	bool served = (peer->made != 0 || lacks_resource) && make_do(peer);
+	bool unreachable = !lacks_resource && is_caller(peer);
+	bool served = (peer->made != 0 || lacks_resource || unreachable) && make_do(peer);
 
+	if (unreachable)
+		peer->reach = UL_TCP_REACH_CALLER;
 	ul_dial_failed(peer->base, status, why, peer->group == NULL && !served);
 	if (served)
 		return;
@@ -177,10 +189,13 @@ failed(struct tcp_handshake *handshake, int status, const char *why)
 	struct tcp_peer *peer = handshake->peer;
 	enum tcp_type type = handshake->type;
 	bool slow = peer->tcp->ni->runtime->control.now - handshake->began >= SLOW_HANG_UP_NS;
+	bool cut_short = status == -ETIMEDOUT && handshake->dials_back;
 
 	ul_tcp_stop_dialling(peer);
 	if (status == -EPROTONOSUPPORT) {
 		peer->needs_host_nid = true;
+	} else if (cut_short && !is_caller(peer)) {
+		ul_timer_start(ul_tcp_timers(peer->tcp), &peer->retry, SOON_MS);
 	} else if (status == -ECONNRESET && slow && peer->retries[type] + 1 < MAX_RETRIES) {
 		try_later(peer, type);
 	} else if (status == -ECONNRESET) {
@@ -227,6 +242,7 @@ got_socket(struct tcp_peer *peer, bool extended)
 	peer->completes_group = !extended;
 	if (!extended)
 		return;
+	peer->reach = UL_TCP_REACH_DIALLED;
 	peer->retries[UL_TCP_CONTROL] = 0;
 	if (first_dial(peer) != NULL && ++peer->made == peer->tcp->ni->tunables.conns_per_peer)
 		answer_dial(peer, first_dial(peer), NULL, 0);
@@ -333,7 +349,8 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 	static const struct tcp_handshake_ops ops = {hello_received, failed};
 	const struct ulnet_net *ni = peer->tcp->ni;
 	uint32_t address = (uint32_t)peer->base->key;
-	bool from_process = dials_as_process(peer);
+	uint32_t limit_ms = ul_dial_limit_ms(&ni->tunables);
+	bool from_process = dials_as_process(peer), dials_back = is_caller(peer);
 	int fd;
 
 	if (!from_process && !own_host_nid(peer, type))
@@ -350,13 +367,14 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 		dial_failed(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
 	}
-	peer->dialling =
-		ul_tcp_handshake_create(peer->tcp, &ops, fd, peer, ul_dial_limit_ms(&ni->tunables));
+	peer->dialling = ul_tcp_handshake_create(
+		peer->tcp, &ops, fd, peer, dials_back ? UL_MIN(limit_ms, DIAL_BACK_MS) : limit_ms);
 	if (peer->dialling == NULL) {
 		dial_failed(peer, type, -ENOMEM, "memory is short here");
 		return;
 	}
 	peer->dialling->from_process = from_process;
+	peer->dialling->dials_back = dials_back;
 	peer->dialling->type = type;
 	peer->dialling->address = address;
 }
@@ -388,6 +406,16 @@ complete_group(struct tcp_peer *peer)
 		start_dialling(peer, missing_type(peer));
 }
 
+/* The address in the NID of a peer behind NAT leads nowhere, or to another host. */
+static bool
+is_known_unreachable(const struct tcp_peer *peer)
+{
+	const struct tcp_conn_group *group = ul_tcp_open_group(peer, NULL, 0);
+
+	return peer->reach == UL_TCP_REACH_CALLER ||
+	       (group != NULL && !ul_tcp_nid_has_address(peer->base->key, group->address));
+}
+
 /* Begin a socket for the first dial, or answer that dial at least. */
 static void
 serve_first_dial(struct tcp_peer *peer)
@@ -405,6 +433,8 @@ serve_first_dial(struct tcp_peer *peer)
 			ul_tcp_answer_dials(peer, -EHOSTDOWN);
 		return;
 	}
+	if (is_known_unreachable(peer) && make_do(peer))
+		return;
 	ul_tcp_check_up(peer->tcp);
 	status = ul_dial_obstacle(peer->base);
 	if (status != 0)

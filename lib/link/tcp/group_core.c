@@ -167,8 +167,8 @@ open_group_core(struct tcp_group_core *group_core)
 }
 
 /*
- * A dial's requests fail if its group has closed already: redialling could go on for ever. A dial
- * that got sockets of its own has no @channel, as each socket has opened its own.
+ * A dial's requests fail if its group has closed already, unless as idle: redialling could go on
+ * for ever. A dial that got sockets of its own has no @channel, as each socket has opened its own.
  */
 int
 ul_tcp_channel_attach(struct ul_channel *channel)
@@ -181,7 +181,9 @@ ul_tcp_channel_attach(struct ul_channel *channel)
 	open_group_core(group_core);
 	if (group_core->shared->peer_core != 0)
 		ul_channel_set_peer_core(channel, group_core->shared->peer_core);
-	return group_core->state == UL_TCP_GROUP_CORE_OPEN ? 0 : group_core->status;
+	return group_core->state == UL_TCP_GROUP_CORE_OPEN || group_core->closed_idle
+		       ? 0
+		       : group_core->status;
 }
 
 /* Add the socket to the group's shared list, from which every core picks sockets to send on. */

@@ -31,7 +31,8 @@ try_close_channel(struct tcp_conn *conn)
 		return false;
 	if (conn->idle.asked)
 		return true;
-	if (!ul_may_close_idle(conn->fixed.ni_core->base.ni, group_core->shared->nid) ||
+	if (!group_core->shared->replaceable ||
+	    !ul_may_close_idle(conn->fixed.ni_core->base.ni, group_core->shared->nid) ||
 	    ul_channel_is_awaited(&group_core->channel) ||
 	    !atomic_compare_exchange_strong(&group_core->shared->use, &use, UL_TCP_USE_IDLE))
 		return false;

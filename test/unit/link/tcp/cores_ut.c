@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Between ulnet nodes each core has its own socket, and depends on no other core. */
+#include <stdio.h>
+
 #include "raw.h"
 
 /* The rig goes on without this core, as if its thread had other work, until the result is put back.
@@ -102,4 +104,48 @@ TEST(a_core_that_is_refused_a_socket_uses_anothers)
 		PING_WITH(client, server, .core = core, .into = ops);
 	WAIT_TIMED(ops->finals == 3);
 	CHECK(ops->failures == 0 && counter(client, "conns") == 1);
+}
+
+static void
+ping_from_every_core(struct node *server, struct node *client, uint64_t dials)
+{
+	struct op *ops = op_new();
+
+	for (unsigned core = 0; core < 3; core++)
+		PING_WITH(server, client, .core = core, .into = ops);
+	AWAIT(ops->finals == 3, 2000);
+	CHECK_EQ(ops->failures, 0);
+	CHECK_COUNTER(server, "dials", dials);
+}
+
+TEST(every_core_reaches_a_caller_that_refuses_to_be_dialled)
+{
+	struct node *server = TCP_NODE(.cores = 3);
+	struct node *client = TCP_NODE(.allow = LIST("192.0.2.1@tcp"));
+
+	connect_nodes(client, server);
+	ping_from_every_core(server, client, 1);
+}
+
+/* The client dials the server's port, but listens on another. On that port, nothing answers. */
+TEST(every_core_reaches_a_caller_behind_a_firewall)
+{
+	struct node *server = TCP_NODE(.cores = 3), *client;
+	struct raw silent = raw_beside(server, 1);
+	char service[32];
+
+	snprintf(service, sizeof(service), "service=%u", free_port());
+	client = NODE(.nid = ul_nid_unpack(silent.nid), .settings = LIST(service));
+	client->net->tunables.service = rig_port;
+	connect_nodes(client, server);
+	ping_from_every_core(server, client, 1);
+}
+
+TEST(every_core_reaches_a_caller_behind_nat_without_dialling)
+{
+	struct node *server = TCP_NODE(.cores = 3, .settings = LIST("accept_nat=1"));
+	struct node *client = nat_node(NULL);
+
+	connect_nodes(client, server);
+	ping_from_every_core(server, client, 0);
 }

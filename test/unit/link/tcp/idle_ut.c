@@ -41,6 +41,23 @@ TEST(a_socket_stays_for_a_process_a_kernel_or_an_awaited_answer)
 	AWAIT(counter(server, "idle_closes") == 1, 2000);
 }
 
+TEST(a_socket_stays_for_a_caller_that_could_not_be_dialled)
+{
+	struct node *server = TCP_NODE(.settings = LIST(SOON, "accept_nat=1"));
+	struct node *callers[] = {
+		nat_node(LIST(SOON)),
+		TCP_NODE(.settings = LIST(SOON), .allow = LIST("192.0.2.1@tcp")),
+		TCP_NODE(.settings = LIST(SOON, "require_privileged_port=1")),
+	};
+
+	for (unsigned i = 0; i < UL_COUNT(callers); i++)
+		CHECK_EQ(outcome(PING(callers[i], server)), 0);
+	rig_run_for(5000);
+	for (unsigned i = 0; i < UL_COUNT(callers); i++)
+		CHECK_EQ(outcome(PING(server, callers[i])), 0);
+	CHECK_COUNTER(server, "dials", 0);
+}
+
 /*
  * Operations of every kind start from either side, @steps after the question has been asked. The
  * other side may have asked too, and the asker may then stand still for longer than any timer of a

@@ -141,3 +141,45 @@ TEST(a_second_process_is_told_who_has_the_nid_that_a_kernel_needs)
 	CHECK_EQ(outcome(PING(first, kernel)), 0);
 	CHECK_COUNTER(kernel, "peer_restarts", 0);
 }
+
+/* As when two containers have one address, and each has picked the same number. */
+TEST(a_process_is_not_displaced_by_another_with_its_number)
+{
+	struct node *server = TCP_NODE(.cores = 1);
+	struct raw first = raw_beside(server, 1), second = first;
+	int fds[3] = {raw_connect(&first), raw_connect(&first), raw_connect(&first)};
+
+	raw_send_process_hello(&first, fds[0], 7);
+	first.nid = ul_nid_with_process(first.nid, 7);
+	CHECK_EQ(raw_read_hello(&first, fds[0]), UL_TCP_CONTROL);
+	second.incarnation += UINT64_C(1) << 40;
+	raw_send_process_hello(&second, fds[1], 7);
+	CHECK_EQ(raw_read_hello(&first, fds[1]), UL_TCP_REFUSAL);
+	CHECK(counter(server, "peer_restarts") == 0 && counter(server, "conns") == 1);
+	raw_reset(fds[0]);
+	WAIT_FOR(counter(server, "conns") == 0);
+	raw_send_process_hello(&second, fds[2], 7);
+	CHECK_EQ(raw_read_hello(&first, fds[2]), UL_TCP_CONTROL);
+}
+
+TEST(one_hosts_processes_leave_sockets_for_other_hosts)
+{
+	struct node *server = TCP_NODE(.settings = LIST("max_conns=18"));
+	struct raw crowded = raw_beside(server, 1);
+	int fds[18];
+
+	for (unsigned i = 0; i < UL_COUNT(fds); i++) {
+		struct raw process = crowded;
+
+		fds[i] = raw_connect(&crowded);
+		raw_send_process_hello(&crowded, fds[i], i + 1);
+		process.nid = ul_nid_with_process(crowded.nid, i + 1);
+		CHECK_EQ(raw_read_hello(&process, fds[i]),
+			 i < 16 ? UL_TCP_CONTROL : UL_TCP_REFUSAL);
+	}
+	CHECK_EQ(outcome(PING(process_at(nid_of(server) + 2, NULL), server)), 0);
+	raw_reset(fds[0]);
+	raw_reset(fds[1]);
+	WAIT_FOR(server->net->conn_count == 15);
+	CHECK_EQ(outcome(PING(process_at(crowded.nid, NULL), server)), 0);
+}

@@ -78,6 +78,24 @@ lazy_node(unsigned cores, const char *const *settings)
 	return node;
 }
 
+static int
+translated_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
+		   const struct ul_tunables *tunables)
+{
+	from.address++;
+	return ul_native_sockets.connect(ctx, from, to, tunables);
+}
+
+struct node *
+nat_node(const char *const *settings)
+{
+	static struct ul_sockets sockets;
+
+	sockets = ul_native_sockets;
+	sockets.connect = translated_connect;
+	return TCP_NODE(.sockets = &sockets, .settings = settings);
+}
+
 void
 connect_nodes(struct node *from, struct node *to)
 {

@@ -18,6 +18,8 @@
 void rig_reset(void);
 /* A node on which PORTAL is lazy. */
 struct node *lazy_node(unsigned cores, const char *const *settings);
+/* A node whose dials come from an address that is not in its NID. */
+struct node *nat_node(const char *const *settings);
 /* Ping from the first core, and wait until each side has all the sockets that this dials. */
 void connect_nodes(struct node *from, struct node *to);
 
