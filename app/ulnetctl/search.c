@@ -21,6 +21,7 @@ struct search {
 	const struct options *options;
 	const struct ulnet_nid *nid; /* the wildcard matches every process */
 	const char *method;          /* a process with this command is preferred; or NULL */
+	bool by_host;                /* @nid also matches the process NIDs of that host */
 	uint32_t patience_ms;
 	uint64_t began_ns;
 	glob_t paths;
@@ -110,8 +111,10 @@ consider(struct search *search, struct process *process)
 
 		if (ulnet_nid_parse(text, &nid) != 0)
 			continue;
-		matches |= ulnet_nid_equal(&nid, search->nid);
 		snprintf(search->seen + used, sizeof(search->seen) - used, " %s", NID_TEXT(&nid));
+		if (search->by_host)
+			nid.process = 0;
+		matches |= ulnet_nid_equal(&nid, search->nid);
 	}
 	matches &= search->options->pid == 0 || search->options->pid == process->pid;
 	if (matches && preferred && !search->preferred) {
@@ -130,7 +133,8 @@ consider(struct search *search, struct process *process)
 static bool
 is_exact(const struct search *search)
 {
-	return search->nid->type != ULNET_NET_ANY || search->options->pid != 0;
+	return (search->nid->type != ULNET_NET_ANY && !search->by_host) ||
+	       search->options->pid != 0;
 }
 
 static bool
@@ -203,6 +207,7 @@ search_everywhere(struct search *search)
 		ask_all(search, &search->options->socket, 1);
 		return;
 	}
+	search->paths = (glob_t){0};
 	find_sockets(search);
 	ask_all(search, (const char *const *)search->paths.gl_pathv, search->paths.gl_pathc);
 	globfree(&search->paths);
@@ -250,6 +255,13 @@ process_choose(const struct options *options, const char *method, enum intent in
 				.best = process};
 
 	search_everywhere(&search);
+	/* A client that was given an address does not own it, but its user knows it by that. */
+	if (search.matches == 0 && method == NULL && is_exact(&search) && search.seen[0] != '\0' &&
+	    search.failure[0] == '\0' && search.stopped[0] == '\0') {
+		search.by_host = true;
+		search.seen[0] = '\0';
+		search_everywhere(&search);
+	}
 	if (search.matches == 0)
 		return none_found(&search);
 	if (is_exact(&search))

@@ -111,6 +111,19 @@ clients_only_dial() {
 	RUNTIME_DIRECTORY=$scratch/none ctl ping "$tcp_nid" --nid "$tcp_nid" --port "$port"
 }
 
+a_client_is_found_by_its_address() {
+	local address=127.200.${tcp_nid#127.*.} client
+	"${perf[@]}" --listen "$tcp_nid" --port "$port" >"$scratch/server.log" 2>&1 &
+	server=$!
+	eventually grep -q ready "$scratch/server.log" && kill -HUP "$server" || return
+	"${perf[@]}" --connect "$tcp_nid" --port "$port" --nid "$address" --test put --rate 10 --sleep \
+		--time 600 >"$scratch/client.log" 2>&1 &
+	client=$!
+	eventually shows ".net[1][\"local NI(s)\"][0].nid | endswith(\"-$address\")" net show --nid "$address" &&
+		fails 1 "found no ulnet process" metrics --nid "$address" &&
+		kill "$client" && reap "$client" && stop_server_by TERM
+}
+
 wrong_calls() {
 	fails 2 "no command" && fails 2 "unknown command 'route'" route show &&
 		fails 2 "unexpected argument 'add'" net add && fails 2 "ping needs a NID" ping &&
@@ -135,6 +148,7 @@ check "a ping to a silent peer times out" a_silent_peer_times_out
 check "net show has lnetctl's form" shows_nets_as_lnetctl_does
 check "ulnet-perf answers too" sees_ulnet_perf
 check "a stopped process hides no other" a_stopped_process_hides_no_other
+check "a client is found by its address, and its server outlives a SIGHUP" a_client_is_found_by_its_address
 check "clients only dial, beside a server on their address" clients_only_dial
 check "a killed process does no harm" a_killed_process_does_no_harm
 check "wrong calls" wrong_calls
