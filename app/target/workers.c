@@ -14,9 +14,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define IDLE_S                                                                                     \
-	10 /* after this long without a task, a thread ends unless it is the last free one         \
-	    */
+/* After this long without a task, a thread ends unless it is the last free one. */
+#define IDLE_S 10
 
 struct workers {
 	cpu_set_t cpus;
@@ -24,8 +23,8 @@ struct workers {
 	_Atomic(struct task *) submitted; /* the newest first */
 	sem_t wanted;                     /* posted for each task, and once more at the end */
 
-	pthread_mutex_t
-		lock; /* among the workers, for the fields below; never held across a task */
+	/* Among the workers, for the fields below; never held across a task. */
+	pthread_mutex_t lock;
 	pthread_cond_t ended;
 	struct task *taken; /* from @submitted, the oldest first */
 	unsigned free_count, thread_count;

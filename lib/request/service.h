@@ -65,8 +65,8 @@ struct rq_slot {
 	uint32_t under_way; /* a mask of @transfers */
 	/* The service's callback is running, and unsolicited data cannot have been read yet. */
 	bool in_time;
-	const char
-		*inline_data; /* in the lent message during the service's callback, then in @in */
+	/* In the lent message during the service's callback, then in @in. */
+	const char *inline_data;
 	struct rq_reply_head reply; /* in the host's byte order */
 	uint32_t reply_length;      /* of out.message */
 	ulnet_request_done_fn *reply_fn;

@@ -2,9 +2,8 @@
 /* Starting and stopping the server on a core, and the notes that any thread posts to a core. */
 #include "target/server.h"
 
-#define NOTES_NS                                                                                   \
-	200000 /* the time that one poll spends on notes, unless a single one is longer            \
-		*/
+/* The time that one poll spends on notes, unless a single one is longer. */
+#define NOTES_NS 200000
 
 static void
 ring(struct tg_core *tcore)

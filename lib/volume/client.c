@@ -15,8 +15,8 @@
 #define DEFAULT_DEPTH 128
 #define DEFAULT_TIMEOUT_MS 120000
 #define DEFAULT_RESEND_MS 30000
-#define REOPEN_NS                                                                                  \
-	(20 * UL_MS) /* the least time between two opens, unless the target asks for one */
+/* The least time between two opens, unless the target asks for one. */
+#define REOPEN_NS (20 * UL_MS)
 #define TICK_MS 10
 #define REFRESH_MS 1000
 #define CLOSE_MS 100

@@ -85,9 +85,9 @@ struct ulnet_backend_io {
 	uint64_t offset; /**< in bytes; a multiple of the block size, as is @p length */
 	uint32_t length;
 	uint32_t reserved;
-	void *buf;     /**< the data, aligned to 4096 bytes or as get_buffer() gave it */
-	void *context; /**< ULNET_TARGET_MAX_CONTEXT bytes for the back end, aligned as by malloc()
-			*/
+	void *buf; /**< the data, aligned to 4096 bytes or as get_buffer() gave it */
+	/** ULNET_TARGET_MAX_CONTEXT bytes for the back end, aligned as by malloc(). */
+	void *context;
 };
 
 /**

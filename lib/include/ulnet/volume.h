@@ -53,7 +53,8 @@ struct ulnet_volume_opts {
 	 * Optional, and copied: ulnet_volume_get_info() of another handle to this volume, such as
 	 * another core's. The new handle acts as if it had been opened along with that one. It
 	 * takes no other storage, its flushes fail after the same losses, and it waits for a target
-	 * that is down. It stays usable whatever @p fn reports.
+	 * that is down. It stays usable whatever @p fn reports. If the back end keeps no record
+	 * (doc/backends.md), only handles with a sibling notice the loss of each other's writes.
 	 */
 	const struct ulnet_volume_info *sibling;
 };
