@@ -43,9 +43,9 @@ volumes_forget_removed(void)
 	}
 	json_decref(volumes.served);
 	volumes.served = kept;
-	json_object_foreach_safe(volumes.from_files, next, name,
-				 volume) if (json_object_get(kept, name) == NULL)
-		json_object_del(volumes.from_files, name);
+	json_object_foreach_safe(volumes.from_files, next, name, volume)
+		if (json_object_get(kept, name) == NULL)
+			json_object_del(volumes.from_files, name);
 	return 0;
 }
 
@@ -110,6 +110,12 @@ check_new_volume(const json_t *volume)
 	if (id != NULL && strlen(id) > ULNET_VOLUME_ID_SIZE)
 		return ulnet_command_fail(-EINVAL, "the id is too long: give at most %u bytes",
 					  ULNET_VOLUME_ID_SIZE);
+	if (volume_flag(volume, "everyone") &&
+	    (json_array_size(json_object_get(volume, "allow")) != 0 ||
+	     json_array_size(json_object_get(volume, "allow_read_only")) != 0))
+		return ulnet_command_fail(
+			-EINVAL,
+			"everyone excludes allow and allow_read_only: give one or the other");
 	pthread_mutex_lock(&volumes.lock);
 	rc = volumes_forget_removed();
 	if (rc == 0 && json_object_get(volumes.served, name) != NULL)
@@ -141,8 +147,7 @@ volume_add(const json_t *params, json_t **result, void *unused)
 	return rc;
 }
 
-struct export
-{
+struct exported {
 	json_t *list;
 	int rc;
 };
@@ -152,7 +157,7 @@ static void
 export_volume(const struct ulnet_target_volume_info *info, void *arg)
 {
 	const json_t *opened = json_object_get(volumes.served, info->name);
-	struct export *export = arg;
+	struct exported *export = arg;
 	json_t *volume = app_volume_describe(&(struct ulnet_config_volume){
 		.flags = info->flags,
 		.name = info->name,
@@ -174,7 +179,7 @@ export_volume(const struct ulnet_target_volume_info *info, void *arg)
 static int
 volume_export(const json_t *params, json_t **result, void *unused)
 {
-	struct export export = {.list = json_array()};
+	struct exported export = {.list = json_array()};
 	int rc;
 
 	(void)params;
@@ -194,6 +199,7 @@ static const struct ulnet_param of_add[] = {
 	{"id", ULNET_PARAM_TEXT, 0},
 	{"allow", ULNET_PARAM_TEXTS, 0},
 	{"allow_read_only", ULNET_PARAM_TEXTS, 0},
+	{"everyone", ULNET_PARAM_FLAG, 0},
 	{0},
 };
 

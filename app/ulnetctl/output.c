@@ -160,11 +160,50 @@ print_yaml(json_t *tree, enum indent indent)
 	return ok;
 }
 
+/* The bytes at @text of a character that JSON allows in a string, but YAML refuses or folds. */
+static size_t
+length_to_escape(const unsigned char *text, unsigned *code)
+{
+	if (text[0] == 0x7f) {
+		*code = text[0];
+		return 1;
+	}
+	if (text[0] == 0xc2 && text[1] < 0xa0) {
+		*code = text[1];
+		return 2;
+	}
+	if (text[0] != 0xe2 && text[0] != 0xef)
+		return 0;
+	*code = (text[0] & 0xfU) << 12 | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU);
+	return *code == 0x2028 || *code == 0x2029 || *code >= 0xfffe ? 3 : 0;
+}
+
+/* --config reads JSON as YAML, which also refuses the surrogates of JSON_ENSURE_ASCII. */
+static bool
+print_json(const json_t *tree)
+{
+	char *text = json_dumps(tree, DUMP_FLAGS);
+
+	if (text == NULL)
+		return false;
+	for (const unsigned char *at = (const unsigned char *)text; *at != '\0';) {
+		unsigned code = 0;
+		size_t length = length_to_escape(at, &code);
+
+		if (length != 0)
+			printf("\\u%04x", code);
+		else
+			putchar(*at++);
+		at += length;
+	}
+	free(text);
+	return putchar('\n') != EOF && !ferror(stdout);
+}
+
 int
 output(const struct options *options, enum indent indent, json_t *tree)
 {
-	bool ok = options->json ? json_dumpf(tree, stdout, DUMP_FLAGS) == 0 && putchar('\n') != EOF
-				: tree != NULL && print_yaml(tree, indent);
+	bool ok = options->json ? print_json(tree) : tree != NULL && print_yaml(tree, indent);
 
 	json_decref(tree);
 	if (ok && fflush(stdout) == 0)

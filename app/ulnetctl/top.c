@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ulnetctl top: the rates of volumes, clients and nets between two samples, the busiest first. */
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #include "output.h"
 #include "sample.h"
@@ -183,27 +185,44 @@ make_rows(const json_t *before, const json_t *after, double seconds,
 	return sorted;
 }
 
+/* Returns the columns that @text takes, and prints it if @print. What the locale cannot show is
+ * '?'. */
+static int
+put_text(const char *text, bool print)
+{
+	int columns = 0;
+
+	while (*text != '\0') {
+		wchar_t wide = 0;
+		int length = mbtowc(&wide, text, MB_CUR_MAX),
+		    width = length > 0 ? wcwidth(wide) : -1;
+
+		if (print)
+			printf("%.*s", width >= 0 ? length : 1, width >= 0 ? text : "?");
+		columns += width >= 0 ? width : 1;
+		text += MAX(length, 1);
+	}
+	return columns;
+}
+
 static int
 width_of(const struct column *column, const json_t *rows, size_t count)
 {
-	size_t width = MAX(strlen(column->heading), column->unit > 0 ? 8U : 0U);
+	int width = MAX((int)strlen(column->heading), column->unit > 0 ? 8 : 0);
 
 	for (size_t i = 0; i < count; i++)
-		width = MAX(width, strlen(text_at(json_array_get(rows, i), column->key)));
-	return (int)width;
+		width = MAX(width, put_text(text_at(json_array_get(rows, i), column->key), false));
+	return width;
 }
 
 static void
 print_cell(const struct column *column, int width, const json_t *row)
 {
-	json_t *text = text_of(text_at(row, column->key));
-
 	if (column->unit > 0)
 		printf("%*.*f", width, column->decimals,
 		       json_number_value(json_object_get(row, column->key)) / column->unit);
 	else
-		printf("%-*s", width, json_string_value(text));
-	json_decref(text);
+		printf("%*s", width - put_text(text_at(row, column->key), true), "");
 }
 
 /* Print a heading, up to @limit rows and an empty line. Returns the number of lines. */
@@ -285,6 +304,7 @@ run_top(const struct options *options)
 
 	if (status != 0)
 		return status;
+	setlocale(LC_CTYPE, "");
 	status = sample_take(&process, &before) ? 0 : APP_EXIT_FAILURE;
 	for (; status == 0 && left > 0 && sleep_until(before.taken_ns + interval); left--) {
 		status = sample_take(&process, &after) ? show(options, &before, &after)

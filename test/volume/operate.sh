@@ -60,7 +60,8 @@ access_lists_say_who_may_write() {
 		ctl volume access v --allow-read-only "$other_nid" --allow "$third_nid" &&
 		client_gets "$other_nid" "ok EROFS" "write 0 512 2" &&
 		client_gets "$other_nid" "ok ok" "read 0 512 1" && client_gets "$third_nid" "ok ok" "write 0 512 3" &&
-		ctl volume access v --everyone && client_gets "$other_nid" "ok ok" "write 0 512 4"
+		ctl volume access v --everyone && client_gets "$other_nid" "ok ok" "write 0 512 4" &&
+		fails 2 "everyone excludes" volume add w b.img --everyone --allow 5@shm && ctl volume add w b.img --everyone
 }
 
 bad_commands_name_the_cause_and_change_nothing() {
@@ -110,7 +111,8 @@ stop_writer() {
 }
 
 shows_who_is_busy() {
-	serve --volume idle=b.img --volume v=a.img && start_writer &&
+	serve --volume idle=b.img --volume v=a.img && ctl volume add $'é\e' c.img &&
+		LC_ALL=C.UTF-8 ctl top --interval 0.01 && grep -qF 'é?  ' "$out" && ctl volume remove $'é\e' && start_writer &&
 		shows ".client | length == 1 and (.[0] | .nid == \"$other_nid\" and .volume == \"v\" and
 			.statistics.write.bytes > 0 and .statistics.write.errors == 0)" client list -v &&
 		shows '.client == []' client list idle &&
@@ -146,7 +148,7 @@ promtool_accepts_the_metrics() {
 }
 
 an_export_restores_the_volumes() {
-	serve --volume null=a.img && ctl volume add "$odd_name" b.img --ro --pi --id 007 --allow-read-only '*@shm' &&
+	serve --volume null=a.img && ctl volume add "$odd_name"$'\x7f\xc2\x85\xe2\x80\xa8 😀' b.img --ro --pi --id 007 --allow-read-only '*@shm' &&
 		ctl volume access null --allow '[1-5]@shm' && ctl volume list && cp "$out" before &&
 		ctl export --json && cp "$out" export.json && ctl export && cp "$out" "$conf" &&
 		(($(grep -c ' id:' "$conf") == 1)) && stop_daemon || return
