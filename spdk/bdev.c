@@ -347,8 +347,7 @@ disks_stop(void)
 	struct disk *disk;
 
 	stopping = true;
-	TAILQ_FOREACH(disk, &disks, link)
-	{
+	TAILQ_FOREACH(disk, &disks, link) {
 		if (!disk->registered && disk->first != NULL) {
 			fail_as_stopping(disk);
 			close_first(disk);

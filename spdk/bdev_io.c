@@ -162,8 +162,7 @@ start_abort(struct handle *handle, struct spdk_bdev_io *abort)
 {
 	struct disk_io *io;
 
-	TAILQ_FOREACH(io, &handle->ios, link)
-	{
+	TAILQ_FOREACH(io, &handle->ios, link) {
 		if (spdk_bdev_io_from_ctx(io) == abort->u.abort.bio_to_abort && io->abort == NULL) {
 			io->abort = abort;
 			ulnet_volume_cancel(handle->volume, io->id);
@@ -180,8 +179,7 @@ reset_channel(struct spdk_io_channel_iter *reset)
 	struct handle *handle = handle_of(spdk_io_channel_iter_get_channel(reset));
 	struct disk_io *io, *last = NULL;
 
-	TAILQ_FOREACH(io, &handle->ios, link)
-	{
+	TAILQ_FOREACH(io, &handle->ios, link) {
 		ulnet_volume_cancel(handle->volume, io->id);
 		last = io;
 	}

@@ -35,8 +35,8 @@ find_user(const struct initiator_params *params)
 	const struct initiator_user *user;
 
 	LIST_FOREACH(user, &users, link)
-	if (same_params(&user->params, params))
-		break;
+		if (same_params(&user->params, params))
+			break;
 	return user;
 }
 
@@ -105,8 +105,7 @@ initiator_put(struct initiator_user *user, spdk_msg_fn done, void *arg)
 	const struct initiator_user *other;
 
 	LIST_REMOVE(user, link);
-	LIST_FOREACH(other, &users, link)
-	{
+	LIST_FOREACH(other, &users, link) {
 		if (other->node == user->node) {
 			done(arg);
 			return;

@@ -153,7 +153,7 @@ check_params(void)
 	if (rpc_count_strings(self.params.nids) == 0)
 		return job_fail(&self.job, -EINVAL, "'nids' is empty: give one NID for each net");
 	SPDK_ENV_FOREACH_CORE(reactor)
-	spdk_cpuset_set_cpu(&reactors, reactor, true);
+		spdk_cpuset_set_cpu(&reactors, reactor, true);
 	given = reactors;
 	if (self.params.cpumask != NULL && spdk_cpuset_parse(&given, self.params.cpumask) != 0)
 		spdk_cpuset_zero(&given);

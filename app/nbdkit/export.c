@@ -186,8 +186,8 @@ find_and_refresh(const struct settings *settings, struct ulnet_core *core, const
 	int rc = 0;
 
 	LIST_FOREACH(exp, &exports, link)
-	if (!is_dead(exp) && strcmp(exp->name, name) == 0)
-		break;
+		if (!is_dead(exp) && strcmp(exp->name, name) == 0)
+			break;
 	if (exp == NULL)
 		rc = create(settings, core, name, &exp);
 	if (rc != 0)

@@ -136,9 +136,9 @@ overlaps_a_change(const struct queue *queue, const struct ulnet_volume_io *io)
 	const struct command *other;
 
 	LIST_FOREACH(other, &queue->changes, change_link)
-	if (other->io->offset < io->offset + io->length &&
-	    io->offset < other->io->offset + other->io->length)
-		return true;
+		if (other->io->offset < io->offset + io->length &&
+		    io->offset < other->io->offset + other->io->length)
+			return true;
 	return false;
 }
 

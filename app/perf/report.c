@@ -35,8 +35,7 @@ print_csv_line(json_t *record, bool names)
 	const char *key, *inner_key, *comma = "";
 	json_t *value, *inner;
 
-	json_object_foreach(record, key, value)
-	{
+	json_object_foreach(record, key, value) {
 		if (json_is_array(value) || strcmp(key, "tunables") == 0)
 			continue;
 		if (!json_is_object(value)) {
@@ -44,8 +43,7 @@ print_csv_line(json_t *record, bool names)
 			print_csv_value(names ? json_null() : value);
 			comma = ",";
 		}
-		json_object_foreach(value, inner_key, inner)
-		{
+		json_object_foreach(value, inner_key, inner) {
 			if (names) {
 				printf(",%s_%s", key, inner_key);
 			} else {

@@ -89,8 +89,7 @@ print_flows(const json_t *record, bool incast)
 	char lcore[SIZE_TEXT];
 	size_t i;
 
-	json_array_foreach(json_object_get(record, "cores"), i, flow)
-	{
+	json_array_foreach(json_object_get(record, "cores"), i, flow) {
 		snprintf(lcore, sizeof(lcore), "lcore %.0f", number(flow, "lcore"));
 		printf("%23s %11.0f %9.1f\n",
 		       incast ? json_string_value(json_object_get(flow, "nid")) : lcore,
@@ -108,14 +107,12 @@ print_histogram(const json_t *bins)
 	const json_t *bin;
 	size_t i;
 
-	json_array_foreach(bins, i, bin)
-	{
+	json_array_foreach(bins, i, bin) {
 		most = MAX(most, number(bin, "count"));
 		total += number(bin, "count");
 	}
 	printf("%17s %9s %9s %9s\n", "from us", "to us", "samples", "so far %");
-	json_array_foreach(bins, i, bin)
-	{
+	json_array_foreach(bins, i, bin) {
 		seen += number(bin, "count");
 		printf("%7s", "");
 		print_micros(number(bin, "from_ns"));

@@ -54,18 +54,13 @@ explain_failed_open(const struct plan *plan, const json_t *volume, const char *p
 	const char *name;
 	json_t *old;
 
-	json_object_foreach(plan->outgoing, name, old) if (
-		!volume_flag(volume, "read_only") && !volume_flag(old, "read_only") &&
-		is_same_storage(
-			volume_text(volume, "path"),
-			volume_text(
-				old,
-				"path"))) return ulnet_command_fail(-EBUSY,
-								    "%s: volume '%s' is writing to "
-								    "this file: remove that volume "
-								    "with ulnetctl first, then "
-								    "reload",
-								    place, name);
+	json_object_foreach(plan->outgoing, name, old)
+		if (!volume_flag(volume, "read_only") && !volume_flag(old, "read_only") &&
+		    is_same_storage(volume_text(volume, "path"), volume_text(old, "path")))
+			return ulnet_command_fail(-EBUSY,
+						  "%s: volume '%s' is writing to this file: remove "
+						  "that volume with ulnetctl first, then reload",
+						  place, name);
 	return rc;
 }
 
@@ -192,10 +187,10 @@ replace_outgoing(struct plan *plan, json_t *report)
 		note_if_failed(volumes_serve_one(item, true), name, report);
 	}
 	/* A volume that a command has put under the same name meanwhile is not the files'. */
-	json_object_foreach(plan->outgoing, name,
-			    old) if (json_object_get(volumes.served, name) == old &&
-				     ulnet_target_remove_volume(volumes.target, name) == 0)
-		report_name(report, "removed", name);
+	json_object_foreach(plan->outgoing, name, old)
+		if (json_object_get(volumes.served, name) == old &&
+		    ulnet_target_remove_volume(volumes.target, name) == 0)
+			report_name(report, "removed", name);
 }
 
 /* Unlike json_copy(), this returns NULL if memory runs out part of the way. */

@@ -13,8 +13,8 @@ entry_for(json_t *list, json_t *identity)
 	const char *key;
 	bool same = true;
 
-	json_object_foreach(identity, key, value) same &=
-		json_equal(json_object_get(last, key), value);
+	json_object_foreach(identity, key, value)
+		same &= json_equal(json_object_get(last, key), value);
 	if (!same) {
 		json_array_append(list, identity);
 		last = identity;

@@ -75,8 +75,8 @@ bool
 ul_params_are_known(const struct ulnet_command *command)
 {
 	EACH_PARAM(param, command)
-	if (param->type >= UL_COUNT(types))
-		return false;
+		if (param->type >= UL_COUNT(types))
+			return false;
 	return true;
 }
 
@@ -85,8 +85,7 @@ check_name(const struct ulnet_command *command, const char *name)
 {
 	char known[UL_ERROR_SIZE / 2] = "";
 
-	EACH_PARAM(param, command)
-	{
+	EACH_PARAM(param, command) {
 		if (strcmp(param->name, name) == 0)
 			return 0;
 		strlcat(known, param != command->params ? ", " : "", sizeof(known));
@@ -102,8 +101,7 @@ ul_params_check(const struct ulnet_command *command, json_t *params)
 	for (void *at = json_object_iter(params); at; at = json_object_iter_next(params, at))
 		if (check_name(command, json_object_iter_key(at)) != 0)
 			return -EINVAL;
-	EACH_PARAM(param, command)
-	{
+	EACH_PARAM(param, command) {
 		const json_t *value = json_object_get(params, param->name);
 
 		if (value == NULL ? param->required != 0 : !types[param->type].fits(value))
@@ -119,7 +117,8 @@ ul_params_describe(const struct ulnet_command *command)
 	json_t *list = json_array();
 
 	EACH_PARAM(param, command)
-	ul_json_append(&list, json_pack("{ss ss sb}", "name", param->name, "type",
-					types[param->type].name, "required", param->required != 0));
+		ul_json_append(&list, json_pack("{ss ss sb}", "name", param->name, "type",
+						types[param->type].name, "required",
+						param->required != 0));
 	return list;
 }
