@@ -108,6 +108,14 @@ ul_shm_file_put(struct ul_shm_dev *dev, const struct ul_shm_backing *backing)
 	ul_close(&fd); /* outside the lock, as it may free the pages */
 }
 
+/* An unsealed file is DPDK's, and holds more of the application than its buffers. */
+static bool
+may_export(const struct ul_shm_qp *qp, const struct ul_shm_file *file, uint32_t index)
+{
+	return !file->unsealed || qp->bulk->exported[index] == file->serial ||
+	       ul_shm_has_same_rights(qp->peer_pid);
+}
+
 /* Send MAP or UNMAP for file @index if the peer is out of date. False if the socket is full. */
 static bool
 export_file(struct ul_shm_qp *qp, uint32_t index)
@@ -118,7 +126,8 @@ export_file(struct ul_shm_qp *qp, uint32_t index)
 	int rc = 0;
 
 	pthread_mutex_lock(&qp->dev->lock);
-	if (file->serial != 0 && file->serial == atomic_load(&qp->bulk->wanted[index])) {
+	if (file->serial != 0 && file->serial == atomic_load(&qp->bulk->wanted[index]) &&
+	    may_export(qp, file, index)) {
 		packet.type = UL_SHM_MAP;
 		packet.serial = file->serial;
 		packet.size = file->size;
@@ -192,6 +201,7 @@ int
 ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd)
 {
 	struct ul_shm_dev *dev = qp->dev;
+	bool unsealed = packet->features & UL_SHM_UNSEALED;
 	void *base;
 	int rc;
 
@@ -201,8 +211,10 @@ ul_shm_import(struct ul_shm_qp *qp, const struct ul_shm_packet *packet, int fd)
 	if (fd < 0 || packet->size > PEER_BYTES - qp->import_bytes ||
 	    packet->size > DEVICE_BYTES - dev->import_bytes || dev->import_count == DEVICE_IMPORTS)
 		return 0;
-	rc = ul_shm_file_map(fd, packet->size, packet->features & UL_SHM_UNSEALED, PROT_READ,
-			     &base);
+	/* By truncating such a file, the peer could kill us with SIGBUS. */
+	if (unsealed && !ul_shm_has_same_rights(qp->peer_pid))
+		return 0;
+	rc = ul_shm_file_map(fd, packet->size, unsealed, PROT_READ, &base);
 	if (rc != 0)
 		return rc == -EPROTO ? rc : 0;
 	(void)madvise(base, packet->size, MADV_DONTDUMP); /* the peer's memory may be huge */

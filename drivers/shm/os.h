@@ -37,6 +37,12 @@ int ul_shm_packet_send(int sock, struct ul_shm_packet *packet, const struct ul_s
 /* -EAGAIN no packet, -ECONNRESET closed, -EMFILE fds were lost, -EPROTONOSUPPORT, -EPROTO. */
 int ul_shm_packet_recv(int sock, struct ul_shm_packet *packet, struct ul_shm_fds *fds);
 
+/*
+ * Whether process @pid and this one can signal each other and open each other's files in /proc. An
+ * unsealed file then gives neither a power over the other that it lacked.
+ */
+bool ul_shm_has_same_rights(pid_t pid);
+
 /* A new memfd, sealed at @size. */
 int ul_shm_file_create(const char *name, size_t size);
 /*

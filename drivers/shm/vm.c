@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sealed memory files, and what this process has mapped. */
+/* Memory files and who may share them, and what this process has mapped. */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -25,6 +28,41 @@ struct vma_query {
 #define VMA_QUERY _IOC(_IOC_READ | _IOC_WRITE, 'f', 17, 104)
 #define VMA_READABLE 1U
 #define VMA_WRITABLE 2U
+
+/* The kernel shows a process's namespaces only to those who may open its files. */
+static bool
+shares_namespace(pid_t pid, const char *kind)
+{
+	char own_path[48], path[48];
+	struct stat own, other;
+
+	(void)snprintf(own_path, sizeof(own_path), "/proc/self/ns/%s", kind);
+	(void)snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
+	return stat(own_path, &own) == 0 && stat(path, &other) == 0 && own.st_ino == other.st_ino;
+}
+
+/* False if the process has gone. A @pid of 0 is the caller. */
+static bool
+get_capabilities(pid_t pid, uint64_t *permitted)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, pid};
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	if (syscall(SYS_capget, &header, data) != 0)
+		return false;
+	*permitted = (uint64_t)data[1].permitted << 32 | data[0].permitted;
+	return true;
+}
+
+bool
+ul_shm_has_same_rights(pid_t pid)
+{
+	uint64_t own, other;
+
+	return prctl(PR_GET_DUMPABLE) == 1 && shares_namespace(pid, "pid") &&
+	       shares_namespace(pid, "user") && get_capabilities(0, &own) &&
+	       get_capabilities(pid, &other) && own == other;
+}
 
 int
 ul_shm_file_create(const char *name, size_t size)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The shm control thread: NIDs, users, peers that die or misbehave, and shortages. */
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -264,6 +266,77 @@ TEST(lending_an_unsealed_file_or_garbage_ends_the_connection)
 		CHECK_EQ(count_mappings("memfd:unsealed"), 0);
 		pair_close(&pair);
 	}
+}
+
+/* Offer a's unsealed file to b. Each end takes the other for the given process. */
+static bool
+is_unsealed_file_shared(pid_t importer, pid_t exporter)
+{
+	struct ul_mr_attr attr = {.length = 4096, .fd = unsealed_file(4096), .fd_unsealed = true};
+	const struct ul_shm_backing *backing;
+	struct ul_shm_qp *qp;
+	struct pair pair;
+	struct ul_mr *mr;
+	bool shared;
+
+	pair_open(&pair);
+	qp = ul_shm_qp(pair.a.qp);
+	qp->peer_pid = importer;
+	ul_shm_qp(pair.b.qp)->peer_pid = exporter;
+	attr.addr = mmap(NULL, attr.length, PROT_READ, MAP_SHARED, attr.fd, 0);
+	CHECK_EQ(DRV->mr_reg(pair.na.dev, &attr, &mr), 0);
+	backing = &UL_CONTAINER(mr, struct ul_shm_key, mr)->backing;
+	qp->bulk->wanted[backing->file] = backing->serial;
+	ul_shm_export(qp);
+	device_settle(&pair.nb);
+	shared = count_mappings("memfd:unsealed") == 2;
+	CHECK_EQ(ul_shm_qp(pair.b.qp)->state, UL_SHM_CONNECTED);
+	DRV->mr_dereg(pair.na.dev, mr);
+	pair_close(&pair);
+	munmap(attr.addr, attr.length);
+	close(attr.fd);
+	return shared;
+}
+
+/* A peer in a PID namespace that we cannot see into has the number 0. */
+TEST(an_unsealed_file_is_shared_only_with_a_process_of_the_same_rights)
+{
+	bool shared;
+
+	CHECK_EQ(prctl(PR_SET_DUMPABLE, 1), 0); /* an earlier seteuid() has cleared this */
+	CHECK(is_unsealed_file_shared(getpid(), getpid()));
+	CHECK(!is_unsealed_file_shared(0, getpid()));
+	CHECK(!is_unsealed_file_shared(getpid(), 0));
+	CHECK_EQ(prctl(PR_SET_DUMPABLE, 0), 0);
+	shared = is_unsealed_file_shared(getpid(), getpid());
+	CHECK_EQ(prctl(PR_SET_DUMPABLE, 1), 0);
+	CHECK(!shared);
+}
+
+TEST(a_child_has_the_same_rights_until_it_enters_a_user_namespace)
+{
+	bool before, after;
+	int status;
+	pid_t pid;
+
+	CHECK_EQ(prctl(PR_SET_DUMPABLE, 1), 0);
+	pid = fork();
+	if (pid == 0) {
+		(void)raise(SIGSTOP);
+		if (unshare(CLONE_NEWUSER) == 0)
+			(void)raise(SIGSTOP);
+		_exit(0); /* the host forbids it, and a child that has gone has no rights */
+	}
+	CHECK_EQ(waitpid(pid, &status, WUNTRACED), pid);
+	before = ul_shm_has_same_rights(pid);
+	kill(pid, SIGCONT);
+	CHECK_EQ(waitpid(pid, &status, WUNTRACED), pid);
+	after = ul_shm_has_same_rights(pid);
+	if (WIFSTOPPED(status)) {
+		kill(pid, SIGKILL);
+		waitpid(pid, NULL, 0);
+	}
+	CHECK(before && !after);
 }
 
 TEST(silent_sockets_are_bounded_and_expire)
