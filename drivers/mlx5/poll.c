@@ -304,6 +304,7 @@ hold(struct ul_mlx5_cq *cq, const struct mlx5_cqe64 *cqe, uint64_t index)
 		atomic_store(&cq->rdma.broken, true);
 	else
 		cq->held[cq->held_count++] = (struct ul_mlx5_held){*cqe, index};
+	ul_srq_note_held(&cq->rdma.srq, cq->held_count);
 }
 
 static UL_INLINE bool
@@ -316,7 +317,8 @@ static UL_INLINE bool
 has_backlog(struct ul_mlx5_cq *cq)
 {
 	return cq->replay ||
-	       (cq->held_count != 0 && atomic_load_explicit(&cq->qp_left, memory_order_relaxed));
+	       (cq->held_count != 0 && (atomic_load_explicit(&cq->qp_left, memory_order_relaxed) ||
+					ul_srq_has_changed(&cq->rdma.srq)));
 }
 
 /* No cq_release follows a poll that reports nothing, so post the buffers that it has dropped. */

@@ -120,15 +120,22 @@ ul_rdma_cq_disarm(struct ul_cq *base)
 		ibv_ack_cq_events(signalled, 1);
 		cq->events++;
 	}
-	if (atomic_load(&cq->broken))
+	if (atomic_exchange(&cq->alarmed, false))
 		eventfd_read(cq->alarm_fd, &alarms);
+}
+
+void
+ul_rdma_cq_wake(struct ul_rdma_cq *cq)
+{
+	eventfd_write(cq->alarm_fd, 1);
+	atomic_store(&cq->alarmed, true);
 }
 
 static void
 break_cq(struct ul_rdma_cq *cq)
 {
 	if (!atomic_exchange(&cq->broken, true))
-		eventfd_write(cq->alarm_fd, 1);
+		ul_rdma_cq_wake(cq);
 }
 
 /* In the error state a QP's own receives are flushed, which tells the core; shared ones are not. */

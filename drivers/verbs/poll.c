@@ -199,6 +199,8 @@ replay_held(struct ul_verbs_cq *cq, struct ul_wc *wc, unsigned max)
 		}
 	}
 	cq->held_count = kept;
+	if (!cq->replay)
+		ul_srq_note_held(&cq->rdma.srq, kept);
 	return count;
 }
 
@@ -216,6 +218,7 @@ hold(struct ul_verbs_cq *cq, const struct ibv_wc *cqe)
 		atomic_store(&cq->rdma.broken, true);
 	else
 		cq->held[cq->held_count++] = *cqe;
+	ul_srq_note_held(&cq->rdma.srq, cq->held_count);
 }
 
 static UL_INLINE bool
@@ -304,6 +307,8 @@ ul_verbs_cq_poll(struct ul_cq *base, struct ul_wc *wc, unsigned max)
 	else
 		count = poll_device(cq, wc, max, &polled);
 	leave(cq);
+	if (count == 0) /* no cq_release follows */
+		ul_verbs_shared_adopt(cq);
 	return count;
 }
 
@@ -340,7 +345,7 @@ arm(struct ul_verbs_cq *cq)
 		return false;
 	if (is_broken(cq))
 		return cq->dead;
-	if (cq->replay)
+	if (cq->replay || ul_srq_has_changed(&cq->rdma.srq))
 		return false;
 	/* Only a completion added after ibv_req_notify_cq() raises an event, so poll once more. */
 	polled = ibv_req_notify_cq(cq->rdma.cq, 0) == 0 ? ul_verbs_take_cqes(cq, &cqe, 1) : -1;

@@ -62,7 +62,8 @@ struct ul_rdma_dev {
 struct ul_rdma_cq {
 	struct ul_cq base; /* its fd is an epoll set of the channel and alarm_fd */
 	struct ibv_cq *cq;
-	atomic_bool broken; /* set by the control thread, which then writes to alarm_fd */
+	atomic_bool broken;
+	atomic_bool alarmed; /* alarm_fd can be read */
 	int alarm_fd;
 	struct ibv_comp_channel *channel;
 	uint32_t events; /* data core only: events read from the channel so far */
@@ -163,6 +164,8 @@ int ul_rdma_cq_init(struct ul_rdma_dev *dev, struct ul_rdma_cq *cq, uint32_t ent
 		    ul_rdma_cq_maker *make, struct ibv_pd *pd, int numa_node);
 void ul_rdma_cq_fini(struct ul_rdma_cq *cq);
 void ul_rdma_cq_disarm(struct ul_cq *base);
+/* Control thread: end the sleep of the core that polls @cq. */
+void ul_rdma_cq_wake(struct ul_rdma_cq *cq);
 
 /* conn.c */
 /* A connection with no rdma_cm id, for qp_setup and ul_rdma_loopback_connect(); or NULL. */

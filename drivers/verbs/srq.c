@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sizing a shared receive queue. Thread: the control thread, except for ul_srq_adopt(). */
+/* Sizing a shared receive queue. Thread: the control thread, except for the last two calls. */
 #include <sys/mman.h>
 #include <sys/timerfd.h>
 
@@ -156,6 +156,8 @@ ul_srq_ran_low(struct ul_srq *srq)
 	/* A core that has not posted the last growth is not polling, so more would not help. */
 	if (larger > size && !ul_srq_has_changed(srq) && resize(srq, larger) != 0)
 		ul_rdma_warn(srq->dev, "peers wait for receive buffers: %s", ulnet_last_error());
+	if (size_of(srq) > size)
+		ul_rdma_cq_wake(UL_CONTAINER(srq, struct ul_rdma_cq, srq));
 	schedule(srq->dev, size_of(srq) > size ? GROWN_MS : STUCK_MS);
 }
 
@@ -188,6 +190,10 @@ ul_srqs_tick(struct ul_rdma_dev *dev)
 	UL_LIST_FOREACH(node, &dev->cqs) {
 		struct ul_srq *srq = &UL_CONTAINER(node, struct ul_rdma_cq, link)->srq;
 
+		if (atomic_exchange(&srq->clogged, false)) {
+			ul_srq_ran_low(srq);
+			continue;
+		}
 		/* If the load needs more after all, the limit event brings the buffers back. */
 		if (size_of(srq) > least_size(srq) && now - srq->low_at >= idle_ms * UL_MS) {
 			resize(srq, least_size(srq));
@@ -216,4 +222,14 @@ ul_srq_adopt(struct ul_srq *srq, void (*post)(struct ul_srq *srq, uint32_t numbe
 	srq->emptied = false;
 	srq->limit = (uint32_t)wanted;
 	atomic_store(&srq->adopted, wanted);
+}
+
+UL_COLD void
+ul_srq_note_held(struct ul_srq *srq, uint32_t held)
+{
+	const struct itimerspec now = {.it_value.tv_nsec = 1};
+
+	if (srq->srq != NULL && held > srq->limit / 2 && !ul_srq_has_changed(srq) &&
+	    !atomic_exchange(&srq->clogged, true))
+		timerfd_settime(srq->dev->srq_timer, 0, &now, NULL);
 }

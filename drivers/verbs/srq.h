@@ -35,6 +35,7 @@ struct ul_srq {
 	bool emptied;   /* core only: a chunk has no posted buffer, but is still marked in_use */
 	/* A serial number << 32 | the number of buffers: as asked for, and as the core has seen. */
 	_Atomic uint64_t wanted, adopted;
+	atomic_bool clogged; /* set by the core: see ul_srq_note_held() */
 	struct ul_srq_chunk chunks[UL_SRQ_MAX_CAPACITY / UL_SRQ_CHUNK];
 
 	/* Control thread only. */
@@ -94,6 +95,12 @@ ul_srq_needs_adopting(const struct ul_srq *srq)
  * surplus chunks that have emptied. No message may be lent.
  */
 void ul_srq_adopt(struct ul_srq *srq, void (*post)(struct ul_srq *srq, uint32_t number));
+
+/*
+ * The CQ holds @held completions of QPs that are not attached yet, each perhaps with a buffer. Have
+ * the queue grow before those take every buffer, after which no limit event would come.
+ */
+void ul_srq_note_held(struct ul_srq *srq, uint32_t held);
 
 /* The core is done with a received buffer. True if it must post the buffer again. */
 static UL_INLINE bool

@@ -54,6 +54,26 @@ TEST(messages_that_nobody_reads_use_up_no_receives)
 	}
 }
 
+/* A dialler may send before the acceptor's core has the QP. Those messages keep their buffers. */
+TEST(messages_for_a_qp_that_is_not_attached_leave_receives_for_the_others)
+{
+	struct end *other = devices_connect(), *early[SENDERS];
+
+	for (size_t i = 0; i < UL_COUNT(early); i++) {
+		early[i] = end_establish();
+		end_attach(early[i]);
+	}
+	for (size_t i = 0; i < UL_COUNT(early); i++)
+		send_burst(early[i], QP_DEPTH - 2);
+	devices_settle();
+	end_flush(other);
+	for (size_t i = 0; i < UL_COUNT(early); i++) {
+		end_attach(early[i]->peer);
+		for (unsigned n = 0; n < early[i]->sent; n++)
+			end_expect(early[i]->peer, n, 40, 0);
+	}
+}
+
 TEST(reserved_receives_are_there_before_any_load)
 {
 	struct end *ends[SENDERS];
