@@ -58,7 +58,6 @@ ul_dial_failed(struct ul_peer_ni *peer, int status, const char *why, bool awaite
 	if (!awaited)
 		return;
 	peer->dormant = false;
-	peer->dormant = false;
 	peer->last_error = ul_listed_status(status);
 	/* Dials from several cores that fail together double the back-off only once. */
 	if (is_backing_off(peer))

@@ -76,8 +76,7 @@ on_reap(struct ul_timer *timer)
 	start_reaping(mem);
 }
 
-/* The list of pages at @addr; NULL if there is none, or DPDK could unmap it without a free event.
- */
+/* The list of pages at @addr, or NULL. A list that may go without a free event does not count. */
 static struct rte_memseg_list *
 list_at(const struct ul_mem *mem, uintptr_t addr)
 {
