@@ -285,6 +285,8 @@ retry_portal(struct ulnet_core *core, unsigned index)
 	for (; count < RETRY_BUDGET; count++) {
 		if (!ul_list_empty(&portal->retry)) {
 			search_first(&portal->retry);
+		} else if (ul_parked_awaits_turn(core, portal)) {
+			break;
 		} else if (!ul_list_empty(&portal->offers)) {
 			ul_parked_serve_offer(core, index);
 		} else if (!ul_list_empty(&portal->held)) {

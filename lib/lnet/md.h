@@ -116,6 +116,11 @@ struct ul_portal {
 	struct ul_list retry;  /* match these parked struct ul_rx again */
 	struct ul_list offers; /* find the parked PUTs for these new buffers */
 	struct ul_list held;   /* match these struct ul_rx, which arrived meanwhile */
+	/* Letting the PUTs of a core without buffers go first: see parked.c. */
+	const struct ul_call *turn_offer; /* the offer that is with that core, or NULL */
+	uint64_t turn_until;              /* offers and held wait for turn_offer till then, or 0 */
+	uint32_t next_turn;               /* a core index */
+	uint32_t turns_to_skip;
 };
 
 struct ul_lnet_core {

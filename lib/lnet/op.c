@@ -202,7 +202,8 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 	if (UL_UNLIKELY(op->ni_core == NULL))
 		first_use(op, ni_core);
 	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
-	ul_latency_begin(ni_core, op);
+	if (event != ULNET_EVENT_WATCH_DONE)
+		ul_latency_begin(ni_core, op);
 	op->md.event = (uint8_t)event;
 	op->tx.nid = lnet->recent_key;
 	op->tx.next_hop = lnet->recent_hop;

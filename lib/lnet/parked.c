@@ -9,6 +9,9 @@
  * in the match table, the offer then wakes two more, four more, and so on. With no offer free in
  * the pool, all PUTs of the portal are woken.
  *
+ * A core that never exposes on the portal would get no buffer while PUTs wait on the entry's core.
+ * So such cores and the entry's core take turns at getting the offer first.
+ *
  * No wake-up is lost: a core joins a portal's waiters before it reads the servers, and joins the
  * servers before it reads the waiters. A PUT that is searching when an offer arrives sees the
  * portal's epoch change, and searches again.
@@ -20,6 +23,8 @@
 #define FIRST_OFFERS 64
 #define OFFERS_PER_POOL 4096
 #define MAX_OFFERS 65536
+#define TURN_NS 200000   /* the core whose turn it is may have stopped polling */
+#define SKIPPED_TURNS 64 /* after a turn that was late, or found no PUT with the key */
 
 struct offer {
 	struct ul_pool_item item;
@@ -254,15 +259,15 @@ pass(struct offer *offer, struct ulnet_core *from, struct ulnet_core *to, ul_cal
 		ul_exec_send(&from->exec, &to->exec, &offer->call, fn);
 }
 
-/* Returns false if the pool has no offer. */
-static bool
+/* Returns NULL if the pool has no offer. */
+static const struct offer *
 offer_to(struct ulnet_core *waiter, const struct ul_entry *entry)
 {
 	struct ulnet_core *origin = entry->md.core;
 	struct offer *offer = ul_pool_get(ul_lnet_core_of(origin)->offer_pool);
 
 	if (offer == NULL)
-		return false;
+		return NULL;
 	*offer = (struct offer){
 		.item = offer->item,
 		.origin = origin,
@@ -275,7 +280,7 @@ offer_to(struct ulnet_core *waiter, const struct ul_entry *entry)
 		.batch = 1,
 	};
 	pass(offer, origin, waiter, on_offered);
-	return true;
+	return offer;
 }
 
 static void
@@ -284,8 +289,65 @@ offer_to_other_cores(const struct ul_entry *entry)
 	const struct ulnet_core *origin = entry->md.core;
 
 	for (int i = -1; (i = next_waiter(origin->runtime, entry->portal, i, origin->index)) >= 0;)
-		if (!offer_to(origin->runtime->cores[i], entry))
+		if (offer_to(origin->runtime->cores[i], entry) == NULL)
 			notify(origin->runtime->cores[i], entry->portal);
+}
+
+/* The next core, from index @first on, that has PUTs waiting and has never exposed a buffer. */
+static int
+next_waiter_only(const struct ul_entry *entry, unsigned first)
+{
+	const struct ulnet_core *origin = entry->md.core;
+	struct ul_shared_core_set *servers = &ul_lnet_of(origin->runtime)->servers[entry->portal];
+	int i = (int)first - 1;
+
+	do
+		i = next_waiter(origin->runtime, entry->portal, i, origin->index);
+	while (i >= 0 && ul_shared_core_set_next(servers, (unsigned)i, UL_MAX_CORES) == i);
+	return i;
+}
+
+/* If it is another core's turn, offer @entry there before the PUTs of its own core are woken. */
+static void
+give_turn(struct ul_portal *portal, const struct ul_entry *entry)
+{
+	struct ulnet_core *origin = entry->md.core;
+	const struct offer *offer;
+	int next;
+
+	if (portal->turn_offer != NULL)
+		return;
+	if (portal->turns_to_skip != 0) {
+		portal->turns_to_skip--;
+		return;
+	}
+	next = next_waiter_only(entry, portal->next_turn);
+	portal->next_turn = (uint32_t)(next + 1);
+	offer = next >= 0 ? offer_to(origin->runtime->cores[next], entry) : NULL;
+	if (offer == NULL)
+		return;
+	portal->turn_offer = &offer->call;
+	portal->turn_until = ul_now(origin->runtime) + TURN_NS;
+}
+
+static void
+end_turn(const struct offer *offer)
+{
+	struct ul_portal *portal = &ul_lnet_core_of(offer->origin)->portals[offer->portal];
+
+	if (portal->turn_offer != &offer->call)
+		return;
+	portal->turn_offer = NULL;
+	portal->turns_to_skip = offer->after == 0 || portal->turn_until == 0 ? SKIPPED_TURNS : 0;
+	portal->turn_until = 0;
+}
+
+bool
+ul_parked_awaits_turn(const struct ulnet_core *core, struct ul_portal *portal)
+{
+	if (portal->turn_until != 0 && ul_now(core->runtime) >= portal->turn_until)
+		portal->turn_until = 0;
+	return portal->turn_until != 0;
 }
 
 /* Thread: the offer's origin, which alone can tell whether the entry takes more PUTs. */
@@ -303,6 +365,7 @@ on_returned(struct ul_call *call)
 		pass(offer, offer->origin, offer->waiter, on_offered);
 		return;
 	}
+	end_turn(offer);
 	ul_pool_put(ul_lnet_core_of(offer->origin)->offer_pool, offer);
 	if (matchable && at_origin)
 		offer_to_other_cores(UL_CONTAINER(md, struct ul_entry, md));
@@ -334,7 +397,8 @@ ul_parked_offer(struct ul_entry *entry)
 					  core->index, true);
 	}
 	if (portal->lazy_count != 0) {
-		if (offer_to(core, entry))
+		give_turn(portal, entry);
+		if (offer_to(core, entry) != NULL)
 			return;
 		ul_parked_wake_all(core, entry->portal);
 	}

@@ -22,6 +22,9 @@ void ul_parked_queue(struct ul_rx *rx, struct ul_list *list);
 /* Take the next step with the portal's oldest offer. This may add to the portal's retry list. */
 void ul_parked_serve_offer(struct ulnet_core *core, unsigned index);
 
+/* Whether the portal's offers and held PUTs must wait, because another core's PUTs go first. */
+bool ul_parked_awaits_turn(const struct ulnet_core *core, struct ul_portal *portal);
+
 /* Put every resting PUT of the portal on its retry list. */
 void ul_parked_wake_all(struct ulnet_core *core, unsigned index);
 

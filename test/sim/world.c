@@ -166,6 +166,18 @@ timers_due(const struct ul_timers *timers, uint64_t due)
 	return due;
 }
 
+/* A real data core does not sleep while this holds. */
+static bool
+has_events(struct sim_exec *exec)
+{
+	struct ulnet_core *core;
+
+	if (exec->index >= SIM_CONTROL)
+		return false;
+	core = UL_CONTAINER(engine_exec(exec), struct ulnet_core, exec);
+	return core->has_events(core);
+}
+
 /* The earlier of @due and the time at which the executor next has work. */
 static uint64_t
 exec_due(struct sim_exec *exec, uint64_t due)
@@ -177,7 +189,7 @@ exec_due(struct sim_exec *exec, uint64_t due)
 		due = UL_MIN(due, now + STOPPING_JUMP_NS);
 	if (held > now)
 		return UL_MIN(due, held);
-	if (ul_exec_busy(engine_exec(exec)))
+	if (ul_exec_busy(engine_exec(exec)) || has_events(exec))
 		return now;
 	return timers_due(&engine_exec(exec)->timers, due);
 }

@@ -136,3 +136,40 @@ TEST(a_burst_of_exposures_beyond_the_pool_of_offers_misses_no_put)
 		rig_end();
 	}
 }
+
+/* Each core has a crowd of PUTs waiting, and only the first core exposes buffers. */
+TEST(puts_that_wait_on_a_core_without_buffers_get_their_turn)
+{
+	struct op *sent;
+	unsigned taken[3] = {0};
+
+	begin_with_waiting(3, 0, 1);
+	sent = op_new();
+	for (unsigned i = 0; i < 300; i++) {
+		PUT(b, b, .core = i % 3, .into = sent, .buf = flat(source, 8), .header_data = i % 3,
+		    .timeout_ms = 600000);
+		sim_run_idle(world);
+	}
+	for (unsigned i = 0; i < 90; i++)
+		taken[take(0, 0, 0, false)]++;
+	CHECK(taken[0] == 30 && taken[1] == 30 && taken[2] == 30);
+	rig_end();
+}
+
+TEST(a_core_that_is_not_polled_does_not_keep_a_buffer_from_the_others)
+{
+	struct op *seen;
+
+	begin_with_waiting(2, 3, 1);
+	PUT(b, b, .core = 1, .buf = flat(source, 8), .timeout_ms = 600000);
+	sim_run_idle(world);
+	b->execs[1].frozen = true;
+	seen = op_new();
+	for (unsigned i = 1; i <= 3; i++) {
+		EXPOSE(b, ONCE, .into = seen, .buf = flat(sink, 8));
+		AWAIT(seen->finals == i, 1);
+	}
+	CHECK_EQ(seen->header_sum, 3);
+	b->execs[1].frozen = false;
+	rig_end();
+}

@@ -79,3 +79,14 @@ TEST(a_watch_sends_nothing_and_ends_at_its_deadline_or_with_its_core)
 	CHECK(lasting->ended && lasting->status == -ESHUTDOWN);
 	rig_end();
 }
+
+TEST(a_watch_is_no_part_of_the_latency_histogram)
+{
+	struct ulnet_latency latency;
+
+	BEGIN_PAIR(.cores = 1);
+	CHECK_EQ(final_event(WATCH(a, b, .timeout_ms = 100)).status, -ETIMEDOUT);
+	CHECK_EQ(ulnet_net_get_latency(a->net, &latency), 0);
+	CHECK_EQ(latency.total_ns, 0);
+	rig_end();
+}
