@@ -4,6 +4,9 @@
 
 #include "link/allow.h"
 
+/* One host's processes may hold this many times the connections that max_conns leaves free. */
+#define HOST_SHARE 8
+
 const char *
 ul_admit_nids(const struct ulnet_net *ni, uint64_t from, uint64_t to)
 {
@@ -43,6 +46,28 @@ ul_admit_refused(struct ulnet_net *ni, uint32_t address, enum ulnet_log_level le
 	UL_CONTROL_COUNT(ni, rejects_sent, 1);
 	UL_CONTROL_LOG(ni, level, "refused a connection from %s: %s",
 		       UL_NID_TEXT(ul_ni_nid_at(ni, address)), why);
+}
+
+static unsigned
+host_index(uint64_t peer)
+{
+	return ul_hash((uint32_t)peer, UL_HASH_BITS);
+}
+
+void
+ul_admit_count_conn(struct ulnet_net *ni, struct ul_host_conns *hosts, uint64_t peer, int change)
+{
+	ni->conn_count += (uint32_t)change;
+	if (ul_nid_process(peer) != 0)
+		hosts->counts[host_index(peer)] += (uint32_t)change;
+}
+
+bool
+ul_admit_host_has_room(const struct ulnet_net *ni, const struct ul_host_conns *hosts, uint64_t peer)
+{
+	return ul_nid_process(peer) == 0 ||
+	       hosts->counts[host_index(peer)] / HOST_SHARE + ni->conn_count <
+		       ni->tunables.max_conns;
 }
 
 struct ul_ni_core *

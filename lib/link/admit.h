@@ -26,6 +26,19 @@ ul_admit_has_room(const struct ulnet_net *ni, uint32_t peer_conns)
 	       peer_conns < ni->tunables.max_conns_per_peer;
 }
 
+/* How many of a net's connections each host's process NIDs have, by the hash of its address. */
+struct ul_host_conns {
+	uint32_t counts[1 << UL_HASH_BITS];
+};
+
+/* A connection with @peer has been made or freed: count that in ni->conn_count and in @hosts. */
+void ul_admit_count_conn(struct ulnet_net *ni, struct ul_host_conns *hosts, uint64_t peer,
+			 int change);
+
+/* False if @peer is a process NID, and its host has its share of max_conns. */
+bool ul_admit_host_has_room(const struct ulnet_net *ni, const struct ul_host_conns *hosts,
+			    uint64_t peer);
+
 /*
  * The attached core for a caller's connection, or NULL. It is on @numa_node if possible (-1: any),
  * then has the fewest of @peer_conns, which counts the caller's connections by core index, and then

@@ -153,6 +153,33 @@ answer(struct o2ib_cm *cm, const struct o2ib_connparams *request)
 				   o2ib_connparams_encode(wire, &ack, ni->tunables.cksum));
 }
 
+/*
+ * A process that restarts takes a new number. So another incarnation of a process NID is most
+ * likely another process, in a second container with the same address, and must not displace the
+ * first. In case the first has died after all, each of its connections is probed once.
+ */
+static bool
+is_number_taken(const struct ul_peer_ni *peer, uint64_t incarnation)
+{
+	bool taken = false;
+
+	if (ul_nid_process(peer->key) == 0)
+		return false;
+	UL_LIST_FOREACH(node, &peer->conns) {
+		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, peer_link);
+
+		if ((cm->state != O2IB_CM_ACCEPTING && cm->state != O2IB_CM_ESTABLISHED) ||
+		    cm->params.format.peer_incarnation == incarnation)
+			continue;
+		taken = true;
+		if (cm->state == O2IB_CM_ESTABLISHED && cm->rival != incarnation) {
+			cm->rival = incarnation;
+			o2ib_probe(cm);
+		}
+	}
+	return taken;
+}
+
 static void
 admit(const struct caller *caller, struct ul_peer_ni *peer)
 {
@@ -169,6 +196,11 @@ admit(const struct caller *caller, struct ul_peer_ni *peer)
 			       "the core that it asks for is not running");
 		else
 			refuse(caller, O2IB_REJECT_STARTING, "no data core is running");
+		return;
+	}
+	if (is_number_taken(peer, request->head.src_incarnation)) {
+		refuse(caller, O2IB_REJECT_STALE,
+		       "another process at its address has its process number");
 		return;
 	}
 	ul_peer_ni_seen(peer, request->head.src_incarnation);

@@ -94,11 +94,11 @@ is_at_limit(const struct ul_peer_ni *peer)
 		all++;
 		current += cm->state < O2IB_CM_CLOSING && !cm->conn.may_end_idle;
 	}
-	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit;
+	return !ul_admit_has_room(peer->ni, current) || all >= 2 * limit ||
+	       !ul_admit_host_has_room(peer->ni, &o2ib_ni_of(peer->ni)->hosts, peer->key);
 }
 
-/* On shm an absent peer fails a dial at once, so a slow one is alive and may be busy with a crowd.
- */
+/* On shm an absent peer fails a dial at once, so a slow one is alive, and perhaps just busy. */
 static uint32_t
 handshake_limit_ms(const struct ulnet_net *ni)
 {
@@ -139,7 +139,7 @@ o2ib_cm_create(struct o2ib_ni_core *ni_core, struct ul_peer_ni *peer, ul_timer_f
 	ul_list_init(&cm->retry.link);
 	ul_list_append(&peer->conns, &cm->peer_link);
 	ul_list_append(&o2ib->conns, &cm->ni_link);
-	ni->conn_count++;
+	ul_admit_count_conn(ni, &o2ib->hosts, peer->key, 1);
 	o2ib->device->users++;
 	ni_core->base.load++;
 	return cm;
@@ -352,7 +352,7 @@ free_conn(struct o2ib_cm *cm)
 
 	ul_list_remove(&cm->peer_link);
 	ul_list_remove(&cm->ni_link);
-	ni->conn_count--;
+	ul_admit_count_conn(ni, &o2ib_ni_of(ni)->hosts, cm->peer->key, -1);
 	ul_peer_ni_put(cm->peer);
 	ul_free(ni->runtime, cm, sizeof(*cm));
 }

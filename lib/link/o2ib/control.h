@@ -22,6 +22,7 @@ struct o2ib_ni {
 	bool warned;       /* have logged that no replacement device can be opened */
 	bool pick_address; /* until the first device opens, ni->nid is a peer to reach, not ours */
 	bool failed_self_test; /* mlx5 failed its self-test, so this failover uses verbs */
+	struct ul_host_conns hosts;
 };
 
 static inline struct o2ib_ni *
@@ -76,6 +77,7 @@ struct o2ib_cm {
 	uint16_t features;
 	uint64_t serial;       /* rises with each connection that the net makes */
 	struct ul_timer limit; /* on the whole handshake */
+	uint64_t rival; /* the incarnation of the last other process that called under this NID */
 
 	/* For a connection that we dial. */
 	struct ul_dial *dial; /* the core's request; NULL for an extra dial for conns_per_peer */
@@ -135,6 +137,8 @@ void o2ib_accept_event(struct o2ib_cm *cm, const struct ul_cm_event *event);
 
 /* dial_back.c. Serve @dial, whose @peer has a process NID. */
 void o2ib_await_dial_back(struct ul_dial *dial, struct ul_peer_ni *peer);
+/* Have the established connection @cm send a control message, which fails if its peer is gone. */
+void o2ib_probe(struct o2ib_cm *cm);
 /* Answer the dials that the established connection @cm serves. */
 void o2ib_dialled_back(const struct o2ib_cm *cm);
 

@@ -44,6 +44,19 @@ tell_peer(struct ul_call *call)
 	}
 }
 
+static void
+ask(struct o2ib_cm *cm, const struct ul_core_set *cores)
+{
+	send_request(&cm->conn.calls.dial_back, cores, &cm->ni->runtime->control,
+		     &cm->ni_core->base.core->exec, tell_peer);
+}
+
+void
+o2ib_probe(struct o2ib_cm *cm)
+{
+	ask(cm, &(struct ul_core_set){0});
+}
+
 static bool
 serves(const struct o2ib_cm *cm, const struct ul_dial *dial)
 {
@@ -72,8 +85,7 @@ ask_next(struct ul_timer *timer)
 		connected = true;
 		if (cm->serial > waiter->asked) {
 			waiter->asked = cm->serial;
-			send_request(&cm->conn.calls.dial_back, &cores, control,
-				     &cm->ni_core->base.core->exec, tell_peer);
+			ask(cm, &cores);
 			break;
 		}
 	}

@@ -4,7 +4,9 @@
 #include "link/nid.h"
 
 #define OWN_VERSION 0x7501
+#define RESOURCES 2
 #define FATAL 3
+#define STALE 5
 
 static struct sim_node *
 add_client(const char *settings, unsigned cores)
@@ -180,5 +182,52 @@ TEST(only_ulnets_own_connreq_may_name_a_process_and_only_on_its_own_host)
 	CHECK_EQ(kernel_refused(kernel, a, request), FATAL);
 	set_field(&request, 16, 8, dir.from);
 	CHECK_EQ(kernel_refused(kernel, a, request), 0);
+	rig_end();
+}
+
+/* The reason for which b refuses a process with @number on @host, or 0. */
+static unsigned
+process_refused(struct kernel *host, uint32_t number)
+{
+	struct direction dir = direction_to(host, b);
+	struct packet request;
+
+	dir.from = ul_nid_with_process(dir.from, number);
+	request = make_connparams(&dir, CONNREQ, 8, 256);
+	request.bytes[7] = 0x40;
+	set_field(&request, 4, 2, OWN_VERSION);
+	return kernel_refused(host, b, request);
+}
+
+/* As when two containers have one address, and each has picked the same number. */
+TEST(a_process_is_not_displaced_by_another_with_its_number)
+{
+	struct kernel *host;
+
+	rig_begin_sim(1);
+	b = add_node("");
+	host = add_kernel();
+	CHECK_EQ(process_refused(host, 7), 0);
+	host->incarnation++;
+	CHECK_EQ(process_refused(host, 7), STALE);
+	CHECK_EQ(process_refused(host, 7), STALE);
+	CHECK_COUNTER(b, "noops", 1); /* the probe */
+	CHECK_EQ(process_refused(host, 8), 0);
+	CHECK_COUNTER(b, "peer_restarts", 0);
+	CHECK_COUNTER(b, "conns", 2);
+	rig_end();
+}
+
+TEST(one_hosts_processes_leave_connections_for_other_hosts)
+{
+	struct kernel *crowded;
+
+	rig_begin_sim(1);
+	a = add_client("", 1);
+	b = add_node("max_conns=18");
+	crowded = add_kernel();
+	for (uint32_t number = 1; number <= 18; number++)
+		CHECK_EQ(process_refused(crowded, number), number <= 16 ? 0 : RESOURCES);
+	CHECK_EQ(outcome(PING(a, b)), 0);
 	rig_end();
 }
