@@ -62,8 +62,10 @@ ul_op_take_spare(struct ul_lnet_core *lnet)
 	struct ul_op *op;
 
 	UL_LIST_FOREACH(node, spares)
-		held += UL_CONTAINER(node, struct ul_op, spare_link)->tx.next_hop == lnet->recent_hop;
-	op = held < SPARES_PER_HOP ? ul_pool_get(lnet->pools[lnet->recent_ni_core->ni->index]) : NULL;
+		held += UL_CONTAINER(node, struct ul_op, spare_link)->tx.next_hop ==
+			lnet->recent_hop;
+	op = held < SPARES_PER_HOP ? ul_pool_get(lnet->pools[lnet->recent_ni_core->ni->index])
+				   : NULL;
 	if (op != NULL)
 		ul_list_append(spares, &op->spare_link);
 	return op;

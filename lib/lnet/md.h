@@ -50,7 +50,7 @@ struct ul_op {
 	struct ul_tx tx;
 	struct ul_ni_core *ni_core;
 	struct ul_channel *channel; /* valid while tx is on that channel's awaiting list */
-	struct ul_list spare_link; /* for a spare descriptor (see md.c); otherwise next is NULL */
+	struct ul_list spare_link;  /* for a spare descriptor (see md.c); otherwise next is NULL */
 	uint64_t closes;            /* for a watch: ul_dispatch.closes when it began */
 	uint32_t length;            /* for the event */
 	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */

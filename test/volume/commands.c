@@ -65,7 +65,8 @@ describe(uint32_t op)
 	if (op == ULNET_VOLUME_REFRESH && ulnet_volume_get_info(volume, &info) == 0)
 		printf("%" PRIu64 " ", info.capacity);
 	for (uint32_t i = 0; op == ULNET_VOLUME_EXTENTS && i < found->count; i++)
-		printf("%s:%u ", found->extents[i].flags != 0 ? "hole" : "data", found->extents[i].length);
+		printf("%s:%u ", found->extents[i].flags != 0 ? "hole" : "data",
+		       found->extents[i].length);
 }
 
 /* A read that finds other bytes than BYTE gives -EILSEQ. */

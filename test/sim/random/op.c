@@ -88,8 +88,8 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 	nid.process = 0;
 	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++)
 		listed |= ulnet_nid_equal(&event->ping->entries[i].nid, &nid);
-	REQUIRE(run, listed && event->ping->pid == ULNET_PID, "data: #%u gets a wrong ping reply",
-		op->base.id);
+	REQUIRE(run, listed && event->ping != NULL && event->ping->pid == ULNET_PID,
+		"data: #%u gets a wrong ping reply", op->base.id);
 }
 
 /* Whether the bad tuples are found by the initiator's buffer, and not by the target's. */
@@ -454,8 +454,11 @@ choose_type(struct run *run, const struct target *target, bool plainly)
 static bool
 is_barred(const struct target *target, const struct host *host, enum op_type type)
 {
-	return !has(target, type == OP_PUT ? ULNET_EXPOSE_PUT : ULNET_EXPOSE_GET) ||
-	       (target->only != NULL && target->only != host);
+	if (!has(target, type == OP_PUT ? ULNET_EXPOSE_PUT : ULNET_EXPOSE_GET))
+		return true;
+	/* Compare the NIDs, since a node that only dials has another after each start. */
+	return target->only != NULL &&
+	       !ulnet_nid_equal(&host->node->nids[target->net], &target->exposure.peer);
 }
 
 /* Whether the target is still certain to serve every request if one more is sent. */

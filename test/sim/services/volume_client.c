@@ -13,7 +13,7 @@ struct client {
 	struct opening opening;
 	unsigned swaps; /* volume->swaps when the open began */
 	uint32_t timeout_ms;
-	uint64_t capacity; /* at the latest change */
+	uint64_t capacity;  /* at the latest change */
 	struct ul_list ios; /* under way, the latest last */
 	/* The recovery's next operation, or 0 once a write, a flush and a read have succeeded. */
 	enum ulnet_volume_op probe;
