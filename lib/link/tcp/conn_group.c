@@ -2,9 +2,6 @@
 /* A connection group, from its first socket until it is freed. Thread: the control thread. */
 #include "link/tcp/control.h"
 
-/* One host's processes may hold this many times the sockets that max_conns still leaves free. */
-#define HOST_SHARE 8
-
 static struct ul_runtime *
 runtime_of(const struct tcp_peer *peer)
 {
@@ -128,21 +125,13 @@ quota_of(struct tcp_peer *peer, uint32_t address)
 								: &peer->tcp->nat_peers;
 }
 
-static uint32_t *
-process_conns_of(const struct tcp_peer *peer)
-{
-	return &peer->tcp->process_conns[ul_hash((uint32_t)peer->base->key, UL_HASH_BITS)];
-}
-
 bool
 ul_tcp_has_room(struct tcp_peer *peer, uint32_t address)
 {
 	const struct ulnet_net *ni = peer->tcp->ni;
 
-	if (ul_nid_process(peer->base->key) != 0 &&
-	    *process_conns_of(peer) / HOST_SHARE + ni->conn_count >= ni->tunables.max_conns)
-		return false;
-	return ul_admit_has_room(ni, quota_of(peer, address)->conns);
+	return ul_admit_host_has_room(ni, &peer->tcp->hosts, peer->base->key) &&
+	       ul_admit_has_room(ni, quota_of(peer, address)->conns);
 }
 
 /*
@@ -208,9 +197,7 @@ static void
 count_conn(struct tcp_peer *peer, struct tcp_conn *conn, int change)
 {
 	conn->fixed.group_core->shared->quota->conns += (uint32_t)change;
-	if (ul_nid_process(peer->base->key) != 0)
-		*process_conns_of(peer) += (uint32_t)change;
-	peer->tcp->ni->conn_count += (uint32_t)change;
+	ul_admit_count_conn(peer->tcp->ni, &peer->tcp->hosts, peer->base->key, change);
 	conn->fixed.ni_core->base.load += (uint32_t)change;
 	UL_CONTROL_COUNT(peer->tcp->ni, conn_bytes,
 			 change * (int64_t)conn_size(conn->fixed.xfer_count));

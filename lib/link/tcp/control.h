@@ -25,7 +25,7 @@ struct tcp_ni {
 	struct ul_timer check, listen_again;
 	uint32_t down_checks; /* checks in a row that found no carrier */
 	bool stopping;
-	uint32_t process_conns[1 << UL_HASH_BITS]; /* sockets of process NIDs, by hashed address */
+	struct ul_host_conns hosts;
 };
 
 enum tcp_handshake_state {
