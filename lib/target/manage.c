@@ -495,6 +495,7 @@ ulnet_target_create(struct ulnet_engine *engine, struct ulnet_target **created)
 	target->runtime = ul_runtime_of(engine);
 	pthread_mutex_init(&target->mutex, NULL);
 	rc = tg_random(&target->sessions.serial);
+	target->instance = target->sessions.serial | 1;
 	target->sessions.serial /= 2 * TG_PLACES;
 	if (rc == 0)
 		rc = allocate_cores(target);

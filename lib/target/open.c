@@ -49,6 +49,7 @@ describe(struct tg_job *job)
 		.losses = htole64(run != NULL ? run->record.losses : 0),
 		.run = htole32(run != NULL ? run->record.run : 0),
 		.unsaved_run = htole32(run != NULL ? run->unsaved_before : 0),
+		.instance = htole64(job->tcore->target->instance),
 	};
 	int rc = tg_job_obstacle(job);
 

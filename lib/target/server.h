@@ -152,6 +152,7 @@ struct tg_core {
 struct ulnet_target {
 	struct ulnet_engine *engine;
 	const struct ul_runtime *runtime;
+	uint64_t instance; /* for struct vol_opened */
 	unsigned core_count;
 	struct tg_core *cores[UL_MAX_CORES];
 	_Atomic uint64_t short_until; /* until then, a core counts as short of buffers */

@@ -111,6 +111,10 @@ on_opened(const struct ulnet_call_result *result, void *arg)
 	} else if (!known || is_final_answer(result, rc)) {
 		if (known && rc == -ENOENT)
 			rc = -ENODEV;
+		/* The volume was removed first, however soon the other storage followed. */
+		if (rc == -EMEDIUMTYPE && volume->lost != rc &&
+		    ul_vol_session_has_same_target(&volume->session, result))
+			ul_vol_note_refusal(volume, -ENODEV);
 		ul_vol_note_refusal(volume, rc);
 		report(volume, rc);
 		ul_vol_fail_waiting(volume, UINT64_MAX, rc);

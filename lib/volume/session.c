@@ -125,6 +125,16 @@ ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_resu
 	return update_info(&session->info, &info);
 }
 
+bool
+ul_vol_session_has_same_target(const struct ul_vol_session *session,
+			       const struct ulnet_call_result *result)
+{
+	const struct vol_opened *opened = result->message;
+
+	return result->status == 0 && opened->instance != 0 &&
+	       opened->instance == session->opened.instance;
+}
+
 int
 ul_vol_session_refresh(struct ul_vol_session *session, const struct ulnet_call_result *result)
 {

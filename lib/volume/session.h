@@ -33,6 +33,11 @@ int ul_vol_session_take(struct ul_vol_session *session, const struct ulnet_call_
 /* Likewise for the answer to a ULNET_VOLUME_REFRESH. */
 int ul_vol_session_refresh(struct ul_vol_session *session, const struct ulnet_call_result *result);
 
+/* Whether the answer to an open, which was -EMEDIUMTYPE, came from a target that has not restarted.
+ */
+bool ul_vol_session_has_same_target(const struct ul_vol_session *session,
+				    const struct ulnet_call_result *result);
+
 /* Check a reply that is a head and up to @most records of @size bytes. Their count, or an errno. */
 int ul_vol_count_records(const struct ulnet_call_result *result, size_t size, uint32_t most);
 

@@ -52,6 +52,7 @@ struct vol_opened {
 	uint64_t losses;      /* runs of the target that may have lost acknowledged changes */
 	uint32_t run;         /* the number of this run of the target in that record, or 0 */
 	uint32_t unsaved_run; /* the latest earlier run that left no table of resends, or 0 */
+	uint64_t instance;    /* random for each start of the target; never 0 */
 	char id[VOL_ID_SIZE]; /* the storage's identity, padded with zero bytes */
 };
 
@@ -87,7 +88,7 @@ struct vol_listed {
 
 #define VOL_OPEN_HEAD ((uint32_t)offsetof(struct vol_open, name))
 
-static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 128 &&
+static_assert(VOL_OPEN_HEAD == 24 && sizeof(struct vol_opened) == 136 &&
 		      sizeof(struct vol_io) == 56 && sizeof(struct ulnet_volume_extent) == 8 &&
 		      sizeof(struct ulnet_volume_entry) == 272,
 	      "the wire's layout");
