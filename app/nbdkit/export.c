@@ -175,6 +175,8 @@ refresh(struct nbd_export *exp)
 			return -ESHUTDOWN;
 	if (!exp->opened)
 		return exp->open_error != 0 ? exp->open_error : rc;
+	if (exp->removed)
+		return -ENODEV;
 	return rc == -ENODEV || rc == -EACCES ? rc : 0;
 }
 

@@ -353,6 +353,15 @@ follows_volumes_that_come_and_go() {
 		io_on v "write 1M 1M" && stop_nbdkit && stop_server
 }
 
+# nbdkit is stopped meanwhile, so it never finds the name unused.
+follows_a_volume_that_is_replaced_at_once() {
+	start_with_two_volumes && start_nbdkit_with && io_on v "read 0 1" &&
+		"$ulnetctl" --pid "$server" volume remove w >"$out" && kill -STOP "$client" &&
+		"$ulnetctl" --pid "$server" volume remove v >"$out" &&
+		eventually "$ulnetctl" --pid "$server" volume add v "$copy" >"$out" 2>"$err" &&
+		kill -CONT "$client" && io_on v "write 1M 1M" && stop_nbdkit && stop_server
+}
+
 # More extents than one answer of the target holds, and a hole of more than 32 bits.
 maps_the_holes() {
 	seq -f 'write -q %.0f 64k' 0 131072 $((299 * 131072)) | qemu-io -f raw -t unsafe "$uri" >"$out" &&
@@ -393,6 +402,7 @@ check "each volume is the export of its name" serves_every_volume_by_name
 check "volume= serves that volume alone" serves_no_other_volume_than_the_one_given
 check "an export keeps to its storage between clients" keeps_to_the_storage_of_an_export
 check "volumes come and go" follows_volumes_that_come_and_go
+check "a volume that is replaced at once is followed too" follows_a_volume_that_is_replaced_at_once
 check "holes are mapped" served 5G "" maps_the_holes
 check "a fast zero is fast or changes nothing" served 2M "" zeroes_fast_or_not_at_all
 check "a new client gets a grown volume's size" served 1M "" shows_a_grown_volume
