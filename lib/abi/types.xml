@@ -1,5 +1,6 @@
 <abi-corpus version='2.1'>
   <elf-variable-symbols>
+    <elf-symbol name='type_of_ulnet_backend_complete' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_buf_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_buf_put' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_call_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -7,18 +8,25 @@
     <elf-symbol name='type_of_ulnet_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_client_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_client_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_command_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_command_fail' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_command_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_load' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_net_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_net_for' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_volume_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_arm' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_attach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_detach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_detach_step' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_drain' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_send' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_core_unbind' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_wake' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_counter_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_counter_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -36,10 +44,13 @@
     <elf-symbol name='type_of_ulnet_log_set_writer' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_log_write' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_mem_alloc' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_mem_alloc_aligned' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_mem_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_get_latency' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_set_allow' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_distance' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_equal' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -53,9 +64,15 @@
     <elf-symbol name='type_of_ulnet_put' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_region_register' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_region_unregister' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_request_abort' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_request_defer' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_request_pull' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_request_push' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_request_reply' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_run_begin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_run_end' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_run_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_run_write_record' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_selftest_attach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_selftest_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_selftest_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -63,6 +80,19 @@
     <elf-symbol name='type_of_ulnet_selftest_poll' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_service_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_service_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_state_dir' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_state_load' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_state_save' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_add_volume' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_grow_volume' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_list_clients' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_list_volumes' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_remove_volume' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_set_access' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_target_stop' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_time_ns' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_timer_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_timer_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -73,15 +103,21 @@
     <elf-symbol name='type_of_ulnet_volume_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_close' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_list_close' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_volume_list_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_submit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_watch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
   <abi-instr address-size='64' path='&lt;stdin&gt;' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='128' id='ac1fa8c0'>
       <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='2048' id='d1617432'>
+      <subrange length='256' type-id='f0981eeb' id='36e5b9fa'/>
     </array-type-def>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='256' id='16dc656a'>
       <subrange length='32' type-id='f0981eeb' id='ae5bde82'/>
@@ -102,6 +138,11 @@
       <enumerator name='ULNET_PEER_DOWN' value='0'/>
       <enumerator name='ULNET_PEER_UP' value='1'/>
     </enum-decl>
+    <enum-decl name='ulnet_run_item' id='3981f6ec'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ULNET_RUN_RECORD' value='0'/>
+      <enumerator name='ULNET_RUN_RESENDS' value='1'/>
+    </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <class-decl name='iovec' size-in-bits='128' is-struct='yes' visibility='default' id='0f042891'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -109,6 +150,61 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='iov_len' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_backend' size-in-bits='576' is-struct='yes' visibility='default' id='3e666fb0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='kind' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='submit' type-id='952af306' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='open_channel' type-id='40a2294b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='close_channel' type-id='b7f9d8e6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='get_buffer' type-id='0bc7c9b4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='put_buffer' type-id='1f6ac5aa' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='grow' type-id='c15c3050' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='close' type-id='b7f9d8e6' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_backend_io' size-in-bits='320' is-struct='yes' visibility='default' id='dc3a0ba9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='op' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='buf' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='context' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_buf' size-in-bits='320' is-struct='yes' visibility='default' id='a72d5ec5'>
@@ -209,6 +305,26 @@
         <var-decl name='gone_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='ulnet_command' size-in-bits='320' is-struct='yes' visibility='default' id='03b07f71'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='help' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='params' type-id='ca8f77e8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='fn' type-id='339187a4' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='ulnet_config_net' size-in-bits='576' is-struct='yes' visibility='default' id='f3498c4e'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -247,6 +363,32 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_config_volume' size-in-bits='448' is-struct='yes' visibility='default' id='fcaffcd5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='path' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='place' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='allow' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='allow_read_only' type-id='13956559' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_core_info' size-in-bits='256' is-struct='yes' visibility='default' id='ff675b64'>
@@ -295,7 +437,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_event' size-in-bits='896' is-struct='yes' visibility='default' id='4554fbe0'>
+    <class-decl name='ulnet_event' size-in-bits='960' is-struct='yes' visibility='default' id='4554fbe0'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='type' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -346,6 +488,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='832'>
         <var-decl name='ping' type-id='9b024a3c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='peer_core' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='928'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_exposure' size-in-bits='1024' is-struct='yes' visibility='default' id='f4bf88ed'>
@@ -413,6 +561,14 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='port' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_latency' size-in-bits='1856' is-struct='yes' visibility='default' id='a7bdba9a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='total_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buckets' type-id='f8ba1a4a' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_limits' size-in-bits='288' is-struct='yes' visibility='default' id='0183b428'>
@@ -492,7 +648,7 @@
         <var-decl name='number' type-id='149c6638' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+        <var-decl name='' type-id='ac5ab595' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='addr' type-id='6f6d70c7' visibility='default'/>
@@ -536,7 +692,18 @@
         <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='1120'>
-        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+        <var-decl name='' type-id='ac5ab596' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_param' size-in-bits='128' is-struct='yes' visibility='default' id='aa24be09'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='type' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='required' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_peer_info' size-in-bits='512' is-struct='yes' visibility='default' id='3dcefb81'>
@@ -677,7 +844,7 @@
         <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_request' size-in-bits='512' is-struct='yes' visibility='default' id='6773fac9'>
+    <class-decl name='ulnet_request' size-in-bits='576' is-struct='yes' visibility='default' id='6773fac9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -701,6 +868,29 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
         <var-decl name='context' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='client' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_run_store' size-in-bits='320' is-struct='yes' visibility='default' id='819e43e7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='load' type-id='4151726e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='save' type-id='6d809172' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='sync' type-id='b9b212f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_selftest_opts' size-in-bits='128' is-struct='yes' visibility='default' id='235e0eb5'>
@@ -743,6 +933,145 @@
         <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='ulnet_target_access' size-in-bits='128' is-struct='yes' visibility='default' id='d3389b9c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='allow' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='allow_read_only' type-id='13956559' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_target_client_info' size-in-bits='2368' is-struct='yes' visibility='default' id='b2737fca'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='volume' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='peer' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='handles' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='idle_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='in_flight' type-id='2f8b211b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='in_flight_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='oldest_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='counts' type-id='dd45c478' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_target_counts' size-in-bits='192' is-struct='yes' visibility='default' id='1c3d5a26'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ops' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='errors' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_target_volume_info' size-in-bits='17088' is-struct='yes' visibility='default' id='92a5e851'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='source' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='kind' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='block_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='status' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='access' type-id='d3389b9c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='clients' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='672'>
+        <var-decl name='in_flight' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='counts' type-id='dd45c478' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='latency' type-id='8423f8ec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_target_volume_opts' size-in-bits='704' is-struct='yes' visibility='default' id='726c39bf'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='source' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='block_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='max_transfer' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='access' type-id='d3389b9c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='backend' type-id='dcacd39f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='run' type-id='8f9412ed' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='ulnet_tunable_info' size-in-bits='960' is-struct='yes' visibility='default' id='90763f18'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -763,7 +1092,21 @@
         <var-decl name='initial' type-id='16dc656a' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_volume_info' size-in-bits='320' is-struct='yes' visibility='default' id='5b16c80b'>
+    <class-decl name='ulnet_volume_entry' size-in-bits='2176' is-struct='yes' visibility='default' id='8d397089'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='name' type-id='d1617432' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_volume_info' size-in-bits='960' is-struct='yes' visibility='default' id='5b16c80b'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -787,6 +1130,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='reconnects' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='id' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='history' type-id='c1c22e6c' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_volume_io' size-in-bits='512' is-struct='yes' visibility='default' id='b7a11f17'>
@@ -824,7 +1173,24 @@
         <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_volume_opts' size-in-bits='512' is-struct='yes' visibility='default' id='0a374e5d'>
+    <class-decl name='ulnet_volume_list_opts' size-in-bits='384' is-struct='yes' visibility='default' id='e1f61ab6'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='target' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='fn' type-id='614ca7fa' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_volume_opts' size-in-bits='640' is-struct='yes' visibility='default' id='0a374e5d'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -849,6 +1215,20 @@
       <data-member access='public' layout-offset-in-bits='448'>
         <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='changed_fn' type-id='4d4fd167' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='sibling' type-id='e06bf4b2' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_work' size-in-bits='128' is-struct='yes' visibility='default' id='6b9a5a05'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='fn' type-id='9da28b70' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='next' type-id='97b5e605' visibility='default'/>
+      </data-member>
     </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
     <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
@@ -861,6 +1241,7 @@
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
     <typedef-decl name='ulnet_call_fn' type-id='5763df36' id='689dd816'/>
     <typedef-decl name='ulnet_client_gone_fn' type-id='7b5ced03' id='48d102dd'/>
+    <typedef-decl name='ulnet_command_fn' type-id='4557f32e' id='a3ce3d07'/>
     <typedef-decl name='ulnet_core_fn' type-id='bca53239' id='b4409583'/>
     <typedef-decl name='ulnet_event_fn' type-id='6408ff82' id='c7a8ccc4'/>
     <typedef-decl name='ulnet_finding_fn' type-id='659c9859' id='0cb7737b'/>
@@ -870,11 +1251,46 @@
     <typedef-decl name='ulnet_peer_visit_fn' type-id='32242a49' id='7e3c6896'/>
     <typedef-decl name='ulnet_request_done_fn' type-id='8e86227f' id='421b1c38'/>
     <typedef-decl name='ulnet_request_fn' type-id='b2cc8408' id='2c931427'/>
+    <typedef-decl name='ulnet_target_client_fn' type-id='66a449f2' id='84cd6793'/>
+    <typedef-decl name='ulnet_target_volume_fn' type-id='b1b91a1b' id='9739dc24'/>
     <typedef-decl name='ulnet_timer_fn' type-id='c5c76c9c' id='5af3f177'/>
     <typedef-decl name='ulnet_volume_fn' type-id='7b5ced03' id='2f22e654'/>
+    <typedef-decl name='ulnet_volume_list_fn' type-id='023e1dc4' id='bdd76925'/>
+    <typedef-decl name='ulnet_work_fn' type-id='fa4de274' id='a22123dd'/>
     <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='128' id='6f6d70c7'>
       <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
     </array-type-def>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='256' id='2f8b211b'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1792' id='f8ba1a4a'>
+      <subrange length='28' type-id='f0981eeb' id='3db583d7'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='128' id='c1c22e6c'>
+      <subrange length='2' type-id='f0981eeb' id='52efc4ef'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='a7bdba9a' size-in-bits='14848' id='8423f8ec'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='1c3d5a26' size-in-bits='1536' id='dd45c478'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
+    <union-decl name='__anonymous_union__1' size-in-bits='32' is-anonymous='yes' visibility='default' id='ac5ab596'>
+      <data-member access='public'>
+        <var-decl name='peer_core' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </union-decl>
+    <union-decl name='__anonymous_union__' size-in-bits='32' is-anonymous='yes' visibility='default' id='ac5ab595'>
+      <data-member access='public'>
+        <var-decl name='process' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </union-decl>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
@@ -884,12 +1300,17 @@
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
+    <pointer-type-def type-id='6e7ca0ec' size-in-bits='64' id='5af9f386'/>
     <pointer-type-def type-id='b1e0bc1e' size-in-bits='64' id='03d79ec8'/>
     <pointer-type-def type-id='47e1f19f' size-in-bits='64' id='8f576f9b'/>
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
     <qualified-type-def type-id='0f042891' const='yes' id='fb4943b2'/>
     <pointer-type-def type-id='fb4943b2' size-in-bits='64' id='2c556848'/>
+    <qualified-type-def type-id='f5243228' const='yes' id='3d458885'/>
+    <pointer-type-def type-id='3d458885' size-in-bits='64' id='23762b7d'/>
+    <qualified-type-def type-id='3e666fb0' const='yes' id='64be5d6f'/>
+    <pointer-type-def type-id='64be5d6f' size-in-bits='64' id='dcacd39f'/>
     <qualified-type-def type-id='a72d5ec5' const='yes' id='73fff802'/>
     <pointer-type-def type-id='73fff802' size-in-bits='64' id='c3f3a6f8'/>
     <qualified-type-def type-id='5ebde678' const='yes' id='83060b49'/>
@@ -898,6 +1319,8 @@
     <pointer-type-def type-id='8b8f7d1b' size-in-bits='64' id='e3e21423'/>
     <qualified-type-def type-id='df0bd106' const='yes' id='33788921'/>
     <pointer-type-def type-id='33788921' size-in-bits='64' id='11bfbc51'/>
+    <qualified-type-def type-id='03b07f71' const='yes' id='d46d32d2'/>
+    <pointer-type-def type-id='d46d32d2' size-in-bits='64' id='5fe73c68'/>
     <qualified-type-def type-id='44f7c116' const='yes' id='e833df67'/>
     <pointer-type-def type-id='e833df67' size-in-bits='64' id='d6a88637'/>
     <qualified-type-def type-id='559b2289' const='yes' id='ef148576'/>
@@ -922,6 +1345,8 @@
     <pointer-type-def type-id='145408a4' size-in-bits='64' id='8e49778a'/>
     <qualified-type-def type-id='bfa84ebf' const='yes' id='dc1a914a'/>
     <pointer-type-def type-id='dc1a914a' size-in-bits='64' id='ddd2da20'/>
+    <qualified-type-def type-id='aa24be09' const='yes' id='da173952'/>
+    <pointer-type-def type-id='da173952' size-in-bits='64' id='ca8f77e8'/>
     <qualified-type-def type-id='3dcefb81' const='yes' id='2938197a'/>
     <pointer-type-def type-id='2938197a' size-in-bits='64' id='334fd8f0'/>
     <qualified-type-def type-id='ce839583' const='yes' id='c5364392'/>
@@ -934,20 +1359,39 @@
     <pointer-type-def type-id='43b99a94' size-in-bits='64' id='5b2e991a'/>
     <qualified-type-def type-id='396ed7cc' const='yes' id='895e9b47'/>
     <pointer-type-def type-id='895e9b47' size-in-bits='64' id='aceeac97'/>
+    <qualified-type-def type-id='819e43e7' const='yes' id='c9a1ddc8'/>
+    <pointer-type-def type-id='c9a1ddc8' size-in-bits='64' id='4bd04ac6'/>
     <qualified-type-def type-id='235e0eb5' const='yes' id='2350aa32'/>
     <pointer-type-def type-id='2350aa32' size-in-bits='64' id='affbc3c8'/>
     <qualified-type-def type-id='e1329aca' const='yes' id='2f3bc227'/>
     <pointer-type-def type-id='2f3bc227' size-in-bits='64' id='68127a77'/>
+    <qualified-type-def type-id='d3389b9c' const='yes' id='cf86edbb'/>
+    <pointer-type-def type-id='cf86edbb' size-in-bits='64' id='4267fb43'/>
+    <qualified-type-def type-id='b2737fca' const='yes' id='8ab99597'/>
+    <pointer-type-def type-id='8ab99597' size-in-bits='64' id='1f26b887'/>
+    <qualified-type-def type-id='92a5e851' const='yes' id='612d36dc'/>
+    <pointer-type-def type-id='612d36dc' size-in-bits='64' id='f02d8542'/>
+    <qualified-type-def type-id='726c39bf' const='yes' id='c40ade7e'/>
+    <pointer-type-def type-id='c40ade7e' size-in-bits='64' id='f11bfe3c'/>
     <qualified-type-def type-id='a3e2135a' const='yes' id='f316752f'/>
     <pointer-type-def type-id='f316752f' size-in-bits='64' id='b15a36df'/>
+    <qualified-type-def type-id='8d397089' const='yes' id='1addb6e4'/>
+    <pointer-type-def type-id='1addb6e4' size-in-bits='64' id='1906c64a'/>
+    <qualified-type-def type-id='5b16c80b' const='yes' id='84d46fec'/>
+    <pointer-type-def type-id='84d46fec' size-in-bits='64' id='e06bf4b2'/>
     <qualified-type-def type-id='b7a11f17' const='yes' id='3d18dfbc'/>
     <pointer-type-def type-id='3d18dfbc' size-in-bits='64' id='c427f922'/>
+    <qualified-type-def type-id='e1f61ab6' const='yes' id='2309d8eb'/>
+    <pointer-type-def type-id='2309d8eb' size-in-bits='64' id='e98037d3'/>
     <qualified-type-def type-id='0a374e5d' const='yes' id='513e4b6e'/>
     <pointer-type-def type-id='513e4b6e' size-in-bits='64' id='29107c0c'/>
+    <pointer-type-def type-id='00a67afe' size-in-bits='64' id='c8dce650'/>
+    <pointer-type-def type-id='b0e5d522' size-in-bits='64' id='95889ce4'/>
     <pointer-type-def type-id='6a4b9210' size-in-bits='64' id='83a36d2a'/>
     <pointer-type-def type-id='283e5ebb' size-in-bits='64' id='e802a867'/>
     <pointer-type-def type-id='0f4d61a2' size-in-bits='64' id='83f06f74'/>
     <pointer-type-def type-id='a352a5e2' size-in-bits='64' id='a30295f4'/>
+    <pointer-type-def type-id='c7773227' size-in-bits='64' id='83b95a33'/>
     <pointer-type-def type-id='935b1bab' size-in-bits='64' id='3457633f'/>
     <pointer-type-def type-id='2b181d88' size-in-bits='64' id='95aa1f0a'/>
     <pointer-type-def type-id='f7b11fe1' size-in-bits='64' id='22b5cd5d'/>
@@ -955,7 +1399,9 @@
     <pointer-type-def type-id='b2399510' size-in-bits='64' id='213b59ca'/>
     <pointer-type-def type-id='a99f55be' size-in-bits='64' id='34733f40'/>
     <pointer-type-def type-id='066400f3' size-in-bits='64' id='469f8637'/>
+    <pointer-type-def type-id='82e36da3' size-in-bits='64' id='ec6cdc67'/>
     <pointer-type-def type-id='ed864a17' size-in-bits='64' id='a5bbfed3'/>
+    <pointer-type-def type-id='85100c55' size-in-bits='64' id='d7821321'/>
     <pointer-type-def type-id='418cd704' size-in-bits='64' id='82d5a5c6'/>
     <pointer-type-def type-id='e1886289' size-in-bits='64' id='9dc90815'/>
     <pointer-type-def type-id='a9bedeb9' size-in-bits='64' id='150b239d'/>
@@ -965,47 +1411,78 @@
     <pointer-type-def type-id='fe7d96b6' size-in-bits='64' id='720d01d8'/>
     <pointer-type-def type-id='99127b04' size-in-bits='64' id='7fee4616'/>
     <pointer-type-def type-id='c51bea55' size-in-bits='64' id='80e67609'/>
+    <pointer-type-def type-id='eb90d285' size-in-bits='64' id='ea7501c9'/>
     <pointer-type-def type-id='99833da3' size-in-bits='64' id='245574f7'/>
     <pointer-type-def type-id='9635c09e' size-in-bits='64' id='a05c96c8'/>
     <pointer-type-def type-id='5fea13fd' size-in-bits='64' id='f65b59b9'/>
     <pointer-type-def type-id='bffc4e27' size-in-bits='64' id='cdc1b9bb'/>
     <pointer-type-def type-id='a15c9ade' size-in-bits='64' id='43238578'/>
+    <pointer-type-def type-id='58b69547' size-in-bits='64' id='f7278fd3'/>
     <pointer-type-def type-id='bca53239' size-in-bits='64' id='2c12273d'/>
     <pointer-type-def type-id='9f0abeb4' size-in-bits='64' id='315d365e'/>
+    <pointer-type-def type-id='8656d7e1' size-in-bits='64' id='2ae28d9d'/>
+    <pointer-type-def type-id='49901673' size-in-bits='64' id='58e2ea8f'/>
     <pointer-type-def type-id='0738a368' size-in-bits='64' id='c7e2b6c2'/>
     <pointer-type-def type-id='b168de98' size-in-bits='64' id='e8ae7e7a'/>
     <pointer-type-def type-id='f163bf2e' size-in-bits='64' id='32520760'/>
     <pointer-type-def type-id='8f203672' size-in-bits='64' id='68e28a1c'/>
     <pointer-type-def type-id='4123c2e5' size-in-bits='64' id='2dc970d9'/>
+    <pointer-type-def type-id='9647d7b7' size-in-bits='64' id='6fc4158b'/>
     <pointer-type-def type-id='55f8c75a' size-in-bits='64' id='a84c096c'/>
     <pointer-type-def type-id='fd807580' size-in-bits='64' id='7cafb7e2'/>
     <pointer-type-def type-id='b3cb0561' size-in-bits='64' id='4beba43d'/>
     <pointer-type-def type-id='20289c55' size-in-bits='64' id='f2133e31'/>
+    <pointer-type-def type-id='444b3a84' size-in-bits='64' id='8e75a656'/>
     <pointer-type-def type-id='4ba50216' size-in-bits='64' id='4df60430'/>
     <pointer-type-def type-id='181fb24e' size-in-bits='64' id='31b1db20'/>
+    <pointer-type-def type-id='57213007' size-in-bits='64' id='11f3712b'/>
     <pointer-type-def type-id='502c00d2' size-in-bits='64' id='12f96a74'/>
     <pointer-type-def type-id='205bf30e' size-in-bits='64' id='cb3d2a78'/>
     <pointer-type-def type-id='b8f488d0' size-in-bits='64' id='4f1fa482'/>
     <pointer-type-def type-id='f2570d3f' size-in-bits='64' id='ed9445ab'/>
+    <pointer-type-def type-id='5d6bba51' size-in-bits='64' id='6f1572a5'/>
     <pointer-type-def type-id='0836a06f' size-in-bits='64' id='872bd863'/>
     <pointer-type-def type-id='8208e750' size-in-bits='64' id='47507faa'/>
+    <pointer-type-def type-id='84ee3344' size-in-bits='64' id='4be64a8e'/>
+    <pointer-type-def type-id='e183a64c' size-in-bits='64' id='8d57a486'/>
     <pointer-type-def type-id='7d6fbaa4' size-in-bits='64' id='629f4726'/>
     <pointer-type-def type-id='c43e9f81' size-in-bits='64' id='0c482115'/>
     <pointer-type-def type-id='d5f1b630' size-in-bits='64' id='1fd7049a'/>
     <pointer-type-def type-id='bdc3b5ee' size-in-bits='64' id='eb55eec0'/>
     <pointer-type-def type-id='a2a1e417' size-in-bits='64' id='6b357cb3'/>
+    <pointer-type-def type-id='3207ce57' size-in-bits='64' id='14c34a73'/>
+    <pointer-type-def type-id='ee9e8570' size-in-bits='64' id='a1c07c82'/>
+    <pointer-type-def type-id='196bef06' size-in-bits='64' id='1f146f48'/>
+    <pointer-type-def type-id='3decf0ae' size-in-bits='64' id='228d6108'/>
+    <pointer-type-def type-id='937ddce3' size-in-bits='64' id='efd6bb77'/>
+    <pointer-type-def type-id='2588727a' size-in-bits='64' id='4a0d3a5c'/>
+    <pointer-type-def type-id='83e14a76' size-in-bits='64' id='50119298'/>
+    <pointer-type-def type-id='9df91e7b' size-in-bits='64' id='b20d62cf'/>
     <pointer-type-def type-id='ee195794' size-in-bits='64' id='cff325d6'/>
     <pointer-type-def type-id='270f96b7' size-in-bits='64' id='6199e173'/>
     <pointer-type-def type-id='2c3dd0ea' size-in-bits='64' id='d391e8d4'/>
+    <pointer-type-def type-id='e3e39353' size-in-bits='64' id='db853ba7'/>
+    <pointer-type-def type-id='9efbfb11' size-in-bits='64' id='b9b212f5'/>
+    <pointer-type-def type-id='abbb07ec' size-in-bits='64' id='4151726e'/>
+    <pointer-type-def type-id='9827c000' size-in-bits='64' id='6d809172'/>
+    <pointer-type-def type-id='cf9d3016' size-in-bits='64' id='c15c3050'/>
+    <pointer-type-def type-id='143eb337' size-in-bits='64' id='40a2294b'/>
+    <pointer-type-def type-id='f5243228' size-in-bits='64' id='a59846be'/>
+    <pointer-type-def type-id='a59846be' size-in-bits='64' id='42b71afc'/>
+    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='278954a9' size-in-bits='64' id='e8b9dea5'/>
     <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
+    <pointer-type-def type-id='dc3a0ba9' size-in-bits='64' id='cea81091'/>
     <pointer-type-def type-id='689dd816' size-in-bits='64' id='fc82fe25'/>
     <pointer-type-def type-id='a62c3497' size-in-bits='64' id='ce5aedff'/>
     <pointer-type-def type-id='ce5aedff' size-in-bits='64' id='ae24664f'/>
     <pointer-type-def type-id='48d102dd' size-in-bits='64' id='b5b2251a'/>
+    <pointer-type-def type-id='a3ce3d07' size-in-bits='64' id='339187a4'/>
     <pointer-type-def type-id='44f7c116' size-in-bits='64' id='3b33786c'/>
     <pointer-type-def type-id='3b33786c' size-in-bits='64' id='78065632'/>
     <pointer-type-def type-id='f3498c4e' size-in-bits='64' id='d6598da4'/>
+    <pointer-type-def type-id='fcaffcd5' size-in-bits='64' id='d1e017b5'/>
     <pointer-type-def type-id='5c610fb7' size-in-bits='64' id='f678c6ff'/>
     <pointer-type-def type-id='f678c6ff' size-in-bits='64' id='d521014f'/>
     <pointer-type-def type-id='b4409583' size-in-bits='64' id='1059044a'/>
@@ -1015,6 +1492,7 @@
     <pointer-type-def type-id='c7a8ccc4' size-in-bits='64' id='7ad3669d'/>
     <pointer-type-def type-id='0cb7737b' size-in-bits='64' id='e271bf20'/>
     <pointer-type-def type-id='4a61e0a0' size-in-bits='64' id='c5f32955'/>
+    <pointer-type-def type-id='a7bdba9a' size-in-bits='64' id='2f756dd8'/>
     <pointer-type-def type-id='0183b428' size-in-bits='64' id='65b8e26e'/>
     <pointer-type-def type-id='43ecfdee' size-in-bits='64' id='184ae817'/>
     <pointer-type-def type-id='0040c9c3' size-in-bits='64' id='2711d153'/>
@@ -1028,12 +1506,17 @@
     <pointer-type-def type-id='6773fac9' size-in-bits='64' id='0c2d4b11'/>
     <pointer-type-def type-id='421b1c38' size-in-bits='64' id='ccb6ead7'/>
     <pointer-type-def type-id='2c931427' size-in-bits='64' id='4877394c'/>
+    <pointer-type-def type-id='ff35b50d' size-in-bits='64' id='8f9412ed'/>
     <pointer-type-def type-id='f128d842' size-in-bits='64' id='54197070'/>
     <pointer-type-def type-id='54197070' size-in-bits='64' id='be0bddae'/>
     <pointer-type-def type-id='b2eff4bc' size-in-bits='64' id='d19ecb4a'/>
     <pointer-type-def type-id='d19ecb4a' size-in-bits='64' id='5cfa2820'/>
     <pointer-type-def type-id='09576b0b' size-in-bits='64' id='ab82159b'/>
     <pointer-type-def type-id='ab82159b' size-in-bits='64' id='aec825a3'/>
+    <pointer-type-def type-id='f3459261' size-in-bits='64' id='737d0739'/>
+    <pointer-type-def type-id='737d0739' size-in-bits='64' id='e0d222e9'/>
+    <pointer-type-def type-id='84cd6793' size-in-bits='64' id='50d687bc'/>
+    <pointer-type-def type-id='9739dc24' size-in-bits='64' id='8bced141'/>
     <pointer-type-def type-id='6c575bb9' size-in-bits='64' id='20cc8141'/>
     <pointer-type-def type-id='20cc8141' size-in-bits='64' id='0cefbb71'/>
     <pointer-type-def type-id='5af3f177' size-in-bits='64' id='c1541a7c'/>
@@ -1042,28 +1525,44 @@
     <pointer-type-def type-id='c5a06ac8' size-in-bits='64' id='fd8841c6'/>
     <pointer-type-def type-id='2f22e654' size-in-bits='64' id='4d4fd167'/>
     <pointer-type-def type-id='5b16c80b' size-in-bits='64' id='8b7b299b'/>
+    <pointer-type-def type-id='b97108a7' size-in-bits='64' id='f78bf66f'/>
+    <pointer-type-def type-id='f78bf66f' size-in-bits='64' id='f654ae9f'/>
+    <pointer-type-def type-id='bdd76925' size-in-bits='64' id='614ca7fa'/>
+    <pointer-type-def type-id='6b9a5a05' size-in-bits='64' id='97b5e605'/>
+    <pointer-type-def type-id='a22123dd' size-in-bits='64' id='9da28b70'/>
     <pointer-type-def type-id='ee076206' size-in-bits='64' id='953b12f8'/>
     <pointer-type-def type-id='fd299465' size-in-bits='64' id='ec5c8189'/>
     <pointer-type-def type-id='cca0b933' size-in-bits='64' id='80985c97'/>
+    <pointer-type-def type-id='d0052c77' size-in-bits='64' id='e3a49eeb'/>
     <pointer-type-def type-id='70112d4d' size-in-bits='64' id='f43d3481'/>
     <pointer-type-def type-id='a3016e78' size-in-bits='64' id='1fbe06c2'/>
     <pointer-type-def type-id='7f5064a2' size-in-bits='64' id='5b72f5bc'/>
     <pointer-type-def type-id='27f2e2a2' size-in-bits='64' id='da1dd6f4'/>
     <pointer-type-def type-id='f9030674' size-in-bits='64' id='3b7bc62e'/>
+    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
+    <pointer-type-def type-id='74035674' size-in-bits='64' id='952af306'/>
+    <pointer-type-def type-id='65c9a2a8' size-in-bits='64' id='1f6ac5aa'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <pointer-type-def type-id='3b757b4a' size-in-bits='64' id='0bc7c9b4'/>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
+    <class-decl name='json_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='f5243228'/>
     <class-decl name='ulnet_client' is-struct='yes' visibility='default' is-declaration-only='yes' id='a62c3497'/>
     <class-decl name='ulnet_config' is-struct='yes' visibility='default' is-declaration-only='yes' id='44f7c116'/>
     <class-decl name='ulnet_core' is-struct='yes' visibility='default' is-declaration-only='yes' id='5c610fb7'/>
     <class-decl name='ulnet_engine' is-struct='yes' visibility='default' is-declaration-only='yes' id='9d7ed03a'/>
     <class-decl name='ulnet_net' is-struct='yes' visibility='default' is-declaration-only='yes' id='0040c9c3'/>
     <class-decl name='ulnet_region' is-struct='yes' visibility='default' is-declaration-only='yes' id='8d70370c'/>
+    <class-decl name='ulnet_run' is-struct='yes' visibility='default' is-declaration-only='yes' id='ff35b50d'/>
     <class-decl name='ulnet_selftest' is-struct='yes' visibility='default' is-declaration-only='yes' id='f128d842'/>
     <class-decl name='ulnet_selftest_core' is-struct='yes' visibility='default' is-declaration-only='yes' id='b2eff4bc'/>
     <class-decl name='ulnet_service' is-struct='yes' visibility='default' is-declaration-only='yes' id='09576b0b'/>
+    <class-decl name='ulnet_target' is-struct='yes' visibility='default' is-declaration-only='yes' id='f3459261'/>
     <class-decl name='ulnet_timer' is-struct='yes' visibility='default' is-declaration-only='yes' id='6c575bb9'/>
     <class-decl name='ulnet_volume' is-struct='yes' visibility='default' is-declaration-only='yes' id='a3e2135a'/>
+    <class-decl name='ulnet_volume_list' is-struct='yes' visibility='default' is-declaration-only='yes' id='b97108a7'/>
+    <type-decl name='variadic parameter type' id='2c1145c5'/>
     <type-decl name='void' id='48b5725f'/>
+    <var-decl name='type_of_ulnet_backend_complete' type-id='e3a49eeb' mangled-name='type_of_ulnet_backend_complete' visibility='default' elf-symbol-id='type_of_ulnet_backend_complete'/>
     <var-decl name='type_of_ulnet_buf_get' type-id='f65b59b9' mangled-name='type_of_ulnet_buf_get' visibility='default' elf-symbol-id='type_of_ulnet_buf_get'/>
     <var-decl name='type_of_ulnet_buf_put' type-id='2c12273d' mangled-name='type_of_ulnet_buf_put' visibility='default' elf-symbol-id='type_of_ulnet_buf_put'/>
     <var-decl name='type_of_ulnet_call_cancel' type-id='6e53b397' mangled-name='type_of_ulnet_call_cancel' visibility='default' elf-symbol-id='type_of_ulnet_call_cancel'/>
@@ -1071,18 +1570,25 @@
     <var-decl name='type_of_ulnet_cancel' type-id='cdc1b9bb' mangled-name='type_of_ulnet_cancel' visibility='default' elf-symbol-id='type_of_ulnet_cancel'/>
     <var-decl name='type_of_ulnet_client_create' type-id='5be313eb' mangled-name='type_of_ulnet_client_create' visibility='default' elf-symbol-id='type_of_ulnet_client_create'/>
     <var-decl name='type_of_ulnet_client_destroy' type-id='9dc90815' mangled-name='type_of_ulnet_client_destroy' visibility='default' elf-symbol-id='type_of_ulnet_client_destroy'/>
+    <var-decl name='type_of_ulnet_command_add' type-id='58e2ea8f' mangled-name='type_of_ulnet_command_add' visibility='default' elf-symbol-id='type_of_ulnet_command_add'/>
+    <var-decl name='type_of_ulnet_command_fail' type-id='d7821321' mangled-name='type_of_ulnet_command_fail' visibility='default' elf-symbol-id='type_of_ulnet_command_fail'/>
+    <var-decl name='type_of_ulnet_command_remove' type-id='2ae28d9d' mangled-name='type_of_ulnet_command_remove' visibility='default' elf-symbol-id='type_of_ulnet_command_remove'/>
     <var-decl name='type_of_ulnet_config_destroy' type-id='f43d3481' mangled-name='type_of_ulnet_config_destroy' visibility='default' elf-symbol-id='type_of_ulnet_config_destroy'/>
     <var-decl name='type_of_ulnet_config_get_tunable' type-id='83f06f74' mangled-name='type_of_ulnet_config_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_config_get_tunable'/>
     <var-decl name='type_of_ulnet_config_load' type-id='3457633f' mangled-name='type_of_ulnet_config_load' visibility='default' elf-symbol-id='type_of_ulnet_config_load'/>
     <var-decl name='type_of_ulnet_config_net_at' type-id='a30295f4' mangled-name='type_of_ulnet_config_net_at' visibility='default' elf-symbol-id='type_of_ulnet_config_net_at'/>
     <var-decl name='type_of_ulnet_config_net_for' type-id='e802a867' mangled-name='type_of_ulnet_config_net_for' visibility='default' elf-symbol-id='type_of_ulnet_config_net_for'/>
+    <var-decl name='type_of_ulnet_config_volume_at' type-id='83b95a33' mangled-name='type_of_ulnet_config_volume_at' visibility='default' elf-symbol-id='type_of_ulnet_config_volume_at'/>
     <var-decl name='type_of_ulnet_core_arm' type-id='818ab201' mangled-name='type_of_ulnet_core_arm' visibility='default' elf-symbol-id='type_of_ulnet_core_arm'/>
     <var-decl name='type_of_ulnet_core_attach' type-id='7cafb7e2' mangled-name='type_of_ulnet_core_attach' visibility='default' elf-symbol-id='type_of_ulnet_core_attach'/>
     <var-decl name='type_of_ulnet_core_count' type-id='8e119add' mangled-name='type_of_ulnet_core_count' visibility='default' elf-symbol-id='type_of_ulnet_core_count'/>
     <var-decl name='type_of_ulnet_core_detach' type-id='818ab201' mangled-name='type_of_ulnet_core_detach' visibility='default' elf-symbol-id='type_of_ulnet_core_detach'/>
+    <var-decl name='type_of_ulnet_core_detach_step' type-id='818ab201' mangled-name='type_of_ulnet_core_detach_step' visibility='default' elf-symbol-id='type_of_ulnet_core_detach_step'/>
     <var-decl name='type_of_ulnet_core_drain' type-id='818ab201' mangled-name='type_of_ulnet_core_drain' visibility='default' elf-symbol-id='type_of_ulnet_core_drain'/>
     <var-decl name='type_of_ulnet_core_fd' type-id='95aa1f0a' mangled-name='type_of_ulnet_core_fd' visibility='default' elf-symbol-id='type_of_ulnet_core_fd'/>
     <var-decl name='type_of_ulnet_core_get_info' type-id='22b5cd5d' mangled-name='type_of_ulnet_core_get_info' visibility='default' elf-symbol-id='type_of_ulnet_core_get_info'/>
+    <var-decl name='type_of_ulnet_core_send' type-id='f7278fd3' mangled-name='type_of_ulnet_core_send' visibility='default' elf-symbol-id='type_of_ulnet_core_send'/>
+    <var-decl name='type_of_ulnet_core_unbind' type-id='818ab201' mangled-name='type_of_ulnet_core_unbind' visibility='default' elf-symbol-id='type_of_ulnet_core_unbind'/>
     <var-decl name='type_of_ulnet_core_wake' type-id='1fbe06c2' mangled-name='type_of_ulnet_core_wake' visibility='default' elf-symbol-id='type_of_ulnet_core_wake'/>
     <var-decl name='type_of_ulnet_counter_name' type-id='8f576f9b' mangled-name='type_of_ulnet_counter_name' visibility='default' elf-symbol-id='type_of_ulnet_counter_name'/>
     <var-decl name='type_of_ulnet_counter_read' type-id='c7e2b6c2' mangled-name='type_of_ulnet_counter_read' visibility='default' elf-symbol-id='type_of_ulnet_counter_read'/>
@@ -1100,10 +1606,13 @@
     <var-decl name='type_of_ulnet_log_set_writer' type-id='5b72f5bc' mangled-name='type_of_ulnet_log_set_writer' visibility='default' elf-symbol-id='type_of_ulnet_log_set_writer'/>
     <var-decl name='type_of_ulnet_log_write' type-id='80985c97' mangled-name='type_of_ulnet_log_write' visibility='default' elf-symbol-id='type_of_ulnet_log_write'/>
     <var-decl name='type_of_ulnet_mem_alloc' type-id='2dc970d9' mangled-name='type_of_ulnet_mem_alloc' visibility='default' elf-symbol-id='type_of_ulnet_mem_alloc'/>
+    <var-decl name='type_of_ulnet_mem_alloc_aligned' type-id='6fc4158b' mangled-name='type_of_ulnet_mem_alloc_aligned' visibility='default' elf-symbol-id='type_of_ulnet_mem_alloc_aligned'/>
     <var-decl name='type_of_ulnet_mem_free' type-id='4df60430' mangled-name='type_of_ulnet_mem_free' visibility='default' elf-symbol-id='type_of_ulnet_mem_free'/>
     <var-decl name='type_of_ulnet_net_add' type-id='e8ae7e7a' mangled-name='type_of_ulnet_net_add' visibility='default' elf-symbol-id='type_of_ulnet_net_add'/>
     <var-decl name='type_of_ulnet_net_get_info' type-id='4f1fa482' mangled-name='type_of_ulnet_net_get_info' visibility='default' elf-symbol-id='type_of_ulnet_net_get_info'/>
+    <var-decl name='type_of_ulnet_net_get_latency' type-id='ec6cdc67' mangled-name='type_of_ulnet_net_get_latency' visibility='default' elf-symbol-id='type_of_ulnet_net_get_latency'/>
     <var-decl name='type_of_ulnet_net_get_tunable' type-id='12f96a74' mangled-name='type_of_ulnet_net_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_net_get_tunable'/>
+    <var-decl name='type_of_ulnet_net_set_allow' type-id='11f3712b' mangled-name='type_of_ulnet_net_set_allow' visibility='default' elf-symbol-id='type_of_ulnet_net_set_allow'/>
     <var-decl name='type_of_ulnet_nid_distance' type-id='213b59ca' mangled-name='type_of_ulnet_nid_distance' visibility='default' elf-symbol-id='type_of_ulnet_nid_distance'/>
     <var-decl name='type_of_ulnet_nid_equal' type-id='9ffedd0e' mangled-name='type_of_ulnet_nid_equal' visibility='default' elf-symbol-id='type_of_ulnet_nid_equal'/>
     <var-decl name='type_of_ulnet_nid_format' type-id='03d79ec8' mangled-name='type_of_ulnet_nid_format' visibility='default' elf-symbol-id='type_of_ulnet_nid_format'/>
@@ -1117,9 +1626,15 @@
     <var-decl name='type_of_ulnet_put' type-id='7fee4616' mangled-name='type_of_ulnet_put' visibility='default' elf-symbol-id='type_of_ulnet_put'/>
     <var-decl name='type_of_ulnet_region_register' type-id='32520760' mangled-name='type_of_ulnet_region_register' visibility='default' elf-symbol-id='type_of_ulnet_region_register'/>
     <var-decl name='type_of_ulnet_region_unregister' type-id='f2133e31' mangled-name='type_of_ulnet_region_unregister' visibility='default' elf-symbol-id='type_of_ulnet_region_unregister'/>
+    <var-decl name='type_of_ulnet_request_abort' type-id='6f1572a5' mangled-name='type_of_ulnet_request_abort' visibility='default' elf-symbol-id='type_of_ulnet_request_abort'/>
+    <var-decl name='type_of_ulnet_request_defer' type-id='6f1572a5' mangled-name='type_of_ulnet_request_defer' visibility='default' elf-symbol-id='type_of_ulnet_request_defer'/>
     <var-decl name='type_of_ulnet_request_pull' type-id='47507faa' mangled-name='type_of_ulnet_request_pull' visibility='default' elf-symbol-id='type_of_ulnet_request_pull'/>
     <var-decl name='type_of_ulnet_request_push' type-id='47507faa' mangled-name='type_of_ulnet_request_push' visibility='default' elf-symbol-id='type_of_ulnet_request_push'/>
     <var-decl name='type_of_ulnet_request_reply' type-id='872bd863' mangled-name='type_of_ulnet_request_reply' visibility='default' elf-symbol-id='type_of_ulnet_request_reply'/>
+    <var-decl name='type_of_ulnet_run_begin' type-id='8d57a486' mangled-name='type_of_ulnet_run_begin' visibility='default' elf-symbol-id='type_of_ulnet_run_begin'/>
+    <var-decl name='type_of_ulnet_run_end' type-id='4be64a8e' mangled-name='type_of_ulnet_run_end' visibility='default' elf-symbol-id='type_of_ulnet_run_end'/>
+    <var-decl name='type_of_ulnet_run_size' type-id='0838a534' mangled-name='type_of_ulnet_run_size' visibility='default' elf-symbol-id='type_of_ulnet_run_size'/>
+    <var-decl name='type_of_ulnet_run_write_record' type-id='4be64a8e' mangled-name='type_of_ulnet_run_write_record' visibility='default' elf-symbol-id='type_of_ulnet_run_write_record'/>
     <var-decl name='type_of_ulnet_selftest_attach' type-id='0c482115' mangled-name='type_of_ulnet_selftest_attach' visibility='default' elf-symbol-id='type_of_ulnet_selftest_attach'/>
     <var-decl name='type_of_ulnet_selftest_create' type-id='68e28a1c' mangled-name='type_of_ulnet_selftest_create' visibility='default' elf-symbol-id='type_of_ulnet_selftest_create'/>
     <var-decl name='type_of_ulnet_selftest_destroy' type-id='629f4726' mangled-name='type_of_ulnet_selftest_destroy' visibility='default' elf-symbol-id='type_of_ulnet_selftest_destroy'/>
@@ -1127,6 +1642,19 @@
     <var-decl name='type_of_ulnet_selftest_poll' type-id='eb55eec0' mangled-name='type_of_ulnet_selftest_poll' visibility='default' elf-symbol-id='type_of_ulnet_selftest_poll'/>
     <var-decl name='type_of_ulnet_service_create' type-id='80e67609' mangled-name='type_of_ulnet_service_create' visibility='default' elf-symbol-id='type_of_ulnet_service_create'/>
     <var-decl name='type_of_ulnet_service_destroy' type-id='6b357cb3' mangled-name='type_of_ulnet_service_destroy' visibility='default' elf-symbol-id='type_of_ulnet_service_destroy'/>
+    <var-decl name='type_of_ulnet_state_dir' type-id='5af9f386' mangled-name='type_of_ulnet_state_dir' visibility='default' elf-symbol-id='type_of_ulnet_state_dir'/>
+    <var-decl name='type_of_ulnet_state_load' type-id='c8dce650' mangled-name='type_of_ulnet_state_load' visibility='default' elf-symbol-id='type_of_ulnet_state_load'/>
+    <var-decl name='type_of_ulnet_state_save' type-id='95889ce4' mangled-name='type_of_ulnet_state_save' visibility='default' elf-symbol-id='type_of_ulnet_state_save'/>
+    <var-decl name='type_of_ulnet_target_add_volume' type-id='50119298' mangled-name='type_of_ulnet_target_add_volume' visibility='default' elf-symbol-id='type_of_ulnet_target_add_volume'/>
+    <var-decl name='type_of_ulnet_target_create' type-id='8e75a656' mangled-name='type_of_ulnet_target_create' visibility='default' elf-symbol-id='type_of_ulnet_target_create'/>
+    <var-decl name='type_of_ulnet_target_destroy' type-id='14c34a73' mangled-name='type_of_ulnet_target_destroy' visibility='default' elf-symbol-id='type_of_ulnet_target_destroy'/>
+    <var-decl name='type_of_ulnet_target_grow_volume' type-id='228d6108' mangled-name='type_of_ulnet_target_grow_volume' visibility='default' elf-symbol-id='type_of_ulnet_target_grow_volume'/>
+    <var-decl name='type_of_ulnet_target_list_clients' type-id='efd6bb77' mangled-name='type_of_ulnet_target_list_clients' visibility='default' elf-symbol-id='type_of_ulnet_target_list_clients'/>
+    <var-decl name='type_of_ulnet_target_list_volumes' type-id='4a0d3a5c' mangled-name='type_of_ulnet_target_list_volumes' visibility='default' elf-symbol-id='type_of_ulnet_target_list_volumes'/>
+    <var-decl name='type_of_ulnet_target_remove_volume' type-id='a1c07c82' mangled-name='type_of_ulnet_target_remove_volume' visibility='default' elf-symbol-id='type_of_ulnet_target_remove_volume'/>
+    <var-decl name='type_of_ulnet_target_set_access' type-id='1f146f48' mangled-name='type_of_ulnet_target_set_access' visibility='default' elf-symbol-id='type_of_ulnet_target_set_access'/>
+    <var-decl name='type_of_ulnet_target_start' type-id='b20d62cf' mangled-name='type_of_ulnet_target_start' visibility='default' elf-symbol-id='type_of_ulnet_target_start'/>
+    <var-decl name='type_of_ulnet_target_stop' type-id='b20d62cf' mangled-name='type_of_ulnet_target_stop' visibility='default' elf-symbol-id='type_of_ulnet_target_stop'/>
     <var-decl name='type_of_ulnet_time_ns' type-id='e8b9dea5' mangled-name='type_of_ulnet_time_ns' visibility='default' elf-symbol-id='type_of_ulnet_time_ns'/>
     <var-decl name='type_of_ulnet_timer_create' type-id='43238578' mangled-name='type_of_ulnet_timer_create' visibility='default' elf-symbol-id='type_of_ulnet_timer_create'/>
     <var-decl name='type_of_ulnet_timer_destroy' type-id='da1dd6f4' mangled-name='type_of_ulnet_timer_destroy' visibility='default' elf-symbol-id='type_of_ulnet_timer_destroy'/>
@@ -1137,15 +1665,24 @@
     <var-decl name='type_of_ulnet_volume_cancel' type-id='d391e8d4' mangled-name='type_of_ulnet_volume_cancel' visibility='default' elf-symbol-id='type_of_ulnet_volume_cancel'/>
     <var-decl name='type_of_ulnet_volume_close' type-id='cff325d6' mangled-name='type_of_ulnet_volume_close' visibility='default' elf-symbol-id='type_of_ulnet_volume_close'/>
     <var-decl name='type_of_ulnet_volume_get_info' type-id='a5bbfed3' mangled-name='type_of_ulnet_volume_get_info' visibility='default' elf-symbol-id='type_of_ulnet_volume_get_info'/>
+    <var-decl name='type_of_ulnet_volume_list_close' type-id='db853ba7' mangled-name='type_of_ulnet_volume_list_close' visibility='default' elf-symbol-id='type_of_ulnet_volume_list_close'/>
+    <var-decl name='type_of_ulnet_volume_list_open' type-id='ea7501c9' mangled-name='type_of_ulnet_volume_list_open' visibility='default' elf-symbol-id='type_of_ulnet_volume_list_open'/>
     <var-decl name='type_of_ulnet_volume_open' type-id='245574f7' mangled-name='type_of_ulnet_volume_open' visibility='default' elf-symbol-id='type_of_ulnet_volume_open'/>
     <var-decl name='type_of_ulnet_volume_submit' type-id='6199e173' mangled-name='type_of_ulnet_volume_submit' visibility='default' elf-symbol-id='type_of_ulnet_volume_submit'/>
     <var-decl name='type_of_ulnet_wait' type-id='a05c96c8' mangled-name='type_of_ulnet_wait' visibility='default' elf-symbol-id='type_of_ulnet_wait'/>
+    <var-decl name='type_of_ulnet_watch' type-id='7fee4616' mangled-name='type_of_ulnet_watch' visibility='default' elf-symbol-id='type_of_ulnet_watch'/>
     <function-type size-in-bits='64' id='0860b33c'>
       <parameter type-id='8e49778a'/>
       <parameter type-id='8e49778a'/>
       <return type-id='c894953d'/>
     </function-type>
     <function-type size-in-bits='64' id='403dbc71'>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6e7ca0ec'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
       <return type-id='80f4b756'/>
     </function-type>
     <function-type size-in-bits='64' id='b1e0bc1e'>
@@ -1158,9 +1695,31 @@
       <parameter type-id='8f92235e'/>
       <return type-id='80f4b756'/>
     </function-type>
+    <function-type size-in-bits='64' id='00a67afe'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3981f6ec'/>
+      <parameter type-id='63e171df'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b0e5d522'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3981f6ec'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='6a4b9210'>
       <parameter type-id='80f4b756'/>
       <parameter type-id='93dec757'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='4557f32e'>
+      <parameter type-id='23762b7d'/>
+      <parameter type-id='42b71afc'/>
+      <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='283e5ebb'>
@@ -1181,6 +1740,12 @@
       <parameter type-id='d6a88637'/>
       <parameter type-id='8f92235e'/>
       <parameter type-id='d6598da4'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c7773227'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='d1e017b5'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='935b1bab'>
@@ -1216,9 +1781,20 @@
       <parameter type-id='55652e66'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='82e36da3'>
+      <parameter type-id='71d47d16'/>
+      <parameter type-id='2f756dd8'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='ed864a17'>
       <parameter type-id='b15a36df'/>
       <parameter type-id='8b7b299b'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='85100c55'>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='80f4b756'/>
+      <parameter is-variadic='yes'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='e1886289'>
@@ -1264,6 +1840,12 @@
       <parameter type-id='aec825a3'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='eb90d285'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='e98037d3'/>
+      <parameter type-id='f654ae9f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='99833da3'>
       <parameter type-id='f678c6ff'/>
       <parameter type-id='29107c0c'/>
@@ -1280,6 +1862,11 @@
       <parameter type-id='c1541a7c'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='0cefbb71'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='58b69547'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='97b5e605'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='bffc4e27'>
@@ -1300,6 +1887,17 @@
     </function-type>
     <function-type size-in-bits='64' id='9f0abeb4'>
       <parameter type-id='f8be2fe8'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8656d7e1'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='49901673'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='5fe73c68'/>
+      <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='0738a368'>
@@ -1339,6 +1937,11 @@
       <parameter type-id='3d172bca'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='444b3a84'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='e0d222e9'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='55f8c75a'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='8f92235e'/>
@@ -1358,6 +1961,14 @@
       <parameter type-id='d521014f'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='9647d7b7'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='4ba50216'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='eaa32e2f'/>
@@ -1366,6 +1977,11 @@
     <function-type size-in-bits='64' id='181fb24e'>
       <parameter type-id='e271bf20'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='57213007'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='13956559'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='502c00d2'>
@@ -1391,6 +2007,10 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='5d6bba51'>
+      <parameter type-id='0c2d4b11'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='0836a06f'>
       <parameter type-id='0c2d4b11'/>
       <parameter type-id='aceeac97'/>
@@ -1402,6 +2022,18 @@
       <parameter type-id='c3f3a6f8'/>
       <parameter type-id='ccb6ead7'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='84ee3344'>
+      <parameter type-id='8f9412ed'/>
+      <parameter type-id='4bd04ac6'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e183a64c'>
+      <parameter type-id='8f9412ed'/>
+      <parameter type-id='4bd04ac6'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='8f92235e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='7d6fbaa4'>
@@ -1427,6 +2059,51 @@
       <parameter type-id='ab82159b'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='3207ce57'>
+      <parameter type-id='737d0739'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ee9e8570'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='196bef06'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='4267fb43'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='937ddce3'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='50d687bc'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2588727a'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='8bced141'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3decf0ae'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='9c313c2d'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='83e14a76'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='f11bfe3c'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9df91e7b'>
+      <parameter type-id='737d0739'/>
+      <parameter type-id='f678c6ff'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='ee195794'>
       <parameter type-id='c5a06ac8'/>
       <return type-id='95e97e5e'/>
@@ -1442,10 +2119,46 @@
       <parameter type-id='4a61e0a0'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='e3e39353'>
+      <parameter type-id='f78bf66f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='418cd704'>
       <parameter type-id='8f92235e'/>
       <parameter type-id='f223f5fe'/>
       <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9efbfb11'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='abbb07ec'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='3981f6ec'/>
+      <parameter type-id='63e171df'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9827c000'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='3981f6ec'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cf9d3016'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='143eb337'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ae2eaa42'>
+      <return type-id='b59d7dce'/>
     </function-type>
     <function-type size-in-bits='64' id='278954a9'>
       <parameter type-id='ace1f6dc'/>
@@ -1481,6 +2194,16 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
+    <function-type size-in-bits='64' id='66a449f2'>
+      <parameter type-id='1f26b887'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b1b91a1b'>
+      <parameter type-id='f02d8542'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
     <function-type size-in-bits='64' id='fd299465'>
       <parameter type-id='ba20067c'/>
       <return type-id='48b5725f'/>
@@ -1497,9 +2220,21 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
+    <function-type size-in-bits='64' id='023e1dc4'>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='1906c64a'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
     <function-type size-in-bits='64' id='7b5ced03'>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='d0052c77'>
+      <parameter type-id='cea81091'/>
+      <parameter type-id='95e97e5e'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='70112d4d'>
@@ -1508,6 +2243,11 @@
     </function-type>
     <function-type size-in-bits='64' id='a3016e78'>
       <parameter type-id='f678c6ff'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fa4de274'>
+      <parameter type-id='f678c6ff'/>
+      <parameter type-id='97b5e605'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='7f5064a2'>
@@ -1538,6 +2278,22 @@
     <function-type size-in-bits='64' id='c5c76c9c'>
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='74035674'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='cea81091'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='65c9a2a8'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3b757b4a'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='eaa32e2f'/>
     </function-type>
   </abi-instr>
 </abi-corpus>
