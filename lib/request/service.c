@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The serving side: taking requests into slots, and posting free slots again. */
 #include "request/service.h"
+#include "request/held.h"
 
 #include <stdlib.h>
 
@@ -131,9 +132,21 @@ serve(struct rq_slot *slot, const char *lent, uint32_t length, uint64_t now)
 	if (!ul_list_empty(&service->ended))
 		rq_resume(service, 1);
 	service->serving_at = 0;
-	if (inline_length != 0 && slot->state == RQ_HELD)
+	if (inline_length != 0 && slot->state == RQ_HELD && (request->access & ULNET_BULK_PULL))
 		slot->inline_data =
 			memcpy(slot->in.body + request->length, slot->inline_data, inline_length);
+}
+
+uint64_t
+rq_request_now(struct ulnet_request *request)
+{
+	return rq_now(rq_slot_of(request)->service);
+}
+
+void
+rq_request_end_pulls(struct ulnet_request *request)
+{
+	request->access &= ~(uint32_t)ULNET_BULK_PULL;
 }
 
 /* Returns false, without using a slot, if the request's timeout passed while it was parked. */

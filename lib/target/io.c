@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checking an I/O, and moving its data between the client, a buffer and the back end. */
+#include "request/held.h"
 #include "target/server.h"
 
 /* The most that one request for extents asks of the back end, so that its blocks fit 32 bits. */
@@ -131,7 +132,7 @@ on_pulled(struct ulnet_request *request, int status, void *arg)
 {
 	struct tg_job *job = arg;
 
-	(void)request;
+	rq_request_end_pulls(request);
 	tg_job_end_transfer(job, status);
 	if (status == 0) {
 		tg_change_start(job);

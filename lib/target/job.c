@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "link/nid.h"
+#include "request/held.h"
 #include "target/server.h"
 
 static struct tg_job *
@@ -254,7 +255,7 @@ tg_on_request(struct ulnet_request *request, void *arg)
 	tcore->job_count++;
 	job->request = request;
 	job->peer = ul_nid_pack(&request->peer);
-	job->began_ns = ulnet_time_ns(tcore->core);
+	job->began_ns = rq_request_now(request);
 	rc = check_head(job);
 	if (rc != 0) {
 		tg_job_reply(job, rc);

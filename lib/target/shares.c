@@ -195,8 +195,11 @@ static void
 assign(struct tg_core *tcore, enum tg_class class, unsigned patience)
 {
 	struct ul_list *turns = &tcore->turns[class], passed;
-	uint64_t now = ulnet_time_ns(tcore->core);
+	uint64_t now;
 
+	if (ul_list_empty(turns))
+		return;
+	now = ulnet_time_ns(tcore->core);
 	ul_list_init(&passed);
 	tcore->assigning = true;
 	while (patience != 0 && !ul_list_empty(turns)) {
