@@ -34,13 +34,13 @@ is_answer(const struct tcp_out *out)
 }
 
 static void
-admit_long_frames(struct tcp_conn *conn)
+admit_long_frames(struct tcp_conn *conn, uint32_t share)
 {
 	struct tcp_conn_tx *tx = &conn->tx;
 	const struct tcp_out *first = UL_LIST_FIRST(&tx->queue, struct tcp_out, link);
 	uint32_t gone = first != NULL && first->is_long ? ul_tcp_payload_taken(first) : 0;
 
-	while (tx->long_bytes - gone < UL_TCP_SHARE && !ul_list_empty(&tx->long_queue)) {
+	while (tx->long_bytes - gone < share && !ul_list_empty(&tx->long_queue)) {
 		struct tcp_out *out = UL_CONTAINER(tx->long_queue.next, struct tcp_out, link);
 
 		out->is_long = true;
@@ -56,7 +56,7 @@ ul_tcp_queue_frame(struct tcp_out *out)
 
 	if (conn->fixed.format.extended && out->length > UL_TCP_ROOM) {
 		ul_list_move(&conn->tx.long_queue, &out->link);
-		admit_long_frames(conn);
+		admit_long_frames(conn, UL_TCP_SHARE);
 	} else {
 		ul_list_move(&conn->tx.queue, &out->link);
 	}
@@ -364,7 +364,7 @@ push_queue(struct tcp_conn *conn, uint32_t share)
 
 	for (unsigned n = 0; n < CALLS_PER_TURN && total < share && ul_tcp_has_output(conn); n++) {
 		gather.share = share - (uint32_t)total;
-		admit_long_frames(conn);
+		admit_long_frames(conn, gather.share);
 		fill_batch(conn);
 		gather_all(conn, &gather);
 		total += gather.bytes;
