@@ -21,13 +21,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../common/yield.h"
 #include "log.h"
 #include "startup.h"
 
 #define US UINT64_C(1000)
 #define MS (1000 * US)
 #define SECOND (1000 * MS)
-#define SPIN_NS (ULNET_SPIN_US * US)
+#define SPIN_NS (500 * US) /* long enough for the client's and the target's turns on this CPU */
 #define MAX_BACKOFF 511
 #define IDLE_AFTER_US 10000 /* without a request, until the idle thread takes over */
 #define IDLE_WAIT_MS 3600000
@@ -41,9 +42,10 @@ static struct {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct ulnet_core *core;
-	bool spinning;
-	unsigned backoff; /* doubles with each spin in a row that was in vain */
-	unsigned skips;   /* spins to leave out before the next try */
+	unsigned spinning;   /* threads */
+	uint64_t yield_from; /* see app_yield() */
+	unsigned backoff;    /* doubles with each spin in a row that was in vain */
+	unsigned skips;      /* spins to leave out before the next try */
 	struct waiter *watcher;
 	TAILQ_HEAD(, waiter) sleepers;
 	struct waiter idle;
@@ -51,6 +53,7 @@ static struct {
 } shared = {
 	.lock = PTHREAD_MUTEX_INITIALIZER,
 	.sleepers = TAILQ_HEAD_INITIALIZER(shared.sleepers),
+	.idle.slow = true,
 };
 
 static uint64_t
@@ -87,13 +90,11 @@ shared_core_wake(struct waiter *waiter)
 		pthread_cond_signal(waiter->asleep_on);
 }
 
-/* Spinning is in vain if the disk is slow, or if the target needs this very CPU to answer. */
+/* Spinning is in vain if the disk is slow, or if a thread that computes shares the CPU. */
 static bool
-spin_may_pay(const struct waiter *waiter)
+spin_may_pay(const struct waiter *waiter, uint64_t now)
 {
-	if (shared.busy_poll)
-		return true;
-	if (waiter->slow)
+	if (waiter->slow || now < shared.yield_from)
 		return false;
 	if (shared.skips == 0)
 		return true;
@@ -102,27 +103,34 @@ spin_may_pay(const struct waiter *waiter)
 }
 
 /*
- * Poll until @waiter is woken, or the core has had no work for SPIN_NS. If another thread is doing
- * that already, or it would not pay, poll only once.
+ * Poll until @waiter is woken, for at most SPIN_NS; or only once, if more would not pay. Between
+ * polls the CPU goes to the other threads, which is cheaper than a sleep and a wake-up. With
+ * busy_poll, one thread polls until @deadline.
  */
 static void
 spin(const struct waiter *waiter, uint64_t deadline)
 {
-	uint64_t now, last_work;
+	bool busy = shared.busy_poll && shared.spinning == 0;
+	uint64_t now, until;
 
 	ulnet_poll(shared.core);
-	if (waiter->woken || shared.spinning || !spin_may_pay(waiter))
+	now = now_ns();
+	if (waiter->woken || !(busy || spin_may_pay(waiter, now)))
 		return;
-	shared.spinning = true;
-	now = last_work = now_ns();
-	while (!waiter->woken && now < deadline && now - last_work < SPIN_NS) {
+	until = busy ? deadline : now + SPIN_NS;
+	shared.spinning++;
+	while (!waiter->woken && now < until) {
+		struct ulnet_core *core = shared.core;
+		uint64_t yield_from;
+
 		shared_core_unlock();
-		now = now_ns();
+		yield_from = app_yield(core, &now);
 		shared_core_lock();
-		if (ulnet_poll(shared.core) > 0 || shared.busy_poll)
-			last_work = now;
+		shared.yield_from = MAX(shared.yield_from, yield_from);
+		if (!waiter->woken)
+			ulnet_poll(core);
 	}
-	shared.spinning = false;
+	shared.spinning--;
 	shared.backoff = waiter->woken ? 0 : MIN(2 * shared.backoff + 1, MAX_BACKOFF);
 	shared.skips = shared.backoff / 32;
 }
@@ -131,7 +139,7 @@ spin(const struct waiter *waiter, uint64_t deadline)
 static void
 hand_over(void)
 {
-	if (shared.spinning)
+	if (shared.spinning != 0)
 		return;
 	if (shared.watcher != NULL) {
 		if (ulnet_core_arm(shared.core) != 0)
@@ -187,7 +195,7 @@ wait_for(struct waiter *waiter, unsigned timeout_ms)
 		spin(waiter, deadline);
 		if (waiter->woken || (now = now_ns()) >= deadline)
 			break;
-		if (!shared.spinning && shared.watcher == NULL)
+		if (shared.spinning == 0 && shared.watcher == NULL)
 			watch(waiter, deadline - now);
 		else
 			sleep_until(waiter, deadline);

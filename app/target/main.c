@@ -9,6 +9,7 @@
 
 #include "common/program.h"
 #include "common/reload.h"
+#include "common/yield.h"
 #include "options.h"
 #include "volumes.h"
 
@@ -25,6 +26,7 @@ struct loop {
 	struct file_core *disk;
 	bool may_sleep;
 	uint64_t idle_since; /* 0 while there is work */
+	uint64_t yield_from; /* see app_yield() */
 };
 
 /* One pass of the core's loop. After a sleep it returns at once, so the caller can see a stop. */
@@ -32,13 +34,19 @@ static void
 loop_once(struct loop *loop)
 {
 	bool work = ulnet_poll(loop->core) > 0;
+	uint64_t now;
 
-	if (file_core_poll(loop->disk) || work || !loop->may_sleep)
+	if (file_core_poll(loop->disk) || work || !loop->may_sleep) {
 		loop->idle_since = 0;
-	else if (loop->idle_since == 0)
-		loop->idle_since = ulnet_time_ns(loop->core);
-	else if (ulnet_time_ns(loop->core) - loop->idle_since >= ULNET_SPIN_US * UINT64_C(1000))
+		return;
+	}
+	now = ulnet_time_ns(loop->core);
+	if (loop->idle_since == 0)
+		loop->idle_since = now;
+	else if (now - loop->idle_since >= ULNET_SPIN_US * UINT64_C(1000))
 		file_core_sleep(loop->disk);
+	else if (now >= loop->yield_from)
+		loop->yield_from = app_yield(loop->core, &now); /* a client may share this CPU */
 }
 
 /* Stop all cores. Only the first core to fail prints its error. */
