@@ -224,6 +224,7 @@ dev_open(const struct ul_dev_config *config, struct ul_dev **handle)
 	ul_list_init(&dev->retrying);
 	dev->idle_ms = UL_MIN(config->idle_ms != 0 ? config->idle_ms : UINT32_MAX, MAX_IDLE_MS);
 	dev->far_ticks = ul_shm_far_ticks();
+	dev->stale_ticks = UL_SHM_STALE_TICKS;
 	ul_list_init(&dev->cqs);
 	pthread_mutex_init(&dev->lock, NULL);
 	rc = start(dev, config->pick_address);

@@ -7,6 +7,12 @@
 
 #define SAMPLES 16
 
+uint64_t
+ul_shm_ticks(void)
+{
+	return __rdtsc();
+}
+
 uint32_t
 ul_shm_time_claim(_Atomic uint64_t *word)
 {
@@ -42,6 +48,12 @@ ul_shm_far_ticks(void)
 	return memory > cache + cache / 2 ? memory - (memory - cache) / 3 : UINT32_MAX;
 }
 #else
+uint64_t
+ul_shm_ticks(void)
+{
+	return 0;
+}
+
 uint32_t
 ul_shm_time_claim(_Atomic uint64_t *word)
 {

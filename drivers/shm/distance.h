@@ -19,17 +19,26 @@
  */
 #define UL_SHM_FAR_FROM 3
 #define UL_SHM_NEAR_UP_TO 1
+/*
+ * A sender that has not looked for this many ticks, about 0.2 ms, counts the peer as near. Other
+ * threads may have pushed the line out of every cache meanwhile, and a sender that shares its CPU
+ * does best to leave the copy to the peer.
+ */
+#define UL_SHM_STALE_TICKS 600000
 
 struct ul_shm_distance {
 	int32_t until_due;       /* bytes; a measurement is due while this is negative */
 	uint32_t probe_position; /* then: the position of the record to time, and its header */
 	_Atomic uint64_t *probe;
-	uint8_t slow; /* a bit for each of the last measurements */
+	uint64_t looked_at; /* while a measurement is due: the ticks when the tail was last read */
+	uint8_t slow;       /* a bit for each of the last measurements */
 	bool far;
 };
 
 /* The time from which an access counts as slow; UINT32_MAX if the CPU cannot tell. Thread: any. */
 uint32_t ul_shm_far_ticks(void);
+
+uint64_t ul_shm_ticks(void);
 
 /* How long it takes to gain the right to write *@word, which keeps its value. */
 uint32_t ul_shm_time_claim(_Atomic uint64_t *word);

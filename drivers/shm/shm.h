@@ -40,7 +40,8 @@ struct ul_shm_dev {
 	uint64_t features;
 	int maps;           /* see ul_shm_mapped_until() */
 	uint32_t far_ticks; /* see distance.h */
-	int event_fd;       /* signalled when an event is queued, or one of these flags is set */
+	uint64_t stale_ticks;
+	int event_fd; /* signalled when an event is queued, or one of these flags is set */
 	atomic_bool files_wanted, files_gone, rings_lent;
 
 	/* Control thread only. */

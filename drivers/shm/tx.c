@@ -57,10 +57,13 @@ static UL_NOINLINE void
 measure_distance(struct ul_shm_qp *qp)
 {
 	struct ul_shm_distance *distance = &qp->distance;
+	uint64_t now = ul_shm_ticks(), away = now - distance->looked_at;
 
+	distance->looked_at = now;
 	if (ul_reached(qp->peer_tail, distance->probe_position + UL_SHM_LINE))
-		ul_shm_distance_vote(distance,
-				     ul_shm_time_claim(distance->probe) >= qp->dev->far_ticks);
+		ul_shm_distance_vote(distance, away < qp->dev->stale_ticks &&
+						       ul_shm_time_claim(distance->probe) >=
+							       qp->dev->far_ticks);
 }
 
 static void
@@ -175,6 +178,8 @@ count_bulk(struct ul_shm_qp *qp, uint32_t length)
 	distance->until_due -= (int32_t)length;
 	distance->probe = ul_shm_header_at(qp->tx.at);
 	distance->probe_position = ul_shm_position(&qp->tx);
+	if (distance->until_due < 0)
+		distance->looked_at = ul_shm_ticks();
 }
 
 static void

@@ -37,8 +37,10 @@ config_of(enum ulnet_net_type type, uint32_t addr)
 static void
 seem_far(struct ul_dev *dev)
 {
-	if (dev->ops == &ul_shm_driver)
+	if (dev->ops == &ul_shm_driver) {
 		ul_shm_dev(dev)->far_ticks = 0;
+		ul_shm_dev(dev)->stale_ticks = UINT64_MAX;
+	}
 }
 
 int

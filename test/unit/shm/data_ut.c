@@ -97,7 +97,9 @@ TEST(a_few_slow_measurements_mean_far_until_they_stop)
 	CHECK(!distance.far);
 }
 
-/* With a limit of 0 every measurement is slow. Then even an exported source goes through the ring.
+/*
+ * With a limit of 0 every measurement is slow. Then even an exported source goes through the ring,
+ * unless the measurements are stale, as in the last round.
  */
 TEST(a_connection_follows_the_distance_and_keeps_every_byte)
 {
@@ -114,7 +116,8 @@ TEST(a_connection_follows_the_distance_and_keeps_every_byte)
 		struct ul_shm_qp *qp = ul_shm_qp(pair.a.qp);
 		bool far = round % 2 == 0;
 
-		qp->dev->far_ticks = far ? 0 : UINT32_MAX;
+		qp->dev->far_ticks = round == 1 ? UINT32_MAX : 0;
+		qp->dev->stale_ticks = round == 3 ? 0 : UINT64_MAX;
 		for (unsigned i = 0, after = 0; after < 20; i++) {
 			uint32_t length = 1000 + (uint32_t)(test_random(&seed) % 200000);
 			uint32_t offset = i % 100, before = ul_shm_position(&qp->tx);
