@@ -93,6 +93,12 @@ add_node(const char *settings)
 	return add_node_with(settings, (struct sim_node_config){0});
 }
 
+struct sim_node *
+add_rails_node(const char *settings, const char *rails)
+{
+	return add_node_with(settings, (struct sim_node_config){.rails = rails});
+}
+
 void
 restart_node(struct sim_node *node)
 {

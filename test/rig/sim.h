@@ -24,6 +24,12 @@ struct sim_node *add_node(const char *settings);
 struct sim_node *add_node_with(const char *settings, struct sim_node_config config);
 void restart_node(struct sim_node *node);
 
+/* add_node() with a rail on each net named, such as "tcp tcp o2ib1". See sim/rails.h. */
+struct sim_node *add_rails_node(const char *settings, const char *rails);
+
+/* In place of a node as the destination of PUT() and the like: one of its other NIDs. */
+#define RAIL(of, rail) (&(struct node){.nid = (of)->nids[rail]})
+
 /* The latest warning or error of any node contains @text. */
 #define CHECK_LOGGED(text) CHECK_HAS(world->last_log, text)
 

@@ -263,7 +263,7 @@ deliver(struct sim_world *world, struct packet *packet)
 
 	if (packet->type == PACKET_ROUTE) {
 		receive_route(conn->ends[0]);
-	} else if (!sim_path_works(conn->hcas[0], conn->hcas[1])) {
+	} else if (!sim_packet_passes(conn->hcas[packet->from], conn->hcas[!packet->from])) {
 		if (resend(world, packet))
 			return;
 	} else if (packet->type == PACKET_REQUEST) {

@@ -118,6 +118,16 @@ sim_hca_find(struct sim_world *world, uint32_t addr)
 	return NULL;
 }
 
+uint32_t
+sim_source_address(struct sim_node *node, uint32_t to)
+{
+	uint32_t address = (to & ~0xffU) | node->number;
+
+	if (sim_hca_find(node->world, address) == NULL && node->config.rails != NULL)
+		address &= ~0xff00U;
+	return address;
+}
+
 static struct hole *
 find_hole(const struct sim_hca *a, const struct sim_hca *b)
 {
@@ -155,9 +165,25 @@ is_reachable(const struct sim_hca *hca)
 }
 
 bool
+sim_packet_passes(const struct sim_hca *from, const struct sim_hca *to)
+{
+	return is_reachable(from) && is_reachable(to) && !from->loses_outbound &&
+	       !to->loses_inbound && find_hole(from, to) == NULL;
+}
+
+bool
 sim_path_works(const struct sim_hca *a, const struct sim_hca *b)
 {
-	return is_reachable(a) && is_reachable(b) && find_hole(a, b) == NULL;
+	return sim_packet_passes(a, b) && sim_packet_passes(b, a);
+}
+
+void
+sim_hca_sent(struct sim_hca *hca, size_t bytes)
+{
+	hca->stats.bytes += bytes;
+	if (hca->mb_per_s != 0)
+		hca->busy_until =
+			UL_MAX(hca->busy_until, hca->world->now) + bytes * SIM_US / hca->mb_per_s;
 }
 
 uint64_t
@@ -165,6 +191,8 @@ sim_latency(struct sim_hca *hca)
 {
 	uint64_t latency = SIM_US + sim_below(hca->world, 2 * SIM_US);
 
+	if (hca->busy_until > hca->world->now)
+		latency += hca->busy_until - hca->world->now;
 	if (hca->delay_us != 0)
 		latency += sim_below(hca->world, hca->delay_us) * SIM_US;
 	return latency;
@@ -211,16 +239,13 @@ static struct sim_hca *
 choose_hca(struct sim_node *node, const struct ul_dev_config *config)
 {
 	uint32_t addr = (uint32_t)config->nid;
+	struct sim_hca *hca;
 
-	for (unsigned i = 0; i < SIM_MAX_HCAS; i++) {
-		struct sim_hca *hca = node->hcas[i];
-
-		if (hca == NULL || hca->removed)
-			continue;
-		if (config->pick_address ? addr == 0 || addr >> 8 == hca->addr >> 8
-					 : addr == hca->addr)
+	if (config->pick_address && addr != 0)
+		addr = sim_source_address(node, addr);
+	for (unsigned i = 0; i < SIM_MAX_HCAS && (hca = node->hcas[i]) != NULL; i++)
+		if (!hca->removed && (addr == hca->addr || (config->pick_address && addr == 0)))
 			return hca;
-	}
 	return NULL;
 }
 

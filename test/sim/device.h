@@ -7,6 +7,7 @@
 
 #define SIM_US UINT64_C(1000)
 #define SIM_NEVER UINT64_MAX
+#define SIM_BURST 16384U /* the most that an adapter with a rate sends at once */
 
 struct sim_fabric {
 	struct ul_list busy;    /* queue pairs with requests to carry out or acknowledge */
@@ -138,7 +139,8 @@ struct sim_qp {
 	/* qp.completed <= reportable <= acked <= done <= rung <= qp.posted */
 	struct sim_wr *wrs;
 	uint32_t mask, reportable, acked, done, rung;
-	uint64_t stuck_since;
+	uint64_t stuck_since,
+		unacked_since; /* when its requests, or their ACKs, began to be lost */
 	unsigned rnr_tries;
 	struct sim_msg *slot;
 	bool after_bind;
@@ -189,8 +191,12 @@ void sim_fabric_create(struct sim_world *world);
 void sim_fabric_destroy(struct sim_world *world);
 struct sim_hca *sim_hca_create(struct sim_node *node, uint64_t nid, const struct sim_caps *caps);
 struct sim_hca *sim_hca_find(struct sim_world *world, uint32_t addr);
+/* The node's address in the subnet of @to, or else that of its first rail on the same net. */
+uint32_t sim_source_address(struct sim_node *node, uint32_t to);
 void sim_hca_abandon(struct sim_hca *hca); /* its process has died */
-bool sim_path_works(const struct sim_hca *a, const struct sim_hca *b);
+bool sim_packet_passes(const struct sim_hca *from, const struct sim_hca *to);
+bool sim_path_works(const struct sim_hca *a, const struct sim_hca *b); /* in both directions */
+void sim_hca_sent(struct sim_hca *hca, size_t bytes);
 uint64_t sim_latency(struct sim_hca *hca);
 bool sim_should_fail(struct sim_world *world, struct sim_failure *failure);
 int sim_dev_refusal(struct sim_dev *dev, struct sim_failure *failure);

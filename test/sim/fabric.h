@@ -40,6 +40,7 @@ struct sim_failure {
 struct sim_hca_stats {
 	/* Totals so far. */
 	uint64_t dials, sends, writes, write_bytes, binds, invalidations, key_maps, registrations;
+	uint64_t bytes;     /* delivered to other adapters, by SENDs, WRITEs and sockets */
 	uint64_t rnr;       /* times a SEND to this adapter found no receive posted */
 	uint64_t srq_empty; /* times one was within recv_depth, but the shared queue was empty */
 	uint64_t refused;   /* WRITEs to this adapter with a bad key, range or right */
@@ -58,20 +59,23 @@ struct sim_hca {
 	struct sim_hca_stats stats;
 	struct ul_list devs;
 	bool removed, link_down, powered_off;
+	uint64_t busy_until; /* under mb_per_s: when what it has sent so far is through */
 
 	/* Faults: the test's to set. */
-	uint32_t delay_us;            /* the most extra delay of each packet */
-	uint32_t completion_delay_us; /* the most extra delay of each completion */
-	uint32_t retry_ms;            /* until a request that gets nowhere fails; initially 500 */
-	bool hold_sends;              /* its requests stay queued, without failing */
-	bool hold_completions;        /* its requests take effect, but no SENT or ERROR comes */
-	bool ignore_dials;            /* connection requests to it vanish */
-	uint64_t memlock;             /* most bytes registered at once; 0 for no limit */
-	uint16_t source_port;         /* of its dials; 0 follows the configuration */
-	uint32_t socket_buffer;       /* bytes, where a tunable does not say; initially 256 KiB */
-	unsigned short_percent;       /* chance that a socket moves fewer bytes than it could */
-	struct sim_failure fail_reg;  /* mr_reg */
-	struct sim_failure fail_key;  /* window_create, key_create, key_map */
+	uint32_t delay_us;                  /* the most extra delay of each packet */
+	uint32_t mb_per_s;                  /* the most that it sends; 0 for no limit */
+	bool loses_outbound, loses_inbound; /* packets vanish, and nobody is told */
+	uint32_t completion_delay_us;       /* the most extra delay of each completion */
+	uint32_t retry_ms;           /* until a request that gets nowhere fails; initially 500 */
+	bool hold_sends;             /* its requests stay queued, without failing */
+	bool hold_completions;       /* its requests take effect, but no SENT or ERROR comes */
+	bool ignore_dials;           /* connection requests to it vanish */
+	uint64_t memlock;            /* most bytes registered at once; 0 for no limit */
+	uint16_t source_port;        /* of its dials; 0 follows the configuration */
+	uint32_t socket_buffer;      /* bytes, where a tunable does not say; initially 256 KiB */
+	unsigned short_percent;      /* chance that a socket moves fewer bytes than it could */
+	struct sim_failure fail_reg; /* mr_reg */
+	struct sim_failure fail_key; /* window_create, key_create, key_map */
 	/* open, listen, cq_create, dial, qp_setup, connect, accept; new sockets and epoll watches
 	 */
 	struct sim_failure fail_conn;

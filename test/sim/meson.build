@@ -11,6 +11,7 @@ libsim = static_library(
     'keys.c',
     'node.c',
     'post.c',
+    'rails.c',
     'raw.c',
     'report.c',
     'socket.c',

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of a simulated node: its environment, starts, steps, stops and crashes. */
 #include "engine/core.h"
-#include "link/nid.h"
 #include "sim/device.h"
 #include "sim/heap.h"
 
@@ -43,75 +42,26 @@ env_free(void *ctx, void *addr, size_t size)
 	node->bytes -= size;
 }
 
-static struct ulnet_nid
-nid_of(const struct sim_node *node, unsigned net)
-{
-	static const uint32_t subnets[SIM_MAX_HCAS] = {0xc0000200, 0xc6336400, 0xcb007100};
-	const struct sim_node_config *config = &node->config;
-	bool tcp = config->tcp >> net & 1;
-	unsigned subnet = net;
-
-	for (unsigned i = net; tcp && config->one_tcp_address && i-- > 0;)
-		if (config->tcp >> i & 1)
-			subnet = i;
-	return (struct ulnet_nid){.type = tcp ? ULNET_NET_TCP : ULNET_NET_O2IB,
-				  .number = (uint16_t)net,
-				  .addr = {subnets[subnet] | node->number}};
-}
-
 struct sim_node *
 sim_node_add(struct sim_world *world, const struct sim_node_config *config)
 {
 	struct sim_node *node = sim_zalloc(sizeof(*node));
-	const struct sim_caps *caps;
 
 	if (config != NULL)
 		node->config = *config;
 	node->config.cores = UL_MAX(node->config.cores, 1U);
-	node->config.nets =
-		UL_MAX(node->config.nets, node->config.second_settings != NULL ? 2U : 1U);
-	SIM_REQUIRE(world,
-		    world->node_count < SIM_MAX_NODES && node->config.cores <= SIM_MAX_CORES &&
-			    node->config.nets <= SIM_MAX_HCAS,
-		    "too many nodes, cores or nets");
-	caps = node->config.caps != NULL ? node->config.caps : &sim_default_caps;
+	SIM_REQUIRE(world, world->node_count < SIM_MAX_NODES && node->config.cores <= SIM_MAX_CORES,
+		    "too many nodes or cores");
 	world->nodes[world->node_count++] = node;
 	node->world = world;
 	node->number = world->node_count;
-	for (unsigned i = 0; i < SIM_MAX_HCAS && i < node->config.nets; i++) {
-		node->nids[i] = nid_of(node, i);
-		node->hcas[i] = sim_hca_create(node, ul_nid_pack(&node->nids[i]), caps);
-	}
-	node->hca = node->hcas[0];
-	node->nid = node->nids[0];
+	sim_rails_create(node);
 	for (unsigned i = 0; i < SIM_EXECS; i++)
 		node->execs[i] = (struct sim_exec){.node = node, .index = i};
 	if (!node->config.stopped)
 		SIM_REQUIRE(world, sim_node_start(node) == 0, "node %u does not start: %s",
 			    node->number, ulnet_last_error());
 	return node;
-}
-
-static int
-add_net(struct sim_node *node, unsigned index)
-{
-	struct ulnet_net_opts opts = {
-		.size = sizeof(opts),
-		.flags = node->config.dial_only ? ULNET_NET_DIAL_ONLY : 0,
-		.nid = nid_of(node, index),
-		.settings = index != 0 && node->config.second_settings != NULL
-				    ? node->config.second_settings
-				    : node->config.settings,
-		.allow = node->config.allow,
-		.peer_fn = node->config.peer_fn,
-		.peer_arg = node->config.peer_arg,
-	};
-	int rc = ulnet_net_add(node->engine, &opts, &node->nets[index]);
-
-	if (rc == 0)
-		node->nids[index] = ul_nid_unpack(node->nets[index]->nid);
-	node->nid = node->nids[0];
-	return rc;
 }
 
 static void
@@ -167,7 +117,8 @@ sim_node_start(struct sim_node *node)
 	node->state = node->execs[SIM_CONTROL].state = node->execs[SIM_SLOW].state = SIM_RUNNING;
 	for (unsigned i = 0; rc == 0 && i < SIM_MAX_HCAS && node->hcas[i] != NULL; i++) {
 		node->hcas[i]->powered_off = false;
-		rc = add_net(node, i);
+		if (!(node->config.spare >> i & 1))
+			rc = sim_rail_add(node, i);
 	}
 	if (rc != 0) {
 		char cause[UL_ERROR_SIZE];
@@ -176,7 +127,6 @@ sim_node_start(struct sim_node *node)
 		sim_node_stop(node);
 		return UL_FAIL(rc, "%s", cause);
 	}
-	node->net = node->nets[0];
 	for (unsigned i = 0; i < node->config.cores; i++)
 		sim_core_attach(node, i);
 	return 0;

@@ -111,7 +111,7 @@ source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
 {
 	struct sim_node *node = ctx;
 
-	*address = (to.address & ~0xffU) | node->number;
+	*address = sim_source_address(node, to.address);
 	return local_hca(node, *address) != NULL ? 0 : -ENETUNREACH;
 }
 

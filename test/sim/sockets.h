@@ -39,6 +39,9 @@ void sim_socket_cut(struct sim_socket *socket);
 struct sim_socket_info {
 	struct sim_socket *peer; /* the other end, while it is open too */
 	size_t unsent, unread;
+	size_t unacked;         /* bytes that have arrived, but whose ACK was lost */
+	uint64_t stuck_since;   /* since when nothing that it sends has been acknowledged, or 0 */
+	bool window_closed;     /* that is only because the peer does not read */
 	uint64_t written, read; /* bytes that send() and recv() have moved */
 };
 

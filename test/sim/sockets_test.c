@@ -195,3 +195,37 @@ TEST(only_a_connection_held_at_the_time_counts_as_lost)
 	CHECK(sim_stayed_connected(a->hca, b->hca, world->now, world->now));
 	sim_world_destroy(world);
 }
+
+TEST(bytes_arrive_though_a_rail_loses_their_acks)
+{
+	set_up();
+	sim_rail_cut(a, 0, SIM_RAIL_INBOUND);
+	CHECK_EQ(write_at_a(0, BUFFER), BUFFER);
+	CHECK_EQ(read_at(b, 0), BUFFER);
+	CHECK_EQ(sim_socket_info(sim_socket_of(a, fd_a)).unacked, BUFFER);
+	CHECK_EQ(write_at_a(0, 1), -EAGAIN);
+	sim_rail_restore(a, 0);
+	sim_run_for(world, 300);
+	CHECK_EQ(sim_socket_info(sim_socket_of(a, fd_a)).stuck_since, 0);
+	CHECK_EQ(read_at(b, 0), -EAGAIN);
+	sim_rail_cut(a, 0, SIM_RAIL_OUTBOUND);
+	CHECK_EQ(write_at_a(0, 1), 1);
+	CHECK_EQ(read_at(b, 0), -EAGAIN);
+	CHECK_EQ(sim_rail_bytes(a, 0), BUFFER);
+	sim_world_destroy(world);
+}
+
+TEST(a_slow_rail_keeps_to_its_rate)
+{
+	uint64_t began;
+
+	set_up();
+	a->hca->socket_buffer = b->hca->socket_buffer = 1 << 20;
+	sim_rail_slow(a, 0, 0, 1);
+	began = world->now;
+	for (unsigned i = 0; i < 20; i++)
+		CHECK_EQ(calls->send(a, fd_a, &(struct iovec){source, 5000}, 1), 5000);
+	CHECK(SIM_RUN_UNTIL(world, sim_rail_bytes(a, 0) == 100000, 101));
+	CHECK(world->now - began > 80 * UL_MS);
+	sim_world_destroy(world);
+}

@@ -6,6 +6,7 @@
 
 #define RETRANSMIT_NS (200 * UL_MS)
 #define GIVE_UP_MS 127000U /* without a user timeout */
+#define CONGESTION_WINDOW 65536U
 #define PROBE_ROUND_NS (1000 * UL_MS)
 
 void
@@ -99,7 +100,9 @@ room_in(const struct sim_socket *socket, const struct sim_bytes *bytes, size_t s
 size_t
 sim_socket_send_room(const struct sim_socket *socket)
 {
-	return room_in(socket, &socket->out, socket->options.send_buffer);
+	size_t room = room_in(socket, &socket->out, socket->options.send_buffer);
+
+	return room - UL_MIN(room, socket->unacked);
 }
 
 static void
@@ -181,7 +184,13 @@ static bool
 has_path(const struct sim_socket *socket)
 {
 	return socket->peer_hca != NULL && !socket->hca->hold_sends &&
-	       sim_path_works(socket->hca, socket->peer_hca);
+	       sim_packet_passes(socket->hca, socket->peer_hca);
+}
+
+static bool
+has_both_paths(const struct sim_socket *socket)
+{
+	return has_path(socket) && sim_packet_passes(socket->peer_hca, socket->hca);
 }
 
 static uint64_t
@@ -229,6 +238,17 @@ deliver_syn(struct sim_socket *socket)
 }
 
 static void
+move_bytes(struct sim_socket *socket, struct sim_socket *peer, size_t length)
+{
+	if (length == 0)
+		return;
+	sim_bytes_append(&peer->in, socket->out.data + socket->out.start, length);
+	sim_bytes_drop(&socket->out, length);
+	sim_hca_sent(socket->hca, length);
+	peer->heard = socket->hca->world->now;
+}
+
+static void
 deliver_bytes(struct sim_socket *socket, struct sim_socket *peer)
 {
 	struct sim_world *world = socket->hca->world;
@@ -241,23 +261,42 @@ deliver_bytes(struct sim_socket *socket, struct sim_socket *peer)
 		return;
 	}
 	if (length == 0) {
+		socket->window_closed = true;
+		socket->heard = world->now;
 		retry_after(socket, user_timeout_ns(socket));
 		return;
 	}
+	if (socket->hca->mb_per_s != 0)
+		length = UL_MIN(length, SIM_BURST);
 	if (sim_chance(world, socket->hca->short_percent))
 		length = 1 + sim_below(world, (uint32_t)length);
-	sim_bytes_append(&peer->in, socket->out.data + socket->out.start, length);
-	sim_bytes_drop(&socket->out, length);
+	move_bytes(socket, peer, length);
 	socket->stuck_since = 0;
-	socket->heard = peer->heard = world->now;
+	socket->heard = world->now;
 	socket->due = world->now + sim_latency(socket->hca);
+}
+
+/* With no ACK coming back, TCP sends one window and then only repeats it. */
+static void
+deliver_unacknowledged(struct sim_socket *socket, struct sim_socket *peer)
+{
+	if (socket->state == SIM_SOCKET_OPEN && peer != NULL && !peer->shut_read) {
+		size_t room = UL_MIN(room_in(peer, &peer->in, peer->options.receive_buffer),
+				     CONGESTION_WINDOW - socket->unacked);
+		size_t length = UL_MIN(socket->out.length, room);
+
+		move_bytes(socket, peer, length);
+		socket->unacked += length;
+	}
+	retry_after(socket, RETRANSMIT_NS);
 }
 
 static bool
 has_packet(const struct sim_socket *socket)
 {
 	if (socket->state == SIM_SOCKET_OPEN)
-		return socket->out.length != 0 || (socket->shut_write && !socket->fin_sent);
+		return socket->out.length != 0 || socket->unacked != 0 ||
+		       (socket->shut_write && !socket->fin_sent);
 	return socket->state != SIM_SOCKET_DEAD;
 }
 
@@ -266,6 +305,7 @@ send_packet(struct sim_socket *socket)
 {
 	struct sim_socket *peer = socket->peer;
 
+	socket->window_closed = false;
 	if (socket->state == SIM_SOCKET_RESETTING) {
 		/* An RST is sent once only. */
 		if (peer != NULL && has_path(socket))
@@ -276,10 +316,15 @@ send_packet(struct sim_socket *socket)
 	} else if (!has_path(socket) ||
 		   (socket->state == SIM_SOCKET_CONNECTING && socket->peer_hca->ignore_dials)) {
 		retry_after(socket, RETRANSMIT_NS);
+	} else if (!has_both_paths(socket)) {
+		deliver_unacknowledged(socket, peer);
 	} else if (socket->state == SIM_SOCKET_CONNECTING) {
 		deliver_syn(socket);
 	} else if (peer == NULL) {
 		fail(socket, ECONNRESET);
+	} else if (socket->unacked != 0) {
+		socket->unacked = socket->stuck_since = 0;
+		socket->heard = socket->hca->world->now;
 	} else if (socket->out.length != 0) {
 		deliver_bytes(socket, peer);
 	} else {
@@ -297,9 +342,9 @@ probe(struct sim_socket *socket)
 
 	if (socket->state != SIM_SOCKET_OPEN || has_packet(socket) || idle == 0 || silence < idle)
 		return;
-	if (has_path(socket) && socket->peer != NULL)
+	if (has_both_paths(socket) && socket->peer != NULL)
 		socket->heard = now;
-	else if (has_path(socket))
+	else if (has_both_paths(socket))
 		fail(socket, ECONNRESET);
 	else if (silence >=
 		 UL_MAX(idle + options->keepalive_interval_ms * UL_MS, user_timeout_ns(socket)))
@@ -384,6 +429,9 @@ sim_socket_info(const struct sim_socket *socket)
 		.written = socket->written,
 		.read = socket->read,
 		.unsent = socket->out.length,
+		.unacked = socket->unacked,
+		.stuck_since = socket->stuck_since,
+		.window_closed = socket->window_closed,
 		.unread = socket->in.length,
 	};
 }

@@ -42,6 +42,8 @@ struct sim_socket {
 	void *user;
 
 	struct sim_bytes out, in;
+	size_t unacked;     /* bytes that have arrived at the peer, whose ACK was lost */
+	bool window_closed; /* it waits for the peer to read, and its probes are answered */
 	uint64_t written, read;
 	bool shut_write, shut_read, fin_sent, fin_received;
 	uint64_t due;         /* of its next packet */

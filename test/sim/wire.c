@@ -33,19 +33,19 @@ receiver(const struct sim_qp *qp)
 	struct sim_qp *peer = sim_qp_peer(qp);
 
 	if (peer == NULL || peer->error != 0 || peer->cq == NULL ||
-	    !sim_path_works(qp->dev->hca, peer->dev->hca))
+	    !sim_packet_passes(qp->dev->hca, peer->dev->hca))
 		return NULL;
 	return peer;
 }
 
 static void
-retry_later(struct sim_qp *qp, struct sim_wr *wr)
+retry_later(struct sim_qp *qp, struct sim_wr *wr, uint64_t *since)
 {
 	uint64_t now = qp->world->now;
 
-	if (qp->stuck_since == 0)
-		qp->stuck_since = now;
-	if (now - qp->stuck_since >= qp->dev->hca->retry_ms * UL_MS)
+	if (*since == 0)
+		*since = now;
+	if (now - *since >= qp->dev->hca->retry_ms * UL_MS)
 		sim_qp_break(&qp->qp, -ETIMEDOUT);
 	wr->due = now + RETRY_NS;
 }
@@ -97,6 +97,7 @@ land_send(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	if (peer->dev->caps.dev.shared_receives && !has_shared_receive(peer, wr))
 		return false;
 	qp->rnr_tries = 0;
+	sim_hca_sent(qp->dev->hca, wr->length);
 	ASAN_UNPOISON_MEMORY_REGION(msg->data, UL_MSG_SIZE);
 	if (wr->count != 0)
 		memcpy(msg->data, wr->source->addr, wr->length);
@@ -154,11 +155,14 @@ land_write(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	}
 	if (wr->landed == 0 && length > 1 && (length > LONG_WRITE || sim_chance(qp->world, 25)))
 		length /= 2;
+	if (qp->dev->hca->mb_per_s != 0)
+		length = UL_MIN(length, SIM_BURST);
 	tap = sim_tap_for(qp, SIM_TAP_WRITE, NULL, length);
 	tap.rkey = wr->rkey;
 	tap.addr = wr->addr + wr->landed;
 	copy_part(peer, wr, length);
 	qp->dev->hca->stats.write_bytes += length;
+	sim_hca_sent(qp->dev->hca, length);
 	sim_tap_show(&tap);
 	wr->due = qp->world->now + sim_latency(qp->dev->hca);
 	return wr->landed == wr->length;
@@ -180,7 +184,7 @@ carry_out(struct sim_qp *qp, struct sim_wr *wr)
 	}
 	peer = receiver(qp);
 	if (peer == NULL) {
-		retry_later(qp, wr);
+		retry_later(qp, wr, &qp->stuck_since);
 		return false;
 	}
 	qp->stuck_since = 0;
@@ -206,10 +210,21 @@ transmit(struct sim_qp *qp)
 		wr->due = world->now + sim_below(world, 6 * SIM_US);
 		if (hca->completion_delay_us != 0)
 			wr->due += sim_below(world, hca->completion_delay_us) * SIM_US;
+		if (qp->done != qp->rung) {
+			wr = &qp->wrs[qp->done & qp->mask];
+			wr->due = UL_MAX(wr->due, hca->busy_until);
+		}
 		if (sim_chance(world, 10))
 			break;
 	}
 	return moved;
+}
+
+/* The request has taken effect, but its sender cannot know. */
+static bool
+loses_acks(const struct sim_qp *qp)
+{
+	return qp->dev->hca->loses_inbound || qp->conn->hcas[!qp->side]->loses_outbound;
 }
 
 static bool
@@ -218,10 +233,15 @@ acknowledge(struct sim_qp *qp)
 	uint32_t before = qp->reportable;
 
 	while (qp->acked != qp->done && qp->error == 0) {
-		const struct sim_wr *wr = &qp->wrs[qp->acked & qp->mask];
+		struct sim_wr *wr = &qp->wrs[qp->acked & qp->mask];
 
 		if (wr->due > qp->world->now)
 			break;
+		if (wr->type <= SIM_WR_WRITE && loses_acks(qp)) {
+			retry_later(qp, wr, &qp->unacked_since);
+			break;
+		}
+		qp->unacked_since = 0;
 		qp->acked++;
 		if (wr->signalled)
 			qp->reportable = qp->acked;

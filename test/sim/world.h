@@ -13,11 +13,12 @@
 #include <ulnet/ulnet.h>
 
 #include "sim/fabric.h"
+#include "sim/rails.h"
 #include "sim/sockets.h"
 
 #define SIM_MAX_NODES 250
 #define SIM_MAX_CORES 8
-#define SIM_MAX_HCAS 3
+#define SIM_MAX_HCAS 6
 
 /* A node's executors are its data cores, by index, and these. */
 enum {
@@ -36,8 +37,14 @@ struct sim_node_config {
 	void *peer_arg;
 	uint32_t max_exposed;
 	/*
-	 * Net i has an adapter of its own and the net number i, with the address 192.0.2.N,
-	 * 198.51.100.N or 203.0.113.N. There are at least two if second_settings is set.
+	 * The net of each rail, such as "tcp tcp o2ib1". The K'th rail (from 0) on tcpX has the
+	 * address 10.X.K.N, and on o2ibX 10.(100 + X).K.N. It reaches every rail of other nodes.
+	 */
+	const char *rails;
+	unsigned spare; /* a mask of the rails that a start leaves to sim_rail_add() */
+	/*
+	 * Without @rails, net i has an adapter of its own and the net number i, with the address
+	 * 192.0.2.N, 198.51.100.N or 203.0.113.N. There are at least two if second_settings is set.
 	 */
 	unsigned nets;
 	unsigned tcp;         /* a mask of the nets that are tcp rather than o2ib */
@@ -70,14 +77,14 @@ struct sim_node {
 	struct sim_world *world;
 	unsigned number; /* N, from 1 */
 	struct sim_node_config config;
-	struct ulnet_nid nid; /* nids[0]: 192.0.2.N@o2ib, or @tcp */
+	struct ulnet_nid nid; /* of the first rail that the latest start added */
 	struct ulnet_nid nids[SIM_MAX_HCAS];
 	struct sim_hca *hca; /* hcas[0] */
 	struct sim_hca *hcas[SIM_MAX_HCAS];
 	enum sim_run_state state;
 	/* These are NULL while the node is stopped. */
 	struct ulnet_engine *engine;
-	struct ulnet_net *net; /* nets[0] */
+	struct ulnet_net *net; /* that rail's */
 	struct ulnet_net *nets[SIM_MAX_HCAS];
 	struct ulnet_core *cores[SIM_MAX_CORES];
 	struct sim_exec execs[SIM_EXECS];

@@ -88,7 +88,7 @@ host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int
 	bool up = state == ULNET_PEER_UP;
 
 	REQUIRE(host->run,
-		index < MAX_HOSTS && peer->number < SIM_MAX_HCAS &&
+		index < MAX_HOSTS && peer->number < MAX_NETS &&
 			host->peer_up[index][peer->number] != up && (!up || status == 0),
 		"node %u is told twice that a peer is %s", host->node->number, up ? "up" : "down");
 	REQUIRE(host->run, up || !host->run->undisturbed,

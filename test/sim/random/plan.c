@@ -227,7 +227,7 @@ plan_cluster(struct run *run)
 	run->two_way_flood = run->pile_up || chance(run, 3);
 	run->backlog = !run->two_way_flood && chance(run, 8);
 	run->no_peer_fn = chance(run, 40);
-	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, SIM_MAX_HCAS) : 1;
+	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, MAX_NETS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);
 	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);

@@ -7,6 +7,7 @@
 
 #define MAX_HOSTS 4
 #define MAX_CORES 3
+#define MAX_NETS 3
 #define MAX_OPS 4096
 #define MAX_TARGETS 4096
 #define MAX_SETTINGS 48
@@ -15,7 +16,7 @@
 #define MAX_REPAIRS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
-#define ANY_NET SIM_MAX_HCAS
+#define ANY_NET MAX_NETS
 
 enum mode {
 	MODE_NO_FAULTS,    /* no faults: every operation that can succeed must */
@@ -79,8 +80,8 @@ struct host {
 	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
 	struct ul_list areas;
-	bool has_dialled[MAX_HOSTS][SIM_MAX_HCAS]; /* an operation to that node has been answered */
-	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
+	bool has_dialled[MAX_HOSTS][MAX_NETS]; /* an operation to that node has been answered */
+	bool peer_up[MAX_HOSTS][MAX_NETS];
 };
 
 /* Memory that only one buffer uses. The bytes around the buffer's data are guard bytes. */
