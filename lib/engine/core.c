@@ -75,12 +75,11 @@ static bool
 close_ni_cores(struct ulnet_core *core, bool force)
 {
 	const struct ul_links *links = ul_links_of(core->runtime);
-	unsigned count = links->ni_count;
 	bool closed = true;
 
 	UL_RUN_AS(&core->exec);
-	for (unsigned i = 0; i < count; i++) {
-		struct ul_ni_core *ni_core = links->nis[i]->cores[core->index];
+	UL_NI_FOREACH(ni, links) {
+		struct ul_ni_core *ni_core = ni->cores[core->index];
 
 		if (ni_core != NULL && !ni_core->link->close_ni_core(ni_core, force))
 			closed = false;

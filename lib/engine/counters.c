@@ -48,7 +48,6 @@ sum_ni(const struct ulnet_net *ni, int core, size_t offset)
 static uint64_t
 sum_engine(const struct ulnet_engine *engine, int core, size_t offset)
 {
-	unsigned nis = engine->links.ni_count;
 	uint64_t sum = 0;
 
 	if (core == ULNET_ALL_CORES)
@@ -57,8 +56,8 @@ sum_engine(const struct ulnet_engine *engine, int core, size_t offset)
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		if (is_chosen(i, core))
 			sum += read_one(&engine->runtime.cores[i]->counters, offset);
-	for (unsigned i = 0; i < nis; i++)
-		sum += sum_ni(engine->links.nis[i], core, offset);
+	UL_NI_FOREACH(ni, &engine->links)
+		sum += sum_ni(ni, core, offset);
 	return sum;
 }
 

@@ -174,13 +174,11 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 bool
 ul_engine_stop_step(struct ulnet_engine *engine)
 {
-	unsigned nis = engine->links.ni_count;
 	bool stopped = true;
 
 	engine->runtime.stopping = true;
-	for (unsigned i = 0; i < nis; i++)
-		if (engine->links.nis[i]->link->stop != NULL &&
-		    !engine->links.nis[i]->link->stop(engine->links.nis[i]))
+	UL_NI_FOREACH(ni, &engine->links)
+		if (ni->link->stop != NULL && !ni->link->stop(ni))
 			stopped = false;
 	if (!stopped || !ul_mem_stop_step(&engine->mem))
 		return false;
@@ -195,9 +193,9 @@ ul_engine_free(struct ulnet_engine *engine)
 {
 	struct ul_env env = engine->runtime.env;
 
-	for (unsigned i = engine->links.ni_count; i-- > 0;)
+	for (unsigned i = engine->links.ni_end; i-- > 0;)
 		ul_ni_free(engine->links.nis[i]);
-	engine->links.ni_count = 0;
+	engine->links.ni_end = 0;
 	ul_lnet_fini(&engine->runtime);
 	ul_mem_fini(&engine->mem);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {

@@ -27,11 +27,10 @@ ul_control_step(struct ulnet_engine *engine)
 {
 	UL_RUN_AS(&engine->runtime.control);
 	unsigned work = ul_exec_step(&engine->runtime.control);
-	unsigned nis = engine->links.ni_count;
 
-	for (unsigned i = 0; i < nis; i++)
-		if (engine->links.nis[i]->link->control != NULL)
-			work += engine->links.nis[i]->link->control(engine->links.nis[i]);
+	UL_NI_FOREACH(ni, &engine->links)
+		if (ni->link->control != NULL)
+			work += ni->link->control(ni);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		work += ul_core_poll_detached(engine->runtime.cores[i]);
 	return work;
@@ -79,7 +78,7 @@ run_control(void *arg)
 	struct ulnet_engine *engine = arg;
 	struct ul_mgmt *mgmt = &engine->mgmt;
 
-	(void)atomic_load(&engine->links.ni_count); /* pairs with the addition in start_control() */
+	(void)atomic_load(&engine->links.ni_end); /* pairs with the addition in start_control() */
 	ul_exec_set_mgmt_thread(true);
 	while (!mgmt->stop_control || !ul_engine_stop_step(engine)) {
 		if (ul_control_step(engine) != 0)
@@ -152,7 +151,7 @@ start_control(struct ulnet_engine *engine, int lcore)
 		return start_thread(engine, &mgmt->control, "ulnet-mgmt", control_thread, lcore);
 	if (ul_eal_check_worker((unsigned)lcore) != 0)
 		return -ECHILD;
-	atomic_fetch_add(&engine->links.ni_count, 0); /* publishes the engine to the lcore */
+	atomic_fetch_add(&engine->links.ni_end, 0); /* publishes the engine to the lcore */
 	if (rte_eal_remote_launch(run_control, engine, (unsigned)lcore) != 0)
 		return UL_FAIL(-EBUSY, "the management lcore %d is running something else", lcore);
 	mgmt->lcore = lcore;

@@ -93,9 +93,11 @@ publish(void *arg)
 		if (ni->cores[i] != NULL)
 			core->polled[core->polled_count++] = &ni->cores[i]->poller;
 	}
+	ni->serial = ++engine->links.last_serial;
 	engine->links.nis[ni->index] = ni;
-	engine->links.ni_count++;
+	engine->links.ni_end++;
 	ni->link->start(ni);
+	ul_ni_announce(ni, UL_NI_ADDED);
 	log_choices(ni);
 	return 0;
 }
@@ -105,13 +107,16 @@ static int
 add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
        const struct ulnet_net_opts *opts, struct ulnet_net **added)
 {
-	struct ulnet_net *ni;
+	struct ulnet_net *ni = ul_ni_find(&engine->links, nid);
 	int rc;
 
-	if (ul_ni_find(&engine->links, nid) != NULL)
+	if (ni != NULL && ul_nid_host(ni->nid) == nid)
+		return UL_FAIL(-EEXIST, "the engine has %s already", UL_NID_TEXT(nid));
+	if (ni != NULL &&
+	    ((opts->flags & ULNET_NET_TOWARD) || !ul_net_type_is_ip(ul_nid_type(nid))))
 		return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
 			       UL_NID_TEXT(nid));
-	if (engine->links.ni_count == UL_MAX_NIS)
+	if (engine->links.ni_end == UL_MAX_NIS)
 		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NIS - 1);
 	ni = ul_alloc(&engine->runtime, sizeof(*ni), -1);
 	if (ni == NULL)
@@ -121,7 +126,8 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 	ni->nid = nid;
 	ni->dial_only = (opts->flags & CLIENT_FLAGS) && ul_net_type_is_ip(ul_nid_type(nid));
 	ni->process_fd = -1;
-	ni->index = engine->links.ni_count;
+	ni->node = -1;
+	ni->index = engine->links.ni_end;
 	ni->peer_fn = opts->peer_fn;
 	ni->peer_arg = opts->peer_arg;
 	rc = ul_tunables_parse_for(ul_nid_type(nid), &ni->tunables, opts->settings,
@@ -219,6 +225,47 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	return rc;
 }
 
+int
+ulnet_net_remove(struct ulnet_net *net)
+{
+	return net == NULL ? -EINVAL : UL_FAIL(-EOPNOTSUPP, "a net cannot be removed");
+}
+
+int
+ulnet_net_list(struct ulnet_engine *engine, struct ulnet_net **nets, uint32_t max)
+{
+	struct ulnet_net *sorted[UL_MAX_NIS];
+	unsigned count = 0;
+
+	if (engine == NULL || (nets == NULL && max != 0))
+		return -EINVAL;
+	UL_NI_FOREACH(ni, &engine->links) {
+		unsigned at = count++;
+
+		for (; at > 0 && sorted[at - 1]->serial > ni->serial; at--)
+			sorted[at] = sorted[at - 1];
+		sorted[at] = ni;
+	}
+	for (unsigned i = 1; i < count && i <= max; i++)
+		nets[i - 1] = sorted[i];
+	return (int)count - 1;
+}
+
+int
+ulnet_net_find(struct ulnet_engine *engine, const struct ulnet_nid *nid, struct ulnet_net **net)
+{
+	if (engine == NULL || nid == NULL || net == NULL || !ul_nid_is_single(nid))
+		return -EINVAL;
+	UL_NI_FOREACH(ni, &engine->links) {
+		if (ni->index != 0 &&
+		    (ni->nid == ul_nid_pack(nid) || ul_nid_host(ni->nid) == ul_nid_pack(nid))) {
+			*net = ni;
+			return 0;
+		}
+	}
+	return UL_FAIL(-ENOENT, "%s is not a NID of this process", UL_NID_TEXT(ul_nid_pack(nid)));
+}
+
 struct query {
 	struct ulnet_net *ni;
 	struct ulnet_net_info info;
@@ -231,6 +278,9 @@ describe(void *arg)
 
 	query->info.up = query->ni->up;
 	query->info.nid = ul_nid_unpack(query->ni->nid);
+	query->info.flags = query->ni->dial_only ? ULNET_NET_DIAL_ONLY : 0;
+	query->info.numa_node = query->ni->node;
+	memcpy(query->info.interface, query->ni->interface, sizeof(query->info.interface));
 	query->ni->link->describe(query->ni, &query->info);
 	return 0;
 }

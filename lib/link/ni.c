@@ -6,14 +6,47 @@
 #include "util/os.h"
 
 struct ulnet_net *
+ul_ni_next(const struct ul_links *links, const struct ulnet_net *ni)
+{
+	for (unsigned i = ni != NULL ? ni->index + 1 : 0; i < links->ni_end; i++) {
+		struct ulnet_net *next = links->nis[i];
+
+		if (next != NULL)
+			return next;
+	}
+	return NULL;
+}
+
+struct ulnet_net *
 ul_ni_find(const struct ul_links *links, uint64_t nid)
 {
-	unsigned count = links->ni_count;
+	struct ulnet_net *best = NULL;
 
-	for (unsigned i = 0; i < count; i++)
-		if (ul_nid_net(links->nis[i]->nid) == ul_nid_net(nid))
-			return links->nis[i];
-	return NULL;
+	UL_NI_FOREACH(ni, links) {
+		if (ni->nid == nid)
+			return ni;
+		if (ul_nid_net(ni->nid) == ul_nid_net(nid) &&
+		    (best == NULL || (ni->up != best->up ? ni->up : ni->serial < best->serial)))
+			best = ni;
+	}
+	return best;
+}
+
+void
+ul_ni_watch(struct ul_links *links, struct ul_ni_watcher *watcher)
+{
+	watcher->next = links->watchers;
+	links->watchers = watcher;
+}
+
+void
+ul_ni_announce(struct ulnet_net *ni, enum ul_ni_change change)
+{
+	struct ul_links *links = ul_links_of(ni->runtime);
+
+	ni->announced = change != UL_NI_REMOVED;
+	for (struct ul_ni_watcher *at = links->watchers; at != NULL; at = at->next)
+		at->changed(at, ni, change);
 }
 
 /*
@@ -45,8 +78,11 @@ ul_ni_claim_process(struct ulnet_net *ni)
 void
 ul_ni_set_up(struct ulnet_net *ni, bool up)
 {
-	if (atomic_exchange(&ni->up, up) != up)
-		ul_links_of(ni->runtime)->ni_changes++;
+	if (atomic_exchange(&ni->up, up) == up || ni->removed)
+		return;
+	ul_links_of(ni->runtime)->ni_changes++;
+	if (ni->announced && !ni->runtime->stopping)
+		ul_ni_announce(ni, up ? UL_NI_UP : UL_NI_DOWN);
 }
 
 void

@@ -42,8 +42,12 @@ struct ulnet_net {
 	uint64_t nid;
 	/* ULNET_NET_DIAL_ONLY on tcp or o2ib: the link's open calls ul_ni_claim_process(). */
 	bool dial_only;
-	int process_fd; /* holds the claim on the process number in nid, or is -1 */
-	unsigned index;
+	int process_fd;      /* holds the claim on the process number in nid, or is -1 */
+	unsigned index;      /* in ul_links.nis; a later NI may get the same */
+	uint64_t serial;     /* rises in the order in which NIs were added; never reused */
+	atomic_bool removed; /* it has left ul_links.nis */
+	_Atomic int node;    /* the NUMA node of its device, or -1 */
+	char interface[16];  /* control thread: the network interface with its address, or "" */
 	unsigned core_count; /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow;    /* owned by the control thread; NULL admits all */
@@ -52,6 +56,7 @@ struct ulnet_net {
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	atomic_bool up;
+	bool announced;  /* control thread: the watchers know of it */
 	bool had_domain; /* slow thread only: a device has been opened before */
 	/* By core index; NULL for a core that is not in tunables.cores. */
 	struct ul_ni_core *cores[UL_MAX_CORES];
@@ -59,12 +64,38 @@ struct ulnet_net {
 	struct ul_counters slow_counters;
 };
 
+enum ul_ni_change {
+	UL_NI_ADDED, /* it is in ul_links.nis and has started; ni->up may be false */
+	UL_NI_UP,
+	UL_NI_DOWN,
+	/*
+	 * It has left ul_links.nis. ni->cores[] stays valid on each core until the calls that a
+	 * watcher sends to that core from here have run: they must drop what the core has cached.
+	 */
+	UL_NI_REMOVED,
+};
+
+/* Learns of changes to the interfaces, on the control thread. Embedded in its owner. */
+struct ul_ni_watcher {
+	void (*changed)(struct ul_ni_watcher *watcher, struct ulnet_net *ni,
+			enum ul_ni_change change);
+	struct ul_ni_watcher *next;
+};
+
 /* What the links of a node share. */
 struct ul_links {
 	struct ul_mem mem; /* first: see runtime/runtime.h */
-	atomic_uint ni_count;
-	atomic_uint ni_changes; /* the sequence number in ping replies */
-	struct ulnet_net *nis[UL_MAX_NIS];
+	/*
+	 * The control thread writes nis[], which has holes. Any thread may walk it with
+	 * UL_NI_FOREACH(), since a struct ulnet_net is freed only with the engine. But what an NI
+	 * points to is freed after its removal: only the control thread may follow those pointers,
+	 * and a data core its own entry of cores[].
+	 */
+	_Atomic(struct ulnet_net *) nis[UL_MAX_NIS];
+	atomic_uint ni_end;             /* nis[] is empty from here on */
+	uint64_t last_serial;           /* control thread */
+	struct ul_ni_watcher *watchers; /* control thread */
+	atomic_uint ni_changes;         /* the sequence number in ping replies */
 	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
 	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* what all waiting PUTs take: see share.h */
 };
@@ -74,6 +105,13 @@ ul_links_of(const struct ul_runtime *runtime)
 {
 	return UL_CONTAINER(runtime, struct ul_links, mem.runtime);
 }
+
+/* The interface after @ni, or with NULL the first, which is 0@lo. NULL after the last. */
+struct ulnet_net *ul_ni_next(const struct ul_links *links, const struct ulnet_net *ni);
+
+/* Declares @ni, and walks every interface, 0@lo first. */
+#define UL_NI_FOREACH(ni, links)                                                                   \
+	for (struct ulnet_net *ni = ul_ni_next(links, NULL); ni != NULL; ni = ul_ni_next(links, ni))
 
 static inline struct ul_ni_core *
 ul_ni_core_of(struct ul_poller *poller)
@@ -101,8 +139,15 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 	ul_log_limited(&(ni)->runtime->control.log_limit, (ni)->runtime->control.now, level,       \
 		       __VA_ARGS__)
 
-/* The interface whose NID has @nid's type and net number, or NULL. */
+/*
+ * An interface on the net of @nid, or NULL: the one that has @nid, or else the oldest that is up,
+ * or else the oldest.
+ */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
+
+/* Control thread, or while the engine is being created. A watcher stays as long as the engine. */
+void ul_ni_watch(struct ul_links *links, struct ul_ni_watcher *watcher);
+void ul_ni_announce(struct ulnet_net *ni, enum ul_ni_change change);
 
 /*
  * For a link's open, once ni->nid has the local address: add a process number that no other process

@@ -38,15 +38,14 @@ ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 	const struct ul_links *links = ul_links_of(asked->runtime);
 	bool local = asked->index == 0 || ul_nid_type(asked->nid) == ULNET_NET_SHM;
 	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, links->ni_changes);
-	unsigned nis = links->ni_count;
 	uint32_t length;
 
 	if (asked->index != 0)
 		at = put_ni(at, asked);
-	for (unsigned i = 1; i < nis; i++)
-		if (links->nis[i] != asked && !links->nis[i]->dial_only &&
-		    (local || ul_nid_type(links->nis[i]->nid) != ULNET_NET_SHM))
-			at = put_ni(at, links->nis[i]);
+	UL_NI_FOREACH(ni, links)
+		if (ni->index != 0 && ni != asked && !ni->dial_only &&
+		    (local || ul_nid_type(ni->nid) != ULNET_NET_SHM))
+			at = put_ni(at, ni);
 	length = (uint32_t)(at - reply);
 	ul_put32(reply, MAGIC);
 	ul_put32(reply + 4, FEATURES);

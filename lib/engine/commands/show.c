@@ -28,12 +28,12 @@ int
 ul_command_nid_list(const json_t *params, json_t **result, void *arg)
 {
 	const struct ulnet_engine *engine = arg;
-	unsigned count = engine->links.ni_count;
 	json_t *nids = json_array();
 
 	(void)params;
-	for (unsigned i = 1; i < count; i++)
-		ul_json_append(&nids, json_string(UL_NID_TEXT(engine->links.nis[i]->nid)));
+	UL_NI_FOREACH(ni, &engine->links)
+		if (ni->index != 0)
+			ul_json_append(&nids, json_string(UL_NID_TEXT(ni->nid)));
 	return ul_json_result(result, nids);
 }
 
@@ -209,11 +209,10 @@ ul_command_peer_list(const json_t *params, json_t **result, void *arg)
 	struct peers peers = {.after = ul_command_nid(params, "after")};
 	const json_t *given = json_object_get(params, "limit");
 	size_t limit = given != NULL ? (size_t)json_integer_value(given) : SIZE_MAX;
-	unsigned nis = engine->links.ni_count;
 	json_t *list;
 
-	for (unsigned i = 1; i < nis; i++)
-		if (ulnet_peer_list(engine->links.nis[i], collect_peer, &peers) < 0)
+	UL_NI_FOREACH(ni, &engine->links)
+		if (ni->index != 0 && ulnet_peer_list(ni, collect_peer, &peers) < 0)
 			peers.incomplete = true;
 	if (peers.count > 0)
 		qsort(peers.at, peers.count, sizeof(*peers.at), compare_peers);

@@ -12,6 +12,11 @@
 extern "C" {
 #endif
 
+/**
+ * One network interface (NI): a NID of this node. An engine may have several on one tcp or o2ib
+ * net. The pointer stays valid until the engine is destroyed. Once the NI has been removed, calls
+ * with it fail with -ENODEV, unless the same NID is added again: that may revive the pointer.
+ */
 struct ulnet_net;
 
 enum ulnet_peer_state {
@@ -60,16 +65,38 @@ struct ulnet_net_opts {
 };
 
 /**
- * Claim a NID and listen on it, until the engine is destroyed. @p opts may be NULL for a free NID
- * on shm, and @p net may be NULL. On failure ulnet_last_error() has the cause.
+ * Claim a NID and listen on it, until it is removed or the engine is destroyed. Cores may be
+ * attached; every buffer that is exposed and every region that is registered serves the new NID
+ * too. @p opts may be NULL for a free NID on shm, and @p net may be NULL. On failure nothing
+ * changes, and ulnet_last_error() has the cause.
  *
- * @retval -EBUSY      A core is attached: add nets first.
- * @retval -EEXIST     The engine has a NID on that net already.
+ * @retval -EEXIST     The engine has that NID already. On shm, and with ULNET_NET_TOWARD: it has a
+ *                     NID on that net.
+ * @retval -ENOSPC     The engine has ulnet_limits.max_nets NIDs.
  * @retval -EADDRINUSE Another process owns the NID.
  * @retval -ENODEV     No device has that address.
  */
 int ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 		  struct ulnet_net **net);
+
+/**
+ * Give up the net's NID. On return the NID is free, and no new operation uses it. Each core closes
+ * its connections on the net in its next polls; the call does not wait for that. Operations under
+ * way move to another path if they can, and otherwise end with -ENETDOWN. Exposed buffers stay.
+ *
+ * @retval -ENODEV It has been removed already.
+ */
+int ulnet_net_remove(struct ulnet_net *net);
+
+/**
+ * Store up to @p max of the engine's nets in @p nets, the oldest first, and return how many it has.
+ * 0@lo is left out.
+ */
+int ulnet_net_list(struct ulnet_engine *engine, struct ulnet_net **nets, uint32_t max);
+
+/** Find the net with the NID @p nid, whose process number may be left out; -ENOENT if none. */
+int ulnet_net_find(struct ulnet_engine *engine, const struct ulnet_nid *nid,
+		   struct ulnet_net **net);
 
 /**
  * Replace the net's allow list; @p allow is as in struct ulnet_net_opts. The connections of peers
@@ -84,6 +111,9 @@ struct ulnet_net_info {
 	struct ulnet_nid nid;
 	char driver[16];
 	char device[64];
+	char interface[16]; /**< the network interface that has the address; empty on shm */
+	uint32_t flags;     /**< ULNET_NET_DIAL_ONLY, or 0 */
+	int32_t numa_node;  /**< of the device, or -1 */
 };
 
 /** Report the net's NID, which ulnet may have picked, and its device. */

@@ -65,10 +65,11 @@ ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at)
 {
 	const struct ulnet_net *own = tcp->ni;
 
-	while (*at < ul_links_of(own->runtime)->ni_count) {
+	while (*at < ul_links_of(own->runtime)->ni_end) {
 		const struct ulnet_net *ni = ul_links_of(own->runtime)->nis[(*at)++];
 
-		if (ni != own && ni->link == own->link && (uint32_t)ni->nid == (uint32_t)own->nid &&
+		if (ni != NULL && ni != own && ni->link == own->link &&
+		    (uint32_t)ni->nid == (uint32_t)own->nid &&
 		    ni->tunables.service == own->tunables.service &&
 		    ul_tcp_ni_of(ni)->listen_fd >= 0)
 			return ul_tcp_ni_of(ni);
