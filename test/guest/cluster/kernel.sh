@@ -1,62 +1,69 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# Lustre's side of the Lustre run. It is the lst console, and has the groups "kernel" and "ulnet".
+# In a guest: real LNet, and its lst console. A session has the groups "console", which is this
+# node, and "peer".
 export LST_SESSION=1
-readonly RPC_TIMEOUT=/sys/module/lnet_selftest/parameters/rpc_timeout
+RPC_TIMEOUT=/sys/module/lnet_selftest/parameters/rpc_timeout
 batches=0 scope=()
 
-# start_lnet TREE PEER_CREDITS
-start_lnet() {
-	local lnet=$1/lnet
-	# Past libtool's wrappers, and in memory: looking for a library on the host's share is slow.
-	mkdir tools && cp "$lnet"/utils/.libs/{lnetctl,lst} "$lnet"/utils/lnetconfig/.libs/*.so.* tools || return
-	export PATH=/run/tools:$PATH LD_LIBRARY_PATH=/run/tools
-	insmod "$lnet/libcfs/libcfs.ko" libcfs_console_ratelimit=0 && insmod "$lnet/lnet/lnet.ko" &&
-		insmod "$(find "$lnet/klnds" -name ko2iblnd.ko -print -quit)" "peer_credits=$2" &&
-		insmod "$lnet/klnds/socklnd/ksocklnd.ko" "peer_credits=$2" &&
-		lnetctl lnet configure || return
-	credits=$2
-	add_net o2ib && add_net tcp && insmod "$lnet/selftest/lnet_selftest.ko" && lnetctl --version
+# load MODULE [PARAMETER...]
+load() {
+	insmod "/run/tests/lustre/modules/$1.ko" "${@:2}"
 }
 
+# load_lnet PEER_CREDITS [PARAMETER...]: the parameters go to the module lnet.
+load_lnet() {
+	# In memory: looking for a library on the host's share is slow.
+	cp -r /run/tests/lustre/tools /run || return
+	export LD_LIBRARY_PATH=/run/tools
+	credits=$1
+	load libcfs libcfs_console_ratelimit=0 && load lnet "${@:2}" &&
+		load ko2iblnd "peer_credits=$1" && load ksocklnd "peer_credits=$1"
+}
+
+# start_lnet PEER_CREDITS [PARAMETER...]: with no net yet.
+start_lnet() {
+	load_lnet "$@" && lnetctl lnet configure && echo "$(lnetctl --version) on Linux $(uname -r)"
+}
+
+# add_net NET INTERFACE
 add_net() {
-	lnetctl net add --net "$1" --if eth0 --skip-mr-route-setup &&
+	lnetctl net add --net "$1" --if "$2" --skip-mr-route-setup &&
 		says " peer_credits: $credits"$'\n' lnetctl net show --net "$1" -v
 }
 
-# use_net NET: the other net is added anew, since lst can reach its own node by the first NID only.
-use_net() {
-	kernel_nid=$KERNEL_IP@$1 node_nid=$NODE_IP@$1 scope=()
-	lnetctl net del --net "$(other_net "$1")" && add_net "$(other_net "$1")" && forget_log
+# use_nids OWN PEER: for the functions below. lst can reach its own node by the first NID only.
+use_nids() {
+	own_nid=$1 peer_nid=$2 scope=()
 }
 
 # answers COUNT COMMAND...: each time it succeeds and lists the node.
 answers() {
 	local i
 	for ((i = 1; i <= $1; i++)); do
-		says "- nid: $node_nid" "${@:2}" || { echo "at attempt $i" && return 1; }
+		says "- nid: $peer_nid" "${@:2}" || { echo "at attempt $i" && return 1; }
 	done
 }
 
 pings() {
-	answers "$1" lnetctl ping --timeout 30 "$node_nid"
+	answers "$1" lnetctl ping --timeout 30 "$peer_nid"
 }
 
 discovers() {
-	answers "$1" lnetctl discover "$node_nid"
+	answers "$1" lnetctl discover "$peer_nid"
 }
 
 # The kernel never clears the push that --force asks for if the peer is not Multi-Rail, and its
 # next PUT to that peer would keep its discovery thread spinning. Deleting the peer clears it.
 forces_discovery() {
-	answers 1 lnetctl discover --force "$node_nid" && lnetctl peer del --prim_nid "$node_nid" &&
+	answers 1 lnetctl discover --force "$peer_nid" && lnetctl peer del --prim_nid "$peer_nid" &&
 		new_session && end_session
 }
 
 # By force, since ulnet keeps the session of a console that lost power until it times out.
 new_session() {
-	lst new_session --timeout 3600 --force interop && lst add_group kernel "$kernel_nid" &&
-		lst add_group ulnet "$node_nid" && says "$node_nid: Active" lst list_group ulnet --all
+	lst new_session --timeout 3600 --force interop && lst add_group console "$own_nid" &&
+		lst add_group peer "$peer_nid" && says "$peer_nid: Active" lst list_group peer --all
 }
 
 end_session() {
@@ -71,14 +78,6 @@ abandon_session() {
 	echo 64 >$RPC_TIMEOUT
 }
 
-# says PATTERN COMMAND...: it succeeds, and what it prints matches.
-says() {
-	local output
-	"${@:2}" >says.log && ! IFS= read -r -d '' output <says.log && [[ $output =~ $1 ]] && return
-	cat says.log
-	return 1
-}
-
 # read_counter NAME: sets counter.
 read_counter() {
 	says " $1: ([0-9]+)" lnetctl stats show && counter=${BASH_REMATCH[1]}
@@ -89,7 +88,7 @@ is_stopped() {
 }
 
 has_no_errors() {
-	says 'Total 0 error nodes in kernel.*Total 0 error nodes in ulnet' lst show_error "${scope[@]}" kernel ulnet
+	says 'Total 0 error nodes in console.*Total 0 error nodes in peer' lst show_error "${scope[@]}" console peer
 }
 
 # A node's count of failed RPCs outlasts sessions. If a restart has raised it, only new errors count.
@@ -105,7 +104,7 @@ lst_test() {
 		test=(brw "$4" check=full "size=$5")
 		size=${5/k/*1024} && size=$((${size/M/*1048576}))
 		((size < 1048576)) || loop=$(($3 > 1 ? 2 : 4))
-		[[ $1:$4 == kernel:read || $1:$4 == ulnet:write ]] || moved=send_length
+		[[ $1:$4 == console:read || $1:$4 == peer:write ]] || moved=send_length
 	fi
 	lst add_batch "$batch" &&
 		lst add_test --batch "$batch" --loop $loop --concurrency "$3" --from "$1" --to "$2" "${test[@]}" &&
@@ -123,15 +122,15 @@ has_received() {
 start_traffic() {
 	echo "${1:-10}" >$RPC_TIMEOUT
 	lst add_batch outbound && lst add_batch inbound &&
-		lst add_test --batch outbound --concurrency 2 --from kernel --to ulnet brw read check=full size=64k &&
-		lst add_test --batch inbound --concurrency 2 --from ulnet --to kernel brw read check=full size=64k &&
+		lst add_test --batch outbound --concurrency 2 --from console --to peer brw read check=full size=64k &&
+		lst add_test --batch inbound --concurrency 2 --from peer --to console brw read check=full size=64k &&
 		read_counter recv_length && lst run inbound && lst run outbound &&
 		await has_received $((counter + 500000))
 }
 
-# ulnet's write and read rates must be within a factor of two of the kernel's read and write rates.
+# The peer's write and read rates must be within a factor of two of this node's read and write rates.
 stat_and_stop() {
-	start_traffic 64 && lst stat --bw --avg --delay 3 --count 1 kernel ulnet | tee stat.log &&
+	start_traffic 64 && lst stat --bw --avg --delay 3 --count 1 console peer | tee stat.log &&
 		lst stop outbound && lst stop inbound && is_stopped outbound && is_stopped inbound && has_no_errors &&
 		awk 'function near(a, b) { return a > 0 && a < 2 * b && b < 2 * a }
 			/Avg:/ { rate[n++] = $3 }
@@ -146,5 +145,3 @@ log_is_clean() {
 forget_log() {
 	dmesg --clear
 }
-
-bring_up "$KERNEL_IP"
