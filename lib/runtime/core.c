@@ -10,11 +10,13 @@ poll_once(struct ulnet_core *core)
 	unsigned work = 0;
 
 	UL_RUN_AS(&core->exec);
+	/* First, so that the clock does not come between a message and the caller's answer. */
+	ul_exec_read_clock(&core->exec);
 	for (unsigned i = 0; i < core->polled_count; i++)
 		work += core->polled[i]->ops->poll(core->polled[i]);
 	if (UL_UNLIKELY(ul_work_was_sent(&core->work)))
 		ul_work_take(core);
-	work += ul_exec_step(&core->exec);
+	work += ul_exec_run_due(&core->exec);
 	work += core->deliver(core);
 	if (core->unflushed) {
 		core->unflushed = false;

@@ -236,11 +236,16 @@ run_due(struct ul_exec *exec)
 	return work;
 }
 
-unsigned
-ul_exec_step(struct ul_exec *exec)
+void
+ul_exec_read_clock(struct ul_exec *exec)
 {
 	if (!exec->runtime->env.real_time || !now_is_recent(exec))
 		exec->now = ul_now(exec->runtime);
+}
+
+unsigned
+ul_exec_run_due(struct ul_exec *exec)
+{
 	if (UL_LIKELY((inbox_count(exec) | (uintptr_t)exec->local.head |
 		       (uintptr_t)exec->backlog.head) == 0 &&
 		      exec->now < exec->timers.next_run))

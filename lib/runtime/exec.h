@@ -90,8 +90,18 @@ int ul_exec_run(struct ul_exec *exec, int (*fn)(void *arg), void *arg);
 /* Mark the calling thread as the control or slow thread, for the check in ul_exec_run(). */
 void ul_exec_set_mgmt_thread(bool is_mgmt);
 
-/* Run a bounded number of calls and timers; return how many. */
-unsigned ul_exec_step(struct ul_exec *exec);
+/* Bring exec->now up to date. */
+void ul_exec_read_clock(struct ul_exec *exec);
+
+/* Run a bounded number of calls, and of the timers that are due at exec->now; return how many. */
+unsigned ul_exec_run_due(struct ul_exec *exec);
+
+static inline unsigned
+ul_exec_step(struct ul_exec *exec)
+{
+	ul_exec_read_clock(exec);
+	return ul_exec_run_due(exec);
+}
 
 /* Whether a call waits to be run. */
 bool ul_exec_has_calls(const struct ul_exec *exec);
