@@ -29,9 +29,11 @@ ul_copy_long(uint8_t *to, const uint8_t *from, size_t length)
 {
 	size_t at = -(uintptr_t)to % UL_CACHE_LINE;
 
-	for (size_t line = UL_CACHE_LINE; line < UL_MIN(length, UL_COPY_AHEAD);
-	     line += UL_CACHE_LINE)
-		__builtin_prefetch(from + line);
+	if (length >= UL_COPY_AHEAD) {
+#pragma GCC unroll 16
+		for (size_t line = UL_CACHE_LINE; line < UL_COPY_AHEAD; line += UL_CACHE_LINE)
+			__builtin_prefetch(from + line);
+	}
 	ul_copy_line(to, from);
 	/* Do not prefetch past the end: the peer may be writing those cache lines. */
 	for (; at + UL_COPY_AHEAD < length; at += UL_CACHE_LINE) {

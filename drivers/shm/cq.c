@@ -155,9 +155,28 @@ expect_answer(const struct ul_shm_qp *qp, uint32_t length)
 		for (uint32_t at = UL_SHM_LINE; at < UL_SHM_HEADER + length; at += UL_SHM_LINE)
 			__builtin_prefetch(qp->rx.at + at);
 	if (qp->last_bytes < UL_SHM_LONE_STREAM_MIN)
-		for (uint32_t at = UL_SHM_LINE; at < qp->last_bytes; at += UL_SHM_LINE)
-			ul_shm_prefetchw(qp->tx.at + at);
+		ul_shm_claim(qp, UL_SHM_LINE, qp->last_bytes);
 	ul_shm_prefetchw(qp->tx.at);
+	__builtin_prefetch(qp->tx.at + UL_SHM_LINE); /* a send reads the header after its record */
+}
+
+/* Empty polls after which the peer has read our last message, and its prefetcher has stopped. */
+#define CLAIM_AFTER_POLLS 8U
+#define CLAIM_STEP (8 * UL_SHM_LINE)
+#define CLAIM_LONE_MAX 8192U
+
+/*
+ * While the peer works on a long message that travelled alone, take the cache lines for another
+ * like it, a few in each poll. The first two lines stay with the peer, which polls them.
+ */
+static UL_NOINLINE void
+prepare_next_send(const struct ul_shm_qp *qp)
+{
+	uint32_t done = (qp->idle_polls - CLAIM_AFTER_POLLS) * CLAIM_STEP;
+
+	if (done < UL_MIN(qp->last_bytes, CLAIM_LONE_MAX) && qp->last_batch == 1 &&
+	    !qp->distance.far)
+		ul_shm_claim(qp, 2 * UL_SHM_LINE + done, 2 * UL_SHM_LINE + done + CLAIM_STEP);
 }
 
 /* Consume the records in @qp's ring. The first is ready, and starts with @header. */
@@ -208,6 +227,8 @@ visit(struct ul_shm_cq *cq, struct ul_shm_qp *qp, struct ul_wc *wc, const struct
 		ul_shm_rx_closed(qp);
 	else if (UL_UNLIKELY(++qp->idle_polls >= UL_SHM_ARM_POLLS))
 		ul_shm_go_idle(qp);
+	else if (UL_UNLIKELY(qp->last_bytes >= UL_SHM_LONE_STREAM_MIN))
+		prepare_next_send(qp);
 	return wc;
 }
 

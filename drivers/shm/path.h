@@ -41,6 +41,16 @@ ul_shm_prefetchw(const uint8_t *line)
 #endif
 }
 
+/* Prefetch for writing the cache lines of the send ring from @from to @to bytes past the cursor. */
+static inline void
+ul_shm_claim(const struct ul_shm_qp *qp, uint32_t from, uint32_t to)
+{
+	const uint8_t *end = qp->tx.at + to;
+
+	for (const uint8_t *line = qp->tx.at + from; line < end; line += UL_SHM_LINE)
+		ul_shm_prefetchw(line);
+}
+
 static inline _Atomic uint64_t *
 ul_shm_header_at(uint8_t *at)
 {

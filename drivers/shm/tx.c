@@ -23,6 +23,8 @@
 #define FIRST_WITHHELD 2
 #define BURST 32U
 #define CLAIM_MAX (64 * UL_SHM_LINE)
+/* How much of a batch's next record is claimed while the application prepares its payload. */
+#define CLAIM_NEXT (16 * UL_SHM_LINE)
 
 static bool
 is_pushing(const struct ul_shm_qp *qp)
@@ -208,6 +210,8 @@ ul_shm_fill_slot(struct ul_qp *base, void *to, const void *from, uint32_t length
 	fill(qp, to, from, length, stream);
 	if (stream)
 		qp->tx_limit = qp->tx.at; /* the slow path fences */
+	else if (in_batch || qp->last_batch > 1)
+		ul_shm_claim(qp, size + UL_SHM_LINE, size + UL_MIN(size, CLAIM_NEXT));
 }
 
 static inline void
@@ -238,10 +242,7 @@ ul_shm_publish_withheld(struct ul_shm_qp *qp)
 static void
 claim_lines(const struct ul_shm_qp *qp, uint32_t size)
 {
-	uint32_t bytes = UL_MIN(UL_MIN(qp->last_batch, BURST) * size, CLAIM_MAX);
-
-	for (uint32_t at = 0; at < bytes; at += UL_SHM_LINE)
-		ul_shm_prefetchw(qp->tx.at + at);
+	ul_shm_claim(qp, 0, UL_MIN(UL_MIN(qp->last_batch, BURST) * size, CLAIM_MAX));
 }
 
 static UL_NOINLINE void
