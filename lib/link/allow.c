@@ -3,14 +3,13 @@
 #include "link/allow.h"
 
 #include "link/nid.h"
+#include "link/pattern.h"
 #include "util/log.h"
-#include "util/ranges.h"
 
 struct ul_nid_ranges {
 	struct ul_nid_ranges *next;
 	uint32_t net;
-	unsigned parts; /* 4 for the bytes of an IPv4 address, or 1 for the whole address */
-	struct ul_ranges part[4];
+	struct ul_pattern addresses;
 	char text[]; /* as the user wrote it */
 };
 
@@ -30,18 +29,11 @@ parse(struct ul_nid_ranges *range, const char *text)
 		return UL_FAIL(-EINVAL, "it has no @NET");
 	if (ul_net_name_parse(at + 1, &range->net) != 0)
 		return -EINVAL;
-	range->parts = ul_net_type_is_ip(range->net >> 16) && strncmp(next, "*@", 2) != 0 ? 4 : 1;
-	for (unsigned i = 0; i < range->parts && next != NULL; i++) {
-		if (i > 0 && *next++ != '.')
-			return UL_FAIL(-EINVAL,
-				       "the address needs four parts, as in 192.0.2.[1-9]");
-		next = ul_ranges_parse(&range->part[i], next, range->parts == 4 ? 255 : UINT32_MAX);
-	}
-	if (next != at)
-		return UL_FAIL(-EINVAL,
-			       "write each part as a number, *, or up to %d ranges like "
-			       "[1,4-9,10-20/2]",
-			       UL_MAX_RANGES);
+	if (ul_pattern_parse(&range->addresses, next, (size_t)(at - next),
+			     ul_net_type_is_ip(range->net >> 16)) != 0)
+		return -EINVAL;
+	if (range->addresses.kind == UL_PATTERN_PREFIX6 && range->net >> 16 != ULNET_NET_TCP)
+		return UL_FAIL(-EINVAL, UL_NO_IPV6_ON_O2IB);
 	return 0;
 }
 
@@ -85,22 +77,14 @@ ul_allow_next_text(const struct ul_nid_ranges **list)
 	return range->text;
 }
 
-static bool
-covers(const struct ul_nid_ranges *range, uint32_t addr)
-{
-	if (range->parts == 1)
-		return ul_ranges_has(&range->part[0], addr);
-	for (unsigned i = 0; i < 4; i++)
-		if (!ul_ranges_has(&range->part[i], addr >> (24 - 8 * i) & 0xff))
-			return false;
-	return true;
-}
-
 bool
 ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid)
 {
+	struct ulnet_nid unpacked = ul_nid_unpack(nid);
+
 	for (const struct ul_nid_ranges *range = list; range != NULL; range = range->next)
-		if (range->net == ul_nid_net(nid) && covers(range, (uint32_t)nid))
+		if (range->net == ul_nid_net(nid) &&
+		    ul_pattern_covers(&range->addresses, &unpacked))
 			return true;
 	return list == NULL;
 }

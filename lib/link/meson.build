@@ -7,6 +7,8 @@ lib_sources += files(
   'header.c',
   'ni.c',
   'nid.c',
+  'nid_wire.c',
+  'pattern.c',
   'peer_ni.c',
   'share.c',
   'status.c',

@@ -130,7 +130,7 @@ ul_ni_share(const struct ulnet_net *ni, uint32_t total, uint32_t floor)
 static inline uint64_t
 ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
 {
-	return (uint64_t)ul_nid_net(ni->nid) << 32 | address;
+	return ul_nid_at(ul_nid_net(ni->nid), address);
 }
 
 /* Control thread: change a counter of the interface; log with the thread's rate limit. */

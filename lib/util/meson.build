@@ -2,6 +2,7 @@
 lib_sources += files(
   'fork.c',
   'inet.c',
+  'inet6.c',
   'log.c',
   'log_queue.c',
   'os.c',

@@ -33,7 +33,10 @@ static const char *const seeds[] = {
 };
 
 static struct ul_inet_address addresses[] = {
-	{"lo", 0x7f000001, true}, {"eth0", 0xc000020b, false}, {"ib0", 0xc6330204, false}};
+	{"lo", .addr = 0x7f000001, .loopback = true},
+	{"eth0", .addr = 0xc000020b},
+	{"ib0", .addr = 0xc6330204},
+};
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 
 static void

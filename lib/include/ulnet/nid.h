@@ -31,7 +31,10 @@ struct ulnet_nid {
 		uint32_t process;
 		uint32_t flags; /**< the same field */
 	};
-	/** addr[0] is the address in host byte order. The rest is room for IPv6, and zero. */
+	/**
+	 * In host byte order. An IPv4 address or a number is addr[0], and the rest is zero. An IPv6
+	 * address, on tcp only, takes all four, the most significant first.
+	 */
 	uint32_t addr[4];
 };
 
@@ -45,17 +48,29 @@ struct ulnet_nid {
 #define ULNET_PID 12345
 
 /**
- * Read "192.0.2.1@o2ib1", "7@shm", "0@lo", or with a process number "U17-192.0.2.1@tcp". A bare
- * IPv4 address means "@tcp", and white space around the text is ignored. On -EINVAL,
- * ulnet_last_error() says what is wrong.
+ * Read "192.0.2.1@o2ib1", "2001:db8::1@tcp", "7@shm", "0@lo", or with a process number
+ * "U17-192.0.2.1@tcp". A bare IP address means "@tcp", and white space around the text is ignored.
+ * On -EINVAL, ulnet_last_error() says what is wrong.
  */
 int ulnet_nid_parse(const char *text, struct ulnet_nid *nid);
+
+/**
+ * As ulnet_nid_parse(), but on tcp and o2ib the address may be a host's name. Its IPv4 address is
+ * preferred. This may wait for a name server.
+ */
+int ulnet_nid_resolve(const char *text, struct ulnet_nid *nid);
 
 /** Write the NID into @p text, cut to @p size as snprintf() does, and return @p text. */
 const char *ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size);
 
 /** Whether the two are the same NID. The wildcard equals only itself. */
 bool ulnet_nid_equal(const struct ulnet_nid *a, const struct ulnet_nid *b);
+
+/** Whether the address is other than zero, which stands for one that is yet to be chosen. */
+bool ulnet_nid_has_address(const struct ulnet_nid *nid);
+
+/** Whether the address is an IPv6 one. */
+bool ulnet_nid_is_ipv6(const struct ulnet_nid *nid);
 
 #ifdef __cplusplus
 }

@@ -10,10 +10,14 @@
 #define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
 
 static struct ul_inet_address addresses[] = {
-	{"lo", IP(127, 0, 0, 1), true},     {"eth0", IP(203, 0, 113, 5), false},
-	{"eth1", IP(192, 0, 2, 11), false}, {"eth2", IP(203, 0, 113, 6), false},
-	{"ib0", IP(198, 51, 2, 4), false},  {"ib0", IP(198, 51, 2, 40), false},
-	{"ib1", IP(198, 51, 9, 1), false},  {"bond0", IP(198, 51, 100, 7), false},
+	{"lo", .addr = IP(127, 0, 0, 1), .loopback = true},
+	{"eth0", .addr = IP(203, 0, 113, 5)},
+	{"eth1", .addr = IP(192, 0, 2, 11)},
+	{"eth2", .addr = IP(203, 0, 113, 6)},
+	{"ib0", .addr = IP(198, 51, 2, 4)},
+	{"ib0", .addr = IP(198, 51, 2, 40)},
+	{"ib1", .addr = IP(198, 51, 9, 1)},
+	{"bond0", .addr = IP(198, 51, 100, 7)},
 };
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 

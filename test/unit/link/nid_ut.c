@@ -5,6 +5,9 @@
 #include "link/allow.h"
 #include "link/nid.h"
 
+/* Random bits for a NID's net number and address, which is never a multicast one. */
+#define RANDOM_LOW(seed) (test_random(seed) >> 16 & ~UINT64_C(0x20000000))
+
 static uint64_t
 parsed(const char *text)
 {
@@ -38,7 +41,7 @@ TEST(a_process_nid_keeps_its_host_and_net)
 	CHECK(strcmp(UL_NID_TEXT(ul_nid_pack(&nid)), "U17-192.0.2.1@o2ib3") == 0);
 	for (unsigned process = 1; process <= ULNET_MAX_PROCESS; process += 3) {
 		uint64_t type = process & 1 ? ULNET_NET_TCP : ULNET_NET_O2IB;
-		uint64_t host = type << 48 | test_random(&seed) >> 16;
+		uint64_t host = type << 48 | RANDOM_LOW(&seed);
 		uint64_t key = ul_nid_with_process(host, process);
 
 		CHECK(ul_nid_host(key) == host && ul_nid_process(key) == process);
@@ -54,7 +57,7 @@ TEST(any_nid_survives_its_text)
 	uint64_t seed = 7;
 
 	for (unsigned i = 0; i < 2000; i++) {
-		uint64_t nid = types[i % 4] << 48 | test_random(&seed) >> 16;
+		uint64_t nid = types[i % 4] << 48 | RANDOM_LOW(&seed);
 
 		CHECK_EQ(parsed(UL_NID_TEXT(nid)), nid);
 	}
