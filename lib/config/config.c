@@ -77,8 +77,10 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 			       strerror(-rc));
 	host.count = (size_t)rc;
 	rc = ul_config_create(&host, &config);
-	for (const char *const *file = given.files; rc == 0 && *file != NULL; file++)
-		rc = ul_config_read_file(config, *file);
+	for (size_t i = 0; rc == 0 && given.files[i] != NULL; i++)
+		rc = given.texts != NULL
+			     ? ul_config_read_text(config, given.files[i], given.texts[i])
+			     : ul_config_read_file(config, given.files[i]);
 	if (rc == 0)
 		rc = ul_config_resolve(config, given.settings);
 	free(host.at);

@@ -115,6 +115,7 @@ int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
 
 /* source.c. @text has room for a terminator after @size bytes, and is overwritten. */
 int ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size);
+int ul_config_read_text(struct ulnet_config *config, const char *file, const char *text);
 int ul_config_read_file(struct ulnet_config *config, const char *path);
 void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name);
 

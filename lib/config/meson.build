@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 config_sources = files(
+  'apply.c',
   'config.c',
   'document.c',
   'host.c',

@@ -122,6 +122,23 @@ too_large(const char *path)
 		       shown(path), UL_CONFIG_MAX_BYTES >> 20);
 }
 
+int
+ul_config_read_text(struct ulnet_config *config, const char *file, const char *text)
+{
+	char *copy;
+	int rc;
+
+	if (text == NULL)
+		return UL_FAIL(-EINVAL, "%s has no text: give one for each file", shown(file));
+	if (strnlen(text, UL_CONFIG_MAX_BYTES + 1) > UL_CONFIG_MAX_BYTES)
+		return too_large(file);
+	copy = strdup(text);
+	rc = copy != NULL ? ul_config_read(config, file, copy, strlen(copy))
+			  : UL_CONFIG_NO_MEMORY();
+	free(copy);
+	return rc;
+}
+
 static int
 unreadable(const char *path)
 {

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * LNet's configuration files: lnet.conf YAML and modprobe.d. doc/config.md describes them.
- * Thread: any. None of this needs an engine.
+ * Thread: any. Only ulnet_config_apply() needs an engine.
  */
 #ifndef ULNET_CONFIG_H
 #define ULNET_CONFIG_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <ulnet/net.h>
 #include <ulnet/nid.h>
 
 #ifdef __cplusplus
@@ -22,6 +23,11 @@ struct ulnet_config_opts {
 	const char *const *files; /**< ending with NULL */
 	/** "tunable=value" strings that win over the files on every net, ending with NULL. */
 	const char *const *settings;
+	/**
+	 * NULL, or the content of each of @p files, which then only name it in messages and are not
+	 * opened.
+	 */
+	const char *const *texts;
 };
 
 /**
@@ -86,6 +92,40 @@ struct ulnet_config_volume {
 /** Describe volume number @p index; -ENOENT past the last. No two have the same name. */
 int ulnet_config_volume_at(const struct ulnet_config *config, uint32_t index,
 			   struct ulnet_config_volume *volume);
+
+enum ulnet_config_flag {
+	/** Remove what the configuration names, and put the settings that it names back. */
+	ULNET_CONFIG_DELETE = 1,
+	/** The program has chosen its nets: add and remove none. */
+	ULNET_CONFIG_KEEP_NETS = 2,
+	/** The program has its own allow lists: @p allow of the options, and not the files'. */
+	ULNET_CONFIG_KEEP_ALLOW = 4,
+	/** For a client: nets are added with ULNET_NET_DIAL_ONLY, and forwarding stays off. */
+	ULNET_CONFIG_CLIENT = 8,
+};
+
+struct ulnet_config_apply_opts {
+	uint32_t size;
+	uint32_t flags; /**< enum ulnet_config_flag */
+	/**
+	 * For a reload: the configuration that was applied before. What it has and the new one
+	 * lacks is removed. What was added in another way stays.
+	 */
+	const struct ulnet_config *previous;
+	/* For each net that is added, as in struct ulnet_net_opts. */
+	const char *const *allow;
+	ulnet_peer_fn *peer_fn;
+	void *peer_arg;
+};
+
+/**
+ * Give @p engine the configuration's settings, nets, allow list, peers, rules, routes and
+ * forwarding: all of them, or on failure none, and ulnet_last_error() has the file, the line and
+ * the cause. What the engine has already is no error. The default net of files that name none is
+ * added only to an engine without nets. @p opts may be NULL. It may block.
+ */
+int ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *config,
+		       const struct ulnet_config_apply_opts *opts);
 
 #ifdef __cplusplus
 }
