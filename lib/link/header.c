@@ -2,17 +2,70 @@
 /* The LNet header on the wire. */
 #include "link/header.h"
 
-#include <ulnet/nid.h>
-
+#include "link/nid.h"
 #include "util/bytes.h"
+
+/*
+ * A routed header may pass through kernels, which know no process NIDs. So a process is written as
+ * its host's NID, and a PID that is this plus its number. Kernels keep a PID, and answer to it.
+ */
+#define PROCESS_PID 0x07550000U
+
+static void
+put_end(uint8_t *nid_at, uint8_t *pid_at, uint64_t nid, uint32_t pid)
+{
+	uint32_t process = ul_nid_process(nid);
+
+	ul_put64(nid_at, process != 0 ? ul_nid_host(nid) : nid);
+	ul_put32(pid_at, process != 0 ? PROCESS_PID + process : pid);
+}
+
+static uint64_t
+get_end(uint64_t nid, uint32_t *pid)
+{
+	uint32_t process = *pid - PROCESS_PID;
+
+	if (process - 1 >= ULNET_MAX_PROCESS || !ul_net_type_is_ip((unsigned)(nid >> 48)))
+		return nid;
+	*pid = ULNET_PID;
+	return ul_nid_with_process(nid, process);
+}
+
+const char *
+ul_hdr_check_routed(const struct ul_hdr *hdr, uint64_t self)
+{
+	if (hdr->src_nid == 0 || hdr->dst_nid == 0 || !ul_nid_key_is_valid(hdr->src_nid) ||
+	    !ul_nid_key_is_valid(hdr->dst_nid))
+		return "a message with a malformed NID";
+	if (ul_nid_net(hdr->dst_nid) == ul_nid_net(self) &&
+	    ul_nid_host(hdr->dst_nid) != ul_nid_host(self))
+		return "a message for another node";
+	return NULL;
+}
+
+const char *
+ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr, uint64_t self)
+{
+	hdr->other_pid = ul_get32(wire + 16);
+	hdr->dst_nid = get_end(ul_get64(wire), &hdr->other_pid);
+	hdr->src_nid = get_end(ul_get64(wire + 8), &hdr->pid);
+	UL_FIELDS_READ();
+	return ul_hdr_check_routed(hdr, self);
+}
 
 void
 ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to)
 {
-	ul_put64(wire, to);
-	ul_put64(wire + 8, from);
-	ul_put32(wire + 16, hdr->pid);
-	ul_put32(wire + 20, ULNET_PID);
+	if (UL_UNLIKELY(ul_hdr_is_routed(hdr))) {
+		put_end(wire, wire + 16, hdr->dst_nid, hdr->pid);
+		put_end(wire + 8, wire + 20, hdr->src_nid != 0 ? hdr->src_nid : from,
+			hdr->other_pid);
+	} else {
+		ul_put64(wire, to);
+		ul_put64(wire + 8, from);
+		ul_put32(wire + 16, hdr->pid);
+		ul_put32(wire + 20, ULNET_PID);
+	}
 	ul_put32(wire + 24, hdr->type);
 	ul_put32(wire + 28, hdr->length);
 	ul_put64(wire + 32, hdr->stamp);

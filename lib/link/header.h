@@ -19,7 +19,7 @@ enum ul_hdr_type {
 	UL_HDR_REPLY,
 };
 
-/* The link adds and checks the NIDs. Fields that a type does not have are zero. */
+/* Fields that a type does not have are zero. */
 struct ul_hdr {
 	/* The wire handle, which the answer echoes. ulnet sends its incarnation and a handle. */
 	uint64_t stamp, handle;
@@ -32,10 +32,33 @@ struct ul_hdr {
 	uint32_t type;
 	uint32_t pid;   /* the source PID if received; the destination PID if sent */
 	int32_t status; /* of an answer; only ulnet peers can send a failure */
+
+	/* The rest is for a routed message: one whose ends are not both those of its channel. */
+	uint32_t other_pid; /* the destination PID if received; the source PID if sent */
+	/*
+	 * dst_nid is 0 unless the message is routed. src_nid is then 0 too, and may be 0 in any
+	 * message that is sent: it stands for the channel's near end.
+	 */
+	uint64_t src_nid, dst_nid;
+	bool forwarded; /* by this node, so that the link does not count it as sent */
 };
 
+static inline bool
+ul_hdr_is_routed(const struct ul_hdr *hdr)
+{
+	return hdr->dst_nid != 0;
+}
+
+/* @from and @to are the ends of the channel. */
 void ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to);
 void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t *to);
+/*
+ * After ul_hdr_decode(), if the NIDs on the wire are not the ends of the channel, whose near end is
+ * @self: make @hdr a routed header. Returns NULL, or what is wrong with it.
+ */
+const char *ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr, uint64_t self);
+/* NULL, or what is wrong with the NIDs of a routed header that came to @self. */
+const char *ul_hdr_check_routed(const struct ul_hdr *hdr, uint64_t self);
 
 /* NULL, or what is wrong with @hdr. The link then closes the connection. */
 static inline const char *
@@ -73,6 +96,9 @@ ul_hdr_answer(const struct ul_hdr *request, uint32_t length, int status)
 		.length = ack ? 0 : length,
 		.pid = request->pid,
 		.status = status,
+		.other_pid = request->other_pid,
+		.src_nid = request->dst_nid,
+		.dst_nid = request->src_nid,
 	};
 }
 

@@ -37,7 +37,12 @@ enum ul_left {
 	UL_LEFT_NO,      /* the peer will never act on it, so a resend would be no duplicate */
 };
 
-/* A PUT or GET on its way out. */
+struct ul_tx;
+
+/* The end of a message that is no operation's: @status is 0 or as for ul_tx_failed(). */
+typedef void ul_tx_done_fn(struct ul_tx *tx, int status, enum ul_left left);
+
+/* A PUT or GET on its way out; or a routed message of any type. */
 struct ul_tx {
 	/* Owned by the link, from send until ul_tx_sent() or ul_tx_failed(). */
 	struct ul_list link;
@@ -49,8 +54,18 @@ struct ul_tx {
 	uint32_t flags;     /* enum ulnet_op_flag */
 	uint32_t peer_core; /* the wish of struct ulnet_op; see ul_channel_pick() */
 	const struct ulnet_buf *buf;
+	uint32_t buf_offset; /* where the payload starts; 0 unless the message is routed */
 	struct ul_pi_fault fault;
+	ul_tx_done_fn *done; /* NULL for the request of an operation */
 };
+
+/* The payload of @tx, whose buffer is plain; NULL if it has none. */
+static inline const void *
+ul_tx_payload(const struct ul_tx *tx)
+{
+	return tx->hdr.length != 0 ? (const char *)tx->buf->addr + tx->buf->offset + tx->buf_offset
+				   : NULL;
+}
 
 /*
  * One of these two ends every request for which send returned false: the link has let go of the
@@ -92,6 +107,8 @@ struct ul_rx {
 	/* Set by LNet with its verdict. The link may change fault while it moves the data. */
 	bool matched;
 	bool answer_due;
+	/* With UL_RX_LATER: it waits for a router buffer. Cleared by the link at resume. */
+	bool in_transit;
 	/*
 	 * Without a match: -ENODATA for a GET, -ENOBUFS for a PUT that could wait no longer on a
 	 * lazy portal, -EAGAIN for a resent PUT, and 0 for any other message.
@@ -142,8 +159,8 @@ bool ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits,
 			 uint64_t header_data, uint64_t range, uint32_t portal,
 			 const void *payload);
 
-/* Drop a message whose NIDs are not the ends of its connection. Replaces ul_lnet_receive(). */
-enum ul_verdict ul_lnet_receive_foreign(struct ul_rx *rx);
+/* Replaces ul_lnet_receive() for a routed message that came by @channel. It may change rx->from. */
+enum ul_verdict ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel);
 
 /*
  * Both lead to one call of the link's resume; after ul_lnet_moved() its verdict is UL_RX_DONE.
@@ -198,6 +215,12 @@ struct ul_link {
 	bool (*send)(struct ul_channel *channel, struct ul_tx *tx);
 	/* Optional. Send a PUT with a plain buffer and no ACK, if it can leave at once. */
 	bool (*put_now)(struct ul_channel *channel, const struct ulnet_op *args);
+	/*
+	 * Send a routed message, if it can leave at once. Here and in send, a failed answer to a
+	 * kernel is discarded, and counts as having left.
+	 */
+	bool (*send_routed_now)(struct ul_channel *channel, const struct ul_hdr *hdr,
+				const void *payload);
 	/*
 	 * Within a second, abort_tx must end a request that has a carrier, and abort_rx must call
 	 * ul_lnet_moved() for a message whose data still moves.

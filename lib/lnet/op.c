@@ -34,11 +34,23 @@ end_sending(struct ul_op *op)
 	ul_md_touch(&op->md);
 }
 
+static UL_NOINLINE void
+end_without_op(struct ul_tx *tx, int status, enum ul_left left)
+{
+	tx->carrier = NULL;
+	ul_list_remove(&tx->link);
+	tx->done(tx, status, left);
+}
+
 void
 ul_tx_sent(struct ul_channel *channel, struct ul_tx *tx)
 {
 	struct ul_op *op = op_of(tx);
 
+	if (UL_UNLIKELY(tx->done != NULL)) {
+		end_without_op(tx, 0, UL_LEFT_YES);
+		return;
+	}
 	end_sending(op);
 	if (op->md.expecting && channel->lost != 0)
 		ul_md_fail(&op->md, channel->lost);
@@ -52,6 +64,10 @@ ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left)
 	struct ul_op *op = op_of(tx);
 
 	assert(status != 0);
+	if (tx->done != NULL) {
+		end_without_op(tx, status, left);
+		return;
+	}
 	op->left = left;
 	ul_md_fail(&op->md, status);
 	end_sending(op);

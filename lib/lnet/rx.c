@@ -362,8 +362,9 @@ ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits, uint6
 }
 
 enum ul_verdict
-ul_lnet_receive_foreign(struct ul_rx *rx)
+ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
 {
+	(void)channel;
 	rx->matched = false;
 	rx->status = 0;
 	return drop(rx->ni_core->core, rx);

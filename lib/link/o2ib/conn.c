@@ -207,6 +207,9 @@ limit_eager(struct o2ib_conn *conn, uint32_t msg_size)
 
 	conn->max_eager = UL_MIN(o2ib_max_payload(&conn->params.format, agreed),
 				 o2ib_tunables(conn)->max_immediate);
+	conn->max_routed_eager = UL_MIN(
+		conn->max_eager, o2ib_max_payload(&conn->params.format,
+						  agreed - o2ib_routed_size(&conn->params.format)));
 }
 
 void

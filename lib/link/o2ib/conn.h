@@ -134,14 +134,17 @@ struct o2ib_conn {
 	bool ctrl_due, noop_due; /* a NOOP must be sent: with the control message, or any NOOP */
 	struct o2ib_credits credits;
 	struct ul_list dirty;
-	uint32_t max_eager; /* the largest payload that we send in an IMMEDIATE */
+	uint32_t max_eager;        /* the largest payload that we send in an IMMEDIATE */
+	uint32_t max_routed_eager; /* the same for a routed message */
 	struct o2ib_params params;
 	struct ul_channel channel;
 	struct o2ib_queues queue;
 
 	/* Transfers in use: the peer's messages, our requests, and our unposted requests. */
 	uint32_t rx_used, own_used, own_unsent;
-	uint32_t deferred;    /* transfers that LNet is matching or has parked */
+	uint32_t deferred; /* transfers that LNet is matching or has parked */
+	/* Those of them that wait for a router buffer, and the PUT_REQs among those. */
+	uint32_t in_transit, transit_requests;
 	uint32_t mapped;      /* transfers whose buffers are mapped */
 	uint32_t bufs_held;   /* the message buffers on queue.sent_bufs */
 	struct ul_list xfers; /* all that are in use */
@@ -247,6 +250,20 @@ o2ib_closes_idle(const struct o2ib_conn *conn)
 	return conn->state == O2IB_CONN_CLOSING && (conn->ctrl.flags & O2IB_CTRL_IDLE);
 }
 
+/* The largest payload that we send in an IMMEDIATE with @hdr, or in the answer to @hdr. */
+static inline uint32_t
+o2ib_eager_limit(const struct o2ib_conn *conn, const struct ul_hdr *hdr)
+{
+	return UL_LIKELY(!ul_hdr_is_routed(hdr)) ? conn->max_eager : conn->max_routed_eager;
+}
+
+/* The peer's messages that count toward O2IB_ANSWER_BACKLOG. */
+static inline uint32_t
+o2ib_backlog(const struct o2ib_conn *conn)
+{
+	return conn->rx_used - conn->lazy.parked - conn->in_transit;
+}
+
 /* Have the next flush visit @conn, to return credits and ring the doorbell. */
 static inline void
 o2ib_mark_dirty(struct o2ib_conn *conn)
@@ -291,6 +308,8 @@ o2ib_remote_status(int32_t status)
 /* send.c */
 bool o2ib_send(struct ul_channel *channel, struct ul_tx *tx);
 bool o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args);
+bool o2ib_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr,
+			  const void *payload);
 unsigned o2ib_flush(struct ul_poller *poller);
 
 /* recv.c */

@@ -108,12 +108,13 @@ o2ib_pause_timer_fired(struct ul_timer *timer)
 	resume_portals(UL_CONTAINER(timer, struct o2ib_conn, lazy.pause_timer));
 }
 
-/* The kernel's credits that no parked PUT holds. */
+/* The peer's credits that no waiting message holds. */
 static uint32_t
 free_credits(const struct o2ib_conn *conn)
 {
-	return conn->params.depth -
-	       UL_MIN(conn->credits.held + conn->lazy.parked_requests, conn->params.depth);
+	uint32_t held = conn->credits.held + conn->lazy.parked_requests + conn->transit_requests;
+
+	return conn->params.depth - UL_MIN(held, conn->params.depth);
 }
 
 /* Keep @held credits back, and lower the high-water mark so that NOOPs still return the rest. */
@@ -128,12 +129,27 @@ hold_credits(struct o2ib_conn *conn, uint32_t held)
 	o2ib_mark_dirty(conn);
 }
 
+/* A PUT_REQ keeps its credit while it waits, so the peer's other messages have fewer to share. */
+void
+o2ib_count_transit(struct o2ib_xfer *xfer, int change)
+{
+	struct o2ib_conn *conn = xfer->conn;
+
+	xfer->rx.in_transit = change > 0;
+	conn->in_transit += (uint32_t)change;
+	if (xfer->kind == O2IB_PEER_PUT_REQ) {
+		conn->transit_requests += (uint32_t)change;
+		hold_credits(conn, conn->credits.held);
+	}
+}
+
 /* Let the peer send again, as far as there is room. */
 static void
 release_backpressure(struct o2ib_conn *conn)
 {
 	if (conn->params.is_ulnet) {
 		resume_portals(conn);
+		hold_credits(conn, 0);
 	} else {
 		uint32_t excess = conn->lazy.parked - UL_MIN(put_limit(conn, 0), conn->lazy.parked);
 

@@ -75,6 +75,7 @@ const struct ul_link ul_o2ib_link = {
 	.close_ni_core = o2ib_close_ni_core,
 	.send = o2ib_send,
 	.put_now = o2ib_put_now,
+	.send_routed_now = o2ib_send_routed_now,
 	.abort_tx = abort_tx,
 	.abort_rx = abort_rx,
 	.park = o2ib_park,

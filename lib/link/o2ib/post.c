@@ -85,12 +85,14 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 	       uint32_t offset, struct ul_pi_fault *fault)
 {
 	bool answer = hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY;
+	uint32_t size = o2ib_prefix_size(&conn->params.format, true) + hdr->length;
 	struct ul_msgbuf *room;
 	uint8_t *payload;
 	int rc = 0;
 
-	if (!find_room(conn, o2ib_prefix_size(&conn->params.format, true) + hdr->length, answer,
-		       &room))
+	if (UL_UNLIKELY(ul_hdr_is_routed(hdr)))
+		size += o2ib_routed_size(&conn->params.format);
+	if (!find_room(conn, size, answer, &room))
 		return -EAGAIN;
 	payload = begin_in(conn, room, O2IB_IMMEDIATE, hdr);
 	if (hdr->length != 0)
@@ -109,7 +111,7 @@ send_immediate(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ul
 bool
 o2ib_post_immediate(struct o2ib_conn *conn, struct ul_tx *tx)
 {
-	int rc = send_immediate(conn, &tx->hdr, tx->buf, 0, &tx->fault);
+	int rc = send_immediate(conn, &tx->hdr, tx->buf, tx->buf_offset, &tx->fault);
 
 	if (rc == -EAGAIN)
 		return false;

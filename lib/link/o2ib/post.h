@@ -58,6 +58,8 @@ o2ib_spend_credit(struct o2ib_conn *conn, const struct ul_hdr *hdr)
 
 	conn->credits.send--;
 	conn->credits.spent++;
+	if (UL_UNLIKELY(hdr->forwarded))
+		return;
 	ul_count(&counters->send_count, 1);
 	ul_count(&counters->send_length, hdr->length);
 }

@@ -48,7 +48,7 @@ copy_sink(struct o2ib_xfer *xfer, const struct o2ib_msg *msg)
  */
 static UL_INLINE void
 deliver(struct o2ib_conn *conn, struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind,
-	const void *payload, bool foreign)
+	const void *payload, bool routed)
 {
 	struct ul_rx *rx = &xfer->rx;
 	enum ul_verdict verdict;
@@ -58,7 +58,8 @@ deliver(struct o2ib_conn *conn, struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind
 	rx->takes_failures = conn->params.format.statuses;
 	rx->peer_core = conn->channel.peer_core;
 	rx->payload = payload;
-	verdict = UL_UNLIKELY(foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
+	verdict = UL_UNLIKELY(routed) ? ul_lnet_receive_routed(rx, &conn->channel)
+				      : ul_lnet_receive(rx);
 	if (verdict != UL_RX_DONE || rx->answer_due || kind != O2IB_PEER_IMMEDIATE)
 		o2ib_xfer_arrived(xfer, kind, verdict);
 }
@@ -78,7 +79,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 		if (hdr->length > conn->params.max_received)
 			return "a longer message than agreed";
 		conn->credits.earned++;
-		deliver(conn, xfer, O2IB_PEER_IMMEDIATE, msg->data, msg->foreign);
+		deliver(conn, xfer, O2IB_PEER_IMMEDIATE, msg->data, ul_hdr_is_routed(hdr));
 		return NULL;
 	}
 	if (msg->type == O2IB_GET_REQ) {
@@ -92,7 +93,7 @@ on_request(struct o2ib_conn *conn, const struct o2ib_msg *msg)
 	xfer->owed_msg = msg->type == O2IB_GET_REQ ? O2IB_GET_DONE : O2IB_PUT_NAK;
 	xfer->peer_cookie = msg->cookie;
 	deliver(conn, xfer, msg->type == O2IB_GET_REQ ? O2IB_PEER_GET_REQ : O2IB_PEER_PUT_REQ, NULL,
-		msg->foreign);
+		ul_hdr_is_routed(hdr));
 	return NULL;
 }
 

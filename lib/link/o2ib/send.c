@@ -9,9 +9,10 @@
 static bool
 needs_rendezvous(const struct o2ib_conn *conn, const struct ul_tx *tx)
 {
-	uint32_t limit = conn->max_eager;
+	uint32_t limit = o2ib_eager_limit(conn, &tx->hdr);
 
-	if (tx->hdr.type == UL_HDR_PUT)
+	/* A routed GET is never a GET_REQ: its REPLY is a message of its own on each hop. */
+	if (tx->hdr.type == UL_HDR_PUT || ul_hdr_is_routed(&tx->hdr))
 		return tx->hdr.length > limit;
 	/*
 	 * A kernel loses the end of an answer to GET_REQ that is shorter than the sink, so a kernel
@@ -59,12 +60,55 @@ go_direct(struct o2ib_conn *conn, const struct ul_hdr *hdr, const struct ulnet_b
 		o2ib_post_slot(conn, at + length, 0);
 }
 
+static bool
+is_untellable(const struct o2ib_conn *conn, const struct ul_hdr *hdr)
+{
+	return UL_UNLIKELY(hdr->status != 0) && !conn->params.format.statuses;
+}
+
+bool
+o2ib_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr, const void *payload)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
+	const struct o2ib_format *format = &conn->params.format;
+	uint32_t length = hdr->length;
+	uint8_t *at;
+
+	if (is_untellable(conn, hdr))
+		return true;
+	if (UL_UNLIKELY(!can_go_direct(conn, length + O2IB_COMPACT_ROUTED_SIZE)))
+		return false;
+	o2ib_spend_credit(conn, hdr);
+	o2ib_mark_dirty(conn);
+	at = format->compact ? o2ib_begin_compact_routed(format, conn->qp->slot, O2IB_IMMEDIATE,
+							 (uint8_t)conn->credits.owed, hdr)
+			     : o2ib_begin_full(format, conn->qp->slot, O2IB_IMMEDIATE,
+					       (uint8_t)conn->credits.owed, hdr);
+	if (length != 0)
+		o2ib_fill_slot(conn->qp, at, payload, length);
+	o2ib_post_slot(conn, at + length, 0);
+	return true;
+}
+
+static UL_NOINLINE bool
+send_routed(struct o2ib_conn *conn, struct ul_tx *tx)
+{
+	if (is_untellable(conn, &tx->hdr) ||
+	    (ul_buf_is_plain(tx->buf) &&
+	     o2ib_send_routed_now(&conn->channel, &tx->hdr, ul_tx_payload(tx))))
+		return true;
+	enqueue(conn, tx);
+	return false;
+}
+
 bool
 o2ib_send(struct ul_channel *channel, struct ul_tx *tx)
 {
 	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
 	const struct ul_hdr *hdr = &tx->hdr;
 
+	if (UL_UNLIKELY(ul_hdr_is_routed(hdr)))
+		return send_routed(conn, tx);
 	if (UL_UNLIKELY(!can_go_direct(conn, hdr->length | hdr->wanted) ||
 			!ul_buf_is_plain(tx->buf))) {
 		enqueue(conn, tx);
@@ -99,7 +143,7 @@ o2ib_put_now(struct ul_channel *channel, const struct ulnet_op *args)
 static bool
 may_request(const struct o2ib_conn *conn)
 {
-	return conn->rx_used - conn->lazy.parked < O2IB_ANSWER_BACKLOG;
+	return o2ib_backlog(conn) < O2IB_ANSWER_BACKLOG;
 }
 
 /* The first request on @queue that may leave. PUTs to paused portals are set aside. */

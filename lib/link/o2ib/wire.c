@@ -2,8 +2,6 @@
 /* Encoding, decoding and checking messages in the kernel's form. */
 #include "link/o2ib/wire.h"
 
-#include "link/nid.h"
-
 /* The last word of the LNet header, which is padding in an ACK or REPLY. */
 #define STATUS_AT (O2IB_HEAD_SIZE + UL_HDR_SIZE - 4)
 
@@ -128,18 +126,19 @@ o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t leng
 	msg->type = head.type;
 	msg->credits = head.credits;
 	msg->big_endian = head.big_endian;
-	msg->foreign = false;
 	if (o2ib_has_lnet(head.type)) {
 		uint64_t from, to;
 
 		ul_hdr_decode(wire + O2IB_HEAD_SIZE, hdr, &from, &to);
 		if (format->statuses && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY))
 			hdr->status = (int32_t)ul_get32(wire + STATUS_AT);
-		if (to != format->self &&
-		    (ul_nid_net(to) == ul_nid_net(format->self) || head.type == O2IB_GET_REQ))
-			return "a message for another node";
-		msg->foreign = to != format->self || from != format->peer;
-		problem = ul_hdr_check(hdr);
+		if (to != format->self || from != format->peer)
+			problem = head.type == O2IB_GET_REQ
+					  ? O2IB_ROUTED_GET_REQ
+					  : ul_hdr_decode_routed(wire + O2IB_HEAD_SIZE, hdr,
+								 format->self);
+		if (problem == NULL)
+			problem = ul_hdr_check(hdr);
 	}
 	if (problem == NULL)
 		problem = o2ib_decode_body(wire + prefix, head.length - prefix, msg, hdr);

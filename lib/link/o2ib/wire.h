@@ -21,6 +21,9 @@
 #define O2IB_COMPACT_HEAD_SIZE 8U
 #define O2IB_COMPACT_LNET_SIZE 32U
 #define O2IB_COMPACT_PREFIX_SIZE (O2IB_COMPACT_HEAD_SIZE + O2IB_COMPACT_LNET_SIZE)
+/* A routed message has this flag in its compact LNet type, and then its NIDs, stamp and PIDs. */
+#define O2IB_COMPACT_ROUTED 0x80U
+#define O2IB_COMPACT_ROUTED_SIZE 32U
 #define O2IB_FRAG_SIZE 12U
 #define O2IB_MAX_FRAGS 257U
 #define O2IB_CTRL_MAGIC 0x6e6c7575U
@@ -93,7 +96,6 @@ o2ib_cookie_bit(uint64_t cookie)
 struct o2ib_msg {
 	uint8_t type, credits;
 	bool big_endian;
-	bool foreign; /* its LNet header is from or for another node: routed traffic */
 	bool has_ctrl;
 	uint64_t cookie;      /* names the sender's transfer in a request, else the receiver's */
 	uint64_t sink_cookie; /* PUT_ACK */
@@ -144,6 +146,7 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 	hdr->offset = ul_get32(wire + 32);
 	hdr->wanted = ul_get32(wire + 36);
 	hdr->pid = ULNET_PID;
+	hdr->src_nid = hdr->dst_nid = 0;
 	UL_FIELDS_READ();
 	/* No stamp is sent: the connection already ties an answer to our incarnation. */
 	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_GET) {
@@ -155,8 +158,39 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 	}
 }
 
+/* Decode the LNet header of a routed message, which is long enough. Returns NULL or its fault. */
+static UL_INLINE const char *
+o2ib_compact_routed_decode(const struct o2ib_format *format, const uint8_t *wire, uint64_t head,
+			   struct ul_hdr *hdr)
+{
+	hdr->type = (uint8_t)(head >> 16) & ~O2IB_COMPACT_ROUTED;
+	hdr->portal = (uint8_t)(head >> 24);
+	hdr->length = (uint32_t)(head >> 32);
+	hdr->handle = ul_get64(wire + 8);
+	hdr->match_bits = ul_get64(wire + 16);
+	hdr->header_data = ul_get64(wire + 24);
+	hdr->offset = ul_get32(wire + 32);
+	hdr->wanted = ul_get32(wire + 36);
+	hdr->src_nid = ul_get64(wire + 40);
+	hdr->dst_nid = ul_get64(wire + 48);
+	hdr->stamp = ul_get64(wire + 56);
+	hdr->pid = ul_get32(wire + 64);
+	hdr->other_pid = ul_get32(wire + 68);
+	hdr->status = 0;
+	UL_FIELDS_READ();
+	/* A router passes the header on, so clear what its type does not have. */
+	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_REPLY)
+		hdr->wanted = 0;
+	if (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY) {
+		hdr->status = (int32_t)hdr->offset;
+		hdr->offset = hdr->portal = 0;
+	}
+	return ul_hdr_check_routed(hdr, format->self);
+}
+
 /* The decoding of a body and of the compact form is inline, as it is on the data path. */
 #define O2IB_TOO_SHORT "a message that is too short"
+#define O2IB_ROUTED_GET_REQ "a GET_REQ from or for another node"
 
 static UL_INLINE bool
 o2ib_has_lnet(uint8_t type)
@@ -250,13 +284,22 @@ o2ib_decode_compact(const struct o2ib_format *format, const uint8_t *wire, uint3
 	msg->type = (uint8_t)head;
 	msg->credits = (uint8_t)(head >> 8);
 	msg->big_endian = false;
-	msg->foreign = false;
 	if (o2ib_has_lnet(msg->type)) {
 		prefix += O2IB_COMPACT_LNET_SIZE;
 		if (length < prefix)
 			return O2IB_TOO_SHORT;
-		o2ib_compact_lnet_decode(format, wire, head, hdr);
-		problem = ul_hdr_check(hdr);
+		if (UL_LIKELY(!(head >> 16 & O2IB_COMPACT_ROUTED))) {
+			o2ib_compact_lnet_decode(format, wire, head, hdr);
+		} else {
+			prefix += O2IB_COMPACT_ROUTED_SIZE;
+			if (length < prefix)
+				return O2IB_TOO_SHORT;
+			problem = msg->type == O2IB_GET_REQ
+					  ? O2IB_ROUTED_GET_REQ
+					  : o2ib_compact_routed_decode(format, wire, head, hdr);
+		}
+		if (problem == NULL)
+			problem = ul_hdr_check(hdr);
 	}
 	if (problem == NULL)
 		problem = o2ib_decode_body(wire + prefix, length - prefix, msg, hdr);
@@ -271,6 +314,13 @@ o2ib_prefix_size(const struct o2ib_format *format, bool with_lnet)
 	if (format->compact)
 		return O2IB_COMPACT_HEAD_SIZE + (with_lnet ? O2IB_COMPACT_LNET_SIZE : 0);
 	return O2IB_HEAD_SIZE + (with_lnet ? UL_HDR_SIZE : 0);
+}
+
+/* What the prefix of a routed message has beyond that. */
+static inline uint32_t
+o2ib_routed_size(const struct o2ib_format *format)
+{
+	return format->compact ? O2IB_COMPACT_ROUTED_SIZE : 0;
 }
 
 uint8_t *o2ib_begin_full(const struct o2ib_format *format, uint8_t *wire, uint8_t type,
@@ -295,6 +345,21 @@ o2ib_begin_compact(uint8_t *wire, uint8_t type, uint8_t credits, const struct ul
 	return wire + O2IB_COMPACT_PREFIX_SIZE;
 }
 
+static UL_INLINE uint8_t *
+o2ib_begin_compact_routed(const struct o2ib_format *format, uint8_t *wire, uint8_t type,
+			  uint8_t credits, const struct ul_hdr *hdr)
+{
+	uint8_t *at = o2ib_begin_compact(wire, type, credits, hdr);
+
+	wire[2] = (uint8_t)(hdr->type | O2IB_COMPACT_ROUTED);
+	ul_put64(at, hdr->src_nid != 0 ? hdr->src_nid : format->self);
+	ul_put64(at + 8, hdr->dst_nid);
+	ul_put64(at + 16, hdr->stamp);
+	ul_put32(at + 24, hdr->other_pid);
+	ul_put32(at + 28, hdr->pid);
+	return at + O2IB_COMPACT_ROUTED_SIZE;
+}
+
 /* Write what comes before the body, and return where the body starts. @hdr may be NULL. */
 static UL_INLINE uint8_t *
 o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_t credits,
@@ -302,6 +367,8 @@ o2ib_begin(const struct o2ib_format *format, uint8_t *wire, uint8_t type, uint8_
 {
 	if (UL_UNLIKELY(!format->compact))
 		return o2ib_begin_full(format, wire, type, credits, hdr);
+	if (hdr != NULL && UL_UNLIKELY(ul_hdr_is_routed(hdr)))
+		return o2ib_begin_compact_routed(format, wire, type, credits, hdr);
 	return o2ib_begin_compact(wire, type, credits, hdr);
 }
 

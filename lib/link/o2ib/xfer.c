@@ -285,7 +285,7 @@ o2ib_xfer_start(struct o2ib_xfer *xfer, struct o2ib_conn *conn, struct ul_tx *tx
 	xfer->left = UL_LEFT_NO;
 	o2ib_xfer_set_lnet_state(xfer, O2IB_LNET_MOVING);
 	xfer->buf = tx->buf;
-	xfer->offset = 0;
+	xfer->offset = tx->buf_offset;
 	xfer->length = tx->hdr.length | tx->hdr.wanted;
 	o2ib_start_timer(conn, &xfer->timer, o2ib_tunables(conn)->timeout);
 	o2ib_xfer_request(xfer);
@@ -302,7 +302,8 @@ start_move(struct o2ib_xfer *xfer)
 	xfer->length = xfer->rx.length;
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
-	} else if (xfer->kind == O2IB_PEER_IMMEDIATE && xfer->length <= conn->max_eager) {
+	} else if (xfer->kind == O2IB_PEER_IMMEDIATE &&
+		   xfer->length <= o2ib_eager_limit(conn, &xfer->rx.hdr)) {
 		o2ib_xfer_enter(xfer, O2IB_XFER_SEND_ANSWER);
 	} else if (xfer->length == 0) {
 		o2ib_xfer_finish(xfer, 0);
@@ -339,6 +340,8 @@ o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict)
 	if (xfer->lnet_state == O2IB_LNET_MATCHING || xfer->lnet_state == O2IB_LNET_PARKED) {
 		if (xfer->lnet_state == O2IB_LNET_PARKED)
 			o2ib_unpark(xfer);
+		if (rx->in_transit)
+			o2ib_count_transit(xfer, -1);
 		xfer->conn->deferred--;
 		o2ib_mark_dirty(xfer->conn); /* to return any credits that were withheld */
 	}
@@ -360,7 +363,10 @@ o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verd
 	if (UL_UNLIKELY(pool->next == NULL))
 		pool->next = o2ib_xfer_pool_take_reserved(conn->ni_core);
 	begin_xfer(xfer, kind);
-	if (++conn->rx_used - conn->lazy.parked >= O2IB_ANSWER_BACKLOG) {
+	conn->rx_used++;
+	if (UL_UNLIKELY(verdict == UL_RX_LATER) && rx->in_transit)
+		o2ib_count_transit(xfer, 1);
+	if (o2ib_backlog(conn) >= O2IB_ANSWER_BACKLOG) {
 		conn->direct_below = 0;
 		o2ib_mark_queued(conn);
 	}

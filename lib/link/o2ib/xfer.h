@@ -120,11 +120,13 @@ void o2ib_xfer_init(struct o2ib_xfer *xfer, struct o2ib_ni_core *ni_core, void *
 void o2ib_xfer_arrived(struct o2ib_xfer *xfer, enum o2ib_xfer_kind kind, enum ul_verdict verdict);
 void o2ib_xfer_start(struct o2ib_xfer *xfer, struct o2ib_conn *conn, struct ul_tx *tx);
 
-/* Events from LNet. o2ib_park() and o2ib_unpark() are in lazy.c. */
+/* Events from LNet. The last three are in lazy.c. */
 void o2ib_xfer_resume(struct ul_rx *rx, enum ul_verdict verdict);
 void o2ib_xfer_abort(struct o2ib_xfer *xfer, int status);
 bool o2ib_park(struct ul_rx *rx);
 void o2ib_unpark(struct o2ib_xfer *xfer);
+/* The message begins (1) or ceases (-1) to wait for a router buffer. */
+void o2ib_count_transit(struct o2ib_xfer *xfer, int change);
 
 /* Events from the peer: PUT_ACK for @length bytes, PUT_NAK, and a DONE for xfer->length bytes. */
 void o2ib_xfer_accepted(struct o2ib_xfer *xfer, uint32_t length);

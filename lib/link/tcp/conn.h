@@ -48,8 +48,9 @@ struct tcp_out {
 	uint8_t type, portal;    /* from its LNet header */
 	uint8_t slot;            /* of its offer */
 	bool wants_answer;
-	bool is_long;  /* it counts in tx.long_bytes */
-	bool unmapped; /* buf would fault, so the frame fails when its turn comes */
+	bool forwarded; /* as in its LNet header */
+	bool is_long;   /* it counts in tx.long_bytes */
+	bool unmapped;  /* buf would fault, so the frame fails when its turn comes */
 	uint8_t head[UL_TCP_HEAD_SIZE];
 };
 
@@ -487,8 +488,10 @@ ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 
 	ul_tcp_head_encode(at, &conn->fixed.format, hdr);
 	conn->idle.used = true;
-	UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
-	UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
+	if (UL_LIKELY(!hdr->forwarded)) {
+		UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
+		UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
+	}
 	ul_tcp_schedule_flush(conn);
 	return at + UL_TCP_HEAD_SIZE;
 }
@@ -503,6 +506,8 @@ ul_tcp_retry_rx(struct tcp_conn *conn)
 
 /* dispatch.c */
 bool ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx);
+bool ul_tcp_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr,
+			    const void *payload);
 void ul_tcp_abort_tx(struct ul_tx *tx, int status);
 
 /* send.c. The caller has set @out's done, buf, fault and offset, and the socket can send. */

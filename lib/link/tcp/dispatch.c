@@ -92,7 +92,7 @@ queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct ul_tx 
 	queued_tx->out.done = on_frame_done;
 	queued_tx->out.buf = tx->buf;
 	queued_tx->out.fault = &tx->fault;
-	queued_tx->out.offset = 0;
+	queued_tx->out.offset = tx->buf_offset;
 	queued_tx->out.left = UL_LEFT_NO;
 	group_core->queued_txs++;
 	group_core->refs++;
@@ -214,12 +214,59 @@ dispatch(struct tcp_group_core *group_core, struct ul_tx *tx)
 	return false;
 }
 
+static bool
+is_untellable(const struct tcp_group_core *group_core, const struct ul_hdr *hdr)
+{
+	return UL_UNLIKELY(hdr->status != 0) && !group_core->shared->extended;
+}
+
+/*
+ * Routed messages are exempt from flow.h. A router stops reading a socket while it has no buffer,
+ * so two senders could each wait for credits that are stuck behind the other's message.
+ */
+bool
+ul_tcp_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr, const void *payload)
+{
+	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
+	struct tcp_conn *conn = group_core->control_conn;
+
+	if (is_untellable(group_core, hdr))
+		return true;
+	if (UL_UNLIKELY(conn == NULL || !conn->fixed.format.extended)) {
+		if (hdr->length > UL_TCP_ROOM)
+			return false;
+		conn = choose(group_core, hdr);
+		if (conn->fixed.group_core != group_core)
+			return false;
+	}
+	if (UL_UNLIKELY(!ul_tcp_fits(conn, hdr->length)))
+		return false;
+	if (hdr->length != 0)
+		ul_copy_payload(ul_tcp_batch(conn, hdr), payload, hdr->length);
+	else
+		ul_tcp_batch(conn, hdr);
+	return true;
+}
+
+static UL_NOINLINE bool
+send_routed(struct tcp_group_core *group_core, struct ul_tx *tx)
+{
+	if (is_untellable(group_core, &tx->hdr) ||
+	    (ul_buf_is_plain(tx->buf) &&
+	     ul_tcp_send_routed_now(&group_core->channel, &tx->hdr, ul_tx_payload(tx))))
+		return true;
+	queue_tx(group_core, choose(group_core, &tx->hdr), tx);
+	return false;
+}
+
 bool
 ul_tcp_send(struct ul_channel *channel, struct ul_tx *tx)
 {
 	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
 	struct tcp_conn *conn = group_core->control_conn;
 
+	if (UL_UNLIKELY(ul_hdr_is_routed(&tx->hdr)))
+		return send_routed(group_core, tx);
 	if (UL_LIKELY(conn != NULL &&
 		      (conn->fixed.format.extended || !is_bulk(group_core->ni_core, &tx->hdr)) &&
 		      try_batch(conn, tx)))

@@ -197,6 +197,7 @@ const struct ul_link ul_tcp_link = {
 	.close_ni_core = ul_tcp_close_ni_core,
 	.attach = ul_tcp_channel_attach,
 	.send = ul_tcp_send,
+	.send_routed_now = ul_tcp_send_routed_now,
 	.abort_tx = ul_tcp_abort_tx,
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,

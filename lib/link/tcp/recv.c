@@ -35,6 +35,7 @@ static UL_INLINE void
 note_message(struct tcp_conn *conn)
 {
 	conn->idle.used = true;
+	conn->rx.free_xfer->rx.from = conn->fixed.format.peer;
 	conn->rx.free_xfer->rx.peer_core = conn->peer_core;
 	ul_channel_heard(&conn->fixed.group_core->channel, &conn->fixed.ni_core->base.dispatch);
 }
@@ -103,12 +104,14 @@ deliver(struct tcp_conn *conn, const struct tcp_frame *frame, const uint8_t *dat
 {
 	struct ul_rx *rx = &conn->rx.free_xfer->rx;
 	uint32_t length = rx->hdr.length;
-	bool windowed = conn->fixed.format.extended && ul_hdr_wants_answer(&rx->hdr);
+	bool routed = ul_hdr_is_routed(&rx->hdr);
+	bool windowed = conn->fixed.format.extended && !routed && ul_hdr_wants_answer(&rx->hdr);
 	enum ul_verdict verdict;
 
 	note_length(conn, length);
 	rx->payload = data;
-	verdict = UL_UNLIKELY(frame->foreign) ? ul_lnet_receive_foreign(rx) : ul_lnet_receive(rx);
+	verdict = UL_UNLIKELY(routed) ? ul_lnet_receive_routed(rx, &conn->fixed.group_core->channel)
+				      : ul_lnet_receive(rx);
 	if (UL_UNLIKELY(data == NULL)) {
 		rx->payload = NULL;
 		conn->rx.payload.left = length;

@@ -77,9 +77,10 @@ ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *
 	out->portal = (uint8_t)hdr->portal;
 	out->unmapped = ul_tcp_is_unmapped(conn, out->buf, out->offset, out->length, false);
 	out->wants_answer = ul_hdr_wants_answer(hdr);
+	out->forwarded = hdr->forwarded;
 	out->is_long = false;
 	ul_list_init(&out->link);
-	if (conn->fixed.format.extended && !is_answer(out))
+	if (conn->fixed.format.extended && !is_answer(out) && !ul_hdr_is_routed(hdr))
 		ul_tcp_flow_send(out);
 	else
 		ul_tcp_queue_frame(out);
@@ -99,7 +100,7 @@ ul_tcp_out_finish(struct tcp_out *out, int status)
 		conn->tx.long_bytes -= out->length;
 	if (out->flow_state != UL_TCP_FLOW_PLAIN && !ul_tcp_flow_dequeued(out, &status))
 		return;
-	if (status == 0) {
+	if (status == 0 && !out->forwarded) {
 		UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
 		UL_TCP_COUNT(conn->fixed.ni_core, send_length, out->length);
 	}

@@ -4,7 +4,6 @@
 
 #include <ulnet/op.h>
 
-#include "link/nid.h"
 #include "util/bytes.h"
 
 #define REQUEST_MAGIC 0xacce7100U
@@ -181,15 +180,18 @@ ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct 
 }
 
 static UL_INLINE const char *
-decode_message(const struct tcp_format *format, const uint8_t *wire, struct tcp_frame *frame,
-	       struct ul_hdr *hdr)
+decode_message(const struct tcp_format *format, const uint8_t *wire, struct ul_hdr *hdr)
 {
 	uint64_t from, to;
 
 	ul_hdr_decode(wire + UL_TCP_PREFIX_SIZE, hdr, &from, &to);
-	if (UL_UNLIKELY(to != format->self) && ul_nid_net(to) == ul_nid_net(format->self))
-		return "a message for another node";
-	frame->foreign = to != format->self || from != format->peer;
+	if (UL_UNLIKELY(to != format->self || from != format->peer)) {
+		const char *problem =
+			ul_hdr_decode_routed(wire + UL_TCP_PREFIX_SIZE, hdr, format->self);
+
+		if (problem != NULL)
+			return problem;
+	}
 	if (format->extended && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY)) {
 		uint32_t code = ul_get32(wire + FAILURE_AT);
 
@@ -214,8 +216,8 @@ decode_extension(const struct tcp_format *format, const uint8_t *wire, uint32_t 
 	frame->size = UL_TCP_HEAD_SIZE;
 	if (length < UL_TCP_HEAD_SIZE)
 		return NULL;
-	problem = decode_message(format, wire, frame, hdr);
-	if (problem == NULL && (frame->foreign || hdr->type != UL_HDR_PUT ||
+	problem = decode_message(format, wire, hdr);
+	if (problem == NULL && (ul_hdr_is_routed(hdr) || hdr->type != UL_HDR_PUT ||
 				hdr->portal >= ULNET_PORTALS || ul_get32(wire + 4) >= UL_TCP_SLOTS))
 		return "a malformed PUT for a lazy portal";
 	frame->slot = wire[4];
@@ -246,5 +248,5 @@ ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_
 	if (UL_UNLIKELY(acknowledged > UL_TCP_KEEPALIVE))
 		return unasked;
 	frame->size = UL_TCP_HEAD_SIZE;
-	return length < UL_TCP_HEAD_SIZE ? NULL : decode_message(format, wire, frame, hdr);
+	return length < UL_TCP_HEAD_SIZE ? NULL : decode_message(format, wire, hdr);
 }

@@ -103,7 +103,6 @@ enum tcp_frame_type {
 struct tcp_frame {
 	uint32_t size; /* of the head; if fewer bytes were given, only size is valid */
 	enum tcp_frame_type type;
-	bool foreign;    /* its NIDs are not the socket's two ends, so it would need routing */
 	uint8_t slot;    /* of an OFFER or DATA */
 	uint64_t cookie; /* of a kernel's zero-copy send, to acknowledge after the payload; or 0 */
 };

@@ -254,7 +254,7 @@ decode_message(struct vector *vector, struct o2ib_msg *msg, struct ul_hdr *hdr)
 	*msg = (struct o2ib_msg){0};
 	*hdr = (struct ul_hdr){0};
 	CHECK(o2ib_decode(&format, vector->packet.bytes, vector->packet.length, msg, hdr) == NULL);
-	CHECK(!msg->foreign && !msg->has_ctrl);
+	CHECK(!msg->has_ctrl);
 }
 
 static void

@@ -136,7 +136,7 @@ TEST(frames_match_the_kernels)
 			      NULL);
 			CHECK_EQ(frame.size > have, have < UL_TCP_HEAD_SIZE);
 		}
-		CHECK(frame.type == UL_TCP_FRAME_MESSAGE && !frame.foreign);
+		CHECK(frame.type == UL_TCP_FRAME_MESSAGE && !ul_hdr_is_routed(&hdr));
 		CHECK_EQ(frame.cookie, frames[i].cookie);
 		CHECK_EQ(hdr.type, frames[i].type);
 		CHECK_EQ(hdr.portal, frames[i].portal);
