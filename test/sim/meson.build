@@ -38,6 +38,7 @@ ulnet_sim = executable(
     'random/isolation.c',
     'random/lazy.c',
     'random/main.c',
+    'random/names.c',
     'random/op.c',
     'random/pending.c',
     'random/plan.c',

@@ -74,7 +74,8 @@ sim_rail_add(struct sim_node *node, unsigned rail)
 									 : config->settings,
 		.allow = config->allow,
 		.peer_fn = config->peer_fn,
-		.peer_arg = config->peer_arg,
+		.peer_arg = config->rail_args[rail] != NULL ? config->rail_args[rail]
+							    : config->peer_arg,
 	};
 	int rc = ulnet_net_add(node->engine, &opts, &node->nets[rail]);
 

@@ -35,6 +35,7 @@ struct sim_node_config {
 	const char *const *allow;
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
+	void *rail_args[SIM_MAX_HCAS]; /* if set, peer_arg for that rail */
 	uint32_t max_exposed;
 	/*
 	 * The net of each rail, such as "tcp tcp o2ib1". The K'th rail (from 0) on tcpX has the

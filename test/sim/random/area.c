@@ -186,8 +186,8 @@ retire(struct host *host, struct area *area)
 		rc);
 	if (area->kind == AREA_HEAP)
 		return;
-	for (unsigned net = 0; net < host->run->nets; net++)
-		REQUIRE(host->run, sim_reach(node->hcas[net], area->addr, area->size) == 0,
+	FOR_EACH_RAIL(rail, host)
+		REQUIRE(host->run, sim_reach(rail_hca(rail), area->addr, area->size) == 0,
 			"ownership: the device reaches unregistered memory at %p",
 			(void *)area->addr);
 	sim_heap_free(host, area->addr, area->size);

@@ -210,9 +210,8 @@ buffer_release(struct buffer *buffer, unsigned core)
 	for (unsigned i = 0; i < buffer->extent_count; i++) {
 		const struct extent *extent = &buffer->extents[i];
 
-		for (unsigned net = 0; net < host->run->nets; net++) {
-			unsigned reach =
-				sim_reach(host->node->hcas[net], extent->addr, extent->size);
+		FOR_EACH_RAIL(rail, host) {
+			unsigned reach = sim_reach(rail_hca(rail), extent->addr, extent->size);
 
 			REQUIRE(host->run, (reach & ~host->lasting_reach) == 0,
 				"ownership: the device still reaches %p after the final event "

@@ -18,23 +18,26 @@ conn_check(struct run *run, const struct o2ib_conn *conn)
 }
 
 static void
-check_incarnation(const struct host *host, uint64_t *seen, uint64_t nid, uint64_t incarnation)
+check_incarnation(const struct host *host, uint64_t all_seen[][SIM_MAX_HCAS], uint64_t nid,
+		  uint64_t incarnation)
 {
+	struct ulnet_nid peer = ul_nid_unpack(nid);
 	unsigned number = nid & 0xff;
+	uint64_t *seen = &all_seen[number - 1][rail_at(host->run, &peer)->index];
 
 	/* Each start of a dial-only node has another NID. */
 	if (ul_nid_process(nid) != 0)
 		return;
-	REQUIRE(host->run, seen[number - 1] == 0 || seen[number - 1] == incarnation,
+	REQUIRE(host->run, *seen == 0 || *seen == incarnation,
 		"connection: node %u keeps connections to two incarnations of node %u",
 		host->node->number, number);
-	seen[number - 1] = incarnation;
+	*seen = incarnation;
 }
 
 static void
 check_o2ib_net(const struct host *host, const struct ulnet_net *net)
 {
-	uint64_t seen[MAX_HOSTS] = {0};
+	uint64_t seen[MAX_HOSTS][SIM_MAX_HCAS] = {0};
 
 	UL_LIST_FOREACH(link, &o2ib_ni_of(net)->conns) {
 		const struct o2ib_cm *conn = UL_CONTAINER(link, struct o2ib_cm, ni_link);
@@ -48,7 +51,7 @@ check_o2ib_net(const struct host *host, const struct ulnet_net *net)
 static void
 check_tcp_net(const struct host *host, const struct ulnet_net *net)
 {
-	uint64_t seen[MAX_HOSTS] = {0};
+	uint64_t seen[MAX_HOSTS][SIM_MAX_HCAS] = {0};
 
 	UL_LIST_FOREACH(peer_link, &ul_tcp_ni_of(net)->peers) {
 		const struct tcp_peer *peer = UL_CONTAINER(peer_link, struct tcp_peer, ni_link);
@@ -68,8 +71,8 @@ check_tcp_net(const struct host *host, const struct ulnet_net *net)
 }
 
 void
-conns_check_incarnations(struct run *run, const struct host *host)
+conns_check_incarnations(const struct host *host)
 {
-	for (unsigned net = 0; net < run->nets; net++)
-		(is_tcp(run, net) ? check_tcp_net : check_o2ib_net)(host, host->node->nets[net]);
+	FOR_EACH_NI(rail, host)
+		(is_tcp(rail) ? check_tcp_net : check_o2ib_net)(host, rail_ni(rail));
 }

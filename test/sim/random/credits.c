@@ -183,10 +183,10 @@ check_account(struct run *run, const struct o2ib_conn *conn)
 void
 credits_check(struct run *run, const struct host *host, unsigned core)
 {
-	for (unsigned net = 0; net < run->nets; net++) {
-		struct ul_ni_core *ni_core = host->node->nets[net]->cores[core];
+	FOR_EACH_NI(rail, host) {
+		struct ul_ni_core *ni_core = rail_ni(rail)->cores[core];
 
-		if (ni_core == NULL || is_tcp(run, net))
+		if (ni_core == NULL || is_tcp(rail))
 			continue;
 		UL_LIST_FOREACH(link, &o2ib_ni_core_of(ni_core)->conns) {
 			const struct o2ib_conn *conn =

@@ -44,8 +44,12 @@ is_owed(const struct op *op)
 		       from->node->execs[op->base.core].stop_began +
 				       from->node->execs[op->base.core].stop_took <
 			       op->began;
-	return sim_stayed_connected(host_hca(from, op->net), host_hca(op->to, op->net), op->began,
-				    op->ended);
+	FOR_EACH_RAIL(rail, from)
+		if (rail->net == op->address->net &&
+		    !sim_stayed_connected(rail_hca(rail), rail_hca(op->address), op->began,
+					  op->ended))
+			return false;
+	return true;
 }
 
 static void

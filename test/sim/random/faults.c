@@ -6,9 +6,9 @@
 typedef void fault_fn(struct host *host, struct host *other);
 
 static struct sim_hca *
-any_hca(const struct host *host)
+any_hca(struct host *host)
 {
-	return host_hca(host, below(host->run, host->run->nets));
+	return rail_hca(any_rail(host));
 }
 
 static uint64_t
@@ -35,8 +35,8 @@ clear_faults(struct host *host, struct host *other)
 	SIM_TRACE(host->run->world, "node %u: delays and failures end", host->node->number);
 	host->node->slow_lane_ms = 0;
 	host->node->fail_alloc = (struct sim_failure){0};
-	for (unsigned net = 0; net < host->run->nets; net++) {
-		struct sim_hca *hca = host->node->hcas[net];
+	FOR_EACH_RAIL(rail, host) {
+		struct sim_hca *hca = rail_hca(rail);
 
 		hca->delay_us = hca->completion_delay_us = 0;
 		hca->memlock = 0;
@@ -185,16 +185,19 @@ overrun(struct host *host, struct host *other)
 static void
 reconnect(struct host *host, struct host *other)
 {
-	for (unsigned net = 0; net < host->run->nets; net++)
-		sim_black_hole(host_hca(host, net), host_hca(other, net), false);
+	FOR_EACH_RAIL(ours, host)
+		FOR_EACH_RAIL(theirs, other)
+			sim_black_hole(rail_hca(ours), rail_hca(theirs), false);
 }
 
 static void
 partition(struct host *host, struct host *other)
 {
-	unsigned net = below(host->run, host->run->nets);
+	const struct rail *ours = any_rail(host);
 
-	sim_black_hole(host_hca(host, net), host_hca(other, net), true);
+	FOR_EACH_RAIL(theirs, other)
+		if (theirs->net == ours->net)
+			sim_black_hole(rail_hca(ours), rail_hca(theirs), true);
 	repair_later(host, other, reconnect);
 }
 
@@ -202,8 +205,8 @@ static void
 restore_adapters(struct host *host, struct host *other)
 {
 	(void)other;
-	for (unsigned net = 0; net < host->run->nets; net++) {
-		struct sim_hca *hca = host->node->hcas[net];
+	FOR_EACH_RAIL(rail, host) {
+		struct sim_hca *hca = rail_hca(rail);
 
 		if (hca->link_down)
 			sim_hca_set_link(hca, true);
@@ -291,8 +294,10 @@ stop_being_lazy(struct host *host, struct host *other)
 static void
 set_allow_lists(const struct host *host, const char *const *allow)
 {
-	for (unsigned net = 0; host->node->state == SIM_RUNNING && net < host->run->nets; net++)
-		ulnet_net_set_allow(host->node->nets[net], allow);
+	if (host->node->state != SIM_RUNNING)
+		return;
+	FOR_EACH_NI(rail, host)
+		ulnet_net_set_allow(rail_ni(rail), allow);
 }
 
 static void

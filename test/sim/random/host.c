@@ -83,25 +83,32 @@ host_stall(struct host *host, unsigned mask, uint64_t ns)
 void
 host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
 {
-	struct host *host = arg;
-	unsigned index = (peer->addr[0] & 0xff) - 1;
+	struct rail *rail = arg;
+	struct host *host = rail->host;
+	const struct rail *other = rail_at(host->run, peer);
+	bool *was_up = &rail->peer_up[other->host - host->run->hosts][other->index];
 	bool up = state == ULNET_PEER_UP;
 
-	REQUIRE(host->run,
-		index < MAX_HOSTS && peer->number < MAX_NETS &&
-			host->peer_up[index][peer->number] != up && (!up || status == 0),
+	REQUIRE(host->run, *was_up != up && (!up || status == 0),
 		"node %u is told twice that a peer is %s", host->node->number, up ? "up" : "down");
 	REQUIRE(host->run, up || !host->run->undisturbed,
-		"no fault: node %u loses node %u, with %d", host->node->number, index + 1, status);
-	host->peer_up[index][peer->number] = up;
+		"no fault: node %u loses node %u, with %d", host->node->number,
+		other->host->node->number, status);
+	*was_up = up;
 	if (!up)
 		ops_note_peer_down(host, peer);
+}
+
+void
+host_note_added(struct rail *rail)
+{
+	memset(rail->peer_up, 0, sizeof(rail->peer_up));
+	rail->credits = net_credits_of(rail);
 }
 
 bool
 host_start(struct host *host)
 {
-	memset(host->peer_up, 0, sizeof(host->peer_up));
 	if (sim_node_start(host->node) != 0) {
 		REQUIRE(host->run, !host->run->undisturbed, "node %u does not start: %s",
 			host->node->number, ulnet_last_error());
@@ -110,7 +117,8 @@ host_start(struct host *host)
 	host->starts++;
 	host->alive = true;
 	host->lost_device = false;
-	host->net_credits = net_credits_of(host);
+	FOR_EACH_NI(rail, host)
+		host_note_added(rail);
 	ulnet_portal_set_lazy(host->node->engine, LAZY_PORTAL, true);
 	host->lazy_since = host->run->world->now;
 	return true;
@@ -192,10 +200,10 @@ check_protocol_errors(const struct host *host, const struct sim_exec *exec)
 {
 	const struct sim_node *node = host->node;
 
-	for (unsigned i = 0; i < host->run->nets && node->state != SIM_STOPPED; i++) {
-		const struct ul_counters *counters = &node->nets[i]->control_counters;
+	FOR_EACH_NI(rail, host) {
+		const struct ul_counters *counters = &rail_ni(rail)->control_counters;
 		const struct ul_ni_core *port =
-			exec->index < MAX_CORES ? node->nets[i]->cores[exec->index] : NULL;
+			exec->index < MAX_CORES ? rail_ni(rail)->cores[exec->index] : NULL;
 
 		if (port != NULL)
 			counters = &port->counters;

@@ -72,9 +72,9 @@ lazy_check(const struct host *host)
 
 	if (node->state != SIM_RUNNING)
 		return;
-	for (unsigned i = 0; i < host->run->nets; i++) {
+	FOR_EACH_NI(rail, host) {
 		for (unsigned core = 0; core < node->config.cores; core++) {
-			const struct ul_ni_core *ni_core = node->nets[i]->cores[core];
+			const struct ul_ni_core *ni_core = rail_ni(rail)->cores[core];
 
 			bytes += ni_core != NULL ? ni_core->counters.parked_bytes : 0;
 			puts += ni_core != NULL ? ni_core->counters.parked : 0;
@@ -83,8 +83,8 @@ lazy_check(const struct host *host)
 	if (bytes == 0 && puts == 0)
 		return;
 	account.allowed = node->net->tunables.lazy_bytes;
-	for (unsigned i = 0; i < host->run->nets; i++)
-		(is_tcp(host->run, i) ? add_tcp_net : add_o2ib_net)(host, node->nets[i], &account);
+	FOR_EACH_NI(rail, host)
+		(is_tcp(rail) ? add_tcp_net : add_o2ib_net)(host, rail_ni(rail), &account);
 	REQUIRE(host->run, account.payload <= bytes && bytes <= account.allowed,
 		"lazy_bytes: node %u counts %zu bytes of waiting PUTs, holds at least %zu and may "
 		"hold %zu",

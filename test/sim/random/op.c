@@ -81,7 +81,7 @@ static void
 check_ping(const struct op *op, const struct ulnet_event *event)
 {
 	struct run *run = op->base.host->run;
-	struct ulnet_nid nid = host_nid(op->to, op->request.peer.number);
+	struct ulnet_nid nid = rail_nid(op->address);
 	/* A ping of oneself goes by 0@lo, whose reply leaves out the nets that only dial. */
 	bool listed = op->to == op->base.host && is_dial_only(op->to);
 
@@ -183,7 +183,7 @@ on_event(const struct ulnet_event *event, void *arg)
 		check_transfer(op, event);
 	op->never_left = event->status != 0 && ul_lnet_outcome(event->core).left == UL_LEFT_NO;
 	if (event->status == 0 && (op->type != OP_PUT || wants_ack(op)))
-		op->base.host->has_dialled[op->to - run->hosts][op->net] = true;
+		op->base.host->has_dialled[op->to - run->hosts][op->address->net] = true;
 	op->done = true;
 	op->ended = run->world->now;
 	op->status = event->status;
@@ -234,9 +234,10 @@ ops_note_stream(struct run *run, const struct sim_tap *tap)
 }
 
 static struct op *
-create(struct host *host, unsigned core, enum op_type type, struct host *to, unsigned net)
+create(struct host *host, unsigned core, enum op_type type, struct rail *address)
 {
 	struct run *run = host->run;
+	struct host *to = address->host;
 	struct op *op = sim_heap_alloc(run, sizeof(*op));
 
 	REQUIRE(run, run->op_count < MAX_OPS, "too many operations");
@@ -244,17 +245,18 @@ create(struct host *host, unsigned core, enum op_type type, struct host *to, uns
 	run->ops[run->op_count++] = op;
 	op->type = type;
 	op->to = to;
-	op->net = net;
+	op->address = address;
 	op->began = run->world->now;
 	op->crashes_before = to->crashes - !to->alive;
-	op->sure = to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][net];
+	op->sure =
+		to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][address->net];
 	op->unreachable = !op->sure;
 	op->request = (struct ulnet_op){.size = sizeof(op->request),
-					.peer = host_nid(to, net),
+					.peer = rail_nid(address),
 					.header_data = op->base.id,
 					.fn = on_event,
 					.arg = op};
-	op->seen_as = host_nid(host, net);
+	op->seen_as = names_of(host, address);
 	/* The core need not exist, use the net or be attached. */
 	if (chance(run, 30))
 		op->request.peer_core = between(run, 1, MAX_CORES + 1);
@@ -262,9 +264,9 @@ create(struct host *host, unsigned core, enum op_type type, struct host *to, uns
 	if (to == host)
 		op->request.timeout_ms = host->transaction_ms;
 	if (to == host && chance(run, 70))
-		op->seen_as = op->request.peer = (struct ulnet_nid){.type = ULNET_NET_LO};
+		op->seen_as.nids[0] = op->request.peer = (struct ulnet_nid){.type = ULNET_NET_LO};
 	else if (chance(run, 10))
-		op->request.source = op->seen_as;
+		op->request.source = op->seen_as.nids[0];
 	return op;
 }
 
@@ -318,7 +320,7 @@ submit(struct op *op)
 struct op *
 op_ping(struct host *host, unsigned core, struct host *to)
 {
-	struct op *op = create(host, core, OP_PING, to, below(host->run, host->run->nets));
+	struct op *op = create(host, core, OP_PING, any_address(host, to));
 
 	return submit(op) ? op : NULL;
 }
@@ -454,11 +456,15 @@ choose_type(struct run *run, const struct target *target, bool plainly)
 static bool
 is_barred(const struct target *target, const struct host *host, enum op_type type)
 {
+	struct names names;
+
 	if (!has(target, type == OP_PUT ? ULNET_EXPOSE_PUT : ULNET_EXPOSE_GET))
 		return true;
+	if (target->only == NULL)
+		return false;
 	/* Compare the NIDs, since a node that only dials has another after each start. */
-	return target->only != NULL &&
-	       !ulnet_nid_equal(&host->node->nids[target->net], &target->exposure.peer);
+	names = names_of(host, target->address);
+	return !names_include(&names, &target->exposure.peer);
 }
 
 /* Whether the target is still certain to serve every request if one more is sent. */
@@ -483,8 +489,9 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	    (plainly && !fits_plainly(target, host, type)) ||
 	    ((is_used_up(target) || is_barred(target, host, type)) && chance(run, 85)))
 		return NULL;
-	op = create(host, core, type, target->base.host,
-		    target->net != ANY_NET ? target->net : below(run, run->nets));
+	op = create(host, core, type,
+		    target->address != NULL ? target->address
+					    : any_address(host, target->base.host));
 	op->target = target;
 	if (target->op_timeout_ms != 0)
 		op->request.timeout_ms = target->op_timeout_ms;

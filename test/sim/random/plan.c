@@ -194,13 +194,17 @@ plan_host(struct run *run, struct host *host)
 		.allow = chance(run, 20) ? everyone : NULL,
 		.dial_only = may_be_dial_only(run, host) && chance(run, 50),
 		.peer_fn = run->no_peer_fn ? NULL : host_peer_changed,
-		.peer_arg = host,
 		.max_exposed =
 			run->mode == MODE_FAULTS ? ONE_OF(run, FEW_EXPOSED, 1024, 1024) : 1024,
 		.stopped = true,
 	};
 
 	host->run = run;
+	host->rail_count = run->nets;
+	for (unsigned i = 0; i < host->rail_count; i++) {
+		host->rails[i] = (struct rail){.host = host, .index = i, .net = i};
+		config.rail_args[i] = &host->rails[i];
+	}
 	ul_list_init(&host->areas);
 	choose_caps(run, &host->caps);
 	choose_connections(run, host);
@@ -210,8 +214,8 @@ plan_host(struct run *run, struct host *host)
 	choose_cores(run, host, config.cores);
 	host->node = sim_node_add(run->world, &config);
 	host->node->user = host;
-	for (unsigned net = 0; net < run->nets; net++)
-		choose_socket_behaviour(run, host->node->hcas[net]);
+	FOR_EACH_RAIL(rail, host)
+		choose_socket_behaviour(run, rail_hca(rail));
 	if (run->world->trace)
 		describe(host);
 }
@@ -230,7 +234,7 @@ plan_cluster(struct run *run)
 	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, MAX_NETS) : 1;
 	run->tcp_nets = below(run, 1U << run->nets);
 	run->one_tcp_address = chance(run, 50);
-	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, MAX_HOSTS);
+	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, 4);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);
 	SIM_TRACE(run->world, "mode %d, %u nets, of which tcp: %#x", run->mode, run->nets,
 		  run->tcp_nets);

@@ -81,16 +81,17 @@ core_leftover(const struct host *host, struct ulnet_core *core)
 		return "a pool buffer is not returned";
 	if (any_in_use(ul_mem_core_of(core)->bounces, UL_BOUNCE_CLASSES))
 		return "a bounce buffer is not returned";
-	for (unsigned net = 0; leftover == NULL && net < host->run->nets; net++) {
-		struct ul_ni_core *ni_core = host->node->nets[net]->cores[core->index];
+	FOR_EACH_NI(rail, host) {
+		struct ul_ni_core *ni_core = rail_ni(rail)->cores[core->index];
 
-		if (ni_core != NULL &&
-		    ul_pool_in_use(ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index]) != 0)
+		if (ni_core == NULL || leftover != NULL)
+			continue;
+		if (ul_pool_in_use(ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index]) != 0)
 			leftover = "an operation's descriptor is not returned";
-		else if (ni_core != NULL && is_tcp(host->run, net))
+		else if (is_tcp(rail))
 			leftover = tcp_leftover(ul_tcp_ni_core_of(ni_core));
-		else if (ni_core != NULL)
-			leftover = o2ib_leftover(o2ib_ni_core_of(ni_core), host->net_credits);
+		else
+			leftover = o2ib_leftover(o2ib_ni_core_of(ni_core), rail->credits);
 	}
 	return leftover;
 }
@@ -110,14 +111,14 @@ host_leftover(const struct host *host)
 		return leftover;
 	while (sim_socket_at(node, NULL, ends) != NULL)
 		ends++;
-	for (unsigned net = 0; net < host->run->nets; net++) {
-		if (is_tcp(host->run, net))
+	FOR_EACH_RAIL(rail, host) {
+		if (is_tcp(rail))
 			continue;
-		if (sim_reach(node->hcas[net], NULL, SIZE_MAX) & ~host->lasting_reach)
+		if (sim_reach(rail_hca(rail), NULL, SIZE_MAX) & ~host->lasting_reach)
 			return "a key stays valid, or a request uncompleted";
-		if (node->hcas[net]->stats.devs != 1)
+		if (rail_hca(rail)->stats.devs != (rail_ni(rail) != NULL))
 			return "a lost device is not replaced and closed";
-		ends += node->hcas[net]->stats.qps;
+		ends += rail_hca(rail)->stats.qps;
 	}
 	if (sim_counter(node, "keys_in_use") != 0 || sim_counter(node, "parked") != 0 ||
 	    sim_counter(node, "parked_bytes") != 0)
@@ -137,12 +138,9 @@ find_leftover(struct run *run)
 }
 
 int32_t
-net_credits_of(const struct host *host)
+net_credits_of(const struct rail *rail)
 {
-	struct ulnet_core *core = host->node->cores[__builtin_ctz(host->net_cores)];
+	struct ul_ni_core *ni_core = rail_ni(rail)->cores[__builtin_ctz(rail->host->net_cores)];
 
-	for (unsigned net = 0; net < host->run->nets; net++)
-		if (!is_tcp(host->run, net))
-			return o2ib_ni_core_of(host->node->nets[net]->cores[core->index])->credits;
-	return 0;
+	return is_tcp(rail) ? 0 : o2ib_ni_core_of(ni_core)->credits;
 }

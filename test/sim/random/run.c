@@ -19,7 +19,7 @@ after_step(struct sim_world *world, struct sim_exec *exec)
 	if (exec->index < MAX_CORES && host->alive)
 		credits_check(world->user, host, exec->index);
 	if (exec->index == SIM_CONTROL && host->node->state == SIM_RUNNING)
-		conns_check_incarnations(world->user, host);
+		conns_check_incarnations(host);
 }
 
 static void
@@ -184,35 +184,45 @@ settle(struct run *run)
 
 /* Start a GET or an acknowledged PUT, or return NULL if ulnet refuses it for now. */
 static struct op *
-probe(struct host *from, unsigned core, struct host *to, unsigned net)
+probe(struct host *from, unsigned core, struct rail *address)
 {
 	struct run *run = from->run;
+	struct host *to = address->host;
 	struct target *target =
 		target_create(to, below(run, to->node->config.cores), TARGET_PROBE, 4500);
 
-	target->net = net;
+	target->address = address;
 	target_expose(target);
 	return op_aim(from, core, target, true);
 }
 
 static void
-reach(struct host *from, unsigned core, struct host *to, unsigned net, uint64_t limit)
+reach(struct host *from, unsigned core, struct rail *address, uint64_t limit)
 {
 	struct run *run = from->run;
 
 	for (uint64_t wait = 20 * UL_MS;; wait = UL_MIN(2 * wait, 5 * SECOND)) {
-		const struct op *op = probe(from, core, to, net);
+		const struct op *op = probe(from, core, address);
 
 		finish_operations(run);
 		cancel_all(run, &run->open_targets);
 		if (op != NULL && op->status == 0)
 			return;
 		REQUIRE(run, run->world->now < limit,
-			"recovery: core %u.%u cannot reach node %u on net %u: %d",
-			from->node->number, core, to->node->number, net,
+			"recovery: core %u.%u cannot reach node %u on its rail %u: %d",
+			from->node->number, core, address->host->node->number, address->index,
 			op != NULL ? op->status : -EAGAIN);
 		run_pass_time(run, wait);
 	}
+}
+
+static void
+reach_host(struct host *from, struct host *to, unsigned net, uint64_t limit)
+{
+	FOR_EACH_NI(rail, to)
+		for (unsigned core = 0; core < MAX_CORES && rail->net == net; core++)
+			if (from->net_cores >> core & 1)
+				reach(from, core, rail, limit);
 }
 
 static void
@@ -224,9 +234,8 @@ reach_all_pairs(struct run *run, unsigned net)
 	/* The last node goes first, since it may be reached only once it has dialled. */
 	for (struct host *from = run->hosts + run->host_count; from-- != run->hosts;)
 		for (struct host *to = run->hosts; to < run->hosts + run->host_count; to++)
-			for (unsigned core = 0; core < MAX_CORES && to != from; core++)
-				if (from->net_cores >> core & 1)
-					reach(from, core, to, net, limit);
+			if (to != from)
+				reach_host(from, to, net, limit);
 }
 
 /* Stop one end of a busy connection. What had been handed to the device must still succeed. */

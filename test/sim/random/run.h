@@ -5,7 +5,7 @@
 
 #include "sim/world.h"
 
-#define MAX_HOSTS 4
+#define MAX_HOSTS 5
 #define MAX_CORES 3
 #define MAX_NETS 3
 #define MAX_OPS 4096
@@ -16,7 +16,6 @@
 #define MAX_REPAIRS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
-#define ANY_NET MAX_NETS
 
 enum mode {
 	MODE_NO_FAULTS,    /* no faults: every operation that can succeed must */
@@ -61,6 +60,21 @@ struct tally {
 #undef TALLY_FIELD
 };
 
+/* One adapter of a node, and the interface on it. */
+struct rail {
+	struct host *host;
+	unsigned index; /* as in sim/rails.h */
+	unsigned net;
+	int32_t credits; /* on o2ib: each core's when the interface was added */
+	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
+};
+
+/* The NIDs by which an event may name a sender. */
+struct names {
+	struct ulnet_nid nids[SIM_MAX_HCAS];
+	unsigned count;
+};
+
 /* The simulated application on one node. */
 struct host {
 	struct run *run;
@@ -76,12 +90,12 @@ struct host {
 	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
-	int32_t net_credits; /* each core's credits when the node started */
 	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
 	struct ul_list areas;
 	bool has_dialled[MAX_HOSTS][MAX_NETS]; /* an operation to that node has been answered */
-	bool peer_up[MAX_HOSTS][MAX_NETS];
+	struct rail rails[SIM_MAX_HCAS];
+	unsigned rail_count;
 };
 
 /* Memory that only one buffer uses. The bytes around the buffer's data are guard bytes. */
@@ -142,7 +156,7 @@ struct target {
 	uint32_t share;         /* the most bytes of one operation, or 0 for no limit */
 	bool fills_share;       /* every operation is exactly share bytes */
 	uint32_t op_timeout_ms; /* or 0 for the default */
-	unsigned net;           /* the net that all operations use, or ANY_NET */
+	struct rail *address;   /* the rail whose NID all operations are sent to, or NULL */
 	uint32_t cursor, claimed;
 	struct op *aimed[MAX_AIMED];
 	unsigned aimed_count;
@@ -166,23 +180,23 @@ struct op {
 	enum op_type type;
 	struct ulnet_op request;
 	struct host *to;
-	unsigned crashes_before;  /* of @to */
-	struct target *target;    /* NULL for a ping */
-	struct ulnet_nid seen_as; /* the initiator's NID as the target sees it */
-	uint32_t length;          /* of data */
-	uint32_t expected;        /* the bytes that the target takes, unless uncertain */
-	bool misses;              /* the target must not serve it */
-	uint32_t bad_field;       /* enum ulnet_pi_field: the field made wrong, or 0 */
+	unsigned crashes_before; /* of @to */
+	struct target *target;   /* NULL for a ping */
+	struct names seen_as;    /* the initiator, as the target sees it */
+	uint32_t length;         /* of data */
+	uint32_t expected;       /* the bytes that the target takes, unless uncertain */
+	bool misses;             /* the target must not serve it */
+	uint32_t bad_field;      /* enum ulnet_pi_field: the field made wrong, or 0 */
 	bool sure;        /* without faults it must succeed, unless its target is uncertain */
 	bool unreachable; /* its target has a process NID, and may not have dialled the initiator */
 	bool posted;      /* its request has been handed to the device */
 	bool under_way;   /* it had been posted when an orderly stop began */
 	bool done, landed;
-	bool never_left;     /* it failed, and its link reported UL_LEFT_NO */
-	bool short_deadline; /* it has a short deadline */
-	bool fits;           /* it cannot be too long for its target */
-	bool drained;        /* it waited on the lazy portal until delivery.c took it */
-	unsigned net;
+	bool never_left;      /* it failed, and its link reported UL_LEFT_NO */
+	bool short_deadline;  /* it has a short deadline */
+	bool fits;            /* it cannot be too long for its target */
+	bool drained;         /* it waited on the lazy portal until delivery.c took it */
+	struct rail *address; /* the rail of @to whose NID it is sent to */
 	uint64_t began, ended;
 	int status, landed_status;
 	uint32_t moved, landed_length; /* wire bytes */
@@ -256,10 +270,24 @@ any_host(struct run *run)
 	return &run->hosts[below(run, run->host_count)];
 }
 
-static inline struct ulnet_nid
-host_nid(const struct host *host, unsigned net)
+/* Each declares @name. The second leaves out the rails that have no interface now. */
+#define FOR_EACH_RAIL(name, host)                                                                  \
+	for (__typeof__(&(host)->rails[0]) name = (host)->rails;                                   \
+	     name < (host)->rails + (host)->rail_count; name++)
+#define FOR_EACH_NI(name, host)                                                                    \
+	FOR_EACH_RAIL(name, host)                                                                  \
+		if (rail_ni(name) != NULL)
+
+static inline struct ulnet_net *
+rail_ni(const struct rail *rail)
 {
-	return host->node->nids[net];
+	return rail->host->node->nets[rail->index];
+}
+
+static inline struct ulnet_nid
+rail_nid(const struct rail *rail)
+{
+	return rail->host->node->nids[rail->index];
 }
 
 static inline bool
@@ -278,20 +306,20 @@ any_listener(struct run *run)
 }
 
 static inline bool
-is_tcp(const struct run *run, unsigned net)
+is_tcp(const struct rail *rail)
 {
-	return run->tcp_nets >> net & 1;
+	return rail->host->run->tcp_nets >> rail->net & 1;
 }
 
-/* The adapter that carries net number @net on @host. */
+/* The adapter that carries the rail's traffic. */
 static inline struct sim_hca *
-host_hca(const struct host *host, unsigned net)
+rail_hca(const struct rail *rail)
 {
-	const struct run *run = host->run;
+	const struct run *run = rail->host->run;
+	bool shared = run->one_tcp_address && is_tcp(rail);
 
-	if (run->one_tcp_address && is_tcp(run, net))
-		net = (unsigned)__builtin_ctz(run->tcp_nets);
-	return host->node->hcas[net];
+	return rail->host->node
+		->hcas[shared ? (unsigned)__builtin_ctz(run->tcp_nets) : rail->index];
 }
 
 static inline bool
@@ -327,7 +355,16 @@ void run_pass_time(struct run *run, uint64_t ns);
 /* plan.c */
 void plan_cluster(struct run *run);
 
+/* names.c */
+struct rail *rail_at(struct run *run, const struct ulnet_nid *nid);
+bool is_on_net(const struct host *host, unsigned net);
+struct rail *any_rail(struct host *host);
+struct rail *any_address(const struct host *from, struct host *to); /* that @from can send to */
+struct names names_of(const struct host *from, const struct rail *to);
+bool names_include(const struct names *names, const struct ulnet_nid *nid);
+
 /* host.c */
+void host_note_added(struct rail *rail);
 bool host_start(struct host *host);
 void host_crash(struct host *host, enum sim_crash how);
 void host_begin_stop(struct host *host);
@@ -416,7 +453,7 @@ void faults_repair(struct run *run, bool all);
 /* conns.c: checks after each step of a core, and after each step of the control thread. */
 struct o2ib_conn;
 void conn_check(struct run *run, const struct o2ib_conn *conn);
-void conns_check_incarnations(struct run *run, const struct host *host);
+void conns_check_incarnations(const struct host *host);
 
 /* lazy.c: whenever the world is idle. */
 void lazy_check(const struct host *host);
@@ -432,6 +469,6 @@ void credits_forget(struct run *run);
 
 /* rest.c: a text naming something that an idle cluster should not still hold, or NULL. */
 const char *find_leftover(struct run *run);
-int32_t net_credits_of(const struct host *host); /* on each core of an o2ib net */
+int32_t net_credits_of(const struct rail *rail); /* on each core of an o2ib net */
 
 #endif

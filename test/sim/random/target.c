@@ -72,7 +72,7 @@ sender_of(struct target *target, const struct ulnet_event *event)
 		op != NULL && op->type == OP_PUT && op->base.handle != 0 && !op->misses &&
 			op->to == target->base.host &&
 			op->request.match_bits == event->match_bits &&
-			ulnet_nid_equal(&event->peer, &op->seen_as) &&
+			names_include(&op->seen_as, &event->peer) &&
 			event->requested == to_wire(&target->pi, op->length),
 		"matching: #%u gets a PUT that was not sent to it", target->base.id);
 	REQUIRE(run, !op->landed, "#%u is delivered twice", op->base.id);
@@ -292,11 +292,11 @@ choose_options(struct run *run, struct target *target)
 	exposure->peer_pid = chance(run, 10) ? ULNET_PID : 0;
 	if (chance(run, 15)) {
 		target->only = any_host(run);
-		target->net = below(run, run->nets);
+		target->address = any_address(target->only, target->base.host);
 		if (target->only == target->base.host)
 			target->only = NULL;
 		else
-			exposure->peer = host_nid(target->only, target->net);
+			exposure->peer = names_of(target->only, target->address).nids[0];
 	}
 	if (chance(run, 8) && (run->mode == MODE_FAULTS || exposure->portal != LAZY_PORTAL)) {
 		exposure->timeout_ms = ONE_OF(run, 1, 10, 300, 2000);
@@ -315,7 +315,6 @@ target_create(struct host *host, unsigned core, enum target_kind kind, uint32_t 
 	pending_init(&target->base, host, core, MAX_OPS + run->target_count);
 	run->targets[run->target_count++] = target;
 	target->size = size;
-	target->net = ANY_NET;
 	target->probe = kind == TARGET_PROBE;
 	target->exposure = (struct ulnet_exposure){
 		.size = sizeof(target->exposure),

@@ -24,10 +24,9 @@ visit_group_cores(const struct host *host, group_core_fn *fn)
 	const struct sim_node *node = host->node;
 	const char *complaint = NULL;
 
-	for (unsigned net = 0; net < host->run->nets; net++) {
-		for (unsigned core = 0; core < node->config.cores && is_tcp(host->run, net);
-		     core++) {
-			struct ul_ni_core *ni_core = node->nets[net]->cores[core];
+	FOR_EACH_NI(rail, host) {
+		for (unsigned core = 0; core < node->config.cores && is_tcp(rail); core++) {
+			struct ul_ni_core *ni_core = rail_ni(rail)->cores[core];
 
 			if (ni_core == NULL)
 				continue;

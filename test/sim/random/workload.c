@@ -265,8 +265,10 @@ workload_pile_up(struct run *run, uint64_t stall_ns)
 static void
 check_peer(const struct ulnet_peer_info *info, void *arg)
 {
-	const struct host *host = arg;
-	bool up = host->peer_up[(info->nid.addr[0] & 0xff) - 1][info->nid.number];
+	const struct rail *rail = arg;
+	const struct host *host = rail->host;
+	const struct rail *other = rail_at(host->run, &info->nid);
+	bool up = rail->peer_up[other->host - host->run->hosts][other->index];
 
 	REQUIRE(host->run, (info->state == ULNET_PEER_UP) == up && (info->connections != 0) == up,
 		"the peer list of node %u disagrees with its callbacks", host->node->number);
@@ -277,14 +279,17 @@ static void
 administer(struct host *host)
 {
 	struct run *run = host->run;
-	unsigned index = below(run, run->nets);
-	struct ulnet_net *net = host->node->nets[index];
-	struct ulnet_nid peer = host_nid(any_host(run), index);
+	struct rail *rail = any_rail(host);
+	const struct rail *other = any_rail(any_host(run));
+	struct ulnet_net *net = rail_ni(rail);
+	struct ulnet_nid peer = rail_nid(other);
 
 	areas_retire(host, chance(run, 20));
+	if (net == NULL)
+		return;
 	if (!run->no_peer_fn)
-		ulnet_peer_list(net, check_peer, host);
-	if (ulnet_nid_equal(&peer, &host->node->nids[index]))
+		ulnet_peer_list(net, check_peer, rail);
+	if (other->host == host || other->net != rail->net)
 		return;
 	if (chance(run, 30))
 		ulnet_peer_add(net, &peer);

@@ -22,7 +22,7 @@ struct slice {
 struct call {
 	struct pending base;
 	struct app *client;
-	struct ulnet_nid from;
+	struct names from;
 	uint32_t message_length, bulk_length;
 	uint32_t access;
 	struct ulnet_pi pi;
@@ -37,7 +37,7 @@ struct call {
 
 struct calls {
 	struct host *server;
-	unsigned net;
+	struct rail *address; /* of the server */
 	unsigned count;
 	struct call *all[MAX_CALLS];
 };

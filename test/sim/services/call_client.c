@@ -131,7 +131,7 @@ create_call(struct client *client)
 	/* Three patterns: for its bulk buffer, its reply, and a pull's sink. */
 	app->run->services->next_id += 3;
 	call->client = app;
-	call->from = host_nid(app->host, client->calls->net);
+	call->from = names_of(app->host, client->calls->address);
 	choose_work(app->run, call);
 	if (call->bulk_length != 0)
 		buffer_create(&call->base.buffer, app->host, app->core, call->bulk_length,
@@ -222,7 +222,7 @@ client_open(struct app *app)
 	struct ulnet_client_opts opts = {
 		.size = sizeof(opts),
 		.portal = CALL_PORTAL,
-		.server = host_nid(client->calls->server, client->calls->net),
+		.server = rail_nid(client->calls->address),
 		.calls = ONE_OF(app->run, 1, 4, 12),
 	};
 
@@ -249,7 +249,7 @@ calls_plan(struct run *run)
 	struct calls *calls = sim_heap_alloc(run, sizeof(*calls));
 
 	calls->server = any_listener(run);
-	calls->net = below(run, run->nets);
+	calls->address = any_rail(calls->server);
 	for (unsigned count = between(run, 1, 3); count != 0; count--)
 		call_service_add(calls, host_net_core(calls->server));
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {

@@ -167,7 +167,7 @@ check_request(const struct service *service, const struct ulnet_request *request
 			memcmp(message + sizeof(index), pattern(call->base.id),
 			       call->message_length) == 0 &&
 			request->bulk_length == call->bulk_length &&
-			ulnet_nid_equal(&request->peer, &call->from),
+			names_include(&call->from, &request->peer),
 		"data: the request of #%u is not what was sent", call->base.id);
 	REQUIRE(run, request->deadline_ns >= call->base.deadline,
 		"deadline: the service gives up on #%u before its client", call->base.id);

@@ -9,7 +9,7 @@
 
 struct volume {
 	struct host *server;
-	unsigned net;
+	struct rail *address; /* of the server */
 	struct history history;
 	const uint8_t *durable; /* what a power loss would leave of its disk */
 	/*

@@ -308,7 +308,7 @@ client_open(struct app *app)
 	struct ulnet_volume_opts opts = {
 		.size = sizeof(opts),
 		.depth = ONE_OF(run, 1, 4, 12),
-		.target = host_nid(volume->server, volume->net),
+		.target = rail_nid(volume->address),
 		.name = VOLUME_NAME,
 		.timeout_ms = run->undisturbed ? CALM_TIMEOUT_MS : ONE_OF(run, 300, 3000, 8000),
 		.resend_ms = run->undisturbed ? 0 : ONE_OF(run, 100, 100, 1000),
@@ -367,7 +367,7 @@ volumes_plan(struct run *run)
 	struct volume *volume = sim_heap_alloc(run, sizeof(*volume));
 
 	volume->server = any_listener(run);
-	volume->net = below(run, run->nets);
+	volume->address = any_rail(volume->server);
 	volume->history.run = run;
 	volume_target_add(volume);
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {
