@@ -22,6 +22,7 @@
 #define NO_TELEMETRY "no telemetry"
 
 static const char *program;
+static int usage_status = APP_EXIT_USAGE;
 static atomic_bool stopping;
 static _Atomic(struct ulnet_core *) sleepers[MAX_CORES];
 static atomic_uint handlers; /* calls of on_stop() that are running */
@@ -197,7 +198,13 @@ app_usage_error(const char *format, ...)
 	va_start(args, format);
 	print_error(format, args);
 	va_end(args);
-	exit(APP_EXIT_USAGE);
+	exit(usage_status);
+}
+
+void
+app_set_usage_status(int status)
+{
+	usage_status = status;
 }
 
 static void

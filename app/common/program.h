@@ -46,6 +46,9 @@ int app_error(int status, const char *format, ...) APP_PRINTF(2, 3);
 /* As app_error(), then exit with APP_EXIT_USAGE. */
 _Noreturn void app_usage_error(const char *format, ...) APP_PRINTF(1, 2);
 
+/* Make app_usage_error() exit with @status instead. */
+void app_set_usage_status(int status);
+
 /*
  * Hold back the library's warnings, so that a failure is reported in one line: the latest warning
  * is appended to the next error, or else printed by app_finish(). Once an info or debug line

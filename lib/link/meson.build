@@ -7,6 +7,7 @@ lib_sources += files(
   'header.c',
   'ni.c',
   'nid.c',
+  'nid_list.c',
   'nid_wire.c',
   'pattern.c',
   'peer_ni.c',

@@ -60,6 +60,15 @@ int ulnet_nid_parse(const char *text, struct ulnet_nid *nid);
  */
 int ulnet_nid_resolve(const char *text, struct ulnet_nid *nid);
 
+/**
+ * Read a list such as "192.0.2.[1-9/2]@tcp,store7@o2ib" into @p nids, and return how many it has.
+ * Commas or spaces separate its items, and each NID is read as by ulnet_nid_resolve().
+ *
+ * @retval -EINVAL The list is empty or wrong.
+ * @retval -E2BIG  It has more than @p max NIDs.
+ */
+int ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max);
+
 /** Write the NID into @p text, cut to @p size as snprintf() does, and return @p text. */
 const char *ulnet_nid_format(const struct ulnet_nid *nid, char *text, size_t size);
 

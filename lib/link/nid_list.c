@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Expanding a list of NIDs with ranges, as in "192.0.2.[1-9/2]@tcp,store7@o2ib". */
+#include <stdio.h>
+#include <ulnet/nid.h>
+
+#include "util/log.h"
+#include "util/ranges.h"
+
+#define SEPARATORS ", \t\r\n"
+#define ITEM_SIZE 512
+#define MAX_BRACKETS 8
+
+struct expansion {
+	struct ulnet_nid *nids;
+	uint32_t count, max;
+	const char *item; /* as it was written, for messages */
+	char text[ITEM_SIZE];
+};
+
+static int
+add_nid(struct expansion *list)
+{
+	if (list->count == list->max)
+		return UL_FAIL(-E2BIG, "'%.64s' makes the list too long: give at most %u NIDs",
+			       list->item, list->max);
+	return ulnet_nid_resolve(list->text, &list->nids[list->count++]);
+}
+
+/*
+ * Add every NID that starts with the first @used bytes of list->text and goes on as @rest says. A
+ * number is never longer than its brackets, so the text fits.
+ */
+static int
+expand(struct expansion *list, size_t used, const char *rest, unsigned brackets)
+{
+	size_t plain = strcspn(rest, "[");
+	struct ul_ranges ranges;
+	int rc = 0;
+
+	snprintf(list->text + used, ITEM_SIZE - used, "%.*s", (int)plain, rest);
+	used += plain;
+	if (rest[plain] == '\0')
+		return add_nid(list);
+	rest = ul_ranges_parse(&ranges, rest + plain, UINT32_MAX);
+	if (rest == NULL || brackets == MAX_BRACKETS)
+		return UL_FAIL(-EINVAL,
+			       "'%.64s' is not a NID range: write it as 192.0.2.[1-9,20]@tcp",
+			       list->item);
+	for (unsigned i = 0; i < ranges.count; i++)
+		for (uint64_t number = ranges.at[i].first; rc == 0 && number <= ranges.at[i].last;
+		     number += ranges.at[i].step) {
+			int length = snprintf(list->text + used, ITEM_SIZE - used, "%u",
+					      (unsigned)number);
+
+			rc = expand(list, used + (size_t)length, rest, brackets + 1);
+		}
+	return rc;
+}
+
+/* Separators between brackets belong to the item. */
+static size_t
+item_length(const char *text)
+{
+	size_t length = strcspn(text, SEPARATORS "[");
+
+	while (text[length] == '[') {
+		length += strcspn(text + length, "]");
+		length += strcspn(text + length, SEPARATORS "[");
+	}
+	return length;
+}
+
+int
+ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
+{
+	char item[ITEM_SIZE];
+	struct expansion list = {.nids = nids, .max = UL_MIN(max, INT32_MAX), .item = item};
+
+	if (text == NULL || nids == NULL)
+		return UL_FAIL(-EINVAL, "a list of NIDs needs a text, and room for the NIDs");
+	while (*(text += strspn(text, SEPARATORS)) != '\0') {
+		size_t length = item_length(text);
+		int rc;
+
+		if (length >= sizeof(item))
+			return UL_FAIL(-EINVAL, "'%.64s...' is not a NID: it is too long", text);
+		snprintf(item, sizeof(item), "%.*s", (int)length, text);
+		if (strchr(item, '*') != NULL)
+			return UL_FAIL(-EINVAL,
+				       "'%.64s' is not a list of NIDs: in place of *, give a range "
+				       "such as [1-9]",
+				       item);
+		rc = expand(&list, 0, item, 0);
+		if (rc != 0)
+			return rc;
+		text += length;
+	}
+	if (list.count == 0)
+		return UL_FAIL(-EINVAL, "the list has no NID: give one such as 192.0.2.1@tcp");
+	return (int)list.count;
+}
