@@ -11,7 +11,6 @@
  * A stop may take two seconds. Connections get one second to close in order; cancelling what
  * remains then takes at most UL_ABORT_GRACE_MS and a round trip to the control thread.
  */
-#define ORDERLY_NS (1000 * UL_MS)
 #define OTHER_CORES_NS (1100 * UL_MS)
 
 /* Their addresses are the values of core->owner. */
@@ -112,7 +111,7 @@ ul_core_stop_step(struct ulnet_core *core)
 	ul_core_stop_begin(core);
 	elapsed = ul_now(core->runtime) - core->stop_began;
 	if (core->stop_phase == UL_STOP_CLOSING) {
-		if (!close_ni_cores(core, elapsed >= ORDERLY_NS) && elapsed < OTHER_CORES_NS)
+		if (!close_ni_cores(core, elapsed >= UL_ORDERLY_NS) && elapsed < OTHER_CORES_NS)
 			return false;
 		engine->closing_cores--;
 		core->stop_phase = UL_STOP_WAITING;
@@ -211,12 +210,15 @@ ulnet_core_drain(struct ulnet_core *core)
 	return 0;
 }
 
-static bool
-needs_polling(const struct ulnet_core *core)
+/* A core that was never attached has calls to answer only when an interface or the engine ends. */
+bool
+ul_core_needs_polling(const struct ulnet_core *core)
 {
 	enum ul_core_state state = core->state;
 
-	return state == UL_CORE_DETACHED || (state == UL_CORE_NEW && core->runtime->stopping);
+	return state == UL_CORE_DETACHED ||
+	       (state == UL_CORE_NEW &&
+		(core->runtime->stopping || !ul_list_empty(&ul_links_of(core->runtime)->leaving)));
 }
 
 unsigned
@@ -224,9 +226,9 @@ ul_core_poll_detached(struct ulnet_core *core)
 {
 	unsigned work = 0;
 
-	if (!needs_polling(core) || atomic_exchange(&core->taken, true))
+	if (!ul_core_needs_polling(core) || atomic_exchange(&core->taken, true))
 		return 0;
-	if (needs_polling(core)) {
+	if (ul_core_needs_polling(core)) {
 		core->refusing = true;
 		core->closing = true;
 		close_ni_cores(core, true);

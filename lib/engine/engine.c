@@ -137,6 +137,7 @@ ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env
 	if (engine == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the engine");
 	engine->runtime.env = *env;
+	ul_nis_init(engine);
 	rc = build(engine, &opts);
 	if (rc != 0) {
 		ul_engine_free(engine);
@@ -174,7 +175,7 @@ ulnet_engine_create(const struct ulnet_engine_opts *opts, struct ulnet_engine **
 bool
 ul_engine_stop_step(struct ulnet_engine *engine)
 {
-	bool stopped = true;
+	bool stopped = ul_list_empty(&engine->links.leaving);
 
 	engine->runtime.stopping = true;
 	UL_NI_FOREACH(ni, &engine->links)
@@ -193,9 +194,7 @@ ul_engine_free(struct ulnet_engine *engine)
 {
 	struct ul_env env = engine->runtime.env;
 
-	for (unsigned i = engine->links.ni_end; i-- > 0;)
-		ul_ni_free(engine->links.nis[i]);
-	engine->links.ni_end = 0;
+	ul_nis_fini(engine);
 	ul_lnet_fini(&engine->runtime);
 	ul_mem_fini(&engine->mem);
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {

@@ -50,11 +50,16 @@ void ul_mgmt_stop(struct ulnet_engine *engine);
  */
 int ul_mgmt_check_process(const struct ulnet_engine *engine);
 
-/* Add 0@lo, while the engine is being created. */
+/* The table of interfaces. init cannot fail, and fini is safe from then on. */
+void ul_nis_init(struct ulnet_engine *engine);
 int ul_ni_add_loopback(struct ulnet_engine *engine);
+void ul_nis_fini(struct ulnet_engine *engine);
 
-/* Free an interface that no thread uses any more. */
-void ul_ni_free(struct ulnet_net *ni);
+/* Free what @ni points to, which no thread uses any more. */
+void ul_ni_free_state(struct ulnet_net *ni);
+
+/* counters.c. Add the counters of a removed interface to those of the engine. */
+void ul_ni_keep_counters(const struct ulnet_net *ni);
 
 /*
  * Non-blocking forms of the public calls, for a simulation (env->stepped). Its data cores are

@@ -10,6 +10,8 @@ lib_sources += files(
   'launch.c',
   'mgmt.c',
   'ni.c',
+  'ni_info.c',
+  'ni_remove.c',
 )
 subdir('commands')
 subdir('telemetry')

@@ -31,6 +31,11 @@ ul_control_step(struct ulnet_engine *engine)
 	UL_NI_FOREACH(ni, &engine->links)
 		if (ni->link->control != NULL)
 			work += ni->link->control(ni);
+	UL_LIST_FOREACH(node, &engine->links.leaving) {
+		struct ulnet_net *ni = UL_CONTAINER(node, struct ulnet_net, list_link);
+
+		work += ni->link->control(ni);
+	}
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
 		work += ul_core_poll_detached(engine->runtime.cores[i]);
 	return work;
@@ -49,7 +54,7 @@ control_sleep_limit(const struct ulnet_engine *engine)
 	if (engine->runtime.stopping || engine->mgmt.stop_control)
 		return BUSY_MS;
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)
-		if (engine->runtime.cores[i]->state == UL_CORE_DETACHED)
+		if (ul_core_needs_polling(engine->runtime.cores[i]))
 			return DETACHED_MS;
 	return LONGEST_SLEEP_MS;
 }

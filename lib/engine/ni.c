@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Adding interfaces to an engine, and asking about them. */
+/* The table of interfaces, and adding an interface while cores poll. */
+#include <unistd.h>
+
 #include "engine/core.h"
 #include "link/allow.h"
 #include "link/nid.h"
@@ -9,9 +11,12 @@
 #include "util/sized.h"
 
 #define CLIENT_FLAGS (ULNET_NET_TOWARD | ULNET_NET_DIAL_ONLY)
+#define ALL_INDEXES ((1U << UL_MAX_NIS) - 1)
+/* How long an addition waits for the index of a removed interface. */
+#define INDEX_WAIT_MS 2500
 
 void
-ul_ni_free(struct ulnet_net *ni)
+ul_ni_free_state(struct ulnet_net *ni)
 {
 	for (unsigned i = 0; i < ni->runtime->core_count; i++) {
 		struct ul_ni_core *ni_core = ni->cores[i];
@@ -22,12 +27,51 @@ ul_ni_free(struct ulnet_net *ni)
 		if (ni->link->fini_ni_core != NULL)
 			ni->link->fini_ni_core(ni_core);
 		ul_free(ni->runtime, ni_core, ni->link->ni_core_size);
+		ni->cores[i] = NULL;
 	}
 	ul_free(ni->runtime, ni->link_state, ni->link->ni_size);
 	ul_close(&ni->process_fd);
 	ul_peer_ni_table_destroy(ni);
 	ul_allow_destroy(&ni->runtime->env, ni->allow);
-	ul_free(ni->runtime, ni, sizeof(*ni));
+	ni->link_state = NULL;
+	ni->peers = NULL;
+	ni->allow = NULL;
+}
+
+void
+ul_nis_init(struct ulnet_engine *engine)
+{
+	pthread_mutex_init(&engine->links.adding, NULL);
+	pthread_mutex_init(&engine->links.lock, NULL);
+	ul_list_init(&engine->links.leaving);
+	ul_list_init(&engine->links.departed);
+}
+
+static size_t
+departed_counters_size(const struct ul_runtime *runtime)
+{
+	return (runtime->core_count + 1) * sizeof(struct ul_counters);
+}
+
+void
+ul_nis_fini(struct ulnet_engine *engine)
+{
+	struct ul_runtime *runtime = &engine->runtime;
+	struct ul_links *links = &engine->links;
+
+	for (unsigned i = links->ni_end; i-- > 0;) {
+		struct ulnet_net *ni = atomic_exchange(&links->nis[i], NULL);
+
+		if (ni != NULL)
+			ul_ni_free_state(ni);
+		ul_free(runtime, ni, sizeof(*ni));
+	}
+	UL_LIST_FOREACH(node, &links->departed)
+		ul_free(runtime, UL_CONTAINER(node, struct ulnet_net, list_link),
+			sizeof(struct ulnet_net));
+	ul_free(runtime, links->departed_counters, departed_counters_size(runtime));
+	pthread_mutex_destroy(&links->lock);
+	pthread_mutex_destroy(&links->adding);
 }
 
 static int
@@ -81,65 +125,181 @@ log_choices(struct ulnet_net *ni)
 		       info.driver, info.device);
 }
 
+static void
+on_join(struct ul_call *call)
+{
+	struct ul_ni_core *ni_core = UL_CONTAINER(call, struct ul_ni_core, join);
+	struct ulnet_core *core = ni_core->core;
+
+	core->polled[core->polled_count++] = &ni_core->poller;
+}
+
+/*
+ * An attached core may start operations on the NI before it has run this call. They wait for a
+ * dial, whose answer comes behind the call.
+ */
+static void
+join(struct ul_ni_core *ni_core)
+{
+	struct ulnet_core *core = ni_core->core;
+
+	ul_lnet_ni_core_publish(ni_core);
+	if (ni_core->link->poller.poll == NULL)
+		return;
+	if (atomic_exchange(&core->taken, true)) {
+		ul_exec_send(&core->runtime->control, &core->exec, &ni_core->join, on_join);
+	} else {
+		on_join(&ni_core->join);
+		ul_core_leave(core);
+	}
+}
+
 static int
 publish(void *arg)
 {
 	struct ulnet_net *ni = arg;
-	struct ulnet_engine *engine = ul_engine_of(ni->runtime);
+	struct ul_links *links = ul_links_of(ni->runtime);
 
-	for (unsigned i = 0; i < engine->runtime.core_count && ni->link->poller.poll != NULL; i++) {
-		struct ulnet_core *core = engine->runtime.cores[i];
-
+	for (unsigned i = 0; i < ni->runtime->core_count; i++)
 		if (ni->cores[i] != NULL)
-			core->polled[core->polled_count++] = &ni->cores[i]->poller;
-	}
-	ni->serial = ++engine->links.last_serial;
-	engine->links.nis[ni->index] = ni;
-	engine->links.ni_end++;
+			join(ni->cores[i]);
+	ni->serial = ++links->last_serial;
+	ni->removed = false;
+	links->taken |= 1U << ni->index;
+	links->nis[ni->index] = ni;
+	links->ni_end = UL_MAX(links->ni_end, ni->index + 1);
 	ni->link->start(ni);
+	links->ni_changes += !ni->up; /* else the start has counted */
 	ul_ni_announce(ni, UL_NI_ADDED);
 	log_choices(ni);
 	return 0;
 }
 
-/* The caller has locked every core with ul_core_take(). */
+static int
+check_is_new(const struct ul_links *links, uint64_t nid, uint32_t flags)
+{
+	bool is_rail = ul_net_type_is_ip(ul_nid_type(nid)) && !(flags & ULNET_NET_TOWARD);
+
+	UL_NI_FOREACH(ni, links) {
+		if (ul_nid_host(ni->nid) == nid)
+			return UL_FAIL(-EEXIST, "the engine has %s already", UL_NID_TEXT(nid));
+		if (!is_rail && ul_nid_net(ni->nid) == ul_nid_net(nid))
+			return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
+				       UL_NID_TEXT(nid));
+	}
+	return 0;
+}
+
+/* A free index in ul_links.nis, or -ENOSPC. It stays free while the caller holds `adding`. */
+static int
+find_index(const struct ul_links *links)
+{
+	unsigned count = 0;
+
+	UL_NI_FOREACH(ni, links)
+		count++;
+	if (count == UL_MAX_NIS)
+		return UL_FAIL(-ENOSPC, "an engine has at most %d interfaces on all its nets",
+			       UL_MAX_NIS - 1);
+	for (unsigned ms = 0; links->taken == ALL_INDEXES; ms++) {
+		if (ms == INDEX_WAIT_MS || !links->mem.runtime.threaded)
+			return UL_FAIL(-ENOSPC,
+				       "too many removed interfaces are still in use: poll every "
+				       "core, and take the PUTs that wait on lazy portals");
+		usleep(1000);
+	}
+	return __builtin_ctz(~links->taken);
+}
+
+/* Reusing a removed NI's structure bounds the memory of a NID that comes and goes. */
+static struct ulnet_net *
+revive(struct ul_links *links, uint64_t nid)
+{
+	const size_t kept = offsetof(struct ulnet_net, link);
+	struct ulnet_net *found = NULL;
+
+	pthread_mutex_lock(&links->lock);
+	UL_LIST_FOREACH(node, &links->departed)
+		if (UL_CONTAINER(node, struct ulnet_net, list_link)->asked == nid)
+			found = UL_CONTAINER(node, struct ulnet_net, list_link);
+	if (found != NULL) {
+		ul_list_remove(&found->list_link);
+		memset((char *)found + kept, 0, sizeof(*found) - kept);
+	}
+	pthread_mutex_unlock(&links->lock);
+	return found;
+}
+
+static void
+abandon(struct ulnet_net *ni, bool revived)
+{
+	struct ul_links *links = ul_links_of(ni->runtime);
+
+	ul_ni_free_state(ni);
+	if (!revived) {
+		ul_free(ni->runtime, ni, sizeof(*ni));
+		return;
+	}
+	pthread_mutex_lock(&links->lock);
+	ul_list_append(&links->departed, &ni->list_link);
+	pthread_mutex_unlock(&links->lock);
+}
+
+static struct ulnet_net *
+create(struct ul_runtime *runtime, uint64_t nid)
+{
+	struct ulnet_net *ni = ul_alloc(runtime, sizeof(*ni), -1);
+
+	if (ni == NULL)
+		return NULL;
+	ni->runtime = runtime;
+	ni->removed = true;
+	ni->asked = nid;
+	ul_list_init(&ni->list_link);
+	return ni;
+}
+
+static int
+open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
+{
+	unsigned type = ul_nid_type(ni->asked);
+	int rc =
+		ul_tunables_parse_for(type, &ni->tunables, opts->settings, ni->runtime->core_count);
+
+	ni->nid = ni->asked;
+	ni->dial_only = (opts->flags & CLIENT_FLAGS) && ul_net_type_is_ip(type);
+	ni->process_fd = -1;
+	ni->node = -1;
+	ni->peer_fn = opts->peer_fn;
+	ni->peer_arg = opts->peer_arg;
+	if (rc == 0)
+		rc = ul_allow_create(&ni->runtime->env, opts->allow, &ni->allow);
+	if (rc == 0)
+		rc = alloc_state(ni);
+	if (rc == 0 && ni->link->open != NULL)
+		rc = ni->link->open(ni, opts->flags & ULNET_NET_TOWARD);
+	return rc;
+}
+
 static int
 add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
        const struct ulnet_net_opts *opts, struct ulnet_net **added)
 {
-	struct ulnet_net *ni = ul_ni_find(&engine->links, nid);
-	int rc;
+	int rc = check_is_new(&engine->links, nid, opts->flags);
+	int index = rc != 0 ? rc : find_index(&engine->links);
+	struct ulnet_net *ni, *revived;
 
-	if (ni != NULL && ul_nid_host(ni->nid) == nid)
-		return UL_FAIL(-EEXIST, "the engine has %s already", UL_NID_TEXT(nid));
-	if (ni != NULL &&
-	    ((opts->flags & ULNET_NET_TOWARD) || !ul_net_type_is_ip(ul_nid_type(nid))))
-		return UL_FAIL(-EEXIST, "the engine has a NID on the net of %s already",
-			       UL_NID_TEXT(nid));
-	if (engine->links.ni_end == UL_MAX_NIS)
-		return UL_FAIL(-ENOSPC, "an engine has at most %d nets", UL_MAX_NIS - 1);
-	ni = ul_alloc(&engine->runtime, sizeof(*ni), -1);
+	if (index < 0)
+		return index;
+	revived = revive(&engine->links, nid);
+	ni = revived != NULL ? revived : create(&engine->runtime, nid);
 	if (ni == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for a net");
-	ni->runtime = &engine->runtime;
 	ni->link = link;
-	ni->nid = nid;
-	ni->dial_only = (opts->flags & CLIENT_FLAGS) && ul_net_type_is_ip(ul_nid_type(nid));
-	ni->process_fd = -1;
-	ni->node = -1;
-	ni->index = engine->links.ni_end;
-	ni->peer_fn = opts->peer_fn;
-	ni->peer_arg = opts->peer_arg;
-	rc = ul_tunables_parse_for(ul_nid_type(nid), &ni->tunables, opts->settings,
-				   engine->runtime.core_count);
-	if (rc == 0)
-		rc = ul_allow_create(&engine->runtime.env, opts->allow, &ni->allow);
-	if (rc == 0)
-		rc = alloc_state(ni);
-	if (rc == 0 && link->open != NULL)
-		rc = link->open(ni, opts->flags & ULNET_NET_TOWARD);
+	ni->index = (unsigned)index;
+	rc = open_ni(ni, opts);
 	if (rc != 0) {
-		ul_ni_free(ni);
+		abandon(ni, revived != NULL);
 		return rc;
 	}
 	if (added != NULL)
@@ -150,6 +310,10 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 int
 ul_ni_add_loopback(struct ulnet_engine *engine)
 {
+	engine->links.departed_counters =
+		ul_alloc(&engine->runtime, departed_counters_size(&engine->runtime), -1);
+	if (engine->links.departed_counters == NULL)
+		return UL_FAIL(-ENOMEM, "out of memory for the counters");
 	return add_ni(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL);
 }
 
@@ -197,7 +361,6 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 {
 	struct ulnet_net_opts known;
 	const struct ul_link *link;
-	unsigned taken = 0;
 	int rc = read_opts(&known, opts);
 
 	if (rc != 0)
@@ -213,94 +376,8 @@ ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	rc = ul_exec_run(&engine->runtime.control, do_nothing, NULL);
 	if (rc != 0)
 		return rc;
-	while (taken < engine->runtime.core_count &&
-	       ul_core_take(engine->runtime.cores[taken]) == 0)
-		taken++;
-	if (taken == engine->runtime.core_count)
-		rc = add_ni(engine, link, ul_nid_pack(&known.nid), &known, net);
-	else
-		rc = UL_FAIL(-EBUSY, "data core %u is attached: add nets before attaching", taken);
-	while (taken > 0)
-		ul_core_leave(engine->runtime.cores[--taken]);
+	pthread_mutex_lock(&engine->links.adding);
+	rc = add_ni(engine, link, ul_nid_pack(&known.nid), &known, net);
+	pthread_mutex_unlock(&engine->links.adding);
 	return rc;
-}
-
-int
-ulnet_net_remove(struct ulnet_net *net)
-{
-	return net == NULL ? -EINVAL : UL_FAIL(-EOPNOTSUPP, "a net cannot be removed");
-}
-
-int
-ulnet_net_list(struct ulnet_engine *engine, struct ulnet_net **nets, uint32_t max)
-{
-	struct ulnet_net *sorted[UL_MAX_NIS];
-	unsigned count = 0;
-
-	if (engine == NULL || (nets == NULL && max != 0))
-		return -EINVAL;
-	UL_NI_FOREACH(ni, &engine->links) {
-		unsigned at = count++;
-
-		for (; at > 0 && sorted[at - 1]->serial > ni->serial; at--)
-			sorted[at] = sorted[at - 1];
-		sorted[at] = ni;
-	}
-	for (unsigned i = 1; i < count && i <= max; i++)
-		nets[i - 1] = sorted[i];
-	return (int)count - 1;
-}
-
-int
-ulnet_net_find(struct ulnet_engine *engine, const struct ulnet_nid *nid, struct ulnet_net **net)
-{
-	if (engine == NULL || nid == NULL || net == NULL || !ul_nid_is_single(nid))
-		return -EINVAL;
-	UL_NI_FOREACH(ni, &engine->links) {
-		if (ni->index != 0 &&
-		    (ni->nid == ul_nid_pack(nid) || ul_nid_host(ni->nid) == ul_nid_pack(nid))) {
-			*net = ni;
-			return 0;
-		}
-	}
-	return UL_FAIL(-ENOENT, "%s is not a NID of this process", UL_NID_TEXT(ul_nid_pack(nid)));
-}
-
-struct query {
-	struct ulnet_net *ni;
-	struct ulnet_net_info info;
-};
-
-static int
-describe(void *arg)
-{
-	struct query *query = arg;
-
-	query->info.up = query->ni->up;
-	query->info.nid = ul_nid_unpack(query->ni->nid);
-	query->info.flags = query->ni->dial_only ? ULNET_NET_DIAL_ONLY : 0;
-	query->info.numa_node = query->ni->node;
-	memcpy(query->info.interface, query->ni->interface, sizeof(query->info.interface));
-	query->ni->link->describe(query->ni, &query->info);
-	return 0;
-}
-
-int
-ulnet_net_get_info(struct ulnet_net *net, struct ulnet_net_info *info)
-{
-	struct query query = {.ni = net};
-	int rc;
-
-	if (net == NULL)
-		return -EINVAL;
-	rc = ul_exec_run(&net->runtime->control, describe, &query);
-	return rc != 0 ? rc : ul_sized_write(info, &query.info, sizeof(query.info));
-}
-
-int
-ulnet_net_get_tunable(struct ulnet_net *net, const char *name, char *value, size_t size)
-{
-	if (net == NULL || name == NULL || value == NULL)
-		return -EINVAL;
-	return ul_tunables_get(&net->tunables, name, value, size);
 }

@@ -99,7 +99,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 		ul_dispatch_again(ni_core, &dial->queue);
 	}
 	/* A closing core starts no dial, so no dial would wake its starved requests. */
-	if (ni_core->core->closing)
+	if (ul_ni_core_is_closing(ni_core))
 		ul_dispatch_again(ni_core, &dispatch->starved);
 }
 
@@ -217,11 +217,11 @@ ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
 	struct ul_dial *dial = find_dial(dispatch, tx);
 
-	if (dial == NULL && !ni_core->core->closing)
+	if (dial == NULL && !ul_ni_core_is_closing(ni_core))
 		dial = start_dial(ni_core, tx);
 	if (dial != NULL) {
 		ul_list_append(&dial->queue, &tx->link);
-	} else if (!ni_core->core->closing) {
+	} else if (!ul_ni_core_is_closing(ni_core)) {
 		ul_dispatch_starve(ni_core, tx, dispatch->dial_pool, &dispatch->dial_waiter);
 	} else if (ul_channel_find(dispatch, tx->next_hop) == NULL) {
 		ul_list_append(&dispatch->starved, &tx->link);
@@ -257,7 +257,7 @@ ul_dispatch_pending(struct ul_ni_core *ni_core)
 		}
 		ul_list_remove(&tx->link);
 		channel = ul_channel_pick(dispatch, tx->next_hop, tx->peer_core);
-		if (channel == NULL && ni_core->core->closing)
+		if (channel == NULL && ul_ni_core_is_closing(ni_core))
 			channel = ul_channel_find(dispatch, tx->next_hop);
 		if (channel == NULL)
 			ul_dispatch_dial(ni_core, tx);
@@ -309,21 +309,22 @@ bool
 ul_dispatch_close(struct ul_ni_core *ni_core, bool force)
 {
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
+	int status = ul_ni_core_close_status(ni_core);
 	bool empty = true;
 
 	UL_LIST_FOREACH(node, &dispatch->starved) {
 		struct ul_tx *tx = UL_CONTAINER(node, struct ul_tx, link);
 
 		if (force || ul_channel_find(dispatch, tx->next_hop) == NULL)
-			ul_tx_failed(tx, -ESHUTDOWN, UL_LEFT_NO);
+			ul_tx_failed(tx, status, UL_LEFT_NO);
 	}
 	if (force)
-		fail_all(&dispatch->pending, -ESHUTDOWN);
+		fail_all(&dispatch->pending, status);
 	UL_LIST_FOREACH(node, &dispatch->dials) {
 		struct ul_dial *dial = UL_CONTAINER(node, struct ul_dial, ni_core_link);
 
 		if (force)
-			fail_all(&dial->queue, -ESHUTDOWN);
+			fail_all(&dial->queue, status);
 		empty = empty && ul_list_empty(&dial->queue);
 	}
 	return empty && ul_list_empty(&dispatch->pending) && ul_list_empty(&dispatch->starved);

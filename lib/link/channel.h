@@ -53,7 +53,7 @@ struct ul_dispatch {
 	struct ul_hash_table *channel_table, *dial_table, *watch_table;
 };
 
-/* Call these while no core is polled. fini is safe even if init failed or never ran. */
+/* Call these while the core does not know the NI. fini is safe even if init failed or never ran. */
 int ul_dispatch_init(struct ul_ni_core *ni_core);
 void ul_dispatch_fini(struct ul_ni_core *ni_core);
 

@@ -183,7 +183,8 @@ struct ul_link {
 	size_t ni_size;      /* of ni->link_state */
 	size_t ni_core_size; /* of a structure that begins with struct ul_ni_core */
 
-	/* Set-up, while no core is polled. fini follows even a failed init, and is optional. */
+	/* Thread: any, while the core does not know the NI. fini follows even a failed init, and is
+	 * optional. */
 	int (*init_ni_core)(struct ul_ni_core *ni_core);
 	void (*fini_ni_core)(struct ul_ni_core *ni_core);
 	/*
@@ -195,6 +196,9 @@ struct ul_link {
 	void (*start)(struct ulnet_net *ni);
 	unsigned (*control)(struct ulnet_net *ni); /* handle events; returns how many */
 	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);
+	/* The NI is removed: give up its NID and make no more connections, but keep those it has.
+	 */
+	void (*withdraw)(struct ulnet_net *ni);
 	bool (*stop)(struct ulnet_net *ni); /* repeated until it returns true */
 	/*
 	 * Get the dial's core a channel to @peer, and call ul_dial_answer() now or later. If there
@@ -206,8 +210,12 @@ struct ul_link {
 
 	/* Data core. A link that has nothing to poll leaves poller empty. */
 	struct ul_poller_ops poller;
-	/* Repeated while core->closing: close in order, or with @force at once. True when done. */
+	/* Repeated while ul_ni_core_is_closing(): in order, or with @force at once. True when done.
+	 */
 	bool (*close_ni_core)(struct ul_ni_core *ni_core, bool force);
+	/* Repeated after stop, once the core has ceased to poll a removed NI. True if fini may run.
+	 */
+	bool (*retire_ni_core)(struct ul_ni_core *ni_core);
 	/* Optional. Open the channel in a dial's answer. Returns 0, or why the channel closed. */
 	int (*attach)(struct ul_channel *channel);
 

@@ -32,6 +32,33 @@ ul_ni_find(const struct ul_links *links, uint64_t nid)
 	return best;
 }
 
+int
+ul_ni_check_present(const struct ulnet_net *ni)
+{
+	return ni->removed ? UL_FAIL(-ENODEV, "the net has been removed") : 0;
+}
+
+struct ni_call {
+	struct ulnet_net *ni;
+	int (*fn)(void *arg);
+	void *arg;
+};
+
+static int
+run_if_present(void *arg)
+{
+	const struct ni_call *call = arg;
+	int rc = ul_ni_check_present(call->ni);
+
+	return rc != 0 ? rc : call->fn(call->arg);
+}
+
+int
+ul_ni_run(struct ulnet_net *ni, int (*fn)(void *arg), void *arg)
+{
+	return ul_exec_run(&ni->runtime->control, run_if_present, &(struct ni_call){ni, fn, arg});
+}
+
 void
 ul_ni_watch(struct ul_links *links, struct ul_ni_watcher *watcher)
 {
@@ -50,14 +77,24 @@ ul_ni_announce(struct ulnet_net *ni, enum ul_ni_change change)
 }
 
 /*
- * The search starts at a number that differs from run to run, so that a peer seldom takes a new
- * process for an old one that has restarted. A simulation has no host to claim the number on.
+ * A process has the same number on all its interfaces, if that is free. The first number differs
+ * from run to run, so that a peer seldom takes a new process for an old one that has restarted.
  */
+static uint32_t
+first_process_index(const struct ul_runtime *runtime)
+{
+	UL_NI_FOREACH(ni, ul_links_of(runtime))
+		if (ul_nid_process(ni->nid) != 0)
+			return ul_nid_process(ni->nid) - 1;
+	return ul_hash(runtime->env.incarnation, 31);
+}
+
+/* A simulation has no host to claim the number on. */
 int
 ul_ni_claim_process(struct ulnet_net *ni)
 {
 	const struct ul_env *env = &ni->runtime->env;
-	uint32_t first = ul_hash(env->incarnation, 31);
+	uint32_t first = first_process_index(ni->runtime);
 
 	for (uint32_t i = 0; i < ULNET_MAX_PROCESS; i++) {
 		uint64_t nid = ul_nid_with_process(ni->nid, 1 + (first + i) % ULNET_MAX_PROCESS);
@@ -78,7 +115,7 @@ ul_ni_claim_process(struct ulnet_net *ni)
 void
 ul_ni_set_up(struct ulnet_net *ni, bool up)
 {
-	if (atomic_exchange(&ni->up, up) == up || ni->removed)
+	if (ni->removed || atomic_exchange(&ni->up, up) == up)
 		return;
 	ul_links_of(ni->runtime)->ni_changes++;
 	if (ni->announced && !ni->runtime->stopping)
@@ -88,7 +125,7 @@ ul_ni_set_up(struct ulnet_net *ni, bool up)
 void
 ul_ni_report_state(struct ulnet_net *ni, bool up, const char *device)
 {
-	if (up != ni->up)
+	if (up != ni->up && !ni->removed)
 		UL_CONTROL_LOG(ni, up ? ULNET_LOG_INFO : ULNET_LOG_WARNING, "%s is %s on %s",
 			       UL_NID_TEXT(ni->nid), up ? "up" : "down", device);
 	ul_ni_set_up(ni, up);

@@ -22,6 +22,20 @@ struct ul_latency {
 	ul_counter_t total_ns, buckets[ULNET_LATENCY_BUCKETS];
 };
 
+enum ul_departure_phase {
+	UL_DEPARTURE_NONE,
+	UL_DEPARTURE_CLOSING, /* awaits the end of the connections */
+	UL_DEPARTURE_CLOSED,  /* on a core: awaits the other cores, and the link's stop */
+	UL_DEPARTURE_FREEING, /* awaits the last events and calls */
+};
+
+/* How far one executor has got with a removed interface: see engine/ni_remove.c. */
+struct ul_departure {
+	enum ul_departure_phase phase;
+	uint64_t began;
+	struct ul_timer timer;
+};
+
 /* One interface on one data core. A link embeds this in its own state. */
 struct ul_ni_core {
 	struct ul_poller poller;
@@ -32,11 +46,19 @@ struct ul_ni_core {
 	struct ul_dispatch dispatch;
 	struct ul_latency latency;
 	uint32_t load; /* the control thread's count of the connections on this core */
+	struct ul_pool_set *op_pool; /* LNet's descriptors */
+	struct ul_call join, leave;
+	struct ul_departure departure;
 };
 
 /* A network interface (NI): one NID of this node. The public API calls it a net. */
 struct ulnet_net {
+	/* These outlast a removal. The rest is zeroed if the same NID is added again. */
 	struct ul_runtime *runtime;
+	atomic_bool removed;      /* it is not in ul_links.nis */
+	uint64_t asked;           /* the NID that ulnet_net_add() was given */
+	struct ul_list list_link; /* in ul_links.leaving or ul_links.departed */
+
 	const struct ul_link *link;
 	void *link_state;
 	uint64_t nid;
@@ -45,7 +67,6 @@ struct ulnet_net {
 	int process_fd;      /* holds the claim on the process number in nid, or is -1 */
 	unsigned index;      /* in ul_links.nis; a later NI may get the same */
 	uint64_t serial;     /* rises in the order in which NIs were added; never reused */
-	atomic_bool removed; /* it has left ul_links.nis */
 	_Atomic int node;    /* the NUMA node of its device, or -1 */
 	char interface[16];  /* control thread: the network interface with its address, or "" */
 	unsigned core_count; /* how many cores are in tunables.cores */
@@ -62,6 +83,8 @@ struct ulnet_net {
 	struct ul_ni_core *cores[UL_MAX_CORES];
 	struct ul_counters control_counters;
 	struct ul_counters slow_counters;
+	struct ul_departure departure; /* control thread, as is awaited_cores */
+	unsigned awaited_cores;
 };
 
 enum ul_ni_change {
@@ -96,6 +119,17 @@ struct ul_links {
 	uint64_t last_serial;           /* control thread */
 	struct ul_ni_watcher *watchers; /* control thread */
 	atomic_uint ni_changes;         /* the sequence number in ping replies */
+	atomic_uint taken;              /* a mask of the indexes of NIs that are not yet freed */
+	pthread_mutex_t adding;         /* held throughout ulnet_net_add() */
+	/*
+	 * The control thread holds this to remove or free an NI. Any other thread may hold it to
+	 * read the counters of NIs, and the next three.
+	 */
+	pthread_mutex_t lock;
+	struct ul_list leaving;  /* NIs that are removed and not yet freed */
+	struct ul_list departed; /* NIs of which only the struct ulnet_net is left */
+	/* What those had counted: by core index, and last on the management threads. */
+	struct ul_counters *departed_counters;
 	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
 	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* what all waiting PUTs take: see share.h */
 };
@@ -117,6 +151,27 @@ static inline struct ul_ni_core *
 ul_ni_core_of(struct ul_poller *poller)
 {
 	return UL_CONTAINER(poller, struct ul_ni_core, poller);
+}
+
+/* Whether the core stops or the NI is removed: links then close connections, and open none. */
+static inline bool
+ul_ni_core_is_closing(const struct ul_ni_core *ni_core)
+{
+	return ni_core->core->closing || ni_core->departure.phase != UL_DEPARTURE_NONE;
+}
+
+/* The status of the requests that fail for that reason. */
+static inline int
+ul_ni_core_close_status(const struct ul_ni_core *ni_core)
+{
+	return ni_core->core->closing ? -ESHUTDOWN : -ENETDOWN;
+}
+
+/* The status of the connections and dials that a link's withdraw and stop end. */
+static inline int
+ul_ni_stop_status(const struct ulnet_net *ni)
+{
+	return ni->removed ? -ENETDOWN : -ESHUTDOWN;
 }
 
 /* One core's share of @total, which is for the whole interface, but at least @floor. */
@@ -144,6 +199,12 @@ ul_ni_nid_at(const struct ulnet_net *ni, uint32_t address)
  * or else the oldest.
  */
 struct ulnet_net *ul_ni_find(const struct ul_links *links, uint64_t nid);
+
+/* Fail with -ENODEV, and set the error text, if @ni has been removed. Thread: any. */
+int ul_ni_check_present(const struct ulnet_net *ni);
+
+/* For a public call on @ni: ul_exec_run() on the control thread, unless @ni has been removed. */
+int ul_ni_run(struct ulnet_net *ni, int (*fn)(void *arg), void *arg);
 
 /* Control thread, or while the engine is being created. A watcher stays as long as the engine. */
 void ul_ni_watch(struct ul_links *links, struct ul_ni_watcher *watcher);

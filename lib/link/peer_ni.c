@@ -82,6 +82,12 @@ ul_peer_ni_table_destroy(struct ulnet_net *ni)
 	ul_free(ni->runtime, ni->peers, sizeof(*ni->peers));
 }
 
+bool
+ul_peer_ni_table_is_quiet(const struct ulnet_net *ni)
+{
+	return !ni->peers->trimming;
+}
+
 static void
 forget(struct ul_timer *timer)
 {
@@ -234,7 +240,7 @@ configure(struct ulnet_net *ni, const struct ulnet_nid *nid, bool configured)
 	change.nid = *nid;
 	if (ul_nid_net(ul_nid_pack(nid)) != ul_nid_net(ni->nid) || ul_nid_pack(nid) == ni->nid)
 		return -EINVAL;
-	return ul_exec_run(&ni->runtime->control, apply_change, &change);
+	return ul_ni_run(ni, apply_change, &change);
 }
 
 int
@@ -296,7 +302,7 @@ ulnet_net_set_allow(struct ulnet_net *net, const char *const *allow)
 		return UL_FAIL(-EINVAL, "ulnet_net_set_allow() needs a net");
 	rc = ul_allow_create(&net->runtime->env, allow, &change.list);
 	if (rc == 0)
-		rc = ul_exec_run(&net->runtime->control, swap_allow_list, &change);
+		rc = ul_ni_run(net, swap_allow_list, &change);
 	ul_allow_destroy(&net->runtime->env, change.list);
 	return rc;
 }
@@ -350,7 +356,7 @@ ulnet_peer_list(struct ulnet_net *net, ulnet_peer_visit_fn *fn, void *arg)
 
 	if (net == NULL || fn == NULL)
 		return -EINVAL;
-	count = ul_exec_run(&net->runtime->control, take_snapshot, &snapshot);
+	count = ul_ni_run(net, take_snapshot, &snapshot);
 	for (int i = 0; i < count; i++)
 		fn(&snapshot.peers[i], arg);
 	free(snapshot.peers);

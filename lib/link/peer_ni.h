@@ -48,6 +48,8 @@ struct ul_peer_conn {
 
 int ul_peer_ni_table_create(struct ulnet_net *ni);
 void ul_peer_ni_table_destroy(struct ulnet_net *ni);
+/* Whether the table may be destroyed while the slow thread runs. */
+bool ul_peer_ni_table_is_quiet(const struct ulnet_net *ni);
 
 /* Find or add a peer NI, and take a reference to it. NULL if memory is short. */
 struct ul_peer_ni *ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid);

@@ -38,15 +38,22 @@ ul_latency_end_sample(struct ul_op *op)
 int
 ulnet_net_get_latency(const struct ulnet_net *net, struct ulnet_latency *latency)
 {
+	struct ul_links *links;
+	int rc;
+
 	if (net == NULL || latency == NULL)
 		return -EINVAL;
 	*latency = (struct ulnet_latency){0};
-	for (unsigned core = 0; core < net->runtime->core_count; core++) {
+	links = ul_links_of(net->runtime);
+	pthread_mutex_lock(&links->lock);
+	rc = ul_ni_check_present(net);
+	for (unsigned core = 0; rc == 0 && core < net->runtime->core_count; core++) {
 		if (net->cores[core] == NULL)
 			continue;
 		latency->total_ns += net->cores[core]->latency.total_ns;
 		for (unsigned i = 0; i < ULNET_LATENCY_BUCKETS; i++)
 			latency->buckets[i] += net->cores[core]->latency.buckets[i];
 	}
-	return 0;
+	pthread_mutex_unlock(&links->lock);
+	return rc;
 }

@@ -104,32 +104,55 @@ ul_lnet_fini(struct ul_runtime *runtime)
 	}
 }
 
+/* The recent path is 0@lo when there is no other, so that no send has to check for an unset one. */
+static void
+make_loopback_recent(struct ul_ni_core *loopback)
+{
+	struct ul_lnet_core *lnet = ul_lnet_core_of(loopback->core);
+
+	lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
+	lnet->recent_key = UL_NID_LO;
+	lnet->recent_ni_core = loopback;
+	lnet->recent_hop = UL_NID_LO;
+}
+
 int
 ul_lnet_ni_core_init(struct ul_ni_core *ni_core)
 {
-	struct ul_lnet_core *lnet = ul_lnet_core_of(ni_core->core);
 	uint32_t first = ul_ni_share(ni_core->ni, ni_core->ni->tunables.ntx, OPS_FLOOR);
 	int rc;
 
-	if (ni_core->ni->index == 0) {
-		/*
-		 * The recent path starts as 0@lo, so that no send has to check for an unset path.
-		 */
-		lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
-		lnet->recent_key = UL_NID_LO;
-		lnet->recent_ni_core = ni_core;
-		lnet->recent_hop = UL_NID_LO;
-	}
+	if (ni_core->ni->index == 0)
+		make_loopback_recent(ni_core);
 	rc = ul_op_pool_create(ni_core, first);
 	return rc == 0 ? ul_dispatch_init(ni_core) : rc;
 }
 
 void
+ul_lnet_ni_core_publish(struct ul_ni_core *ni_core)
+{
+	__atomic_store_n(&ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index],
+			 ni_core->op_pool, __ATOMIC_RELEASE);
+}
+
+void
+ul_lnet_ni_core_leave(struct ul_ni_core *ni_core)
+{
+	struct ulnet_core *core = ni_core->core;
+
+	make_loopback_recent(ul_links_of(core->runtime)->nis[0]->cores[core->index]);
+}
+
+bool
+ul_lnet_ni_core_retire(struct ul_ni_core *ni_core)
+{
+	ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index] = NULL;
+	return ul_pool_set_retire(ni_core->op_pool);
+}
+
+void
 ul_lnet_ni_core_fini(struct ul_ni_core *ni_core)
 {
-	struct ul_pool_set **pool = &ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index];
-
-	ul_pool_set_destroy(*pool);
-	*pool = NULL;
+	ul_pool_set_destroy(ni_core->op_pool);
 	ul_dispatch_fini(ni_core);
 }

@@ -11,8 +11,20 @@
 /* Call these while no core is polled. Each fini is safe even if its init failed or never ran. */
 int ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed);
 void ul_lnet_fini(struct ul_runtime *runtime);
+
+/* The same for an interface, while the core does not know it. publish lets operations use it. */
 int ul_lnet_ni_core_init(struct ul_ni_core *ni_core);
+void ul_lnet_ni_core_publish(struct ul_ni_core *ni_core);
 void ul_lnet_ni_core_fini(struct ul_ni_core *ni_core);
+
+/*
+ * The steps of a core with a removed interface, in this order: start no operation on it; end its
+ * watches; wait until no operation is left on it; and repeat retire until that returns true.
+ */
+void ul_lnet_ni_core_leave(struct ul_ni_core *ni_core);
+void ul_lnet_ni_core_end_watches(struct ul_ni_core *ni_core);
+bool ul_lnet_ni_core_is_unused(const struct ul_ni_core *ni_core);
+bool ul_lnet_ni_core_retire(struct ul_ni_core *ni_core);
 
 /* The interface that reaches @nid, or NULL. This node's own NIDs are reached through 0@lo. */
 struct ulnet_net *ul_ni_toward(const struct ul_links *links, uint64_t nid);

@@ -51,7 +51,7 @@ ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first)
 	};
 
 	lnet->op_caps[ni->index] = cap;
-	return ul_pool_set_create(ni_core->core, &config, &lnet->pools[ni->index]);
+	return ul_pool_set_create(ni_core->core, &config, &ni_core->op_pool);
 }
 
 struct ul_op *
@@ -74,7 +74,7 @@ ul_op_take_spare(struct ul_lnet_core *lnet)
 struct ul_md *
 ul_md_find(const struct ulnet_core *core, ulnet_handle_t handle)
 {
-	const struct ul_pool_set *pool = ul_lnet_core_of(core)->pools[ul_handle_pool(handle)];
+	const struct ul_pool_set *pool = ul_lnet_pool(core, ul_handle_pool(handle));
 	struct ul_md *md = pool != NULL ? ul_pool_at(pool, handle & (UL_MAX_HANDLES - 1)) : NULL;
 
 	return md != NULL && handle != 0 && md->handle == handle ? md : NULL;
@@ -112,32 +112,79 @@ ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
 	return 0;
 }
 
-void
-ul_lnet_cancel_all(struct ulnet_core *core, int status)
+/* Call @fn for each live descriptor in the pools below number @end, until it returns false. */
+static bool
+walk(const struct ulnet_core *core, unsigned end, bool (*fn)(struct ul_md *md, const void *arg),
+     const void *arg)
 {
-	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++) {
-		const struct ul_pool_set *pool = ul_lnet_core_of(core)->pools[number];
+	for (unsigned number = 0; number < end; number++) {
+		const struct ul_pool_set *pool = ul_lnet_pool(core, number);
 		uint32_t left = pool != NULL ? ul_pool_in_use(pool) : 0;
 
 		for (uint32_t i = 0; left != 0 && i < ul_pool_index_limit(pool); i++) {
 			struct ul_md *md = ul_pool_at(pool, i);
 
-			if (md != NULL && md->handle != 0) {
-				ul_md_fail(md, status);
-				left--;
-			}
+			if (md == NULL || md->handle == 0)
+				continue;
+			if (!fn(md, arg))
+				return false;
+			left--;
 		}
 	}
+	return true;
+}
+
+static bool
+cancel(struct ul_md *md, const void *status)
+{
+	ul_md_fail(md, *(const int *)status);
+	return true;
+}
+
+void
+ul_lnet_cancel_all(struct ulnet_core *core, int status)
+{
+	walk(core, UL_ENTRY_POOL + 1, cancel, &status);
 }
 
 bool
 ul_lnet_is_idle(const struct ulnet_core *core)
 {
-	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++)
-		if (ul_lnet_core_of(core)->pools[number] != NULL &&
-		    ul_pool_in_use(ul_lnet_core_of(core)->pools[number]) != 0)
+	for (unsigned number = 0; number <= UL_ENTRY_POOL; number++) {
+		const struct ul_pool_set *pool = ul_lnet_pool(core, number);
+
+		if (pool != NULL && ul_pool_in_use(pool) != 0)
 			return false;
+	}
 	return ul_sent_count(&ul_lnet_core_of(core)->sent) == 0;
+}
+
+static bool
+end_watch(struct ul_md *md, const void *ni_core)
+{
+	if (md->event == ULNET_EVENT_WATCH_DONE && as_op(md)->ni_core == ni_core)
+		ul_md_fail(md, ul_ni_core_close_status(ni_core));
+	return true;
+}
+
+void
+ul_lnet_ni_core_end_watches(struct ul_ni_core *ni_core)
+{
+	walk(ni_core->core, UL_ENTRY_POOL, end_watch, ni_core);
+}
+
+static bool
+is_elsewhere(struct ul_md *md, const void *ni_core)
+{
+	return as_op(md)->ni_core != ni_core;
+}
+
+/* An operation that has moved to another interface keeps its descriptor. */
+bool
+ul_lnet_ni_core_is_unused(const struct ul_ni_core *ni_core)
+{
+	return ul_pool_in_use(ni_core->op_pool) == 0 &&
+	       walk(ni_core->core, UL_ENTRY_POOL, is_elsewhere, ni_core);
 }
 
 static UL_COLD void

@@ -180,6 +180,13 @@ ul_lnet_core_of(const struct ulnet_core *core)
 	return UL_CONTAINER(core, struct ul_lnet_core, mem.core);
 }
 
+/* The pool with this number, or NULL. The control thread stores that of a new interface. */
+static UL_INLINE struct ul_pool_set *
+ul_lnet_pool(const struct ulnet_core *core, unsigned number)
+{
+	return __atomic_load_n(&ul_lnet_core_of(core)->pools[number], __ATOMIC_ACQUIRE);
+}
+
 /* Create the pool of an interface's descriptors, with @first items at first. */
 int ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first);
 /* A spare descriptor for the core's recent path, or NULL if its next hop has had its share. */

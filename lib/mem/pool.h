@@ -98,7 +98,7 @@ struct ul_pool_set {
 };
 
 /*
- * Thread: the slow thread, or any while the core is not polled. Makes the first pool, unless
+ * Thread: the slow thread, or any other that is not polling the core. Makes the first pool, unless
  * config->deferred.
  */
 int ul_pool_set_create(struct ulnet_core *core, const struct ul_pool_config *config,
@@ -125,6 +125,12 @@ ul_pool_item(const struct ul_pool *pool, uint32_t slot)
  * left: any thread may then destroy the set.
  */
 void ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx));
+
+/*
+ * Like ul_pool_set_fail(), for a caller that repeats it until it returns true. Any waiter is
+ * forgotten. Every item must have returned.
+ */
+bool ul_pool_set_retire(struct ul_pool_set *set);
 
 void *ul_pool_get_slow(struct ul_pool_set *set, bool reserved);
 void ul_pool_put_slow(struct ul_pool_set *set, struct ul_pool_item *item);

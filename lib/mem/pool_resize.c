@@ -319,6 +319,18 @@ ul_pool_set_fail(struct ul_pool_set *set, void (*drained)(void *ctx))
 		send_request(set);
 }
 
+bool
+ul_pool_set_retire(struct ul_pool_set *set)
+{
+	if (!set->failed) {
+		for (unsigned i = 0; i < UL_COUNT(set->waiters); i++)
+			UL_LIST_FOREACH(node, &set->waiters[i])
+				ul_list_remove(node);
+		ul_pool_set_fail(set, NULL);
+	}
+	return !set->request_pending && !set->waking;
+}
+
 void
 ul_pool_set_cap(struct ul_pool_set *set, uint32_t cap)
 {

@@ -109,7 +109,9 @@ ul_command_net_get(const json_t *params, json_t **result, void *engine)
 	if (rc != 0)
 		return rc;
 	ranges.ni = ni;
-	ul_exec_run(&ni->runtime->control, list_ranges, &ranges);
+	rc = ul_ni_run(ni, list_ranges, &ranges);
+	if (rc != 0)
+		return rc;
 	ulnet_net_get_info(ni, &info);
 	net = json_pack("{ss ss so so so si so so}", "nid", UL_NID_TEXT(ni->nid), "status",
 			info.up ? "up" : "down", "driver", ul_json_text(info.driver), "device",

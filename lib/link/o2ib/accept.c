@@ -240,7 +240,7 @@ o2ib_accept_request(struct o2ib_device *device, const struct ul_cm_event *event)
 		problem = check_caller(&caller);
 	if (problem != NULL) {
 		refuse(&caller, O2IB_REJECT_FATAL, problem);
-	} else if (device->retired) {
+	} else if (device->retired || ni->removed) {
 		refuse(&caller, O2IB_REJECT_STARTING, "the device is closing");
 	} else if (quoted != 0 && quoted != ni->runtime->env.incarnation) {
 		refuse(&caller, O2IB_REJECT_STALE, "it has not noticed our restart");

@@ -85,10 +85,12 @@ is_idle_close_done(const struct o2ib_conn *conn)
 static void
 end_in_order(struct o2ib_conn *conn)
 {
+	const struct ul_ni_core *base = &conn->ni_core->base;
+
 	conn->ended_idle = is_idle_close_done(conn);
 	if (conn->ended_idle)
 		O2IB_COUNT(conn, idle_closes);
-	end(conn, conn->ni_core->base.core->closing ? -ESHUTDOWN : -ECONNRESET);
+	end(conn, ul_ni_core_is_closing(base) ? ul_ni_core_close_status(base) : -ECONNRESET);
 }
 
 void
@@ -419,7 +421,9 @@ o2ib_close_ni_core(struct ul_ni_core *base, bool force)
 		struct o2ib_conn *conn = UL_CONTAINER(node, struct o2ib_conn, ni_core_link);
 
 		if (force)
-			o2ib_conn_fail(conn, -ESHUTDOWN, "the core is stopping");
+			o2ib_conn_fail(conn, ul_ni_core_close_status(base),
+				       base->core->closing ? "the core is stopping"
+							   : "its interface is removed");
 		else if (ul_list_empty(&base->dispatch.pending))
 			begin_close(conn, false);
 		/* LNet can end a queued or unanswered request without telling the connection. */

@@ -95,6 +95,7 @@ struct o2ib_cm {
 int o2ib_open(struct ulnet_net *ni, bool toward);
 void o2ib_start(struct ulnet_net *ni);
 unsigned o2ib_control(struct ulnet_net *ni);
+void o2ib_withdraw(struct ulnet_net *ni);
 bool o2ib_stop(struct ulnet_net *ni);
 /* Listen under the host's NID, which a kernel peer needs of a dial-only net. Sets the error text.
  */

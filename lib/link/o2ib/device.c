@@ -219,6 +219,7 @@ take_into_use(struct o2ib_ni *o2ib)
 
 	o2ib->opening = NULL;
 	o2ib->device = device;
+	o2ib->ni->node = device->dev->numa_node;
 	o2ib->warned = o2ib->failed_self_test = false;
 	device->users = 1; /* the interface, until it retires the device */
 	ul_list_append(&o2ib->devices, &device->link);
@@ -330,6 +331,23 @@ o2ib_control(struct ulnet_net *ni)
 	return work;
 }
 
+void
+o2ib_withdraw(struct ulnet_net *ni)
+{
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
+	struct o2ib_device *device = o2ib->device != NULL ? o2ib->device : o2ib->opening;
+
+	ul_timer_stop(&o2ib->check);
+	if (device != NULL)
+		device->dev->ops->unlisten(device->dev);
+	UL_LIST_FOREACH(node, &o2ib->conns) {
+		struct o2ib_cm *cm = UL_CONTAINER(node, struct o2ib_cm, ni_link);
+
+		if (cm->state < O2IB_CM_ESTABLISHED)
+			o2ib_cm_discard(cm, ul_ni_stop_status(ni));
+	}
+}
+
 bool
 o2ib_stop(struct ulnet_net *ni)
 {
@@ -337,6 +355,6 @@ o2ib_stop(struct ulnet_net *ni)
 
 	ul_timer_stop(&o2ib->check);
 	if (o2ib->device != NULL)
-		retire(o2ib, -ESHUTDOWN);
+		retire(o2ib, ul_ni_stop_status(ni));
 	return o2ib->opening == NULL && ni->conn_count == 0 && ul_list_empty(&o2ib->devices);
 }

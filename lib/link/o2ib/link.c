@@ -28,6 +28,17 @@ fini_ni_core(struct ul_ni_core *base)
 	o2ib_xfer_pool_destroy(o2ib_ni_core_of(base));
 }
 
+static bool
+retire_ni_core(struct ul_ni_core *base)
+{
+	struct o2ib_xfer_pool *pool = &o2ib_ni_core_of(base)->xfers;
+
+	if (pool->next != NULL)
+		ul_pool_put(pool->set, pool->next);
+	pool->next = NULL;
+	return ul_pool_set_retire(pool->set);
+}
+
 static void
 describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 {
@@ -65,6 +76,7 @@ const struct ul_link ul_o2ib_link = {
 	.start = o2ib_start,
 	.control = o2ib_control,
 	.describe = describe,
+	.withdraw = o2ib_withdraw,
 	.stop = o2ib_stop,
 	.dial = o2ib_dial,
 	.restarted = o2ib_restarted,
@@ -73,6 +85,7 @@ const struct ul_link ul_o2ib_link = {
 	.poller.arm = o2ib_arm,
 	.poller.disarm = o2ib_disarm,
 	.close_ni_core = o2ib_close_ni_core,
+	.retire_ni_core = retire_ni_core,
 	.send = o2ib_send,
 	.put_now = o2ib_put_now,
 	.send_routed_now = o2ib_send_routed_now,

@@ -169,6 +169,15 @@ find_nid_toward(struct ulnet_net *ni)
 	return 0;
 }
 
+/* Runs on the control thread, which owns the other NIs, whose listener this one may share. */
+static int
+claim_nid(void *arg)
+{
+	struct tcp_ni *tcp = arg;
+
+	return tcp->ni->dial_only ? claim_process(tcp) : ul_tcp_claim_host(tcp);
+}
+
 int
 ul_tcp_open(struct ulnet_net *ni, bool toward)
 {
@@ -190,7 +199,7 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	if (rc == 0)
 		rc = find_device(tcp);
 	if (rc == 0)
-		rc = ni->dial_only ? claim_process(tcp) : ul_tcp_claim_host(tcp);
+		rc = ul_exec_run(&ni->runtime->control, claim_nid, tcp);
 	if (rc == 0)
 		rc = create_epoll(ni, &tcp->epoll_fd);
 	if (rc != 0)

@@ -487,7 +487,7 @@ ul_tcp_dial(struct ul_dial *dial, struct ul_peer_ni *base)
 	struct tcp_peer *peer = tcp->stopping ? NULL : ul_tcp_peer_get(tcp, base->key);
 
 	if (peer == NULL) {
-		ul_dial_answer(dial, tcp->stopping ? -ESHUTDOWN : -ENOMEM);
+		ul_dial_answer(dial, tcp->stopping ? ul_ni_stop_status(tcp->ni) : -ENOMEM);
 		return;
 	}
 	/* We dial the bulk sockets even if the peer's dial wins: a kernel may not dial them. */

@@ -263,8 +263,8 @@ ul_tcp_peer_closed(struct tcp_conn *conn, bool eof)
 static int
 local_status(const struct tcp_group_core *group_core, int status)
 {
-	if (group_core->ni_core->base.core->closing)
-		return -ESHUTDOWN;
+	if (ul_ni_core_is_closing(&group_core->ni_core->base))
+		return ul_ni_core_close_status(&group_core->ni_core->base);
 	return status == -ESHUTDOWN ? -ECONNRESET : status;
 }
 
@@ -381,17 +381,19 @@ ul_tcp_on_group_ended(struct ul_call *call)
 static bool
 close_group_core(struct tcp_group_core *group_core, bool force)
 {
+	int status = ul_ni_core_close_status(&group_core->ni_core->base);
+
 	if (ul_list_empty(&group_core->conns))
 		return force || !has_requests(group_core);
 	if (force)
-		close_sockets(group_core, -ESHUTDOWN);
+		close_sockets(group_core, status);
 	/* Evict parked PUTs only when the engine stops: until then another core may match them. */
 	if (force && group_core->ni_core->base.core->runtime->stopping) {
 		group_core->evicting = true;
 		UL_LIST_FOREACH(node, &group_core->conns)
 			ul_tcp_evict(UL_CONTAINER(node, struct tcp_conn, core_link));
 	}
-	drain(group_core, -ESHUTDOWN);
+	drain(group_core, status);
 	return group_core->state >= UL_TCP_GROUP_CORE_CLOSED;
 }
 

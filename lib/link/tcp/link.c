@@ -57,6 +57,15 @@ fini_ni_core(struct ul_ni_core *base)
 		UL_TCP_OS(base->ni, close, ni_core->epoll_fd);
 }
 
+static bool
+retire_ni_core(struct ul_ni_core *base)
+{
+	struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(base);
+
+	ul_sleep_unwatch(base->core, ni_core->epoll_fd, &ni_core->watched);
+	return ul_pool_set_retire(ni_core->queued_tx_pool);
+}
+
 /* End every dial and every connection of the NI. */
 static void
 disconnect_all(struct tcp_ni *tcp, int status)
@@ -160,22 +169,38 @@ describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_ni_of(ni)->device);
 }
 
+static void
+withdraw(struct ulnet_net *ni)
+{
+	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
+
+	if (tcp->stopping)
+		return;
+	tcp->stopping = true;
+	ul_timer_stop(&tcp->check);
+	ul_timer_stop(&tcp->listen_again);
+	UL_LIST_FOREACH(node, &tcp->incoming)
+		ul_tcp_handshake_free(UL_CONTAINER(node, struct tcp_handshake, link));
+	UL_LIST_FOREACH(node, &tcp->peers) {
+		struct tcp_peer *peer = UL_CONTAINER(node, struct tcp_peer, ni_link);
+
+		peer->completes_group = false;
+		ul_tcp_stop_dialling(peer);
+		ul_tcp_answer_dials(peer, ul_ni_stop_status(ni));
+		ul_tcp_peer_advance(peer);
+	}
+	ul_control_unwatch(ni->runtime, tcp->epoll_fd);
+	ul_tcp_close(tcp);
+	ul_ni_set_up(ni, false);
+}
+
 static bool
 stop(struct ulnet_net *ni)
 {
 	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
 
-	if (!tcp->stopping) {
-		tcp->stopping = true;
-		ul_timer_stop(&tcp->check);
-		ul_timer_stop(&tcp->listen_again);
-		UL_LIST_FOREACH(node, &tcp->incoming)
-			ul_tcp_handshake_free(UL_CONTAINER(node, struct tcp_handshake, link));
-		disconnect_all(tcp, -ESHUTDOWN);
-		ul_control_unwatch(ni->runtime, tcp->epoll_fd);
-		ul_tcp_close(tcp);
-		ul_ni_set_up(ni, false);
-	}
+	withdraw(ni);
+	disconnect_all(tcp, ul_ni_stop_status(ni));
 	return ul_list_empty(&tcp->peers);
 }
 
@@ -188,6 +213,7 @@ const struct ul_link ul_tcp_link = {
 	.start = start,
 	.control = control,
 	.describe = describe,
+	.withdraw = withdraw,
 	.stop = stop,
 	.dial = ul_tcp_dial,
 	.restarted = ul_tcp_restarted,
@@ -195,6 +221,7 @@ const struct ul_link ul_tcp_link = {
 	.poller.flush = ul_tcp_flush,
 	.poller.arm = ul_tcp_arm,
 	.close_ni_core = ul_tcp_close_ni_core,
+	.retire_ni_core = retire_ni_core,
 	.attach = ul_tcp_channel_attach,
 	.send = ul_tcp_send,
 	.send_routed_now = ul_tcp_send_routed_now,

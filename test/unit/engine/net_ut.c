@@ -98,9 +98,6 @@ TEST(a_net_is_refused_with_its_cause)
 	CHECK_EQ(ulnet_core_attach(node->engine, 0, &core), -EBUSY);
 	CHECK_EQ(ulnet_core_attach(node->engine, 2, &core), -EINVAL);
 	CHECK_EQ(ulnet_engine_destroy(node->engine), -EBUSY);
-	sim_core_stop(node, 0);
-	CHECK_EQ(ulnet_net_add(node->engine, &opts, NULL), -EBUSY);
-	sim_core_stop(node, 1);
 	CHECK_EQ(ulnet_net_add(node->engine, &opts, NULL), -EEXIST);
 	opts.nid.type = 13;
 	CHECK_EQ(ulnet_net_add(node->engine, &opts, NULL), -EPROTONOSUPPORT);
