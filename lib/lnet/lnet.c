@@ -86,6 +86,7 @@ ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed)
 	int rc = 0;
 
 	ul_lnet_of(runtime)->max_exposed = max_exposed;
+	ul_settings_init(&ul_lnet_of(runtime)->settings);
 	for (unsigned i = 0; i < runtime->core_count && rc == 0; i++)
 		rc = init_core(runtime->cores[i], max_exposed);
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the match tables: lower max_exposed");
@@ -111,9 +112,13 @@ make_loopback_recent(struct ul_ni_core *loopback)
 	struct ul_lnet_core *lnet = ul_lnet_core_of(loopback->core);
 
 	lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
-	lnet->recent_key = UL_NID_LO;
-	lnet->recent_ni_core = loopback;
-	lnet->recent_hop = UL_NID_LO;
+	lnet->recent = (struct ul_path){loopback, UL_NID_LO, UL_NID_LO};
+}
+
+void
+ul_path_forget_recent(struct ulnet_core *core)
+{
+	make_loopback_recent(ul_links_of(core->runtime)->nis[0]->cores[core->index]);
 }
 
 int
@@ -138,9 +143,7 @@ ul_lnet_ni_core_publish(struct ul_ni_core *ni_core)
 void
 ul_lnet_ni_core_leave(struct ul_ni_core *ni_core)
 {
-	struct ulnet_core *core = ni_core->core;
-
-	make_loopback_recent(ul_links_of(core->runtime)->nis[0]->cores[core->index]);
+	ul_path_forget_recent(ni_core->core);
 }
 
 bool

@@ -55,17 +55,15 @@ ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first)
 }
 
 struct ul_op *
-ul_op_take_spare(struct ul_lnet_core *lnet)
+ul_op_take_spare(struct ul_lnet_core *lnet, const struct ul_path *path)
 {
-	struct ul_list *spares = ul_hash_bucket(lnet->spares, lnet->recent_hop);
+	struct ul_list *spares = ul_hash_bucket(lnet->spares, path->next_hop);
 	uint32_t held = 0;
 	struct ul_op *op;
 
 	UL_LIST_FOREACH(node, spares)
-		held += UL_CONTAINER(node, struct ul_op, spare_link)->tx.next_hop ==
-			lnet->recent_hop;
-	op = held < SPARES_PER_HOP ? ul_pool_get(lnet->pools[lnet->recent_ni_core->ni->index])
-				   : NULL;
+		held += UL_CONTAINER(node, struct ul_op, spare_link)->tx.next_hop == path->next_hop;
+	op = held < SPARES_PER_HOP ? ul_pool_get(lnet->pools[path->ni_core->ni->index]) : NULL;
 	if (op != NULL)
 		ul_list_append(spares, &op->spare_link);
 	return op;
@@ -283,6 +281,8 @@ finish_op(struct ul_op *op)
 	if (!ul_list_empty(&op->tx.link))
 		ul_list_remove(&op->tx.link);
 	ul_latency_end(op);
+	if (UL_UNLIKELY(op->addressed != 0))
+		ul_op_end_path(op, &event);
 	if (UL_UNLIKELY(op->spare_link.next != NULL)) {
 		ul_list_remove(&op->spare_link);
 		op->spare_link.next = NULL;

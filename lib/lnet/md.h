@@ -14,7 +14,9 @@
 
 #include "lnet/lnet.h"
 #include "lnet/outcome.h"
+#include "lnet/path.h"
 #include "lnet/sent.h"
+#include "lnet/settings.h"
 #include "mem/pool.h"
 
 /*
@@ -56,6 +58,8 @@ struct ul_op {
 	enum ul_left left;          /* UL_LEFT_YES unless the link has reported otherwise */
 	uint32_t sample_weight;     /* 0 unless it is being timed: see latency.h */
 	uint64_t started_at;        /* if it is */
+	/* The NID that the application gave, after ul_op_set_path(). Otherwise 0: it is tx.nid. */
+	uint64_t addressed;
 };
 
 struct ul_entry {
@@ -129,11 +133,9 @@ struct ul_lnet_core {
 	uint64_t stamp;         /* this node's incarnation, which answers echo */
 	struct ul_list unsettled;
 	uint64_t retrying; /* a mask of the portals that have retries, offers or held PUTs */
-	/* The latest destination, with the interface and the next hop that reach it. */
+	/* The latest destination that has only one path, and that path. */
 	struct ulnet_nid recent_nid;
-	uint64_t recent_key;
-	struct ul_ni_core *recent_ni_core;
-	uint64_t recent_hop;
+	struct ul_path recent;
 	uint32_t op_caps[UL_MAX_NIS]; /* descriptors in use from which on only spares are left */
 	struct ul_hash_table *spares; /* the spare descriptors in use, by next hop */
 	struct ul_entry **buckets;
@@ -158,6 +160,7 @@ struct ul_lnet_core {
 struct ul_lnet {
 	struct ul_links links; /* first */
 	uint32_t max_exposed;
+	struct ul_settings settings;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, plus 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
 	/*
@@ -189,8 +192,8 @@ ul_lnet_pool(const struct ulnet_core *core, unsigned number)
 
 /* Create the pool of an interface's descriptors, with @first items at first. */
 int ul_op_pool_create(struct ul_ni_core *ni_core, uint32_t first);
-/* A spare descriptor for the core's recent path, or NULL if its next hop has had its share. */
-struct ul_op *ul_op_take_spare(struct ul_lnet_core *lnet);
+/* A spare descriptor for @path, or NULL if its next hop has had its share. */
+struct ul_op *ul_op_take_spare(struct ul_lnet_core *lnet, const struct ul_path *path);
 
 void ul_md_first_use(struct ul_md *md, struct ulnet_core *core);
 
@@ -244,9 +247,6 @@ void ul_md_fail(struct ul_md *md, int status);
 
 /* Run the final events of unsettled descriptors that have ended. Returns the number checked. */
 unsigned ul_md_settle(struct ulnet_core *core);
-
-/* path.c. Make the path to the operation's destination the core's recent path. */
-int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args);
 
 /* rx.c. Tell the link to stop moving the data of @rx. Thread: the core of rx->md. */
 void ul_rx_abort(struct ul_rx *rx, int status);

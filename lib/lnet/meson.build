@@ -12,4 +12,5 @@ lib_sources += files(
   'ping.c',
   'rx.c',
   'sent.c',
+  'settings.c',
 )

@@ -191,59 +191,50 @@ dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
 	return true;
 }
 
-/* Choose the path, and take a descriptor for it. */
-static UL_INLINE int
+/* Take a descriptor for @path. */
+static UL_INLINE struct ul_op *
 open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
-	struct ul_op **opened)
+	const struct ul_path *path)
 {
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	struct ul_ni_core *ni_core;
-	struct ul_pool_set *pool;
+	struct ul_ni_core *ni_core = path->ni_core;
+	struct ul_pool_set *pool = lnet->pools[ni_core->ni->index];
 	struct ul_op *op;
 
-	if (!takes_recent_path(lnet, args)) {
-		int rc = ul_path_select(core, args);
-
-		if (rc != 0)
-			return rc;
-	}
-	ni_core = lnet->recent_ni_core;
-	pool = lnet->pools[ni_core->ni->index];
 	if (UL_LIKELY(ul_pool_in_use(pool) < lnet->op_caps[ni_core->ni->index]))
 		op = ul_pool_get(pool);
 	else
-		op = ul_op_take_spare(lnet);
+		op = ul_op_take_spare(lnet, path);
 	if (UL_UNLIKELY(op == NULL))
-		return -EAGAIN;
+		return NULL;
 	if (UL_UNLIKELY(op->ni_core == NULL))
 		first_use(op, ni_core);
 	ul_md_open(&op->md, core, ni_core->ni->index, &args->buf, args->fn, args->arg);
 	if (event != ULNET_EVENT_WATCH_DONE)
 		ul_latency_begin(ni_core, op);
 	op->md.event = (uint8_t)event;
-	op->tx.nid = lnet->recent_key;
-	op->tx.next_hop = lnet->recent_hop;
+	op->tx.nid = path->nid;
+	op->tx.next_hop = path->next_hop;
 	op->tx.peer_core = args->peer_core;
-	*opened = op;
-	return 0;
+	return op;
 }
 
 static UL_INLINE int
-start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
-      ulnet_handle_t *handle)
+launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+       const struct ul_path *path, enum ul_selection selection, ulnet_handle_t *handle)
 {
 	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	struct ul_ni_core *ni_core;
-	struct ul_op *op;
-	int rc = check(core, args, put ? ULNET_PUT_ACK : ULNET_GET_FILLS);
+	struct ul_op *op = open_op(core, args, event, path);
+	struct ul_ni_core *ni_core = path->ni_core;
 
-	if (UL_LIKELY(rc == 0))
-		rc = open_op(core, args, event, &op);
-	if (UL_UNLIKELY(rc != 0))
-		return rc;
-	ni_core = lnet->recent_ni_core;
+	if (UL_UNLIKELY(op == NULL))
+		return -EAGAIN;
 	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
+	if (selection != UL_SELECTED_RECENT) {
+		op->addressed = ul_nid_pack(&args->peer);
+		ul_op_set_path(op, path);
+	}
 	if (handle != NULL)
 		*handle = op->md.handle;
 
@@ -258,6 +249,30 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 	else
 		ul_list_append(&lnet->unsettled, &op->md.unsettled);
 	return 0;
+}
+
+static UL_NOINLINE int
+select_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+		  ulnet_handle_t *handle)
+{
+	struct ul_path path;
+	int rc = ul_path_select(core, args, &path);
+
+	return rc < 0 ? rc : launch(core, args, event, &path, (enum ul_selection)rc, handle);
+}
+
+static UL_INLINE int
+start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+      ulnet_handle_t *handle)
+{
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	int rc = check(core, args, event == ULNET_EVENT_PUT_DONE ? ULNET_PUT_ACK : ULNET_GET_FILLS);
+
+	if (UL_UNLIKELY(rc != 0))
+		return rc;
+	if (!takes_recent_path(lnet, args))
+		return select_and_launch(core, args, event, handle);
+	return launch(core, args, event, &lnet->recent, UL_SELECTED_RECENT, handle);
 }
 
 static int
@@ -312,9 +327,9 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
 	UL_RUN_AS(&core->exec);
 	lnet = ul_lnet_core_of(core);
-	ni_core = lnet->recent_ni_core;
+	ni_core = lnet->recent.ni_core;
 	if (!may_put_now(core, op) || ni_core->link->put_now == NULL ||
-	    !ul_dispatch_is_recent(&ni_core->dispatch, lnet->recent_hop, op->peer_core) ||
+	    !ul_dispatch_is_recent(&ni_core->dispatch, lnet->recent.next_hop, op->peer_core) ||
 	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;
@@ -326,7 +341,7 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	put->portal = op->portal;
 	put->offset = op->offset;
 	put->handle = ul_handle_make(lnet, 0, slot);
-	put->nid = lnet->recent_key;
+	put->nid = lnet->recent.nid;
 	put->length = op->buf.length;
 	if (handle != NULL)
 		*handle = put->handle;
@@ -371,16 +386,20 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 {
 	struct ul_dispatch *hops;
 	struct ulnet_op args;
+	struct ul_path path;
 	struct ul_op *watch;
 	int rc = read_args(core, &args, op);
 
 	if (rc == 0 && args.fn == NULL)
 		rc = -EINVAL;
 	if (rc == 0)
-		rc = core->refusing ? -ESHUTDOWN
-				    : open_op(core, &args, ULNET_EVENT_WATCH_DONE, &watch);
-	if (rc != 0)
+		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &path);
+	if (rc < 0)
 		return rc;
+	watch = open_op(core, &args, ULNET_EVENT_WATCH_DONE, &path);
+	if (watch == NULL)
+		return -EAGAIN;
+	watch->tx.nid = ul_nid_pack(&args.peer);
 	hops = &watch->ni_core->dispatch;
 	watch->md.expecting = true;
 	watch->tx.hdr = (struct ul_hdr){.type = UL_HDR_ACK, .pid = ULNET_PID}; /* no answer fits */

@@ -26,23 +26,70 @@ ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *ni
 }
 
 int
-ul_path_select(struct ulnet_core *core, const struct ulnet_op *args)
+ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path)
 {
-	uint64_t nid = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source), own;
-	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
-	const struct ulnet_net *ni;
+	const struct ulnet_net *ni = ul_ni_toward(ul_links_of(core->runtime), wish->nid);
+	uint64_t own;
 
-	if (!ul_nid_is_single(&args->peer) || !ul_nid_is_short(&args->source))
-		return -EINVAL;
-	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
 	if (ni == NULL || ni->cores[core->index] == NULL)
 		return -EHOSTUNREACH;
-	own = ni->index == 0 ? nid : ni->nid;
-	if (source != 0 && source != own && source != ul_nid_host(own))
+	own = ni->index == 0 ? wish->nid : ni->nid;
+	if (wish->source != 0 && wish->source != own && wish->source != ul_nid_host(own))
 		return -EADDRNOTAVAIL;
-	lnet->recent_nid = args->peer;
-	lnet->recent_key = nid;
-	lnet->recent_ni_core = ni->cores[core->index];
-	lnet->recent_hop = ni->index == 0 ? UL_NID_LO : nid;
+	*path = (struct ul_path){ni->cores[core->index], ni->index == 0 ? UL_NID_LO : wish->nid,
+				 wish->nid};
 	return 0;
+}
+
+int
+ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path)
+{
+	const struct ul_path_wish wish = {ul_nid_pack(&args->peer), ul_nid_pack(&args->source),
+					  args->portal == 0, &args->buf, NULL};
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	int rc;
+
+	if (!ul_nid_is_single(&args->peer) ||
+	    !(ul_nid_is_short(&args->source) || ul_nid_is_single(&args->source)))
+		return -EINVAL;
+	rc = ul_path_choose(core, &wish, path);
+	if (rc != 0)
+		return rc;
+	lnet->recent_nid = args->peer;
+	lnet->recent = *path;
+	return UL_SELECTED_RECENT;
+}
+
+void
+ul_op_set_path(struct ul_op *op, const struct ul_path *path)
+{
+	bool routed = ul_path_is_routed(path);
+
+	if (op->addressed == 0)
+		op->addressed = op->tx.nid;
+	op->ni_core = path->ni_core;
+	op->tx.nid = path->nid;
+	op->tx.next_hop = path->next_hop;
+	op->tx.hdr.dst_nid = routed ? path->nid : 0;
+	op->tx.hdr.other_pid = routed ? ULNET_PID : 0;
+	if (routed)
+		op->tx.peer_core = 0;
+}
+
+void
+ul_op_end_path(struct ul_op *op, struct ulnet_event *event)
+{
+	ul_nid_store(&event->peer, op->addressed);
+	op->addressed = 0;
+	op->tx.hdr.dst_nid = 0;
+	op->tx.hdr.other_pid = 0;
+	op->ni_core = NULL; /* the next operation sets it to the NI of the descriptor's pool */
+}
+
+unsigned
+ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
+{
+	const struct ulnet_net *ni = ul_ni_toward(ul_links_of(core->runtime), nid);
+
+	return ni != NULL && ni->cores[core->index] != NULL && (!healthy || ni->up);
 }

@@ -17,6 +17,7 @@
 #include <ulnet/net.h>
 #include <ulnet/nid.h>
 #include <ulnet/op.h>
+#include <ulnet/peer.h>
 #include <ulnet/request.h>
 #include <ulnet/stats.h>
 #include <ulnet/timer.h>

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Paths: which interface a message leaves by, to which next hop, and for which NID of its
+ * destination. Thread: a data core. No call here takes a lock or allocates.
+ */
+#ifndef UL_LNET_PATH_H
+#define UL_LNET_PATH_H
+
+#include <ulnet/peer.h>
+
+#include "link/link.h"
+
+struct ul_op;
+
+struct ul_path {
+	struct ul_ni_core *ni_core;
+	uint64_t next_hop; /* nid itself; 0@lo for this node's own NIDs; or a gateway's NID */
+	uint64_t nid;
+};
+
+static inline bool
+ul_path_is_routed(const struct ul_path *path)
+{
+	return path->next_hop != path->nid && path->next_hop != UL_NID_LO;
+}
+
+struct ul_path_wish {
+	uint64_t nid; /* any NID of the destination */
+	/* A NID of this node, or 0. It binds only if exact is set or the peer is single-rail. */
+	uint64_t source;
+	bool exact;                   /* no other NID of the destination will do */
+	const struct ulnet_buf *buf;  /* for its NUMA node, or NULL */
+	const struct ul_path *failed; /* share as little as possible with this path, or NULL */
+};
+
+/*
+ * Returns 0, -EHOSTUNREACH or -EADDRNOTAVAIL. If all paths have failed it chooses one of those,
+ * which can be wish->failed itself.
+ */
+int ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path);
+
+/* How many paths this core may use to the node that has @nid; with @healthy, at full health. */
+unsigned ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy);
+
+/* Whether both NIDs are known to be one node's. */
+bool ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b);
+
+/* Send @op by @path from now on. This counts the message, and moves the load that it stands for. */
+void ul_op_set_path(struct ul_op *op, const struct ul_path *path);
+
+/* How an attempt to send has ended, as lnetctl tells it apart. */
+enum ul_path_result {
+	UL_PATH_WORKED,
+	/* These cost the local NI health, as well as the path. */
+	UL_PATH_LOCAL_INTERRUPT,
+	UL_PATH_LOCAL_DROPPED,
+	UL_PATH_LOCAL_ABORTED,
+	UL_PATH_LOCAL_NO_ROUTE,
+	UL_PATH_LOCAL_TIMEOUT,
+	UL_PATH_LOCAL_ERROR,
+	/* These cost only the path, so that a dead peer does not move the traffic of others. */
+	UL_PATH_REMOTE_DROPPED,
+	UL_PATH_REMOTE_TIMEOUT,
+	UL_PATH_REMOTE_ERROR,
+	UL_PATH_NETWORK_TIMEOUT,
+	UL_PATH_RESPONSE_TIMEOUT,
+};
+
+/*
+ * Count @result for the path from @ni_core to @next_hop. A failure moves every core's traffic to
+ * the other paths at once, and starts recovery pings. Successes need not be reported.
+ */
+void ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_result result);
+
+/* Whether a udsp rule prefers the node that has @gateway on the way to @nid. */
+bool ul_udsp_prefers_gateway(const struct ulnet_core *core, uint64_t nid, uint64_t gateway);
+
+/* The NID by which events name the node that has @nid. From now on that name stays. */
+uint64_t ul_path_name(const struct ulnet_core *core, uint64_t nid);
+
+/* The rest is for op.c and md.c. */
+
+enum ul_selection {
+	UL_SELECTED_RECENT, /* it is the only path, and has become the core's recent path */
+	UL_SELECTED_ONCE,   /* it is for this operation, which needs ul_op_set_path() */
+};
+
+/* The path to the operation's destination. Returns an enum ul_selection, or why there is none. */
+int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path);
+
+/* Undo ul_op_set_path() for an operation that has ended with @event. */
+void ul_op_end_path(struct ul_op *op, struct ulnet_event *event);
+
+/* The core's recent path may no longer be the best, or be there at all. */
+void ul_path_forget_recent(struct ulnet_core *core);
+
+#endif
