@@ -178,8 +178,9 @@ sim_path_works(const struct sim_hca *a, const struct sim_hca *b)
 }
 
 void
-sim_hca_sent(struct sim_hca *hca, size_t bytes)
+sim_hca_sent(struct sim_hca *hca, struct sim_hca *to, size_t bytes)
 {
+	to->stats.bytes_received += bytes;
 	hca->stats.bytes += bytes;
 	if (hca->mb_per_s != 0)
 		hca->busy_until =

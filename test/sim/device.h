@@ -196,7 +196,7 @@ uint32_t sim_source_address(struct sim_node *node, uint32_t to);
 void sim_hca_abandon(struct sim_hca *hca); /* its process has died */
 bool sim_packet_passes(const struct sim_hca *from, const struct sim_hca *to);
 bool sim_path_works(const struct sim_hca *a, const struct sim_hca *b); /* in both directions */
-void sim_hca_sent(struct sim_hca *hca, size_t bytes);
+void sim_hca_sent(struct sim_hca *hca, struct sim_hca *to, size_t bytes);
 uint64_t sim_latency(struct sim_hca *hca);
 bool sim_should_fail(struct sim_world *world, struct sim_failure *failure);
 int sim_dev_refusal(struct sim_dev *dev, struct sim_failure *failure);

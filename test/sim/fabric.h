@@ -40,7 +40,8 @@ struct sim_failure {
 struct sim_hca_stats {
 	/* Totals so far. */
 	uint64_t dials, sends, writes, write_bytes, binds, invalidations, key_maps, registrations;
-	uint64_t bytes;     /* delivered to other adapters, by SENDs, WRITEs and sockets */
+	uint64_t bytes; /* delivered to other adapters, by SENDs, WRITEs and sockets */
+	uint64_t bytes_received;
 	uint64_t rnr;       /* times a SEND to this adapter found no receive posted */
 	uint64_t srq_empty; /* times one was within recv_depth, but the shared queue was empty */
 	uint64_t refused;   /* WRITEs to this adapter with a bad key, range or right */

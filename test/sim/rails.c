@@ -79,6 +79,7 @@ sim_rail_add(struct sim_node *node, unsigned rail)
 	};
 	int rc = ulnet_net_add(node->engine, &opts, &node->nets[rail]);
 
+	SIM_TRACE(node->world, "rail %u of node %u is added: %d", rail, node->number, rc);
 	if (rc != 0)
 		return rc;
 	node->nids[rail] = ul_nid_unpack(node->nets[rail]->nid);
@@ -87,6 +88,16 @@ sim_rail_add(struct sim_node *node, unsigned rail)
 		node->nid = node->nids[rail];
 	}
 	return 0;
+}
+
+int
+sim_rail_remove(struct sim_node *node, unsigned rail)
+{
+	struct ulnet_net *net = node->nets[rail];
+
+	SIM_TRACE(node->world, "rail %u of node %u is removed", rail, node->number);
+	node->nets[rail] = NULL;
+	return ulnet_net_remove(net);
 }
 
 void

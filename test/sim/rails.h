@@ -33,6 +33,9 @@ uint64_t sim_rail_bytes(const struct sim_node *node, unsigned rail);
 /* ulnet_net_add() for a rail that has no interface, with the node's settings. */
 int sim_rail_add(struct sim_node *node, unsigned rail);
 
+/* ulnet_net_remove(). node->nets[@rail] becomes NULL. */
+int sim_rail_remove(struct sim_node *node, unsigned rail);
+
 /* For sim_node_add(): create the adapters, and set config.nets to their number. */
 void sim_rails_create(struct sim_node *node);
 

@@ -244,7 +244,7 @@ move_bytes(struct sim_socket *socket, struct sim_socket *peer, size_t length)
 		return;
 	sim_bytes_append(&peer->in, socket->out.data + socket->out.start, length);
 	sim_bytes_drop(&socket->out, length);
-	sim_hca_sent(socket->hca, length);
+	sim_hca_sent(socket->hca, peer->hca, length);
 	peer->heard = socket->hca->world->now;
 }
 

@@ -97,7 +97,7 @@ land_send(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	if (peer->dev->caps.dev.shared_receives && !has_shared_receive(peer, wr))
 		return false;
 	qp->rnr_tries = 0;
-	sim_hca_sent(qp->dev->hca, wr->length);
+	sim_hca_sent(qp->dev->hca, peer->dev->hca, wr->length);
 	ASAN_UNPOISON_MEMORY_REGION(msg->data, UL_MSG_SIZE);
 	if (wr->count != 0)
 		memcpy(msg->data, wr->source->addr, wr->length);
@@ -162,7 +162,7 @@ land_write(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	tap.addr = wr->addr + wr->landed;
 	copy_part(peer, wr, length);
 	qp->dev->hca->stats.write_bytes += length;
-	sim_hca_sent(qp->dev->hca, length);
+	sim_hca_sent(qp->dev->hca, peer->dev->hca, length);
 	sim_tap_show(&tap);
 	wr->due = qp->world->now + sim_latency(qp->dev->hca);
 	return wr->landed == wr->length;
