@@ -7,7 +7,7 @@ import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,13 +32,13 @@ READS, WRITES = Load("read", 4 * KIB, 8), Load("write", 4 * KIB, 8)
 Lasting = Callable[[], AbstractContextManager[None]]  # a trouble, while its context lasts
 
 
-def isolate() -> None:
+def isolate(programs: Iterable[str] = PROGRAMS) -> None:
     """Move into new namespaces, so that no mount or packet filter touches the host."""
-    absent = [program for program in PROGRAMS if shutil.which(program) is None]
+    absent = [program for program in programs if shutil.which(program) is None]
     if absent:
         raise Missing(f"this host lacks {', '.join(absent)}")
     if ctypes.CDLL(None).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
-        raise Missing("it needs root, for namespaces and loop devices")
+        raise Missing("it needs root, for namespaces and mounts")
     output_of(["mount", "--make-rprivate", "/"])
     output_of(["ip", "link", "set", "lo", "up"])
 

@@ -111,7 +111,7 @@ boot() {
 		-chardev "file,id=console,append=on,path=$build/lustre-$name.log" -serial chardev:console \
 		-serial "pipe:$work/$name" -kernel "$image/vmlinuz" -initrd "$work/initrd" \
 		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off no_timer_check nosoftlockup norandmaps" \
-		</dev/null &
+		-pidfile "$work/$name.pid" </dev/null 2>>"$build/lustre-$name.log" &
 	qemu[$name]=$!
 	: >"$work/$name.booting"
 }
@@ -131,6 +131,16 @@ carrier() {
 # forwarding GUEST INTERFACE on|off: its switch stops passing its frames, and no guest sees why.
 forwarding() {
 	if [[ $3 == on ]]; then wire link set dev "$1-$2" up; else wire link set dev "$1-$2" down; fi
+}
+
+# carried GUEST INTERFACE: prints its bytes so far, in both directions.
+carried() {
+	awk -v port="$1-$2:" '$1 == port { printf "%.0f\n", $2 + $10 }' "/proc/$holder/net/dev"
+}
+
+# cpu_ms GUEST: prints the time that the host has spent on it so far.
+cpu_ms() {
+	cat /proc/"$(<"$work/$1.pid")"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f\n", sum / 1e6 }'
 }
 
 # Passes on what the guest prints, up to the status of its command.

@@ -11,7 +11,8 @@ readonly PATIENCE=60 # seconds; spent only by a check that fails
 # NAME-port. Traffic within a single device would bypass the wire, and so every fault.
 new_fabric() {
 	local conf=/proc/sys/net/ipv4/conf/all name
-	for name in client server spare; do
+	for name in /sys/class/net/*-port; do
+		name=${name##*/} name=${name%-port}
 		[[ ! -e /sys/class/infiniband/rxe-$name ]] || rdma link delete "rxe-$name"
 		[[ ! -e /sys/class/net/$name ]] || ip link delete "$name"
 	done
@@ -19,21 +20,25 @@ new_fabric() {
 	echo 1 >$conf/arp_ignore
 	echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 	[[ -e /sys/class/net/switch ]] || ip link add switch up type bridge
-	{
-		echo "link set lo up"
-		for name in client server spare; do
-			echo "link add $name mtu 4200 type veth peer name $name-port mtu 4200"
-			echo "link set $name-port master switch up"
-			echo "link set $name up"
-		done
-		echo "address add $CLIENT_IP/24 dev client"
-		echo "address add $SERVER_IP/24 dev server"
-	} | ip -batch -
 	for name in client server spare; do
-		add_device "$name"
+		add_adapter "$name"
 	done
+	ip -batch - <<-END
+		link set lo up
+		address add $CLIENT_IP/24 dev client
+		address add $SERVER_IP/24 dev server
+	END
 	await has_address client "$CLIENT_IP"
 	await has_address server "$SERVER_IP"
+}
+
+add_adapter() {
+	ip -batch - <<-END
+		link add $1 mtu 4200 type veth peer name $1-port mtu 4200
+		link set $1-port master switch up
+		link set $1 up
+	END
+	add_device "$1"
 }
 
 add_device() {
@@ -52,6 +57,15 @@ has_address() {
 lose() {
 	tc qdisc replace dev client-port root netem limit 100000 loss "$1%"
 	tc qdisc replace dev server-port root netem limit 100000 loss "$1%"
+}
+
+# unplug NAME: a veth whose far end is closing refuses packets, on which Soft-RoCE can spin (see
+# doc/verbs.md). So until the carrier has gone they are lost in silence, as on a cable.
+unplug() {
+	tc qdisc add dev "$1" root netem loss 100%
+	ip link set "$1-port" down
+	await grep -q DOWN "/sys/class/infiniband/rxe-$1/ports/1/state"
+	tc qdisc delete dev "$1" root
 }
 
 # check TEXT COMMAND...: one result. What the command printed is shown if it fails.

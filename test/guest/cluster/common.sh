@@ -25,6 +25,11 @@ says() {
 	return 1
 }
 
+# lacks PATTERN COMMAND...: it succeeds, and what it prints does not match.
+lacks() {
+	"${@:2}" >says.log && ! grep -E -- "$1" says.log
+}
+
 # put FILE LINE...
 put() {
 	printf '%s\n' "${@:2}" >"$1"
@@ -45,6 +50,17 @@ bring_up() {
 			fi
 		done
 	} | ip -batch - && rdma link add "rxe-$1" type rxe netdev "$1"
+}
+
+# own_table INTERFACE ADDRESS: of several interfaces on one subnet, each carries the traffic of its
+# own address. These are the settings of Lustre's manual.
+own_table() {
+	local table=$((100 + ${1#eth})) conf=/proc/sys/net/ipv4/conf/$1
+	echo 1 >"$conf/arp_ignore" && echo 2 >"$conf/arp_announce" &&
+		ip -batch - <<-END
+			route add ${2%.*}.0/24 dev $1 src $2 table $table
+			rule add from $2 table $table
+		END
 }
 
 # What the host shows when a check fails.

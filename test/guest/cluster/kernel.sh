@@ -78,6 +78,16 @@ abandon_session() {
 	echo 64 >$RPC_TIMEOUT
 }
 
+# has_one_peer COMMAND NID...: lnetctl or ulnetctl shows one Multi-Rail peer, with exactly these NIDs.
+# The first is its primary NID.
+has_one_peer() {
+	says "primary nid: $2"$'\n'" *Multi-Rail: [Tt]rue" "$1" peer show --nid "$2" &&
+		[[ $(grep -c 'primary nid:' says.log) == 1 &&
+			$(sed -n 's/^ *- *nid: //p' says.log | sort) == "$(printf '%s\n' "${@:2}" | sort)" ]] && return
+	cat says.log
+	return 1
+}
+
 # read_counter NAME: sets counter.
 read_counter() {
 	says " $1: ([0-9]+)" lnetctl stats show && counter=${BASH_REMATCH[1]}
@@ -114,8 +124,8 @@ lst_test() {
 	((counter - before >= loop * $3 * size))
 }
 
-has_received() {
-	read_counter recv_length && ((counter > $1))
+counter_exceeds() {
+	read_counter "$1" && ((counter > $2))
 }
 
 # Start bulk traffic in both directions, which runs until it is stopped.
@@ -125,7 +135,7 @@ start_traffic() {
 		lst add_test --batch outbound --concurrency 2 --from console --to peer brw read check=full size=64k &&
 		lst add_test --batch inbound --concurrency 2 --from peer --to console brw read check=full size=64k &&
 		read_counter recv_length && lst run inbound && lst run outbound &&
-		await has_received $((counter + 500000))
+		await counter_exceeds recv_length $((counter + 500000))
 }
 
 # The peer's write and read rates must be within a factor of two of this node's read and write rates.
@@ -135,6 +145,31 @@ stat_and_stop() {
 		awk 'function near(a, b) { return a > 0 && a < 2 * b && b < 2 * a }
 			/Avg:/ { rate[n++] = $3 }
 			END { exit !(n == 4 && near(rate[0], rate[3]) && near(rate[1], rate[2])) }' stat.log
+}
+
+# start_load TEST...: this node is the client of one test, which runs until stop_load.
+start_load() {
+	load_batch=b$((++batches))
+	lst add_batch "$load_batch" && lst add_test --batch "$load_batch" --from console --to peer "$@" &&
+		read_counter recv_count && lst run "$load_batch" && await counter_exceeds recv_count $((counter + 20))
+}
+
+stop_load() {
+	lst stop "$load_batch" && await is_stopped "$load_batch"
+}
+
+# rate_of COUNTER SECONDS: prints how fast it rises, per second.
+rate_of() {
+	local before started
+	read_counter "$1" && before=$counter started=${EPOCHREALTIME/./} && sleep "$2" && read_counter "$1" &&
+		echo $(((counter - before) * 1000000 / (${EPOCHREALTIME/./} - started)))
+}
+
+# set_timeouts SECONDS: for the nets that are added later. By default a dead link takes 50 s to
+# notice, and a lost message 150 s.
+set_timeouts() {
+	echo "$1" >/sys/module/ko2iblnd/parameters/timeout && echo "$1" >/sys/module/ksocklnd/parameters/sock_timeout &&
+		echo "$1" >$RPC_TIMEOUT && lnetctl set transaction_timeout "$1"
 }
 
 log_is_clean() {

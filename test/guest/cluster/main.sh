@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
 # In every guest of cluster.sh: carries out the host's commands from the second serial port.
-export PATH=/run/tools:/usr/sbin:/usr/bin:/sbin:/bin HOME=/run TMPDIR=/run LC_ALL=C
+export PATH=/run/tools:/usr/sbin:/usr/bin:/sbin:/bin HOME=/run TMPDIR=/run LC_ALL=C TERM=dumb
 exec </dev/ttyS1 >/dev/ttyS1 2>&1
 stty raw -echo
 cd /run || exit

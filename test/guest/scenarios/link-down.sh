@@ -5,23 +5,14 @@
 # and final events wait for that. This is the setting that doc/verbs.md gives.
 echo 100 >/proc/sys/net/ipv4/neigh/client/retrans_time_ms
 
-# A veth whose far end is closing refuses packets, on which Soft-RoCE can spin (see doc/verbs.md).
-# So until the carrier has gone they are lost in silence, as on a cable.
-unplug() {
-	tc qdisc add dev client root netem loss 100%
-	ip link set client-port down
-	await grep -q DOWN /sys/class/infiniband/rxe-client/ports/1/state
-	tc qdisc delete dev client root
-}
-
-unplug
+unplug client
 start_load dev_failover=1
 check "the net starts down" now client "up == 0"
 check "operations fail meanwhile" soon client "failed > 0 && good == 0"
 ip link set client-port up
 check "the net comes up with its link" soon client "up == 1"
 check "traffic flows" flows
-unplug
+unplug client
 check "the net goes down with its link" soon client "up == 0"
 holds client 1
 # shellcheck disable=SC2154
