@@ -33,7 +33,8 @@ check_others_pass(struct host *from, struct host *to)
 	uint64_t limit = run->world->now + 200 * UL_MS;
 	const struct op *ping;
 
-	if (!run->undisturbed || !from->extensions || !to->extensions)
+	if (!run->undisturbed || run->troubles != 0 || !from->extensions || !to->extensions ||
+	    run->kind == KIND_ROUTES || run->slow_until > run->world->now)
 		return;
 	ping = op_ping(from, host_net_core(from), to);
 	while (ping != NULL && !ping->done) {
@@ -65,7 +66,7 @@ backlog_play(struct run *run)
 	SIM_TRACE(run->world, "PHASE a flood of a lazy portal");
 	workload_expose_planned(run);
 	for (unsigned i = 0; i < count; i++) {
-		batches[i] = send_batch(&run->hosts[between(run, 1, run->host_count - 1)], to, each,
+		batches[i] = send_batch(&run->hosts[between(run, 1, run->end_count - 1)], to, each,
 					share);
 		run_pass_time(run, below(run, 20000));
 	}

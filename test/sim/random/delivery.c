@@ -25,10 +25,25 @@ had_receiver(const struct op *op)
 	const struct target *target = op->target;
 
 	if (op->request.portal == LAZY_PORTAL)
-		return op->to->lazy_since <= op->began && !may_have_expired(op->to) &&
+		return op->to->lazy_since <= op->base.began && !may_have_expired(op->to) &&
 		       (op->fits || (!op->misses && !target->uncertain));
 	return !op->misses && !target->uncertain && target->state == TARGET_EXPOSED &&
 	       !target->base.cancelled && target->base.starts == op->to->starts;
+}
+
+/* On every path that the PUT can have taken. */
+static bool
+stayed_connected(const struct op *op)
+{
+	bool any = is_one_peer(op->to, op->base.host);
+
+	FOR_EACH_RAIL(ours, op->base.host)
+		FOR_EACH_RAIL(theirs, op->to)
+			if (ours->net == theirs->net && (any || theirs == op->address) &&
+			    !sim_stayed_connected(rail_hca(ours), rail_hca(theirs), op->base.began,
+						  op->ended))
+				return false;
+	return true;
 }
 
 static bool
@@ -43,13 +58,12 @@ is_owed(const struct op *op)
 		return op->base.starts == from->starts &&
 		       from->node->execs[op->base.core].stop_began +
 				       from->node->execs[op->base.core].stop_took <
-			       op->began;
-	FOR_EACH_RAIL(rail, from)
-		if (rail->net == op->address->net &&
-		    !sim_stayed_connected(rail_hca(rail), rail_hca(op->address), op->began,
-					  op->ended))
-			return false;
-	return true;
+			       op->base.began;
+	if (from->run->mode == MODE_HARMLESS_FAULTS)
+		return !op->one_path || from->run->troubles == 0;
+	if (is_routed(from, op->address))
+		return from->run->undisturbed;
+	return stayed_connected(op);
 }
 
 static void

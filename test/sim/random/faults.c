@@ -11,21 +11,21 @@ any_hca(struct host *host)
 	return rail_hca(any_rail(host));
 }
 
-static uint64_t
-any_duration(const struct run *run)
+uint64_t
+fault_duration(const struct run *run)
 {
 	uint32_t most_us = ONE_OF(run, 100, 5000, 300000, 1500000, 5000000);
 
 	return between(run, 1, most_us) * UINT64_C(1000);
 }
 
-static void
+void
 repair_later(struct host *host, struct host *other, fault_fn *fn)
 {
 	struct run *run = host->run;
 
 	run->repairs[run->repair_count++] =
-		(struct repair){run->world->now + any_duration(run), fn, host, other};
+		(struct repair){run->world->now + fault_duration(run), fn, host, other};
 }
 
 static void
@@ -120,22 +120,28 @@ static void
 slow_registrations(struct host *host, struct host *other)
 {
 	if (chance(host->run, 30)) {
-		host_stall(host, 1U << SIM_SLOW, any_duration(host->run));
+		host_stall(host, 1U << SIM_SLOW, fault_duration(host->run));
 		return;
 	}
 	host->node->slow_lane_ms = ONE_OF(host->run, 1, 10, 100);
 	repair_later(host, other, clear_faults);
 }
 
+/* A mask of all the node's threads, or of one. */
+static unsigned
+any_executors(const struct host *host)
+{
+	return ONE_OF(host->run, UINT32_MAX, 1U << SIM_CONTROL,
+		      1U << below(host->run, host->node->config.cores));
+}
+
 static void
 freeze(struct host *host, struct host *other)
 {
-	struct run *run = host->run;
-	unsigned mask = ONE_OF(run, UINT32_MAX, 1U << SIM_CONTROL,
-			       1U << below(run, host->node->config.cores));
+	unsigned mask = any_executors(host);
 
 	(void)other;
-	host_stall(host, mask, any_duration(run));
+	host_stall(host, mask, fault_duration(host->run));
 }
 
 static void
@@ -238,8 +244,10 @@ restart(struct host *host, struct host *other)
 	bool done = node->state == SIM_RUNNING;
 
 	if (node->state == SIM_STOPPED && host_stall_end(host) == host->run->world->now &&
-	    node->execs[SIM_SLOW].stalled_until <= host->run->world->now)
+	    node->execs[SIM_SLOW].stalled_until <= host->run->world->now) {
+		rails_renumber(host);
 		done = host_start(host);
+	}
 	for (unsigned i = 0; node->state == SIM_RUNNING && i < node->config.cores; i++) {
 		if (node->execs[i].state == SIM_STOPPED)
 			sim_core_attach(node, i);
@@ -350,23 +358,66 @@ faults_plan(struct run *run)
 {
 	for (unsigned kinds = ONE_OF(run, 1, 2, 3, 5, 20); kinds != 0; kinds--)
 		run->fault_kinds |= 1U << below(run, UL_COUNT(faults));
+	run->removal_percent = ONE_OF(run, 0, 0, 30, 100);
+	run->max_troubles = ONE_OF(run, 0, 1, 1, 1, 1, 1, 3);
+}
+
+/* The others go on working. The stall ends before the next fault, and well before any timeout. */
+static void
+stall_harmlessly(struct run *run)
+{
+	struct host *host = &run->hosts[below(run, run->host_count)];
+	uint64_t ns = between(run, 1, ONE_OF(run, 20, 600, 2500)) * UL_MS;
+
+	workload_expose_planned(run);
+	run->slow_until = UL_MAX(run->slow_until, run->world->now + ns);
+	host_stall(host, any_executors(host), ns);
+	run_act(run, below(run, 20));
+	run_pass_time(run, ns);
+	run_pause(run, 20 * UL_MS);
+}
+
+static void
+inject_harmless(struct run *run)
+{
+	uint32_t kind = below(run, 100);
+
+	run->tally->faults++;
+	if (run->kind == KIND_RAILS && run->max_troubles != 0 && kind < 85)
+		rails_inject(run);
+	else if (chance(run, 70))
+		stall_harmlessly(run);
+	else
+		rails_slow_one(run);
+}
+
+static void
+inject_any(struct run *run)
+{
+	unsigned index = below(run, run->host_count), kind;
+	unsigned other = (index + between(run, 1, run->host_count - 1)) % run->host_count;
+
+	do
+		kind = below(run, UL_COUNT(faults));
+	while (!(run->fault_kinds >> kind & 1));
+	SIM_TRACE(run->world, "FAULT %s on node %u", faults[kind].name, index + 1);
+	faults[kind].fn(&run->hosts[index], &run->hosts[other]);
 }
 
 void
 faults_inject(struct run *run)
 {
-	unsigned index = below(run, run->host_count), kind;
-	unsigned other = (index + between(run, 1, run->host_count - 1)) % run->host_count;
-
+	if (run->undisturbed) {
+		inject_harmless(run);
+		return;
+	}
 	if (run->repair_count == MAX_REPAIRS)
 		return;
-	do
-		kind = below(run, UL_COUNT(faults));
-	while (!(run->fault_kinds >> kind & 1));
-	SIM_TRACE(run->world, "FAULT %s on node %u", faults[kind].name, index + 1);
-
 	run->tally->faults++;
-	faults[kind].fn(&run->hosts[index], &run->hosts[other]);
+	if (run->kind == KIND_PLAIN || chance(run, 40))
+		inject_any(run);
+	else
+		rails_inject(run);
 }
 
 void
@@ -379,7 +430,7 @@ faults_crash(struct host *host)
 }
 
 /* End the faults whose time is up, or @all of them. A repair may schedule itself again. */
-void
+bool
 faults_repair(struct run *run, bool all)
 {
 	for (unsigned i = run->repair_count; i-- > 0;) {
@@ -390,4 +441,5 @@ faults_repair(struct run *run, bool all)
 		run->repairs[i] = run->repairs[--run->repair_count];
 		repair.fn(repair.host, repair.other);
 	}
+	return rails_repair(run, all) || run->repair_count != 0;
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting, stalling, stopping and crashing a node, and checking that a stop takes at most 2 s. */
+#include <ulnet/peer.h>
+
 #include "engine/engine.h"
 #include "sim/random/run.h"
 #include "sim/services/services.h"
@@ -91,7 +93,7 @@ host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int
 
 	REQUIRE(host->run, *was_up != up && (!up || status == 0),
 		"node %u is told twice that a peer is %s", host->node->number, up ? "up" : "down");
-	REQUIRE(host->run, up || !host->run->undisturbed,
+	REQUIRE(host->run, up || !host->run->undisturbed || rail->has_failed || other->has_failed,
 		"no fault: node %u loses node %u, with %d", host->node->number,
 		other->host->node->number, status);
 	*was_up = up;
@@ -106,6 +108,28 @@ host_note_added(struct rail *rail)
 	rail->credits = net_credits_of(rail);
 }
 
+/* A node that lacked memory for its configuration would not start, which other faults cover. */
+static void
+configure(struct host *host)
+{
+	struct sim_failure failure = host->node->fail_alloc;
+
+	host->node->fail_alloc = (struct sim_failure){0};
+	REQUIRE(host->run, ulnet_setting_set(host->node->engine, "discovery", host->discovery) == 0,
+		"peers: %s", ulnet_last_error());
+	host->node->fail_alloc = failure;
+}
+
+void
+host_add_counters(const struct host *host)
+{
+	struct tally *tally = host->run->tally;
+
+	if (host->node->state != SIM_RUNNING)
+		return;
+	tally->idle_closes += sim_counter(host->node, "idle_closes");
+}
+
 bool
 host_start(struct host *host)
 {
@@ -114,6 +138,7 @@ host_start(struct host *host)
 			host->node->number, ulnet_last_error());
 		return false;
 	}
+	configure(host);
 	host->starts++;
 	host->alive = true;
 	host->lost_device = false;
@@ -144,6 +169,7 @@ abandon_all(struct ul_list *list, const struct host *host)
 void
 host_crash(struct host *host, enum sim_crash how)
 {
+	host_add_counters(host);
 	services_crashed(host, how);
 	sim_node_crash(host->node, how);
 	host->crashes++;
@@ -165,6 +191,7 @@ host_begin_core_stop(struct host *host, unsigned core)
 void
 host_begin_stop(struct host *host)
 {
+	host_add_counters(host);
 	for (unsigned i = 0; i < host->node->config.cores; i++)
 		host_begin_core_stop(host, i);
 	sim_node_begin_stop(host->node);

@@ -14,13 +14,17 @@
 #define HANG_SECONDS 30 /* of CPU time, so that a busy machine does not fail a seed */
 
 static const char usage[] =
-	"usage: ulnet-sim [--seed FIRST] [--count N] [--trace] [--twice]\n"
+	"usage: ulnet-sim [--seed FIRST] [--count N] [--kind KIND] [--trace] [--twice]\n"
 	"Run N seeds (by default 1) from FIRST (by default 1), and stop at the first failure.\n"
+	"  --kind   plain (the default) or rails\n"
 	"  --trace  print all that happens\n"
 	"  --twice  run each seed again afterwards, and require the same course of events\n";
 
+static const char *const kind_names[] = {"plain", "rails"};
+
 struct options {
 	uint64_t first, count;
+	enum kind kind;
 	bool trace, twice;
 };
 
@@ -71,14 +75,14 @@ catch_deaths(void)
 }
 
 static uint64_t
-run_one(const char *program, uint64_t seed, bool trace, struct tally *tally)
+run_one(const char *program, const struct options *options, uint64_t seed, struct tally *tally)
 {
 	snprintf(verdict, sizeof(verdict),
-		 "not ok 1 - seed %" PRIu64 "\n# replay it: %.300s --seed %" PRIu64
+		 "not ok 1 - seed %" PRIu64 "\n# replay it: %.300s --kind %s --seed %" PRIu64
 		 " --trace\n1..1\n",
-		 seed, program, seed);
+		 seed, program, kind_names[options->kind], seed);
 	setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = HANG_SECONDS}, NULL);
-	return run_seed(seed, trace, tally);
+	return run_seed(options->kind, seed, options->trace, tally);
 }
 
 /* The second pass goes backwards, so that state leaking from one seed to the next is caught. */
@@ -91,10 +95,9 @@ run_all(const char *program, const struct options *options, struct tally *tally)
 		abort();
 	for (uint64_t i = 0; i < options->count; i++)
 		digests[options->twice ? i : 0] =
-			run_one(program, options->first + i, options->trace, tally);
+			run_one(program, options, options->first + i, tally);
 	for (uint64_t i = options->count; options->twice && i-- > 0;) {
-		bool same =
-			run_one(program, options->first + i, options->trace, tally) == digests[i];
+		bool same = run_one(program, options, options->first + i, tally) == digests[i];
 
 		if (!same || (i != 0 && digests[i] == digests[i - 1])) {
 			printf("# %s\n", same ? "two seeds have one digest" : "the replay differs");
@@ -118,12 +121,26 @@ parse_number(const char *name, const char *text, uint64_t least, uint64_t *value
 }
 
 static bool
+parse_kind(const char *text, enum kind *kind)
+{
+	for (*kind = 0; *kind < UL_COUNT(kind_names); ++*kind)
+		if (strcmp(text, kind_names[*kind]) == 0)
+			return true;
+	fputs("ulnet-sim: --kind takes plain or rails\n", stderr);
+	return false;
+}
+
+static bool
 parse(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
-		{"seed", required_argument, NULL, 's'}, {"count", required_argument, NULL, 'n'},
-		{"trace", no_argument, NULL, 't'},      {"twice", no_argument, NULL, '2'},
-		{"help", no_argument, NULL, 'h'},       {0},
+		{"seed", required_argument, NULL, 's'},
+		{"count", required_argument, NULL, 'n'},
+		{"trace", no_argument, NULL, 't'},
+		{"twice", no_argument, NULL, '2'},
+		{"help", no_argument, NULL, 'h'},
+		{"kind", required_argument, NULL, 'k'},
+		{0},
 	};
 	bool ok = true;
 	int option;
@@ -133,6 +150,8 @@ parse(int argc, char **argv, struct options *options)
 			ok = parse_number("--seed", optarg, 0, &options->first);
 		else if (option == 'n')
 			ok = parse_number("--count", optarg, 1, &options->count);
+		else if (option == 'k')
+			ok = parse_kind(optarg, &options->kind);
 		else if (option == 'h')
 			exit(fputs(usage, stdout) == EOF);
 		else
@@ -157,7 +176,7 @@ main(int argc, char **argv)
 	catch_deaths();
 	run_all(argv[0], &options, &tally);
 	snprintf(verdict, sizeof(verdict), "Bail out! a failure at exit\n");
-#define PRINT_TALLY(name) printf("# %-16s %12" PRIu64 "\n", #name, tally.name);
+#define PRINT_TALLY(name) printf("# %-20s %12" PRIu64 "\n", #name, tally.name);
 	TALLIES(PRINT_TALLY)
 	printf("ok 1 - seeds %" PRIu64 " to %" PRIu64 "%s\n1..1\n", options.first,
 	       options.first + options.count - 1, options.twice ? ", each twice" : "");

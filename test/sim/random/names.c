@@ -32,21 +32,61 @@ any_rail(struct host *host)
 	return &host->rails[below(host->run, host->rail_count)];
 }
 
+bool
+is_routed(const struct host *from, const struct rail *to)
+{
+	return from->run->kind == KIND_ROUTES && !is_on_net(from, to->net);
+}
+
+/* Whether all the NIDs of @host make one Multi-Rail peer of @seen_by. */
+bool
+is_one_peer(const struct host *host, const struct host *seen_by)
+{
+	return host->run->peers_by_hand || (host->discovery && seen_by->discovery);
+}
+
 struct rail *
 any_address(const struct host *from, struct host *to)
 {
-	(void)from;
-	return any_rail(to);
+	const struct run *run = from->run;
+
+	for (;;) {
+		struct rail *rail = any_rail(to);
+
+		if (from == to && rail_ni(rail) == NULL)
+			continue;
+		if ((is_on_net(from, rail->net) || is_routed(from, rail)) &&
+		    (rail->known_from <= run->world->now || !run->undisturbed))
+			return rail;
+	}
 }
 
+/* One that every node can send to. */
+struct rail *
+any_service_address(struct host *server)
+{
+	struct rail *rail;
+
+	do
+		rail = any_rail(server);
+	while (server->run->kind == KIND_RAILS && rail->net != 0);
+	rail->serves = true;
+	return rail;
+}
+
+/* Without Multi-Rail a sender is named by its NID on the net that it uses. */
 struct names
 names_of(const struct host *from, const struct rail *to)
 {
 	struct names names = {0};
 
-	for (unsigned i = 0; i < from->rail_count; i++)
-		if (from->rails[i].net == to->net)
-			names.nids[names.count++] = from->node->nids[i];
+	if (from == to->host)
+		return (struct names){{rail_nid(to)}, 1};
+	if (is_one_peer(from, to->host))
+		return (struct names){{from->node->nid}, 1};
+	FOR_EACH_RAIL(rail, from)
+		if (rail->net == to->net || is_routed(from, to))
+			names.nids[names.count++] = rail_nid(rail);
 	return names;
 }
 

@@ -18,6 +18,7 @@ static bool
 must_succeed(const struct op *op)
 {
 	return op->sure && (op->target == NULL || !op->target->uncertain) &&
+	       (!op->one_path || op->base.host->run->troubles == 0) &&
 	       (op->base.host->run->undisturbed || op->under_way);
 }
 
@@ -28,7 +29,9 @@ must_be_refused(const struct op *op)
 	const struct host *host = op->base.host;
 
 	return op->type == OP_GET && op->misses && host->run->undisturbed && host->extensions &&
-	       op->to->extensions && !op->unreachable && !op->short_deadline && !op->base.cancelled;
+	       op->to->extensions && !op->unreachable && !is_routed(host, op->address) &&
+	       (!op->one_path || host->run->troubles == 0) && !op->short_deadline &&
+	       !op->base.cancelled;
 }
 
 /* Whether a GET fetched the target's bytes. With local offsets, any range of them will do. */
@@ -85,6 +88,8 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 	/* A ping of oneself goes by 0@lo, whose reply leaves out the nets that only dial. */
 	bool listed = op->to == op->base.host && is_dial_only(op->to);
 
+	/* The NID may have been removed, or added, while the ping was under way. */
+	listed |= op->address->known_from > op->base.began;
 	nid.process = 0;
 	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++)
 		listed |= ulnet_nid_equal(&event->ping->entries[i].nid, &nid);
@@ -145,6 +150,7 @@ count(const struct op *op)
 	tally->on_tcp += op->request.peer.type == ULNET_NET_TCP && op->to != op->base.host;
 	tally->to_a_process +=
 		op->status == 0 && op->request.peer.process != 0 && op->to != op->base.host;
+	tally->routed += op->status == 0 && is_routed(op->base.host, op->address);
 	tally->had_to_succeed += must_succeed(op);
 	tally->outlived_a_stop += must_succeed(op) && op->under_way;
 	tally->cancelled += op->status == -ECANCELED;
@@ -177,6 +183,8 @@ on_event(const struct ulnet_event *event, void *arg)
 			(op->bad_field != 0 && event->pi_block == 0 &&
 			 event->pi_field == (is_at_fault(op) ? op->bad_field : 0)),
 		"data: #%u blames field %u of block %u", id, event->pi_field, event->pi_block);
+	if (must_succeed(op) && op->request.portal != LAZY_PORTAL)
+		rails_check_prompt(&op->base);
 	if (event->status == 0 && op->type == OP_PING)
 		check_ping(op, event);
 	else if (event->status == 0)
@@ -233,6 +241,20 @@ ops_note_stream(struct run *run, const struct sim_tap *tap)
 	}
 }
 
+/* A peer that is not Multi-Rail must see one source NID, so there is a choice only for others. */
+static void
+choose_source(struct op *op)
+{
+	struct host *host = op->base.host;
+	const struct rail *rail = op->to == host ? op->address : any_rail(host);
+
+	if (rail_ni(rail) == NULL ||
+	    (rail->net != op->address->net && !is_routed(host, op->address)))
+		return;
+	op->request.source = rail_nid(rail);
+	op->one_path = true;
+}
+
 static struct op *
 create(struct host *host, unsigned core, enum op_type type, struct rail *address)
 {
@@ -246,7 +268,7 @@ create(struct host *host, unsigned core, enum op_type type, struct rail *address
 	op->type = type;
 	op->to = to;
 	op->address = address;
-	op->began = run->world->now;
+	op->one_path = type == OP_PING;
 	op->crashes_before = to->crashes - !to->alive;
 	op->sure =
 		to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][address->net];
@@ -266,7 +288,7 @@ create(struct host *host, unsigned core, enum op_type type, struct rail *address
 	if (to == host && chance(run, 70))
 		op->seen_as.nids[0] = op->request.peer = (struct ulnet_nid){.type = ULNET_NET_LO};
 	else if (chance(run, 10))
-		op->request.source = op->seen_as.nids[0];
+		choose_source(op);
 	return op;
 }
 
@@ -278,7 +300,9 @@ is_fair_refusal(const struct op *op, int rc)
 	if (rc == -ESHUTDOWN)
 		return host->node->execs[op->base.core].state == SIM_STOPPING;
 	if (rc == -EHOSTUNREACH)
-		return !(host->net_cores >> op->base.core & 1);
+		return !(host->net_cores >> op->base.core & 1) ||
+		       (!host->run->undisturbed && host->run->kind != KIND_PLAIN) ||
+		       (op->one_path && host->run->troubles != 0);
 	return rc == -EAGAIN;
 }
 
@@ -297,12 +321,14 @@ submit(struct op *op)
 	rc = calls[op->type](base->host->node->cores[base->core], &request, &base->handle);
 	run->in_call = false;
 	SIM_TRACE(run->world,
-		  "#%u: %s from %u.%u to #%u on node %u, flags %u, %u bytes in %u pieces at %p, "
+		  "#%u: %s from %u.%u to #%u on node %u, rail %u%s, flags %u, %u bytes in %u "
+		  "pieces at %p, "
 		  "offset %u, timeout %u%s%s: %d",
 		  base->id, type_names[op->type], base->host->node->number, base->core,
-		  op->target != NULL ? op->target->base.id : 0, op->to->node->number, request.flags,
-		  op->length, base->buffer.span_count, (void *)base->buffer.extents[0].addr,
-		  request.offset, request.timeout_ms, op->misses ? ", to miss" : "",
+		  op->target != NULL ? op->target->base.id : 0, op->to->node->number,
+		  op->address->index, op->one_path ? " only" : "", request.flags, op->length,
+		  base->buffer.span_count, (void *)base->buffer.extents[0].addr, request.offset,
+		  request.timeout_ms, op->misses ? ", to miss" : "",
 		  op->bad_field != 0 ? ", with bad tuples" : "", rc);
 	if (rc != 0) {
 		REQUIRE(run, is_fair_refusal(op, rc), "#%u is refused with %d", base->id, rc);
@@ -528,7 +554,10 @@ ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
 	UL_LIST_FOREACH(link, &host->run->open_ops) {
 		struct op *op = UL_CONTAINER(link, struct op, base.link);
 
+		bool has_other_paths = op->to->rail_count > 1 || host->rail_count > 1;
+
 		if (op->base.host == host && op->landed &&
+		    !(has_other_paths && is_one_peer(op->to, host)) &&
 		    ulnet_nid_equal(&op->request.peer, peer)) {
 			op->base.cut_off = true;
 			op->base.limit = UL_MIN(op->base.limit, host_stall_end(host) + SECOND);

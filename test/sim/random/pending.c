@@ -11,6 +11,7 @@ pending_init(struct pending *pending, struct host *host, unsigned core, unsigned
 	pending->id = id;
 	pending->starts = host->starts;
 	pending->limit = UINT64_MAX;
+	rails_note_start(pending);
 }
 
 /* Call it once ulnet has accepted the operation or exposed buffer. */

@@ -51,6 +51,12 @@ choose_caps(struct run *run, struct sim_caps *caps)
 	caps->early_percent = ONE_OF(run, 0, 0, 30);
 }
 
+static bool
+outlives_rails(const struct run *run)
+{
+	return run->kind == KIND_RAILS && run->mode == MODE_HARMLESS_FAULTS;
+}
+
 static void
 choose_connections(struct run *run, struct host *host)
 {
@@ -60,7 +66,7 @@ choose_connections(struct run *run, struct host *host)
 	if (run->pile_up)
 		depth = ONE_OF(run, 4, 8);
 	host->extensions = run->mode == MODE_ORDERLY_STOP || run->pile_up || run->no_peer_fn ||
-			   chance(run, 70);
+			   outlives_rails(run) || chance(run, 70);
 	host->failover = chance(run, 85);
 	set(host, "extensions=%d", host->extensions);
 	set(host, "dev_failover=%d", host->failover);
@@ -85,11 +91,13 @@ choose_connections(struct run *run, struct host *host)
 static void
 choose_timers(struct run *run, struct host *host)
 {
-	bool faulty = run->mode == MODE_FAULTS;
+	bool faulty = run->mode == MODE_FAULTS, stalls = run->mode == MODE_HARMLESS_FAULTS;
 
-	host->transaction_ms = faulty ? ONE_OF(run, 100, 1000, 3000, 8000) : 5000;
+	host->transaction_ms = faulty ? ONE_OF(run, 100, 1000, 3000, 8000) : stalls ? 10000 : 5000;
 	set_ms(host, "transaction_timeout", host->transaction_ms);
-	set_ms(host, "timeout", ONE_OF(run, faulty ? 300 : 2000, 2000, 5000, 50000));
+	set_ms(host, "timeout",
+	       stalls ? ONE_OF(run, 10000, 50000)
+		      : ONE_OF(run, faulty ? 300 : 2000, 2000, 5000, 50000));
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
 	set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
 	set_ms(host, "lazy_timeout", faulty ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
@@ -160,10 +168,12 @@ describe(const struct host *host)
 		used += (size_t)snprintf(line + used, sizeof(line) - used, " %s",
 					 host->settings[i]);
 	sim_print(host->run->world,
-		  "node %u: %u cores, max_wr %u, max_cqe %u, max_sge %u, slot %u, indirect %u, "
+		  "node %u: rails %s, discovery %d, dials only %d, %u cores, max_wr %u, max_cqe "
+		  "%u, max_sge %u, slot %u, indirect %u, "
 		  "windows %d, immediate data %d, posted keys %d, largest MR %zu;%s",
-		  host->node->number, host->node->config.cores, caps->dev.max_wr, caps->dev.max_cqe,
-		  caps->dev.max_sge, caps->dev.slot_size, caps->dev.max_indirect, caps->dev.windows,
+		  host->node->number, host->rails_text, host->discovery, is_dial_only(host),
+		  host->node->config.cores, caps->dev.max_wr, caps->dev.max_cqe, caps->dev.max_sge,
+		  caps->dev.slot_size, caps->dev.max_indirect, caps->dev.windows,
 		  !caps->dev.no_immediate, caps->posted_keys, (size_t)caps->dev.max_mr_size, line);
 }
 
@@ -171,27 +181,43 @@ describe(const struct host *host)
 static bool
 may_be_dial_only(const struct run *run, const struct host *host)
 {
-	return run->no_peer_fn && host == &run->hosts[run->host_count - 1] && run->host_count > 2;
+	if (!run->no_peer_fn || host != &run->hosts[run->end_count - 1] || run->end_count <= 2)
+		return false;
+	/* Peers can reach it at any of its NIDs only if they know them as one peer's. */
+	FOR_EACH_HOST(other, run)
+		if (run->kind != KIND_PLAIN && host->rail_count > 1 && !is_one_peer(host, other))
+			return false;
+	return !run->peers_by_hand;
+}
+
+static const char *
+name_rails(struct host *host)
+{
+	size_t used = 0;
+
+	FOR_EACH_RAIL(rail, host)
+		used += (size_t)snprintf(host->rails_text + used, sizeof(host->rails_text) - used,
+					 "%s%s%u", used != 0 ? " " : "",
+					 is_tcp(rail) ? "tcp" : "o2ib", rail->net);
+	return host->rails_text;
 }
 
 static void
 plan_host(struct run *run, struct host *host)
 {
-	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib",
-					       "*@o2ib1",
-					       "*@o2ib2",
-					       "192.0.2.[1-4]@tcp",
-					       "*@tcp1",
-					       "*@tcp2",
-					       NULL};
+	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib", "*@o2ib1",         "*@o2ib2",
+					       "192.0.2.[1-4]@tcp",  "*@tcp1",          "*@tcp2",
+					       "10.0.*.*@tcp",       "10.100.*.*@o2ib", NULL};
+	const char *rails = name_rails(host);
 	struct sim_node_config config = {
+		.rails = run->kind != KIND_PLAIN ? rails : NULL,
 		.cores = run->pile_up ? 2 : ONE_OF(run, 1, 1, 2, 2, MAX_CORES),
 		.caps = &host->caps,
 		.settings = host->settings,
 		.nets = run->nets,
 		.tcp = run->tcp_nets,
 		.one_tcp_address = run->one_tcp_address,
-		.allow = chance(run, 20) ? everyone : NULL,
+		.allow = run->kind != KIND_ROUTES && chance(run, 20) ? everyone : NULL,
 		.dial_only = may_be_dial_only(run, host) && chance(run, 50),
 		.peer_fn = run->no_peer_fn ? NULL : host_peer_changed,
 		.max_exposed =
@@ -199,12 +225,8 @@ plan_host(struct run *run, struct host *host)
 		.stopped = true,
 	};
 
-	host->run = run;
-	host->rail_count = run->nets;
-	for (unsigned i = 0; i < host->rail_count; i++) {
-		host->rails[i] = (struct rail){.host = host, .index = i, .net = i};
-		config.rail_args[i] = &host->rails[i];
-	}
+	FOR_EACH_RAIL(rail, host)
+		config.rail_args[rail->index] = rail;
 	ul_list_init(&host->areas);
 	choose_caps(run, &host->caps);
 	choose_connections(run, host);
@@ -220,24 +242,42 @@ plan_host(struct run *run, struct host *host)
 		describe(host);
 }
 
+static enum mode
+choose_mode(struct run *run)
+{
+	if (run->kind == KIND_PLAIN)
+		return ONE_OF(run, MODE_NO_FAULTS, MODE_ORDERLY_STOP, MODE_FAULTS, MODE_FAULTS,
+			      MODE_FAULTS);
+	return chance(run, 10) ? MODE_NO_FAULTS : ONE_OF(run, MODE_HARMLESS_FAULTS, MODE_FAULTS);
+}
+
+/* For an operation to outlive its rail, both nodes must know each other's rails. */
+static void
+choose_peering(struct run *run)
+{
+	unsigned percent = outlives_rails(run) ? 100 : ONE_OF(run, 0, 50, 100, 100, 100);
+
+	if (run->peers_by_hand)
+		percent = ONE_OF(run, 0, 100);
+	FOR_EACH_HOST(host, run)
+		host->discovery = run->kind != KIND_PLAIN && chance(run, percent);
+}
+
 void
 plan_cluster(struct run *run)
 {
-	run->mode = ONE_OF(run, MODE_NO_FAULTS, MODE_ORDERLY_STOP, MODE_FAULTS, MODE_FAULTS,
-			   MODE_FAULTS);
+	run->mode = choose_mode(run);
 	run->undisturbed = run->mode != MODE_FAULTS;
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->two_way_flood = run->pile_up || chance(run, 3);
 	run->backlog = !run->two_way_flood && chance(run, 8);
 	run->no_peer_fn = chance(run, 40);
-	run->nets = chance(run, 20) ? ONE_OF(run, 2, 2, MAX_NETS) : 1;
-	run->tcp_nets = below(run, 1U << run->nets);
-	run->one_tcp_address = chance(run, 50);
-	run->host_count = ONE_OF(run, 2, 2, 2, 3, 3, 4);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);
-	SIM_TRACE(run->world, "mode %d, %u nets, of which tcp: %#x", run->mode, run->nets,
-		  run->tcp_nets);
-	for (unsigned i = 0; i < run->host_count; i++)
-		plan_host(run, &run->hosts[i]);
+	plan_topology(run);
+	choose_peering(run);
+	SIM_TRACE(run->world, "mode %d, %u nets, of which tcp: %#x; peers by hand: %d", run->mode,
+		  run->nets, run->tcp_nets, run->peers_by_hand);
+	FOR_EACH_HOST(host, run)
+		plan_host(run, host);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks that idle nodes have returned every resource. Each function names a leftover, or NULL. */
+#include "engine/engine.h"
 #include "link/o2ib/conn.h"
 #include "link/tcp/conn.h"
 #include "lnet/md.h"
@@ -132,6 +133,9 @@ find_leftover(struct run *run)
 {
 	const char *leftover = NULL;
 
+	FOR_EACH_HOST(host, run)
+		if (!ul_list_empty(&host->node->engine->links.leaving))
+			return "a net that was removed is not freed";
 	for (unsigned i = 0; leftover == NULL && i < run->host_count; i++)
 		leftover = host_leftover(&run->hosts[i]);
 	return leftover;

@@ -5,10 +5,8 @@
 #include "sim/heap.h"
 #include "sim/services/services.h"
 
-/* The longest back-off, and then time to find out that an old connection is dead. */
-#define RECOVERY_NS (130 * SECOND)
 #define REPAIR_NS (30 * SECOND)
-#define ISOLATION_SEEDS 16 /* one seed in so many is a run of isolation.c */
+#define ISOLATION_SEEDS 16 /* one plain seed in so many is a run of isolation.c */
 
 static void
 after_step(struct sim_world *world, struct sim_exec *exec)
@@ -66,29 +64,44 @@ take_steps(struct run *run, unsigned count)
 	faults_repair(run, false);
 }
 
+void
+run_pause(struct run *run, uint64_t ns)
+{
+	if (run->mode != MODE_FAULTS)
+		workload_expose_planned(run);
+	run_pass_time(run, ns);
+}
+
+void
+run_act(struct run *run, unsigned count)
+{
+	while (count-- != 0) {
+		workload_act(run);
+		services_act(run);
+		take_steps(run, 2);
+	}
+}
+
 static void
 pause_a_while(struct run *run)
 {
 	uint32_t most_ms = ONE_OF(run, 2, 30, 600, 2500);
 
-	if (run->mode != MODE_FAULTS)
-		workload_expose_planned(run);
-	run_pass_time(run, between(run, 1, most_ms) * UL_MS);
+	run_pause(run, between(run, 1, most_ms) * UL_MS);
 }
 
 /* Inject a fault during a long transfer, and make some applications cancel what they have open. */
 static void
 fault_mid_transfer(struct run *run)
 {
+	rails_make_room(run);
 	run->bulk_began = false;
-	for (unsigned tries = 0; tries < 10 && !run->bulk_began; tries++) {
-		workload_act(run);
-		services_act(run);
-		take_steps(run, 2);
-	}
+	for (unsigned tries = 0; tries < 10 && !run->bulk_began; tries++)
+		run_act(run, 1);
 	take_steps(run, below(run, 4));
 	faults_inject(run);
-	workload_give_up(run, ONE_OF(run, 0, 30, 100));
+	if (!run->undisturbed)
+		workload_give_up(run, ONE_OF(run, 0, 30, 100));
 	if (chance(run, 40))
 		pause_a_while(run);
 }
@@ -108,7 +121,7 @@ static void
 work(struct run *run)
 {
 	unsigned pace = ONE_OF(run, 2, 6, 20);
-	unsigned fault_percent = run->mode == MODE_FAULTS ? ONE_OF(run, 2, 4, 10) : 0;
+	unsigned fault_percent = run->mode >= MODE_HARMLESS_FAULTS ? ONE_OF(run, 2, 4, 10) : 0;
 
 	run->busy = true;
 	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
@@ -121,13 +134,16 @@ work(struct run *run)
 		if (chance(run, 50))
 			take_steps(run, between(run, 1, pace));
 		if (chance(run, fault_percent))
-			(chance(run, 35) ? fault_mid_transfer : faults_inject)(run);
+			(chance(run, run->undisturbed ? 70 : 35) ? fault_mid_transfer
+								 : faults_inject)(run);
 		if (chance(run, 2))
 			pause_a_while(run);
 	}
 	run->busy = false;
 	workload_expose_planned(run);
-	if (run->repair_count != 0 && chance(run, 60))
+	if (run->mode == MODE_HARMLESS_FAULTS)
+		rails_await_sound(run);
+	if (faults_repair(run, false) && chance(run, 60))
 		run_pass_time(run, between(run, 400, 3000) * UL_MS);
 }
 
@@ -145,7 +161,7 @@ repair_all(struct run *run)
 	uint64_t limit = run->world->now + REPAIR_NS;
 
 	SIM_TRACE(run->world, "PHASE the faults end");
-	for (faults_repair(run, true); run->repair_count != 0; faults_repair(run, true)) {
+	while (faults_repair(run, true)) {
 		REQUIRE(run, run->world->now < limit, "recovery: a node does not start again: %s",
 			ulnet_last_error());
 		run_pass_time(run, 100 * UL_MS);
@@ -220,7 +236,9 @@ static void
 reach_host(struct host *from, struct host *to, unsigned net, uint64_t limit)
 {
 	FOR_EACH_NI(rail, to)
-		for (unsigned core = 0; core < MAX_CORES && rail->net == net; core++)
+		for (unsigned core = 0; core < MAX_CORES && rail->net == net &&
+					(is_on_net(from, net) || is_routed(from, rail));
+		     core++)
 			if (from->net_cores >> core & 1)
 				reach(from, core, rail, limit);
 }
@@ -232,8 +250,8 @@ reach_all_pairs(struct run *run, unsigned net)
 
 	SIM_TRACE(run->world, "PHASE new traffic on net %u", net);
 	/* The last node goes first, since it may be reached only once it has dialled. */
-	for (struct host *from = run->hosts + run->host_count; from-- != run->hosts;)
-		for (struct host *to = run->hosts; to < run->hosts + run->host_count; to++)
+	for (struct host *from = run->hosts + run->end_count; from-- != run->hosts;)
+		for (struct host *to = run->hosts; to < run->hosts + run->end_count; to++)
 			if (to != from)
 				reach_host(from, to, net, limit);
 }
@@ -293,14 +311,22 @@ stop_all(struct run *run)
 	SIM_TRACE(run->world, "PHASE teardown");
 	run->undisturbed = false;
 	for (unsigned i = 0; i < run->host_count; i++) {
-		if (run->hosts[i].alive)
-			run->tally->idle_closes += sim_counter(run->hosts[i].node, "idle_closes");
 		host_begin_stop(&run->hosts[i]);
 		take_steps(run, below(run, 30));
 	}
 	for (unsigned i = 0; i < run->host_count; i++)
 		while (run->hosts[i].alive)
 			run_step(run, UINT64_MAX);
+}
+
+/* A node cannot leave a failed rail for another before it knows its peer's rails. */
+static void
+make_acquaintance(struct run *run)
+{
+	if (run->kind != KIND_RAILS || run->mode != MODE_HARMLESS_FAULTS)
+		return;
+	reach_all_pairs(run, 0);
+	run_pass_time(run, 10 * UL_MS);
 }
 
 static void
@@ -320,6 +346,7 @@ play(struct run *run)
 	services_plan(run);
 	for (unsigned i = 0; i < run->host_count; i++)
 		host_start(&run->hosts[i]);
+	make_acquaintance(run);
 	work(run);
 	repair_all(run);
 	services_faults_ended(run);
@@ -338,7 +365,7 @@ play(struct run *run)
 }
 
 uint64_t
-run_seed(uint64_t seed, bool trace, struct tally *tally)
+run_seed(enum kind kind, uint64_t seed, bool trace, struct tally *tally)
 {
 	struct sim_world *world = sim_world_create(seed);
 	struct run *run = sim_heap_alloc(world, sizeof(*run));
@@ -348,7 +375,8 @@ run_seed(uint64_t seed, bool trace, struct tally *tally)
 	world->trust_addresses = true;
 	run->world = world;
 	run->tally = tally;
-	if (seed % ISOLATION_SEEDS == 0)
+	run->kind = kind;
+	if (kind == KIND_PLAIN && seed % ISOLATION_SEEDS == 0)
 		isolation_play(world, tally);
 	else
 		play(run);

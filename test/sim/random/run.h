@@ -16,10 +16,24 @@
 #define MAX_REPAIRS 64
 #define SECOND (1000 * UL_MS)
 #define LAZY_PORTAL 9
+/* The longest back-off, and then time to find out that an old connection is dead. */
+#define RECOVERY_NS (130 * SECOND)
+
+enum kind {
+	KIND_PLAIN, /* every node has one rail on each net */
+	KIND_RAILS,
+	KIND_ROUTES,
+	KINDS,
+};
 
 enum mode {
 	MODE_NO_FAULTS,    /* no faults: every operation that can succeed must */
 	MODE_ORDERLY_STOP, /* the same, and at the end a core stops under load */
+	/*
+	 * Only faults that an application must not notice: nodes stall, and rails and routers fail
+	 * or go while another remains. Every operation that can succeed must.
+	 */
+	MODE_HARMLESS_FAULTS,
 	MODE_FAULTS,
 };
 
@@ -51,6 +65,11 @@ enum mode {
 	X(exposures)                                                                               \
 	X(bytes_checked)                                                                           \
 	X(credit_checks)                                                                           \
+	X(outlived_a_rail)                                                                         \
+	X(rails_returned)                                                                          \
+	X(routed)                                                                                  \
+	X(rail_cuts)                                                                               \
+	X(nets_changed)                                                                            \
 	X(faults)                                                                                  \
 	X(steps)
 
@@ -67,6 +86,11 @@ struct rail {
 	unsigned net;
 	int32_t credits; /* on o2ib: each core's when the interface was added */
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
+	bool serves;         /* clients of a service or a volume know only its NID */
+	bool has_failed;     /* it has been cut or removed at some time */
+	uint64_t repair_at;  /* or 0 */
+	uint64_t sound_from; /* when it must be in use again; UINT64_MAX until its repair */
+	uint64_t known_from; /* when peers must have learnt its NID; UINT64_MAX while removed */
 };
 
 /* The NIDs by which an event may name a sender. */
@@ -86,7 +110,7 @@ struct host {
 	unsigned net_cores;      /* a mask of the cores that the nets use */
 	unsigned lasting_reach;  /* enum sim_reach: the keys that may outlive a transfer */
 	uint32_t transaction_ms; /* the default deadline */
-	bool extensions, failover, lost_device;
+	bool extensions, discovery, failover, lost_device;
 	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
@@ -96,6 +120,7 @@ struct host {
 	bool has_dialled[MAX_HOSTS][MAX_NETS]; /* an operation to that node has been answered */
 	struct rail rails[SIM_MAX_HCAS];
 	unsigned rail_count;
+	char rails_text[8 * SIM_MAX_HCAS];
 };
 
 /* Memory that only one buffer uses. The bytes around the buffer's data are guard bytes. */
@@ -137,8 +162,10 @@ struct pending {
 	unsigned core, id;
 	unsigned starts; /* the host's start count when this began */
 	ulnet_handle_t handle;
-	uint64_t deadline; /* or 0 */
-	uint64_t limit;    /* latest time of the final event, plus stalls; or UINT64_MAX */
+	uint64_t began;
+	unsigned past_troubles; /* run->troubles then, less those that were not over */
+	uint64_t deadline;      /* or 0 */
+	uint64_t limit;         /* latest time of the final event, plus stalls; or UINT64_MAX */
 	bool cancelled;
 	bool cut_off; /* the connection on which it was sent has ended */
 	struct buffer buffer;
@@ -188,6 +215,7 @@ struct op {
 	bool misses;             /* the target must not serve it */
 	uint32_t bad_field;      /* enum ulnet_pi_field: the field made wrong, or 0 */
 	bool sure;        /* without faults it must succeed, unless its target is uncertain */
+	bool one_path;    /* it names its source or is a ping, so any failed rail may fail it */
 	bool unreachable; /* its target has a process NID, and may not have dialled the initiator */
 	bool posted;      /* its request has been handed to the device */
 	bool under_way;   /* it had been posted when an orderly stop began */
@@ -197,7 +225,7 @@ struct op {
 	bool fits;            /* it cannot be too long for its target */
 	bool drained;         /* it waited on the lazy portal until delivery.c took it */
 	struct rail *address; /* the rail of @to whose NID it is sent to */
-	uint64_t began, ended;
+	uint64_t ended;
 	int status, landed_status;
 	uint32_t moved, landed_length; /* wire bytes */
 };
@@ -212,8 +240,9 @@ struct repair {
 struct run {
 	struct sim_world *world;
 	struct tally *tally;
+	enum kind kind;
 	enum mode mode;
-	bool undisturbed;   /* no faults are injected, and nothing has been stopped */
+	bool undisturbed;   /* only harmless faults are injected, and nothing has been stopped */
 	bool busy;          /* callbacks start more work */
 	bool bulk_began;    /* a long transfer has begun since this was cleared */
 	bool in_call;       /* inside a call of ulnet that must run no callback */
@@ -228,6 +257,13 @@ struct run {
 	bool one_tcp_address;
 	struct host hosts[MAX_HOSTS];
 	unsigned host_count;
+	unsigned end_count; /* the hosts with a workload; the routers follow them */
+	bool peers_by_hand, has_rules;
+	unsigned removal_percent; /* of the rails' faults; the others are cuts */
+	unsigned troubles;        /* how often a rail or a router has failed or gone */
+	unsigned max_troubles; /* with harmless faults: the most rails that are unsound at once */
+	unsigned return_checks, route_changes;
+	uint64_t slow_until; /* what began before then may have been slowed down */
 	struct op *ops[MAX_OPS];
 	struct target *targets[MAX_TARGETS];
 	unsigned op_count, target_count;
@@ -264,13 +300,17 @@ chance(const struct run *run, unsigned percent)
 #define ONE_OF(run, ...)                                                                           \
 	((const uint32_t[]){__VA_ARGS__}[below(run, UL_COUNT(((const uint32_t[]){__VA_ARGS__})))])
 
+/* A random node that is not a router. */
 static inline struct host *
 any_host(struct run *run)
 {
-	return &run->hosts[below(run, run->host_count)];
+	return &run->hosts[below(run, run->end_count)];
 }
 
-/* Each declares @name. The second leaves out the rails that have no interface now. */
+/* Each declares @name. The last leaves out the rails that have no interface now. */
+#define FOR_EACH_HOST(name, run)                                                                   \
+	for (__typeof__(&(run)->hosts[0]) name = (run)->hosts;                                     \
+	     name < (run)->hosts + (run)->host_count; name++)
 #define FOR_EACH_RAIL(name, host)                                                                  \
 	for (__typeof__(&(host)->rails[0]) name = (host)->rails;                                   \
 	     name < (host)->rails + (host)->rail_count; name++)
@@ -344,7 +384,7 @@ from_wire(const struct ulnet_pi *pi, uint32_t bytes)
 }
 
 /* run.c: run one seed to its end, or abort. Returns the digest of all that happened. */
-uint64_t run_seed(uint64_t seed, bool trace, struct tally *tally);
+uint64_t run_seed(enum kind kind, uint64_t seed, bool trace, struct tally *tally);
 
 /* Step every executor once. If all are idle, advance the clock, but not past @limit. */
 void run_step(struct run *run, uint64_t limit);
@@ -352,7 +392,14 @@ void run_step(struct run *run, uint64_t limit);
 /* Run for @ns, and end the faults whose time is up. */
 void run_pass_time(struct run *run, uint64_t ns);
 
-/* plan.c */
+/* The same, but no PUT is left to wait for its buffer if that could fail the run. */
+void run_pause(struct run *run, uint64_t ns);
+
+/* Make @count actions of the workload, with a few steps between them. */
+void run_act(struct run *run, unsigned count);
+
+/* plan.c, and topology.c */
+void plan_topology(struct run *run);
 void plan_cluster(struct run *run);
 
 /* names.c */
@@ -360,10 +407,24 @@ struct rail *rail_at(struct run *run, const struct ulnet_nid *nid);
 bool is_on_net(const struct host *host, unsigned net);
 struct rail *any_rail(struct host *host);
 struct rail *any_address(const struct host *from, struct host *to); /* that @from can send to */
+struct rail *any_service_address(struct host *server);
+bool is_routed(const struct host *from, const struct rail *to);
+bool is_one_peer(const struct host *host, const struct host *seen_by);
 struct names names_of(const struct host *from, const struct rail *to);
 bool names_include(const struct names *names, const struct ulnet_nid *nid);
 
+/* rails.c. With harmless faults, the first two leave a rail between any two nodes. */
+void rails_inject(struct run *run);
+void rails_slow_one(struct run *run);
+void rails_renumber(struct host *host);
+bool rails_repair(struct run *run, bool all); /* returns whether a repair is left */
+void rails_await_sound(struct run *run);
+void rails_make_room(struct run *run); /* perhaps wait, so that another rail may fail */
+void rails_note_start(struct pending *pending);
+void rails_check_prompt(const struct pending *pending);
+
 /* host.c */
+void host_add_counters(const struct host *host); /* to the tally, before they are lost */
 void host_note_added(struct rail *rail);
 bool host_start(struct host *host);
 void host_crash(struct host *host, enum sim_crash how);
@@ -448,7 +509,10 @@ void backlog_play(struct run *run);
 void faults_plan(struct run *run);
 void faults_inject(struct run *run);
 void faults_crash(struct host *host);
-void faults_repair(struct run *run, bool all);
+bool faults_repair(struct run *run, bool all); /* returns whether a repair is left */
+uint64_t fault_duration(const struct run *run);
+void repair_later(struct host *host, struct host *other,
+		  void (*fn)(struct host *host, struct host *other));
 
 /* conns.c: checks after each step of a core, and after each step of the control thread. */
 struct o2ib_conn;

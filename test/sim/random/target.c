@@ -292,8 +292,9 @@ choose_options(struct run *run, struct target *target)
 	exposure->peer_pid = chance(run, 10) ? ULNET_PID : 0;
 	if (chance(run, 15)) {
 		target->only = any_host(run);
-		target->address = any_address(target->only, target->base.host);
-		if (target->only == target->base.host)
+		target->address = any_service_address(target->base.host);
+		if (target->only == target->base.host ||
+		    names_of(target->only, target->address).count != 1)
 			target->only = NULL;
 		else
 			exposure->peer = names_of(target->only, target->address).nids[0];

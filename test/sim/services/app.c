@@ -9,7 +9,7 @@
 #define MAX_CLIENTS_ON_CORE 2
 #define REOPEN_NS (50 * UL_MS)
 /* The longest back-off and a dead connection, as for operations, and then a slow disk. */
-#define RECOVERY_NS (150 * SECOND)
+#define SERVED_NS (150 * SECOND)
 #define CLOSE_NS (15 * SECOND)
 
 bool
@@ -97,8 +97,10 @@ try_open(struct app *app)
 		app->state = APP_OPEN;
 		return;
 	}
-	REQUIRE(app->run, rc == -EAGAIN && !app->run->undisturbed, "the %s does not open: %d",
-		app->kind->name, rc);
+	REQUIRE(app->run,
+		(rc == -EAGAIN || (rc == -EHOSTUNREACH && app->run->kind != KIND_PLAIN)) &&
+			!app->run->undisturbed,
+		"the %s does not open: %d", app->kind->name, rc);
 	set_closed(app);
 	app->open_at += REOPEN_NS;
 }
@@ -232,6 +234,7 @@ app_ended(struct app *app, struct pending *pending, int status)
 		pending->id);
 	REQUIRE(run, run->world->now <= pending->limit,
 		"deadline: the callback of #%u is over a second late", pending->id);
+	rails_check_prompt(pending);
 	ul_list_remove(&pending->link);
 }
 
@@ -268,7 +271,7 @@ finish_calls(struct run *run)
 static void
 recover(struct run *run)
 {
-	uint64_t limit = run->world->now + RECOVERY_NS;
+	uint64_t limit = run->world->now + SERVED_NS;
 	const struct app *app;
 
 	for (uint64_t wait = UL_MS; (app = probe_clients(run)) != NULL; wait += wait / 2) {

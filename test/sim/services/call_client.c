@@ -249,7 +249,7 @@ calls_plan(struct run *run)
 	struct calls *calls = sim_heap_alloc(run, sizeof(*calls));
 
 	calls->server = any_listener(run);
-	calls->address = any_rail(calls->server);
+	calls->address = any_service_address(calls->server);
 	for (unsigned count = between(run, 1, 3); count != 0; count--)
 		call_service_add(calls, host_net_core(calls->server));
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {

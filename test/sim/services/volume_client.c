@@ -367,7 +367,7 @@ volumes_plan(struct run *run)
 	struct volume *volume = sim_heap_alloc(run, sizeof(*volume));
 
 	volume->server = any_listener(run);
-	volume->address = any_rail(volume->server);
+	volume->address = any_service_address(volume->server);
 	volume->history.run = run;
 	volume_target_add(volume);
 	for (unsigned count = between(run, 1, 3); count != 0; count--) {
