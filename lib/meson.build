@@ -22,6 +22,7 @@ lib_system_deps += [
   dependency('jansson'),
   dependency('libbsd'),
   dependency('libibverbs'),
+  dependency('libmnl'),
   dependency('librdmacm'),
   dependency('libisal'),
   dependency('numa'),

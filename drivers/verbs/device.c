@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening a device, what it can do, and whether it still serves its address. */
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "util/fork.h"
 #include "util/log.h"
+#include "util/os.h"
 #include "verbs/rdma.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
@@ -20,32 +21,16 @@ static atomic_bool soft_roce_opened;
 /*
  * librdmacm holds every device open until the next rdma_get_devices(), and removing a Soft-RoCE
  * device blocks until then; hardware is removed regardless. That call also opens every other
- * device, so make it only if this process has opened a Soft-RoCE device.
+ * device, so make it only if this process has opened a Soft-RoCE device. No event tells of the
+ * removal of a device that we do not use, so a timer calls this each second.
  */
-static void
-release_removed_devices(void)
+void
+ul_rdma_release_removed_devices(void)
 {
 	struct ibv_context **list = soft_roce_opened ? rdma_get_devices(NULL) : NULL;
 
 	if (list != NULL)
 		rdma_free_devices(list);
-}
-
-static int
-numa_node_of(const struct ibv_device *device)
-{
-	char path[PATH_MAX], line[16];
-	int node = -1;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/device/numa_node", device->ibdev_path);
-	file = fopen(path, "re");
-	if (file == NULL)
-		return -1;
-	if (fgets(line, sizeof(line), file) != NULL)
-		node = (int)strtol(line, NULL, 10);
-	fclose(file);
-	return node;
 }
 
 /* The kernel's flag is not enough: the flag is set for bnxt_re, whose provider makes no windows. */
@@ -130,7 +115,7 @@ open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_nu
 		return UL_FAIL(-ENOTSUP, "the %s driver cannot run %s: set driver=auto",
 			       dev->base.ops->name, dev->base.name);
 	dev->port_num = port_num;
-	dev->base.numa_node = numa_node_of(device);
+	dev->base.numa_node = ul_read_number(-1, "%s/device/numa_node", device->ibdev_path);
 	dev->context = ibv_open_device(device);
 	if (dev->context != NULL) {
 		/* Else a child would keep our QPs and listening port after we exit. */
@@ -160,6 +145,8 @@ open_context(struct ul_rdma_dev *dev, struct ibv_device *device, uint8_t port_nu
 	dev->soft_roce = attr.vendor_id == SOFT_ROCE_VENDOR;
 	if (dev->soft_roce)
 		soft_roce_opened = true;
+	if (dev->soft_roce && dev->channel != NULL)
+		timerfd_settime(dev->release_timer, 0, &(struct itimerspec){{1, 0}, {1, 0}}, NULL);
 	return 0;
 }
 
@@ -206,7 +193,7 @@ ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *kind
 		.config = *config,
 		.kind = kind,
 		.claim_fd = -1,
-		.netlink_fd = -1,
+		.release_timer = -1,
 		.resume_fd = -1,
 		.srq_timer = -1,
 		.max_inline = UINT32_MAX,
@@ -245,7 +232,7 @@ ul_rdma_close(struct ul_dev *base)
 		ul_fork_forget(dev->channel->fd);
 		rdma_destroy_event_channel(dev->channel);
 	}
-	release_removed_devices();
+	ul_rdma_release_removed_devices();
 	free(dev);
 }
 
@@ -266,7 +253,7 @@ ul_rdma_dev_state(struct ul_dev *base)
 	bool moved = false;
 	int rc;
 
-	release_removed_devices();
+	ul_rdma_release_removed_devices();
 	if (dev->removed)
 		return UL_DEV_GONE;
 	rc = ul_rdma_bind(dev->channel, (uint32_t)base->nid, 0, &probe);

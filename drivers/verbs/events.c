@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The file descriptors that a device and a completion queue wait on, and their events. */
 #include <fcntl.h>
-#include <linux/rtnetlink.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -29,25 +27,19 @@ watch(int epoll_fd, int fd)
 int
 ul_rdma_events_open(struct ul_rdma_dev *dev)
 {
-	/* InfiniBand has no event of its own for an address that moves. */
-	struct sockaddr_nl groups = {
-		.nl_family = AF_NETLINK,
-		.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR,
-	};
 	int rc;
 
 	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	dev->resume_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	dev->srq_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	dev->netlink_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	if (dev->base.fd < 0 || dev->resume_fd < 0 || dev->srq_timer < 0 || dev->netlink_fd < 0 ||
-	    bind(dev->netlink_fd, (struct sockaddr *)&groups, sizeof(groups)) != 0)
+	dev->release_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (dev->base.fd < 0 || dev->resume_fd < 0 || dev->srq_timer < 0 || dev->release_timer < 0)
 		return ul_rdma_errno();
 	rc = watch(dev->base.fd, dev->channel->fd);
 	if (rc == 0)
 		rc = watch(dev->base.fd, dev->context->async_fd);
 	if (rc == 0)
-		rc = watch(dev->base.fd, dev->netlink_fd);
+		rc = watch(dev->base.fd, dev->release_timer);
 	if (rc == 0)
 		rc = watch(dev->base.fd, dev->resume_fd);
 	if (rc == 0)
@@ -58,7 +50,7 @@ ul_rdma_events_open(struct ul_rdma_dev *dev)
 void
 ul_rdma_events_close(struct ul_rdma_dev *dev)
 {
-	ul_close(&dev->netlink_fd);
+	ul_close(&dev->release_timer);
 	ul_close(&dev->resume_fd);
 	ul_close(&dev->srq_timer);
 	ul_close(&dev->base.fd);
@@ -258,18 +250,6 @@ read_async(struct ul_rdma_dev *dev, struct ul_cm_event *event)
 	return ended || (changed && device_changed(event));
 }
 
-/* Discard the messages: dev_state checks the address and the port itself. */
-static bool
-read_netlink(struct ul_rdma_dev *dev, struct ul_cm_event *event)
-{
-	char byte;
-
-	for (unsigned i = 0; i < EVENTS_PER_POLL; i++)
-		if (recv(dev->netlink_fd, &byte, sizeof(byte), 0) < 0)
-			break;
-	return device_changed(event);
-}
-
 static bool
 read_source(struct ul_rdma_dev *dev, int fd, struct ul_cm_event *event)
 {
@@ -277,11 +257,13 @@ read_source(struct ul_rdma_dev *dev, int fd, struct ul_cm_event *event)
 		return read_channel(dev, event);
 	if (fd == dev->context->async_fd)
 		return read_async(dev, event);
-	if (fd == dev->netlink_fd)
-		return read_netlink(dev, event);
 	if (fd == dev->resume_fd)
 		resume_channel(dev);
-	else if (read(fd, &(uint64_t){0}, sizeof(uint64_t)) > 0)
+	else if (read(fd, &(uint64_t){0}, sizeof(uint64_t)) <= 0)
+		return false;
+	else if (fd == dev->release_timer)
+		ul_rdma_release_removed_devices();
+	else
 		ul_srqs_tick(dev);
 	return false;
 }

@@ -45,10 +45,10 @@ struct ul_rdma_dev {
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *addr_id; /* bound to the address, to hear of the device's removal */
 	struct rdma_cm_id *listener;
-	int claim_fd;   /* an abstract socket that claims the NID while listening */
-	int netlink_fd; /* address and link changes */
-	int resume_fd;  /* a timer that ends a pause in reading events */
-	int srq_timer;  /* for ul_srqs_tick(), which is due at @srq_due unless that is 0 */
+	int claim_fd;      /* an abstract socket that claims the NID while listening */
+	int release_timer; /* on Soft-RoCE: see ul_rdma_release_removed_devices() */
+	int resume_fd;     /* a timer that ends a pause in reading events */
+	int srq_timer;     /* for ul_srqs_tick(), which is due at @srq_due unless that is 0 */
 	uint64_t srq_due;
 	uint32_t max_srq_capacity;
 	bool removed; /* the device was removed, or had a fatal error */
@@ -151,6 +151,7 @@ int ul_rdma_open(const struct ul_dev_config *config, const struct ul_rdma_kind *
 		 struct ul_dev **out);
 void ul_rdma_close(struct ul_dev *base);
 enum ul_dev_state ul_rdma_dev_state(struct ul_dev *base);
+void ul_rdma_release_removed_devices(void);
 bool ul_rdma_port_is_up(const struct ul_rdma_dev *dev);
 
 /* events.c */

@@ -7,6 +7,7 @@
 #include "engine/commands/commands.h"
 #include "engine/eal.h"
 #include "engine/eal_start.h"
+#include "link/follow.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
 #include "util/sized.h"
@@ -178,9 +179,11 @@ ul_engine_stop_step(struct ulnet_engine *engine)
 	bool stopped = ul_list_empty(&engine->links.leaving);
 
 	engine->runtime.stopping = true;
-	UL_NI_FOREACH(ni, &engine->links)
+	UL_NI_FOREACH(ni, &engine->links) {
+		ul_follow_release(ni);
 		if (ni->link->stop != NULL && !ni->link->stop(ni))
 			stopped = false;
+	}
 	if (!stopped || !ul_mem_stop_step(&engine->mem))
 		return false;
 	for (unsigned i = 0; i < engine->runtime.core_count; i++)

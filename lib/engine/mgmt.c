@@ -12,6 +12,7 @@
 
 #include "engine/core.h"
 #include "engine/eal.h"
+#include "link/follow.h"
 #include "link/link.h"
 #include "util/dpdk.h"
 #include "util/log_queue.h"
@@ -28,6 +29,8 @@ ul_control_step(struct ulnet_engine *engine)
 	UL_RUN_AS(&engine->runtime.control);
 	unsigned work = ul_exec_step(&engine->runtime.control);
 
+	/* Before the links, which begin the dials that the executor has just taken. */
+	work += ul_follow_step(&engine->links);
 	UL_NI_FOREACH(ni, &engine->links)
 		if (ni->link->control != NULL)
 			work += ni->link->control(ni);

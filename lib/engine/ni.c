@@ -4,6 +4,7 @@
 
 #include "engine/core.h"
 #include "link/allow.h"
+#include "link/follow.h"
 #include "link/nid.h"
 #include "link/peer_ni.h"
 #include "lnet/lnet.h"
@@ -168,6 +169,7 @@ publish(void *arg)
 	links->taken |= 1U << ni->index;
 	links->nis[ni->index] = ni;
 	links->ni_end = UL_MAX(links->ni_end, ni->index + 1);
+	ul_follow_start(ni);
 	ni->link->start(ni);
 	links->ni_changes += !ni->up; /* else the start has counted */
 	ul_ni_announce(ni, UL_NI_ADDED);
@@ -260,6 +262,19 @@ create(struct ul_runtime *runtime, uint64_t nid)
 }
 
 static int
+hold_follow(void *ni)
+{
+	return ul_follow_hold(ni);
+}
+
+static int
+release_follow(void *ni)
+{
+	ul_follow_release(ni);
+	return 0;
+}
+
+static int
 open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
 {
 	unsigned type = ul_nid_type(ni->asked);
@@ -276,8 +291,13 @@ open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
 		rc = ul_allow_create(&ni->runtime->env, opts->allow, &ni->allow);
 	if (rc == 0)
 		rc = alloc_state(ni);
-	if (rc == 0 && ni->link->open != NULL)
+	if (rc != 0 || ni->link->open == NULL)
+		return rc;
+	rc = ul_exec_run(&ni->runtime->control, hold_follow, ni);
+	if (rc == 0)
 		rc = ni->link->open(ni, opts->flags & ULNET_NET_TOWARD);
+	if (rc != 0)
+		ul_exec_run(&ni->runtime->control, release_follow, ni);
 	return rc;
 }
 

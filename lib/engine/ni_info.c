@@ -52,7 +52,7 @@ describe(void *arg)
 	query->info.nid = ul_nid_unpack(query->ni->nid);
 	query->info.flags = query->ni->dial_only ? ULNET_NET_DIAL_ONLY : 0;
 	query->info.numa_node = query->ni->node;
-	memcpy(query->info.interface, query->ni->interface, sizeof(query->info.interface));
+	memcpy(query->info.interface, query->ni->netdev.name, sizeof(query->info.interface));
 	query->ni->link->describe(query->ni, &query->info);
 	return 0;
 }
@@ -75,4 +75,26 @@ ulnet_net_get_tunable(struct ulnet_net *net, const char *name, char *value, size
 	if (net == NULL || name == NULL || value == NULL)
 		return -EINVAL;
 	return net->removed ? -ENODEV : ul_tunables_get(&net->tunables, name, value, size);
+}
+
+struct change {
+	struct ulnet_net *ni;
+	const char *const *settings;
+};
+
+static int
+change_tunables(void *arg)
+{
+	const struct change *change = arg;
+
+	return ul_tunables_change(&change->ni->tunables, change->settings,
+				  change->ni->runtime->core_count);
+}
+
+int
+ulnet_net_set_tunables(struct ulnet_net *net, const char *const *settings)
+{
+	if (net == NULL)
+		return UL_FAIL(-EINVAL, "ulnet_net_set_tunables() needs a net");
+	return ul_ni_run(net, change_tunables, &(struct change){net, settings});
 }

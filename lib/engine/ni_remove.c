@@ -10,6 +10,7 @@
  * 4. The control thread frees all but the struct ulnet_net, to which the application may point.
  */
 #include "engine/core.h"
+#include "link/follow.h"
 #include "link/peer_ni.h"
 #include "util/os.h"
 
@@ -185,6 +186,7 @@ unpublish(void *arg)
 	links->ni_changes++;
 	ul_log(ULNET_LOG_INFO, "%s is removed", UL_NID_TEXT(ni->nid));
 	ul_ni_announce(ni, UL_NI_REMOVED);
+	ul_follow_release(ni);
 	ni->link->withdraw(ni);
 	ul_close(&ni->process_fd);
 	begin(&ni->runtime->control, &ni->departure, control_step);

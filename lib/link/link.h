@@ -196,6 +196,7 @@ struct ul_link {
 	void (*start)(struct ulnet_net *ni);
 	unsigned (*control)(struct ulnet_net *ni); /* handle events; returns how many */
 	void (*describe)(struct ulnet_net *ni, struct ulnet_net_info *info);
+	void (*netdev_changed)(struct ulnet_net *ni); /* ni->netdev may have changed */
 	/* The NI is removed: give up its NID and make no more connections, but keep those it has.
 	 */
 	void (*withdraw)(struct ulnet_net *ni);

@@ -4,6 +4,7 @@ lib_sources += files(
   'allow.c',
   'channel.c',
   'dial.c',
+  'follow.c',
   'header.c',
   'ni.c',
   'nid.c',

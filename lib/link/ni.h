@@ -7,6 +7,7 @@
 #include "link/nid.h"
 #include "link/tunables.h"
 #include "mem/state.h"
+#include "util/netdev.h"
 
 #define UL_PRIVILEGED_PORTS 1024
 #define UL_MAX_NIS 15 /* 0@lo is interface 0 */
@@ -64,12 +65,12 @@ struct ulnet_net {
 	uint64_t nid;
 	/* ULNET_NET_DIAL_ONLY on tcp or o2ib: the link's open calls ul_ni_claim_process(). */
 	bool dial_only;
-	int process_fd;      /* holds the claim on the process number in nid, or is -1 */
-	unsigned index;      /* in ul_links.nis; a later NI may get the same */
-	uint64_t serial;     /* rises in the order in which NIs were added; never reused */
-	_Atomic int node;    /* the NUMA node of its device, or -1 */
-	char interface[16];  /* control thread: the network interface with its address, or "" */
-	unsigned core_count; /* how many cores are in tunables.cores */
+	int process_fd;         /* holds the claim on the process number in nid, or is -1 */
+	unsigned index;         /* in ul_links.nis; a later NI may get the same */
+	uint64_t serial;        /* rises in the order in which NIs were added; never reused */
+	_Atomic int node;       /* the NUMA node of its device, or -1 */
+	_Atomic uint8_t prefix; /* the bits of its subnet, or 0 if unknown */
+	unsigned core_count;    /* how many cores are in tunables.cores */
 	struct ul_tunables tunables;
 	struct ul_nid_ranges *allow;    /* owned by the control thread; NULL admits all */
 	struct ul_peer_ni_table *peers; /* owned by the control thread */
@@ -83,6 +84,10 @@ struct ulnet_net {
 	struct ul_ni_core *cores[UL_MAX_CORES];
 	struct ul_counters control_counters;
 	struct ul_counters slow_counters;
+	/* Control thread, on tcp and o2ib: see follow.h. netdev.index is 0 without a device. */
+	struct ul_netdev netdev;
+	struct ul_timer look_up_again;
+	bool is_followed;
 	struct ul_departure departure; /* control thread, as is awaited_cores */
 	unsigned awaited_cores;
 };
@@ -130,6 +135,8 @@ struct ul_links {
 	struct ul_list departed; /* NIs of which only the struct ulnet_net is left */
 	/* What those had counted: by core index, and last on the management threads. */
 	struct ul_counters *departed_counters;
+	unsigned followed; /* control thread: how many NIs hold follow_fd; see follow.h */
+	int follow_fd;
 	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
 	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* what all waiting PUTs take: see share.h */
 };

@@ -31,6 +31,7 @@ struct tunable {
 	uint32_t initial; /* allowed even if it is below min */
 	const char *help;
 	const char *const *choices;
+	bool live; /* it may change while the net is in use */
 };
 
 static const char *const registrations[] = {"auto", "fastreg", "cached", "once", "global", NULL};
@@ -56,7 +57,8 @@ static const struct tunable table[] = {
 	 "the queue depth. 0 means the most."},
 	{FIELD(conns_per_peer), NUMBER, 1, 127, 1,
 	 "Connections that each core dials to a peer. With a kernel on tcp, the pairs of bulk "
-	 "sockets that the cores share."},
+	 "sockets that the cores share. It can change at run time.",
+	 .live = true},
 	{FIELD(max_immediate), NUMBER, 0, 32768, 32768,
 	 "Largest payload sent inside a message; larger ones go by rendezvous. A connection may "
 	 "allow less: 3976 with a kernel, and a little over 8 KiB on an RDMA device."},
@@ -72,9 +74,12 @@ static const struct tunable table[] = {
 	 "cannot connect. The default is 1 if require_privileged_port is set to 1."},
 	{FIELD(use_privileged_port), NUMBER, 0, 1, 1,
 	 "Dial from a port below 1024 when service is one."},
-	{FIELD(max_conns), NUMBER, 1, 1048576, 65536, "Connections on the net."},
+	{FIELD(max_conns), NUMBER, 1, 1048576, 65536,
+	 "Connections on the net. It can change at run time.", .live = true},
 	{FIELD(max_conns_per_peer), NUMBER, 1, 65536, 256,
-	 "Connections with one peer, which bounds the memory it can take."},
+	 "Connections with one peer, which bounds the memory it can take. It can change at run "
+	 "time.",
+	 .live = true},
 	{FIELD(lazy_limit), NUMBER, 1, 65536, 256,
 	 "PUTs from one connection that may wait on lazy portals. Beyond it the sender is held "
 	 "back."},
@@ -108,7 +113,8 @@ static const struct tunable table[] = {
 	 "tcp: seconds of silence before a socket is probed; 0 for never."},
 	{FIELD(keepalive_intvl), NUMBER, 1, 32767, 5, "tcp: seconds between those probes."},
 	{FIELD(accept_timeout), SECONDS, 10, DAY_MS, 5000,
-	 "tcp: how long a caller has to finish its HELLO."},
+	 "tcp: how long a caller has to finish its HELLO. It can change at run time.",
+	 .live = true},
 	{FIELD(accept_nat), NUMBER, 0, 1, 0,
 	 "tcp: accept a caller whose NID is not the address that it calls from, as behind address "
 	 "translation. An allow list must have both."},
@@ -116,7 +122,7 @@ static const struct tunable table[] = {
 	 "A transfer stalled this long closes its connection. Except on tcp, so does a ulnet peer "
 	 "that is silent for twice as long."},
 	{FIELD(transaction_timeout), SECONDS, 1, DAY_MS, 150000,
-	 "Deadline of an operation that sets none."},
+	 "Deadline of an operation that sets none. It can change at run time.", .live = true},
 	{FIELD(keepalive), SECONDS, 0, DAY_MS, 100000,
 	 "Longest time without sending anything; 0 for no limit. Except on tcp, ulnet peers hear "
 	 "within half of their own timeout regardless."},
@@ -129,10 +135,13 @@ static const struct tunable table[] = {
 	 "A PUT that has waited this long on a lazy portal is dropped, even if its sender cannot "
 	 "be told; 0 for never."},
 	{FIELD(min_reconnect), SECONDS, 1, DAY_MS, 1000,
-	 "After a failed dial, operations to that peer fail at once for this long."},
+	 "After a failed dial, operations to that peer fail at once for this long. It can change "
+	 "at run time.",
+	 .live = true},
 	{FIELD(max_reconnect), SECONDS, 1, DAY_MS, 1000,
 	 "That time doubles with each further failure, and never exceeds this. The default is at "
-	 "least min_reconnect."},
+	 "least min_reconnect. It can change at run time.",
+	 .live = true},
 	{FIELD(ntx), NUMBER, 4, 65536, 512,
 	 "Operations in the first pools of descriptors, divided among the cores. Times "
 	 "pool_growth, it caps those, message buffers and scatter tables. Each peer has 128 spare "
@@ -368,6 +377,40 @@ ul_tunables_parse(struct ul_tunables *tunables, const char *const *settings, uns
 }
 
 static int
+check_only_live_differ(struct ul_tunables *now, struct ul_tunables *wanted)
+{
+	for (const struct tunable *t = table; t < table + UL_COUNT(table); t++) {
+		size_t size = t->kind == CORES ? sizeof(now->cores) : sizeof(uint32_t);
+
+		if (!t->live && memcmp(field(now, t), field(wanted, t), size) != 0)
+			return UL_FAIL(-EBUSY,
+				       "%s cannot change while the net is in use: remove the "
+				       "interface, and add it again",
+				       t->name);
+	}
+	return 0;
+}
+
+int
+ul_tunables_change(struct ul_tunables *tunables, const char *const *settings, unsigned cores)
+{
+	struct ul_tunables wanted = *tunables;
+	int rc = 0;
+
+	for (; rc == 0 && settings != NULL && *settings != NULL; settings++)
+		rc = apply(&wanted, *settings, cores);
+	/* The choice for auto has been made. */
+	if (wanted.registration == UL_REG_AUTO)
+		wanted.registration = tunables->registration;
+	if (rc == 0)
+		rc = check_only_live_differ(tunables, &wanted);
+	for (const struct tunable *t = table; rc == 0 && t < table + UL_COUNT(table); t++)
+		if (t->live)
+			__atomic_store_n(field(tunables, t), *field(&wanted, t), __ATOMIC_RELAXED);
+	return rc;
+}
+
+static int
 format_cores(const struct ul_core_set *set, char *text, size_t size)
 {
 	size_t used = 0;
@@ -388,7 +431,7 @@ ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *valu
 
 	if (t == NULL)
 		return -ENOENT;
-	memcpy(&number, (const char *)tunables + t->offset, sizeof(number));
+	number = __atomic_load_n(field((struct ul_tunables *)tunables, t), __ATOMIC_RELAXED);
 	length = t->kind == CORES ? format_cores(&tunables->cores, value, size)
 				  : format_value(t, number, value, size);
 	return (size_t)length < size ? 0 : -ENOSPC;

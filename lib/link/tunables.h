@@ -22,7 +22,10 @@ enum ul_relaxed_ordering {
 	UL_ORDERING_OFF,
 };
 
-/* Times are in milliseconds here, and in seconds for the user. */
+/*
+ * Times are in milliseconds here, and in seconds for the user. A field is atomic if data cores
+ * read it and it may change while the net is in use.
+ */
 struct ul_tunables {
 	/* Connections. */
 	uint32_t service;
@@ -58,7 +61,7 @@ struct ul_tunables {
 	uint32_t accept_nat;
 	/* Timers. */
 	uint32_t timeout;
-	uint32_t transaction_timeout;
+	_Atomic uint32_t transaction_timeout;
 	uint32_t keepalive;
 	uint32_t peer_timeout;
 	uint32_t idle_timeout;
@@ -90,6 +93,9 @@ int ul_tunables_parse_for(unsigned type, struct ul_tunables *tunables, const cha
  * text and returns -ENOENT or -EINVAL.
  */
 int ul_tunables_check(const char *name, const char *value);
+
+/* As ulnet_net_set_tunables(). Thread: the control thread. */
+int ul_tunables_change(struct ul_tunables *tunables, const char *const *settings, unsigned cores);
 
 /* As ulnet_net_get_tunable(). */
 int ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *value, size_t size);

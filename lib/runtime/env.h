@@ -6,6 +6,7 @@
 #include "util/base.h"
 
 struct ul_driver;
+struct ul_netdev_ops;
 struct ul_sockets;
 
 struct ul_env {
@@ -25,6 +26,8 @@ struct ul_env {
 	const struct ul_driver *driver;
 	/* If set, every tcp net uses these calls in place of Linux's: see link/tcp/sockets.h. */
 	const struct ul_sockets *sockets;
+	/* The same for the host's network devices: see util/netdev.h. */
+	const struct ul_netdev_ops *netdevs;
 	/* LNet's incarnation stamp: non-zero, and different at each start. */
 	uint64_t incarnation;
 	/*

@@ -125,25 +125,6 @@ ul_inet_list_both(struct ul_inet_address **all, bool only_up)
 	return list_addresses(all, only_up, true);
 }
 
-int
-ul_inet_interface(uint32_t addr, char name[IF_NAMESIZE])
-{
-	uint32_t words[4] = {addr};
-	bool ipv6 = ul_inet_is_token(addr) && ul_inet6_lookup(addr, words);
-	struct ul_inet_address *all;
-	int count = list_addresses(&all, false, ipv6), rc = count < 0 ? count : -ENODEV;
-
-	for (int i = 0; all != NULL && i < count; i++) {
-		if (memcmp(all[i].words, words, sizeof(words)) == 0 ||
-		    (ul_inet_is_loopback(addr) && ul_inet_is_loopback(all[i].addr))) {
-			memcpy(name, all[i].interface, IF_NAMESIZE);
-			rc = 0;
-		}
-	}
-	free(all);
-	return rc;
-}
-
 /* Connecting a datagram socket asks the routing table and sends nothing. */
 int
 ul_inet_source(uint32_t to, uint32_t port, uint32_t *addr)

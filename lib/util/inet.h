@@ -57,9 +57,6 @@ int ul_inet_list(struct ul_inet_address **all, bool only_up);
 /* The same, followed by the IPv6 addresses that a NID can have. */
 int ul_inet_list_both(struct ul_inet_address **all, bool only_up);
 
-/* The interface that has @addr, or -ENODEV. The loopback interface has all of 127.0.0.0/8. */
-int ul_inet_interface(uint32_t addr, char name[IF_NAMESIZE]);
-
 /* The local address that the routing table gives for reaching @to. */
 int ul_inet_source(uint32_t to, uint32_t port, uint32_t *addr);
 

@@ -5,7 +5,10 @@ lib_sources += files(
   'inet6.c',
   'log.c',
   'log_queue.c',
+  'netdev.c',
+  'netlink.c',
   'os.c',
   'ranges.c',
   'sized.c',
+  'subnet.c',
 )

@@ -3,7 +3,11 @@
 #include "util/os.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <numaif.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -52,6 +56,26 @@ ul_close(int *fd)
 	if (*fd >= 0)
 		close(*fd);
 	*fd = -1;
+}
+
+int
+ul_read_number(int fallback, const char *path_format, ...)
+{
+	char path[PATH_MAX], line[16];
+	int number = fallback;
+	va_list args;
+	FILE *file;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+	file = fopen(path, "re");
+	if (file == NULL)
+		return fallback;
+	if (fgets(line, sizeof(line), file) != NULL)
+		number = (int)strtol(line, NULL, 10);
+	fclose(file);
+	return number;
 }
 
 void

@@ -39,6 +39,9 @@ void ul_reserve_standard_descriptors(void);
 /* Close *@fd unless it is negative, and set it to -1. */
 void ul_close(int *fd);
 
+/* The number in the /proc or /sys file with that path, or @fallback if there is none. */
+UL_PRINTF(2, 3) int ul_read_number(int fallback, const char *path_format, ...);
+
 /* mbind() the pages to @node, unless that is -1. Failure, as in a container, is ignored. */
 void ul_bind_to_node(void *addr, size_t size, int node, int policy);
 

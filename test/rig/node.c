@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "engine/core.h"
-#include "link/tcp/sockets.h"
 #include "rig/kind.h"
 
 #define MAX_NODES 16
@@ -51,23 +50,38 @@ env_free(void *ctx, void *addr, size_t size)
 	ul_native_free(NULL, addr, size);
 }
 
-static bool
-interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
+static int
+find_netdev(void *ctx, uint32_t address, struct ul_netdev *found)
 {
-	return !((struct node *)ctx)->unplugged &&
-	       ul_native_sockets.interface_is_up(NULL, fd, name);
+	int rc = ul_native_netdevs.find(NULL, address, found);
+
+	if (((struct node *)ctx)->unplugged)
+		found->up = false;
+	return rc;
+}
+
+static int
+next_netdev_change(void *ctx, int fd)
+{
+	struct node *node = ctx;
+
+	if (node->unplugged == node->heard_unplugged)
+		return ul_native_netdevs.next_change(NULL, fd);
+	node->heard_unplugged = node->unplugged;
+	return 0;
 }
 
 struct node *
 node_create(struct node_config config)
 {
-	static struct ul_sockets sockets;
+	static struct ul_netdev_ops netdevs;
 	struct ulnet_engine_opts opts = engine_opts(config);
 	struct ul_env env = {
 		.now = env_now,
 		.alloc = env_alloc,
 		.free = env_free,
-		.sockets = config.sockets != NULL ? config.sockets : &sockets,
+		.sockets = config.sockets,
+		.netdevs = &netdevs,
 		.incarnation = config.incarnation != 0 ? config.incarnation : real_ns(),
 		.stepped = true,
 	};
@@ -78,8 +92,9 @@ node_create(struct node_config config)
 		CHECK(++node < nodes + MAX_NODES);
 	*node = (struct node){0};
 	env.ctx = node;
-	sockets = ul_native_sockets;
-	sockets.interface_is_up = interface_is_up;
+	netdevs = ul_native_netdevs;
+	netdevs.find = find_netdev;
+	netdevs.next_change = next_netdev_change;
 	if (rig_kind == &stepped)
 		CHECK_EQ(ul_engine_create(&opts, &env, &node->engine), 0);
 	else

@@ -30,6 +30,7 @@ struct node {
 	struct ulnet_nid nid;                     /* of that net */
 	struct ulnet_core *cores[NODE_MAX_CORES]; /* NULL while detached */
 	int64_t bytes;                            /* that a stepped node has allocated */
+	bool heard_unplugged;                     /* what it has last been told */
 	/* Faults, which the test sets. */
 	bool frozen;        /* the rig does not step it, as if its process were stopped */
 	bool out_of_memory; /* stepped only */

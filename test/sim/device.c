@@ -204,6 +204,7 @@ sim_hca_set_link(struct sim_hca *hca, bool up)
 {
 	SIM_TRACE(hca->world, "link of node %u: %s", hca->node->number, up ? "up" : "down");
 	hca->link_down = !up;
+	hca->netdev_changed = true;
 	UL_LIST_FOREACH(link, &hca->devs)
 		sim_cm_notify(UL_CONTAINER(link, struct sim_dev, link));
 }
@@ -230,6 +231,7 @@ sim_hca_set_removed(struct sim_hca *hca, bool removed)
 	SIM_TRACE(hca->world, "adapter of node %u: %s", hca->node->number,
 		  removed ? "removed" : "back");
 	hca->removed = removed;
+	hca->netdev_changed = true;
 	if (!removed)
 		return;
 	UL_LIST_FOREACH(link, &hca->devs)

@@ -60,6 +60,8 @@ struct sim_hca {
 	struct sim_hca_stats stats;
 	struct ul_list devs;
 	bool removed, link_down, powered_off;
+	bool netdev_changed; /* its node has yet to hear of a change to the first two */
+	uint8_t prefix;      /* of its subnet, as its node is told */
 	uint64_t busy_until; /* under mb_per_s: when what it has sent so far is through */
 
 	/* Faults: the test's to set. */

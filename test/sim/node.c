@@ -102,6 +102,7 @@ sim_node_start(struct sim_node *node)
 			     .free = env_free,
 			     .driver = &sim_driver,
 			     .sockets = &sim_sockets,
+			     .netdevs = &sim_netdevs,
 			     .incarnation = ++world->now << 8 | node->number,
 			     .stepped = true};
 	int rc;

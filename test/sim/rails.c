@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A simulated node's rails: their addresses, their interfaces and their faults. */
+#include <stdio.h>
+
 #include "link/ni.h"
 #include "sim/device.h"
 
@@ -140,3 +142,71 @@ sim_rail_bytes(const struct sim_node *node, unsigned rail)
 {
 	return node->hcas[rail]->stats.bytes;
 }
+
+/* Each rail has a network device, whose index is the rail's plus 1. */
+static int
+find_netdev(void *ctx, uint32_t address, struct ul_netdev *found)
+{
+	const struct sim_node *node = ctx;
+
+	for (int i = 0; i < SIM_MAX_HCAS && node->hcas[i] != NULL; i++) {
+		const struct sim_hca *hca = node->hcas[i];
+
+		if (hca->addr != address)
+			continue;
+		*found = (struct ul_netdev){
+			.index = i + 1,
+			.node = -1,
+			.prefix = hca->prefix,
+			.up = !hca->link_down && !hca->removed,
+		};
+		snprintf(found->name, sizeof(found->name), "sim%x", address);
+		return 0;
+	}
+	return -ENODEV;
+}
+
+static int
+check_subnet(void *ctx, uint32_t address)
+{
+	(void)ctx;
+	(void)address;
+	return 0;
+}
+
+static int
+watch(void *ctx)
+{
+	((struct sim_node *)ctx)->open_fds++;
+	return 0;
+}
+
+static int
+next_change(void *ctx, int fd)
+{
+	const struct sim_node *node = ctx;
+
+	(void)fd;
+	for (int i = 0; i < SIM_MAX_HCAS && node->hcas[i] != NULL; i++) {
+		if (node->hcas[i]->netdev_changed) {
+			node->hcas[i]->netdev_changed = false;
+			return i + 1;
+		}
+	}
+	return -EAGAIN;
+}
+
+static void
+unwatch(void *ctx, int fd)
+{
+	(void)fd;
+	((struct sim_node *)ctx)->open_fds--;
+}
+
+const struct ul_netdev_ops sim_netdevs = {
+	.find = find_netdev,
+	.check_subnet = check_subnet,
+	.watch = watch,
+	.next_change = next_change,
+	.unwatch = unwatch,
+};

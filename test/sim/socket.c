@@ -115,30 +115,6 @@ source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
 	return local_hca(node, *address) != NULL ? 0 : -ENETUNREACH;
 }
 
-static int
-find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
-{
-	if (local_hca(ctx, address) == NULL)
-		return -ENODEV;
-	snprintf(name, IF_NAMESIZE, "sim%x", address);
-	return 0;
-}
-
-static int
-query_socket(void *ctx)
-{
-	return open_descriptor(ctx, DESCRIPTOR_CLAIM, NULL);
-}
-
-static bool
-interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
-{
-	const struct sim_hca *hca = local_hca(ctx, (uint32_t)strtoul(name + 3, NULL, 16));
-
-	descriptor_of(ctx, fd);
-	return !hca->link_down && !hca->removed;
-}
-
 /* A host runs one process, so nobody else can hold a NID. */
 static int
 claim_nid(void *ctx, uint64_t nid, int *owner)
@@ -444,7 +420,7 @@ sim_sockets_abandon(struct sim_node *node, enum sim_crash how)
 			release_descriptor(node, fd);
 	free(node->fds);
 	node->fds = NULL;
-	node->fd_count = 0;
+	node->fd_count = node->open_fds = 0;
 	if (how == SIM_CRASH_HOST)
 		sim_streams_discard(node->world, node);
 }
@@ -543,9 +519,6 @@ discard(void *ctx, void *addr, size_t size)
 
 const struct ul_sockets sim_sockets = {
 	.source_address = source_address,
-	.find_interface = find_interface,
-	.query_socket = query_socket,
-	.interface_is_up = interface_is_up,
 	.claim_nid = claim_nid,
 	.listen = start_listening,
 	.dup = duplicate,

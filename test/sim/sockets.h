@@ -22,6 +22,7 @@ struct ul_sockets;
 
 /* Its calls take a struct sim_node as their ctx. */
 extern const struct ul_sockets sim_sockets;
+extern const struct ul_netdev_ops sim_netdevs;
 
 /* The node's @index'th oldest connected socket to @peer (to anyone if @peer is NULL), or NULL. */
 struct sim_socket *sim_socket_at(const struct sim_node *node, const struct sim_node *peer,

@@ -105,6 +105,23 @@ int ulnet_net_find(struct ulnet_engine *engine, const struct ulnet_nid *nid,
  */
 int ulnet_net_set_allow(struct ulnet_net *net, const char *const *allow);
 
+/**
+ * Check that the traffic of @p nid would use the network interface that has its address. With two
+ * interfaces on one subnet, Linux needs settings for that. ulnet_net_add() logs the same warning.
+ *
+ * @retval -EXDEV Another interface may carry it; ulnet_last_error() has the commands to run.
+ */
+int ulnet_net_check_subnet(const struct ulnet_nid *nid);
+
+/**
+ * Change tunables of a net that is in use; @p settings is as in struct ulnet_net_opts.
+ * doc/tunables.md says which can change. Connections that are open keep their number. On failure
+ * nothing changes, and ulnet_last_error() has the cause.
+ *
+ * @retval -EBUSY A tunable that is fixed while the net is in use would get another value.
+ */
+int ulnet_net_set_tunables(struct ulnet_net *net, const char *const *settings);
+
 struct ulnet_net_info {
 	uint32_t size;
 	uint32_t up; /**< 0 while its device is gone or its link is down */

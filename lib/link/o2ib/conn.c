@@ -191,7 +191,7 @@ o2ib_conn_close_requested(struct ul_call *call)
 	if (conn->calls.close_status != 0) {
 		o2ib_conn_fail(conn, conn->calls.close_status,
 			       conn->calls.close_status == -ECONNRESET ? "it has restarted"
-								       : "its device is gone");
+								       : "its interface is down");
 		return;
 	}
 	conn->disconnected = true;

@@ -17,9 +17,9 @@ struct o2ib_ni {
 	struct o2ib_device *opening; /* the next device, while the slow thread registers memory */
 	struct ul_list devices;      /* the device in use and the retired devices */
 	struct ul_list conns;
-	uint64_t serial; /* of the latest connection */
-	struct ul_timer check;
-	bool warned;       /* have logged that no replacement device can be opened */
+	uint64_t serial;       /* of the latest connection */
+	struct ul_timer check; /* runs only while the interface is down */
+	bool warned;           /* have logged that no replacement device can be opened */
 	bool pick_address; /* until the first device opens, ni->nid is a peer to reach, not ours */
 	bool failed_self_test; /* mlx5 failed its self-test, so this failover uses verbs */
 	struct ul_host_conns hosts;
@@ -95,6 +95,7 @@ struct o2ib_cm {
 int o2ib_open(struct ulnet_net *ni, bool toward);
 void o2ib_start(struct ulnet_net *ni);
 unsigned o2ib_control(struct ulnet_net *ni);
+void o2ib_check_device(struct ulnet_net *ni);
 void o2ib_withdraw(struct ulnet_net *ni);
 bool o2ib_stop(struct ulnet_net *ni);
 /* Listen under the host's NID, which a kernel peer needs of a dial-only net. Sets the error text.

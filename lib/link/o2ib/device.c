@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An interface's RDMA device: opening it, handling its CM events, and failing over to another. */
+#include "link/follow.h"
 #include "link/o2ib/control.h"
 #include "verbs/self_test.h"
 
-/* The period of checking the device: no event reports a moved address or a returned device. */
+/* How often an interface that is down checks: no event reports that an RDMA device has returned. */
 #define CHECK_MS 250
 #define EVENT_BUDGET 32
 
@@ -182,6 +183,13 @@ o2ib_device_put(struct o2ib_device *device)
 }
 
 static void
+close_all(struct o2ib_ni *o2ib, int status)
+{
+	UL_LIST_FOREACH(node, &o2ib->conns)
+		o2ib_cm_close(UL_CONTAINER(node, struct o2ib_cm, ni_link), status);
+}
+
+static void
 retire(struct o2ib_ni *o2ib, int status)
 {
 	struct o2ib_device *device = o2ib->device;
@@ -190,17 +198,25 @@ retire(struct o2ib_ni *o2ib, int status)
 	device->retired = true;
 	device->dev->ops->unlisten(device->dev);
 	ul_ni_set_up(o2ib->ni, false);
-	UL_LIST_FOREACH(node, &o2ib->conns)
-		o2ib_cm_close(UL_CONTAINER(node, struct o2ib_cm, ni_link), status);
+	close_all(o2ib, status);
 	o2ib_device_put(device);
 }
 
+static void
+check_later(struct o2ib_ni *o2ib)
+{
+	if (!o2ib->ni->up && !o2ib->ni->removed && !o2ib->ni->runtime->stopping)
+		ul_timer_start(&o2ib->ni->runtime->control.timers, &o2ib->check, CHECK_MS);
+}
+
+/* Without another NI to use, connections stay through a loss of the link, which may be short. */
 static void
 check_state(struct o2ib_ni *o2ib)
 {
 	struct ulnet_net *ni = o2ib->ni;
 	struct ul_dev *dev = o2ib->device->dev;
 	enum ul_dev_state state = dev->ops->dev_state(dev);
+	bool lacks_carrier = ni->netdev.index != 0 && !ni->netdev.up, was_up = ni->up;
 
 	if (state == UL_DEV_GONE) {
 		ul_log(ULNET_LOG_WARNING, "%s has lost its device %s%s", UL_NID_TEXT(ni->nid),
@@ -208,8 +224,11 @@ check_state(struct o2ib_ni *o2ib)
 		       ni->tunables.dev_failover ? "" : " and stays down, as dev_failover is 0");
 		retire(o2ib, -ENETDOWN);
 	} else {
-		ul_ni_report_state(ni, state == UL_DEV_UP, dev->name);
+		ul_ni_report_state(ni, state == UL_DEV_UP && !lacks_carrier, dev->name);
+		if (was_up && !ni->up && ul_follow_has_spare(ni))
+			close_all(o2ib, -ENETDOWN);
 	}
+	check_later(o2ib);
 }
 
 static void
@@ -245,6 +264,7 @@ successor_registered(struct ul_call *call)
 	if (device->status != 0) {
 		warn_once(o2ib, "memory cannot be registered with it; check `ulimit -l`");
 		abandon_opening(o2ib);
+		check_later(o2ib);
 		return;
 	}
 	UL_CONTROL_COUNT(device->ni, failovers, 1);
@@ -263,22 +283,29 @@ register_successor(struct ul_call *call)
 	ul_exec_send(&runtime->slow, &runtime->control, call, successor_registered);
 }
 
+void
+o2ib_check_device(struct ulnet_net *ni)
+{
+	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
+	struct ul_runtime *runtime = ni->runtime;
+
+	if (o2ib->device != NULL)
+		check_state(o2ib);
+	if (o2ib->device != NULL || o2ib->opening != NULL || !ni->tunables.dev_failover)
+		return;
+	if (open_device(o2ib) == 0) {
+		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
+			     register_successor);
+		return;
+	}
+	warn_once(o2ib, ulnet_last_error());
+	check_later(o2ib);
+}
+
 static void
 check(struct ul_timer *timer)
 {
-	struct o2ib_ni *o2ib = UL_CONTAINER(timer, struct o2ib_ni, check);
-	struct ul_runtime *runtime = o2ib->ni->runtime;
-
-	ul_timer_start(&runtime->control.timers, timer, CHECK_MS);
-	if (o2ib->device != NULL)
-		check_state(o2ib);
-	if (o2ib->device != NULL || o2ib->opening != NULL || !o2ib->ni->tunables.dev_failover)
-		return;
-	if (open_device(o2ib) == 0)
-		ul_exec_send(&runtime->control, &runtime->slow, &o2ib->opening->call,
-			     register_successor);
-	else
-		warn_once(o2ib, ulnet_last_error());
+	o2ib_check_device(UL_CONTAINER(timer, struct o2ib_ni, check)->ni);
 }
 
 void
@@ -287,7 +314,6 @@ o2ib_start(struct ulnet_net *ni)
 	struct o2ib_ni *o2ib = o2ib_ni_of(ni);
 
 	ul_timer_init(&o2ib->check, check);
-	ul_timer_start(&ni->runtime->control.timers, &o2ib->check, CHECK_MS);
 	take_into_use(o2ib);
 }
 

@@ -76,6 +76,7 @@ const struct ul_link ul_o2ib_link = {
 	.start = o2ib_start,
 	.control = o2ib_control,
 	.describe = describe,
+	.netdev_changed = o2ib_check_device,
 	.withdraw = o2ib_withdraw,
 	.stop = o2ib_stop,
 	.dial = o2ib_dial,

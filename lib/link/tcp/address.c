@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening an NI: finding the network device of its NID, and claiming the NID and its port. */
+#include "link/follow.h"
 #include "link/tcp/control.h"
 
 static void
@@ -15,7 +16,6 @@ ul_tcp_close(struct tcp_ni *tcp)
 {
 	close_fd(tcp, &tcp->listen_fd);
 	close_fd(tcp, &tcp->claim_fd);
-	close_fd(tcp, &tcp->query_fd);
 	close_fd(tcp, &tcp->epoll_fd);
 }
 
@@ -37,7 +37,7 @@ endpoint_of(const struct ulnet_net *ni)
 static int
 find_device(struct tcp_ni *tcp)
 {
-	int rc = UL_TCP_OS(tcp->ni, find_interface, (uint32_t)tcp->ni->nid, tcp->device);
+	int rc = ul_follow_find(tcp->ni, &(struct ul_netdev){0});
 
 	if (rc == -ENODEV)
 		return UL_FAIL(
@@ -122,15 +122,6 @@ ul_tcp_claim_host(struct tcp_ni *tcp)
 	return rc;
 }
 
-static int
-claim_process(struct tcp_ni *tcp)
-{
-	tcp->query_fd = UL_TCP_OS(tcp->ni, query_socket);
-	if (tcp->query_fd < 0)
-		return setup_failed(tcp->ni, "create a socket", tcp->query_fd);
-	return ul_ni_claim_process(tcp->ni);
-}
-
 /*
  * A loopback address at random, outside 127.0.x.x, which people choose by hand. It is very likely
  * free, in case a peer needs the host's NID.
@@ -175,7 +166,7 @@ claim_nid(void *arg)
 {
 	struct tcp_ni *tcp = arg;
 
-	return tcp->ni->dial_only ? claim_process(tcp) : ul_tcp_claim_host(tcp);
+	return tcp->ni->dial_only ? ul_ni_claim_process(tcp->ni) : ul_tcp_claim_host(tcp);
 }
 
 int
@@ -184,8 +175,7 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
 	int rc = 0;
 
-	*tcp = (struct tcp_ni){
-		.ni = ni, .claim_fd = -1, .listen_fd = -1, .query_fd = -1, .epoll_fd = -1};
+	*tcp = (struct tcp_ni){.ni = ni, .claim_fd = -1, .listen_fd = -1, .epoll_fd = -1};
 	for (unsigned i = 0; i < ni->runtime->core_count && rc == 0; i++) {
 		if (ni->cores[i] != NULL) {
 			struct tcp_ni_core *ni_core = ul_tcp_ni_core_of(ni->cores[i]);

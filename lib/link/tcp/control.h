@@ -13,17 +13,14 @@ struct tcp_ni {
 	struct ulnet_net *ni;
 	uint64_t incarnation;
 	int claim_fd, listen_fd; /* a net that only dials has them once it has met a kernel */
-	int query_fd;            /* only such a net has it */
 	int epoll_fd;
-	char device[IF_NAMESIZE];
 	struct ul_list peers;
 	struct ul_list to_dial; /* peers with a dial that has not been looked at, oldest first */
 	struct ul_list incoming, outgoing; /* handshakes that peers began, and we; oldest first */
 	uint32_t incoming_count;
 	uint32_t source_ports_tried; /* privileged ones, which are used in turn */
 	struct tcp_quota nat_peers;  /* shared by peers whose address is not in their NID */
-	struct ul_timer check, listen_again;
-	uint32_t down_checks; /* checks in a row that found no carrier */
+	struct ul_timer down_too_long, listen_again;
 	bool stopping;
 	struct ul_host_conns hosts;
 };
@@ -169,9 +166,6 @@ void ul_tcp_close(struct tcp_ni *tcp);
  * shares @tcp's listener; or NULL.
  */
 struct tcp_ni *ul_tcp_next_on_listener(const struct tcp_ni *tcp, unsigned *at);
-
-/* link.c. Whether the network device has a carrier. A change is reported. */
-bool ul_tcp_check_up(struct tcp_ni *tcp);
 
 /*
  * handshake.c. Begin to dial @peer, or with NULL to accept. The handshake owns @fd, which is closed

@@ -244,7 +244,7 @@ got_socket(struct tcp_peer *peer, bool extended)
 		return;
 	peer->reach = UL_TCP_REACH_DIALLED;
 	peer->retries[UL_TCP_CONTROL] = 0;
-	if (first_dial(peer) != NULL && ++peer->made == peer->tcp->ni->tunables.conns_per_peer)
+	if (first_dial(peer) != NULL && ++peer->made >= peer->tcp->ni->tunables.conns_per_peer)
 		answer_dial(peer, first_dial(peer), NULL, 0);
 }
 
@@ -435,7 +435,6 @@ serve_first_dial(struct tcp_peer *peer)
 	}
 	if (is_known_unreachable(peer) && make_do(peer))
 		return;
-	ul_tcp_check_up(peer->tcp);
 	status = ul_dial_obstacle(peer->base);
 	if (status != 0)
 		ul_tcp_answer_dials(peer, status);

@@ -2,14 +2,14 @@
 /* The tcp link's table of operations, and the start and stop of an NI. */
 #include <stdio.h>
 
+#include "link/follow.h"
 #include "link/tcp/control.h"
 
 #define MIN_QUEUED_TXS 128
 #define QUEUED_TXS_PER_POOL 4096U
 #define EVENT_BUDGET 256
-#define CHECK_MS 1000
-/* TCP survives a short loss of the carrier, so close only after this many checks in a row. */
-#define DOWN_CHECKS 2
+/* TCP survives a short loss of the carrier. Without another NI to use, wait this long for it. */
+#define DOWN_GRACE_MS 1500
 #define KERNEL_CREDITS 256
 
 static void
@@ -81,26 +81,26 @@ disconnect_all(struct tcp_ni *tcp, int status)
 	}
 }
 
-bool
-ul_tcp_check_up(struct tcp_ni *tcp)
+static void
+down_too_long(struct ul_timer *timer)
 {
-	int fd = tcp->ni->dial_only ? tcp->query_fd : tcp->listen_fd;
-	bool up = UL_TCP_OS(tcp->ni, interface_is_up, fd, tcp->device);
-
-	ul_ni_report_state(tcp->ni, up, tcp->device);
-	if (up)
-		tcp->down_checks = 0;
-	return up;
+	disconnect_all(UL_CONTAINER(timer, struct tcp_ni, down_too_long), -ENETDOWN);
 }
 
 static void
-check_device(struct ul_timer *timer)
+netdev_changed(struct ulnet_net *ni)
 {
-	struct tcp_ni *tcp = UL_CONTAINER(timer, struct tcp_ni, check);
+	struct tcp_ni *tcp = ul_tcp_ni_of(ni);
+	bool was_up = ni->up;
 
-	if (!ul_tcp_check_up(tcp) && ++tcp->down_checks == DOWN_CHECKS)
+	ni->node = ni->netdev.node;
+	ul_ni_report_state(ni, ni->netdev.up, ni->netdev.name);
+	if (ni->up)
+		ul_timer_stop(&tcp->down_too_long);
+	else if (was_up && ul_follow_has_spare(ni))
 		disconnect_all(tcp, -ENETDOWN);
-	ul_timer_start(ul_tcp_timers(tcp), timer, CHECK_MS);
+	else if (was_up)
+		ul_timer_start(ul_tcp_timers(tcp), &tcp->down_too_long, DOWN_GRACE_MS);
 }
 
 static void
@@ -134,12 +134,12 @@ start(struct ulnet_net *ni)
 	ul_list_init(&tcp->to_dial);
 	ul_list_init(&tcp->incoming);
 	ul_list_init(&tcp->outgoing);
-	ul_timer_init(&tcp->check, check_device);
+	ul_timer_init(&tcp->down_too_long, down_too_long);
 	ul_timer_init(&tcp->listen_again, listen_again);
 	ul_control_watch(ni->runtime, tcp->epoll_fd);
 	if (!ni->dial_only)
 		ul_tcp_listen(tcp);
-	check_device(&tcp->check);
+	netdev_changed(ni);
 	warn_of_credits(ni);
 }
 
@@ -166,7 +166,7 @@ static void
 describe(struct ulnet_net *ni, struct ulnet_net_info *info)
 {
 	snprintf(info->driver, sizeof(info->driver), "tcp");
-	snprintf(info->device, sizeof(info->device), "%s", ul_tcp_ni_of(ni)->device);
+	snprintf(info->device, sizeof(info->device), "%s", ni->netdev.name);
 }
 
 static void
@@ -177,7 +177,7 @@ withdraw(struct ulnet_net *ni)
 	if (tcp->stopping)
 		return;
 	tcp->stopping = true;
-	ul_timer_stop(&tcp->check);
+	ul_timer_stop(&tcp->down_too_long);
 	ul_timer_stop(&tcp->listen_again);
 	UL_LIST_FOREACH(node, &tcp->incoming)
 		ul_tcp_handshake_free(UL_CONTAINER(node, struct tcp_handshake, link));
@@ -213,6 +213,7 @@ const struct ul_link ul_tcp_link = {
 	.start = start,
 	.control = control,
 	.describe = describe,
+	.netdev_changed = netdev_changed,
 	.withdraw = withdraw,
 	.stop = stop,
 	.dial = ul_tcp_dial,

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Linux's sockets, epoll and interfaces. No other file of the TCP link makes a system call. */
+/* Linux's sockets and epoll. No other file of the TCP link makes a system call. */
 #include <fcntl.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -44,30 +43,6 @@ native_source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
 {
 	(void)ctx;
 	return ul_inet_source(to.address, to.port, address);
-}
-
-static int
-native_find_interface(void *ctx, uint32_t address, char name[IF_NAMESIZE])
-{
-	(void)ctx;
-	return ul_inet_interface(address, name);
-}
-
-static int
-native_query_socket(void *ctx)
-{
-	(void)ctx;
-	return or_errno(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-}
-
-static bool
-native_interface_is_up(void *ctx, int fd, const char name[IF_NAMESIZE])
-{
-	struct ifreq request = {0};
-
-	(void)ctx;
-	memcpy(request.ifr_name, name, IF_NAMESIZE);
-	return ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_RUNNING);
 }
 
 static int
@@ -250,9 +225,6 @@ native_discard(void *ctx, void *addr, size_t size)
 
 const struct ul_sockets ul_native_sockets = {
 	.source_address = native_source_address,
-	.find_interface = native_find_interface,
-	.query_socket = native_query_socket,
-	.interface_is_up = native_interface_is_up,
 	.claim_nid = native_claim_nid,
 	.listen = native_listen,
 	.dup = native_dup,

@@ -8,7 +8,6 @@
 #ifndef UL_TCP_SOCKETS_H
 #define UL_TCP_SOCKETS_H
 
-#include <net/if.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -28,12 +27,6 @@ struct ul_endpoint {
 struct ul_sockets {
 	/* The local address that the routing table gives for reaching @to. */
 	int (*source_address)(void *ctx, struct ul_endpoint to, uint32_t *address);
-	/* The interface that has a local address, or -ENODEV. */
-	int (*find_interface)(void *ctx, uint32_t address, char name[IF_NAMESIZE]);
-	/* A socket that serves only for interface_is_up. */
-	int (*query_socket)(void *ctx);
-	/* Whether the interface has a carrier. @fd is any open socket. */
-	bool (*interface_is_up)(void *ctx, int fd, const char name[IF_NAMESIZE]);
 	/*
 	 * A descriptor that reserves @nid on this host until it is closed. With -EADDRINUSE,
 	 * *@owner is set to the owner's process ID if that is known.

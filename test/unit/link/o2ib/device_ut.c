@@ -84,6 +84,7 @@ TEST(the_status_follows_the_link_and_a_failover)
 	a->hca->caps.dev.max_indirect = 0;
 	sim_hca_set_removed(a->hca, false);
 	AWAIT(info_of(a).up, 1000);
+	AWAIT(counter(b, "conns") == 0, 250); /* b hears of the loss only now */
 	flood_both_ways(a, b, 8, (struct op_args){.length = BULK, .pieces = 4});
 	CHECK(peer_info(a, b).queue_depth <= 16 && a->hca->stats.devs == 1);
 	rig_end();
