@@ -10,6 +10,7 @@
 #include "link/follow.h"
 #include "lnet/lnet.h"
 #include "mem/mem.h"
+#include "runtime/grace.h"
 #include "util/sized.h"
 
 #define DEFAULT_MAX_EXPOSED (1U << 18)
@@ -138,6 +139,7 @@ ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env
 	if (engine == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the engine");
 	engine->runtime.env = *env;
+	ul_list_init(&engine->runtime.graces);
 	ul_nis_init(engine);
 	rc = build(engine, &opts);
 	if (rc != 0) {
@@ -197,6 +199,7 @@ ul_engine_free(struct ulnet_engine *engine)
 {
 	struct ul_env env = engine->runtime.env;
 
+	ul_grace_fini(&engine->runtime);
 	ul_nis_fini(engine);
 	ul_lnet_fini(&engine->runtime);
 	ul_mem_fini(&engine->mem);

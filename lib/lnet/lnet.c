@@ -95,6 +95,7 @@ ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed)
 void
 ul_lnet_fini(struct ul_runtime *runtime)
 {
+	ul_udsp_fini(runtime);
 	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_lnet_core *lnet = ul_lnet_core_of(runtime->cores[i]);
 

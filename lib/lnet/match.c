@@ -23,7 +23,7 @@ ul_match_same_key(struct ulnet_core *core, struct ul_entry *oldest, uint32_t fla
 }
 
 /* The entry's pattern, which is added if it is new. NULL if the portal has no room for it. */
-static struct ul_pattern *
+static struct ul_match_pattern *
 pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 {
 	enum ul_senders senders = ul_senders_of(entry->nid);
@@ -35,7 +35,7 @@ pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 			return &portal->patterns[i];
 	if (i == UL_MAX_PATTERNS)
 		return NULL;
-	portal->patterns[portal->pattern_count++] = (struct ul_pattern){
+	portal->patterns[portal->pattern_count++] = (struct ul_match_pattern){
 		.ignore = entry->ignore,
 		.senders = senders,
 		.salt = (entry->ignore * ULNET_PORTALS + entry->portal) *
@@ -46,7 +46,7 @@ pattern_of(struct ul_portal *portal, const struct ul_entry *entry)
 
 /* The bucket's pointer to the oldest entry with @entry's key, or the NULL that ends the bucket. */
 static struct ul_entry **
-place_of(const struct ul_lnet_core *lnet, const struct ul_pattern *pattern,
+place_of(const struct ul_lnet_core *lnet, const struct ul_match_pattern *pattern,
 	 const struct ul_entry *entry)
 {
 	struct ul_entry **place = ul_match_bucket(lnet, pattern->salt, entry->bits, entry->nid);
@@ -60,7 +60,7 @@ place_of(const struct ul_lnet_core *lnet, const struct ul_pattern *pattern,
 int
 ul_match_insert(struct ul_lnet_core *lnet, struct ul_entry *entry)
 {
-	struct ul_pattern *pattern = pattern_of(&lnet->portals[entry->portal], entry);
+	struct ul_match_pattern *pattern = pattern_of(&lnet->portals[entry->portal], entry);
 	struct ul_entry **place;
 
 	if (pattern == NULL)
@@ -85,7 +85,7 @@ void
 ul_match_remove(struct ul_lnet_core *lnet, struct ul_entry *entry)
 {
 	struct ul_portal *portal = &lnet->portals[entry->portal];
-	struct ul_pattern *pattern;
+	struct ul_match_pattern *pattern;
 	struct ul_entry **place;
 
 	if (!entry->matchable)

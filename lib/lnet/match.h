@@ -63,7 +63,7 @@ ul_match_find(struct ulnet_core *core, const struct ul_hdr *hdr, uint64_t from, 
 	struct ul_entry *best = NULL;
 
 	for (uint32_t i = 0; i < portal->pattern_count; i++) {
-		const struct ul_pattern *pattern = &portal->patterns[i];
+		const struct ul_match_pattern *pattern = &portal->patterns[i];
 		uint64_t bits = hdr->match_bits & ~pattern->ignore;
 		uint64_t nid = ul_sender_key(pattern->senders, from);
 		struct ul_entry *entry = *ul_match_bucket(lnet, pattern->salt, bits, nid);

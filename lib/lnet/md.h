@@ -17,6 +17,7 @@
 #include "lnet/path.h"
 #include "lnet/sent.h"
 #include "lnet/settings.h"
+#include "lnet/udsp.h"
 #include "mem/pool.h"
 
 /*
@@ -93,7 +94,7 @@ enum ul_senders {
  * A portal's entries that ignore the same bits and take the same kind of senders. A lookup costs
  * one hash probe for each pattern of the portal.
  */
-struct ul_pattern {
+struct ul_match_pattern {
 	uint64_t ignore;
 	uint64_t salt;
 	enum ul_senders senders;
@@ -112,7 +113,7 @@ struct ul_portal {
 	bool served;         /* this core is in ul_lnet.servers */
 	uint32_t lazy_count; /* lazy PUTs that arrived on this core and have no buffer yet */
 	uint32_t epoch;      /* rises whenever a buffer may have appeared for those PUTs */
-	struct ul_pattern patterns[UL_MAX_PATTERNS];
+	struct ul_match_pattern patterns[UL_MAX_PATTERNS];
 	struct ul_list parked; /* of struct ul_rx that have missed every buffer, the oldest first */
 	uint64_t last_order;
 	struct ul_parked_index indexes[UL_PARKED_INDEXES];
@@ -161,6 +162,7 @@ struct ul_lnet {
 	struct ul_links links; /* first */
 	uint32_t max_exposed;
 	struct ul_settings settings;
+	struct ul_udsp udsp;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, plus 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
 	/*

@@ -13,4 +13,5 @@ lib_sources += files(
   'rx.c',
   'sent.c',
   'settings.c',
+  'udsp.c',
 )

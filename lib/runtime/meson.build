@@ -3,6 +3,7 @@ lib_sources += files(
   'core.c',
   'env.c',
   'exec.c',
+  'grace.c',
   'sleep.c',
   'timer.c',
   'user_timer.c',

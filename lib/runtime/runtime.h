@@ -29,7 +29,8 @@ struct ul_runtime {
 	int control_epoll_fd; /* if threaded: device events that wake the control thread */
 	unsigned core_count;
 	struct ulnet_core *cores[UL_MAX_CORES];
-	atomic_bool stopping; /* set by the control thread */
+	atomic_bool stopping;  /* set by the control thread */
+	struct ul_list graces; /* of struct ul_grace; the control thread's */
 };
 
 /* For public calls, which are given the engine. */
