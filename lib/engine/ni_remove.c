@@ -177,6 +177,7 @@ unpublish(void *arg)
 
 	if (ni->index == 0)
 		return UL_FAIL(-EINVAL, "0@lo cannot be removed");
+	ul_peer_ni_table_announce_removal(ni);
 	pthread_mutex_lock(&links->lock);
 	ni->removed = true;
 	links->nis[ni->index] = NULL;

@@ -150,6 +150,8 @@ announce(const struct ul_peer_ni *peer, enum ulnet_peer_state state, int status)
 {
 	struct ulnet_net *ni = peer->ni;
 
+	if (ni->removed)
+		return;
 	/* Not rate-limited: whoever asks for this level wants to see every peer. */
 	if (state == ULNET_PEER_UP)
 		ul_log(ULNET_LOG_INFO, "peer %s is up", UL_NID_TEXT(peer->key));
@@ -158,6 +160,17 @@ announce(const struct ul_peer_ni *peer, enum ulnet_peer_state state, int status)
 		       status == -ESHUTDOWN ? "this node is stopping" : strerror(-status));
 	if (ni->peer_fn != NULL)
 		ni->peer_fn(&peer->nid, state, status, ni->peer_arg);
+}
+
+void
+ul_peer_ni_table_announce_removal(const struct ulnet_net *ni)
+{
+	UL_LIST_FOREACH(node, &ni->peers->all) {
+		const struct ul_peer_ni *peer = UL_CONTAINER(node, struct ul_peer_ni, all_link);
+
+		if (peer->open != 0)
+			announce(peer, ULNET_PEER_DOWN, -ENETDOWN);
+	}
 }
 
 void

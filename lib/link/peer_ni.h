@@ -48,6 +48,8 @@ struct ul_peer_conn {
 
 int ul_peer_ni_table_create(struct ulnet_net *ni);
 void ul_peer_ni_table_destroy(struct ulnet_net *ni);
+/* Report every connected peer as down. Once ni->removed is set, peer_fn is not called again. */
+void ul_peer_ni_table_announce_removal(const struct ulnet_net *ni);
 /* Whether the table may be destroyed while the slow thread runs. */
 bool ul_peer_ni_table_is_quiet(const struct ulnet_net *ni);
 

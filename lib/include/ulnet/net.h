@@ -83,6 +83,8 @@ int ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts
  * Give up the net's NID. On return the NID is free, and no new operation uses it. Each core closes
  * its connections on the net in its next polls; the call does not wait for that. Operations under
  * way move to another path if they can, and otherwise end with -ENETDOWN. Exposed buffers stay.
+ * The net's peer_fn reports each connected peer as down before this returns, and is not called
+ * afterwards.
  *
  * @retval -ENODEV It has been removed already.
  */

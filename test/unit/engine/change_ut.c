@@ -368,3 +368,40 @@ TEST(indexes_run_out_only_while_removed_interfaces_are_held)
 	exchange(1);
 	rig_end();
 }
+
+struct reports {
+	unsigned ups, downs;
+	int status;
+};
+
+static void
+count_report(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
+{
+	struct reports *reports = arg;
+
+	(void)peer;
+	++*(state == ULNET_PEER_UP ? &reports->ups : &reports->downs);
+	reports->status = status;
+}
+
+TEST(peer_fn_has_made_its_last_call_when_a_removal_returns)
+{
+	EACH(rails, two_nets)
+	{
+		struct reports first = {0}, second = {0};
+
+		rig_begin_sim(1);
+		a = add_node_with("", (struct sim_node_config){.cores = 2,
+							       .rails = *rails,
+							       .peer_fn = count_report,
+							       .rail_args = {&first, &second}});
+		b = add_rails_node("", *rails);
+		exchange(1);
+		CHECK(second.ups == 1 && second.downs == 0);
+		remove_rail(a, 1);
+		CHECK(second.downs == 1 && second.status == -ENETDOWN);
+		AWAIT(is_freed(a), 3000);
+		CHECK(second.ups == 1 && second.downs == 1 && first.downs == 0);
+		rig_end();
+	}
+}
