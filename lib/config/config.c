@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The public calls of a configuration. */
+/* Loading and freeing a configuration, and the public calls that describe it. */
 #include "config/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "link/nid.h"
 #include "util/sized.h"
 
 int
@@ -16,12 +15,40 @@ ul_config_create(const struct ul_host *host, struct ulnet_config **created)
 	if (config == NULL)
 		return UL_CONFIG_NO_MEMORY();
 	config->host = host;
-	config->kinds[UL_KIND_TCP].net = (uint32_t)ULNET_NET_TCP << 16;
-	config->kinds[UL_KIND_O2IB].net = (uint32_t)ULNET_NET_O2IB << 16;
-	config->kinds[UL_KIND_SHM].net = (uint32_t)ULNET_NET_SHM << 16;
-	snprintf(config->ipif_name, sizeof(config->ipif_name), "ib0");
+	config->references = 1;
+	config->kinds[UL_KIND_TCP].nid.type = ULNET_NET_TCP;
+	config->kinds[UL_KIND_O2IB].nid.type = ULNET_NET_O2IB;
+	config->kinds[UL_KIND_SHM].nid.type = ULNET_NET_SHM;
 	*created = config;
 	return 0;
+}
+
+/* The room is the count, rounded up to a power of two. */
+void *
+ul_config_grow(void *array, size_t count, size_t item_size)
+{
+	return (count & (count - 1)) != 0 ? array
+					  : reallocarray(array, UL_MAX(2 * count, 1), item_size);
+}
+
+struct ulnet_udsp
+ul_config_udsp_of(const struct ul_config_udsp *rule)
+{
+	return (struct ulnet_udsp){
+		.size = sizeof(struct ulnet_udsp),
+		.priority = rule->priority >= 0 ? (uint32_t)rule->priority : ULNET_NO_PRIORITY,
+		.src = rule->src,
+		.dst = rule->dst,
+		.rte = rule->rte,
+	};
+}
+
+void
+ul_config_udsp_clear(struct ul_config_udsp *rule)
+{
+	free(rule->src);
+	free(rule->dst);
+	free(rule->rte);
 }
 
 static void
@@ -38,19 +65,31 @@ clear_volume(struct ul_config_volume *volume)
 void
 ulnet_config_destroy(struct ulnet_config *config)
 {
-	if (config == NULL)
+	if (config == NULL || --config->references != 0)
 		return;
 	ul_layer_clear(&config->global);
-	for (unsigned i = 0; i < UL_KINDS; i++)
+	ul_layer_clear(&config->callers);
+	for (unsigned i = 0; i < UL_KINDS; i++) {
+		ul_layer_clear(&config->modules[i]);
 		ul_layer_clear(&config->kinds[i].layer);
-	for (unsigned i = 0; i < config->ni_count; i++) {
-		ul_layer_clear(&config->nis[i]->layer);
-		free(config->nis[i]);
 	}
+	while (config->ni_count > 0)
+		ul_config_remove_ni(config, config->ni_count - 1);
+	for (size_t i = 0; i < config->udsp_count; i++)
+		ul_config_udsp_clear(&config->udsps[i]);
+	for (size_t i = 0; i < config->file_count; i++)
+		free(config->files[i].name);
 	for (unsigned i = 0; i < config->volume_count; i++)
 		clear_volume(&config->volumes[i]);
 	ul_config_ranges_clear(&config->allow);
+	free(config->files);
+	free(config->warnings);
 	free(config->peers);
+	free(config->peer_nids);
+	free(config->sorted);
+	free(config->owners);
+	free(config->udsps);
+	free(config->routes);
 	free(config);
 }
 
@@ -69,14 +108,9 @@ ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **lo
 	if (loaded == NULL || given.files == NULL || given.files[0] == NULL)
 		return UL_FAIL(-EINVAL,
 			       "ulnet_config_load() needs a file and a place for the result");
-	rc = ul_inet_list(&host.at, true);
-	if (rc == -ENOMEM)
-		return UL_CONFIG_NO_MEMORY();
-	if (rc < 0)
-		return UL_FAIL(rc, "cannot list the interfaces (%s): allow netlink sockets",
-			       strerror(-rc));
-	host.count = (size_t)rc;
-	rc = ul_config_create(&host, &config);
+	rc = ul_host_load(&host);
+	if (rc == 0)
+		rc = ul_config_create(&host, &config);
 	for (size_t i = 0; rc == 0 && given.files[i] != NULL; i++)
 		rc = given.texts != NULL
 			     ? ul_config_read_text(config, given.files[i], given.texts[i])
@@ -97,16 +131,19 @@ describe(const struct ulnet_config *config, const struct ul_config_ni *ni, uint3
 	 struct ulnet_config_net *out)
 {
 	struct ulnet_config_net all = {
-		.nid = ul_nid_unpack((uint64_t)net << 32 | ni->addr),
+		.nid = ni->nid,
 		.interface = ni->interface,
 		.obstacle = ni->obstacle[0] != '\0' ? ni->obstacle : NULL,
 		.settings = ni->settings,
 		.allow = ul_config_ranges_list(&config->allow),
+		.flags = ni->dial_only ? ULNET_NET_DIAL_ONLY : 0,
 	};
 
-	for (size_t i = 0; i < config->peer_count; i++)
-		if (ul_nid_net(ul_nid_pack(&config->peers[i])) == net && all.peer_count++ == 0)
-			all.peers = &config->peers[i];
+	all.nid.type = (uint16_t)(net >> 16);
+	all.nid.number = (uint16_t)net;
+	for (size_t i = 0; i < config->sorted_count; i++)
+		if (ul_net_of(&config->sorted[i]) == net && all.peer_count++ == 0)
+			all.peers = &config->sorted[i];
 	return ul_sized_write(out, &all, sizeof(all));
 }
 
@@ -117,7 +154,7 @@ ulnet_config_net_at(const struct ulnet_config *config, uint32_t index, struct ul
 		return -EINVAL;
 	if (index >= config->ni_count)
 		return -ENOENT;
-	return describe(config, config->nis[index], config->nis[index]->net, net);
+	return describe(config, config->nis[index], ul_net_of(&config->nis[index]->nid), net);
 }
 
 int
@@ -127,12 +164,14 @@ ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *
 	const struct ul_config_ni *found = NULL;
 	uint32_t wanted;
 
-	if (config == NULL || nid == NULL || !ul_nid_is_short(nid))
+	if (config == NULL || nid == NULL || (!ul_nid_is_short(nid) && !ul_nid_is_single(nid)))
 		return -EINVAL;
-	wanted = ul_nid_is_any(nid) ? (uint32_t)ULNET_NET_SHM << 16 : ul_nid_net(ul_nid_pack(nid));
+	wanted = ul_nid_is_any(nid) ? (uint32_t)ULNET_NET_SHM << 16 : ul_net_of(nid);
 	for (unsigned i = 0; i < config->ni_count; i++)
-		if (config->nis[i]->net == wanted &&
-		    (found == NULL || (nid->addr[0] != 0 && config->nis[i]->addr == nid->addr[0])))
+		if (ul_net_of(&config->nis[i]->nid) == wanted &&
+		    (found == NULL ||
+		     (ulnet_nid_has_address(nid) &&
+		      memcmp(config->nis[i]->nid.addr, nid->addr, sizeof(nid->addr)) == 0)))
 			found = config->nis[i];
 	if (found == NULL)
 		found = &config->kinds[ul_config_kind(nid->type)];
@@ -143,16 +182,15 @@ int
 ulnet_config_get_tunable(const struct ulnet_config *config, uint32_t index, const char *name,
 			 char *value, size_t size)
 {
-	const struct ul_setting *cores;
+	const char *cores;
 
 	if (config == NULL || index >= config->ni_count || name == NULL || value == NULL)
 		return -EINVAL;
 	if (strcmp(name, "cores") != 0)
 		return ul_tunables_get(&config->nis[index]->tunables, name, value, size);
 	/* Which cores "all" means is not known before there is an engine. */
-	cores = ul_layer_find(&config->nis[index]->layer, name);
-	if ((size_t)snprintf(value, size, "%s", cores ? strchr(cores->text, '=') + 1 : "all") >=
-	    size)
+	cores = ul_layer_value(&config->nis[index]->layer, name);
+	if ((size_t)snprintf(value, size, "%s", cores != NULL ? cores : "all") >= size)
 		return -ENOSPC;
 	return 0;
 }
@@ -180,4 +218,88 @@ ulnet_config_volume_at(const struct ulnet_config *config, uint32_t index,
 			.allow_read_only = ul_config_ranges_list(&found->allow_read_only),
 		},
 		sizeof(*volume));
+}
+
+int
+ulnet_config_node_at(const struct ulnet_config *config, uint32_t index,
+		     struct ulnet_node_opts *node)
+{
+	const struct ul_config_peer *peer;
+
+	if (config == NULL)
+		return -EINVAL;
+	if (index >= config->peer_count)
+		return -ENOENT;
+	peer = &config->peers[index];
+	return ul_sized_write(node,
+			      &(struct ulnet_node_opts){
+				      .flags = ul_peer_flags(peer),
+				      .primary = *ul_peer_nids(config, peer),
+				      .nids = ul_peer_nids(config, peer) + 1,
+				      .count = peer->count - 1,
+			      },
+			      sizeof(*node));
+}
+
+int
+ulnet_config_udsp_at(const struct ulnet_config *config, uint32_t index, struct ulnet_udsp *rule)
+{
+	struct ulnet_udsp found;
+
+	if (config == NULL)
+		return -EINVAL;
+	if (index >= config->udsp_count)
+		return -ENOENT;
+	found = ul_config_udsp_of(&config->udsps[index]);
+	return ul_sized_write(rule, &found, sizeof(found));
+}
+
+static size_t
+list_own(const struct ulnet_config *config, struct ulnet_nid own[UL_CONFIG_MAX_NIS])
+{
+	for (unsigned i = 0; i < config->ni_count; i++)
+		own[i] = config->nis[i]->nid;
+	return config->ni_count;
+}
+
+int
+ulnet_config_route_at(const struct ulnet_config *config, uint32_t index, struct ulnet_route *route)
+{
+	struct ulnet_nid own[UL_CONFIG_MAX_NIS];
+	const struct ulnet_route *found;
+	int rc;
+
+	if (config == NULL)
+		return -EINVAL;
+	if (index >= config->route_count)
+		return -ENOENT;
+	found = &config->routes[index].route;
+	rc = ul_sized_write(route, found, sizeof(*found));
+	return rc == 0 && ul_route_misfit(found, own, list_own(config, own)) != NULL ? -EHOSTUNREACH
+										     : rc;
+}
+
+int
+ulnet_config_setting_at(const struct ulnet_config *config, uint32_t index, const char **name,
+			uint32_t *value)
+{
+	struct ulnet_nid own[UL_CONFIG_MAX_NIS];
+	struct ulnet_setting_info info;
+
+	if (config == NULL || name == NULL || value == NULL)
+		return -EINVAL;
+	for (unsigned which = 0; ul_global_describe(which, &info); which++) {
+		int64_t given = config->globals[which].place.file != NULL
+					? (int64_t)config->globals[which].value
+					: -1;
+
+		if (which == UL_GLOBAL_FORWARDING)
+			given = ul_config_forwarding(config, own, list_own(config, own));
+		if (given >= 0 && index-- == 0) {
+			*name = info.name;
+			*value = (uint32_t)given;
+			return 0;
+		}
+	}
+	return -ENOENT;
 }

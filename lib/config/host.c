@@ -1,54 +1,68 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The host's addresses, by which interfaces become NIDs and ip2nets picks its rules. */
 #include "config/config.h"
-#include "util/ranges.h"
+#include "link/pattern.h"
 
-const struct ul_inet_address *
-ul_host_find(const struct ul_host *host, const char *interface, uint32_t addr)
+int
+ul_host_load(struct ul_host *host)
 {
-	const struct ul_inet_address *found = NULL;
+	int rc = ul_inet_list_both(&host->at, true);
 
-	for (size_t i = 0; i < host->count; i++) {
-		const struct ul_inet_address *one = &host->at[i];
-
-		if (interface[0] != '\0' ? strcmp(one->interface, interface) != 0 : one->loopback)
-			continue;
-		if (found == NULL || one->addr == addr)
-			found = one;
-	}
-	return found;
+	if (rc == -ENOMEM)
+		return UL_CONFIG_NO_MEMORY();
+	if (rc < 0)
+		return UL_FAIL(rc, "cannot list the interfaces (%s): allow netlink sockets",
+			       strerror(-rc));
+	host->count = (size_t)rc;
+	return 0;
 }
 
-static bool
-parse_pattern(const char *text, struct ul_ranges parts[4])
+struct ulnet_nid
+ul_host_nid(const struct ul_inet_address *address, const struct ulnet_nid *net)
 {
-	for (unsigned i = 0; i < 4 && text != NULL; i++) {
-		if (i > 0 && *text++ != '.')
-			return false;
-		text = ul_ranges_parse(&parts[i], text, UINT8_MAX);
+	struct ulnet_nid nid = {.type = net->type, .number = net->number};
+
+	memcpy(nid.addr, address->words, sizeof(nid.addr));
+	return nid;
+}
+
+const struct ul_inet_address *
+ul_host_find(const struct ul_host *host, const char *interface, const struct ulnet_nid *wanted,
+	     bool large)
+{
+	const struct ul_inet_address *first[2] = {NULL, NULL};
+
+	if (ulnet_nid_has_address(wanted))
+		large = ul_nid_is_ipv6(wanted);
+	for (const struct ul_inet_address *one = host->at; one < host->at + host->count; one++) {
+		struct ulnet_nid nid = ul_host_nid(one, wanted);
+		bool ipv6 = ul_nid_is_ipv6(&nid);
+
+		if (interface[0] != '\0' ? strcmp(one->interface, interface) != 0
+					 : one->loopback || one->no_carrier)
+			continue;
+		if (ipv6 && wanted->type != ULNET_NET_TCP)
+			continue;
+		if (memcmp(nid.addr, wanted->addr, sizeof(nid.addr)) == 0)
+			return one;
+		if (first[ipv6] == NULL && !one->temporary)
+			first[ipv6] = one;
 	}
-	return text != NULL && *text == '\0';
+	return first[large] != NULL ? first[large] : first[!large];
 }
 
 int
-ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern,
-	      const struct ul_inet_address **found)
+ul_host_match(const struct ul_host *host, struct ul_place place, const char *pattern, bool *matches)
 {
-	struct ul_ranges parts[4];
+	struct ul_pattern parsed;
 
-	if (!parse_pattern(pattern, parts))
-		return UL_FAIL_AT(place,
-				  "'%.64s' is not a range of addresses: write four parts, each a "
-				  "number up to 255, * or a list such as [2-8/2,11]",
-				  pattern);
-	for (size_t i = 0; i < host->count && *found == NULL; i++) {
-		bool matches = !host->at[i].loopback;
+	if (ul_pattern_parse(&parsed, pattern, strlen(pattern), true) != 0)
+		return UL_FAIL_AT(place, "'%.64s' is not a range of addresses: %s", pattern,
+				  ulnet_last_error());
+	for (size_t i = 0; i < host->count; i++) {
+		struct ulnet_nid nid = ul_host_nid(&host->at[i], &(struct ulnet_nid){0});
 
-		for (unsigned part = 0; part < 4 && matches; part++)
-			matches = ul_ranges_has(&parts[part],
-						host->at[i].addr >> (24 - 8 * part) & 0xff);
-		if (matches)
-			*found = &host->at[i];
+		matches[i] |= !host->at[i].temporary && ul_pattern_covers(&parsed, &nid);
 	}
 	return 0;
 }

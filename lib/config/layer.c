@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Layers of settings, and the kernel's ways of writing a value. */
-#include <ctype.h>
+/* Layers of settings. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <ulnet/net.h>
 
 #include "config/config.h"
@@ -28,17 +26,25 @@ index_of(const struct ul_layer *layer, const char *name)
 	return at;
 }
 
-const struct ul_setting *
+struct ul_setting *
 ul_layer_find(const struct ul_layer *layer, const char *name)
 {
 	unsigned at = index_of(layer, name);
 
-	return at < layer->count ? &layer->at[at] : NULL;
+	return at < layer->count ? (struct ul_setting *)&layer->at[at] : NULL;
+}
+
+const char *
+ul_layer_value(const struct ul_layer *layer, const char *name)
+{
+	const struct ul_setting *setting = ul_layer_find(layer, name);
+
+	return setting != NULL ? strchr(setting->text, '=') + 1 : NULL;
 }
 
 /* Takes ownership of @text. NULL means that its allocation failed. */
 static int
-store(struct ul_layer *layer, struct ul_place place, char *text)
+store(struct ul_layer *layer, struct ul_place place, const char *key, char *text)
 {
 	unsigned at;
 
@@ -50,18 +56,37 @@ store(struct ul_layer *layer, struct ul_place place, char *text)
 		free(layer->at[at].text);
 	else
 		layer->count++;
-	layer->at[at] = (struct ul_setting){text, place};
+	layer->at[at] = (struct ul_setting){.text = text, .place = place};
+	snprintf(layer->at[at].key, sizeof(layer->at[at].key), "%s", key);
+	return 0;
+}
+
+static char *
+join(const char *name, const char *value)
+{
+	char *text;
+
+	return asprintf(&text, "%.*s=%s", (int)strcspn(name, "="), name, value) >= 0 ? text : NULL;
+}
+
+int
+ul_setting_change(struct ul_setting *setting, const char *value)
+{
+	char *text = join(setting->text, value);
+
+	if (text == NULL)
+		return UL_CONFIG_NO_MEMORY();
+	free(setting->text);
+	setting->text = text;
 	return 0;
 }
 
 int
 ul_layer_put(struct ul_layer *layer, struct ul_place place, const char *name, const char *value)
 {
-	char *text;
-
 	if (ul_tunables_check(name, value) != 0)
 		return UL_FAIL_AT(place, "%s", ulnet_last_error());
-	return store(layer, place, asprintf(&text, "%s=%s", name, value) >= 0 ? text : NULL);
+	return store(layer, place, name, join(name, value));
 }
 
 int
@@ -71,7 +96,8 @@ ul_layer_merge(struct ul_layer *to, const struct ul_layer *from, bool replace)
 
 	for (unsigned i = 0; i < from->count && rc == 0; i++)
 		if (replace || ul_layer_find(to, from->at[i].text) == NULL)
-			rc = store(to, from->at[i].place, strdup(from->at[i].text));
+			rc = store(to, from->at[i].place, from->at[i].key,
+				   strdup(from->at[i].text));
 	return rc;
 }
 
@@ -82,62 +108,28 @@ ul_layer_clear(struct ul_layer *layer)
 		free(layer->at[--layer->count].text);
 }
 
-/*
- * To a kernel, -1 means "not set". So does 0, for conns_per_peer and the two timeouts named here.
- */
+/* To a kernel, -1 means "not set". So does 0, for the tunables named here. */
 static bool
 means_default(const char *name, const char *value)
 {
-	return strcmp(value, "-1") == 0 ||
-	       (strcmp(value, "0") == 0 &&
-		(strcmp(name, "conns_per_peer") == 0 || strcmp(name, "timeout") == 0 ||
-		 strcmp(name, "transaction_timeout") == 0));
-}
+	static const char *const never_zero[] = {"conns_per_peer",      "timeout",
+						 "transaction_timeout", "ntx",
+						 "fmr_pool_size",       "fmr_flush_trigger"};
 
-/* Whether the tunable is a switch, and so takes true and false. A port, for example, does not. */
-static bool
-is_switch(const char *name)
-{
-	return strcmp(name, "map_on_demand") == 0 ||
-	       (ul_tunables_check(name, "0") == 0 && ul_tunables_check(name, "2") != 0);
-}
-
-/* Convert hex, octal, true and false to decimal. Returns false for a bad number, such as 08. */
-static bool
-normalize(const char *name, const char *value, char plain[VALUE_SIZE])
-{
-	bool based = value[0] == '0' && isalnum((unsigned char)value[1]);
-	char *end = NULL;
-
-	if (based)
-		snprintf(plain, VALUE_SIZE, "%llu", strtoull(value, &end, 0));
-	else if ((strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0) &&
-		 is_switch(name))
-		snprintf(plain, VALUE_SIZE, "%d", strcasecmp(value, "true") == 0);
-	else
-		snprintf(plain, VALUE_SIZE, "%s", value);
-	/* Kernels accept 255, which clamp_hiw() would lower anyway; our tunable ends at 254. */
-	if (strcmp(name, "peer_credits_hiw") == 0 && strcmp(plain, "255") == 0)
-		plain[2] = '4';
-	return !based || *end == '\0';
+	for (size_t i = 0; i < UL_COUNT(never_zero); i++)
+		if (strcmp(name, never_zero[i]) == 0 && strcmp(value, "0") == 0)
+			return true;
+	return strcmp(value, "-1") == 0;
 }
 
 int
 ul_layer_put_kernel(struct ul_layer *layer, struct ul_place place, const char *key,
 		    const char *name, const char *value)
 {
-	char plain[VALUE_SIZE];
-
 	if (means_default(name, value))
 		return 0;
-	if (strlen(value) >= sizeof(plain))
+	if (strlen(value) >= VALUE_SIZE)
 		return UL_FAIL_AT(place, "the value of %s is longer than %d bytes", key,
 				  VALUE_SIZE - 1);
-	if (!normalize(name, value, plain))
-		return UL_FAIL_AT(place,
-				  "%s cannot be '%.64s': a leading 0 means octal, and 0x hex", key,
-				  value);
-	if (strcmp(key, name) != 0 && ul_tunables_check(name, plain) != 0)
-		return UL_FAIL_AT(place, "%s: %s", key, ulnet_last_error());
-	return ul_layer_put(layer, place, name, plain);
+	return store(layer, place, key, join(name, value));
 }

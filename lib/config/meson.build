@@ -1,18 +1,27 @@
 # SPDX-License-Identifier: BSD-3-Clause
 config_sources = files(
   'apply.c',
+  'apply_nets.c',
+  'apply_rules.c',
+  'apply_settings.c',
   'config.c',
   'document.c',
+  'globals.c',
   'host.c',
   'layer.c',
   'modprobe.c',
-  'networks.c',
   'nets.c',
+  'networks.c',
+  'peers.c',
   'resolve.c',
+  'routes.c',
   'source.c',
+  'value.c',
   'walk.c',
   'yaml.c',
   'yaml_net.c',
+  'yaml_peer.c',
+  'yaml_route.c',
   'yaml_volume.c',
 )
 lib_sources += config_sources

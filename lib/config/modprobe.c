@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* modprobe.d files: the options of lnet, ko2iblnd and ksocklnd. Nothing in them is ever run. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "config/config.h"
@@ -114,13 +115,28 @@ add_warning(const struct option *option, struct ul_warning *to)
 	return 0;
 }
 
+/* Note that the option, which was last seen at *@seen, is here. Returns whether it is repeated. */
+static bool
+is_repeated(const struct option *option, struct ul_place *seen)
+{
+	bool repeated = seen->file != NULL;
+
+	if (repeated)
+		add_warning(option, &option->source->repeated);
+	*seen = option->value[0] != '\0' ? option->place : (struct ul_place){0};
+	return repeated;
+}
+
 static int
 take_nets(const struct option *option, bool by_address)
 {
 	struct ulnet_config *config = option->source->config;
-	struct ul_place *own = by_address ? &config->ip2nets : &config->networks;
 	const struct ul_place *other = by_address ? &config->networks : &config->ip2nets;
 
+	if (is_repeated(option, by_address ? &config->ip2nets : &config->networks))
+		for (unsigned i = config->ni_count; i-- > 0;)
+			if (config->nis[i]->from_option)
+				ul_config_remove_ni(config, i);
 	if (option->value[0] == '\0')
 		return 0;
 	if (other->file != NULL)
@@ -129,35 +145,70 @@ take_nets(const struct option *option, bool by_address)
 			"networks and ip2nets exclude each other: remove this one or that "
 			"of %.128s:%u",
 			other->file, other->line);
-	if (own->file != NULL)
-		add_warning(option, &option->source->repeated);
-	*own = option->place;
 	return (by_address ? ul_ip2nets_read : ul_networks_read)(option->source, option->place,
 								 option->value);
 }
 
 static int
+take_routes(const struct option *option)
+{
+	struct ulnet_config *config = option->source->config;
+	size_t kept = 0;
+
+	if (is_repeated(option, &config->routes_option)) {
+		for (size_t i = 0; i < config->route_count; i++)
+			if (!config->routes[i].site_wide)
+				config->routes[kept++] = config->routes[i];
+		config->route_count = kept;
+	}
+	return ul_routes_read(option->source, option->place, option->value);
+}
+
+static int
 take_accept(const struct option *option, struct ul_layer *tcp)
 {
-	bool secure = strcmp(option->value, "secure") == 0;
+	bool secure = strcmp(option->value, "secure") == 0,
+	     none = strcmp(option->value, "none") == 0;
 
-	if (!secure && strcmp(option->value, "all") != 0)
+	if (!secure && !none && strcmp(option->value, "all") != 0)
 		return UL_FAIL_AT(option->place,
-				  "accept cannot be '%.64s': it takes secure or all, since ulnet "
-				  "always listens",
+				  "accept cannot be '%.64s': it takes secure, all or none",
 				  option->value);
+	option->source->config->accept_none = none ? option->place : (struct ul_place){0};
+	if (none)
+		return 0;
 	return ul_layer_put(tcp, option->place, "require_privileged_port", secure ? "1" : "0");
+}
+
+static int
+take_forwarding(const struct option *option)
+{
+	bool enabled = strcmp(option->value, "enabled") == 0, set = option->value[0] != '\0';
+
+	if (set && !enabled && strcmp(option->value, "disabled") != 0)
+		return UL_FAIL_AT(option->place,
+				  "forwarding cannot be '%.64s': it takes enabled or disabled",
+				  option->value);
+	option->source->config->globals[UL_GLOBAL_FORWARDING] =
+		set ? (struct ul_config_global){option->place, enabled}
+		    : (struct ul_config_global){0};
+	return 0;
 }
 
 static int
 take_lnet(const struct option *option)
 {
 	struct ul_source *source = option->source;
-	struct ul_layer *tcp = &source->config->kinds[UL_KIND_TCP].layer;
+	struct ul_layer *tcp = &source->config->modules[UL_KIND_TCP];
 	const char *name = option->name;
+	int rc;
 
 	if (strcmp(name, "networks") == 0 || strcmp(name, "ip2nets") == 0)
 		return take_nets(option, strcmp(name, "ip2nets") == 0);
+	if (strcmp(name, "routes") == 0)
+		return take_routes(option);
+	if (strcmp(name, "forwarding") == 0)
+		return take_forwarding(option);
 	if (strcmp(name, "accept_port") == 0)
 		return take(option, tcp, "service");
 	if (strcmp(name, "accept_timeout") == 0)
@@ -165,19 +216,31 @@ take_lnet(const struct option *option)
 	if (strcmp(name, "accept") == 0)
 		return take_accept(option, tcp);
 	if (strcmp(name, "lnet_transaction_timeout") == 0)
-		return take(option, &source->config->global, "transaction_timeout");
-	if (strcmp(name, "routes") != 0 && strcmp(name, "forwarding") != 0)
-		return add_warning(option, &source->unused);
-	if (option->value[0] == '\0' || strcmp(option->value, "disabled") == 0)
-		return 0;
-	return add_warning(option, &source->routing);
+		return ul_config_read_timeout(source->config, option->place, name, option->value);
+	if (strcmp(name, "peer_buffer_credits") == 0 && ul_config_is_tunable(name))
+		return take(option, &source->config->global, name);
+	rc = ul_global_read_option(source, option->place, name, option->value);
+	return rc != -ENOENT ? rc : add_warning(option, &source->unused);
+}
+
+/* The option is in milliseconds, and the tunable in seconds. */
+static int
+take_milliseconds(const struct option *option, struct ul_layer *layer, const char *tunable)
+{
+	char seconds[32];
+	int64_t ms;
+
+	if (!ul_config_number(option->value, false, &ms) || ms <= 0 || ms > INT32_MAX / 32)
+		return take(option, layer, tunable);
+	snprintf(seconds, sizeof(seconds), "%" PRId64 ".%03" PRId64, ms / 1000, ms % 1000);
+	return ul_layer_put_kernel(layer, option->place, option->name, tunable, seconds);
 }
 
 static int
 take_link(const struct option *option, enum ul_link_kind kind)
 {
 	struct ulnet_config *config = option->source->config;
-	struct ul_layer *layer = &config->kinds[kind].layer;
+	struct ul_layer *layer = &config->modules[kind];
 
 	if (kind == UL_KIND_O2IB && strcmp(option->name, "ipif_name") == 0) {
 		snprintf(config->ipif_name, sizeof(config->ipif_name), "%s", option->value);
@@ -185,6 +248,10 @@ take_link(const struct option *option, enum ul_link_kind kind)
 	}
 	if (kind == UL_KIND_TCP && strcmp(option->name, "sock_timeout") == 0)
 		return take(option, layer, "timeout");
+	if (kind == UL_KIND_TCP && strcmp(option->name, "min_reconnectms") == 0)
+		return take_milliseconds(option, layer, "min_reconnect");
+	if (kind == UL_KIND_TCP && strcmp(option->name, "max_reconnectms") == 0)
+		return take_milliseconds(option, layer, "max_reconnect");
 	if (!ul_config_is_tunable(option->name))
 		return add_warning(option, &option->source->unused);
 	return take(option, layer, option->name);

@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The values of the module options `networks` and `ip2nets`. */
+#include <stdlib.h>
 
 #include "config/config.h"
-#include "util/ranges.h"
 
 struct list {
 	struct ul_source *source;
 	struct ul_place place;
-	/*
-	 * An ip2nets rule is checked even if it does not apply, and adds no net that an earlier
-	 * rule added.
-	 */
-	bool applies;
-	unsigned rule;
+	bool applies; /* an ip2nets rule is checked even if it does not apply */
 };
 
 /* Split off the text up to the first of @stops outside brackets. Returns NULL at the end. */
@@ -37,48 +32,23 @@ next_item(char **rest, const char *stops)
 	return item;
 }
 
-/* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has no partitions. */
 static int
-drop_partitions(const struct list *list, char *text)
+add(const struct list *list, const struct ulnet_nid *net, const char *interface)
 {
-	size_t length = strlen(text);
-	char *open = strrchr(text, '[');
-	struct ul_ranges ranges;
-
-	if (open == NULL || text[length - 1] != ']')
-		return 0;
-	if (ul_ranges_parse(&ranges, open, UINT16_MAX) != text + length)
-		return UL_FAIL_AT(list->place,
-				  "'%.64s' is not a list of CPU partitions, such as [0,1]", open);
-	ul_warning_add(&list->source->unused, list->place.line, "CPU partitions");
-	while (open > text && strchr(BLANKS, open[-1]) != NULL)
-		open--;
-	*open = '\0';
-	return 0;
-}
-
-static int
-add(const struct list *list, uint32_t net, const char *interface)
-{
-	struct ulnet_config *config = list->source->config;
 	struct ul_config_ni *ni;
-	int rc;
 
-	if (!list->applies || ul_config_has_earlier_rule(config, net, list->rule))
+	if (!list->applies)
 		return 0;
-	rc = ul_config_add_ni(config, list->place, net, interface, 0, &ni);
-	if (rc == 0)
-		ni->rule = list->rule;
-	return rc;
+	return ul_config_add_ni(list->source->config, list->place, net, interface, true, &ni);
 }
 
 static int
-read_interfaces(const struct list *list, char *text, uint32_t net, bool skipped)
+read_interfaces(const struct list *list, char *text, const struct ulnet_nid *net, bool skipped)
 {
 	int rc = 0;
 
 	for (char *name; rc == 0 && (name = next_item(&text, ",")) != NULL;) {
-		rc = drop_partitions(list, name);
+		rc = ul_config_drop_partitions(list->source, list->place, name);
 		if (rc == 0)
 			rc = ul_config_check_interface(list->place, name);
 		if (rc == 0 && !skipped)
@@ -92,8 +62,8 @@ static int
 read_net(const struct list *list, char *text)
 {
 	char *interfaces;
-	uint32_t net = 0;
-	int rc = drop_partitions(list, text);
+	struct ulnet_nid net = {0};
+	int rc = ul_config_drop_partitions(list->source, list->place, text);
 
 	if (rc != 0)
 		return rc;
@@ -112,8 +82,8 @@ read_net(const struct list *list, char *text)
 	if (rc < 0)
 		return rc;
 	if (interfaces != NULL)
-		return read_interfaces(list, interfaces, net, rc == UL_NET_SKIPPED);
-	return rc == UL_NET_SKIPPED ? 0 : add(list, net, "");
+		return read_interfaces(list, interfaces, &net, rc == UL_NET_SKIPPED);
+	return rc == UL_NET_SKIPPED ? 0 : add(list, &net, "");
 }
 
 static int
@@ -122,7 +92,8 @@ read_nets(const struct list *list, char *text)
 	int rc = 0;
 
 	for (char *item; rc == 0 && (item = next_item(&text, ",")) != NULL;)
-		rc = read_net(list, item);
+		if (item[0] != '\0' || text != NULL) /* a comma may follow the last net */
+			rc = read_net(list, item);
 	return rc;
 }
 
@@ -132,29 +103,41 @@ ul_networks_read(struct ul_source *source, struct ul_place place, char *text)
 	return read_nets(&(struct list){.source = source, .place = place, .applies = true}, text);
 }
 
-/* NETS RANGE... */
+/* Whether an address of this host, other than a loopback one, is in one of @ranges. */
+static int
+match_ranges(struct list *list, char *ranges)
+{
+	const struct ul_host *host = list->source->config->host;
+	bool *matches = calloc(host->count + 1, sizeof(*matches));
+	int rc = matches != NULL ? 0 : UL_CONFIG_NO_MEMORY();
+
+	for (const char *range;
+	     rc == 0 && (range = next_item(&ranges, BLANKS)) != NULL && range[0] != '\0';)
+		rc = ul_host_match(host, list->place, range, matches);
+	list->applies = false;
+	for (size_t i = 0; rc == 0 && i < host->count; i++)
+		list->applies |= matches[i] && !host->at[i].loopback;
+	free(matches);
+	return rc;
+}
+
+/* NETS RANGE... Every rule that matches counts. */
 static int
 read_rule(struct list *list, char *rule)
 {
-	struct ulnet_config *config = list->source->config;
-	const struct ul_inet_address *found = NULL;
 	char *nets = next_item(&rule, BLANKS);
-	unsigned ranges = 0;
+	int rc;
 
 	if (nets[0] == '\0')
 		return 0;
-	for (const char *range; (range = next_item(&rule, BLANKS)) != NULL && range[0] != '\0';
-	     ranges++)
-		if (ul_host_match(config->host, list->place, range, &found) != 0)
-			return -EINVAL;
-	if (ranges == 0)
+	if (rule == NULL || rule[strspn(rule, BLANKS)] == '\0')
 		return UL_FAIL_AT(list->place,
 				  "the rule '%.64s' of ip2nets has no addresses: write such as "
 				  "tcp0(eth0) 192.0.2.*",
 				  nets);
-	list->applies = found != NULL;
-	list->rule = ++config->rules;
-	return read_nets(list, nets);
+	list->source->config->rules++;
+	rc = match_ranges(list, rule);
+	return rc == 0 ? read_nets(list, nets) : rc;
 }
 
 int

@@ -4,32 +4,6 @@
 #include <stdlib.h>
 
 #include "config/config.h"
-#include "link/nid.h"
-
-static uint32_t
-number_of(const struct ul_setting *setting)
-{
-	return setting != NULL ? (uint32_t)strtoul(strchr(setting->text, '=') + 1, NULL, 10) : 0;
-}
-
-/*
- * Clamp a file's peer_credits_hiw to peer_credits, as a kernel does. A value that the caller set is
- * not clamped.
- */
-static int
-clamp_hiw(struct ul_layer *layer)
-{
-	const struct ul_setting *hiw = ul_layer_find(layer, "peer_credits_hiw");
-	uint32_t depth = number_of(ul_layer_find(layer, "peer_credits"));
-	char value[16];
-
-	if (number_of(hiw) == 0 || hiw->place.file == NULL)
-		return 0;
-	if (depth == 0)
-		depth = UL_KERNEL_DEPTH;
-	snprintf(value, sizeof(value), "%u", UL_MIN(UL_MAX(number_of(hiw), depth / 2), depth - 1));
-	return ul_layer_put(layer, hiw->place, "peer_credits_hiw", value);
-}
 
 /* The file and line of the setting that the last error's text names first. */
 static struct ul_place
@@ -61,40 +35,27 @@ find_conflict(const struct ul_layer *layer)
  * settings.
  */
 static int
-resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni,
-		 const struct ul_layer *callers)
+resolve_tunables(struct ulnet_config *config, struct ul_config_ni *ni, bool quiet)
 {
-	const struct ul_config_ni *module = &config->kinds[ul_config_kind(ni->net >> 16)];
-	int rc = ul_layer_merge(&ni->layer, &module->layer, false);
+	int rc = ul_layer_merge(&ni->layer, &config->modules[ul_config_kind(ni->nid.type)], false);
 
 	if (rc == 0)
 		rc = ul_layer_merge(&ni->layer, &config->global, false);
 	if (rc == 0)
-		rc = ul_layer_merge(&ni->layer, callers, true);
+		rc = ul_layer_merge(&ni->layer, &config->callers, true);
 	if (rc == 0)
-		rc = clamp_hiw(&ni->layer);
+		rc = ul_config_fit(config, ni, quiet);
 	for (unsigned i = 0; i < ni->layer.count; i++)
 		ni->settings[i] = ni->layer.at[i].text;
-	if (rc == 0)
-		rc = ul_tunables_parse_for(ni->net >> 16, &ni->tunables, ni->settings,
-					   UL_MAX_CORES);
+	ni->dial_only = ni->nid.type == ULNET_NET_TCP && config->accept_none.file != NULL;
+	if (ni->dial_only && !quiet)
+		ul_config_warn(
+			config, config->accept_none,
+			"with accept=none the nets on tcp only dial, and no peer can call them");
+	if (rc != 0)
+		return rc;
+	rc = ul_tunables_parse_for(ni->nid.type, &ni->tunables, ni->settings, UL_MAX_CORES);
 	return rc == -EINVAL ? UL_FAIL_AT(find_conflict(&ni->layer), "%s", ulnet_last_error()) : rc;
-}
-
-/*
- * Module options that conflict are an error only if no NI uses the module: an NI's settings may
- * resolve the conflict.
- */
-static int
-resolve_defaults(struct ulnet_config *config, struct ul_config_ni *module,
-		 const struct ul_layer *callers)
-{
-	bool alone = module->layer.count > 0;
-	int rc = resolve_tunables(config, module, callers);
-
-	for (unsigned i = 0; i < config->ni_count; i++)
-		alone &= config->nis[i]->net >> 16 != module->net >> 16;
-	return rc != -EINVAL || alone ? rc : 0;
 }
 
 static void
@@ -103,32 +64,90 @@ keep_obstacle(struct ul_config_ni *ni)
 	snprintf(ni->obstacle, sizeof(ni->obstacle), "%s", ulnet_last_error());
 }
 
+/* What is wrong with a link's defaults matters only to a program that opens a net with them. */
+static int
+resolve_defaults(struct ulnet_config *config, struct ul_config_ni *kind)
+{
+	int rc = resolve_tunables(config, kind, true);
+
+	if (rc == -EINVAL)
+		keep_obstacle(kind);
+	return rc == -EINVAL ? 0 : rc;
+}
+
 static void
-resolve_address(const struct ulnet_config *config, struct ul_config_ni *ni)
+note_no_address(const struct ulnet_config *config, struct ul_config_ni *ni)
+{
+	const struct ulnet_nid tcp = {.type = ULNET_NET_TCP};
+	const char *net = UL_NET_TEXT(ul_net_of(&ni->nid));
+
+	if (ni->interface[0] == '\0')
+		ul_config_error_at(
+			ni->place,
+			"no interface is up with a carrier and an address for the net %s: "
+			"bring one up, or name one",
+			net);
+	else if (ul_host_find(config->host, ni->interface, &tcp, true) != NULL)
+		ul_config_error_at(ni->place, "%s has only IPv6 addresses for the net %s: %s",
+				   ni->interface, net, UL_NO_IPV6_ON_O2IB);
+	else
+		ul_config_error_at(ni->place,
+				   "no interface %s is up with an address for the net %s: bring it "
+				   "up, or name another",
+				   ni->interface, net);
+	keep_obstacle(ni);
+}
+
+static void
+resolve_address(struct ulnet_config *config, struct ul_config_ni *ni)
 {
 	const struct ul_inet_address *found;
-	uint64_t net = (uint64_t)ni->net << 32;
+	struct ulnet_nid nid;
 
-	if (!ul_net_type_is_ip(ni->net >> 16) || (ni->interface[0] == '\0' && ni->addr != 0))
+	ni->addressed = ulnet_nid_has_address(&ni->nid);
+	ni->whole_net = !ni->addressed && ni->interface[0] == '\0';
+	if (!ul_net_type_is_ip(ni->nid.type) || (ni->interface[0] == '\0' && ni->addressed))
 		return;
-	if (ni->interface[0] == '\0' && ni->net >> 16 == ULNET_NET_O2IB)
-		memcpy(ni->interface, config->ipif_name, sizeof(ni->interface));
-	found = ul_host_find(config->host, ni->interface, ni->addr);
+	if (ni->interface[0] == '\0' && ni->nid.type == ULNET_NET_O2IB)
+		snprintf(ni->interface, sizeof(ni->interface), "%s",
+			 config->ipif_name[0] != '\0' ? config->ipif_name : "ib0");
+	found = ul_host_find(config->host, ni->interface, &ni->nid,
+			     config->globals[UL_GLOBAL_LARGE_NIDS].value != 0);
 	if (found == NULL) {
-		ul_config_error_at(ni->place,
-				   "no interface%s%s is up with an IPv4 address for the net %s: "
-				   "bring one up, or name another",
-				   ni->interface[0] != '\0' ? " " : "", ni->interface,
-				   strchr(UL_NID_TEXT(net), '@') + 1);
-		keep_obstacle(ni);
+		note_no_address(config, ni);
 		return;
 	}
-	if (ni->addr != 0 && ni->addr != found->addr)
-		ul_log(ULNET_LOG_WARNING, "%s:%u: %s is not this host's NID on %s: using %s",
-		       ni->place.file, ni->place.line, UL_NID_TEXT(net | ni->addr), ni->interface,
-		       UL_NID_TEXT(net | found->addr));
-	ni->addr = found->addr;
+	nid = ul_host_nid(found, &ni->nid);
+	/* The loopback interface has all of 127.0.0.0/8. */
+	if (found->loopback && !ul_nid_is_ipv6(&ni->nid) && ul_inet_is_loopback(ni->nid.addr[0]))
+		return;
+	if (ni->addressed && !ulnet_nid_equal(&nid, &ni->nid))
+		ul_config_warn(config, ni->place, "%s is not this host's NID on %s: using %s",
+			       UL_CONFIG_NID_TEXT(&ni->nid), ni->interface,
+			       UL_CONFIG_NID_TEXT(&nid));
+	ni->nid = nid;
 	memcpy(ni->interface, found->interface, sizeof(ni->interface));
+}
+
+/* Entries that were written differently may have come to the same NID. The later values win. */
+static int
+merge_duplicates(struct ulnet_config *config)
+{
+	for (unsigned first = 0; first < config->ni_count; first++) {
+		struct ul_config_ni *kept = config->nis[first];
+
+		for (unsigned i = first + 1;
+		     i < config->ni_count && ulnet_nid_has_address(&kept->nid);) {
+			if (!ulnet_nid_equal(&kept->nid, &config->nis[i]->nid)) {
+				i++;
+				continue;
+			}
+			if (ul_layer_merge(&kept->layer, &config->nis[i]->layer, true) != 0)
+				return -ENOMEM;
+			ul_config_remove_ni(config, i);
+		}
+	}
+	return 0;
 }
 
 /*
@@ -137,41 +156,43 @@ resolve_address(const struct ulnet_config *config, struct ul_config_ni *ni)
 static int
 add_default_net(struct ulnet_config *config)
 {
-	bool named = config->wanted.file != NULL;
+	struct ul_place place = config->networks.file != NULL  ? config->networks
+				: config->ip2nets.file != NULL ? config->ip2nets
+							       : config->wanted;
+	bool named = place.file != NULL;
 	struct ul_config_ni *ni;
-	int rc = ul_config_add_ni(config, named ? config->wanted : config->first,
-				  named ? 0 : (uint32_t)ULNET_NET_TCP << 16, "", 0, &ni);
+	int rc;
 
-	if (rc == 0 && named) {
+	if (!named && config->file_count > 0)
+		place = (struct ul_place){config->files[0].name, 1};
+	rc = ul_config_add_ni(config, place, &(struct ulnet_nid){.type = named ? 0 : ULNET_NET_TCP},
+			      "", false, &ni);
+	if (rc != 0)
+		return rc;
+	ni->implied = !named;
+	if (named) {
 		ul_config_error_at(ni->place, "no net is left for this host: %s",
 				   config->rules != 0
 					   ? "add a rule to ip2nets that its address matches"
 					   : "add one on o2ib, tcp or shm");
 		keep_obstacle(ni);
 	}
-	return rc;
+	return 0;
 }
 
+/* A blank file beside others adds nothing. With nothing but blank files, what is meant is unclear.
+ */
 static int
-compare_nids(const void *a, const void *b)
+check_blank(const struct ulnet_config *config)
 {
-	uint64_t left = ul_nid_pack(a), right = ul_nid_pack(b);
-
-	return (left > right) - (left < right);
-}
-
-static void
-sort_peers(struct ulnet_config *config)
-{
-	size_t kept = 0;
-
-	if (config->peer_count == 0)
-		return;
-	qsort(config->peers, config->peer_count, sizeof(*config->peers), compare_nids);
-	for (size_t i = 0; i < config->peer_count; i++)
-		if (kept == 0 || !ulnet_nid_equal(&config->peers[i], &config->peers[kept - 1]))
-			config->peers[kept++] = config->peers[i];
-	config->peer_count = kept;
+	for (size_t i = 0; i < config->file_count; i++)
+		if (!config->files[i].blank)
+			return 0;
+	if (config->file_count == 0)
+		return 0;
+	return UL_FAIL_AT(((struct ul_place){config->files[0].name, 1}),
+			  "the file is empty, as a failed export leaves it: write it again, or "
+			  "leave it out");
 }
 
 static int
@@ -194,19 +215,23 @@ read_callers(struct ul_layer *layer, const char *setting)
 int
 ul_config_resolve(struct ulnet_config *config, const char *const *settings)
 {
-	struct ul_layer callers = {0};
-	int rc = config->ni_count == 0 ? add_default_net(config) : 0;
+	int rc = check_blank(config);
 
+	if (rc == 0 && config->ni_count == 0)
+		rc = add_default_net(config);
 	for (; rc == 0 && settings != NULL && *settings != NULL; settings++)
-		rc = read_callers(&callers, *settings);
-	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
-		rc = resolve_tunables(config, config->nis[i], &callers);
-	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)
-		rc = resolve_defaults(config, &config->kinds[i], &callers);
-	ul_layer_clear(&callers);
+		rc = read_callers(&config->callers, *settings);
 	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
 		resolve_address(config, config->nis[i]);
-	sort_peers(config);
+	if (rc == 0)
+		rc = merge_duplicates(config);
+	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
+		rc = resolve_tunables(config, config->nis[i], false);
+	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)
+		rc = resolve_defaults(config, &config->kinds[i]);
+	if (rc == 0)
+		rc = ul_config_resolve_peers(config);
+	ul_config_resolve_globals(config);
 	config->host = NULL;
 	return rc;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading a configuration file, detecting its format, and reporting its errors and warnings. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -22,19 +23,51 @@ shown(const char *path)
 	return path + (length > MAX_SHOWN_PATH ? length - MAX_SHOWN_PATH : 0);
 }
 
+#define MAX_WARNING_BYTES 16384 /* for one configuration; further warnings are left out */
+
+/* Text without a name, such as the arguments of a command, has no place to show. */
+static UL_PRINTF(3, 0) void format_at(char text[UL_ERROR_SIZE], struct ul_place place,
+				      const char *format, va_list args)
+{
+	int used = 0;
+
+	if (place.file != NULL && place.file[0] != '\0')
+		used = snprintf(text, UL_ERROR_SIZE, "%s:%u: ", shown(place.file), place.line);
+	vsnprintf(text + used, UL_ERROR_SIZE - (size_t)used, format, args);
+}
+
 void
 ul_config_error_at(struct ul_place place, const char *format, ...)
 {
-	char cause[UL_ERROR_SIZE];
+	char text[UL_ERROR_SIZE];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(cause, sizeof(cause), format, args);
+	format_at(text, place, format, args);
 	va_end(args);
-	if (place.file != NULL)
-		ul_set_error("%s:%u: %s", shown(place.file), place.line, cause);
-	else
-		ul_set_error("%s", cause);
+	ul_set_error("%s", text);
+}
+
+void
+ul_config_warn(struct ulnet_config *config, struct ul_place place, const char *format, ...)
+{
+	const char *before = config->warnings != NULL ? config->warnings : "";
+	char text[UL_ERROR_SIZE], *all;
+	va_list args;
+
+	va_start(args, format);
+	format_at(text, place, format, args);
+	va_end(args);
+	for (char *c = text; *c != '\0'; c++)
+		if (iscntrl((unsigned char)*c))
+			*c = '?';
+	if (strstr(before, text) != NULL || strlen(before) > MAX_WARNING_BYTES)
+		return;
+	ul_log(ULNET_LOG_WARNING, "%s", text);
+	if (asprintf(&all, "%s%s\n", before, text) >= 0) {
+		free(config->warnings);
+		config->warnings = all;
+	}
 }
 
 void
@@ -60,8 +93,9 @@ warn(const struct ul_source *source, const struct ul_warning *warning, const cha
 	size_t length = strlen(warning->names);
 
 	if (warning->line != 0)
-		ul_log(ULNET_LOG_WARNING, "%s:%u: %s:%.*s", shown(source->file), warning->line,
-		       what, (int)(length - (warning->names[length - 1] == ',')), warning->names);
+		ul_config_warn(source->config, (struct ul_place){source->file, warning->line},
+			       "%s:%.*s", what, (int)(length - (warning->names[length - 1] == ',')),
+			       warning->names);
 }
 
 /* Drop the byte-order mark and the space at the end of each line, and end lines with LF alone. */
@@ -90,28 +124,39 @@ normalize_lines(const char *file, char *text, size_t size)
 	return 0;
 }
 
-int
-ul_config_read(struct ulnet_config *config, const char *file, char *text, size_t size)
+/* The configuration keeps the name, to which places point. */
+static struct ul_config_file *
+add_file(struct ulnet_config *config, const char *name)
 {
-	struct ul_source source = {.config = config, .file = file};
-	int rc = normalize_lines(file, text, size);
+	struct ul_config_file *files =
+		ul_config_grow(config->files, config->file_count, sizeof(*files));
 
-	if (config->first.file == NULL)
-		config->first = (struct ul_place){file, 1};
-	if (rc == 0 && text[strspn(text, "\n")] == '\0')
-		rc = UL_FAIL_AT(
-			((struct ul_place){file, 1}),
-			"the file is empty, as a failed export leaves it: write it again, or "
-			"leave it out");
-	if (rc == 0)
-		rc = ul_modprobe_detect(text) ? ul_modprobe_read(&source, text)
-					      : ul_yaml_read(&source, text);
+	if (files == NULL)
+		return NULL;
+	config->files = files;
+	files[config->file_count] = (struct ul_config_file){.name = strdup(name)};
+	return files[config->file_count].name != NULL ? &files[config->file_count++] : NULL;
+}
+
+int
+ul_config_read(struct ulnet_config *config, const char *name, char *text, size_t size)
+{
+	struct ul_config_file *file = add_file(config, name);
+	struct ul_source source = {.config = config};
+	int rc = file != NULL ? normalize_lines(name, text, size) : UL_CONFIG_NO_MEMORY();
+
+	if (rc != 0)
+		return rc;
+	source.file = file->name;
+	file->blank = text[strspn(text, "\n")] == '\0';
+	rc = ul_modprobe_detect(text) ? ul_modprobe_read(&source, text)
+				      : ul_yaml_read(&source, text);
 	if (rc != 0)
 		return rc;
 	warn(&source, &source.unused, "ulnet has no use for these, and ignores them");
-	warn(&source, &source.routing, "ulnet does not route or use routers, and ignores");
 	warn(&source, &source.foreign, "ulnet has no such fabric, and skips");
-	warn(&source, &source.repeated, "ulnet adds these up, but a kernel keeps only the last");
+	warn(&source, &source.repeated,
+	     "these are given again, and only the last counts, as in a kernel");
 	return 0;
 }
 

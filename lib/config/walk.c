@@ -2,6 +2,7 @@
 /* Walking a YAML document. */
 #include "config/walk.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 const char *
@@ -32,6 +33,35 @@ ul_node_need_text(const struct ul_node *node, const char **text)
 	*text = ul_node_text(node);
 	if (*text == NULL || **text == '\0')
 		return UL_FAIL_AT(node->place, "%.64s needs one value, after its colon", node->key);
+	return 0;
+}
+
+int
+ul_node_need_number(const struct ul_node *node, int64_t least, int64_t most, int64_t *number)
+{
+	const char *text;
+
+	if (ul_node_need_text(node, &text) != 0)
+		return -EINVAL;
+	if (!ul_config_number(text, false, number) || *number < least || *number > most)
+		return UL_FAIL_AT(node->place,
+				  "%.64s cannot be '%.64s': it takes %" PRId64 " to %" PRId64,
+				  node->key, text, least, most);
+	return 0;
+}
+
+int
+ul_node_need_switch(const struct ul_node *node, bool *on)
+{
+	const char *text;
+	int64_t number;
+
+	if (ul_node_need_text(node, &text) != 0)
+		return -EINVAL;
+	if (!ul_config_number(text, true, &number) || number < 0 || number > 1)
+		return UL_FAIL_AT(node->place, "%.64s cannot be '%.64s': it takes true or false",
+				  node->key, text);
+	*on = number != 0;
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Walking a YAML document, and the sections of lnet.conf that describe nets. */
+/* Walking a YAML document, and the sections of lnet.conf. */
 #ifndef UL_CONFIG_WALK_H
 #define UL_CONFIG_WALK_H
 
@@ -23,6 +23,9 @@ const char *ul_node_text(const struct ul_node *node);
 
 /* Set *@text to the node's text. Anything but a non-empty scalar is an error. */
 int ul_node_need_text(const struct ul_node *node, const char **text);
+
+int ul_node_need_number(const struct ul_node *node, int64_t least, int64_t most, int64_t *number);
+int ul_node_need_switch(const struct ul_node *node, bool *on);
 
 /* Call @fn for each key of a map. Null is an empty map. */
 int ul_node_each_key(const struct ul_node *node, ul_node_fn *fn, void *arg);
@@ -54,5 +57,12 @@ int ul_yaml_volume(const struct ul_node *node, void *unused);
 /* yaml_net.c: read one item of the section `net`, or of `ip2nets`. */
 int ul_yaml_net(const struct ul_node *node, void *unused);
 int ul_yaml_rule(const struct ul_node *node, void *unused);
+
+/* yaml_peer.c and yaml_route.c: read one item of the section with that name. */
+int ul_yaml_peer(const struct ul_node *node, void *unused);
+int ul_yaml_udsp(const struct ul_node *node, void *unused);
+int ul_yaml_route(const struct ul_node *node, void *unused);
+int ul_yaml_routing(const struct ul_node *node, void *unused);
+int ul_yaml_buffers(const struct ul_node *node, void *unused);
 
 #endif

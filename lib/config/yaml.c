@@ -1,60 +1,55 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* lnet.conf and the output of `lnetctl export`: every section but those of nets and volumes. */
-#include <strings.h>
-
+/* lnet.conf and the output of `lnetctl export`: its sections, `global` and `allow`. */
 #include "config/walk.h"
 
-#define UNUSED_GLOBALS                                                                             \
-	"numa_range, max_interfaces, max_intf, discovery, drop_asym_route, retry_count, "          \
-	"health_sensitivity, recovery_interval, router_sensitivity, lnd_timeout, "                 \
-	"response_tracking, recovery_limit, max_recovery_ping_interval"
-
-#define PEER_STATE                                                                                 \
-	"Multi-Rail, non_mr, peer state, state, max_ni_tx_credits, available_tx_credits, "         \
-	"min_tx_credits, tx_q_num_of_buf, available_rtr_credits, min_rtr_credits, refcount, "      \
-	"statistics, send_count, recv_count, drop_count, sent_stats, received_stats, "             \
-	"dropped_stats, health stats, udsp info, seq_no, incarnation, connections, configured, "   \
-	"is_ulnet, retry_ms, last_error"
+/* ulnet has no use for these. Every export has them, so only another value is worth a warning. */
+static const struct {
+	const char *key, *usual;
+} unused_globals[] = {
+	{"max_interfaces", "4096, 200"}, {"max_intf", "4096, 200"}, {"router_sensitivity", "100"},
+	{"response_tracking", "3"},      {"lnd_timeout", NULL},     {"seq_no", NULL},
+};
 
 /* The global retry_count is LNet's count of resends, unrelated to the tunable of that name. */
 static int
 read_global(const struct ul_node *node, void *unused)
 {
-	const char *value;
+	char keys[UL_ERROR_SIZE / 2];
+	struct ul_node value = *node;
+	int rc = ul_node_need_text(node, &value.key);
 
 	(void)unused;
-	if (ul_node_is(node, UNUSED_GLOBALS))
-		return ul_node_warn(node, &node->source->unused);
-	if (!ul_node_is(node, "transaction_timeout"))
-		return ul_node_refuse(node, "transaction_timeout, " UNUSED_GLOBALS);
-	if (ul_node_need_text(node, &value) != 0)
-		return -EINVAL;
-	return ul_layer_put_kernel(&node->source->config->global, node->place, node->key, node->key,
-				   value);
-}
-
-static int read_peer(const struct ul_node *node, void *unused);
-
-static int
-read_peer_key(const struct ul_node *node, void *unused)
-{
-	const char *nid;
-
-	if (ul_node_is(node, "peer ni, peer_ni"))
-		return ul_node_each_item(node, read_peer, unused);
-	if (ul_node_is(node, PEER_STATE))
-		return 0;
-	if (!ul_node_is(node, "primary nid, nid"))
-		return ul_node_refuse(node, "primary nid, Multi-Rail, peer ni and nid");
-	if (ul_node_need_text(node, &nid) != 0)
-		return -EINVAL;
-	return ul_config_add_peer(node->source, node->place, nid);
+	if (rc != 0)
+		return rc;
+	if (ul_node_is(node, UL_GLOBAL_TIMEOUT))
+		return ul_config_read_timeout(node->source->config, node->place, node->key,
+					      value.key);
+	rc = ul_global_read_key(node->source, node->place, node->key, value.key);
+	for (size_t i = 0; rc == -ENOENT && i < UL_COUNT(unused_globals); i++)
+		if (ul_node_is(node, unused_globals[i].key))
+			rc = unused_globals[i].usual == NULL ||
+					     ul_node_is(&value, unused_globals[i].usual)
+				     ? 0
+				     : ul_node_warn(node, &node->source->unused);
+	return rc != -ENOENT ? rc : ul_node_refuse(node, ul_global_list_keys(keys, sizeof(keys)));
 }
 
 static int
-read_peer(const struct ul_node *node, void *unused)
+read_numa_key(const struct ul_node *node, void *unused)
 {
-	return ul_node_each_key(node, read_peer_key, unused);
+	struct ul_node renamed = *node;
+
+	if (!ul_node_is(node, "range, seq_no"))
+		return ul_node_refuse(node, "range");
+	renamed.key = ul_node_is(node, "range") ? "numa_range" : node->key;
+	return read_global(&renamed, unused);
+}
+
+static int
+read_globals(const struct ul_node *node, void *unused)
+{
+	return ul_node_each_key(node, ul_node_is(node, "numa") ? read_numa_key : read_global,
+				unused);
 }
 
 static int
@@ -83,61 +78,40 @@ ul_yaml_ranges(const struct ul_node *node, struct ul_config_ranges *ranges)
 }
 
 static int
-note_route(const struct ul_node *node, void *unused)
-{
-	(void)unused;
-	return ul_node_warn(node, &node->source->routing);
-}
-
-static int
-read_routing_key(const struct ul_node *node, void *section)
-{
-	const char *value = ul_node_text(node);
-
-	if (ul_node_is(node, "enable") && value != NULL && strcmp(value, "0") != 0 &&
-	    strcasecmp(value, "false") != 0)
-		return note_route(section, NULL);
-	return 0;
-}
-
-static int
-read_routing(const struct ul_node *node, void *unused)
-{
-	struct ul_node section = *node;
-
-	(void)unused;
-	return ul_node_each_key(node, read_routing_key, &section);
-}
-
-static int
 read_section(const struct ul_node *node, void *unused)
 {
-	if (ul_node_is(node, "net"))
-		return ul_node_each_item(node, ul_yaml_net, unused);
-	if (ul_node_is(node, "ip2nets"))
-		return ul_node_each_item(node, ul_yaml_rule, unused);
-	if (ul_node_is(node, "peer"))
-		return ul_node_each_item(node, read_peer, unused);
-	if (ul_node_is(node, "global"))
-		return ul_node_each_key(node, read_global, unused);
+	static const struct {
+		const char *keys;
+		ul_node_fn *read_item;
+	} sections[] = {
+		{"net", ul_yaml_net},
+		{"ip2nets", ul_yaml_rule},
+		{"peer", ul_yaml_peer},
+		{"udsp", ul_yaml_udsp},
+		{"route", ul_yaml_route},
+		{"routing", ul_yaml_routing},
+		{"buffers", ul_yaml_buffers},
+		{"global, numa", read_globals},
+		{"volume, volumes", ul_yaml_volume},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(sections); i++)
+		if (ul_node_is(node, sections[i].keys))
+			return ul_node_each_item(node, sections[i].read_item, unused);
 	if (ul_node_is(node, "allow"))
 		return ul_yaml_ranges(node, &node->source->config->allow);
-	if (ul_node_is(node, "volume, volumes"))
-		return ul_node_each_item(node, ul_yaml_volume, unused);
-	if (ul_node_is(node, "route"))
-		return ul_node_each_item(node, note_route, unused);
-	if (ul_node_is(node, "routing"))
-		return ul_node_each_item(node, read_routing, unused);
 	if (ul_node_is(node, "statistics"))
 		return 0;
-	if (ul_node_is(node, "udsp, numa, buffers, ping, discover"))
+	if (ul_node_is(node, "ping, discover"))
 		return ul_node_warn(node, &node->source->unused);
 	if (ul_node_is(node, "show, manage, add, del"))
 		return UL_FAIL_AT(node->place,
 				  "'%s:' holds an error message of lnetctl, as in an export taken "
 				  "while LNet was down: export again with LNet up",
 				  node->key);
-	return ul_node_refuse(node, "net, ip2nets, peer, global, allow, volume, route and routing");
+	return ul_node_refuse(
+		node,
+		"net, ip2nets, peer, udsp, route, routing, buffers, global, allow and volume");
 }
 
 int

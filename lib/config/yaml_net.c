@@ -5,10 +5,10 @@
  */
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <ulnet/net.h>
 
 #include "config/walk.h"
-#include "link/nid.h"
 
 #define MAX_INTERFACES 64
 
@@ -21,33 +21,44 @@
 
 /* The keys read so far from one net or one local NI. */
 struct entry {
-	uint32_t net, addr;
+	struct ulnet_nid nid;
+	struct ul_node nid_node; /* its value is NULL if the entry has no `nid` */
 	struct ul_place place;
 	const struct entry *parent; /* the net of a local NI */
-	bool has_nis;
+	bool has_nis, exact;
 	unsigned interface_count;
-	const char *interfaces[MAX_INTERFACES];
+	char interfaces[MAX_INTERFACES][IF_NAMESIZE];
 	struct ul_layer layer;
 	/* In a rule of ip2nets. */
-	bool is_rule, has_ranges;
-	const struct ul_inet_address *match;
+	bool has_ranges;
+	bool *matches; /* for each of the host's addresses; NULL outside a rule */
 };
 
 static int read_key(const struct ul_node *node, void *arg);
 
 static int
+append_interface(struct entry *entry, struct ul_place place, const char *name)
+{
+	if (entry->interface_count == MAX_INTERFACES)
+		return UL_FAIL_AT(place, "too many interfaces: the limit is %d", MAX_INTERFACES);
+	snprintf(entry->interfaces[entry->interface_count++], IF_NAMESIZE, "%.*s", IF_NAMESIZE - 1,
+		 name);
+	return 0;
+}
+
+static int
 add_interface(const struct ul_node *node, struct entry *entry)
 {
-	const char *name;
+	char name[UL_CONFIG_MAX_TEXT + 1];
+	const char *text;
 
-	if (ul_node_need_text(node, &name) != 0 ||
+	if (ul_node_need_text(node, &text) != 0)
+		return -EINVAL;
+	snprintf(name, sizeof(name), "%s", text);
+	if (ul_config_drop_partitions(node->source, node->place, name) != 0 ||
 	    ul_config_check_interface(node->place, name) != 0)
 		return -EINVAL;
-	if (entry->interface_count == MAX_INTERFACES)
-		return UL_FAIL_AT(node->place, "too many interfaces: the limit is %d",
-				  MAX_INTERFACES);
-	entry->interfaces[entry->interface_count++] = name;
-	return 0;
+	return append_interface(entry, node->place, name);
 }
 
 static int
@@ -79,25 +90,38 @@ read_range(const struct ul_node *node, void *arg)
 	if (ul_node_need_text(node, &range) != 0)
 		return -EINVAL;
 	entry->has_ranges = true;
-	return ul_host_match(node->source->config->host, node->place, range, &entry->match);
+	return ul_host_match(node->source->config->host, node->place, range, entry->matches);
 }
 
 static int
-read_nid(const struct ul_node *node, struct entry *entry)
+parse_nid(const struct ul_node *node, struct entry *entry)
 {
 	struct ulnet_nid nid;
-	const char *text;
+	const char *text = ul_node_text(node);
 
-	if (ul_node_need_text(node, &text) != 0)
-		return -EINVAL;
-	if (ulnet_nid_parse(text, &nid) != 0)
-		return UL_FAIL_AT(node->place, "%s", ulnet_last_error());
-	if (ul_nid_net(ul_nid_pack(&nid)) != entry->net)
-		return UL_FAIL_AT(node->place,
-				  "the nid %.64s is not on the net %s: change one of them", text,
-				  strchr(UL_NID_TEXT((uint64_t)entry->net << 32), '@') + 1);
-	entry->addr = nid.addr[0];
+	if (text == NULL || ulnet_nid_parse(text, &nid) != 0)
+		return text != NULL ? -EINVAL : UL_FAIL(-EINVAL, "nid needs one value");
+	if (ul_net_of(&nid) != ul_net_of(&entry->nid))
+		return UL_FAIL(-EINVAL, "the nid %.64s is not on the net %s", text,
+			       UL_NET_TEXT(ul_net_of(&entry->nid)));
+	nid.process = 0;
+	entry->nid = nid;
 	entry->place = node->place;
+	return 0;
+}
+
+/* lnetctl goes by the interface and ignores the `nid`, so templates leave anything there. */
+static int
+read_nid(struct entry *entry)
+{
+	const struct ul_node *node = &entry->nid_node;
+
+	if (node->value == NULL || parse_nid(node, entry) == 0)
+		return 0;
+	if (entry->interface_count == 0)
+		return UL_FAIL_AT(node->place, "%s", ulnet_last_error());
+	ul_config_warn(node->source->config, node->place, "using the address of %s, since %s",
+		       entry->interfaces[0], ulnet_last_error());
 	return 0;
 }
 
@@ -142,7 +166,8 @@ read_tunable(const struct ul_node *node, struct entry *entry)
 	const char *value;
 
 	if (!ul_config_is_tunable(name))
-		return refuse_key(node);
+		return ul_node_is(node, UNUSED) ? ul_node_warn(node, &node->source->unused)
+						: refuse_key(node);
 	if (ul_node_need_text(node, &value) != 0)
 		return -EINVAL;
 	return ul_layer_put_kernel(&entry->layer, node->place, node->key, name, value);
@@ -153,36 +178,66 @@ read_key(const struct ul_node *node, void *arg)
 {
 	struct entry *entry = arg;
 
-	if (ul_node_is(node, "nid"))
-		return read_nid(node, entry);
+	entry->exact |= ul_node_is(node, "ulnet tunables");
+	if (ul_node_is(node, "nid")) {
+		entry->nid_node = *node;
+		return 0;
+	}
 	if (ul_node_is(node, "interfaces"))
 		return ul_node_each_item(node, read_interface, entry);
 	if (ul_node_is(node, GROUPS))
 		return ul_node_each_item(node, read_group, entry);
-	if (entry->is_rule && ul_node_is(node, "ip-range"))
+	if (entry->matches != NULL && ul_node_is(node, "ip-range"))
 		return ul_node_each_item(node, read_range, entry);
 	if (ul_node_is(node, STATE))
 		return 0;
-	if (ul_node_is(node, UNUSED))
-		return ul_node_warn(node, &node->source->unused);
 	return read_tunable(node, entry);
 }
 
-/* Add an NI for each of the entry's interfaces. The entry's nid belongs to the first. */
-static int
-add_nis(struct ulnet_config *config, const struct entry *entry, unsigned rule)
+/* The address that the rule's ranges match on @interface, or without ranges any address. */
+static const struct ul_inet_address *
+find_match(const struct ul_host *host, const struct entry *rule, const char *interface)
 {
-	int rc = 0;
+	for (size_t i = 0; i < host->count; i++)
+		if ((rule->matches[i] || !rule->has_ranges) &&
+		    strcmp(host->at[i].interface, interface) == 0)
+			return &host->at[i];
+	return NULL;
+}
+
+/*
+ * The entry's nid belongs to its first interface. An IPv6 range chooses the address. An IPv4 range
+ * chooses only the interface, as with lnetctl.
+ */
+static struct ulnet_nid
+nid_for(const struct ul_host *host, const struct entry *entry, unsigned index)
+{
+	struct ulnet_nid net = {.type = entry->nid.type, .number = entry->nid.number},
+			 matched = net;
+
+	if (entry->has_ranges && net.type == ULNET_NET_TCP)
+		matched = ul_host_nid(find_match(host, entry, entry->interfaces[index]), &net);
+	if (ul_nid_is_ipv6(&matched))
+		return matched;
+	return index == 0 ? entry->nid : net;
+}
+
+/* Add an NI for each of the entry's interfaces. */
+static int
+add_nis(struct ulnet_config *config, struct entry *entry, unsigned rule)
+{
+	int rc = read_nid(entry);
 
 	for (unsigned i = 0; rc == 0 && i < UL_MAX(entry->interface_count, 1); i++) {
+		struct ulnet_nid nid = nid_for(config->host, entry, i);
 		struct ul_config_ni *ni;
 
-		rc = ul_config_add_ni(config, entry->place, entry->net,
-				      i < entry->interface_count ? entry->interfaces[i] : "",
-				      i == 0 ? entry->addr : 0, &ni);
-		if (rc == 0 && rule != 0)
-			ni->rule = rule;
-		if (rc == 0 && entry->parent != NULL)
+		rc = ul_config_add_ni(config, entry->place, &nid, entry->interfaces[i], false, &ni);
+		if (rc != 0)
+			break;
+		ni->rule = rule != 0 ? rule : ni->rule;
+		ni->exact |= entry->exact || (entry->parent != NULL && entry->parent->exact);
+		if (entry->parent != NULL)
 			rc = ul_layer_merge(&ni->layer, &entry->parent->layer, true);
 		if (rc == 0)
 			rc = ul_layer_merge(&ni->layer, &entry->layer, true);
@@ -194,10 +249,10 @@ static int
 read_ni(const struct ul_node *node, void *arg)
 {
 	struct entry *net = arg;
-	struct entry ni = {.net = net->net, .place = node->place, .parent = net};
+	struct entry ni = {.nid = net->nid, .place = node->place, .parent = net};
 	int rc;
 
-	if (net->interface_count > 0 || net->addr != 0)
+	if (net->interface_count > 0 || net->nid_node.value != NULL)
 		return UL_FAIL_AT(node->place, "this net has a nid or interfaces beside its local "
 					       "NI(s): indent them under one of those");
 	net->has_nis = true;
@@ -226,7 +281,7 @@ static int
 read_net_key(const struct ul_node *node, void *entry)
 {
 	if (ul_node_is(node, NET_NAME) ||
-	    (!((struct entry *)entry)->is_rule && ul_node_is(node, "local NI(s)")))
+	    (((struct entry *)entry)->matches == NULL && ul_node_is(node, "local NI(s)")))
 		return 0;
 	return read_key(node, entry);
 }
@@ -250,11 +305,13 @@ read_net(const struct ul_node *node, struct entry *entry)
 	if (name.value == NULL)
 		return UL_FAIL_AT(node->place,
 				  "this entry names no net: give it '%s: o2ib' or the like",
-				  entry->is_rule ? "net-spec" : "net type");
+				  entry->matches != NULL ? "net-spec" : "net type");
 	entry->place = name.place;
+	if (node->source->config->wanted.file == NULL)
+		node->source->config->wanted = name.place;
 	rc = ul_node_need_text(&name, &text);
 	if (rc == 0)
-		rc = ul_config_net_name(node->source, name.place, text, &entry->net);
+		rc = ul_config_net_name(node->source, name.place, text, &entry->nid);
 	return rc == 0 ? ul_node_each_key(node, read_net_key, entry) : rc;
 }
 
@@ -273,26 +330,47 @@ ul_yaml_net(const struct ul_node *node, void *unused)
 	return UL_MIN(rc, 0);
 }
 
-/*
- * Unlike the module option, a YAML rule that names no interface uses the interface whose address
- * matched.
- */
+/* A rule that names no interface takes all that match, or without ranges the default one. */
+static int
+choose_interfaces(const struct ul_host *host, struct entry *rule)
+{
+	const struct ul_inet_address *first = ul_host_find(host, "", &rule->nid, false);
+	int rc = 0;
+
+	if (!rule->has_ranges)
+		return first != NULL ? append_interface(rule, rule->place, first->interface) : 0;
+	for (size_t i = 0; rc == 0 && i < host->count; i++)
+		if (!host->at[i].loopback &&
+		    find_match(host, rule, host->at[i].interface) == &host->at[i])
+			rc = append_interface(rule, rule->place, host->at[i].interface);
+	return rc;
+}
+
+static bool
+applies(const struct ul_host *host, const struct entry *rule)
+{
+	for (unsigned i = 0; i < rule->interface_count; i++)
+		if (find_match(host, rule, rule->interfaces[i]) == NULL)
+			return false;
+	return rule->interface_count > 0;
+}
+
+/* Unlike in the module option, a rule looks only at its interfaces, and a net's first rule wins. */
 int
 ul_yaml_rule(const struct ul_node *node, void *unused)
 {
 	struct ulnet_config *config = node->source->config;
-	struct entry entry = {.is_rule = true};
+	struct entry entry = {.matches = calloc(config->host->count + 1, sizeof(bool))};
 	unsigned rule = ++config->rules;
-	int rc = read_net(node, &entry);
+	int rc = entry.matches != NULL ? read_net(node, &entry) : UL_CONFIG_NO_MEMORY();
 
 	(void)unused;
-	if (entry.match != NULL && entry.interface_count == 0) {
-		entry.interfaces[entry.interface_count++] = entry.match->interface;
-		entry.addr = entry.match->addr;
-	}
-	if (rc == 0 && (entry.match != NULL || !entry.has_ranges) &&
-	    !ul_config_has_earlier_rule(config, entry.net, rule))
+	if (rc == 0 && entry.interface_count == 0)
+		rc = choose_interfaces(config->host, &entry);
+	if (rc == 0 && applies(config->host, &entry) &&
+	    !ul_config_has_earlier_rule(config, ul_net_of(&entry.nid), rule))
 		rc = add_nis(config, &entry, rule);
 	ul_layer_clear(&entry.layer);
+	free(entry.matches);
 	return UL_MIN(rc, 0);
 }

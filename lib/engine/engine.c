@@ -200,6 +200,8 @@ ul_engine_free(struct ulnet_engine *engine)
 	struct ul_env env = engine->runtime.env;
 
 	ul_grace_fini(&engine->runtime);
+	if (engine->applied != NULL)
+		engine->forget_applied(engine->applied);
 	ul_nis_fini(engine);
 	ul_lnet_fini(&engine->runtime);
 	ul_mem_fini(&engine->mem);

@@ -30,6 +30,9 @@ struct ulnet_engine {
 	struct ul_mgmt mgmt;
 	atomic_bool takes_commands; /* it has the table of commands, and is not being destroyed */
 	atomic_uint closing_cores;  /* how many cores are in UL_STOP_CLOSING */
+	/* What lib/config remembers of the engine's configuration, or NULL, and what frees it. */
+	struct ul_applied *applied;
+	void (*forget_applied)(struct ul_applied *applied);
 };
 
 static inline struct ulnet_engine *

@@ -7,54 +7,22 @@
 #include "util/ranges.h"
 
 #define SEPARATORS ", \t\r\n"
-#define ITEM_SIZE 512
-#define MAX_BRACKETS 8
 
 struct expansion {
 	struct ulnet_nid *nids;
 	uint32_t count, max;
 	const char *item; /* as it was written, for messages */
-	char text[ITEM_SIZE];
 };
 
 static int
-add_nid(struct expansion *list)
+add_nid(const char *text, void *arg)
 {
+	struct expansion *list = arg;
+
 	if (list->count == list->max)
 		return UL_FAIL(-E2BIG, "'%.64s' makes the list too long: give at most %u NIDs",
 			       list->item, list->max);
-	return ulnet_nid_resolve(list->text, &list->nids[list->count++]);
-}
-
-/*
- * Add every NID that starts with the first @used bytes of list->text and goes on as @rest says. A
- * number is never longer than its brackets, so the text fits.
- */
-static int
-expand(struct expansion *list, size_t used, const char *rest, unsigned brackets)
-{
-	size_t plain = strcspn(rest, "[");
-	struct ul_ranges ranges;
-	int rc = 0;
-
-	snprintf(list->text + used, ITEM_SIZE - used, "%.*s", (int)plain, rest);
-	used += plain;
-	if (rest[plain] == '\0')
-		return add_nid(list);
-	rest = ul_ranges_parse(&ranges, rest + plain, UINT32_MAX);
-	if (rest == NULL || brackets == MAX_BRACKETS)
-		return UL_FAIL(-EINVAL,
-			       "'%.64s' is not a NID range: write it as 192.0.2.[1-9,20]@tcp",
-			       list->item);
-	for (unsigned i = 0; i < ranges.count; i++)
-		for (uint64_t number = ranges.at[i].first; rc == 0 && number <= ranges.at[i].last;
-		     number += ranges.at[i].step) {
-			int length = snprintf(list->text + used, ITEM_SIZE - used, "%u",
-					      (unsigned)number);
-
-			rc = expand(list, used + (size_t)length, rest, brackets + 1);
-		}
-	return rc;
+	return ulnet_nid_resolve(text, &list->nids[list->count++]);
 }
 
 /* Separators between brackets belong to the item. */
@@ -73,7 +41,7 @@ item_length(const char *text)
 int
 ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
 {
-	char item[ITEM_SIZE];
+	char item[UL_WORD_SIZE];
 	struct expansion list = {.nids = nids, .max = UL_MIN(max, INT32_MAX), .item = item};
 
 	if (text == NULL || nids == NULL)
@@ -90,7 +58,12 @@ ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
 				       "'%.64s' is not a list of NIDs: in place of *, give a range "
 				       "such as [1-9]",
 				       item);
-		rc = expand(&list, 0, item, 0);
+		rc = ul_words_expand(item, add_nid, &list);
+		if (rc == -EILSEQ)
+			return UL_FAIL(
+				-EINVAL,
+				"'%.64s' is not a NID range: write it as 192.0.2.[1-9,20]@tcp",
+				item);
 		if (rc != 0)
 			return rc;
 		text += length;

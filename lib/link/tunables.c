@@ -325,6 +325,17 @@ ul_tunables_check(const char *name, const char *value)
 	return apply(&scratch, setting, UL_MAX_CORES);
 }
 
+void
+ul_tunables_nearest(const char *name, int64_t wanted, char *value, size_t size)
+{
+	const struct tunable *t = find(name);
+
+	if (t->kind == SECONDS)
+		wanted *= 1000;
+	format_value(t, (uint32_t)UL_MIN(UL_MAX(wanted, (int64_t)t->min), (int64_t)t->max), value,
+		     size);
+}
+
 static int
 check_together(const struct ul_tunables *t)
 {

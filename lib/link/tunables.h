@@ -97,6 +97,9 @@ int ul_tunables_check(const char *name, const char *value);
 /* As ulnet_net_set_tunables(). Thread: the control thread. */
 int ul_tunables_change(struct ul_tunables *tunables, const char *const *settings, unsigned cores);
 
+/* Write the value nearest to @wanted that the tunable @name, a number or a time, can have. */
+void ul_tunables_nearest(const char *name, int64_t wanted, char *value, size_t size);
+
 /* As ulnet_net_get_tunable(). */
 int ul_tunables_get(const struct ul_tunables *tunables, const char *name, char *value, size_t size);
 

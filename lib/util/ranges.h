@@ -22,6 +22,16 @@ const char *ul_ranges_parse(struct ul_ranges *ranges, const char *text, uint32_t
 
 bool ul_ranges_has(const struct ul_ranges *ranges, uint32_t value);
 
+#define UL_WORD_SIZE 512
+
+typedef int ul_word_fn(const char *word, void *arg);
+
+/*
+ * Call @fn for each word that @text stands for: "a[1-3/2,x]" is a1, a3 and ax. Returns @fn's first
+ * failure, or -EILSEQ if @text is malformed or does not fit UL_WORD_SIZE.
+ */
+int ul_words_expand(const char *text, ul_word_fn *fn, void *arg);
+
 /* Read a decimal number up to @max. Returns where it ends, or NULL. */
 const char *ul_number_parse(const char *text, uint32_t max, uint32_t *value);
 

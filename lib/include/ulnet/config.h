@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * LNet's configuration files: lnet.conf YAML and modprobe.d. doc/config.md describes them.
- * Thread: any. Only ulnet_config_apply() needs an engine.
+ * Thread: any. Only the last two calls need an engine.
  */
 #ifndef ULNET_CONFIG_H
 #define ULNET_CONFIG_H
@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <ulnet/net.h>
 #include <ulnet/nid.h>
+#include <ulnet/peer.h>
+#include <ulnet/route.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -39,7 +41,7 @@ struct ulnet_config_opts {
  */
 int ulnet_config_load(const struct ulnet_config_opts *opts, struct ulnet_config **loaded);
 
-/** Free a configuration, and all that its entries point to. */
+/** Free a configuration, and all that its entries point to. An engine keeps what it needs. */
 void ulnet_config_destroy(struct ulnet_config *config);
 
 /** One interface on one net. Its pointers stay valid until the configuration is destroyed. */
@@ -54,12 +56,14 @@ struct ulnet_config_net {
 	const char *const *settings;   /**< for ulnet_net_add() */
 	const char *const *allow;      /**< for ulnet_net_add() */
 	const struct ulnet_nid *peers; /**< the peers on this net, for ulnet_peer_add() */
+	uint32_t flags; /**< for ulnet_net_add(): ULNET_NET_DIAL_ONLY with accept=none, or 0 */
+	uint32_t reserved;
 };
 
 /**
  * Describe entry number @p index; -ENOENT past the last. Entry 0 always exists: if the files have
  * no net for this host, it has the wildcard NID and @p obstacle set. A net with several interfaces
- * has an entry for each, and an engine can open only one of them.
+ * has an entry for each.
  */
 int ulnet_config_net_at(const struct ulnet_config *config, uint32_t index,
 			struct ulnet_config_net *net);
@@ -93,27 +97,49 @@ struct ulnet_config_volume {
 int ulnet_config_volume_at(const struct ulnet_config *config, uint32_t index,
 			   struct ulnet_config_volume *volume);
 
+/** Describe entry number @p index of `peer:`; -ENOENT past the last. */
+int ulnet_config_node_at(const struct ulnet_config *config, uint32_t index,
+			 struct ulnet_node_opts *node);
+
+/** Describe entry number @p index of `udsp:`; -ENOENT past the last. */
+int ulnet_config_udsp_at(const struct ulnet_config *config, uint32_t index,
+			 struct ulnet_udsp *rule);
+
+/**
+ * Describe route number @p index; -ENOENT past the last. -EHOSTUNREACH means that the route is
+ * described, but a node with the configuration's nets skips it.
+ */
+int ulnet_config_route_at(const struct ulnet_config *config, uint32_t index,
+			  struct ulnet_route *route);
+
+/**
+ * Report number @p index of the node-wide settings that the files give; -ENOENT past the last. The
+ * names are those of `global:`, and "routing", "tiny_buffers", "small_buffers" and "large_buffers".
+ */
+int ulnet_config_setting_at(const struct ulnet_config *config, uint32_t index, const char **name,
+			    uint32_t *value);
+
 enum ulnet_config_flag {
-	/** Remove what the configuration names, and put the settings that it names back. */
+	/** To import: remove what the text names, and give its settings their defaults. */
 	ULNET_CONFIG_DELETE = 1,
 	/** The program has chosen its nets: add and remove none. */
 	ULNET_CONFIG_KEEP_NETS = 2,
-	/** The program has its own allow lists: @p allow of the options, and not the files'. */
+	/** The program has its own allow list: @p allow of the options, and not the files'. */
 	ULNET_CONFIG_KEEP_ALLOW = 4,
 	/** For a client: nets are added with ULNET_NET_DIAL_ONLY, and forwarding stays off. */
 	ULNET_CONFIG_CLIENT = 8,
+	/** To import: -EEXIST if a NID to add is there already, -ENOENT if one to remove is not. */
+	ULNET_CONFIG_EXCLUSIVE = 16,
+	/** Change nothing, and fail for what can be known without trying. */
+	ULNET_CONFIG_CHECK = 32,
 };
 
 struct ulnet_config_apply_opts {
 	uint32_t size;
 	uint32_t flags; /**< enum ulnet_config_flag */
-	/**
-	 * For a reload: the configuration that was applied before. What it has and the new one
-	 * lacks is removed. What was added in another way stays.
-	 */
-	const struct ulnet_config *previous;
-	/* For each net that is added, as in struct ulnet_net_opts. */
-	const char *const *allow;
+	/* For each net that is added, now or by an import, as in struct ulnet_net_opts. */
+	const char *const *settings; /**< these win over the files */
+	const char *const *allow; /**< with ULNET_CONFIG_KEEP_ALLOW, or without a configuration */
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 };
@@ -121,11 +147,24 @@ struct ulnet_config_apply_opts {
 /**
  * Give @p engine the configuration's settings, nets, allow list, peers, rules, routes and
  * forwarding: all of them, or on failure none, and ulnet_last_error() has the file, the line and
- * the cause. What the engine has already is no error. The default net of files that name none is
- * added only to an engine without nets. @p opts may be NULL. It may block.
+ * the cause. A net that is open already keeps its tunables. The default net of files that name none
+ * is not added beside the program's own nets.
+ *
+ * To reload, call it again: what the earlier configuration had and this one lacks is removed, and
+ * what was added in another way stays. A program without files passes NULL for @p config, so that
+ * imported nets get its options. @p opts may be NULL. It may block.
  */
 int ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *config,
 		       const struct ulnet_config_apply_opts *opts);
+
+/**
+ * Add what @p text, in either format, has to the engine: all of it, or on failure none. New nets
+ * get the module options, the allow list and the options of the latest ulnet_config_apply(). An
+ * `allow:` replaces that list. @p name stands for the file in messages, and may be empty. Warnings
+ * are logged, and written to @p warnings, one on each line, unless that is NULL. It may block.
+ */
+int ulnet_config_import(struct ulnet_engine *engine, const char *name, const char *text,
+			uint32_t flags, char *warnings, size_t size);
 
 #ifdef __cplusplus
 }

@@ -47,9 +47,16 @@ TEST(lines_add_up)
 		    BOND " " DEFAULT_NET, 0);
 	CHECK_IS(conf_tunable(1, "service"), "700");
 	CHECK_IS(conf_tunable(1, "require_privileged_port"), "0");
-	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet networks=tcp\n",
-		    BOND " " DEFAULT_NET, 1);
-	CHECK_HAS(log_text(), "a.conf:2: ulnet adds these up, but a kernel keeps only the last");
+}
+
+TEST(of_a_repeated_option_the_last_counts)
+{
+	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet networks=tcp\n", DEFAULT_NET,
+		    1);
+	CHECK_HAS(log_text(), "a.conf:2: these are given again, and only the last counts");
+	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet networks= ip2nets=\"tcp "
+		    "*.*.*.*\"\n",
+		    DEFAULT_NET, 1);
 }
 
 TEST(ko2iblnd_tunes_every_o2ib_net)
@@ -85,14 +92,17 @@ TEST(accept_port_is_the_tcp_port_only)
 		      "accept_port: service cannot be '70000'");
 }
 
-TEST(ip2nets_takes_the_first_matching_rule_of_each_net)
+TEST(ip2nets_takes_every_rule_that_matches)
 {
 	CHECK_GIVES("options lnet ip2nets=\"tcp0(eth1) 192.0.2.[11,12]; tcp0 192.0.*.*; "
 		    "o2ib0 198.51.[1-3].[2-8/2]\"\n",
-		    "192.0.2.11@tcp(eth1) 198.51.2.4@o2ib(ib0)", 0);
+		    "192.0.2.11@tcp(eth1) " DEFAULT_NET " 198.51.2.4@o2ib(ib0)", 0);
 	CHECK_GIVES("options lnet ip2nets=\"tcp0(eth1) 192.0.2.[12,13]; tcp0 192.0.*.*; \\\n"
 		    "o2ib0 198.51.[1-3].[3-9/2]; tcp0(eth2) *.*.*.*\"\n",
-		    DEFAULT_NET, 0);
+		    DEFAULT_NET " 203.0.113.6@tcp(eth2)", 0);
+	CHECK_GIVES("options lnet ip2nets=\"o2ib(ib0) *.*.*.*; o2ib(ib1) *.*.*.*; o2ib(ib0) "
+		    "198.*.*.*\"\n",
+		    "198.51.2.4@o2ib(ib0) 198.51.9.1@o2ib(ib1)", 0);
 	CHECK_GIVES("options lnet 'ip2nets=\"o2ib(ib0, ib1) 192.0.2.1 192.0.2.11 # servers;\"'\n",
 		    "198.51.2.4@o2ib(ib0) 198.51.9.1@o2ib(ib1)", 0);
 }
@@ -127,21 +137,23 @@ TEST(other_lines_are_ignored_and_never_run)
 
 TEST(unused_options_get_one_warning_that_names_them)
 {
-	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet router_ping_timeout=10 "
+	CHECK_GIVES("options lnet networks=o2ib(bond0)\noptions lnet portal_rotor=1 "
 		    "lnet_retry_count=3\noptions ko2iblnd nscheds=2 peer_credit=9\n"
 		    "options ksocklnd nscheds=4\n",
 		    BOND, 1);
 	CHECK_IS(log_text(), "a.conf:2: ulnet has no use for these, and ignores them: "
-			     "router_ping_timeout, lnet_retry_count, nscheds, peer_credit\n");
+			     "portal_rotor, nscheds, peer_credit\n");
 	CHECK_IS(conf_tunable(0, "retry_count"), "5");
 }
 
-TEST(routing_gets_a_warning)
+TEST(accept_none_makes_tcp_nets_dial_only)
 {
-	CHECK_GIVES("options lnet forwarding=enabled routes=\"o2ib1 192.0.2.2@tcp\"\n", DEFAULT_NET,
-		    1);
-	CHECK_HAS(log_text(), "does not route or use routers, and ignores: forwarding, routes");
-	CHECK_GIVES("options lnet forwarding=disabled\n", DEFAULT_NET, 0);
+	CHECK_GIVES("options lnet networks=o2ib(bond0) accept=none\n", BOND, 0);
+	CHECK(!conf_config->nis[0]->dial_only);
+	CHECK_GIVES("options lnet accept=none\n", DEFAULT_NET, 1);
+	CHECK(conf_config->nis[0]->dial_only);
+	CHECK_GIVES("options lnet accept=none accept=all\n", DEFAULT_NET, 0);
+	CHECK(!conf_config->nis[0]->dial_only);
 }
 
 TEST(numbers_are_read_as_the_kernel_reads_them)
@@ -172,11 +184,12 @@ TEST(mistakes_name_the_file_the_line_and_the_cause)
 	CHECK_REFUSES("options lnet networks = tcp\n", 1, "write NAME=VALUE");
 	CHECK_REFUSES("options networks=tcp\n", 1, "needs a module");
 	CHECK_REFUSES("options lnet accept=all\n  networks=tcp\n", 2, "no command of modprobe.d");
-	CHECK_REFUSES("options lnet accept=none\n", 1, "secure or all");
+	CHECK_REFUSES("options lnet accept=some\n", 1, "secure, all or none");
 	CHECK_REFUSES("options lnet networks=tcp\noptions lnet ip2nets=\"tcp *.*.*.*\"\n", 2,
 		      "that of a.conf:1");
-	CHECK_REFUSES("options ko2iblnd peer_credits=3\n", 1,
-		      "peer_credits cannot be '3': it takes 0, or 4 to 255");
-	CHECK_REFUSES("options ko2iblnd credits=9\noptions ko2iblnd ntx=4096\n", 2,
-		      "below ntx / 4");
+	CHECK_REFUSES("options lnet networks=o2ib\noptions ko2iblnd peer_credits=x\n", 2,
+		      "peer_credits cannot be 'x': it takes 0, or 4 to 255");
+	CHECK_REFUSES("options lnet networks=o2ib\noptions ko2iblnd credits=9\noptions ko2iblnd "
+		      "ntx=4096\n",
+		      3, "below ntx / 4");
 }
