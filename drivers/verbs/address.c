@@ -7,6 +7,7 @@
 
 #include "util/inet.h"
 #include "util/log.h"
+#include "util/netdev.h"
 #include "util/os.h"
 #include "verbs/rdma.h"
 
@@ -120,7 +121,7 @@ ul_rdma_set_tos(const struct ul_rdma_dev *dev, struct rdma_cm_id *id)
 static int
 route_toward(uint32_t peer, uint16_t port, uint32_t *addr)
 {
-	int rc = ul_inet_source(peer, port, addr);
+	int rc = ul_netdev_toward(peer, port, addr);
 
 	if (rc != 0)
 		return UL_FAIL(rc, "no route to %s (%s): check the address, or add a route to it",
@@ -139,12 +140,13 @@ bind_any_address(struct ul_rdma_dev *dev, uint32_t *addr)
 			       strerror(-count));
 	for (int i = 0; i < count && rc != 0; i++) {
 		*addr = all[i].addr;
-		rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->addr_id);
+		if (!all[i].no_carrier)
+			rc = ul_rdma_bind(dev->channel, *addr, 0, &dev->addr_id);
 	}
 	free(all);
 	if (rc != 0)
-		return UL_FAIL(-ENODEV, "no RDMA device has an IPv4 address: give one to an "
-					"interface that `rdma link` lists");
+		return UL_FAIL(-ENODEV, "no RDMA device has an IPv4 address and a carrier: give an "
+					"address to an interface that `rdma link` lists as active");
 	return 0;
 }
 

@@ -49,6 +49,34 @@ find(void *ctx, uint32_t address, struct ul_netdev *found)
 	return rc;
 }
 
+/* Linux keeps using the routes of a device that has lost its carrier. */
+int
+ul_netdev_toward(uint32_t to, uint32_t port, uint32_t *address)
+{
+	const struct ul_ip peer = ul_ip_of(to);
+	struct ul_netlink_address *all;
+	struct ul_netdev device;
+	int rc = ul_inet_source(to, port, address), count;
+
+	if (rc != 0 || find(NULL, *address, &device) != 0 || device.up)
+		return rc;
+	count = ul_netlink_addresses(peer.family, &all);
+	for (int i = 0; i < count; i++) {
+		uint32_t other;
+
+		if (describe(&all[i], &device) != 0 || !device.up ||
+		    ul_netlink_route(&all[i].ip, &peer) != device.index)
+			continue;
+		other = ul_ip_address(&all[i].ip);
+		if (other != UL_INET6_NONE) {
+			*address = other;
+			break;
+		}
+	}
+	free(all);
+	return 0;
+}
+
 static int
 check_subnet(void *ctx, uint32_t address)
 {

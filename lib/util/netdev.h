@@ -33,6 +33,12 @@ struct ul_netdev_ops {
 /* The table for Linux, which ignores ctx. */
 extern const struct ul_netdev_ops ul_native_netdevs;
 
+/*
+ * The local address from which to reach @to: the routing table's choice, or if that has no carrier,
+ * an address that has one and a route of its own.
+ */
+int ul_netdev_toward(uint32_t to, uint32_t port, uint32_t *address);
+
 /* subnet.c. As ulnet_net_check_subnet(). */
 int ul_subnet_check(uint32_t address);
 

@@ -28,6 +28,16 @@ ul_ip_of(uint32_t address)
 	return ip;
 }
 
+uint32_t
+ul_ip_address(const struct ul_ip *ip)
+{
+	union ul_sockaddr from = {.any.sa_family = ip->family};
+
+	memcpy(ip->family == AF_INET ? (void *)&from.ipv4.sin_addr : &from.ipv6.sin6_addr,
+	       ip->bytes, ul_ip_size(ip));
+	return ul_sockaddr_address(&from);
+}
+
 /* Returns the request's own header, which is zeroed. */
 static void *
 begin(union request *request, uint16_t type, uint16_t flags, size_t header_size)

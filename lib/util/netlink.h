@@ -14,6 +14,9 @@ struct ul_ip {
 /* @address is an IPv4 address or a token, as in util/inet.h. */
 struct ul_ip ul_ip_of(uint32_t address);
 
+/* The reverse. An IPv6 address that no NID can have gives UL_INET6_NONE. */
+uint32_t ul_ip_address(const struct ul_ip *ip);
+
 static inline size_t
 ul_ip_size(const struct ul_ip *ip)
 {

@@ -10,7 +10,7 @@ hosts_programs = [
   executable('host', 'host.c', dependencies: ulnet_dep),
   hosts_deny,
 ]
-foreach name : ['confined', 'inherited', 'users']
+foreach name : ['confined', 'inherited', 'links', 'users']
   test(
     'hosts-' + name,
     find_program(name + '.sh'),

@@ -56,8 +56,10 @@ cut_down() {
 	ip -n "${1%-*}" link set "${1#*-}" down
 }
 
+# Linux has dropped the interface's routes, which a network manager would add again.
 mend_down() {
-	ip -n "${1%-*}" link set "${1#*-}" up
+	ip -n "${1%-*}" link set "${1#*-}" up || return
+	[[ $layout != one-subnet ]] || ip -n "${1%-*}" route add 192.0.2.0/24 dev "${1#*-}" table "100${1: -1}"
 }
 
 # served RATE COMMAND...: run the command while a new volume is served over new rails.

@@ -42,7 +42,7 @@ static int
 native_source_address(void *ctx, struct ul_endpoint to, uint32_t *address)
 {
 	(void)ctx;
-	return ul_inet_source(to.address, to.port, address);
+	return ul_netdev_toward(to.address, to.port, address);
 }
 
 static int

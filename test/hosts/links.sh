@@ -1,0 +1,114 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Links and addresses that change under a running node, and two interfaces on one subnet, between
+# the network namespaces of two-hosts.
+PATH=$PATH:/usr/sbin:/sbin
+here=$(dirname "$(realpath "$0")")
+if [[ -z ${IN_NAMESPACE:-} ]]; then
+	if ! unshare -rnm true 2>/dev/null; then
+		echo "1..0 # SKIP no user namespaces"
+		exit 0
+	fi
+	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
+fi
+# shellcheck source=test/e2e/ctl_lib.sh
+source "$here/../e2e/ctl_lib.sh"
+
+mount -t tmpfs run /run || exit
+server=("${ulnetd[@]}") ulnetctl=(ip netns exec client "${ulnetctl[@]}")
+
+# wired LAYOUT COMMAND...
+wired() {
+	"$here/../volume/two-hosts" "$1" && eventually all_have_carriers && "${@:2}"
+}
+
+all_have_carriers() {
+	[[ $({ ip -n client -br link && ip -n target -br link; } | grep -c '^eth.* UP ') == 4 ]]
+}
+
+# start_on HOST ARGS...: a ulnetd, which logs to HOST.log.
+start_on() {
+	: >"$scratch/$1.log"
+	ip netns exec "$1" "${server[@]}" -v --allow '*@tcp' "${@:2}" >>"$scratch/$1.log" 2>&1 &
+	daemon=$!
+	eventually grep -q ready "$scratch/$1.log"
+}
+
+# last_said PATTERN: of the target's lines about its interfaces' states.
+last_said() {
+	grep -E ' is (up|down) on ' "$scratch/target.log" | tail -n 1 | grep -q -- "$1"
+}
+
+follows_carrier() {
+	start_on target --nid 192.0.2.2@tcp --nid 198.51.100.2@tcp &&
+		ip link set target-eth1 down && eventually last_said "198.51.100.2@tcp is down on eth1" &&
+		ctl ping 192.0.2.2@tcp &&
+		ip link set target-eth1 up && eventually last_said "198.51.100.2@tcp is up on eth1" &&
+		eventually ctl ping 198.51.100.2@tcp && ! grep -q "192.0.2.2@tcp is down" "$scratch/target.log" &&
+		stop_daemon
+}
+
+follows_address() {
+	start_on target --nid 192.0.2.2@tcp &&
+		ip -n target address del 192.0.2.2/24 dev eth0 && eventually last_said "is down on eth0" &&
+		ip link set target-eth1 master switch0 && ip -n target address add 192.0.2.2/24 dev eth1 &&
+		eventually last_said "is up on eth1" && ctl ping 192.0.2.2@tcp && stop_daemon
+}
+
+# The events overflow the socket of a process that is stopped, and the one that matters is lost.
+survives_lost_events() {
+	start_on target --nid 192.0.2.2@tcp && kill -STOP "$daemon" || return
+	for _ in {1..400}; do
+		printf 'link set eth1 mtu %s\n' 1400 1500
+	done | ip -n target -batch - && ip -n target link set eth0 down &&
+		ip netns exec target cat /proc/net/netlink | awk '$9 + 0 > 0 { lost = 1 } END { exit !lost }' &&
+		kill -CONT "$daemon" && eventually last_said "is down on eth0" && stop_daemon
+}
+
+starts_without_carrier() {
+	ip link set target-eth0 down && eventually lacks_carrier target eth0 &&
+		start_on target --nid 192.0.2.2@tcp && ! ctl ping 192.0.2.2@tcp --timeout 0.1 &&
+		ip link set target-eth0 up && eventually ctl ping 192.0.2.2@tcp && stop_daemon
+}
+
+lacks_carrier() {
+	ip -n "$1" -br link show dev "$2" | grep -q 'DOWN '
+}
+
+# Linux's own choice is eth0, whose route stays.
+client_avoids_dead_link() {
+	start_on target --nid 192.0.2.12@tcp && ip link set client-eth0 down &&
+		eventually lacks_carrier client eth0 && ip -n client route get 192.0.2.12 | grep -q eth0 &&
+		ctl ping 192.0.2.12@tcp && grep -q '192.0.2.11@tcp' "$scratch/target.log" && stop_daemon
+}
+
+# takes_advice HOST NID NID: run what start-up says. The next start has nothing to say.
+takes_advice() {
+	local commands
+	# shellcheck disable=SC2016
+	start_on "$1" --nid "$2" --nid "$3" && stop_daemon &&
+		commands=$(sed -n 's/.*shares its subnet.*run `\(.*\)`$/\1/p' "$scratch/$1.log") &&
+		(($(wc -l <<<"$commands") == 2)) && ip netns exec "$1" sh -ec "$commands" >/dev/null &&
+		start_on "$1" --nid "$2" --nid "$3" && ! grep -q subnet "$scratch/$1.log" && stop_daemon
+}
+
+# With eth0 unplugged at both ends, nothing that still depends on it can get through.
+advice_suffices() {
+	takes_advice client 192.0.2.1@tcp 192.0.2.11@tcp && takes_advice target 192.0.2.2@tcp 192.0.2.12@tcp &&
+		start_on target --nid 192.0.2.12@tcp && ctl ping --nid 192.0.2.11@tcp 192.0.2.12@tcp &&
+		ip link set client-eth0 down && ip link set target-eth0 down &&
+		ctl ping --nid 192.0.2.11@tcp 192.0.2.12@tcp && stop_daemon
+}
+
+needs_no_advice() {
+	start_on target --nid 192.0.2.2@tcp --nid 198.51.100.2@tcp && ! grep -q subnet "$scratch/target.log" && stop_daemon
+}
+
+check "an interface goes down and up with its carrier" wired two-subnets follows_carrier
+check "an interface follows its address to another device" wired two-subnets follows_address
+check "a change is noticed even if its event was lost" wired two-subnets survives_lost_events
+check "a server starts without a carrier, and serves once it has one" wired two-subnets starts_without_carrier
+check "a client does not choose an interface without a carrier" wired one-subnet client_avoids_dead_link
+check "on one subnet, start-up gives the commands that separate the rails" wired bare-subnet advice_suffices
+check "two subnets need no commands" wired two-subnets needs_no_advice
+finish
