@@ -80,7 +80,7 @@ close_ni_cores(struct ulnet_core *core, bool force)
 	UL_NI_FOREACH(ni, links) {
 		struct ul_ni_core *ni_core = ni->cores[core->index];
 
-		if (ni_core != NULL && !ni_core->link->close_ni_core(ni_core, force))
+		if (ni_core != NULL && !ul_lnet_ni_core_close(ni_core, force))
 			closed = false;
 	}
 	return closed;

@@ -73,7 +73,7 @@ close_connections(struct ul_ni_core *ni_core)
 	bool force = !ul_core_is_attached(core) ||
 		     core->exec.now >= ni_core->departure.began + UL_ORDERLY_NS;
 
-	return ni_core->link->close_ni_core(ni_core, force);
+	return ul_lnet_ni_core_close(ni_core, force);
 }
 
 /* Whether nothing on the core points to @ni_core any more. */

@@ -83,6 +83,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	channel->ni_core = ni_core;
 	channel->next_hop = next_hop;
 	channel->closed = 0;
+	++*ul_channel_opens(ni_core->core->runtime, next_hop);
 	ul_list_init(&channel->awaiting);
 	ul_list_append(ul_hash_bucket(dispatch->channel_table, next_hop), &channel->table_link);
 	dispatch->recent_hop = 0;
@@ -231,6 +232,15 @@ ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
 		ul_list_append(&dispatch->pending, &tx->link);
 		ni_core->core->unflushed = true;
 	}
+}
+
+void
+ul_dispatch_connect(struct ul_ni_core *ni_core, uint64_t next_hop)
+{
+	const struct ul_tx wish = {.next_hop = next_hop};
+
+	if (find_dial(&ni_core->dispatch, &wish) == NULL && !ul_ni_core_is_closing(ni_core))
+		start_dial(ni_core, &wish);
 }
 
 void

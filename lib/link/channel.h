@@ -110,6 +110,9 @@ bool ul_channel_is_awaited(const struct ul_channel *channel);
 /* Queue @tx, which no open channel serves, on a dial. Starts the dial if there is none. */
 void ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);
 
+/* Start a dial to @next_hop, with nothing to send, unless there is one. */
+void ul_dispatch_connect(struct ul_ni_core *ni_core, uint64_t next_hop);
+
 /* Queue @tx as starved because @pool is empty. @waiter's callback must dispatch @tx again. */
 void ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_set *pool,
 			struct ul_pool_waiter *waiter);

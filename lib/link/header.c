@@ -32,25 +32,22 @@ get_end(uint64_t nid, uint32_t *pid)
 }
 
 const char *
-ul_hdr_check_routed(const struct ul_hdr *hdr, uint64_t self)
+ul_hdr_check_routed(const struct ul_hdr *hdr)
 {
 	if (hdr->src_nid == 0 || hdr->dst_nid == 0 || !ul_nid_key_is_valid(hdr->src_nid) ||
 	    !ul_nid_key_is_valid(hdr->dst_nid))
 		return "a message with a malformed NID";
-	if (ul_nid_net(hdr->dst_nid) == ul_nid_net(self) &&
-	    ul_nid_host(hdr->dst_nid) != ul_nid_host(self))
-		return "a message for another node";
 	return NULL;
 }
 
 const char *
-ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr, uint64_t self)
+ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr)
 {
 	hdr->other_pid = ul_get32(wire + 16);
 	hdr->dst_nid = get_end(ul_get64(wire), &hdr->other_pid);
 	hdr->src_nid = get_end(ul_get64(wire + 8), &hdr->pid);
 	UL_FIELDS_READ();
-	return ul_hdr_check_routed(hdr, self);
+	return ul_hdr_check_routed(hdr);
 }
 
 void

@@ -53,12 +53,12 @@ ul_hdr_is_routed(const struct ul_hdr *hdr)
 void ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to);
 void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t *to);
 /*
- * After ul_hdr_decode(), if the NIDs on the wire are not the ends of the channel, whose near end is
- * @self: make @hdr a routed header. Returns NULL, or what is wrong with it.
+ * After ul_hdr_decode(), if the NIDs on the wire are not the ends of the channel:
+ * make @hdr a routed header. Returns NULL, or what is wrong with it.
  */
-const char *ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr, uint64_t self);
-/* NULL, or what is wrong with the NIDs of a routed header that came to @self. */
-const char *ul_hdr_check_routed(const struct ul_hdr *hdr, uint64_t self);
+const char *ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr);
+/* NULL, or what is wrong with the NIDs of a routed header. */
+const char *ul_hdr_check_routed(const struct ul_hdr *hdr);
 
 /* NULL, or what is wrong with @hdr. The link then closes the connection. */
 static inline const char *

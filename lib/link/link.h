@@ -138,6 +138,11 @@ struct ul_rx {
 	/* Its place among its portal's parked PUTs. The links are unused while order is 0. */
 	uint64_t order;
 	struct ul_list parked_link, index_links[UL_PARKED_INDEXES];
+	/* Valid only for a routed message. */
+	uint64_t via;      /* the far end of the channel that it came by */
+	uint32_t via_core; /* that channel's peer_core */
+	bool is_proxy;     /* it is a copy that no link knows: see lnet/routing/proxy.c */
+	void *transit;     /* its router buffer, or the neighbour on whose queue it waits */
 };
 
 /* The ACK or REPLY for @rx. With UL_RX_MOVE for a GET, it is the REPLY that carries the data. */

@@ -10,6 +10,7 @@
 #include "util/netdev.h"
 
 #define UL_PRIVILEGED_PORTS 1024
+#define UL_OPENS_BITS 10
 #define UL_MAX_NIS 15 /* 0@lo is interface 0 */
 
 static_assert(UL_MAX_NIS <= UL_MAX_POLLERS, "a core may poll every interface");
@@ -96,6 +97,7 @@ enum ul_ni_change {
 	UL_NI_ADDED, /* it is in ul_links.nis and has started; ni->up may be false */
 	UL_NI_UP,
 	UL_NI_DOWN,
+	UL_NI_ALLOW_CHANGED, /* ni->allow is another list */
 	/*
 	 * It has left ul_links.nis. ni->cores[] stays valid on each core until the calls that a
 	 * watcher sends to that core from here have run: they must drop what the core has cached.
@@ -138,6 +140,7 @@ struct ul_links {
 	unsigned followed; /* control thread: how many NIs hold follow_fd; see follow.h */
 	int follow_fd;
 	atomic_uint lazy_changes; /* rises when a portal may have become lazy or ceased to be */
+	atomic_uint opens[1U << UL_OPENS_BITS];    /* see ul_channel_opens() */
 	_Atomic uint64_t waiting_bytes UL_ALIGNED; /* what all waiting PUTs take: see share.h */
 };
 
@@ -145,6 +148,13 @@ static inline struct ul_links *
 ul_links_of(const struct ul_runtime *runtime)
 {
 	return UL_CONTAINER(runtime, struct ul_links, mem.runtime);
+}
+
+/* A number that changes when any core opens a channel to @nid, and seldom otherwise. */
+static inline atomic_uint *
+ul_channel_opens(const struct ul_runtime *runtime, uint64_t nid)
+{
+	return &ul_links_of(runtime)->opens[ul_hash(nid, UL_OPENS_BITS)];
 }
 
 /* The interface after @ni, or with NULL the first, which is 0@lo. NULL after the last. */

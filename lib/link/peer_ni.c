@@ -294,6 +294,7 @@ swap_allow_list(void *arg)
 
 	change->ni->allow = change->list;
 	change->list = old;
+	ul_ni_announce(change->ni, UL_NI_ALLOW_CHANGED);
 	UL_LIST_FOREACH(node, &change->ni->peers->all) {
 		struct ul_peer_ni *peer = UL_CONTAINER(node, struct ul_peer_ni, all_link);
 		uint64_t host = ul_nid_host(peer->key);

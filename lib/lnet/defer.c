@@ -97,7 +97,7 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 	}
 	if (verdict == UL_RX_DONE)
 		rx->parked_at = 0;
-	rx->ni_core->link->resume(rx, verdict);
+	ul_rx_resume(rx, verdict);
 }
 
 static void
@@ -117,6 +117,10 @@ on_evicted(struct ul_call *call)
 void
 ul_lnet_evict(struct ul_rx *rx)
 {
+	if (ul_rx_is_in_transit(rx)) {
+		ul_transit_evict(rx);
+		return;
+	}
 	rx->evicted = true;
 	if (!rx->listed && !rx->resting)
 		return;
@@ -153,7 +157,7 @@ may_wait(struct ul_rx *rx)
 		return true;
 	rx->tried_parking = true;
 	rx->resent = false;
-	if (!rx->ni_core->link->park(rx))
+	if (!(ul_hdr_is_routed(&rx->hdr) ? ul_routed_park(rx) : rx->ni_core->link->park(rx)))
 		return false;
 	rx->parked = true;
 	rx->parked_at = ul_now(home->runtime); /* exec.now is stale if the core has just slept */
@@ -247,6 +251,10 @@ ul_lnet_defer(struct ul_rx *rx)
 	if (rx->payload != NULL) {
 		ul_copy(rx->room, rx->payload, rx->hdr.length);
 		rx->payload = rx->room;
+	}
+	if (ul_rx_is_in_transit(rx)) {
+		rx->resent = false;
+		return;
 	}
 	rx->listed = false;
 	rx->resting = false;

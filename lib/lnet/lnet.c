@@ -95,6 +95,7 @@ ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed)
 void
 ul_lnet_fini(struct ul_runtime *runtime)
 {
+	ul_routing_fini(runtime);
 	ul_udsp_fini(runtime);
 	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_lnet_core *lnet = ul_lnet_core_of(runtime->cores[i]);
@@ -119,6 +120,7 @@ make_loopback_recent(struct ul_ni_core *loopback)
 void
 ul_path_forget_recent(struct ulnet_core *core)
 {
+	ul_routing_forget_paths(core);
 	make_loopback_recent(ul_links_of(core->runtime)->nis[0]->cores[core->index]);
 }
 
@@ -139,6 +141,13 @@ ul_lnet_ni_core_publish(struct ul_ni_core *ni_core)
 {
 	__atomic_store_n(&ul_lnet_core_of(ni_core->core)->pools[ni_core->ni->index],
 			 ni_core->op_pool, __ATOMIC_RELEASE);
+}
+
+bool
+ul_lnet_ni_core_close(struct ul_ni_core *ni_core, bool force)
+{
+	ul_routed_close_ni_core(ni_core, force);
+	return ni_core->link->close_ni_core(ni_core, force);
 }
 
 void

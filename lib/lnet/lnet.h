@@ -17,6 +17,9 @@ int ul_lnet_ni_core_init(struct ul_ni_core *ni_core);
 void ul_lnet_ni_core_publish(struct ul_ni_core *ni_core);
 void ul_lnet_ni_core_fini(struct ul_ni_core *ni_core);
 
+/* The link's close_ni_core, and the same for the routed messages that LNet holds. */
+bool ul_lnet_ni_core_close(struct ul_ni_core *ni_core, bool force);
+
 /*
  * The steps of a core with a removed interface, in this order: start no operation on it; end its
  * watches; wait until no operation is left on it; and repeat retire until that returns true.

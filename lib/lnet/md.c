@@ -181,7 +181,7 @@ is_elsewhere(struct ul_md *md, const void *ni_core)
 bool
 ul_lnet_ni_core_is_unused(const struct ul_ni_core *ni_core)
 {
-	return ul_pool_in_use(ni_core->op_pool) == 0 &&
+	return ul_pool_in_use(ni_core->op_pool) == 0 && !ul_routed_uses_ni_core(ni_core) &&
 	       walk(ni_core->core, UL_ENTRY_POOL, is_elsewhere, ni_core);
 }
 

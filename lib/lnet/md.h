@@ -15,6 +15,7 @@
 #include "lnet/lnet.h"
 #include "lnet/outcome.h"
 #include "lnet/path.h"
+#include "lnet/routing/routing.h"
 #include "lnet/sent.h"
 #include "lnet/settings.h"
 #include "lnet/udsp.h"
@@ -61,6 +62,9 @@ struct ul_op {
 	uint64_t started_at;        /* if it is */
 	/* The NID that the application gave, after ul_op_set_path(). Otherwise 0: it is tx.nid. */
 	uint64_t addressed;
+	/* Valid only for a routed operation: its source NID's interface, and the gateways tried. */
+	const struct ulnet_net *route_source;
+	uint32_t reroutes;
 };
 
 struct ul_entry {
@@ -151,6 +155,7 @@ struct ul_lnet_core {
 	struct ul_hash_table *parked[UL_PARKED_INDEXES];
 	struct ul_pool_set *offer_pool;
 	struct ul_outcome outcome; /* of the latest operation that failed */
+	_Atomic(struct ul_routing_core *) routing; /* NULL until the node has routing state */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* A mask of the portals whose waiting PUTs another thread wants matched again. */
@@ -162,6 +167,8 @@ struct ul_lnet {
 	struct ul_links links; /* first */
 	uint32_t max_exposed;
 	struct ul_settings settings;
+	_Atomic(struct ul_routing *) routing; /* NULL until it has a route or routing settings */
+	_Atomic uint64_t guarded;             /* a mask of portals: see ul_portal_guard() */
 	struct ul_udsp udsp;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, plus 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];

@@ -15,3 +15,4 @@ lib_sources += files(
   'settings.c',
   'udsp.c',
 )
+subdir('routing')

@@ -68,6 +68,8 @@ ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left)
 		end_without_op(tx, status, left);
 		return;
 	}
+	if (ul_hdr_is_routed(&tx->hdr) && ul_op_reroute(op, status, left))
+		return;
 	op->left = left;
 	ul_md_fail(&op->md, status);
 	end_sending(op);
@@ -77,6 +79,7 @@ void
 ul_channel_lost(struct ul_channel *channel, int status)
 {
 	channel->lost = status;
+	ul_routed_channel_lost(channel, status);
 	UL_LIST_FOREACH(node, &channel->awaiting) {
 		ul_list_remove(node);
 		ul_tx_answered(UL_CONTAINER(node, struct ul_tx, link), status, 0);
@@ -221,7 +224,8 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 
 static UL_INLINE int
 launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
-       const struct ul_path *path, enum ul_selection selection, ulnet_handle_t *handle)
+       const struct ul_path *path, enum ul_selection selection, const struct ul_route_choice *route,
+       ulnet_handle_t *handle)
 {
 	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
@@ -235,6 +239,8 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
 		op->addressed = ul_nid_pack(&args->peer);
 		ul_op_set_path(op, path);
 	}
+	if (route != NULL)
+		ul_op_begin_route(op, route);
 	if (handle != NULL)
 		*handle = op->md.handle;
 
@@ -251,6 +257,24 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
 	return 0;
 }
 
+static int
+choose_route(struct ulnet_core *core, const struct ulnet_op *args, struct ul_route_choice *route)
+{
+	return ul_route_choose(core, ul_nid_pack(&args->peer), ul_nid_pack(&args->source),
+			       args->peer_core, route);
+}
+
+static UL_NOINLINE int
+route_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
+		 ulnet_handle_t *handle)
+{
+	struct ul_route_choice route;
+	int rc = choose_route(core, args, &route);
+
+	return rc < 0 ? rc
+		      : launch(core, args, event, &route.path, UL_SELECTED_ONCE, &route, handle);
+}
+
 static UL_NOINLINE int
 select_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
 		  ulnet_handle_t *handle)
@@ -258,7 +282,9 @@ select_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum uln
 	struct ul_path path;
 	int rc = ul_path_select(core, args, &path);
 
-	return rc < 0 ? rc : launch(core, args, event, &path, (enum ul_selection)rc, handle);
+	if (rc == -EHOSTUNREACH)
+		return route_and_launch(core, args, event, handle);
+	return rc < 0 ? rc : launch(core, args, event, &path, (enum ul_selection)rc, NULL, handle);
 }
 
 static UL_INLINE int
@@ -272,7 +298,7 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 		return rc;
 	if (!takes_recent_path(lnet, args))
 		return select_and_launch(core, args, event, handle);
-	return launch(core, args, event, &lnet->recent, UL_SELECTED_RECENT, handle);
+	return launch(core, args, event, &lnet->recent, UL_SELECTED_RECENT, NULL, handle);
 }
 
 static int
@@ -386,6 +412,7 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 {
 	struct ul_dispatch *hops;
 	struct ulnet_op args;
+	struct ul_route_choice route;
 	struct ul_path path;
 	struct ul_op *watch;
 	int rc = read_args(core, &args, op);
@@ -394,6 +421,8 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 		rc = -EINVAL;
 	if (rc == 0)
 		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &path);
+	if (rc == -EHOSTUNREACH && (rc = choose_route(core, &args, &route)) == 0)
+		path = route.path;
 	if (rc < 0)
 		return rc;
 	watch = open_op(core, &args, ULNET_EVENT_WATCH_DONE, &path);
@@ -404,7 +433,11 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 	watch->md.expecting = true;
 	watch->tx.hdr = (struct ul_hdr){.type = UL_HDR_ACK, .pid = ULNET_PID}; /* no answer fits */
 	watch->closes = hops->closes;
-	ul_list_append(ul_hash_bucket(hops->watch_table, watch->tx.next_hop), &watch->tx.link);
+	if (ul_path_is_routed(&path))
+		ul_routed_watch(watch);
+	else
+		ul_list_append(ul_hash_bucket(hops->watch_table, watch->tx.next_hop),
+			       &watch->tx.link);
 	if (args.timeout_ms != 0)
 		ul_timer_start(&core->exec.timers, &watch->md.deadline, args.timeout_ms);
 	if (handle != NULL)

@@ -21,7 +21,9 @@ ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *ni
 		return -EINVAL;
 	ni = ul_ni_toward(ul_links_of(ul_runtime_of(engine)), ul_nid_pack(nid));
 	if (ni == NULL)
-		return -EHOSTUNREACH;
+		return ul_route_exists(ul_runtime_of(engine), ul_nid_pack(nid), NULL)
+			       ? ULNET_DISTANCE_ROUTED
+			       : -EHOSTUNREACH;
 	return ni->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
 }
 
@@ -81,7 +83,7 @@ ul_op_end_path(struct ul_op *op, struct ulnet_event *event)
 {
 	ul_nid_store(&event->peer, op->addressed);
 	op->addressed = 0;
-	op->tx.hdr.dst_nid = 0;
+	op->tx.hdr.src_nid = op->tx.hdr.dst_nid = 0;
 	op->tx.hdr.other_pid = 0;
 	op->ni_core = NULL; /* the next operation sets it to the NI of the descriptor's pool */
 }

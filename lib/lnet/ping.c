@@ -9,8 +9,8 @@
 #define STATUS_UP 0x15aac0deU
 #define STATUS_DOWN 0xdeadfaceU
 
-/* Feature bits: entries have a status, and routing is off. The Multi-Rail bit is not set. */
-#define FEATURES 0x06
+/* Feature bits. The Multi-Rail bit is not set. */
+#define FEATURE_STATUS 0x02U
 
 static_assert(HEAD_SIZE + UL_MAX_NIS * ENTRY_SIZE <= UL_GET_ROOM, "the reply is built in place");
 
@@ -25,7 +25,8 @@ put_entry(uint8_t *at, uint64_t nid, uint32_t status)
 static uint8_t *
 put_ni(uint8_t *at, const struct ulnet_net *ni)
 {
-	return put_entry(at, ul_nid_host(ni->nid), ni->up ? STATUS_UP : STATUS_DOWN);
+	return put_entry(at, ul_nid_host(ni->nid),
+			 ul_router_reports_up(ni) ? STATUS_UP : STATUS_DOWN);
 }
 
 /*
@@ -48,7 +49,8 @@ ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
 			at = put_ni(at, ni);
 	length = (uint32_t)(at - reply);
 	ul_put32(reply, MAGIC);
-	ul_put32(reply + 4, FEATURES);
+	ul_put32(reply + 4,
+		 FEATURE_STATUS | (ul_router_is_on(asked->runtime) ? 0 : UL_FEATURE_ROUTING_OFF));
 	ul_put32(reply + 8, ULNET_PID);
 	ul_put32(reply + 12, (length - HEAD_SIZE) / ENTRY_SIZE);
 	return length;

@@ -165,10 +165,15 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 static enum ul_verdict
 examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 {
-	uint32_t length = ul_ping_write(rx->ni_core->ni, rx->room);
+	uint32_t length;
 
+	if (!ul_hdr_is_routed(&rx->hdr))
+		ul_router_pinged(rx->ni_core);
+	length = ul_ping_write(rx->ni_core->ni, rx->room);
 	if (rx->hdr.match_bits != UL_PING_BITS)
 		return drop(core, rx);
+	if (ul_hdr_is_routed(&rx->hdr))
+		length = ul_probe_answer(core, rx, length);
 	if (rx->hdr.offset > length) {
 		complain_of_offset(core, rx);
 		return drop(core, rx);
@@ -204,7 +209,7 @@ find_op(const struct ulnet_core *core, const struct ul_rx *rx)
 	if (md == NULL || md->event == ULNET_EVENT_UNLINK || !md->expecting)
 		return NULL;
 	op = UL_CONTAINER(md, struct ul_op, md);
-	if (op->tx.nid != rx->from ||
+	if ((op->tx.nid != rx->from && !ul_routed_may_answer(&op->tx, rx)) ||
 	    op->tx.hdr.type != (rx->hdr.type == UL_HDR_ACK ? UL_HDR_PUT : UL_HDR_GET))
 		return NULL;
 	return op;
@@ -213,7 +218,8 @@ find_op(const struct ulnet_core *core, const struct ul_rx *rx)
 void
 ul_rx_blame(struct ul_rx *rx)
 {
-	if (rx->ni_core->link->violated != NULL)
+	/* A gateway is not to blame for what it passes on. */
+	if (rx->ni_core->link->violated != NULL && !ul_hdr_is_routed(&rx->hdr))
 		rx->ni_core->link->violated(rx, "an answer that is longer than its operation");
 }
 
@@ -232,7 +238,7 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 		return UL_RX_LATER;
 	op = find_op(core, rx);
 	if (op == NULL)
-		return drop(core, rx);
+		return ul_routed_watch_answered(core, rx) ? UL_RX_DONE : drop(core, rx);
 	rx->matched = true;
 	rx->offset = 0;
 	rx->length = ack ? hdr->wanted : hdr->length;
@@ -361,21 +367,12 @@ ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits, uint6
 	return true;
 }
 
-enum ul_verdict
-ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
-{
-	(void)channel;
-	rx->matched = false;
-	rx->status = 0;
-	return drop(rx->ni_core->core, rx);
-}
-
 static void
 return_to_link(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 
-	rx->ni_core->link->resume(rx, UL_RX_DONE);
+	ul_rx_resume(rx, UL_RX_DONE);
 }
 
 static void
@@ -408,8 +405,8 @@ on_moved(struct ul_call *call)
 
 	if (rx->md != NULL)
 		end_transfer(rx, rx->md);
-	else
-		ul_rx_decide_answer(rx, false); /* a ping */
+	else if (rx->hdr.type == UL_HDR_GET)
+		ul_rx_decide_answer(rx, false); /* a ping; any other is being forwarded */
 	if (rx->owner == rx->ni_core->core && !aborted)
 		return_to_link(call);
 	else
@@ -428,7 +425,10 @@ on_abort(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, abort);
 
-	rx->ni_core->link->abort_rx(rx, rx->abort_status);
+	if (ul_hdr_is_routed(&rx->hdr))
+		ul_routed_abort(rx, rx->abort_status);
+	else
+		rx->ni_core->link->abort_rx(rx, rx->abort_status);
 }
 
 void

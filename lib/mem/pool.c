@@ -15,6 +15,7 @@ ul_pool_count(struct ul_pool_set *set, enum ul_pool_counter which, int64_t chang
 		[UL_POOL_LIST] = offsetof(struct ul_counters, list_items),
 		[UL_POOL_KEY] = offsetof(struct ul_counters, key_items),
 		[UL_POOL_TEMP_MR] = offsetof(struct ul_counters, lease_items),
+		[UL_POOL_ROUTER] = offsetof(struct ul_counters, router_items),
 	};
 	size_t offset = first[set->config.kind] + which * sizeof(ul_counter_t);
 

@@ -29,6 +29,7 @@ enum ul_pool_kind {
 	UL_POOL_LIST,
 	UL_POOL_KEY,
 	UL_POOL_TEMP_MR,
+	UL_POOL_ROUTER,
 };
 
 struct ul_pool_config {
@@ -199,6 +200,13 @@ static inline uint32_t
 ul_pool_in_use(const struct ul_pool_set *set)
 {
 	return set->total - set->available - (uint32_t)(set->fast_gets - set->fast_gets_at_load);
+}
+
+/* Whether the set's latest attempt to grow has failed for lack of memory. */
+static inline bool
+ul_pool_is_stunted(const struct ul_pool_set *set)
+{
+	return ul_timer_running(&set->retry);
 }
 
 /* The items that any party may hold, however full the set is. */

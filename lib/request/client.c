@@ -92,7 +92,7 @@ read_opts(struct ulnet_core *core, const struct ulnet_client_opts *given,
 	ulnet_core_get_info(core, &info);
 	rc = ulnet_nid_distance(info.engine, &opts->server);
 	if (rc < 0)
-		return UL_FAIL(rc, "no net reaches %s: add one",
+		return UL_FAIL(rc, "no net or route reaches %s: add one",
 			       ulnet_nid_format(&opts->server, nid, sizeof(nid)));
 	if (opts->calls == 0)
 		opts->calls = DEFAULT_CALLS;

@@ -15,6 +15,12 @@
 	X(recv_length, "payload bytes in them")                                                    \
 	X(drop_count, "messages that matched nothing, were too long or waited in vain")            \
 	X(drop_length, "payload bytes in them")                                                    \
+	X(route_count, "messages that this router has forwarded")                                  \
+	X(route_length, "payload bytes in them")                                                   \
+	X(route_waits, "messages that had to wait for a router buffer")                            \
+	X(route_drops, "routed messages dropped, which drop_count includes")                       \
+	X(route_dead_drops, "those among them whose next hop was dead")                            \
+	X(route_refusals, "those among them whose source was not believed or not allowed")         \
 	X(errors, "operations that failed")                                                        \
 	X(timeouts, "operations that met their deadline")                                          \
 	X(forwarded, "times a message was offered to another core")                                \
@@ -67,7 +73,8 @@
 	UL_POOL_KIND_COUNTERS(X, bounce, "bounce buffers")                                         \
 	UL_POOL_KIND_COUNTERS(X, list, "scatter tables")                                           \
 	UL_POOL_KIND_COUNTERS(X, key, "indirect keys")                                             \
-	UL_POOL_KIND_COUNTERS(X, lease, "registration slots")
+	UL_POOL_KIND_COUNTERS(X, lease, "registration slots")                                      \
+	UL_POOL_KIND_COUNTERS(X, router, "router buffers")
 
 #define UL_REGION_COUNTERS(X)                                                                      \
 	X(regions, "regions now, the heap's and DPDK's included")                                  \

@@ -80,8 +80,11 @@ send_to_core(void *arg)
 static int
 start_on(struct ulnet_engine *engine, struct slot *slot)
 {
-	const struct ulnet_net *ni = ul_ni_toward(&engine->links, slot->peer);
+	uint64_t hop = slot->peer;
+	const struct ulnet_net *ni = ul_ni_toward(&engine->links, hop);
 
+	if (ni == NULL && ul_route_exists(&engine->runtime, slot->peer, &hop))
+		ni = ul_ni_toward(&engine->links, hop);
 	if (ni == NULL)
 		return -EHOSTUNREACH;
 	for (unsigned i = 0; i < engine->runtime.core_count; i++) {

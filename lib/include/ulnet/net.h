@@ -161,6 +161,7 @@ int ulnet_tunable_at(uint32_t index, struct ulnet_tunable_info *info);
 enum ulnet_distance {
 	ULNET_DISTANCE_SELF = 0,
 	ULNET_DISTANCE_DIRECT = 1, /**< on one of the engine's nets; it may still be down */
+	ULNET_DISTANCE_ROUTED = 2, /**< on a net that has a route, which may be down */
 };
 
 /** Return an enum ulnet_distance, or -EHOSTUNREACH. It never blocks. */

@@ -19,6 +19,7 @@
 #include <ulnet/op.h>
 #include <ulnet/peer.h>
 #include <ulnet/request.h>
+#include <ulnet/route.h>
 #include <ulnet/stats.h>
 #include <ulnet/timer.h>
 #include <ulnet/volume.h>

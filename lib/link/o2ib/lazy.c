@@ -238,9 +238,10 @@ o2ib_evict(struct o2ib_conn *conn, bool requests_only)
 	conn->lazy.evicting |= !requests_only;
 	UL_LIST_FOREACH(node, &conn->xfers) {
 		struct o2ib_xfer *xfer = O2IB_XFER_OF(node);
+		bool waits = xfer->lnet_state == O2IB_LNET_PARKED ||
+			     (xfer->rx.in_transit && !o2ib_is_live(conn));
 
-		if (xfer->lnet_state == O2IB_LNET_PARKED &&
-		    (!requests_only || xfer->kind == O2IB_PEER_PUT_REQ))
+		if (waits && (!requests_only || xfer->kind == O2IB_PEER_PUT_REQ))
 			ul_lnet_evict(&xfer->rx);
 	}
 }

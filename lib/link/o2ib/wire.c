@@ -135,8 +135,7 @@ o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t leng
 		if (to != format->self || from != format->peer)
 			problem = head.type == O2IB_GET_REQ
 					  ? O2IB_ROUTED_GET_REQ
-					  : ul_hdr_decode_routed(wire + O2IB_HEAD_SIZE, hdr,
-								 format->self);
+					  : ul_hdr_decode_routed(wire + O2IB_HEAD_SIZE, hdr);
 		if (problem == NULL)
 			problem = ul_hdr_check(hdr);
 	}

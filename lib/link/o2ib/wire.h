@@ -160,8 +160,7 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 
 /* Decode the LNet header of a routed message, which is long enough. Returns NULL or its fault. */
 static UL_INLINE const char *
-o2ib_compact_routed_decode(const struct o2ib_format *format, const uint8_t *wire, uint64_t head,
-			   struct ul_hdr *hdr)
+o2ib_compact_routed_decode(const uint8_t *wire, uint64_t head, struct ul_hdr *hdr)
 {
 	hdr->type = (uint8_t)(head >> 16) & ~O2IB_COMPACT_ROUTED;
 	hdr->portal = (uint8_t)(head >> 24);
@@ -185,7 +184,7 @@ o2ib_compact_routed_decode(const struct o2ib_format *format, const uint8_t *wire
 		hdr->status = (int32_t)hdr->offset;
 		hdr->offset = hdr->portal = 0;
 	}
-	return ul_hdr_check_routed(hdr, format->self);
+	return ul_hdr_check_routed(hdr);
 }
 
 /* The decoding of a body and of the compact form is inline, as it is on the data path. */
@@ -296,7 +295,7 @@ o2ib_decode_compact(const struct o2ib_format *format, const uint8_t *wire, uint3
 				return O2IB_TOO_SHORT;
 			problem = msg->type == O2IB_GET_REQ
 					  ? O2IB_ROUTED_GET_REQ
-					  : o2ib_compact_routed_decode(format, wire, head, hdr);
+					  : o2ib_compact_routed_decode(wire, head, hdr);
 		}
 		if (problem == NULL)
 			problem = ul_hdr_check(hdr);

@@ -186,8 +186,7 @@ decode_message(const struct tcp_format *format, const uint8_t *wire, struct ul_h
 
 	ul_hdr_decode(wire + UL_TCP_PREFIX_SIZE, hdr, &from, &to);
 	if (UL_UNLIKELY(to != format->self || from != format->peer)) {
-		const char *problem =
-			ul_hdr_decode_routed(wire + UL_TCP_PREFIX_SIZE, hdr, format->self);
+		const char *problem = ul_hdr_decode_routed(wire + UL_TCP_PREFIX_SIZE, hdr);
 
 		if (problem != NULL)
 			return problem;

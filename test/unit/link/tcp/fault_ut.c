@@ -178,7 +178,7 @@ TEST(a_bad_frame_closes_only_that_peers_group)
 	struct raw bad = raw_beside(node, 1), good = raw_beside(node, 2);
 	int good_fd = raw_dial(&good, UL_TCP_CONTROL);
 	struct ul_hdr hdr = raw_put(1, false);
-	uint8_t wire[UL_TCP_HEAD_SIZE];
+	uint8_t wire[UL_TCP_HEAD_SIZE + 1] = {0};
 
 	for (size_t i = 0; i < UL_COUNT(flaws); i++) {
 		int fds[] = {raw_dial(&bad, UL_TCP_CONTROL), raw_dial(&bad, UL_TCP_BULK_OUT),

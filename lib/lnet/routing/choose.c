@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Choosing a gateway, and a rail to a next hop. Thread: the data core. */
+#include "lnet/routing/core.h"
+
+#define MAX_REROUTES 4
+
+struct route_wish {
+	uint64_t nid;
+	uint32_t local_net;   /* the gateway must be on this net, unless it is 0 */
+	uint32_t avoided_net; /* and must not be on this one */
+	bool own;             /* the message is this node's, and not forwarded */
+};
+
+static uint32_t
+net_of(const struct ul_table_route *route)
+{
+	return ul_nid_net(route->gateway->facts.nids[0]);
+}
+
+static bool
+fits(const struct ul_routing_core *own, const struct ul_table_route *route,
+     const struct route_wish *wish)
+{
+	return net_of(route) != wish->avoided_net &&
+	       (wish->local_net == 0 || net_of(route) == wish->local_net) &&
+	       ul_path_count(own->core, route->gateway->facts.nids[0], false) != 0;
+}
+
+/* The lowest wins. A suspect gateway is the last resort, and a udsp rule beats the route's rank. */
+static uint64_t
+cost_of(const struct ul_routing_core *own, const struct ul_table_route *route, uint64_t nid)
+{
+	bool suspect = atomic_load_explicit(&route->gateway->suspect, memory_order_relaxed);
+	bool preferred = ul_udsp_prefers_gateway(own->core, nid, route->gateway->facts.nids[0]);
+
+	return (uint64_t)suspect << 63 | (uint64_t)!preferred << 62 | route->rank;
+}
+
+/*
+ * Whether @route may take turns with @first. The far end must see one source NID throughout, and
+ * a client that only dials has different ones with a kernel and with a ulnet gateway.
+ */
+static bool
+may_alternate(const struct ul_routing_core *own, const struct ul_table_route *first,
+	      const struct ul_table_route *route, const struct route_wish *wish)
+{
+	const struct ulnet_net *ni;
+
+	if (!wish->own || route == first)
+		return true;
+	ni = ul_ni_find(ul_links_of(own->core->runtime), first->gateway->facts.nids[0]);
+	return net_of(route) == net_of(first) && ni != NULL &&
+	       (!ni->dial_only || (first->gateway->facts.kind != UL_GATEWAY_UNKNOWN &&
+				   first->gateway->facts.kind == route->gateway->facts.kind));
+}
+
+/*
+ * The route by which @wish->nid was last heard, if that is the one to use. A process cannot be
+ * dialled, so only a gateway that it uses is sure to reach it. And a gateway that has just brought
+ * a message from a net reaches that net, whatever it said of it before.
+ */
+static const struct ul_table_route *
+way_back(struct ul_routing_core *own, const struct ul_table_route *routes, uint32_t count,
+	 const struct route_wish *wish)
+{
+	const struct ul_source *source = ul_source_slot(own, wish->nid);
+
+	for (uint32_t i = 0; source->nid == wish->nid && i < count; i++)
+		if (routes[i].gateway == source->gateway &&
+		    (routes[i].up || routes[i].far_side_down) && !routes[i].gateway->suspect &&
+		    fits(own, &routes[i], wish))
+			return &routes[i];
+	return NULL;
+}
+
+static const struct ul_table_route *
+choose_route(struct ul_routing_core *own, const struct route_wish *wish, bool *only)
+{
+	uint32_t count, equals = 0;
+	const struct ul_table_route *routes =
+		ul_table_routes(ul_table_of(own), ul_nid_net(wish->nid), &count);
+	const struct ul_table_route *best[UL_GATEWAY_TURNS], *back = NULL;
+	uint64_t least = UINT64_MAX;
+
+	*only = count == 1 && routes->up;
+	for (const struct ul_table_route *route = routes; route < routes + count; route++) {
+		uint64_t cost;
+
+		if (!route->up || !fits(own, route, wish))
+			continue;
+		cost = count > 1 ? cost_of(own, route, wish->nid) : 0;
+		if (cost < least)
+			equals = 0;
+		least = UL_MIN(least, cost);
+		if (cost == least && equals < UL_COUNT(best) &&
+		    (equals == 0 || may_alternate(own, best[0], route, wish)))
+			best[equals++] = route;
+	}
+	if (equals == 0 || ul_nid_process(wish->nid) != 0)
+		back = way_back(own, routes, count, wish);
+	if (back != NULL || equals == 0)
+		return back;
+	return best[own->turns[ul_hash(wish->nid, UL_ROUTING_CACHE_BITS)]++ % equals];
+}
+
+const struct ul_table_route *
+ul_route_onward(struct ul_routing_core *own, uint64_t nid, uint32_t avoided, bool *only)
+{
+	return choose_route(own, &(struct route_wish){.nid = nid, .avoided_net = avoided}, only);
+}
+
+static bool
+leads_to_ulnet(const struct ul_path *path)
+{
+	const struct ul_channel *channel =
+		ul_channel_find(&path->ni_core->dispatch, path->next_hop);
+
+	return channel != NULL && channel->peer_core != 0;
+}
+
+/*
+ * A ulnet node takes a message for any of its NIDs on any rail. For a kernel the link has to
+ * rewrite the destination, which its origin may not expect, so that is done only after a failure.
+ */
+bool
+ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway, struct ul_hop *hop,
+	      bool *only)
+{
+	unsigned count = ul_path_count(core, nid, false);
+	struct ul_path_wish wish = {.nid = nid, .exact = count <= 1 || !is_gateway};
+	struct ul_path path, other;
+
+	if (ul_path_choose(core, &wish, &path) != 0)
+		return false;
+	if (count > 1 && wish.exact &&
+	    (leads_to_ulnet(&path) || ul_path_count(core, nid, true) < count)) {
+		wish.exact = false;
+		if (ul_path_choose(core, &wish, &other) == 0)
+			path = other;
+	}
+	wish.exact = true;
+	if (ul_nid_net(path.next_hop) != ul_nid_net(nid) && ul_path_choose(core, &wish, &path) != 0)
+		return false;
+	*hop = (struct ul_hop){path.ni_core, path.next_hop, nid};
+	*only = count <= 1;
+	return true;
+}
+
+void
+ul_hop_send(const struct ul_hop *hop, struct ul_tx *tx)
+{
+	struct ul_channel *channel = ul_hop_channel(hop, tx->peer_core);
+
+	tx->next_hop = hop->nid;
+	if (channel == NULL)
+		ul_dispatch_dial(hop->ni_core, tx);
+	else if (hop->ni_core->link->send(channel, tx))
+		tx->done(tx, 0, UL_LEFT_YES);
+}
+
+static const struct ulnet_net *
+oldest_on(const struct ul_links *links, uint32_t net)
+{
+	const struct ulnet_net *oldest = NULL;
+
+	UL_NI_FOREACH(ni, links)
+		if (ul_nid_net(ni->nid) == net && (oldest == NULL || ni->serial < oldest->serial))
+			oldest = ni;
+	return oldest;
+}
+
+/* @source is the interface whose NID the far end must see, or NULL for any. */
+static int
+choose(struct ul_routing_core *own, uint64_t nid, const struct ulnet_net *source,
+       const struct ul_path *failed, struct ul_route_choice *choice)
+{
+	const struct ul_links *links = ul_links_of(own->core->runtime);
+	const struct route_wish wish = {
+		.nid = nid, .local_net = source != NULL ? ul_nid_net(source->nid) : 0, .own = true};
+	bool only, bound = source != NULL;
+	const struct ul_table_route *route = choose_route(own, &wish, &only);
+	struct ul_path_wish way = {.failed = failed};
+	int rc;
+
+	if (route != NULL && !bound)
+		source = oldest_on(links, net_of(route));
+	if (route == NULL || source == NULL)
+		return -EHOSTUNREACH;
+	way.nid = route->gateway->facts.nids[0];
+	way.source = source->nid;
+	way.exact = source->dial_only;
+	rc = ul_path_choose(own->core, &way, &choice->path);
+	/* A single-rail gateway takes a message only from the interface that it names. */
+	if (!bound && (rc != 0 || !choice->path.ni_core->ni->up)) {
+		way.source = 0;
+		rc = ul_path_choose(own->core, &way, &choice->path);
+		source = rc == 0 ? choice->path.ni_core->ni : NULL;
+	}
+	if (rc != 0)
+		return rc;
+	choice->path.nid = nid;
+	choice->source = source;
+	return 0;
+}
+
+/* An event gives, as its peer_core, the interface that a routed request was for: see proxy.c. */
+int
+ul_route_choose(struct ulnet_core *core, uint64_t nid, uint64_t source, uint32_t peer_core,
+		struct ul_route_choice *choice)
+{
+	const struct ul_links *links = ul_links_of(core->runtime);
+	struct ul_routing_core *own = ul_routing_core_of(core);
+	const struct ulnet_net *ni = NULL;
+
+	if (own == NULL || ul_ni_find(links, nid) != NULL)
+		return -EHOSTUNREACH;
+	if (source != 0) {
+		UL_NI_FOREACH(at, links)
+			if (at->nid == source || ul_nid_host(at->nid) == source)
+				ni = at;
+		if (ni == NULL)
+			return ul_route_exists(core->runtime, nid, NULL) ? -EADDRNOTAVAIL
+									 : -EHOSTUNREACH;
+		return choose(own, nid, ni, NULL, choice);
+	}
+	if (peer_core != 0 && peer_core < UL_MAX_NIS)
+		ni = links->nis[peer_core];
+	if (ni != NULL && choose(own, nid, ni, NULL, choice) == 0)
+		return 0;
+	return choose(own, nid, NULL, NULL, choice);
+}
+
+static void
+set_source(struct ul_op *op, const struct ul_route_choice *choice)
+{
+	op->tx.hdr.src_nid = choice->source != choice->path.ni_core->ni ? choice->source->nid : 0;
+	op->route_source = choice->source;
+}
+
+void
+ul_op_begin_route(struct ul_op *op, const struct ul_route_choice *choice)
+{
+	op->reroutes = 0;
+	set_source(op, choice);
+}
+
+static bool
+blames_connection(int status)
+{
+	return status == -ECONNREFUSED || status == -ECONNRESET || status == -EHOSTDOWN ||
+	       status == -EHOSTUNREACH || status == -ENETDOWN || status == -ENETUNREACH ||
+	       status == -ETIMEDOUT;
+}
+
+bool
+ul_op_reroute(struct ul_op *op, int status, enum ul_left left)
+{
+	struct ulnet_core *core = op->md.core;
+	const struct ul_path failed = {
+		.ni_core = op->ni_core, .next_hop = op->tx.next_hop, .nid = op->tx.next_hop};
+	struct ul_route_choice choice;
+
+	if (op->md.status != 0 || left == UL_LEFT_YES || !blames_connection(status))
+		return false;
+	ul_hop_failed(op->ni_core, op->tx.next_hop, status);
+	if (left != UL_LEFT_NO || core->closing || op->reroutes == MAX_REROUTES ||
+	    choose(ul_routing_core_of(core), op->tx.nid, op->route_source, &failed, &choice) != 0 ||
+	    ul_ni_core_is_closing(choice.path.ni_core) ||
+	    (choice.path.ni_core == failed.ni_core && choice.path.next_hop == failed.next_hop))
+		return false;
+	op->reroutes++;
+	op->tx.carrier = NULL;
+	ul_op_set_path(op, &choice.path);
+	set_source(op, &choice);
+	ul_list_move(&op->ni_core->dispatch.pending, &op->tx.link);
+	core->unflushed = true;
+	return true;
+}
+
+void
+ul_route_suspect(struct ulnet_core *core, uint64_t next_hop)
+{
+	struct ul_routing_core *own = ul_routing_core_of(core);
+	const struct ul_route_table *table = own != NULL ? ul_table_of(own) : NULL;
+
+	for (uint32_t i = 0; table != NULL && i < table->gateway_count; i++)
+		if (ul_gateway_has_nid(&table->gateways[i].facts, next_hop) &&
+		    !atomic_exchange(&table->gateways[i].suspect, true))
+			ul_routing_report(own);
+}
+
+void
+ul_hop_failed(struct ul_ni_core *ni_core, uint64_t next_hop, int status)
+{
+	(void)status;
+	ul_route_suspect(ni_core->core, next_hop);
+}
+
+void
+ul_routing_forget_paths(struct ulnet_core *core)
+{
+	struct ul_routing_core *own = ul_routing_core_of(core);
+
+	for (size_t i = 0; own != NULL && i < UL_COUNT(own->destinations); i++)
+		own->destinations[i].nid = 0;
+}

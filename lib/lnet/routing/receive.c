@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A routed message has arrived: whether its source is to be believed, and whether it is for this
+ * node (proxy.c) or for another (forward.c).
+ *
+ * A node may speak for itself. It may speak for a remote net if it is a gateway to that net, and is
+ * then trusted. A message from a remote net by any other node is taken only where nothing goes by
+ * its source: not under an allow list, and not by a router, whose own peers trust it.
+ */
+#include "lnet/routing/forward.h"
+
+void
+ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, ul_counter_t *kind,
+	       const char *why)
+{
+	bool dead = kind == &core->counters.route_dead_drops;
+
+	ul_count(&core->counters.drop_count, 1);
+	ul_count(&core->counters.drop_length, hdr->length);
+	ul_count(&core->counters.route_drops, 1);
+	if (kind != NULL)
+		ul_count(kind, 1);
+	ul_log_limited(&core->exec.log_limit, core->exec.now,
+		       dead ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
+		       "dropped a message from %s to %s: %s", UL_NID_TEXT(hdr->src_nid),
+		       UL_NID_TEXT(hdr->dst_nid), why);
+}
+
+enum ul_verdict
+ul_routed_refuse(struct ul_rx *rx, ul_counter_t *kind, const char *why)
+{
+	ul_routed_drop(rx->ni_core->core, &rx->hdr, kind, why);
+	rx->matched = false;
+	return UL_RX_DONE;
+}
+
+/* Fill in @source for a message from @nid that @rx's link peer has passed on, or say why not. */
+static const char *
+examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_source *source)
+{
+	const struct ul_route_table *table = ul_table_of(own);
+	const struct ulnet_net *ni = rx->ni_core->ni;
+	uint64_t nid = rx->hdr.src_nid;
+	uint32_t count;
+	const struct ul_table_route *routes = ul_table_routes(table, ul_nid_net(nid), &count);
+
+	*source = (struct ul_source){.nid = nid, .via = rx->via, .ni_core = rx->ni_core};
+	if (ul_ni_find(ul_links_of(own->core->runtime), nid) != NULL) {
+		source->trusted = nid == rx->via;
+		if (!source->trusted)
+			return "its source is on one of this node's nets, and is not the node that "
+			       "sent it";
+	} else if (count == 0) {
+		return "there is no route back to its source";
+	}
+	for (uint32_t i = 0; i < count && !source->trusted; i++) {
+		source->trusted = ul_gateway_has_nid(&routes[i].gateway->facts, rx->via);
+		source->gateway = source->trusted ? routes[i].gateway : NULL;
+	}
+	if (!source->trusted && (table->drops_asymmetric || table->allow[ni->index] != NULL))
+		return "it came through a node that is no gateway to its source's net";
+	if (table->nis[ni->index] != ni ||
+	    !ul_allow_admits(table->allow[ni->index], ul_nid_host(nid)))
+		return "its source is not on the allow list";
+	return NULL;
+}
+
+static UL_COLD enum ul_verdict
+refuse_source(struct ul_rx *rx, const char *why)
+{
+	return ul_routed_refuse(rx, &rx->ni_core->core->counters.route_refusals, why);
+}
+
+/* The interface that has the destination of @rx, which is on the net that @rx came by; or NULL. */
+static const struct ulnet_net *
+addressee_of(const struct ul_rx *rx)
+{
+	uint64_t nid = rx->hdr.dst_nid;
+
+	if (rx->ni_core->ni->nid == nid)
+		return rx->ni_core->ni;
+	UL_NI_FOREACH(ni, ul_links_of(rx->ni_core->core->runtime))
+		if (ni->nid == nid || ul_nid_host(ni->nid) == nid)
+			return ni;
+	return NULL;
+}
+
+static bool
+is_guarded(const struct ul_rx *rx)
+{
+	return (rx->hdr.type == UL_HDR_PUT || rx->hdr.type == UL_HDR_GET) &&
+	       rx->hdr.portal < ULNET_PORTALS &&
+	       ul_lnet_of(rx->ni_core->core->runtime)->guarded >> rx->hdr.portal & 1;
+}
+
+/* NULL, or why the source of @rx is refused. */
+static const char *
+admit(struct ul_routing_core *own, const struct ul_rx *rx, bool *trusted)
+{
+	struct ul_source *known, source;
+	const char *why;
+
+	if (own == NULL)
+		return "this node has no routes, and is no router";
+	ul_table_of(own);
+	known = ul_source_slot(own, rx->hdr.src_nid);
+	if (known->nid != rx->hdr.src_nid || known->via != rx->via ||
+	    known->ni_core != rx->ni_core) {
+		why = examine_source(own, rx, &source);
+		if (why != NULL)
+			return why;
+		*known = source;
+	}
+	*trusted = known->trusted;
+	return NULL;
+}
+
+static UL_NOINLINE enum ul_verdict
+receive_own(struct ul_routing_core *own, struct ul_rx *rx)
+{
+	const struct ulnet_net *addressee = addressee_of(rx);
+	const char *why;
+	bool trusted;
+
+	if (addressee == NULL && own != NULL && ul_table_of(own)->forwards)
+		return ul_routed_refuse(rx, NULL, "it would go back to the net that it came from");
+	if (addressee == NULL) {
+		rx->matched = false;
+		rx->ni_core->link->violated(rx, "a message for another node");
+		return UL_RX_DONE;
+	}
+	why = admit(own, rx, &trusted);
+	if (why == NULL && !trusted && is_guarded(rx))
+		why = "its service has an allow list, and it came through a node that is no "
+		      "gateway "
+		      "to its source's net";
+	return why != NULL ? refuse_source(rx, why) : ul_routed_deliver(own, rx, addressee);
+}
+
+static UL_NOINLINE enum ul_verdict
+relay(struct ul_routing_core *own, struct ul_rx *rx)
+{
+	bool trusted;
+	const char *why = admit(own, rx, &trusted);
+
+	if (why == NULL && !trusted)
+		why = "it came through a node that is no gateway to its source's net";
+	return why != NULL ? refuse_source(rx, why) : ul_forward(own, rx);
+}
+
+enum ul_verdict
+ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
+{
+	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
+
+	rx->via = channel->next_hop;
+	rx->transit = NULL;
+	rx->in_transit = false;
+	rx->is_proxy = false;
+	rx->answer_due = false;
+	rx->status = 0;
+	if (ul_nid_net(rx->hdr.dst_nid) == ul_nid_net(rx->via))
+		return receive_own(own, rx);
+	if (UL_UNLIKELY(own == NULL || !ul_table_of(own)->forwards))
+		return ul_routed_refuse(rx, NULL, "this node is no router");
+	/* The link has admitted its peer. */
+	return UL_LIKELY(rx->hdr.src_nid == rx->via) ? ul_forward(own, rx) : relay(own, rx);
+}
+
+void
+ul_portal_guard(struct ul_runtime *runtime, unsigned portal)
+{
+	ul_lnet_of(runtime)->guarded |= UINT64_C(1) << portal;
+}
+
+void
+ul_routed_close_ni_core(struct ul_ni_core *ni_core, bool force)
+{
+	struct ul_routing_core *own = ul_routing_core_of(ni_core->core);
+
+	if (own == NULL || !force)
+		return;
+	ul_transit_evict_all(own, ni_core);
+	if (own->core->runtime->stopping)
+		ul_proxies_evict(own);
+}

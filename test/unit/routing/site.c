@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Simulated nodes on several nets, with routers between them. */
+#include "site.h"
+
+#define FLOOD_PORTAL 2
+
+const struct site sites[SITES] = {
+	{"o2ib", "tcp", "o2ib tcp", ""},
+	{"tcp", "o2ib", "tcp o2ib", ""},
+	{"o2ib", "o2ib1", "o2ib o2ib1", ""},
+	{"tcp", "tcp1", "tcp tcp1", ""},
+	{"o2ib", "tcp", "o2ib tcp", "extensions=0"},
+	{"tcp", "o2ib", "tcp o2ib", "extensions=0"},
+};
+
+struct sim_node *client, *router, *server;
+
+static void *flood_memory;
+
+void
+site_begin_ends(const struct site *site)
+{
+	rig_begin_sim(test_from_env("ROUTING_SEED", 1));
+	flood_memory = rig_memory(2 * LARGE, 1);
+	client = add_rails_node(site->settings, site->near);
+	server = add_rails_node(site->settings, site->far);
+}
+
+void
+site_begin(const struct site *site)
+{
+	site_begin_ends(site);
+	router = site_add_router(site, 0);
+}
+
+struct sim_node *
+site_add_router(const struct site *site, uint32_t priority)
+{
+	struct sim_node *node = add_router(site->settings, site->both);
+
+	CHECK_EQ(TRY_ROUTE(client, server, node->nids[0], .priority = priority), 0);
+	CHECK_EQ(TRY_ROUTE(server, client, node->nids[1], .priority = priority), 0);
+	sim_run_for(world, 10);
+	return node;
+}
+
+struct sim_node *
+site_add_server(const struct site *site)
+{
+	struct sim_node *node = add_rails_node(site->settings, site->far);
+
+	ROUTE(node, client, router->nids[1]);
+	return node;
+}
+
+struct sim_node *
+add_router(const char *settings, const char *rails)
+{
+	struct sim_node *node = add_rails_node(settings, rails);
+
+	ROUTING(node, .flags = ULNET_ROUTING_FORWARD);
+	return node;
+}
+
+void
+set_routing(struct sim_node *node, struct ulnet_routing routing)
+{
+	routing.size = sizeof(routing);
+	CHECK_EQ(ulnet_routing_set(node->engine, &routing), 0);
+}
+
+enum ulnet_router_state
+router_state(const struct sim_node *node)
+{
+	struct ulnet_routing routing = {.size = sizeof(routing)};
+
+	CHECK_EQ(ulnet_routing_get(node->engine, &routing), 0);
+	return routing.state;
+}
+
+struct ulnet_router_pool_info
+router_pool(const struct sim_node *node, enum ulnet_router_pool pool)
+{
+	struct ulnet_router_pool_info info = {.size = sizeof(info)};
+
+	CHECK_EQ(ulnet_router_get_pool(node->engine, 0, pool, &info), 0);
+	return info;
+}
+
+static void
+keep_if_wanted(const struct ulnet_route_info *info, void *arg)
+{
+	struct ulnet_route_info *wanted = arg;
+
+	if (ulnet_nid_equal(&info->gateway, &wanted->gateway))
+		*wanted = *info;
+}
+
+struct ulnet_route_info
+route_info(const struct sim_node *node, struct ulnet_nid gateway)
+{
+	struct ulnet_route_info info = {.gateway = gateway};
+
+	CHECK(ulnet_route_list(node->engine, keep_if_wanted, &info) > 0 && info.size != 0);
+	return info;
+}
+
+void
+exchange(struct sim_node *from, struct sim_node *to, uint32_t length)
+{
+	struct op *sink = EXPOSE(to, .length = length, ONCE);
+	struct op *put = PUT(from, to, .length = length, .flags = ULNET_PUT_ACK);
+	struct op *source, *get;
+
+	AWAIT(put->ended && sink->ended, 1000);
+	CHECK_EQ(put->status, 0);
+	CHECK_EQ(put->length, length);
+	CHECK(received(sink, put->original, length));
+	source = EXPOSE(to, .length = length, .threshold = 1,
+			.flags = ULNET_EXPOSE_GET | ULNET_EXPOSE_AUTO_UNLINK);
+	get = GET(from, to, .length = length);
+	AWAIT(get->ended && source->ended, 1000);
+	CHECK_EQ(get->status, 0);
+	CHECK(received(get, source->original, length));
+	CHECK(ulnet_nid_equal(&sink->latest.peer, &from->nid));
+	CHECK(ulnet_nid_equal(&get->final.peer, &to->nid));
+}
+
+struct op *
+open_buffer(struct sim_node *node)
+{
+	return EXPOSE(node, .portal = FLOOD_PORTAL, .flags = OPEN,
+		      .buf = flat((char *)flood_memory + LARGE, LARGE));
+}
+
+struct op *
+flood(struct sim_node *from, struct sim_node *to, unsigned count, uint32_t length)
+{
+	struct op *puts = op_new();
+
+	for (unsigned i = 0; i < count; i++)
+		PUT(from, to, .into = puts, .portal = FLOOD_PORTAL, .flags = ULNET_PUT_ACK,
+		    .buf = flat(flood_memory, length));
+	return puts;
+}
+
+void
+await_flood(const struct op *puts, uint64_t ms)
+{
+	AWAIT(puts->finals == puts->started, ms);
+	CHECK_EQ(puts->failures, 0);
+}
