@@ -96,9 +96,7 @@ target_state_dir(void)
 static bool
 is_open_to_other_hosts(const struct ulnet_nid *nid)
 {
-	return (nid->type == ULNET_NET_TCP || nid->type == ULNET_NET_O2IB) &&
-	       nid->addr[0] >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET &&
-	       rpc_count_strings(self.params.allow) == 0;
+	return ulnet_nid_is_external(nid) && rpc_count_strings(self.params.allow) == 0;
 }
 
 static int

@@ -154,7 +154,7 @@ app_config_take_nid(struct app_node_opts *opts, const struct ulnet_nid *peer)
 	if (net.obstacle != NULL)
 		exit(app_error(APP_EXIT_FAILURE, "%s", net.obstacle));
 	/* A client that reads its server's own file needs another NID. */
-	if (net.nid.addr[0] != 0 && !ulnet_nid_equal(&net.nid, peer))
+	if (ulnet_nid_has_address(&net.nid) && !ulnet_nid_equal(&net.nid, peer))
 		opts->nid = net.nid;
 }
 

@@ -223,7 +223,7 @@ add_net(const struct settings *settings, const struct ulnet_config *config, ulne
 		ulnet_config_net_for(config, net.nid.type != ULNET_NET_ANY ? &net.nid : &first,
 				     &files);
 	/* The file may be the target's configuration: never use the target's NID as ours. */
-	if (net.nid.type == ULNET_NET_ANY && files.nid.addr[0] != 0 &&
+	if (net.nid.type == ULNET_NET_ANY && ulnet_nid_has_address(&files.nid) &&
 	    !ulnet_nid_equal(&files.nid, &settings->target))
 		net.nid = files.nid;
 	if (net.nid.type == ULNET_NET_ANY) {

@@ -249,7 +249,8 @@ choose_own_net(struct options *options, bool named, bool tcp)
 	if (!named)
 		tcp = own->type == ULNET_NET_TCP;
 	if (own->type != ULNET_NET_ANY &&
-	    (tcp ? own->type != ULNET_NET_TCP || own->addr[0] >> 24 != IN_LOOPBACKNET
+	    (tcp ? own->type != ULNET_NET_TCP || ulnet_nid_is_external(own) ||
+			     ulnet_nid_is_ipv6(own)
 		 : own->type != ULNET_NET_SHM))
 		app_usage_error(
 			"its own server runs on shm, or on tcp in 127.0.0.0/8: give a --nid "

@@ -3,7 +3,6 @@
 #include "options.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ulnet/control.h>
@@ -119,13 +118,6 @@ take(int option, const char *value, void *arg)
 	}
 }
 
-static bool
-is_reachable_from_other_hosts(const struct ulnet_nid *nid)
-{
-	return (nid->type == ULNET_NET_TCP || nid->type == ULNET_NET_O2IB) &&
-	       nid->addr[0] >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
-}
-
 /* A volume is open to every peer that may connect until it has lists of its own. */
 int
 options_check_allow(const struct options *options, const struct ulnet_config *config)
@@ -137,7 +129,7 @@ options_check_allow(const struct options *options, const struct ulnet_config *co
 		char own[ULNET_NID_STRLEN];
 
 		ulnet_config_net_for(config, &server->nids[i], &files);
-		if (!is_reachable_from_other_hosts(&server->nids[i]) ||
+		if (!ulnet_nid_is_external(&server->nids[i]) ||
 		    (files.allow != NULL && files.allow[0] != NULL))
 			continue;
 		ulnet_nid_format(&server->nids[i], own, sizeof(own));

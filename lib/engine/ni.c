@@ -352,7 +352,7 @@ read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
 		opts->flags |= ULNET_NET_TOWARD;
 	}
 	if (!ul_nid_is_single(&opts->nid))
-		return UL_FAIL(-EINVAL, "the net's NID is malformed");
+		return UL_FAIL(-EINVAL, "the net's NID is malformed: %s", ul_nid_check(&opts->nid));
 	if (opts->nid.process != 0 && !(opts->flags & ULNET_NET_TOWARD))
 		return UL_FAIL(-EINVAL,
 			       "ulnet picks a net's process number: give the NID without it");

@@ -12,8 +12,8 @@ ul_admit_nids(const struct ulnet_net *ni, uint64_t from, uint64_t to)
 {
 	if (to != ul_nid_host(ni->nid))
 		return "it asks for another NID";
-	if (!ul_nid_key_is_valid(from) || ul_nid_net(from) != ul_nid_net(ni->nid) ||
-	    from == ni->nid || from == to)
+	if (!(ul_nid_key_is_valid(from) || ul_nid_is_large(from)) ||
+	    ul_nid_net(from) != ul_nid_net(ni->nid) || from == ni->nid || from == to)
 		return "it claims our own NID, or one on another net";
 	return NULL;
 }

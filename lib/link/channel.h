@@ -24,6 +24,7 @@ struct ul_channel {
 	uint32_t peer_core; /* 1 + the index of the core at the far end; 0 if unknown */
 	bool unidentified;  /* the peer has yet to say which core that is. Set before opening */
 	bool accepted;      /* the peer dialled it. The link sets this before ul_channel_open() */
+	bool large_nids;    /* it can carry a routed message with an IPv6 NID. Likewise */
 	uint64_t heard;     /* see ul_channel_heard() */
 	struct ul_list table_link;
 	uint64_t closed; /* its number in ul_dispatch.closes; 0 while it is open */

@@ -2,7 +2,6 @@
 /* The LNet header on the wire. */
 #include "link/header.h"
 
-#include "link/nid.h"
 #include "util/bytes.h"
 
 /*
@@ -10,6 +9,9 @@
  * its host's NID, and a PID that is this plus its number. Kernels keep a PID, and answer to it.
  */
 #define PROCESS_PID 0x07550000U
+
+/* A large header ends with the fields of a small one, from the PIDs on. */
+#define LARGE_EXTRA (UL_HDR_LARGE_SIZE - UL_HDR_SIZE)
 
 static void
 put_end(uint8_t *nid_at, uint8_t *pid_at, uint64_t nid, uint32_t pid)
@@ -25,7 +27,9 @@ get_end(uint64_t nid, uint32_t *pid)
 {
 	uint32_t process = *pid - PROCESS_PID;
 
-	if (process - 1 >= ULNET_MAX_PROCESS || !ul_net_type_is_ip((unsigned)(nid >> 48)))
+	if (process - 1 >= ULNET_MAX_PROCESS ||
+	    !(ul_net_type_is_ip((unsigned)(nid >> 48)) ||
+	      (ul_nid_is_large(nid) && ul_nid_process(nid) == 0)))
 		return nid;
 	*pid = ULNET_PID;
 	return ul_nid_with_process(nid, process);
@@ -109,4 +113,59 @@ ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t 
 		hdr->wanted = ul_get32(wire + 56);
 	}
 	UL_FIELDS_READ();
+}
+
+struct ul_large_ends
+ul_large_ends_of(uint64_t self, uint64_t peer)
+{
+	struct ul_large_ends ends = {.self = self, .peer = peer};
+
+	ul_nid_encode(ends.self_wire, self);
+	ul_nid_encode(ends.peer_wire, peer);
+	return ends;
+}
+
+static void
+put_large(uint8_t *wire, uint64_t nid, uint64_t end, const uint8_t *end_wire)
+{
+	if (nid == end)
+		memcpy(wire, end_wire, UL_NID_WIRE_SIZE);
+	else
+		ul_nid_encode(wire, nid);
+}
+
+void
+ul_hdr_encode_large(uint8_t *wire, const struct ul_hdr *hdr, const struct ul_large_ends *ends)
+{
+	uint64_t to, from;
+
+	ul_hdr_encode(wire + LARGE_EXTRA, hdr, ends->self, ends->peer);
+	to = ul_get64(wire + LARGE_EXTRA);
+	from = ul_get64(wire + LARGE_EXTRA + 8);
+	put_large(wire, to, ends->peer, ends->peer_wire);
+	put_large(wire + UL_NID_WIRE_SIZE, from, ends->self, ends->self_wire);
+}
+
+static uint64_t
+get_large(const uint8_t *wire, uint64_t end, const uint8_t *end_wire, uint64_t sponsor)
+{
+	return memcmp(wire, end_wire, UL_NID_WIRE_SIZE) == 0 ? end : ul_nid_decode(wire, sponsor);
+}
+
+const char *
+ul_hdr_decode_large(const uint8_t *wire, struct ul_hdr *hdr, const struct ul_large_ends *ends)
+{
+	uint64_t to, from;
+
+	ul_hdr_decode(wire + LARGE_EXTRA, hdr, &from, &to);
+	to = get_large(wire, ends->self, ends->self_wire, ends->peer);
+	from = get_large(wire + UL_NID_WIRE_SIZE, ends->peer, ends->peer_wire, ends->peer);
+	if (to == ends->self && from == ends->peer)
+		return NULL;
+	if (to == 0 || from == 0)
+		return "a message with a malformed NID, or with one new IPv6 address too many";
+	hdr->other_pid = ul_get32(wire + LARGE_EXTRA + 16);
+	hdr->dst_nid = get_end(to, &hdr->other_pid);
+	hdr->src_nid = get_end(from, &hdr->pid);
+	return NULL;
 }

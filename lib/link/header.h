@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The LNet header, and its 72 little-endian bytes on the wire. */
+/* The LNet header, and its two forms on the wire: with 8-byte NIDs, and with 20-byte NIDs. */
 #ifndef UL_LINK_HEADER_H
 #define UL_LINK_HEADER_H
 
 #include <ulnet/buf.h>
 
-#include "util/base.h"
+#include "link/nid.h"
 
 #define UL_HDR_SIZE 72
+#define UL_HDR_LARGE_SIZE 96
 
 /* Both words of the handle of a PUT that wants no ACK. */
 #define UL_NO_HANDLE UINT64_MAX
@@ -49,6 +50,14 @@ ul_hdr_is_routed(const struct ul_hdr *hdr)
 	return hdr->dst_nid != 0;
 }
 
+/* Whether @hdr is routed, and has a NID that only the large form can carry. */
+static inline bool
+ul_hdr_has_large_nid(const struct ul_hdr *hdr)
+{
+	return UL_UNLIKELY((int64_t)(hdr->src_nid | hdr->dst_nid) < 0) &&
+	       (ul_nid_is_large(hdr->src_nid) || ul_nid_is_large(hdr->dst_nid));
+}
+
 /* @from and @to are the ends of the channel. */
 void ul_hdr_encode(uint8_t *wire, const struct ul_hdr *hdr, uint64_t from, uint64_t to);
 void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint64_t *to);
@@ -59,6 +68,18 @@ void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint
 const char *ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr);
 /* NULL, or what is wrong with the NIDs of a routed header. */
 const char *ul_hdr_check_routed(const struct ul_hdr *hdr);
+
+/* The ends of a channel as keys, and as the large form has them. */
+struct ul_large_ends {
+	uint64_t self, peer;
+	uint8_t self_wire[UL_NID_WIRE_SIZE], peer_wire[UL_NID_WIRE_SIZE];
+};
+
+struct ul_large_ends ul_large_ends_of(uint64_t self, uint64_t peer);
+void ul_hdr_encode_large(uint8_t *wire, const struct ul_hdr *hdr, const struct ul_large_ends *ends);
+/* Decodes a routed header too. Returns NULL, or what is wrong with its NIDs. */
+const char *ul_hdr_decode_large(const uint8_t *wire, struct ul_hdr *hdr,
+				const struct ul_large_ends *ends);
 
 /* NULL, or what is wrong with @hdr. The link then closes the connection. */
 static inline const char *

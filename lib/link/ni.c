@@ -17,6 +17,12 @@ ul_ni_next(const struct ul_links *links, const struct ulnet_net *ni)
 	return NULL;
 }
 
+static unsigned
+fitness(const struct ulnet_net *ni, uint64_t peer)
+{
+	return 2U * ul_nid_same_family(ni->nid, peer) + ni->up;
+}
+
 struct ulnet_net *
 ul_ni_find(const struct ul_links *links, uint64_t nid)
 {
@@ -26,7 +32,9 @@ ul_ni_find(const struct ul_links *links, uint64_t nid)
 		if (ni->nid == nid)
 			return ni;
 		if (ul_nid_net(ni->nid) == ul_nid_net(nid) &&
-		    (best == NULL || (ni->up != best->up ? ni->up : ni->serial < best->serial)))
+		    (best == NULL ||
+		     (fitness(ni, nid) != fitness(best, nid) ? fitness(ni, nid) > fitness(best, nid)
+							     : ni->serial < best->serial)))
 			best = ni;
 	}
 	return best;

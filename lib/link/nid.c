@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "util/inet.h"
 #include "util/log.h"
 #include "util/ranges.h"
 
@@ -290,4 +291,15 @@ bool
 ulnet_nid_is_ipv6(const struct ulnet_nid *nid)
 {
 	return nid != NULL && ul_nid_is_ipv6(nid);
+}
+
+bool
+ulnet_nid_is_external(const struct ulnet_nid *nid)
+{
+	static const uint32_t loopback6[4] = {0, 0, 0, 1};
+
+	if (nid == NULL || !ul_net_type_is_ip(nid->type))
+		return false;
+	return ul_nid_is_ipv6(nid) ? memcmp(nid->addr, loopback6, sizeof(loopback6)) != 0
+				   : !ul_inet_is_loopback(nid->addr[0]);
 }

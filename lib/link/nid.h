@@ -62,6 +62,13 @@ ul_nid_is_large(uint64_t nid)
 	       ul_inet_is_token((uint32_t)nid);
 }
 
+/* Whether an NI with the NID @own can dial @peer, which is on its net: IPv4 and IPv6 do not mix. */
+static inline bool
+ul_nid_same_family(uint64_t own, uint64_t peer)
+{
+	return ul_nid_is_large(own) == ul_nid_is_large(peer);
+}
+
 /* The host's NID with @address, which on tcp may be a token. */
 static inline uint64_t
 ul_nid_at(uint32_t net, uint32_t address)

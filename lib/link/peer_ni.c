@@ -67,6 +67,7 @@ free_peer(struct ul_peer_ni *peer)
 	ul_timer_stop(&peer->forget);
 	ul_list_remove(&peer->link);
 	ul_list_remove(&peer->all_link);
+	ul_nid_release(peer->key);
 	ul_free(peer->ni->runtime, peer, sizeof(*peer));
 }
 
@@ -118,6 +119,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 		peer->ni = ni;
 		peer->nid = nid;
 		peer->key = key;
+		ul_nid_hold(key);
 		ul_list_init(&peer->established);
 		ul_list_init(&peer->conns);
 		ul_timer_init(&peer->forget, forget);

@@ -138,7 +138,8 @@ send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 		.in_handshake = skip == 0,
 		.hello_intact = step->tail_size < 2,
 	};
-	ul_tcp_request_encode(wire, victim_nid, process);
+	ul_tcp_request_encode(wire, victim_nid,
+			      process ? UL_TCP_PREAMBLE_PROCESS : UL_TCP_PREAMBLE_GOOD);
 	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
 			    &(struct tcp_hello){
 				    .from = nid,

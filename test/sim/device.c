@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "util/inet6.h"
 #include "util/log.h"
 
 struct hole {
@@ -102,10 +103,30 @@ sim_hca_create(struct sim_node *node, uint64_t nid, const struct sim_caps *caps)
 	return hca;
 }
 
+/* An IPv4 address, or the last 32 bits of an IPv6 address. */
+static uint32_t
+last_word(uint32_t address)
+{
+	uint32_t words[4];
+
+	return ul_inet_is_token(address) && ul_inet6_lookup(address, words) ? words[3] : address;
+}
+
+static uint32_t
+with_last_word(uint32_t address, uint32_t last)
+{
+	uint32_t words[4];
+
+	if (!ul_inet_is_token(address) || !ul_inet6_lookup(address, words))
+		return last;
+	words[3] = last;
+	return ul_inet6_intern(words);
+}
+
 struct sim_hca *
 sim_hca_find(struct sim_world *world, uint32_t addr)
 {
-	unsigned number = addr & 0xff;
+	unsigned number = last_word(addr) & 0xff;
 
 	if (number == 0 || number > world->node_count)
 		return NULL;
@@ -121,11 +142,12 @@ sim_hca_find(struct sim_world *world, uint32_t addr)
 uint32_t
 sim_source_address(struct sim_node *node, uint32_t to)
 {
-	uint32_t address = (to & ~0xffU) | node->number;
+	uint32_t last = (last_word(to) & ~0xffU) | node->number;
 
-	if (sim_hca_find(node->world, address) == NULL && node->config.rails != NULL)
-		address &= ~0xff00U;
-	return address;
+	if (sim_hca_find(node->world, with_last_word(to, last)) == NULL &&
+	    node->config.rails != NULL)
+		last &= ~0xff00U;
+	return with_last_word(to, last);
 }
 
 static struct hole *

@@ -43,6 +43,16 @@ named_nid(const struct sim_node *node, unsigned rail, const char **text)
 	return nid;
 }
 
+/* Tokens depend on the table's keys, which must follow from the seed. */
+static void
+seed_ipv6_table(const struct sim_node *node)
+{
+	for (unsigned i = 0; i + 1 < node->number; i++)
+		if (node->world->nodes[i]->config.ipv6 != 0)
+			return;
+	ul_inet6_reset(node->world->seed);
+}
+
 void
 sim_rails_create(struct sim_node *node)
 {
@@ -50,10 +60,16 @@ sim_rails_create(struct sim_node *node)
 	const char *text = config->rails;
 	unsigned count = UL_MAX(config->nets, config->second_settings != NULL ? 2U : 1U), rail;
 
+	if (config->ipv6 != 0)
+		seed_ipv6_table(node);
 	for (rail = 0; text != NULL ? *text != '\0' : rail < count; rail++) {
 		struct ulnet_nid nid =
 			text != NULL ? named_nid(node, rail, &text) : numbered_nid(node, rail);
 
+		if (nid.type == ULNET_NET_TCP && (config->ipv6 >> rail & 1)) {
+			nid.addr[3] = nid.addr[0];
+			nid.addr[0] = 0x20010db8;
+		}
 		node->nids[rail] = nid;
 		node->hcas[rail] =
 			sim_hca_create(node, ul_nid_pack(&nid),

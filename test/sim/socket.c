@@ -5,6 +5,7 @@
 
 #include "link/tcp/sockets.h"
 #include "sim/stream.h"
+#include "util/inet6.h"
 
 #define FIRST_EPHEMERAL_PORT 32768
 #define HANDSHAKE_BYTES 128 /* a new socket takes this much without a short write */
@@ -271,6 +272,17 @@ choose_length(struct sim_socket *socket, const struct iovec *iov, size_t count, 
 	return sim_below(world, (uint32_t)(sim_chance(world, 50) ? UL_MIN(length, 128U) : length));
 }
 
+/* Acceptor version 2 from a port above 1023 over IPv6 fails an assertion in a kernel. */
+static bool
+would_halt_kernel(const struct sim_socket *socket, const struct iovec *iov)
+{
+	static const char request[] = "\x00\x71\xce\xac\x02\0\0";
+
+	return socket->written == 0 && ul_inet_is_token(socket->hca->addr) && socket->port > 1023 &&
+	       iov->iov_len >= sizeof(request) &&
+	       memcmp(iov->iov_base, request, sizeof(request)) == 0;
+}
+
 static ssize_t
 send_bytes(void *ctx, int fd, const struct iovec *iov, size_t count)
 {
@@ -289,6 +301,8 @@ send_bytes(void *ctx, int fd, const struct iovec *iov, size_t count)
 			       socket->written >= HANDSHAKE_BYTES || socket->owner != NULL);
 	if (length == 0 || socket->state == SIM_SOCKET_CONNECTING)
 		return -EAGAIN;
+	SIM_REQUIRE(world, !would_halt_kernel(socket, iov), "conn %u would halt a kernel",
+		    socket->conn);
 	SIM_TRACE(world, "conn %u: write %zu bytes", socket->conn, length);
 	for (size_t left = length; left != 0; iov++) {
 		size_t part = UL_MIN(left, iov->iov_len);

@@ -42,6 +42,7 @@ struct sim_node_config {
 	 * address 10.X.K.N, and on o2ibX 10.(100 + X).K.N. It reaches every rail of other nodes.
 	 */
 	const char *rails;
+	unsigned ipv6;  /* a mask of the tcp rails whose address is behind 2001:db8::/96 */
 	unsigned spare; /* a mask of the rails that a start leaves to sim_rail_add() */
 	/*
 	 * Without @rails, net i has an adapter of its own and the net number i, with the address

@@ -81,6 +81,9 @@ bool ulnet_nid_has_address(const struct ulnet_nid *nid);
 /** Whether the address is an IPv6 one. */
 bool ulnet_nid_is_ipv6(const struct ulnet_nid *nid);
 
+/** Whether other hosts can reach the NID: it is on tcp or o2ib, and not in 127.0.0.0/8 or ::1. */
+bool ulnet_nid_is_external(const struct ulnet_nid *nid);
+
 #ifdef __cplusplus
 }
 #endif

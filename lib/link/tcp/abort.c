@@ -37,9 +37,10 @@ replace_with_copy(struct tcp_conn *conn, struct tcp_out *out, struct tcp_spill *
 		.done = remainder_sent,
 		.buf = &spill->buf,
 		.length = payload_left(out),
-		.taken = UL_MIN(out->taken, UL_TCP_HEAD_SIZE),
+		.taken = UL_MIN(out->taken, (uint32_t)out->head_size),
+		.head_size = out->head_size,
 	};
-	memcpy(conn->tx.remainder.head, out->head, UL_TCP_HEAD_SIZE);
+	memcpy(conn->tx.remainder.head, out->head, out->head_size);
 	if (conn->tx.remainder.length != 0)
 		ul_tcp_copy_untaken(out, spill->data, conn->tx.remainder.length);
 	UL_TCP_COUNT(conn->fixed.ni_core, send_length, ul_tcp_payload_taken(out));

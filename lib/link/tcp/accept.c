@@ -64,7 +64,7 @@ loses_race(struct tcp_peer *peer, enum tcp_type type)
 	struct tcp_handshake *ours = peer->dialling;
 
 	if (ours == NULL || ours->type != UL_TCP_CONTROL || type != UL_TCP_CONTROL ||
-	    peer->base->key > ul_nid_host(peer->tcp->ni->nid))
+	    ul_nid_compare(peer->base->key, ul_nid_host(peer->tcp->ni->nid)) > 0)
 		return false;
 	if (ours->races_won++ < MAX_RACES_WON)
 		return true;
@@ -113,6 +113,12 @@ reason_to_retry(struct tcp_handshake *handshake, struct tcp_peer *peer, enum tcp
 		ul_tcp_probe_groups(peer);
 		return NULL;
 	}
+	/*
+	 * A kernel sends no message on this type, so while it has no other, its messages wait.
+	 * Before Lustre 2.17.54 it halts if its last socket of version 4 closes then.
+	 */
+	if (handshake->large && peer->group == NULL && type == UL_TCP_BULK_OUT)
+		return "it has no control connection yet";
 	if (peer->group != NULL &&
 	    peer->group->counts[type] >= (type == UL_TCP_CONTROL ? 1 : UL_TCP_MAX_OF_TYPE)) {
 		ul_tcp_probe_groups(peer);
@@ -254,6 +260,7 @@ ul_tcp_accept_socket(struct tcp_ni *tcp, int fd, uint32_t address, uint32_t port
 		return;
 	handshake->address = address;
 	handshake->port = port;
+	handshake->large = ul_inet_is_token(address);
 	ul_tcp_handshake_step(handshake);
 }
 

@@ -17,6 +17,8 @@ ul_tcp_close(struct tcp_ni *tcp)
 	close_fd(tcp, &tcp->listen_fd);
 	close_fd(tcp, &tcp->claim_fd);
 	close_fd(tcp, &tcp->epoll_fd);
+	ul_nid_release(tcp->held_nid);
+	tcp->held_nid = 0;
 }
 
 /* Set the error text to "cannot @what", with the cause @rc, and return @rc. */
@@ -186,6 +188,8 @@ ul_tcp_open(struct ulnet_net *ni, bool toward)
 	}
 	if (rc == 0 && toward)
 		rc = find_nid_toward(ni);
+	tcp->held_nid = ni->nid;
+	ul_nid_hold(tcp->held_nid);
 	if (rc == 0)
 		rc = find_device(tcp);
 	if (rc == 0)

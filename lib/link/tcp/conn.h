@@ -51,7 +51,8 @@ struct tcp_out {
 	bool forwarded; /* as in its LNet header */
 	bool is_long;   /* it counts in tx.long_bytes */
 	bool unmapped;  /* buf would fault, so the frame fails when its turn comes */
-	uint8_t head[UL_TCP_HEAD_SIZE];
+	uint8_t head_size;
+	uint8_t head[UL_TCP_LARGE_HEAD_SIZE];
 };
 
 /* A request that could not be copied into a batch at once. Its socket may be another core's. */
@@ -261,6 +262,7 @@ struct tcp_group_shared {
 	uint64_t nid;            /* fixed */
 	struct tcp_quota *quota; /* fixed */
 	bool extended;           /* fixed: the peer is a ulnet node, so there is one socket */
+	bool large;              /* fixed: its sockets have HELLO version 4 */
 	bool accepted;           /* fixed: the peer dialled its first socket */
 	bool replaceable; /* fixed: no NAT or rule of ours keeps either side from dialling again */
 	_Atomic enum tcp_group_use use;
@@ -395,7 +397,7 @@ ul_tcp_sockets(const struct ulnet_net *ni)
 static inline uint32_t
 ul_tcp_payload_taken(const struct tcp_out *out)
 {
-	return UL_MAX(out->taken, UL_TCP_HEAD_SIZE) - UL_TCP_HEAD_SIZE;
+	return UL_MAX(out->taken, (uint32_t)out->head_size) - out->head_size;
 }
 
 /* Whether @buf would fault. A short payload is not worth the check, and is taken on trust. */
@@ -477,23 +479,24 @@ static inline bool
 ul_tcp_fits(const struct tcp_conn *conn, uint32_t length)
 {
 	return length <= UL_TCP_ROOM && ul_list_empty(&conn->tx.queue) &&
-	       conn->tx.end + UL_TCP_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
+	       conn->tx.end + UL_TCP_LARGE_HEAD_SIZE + length <= UL_TCP_BUFFER_SIZE;
 }
 
 /* Add a message that fits to the batch. Returns the place for its payload. */
 static UL_INLINE uint8_t *
 ul_tcp_batch(struct tcp_conn *conn, const struct ul_hdr *hdr)
 {
-	uint8_t *at = ul_tcp_batch_append(conn, UL_TCP_HEAD_SIZE + hdr->length);
+	uint8_t *at = conn->batch + conn->tx.end;
+	uint32_t head_size = ul_tcp_head_encode(at, &conn->fixed.format, hdr);
 
-	ul_tcp_head_encode(at, &conn->fixed.format, hdr);
+	conn->tx.end += head_size + hdr->length;
 	conn->idle.used = true;
 	if (UL_LIKELY(!hdr->forwarded)) {
 		UL_TCP_COUNT(conn->fixed.ni_core, send_count, 1);
 		UL_TCP_COUNT(conn->fixed.ni_core, send_length, hdr->length);
 	}
 	ul_tcp_schedule_flush(conn);
-	return at + UL_TCP_HEAD_SIZE;
+	return at + head_size;
 }
 
 /* If reading is suspended, try again at the next poll: the cause may have gone. */

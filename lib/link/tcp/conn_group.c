@@ -181,6 +181,7 @@ create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
 	group->shared.nid = peer->base->key;
 	group->shared.quota = quota_of(peer, group->address);
 	group->shared.extended = ul_tcp_is_extended(handshake);
+	group->shared.large = handshake->large;
 	group->shared.accepted = handshake->peer == NULL;
 	/* A peer dials from a privileged port if the service is one. */
 	group->shared.replaceable = ul_tcp_nid_has_address(peer->base->key, group->address) &&
@@ -245,6 +246,8 @@ ul_tcp_hand_over(struct tcp_peer *peer, struct tcp_handshake *handshake, enum tc
 		.peer = peer->base->key,
 		.big_endian = handshake->hello.big_endian,
 		.extended = extended,
+		.large = handshake->large,
+		.ends = ul_large_ends_of(ul_tcp_own_nid(handshake), peer->base->key),
 	};
 	ul_list_append(&group->conns, &conn->control.link);
 	group->counts[conn->fixed.type]++;
@@ -332,7 +335,7 @@ ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake)
 	UL_LIST_FOREACH(node, &peer->groups) {
 		struct tcp_conn_group *group = UL_CONTAINER(node, struct tcp_conn_group, link);
 
-		if (group->address != handshake->address)
+		if (group->address != handshake->address || group->shared.large != handshake->large)
 			ul_tcp_group_end(group, -ECONNRESET);
 	}
 	if (ul_peer_ni_seen(peer->base, handshake->hello.incarnation))

@@ -12,6 +12,7 @@
 struct tcp_ni {
 	struct ulnet_net *ni;
 	uint64_t incarnation;
+	uint64_t held_nid;       /* see ul_nid_hold() */
 	int claim_fd, listen_fd; /* a net that only dials has them once it has met a kernel */
 	int epoll_fd;
 	struct ul_list peers;
@@ -41,8 +42,10 @@ struct tcp_handshake;
 struct tcp_handshake_ops {
 	/* Returns false, and keeps the handshake, to be called again a little later. */
 	bool (*hello_received)(struct tcp_handshake *handshake);
-	/* @status is -EPROTONOSUPPORT if the peer knows no process NIDs. @why is NULL if @status
-	 * says enough. */
+	/*
+	 * @status is -EPROTONOSUPPORT if the peer knows none of ulnet's own requests. @why is NULL
+	 * if @status says enough.
+	 */
 	void (*failed)(struct tcp_handshake *handshake, int status, const char *why);
 };
 
@@ -53,6 +56,8 @@ struct tcp_handshake {
 	int fd;
 	uint32_t address;
 	bool from_process; /* the caller, which may be us, has a process NID */
+	bool high_port;    /* we dial with UL_TCP_PREAMBLE_HIGH_PORT */
+	bool large;        /* our HELLO has version 4 */
 	uint32_t port;     /* the peer's source port, if the peer dialled */
 	enum tcp_handshake_state state;
 	struct ul_list link;
@@ -67,6 +72,9 @@ struct tcp_handshake {
 	uint32_t have, need; /* bytes of wire: read so far, and needed for the next state */
 	uint8_t wire[UL_TCP_HELLO_SIZE + 4 * UL_TCP_MAX_ADDRESSES];
 };
+
+static_assert(UL_TCP_HELLO_SIZE + 4 * UL_TCP_MAX_ADDRESSES >= UL_TCP_LARGE_HELLO_SIZE,
+	      "wire holds a HELLO of either version");
 
 enum tcp_group_state {
 	UL_TCP_GROUP_NEW,      /* no core has published a socket yet */
@@ -109,7 +117,7 @@ struct tcp_peer {
 	struct tcp_handshake *dialling;
 	struct ul_timer retry;
 	enum tcp_reach reach;
-	bool needs_host_nid;  /* it has shown that it knows no process NIDs */
+	bool needs_host_nid;  /* it has shown that it knows only a kernel's requests */
 	bool completes_group; /* we asked for the group, so we dial the sockets that it lacks */
 	uint32_t made;        /* sockets to a ulnet peer that the first of the dials has got */
 	uint8_t retries[UL_TCP_TYPES];
@@ -200,7 +208,8 @@ unsigned ul_tcp_begin_dials(struct tcp_ni *tcp);
 void ul_tcp_answer_dials(struct tcp_peer *peer, int status);
 void ul_tcp_stop_dialling(struct tcp_peer *peer);
 
-/* conn_group.c. End the peer's groups that a HELLO's address or incarnation has outdated. */
+/* conn_group.c. End the peer's groups that a HELLO's address, version or incarnation has outdated.
+ */
 void ul_tcp_peer_seen(struct tcp_peer *peer, const struct tcp_handshake *handshake);
 bool ul_tcp_restarted(struct ul_peer_conn *established);
 /* The core for the handshake's socket, which is of that type, or NULL while there is none. */

@@ -217,6 +217,8 @@ check_answer(const struct tcp_handshake *handshake)
 
 	if (hello->from != handshake->peer->base->key || hello->pid != ULNET_PID)
 		return "its answer names another NID or PID";
+	if (hello->large != handshake->large)
+		return "it answers in another version; IPv6 needs Lustre 2.16 or later";
 	if (handshake->from_process && !ul_tcp_is_extended(handshake))
 		return "it takes a process NID, but has another version of ulnet's extensions";
 	if (hello->type != UL_TCP_REFUSAL && hello->type != ul_tcp_mirror(handshake->type))
@@ -294,15 +296,37 @@ is_port_taken(int rc)
 	return rc == -EADDRINUSE || rc == -EADDRNOTAVAIL;
 }
 
-/* A process NID needs no privileged port, but takes one if it can: a kernel answers no other. */
-static int
-connect_to(struct tcp_ni *tcp, uint32_t address, bool from_process)
+static bool
+is_known_kernel(const struct tcp_peer *peer)
 {
+	return !peer->tcp->ni->tunables.extensions || peer->needs_host_nid || peer->group != NULL;
+}
+
+/* A HELLO over IPv6 from any other port halts a kernel that has accept=all. */
+static bool
+needs_privileged_port(const struct tcp_peer *peer)
+{
+	return ul_nid_is_large(peer->base->key) && is_known_kernel(peer);
+}
+
+/*
+ * A process NID needs no privileged port, but takes one if it can: a kernel answers no other. Sets
+ * *@privileged to whether the socket has one.
+ */
+static int
+connect_to(const struct tcp_peer *peer, bool from_process, bool *privileged)
+{
+	struct tcp_ni *tcp = peer->tcp;
 	const struct ulnet_net *ni = tcp->ni;
-	struct ul_endpoint from = {(uint32_t)ni->nid, 0}, to = {address, ni->tunables.service};
+	struct ul_endpoint from = {(uint32_t)ni->nid, 0};
+	struct ul_endpoint to = {(uint32_t)peer->base->key, ni->tunables.service};
 	int fd = -EADDRINUSE;
 
-	if (ni->tunables.use_privileged_port && to.port < UL_PRIVILEGED_PORTS) {
+	if (needs_privileged_port(peer) && !ni->tunables.use_privileged_port)
+		return -EACCES;
+	*privileged = ni->tunables.use_privileged_port &&
+		      (to.port < UL_PRIVILEGED_PORTS || needs_privileged_port(peer));
+	if (*privileged) {
 		for (unsigned i = 0; i < SOURCE_PORTS && is_port_taken(fd); i++) {
 			from.port = FIRST_SOURCE_PORT - tcp->source_ports_tried++ % SOURCE_PORTS;
 			fd = UL_TCP_OS(ni, connect, from, to, &ni->tunables);
@@ -310,6 +334,7 @@ connect_to(struct tcp_ni *tcp, uint32_t address, bool from_process)
 		if (!from_process || !(is_port_taken(fd) || fd == -EACCES))
 			return fd;
 		from.port = 0;
+		*privileged = false;
 	}
 	return UL_TCP_OS(ni, connect, from, to, &ni->tunables);
 }
@@ -317,10 +342,7 @@ connect_to(struct tcp_ni *tcp, uint32_t address, bool from_process)
 static bool
 dials_as_process(const struct tcp_peer *peer)
 {
-	const struct ulnet_net *ni = peer->tcp->ni;
-
-	return ni->dial_only && ni->tunables.extensions && !peer->needs_host_nid &&
-	       peer->group == NULL;
+	return peer->tcp->ni->dial_only && !is_known_kernel(peer);
 }
 
 /* A kernel knows us by the host's NID, and may dial that. Returns false if the dial has failed. */
@@ -350,9 +372,15 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 	const struct ulnet_net *ni = peer->tcp->ni;
 	uint32_t address = (uint32_t)peer->base->key;
 	uint32_t limit_ms = ul_dial_limit_ms(&ni->tunables);
-	bool from_process = dials_as_process(peer), dials_back = is_caller(peer);
+	bool from_process = dials_as_process(peer), dials_back = is_caller(peer), privileged;
 	int fd;
 
+	if (!ul_nid_same_family(ni->nid, peer->base->key)) {
+		dial_failed(
+			peer, type, -EHOSTUNREACH,
+			"one of us has IPv4 and the other IPv6: give each family a net of its own");
+		return;
+	}
 	if (!from_process && !own_host_nid(peer, type))
 		return;
 	if (!ul_tcp_has_room(peer, address)) {
@@ -360,9 +388,16 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 		return;
 	}
 	UL_CONTROL_COUNT(peer->tcp->ni, dials, 1);
-	fd = connect_to(peer->tcp, address, from_process);
+	fd = connect_to(peer, from_process, &privileged);
 	if (ul_tcp_is_out_of_descriptors(fd) && ul_tcp_reclaim_descriptor(peer->tcp))
-		fd = connect_to(peer->tcp, address, from_process);
+		fd = connect_to(peer, from_process, &privileged);
+	if (fd == -EACCES && needs_privileged_port(peer)) {
+		dial_failed(peer, type, fd,
+			    "over IPv6 a kernel peer (or extensions=0) must be dialled from a "
+			    "privileged port, which needs CAP_NET_BIND_SERVICE and "
+			    "use_privileged_port=1");
+		return;
+	}
 	if (fd < 0) {
 		dial_failed(peer, type, fd == -EINVAL ? -EHOSTUNREACH : fd, explain(fd));
 		return;
@@ -374,6 +409,9 @@ start_dialling(struct tcp_peer *peer, enum tcp_type type)
 		return;
 	}
 	peer->dialling->from_process = from_process;
+	peer->dialling->high_port = ul_nid_is_large(peer->base->key) && !privileged;
+	peer->dialling->large = ul_nid_is_large(peer->base->key) ||
+				(peer->group != NULL && peer->group->shared.large);
 	peer->dialling->dials_back = dials_back;
 	peer->dialling->type = type;
 	peer->dialling->address = address;

@@ -194,8 +194,10 @@ try_batch(struct tcp_conn *conn, struct ul_tx *tx)
 		}
 		payload = ul_tcp_batch(conn, hdr);
 	} else if (ul_tcp_take_credit(conn, hdr)) {
+		uint8_t *head = conn->batch + conn->tx.end;
+
 		payload = ul_tcp_batch(conn, hdr);
-		ul_tcp_head_retype(payload - UL_TCP_HEAD_SIZE, UL_TCP_FRAME_CREDITED, 0);
+		ul_tcp_head_retype(head, UL_TCP_FRAME_CREDITED, 0);
 	} else {
 		return false;
 	}

@@ -160,6 +160,7 @@ open_group_core(struct tcp_group_core *group_core)
 	if (!group_core->shared->extended)
 		close_older_channel(base, group_core->shared->nid);
 	group_core->channel.accepted = group_core->shared->accepted;
+	group_core->channel.large_nids = group_core->shared->large || group_core->shared->extended;
 	group_core->channel.peer_core = group_core->shared->peer_core;
 	group_core->channel.unidentified =
 		group_core->shared->extended && group_core->channel.peer_core == 0;

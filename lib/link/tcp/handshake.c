@@ -176,22 +176,32 @@ send_all(struct tcp_handshake *handshake, void *wire, size_t size)
 	return UL_TCP_OS(handshake->tcp->ni, send, handshake->fd, &iov, 1) == (ssize_t)size;
 }
 
+static enum tcp_preamble
+request_kind(const struct tcp_handshake *handshake)
+{
+	if (handshake->from_process)
+		return UL_TCP_PREAMBLE_PROCESS;
+	return handshake->high_port ? UL_TCP_PREAMBLE_HIGH_PORT : UL_TCP_PREAMBLE_GOOD;
+}
+
 bool
 ul_tcp_send_hello(struct tcp_handshake *handshake, uint64_t to, uint32_t type)
 {
-	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
-	size_t skip = handshake->peer != NULL ? 0 : UL_TCP_REQUEST_SIZE;
+	const struct tcp_hello hello = {
+		.from = ul_tcp_own_nid(handshake),
+		.to = to,
+		.incarnation = handshake->tcp->incarnation,
+		.pid = ULNET_PID,
+		.type = type,
+		.large = handshake->large,
+	};
+	uint8_t wire[UL_TCP_LARGE_REQUEST_SIZE + UL_TCP_LARGE_HELLO_SIZE];
+	uint32_t size = 0;
 
-	ul_tcp_request_encode(wire, to, handshake->from_process);
-	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
-			    &(struct tcp_hello){
-				    .from = ul_tcp_own_nid(handshake),
-				    .to = to,
-				    .incarnation = handshake->tcp->incarnation,
-				    .pid = ULNET_PID,
-				    .type = type,
-			    });
-	return send_all(handshake, wire + skip, sizeof(wire) - skip);
+	if (handshake->peer != NULL)
+		size = ul_tcp_request_encode(wire, to, request_kind(handshake));
+	size += ul_tcp_hello_encode(wire + size, &hello);
+	return send_all(handshake, wire, size);
 }
 
 static void
@@ -212,17 +222,19 @@ static const char *
 on_request_preamble(struct tcp_handshake *handshake)
 {
 	enum tcp_preamble preamble = ul_tcp_request_preamble(handshake->wire);
+	bool is_own =
+		handshake->tcp->ni->tunables.extensions &&
+		(preamble == UL_TCP_PREAMBLE_PROCESS || preamble == UL_TCP_PREAMBLE_HIGH_PORT);
 
-	set_state(handshake, UL_TCP_HANDSHAKE_REQUEST, UL_TCP_REQUEST_SIZE);
-	handshake->from_process =
-		preamble == UL_TCP_PREAMBLE_PROCESS && handshake->tcp->ni->tunables.extensions;
-	if (preamble == UL_TCP_PREAMBLE_GOOD || handshake->from_process)
+	set_state(handshake, UL_TCP_HANDSHAKE_REQUEST, ul_tcp_request_size(handshake->wire));
+	handshake->from_process = is_own && preamble == UL_TCP_PREAMBLE_PROCESS;
+	if (preamble == UL_TCP_PREAMBLE_GOOD || is_own)
 		return NULL;
 	if (preamble == UL_TCP_PREAMBLE_GARBAGE)
 		return not_lnet;
-	ul_tcp_request_encode(handshake->wire, 0, false);
-	send_all(handshake, handshake->wire, UL_TCP_REQUEST_SIZE);
-	return "its acceptor request is not of version 1";
+	send_all(handshake, handshake->wire,
+		 ul_tcp_request_encode(handshake->wire, 0, UL_TCP_PREAMBLE_GOOD));
+	return "its acceptor request is not of version 1 or 2";
 }
 
 static const char *
@@ -230,13 +242,13 @@ on_hello_preamble(struct tcp_handshake *handshake)
 {
 	enum tcp_preamble preamble = ul_tcp_hello_preamble(handshake->wire);
 
-	set_state(handshake, UL_TCP_HANDSHAKE_HELLO, UL_TCP_HELLO_SIZE);
+	set_state(handshake, UL_TCP_HANDSHAKE_HELLO, ul_tcp_hello_size(handshake->wire));
 	if (preamble != UL_TCP_PREAMBLE_OTHER_VERSION)
 		return preamble == UL_TCP_PREAMBLE_GOOD ? NULL : not_lnet;
 	if (handshake->peer == NULL)
 		ul_tcp_send_hello(handshake, ul_ni_nid_at(handshake->tcp->ni, handshake->address),
 				  UL_TCP_REFUSAL);
-	return "its HELLO is not of version 3";
+	return "its HELLO is not of version 3 or 4";
 }
 
 /* Parse the part that has arrived whole, and go to the next state. Returns NULL, or the error. */
@@ -258,7 +270,9 @@ parse_part(struct tcp_handshake *handshake)
 	case UL_TCP_HANDSHAKE_HELLO:
 		problem = ul_tcp_hello_decode(handshake->wire, self, &handshake->hello);
 		set_state(handshake, UL_TCP_HANDSHAKE_ADDRESSES,
-			  UL_TCP_HELLO_SIZE + 4 * handshake->hello.addresses);
+			  handshake->have + 4 * handshake->hello.addresses);
+		if (handshake->peer == NULL)
+			handshake->large = handshake->hello.large;
 		return problem;
 	default:
 		set_state(handshake, UL_TCP_HANDSHAKE_DONE, 0);
@@ -285,11 +299,11 @@ read_part(struct tcp_handshake *handshake)
 	return false;
 }
 
-/* Whether the peer has answered our request from a process NID as a kernel does. */
+/* Whether the peer has answered a request of ulnet's own as a kernel does. */
 static bool
-knows_no_processes(const struct tcp_handshake *handshake)
+is_request_unknown(const struct tcp_handshake *handshake)
 {
-	return handshake->peer != NULL && handshake->from_process &&
+	return handshake->peer != NULL && request_kind(handshake) != UL_TCP_PREAMBLE_GOOD &&
 	       handshake->state == UL_TCP_HANDSHAKE_HELLO_PREAMBLE &&
 	       ul_tcp_request_preamble(handshake->wire) == UL_TCP_PREAMBLE_GOOD;
 }
@@ -309,7 +323,7 @@ ul_tcp_handshake_step(struct tcp_handshake *handshake)
 			return;
 		if (is_request && !ul_tcp_select_ni(handshake, ul_tcp_request_nid(handshake->wire)))
 			return;
-		if (knows_no_processes(handshake)) {
+		if (is_request_unknown(handshake)) {
 			handshake->ops->failed(handshake, -EPROTONOSUPPORT, NULL);
 			return;
 		}

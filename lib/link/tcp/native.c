@@ -70,8 +70,10 @@ native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 		set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tunables->keepalive_idle);
 		set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, tunables->keepalive_intvl);
 	}
-	if (tunables->tos != 0)
+	if (tunables->tos != 0) {
 		set_option(fd, IPPROTO_IP, IP_TOS, tunables->tos);
+		set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, tunables->tos);
+	}
 	set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT,
 		   tunables->tx_buffer_size == 0 ? MOST_UNSENT : 0);
 	if (tunables->tx_buffer_size != 0)
@@ -83,10 +85,13 @@ native_set_options(void *ctx, int fd, const struct ul_tunables *tunables)
 static int
 bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 {
-	struct sockaddr_in sin = ul_sockaddr(at.address, at.port);
-	int fd = or_errno(
-		UL_CLOSE_ON_FORK(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
+	union ul_sockaddr end;
+	int length = ul_sockaddr_fill(&end, at.address, at.port), fd;
 
+	if (length < 0)
+		return length;
+	fd = or_errno(UL_CLOSE_ON_FORK(
+		socket(end.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
 	if (fd < 0)
 		return fd;
 	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -94,8 +99,11 @@ bound_socket(struct ul_endpoint at, const struct ul_tunables *tunables)
 	set_option(fd, IPPROTO_TCP, TCP_RTO_MAX_MS, LONGEST_RTO_MS);
 	/* Let connect() choose the source port, so that one port can serve many peers. */
 	set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, at.port == 0);
+	/* An IPv6 address cannot be bound otherwise until duplicate address detection has ended. */
+	if (end.any.sa_family == AF_INET6)
+		set_option(fd, IPPROTO_IPV6, IPV6_FREEBIND, 1);
 	native_set_options(NULL, fd, tunables);
-	return bind(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ? fd : close_on_error(fd);
+	return bind(fd, &end.any, (socklen_t)length) == 0 ? fd : close_on_error(fd);
 }
 
 static int
@@ -117,26 +125,28 @@ native_dup(void *ctx, int listener)
 static int
 native_accept(void *ctx, int listener, struct ul_endpoint *from)
 {
-	struct sockaddr_in sin = {0};
-	socklen_t size = sizeof(sin);
-	int fd = UL_CLOSE_ON_FORK(
-		accept4(listener, (struct sockaddr *)&sin, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+	union ul_sockaddr end = {0};
+	socklen_t size = sizeof(end);
+	int fd = UL_CLOSE_ON_FORK(accept4(listener, &end.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
 
 	(void)ctx;
-	*from = (struct ul_endpoint){ntohl(sin.sin_addr.s_addr), ntohs(sin.sin_port)};
-	return or_errno(fd);
+	if (fd < 0)
+		return -errno;
+	from->address = ul_sockaddr_address(&end);
+	from->port = ntohs(end.any.sa_family == AF_INET6 ? end.ipv6.sin6_port : end.ipv4.sin_port);
+	return fd;
 }
 
 static int
 native_connect(void *ctx, struct ul_endpoint from, struct ul_endpoint to,
 	       const struct ul_tunables *tunables)
 {
-	struct sockaddr_in sin = ul_sockaddr(to.address, to.port);
-	int fd = bound_socket(from, tunables);
+	union ul_sockaddr end;
+	int length = ul_sockaddr_fill(&end, to.address, to.port);
+	int fd = length < 0 ? length : bound_socket(from, tunables);
 
 	(void)ctx;
-	if (fd < 0 || connect(fd, (struct sockaddr *)&sin, sizeof(sin)) == 0 ||
-	    errno == EINPROGRESS)
+	if (fd < 0 || connect(fd, &end.any, (socklen_t)length) == 0 || errno == EINPROGRESS)
 		return fd;
 	return close_on_error(fd);
 }

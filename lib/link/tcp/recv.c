@@ -228,7 +228,7 @@ take_frame(struct tcp_conn *conn)
 	}
 	if (frame.size > have)
 		return false;
-	if (UL_UNLIKELY(conn->rx.parked != 0) && frame.size == UL_TCP_HEAD_SIZE &&
+	if (UL_UNLIKELY(conn->rx.parked != 0) && frame.size != UL_TCP_PREFIX_SIZE &&
 	    frame.type != UL_TCP_FRAME_DATA && ul_tcp_must_pause(conn, &frame, hdr)) {
 		conn->rx.suspended = true;
 		return false;
@@ -238,7 +238,7 @@ take_frame(struct tcp_conn *conn)
 	if (whole && hdr->length > have - frame.size)
 		return false;
 	conn->rx.start += frame.size;
-	if (frame.size == UL_TCP_HEAD_SIZE)
+	if (frame.size != UL_TCP_PREFIX_SIZE)
 		note_message(conn);
 	if (UL_LIKELY(frame.type == UL_TCP_FRAME_MESSAGE)) {
 		deliver(conn, &frame, whole ? at + frame.size : NULL);

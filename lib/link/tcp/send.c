@@ -18,7 +18,7 @@
 static uint32_t
 untaken(const struct tcp_out *out)
 {
-	return UL_TCP_HEAD_SIZE + out->length - out->taken;
+	return out->head_size + out->length - out->taken;
 }
 
 static bool
@@ -66,7 +66,7 @@ ul_tcp_queue_frame(struct tcp_out *out)
 void
 ul_tcp_enqueue(struct tcp_conn *conn, struct tcp_out *out, const struct ul_hdr *hdr)
 {
-	ul_tcp_head_encode(out->head, &conn->fixed.format, hdr);
+	out->head_size = (uint8_t)ul_tcp_head_encode(out->head, &conn->fixed.format, hdr);
 	conn->idle.used = true;
 	out->conn = conn;
 	out->length = hdr->length;
@@ -184,8 +184,8 @@ ul_tcp_copy_untaken(const struct tcp_out *out, void *to, uint32_t size)
 static void
 batch_head(struct tcp_conn *conn, struct tcp_out *out)
 {
-	memcpy(ul_tcp_batch_append(conn, UL_TCP_HEAD_SIZE), out->head, UL_TCP_HEAD_SIZE);
-	out->taken = UL_TCP_HEAD_SIZE;
+	memcpy(ul_tcp_batch_append(conn, out->head_size), out->head, out->head_size);
+	out->taken = out->head_size;
 }
 
 /* This and the next two functions return whether the frame has left the queue. */
@@ -197,7 +197,7 @@ batch_protected(struct tcp_conn *conn, struct tcp_out *out)
 	if (out->taken == 0) {
 		int rc;
 
-		if (ul_tcp_batch_room(conn) < UL_TCP_HEAD_SIZE)
+		if (ul_tcp_batch_room(conn) < out->head_size)
 			return false;
 		rc = check_source(out);
 		if (rc != 0) {
@@ -275,8 +275,8 @@ add_frame(struct gather *gather, struct tcp_out *out)
 	uint32_t room = gather->share - (uint32_t)gather->bytes;
 	struct ul_cursor cursor;
 
-	if (out->taken < UL_TCP_HEAD_SIZE)
-		add_piece(gather, out->head + out->taken, UL_TCP_HEAD_SIZE - out->taken);
+	if (out->taken < out->head_size)
+		add_piece(gather, out->head + out->taken, out->head_size - out->taken);
 	if (out->length == 0)
 		return;
 	cursor = ul_cursor_of(out->buf, out->offset + done);

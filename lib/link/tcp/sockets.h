@@ -3,7 +3,7 @@
  * All that the TCP link asks of the operating system. The simulator supplies its own table in
  * struct ul_env, and each call then gets that environment's ctx.
  *
- * No call blocks. A failure is a negative errno. IPv4 addresses and ports are in host byte order.
+ * No call blocks. A failure is a negative errno. Addresses and ports are as in util/inet.h.
  */
 #ifndef UL_TCP_SOCKETS_H
 #define UL_TCP_SOCKETS_H

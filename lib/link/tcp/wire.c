@@ -7,85 +7,163 @@
 #include "util/bytes.h"
 
 #define REQUEST_MAGIC 0xacce7100U
-#define REQUEST_VERSION 1
-#define PROCESS_REQUEST_VERSION 0x756c0001U
 #define HELLO_MAGIC 0x45726963U
 #define HELLO_VERSION 3
+#define LARGE_HELLO_VERSION 4
+#define HELLO_TAIL_SIZE 32 /* what follows the NIDs, in either version */
 
-/* An answer carries its failure in a word of the LNet header that ACK and REPLY leave unused. */
-#define FAILURE_AT (UL_TCP_PREFIX_SIZE + 68)
+/* An answer carries its failure in the LNet header's last word, which ACK and REPLY leave unused.
+ */
+#define FAILURE_SIZE 4
 
 /* Error numbers differ between machines, so a failure travels as its place in this list. */
 static const int failures[] = {0, -EREMOTEIO, -ENODATA, -EBADMSG, -ENOBUFS};
 
-static enum tcp_preamble
-check_preamble(const uint8_t *wire, uint32_t magic, uint32_t version)
-{
-	bool big = ul_get32(wire) != magic;
+static const struct request_version {
+	uint32_t number;
+	enum tcp_preamble kind;
+	bool large;
+} request_versions[] = {
+	{1, UL_TCP_PREAMBLE_GOOD, false},
+	{2, UL_TCP_PREAMBLE_GOOD, true},
+	{0x756c0001, UL_TCP_PREAMBLE_PROCESS, false},
+	{0x756c0002, UL_TCP_PREAMBLE_PROCESS, true},
+	{0x756c0003, UL_TCP_PREAMBLE_HIGH_PORT, true},
+};
 
-	if (ul_get32_as(wire, big) != magic)
-		return UL_TCP_PREAMBLE_GARBAGE;
-	return ul_get32_as(wire + 4, big) == version ? UL_TCP_PREAMBLE_GOOD
-						     : UL_TCP_PREAMBLE_OTHER_VERSION;
+static bool
+has_magic(const uint8_t *wire, uint32_t magic)
+{
+	return ul_get32_as(wire, ul_get32(wire) != magic) == magic;
+}
+
+static uint32_t
+version_of(const uint8_t *wire, uint32_t magic)
+{
+	return ul_get32_as(wire + 4, ul_get32(wire) != magic);
+}
+
+static const struct request_version *
+find_request_version(const uint8_t *wire)
+{
+	static const struct request_version unknown = {.kind = UL_TCP_PREAMBLE_OTHER_VERSION};
+
+	for (size_t i = 0; i < UL_COUNT(request_versions); i++)
+		if (request_versions[i].number == version_of(wire, REQUEST_MAGIC))
+			return &request_versions[i];
+	return &unknown;
 }
 
 enum tcp_preamble
 ul_tcp_request_preamble(const uint8_t *wire)
 {
-	if (check_preamble(wire, REQUEST_MAGIC, PROCESS_REQUEST_VERSION) == UL_TCP_PREAMBLE_GOOD)
-		return UL_TCP_PREAMBLE_PROCESS;
-	return check_preamble(wire, REQUEST_MAGIC, REQUEST_VERSION);
+	return has_magic(wire, REQUEST_MAGIC) ? find_request_version(wire)->kind
+					      : UL_TCP_PREAMBLE_GARBAGE;
 }
 
-void
-ul_tcp_request_encode(uint8_t *wire, uint64_t nid, bool from_process)
+uint32_t
+ul_tcp_request_size(const uint8_t *wire)
 {
-	ul_put32(wire, REQUEST_MAGIC);
-	ul_put32(wire + 4, from_process ? PROCESS_REQUEST_VERSION : REQUEST_VERSION);
-	ul_put64(wire + 8, nid);
+	return find_request_version(wire)->large ? UL_TCP_LARGE_REQUEST_SIZE : UL_TCP_REQUEST_SIZE;
+}
+
+uint32_t
+ul_tcp_request_encode(uint8_t *wire, uint64_t nid, enum tcp_preamble kind)
+{
+	bool large = ul_nid_is_large(nid);
+
+	ul_put64(wire, REQUEST_MAGIC);
+	for (size_t i = 0; i < UL_COUNT(request_versions); i++)
+		if (request_versions[i].kind == kind && request_versions[i].large == large)
+			ul_put32(wire + 4, request_versions[i].number);
+	if (large)
+		ul_nid_encode(wire + 8, nid);
+	else
+		ul_put64(wire + 8, nid);
+	return ul_tcp_request_size(wire);
+}
+
+static uint64_t
+get_small_nid(const uint8_t *wire, bool big_endian)
+{
+	uint64_t nid = ul_get64_as(wire, big_endian);
+
+	return ul_nid_key_is_valid(nid) ? nid : 0;
 }
 
 uint64_t
 ul_tcp_request_nid(const uint8_t *wire)
 {
-	return ul_get64_as(wire + 8, ul_get32(wire) != REQUEST_MAGIC);
+	return find_request_version(wire)->large
+		       ? ul_nid_decode(wire + 8, 0)
+		       : get_small_nid(wire + 8, ul_get32(wire) != REQUEST_MAGIC);
 }
 
 enum tcp_preamble
 ul_tcp_hello_preamble(const uint8_t *wire)
 {
-	return check_preamble(wire, HELLO_MAGIC, HELLO_VERSION);
+	uint32_t version = version_of(wire, HELLO_MAGIC);
+
+	if (!has_magic(wire, HELLO_MAGIC))
+		return UL_TCP_PREAMBLE_GARBAGE;
+	return version == HELLO_VERSION || version == LARGE_HELLO_VERSION
+		       ? UL_TCP_PREAMBLE_GOOD
+		       : UL_TCP_PREAMBLE_OTHER_VERSION;
 }
 
-void
+uint32_t
+ul_tcp_hello_size(const uint8_t *wire)
+{
+	return version_of(wire, HELLO_MAGIC) == LARGE_HELLO_VERSION ? UL_TCP_LARGE_HELLO_SIZE
+								    : UL_TCP_HELLO_SIZE;
+}
+
+uint32_t
 ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello)
 {
-	memset(wire, 0, UL_TCP_HELLO_SIZE);
+	uint32_t size = hello->large ? UL_TCP_LARGE_HELLO_SIZE : UL_TCP_HELLO_SIZE;
+	uint8_t *tail = wire + size - HELLO_TAIL_SIZE;
+
+	memset(wire, 0, size);
 	ul_put32(wire, HELLO_MAGIC);
-	ul_put32(wire + 4, HELLO_VERSION);
-	ul_put64(wire + 8, hello->from);
-	ul_put64(wire + 16, hello->to);
-	ul_put32(wire + 24, hello->pid);
-	ul_put64(wire + 32, hello->incarnation);
-	ul_put32(wire + 48, hello->type);
+	ul_put32(wire + 4, hello->large ? LARGE_HELLO_VERSION : HELLO_VERSION);
+	if (hello->large) {
+		ul_nid_encode(wire + 8, hello->from);
+		ul_nid_encode(wire + 8 + UL_NID_WIRE_SIZE, hello->to);
+	} else {
+		ul_put64(wire + 8, hello->from);
+		ul_put64(wire + 16, hello->to);
+	}
+	ul_put32(tail, hello->pid);
+	ul_put64(tail + 8, hello->incarnation);
+	ul_put32(tail + 24, hello->type);
+	return size;
 }
 
 const char *
 ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello)
 {
+	const uint8_t *tail = wire + ul_tcp_hello_size(wire) - HELLO_TAIL_SIZE;
 	bool big = ul_get32(wire) != HELLO_MAGIC;
-	/* Some big-endian kernels send the NIDs in our byte order rather than their own. */
-	bool swap_nids = big && ul_get64(wire + 16) != self;
 
 	*hello = (struct tcp_hello){
-		.from = ul_get64_as(wire + 8, swap_nids),
-		.to = ul_get64_as(wire + 16, swap_nids),
-		.pid = ul_get32_as(wire + 24, big),
-		.incarnation = ul_get64_as(wire + 32, big),
-		.type = ul_get32_as(wire + 48, big),
-		.addresses = ul_get32_as(wire + 52, big),
+		.pid = ul_get32_as(tail, big),
+		.incarnation = ul_get64_as(tail + 8, big),
+		.type = ul_get32_as(tail + 24, big),
 		.big_endian = big,
+		.large = ul_tcp_hello_size(wire) == UL_TCP_LARGE_HELLO_SIZE,
 	};
+	if (hello->large) {
+		hello->from = ul_nid_decode(wire + 8, 0);
+		hello->to = ul_nid_decode(wire + 8 + UL_NID_WIRE_SIZE, 0);
+	} else {
+		/* Some big-endian kernels send the NIDs in our byte order rather than their own. */
+		bool swap_nids = big && ul_get64(wire + 16) != self;
+
+		hello->from = get_small_nid(wire + 8, swap_nids);
+		hello->to = get_small_nid(wire + 16, swap_nids);
+		hello->addresses = ul_get32_as(tail + 28, big);
+	}
 	if (hello->addresses > UL_TCP_MAX_ADDRESSES)
 		return "its HELLO lists too many addresses";
 	if (hello->type >= UL_TCP_TYPES && hello->type != UL_TCP_REFUSAL)
@@ -170,29 +248,47 @@ failure_code(int status)
 	return code;
 }
 
-void
+uint32_t
 ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr)
 {
-	put_prefix(wire, UL_TCP_FRAME_MESSAGE, 0);
-	ul_hdr_encode(wire + UL_TCP_PREFIX_SIZE, hdr, format->self, format->peer);
+	uint32_t size = ul_tcp_head_size(format, hdr);
+
+	if (UL_LIKELY(size == UL_TCP_HEAD_SIZE)) {
+		put_prefix(wire, UL_TCP_FRAME_MESSAGE, 0);
+		ul_hdr_encode(wire + UL_TCP_PREFIX_SIZE, hdr, format->self, format->peer);
+	} else {
+		assert(format->large || format->extended);
+		put_prefix(wire, format->large ? UL_TCP_FRAME_MESSAGE : UL_TCP_FRAME_LARGE, 0);
+		ul_hdr_encode_large(wire + UL_TCP_PREFIX_SIZE, hdr, &format->ends);
+	}
 	if (UL_UNLIKELY(hdr->status != 0))
-		ul_put32(wire + FAILURE_AT, failure_code(hdr->status));
+		ul_put32(wire + size - FAILURE_SIZE, failure_code(hdr->status));
+	return size;
 }
 
+/* Set the frame's size, and decode its LNet header if that is all within @length. */
 static UL_INLINE const char *
-decode_message(const struct tcp_format *format, const uint8_t *wire, struct ul_hdr *hdr)
+decode_message(const struct tcp_format *format, const uint8_t *wire, uint32_t length, bool large,
+	       struct tcp_frame *frame, struct ul_hdr *hdr)
 {
+	const uint32_t size = large ? UL_TCP_LARGE_HEAD_SIZE : UL_TCP_HEAD_SIZE;
+	const char *problem = NULL;
 	uint64_t from, to;
 
-	ul_hdr_decode(wire + UL_TCP_PREFIX_SIZE, hdr, &from, &to);
-	if (UL_UNLIKELY(to != format->self || from != format->peer)) {
-		const char *problem = ul_hdr_decode_routed(wire + UL_TCP_PREFIX_SIZE, hdr);
-
-		if (problem != NULL)
-			return problem;
+	frame->size = size;
+	if (length < size)
+		return NULL;
+	if (large) {
+		problem = ul_hdr_decode_large(wire + UL_TCP_PREFIX_SIZE, hdr, &format->ends);
+	} else {
+		ul_hdr_decode(wire + UL_TCP_PREFIX_SIZE, hdr, &from, &to);
+		if (UL_UNLIKELY(to != format->self || from != format->peer))
+			problem = ul_hdr_decode_routed(wire + UL_TCP_PREFIX_SIZE, hdr);
 	}
+	if (problem != NULL)
+		return problem;
 	if (format->extended && (hdr->type == UL_HDR_ACK || hdr->type == UL_HDR_REPLY)) {
-		uint32_t code = ul_get32(wire + FAILURE_AT);
+		uint32_t code = ul_get32(wire + size - FAILURE_SIZE);
 
 		hdr->status = code < UL_COUNT(failures) ? failures[code] : -EREMOTEIO;
 	}
@@ -207,20 +303,23 @@ decode_extension(const struct tcp_format *format, const uint8_t *wire, uint32_t 
 	const char *problem;
 
 	if (!format->extended || frame->type < UL_TCP_FRAME_CREDITED ||
-	    frame->type > UL_TCP_FRAME_PORTALS)
+	    frame->type > UL_TCP_FRAME_LARGE)
 		return "an unknown frame type";
 	frame->cookie = 0;
+	if (frame->type == UL_TCP_FRAME_LARGE) {
+		frame->type = UL_TCP_FRAME_MESSAGE;
+		return decode_message(format, wire, length, true, frame, hdr);
+	}
 	if (frame->type >= UL_TCP_FRAME_FLOW)
 		return NULL;
-	frame->size = UL_TCP_HEAD_SIZE;
-	if (length < UL_TCP_HEAD_SIZE)
-		return NULL;
-	problem = decode_message(format, wire, hdr);
-	if (problem == NULL && (ul_hdr_is_routed(hdr) || hdr->type != UL_HDR_PUT ||
-				hdr->portal >= ULNET_PORTALS || ul_get32(wire + 4) >= UL_TCP_SLOTS))
+	problem = decode_message(format, wire, length, format->large, frame, hdr);
+	if (problem != NULL || length < frame->size)
+		return problem;
+	if (ul_hdr_is_routed(hdr) || hdr->type != UL_HDR_PUT || hdr->portal >= ULNET_PORTALS ||
+	    ul_get32(wire + 4) >= UL_TCP_SLOTS)
 		return "a malformed PUT for a lazy portal";
 	frame->slot = wire[4];
-	return problem;
+	return NULL;
 }
 
 const char *
@@ -246,6 +345,7 @@ ul_tcp_head_decode(const struct tcp_format *format, const uint8_t *wire, uint32_
 	/* A kernel may put its keepalive in the prefix of a message, too. */
 	if (UL_UNLIKELY(acknowledged > UL_TCP_KEEPALIVE))
 		return unasked;
-	frame->size = UL_TCP_HEAD_SIZE;
-	return length < UL_TCP_HEAD_SIZE ? NULL : decode_message(format, wire, hdr);
+	if (UL_UNLIKELY(format->large))
+		return decode_message(format, wire, length, true, frame, hdr);
+	return decode_message(format, wire, length, false, frame, hdr);
 }

@@ -8,9 +8,13 @@
 #define UL_TCP_PREAMBLE_SIZE 8U /* the magic and version that open a request or a HELLO */
 #define UL_TCP_REQUEST_SIZE 16U
 #define UL_TCP_HELLO_SIZE 56U
+/* With 20-byte NIDs: acceptor version 2, and HELLO version 4. */
+#define UL_TCP_LARGE_REQUEST_SIZE 28U
+#define UL_TCP_LARGE_HELLO_SIZE 80U
 #define UL_TCP_MAX_ADDRESSES 16U /* IPv4 addresses that an old kernel lists after its HELLO */
 #define UL_TCP_PREFIX_SIZE 24U   /* the start of every frame, and the whole of a NOOP */
 #define UL_TCP_HEAD_SIZE (UL_TCP_PREFIX_SIZE + UL_HDR_SIZE)
+#define UL_TCP_LARGE_HEAD_SIZE (UL_TCP_PREFIX_SIZE + UL_HDR_LARGE_SIZE)
 #define UL_TCP_KEEPALIVE 1U /* a NOOP that acknowledges this cookie is a keepalive */
 
 /* A socket's type, as its own side sees it: one side's BULK_IN is the other's BULK_OUT. */
@@ -32,17 +36,23 @@ ul_tcp_mirror(uint32_t type)
 
 enum tcp_preamble {
 	UL_TCP_PREAMBLE_GOOD,
-	UL_TCP_PREAMBLE_PROCESS, /* of a request from a process NID */
+	/*
+	 * These two are requests with versions of ulnet's own. A kernel answers an unknown version
+	 * with a request of version 1 and closes, before it has learnt a NID or an incarnation.
+	 */
+	UL_TCP_PREAMBLE_PROCESS, /* from a process NID */
+	/* From a host's NID, over IPv6 and from a port above 1023: its HELLO would halt a kernel.
+	 */
+	UL_TCP_PREAMBLE_HIGH_PORT,
 	UL_TCP_PREAMBLE_OTHER_VERSION,
 	UL_TCP_PREAMBLE_GARBAGE,
 };
 
 enum tcp_preamble ul_tcp_request_preamble(const uint8_t *wire);
-/*
- * A request from a process NID has a version of its own. A kernel answers any unknown version with
- * a request of version 1 and closes, before it has learnt a NID or an incarnation.
- */
-void ul_tcp_request_encode(uint8_t *wire, uint64_t nid, bool from_process);
+/* Returns the size. @kind is one of the first three, and HIGH_PORT needs a large @nid. */
+uint32_t ul_tcp_request_encode(uint8_t *wire, uint64_t nid, enum tcp_preamble kind);
+/* Call these after a preamble of those kinds. A malformed NID gives 0. */
+uint32_t ul_tcp_request_size(const uint8_t *wire);
 uint64_t ul_tcp_request_nid(const uint8_t *wire);
 
 struct tcp_hello {
@@ -52,11 +62,14 @@ struct tcp_hello {
 	uint32_t type;
 	uint32_t addresses;
 	bool big_endian;
+	bool large; /* version 4, in which every LNet header has the large form */
 };
 
 enum tcp_preamble ul_tcp_hello_preamble(const uint8_t *wire);
-void ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
-/* Call it after a good preamble. Returns NULL, or what is wrong with the HELLO. */
+/* Returns the size. */
+uint32_t ul_tcp_hello_encode(uint8_t *wire, const struct tcp_hello *hello);
+/* Call these after a good preamble. Decoding returns NULL, or what is wrong with the HELLO. */
+uint32_t ul_tcp_hello_size(const uint8_t *wire);
 const char *ul_tcp_hello_decode(const uint8_t *wire, uint64_t self, struct tcp_hello *hello);
 
 /*
@@ -85,7 +98,17 @@ struct tcp_format {
 	uint64_t self, peer;
 	bool big_endian; /* the byte order of the peer's frame prefixes */
 	bool extended;   /* both sides are ulnet: answers can carry a failure; flow.h applies */
+	bool large;      /* as in struct tcp_hello */
+	struct ul_large_ends ends;
 };
+
+/* Between ulnet nodes, a routed message with an IPv6 NID can cross an IPv4 connection too. */
+static inline uint32_t
+ul_tcp_head_size(const struct tcp_format *format, const struct ul_hdr *hdr)
+{
+	return UL_UNLIKELY(format->large) || ul_hdr_has_large_nid(hdr) ? UL_TCP_LARGE_HEAD_SIZE
+								       : UL_TCP_HEAD_SIZE;
+}
 
 #define UL_TCP_SLOTS 8 /* offers that may be open on one portal of one socket */
 
@@ -98,6 +121,7 @@ enum tcp_frame_type {
 	UL_TCP_FRAME_DATA,
 	UL_TCP_FRAME_FLOW,
 	UL_TCP_FRAME_PORTALS,
+	UL_TCP_FRAME_LARGE, /* a MESSAGE with a large header, in version 3. Decoded as a MESSAGE */
 };
 
 struct tcp_frame {
@@ -133,7 +157,9 @@ struct tcp_flow_msg {
 
 static_assert(UL_TCP_SLOTS == 8, "a set of slots is a uint8_t");
 
-void ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format, const struct ul_hdr *hdr);
+/* Returns ul_tcp_head_size(). */
+uint32_t ul_tcp_head_encode(uint8_t *wire, const struct tcp_format *format,
+			    const struct ul_hdr *hdr);
 /* Turn the encoded head (prefix and LNet header) of a PUT into another type of frame. */
 void ul_tcp_head_retype(uint8_t *wire, enum tcp_frame_type type, uint32_t slot);
 void ul_tcp_noop_encode(uint8_t *wire, uint64_t cookie);

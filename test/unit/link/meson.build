@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name : ['inet6', 'nid', 'peers', 'status']
+foreach name : ['inet6', 'ipv6', 'nid', 'peers', 'status']
   program = executable(
     'link-' + name,
     name + '_ut.c',

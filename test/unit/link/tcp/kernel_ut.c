@@ -85,16 +85,15 @@ TEST(handshakes_match_the_kernels)
 		{"hello-bulk-out", FIRST, UL_TCP_BULK_OUT},
 		{"hello-bulk-out-answer", SECOND, UL_TCP_BULK_IN},
 		{"hello-refusal", FIRST, UL_TCP_REFUSAL},
+		{"hello-v4-answer", FIRST, UL_TCP_CONTROL},
 	};
-	uint8_t wire[UL_TCP_HELLO_SIZE];
+	uint8_t wire[UL_TCP_LARGE_HELLO_SIZE];
 	struct tcp_hello hello;
 
-	ul_tcp_request_encode(wire, SECOND, false);
+	ul_tcp_request_encode(wire, SECOND, UL_TCP_PREAMBLE_GOOD);
 	CHECK(memcmp(wire, recorded("acceptor-request").bytes, UL_TCP_REQUEST_SIZE) == 0);
 	CHECK_EQ(ul_tcp_request_preamble(wire), UL_TCP_PREAMBLE_GOOD);
 	CHECK_EQ(ul_tcp_request_nid(wire), SECOND);
-	CHECK_EQ(ul_tcp_hello_preamble(recorded("hello-v4-answer").bytes),
-		 UL_TCP_PREAMBLE_OTHER_VERSION);
 	for (size_t i = 0; i < UL_COUNT(hellos); i++) {
 		struct vector vector = recorded(hellos[i].name);
 		uint64_t to = hellos[i].from == FIRST ? SECOND : FIRST;
@@ -106,8 +105,7 @@ TEST(handshakes_match_the_kernels)
 		CHECK_EQ(hello.type, hellos[i].type);
 		CHECK_EQ(hello.pid, 12345);
 		CHECK(!ul_tcp_is_marked(hello.incarnation));
-		ul_tcp_hello_encode(wire, &hello);
-		CHECK(memcmp(wire, vector.bytes, sizeof(wire)) == 0);
+		CHECK(memcmp(wire, vector.bytes, ul_tcp_hello_encode(wire, &hello)) == 0);
 	}
 }
 
@@ -245,10 +243,12 @@ TEST(other_versions_get_the_kernels_answers)
 	struct node *node = TCP_NODE(.cores = 1);
 	struct raw raw = raw_beside(node, 1);
 	struct vector request = between("acceptor-request", raw.nid, nid_of(node));
+	struct vector hello = recorded("hello-v4-answer");
 	int fd = raw_connect(&raw);
 
+	hello.bytes[4] = 5;
 	play(fd, request);
-	play(fd, recorded("hello-v4-answer"));
+	play(fd, hello);
 	expect(fd, between("hello-refusal", nid_of(node), raw.nid), 32, 8);
 	CHECK_EQ(raw_drain(fd), 0);
 	fd = raw_connect(&raw);

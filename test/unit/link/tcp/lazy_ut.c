@@ -90,7 +90,7 @@ TEST(a_kernel_that_is_held_back_for_long_is_disconnected)
 {
 	for (uint32_t length = 0; length <= 20000; length += 20000) {
 		struct node *node =
-			lazy_node(1, LIST("lazy_limit=4", "lazy_bytes=131072", "keepalive=0"));
+			lazy_node(1, LIST("lazy_limit=4", "lazy_bytes=135168", "keepalive=0"));
 		struct raw raw = raw_beside(node, 1), other = raw_beside(node, 2);
 		uint8_t *data = rig_memory(length, 1);
 		int fd = raw_dial(&raw, UL_TCP_CONTROL);

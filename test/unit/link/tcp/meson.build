@@ -9,6 +9,7 @@ tcp_ut = executable(
     'handshake_ut.c',
     'idle_ut.c',
     'kernel_ut.c',
+    'large_ut.c',
     'lazy_ut.c',
     'liveness_ut.c',
     'nets_ut.c',
