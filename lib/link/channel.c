@@ -252,6 +252,27 @@ ul_dispatch_again(struct ul_ni_core *ni_core, struct ul_list *queue)
 	}
 }
 
+UL_COLD bool
+ul_channel_decline(struct ul_channel *channel, struct ul_tx *tx)
+{
+	ul_list_append(&channel->ni_core->dispatch.pending, &tx->link);
+	channel->ni_core->core->unflushed = true;
+	return false;
+}
+
+/* A kernel would cut the NID short. It counts as refused, so that no route is blamed. */
+static UL_COLD void
+fail_uncarried(struct ul_ni_core *ni_core, struct ul_tx *tx)
+{
+	struct ul_exec *exec = &ni_core->core->exec;
+
+	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
+		       "%s cannot take a routed message with an IPv6 NID: only tcp carries one, "
+		       "and to a kernel only over IPv6",
+		       UL_NID_TEXT(tx->next_hop));
+	ul_tx_failed(tx, -EHOSTUNREACH, UL_LEFT_YES);
+}
+
 void
 ul_dispatch_pending(struct ul_ni_core *ni_core)
 {
@@ -271,6 +292,8 @@ ul_dispatch_pending(struct ul_ni_core *ni_core)
 			channel = ul_channel_find(dispatch, tx->next_hop);
 		if (channel == NULL)
 			ul_dispatch_dial(ni_core, tx);
+		else if (!ul_channel_carries(channel, &tx->hdr))
+			fail_uncarried(ni_core, tx);
 		else if (ni_core->link->send(channel, tx))
 			ul_tx_sent(channel, tx);
 	}

@@ -9,6 +9,7 @@
 #ifndef UL_LINK_CHANNEL_H
 #define UL_LINK_CHANNEL_H
 
+#include "link/header.h"
 #include "mem/pool.h"
 #include "util/hash.h"
 
@@ -120,6 +121,16 @@ void ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_
 
 /* Move the unsent requests on @queue to the pending list. */
 void ul_dispatch_again(struct ul_ni_core *ni_core, struct ul_list *queue);
+
+/* Whether @channel has a form for the NIDs of a routed message. */
+static inline bool
+ul_channel_carries(const struct ul_channel *channel, const struct ul_hdr *hdr)
+{
+	return !ul_hdr_has_large_nid(hdr) || channel->large_nids;
+}
+
+/* For a link's send, if not: @tx fails at the next flush. Returns false, as that send then does. */
+bool ul_channel_decline(struct ul_channel *channel, struct ul_tx *tx);
 
 /* Dispatch a bounded number of pending requests. A link's flush begins with this. */
 void ul_dispatch_pending(struct ul_ni_core *ni_core);

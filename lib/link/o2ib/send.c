@@ -76,7 +76,8 @@ o2ib_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr, const
 
 	if (is_untellable(conn, hdr))
 		return true;
-	if (UL_UNLIKELY(!can_go_direct(conn, length + O2IB_COMPACT_ROUTED_SIZE)))
+	if (UL_UNLIKELY(!can_go_direct(conn, length + O2IB_COMPACT_ROUTED_SIZE) ||
+			!ul_channel_carries(channel, hdr)))
 		return false;
 	o2ib_spend_credit(conn, hdr);
 	o2ib_mark_dirty(conn);
@@ -97,6 +98,8 @@ send_routed(struct o2ib_conn *conn, struct ul_tx *tx)
 	    (ul_buf_is_plain(tx->buf) &&
 	     o2ib_send_routed_now(&conn->channel, &tx->hdr, ul_tx_payload(tx))))
 		return true;
+	if (!ul_channel_carries(&conn->channel, &tx->hdr))
+		return ul_channel_decline(&conn->channel, tx);
 	enqueue(conn, tx);
 	return false;
 }

@@ -235,7 +235,7 @@ ul_tcp_send_routed_now(struct ul_channel *channel, const struct ul_hdr *hdr, con
 	if (is_untellable(group_core, hdr))
 		return true;
 	if (UL_UNLIKELY(conn == NULL || !conn->fixed.format.extended)) {
-		if (hdr->length > UL_TCP_ROOM)
+		if (hdr->length > UL_TCP_ROOM || !ul_channel_carries(channel, hdr))
 			return false;
 		conn = choose(group_core, hdr);
 		if (conn->fixed.group_core != group_core)
@@ -257,6 +257,8 @@ send_routed(struct tcp_group_core *group_core, struct ul_tx *tx)
 	    (ul_buf_is_plain(tx->buf) &&
 	     ul_tcp_send_routed_now(&group_core->channel, &tx->hdr, ul_tx_payload(tx))))
 		return true;
+	if (!ul_channel_carries(&group_core->channel, &tx->hdr))
+		return ul_channel_decline(&group_core->channel, tx);
 	queue_tx(group_core, choose(group_core, &tx->hdr), tx);
 	return false;
 }
