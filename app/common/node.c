@@ -226,27 +226,46 @@ app_engine_start(const struct app_node_opts *opts, struct ulnet_engine **engine)
 	return app_engine_create(&wanted, engine);
 }
 
+/* A server's NID, followed by the other interfaces on its net if the files have that NID. */
+static uint32_t
+list_rails(const struct app_node_opts *opts, struct ulnet_nid nids[APP_MAX_NIDS])
+{
+	struct ulnet_config_net net = {.size = sizeof(net)};
+	uint32_t count = 1;
+
+	if (ulnet_config_net_for(opts->config, nids, &net) != 0 || !ulnet_nid_equal(&net.nid, nids))
+		return count;
+	for (uint32_t i = 0;
+	     count < APP_MAX_NIDS && ulnet_config_net_at(opts->config, i, &net) == 0; i++)
+		if (net.nid.type == nids->type && net.nid.number == nids->number &&
+		    net.obstacle == NULL && !ulnet_nid_equal(&net.nid, nids))
+			nids[count++] = net.nid;
+	return count;
+}
+
 int
 app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 	       ulnet_peer_fn *peer_fn, struct app_node *node)
 {
-	bool toward = opts->nid.type == ULNET_NET_ANY && peer->type != ULNET_NET_ANY;
 	bool client = peer->type != ULNET_NET_ANY && !ulnet_nid_equal(&opts->nid, peer);
-	struct ulnet_net_opts net = {
-		.size = sizeof(net),
-		.flags = (toward ? ULNET_NET_TOWARD : 0U) | (client ? ULNET_NET_DIAL_ONLY : 0U),
-		.nid = toward ? *peer : opts->nid,
+	struct ulnet_nid nids[APP_MAX_NIDS] = {opts->nid};
+	struct ulnet_config_apply_opts how = {
+		.flags = client ? ULNET_CONFIG_CLIENT : 0,
 		.peer_fn = peer_fn,
+		.nids = nids,
+		.nid_count = client ? opts->nid.type != ULNET_NET_ANY : list_rails(opts, nids),
+		.toward = client ? *peer : (struct ulnet_nid){0},
 	};
 	int rc = app_engine_start(opts, &node->engine);
 
 	if (rc != 0)
 		return rc;
-	rc = app_net_add(opts, node->engine, &net, &node->net);
+	rc = app_config_apply(opts, node->engine, how);
 	if (rc != 0) {
 		ulnet_engine_destroy(node->engine);
 		return rc;
 	}
+	ulnet_net_list(node->engine, &node->net, 1);
 	node->info = (struct ulnet_net_info){.size = sizeof(node->info)};
 	ulnet_net_get_info(node->net, &node->info);
 	return 0;

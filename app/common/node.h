@@ -10,6 +10,7 @@
 #define APP_MAX_EAL_ARGS 128
 #define APP_MAX_SETTINGS 64
 #define APP_MAX_FILES 64
+#define APP_MAX_NIDS 64
 
 struct app_node_opts {
 	const char *eal_args[APP_MAX_EAL_ARGS + 3]; /* ends with NULL; room for --lcores */
@@ -86,9 +87,11 @@ struct app_node {
 };
 
 /*
- * Start an engine with one net. If @opts has no NID, choose a NID that reaches @peer, or a free NID
- * on shm if @peer is the wildcard. The net only dials, unless @peer is the wildcard or the NID of
- * @opts, as for a server. Returns 0, or the exit status after printing the error.
+ * Start an engine, with the files applied; @node gets its first net. If @opts has no NID, choose
+ * the NIDs that reach @peer, or a free NID on shm if @peer is the wildcard. The nets only dial,
+ * unless
+ * @peer is the wildcard or the NID of @opts, as for a server. Returns 0, or the exit status after
+ * printing the error.
  */
 int app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 		   ulnet_peer_fn *peer_fn, struct app_node *node);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reloading. All that can be wrong with the files is found before anything changes. Nets and their
- * tunables are fixed while a process runs, so a change to those is reported and waits for a
- * restart.
+ * Reloading. All that can be known to be wrong with the files is found before anything changes. An
+ * open net keeps its tunables, so a change to those is reported and waits for a restart.
  */
 #include "common/reload.h"
 
@@ -29,7 +28,6 @@ static struct {
 	pthread_t thread;
 	atomic_bool ending;
 	pthread_mutex_t lock;
-	struct ulnet_config *latest; /* under the lock; NULL before the first reload */
 } reloader = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static struct ulnet_config_net
@@ -65,85 +63,26 @@ has_other_tunables(const struct ulnet_config *before, const struct ulnet_config 
 	for (unsigned i = 0; i < server->nid_count; i++) {
 		const char *const *old = net_in(before, &server->nids[i]).settings;
 		const char *const *new = net_in(after, &server->nids[i]).settings;
+		struct ulnet_net *net;
 
-		if (!is_subset(old, new) || !is_subset(new, old))
+		if (ulnet_net_find(reloader.engine, &server->nids[i], &net) == 0 &&
+		    (!is_subset(old, new) || !is_subset(new, old)))
 			return true;
 	}
 	return false;
 }
 
-static bool
-has_other_nets(const struct ulnet_config *before, const struct ulnet_config *after)
-{
-	struct ulnet_config_net old = {.size = sizeof(old)}, new = old;
-
-	for (uint32_t i = 0;; i++) {
-		int rc = ulnet_config_net_at(before, i, &old);
-
-		if (rc != ulnet_config_net_at(after, i, &new))
-			return true;
-		if (rc != 0)
-			return false;
-		if (!ulnet_nid_equal(&old.nid, &new.nid))
-			return true;
-	}
-}
-
-static void
-note_if(bool changed, const char *what, json_t *list)
-{
-	if (!changed)
-		return;
-	app_log(ULNET_LOG_WARNING, "warning: the files have other %s, which need a restart", what);
-	json_array_append_new(list, json_string(what));
-}
-
 static void
 report_what_waits(const struct ulnet_config *config, json_t *report)
 {
-	const struct app_server *server = reloader.server;
 	json_t *list = json_array();
 
-	note_if(server->nids_from_files && has_other_nets(server->node.config, config), "nets",
-		list);
-	note_if(has_other_tunables(server->node.config, config), "tunables", list);
-	json_object_set_new(report, "needs_restart", list);
-}
-
-static int
-update_peers(struct ulnet_net *net, const struct ulnet_config_net *old,
-	     const struct ulnet_config_net *new)
-{
-	if (old->peer_count == new->peer_count &&
-	    (new->peer_count == 0 ||
-	     memcmp(old->peers, new->peers, new->peer_count * sizeof(*new->peers)) == 0))
-		return 0;
-	for (uint32_t i = 0; i < old->peer_count; i++)
-		ulnet_peer_remove(net, &old->peers[i]);
-	return app_config_add_peers(net, new);
-}
-
-/* The files have been checked, so only a lack of memory can fail this. */
-static int
-update_nets(const struct ulnet_config *before, const struct ulnet_config *after)
-{
-	const struct app_server *server = reloader.server;
-	int rc = 0;
-
-	for (unsigned i = 0; i < server->nid_count && rc == 0; i++) {
-		struct ulnet_config_net old = net_in(before, &server->nids[i]);
-		struct ulnet_config_net new = net_in(after, &server->nids[i]);
-
-		if (server->allow_count == 0)
-			rc = ulnet_net_set_allow(server->nets[i], new.allow);
-		if (rc == 0)
-			rc = update_peers(server->nets[i], &old, &new);
+	if (has_other_tunables(reloader.server->node.config, config)) {
+		app_log(ULNET_LOG_WARNING,
+			"warning: the files have other tunables, which need a restart");
+		json_array_append_new(list, json_string("tunables"));
 	}
-	if (rc != 0)
-		return ulnet_command_fail(
-			rc, "the allow list and peers were only partly updated (%s): reload again",
-			strerror(-rc));
-	return 0;
+	json_object_set_new(report, "needs_restart", list);
 }
 
 static int
@@ -172,21 +111,23 @@ load(struct ulnet_config **config)
 static int
 reload_locked(json_t *report)
 {
+	struct ulnet_config_apply_opts how = app_server_how(reloader.server), check = how;
+	const char *outcome = "nothing was reloaded";
 	struct ulnet_config *config = NULL;
 	int rc = load(&config);
 
-	if (rc == 0 && reloader.own != NULL)
-		rc = reloader.own(config, report, reloader.arg);
-	if (rc != 0) {
-		ulnet_config_destroy(config);
-		return ulnet_command_fail(rc, "nothing was reloaded: %s", ulnet_last_error());
-	}
-	report_what_waits(config, report);
-	rc = update_nets(reloader.latest != NULL ? reloader.latest : reloader.server->node.config,
-			 config);
-	ulnet_config_destroy(reloader.latest);
-	reloader.latest = config;
-	return rc;
+	check.flags |= ULNET_CONFIG_CHECK;
+	if (rc == 0)
+		rc = ulnet_config_apply(reloader.engine, config, &check);
+	if (rc == 0 && reloader.own != NULL &&
+	    (rc = reloader.own(config, report, reloader.arg)) == 0)
+		outcome = "only the volumes were reloaded";
+	if (rc == 0)
+		rc = ulnet_config_apply(reloader.engine, config, &how);
+	if (rc == 0)
+		report_what_waits(config, report);
+	ulnet_config_destroy(config);
+	return rc == 0 ? 0 : ulnet_command_fail(rc, "%s: %s", outcome, ulnet_last_error());
 }
 
 static int
@@ -297,5 +238,4 @@ app_reload_stop(void)
 	reloader.ending = true;
 	sem_post(&reloader.hangups);
 	pthread_join(reloader.thread, NULL);
-	ulnet_config_destroy(reloader.latest);
 }

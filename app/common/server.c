@@ -15,7 +15,7 @@ app_server_take(struct app_server *server, int option, const char *value)
 	switch (option) {
 	case APP_SERVER_OPTION_NID:
 		if (server->nid_count == APP_MAX_NIDS)
-			app_usage_error("too many NIDs: give one for each net");
+			app_usage_error("too many NIDs: give at most %d", APP_MAX_NIDS);
 		server->nids[server->nid_count++] = app_parse_nid("--nid", value);
 		break;
 	case APP_SERVER_OPTION_ALLOW:
@@ -31,50 +31,61 @@ app_server_take(struct app_server *server, int option, const char *value)
 void
 app_server_choose_nids(struct app_server *server)
 {
-	sched_getaffinity(0, sizeof(server->cpus), &server->cpus);
-	server->nids_from_files = server->nid_count == 0 && server->node.config != NULL;
-	if (server->nids_from_files) {
-		int status = app_config_nids(&server->node, server->nids, APP_MAX_NIDS,
-					     &server->nid_count);
+	const struct ulnet_config *config = server->node.config;
+	struct ulnet_config_net net = {.size = sizeof(net)};
+	char why[APP_LINE_SIZE];
 
-		if (status != 0)
-			exit(status);
-	}
-	if (server->nid_count == 0)
+	sched_getaffinity(0, sizeof(server->cpus), &server->cpus);
+	server->nids_from_files = server->nid_count == 0 && config != NULL;
+	for (uint32_t i = 0; server->nids_from_files && ulnet_config_net_at(config, i, &net) == 0;
+	     i++)
+		if (!app_config_can_open(config, i, why))
+			exit(app_error(APP_EXIT_FAILURE, "%s", why));
+	if (server->nid_count == 0 && config == NULL)
 		server->nid_count = 1;
+}
+
+struct ulnet_config_apply_opts
+app_server_how(const struct app_server *server)
+{
+	return (struct ulnet_config_apply_opts){
+		.size = sizeof(struct ulnet_config_apply_opts),
+		.flags = (server->nids_from_files ? 0U : ULNET_CONFIG_KEEP_NETS) |
+			 (server->allow_count > 0 ? ULNET_CONFIG_KEEP_ALLOW : 0U) |
+			 (server->needs_allow ? ULNET_CONFIG_NEED_ALLOW : 0U),
+		.settings = server->node.settings,
+		.allow = server->allow,
+	};
 }
 
 int
 app_server_add_nets(struct app_server *server, struct ulnet_engine *engine)
 {
-	int rc = 0;
+	struct ulnet_config_apply_opts how = app_server_how(server);
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	struct ulnet_net *nets[APP_MAX_NIDS];
+	int rc, count;
 
-	for (unsigned i = 0; i < server->nid_count && rc == 0; i++) {
-		struct ulnet_net_opts net = {
-			.size = sizeof(net),
-			.nid = server->nids[i],
-			.allow = server->allow,
-		};
-
-		rc = app_net_add(&server->node, engine, &net, &server->nets[i]);
-	}
+	how.nids = server->nids;
+	how.nid_count = server->nid_count;
+	rc = app_config_apply(&server->node, engine, how);
+	count = ulnet_net_list(engine, nets, APP_MAX_NIDS);
+	server->nid_count = 0;
+	for (int i = 0; i < count && i < APP_MAX_NIDS; i++)
+		if (ulnet_net_get_info(nets[i], &info) == 0)
+			server->nids[server->nid_count++] = info.nid;
 	return rc;
 }
 
 void
 app_server_ready(const struct app_server *server)
 {
-	char nids[APP_MAX_NIDS * ULNET_NID_STRLEN + 1] = "";
+	char nids[APP_MAX_NIDS * ULNET_NID_STRLEN + 1] = "", nid[ULNET_NID_STRLEN];
 	size_t used = 0;
 
-	for (unsigned i = 0; i < server->nid_count; i++) {
-		struct ulnet_net_info info = {.size = sizeof(info)};
-		char nid[ULNET_NID_STRLEN];
-
-		ulnet_net_get_info(server->nets[i], &info);
+	for (unsigned i = 0; i < server->nid_count; i++)
 		used += (size_t)snprintf(nids + used, sizeof(nids) - used, " %s",
-					 ulnet_nid_format(&info.nid, nid, sizeof(nid)));
-	}
+					 ulnet_nid_format(&server->nids[i], nid, sizeof(nid)));
 	sd_notify(0, "READY=1");
 	app_ready("ready on%s", nids);
 }

@@ -7,19 +7,19 @@
 
 #include "common/node.h"
 
-#define APP_MAX_NIDS 64
 #define APP_MAX_ALLOW 256
 
 struct app_server {
 	struct app_node_opts node; /* its settings apply to every net */
-	struct ulnet_nid nids[APP_MAX_NIDS];
+	struct ulnet_nid
+		nids[APP_MAX_NIDS]; /* those of --nid; once started, those that it had then */
 	unsigned nid_count;
 	bool nids_from_files;
 	cpu_set_t cpus; /* the affinity of the process, before EAL pinned its main thread */
 	const char *allow[APP_MAX_ALLOW + 1]; /* ends with NULL */
 	unsigned allow_count;
 	bool busy_poll;
-	struct ulnet_net *nets[APP_MAX_NIDS]; /* set by app_server_add_nets() */
+	bool needs_allow; /* it refuses to be open to every host */
 };
 
 enum {
@@ -47,7 +47,10 @@ void app_server_take(struct app_server *server, int option, const char *value);
  */
 void app_server_choose_nids(struct app_server *server);
 
-/* Add a net for each NID. Returns 0, or the exit status after printing the error. */
+/* How the files are applied, at the start and on a reload. */
+struct ulnet_config_apply_opts app_server_how(const struct app_server *server);
+
+/* Add the nets, and apply the files. Returns 0, or the exit status after printing the error. */
 int app_server_add_nets(struct app_server *server, struct ulnet_engine *engine);
 
 /* Print "ready on" and the NID of each net, and tell systemd. */

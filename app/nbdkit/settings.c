@@ -185,57 +185,28 @@ settings_check(const struct settings *settings)
 	return -1;
 }
 
-/* Concatenate the settings, weakest first: of two settings of one tunable, the later wins. */
-static const char **
-join(const char *const *files, const char *const *given)
-{
-	const char *const *lists[] = {defaults, files, given};
-	const char **all =
-		calloc(length_of(defaults) + length_of(files) + length_of(given) + 1, sizeof(*all));
-	size_t count = 0;
-
-	for (size_t i = 0; all != NULL && i < 3; i++)
-		for (const char *const *word = lists[i]; word != NULL && *word != NULL; word++)
-			all[count++] = *word;
-	return all;
-}
-
 static int
-add_net(const struct settings *settings, const struct ulnet_config *config, ulnet_peer_fn *peer_fn,
-	void *peer_arg, struct ulnet_engine *engine)
+add_nets(const struct settings *settings, const struct ulnet_config *config, ulnet_peer_fn *peer_fn,
+	 void *peer_arg, struct ulnet_engine *engine)
 {
 	char target[ULNET_NID_STRLEN];
 	const char *allow[] = {ulnet_nid_format(&settings->target, target, sizeof(target)), NULL};
-	struct ulnet_config_net files = {.size = sizeof(files)};
-	struct ulnet_net_opts net = {
-		.size = sizeof(net),
-		.flags = ULNET_NET_DIAL_ONLY,
-		.nid = settings->nid,
+	struct ulnet_config_apply_opts how = {
+		.size = sizeof(how),
+		.flags = ULNET_CONFIG_CLIENT | ULNET_CONFIG_KEEP_ALLOW,
+		.defaults = defaults,
+		.settings = settings->tunables,
 		.allow = allow,
 		.peer_fn = peer_fn,
 		.peer_arg = peer_arg,
+		.nids = &settings->nid,
+		.nid_count = settings->nid.type != ULNET_NET_ANY,
+		.toward = settings->target,
 	};
-	struct ulnet_nid first = {.type = settings->target.type, .number = settings->target.number};
-	const char **tunables;
-	int rc;
 
-	if (config != NULL)
-		ulnet_config_net_for(config, net.nid.type != ULNET_NET_ANY ? &net.nid : &first,
-				     &files);
-	/* The file may be the target's configuration: never use the target's NID as ours. */
-	if (net.nid.type == ULNET_NET_ANY && ulnet_nid_has_address(&files.nid) &&
-	    !ulnet_nid_equal(&files.nid, &settings->target))
-		net.nid = files.nid;
-	if (net.nid.type == ULNET_NET_ANY) {
-		net.flags = ULNET_NET_TOWARD;
-		net.nid = settings->target;
-	}
-	net.settings = tunables = join(files.settings, settings->tunables);
-	if (tunables == NULL)
-		return startup_fail("out of memory for the settings");
-	rc = ulnet_net_add(engine, &net, NULL);
-	free(tunables);
-	return rc == 0 ? 0 : startup_fail("%s", ulnet_last_error());
+	return ulnet_config_apply(engine, config, &how) == 0
+		       ? 0
+		       : startup_fail("%s", ulnet_last_error());
 }
 
 int
@@ -255,7 +226,7 @@ settings_start_engine(const struct settings *settings, ulnet_peer_fn *peer_fn, v
 	if (settings->files[0] != NULL && ulnet_config_load(&files, &config) != 0)
 		return startup_fail("%s", ulnet_last_error());
 	rc = ulnet_engine_create(&opts, engine) == 0 ? 0 : startup_fail("%s", ulnet_last_error());
-	if (rc == 0 && add_net(settings, config, peer_fn, peer_arg, *engine) != 0) {
+	if (rc == 0 && add_nets(settings, config, peer_fn, peer_arg, *engine) != 0) {
 		ulnet_engine_destroy(*engine);
 		rc = -1;
 	}

@@ -280,7 +280,8 @@ check_nids(struct options *options)
 		*own = *server;
 	}
 	if (options->mode == MODE_CONNECT && has_own &&
-	    (own->type != server->type || own->number != server->number ||
+	    ((options->node.config == NULL &&
+	      (own->type != server->type || own->number != server->number)) ||
 	     ulnet_nid_equal(own, server)))
 		app_usage_error("--nid must be another NID on the net of --connect: change it or "
 				"leave it out");
@@ -322,8 +323,6 @@ options_parse(int argc, char **argv, struct options *options)
 	app_parse(&command, argc, argv, &options->node);
 	if (options->mode == MODE_LISTEN && given.client_option != 0)
 		refuse_for_server(given.client_option);
-	if (options->mode == MODE_CONNECT)
-		app_config_take_nid(&options->node, &options->server);
 	check_nids(options);
 	check_client(&given);
 	if (options->mode == MODE_BOTH)

@@ -91,11 +91,10 @@ run_core(struct ulnet_core *core, void *arg)
 }
 
 static int
-reload(const struct ulnet_config *config, json_t *report, void *options)
+reload(const struct ulnet_config *config, json_t *report, void *unused)
 {
-	int rc = options_check_allow(options, config);
-
-	return rc != 0 ? rc : volumes_reload(config, report);
+	(void)unused;
+	return volumes_reload(config, report);
 }
 
 static int
@@ -105,7 +104,7 @@ launch(struct server *server)
 	int rc = app_server_add_nets(&options->common, server->engine);
 
 	if (rc == 0)
-		rc = app_reload_start(&options->common, server->engine, reload, options);
+		rc = app_reload_start(&options->common, server->engine, reload, NULL);
 	if (rc != 0)
 		return rc;
 	rc = ulnet_launch(server->engine, run_core, server);

@@ -118,31 +118,6 @@ take(int option, const char *value, void *arg)
 	}
 }
 
-/* A volume is open to every peer that may connect until it has lists of its own. */
-int
-options_check_allow(const struct options *options, const struct ulnet_config *config)
-{
-	const struct app_server *server = &options->common;
-
-	for (unsigned i = 0; i < server->nid_count && server->allow_count == 0; i++) {
-		struct ulnet_config_net files = {.size = sizeof(files)};
-		char own[ULNET_NID_STRLEN];
-
-		ulnet_config_net_for(config, &server->nids[i], &files);
-		if (!ulnet_nid_is_external(&server->nids[i]) ||
-		    (files.allow != NULL && files.allow[0] != NULL))
-			continue;
-		ulnet_nid_format(&server->nids[i], own, sizeof(own));
-		return ulnet_command_fail(
-			-EINVAL,
-			"any host that reaches %s could connect: name the clients with --allow "
-			"NIDRANGE "
-			"or a top-level allow: list, or admit all with --allow '*%s'",
-			own, strchr(own, '@'));
-	}
-	return 0;
-}
-
 void
 options_parse(int argc, char **argv, struct options *options)
 {
@@ -155,7 +130,7 @@ options_parse(int argc, char **argv, struct options *options)
 	    server->nid_count == 0)
 		app_usage_error("there is nothing to serve: give --volume NAME=PATH or --config "
 				"FILE, or see --help");
+	/* A volume is open to every peer that may connect until it has lists of its own. */
+	server->needs_allow = true;
 	app_server_choose_nids(server);
-	if (options_check_allow(options, server->node.config) != 0)
-		app_usage_error("%s", ulnet_last_error());
 }

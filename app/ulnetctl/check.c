@@ -96,12 +96,8 @@ find_wanted(struct check *check)
 	}
 	for (uint32_t i = 0; ulnet_config_net_at(node->config, i, &net) == 0; i++) {
 		char why[APP_LINE_SIZE];
-		enum app_use use = app_config_use(node->config, i, why);
 
-		if (use == APP_USE_SKIPPED)
-			report(check, "addresses", VERDICT_WARNING, why,
-			       "bond the interfaces, or list one for each net");
-		else if (use == APP_USE_BLOCKED && net.obstacle == NULL)
+		if (!app_config_can_open(node->config, i, why) && net.obstacle == NULL)
 			report(check, "ports", VERDICT_ERROR, why,
 			       "add an address with `ip address add`, and name it as that net's "
 			       "nid");

@@ -13,7 +13,7 @@ add_net(const struct ulnet_config *config, uint32_t index, const struct ulnet_co
 	char nid[ULNET_NID_STRLEN], value[APP_LINE_SIZE];
 	json_t *ni = layout_add_ni(nets, ulnet_nid_format(&net->nid, nid, sizeof(nid)));
 
-	if (net->nid.addr[0] != 0)
+	if (ulnet_nid_has_address(&net->nid))
 		json_object_set_new(ni, "nid", json_string(nid));
 	layout_set_interface(ni, net->interface);
 	for (uint32_t i = 0; ulnet_tunable_at(i, &tunable) == 0; i++)
@@ -44,7 +44,7 @@ run_config(const struct options *options)
 		size_t known = json_array_size(nets);
 		char why[APP_LINE_SIZE];
 
-		if (app_config_use(config, i, why) != APP_USE_OPEN)
+		if (!app_config_can_open(config, i, why))
 			app_error(0, "warning: %s", why);
 		if (net.nid.type != ULNET_NET_ANY)
 			add_net(config, i, &net, nets);

@@ -10,15 +10,15 @@
 #include "util/sized.h"
 
 #define APPLY_FLAGS                                                                                \
-	(ULNET_CONFIG_KEEP_NETS | ULNET_CONFIG_KEEP_ALLOW | ULNET_CONFIG_CLIENT |                  \
-	 ULNET_CONFIG_CHECK)
+	(ULNET_CONFIG_NEED_ALLOW | ULNET_CONFIG_KEEP_NETS | ULNET_CONFIG_KEEP_ALLOW |              \
+	 ULNET_CONFIG_CLIENT | ULNET_CONFIG_CHECK)
 
 /* The latest ulnet_config_apply(). A net that is imported later is opened in the same way. */
 struct ul_applied {
 	struct ulnet_config *config; /* or NULL */
 	struct ulnet_config_apply_opts how;
-	struct ul_config_ranges allow, settings; /* the lists of @how */
-	struct ul_layer global;                  /* what imports have set for every net */
+	struct ul_config_ranges allow, defaults, settings; /* the lists of @how */
+	struct ul_layer global;                            /* what imports have set for every net */
 };
 
 /* One change at a time, in any engine. It also guards the warnings of a loaded configuration. */
@@ -121,6 +121,7 @@ forget(struct ul_applied *applied)
 		return;
 	ulnet_config_destroy(applied->config);
 	ul_config_ranges_clear(&applied->allow);
+	ul_config_ranges_clear(&applied->defaults);
 	ul_config_ranges_clear(&applied->settings);
 	ul_layer_clear(&applied->global);
 	free(applied);
@@ -146,7 +147,10 @@ remember(struct ulnet_config *config, const struct ulnet_config_apply_opts *how,
 		rc = ul_config_ranges_append(&applied->settings, config->callers.at[i].text);
 	if (rc == 0)
 		rc = ul_config_ranges_append_all(&applied->settings, how->settings);
+	if (rc == 0)
+		rc = ul_config_ranges_append_all(&applied->defaults, how->defaults);
 	applied->how = *how;
+	applied->how.defaults = ul_config_ranges_list(&applied->defaults);
 	applied->how.allow = ul_config_ranges_list(&applied->allow);
 	applied->how.settings = ul_config_ranges_list(&applied->settings);
 	return rc;
@@ -171,6 +175,9 @@ check_emptied(const struct ulnet_config *config, const struct ulnet_config *befo
 static void
 keep(struct ulnet_engine *engine, struct ul_applied *applied)
 {
+	applied->how.nids = NULL;
+	applied->how.nid_count = 0;
+	applied->how.toward = (struct ulnet_nid){0};
 	forget(engine->applied);
 	engine->applied = applied;
 	engine->forget_applied = forget;
@@ -185,12 +192,16 @@ ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *confi
 	struct ulnet_config *before;
 	int rc = opts != NULL
 			 ? ul_sized_read(&how, sizeof(how), opts,
-					 UL_SIZE_THROUGH(struct ulnet_config_apply_opts, peer_arg))
+					 UL_SIZE_THROUGH(struct ulnet_config_apply_opts, toward))
 			 : 0;
 
 	if (rc != 0 || engine == NULL || (how.flags & ~(uint32_t)APPLY_FLAGS) != 0)
 		return UL_FAIL(rc != 0 ? rc : -EINVAL, "ulnet_config_apply() needs an engine, and "
 						       "options of a known size with its flags");
+	if ((how.nid_count > 0 && how.nids == NULL) ||
+	    (!ul_nid_is_any(&how.toward) && !(how.flags & ULNET_CONFIG_CLIENT)))
+		return UL_FAIL(-EINVAL,
+			       "nid_count needs nids, and toward needs ULNET_CONFIG_CLIENT");
 	pthread_mutex_lock(&lock);
 	before = engine->applied != NULL ? engine->applied->config : NULL;
 	rc = check_emptied(config, before);
@@ -276,10 +287,12 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 
 	if (applied == NULL) {
 		rc = remember(NULL, &(struct ulnet_config_apply_opts){0}, &applied);
+		if (rc != 0) {
+			forget(applied);
+			return rc;
+		}
 		keep(engine, applied);
 	}
-	if (rc != 0)
-		return rc;
 	how = applied->how;
 	how.flags = (how.flags & ~(uint32_t)ULNET_CONFIG_KEEP_NETS) | flags;
 	trim(config, how.flags);

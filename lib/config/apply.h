@@ -14,6 +14,15 @@ struct ul_saved_peer {
 	uint32_t flags, count;
 };
 
+/* A net that is to be added. */
+struct ul_arrival {
+	struct ulnet_nid nid;
+	uint32_t flags;                   /* enum ulnet_net_flag */
+	const struct ul_config_ni *model; /* has its tunables; NULL without files */
+	struct ul_place place;
+	bool optional; /* the change succeeds without it */
+};
+
 struct ul_apply {
 	struct ulnet_engine *engine;
 	/* What is to be added, and what is to be removed unless @next has it. Either may be NULL.
@@ -22,12 +31,13 @@ struct ul_apply {
 	bool is_import;
 	struct ulnet_config_apply_opts how; /* its allow list is the one for new nets */
 
-	/* apply_nets.c. The nets that the engine has, followed by those that have been added. */
+	/* The nets that the engine has, followed by those that have been added. */
 	unsigned net_count, old_net_count;
 	struct ulnet_net *nets[2 * UL_CONFIG_MAX_NIS];
 	struct ulnet_net_info infos[2 * UL_CONFIG_MAX_NIS];
 	bool leaves[2 * UL_CONFIG_MAX_NIS];
-	bool arrives[UL_CONFIG_MAX_NIS]; /* for each NI of @next */
+	unsigned arrival_count;
+	struct ul_arrival arrivals[UL_CONFIG_MAX_NIS];
 	/* The engine's NIDs once the change is made. */
 	unsigned own_count;
 	struct ulnet_nid own[2 * UL_CONFIG_MAX_NIS];
@@ -57,6 +67,8 @@ bool ul_apply_global(const struct ul_apply *apply, unsigned which, struct ul_con
 
 /* A plan changes nothing. The last two steps cannot be undone; only a lack of memory fails them. */
 int ul_apply_plan_nets(struct ul_apply *apply);
+/* Work out @own from the nets that stay and those that are still to be added. */
+void ul_apply_list_own(struct ul_apply *apply);
 int ul_apply_add_nets(struct ul_apply *apply);
 void ul_apply_undo_nets(struct ul_apply *apply);
 int ul_apply_remove_nets(struct ul_apply *apply);

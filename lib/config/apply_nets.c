@@ -5,146 +5,26 @@
 
 #include "config/apply.h"
 
-/* Whether the engine's net @info is what @ni describes. A client's process number is left out. */
-static bool
-is_described(const struct ulnet_net_info *info, const struct ul_config_ni *ni)
-{
-	struct ulnet_nid host = info->nid;
-
-	host.process = 0;
-	if (ul_net_of(&host) != ul_net_of(&ni->nid))
-		return false;
-	if (ni->obstacle[0] != '\0')
-		return strcmp(info->interface, ni->interface) == 0;
-	return !ulnet_nid_has_address(&ni->nid) || ulnet_nid_equal(&host, &ni->nid);
-}
-
-/* To delete an interface is to delete it with whatever address it has. So it is with a whole net.
- */
-static bool
-is_deleted(const struct ulnet_net_info *info, const struct ul_config_ni *ni)
-{
-	if (ul_net_of(&info->nid) != ul_net_of(&ni->nid))
-		return false;
-	return ni->whole_net || is_described(info, ni) ||
-	       (!ni->addressed && strcmp(info->interface, ni->interface) == 0);
-}
-
-static bool
-has_net(const struct ulnet_config *config, const struct ulnet_net_info *info)
-{
-	for (unsigned i = 0; config != NULL && i < config->ni_count; i++)
-		if (is_described(info, config->nis[i]))
-			return true;
-	return false;
-}
-
 static int
-plan_deletion(struct ul_apply *apply, const struct ul_config_ni *ni)
+add_net(struct ul_apply *apply, const struct ul_arrival *arrival)
 {
-	bool found = false;
-
-	for (unsigned i = 0; i < apply->net_count; i++)
-		if (is_deleted(&apply->infos[i], ni))
-			found = apply->leaves[i] = true;
-	if (found || !(apply->how.flags & ULNET_CONFIG_EXCLUSIVE))
-		return 0;
-	if (ni->nid.type == ULNET_NET_ANY)
-		return UL_FAIL(-ENOENT, "%s", ni->obstacle);
-	ul_config_error_at(ni->place,
-			   "the net %s has no interface%s%s: `ulnetctl net show` lists them",
-			   UL_NET_TEXT(ul_net_of(&ni->nid)), ni->whole_net ? "" : " ",
-			   ni->whole_net   ? ""
-			   : ni->addressed ? UL_CONFIG_NID_TEXT(&ni->nid)
-					   : ni->interface);
-	return -ENOENT;
-}
-
-static int
-plan_addition(struct ul_apply *apply, unsigned index)
-{
-	const struct ul_config_ni *ni = apply->next->nis[index];
-
-	for (unsigned i = 0; i < apply->net_count; i++) {
-		if (!is_described(&apply->infos[i], ni))
-			continue;
-		if (!(apply->how.flags & ULNET_CONFIG_EXCLUSIVE))
-			return 0;
-		ul_config_error_at(ni->place, "%s is configured already",
-				   UL_CONFIG_NID_TEXT(&apply->infos[i].nid));
-		return -EEXIST;
-	}
-	if (ni->obstacle[0] != '\0')
-		return UL_FAIL(-ENODEV, "%s", ni->obstacle);
-	apply->arrives[index] = true;
-	apply->own[apply->own_count++] = ni->nid;
-	return 0;
-}
-
-/* The default net counts only for an engine without nets, or in place of the earlier files' nets.
- */
-static bool
-changes_nets(const struct ul_apply *apply)
-{
-	const struct ulnet_config *config = apply->next != NULL ? apply->next : apply->gone;
-
-	if (config == NULL || (apply->how.flags & ULNET_CONFIG_KEEP_NETS))
-		return false;
-	if (!config->nis[0]->implied)
-		return true;
-	if (apply->is_import)
-		return false;
-	return apply->next == NULL || apply->net_count == 0 ||
-	       (apply->gone != NULL && !apply->gone->nis[0]->implied);
-}
-
-int
-ul_apply_plan_nets(struct ul_apply *apply)
-{
-	int rc = ulnet_net_list(apply->engine, apply->nets, UL_CONFIG_MAX_NIS);
-	bool changes;
-
-	if (rc < 0)
-		return rc;
-	apply->net_count = apply->old_net_count = UL_MIN((unsigned)rc, UL_CONFIG_MAX_NIS);
-	changes = changes_nets(apply);
-	for (unsigned i = 0; i < apply->net_count; i++) {
-		apply->infos[i].size = sizeof(apply->infos[i]);
-		ulnet_net_get_info(apply->nets[i], &apply->infos[i]);
-		apply->leaves[i] = changes && !apply->is_import &&
-				   has_net(apply->gone, &apply->infos[i]) &&
-				   !has_net(apply->next, &apply->infos[i]);
-	}
-	rc = 0;
-	if (changes && apply->is_import && apply->gone != NULL)
-		for (unsigned i = 0; rc == 0 && i < apply->gone->ni_count; i++)
-			rc = plan_deletion(apply, apply->gone->nis[i]);
-	if (changes && apply->next != NULL)
-		for (unsigned i = 0; rc == 0 && i < apply->next->ni_count; i++)
-			rc = plan_addition(apply, i);
-	for (unsigned i = 0; i < apply->net_count; i++)
-		if (!apply->leaves[i])
-			apply->own[apply->own_count++] = apply->infos[i].nid;
-	return rc;
-}
-
-static int
-add_net(struct ul_apply *apply, const struct ul_config_ni *ni)
-{
+	const struct ul_config_ni *model = arrival->model;
 	struct ulnet_net_info *info = &apply->infos[apply->net_count];
-	bool dials = ni->dial_only || (apply->how.flags & ULNET_CONFIG_CLIENT);
-	bool any_shm = ni->nid.type == ULNET_NET_SHM && !ulnet_nid_has_address(&ni->nid);
+	bool dials =
+		(model != NULL && model->dial_only) || (apply->how.flags & ULNET_CONFIG_CLIENT);
 	struct ulnet_net_opts opts = {
 		.size = sizeof(opts),
-		.flags = (dials ? ULNET_NET_DIAL_ONLY : 0U) | (any_shm ? ULNET_NET_TOWARD : 0U),
-		.nid = ni->nid,
+		.flags = arrival->flags | (dials ? ULNET_NET_DIAL_ONLY : 0U),
+		.nid = arrival->nid,
 		.allow = apply->how.allow,
 		.peer_fn = apply->how.peer_fn,
 		.peer_arg = apply->how.peer_arg,
 	};
 	struct ul_config_ranges settings = {0};
-	int rc = ul_config_ranges_append_all(&settings, ni->settings);
+	int rc = ul_config_ranges_append_all(&settings, apply->how.defaults);
 
+	if (rc == 0 && model != NULL)
+		rc = ul_config_ranges_append_all(&settings, model->settings);
 	if (rc == 0)
 		rc = ul_config_ranges_append_all(&settings, apply->how.settings);
 	opts.settings = ul_config_ranges_list(&settings);
@@ -152,7 +32,7 @@ add_net(struct ul_apply *apply, const struct ul_config_ni *ni)
 		rc = ulnet_net_add(apply->engine, &opts, &apply->nets[apply->net_count]);
 	ul_config_ranges_clear(&settings);
 	if (rc != 0)
-		return ul_apply_failed(ni->place, rc);
+		return ul_apply_failed(arrival->place, rc);
 	info->size = sizeof(*info);
 	return ulnet_net_get_info(apply->nets[apply->net_count++], info);
 }
@@ -160,12 +40,18 @@ add_net(struct ul_apply *apply, const struct ul_config_ni *ni)
 int
 ul_apply_add_nets(struct ul_apply *apply)
 {
-	int rc = 0;
+	for (unsigned i = 0; i < apply->arrival_count; i++) {
+		int rc = add_net(apply, &apply->arrivals[i]);
 
-	for (unsigned i = 0; rc == 0 && i < UL_CONFIG_MAX_NIS; i++)
-		if (apply->arrives[i])
-			rc = add_net(apply, apply->next->nis[i]);
-	return rc;
+		if (rc != 0 && !apply->arrivals[i].optional)
+			return rc;
+		if (rc != 0)
+			ul_log(ULNET_LOG_WARNING, "going on without %s: %s",
+			       UL_CONFIG_NID_TEXT(&apply->arrivals[i].nid), ulnet_last_error());
+	}
+	apply->arrival_count = 0;
+	ul_apply_list_own(apply);
+	return 0;
 }
 
 void

@@ -157,25 +157,33 @@ ulnet_config_net_at(const struct ulnet_config *config, uint32_t index, struct ul
 	return describe(config, config->nis[index], ul_net_of(&config->nis[index]->nid), net);
 }
 
-int
-ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *nid,
-		     struct ulnet_config_net *net)
+static uint32_t
+net_meant_by(const struct ulnet_nid *nid)
+{
+	return ul_nid_is_any(nid) ? (uint32_t)ULNET_NET_SHM << 16 : ul_net_of(nid);
+}
+
+const struct ul_config_ni *
+ul_config_ni_for(const struct ulnet_config *config, const struct ulnet_nid *nid)
 {
 	const struct ul_config_ni *found = NULL;
-	uint32_t wanted;
 
-	if (config == NULL || nid == NULL || (!ul_nid_is_short(nid) && !ul_nid_is_single(nid)))
-		return -EINVAL;
-	wanted = ul_nid_is_any(nid) ? (uint32_t)ULNET_NET_SHM << 16 : ul_net_of(nid);
 	for (unsigned i = 0; i < config->ni_count; i++)
-		if (ul_net_of(&config->nis[i]->nid) == wanted &&
+		if (ul_net_of(&config->nis[i]->nid) == net_meant_by(nid) &&
 		    (found == NULL ||
 		     (ulnet_nid_has_address(nid) &&
 		      memcmp(config->nis[i]->nid.addr, nid->addr, sizeof(nid->addr)) == 0)))
 			found = config->nis[i];
-	if (found == NULL)
-		found = &config->kinds[ul_config_kind(nid->type)];
-	return describe(config, found, wanted, net);
+	return found != NULL ? found : &config->kinds[ul_config_kind(nid->type)];
+}
+
+int
+ulnet_config_net_for(const struct ulnet_config *config, const struct ulnet_nid *nid,
+		     struct ulnet_config_net *net)
+{
+	if (config == NULL || nid == NULL || (!ul_nid_is_short(nid) && !ul_nid_is_single(nid)))
+		return -EINVAL;
+	return describe(config, ul_config_ni_for(config, nid), net_meant_by(nid), net);
 }
 
 int

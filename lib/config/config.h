@@ -193,6 +193,9 @@ void ul_config_warn(struct ulnet_config *config, struct ul_place place, const ch
 
 /* config.c. @host must stay valid until ul_config_resolve() returns. */
 int ul_config_create(const struct ul_host *host, struct ulnet_config **created);
+/* As ulnet_config_net_for(). */
+const struct ul_config_ni *ul_config_ni_for(const struct ulnet_config *config,
+					    const struct ulnet_nid *nid);
 struct ulnet_udsp ul_config_udsp_of(const struct ul_config_udsp *rule);
 void ul_config_udsp_clear(struct ul_config_udsp *rule);
 /* @array with room for one more than its @count items, or NULL, and then @array is unchanged. */

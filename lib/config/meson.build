@@ -13,6 +13,7 @@ config_sources = files(
   'nets.c',
   'networks.c',
   'peers.c',
+  'plan_nets.c',
   'resolve.c',
   'routes.c',
   'source.c',

@@ -52,12 +52,25 @@ the_allow_list_holds() {
 		fails 1 "refused" ping "$nid"
 }
 
-a_second_interface_gets_a_warning() {
-	printf 'net: [{net: tcp, service: %s, local NI(s): [nid: %s, interfaces: absent0]}]\n' \
-		"$port" "$tcp_nid" >"$conf"
-	start_daemon --config "$conf" && grep -q "uses $tcp_nid and not absent0" "$scratch"/*.log &&
-		ctl config "$conf" && grep -q "uses $tcp_nid and not absent0" "$err" &&
-		ctl check --json --config "$conf" && finds addresses warning "not absent0"
+# rails ADDRESS...: write a file with one net, and an interface for each address.
+rails() {
+	printf 'net: [{net: tcp, service: %s, local NI(s): [%s]}]\n' "$port" "$(printf 'nid: %s@tcp, ' "$@")" >"$conf"
+}
+
+has_nids() {
+	shows "[.net[] | select(.[\"net type\"] == \"tcp\")[\"local NI(s)\"][].nid] | sort ==
+		(\"$*\" | split(\" \") | map(. + \"@tcp\") | sort)" net show
+}
+
+every_interface_is_opened_and_a_reload_follows_the_file() {
+	local first=${tcp_nid%@*} second=127.1.${tcp_nid#127.*.} third=127.2.${tcp_nid#127.*.}
+	second=${second%@*} third=${third%@*}
+	rails "$first" "$second"
+	start_daemon --config "$conf" && has_nids "$first" "$second" &&
+		rails "$first" "$third" && ctl reload && has_nids "$first" "$third" || return 1
+	# No interface has this address.
+	rails "$second" 203.0.113.254
+	fails 1 "nothing was reloaded: $conf:1: " reload && has_nids "$first" "$third"
 }
 
 # Nets share one listener; the allow list that applies is that of the net which the peer dialled.
@@ -190,7 +203,7 @@ check "1,000 peers list whole" a_thousand_peers_list_whole
 check "an export reads back" an_export_reads_back
 check "flags win" flags_win
 check "the allow list holds" the_allow_list_holds
-check "a second interface gets a warning" a_second_interface_gets_a_warning
+check "every interface is opened, and a reload follows the file" every_interface_is_opened_and_a_reload_follows_the_file
 check "tcp nets share an address" tcp_nets_share_an_address
 check "o2ib nets on one port are refused" o2ib_nets_on_one_port_are_refused
 check "ulnet-perf takes --config" ulnet_perf_takes_it

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * LNet's configuration files: lnet.conf YAML and modprobe.d. doc/config.md describes them.
- * Thread: any. Only the last two calls need an engine.
+ * Thread: any.
  */
 #ifndef ULNET_CONFIG_H
 #define ULNET_CONFIG_H
@@ -132,16 +132,32 @@ enum ulnet_config_flag {
 	ULNET_CONFIG_EXCLUSIVE = 16,
 	/** Change nothing, and fail for what can be known without trying. */
 	ULNET_CONFIG_CHECK = 32,
+	/** Refuse to have a NID that other hosts can reach, unless there is an allow list. */
+	ULNET_CONFIG_NEED_ALLOW = 64,
 };
 
 struct ulnet_config_apply_opts {
 	uint32_t size;
 	uint32_t flags; /**< enum ulnet_config_flag */
 	/* For each net that is added, now or by an import, as in struct ulnet_net_opts. */
+	const char *const *defaults; /**< settings over which the files win */
 	const char *const *settings; /**< these win over the files */
 	const char *const *allow; /**< with ULNET_CONFIG_KEEP_ALLOW, or without a configuration */
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
+	/**
+	 * NIDs to add in place of the files' nets, each with the tunables that
+	 * ulnet_config_net_for() finds. The wildcard takes a free NID on shm.
+	 */
+	const struct ulnet_nid *nids;
+	uint32_t nid_count;
+	/**
+	 * With ULNET_CONFIG_CLIENT and without @p nids: the server, or the wildcard for all the
+	 * files' nets. The interfaces that lead to the server or to its gateways are added first,
+	 * and then those of the files' other nets that work. If the files have no way to it, or are
+	 * the server's own, one net is added with ULNET_NET_TOWARD.
+	 */
+	struct ulnet_nid toward;
 };
 
 /**
