@@ -28,12 +28,24 @@ app_server_take(struct app_server *server, int option, const char *value)
 	}
 }
 
+static int
+apply(const struct app_server *server, struct ulnet_engine *engine, uint32_t flags)
+{
+	struct ulnet_config_apply_opts how = app_server_how(server);
+
+	how.flags |= flags;
+	how.nids = server->nids;
+	how.nid_count = server->nid_count;
+	return app_config_apply(&server->node, engine, how);
+}
+
 void
 app_server_choose_nids(struct app_server *server)
 {
 	const struct ulnet_config *config = server->node.config;
 	struct ulnet_config_net net = {.size = sizeof(net)};
 	char why[APP_LINE_SIZE];
+	int status;
 
 	sched_getaffinity(0, sizeof(server->cpus), &server->cpus);
 	server->nids_from_files = server->nid_count == 0 && config != NULL;
@@ -43,6 +55,9 @@ app_server_choose_nids(struct app_server *server)
 			exit(app_error(APP_EXIT_FAILURE, "%s", why));
 	if (server->nid_count == 0 && config == NULL)
 		server->nid_count = 1;
+	status = apply(server, NULL, ULNET_CONFIG_CHECK);
+	if (status != 0)
+		exit(status);
 }
 
 struct ulnet_config_apply_opts
@@ -61,15 +76,10 @@ app_server_how(const struct app_server *server)
 int
 app_server_add_nets(struct app_server *server, struct ulnet_engine *engine)
 {
-	struct ulnet_config_apply_opts how = app_server_how(server);
 	struct ulnet_net_info info = {.size = sizeof(info)};
 	struct ulnet_net *nets[APP_MAX_NIDS];
-	int rc, count;
+	int rc = apply(server, engine, 0), count = ulnet_net_list(engine, nets, APP_MAX_NIDS);
 
-	how.nids = server->nids;
-	how.nid_count = server->nid_count;
-	rc = app_config_apply(&server->node, engine, how);
-	count = ulnet_net_list(engine, nets, APP_MAX_NIDS);
 	server->nid_count = 0;
 	for (int i = 0; i < count && i < APP_MAX_NIDS; i++)
 		if (ulnet_net_get_info(nets[i], &info) == 0)

@@ -61,7 +61,9 @@ change(struct ul_apply *apply)
 		{ul_apply_settings, ul_apply_undo_settings},
 		{ul_apply_add_nets, ul_apply_undo_nets},
 		{ul_apply_rules, ul_apply_undo_rules},
+		{ul_apply_routing, ul_apply_undo_routing},
 		{ul_apply_remove_nets, NULL},
+		{ul_apply_routes, ul_apply_undo_routes},
 		{ul_apply_update_nets, NULL},
 	};
 	char error[UL_ERROR_SIZE];
@@ -108,6 +110,8 @@ run(struct ulnet_engine *engine, struct ulnet_config *next, struct ulnet_config 
 	apply->how = *how;
 	apply->is_import = is_import;
 	rc = ul_apply_plan_nets(apply);
+	if (rc == 0)
+		rc = ul_apply_plan_routes(apply);
 	if (rc == 0 && !(how->flags & ULNET_CONFIG_CHECK))
 		rc = change(apply);
 	release(apply);
@@ -195,7 +199,8 @@ ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *confi
 					 UL_SIZE_THROUGH(struct ulnet_config_apply_opts, toward))
 			 : 0;
 
-	if (rc != 0 || engine == NULL || (how.flags & ~(uint32_t)APPLY_FLAGS) != 0)
+	if (rc != 0 || (engine == NULL && !(how.flags & ULNET_CONFIG_CHECK)) ||
+	    (how.flags & ~(uint32_t)APPLY_FLAGS) != 0)
 		return UL_FAIL(rc != 0 ? rc : -EINVAL, "ulnet_config_apply() needs an engine, and "
 						       "options of a known size with its flags");
 	if ((how.nid_count > 0 && how.nids == NULL) ||
@@ -203,7 +208,7 @@ ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *confi
 		return UL_FAIL(-EINVAL,
 			       "nid_count needs nids, and toward needs ULNET_CONFIG_CLIENT");
 	pthread_mutex_lock(&lock);
-	before = engine->applied != NULL ? engine->applied->config : NULL;
+	before = engine != NULL && engine->applied != NULL ? engine->applied->config : NULL;
 	rc = check_emptied(config, before);
 	if (rc == 0)
 		rc = remember((struct ulnet_config *)config, &how, &applied);

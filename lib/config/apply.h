@@ -24,7 +24,7 @@ struct ul_arrival {
 };
 
 struct ul_apply {
-	struct ulnet_engine *engine;
+	struct ulnet_engine *engine; /* may be NULL for the plans */
 	/* What is to be added, and what is to be removed unless @next has it. Either may be NULL.
 	 */
 	struct ulnet_config *next, *gone;

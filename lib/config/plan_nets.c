@@ -209,23 +209,13 @@ ul_apply_list_own(struct ul_apply *apply)
 	}
 }
 
-static bool
-is_reachable_from_other_hosts(const struct ulnet_nid *nid)
-{
-	static const uint32_t ipv6_loopback[4] = {0, 0, 0, 1};
-
-	if (ul_nid_is_ipv6(nid))
-		return memcmp(nid->addr, ipv6_loopback, sizeof(ipv6_loopback)) != 0;
-	return ul_net_type_is_ip(nid->type) && !ul_inet_is_loopback(nid->addr[0]);
-}
-
 static int
 check_allow(const struct ul_apply *apply)
 {
 	if (!(apply->how.flags & ULNET_CONFIG_NEED_ALLOW) || apply->how.allow[0] != NULL)
 		return 0;
 	for (const struct ulnet_nid *own = apply->own; own < apply->own + apply->own_count; own++)
-		if (is_reachable_from_other_hosts(own))
+		if (ulnet_nid_is_external(own))
 			return UL_FAIL(
 				-EINVAL,
 				"any host that reaches %s could connect: name the clients with "
@@ -238,7 +228,9 @@ check_allow(const struct ul_apply *apply)
 int
 ul_apply_plan_nets(struct ul_apply *apply)
 {
-	int rc = ulnet_net_list(apply->engine, apply->nets, UL_CONFIG_MAX_NIS);
+	int rc = apply->engine != NULL
+			 ? ulnet_net_list(apply->engine, apply->nets, UL_CONFIG_MAX_NIS)
+			 : 0;
 
 	if (rc < 0)
 		return rc;

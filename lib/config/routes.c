@@ -47,6 +47,9 @@ add_gateway(const char *word, void *arg)
 		rc = ul_config_nid(routes->source, model->place, nid, &model->route.gateway);
 	if (rc != 0)
 		return UL_MIN(rc, 0);
+	if (!ul_nid_is_single(&model->route.gateway) || model->route.gateway.process != 0)
+		return UL_FAIL_AT(model->place,
+				  "'%.64s' cannot be a gateway: give a router's own NID", nid);
 	if (config->route_count == UL_CONFIG_MAX_ROUTES)
 		return UL_FAIL_AT(model->place, "too many routes: the limit is %d",
 				  UL_CONFIG_MAX_ROUTES);

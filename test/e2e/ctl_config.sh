@@ -7,6 +7,8 @@ source "$(dirname "$0")/ctl_lib.sh"
 samples=$(dirname "$0")/../../config
 conf=$scratch/a.conf
 ni='.net[0]["local NI(s)"][0]'
+first=${tcp_nid%@*}
+second=127.1.${first#127.*.} third=127.2.${first#127.*.}
 
 write_config() {
 	cat >"$conf" <<-EOF
@@ -63,14 +65,25 @@ has_nids() {
 }
 
 every_interface_is_opened_and_a_reload_follows_the_file() {
-	local first=${tcp_nid%@*} second=127.1.${tcp_nid#127.*.} third=127.2.${tcp_nid#127.*.}
-	second=${second%@*} third=${third%@*}
 	rails "$first" "$second"
 	start_daemon --config "$conf" && has_nids "$first" "$second" &&
 		rails "$first" "$third" && ctl reload && has_nids "$first" "$third" || return 1
 	# No interface has this address.
 	rails "$second" 203.0.113.254
 	fails 1 "nothing was reloaded: $conf:1: " reload && has_nids "$first" "$third"
+}
+
+# One module file serves the whole site: the node that it names as the gateway forwards.
+a_client_reaches_a_server_through_a_router() {
+	local site=(--port "$port" --config "$scratch/site.conf")
+	echo "options lnet routes=\"tcp1 $second@tcp; tcp $second@tcp1\"" >"$scratch/site.conf"
+	echo "net: [{net: tcp, nid: $second@tcp}, {net: tcp1, nid: $second@tcp1}]" >"$conf"
+	start_daemon "${site[@]}" --config "$conf" || return 1
+	"${perf[@]}" --listen "$third@tcp1" "${site[@]}" --yield >"$scratch/routed.log" 2>&1 &
+	echo "net: [{net: o2ib, interfaces: absent0}, {net: tcp, nid: $first@tcp}]" >"$conf"
+	eventually grep -qs ready "$scratch/routed.log" &&
+		verifies --connect "$third@tcp1" "${site[@]}" --config "$conf" --size 64K &&
+		ctl metrics --pid "$daemon" && grep -qE '^ulnet_route.* [1-9][0-9]*$' "$out"
 }
 
 # Nets share one listener; the allow list that applies is that of the net which the peer dialled.
@@ -204,6 +217,7 @@ check "an export reads back" an_export_reads_back
 check "flags win" flags_win
 check "the allow list holds" the_allow_list_holds
 check "every interface is opened, and a reload follows the file" every_interface_is_opened_and_a_reload_follows_the_file
+check "a client reaches a server through a router" a_client_reaches_a_server_through_a_router
 check "tcp nets share an address" tcp_nets_share_an_address
 check "o2ib nets on one port are refused" o2ib_nets_on_one_port_are_refused
 check "ulnet-perf takes --config" ulnet_perf_takes_it

@@ -130,7 +130,8 @@ enum ulnet_config_flag {
 	ULNET_CONFIG_CLIENT = 8,
 	/** To import: -EEXIST if a NID to add is there already, -ENOENT if one to remove is not. */
 	ULNET_CONFIG_EXCLUSIVE = 16,
-	/** Change nothing, and fail for what can be known without trying. */
+	/** Change nothing, and fail for what can be known without trying. The engine may be NULL.
+	 */
 	ULNET_CONFIG_CHECK = 32,
 	/** Refuse to have a NID that other hosts can reach, unless there is an allow list. */
 	ULNET_CONFIG_NEED_ALLOW = 64,
