@@ -30,24 +30,39 @@ ulnetctl = executable(
   'ulnetctl',
   files(
     'ulnetctl/call.c',
+    'ulnetctl/change.c',
     'ulnetctl/check.c',
     'ulnetctl/check_devices.c',
     'ulnetctl/check_host.c',
     'ulnetctl/check_nets.c',
+    'ulnetctl/commands.c',
     'ulnetctl/config.c',
+    'ulnetctl/export.c',
+    'ulnetctl/help.c',
+    'ulnetctl/import.c',
     'ulnetctl/layout.c',
     'ulnetctl/main.c',
     'ulnetctl/metrics.c',
+    'ulnetctl/options.c',
     'ulnetctl/output.c',
     'ulnetctl/ping.c',
     'ulnetctl/process.c',
     'ulnetctl/sample.c',
     'ulnetctl/search.c',
     'ulnetctl/show.c',
+    'ulnetctl/show_nets.c',
+    'ulnetctl/show_peers.c',
+    'ulnetctl/show_routes.c',
     'ulnetctl/top.c',
   ),
   dependencies: [app_dep, dependency('yaml-0.1')],
   install: true,
+)
+
+install_data(
+  'ulnetctl/completion.bash',
+  rename: 'ulnetctl',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
 )
 
 target_deps = [app_dep, volume_wire_dep, dependency('liburing')]

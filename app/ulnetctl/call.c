@@ -5,12 +5,13 @@
  */
 #include <string.h>
 
+#include "change.h"
+#include "commands.h"
 #include "common/values.h"
 #include "common/volume.h"
 #include "output.h"
 #include "search.h"
 
-#define DEFAULT_WAIT_MS 120000 /* a change may have to sync a disk */
 #define METHOD_SIZE 128
 
 /* Run @method and release @params. Print any result but `true`, under @heading if there is one. */
@@ -18,9 +19,8 @@ static int
 call_and_print(const struct options *options, const struct process *process, const char *method,
 	       json_t *params, const char *heading)
 {
-	uint32_t wait_ms = options->timeout_ms != 0 ? options->timeout_ms : DEFAULT_WAIT_MS;
 	json_t *result;
-	int status = process_call(process, method, params, wait_ms, &result);
+	int status = process_call(process, method, params, change_wait_ms(options), &result);
 
 	if (status != 0 || (heading != NULL && json_is_true(result)))
 		return status;
@@ -42,6 +42,16 @@ parse_operand(const json_t *param, const char *word)
 	return json_string_nocheck(word);
 }
 
+/* Whether the command line gives the parameter @name as an option, rather than as an operand. */
+static bool
+is_option_param(const struct command *command, const char *name)
+{
+	for (const struct flag *flag = command->flags; flag != NULL && flag->name != NULL; flag++)
+		if (strcmp(flag->param, name) == 0)
+			return true;
+	return false;
+}
+
 /* Add the operands @words to options->params, in the order in which @command declares them. */
 static void
 take_operands(const struct options *options, const json_t *command, const char *const *words)
@@ -54,13 +64,14 @@ take_operands(const struct options *options, const json_t *command, const char *
 
 		if (options->verbose && strcmp(name, "statistics") == 0)
 			json_object_set_new(options->params, name, json_true());
-		if (is_option_param(name) || strcmp(text_at(param, "type"), "flag") == 0)
+		if (is_option_param(options->command, name) ||
+		    strcmp(text_at(param, "type"), "flag") == 0)
 			continue;
 		if (*words != NULL)
 			json_object_set_new(options->params, name, parse_operand(param, *words++));
 		else if (json_is_true(json_object_get(param, "required")))
-			app_usage_error("%s %s needs a %s: see --help", options->words[0],
-					options->words[1], name);
+			app_usage_error("%s %s needs a %s: see --help", options->command->noun,
+					options->verb, name);
 	}
 	if (*words != NULL)
 		app_usage_error("unexpected argument '%s': see --help", *words);
@@ -69,11 +80,11 @@ take_operands(const struct options *options, const json_t *command, const char *
 static int
 no_such_verb(const struct process *process, const char *noun, const char *verb)
 {
-	json_t *commands = json_object_get(process->info, "commands");
+	json_t *all = json_object_get(process->info, "commands");
 	char verbs[APP_LINE_SIZE / 2] = "";
 	size_t length = strlen(noun);
 
-	for (void *at = json_object_iter(commands); at; at = json_object_iter_next(commands, at)) {
+	for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
 		const char *method = json_object_iter_key(at);
 
 		if (strncmp(method, noun, length) == 0 && method[length] == '_')
@@ -101,7 +112,7 @@ plain_verb(const char *word)
 int
 run_verb(const struct options *options)
 {
-	const char *noun = options->words[0], *verb = plain_verb(options->words[1]);
+	const char *noun = options->command->noun, *verb = plain_verb(options->verb);
 	char method[METHOD_SIZE];
 	struct process process;
 	const json_t *command;
@@ -115,8 +126,7 @@ run_verb(const struct options *options)
 	snprintf(method, sizeof(method), "%s_%s", noun, verb);
 	command = process_command(&process, method);
 	if (command != NULL) {
-		take_operands(options, command,
-			      options->words + (options->words[1] != NULL ? 2 : 1));
+		take_operands(options, command, options->operands);
 		status = call_and_print(options, &process, method, json_incref(options->params),
 					noun);
 	} else {
@@ -150,19 +160,19 @@ run_reload(const struct options *options)
 int
 run_call(const struct options *options)
 {
-	const char *const *words = options->words;
+	const char *const *words = options->operands;
 	json_t *params = NULL;
 	json_error_t error;
 
-	if (words[1] == NULL)
+	if (words[0] == NULL)
 		return choose_and_call(options, "command_list", NULL, NULL);
-	if (words[2] != NULL && words[3] != NULL)
+	if (words[1] != NULL && words[2] != NULL)
 		app_usage_error("unexpected argument '%s': give the parameters as one JSON object",
-				words[3]);
-	if (words[2] != NULL &&
-	    (params = json_loads(words[2], JSON_REJECT_DUPLICATES, &error)) == NULL)
+				words[2]);
+	if (words[1] != NULL &&
+	    (params = json_loads(words[1], JSON_REJECT_DUPLICATES, &error)) == NULL)
 		app_usage_error(
 			"the parameters are not JSON (%s): write them as in '{\"name\": \"disk\"}'",
 			error.text);
-	return choose_and_call(options, words[1], params, NULL);
+	return choose_and_call(options, words[0], params, NULL);
 }

@@ -112,7 +112,7 @@ run_check(const struct options *options)
 	struct check check = {.options = options};
 	int rc;
 
-	if (options->devices)
+	if (is_given(options, "devices"))
 		return run_device_check(options);
 	check.findings = json_array();
 	find_wanted(&check);

@@ -7,8 +7,9 @@
 
 #include "output.h"
 
-static const char *const common[] = {"peer_timeout", "peer_credits", "credits", NULL};
-static const char *const of_tcp[] = {"conns_per_peer", "timeout", NULL};
+static const char *const common[] = {"peer_timeout", "peer_credits", "peer_buffer_credits",
+				     "credits", NULL};
+static const char *const of_tcp[] = {"conns_per_peer", "timeout", "tos", NULL};
 static const char *const of_o2ib[] = {"peer_credits_hiw",
 				      "concurrent_sends",
 				      "map_on_demand",
@@ -18,6 +19,7 @@ static const char *const of_o2ib[] = {"peer_credits_hiw",
 				      "ntx",
 				      "conns_per_peer",
 				      "timeout",
+				      "tos",
 				      NULL};
 
 static bool
@@ -31,7 +33,7 @@ is_among(const char *name, const char *const *names)
 json_t *
 layout_add_ni(json_t *nets, const char *nid)
 {
-	const char *name = strchr(nid, '@') != NULL ? strchr(nid, '@') + 1 : nid;
+	const char *name = net_of(nid);
 	json_t *ni = json_object();
 	size_t at = 0;
 
@@ -73,26 +75,65 @@ layout_set_tunable(json_t *ni, const char *nid, const char *name, const char *va
 }
 
 json_t *
-layout_add_peer(json_t *peers, const char *nid)
+layout_peer(const char *primary, bool multi_rail, bool locked, json_t *nis)
 {
-	json_t *ni = json_pack("{so}", "nid", text_of(nid));
-
-	json_array_append_new(peers, json_pack("{so sb s[o]}", "primary nid", text_of(nid),
-					       "Multi-Rail", false, "peer ni", ni));
-	return ni;
+	return json_pack("{ss sb so* so}", "primary nid", primary, "Multi-Rail", multi_rail,
+			 "lock_prim", locked ? json_true() : NULL, "peer ni", nis);
 }
 
 json_t *
-layout_configuration(json_t *nets, json_t *peers, json_t *allow, json_t *volumes)
+layout_route(const char *net, const char *gateway, json_int_t hops, json_int_t priority)
 {
-	json_t *tree = json_pack("{so so so so}", "net", nets, "peer", peers, "allow", allow,
-				 "volume", volumes);
+	return json_pack("{ss ss sI sI}", "net", net, "gateway", gateway, "hop",
+			 hops != 0 ? hops : -1, "priority", priority);
+}
 
-	if (json_array_size(peers) == 0)
-		json_object_del(tree, "peer");
-	if (json_array_size(allow) == 0)
-		json_object_del(tree, "allow");
-	if (json_array_size(volumes) == 0)
-		json_object_del(tree, "volume");
+json_t *
+layout_rule(json_int_t index, const struct ulnet_udsp *rule)
+{
+	bool is_pair = (rule->src != NULL) + (rule->dst != NULL) + (rule->rte != NULL) > 1;
+
+	return json_pack("{sI ss* ss* ss* so*}", "idx", index, "src", rule->src, "dst", rule->dst,
+			 "rte", rule->rte, "action",
+			 is_pair ? NULL
+				 : json_pack("{sI}", "priority", (json_int_t)rule->priority));
+}
+
+json_t *
+layout_global(json_t *settings, bool all)
+{
+	static const char *const of_lnetctl[] = {
+		"numa_range",
+		"discovery",
+		"drop_asym_route",
+		"retry_count",
+		"transaction_timeout",
+		"health_sensitivity",
+		"recovery_interval",
+		"lnd_timeout",
+		"recovery_limit",
+		"max_recovery_ping_interval",
+		NULL,
+	};
+	json_t *global = json_object();
+
+	for (const char *const *name = of_lnetctl; *name != NULL; name++)
+		json_object_set(global, *name, json_object_get(settings, *name));
+	if (all)
+		json_object_update_missing(global, settings);
+	return global;
+}
+
+json_t *
+layout_configuration(json_t *tree)
+{
+	const char *key;
+	json_t *section;
+	void *next;
+
+	json_object_foreach_safe(tree, next, key, section)
+		if (json_array_size(section) + json_object_size(section) == 0 &&
+		    strcmp(key, "net") != 0)
+			json_object_del(tree, key);
 	return tree;
 }

@@ -65,6 +65,12 @@ number_at(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
+const char *
+net_of(const char *nid)
+{
+	return strchr(nid, '@') != NULL ? strchr(nid, '@') + 1 : nid;
+}
+
 /* Whether @text may go unquoted. libyaml would not quote what reads as a number or a boolean. */
 static bool
 reads_as_text(const char *text)
@@ -200,13 +206,48 @@ print_json(const json_t *tree)
 	return putchar('\n') != EOF && !ferror(stdout);
 }
 
-int
-output(const struct options *options, enum indent indent, json_t *tree)
+static int
+finish_output(json_t *tree, bool ok)
 {
-	bool ok = options->json ? print_json(tree) : tree != NULL && print_yaml(tree, indent);
-
 	json_decref(tree);
 	if (ok && fflush(stdout) == 0)
 		return 0;
 	return app_error(APP_EXIT_FAILURE, "cannot write the results: check where stdout goes");
+}
+
+int
+output(const struct options *options, enum indent indent, json_t *tree)
+{
+	return finish_output(tree, options->json ? print_json(tree)
+						 : tree != NULL && print_yaml(tree, indent));
+}
+
+static bool
+print_section(const struct options *options, const char *key, json_t *value)
+{
+	bool always = !options->as_lnetctl && (strcmp(key, "net") == 0 || strcmp(key, "peer") == 0);
+	enum indent indent = json_is_object(value) ? INDENT_STATS : INDENT_NETS;
+	json_t *section;
+	bool ok;
+
+	if (json_array_size(value) + json_object_size(value) == 0 && !always)
+		return true;
+	if (strcmp(key, "ping") == 0 || strcmp(key, "discover") == 0 || strcmp(key, "manage") == 0)
+		indent = INDENT_PING;
+	section = json_pack("{sO}", key, value);
+	ok = print_yaml(section, indent);
+	json_decref(section);
+	return ok;
+}
+
+int
+output_sections(const struct options *options, json_t *tree)
+{
+	bool ok = true;
+
+	if (options->json)
+		return finish_output(tree, print_json(tree));
+	for (void *at = json_object_iter(tree); ok && at; at = json_object_iter_next(tree, at))
+		ok = print_section(options, json_object_iter_key(at), json_object_iter_value(at));
+	return finish_output(tree, ok);
 }

@@ -24,6 +24,12 @@ void *allocate(size_t size);
 /* Print and release @tree. Returns the exit status. */
 int output(const struct options *options, enum indent indent, json_t *tree);
 
+/*
+ * As output(), with each member of the object @tree indented as lnetctl does. In YAML an empty
+ * member prints nothing, as there; but under ulnetctl's own name `net` and `peer` are always there.
+ */
+int output_sections(const struct options *options, json_t *tree);
+
 /* A JSON string of @bytes, with '?' in place of each byte that is not printable ASCII. */
 json_t *text_of(const char *bytes);
 
@@ -35,6 +41,9 @@ json_t *member_of(json_t *parent, const char *key, json_t *(*make)(void));
 
 /* The member @key of @object if it is an integer, otherwise 0. */
 json_int_t number_at(const json_t *object, const char *key);
+
+/* The net in the text of a NID. */
+const char *net_of(const char *nid);
 
 #define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
 

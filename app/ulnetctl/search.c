@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "commands.h"
 #include "output.h"
 
 #define STOP_CHECK_MS 100
@@ -244,24 +245,30 @@ process_find_owner(const struct options *options, const struct ulnet_nid *nid,
 	return search.matches == 0 && names_a_process(options) ? none_found(&search) : 0;
 }
 
+static void
+search_by_options(struct search *search)
+{
+	search->nid = &search->options->node.nid;
+	search_everywhere(search);
+	/* A client that was given an address does not own it, but its user knows it by that. */
+	if (search->matches == 0 && search->method == NULL && is_exact(search) &&
+	    search->seen[0] != '\0' && search->failure[0] == '\0' && search->stopped[0] == '\0') {
+		search->by_host = true;
+		search->seen[0] = '\0';
+		search_everywhere(search);
+	}
+}
+
 int
 process_choose(const struct options *options, const char *method, enum intent intent,
 	       struct process *process)
 {
 	struct search search = {.options = options,
-				.nid = &options->node.nid,
 				.method = method,
 				.patience_ms = PROCESS_PATIENCE_MS,
 				.best = process};
 
-	search_everywhere(&search);
-	/* A client that was given an address does not own it, but its user knows it by that. */
-	if (search.matches == 0 && method == NULL && is_exact(&search) && search.seen[0] != '\0' &&
-	    search.failure[0] == '\0' && search.stopped[0] == '\0') {
-		search.by_host = true;
-		search.seen[0] = '\0';
-		search_everywhere(&search);
-	}
+	search_by_options(&search);
 	if (search.matches == 0)
 		return none_found(&search);
 	if (is_exact(&search))
@@ -277,4 +284,35 @@ process_choose(const struct options *options, const char *method, enum intent in
 	return app_error(APP_EXIT_USAGE,
 			 "several ulnet processes run, with%s%s%s: choose with --nid or --pid",
 			 search.seen, search.failure, search.stopped);
+}
+
+/* A script for lnetctl cannot choose, and means the host's server rather than a client beside it.
+ */
+static const char *
+mark_of_node(const struct options *options)
+{
+	return options->as_lnetctl ? "reload" : NULL;
+}
+
+int
+process_choose_node(const struct options *options, struct process *process)
+{
+	bool changes = (options->command->traits & TRAIT_CHANGES) != 0;
+
+	return process_choose(options, mark_of_node(options), changes ? INTENT_CHANGE : INTENT_READ,
+			      process);
+}
+
+bool
+process_try_node(const struct options *options, struct process *process)
+{
+	struct search search = {
+		.options = options, .method = mark_of_node(options), .best = process};
+	bool named = names_a_process(options) || options->node.nid.type != ULNET_NET_ANY;
+
+	search.patience_ms = named ? PROCESS_PATIENCE_MS : OPTIONAL_OWNER_MS;
+	search_by_options(&search);
+	if (search.matches != 1)
+		process_close(process);
+	return search.matches == 1;
 }

@@ -28,4 +28,10 @@ int process_find_owner(const struct options *options, const struct ulnet_nid *ni
 int process_choose(const struct options *options, const char *method, enum intent intent,
 		   struct process *process);
 
+/* Open the process that lnetctl's commands are for. Returns the exit status. */
+int process_choose_node(const struct options *options, struct process *process);
+
+/* Likewise, but silent, and false unless exactly one process fits. */
+bool process_try_node(const struct options *options, struct process *process);
+
 #endif

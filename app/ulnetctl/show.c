@@ -1,317 +1,256 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ulnetctl net show, peer show, stats show and export. */
+/* What the show commands share, and those of the whole node: stats, global, udsp and service-id. */
+#include "show.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "layout.h"
 #include "output.h"
 #include "search.h"
 
-enum detail {
-	DETAIL_BRIEF,
-	DETAIL_VERBOSE,
-	DETAIL_EXPORT, /* what a configuration can hold */
-};
+#define RDMA_PORT_SPACE_TCP 0x0106
+#define KERNEL_RDMA_PORT 987
 
-/*
- * lnetctl's keys with ulnet's counters. ulnet never resends or routes, so those keys have no
- * counter.
- */
-static const struct {
-	const char *key, *counter;
-} statistics[] = {
-	{"errors", "errors"},
-	{"send_count", "send_count"},
+/* lnetctl's keys. Each shows the counter of the same name, unless another is given. */
+static const struct key statistics[] = {
+	{"msgs_alloc", NULL},
+	{"msgs_max", NULL},
+	{"rst_alloc", NULL},
+	{"errors", NULL},
+	{"send_count", NULL},
 	{"resend_count", NULL},
 	{"response_timeout_count", "timeouts"},
+	{"local_interrupt_count", NULL},
+	{"local_dropped_count", NULL},
+	{"local_aborted_count", NULL},
+	{"local_no_route_count", NULL},
+	{"local_timeout_count", NULL},
+	{"local_error_count", NULL},
+	{"remote_dropped_count", NULL},
+	{"remote_error_count", NULL},
+	{"remote_timeout_count", NULL},
 	{"network_timeout_count", "conn_timeouts"},
-	{"recv_count", "recv_count"},
+	{"failed_resends", NULL},
+	{"successful_resends", NULL},
+	{"recv_count", NULL},
 	{"route_count", NULL},
-	{"drop_count", "drop_count"},
-	{"send_length", "send_length"},
-	{"recv_length", "recv_length"},
+	{"drop_count", NULL},
+	{"send_length", NULL},
+	{"recv_length", NULL},
 	{"route_length", NULL},
-	{"drop_length", "drop_length"},
+	{"drop_length", NULL},
+	{0},
 };
 
-static void
-copy(json_t *to, const json_t *from, const char *key)
-{
-	json_object_set(to, key, json_object_get(from, key));
-}
-
-static bool
-add_statistics(const struct process *process, json_t *ni, const char *nid)
-{
-	json_t *counters = process_ask(process, "stats_get", json_pack("{ss}", "nid", nid)), *some;
-
-	if (counters == NULL)
-		return false;
-	some = json_object();
-	copy(some, counters, "send_count");
-	copy(some, counters, "recv_count");
-	copy(some, counters, "drop_count");
-	json_object_set_new(ni, "statistics", some);
-	json_decref(counters);
-	return true;
-}
-
-static void
-add_tunables(json_t *ni, const json_t *net)
-{
-	const json_t *cores = json_object_get(net, "cores");
-	json_t *all = json_object_get(net, "tunables");
-	const char *nid = text_at(net, "nid");
-	char list[APP_LINE_SIZE] = "";
-
-	for (void *at = json_object_iter(all); at != NULL; at = json_object_iter_next(all, at))
-		layout_set_tunable(ni, nid, json_object_iter_key(at),
-				   text_at(all, json_object_iter_key(at)));
-	for (size_t i = 0; i < json_array_size(cores); i++)
-		snprintf(list + strlen(list), sizeof(list) - strlen(list), "%s%lld", i ? "," : "",
-			 json_integer_value(json_array_get(cores, i)));
-	layout_set_tunable(ni, nid, "cores",
-			   (json_int_t)json_array_size(cores) == number_at(net, "engine_cores")
-				   ? "all"
-				   : list);
-}
-
-/* @text without its process number, which the next run will not have. */
-static json_t *
-host_of(const char *text)
-{
-	struct ulnet_nid nid = {0};
-
-	ulnet_nid_parse(text, &nid);
-	nid.process = 0;
-	return json_string(NID_TEXT(&nid));
-}
-
-static bool
-add_net(const struct process *process, json_t *nets, const char *nid, enum detail detail)
-{
-	json_t *net = process_ask(process, "net_get", json_pack("{ss}", "nid", nid)), *ni;
-	bool ok = true;
-
-	if (net == NULL)
-		return false;
-	ni = layout_add_ni(nets, nid);
-	json_object_set_new(ni, "nid", detail == DETAIL_EXPORT ? host_of(nid) : json_string(nid));
-	if (detail != DETAIL_EXPORT)
-		copy(ni, net, "status");
-	layout_set_interface(ni, text_at(net, "interface"));
-	if (detail == DETAIL_VERBOSE)
-		ok = add_statistics(process, ni, nid);
-	if (detail != DETAIL_BRIEF && strcmp(nid, "0@lo") != 0)
-		add_tunables(ni, net);
-	if (detail == DETAIL_VERBOSE && text_at(net, "device")[0] != '\0') {
-		copy(ni, net, "driver");
-		copy(ni, net, "device");
-	}
-	json_decref(net);
-	return ok;
-}
-
 static const char *
-nid_at(const struct process *process, size_t index)
+source_of(const struct key *key)
 {
-	const char *text = json_string_value(json_array_get(process->nids, index));
-
-	return text != NULL ? text : "";
+	return key->source != NULL ? key->source : key->name;
 }
 
-static bool
-list_nets(const struct process *process, json_t *nets, enum detail detail)
+json_t *
+copy_keys(json_t *to, const json_t *from, const struct key *keys)
 {
-	bool ok = detail == DETAIL_EXPORT || add_net(process, nets, "0@lo", detail);
-
-	for (size_t i = 0; ok && i < json_array_size(process->nids); i++)
-		ok = add_net(process, nets, nid_at(process, i), detail);
-	return ok;
+	for (; keys->name != NULL; keys++)
+		if (json_object_get(from, source_of(keys)) != NULL)
+			json_object_set(to, keys->name, json_object_get(from, source_of(keys)));
+	return to;
 }
 
+/* ulnet's links never count a HELLO as a message, and neither do the kernel's. */
 static void
-add_peer(json_t *peers, json_t *peer, enum detail detail)
+add_types(json_t *to, const char *key, const json_t *counters, const char *prefix)
 {
-	json_t *ni;
+	static const char *const types[] = {"put", "get", "reply", "ack", "hello"};
+	json_t *counts = json_object();
 
-	if (detail == DETAIL_EXPORT && number_at(peer, "configured") == 0)
-		return;
-	ni = layout_add_peer(peers, text_at(peer, "nid"));
-	if (detail != DETAIL_EXPORT)
-		copy(ni, peer, "state");
-	if (detail == DETAIL_VERBOSE) {
-		json_object_set(ni, "max_ni_tx_credits", json_object_get(peer, "queue_depth"));
-		json_object_del(peer, "queue_depth");
-		json_object_update_missing(ni, peer);
+	for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "%s_%s", prefix, types[i]);
+		json_object_set_new(counts, types[i], json_integer(number_at(counters, name)));
 	}
+	json_object_set_new(to, key, counts);
 }
 
-static bool
-list_peers(const struct process *process, json_t *peers, enum detail detail)
+void
+add_totals(json_t *to, const json_t *counters)
 {
-	json_t *all = process_ask(process, "peer_list", NULL);
+	static const struct key totals[] = {
+		{"send_count", NULL}, {"recv_count", NULL}, {"drop_count", NULL}, {0}};
 
-	if (all == NULL)
-		return false;
-	for (size_t i = 0; i < json_array_size(all); i++)
-		add_peer(peers, json_array_get(all, i), detail);
-	json_decref(all);
-	return true;
+	json_object_set_new(to, "statistics", copy_keys(json_object(), counters, totals));
 }
 
-/* Add the NI's allow list to @ranges, an object whose keys serve as a set. */
-static bool
-collect_ranges(const struct process *process, const char *nid, json_t *ranges, bool *limited)
+void
+add_counts_by_type(json_t *to, const json_t *ni)
 {
-	json_t *net = process_ask(process, "net_get", json_pack("{ss}", "nid", nid));
-	const json_t *allow = json_object_get(net, "allow");
-	char everyone[ULNET_NID_STRLEN];
-
-	if (net == NULL)
-		return false;
-	*limited |= json_array_size(allow) > 0;
-	snprintf(everyone, sizeof(everyone), "*%s", nid + strcspn(nid, "@"));
-	if (json_array_size(allow) == 0)
-		json_object_set_new(ranges, everyone, json_null());
-	for (size_t i = 0; i < json_array_size(allow); i++)
-		json_object_set_new(ranges, json_string_value(json_array_get(allow, i)),
-				    json_null());
-	json_decref(net);
-	return true;
+	add_types(to, "sent_stats", ni, "send");
+	add_types(to, "received_stats", ni, "recv");
+	add_types(to, "dropped_stats", ni, "drop");
 }
 
-/* A host with back ends of its own, such as SPDK, saves its volumes in its own configuration. */
-static bool
-list_volumes(const struct process *process, json_t *volumes)
+/* As in the kernel, it is in seconds since the host's start, or 0 if no ping is planned. */
+json_t *
+add_next_ping(json_t *to, const json_t *ni)
 {
-	json_t *all;
+	uint64_t in_ns = (uint64_t)number_at(ni, "next_ping_ms") * APP_MS;
 
-	if (process_command(process, "volume_export") == NULL) {
-		if (process_command(process, "volume_list") != NULL)
-			app_error(0,
-				  "warning: this export has no volumes: save them with the "
-				  "configuration of %s",
-				  text_at(process->info, "program"));
-		return true;
-	}
-	all = process_ask(process, "volume_export", NULL);
-	if (all == NULL)
-		return false;
-	json_array_extend(volumes, all);
-	json_decref(all);
-	return true;
+	json_object_set_new(
+		to, "next_ping",
+		json_integer(in_ns != 0 ? (json_int_t)((app_now_ns() + in_ns) / APP_SECOND) : 0));
+	return to;
 }
 
-static bool
-list_allowed(const struct process *process, json_t *allow)
+void
+add_priorities(json_t *to, const json_t *ni, unsigned level)
 {
-	json_t *ranges = json_object();
-	bool ok = true, limited = false;
+	static const struct key priorities[] = {
+		{"net priority", "net_priority"}, {"nid priority", "nid_priority"}, {0}};
 
-	for (size_t i = 0; ok && i < json_array_size(process->nids); i++)
-		ok = collect_ranges(process, nid_at(process, i), ranges, &limited);
-	for (void *at = json_object_iter(ranges); limited && at != NULL;
-	     at = json_object_iter_next(ranges, at))
-		json_array_append_new(allow, json_string(json_object_iter_key(at)));
-	json_decref(ranges);
-	return ok;
+	if (level >= LEVEL_PRIORITIES)
+		json_object_set_new(to, "udsp info", copy_keys(json_object(), ni, priorities));
 }
 
-/* Returns the command's result, or NULL after printing the error. */
-typedef json_t *gather_fn(const struct process *process, enum detail detail);
-
-static json_t *
-if_whole(bool ok, json_t *tree)
+int
+show_in(const struct options *options, const struct process *process, section_fn *add)
 {
-	if (!ok)
-		json_decref(tree);
-	return ok ? tree : NULL;
+	struct view view = {process, options->params, options->verbose, false, false};
+	json_t *tree = json_object();
+	int status = add(&view, tree);
+
+	if (status == 0)
+		return output_sections(options, tree);
+	json_decref(tree);
+	return status;
 }
 
-static json_t *
-gather_nets(const struct process *process, enum detail detail)
+int
+show(const struct options *options, section_fn *add)
 {
-	json_t *nets = json_array(), *tree = json_pack("{so}", "net", nets);
+	struct process process;
+	int status = process_choose_node(options, &process);
 
-	return if_whole(list_nets(process, nets, detail), tree);
-}
-
-static json_t *
-gather_peers(const struct process *process, enum detail detail)
-{
-	json_t *peers = json_array(), *tree = json_pack("{so}", "peer", peers);
-
-	return if_whole(list_peers(process, peers, detail), tree);
-}
-
-static json_t *
-gather_stats(const struct process *process, enum detail detail)
-{
-	json_t *counters = process_ask(process, "stats_get", NULL), *shown;
-
-	if (counters == NULL)
-		return NULL;
-	shown = json_object();
-	for (size_t i = 0; i < sizeof(statistics) / sizeof(*statistics); i++) {
-		const char *counter = statistics[i].counter;
-
-		json_object_set_new(
-			shown, statistics[i].key,
-			json_integer(counter != NULL ? number_at(counters, counter) : 0));
-	}
-	if (detail == DETAIL_VERBOSE)
-		json_object_update_missing(shown, counters);
-	json_decref(counters);
-	return json_pack("{so}", "statistics", shown);
-}
-
-static json_t *
-gather_export(const struct process *process, enum detail detail)
-{
-	json_t *nets = json_array(), *peers = json_array(), *allow = json_array();
-	json_t *volumes = json_array();
-	bool ok = list_nets(process, nets, DETAIL_EXPORT) &&
-		  list_peers(process, peers, DETAIL_EXPORT) && list_allowed(process, allow) &&
-		  list_volumes(process, volumes);
-
-	(void)detail;
-	return if_whole(ok, layout_configuration(nets, peers, allow, volumes));
+	if (status == 0)
+		status = show_in(options, &process, add);
+	process_close(&process);
+	return status;
 }
 
 static int
-show(const struct options *options, gather_fn *gather, enum indent indent)
+add_statistics(const struct view *view, json_t *tree)
 {
-	struct process process;
-	json_t *tree;
-	int rc = process_choose(options, NULL, INTENT_READ, &process);
+	json_t *before =
+		process_ask(view->process, "stats_get", json_pack("{sb}", "at_reset", true));
+	json_t *now = before != NULL ? process_ask(view->process, "stats_get", NULL) : NULL;
+	json_t *shown = member_of(tree, "statistics", json_object);
+	int status = now != NULL ? 0 : APP_EXIT_FAILURE;
 
-	if (rc != 0)
-		return rc;
-	tree = gather(&process, options->verbose ? DETAIL_VERBOSE : DETAIL_BRIEF);
-	process_close(&process);
-	return tree != NULL ? output(options, indent, tree) : APP_EXIT_FAILURE;
-}
+	for (const struct key *key = statistics; key->name != NULL; key++) {
+		json_int_t count =
+			number_at(now, source_of(key)) - number_at(before, source_of(key));
 
-int
-run_net_show(const struct options *options)
-{
-	return show(options, gather_nets, INDENT_NETS);
-}
-
-int
-run_peer_show(const struct options *options)
-{
-	return show(options, gather_peers, INDENT_NETS);
+		json_object_set_new(shown, key->name, json_integer(count > 0 ? count : 0));
+	}
+	if (view->level > LEVEL_BRIEF)
+		json_object_update_missing(shown, now);
+	json_decref(before);
+	json_decref(now);
+	return status;
 }
 
 int
 run_stats_show(const struct options *options)
 {
-	return show(options, gather_stats, INDENT_STATS);
+	return show(options, add_statistics);
 }
 
 int
-run_export(const struct options *options)
+add_global(const struct view *view, json_t *tree)
 {
-	return show(options, gather_export, INDENT_NETS);
+	json_t *all = process_ask(view->process, "setting_list", NULL);
+
+	if (all == NULL)
+		return APP_EXIT_FAILURE;
+	json_object_set_new(tree, "global", layout_global(all, view->level > LEVEL_BRIEF));
+	json_decref(all);
+	return 0;
+}
+
+int
+run_global_show(const struct options *options)
+{
+	return show(options, add_global);
+}
+
+int
+add_rules(const struct view *view, json_t *tree)
+{
+	json_t *all = process_ask(view->process, "udsp_list", NULL);
+	json_t *shown = member_of(tree, "udsp", json_array);
+	const json_t *only = json_object_get(view->filter, "index");
+
+	if (all == NULL)
+		return APP_EXIT_FAILURE;
+	for (size_t i = 0; i < json_array_size(all); i++) {
+		const json_t *entry = json_array_get(all, i);
+		struct ulnet_udsp rule = {
+			.priority = (uint32_t)number_at(entry, "priority"),
+			.src = json_string_value(json_object_get(entry, "src")),
+			.dst = json_string_value(json_object_get(entry, "dst")),
+			.rte = json_string_value(json_object_get(entry, "rte")),
+		};
+
+		if (only == NULL || json_equal(only, json_object_get(entry, "index")))
+			json_array_append_new(shown, layout_rule(number_at(entry, "index"), &rule));
+	}
+	json_decref(all);
+	return 0;
+}
+
+int
+run_udsp_show(const struct options *options)
+{
+	return show(options, add_rules);
+}
+
+/* That of the first o2ib net, in the byte order in which lnetctl prints it. */
+static int
+print_service_id(const struct options *options, const struct process *process)
+{
+	uint64_t port = KERNEL_RDMA_PORT;
+	char id[32];
+
+	for (size_t i = json_array_size(process->nids); i-- > 0;) {
+		json_t *nid = json_array_get(process->nids, i), *net;
+
+		if (strstr(json_string_value(nid), "@o2ib") == NULL)
+			continue;
+		net = process_ask(process, "net_get", json_pack("{sO}", "nid", nid));
+		if (net == NULL)
+			return APP_EXIT_FAILURE;
+		port = strtoull(text_at(json_object_get(net, "tunables"), "service"), NULL, 10);
+		json_decref(net);
+	}
+	snprintf(id, sizeof(id), "0x%" PRIx64, htobe64(RDMA_PORT_SPACE_TCP << 16 | port));
+	if (options->json)
+		return output(options, INDENT_STATS,
+			      json_pack("{s{ss}}", "service_id", "value", id));
+	printf("service_id:\n    value: %s\n", id);
+	return 0;
+}
+
+int
+run_service_id(const struct options *options)
+{
+	struct process process;
+	int status = process_choose_node(options, &process);
+
+	if (status == 0)
+		status = print_service_id(options, &process);
+	process_close(&process);
+	return status;
 }

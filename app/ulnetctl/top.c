@@ -293,11 +293,10 @@ sleep_until(uint64_t deadline)
 int
 run_top(const struct options *options)
 {
-	uint64_t interval =
-		(options->interval_ms != 0 ? options->interval_ms : DEFAULT_INTERVAL_MS) * APP_MS;
-	uint64_t left = options->count != 0     ? options->count
-			: isatty(STDOUT_FILENO) ? UINT64_MAX
-						: 1;
+	uint64_t given_ms = (uint64_t)number_at(options->params, "interval_ms");
+	uint64_t interval = (given_ms != 0 ? given_ms : DEFAULT_INTERVAL_MS) * APP_MS;
+	uint64_t count = (uint64_t)number_at(options->params, "count");
+	uint64_t left = count != 0 ? count : isatty(STDOUT_FILENO) ? UINT64_MAX : 1;
 	struct sample before, after;
 	struct process process;
 	int status = process_choose(options, "volume_list", INTENT_READ, &process);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "config/apply.h"
+#include "engine/engine.h"
+#include "link/nid.h"
 
 static int
 add_net(struct ul_apply *apply, const struct ul_arrival *arrival)
@@ -101,32 +103,32 @@ changes_allow(const struct ul_apply *apply)
 
 /* An imported transaction_timeout of `global:` is for every net, as `lnetctl set` would be. */
 static int
-update_timeout(const struct ul_apply *apply, unsigned index)
+update_timeout(const struct ul_apply *apply, struct ulnet_net *net)
 {
 	const struct ulnet_config *config = apply->next != NULL ? apply->next : apply->gone;
 	const struct ul_setting *given;
 	char value[32], setting[64];
 	struct ul_tunables initial;
 
-	if (!apply->is_import || config->timeout_place.file == NULL)
+	if (config == NULL || config->timeout_place.file == NULL)
 		return 0;
 	given = ul_layer_find(&config->global, UL_GLOBAL_TIMEOUT);
 	ul_tunables_parse(&initial, NULL, 1);
 	ul_tunables_get(&initial, UL_GLOBAL_TIMEOUT, value, sizeof(value));
 	snprintf(setting, sizeof(setting), UL_GLOBAL_TIMEOUT "=%s", value);
 	return ulnet_net_set_tunables(
-		apply->nets[index],
-		(const char *const[]){apply->next != NULL ? given->text : setting, NULL});
+		net, (const char *const[]){apply->next != NULL ? given->text : setting, NULL});
 }
 
 int
 ul_apply_update_nets(struct ul_apply *apply)
 {
-	int rc = 0;
+	/* 0@lo has no tunables of its own in any file, so it shows the node's value. */
+	int rc = update_timeout(apply, ul_ni_find(&apply->engine->links, UL_NID_LO));
 
-	for (unsigned i = 0; rc == 0 && i < apply->old_net_count; i++)
+	for (unsigned i = 0; rc == 0 && apply->is_import && i < apply->old_net_count; i++)
 		if (!apply->leaves[i])
-			rc = update_timeout(apply, i);
+			rc = update_timeout(apply, apply->nets[i]);
 	for (unsigned i = 0; rc == 0 && i < apply->net_count; i++)
 		if (!apply->leaves[i])
 			rc = keep_peers(apply, i);

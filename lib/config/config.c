@@ -309,5 +309,9 @@ ulnet_config_setting_at(const struct ulnet_config *config, uint32_t index, const
 			return 0;
 		}
 	}
-	return -ENOENT;
+	if (index != 0 || config->timeout_place.file == NULL)
+		return -ENOENT;
+	*name = UL_GLOBAL_TIMEOUT;
+	*value = (uint32_t)strtoul(ul_layer_value(&config->global, UL_GLOBAL_TIMEOUT), NULL, 10);
+	return 0;
 }

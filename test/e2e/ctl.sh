@@ -125,10 +125,10 @@ a_client_is_found_by_its_address() {
 }
 
 wrong_calls() {
-	fails 2 "no command" && fails 2 "unknown command 'route'" route show &&
-		fails 2 "unexpected argument 'add'" net add && fails 2 "ping needs a NID" ping &&
+	fails 2 "no command" && fails 2 "unknown command 'rout'" rout show &&
+		fails 2 "net has only: show add" net plus && fails 2 "ping needs a NID" ping &&
 		fails 2 "is not a NID" ping 1.2.3@tcp && fails 2 "one file or more" config &&
-		fails 2 "changes nothing" net show --set credits=9
+		fails 2 "unknown option '--set'" net show --set credits=9
 }
 
 if [[ ${4-} == routed ]]; then

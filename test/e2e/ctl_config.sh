@@ -140,7 +140,7 @@ config_needs_no_interface() {
 	shows ".net[0][\"net type\"] == \"o2ib7\" and ($ni | .interfaces == {\"0\": \"absent0\"} and
 		.tunables.credits == 9 and (has(\"nid\") | not))" config "$conf" --set credits=9 &&
 		grep -q "warning: $conf:1: no interface absent0" "$err" &&
-		shows '[.net[]["net type"]] == ["o2ib", "tcp"] and (.peer | length) == 2' \
+		shows '[.net[]["net type"]] == ["o2ib", "tcp"] and [.peer[]["peer ni"] | length] == [2]' \
 			config "$samples/modprobe.conf" "$samples/lnet.conf"
 }
 

@@ -73,7 +73,7 @@ bad_commands_name_the_cause_and_change_nothing() {
 		fails 2 "'1.2@tcp' is not a NID range" volume add w b.img --allow 1.2@tcp &&
 		fails 1 "not UTF-8" volume add $'\xff' b.img && fails 1 "'w'" volume remove w &&
 		fails 2 "needs a name" volume remove && fails 2 "unexpected argument 'w'" volume remove v w &&
-		fails 2 "no parameter 'read_only'" volume remove v --read-only &&
+		fails 2 "unknown option '--read-only'" volume remove v --read-only &&
 		fails 2 "shrink" volume grow v 1M && fails 2 "size '8X' is not valid" volume grow v 8X &&
 		fails 2 "above 0" volume grow v 0 && fails 2 "say who may" volume access v &&
 		fails 2 "say who may" volume access v --everyone --allow 6@shm &&

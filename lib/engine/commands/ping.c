@@ -6,12 +6,10 @@
 #include <unistd.h>
 
 #include "engine/commands/commands.h"
-#include "link/nid.h"
 #include "util/os.h"
 
-#define SLOTS 16     /* few enough that pings leave the control socket room for other callers */
-#define MAX_NIDS 256 /* more than a reply holds */
-#define DEFAULT_TIMEOUT_MS 5000
+#define SLOTS 16      /* few enough that pings leave the control socket room for other callers */
+#define MAX_NIDS 256  /* more than a reply holds */
 #define GRACE_MS 2000 /* extra wait, in case the core is not being polled */
 #define NAP_US 1000
 
@@ -19,11 +17,12 @@ struct slot {
 	atomic_uint holders; /* the asking thread, and a data core until it has the result */
 	struct ul_call call;
 	struct ulnet_core *core;
-	uint64_t peer;
+	struct ulnet_nid peer, source;
 	uint32_t timeout_ms;
 	int status;
+	bool refused; /* the core did not send the ping */
 	uint32_t features, count;
-	uint64_t nids[MAX_NIDS];
+	struct ulnet_nid nids[MAX_NIDS];
 };
 
 static struct slot slots[SLOTS];
@@ -44,7 +43,7 @@ on_reply(const struct ulnet_event *event, void *arg)
 		slot->features = event->ping->features;
 		slot->count = UL_MIN(event->ping->count, MAX_NIDS);
 		for (uint32_t i = 0; i < slot->count; i++)
-			slot->nids[i] = ul_nid_pack(&event->ping->entries[i].nid);
+			slot->nids[i] = event->ping->entries[i].nid;
 	}
 	finish(slot, event->status);
 }
@@ -56,15 +55,18 @@ send_ping(struct ul_call *call)
 	struct slot *slot = UL_CONTAINER(call, struct slot, call);
 	struct ulnet_op op = {
 		.size = sizeof(op),
-		.peer = ul_nid_unpack(slot->peer),
+		.peer = slot->peer,
+		.source = slot->source,
 		.fn = on_reply,
 		.arg = slot,
 		.timeout_ms = slot->timeout_ms,
 	};
 	int rc = ulnet_ping(slot->core, &op, NULL);
 
-	if (rc != 0)
+	if (rc != 0) {
+		slot->refused = true;
 		finish(slot, rc);
+	}
 }
 
 /* Runs on the control thread, because the caller's thread is no executor and cannot send a call. */
@@ -78,33 +80,16 @@ send_to_core(void *arg)
 }
 
 static int
-start_on(struct ulnet_engine *engine, struct slot *slot)
+try_core(struct ulnet_engine *engine, struct slot *slot, uint64_t give_up_ms)
 {
-	uint64_t hop = slot->peer;
-	const struct ulnet_net *ni = ul_ni_toward(&engine->links, hop);
+	int rc;
 
-	if (ni == NULL && ul_route_exists(&engine->runtime, slot->peer, &hop))
-		ni = ul_ni_toward(&engine->links, hop);
-	if (ni == NULL)
-		return -EHOSTUNREACH;
-	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
-		slot->core = engine->runtime.cores[i];
-		if (slot->core->state == UL_CORE_ATTACHED &&
-		    ul_core_set_has(&ni->tunables.cores, i)) {
-			slot->holders++;
-			return ul_exec_run(&engine->runtime.control, send_to_core, slot);
-		}
-	}
-	return -EAGAIN;
-}
-
-static int
-attempt(struct ulnet_engine *engine, struct slot *slot, uint64_t give_up_ms)
-{
-	int rc = engine->takes_commands ? start_on(engine, slot) : -ESHUTDOWN;
-
-	if (rc != 0)
+	slot->holders++;
+	rc = ul_exec_run(&engine->runtime.control, send_to_core, slot);
+	if (rc != 0) {
+		slot->holders--;
 		return rc;
+	}
 	while (slot->holders > 1) {
 		if (!engine->takes_commands)
 			return -ESHUTDOWN;
@@ -115,14 +100,37 @@ attempt(struct ulnet_engine *engine, struct slot *slot, uint64_t give_up_ms)
 	return slot->status;
 }
 
+/* A core may serve only some nets, so the cores are tried in turn until one has a path. */
+static int
+attempt(struct ulnet_engine *engine, struct slot *slot, uint64_t give_up_ms)
+{
+	int rc = ulnet_nid_distance(engine, &slot->peer) < 0 ? -EHOSTUNREACH : -EAGAIN;
+	bool busy = false;
+
+	if (!engine->takes_commands)
+		return -ESHUTDOWN;
+	if (rc != -EAGAIN)
+		return rc;
+	for (unsigned i = 0; i < engine->runtime.core_count; i++) {
+		slot->core = engine->runtime.cores[i];
+		if (slot->core->state != UL_CORE_ATTACHED)
+			continue;
+		slot->refused = false;
+		rc = try_core(engine, slot, give_up_ms);
+		if (slot->holders > 1 || !slot->refused)
+			return rc;
+		busy |= rc == -EAGAIN;
+	}
+	return busy ? -EAGAIN : rc;
+}
+
 /* Returns -EAGAIN if no data core sent the ping before the deadline. */
 static int
-ping(struct ulnet_engine *engine, struct slot *slot, uint64_t peer, uint32_t timeout_ms)
+ping(struct ulnet_engine *engine, struct slot *slot, uint32_t timeout_ms)
 {
 	uint64_t deadline = ul_monotonic_ns() / UL_MS + timeout_ms;
 	int rc = -EAGAIN;
 
-	slot->peer = peer;
 	for (uint64_t now = deadline - timeout_ms; rc == -EAGAIN && now < deadline;
 	     now = ul_monotonic_ns() / UL_MS) {
 		slot->timeout_ms = (uint32_t)(deadline - now);
@@ -148,17 +156,14 @@ describe_answer(const struct slot *slot)
 	json_t *nids = json_array();
 
 	for (uint32_t i = 0; i < slot->count; i++)
-		ul_json_append(&nids, json_string(UL_NID_TEXT(slot->nids[i])));
+		ul_json_append(&nids, ul_command_nid_text(&slot->nids[i]));
 	return json_pack("{sI so}", "features", (json_int_t)slot->features, "nids", nids);
 }
 
 int
 ul_command_ping(const json_t *params, json_t **result, void *engine)
 {
-	const json_t *given = json_object_get(params, "timeout_ms");
-	uint32_t timeout_ms =
-		given != NULL ? (uint32_t)json_integer_value(given) : DEFAULT_TIMEOUT_MS;
-	uint64_t peer = ul_command_nid(params, "nid");
+	uint32_t timeout_ms = ul_command_number(params, "timeout_ms", UL_COMMAND_TIMEOUT_MS);
 	struct slot *slot;
 	int rc;
 
@@ -167,11 +172,13 @@ ul_command_ping(const json_t *params, json_t **result, void *engine)
 	slot = take_slot();
 	if (slot == NULL)
 		return UL_FAIL(-EAGAIN, "%d pings are under way: wait for one to end", SLOTS);
-	rc = ping(engine, slot, peer, timeout_ms);
+	slot->peer = ul_command_nid(params, "nid");
+	slot->source = ul_command_nid(params, "source");
+	rc = ping(engine, slot, timeout_ms);
 	if (rc == 0)
 		rc = ul_json_result(result, describe_answer(slot));
 	else
-		ul_set_error("failed to ping %s: %s", UL_NID_TEXT(peer), strerror(-rc));
+		ul_set_error("failed to ping %s: %s", ul_json_param(params, "nid"), strerror(-rc));
 	slot->holders--;
 	return rc;
 }

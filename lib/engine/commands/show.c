@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The commands that describe nets, peers and counters. */
-#include <inttypes.h>
+/* The commands that describe nets and counters. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,30 +10,41 @@
 
 #define VALUE_SIZE 512
 
+static pthread_mutex_t reset_lock = PTHREAD_MUTEX_INITIALIZER;
+static json_t *at_reset; /* the counters at the latest stats_reset, or NULL */
+
 /* Find the interface that the parameter "nid" names. *@ni is NULL if that was left out. */
 static int
 find_ni(const struct ulnet_engine *engine, const json_t *params, struct ulnet_net **ni)
 {
-	uint64_t nid = ul_command_nid(params, "nid");
+	struct ulnet_nid given = ul_command_nid(params, "nid");
+	uint64_t nid = ul_nid_pack(&given);
 
 	*ni = ul_ni_find(&engine->links, nid);
-	if (ul_json_param(params, "nid") != NULL && (*ni == NULL || (*ni)->nid != nid))
+	if (ul_command_has(params, "nid") && (*ni == NULL || (*ni)->nid != nid))
 		return UL_FAIL(-ENOENT, "%s is not a NID of this process: nid_list has them",
-			       UL_NID_TEXT(nid));
+			       ul_json_param(params, "nid"));
 	return 0;
 }
 
 int
-ul_command_nid_list(const json_t *params, json_t **result, void *arg)
+ul_command_nid_list(const json_t *params, json_t **result, void *engine)
 {
-	const struct ulnet_engine *engine = arg;
-	json_t *nids = json_array();
+	struct ulnet_net *nis[UL_MAX_NIS];
+	struct ulnet_nid net;
+	json_t *nids;
+	int rc = ul_command_net(params, &net), count = ulnet_net_list(engine, nis, UL_MAX_NIS);
 
-	(void)params;
-	UL_NI_FOREACH(ni, &engine->links)
-		if (ni->index != 0)
-			ul_json_append(&nids, json_string(UL_NID_TEXT(ni->nid)));
-	return ul_json_result(result, nids);
+	if (rc != 0)
+		return rc;
+	nids = net.type == ULNET_NET_LO ? json_pack("[s]", UL_NID_TEXT(UL_NID_LO)) : json_array();
+	for (int i = 0; i < count; i++)
+		if (net.type == ULNET_NET_ANY || ul_nid_net(nis[i]->nid) == ul_net_of(&net))
+			ul_json_append(&nids, json_string(UL_NID_TEXT(nis[i]->nid)));
+	if (nids == NULL || json_array_size(nids) > 0 || net.type == ULNET_NET_ANY)
+		return ul_json_result(result, nids);
+	json_decref(nids);
+	return UL_FAIL(-ENETDOWN, "this process has no net %s", ul_json_param(params, "net"));
 }
 
 /* Only an exact match: an export that named lo for any 127.x.x.x would read back as 127.0.0.1. */
@@ -97,10 +107,67 @@ list_ranges(void *arg)
 	return 0;
 }
 
+static json_t *
+priority_of(uint32_t priority)
+{
+	return json_integer(priority != ULNET_NO_PRIORITY ? (json_int_t)priority : -1);
+}
+
+static void
+add_counts(json_t **to, const char *prefix, const struct ulnet_message_counts *counts)
+{
+	const struct {
+		const char *suffix;
+		uint64_t count;
+	} all[] = {
+		{"count", counts->put + counts->get + counts->reply + counts->ack},
+		{"put", counts->put},
+		{"get", counts->get},
+		{"reply", counts->reply},
+		{"ack", counts->ack},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(all); i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%s_%s", prefix, all[i].suffix);
+		ul_json_set(to, name, ul_json_count(all[i].count));
+	}
+}
+
+void
+ul_command_add_health(json_t **to, const struct ulnet_health *health)
+{
+	const struct {
+		const char *name;
+		uint32_t value;
+	} numbers[] = {
+		{"health", health->value},
+		{"ping_count", health->ping_count},
+		{"next_ping_ms", health->next_ping_ms},
+		{"dropped", health->dropped},
+		{"timeouts", health->timeouts},
+		{"errors", health->errors},
+		{"network_timeouts", health->network_timeouts},
+		{"interrupts", health->interrupts},
+		{"aborted", health->aborted},
+		{"no_route", health->no_route},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(numbers); i++)
+		ul_json_set(to, numbers[i].name, json_integer(numbers[i].value));
+	ul_json_set(to, "net_priority", priority_of(health->net_priority));
+	ul_json_set(to, "nid_priority", priority_of(health->priority));
+	add_counts(to, "send", &health->sent);
+	add_counts(to, "recv", &health->received);
+	add_counts(to, "drop", &health->discarded);
+}
+
 int
 ul_command_net_get(const json_t *params, json_t **result, void *engine)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
+	struct ulnet_health health = UL_COMMAND_FULL_HEALTH;
 	struct ranges ranges = {0};
 	struct ulnet_net *ni;
 	json_t *net;
@@ -119,26 +186,70 @@ ul_command_net_get(const json_t *params, json_t **result, void *engine)
 			ni->runtime->core_count, "cores", list_cores(ni), "tunables",
 			list_tunables(ni));
 	add_interface(&net, ni->nid);
+	ul_json_set(&net, "numa_node", json_integer(info.numa_node));
+	ul_command_add_health(&net, &health);
 	return ul_json_result(result, net);
 }
 
-int
-ul_command_stats_get(const json_t *params, json_t **result, void *engine)
+static json_t *
+read_counters(struct ulnet_engine *engine, const struct ulnet_net *ni)
 {
-	struct ulnet_net *ni;
-	json_t *counters;
-	int rc = find_ni(engine, params, &ni);
+	json_t *counters = json_object();
 
-	if (rc != 0)
-		return rc;
-	counters = json_object();
 	for (uint32_t i = 0; ulnet_counter_name(i) != NULL; i++) {
 		uint64_t value = 0;
 
 		ulnet_counter_read(engine, ni, ULNET_ALL_CORES, ulnet_counter_name(i), &value);
 		ul_json_set(&counters, ulnet_counter_name(i), ul_json_count(value));
 	}
-	return ul_json_result(result, counters);
+	return counters;
+}
+
+int
+ul_command_stats_get(const json_t *params, json_t **result, void *engine)
+{
+	struct ulnet_net *ni;
+	int rc = find_ni(engine, params, &ni);
+
+	if (rc != 0)
+		return rc;
+	if (!ul_command_flag(params, "at_reset"))
+		return ul_json_result(result, read_counters(engine, ni));
+	if (ni != NULL)
+		return UL_FAIL(-EINVAL, "at_reset is for all nets together: leave out the nid");
+	pthread_mutex_lock(&reset_lock);
+	rc = ul_json_result(result, at_reset != NULL ? json_deep_copy(at_reset) : json_object());
+	pthread_mutex_unlock(&reset_lock);
+	return rc;
+}
+
+static void
+note_reset(json_t *counters)
+{
+	pthread_mutex_lock(&reset_lock);
+	json_decref(at_reset);
+	at_reset = counters;
+	pthread_mutex_unlock(&reset_lock);
+}
+
+/* The counters themselves go on: each has one writer, and Prometheus wants them only to rise. */
+int
+ul_command_stats_reset(const json_t *params, json_t **result, void *engine)
+{
+	json_t *counters;
+	int rc = ul_json_result(&counters, read_counters(engine, NULL));
+
+	(void)params;
+	(void)result;
+	if (rc == 0)
+		note_reset(counters);
+	return rc;
+}
+
+void
+ul_command_forget_reset(void)
+{
+	note_reset(NULL);
 }
 
 int
@@ -151,76 +262,4 @@ ul_command_latency_get(const json_t *params, json_t **result, void *engine)
 	if (rc == 0)
 		rc = ulnet_net_get_latency(ni, &latency);
 	return rc != 0 ? rc : ul_json_result(result, ul_json_latency(&latency));
-}
-
-struct peers {
-	uint64_t
-		after; /* a page starts after a NID, so that paging works while peers come and go */
-	size_t count, room;
-	struct ulnet_peer_info *at;
-	bool incomplete;
-};
-
-static void
-collect_peer(const struct ulnet_peer_info *peer, void *arg)
-{
-	struct peers *peers = arg;
-
-	if (ul_nid_pack(&peer->nid) <= peers->after || peers->incomplete)
-		return;
-	if (peers->count == peers->room) {
-		size_t room = 2 * peers->room + 64;
-		struct ulnet_peer_info *grown = reallocarray(peers->at, room, sizeof(*peer));
-
-		peers->incomplete = grown == NULL;
-		if (grown == NULL)
-			return;
-		peers->at = grown;
-		peers->room = room;
-	}
-	peers->at[peers->count++] = *peer;
-}
-
-static int
-compare_peers(const void *a, const void *b)
-{
-	uint64_t left = ul_nid_pack(&((const struct ulnet_peer_info *)a)->nid);
-	uint64_t right = ul_nid_pack(&((const struct ulnet_peer_info *)b)->nid);
-
-	return (left > right) - (left < right);
-}
-
-static json_t *
-describe_peer(const struct ulnet_peer_info *peer)
-{
-	char incarnation[20];
-
-	snprintf(incarnation, sizeof(incarnation), "0x%" PRIx64, peer->incarnation);
-	return json_pack("{ss ss ss si si si si si si}", "nid",
-			 UL_NID_TEXT(ul_nid_pack(&peer->nid)), "state",
-			 peer->state == ULNET_PEER_UP ? "up" : "down", "incarnation", incarnation,
-			 "connections", peer->connections, "queue_depth", peer->queue_depth,
-			 "configured", peer->configured, "is_ulnet", peer->is_ulnet, "retry_ms",
-			 peer->retry_ms, "last_error", peer->last_error);
-}
-
-int
-ul_command_peer_list(const json_t *params, json_t **result, void *arg)
-{
-	const struct ulnet_engine *engine = arg;
-	struct peers peers = {.after = ul_command_nid(params, "after")};
-	const json_t *given = json_object_get(params, "limit");
-	size_t limit = given != NULL ? (size_t)json_integer_value(given) : SIZE_MAX;
-	json_t *list;
-
-	UL_NI_FOREACH(ni, &engine->links)
-		if (ni->index != 0 && ulnet_peer_list(ni, collect_peer, &peers) < 0)
-			peers.incomplete = true;
-	if (peers.count > 0)
-		qsort(peers.at, peers.count, sizeof(*peers.at), compare_peers);
-	list = peers.incomplete ? NULL : json_array();
-	for (size_t i = 0; i < peers.count && i < limit; i++)
-		ul_json_append(&list, describe_peer(&peers.at[i]));
-	free(peers.at);
-	return ul_json_result(result, list);
 }
