@@ -83,7 +83,7 @@ a_client_reaches_a_server_through_a_router() {
 	echo "net: [{net: o2ib, interfaces: absent0}, {net: tcp, nid: $first@tcp}]" >"$conf"
 	eventually grep -qs ready "$scratch/routed.log" &&
 		verifies --connect "$third@tcp1" "${site[@]}" --config "$conf" --size 64K &&
-		ctl metrics --pid "$daemon" && grep -qE '^ulnet_route.* [1-9][0-9]*$' "$out"
+		shows '.statistics.route_count > 0' stats show --pid "$daemon"
 }
 
 # Nets share one listener; the allow list that applies is that of the net which the peer dialled.
