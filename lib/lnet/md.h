@@ -154,7 +154,7 @@ struct ul_lnet_core {
 	bool deferred;      /* see ul_lnet_was_deferred() */
 	struct ul_hash_table *parked[UL_PARKED_INDEXES];
 	struct ul_pool_set *offer_pool;
-	struct ul_outcome outcome; /* of the latest operation that failed */
+	struct ul_outcome outcome;                 /* of the latest operation that failed */
 	_Atomic(struct ul_routing_core *) routing; /* NULL until the node has routing state */
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
@@ -262,6 +262,8 @@ void ul_rx_abort(struct ul_rx *rx, int status);
 
 /* Match @rx with the exposed buffers or operations of @core. UL_RX_LATER means no match there. */
 enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
+/* The same for a message that has just arrived, which must not pass PUTs that wait. */
+enum ul_verdict ul_rx_examine_arrival(struct ulnet_core *core, struct ul_rx *rx);
 
 /* Finish a message that has matched nothing: count the drop, and decide on its answer. */
 void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);

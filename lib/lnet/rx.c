@@ -266,8 +266,8 @@ ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx)
 	return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx) : examine_answer(core, rx);
 }
 
-static UL_NOINLINE enum ul_verdict
-examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
+UL_NOINLINE enum ul_verdict
+ul_rx_examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 {
 	rx->matched = false;
 	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
@@ -335,7 +335,7 @@ ul_lnet_receive(struct ul_rx *rx)
 	rx->answer_due = false;
 	rx->status = 0;
 	if (entry == NULL)
-		return examine_arrival(ni_core->core, rx);
+		return ul_rx_examine_arrival(ni_core->core, rx);
 	rx->length = hdr->length;
 	rx->matched = true;
 	rx->answer_due = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);

@@ -178,12 +178,7 @@ load(struct ul_rx *rx, struct ul_transit *transit, const struct ul_hop *hop)
 	transit->tries = 0;
 	if (transit->from != NULL) {
 		rx->transit = transit;
-		rx->md = NULL;
-		rx->owner = rx->ni_core->core;
-		rx->buf = &transit->buf;
-		rx->offset = 0;
-		rx->length = rx->hdr.length;
-		return UL_RX_MOVE;
+		return ul_rx_move_whole(rx, &transit->buf);
 	}
 	if (rx->hdr.length != 0)
 		ul_copy_payload(transit->buf.addr, rx->payload, rx->hdr.length);

@@ -42,6 +42,25 @@ struct ul_transit {
 	struct ul_call retry;
 };
 
+/* Whether a routed message is for the net that it came by, and so is not to be forwarded. */
+static UL_INLINE bool
+ul_rx_is_for_this_net(const struct ul_rx *rx)
+{
+	return ul_nid_net(rx->hdr.dst_nid) == ul_nid_net(rx->via);
+}
+
+/* The verdict that has the link move the whole payload to @buf, which no descriptor owns. */
+static inline enum ul_verdict
+ul_rx_move_whole(struct ul_rx *rx, const struct ulnet_buf *buf)
+{
+	rx->md = NULL;
+	rx->owner = rx->ni_core->core;
+	rx->buf = buf;
+	rx->offset = 0;
+	rx->length = rx->hdr.length;
+	return UL_RX_MOVE;
+}
+
 /* forward.c. The verdict on a message for another node. */
 enum ul_verdict ul_forward(struct ul_routing_core *own, struct ul_rx *rx);
 /* Try again to forward a message that has waited, and is on no list. */

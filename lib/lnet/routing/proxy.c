@@ -8,6 +8,9 @@
  * for the link from then on, and the link goes on reading. Only when proxies run out is a request
  * left with its link.
  *
+ * A PUT that waits on a lazy portal must not keep its router buffer either: the service may be busy
+ * with requests whose bulk data needs that buffer. So its payload is fetched, if a proxy has room.
+ *
  * An answer goes back through the gateway that brought the request, whatever the routes say.
  */
 #include "lnet/routing/forward.h"
@@ -25,7 +28,7 @@ struct ul_proxy {
 	struct ul_tx tx;
 	bool replying; /* a link has tx, a REPLY with the data of rx */
 	bool deferred;
-	bool parked;
+	bool charged; /* to lazy_bytes */
 	uint8_t room[ULNET_MAX_EAGER];
 };
 
@@ -130,6 +133,15 @@ bytes_of(const struct ul_rx *rx)
 	return (int64_t)offsetof(struct ul_proxy, room) + UL_ROUND_UP(rx->hdr.length + 1, 4096);
 }
 
+static void
+set_charged(struct ul_proxy *proxy, bool charged)
+{
+	if (proxy->charged != charged)
+		ul_lazy_charge(proxy->ni_core, &own_of(proxy)->routing->lazy,
+			       charged ? bytes_of(&proxy->rx) : -bytes_of(&proxy->rx));
+	proxy->charged = charged;
+}
+
 /* Only a GET is ever told to move, since a PUT comes here with its payload. */
 static void
 resume(struct ul_proxy *proxy, enum ul_verdict verdict)
@@ -143,9 +155,7 @@ resume(struct ul_proxy *proxy, enum ul_verdict verdict)
 		ul_lnet_defer(rx);
 		return;
 	}
-	if (proxy->parked)
-		ul_lazy_charge(rx->ni_core, &own_of(proxy)->routing->lazy, -bytes_of(rx));
-	proxy->parked = false;
+	set_charged(proxy, false);
 	proxy->replying = verdict == UL_RX_MOVE;
 	if (!proxy->replying && !rx->answer_due) {
 		put_proxy(proxy);
@@ -174,10 +184,33 @@ take_over(struct ul_routing_core *own, struct ul_rx *rx)
 static bool
 may_park_in_proxy(struct ul_routing_core *own, const struct ul_rx *rx)
 {
-	return rx->hdr.type == UL_HDR_PUT && rx->payload != NULL &&
-	       rx->hdr.length <= ULNET_MAX_EAGER &&
+	return rx->hdr.type == UL_HDR_PUT && rx->hdr.length <= ULNET_MAX_EAGER &&
 	       ul_lnet_of(own->core->runtime)->lazy[rx->hdr.portal] != 0 &&
 	       ul_lazy_has_room(rx->ni_core, &own->routing->lazy, (uint64_t)bytes_of(rx));
+}
+
+/* Have the link move the payload of @rx to @proxy; on_fetched() follows. */
+static enum ul_verdict
+fetch(struct ul_rx *rx, struct ul_proxy *proxy)
+{
+	rx->transit = proxy;
+	rx->room_buf = (struct ulnet_buf){.addr = rx->room, .length = rx->hdr.length};
+	return ul_rx_move_whole(rx, &rx->room_buf);
+}
+
+static void
+on_fetched(struct ul_rx *rx)
+{
+	struct ul_proxy *proxy = rx->transit;
+
+	rx->transit = NULL;
+	if (rx->status != 0) {
+		ul_routed_drop(rx->ni_core->core, &rx->hdr, NULL, "its payload did not arrive");
+		resume(proxy, UL_RX_DONE);
+		return;
+	}
+	proxy->rx.payload = rx->room;
+	resume(proxy, ul_rx_examine_arrival(rx->ni_core->core, &proxy->rx));
 }
 
 /*
@@ -206,6 +239,13 @@ ul_routed_deliver(struct ul_routing_core *own, struct ul_rx *rx, const struct ul
 		proxy = take_over(own, rx);
 	if (proxy == NULL)
 		return verdict;
+	/* Charged at once, since any number may arrive before other cores have tried to match it.
+	 */
+	set_charged(proxy, true);
+	if (rx->payload == NULL && rx->hdr.length != 0)
+		return fetch(rx, proxy);
+	if (rx->payload == NULL)
+		proxy->rx.payload = proxy->room;
 	resume(proxy, UL_RX_LATER);
 	return UL_RX_DONE;
 }
@@ -218,7 +258,7 @@ ul_routed_resume(struct ul_rx *rx, enum ul_verdict verdict)
 		return;
 	}
 	if (rx->transit != NULL)
-		ul_forward_filled(rx);
+		(ul_rx_is_for_this_net(rx) ? on_fetched : ul_forward_filled)(rx);
 	else if (verdict == UL_RX_DONE && rx->answer_due)
 		take_over_answer(rx);
 	rx->ni_core->link->resume(rx, verdict);
@@ -227,15 +267,7 @@ ul_routed_resume(struct ul_rx *rx, enum ul_verdict verdict)
 bool
 ul_routed_park(struct ul_rx *rx)
 {
-	struct ul_proxy *proxy = UL_CONTAINER(rx, struct ul_proxy, rx);
-
-	if (!rx->is_proxy)
-		return rx->ni_core->link->park(rx);
-	if (rx->ni_core->core->runtime->stopping)
-		return false;
-	proxy->parked = true;
-	ul_lazy_charge(rx->ni_core, &own_of(proxy)->routing->lazy, bytes_of(rx));
-	return true;
+	return rx->is_proxy ? !rx->ni_core->core->runtime->stopping : rx->ni_core->link->park(rx);
 }
 
 void
@@ -282,7 +314,6 @@ ul_proxies_init(struct ul_routing_core *own)
 		.per_pool = PROXIES_PER_POOL,
 		.max_items = MAX_PROXIES,
 		.idle_ms = MAX_IDLE_MS,
-		.deferred = true,
 	};
 
 	ul_list_init(&own->proxies);

@@ -159,7 +159,7 @@ ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
 	rx->is_proxy = false;
 	rx->answer_due = false;
 	rx->status = 0;
-	if (ul_nid_net(rx->hdr.dst_nid) == ul_nid_net(rx->via))
+	if (ul_rx_is_for_this_net(rx))
 		return receive_own(own, rx);
 	if (UL_UNLIKELY(own == NULL || !ul_table_of(own)->forwards))
 		return ul_routed_refuse(rx, NULL, "this node is no router");

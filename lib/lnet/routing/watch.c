@@ -6,8 +6,8 @@
  * incarnation, and a kernel with the start of its buffer, which is as constant.
  *
  * A watch sends no request of its own, so its header has room for its state: header_data is the
- * latest answer, offset the time since then, and length and wanted are 1 once a probe has been sent
- * and answered.
+ * latest answer, offset the time since then, length is 1 once a probe has been sent, and wanted is
+ * an enum answers.
  */
 #include "lnet/routing/core.h"
 #include "util/bytes.h"
@@ -16,6 +16,15 @@
 
 /* The first probe is a byte shorter than the others, so that its answer can be told apart. */
 #define FIRST_PROBE 8U
+
+/* A later probe may overtake the first, by another router or connection, and by this much. */
+#define OVERTAKING_MS 3000U
+
+enum answers {
+	NONE_ANSWERED,
+	FIRST_MISSING, /* only later probes are answered; offset counts from the earliest answer */
+	FIRST_ANSWERED,
+};
 
 static struct ul_op *
 watch_of(struct ul_list *node)
@@ -59,6 +68,8 @@ tick(struct ul_timer *timer)
 		state->offset += PROBE_MS;
 		if (state->offset > watch->ni_core->ni->tunables.timeout + PROBE_MS)
 			ul_md_fail(&watch->md, -ETIMEDOUT);
+		else if (state->wanted == FIRST_MISSING && state->offset >= OVERTAKING_MS)
+			ul_md_fail(&watch->md, -ECONNRESET);
 		else if (watch->md.expecting)
 			probe(own, watch, FIRST_PROBE + state->length);
 	}
@@ -99,12 +110,15 @@ ul_routed_watch_answered(struct ulnet_core *core, const struct ul_rx *rx)
 	    rx->from != UL_CONTAINER(md, struct ul_op, md)->tx.nid)
 		return false;
 	state = &UL_CONTAINER(md, struct ul_op, md)->tx.hdr;
-	if (state->wanted != 0 ? state->header_data != ul_get64(rx->payload)
-			       : rx->hdr.length != FIRST_PROBE)
+	if (state->wanted != NONE_ANSWERED && state->header_data != ul_get64(rx->payload))
 		ul_md_fail(md, -ECONNRESET);
 	state->header_data = ul_get64(rx->payload);
-	state->wanted = 1;
-	state->offset = 0;
+	if (rx->hdr.length == FIRST_PROBE)
+		state->wanted = FIRST_ANSWERED;
+	if (state->wanted != FIRST_MISSING)
+		state->offset = 0;
+	if (state->wanted == NONE_ANSWERED)
+		state->wanted = FIRST_MISSING;
 	return true;
 }
 
