@@ -149,7 +149,7 @@ check_params(void)
 	uint32_t reactor;
 
 	if (rpc_count_strings(self.params.nids) == 0)
-		return job_fail(&self.job, -EINVAL, "'nids' is empty: give one NID for each net");
+		return job_fail(&self.job, -EINVAL, "'nids' is empty: give at least one NID");
 	SPDK_ENV_FOREACH_CORE(reactor)
 		spdk_cpuset_set_cpu(&reactors, reactor, true);
 	given = reactors;

@@ -57,7 +57,7 @@ def add_bdev_commands(subparsers: Any) -> None:
 
 def add_target_commands(subparsers: Any) -> None:
     method = Method(subparsers, "ulnet_target_create", "Create the ulnet target")
-    method.add("nids", nargs="+", metavar="nid", help="one NID for each net")
+    method.add("nids", nargs="+", metavar="nid", help="one NID for each interface")
     method.add("--allow", action="append", metavar="NIDRANGE",
                help="peers that may connect; may be repeated; needed except on shm and loopback")
     method.add_net()

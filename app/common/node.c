@@ -145,7 +145,11 @@ parse(const struct app_command *command, const char *letters, int argc, char **a
 void
 app_parse(const struct app_command *command, int argc, char **argv, struct app_node_opts *opts)
 {
+	const char *file = secure_getenv(ULNET_CONFIG_VARIABLE);
+
 	parse(command, "+:hv", argc, argv, opts);
+	if (opts->files[0] == NULL && file != NULL && file[0] != '\0')
+		app_config_add_file(opts, file);
 	app_config_load(opts);
 }
 

@@ -177,12 +177,17 @@ settings_take(struct settings *settings, const char *key, const char *value)
 }
 
 int
-settings_check(const struct settings *settings)
+settings_check(struct settings *settings)
 {
-	if (settings->target.type != ULNET_NET_ANY)
-		return 0;
-	nbdkit_error("give target=NID");
-	return -1;
+	const char *file = secure_getenv(ULNET_CONFIG_VARIABLE);
+
+	if (settings->target.type == ULNET_NET_ANY) {
+		nbdkit_error("give target=NID");
+		return -1;
+	}
+	if (settings->files[0] == NULL && file != NULL && file[0] != '\0')
+		return take_file(settings, file);
+	return 0;
 }
 
 static int

@@ -22,7 +22,7 @@ extern const char settings_help[];
 
 /* Each returns 0, or -1 after nbdkit_error(). */
 int settings_take(struct settings *settings, const char *key, const char *value);
-int settings_check(const struct settings *settings);
+int settings_check(struct settings *settings);
 
 /* Returns 0, or -1 after startup_fail(). @peer_fn reports on the target, the only peer. */
 int settings_start_engine(const struct settings *settings, ulnet_peer_fn *peer_fn, void *peer_arg,

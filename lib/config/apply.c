@@ -188,12 +188,47 @@ keep(struct ulnet_engine *engine, struct ul_applied *applied)
 }
 
 int
+ul_config_apply(struct ulnet_engine *engine, struct ulnet_config *config,
+		const struct ulnet_config_apply_opts *how)
+{
+	struct ul_applied *applied = NULL;
+	struct ulnet_config *before = NULL;
+	int rc;
+
+	pthread_mutex_lock(&lock);
+	/* The program's own files are no reload of ULNET_CONFIG, and take nothing away. */
+	if (engine != NULL && engine->applied != NULL &&
+	    !(engine->applied->how.flags & UL_CONFIG_IMPLICIT))
+		before = engine->applied->config;
+	rc = check_emptied(config, before);
+	if (rc == 0)
+		rc = remember(config, how, &applied);
+	if (rc == 0)
+		rc = run(engine, applied->config, before, &applied->how, false);
+	if (rc == 0 && !(how->flags & ULNET_CONFIG_CHECK))
+		keep(engine, applied);
+	else
+		forget(applied);
+	pthread_mutex_unlock(&lock);
+	return rc;
+}
+
+bool
+ul_config_is_applied(const struct ulnet_engine *engine)
+{
+	bool applied;
+
+	pthread_mutex_lock(&lock);
+	applied = engine->applied != NULL;
+	pthread_mutex_unlock(&lock);
+	return applied;
+}
+
+int
 ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *config,
 		   const struct ulnet_config_apply_opts *opts)
 {
 	struct ulnet_config_apply_opts how = {0};
-	struct ul_applied *applied = NULL;
-	struct ulnet_config *before;
 	int rc = opts != NULL
 			 ? ul_sized_read(&how, sizeof(how), opts,
 					 UL_SIZE_THROUGH(struct ulnet_config_apply_opts, toward))
@@ -207,19 +242,7 @@ ulnet_config_apply(struct ulnet_engine *engine, const struct ulnet_config *confi
 	    (!ul_nid_is_any(&how.toward) && !(how.flags & ULNET_CONFIG_CLIENT)))
 		return UL_FAIL(-EINVAL,
 			       "nid_count needs nids, and toward needs ULNET_CONFIG_CLIENT");
-	pthread_mutex_lock(&lock);
-	before = engine != NULL && engine->applied != NULL ? engine->applied->config : NULL;
-	rc = check_emptied(config, before);
-	if (rc == 0)
-		rc = remember((struct ulnet_config *)config, &how, &applied);
-	if (rc == 0)
-		rc = run(engine, applied->config, before, &applied->how, false);
-	if (rc == 0 && !(how.flags & ULNET_CONFIG_CHECK))
-		keep(engine, applied);
-	else
-		forget(applied);
-	pthread_mutex_unlock(&lock);
-	return rc;
+	return ul_config_apply(engine, (struct ulnet_config *)config, &how);
 }
 
 /* Start @config with what the engine's files say about nets that they do not name. */

@@ -59,6 +59,14 @@ struct ul_apply {
 	int visit_error; /* of a function that a list is given */
 };
 
+/* Beside enum ulnet_config_flag: ulnet_net_add() applies this, unknown to the program. */
+#define UL_CONFIG_IMPLICIT 0x80000000U
+
+/* ulnet_config_apply(), with options that have been checked. */
+int ul_config_apply(struct ulnet_engine *engine, struct ulnet_config *config,
+		    const struct ulnet_config_apply_opts *how);
+bool ul_config_is_applied(const struct ulnet_engine *engine);
+
 /* Put "file:line: " before the error text of the call that returned @rc, and return @rc. */
 int ul_apply_failed(struct ul_place place, int rc);
 

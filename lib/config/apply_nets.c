@@ -31,7 +31,7 @@ add_net(struct ul_apply *apply, const struct ul_arrival *arrival)
 		rc = ul_config_ranges_append_all(&settings, apply->how.settings);
 	opts.settings = ul_config_ranges_list(&settings);
 	if (rc == 0)
-		rc = ulnet_net_add(apply->engine, &opts, &apply->nets[apply->net_count]);
+		rc = ul_ni_add(apply->engine, &opts, &apply->nets[apply->net_count]);
 	ul_config_ranges_clear(&settings);
 	if (rc != 0)
 		return ul_apply_failed(arrival->place, rc);

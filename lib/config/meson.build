@@ -26,4 +26,4 @@ config_sources = files(
   'yaml_route.c',
   'yaml_volume.c',
 )
-lib_sources += config_sources
+lib_sources += config_sources + files('environment.c')

@@ -58,6 +58,14 @@ void ul_nis_init(struct ulnet_engine *engine);
 int ul_ni_add_loopback(struct ulnet_engine *engine);
 void ul_nis_fini(struct ulnet_engine *engine);
 
+/* ulnet_net_add() of just that interface, whatever ULNET_CONFIG says. */
+int ul_ni_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
+	      struct ulnet_net **net);
+
+/* lib/config/environment.c. ulnet_net_add() on tcp or o2ib, with options that have been checked. */
+int ul_config_add_net(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
+		      struct ulnet_net **net);
+
 /* Free what @ni points to, which no thread uses any more. */
 void ul_ni_free_state(struct ulnet_net *ni);
 

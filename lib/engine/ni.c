@@ -375,29 +375,49 @@ do_nothing(void *arg)
 	return 0;
 }
 
-int
-ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
-	      struct ulnet_net **net)
+/* Fails with -EDEADLK, before anything is created, if called from a peer callback. */
+static int
+check_call(struct ulnet_engine *engine, struct ulnet_net_opts *known,
+	   const struct ulnet_net_opts *given)
 {
-	struct ulnet_net_opts known;
-	const struct ul_link *link;
-	int rc = read_opts(&known, opts);
+	int rc = read_opts(known, given);
 
 	if (rc != 0)
 		return rc;
 	if (engine == NULL)
 		return UL_FAIL(-EINVAL, "ulnet_net_add() needs an engine");
-	link = link_for(known.nid.type);
-	if (link == NULL)
+	if (link_for(known->nid.type) == NULL)
 		return UL_FAIL(-EPROTONOSUPPORT,
 			       "cannot open the net of %s: use an shm, o2ib or tcp NID",
-			       UL_NID_TEXT(ul_nid_pack(&known.nid)));
-	/* Fail with -EDEADLK now, before anything is created, if called from a peer callback. */
-	rc = ul_exec_run(&engine->runtime.control, do_nothing, NULL);
+			       UL_NID_TEXT(ul_nid_pack(&known->nid)));
+	return ul_exec_run(&engine->runtime.control, do_nothing, NULL);
+}
+
+int
+ul_ni_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts, struct ulnet_net **net)
+{
+	struct ulnet_net_opts known;
+	int rc = check_call(engine, &known, opts);
+
 	if (rc != 0)
 		return rc;
 	pthread_mutex_lock(&engine->links.adding);
-	rc = add_ni(engine, link, ul_nid_pack(&known.nid), &known, net);
+	rc = add_ni(engine, link_for(known.nid.type), ul_nid_pack(&known.nid), &known, net);
 	pthread_mutex_unlock(&engine->links.adding);
 	return rc;
+}
+
+/* A simulated node has no environment. */
+int
+ulnet_net_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
+	      struct ulnet_net **net)
+{
+	struct ulnet_net_opts known;
+	int rc = check_call(engine, &known, opts);
+
+	if (rc != 0)
+		return rc;
+	if (ul_net_type_is_ip(known.nid.type) && engine->runtime.threaded)
+		return ul_config_add_net(engine, &known, net);
+	return ul_ni_add(engine, &known, net);
 }

@@ -89,6 +89,7 @@ struct ulnet_net {
 	struct ul_netdev netdev;
 	struct ul_timer look_up_again;
 	bool is_followed;
+	atomic_bool from_environment;  /* the file of ULNET_CONFIG has added it */
 	struct ul_departure departure; /* control thread, as is awaited_cores */
 	unsigned awaited_cores;
 };

@@ -5,10 +5,11 @@
 
 #include "link/link.h"
 #include "lnet/lnet.h"
+#include "lnet/path.h"
 
 /*
  * Whether a PUT to @nid that starts after an earlier, short PUT has left arrives behind it. That
- * holds while @core has just one channel to @nid, which is one socket to a ulnet node.
+ * holds while @core has just one path and one channel to @nid, which is one socket to a ulnet node.
  */
 static inline bool
 rq_keeps_order(const struct ulnet_core *core, const struct ulnet_nid *nid)
@@ -26,7 +27,7 @@ rq_keeps_order(const struct ulnet_core *core, const struct ulnet_nid *nid)
 		if (channel->next_hop == hop && (channel->peer_core == 0 || ++count > 1))
 			return false;
 	}
-	return count == 1;
+	return count == 1 && ul_path_count(core, hop, false) == 1;
 }
 
 #endif

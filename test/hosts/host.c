@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ulnet/config.h>
 #include <ulnet/ulnet.h>
 #include <unistd.h>
 
@@ -19,6 +20,8 @@
 
 static struct ulnet_nid nid;
 static char service[32];
+static const char *allow[2];
+static const char *value; /* of a step that is written NAME=VALUE */
 static struct ulnet_engine *engine;
 static struct ulnet_core *core;
 static volatile sig_atomic_t stopping, worker_wanted;
@@ -37,15 +40,25 @@ require(int holds, const char *otherwise)
 }
 
 static void
+add_net(void)
+{
+	struct ulnet_net_opts on = {
+		.size = sizeof(on),
+		.nid = nid,
+		.settings = (const char *const[]){service, NULL},
+		.allow = allow,
+	};
+
+	require(ulnet_net_add(engine, &on, NULL) == 0, ulnet_last_error());
+}
+
+static void
 start(void)
 {
 	struct ulnet_engine_opts opts = {.size = sizeof(opts), .flags = ULNET_ENGINE_TELEMETRY};
-	struct ulnet_net_opts on = {
-		.size = sizeof(on), .nid = nid, .settings = (const char *const[]){service, NULL}};
-	struct ulnet_net *net;
 
-	require(ulnet_engine_create(&opts, &engine) == 0 && ulnet_net_add(engine, &on, &net) == 0,
-		ulnet_last_error());
+	require(ulnet_engine_create(&opts, &engine) == 0, ulnet_last_error());
+	add_net();
 	require(ulnet_core_attach(engine, 0, &core) == 0, "cannot attach");
 }
 
@@ -62,6 +75,27 @@ restart(void)
 {
 	stop();
 	start();
+}
+
+static void
+restart_with_allow_list(void)
+{
+	allow[0] = value;
+	restart();
+}
+
+static void
+add_another_net(void)
+{
+	require(ulnet_nid_parse(value, &nid) == 0, ulnet_last_error());
+	add_net();
+}
+
+/* As the control socket does for `ulnetctl net add`. */
+static void
+import(void)
+{
+	require(ulnet_config_import(engine, "", value, 0, NULL, 0) == 0, ulnet_last_error());
 }
 
 /* A child that lives on and never touches ulnet. Its process id is printed. */
@@ -146,22 +180,27 @@ serve(void)
 }
 
 static void
-take_step(const char *name)
+take_step(char *step)
 {
 	static const struct {
 		const char *name;
 		void (*fn)(void);
 	} steps[] = {
+		{"add", add_another_net},
 		{"allocate", allocate},
+		{"allow", restart_with_allow_list},
 		{"become-nobody", become_nobody},
 		{"fork-and-exit", fork_and_exit},
 		{"fork-worker", fork_worker},
+		{"import", import},
 		{"restart", restart},
 		{"serve", serve},
 		{"write-to-closed-descriptors", write_to_closed_descriptors},
 	};
+	const char *name = strsep(&step, "=");
 	size_t i = 0;
 
+	value = step;
 	while (strcmp(name, steps[i].name) != 0)
 		require(++i < sizeof(steps) / sizeof(steps[0]), "no such step");
 	steps[i].fn();

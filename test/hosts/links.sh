@@ -2,34 +2,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Links and addresses that change under a running node, and two interfaces on one subnet, between
 # the network namespaces of two-hosts.
-PATH=$PATH:/usr/sbin:/sbin
-here=$(dirname "$(realpath "$0")")
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-	if ! unshare -rnm true 2>/dev/null; then
-		echo "1..0 # SKIP no user namespaces"
-		exit 0
-	fi
-	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
-fi
-# shellcheck source=test/e2e/ctl_lib.sh
-source "$here/../e2e/ctl_lib.sh"
-
-mount -t tmpfs run /run || exit
-server=("${ulnetd[@]}") ulnetctl=(ip netns exec client "${ulnetctl[@]}")
-
-# wired LAYOUT COMMAND...
-wired() {
-	"$here/../volume/two-hosts" "$1" && eventually all_have_carriers && "${@:2}"
-}
-
-all_have_carriers() {
-	[[ $({ ip -n client -br link && ip -n target -br link; } | grep -c '^eth.* UP ') == 4 ]]
-}
+# shellcheck source=test/hosts/wired.sh
+source "$(dirname "$0")/wired.sh"
 
 # start_on HOST ARGS...: a ulnetd, which logs to HOST.log.
 start_on() {
 	: >"$scratch/$1.log"
-	ip netns exec "$1" "${server[@]}" -v --allow '*@tcp' "${@:2}" >>"$scratch/$1.log" 2>&1 &
+	ip netns exec "$1" "${ulnetd[@]}" -v --allow '*@tcp' "${@:2}" >>"$scratch/$1.log" 2>&1 &
 	daemon=$!
 	eventually grep -q ready "$scratch/$1.log"
 }

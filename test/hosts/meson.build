@@ -9,8 +9,10 @@ hosts_programs = [
   ulnet_target,
   executable('host', 'host.c', dependencies: ulnet_dep),
   hosts_deny,
+  example_target,
+  example_client,
 ]
-foreach name : ['confined', 'inherited', 'links', 'users']
+foreach name : ['confined', 'inherited', 'links', 'one-net', 'users']
   test(
     'hosts-' + name,
     find_program(name + '.sh'),

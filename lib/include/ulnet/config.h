@@ -17,6 +17,9 @@
 extern "C" {
 #endif
 
+/** The environment variable that names a file for a program that is given none. */
+#define ULNET_CONFIG_VARIABLE "ULNET_CONFIG"
+
 struct ulnet_config;
 
 struct ulnet_config_opts {

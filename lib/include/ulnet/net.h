@@ -70,6 +70,10 @@ struct ulnet_net_opts {
  * too. @p opts may be NULL for a free NID on shm, and @p net may be NULL. On failure nothing
  * changes, and ulnet_last_error() has the cause.
  *
+ * In a program that does not call ulnet_config_apply(), the first tcp or o2ib net also brings the
+ * interfaces, peers and routes of the file that the variable ULNET_CONFIG names, unless it is on
+ * loopback. Those interfaces, and any that are imported later, get that net's options.
+ *
  * @retval -EEXIST     The engine has that NID already. On shm, and with ULNET_NET_TOWARD: it has a
  *                     NID on that net.
  * @retval -ENOSPC     The engine has ulnet_limits.max_nets NIDs.
