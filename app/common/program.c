@@ -23,7 +23,7 @@
 
 static const char *program;
 static int usage_status = APP_EXIT_USAGE;
-static atomic_bool stopping;
+static atomic_uint stops; /* how many signals have asked for a stop */
 static _Atomic(struct ulnet_core *) sleepers[MAX_CORES];
 static atomic_uint handlers; /* calls of on_stop() that are running */
 static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,7 +33,7 @@ static void
 on_stop(int number)
 {
 	(void)number;
-	stopping = true;
+	stops++;
 	handlers++;
 	for (unsigned i = 0; i < MAX_CORES; i++)
 		ulnet_core_wake(sleepers[i]);
@@ -47,7 +47,7 @@ app_wake_on_stop(struct ulnet_core *core, bool on)
 
 	ulnet_core_get_info(core, &info);
 	sleepers[info.index] = on ? core : NULL;
-	if (stopping)
+	if (stops != 0)
 		ulnet_core_wake(core);
 	/* A signal handler on another thread may still be using the core, which will be freed. */
 	while (!on && handlers != 0)
@@ -75,17 +75,17 @@ static void
 take_signals(void)
 {
 	struct sigaction action = {.sa_handler = on_stop, .sa_flags = SA_RESTART};
-	sigset_t stops;
+	sigset_t signals;
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 void
@@ -106,7 +106,13 @@ app_init(const char *name)
 bool
 app_stopping(void)
 {
-	return atomic_load_explicit(&stopping, memory_order_relaxed);
+	return atomic_load_explicit(&stops, memory_order_relaxed) != 0;
+}
+
+bool
+app_stopping_at_once(void)
+{
+	return stops > 1;
 }
 
 void

@@ -22,6 +22,9 @@ void app_init(const char *name);
 /* Thread: any. */
 bool app_stopping(void);
 
+/* Whether a second such signal has come. Thread: any. */
+bool app_stopping_at_once(void);
+
 /*
  * Make SIGINT and SIGTERM wake @core, or stop doing so if @on is false. Call this on the core's
  * thread, before and after its loop.

@@ -8,6 +8,7 @@
 #include "common/program.h"
 #include "common/reload.h"
 
+#define DRAIN_CHECK_MS 50
 #define SELFTEST_CLOCK_MS 250 /* how often an idle core tells the selftest the time */
 
 static const char help[] =
@@ -45,6 +46,29 @@ take_option(int option, const char *value, void *arg)
 		app_server_take(&daemon->server, option, value);
 }
 
+/* Turn routing off, even if a reload has just turned it on. Returns whether the router drains. */
+static bool
+is_draining(struct ulnet_engine *engine)
+{
+	struct ulnet_routing routing = {.size = sizeof(routing)};
+
+	if (ulnet_routing_get(engine, &routing) != 0)
+		return false;
+	if (routing.state != ULNET_ROUTER_ON)
+		return routing.state == ULNET_ROUTER_DRAINING;
+	routing.flags &= ~(uint32_t)ULNET_ROUTING_FORWARD;
+	return ulnet_routing_set(engine, &routing) == 0;
+}
+
+/* A router goes on forwarding until its peers have turned to other routers. */
+static void
+drain(struct ulnet_engine *engine, struct ulnet_core *core)
+{
+	while (!app_stopping_at_once() && is_draining(engine))
+		for (uint64_t until = app_now_ns() + DRAIN_CHECK_MS * APP_MS; app_now_ns() < until;)
+			ulnet_wait(core, DRAIN_CHECK_MS);
+}
+
 static int
 run_core(struct ulnet_core *core, void *arg)
 {
@@ -68,6 +92,7 @@ run_core(struct ulnet_core *core, void *arg)
 	while (tests != NULL && ulnet_selftest_detach(tests) == -EAGAIN)
 		if (ulnet_poll(core) == 0)
 			sched_yield();
+	drain(daemon->engine, core);
 	return 0;
 }
 

@@ -114,6 +114,8 @@ read_stats(const struct ulnet_selftest *node, uint64_t now, struct ul_st_stats *
 		.send_length = lnet_counter(node, "send_length"),
 		.recv_length = lnet_counter(node, "recv_length"),
 		.drop_length = lnet_counter(node, "drop_length"),
+		.route_count = lnet_counter(node, "route_count"),
+		.route_length = lnet_counter(node, "route_length"),
 	};
 	for (uint32_t i = 0; i < node->worker_count; i++)
 		for (unsigned which = 0; which < UL_ST_COUNTERS; which++)

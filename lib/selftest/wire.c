@@ -138,8 +138,8 @@ ul_st_request_read(const uint8_t *msg, size_t length, uint32_t portal, uint64_t 
 }
 
 /*
- * The fields for messages in use and for routed traffic stay zero: ulnet does not count the former,
- * and does not route. A count too large for its field wraps, as in the kernel.
+ * The fields for messages in use stay zero, as ulnet does not count those. A count too large for
+ * its field wraps, as in the kernel.
  */
 static void
 put_stats(uint8_t *msg, const struct ul_st_stats *stats)
@@ -159,9 +159,11 @@ put_stats(uint8_t *msg, const struct ul_st_stats *stats)
 	ul_put32(msg + 108, (uint32_t)stats->errors);
 	ul_put32(msg + 112, (uint32_t)stats->send_count);
 	ul_put32(msg + 116, (uint32_t)stats->recv_count);
+	ul_put32(msg + 120, (uint32_t)stats->route_count);
 	ul_put32(msg + 124, (uint32_t)stats->drop_count);
 	ul_put64(msg + 128, stats->send_length);
 	ul_put64(msg + 136, stats->recv_length);
+	ul_put64(msg + 144, stats->route_length);
 	ul_put64(msg + 152, stats->drop_length);
 }
 

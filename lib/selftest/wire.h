@@ -107,6 +107,7 @@ struct ul_st_stats {
 	uint32_t age_ms, running_batches, ending_sessions, brw_errors, ping_errors;
 	uint64_t own[UL_ST_COUNTERS];
 	uint64_t errors, send_count, recv_count, drop_count, send_length, recv_length, drop_length;
+	uint64_t route_count, route_length;
 };
 
 struct ul_st_reply {

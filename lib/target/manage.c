@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "link/nid.h"
+#include "lnet/routing/routing.h"
 #include "target/commands.h"
 #include "target/server.h"
 #include "util/sized.h"
@@ -99,7 +100,11 @@ parse_access(const struct ulnet_target *target, const struct ulnet_target_access
 	const struct ul_env *env = &target->runtime->env;
 	int rc = ul_allow_create(env, given->allow, &access->writers);
 
-	return rc != 0 ? rc : ul_allow_create(env, given->allow_read_only, &access->readers);
+	if (rc == 0)
+		rc = ul_allow_create(env, given->allow_read_only, &access->readers);
+	if (rc == 0 && (access->writers != NULL || access->readers != NULL))
+		ul_portal_guard(target->runtime, VOL_PORTAL);
+	return rc;
 }
 
 static void

@@ -168,7 +168,7 @@ ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
 }
 
 void
-ul_portal_guard(struct ul_runtime *runtime, unsigned portal)
+ul_portal_guard(const struct ul_runtime *runtime, unsigned portal)
 {
 	ul_lnet_of(runtime)->guarded |= UINT64_C(1) << portal;
 }

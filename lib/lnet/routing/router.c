@@ -181,6 +181,9 @@ set_settings(void *arg)
 		return rc;
 	}
 	if (routing->state != before) {
+		if (routing->state == ULNET_ROUTER_DRAINING)
+			ul_log(ULNET_LOG_INFO,
+			       "routing is off: forwarding until the peers have stopped sending");
 		routing->drain_began = routing->busy_at = routing->runtime->control.now;
 		tell_peers(routing);
 	}

@@ -20,7 +20,7 @@ void ul_routing_fini(struct ul_runtime *runtime);
 bool ul_route_exists(const struct ul_runtime *runtime, uint64_t nid, uint64_t *gateway);
 
 /* Any thread. From now on, a routed request to @portal is dropped unless its gateway is trusted. */
-void ul_portal_guard(struct ul_runtime *runtime, unsigned portal);
+void ul_portal_guard(const struct ul_runtime *runtime, unsigned portal);
 
 /* Any thread. What this node's ping replies say. */
 #define UL_FEATURE_ROUTING_OFF 0x04U

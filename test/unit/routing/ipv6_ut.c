@@ -22,7 +22,7 @@ TEST(ipv6_nids_cross_ipv6_links_and_any_tcp_link_between_ulnet_nodes)
 {
 	for (unsigned i = 0; i < 3; i++) {
 		begin("tcp1", "tcp tcp1", i != 0, i == 2 ? "extensions=0" : "");
-		for (uint32_t length = 1; length <= LARGE; length *= 32) {
+		for (uint32_t length = 1; length <= MIB; length *= 32) {
 			exchange(client, server, length);
 			exchange(server, client, length);
 		}
@@ -37,7 +37,7 @@ TEST(an_ipv6_nid_is_never_cut_short)
 	for (unsigned tcp = 0; tcp <= 1; tcp++) {
 		begin(tcp ? "tcp1" : "o2ib", tcp ? "tcp tcp1" : "tcp o2ib", 0,
 		      tcp ? "extensions=0" : "");
-		for (uint32_t length = 1; length <= LARGE; length *= 1024) {
+		for (uint32_t length = 1; length <= MIB; length *= 1024) {
 			uint64_t drops = counter(router, "route_drops");
 
 			CHECK_EQ(outcome(PUT(client, server, .length = length,

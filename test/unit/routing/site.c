@@ -21,7 +21,7 @@ void
 site_begin_ends(const struct site *site)
 {
 	rig_begin_sim(test_from_env("ROUTING_SEED", 1));
-	flood_memory = rig_memory(2 * LARGE, 1);
+	flood_memory = rig_memory(2 * MIB, 1);
 	client = add_rails_node(site->settings, site->near);
 	server = add_rails_node(site->settings, site->far);
 }
@@ -51,6 +51,33 @@ site_add_server(const struct site *site)
 
 	ROUTE(node, client, router->nids[1]);
 	return node;
+}
+
+struct sim_node *
+join(struct sim_node *node, struct sim_node *const *near)
+{
+	struct sim_node *between = add_router("", "o2ib tcp");
+
+	ROUTE(node, *near, between->nids[1]);
+	for (; *near != NULL; near++)
+		ROUTE(*near, node, between->nids[0]);
+	return between;
+}
+
+struct sim_node *
+chain_begin(const char *server_rails)
+{
+	struct sim_node *second;
+
+	site_begin_ends(&(struct site){"o2ib", server_rails, NULL, ""});
+	router = add_router("", "o2ib tcp");
+	second = add_router("", "tcp tcp1");
+	ROUTE(client, server, router->nids[0]);
+	ROUTE(router, server, second->nids[0]);
+	ROUTE(second, client, router->nids[1]);
+	ROUTE(server, client, second->nids[1]);
+	sim_run_for(world, 10);
+	return second;
 }
 
 struct sim_node *
@@ -130,7 +157,7 @@ struct op *
 open_buffer(struct sim_node *node)
 {
 	return EXPOSE(node, .portal = FLOOD_PORTAL, .flags = OPEN,
-		      .buf = flat((char *)flood_memory + LARGE, LARGE));
+		      .buf = flat((char *)flood_memory + MIB, MIB));
 }
 
 struct op *

@@ -5,8 +5,6 @@
 
 #include "rig/sim.h"
 
-#define LARGE ULNET_MAX_PAYLOAD
-
 /* The nets on the two sides of a router, and the settings of every node. */
 struct site {
 	const char *near, *far, *both, *settings;
@@ -29,6 +27,13 @@ struct sim_node *site_add_router(const struct site *site, uint32_t priority);
 /* Another node beside the server, with a route to the client's net through the first router. */
 struct sim_node *site_add_server(const struct site *site);
 
+/* A new router between @node on tcp and the nodes on o2ib in @near, which ends with NULL. */
+struct sim_node *join(struct sim_node *node, struct sim_node *const *near);
+#define JOIN_TO(node, ...) join(node, (struct sim_node *const[]){__VA_ARGS__, NULL})
+
+/* client - router - second - server, on o2ib, tcp and tcp1. Returns the second router. */
+struct sim_node *chain_begin(const char *server_rails);
+
 struct sim_node *add_router(const char *settings, const char *rails);
 
 /* Replace a node's routing settings. */
@@ -45,6 +50,9 @@ struct ulnet_router_pool_info router_pool(const struct sim_node *node, enum ulne
 							      .gateway = (via),                    \
 							      __VA_ARGS__})
 #define ROUTE(node, to, via) CHECK_EQ(TRY_ROUTE(node, to, via, .hops = 0), 0)
+
+/* ulnet_route_remove() of all its routes. */
+#define UNROUTE(node) CHECK(ulnet_route_remove((node)->engine, NULL, NULL) > 0)
 
 /* The route of @node through @gateway, which must exist. */
 struct ulnet_route_info route_info(const struct sim_node *node, struct ulnet_nid gateway);
