@@ -145,6 +145,7 @@ struct o2ib_conn {
 	uint32_t deferred; /* transfers that LNet is matching or has parked */
 	/* Those of them that wait for a router buffer, and the PUT_REQs among those. */
 	uint32_t in_transit, transit_requests;
+	uint64_t ended_at, ended_cookie; /* of the latest transfer that has moved data */
 	uint32_t mapped;      /* transfers whose buffers are mapped */
 	uint32_t bufs_held;   /* the message buffers on queue.sent_bufs */
 	struct ul_list xfers; /* all that are in use */

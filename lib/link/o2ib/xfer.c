@@ -160,6 +160,8 @@ static void
 unmapped(struct o2ib_xfer *xfer, int status)
 {
 	xfer->conn->mapped--;
+	xfer->conn->ended_at = o2ib_exec(xfer->conn)->now;
+	xfer->conn->ended_cookie = xfer->cookie;
 	keep_fault(xfer, status);
 	o2ib_mark_dirty(xfer->conn);
 	o2ib_xfer_finish(xfer, xfer->status != 0 ? xfer->status : status);
@@ -464,6 +466,20 @@ o2ib_xfer_abort(struct o2ib_xfer *xfer, int status)
 	}
 }
 
+/*
+ * Whether @xfer has a routed message, and an older transfer has ended within timeout. A router
+ * drops nothing for a node that is slow but alive, so such a transfer just waits its turn.
+ */
+static bool
+waits_its_turn(const struct o2ib_xfer *xfer)
+{
+	const struct o2ib_conn *conn = xfer->conn;
+
+	return ul_hdr_is_routed(o2ib_xfer_is_own(xfer) ? &xfer->tx->hdr : &xfer->rx.hdr) &&
+	       (int64_t)(conn->ended_cookie - xfer->cookie) < 0 &&
+	       o2ib_exec(conn)->now < conn->ended_at + o2ib_tunables(conn)->timeout * UL_MS;
+}
+
 static void
 timed_out(struct ul_timer *timer)
 {
@@ -478,6 +494,8 @@ timed_out(struct ul_timer *timer)
 		return;
 	if (xfer->lnet_state == O2IB_LNET_PARKED) {
 		ul_lnet_evict(&xfer->rx);
+	} else if (xfer->lnet_state == O2IB_LNET_MOVING && waits_its_turn(xfer)) {
+		o2ib_start_timer(conn, timer, o2ib_tunables(conn)->timeout);
 	} else if (xfer->state == O2IB_XFER_MAPPING || xfer->state == O2IB_XFER_WAIT_RESERVED) {
 		o2ib_xfer_abort(xfer, -ETIMEDOUT);
 	} else if (xfer->lnet_state == O2IB_LNET_ABORTING) {

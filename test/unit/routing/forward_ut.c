@@ -6,8 +6,7 @@ TEST(puts_and_gets_of_every_size_cross_a_router)
 {
 	static const uint32_t lengths[] = {0, 1, 3944, 3976, 3977, 4096, 4097, 9000, 65536, MIB};
 
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		uint64_t bytes = 0;
 
 		site_begin(site);
@@ -46,8 +45,7 @@ TEST(a_ulnet_router_passes_on_the_failure_of_a_get)
 
 TEST(a_put_waits_on_a_lazy_portal_beyond_a_router)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		for (uint32_t length = 10; length < MIB; length *= 300) {
 			struct op *put = PUT(client, server, .portal = LAZY_PORTAL,
@@ -66,8 +64,7 @@ TEST(a_put_waits_on_a_lazy_portal_beyond_a_router)
 
 TEST(a_process_that_only_dials_is_answered_through_a_router)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *process;
 
 		if (site->settings[0] != '\0')
@@ -84,8 +81,7 @@ TEST(a_process_that_only_dials_is_answered_through_a_router)
 
 TEST(nodes_and_a_router_with_several_cores_exchange_messages)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct op *puts = op_new(), *gets = op_new();
 
 		rig_begin_sim(1);
@@ -167,8 +163,7 @@ TEST(stalled_destinations_leave_buffers_for_the_others)
 /* A kernel router would stop taking this sender's messages after eight. */
 TEST(a_stalled_destination_does_not_hold_up_its_senders_other_traffic)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *stalled;
 		struct op *large, *small;
 
@@ -209,8 +204,7 @@ TEST(the_smallest_pools_carry_traffic_both_ways)
 {
 	struct sim_node *second;
 
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		FORWARDING(router, .buffers = {1, 1, 1});
 		flood_both_ways();
@@ -223,8 +217,7 @@ TEST(the_smallest_pools_carry_traffic_both_ways)
 
 TEST(a_destination_that_comes_back_gets_messages_again)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		exchange(client, server, 10);
 		sim_node_crash(server, SIM_CRASH_PROCESS);
@@ -245,8 +238,7 @@ TEST(a_destination_that_comes_back_gets_messages_again)
 TEST(a_router_stops_or_loses_an_interface_while_messages_wait)
 {
 	for (unsigned way = 0; way < 3; way++) {
-		FOR_EACH_SITE(site)
-		{
+		FOR_EACH_SITE(site) {
 			struct op *puts;
 
 			site_begin(site);

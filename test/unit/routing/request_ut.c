@@ -34,8 +34,7 @@ call_with_bulk(void)
 
 TEST(a_call_pulls_and_pushes_across_one_router_or_two)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		site_add_router(site, 0);
 		call_with_bulk();

@@ -96,8 +96,7 @@ TEST(a_udsp_rule_prefers_a_gateway_over_a_better_route)
 
 TEST(a_message_for_a_gateway_that_cannot_be_dialled_takes_another)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *absent;
 
 		site_begin_ends(site);
@@ -114,8 +113,7 @@ TEST(a_message_for_a_gateway_that_cannot_be_dialled_takes_another)
 
 TEST(a_route_comes_up_within_seconds_of_its_gateway)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		sim_node_crash(router, SIM_CRASH_PROCESS);
 		AWAIT(!route_info(client, router->nids[0]).up, 1000);

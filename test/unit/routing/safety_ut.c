@@ -50,8 +50,7 @@ allow_only(struct ulnet_net *net, struct ulnet_nid first, struct ulnet_nid secon
 
 TEST(a_node_with_two_nets_forwards_nothing_unless_told_to)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct op *sink;
 
 		site_begin_ends(site);
@@ -71,8 +70,7 @@ TEST(a_node_with_two_nets_forwards_nothing_unless_told_to)
 
 TEST(a_router_drops_a_forged_source)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct ulnet_nid claims[4];
 
 		site_begin(site);

@@ -8,8 +8,7 @@
 /* LU-18444 */
 TEST(a_dead_node_beyond_a_router_does_not_take_the_route_down)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *doomed;
 
 		site_begin(site);
@@ -32,8 +31,7 @@ TEST(a_dead_node_beyond_a_router_does_not_take_the_route_down)
 /* LU-17855 */
 TEST(messages_for_a_dead_node_are_dropped_at_once)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *doomed;
 
 		site_begin(site);
@@ -54,8 +52,7 @@ TEST(messages_for_a_dead_node_are_dropped_at_once)
 /* LU-17854 */
 TEST(a_slow_node_gets_messages_that_have_waited_for_longer_than_any_timeout)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct op *sink, *puts = op_new();
 		uint64_t began;
 
@@ -71,7 +68,7 @@ TEST(a_slow_node_gets_messages_that_have_waited_for_longer_than_any_timeout)
 		for (unsigned i = 0; i < 60; i++)
 			PUT(client, server, .into = puts, .buf = flat((void *)some_bytes(), MIB));
 		AWAIT(sink->requests == 60, 90000);
-		CHECK_BETWEEN(ms_since(began), 15000, 90000);
+		CHECK_BETWEEN(ms_since(began), 50000, 90000);
 		CHECK_EQ(sink->failed_requests, 0);
 		CHECK_COUNTER(router, "drop_count", 0);
 		rig_end();
@@ -81,8 +78,7 @@ TEST(a_slow_node_gets_messages_that_have_waited_for_longer_than_any_timeout)
 /* LU-17440 */
 TEST(a_request_is_answered_through_a_router_that_is_no_gateway)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct sim_node *other;
 
 		site_begin(site);
@@ -132,8 +128,7 @@ TEST(a_route_without_a_hop_count_may_have_several)
 /* LU-14206 */
 TEST(a_gateway_that_is_connected_but_never_replies_goes_down)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		site_begin(site);
 		CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0), 0);
 		ROUTING(client, .check_interval_ms = 2000, .ping_timeout_ms = 1000);

@@ -75,8 +75,7 @@ TEST(routed_puts_that_wait_for_a_stalled_core_keep_to_lazy_bytes)
 
 TEST(requests_that_wait_on_a_lazy_portal_keep_no_router_buffer)
 {
-	FOR_EACH_SITE(site)
-	{
+	FOR_EACH_SITE(site) {
 		struct op *puts[4];
 
 		site_begin(site);
