@@ -15,7 +15,7 @@ static const char verbose_help[] =
 	"  -v, --verbose        log peers, drivers and volumes; twice to log everything\n";
 
 static const char node_help[] =
-	"  --nid NID            this process's own NID\n"
+	"  --nid NID            this process's own NID; may be repeated, for several rails\n"
 	"  --port N             the port to listen on and to dial\n"
 	"  --config FILE        read lnet.conf or a modprobe.d file; may be repeated; flags win\n"
 	"  --set TUNABLE=VALUE  set one of the tunables below; may be repeated\n"
@@ -58,11 +58,22 @@ app_set_port(struct app_node_opts *opts, uint16_t port)
 }
 
 static void
+add_nid(struct app_node_opts *opts, struct ulnet_nid nid)
+{
+	if (opts->nid.type == ULNET_NET_ANY)
+		opts->nid = nid;
+	else if (opts->rail_count == APP_MAX_NIDS - 1)
+		app_usage_error("too many NIDs: give at most %d", APP_MAX_NIDS);
+	else if (!ulnet_nid_equal(&opts->nid, &nid))
+		opts->rails[opts->rail_count++] = nid;
+}
+
+static void
 take_option(const struct app_command *command, int option, struct app_node_opts *opts)
 {
 	switch (option) {
 	case APP_OPTION_NID:
-		opts->nid = app_parse_nid("--nid", optarg);
+		add_nid(opts, app_parse_nid("--nid", optarg));
 		break;
 	case APP_OPTION_PORT:
 		app_set_port(opts, (uint16_t)app_parse_count("--port", optarg, 1, UINT16_MAX));
@@ -264,6 +275,10 @@ app_node_start(const struct app_node_opts *opts, const struct ulnet_nid *peer,
 
 	if (rc != 0)
 		return rc;
+	if (opts->rail_count > 0) {
+		memcpy(nids + 1, opts->rails, opts->rail_count * sizeof(*nids));
+		how.nid_count = 1 + opts->rail_count;
+	}
 	rc = app_config_apply(opts, node->engine, how);
 	if (rc != 0) {
 		ulnet_engine_destroy(node->engine);

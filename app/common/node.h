@@ -18,6 +18,8 @@ struct app_node_opts {
 	const char *files[APP_MAX_FILES + 1];       /* ends with NULL */
 	const struct ulnet_config *config;          /* NULL without files */
 	struct ulnet_nid nid;                       /* the wildcard unless given */
+	struct ulnet_nid rails[APP_MAX_NIDS - 1];   /* from each further --nid */
+	unsigned rail_count;
 	bool brief;       /* a short-lived process, which opens no control socket */
 	unsigned verbose; /* how often -v was given */
 	bool owns_v;      /* the program gives -v a meaning of its own */

@@ -54,9 +54,8 @@ explain(const char *name, int status, char *text, size_t size)
 		snprintf(text, size,
 			 "%s has no volume '%s': `ulnetctl volume list` there names them", nid,
 			 name);
-	else if (settings.nid.type != ULNET_NET_ANY &&
-		 (settings.nid.type != settings.target.type ||
-		  settings.nid.number != settings.target.number))
+	else if (settings.nid_count == 1 && (settings.nids[0].type != settings.target.type ||
+					     settings.nids[0].number != settings.target.number))
 		snprintf(text, size, "cannot %s: nid= is not on the net of %s", what, nid);
 	else
 		snprintf(text, size,

@@ -16,7 +16,8 @@
 const char settings_help[] =
 	"target=NID         (required) where the target listens\n"
 	"volume=NAME        serve only this volume; by default each is an export\n"
-	"nid=NID            the local NID to dial from; by default one that reaches the target\n"
+	"nid=NID            a local NID to dial from, for each rail; by default one that reaches "
+	"the target\n"
 	"port=N             the target's port\n"
 	"config=FILE        read lnet.conf or a modprobe.d file; may be repeated\n"
 	"set=TUNABLE=VALUE  set a tunable of the net; may be repeated\n"
@@ -112,17 +113,33 @@ take_log_level(struct settings *settings, const char *value)
 }
 
 static int
-take_nid(const char *key, const char *value, struct ulnet_nid *setting)
+take_target(struct settings *settings, const char *value)
 {
 	struct ulnet_nid nid;
 
 	if (ulnet_nid_parse(value, &nid) != 0)
 		return ulnet_failed();
-	if (setting->type != ULNET_NET_ANY && !ulnet_nid_equal(setting, &nid)) {
-		nbdkit_error("%s= is given twice: give it once, and run an nbdkit for each", key);
+	if (settings->target.type != ULNET_NET_ANY && !ulnet_nid_equal(&settings->target, &nid)) {
+		nbdkit_error("target= is given twice: give it once, and run an nbdkit for each");
 		return -1;
 	}
-	*setting = nid;
+	settings->target = nid;
+	return 0;
+}
+
+static int
+add_nid(struct settings *settings, const char *value)
+{
+	if (settings->nid_count == MAX_WORDS) {
+		nbdkit_error("too many nid=: give at most %d", MAX_WORDS);
+		return -1;
+	}
+	if (ulnet_nid_parse(value, &settings->nids[settings->nid_count]) != 0)
+		return ulnet_failed();
+	for (uint32_t i = 0; i < settings->nid_count; i++)
+		if (ulnet_nid_equal(&settings->nids[i], &settings->nids[settings->nid_count]))
+			return 0;
+	settings->nid_count++;
 	return 0;
 }
 
@@ -147,9 +164,9 @@ int
 settings_take(struct settings *settings, const char *key, const char *value)
 {
 	if (strcmp(key, "target") == 0)
-		return take_nid(key, value, &settings->target);
+		return take_target(settings, value);
 	if (strcmp(key, "nid") == 0)
-		return take_nid(key, value, &settings->nid);
+		return add_nid(settings, value);
 	if (strcmp(key, "set") == 0)
 		return append(settings->tunables, key, value);
 	if (strcmp(key, "config") == 0)
@@ -204,8 +221,8 @@ add_nets(const struct settings *settings, const struct ulnet_config *config, uln
 		.allow = allow,
 		.peer_fn = peer_fn,
 		.peer_arg = peer_arg,
-		.nids = &settings->nid,
-		.nid_count = settings->nid.type != ULNET_NET_ANY,
+		.nids = settings->nids,
+		.nid_count = settings->nid_count,
 		.toward = settings->target,
 	};
 

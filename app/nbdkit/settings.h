@@ -9,8 +9,10 @@
 #define DEFAULT_TIMEOUT_S 120
 
 struct settings {
-	struct ulnet_nid target, nid; /* the wildcard unless given */
-	const char *volume;           /* NULL to serve them all */
+	struct ulnet_nid target; /* the wildcard unless given */
+	struct ulnet_nid nids[MAX_WORDS];
+	uint32_t nid_count;
+	const char *volume; /* NULL to serve them all */
 	uint32_t timeout_s;
 	bool busy_poll, verbose;
 	const char *eal_args[2];                                    /* ends with NULL */

@@ -36,6 +36,7 @@ run_child(const struct options *client, int sock, pid_t parent)
 	close(sock);
 	app_hold_log();
 	app_set_lcores(&options.node, map);
+	options.node.rail_count = 0;
 	if (options.server.type == ULNET_NET_TCP) {
 		options.node.nid = options.server;
 	} else {
