@@ -24,6 +24,7 @@
 #define UL_CONFIG_MAX_NIS 256
 #define UL_CONFIG_MAX_ALLOW 4096    /* in one list */
 #define UL_CONFIG_MAX_EXPANDED 4096 /* NIDs or nets from one word with brackets */
+#define UL_CONFIG_MAX_WORDS 500000  /* NIDs and nets of all peers and routes */
 #define UL_CONFIG_MAX_ROUTES 65536  /* of a whole site; a node uses up to ULNET_MAX_ROUTES */
 #define UL_CONFIG_MAX_TEXT 4096     /* of one YAML value */
 #define UL_LAYER_SIZE 96            /* more than there are tunables */
@@ -150,6 +151,7 @@ struct ulnet_config {
 	struct ul_place accept_none, timeout_place;       /* the latter of UL_GLOBAL_TIMEOUT */
 	struct ul_place wanted; /* the first mention of a net, even a skipped net */
 	unsigned rules;         /* ip2nets rules read so far */
+	unsigned words;         /* that ul_config_expand() has made */
 	unsigned ni_count;
 	struct ul_config_ni *nis[UL_CONFIG_MAX_NIS];
 	size_t peer_count, peer_nid_count, sorted_count, udsp_count, route_count;
@@ -287,7 +289,8 @@ bool ul_config_skips_fabric(struct ul_source *source, struct ul_place place, con
 int ul_config_nid(struct ul_source *source, struct ul_place place, const char *text,
 		  struct ulnet_nid *nid);
 /* ul_words_expand(), with a limit and an error text. */
-int ul_config_expand(struct ul_place place, const char *text, ul_word_fn *fn, void *arg);
+int ul_config_expand(struct ulnet_config *config, struct ul_place place, const char *text,
+		     ul_word_fn *fn, void *arg);
 /* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has no partitions. */
 int ul_config_drop_partitions(struct ul_source *source, struct ul_place place, char *text);
 int ul_config_check_interface(struct ul_place place, const char *name);

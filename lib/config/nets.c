@@ -66,28 +66,32 @@ ul_config_nid(struct ul_source *source, struct ul_place place, const char *text,
 }
 
 struct expansion {
+	struct ulnet_config *config;
 	struct ul_place place;
 	ul_word_fn *fn;
 	void *arg;
 	unsigned words;
 };
 
+/* Words that are skipped take time too, so there is also a limit for all of them together. */
 static int
 count_word(const char *word, void *arg)
 {
 	struct expansion *expansion = arg;
 
-	if (++expansion->words > UL_CONFIG_MAX_EXPANDED)
+	if (++expansion->words > UL_CONFIG_MAX_EXPANDED ||
+	    ++expansion->config->words > UL_CONFIG_MAX_WORDS)
 		return UL_FAIL_AT(expansion->place,
-				  "brackets stand for too many names: the limit is %d",
-				  UL_CONFIG_MAX_EXPANDED);
+				  "too many names: the limit is %d from one range, and %d in all",
+				  UL_CONFIG_MAX_EXPANDED, UL_CONFIG_MAX_WORDS);
 	return expansion->fn(word, expansion->arg);
 }
 
 int
-ul_config_expand(struct ul_place place, const char *text, ul_word_fn *fn, void *arg)
+ul_config_expand(struct ulnet_config *config, struct ul_place place, const char *text,
+		 ul_word_fn *fn, void *arg)
 {
-	int rc = ul_words_expand(text, count_word, &(struct expansion){place, fn, arg, 0});
+	int rc = ul_words_expand(text, count_word, &(struct expansion){config, place, fn, arg, 0});
 
 	if (rc != -EILSEQ)
 		return rc;

@@ -68,7 +68,8 @@ add_net(const char *word, void *arg)
 	struct ul_place place = routes->model.place;
 	int rc = ul_config_net_name(routes->source, place, word, &routes->model.route.net);
 
-	return rc == 0 ? ul_config_expand(place, routes->gateways, add_gateway, routes)
+	return rc == 0 ? ul_config_expand(routes->source->config, place, routes->gateways,
+					  add_gateway, routes)
 		       : UL_MIN(rc, 0);
 }
 
@@ -79,7 +80,7 @@ ul_config_add_routes(struct ul_source *source, const struct ul_config_route *mod
 	struct routes routes = {source, *model, gateways};
 
 	routes.model.route.size = sizeof(routes.model.route);
-	return ul_config_expand(model->place, nets, add_net, &routes);
+	return ul_config_expand(source->config, model->place, nets, add_net, &routes);
 }
 
 /* NET [HOPS] GATEWAY[:PRIORITY]... The last gateway's priority is that of all, as in a kernel. */

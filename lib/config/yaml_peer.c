@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config/walk.h"
+#include "lnet/udsp.h"
 
 #define PEER_STATE                                                                                 \
 	"peer state, state, max_ni_tx_credits, available_tx_credits, min_tx_credits, "             \
@@ -37,7 +38,7 @@ read_nids(const struct ul_node *node, struct reading *reading)
 	if (ul_node_need_text(node, &text) != 0)
 		return -EINVAL;
 	reading->node = node;
-	return ul_config_expand(node->place, text, add_nid, reading);
+	return ul_config_expand(node->source->config, node->place, text, add_nid, reading);
 }
 
 static int
@@ -128,8 +129,9 @@ read_rule_text(const struct ul_node *node, struct rule_reading *reading, char **
 
 	if (ul_node_need_text(node, &text) != 0)
 		return -EINVAL;
-	free(*to);
-	*to = NULL;
+	if (*to != NULL)
+		return UL_FAIL_AT(node->place, "a second '%s' in one entry: start it with a dash",
+				  node->key);
 	if (strcmp(text, "NA") == 0)
 		return 0;
 	net = strchr(text, '@') != NULL ? strchr(text, '@') + 1 : text;
@@ -163,6 +165,19 @@ read_rule_key(const struct ul_node *node, void *arg)
 		       : ul_node_refuse(node, "idx, src, dst, rte, action and priority");
 }
 
+/* To delete a rule, its index is enough. */
+static int
+check_rule(const struct ul_config_udsp *rule)
+{
+	struct ulnet_udsp udsp = ul_config_udsp_of(rule);
+	int rc;
+
+	if (rule->src == NULL && rule->dst == NULL && rule->rte == NULL && rule->index >= 0)
+		return 0;
+	rc = ul_udsp_check(&udsp);
+	return rc == -EINVAL ? UL_FAIL_AT(rule->place, "%s", ulnet_last_error()) : rc;
+}
+
 int
 ul_yaml_udsp(const struct ul_node *node, void *unused)
 {
@@ -174,6 +189,8 @@ ul_yaml_udsp(const struct ul_node *node, void *unused)
 	(void)unused;
 	if (rc == 0 && config->udsp_count == ULNET_MAX_RULES)
 		rc = UL_FAIL_AT(node->place, "too many rules: the limit is %d", ULNET_MAX_RULES);
+	if (rc == 0 && !reading.skipped)
+		rc = check_rule(&reading.rule);
 	if (rc == 0 && !reading.skipped) {
 		all = ul_config_grow(config->udsps, config->udsp_count, sizeof(*all));
 		if (all != NULL) {

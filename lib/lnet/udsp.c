@@ -157,6 +157,12 @@ parse_rule(struct ul_rule *rule, const struct ulnet_udsp *wanted)
 	return 0;
 }
 
+int
+ul_udsp_check(const struct ulnet_udsp *wanted)
+{
+	return parse_rule(&(struct ul_rule){0}, wanted);
+}
+
 static void
 free_rule(struct ul_runtime *runtime, struct ul_grace *grace)
 {

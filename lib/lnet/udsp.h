@@ -6,6 +6,8 @@
 #ifndef UL_LNET_UDSP_H
 #define UL_LNET_UDSP_H
 
+#include <ulnet/peer.h>
+
 #include "runtime/runtime.h"
 
 enum ul_udsp_side {
@@ -31,6 +33,9 @@ uint32_t ul_udsp_net_priority(const struct ul_runtime *runtime, enum ul_udsp_sid
 
 /* Whether a rule pairs this node's NID @local with the peer NID @peer. */
 bool ul_udsp_prefers_pair(const struct ul_runtime *runtime, uint64_t local, uint64_t peer);
+
+/* Whether ulnet_udsp_add() would take the texts of @wanted. Returns 0, or sets the error text. */
+int ul_udsp_check(const struct ulnet_udsp *wanted);
 
 void ul_udsp_fini(struct ul_runtime *runtime);
 

@@ -27,15 +27,30 @@ static const char *const seeds[] = {
 	"- {<<: *a, name: b, id: x, pi: 0, allow_read_only: 7@shm}\n",
 	"peer:\n- primary nid: 192.0.2.5@tcp\n  peer ni: [nid: 1@efa, nid: 7@shm]\n"
 	"allow: [\"192.0.2.[1-9]@tcp\"]\nglobal: {transaction_timeout: 5, discovery: 1}\n---\n"
-	"route: [net: tcp1]\nrouting: [enable: 1]\n"
+	"route: [{net: tcp1, gateway: 192.0.2.1@tcp}]\nrouting: [enable: 1]\n"
 	"ip2nets: [{net-spec: tcp, ip-range: {0: 192.0.*.*}, fmr_pool_size: 200}]\n"
 	"\foptions lnet networks=tcp\n",
+	"options lnet networks=tcp(eth0,six0),o2ib large_nids=1 accept=none lnet_retry_count=3 \\\n"
+	" routes=\"tcp1 1 192.0.2.[1-4/2]@tcp:1; [o2ib1,tcp[2]] 2001:db8::1@tcp # x; gni 3@gni\"\n"
+	"options lnet tiny_router_buffers=512 lnet_peer_discovery_disabled=1 routes=\n"
+	"options ko2iblnd peer_credits=256 concurrent_sends=4\noptions ksocklnd "
+	"min_reconnectms=5\n",
+	"peer:\n- {primary nid: \"2001:db8::5@tcp\", Multi-Rail: true, lock_prim: 1,\n"
+	"  peer ni: [nid: \"192.0.2.[5-7]@o2ib\"]}\n- {nid: 192.0.2.9@tcp, non_mr: yes}\n"
+	"udsp:\n- {idx: 0, src: \"o2ib[0-1]\", dst: NA, action: {priority: 1}}\n"
+	"- {dst: 192.0.*.*@tcp1, rte: 192.0.2.0/24@tcp}\nnuma: {range: 9}\n"
+	"buffers: {tiny: 1, large: -1}\nglobal: {health_sensitivity: 0, router_ping_timeout: 5}\n",
+	"net: [{net: tcp1, nid: x@tcp1, interfaces: [\"six0[1]\"]}]\nallow: "
+	"[\"2001:db8::/32@tcp\"]\n"
+	"ip2nets: [{net-spec: tcp, interfaces: [six0], ip-range: [\"2001:db8::/48\"]}]\n"
+	"route: [{net: \"tcp[2-3]\", gateway: \"2001:db8::1@tcp\", hop: -1, priority: 2}]\n\f\n",
 };
 
 static struct ul_inet_address addresses[] = {
 	{"lo", .addr = 0x7f000001, .loopback = true},
 	{"eth0", .addr = 0xc000020b},
 	{"ib0", .addr = 0xc6330204},
+	{"six0", .words = {0x20010db8, 0, 0, 9}},
 };
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 
@@ -98,7 +113,7 @@ check_nets(const struct ulnet_config *config)
 			"a net takes its settings");
 		require(net.obstacle != NULL
 				? names_a_line(net.obstacle)
-				: net.nid.type == ULNET_NET_SHM || net.nid.addr[0] != 0,
+				: net.nid.type == ULNET_NET_SHM || ulnet_nid_has_address(&net.nid),
 			"an entry has an address, or says why not");
 		for (uint32_t i = 0; i < net.peer_count; i++)
 			require(net.peers[i].type == net.nid.type &&
@@ -106,6 +121,15 @@ check_nets(const struct ulnet_config *config)
 				"peers are on their net");
 	}
 	require(count > 0, "there is a first entry");
+}
+
+static void
+check_plan(const struct ulnet_config *config)
+{
+	struct ulnet_config_apply_opts how = {.size = sizeof(how), .flags = ULNET_CONFIG_CHECK};
+
+	require(ulnet_config_apply(NULL, config, &how) == 0 || names_a_line(ulnet_last_error()),
+		"a plan that fails names its line");
 }
 
 int
@@ -122,11 +146,12 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		rc = read_part(config, feed + 1, size - first - 1);
 	if (rc == 0)
 		rc = ul_config_resolve(config, NULL);
-	if (rc == 0)
+	require(rc == 0 || (rc == -EINVAL && names_a_line(ulnet_last_error())),
+		"an error names its line");
+	if (rc == 0) {
 		check_nets(config);
-	else
-		require(rc == -EINVAL && names_a_line(ulnet_last_error()),
-			"an error names its line");
+		check_plan(config);
+	}
 	ulnet_config_destroy(config);
 	return 0;
 }

@@ -7,7 +7,6 @@
 #include <ulnet/net.h>
 
 #define IP(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
-#define NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
 
 static struct ul_inet_address addresses[] = {
 	{"lo", .addr = IP(127, 0, 0, 1), .loopback = true},
@@ -18,6 +17,9 @@ static struct ul_inet_address addresses[] = {
 	{"ib0", .addr = IP(198, 51, 2, 40)},
 	{"ib1", .addr = IP(198, 51, 9, 1)},
 	{"bond0", .addr = IP(198, 51, 100, 7)},
+	{"eth2", .words = {0x20010db8, 0x20000, 0, 6}},
+	{"six0", .words = {0x20010db8, 0x50000, 0, 7}, .temporary = true},
+	{"six0", .words = {0x20010db8, 0x50000, 0, 9}},
 };
 static const struct ul_host host = {UL_COUNT(addresses), addresses};
 
@@ -72,7 +74,7 @@ conf_nets(void)
 	text[0] = '\0';
 	for (uint32_t i = 0; ulnet_config_net_at(conf_config, i, &net) == 0; i++)
 		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s(%s)%s",
-			 i > 0 ? " " : "", NID_TEXT(&net.nid), net.interface,
+			 i > 0 ? " " : "", UL_CONFIG_NID_TEXT(&net.nid), net.interface,
 			 net.obstacle != NULL ? "!" : "");
 	return text;
 }
@@ -87,7 +89,7 @@ conf_peers(uint32_t index)
 	CHECK_EQ(ulnet_config_net_at(conf_config, index, &net), 0);
 	for (uint32_t i = 0; i < net.peer_count; i++)
 		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s", i > 0 ? " " : "",
-			 NID_TEXT(&net.peers[i]));
+			 UL_CONFIG_NID_TEXT(&net.peers[i]));
 	return text;
 }
 
@@ -107,14 +109,28 @@ print_ranges(FILE *out, const char *label, const char *const *ranges)
 		fprintf(out, " %s%s", label, *ranges);
 }
 
+static char listing[4096];
+
+static FILE *
+begin_listing(void)
+{
+	listing[0] = '\0';
+	return fmemopen(listing, sizeof(listing), "w");
+}
+
+static const char *
+end_listing(FILE *out)
+{
+	fclose(out);
+	return listing;
+}
+
 const char *
 conf_volumes(void)
 {
 	struct ulnet_config_volume volume = {.size = sizeof(volume)};
-	static char text[4096];
-	FILE *out = fmemopen(text, sizeof(text), "w");
+	FILE *out = begin_listing();
 
-	text[0] = '\0';
 	for (uint32_t i = 0; ulnet_config_volume_at(conf_config, i, &volume) == 0; i++) {
 		fprintf(out, "%s=%s%s%s", volume.name, volume.path,
 			volume.flags & ULNET_VOLUME_READ_ONLY ? " ro" : "",
@@ -125,8 +141,77 @@ conf_volumes(void)
 		print_ranges(out, "r:", volume.allow_read_only);
 		fputc(';', out);
 	}
-	fclose(out);
-	return text;
+	return end_listing(out);
+}
+
+const char *
+conf_nodes(void)
+{
+	struct ulnet_node_opts node = {.size = sizeof(node)};
+	FILE *out = begin_listing();
+
+	for (uint32_t i = 0; ulnet_config_node_at(conf_config, i, &node) == 0; i++) {
+		fputs(UL_CONFIG_NID_TEXT(&node.primary), out);
+		for (uint32_t nid = 0; nid < node.count; nid++)
+			fprintf(out, " %s", UL_CONFIG_NID_TEXT(&node.nids[nid]));
+		fprintf(out, "%s%s;", node.flags & ULNET_PEER_MULTI_RAIL ? "" : " single",
+			node.flags & ULNET_PEER_LOCKED ? " locked" : "");
+	}
+	return end_listing(out);
+}
+
+void
+conf_print_route(FILE *out, const struct ulnet_route *route)
+{
+	fprintf(out, "%s %s %u:%u", UL_NET_TEXT(ul_net_of(&route->net)),
+		UL_CONFIG_NID_TEXT(&route->gateway), route->hops, route->priority);
+}
+
+const char *
+conf_routes(void)
+{
+	struct ulnet_route route = {.size = sizeof(route)};
+	FILE *out = begin_listing();
+	int rc;
+
+	for (uint32_t i = 0; (rc = ulnet_config_route_at(conf_config, i, &route)) != -ENOENT; i++) {
+		conf_print_route(out, &route);
+		fputs(rc == 0 ? ";" : "!;", out);
+	}
+	return end_listing(out);
+}
+
+void
+conf_print_rule(const struct ulnet_udsp *rule, void *file)
+{
+	const char *const texts[] = {rule->src, rule->dst, rule->rte};
+
+	for (size_t i = 0; i < UL_COUNT(texts); i++)
+		fprintf(file, "%s ", texts[i] != NULL ? texts[i] : "-");
+	fprintf(file, rule->priority == ULNET_NO_PRIORITY ? "-;" : "%u;", rule->priority);
+}
+
+const char *
+conf_rules(void)
+{
+	struct ulnet_udsp rule = {.size = sizeof(rule)};
+	FILE *out = begin_listing();
+
+	for (uint32_t i = 0; ulnet_config_udsp_at(conf_config, i, &rule) == 0; i++)
+		conf_print_rule(&rule, out);
+	return end_listing(out);
+}
+
+const char *
+conf_settings(void)
+{
+	FILE *out = begin_listing();
+	const char *name;
+	uint32_t value;
+
+	for (uint32_t i = 0; ulnet_config_setting_at(conf_config, i, &name, &value) == 0; i++)
+		fprintf(out, "%s=%u;", name, value);
+	return end_listing(out);
 }
 
 char *
@@ -138,6 +223,10 @@ conf_dump(void)
 	FILE *out = open_memstream(&text, &size);
 
 	fprintf(out, "%s\n%s\n%s", conf_nets(), conf_volumes(), log_text());
+	fputs(conf_nodes(), out);
+	fputs(conf_routes(), out);
+	fputs(conf_rules(), out);
+	fputs(conf_settings(), out);
 	for (uint32_t net = 0; net < conf_config->ni_count; net++) {
 		fprintf(out, "%s %s\n", conf_peers(net), conf_config->nis[net]->obstacle);
 		for (uint32_t i = 0; ulnet_tunable_at(i, &info) == 0; i++)
