@@ -36,15 +36,6 @@ get_end(uint64_t nid, uint32_t *pid)
 }
 
 const char *
-ul_hdr_check_routed(const struct ul_hdr *hdr)
-{
-	if (hdr->src_nid == 0 || hdr->dst_nid == 0 || !ul_nid_key_is_valid(hdr->src_nid) ||
-	    !ul_nid_key_is_valid(hdr->dst_nid))
-		return "a message with a malformed NID";
-	return NULL;
-}
-
-const char *
 ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr)
 {
 	hdr->other_pid = ul_get32(wire + 16);

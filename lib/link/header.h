@@ -67,7 +67,14 @@ void ul_hdr_decode(const uint8_t *wire, struct ul_hdr *hdr, uint64_t *from, uint
  */
 const char *ul_hdr_decode_routed(const uint8_t *wire, struct ul_hdr *hdr);
 /* NULL, or what is wrong with the NIDs of a routed header. */
-const char *ul_hdr_check_routed(const struct ul_hdr *hdr);
+static inline const char *
+ul_hdr_check_routed(const struct ul_hdr *hdr)
+{
+	if (hdr->src_nid == 0 || hdr->dst_nid == 0 || !ul_nid_key_is_valid(hdr->src_nid) ||
+	    !ul_nid_key_is_valid(hdr->dst_nid))
+		return "a message with a malformed NID";
+	return NULL;
+}
 
 /* The ends of a channel as keys, and as the large form has them. */
 struct ul_large_ends {

@@ -212,6 +212,40 @@ receive_put(struct o2ib_conn *conn, const uint8_t *wire, uint64_t head)
 	deliver(conn, xfer, O2IB_PEER_IMMEDIATE, wire + O2IB_COMPACT_PREFIX_SIZE, false);
 }
 
+/* Account for an immediate message on a fast path. @send is our credits with those it returns. */
+static UL_INLINE void
+count_immediate(struct o2ib_conn *conn, uint32_t send)
+{
+	struct o2ib_credits *credits = &conn->credits;
+
+	credits->send = send;
+	credits->granted--;
+	/* Otherwise a flush would have nothing to do, as the next message can return the credit. */
+	if (++credits->earned + credits->owed >= credits->hiw || conn->queued)
+		o2ib_mark_dirty(conn);
+	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
+}
+
+/* The fast path for a compact, immediate, routed message. False, having done nothing, if invalid.
+ */
+static UL_NOINLINE bool
+receive_routed(struct o2ib_conn *conn, const struct ul_wc *wc, uint64_t head)
+{
+	const uint32_t prefix = O2IB_COMPACT_PREFIX_SIZE + O2IB_COMPACT_ROUTED_SIZE;
+	uint32_t send = conn->credits.send + (uint8_t)(head >> 8), length = (uint32_t)(head >> 32);
+	struct o2ib_xfer *xfer = next_xfer(conn);
+	struct ul_hdr *hdr = &xfer->rx.hdr;
+
+	if (conn->rx_seq != wc->imm || length > conn->params.max_received ||
+	    prefix + length > wc->length || send > conn->params.depth ||
+	    conn->credits.granted == 0 || o2ib_compact_routed_decode(wc->data, head, hdr) != NULL ||
+	    ul_hdr_check(hdr) != NULL || hdr->status != 0)
+		return false;
+	count_immediate(conn, send);
+	deliver(conn, xfer, O2IB_PEER_IMMEDIATE, (const uint8_t *)wc->data + prefix, true);
+	return true;
+}
+
 /* The fast path is for a valid, compact, immediate PUT. receive_any() decodes all else afresh. */
 static UL_INLINE void
 receive(struct o2ib_conn *conn, const struct ul_wc *wc)
@@ -228,16 +262,14 @@ receive(struct o2ib_conn *conn, const struct ul_wc *wc)
 	    (head & 0xff00ff) != (UL_HDR_PUT << 16 | O2IB_IMMEDIATE) ||
 	    length > conn->params.max_received || O2IB_COMPACT_PREFIX_SIZE + length > wc->length ||
 	    send > conn->params.depth || credits->granted == 0) {
+		if ((head & 0x8000ff) == (O2IB_COMPACT_ROUTED << 16 | O2IB_IMMEDIATE) &&
+		    conn->params.format.compact && receive_routed(conn, wc, head))
+			return;
 		receive_any(conn, wc);
 		o2ib_mark_dirty(conn);
 		return;
 	}
-	credits->send = send;
-	credits->granted--;
-	/* Otherwise a flush would have nothing to do, as the next message can return the credit. */
-	if (++credits->earned + credits->owed >= credits->hiw || conn->queued)
-		o2ib_mark_dirty(conn);
-	ul_channel_heard(&conn->channel, &conn->ni_core->base.dispatch);
+	count_immediate(conn, send);
 	if (ul_get64(wire + 8) != UL_NO_HANDLE ||
 	    !ul_lnet_receive_now(&conn->channel, ul_get64(wire + 16), ul_get64(wire + 24),
 				 (uint64_t)length << 32 | ul_get32(wire + 32),

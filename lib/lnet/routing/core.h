@@ -86,22 +86,32 @@ ul_routing_core_of(const struct ulnet_core *core)
 
 const struct ul_route_table *ul_table_adopt(struct ul_routing_core *own);
 
+static UL_INLINE bool
+ul_table_is_current(const struct ul_routing_core *own)
+{
+	return atomic_load_explicit(&own->table, memory_order_relaxed) ==
+	       atomic_load_explicit(&own->routing->table, memory_order_relaxed);
+}
+
 /* The current table. It stays valid until this core's next call of this function. */
 static UL_INLINE const struct ul_route_table *
 ul_table_of(struct ul_routing_core *own)
 {
-	const struct ul_route_table *table =
-		atomic_load_explicit(&own->table, memory_order_relaxed);
-
-	if (UL_UNLIKELY(table != atomic_load_explicit(&own->routing->table, memory_order_relaxed)))
+	if (UL_UNLIKELY(!ul_table_is_current(own)))
 		return ul_table_adopt(own);
-	return table;
+	return atomic_load_explicit(&own->table, memory_order_relaxed);
 }
 
 static UL_INLINE struct ul_source *
 ul_source_slot(struct ul_routing_core *own, uint64_t nid)
 {
 	return &own->sources[ul_hash(nid, UL_ROUTING_CACHE_BITS)];
+}
+
+static UL_INLINE struct ul_destination *
+ul_destination_slot(struct ul_routing_core *own, uint64_t nid)
+{
+	return &own->destinations[ul_hash(nid, UL_ROUTING_CACHE_BITS)];
 }
 
 /* state.c. Have the control thread call ul_routing_tend(). */

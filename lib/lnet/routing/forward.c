@@ -9,13 +9,6 @@
 #define MAX_TRIES 4
 #define PROBE_NS (100 * UL_MS) /* between dials to a dead neighbour that has messages coming */
 
-static UL_INLINE void
-count_forwarded(struct ulnet_core *core, uint32_t length)
-{
-	ul_count(&core->counters.route_count, 1);
-	ul_count(&core->counters.route_length, length);
-}
-
 static bool
 is_own_nid(const struct ul_links *links, uint64_t nid)
 {
@@ -153,19 +146,8 @@ on_sent(struct ul_tx *tx, int status, enum ul_left left)
 		send_failed(transit, status, left);
 		return;
 	}
-	count_forwarded(transit->pool->owner->core, tx->hdr.length);
+	ul_count_forwarded(transit->pool->owner->core, tx->hdr.length);
 	ul_transit_put(transit);
-}
-
-/* Turn a received header into one to send. Its link has no more use for the PIDs. */
-static UL_INLINE void
-turn_around(struct ul_hdr *hdr)
-{
-	uint32_t pid = hdr->pid;
-
-	hdr->pid = hdr->other_pid;
-	hdr->other_pid = pid;
-	hdr->forwarded = true;
 }
 
 /* Put the message in its buffer and send it, or have the link move its payload there first. */
@@ -219,16 +201,10 @@ static UL_INLINE enum ul_verdict
 forward_to(struct ul_routing_core *own, struct ul_rx *rx, const struct ul_hop *hop)
 {
 	enum ul_verdict verdict;
+	struct ul_channel *channel = rx->payload != NULL ? ul_hop_channel(hop, 0) : NULL;
 
-	if (UL_LIKELY(rx->payload != NULL)) {
-		struct ul_channel *channel = ul_hop_channel(hop, 0);
-
-		if (UL_LIKELY(channel != NULL) &&
-		    hop->ni_core->link->send_routed_now(channel, &rx->hdr, rx->payload)) {
-			count_forwarded(own->core, rx->hdr.length);
-			return UL_RX_DONE;
-		}
-	}
+	if (channel != NULL && ul_forward_now(channel, rx))
+		return UL_RX_DONE;
 	verdict = buffer(own, rx, hop);
 	rx->in_transit = verdict == UL_RX_LATER;
 	ul_count(&own->core->counters.route_waits, rx->in_transit);
@@ -254,12 +230,12 @@ enum ul_verdict
 ul_forward(struct ul_routing_core *own, struct ul_rx *rx)
 {
 	uint64_t nid = rx->hdr.dst_nid;
-	struct ul_destination *known = &own->destinations[ul_hash(nid, UL_ROUTING_CACHE_BITS)];
+	struct ul_destination *known = ul_destination_slot(own, nid);
 
 	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
 		return ul_routed_refuse(rx, NULL, "no node has its portal");
 	rx->matched = true;
-	turn_around(&rx->hdr);
+	ul_hdr_turn_around(&rx->hdr);
 	if (UL_UNLIKELY(known->nid != nid || known->arrival != rx->ni_core))
 		return forward_afresh(own, rx, known);
 	return forward_to(own, rx, &known->hop);

@@ -61,6 +61,34 @@ ul_rx_move_whole(struct ul_rx *rx, const struct ulnet_buf *buf)
 	return UL_RX_MOVE;
 }
 
+static UL_INLINE void
+ul_count_forwarded(struct ulnet_core *core, uint32_t length)
+{
+	ul_count(&core->counters.route_count, 1);
+	ul_count(&core->counters.route_length, length);
+}
+
+/* Turn a received header into one to send, or back. Its link has no more use for the PIDs. */
+static UL_INLINE void
+ul_hdr_turn_around(struct ul_hdr *hdr)
+{
+	uint32_t pid = hdr->pid;
+
+	hdr->pid = hdr->other_pid;
+	hdr->other_pid = pid;
+	hdr->forwarded = true;
+}
+
+/* Copy @rx, which has its payload and is turned around, to @channel if it can leave at once. */
+static UL_INLINE bool
+ul_forward_now(struct ul_channel *channel, const struct ul_rx *rx)
+{
+	if (UL_UNLIKELY(!channel->ni_core->link->send_routed_now(channel, &rx->hdr, rx->payload)))
+		return false;
+	ul_count_forwarded(rx->ni_core->core, rx->hdr.length);
+	return true;
+}
+
 /* forward.c. The verdict on a message for another node. */
 enum ul_verdict ul_forward(struct ul_routing_core *own, struct ul_rx *rx);
 /* Try again to forward a message that has waited, and is on no list. */

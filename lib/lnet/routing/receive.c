@@ -148,8 +148,8 @@ relay(struct ul_routing_core *own, struct ul_rx *rx)
 	return why != NULL ? refuse_source(rx, why) : ul_forward(own, rx);
 }
 
-enum ul_verdict
-ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
+static UL_NOINLINE enum ul_verdict
+examine(struct ul_rx *rx, const struct ul_channel *channel)
 {
 	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
 
@@ -157,7 +157,6 @@ ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
 	rx->transit = NULL;
 	rx->in_transit = false;
 	rx->is_proxy = false;
-	rx->answer_due = false;
 	rx->status = 0;
 	if (ul_rx_is_for_this_net(rx))
 		return receive_own(own, rx);
@@ -165,6 +164,38 @@ ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
 		return ul_routed_refuse(rx, NULL, "this node is no router");
 	/* The link has admitted its peer. */
 	return UL_LIKELY(rx->hdr.src_nid == rx->via) ? ul_forward(own, rx) : relay(own, rx);
+}
+
+/* The channel for a neighbour's own message to a destination that has been looked up, or NULL. */
+static UL_INLINE struct ul_channel *
+known_way_on(const struct ul_rx *rx, const struct ul_channel *channel)
+{
+	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
+	const struct ul_destination *known;
+
+	if (own == NULL || !ul_table_is_current(own) || rx->hdr.src_nid != channel->next_hop ||
+	    rx->hdr.portal >= ULNET_PORTALS || rx->payload == NULL)
+		return NULL;
+	known = ul_destination_slot(own, rx->hdr.dst_nid);
+	if (known->nid != rx->hdr.dst_nid || known->arrival != rx->ni_core ||
+	    !ul_dispatch_is_recent(&known->hop.ni_core->dispatch, known->hop.nid, 0))
+		return NULL;
+	return known->hop.ni_core->dispatch.recent;
+}
+
+enum ul_verdict
+ul_lnet_receive_routed(struct ul_rx *rx, const struct ul_channel *channel)
+{
+	struct ul_channel *onward = known_way_on(rx, channel);
+
+	rx->answer_due = false;
+	if (onward != NULL) {
+		ul_hdr_turn_around(&rx->hdr);
+		if (ul_forward_now(onward, rx))
+			return UL_RX_DONE;
+		ul_hdr_turn_around(&rx->hdr);
+	}
+	return examine(rx, channel);
 }
 
 void
