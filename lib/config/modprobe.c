@@ -217,8 +217,6 @@ take_lnet(const struct option *option)
 		return take_accept(option, tcp);
 	if (strcmp(name, "lnet_transaction_timeout") == 0)
 		return ul_config_read_timeout(source->config, option->place, name, option->value);
-	if (strcmp(name, "peer_buffer_credits") == 0 && ul_config_is_tunable(name))
-		return take(option, &source->config->global, name);
 	rc = ul_global_read_option(source, option->place, name, option->value);
 	return rc != -ENOENT ? rc : add_warning(option, &source->unused);
 }

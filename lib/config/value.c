@@ -14,7 +14,7 @@
 	"require_privileged_port use_privileged_port retry_count rnr_retry_count dev_failover "    \
 	"min_bulk tx_buffer_size rx_buffer_size keepalive_idle keepalive_intvl accept_timeout "    \
 	"timeout transaction_timeout keepalive peer_timeout min_reconnect max_reconnect ntx "      \
-	"fmr_pool_size fmr_cache fmr_flush_trigger map_on_demand peer_buffer_credits "
+	"fmr_pool_size fmr_cache fmr_flush_trigger map_on_demand "
 
 struct fitting {
 	struct ulnet_config *config;

@@ -165,11 +165,13 @@ read_tunable(const struct ul_node *node, struct entry *entry)
 	const char *name = ul_node_is(node, "peercredits_hiw") ? "peer_credits_hiw" : node->key;
 	const char *value;
 
-	if (!ul_config_is_tunable(name))
-		return ul_node_is(node, UNUSED) ? ul_node_warn(node, &node->source->unused)
-						: refuse_key(node);
+	if (!ul_config_is_tunable(name) && !ul_node_is(node, UNUSED))
+		return refuse_key(node);
 	if (ul_node_need_text(node, &value) != 0)
 		return -EINVAL;
+	/* Every export has these, so only another value than 0 is worth a warning. */
+	if (ul_node_is(node, UNUSED))
+		return strcmp(value, "0") == 0 ? 0 : ul_node_warn(node, &node->source->unused);
 	return ul_layer_put_kernel(&entry->layer, node->place, node->key, name, value);
 }
 

@@ -160,7 +160,7 @@ parse_rule(struct ul_rule *rule, const struct ulnet_udsp *wanted)
 int
 ul_udsp_check(const struct ulnet_udsp *wanted)
 {
-	return parse_rule(&(struct ul_rule){0}, wanted);
+	return parse_rule(&(struct ul_rule){.sides = 0}, wanted);
 }
 
 static void

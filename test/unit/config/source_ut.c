@@ -158,12 +158,28 @@ TEST(the_samples_load_without_a_warning)
 
 	for (size_t i = 0; i < UL_COUNT(alike); i++) {
 		CHECK_IS(conf_load_file(alike[i]) == 0 ? log_text() : ulnet_last_error(), "");
-		CHECK_IS(conf_nets(), "198.51.2.4@o2ib(ib0) 203.0.113.5@tcp(eth0)");
+		CHECK_IS(conf_nets(),
+			 "198.51.2.4@o2ib(ib0) 198.51.9.1@o2ib(ib1) 203.0.113.5@tcp(eth0)");
 		CHECK_IS(conf_tunable(0, "peer_credits"), "32");
-		CHECK_IS(conf_tunable(1, "conns_per_peer"), "2");
+		CHECK_IS(conf_tunable(2, "conns_per_peer"), "2");
 		CHECK_IS(conf_tunable(1, "transaction_timeout"), "50");
+		CHECK_IS(conf_routes(), "o2ib1 192.0.2.1@o2ib 0:0;o2ib1 192.0.2.2@o2ib 0:0;");
+		CHECK_IS(conf_settings(), "routing=0;retry_count=2;transaction_timeout=50;");
 	}
 	CHECK_IS(conf_load_file("local.conf") == 0 ? log_text() : ulnet_last_error(), "");
 	CHECK_IS(conf_nets(), "1@shm() 127.0.0.1@tcp(lo)");
 	CHECK_IS(conf_tunable(1, "service"), "9988");
+}
+
+TEST(an_export_of_the_first_release_loads_whole)
+{
+	CHECK_IS(conf_load_file("../test/unit/config/export-0.1.yaml") == 0 ? log_text()
+									    : ulnet_last_error(),
+		 "");
+	CHECK_IS(conf_nets(), "771234@shm() 127.77.1.2@tcp(lo) 127.77.1.3@tcp3(lo)");
+	CHECK_IS(conf_tunable(0, "timeout"), "1.250");
+	CHECK_IS(conf_tunable(1, "peer_credits"), "200");
+	CHECK_IS(conf_tunable(1, "credits"), "4");
+	CHECK_IS(conf_nodes(), "127.77.1.9@tcp single;127.77.1.9@tcp3 single;5@shm single;");
+	CHECK_EQ(conf_config->allow.count, 2);
 }

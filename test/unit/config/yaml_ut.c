@@ -86,6 +86,12 @@ TEST(state_and_the_lo_net_are_ignored)
 				  "statistics:\n  errors: 0\n"));
 }
 
+TEST(an_unused_key_gets_a_warning_only_if_it_is_set)
+{
+	CHECK_GIVES(TUNED("peer_buffer_credits: 0"), IB0, 0);
+	CHECK_GIVES(TUNED("peer_buffer_credits: 64"), IB0, 1);
+}
+
 TEST(the_mark_is_clamped)
 {
 	CHECK_GIVES(TUNED("peer_credits: 32, peercredits_hiw: 32"), IB0, 1);
