@@ -205,6 +205,7 @@ start_dial(struct ul_ni_core *ni_core, const struct ul_tx *tx)
 	dial->ni_core = ni_core;
 	dial->next_hop = tx->next_hop;
 	dial->peer_core = tx->peer_core;
+	dial->addressed = tx->hdr.portal != 0;
 	ul_list_init(&dial->queue);
 	ul_list_append(ul_hash_bucket(dispatch->dial_table, tx->next_hop), &dial->table_link);
 	ul_list_append(&dispatch->dials, &dial->ni_core_link);

@@ -15,6 +15,7 @@ ul_dial_requested(struct ul_call *call)
 		ul_dial_answer(dial, ni->up ? -ENOMEM : -ENETDOWN);
 		return;
 	}
+	peer->addressed |= dial->addressed;
 	ni->link->dial(dial, peer);
 	ul_peer_ni_put(peer);
 }

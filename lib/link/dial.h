@@ -10,11 +10,12 @@
 #include "link/peer_ni.h"
 
 struct ul_dial {
-	/* Owned by the data core. The control thread may read the next three. */
+	/* Owned by the data core. The control thread may read the next four. */
 	struct ul_pool_item item;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
 	uint32_t peer_core;   /* the core of the peer that the channel should lead to, or 0 */
+	bool addressed;       /* its first request is no ping or push */
 	struct ul_list queue; /* of struct ul_tx that wait for the channel */
 	struct ul_list table_link, ni_core_link;
 	struct ul_call call;

@@ -119,6 +119,7 @@ struct ul_rx {
 	struct ul_pi_fault fault;
 
 	/* LNet's own. */
+	uint64_t sender;          /* the primary NID of the node that has the NID in from */
 	struct ul_md *md;         /* the descriptor that matched, while the data moves */
 	struct ulnet_core *owner; /* the core of md, or the core that is trying to match */
 	struct ul_list link;      /* on md's transfers, or on a list of its lazy portal */

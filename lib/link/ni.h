@@ -15,6 +15,8 @@
 
 static_assert(UL_MAX_NIS <= UL_MAX_POLLERS, "a core may poll every interface");
 
+struct ul_peer_ni;
+
 /* The latency of one core's operations on one interface: see lnet/latency.h. */
 struct ul_latency {
 	int32_t to_skip; /* operations until the next sample */
@@ -38,6 +40,21 @@ struct ul_departure {
 	struct ul_timer timer;
 };
 
+/* One core's traffic by an interface, or with a peer NID. Only Multi-Rail counts it. */
+struct ul_rail_use {
+	ul_counter_t queued_bytes; /* of the operations that are under way */
+	ul_counter_t turn;         /* the lowest is chosen next: see lnet/path.c */
+	ul_counter_t sent[4], received[4], discarded[4]; /* by enum ul_hdr_type */
+};
+
+#define UL_LOCAL_RESULTS 7 /* those of enum ul_path_result that blame no peer */
+
+/* Any executor may change these. */
+struct ul_ni_health {
+	_Atomic uint32_t value;
+	_Atomic uint32_t failures[UL_LOCAL_RESULTS];
+};
+
 /* One interface on one data core. A link embeds this in its own state. */
 struct ul_ni_core {
 	struct ul_poller poller;
@@ -47,6 +64,7 @@ struct ul_ni_core {
 	struct ul_counters counters;
 	struct ul_dispatch dispatch;
 	struct ul_latency latency;
+	struct ul_rail_use use;
 	uint32_t load; /* the control thread's count of the connections on this core */
 	struct ul_pool_set *op_pool; /* LNet's descriptors */
 	struct ul_call join, leave;
@@ -79,6 +97,7 @@ struct ulnet_net {
 	ulnet_peer_fn *peer_fn;
 	void *peer_arg;
 	atomic_bool up;
+	struct ul_ni_health health;
 	bool announced;  /* control thread: the watchers know of it */
 	bool had_domain; /* slow thread only: a device has been opened before */
 	/* By core index; NULL for a core that is not in tunables.cores. */
@@ -126,9 +145,11 @@ struct ul_links {
 	atomic_uint ni_end;             /* nis[] is empty from here on */
 	uint64_t last_serial;           /* control thread */
 	struct ul_ni_watcher *watchers; /* control thread */
-	atomic_uint ni_changes;         /* the sequence number in ping replies */
-	atomic_uint taken;              /* a mask of the indexes of NIs that are not yet freed */
-	pthread_mutex_t adding;         /* held throughout ulnet_net_add() */
+	/* Control thread: a connection with @peer has opened, or the last has closed. */
+	void (*peer_ni_changed)(struct ul_peer_ni *peer);
+	atomic_uint ni_changes; /* the sequence number in ping replies */
+	atomic_uint taken;      /* a mask of the indexes of NIs that are not yet freed */
+	pthread_mutex_t adding; /* held throughout ulnet_net_add() */
 	/*
 	 * The control thread holds this to remove or free an NI. Any other thread may hold it to
 	 * read the counters of NIs, and the next three.

@@ -95,13 +95,21 @@ forget(struct ul_timer *timer)
 	free_peer(UL_CONTAINER(timer, struct ul_peer_ni, forget));
 }
 
-static struct ul_peer_ni *
-find(struct ul_list *bucket, const struct ulnet_nid *nid)
+struct ul_peer_ni *
+ul_peer_ni_find(const struct ulnet_net *ni, uint64_t key)
 {
-	UL_LIST_FOREACH(node, bucket)
-		if (ulnet_nid_equal(&UL_CONTAINER(node, struct ul_peer_ni, link)->nid, nid))
+	UL_LIST_FOREACH(node, ul_hash_bucket(&ni->peers->by_key, key))
+		if (UL_CONTAINER(node, struct ul_peer_ni, link)->key == key)
 			return UL_CONTAINER(node, struct ul_peer_ni, link);
 	return NULL;
+}
+
+void
+ul_peer_ni_each(const struct ulnet_net *ni, void (*fn)(struct ul_peer_ni *peer, void *arg),
+		void *arg)
+{
+	UL_LIST_FOREACH(node, &ni->peers->all)
+		fn(UL_CONTAINER(node, struct ul_peer_ni, all_link), arg);
 }
 
 struct ul_peer_ni *
@@ -109,7 +117,7 @@ ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid)
 {
 	uint64_t key = ul_nid_pack(&nid);
 	struct ul_list *bucket = ul_hash_bucket(&ni->peers->by_key, key);
-	struct ul_peer_ni *peer = find(bucket, &nid);
+	struct ul_peer_ni *peer = ul_peer_ni_find(ni, key);
 
 	UL_ASSERT_OWNER(&ni->runtime->control);
 	if (peer == NULL) {
@@ -188,6 +196,7 @@ ul_peer_ni_connected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, uint64_
 	peer->retry_at = 0;
 	if (peer->open++ == 0)
 		announce(peer, ULNET_PEER_UP, 0);
+	ul_links_of(peer->ni->runtime)->peer_ni_changed(peer);
 }
 
 void
@@ -199,6 +208,8 @@ ul_peer_ni_disconnected(struct ul_peer_ni *peer, struct ul_peer_conn *conn, int 
 	peer->open -= conn->open;
 	conn->open = 0;
 	peer->dormant = status == 0;
+	if (peer->open == 0)
+		ul_links_of(peer->ni->runtime)->peer_ni_changed(peer);
 	if (status == 0)
 		return;
 	peer->last_error = ul_listed_status(status);

@@ -33,6 +33,7 @@ struct ul_peer_ni {
 	struct ul_timer forget;
 	bool configured; /* by ulnet_peer_add(), so it stays in the table */
 	bool dormant;    /* its last connection was closed as idle, so it still counts as up */
+	bool addressed;  /* it has been dialled for a message of the application */
 	int last_error;
 };
 
@@ -52,6 +53,12 @@ void ul_peer_ni_table_destroy(struct ulnet_net *ni);
 void ul_peer_ni_table_announce_removal(const struct ulnet_net *ni);
 /* Whether the table may be destroyed while the slow thread runs. */
 bool ul_peer_ni_table_is_quiet(const struct ulnet_net *ni);
+
+/* NULL if the table has no such peer NI. */
+struct ul_peer_ni *ul_peer_ni_find(const struct ulnet_net *ni, uint64_t key);
+/* @fn must not free a peer NI. */
+void ul_peer_ni_each(const struct ulnet_net *ni, void (*fn)(struct ul_peer_ni *peer, void *arg),
+		     void *arg);
 
 /* Find or add a peer NI, and take a reference to it. NULL if memory is short. */
 struct ul_peer_ni *ul_peer_ni_get(struct ulnet_net *ni, struct ulnet_nid nid);

@@ -263,6 +263,10 @@ ul_lnet_defer(struct ul_rx *rx)
 	rx->parked = false;
 	rx->evicted = false;
 	rx->resent = false;
+	if (put && rx->hdr.portal == 0) {
+		ul_push_receive(rx);
+		return;
+	}
 	rx->lazy = put && is_lazy(home->runtime, rx->hdr.portal);
 	if (rx->lazy)
 		count_waiting(rx, true);

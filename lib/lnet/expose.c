@@ -71,6 +71,8 @@ ulnet_expose(struct ulnet_core *core, const struct ulnet_exposure *exposure, uln
 	if (entry == NULL)
 		return -EAGAIN;
 	describe(entry, exposure);
+	if (ul_lnet_has_peers(lnet) && entry->nid != 0)
+		entry->nid = ul_path_name(core, entry->nid);
 	rc = ul_match_insert(lnet, entry);
 	if (rc != 0) {
 		ul_pool_put(lnet->pools[UL_ENTRY_POOL], entry);

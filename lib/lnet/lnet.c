@@ -87,6 +87,7 @@ ul_lnet_init(struct ul_runtime *runtime, uint32_t max_exposed)
 
 	ul_lnet_of(runtime)->max_exposed = max_exposed;
 	ul_settings_init(&ul_lnet_of(runtime)->settings);
+	ul_peers_init(runtime);
 	for (unsigned i = 0; i < runtime->core_count && rc == 0; i++)
 		rc = init_core(runtime->cores[i], max_exposed);
 	return rc == 0 ? 0 : UL_FAIL(rc, "out of memory for the match tables: lower max_exposed");
@@ -96,6 +97,7 @@ void
 ul_lnet_fini(struct ul_runtime *runtime)
 {
 	ul_routing_fini(runtime);
+	ul_peers_fini(runtime);
 	ul_udsp_fini(runtime);
 	for (unsigned i = 0; i < runtime->core_count; i++) {
 		struct ul_lnet_core *lnet = ul_lnet_core_of(runtime->cores[i]);

@@ -15,6 +15,8 @@
 #include "lnet/lnet.h"
 #include "lnet/outcome.h"
 #include "lnet/path.h"
+#include "lnet/peers/peers.h"
+#include "lnet/ping.h"
 #include "lnet/routing/routing.h"
 #include "lnet/sent.h"
 #include "lnet/settings.h"
@@ -62,6 +64,10 @@ struct ul_op {
 	uint64_t started_at;        /* if it is */
 	/* The NID that the application gave, after ul_op_set_path(). Otherwise 0: it is tx.nid. */
 	uint64_t addressed;
+	/* While addressed is set: the load that it stands for, and on which record of a peer NID.
+	 */
+	uint32_t load;
+	uint64_t loaded_serial;
 	/* Valid only for a routed operation: its source NID's interface, and the gateways tried. */
 	const struct ulnet_net *route_source;
 	uint32_t reroutes;
@@ -141,6 +147,7 @@ struct ul_lnet_core {
 	/* The latest destination that has only one path, and that path. */
 	struct ulnet_nid recent_nid;
 	struct ul_path recent;
+	struct ul_peers_core peers;
 	uint32_t op_caps[UL_MAX_NIS]; /* descriptors in use from which on only spares are left */
 	struct ul_hash_table *spares; /* the spare descriptors in use, by next hop */
 	struct ul_entry **buckets;
@@ -170,6 +177,7 @@ struct ul_lnet {
 	_Atomic(struct ul_routing *) routing; /* NULL until it has a route or routing settings */
 	_Atomic uint64_t guarded;             /* a mask of portals: see ul_portal_guard() */
 	struct ul_udsp udsp;
+	struct ul_peers peers;
 	/* For each portal, 1 if ulnet_portal_set_lazy() marked it, plus 2 for each hold. */
 	_Atomic uint32_t lazy[ULNET_PORTALS];
 	/*
@@ -190,6 +198,13 @@ static UL_INLINE struct ul_lnet_core *
 ul_lnet_core_of(const struct ulnet_core *core)
 {
 	return UL_CONTAINER(core, struct ul_lnet_core, mem.core);
+}
+
+/* Whether a message may come from, or be for, a NID other than its peer's primary NID. */
+static UL_INLINE bool
+ul_lnet_has_peers(const struct ul_lnet_core *lnet)
+{
+	return UL_UNLIKELY(atomic_load_explicit(&lnet->peers.in_use, memory_order_relaxed));
 }
 
 /* The pool with this number, or NULL. The control thread stores that of a new interface. */
@@ -289,13 +304,5 @@ void ul_rx_blame(struct ul_rx *rx);
 
 /* defer.c. Match a bounded number of waiting PUTs again, and return the work done. */
 unsigned ul_portals_retry(struct ulnet_core *core);
-
-/* ping.c. The match bits of a ping, and the size of the buffer for its reply. */
-#define UL_PING_BITS (UINT64_C(1) << 63)
-#define UL_PING_SINK 3960
-/* Write the reply to a ping that came by @asked, and return its length. */
-uint32_t ul_ping_write(const struct ulnet_net *asked, uint8_t *reply);
-/* Parse the reply in @sink into the event, free @sink, and run the callback. */
-void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void *arg);
 
 #endif

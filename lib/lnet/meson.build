@@ -15,4 +15,5 @@ lib_sources += files(
   'settings.c',
   'udsp.c',
 )
+subdir('peers')
 subdir('routing')

@@ -419,6 +419,8 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 
 	if (rc == 0 && args.fn == NULL)
 		rc = -EINVAL;
+	args.portal = 1; /* any but 0, so that any of the peer's NIDs will do */
+	args.buf = (struct ulnet_buf){0};
 	if (rc == 0)
 		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &path);
 	if (rc == -EHOSTUNREACH && (rc = choose_route(core, &args, &route)) == 0)

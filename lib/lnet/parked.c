@@ -92,7 +92,7 @@ add_to_index(struct ul_lnet_core *lnet, unsigned slot, struct ul_rx *rx)
 	const struct ul_parked_index *index = &lnet->portals[rx->hdr.portal].indexes[slot];
 
 	ul_list_append(bucket_of(lnet, slot, rx->hdr.portal, rx->hdr.match_bits & ~index->ignore,
-				 ul_sender_key(index->senders, rx->from)),
+				 ul_sender_key(index->senders, rx->sender)),
 		       &rx->index_links[slot]);
 }
 
@@ -172,7 +172,7 @@ has_key(const struct ul_rx *rx, const struct offer *offer)
 {
 	return rx->hdr.portal == offer->portal &&
 	       (rx->hdr.match_bits & ~offer->ignore) == offer->bits &&
-	       ul_sender_key(ul_senders_of(offer->nid), rx->from) == offer->nid;
+	       ul_sender_key(ul_senders_of(offer->nid), rx->sender) == offer->nid;
 }
 
 static void

@@ -1,6 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The path to a destination: which interface a request leaves by, and to which next hop. */
-#include "lnet/md.h"
+/*
+ * The path to a destination: which interface a request leaves by, and to which next hop.
+ *
+ * Of a peer's paths, the first of these that tells two apart decides: the link's state, the peer's
+ * word on its NID, whether the pair has been shown to work, health, the udsp rules, NUMA distance,
+ * the bytes that this core has under way, and whose turn it is. Turns are counted in bytes, so
+ * that large and small messages that alternate do not each keep to one rail.
+ */
+#include "lnet/peers/node.h"
+#include "mem/region.h"
+
+#define MESSAGE_LOAD 256U /* what a message weighs beyond its payload */
+
+#define REMOTE_DISTANCE 20U /* to another NUMA node, as firmware usually gives it */
 
 struct ulnet_net *
 ul_ni_toward(const struct ul_links *links, uint64_t nid)
@@ -27,39 +39,330 @@ ulnet_nid_distance(const struct ulnet_engine *engine, const struct ulnet_nid *ni
 	return ni->index == 0 ? ULNET_DISTANCE_SELF : ULNET_DISTANCE_DIRECT;
 }
 
+struct ulnet_net *
+ul_path_first_ni(const struct ul_runtime *runtime, const struct ulnet_core *core, uint64_t nid,
+		 const struct ulnet_net *avoided)
+{
+	bool several = ul_peers_of(runtime)->rails > 1;
+	struct ulnet_net *best = NULL;
+	uint64_t least = 0;
+
+	UL_NI_FOREACH(ni, ul_links_of(runtime)) {
+		uint64_t cost = 0;
+
+		if (ni->index == 0 || !ul_ni_reaches(ni, nid) ||
+		    (core != NULL && ni->cores[core->index] == NULL))
+			continue;
+		if (several)
+			cost = (uint64_t)(ni == avoided) << 63 | (uint64_t)!ni->up << 62 |
+			       (uint64_t)!ul_ni_is_near(ni, nid) << 61 |
+			       (uint64_t)(ULNET_MAX_HEALTH - ni->health.value) << 32 |
+			       ul_udsp_priority(runtime, UL_UDSP_SRC, ni->nid);
+		if (best == NULL || cost < least || (cost == least && ni->serial < best->serial)) {
+			best = ni;
+			least = cost;
+		}
+	}
+	return best;
+}
+
+static const struct ul_peer_view *
+view_of(const struct ulnet_core *core, uint64_t key)
+{
+	const struct ul_peer_nid *nid = ul_lnet_has_peers(ul_lnet_core_of(core))
+						? ul_peer_nid_find(core->runtime, key)
+						: NULL;
+
+	return nid != NULL ? nid->view : NULL;
+}
+
+/* The view may not yet have lost an interface that this core has let go of. */
+static struct ul_ni_core *
+ni_core_of(const struct ulnet_core *core, const struct ul_peer_path *path)
+{
+	return !path->ni->removed ? path->ni->cores[core->index] : NULL;
+}
+
+static uint32_t
+health_of(const struct ul_peer_path *path)
+{
+	uint32_t local = path->ni->health.value, pair = path->to->pairs[path->ni->index].health;
+
+	return UL_MIN(local, pair);
+}
+
+static int
+numa_node_of(struct ulnet_core *core, const struct ulnet_buf *buf)
+{
+	const struct ulnet_region *region = NULL;
+
+	if (buf != NULL && buf->length != 0)
+		region = ul_table_find(
+			&ul_mem_of(core->runtime)->table,
+			(uintptr_t)(buf->iov_count != 0 ? buf->iov[0].iov_base : buf->addr));
+	return region != NULL && region->spec.kind == UL_REGION_HEAP && region->spec.node >= 0
+		       ? region->spec.node
+		       : core->node;
+}
+
+static bool
+is_far(const struct ulnet_net *ni, int node)
+{
+	return node >= 0 && ni->node >= 0 && ni->node != node &&
+	       ul_lnet_of(ni->runtime)->settings.numa_range < REMOTE_DISTANCE;
+}
+
+/* What tells paths apart, the weightiest first. Less is better. */
+struct cost {
+	uint64_t merit, queued, ni_turn, nid_turn;
+};
+
+#define HEALTH_SHIFT 40 /* in merit: above it are the things that are wrong with a path */
+
+static struct cost
+cost_of(const struct ulnet_core *core, const struct ul_path_wish *wish,
+	const struct ul_peer_path *path, const struct ul_ni_core *ni_core, int node)
+{
+	const struct ul_rail_use *use = &path->to->cores[core->index].use;
+	bool ready = path->standing == UL_PAIR_READY;
+	int shared = 0;
+	struct cost cost = {0};
+
+	if (wish->failed != NULL)
+		shared = (wish->failed->ni_core == ni_core) +
+			 (wish->failed->next_hop == path->to->nid);
+	cost.merit = (uint64_t)!path->ni->up << 63 | (uint64_t)(shared == 2) << 62 |
+		     (uint64_t)path->down << 61 | (uint64_t)!ready << 60 |
+		     (uint64_t)(shared & 1) << 59 |
+		     (uint64_t)(ULNET_MAX_HEALTH - health_of(path)) << HEALTH_SHIFT;
+	/* A peer that may not know all our NIDs yet gets one path: the first in the view. */
+	if (!ready)
+		return cost;
+	cost.merit |= (uint64_t)path->rank << 1 | is_far(path->ni, node);
+	cost.queued = ni_core->use.queued_bytes + use->queued_bytes;
+	cost.ni_turn = ni_core->use.turn;
+	cost.nid_turn = use->turn;
+	return cost;
+}
+
+static bool
+is_less(const struct cost *a, const struct cost *b)
+{
+	if (a->merit != b->merit)
+		return a->merit < b->merit;
+	if (a->queued != b->queued)
+		return a->queued < b->queued;
+	return a->ni_turn != b->ni_turn ? a->ni_turn < b->ni_turn : a->nid_turn < b->nid_turn;
+}
+
+static const struct ul_peer_path *
+best_path(struct ulnet_core *core, const struct ul_path_wish *wish, const struct ul_peer_view *view)
+{
+	int node = view->spans_numa ? numa_node_of(core, wish->buf) : -1;
+	const struct ul_peer_path *best = NULL;
+	struct cost least = {0};
+
+	for (const struct ul_peer_path *at = view->paths; at < view->paths + view->path_count;
+	     at++) {
+		const struct ul_ni_core *ni_core = ni_core_of(core, at);
+		struct cost cost;
+
+		if (best != NULL && at->standing != UL_PAIR_READY &&
+		    least.merit >> HEALTH_SHIFT == 0)
+			break;
+		if (ni_core == NULL || (wish->exact && at->to->nid != wish->nid))
+			continue;
+		cost = cost_of(core, wish, at, ni_core, node);
+		if (best == NULL || is_less(&cost, &least)) {
+			best = at;
+			least = cost;
+		}
+	}
+	return best;
+}
+
+/* An end that has been passed over for long does not get all the traffic until it has caught up. */
+static void
+take_turn(ul_counter_t *turn, uint64_t *latest, uint32_t load)
+{
+	uint64_t own = *turn;
+
+	*latest = UL_MAX(*latest, own);
+	atomic_store_explicit(turn, *latest + load, memory_order_relaxed);
+}
+
+static bool
+has_nid(const struct ulnet_net *ni, uint64_t nid)
+{
+	return ni->nid == nid || ul_nid_host(ni->nid) == nid;
+}
+
+/* The path to wish->nid itself, for a caller that names the source or a peer without a view. */
+static int
+choose_plainly(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path)
+{
+	const struct ul_links *links = ul_links_of(core->runtime);
+	const struct ulnet_net *ni = ul_ni_toward(links, wish->nid);
+	const struct ul_path *failed = wish->failed;
+
+	if (ni != NULL && ni->index == 0) {
+		*path = (struct ul_path){ni->cores[core->index], UL_NID_LO, wish->nid};
+		return wish->source == 0 || wish->source == wish->nid ||
+				       wish->source == ul_nid_host(wish->nid)
+			       ? 0
+			       : -EADDRNOTAVAIL;
+	}
+	if (ni != NULL && (ul_peers_of(core->runtime)->rails > 1 || ni->cores[core->index] == NULL))
+		ni = ul_path_first_ni(core->runtime, core, wish->nid,
+				      failed != NULL ? failed->ni_core->ni : NULL);
+	if (ni == NULL)
+		return -EHOSTUNREACH;
+	if (wish->source != 0 && !has_nid(ni, wish->source)) {
+		for (ni = ul_ni_next(links, NULL); ni != NULL && !has_nid(ni, wish->source);)
+			ni = ul_ni_next(links, ni);
+		if (ni == NULL || !ul_ni_reaches(ni, wish->nid) || ni->cores[core->index] == NULL)
+			return -EADDRNOTAVAIL;
+	}
+	*path = (struct ul_path){ni->cores[core->index], wish->nid, wish->nid};
+	return 0;
+}
+
 int
 ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path)
 {
-	const struct ulnet_net *ni = ul_ni_toward(ul_links_of(core->runtime), wish->nid);
-	uint64_t own;
+	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
+	const struct ul_peer_view *view = view_of(core, wish->nid);
+	const struct ul_peer_path *best = NULL;
+	uint32_t load = MESSAGE_LOAD + (wish->buf != NULL ? wish->buf->length : 0);
 
-	if (ni == NULL || ni->cores[core->index] == NULL)
-		return -EHOSTUNREACH;
-	own = ni->index == 0 ? wish->nid : ni->nid;
-	if (wish->source != 0 && wish->source != own && wish->source != ul_nid_host(own))
-		return -EADDRNOTAVAIL;
-	*path = (struct ul_path){ni->cores[core->index], ni->index == 0 ? UL_NID_LO : wish->nid,
-				 wish->nid};
+	if (view != NULL && (wish->source == 0 || (view->multi_rail && !wish->exact)))
+		best = best_path(core, wish, view);
+	if (best == NULL)
+		return choose_plainly(core, wish, path);
+	*path = (struct ul_path){best->ni->cores[core->index], best->to->nid, best->to->nid};
+	if (!wish->exact) {
+		take_turn(&path->ni_core->use.turn, &own->ni_turn, load);
+		take_turn(&best->to->cores[core->index].use.turn, &own->nid_turn, load);
+	}
 	return 0;
+}
+
+unsigned
+ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+	const struct ulnet_net *ni;
+	unsigned count = 0;
+
+	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
+		const struct ul_peer_path *path = &view->paths[i];
+
+		count += ni_core_of(core, path) != NULL &&
+			 (!healthy ||
+			  (path->ni->up && !path->down && health_of(path) == ULNET_MAX_HEALTH));
+	}
+	if (count != 0 || (healthy && view != NULL && view->path_count != 0))
+		return count;
+	ni = ul_ni_toward(ul_links_of(core->runtime), nid);
+	if (ni != NULL && ni->cores[core->index] == NULL)
+		ni = ul_path_first_ni(core->runtime, core, nid, NULL);
+	return ni != NULL && (!healthy || ni->up);
+}
+
+uint64_t
+ul_path_name(const struct ulnet_core *core, uint64_t nid)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+
+	if (view == NULL)
+		return nid;
+	ul_peer_nid_mark_used(view->primary);
+	return view->primary->nid;
+}
+
+bool
+ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b)
+{
+	const struct ul_peer_view *view = a != b ? view_of(core, a) : NULL;
+
+	for (uint32_t i = 0; view != NULL && i < view->nid_count; i++)
+		if (ul_view_nids(view)[i] == b)
+			return true;
+	return a == b;
+}
+
+uint64_t
+ul_peers_nid_at(const struct ulnet_core *core, uint64_t nid, unsigned index)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+
+	return view != NULL && index < view->nid_count ? ul_view_nids(view)[index] : 0;
+}
+
+/* Whether @path is, and until the next ul_path_forget_recent() stays, the only one. */
+static bool
+is_only_path(const struct ulnet_core *core, const struct ul_path *path)
+{
+	const struct ul_peer_view *view = view_of(core, path->nid);
+
+	return !ul_ni_is_rail(path->ni_core->ni) ||
+	       (ul_peers_of(core->runtime)->rails <= 1 && (view == NULL || view->nid_count == 1));
 }
 
 int
 ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path)
 {
-	const struct ul_path_wish wish = {ul_nid_pack(&args->peer), ul_nid_pack(&args->source),
-					  args->portal == 0, &args->buf, NULL};
+	struct ul_path_wish wish = {.buf = &args->buf};
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	int rc;
 
 	if (!ul_nid_is_single(&args->peer) ||
 	    !(ul_nid_is_short(&args->source) || ul_nid_is_single(&args->source)))
 		return -EINVAL;
+	wish.nid = ul_nid_pack(&args->peer);
+	wish.source = ul_nid_pack(&args->source);
+	wish.exact = args->portal == 0 || wish.source != 0;
+	if (args->portal != 0)
+		ul_path_name(core, wish.nid);
 	rc = ul_path_choose(core, &wish, path);
 	if (rc != 0)
 		return rc;
+	if (!is_only_path(core, path))
+		return UL_SELECTED_ONCE;
 	lnet->recent_nid = args->peer;
 	lnet->recent = *path;
 	return UL_SELECTED_RECENT;
+}
+
+static void
+drop_load(struct ul_op *op)
+{
+	const struct ulnet_core *core = op->md.core;
+	struct ul_peer_nid *nid =
+		op->loaded_serial != 0 ? ul_peer_nid_find(core->runtime, op->tx.next_hop) : NULL;
+
+	ul_count(&op->ni_core->use.queued_bytes, -(int64_t)op->load);
+	if (nid != NULL && nid->serial == op->loaded_serial)
+		ul_count(&nid->cores[core->index].use.queued_bytes, -(int64_t)op->load);
+	op->load = 0;
+	op->loaded_serial = 0;
+}
+
+static void
+add_load(struct ul_op *op)
+{
+	const struct ulnet_core *core = op->md.core;
+	const struct ul_hdr *hdr = &op->tx.hdr;
+	struct ul_peer_nid *nid = ul_peer_nid_find(core->runtime, op->tx.next_hop);
+
+	op->load = MESSAGE_LOAD + hdr->length + hdr->wanted;
+	ul_count(&op->ni_core->use.queued_bytes, op->load);
+	ul_count(&op->ni_core->use.sent[hdr->type], 1);
+	if (nid == NULL)
+		return;
+	op->loaded_serial = nid->serial;
+	ul_count(&nid->cores[core->index].use.queued_bytes, op->load);
+	ul_count(&nid->cores[core->index].use.sent[hdr->type], 1);
 }
 
 void
@@ -69,6 +372,8 @@ ul_op_set_path(struct ul_op *op, const struct ul_path *path)
 
 	if (op->addressed == 0)
 		op->addressed = op->tx.nid;
+	if (op->load != 0)
+		drop_load(op);
 	op->ni_core = path->ni_core;
 	op->tx.nid = path->nid;
 	op->tx.next_hop = path->next_hop;
@@ -76,22 +381,18 @@ ul_op_set_path(struct ul_op *op, const struct ul_path *path)
 	op->tx.hdr.other_pid = routed ? ULNET_PID : 0;
 	if (routed)
 		op->tx.peer_core = 0;
+	if (op->md.event != ULNET_EVENT_WATCH_DONE)
+		add_load(op);
 }
 
 void
 ul_op_end_path(struct ul_op *op, struct ulnet_event *event)
 {
+	if (op->load != 0)
+		drop_load(op);
 	ul_nid_store(&event->peer, op->addressed);
 	op->addressed = 0;
 	op->tx.hdr.src_nid = op->tx.hdr.dst_nid = 0;
 	op->tx.hdr.other_pid = 0;
 	op->ni_core = NULL; /* the next operation sets it to the NI of the descriptor's pool */
-}
-
-unsigned
-ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
-{
-	const struct ulnet_net *ni = ul_ni_toward(ul_links_of(core->runtime), nid);
-
-	return ni != NULL && ni->cores[core->index] != NULL && (!healthy || ni->up);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ping buffer: what a node says about itself. */
+#include "lnet/ping.h"
+
 #include "lnet/md.h"
 #include "util/bytes.h"
 
@@ -9,8 +11,9 @@
 #define STATUS_UP 0x15aac0deU
 #define STATUS_DOWN 0xdeadfaceU
 
-/* Feature bits. The Multi-Rail bit is not set. */
 #define FEATURE_STATUS 0x02U
+/* Multi-Rail and discovery. Kernels differ on what the first means alone, so they go together. */
+#define FEATURES_MULTI_RAIL 0x18U
 
 static_assert(HEAD_SIZE + UL_MAX_NIS * ENTRY_SIZE <= UL_GET_ROOM, "the reply is built in place");
 
@@ -23,36 +26,79 @@ put_entry(uint8_t *at, uint64_t nid, uint32_t status)
 }
 
 static uint8_t *
-put_ni(uint8_t *at, const struct ulnet_net *ni)
+put_ni(uint8_t *at, const struct ulnet_net *ni, bool processes)
 {
-	return put_entry(at, ul_nid_host(ni->nid),
+	if (ul_nid_is_large(ni->nid))
+		return at;
+	return put_entry(at, processes ? ni->nid : ul_nid_host(ni->nid),
 			 ul_router_reports_up(ni) ? STATUS_UP : STATUS_DOWN);
 }
 
 /*
- * The NID that was asked comes first, as the primary NID: each interface poses as a node.
- * Other interfaces that only dial are left out, since their hosts' NIDs may be another process's.
+ * Without Multi-Rail each interface poses as a node, so the NID that was asked comes first. Other
+ * interfaces that only dial are left out, since their hosts' NIDs may be another process's.
  */
-uint32_t
-ul_ping_write(const struct ulnet_net *asked, uint8_t *reply)
+static uint8_t *
+put_single_rail(uint8_t *at, const struct ulnet_net *asked)
 {
-	const struct ul_links *links = ul_links_of(asked->runtime);
-	bool local = asked->index == 0 || ul_nid_type(asked->nid) == ULNET_NET_SHM;
-	uint8_t *at = put_entry(reply + HEAD_SIZE, UL_NID_LO, links->ni_changes);
-	uint32_t length;
+	bool local = !ul_net_type_is_ip(ul_nid_type(asked->nid));
 
 	if (asked->index != 0)
-		at = put_ni(at, asked);
-	UL_NI_FOREACH(ni, links)
+		at = put_ni(at, asked, false);
+	UL_NI_FOREACH(ni, ul_links_of(asked->runtime))
 		if (ni->index != 0 && ni != asked && !ni->dial_only &&
 		    (local || ul_nid_type(ni->nid) != ULNET_NET_SHM))
-			at = put_ni(at, ni);
-	length = (uint32_t)(at - reply);
-	ul_put32(reply, MAGIC);
-	ul_put32(reply + 4,
-		 FEATURE_STATUS | (ul_router_is_on(asked->runtime) ? 0 : UL_FEATURE_ROUTING_OFF));
-	ul_put32(reply + 8, ULNET_PID);
-	ul_put32(reply + 12, (length - HEAD_SIZE) / ENTRY_SIZE);
+			at = put_ni(at, ni, false);
+	return at;
+}
+
+/* The oldest interface is the primary. The others follow net by net, and by age. */
+static uint8_t *
+put_rails(uint8_t *at, const struct ul_links *links, bool processes)
+{
+	const struct ulnet_net *rails[UL_MAX_NIS];
+	unsigned count = 0;
+
+	UL_NI_FOREACH(ni, links) {
+		unsigned place = count;
+
+		if (!ul_net_type_is_ip(ul_nid_type(ni->nid)) || (ni->dial_only && !processes))
+			continue;
+		for (count++; place > 0 && rails[place - 1]->serial > ni->serial; place--)
+			rails[place] = rails[place - 1];
+		rails[place] = ni;
+	}
+	for (unsigned i = 0; i < count; i++) {
+		uint32_t net = rails[i] != NULL ? ul_nid_net(rails[i]->nid) : 0;
+
+		for (unsigned j = i; j < count && net != 0; j++) {
+			if (rails[j] != NULL && ul_nid_net(rails[j]->nid) == net) {
+				at = put_ni(at, rails[j], processes);
+				rails[j] = NULL;
+			}
+		}
+	}
+	return at;
+}
+
+uint32_t
+ul_ping_write(const struct ulnet_net *asked, bool processes, uint8_t *buffer)
+{
+	const struct ul_links *links = ul_links_of(asked->runtime);
+	bool multi_rail = ul_lnet_of(asked->runtime)->settings.discovery &&
+			  ul_net_type_is_ip(ul_nid_type(asked->nid)) &&
+			  (processes || !asked->dial_only) && !ul_nid_is_large(asked->nid);
+	uint8_t *at = put_entry(buffer + HEAD_SIZE, UL_NID_LO, links->ni_changes);
+	uint32_t length;
+
+	at = multi_rail ? put_rails(at, links, processes) : put_single_rail(at, asked);
+	length = (uint32_t)(at - buffer);
+	ul_put32(buffer, MAGIC);
+	ul_put32(buffer + 4,
+		 FEATURE_STATUS | (multi_rail ? FEATURES_MULTI_RAIL : 0) |
+			 (ul_router_is_on(asked->runtime) ? 0 : UL_FEATURE_ROUTING_OFF));
+	ul_put32(buffer + 8, ULNET_PID);
+	ul_put32(buffer + 12, (length - HEAD_SIZE) / ENTRY_SIZE);
 	return length;
 }
 
@@ -61,7 +107,7 @@ static bool
 parse(const uint8_t *wire, uint32_t length, struct ulnet_ping_reply *reply,
       struct ulnet_ping_entry *entries)
 {
-	bool big = ul_get32(wire) != MAGIC;
+	bool big = length >= HEAD_SIZE && ul_get32(wire) != MAGIC;
 	uint32_t count;
 
 	if (length < HEAD_SIZE + ENTRY_SIZE || ul_get32_as(wire, big) != MAGIC)
@@ -74,13 +120,14 @@ parse(const uint8_t *wire, uint32_t length, struct ulnet_ping_reply *reply,
 		.features = ul_get32_as(wire + 4, big),
 		.pid = ul_get32_as(wire + 8, big),
 		.sequence = ul_get32_as(wire + HEAD_SIZE + 8, big),
-		.count = count - 1,
 		.entries = entries,
 	};
 	for (size_t i = 1; i < count; i++) {
 		const uint8_t *at = wire + HEAD_SIZE + i * ENTRY_SIZE;
 
-		entries[i - 1] = (struct ulnet_ping_entry){
+		if (!ul_nid_key_is_valid(ul_get64_as(at, big)))
+			continue;
+		entries[reply->count++] = (struct ulnet_ping_entry){
 			.nid = ul_nid_unpack(ul_get64_as(at, big)),
 			.up = ul_get32_as(at + 8, big) == STATUS_UP,
 		};
@@ -101,4 +148,32 @@ ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void 
 	ulnet_buf_put(event->core, sink);
 	fn(event, arg);
 	event->ping = NULL;
+}
+
+void
+ul_listing_of(const struct ulnet_ping_reply *reply, struct ul_listing *listing)
+{
+	listing->multi_rail = (reply->features & FEATURES_MULTI_RAIL) == FEATURES_MULTI_RAIL;
+	listing->is_router = !(reply->features & UL_FEATURE_ROUTING_OFF);
+	listing->sequence = reply->sequence;
+	listing->count = 0;
+	for (uint32_t i = 0; i < reply->count && listing->count < UL_COUNT(listing->nids); i++) {
+		if (!ul_nid_is_single(&reply->entries[i].nid))
+			continue;
+		listing->nids[listing->count] = ul_nid_pack(&reply->entries[i].nid);
+		listing->up[listing->count++] =
+			reply->entries[i].up || !(reply->features & FEATURE_STATUS);
+	}
+}
+
+bool
+ul_listing_parse(const uint8_t *buffer, uint32_t length, struct ul_listing *listing)
+{
+	struct ulnet_ping_entry entries[UL_PING_SINK / ENTRY_SIZE];
+	struct ulnet_ping_reply reply;
+
+	if (!parse(buffer, length, &reply, entries))
+		return false;
+	ul_listing_of(&reply, listing);
+	return true;
 }

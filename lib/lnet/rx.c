@@ -12,6 +12,8 @@ ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
 
 	ul_count(&counters->drop_count, 1);
 	ul_count(&counters->drop_length, rx->hdr.length);
+	if (core == rx->ni_core->core && ul_lnet_has_peers(ul_lnet_core_of(core)))
+		ul_peers_discard(rx);
 	if (rx->hdr.type == UL_HDR_GET)
 		rx->status = -ENODATA;
 	ul_rx_decide_answer(rx, false);
@@ -105,7 +107,7 @@ run_event(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 	bool put = hdr->type == UL_HDR_PUT;
 	struct ulnet_event event;
 
-	ul_event_init(&event, put ? ULNET_EVENT_PUT : ULNET_EVENT_GET, &entry->md, hdr, rx->from);
+	ul_event_init(&event, put ? ULNET_EVENT_PUT : ULNET_EVENT_GET, &entry->md, hdr, rx->sender);
 	event.peer_core = rx->peer_core;
 	event.offset = rx->offset;
 	if (UL_LIKELY(rx->status == 0)) {
@@ -136,14 +138,52 @@ is_sole_match(const struct ul_lnet_core *lnet, const struct ul_entry *entry)
 	       ul_list_empty(&entry->same_key);
 }
 
+/* A buffer may have been exposed for one of the sender's NIDs before that was known to be so. */
+static UL_COLD struct ul_entry *
+match_other_nids(struct ulnet_core *core, const struct ul_rx *rx, uint32_t flag)
+{
+	struct ul_entry *entry = NULL;
+	uint64_t nid;
+
+	for (unsigned i = 0; entry == NULL && (nid = ul_peers_nid_at(core, rx->sender, i)) != 0;
+	     i++)
+		if (nid != rx->sender)
+			entry = ul_match_find(core, &rx->hdr, nid, flag);
+	return entry;
+}
+
+static UL_INLINE struct ul_entry *
+match(struct ulnet_core *core, const struct ul_rx *rx, uint32_t flag)
+{
+	struct ul_entry *entry = ul_match_find(core, &rx->hdr, rx->sender, flag);
+
+	if (UL_UNLIKELY(entry == NULL) && ul_lnet_has_peers(ul_lnet_core_of(core)))
+		return match_other_nids(core, rx, flag);
+	return entry;
+}
+
+/* ul_push_receive() follows, from ul_lnet_defer() or once the payload has moved. */
+static UL_COLD enum ul_verdict
+examine_push(struct ulnet_core *core, struct ul_rx *rx)
+{
+	if (rx->hdr.match_bits != UL_PING_BITS || rx->hdr.offset != 0)
+		return drop(core, rx);
+	rx->matched = true;
+	rx->offset = 0;
+	rx->length = UL_MIN(rx->hdr.length, UL_PING_SINK);
+	if (rx->payload != NULL || rx->length == 0)
+		return UL_RX_LATER;
+	return begin_transfer(core, rx, NULL, room_as_buf(rx, rx->length));
+}
+
 static UL_INLINE enum ul_verdict
 examine_put(struct ulnet_core *core, struct ul_rx *rx)
 {
-	struct ul_entry *entry = ul_match_find(core, &rx->hdr, rx->from, ULNET_EXPOSE_PUT);
+	struct ul_entry *entry = match(core, rx, ULNET_EXPOSE_PUT);
 	bool lend;
 
 	if (UL_UNLIKELY(entry == NULL))
-		return UL_RX_LATER;
+		return rx->hdr.portal == 0 ? examine_push(core, rx) : UL_RX_LATER;
 	if (is_stateless(entry) && is_sole_match(ul_lnet_core_of(core), entry))
 		ul_lnet_core_of(core)->last_match[entry->portal] = entry;
 	if (!claim(core, entry, rx, rx->hdr.length))
@@ -169,7 +209,8 @@ examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (!ul_hdr_is_routed(&rx->hdr))
 		ul_router_pinged(rx->ni_core);
-	length = ul_ping_write(rx->ni_core->ni, rx->room);
+	length = ul_ping_write(rx->ni_core->ni, rx->takes_failures && !ul_hdr_is_routed(&rx->hdr),
+			       rx->room);
 	if (rx->hdr.match_bits != UL_PING_BITS)
 		return drop(core, rx);
 	if (ul_hdr_is_routed(&rx->hdr))
@@ -191,7 +232,7 @@ examine_get(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (rx->hdr.portal == 0)
 		return examine_ping(core, rx);
-	entry = ul_match_find(core, &rx->hdr, rx->from, ULNET_EXPOSE_GET);
+	entry = match(core, rx, ULNET_EXPOSE_GET);
 	if (entry == NULL)
 		return UL_RX_LATER;
 	if (!claim(core, entry, rx, UL_MIN(rx->hdr.wanted, ULNET_MAX_PAYLOAD)))
@@ -209,7 +250,8 @@ find_op(const struct ulnet_core *core, const struct ul_rx *rx)
 	if (md == NULL || md->event == ULNET_EVENT_UNLINK || !md->expecting)
 		return NULL;
 	op = UL_CONTAINER(md, struct ul_op, md);
-	if ((op->tx.nid != rx->from && !ul_routed_may_answer(&op->tx, rx)) ||
+	if ((op->tx.nid != rx->from && !ul_routed_may_answer(&op->tx, rx) &&
+	     !ul_path_same_node(core, op->tx.nid, rx->from)) ||
 	    op->tx.hdr.type != (rx->hdr.type == UL_HDR_ACK ? UL_HDR_PUT : UL_HDR_GET))
 		return NULL;
 	return op;
@@ -322,25 +364,41 @@ count_arrival(struct ul_ni_core *ni_core, uint32_t length)
 }
 
 /* A PUT that hits the portal's last match is delivered right here; all else is examined in full. */
-enum ul_verdict
-ul_lnet_receive(struct ul_rx *rx)
+static UL_INLINE enum ul_verdict
+receive(struct ul_rx *rx, uint64_t sender)
 {
 	struct ul_ni_core *ni_core = rx->ni_core;
 	const struct ul_hdr *hdr = &rx->hdr;
 	const struct ul_entry *entry = NULL;
 
 	if (hdr->type == UL_HDR_PUT && rx->payload != NULL)
-		entry = last_match_for(ul_lnet_core_of(ni_core->core), hdr, rx->from);
+		entry = last_match_for(ul_lnet_core_of(ni_core->core), hdr, sender);
 	count_arrival(ni_core, hdr->length);
 	rx->answer_due = false;
 	rx->status = 0;
-	if (entry == NULL)
+	if (entry == NULL) {
+		rx->sender = sender;
 		return ul_rx_examine_arrival(ni_core->core, rx);
+	}
 	rx->length = hdr->length;
 	rx->matched = true;
 	rx->answer_due = ul_hdr_wants_answer(hdr) && !(entry->flags & ULNET_EXPOSE_NO_ACK);
-	deliver_to_last_match(entry, hdr, rx->from, rx->peer_core, rx->payload);
+	deliver_to_last_match(entry, hdr, sender, rx->peer_core, rx->payload);
 	return UL_RX_DONE;
+}
+
+static UL_NOINLINE enum ul_verdict
+receive_by_primary(struct ul_rx *rx)
+{
+	return receive(rx, ul_peers_arrival(rx->ni_core, &rx->hdr, rx->from));
+}
+
+enum ul_verdict
+ul_lnet_receive(struct ul_rx *rx)
+{
+	if (ul_lnet_has_peers(ul_lnet_core_of(rx->ni_core->core)))
+		return receive_by_primary(rx);
+	return receive(rx, rx->from);
 }
 
 bool
@@ -360,7 +418,8 @@ ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits, uint6
 	const struct ul_entry *entry =
 		last_match_for(ul_lnet_core_of(ni_core->core), &hdr, channel->next_hop);
 
-	if (entry == NULL)
+	if (entry == NULL || (ul_lnet_has_peers(ul_lnet_core_of(ni_core->core)) &&
+			      ul_nid_type(channel->next_hop) != ULNET_NET_SHM))
 		return false;
 	count_arrival(ni_core, hdr.length);
 	deliver_to_last_match(entry, &hdr, channel->next_hop, channel->peer_core, payload);
@@ -403,6 +462,11 @@ on_moved(struct ul_call *call)
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 	bool aborted = rx->md != NULL && rx->md->aborted;
 
+	if (UL_UNLIKELY(rx->md == NULL) && rx->hdr.type == UL_HDR_PUT && rx->hdr.portal == 0 &&
+	    rx->status == 0 && rx->buf == &rx->room_buf && !ul_rx_is_in_transit(rx)) {
+		ul_push_receive(rx);
+		return;
+	}
 	if (rx->md != NULL)
 		end_transfer(rx, rx->md);
 	else if (rx->hdr.type == UL_HDR_GET)

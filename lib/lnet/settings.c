@@ -69,6 +69,7 @@ apply(void *arg)
 	const struct change *change = arg;
 
 	*field_of(&change->lnet->settings, change->setting) = change->value;
+	ul_peers_refresh(&change->lnet->links.mem.runtime);
 	return 0;
 }
 

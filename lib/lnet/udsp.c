@@ -173,6 +173,7 @@ static void
 changed(struct ul_runtime *runtime)
 {
 	ul_lnet_of(runtime)->udsp.version++;
+	ul_peers_refresh(runtime);
 }
 
 /* What a public call hands to the control thread. */

@@ -106,8 +106,11 @@ ul_chunk_create(struct ul_mem *mem, const struct ul_chunk_spec *spec, struct ul_
 {
 	size_t bytes = sizeof(struct ul_chunk) + spec->table_size;
 	struct ul_chunk *chunk = ul_alloc(&mem->runtime, bytes, spec->node);
-	struct ul_region_spec region = {
-		.length = spec->size, .kind = spec->kind, .lazy = spec->lazy, .chunk = chunk};
+	struct ul_region_spec region = {.length = spec->size,
+					.kind = spec->kind,
+					.lazy = spec->lazy,
+					.node = spec->node,
+					.chunk = chunk};
 	int rc;
 
 	if (chunk == NULL)

@@ -28,6 +28,7 @@ struct ul_region_spec {
 	uint64_t length;
 	enum ul_region_kind kind;
 	bool lazy;
+	int node;               /* the NUMA node of UL_REGION_HEAP, or -1 */
 	int fd;                 /* the sealed memfd mapped at start, or -1 */
 	struct ul_chunk *chunk; /* freed with the region, or NULL */
 };

@@ -21,6 +21,7 @@
 	X(route_drops, "routed messages dropped, which drop_count includes")                       \
 	X(route_dead_drops, "those among them whose next hop was dead")                            \
 	X(route_refusals, "those among them whose source was not believed or not allowed")         \
+	X(pushes_received, "pushes, in which peers have listed their NIDs")                        \
 	X(errors, "operations that failed")                                                        \
 	X(timeouts, "operations that met their deadline")                                          \
 	X(forwarded, "times a message was offered to another core")                                \

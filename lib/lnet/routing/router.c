@@ -53,6 +53,7 @@ static void
 tell_peers(struct ul_routing *routing)
 {
 	ul_links_of(routing->runtime)->ni_changes++;
+	ul_peers_refresh(routing->runtime);
 }
 
 void

@@ -136,6 +136,8 @@ TEST(a_net_keeps_to_its_cores_and_counters_to_their_net)
 	char text[16];
 	uint64_t value;
 
+	CHECK_EQ(ulnet_setting_set(a->engine, "discovery", 0), 0);
+	CHECK_EQ(ulnet_setting_set(b->engine, "discovery", 0), 0);
 	CHECK_EQ(ulnet_put(a->cores[0], &op, NULL), -EHOSTUNREACH);
 	CHECK_EQ(ulnet_put(a->cores[1], &op, NULL), 0);
 	rig_run_for(100);

@@ -115,12 +115,13 @@ TEST(a_late_cancel_spares_the_next_user_of_the_descriptor)
 	rig_end();
 }
 
-TEST(a_ping_lists_the_nid_that_was_asked_first)
+TEST(without_discovery_a_ping_lists_the_nid_that_was_asked_first)
 {
 	struct ulnet_nid asked;
 	struct op *op;
 
 	BEGIN_PAIR(.second_settings = (const char *const[]){NULL});
+	CHECK_EQ(ulnet_setting_set(b->engine, "discovery", 0), 0);
 	sim_hca_set_link(b->hcas[0], false);
 	sim_run_for(world, 1000);
 	asked = ul_nid_unpack(b->hcas[1]->nid);

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What starts discovery: connections, changes to our interfaces, and settings. The data path
+ * starts nothing, and no message waits for discovery. Thread: the control thread.
+ */
+#include "link/peer_ni.h"
+#include "lnet/peers/node.h"
+
+#define FOREACH_NODE(link, runtime) UL_LIST_FOREACH(link, &ul_peers_of(runtime)->nodes)
+
+static struct ul_peer_node *
+node_at(struct ul_list *link)
+{
+	return UL_CONTAINER(link, struct ul_peer_node, link);
+}
+
+static void
+note_connection(struct ul_peer_nid *nid, const struct ul_peer_ni *peer)
+{
+	nid->incarnation = peer->node.incarnation;
+	nid->node->is_kernel = !peer->node.is_ulnet;
+	if (nid->node->home == 0)
+		nid->node->home = peer->ni->index;
+}
+
+struct ul_peer_nid *
+ul_peers_meet(struct ul_runtime *runtime, uint64_t key)
+{
+	struct ul_peer_nid *nid = ul_peer_nid_find(runtime, key);
+	struct ul_peer_node *node = nid == NULL ? ul_peer_node_create(runtime, key) : NULL;
+
+	if (node == NULL)
+		return nid;
+	nid = node->primary;
+	UL_NI_FOREACH(ni, ul_links_of(runtime)) {
+		const struct ul_peer_ni *peer = ul_peer_ni_find(ni, key);
+
+		if (peer == NULL || peer->open == 0)
+			continue;
+		note_connection(nid, peer);
+		node->dialled |= peer->addressed;
+		/* A ulnet node sends without waiting for discovery. A Multi-Rail kernel waits. */
+		if (peer->addressed || peer->node.is_ulnet)
+			nid->used = true;
+	}
+	return nid;
+}
+
+/* The node knows nothing of us any more, and its pairs need new proof. */
+static void
+start_afresh(struct ul_peer_node *node)
+{
+	node->told = 0;
+	node->push_misses = 0;
+	UL_NID_FOREACH(nid, node)
+		for (unsigned i = 0; i < UL_MAX_NIS; i++)
+			nid->pairs[i].answered = false;
+}
+
+/*
+ * Whoever has the address now may be another node, and must not inherit a name that is on an allow
+ * list. A server that we chose keeps its NIDs, since it may have come back on one rail only.
+ */
+static void
+restarted(struct ul_peer_nid *nid)
+{
+	struct ul_peer_node *node = nid->node;
+
+	UL_NID_FOREACH(other, node) {
+		other->restarted = true;
+		other->incarnation = 0;
+	}
+	start_afresh(node);
+	if (!node->dialled && !(node->flags & ULNET_PEER_BY_HAND)) {
+		ul_peer_node_dissolve(node);
+		node->home = 0;
+	}
+	ul_peer_node_update(node);
+}
+
+static void
+peer_ni_changed(struct ul_peer_ni *peer)
+{
+	struct ul_runtime *runtime = peer->ni->runtime;
+	struct ul_peer_nid *nid = ul_peer_nid_find(runtime, peer->key);
+
+	if (runtime->stopping || peer->ni->removed || !ul_ni_is_rail(peer->ni))
+		return;
+	if (peer->open != 0 && nid != NULL && nid->incarnation != 0 &&
+	    nid->incarnation != peer->node.incarnation) {
+		restarted(nid);
+		nid = ul_peers_meet(runtime, peer->key);
+	} else if (peer->open != 0 && nid == NULL && ul_peers_of(runtime)->rails > 1) {
+		nid = ul_peers_meet(runtime, peer->key);
+	}
+	if (nid == NULL)
+		return;
+	if (peer->open != 0) {
+		note_connection(nid, peer);
+		if (peer->open == 1)
+			nid->pairs[peer->ni->index].misses = 0;
+	}
+	ul_peer_node_update(nid->node);
+}
+
+static void
+meet_connected(struct ul_peer_ni *peer, void *runtime)
+{
+	if (peer->open != 0 && ul_peer_nid_find(runtime, peer->key) == NULL)
+		peer_ni_changed(peer);
+}
+
+static void
+forget_ni(struct ul_peer_node *node, unsigned index)
+{
+	node->told &= ~(1U << index);
+	if (node->home == index)
+		node->home = 0;
+	if (node->push != NULL && node->push->index == index)
+		ul_probe_abandon(&node->push);
+	UL_NID_FOREACH(nid, node)
+		ul_pair_reset(&nid->pairs[index]);
+}
+
+static void
+ni_changed(struct ul_ni_watcher *watcher, struct ulnet_net *ni, enum ul_ni_change change)
+{
+	struct ul_runtime *runtime = ni->runtime;
+	struct ul_peers *peers = UL_CONTAINER(watcher, struct ul_peers, watcher);
+
+	if (change == UL_NI_ADDED || change == UL_NI_UP)
+		ni->health.value = ULNET_MAX_HEALTH;
+	if (!ul_ni_is_rail(ni))
+		return;
+	peers->rails += (change == UL_NI_ADDED) - (change == UL_NI_REMOVED);
+	FOREACH_NODE(link, runtime) {
+		if (change == UL_NI_REMOVED)
+			forget_ni(node_at(link), ni->index);
+		if (change == UL_NI_UP)
+			UL_NID_FOREACH(nid, node_at(link))
+				nid->pairs[ni->index].misses = 0;
+	}
+	if (change == UL_NI_ADDED && peers->rails == 2)
+		UL_NI_FOREACH(other, ul_links_of(runtime))
+			ul_peer_ni_each(other, meet_connected, runtime);
+	ul_peers_refresh(runtime);
+}
+
+void
+ul_peers_refresh(struct ul_runtime *runtime)
+{
+	struct ul_peers *peers = ul_peers_of(runtime);
+	bool toggled = peers->discovery != ul_lnet_of(runtime)->settings.discovery;
+
+	peers->discovery ^= toggled;
+	ul_links_of(runtime)->ni_changes += toggled;
+	FOREACH_NODE(link, runtime) {
+		struct ul_peer_node *node = node_at(link);
+
+		if (toggled && peers->discovery)
+			start_afresh(node);
+		else if (toggled && !(node->flags & ULNET_PEER_BY_HAND))
+			ul_peer_node_dissolve(node);
+		ul_peer_node_update(node);
+	}
+	ul_peers_refresh_cores(runtime);
+}
+
+void
+ul_peers_watch(struct ul_runtime *runtime)
+{
+	struct ul_peers *peers = ul_peers_of(runtime);
+
+	peers->watcher.changed = ni_changed;
+	ul_ni_watch(ul_links_of(runtime), &peers->watcher);
+	ul_links_of(runtime)->peer_ni_changed = peer_ni_changed;
+}

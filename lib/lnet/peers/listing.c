@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Merging the list of NIDs in a ping reply or a push. Thread: the control thread.
+ *
+ * A list is believed only about the NID that it came from. Any other NID in it is a claim, which
+ * changes nothing until a list comes from that NID and names the claimant in return.
+ */
+#include "lnet/peers/node.h"
+
+static int
+position_of(const struct ul_listing *listing, uint64_t nid)
+{
+	for (uint32_t i = 0; i < listing->count; i++)
+		if (listing->nids[i] == nid)
+			return (int)i;
+	return -1;
+}
+
+static bool
+lists(const struct ul_listing *listing, uint64_t nid)
+{
+	return position_of(listing, nid) >= 0;
+}
+
+/* Take @nid from its node. If it is connected, its messages need a record of their own. */
+static void
+evict(struct ul_peer_nid *nid)
+{
+	struct ul_runtime *runtime = nid->runtime;
+	bool connected = nid->proven && ul_peer_nid_connections(nid, NULL) != 0;
+	uint64_t key = nid->nid;
+
+	ul_peer_nid_delete(nid);
+	nid = connected ? ul_peers_meet(runtime, key) : NULL;
+	if (nid != NULL)
+		ul_peer_node_update(nid->node);
+}
+
+void
+ul_peer_node_dissolve(struct ul_peer_node *node)
+{
+	UL_NID_FOREACH(nid, node)
+		if (nid != node->primary)
+			evict(nid);
+	node->primary->listed = true;
+	node->primary->down = false;
+	node->flags &= ~(uint32_t)ULNET_PEER_MULTI_RAIL;
+	if (node->home != 0 &&
+	    !ul_ni_reaches(ul_links_of(node->runtime)->nis[node->home], node->primary->nid))
+		node->home = 0;
+}
+
+/* Whether @sender may now be another node than the one whose record it is in. */
+static bool
+is_stranger(const struct ul_peer_nid *sender)
+{
+	return sender->restarted || !sender->listed;
+}
+
+/* Whether the list of a stranger leaves it in the node that the primary NID names. */
+static bool
+stays(const struct ul_peer_nid *sender, const struct ul_listing *listing)
+{
+	UL_NID_FOREACH(nid, sender->node)
+		if (nid != sender && nid->proven && nid->listed && lists(listing, nid->nid))
+			return true;
+	return false;
+}
+
+/* Part @sender from the NIDs that it can no longer speak for. Returns its record, or NULL. */
+static struct ul_peer_nid *
+part(struct ul_peer_nid *sender, const struct ul_listing *listing, bool multi_rail)
+{
+	struct ul_peer_node *node = sender->node;
+	uint64_t key = sender->nid;
+
+	if (!multi_rail && (sender == node->primary || !is_stranger(sender)))
+		ul_peer_node_dissolve(node);
+	else if (!is_stranger(sender))
+		return sender;
+	else if (sender != node->primary && !(multi_rail && stays(sender, listing)))
+		evict(sender);
+	else if (sender == node->primary)
+		UL_NID_FOREACH(nid, node)
+			if (nid != sender && !lists(listing, nid->nid))
+				evict(nid);
+	ul_peer_node_update(node);
+	return ul_peers_meet(node->runtime, key);
+}
+
+/* The name that the application knows stays. Of two such, or of none, the older one does. */
+static struct ul_peer_node *
+join(struct ul_peer_node *a, struct ul_peer_node *b)
+{
+	bool a_used = a->primary->used, b_used = b->primary->used;
+	bool a_stays = a_used != b_used ? a_used : a->serial < b->serial;
+
+	a->flags |= ULNET_PEER_MULTI_RAIL;
+	b->flags |= ULNET_PEER_MULTI_RAIL;
+	ul_peer_node_merge(a_stays ? a : b, a_stays ? b : a);
+	return a_stays ? a : b;
+}
+
+static uint32_t
+count_proven(const struct ul_peer_node *node)
+{
+	uint32_t count = 0;
+
+	UL_NID_FOREACH(nid, node)
+		count += nid->proven;
+	return count;
+}
+
+/* The node that has @listed and claims @from, unless it has no room for @count more NIDs. */
+static struct ul_peer_node *
+claimant_at(struct ul_runtime *runtime, uint64_t listed, uint64_t from, uint32_t count)
+{
+	const struct ul_peer_nid *nid = ul_peer_nid_find(runtime, listed);
+	const struct ul_peer_nid *claim =
+		nid != NULL && nid->listed ? ul_peer_node_nid(nid->node, from) : NULL;
+
+	return claim != NULL && !claim->proven &&
+			       count_proven(nid->node) + count <= UL_MAX_DISCOVERED_NIDS
+		       ? nid->node
+		       : NULL;
+}
+
+static void
+join_claimants(struct ul_peer_nid *sender, const struct ul_listing *listing)
+{
+	for (uint32_t i = 0; i < listing->count; i++) {
+		struct ul_peer_node *claimant = claimant_at(
+			sender->runtime, listing->nids[i], sender->nid, count_proven(sender->node));
+
+		if (claimant != NULL)
+			join(claimant, sender->node);
+	}
+}
+
+static bool
+may_claim(const struct ul_peer_node *node, uint64_t key)
+{
+	const struct ul_peer_nid *known = ul_peer_nid_find(node->runtime, key);
+
+	if (node->count >= UL_MAX_DISCOVERED_NIDS || !ul_net_type_is_ip(ul_nid_type(key)) ||
+	    (known != NULL && (known->node->flags & ULNET_PEER_BY_HAND)))
+		return false;
+	UL_NI_FOREACH(ni, ul_links_of(node->runtime))
+		if (ni->nid == key)
+			return false;
+	return true;
+}
+
+static void
+ping_soon(struct ul_peer_nid *nid, bool doubted)
+{
+	for (unsigned i = 0; i < UL_MAX_NIS; i++) {
+		nid->pairs[i].misses = 0;
+		nid->pairs[i].answered &= !doubted;
+	}
+}
+
+static void
+take_statuses(struct ul_peer_node *node, const struct ul_listing *listing)
+{
+	UL_NID_FOREACH(nid, node) {
+		int position = position_of(listing, nid->nid);
+		bool down = position >= 0 && !listing->up[position];
+
+		if (nid->down && !down)
+			ping_soon(nid, false);
+		nid->down = down;
+	}
+}
+
+static void
+take_nids(struct ul_peer_node *node, const struct ul_listing *listing, bool pushed)
+{
+	UL_NID_FOREACH(nid, node) {
+		bool listed = lists(listing, nid->nid);
+
+		if (!listed && !nid->proven) {
+			ul_peer_nid_delete(nid);
+			continue;
+		}
+		/* A claim that its NID has denied is tried again only when the claimant insists. */
+		if (listed && (!nid->listed || (pushed && !nid->proven)))
+			for (unsigned i = 0; i < UL_MAX_NIS; i++)
+				if (!nid->listed || nid->pairs[i].answered)
+					ul_pair_reset(&nid->pairs[i]);
+		nid->listed = listed;
+	}
+	for (uint32_t i = 0; i < listing->count; i++)
+		if (ul_peer_node_nid(node, listing->nids[i]) == NULL &&
+		    may_claim(node, listing->nids[i]))
+			ul_peer_nid_claim(node, listing->nids[i]);
+}
+
+static void
+choose_primary(struct ul_peer_node *node, const struct ul_listing *listing)
+{
+	struct ul_peer_nid *first = ul_peer_node_nid(node, listing->nids[0]);
+
+	if (!node->primary->used && first != NULL && first->proven)
+		node->primary = first;
+}
+
+/* The record of @from. It is made only if a node claims @from and is listed in return. */
+static struct ul_peer_nid *
+find_sender(struct ul_runtime *runtime, uint64_t from, const struct ul_listing *listing,
+	    bool multi_rail)
+{
+	struct ul_peer_nid *sender = ul_peer_nid_find(runtime, from);
+
+	for (uint32_t i = 0; sender == NULL && multi_rail && i < listing->count; i++) {
+		struct ul_peer_node *claimant = claimant_at(runtime, listing->nids[i], from, 1);
+
+		if (claimant != NULL) {
+			sender = ul_peer_node_nid(claimant, from);
+			ul_peer_nid_prove(sender);
+		}
+	}
+	return sender;
+}
+
+struct ul_peer_node *
+ul_listing_merge(struct ul_runtime *runtime, uint64_t from, const struct ul_listing *listing,
+		 bool pushed)
+{
+	struct ul_peers *peers = ul_peers_of(runtime);
+	bool speaks = listing->multi_rail && lists(listing, from);
+	bool multi_rail = speaks && peers->discovery;
+	struct ul_peer_nid *sender = find_sender(runtime, from, listing, multi_rail);
+	struct ul_peer_node *node;
+
+	if (sender == NULL && pushed && multi_rail)
+		sender = ul_peers_meet(runtime, from);
+	if (sender != NULL && !(sender->node->flags & ULNET_PEER_BY_HAND))
+		sender = part(sender, listing, multi_rail);
+	if (sender == NULL)
+		return NULL;
+	sender->restarted = false;
+	if (multi_rail && !(sender->node->flags & ULNET_PEER_BY_HAND)) {
+		join_claimants(sender, listing);
+		sender->node->flags |= ULNET_PEER_MULTI_RAIL;
+		take_nids(sender->node, listing, pushed);
+		choose_primary(sender->node, listing);
+	}
+	node = sender->node;
+	take_statuses(node, listing);
+	node->takes_pushes = speaks;
+	node->is_router = listing->is_router;
+	node->sequence = listing->sequence;
+	node->listed_after = peers->last_probe_serial;
+	ul_peer_node_update(node);
+	return node;
+}

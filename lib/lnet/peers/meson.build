@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+  'events.c',
+  'health.c',
+  'list.c',
+  'listing.c',
+  'manage.c',
+  'pairs.c',
+  'probe.c',
+  'push.c',
+  'table.c',
+  'tend.c',
+)
