@@ -267,6 +267,39 @@ inherit(struct ulnet_config *config, const struct ul_applied *applied)
 	return rc;
 }
 
+/* If @net is the oldest on its net, the first NI of @config there starts with its net's tunables.
+ */
+static int
+inherit_from_net(struct ulnet_config *config, struct ulnet_net *net)
+{
+	struct ulnet_net_info info = {.size = sizeof(info)};
+	int rc = ulnet_net_get_info(net, &info);
+	unsigned at = 0;
+	char value[32];
+
+	while (at < config->ni_count && ul_net_of(&config->nis[at]->nid) != ul_net_of(&info.nid))
+		at++;
+	if (rc != 0 || at == config->ni_count)
+		return 0;
+	for (const char *const *name = ul_net_tunables; rc == 0 && *name != NULL; name++)
+		if (ul_layer_find(&config->nis[at]->layer, *name) == NULL &&
+		    ulnet_net_get_tunable(net, *name, value, sizeof(value)) == 0)
+			rc = ul_layer_put(&config->nis[at]->layer, (struct ul_place){0}, *name,
+					  value);
+	return rc;
+}
+
+static int
+inherit_from_nets(struct ulnet_config *config, struct ulnet_engine *engine)
+{
+	struct ulnet_net *nets[UL_CONFIG_MAX_NIS];
+	int count = ulnet_net_list(engine, nets, UL_CONFIG_MAX_NIS), rc = 0;
+
+	for (int i = 0; rc == 0 && i < UL_MIN(count, UL_CONFIG_MAX_NIS); i++)
+		rc = inherit_from_net(config, nets[i]);
+	return rc;
+}
+
 /* Drop the parts of @config that an import cannot honour, with a warning for each. */
 static void
 trim(struct ulnet_config *config, uint32_t flags)
@@ -327,6 +360,8 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 	if (config->allow.count > 0)
 		how.allow = ul_config_ranges_list(&config->allow);
 	rc = inherit(config, applied);
+	if (rc == 0)
+		rc = inherit_from_nets(config, engine);
 	if (rc == 0)
 		rc = ul_config_resolve(config, how.settings);
 	if (rc == 0)

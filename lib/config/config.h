@@ -212,6 +212,9 @@ void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name)
 /* resolve.c. @settings, which may be NULL, win over the files. */
 int ul_config_resolve(struct ulnet_config *config, const char *const *settings);
 
+/* In a kernel these belong to the net, so an NI that does not set one gets that of the first. */
+extern const char *const ul_net_tunables[];
+
 /* modprobe.c and document.c. @text has no byte-order mark, CR or trailing space. */
 bool ul_modprobe_detect(const char *text);
 int ul_modprobe_read(struct ul_source *source, char *text);

@@ -150,6 +150,25 @@ merge_duplicates(struct ulnet_config *config)
 	return 0;
 }
 
+const char *const ul_net_tunables[] = {"peer_timeout", "peer_credits", "credits", NULL};
+
+static int
+share_net_tunables(struct ulnet_config *config, struct ul_config_ni *ni)
+{
+	const struct ulnet_nid net = {.type = ni->nid.type, .number = ni->nid.number};
+	const struct ul_layer *first = &ul_config_ni_for(config, &net)->layer;
+	int rc = 0;
+
+	for (const char *const *name = ul_net_tunables; rc == 0 && *name != NULL; name++) {
+		const struct ul_setting *setting = ul_layer_find(first, *name);
+
+		if (setting != NULL && ul_layer_find(&ni->layer, *name) == NULL)
+			rc = ul_layer_put_kernel(&ni->layer, setting->place, setting->key, *name,
+						 ul_layer_value(first, *name));
+	}
+	return rc;
+}
+
 /*
  * If the files name no net, use tcp, as a kernel does. If every named net was skipped, record why.
  */
@@ -225,6 +244,8 @@ ul_config_resolve(struct ulnet_config *config, const char *const *settings)
 		resolve_address(config, config->nis[i]);
 	if (rc == 0)
 		rc = merge_duplicates(config);
+	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
+		rc = share_net_tunables(config, config->nis[i]);
 	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
 		rc = resolve_tunables(config, config->nis[i], false);
 	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)

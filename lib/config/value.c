@@ -2,6 +2,7 @@
 /* The values of tunables in files: how a kernel reads them, and how it and ulnet limit them. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -63,14 +64,45 @@ replace(const struct fitting *fitting, struct ul_setting *setting, const char *v
 	return ul_setting_change(setting, value);
 }
 
+/* Programs that write JSON may turn 1.25 into 1.25E+00, and 16 into 16.0. Write those plainly. */
+static int
+simplify_real(struct ul_setting *setting)
+{
+	const char *value = value_of(setting);
+	char plain[32], *end;
+	locale_t locale;
+	uint64_t ms;
+	double real;
+
+	if (!isdigit((unsigned char)*value) || value[strspn(value, "0123456789.eE+-")] != '\0' ||
+	    strpbrk(value, ".eE") == NULL)
+		return 0;
+	locale = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+	if (locale == (locale_t)0)
+		return UL_CONFIG_NO_MEMORY();
+	real = strtod_l(value, &end, locale);
+	freelocale(locale);
+	if (*end != '\0' || real < 0.001 || real > UINT32_MAX)
+		return 0;
+	ms = (uint64_t)(real * 1000 + 0.5);
+	if (ms % 1000 == 0)
+		snprintf(plain, sizeof(plain), "%" PRIu64, ms / 1000);
+	else
+		snprintf(plain, sizeof(plain), "%" PRIu64 ".%03" PRIu64, ms / 1000, ms % 1000);
+	return ul_setting_change(setting, plain);
+}
+
 static int
 fit_alone(const struct fitting *fitting, struct ul_setting *setting)
 {
-	const char *value = value_of(setting);
 	char name[64], word[68], plain[32];
+	const char *value;
 	int64_t number;
 	bool is_number;
 
+	if (simplify_real(setting) != 0)
+		return -ENOMEM;
+	value = value_of(setting);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(setting->text, "="), setting->text);
 	snprintf(word, sizeof(word), " %s ", name);
 	is_number = ul_config_number(value, is_switch(name), &number);

@@ -254,6 +254,17 @@ TEST(an_imported_net_gets_the_module_options_and_the_allow_list)
 	CHECK_IS(first_allowed("%.2@tcp"), allow[0]);
 }
 
+TEST(an_imported_interface_gets_the_tunables_of_its_net)
+{
+	CHECK_EQ(APPLY(NET("{net: tcp, nid: \"%.1@tcp\", peer_timeout: 7, keepalive_idle: 9}"), 0),
+		 0);
+	CHECK_EQ(import(NET(NI("2", "tcp") NI("3", "tcp") NI("4", "tcp1")), 0), 0);
+	CHECK_IS(tunable("%.2@tcp", "peer_timeout"), "7");
+	CHECK_IS(tunable("%.3@tcp", "peer_timeout"), "7");
+	CHECK_IS(tunable("%.3@tcp", "keepalive_idle"), "30");
+	CHECK_IS(tunable("%.4@tcp1", "peer_timeout"), "180");
+}
+
 TEST(an_imported_allow_list_holds_for_old_nets_and_later_ones)
 {
 	CHECK_EQ(APPLY(NET(NI("1", "tcp")), 0), 0);

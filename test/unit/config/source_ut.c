@@ -176,7 +176,7 @@ TEST(an_export_of_the_first_release_loads_whole)
 	CHECK_IS(conf_load_file("../test/unit/config/export-0.1.yaml") == 0 ? log_text()
 									    : ulnet_last_error(),
 		 "");
-	CHECK_IS(conf_nets(), "771234@shm() 127.77.1.2@tcp(lo) 127.77.1.3@tcp3(lo)");
+	CHECK_IS(conf_nets(), "771234@shm() 127.77.1.2@tcp() 127.77.1.3@tcp3()");
 	CHECK_IS(conf_tunable(0, "timeout"), "1.250");
 	CHECK_IS(conf_tunable(1, "peer_credits"), "200");
 	CHECK_IS(conf_tunable(1, "credits"), "4");

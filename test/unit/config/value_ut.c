@@ -99,3 +99,25 @@ TEST(settings_are_clamped_or_refused_as_in_a_kernel)
 	CHECK_REFUSES("global:\n  discovery: maybe\n", 2, "discovery cannot be 'maybe'");
 	CHECK_REFUSES("global:\n  transaction_timeout: soon\n", 2, "cannot be 'soon'");
 }
+
+TEST(further_interfaces_get_the_nets_tunables_of_the_first)
+{
+	CHECK_EQ(conf_read("net: [{net: tcp, local NI(s): [{interfaces: eth0, peer_credits: 16, "
+			   "credits: 99, conns_per_peer: 4}, {interfaces: eth1, credits: 50}]}, "
+			   "{net: tcp1}]\n"),
+		 0);
+	CHECK_IS(conf_tunable(1, "peer_credits"), "16");
+	CHECK_IS(conf_tunable(1, "credits"), "50");
+	CHECK_IS(conf_tunable(1, "conns_per_peer"), "1");
+	CHECK_IS(conf_tunable(2, "peer_credits"), "0");
+}
+
+TEST(numbers_may_be_written_as_json_has_them)
+{
+	CHECK_GIVES("net: [{net: tcp, timeout: 1.25E+00, credits: 16.0, ntx: 1e2}]\n", ETH0, 0);
+	CHECK_IS(conf_tunable(0, "timeout"), "1.250");
+	CHECK_IS(conf_tunable(0, "credits"), "16");
+	CHECK_IS(conf_tunable(0, "ntx"), "100");
+	CHECK_REFUSES("net: [{net: tcp, credits: 16.5}]\n", 1, "credits cannot be '16.5");
+	CHECK_REFUSES("net: [{net: tcp, timeout: 1e999}]\n", 1, "timeout cannot be '1e999'");
+}
