@@ -78,7 +78,8 @@ on_drained(struct host *host, const struct ulnet_event *event)
 			op->request.match_bits == event->match_bits,
 		"matching: node %u has kept a PUT that was not sent to it", host->node->number);
 	SIM_TRACE(run->world, "#%u: has waited to the end, status %d", op->base.id, event->status);
-	REQUIRE(run, !op->landed && !op->drained, "#%u is delivered twice", op->base.id);
+	REQUIRE(run, !op->landed && !op->drained, "exactly once: #%u is delivered twice",
+		op->base.id);
 	/* With protection information, tuples follow the first block. */
 	REQUIRE(run,
 		event->status != 0 || event->length == 0 ||
@@ -169,7 +170,7 @@ void
 delivery_check(struct run *run)
 {
 	SIM_TRACE(run->world, "PHASE the waiting PUTs are taken");
-	for (struct host *host = run->hosts; host < run->hosts + run->host_count; host++)
+	for (struct host *host = run->hosts; host < run->hosts + run->end_count; host++)
 		expose_drain(host, below(run, host->node->config.cores));
 	await_deliveries(run, true);
 	await_deliveries(run, false);

@@ -367,7 +367,9 @@ static void
 stall_harmlessly(struct run *run)
 {
 	struct host *host = &run->hosts[below(run, run->host_count)];
-	uint64_t ns = between(run, 1, ONE_OF(run, 20, 600, 2500)) * UL_MS;
+	uint64_t ns =
+		between(run, 1, run->patient ? ONE_OF(run, 600, 2500) : ONE_OF(run, 20, 300)) *
+		UL_MS;
 
 	workload_expose_planned(run);
 	run->slow_until = UL_MAX(run->slow_until, run->world->now + ns);
@@ -385,6 +387,8 @@ inject_harmless(struct run *run)
 	run->tally->faults++;
 	if (run->kind == KIND_RAILS && run->max_troubles != 0 && kind < 85)
 		rails_inject(run);
+	else if (run->kind == KIND_ROUTES && run->max_troubles != 0 && kind < 30)
+		routes_replace_router(run);
 	else if (chance(run, 70))
 		stall_harmlessly(run);
 	else
@@ -404,6 +408,20 @@ inject_any(struct run *run)
 	faults[kind].fn(&run->hosts[index], &run->hosts[other]);
 }
 
+static void
+trouble_a_router(struct run *run)
+{
+	static fault_fn *const kinds[] = {freeze, crash, stop_engine};
+	struct host *router = &run->hosts[between(run, run->end_count, run->host_count - 1)];
+	unsigned kind = below(run, UL_COUNT(kinds) + 2);
+
+	SIM_TRACE(run->world, "FAULT of kind %u for a router", kind);
+	if (kind < UL_COUNT(kinds))
+		kinds[kind](router, router);
+	else
+		(kind == UL_COUNT(kinds) ? routes_stop_forwarding : rails_inject)(run);
+}
+
 void
 faults_inject(struct run *run)
 {
@@ -417,7 +435,7 @@ faults_inject(struct run *run)
 	if (run->kind == KIND_PLAIN || chance(run, 40))
 		inject_any(run);
 	else
-		rails_inject(run);
+		(run->kind == KIND_RAILS ? rails_inject : trouble_a_router)(run);
 }
 
 void

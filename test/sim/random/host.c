@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting, stalling, stopping and crashing a node, and checking that a stop takes at most 2 s. */
-#include <ulnet/peer.h>
-
 #include "engine/engine.h"
 #include "sim/random/run.h"
 #include "sim/services/services.h"
@@ -115,8 +113,9 @@ configure(struct host *host)
 	struct sim_failure failure = host->node->fail_alloc;
 
 	host->node->fail_alloc = (struct sim_failure){0};
-	REQUIRE(host->run, ulnet_setting_set(host->node->engine, "discovery", host->discovery) == 0,
-		"peers: %s", ulnet_last_error());
+	peers_configure(host);
+	if (host->run->kind == KIND_ROUTES)
+		routes_configure(host);
 	host->node->fail_alloc = failure;
 }
 
@@ -128,6 +127,7 @@ host_add_counters(const struct host *host)
 	if (host->node->state != SIM_RUNNING)
 		return;
 	tally->idle_closes += sim_counter(host->node, "idle_closes");
+	tally->forwarded += sim_counter(host->node, "route_count");
 }
 
 bool
@@ -140,6 +140,7 @@ host_start(struct host *host)
 	}
 	configure(host);
 	host->starts++;
+	host->epoch++;
 	host->alive = true;
 	host->lost_device = false;
 	FOR_EACH_NI(rail, host)

@@ -16,11 +16,11 @@
 static const char usage[] =
 	"usage: ulnet-sim [--seed FIRST] [--count N] [--kind KIND] [--trace] [--twice]\n"
 	"Run N seeds (by default 1) from FIRST (by default 1), and stop at the first failure.\n"
-	"  --kind   plain (the default) or rails\n"
+	"  --kind   plain (the default), rails or routes\n"
 	"  --trace  print all that happens\n"
 	"  --twice  run each seed again afterwards, and require the same course of events\n";
 
-static const char *const kind_names[] = {"plain", "rails"};
+static const char *const kind_names[KINDS] = {"plain", "rails", "routes"};
 
 struct options {
 	uint64_t first, count;
@@ -123,10 +123,10 @@ parse_number(const char *name, const char *text, uint64_t least, uint64_t *value
 static bool
 parse_kind(const char *text, enum kind *kind)
 {
-	for (*kind = 0; *kind < UL_COUNT(kind_names); ++*kind)
+	for (*kind = 0; *kind < KINDS; ++*kind)
 		if (strcmp(text, kind_names[*kind]) == 0)
 			return true;
-	fputs("ulnet-sim: --kind takes plain or rails\n", stderr);
+	fputs("ulnet-sim: --kind takes plain, rails or routes\n", stderr);
 	return false;
 }
 

@@ -74,7 +74,10 @@ any_service_address(struct host *server)
 	return rail;
 }
 
-/* Without Multi-Rail a sender is named by its NID on the net that it uses. */
+/*
+ * Without Multi-Rail a sender is named by its NID on the net that it uses. A discovered peer keeps
+ * whichever NID the application first knew it by.
+ */
 struct names
 names_of(const struct host *from, const struct rail *to)
 {
@@ -82,10 +85,10 @@ names_of(const struct host *from, const struct rail *to)
 
 	if (from == to->host)
 		return (struct names){{rail_nid(to)}, 1};
-	if (is_one_peer(from, to->host))
-		return (struct names){{from->node->nid}, 1};
+	if (from->run->peers_by_hand)
+		return (struct names){{from->node->nids[0]}, 1};
 	FOR_EACH_RAIL(rail, from)
-		if (rail->net == to->net || is_routed(from, to))
+		if (rail->net == to->net || is_routed(from, to) || is_one_peer(from, to->host))
 			names.nids[names.count++] = rail_nid(rail);
 	return names;
 }
@@ -97,4 +100,25 @@ names_include(const struct names *names, const struct ulnet_nid *nid)
 		if (ulnet_nid_equal(&names->nids[i], nid))
 			return true;
 	return false;
+}
+
+/*
+ * A peer that is not Multi-Rail sees one source NID, for as long as the sender has that NID. Once
+ * discovery has ended, a Multi-Rail peer has one name whatever the path.
+ */
+void
+names_check_source(const struct op *put, const struct ulnet_nid *seen)
+{
+	const struct host *from = put->base.host;
+	bool joined = is_one_peer(from, put->to);
+	struct rail *rail = joined ? &put->to->rails[0] : put->address;
+	struct source *source = &rail->sources[from - from->run->hosts];
+
+	if (from == put->to || put->epoch != from->epoch ||
+	    (joined ? !from->run->discovered : put->one_path))
+		return;
+	REQUIRE(from->run, source->epoch != from->epoch || ulnet_nid_equal(&source->nid, seen),
+		"one source: #%u comes from another NID of node %u than earlier PUTs", put->base.id,
+		from->node->number);
+	*source = (struct source){*seen, from->epoch};
 }

@@ -91,8 +91,12 @@ check_ping(const struct op *op, const struct ulnet_event *event)
 	/* The NID may have been removed, or added, while the ping was under way. */
 	listed |= op->address->known_from > op->base.began;
 	nid.process = 0;
-	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++)
-		listed |= ulnet_nid_equal(&event->ping->entries[i].nid, &nid);
+	for (uint32_t i = 0; event->ping != NULL && i < event->ping->count; i++) {
+		struct ulnet_nid entry = event->ping->entries[i].nid;
+
+		entry.process = 0;
+		listed |= ulnet_nid_equal(&entry, &nid);
+	}
 	REQUIRE(run, listed && event->ping != NULL && event->ping->pid == ULNET_PID,
 		"data: #%u gets a wrong ping reply", op->base.id);
 }
@@ -269,6 +273,7 @@ create(struct host *host, unsigned core, enum op_type type, struct rail *address
 	op->to = to;
 	op->address = address;
 	op->one_path = type == OP_PING;
+	op->epoch = host->epoch;
 	op->crashes_before = to->crashes - !to->alive;
 	op->sure =
 		to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][address->net];
@@ -415,7 +420,7 @@ add_errors(struct op *op)
 	}
 	if (target->pi.block_size != 0 && chance(run, 15))
 		op->bad_field = ONE_OF(run, ULNET_PI_GUARD, ULNET_PI_APP_TAG, ULNET_PI_REF_TAG);
-	if (chance(run, 8)) {
+	if (!run->patient && chance(run, 8)) {
 		op->request.timeout_ms = ONE_OF(run, 1, 1, 5, 20, 200);
 		op->sure = false;
 		op->short_deadline = true;

@@ -78,7 +78,9 @@ choose_connections(struct run *run, struct host *host)
 	set(host, "max_immediate=%u",
 	    ONE_OF(run, 0, 64, 64, 200, 1000, ULNET_MAX_LENT, 32768, 32768));
 	set(host, "cksum=%d", chance(run, 15));
-	if (run->backlog || chance(run, 20))
+	/* Routed PUTs beyond lazy_bytes wait in the router's buffers, and hold other messages up.
+	 */
+	if (run->backlog || (chance(run, 20) && !(run->kind == KIND_ROUTES && run->undisturbed)))
 		set(host, "lazy_bytes=%u", ONE_OF(run, 65536, 65536, 300000));
 	if (run->mode != MODE_FAULTS)
 		return;
@@ -93,7 +95,9 @@ choose_timers(struct run *run, struct host *host)
 {
 	bool faulty = run->mode == MODE_FAULTS, stalls = run->mode == MODE_HARMLESS_FAULTS;
 
-	host->transaction_ms = faulty ? ONE_OF(run, 100, 1000, 3000, 8000) : stalls ? 10000 : 5000;
+	host->transaction_ms = faulty         ? ONE_OF(run, 100, 1000, 3000, 8000)
+			       : run->patient ? 10000
+					      : 5000;
 	set_ms(host, "transaction_timeout", host->transaction_ms);
 	set_ms(host, "timeout",
 	       stalls ? ONE_OF(run, 10000, 50000)
@@ -257,10 +261,12 @@ choose_peering(struct run *run)
 {
 	unsigned percent = outlives_rails(run) ? 100 : ONE_OF(run, 0, 50, 100, 100, 100);
 
+	run->peers_by_hand = run->kind == KIND_RAILS && chance(run, 20);
+	run->has_rules = run->kind != KIND_PLAIN && chance(run, 20);
 	if (run->peers_by_hand)
 		percent = ONE_OF(run, 0, 100);
 	FOR_EACH_HOST(host, run)
-		host->discovery = run->kind != KIND_PLAIN && chance(run, percent);
+		host->discovery = chance(run, percent);
 }
 
 void
@@ -268,9 +274,10 @@ plan_cluster(struct run *run)
 {
 	run->mode = choose_mode(run);
 	run->undisturbed = run->mode != MODE_FAULTS;
+	run->patient = run->mode == MODE_HARMLESS_FAULTS && chance(run, 60);
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
-	run->two_way_flood = run->pile_up || chance(run, 3);
+	run->two_way_flood = run->pile_up || chance(run, run->kind == KIND_ROUTES ? 10 : 3);
 	run->backlog = !run->two_way_flood && chance(run, 8);
 	run->no_peer_fn = chance(run, 40);
 	run->world->skip_percent = ONE_OF(run, 0, 20, 60);

@@ -84,13 +84,15 @@ may_remove(const struct rail *rail)
 static void
 remove_ni(struct rail *rail)
 {
-	int rc = sim_rail_remove(rail->host->node, rail->index);
+	int rc;
 
+	begin_trouble(rail);
+	rc = sim_rail_remove(rail->host->node, rail->index);
 	REQUIRE(rail->host->run, rc == 0, "nets: removing a net returns %d: %s", rc,
 		ulnet_last_error());
 	rail->host->run->tally->nets_changed++;
+	rail->host->epoch++;
 	rail->known_from = UINT64_MAX;
-	begin_trouble(rail);
 }
 
 /* Returns false if that must be tried again. A node that starts adds its interfaces itself. */

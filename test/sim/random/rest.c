@@ -108,6 +108,8 @@ host_leftover(const struct host *host)
 		leftover = core_leftover(host, node->cores[i]);
 	if (leftover == NULL)
 		leftover = tcp_find_unrest(host);
+	if (leftover == NULL)
+		leftover = routes_find_leftover(host);
 	if (leftover != NULL)
 		return leftover;
 	while (sim_socket_at(node, NULL, ends) != NULL)

@@ -33,7 +33,7 @@ tap(struct sim_tap *seen, void *arg)
 void
 run_step(struct run *run, uint64_t limit)
 {
-	if (sim_step(run->world, services_step(run, limit)))
+	if (sim_step(run->world, run->acquainted ? services_step(run, limit) : limit))
 		return;
 	pending_check_limits(run);
 	for (unsigned i = 0; i < run->host_count; i++) {
@@ -124,7 +124,8 @@ work(struct run *run)
 	unsigned fault_percent = run->mode >= MODE_HARMLESS_FAULTS ? ONE_OF(run, 2, 4, 10) : 0;
 
 	run->busy = true;
-	for (unsigned actions = between(run, 40, 240); actions != 0; actions--) {
+	for (unsigned actions = between(run, 40, run->kind == KIND_PLAIN ? 240 : 140); actions != 0;
+	     actions--) {
 		workload_act(run);
 		services_act(run);
 		if (run->two_way_flood && actions == 30)
@@ -323,10 +324,38 @@ stop_all(struct run *run)
 static void
 make_acquaintance(struct run *run)
 {
+	if (run->kind == KIND_ROUTES)
+		routes_await_up(run, SECOND);
 	if (run->kind != KIND_RAILS || run->mode != MODE_HARMLESS_FAULTS)
 		return;
 	reach_all_pairs(run, 0);
 	run_pass_time(run, 10 * UL_MS);
+	run->discovered = true;
+}
+
+/* A slow or frozen node is no reason to leave a rail or a router. */
+static void
+check_nothing_blamed(struct run *run)
+{
+	if (!run->undisturbed)
+		return;
+	if (run->kind == KIND_ROUTES)
+		routes_check_steady(run);
+}
+
+/* Traffic must leave a dead router for the other one, and the routes come back with it. */
+static void
+do_without_a_router(struct run *run)
+{
+	struct host *router = routes_kill_spare(run);
+
+	if (router == NULL)
+		return;
+	for (unsigned net = 0; net < run->nets; net++)
+		reach_all_pairs(run, net);
+	REQUIRE(run, host_start(router), "recovery: a router does not start again: %s",
+		ulnet_last_error());
+	routes_await_up(run, RECOVERY_NS);
 }
 
 static void
@@ -347,13 +376,19 @@ play(struct run *run)
 	for (unsigned i = 0; i < run->host_count; i++)
 		host_start(&run->hosts[i]);
 	make_acquaintance(run);
+	run->acquainted = true;
 	work(run);
 	repair_all(run);
 	services_faults_ended(run);
 	settle(run);
 	services_finish(run);
+	check_nothing_blamed(run);
+	if (run->kind == KIND_ROUTES)
+		routes_await_up(run, RECOVERY_NS);
 	for (unsigned net = 0; net < run->nets; net++)
 		reach_all_pairs(run, net);
+	if (run->kind == KIND_ROUTES && run->mode == MODE_FAULTS && chance(run, 30))
+		do_without_a_router(run);
 	check_at_rest(run);
 	cancel_all(run, &run->drains);
 	check_landings(run, 0);

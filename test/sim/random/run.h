@@ -68,8 +68,10 @@ enum mode {
 	X(outlived_a_rail)                                                                         \
 	X(rails_returned)                                                                          \
 	X(routed)                                                                                  \
+	X(routers_drained)                                                                         \
 	X(rail_cuts)                                                                               \
 	X(nets_changed)                                                                            \
+	X(forwarded)                                                                               \
 	X(faults)                                                                                  \
 	X(steps)
 
@@ -86,6 +88,11 @@ struct rail {
 	unsigned net;
 	int32_t credits; /* on o2ib: each core's when the interface was added */
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
+	/* The NID from which each node that is not Multi-Rail to this one has sent to it. */
+	struct source {
+		struct ulnet_nid nid;
+		unsigned epoch; /* the sender's then */
+	} sources[MAX_HOSTS];
 	bool serves;         /* clients of a service or a volume know only its NID */
 	bool has_failed;     /* it has been cut or removed at some time */
 	uint64_t repair_at;  /* or 0 */
@@ -113,6 +120,7 @@ struct host {
 	bool extensions, discovery, failover, lost_device;
 	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
+	unsigned epoch;      /* counts its starts, and the removals of its interfaces */
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
 	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
@@ -225,6 +233,7 @@ struct op {
 	bool fits;            /* it cannot be too long for its target */
 	bool drained;         /* it waited on the lazy portal until delivery.c took it */
 	struct rail *address; /* the rail of @to whose NID it is sent to */
+	unsigned epoch;       /* its initiator's when it began */
 	uint64_t ended;
 	int status, landed_status;
 	uint32_t moved, landed_length; /* wire bytes */
@@ -242,7 +251,14 @@ struct run {
 	struct tally *tally;
 	enum kind kind;
 	enum mode mode;
-	bool undisturbed;   /* only harmless faults are injected, and nothing has been stopped */
+	bool undisturbed; /* only harmless faults are injected, and nothing has been stopped */
+	bool acquainted;  /* routes are up and peers known, so servers and clients may open */
+	/*
+	 * With harmless faults: stalls are long, and so nothing is given up. A transfer that is
+	 * cancelled or expires while its peer stalls for half a second costs the connection.
+	 */
+	bool patient;
+	bool discovered;    /* every node knows all the NIDs of the others, and never restarts */
 	bool busy;          /* callbacks start more work */
 	bool bulk_began;    /* a long transfer has begun since this was cleared */
 	bool in_call;       /* inside a call of ulnet that must run no callback */
@@ -262,6 +278,7 @@ struct run {
 	unsigned removal_percent; /* of the rails' faults; the others are cuts */
 	unsigned troubles;        /* how often a rail or a router has failed or gone */
 	unsigned max_troubles; /* with harmless faults: the most rails that are unsound at once */
+	uint32_t check_interval_ms; /* a router expects its own of every node */
 	unsigned return_checks, route_changes;
 	uint64_t slow_until; /* what began before then may have been slowed down */
 	struct op *ops[MAX_OPS];
@@ -411,7 +428,12 @@ struct rail *any_service_address(struct host *server);
 bool is_routed(const struct host *from, const struct rail *to);
 bool is_one_peer(const struct host *host, const struct host *seen_by);
 struct names names_of(const struct host *from, const struct rail *to);
+void names_check_source(const struct op *put, const struct ulnet_nid *seen);
 bool names_include(const struct names *names, const struct ulnet_nid *nid);
+
+/* peers.c */
+void peers_configure(struct host *host); /* after each start */
+void peers_administer(struct host *host);
 
 /* rails.c. With harmless faults, the first two leave a rail between any two nodes. */
 void rails_inject(struct run *run);
@@ -422,6 +444,16 @@ void rails_await_sound(struct run *run);
 void rails_make_room(struct run *run); /* perhaps wait, so that another rail may fail */
 void rails_note_start(struct pending *pending);
 void rails_check_prompt(const struct pending *pending);
+
+/* routes.c */
+bool is_router(const struct host *host);
+void routes_configure(struct host *host); /* after each start */
+void routes_await_up(struct run *run, uint64_t most_ns);
+void routes_check_steady(const struct run *run); /* none has changed since routes_await_up() */
+void routes_replace_router(struct run *run);
+struct host *routes_kill_spare(struct run *run);
+void routes_stop_forwarding(struct run *run);
+const char *routes_find_leftover(const struct host *host);
 
 /* host.c */
 void host_add_counters(const struct host *host); /* to the tally, before they are lost */

@@ -47,7 +47,8 @@ check_request(struct target *target, const struct ulnet_event *event)
 			event->portal == exposure->portal && event->peer_pid == ULNET_PID &&
 			((event->match_bits ^ exposure->match_bits) & ~exposure->ignore_bits) ==
 				0 &&
-			(target->only == NULL || ulnet_nid_equal(&event->peer, &exposure->peer)),
+			(target->only == NULL || ulnet_nid_equal(&event->peer, &exposure->peer) ||
+			 (run->discovered && rail_at(run, &event->peer)->host == target->only)),
 		"matching: #%u serves a request that does not match", target->base.id);
 	REQUIRE(run,
 		target->events < (exposure->threshold != 0 ? exposure->threshold : MAX_AIMED) &&
@@ -75,10 +76,11 @@ sender_of(struct target *target, const struct ulnet_event *event)
 			names_include(&op->seen_as, &event->peer) &&
 			event->requested == to_wire(&target->pi, op->length),
 		"matching: #%u gets a PUT that was not sent to it", target->base.id);
-	REQUIRE(run, !op->landed, "#%u is delivered twice", op->base.id);
+	REQUIRE(run, !op->landed, "exactly once: #%u is delivered twice", op->base.id);
 	REQUIRE(run,
 		!has(target, ULNET_EXPOSE_REMOTE_OFFSET) || event->offset == op->request.offset,
 		"matching: #%u lands at the wrong offset", op->base.id);
+	names_check_source(op, &event->peer);
 	op->landed = true;
 	op->landed_status = event->status;
 	op->landed_length = event->length;
@@ -272,6 +274,7 @@ static void
 choose_options(struct run *run, struct target *target)
 {
 	struct ulnet_exposure *exposure = &target->exposure;
+	struct names names;
 
 	exposure->portal = ONE_OF(run, 1, 1, 2, 62, LAZY_PORTAL, LAZY_PORTAL);
 	exposure->flags = between(run, ULNET_EXPOSE_PUT, ULNET_EXPOSE_PUT | ULNET_EXPOSE_GET);
@@ -293,13 +296,14 @@ choose_options(struct run *run, struct target *target)
 	if (chance(run, 15)) {
 		target->only = any_host(run);
 		target->address = any_service_address(target->base.host);
-		if (target->only == target->base.host ||
-		    names_of(target->only, target->address).count != 1)
+		names = names_of(target->only, target->address);
+		if (target->only == target->base.host || (names.count != 1 && !run->discovered))
 			target->only = NULL;
 		else
-			exposure->peer = names_of(target->only, target->address).nids[0];
+			exposure->peer = names.nids[below(run, names.count)];
 	}
-	if (chance(run, 8) && (run->mode == MODE_FAULTS || exposure->portal != LAZY_PORTAL)) {
+	if (!run->patient && chance(run, 8) &&
+	    (run->mode == MODE_FAULTS || exposure->portal != LAZY_PORTAL)) {
 		exposure->timeout_ms = ONE_OF(run, 1, 10, 300, 2000);
 		target->uncertain = true;
 	}

@@ -65,6 +65,7 @@ plan_routes(struct run *run)
 	unsigned most = chance(run, 25) ? 2 : 1;
 	bool series = chance(run, 30);
 
+	run->check_interval_ms = ONE_OF(run, 1000, 4000, 60000);
 	run->nets = series ? 3 : 2;
 	run->end_count = ONE_OF(run, 2, 2, 3);
 	run->host_count = run->end_count + (series || chance(run, 55) ? 2 : 1);

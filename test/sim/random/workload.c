@@ -49,6 +49,8 @@ may_cancel(const struct op *op)
 {
 	const struct host *host = op->base.host;
 
+	if (host->run->patient && !op->done)
+		return false;
 	return !needs_plain_puts(host->run, op->target) || (host->extensions && op->to->extensions);
 }
 
@@ -154,8 +156,9 @@ cancel_target(struct host *host, unsigned core)
 
 		if (target->base.host != host || target->base.core != core)
 			continue;
-		if (target_is_settled(target) ? target->aimed_count != 0
-					      : !needs_plain_puts(run, target) && chance(run, 40)) {
+		if (target_is_settled(target)
+			    ? target->aimed_count != 0
+			    : !needs_plain_puts(run, target) && !run->patient && chance(run, 40)) {
 			target_cancel(target);
 			return;
 		}
@@ -285,6 +288,8 @@ administer(struct host *host)
 	struct ulnet_nid peer = rail_nid(other);
 
 	areas_retire(host, chance(run, 20));
+	if (host->node->state == SIM_RUNNING)
+		peers_administer(host);
 	if (net == NULL)
 		return;
 	if (!run->no_peer_fn)
