@@ -323,6 +323,8 @@ struct ul_driver {
 	 * UL_MSG_SIZE.
 	 */
 	void (*send_from)(struct ul_qp *qp, const struct ul_sge *sge, uint32_t imm, unsigned flags);
+	/* With a @count of 0 the peer's adapter only acknowledges it, and ignores @addr and @rkey.
+	 */
 	void (*write)(struct ul_qp *qp, const struct ul_sge *sge, unsigned count, uint64_t addr,
 		      uint32_t rkey, unsigned flags);
 	/* Bind an unbound window to part of an MR. Any SEND posted later may carry its rkey. */

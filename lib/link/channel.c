@@ -85,6 +85,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	channel->closed = 0;
 	++*ul_channel_opens(ni_core->core->runtime, next_hop);
 	ul_list_init(&channel->awaiting);
+	ul_monitor_init(channel);
 	ul_list_append(ul_hash_bucket(dispatch->channel_table, next_hop), &channel->table_link);
 	dispatch->recent_hop = 0;
 	/*
@@ -111,6 +112,7 @@ ul_channel_close(struct ul_channel *channel)
 	if (channel->closed == 0)
 		channel->closed = ++channel->ni_core->dispatch.closes;
 	ul_list_remove(&channel->table_link);
+	ul_timer_stop(&channel->monitor.tick);
 	if (channel->ni_core->dispatch.recent == channel)
 		channel->ni_core->dispatch.recent_hop = 0;
 }
@@ -192,6 +194,29 @@ ul_dispatch_starve(struct ul_ni_core *ni_core, struct ul_tx *tx, struct ul_pool_
 		ul_pool_wait(pool, waiter, false);
 }
 
+static void
+await_patience(struct ul_dial *dial)
+{
+	uint32_t ms = dial->ni_core->ni->tunables.rail_timeout;
+
+	if (ms != 0 && !ul_timer_running(&dial->patience))
+		ul_timer_start(&dial->ni_core->core->exec.timers, &dial->patience, ms);
+}
+
+static void
+patience_ended(struct ul_timer *timer)
+{
+	struct ul_dial *dial = UL_CONTAINER(timer, struct ul_dial, patience);
+
+	dial->slow = true;
+	UL_LIST_FOREACH(node, &dial->queue) {
+		struct ul_tx *tx = UL_CONTAINER(node, struct ul_tx, link);
+
+		if (tx->movable && !ul_tx_leave_dial(tx, UL_DIAL_WAITED))
+			await_patience(dial);
+	}
+}
+
 /* NULL if the pool of dials is empty. */
 static struct ul_dial *
 start_dial(struct ul_ni_core *ni_core, const struct ul_tx *tx)
@@ -206,6 +231,8 @@ start_dial(struct ul_ni_core *ni_core, const struct ul_tx *tx)
 	dial->next_hop = tx->next_hop;
 	dial->peer_core = tx->peer_core;
 	dial->addressed = tx->hdr.portal != 0;
+	dial->slow = false;
+	ul_timer_init(&dial->patience, patience_ended);
 	ul_list_init(&dial->queue);
 	ul_list_append(ul_hash_bucket(dispatch->dial_table, tx->next_hop), &dial->table_link);
 	ul_list_append(&dispatch->dials, &dial->ni_core_link);
@@ -219,10 +246,15 @@ ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
 	struct ul_dispatch *dispatch = &ni_core->dispatch;
 	struct ul_dial *dial = find_dial(dispatch, tx);
 
+	if (tx->movable &&
+	    ul_tx_leave_dial(tx, dial != NULL && dial->slow ? UL_DIAL_SLOW : UL_DIAL_NEW))
+		return;
 	if (dial == NULL && !ul_ni_core_is_closing(ni_core))
 		dial = start_dial(ni_core, tx);
 	if (dial != NULL) {
 		ul_list_append(&dial->queue, &tx->link);
+		if (tx->movable)
+			await_patience(dial);
 	} else if (!ul_ni_core_is_closing(ni_core)) {
 		ul_dispatch_starve(ni_core, tx, dispatch->dial_pool, &dispatch->dial_waiter);
 	} else if (ul_channel_find(dispatch, tx->next_hop) == NULL) {
@@ -295,7 +327,8 @@ ul_dispatch_pending(struct ul_ni_core *ni_core)
 			ul_dispatch_dial(ni_core, tx);
 		else if (!ul_channel_carries(channel, &tx->hdr))
 			fail_uncarried(ni_core, tx);
-		else if (ni_core->link->send(channel, tx))
+		else if ((!tx->movable || ul_tx_prepare(channel, tx)) &&
+			 ni_core->link->send(channel, tx))
 			ul_tx_sent(channel, tx);
 	}
 }
@@ -322,6 +355,7 @@ ul_dial_answered(struct ul_call *call)
 	struct ul_ni_core *ni_core = dial->ni_core;
 	int status = dial->status;
 
+	ul_timer_stop(&dial->patience);
 	ul_list_remove(&dial->table_link);
 	ul_list_remove(&dial->ni_core_link);
 	if (status == 0 && ni_core->link->attach != NULL)

@@ -10,11 +10,15 @@
 #define UL_LINK_CHANNEL_H
 
 #include "link/header.h"
+#include "link/monitor.h"
 #include "mem/pool.h"
 #include "util/hash.h"
 
 struct ul_ni_core;
 struct ul_tx;
+
+/* The bits of an incarnation that every link carries. */
+#define UL_INCARNATION_MASK ((UINT64_C(1) << 48) - 1)
 
 /* A link embeds this, zeroed, in its own state. */
 struct ul_channel {
@@ -22,17 +26,20 @@ struct ul_channel {
 	struct ul_list awaiting;
 	struct ul_ni_core *ni_core;
 	uint64_t next_hop;
-	uint32_t peer_core; /* 1 + the index of the core at the far end; 0 if unknown */
-	bool unidentified;  /* the peer has yet to say which core that is. Set before opening */
-	bool accepted;      /* the peer dialled it. The link sets this before ul_channel_open() */
-	bool large_nids;    /* it can carry a routed message with an IPv6 NID. Likewise */
-	uint64_t heard;     /* see ul_channel_heard() */
+	uint32_t peer_core;   /* 1 + the index of the core at the far end; 0 if unknown */
+	bool unidentified;    /* the peer has yet to say which core that is. Set before opening */
+	bool accepted;        /* the peer dialled it. The link sets this before ul_channel_open() */
+	bool large_nids;      /* it can carry a routed message with an IPv6 NID. Likewise */
+	bool is_ulnet;        /* the peer takes numbered requests. Likewise */
+	uint64_t incarnation; /* the peer's, under UL_INCARNATION_MASK. Likewise */
+	uint64_t heard;       /* see ul_channel_heard() */
 	struct ul_list table_link;
 	uint64_t closed; /* its number in ul_dispatch.closes; 0 while it is open */
 	int lost;        /* the status given to ul_channel_lost(); 0 until then */
 	/* See ul_channel_tick(). */
 	uint32_t unanswered_ms;
 	bool overdue; /* an awaiting request has timed out, and the peer has been silent since */
+	struct ul_monitor monitor;
 };
 
 /* The channels and dials of one interface on one core. The queues hold struct ul_tx. */

@@ -19,6 +19,8 @@ struct ul_dial {
 	struct ul_list queue; /* of struct ul_tx that wait for the channel */
 	struct ul_list table_link, ni_core_link;
 	struct ul_call call;
+	struct ul_timer patience; /* runs while movable requests wait */
+	bool slow;                /* it has taken longer than rail_timeout */
 
 	/* Owned by the control thread, until it answers. */
 	struct ul_list peer_link;   /* for a link that queues the dials to one peer NI */

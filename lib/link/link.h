@@ -57,6 +57,7 @@ struct ul_tx {
 	uint32_t buf_offset; /* where the payload starts; 0 unless the message is routed */
 	struct ul_pi_fault fault;
 	ul_tx_done_fn *done; /* NULL for the request of an operation */
+	bool movable;        /* LNet may send it on another path: see lnet/resend.c */
 };
 
 /* The payload of @tx, whose buffer is plain; NULL if it has none. */
@@ -73,6 +74,18 @@ ul_tx_payload(const struct ul_tx *tx)
  */
 void ul_tx_sent(struct ul_channel *channel, struct ul_tx *tx);
 void ul_tx_failed(struct ul_tx *tx, int status, enum ul_left left);
+
+/* A movable request is about to be given to @channel. Returns false if it has failed instead. */
+bool ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx);
+
+enum ul_dial_age {
+	UL_DIAL_NEW,
+	UL_DIAL_SLOW,   /* the dial has taken longer than rail_timeout */
+	UL_DIAL_WAITED, /* likewise, and the request has been waiting for it */
+};
+
+/* A movable request needs a dial. Returns true if it has gone to try another path instead. */
+bool ul_tx_leave_dial(struct ul_tx *tx, enum ul_dial_age age);
 
 /*
  * The link's own protocol has brought the answer, as GET_DONE does. Call this before ul_tx_sent().
@@ -128,8 +141,10 @@ struct ul_rx {
 	struct ulnet_buf room_buf;
 	uint64_t parked_at; /* when the PUT was parked; 0 once the PUT has ended */
 	enum ul_verdict verdict;
-	uint32_t epoch; /* of its portal, when the search for a buffer last began */
+	uint32_t epoch;           /* of its portal, when the search for a buffer last began */
+	struct ul_record *record; /* of a numbered request, while the data moves; else NULL */
 	int abort_status;
+	bool aborting;      /* the link has been told to stop moving the data */
 	bool lazy;          /* it counts in its portal's lazy_count */
 	bool listed;        /* link is on its portal's retry or held list */
 	bool resting;       /* it waits for a new buffer */
@@ -248,6 +263,12 @@ struct ul_link {
 	 */
 	bool (*park)(struct ul_rx *rx);
 	void (*resume)(struct ul_rx *rx, enum ul_verdict verdict);
+	/*
+	 * For monitor.h, every @tick_ms. A link sends a probe if nothing else would draw an ACK.
+	 * abandon closes the channel with -ETIMEDOUT, and logs @why.
+	 */
+	struct ul_rail_sample (*sample_rail)(struct ul_channel *channel, uint32_t tick_ms);
+	void (*abandon)(struct ul_channel *channel, const char *why);
 	/*
 	 * No correct peer sends this message: close its connection, log "it sent @what" and count
 	 * a protocol error. The verdict UL_RX_DONE follows. Optional.

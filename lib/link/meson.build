@@ -6,6 +6,7 @@ lib_sources += files(
   'dial.c',
   'follow.c',
   'header.c',
+  'monitor.c',
   'ni.c',
   'nid.c',
   'nid_list.c',

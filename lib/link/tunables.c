@@ -128,6 +128,9 @@ static const struct tunable table[] = {
 	 "within half of their own timeout regardless."},
 	{FIELD(peer_timeout), SECONDS, 0, DAY_MS, 180000,
 	 "A peer that owes an answer and is silent this long is disconnected; 0 for never."},
+	{FIELD(rail_timeout), SECONDS, 0, DAY_MS, 300,
+	 "Traffic leaves a path on which the peer's host has acknowledged nothing for this long, "
+	 "if the peer has another; 0 for never."},
 	{FIELD(idle_timeout), SECONDS, 0, DAY_MS, 60000,
 	 "A connection between ulnet nodes that has carried nothing for this long is closed, and "
 	 "made again when needed; 0 for never."},

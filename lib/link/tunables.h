@@ -64,6 +64,7 @@ struct ul_tunables {
 	_Atomic uint32_t transaction_timeout;
 	uint32_t keepalive;
 	uint32_t peer_timeout;
+	uint32_t rail_timeout;
 	uint32_t idle_timeout;
 	uint32_t lazy_timeout;
 	uint32_t min_reconnect, max_reconnect;

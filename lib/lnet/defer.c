@@ -57,13 +57,14 @@ ul_lnet_was_deferred(const struct ulnet_core *core)
 }
 
 static enum ul_verdict
-examine(struct ulnet_core *core, struct ul_rx *rx)
+visit(struct ulnet_core *core, struct ul_rx *rx,
+      enum ul_verdict (*fn)(struct ulnet_core *core, struct ul_rx *rx))
 {
 	enum ul_verdict verdict;
 
 	ul_lnet_core_of(core)->parked_at = rx->parked_at;
 	ul_lnet_core_of(core)->deferred = true;
-	verdict = ul_rx_examine(core, rx);
+	verdict = fn(core, rx);
 	ul_lnet_core_of(core)->deferred = false;
 	ul_lnet_core_of(core)->parked_at = 0;
 	return verdict;
@@ -86,6 +87,8 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 {
 	if (rx->lazy)
 		count_waiting(rx, false);
+	if (rx->lazy && ul_rx_is_numbered(rx))
+		ul_once_unpin(rx);
 	if (rx->parked) {
 		ul_parked_remove(rx);
 		ul_timer_stop(&rx->timer);
@@ -223,7 +226,7 @@ on_visit(struct ul_call *call)
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
 	struct ulnet_core *here = rx->owner;
 
-	rx->verdict = examine(here, rx);
+	rx->verdict = visit(here, rx, ul_rx_examine);
 	if (rx->verdict != UL_RX_LATER || !send_on(here, rx, here->index + 1))
 		ul_exec_send(&here->exec, &home_of(rx)->exec, call, on_return);
 }
@@ -232,7 +235,7 @@ on_visit(struct ul_call *call)
 static void
 search(struct ul_rx *rx, bool at_home)
 {
-	enum ul_verdict verdict = at_home ? examine(home_of(rx), rx) : UL_RX_LATER;
+	enum ul_verdict verdict = at_home ? visit(home_of(rx), rx, ul_rx_examine) : UL_RX_LATER;
 
 	rx->epoch = portal_of(rx)->epoch;
 	if (verdict != UL_RX_LATER)
@@ -241,12 +244,57 @@ search(struct ul_rx *rx, bool at_home)
 		missed(rx);
 }
 
+static bool
+is_held_back(const struct ul_rx *rx)
+{
+	return rx->hdr.type == UL_HDR_PUT &&
+	       (ul_lnet_core_of(home_of(rx))->retrying >> rx->hdr.portal & 1);
+}
+
+/* A PUT that cannot be parked is matched now, ahead of the parked ones. */
+static void
+begin_search(struct ul_rx *rx, bool at_home)
+{
+	bool held_back = is_held_back(rx);
+
+	if (held_back && may_wait(rx))
+		ul_parked_queue(rx, &portal_of(rx)->held);
+	else
+		search(rx, at_home || held_back);
+}
+
+static void
+on_recalled(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+
+	if (rx->verdict == UL_RX_LATER)
+		begin_search(rx, true);
+	else
+		conclude(rx, rx->verdict);
+}
+
+/* Before a resent request may match, each core in turn looks for its earlier attempts. */
+static void
+on_recall(struct ul_call *call)
+{
+	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
+	struct ulnet_core *here = rx->owner;
+
+	rx->verdict = visit(here, rx, ul_once_recall);
+	if (rx->verdict != UL_RX_LATER || here->index + 1 == here->runtime->core_count) {
+		ul_exec_send(&here->exec, &home_of(rx)->exec, call, on_recalled);
+		return;
+	}
+	rx->owner = here->runtime->cores[here->index + 1];
+	ul_exec_send(&here->exec, &rx->owner->exec, call, on_recall);
+}
+
 void
 ul_lnet_defer(struct ul_rx *rx)
 {
 	struct ulnet_core *home = home_of(rx);
 	bool put = rx->hdr.type == UL_HDR_PUT;
-	bool held_back = put && (ul_lnet_core_of(home)->retrying >> rx->hdr.portal & 1);
 
 	if (rx->payload != NULL) {
 		ul_copy(rx->room, rx->payload, rx->hdr.length);
@@ -268,13 +316,19 @@ ul_lnet_defer(struct ul_rx *rx)
 		return;
 	}
 	rx->lazy = put && is_lazy(home->runtime, rx->hdr.portal);
+	if (rx->lazy && ul_rx_is_numbered(rx) && !ul_once_pin(rx)) {
+		rx->lazy = false;
+		conclude(rx, UL_RX_DONE);
+		return;
+	}
 	if (rx->lazy)
 		count_waiting(rx, true);
-	/* A PUT that cannot be parked is matched now, ahead of the parked ones. */
-	if (held_back && may_wait(rx))
-		ul_parked_queue(rx, &portal_of(rx)->held);
-	else
-		search(rx, held_back);
+	if (ul_rx_is_resend(rx)) {
+		rx->owner = home->runtime->cores[0];
+		ul_exec_send(&home->exec, &rx->owner->exec, &rx->call, on_recall);
+	} else {
+		begin_search(rx, false);
+	}
 }
 
 static void

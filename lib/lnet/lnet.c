@@ -67,7 +67,8 @@ init_core(struct ulnet_core *core, uint32_t max_exposed)
 		lnet->bucket_bits++;
 	lnet->buckets = ul_alloc(runtime, buckets_size(lnet), core->node);
 	lnet->spares = ul_alloc(runtime, sizeof(*lnet->spares), core->node);
-	if (lnet->spares == NULL || lnet->buckets == NULL || ul_parked_init(core) != 0)
+	if (lnet->spares == NULL || lnet->buckets == NULL || ul_parked_init(core) != 0 ||
+	    ul_once_init(core) != 0)
 		return -ENOMEM;
 	return ul_pool_set_create(core,
 				  &(struct ul_pool_config){
@@ -104,6 +105,7 @@ ul_lnet_fini(struct ul_runtime *runtime)
 
 		ul_pool_set_destroy(lnet->pools[UL_ENTRY_POOL]);
 		ul_parked_fini(runtime->cores[i]);
+		ul_once_fini(runtime->cores[i]);
 		ul_free(runtime, lnet->spares, sizeof(*lnet->spares));
 		ul_free(runtime, lnet->buckets, buckets_size(lnet));
 	}

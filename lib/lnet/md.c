@@ -20,10 +20,20 @@ as_op(struct ul_md *md)
 	return UL_CONTAINER(md, struct ul_op, md);
 }
 
+/* End @md, so that it is not sent again even if its path has failed first. */
+static void
+stop(struct ul_md *md, int status)
+{
+	if (md->event != ULNET_EVENT_UNLINK && as_op(md)->tx.movable &&
+	    as_op(md)->resend.stopped == 0)
+		as_op(md)->resend.stopped = status;
+	ul_md_fail(md, status);
+}
+
 static void
 deadline_passed(struct ul_timer *timer)
 {
-	ul_md_fail(UL_CONTAINER(timer, struct ul_md, deadline), -ETIMEDOUT);
+	stop(UL_CONTAINER(timer, struct ul_md, deadline), -ETIMEDOUT);
 }
 
 void
@@ -106,14 +116,13 @@ ulnet_cancel(struct ulnet_core *core, ulnet_handle_t handle)
 	md = ul_md_find(core, handle);
 	if (md == NULL)
 		return ul_sent_has(&ul_lnet_core_of(core)->sent, handle) ? 0 : -ENOENT;
-	ul_md_fail(md, -ECANCELED);
+	stop(md, -ECANCELED);
 	return 0;
 }
 
-/* Call @fn for each live descriptor in the pools below number @end, until it returns false. */
-static bool
-walk(const struct ulnet_core *core, unsigned end, bool (*fn)(struct ul_md *md, const void *arg),
-     const void *arg)
+bool
+ul_md_walk(const struct ulnet_core *core, unsigned end,
+	   bool (*fn)(struct ul_md *md, const void *arg), const void *arg)
 {
 	for (unsigned number = 0; number < end; number++) {
 		const struct ul_pool_set *pool = ul_lnet_pool(core, number);
@@ -135,14 +144,14 @@ walk(const struct ulnet_core *core, unsigned end, bool (*fn)(struct ul_md *md, c
 static bool
 cancel(struct ul_md *md, const void *status)
 {
-	ul_md_fail(md, *(const int *)status);
+	stop(md, *(const int *)status);
 	return true;
 }
 
 void
 ul_lnet_cancel_all(struct ulnet_core *core, int status)
 {
-	walk(core, UL_ENTRY_POOL + 1, cancel, &status);
+	ul_md_walk(core, UL_ENTRY_POOL + 1, cancel, &status);
 }
 
 bool
@@ -161,14 +170,14 @@ static bool
 end_watch(struct ul_md *md, const void *ni_core)
 {
 	if (md->event == ULNET_EVENT_WATCH_DONE && as_op(md)->ni_core == ni_core)
-		ul_md_fail(md, ul_ni_core_close_status(ni_core));
+		ul_resend_watch_lost(as_op(md), NULL, ul_ni_core_close_status(ni_core));
 	return true;
 }
 
 void
 ul_lnet_ni_core_end_watches(struct ul_ni_core *ni_core)
 {
-	walk(ni_core->core, UL_ENTRY_POOL, end_watch, ni_core);
+	ul_md_walk(ni_core->core, UL_ENTRY_POOL, end_watch, ni_core);
 }
 
 static bool
@@ -182,14 +191,16 @@ bool
 ul_lnet_ni_core_is_unused(const struct ul_ni_core *ni_core)
 {
 	return ul_pool_in_use(ni_core->op_pool) == 0 && !ul_routed_uses_ni_core(ni_core) &&
-	       walk(ni_core->core, UL_ENTRY_POOL, is_elsewhere, ni_core);
+	       ul_md_walk(ni_core->core, UL_ENTRY_POOL, is_elsewhere, ni_core);
 }
 
 static UL_COLD void
 abort_transfers(struct ul_md *md)
 {
 	md->aborted = true;
-	if (md->sending && as_op(md)->tx.carrier == NULL)
+	if (md->event == ULNET_EVENT_UNLINK)
+		ul_once_release_holds(UL_CONTAINER(md, struct ul_entry, md));
+	else if (md->sending && as_op(md)->tx.carrier == NULL)
 		ul_tx_failed(&as_op(md)->tx, md->status, UL_LEFT_NO);
 	else if (md->sending)
 		as_op(md)->ni_core->link->abort_tx(&as_op(md)->tx, md->status);
@@ -266,8 +277,9 @@ note_failure(struct ul_md *md, struct ulnet_event *event)
 	}
 }
 
+/* With a path for a @receipt, the descriptor goes on as that receipt. */
 static UL_INLINE void
-finish_op(struct ul_op *op)
+finish_op(struct ul_op *op, const struct ul_path *receipt)
 {
 	struct ul_md *md = &op->md;
 	ulnet_event_fn *fn = md->fn;
@@ -287,11 +299,23 @@ finish_op(struct ul_op *op)
 		ul_list_remove(&op->spare_link);
 		op->spare_link.next = NULL;
 	}
-	release(md->core, md);
+	if (receipt != NULL)
+		ul_resend_send_receipt(op, receipt, event.status == 0);
+	else
+		release(md->core, md);
 	if (UL_UNLIKELY(event.type == ULNET_EVENT_PING_DONE))
 		ul_ping_deliver(&event, addr, fn, arg);
 	else
 		fn(&event, arg);
+}
+
+static UL_NOINLINE void
+finish_movable(struct ul_op *op)
+{
+	struct ul_path path;
+
+	if (!ul_resend_continue(op))
+		finish_op(op, ul_resend_receipt_path(op, &path) ? &path : NULL);
 }
 
 static UL_NOINLINE void
@@ -329,8 +353,10 @@ ul_md_settle(struct ulnet_core *core)
 			continue;
 		if (md->event == ULNET_EVENT_UNLINK)
 			finish_entry(core, md);
+		else if (UL_UNLIKELY(as_op(md)->tx.movable))
+			finish_movable(as_op(md));
 		else
-			finish_op(as_op(md));
+			finish_op(as_op(md), NULL);
 	}
 	return count;
 }

@@ -13,10 +13,12 @@
 #define UL_LNET_MD_H
 
 #include "lnet/lnet.h"
+#include "lnet/once.h"
 #include "lnet/outcome.h"
 #include "lnet/path.h"
 #include "lnet/peers/peers.h"
 #include "lnet/ping.h"
+#include "lnet/resend.h"
 #include "lnet/routing/routing.h"
 #include "lnet/sent.h"
 #include "lnet/settings.h"
@@ -24,8 +26,9 @@
 #include "mem/pool.h"
 
 /*
- * A handle is, from the top: a serial number (33 bits, always odd), the owning core (7), the pool
- * (4: an interface's operations, or UL_ENTRY_POOL) and the index in that pool (20).
+ * A handle is, from the top: a serial number (33 bits; even only for a movable operation), the
+ * owning core (7), the pool (4: an interface's operations, or UL_ENTRY_POOL) and the index in that
+ * pool (20).
  */
 #define UL_HANDLE_POOL_SHIFT 20
 #define UL_HANDLE_CORE_SHIFT 24
@@ -42,7 +45,7 @@ struct ul_md {
 	struct ulnet_buf buf;
 	int status;     /* the first failure */
 	uint8_t event;  /* the type of its final event */
-	bool sending;   /* a link still has the request */
+	bool sending;   /* a link still has the request; an exposed buffer has holds */
 	bool expecting; /* an operation awaits its answer; an exposed buffer awaits requests */
 	bool aborted;   /* the links have been told to stop using buf */
 	struct ul_list unsettled; /* on the core's list while it may have ended */
@@ -68,6 +71,7 @@ struct ul_op {
 	 */
 	uint32_t load;
 	uint64_t loaded_serial;
+	struct ul_resend resend;
 	/* Valid only for a routed operation: its source NID's interface, and the gateways tried. */
 	const struct ulnet_net *route_source;
 	uint32_t reroutes;
@@ -91,6 +95,7 @@ struct ul_entry {
 	uint64_t rank;           /* of the entries that match, the lowest rank wins */
 	struct ul_entry *chain;  /* the bucket's next key; valid in a key's oldest entry */
 	struct ul_list same_key; /* a ring of the entries with this key, by age */
+	struct ul_list holds;    /* see once.c; valid while md.sending is set */
 };
 
 /* Which senders an entry takes. The NID of a host stands for all its processes too. */
@@ -163,6 +168,8 @@ struct ul_lnet_core {
 	struct ul_pool_set *offer_pool;
 	struct ul_outcome outcome;                 /* of the latest operation that failed */
 	_Atomic(struct ul_routing_core *) routing; /* NULL until the node has routing state */
+	struct ul_resend_core resend;
+	struct ul_once_core once;
 	struct ul_sent sent;
 	struct ul_portal portals[ULNET_PORTALS];
 	/* A mask of the portals whose waiting PUTs another thread wants matched again. */
@@ -269,6 +276,14 @@ ul_md_touch(struct ul_md *md)
 /* End @md with @status, unless it has failed or finished already. */
 void ul_md_fail(struct ul_md *md, int status);
 
+/* Call @fn for each live descriptor in the pools below number @end, until it returns false. */
+bool ul_md_walk(const struct ulnet_core *core, unsigned end,
+		bool (*fn)(struct ul_md *md, const void *arg), const void *arg);
+
+/* op.c. Have @watch wait for the loss of a channel on its path. No answer fits its header. */
+#define UL_WATCH_HDR ((struct ul_hdr){.type = UL_HDR_ACK, .pid = ULNET_PID})
+void ul_watch_arm(struct ul_op *watch);
+
 /* Run the final events of unsettled descriptors that have ended. Returns the number checked. */
 unsigned ul_md_settle(struct ulnet_core *core);
 
@@ -279,6 +294,13 @@ void ul_rx_abort(struct ul_rx *rx, int status);
 enum ul_verdict ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx);
 /* The same for a message that has just arrived, which must not pass PUTs that wait. */
 enum ul_verdict ul_rx_examine_arrival(struct ulnet_core *core, struct ul_rx *rx);
+
+/* For once.c: the same, for a PUT or GET, whether or not it is numbered. */
+enum ul_verdict ul_rx_match(struct ulnet_core *core, struct ul_rx *rx);
+/* For once.c: carry out the PUT or GET @rx, which has its range of @entry's buffer. */
+enum ul_verdict ul_rx_deliver(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx);
+/* For once.c: run the event of a request whose data has moved, and decide on its answer. */
+void ul_rx_run_event(const struct ul_entry *entry, struct ul_rx *rx);
 
 /* Finish a message that has matched nothing: count the drop, and decide on its answer. */
 void ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx);

@@ -91,8 +91,9 @@ ul_channel_lost(struct ul_channel *channel, int status)
 
 		if (ul_channel_serves(channel, watch->tx.next_hop, watch->tx.peer_core) &&
 		    (channel->closed == 0 || channel->closed > watch->closes))
-			ul_md_fail(&watch->md, status);
+			ul_resend_watch_lost(watch, channel, status);
 	}
+	ul_resend_channel_lost(channel);
 }
 
 void
@@ -194,6 +195,15 @@ dispatch(struct ul_ni_core *ni_core, struct ul_op *op, bool wants_answer)
 	return true;
 }
 
+static UL_INLINE void
+start_deadline(struct ul_op *op, const struct ulnet_op *args, const struct ul_ni_core *ni_core,
+	       struct ulnet_core *core)
+{
+	ul_timer_start(&core->exec.timers, &op->md.deadline,
+		       args->timeout_ms != 0 ? args->timeout_ms
+					     : ni_core->ni->tunables.transaction_timeout);
+}
+
 /* Take a descriptor for @path. */
 static UL_INLINE struct ul_op *
 open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
@@ -227,7 +237,7 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
        const struct ul_path *path, enum ul_selection selection, const struct ul_route_choice *route,
        ulnet_handle_t *handle)
 {
-	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending;
+	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending, movable;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
 	struct ul_op *op = open_op(core, args, event, path);
 	struct ul_ni_core *ni_core = path->ni_core;
@@ -241,17 +251,20 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
 	}
 	if (route != NULL)
 		ul_op_begin_route(op, route);
+	movable = selection != UL_SELECTED_RECENT && ul_resend_begin(op, args);
 	if (handle != NULL)
 		*handle = op->md.handle;
+	if (movable) {
+		start_deadline(op, args, ni_core, core);
+		return 0;
+	}
 
 	/* Not read back from md: that load would wait for the message's stores to drain. */
 	wants_answer = !put || (args->flags & ULNET_PUT_ACK);
 	sending = !dispatch(ni_core, op, wants_answer);
 	op->md.sending = sending;
 	if (sending || wants_answer)
-		ul_timer_start(&core->exec.timers, &op->md.deadline,
-			       args->timeout_ms != 0 ? args->timeout_ms
-						     : ni_core->ni->tunables.transaction_timeout);
+		start_deadline(op, args, ni_core, core);
 	else
 		ul_list_append(&lnet->unsettled, &op->md.unsettled);
 	return 0;
@@ -407,10 +420,20 @@ ulnet_ping(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *h
 	return rc;
 }
 
+void
+ul_watch_arm(struct ul_op *watch)
+{
+	struct ul_dispatch *hops = &watch->ni_core->dispatch;
+
+	watch->md.expecting = true;
+	watch->tx.hdr = UL_WATCH_HDR;
+	watch->closes = hops->closes;
+	ul_list_append(ul_hash_bucket(hops->watch_table, watch->tx.next_hop), &watch->tx.link);
+}
+
 int
 ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
 {
-	struct ul_dispatch *hops;
 	struct ulnet_op args;
 	struct ul_route_choice route;
 	struct ul_path path;
@@ -431,15 +454,12 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 	if (watch == NULL)
 		return -EAGAIN;
 	watch->tx.nid = ul_nid_pack(&args.peer);
-	hops = &watch->ni_core->dispatch;
-	watch->md.expecting = true;
-	watch->tx.hdr = (struct ul_hdr){.type = UL_HDR_ACK, .pid = ULNET_PID}; /* no answer fits */
-	watch->closes = hops->closes;
-	if (ul_path_is_routed(&path))
+	ul_lnet_core_of(core)->resend.has_watched = true;
+	ul_watch_arm(watch);
+	if (ul_path_is_routed(&path)) {
+		ul_list_remove(&watch->tx.link);
 		ul_routed_watch(watch);
-	else
-		ul_list_append(ul_hash_bucket(hops->watch_table, watch->tx.next_hop),
-			       &watch->tx.link);
+	}
 	if (args.timeout_ms != 0)
 		ul_timer_start(&core->exec.timers, &watch->md.deadline, args.timeout_ms);
 	if (handle != NULL)

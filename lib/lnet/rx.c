@@ -10,13 +10,21 @@ ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
 	struct ul_counters *counters =
 		core == rx->ni_core->core ? &rx->ni_core->counters : &core->counters;
 
+	/* A receipt finds nothing if the GET that it is for has had its event. */
+	if (ul_rx_is_numbered(rx) && ul_number_kind(&rx->hdr) == UL_NUMBER_RECEIPT) {
+		rx->length = 0;
+		rx->answer_due = true;
+		return;
+	}
 	ul_count(&counters->drop_count, 1);
 	ul_count(&counters->drop_length, rx->hdr.length);
 	if (core == rx->ni_core->core && ul_lnet_has_peers(ul_lnet_core_of(core)))
 		ul_peers_discard(rx);
 	if (rx->hdr.type == UL_HDR_GET)
 		rx->status = -ENODATA;
-	ul_rx_decide_answer(rx, false);
+	rx->length = 0;
+	ul_rx_decide_answer(rx,
+			    ul_rx_is_numbered(rx) && ul_number_kind(&rx->hdr) == UL_NUMBER_NO_ACK);
 }
 
 static UL_COLD enum ul_verdict
@@ -122,6 +130,12 @@ run_event(const struct ul_entry *entry, struct ul_rx *rx, const void *data)
 	entry->md.fn(&event, entry->md.arg);
 }
 
+void
+ul_rx_run_event(const struct ul_entry *entry, struct ul_rx *rx)
+{
+	run_event(entry, rx, rx->room);
+}
+
 /* Whether a PUT changes nothing in @entry (offset, threshold), and needs only a bounds check. */
 static bool
 is_stateless(const struct ul_entry *entry)
@@ -177,18 +191,10 @@ examine_push(struct ulnet_core *core, struct ul_rx *rx)
 }
 
 static UL_INLINE enum ul_verdict
-examine_put(struct ulnet_core *core, struct ul_rx *rx)
+deliver_put(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx)
 {
-	struct ul_entry *entry = match(core, rx, ULNET_EXPOSE_PUT);
-	bool lend;
+	bool lend = entry->flags & ULNET_EXPOSE_LEND;
 
-	if (UL_UNLIKELY(entry == NULL))
-		return rx->hdr.portal == 0 ? examine_push(core, rx) : UL_RX_LATER;
-	if (is_stateless(entry) && is_sole_match(ul_lnet_core_of(core), entry))
-		ul_lnet_core_of(core)->last_match[entry->portal] = entry;
-	if (!claim(core, entry, rx, rx->hdr.length))
-		return drop(core, rx);
-	lend = entry->flags & ULNET_EXPOSE_LEND;
 	if (rx->payload == NULL) {
 		if (rx->length != 0)
 			return begin_transfer(core, rx, &entry->md,
@@ -200,6 +206,20 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 	}
 	run_event(entry, rx, rx->payload);
 	return UL_RX_DONE;
+}
+
+static UL_INLINE enum ul_verdict
+examine_put(struct ulnet_core *core, struct ul_rx *rx)
+{
+	struct ul_entry *entry = match(core, rx, ULNET_EXPOSE_PUT);
+
+	if (UL_UNLIKELY(entry == NULL))
+		return rx->hdr.portal == 0 ? examine_push(core, rx) : UL_RX_LATER;
+	if (is_stateless(entry) && is_sole_match(ul_lnet_core_of(core), entry))
+		ul_lnet_core_of(core)->last_match[entry->portal] = entry;
+	if (!claim(core, entry, rx, rx->hdr.length))
+		return drop(core, rx);
+	return deliver_put(core, entry, rx);
 }
 
 static enum ul_verdict
@@ -265,6 +285,16 @@ ul_rx_blame(struct ul_rx *rx)
 		rx->ni_core->link->violated(rx, "an answer that is longer than its operation");
 }
 
+/* Whether the answer @hdr echoes a stamp of this incarnation. */
+static bool
+has_own_stamp(const struct ulnet_core *core, const struct ul_hdr *hdr)
+{
+	uint64_t stamp = ul_lnet_core_of(core)->stamp;
+
+	return hdr->stamp == stamp ||
+	       (ul_hdr_is_numbered(hdr) && (uint32_t)hdr->stamp == (uint32_t)stamp);
+}
+
 static UL_NOINLINE enum ul_verdict
 examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 {
@@ -274,7 +304,7 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 	int status = hdr->status;
 	struct ul_op *op;
 
-	if (hdr->stamp != ul_lnet_core_of(core)->stamp || owner >= core->runtime->core_count)
+	if (!has_own_stamp(core, hdr) || owner >= core->runtime->core_count)
 		return drop(core, rx);
 	if (owner != core->index)
 		return UL_RX_LATER;
@@ -301,11 +331,24 @@ examine_answer(struct ulnet_core *core, struct ul_rx *rx)
 }
 
 enum ul_verdict
+ul_rx_match(struct ulnet_core *core, struct ul_rx *rx)
+{
+	return rx->hdr.type == UL_HDR_PUT ? examine_put(core, rx) : examine_get(core, rx);
+}
+
+enum ul_verdict
+ul_rx_deliver(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx)
+{
+	return rx->hdr.type == UL_HDR_PUT ? deliver_put(core, entry, rx)
+					  : begin_transfer(core, rx, &entry->md, &entry->md.buf);
+}
+
+enum ul_verdict
 ul_rx_examine(struct ulnet_core *core, struct ul_rx *rx)
 {
-	if (rx->hdr.type == UL_HDR_PUT)
-		return examine_put(core, rx);
-	return rx->hdr.type == UL_HDR_GET ? examine_get(core, rx) : examine_answer(core, rx);
+	if (rx->hdr.type != UL_HDR_PUT && rx->hdr.type != UL_HDR_GET)
+		return examine_answer(core, rx);
+	return ul_rx_is_numbered(rx) ? ul_once_examine(core, rx) : ul_rx_match(core, rx);
 }
 
 UL_NOINLINE enum ul_verdict
@@ -371,7 +414,7 @@ receive(struct ul_rx *rx, uint64_t sender)
 	const struct ul_hdr *hdr = &rx->hdr;
 	const struct ul_entry *entry = NULL;
 
-	if (hdr->type == UL_HDR_PUT && rx->payload != NULL)
+	if (hdr->type == UL_HDR_PUT && rx->payload != NULL && !ul_hdr_is_numbered(hdr))
 		entry = last_match_for(ul_lnet_core_of(ni_core->core), hdr, sender);
 	count_arrival(ni_core, hdr->length);
 	rx->answer_due = false;
@@ -440,7 +483,10 @@ end_transfer(struct ul_rx *rx, struct ul_md *md)
 	if (md->event == ULNET_EVENT_UNLINK) {
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at;
 		ul_lnet_core_of(md->core)->deferred = true;
-		run_event(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
+		if (UL_UNLIKELY(rx->record != NULL))
+			ul_once_moved(rx);
+		else
+			run_event(UL_CONTAINER(md, struct ul_entry, md), rx, rx->room);
 		ul_lnet_core_of(md->core)->deferred = false;
 		ul_lnet_core_of(md->core)->parked_at = rx->parked_at = 0;
 	} else if (rx->status != 0) {
@@ -460,13 +506,14 @@ static void
 on_moved(struct ul_call *call)
 {
 	struct ul_rx *rx = UL_CONTAINER(call, struct ul_rx, call);
-	bool aborted = rx->md != NULL && rx->md->aborted;
+	bool aborted = rx->aborting;
 
 	if (UL_UNLIKELY(rx->md == NULL) && rx->hdr.type == UL_HDR_PUT && rx->hdr.portal == 0 &&
 	    rx->status == 0 && rx->buf == &rx->room_buf && !ul_rx_is_in_transit(rx)) {
 		ul_push_receive(rx);
 		return;
 	}
+	rx->aborting = false;
 	if (rx->md != NULL)
 		end_transfer(rx, rx->md);
 	else if (rx->hdr.type == UL_HDR_GET)
@@ -498,6 +545,9 @@ on_abort(struct ul_call *call)
 void
 ul_rx_abort(struct ul_rx *rx, int status)
 {
+	if (rx->aborting)
+		return;
+	rx->aborting = true;
 	rx->abort_status = status;
 	ul_exec_send(&rx->owner->exec, &rx->ni_core->core->exec, &rx->abort, on_abort);
 }

@@ -18,7 +18,8 @@ rq_keeps_order(const struct ulnet_core *core, const struct ulnet_nid *nid)
 	const struct ulnet_net *ni = ul_ni_find(ul_links_of(core->runtime), hop);
 	unsigned count = 0;
 
-	if (nid->type != ULNET_NET_TCP || ni == NULL || ni->cores[core->index] == NULL)
+	if (nid->type != ULNET_NET_TCP || ni == NULL || ni->cores[core->index] == NULL ||
+	    ul_path_count(core, hop, false) > 1)
 		return false;
 	UL_LIST_FOREACH(node, ul_hash_bucket(ni->cores[core->index]->dispatch.channel_table, hop)) {
 		const struct ul_channel *channel =

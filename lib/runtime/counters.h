@@ -24,6 +24,10 @@
 	X(pushes_received, "pushes, in which peers have listed their NIDs")                        \
 	X(errors, "operations that failed")                                                        \
 	X(timeouts, "operations that met their deadline")                                          \
+	X(resend_count, "times an operation was sent again, on another path if there was one")     \
+	X(successful_resends, "operations that then succeeded")                                    \
+	X(failed_resends, "operations that failed all the same")                                   \
+	X(duplicates, "resent requests that had matched before, and stale copies")                 \
 	X(forwarded, "times a message was offered to another core")                                \
 	X(match_steps, "match entries passed over, and waiting PUTs looked at")                    \
 	X(parked, "PUTs waiting on a lazy portal now")                                             \
@@ -41,6 +45,7 @@
 	X(rejects_received, "connection attempts that the peer refused")                           \
 	X(conn_failures, "connections that ended other than in order")                             \
 	X(conn_timeouts, "connections closed because they were stalled or silent")                 \
+	X(rail_timeouts, "times a connection was found dead after rail_timeout")                   \
 	X(idle_closes, "connections closed after idle_timeout")                                    \
 	X(protocol_errors, "connections closed or refused for what the peer sent")                 \
 	X(peer_restarts, "new incarnations of a connected peer")                                   \

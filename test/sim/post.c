@@ -325,12 +325,11 @@ sim_write(struct ul_qp *base, const struct ul_sge *sge, unsigned count, uint64_t
 	struct sim_qp *qp = check_post(base, false);
 	struct sim_wr *wr;
 
-	SIM_RULE(qp->dev, count != 0 && count <= qp->dev->caps.dev.max_sge,
-		 "bad number of scatter entries");
+	SIM_RULE(qp->dev, count <= qp->dev->caps.dev.max_sge, "bad number of scatter entries");
 	wr = begin_wr(qp, SIM_WR_WRITE, sge, count);
 	wr->addr = addr;
 	wr->rkey = rkey;
-	qp->dev->hca->stats.writes++;
+	qp->dev->hca->stats.writes += count != 0;
 	end_wr(qp, wr, flags);
 }
 

@@ -369,6 +369,26 @@ shut_down(void *ctx, int fd, int how)
 }
 
 static void
+reset(void *ctx, int fd)
+{
+	struct sim_socket *socket = socket_of(ctx, fd, false);
+
+	sim_history_broke(socket->hca->world, socket->conn);
+	socket->resets = true;
+}
+
+static struct ul_tcp_progress
+progress(void *ctx, int fd)
+{
+	const struct sim_socket *socket = socket_of(ctx, fd, false);
+
+	return (struct ul_tcp_progress){
+		.acked = socket->written - socket->out.length - socket->unacked,
+		.owed = socket->unacked != 0 || (socket->out.length != 0 && !socket->window_closed),
+	};
+}
+
+static void
 remove_watch(struct watch *watch)
 {
 	watch->watched->watchers--;
@@ -543,6 +563,8 @@ const struct ul_sockets sim_sockets = {
 	.send = send_bytes,
 	.recv = receive_bytes,
 	.shutdown = shut_down,
+	.reset = reset,
+	.progress = progress,
 	.close = close_descriptor,
 	.epoll_create = create_epoll,
 	.epoll_ctl = change_epoll,

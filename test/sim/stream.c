@@ -159,7 +159,7 @@ void
 sim_socket_close(struct sim_socket *socket)
 {
 	if (socket->state != SIM_SOCKET_LISTENING) {
-		close_stream(socket, socket->in.length != 0);
+		close_stream(socket, socket->resets || socket->in.length != 0);
 		return;
 	}
 	UL_LIST_FOREACH(link, &socket->backlog)

@@ -36,6 +36,7 @@ struct sim_socket {
 	unsigned conn, side; /* as in struct sim_qp_info */
 	uint16_t port, peer_port;
 	unsigned descriptors;
+	bool resets;            /* its close sends an RST */
 	bool closed;            /* the host still sends what it had taken */
 	struct sim_exec *owner; /* the data core that uses it */
 	int error;              /* a positive errno that no call has reported yet */

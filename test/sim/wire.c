@@ -147,6 +147,8 @@ land_write(struct sim_qp *qp, struct sim_qp *peer, struct sim_wr *wr)
 	uint32_t length = wr->length - wr->landed;
 	struct sim_tap tap;
 
+	if (wr->length == 0)
+		return true;
 	if (!sim_key_admits(peer, wr->rkey, wr->addr, wr->length)) {
 		peer->dev->hca->stats.refused++;
 		sim_qp_break(&qp->qp, -EACCES);

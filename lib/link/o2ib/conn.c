@@ -287,6 +287,8 @@ o2ib_conn_open(struct ul_call *call)
 	conn->qp->ops->qp_attach(conn->qp);
 	conn->channel.peer_core = conn->params.peer_core;
 	conn->channel.unidentified = conn->params.is_ulnet && conn->params.peer_core == 0;
+	conn->channel.is_ulnet = conn->params.is_ulnet;
+	conn->channel.incarnation = conn->params.format.peer_incarnation & UL_INCARNATION_MASK;
 	conn->channel.accepted = !conn->params.dialled;
 	ul_channel_open(&conn->channel, &ni_core->base, conn->params.format.peer);
 	o2ib_mark_queued(conn);

@@ -103,6 +103,10 @@ struct o2ib_liveness {
 	uint64_t seen_heard;
 	uint32_t asked_seq; /* rx_seq when we last asked for an idle close */
 	uint32_t unused_ms; /* for how long no LNet message has passed or been awaited */
+	/* For link/monitor.h. */
+	uint32_t sampled_completed, sampled_rx_seq, unacked_ms;
+	uint32_t probe_posted; /* qp->posted after the latest probe */
+	bool probing;
 };
 
 /* The server's cores that want to be dialled, on their way between two threads: see dial_back.c. */
@@ -301,7 +305,8 @@ o2ib_offer_net_credit(struct o2ib_ni_core *ni_core)
 static inline int
 o2ib_remote_status(int32_t status)
 {
-	if (status == 0 || status == -ENODATA || status == -EBADMSG || status == -ENOBUFS)
+	if (status == 0 || status == -ENODATA || status == -EBADMSG || status == -ENOBUFS ||
+	    status == -ECONNABORTED)
 		return status;
 	return -EREMOTEIO;
 }
@@ -341,6 +346,8 @@ bool o2ib_close_ni_core(struct ul_ni_core *base, bool force);
 
 /* liveness.c. Start the tick, or restart it after the peer has announced another timeout. */
 void o2ib_liveness_start(struct o2ib_conn *conn);
+struct ul_rail_sample o2ib_sample_rail(struct ul_channel *channel, uint32_t tick_ms);
+void o2ib_abandon(struct ul_channel *channel, const char *why);
 
 /* Whether nothing is under way or awaited on @conn, and it may be closed as idle. */
 bool o2ib_conn_is_idle(const struct o2ib_conn *conn);

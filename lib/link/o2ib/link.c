@@ -94,5 +94,7 @@ const struct ul_link ul_o2ib_link = {
 	.abort_rx = abort_rx,
 	.park = o2ib_park,
 	.resume = o2ib_xfer_resume,
+	.sample_rail = o2ib_sample_rail,
+	.abandon = o2ib_abandon,
 	.violated = violated,
 };

@@ -113,3 +113,47 @@ o2ib_liveness_start(struct o2ib_conn *conn)
 	live->tick.fn = tick;
 	o2ib_start_timer(conn, &live->tick, live->tick_ms);
 }
+
+/* The peer's adapter acknowledges a WRITE of no bytes by itself. It needs no key and no receive. */
+static void
+probe(struct o2ib_conn *conn)
+{
+	struct ul_qp *qp = conn->qp;
+
+	qp->ops->write(qp, NULL, 0, 0, 0, UL_POST_SIGNAL);
+	conn->liveness.probe_posted = qp->posted;
+	conn->liveness.probing = true;
+	conn->doorbell_due = true;
+	o2ib_mark_dirty(conn);
+}
+
+struct ul_rail_sample
+o2ib_sample_rail(struct ul_channel *channel, uint32_t tick_ms)
+{
+	struct o2ib_conn *conn = UL_CONTAINER(channel, struct o2ib_conn, channel);
+	struct o2ib_liveness *live = &conn->liveness;
+	const struct o2ib_queues *queue = &conn->queue;
+	const struct ul_qp *qp = conn->qp;
+	bool still =
+		live->sampled_completed == qp->completed && live->sampled_rx_seq == conn->rx_seq;
+
+	live->sampled_completed = qp->completed;
+	live->sampled_rx_seq = conn->rx_seq;
+	live->probing = live->probing && !ul_reached(qp->completed, live->probe_posted);
+	live->unacked_ms =
+		ul_held_ms(live->unacked_ms, tick_ms, still && (live->probing || qp->slot == NULL));
+	if (still && !live->probing && qp->slot != NULL)
+		probe(conn);
+	return (struct ul_rail_sample){
+		.unacked_ms = live->unacked_ms,
+		.busy = conn->own_used != 0 || !ul_list_empty(&channel->awaiting) ||
+			!ul_list_empty(&queue->immediate) || !ul_list_empty(&queue->rendezvous) ||
+			!ul_list_empty(&queue->paused) || o2ib_backlog(conn) != 0,
+	};
+}
+
+void
+o2ib_abandon(struct ul_channel *channel, const char *why)
+{
+	o2ib_conn_fail(UL_CONTAINER(channel, struct o2ib_conn, channel), -ETIMEDOUT, why);
+}

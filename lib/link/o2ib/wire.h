@@ -9,7 +9,7 @@
 
 #include <ulnet/nid.h>
 
-#include "link/header.h"
+#include "link/number.h"
 #include "runtime/core_set.h"
 #include "util/bytes.h"
 
@@ -133,6 +133,24 @@ bool o2ib_checksum_matches(const uint8_t *wire, const struct o2ib_head *head);
 const char *o2ib_decode(const struct o2ib_format *format, const uint8_t *wire, uint32_t length,
 			struct o2ib_msg *msg, struct ul_hdr *hdr);
 
+/*
+ * The compact form has no stamp. The high half of a numbered request's stamp takes the place of a
+ * field that its type does not have, and the low half is that of the sender's incarnation.
+ */
+static UL_INLINE void
+o2ib_compact_number_decode(const struct o2ib_format *format, struct ul_hdr *hdr)
+{
+	uint64_t high = hdr->type == UL_HDR_PUT ? hdr->wanted : hdr->header_data;
+
+	if (high == 0)
+		return;
+	hdr->stamp = high << 32 | (uint32_t)format->peer_incarnation;
+	if (hdr->type == UL_HDR_PUT)
+		hdr->wanted = 0;
+	else
+		hdr->header_data = 0;
+}
+
 static UL_INLINE void
 o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, uint64_t head,
 			 struct ul_hdr *hdr)
@@ -152,6 +170,8 @@ o2ib_compact_lnet_decode(const struct o2ib_format *format, const uint8_t *wire, 
 	if (hdr->type == UL_HDR_PUT || hdr->type == UL_HDR_GET) {
 		hdr->stamp = UL_NO_HANDLE;
 		hdr->status = 0;
+		if (UL_UNLIKELY((int32_t)hdr->handle >= 0))
+			o2ib_compact_number_decode(format, hdr);
 	} else {
 		hdr->stamp = format->self_incarnation;
 		hdr->status = (int32_t)hdr->offset;
@@ -341,6 +361,10 @@ o2ib_begin_compact(uint8_t *wire, uint8_t type, uint8_t credits, const struct ul
 	/* A request has no status and an answer has no offset, so the two share a field. */
 	ul_put32(wire + 32, hdr->offset | (uint32_t)hdr->status);
 	ul_put32(wire + 36, hdr->wanted);
+	if (ul_hdr_is_numbered(hdr) && hdr->type == UL_HDR_PUT)
+		ul_put32(wire + 36, (uint32_t)(hdr->stamp >> 32));
+	else if (ul_hdr_is_numbered(hdr) && hdr->type == UL_HDR_GET)
+		ul_put64(wire + 24, hdr->stamp >> 32);
 	return wire + O2IB_COMPACT_PREFIX_SIZE;
 }
 

@@ -324,7 +324,8 @@ lnet_done(struct o2ib_xfer *xfer)
 {
 	struct ul_rx *rx = &xfer->rx;
 	/* A GET_DONE, or the PUT_NAK of an unmatched PUT, replaces LNet's answer. */
-	bool replaced = xfer->kind == O2IB_PEER_GET_REQ || (!rx->matched && xfer->owed_msg != 0);
+	bool replaced = xfer->kind == O2IB_PEER_GET_REQ ||
+			(!rx->matched && xfer->owed_msg != 0 && rx->status != 0);
 
 	if (!rx->matched)
 		xfer->status = rx->status;

@@ -179,6 +179,9 @@ struct tcp_conn_tx {
 	bool blocked;                 /* the socket's send buffer is full */
 	bool flow_due;                /* flow control has frames to send */
 	uint32_t idle_ms, blocked_ms; /* time without sending; time spent blocked */
+	uint64_t acked;               /* these three are for link/monitor.h */
+	uint32_t unacked_ms;
+	bool was_owed;
 	uint32_t cookie_count;
 	uint64_t cookies[UL_TCP_MAX_COOKIES]; /* of a kernel's zero-copy sends, to acknowledge */
 
@@ -263,6 +266,7 @@ struct tcp_group_shared {
 	struct tcp_quota *quota; /* fixed */
 	bool extended;           /* fixed: the peer is a ulnet node, so there is one socket */
 	bool large;              /* fixed: its sockets have HELLO version 4 */
+	uint64_t incarnation;    /* fixed: the peer's */
 	bool accepted;           /* fixed: the peer dialled its first socket */
 	bool replaceable; /* fixed: no NAT or rule of ours keeps either side from dialling again */
 	_Atomic enum tcp_group_use use;
@@ -275,6 +279,7 @@ struct tcp_group_shared {
 	atomic_uint unfinished;            /* sockets whose rx.state is not yet FINISHED */
 	atomic_uint signs_of_life;         /* rises while the peer is heard on any socket */
 	atomic_bool probe_wanted;          /* asks the control socket's core to send UL_TCP_PROBE */
+	atomic_bool awaited; /* a core without a socket has requests: keep monitoring the rail */
 	/*
 	 * The peer may have exited with PUTs still in its sockets. Its host would answer a write
 	 * with a reset and discard those PUTs, so we write only the frames that the peer needs.
@@ -584,6 +589,8 @@ void ul_tcp_unblock(struct tcp_conn *conn);
 /* liveness.c. Start the periodic checks of a socket, or of a core's part of a group. */
 void ul_tcp_start_conn_tick(struct tcp_conn *conn);
 void ul_tcp_start_group_tick(struct tcp_group_core *group_core);
+struct ul_rail_sample ul_tcp_sample_rail(struct ul_channel *channel, uint32_t tick_ms);
+void ul_tcp_abandon(struct ul_channel *channel, const char *why);
 /* A call from the control thread: see ul_tcp_group_probe(). */
 void ul_tcp_on_keepalive_request(struct ul_call *call);
 

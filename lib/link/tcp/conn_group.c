@@ -180,6 +180,7 @@ create_group(struct tcp_peer *peer, const struct tcp_handshake *handshake,
 	group->first_core = ni_core;
 	group->shared.nid = peer->base->key;
 	group->shared.quota = quota_of(peer, group->address);
+	group->shared.incarnation = handshake->hello.incarnation;
 	group->shared.extended = ul_tcp_is_extended(handshake);
 	group->shared.large = handshake->large;
 	group->shared.accepted = handshake->peer == NULL;

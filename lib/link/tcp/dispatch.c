@@ -67,6 +67,8 @@ on_arrival(struct ul_call *call)
 {
 	struct tcp_queued_tx *queued_tx = UL_CONTAINER(call, struct tcp_queued_tx, call);
 
+	if (queued_tx->tx->movable)
+		ul_monitor_start(&queued_tx->conn->fixed.group_core->channel);
 	if (ul_tcp_can_send(queued_tx->conn))
 		ul_tcp_enqueue(queued_tx->conn, &queued_tx->out, &queued_tx->tx->hdr);
 	else

@@ -48,7 +48,12 @@ static void
 close_conn(struct tcp_conn *conn, int status)
 {
 	ul_tcp_epoll_remove(conn);
-	UL_TCP_OS(conn->fixed.ni_core->base.ni, shutdown, conn->fd, SHUT_RDWR);
+	/* The host must not deliver, when the rail is back, what has long been sent on another. */
+	if (conn->fixed.format.extended && conn->fixed.group_core->channel.monitor.used &&
+	    (status == -ETIMEDOUT || status == -ENETDOWN) && !ul_tcp_at_eof(conn))
+		UL_TCP_OS(conn->fixed.ni_core->base.ni, reset, conn->fd);
+	else
+		UL_TCP_OS(conn->fixed.ni_core->base.ni, shutdown, conn->fd, SHUT_RDWR);
 	UL_TCP_OS(conn->fixed.ni_core->base.ni, close, conn->fd);
 	conn->fd = -1;
 	if (ul_tcp_can_send(conn))
@@ -159,6 +164,8 @@ open_group_core(struct tcp_group_core *group_core)
 	ul_list_append(&group_core->ni_core->group_cores, &group_core->ni_core_link);
 	if (!group_core->shared->extended)
 		close_older_channel(base, group_core->shared->nid);
+	group_core->channel.is_ulnet = group_core->shared->extended;
+	group_core->channel.incarnation = group_core->shared->incarnation & UL_INCARNATION_MASK;
 	group_core->channel.accepted = group_core->shared->accepted;
 	group_core->channel.large_nids = group_core->shared->large || group_core->shared->extended;
 	group_core->channel.peer_core = group_core->shared->peer_core;

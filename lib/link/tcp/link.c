@@ -230,5 +230,7 @@ const struct ul_link ul_tcp_link = {
 	.abort_rx = ul_tcp_abort_rx,
 	.park = ul_tcp_park,
 	.resume = ul_tcp_resume,
+	.sample_rail = ul_tcp_sample_rail,
+	.abandon = ul_tcp_abandon,
 	.violated = ul_tcp_violated,
 };

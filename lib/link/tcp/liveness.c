@@ -162,3 +162,56 @@ ul_tcp_start_group_tick(struct tcp_group_core *group_core)
 	if (ul_tcp_tunables(group_core->ni_core)->peer_timeout != 0)
 		await_tick(group_core->ni_core, &group_core->tick);
 }
+
+/* Returns for how long the peer's host has owed an ACK, beyond two round trips. */
+static uint32_t
+sample_conn(struct tcp_conn *conn, uint32_t ms)
+{
+	struct ul_tcp_progress progress =
+		UL_TCP_OS(conn->fixed.ni_core->base.ni, progress, conn->fd);
+	struct tcp_conn_tx *tx = &conn->tx;
+	bool still = progress.acked == tx->acked;
+	bool owed = progress.owed || progress.probes_lost;
+
+	tx->acked = progress.acked;
+	tx->unacked_ms = ul_held_ms(tx->unacked_ms, ms, still && owed && tx->was_owed);
+	/* TCP has been probing the closed window for a while already. */
+	if (progress.probes_lost && tx->unacked_ms != 0)
+		tx->unacked_ms =
+			UL_MAX(tx->unacked_ms, ul_tcp_tunables(conn->fixed.ni_core)->rail_timeout);
+	tx->was_owed = owed;
+	if (still && !owed && conn->fixed.type == UL_TCP_CONTROL && !ul_tcp_has_output(conn)) {
+		ul_tcp_send_noop(conn, UL_TCP_KEEPALIVE);
+		tx->was_owed = true;
+	}
+	return tx->unacked_ms - UL_MIN(tx->unacked_ms, 2 * progress.rtt_ms);
+}
+
+/* Each core looks at the sockets that it polls, also on behalf of cores that send through them. */
+struct ul_rail_sample
+ul_tcp_sample_rail(struct ul_channel *channel, uint32_t ms)
+{
+	struct tcp_group_core *group_core = UL_CONTAINER(channel, struct tcp_group_core, channel);
+	struct ul_rail_sample sample = {
+		.busy = group_core->queued_txs != 0 || !ul_list_empty(&channel->awaiting),
+	};
+
+	if (!ul_list_empty(&group_core->conns))
+		sample.busy |= atomic_exchange(&group_core->shared->awaited, false);
+	else if (sample.busy)
+		group_core->shared->awaited = true;
+	UL_LIST_FOREACH(node, &group_core->conns) {
+		struct tcp_conn *conn = UL_CONTAINER(node, struct tcp_conn, core_link);
+		uint32_t unacked_ms = sample_conn(conn, ms);
+
+		sample.unacked_ms = UL_MAX(sample.unacked_ms, unacked_ms);
+		sample.busy |= conn->rx.active != 0;
+	}
+	return sample;
+}
+
+void
+ul_tcp_abandon(struct ul_channel *channel, const char *why)
+{
+	ul_tcp_group_fail(UL_CONTAINER(channel, struct tcp_group_core, channel), -ETIMEDOUT, why);
+}

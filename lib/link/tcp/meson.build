@@ -17,6 +17,7 @@ tcp_sources = files(
   'liveness.c',
   'native.c',
   'poll.c',
+  'progress.c',
   'recv.c',
   'send.c',
   'spill.c',

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Linux's sockets and epoll. No other file of the TCP link makes a system call. */
+/* Linux's sockets and epoll. The TCP link makes system calls only here and in
+ * progress.c. */
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/mman.h>
@@ -199,6 +200,14 @@ native_shutdown(void *ctx, int fd, int how)
 	shutdown(fd, how);
 }
 
+static void
+native_reset(void *ctx, int fd)
+{
+	(void)ctx;
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+		   sizeof(struct linger));
+}
+
 static int
 native_epoll_create(void *ctx)
 {
@@ -245,6 +254,8 @@ const struct ul_sockets ul_native_sockets = {
 	.send = native_send,
 	.recv = native_recv,
 	.shutdown = native_shutdown,
+	.reset = native_reset,
+	.progress = ul_native_progress,
 	.close = native_close,
 	.epoll_create = native_epoll_create,
 	.epoll_ctl = native_epoll_ctl,

@@ -13,6 +13,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#include "link/tcp/progress.h"
 #include "link/tunables.h"
 
 #ifndef TCP_RTO_MAX_MS
@@ -51,6 +52,9 @@ struct ul_sockets {
 	ssize_t (*recv)(void *ctx, int fd, const struct iovec *iov, size_t count);
 	/* @how is SHUT_WR or SHUT_RDWR. */
 	void (*shutdown)(void *ctx, int fd, int how);
+	/* In place of shutdown: have close discard what is unsent, and reset the connection. */
+	void (*reset)(void *ctx, int fd);
+	struct ul_tcp_progress (*progress)(void *ctx, int fd);
 	/* Close any descriptor that this table has returned. */
 	void (*close)(void *ctx, int fd);
 

@@ -17,7 +17,7 @@
 #define FAILURE_SIZE 4
 
 /* Error numbers differ between machines, so a failure travels as its place in this list. */
-static const int failures[] = {0, -EREMOTEIO, -ENODATA, -EBADMSG, -ENOBUFS};
+static const int failures[] = {0, -EREMOTEIO, -ENODATA, -EBADMSG, -ENOBUFS, -ECONNABORTED};
 
 static const struct request_version {
 	uint32_t number;
