@@ -11,7 +11,7 @@
 static const struct layout {
 	const char *rails, *settings;
 } layouts[] = {
-	{"tcp tcp1", ""},   {"o2ib o2ib1", ""},        {"tcp tcp", ""},
+	{"tcp tcp1", ""},  {"o2ib o2ib1", ""},        {"tcp tcp", ""},
 	{"o2ib o2ib", ""}, {"o2ib o2ib1", "cksum=1"}, {"tcp o2ib", ""},
 };
 
@@ -24,8 +24,8 @@ warm_up(void)
 	struct op *sink = EXPOSE(b, .match_bits = 999, .length = 8, .flags = OPEN);
 
 	for (unsigned i = 0; i < 24; i++) {
-		struct op *put = PUT(a, b, .core = i / 12 % UL_MAX(a->config.cores, 1U), .match_bits = 999,
-				     .flags = ULNET_PUT_ACK);
+		struct op *put = PUT(a, b, .core = i / 12 % UL_MAX(a->config.cores, 1U),
+				     .match_bits = 999, .flags = ULNET_PUT_ACK);
 
 		CHECK_EQ(outcome(put), 0);
 		rig_run_for(5);
@@ -79,7 +79,8 @@ start_mix(struct mix *mix)
 	mix->counter = EXPOSE(b, .match_bits = 100, .length = 8, .flags = OPEN);
 	mix->counted_puts = op_new();
 	for (unsigned i = 0; i < MIXED; i++) {
-		struct op_args args = {.core = i / 3 % cores, .match_bits = i, .length = lengths[i / 6]};
+		struct op_args args = {
+			.core = i / 3 % cores, .match_bits = i, .length = lengths[i / 6]};
 		struct op_args exposure = args;
 
 		exposure.flags = (is_get(i) ? ULNET_EXPOSE_GET : ULNET_EXPOSE_PUT) |
@@ -144,7 +145,8 @@ cut_during_mix(const struct layout *layout, uint64_t seed, bool dial_only, uint6
 	start_mix(&mix);
 	for (uint32_t steps = sim_below(world, 60); steps != 0; steps--)
 		sim_step(world, world->now + UL_MS);
-	sim_rail_cut(seed & 1 ? a : b, seed >> 1 & 1, (enum sim_rail_cut)(seed / 4 % SIM_RAIL_CUTS));
+	sim_rail_cut(seed & 1 ? a : b, seed >> 1 & 1,
+		     (enum sim_rail_cut)(seed / 4 % SIM_RAIL_CUTS));
 	AWAIT(has_ended(&mix), 1000);
 	/* Whatever the cut rail still holds arrives now. */
 	restore_all();
@@ -279,7 +281,8 @@ get_without_receipt(void)
 	uint64_t before = counter(b, "recv_count");
 
 	op_start(ulnet_get, a->cores, b->nid,
-		 (struct op_args){.buf = {.addr = rig_memory(64, 0), .length = 64}, .into = op_new()});
+		 (struct op_args){.buf = {.addr = rig_memory(64, 0), .length = 64},
+				  .into = op_new()});
 	WAIT_FOR(counter(b, "recv_count") != before);
 	sim_node_freeze(a, true);
 	rig_run_for(100);
