@@ -156,16 +156,15 @@ queue(struct ul_op *op)
 	op->md.core->unflushed = true;
 }
 
-/* Queue the next attempt on another path, if there is one. */
+/* Queue the next attempt on the best path, and not on @failed if there is another. */
 static void
-move(struct ul_op *op)
+move(struct ul_op *op, const struct ul_path *failed)
 {
-	const struct ul_path failed = path_of(op);
 	struct ul_path path;
 
 	if (!op->md.expecting)
 		return;
-	if (!choose(op, &failed, &path)) {
+	if (!choose(op, failed, &path)) {
 		op->left = UL_LEFT_NO;
 		op->resend.stopped = -EHOSTUNREACH;
 		ul_md_fail(&op->md, op->resend.first_failure != 0 ? op->resend.first_failure
@@ -181,7 +180,7 @@ move(struct ul_op *op)
 static void
 delay_passed(struct ul_timer *timer)
 {
-	move(UL_CONTAINER(timer, struct ul_op, resend.delay));
+	move(UL_CONTAINER(timer, struct ul_op, resend.delay), NULL);
 }
 
 static void
@@ -361,6 +360,7 @@ judge_failure(struct ul_op *op)
 static void
 retry(struct ul_op *op, enum next_attempt next)
 {
+	const struct ul_path failed = path_of(op);
 	struct ul_resend *resend = &op->resend;
 
 	op->md.status = 0;
@@ -370,7 +370,7 @@ retry(struct ul_op *op, enum next_attempt next)
 	ul_list_remove(&op->md.unsettled);
 	ul_list_remove(&op->tx.link);
 	if (next == NEXT_NOW) {
-		move(op);
+		move(op, &failed);
 		return;
 	}
 	ul_timer_start(&op->md.core->exec.timers, &resend->delay,

@@ -302,6 +302,8 @@ start_move(struct o2ib_xfer *xfer)
 	xfer->buf = xfer->rx.buf;
 	xfer->offset = xfer->rx.offset;
 	xfer->length = xfer->rx.length;
+	if (ul_hdr_is_numbered(&xfer->rx.hdr))
+		ul_monitor_start(&conn->channel);
 	if (!o2ib_is_live(conn)) {
 		o2ib_xfer_finish(xfer, conn->error);
 	} else if (xfer->kind == O2IB_PEER_IMMEDIATE &&

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An incoming message that takes several steps, from LNet's verdict to the answer. */
+#include "link/number.h"
 #include "link/tcp/conn.h"
 #include "mem/pi.h"
 
@@ -275,6 +276,8 @@ answer(struct tcp_xfer *xfer)
 static void
 act(struct tcp_xfer *xfer, enum ul_verdict verdict)
 {
+	if (verdict == UL_RX_MOVE && ul_hdr_is_numbered(&xfer->rx.hdr))
+		ul_monitor_start(&xfer->conn->fixed.group_core->channel);
 	if (verdict == UL_RX_DONE)
 		answer(xfer);
 	else if (xfer->rx.hdr.type == UL_HDR_GET)

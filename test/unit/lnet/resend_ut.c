@@ -208,7 +208,7 @@ TEST(the_last_path_is_kept_through_a_partition)
 	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
 	start_mix(&mix);
 	rig_run_for(20000);
-	CHECK_COUNTER(a, "rail_timeouts", 1);
+	CHECK(counter(a, "rail_timeouts") != 0 && counter(a, "conns") != 0);
 	restore_all();
 	AWAIT(has_ended(&mix), 1000);
 	check_mix(&mix);
