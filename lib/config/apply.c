@@ -60,6 +60,7 @@ change(struct ul_apply *apply)
 	} steps[] = {
 		{ul_apply_settings, ul_apply_undo_settings},
 		{ul_apply_add_nets, ul_apply_undo_nets},
+		{ul_apply_peers, ul_apply_undo_peers},
 		{ul_apply_rules, ul_apply_undo_rules},
 		{ul_apply_routing, ul_apply_undo_routing},
 		{ul_apply_remove_nets, NULL},

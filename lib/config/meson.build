@@ -2,6 +2,7 @@
 config_sources = files(
   'apply.c',
   'apply_nets.c',
+  'apply_peers.c',
   'apply_routes.c',
   'apply_rules.c',
   'apply_settings.c',

@@ -82,7 +82,8 @@ simplify_real(struct ul_setting *setting)
 		return UL_CONFIG_NO_MEMORY();
 	real = strtod_l(value, &end, locale);
 	freelocale(locale);
-	if (*end != '\0' || real < 0.001 || real > UINT32_MAX)
+	if (*end != '\0' || (real < 0.001 && strpbrk(value, "123456789") != NULL) ||
+	    real > UINT32_MAX)
 		return 0;
 	ms = (uint64_t)(real * 1000 + 0.5);
 	if (ms % 1000 == 0)

@@ -95,6 +95,18 @@ print_route(const struct ulnet_route_info *info, void *out)
 }
 
 static void
+print_peer(const struct ulnet_node_info *info, void *out)
+{
+	if (!(info->flags & ULNET_PEER_BY_HAND))
+		return;
+	fputs("peer", out);
+	for (uint32_t i = 0; i < info->count; i++)
+		fprintf(out, " %s", UL_CONFIG_NID_TEXT(&info->nids[i].nid));
+	fprintf(out, "%s%s;", info->flags & ULNET_PEER_MULTI_RAIL ? "" : " single",
+		info->flags & ULNET_PEER_LOCKED ? " locked" : "");
+}
+
+static void
 print_nets(FILE *out)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
@@ -109,7 +121,7 @@ print_nets(FILE *out)
 	}
 }
 
-/* The engine's nets, routes, rules, changed settings, and whether it forwards. */
+/* The engine's nets, peers, routes, rules, changed settings, and whether it forwards. */
 static const char *
 state(void)
 {
@@ -120,6 +132,7 @@ state(void)
 	uint32_t value;
 
 	print_nets(out);
+	ulnet_node_list(engine, NULL, print_peer, out);
 	ulnet_route_list(engine, print_route, out);
 	ulnet_udsp_list(engine, conf_print_rule, out);
 	for (uint32_t i = 0; ulnet_setting_at(i, &info) == 0; i++)
@@ -228,6 +241,50 @@ TEST(a_refused_import_changes_nothing)
 	CHECK_LEAVES(import(CHANGES, 0), "%.1@tcp;%.2@tcp;%.3@tcp2;tcp1 %.9@tcp 0:0;tcp - - 2;- "
 					 "tcp - -;discovery=0;retry_count=1;");
 	CHECK_IS(tunable("%.1@tcp", "transaction_timeout"), "7");
+}
+
+#define PEER(primary, keys) "peer: [{primary nid: \"%." primary "@tcp\", " keys "}]\n"
+#define ALSO(address) "nid: \"%." address "@tcp\", "
+
+TEST(a_reload_follows_the_peers_and_skips_this_host)
+{
+	const char *const states[][2] = {
+		{PEER("7", ALSO("8") "nid: 5@shm"), "peer %.7@tcp %.8@tcp;"},
+		{PEER("7", ALSO("9") "lock_prim: true"), "peer %.7@tcp %.9@tcp locked;"},
+		{PEER("9", ALSO("7")), "peer %.9@tcp %.7@tcp;"},
+		{PEER("9", "Multi-Rail: false"), "peer %.9@tcp single;"},
+		{PEER("2", ALSO("1")), ""},
+	};
+
+	for (size_t i = 0; i < UL_COUNT(states); i++) {
+		char file[256], want[128];
+
+		snprintf(file, sizeof(file), "%s%s", NET(NI("1", "tcp")), states[i][0]);
+		snprintf(want, sizeof(want), "%%.1@tcp;%s", states[i][1]);
+		CHECK_LEAVES(APPLY(file, 0), want);
+	}
+}
+
+TEST(a_refused_peer_undoes_the_peers_and_nets_before_it)
+{
+	CHECK_EQ(APPLY(NET(NI("1", "tcp")) PEER("7", ALSO("8")), 0), 0);
+	CHECK_EQ(import(PEER("9", "non_mr: true"), 0), 0);
+	CHECK_EQ(import(NET(NI("2", "tcp")) "global: {retry_count: 1}\n" PEER("7", ALSO("6"))
+				PEER("5", "") PEER("4", ALSO("9")),
+			0),
+		 -EEXIST);
+	CHECK_HAS(ulnet_last_error(), "b.conf:5: ");
+	CHECK_HAS(state(), expand("peer %.7@tcp %.8@tcp;"));
+	CHECK_EQ(import(PEER("7", ""), ULNET_CONFIG_DELETE), 0);
+	CHECK_STATE("%.1@tcp;peer %.9@tcp single;");
+}
+
+TEST(deleting_a_peers_nid_leaves_the_others)
+{
+	CHECK_EQ(APPLY(NET(NI("1", "tcp")) PEER("7", ALSO("8") ALSO("9")), 0), 0);
+	CHECK_LEAVES(import(PEER("7", ALSO("8")), ULNET_CONFIG_DELETE),
+		     "%.1@tcp;peer %.7@tcp %.9@tcp;");
+	CHECK_LEAVES(import(PEER("7", ALSO("7") ALSO("9")), ULNET_CONFIG_DELETE), "%.1@tcp;");
 }
 
 TEST(an_import_can_be_deleted)

@@ -114,7 +114,9 @@ TEST(further_interfaces_get_the_nets_tunables_of_the_first)
 
 TEST(numbers_may_be_written_as_json_has_them)
 {
-	CHECK_GIVES("net: [{net: tcp, timeout: 1.25E+00, credits: 16.0, ntx: 1e2}]\n", ETH0, 0);
+	CHECK_GIVES("net: [{net: tcp, timeout: 1.25E+00, credits: 16.0, keepalive: 0.0, tos: 0.0, "
+		    "ntx: 1e2}]\n",
+		    ETH0, 0);
 	CHECK_IS(conf_tunable(0, "timeout"), "1.250");
 	CHECK_IS(conf_tunable(0, "credits"), "16");
 	CHECK_IS(conf_tunable(0, "ntx"), "100");
