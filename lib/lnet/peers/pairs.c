@@ -60,7 +60,11 @@ pair_of(const struct candidate *candidate)
 	return &candidate->path.to->pairs[candidate->path.ni->index];
 }
 
-/* A connection that we dial serves both ways, so a peer's word must not lead past an allow list. */
+/*
+ * A connection that we dial serves both ways, so a peer's word must not lead past an allow list. An
+ * interface that only dials has chosen its peers itself, and its list may name just one NID of
+ * each.
+ */
 static bool
 may_pair(const struct ul_peer_node *node, const struct ulnet_net *ni, const struct ul_peer_nid *nid)
 {
@@ -68,7 +72,7 @@ may_pair(const struct ul_peer_node *node, const struct ulnet_net *ni, const stru
 		return false;
 	if (!(node->flags & ULNET_PEER_MULTI_RAIL) || (ni->dial_only && node->is_kernel))
 		return ni->index == node->home;
-	return nid == node->primary || (node->flags & ULNET_PEER_BY_HAND) ||
+	return nid == node->primary || (node->flags & ULNET_PEER_BY_HAND) || ni->dial_only ||
 	       ul_allow_admits(ni->allow, ul_nid_host(nid->nid));
 }
 

@@ -56,6 +56,21 @@ TEST(a_client_with_process_nids_uses_both_rails_in_both_directions)
 	}
 }
 
+TEST(a_client_that_admits_only_its_server_uses_all_of_its_nids)
+{
+	rig_begin_sim(2);
+	b = add_rails_node("", "tcp tcp");
+	a = add_node_with("", (struct sim_node_config){.rails = "tcp tcp",
+						       .dial_only = true,
+						       .allow = LIST("10.0.0.1@tcp")});
+	CHECK_EQ(b->nid.addr[0], 0x0a000001);
+	open_sink(b);
+	meet(a, b);
+	CHECK_IS(spread(a, b->nid, 10), "5 5");
+	CHECK_EQ(health_at(a, b->nids[1]).sent.put, 5);
+	rig_end();
+}
+
 TEST(single_rail_nodes_send_nothing_but_the_messages)
 {
 	begin("tcp", "tcp");
