@@ -72,7 +72,8 @@ struct ul_op {
 	uint32_t load;
 	uint64_t loaded_serial;
 	struct ul_resend resend;
-	/* Valid only for a routed operation: its source NID's interface, and the gateways tried. */
+	/* Valid only for a routed operation: the source that it asked for, and the gateways tried.
+	 */
 	const struct ulnet_net *route_source;
 	uint32_t reroutes;
 };

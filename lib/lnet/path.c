@@ -291,6 +291,22 @@ ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b)
 	return a == b;
 }
 
+bool
+ul_path_peer_knows(const struct ulnet_core *core, uint64_t nid, const struct ulnet_net *ni)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+
+	return view != NULL && view->multi_rail && view->told >> ni->index & 1;
+}
+
+bool
+ul_path_leads_to_ulnet(const struct ulnet_core *core, uint64_t nid)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+
+	return view != NULL && !view->is_kernel;
+}
+
 uint64_t
 ul_peers_nid_at(const struct ulnet_core *core, uint64_t nid, unsigned index)
 {

@@ -45,6 +45,12 @@ unsigned ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy
 /* Whether both NIDs are known to be one node's. */
 bool ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b);
 
+/* Whether the Multi-Rail peer that has @nid has acknowledged a push from @ni. */
+bool ul_path_peer_knows(const struct ulnet_core *core, uint64_t nid, const struct ulnet_net *ni);
+
+/* Whether the node that has @nid is known to be a ulnet node. */
+bool ul_path_leads_to_ulnet(const struct ulnet_core *core, uint64_t nid);
+
 /* Send @op by @path from now on. This counts the message, and moves the load that it stands for. */
 void ul_op_set_path(struct ul_op *op, const struct ul_path *path);
 

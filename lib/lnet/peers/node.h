@@ -81,7 +81,8 @@ struct ul_peer_view {
 	size_t bytes;
 	/* Two views are equal if they are from here on. */
 	struct ul_peer_nid *primary;
-	bool multi_rail;
+	bool multi_rail, is_kernel;
+	uint32_t told;   /* as in struct ul_peer_node */
 	bool spans_numa; /* its interfaces are on different NUMA nodes */
 	uint32_t nid_count, path_count;
 	/* The best standing first, and the node's home in front. The NIDs follow the paths. */

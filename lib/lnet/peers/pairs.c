@@ -273,6 +273,8 @@ make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 	view->bytes = bytes;
 	view->primary = node->primary;
 	view->multi_rail = node->flags & ULNET_PEER_MULTI_RAIL;
+	view->is_kernel = node->is_kernel;
+	view->told = node->told;
 	for (uint32_t i = 0; i < candidates->count; i++) {
 		const struct ul_peer_path *path = &candidates->all[i].path;
 		struct ul_peer_path *copy = &view->paths[view->path_count];

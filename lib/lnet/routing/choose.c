@@ -8,6 +8,7 @@ struct route_wish {
 	uint64_t nid;
 	uint32_t local_net;   /* the gateway must be on this net, unless it is 0 */
 	uint32_t avoided_net; /* and must not be on this one */
+	uint64_t chosen;      /* the gateway that has had its turn for this message, or 0 */
 	bool own;             /* the message is this node's, and not forwarded */
 };
 
@@ -100,48 +101,45 @@ choose_route(struct ul_routing_core *own, const struct route_wish *wish, bool *o
 		back = way_back(own, routes, count, wish);
 	if (back != NULL || equals == 0)
 		return back;
+	for (uint32_t i = 0; wish->chosen != 0 && i < equals; i++)
+		if (best[i]->gateway->facts.nids[0] == wish->chosen)
+			return best[i];
 	return best[own->turns[ul_hash(wish->nid, UL_ROUTING_CACHE_BITS)]++ % equals];
 }
 
 const struct ul_table_route *
-ul_route_onward(struct ul_routing_core *own, uint64_t nid, uint32_t avoided, bool *only)
+ul_route_onward(struct ul_routing_core *own, uint64_t nid, uint32_t avoided, uint64_t chosen,
+		bool *only)
 {
-	return choose_route(own, &(struct route_wish){.nid = nid, .avoided_net = avoided}, only);
-}
-
-static bool
-leads_to_ulnet(const struct ul_path *path)
-{
-	const struct ul_channel *channel =
-		ul_channel_find(&path->ni_core->dispatch, path->next_hop);
-
-	return channel != NULL && channel->peer_core != 0;
+	return choose_route(
+		own, &(struct route_wish){.nid = nid, .avoided_net = avoided, .chosen = chosen},
+		only);
 }
 
 /*
- * A ulnet node takes a message for any of its NIDs on any rail. For a kernel the link has to
- * rewrite the destination, which its origin may not expect, so that is done only after a failure.
+ * A gateway or a ulnet node takes the message on any rail of that net. A kernel takes only what
+ * names the rail's own NID, which the origin may not expect, so it is renamed only after a failure.
  */
 bool
-ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway, struct ul_hop *hop,
-	      bool *only)
+ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway, const struct ulnet_buf *buf,
+	      struct ul_hop *hop, bool *only)
 {
 	unsigned count = ul_path_count(core, nid, false);
-	struct ul_path_wish wish = {.nid = nid, .exact = count <= 1 || !is_gateway};
-	struct ul_path path, other;
+	bool any_rail = count > 1 && (is_gateway || ul_path_leads_to_ulnet(core, nid));
+	struct ul_path_wish wish = {
+		.nid = nid,
+		.exact = buf == NULL ||
+			 (!any_rail && (count <= 1 || ul_path_count(core, nid, true) == count)),
+		.buf = buf,
+	};
+	struct ul_path path;
 
 	if (ul_path_choose(core, &wish, &path) != 0)
 		return false;
-	if (count > 1 && wish.exact &&
-	    (leads_to_ulnet(&path) || ul_path_count(core, nid, true) < count)) {
-		wish.exact = false;
-		if (ul_path_choose(core, &wish, &other) == 0)
-			path = other;
-	}
 	wish.exact = true;
 	if (ul_nid_net(path.next_hop) != ul_nid_net(nid) && ul_path_choose(core, &wish, &path) != 0)
 		return false;
-	*hop = (struct ul_hop){path.ni_core, path.next_hop, nid};
+	*hop = (struct ul_hop){path.ni_core, path.next_hop, nid, !any_rail && path.next_hop != nid};
 	*only = count <= 1;
 	return true;
 }
@@ -158,18 +156,30 @@ ul_hop_send(const struct ul_hop *hop, struct ul_tx *tx)
 		tx->done(tx, 0, UL_LEFT_YES);
 }
 
+/* The oldest interface on the gateway's net; with @working, among those that reach it if any do. */
 static const struct ulnet_net *
-oldest_on(const struct ul_links *links, uint32_t net)
+source_for(const struct ul_links *links, const struct ul_gateway_facts *gateway, bool working)
 {
-	const struct ulnet_net *oldest = NULL;
+	const struct ulnet_net *best = NULL;
+	uint64_t least = UINT64_MAX;
 
-	UL_NI_FOREACH(ni, links)
-		if (ul_nid_net(ni->nid) == net && (oldest == NULL || ni->serial < oldest->serial))
-			oldest = ni;
-	return oldest;
+	UL_NI_FOREACH(ni, links) {
+		bool cut_off = working && (!ni->up || gateway->cut_off >> ni->index & 1);
+		uint64_t cost = (uint64_t)cut_off << 62 | ni->serial;
+
+		if (ul_nid_net(ni->nid) == ul_nid_net(gateway->nids[0]) && cost < least) {
+			best = ni;
+			least = cost;
+		}
+	}
+	return best;
 }
 
-/* @source is the interface whose NID the far end must see, or NULL for any. */
+/*
+ * @source is the interface whose NID the far end must see, or NULL for any. The far end knows this
+ * node by one NID, so the source stays the same whichever rail a message leaves by. But a gateway
+ * believes that source only on a rail that it knows to be the same node's.
+ */
 static int
 choose(struct ul_routing_core *own, uint64_t nid, const struct ulnet_net *source,
        const struct ul_path *failed, struct ul_route_choice *choice)
@@ -177,27 +187,30 @@ choose(struct ul_routing_core *own, uint64_t nid, const struct ulnet_net *source
 	const struct ul_links *links = ul_links_of(own->core->runtime);
 	const struct route_wish wish = {
 		.nid = nid, .local_net = source != NULL ? ul_nid_net(source->nid) : 0, .own = true};
-	bool only, bound = source != NULL;
+	bool only;
 	const struct ul_table_route *route = choose_route(own, &wish, &only);
 	struct ul_path_wish way = {.failed = failed};
 	int rc;
 
-	if (route != NULL && !bound)
-		source = oldest_on(links, net_of(route));
+	choice->bound = source != NULL;
+	if (route != NULL && !choice->bound)
+		source = source_for(links, &route->gateway->facts, false);
 	if (route == NULL || source == NULL)
 		return -EHOSTUNREACH;
 	way.nid = route->gateway->facts.nids[0];
-	way.source = source->nid;
-	way.exact = source->dial_only;
-	rc = ul_path_choose(own->core, &way, &choice->path);
-	/* A single-rail gateway takes a message only from the interface that it names. */
-	if (!bound && (rc != 0 || !choice->path.ni_core->ni->up)) {
-		way.source = 0;
+	if (!ul_path_peer_knows(own->core, way.nid, source) ||
+	    ul_path_choose(own->core, &way, &choice->path) != 0 ||
+	    !ul_path_peer_knows(own->core, way.nid, choice->path.ni_core->ni)) {
+		if (!choice->bound)
+			source = source_for(links, &route->gateway->facts, true);
+		if (source == NULL)
+			return -EHOSTUNREACH;
+		way.source = source->nid;
+		way.exact = true;
 		rc = ul_path_choose(own->core, &way, &choice->path);
-		source = rc == 0 ? choice->path.ni_core->ni : NULL;
+		if (rc != 0)
+			return rc;
 	}
-	if (rc != 0)
-		return rc;
 	choice->path.nid = nid;
 	choice->source = source;
 	return 0;
@@ -234,7 +247,7 @@ static void
 set_source(struct ul_op *op, const struct ul_route_choice *choice)
 {
 	op->tx.hdr.src_nid = choice->source != choice->path.ni_core->ni ? choice->source->nid : 0;
-	op->route_source = choice->source;
+	op->route_source = choice->bound ? choice->source : NULL;
 }
 
 void
@@ -292,7 +305,8 @@ ul_route_suspect(struct ulnet_core *core, uint64_t next_hop)
 void
 ul_hop_failed(struct ul_ni_core *ni_core, uint64_t next_hop, int status)
 {
-	(void)status;
+	ul_path_report(ni_core, next_hop,
+		       status == -ETIMEDOUT ? UL_PATH_NETWORK_TIMEOUT : UL_PATH_REMOTE_ERROR);
 	ul_route_suspect(ni_core->core, next_hop);
 }
 
@@ -302,5 +316,5 @@ ul_routing_forget_paths(struct ulnet_core *core)
 	struct ul_routing_core *own = ul_routing_core_of(core);
 
 	for (size_t i = 0; own != NULL && i < UL_COUNT(own->destinations); i++)
-		own->destinations[i].nid = 0;
+		own->destinations[i].nid = own->sources[i].nid = 0;
 }

@@ -13,6 +13,7 @@ struct ul_hop {
 	struct ul_ni_core *ni_core;
 	uint64_t nid;
 	uint64_t node; /* the NID by which the hop's node was asked for */
+	bool renames;  /* nid must replace the message's destination */
 };
 
 /* A source NID that has lately been admitted. */
@@ -117,14 +118,16 @@ ul_destination_slot(struct ul_routing_core *own, uint64_t nid)
 /* state.c. Have the control thread call ul_routing_tend(). */
 void ul_routing_report(struct ul_routing_core *own);
 
-/* choose.c. The hop to @nid, which is on one of this node's nets. False if this core has none. */
-bool ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway, struct ul_hop *hop,
-		   bool *only);
+/* choose.c. The hop to @nid, which is on one of this node's nets. False if this core has none.
+ * Rails take turns only if there is a @buf to be sent now. */
+bool ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway,
+		   const struct ulnet_buf *buf, struct ul_hop *hop, bool *only);
 /* A send to @next_hop has failed with @status. */
 void ul_hop_failed(struct ul_ni_core *ni_core, uint64_t next_hop, int status);
-/* The best route to @nid whose gateway is not on the net @avoided, or NULL. */
+/* The best route to @nid whose gateway is not on the net @avoided, or NULL. Of equals, that through
+ * the gateway @chosen is best. */
 const struct ul_table_route *ul_route_onward(struct ul_routing_core *own, uint64_t nid,
-					     uint32_t avoided, bool *only);
+					     uint32_t avoided, uint64_t chosen, bool *only);
 /* The open channel that a message for @hop should take, or NULL. */
 static UL_INLINE struct ul_channel *
 ul_hop_channel(const struct ul_hop *hop, uint32_t peer_core)

@@ -17,35 +17,56 @@ is_own_nid(const struct ul_links *links, uint64_t nid)
 	return ni != NULL && (ni->index == 0 || ni->nid == nid);
 }
 
+struct journey {
+	uint64_t nid; /* the destination */
+	uint32_t arrival_net;
+	uint64_t gateway;            /* see ul_route_onward() */
+	const struct ulnet_buf *buf; /* see ul_hop_direct() */
+};
+
 /*
- * Find the next hop toward @nid for a message that came on @arrival_net. Returns NULL, or why there
- * is none. *@only says whether every such message will have the same next hop.
+ * Find a message's next hop. Returns NULL, or why there is none. *@only says whether every message
+ * on that journey will have the same next hop.
  */
 static const char *
-find_hop(struct ul_routing_core *own, uint64_t nid, uint32_t arrival_net, struct ul_hop *hop,
-	 bool *only)
+find_hop(struct ul_routing_core *own, const struct journey *journey, struct ul_hop *hop, bool *only)
 {
+	uint64_t nid = journey->nid;
 	const struct ul_links *links = ul_links_of(own->core->runtime);
 	bool only_gateway = true, remote = ul_ni_find(links, nid) == NULL;
 
 	if (is_own_nid(links, nid))
 		return "it names this node by a NID on another net";
 	if (remote) {
-		const struct ul_table_route *route =
-			ul_route_onward(own, nid, arrival_net, &only_gateway);
+		const struct ul_table_route *route = ul_route_onward(
+			own, nid, journey->arrival_net, journey->gateway, &only_gateway);
 
 		if (route == NULL)
-			return ul_route_onward(own, nid, 0, &only_gateway) != NULL
+			return ul_route_onward(own, nid, 0, 0, &only_gateway) != NULL
 				       ? "its route leads back to the net that it came from"
 				       : "no route to its net is up";
 		nid = route->gateway->facts.nids[0];
 	}
-	if (!ul_hop_direct(own->core, nid, remote, hop, only))
+	if (!ul_hop_direct(own->core, nid, remote, journey->buf, hop, only))
 		return "this core does not serve the net of its next hop: check the tunable cores";
 	if (!ul_allow_admits(ul_table_of(own)->allow[hop->ni_core->ni->index], ul_nid_host(nid)))
 		return "its next hop is not on the allow list";
 	*only &= only_gateway;
 	return NULL;
+}
+
+/* A message without its payload gets its rail only when that has arrived. */
+static const char *
+find_hop_for(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_hop *hop, bool *only)
+{
+	const struct ulnet_buf buf = {.length = rx->hdr.length};
+	const struct journey journey = {
+		.nid = rx->hdr.dst_nid,
+		.arrival_net = ul_nid_net(rx->ni_core->ni->nid),
+		.buf = rx->payload != NULL ? &buf : NULL,
+	};
+
+	return find_hop(own, &journey, hop, only);
 }
 
 /* Whether messages for @hop are to be dropped. A dead neighbour is dialled to see if it is back. */
@@ -83,6 +104,8 @@ static void
 send_to(struct ul_transit *transit, const struct ul_hop *hop)
 {
 	transit->hop = *hop;
+	if (hop->renames)
+		transit->tx.hdr.dst_nid = hop->nid;
 	transit->tx.nid = transit->tx.hdr.dst_nid;
 	transit->tx.done = on_sent;
 	ul_hop_send(hop, &transit->tx);
@@ -95,7 +118,9 @@ send_on(struct ul_transit *transit)
 	struct ul_routing_core *own = transit->pool->owner;
 	struct ul_hop hop;
 	bool only;
-	const char *why = find_hop(own, transit->tx.hdr.dst_nid, transit->arrival_net, &hop, &only);
+	const struct journey journey = {transit->tx.hdr.dst_nid, transit->arrival_net,
+					transit->to->nid, &transit->buf};
+	const char *why = find_hop(own, &journey, &hop, &only);
 
 	if (why != NULL)
 		drop_transit(transit, NULL, why);
@@ -201,7 +226,8 @@ static UL_INLINE enum ul_verdict
 forward_to(struct ul_routing_core *own, struct ul_rx *rx, const struct ul_hop *hop)
 {
 	enum ul_verdict verdict;
-	struct ul_channel *channel = rx->payload != NULL ? ul_hop_channel(hop, 0) : NULL;
+	struct ul_channel *channel =
+		rx->payload != NULL && !hop->renames ? ul_hop_channel(hop, 0) : NULL;
 
 	if (channel != NULL && ul_forward_now(channel, rx))
 		return UL_RX_DONE;
@@ -216,8 +242,7 @@ forward_afresh(struct ul_routing_core *own, struct ul_rx *rx, struct ul_destinat
 {
 	struct ul_hop hop;
 	bool only;
-	const char *why =
-		find_hop(own, rx->hdr.dst_nid, ul_nid_net(rx->ni_core->ni->nid), &hop, &only);
+	const char *why = find_hop_for(own, rx, &hop, &only);
 
 	if (why != NULL)
 		return ul_routed_refuse(rx, NULL, why);
@@ -252,8 +277,7 @@ ul_forward_again(struct ul_routing_core *own, struct ul_rx *rx)
 {
 	struct ul_hop hop;
 	bool only;
-	const char *why =
-		find_hop(own, rx->hdr.dst_nid, ul_nid_net(rx->ni_core->ni->nid), &hop, &only);
+	const char *why = find_hop_for(own, rx, &hop, &only);
 	enum ul_verdict verdict =
 		why != NULL ? ul_routed_refuse(rx, NULL, why) : buffer(own, rx, &hop);
 

@@ -29,6 +29,11 @@ struct ul_check {
 	/* The core's, until it sends replied or ended. */
 	struct ul_call start, replied, ended;
 	uint32_t pending;
+	struct ul_check_ping {
+		struct ul_check *check;
+		uint32_t ni_bit;
+	} pings[MAX_PINGS];
+	uint32_t sent_from, answered_on; /* masks of our interfaces */
 	bool has_reply;
 	bool inconclusive; /* some ping could not be sent, or was cancelled */
 	uint32_t features, count;
@@ -146,6 +151,7 @@ learn(const struct ul_links *links, struct ul_gateway *gateway, const struct ul_
 					.nids = {old->nids[0]},
 					.nid_count = 1,
 					.kind = kind_of(links, old),
+					.cut_off = old->cut_off,
 					.draining = check->features & UL_FEATURE_ROUTING_OFF,
 				};
 
@@ -226,11 +232,26 @@ free_check(struct ul_check *check)
 	ul_free(check->own->core->runtime, check, sizeof(*check));
 }
 
+/* The first reply has ended the check, but only the last ping shows which rails work. */
+static void
+note_rails(struct ul_routing *routing, const struct ul_check *check)
+{
+	struct ul_gateway *gateway = ul_gateway_find(routing, check->facts.nids[0]);
+	uint32_t cut_off = check->sent_from & ~check->answered_on;
+
+	if (gateway == NULL || !check->has_reply || check->inconclusive ||
+	    gateway->facts.cut_off == cut_off)
+		return;
+	gateway->facts.cut_off = cut_off;
+	ul_table_update(routing);
+}
+
 static void
 on_ended(struct ul_call *call)
 {
 	struct ul_check *check = UL_CONTAINER(call, struct ul_check, ended);
 
+	note_rails(check->own->routing, check);
 	if (check->gateway != NULL && check->inconclusive) {
 		check->gateway->due = 0;
 		detach(check->gateway);
@@ -260,8 +281,11 @@ ping_ended(struct ul_check *check, int status)
 static void
 on_ping(const struct ulnet_event *event, void *arg)
 {
-	struct ul_check *check = arg;
+	const struct ul_check_ping *ping = arg;
+	struct ul_check *check = ping->check;
 
+	if (event->status == 0)
+		check->answered_on |= ping->ni_bit;
 	if (event->status == 0 && !check->has_reply) {
 		check->has_reply = true;
 		check->features = event->ping->features;
@@ -287,14 +311,16 @@ send_pings(struct ul_call *call)
 				.peer = ul_nid_unpack(check->facts.nids[i]),
 				.source = ul_nid_unpack(ni->nid),
 				.fn = on_ping,
-				.arg = check,
+				.arg = &check->pings[sent],
 				.timeout_ms = check->timeout_ms,
 			};
 			int rc;
 
 			if (ul_nid_net(check->facts.nids[i]) != net || ul_nid_net(ni->nid) != net ||
-			    !ni->up || sent++ >= MAX_PINGS)
+			    !ni->up || sent == MAX_PINGS)
 				continue;
+			check->pings[sent++] = (struct ul_check_ping){check, 1U << ni->index};
+			check->sent_from |= 1U << ni->index;
 			check->pending++;
 			rc = ulnet_ping(core, &op, NULL);
 			if (rc != 0)

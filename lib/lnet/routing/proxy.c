@@ -64,7 +64,7 @@ put_proxy(struct ul_proxy *proxy)
 static struct ul_hop
 way_back(const struct ul_rx *rx)
 {
-	return (struct ul_hop){rx->ni_core, rx->via, rx->via};
+	return (struct ul_hop){.ni_core = rx->ni_core, .nid = rx->via, .node = rx->via};
 }
 
 static void

@@ -46,7 +46,7 @@ examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_so
 
 	*source = (struct ul_source){.nid = nid, .via = rx->via, .ni_core = rx->ni_core};
 	if (ul_ni_find(ul_links_of(own->core->runtime), nid) != NULL) {
-		source->trusted = nid == rx->via;
+		source->trusted = ul_path_same_node(own->core, rx->via, nid);
 		if (!source->trusted)
 			return "its source is on one of this node's nets, and is not the node that "
 			       "sent it";

@@ -42,6 +42,7 @@ void ul_router_pinged(const struct ul_ni_core *ni_core);
 struct ul_route_choice {
 	struct ul_path path;
 	const struct ulnet_net *source; /* the interface whose NID the far end sees */
+	bool bound;                     /* no other source will do */
 };
 
 /*

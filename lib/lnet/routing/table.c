@@ -33,9 +33,8 @@ ul_table_adopt(struct ul_routing_core *own)
 		table = own->routing->table;
 		own->table = table;
 	} while (table != own->routing->table);
-	for (size_t i = 0; i < UL_COUNT(own->sources); i++)
-		own->sources[i].nid = 0;
 	ul_routing_forget_paths(own->core);
+	ul_routing_report(own); /* a check may have waited for a core to be attached */
 	return table;
 }
 

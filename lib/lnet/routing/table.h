@@ -28,6 +28,7 @@ struct ul_gateway_facts {
 	uint64_t nids[UL_GATEWAY_NIDS]; /* first the one in its routes, then those that it lists */
 	uint32_t nid_count;
 	enum ul_gateway_kind kind;
+	uint32_t cut_off; /* a mask of our interfaces from which no ping of a check got through */
 	bool draining; /* it says that it does not route */
 };
 

@@ -42,7 +42,7 @@ probe(struct ul_routing_core *own, struct ul_op *watch, uint32_t length)
 		ul_md_fail(&watch->md, -EHOSTUNREACH);
 		return;
 	}
-	hop = (struct ul_hop){choice.path.ni_core, choice.path.next_hop, choice.path.next_hop};
+	hop = (struct ul_hop){.ni_core = choice.path.ni_core, .nid = choice.path.next_hop};
 	watch->tx.hdr.length |= ul_routed_send(own, &hop, 0,
 					       &(const struct ul_hdr){
 						       .type = UL_HDR_GET,
@@ -52,6 +52,7 @@ probe(struct ul_routing_core *own, struct ul_op *watch, uint32_t length)
 						       .wanted = length,
 						       .pid = ULNET_PID,
 						       .other_pid = ULNET_PID,
+						       .src_nid = choice.source->nid,
 						       .dst_nid = watch->tx.nid,
 					       });
 }

@@ -36,6 +36,20 @@ TEST(messages_cross_two_routers)
 	rig_end();
 }
 
+TEST(a_router_uses_its_own_gateways_in_turn)
+{
+	struct sim_node *second = chain_begin("tcp1"), *third = add_router("", "tcp tcp1");
+
+	ROUTE(router, server, third->nids[0]);
+	ROUTE(third, client, router->nids[1]);
+	open_buffer(server);
+	for (unsigned i = 0; i < 10; i++)
+		await_flood(flood(client, server, 1, 100000), 100);
+	CHECK_COUNTER(second, "route_length", 500000);
+	CHECK_COUNTER(third, "route_length", 500000);
+	rig_end();
+}
+
 TEST(a_ulnet_router_passes_on_the_failure_of_a_get)
 {
 	site_begin(&sites[0]);

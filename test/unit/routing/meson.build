@@ -4,6 +4,7 @@ routing_site = static_library('routing-site', 'site.c', dependencies: sim_dep)
 foreach name, sources : {
   'forward': [],
   'ipv6': [],
+  'rails': [],
   'route': [],
   'safety': [],
   'shipped': [],

@@ -169,3 +169,68 @@ TEST(a_gateway_that_is_assumed_down_is_checked_and_comes_up)
 	exchange(client, server, 10);
 	rig_end();
 }
+
+/* LU-13605 */
+TEST(routers_keep_the_destination_nid)
+{
+	chain_begin("tcp1 tcp1");
+	for (unsigned i = 0; i < 8; i++) {
+		struct op *sink = EXPOSE(server, .length = 10, ONCE), *answer;
+
+		CHECK_EQ(outcome(PUT(client, RAIL(server, i / 4), .length = 10,
+				     .flags = ULNET_PUT_ACK)),
+			 0);
+		AWAIT(sink->ended, 100);
+		/* What the server sends back comes from the NID that the request was for. */
+		answer = EXPOSE(client, .length = 10, .peer = server->nids[i / 4], ONCE);
+		PUT(server, client, .length = 10, .peer_core = sink->latest.peer_core);
+		AWAIT(answer->ended, 100);
+	}
+	rig_end();
+}
+
+/* LU-20379 */
+TEST(one_dead_local_interface_does_not_make_a_route_flap)
+{
+	for (unsigned i = 0; i < 4; i++) {
+		site_begin_ends(&(struct site){"o2ib o2ib", "tcp", NULL, ""});
+		CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0), 0);
+		router = site_add_router(&sites[0], 0);
+		sim_rail_cut(client, i % 2, i / 2 ? SIM_RAIL_SILENT : SIM_RAIL_LINK_DOWN);
+		sim_run_for(world, 600000);
+		CHECK_STAYED_UP(client, router->nids[0]);
+		open_buffer(server);
+		await_flood(flood(client, server, 10, 10), 1000);
+		rig_end();
+	}
+}
+
+/* LU-15135 */
+TEST(a_router_that_is_turned_off_under_load_loses_nothing)
+{
+	FOR_EACH_SITE(site) {
+		struct op *sinks[2];
+		unsigned sent = 0;
+
+		site_begin(site);
+		site_add_router(site, 0);
+		sinks[0] = open_buffer(server);
+		sinks[1] = open_buffer(client);
+		while (router->state == SIM_RUNNING || sent % 16 != 0) {
+			struct op *out = flood(client, server, 4, 50000),
+				  *back = flood(server, client, 4, 10);
+
+			if (++sent == 3)
+				ROUTING(router, .flags = 0);
+			if (router->state == SIM_RUNNING &&
+			    router_state(router) == ULNET_ROUTER_OFF)
+				sim_node_begin_stop(router);
+			await_flood(out, 1000);
+			await_flood(back, 1000);
+			sim_run_for(world, 200);
+			CHECK(sent <= 32);
+		}
+		CHECK(sinks[0]->requests == 4 * sent && sinks[1]->requests == 4 * sent);
+		rig_end();
+	}
+}

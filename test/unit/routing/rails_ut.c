@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Multi-Rail on each side of a router. */
+#include "site.h"
+
+static const struct site two_rails[] = {
+	{"o2ib o2ib", "tcp tcp", "o2ib tcp o2ib tcp", ""},
+	{"tcp tcp", "o2ib o2ib", "tcp o2ib tcp o2ib", ""},
+	{"o2ib o2ib", "tcp tcp", "o2ib tcp o2ib tcp", "extensions=0"},
+};
+
+static void
+check_spread(const struct sim_node *node, unsigned first, unsigned second, uint64_t bytes)
+{
+	CHECK_BETWEEN(sim_rail_bytes(node, first), bytes / 3, 2 * bytes / 3);
+	CHECK_BETWEEN(sim_rail_bytes(node, second), bytes / 3, 2 * bytes / 3);
+}
+
+TEST(both_rails_of_each_side_carry_one_sources_messages)
+{
+	for (const struct site *site = two_rails; site < two_rails + 2; site++) {
+		struct op *sink;
+
+		site_begin(site);
+		sim_run_for(world, 1000);
+		sink = EXPOSE(server, .flags = OPEN, .peer = client->nid,
+			      .buf = flat(rig_memory(MIB, 0), MIB));
+		for (unsigned i = 0; i < 24; i++)
+			PUT(client, server, .buf = flat((void *)some_bytes(), MIB));
+		AWAIT(sink->requests == 24, 1000);
+		check_spread(client, 0, 1, 24 * MIB);
+		check_spread(router, 1, 3, 24 * MIB);
+		CHECK_EQ(world->warnings, 0);
+		rig_end();
+	}
+}
+
+TEST(nothing_is_refused_while_the_nodes_discover_each_other)
+{
+	for (const struct site *site = two_rails; site < two_rails + UL_COUNT(two_rails); site++) {
+		site_begin_ends(site);
+		router = add_router(site->settings, site->both);
+		ROUTE(client, server, router->nids[2]);
+		ROUTE(server, client, router->nids[3]);
+		for (unsigned i = 0; i < 20; i++)
+			exchange(client, server, 10);
+		CHECK_EQ(world->warnings, 0);
+		rig_end();
+	}
+}
+
+TEST(the_ends_keep_their_nids_when_any_one_rail_is_lost)
+{
+	for (const struct site *site = two_rails; site < two_rails + 2; site++) {
+		for (unsigned rail = 0; rail < 8; rail++) {
+			site_begin(site);
+			sim_run_for(world, 1000);
+			exchange(client, server, 10);
+			sim_rail_cut(rail < 4   ? router
+				     : rail < 6 ? client
+						: server,
+				     rail < 4 ? rail : rail % 2, SIM_RAIL_LINK_DOWN);
+			sim_run_for(world, 1000);
+			for (unsigned i = 0; i < 4; i++) {
+				exchange(client, server, 10000);
+				exchange(server, client, 10);
+			}
+			CHECK_EQ(route_info(client, router->nids[0]).changes, 0);
+			rig_end();
+		}
+	}
+}
+
+TEST(a_kernel_is_sent_to_by_its_other_nid_only_after_a_failure)
+{
+	struct op *sink;
+
+	site_begin(&two_rails[2]);
+	sim_run_for(world, 1000);
+	sink = open_buffer(server);
+	await_flood(flood(client, server, 8, MIB), 1000);
+	CHECK_BETWEEN(server->hcas[1]->stats.bytes_received, 0, 10000);
+	sim_rail_cut(server, 0, SIM_RAIL_LINK_DOWN);
+	sim_run_for(world, 1000);
+	await_flood(flood(client, server, 8, MIB), 1000);
+	CHECK_EQ(sink->requests, 16);
+	rig_end();
+}
