@@ -28,7 +28,7 @@ ramdisk() {
 examples_use_both() {
 	serve "$BOTH" "$ramdisk_target" --no-pci --no-huge --no-shconf -m 128 --lcores "0@($cpus)" -- 192.0.2.2@tcp &&
 		listens "192.0.2.2:9987 198.51.100.2:9987" && echo -n hello | ramdisk 192.0.2.2@tcp 4096 &&
-		[[ $(ramdisk 192.0.2.2@tcp 4096 5) == hello ]] && stop_daemon
+		ip link set client-eth0 down && [[ $(ramdisk 198.51.100.2@tcp 4096 5) == hello ]] && stop_daemon
 }
 
 # admits_one_client TEXT STEP...: the second rail has the port and the allow list of the first.

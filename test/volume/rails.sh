@@ -62,6 +62,21 @@ mend_down() {
 	[[ $layout != one-subnet ]] || ip -n "${1%-*}" route add 192.0.2.0/24 dev "${1#*-}" table "100${1: -1}"
 }
 
+# The program gives up its interface. For eth0 that is the one with its primary NID.
+cut_deleted() {
+	change_interface del "$1"
+}
+
+mend_deleted() {
+	change_interface add "$1"
+}
+
+change_interface() {
+	local pid=$server
+	[[ $2 == target-* ]] || pid=$(<nbd.pid)
+	ip netns exec "${2%-*}" "${program%/*}/ulnetctl" --pid "$pid" net "$1" --net tcp --if "${2#*-}"
+}
+
 # served RATE COMMAND...: run the command while a new volume is served over new rails.
 served() {
 	local target=192.0.2.2@tcp client
@@ -82,7 +97,8 @@ copies() {
 		shares_traffic 40 "$PORTS" nbdcopy "$URI" copy.img && cmp source.img copy.img
 }
 
-mount -t tmpfs run /run && cd "$scratch" || exit
+export RUNTIME_DIRECTORY=$scratch/run
+mount -t tmpfs run /run && mkdir "$RUNTIME_DIRECTORY" && cd "$scratch" || exit
 echo 'options lnet networks=tcp(eth0,eth1)' >lustre.conf
 head -c "${mib}M" /dev/urandom >source.img
 for layout in "${layouts[@]}"; do
@@ -92,5 +108,7 @@ for layout in "${layouts[@]}"; do
 	check "$layout: each rail carries 40% of a copy, in either direction" served "" copies
 	check "$layout: fio verifies while either rail is cut and restored, $cuts times" \
 		served 400mbit survives_cuts "$URI" "$image" "$cuts" "$seconds" "$ways" "$PORTS"
+	check "$layout: and while each of the four interfaces is deleted and added" \
+		served 400mbit survives_cuts "$URI" "$image" $((cuts + 1)) "$seconds" deleted "$PORTS"
 done
 finish

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "e2e/load.h"
+#include "rig/kind.h"
 #include "rig/rig.h"
 
 #define CORES 3
@@ -19,7 +20,7 @@ struct worker {
 	uint32_t index;
 	struct load load;
 	atomic_bool stopping;
-	_Atomic uint64_t succeeded;
+	_Atomic uint64_t succeeded, failed;
 };
 
 struct side {
@@ -52,6 +53,7 @@ work(void *arg)
 		/* Relaxed, so that the test adds no ordering that could hide a race. */
 		atomic_store_explicit(&worker->succeeded, worker->load.succeeded,
 				      memory_order_relaxed);
+		atomic_store_explicit(&worker->failed, worker->load.failed, memory_order_relaxed);
 	}
 	load_stop(&worker->load);
 	return NULL;
@@ -160,4 +162,41 @@ TEST(operations_expire_and_a_core_restarts_under_load)
 	start_worker(&sides[0].workers[1]);
 	await_progress(CORES - 1);
 	stop();
+}
+
+static uint64_t
+failures(void)
+{
+	uint64_t sum = 0;
+
+	for (unsigned i = 0; i < 2 * CORES; i++)
+		sum += sides[i % 2].workers[i / 2].failed;
+	return sum;
+}
+
+TEST(a_second_rail_comes_and_goes_under_load)
+{
+	struct ulnet_net *rails[2];
+	unsigned descriptors;
+	uint64_t early_failures;
+
+	/* EAL keeps the descriptors that it opens for the first engine. */
+	CHECK_EQ(ulnet_engine_destroy(engine_start((struct node_config){0}, NULL)), 0);
+	descriptors = count_fds();
+	start(NULL, 2000);
+	await_progress(CORES);
+	early_failures = failures(); /* GETs that came before their buffer */
+	for (unsigned round = 0; round < 3; round++) {
+		for (unsigned s = 0; s < 2; s++)
+			CHECK_EQ(engine_add_net(sides[s].engine, (struct node_config){.tcp = true},
+						&rails[s]),
+				 0);
+		await_progress(CORES);
+		for (unsigned s = 0; s < 2; s++)
+			CHECK_EQ(ulnet_net_remove(rails[s]), 0);
+	}
+	await_progress(CORES);
+	CHECK_EQ(failures(), early_failures);
+	stop();
+	CHECK_EQ(count_fds(), descriptors);
 }
