@@ -39,6 +39,7 @@ enum peer_flag {
 	PEER_RESTARTED = 4,
 	PEER_BIG_ENDIAN = 8,
 	PEER_PROCESS = 16, /* it calls with a process NID */
+	PEER_LARGE = 32,   /* it calls with HELLO version 4 */
 };
 
 enum frame_flag {
@@ -73,7 +74,7 @@ struct endpoint {
 	bool hello_intact; /* no bit was flipped, so the engine's frames name our NID */
 	uint32_t skip;     /* bytes of a payload yet to be read */
 	uint32_t have;
-	uint8_t head[UL_TCP_HEAD_SIZE];
+	uint8_t head[UL_TCP_LARGE_HEAD_SIZE];
 	unsigned replies;
 };
 
@@ -122,10 +123,11 @@ static void
 send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 	       const struct step *step)
 {
-	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_HELLO_SIZE];
-	size_t skip = step->action % ACTIONS == ACCEPT ? UL_TCP_REQUEST_SIZE : 0;
+	uint8_t wire[UL_TCP_REQUEST_SIZE + UL_TCP_LARGE_HELLO_SIZE];
+	size_t size, skip = step->action % ACTIONS == ACCEPT ? UL_TCP_REQUEST_SIZE : 0;
 	uint64_t incarnation = PEER_INCARNATION + (step->b & PEER_RESTARTED);
 	bool process = skip == 0 && (step->b & PEER_PROCESS);
+	bool large = skip == 0 && (step->b & PEER_LARGE);
 
 	nid = ul_nid_with_process(nid, process);
 	close_endpoint(endpoint);
@@ -134,24 +136,31 @@ send_handshake(struct endpoint *endpoint, int fd, uint64_t nid, uint32_t type,
 		.format = {.self = nid,
 			   .peer = victim_nid,
 			   .extended = step->b & PEER_ULNET,
-			   .big_endian = step->b & PEER_BIG_ENDIAN},
+			   .big_endian = step->b & PEER_BIG_ENDIAN,
+			   .large = large,
+			   .ends = ul_large_ends_of(nid, victim_nid)},
 		.in_handshake = skip == 0,
 		.hello_intact = step->tail_size < 2,
 	};
 	ul_tcp_request_encode(wire, victim_nid,
 			      process ? UL_TCP_PREAMBLE_PROCESS : UL_TCP_PREAMBLE_GOOD);
-	ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
-			    &(struct tcp_hello){
-				    .from = nid,
-				    .to = victim_nid,
-				    .incarnation = step->b & PEER_ULNET ? ul_tcp_mark(incarnation)
-									: incarnation,
-				    .pid = ULNET_PID,
-				    .type = type,
-			    });
-	if (endpoint->format.big_endian)
-		swap_fields(wire, "4484488448844");
-	send_flipped(endpoint, wire + skip, sizeof(wire) - skip, step);
+	size = UL_TCP_REQUEST_SIZE +
+	       ul_tcp_hello_encode(wire + UL_TCP_REQUEST_SIZE,
+				   &(struct tcp_hello){
+					   .from = nid,
+					   .to = victim_nid,
+					   .incarnation = step->b & PEER_ULNET
+								  ? ul_tcp_mark(incarnation)
+								  : incarnation,
+					   .pid = ULNET_PID,
+					   .type = type,
+					   .large = large,
+				   });
+	if (endpoint->format.big_endian) {
+		swap_fields(wire, large ? "44844" : "4484488");
+		swap_fields(wire + size - 32, "448844");
+	}
+	send_flipped(endpoint, wire + skip, size - skip, step);
 }
 
 static uint64_t
@@ -213,15 +222,16 @@ static void
 send_frame(const struct endpoint *endpoint, const struct ul_hdr *hdr, const struct step *step)
 {
 	enum tcp_frame_type type = frame_type(hdr, step);
-	uint8_t wire[UL_TCP_HEAD_SIZE];
+	uint8_t wire[UL_TCP_LARGE_HEAD_SIZE];
 
 	for (unsigned n = step->a & FRAME_FLOOD ? 300 : 1; n != 0; n--) {
-		ul_tcp_head_encode(wire, &endpoint->format, hdr);
+		uint32_t size = ul_tcp_head_encode(wire, &endpoint->format, hdr);
+
 		ul_tcp_head_retype(wire, type, 0);
 		ul_put64(wire + 8, step->a & FRAME_COOKIE ? 1 + n : 0);
 		if (endpoint->format.big_endian)
 			swap_fields(wire, "4488");
-		send_flipped(endpoint, wire, sizeof(wire), step);
+		send_flipped(endpoint, wire, size, step);
 		if (!(step->a & FRAME_CUT) && type != UL_TCP_FRAME_OFFER)
 			send_payload(endpoint, (uint16_t)hdr->length);
 	}
@@ -258,10 +268,11 @@ static uint32_t
 head_size(const struct endpoint *endpoint)
 {
 	if (endpoint->in_handshake)
-		return UL_TCP_HELLO_SIZE;
-	return endpoint->have >= UL_TCP_PREFIX_SIZE && has_lnet_header(ul_get32(endpoint->head))
-		       ? UL_TCP_HEAD_SIZE
-		       : UL_TCP_PREFIX_SIZE;
+		return endpoint->have < UL_TCP_PREAMBLE_SIZE ? UL_TCP_PREAMBLE_SIZE
+							     : ul_tcp_hello_size(endpoint->head);
+	if (endpoint->have < UL_TCP_PREFIX_SIZE || !has_lnet_header(ul_get32(endpoint->head)))
+		return UL_TCP_PREFIX_SIZE;
+	return endpoint->format.large ? UL_TCP_LARGE_HEAD_SIZE : UL_TCP_HEAD_SIZE;
 }
 
 static void
@@ -285,7 +296,11 @@ check_head(struct endpoint *endpoint)
 	if (type == UL_TCP_FRAME_NOOP)
 		return;
 	REQUIRE(has_lnet_header(type) && ul_get64(endpoint->head + 16) == 0);
-	ul_hdr_decode(endpoint->head + UL_TCP_PREFIX_SIZE, &hdr, &from, &to);
+	ul_hdr_decode(endpoint->head + head_size(endpoint) - UL_HDR_SIZE, &hdr, &from, &to);
+	if (endpoint->format.large) {
+		to = ul_nid_decode(endpoint->head + UL_TCP_PREFIX_SIZE, 0);
+		from = ul_nid_decode(endpoint->head + UL_TCP_PREFIX_SIZE + UL_NID_WIRE_SIZE, 0);
+	}
 	REQUIRE(ul_hdr_check(&hdr) == NULL && from == victim_nid);
 	REQUIRE(to == endpoint->format.self || !endpoint->hello_intact);
 	endpoint->skip = type == UL_TCP_FRAME_OFFER ? 0 : hdr.length;
@@ -486,6 +501,7 @@ fuzz_make_seeds(void)
 	for (unsigned i = 0; i < 32; i++) {
 		unsigned peer = (i * 7 + i / 16) % 16 & ~(unsigned)PEER_RESTARTED, buffer = i / 4;
 
+		peer |= i % 5 == 1 ? PEER_LARGE : 0;
 		fuzz_seed_begin();
 		fuzz_seed_add(&(uint8_t){(uint8_t)(i * 5 / 4 % 8)}, 1);
 		if (i % 3 == 0)

@@ -22,4 +22,5 @@ test(
 # Debian's nbdkit cannot load a sanitized plugin.
 if not e2e_sanitized
   test('volume-nbd', find_program('nbd.sh'), args: [ulnet_target, nbdkit_plugin], suite: 'e2e', kwargs: e2e)
+  test('volume-ipv6', find_program('ipv6.sh'), args: [ulnet_target, nbdkit_plugin, ulnet_perf, ulnetctl], suite: 'e2e', kwargs: e2e)
 endif
