@@ -23,20 +23,32 @@ is_ip(const struct ulnet_nid *nid)
 	return nid->type == ULNET_NET_TCP || nid->type == ULNET_NET_O2IB;
 }
 
+/* Whether @addr, of either family, is the address of @nid. */
 static bool
-is_local(uint32_t wanted)
+has_address(const struct sockaddr *addr, const struct ulnet_nid *nid)
 {
-	bool found = wanted >> 24 == IN_LOOPBACKNET;
+	const struct sockaddr_in *ipv4 = (const void *)addr;
+	const struct sockaddr_in6 *ipv6 = (const void *)addr;
+	uint32_t words[4];
+
+	if (addr == NULL || addr->sa_family != (ulnet_nid_is_ipv6(nid) ? AF_INET6 : AF_INET))
+		return false;
+	for (unsigned i = 0; i < 4; i++)
+		words[i] = htonl(nid->addr[i]);
+	return addr->sa_family == AF_INET ? ipv4->sin_addr.s_addr == words[0]
+					  : memcmp(&ipv6->sin6_addr, words, sizeof(words)) == 0;
+}
+
+static bool
+is_local(const struct ulnet_nid *nid)
+{
+	bool found = !ulnet_nid_is_external(nid);
 	struct ifaddrs *all;
 
 	if (getifaddrs(&all) != 0)
 		return found;
-	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next) {
-		const struct sockaddr_in *addr = (const void *)one->ifa_addr;
-
-		found |= addr != NULL && addr->sin_family == AF_INET &&
-			 ntohl(addr->sin_addr.s_addr) == wanted;
-	}
+	for (const struct ifaddrs *one = all; one != NULL; one = one->ifa_next)
+		found |= has_address(one->ifa_addr, nid);
 	freeifaddrs(all);
 	return found;
 }
@@ -46,7 +58,7 @@ check_addresses(struct check *check)
 {
 	for (unsigned i = 0; i < check->wanted_count; i++) {
 		const struct ulnet_config_net *net = &check->wanted[i];
-		bool local = is_local(net->nid.addr[0]);
+		bool local = is_local(&net->nid);
 
 		if (net->obstacle != NULL)
 			report(check, "addresses", VERDICT_ERROR, net->obstacle,
@@ -70,23 +82,22 @@ port_of(const struct ulnet_config_net *net)
 	return port;
 }
 
-/* Rows of /proc/net/tcp are "N: ADDR:PORT ADDR:PORT STATE ...", in hex. @addr 0 means any. */
+/* Rows of /proc/net/tcp and tcp6 are "N: ADDR:PORT ADDR:PORT STATE ...", in hex. 0 means any. */
 static bool
-has_listener(uint32_t addr, unsigned port)
+has_listener(const struct ulnet_nid *nid, unsigned port)
 {
-	FILE *table = fopen("/proc/net/tcp", "re");
-	char row[APP_LINE_SIZE];
+	FILE *table = fopen(ulnet_nid_is_ipv6(nid) ? "/proc/net/tcp6" : "/proc/net/tcp", "re");
+	char row[APP_LINE_SIZE], own[33], addr[33], its_port[5], state[3];
 	bool found = false;
 
-	while (table != NULL && !found && fgets(row, sizeof(row), table) != NULL) {
-		char *at = strchr(row, ':');
-		unsigned long field[5] = {0};
-
-		for (unsigned i = 0; i < 5 && at != NULL && *at != '\0'; i++)
-			field[i] = strtoul(at + 1, &at, 16);
-		found = field[4] == TCP_LISTEN && field[1] == port &&
-			(addr == 0 || field[0] == 0 || field[0] == htonl(addr));
-	}
+	snprintf(own, sizeof(own), "%08X%08X%08X%08X", htonl(nid->addr[0]), htonl(nid->addr[1]),
+		 htonl(nid->addr[2]), htonl(nid->addr[3]));
+	while (table != NULL && !found && fgets(row, sizeof(row), table) != NULL)
+		found = sscanf(row, "%*s %32[^:]:%4s %*s %2s", addr, its_port, state) == 3 &&
+			strtoul(state, NULL, 16) == TCP_LISTEN &&
+			strtoul(its_port, NULL, 16) == port &&
+			(!ulnet_nid_has_address(nid) || addr[strspn(addr, "0")] == '\0' ||
+			 strncmp(addr, own, strlen(addr)) == 0);
 	if (table != NULL)
 		fclose(table);
 	return found;
@@ -107,7 +118,7 @@ owner_of(const struct check *check, const struct ulnet_nid *nid)
 	struct process owner = {.fd = -1};
 	int pid;
 
-	if (nid->addr[0] != 0)
+	if (ulnet_nid_has_address(nid))
 		process_find_owner(check->options, nid, &owner);
 	pid = owner.pid;
 	process_close(&owner);
@@ -126,7 +137,7 @@ check_port(struct check *check, const struct ulnet_config_net *net, enum verdict
 		report(check, "ports", VERDICT_OK,
 		       TEXT("ulnet process %d already serves %s", owner, NID_TEXT(&net->nid)),
 		       NULL);
-	else if (tcp && has_listener(net->nid.addr[0], port))
+	else if (tcp && has_listener(&net->nid, port))
 		report(check, "ports", severity, TEXT("%s is in use", name),
 		       "stop its owner, which `ss -ltp` names and may be the kernel's LNet, or "
 		       "give "

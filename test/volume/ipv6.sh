@@ -40,6 +40,12 @@ pings() {
 	"${on_client[@]}" "$ulnetctl" ping --port "$port" $TARGET >"$out" 2>"$err" && grep -q -- "- nid: $TARGET" "$out"
 }
 
+# The target is the port's owner, but not that of a NID on another net.
+check_sees_it() {
+	"${wrapper[@]}" "$ulnetctl" check --nid ${TARGET}1 --port "$port" >"$out" 2>"$err"
+	grep -q "the address of ${TARGET}1 is this host's" "$out" && grep -q "TCP port $port is in use" "$out"
+}
+
 needs_an_allow_list() {
 	! "${wrapper[@]}" timeout 20 "$program" --nid $TARGET --volume "v=$image" 2>"$err" && grep -q -- --allow "$err"
 }
@@ -56,6 +62,7 @@ check "fio verifies a volume" serves 2001:db8::/64@tcp fio_verifies
 check "and in the kernel's protocol" serves 2001:db8::1@tcp fio_verifies set=extensions=0
 check "a client outside the allowed prefix is refused" serves 2001:db8:1::/64@tcp is_refused
 check "ulnetctl pings the target" serves '*@tcp' pings
+check "ulnetctl check finds the address and the listener" serves '*@tcp' check_sees_it
 check "a target on IPv6 needs an allow list" needs_an_allow_list
 check "ulnet-perf verifies its data" perf_verifies
 finish

@@ -52,10 +52,10 @@ static void
 add_interface(json_t **net, uint64_t nid)
 {
 	struct ul_inet_address *all = NULL;
-	int count = ul_net_type_is_ip(ul_nid_type(nid)) ? ul_inet_list(&all, false) : 0;
+	int count = ul_net_type_is_ip(ul_nid_type(nid)) ? ul_inet_list_both(&all, false) : 0;
 
 	for (int i = 0; i < count; i++) {
-		if (all[i].addr == (uint32_t)nid) {
+		if (memcmp(all[i].words, ul_nid_unpack(nid).addr, sizeof(all[i].words)) == 0) {
 			ul_json_set(net, "interface", ul_json_text(all[i].interface));
 			break;
 		}

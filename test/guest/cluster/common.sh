@@ -36,9 +36,10 @@ put() {
 }
 
 # bring_up INTERFACE ADDRESS...: with IPv6 only if it is given such an address, and with a
-# Soft-RoCE device.
+# Soft-RoCE device. Only the first IPv4 address has a subnet: a kernel dials from the last that has
+# one, whatever its NID.
 bring_up() {
-	local address
+	local address prefix=24
 	[[ $* == *:* ]] || echo 1 >"/proc/sys/net/ipv6/conf/$1/disable_ipv6"
 	{
 		echo "link set $1 mtu 4200 up"
@@ -46,7 +47,8 @@ bring_up() {
 			if [[ $address == *:* ]]; then
 				echo "address add $address/64 dev $1 nodad"
 			else
-				echo "address add $address/24 dev $1"
+				echo "address add $address/$prefix dev $1"
+				prefix=32
 			fi
 		done
 	} | ip -batch - && rdma link add "rxe-$1" type rxe netdev "$1"
