@@ -31,7 +31,8 @@ void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, 
 
 void ul_listing_of(const struct ulnet_ping_reply *reply, struct ul_listing *listing);
 
-/* False if the buffer is malformed. */
-bool ul_listing_parse(const uint8_t *buffer, uint32_t length, struct ul_listing *listing);
+/* False if the buffer is malformed. New IPv6 addresses in it count against @sender's quota. */
+bool ul_listing_parse(const uint8_t *buffer, uint32_t length, uint64_t sender,
+		      struct ul_listing *listing);
 
 #endif

@@ -34,6 +34,7 @@ victim_dep = declare_dependency(
 foreach target : [
   ['connparams', ['connparams.c'], victim_dep, 1500],
   ['stream', ['stream.c', 'stream_seeds.c'], victim_dep, 1500],
+  ['ping', ['ping.c'], ulnet_private_dep, 100000],
   ['shm-ring', ['shm_ring.c'], ulnet_private_dep, 1500],
 ]
   test(

@@ -62,7 +62,7 @@ merge(struct ul_runtime *runtime, const struct ul_rx *rx)
 		return NULL;
 	ul_gateway_pushed(runtime, rx->from);
 	if (ul_ni_find(ul_links_of(runtime), rx->from) != NULL &&
-	    ul_listing_parse(rx->room, rx->length, &listing))
+	    ul_listing_parse(rx->room, rx->length, rx->from, &listing))
 		return ul_listing_merge(runtime, rx->from, &listing, true);
 	return ping_back(runtime, rx->from);
 }

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* tcp over IPv6, in the simulator. A node with extensions=0 stands for a kernel. */
-#include "link/nid.h"
+#include "link/ni.h"
+#include "lnet/ping.h"
 #include "rig/sim.h"
+#include "sim/rails.h"
+#include "util/bytes.h"
 
 #define ACK .flags = ULNET_PUT_ACK
 #define KERNEL "extensions=0"
@@ -184,4 +187,71 @@ TEST(connected_peers_outlast_a_flood_of_addresses)
 	CHECK_IS(UL_NID_TEXT(keys[1]), "2001:db8::a00:2@tcp");
 	exchange(b, a, b->nid);
 	rig_end();
+}
+
+TEST(the_ping_buffer_of_an_ipv6_node_has_the_kernels_layout)
+{
+	uint8_t buffer[512];
+	struct sim_node *node;
+
+	rig_begin_sim(1);
+	node = ADD_IPV6("", .cores = 1);
+	CHECK_EQ(ul_ping_write(node->net, false, buffer), 56);
+	CHECK_EQ(ul_get32(buffer + 4), 0x7e);
+	CHECK(ul_get32(buffer + 12) == 1 && ul_get64(buffer + 16) == UL_NID_LO);
+	CHECK(ul_get32(buffer + 28) == 56 && ul_get32(buffer + 32) == 0x15aac0de);
+	CHECK(memcmp(buffer + 36, "\x0c\x02\0\0\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\x0a\0\0\x01", 20) ==
+	      0);
+	rig_end();
+}
+
+TEST(a_ping_lists_the_primary_nid_first_in_either_family)
+{
+	for (unsigned ipv6 = 1; ipv6 <= 2; ipv6++) {
+		const struct sim_node_config config = {.rails = "tcp tcp1", .ipv6 = ipv6};
+		struct sim_node *a, *b;
+
+		rig_begin_sim(1);
+		a = add_node_with("", config);
+		b = add_node_with("", config);
+		for (unsigned rail = 0; rail < 2; rail++) {
+			struct op *ping = PING(a, RAIL(b, rail));
+
+			CHECK_EQ(outcome(ping), 0);
+			CHECK_EQ(ping->ping.features & 0x60, ipv6 == 1 ? 0x60 : 0x20);
+			CHECK_EQ(ping->ping.count, 2);
+			for (unsigned i = 0; i < 2; i++)
+				CHECK(ulnet_nid_equal(&ping->ping_entries[i].nid, &b->nids[i]) &&
+				      ping->ping_entries[i].up);
+		}
+		rig_end();
+	}
+}
+
+TEST(discovery_spreads_traffic_over_ipv6_rails_and_over_both_families)
+{
+	for (unsigned i = 0; i < 6; i++) {
+		struct sim_node_config config = {.rails = i % 3 == 2 ? "tcp tcp" : "tcp tcp1",
+						 .ipv6 = 1 + i % 3};
+		struct sim_node *a, *b;
+		uint64_t before[2];
+
+		rig_begin_sim(i);
+		b = add_node_with("", config);
+		config.dial_only = i >= 3;
+		a = add_node_with("", config);
+		CHECK_EQ(outcome(PING(a, b)), 0);
+		rig_run_for(2000);
+		for (unsigned rail = 0; rail < 2; rail++)
+			before[rail] = sim_rail_bytes(a, rail);
+		for (unsigned n = 0; n < 10; n++) {
+			struct op *sink = EXPOSE(b, .length = 100000, ONCE);
+
+			CHECK_EQ(outcome(PUT(a, b, .length = 100000, ACK)), 0);
+			CHECK(ulnet_nid_equal(&sink->latest.peer, &a->nid));
+		}
+		for (unsigned rail = 0; rail < 2; rail++)
+			CHECK(sim_rail_bytes(a, rail) - before[rail] >= 400000);
+		rig_end();
+	}
 }
