@@ -139,7 +139,7 @@ ul_engine_create(const struct ulnet_engine_opts *given, const struct ul_env *env
 	if (engine == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the engine");
 	engine->runtime.env = *env;
-	ul_list_init(&engine->runtime.graces);
+	ul_grace_init(&engine->runtime);
 	ul_nis_init(engine);
 	rc = build(engine, &opts);
 	if (rc != 0) {

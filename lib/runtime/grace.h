@@ -16,13 +16,20 @@ typedef void ul_grace_fn(struct ul_runtime *runtime, struct ul_grace *grace);
 
 /* It is embedded in the object. */
 struct ul_grace {
-	struct ul_call call;
-	struct ul_list link; /* in runtime->graces */
-	unsigned next_core;
+	struct ul_list link;
 	ul_grace_fn *release;
 };
 
-/* Control thread. @release runs there later, or in ul_grace_fini(). */
+/* The control thread's, but for the call and next_core while that is under way. */
+struct ul_graces {
+	struct ul_list passing, waiting; /* of struct ul_grace: in this round, and for the next */
+	struct ul_call call;
+	unsigned next_core;
+};
+
+void ul_grace_init(struct ul_runtime *runtime);
+
+/* Control thread. @release runs there later, or in ul_grace_fini(), and must begin no grace. */
 void ul_grace_begin(struct ul_runtime *runtime, struct ul_grace *grace, ul_grace_fn *release);
 
 /* Release all objects that still wait. No executor may run again. */

@@ -13,6 +13,7 @@
 #include "runtime/core.h"
 #include "runtime/core_set.h"
 #include "runtime/env.h"
+#include "runtime/grace.h"
 
 /*
  * The management core runs two threads, so that nothing urgent waits behind a registration. The
@@ -30,7 +31,7 @@ struct ul_runtime {
 	unsigned core_count;
 	struct ulnet_core *cores[UL_MAX_CORES];
 	atomic_bool stopping;  /* set by the control thread */
-	struct ul_list graces; /* of struct ul_grace; the control thread's */
+	struct ul_graces graces;
 };
 
 /* For public calls, which are given the engine. */
