@@ -270,11 +270,20 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
 	return 0;
 }
 
+/* If no route leads to the NID that was given, another NID of the same peer will do. */
 static int
 choose_route(struct ulnet_core *core, const struct ulnet_op *args, struct ul_route_choice *route)
 {
-	return ul_route_choose(core, ul_nid_pack(&args->peer), ul_nid_pack(&args->source),
-			       args->peer_core, route);
+	uint64_t given = ul_nid_pack(&args->peer), source = ul_nid_pack(&args->source), nid;
+	int rc = ul_route_choose(core, given, source, args->peer_core, route);
+
+	if (args->portal == 0 || source != 0)
+		return rc;
+	if (rc == 0)
+		ul_peers_routed_send(core, given);
+	for (unsigned i = 0; rc != 0 && (nid = ul_peers_nid_at(core, given, i)) != 0; i++)
+		rc = ul_route_choose(core, nid, 0, args->peer_core, route);
+	return rc;
 }
 
 static UL_NOINLINE int

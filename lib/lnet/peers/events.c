@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What starts discovery: connections, changes to our interfaces, and settings. The data path
- * starts nothing, and no message waits for discovery. Thread: the control thread.
+ * What starts discovery: connections, routed sends, changes to our interfaces, and settings. No
+ * message waits for discovery. Thread: the control thread, but for ul_peers_routed_send().
  */
 #include "link/peer_ni.h"
 #include "lnet/peers/node.h"
@@ -108,6 +108,36 @@ meet_connected(struct ul_peer_ni *peer, void *runtime)
 {
 	if (peer->open != 0 && ul_peer_nid_find(runtime, peer->key) == NULL)
 		peer_ni_changed(peer);
+}
+
+static void
+on_seek(struct ul_call *call)
+{
+	struct ul_lnet_core *lnet = UL_CONTAINER(call, struct ul_lnet_core, peers.seek);
+	uint64_t key = atomic_exchange(&lnet->peers.sought, 0);
+	struct ul_peer_nid *nid = ul_peers_meet(lnet->mem.core.runtime, key);
+
+	ul_nid_release(key);
+	if (nid == NULL)
+		return;
+	nid->node->primary->used = true;
+	nid->node->dialled = true;
+	ul_peer_node_update(nid->node);
+}
+
+/* While the core's call is busy with another NID, a later message starts this one's discovery. */
+void
+ul_peers_routed_send(struct ulnet_core *core, uint64_t nid)
+{
+	struct ul_runtime *runtime = core->runtime;
+	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
+
+	if (ul_peers_of(runtime)->rails <= 1 || !ul_lnet_of(runtime)->settings.discovery ||
+	    own->sought != 0 || ul_nid_process(nid) != 0 || ul_peer_nid_find(runtime, nid) != NULL)
+		return;
+	ul_nid_hold(nid);
+	own->sought = nid;
+	ul_exec_send(&core->exec, &runtime->control, &own->seek, on_seek);
 }
 
 static void

@@ -152,12 +152,20 @@ may_claim(const struct ul_peer_node *node, uint64_t key)
 }
 
 static void
-ping_soon(struct ul_peer_nid *nid, bool doubted)
+list_again(struct ul_peer_nid *nid)
 {
-	for (unsigned i = 0; i < UL_MAX_NIS; i++) {
-		nid->pairs[i].misses = 0;
-		nid->pairs[i].answered &= !doubted;
-	}
+	for (unsigned i = 0; i < UL_MAX_NIS && !nid->listed; i++)
+		ul_pair_reset(&nid->pairs[i]);
+	nid->listed = true;
+}
+
+/* A claim that its NID has denied is tried again only when the claimant insists, with a push. */
+static void
+claim_again(struct ul_peer_nid *nid)
+{
+	for (unsigned i = 0; i < UL_MAX_NIS; i++)
+		if (nid->pairs[i].answered)
+			ul_pair_reset(&nid->pairs[i]);
 }
 
 static void
@@ -167,8 +175,8 @@ take_statuses(struct ul_peer_node *node, const struct ul_listing *listing)
 		int position = position_of(listing, nid->nid);
 		bool down = position >= 0 && !listing->up[position];
 
-		if (nid->down && !down)
-			ping_soon(nid, false);
+		for (unsigned i = 0; i < UL_MAX_NIS && nid->down && !down; i++)
+			nid->pairs[i].misses = 0;
 		nid->down = down;
 	}
 }
@@ -177,18 +185,14 @@ static void
 take_nids(struct ul_peer_node *node, const struct ul_listing *listing, bool pushed)
 {
 	UL_NID_FOREACH(nid, node) {
-		bool listed = lists(listing, nid->nid);
-
-		if (!listed && !nid->proven) {
+		if (!lists(listing, nid->nid) && !nid->proven)
 			ul_peer_nid_delete(nid);
-			continue;
-		}
-		/* A claim that its NID has denied is tried again only when the claimant insists. */
-		if (listed && (!nid->listed || (pushed && !nid->proven)))
-			for (unsigned i = 0; i < UL_MAX_NIS; i++)
-				if (!nid->listed || nid->pairs[i].answered)
-					ul_pair_reset(&nid->pairs[i]);
-		nid->listed = listed;
+		else if (!lists(listing, nid->nid))
+			nid->listed = false;
+		else if (nid->proven)
+			list_again(nid);
+		else if (pushed)
+			claim_again(nid);
 	}
 	for (uint32_t i = 0; i < listing->count; i++)
 		if (ul_peer_node_nid(node, listing->nids[i]) == NULL &&
@@ -241,6 +245,7 @@ ul_listing_merge(struct ul_runtime *runtime, uint64_t from, const struct ul_list
 		return NULL;
 	sender->restarted = false;
 	if (multi_rail && !(sender->node->flags & ULNET_PEER_BY_HAND)) {
+		list_again(sender);
 		join_claimants(sender, listing);
 		sender->node->flags |= ULNET_PEER_MULTI_RAIL;
 		take_nids(sender->node, listing, pushed);

@@ -123,6 +123,10 @@ struct ul_peer_node {
 	uint32_t sequence;
 	uint64_t listed_after;
 
+	/* The pings that its claims have caused since claims_began. */
+	uint32_t claim_pings;
+	uint64_t claims_began;
+
 	uint32_t told;   /* a mask of our interfaces from which it has acknowledged a push */
 	uint32_t pushed; /* the sequence number that it has acknowledged, or 0 */
 	uint32_t push_misses;
@@ -292,9 +296,10 @@ struct ul_probe {
 	/* Set by the core. */
 	atomic_bool started;
 	int status; /* -EAGAIN says nothing of the pair */
-	uint32_t sequence;
-	void *buffer;
-	struct ul_listing listing;
+	uint32_t sequence; /* of a push */
+	uint32_t length;   /* of a ping's reply */
+	/* Not from the core's pools, which the application may have emptied. */
+	uint8_t buffer[UL_PING_SINK];
 };
 
 /* Send by the pair @index of @nid. NULL if no core can now, or memory is short. */

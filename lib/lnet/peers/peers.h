@@ -31,8 +31,9 @@ struct ul_peers_core {
 	atomic_bool in_use; /* the engine has had a peer record */
 	/* The turns of the interface and the peer NID that were chosen last: see path.c. */
 	uint64_t ni_turn, nid_turn;
-	struct ul_call refresh, heal;
+	struct ul_call refresh, heal, seek;
 	atomic_bool refreshing, healing; /* those calls are on their way */
+	_Atomic uint64_t sought;         /* the NID that seek is on its way for, or 0 */
 };
 
 void ul_peers_init(struct ul_runtime *runtime);
@@ -54,6 +55,9 @@ void ul_peers_discard(const struct ul_rx *rx);
 
 /* The peer's NID number @index, from 0, or 0 after the last and if no peer has @nid. */
 uint64_t ul_peers_nid_at(const struct ulnet_core *core, uint64_t nid, unsigned index);
+
+/* The application sends to @nid through a router, so no connection will start discovery. */
+void ul_peers_routed_send(struct ulnet_core *core, uint64_t nid);
 
 /* Take a push whose payload is in rx->room. The link's resume follows once it has been merged. */
 void ul_push_receive(struct ul_rx *rx);

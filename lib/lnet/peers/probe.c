@@ -34,8 +34,6 @@ finish(struct ul_probe *probe, int status)
 {
 	struct ulnet_core *core = probe->core;
 
-	if (probe->buffer != NULL)
-		ulnet_buf_put(core, probe->buffer);
 	probe->status = status == -ESHUTDOWN || status == -ECANCELED ? -EAGAIN : status;
 	ul_exec_send(&core->exec, &core->runtime->control, &probe->call, on_result);
 }
@@ -45,8 +43,7 @@ on_event(const struct ulnet_event *event, void *arg)
 {
 	struct ul_probe *probe = arg;
 
-	if (event->ping != NULL)
-		ul_listing_of(event->ping, &probe->listing);
+	probe->length = event->length;
 	finish(probe, event->status);
 }
 
@@ -55,18 +52,14 @@ push(struct ul_probe *probe, struct ulnet_op *op)
 {
 	const struct ul_links *links = ul_links_of(probe->core->runtime);
 	const struct ulnet_net *ni = links->nis[probe->index];
-	int rc;
 
 	if (probe->index == UL_ROUTED)
 		for (ni = ul_ni_next(links, NULL); ni != NULL && !ul_ni_is_rail(ni);)
 			ni = ul_ni_next(links, ni);
-	rc = ni != NULL ? ulnet_buf_get(probe->core, UL_GET_ROOM, &probe->buffer) : -EAGAIN;
-	if (rc != 0)
-		return rc;
+	if (ni == NULL)
+		return -EAGAIN;
 	probe->sequence = links->ni_changes;
 	op->flags = ULNET_PUT_ACK;
-	op->match_bits = UL_PING_BITS;
-	op->buf.addr = probe->buffer;
 	op->buf.length = ul_ping_write(ni, probe->lists_processes, probe->buffer);
 	return ulnet_put(probe->core, op, NULL);
 }
@@ -79,6 +72,8 @@ on_start(struct ul_call *call)
 		.size = sizeof(op),
 		.peer = ul_nid_unpack(probe->nid),
 		.source = ul_nid_unpack(probe->source),
+		.match_bits = UL_PING_BITS,
+		.buf = {.addr = probe->buffer, .length = sizeof(probe->buffer)},
 		.fn = on_event,
 		.arg = probe,
 		.timeout_ms = TIMEOUT_MS,
@@ -86,10 +81,7 @@ on_start(struct ul_call *call)
 	int rc;
 
 	probe->started = true;
-	if (probe->core->refusing)
-		rc = -ESHUTDOWN;
-	else
-		rc = probe->is_push ? push(probe, &op) : ulnet_ping(probe->core, &op, NULL);
+	rc = probe->is_push ? push(probe, &op) : ulnet_get(probe->core, &op, NULL);
 	if (rc != 0)
 		finish(probe, rc);
 }

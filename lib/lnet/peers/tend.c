@@ -15,6 +15,10 @@
 #define HOLD_NS (500 * UL_MS)  /* the longest that the ACK of a push waits for proofs */
 #define FORGET_NS (60 * SECOND)
 
+/* How much a peer can make this node dial by listing NIDs. */
+#define CLAIM_PINGS 128
+#define CLAIM_PERIOD_NS (20 * SECOND)
+
 /* While a node has traffic, the most recovery_intervals between the pings of a failed pair. */
 #define BUSY_INTERVALS 2
 #define BUSY_INTERVALS_UNSEEN 16 /* if the pair has never worked */
@@ -38,14 +42,14 @@ traffic_of(const struct ul_peer_node *node)
 }
 
 static uint64_t
-requests_of(const struct ul_peer_node *node)
+arrivals_of(const struct ul_peer_node *node)
 {
 	uint64_t sum = 0;
 
 	UL_NID_FOREACH(nid, node)
 		for (unsigned i = 0; i < node->runtime->core_count; i++)
-			sum += nid->cores[i].use.received[UL_HDR_PUT] +
-			       nid->cores[i].use.received[UL_HDR_GET];
+			for (unsigned type = UL_HDR_ACK; type <= UL_HDR_REPLY; type++)
+				sum += nid->cores[i].use.received[type];
 	return sum;
 }
 
@@ -94,7 +98,7 @@ needs_proof(const struct ul_peer_nid *nid, unsigned index)
 	if (nid->pairs[index].answered || is_denied(nid))
 		return false;
 	if (node->sought != 0 || index == UL_ROUTED)
-		return true;
+		return node->sought != 0 || ul_peers_of(nid->runtime)->discovery;
 	if (!node->connected || (ni->dial_only && node->is_kernel))
 		return false;
 	return ul_peers_of(nid->runtime)->discovery || (node->flags & ULNET_PEER_MULTI_RAIL);
@@ -133,6 +137,16 @@ ul_pair_due(const struct ul_peer_nid *nid, unsigned index)
 		       : pair->pinged_at + gap;
 }
 
+static bool
+may_ping_claim(struct ul_peer_node *node, uint64_t now)
+{
+	if (now >= node->claims_began + CLAIM_PERIOD_NS) {
+		node->claims_began = now;
+		node->claim_pings = 0;
+	}
+	return node->claim_pings < CLAIM_PINGS;
+}
+
 /* Returns when to look at the pair again. */
 static uint64_t
 tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
@@ -145,9 +159,12 @@ tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
 		return due != NEVER && nid->node->connected
 			       ? UL_MIN(due, now + busy_gap(nid->node, pair))
 			       : due;
+	if (!nid->proven && !may_ping_claim(nid->node, now))
+		return nid->node->claims_began + CLAIM_PERIOD_NS;
 	pair->probe = ul_probe_start(nid, index, false);
 	if (pair->probe == NULL)
 		return now + RETRY_NS;
+	nid->node->claim_pings += !nid->proven;
 	pair->pinged_at = now;
 	pair->traffic = traffic_of(nid->node);
 	return NEVER;
@@ -254,7 +271,7 @@ ul_peer_node_has_answered(const struct ul_peer_node *node)
 static void
 follow_connections(struct ul_peer_node *node, uint64_t now)
 {
-	uint64_t requests = requests_of(node);
+	uint64_t arrivals = arrivals_of(node);
 	bool connected = false;
 
 	UL_NID_FOREACH(nid, node) {
@@ -265,7 +282,7 @@ follow_connections(struct ul_peer_node *node, uint64_t now)
 		else if (!nid->listed && nid != node->primary)
 			ul_peer_nid_delete(nid);
 	}
-	if (connected || node->connected || requests != node->received)
+	if (connected || node->connected || arrivals != node->received)
 		node->active_at = now;
 	/* The node may forget us, or restart, before the next connection. */
 	if (node->connected && !connected) {
@@ -275,19 +292,27 @@ follow_connections(struct ul_peer_node *node, uint64_t now)
 				nid->pairs[i].answered = false;
 	}
 	node->connected = connected;
-	node->received = requests;
+	node->received = arrivals;
 }
 
-/* A host's further NIDs are kept, since a kernel never pushes them again. */
+/*
+ * A host's further NIDs are kept, since a kernel never pushes them again. So is the interface that
+ * a single-rail host knows us by, unless we would choose that one anyway.
+ */
 static bool
 may_forget(const struct ul_peer_node *node)
 {
+	const struct ulnet_net *first;
+
 	if (node->connected || (node->flags & ULNET_PEER_BY_HAND) || node->sought != 0)
 		return false;
+	if (ul_nid_process(node->primary->nid) != 0)
+		return true;
 	UL_NID_FOREACH(nid, node)
-		if (nid != node->primary && nid->proven && ul_nid_process(node->primary->nid) == 0)
+		if (nid != node->primary && nid->proven)
 			return false;
-	return true;
+	first = ul_path_first_ni(node->runtime, NULL, node->primary->nid, NULL);
+	return first == NULL || node->home == 0 || first->index == node->home;
 }
 
 static void
@@ -397,12 +422,12 @@ pair_answered(struct ul_peer_nid *nid, unsigned index)
 
 /* A push that came while the ping was under way may be the newer list. */
 static bool
-is_outdated(const struct ul_probe *probe)
+is_outdated(const struct ul_probe *probe, const struct ul_listing *listing)
 {
 	const struct ul_peer_nid *nid = probe->pinged;
 
 	return nid->proven && !nid->restarted && nid->node->listed_after >= probe->serial &&
-	       probe->listing.sequence < nid->node->sequence;
+	       listing->sequence < nid->node->sequence;
 }
 
 static void
@@ -410,22 +435,27 @@ ping_ended(const struct ul_probe *probe)
 {
 	struct ul_peer_nid *nid = probe->pinged;
 	struct ul_runtime *runtime = nid->runtime;
-	bool outdated = is_outdated(probe);
+	struct ul_listing listing;
+	int status = probe->status;
+	bool outdated;
 
+	if (status == 0 && !ul_listing_parse(probe->buffer, probe->length, probe->nid, &listing))
+		status = -EPROTO;
+	outdated = status == 0 && is_outdated(probe, &listing);
 	nid->pairs[probe->index].probe = NULL;
-	if (probe->status == 0 && !nid->proven)
+	if (status == 0 && !nid->proven)
 		nid->pairs[probe->index].answered = true; /* a denial, unless it is proven below */
-	if (probe->status != 0 && probe->status != -EAGAIN) {
+	if (status != 0 && status != -EAGAIN) {
 		pair_failed(nid, probe->index);
 		if (nid->nid == nid->node->sought && !ul_peer_node_has_answered(nid->node))
-			ul_peer_node_end_discovery(nid->node, probe->status);
+			ul_peer_node_end_discovery(nid->node, status);
 	}
 	ul_peer_node_update(nid->node);
-	if (probe->status != 0)
+	if (status != 0)
 		return;
 	/* The merge may free the record, or move the NID to another. */
 	if (!outdated)
-		ul_listing_merge(runtime, probe->nid, &probe->listing, false);
+		ul_listing_merge(runtime, probe->nid, &listing, false);
 	nid = ul_peer_nid_find(runtime, probe->nid);
 	if (nid != NULL) {
 		pair_answered(nid, probe->index);

@@ -1,28 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Discovery between ulnet nodes, and the primary NID. */
 #include "rails.h"
-
-static const char *const layouts[] = {"tcp tcp", "o2ib o2ib", "tcp o2ib1"};
-
-#define FOR_EACH_LAYOUT(rails)                                                                     \
-	for (const char *const *rails = layouts; rails < layouts + 3; rails++)
-
-static struct sim_node *a, *b;
-static struct op *sink;
-
-static void
-begin(const char *a_rails, const char *b_rails)
-{
-	rig_begin_sim(1);
-	a = add_rails_node("", a_rails);
-	b = add_rails_node("", b_rails);
-	sink = open_sink(b);
-}
+#include "scripted.h"
 
 TEST(one_message_makes_both_nodes_know_all_nids)
 {
-	FOR_EACH_LAYOUT(rails)
-	{
+	FOR_EACH_LAYOUT(rails) {
 		begin(*rails, *rails);
 		meet(a, b);
 		CHECK_EQ(peer_count(a), 1);
@@ -38,8 +21,7 @@ TEST(one_message_makes_both_nodes_know_all_nids)
 
 TEST(a_client_with_process_nids_uses_both_rails_in_both_directions)
 {
-	FOR_EACH_LAYOUT(rails)
-	{
+	FOR_EACH_LAYOUT(rails) {
 		rig_begin_sim(2);
 		a = add_node_with("", (struct sim_node_config){.rails = *rails, .dial_only = true});
 		b = add_rails_node("", *rails);
@@ -67,7 +49,7 @@ TEST(a_client_that_admits_only_its_server_uses_all_of_its_nids)
 	open_sink(b);
 	meet(a, b);
 	CHECK_IS(spread(a, b->nid, 10), "5 5");
-	CHECK_EQ(health_at(a, b->nids[1]).sent.put, 5);
+	CHECK_EQ(health_at(a, b->nids[1]).sent.put, 5 + 1); /* and a push */
 	rig_end();
 }
 
@@ -94,4 +76,254 @@ TEST(a_node_with_one_rail_learns_both_of_its_peer)
 		CHECK_IS(spread(b, a->nid, 10), "5 5");
 		rig_end();
 	}
+}
+
+TEST(a_ping_lists_the_oldest_nid_first_and_the_rest_by_net)
+{
+	struct op *ping;
+
+	begin("o2ib", "tcp o2ib tcp");
+	ping = PING(a, RAIL(b, 1));
+	CHECK_EQ(outcome(ping), 0);
+	CHECK(ping->ping.features == 0x1e && ping->ping.count == 3);
+	CHECK_NID(ping->ping_entries[0].nid, b->nids[0]);
+	CHECK_NID(ping->ping_entries[1].nid, b->nids[2]);
+	CHECK_NID(ping->ping_entries[2].nid, b->nids[1]);
+	rig_end();
+}
+
+TEST(a_buffer_for_any_nid_of_a_peer_matches_messages_from_all)
+{
+	for (unsigned early = 0; early < 2; early++) {
+		struct op *own;
+
+		begin("tcp tcp", "tcp tcp");
+		if (!early)
+			meet(a, b);
+		own = EXPOSE(b, .portal = 2, .flags = OPEN, .length = 8, .peer = a->nids[1]);
+		meet(a, b);
+		for (unsigned rail = 0; rail < 2; rail++) {
+			CHECK_EQ(outcome(PUT(a, RAIL(b, rail), .portal = 2, .source = a->nids[rail],
+					     .flags = ULNET_PUT_ACK)),
+				 0);
+			CHECK_NID(own->latest.peer, a->nids[0]);
+		}
+		cancel(own);
+		rig_end();
+	}
+}
+
+TEST(a_waiting_put_finds_a_buffer_that_names_another_nid_of_its_sender)
+{
+	struct op *put;
+
+	begin("o2ib o2ib", "o2ib o2ib");
+	meet(a, b);
+	put = PUT(a, b, .portal = LAZY_PORTAL, .length = 8, .flags = ULNET_PUT_ACK);
+	rig_run_for(100);
+	EXPOSE(b, .portal = LAZY_PORTAL, .length = 8, ONCE, .peer = a->nids[1]);
+	CHECK_EQ(outcome(put), 0);
+	rig_end();
+}
+
+TEST(a_peer_keeps_the_nid_by_which_the_application_knows_it)
+{
+	struct op *back, *put;
+
+	begin("tcp tcp", "tcp tcp");
+	back = open_sink(a);
+	send_puts(a, b->nids[1], 1);
+	rig_run_for(300);
+	send_puts(b, a->nid, 4);
+	for (unsigned i = 0; i < 4; i++) {
+		CHECK_NID(back->events[i].peer, b->nids[1]);
+		put = PUT(a, RAIL(b, i / 2), .flags = ULNET_PUT_ACK);
+		CHECK_EQ(outcome(put), 0);
+		CHECK_NID(put->final.peer, b->nids[i / 2]);
+	}
+	rig_end();
+}
+
+TEST(a_peer_that_the_application_has_not_met_gets_its_listed_primary_nid)
+{
+	begin("tcp tcp", "tcp tcp");
+	CHECK_EQ(ulnet_node_discover(a->engine, &b->nids[1], 0), 0);
+	rig_run_for(300);
+	CHECK_NID(peer_of(a, b->nids[1]).primary, b->nids[0]);
+	CHECK_EQ(peer_of(b, a->nid).count, 2);
+	rig_end();
+}
+
+TEST(no_message_has_another_name_while_discovery_runs)
+{
+	for (unsigned seed = 0; seed < 40; seed++) {
+		struct op *strict, *puts;
+
+		rig_begin_sim(seed);
+		a = add_node_with("", (struct sim_node_config){.rails = layouts[seed % LAYOUTS],
+							       .cores = 2,
+							       .dial_only = seed & 1});
+		b = add_node_with(
+			"", (struct sim_node_config){.rails = layouts[seed % LAYOUTS], .cores = 2});
+		strict = open_sink(b);
+		puts = op_new();
+		for (unsigned i = 0; i < 200; i++) {
+			PUT(a, b, .core = i % 2, .into = puts, .flags = ULNET_PUT_ACK);
+			AWAIT(strict->requests == i + 1, 1000);
+			CHECK_NID(strict->latest.peer, net_nid(a->nets[0]));
+			rig_run_for(i % 4 == 0);
+		}
+		AWAIT(puts->finals == 200, 1000);
+		CHECK(puts->failures == 0 && rail_health(a, 1).sent.put > 40);
+		rig_end();
+	}
+}
+
+TEST(peers_follow_an_interface_that_is_added_removed_or_loses_its_link)
+{
+	FOR_EACH_LAYOUT(rails) {
+		rig_begin_sim(3);
+		a = add_rails_node("", *rails);
+		b = add_node_with("", (struct sim_node_config){.rails = *rails, .spare = 2});
+		sink = open_sink(b);
+		meet(a, b);
+		CHECK_EQ(peer_of(a, b->nid).count, 1);
+		CHECK_EQ(sim_rail_add(b, 1), 0);
+		rig_run_for(300);
+		CHECK_EQ(peer_of(a, b->nid).count, 2);
+		CHECK_IS(spread(a, b->nid, 10), "5 5");
+
+		sim_rail_cut(b, 1, SIM_RAIL_LINK_DOWN);
+		AWAIT(peer_of(a, b->nid).nids[1].listed_down, 300);
+		CHECK_IS(spread(a, b->nid, 10), "10 0");
+		sim_rail_restore(b, 1);
+		rig_run_for(2000);
+		CHECK_IS(spread(a, b->nid, 10), "5 5");
+
+		CHECK_EQ(sim_rail_remove(b, 1), 0);
+		AWAIT(peer_of(a, b->nid).count == 1, 300);
+		rig_run_for(2000);
+		CHECK_EQ(peer_count(a), 1);
+		send_puts(a, b->nid, 10);
+		rig_end();
+	}
+}
+
+TEST(a_second_interface_starts_discovery_of_the_peers_that_are_connected)
+{
+	rig_begin_sim(4);
+	a = add_node_with("", (struct sim_node_config){.rails = "tcp tcp", .spare = 2});
+	b = add_rails_node("", "tcp");
+	sink = open_sink(b);
+	meet(a, b);
+	CHECK_EQ(sim_rail_add(a, 1), 0);
+	rig_run_for(300);
+	CHECK_IS(spread(a, b->nid, 10), "5 5");
+	CHECK_NID(sink->events[1].peer, a->nid);
+	CHECK_NID(sink->events[2].peer, a->nid);
+	rig_end();
+}
+
+TEST(turning_discovery_off_makes_peers_forget_and_on_makes_them_learn)
+{
+	begin("o2ib o2ib", "o2ib o2ib");
+	meet(a, b);
+	set(b, "discovery", 0);
+	rig_run_for(1000);
+	CHECK(peer_of(a, b->nid).count == 1 && peer_of(a, b->nid).flags == 0);
+	CHECK(peer_of(b, a->nid).count == 1 && peer_of(b, a->nid).flags == 0);
+	CHECK_IS(spread(a, b->nid, 10), "10 0");
+	set(b, "discovery", 1);
+	rig_run_for(1000);
+	CHECK(peer_count(a) == 1 && peer_count(b) == 1);
+	CHECK_IS(spread(a, b->nid, 10), "5 5");
+	rig_end();
+}
+
+TEST(a_single_rail_peer_sees_the_nid_that_it_first_spoke_to)
+{
+	struct op *back;
+
+	rig_begin_sim(5);
+	a = add_rails_node("idle_timeout=5", "tcp");
+	b = add_rails_node("idle_timeout=5", "tcp tcp");
+	set(a, "discovery", 0);
+	open_sink(b);
+	back = open_sink(a);
+	send_puts(a, b->nids[1], 1);
+	for (unsigned round = 0; round < 2; round++) {
+		CHECK_IS(spread(b, a->nid, 6), "0 6");
+		CHECK_NID(back->latest.peer, b->nids[1]);
+		rig_run_for(200000);
+		CHECK_COUNTER(b, "conns", 0);
+	}
+	rig_end();
+}
+
+/* A kernel holds its messages until its push is acknowledged, and then uses all its NIDs. */
+TEST(the_ack_of_a_push_waits_until_the_pushed_nids_are_proven)
+{
+	rig_begin_sim(6);
+	a = add_rails_node("extensions=0", "tcp tcp");
+	b = add_rails_node("", "tcp");
+	set(a, "discovery", 0);
+	sink = open_sink(b);
+	script_list(a, KERNEL_FEATURES, 1, NIDS(a->nids[0], a->nids[1]));
+	CHECK_EQ(outcome(script_push(b, 1)), 0);
+	CHECK_EQ(peer_of(b, a->nid).count, 2);
+	CHECK_EQ(outcome(PUT(a, b, .source = a->nids[1], .flags = ULNET_PUT_ACK)), 0);
+	CHECK_NID(sink->latest.peer, a->nids[0]);
+	script.node = NULL;
+	rig_end();
+}
+
+TEST(a_client_with_process_nids_is_single_rail_to_a_kernel)
+{
+	struct op *ping;
+
+	rig_begin_sim(7);
+	a = add_node_with("", (struct sim_node_config){.rails = "tcp tcp", .dial_only = true});
+	b = add_rails_node("extensions=0", "tcp tcp");
+	sink = open_sink(b);
+	meet(a, b);
+	CHECK_IS(spread(a, b->nid, 10), "10 0");
+	ping = PING(b, &(struct node){.nid = sink->latest.peer});
+	CHECK_EQ(outcome(ping), 0);
+	CHECK(ping->ping.features == 0x06 && ping->ping.count == 1);
+	CHECK_EQ(ping->ping_entries[0].nid.process, 0);
+	rig_end();
+}
+
+TEST(a_core_that_is_not_polled_does_not_hold_discovery_up)
+{
+	rig_begin_sim(8);
+	a = add_node_with("", (struct sim_node_config){.rails = "tcp tcp", .cores = 2});
+	b = add_rails_node("", "tcp");
+	open_sink(b);
+	a->execs[0].frozen = true;
+	CHECK_EQ(outcome(PUT(a, b, .core = 1, .flags = ULNET_PUT_ACK)), 0);
+	AWAIT(peer_of(b, a->nid).count == 2, 1000);
+	a->execs[0].frozen = false;
+	rig_end();
+}
+
+TEST(a_server_forgets_the_clients_that_have_left)
+{
+	size_t blocks = 0;
+
+	rig_begin_sim(9);
+	b = add_rails_node("", "tcp tcp");
+	a = add_node_with("", (struct sim_node_config){.rails = "tcp tcp", .dial_only = true});
+	open_sink(b);
+	for (unsigned round = 0; round < 4; round++) {
+		meet(a, b);
+		CHECK_EQ(peer_of(b, net_nid(a->nets[1])).count, 2);
+		sim_node_stop(a);
+		rig_run_for(130000);
+		CHECK_EQ(peer_count(b), 0);
+		CHECK(round < 2 || b->blocks == blocks);
+		blocks = b->blocks;
+		restart_node(a);
+	}
+	rig_end();
 }

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name : ['discovery']
-  program = executable('peers-' + name, name + '_ut.c', 'rails.c', dependencies: sim_dep)
+peers_rig = declare_dependency(
+  link_with: static_library('peers-rig', 'rails.c', 'scripted.c', dependencies: sim_dep),
+  link_args: ['-Wl,--wrap=ul_ping_write', '-Wl,--undefined=__wrap_ul_ping_write'],
+  dependencies: sim_dep,
+)
+
+foreach name : ['discovery', 'manage', 'path', 'proof', 'shipped']
+  program = executable('peers-' + name, name + '_ut.c', link_with: routing_site, dependencies: peers_rig)
   test('peers-' + name, program, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach

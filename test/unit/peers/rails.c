@@ -3,6 +3,22 @@
 
 #include <stdio.h>
 
+#include "scripted.h"
+
+const char *const layouts[LAYOUTS] = {"tcp tcp", "o2ib o2ib", "tcp o2ib1"};
+struct sim_node *a, *b;
+struct op *sink;
+
+void
+begin(const char *a_rails, const char *b_rails)
+{
+	rig_begin_sim(test_from_env("PEERS_SEED", 1));
+	script.node = NULL;
+	a = add_rails_node("", a_rails);
+	b = add_rails_node("", b_rails);
+	sink = open_sink(b);
+}
+
 static void
 copy_peer(const struct ulnet_node_info *info, void *arg)
 {
@@ -30,9 +46,9 @@ peer_count(struct sim_node *node)
 }
 
 bool
-same_nid(struct ulnet_nid a, struct ulnet_nid b)
+same_nid(struct ulnet_nid one, struct ulnet_nid other)
 {
-	return ulnet_nid_equal(&a, &b);
+	return ulnet_nid_equal(&one, &other);
 }
 
 struct ulnet_health

@@ -9,6 +9,17 @@
 
 #define PEER_MAX_NIDS 40
 
+/* Two rails: on one tcp net, on one o2ib net, and on one of each. */
+#define LAYOUTS 3
+extern const char *const layouts[LAYOUTS];
+#define FOR_EACH_LAYOUT(rails)                                                                     \
+	for (const char *const *rails = layouts; rails < layouts + LAYOUTS; rails++)
+
+/* begin() starts a rig with these two nodes, and open_sink() on b. */
+extern struct sim_node *a, *b;
+extern struct op *sink;
+void begin(const char *a_rails, const char *b_rails);
+
 struct peer {
 	uint32_t count; /* 0 if there is no such peer */
 	uint32_t flags;
@@ -37,6 +48,6 @@ void meet(struct sim_node *from, struct sim_node *to);
 const char *spread(struct sim_node *from, struct ulnet_nid to, unsigned count);
 
 #define CHECK_NID(got, want) CHECK(same_nid(got, want))
-bool same_nid(struct ulnet_nid a, struct ulnet_nid b);
+bool same_nid(struct ulnet_nid one, struct ulnet_nid other);
 
 #endif

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A peer gains nothing by listing NIDs that are not its own. Here c is the one that does. */
+#include "link/nid.h"
+#include "rails.h"
+#include "scripted.h"
+
+static struct sim_node *c;
+
+static void
+begin_three(const char *rails)
+{
+	begin(rails, rails);
+	c = add_rails_node("", rails);
+	set(c, "discovery", 0);
+}
+
+static void
+end_three(void)
+{
+	script.node = NULL;
+	rig_end();
+}
+
+static void
+check_apart(void)
+{
+	struct op *for_a = EXPOSE(b, .portal = 2, .flags = OPEN, .length = 8, .peer = a->nid);
+	struct op *at_c = open_sink(c);
+
+	rig_run_for(2000);
+	CHECK_EQ(peer_of(b, c->nid).count, 1);
+	CHECK_NID(peer_of(b, c->nid).primary, c->nid);
+	send_puts(c, b->nid, 1);
+	CHECK_NID(sink->latest.peer, c->nid);
+	CHECK_EQ(outcome(GET(c, b, .portal = 2, .length = 8)), -ENODATA);
+	cancel(for_a);
+	if (a->state == SIM_RUNNING) {
+		open_sink(a);
+		send_puts(b, a->nid, 8);
+	}
+	CHECK_EQ(at_c->requests, 0);
+}
+
+TEST(listing_the_nids_of_a_known_peer_takes_none)
+{
+	FOR_EACH_LAYOUT(rails) {
+		begin_three(*rails);
+		meet(a, b);
+		script_list(c, KERNEL_FEATURES, 1, NIDS(a->nids[0], c->nid, a->nids[1]));
+		CHECK_EQ(outcome(script_push(b, 0)), 0);
+		check_apart();
+		CHECK_EQ(peer_of(b, a->nid).count, 2);
+		end_three();
+	}
+}
+
+TEST(listing_the_nid_of_an_unknown_or_absent_node_does_not_make_it_ours)
+{
+	for (unsigned absent = 0; absent < 2; absent++) {
+		begin_three("tcp tcp");
+		if (absent)
+			sim_node_crash(a, SIM_CRASH_HOST);
+		script_list(c, KERNEL_FEATURES, 1, NIDS(a->nid, c->nid));
+		CHECK_EQ(outcome(script_push(b, 0)), 0);
+		check_apart();
+		end_three();
+	}
+}
+
+TEST(a_list_without_its_sender_says_nothing_of_others)
+{
+	begin_three("o2ib o2ib");
+	meet(a, b);
+	script_list(c, KERNEL_FEATURES, 99, NIDS(a->nids[0]));
+	CHECK_EQ(outcome(script_push(b, 0)), 0);
+	check_apart();
+	CHECK_EQ(peer_of(b, a->nid).count, 2);
+	end_three();
+}
+
+TEST(a_listed_nid_that_the_allow_list_lacks_is_not_dialled)
+{
+	char first[ULNET_NID_STRLEN];
+
+	begin("tcp tcp", "tcp");
+	ulnet_nid_format(&a->nid, first, sizeof(first));
+	CHECK_EQ(ulnet_net_set_allow(b->net, (const char *[]){first, NULL}), 0);
+	meet(a, b);
+	rig_run_for(5000);
+	CHECK_EQ(peer_of(b, a->nid).count, 1);
+	CHECK_EQ(net_peer_info(b->net, a->nids[1]).connections, 0);
+	CHECK_IS(spread(a, b->nid, 10), "10 0");
+	rig_end();
+}
+
+TEST(a_node_that_gets_a_dead_peers_second_address_does_not_get_its_name)
+{
+	begin("tcp tcp", "tcp tcp");
+	meet(a, b);
+	sim_node_crash(a, SIM_CRASH_PROCESS);
+	a->config.spare = 1;
+	restart_node(a);
+	script_list(a, KERNEL_FEATURES, 1, NIDS(a->nids[0], a->nids[1]));
+	for (unsigned i = 0; i < 2; i++) {
+		send_puts(a, b->nids[1], 1);
+		CHECK_NID(sink->latest.peer, a->nids[1]);
+		CHECK_EQ(outcome(script_push(b, 1)), 0);
+		rig_run_for(1000);
+	}
+	end_three();
+}
+
+TEST(a_corrupt_push_is_acknowledged_and_followed_by_a_ping)
+{
+	for (uint32_t length = 0; length < 64; length += 9) {
+		struct op *push;
+
+		begin("tcp tcp", "tcp");
+		set(a, "discovery", 0);
+		script_list(a, KERNEL_FEATURES, 1, NIDS(a->nids[0], a->nids[1]));
+		script.length = length;
+		push = script_push(b, 0);
+		script.length = 64;
+		CHECK_EQ(outcome(push), 0);
+		AWAIT(peer_of(b, a->nid).count == 2, 300);
+		end_three();
+	}
+}
+
+TEST(pushes_of_ever_new_nids_cause_few_dials_and_keep_no_memory)
+{
+	struct ulnet_nid nids[30] = {0};
+	size_t blocks = 0;
+
+	begin("tcp", "tcp");
+	set(a, "discovery", 0);
+	for (uint32_t round = 0; round < 200; round++) {
+		for (uint32_t i = 0; i < UL_COUNT(nids) - 1; i++) {
+			nids[i] = a->nid;
+			nids[i].addr[0] += i != 0 ? 0x1000 + round * 32 + i : 0;
+		}
+		script_list(a, KERNEL_FEATURES, round, nids);
+		script_push(b, 0);
+		rig_run_for(20);
+		blocks = round == 50 ? b->blocks : blocks;
+	}
+	CHECK_BETWEEN(counter(b, "dials"), 28, 130);
+	CHECK(b->blocks <= blocks + 8);
+	end_three();
+}
