@@ -190,7 +190,6 @@ void ul_config_warn(struct ulnet_config *config, struct ul_place place, const ch
 #define UL_FAIL_AT(place, ...) (ul_config_error_at(place, __VA_ARGS__), -EINVAL)
 #define UL_CONFIG_NO_MEMORY() UL_FAIL(-ENOMEM, "out of memory for the configuration")
 
-#define UL_NET_TEXT(net) (strchr(UL_NID_TEXT((uint64_t)(net) << 32), '@') + 1)
 #define UL_CONFIG_NID_TEXT(nid) ulnet_nid_format(nid, (char[ULNET_NID_STRLEN]){0}, ULNET_NID_STRLEN)
 
 /* config.c. @host must stay valid until ul_config_resolve() returns. */

@@ -224,6 +224,7 @@ const char *ul_nid_format(uint64_t nid, char text[ULNET_NID_STRLEN]);
 
 /* The text lasts until the end of the enclosing block. */
 #define UL_NID_TEXT(nid) ul_nid_format(nid, (char[ULNET_NID_STRLEN]){0})
+#define UL_NET_TEXT(net) (strchr(UL_NID_TEXT((uint64_t)(net) << 32), '@') + 1)
 
 /* Read the name of a net, such as "o2ib1", which white space may follow. Sets the error text. */
 int ul_net_name_parse(const char *text, uint32_t *net);

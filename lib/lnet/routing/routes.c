@@ -34,14 +34,6 @@ net_nid(uint32_t net)
 	return (struct ulnet_nid){.type = (uint16_t)(net >> 16), .number = (uint16_t)net};
 }
 
-const char *
-ul_route_net_name(uint32_t net, char text[ULNET_NID_STRLEN])
-{
-	const struct ulnet_nid nid = net_nid(net);
-
-	return strchr(ulnet_nid_format(&nid, text, ULNET_NID_STRLEN), '@') + 1;
-}
-
 static struct ul_gateway *
 get_gateway(struct ul_routing *routing, uint64_t nid)
 {

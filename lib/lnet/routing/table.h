@@ -169,8 +169,6 @@ void ul_table_collect(struct ul_routing *routing, bool all);
 
 /* routes.c */
 const char *ul_route_reason(enum ul_route_state state);
-const char *ul_route_net_name(uint32_t net, char text[ULNET_NID_STRLEN]);
-#define UL_NET_TEXT(net) ul_route_net_name(net, (char[ULNET_NID_STRLEN]){0})
 void ul_routes_fini(struct ul_routing *routing);
 
 /* gateway.c. Start the checks that are due. */
