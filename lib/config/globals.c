@@ -60,8 +60,9 @@ ul_global_read(struct ul_source *source, struct ul_place place, unsigned which, 
 	int64_t number, nearest;
 
 	ul_global_describe(which, &info);
+	/* A kernel refuses a health_sensitivity that is too high, and takes the others. */
 	if (!ul_config_number(value, info.max == 1, &number) ||
-	    (strcmp(info.name, "health_sensitivity") == 0 && number > info.max))
+	    (which == find("health_sensitivity", 0) && number > info.max))
 		return UL_FAIL_AT(place, "%s cannot be '%.64s': it takes %u to %u", key, value,
 				  info.min, info.max);
 	if (number == -1 && which != UL_GLOBAL_CHECK_INTERVAL)
