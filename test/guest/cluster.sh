@@ -11,6 +11,8 @@ EXTRA_MODULES=(virtio_net sunrpc crc_t10dif)
 . "$here/image.sh"
 
 readonly COMMAND_SECONDS=400 GUEST_SECONDS=7200
+# A guest on a busy host can measure its clock many times too fast, so it is told the host's.
+TSC_KHZ=$(awk '/^bogomips/ { printf "%d", $3 * 500; exit }' /proc/cpuinfo)
 declare -A qemu=() to=() from=() guest_numbers=()
 count=0 failed=0 round=""
 
@@ -110,7 +112,7 @@ boot() {
 		-smp "$2" -m 3G -display none -nodefaults -no-reboot "${devices[@]}" -monitor "pipe:$work/$name.monitor" \
 		-chardev "file,id=console,append=on,path=$build/lustre-$name.log" -serial chardev:console \
 		-serial "pipe:$work/$name" -kernel "$image/vmlinuz" -initrd "$work/initrd" \
-		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off no_timer_check nosoftlockup norandmaps" \
+		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off no_timer_check nosoftlockup norandmaps tsc_early_khz=$TSC_KHZ" \
 		-pidfile "$work/$name.pid" </dev/null 2>>"$build/lustre-$name.log" &
 	qemu[$name]=$!
 	: >"$work/$name.booting"

@@ -72,4 +72,5 @@ last_words() {
 		[[ ! -e $log ]] || tail -n 12 "$log" | sed "s/^/${log%.out}: /"
 	done
 	dmesg | grep -E 'LNet|Lustre' | tail -n 8
+	rdma statistic show | tr -d '\n' | sed 's/ [a-z_]* 0\b//g; s/$/\n/'
 }
