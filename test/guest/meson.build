@@ -27,13 +27,16 @@ test(
 test('guest-faults', find_program('run'), args: [meson.project_build_root(), guest_faults], suite: 'guest-faults', kwargs: guest)
 
 # Skipped unless LUSTRE_TREE is set.
-test(
-  'lustre',
-  find_program('lustre'),
-  args: meson.project_build_root(),
-  depends: [ulnetd, ulnetctl, executable('lustre-probe', 'lustre_probe.c', include_directories: private_includes, dependencies: app_dep)],
-  protocol: 'tap',
-  suite: 'guest',
-  is_parallel: false,
-  timeout: 7200,
-)
+lustre_probe = executable('lustre-probe', 'lustre_probe.c', include_directories: private_includes, dependencies: app_dep)
+foreach name : ['lustre', 'lustre-ipv6', 'lustre-rails', 'lustre-router']
+  test(
+    name,
+    find_program(name),
+    args: meson.project_build_root(),
+    depends: [ulnetd, ulnetctl, ulnet_target, nbdkit_plugin, lustre_probe],
+    protocol: 'tap',
+    suite: 'guest',
+    is_parallel: false,
+    timeout: 7200,
+  )
+endforeach
