@@ -27,6 +27,15 @@
 	X(resend_count, "times an operation was sent again, on another path if there was one")     \
 	X(successful_resends, "operations that then succeeded")                                    \
 	X(failed_resends, "operations that failed all the same")                                   \
+	X(local_interrupt_count, "sends that failed because the local interface was interrupted")  \
+	X(local_dropped_count, "or because it dropped them")                                       \
+	X(local_aborted_count, "or aborted them")                                                  \
+	X(local_no_route_count, "or had no way to the peer")                                       \
+	X(local_timeout_count, "or held them too long")                                            \
+	X(local_error_count, "or had another error")                                               \
+	X(remote_dropped_count, "sends that failed because the peer dropped them")                 \
+	X(remote_timeout_count, "or did not take them in time")                                    \
+	X(remote_error_count, "or had an error")                                                   \
 	X(duplicates, "resent requests that had matched before, and stale copies")                 \
 	X(forwarded, "times a message was offered to another core")                                \
 	X(match_steps, "match entries passed over, and waiting PUTs looked at")                    \

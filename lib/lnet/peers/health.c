@@ -66,6 +66,26 @@ on_pair_failure(struct ul_call *call)
 		ul_peer_node_update(nid->node);
 }
 
+static void
+count_failure(struct ul_counters *counters, enum ul_path_result result)
+{
+	/* The other two are counted as conn_timeouts and timeouts. */
+	ul_counter_t *const of_result[UL_PATH_RESULTS] = {
+		[UL_PATH_LOCAL_INTERRUPT] = &counters->local_interrupt_count,
+		[UL_PATH_LOCAL_DROPPED] = &counters->local_dropped_count,
+		[UL_PATH_LOCAL_ABORTED] = &counters->local_aborted_count,
+		[UL_PATH_LOCAL_NO_ROUTE] = &counters->local_no_route_count,
+		[UL_PATH_LOCAL_TIMEOUT] = &counters->local_timeout_count,
+		[UL_PATH_LOCAL_ERROR] = &counters->local_error_count,
+		[UL_PATH_REMOTE_DROPPED] = &counters->remote_dropped_count,
+		[UL_PATH_REMOTE_TIMEOUT] = &counters->remote_timeout_count,
+		[UL_PATH_REMOTE_ERROR] = &counters->remote_error_count,
+	};
+
+	if (of_result[result] != NULL)
+		ul_count(of_result[result], 1);
+}
+
 void
 ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_result result)
 {
@@ -79,6 +99,7 @@ ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_resul
 
 	if (result == UL_PATH_WORKED || ni->removed)
 		return;
+	count_failure(&ni_core->counters, result);
 	if (result <= UL_PATH_LOCAL_ERROR) {
 		ni->health.failures[result]++;
 		if (ul_peers_of(runtime)->rails > 1)

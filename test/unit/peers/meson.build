@@ -5,7 +5,7 @@ peers_rig = declare_dependency(
   dependencies: sim_dep,
 )
 
-foreach name : ['discovery', 'manage', 'path', 'proof', 'shipped']
+foreach name : ['counters', 'discovery', 'manage', 'path', 'proof', 'shipped']
   program = executable('peers-' + name, name + '_ut.c', link_with: routing_site, dependencies: peers_rig)
   test('peers-' + name, program, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach
