@@ -79,6 +79,9 @@ run_set(const struct options *options)
 				command->help);
 	if (options->as_lnetctl)
 		app_set_usage_status(LNETCTL_EXIT_NO_ANSWER);
+	if (strcmp(command->operands, "0|1") == 0 &&
+	    options_parse_number(command->verb, operands[0]) > 1)
+		app_usage_error("%s cannot be %s: it takes 0 or 1", command->verb, operands[0]);
 	json_object_update_new(options->params, json_pack("{ss sI}", "name", command->verb, "value",
 							  (json_int_t)options_parse_number(
 								  command->verb, operands[0])));

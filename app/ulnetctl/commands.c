@@ -66,6 +66,10 @@ const struct command commands[] = {
 		PEER_TIMEOUT,
 		VERBOSE("log how ulnetctl's own engine connects")),
 	 run_ping, NULL, TRAIT_OWN_NODE},
+	{"discover", NULL, "NIDS...", "learn the NIDs of peers, and tell them this node's", FLAGS(
+		{"force", 'f', VALUE_NONE, NULL, NULL, "even if they are known, as ulnet always does"},
+		PEER_TIMEOUT),
+	 run_discover, NULL, 0},
 
 	SHOW("net", "show", "the nets of a running ulnet process", FLAGS(NET("only this net"), LEVEL), run_net_show),
 	CHANGE("net", "add", "open interfaces on a net", net_add_flags, "net_add"),
@@ -77,13 +81,27 @@ const struct command commands[] = {
 		{"nid", 'n', VALUE_NID, "NID", "nid", "this interface"},
 		{"net", 'i', VALUE_TEXT, "NET", "net", "those of this net"},
 		{"all", 'a', VALUE_NONE, NULL, "all", "all of them"},
-		CONNS,
+		HEALTH, CONNS,
 		{"lnd-timeout", 'l', VALUE_TUNABLE, "SECONDS", "timeout", "until a stalled connection is closed"},
 		SET), "net_set"),
 
 	SHOW("peer", "show", "its peers", FLAGS(
 		{"nid", 'n', VALUE_NIDS, "NIDS", "nids", "only the peers that have these NIDs"}, LEVEL), run_peer_show),
 	SHOW("peer", "list", "their NIDs", NULL, run_peer_list),
+	CHANGE("peer", "add", "define a peer, or give it more NIDs", FLAGS(
+		PRIMARY,
+		{"nid", 'n', VALUE_NIDS, "NIDS", "nids", "its other NIDs"},
+		{"non_mr", 'm', VALUE_NONE, NULL, "single_rail", "it is not Multi-Rail"},
+		{"lock_prim", 'l', VALUE_NONE, NULL, "lock", "keep the primary NID, whatever the peer says"}), "peer_add"),
+	CHANGE("peer", "del", "forget a peer, or some of its NIDs", FLAGS(
+		PRIMARY,
+		{"nid", 'n', VALUE_NIDS, "NIDS", "nids", "only these NIDs"},
+		{"force", 'f', VALUE_NONE, NULL, "force", "even if its primary NID is locked"}), "peer_remove"),
+	CHANGE("peer", "set", "change the health of peers' interfaces", FLAGS(
+		{"nid", 'n', VALUE_NID, "NID", "nid", "this interface"},
+		{"all", 'a', VALUE_NONE, NULL, "all", "all of them"},
+		HEALTH,
+		{"state", 's', VALUE_REFUSED, "BITS", NULL, "it sets the kernel's internal flags"}), "peer_set"),
 
 	SHOW("route", "show", "its routes", FLAGS(
 		NET("only to this net"),

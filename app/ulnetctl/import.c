@@ -15,7 +15,8 @@
 #include "search.h"
 #include "show.h"
 
-#define MAX_FILE_BYTES (16 << 20) /* as for --config */
+/* With its escapes, such a file still fits a request on the control socket. */
+#define MAX_FILE_BYTES (2000 << 10)
 
 struct input {
 	const char *name;
@@ -40,7 +41,9 @@ read_input(const char *path, struct input *input)
 		return app_error(APP_EXIT_USAGE, "cannot read %s: %s", input->name,
 				 strerror(error));
 	if (input->length > MAX_FILE_BYTES)
-		return app_error(APP_EXIT_USAGE, "%s is larger than 16 MiB: split it", input->name);
+		return app_error(APP_EXIT_USAGE,
+				 "%s is larger than 2,000 KiB: split it, or use --config",
+				 input->name);
 	if (strlen(input->text) != input->length)
 		return app_error(APP_EXIT_USAGE, "%s is not UTF-8 text: save it as that",
 				 input->name);

@@ -5,7 +5,7 @@
 
 #include "util/base.h"
 
-#define UL_RPC_MAX_REQUEST (1U << 20) /* bytes, of a whole batch too */
+#define UL_RPC_MAX_REQUEST (4U << 20) /* bytes, of a whole batch too */
 
 struct ul_rpc_stream {
 	/* Wait for up to @size bytes. Returns their number, or 0 once the stream has ended. */

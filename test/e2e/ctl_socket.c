@@ -235,7 +235,7 @@ TEST(a_request_that_is_too_long_or_too_deep_is_refused)
 	memset(text, '[', 3000);
 	CHECK_HAS(ask(text), "-32700");
 	memset(text + 1, ' ', sizeof(text) - 2);
-	CHECK_HAS(ask(text), "the limit is 1048576 bytes");
+	CHECK_HAS(ask(text), "the limit is 4194304 bytes");
 }
 
 static int

@@ -64,7 +64,7 @@ foreach name, sources : e2e_programs
 endforeach
 
 # ulnetctl, telemetry and --config.
-foreach name, script : {'ctl': 'ctl.sh', 'ctl-config': 'ctl_config.sh'}
+foreach name, script : {'ctl': 'ctl.sh', 'ctl-change': 'ctl_change.sh', 'ctl-config': 'ctl_config.sh'}
   test(name, find_program(script), args: [ulnet_perf, ulnetctl, ulnetd], depends: ulnet_target, suite: ['e2e', 'dpdk'], kwargs: e2e)
 endforeach
 test('ctl-engine', executable('ctl-engine', 'ctl_engine.c', dependencies: test_dep), suite: ['e2e', 'threads'], kwargs: e2e)

@@ -63,6 +63,8 @@ static const struct ulnet_command commands[] = {
 		   PARAMS(NEEDS("nid", NID)), ul_command_latency_get),
 	UL_COMMAND("ping", "Pings a node.",
 		   PARAMS(NEEDS("nid", NID), TAKES("source", NID), TAKES("timeout_ms", NUMBER)), ul_command_ping),
+	UL_COMMAND("discover", "Learns the NIDs of a peer, and tells it this node's.",
+		   PARAMS(NEEDS("nid", NID), TAKES("timeout_ms", NUMBER)), ul_command_discover),
 };
 
 /* These take turns, since some make several calls and undo them if one fails. */
@@ -74,7 +76,14 @@ static const struct ulnet_command changes[] = {
 		   PARAMS(TAKES("nid", NID), TAKES("net", TEXT), TAKES("interfaces", TEXTS)), ul_command_net_remove),
 	UL_COMMAND("net_set", "Changes the health or the tunables of a NID, a net, or all.",
 		   PARAMS(TAKES("nid", NID), TAKES("net", TEXT), TAKES("all", FLAG),
-			  TAKES("settings", TEXTS)), ul_command_net_set),
+			  TAKES("health", NUMBER), TAKES("settings", TEXTS)), ul_command_net_set),
+	UL_COMMAND("peer_add", "Defines a peer, or gives it more NIDs.",
+		   PARAMS(NEEDS("primary", NID), TAKES("nids", TEXTS), TAKES("single_rail", FLAG),
+			  TAKES("lock", FLAG)), ul_command_peer_add),
+	UL_COMMAND("peer_remove", "Forgets a peer, or some of its NIDs.",
+		   PARAMS(NEEDS("primary", NID), TAKES("nids", TEXTS), TAKES("force", FLAG)), ul_command_peer_remove),
+	UL_COMMAND("peer_set", "Changes the health of a peer's NID, or of all.",
+		   PARAMS(TAKES("nid", NID), TAKES("all", FLAG), NEEDS("health", NUMBER)), ul_command_peer_set),
 	UL_COMMAND("route_add", "Adds a route to a net through each gateway.",
 		   PARAMS(NEEDS("net", TEXT), NEEDS("gateways", TEXTS), TAKES("hops", NUMBER),
 			  TAKES("priority", NUMBER)), ul_command_route_add),
@@ -127,15 +136,16 @@ ul_commands_attach(struct ulnet_engine *engine, bool open_socket)
 				       "ULNET_ENGINE_TELEMETRY");
 	attached = engine;
 	engine->takes_commands = true;
-	CPU_ZERO(&cpus);
-	pthread_getaffinity_np(engine->mgmt.slow, sizeof(cpus), &cpus);
 	/* Fill the table first, so that no caller finds a part of it. */
 	for (size_t i = 0; i < UL_COUNT(commands) && rc == 0; i++)
 		rc = ulnet_command_add(engine, &commands[i], engine);
 	for (size_t i = 0; i < UL_COUNT(changes) && rc == 0; i++)
 		rc = add_change(engine, &changes[i]);
-	if (rc == 0 && open_socket)
+	if (rc == 0 && open_socket) {
+		CPU_ZERO(&cpus);
+		pthread_getaffinity_np(engine->mgmt.slow, sizeof(cpus), &cpus);
 		ul_socket_open(&cpus);
+	}
 	return rc != 0 ? rc : ul_telemetry_register();
 }
 

@@ -24,6 +24,8 @@ ulnet_command_fn ul_command_nid_list, ul_command_net_get, ul_command_stats_get,
 ulnet_command_fn ul_command_net_add, ul_command_net_remove, ul_command_net_set, ul_command_import,
 	ul_command_node_clear;
 ulnet_command_fn ul_command_peer_list, ul_command_node_list;
+ulnet_command_fn ul_command_peer_add, ul_command_peer_remove, ul_command_peer_set,
+	ul_command_discover;
 ulnet_command_fn ul_command_udsp_add, ul_command_udsp_remove, ul_command_udsp_list;
 ulnet_command_fn ul_command_route_add, ul_command_route_remove, ul_command_route_list,
 	ul_command_routing_get;

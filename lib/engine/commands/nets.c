@@ -176,6 +176,29 @@ read_net(const json_t *params, struct ulnet_nid *net)
 	return check_settings(json_object_get(params, "settings"));
 }
 
+/* The link only logs this, where the caller would not see it. */
+static void
+warn_of_credits(const json_t *settings, json_t **result)
+{
+	json_t *warnings;
+	bool given = false;
+
+	for (size_t i = 0; i < json_array_size(settings); i++) {
+		const char *setting = json_string_value(json_array_get(settings, i));
+
+		given |= strncmp(setting, "credits=", 8) == 0 ||
+			 strncmp(setting, "peer_credits=", 13) == 0;
+	}
+	if (!given)
+		return;
+	if (*result == NULL)
+		*result = json_pack("{s[]}", "warnings");
+	warnings = json_object_get(*result, "warnings");
+	json_array_append_new(warnings,
+			      json_string("credits and peer_credits have no effect on tcp, where "
+					  "tx_buffer_size limits what is under way"));
+}
+
 int
 ul_command_net_add(const json_t *params, json_t **result, void *engine)
 {
@@ -196,10 +219,14 @@ ul_command_net_add(const json_t *params, json_t **result, void *engine)
 	    net.type != ULNET_NET_SHM)
 		return UL_FAIL(-EINVAL, "a new net needs an interface, such as eth0");
 	file = by_rules ? describe_rules(params) : describe_net(params, &net);
-	if (!by_rules || file == NULL || json_array_size(json_object_get(file, "ip2nets")) > 0)
-		return ul_command_import_tree(engine, file, ULNET_CONFIG_EXCLUSIVE, result);
-	json_decref(file);
-	return UL_FAIL(-EINVAL, "ip2nets has no rule: write one as 'tcp0(eth0) 192.0.2.*'");
+	if (by_rules && file != NULL && json_array_size(json_object_get(file, "ip2nets")) == 0) {
+		json_decref(file);
+		return UL_FAIL(-EINVAL, "ip2nets has no rule: write one as 'tcp0(eth0) 192.0.2.*'");
+	}
+	rc = ul_command_import_tree(engine, file, ULNET_CONFIG_EXCLUSIVE, result);
+	if (rc == 0 && net.type == ULNET_NET_TCP)
+		warn_of_credits(json_object_get(params, "settings"), result);
+	return rc;
 }
 
 struct chosen {
@@ -333,7 +360,18 @@ ul_command_net_set(const json_t *params, json_t **result, void *engine)
 	if (!ul_command_has(params, "health") && json_array_size(settings) == 0)
 		return UL_FAIL(-EINVAL, "say what to change: the health, or a tunable");
 	rc = set_tunables(&chosen, 0, settings);
+	for (int i = 0; rc == 0 && ul_command_has(params, "health") && i < chosen.count; i++)
+		ulnet_net_set_health(chosen.nis[i], health);
 	return rc;
+}
+
+static void
+forget_peer(const struct ulnet_node_info *node, void *engine)
+{
+	struct ulnet_node_opts opts = {
+		.size = sizeof(opts), .flags = ULNET_PEER_FORCE, .primary = node->primary};
+
+	ulnet_node_remove(engine, &opts);
 }
 
 int
@@ -355,5 +393,6 @@ ul_command_node_clear(const json_t *params, json_t **result, void *engine)
 	count = ulnet_net_list(engine, nis, UL_MAX_NIS);
 	for (int i = 0; i < count; i++)
 		ulnet_net_remove(nis[i]);
+	ulnet_node_list(engine, NULL, forget_peer, engine);
 	return 0;
 }

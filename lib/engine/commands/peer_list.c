@@ -187,12 +187,24 @@ add_lone_peer(struct nodes *nodes, const struct ulnet_peer_info *peer)
 			 nodes);
 }
 
+/* The node of a client process that has left is only waiting to expire. */
+static void
+add_unless_left(const struct ulnet_node_info *node, void *arg)
+{
+	struct nodes *nodes = arg;
+	bool present = node->primary.process == 0 || (node->flags & ULNET_PEER_BY_HAND) != 0;
+
+	for (uint32_t i = 0; i < node->count && !present; i++)
+		present = find_peer(&nodes->peers, &node->nids[i].nid) != NULL;
+	if (present)
+		add_node(node, nodes);
+}
+
 static int
 add_all(struct ulnet_engine *engine, struct nodes *nodes)
 {
-	int rc = 0;
+	int rc = ulnet_node_list(engine, NULL, add_unless_left, nodes);
 
-	(void)engine;
 	for (size_t i = 0; rc >= 0 && i < nodes->peers.count; i++)
 		add_lone_peer(nodes, &nodes->peers.at[i]);
 	return rc;
@@ -202,9 +214,11 @@ static int
 add_owner(struct ulnet_engine *engine, struct nodes *nodes, const struct ulnet_nid *nid)
 {
 	const struct ulnet_peer_info *peer = find_peer(&nodes->peers, nid);
+	int rc = ulnet_node_list(engine, nid, add_node, nodes);
 	char text[ULNET_NID_STRLEN];
 
-	(void)engine;
+	if (rc != -ENOENT && rc != -EINVAL)
+		return rc;
 	if (peer == NULL)
 		return UL_FAIL(-ENOENT, "no peer has the NID %s",
 			       ulnet_nid_format(nid, text, sizeof(text)));

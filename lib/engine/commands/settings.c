@@ -91,24 +91,15 @@ ul_command_setting_list(const json_t *params, json_t **result, void *engine)
 	return ul_json_result(result, all);
 }
 
-static bool
-describe(const char *name, struct ulnet_setting_info *info)
-{
-	*info = (struct ulnet_setting_info){.size = sizeof(*info)};
-	for (uint32_t i = 0; ulnet_setting_at(i, info) == 0; i++)
-		if (strcmp(info->name, name) == 0)
-			return true;
-	return false;
-}
-
 static int
 find_place(const char *name, struct place *place)
 {
-	struct ulnet_setting_info info;
+	struct ulnet_setting_info info = {.size = sizeof(info)};
 
-	if (describe(name, &info)) {
-		*place = (struct place){name, "global", NULL, info.min, info.max, NULL};
-		return 0;
+	for (uint32_t i = 0; ulnet_setting_at(i, &info) == 0; i++) {
+		*place = (struct place){info.name, "global", NULL, info.min, info.max, NULL};
+		if (strcmp(place->name, name) == 0)
+			return 0;
 	}
 	for (size_t i = 0; i < UL_COUNT(places); i++) {
 		*place = places[i];
@@ -118,23 +109,16 @@ find_place(const char *name, struct place *place)
 	return UL_FAIL(-ENOENT, "there is no setting '%.64s': setting_list has them", name);
 }
 
-/* As in the kernel, there are no resends without health, and they come back with it. */
+/* As in the kernel, there are no resends without health. */
 static int
-follow_health(struct ulnet_engine *engine, const char *name, uint32_t value, json_t **keys)
+check_retries(struct ulnet_engine *engine, const char *name, uint32_t value)
 {
-	uint32_t sensitivity = 0, retries = 0;
-	struct ulnet_setting_info info;
+	uint32_t sensitivity = 0;
 
 	ulnet_setting_get(engine, "health_sensitivity", &sensitivity);
-	ulnet_setting_get(engine, "retry_count", &retries);
-	if (sensitivity != 0 || value == 0)
-		return 0;
-	if (strcmp(name, "retry_count") == 0)
+	if (strcmp(name, "retry_count") == 0 && value != 0 && sensitivity == 0)
 		return UL_FAIL(-ERANGE,
 			       "retry_count must be 0 while health_sensitivity is: set that first");
-	if (strcmp(name, "health_sensitivity") == 0 && retries == 0 &&
-	    describe("retry_count", &info))
-		ul_json_set(keys, info.name, json_integer(info.initial));
 	return 0;
 }
 
@@ -145,8 +129,9 @@ ul_command_setting_set(const json_t *params, json_t **result, void *engine)
 	uint32_t value = ul_command_number(params, "value", 0);
 	struct place place;
 	int rc = find_place(name, &place);
-	json_t *keys;
 
+	if (rc == 0)
+		rc = check_retries(engine, name, value);
 	if (rc != 0)
 		return rc;
 	if (value < place.min || value > place.max)
@@ -155,11 +140,9 @@ ul_command_setting_set(const json_t *params, json_t **result, void *engine)
 	if (place.no_effect != NULL)
 		return ul_json_result(result, json_pack("{s[s++]}", "warnings", name,
 							" has no effect: ", place.no_effect));
-	keys = json_pack("{sI}", place.key != NULL ? place.key : name, (json_int_t)value);
-	rc = follow_health(engine, name, value, &keys);
-	if (rc == 0)
-		return ul_command_import_tree(engine, json_pack("{so}", place.section, keys), 0,
-					      result);
-	json_decref(keys);
-	return rc;
+	return ul_command_import_tree(engine,
+				      json_pack("{s{sI}}", place.section,
+						place.key != NULL ? place.key : name,
+						(json_int_t)value),
+				      0, result);
 }

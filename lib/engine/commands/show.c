@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that describe nets and counters. */
+#include <netinet/in.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "engine/commands/commands.h"
 #include "link/allow.h"
 #include "link/nid.h"
-#include "util/inet.h"
 
 #define VALUE_SIZE 512
 
@@ -47,20 +46,16 @@ ul_command_nid_list(const json_t *params, json_t **result, void *engine)
 	return UL_FAIL(-ENETDOWN, "this process has no net %s", ul_json_param(params, "net"));
 }
 
-/* Only an exact match: an export that named lo for any 127.x.x.x would read back as 127.0.0.1. */
+/* An export that named lo for any 127.x.x.x would read back as 127.0.0.1. */
 static void
-add_interface(json_t **net, uint64_t nid)
+add_interface(json_t **net, const struct ulnet_net_info *info)
 {
-	struct ul_inet_address *all = NULL;
-	int count = ul_net_type_is_ip(ul_nid_type(nid)) ? ul_inet_list_both(&all, false) : 0;
+	uint32_t addr = info->nid.addr[0];
+	bool implied = !ul_nid_is_ipv6(&info->nid) && addr >> 24 == IN_LOOPBACKNET &&
+		       addr != INADDR_LOOPBACK;
 
-	for (int i = 0; i < count; i++) {
-		if (memcmp(all[i].words, ul_nid_unpack(nid).addr, sizeof(all[i].words)) == 0) {
-			ul_json_set(net, "interface", ul_json_text(all[i].interface));
-			break;
-		}
-	}
-	free(all);
+	if (info->interface[0] != '\0' && !implied)
+		ul_json_set(net, "interface", ul_json_text(info->interface));
 }
 
 static json_t *
@@ -185,8 +180,9 @@ ul_command_net_get(const json_t *params, json_t **result, void *engine)
 			ul_json_text(info.device), "allow", ranges.texts, "engine_cores",
 			ni->runtime->core_count, "cores", list_cores(ni), "tunables",
 			list_tunables(ni));
-	add_interface(&net, ni->nid);
+	add_interface(&net, &info);
 	ul_json_set(&net, "numa_node", json_integer(info.numa_node));
+	ulnet_net_get_health(ni, &health);
 	ul_command_add_health(&net, &health);
 	return ul_json_result(result, net);
 }
