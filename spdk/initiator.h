@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The node that dials one target, shared by the bdevs that reach it with the same parameters. An
- * engine's nets are fixed while it has cores, so each target gets an engine of its own.
+ * The node that dials one target, shared by the bdevs that reach it with the same parameters.
+ * Each target gets an engine of its own, as its port and tunables are those of the engine's nets.
  * Thread: the application thread.
  */
 #ifndef ULNET_SPDK_INITIATOR_H

@@ -68,6 +68,9 @@ check_addresses(struct check *check)
 			       TEXT("the address of %s is %sthis host's", NID_TEXT(&net->nid),
 				    local ? "" : "not "),
 			       "use an address that `ip address` lists");
+		if (net->obstacle == NULL && ulnet_net_check_subnet(&net->nid) == -EXDEV)
+			report(check, "addresses", VERDICT_WARNING, ulnet_last_error(),
+			       "run that as root, and add it to the host's network configuration");
 	}
 }
 

@@ -4,6 +4,8 @@
 # the network namespaces of two-hosts.
 # shellcheck source=test/hosts/wired.sh
 source "$(dirname "$0")/wired.sh"
+# shellcheck source=test/guest/cuts.sh
+source "$here/../guest/cuts.sh"
 
 # start_on HOST ARGS...: a ulnetd, which logs to HOST.log.
 start_on() {
@@ -71,9 +73,15 @@ takes_advice() {
 		start_on "$1" --nid "$2" --nid "$3" && ! grep -q subnet "$scratch/$1.log" && stop_daemon
 }
 
+check_advises() {
+	ctl check --nid 192.0.2.11@tcp
+	grep -q 'eth1 shares its subnet with eth0' "$out"
+}
+
 # With eth0 unplugged at both ends, nothing that still depends on it can get through.
 advice_suffices() {
-	takes_advice client 192.0.2.1@tcp 192.0.2.11@tcp && takes_advice target 192.0.2.2@tcp 192.0.2.12@tcp &&
+	check_advises && takes_advice client 192.0.2.1@tcp 192.0.2.11@tcp && ! check_advises &&
+		takes_advice target 192.0.2.2@tcp 192.0.2.12@tcp &&
 		start_on target --nid 192.0.2.12@tcp && ctl ping --nid 192.0.2.11@tcp 192.0.2.12@tcp &&
 		ip link set client-eth0 down && ip link set target-eth0 down &&
 		ctl ping --nid 192.0.2.11@tcp 192.0.2.12@tcp && stop_daemon
@@ -83,6 +91,16 @@ needs_no_advice() {
 	start_on target --nid 192.0.2.2@tcp --nid 198.51.100.2@tcp && ! grep -q subnet "$scratch/target.log" && stop_daemon
 }
 
+# The server is told of its rails by its environment, and the client by its flags.
+perf_uses_both() {
+	local perf=(env "ULNET_CONFIG=$scratch/lustre.conf" ip netns exec target "${perf[0]}") nid=192.0.2.2@tcp
+	echo 'options lnet networks=tcp(eth0,eth1)' >"$scratch/lustre.conf"
+	start_server && perf=(ip netns exec client "${perf[-1]}") &&
+		shares_traffic 20 "client-eth0 client-eth1" run --connect $nid --nid 192.0.2.1@tcp \
+			--nid 198.51.100.1@tcp --test put --size 64k --depth 4 --verify --yield --time 0.5 &&
+		((status == 0)) && stop_server
+}
+
 check "an interface goes down and up with its carrier" wired two-subnets follows_carrier
 check "an interface follows its address to another device" wired two-subnets follows_address
 check "a change is noticed even if its event was lost" wired two-subnets survives_lost_events
@@ -90,4 +108,5 @@ check "a server starts without a carrier, and serves once it has one" wired two-
 check "a client does not choose an interface without a carrier" wired one-subnet client_avoids_dead_link
 check "on one subnet, start-up gives the commands that separate the rails" wired bare-subnet advice_suffices
 check "two subnets need no commands" wired two-subnets needs_no_advice
+check "ulnet-perf uses both rails" wired two-subnets perf_uses_both
 finish
