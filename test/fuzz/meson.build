@@ -8,7 +8,7 @@ endif
 fs = import('fs')
 fuzzed_sources = []
 foreach source : lib_sources
-  if fs.name(fs.parent(source)) in ['lnet', 'mem', 'o2ib', 'shm']
+  if fs.name(fs.parent(source)) in ['lnet', 'mem', 'o2ib', 'routing', 'shm']
     fuzzed_sources += source
   endif
 endforeach
@@ -35,6 +35,7 @@ foreach target : [
   ['connparams', ['connparams.c'], victim_dep, 1500],
   ['stream', ['stream.c', 'stream_seeds.c'], victim_dep, 1500],
   ['ping', ['ping.c'], ulnet_private_dep, 100000],
+  ['router', ['router.c', '../unit/routing/site.c'], victim_dep, 300],
   ['shm-ring', ['shm_ring.c'], ulnet_private_dep, 1500],
 ]
   test(

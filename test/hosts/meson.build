@@ -12,7 +12,7 @@ hosts_programs = [
   example_target,
   example_client,
 ]
-foreach name : ['confined', 'inherited', 'links', 'one-net', 'users']
+foreach name : ['confined', 'inherited', 'links', 'one-net', 'router', 'users']
   test(
     'hosts-' + name,
     find_program(name + '.sh'),
