@@ -12,7 +12,7 @@
  * waits. That is so for a transfer that failed with its connection, and for every GET until the
  * initiator's receipt has come. A resend then moves the data again, without a second match.
  */
-#include "lnet/md.h"
+#include "lnet/match.h"
 
 #define FIRST_RECORDS 256
 #define RECORDS_PER_POOL 4096
@@ -93,9 +93,9 @@ ul_once_fini(struct ulnet_core *core)
 static struct ul_record **
 find(const struct ulnet_core *core, uint64_t sender, uint64_t handle)
 {
-	uint64_t key = sender ^ sender >> 32 ^ (uint64_t)(uint32_t)handle << 16;
-	struct ul_record **at =
-		&ul_lnet_core_of(core)->once.tables->buckets[ul_hash(key, BUCKET_BITS)];
+	const struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	uint64_t key = ul_match_hash(lnet->stamp, sender, (uint32_t)handle);
+	struct ul_record **at = &lnet->once.tables->buckets[ul_hash(key, BUCKET_BITS)];
 
 	while (*at != NULL &&
 	       ((*at)->sender != sender || (uint32_t)(*at)->handle != (uint32_t)handle))
@@ -370,8 +370,6 @@ ul_once_examine(struct ulnet_core *core, struct ul_rx *rx)
 		return take_receipt(core, rx);
 	if (ul_rx_is_resend(rx) && !ul_lnet_core_of(core)->deferred)
 		return UL_RX_LATER;
-	if (rx->hdr.portal == 0)
-		return ul_rx_match(core, rx);
 	record = record_for(core, rx);
 	if (record == NULL)
 		return ask_for_resend(rx);

@@ -16,11 +16,11 @@ struct ul_once_core {
 int ul_once_init(struct ulnet_core *core);
 void ul_once_fini(struct ulnet_core *core);
 
-/* Whether @rx is a numbered PUT or GET. */
+/* Whether @rx is a numbered PUT or GET. No ping or push is. */
 static UL_INLINE bool
 ul_rx_is_numbered(const struct ul_rx *rx)
 {
-	return ul_hdr_is_numbered(&rx->hdr) && rx->takes_failures &&
+	return ul_hdr_is_numbered(&rx->hdr) && rx->takes_failures && rx->hdr.portal != 0 &&
 	       (rx->hdr.type == UL_HDR_PUT || rx->hdr.type == UL_HDR_GET);
 }
 

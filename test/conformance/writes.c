@@ -41,6 +41,17 @@ TEST(a_write_lands_before_the_next_send)
 	write_many_shapes(a, area_new(&devs.a, MIB + PAGE, UL_ACCESS_LOCAL_WRITE));
 }
 
+TEST(a_write_of_no_bytes_needs_no_key)
+{
+	struct end *a = devices_connect();
+	uint32_t posted = a->qp->posted;
+
+	devs.ops->write(a->qp, NULL, 0, 0, 0, UL_POST_SIGNAL);
+	devs.ops->doorbell(a->qp);
+	WAIT_FOR(a->qp->completed == posted + 1);
+	end_flush(a);
+}
+
 TEST(a_source_may_be_a_shared_file)
 {
 	struct end *a = devices_connect();

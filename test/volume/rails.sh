@@ -97,6 +97,18 @@ copies() {
 		shares_traffic 40 "$PORTS" nbdcopy "$URI" copy.img && cmp source.img copy.img
 }
 
+# The stopped process's sockets fill, and its host still answers for it.
+outlasts_a_stop() {
+	local copy
+	carried target-eth1
+	nbdcopy source.img "$URI" &
+	copy=$!
+	await has_carried target-eth1 $((carried + 4 * 1024 * 1024)) && kill -STOP "$server" || return
+	sleep 2
+	kill -CONT "$server" && wait "$copy" && cmp source.img "$image" && ! grep rail_timeout target.log nbdkit.log &&
+		echo "# the target was stopped for 2 s"
+}
+
 export RUNTIME_DIRECTORY=$scratch/run
 mount -t tmpfs run /run && mkdir "$RUNTIME_DIRECTORY" && cd "$scratch" || exit
 echo 'options lnet networks=tcp(eth0,eth1)' >lustre.conf
@@ -111,4 +123,5 @@ for layout in "${layouts[@]}"; do
 	check "$layout: and while each of the four interfaces is deleted and added" \
 		served 400mbit survives_cuts "$URI" "$image" $((cuts + 1)) "$seconds" deleted "$PORTS"
 done
+check "$layout: a stopped target keeps its rails" served 400mbit outlasts_a_stop
 finish
