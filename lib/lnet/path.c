@@ -112,6 +112,12 @@ is_far(const struct ulnet_net *ni, int node)
 	       ul_lnet_of(ni->runtime)->settings.numa_range < REMOTE_DISTANCE;
 }
 
+static uint32_t
+load_of(const struct ul_path_wish *wish)
+{
+	return MESSAGE_LOAD + (wish->buf != NULL ? wish->buf->length : 0);
+}
+
 /* What tells paths apart, the weightiest first. Less is better. */
 struct cost {
 	uint64_t merit, queued, ni_turn, nid_turn;
@@ -139,7 +145,9 @@ cost_of(const struct ulnet_core *core, const struct ul_path_wish *wish,
 	if (!ready)
 		return cost;
 	cost.merit |= (uint64_t)path->rank << 1 | is_far(path->ni, node);
-	cost.queued = ni_core->use.queued_bytes + use->queued_bytes;
+	/* In units of about this message, so that a few small ones do not steer a large one. */
+	cost.queued = (ni_core->use.queued_bytes + use->queued_bytes) >>
+		      (31 - __builtin_clz(load_of(wish)));
 	cost.ni_turn = ni_core->use.turn;
 	cost.nid_turn = use->turn;
 	return cost;
@@ -233,7 +241,7 @@ ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct 
 	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
 	const struct ul_peer_view *view = view_of(core, wish->nid);
 	const struct ul_peer_path *best = NULL;
-	uint32_t load = MESSAGE_LOAD + (wish->buf != NULL ? wish->buf->length : 0);
+	uint32_t load = load_of(wish);
 
 	if (view != NULL && (wish->source == 0 || (view->multi_rail && !wish->exact)))
 		best = best_path(core, wish, view);

@@ -5,7 +5,13 @@ peers_rig = declare_dependency(
   dependencies: sim_dep,
 )
 
-foreach name : ['counters', 'discovery', 'manage', 'path', 'proof', 'shipped']
-  program = executable('peers-' + name, name + '_ut.c', link_with: routing_site, dependencies: peers_rig)
-  test('peers-' + name, program, protocol: 'tap', suite: 'unit', timeout: 120)
+foreach name : ['counters', 'discovery', 'manage', 'path', 'proof', 'shipped', 'threads', 'volume']
+  program = executable(
+    'peers-' + name,
+    name + '_ut.c',
+    link_with: routing_site,
+    dependencies: [peers_rig, name == 'volume' ? volume_cluster : []],
+  )
+  suite = name == 'threads' ? ['unit', 'threads'] : 'unit'
+  test('peers-' + name, program, protocol: 'tap', suite: suite, timeout: 120)
 endforeach

@@ -87,9 +87,15 @@ look_at(const char *name)
 void
 cluster_start(uint64_t seed)
 {
+	cluster_start_on(seed, NULL);
+}
+
+void
+cluster_start_on(uint64_t seed, const char *rails)
+{
 	static const char *const settings[] = {"min_reconnect=0.05", "max_reconnect=0.2", NULL};
 	static const char *const names[] = {"plain", "guarded", "ro"};
-	struct sim_node_config config = {.settings = settings};
+	struct sim_node_config config = {.settings = settings, .rails = rails};
 
 	memset(&cluster, 0, sizeof(cluster));
 	rig_begin_sim(seed);

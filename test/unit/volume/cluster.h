@@ -28,6 +28,7 @@ struct cluster {
 extern struct cluster cluster;
 
 void cluster_start(uint64_t seed);
+void cluster_start_on(uint64_t seed, const char *rails); /* see struct sim_node_config */
 void cluster_stop(void);
 
 /* The target ends without telling its clients, as in a crash. */

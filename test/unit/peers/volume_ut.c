@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A volume across two rails. */
+#include "../volume/cluster.h"
+#include "rails.h"
+
+#define ROUNDS 8
+#define PIECES 16
+#define PIECE (CAPACITY / PIECES)
+
+static struct ulnet_volume *
+open_on_rails(uint64_t seed, const char *rails)
+{
+	cluster_start_on(seed, rails);
+	a = sim_node_add(world, &(struct sim_node_config){.rails = rails, .dial_only = seed & 1});
+	return volume_open_on(a, "plain");
+}
+
+static void
+copy(struct ulnet_volume *volume, uint8_t *data, uint32_t op, unsigned depth)
+{
+	int statuses[PIECES];
+
+	for (uint64_t i = 0; i < PIECES + depth; i++) {
+		if (i >= depth) {
+			UNTIL(statuses[i - depth] != PENDING);
+			CHECK_EQ(statuses[i - depth], 0);
+		}
+		if (i < PIECES)
+			io_begin(volume,
+				 (struct ulnet_volume_io){.op = op,
+							  .addr = data + i * PIECE,
+							  .offset = i * PIECE,
+							  .length = PIECE},
+				 &statuses[i]);
+	}
+}
+
+/* Write the whole volume and read it back. Each rail must carry 40% in each direction. */
+static void
+copy_both_ways(struct ulnet_volume *volume, unsigned depth, uint64_t seed)
+{
+	uint8_t *data[] = {rig_memory(CAPACITY, seed), rig_memory(CAPACITY, 0)};
+
+	for (unsigned reads = 0; reads < 2; reads++) {
+		const struct sim_node *sender = reads ? cluster.server : a;
+		uint64_t before[] = {sim_rail_bytes(sender, 0), sim_rail_bytes(sender, 1)};
+
+		for (unsigned round = 0; round < ROUNDS; round++)
+			copy(volume, data[reads], reads ? ULNET_VOLUME_READ : ULNET_VOLUME_WRITE,
+			     depth);
+		for (unsigned rail = 0; rail < 2; rail++)
+			CHECK_BETWEEN(100 * (sim_rail_bytes(sender, rail) - before[rail]) / ROUNDS /
+					      CAPACITY,
+				      40, 62);
+	}
+	CHECK(memcmp(data[0], data[1], CAPACITY) == 0);
+}
+
+TEST(each_rail_carries_its_half_of_a_copy_at_any_depth)
+{
+	for (unsigned i = 0; i < 2 * 2 * LAYOUTS; i++) {
+		struct ulnet_volume *volume = open_on_rails(i, layouts[i / 4]);
+
+		rig_run_for(300);
+		copy_both_ways(volume, i & 2 ? 8 : 1, 1 + i);
+		volume_close(volume);
+		cluster_stop();
+	}
+}
+
+TEST(a_volume_is_back_on_both_rails_after_its_target_restarts)
+{
+	for (unsigned i = 0; i < 4 * LAYOUTS; i++) {
+		struct ulnet_volume *volume = open_on_rails(i, layouts[i % LAYOUTS]);
+
+		rig_run_for(300);
+		target_stop();
+		rig_run_for(i * 500);
+		target_start();
+		copy(volume, rig_memory(CAPACITY, 99), ULNET_VOLUME_WRITE, 8);
+		rig_run_for(5000);
+		CHECK_EQ(peer_of(cluster.server, net_nid(a->nets[1])).count, 2);
+		copy_both_ways(volume, 1, 1 + i);
+		volume_close(volume);
+		cluster_stop();
+	}
+}
