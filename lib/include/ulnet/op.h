@@ -67,6 +67,7 @@ struct ulnet_event {
 	uint32_t portal;
 	/** For PUT and GET events, the offset in the exposed buffer; otherwise in the request. */
 	uint32_t offset;
+	/** For PUT and GET events, the initiator's primary NID; otherwise as in the operation. */
 	struct ulnet_nid peer;
 	uint32_t peer_pid;
 
@@ -101,9 +102,10 @@ enum ulnet_op_flag {
 
 struct ulnet_op {
 	uint32_t size;
-	uint32_t flags; /**< enum ulnet_op_flag */
-	struct ulnet_nid peer;
-	struct ulnet_nid source; /**< the local NID to send from; the wildcard picks it */
+	uint32_t flags;        /**< enum ulnet_op_flag */
+	struct ulnet_nid peer; /**< any NID of the peer */
+	/** The local NID to send from, to exactly @p peer. The wildcard lets ulnet pick both. */
+	struct ulnet_nid source;
 	uint64_t match_bits;
 	uint64_t header_data; /**< PUT: handed to the target's callback */
 	uint32_t portal;
@@ -133,7 +135,7 @@ struct ulnet_op {
  *
  * @retval -EAGAIN        Too many operations: poll, then try again.
  * @retval -EHOSTUNREACH  No net of this core reaches the peer.
- * @retval -EADDRNOTAVAIL @p source is not the engine's NID on the peer's net.
+ * @retval -EADDRNOTAVAIL @p source is none of the engine's NIDs on the peer's net.
  * @retval -EMSGSIZE      More than ULNET_MAX_PAYLOAD bytes or ULNET_MAX_PIECES pieces.
  * @retval -ESHUTDOWN     The core is stopping or draining.
  */
