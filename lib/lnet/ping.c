@@ -221,8 +221,8 @@ ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void 
 	event->ping = NULL;
 }
 
-void
-ul_listing_of(const struct ulnet_ping_reply *reply, struct ul_listing *listing)
+static void
+fill_listing(const struct ulnet_ping_reply *reply, struct ul_listing *listing)
 {
 	listing->multi_rail = (reply->features & FEATURES_MULTI_RAIL) == FEATURES_MULTI_RAIL;
 	listing->is_router = !(reply->features & UL_FEATURE_ROUTING_OFF);
@@ -246,6 +246,6 @@ ul_listing_parse(const uint8_t *buffer, uint32_t length, uint64_t sender,
 
 	if (!parse(buffer, length, sender, &reply, entries))
 		return false;
-	ul_listing_of(&reply, listing);
+	fill_listing(&reply, listing);
 	return true;
 }

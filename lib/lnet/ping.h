@@ -29,8 +29,6 @@ uint32_t ul_ping_write(const struct ulnet_net *asked, bool processes, uint8_t *b
 /* Parse the reply in @sink into the event, free @sink, and run the callback. */
 void ul_ping_deliver(struct ulnet_event *event, void *sink, ulnet_event_fn *fn, void *arg);
 
-void ul_listing_of(const struct ulnet_ping_reply *reply, struct ul_listing *listing);
-
 /* False if the buffer is malformed. New IPv6 addresses in it count against @sender's quota. */
 bool ul_listing_parse(const uint8_t *buffer, uint32_t length, uint64_t sender,
 		      struct ul_listing *listing);

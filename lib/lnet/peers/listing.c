@@ -254,7 +254,7 @@ ul_listing_merge(struct ul_runtime *runtime, uint64_t from, const struct ul_list
 	node = sender->node;
 	take_statuses(node, listing);
 	node->takes_pushes = speaks;
-	node->is_router = listing->is_router;
+	node->is_router |= listing->is_router;
 	node->sequence = listing->sequence;
 	node->listed_after = peers->last_probe_serial;
 	ul_peer_node_update(node);

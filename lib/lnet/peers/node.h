@@ -114,7 +114,7 @@ struct ul_peer_node {
 	unsigned home;      /* the interface of the first contact, or 0 */
 	bool dialled;       /* we made that contact */
 	bool is_kernel;     /* its connections lack ulnet's extensions */
-	bool is_router;     /* by its latest list */
+	bool is_router;     /* by any of its lists, so also while it drains */
 	bool takes_pushes;  /* its list has the Multi-Rail bits */
 	bool connected;     /* as of the latest tending */
 	uint64_t active_at; /* when it was last found connected or sending */
@@ -295,7 +295,7 @@ struct ul_probe {
 
 	/* Set by the core. */
 	atomic_bool started;
-	int status; /* -EAGAIN says nothing of the pair */
+	int status;        /* -EAGAIN says nothing of the pair */
 	uint32_t sequence; /* of a push */
 	uint32_t length;   /* of a ping's reply */
 	/* Not from the core's pools, which the application may have emptied. */
