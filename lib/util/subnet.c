@@ -146,10 +146,11 @@ ul_subnet_check(uint32_t address)
 	subnet.count = ul_netlink_addresses(ip.family, &subnet.all);
 	subnet.own = find_local(&subnet, ip);
 	if (subnet.own != NULL && ul_netlink_device(subnet.own->index, subnet.name, &flags) == 0 &&
-	    (flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
+	    (flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
 		find_other(&subnet);
-	if (subnet.other[0] != '\0' && (subnet.other_answers_arp || is_misrouted(&subnet)))
-		rc = advise(&subnet);
+		if (subnet.other[0] != '\0' && (subnet.other_answers_arp || is_misrouted(&subnet)))
+			rc = advise(&subnet);
+	}
 	free(subnet.all);
 	return rc;
 }
