@@ -50,6 +50,19 @@ ping_back(struct ul_runtime *runtime, uint64_t from)
 	return nid->node;
 }
 
+/*
+ * Pushes on different rails can pass each other. The sequence also falls when a node restarts, so
+ * a ping decides.
+ */
+static bool
+may_be_overtaken(struct ul_runtime *runtime, uint64_t from, const struct ul_listing *listing)
+{
+	const struct ul_peer_nid *sender = ul_peer_nid_find(runtime, from);
+
+	return sender != NULL && !sender->restarted && sender->node->count > 1 &&
+	       listing->multi_rail && listing->sequence < sender->node->sequence;
+}
+
 /* A connection vouches for the NID at its far end, but the source of a routed message is hearsay.
  */
 static struct ul_peer_node *
@@ -62,7 +75,8 @@ merge(struct ul_runtime *runtime, const struct ul_rx *rx)
 		return NULL;
 	ul_gateway_pushed(runtime, rx->from);
 	if (ul_ni_find(ul_links_of(runtime), rx->from) != NULL &&
-	    ul_listing_parse(rx->room, rx->length, rx->from, &listing))
+	    ul_listing_parse(rx->room, rx->length, rx->from, &listing) &&
+	    !may_be_overtaken(runtime, rx->from, &listing))
 		return ul_listing_merge(runtime, rx->from, &listing, true);
 	return ping_back(runtime, rx->from);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Interfaces that come and go between Multi-Rail peers, under a load that names only one NID. */
+#include <ulnet/peer.h>
+
 #include "link/ni.h"
 #include "rig/sim.h"
 
@@ -82,8 +84,7 @@ is_freed(const struct sim_node *node)
 
 TEST(an_interface_that_is_added_under_load_takes_its_part)
 {
-	EACH_LAYOUT(rails)
-	{
+	EACH_LAYOUT(rails) {
 		begin(*rails, 2);
 		load(20);
 		CHECK_EQ(sim_rail_add(b, 1), 0);
@@ -97,8 +98,7 @@ TEST(an_interface_that_is_added_under_load_takes_its_part)
 /* LU-20403: a kernel forgot a peer's other rails along with the net of its primary NID. */
 TEST(traffic_goes_on_when_the_net_of_the_primary_nid_is_deleted)
 {
-	EACH_LAYOUT(rails)
-	{
+	EACH_LAYOUT(rails) {
 		for (unsigned who = 1; who <= 3; who++) {
 			begin(*rails, 0);
 			load(20);
@@ -118,8 +118,7 @@ TEST(traffic_goes_on_when_the_net_of_the_primary_nid_is_deleted)
 /* Pools grow and shrink by a few blocks, which is less than a leak of one in each round. */
 TEST(rails_that_come_and_go_under_load_leave_nothing_behind)
 {
-	EACH_LAYOUT(rails)
-	{
+	EACH_LAYOUT(rails) {
 		size_t held, most_at_first = 0, least_at_last = SIZE_MAX;
 
 		begin(*rails, 0);
@@ -141,5 +140,33 @@ TEST(rails_that_come_and_go_under_load_leave_nothing_behind)
 		drain();
 		CHECK(least_at_last <= most_at_first);
 		rig_end();
+	}
+}
+
+static void
+count_nids(const struct ulnet_node_info *info, void *count)
+{
+	*(uint32_t *)count += info->count;
+}
+
+/* The new interface's own push, which is slow, may arrive behind the one that takes it back. */
+TEST(a_late_push_does_not_bring_back_a_removed_interface)
+{
+	EACH_LAYOUT(rails) {
+		for (unsigned ms = 0; ms < 30; ms++) {
+			uint32_t count = 0;
+
+			begin(*rails, 2);
+			load(2);
+			drain();
+			sim_rail_slow(b, 1, 4000, 0);
+			CHECK_EQ(sim_rail_add(b, 1), 0);
+			rig_run_for(ms);
+			CHECK_EQ(sim_rail_remove(b, 1), 0);
+			rig_run_for(3000);
+			ulnet_node_list(a->engine, &b->nid, count_nids, &count);
+			CHECK_EQ(count, 1);
+			rig_end();
+		}
 	}
 }
