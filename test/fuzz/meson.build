@@ -8,7 +8,7 @@ endif
 fs = import('fs')
 fuzzed_sources = []
 foreach source : lib_sources
-  if fs.name(fs.parent(source)) in ['lnet', 'mem', 'o2ib', 'routing', 'shm']
+  if fs.name(fs.parent(source)) in ['lnet', 'mem', 'o2ib', 'peers', 'routing', 'shm']
     fuzzed_sources += source
   endif
 endforeach
@@ -33,6 +33,7 @@ victim_dep = declare_dependency(
 # The name, the sources, and the inputs of the short run.
 foreach target : [
   ['connparams', ['connparams.c'], victim_dep, 1500],
+  ['discovery', ['discovery.c'], [victim_dep, peers_rig], 600],
   ['stream', ['stream.c', 'stream_seeds.c'], victim_dep, 1500],
   ['ping', ['ping.c'], ulnet_private_dep, 100000],
   ['router', ['router.c', '../unit/routing/site.c'], victim_dep, 300],

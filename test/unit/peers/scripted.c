@@ -49,7 +49,7 @@ script_push(struct sim_node *to, unsigned rail)
 			   &(struct ulnet_op){
 				   .size = sizeof(struct ulnet_op),
 				   .flags = ULNET_PUT_ACK,
-				   .peer = to->nid,
+				   .peer = to->nids[rail < to->config.nets ? rail : 0],
 				   .source = script.node->nids[rail],
 				   .match_bits = UL_PING_BITS,
 				   .buf = {.addr = memcpy(rig_memory(sizeof(script.bytes), 0),

@@ -18,13 +18,20 @@ struct script {
 
 extern struct script script;
 
-#define NIDS(...) (const struct ulnet_nid[]){__VA_ARGS__, {0}}
+#define NIDS(...)                                                                                  \
+	(const struct ulnet_nid[])                                                                 \
+	{                                                                                          \
+		__VA_ARGS__,                                                                       \
+		{                                                                                  \
+			0                                                                          \
+		}                                                                                  \
+	}
 
 /* @nids ends with the wildcard. */
 void script_list(struct sim_node *node, uint32_t features, uint32_t sequence,
 		 const struct ulnet_nid *nids);
 
-/* Push the script to @to, from the rail @rail. */
+/* Push the script from the rail @rail, to the same rail of @to or else to its first. */
 struct op *script_push(struct sim_node *to, unsigned rail);
 
 #endif
