@@ -142,10 +142,16 @@ ul_hop_channel(const struct ul_hop *hop, uint32_t peer_core)
 /* Send @tx, whose done may be called before this returns. */
 void ul_hop_send(const struct ul_hop *hop, struct ul_tx *tx);
 
+enum ul_drop_kind {
+	UL_DROP_OTHER,
+	UL_DROP_DEAD,    /* its next hop is dead */
+	UL_DROP_REFUSED, /* its source is not believed or not allowed */
+};
+
 /* receive.c. Count and log a routed message that is dropped. Nobody answers it. */
-void ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, ul_counter_t *kind,
+void ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, enum ul_drop_kind kind,
 		    const char *why);
-enum ul_verdict ul_routed_refuse(struct ul_rx *rx, ul_counter_t *kind, const char *why);
+enum ul_verdict ul_routed_refuse(struct ul_rx *rx, enum ul_drop_kind kind, const char *why);
 
 /* proxy.c: routed messages for this node. Init and fini are for the control thread. */
 int ul_proxies_init(struct ul_routing_core *own);

@@ -92,7 +92,7 @@ is_dead(struct ul_routing_core *own, const struct ul_hop *hop)
 }
 
 static UL_COLD void
-drop_transit(struct ul_transit *transit, ul_counter_t *kind, const char *why)
+drop_transit(struct ul_transit *transit, enum ul_drop_kind kind, const char *why)
 {
 	ul_routed_drop(transit->pool->owner->core, &transit->tx.hdr, kind, why);
 	ul_transit_put(transit);
@@ -123,10 +123,9 @@ send_on(struct ul_transit *transit)
 	const char *why = find_hop(own, &journey, &hop, &only);
 
 	if (why != NULL)
-		drop_transit(transit, NULL, why);
+		drop_transit(transit, UL_DROP_OTHER, why);
 	else if (is_dead(own, &hop))
-		drop_transit(transit, &own->core->counters.route_dead_drops,
-			     "its next hop is dead");
+		drop_transit(transit, UL_DROP_DEAD, "its next hop is dead");
 	else
 		send_to(transit, &hop);
 }
@@ -148,7 +147,7 @@ send_failed(struct ul_transit *transit, int status, enum ul_left left)
 	bool only = ul_path_count(own->core, transit->hop.node, false) <= 1;
 
 	if (left == UL_LEFT_YES) {
-		drop_transit(transit, NULL, "its next hop has refused it");
+		drop_transit(transit, UL_DROP_OTHER, "its next hop has refused it");
 		return;
 	}
 	ul_hop_failed(transit->hop.ni_core, transit->hop.nid, status);
@@ -158,8 +157,7 @@ send_failed(struct ul_transit *transit, int status, enum ul_left left)
 	if (left == UL_LEFT_NO && !own->core->closing && transit->tries <= MAX_TRIES)
 		ul_exec_send(exec, exec, &transit->retry, on_retry);
 	else
-		drop_transit(transit, &own->core->counters.route_dead_drops,
-			     "the connection to its next hop has failed");
+		drop_transit(transit, UL_DROP_DEAD, "the connection to its next hop has failed");
 }
 
 static void
@@ -204,7 +202,7 @@ ul_forward_filled(struct ul_rx *rx)
 	rx->transit = NULL;
 	ul_transit_filled(transit);
 	if (rx->status != 0)
-		drop_transit(transit, NULL, "its payload did not arrive");
+		drop_transit(transit, UL_DROP_OTHER, "its payload did not arrive");
 	else
 		send_on(transit);
 }
@@ -215,8 +213,7 @@ buffer(struct ul_routing_core *own, struct ul_rx *rx, const struct ul_hop *hop)
 	struct ul_transit *transit;
 
 	if (is_dead(own, hop))
-		return ul_routed_refuse(rx, &own->core->counters.route_dead_drops,
-					"its next hop is dead");
+		return ul_routed_refuse(rx, UL_DROP_DEAD, "its next hop is dead");
 	rx->transit = NULL;
 	transit = ul_transit_get(own, rx, hop);
 	return transit != NULL ? load(rx, transit, hop) : UL_RX_LATER;
@@ -245,7 +242,7 @@ forward_afresh(struct ul_routing_core *own, struct ul_rx *rx, struct ul_destinat
 	const char *why = find_hop_for(own, rx, &hop, &only);
 
 	if (why != NULL)
-		return ul_routed_refuse(rx, NULL, why);
+		return ul_routed_refuse(rx, UL_DROP_OTHER, why);
 	if (only)
 		*known = (struct ul_destination){rx->hdr.dst_nid, rx->ni_core, hop};
 	return forward_to(own, rx, &hop);
@@ -258,7 +255,7 @@ ul_forward(struct ul_routing_core *own, struct ul_rx *rx)
 	struct ul_destination *known = ul_destination_slot(own, nid);
 
 	if (UL_UNLIKELY(rx->hdr.portal >= ULNET_PORTALS))
-		return ul_routed_refuse(rx, NULL, "no node has its portal");
+		return ul_routed_refuse(rx, UL_DROP_OTHER, "no node has its portal");
 	rx->matched = true;
 	ul_hdr_turn_around(&rx->hdr);
 	if (UL_UNLIKELY(known->nid != nid || known->arrival != rx->ni_core))
@@ -279,7 +276,7 @@ ul_forward_again(struct ul_routing_core *own, struct ul_rx *rx)
 	bool only;
 	const char *why = find_hop_for(own, rx, &hop, &only);
 	enum ul_verdict verdict =
-		why != NULL ? ul_routed_refuse(rx, NULL, why) : buffer(own, rx, &hop);
+		why != NULL ? ul_routed_refuse(rx, UL_DROP_OTHER, why) : buffer(own, rx, &hop);
 
 	if (verdict != UL_RX_LATER)
 		rx->ni_core->link->resume(rx, verdict);
@@ -294,7 +291,8 @@ on_evicted(struct ul_call *call)
 		rx->matched = false;
 		rx->status = -EAGAIN;
 	} else {
-		ul_routed_refuse(rx, NULL, "its connection closed while it waited for a buffer");
+		ul_routed_refuse(rx, UL_DROP_OTHER,
+				 "its connection closed while it waited for a buffer");
 	}
 	rx->ni_core->link->resume(rx, UL_RX_DONE);
 }

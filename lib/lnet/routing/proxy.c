@@ -205,7 +205,8 @@ on_fetched(struct ul_rx *rx)
 
 	rx->transit = NULL;
 	if (rx->status != 0) {
-		ul_routed_drop(rx->ni_core->core, &rx->hdr, NULL, "its payload did not arrive");
+		ul_routed_drop(rx->ni_core->core, &rx->hdr, UL_DROP_OTHER,
+			       "its payload did not arrive");
 		resume(proxy, UL_RX_DONE);
 		return;
 	}

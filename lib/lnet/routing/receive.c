@@ -10,16 +10,16 @@
 #include "lnet/routing/forward.h"
 
 void
-ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, ul_counter_t *kind,
+ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, enum ul_drop_kind kind,
 	       const char *why)
 {
-	bool dead = kind == &core->counters.route_dead_drops;
+	bool dead = kind == UL_DROP_DEAD;
 
 	ul_count(&core->counters.drop_count, 1);
 	ul_count(&core->counters.drop_length, hdr->length);
 	ul_count(&core->counters.route_drops, 1);
-	if (kind != NULL)
-		ul_count(kind, 1);
+	ul_count(&core->counters.route_dead_drops, dead);
+	ul_count(&core->counters.route_refusals, kind == UL_DROP_REFUSED);
 	ul_log_limited(&core->exec.log_limit, core->exec.now,
 		       dead ? ULNET_LOG_INFO : ULNET_LOG_WARNING,
 		       "dropped a message from %s to %s: %s", UL_NID_TEXT(hdr->src_nid),
@@ -27,7 +27,7 @@ ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, ul_counter_t *
 }
 
 enum ul_verdict
-ul_routed_refuse(struct ul_rx *rx, ul_counter_t *kind, const char *why)
+ul_routed_refuse(struct ul_rx *rx, enum ul_drop_kind kind, const char *why)
 {
 	ul_routed_drop(rx->ni_core->core, &rx->hdr, kind, why);
 	rx->matched = false;
@@ -68,7 +68,7 @@ examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_so
 static UL_COLD enum ul_verdict
 refuse_source(struct ul_rx *rx, const char *why)
 {
-	return ul_routed_refuse(rx, &rx->ni_core->core->counters.route_refusals, why);
+	return ul_routed_refuse(rx, UL_DROP_REFUSED, why);
 }
 
 /* The interface that has the destination of @rx, which is on the net that @rx came by; or NULL. */
@@ -123,7 +123,8 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	bool trusted;
 
 	if (addressee == NULL && own != NULL && ul_table_of(own)->forwards)
-		return ul_routed_refuse(rx, NULL, "it would go back to the net that it came from");
+		return ul_routed_refuse(rx, UL_DROP_OTHER,
+					"it would go back to the net that it came from");
 	if (addressee == NULL) {
 		rx->matched = false;
 		rx->ni_core->link->violated(rx, "a message for another node");
@@ -161,7 +162,7 @@ examine(struct ul_rx *rx, const struct ul_channel *channel)
 	if (ul_rx_is_for_this_net(rx))
 		return receive_own(own, rx);
 	if (UL_UNLIKELY(own == NULL || !ul_table_of(own)->forwards))
-		return ul_routed_refuse(rx, NULL, "this node is no router");
+		return ul_routed_refuse(rx, UL_DROP_OTHER, "this node is no router");
 	/* The link has admitted its peer. */
 	return UL_LIKELY(rx->hdr.src_nid == rx->via) ? ul_forward(own, rx) : relay(own, rx);
 }

@@ -29,7 +29,7 @@ struct ul_gateway_facts {
 	uint32_t nid_count;
 	enum ul_gateway_kind kind;
 	uint32_t cut_off; /* a mask of our interfaces from which no ping of a check got through */
-	bool draining; /* it says that it does not route */
+	bool draining;    /* it says that it does not route */
 };
 
 struct ul_table_gateway {
@@ -154,7 +154,7 @@ ul_gateway_has_nid(const struct ul_gateway_facts *facts, uint64_t nid)
 /* The rest is for the control thread. */
 
 /* state.c. Find or make the routing state. Sets the error text. */
-int ul_routing_get(struct ul_runtime *runtime, struct ul_routing **routing);
+int ul_routing_get(struct ul_runtime *runtime, struct ul_routing **found);
 struct ulnet_routing ul_routing_with_defaults(struct ulnet_routing settings);
 /* Look after gateways and the router at once, and then periodically while there is need. */
 void ul_routing_tend(struct ul_routing *routing);
