@@ -13,6 +13,7 @@ from crowd import crowd, incast
 from features import features, keys, roce, start_up, waits
 from messages import beside_ucx, cliffs, plot
 from rails import rails
+from router import router
 from tools import BenchError, Missing, Tools
 from troubles import partition, troubles
 from volumes import beside_spdk
@@ -20,11 +21,12 @@ from volumes import beside_spdk
 GROUPS = {"ucx": beside_ucx, "cliffs": cliffs, "spdk": beside_spdk, "plot": plot,
           "features": features, "keys": keys, "waits": waits, "start-up": start_up,
           "crowd": crowd, "incast": incast, "troubles": troubles, "partition": partition,
-          "rails": rails, "roce": roce, "bdev": between_spdks, "holds": reactor_holds}
+          "rails": rails, "roce": roce, "bdev": between_spdks, "holds": reactor_holds,
+          "router": router}
 DEFAULT_GROUPS = ["ucx", "cliffs", "spdk"]
 # The groups to which an option applies, if not to all.
 APPLIES = {"case": {"ucx", "cliffs", "spdk", "features", "crowd", "troubles", "rails", "bdev",
-                    "holds"},
+                    "holds", "router"},
            "base": {"ucx", "spdk"}}
 
 
