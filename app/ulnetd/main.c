@@ -14,7 +14,8 @@
 static const char help[] =
 	"Usage: ulnetd [EAL arguments --] [options]\n"
 	"Run an LNet node that answers pings, with one net for each --nid, or else those of\n"
-	"--config, or else one on shm. SIGHUP reloads the files.\n"
+	"--config, or else one on shm. If the files turn forwarding on, it is a router.\n"
+	"SIGHUP reloads the files.\n"
 	"\n"
 	"  --selftest           be a test node for lst; any allowed peer can then start traffic\n"
 	"  --allow NIDRANGE     let only these peers connect, as in '192.0.2.[1-9]@o2ib';\n"
