@@ -342,6 +342,7 @@ ul_once_unpin(const struct ul_rx *rx)
 	struct ul_record *record =
 		*find(rx->ni_core->core, ul_number_sender(&rx->hdr), rx->hdr.handle);
 
+	assert(record != NULL);
 	record->pins--;
 }
 

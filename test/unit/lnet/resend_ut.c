@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Failover between the rails of two simulated nodes: a initiates, and b is the target. */
-#include "lnet/resend.h"
+#include "lnet/md.h"
 #include "rig/sim.h"
 
 #define WATCH(from, to) OP_START(ulnet_watch, from, to, .core = 0)
@@ -436,6 +436,34 @@ TEST(a_watch_outlives_either_rail_but_not_its_peer)
 		AWAIT(watch->ended, 200);
 		CHECK_EQ(watch->status, -ECONNRESET);
 		CHECK(ulnet_nid_equal(&watch->final.peer, &b->nid));
+		rig_end();
+	}
+}
+
+TEST(requests_wait_while_their_target_has_no_room_for_records)
+{
+	EACH_LAYOUT(layout) {
+		struct op *puts = op_new(), *sink;
+
+		begin(layout);
+		sink = EXPOSE(b, .length = 8, .flags = OPEN);
+		sim_node_freeze(b, true);
+		for (unsigned i = 1; i <= 600; i++)
+			PUT(a, b, .into = puts, .header_data = i);
+		sim_node_freeze(b, false);
+		b->execs[SIM_SLOW].frozen = true;
+		rig_run_for(100);
+		CHECK(puts->finals < 600 && counter(a, "resend_count") != 0);
+		b->execs[SIM_SLOW].frozen = false;
+		AWAIT(puts->finals == 600, 1000);
+		CHECK(puts->failures == 0 && sink->requests == 600);
+		CHECK_EQ(sink->header_sum, 600 * 601 / 2);
+		CHECK_EQ(ul_path_count(a->cores[0], ul_nid_pack(&b->nid), true),
+			 ul_path_count(a->cores[0], ul_nid_pack(&b->nid), false));
+		rig_run_for(UL_REMEMBER_MS + 1000);
+		CHECK_EQ(ul_pool_in_use(ul_lnet_core_of(b->cores[0])->once.pool), 0);
+		cancel(sink);
+		outcome(sink);
 		rig_end();
 	}
 }

@@ -294,3 +294,38 @@ TEST(an_abort_takes_buffers_back_from_a_stopped_client)
 		pair_stop();
 	}
 }
+
+static void
+count_and_pull(struct ulnet_request *request, void *arg)
+{
+	done.count++;
+	pull_into_sink(request, arg);
+}
+
+TEST(a_call_is_served_once_and_within_a_second_whenever_a_rail_is_cut)
+{
+	for (unsigned n = 0; n < 48; n++) {
+		uint32_t length = n % 3 == 0 ? 4096 : 300000;
+
+		pair_start_with(0,
+				(struct sim_node_config){.rails = n & 1 ? "tcp tcp" : "o2ib o2ib"});
+		pair.serve = count_and_pull;
+		write_once(length, NULL);
+		rig_run_for(100);
+		write_once(length, NULL);
+		done.count = 0;
+		for (unsigned call = 0; call < 4; call++) {
+			uint64_t began = rig_now();
+
+			begin_write(length, NULL);
+			for (unsigned steps = 0; call == 0 && steps < n; steps++)
+				sim_step(world, world->now + UL_MS);
+			sim_rail_cut(pair.b, n >> 1 & 1, SIM_RAIL_SILENT);
+			end_write();
+			CHECK_BETWEEN(ms_since(began), 0, 999);
+		}
+		CHECK_EQ(done.count, 4);
+		CHECK(counter(pair.a, "resend_count") + counter(pair.b, "resend_count") != 0);
+		pair_stop();
+	}
+}
