@@ -271,7 +271,7 @@ command_flag_named(const struct command *command, const char *word)
 	for (unsigned i = 0; (flag = command_flag(command, i)) != NULL; i++) {
 		if (length == 2 ? flag->letter == word[1] : strcmp(flag->name, word + 2) == 0)
 			return flag;
-		if (length > 2 && word[1] == '-' && strncmp(flag->name, word + 2, length - 2) == 0)
+		if (length > 2 && word[1] == '-' && strstr(flag->name, word + 2) == flag->name)
 			abbreviated = flag;
 	}
 	return abbreviated;

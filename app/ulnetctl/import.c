@@ -81,56 +81,75 @@ static json_t *
 names_in(yaml_document_t *document, const char *section, const char *key)
 {
 	const yaml_node_t *list = member(document, yaml_document_get_root_node(document), section);
-	json_t *names = list != NULL ? json_array() : NULL;
+	json_t *names = list != NULL ? json_array() : NULL, *seen;
 
 	if (list == NULL || list->type != YAML_SEQUENCE_NODE)
 		return names;
+	seen = json_object();
 	for (const yaml_node_item_t *item = list->data.sequence.items.start;
 	     item < list->data.sequence.items.top; item++) {
 		const char *name =
 			scalar_of(member(document, yaml_document_get_node(document, *item), key));
-		bool repeated = false;
 
-		for (size_t i = json_array_size(names); name != NULL && i > 0 && !repeated; i--)
-			repeated =
-				strcmp(json_string_value(json_array_get(names, i - 1)), name) == 0;
-		if (name != NULL && !repeated)
-			json_array_append_new(names, json_string(name));
+		if (name == NULL || json_object_get(seen, name) != NULL)
+			continue;
+		json_object_set_new(seen, name, json_null());
+		json_array_append_new(names, json_string(name));
 	}
+	json_decref(seen);
 	return names;
 }
 
-/* Show a section for each name that the document has in it, or whole if it has none. */
+/* Releases @filter. */
+static int
+add_filtered(const struct process *process, section_fn *add, json_t *filter, json_t *tree)
+{
+	int status =
+		add(&(struct view){.process = process, .filter = filter, .level = LEVEL_PRIORITIES},
+		    tree);
+
+	json_decref(filter);
+	return status;
+}
+
+/* Show what has one of @names, which are NIDs for peers and otherwise nets; or with none, all. */
+static int
+add_named(const struct process *process, section_fn *add, json_t *names, json_t *tree)
+{
+	int status = 0;
+
+	if (json_array_size(names) == 0)
+		return add_filtered(process, add, NULL, tree);
+	if (add == add_peers)
+		return add_filtered(process, add, json_pack("{sO}", "nids", names), tree);
+	for (size_t i = 0; status == 0 && i < json_array_size(names); i++)
+		status = add_filtered(process, add,
+				      json_pack("{sO}", "net", json_array_get(names, i)), tree);
+	return status;
+}
+
 static int
 show_sections(const struct process *process, yaml_document_t *document, json_t *tree)
 {
 	static const struct {
-		const char *section, *key, *filter;
+		const char *section, *key;
 		section_fn *add;
 	} sections[] = {
-		{"net", "net type", "net", add_nets},
-		{"route", "net", "net", add_routes},
-		{"peer", "primary nid", "nids", add_peers},
-		{"routing", "", NULL, add_routing},
-		{"buffers", "", NULL, add_routing},
-		{"global", "", NULL, add_global},
-		{"udsp", "", NULL, add_rules},
+		{"net", "net type", add_nets},
+		{"route", "net", add_routes},
+		{"peer", "primary nid", add_peers},
+		{"routing", "", add_routing},
+		{"buffers", "", add_routing},
+		{"global", "", add_global},
+		{"udsp", "", add_rules},
 	};
-	struct view view = {.process = process, .level = LEVEL_PRIORITIES};
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < sizeof(sections) / sizeof(*sections); i++) {
 		json_t *names = names_in(document, sections[i].section, sections[i].key);
 
-		if (names != NULL && json_array_size(names) == 0)
-			status = sections[i].add(&view, tree);
-		for (size_t k = 0; status == 0 && k < json_array_size(names); k++) {
-			view.filter = json_pack(sections[i].add == add_peers ? "{s[O]}" : "{sO}",
-						sections[i].filter, json_array_get(names, k));
-			status = sections[i].add(&view, tree);
-			json_decref(view.filter);
-			view.filter = NULL;
-		}
+		if (names != NULL)
+			status = add_named(process, sections[i].add, names, tree);
 		json_decref(names);
 	}
 	return status;

@@ -337,5 +337,7 @@ run_ping(const struct options *options)
 int
 run_discover(const struct options *options)
 {
+	if (options->as_lnetctl && options->operands[0] == NULL)
+		app_set_usage_status(LNETCTL_EXIT_NO_ANSWER);
 	return reach_and_print(options, discover_one);
 }

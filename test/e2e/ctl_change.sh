@@ -93,11 +93,25 @@ counts_count() {
 
 a_ping_takes_lists_and_names() {
 	start_daemon --nid "$(at 1)" --nid "$(at 2)" --port "$port" &&
-		shows '.ping | length == 2' ping "127.[201-202].${tcp_nid#127.*.}" --port "$port" &&
+		shows '.ping | length == 2' --no-pci -- ping "127.[201-202].${tcp_nid#127.*.}" --port "$port" &&
+		ctl ping --source "$(at 9)" "$(at 1)" --port "$port" &&
+		fails 2 "give one of them" ping --source "$(at 9)" --nid "$(at 8)" "$(at 1)" &&
 		fails 1 "failed to ping $(at 3)" ping "$(at 3)" "$(at 1)" --port "$port" --json &&
 		jq -e '(.ping | length) == 1 and .manage[0].errno == -111' "$out" >/dev/null &&
 		ctl route add --net tcp9 --gateway localhost@tcp &&
 		shows '.route[0].gateway == "127.0.0.1@tcp"' route show
+}
+
+# No address of this host is on the far net, so only the process with the route can send.
+a_ping_follows_a_route() {
+	echo "{net: [{net: tcp, nid: $(at 1)}, {net: tcp1, nid: $(at 2 1)}], routing: {enable: 1}}" >"$scratch/router.conf"
+	echo "{net: [{net: tcp1, nid: $(at 3 1)}], route: [{net: tcp, gateway: $(at 2 1)}]}" >"$scratch/far.conf"
+	mkdir "$scratch/elsewhere"
+	RUNTIME_DIRECTORY=$scratch/elsewhere start_daemon --config "$scratch/router.conf" --port "$port" &&
+		RUNTIME_DIRECTORY=$scratch/elsewhere start_daemon --config "$scratch/far.conf" --port "$port" &&
+		start_daemon --nid "$tcp_nid" --port "$port" && ctl route add --net tcp1 --gateway "$(at 1)" &&
+		shows ".ping[0][\"primary nid\"] == \"$(at 3 1)\"" ping "$(at 3 1)" &&
+		RUNTIME_DIRECTORY=$scratch/elsewhere shows '.statistics.route_count >= 2' stats show --nid "$(at 1)"
 }
 
 many_peers_are_imported() {
@@ -105,6 +119,7 @@ many_peers_are_imported() {
 		printf "- primary nid: 10.0.%s\n  peer ni: [nid: 10.1.%s]\n%250s\n", a, a, "#" }' >"$scratch/peers.yaml"
 	start_daemon --nid "$nid" && ctl import "$scratch/peers.yaml" &&
 		shows '.["peer list"] | length == 4000' peer list &&
+		shows '.peer | length == 4000' import --show "$scratch/peers.yaml" &&
 		fails 2 "stdin is larger than" import < <(cat "$scratch"/peers.yaml{,})
 }
 
@@ -153,6 +168,7 @@ check "a refused change changes nothing" a_refused_change_changes_nothing
 check "filters filter" filters_filter
 check "discovery, counts and health show" counts_count
 check "a ping takes lists, and a NID a host's name" a_ping_takes_lists_and_names
+check "a ping follows a route" a_ping_follows_a_route
 check "4,000 peers are imported from over 1 MiB" many_peers_are_imported
 check "as lnetctl it reads a script" as_lnetctl_it_reads_a_script
 check "bash completes" bash_completes

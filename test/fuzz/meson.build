@@ -74,6 +74,15 @@ foreach name, sources : {'config': config_sources, 'control': rpc_sources}
   test('fuzz-' + name, find_program('run'), args: [fuzzer, '-seed=1', '-runs=10000'], protocol: 'tap', suite: 'fuzz', timeout: 180)
 endforeach
 
+fuzz_commands = executable(
+  'fuzz-commands',
+  ['commands.c', command_sources, config_sources],
+  c_args: ['-fsanitize=fuzzer-no-link'],
+  link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getaddrinfo,--wrap=ul_inet_list_both'],
+  dependencies: sim_dep,
+)
+test('fuzz-commands', find_program('run'), args: [fuzz_commands, '-seed=1', '-runs=1000'], protocol: 'tap', suite: 'fuzz', timeout: 180)
+
 fuzz_tcp = executable(
   'fuzz-tcp',
   ['tcp.c', 'tcp_victim.c', tcp_sources],
