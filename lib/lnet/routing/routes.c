@@ -80,7 +80,7 @@ free_unused_gateways(struct ul_routing *routing)
 void
 ul_routes_fini(struct ul_routing *routing)
 {
-	free(routing->routes);
+	ul_free(routing->runtime, routing->routes, routing->route_bytes);
 	install(routing, NULL, 0);
 	free_unused_gateways(routing);
 }
@@ -180,6 +180,7 @@ apply(void *arg)
 	struct ul_route *routes, *old;
 	struct ul_routing *routing;
 	uint32_t count = 0, old_count;
+	size_t bytes;
 	int removed, rc;
 
 	if (change->added_count == 0 && ul_routing_of(change->runtime) == NULL)
@@ -189,7 +190,8 @@ apply(void *arg)
 		return rc;
 	old = routing->routes;
 	old_count = routing->route_count;
-	routes = calloc((size_t)old_count + change->added_count + 1, sizeof(*routes));
+	bytes = ((size_t)old_count + change->added_count + 1) * sizeof(*routes);
+	routes = ul_alloc(routing->runtime, bytes, -1);
 	if (routes == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the routes");
 	for (uint32_t i = 0; i < old_count; i++)
@@ -202,9 +204,13 @@ apply(void *arg)
 		install(routing, routes, count);
 		rc = ul_table_publish(routing);
 	}
-	if (rc != 0)
+	if (rc != 0) {
 		install(routing, old, old_count);
-	free(rc != 0 ? routes : old);
+		ul_free(routing->runtime, routes, bytes);
+	} else {
+		ul_free(routing->runtime, old, routing->route_bytes);
+		routing->route_bytes = bytes;
+	}
 	free_unused_gateways(routing);
 	ul_routing_tend(routing);
 	return rc != 0 ? rc : removed;

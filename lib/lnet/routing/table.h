@@ -105,6 +105,7 @@ struct ul_routing {
 	/* The rest is the control thread's. */
 	struct ulnet_routing settings;
 	struct ul_route *routes; /* the oldest first */
+	size_t route_bytes;
 	uint32_t route_count;
 	struct ul_list gateways, checks;
 	unsigned next_core; /* for a check */
