@@ -139,8 +139,8 @@ cost_of(const struct ulnet_core *core, const struct ul_path_wish *wish,
 			 (wish->failed->next_hop == path->to->nid);
 	cost.merit = (uint64_t)!path->ni->up << 63 | (uint64_t)(shared == 2) << 62 |
 		     (uint64_t)path->down << 61 | (uint64_t)!ready << 60 |
-		     (uint64_t)(shared & 1) << 59 |
-		     (uint64_t)(ULNET_MAX_HEALTH - health_of(path)) << HEALTH_SHIFT;
+		     (uint64_t)(ULNET_MAX_HEALTH - health_of(path)) << (HEALTH_SHIFT + 1) |
+		     (uint64_t)(shared & 1) << HEALTH_SHIFT;
 	/* A peer that may not know all our NIDs yet gets one path: the first in the view. */
 	if (!ready)
 		return cost;

@@ -30,7 +30,7 @@ struct ul_path_wish {
 	uint64_t source;
 	bool exact;                   /* no other NID of the destination will do */
 	const struct ulnet_buf *buf;  /* for its NUMA node, or NULL */
-	const struct ul_path *failed; /* share as little as possible with this path, or NULL */
+	const struct ul_path *failed; /* a path to avoid, and at equal health its ends; or NULL */
 };
 
 /*

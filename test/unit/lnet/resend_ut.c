@@ -215,6 +215,23 @@ TEST(the_last_path_is_kept_through_a_partition)
 	rig_end();
 }
 
+TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)
+{
+	rig_begin_sim(1);
+	a = add_rails_node("", "tcp tcp1");
+	b = add_rails_node("", "tcp tcp tcp1");
+	warm_up();
+	for (unsigned cut = 0; cut < 2; cut++) {
+		struct mix mix;
+
+		sim_rail_cut(b, cut == 0 ? 2 : 0, SIM_RAIL_SILENT);
+		start_mix(&mix);
+		AWAIT(has_ended(&mix), 500);
+		check_mix(&mix);
+	}
+	rig_end();
+}
+
 TEST(a_dial_on_a_silent_rail_delays_no_operation_by_a_second)
 {
 	EACH_LAYOUT(layout) {
