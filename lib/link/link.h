@@ -151,6 +151,7 @@ struct ul_rx {
 	bool tried_parking; /* the link has been asked to park it */
 	bool parked;        /* the link has agreed to park it */
 	bool evicted;
+	bool expired; /* it was evicted by lazy_timeout */
 	/* Its place among its portal's parked PUTs. The links are unused while order is 0. */
 	uint64_t order;
 	struct ul_list parked_link, index_links[UL_PARKED_INDEXES];

@@ -83,7 +83,7 @@ count_waiting(struct ul_rx *rx, bool more)
 
 /* The search has ended, with or without a match: give @rx back to the link. */
 static void
-conclude(struct ul_rx *rx, enum ul_verdict verdict)
+conclude_with(struct ul_rx *rx, enum ul_verdict verdict, int refusal)
 {
 	if (rx->lazy)
 		count_waiting(rx, false);
@@ -95,7 +95,7 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 		ul_count(&rx->ni_core->counters.parked, -1);
 	}
 	if (!rx->matched && (rx->resent || rx->tried_parking)) {
-		rx->status = rx->resent ? -EAGAIN : -ENOBUFS;
+		rx->status = rx->resent ? -EAGAIN : refusal;
 		ul_rx_decide_answer(rx, !rx->resent);
 	}
 	if (verdict == UL_RX_DONE)
@@ -104,11 +104,21 @@ conclude(struct ul_rx *rx, enum ul_verdict verdict)
 }
 
 static void
+conclude(struct ul_rx *rx, enum ul_verdict verdict)
+{
+	conclude_with(rx, verdict, -ENOBUFS);
+}
+
+/* A numbered PUT that has only lost its connection is sent again, by another. */
+static void
 give_up(struct ul_rx *rx)
 {
+	bool again = ul_hdr_is_numbered(&rx->hdr) && !rx->expired &&
+		     is_lazy(home_of(rx)->runtime, rx->hdr.portal);
+
 	if (!rx->resent)
 		ul_rx_drop(home_of(rx), rx);
-	conclude(rx, UL_RX_DONE);
+	conclude_with(rx, UL_RX_DONE, again ? -ECONNABORTED : -ENOBUFS);
 }
 
 static void
@@ -140,6 +150,7 @@ waited_too_long(struct ul_timer *timer)
 	struct ul_rx *rx = UL_CONTAINER(timer, struct ul_rx, timer);
 	struct ul_exec *exec = &home_of(rx)->exec;
 
+	rx->expired = true;
 	ul_count(&rx->ni_core->counters.lazy_expired, 1);
 	ul_log_limited(&exec->log_limit, exec->now, ULNET_LOG_WARNING,
 		       "dropped a PUT from %s: no buffer appeared on portal %u within lazy_timeout",
@@ -309,7 +320,7 @@ ul_lnet_defer(struct ul_rx *rx)
 	rx->order = 0;
 	rx->tried_parking = false;
 	rx->parked = false;
-	rx->evicted = false;
+	rx->evicted = rx->expired = false;
 	rx->resent = false;
 	if (put && rx->hdr.portal == 0) {
 		ul_push_receive(rx);

@@ -129,7 +129,7 @@ check(const struct ulnet_core *core, const struct ulnet_op *args, uint32_t flags
 {
 	int rc;
 
-	if (UL_UNLIKELY((args->flags & ~flags) != 0 || args->peer_core > UL_MAX_CORES ||
+	if (UL_UNLIKELY((args->flags & ~flags) != 0 || !ul_peer_core_is_valid(args->peer_core) ||
 			args->portal >= ULNET_PORTALS || args->fn == NULL))
 		return -EINVAL;
 	/* Portal 0 is for pings, and a kernel crashes on an offset past its ping buffer's end. */
@@ -228,7 +228,7 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 	op->md.event = (uint8_t)event;
 	op->tx.nid = path->nid;
 	op->tx.next_hop = path->next_hop;
-	op->tx.peer_core = args->peer_core;
+	op->tx.peer_core = (uint8_t)args->peer_core;
 	return op;
 }
 

@@ -333,6 +333,27 @@ is_only_path(const struct ulnet_core *core, const struct ul_path *path)
 	       (ul_peers_of(core->runtime)->rails <= 1 && (view == NULL || view->nid_count == 1));
 }
 
+uint32_t
+ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid)
+{
+	const struct ul_peer_view *view = view_of(ni_core->core, nid);
+
+	if (view == NULL || view->multi_rail ||
+	    (view->path_count != 0 && view->paths[0].ni == ni_core->ni))
+		return 0;
+	return ni_core->ni->index << UL_ASKED_NI_SHIFT;
+}
+
+/* The NID that @args must come from because it answers a request to that NID, or 0. */
+static uint64_t
+asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t nid)
+{
+	unsigned index = args->peer_core >> UL_ASKED_NI_SHIFT;
+	const struct ulnet_net *ni = index != 0 ? ul_links_of(core->runtime)->nis[index] : NULL;
+
+	return ni != NULL && ul_ni_reaches(ni, nid) && ni->cores[core->index] != NULL ? ni->nid : 0;
+}
+
 int
 ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path)
 {
@@ -346,6 +367,8 @@ ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_p
 	wish.nid = ul_nid_pack(&args->peer);
 	wish.source = ul_nid_pack(&args->source);
 	wish.exact = args->portal == 0 || wish.source != 0;
+	if (wish.source == 0)
+		wish.source = asked_nid(core, args, wish.nid);
 	if (args->portal != 0)
 		ul_path_name(core, wish.nid);
 	rc = ul_path_choose(core, &wish, path);

@@ -85,6 +85,24 @@ bool ul_udsp_prefers_gateway(const struct ulnet_core *core, uint64_t nid, uint64
 /* The NID by which events name the node that has @nid. From now on that name stays. */
 uint64_t ul_path_name(const struct ulnet_core *core, uint64_t nid);
 
+/*
+ * A peer that is not Multi-Rail takes an answer only from the NID that it asked. If that is not the
+ * one that the peer is usually sent from, the event's peer_core names its interface in these bits.
+ */
+#define UL_ASKED_NI_SHIFT 8
+
+static_assert(UL_MAX_CORES < 1 << UL_ASKED_NI_SHIFT, "peer_core has room for an interface");
+
+/* What to add to the peer_core of a request that has come from @nid by @ni_core. */
+uint32_t ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid);
+
+static UL_INLINE bool
+ul_peer_core_is_valid(uint32_t peer_core)
+{
+	return UL_LIKELY(peer_core <= UL_MAX_CORES) ||
+	       ((uint8_t)peer_core <= UL_MAX_CORES && peer_core >> UL_ASKED_NI_SHIFT < UL_MAX_NIS);
+}
+
 /* The rest is for op.c and md.c. */
 
 enum ul_selection {

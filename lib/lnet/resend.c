@@ -56,7 +56,7 @@ static bool
 choose(const struct ul_op *op, const struct ul_path *failed, struct ul_path *path)
 {
 	const struct ul_path_wish wish = {
-		.nid = op->addressed != 0 ? op->addressed : op->tx.nid,
+		.nid = op->resend.peer,
 		.buf = &op->md.buf,
 		.failed = failed,
 	};
@@ -184,10 +184,11 @@ delay_passed(struct ul_timer *timer)
 }
 
 static void
-make_movable(struct ul_op *op, enum ul_number_kind kind)
+make_movable(struct ul_op *op, uint64_t peer, enum ul_number_kind kind)
 {
 	op->tx.movable = true;
-	op->resend = (struct ul_resend){.began = ul_now(op->md.core->runtime), .kind = kind};
+	op->resend = (struct ul_resend){
+		.began = ul_now(op->md.core->runtime), .peer = peer, .kind = kind};
 	ul_timer_init(&op->resend.delay, delay_passed);
 }
 
@@ -213,7 +214,8 @@ ul_resend_begin(struct ul_op *op, const struct ulnet_op *args)
 	if (args->portal == 0 || ul_nid_pack(&args->source) != 0 || op->tx.next_hop != op->tx.nid ||
 	    retry_count(core) == 0 || ul_path_count(core, op->tx.nid, false) < 2)
 		return false;
-	make_movable(op, op->md.expecting ? UL_NUMBER_PLAIN : UL_NUMBER_NO_ACK);
+	make_movable(op, ul_path_name(core, op->tx.nid),
+		     op->md.expecting ? UL_NUMBER_PLAIN : UL_NUMBER_NO_ACK);
 	renumber(op);
 	queue(op);
 	return true;
@@ -326,7 +328,7 @@ after_staying(struct ul_op *op, int status)
 		resend->misses = 0;
 		return NEXT_NOW;
 	}
-	if (resend->misses++ < UL_MIN(ul_path_count(op->md.core, op->addressed, false), 64U))
+	if (resend->misses++ < UL_MIN(ul_path_count(op->md.core, resend->peer, false), 64U))
 		return NEXT_NOW;
 	return (first == -ETIMEDOUT || first == -ENETDOWN) && status != -ECONNREFUSED &&
 			       resend->waits < MAX_WAITS
@@ -349,7 +351,7 @@ judge_failure(struct ul_op *op)
 	/* The status of the event must say so, if any attempt may have reached the peer. */
 	if (left ? resend->attempt == 0 : resend->first_failure == 0 && status != -ECONNABORTED)
 		resend->first_failure = status;
-	resend->left_dial = !left && status == -ECONNABORTED;
+	resend->left_dial = !left && (resend->left_dial || status == -ECONNABORTED);
 	next = left ? after_leaving(op, status) : after_staying(op, status);
 	if (resend->attempt != 0 &&
 	    ul_now(op->md.core->runtime) > resend->began + UL_RESEND_WINDOW_MS * UL_MS)
@@ -465,7 +467,7 @@ ul_resend_send_receipt(struct ul_op *op, const struct ul_path *path, bool had_da
 	op->md.buf = (struct ulnet_buf){0};
 	op->tx.nid = path->nid;
 	ul_op_set_path(op, path);
-	make_movable(op, UL_NUMBER_RECEIPT);
+	make_movable(op, op->resend.peer, UL_NUMBER_RECEIPT);
 	/* The receipt is for the node that had the GET, which cannot be a kernel. */
 	op->resend.attempt = 1;
 	renumber(op);
@@ -485,10 +487,13 @@ ul_resend_watch_lost(struct ul_op *watch, const struct ul_channel *channel, int 
 	if (channel != NULL)
 		lost = (struct ul_path){channel->ni_core, channel->next_hop, channel->next_hop};
 	watch->md.buf = (struct ulnet_buf){0};
+	if (!watch->tx.movable)
+		watch->resend.peer = ul_path_name(core, watch->addressed != 0 ? watch->addressed
+									      : watch->tx.nid);
 	if (!watch->tx.movable && (channel == NULL || channel->is_ulnet) && !core->refusing &&
 	    retry_count(core) != 0 && ul_is_path_failure(status) && choose(watch, &lost, &other) &&
 	    !is_same_path(&other, &lost)) {
-		make_movable(watch, UL_NUMBER_PLAIN);
+		make_movable(watch, watch->resend.peer, UL_NUMBER_PLAIN);
 		watch->resend.attempt = 1;
 		watch->resend.incarnation = channel != NULL ? channel->incarnation : 0;
 		watch->resend.first_failure = status;

@@ -18,6 +18,7 @@
 struct ul_resend {
 	struct ul_timer delay;
 	uint64_t began;
+	uint64_t peer;        /* the primary NID, which outlasts the peer's loss of any interface */
 	uint64_t incarnation; /* the peer's, as of the latest attempt; 0 if unknown */
 	enum ul_number_kind kind;
 	int first_failure;
@@ -29,7 +30,7 @@ struct ul_resend {
 	bool repeatable;  /* the peer would not act on this attempt a second time */
 	bool handed_over; /* a channel has had this attempt */
 	bool was_resent;
-	bool left_dial; /* the attempt before this one gave up waiting for a dial */
+	bool left_dial; /* since it last left, an attempt has given up waiting for a dial */
 };
 
 /* A core's state. */

@@ -433,6 +433,8 @@ receive(struct ul_rx *rx, uint64_t sender)
 static UL_NOINLINE enum ul_verdict
 receive_by_primary(struct ul_rx *rx)
 {
+	if (!ul_hdr_is_routed(&rx->hdr))
+		rx->peer_core = (uint8_t)rx->peer_core | ul_path_asked_ni(rx->ni_core, rx->from);
 	return receive(rx, ul_peers_arrival(rx->ni_core, &rx->hdr, rx->from));
 }
 

@@ -82,7 +82,8 @@ struct ulnet_event {
 
 	/**
 	 * For PUT and GET events: 1 + the index of the initiator's core, or 0 if that is unknown.
-	 * Copy it into each operation that answers the request.
+	 * Copy it into each operation that answers the request. If the answer must come from a
+	 * certain one of several NIDs, it says that too, so do not use it as an index.
 	 */
 	uint32_t peer_core;
 	uint32_t reserved;

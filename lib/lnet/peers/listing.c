@@ -237,6 +237,11 @@ ul_listing_merge(struct ul_runtime *runtime, uint64_t from, const struct ul_list
 	struct ul_peer_nid *sender = find_sender(runtime, from, listing, multi_rail);
 	struct ul_peer_node *node;
 
+	/* The last words from an interface that its node has removed. Its other NIDs stay together.
+	 */
+	if (sender != NULL && listing->multi_rail && !speaks && !sender->restarted &&
+	    sender->node->count > 1)
+		return sender->node;
 	if (sender == NULL && pushed && multi_rail)
 		sender = ul_peers_meet(runtime, from);
 	if (sender != NULL && !(sender->node->flags & ULNET_PEER_BY_HAND))

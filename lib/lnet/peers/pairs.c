@@ -318,6 +318,11 @@ ul_peer_node_publish(struct ul_peer_node *node)
 		view = make_view(node, &candidates);
 		free(candidates.all);
 	}
+	/* An old view at least keeps the peer's name. It must not outlast a NID that it has. */
+	if (view == NULL && ul_list_empty(&node->deleted)) {
+		ul_peer_node_show(node, node->view);
+		return false;
+	}
 	if (are_equal(view, node->view)) {
 		ul_free(node->runtime, view, view->bytes);
 		view = node->view;

@@ -5,7 +5,7 @@ peers_rig = declare_dependency(
   dependencies: sim_dep,
 )
 
-foreach name : ['counters', 'discovery', 'manage', 'path', 'proof', 'shipped', 'threads', 'volume']
+foreach name : ['change', 'counters', 'discovery', 'manage', 'path', 'proof', 'shipped', 'threads', 'volume']
   program = executable(
     'peers-' + name,
     name + '_ut.c',

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Operations that are under way when an interface goes, and answers from the right NID. */
+#include "rails.h"
+
+#define BULK 100000
+
+TEST(a_single_rail_peer_is_answered_from_the_nid_that_it_asked)
+{
+	for (const char *const *rails = layouts; rails < layouts + 2; rails++) {
+		begin(rails == layouts ? "tcp" : "o2ib", *rails);
+		set(a, "discovery", 0);
+		for (unsigned rail = 0; rail < 2; rail++) {
+			struct op *answer = EXPOSE(a, .length = 10, .peer = b->nids[rail], ONCE);
+
+			send_puts(a, b->nids[rail], 1);
+			PUT(b, a, .length = 10, .peer_core = sink->latest.peer_core);
+			AWAIT(answer->ended, 100);
+		}
+		rig_end();
+	}
+}
+
+TEST(parked_puts_outlast_the_removal_of_an_interface_at_either_end)
+{
+	FOR_EACH_LAYOUT(rails) {
+		for (unsigned end = 0; end < 2; end++) {
+			struct op *puts[4];
+
+			begin(*rails, *rails);
+			meet(a, b);
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				puts[i] = PUT(a, b, .portal = LAZY_PORTAL, .length = BULK);
+			sim_run_for(world, 10);
+			CHECK_EQ(sim_rail_remove(end == 0 ? a : b, 1), 0);
+			sim_run_for(world, 3000);
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				CHECK_EQ(outcome(EXPOSE(b, .portal = LAZY_PORTAL, .length = BULK,
+							ONCE)),
+					 0);
+			for (size_t i = 0; i < UL_COUNT(puts); i++)
+				CHECK_EQ(outcome(puts[i]), 0);
+			rig_end();
+		}
+	}
+}
+
+TEST(an_operation_outlasts_the_nid_that_it_was_sent_to)
+{
+	FOR_EACH_LAYOUT(rails) {
+		struct op *puts;
+
+		begin(*rails, *rails);
+		meet(a, b);
+		puts = op_new();
+		CHECK_EQ(sim_rail_remove(b, 1), 0);
+		while (peer_of(a, b->nids[1]).count == 2 && puts->started < 100) {
+			PUT(a, RAIL(b, 1), .into = puts, .buf = flat(NULL, 0));
+			sim_step(world, world->now + UL_MS);
+		}
+		AWAIT(puts->finals == puts->started, 3000);
+		CHECK_EQ(puts->failures, 0);
+		rig_end();
+	}
+}
+
+TEST(a_ping_reply_from_a_removed_interface_does_not_split_its_node)
+{
+	begin("tcp tcp tcp", "tcp tcp tcp");
+	meet(a, b);
+	sim_node_freeze(b, true);
+	CHECK_EQ(ulnet_node_discover(a->engine, &b->nids[0], 0), 0);
+	sim_run_for(world, 10);
+	CHECK_EQ(sim_rail_remove(b, 0), 0);
+	sim_node_freeze(b, false);
+	sim_run_for(world, 1000);
+	CHECK_NID(peer_of(a, b->nids[1]).primary, b->nids[0]);
+	CHECK_NID(peer_of(a, b->nids[2]).primary, b->nids[0]);
+	rig_end();
+}
+
+TEST(a_peer_keeps_its_name_while_memory_is_short)
+{
+	struct op *late;
+
+	begin("tcp tcp", "tcp tcp");
+	meet(a, b);
+	b->fail_alloc = (struct sim_failure){.percent = 100};
+	ulnet_node_set_health(b->engine, NULL, 900);
+	sim_run_for(world, 10);
+	CHECK_EQ(outcome(PUT(a, RAIL(b, 1), .source = a->nids[1], .portal = LAZY_PORTAL)), 0);
+	late = EXPOSE(b, .portal = LAZY_PORTAL, ONCE);
+	CHECK_EQ(outcome(late), 0);
+	CHECK_NID(late->latest.peer, a->nids[0]);
+	b->fail_alloc = (struct sim_failure){0};
+	rig_end();
+}
