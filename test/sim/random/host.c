@@ -127,6 +127,8 @@ host_add_counters(const struct host *host)
 	if (host->node->state != SIM_RUNNING)
 		return;
 	tally->idle_closes += sim_counter(host->node, "idle_closes");
+	tally->resends += sim_counter(host->node, "resend_count");
+	tally->duplicates += sim_counter(host->node, "duplicates");
 	tally->forwarded += sim_counter(host->node, "route_count");
 }
 

@@ -3,6 +3,8 @@
 #include "link/nid.h"
 #include "sim/random/run.h"
 
+#define FORGET_NS (60 * SECOND) /* a node may forget a peer that has had no connection so long */
+
 struct rail *
 rail_at(struct run *run, const struct ulnet_nid *nid)
 {
@@ -88,7 +90,8 @@ names_of(const struct host *from, const struct rail *to)
 	if (from->run->peers_by_hand)
 		return (struct names){{from->node->nids[0]}, 1};
 	FOR_EACH_RAIL(rail, from)
-		if (rail->net == to->net || is_routed(from, to) || is_one_peer(from, to->host))
+		if (rail->net == to->net || is_routed(from, to) ||
+		    (is_one_peer(from, to->host) && is_on_net(to->host, rail->net)))
 			names.nids[names.count++] = rail_nid(rail);
 	return names;
 }
@@ -103,22 +106,31 @@ names_include(const struct names *names, const struct ulnet_nid *nid)
 }
 
 /*
- * A peer that is not Multi-Rail sees one source NID, for as long as the sender has that NID. Once
+ * A peer that is not Multi-Rail sees one source NID, for as long as the sender has that NID. The
+ * first connection decides which, so a PUT that began before any had arrived is left out. Once
  * discovery has ended, a Multi-Rail peer has one name whatever the path.
  */
 void
 names_check_source(const struct op *put, const struct ulnet_nid *seen)
 {
-	const struct host *from = put->base.host;
+	struct host *from = put->base.host;
+	struct run *run = from->run;
 	bool joined = is_one_peer(from, put->to);
 	struct rail *rail = joined ? &put->to->rails[0] : put->address;
-	struct source *source = &rail->sources[from - from->run->hosts];
+	struct source *source = &rail->sources[from - run->hosts];
 
-	if (from == put->to || put->epoch != from->epoch ||
-	    (joined ? !from->run->discovered : put->one_path))
+	if (from == put->to || put->epoch != from->epoch || put->one_path ||
+	    (joined && !run->discovered))
 		return;
-	REQUIRE(from->run, source->epoch != from->epoch || ulnet_nid_equal(&source->nid, seen),
-		"one source: #%u comes from another NID of node %u than earlier PUTs", put->base.id,
-		from->node->number);
-	*source = (struct source){*seen, from->epoch};
+	if (source->epoch != from->epoch || source->starts != put->to->starts ||
+	    (!joined && run->world->now > source->since + FORGET_NS))
+		*source = (struct source){
+			.epoch = from->epoch, .starts = put->to->starts, .since = run->world->now};
+	if (put->base.began <= source->since)
+		return;
+	if (source->rail == NULL)
+		source->rail = rail_at(run, seen);
+	REQUIRE(run, source->rail == rail_at(run, seen),
+		"one source: #%u comes from rail %u of node %u, and earlier PUTs from rail %u",
+		put->base.id, rail_at(run, seen)->index, from->node->number, source->rail->index);
 }

@@ -257,6 +257,21 @@ choose_source(struct op *op)
 		return;
 	op->request.source = rail_nid(rail);
 	op->one_path = true;
+	/* A node that only dials has not connected every pair of rails. */
+	op->unreachable |= op->to != host && is_dial_only(op->to) && host->rail_count > 1;
+	op->sure &= !op->unreachable;
+}
+
+/* Whether a node that only dials is sure to have a connection by which @from reaches @address. */
+static bool
+has_connection(const struct host *from, const struct rail *address, enum op_type type)
+{
+	const struct run *run = from->run;
+
+	if (run->kind != KIND_PLAIN && address->host->rail_count + from->rail_count > 2 &&
+	    (type == OP_PING || !run->discovered))
+		return false;
+	return address->host->has_dialled[from - run->hosts][address->net];
 }
 
 static struct op *
@@ -275,8 +290,7 @@ create(struct host *host, unsigned core, enum op_type type, struct rail *address
 	op->one_path = type == OP_PING;
 	op->epoch = host->epoch;
 	op->crashes_before = to->crashes - !to->alive;
-	op->sure =
-		to == host || !is_dial_only(to) || to->has_dialled[host - run->hosts][address->net];
+	op->sure = to == host || !is_dial_only(to) || has_connection(host, address, type);
 	op->unreachable = !op->sure;
 	op->request = (struct ulnet_op){.size = sizeof(op->request),
 					.peer = rail_nid(address),
@@ -284,8 +298,9 @@ create(struct host *host, unsigned core, enum op_type type, struct rail *address
 					.fn = on_event,
 					.arg = op};
 	op->seen_as = names_of(host, address);
-	/* The core need not exist, use the net or be attached. */
-	if (chance(run, 30))
+	/* The core need not exist, use the net or be attached. Beyond a router it picks the source.
+	 */
+	if (chance(run, 30) && !is_routed(host, address))
 		op->request.peer_core = between(run, 1, MAX_CORES + 1);
 	/* 0@lo has its own, long default deadline, so set the net's explicitly. */
 	if (to == host)
@@ -508,6 +523,15 @@ fits_plainly(const struct target *target, const struct host *host, enum op_type 
 		target->aimed_count == 0);
 }
 
+static struct rail *
+address_of(const struct target *target, const struct host *from)
+{
+	bool outdated = target->probe && target->state == TARGET_ENDED;
+
+	return target->address != NULL && !outdated ? target->address
+						    : any_address(from, target->base.host);
+}
+
 /* Start a PUT or a GET at @target, or return NULL. With @plainly, only one that should succeed. */
 struct op *
 op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
@@ -520,9 +544,7 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	    (plainly && !fits_plainly(target, host, type)) ||
 	    ((is_used_up(target) || is_barred(target, host, type)) && chance(run, 85)))
 		return NULL;
-	op = create(host, core, type,
-		    target->address != NULL ? target->address
-					    : any_address(host, target->base.host));
+	op = create(host, core, type, address_of(target, host));
 	op->target = target;
 	if (target->op_timeout_ms != 0)
 		op->request.timeout_ms = target->op_timeout_ms;

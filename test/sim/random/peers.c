@@ -4,6 +4,7 @@
 #include <ulnet/peer.h>
 
 #include "link/nid.h"
+#include "lnet/peers/node.h"
 #include "sim/random/run.h"
 
 static void
@@ -57,6 +58,9 @@ peers_configure(struct host *host)
 
 	REQUIRE(run, ulnet_setting_set(host->node->engine, "discovery", host->discovery) == 0,
 		"peers: %s", ulnet_last_error());
+	/* With several rails dead at once, an operation can be lost on each path in turn. */
+	if (run->max_troubles > 1)
+		ulnet_setting_set(host->node->engine, "retry_count", 8);
 	FOR_EACH_HOST(other, run)
 		if (run->peers_by_hand && other != host)
 			define_by_hand(host, other);
@@ -96,4 +100,35 @@ peers_administer(struct host *host)
 		ulnet_udsp_remove(engine, (int)below(run, 3) - 1);
 	else if (kind == 3 && !run->undisturbed)
 		ulnet_node_set_health(engine, chance(run, 70) ? &nid : NULL, ONE_OF(run, 0, 900));
+}
+
+static void
+describe_peer(FILE *text, const struct ul_peer_node *node)
+{
+	const struct ul_peer_view *view = node->view;
+
+	fprintf(text, " [%s, flags %u:", UL_NID_TEXT(node->primary->nid), node->flags);
+	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
+		const struct ul_peer_path *path = &view->paths[i];
+
+		fprintf(text, " %s>%s", UL_NID_TEXT(path->ni->nid), UL_NID_TEXT(path->to->nid));
+		fprintf(text, " %c%u%s", "SUR"[path->standing],
+			path -> to -> pairs[path->ni->index].health, path->down ? " down" : "");
+	}
+	fputs("]", text);
+}
+
+/* Each path is spare, untried or ready, and has its health. A public call would change the run. */
+void
+peers_trace(struct host *host)
+{
+	char line[sizeof(host->peers_text)] = "";
+	FILE *text = fmemopen(line, sizeof(line) - 1, "w");
+
+	UL_LIST_FOREACH(link, &ul_peers_of(ul_runtime_of(host->node->engine))->nodes)
+		describe_peer(text, UL_CONTAINER(link, struct ul_peer_node, link));
+	fclose(text);
+	if (strcmp(line, host->peers_text) != 0)
+		sim_print(host->run->world, "peers of node %u:%s", host->node->number, line);
+	memcpy(host->peers_text, line, sizeof(line));
 }

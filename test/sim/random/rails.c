@@ -91,7 +91,7 @@ remove_ni(struct rail *rail)
 	REQUIRE(rail->host->run, rc == 0, "nets: removing a net returns %d: %s", rc,
 		ulnet_last_error());
 	rail->host->run->tally->nets_changed++;
-	rail->host->epoch++;
+	rail->host->epoch += !rail->host->run->discovered;
 	rail->known_from = UINT64_MAX;
 }
 
@@ -115,6 +115,7 @@ add_ni(struct rail *rail)
 		return false;
 	if (is_new)
 		host_note_added(rail);
+	host->epoch += !host->run->discovered;
 	host->run->tally->nets_changed++;
 	rail->known_from = host->run->world->now + HEALING_NS;
 	return true;
@@ -193,13 +194,18 @@ check_return(struct rail *rail)
 		  host->node->number);
 	run->busy = false;
 	while (!carries_a_put(rail, inward ? other : host, inward ? host : other)) {
+		/* The bytes of an operation that still waits count against the rail that it took.
+		 */
+		if (is_sound(rail) &&
+		    !(ul_list_empty(&run->open_ops) && ul_list_empty(&run->open_calls)))
+			break;
 		REQUIRE(run, !is_sound(rail),
 			"rail returns: rail %u of node %u %s nothing 5 s after its repair",
 			rail->index, host->node->number, inward ? "receives" : "sends");
 		run_pass_time(run, UL_MIN(500 * UL_MS, rail->sound_from - run->world->now));
 	}
 	run->busy = busy;
-	run->tally->rails_returned++;
+	run->tally->rails_returned += !is_sound(rail);
 }
 
 void

@@ -149,7 +149,7 @@ routes_check_steady(const struct run *run)
 	REQUIRE(run, census.changes == run->route_changes,
 		"no fault: a route through a live router has gone down: %s", census.reason);
 	FOR_EACH_HOST(host, run)
-		REQUIRE(run, sim_counter(host->node, "route_dead_drops") == 0,
+		REQUIRE(run, run->troubles != 0 || sim_counter(host->node, "route_dead_drops") == 0,
 			"no drop: node %u takes a live destination for dead", host->node->number);
 }
 

@@ -16,8 +16,11 @@ after_step(struct sim_world *world, struct sim_exec *exec)
 	host_after_step(host, exec);
 	if (exec->index < MAX_CORES && host->alive)
 		credits_check(world->user, host, exec->index);
-	if (exec->index == SIM_CONTROL && host->node->state == SIM_RUNNING)
+	if (exec->index == SIM_CONTROL && host->node->state == SIM_RUNNING) {
 		conns_check_incarnations(host);
+		if (world->trace)
+			peers_trace(host);
+	}
 }
 
 static void
@@ -217,9 +220,12 @@ static void
 reach(struct host *from, unsigned core, struct rail *address, uint64_t limit)
 {
 	struct run *run = from->run;
+	/* A node that only dials need not have connected each of its rails. */
+	bool any_will_do = run->kind != KIND_PLAIN && is_dial_only(address->host);
 
 	for (uint64_t wait = 20 * UL_MS;; wait = UL_MIN(2 * wait, 5 * SECOND)) {
-		const struct op *op = probe(from, core, address);
+		const struct op *op =
+			probe(from, core, any_will_do ? any_address(from, address->host) : address);
 
 		finish_operations(run);
 		cancel_all(run, &run->open_targets);
@@ -341,6 +347,9 @@ check_nothing_blamed(struct run *run)
 		return;
 	if (run->kind == KIND_ROUTES)
 		routes_check_steady(run);
+	FOR_EACH_HOST(host, run)
+		REQUIRE(run, run->troubles != 0 || sim_counter(host->node, "rail_timeouts") == 0,
+			"false alarm: node %u has left a rail that works", host->node->number);
 }
 
 /* Traffic must leave a dead router for the other one, and the routes come back with it. */

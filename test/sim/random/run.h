@@ -70,6 +70,8 @@ enum mode {
 	X(routed)                                                                                  \
 	X(routers_drained)                                                                         \
 	X(rail_cuts)                                                                               \
+	X(resends)                                                                                 \
+	X(duplicates)                                                                              \
 	X(nets_changed)                                                                            \
 	X(forwarded)                                                                               \
 	X(faults)                                                                                  \
@@ -90,8 +92,9 @@ struct rail {
 	bool peer_up[MAX_HOSTS][SIM_MAX_HCAS];
 	/* The NID from which each node that is not Multi-Rail to this one has sent to it. */
 	struct source {
-		struct ulnet_nid nid;
-		unsigned epoch; /* the sender's then */
+		const struct rail *rail;
+		unsigned epoch, starts; /* the sender's and the receiver's */
+		uint64_t since;         /* when the first PUT arrived */
 	} sources[MAX_HOSTS];
 	bool serves;         /* clients of a service or a volume know only its NID */
 	bool has_failed;     /* it has been cut or removed at some time */
@@ -120,7 +123,7 @@ struct host {
 	bool extensions, discovery, failover, lost_device;
 	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
-	unsigned epoch;      /* counts its starts, and the removals of its interfaces */
+	unsigned epoch;      /* counts its starts, and changes of interfaces that may rename it */
 	uint64_t lazy_since; /* when LAZY_PORTAL last became lazy, or UINT64_MAX */
 	bool alive;          /* its engine exists */
 	uint64_t core_stop_limit[MAX_CORES], stop_limit; /* deadlines; 0 unless stopping */
@@ -129,6 +132,7 @@ struct host {
 	struct rail rails[SIM_MAX_HCAS];
 	unsigned rail_count;
 	char rails_text[8 * SIM_MAX_HCAS];
+	char peers_text[2000]; /* as last traced */
 };
 
 /* Memory that only one buffer uses. The bytes around the buffer's data are guard bytes. */
@@ -434,6 +438,7 @@ bool names_include(const struct names *names, const struct ulnet_nid *nid);
 /* peers.c */
 void peers_configure(struct host *host); /* after each start */
 void peers_administer(struct host *host);
+void peers_trace(struct host *host); /* if they have changed */
 
 /* rails.c. With harmless faults, the first two leave a rail between any two nodes. */
 void rails_inject(struct run *run);

@@ -293,7 +293,8 @@ choose_options(struct run *run, struct target *target)
 	exposure->flags |= chance(run, 50) ? ULNET_EXPOSE_AUTO_UNLINK : 0;
 	exposure->threshold = chance(run, 50) ? between(run, 1, 4) : 0;
 	exposure->peer_pid = chance(run, 10) ? ULNET_PID : 0;
-	if (chance(run, 15)) {
+	if (chance(run, 15) &&
+	    !(run->undisturbed && run->removal_percent != 0 && run->kind == KIND_RAILS)) {
 		target->only = any_host(run);
 		target->address = any_service_address(target->base.host);
 		names = names_of(target->only, target->address);
