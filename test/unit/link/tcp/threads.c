@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "e2e/load.h"
@@ -174,6 +176,22 @@ failures(void)
 	return sum;
 }
 
+/* Pipes do not count: ThreadSanitizer opens two when it first needs its symbolizer. */
+static unsigned
+count_descriptors(void)
+{
+	struct stat about;
+	unsigned count = 0;
+
+	for (int fd = 0; fd < 1024; fd++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+		count += stat(path, &about) == 0 && !S_ISFIFO(about.st_mode);
+	}
+	return count;
+}
+
 TEST(a_second_rail_comes_and_goes_under_load)
 {
 	struct ulnet_net *rails[2];
@@ -182,7 +200,7 @@ TEST(a_second_rail_comes_and_goes_under_load)
 
 	/* EAL keeps the descriptors that it opens for the first engine. */
 	CHECK_EQ(ulnet_engine_destroy(engine_start((struct node_config){0}, NULL)), 0);
-	descriptors = count_fds();
+	descriptors = count_descriptors();
 	start(NULL, 2000);
 	await_progress(CORES);
 	early_failures = failures(); /* GETs that came before their buffer */
@@ -198,5 +216,5 @@ TEST(a_second_rail_comes_and_goes_under_load)
 	await_progress(CORES);
 	CHECK_EQ(failures(), early_failures);
 	stop();
-	CHECK_EQ(count_fds(), descriptors);
+	CHECK_EQ(count_descriptors(), descriptors);
 }
