@@ -56,7 +56,7 @@ start_target() {
 # copies_volume PLUGIN_PARAMETER...: new data goes in, and comes out the same.
 copies_volume() {
 	# shellcheck disable=SC2016
-	head -c 8M /dev/urandom >source.img && timeout "$PATIENCE" nbdkit -U - /run/build/app/nbdkit-ulnet-plugin.so \
+	head -c 8M /dev/urandom >source.img && timeout "$PATIENCE" nbdkit -U /run/nbd.sock /run/build/app/nbdkit-ulnet-plugin.so \
 		volume=v "$@" --run 'nbdcopy source.img "$uri" && nbdcopy "$uri" copy.img' && cmp source.img copy.img
 }
 
