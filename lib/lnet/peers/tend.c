@@ -12,7 +12,7 @@
 #define SECOND (1000 * UL_MS)
 #define CLIMB_NS (40 * UL_MS)  /* between the pings that raise a pair's health */
 #define RETRY_NS (100 * UL_MS) /* while no core or no memory can be had */
-#define HOLD_NS (500 * UL_MS)  /* the longest that the ACK of a push waits for proofs */
+#define HOLD_NS (500 * UL_MS)  /* the longest that a push, or the ACK of one, waits for proofs */
 #define FORGET_NS (60 * SECOND)
 
 /* How much a peer can make this node dial by listing NIDs. */
@@ -140,7 +140,7 @@ ul_pair_due(const struct ul_peer_nid *nid, unsigned index)
 static bool
 may_ping_claim(struct ul_peer_node *node, uint64_t now)
 {
-	if (now >= node->claims_began + CLAIM_PERIOD_NS) {
+	if (node->claims_began == 0 || now >= node->claims_began + CLAIM_PERIOD_NS) {
 		node->claims_began = now;
 		node->claim_pings = 0;
 	}
@@ -362,14 +362,18 @@ ul_peer_node_tend(struct ul_timer *timer)
 	}
 	if (!ul_peer_node_publish(node))
 		next = now + RETRY_NS;
-	due = tend_push(node, now);
-	next = UL_MIN(next, due);
 	UL_NID_FOREACH(nid, node) {
 		for (unsigned i = 0; i < UL_MAX_NIS; i++) {
 			due = tend_pair(nid, i, now);
 			next = UL_MIN(next, due);
 		}
 	}
+	/* Our push ends a kernel's discovery as our ACK does, and it then sends from every NID. */
+	if (node->is_kernel && now < node->claims_began + HOLD_NS && awaits_pings(node, true))
+		due = node->claims_began + HOLD_NS;
+	else
+		due = tend_push(node, now);
+	next = UL_MIN(next, due);
 	if (node->held_count != 0 && now < node->held_since + HOLD_NS && awaits_pings(node, true))
 		next = UL_MIN(next, node->held_since + HOLD_NS);
 	else

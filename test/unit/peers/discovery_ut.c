@@ -294,6 +294,24 @@ TEST(a_client_with_process_nids_is_single_rail_to_a_kernel)
 	rig_end();
 }
 
+/* Otherwise its first message could come from a NID that is not yet known to be its own. */
+TEST(a_kernel_gets_no_push_until_its_nids_are_proven_or_half_a_second_has_passed)
+{
+	for (unsigned silent = 0; silent <= 1; silent++) {
+		rig_begin_sim(9);
+		a = add_rails_node("", "tcp tcp");
+		b = add_rails_node("extensions=0", "tcp tcp");
+		if (silent)
+			sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+		else
+			sim_rail_slow(b, 1, 50000, 0);
+		CHECK_EQ(outcome(PING(b, a)), 0);
+		AWAIT(counter(b, "pushes_received") != 0, 600);
+		CHECK_EQ(peer_of(a, b->nid).count, silent ? 1 : 2);
+		rig_end();
+	}
+}
+
 TEST(a_core_that_is_not_polled_does_not_hold_discovery_up)
 {
 	rig_begin_sim(8);
