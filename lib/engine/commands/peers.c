@@ -34,12 +34,24 @@ ul_command_peer_add(const json_t *params, json_t **result, void *engine)
 			   ulnet_node_add);
 }
 
+/* As in the kernel, to remove the primary NID is to remove the peer. */
+static int
+remove_node(struct ulnet_engine *engine, const struct ulnet_node_opts *given)
+{
+	struct ulnet_node_opts opts = *given;
+
+	for (uint32_t i = 0; i < given->count; i++)
+		if (ulnet_nid_equal(&given->nids[i], &given->primary))
+			opts.count = 0;
+	return ulnet_node_remove(engine, &opts);
+}
+
 int
 ul_command_peer_remove(const json_t *params, json_t **result, void *engine)
 {
 	(void)result;
 	return change_node(engine, params, ul_command_flag(params, "force") ? ULNET_PEER_FORCE : 0U,
-			   ulnet_node_remove);
+			   remove_node);
 }
 
 int
