@@ -1,0 +1,2 @@
+ping:
+    - primary nid: 192.0.2.1@tcp

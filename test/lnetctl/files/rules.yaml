@@ -1,0 +1,5 @@
+udsp:
+    - idx: 0
+      src: tcp
+      action:
+          priority: 1
