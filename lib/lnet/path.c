@@ -206,7 +206,7 @@ has_nid(const struct ulnet_net *ni, uint64_t nid)
 }
 
 /* The path to wish->nid itself, for a caller that names the source or a peer without a view. */
-static int
+static UL_INLINE int
 choose_plainly(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path)
 {
 	const struct ul_links *links = ul_links_of(core->runtime);
@@ -354,6 +354,23 @@ asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t n
 	return ni != NULL && ul_ni_reaches(ni, nid) && ni->cores[core->index] != NULL ? ni->nid : 0;
 }
 
+static UL_NOINLINE int
+select_among_rails(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path_wish *wish,
+		   struct ul_path *path)
+{
+	int rc;
+
+	wish->exact = args->portal == 0 || wish->source != 0;
+	if (wish->source == 0)
+		wish->source = asked_nid(core, args, wish->nid);
+	if (args->portal != 0)
+		ul_path_name(core, wish->nid);
+	rc = ul_path_choose(core, wish, path);
+	return rc != 0 ? rc : is_only_path(core, path) ? UL_SELECTED_RECENT : UL_SELECTED_ONCE;
+}
+
+static_assert(UL_SELECTED_RECENT == 0, "choose_plainly() returns 0 for the only path");
+
 int
 ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path)
 {
@@ -366,16 +383,12 @@ ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_p
 		return -EINVAL;
 	wish.nid = ul_nid_pack(&args->peer);
 	wish.source = ul_nid_pack(&args->source);
-	wish.exact = args->portal == 0 || wish.source != 0;
-	if (wish.source == 0)
-		wish.source = asked_nid(core, args, wish.nid);
-	if (args->portal != 0)
-		ul_path_name(core, wish.nid);
-	rc = ul_path_choose(core, &wish, path);
-	if (rc != 0)
+	if (!ul_lnet_has_peers(lnet) && ul_peers_of(core->runtime)->rails <= 1)
+		rc = choose_plainly(core, &wish, path);
+	else
+		rc = select_among_rails(core, args, &wish, path);
+	if (rc != UL_SELECTED_RECENT)
 		return rc;
-	if (!is_only_path(core, path))
-		return UL_SELECTED_ONCE;
 	lnet->recent_nid = args->peer;
 	lnet->recent = *path;
 	return UL_SELECTED_RECENT;
