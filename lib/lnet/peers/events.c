@@ -92,6 +92,9 @@ peer_ni_changed(struct ul_peer_ni *peer)
 		nid = ul_peers_meet(runtime, peer->key);
 	} else if (peer->open != 0 && nid == NULL && ul_peers_of(runtime)->rails > 1) {
 		nid = ul_peers_meet(runtime, peer->key);
+		/* No message has come yet, and the data cores will mark the NID when one does. */
+		if (nid != NULL && ul_peer_nid_connections(nid, NULL) == 1)
+			nid->used = peer->addressed;
 	}
 	if (nid == NULL)
 		return;
@@ -106,7 +109,7 @@ peer_ni_changed(struct ul_peer_ni *peer)
 static void
 meet_connected(struct ul_peer_ni *peer, void *runtime)
 {
-	if (peer->open != 0 && ul_peer_nid_find(runtime, peer->key) == NULL)
+	if (peer->open != 0 && ul_ni_is_rail(peer->ni) && ul_peers_meet(runtime, peer->key) != NULL)
 		peer_ni_changed(peer);
 }
 

@@ -200,12 +200,14 @@ take_nids(struct ul_peer_node *node, const struct ul_listing *listing, bool push
 			ul_peer_nid_claim(node, listing->nids[i]);
 }
 
+/* A ulnet node that has dialled us keeps that NID, since its first message is on its way. */
 static void
 choose_primary(struct ul_peer_node *node, const struct ul_listing *listing)
 {
 	struct ul_peer_nid *first = ul_peer_node_nid(node, listing->nids[0]);
 
-	if (!node->primary->used && first != NULL && first->proven)
+	if (!node->primary->used && (node->sought != 0 || node->is_kernel || node->home == 0) &&
+	    first != NULL && first->proven)
 		node->primary = first;
 }
 

@@ -232,17 +232,17 @@ void ul_peer_node_delete(struct ul_peer_node *node);
 void ul_peer_node_merge(struct ul_peer_node *into, struct ul_peer_node *from);
 /* Put @view, which may be NULL, in place of the node's, and free what only the old one had. */
 void ul_peer_node_show(struct ul_peer_node *node, struct ul_peer_view *view);
-/* The node's record of @nid, proven or not; or NULL. */
-struct ul_peer_nid *ul_peer_node_nid(const struct ul_peer_node *node, uint64_t nid);
+/* The node's record of the NID @key, proven or not; or NULL. */
+struct ul_peer_nid *ul_peer_node_nid(const struct ul_peer_node *node, uint64_t key);
 
-struct ul_peer_nid *ul_peer_nid_claim(struct ul_peer_node *node, uint64_t nid);
+struct ul_peer_nid *ul_peer_nid_claim(struct ul_peer_node *node, uint64_t key);
 /* No other node may have the NID proven. */
 void ul_peer_nid_prove(struct ul_peer_nid *nid);
 /* Not for the primary NID. Data cores see the change after ul_peer_node_update(). */
 void ul_peer_nid_delete(struct ul_peer_nid *nid);
 void ul_peer_nid_free(struct ul_peer_nid *nid);
-/* The connections that the NID has with @ni, or with NULL with all interfaces. */
-uint32_t ul_peer_nid_connections(const struct ul_peer_nid *nid, const struct ulnet_net *ni);
+/* The connections that the NID has with the interface @only, or with NULL with all interfaces. */
+uint32_t ul_peer_nid_connections(const struct ul_peer_nid *nid, const struct ulnet_net *only);
 void ul_pair_reset(struct ul_pair *pair);
 /* Make every core forget its recent path. */
 void ul_peers_refresh_cores(struct ul_runtime *runtime);
@@ -268,8 +268,8 @@ struct ul_peer_node *ul_listing_merge(struct ul_runtime *runtime, uint64_t from,
 /* Reduce the node to its primary NID. Each other that is connected becomes a node of its own. */
 void ul_peer_node_dissolve(struct ul_peer_node *node);
 
-/* events.c. The record of @nid, in a new node if need be; or NULL. */
-struct ul_peer_nid *ul_peers_meet(struct ul_runtime *runtime, uint64_t nid);
+/* events.c. The record of the NID @key, in a new node if need be; or NULL. */
+struct ul_peer_nid *ul_peers_meet(struct ul_runtime *runtime, uint64_t key);
 void ul_peers_watch(struct ul_runtime *runtime);
 
 /* push.c. Acknowledge the node's held pushes. */

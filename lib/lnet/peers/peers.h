@@ -48,8 +48,8 @@ void ul_peers_refresh(struct ul_runtime *runtime);
 
 /* The rest is for a data core. */
 
-/* Count a message that has come from @nid, and return the primary NID of its sender. */
-uint64_t ul_peers_arrival(struct ul_ni_core *ni_core, const struct ul_hdr *hdr, uint64_t nid);
+/* Count a message that has come from the NID @from, and return the primary NID of its sender. */
+uint64_t ul_peers_arrival(struct ul_ni_core *ni_core, const struct ul_hdr *hdr, uint64_t from);
 /* Count a message that has matched nothing. Thread: the core on which it arrived. */
 void ul_peers_discard(const struct ul_rx *rx);
 

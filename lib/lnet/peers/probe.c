@@ -123,7 +123,8 @@ lose_patience(struct ul_timer *timer)
 	ul_peers_of(runtime)->overdue[probe->core->index]++;
 	if (node == NULL || choose_core(runtime, ul_links_of(runtime)->nis[probe->index]) == NULL)
 		return;
-	ul_probe_abandon(probe->is_push ? &node->push : &probe->pinged->pairs[probe->index].probe);
+	ul_probe_abandon(probe->pinged != NULL ? &probe->pinged->pairs[probe->index].probe
+					       : &node->push);
 	ul_peer_node_update(node);
 }
 

@@ -146,12 +146,15 @@ TEST(a_peer_keeps_the_nid_by_which_the_application_knows_it)
 
 TEST(a_peer_that_the_application_has_not_met_gets_its_listed_primary_nid)
 {
-	begin("tcp tcp", "tcp tcp");
-	CHECK_EQ(ulnet_node_discover(a->engine, &b->nids[1], 0), 0);
-	rig_run_for(300);
-	CHECK_NID(peer_of(a, b->nids[1]).primary, b->nids[0]);
-	CHECK_EQ(peer_of(b, a->nid).count, 2);
-	rig_end();
+	for (unsigned i = 0; i < 8; i++) {
+		begin(i & 2 ? "tcp" : "tcp tcp", "tcp tcp");
+		world->random += i;
+		CHECK_EQ(ulnet_node_discover(a->engine, &b->nids[i % 2], 0), 0);
+		rig_run_for(300);
+		CHECK_NID(peer_of(a, b->nids[1]).primary, b->nids[0]);
+		CHECK_EQ(peer_of(b, a->nid).count, a->config.nets);
+		rig_end();
+	}
 }
 
 TEST(no_message_has_another_name_while_discovery_runs)

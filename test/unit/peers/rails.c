@@ -102,7 +102,7 @@ const char *
 spread(struct sim_node *from, struct ulnet_nid to, unsigned count)
 {
 	static char text[64];
-	uint64_t before[SIM_MAX_HCAS];
+	uint64_t before[SIM_MAX_HCAS] = {0};
 	int length = 0;
 
 	/* A push is a PUT too, so this counts on none being due. */
