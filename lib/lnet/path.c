@@ -163,6 +163,12 @@ is_less(const struct cost *a, const struct cost *b)
 	return a->ni_turn != b->ni_turn ? a->ni_turn < b->ni_turn : a->nid_turn < b->nid_turn;
 }
 
+static bool
+has_nid(const struct ulnet_net *ni, uint64_t nid)
+{
+	return ni->nid == nid || ul_nid_host(ni->nid) == nid;
+}
+
 static const struct ul_peer_path *
 best_path(struct ulnet_core *core, const struct ul_path_wish *wish, const struct ul_peer_view *view)
 {
@@ -178,7 +184,8 @@ best_path(struct ulnet_core *core, const struct ul_path_wish *wish, const struct
 		if (best != NULL && at->standing != UL_PAIR_READY &&
 		    least.merit >> HEALTH_SHIFT == 0)
 			break;
-		if (ni_core == NULL || (wish->exact && at->to->nid != wish->nid))
+		if (ni_core == NULL || (wish->exact && at->to->nid != wish->nid) ||
+		    (wish->source != 0 && !has_nid(at->ni, wish->source)))
 			continue;
 		cost = cost_of(core, wish, at, ni_core, node);
 		if (best == NULL || is_less(&cost, &least)) {
@@ -197,12 +204,6 @@ take_turn(ul_counter_t *turn, uint64_t *latest, uint32_t load)
 
 	*latest = UL_MAX(*latest, own);
 	atomic_store_explicit(turn, *latest + load, memory_order_relaxed);
-}
-
-static bool
-has_nid(const struct ulnet_net *ni, uint64_t nid)
-{
-	return ni->nid == nid || ul_nid_host(ni->nid) == nid;
 }
 
 /* The path to wish->nid itself, for a caller that names the source or a peer without a view. */
@@ -333,13 +334,25 @@ is_only_path(const struct ulnet_core *core, const struct ul_path *path)
 	       (ul_peers_of(core->runtime)->rails <= 1 && (view == NULL || view->nid_count == 1));
 }
 
+/* Whether the peer takes what any path brings it for an answer from @ni. */
+static bool
+answers_for(const struct ul_peer_view *view, const struct ulnet_net *ni)
+{
+	if (!view->multi_rail)
+		return view->path_count != 0 && view->paths[0].ni == ni;
+	for (uint32_t i = 0; i < view->path_count && view->paths[i].standing == UL_PAIR_READY; i++)
+		if (view->paths[i].ni == ni)
+			return true;
+	return false;
+}
+
 uint32_t
 ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid)
 {
 	const struct ul_peer_view *view = view_of(ni_core->core, nid);
 
-	if (view == NULL || view->multi_rail ||
-	    (view->path_count != 0 && view->paths[0].ni == ni_core->ni))
+	if (view == NULL || ul_peers_of(ni_core->core->runtime)->rails <= 1 ||
+	    answers_for(view, ni_core->ni))
 		return 0;
 	return ni_core->ni->index << UL_ASKED_NI_SHIFT;
 }
@@ -350,8 +363,14 @@ asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t n
 {
 	unsigned index = args->peer_core >> UL_ASKED_NI_SHIFT;
 	const struct ulnet_net *ni = index != 0 ? ul_links_of(core->runtime)->nis[index] : NULL;
+	const struct ul_peer_view *view = ni != NULL ? view_of(core, nid) : NULL;
 
-	return ni != NULL && ul_ni_reaches(ni, nid) && ni->cores[core->index] != NULL ? ni->nid : 0;
+	if (view == NULL || ni->cores[core->index] == NULL || answers_for(view, ni))
+		return 0;
+	for (uint32_t i = 0; i < view->path_count && ni->up; i++)
+		if (view->paths[i].ni == ni)
+			return ni->nid;
+	return !view->multi_rail && ul_ni_reaches(ni, nid) ? ni->nid : 0;
 }
 
 static UL_NOINLINE int

@@ -25,9 +25,8 @@ ul_path_is_routed(const struct ul_path *path)
 }
 
 struct ul_path_wish {
-	uint64_t nid; /* any NID of the destination */
-	/* A NID of this node, or 0. It binds only if exact is set or the peer is single-rail. */
-	uint64_t source;
+	uint64_t nid;                 /* any NID of the destination */
+	uint64_t source;              /* the NID of the interface to leave by, or 0 for any */
 	bool exact;                   /* no other NID of the destination will do */
 	const struct ulnet_buf *buf;  /* for its NUMA node, or NULL */
 	const struct ul_path *failed; /* a path to avoid, and at equal health its ends; or NULL */
@@ -86,8 +85,8 @@ bool ul_udsp_prefers_gateway(const struct ulnet_core *core, uint64_t nid, uint64
 uint64_t ul_path_name(const struct ulnet_core *core, uint64_t nid);
 
 /*
- * A peer that is not Multi-Rail takes an answer only from the NID that it asked. If that is not the
- * one that the peer is usually sent from, the event's peer_core names its interface in these bits.
+ * A peer that is not Multi-Rail, or has yet to learn our NIDs, takes an answer only from the NID
+ * that it asked. If another might be chosen, the event's peer_core has its interface in these bits.
  */
 #define UL_ASKED_NI_SHIFT 8
 

@@ -225,12 +225,15 @@ examine_put(struct ulnet_core *core, struct ul_rx *rx)
 static enum ul_verdict
 examine_ping(struct ulnet_core *core, struct ul_rx *rx)
 {
+	const struct ulnet_net *asked = rx->ni_core->ni;
 	uint32_t length;
 
+	/* A gateway may pass a ping on by another rail: see ul_routed_deliver(). */
 	if (!ul_hdr_is_routed(&rx->hdr))
 		ul_router_pinged(rx->ni_core);
-	length = ul_ping_write(rx->ni_core->ni, rx->takes_failures && !ul_hdr_is_routed(&rx->hdr),
-			       rx->room);
+	else if (ul_links_of(core->runtime)->nis[rx->peer_core] != NULL)
+		asked = ul_links_of(core->runtime)->nis[rx->peer_core];
+	length = ul_ping_write(asked, rx->takes_failures && !ul_hdr_is_routed(&rx->hdr), rx->room);
 	if (rx->hdr.match_bits != UL_PING_BITS)
 		return drop(core, rx);
 	if (ul_hdr_is_routed(&rx->hdr))

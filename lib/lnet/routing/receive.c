@@ -54,7 +54,9 @@ examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_so
 		return "there is no route back to its source";
 	}
 	for (uint32_t i = 0; i < count && !source->trusted; i++) {
-		source->trusted = ul_gateway_has_nid(&routes[i].gateway->facts, rx->via);
+		source->trusted =
+			ul_gateway_has_nid(&routes[i].gateway->facts, rx->via) ||
+			ul_path_same_node(own->core, routes[i].gateway->facts.nids[0], rx->via);
 		source->gateway = source->trusted ? routes[i].gateway : NULL;
 	}
 	if (!source->trusted && (table->drops_asymmetric || table->allow[ni->index] != NULL))
@@ -125,6 +127,9 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	if (addressee == NULL && own != NULL && ul_table_of(own)->forwards)
 		return ul_routed_refuse(rx, UL_DROP_OTHER,
 					"it would go back to the net that it came from");
+	/* A gateway may not have heard yet that an interface is gone. */
+	if (addressee == NULL && own != NULL && ul_nid_net(rx->hdr.src_nid) != ul_nid_net(rx->via))
+		return ul_routed_refuse(rx, UL_DROP_OTHER, "this node does not have that NID");
 	if (addressee == NULL) {
 		rx->matched = false;
 		rx->ni_core->link->violated(rx, "a message for another node");

@@ -85,3 +85,21 @@ TEST(a_kernel_is_sent_to_by_its_other_nid_only_after_a_failure)
 	CHECK_EQ(sink->requests, 16);
 	rig_end();
 }
+
+TEST(a_message_for_a_removed_nid_does_not_cost_the_gateways_connection)
+{
+	struct op *puts;
+
+	site_begin(&(struct site){"tcp", "o2ib1 o2ib1", "tcp o2ib1 o2ib1", ""});
+	open_buffer(server);
+	await_flood(flood(client, server, 10, 10), 1000);
+	sim_run_for(world, 1000);
+	server->execs[SIM_CONTROL].frozen = true;
+	CHECK_EQ(sim_rail_remove(server, 0), 0);
+	puts = flood(client, server, 10, 10);
+	sim_run_for(world, 100);
+	server->execs[SIM_CONTROL].frozen = false;
+	CHECK(counter(server, "route_drops") != 0 && puts->finals < puts->started);
+	CHECK_COUNTER(server, "protocol_errors", 0);
+	rig_end();
+}
