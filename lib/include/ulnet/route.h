@@ -113,7 +113,8 @@ int ulnet_routing_get(struct ulnet_engine *engine, struct ulnet_routing *routing
 
 /**
  * Replace the settings. A router that is turned off tells its peers, and goes on forwarding in the
- * state ULNET_ROUTER_DRAINING until nothing more arrives. This call does not wait for that.
+ * state ULNET_ROUTER_DRAINING until they know and nothing more arrives. This call does not wait for
+ * that. Latecomers are still forwarded until check_interval_ms and 10 s have passed.
  */
 int ulnet_routing_set(struct ulnet_engine *engine, const struct ulnet_routing *routing);
 

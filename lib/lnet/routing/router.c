@@ -7,6 +7,8 @@
  * of checks has no node that could answer through this router. The router reports such a net down,
  * and the nodes on its other nets use other routers.
  */
+#include "link/peer_ni.h"
+#include "lnet/peers/node.h"
 #include "lnet/routing/core.h"
 #include "util/sized.h"
 
@@ -14,7 +16,7 @@
 	(ULNET_ROUTING_FORWARD | ULNET_ROUTING_DROP_ASYMMETRIC | ULNET_ROUTING_CHECK_BEFORE_USE |  \
 	 ULNET_ROUTING_IGNORE_FAR_SIDE | ULNET_ROUTING_NO_PERIODIC_CHECK)
 
-/* A drain ends after this long without a message, or this long after the slowest peer's check. */
+/* A drain ends once the peers know and no message has come for QUIET_NS; or at its limit. */
 #define QUIET_NS (1000 * UL_MS)
 #define DRAIN_GRACE_MS 10000
 
@@ -94,6 +96,40 @@ review_nets(struct ul_routing *routing)
 	return changed;
 }
 
+/* By then every peer has checked this router, and has had time to turn to another. */
+static bool
+is_past_limit(const struct ul_routing *routing)
+{
+	return routing->runtime->control.now - routing->drain_began >=
+	       ((uint64_t)routing->settings.check_interval_ms + DRAIN_GRACE_MS) * UL_MS;
+}
+
+static void
+note_if_untold(struct ul_peer_ni *peer, void *untold)
+{
+	const struct ul_runtime *runtime = peer->ni->runtime;
+	const struct ul_peer_nid *nid = ul_peer_nid_find(runtime, peer->key);
+
+	if (peer->open != 0 &&
+	    (nid == NULL || nid->node->pushed != ul_links_of(runtime)->ni_changes))
+		*(bool *)untold = true;
+}
+
+/* Whether each connected peer has acknowledged a push, or else has had its turn to check. */
+static bool
+peers_know(const struct ul_routing *routing)
+{
+	bool untold = false;
+
+	if (routing->runtime->control.now - routing->drain_began >=
+	    routing->settings.check_interval_ms * UL_MS + QUIET_NS)
+		return true;
+	UL_NI_FOREACH(ni, ul_links_of(routing->runtime))
+		if (ni->index != 0)
+			ul_peer_ni_each(ni, note_if_untold, &untold);
+	return !untold;
+}
+
 static bool
 is_drained(struct ul_routing *routing)
 {
@@ -109,9 +145,8 @@ is_drained(struct ul_routing *routing)
 	if (held != 0 || forwarded != routing->forwarded)
 		routing->busy_at = now;
 	routing->forwarded = forwarded;
-	return now - routing->busy_at >= QUIET_NS ||
-	       now - routing->drain_began >=
-		       ((uint64_t)routing->settings.check_interval_ms + DRAIN_GRACE_MS) * UL_MS;
+	return (now - routing->busy_at >= QUIET_NS && peers_know(routing)) ||
+	       is_past_limit(routing);
 }
 
 void
@@ -121,6 +156,10 @@ ul_router_tend(struct ul_routing *routing)
 		tell_peers(routing);
 	if (routing->state == ULNET_ROUTER_DRAINING && is_drained(routing)) {
 		routing->state = ULNET_ROUTER_OFF;
+		routing->lingers = true;
+	}
+	if (routing->lingers && is_past_limit(routing)) {
+		routing->lingers = false;
 		ul_table_update(routing);
 	}
 }

@@ -37,7 +37,7 @@ ul_routing_tend(struct ul_routing *routing)
 	ul_table_collect(routing, false);
 	ul_router_tend(routing);
 	ul_gateways_tend(routing);
-	if (routing->route_count != 0 || routing->state != ULNET_ROUTER_OFF)
+	if (routing->route_count != 0 || routing->state != ULNET_ROUTER_OFF || routing->lingers)
 		ul_routing_tend_later(routing);
 }
 

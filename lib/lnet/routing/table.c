@@ -197,7 +197,7 @@ ul_table_publish(struct ul_routing *routing)
 	}
 	if (table == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the routing table");
-	table->forwards = routing->state != ULNET_ROUTER_OFF;
+	table->forwards = routing->state != ULNET_ROUTER_OFF || routing->lingers;
 	table->drops_asymmetric = routing->settings.flags & ULNET_ROUTING_DROP_ASYMMETRIC;
 	fill_routes(routing, table);
 	for (unsigned core = 0; core < routing->runtime->core_count; core++)

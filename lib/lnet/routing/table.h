@@ -114,6 +114,7 @@ struct ul_routing {
 	struct ul_ni_watcher watcher;
 	uint64_t pinged_at[UL_MAX_NIS];
 	uint64_t drain_began, busy_at, forwarded; /* while draining */
+	bool lingers; /* it is off, but forwards for peers that had no connection to be told by */
 };
 
 static inline struct ul_routing *

@@ -4,7 +4,7 @@
 
 #include "sim/random/run.h"
 
-#define DRAIN_NS (30 * SECOND)
+#define DRAIN_NS (72 * SECOND) /* the longest check interval, and 10 s */
 
 bool
 is_router(const struct host *host)

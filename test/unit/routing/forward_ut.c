@@ -249,6 +249,20 @@ TEST(a_destination_that_comes_back_gets_messages_again)
 	}
 }
 
+TEST(a_drain_waits_for_the_check_of_a_peer_that_takes_no_push)
+{
+	site_begin(&sites[0]);
+	CHECK_EQ(ulnet_setting_set(router->engine, "discovery", 0), 0);
+	sim_run_for(world, 1000);
+	ROUTING(router, .flags = 0);
+	sim_run_for(world, 30000);
+	CHECK(route_info(client, router->nids[0]).up &&
+	      router_state(router) == ULNET_ROUTER_DRAINING);
+	AWAIT(router_state(router) == ULNET_ROUTER_OFF, 32000);
+	CHECK(!route_info(client, router->nids[0]).up);
+	rig_end();
+}
+
 TEST(a_router_stops_or_loses_an_interface_while_messages_wait)
 {
 	for (unsigned way = 0; way < 3; way++) {

@@ -68,6 +68,26 @@ TEST(a_node_with_two_nets_forwards_nothing_unless_told_to)
 	}
 }
 
+TEST(a_router_that_is_off_forwards_latecomers_until_they_must_have_checked)
+{
+	const struct site idle = {"o2ib", "tcp", "o2ib tcp", "idle_timeout=2"};
+	struct op *sink;
+
+	site_begin(&idle);
+	sink = EXPOSE(server, .flags = OPEN);
+	ROUTING(client, .flags = ULNET_ROUTING_NO_PERIODIC_CHECK);
+	AWAIT(counter(router, "conns") == 0, 10000);
+	ROUTING(router, .flags = 0);
+	AWAIT(router_state(router) == ULNET_ROUTER_OFF, 2000);
+	PUT(client, server, .length = 0);
+	AWAIT(sink->requests == 1, 100);
+	CHECK_COUNTER(router, "route_drops", 0);
+	sim_run_for(world, 71000);
+	forge(client, router->nids[0], client->nid, server->nid);
+	CHECK_COUNTER(router, "route_drops", 1);
+	rig_end();
+}
+
 TEST(a_router_drops_a_forged_source)
 {
 	FOR_EACH_SITE(site) {
