@@ -244,7 +244,8 @@ ul_listing_merge(struct ul_runtime *runtime, uint64_t from, const struct ul_list
 	if (sender != NULL && listing->multi_rail && !speaks && !sender->restarted &&
 	    sender->node->count > 1)
 		return sender->node;
-	if (sender == NULL && pushed && multi_rail)
+	/* Two nodes with one rail each need no record, which would slow every message down. */
+	if (sender == NULL && pushed && multi_rail && (listing->count > 1 || peers->rails > 1))
 		sender = ul_peers_meet(runtime, from);
 	if (sender != NULL && !(sender->node->flags & ULNET_PEER_BY_HAND))
 		sender = part(sender, listing, multi_rail);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The peers of a Multi-Rail node, as the rest of LNet sees them. doc/internals/multirail.md
- * explains the design. An engine with one rail has no peer records until a peer pushes to it.
+ * explains the design. An engine with one rail has no peer records until a peer pushes several
+ * NIDs.
  */
 #ifndef UL_LNET_PEERS_H
 #define UL_LNET_PEERS_H

@@ -64,6 +64,18 @@ TEST(single_rail_nodes_send_nothing_but_the_messages)
 	rig_end();
 }
 
+TEST(a_push_of_one_nid_to_a_node_with_one_rail_starts_nothing)
+{
+	begin("tcp", "tcp");
+	script_list(a, KERNEL_FEATURES, 1, NIDS(a->nid));
+	CHECK_EQ(outcome(script_push(b, 0)), 0);
+	rig_run_for(5000);
+	CHECK_COUNTER(a, "recv_count", 1);
+	CHECK_EQ(peer_of(b, a->nid).flags, 0);
+	script.node = NULL;
+	rig_end();
+}
+
 TEST(a_node_with_one_rail_learns_both_of_its_peer)
 {
 	for (unsigned first = 0; first < 2; first++) {
