@@ -104,7 +104,7 @@ EXCHANGE(a_ping_gets_the_48_bytes_that_discovery_needs)
 	struct packet ping = {0};
 
 	set_field(&ping, 0, 4, 0x70696e67);
-	set_field(&ping, 4, 4, 0x06);
+	set_field(&ping, 4, 4, 0x1e);
 	set_field(&ping, 8, 4, 12345);
 	set_field(&ping, 12, 4, 2);
 	set_field(&ping, 16, 8, UINT64_C(0x0009000000000000));

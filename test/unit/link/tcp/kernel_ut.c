@@ -194,7 +194,6 @@ TEST(a_replayed_kernel_dials_pings_and_writes)
 	}
 	play(fds[1], recorded("keepalive"));
 	play(fds[0], between("ping-get", raw.nid, nid_of(node)));
-	reply.bytes[100] = 0x06; /* without Multi-Rail and discovery */
 	expect(fds[0], reply, 120, 4);
 
 	play(fds[2], bulk);

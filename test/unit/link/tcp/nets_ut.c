@@ -18,6 +18,7 @@ TEST(nets_on_one_address_share_its_port)
 
 	for (unsigned i = 0; i < 2; i++) {
 		CHECK_EQ(ADD_NET(nodes[i], .tcp = true), 0);
+		CHECK_EQ(ulnet_setting_set(nodes[i]->engine, "discovery", 0), 0);
 		nids[i] = nid_of(nodes[i]);
 		for (unsigned number = 1; number <= 2; number++)
 			CHECK_EQ(ADD_NET(nodes[i], .nid = ul_nid_unpack(on_net(nids[i], number))),
