@@ -357,6 +357,7 @@ read_opts(struct ulnet_net_opts *opts, const struct ulnet_net_opts *given)
 		return UL_FAIL(-EINVAL,
 			       "ulnet picks a net's process number: give the NID without it");
 	opts->nid.process = 0;
+	opts->size = sizeof(*opts); /* they are read again, and @given may have been NULL */
 	return 0;
 }
 
