@@ -111,6 +111,8 @@ a_ping_follows_a_route() {
 		RUNTIME_DIRECTORY=$scratch/elsewhere start_daemon --config "$scratch/far.conf" --port "$port" &&
 		start_daemon --nid "$tcp_nid" --port "$port" && ctl route add --net tcp1 --gateway "$(at 1)" &&
 		shows ".ping[0][\"primary nid\"] == \"$(at 3 1)\"" ping "$(at 3 1)" &&
+		ctl route add --net tcp1 --gateway "$(at 4)" --priority 1 &&
+		eventually shows '[.route[].state] == ["up", "down"] and .route[0].type == "single-hop"' route show -v &&
 		RUNTIME_DIRECTORY=$scratch/elsewhere shows '.statistics.route_count >= 2' stats show --nid "$(at 1)"
 }
 

@@ -29,6 +29,7 @@ ABSENT = re.compile(r"""
 OWN_VALUE = re.compile(r"""
     .*/(local\ NI\(s\)|peer\ ni)/(statistics|sent_stats|received_stats)/\w+
   | .*/peer\ ni/(state|max_ni_tx_credits|tx_q_num_of_buf)
+  | .*/route/state  # nobody answers for the gateways, which ulnet notices sooner
   | .*/global/lnd_timeout
   | .*/tunables/peer_buffer_credits
 """, re.VERBOSE)

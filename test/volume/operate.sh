@@ -79,7 +79,7 @@ bad_commands_name_the_cause_and_change_nothing() {
 		fails 2 "say who may" volume access v --everyone --allow 6@shm &&
 		fails 2 "not a NID range" volume access v --allow 6@shm --allow-read-only x &&
 		fails 1 "'w'" client list w && fails 2 "no command 'volume shrink', only:.* grow" volume shrink v &&
-		fails 1 "nothing to reload" reload && fails 2 "no parameter 'allow'" export --allow 5@shm &&
+		fails 1 "nothing to reload" reload && fails 2 "unknown option '--allow'" export --allow 5@shm &&
 		fails 2 "starts with /" call volume_add '{"name": "w", "path": "b.img"}' &&
 		fails 2 "not JSON" call volume_list '{' && fails 2 "no command 'x'" call x &&
 		prints volume list <before && [[ $(stat -c %s a.img) == 4194304 ]] && ctl volume add w b.img
