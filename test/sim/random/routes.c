@@ -192,6 +192,7 @@ routes_replace_router(struct run *run)
 	while (router->alive)
 		run_pause(run, 10 * UL_MS);
 	host_start(router);
+	run_pause(run, 200 * UL_MS); /* a check that began while it was stopped may yet fail */
 	routes_await_up(run, RECOVERY_NS);
 }
 
