@@ -83,7 +83,7 @@ enum tcp_group_state {
 	UL_TCP_GROUP_ENDED,    /* every attached core has been told to close and detach */
 };
 
-/* A connection group (see conn.h). The control thread owns all but the last two members. */
+/* A connection group (see state.h). The control thread owns all but the last two members. */
 struct tcp_conn_group {
 	enum tcp_group_state state;
 	struct tcp_peer *peer;
