@@ -152,6 +152,7 @@ learn(const struct ul_links *links, struct ul_gateway *gateway, const struct ul_
 					.nid_count = 1,
 					.kind = kind_of(links, old),
 					.cut_off = old->cut_off,
+					.checked = old->checked,
 					.draining = check->features & UL_FEATURE_ROUTING_OFF,
 				};
 
@@ -188,6 +189,8 @@ conclude(struct ul_routing *routing, const struct ul_check *check)
 	bool down = false;
 
 	detach(gateway);
+	changed |= !gateway->facts.checked;
+	gateway->facts.checked = true;
 	for (struct ul_route *route = routing->routes;
 	     route < routing->routes + routing->route_count; route++) {
 		enum ul_route_state state;

@@ -9,6 +9,10 @@
  */
 #include "lnet/routing/forward.h"
 
+/* How often, and for how long, a message is looked at again while a gateway is being checked. */
+#define DOUBT_STEP_MS 4
+#define DOUBT_NS (500 * UL_MS)
+
 void
 ul_routed_drop(struct ulnet_core *core, const struct ul_hdr *hdr, enum ul_drop_kind kind,
 	       const char *why)
@@ -143,15 +147,57 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	return why != NULL ? refuse_source(rx, why) : ul_routed_deliver(own, rx, addressee);
 }
 
+/* Whether a first check may yet show that the sender of @rx is a gateway to its source's net. */
+static bool
+may_yet_be_trusted(struct ul_routing_core *own, const struct ul_rx *rx)
+{
+	uint32_t count;
+	const struct ul_table_route *routes =
+		ul_table_routes(ul_table_of(own), ul_nid_net(rx->hdr.src_nid), &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (!routes[i].gateway->facts.checked &&
+		    ul_nid_net(routes[i].gateway->facts.nids[0]) == ul_nid_net(rx->via))
+			return own->core->exec.now < rx->doubted_until && !own->core->closing;
+	return false;
+}
+
+static void relay_again(struct ul_timer *timer);
+
 static UL_NOINLINE enum ul_verdict
 relay(struct ul_routing_core *own, struct ul_rx *rx)
 {
 	bool trusted;
 	const char *why = admit(own, rx, &trusted);
 
-	if (why == NULL && !trusted)
-		why = "it came through a node that is no gateway to its source's net";
-	return why != NULL ? refuse_source(rx, why) : ul_forward(own, rx);
+	if (why == NULL && trusted)
+		return ul_forward(own, rx);
+	if (!may_yet_be_trusted(own, rx))
+		return refuse_source(
+			rx,
+			why != NULL
+				? why
+				: "it came through a node that is no gateway to its source's net");
+	rx->in_transit = true;
+	rx->listed = false;
+	ul_timer_init(&rx->timer, relay_again);
+	ul_timer_start(&own->core->exec.timers, &rx->timer, DOUBT_STEP_MS);
+	return UL_RX_LATER;
+}
+
+static void
+relay_again(struct ul_timer *timer)
+{
+	struct ul_rx *rx = UL_CONTAINER(timer, struct ul_rx, timer);
+	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
+	enum ul_verdict verdict =
+		ul_table_of(own)->forwards
+			? relay(own, rx)
+			: ul_routed_refuse(rx, UL_DROP_OTHER, "this node is no router");
+
+	rx->in_transit = true; /* until its link has resumed it */
+	if (verdict != UL_RX_LATER)
+		rx->ni_core->link->resume(rx, verdict);
 }
 
 static UL_NOINLINE enum ul_verdict
@@ -169,7 +215,10 @@ examine(struct ul_rx *rx, const struct ul_channel *channel)
 	if (UL_UNLIKELY(own == NULL || !ul_table_of(own)->forwards))
 		return ul_routed_refuse(rx, UL_DROP_OTHER, "this node is no router");
 	/* The link has admitted its peer. */
-	return UL_LIKELY(rx->hdr.src_nid == rx->via) ? ul_forward(own, rx) : relay(own, rx);
+	if (UL_LIKELY(rx->hdr.src_nid == rx->via))
+		return ul_forward(own, rx);
+	rx->doubted_until = own->core->exec.now + DOUBT_NS;
+	return relay(own, rx);
 }
 
 /* The channel for a neighbour's own message to a destination that has been looked up, or NULL. */

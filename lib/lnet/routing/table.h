@@ -29,6 +29,7 @@ struct ul_gateway_facts {
 	uint32_t nid_count;
 	enum ul_gateway_kind kind;
 	uint32_t cut_off; /* a mask of our interfaces from which no ping of a check got through */
+	bool checked;     /* some check has ended, so nids is as complete as it can be */
 	bool draining;    /* it says that it does not route */
 };
 

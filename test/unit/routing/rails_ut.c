@@ -48,6 +48,24 @@ TEST(nothing_is_refused_while_the_nodes_discover_each_other)
 	}
 }
 
+TEST(a_router_waits_for_its_first_check_before_it_refuses_a_gateways_other_nid)
+{
+	struct sim_node *second;
+
+	site_begin_ends(&(struct site){"o2ib", "tcp1", NULL, ""});
+	router = add_router("", "o2ib tcp tcp");
+	second = add_router("", "tcp tcp1");
+	CHECK_EQ(ulnet_setting_set(second->engine, "discovery", 0), 0);
+	ROUTE(client, server, router->nids[0]);
+	ROUTE(router, server, second->nids[0]);
+	ROUTE(server, client, second->nids[1]);
+	sim_run_for(world, 10);
+	ROUTE(second, client, router->nids[2]);
+	exchange(client, server, 10);
+	CHECK_COUNTER(second, "route_drops", 0);
+	rig_end();
+}
+
 TEST(the_ends_keep_their_nids_when_any_one_rail_is_lost)
 {
 	for (const struct site *site = two_rails; site < two_rails + 2; site++) {
