@@ -42,6 +42,9 @@ timed_out(struct ul_timer *timer)
 		ul_timer_start(ul_tcp_timers(handshake->tcp), timer, GRACE_MS);
 		return;
 	}
+	/* A slow peer must fail to answer our HELLO, and not go on to use the closed socket. */
+	if (handshake->peer != NULL)
+		UL_TCP_OS(handshake->tcp->ni, reset, handshake->fd);
 	handshake->ops->failed(handshake, -ETIMEDOUT,
 			       handshake->state == UL_TCP_HANDSHAKE_DONE ? "no data core is running"
 									 : NULL);

@@ -67,7 +67,7 @@ way_back(struct ul_routing_core *own, const struct ul_table_route *routes, uint3
 	const struct ul_source *source = ul_source_slot(own, wish->nid);
 
 	for (uint32_t i = 0; source->nid == wish->nid && i < count; i++)
-		if (routes[i].gateway == source->gateway &&
+		if (ul_gateway_has_nid(&routes[i].gateway->facts, source->via) &&
 		    (routes[i].up || routes[i].far_side_down) && !routes[i].gateway->suspect &&
 		    fits(own, &routes[i], wish))
 			return &routes[i];
@@ -315,6 +315,8 @@ ul_routing_forget_paths(struct ulnet_core *core)
 {
 	struct ul_routing_core *own = ul_routing_core_of(core);
 
-	for (size_t i = 0; own != NULL && i < UL_COUNT(own->destinations); i++)
-		own->destinations[i].nid = own->sources[i].nid = 0;
+	for (size_t i = 0; own != NULL && i < UL_COUNT(own->destinations); i++) {
+		own->destinations[i].nid = 0;
+		own->sources[i].ni_core = NULL;
+	}
 }

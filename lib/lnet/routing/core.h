@@ -19,9 +19,8 @@ struct ul_hop {
 /* A source NID that has lately been admitted. */
 struct ul_source {
 	uint64_t nid, via;
+	/* NULL if the source must be examined again. Answers still go back through @via. */
 	const struct ul_ni_core *ni_core;
-	/* The gateway with the NID @via, if it has a route to the source's net; or NULL. */
-	const struct ul_table_gateway *gateway;
 	bool trusted;
 };
 

@@ -57,12 +57,10 @@ examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_so
 	} else if (count == 0) {
 		return "there is no route back to its source";
 	}
-	for (uint32_t i = 0; i < count && !source->trusted; i++) {
+	for (uint32_t i = 0; i < count && !source->trusted; i++)
 		source->trusted =
 			ul_gateway_has_nid(&routes[i].gateway->facts, rx->via) ||
 			ul_path_same_node(own->core, routes[i].gateway->facts.nids[0], rx->via);
-		source->gateway = source->trusted ? routes[i].gateway : NULL;
-	}
 	if (!source->trusted && (table->drops_asymmetric || table->allow[ni->index] != NULL))
 		return "it came through a node that is no gateway to its source's net";
 	if (table->nis[ni->index] != ni ||
