@@ -65,6 +65,10 @@ foreach first : ['1', '501', '1001', '1501']
     timeout: 600,
   )
 endforeach
+foreach kind : ['rails', 'routes']
+  test('sim-' + kind, ulnet_sim, args: ['--kind', kind, '--count', '400'], protocol: 'tap', suite: ['sim', 'seeds'], timeout: 600)
+  test('sim-replay-' + kind, ulnet_sim, args: ['--kind', kind, '--count', '20', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
+endforeach
 test('sim-replay', ulnet_sim, args: ['--seed', '5001', '--count', '40', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
 test('sim-fabric', executable('sim-fabric', 'fabric_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
 test('sim-sockets', executable('sim-sockets', 'sockets_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')

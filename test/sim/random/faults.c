@@ -358,7 +358,6 @@ faults_plan(struct run *run)
 {
 	for (unsigned kinds = ONE_OF(run, 1, 2, 3, 5, 20); kinds != 0; kinds--)
 		run->fault_kinds |= 1U << below(run, UL_COUNT(faults));
-	run->removal_percent = ONE_OF(run, 0, 0, 30, 100);
 	run->max_troubles = ONE_OF(run, 0, 1, 1, 1, 1, 1, 3);
 }
 

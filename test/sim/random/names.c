@@ -122,6 +122,9 @@ names_check_source(const struct op *put, const struct ulnet_nid *seen)
 	if (from == put->to || put->epoch != from->epoch || put->one_path ||
 	    (joined && !run->discovered))
 		return;
+	/* Through a router, an interface that has lost its gateway gives way to another. */
+	if (is_routed(from, put->address) && !run->undisturbed)
+		return;
 	if (source->epoch != from->epoch || source->starts != put->to->starts ||
 	    (!joined && run->world->now > source->since + FORGET_NS))
 		*source = (struct source){

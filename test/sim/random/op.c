@@ -526,7 +526,9 @@ fits_plainly(const struct target *target, const struct host *host, enum op_type 
 static struct rail *
 address_of(const struct target *target, const struct host *from)
 {
-	bool outdated = target->probe && target->state == TARGET_ENDED;
+	bool outdated = (target->probe && target->state == TARGET_ENDED) ||
+			(target->address != NULL && from == target->base.host &&
+			 rail_ni(target->address) == NULL);
 
 	return target->address != NULL && !outdated ? target->address
 						    : any_address(from, target->base.host);
@@ -581,10 +583,11 @@ ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
 	UL_LIST_FOREACH(link, &host->run->open_ops) {
 		struct op *op = UL_CONTAINER(link, struct op, base.link);
 
-		bool has_other_paths = op->to->rail_count > 1 || host->rail_count > 1;
+		bool has_other_paths = (host->rail_count > 1 && host->run->kind != KIND_PLAIN) ||
+				       ((op->to->rail_count > 1 || host->rail_count > 1) &&
+					is_one_peer(op->to, host));
 
-		if (op->base.host == host && op->landed &&
-		    !(has_other_paths && is_one_peer(op->to, host)) &&
+		if (op->base.host == host && op->landed && !has_other_paths &&
 		    ulnet_nid_equal(&op->request.peer, peer)) {
 			op->base.cut_off = true;
 			op->base.limit = UL_MIN(op->base.limit, host_stall_end(host) + SECOND);

@@ -275,6 +275,7 @@ plan_cluster(struct run *run)
 	run->mode = choose_mode(run);
 	run->undisturbed = run->mode != MODE_FAULTS;
 	run->patient = run->mode == MODE_HARMLESS_FAULTS && chance(run, 60);
+	run->removal_percent = ONE_OF(run, 0, 0, 30, 100);
 	run->large = chance(run, 3);
 	run->pile_up = !run->undisturbed && chance(run, 1);
 	run->two_way_flood = run->pile_up || chance(run, run->kind == KIND_ROUTES ? 10 : 3);

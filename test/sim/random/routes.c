@@ -149,7 +149,9 @@ routes_check_steady(const struct run *run)
 	REQUIRE(run, census.changes == run->route_changes,
 		"no fault: a route through a live router has gone down: %s", census.reason);
 	FOR_EACH_HOST(host, run)
-		REQUIRE(run, run->troubles != 0 || sim_counter(host->node, "route_dead_drops") == 0,
+		REQUIRE(run,
+			run->troubles != 0 || is_dial_only(&run->hosts[run->end_count - 1]) ||
+				sim_counter(host->node, "route_dead_drops") == 0,
 			"no drop: node %u takes a live destination for dead", host->node->number);
 }
 

@@ -330,8 +330,12 @@ stop_all(struct run *run)
 static void
 make_acquaintance(struct run *run)
 {
-	if (run->kind == KIND_ROUTES)
+	if (run->kind == KIND_ROUTES) {
+		/* The first check of a gateway brings its other NIDs, which are not trusted before.
+		 */
+		run_pass_time(run, 10 * UL_MS);
 		routes_await_up(run, SECOND);
+	}
 	if (run->kind != KIND_RAILS || run->mode != MODE_HARMLESS_FAULTS)
 		return;
 	reach_all_pairs(run, 0);
