@@ -268,25 +268,22 @@ inherit(struct ulnet_config *config, const struct ul_applied *applied)
 	return rc;
 }
 
-/* If @net is the oldest on its net, the first NI of @config there starts with its net's tunables.
- */
+/* Give @ni the tunables of the oldest of @nets that is on its net. */
 static int
-inherit_from_net(struct ulnet_config *config, struct ulnet_net *net)
+inherit_from_net(struct ulnet_config *config, struct ul_config_ni *ni, struct ulnet_net **nets,
+		 int count)
 {
 	struct ulnet_net_info info = {.size = sizeof(info)};
-	int rc = ulnet_net_get_info(net, &info);
-	unsigned at = 0;
+	int at = 0, rc = 0;
 	char value[32];
 
-	while (at < config->ni_count && ul_net_of(&config->nis[at]->nid) != ul_net_of(&info.nid))
+	while (at < count && (ulnet_net_get_info(nets[at], &info) != 0 ||
+			      ul_net_of(&info.nid) != ul_net_of(&ni->nid)))
 		at++;
-	if (rc != 0 || at == config->ni_count)
-		return 0;
-	for (const char *const *name = ul_net_tunables; rc == 0 && *name != NULL; name++)
-		if (ul_layer_find(&config->nis[at]->layer, *name) == NULL &&
-		    ulnet_net_get_tunable(net, *name, value, sizeof(value)) == 0)
-			rc = ul_layer_put(&config->nis[at]->layer, (struct ul_place){0}, *name,
-					  value);
+	for (const char *const *name = ul_net_tunables; at < count && rc == 0 && *name != NULL;
+	     name++)
+		if (ulnet_net_get_tunable(nets[at], *name, value, sizeof(value)) == 0)
+			rc = ul_config_share(config, ni, *name, value, false);
 	return rc;
 }
 
@@ -296,8 +293,9 @@ inherit_from_nets(struct ulnet_config *config, struct ulnet_engine *engine)
 	struct ulnet_net *nets[UL_CONFIG_MAX_NIS];
 	int count = ulnet_net_list(engine, nets, UL_CONFIG_MAX_NIS), rc = 0;
 
-	for (int i = 0; rc == 0 && i < UL_MIN(count, UL_CONFIG_MAX_NIS); i++)
-		rc = inherit_from_net(config, nets[i]);
+	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
+		rc = inherit_from_net(config, config->nis[i], nets,
+				      UL_MIN(count, UL_CONFIG_MAX_NIS));
 	return rc;
 }
 
@@ -361,7 +359,7 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 	if (config->allow.count > 0)
 		how.allow = ul_config_ranges_list(&config->allow);
 	rc = inherit(config, applied);
-	if (rc == 0)
+	if (rc == 0 && !deletes)
 		rc = inherit_from_nets(config, engine);
 	if (rc == 0)
 		rc = ul_config_resolve(config, how.settings);

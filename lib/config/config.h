@@ -211,8 +211,14 @@ void ul_warning_add(struct ul_warning *warning, unsigned line, const char *name)
 /* resolve.c. @settings, which may be NULL, win over the files. */
 int ul_config_resolve(struct ulnet_config *config, const char *const *settings);
 
-/* In a kernel these belong to the net, so an NI that does not set one gets that of the first. */
+/* In a kernel these belong to the net, so every NI has those of the first. */
 extern const char *const ul_net_tunables[];
+/*
+ * Give @ni its net's @value of the tunable @name, which if @is_default needs no setting. Another
+ * value of its own gets a warning, and stays only in ulnet's own export.
+ */
+int ul_config_share(struct ulnet_config *config, struct ul_config_ni *ni, const char *name,
+		    const char *value, bool is_default);
 
 /* modprobe.c and document.c. @text has no byte-order mark, CR or trailing space. */
 bool ul_modprobe_detect(const char *text);
@@ -290,7 +296,7 @@ bool ul_config_skips_fabric(struct ul_source *source, struct ul_place place, con
 /* May return UL_NET_SKIPPED. */
 int ul_config_nid(struct ul_source *source, struct ul_place place, const char *text,
 		  struct ulnet_nid *nid);
-/* ul_words_expand(), with a limit and an error text. */
+/* ul_words_expand() for each item of a list, with a limit and an error text. */
 int ul_config_expand(struct ulnet_config *config, struct ul_place place, const char *text,
 		     ul_word_fn *fn, void *arg);
 /* Remove a trailing list of CPU partitions, such as [0,1], from @text. ulnet has no partitions. */
@@ -328,6 +334,7 @@ struct ul_setting *ul_layer_find(const struct ul_layer *layer, const char *name)
 const char *ul_layer_value(const struct ul_layer *layer, const char *name);
 /* Give @setting, one of a layer, another value. */
 int ul_setting_change(struct ul_setting *setting, const char *value);
+void ul_layer_remove(struct ul_layer *layer, const char *name);
 void ul_layer_clear(struct ul_layer *layer);
 
 /* host.c. */

@@ -102,6 +102,17 @@ ul_layer_merge(struct ul_layer *to, const struct ul_layer *from, bool replace)
 }
 
 void
+ul_layer_remove(struct ul_layer *layer, const char *name)
+{
+	unsigned at = index_of(layer, name);
+
+	if (at == layer->count)
+		return;
+	free(layer->at[at].text);
+	memmove(&layer->at[at], &layer->at[at + 1], (--layer->count - at) * sizeof(*layer->at));
+}
+
+void
 ul_layer_clear(struct ul_layer *layer)
 {
 	while (layer->count > 0)

@@ -152,19 +152,41 @@ merge_duplicates(struct ulnet_config *config)
 
 const char *const ul_net_tunables[] = {"peer_timeout", "peer_credits", "credits", NULL};
 
+int
+ul_config_share(struct ulnet_config *config, struct ul_config_ni *ni, const char *name,
+		const char *value, bool is_default)
+{
+	struct ul_setting *own = ul_layer_find(&ni->layer, name);
+	bool from_file = own != NULL && own->place.file != NULL;
+	int rc = from_file ? ul_config_fit_alone(config, own) : 0;
+
+	if (rc != 0 || (own != NULL && ni->exact))
+		return rc;
+	if (from_file && strtod(ul_layer_value(&ni->layer, name), NULL) != strtod(value, NULL) &&
+	    ul_layer_find(&config->callers, name) == NULL)
+		ul_config_warn(config, own->place,
+			       "%s is ignored: as in a kernel, the first interface on %s sets %s "
+			       "for all",
+			       own->text, UL_NET_TEXT(ul_net_of(&ni->nid)), name);
+	ul_layer_remove(&ni->layer, name);
+	return is_default ? 0 : ul_layer_put(&ni->layer, (struct ul_place){0}, name, value);
+}
+
+/* The NIs before @ni have been resolved. */
 static int
 share_net_tunables(struct ulnet_config *config, struct ul_config_ni *ni)
 {
 	const struct ulnet_nid net = {.type = ni->nid.type, .number = ni->nid.number};
-	const struct ul_layer *first = &ul_config_ni_for(config, &net)->layer;
+	const struct ul_config_ni *first = ul_config_ni_for(config, &net);
+	char value[32];
 	int rc = 0;
 
+	if (first == ni || !ul_net_type_is_ip(net.type))
+		return 0;
 	for (const char *const *name = ul_net_tunables; rc == 0 && *name != NULL; name++) {
-		const struct ul_setting *setting = ul_layer_find(first, *name);
-
-		if (setting != NULL && ul_layer_find(&ni->layer, *name) == NULL)
-			rc = ul_layer_put_kernel(&ni->layer, setting->place, setting->key, *name,
-						 ul_layer_value(first, *name));
+		ul_tunables_get(&first->tunables, *name, value, sizeof(value));
+		rc = ul_config_share(config, ni, *name, value,
+				     ul_layer_find(&first->layer, *name) == NULL);
 	}
 	return rc;
 }
@@ -244,10 +266,11 @@ ul_config_resolve(struct ulnet_config *config, const char *const *settings)
 		resolve_address(config, config->nis[i]);
 	if (rc == 0)
 		rc = merge_duplicates(config);
-	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
+	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++) {
 		rc = share_net_tunables(config, config->nis[i]);
-	for (unsigned i = 0; rc == 0 && i < config->ni_count; i++)
-		rc = resolve_tunables(config, config->nis[i], false);
+		if (rc == 0)
+			rc = resolve_tunables(config, config->nis[i], false);
+	}
 	for (unsigned i = 0; rc == 0 && i < UL_KINDS; i++)
 		rc = resolve_defaults(config, &config->kinds[i]);
 	if (rc == 0)

@@ -91,11 +91,11 @@ TEST(an_interface_may_carry_cpu_partitions)
 TEST(one_interface_in_both_files_is_one_rail)
 {
 	CHECK_EQ(conf_load("options lnet networks=tcp(eth0,eth1)\n",
-			   NI("nid: 192.0.2.11@tcp, credits: 9"), NULL),
+			   NI("nid: 192.0.2.11@tcp, conns_per_peer: 9"), NULL),
 		 0);
 	CHECK_IS(conf_nets(), ETH0 " " ETH1);
-	CHECK_IS(conf_tunable(0, "credits"), "256");
-	CHECK_IS(conf_tunable(1, "credits"), "9");
+	CHECK_IS(conf_tunable(0, "conns_per_peer"), "1");
+	CHECK_IS(conf_tunable(1, "conns_per_peer"), "9");
 }
 
 TEST(a_blank_file_beside_another_adds_nothing)

@@ -320,6 +320,9 @@ TEST(an_imported_interface_gets_the_tunables_of_its_net)
 	CHECK_IS(tunable("%.3@tcp", "peer_timeout"), "7");
 	CHECK_IS(tunable("%.3@tcp", "keepalive_idle"), "30");
 	CHECK_IS(tunable("%.4@tcp1", "peer_timeout"), "180");
+	CHECK_EQ(import(NET("{net: tcp, nid: \"%.5@tcp\", peer_timeout: 8, credits: 9}"), 0), 0);
+	CHECK_IS(tunable("%.5@tcp", "peer_timeout"), "7");
+	CHECK_IS(tunable("%.5@tcp", "credits"), "256");
 }
 
 TEST(an_imported_allow_list_holds_for_old_nets_and_later_ones)

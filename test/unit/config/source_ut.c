@@ -144,9 +144,9 @@ gets(const char *nid_text, const char *setting)
 
 TEST(a_chosen_nid_gets_its_entry_or_its_nets_or_the_modules)
 {
-	CHECK_EQ(conf_load(MODULES, YAML "net: [{net: o2ib, interfaces: ib1, credits: 33}]", NULL),
-		 0);
-	CHECK(gets("198.51.9.1@o2ib", "credits=33"));
+	CHECK_EQ(conf_load(MODULES, YAML "net: [{net: o2ib, interfaces: ib1, ntx: 33}]", NULL), 0);
+	CHECK(gets("198.51.9.1@o2ib", "ntx=33") && !gets("192.0.2.1@o2ib", "ntx=33"));
+	CHECK(gets("198.51.9.1@o2ib", "credits=22"));
 	CHECK(gets("192.0.2.1@o2ib", "credits=22"));
 	CHECK(gets("192.0.2.1@o2ib5", "credits=11"));
 	CHECK(!gets("192.0.2.1@tcp", "credits=11"));

@@ -107,9 +107,29 @@ TEST(further_interfaces_get_the_nets_tunables_of_the_first)
 			   "{net: tcp1}]\n"),
 		 0);
 	CHECK_IS(conf_tunable(1, "peer_credits"), "16");
-	CHECK_IS(conf_tunable(1, "credits"), "50");
+	CHECK_IS(conf_tunable(1, "credits"), "99");
+	CHECK_EQ(log_warnings(), 1);
+	CHECK_HAS(log_text(), "a.conf:1: credits=50 is ignored");
 	CHECK_IS(conf_tunable(1, "conns_per_peer"), "1");
 	CHECK_IS(conf_tunable(2, "peer_credits"), "0");
+}
+
+#define TWO_RAILS(first, second)                                                                   \
+	"net: [{net: tcp, local NI(s): [{interfaces: eth0, " first "}, {interfaces: eth1, " second \
+	"}]}]\n"
+
+TEST(only_ulnets_own_export_gives_a_further_interface_other_values)
+{
+	CHECK_EQ(conf_read(TWO_RAILS("credits: 16", "credits: 0x10, peer_timeout: 180")), 0);
+	CHECK_EQ(log_warnings(), 0);
+	CHECK_EQ(conf_read(TWO_RAILS("credits: 16", "peer_timeout: 7")), 0);
+	CHECK_IS(conf_tunable(1, "peer_timeout"), "180");
+	CHECK_EQ(log_warnings(), 1);
+	CHECK_EQ(conf_read(TWO_RAILS("credits: 16", "peer_timeout: 7, ulnet tunables: {}")), 0);
+	CHECK_IS(conf_tunable(1, "peer_timeout"), "7");
+	CHECK_IS(conf_tunable(1, "credits"), "16");
+	CHECK_EQ(log_warnings(), 0);
+	CHECK_REFUSES(TWO_RAILS("credits: 16", "credits: many"), 1, "credits cannot be 'many'");
 }
 
 TEST(numbers_may_be_written_as_json_has_them)
