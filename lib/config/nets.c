@@ -91,8 +91,18 @@ int
 ul_config_expand(struct ulnet_config *config, struct ul_place place, const char *text,
 		 ul_word_fn *fn, void *arg)
 {
-	int rc = ul_words_expand(text, count_word, &(struct expansion){config, place, fn, arg, 0});
+	struct expansion expansion = {config, place, fn, arg, 0};
+	const char *rest = text;
+	char item[UL_WORD_SIZE];
+	int rc = 0;
 
+	for (size_t length; rc == 0 && (length = ul_list_next(&rest)) > 0; rest += length) {
+		snprintf(item, sizeof(item), "%.*s", (int)length, rest);
+		rc = length < sizeof(item) ? ul_words_expand(item, count_word, &expansion)
+					   : -EILSEQ;
+	}
+	if (rc == 0 && expansion.words == 0)
+		rc = -EILSEQ;
 	if (rc != -EILSEQ)
 		return rc;
 	return UL_FAIL_AT(

@@ -142,6 +142,8 @@ read_rule_text(const struct ul_node *node, struct rule_reading *reading, char **
 	return *to != NULL ? 0 : UL_CONFIG_NO_MEMORY();
 }
 
+static int read_action(const struct ul_node *node, void *reading);
+
 static int
 read_rule_key(const struct ul_node *node, void *arg)
 {
@@ -159,10 +161,16 @@ read_rule_key(const struct ul_node *node, void *arg)
 	if (ul_node_is(node, "priority"))
 		return ul_node_need_number(node, -1, UINT32_MAX, &rule->priority);
 	if (ul_node_is(node, "action"))
-		return ul_node_each_key(node, read_rule_key, reading);
+		return ul_node_each_item(node, read_action, reading);
 	return ul_node_is(node, "seq_no")
 		       ? 0
 		       : ul_node_refuse(node, "idx, src, dst, rte, action and priority");
+}
+
+static int
+read_action(const struct ul_node *node, void *reading)
+{
+	return ul_node_each_key(node, read_rule_key, reading);
 }
 
 /* To delete a rule, its index is enough. */

@@ -6,8 +6,6 @@
 #include "util/log.h"
 #include "util/ranges.h"
 
-#define SEPARATORS ", \t\r\n"
-
 struct expansion {
 	struct ulnet_nid *nids;
 	uint32_t count, max;
@@ -25,19 +23,6 @@ add_nid(const char *text, void *arg)
 	return ulnet_nid_resolve(text, &list->nids[list->count++]);
 }
 
-/* Separators between brackets belong to the item. */
-static size_t
-item_length(const char *text)
-{
-	size_t length = strcspn(text, SEPARATORS "[");
-
-	while (text[length] == '[') {
-		length += strcspn(text + length, "]");
-		length += strcspn(text + length, SEPARATORS "[");
-	}
-	return length;
-}
-
 int
 ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
 {
@@ -46,8 +31,7 @@ ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
 
 	if (text == NULL || nids == NULL)
 		return UL_FAIL(-EINVAL, "a list of NIDs needs a text, and room for the NIDs");
-	while (*(text += strspn(text, SEPARATORS)) != '\0') {
-		size_t length = item_length(text);
+	for (size_t length; (length = ul_list_next(&text)) > 0; text += length) {
 		int rc;
 
 		if (length >= sizeof(item))
@@ -60,13 +44,12 @@ ulnet_nid_expand(const char *text, struct ulnet_nid *nids, uint32_t max)
 				       item);
 		rc = ul_words_expand(item, add_nid, &list);
 		if (rc == -EILSEQ)
-			return UL_FAIL(
-				-EINVAL,
-				"'%.64s' is not a NID range: write it as 192.0.2.[1-9,20]@tcp",
-				item);
+			return UL_FAIL(-EINVAL,
+				       "'%.64s' is not a NID range: write it as "
+				       "192.0.2.[1-9,20]@tcp, and an IPv6 address without brackets",
+				       item);
 		if (rc != 0)
 			return rc;
-		text += length;
 	}
 	if (list.count == 0)
 		return UL_FAIL(-EINVAL, "the list has no NID: give one such as 192.0.2.1@tcp");

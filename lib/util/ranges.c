@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_BRACKETS 8 /* in one word */
 
@@ -129,4 +130,19 @@ ul_words_expand(const char *text, ul_word_fn *fn, void *arg)
 	struct expansion expansion = {.fn = fn, .arg = arg};
 
 	return strlen(text) < UL_WORD_SIZE ? expand(&expansion, 0, text, 0) : -EILSEQ;
+}
+
+#define SEPARATORS ", \t\r\n"
+
+size_t
+ul_list_next(const char **text)
+{
+	const char *item = *text += strspn(*text, SEPARATORS);
+	size_t length = strcspn(item, SEPARATORS "[");
+
+	while (item[length] == '[') {
+		length += strcspn(item + length, "]");
+		length += strcspn(item + length, SEPARATORS "[");
+	}
+	return length;
 }

@@ -32,6 +32,12 @@ typedef int ul_word_fn(const char *word, void *arg);
  */
 int ul_words_expand(const char *text, ul_word_fn *fn, void *arg);
 
+/*
+ * Move *@text to the next item of a list, and return its length, or 0 at the end. Commas and white
+ * space separate items, except between brackets.
+ */
+size_t ul_list_next(const char **text);
+
 /* Read a decimal number up to @max. Returns where it ends, or NULL. */
 const char *ul_number_parse(const char *text, uint32_t max, uint32_t *value);
 

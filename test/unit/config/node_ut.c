@@ -18,6 +18,24 @@ TEST(a_peer_has_its_primary_nid_first)
 			       "single;192.0.2.4@tcp single;192.0.2.5@o2ib 192.0.2.9@o2ib locked;");
 }
 
+TEST(nids_and_gateways_may_be_lists)
+{
+	CHECK_GIVES("peer:\n- primary nid: 192.0.2.1@tcp\n  peer ni:\n"
+		    "  - nid: 192.0.2.[2,3]@tcp,192.0.2.4@tcp 192.0.2.5@o2ib\n"
+		    "route:\n- net: tcp1\n  gateway: 192.0.2.8@tcp, 192.0.2.9@tcp\n",
+		    ETH0, 0);
+	CHECK_IS(conf_nodes(),
+		 "192.0.2.1@tcp 192.0.2.2@tcp 192.0.2.3@tcp 192.0.2.4@tcp 192.0.2.5@o2ib;");
+	CHECK_IS(conf_routes(), "tcp1 192.0.2.8@tcp 0:0;tcp1 192.0.2.9@tcp 0:0;");
+	CHECK_REFUSES("route: [{net: tcp1, gateway: \",\"}]\n", 1, "no range");
+}
+
+TEST(an_action_may_be_a_list)
+{
+	CHECK_GIVES("udsp:\n- src: tcp\n  action:\n  - priority: 3\n", ETH0, 0);
+	CHECK_IS(conf_rules(), "tcp - - 3;");
+}
+
 TEST(a_peer_on_another_fabric_keeps_its_other_nids)
 {
 	CHECK_GIVES("peer: [{primary nid: 5@kfi, peer ni: [nid: 5@kfi, nid: 192.0.2.5@tcp]}, "
