@@ -31,6 +31,17 @@ struct ni_list {
 	unsigned count;
 };
 
+/* Add @ni to @list, which from its entry @first on is in order of age. */
+static void
+insert_by_age(struct ni_list *list, unsigned first, const struct ulnet_net *ni)
+{
+	unsigned place = list->count++;
+
+	for (; place > first && list->nis[place - 1]->serial > ni->serial; place--)
+		list->nis[place] = list->nis[place - 1];
+	list->nis[place] = ni;
+}
+
 /*
  * Without Multi-Rail each interface poses as a node, so the NID that was asked comes first. Other
  * interfaces that only dial are left out, since their hosts' NIDs may be another process's.
@@ -45,29 +56,23 @@ list_single_rail(struct ni_list *list, const struct ulnet_net *asked)
 	UL_NI_FOREACH(ni, ul_links_of(asked->runtime))
 		if (ni->index != 0 && ni != asked && !ni->dial_only &&
 		    (local || ul_nid_type(ni->nid) != ULNET_NET_SHM))
-			list->nis[list->count++] = ni;
+			insert_by_age(list, asked->index != 0, ni);
 }
 
 /* The oldest interface is the primary. The others follow net by net, and by age. */
 static void
 list_rails(struct ni_list *list, const struct ul_links *links, bool processes)
 {
-	const struct ulnet_net *rails[UL_MAX_NIS];
-	unsigned count = 0;
+	struct ni_list by_age = {0};
+	const struct ulnet_net **rails = by_age.nis;
 
-	UL_NI_FOREACH(ni, links) {
-		unsigned place = count;
-
-		if (!ul_net_type_is_ip(ul_nid_type(ni->nid)) || (ni->dial_only && !processes))
-			continue;
-		for (count++; place > 0 && rails[place - 1]->serial > ni->serial; place--)
-			rails[place] = rails[place - 1];
-		rails[place] = ni;
-	}
-	for (unsigned i = 0; i < count; i++) {
+	UL_NI_FOREACH(ni, links)
+		if (ul_net_type_is_ip(ul_nid_type(ni->nid)) && (!ni->dial_only || processes))
+			insert_by_age(&by_age, 0, ni);
+	for (unsigned i = 0; i < by_age.count; i++) {
 		uint32_t net = rails[i] != NULL ? ul_nid_net(rails[i]->nid) : 0;
 
-		for (unsigned j = i; j < count && net != 0; j++) {
+		for (unsigned j = i; j < by_age.count && net != 0; j++) {
 			if (rails[j] != NULL && ul_nid_net(rails[j]->nid) == net) {
 				list->nis[list->count++] = rails[j];
 				rails[j] = NULL;
