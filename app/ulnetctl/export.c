@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ulnetctl export: all that a process has been told, as a file that import and --config take. */
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "layout.h"
 #include "output.h"
@@ -42,6 +46,48 @@ gather(const struct view *view, json_t *tree)
 	return 0;
 }
 
+/* Room is reserved first, so that a full disk leaves an older export as it is. Sets errno. */
+static bool
+overwrite(const char *path, const char *text, size_t size)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	FILE *file = fd >= 0 ? fdopen(fd, "w") : NULL;
+	struct stat found;
+	bool ok, regular;
+
+	if (file == NULL)
+		return false;
+	regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode);
+	ok = (!regular || fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) == 0 ||
+	      errno == EOPNOTSUPP) &&
+	     fwrite(text, 1, size, file) == size && fflush(file) == 0 &&
+	     (!regular || ftruncate(fd, (off_t)size) == 0);
+	return fclose(file) == 0 && ok;
+}
+
+/* Releases @tree. */
+static int
+save(const struct options *options, json_t *tree, const char *path)
+{
+	FILE *real = stdout, *memory;
+	char *text = NULL;
+	size_t size = 0;
+	int status;
+
+	memory = open_memstream(&text, &size);
+	if (memory == NULL) {
+		json_decref(tree);
+		return app_error(APP_EXIT_FAILURE, "out of memory");
+	}
+	stdout = memory;
+	status = output_sections(options, tree);
+	stdout = real;
+	if ((fclose(memory) != 0 || (status == 0 && !overwrite(path, text, size))) && status == 0)
+		status = app_error(APP_EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+	free(text);
+	return status;
+}
+
 int
 run_export(const struct options *options)
 {
@@ -71,9 +117,8 @@ run_export(const struct options *options)
 	/* It only repeats a net's timeout. */
 	if (!options->as_lnetctl)
 		json_object_del(json_object_get(tree, "global"), "lnd_timeout");
-	/* Only now, so that a failure leaves an older export as it is. */
-	if (status == 0 && path != NULL && freopen(path, "we", stdout) == NULL)
-		status = app_error(APP_EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+	if (status == 0 && path != NULL)
+		return save(options, layout_configuration(tree), path);
 	if (status == 0)
 		return output_sections(options, layout_configuration(tree));
 	json_decref(tree);

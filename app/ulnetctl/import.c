@@ -17,6 +17,8 @@
 
 /* With its escapes, such a file still fits a request on the control socket. */
 #define MAX_FILE_BYTES (2000 << 10)
+#define MAX_DEPTH 32
+#define MAX_ANCHORS 256
 
 struct input {
 	const char *name;
@@ -143,6 +145,7 @@ show_sections(const struct process *process, yaml_document_t *document, json_t *
 		{"global", "", add_global},
 		{"udsp", "", add_rules},
 	};
+	bool found = false;
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < sizeof(sections) / sizeof(*sections); i++) {
@@ -150,9 +153,12 @@ show_sections(const struct process *process, yaml_document_t *document, json_t *
 
 		if (names != NULL)
 			status = add_named(process, sections[i].add, names, tree);
+		found |= names != NULL;
 		json_decref(names);
 	}
-	return status;
+	return found ? status
+		     : app_error(APP_EXIT_USAGE, "--show needs YAML with a section net, route, "
+						 "peer, routing, buffers, global or udsp");
 }
 
 static int
@@ -203,6 +209,31 @@ execute_document(const struct options *options, yaml_document_t *document)
 				     "entries that have a 'primary nid'");
 }
 
+/* Whether @input is beyond the limits of a configuration, where libyaml takes quadratic time. */
+static bool
+is_too_complex(const struct input *input)
+{
+	int depth = 0, anchors = 0;
+	yaml_parser_t parser;
+	yaml_token_t token;
+
+	if (!yaml_parser_initialize(&parser))
+		return false;
+	yaml_parser_set_input_string(&parser, (unsigned char *)input->text, input->length);
+	while (depth <= MAX_DEPTH && anchors <= MAX_ANCHORS && yaml_parser_scan(&parser, &token) &&
+	       token.type != YAML_NO_TOKEN) {
+		depth += token.type == YAML_FLOW_SEQUENCE_START_TOKEN ||
+			 token.type == YAML_FLOW_MAPPING_START_TOKEN;
+		depth -= depth > 0 && (token.type == YAML_FLOW_SEQUENCE_END_TOKEN ||
+				       token.type == YAML_FLOW_MAPPING_END_TOKEN);
+		anchors +=
+			token.type == YAML_ANCHOR_TOKEN || token.type == YAML_TAG_DIRECTIVE_TOKEN;
+		yaml_token_delete(&token);
+	}
+	yaml_parser_delete(&parser);
+	return depth > MAX_DEPTH || anchors > MAX_ANCHORS;
+}
+
 static int
 for_each_document(const struct options *options, const struct input *input,
 		  int (*fn)(const struct options *options, yaml_document_t *document))
@@ -211,6 +242,10 @@ for_each_document(const struct options *options, const struct input *input,
 	yaml_parser_t parser;
 	int status = 0;
 
+	if (is_too_complex(input))
+		return app_error(APP_EXIT_USAGE,
+				 "%s is beyond the limit of %d levels and %d anchors", input->name,
+				 MAX_DEPTH, MAX_ANCHORS);
 	if (!yaml_parser_initialize(&parser))
 		return app_error(APP_EXIT_FAILURE, "out of memory");
 	yaml_parser_set_input_string(&parser, (unsigned char *)input->text, input->length);

@@ -94,8 +94,12 @@ add_interfaces(json_t *names, const char *what, const char *list)
 	size_t before = json_array_size(names);
 
 	while (*(list += strspn(list, ", ")) != '\0') {
-		size_t length = strcspn(list, ", ");
+		size_t length = strcspn(list, ", [");
 
+		/* CPU partitions may follow the name, as in eth0[0,1]. */
+		if (list[length] == '[')
+			length += strcspn(list + length, "]");
+		length += strcspn(list + length, ", ");
 		json_array_append_new(names, json_stringn_nocheck(list, length));
 		list += length;
 	}

@@ -116,6 +116,35 @@ a_ping_follows_a_route() {
 		RUNTIME_DIRECTORY=$scratch/elsewhere shows '.statistics.route_count >= 2' stats show --nid "$(at 1)"
 }
 
+no_input_is_misread_or_passed_over() {
+	start_daemon --nid "$nid" &&
+		fails 2 "no tunable 'status'" net add --nid "$(at 1)" --set status=down &&
+		fails 2 "no tunable 'interfaces'" net add --nid "$(at 1)" --set interfaces=lo &&
+		fails 2 "IPv6 address without brackets" ping '[2001:db8::2]@tcp' &&
+		fails 2 "--show needs YAML" import --show <<<'options lnet networks=tcp' &&
+		fails 2 "32 levels" import --show < <(head -c 1000000 /dev/zero | tr '\0' '[') &&
+		fails 2 "256 anchors" import --exec < <(seq -f '- &a%g x' 300) &&
+		ctl net add --net tcp --if 'lo[0,1]' --set service="$port" && grep -q "CPU partitions" "$err" &&
+		shows '.net[0]["local NI(s)"][0].interfaces == {"0": "lo"}' net show --net tcp
+}
+
+a_node_lists_its_oldest_nid_first() {
+	start_daemon --nid "$(at 1)" --nid "$(at 2)" --port "$port" &&
+		ctl net del --nid "$(at 1)" && ctl net add --nid "$(at 3)" &&
+		shows "[.ping[0].peer_ni[].nid] == [\"$(at 2)\", \"$(at 3)\"]" ping --source "$(at 2)" "$(at 2)"
+}
+
+# The export has over 4 KiB.
+a_full_disk_keeps_the_older_export() {
+	mkdir "$scratch/small"
+	start_and_fill && seq 10000 >"$scratch/saved.yaml" && ctl export "$scratch/saved.yaml" && is_as_saved &&
+		fails 1 "cannot write /dev/full: No space" export /dev/full || return
+	# shellcheck disable=SC2016
+	unshare -rm sh -c 'mount -t tmpfs -o size=4k none "$0" && echo old >"$0/saved" &&
+		! "$@" export "$0/saved" && [ "$(cat "$0/saved")" = old ]' "$scratch/small" "${ulnetctl[@]}" 2>"$err" &&
+		grep -q "No space" "$err"
+}
+
 many_peers_are_imported() {
 	seq 0 3999 | awk 'BEGIN { print "peer:" } { a = int($1 / 250) "." $1 % 250 + 1 "@o2ib"
 		printf "- primary nid: 10.0.%s\n  peer ni: [nid: 10.1.%s]\n%250s\n", a, a, "#" }' >"$scratch/peers.yaml"
@@ -171,6 +200,13 @@ check "filters filter" filters_filter
 check "discovery, counts and health show" counts_count
 check "a ping takes lists, and a NID a host's name" a_ping_takes_lists_and_names
 check "a ping follows a route" a_ping_follows_a_route
+check "no input is misread or passed over" no_input_is_misread_or_passed_over
+check "a node lists its oldest NID first" a_node_lists_its_oldest_nid_first
+if unshare -rm true 2>/dev/null; then
+	check "a full disk keeps the older export" a_full_disk_keeps_the_older_export
+else
+	skip "a full disk keeps the older export" "no user namespaces"
+fi
 check "4,000 peers are imported from over 1 MiB" many_peers_are_imported
 check "as lnetctl it reads a script" as_lnetctl_it_reads_a_script
 check "bash completes" bash_completes

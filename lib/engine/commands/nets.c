@@ -9,6 +9,7 @@
 
 #include "engine/commands/commands.h"
 #include "link/nid.h"
+#include "util/ranges.h"
 
 #define BLANKS " \t"
 #define WARNINGS_SIZE 8192
@@ -54,17 +55,35 @@ ul_command_import_tree(struct ulnet_engine *engine, json_t *tree, uint32_t flags
 	return rc;
 }
 
+/* net_add writes a setting as a key of a file, where `nid` or `status` would mean something else.
+ */
+static int
+check_setting(const char *setting)
+{
+	size_t length = strcspn(setting, "=");
+	char name[64];
+
+	if (setting[length] == '\0')
+		return UL_FAIL(-EINVAL, "the setting '%.64s' has no value: write TUNABLE=VALUE",
+			       setting);
+	snprintf(name, sizeof(name), "%.*s", (int)UL_MIN(length, sizeof(name) - 1), setting);
+	if (ul_tunables_check(name, NULL) == -ENOENT && strcmp(name, "peer_buffer_credits") != 0 &&
+	    strcmp(name, "peercredits_hiw") != 0)
+		return UL_FAIL(-EINVAL, "there is no tunable '%s': `ulnetd --help` lists them",
+			       name);
+	return 0;
+}
+
 static int
 check_settings(const json_t *settings)
 {
+	int rc = 0;
+
 	if (json_array_size(settings) > MAX_SETTINGS)
 		return UL_FAIL(-EINVAL, "too many settings: give at most %d", MAX_SETTINGS);
-	for (size_t i = 0; i < json_array_size(settings); i++)
-		if (strchr(json_string_value(json_array_get(settings, i)), '=') == NULL)
-			return UL_FAIL(-EINVAL,
-				       "the setting '%.64s' has no value: write TUNABLE=VALUE",
-				       json_string_value(json_array_get(settings, i)));
-	return 0;
+	for (size_t i = 0; rc == 0 && i < json_array_size(settings); i++)
+		rc = check_setting(json_string_value(json_array_get(settings, i)));
+	return rc;
 }
 
 /* Give the entry *@ni the tunables of @params, and append it to *@list. */
@@ -87,23 +106,17 @@ append_with_tunables(json_t **list, json_t *ni, const json_t *params)
 	ul_json_append(list, ni);
 }
 
-/* The words of @text, between @separators that are not in brackets. */
+/* The items of the list in the first @length bytes of @text. */
 static json_t *
-split(const char *text, size_t length, const char *separators)
+split(const char *text, size_t length)
 {
-	json_t *words = json_array();
-	bool bracketed = false;
+	char *copy = strndup(text, length);
+	json_t *items = copy != NULL ? json_array() : NULL;
 
-	for (size_t start = 0, at = 0; at <= length; at++) {
-		if (at < length && (text[at] == '[' || text[at] == ']'))
-			bracketed = text[at] == '[';
-		if (at < length && (bracketed || strchr(separators, text[at]) == NULL))
-			continue;
-		if (at > start)
-			ul_json_append(&words, json_stringn(text + start, at - start));
-		start = at + 1;
-	}
-	return words;
+	for (text = copy; items != NULL && (length = ul_list_next(&text)) > 0; text += length)
+		ul_json_append(&items, json_stringn(text, length));
+	free(copy);
+	return items;
 }
 
 /* A rule such as "tcp0(eth0,eth1) 192.0.2.* 198.51.100.[1-9]", as a YAML file has it. */
@@ -116,28 +129,25 @@ describe_rule(const char *rule)
 	rule += length;
 	if (*rule == '(') {
 		length = strcspn(++rule, ")");
-		ul_json_set(&entry, "interfaces", split(rule, length, "," BLANKS));
+		ul_json_set(&entry, "interfaces", split(rule, length));
 		rule += length + (rule[length] == ')');
 	}
-	ul_json_set(&entry, "ip-range", split(rule, strlen(rule), BLANKS));
+	ul_json_set(&entry, "ip-range", split(rule, strlen(rule)));
 	return entry;
 }
 
 static json_t *
 describe_rules(const json_t *params)
 {
-	const char *text = ul_json_param(params, "ip2nets");
-	json_t *rules = split(text, strlen(text), ";\n"),
-	       *list = rules != NULL ? json_array() : NULL;
+	char *text = strdup(ul_json_param(params, "ip2nets")), *rest = text;
+	json_t *list = text != NULL ? json_array() : NULL;
 
-	for (size_t i = 0; i < json_array_size(rules); i++) {
-		const char *rule = json_string_value(json_array_get(rules, i));
-
+	for (const char *rule; (rule = strsep(&rest, ";\n")) != NULL;) {
 		rule += strspn(rule, BLANKS);
 		if (*rule != '\0')
 			append_with_tunables(&list, describe_rule(rule), params);
 	}
-	json_decref(rules);
+	free(text);
 	return json_pack("{so}", "ip2nets", list);
 }
 
