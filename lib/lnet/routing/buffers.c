@@ -64,8 +64,8 @@ hold_neighbour(struct ul_routing_core *own, uint64_t nid, const struct ul_ni_cor
 	return neighbour;
 }
 
-void
-ul_neighbour_settle(struct ul_routing_core *own, struct ul_neighbour *neighbour)
+static void
+settle(struct ul_routing_core *own, struct ul_neighbour *neighbour)
 {
 	if (neighbour->refs != 0 || neighbour->dead)
 		return;
@@ -78,23 +78,30 @@ static void
 release_neighbour(struct ul_routing_core *own, struct ul_neighbour *neighbour)
 {
 	neighbour->refs--;
-	ul_neighbour_settle(own, neighbour);
+	settle(own, neighbour);
+}
+
+void
+ul_neighbour_revive(struct ul_routing_core *own, struct ul_neighbour *neighbour)
+{
+	neighbour->dead = false;
+	ul_list_remove(&neighbour->dead_link);
+	own->dead_count--;
+	settle(own, neighbour);
 }
 
 static void
 forget_the_dead(struct ul_timer *timer)
 {
 	struct ul_routing_core *own = UL_CONTAINER(timer, struct ul_routing_core, forget);
-	bool any = false;
 
-	UL_LIST_FOREACH(node, &own->neighbours) {
-		struct ul_neighbour *neighbour = UL_CONTAINER(node, struct ul_neighbour, link);
+	UL_LIST_FOREACH(node, &own->dead) {
+		struct ul_neighbour *neighbour = UL_CONTAINER(node, struct ul_neighbour, dead_link);
 
-		neighbour->dead &= own->core->exec.now - neighbour->probed_at < FORGET_MS * UL_MS;
-		any |= neighbour->dead;
-		ul_neighbour_settle(own, neighbour);
+		if (own->core->exec.now - neighbour->probed_at >= FORGET_MS * UL_MS)
+			ul_neighbour_revive(own, neighbour);
 	}
-	if (any)
+	if (own->dead_count != 0)
 		ul_timer_start(&own->core->exec.timers, timer, FORGET_MS);
 }
 
@@ -177,6 +184,12 @@ unplace(struct ul_routing_core *own, struct ul_list *queue, bool all)
 void
 ul_neighbour_died(struct ul_routing_core *own, struct ul_neighbour *neighbour)
 {
+	/* A sender can name any number of nodes. One that is forgotten is just dialled again. */
+	if (own->dead_count == UL_MAX_DEAD)
+		ul_neighbour_revive(own,
+				    UL_CONTAINER(own->dead.next, struct ul_neighbour, dead_link));
+	ul_list_append(&own->dead, &neighbour->dead_link);
+	own->dead_count++;
 	neighbour->dead = true;
 	neighbour->opened = *ul_channel_opens(own->core->runtime, neighbour->nid);
 	neighbour->probed_at = own->core->exec.now;
@@ -543,6 +556,7 @@ ul_router_pools_init(struct ul_routing_core *own)
 	int rc = ul_pool_set_create(own->core, &neighbours, &own->neighbour_pool);
 
 	ul_list_init(&own->neighbours);
+	ul_list_init(&own->dead);
 	ul_list_init(&own->unplaced);
 	ul_list_init(&own->neighbour_waiter.link);
 	own->neighbour_waiter.fn = neighbour_available;

@@ -65,9 +65,12 @@ way_back(struct ul_routing_core *own, const struct ul_table_route *routes, uint3
 	 const struct route_wish *wish)
 {
 	const struct ul_source *source = ul_source_slot(own, wish->nid);
+	uint64_t via = source->nid == wish->nid ? source->via : 0;
 
-	for (uint32_t i = 0; source->nid == wish->nid && i < count; i++)
-		if (ul_gateway_has_nid(&routes[i].gateway->facts, source->via) &&
+	if (ul_nid_process(wish->nid) != 0)
+		via = ul_process_gateway(own->routing, wish->nid);
+	for (uint32_t i = 0; i < count; i++)
+		if (ul_gateway_has_nid(&routes[i].gateway->facts, via) &&
 		    (routes[i].up || routes[i].far_side_down) && !routes[i].gateway->suspect &&
 		    fits(own, &routes[i], wish))
 			return &routes[i];
@@ -79,7 +82,7 @@ choose_route(struct ul_routing_core *own, const struct route_wish *wish, bool *o
 {
 	uint32_t count, equals = 0;
 	const struct ul_table_route *routes =
-		ul_table_routes(ul_table_of(own), ul_nid_net(wish->nid), &count);
+		ul_table_routes(ul_table_held(own), ul_nid_net(wish->nid), &count);
 	const struct ul_table_route *best[UL_GATEWAY_TURNS], *back = NULL;
 	uint64_t least = UINT64_MAX;
 
@@ -188,10 +191,12 @@ choose(struct ul_routing_core *own, uint64_t nid, const struct ulnet_net *source
 	const struct route_wish wish = {
 		.nid = nid, .local_net = source != NULL ? ul_nid_net(source->nid) : 0, .own = true};
 	bool only;
-	const struct ul_table_route *route = choose_route(own, &wish, &only);
+	const struct ul_table_route *route;
 	struct ul_path_wish way = {.failed = failed};
 	int rc;
 
+	ul_table_of(own);
+	route = choose_route(own, &wish, &only);
 	choice->bound = source != NULL;
 	if (route != NULL && !choice->bound)
 		source = source_for(links, &route->gateway->facts, false);

@@ -6,6 +6,7 @@
 #include "lnet/routing/table.h"
 
 #define UL_ROUTING_CACHE_BITS 8
+#define UL_MAX_DEAD 4096U    /* the most neighbours that a core remembers to be dead */
 #define UL_GATEWAY_TURNS 256 /* the most gateways that take turns */
 
 /* A next hop, and the interface that leads to it. */
@@ -63,6 +64,8 @@ struct ul_routing_core {
 	struct ul_pool_set *neighbour_pool;
 	struct ul_pool_waiter neighbour_waiter;
 	struct ul_list neighbours;
+	struct ul_list dead; /* of those neighbours, the first to die first */
+	uint32_t dead_count;
 	struct ul_list unplaced; /* of struct ul_rx that wait for a neighbour's record */
 	struct ul_timer forget;
 	struct ul_hash_table by_nid;
@@ -93,13 +96,23 @@ ul_table_is_current(const struct ul_routing_core *own)
 	       atomic_load_explicit(&own->routing->table, memory_order_relaxed);
 }
 
+/*
+ * The table that ul_table_of() last returned. One message is decided by one table throughout, or
+ * the caches of a new table could be filled with what the old one said.
+ */
+static UL_INLINE const struct ul_route_table *
+ul_table_held(const struct ul_routing_core *own)
+{
+	return atomic_load_explicit(&own->table, memory_order_relaxed);
+}
+
 /* The current table. It stays valid until this core's next call of this function. */
 static UL_INLINE const struct ul_route_table *
 ul_table_of(struct ul_routing_core *own)
 {
 	if (UL_UNLIKELY(!ul_table_is_current(own)))
 		return ul_table_adopt(own);
-	return atomic_load_explicit(&own->table, memory_order_relaxed);
+	return ul_table_held(own);
 }
 
 static UL_INLINE struct ul_source *
@@ -117,6 +130,11 @@ ul_destination_slot(struct ul_routing_core *own, uint64_t nid)
 /* state.c. Have the control thread call ul_routing_tend(). */
 void ul_routing_report(struct ul_routing_core *own);
 
+/* processes.c. A message from the remote process @nid has come through the gateway @via. */
+void ul_process_heard(struct ul_routing_core *own, uint64_t nid, uint64_t via);
+/* The latest such gateway, or 0. */
+uint64_t ul_process_gateway(struct ul_routing *routing, uint64_t nid);
+
 /* choose.c. The hop to @nid, which is on one of this node's nets. False if this core has none.
  * Rails take turns only if there is a @buf to be sent now. */
 bool ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway,
@@ -124,7 +142,7 @@ bool ul_hop_direct(struct ulnet_core *core, uint64_t nid, bool is_gateway,
 /* A send to @next_hop has failed with @status. */
 void ul_hop_failed(struct ul_ni_core *ni_core, uint64_t next_hop, int status);
 /* The best route to @nid whose gateway is not on the net @avoided, or NULL. Of equals, that through
- * the gateway @chosen is best. */
+ * the gateway @chosen is best. It is of ul_table_held(). */
 const struct ul_table_route *ul_route_onward(struct ul_routing_core *own, uint64_t nid,
 					     uint32_t avoided, uint64_t chosen, bool *only);
 /* The open channel that a message for @hop should take, or NULL. */

@@ -26,13 +26,15 @@ struct journey {
 
 /*
  * Find a message's next hop. Returns NULL, or why there is none. *@only says whether every message
- * on that journey will have the same next hop.
+ * on that journey will have the same next hop. It goes by ul_table_held().
  */
 static const char *
 find_hop(struct ul_routing_core *own, const struct journey *journey, struct ul_hop *hop, bool *only)
 {
 	uint64_t nid = journey->nid;
 	const struct ul_links *links = ul_links_of(own->core->runtime);
+	const struct ul_route_table *table = ul_table_held(own);
+	const struct ulnet_net *ni;
 	bool only_gateway = true, remote = ul_ni_find(links, nid) == NULL;
 
 	if (is_own_nid(links, nid))
@@ -49,7 +51,9 @@ find_hop(struct ul_routing_core *own, const struct journey *journey, struct ul_h
 	}
 	if (!ul_hop_direct(own->core, nid, remote, journey->buf, hop, only))
 		return "this core does not serve the net of its next hop: check the tunable cores";
-	if (!ul_allow_admits(ul_table_of(own)->allow[hop->ni_core->ni->index], ul_nid_host(nid)))
+	ni = hop->ni_core->ni;
+	if (table->nis[ni->index] != ni ||
+	    !ul_allow_admits(table->allow[ni->index], ul_nid_host(nid)))
 		return "its next hop is not on the allow list";
 	*only &= only_gateway;
 	return NULL;
@@ -80,8 +84,7 @@ is_dead(struct ul_routing_core *own, const struct ul_hop *hop)
 		return false;
 	if (neighbour->opened != *ul_channel_opens(own->core->runtime, hop->node) ||
 	    ul_hop_channel(hop, 0) != NULL) {
-		neighbour->dead = false;
-		ul_neighbour_settle(own, neighbour);
+		ul_neighbour_revive(own, neighbour);
 		return false;
 	}
 	if (now - neighbour->probed_at >= PROBE_NS) {
@@ -120,8 +123,10 @@ send_on(struct ul_transit *transit)
 	bool only;
 	const struct journey journey = {transit->tx.hdr.dst_nid, transit->arrival_net,
 					transit->to->nid, &transit->buf};
-	const char *why = find_hop(own, &journey, &hop, &only);
+	const char *why;
 
+	ul_table_of(own);
+	why = find_hop(own, &journey, &hop, &only);
 	if (why != NULL)
 		drop_transit(transit, UL_DROP_OTHER, why);
 	else if (is_dead(own, &hop))
@@ -274,10 +279,12 @@ ul_forward_again(struct ul_routing_core *own, struct ul_rx *rx)
 {
 	struct ul_hop hop;
 	bool only;
-	const char *why = find_hop_for(own, rx, &hop, &only);
-	enum ul_verdict verdict =
-		why != NULL ? ul_routed_refuse(rx, UL_DROP_OTHER, why) : buffer(own, rx, &hop);
+	enum ul_verdict verdict;
+	const char *why;
 
+	ul_table_of(own);
+	why = find_hop_for(own, rx, &hop, &only);
+	verdict = why != NULL ? ul_routed_refuse(rx, UL_DROP_OTHER, why) : buffer(own, rx, &hop);
 	if (verdict != UL_RX_LATER)
 		rx->ni_core->link->resume(rx, verdict);
 }

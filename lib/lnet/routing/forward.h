@@ -18,7 +18,7 @@ struct ul_neighbour_share {
 /* A node on one of the router's nets, while it has messages in the router or is dead. */
 struct ul_neighbour {
 	struct ul_pool_item item;
-	struct ul_list link, table_link;
+	struct ul_list link, table_link, dead_link;
 	uint64_t nid;
 	unsigned ni_index; /* the interface to which its buffers are charged */
 	uint32_t refs;     /* one for each of those buffers and messages */
@@ -106,8 +106,8 @@ void ul_router_pools_fini(struct ul_routing_core *own);
 struct ul_neighbour *ul_neighbour_find(struct ul_routing_core *own, uint64_t nid);
 /* Mark @neighbour dead, and have each message that waits for it routed afresh. */
 void ul_neighbour_died(struct ul_routing_core *own, struct ul_neighbour *neighbour);
-/* Free the record if nothing needs it. */
-void ul_neighbour_settle(struct ul_routing_core *own, struct ul_neighbour *neighbour);
+/* Forget that @neighbour is dead. That frees the record, unless it has messages. */
+void ul_neighbour_revive(struct ul_routing_core *own, struct ul_neighbour *neighbour);
 
 /*
  * A buffer for @rx on its way to @hop. Without one, @rx is queued, and one of ul_forward_granted()

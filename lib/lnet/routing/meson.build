@@ -4,6 +4,7 @@ lib_sources += files(
   'choose.c',
   'forward.c',
   'gateway.c',
+  'processes.c',
   'proxy.c',
   'receive.c',
   'router.c',

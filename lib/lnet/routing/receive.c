@@ -42,7 +42,7 @@ ul_routed_refuse(struct ul_rx *rx, enum ul_drop_kind kind, const char *why)
 static const char *
 examine_source(struct ul_routing_core *own, const struct ul_rx *rx, struct ul_source *source)
 {
-	const struct ul_route_table *table = ul_table_of(own);
+	const struct ul_route_table *table = ul_table_held(own);
 	const struct ulnet_net *ni = rx->ni_core->ni;
 	uint64_t nid = rx->hdr.src_nid;
 	uint32_t count;
@@ -89,12 +89,27 @@ addressee_of(const struct ul_rx *rx)
 	return NULL;
 }
 
+/* An answer has no portal, and may be the bulk data of a guarded service. */
 static bool
 is_guarded(const struct ul_rx *rx)
 {
-	return (rx->hdr.type == UL_HDR_PUT || rx->hdr.type == UL_HDR_GET) &&
-	       rx->hdr.portal < ULNET_PORTALS &&
-	       ul_lnet_of(rx->ni_core->core->runtime)->guarded >> rx->hdr.portal & 1;
+	uint64_t portals = ul_lnet_of(rx->ni_core->core->runtime)->guarded;
+
+	if (rx->hdr.type != UL_HDR_PUT && rx->hdr.type != UL_HDR_GET)
+		return portals != 0;
+	return rx->hdr.portal < ULNET_PORTALS && portals >> rx->hdr.portal & 1;
+}
+
+/*
+ * A ulnet router keeps the NID of a ulnet node, which every client of a guarded service is. A
+ * kernel router may not, but it checks no source either.
+ */
+bool
+ul_routed_may_answer(const struct ul_tx *request, const struct ul_rx *answer)
+{
+	return ul_hdr_is_routed(&request->hdr) && ul_hdr_is_routed(&answer->hdr) &&
+	       ul_ni_find(ul_links_of(answer->ni_core->core->runtime), answer->from) == NULL &&
+	       !(answer->takes_failures && is_guarded(answer));
 }
 
 /* NULL, or why the source of @rx is refused. */
@@ -106,7 +121,6 @@ admit(struct ul_routing_core *own, const struct ul_rx *rx, bool *trusted)
 
 	if (own == NULL)
 		return "this node has no routes, and is no router";
-	ul_table_of(own);
 	known = ul_source_slot(own, rx->hdr.src_nid);
 	if (known->nid != rx->hdr.src_nid || known->via != rx->via ||
 	    known->ni_core != rx->ni_core) {
@@ -115,6 +129,8 @@ admit(struct ul_routing_core *own, const struct ul_rx *rx, bool *trusted)
 			return why;
 		*known = source;
 	}
+	if (known->trusted && ul_nid_process(known->nid) != 0)
+		ul_process_heard(own, known->nid, rx->via);
 	*trusted = known->trusted;
 	return NULL;
 }
@@ -126,7 +142,7 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	const char *why;
 	bool trusted;
 
-	if (addressee == NULL && own != NULL && ul_table_of(own)->forwards)
+	if (addressee == NULL && own != NULL && ul_table_held(own)->forwards)
 		return ul_routed_refuse(rx, UL_DROP_OTHER,
 					"it would go back to the net that it came from");
 	/* A gateway may not have heard yet that an interface is gone. */
@@ -139,9 +155,8 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	}
 	why = admit(own, rx, &trusted);
 	if (why == NULL && !trusted && is_guarded(rx))
-		why = "its service has an allow list, and it came through a node that is no "
-		      "gateway "
-		      "to its source's net";
+		why = "a service has an allow list, and it came through a node that is no "
+		      "gateway to its source's net";
 	return why != NULL ? refuse_source(rx, why) : ul_routed_deliver(own, rx, addressee);
 }
 
@@ -151,7 +166,7 @@ may_yet_be_trusted(struct ul_routing_core *own, const struct ul_rx *rx)
 {
 	uint32_t count;
 	const struct ul_table_route *routes =
-		ul_table_routes(ul_table_of(own), ul_nid_net(rx->hdr.src_nid), &count);
+		ul_table_routes(ul_table_held(own), ul_nid_net(rx->hdr.src_nid), &count);
 
 	for (uint32_t i = 0; i < count; i++)
 		if (!routes[i].gateway->facts.checked &&
@@ -202,6 +217,7 @@ static UL_NOINLINE enum ul_verdict
 examine(struct ul_rx *rx, const struct ul_channel *channel)
 {
 	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
+	bool forwards = own != NULL && ul_table_of(own)->forwards;
 
 	rx->via = channel->next_hop;
 	rx->transit = NULL;
@@ -210,7 +226,7 @@ examine(struct ul_rx *rx, const struct ul_channel *channel)
 	rx->status = 0;
 	if (ul_rx_is_for_this_net(rx))
 		return receive_own(own, rx);
-	if (UL_UNLIKELY(own == NULL || !ul_table_of(own)->forwards))
+	if (UL_UNLIKELY(!forwards))
 		return ul_routed_refuse(rx, UL_DROP_OTHER, "this node is no router");
 	/* The link has admitted its peer. */
 	if (UL_LIKELY(rx->hdr.src_nid == rx->via))

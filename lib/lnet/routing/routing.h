@@ -19,7 +19,10 @@ void ul_routing_fini(struct ul_runtime *runtime);
 /* Any thread. Whether the net of @nid has a route, up or down; if so, one of its gateways. */
 bool ul_route_exists(const struct ul_runtime *runtime, uint64_t nid, uint64_t *gateway);
 
-/* Any thread. From now on, a routed request to @portal is dropped unless its gateway is trusted. */
+/*
+ * Any thread. From now on, a routed request to @portal is dropped unless its gateway is trusted,
+ * and so is any routed answer.
+ */
 void ul_portal_guard(const struct ul_runtime *runtime, unsigned portal);
 
 /* Any thread. What this node's ping replies say. */
@@ -71,11 +74,7 @@ void ul_routed_channel_lost(const struct ul_channel *channel, int status);
 uint32_t ul_probe_answer(const struct ulnet_core *core, struct ul_rx *rx, uint32_t length);
 
 /* A last router may send a request to another NID of its destination, which then answers. */
-static inline bool
-ul_routed_may_answer(const struct ul_tx *request, const struct ul_rx *answer)
-{
-	return ul_hdr_is_routed(&request->hdr) && ul_hdr_is_routed(&answer->hdr);
-}
+bool ul_routed_may_answer(const struct ul_tx *request, const struct ul_rx *answer);
 
 /* For a routed @rx, these stand in for the link's resume, park and abort_rx. */
 void ul_routed_resume(struct ul_rx *rx, enum ul_verdict verdict);

@@ -92,6 +92,15 @@ struct ul_route {
 	uint32_t changes;
 };
 
+#define UL_PROCESS_SET_BITS 11
+#define UL_PROCESS_WAYS 8
+
+/* See processes.c. */
+struct ul_remote_process {
+	_Atomic uint64_t nid, via;
+	_Atomic uint64_t heard; /* in seconds; 0 while the entry is free */
+};
+
 /* The routing state of a node. Once made, it lasts as long as the engine. */
 struct ul_routing {
 	struct ul_runtime *runtime;
@@ -102,6 +111,7 @@ struct ul_routing {
 	atomic_bool pinged[UL_MAX_NIS], deserted[UL_MAX_NIS];
 	struct ul_lazy_share lazy; /* the parked PUTs that came through routers */
 	struct ul_routing_core *cores[UL_MAX_CORES];
+	struct ul_remote_process processes[1U << UL_PROCESS_SET_BITS][UL_PROCESS_WAYS];
 
 	/* The rest is the control thread's. */
 	struct ulnet_routing settings;

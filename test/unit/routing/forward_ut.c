@@ -93,6 +93,82 @@ TEST(a_process_that_only_dials_is_answered_through_a_router)
 	}
 }
 
+static struct sim_node *
+add_process(const char *rails, struct ulnet_nid gateway)
+{
+	struct sim_node *process =
+		add_node_with("", (struct sim_node_config){.rails = rails, .dial_only = true});
+
+	ROUTE(process, server, gateway);
+	open_buffer(process);
+	return process;
+}
+
+/* The server's other gateway has no connection to the process, and cannot dial it. */
+TEST(any_core_reaches_a_process_through_the_gateway_that_it_uses)
+{
+	struct sim_node *process;
+
+	site_begin_empty();
+	client = add_rails_node("", "o2ib");
+	server = add_node_with("", (struct sim_node_config){.rails = "tcp", .cores = 4});
+	site_add_router(&sites[0], 0);
+	router = site_add_router(&sites[0], 0);
+	process = add_process("o2ib", router->nids[0]);
+	open_buffer(server);
+	await_flood(flood(process, server, 1, 10), 1000);
+	for (unsigned i = 0; i < 4; i++)
+		CHECK_EQ(outcome(PUT(server, process, .core = i, .portal = FLOOD_PORTAL,
+				     .flags = ULNET_PUT_ACK, .timeout_ms = 1000)),
+			 0);
+	rig_end();
+}
+
+TEST(a_process_is_reached_however_many_others_have_been_heard_since)
+{
+	struct sim_node *process;
+
+	site_begin(&sites[0]);
+	site_add_router(&sites[0], 0);
+	process = add_process("o2ib", router->nids[0]);
+	open_buffer(server);
+	await_flood(flood(process, server, 1, 10), 1000);
+	for (uint32_t i = 1; i <= 2000; i++) {
+		struct ulnet_nid other = client->nid;
+
+		other.process = i;
+		send_header(router->nets[1], server->nid, empty_put(other, server->nid));
+		sim_run_for(world, 1);
+	}
+	CHECK_COUNTER(server, "route_refusals", 0);
+	await_flood(flood(server, process, 4, 10), 1000);
+	rig_end();
+}
+
+TEST(a_small_message_that_waits_in_a_router_outlasts_its_sender)
+{
+	FOR_EACH_SITE(site) {
+		struct op *sink, *puts;
+
+		site_begin(site);
+		FORWARDING(router, .buffers = {1, 1, 1});
+		sink = open_buffer(server);
+		sim_node_freeze(server, true);
+		puts = op_new();
+		while (router_pool(router, ULNET_ROUTER_SMALL).waiting < 2) {
+			PUT(client, server, .into = puts, .portal = FLOOD_PORTAL,
+			    .buf = flat(rig_memory(3000, 1), 3000));
+			sim_run_for(world, 1);
+		}
+		await_flood(puts, 100);
+		sim_node_stop(client);
+		sim_run_for(world, 1000);
+		sim_node_freeze(server, false);
+		AWAIT(sink->requests == puts->started, 1000);
+		rig_end();
+	}
+}
+
 TEST(nodes_and_a_router_with_several_cores_exchange_messages)
 {
 	FOR_EACH_SITE(site) {

@@ -1,31 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a router and an end node refuse. */
-#include "link/link.h"
+#include "lnet/routing/core.h"
 #include "site.h"
 
-/* Have @node write any header on its connection to the NID @next_hop. */
+static void
+forge_with(struct sim_node *node, struct ulnet_nid next_hop, struct ul_hdr hdr)
+{
+	CHECK_EQ(outcome(PING(node, &(struct node){.nid = next_hop})), 0);
+	send_header(node->net, next_hop, hdr);
+	sim_run_for(world, 10);
+}
+
 static void
 forge(struct sim_node *node, struct ulnet_nid next_hop, struct ulnet_nid from, struct ulnet_nid to)
 {
-	struct ul_ni_core *ni_core = node->net->cores[0];
-	const struct ul_hdr hdr = {
-		.type = UL_HDR_PUT,
-		.stamp = UL_NO_HANDLE,
-		.handle = UL_NO_HANDLE,
-		.portal = PORTAL,
-		.pid = ULNET_PID,
-		.other_pid = ULNET_PID,
-		.src_nid = ul_nid_pack(&from),
-		.dst_nid = ul_nid_pack(&to),
-	};
-
-	CHECK_EQ(outcome(PING(node, &(struct node){.nid = next_hop})), 0);
-	{
-		UL_RUN_AS(&ni_core->core->exec);
-		CHECK(ni_core->link->send_routed_now(
-			ul_channel_find(&ni_core->dispatch, ul_nid_pack(&next_hop)), &hdr, NULL));
-	}
-	sim_run_for(world, 10);
+	forge_with(node, next_hop, empty_put(from, to));
 }
 
 static struct ulnet_nid
@@ -170,5 +159,50 @@ TEST(a_routed_source_passes_an_allow_list_only_through_its_gateway)
 	CHECK(counter(server, "route_refusals") == 3 && sink->requests == 0);
 	forge(client, router->nids[0], client->nid, server->nid);
 	CHECK_EQ(sink->requests, 1);
+	rig_end();
+}
+
+/* A service's bulk data is the answer to its own GET, so answers need guarding like requests. */
+TEST(no_other_node_answers_for_a_client_of_a_service_with_an_allow_list)
+{
+	struct sim_node *neighbour, *stranger;
+	struct ul_hdr ack;
+	struct op *put;
+
+	site_begin(&sites[0]);
+	neighbour = add_rails_node("", "o2ib");
+	stranger = add_rails_node("", "tcp");
+	ul_portal_guard(server->cores[0]->runtime, PORTAL);
+	put = PUT(server, client, .portal = LAZY_PORTAL, .flags = ULNET_PUT_ACK);
+	sim_run_for(world, 10);
+	ack = empty_put(client->nid, server->nid);
+	ack.type = UL_HDR_ACK;
+	ack.portal = 0;
+	ack.stamp = ul_lnet_core_of(server->cores[0])->stamp;
+	ack.handle = put->handle;
+	forge_with(stranger, server->nid, ack);
+	CHECK(!put->ended);
+	ack.src_nid = ul_nid_pack(&neighbour->nid);
+	forge_with(neighbour, router->nids[0], ack);
+	CHECK(!put->ended);
+	ack.src_nid = ul_nid_pack(&client->nid);
+	forge_with(client, router->nids[0], ack);
+	CHECK(put->ended && put->status == 0);
+	rig_end();
+}
+
+TEST(a_sender_cannot_make_a_router_remember_any_number_of_dead_nodes)
+{
+	struct ulnet_nid nobody;
+
+	site_begin(&sites[0]);
+	nobody = server->nid;
+	for (nobody.process = 1; nobody.process <= UL_MAX_DEAD + 1000; nobody.process++) {
+		send_header(client->net, router->nids[0], empty_put(client->nid, nobody));
+		sim_run_for(world, 1);
+	}
+	AWAIT(counter(router, "route_dead_drops") == UL_MAX_DEAD + 1000, 20000);
+	CHECK_EQ(ul_pool_in_use(ul_routing_core_of(router->cores[0])->neighbour_pool), UL_MAX_DEAD);
+	exchange(client, server, MIB);
 	rig_end();
 }

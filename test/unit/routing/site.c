@@ -2,7 +2,7 @@
 /* Simulated nodes on several nets, with routers between them. */
 #include "site.h"
 
-#define FLOOD_PORTAL 2
+#include "link/link.h"
 
 const struct site sites[SITES] = {
 	{"o2ib", "tcp", "o2ib tcp", ""},
@@ -18,10 +18,16 @@ struct sim_node *client, *router, *server;
 static void *flood_memory;
 
 void
-site_begin_ends(const struct site *site)
+site_begin_empty(void)
 {
 	rig_begin_sim(test_from_env("ROUTING_SEED", 1));
 	flood_memory = rig_memory(2 * MIB, 1);
+}
+
+void
+site_begin_ends(const struct site *site)
+{
+	site_begin_empty();
 	client = add_rails_node(site->settings, site->near);
 	server = add_rails_node(site->settings, site->far);
 }
@@ -151,6 +157,31 @@ exchange(struct sim_node *from, struct sim_node *to, uint32_t length)
 	CHECK(received(get, source->original, length));
 	CHECK(ulnet_nid_equal(&sink->latest.peer, &from->nid));
 	CHECK(ulnet_nid_equal(&get->final.peer, &to->nid));
+}
+
+struct ul_hdr
+empty_put(struct ulnet_nid from, struct ulnet_nid to)
+{
+	return (struct ul_hdr){
+		.type = UL_HDR_PUT,
+		.stamp = UL_NO_HANDLE,
+		.handle = UL_NO_HANDLE,
+		.portal = PORTAL,
+		.pid = ULNET_PID,
+		.other_pid = ULNET_PID,
+		.src_nid = ul_nid_pack(&from),
+		.dst_nid = ul_nid_pack(&to),
+	};
+}
+
+void
+send_header(struct ulnet_net *net, struct ulnet_nid next_hop, struct ul_hdr hdr)
+{
+	struct ul_ni_core *ni_core = net->cores[0];
+
+	UL_RUN_AS(&ni_core->core->exec);
+	CHECK(ni_core->link->send_routed_now(
+		ul_channel_find(&ni_core->dispatch, ul_nid_pack(&next_hop)), &hdr, NULL));
 }
 
 struct op *

@@ -3,7 +3,10 @@
 #ifndef UL_TEST_UNIT_ROUTING_SITE_H
 #define UL_TEST_UNIT_ROUTING_SITE_H
 
+#include "link/header.h"
 #include "rig/sim.h"
+
+#define FLOOD_PORTAL 2
 
 /* The nets on the two sides of a router, and the settings of every node. */
 struct site {
@@ -22,6 +25,8 @@ extern struct sim_node *client, *router, *server;
 void site_begin(const struct site *site);
 /* Only the client and the server, without routes. */
 void site_begin_ends(const struct site *site);
+/* No node at all. */
+void site_begin_empty(void);
 /* Another router, and a route through it each way. */
 struct sim_node *site_add_router(const struct site *site, uint32_t priority);
 /* Another node beside the server, with a route to the client's net through the first router. */
@@ -59,6 +64,10 @@ struct ulnet_route_info route_info(const struct sim_node *node, struct ulnet_nid
 
 /* An acknowledged PUT and then a GET of @length bytes, whose data is checked. */
 void exchange(struct sim_node *from, struct sim_node *to, uint32_t length);
+
+/* Write any routed header on the connection that @net has to @next_hop. */
+void send_header(struct ulnet_net *net, struct ulnet_nid next_hop, struct ul_hdr hdr);
+struct ul_hdr empty_put(struct ulnet_nid from, struct ulnet_nid to);
 
 /* A buffer on @node that takes any PUT or GET. */
 struct op *open_buffer(struct sim_node *node);
