@@ -94,7 +94,7 @@ add_later(struct ulnet_engine *engine, const struct ulnet_net_opts *opts, struct
 			return 0;
 		}
 		if (ul_nid_host(ni->nid) == nid)
-			ulnet_net_remove(ni);
+			return ul_ni_replace(engine, ni, opts, net);
 	}
 	return ul_ni_add(engine, opts, net);
 }

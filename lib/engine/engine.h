@@ -62,6 +62,10 @@ void ul_nis_fini(struct ulnet_engine *engine);
 int ul_ni_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 	      struct ulnet_net **net);
 
+/* Remove @old and add its NID with @opts. If that fails, the NID is opened again as it was. */
+int ul_ni_replace(struct ulnet_engine *engine, struct ulnet_net *old,
+		  const struct ulnet_net_opts *opts, struct ulnet_net **net);
+
 /* lib/config/environment.c. ulnet_net_add() on tcp or o2ib, with options that have been checked. */
 int ul_config_add_net(struct ulnet_engine *engine, const struct ulnet_net_opts *opts,
 		      struct ulnet_net **net);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of interfaces, and adding an interface while cores poll. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "engine/core.h"
@@ -274,8 +275,18 @@ release_follow(void *ni)
 	return 0;
 }
 
+/* What it takes to open an interface again as it was. */
+struct former {
+	struct ulnet_net *ni;
+	struct ulnet_net_opts opts; /* without settings and allow */
+	struct ul_tunables tunables;
+	struct ul_nid_ranges *allow;
+	bool from_environment;
+};
+
+/* @former may be NULL. */
 static int
-open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
+open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts, const struct former *former)
 {
 	unsigned type = ul_nid_type(ni->asked);
 	int rc =
@@ -287,8 +298,13 @@ open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
 	ni->node = -1;
 	ni->peer_fn = opts->peer_fn;
 	ni->peer_arg = opts->peer_arg;
-	if (rc == 0)
+	if (former != NULL) {
+		ni->tunables = former->tunables;
+		ni->from_environment = former->from_environment;
+		rc = ul_allow_copy(&ni->runtime->env, former->allow, &ni->allow);
+	} else if (rc == 0) {
 		rc = ul_allow_create(&ni->runtime->env, opts->allow, &ni->allow);
+	}
 	if (rc == 0)
 		rc = alloc_state(ni);
 	if (rc != 0 || ni->link->open == NULL)
@@ -303,7 +319,7 @@ open_ni(struct ulnet_net *ni, const struct ulnet_net_opts *opts)
 
 static int
 add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
-       const struct ulnet_net_opts *opts, struct ulnet_net **added)
+       const struct ulnet_net_opts *opts, const struct former *former, struct ulnet_net **added)
 {
 	int rc = check_is_new(&engine->links, nid, opts->flags);
 	int index = rc != 0 ? rc : find_index(&engine->links);
@@ -317,7 +333,7 @@ add_ni(struct ulnet_engine *engine, const struct ul_link *link, uint64_t nid,
 		return UL_FAIL(-ENOMEM, "out of memory for a net");
 	ni->link = link;
 	ni->index = (unsigned)index;
-	rc = open_ni(ni, opts);
+	rc = open_ni(ni, opts, former);
 	if (rc != 0) {
 		abandon(ni, revived != NULL);
 		return rc;
@@ -334,7 +350,8 @@ ul_ni_add_loopback(struct ulnet_engine *engine)
 		ul_alloc(&engine->runtime, departed_counters_size(&engine->runtime), -1);
 	if (engine->links.departed_counters == NULL)
 		return UL_FAIL(-ENOMEM, "out of memory for the counters");
-	return add_ni(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL);
+	return add_ni(engine, &ul_loopback_link, UL_NID_LO, &(struct ulnet_net_opts){0}, NULL,
+		      NULL);
 }
 
 static int
@@ -403,8 +420,54 @@ ul_ni_add(struct ulnet_engine *engine, const struct ulnet_net_opts *opts, struct
 	if (rc != 0)
 		return rc;
 	pthread_mutex_lock(&engine->links.adding);
-	rc = add_ni(engine, link_for(known.nid.type), ul_nid_pack(&known.nid), &known, net);
+	rc = add_ni(engine, link_for(known.nid.type), ul_nid_pack(&known.nid), &known, NULL, net);
 	pthread_mutex_unlock(&engine->links.adding);
+	return rc;
+}
+
+static int
+remember(void *arg)
+{
+	struct former *former = arg;
+	const struct ulnet_net *ni = former->ni;
+
+	former->opts = (struct ulnet_net_opts){.flags = ni->dial_only ? ULNET_NET_DIAL_ONLY : 0,
+					       .peer_fn = ni->peer_fn,
+					       .peer_arg = ni->peer_arg};
+	former->tunables = ni->tunables;
+	former->from_environment = ni->from_environment;
+	return ul_allow_copy(&ni->runtime->env, ni->allow, &former->allow);
+}
+
+/* The error text stays that of the addition that has failed. */
+static void
+reopen(struct ulnet_engine *engine, uint64_t nid, const struct former *former)
+{
+	char error[UL_ERROR_SIZE];
+	int rc;
+
+	snprintf(error, sizeof(error), "%s", ulnet_last_error());
+	pthread_mutex_lock(&engine->links.adding);
+	rc = add_ni(engine, link_for(ul_nid_type(nid)), nid, &former->opts, former, NULL);
+	pthread_mutex_unlock(&engine->links.adding);
+	if (rc != 0)
+		ul_log(ULNET_LOG_ERROR, "%s is lost: %s", UL_NID_TEXT(nid), ulnet_last_error());
+	(void)UL_FAIL(rc, "%s", error);
+}
+
+int
+ul_ni_replace(struct ulnet_engine *engine, struct ulnet_net *old, const struct ulnet_net_opts *opts,
+	      struct ulnet_net **net)
+{
+	struct former former = {.ni = old};
+	uint64_t nid = ul_nid_host(old->nid);
+	int rc = ul_ni_run(old, remember, &former);
+
+	if (rc == 0)
+		rc = ulnet_net_remove(old);
+	if (rc == 0 && (rc = ul_ni_add(engine, opts, net)) != 0)
+		reopen(engine, nid, &former);
+	ul_allow_destroy(&engine->runtime.env, former.allow);
 	return rc;
 }
 

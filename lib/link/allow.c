@@ -2,6 +2,8 @@
 /* The allow list. */
 #include "link/allow.h"
 
+#include <stdlib.h>
+
 #include "link/nid.h"
 #include "link/pattern.h"
 #include "util/log.h"
@@ -87,4 +89,24 @@ ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid)
 		    ul_pattern_covers(&range->addresses, &unpacked))
 			return true;
 	return list == NULL;
+}
+
+int
+ul_allow_copy(const struct ul_env *env, const struct ul_nid_ranges *list,
+	      struct ul_nid_ranges **copy)
+{
+	size_t count = 0;
+	const char **texts;
+	int rc;
+
+	for (const struct ul_nid_ranges *at = list; ul_allow_next_text(&at) != NULL;)
+		count++;
+	texts = calloc(count + 1, sizeof(*texts));
+	if (texts == NULL)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		texts[i] = ul_allow_next_text(&list);
+	rc = ul_allow_create(env, texts, copy);
+	free(texts);
+	return rc;
 }

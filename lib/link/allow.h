@@ -11,6 +11,8 @@ struct ul_nid_ranges;
  * error text and still leaves *@list to be destroyed. */
 int ul_allow_create(const struct ul_env *env, const char *const *texts,
 		    struct ul_nid_ranges **list);
+int ul_allow_copy(const struct ul_env *env, const struct ul_nid_ranges *list,
+		  struct ul_nid_ranges **copy);
 void ul_allow_destroy(const struct ul_env *env, struct ul_nid_ranges *list);
 bool ul_allow_admits(const struct ul_nid_ranges *list, uint64_t nid);
 

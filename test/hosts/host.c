@@ -91,6 +91,18 @@ add_another_net(void)
 	add_net();
 }
 
+static void
+fail_to_add_net(void)
+{
+	struct ulnet_net_opts on = {.size = sizeof(on),
+				    .settings = (const char *const[]){"no_such_tunable=1", NULL}};
+
+	require(ulnet_nid_parse(value, &on.nid) == 0, ulnet_last_error());
+	require(ulnet_net_add(engine, &on, NULL) != 0 &&
+			strstr(ulnet_last_error(), "no_such_tunable") != NULL,
+		"a wrong tunable was not refused by its name");
+}
+
 /* As the control socket does for `ulnetctl net add`. */
 static void
 import(void)
@@ -190,6 +202,7 @@ take_step(char *step)
 		{"allocate", allocate},
 		{"allow", restart_with_allow_list},
 		{"become-nobody", become_nobody},
+		{"fail-to-add", fail_to_add_net},
 		{"fork-and-exit", fork_and_exit},
 		{"fork-worker", fork_worker},
 		{"import", import},

@@ -68,6 +68,8 @@ refuses_wrong_files() {
 check "the examples serve and dial on both rails" wired two-subnets examples_use_both
 check "a rail from the file has the program's port and allow list" wired two-subnets admits_one_client "$BOTH"
 check "so has a rail that is imported" wired two-subnets admits_one_client "" "import=$BOTH"
+check "and one that the program has failed to add again" wired two-subnets admits_one_client "$BOTH" \
+	fail-to-add=198.51.100.2@tcp
 check "a program without an allow list gets the file's" wired two-subnets takes_the_files_list
 check "a program may add a second net that the file has too" wired two-subnets adds_a_net_of_the_file
 check "a program on loopback stays there" wired two-subnets stays_on_loopback

@@ -94,26 +94,6 @@ ul_table_collect(struct ul_routing *routing, bool all)
 }
 
 static int
-copy_allow_list(const struct ul_runtime *runtime, const struct ul_nid_ranges *list,
-		struct ul_nid_ranges **copy)
-{
-	size_t count = 0;
-	const char **texts;
-	int rc;
-
-	for (const struct ul_nid_ranges *at = list; ul_allow_next_text(&at) != NULL;)
-		count++;
-	texts = calloc(count + 1, sizeof(*texts));
-	if (texts == NULL)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		texts[i] = ul_allow_next_text(&list);
-	rc = ul_allow_create(&runtime->env, texts, copy);
-	free(texts);
-	return rc;
-}
-
-static int
 fill_interfaces(const struct ul_routing *routing, struct ul_route_table *table)
 {
 	const struct ul_runtime *runtime = routing->runtime;
@@ -123,7 +103,7 @@ fill_interfaces(const struct ul_routing *routing, struct ul_route_table *table)
 		table->ni_count += ni->index != 0;
 		table->nis[ni->index] = ni;
 		if (rc == 0)
-			rc = copy_allow_list(runtime, ni->allow, &table->allow[ni->index]);
+			rc = ul_allow_copy(&runtime->env, ni->allow, &table->allow[ni->index]);
 	}
 	for (unsigned i = 0; i < ULNET_ROUTER_POOLS; i++) {
 		uint32_t part = routing->settings.buffers[i] / runtime->core_count;
