@@ -72,8 +72,8 @@ may_pair(const struct ul_peer_node *node, const struct ulnet_net *ni, const stru
 		return false;
 	if (!(node->flags & ULNET_PEER_MULTI_RAIL) || (ni->dial_only && node->is_kernel))
 		return ni->index == node->home;
-	return nid == node->primary || (node->flags & ULNET_PEER_BY_HAND) || ni->dial_only ||
-	       ul_allow_admits(ni->allow, ul_nid_host(nid->nid));
+	return (nid == node->primary && node->dialled) || (node->flags & ULNET_PEER_BY_HAND) ||
+	       ni->dial_only || ul_allow_admits(ni->allow, ul_nid_host(nid->nid));
 }
 
 static struct candidate

@@ -93,6 +93,22 @@ TEST(a_listed_nid_that_the_allow_list_lacks_is_not_dialled)
 	rig_end();
 }
 
+TEST(a_primary_nid_that_is_taken_off_the_allow_list_is_not_dialled)
+{
+	char second[ULNET_NID_STRLEN];
+
+	begin("tcp tcp", "tcp");
+	open_sink(a);
+	meet(a, b);
+	ulnet_nid_format(&a->nids[1], second, sizeof(second));
+	CHECK_EQ(ulnet_net_set_allow(b->net, (const char *[]){second, NULL}), 0);
+	rig_run_for(5000);
+	send_puts(b, a->nid, 10);
+	CHECK_EQ(net_peer_info(b->net, a->nid).connections, 0);
+	CHECK(outcome(PUT(a, b, .source = a->nid, .flags = ULNET_PUT_ACK)) != 0);
+	rig_end();
+}
+
 TEST(a_node_that_gets_a_dead_peers_second_address_does_not_get_its_name)
 {
 	begin("tcp tcp", "tcp tcp");
