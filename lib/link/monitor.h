@@ -29,7 +29,10 @@ void ul_monitor_init(struct ul_channel *channel);
 /* Monitor @channel from now until it has been idle for a while, or is closed. */
 void ul_monitor_start(struct ul_channel *channel);
 
-/* For LNet to define. Returns whether the peer has a healthy path, to which traffic now moves. */
+/*
+ * For LNet to define. Returns whether the peer has a healthy path, to which traffic now moves. If
+ * not, it is called again at each tick for as long as the stall lasts.
+ */
 bool ul_channel_stalled(struct ul_channel *channel);
 
 #endif

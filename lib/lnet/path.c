@@ -256,6 +256,33 @@ ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct 
 	return 0;
 }
 
+static bool
+is_healthy(const struct ul_peer_path *path)
+{
+	return path->ni->up && !path->down && health_of(path) == ULNET_MAX_HEALTH;
+}
+
+struct ul_path_readiness
+ul_path_readiness(const struct ul_path *path)
+{
+	const struct ulnet_core *core = path->ni_core->core;
+	const struct ul_peer_view *view = view_of(core, path->nid);
+	struct ul_path_readiness readiness = {0};
+
+	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
+		const struct ul_peer_path *at = &view->paths[i];
+		const struct ul_ni_core *ni_core = ni_core_of(core, at);
+
+		if (ni_core == NULL || at->standing != UL_PAIR_READY || !is_healthy(at))
+			continue;
+		if (ni_core == path->ni_core && at->to->nid == path->nid)
+			readiness.itself = true;
+		else
+			readiness.others = true;
+	}
+	return readiness;
+}
+
 unsigned
 ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
 {
@@ -266,9 +293,7 @@ ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
 	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
 		const struct ul_peer_path *path = &view->paths[i];
 
-		count += ni_core_of(core, path) != NULL &&
-			 (!healthy ||
-			  (path->ni->up && !path->down && health_of(path) == ULNET_MAX_HEALTH));
+		count += ni_core_of(core, path) != NULL && (!healthy || is_healthy(path));
 	}
 	if (count != 0 || (healthy && view != NULL && view->path_count != 0))
 		return count;
@@ -353,6 +378,9 @@ ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid)
 
 	if (view == NULL || ul_peers_of(ni_core->core->runtime)->rails <= 1 ||
 	    answers_for(view, ni_core->ni))
+		return 0;
+	/* A peer that winds down still knows our NIDs, and is answered at its primary NID alone. */
+	if (!view->multi_rail && view->primary->nid != nid)
 		return 0;
 	return ni_core->ni->index << UL_ASKED_NI_SHIFT;
 }

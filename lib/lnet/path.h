@@ -41,6 +41,12 @@ int ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, str
 /* How many paths this core may use to the node that has @nid; with @healthy, at full health. */
 unsigned ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy);
 
+/* Whether @path, and whether another to its peer, has been shown to work and is at full health. */
+struct ul_path_readiness {
+	bool itself, others;
+};
+struct ul_path_readiness ul_path_readiness(const struct ul_path *path);
+
 /* Whether both NIDs are known to be one node's. */
 bool ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b);
 

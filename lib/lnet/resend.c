@@ -17,6 +17,8 @@
 #define DELAY_DOUBLINGS 6U
 /* After a rail has failed, wait about 1.5 s in all for another: a dial's back-off is 1 s. */
 #define MAX_WAITS 10U
+/* A watch must have found a connection by then, or the peer may have used up those waits. */
+#define WATCH_GAP_NS (750 * UL_MS)
 #define BLAME_INTERVAL_NS (100 * UL_MS)
 
 static struct ul_op *
@@ -135,11 +137,16 @@ bool
 ul_channel_stalled(struct ul_channel *channel)
 {
 	const struct ul_path path = {channel->ni_core, channel->next_hop, channel->next_hop};
+	struct ul_path_readiness readiness;
 
 	if (!has_healthy_alternative(&path))
 		return false;
-	blame(&path, -ETIMEDOUT);
-	return true;
+	readiness = ul_path_readiness(&path);
+	/* The last path that has worked is kept. Its recovery pings call up the spares if they
+	 * fail. */
+	if (readiness.others || readiness.itself)
+		blame(&path, -ETIMEDOUT);
+	return readiness.others;
 }
 
 /* Queue the next attempt on the operation's path. The next flush calls ul_tx_prepare(). */
@@ -265,6 +272,8 @@ ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx)
 		ul_tx_failed(tx, -ECONNRESET, UL_LEFT_NO);
 		return false;
 	}
+	if (is_watch(op) && ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
+		resend->stopped = resend->first_failure;
 	resend->incarnation = channel->incarnation;
 	resend->repeatable = channel->is_ulnet;
 	resend->handed_over = true;
@@ -395,7 +404,8 @@ conclude(struct ul_op *op)
 		if (resend->kind == UL_NUMBER_NO_ACK)
 			op->length = op->tx.hdr.length;
 	} else if (op->left == UL_LEFT_NO) {
-		if (resend->stopped == 0 && resend->first_failure != 0 &&
+		if ((resend->stopped == 0 || resend->stopped == resend->first_failure) &&
+		    resend->first_failure != 0 &&
 		    (resend->attempt != 0 || ul_is_path_failure(op->md.status)))
 			op->md.status = resend->first_failure;
 		if (resend->attempt != 0)
@@ -508,17 +518,23 @@ ul_resend_watch_lost(struct ul_op *watch, const struct ul_channel *channel, int 
 	}
 }
 
+/*
+ * A peer that had no connection for a while has given up the answers that it owed. So a watch ends
+ * if it loses the path to which it is moving, although a new connection might succeed.
+ */
 static bool
 check_watch(struct ul_md *md, const void *arg)
 {
 	struct ul_op *op = UL_CONTAINER(md, struct ul_op, md);
 	const struct ul_channel *channel = arg;
 
-	if (is_watch(op) &&
-	    (op->ni_core != channel->ni_core || op->tx.next_hop != channel->next_hop) &&
-	    ul_channel_serves(channel, channel->next_hop, op->tx.peer_core) &&
-	    ul_path_same_node(md->core, op->tx.nid, channel->next_hop))
+	if (!is_watch(op) || !ul_channel_serves(channel, channel->next_hop, op->tx.peer_core) ||
+	    !ul_path_same_node(md->core, op->tx.nid, channel->next_hop))
+		return true;
+	if (op->ni_core != channel->ni_core || op->tx.next_hop != channel->next_hop)
 		ul_resend_watch_lost(op, channel, channel->lost);
+	else if (op->tx.movable && channel->lost != -ECONNABORTED)
+		op->resend.stopped = op->resend.first_failure;
 	return true;
 }
 

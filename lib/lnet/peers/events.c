@@ -193,7 +193,7 @@ ul_peers_refresh(struct ul_runtime *runtime)
 		if (toggled && peers->discovery)
 			start_afresh(node);
 		else if (toggled && !(node->flags & ULNET_PEER_BY_HAND))
-			ul_peer_node_dissolve(node);
+			ul_peer_node_wind_down(node);
 		ul_peer_node_update(node);
 	}
 	ul_peers_refresh_cores(runtime);

@@ -7,6 +7,8 @@
  */
 #include "lnet/peers/node.h"
 
+#define WIND_DOWN_NS (900 * UL_MS)
+
 static int
 position_of(const struct ul_listing *listing, uint64_t nid)
 {
@@ -36,18 +38,37 @@ evict(struct ul_peer_nid *nid)
 		ul_peer_node_update(nid->node);
 }
 
-void
-ul_peer_node_dissolve(struct ul_peer_node *node)
+static void
+make_single_rail(struct ul_peer_node *node)
 {
-	UL_NID_FOREACH(nid, node)
-		if (nid != node->primary)
-			evict(nid);
 	node->primary->listed = true;
 	node->primary->down = false;
 	node->flags &= ~(uint32_t)ULNET_PEER_MULTI_RAIL;
 	if (node->home != 0 &&
 	    !ul_ni_reaches(ul_links_of(node->runtime)->nis[node->home], node->primary->nid))
 		node->home = 0;
+}
+
+void
+ul_peer_node_dissolve(struct ul_peer_node *node)
+{
+	UL_NID_FOREACH(nid, node)
+		if (nid != node->primary)
+			evict(nid);
+	make_single_rail(node);
+}
+
+void
+ul_peer_node_wind_down(struct ul_peer_node *node)
+{
+	if (node->flags & ULNET_PEER_MULTI_RAIL)
+		node->dissolve_at = node->runtime->control.now + WIND_DOWN_NS;
+	UL_NID_FOREACH(nid, node) {
+		nid->listed = false;
+		if (!nid->proven)
+			ul_peer_nid_delete(nid);
+	}
+	make_single_rail(node);
 }
 
 /* Whether @sender may now be another node than the one whose record it is in. */
@@ -74,7 +95,9 @@ part(struct ul_peer_nid *sender, const struct ul_listing *listing, bool multi_ra
 	struct ul_peer_node *node = sender->node;
 	uint64_t key = sender->nid;
 
-	if (!multi_rail && (sender == node->primary || !is_stranger(sender)))
+	if (!multi_rail && !is_stranger(sender))
+		ul_peer_node_wind_down(node);
+	else if (!multi_rail && sender == node->primary)
 		ul_peer_node_dissolve(node);
 	else if (!is_stranger(sender))
 		return sender;

@@ -173,6 +173,26 @@ ulnet_node_add(struct ulnet_engine *engine, const struct ulnet_node_opts *opts)
 	return rc != 0 ? rc : ul_exec_run(&change.runtime->control, add_peer, &change);
 }
 
+/* A peer that is connected goes on sending from all its NIDs, so discovery must join them again. */
+static void
+remove_node(struct ul_peer_node *node)
+{
+	struct ul_runtime *runtime = node->runtime;
+	bool again = node->connected && node->count > 1 && ul_peers_of(runtime)->discovery;
+	bool dialled = node->dialled;
+	uint64_t key = node->primary->nid;
+	struct ul_peer_nid *nid;
+
+	ul_nid_hold(key);
+	ul_peer_node_delete(node);
+	nid = again ? ul_peers_meet(runtime, key) : NULL;
+	ul_nid_release(key);
+	if (nid == NULL)
+		return;
+	nid->node->dialled |= dialled;
+	ul_peer_node_update(nid->node);
+}
+
 static int
 remove_peer(void *arg)
 {
@@ -200,7 +220,7 @@ remove_peer(void *arg)
 	for (uint32_t i = 1; i < change->count; i++)
 		ul_peer_nid_delete(ul_peer_node_nid(node, change->nids[i]));
 	if (change->count == 1)
-		ul_peer_node_delete(node);
+		remove_node(node);
 	else
 		ul_peer_node_update(node);
 	return 0;

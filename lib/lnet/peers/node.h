@@ -123,6 +123,8 @@ struct ul_peer_node {
 	uint32_t sequence;
 	uint64_t listed_after;
 
+	uint64_t dissolve_at; /* see ul_peer_node_wind_down(); or 0 */
+
 	/* The pings that its claims have caused since claims_began. */
 	uint32_t claim_pings;
 	uint64_t claims_began;
@@ -267,6 +269,11 @@ struct ul_peer_node *ul_listing_merge(struct ul_runtime *runtime, uint64_t from,
 				      const struct ul_listing *listing, bool pushed);
 /* Reduce the node to its primary NID. Each other that is connected becomes a node of its own. */
 void ul_peer_node_dissolve(struct ul_peer_node *node);
+/*
+ * Use only the primary NID from now on, and dissolve the node a little later. Until then the
+ * messages that are on their way from its other NIDs keep its name, and so find their buffers.
+ */
+void ul_peer_node_wind_down(struct ul_peer_node *node);
 
 /* events.c. The record of the NID @key, in a new node if need be; or NULL. */
 struct ul_peer_nid *ul_peers_meet(struct ul_runtime *runtime, uint64_t key);

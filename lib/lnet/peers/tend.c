@@ -341,6 +341,18 @@ ul_peer_node_update(struct ul_peer_node *node)
 	ul_timer_start_due(&node->runtime->control.timers, &node->timer);
 }
 
+/* Returns when to look again. */
+static uint64_t
+tend_wind_down(struct ul_peer_node *node, uint64_t now)
+{
+	if (node->dissolve_at == 0 || node->dissolve_at > now)
+		return node->dissolve_at != 0 ? node->dissolve_at : NEVER;
+	node->dissolve_at = 0;
+	if (!(node->flags & (ULNET_PEER_MULTI_RAIL | ULNET_PEER_BY_HAND)))
+		ul_peer_node_dissolve(node);
+	return NEVER;
+}
+
 void
 ul_peer_node_tend(struct ul_timer *timer)
 {
@@ -360,6 +372,8 @@ ul_peer_node_tend(struct ul_timer *timer)
 			return;
 		}
 	}
+	due = tend_wind_down(node, now);
+	next = UL_MIN(next, due);
 	if (!ul_peer_node_publish(node))
 		next = now + RETRY_NS;
 	UL_NID_FOREACH(nid, node) {

@@ -201,16 +201,32 @@ TEST(a_frozen_peer_or_core_is_not_taken_for_a_dead_rail)
 
 TEST(the_last_path_is_kept_through_a_partition)
 {
+	/* On one net there are also spare pairs, which nothing has shown to work. */
+	for (unsigned one_net = 0; one_net < 2; one_net++) {
+		struct mix mix;
+
+		begin(&layouts[one_net ? 2 : 0]);
+		sim_rail_cut(b, 0, SIM_RAIL_SILENT);
+		sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+		start_mix(&mix);
+		rig_run_for(20000);
+		CHECK(counter(a, "rail_timeouts") != 0 && counter(a, "conns") != 0);
+		restore_all();
+		AWAIT(has_ended(&mix), 1000);
+		check_mix(&mix);
+		rig_end();
+	}
+}
+
+TEST(a_spare_pair_takes_over_when_each_node_has_lost_another_rail)
+{
 	struct mix mix;
 
-	begin(&layouts[0]);
-	sim_rail_cut(b, 0, SIM_RAIL_SILENT);
+	begin(&layouts[2]);
+	sim_rail_cut(a, 0, SIM_RAIL_SILENT);
 	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
 	start_mix(&mix);
-	rig_run_for(20000);
-	CHECK(counter(a, "rail_timeouts") != 0 && counter(a, "conns") != 0);
-	restore_all();
-	AWAIT(has_ended(&mix), 1000);
+	AWAIT(has_ended(&mix), 12000);
 	check_mix(&mix);
 	rig_end();
 }
@@ -455,6 +471,29 @@ TEST(a_watch_outlives_either_rail_but_not_its_peer)
 		CHECK(ulnet_nid_equal(&watch->final.peer, &b->nid));
 		rig_end();
 	}
+}
+
+/* The server cannot dial such a client, and drops its answers. Only the watch can tell. */
+TEST(a_watch_ends_if_its_peer_may_have_given_up_an_answer)
+{
+	struct op *watch, *sink, *answer;
+	struct node client;
+
+	begin_with(1, &layouts[2], (struct sim_node_config){.dial_only = true});
+	watch = WATCH(a, b);
+	sink = EXPOSE(b, .length = 8, .flags = OPEN);
+	EXPOSE(a, .length = 8, .flags = OPEN);
+	CHECK_EQ(outcome(PUT(a, b, .flags = ULNET_PUT_ACK)), 0);
+	client = (struct node){.nid = sink->latest.peer};
+	sim_rail_cut(b, 0, SIM_RAIL_LINK_DOWN);
+	sim_rail_cut(b, 1, SIM_RAIL_LINK_DOWN);
+	answer = PUT(b, &client, .length = 8);
+	AWAIT(answer->ended, 6000);
+	CHECK(answer->status != 0);
+	restore_all();
+	AWAIT(watch->ended, 5000);
+	CHECK(watch->status != 0);
+	rig_end();
 }
 
 TEST(requests_wait_while_their_target_has_no_room_for_records)

@@ -154,6 +154,21 @@ TEST(a_nid_that_is_removed_under_load_loses_no_message)
 	rig_end();
 }
 
+/* It goes on sending from both NIDs, and has no reason to push again. */
+TEST(a_peer_that_is_removed_while_it_is_connected_is_discovered_again)
+{
+	for (unsigned rails = 1; rails <= 2; rails++) {
+		begin("tcp tcp", rails == 1 ? "tcp" : "tcp tcp");
+		meet(a, b);
+		CHECK_EQ(REMOVE(b, 0, a->nids[0]), 0);
+		rig_run_for(300);
+		send_puts(a, b->nid, 4);
+		for (unsigned i = 1; i <= 4; i++)
+			CHECK_NID(sink->events[i].peer, a->nids[0]);
+		rig_end();
+	}
+}
+
 TEST(a_node_with_one_rail_discovers_on_request)
 {
 	struct ulnet_nid nowhere = {.type = ULNET_NET_O2IB, .addr = {1}};

@@ -85,3 +85,73 @@ TEST(a_volume_is_back_on_both_rails_after_its_target_restarts)
 		cluster_stop();
 	}
 }
+
+/* Start 16 reads, and let the simulation take @steps steps. */
+static void
+begin_reads(struct ulnet_volume *volume, int *statuses, unsigned steps)
+{
+	uint8_t *data = rig_memory(CAPACITY, 0);
+
+	for (uint64_t i = 0; i < PIECES; i++)
+		io_begin(volume,
+			 (struct ulnet_volume_io){.op = ULNET_VOLUME_READ,
+						  .addr = data + i * PIECE,
+						  .offset = i * PIECE,
+						  .length = PIECE},
+			 &statuses[i]);
+	while (steps-- > 0)
+		rig_step(false);
+}
+
+static void
+check_reads_end_within(const int *statuses, uint32_t ms)
+{
+	rig_run_for(ms);
+	for (unsigned i = 0; i < PIECES; i++)
+		CHECK_EQ(statuses[i], 0);
+}
+
+static struct ulnet_volume *
+open_discovered(uint64_t seed, const char *rails)
+{
+	struct ulnet_volume *volume = open_on_rails(seed, rails);
+
+	rig_run_for(300);
+	copy(volume, rig_memory(CAPACITY, 1), ULNET_VOLUME_WRITE, 8);
+	return volume;
+}
+
+TEST(io_resumes_soon_after_both_rails_were_cut)
+{
+	for (unsigned seed = 0; seed < 24; seed++) {
+		struct ulnet_volume *volume =
+			open_discovered(seed, seed & 2 ? "tcp tcp1" : "tcp tcp");
+		int statuses[PIECES];
+
+		begin_reads(volume, statuses, seed % 8 * 16 + 20);
+		for (unsigned rail = 0; rail < 2; rail++)
+			sim_rail_cut(cluster.server, rail,
+				     seed / 8 > rail ? SIM_RAIL_LINK_DOWN : SIM_RAIL_SILENT);
+		rig_run_for(4000);
+		sim_rail_restore(cluster.server, seed / 4 % 2);
+		check_reads_end_within(statuses, 5000);
+		sim_rail_restore(cluster.server, !(seed / 4 % 2));
+		volume_close(volume);
+		cluster_stop();
+	}
+}
+
+TEST(turning_discovery_off_under_load_delays_no_io)
+{
+	for (unsigned seed = 0; seed < 24; seed++) {
+		struct ulnet_volume *volume = open_discovered(seed, layouts[seed % LAYOUTS]);
+		int statuses[PIECES];
+
+		sim_rail_slow(seed & 4 ? a : cluster.server, 1, 5000, 0);
+		begin_reads(volume, statuses, seed / 8 * 40 + seed);
+		set(seed & 2 ? a : cluster.server, "discovery", 0);
+		check_reads_end_within(statuses, 1000);
+		volume_close(volume);
+		cluster_stop();
+	}
+}
