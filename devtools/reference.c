@@ -11,7 +11,8 @@ print_tunables(void)
 	struct ulnet_tunable_info info = {.size = sizeof(info)};
 
 	puts("# Tunables\n\n"
-	     "Each net has its own. Programs take `--set NAME=VALUE`, and `ulnet_net_add()` takes "
+	     "Each interface has its own. Programs take `--set NAME=VALUE`, and `ulnet_net_add()` "
+	     "takes "
 	     "the same\n"
 	     "strings. Those that kernel LNet has keep its names. Seconds may be fractional.\n"
 	     "`make reference` writes this page from `lib/link/tunables.c`.\n\n"
