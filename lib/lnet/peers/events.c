@@ -135,8 +135,9 @@ ul_peers_routed_send(struct ulnet_core *core, uint64_t nid)
 	struct ul_runtime *runtime = core->runtime;
 	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
 
-	if (ul_peers_of(runtime)->rails <= 1 || !ul_lnet_of(runtime)->settings.discovery ||
-	    own->sought != 0 || ul_nid_process(nid) != 0 || ul_peer_nid_find(runtime, nid) != NULL)
+	if ((ul_peers_of(runtime)->rails <= 1 && !ul_route_may_rename(core, nid)) ||
+	    !ul_lnet_of(runtime)->settings.discovery || own->sought != 0 ||
+	    ul_nid_process(nid) != 0 || ul_peer_nid_find(runtime, nid) != NULL)
 		return;
 	ul_nid_hold(nid);
 	own->sought = nid;

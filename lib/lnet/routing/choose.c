@@ -248,6 +248,19 @@ ul_route_choose(struct ulnet_core *core, uint64_t nid, uint64_t source, uint32_t
 	return choose(own, nid, NULL, NULL, choice);
 }
 
+bool
+ul_route_may_rename(struct ulnet_core *core, uint64_t nid)
+{
+	uint32_t count;
+	const struct ul_table_route *routes =
+		ul_table_routes(ul_table_held(ul_routing_core_of(core)), ul_nid_net(nid), &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (routes[i].gateway->facts.kind == UL_GATEWAY_KERNEL)
+			return true;
+	return false;
+}
+
 static void
 set_source(struct ul_op *op, const struct ul_route_choice *choice)
 {

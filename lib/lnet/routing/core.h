@@ -175,6 +175,9 @@ int ul_proxies_init(struct ul_routing_core *own);
 void ul_proxies_fini(struct ul_routing_core *own);
 enum ul_verdict ul_routed_deliver(struct ul_routing_core *own, struct ul_rx *rx,
 				  const struct ulnet_net *addressee);
+/* The copy of @rx in a proxy, for ul_routed_deliver() or ul_routed_resume() later. NULL if its
+ * payload has yet to arrive, or there is no room. */
+struct ul_rx *ul_routed_hold(struct ul_routing_core *own, struct ul_rx *rx);
 /* Send a message without payload, and forget it. False if there is no room for it now. */
 bool ul_routed_send(struct ul_routing_core *own, const struct ul_hop *hop, uint32_t peer_core,
 		    const struct ul_hdr *hdr);

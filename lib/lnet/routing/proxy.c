@@ -28,6 +28,7 @@ struct ul_proxy {
 	struct ul_tx tx;
 	bool replying; /* a link has tx, a REPLY with the data of rx */
 	bool deferred;
+	bool held;    /* by ul_routed_hold(); the timer of rx runs */
 	bool charged; /* to lazy_bytes */
 	uint8_t room[ULNET_MAX_EAGER];
 };
@@ -150,6 +151,7 @@ resume(struct ul_proxy *proxy, enum ul_verdict verdict)
 	const struct ul_hop hop = way_back(rx);
 	struct ul_hdr hdr;
 
+	proxy->held = false;
 	proxy->deferred = verdict == UL_RX_LATER;
 	if (verdict == UL_RX_LATER) {
 		ul_lnet_defer(rx);
@@ -179,6 +181,26 @@ take_over(struct ul_routing_core *own, struct ul_rx *rx)
 	proxy->rx.is_proxy = true;
 	rx->matched = true;
 	return proxy;
+}
+
+struct ul_rx *
+ul_routed_hold(struct ul_routing_core *own, struct ul_rx *rx)
+{
+	uint32_t length = rx->hdr.length;
+	struct ul_proxy *proxy;
+
+	if (rx->is_proxy)
+		return rx;
+	if (length != 0 && (rx->payload == NULL || length > sizeof(proxy->room)))
+		return NULL;
+	proxy = take_over(own, rx);
+	if (proxy == NULL)
+		return NULL;
+	if (length != 0)
+		ul_copy(proxy->room, rx->payload, length);
+	proxy->rx.payload = proxy->room;
+	proxy->held = true;
+	return &proxy->rx;
 }
 
 static bool
@@ -227,6 +249,13 @@ ul_routed_deliver(struct ul_routing_core *own, struct ul_rx *rx, const struct ul
 	rx->from = rx->hdr.src_nid;
 	rx->via_core = rx->peer_core;
 	rx->peer_core = addressee->index;
+	if (rx->is_proxy) {
+		proxy = UL_CONTAINER(rx, struct ul_proxy, rx);
+		verdict = ul_lnet_receive(rx);
+		set_charged(proxy, verdict == UL_RX_LATER && may_park_in_proxy(own, rx));
+		resume(proxy, verdict);
+		return UL_RX_LATER;
+	}
 	if (rx->hdr.type == UL_HDR_GET)
 		proxy = take_over(own, rx);
 	if (proxy != NULL) {
@@ -287,9 +316,16 @@ ul_routed_abort(struct ul_rx *rx, int status)
 void
 ul_proxies_evict(struct ul_routing_core *own)
 {
-	UL_LIST_FOREACH(node, &own->proxies)
-		if (UL_CONTAINER(node, struct ul_proxy, link)->deferred)
-			ul_lnet_evict(&UL_CONTAINER(node, struct ul_proxy, link)->rx);
+	UL_LIST_FOREACH(node, &own->proxies) {
+		struct ul_proxy *proxy = UL_CONTAINER(node, struct ul_proxy, link);
+
+		if (proxy->held) {
+			ul_timer_stop(&proxy->rx.timer);
+			resume(proxy, UL_RX_DONE);
+		} else if (proxy->deferred) {
+			ul_lnet_evict(&proxy->rx);
+		}
+	}
 }
 
 bool

@@ -135,10 +135,36 @@ admit(struct ul_routing_core *own, const struct ul_rx *rx, bool *trusted)
 	return NULL;
 }
 
+/* Whether a first check may yet show that the sender of @rx is a gateway to its source's net. */
+static bool
+may_yet_be_trusted(struct ul_routing_core *own, const struct ul_rx *rx)
+{
+	uint32_t count;
+	const struct ul_table_route *routes =
+		ul_table_routes(ul_table_held(own), ul_nid_net(rx->hdr.src_nid), &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (!routes[i].gateway->facts.checked &&
+		    ul_nid_net(routes[i].gateway->facts.nids[0]) == ul_nid_net(rx->via))
+			return own->core->exec.now < rx->doubted_until && !own->core->closing;
+	return false;
+}
+
+static void
+look_again_soon(struct ul_rx *rx, ul_timer_fn *fn)
+{
+	ul_timer_init(&rx->timer, fn);
+	ul_timer_start(&rx->ni_core->core->exec.timers, &rx->timer, DOUBT_STEP_MS);
+}
+
+static void receive_own_again(struct ul_timer *timer);
+
+/* A proxy's copy of a message gets UL_RX_DONE only if it is dropped. */
 static UL_NOINLINE enum ul_verdict
 receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 {
 	const struct ulnet_net *addressee = addressee_of(rx);
+	struct ul_rx *held;
 	const char *why;
 	bool trusted;
 
@@ -157,22 +183,26 @@ receive_own(struct ul_routing_core *own, struct ul_rx *rx)
 	if (why == NULL && !trusted && is_guarded(rx))
 		why = "a service has an allow list, and it came through a node that is no "
 		      "gateway to its source's net";
-	return why != NULL ? refuse_source(rx, why) : ul_routed_deliver(own, rx, addressee);
+	if (why == NULL)
+		return ul_routed_deliver(own, rx, addressee);
+	if (!rx->is_proxy)
+		rx->doubted_until = rx->ni_core->core->exec.now + DOUBT_NS;
+	held = own != NULL && may_yet_be_trusted(own, rx) ? ul_routed_hold(own, rx) : NULL;
+	if (held == NULL)
+		return refuse_source(rx, why);
+	look_again_soon(held, receive_own_again);
+	return held == rx ? UL_RX_LATER : UL_RX_DONE;
 }
 
-/* Whether a first check may yet show that the sender of @rx is a gateway to its source's net. */
-static bool
-may_yet_be_trusted(struct ul_routing_core *own, const struct ul_rx *rx)
+static void
+receive_own_again(struct ul_timer *timer)
 {
-	uint32_t count;
-	const struct ul_table_route *routes =
-		ul_table_routes(ul_table_held(own), ul_nid_net(rx->hdr.src_nid), &count);
+	struct ul_rx *rx = UL_CONTAINER(timer, struct ul_rx, timer);
+	struct ul_routing_core *own = ul_routing_core_of(rx->ni_core->core);
 
-	for (uint32_t i = 0; i < count; i++)
-		if (!routes[i].gateway->facts.checked &&
-		    ul_nid_net(routes[i].gateway->facts.nids[0]) == ul_nid_net(rx->via))
-			return own->core->exec.now < rx->doubted_until && !own->core->closing;
-	return false;
+	ul_table_of(own);
+	if (receive_own(own, rx) == UL_RX_DONE)
+		ul_routed_resume(rx, UL_RX_DONE);
 }
 
 static void relay_again(struct ul_timer *timer);
@@ -193,8 +223,7 @@ relay(struct ul_routing_core *own, struct ul_rx *rx)
 				: "it came through a node that is no gateway to its source's net");
 	rx->in_transit = true;
 	rx->listed = false;
-	ul_timer_init(&rx->timer, relay_again);
-	ul_timer_start(&own->core->exec.timers, &rx->timer, DOUBT_STEP_MS);
+	look_again_soon(rx, relay_again);
 	return UL_RX_LATER;
 }
 

@@ -38,6 +38,10 @@ void ul_gateway_pushed(struct ul_runtime *runtime, uint64_t nid);
 /* The paths to some peer have changed. */
 void ul_routing_forget_paths(struct ulnet_core *core);
 
+/* After ul_route_choose(): whether a gateway for @nid is a kernel, which may substitute another
+ * NID. */
+bool ul_route_may_rename(struct ulnet_core *core, uint64_t nid);
+
 /* A ping has come in on @ni_core, straight from a node of that net. */
 void ul_router_pinged(const struct ul_ni_core *ni_core);
 

@@ -10,6 +10,8 @@ TEST(puts_and_gets_of_every_size_cross_a_router)
 		uint64_t bytes = 0;
 
 		site_begin(site);
+		CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0),
+			 0); /* it would be counted */
 		for (size_t i = 0; i < UL_COUNT(lengths); i++) {
 			exchange(client, server, lengths[i]);
 			bytes += 2 * (uint64_t)lengths[i];

@@ -66,6 +66,29 @@ TEST(a_router_waits_for_its_first_check_before_it_refuses_a_gateways_other_nid)
 	rig_end();
 }
 
+TEST(an_end_node_waits_for_its_first_check_before_it_refuses_a_gateways_other_nid)
+{
+	struct op *sink, *put;
+
+	site_begin_ends(&(struct site){"o2ib", "tcp", NULL, ""});
+	router = add_router("", "o2ib tcp tcp");
+	CHECK_EQ(ulnet_setting_set(server->engine, "discovery", 0), 0);
+	ROUTING(server, .flags = ULNET_ROUTING_DROP_ASYMMETRIC);
+	sink = open_buffer(server);
+	ROUTE(client, server, router->nids[0]);
+	CHECK_EQ(outcome(PING(router, server)), 0);
+	sim_run_for(world, 10);
+	ROUTE(server, client, router->nids[2]);
+	server->execs[SIM_CONTROL].frozen = true;
+	put = flood(client, server, 1, 10);
+	sim_run_for(world, 20);
+	server->execs[SIM_CONTROL].frozen = false;
+	await_flood(put, 100);
+	CHECK_EQ(sink->requests, 1);
+	CHECK_COUNTER(server, "route_drops", 0);
+	rig_end();
+}
+
 TEST(the_ends_keep_their_nids_when_any_one_rail_is_lost)
 {
 	for (const struct site *site = two_rails; site < two_rails + 2; site++) {

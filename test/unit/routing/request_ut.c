@@ -42,3 +42,15 @@ TEST(a_call_pulls_and_pushes_across_one_router_or_two)
 	chain_begin("tcp1");
 	call_with_bulk();
 }
+
+/* The router then names the server's other NID, from which the service answers. */
+TEST(a_client_with_one_rail_is_served_after_a_kernel_router_has_changed_the_servers_nid)
+{
+	site_begin(&(struct site){"o2ib", "tcp tcp", "o2ib tcp tcp", "extensions=0"});
+	sim_run_for(world, 1000);
+	exchange(client, server, 10);
+	sim_run_for(world, 1000);
+	sim_rail_cut(server, 0, SIM_RAIL_LINK_DOWN);
+	sim_run_for(world, 1000);
+	call_with_bulk();
+}

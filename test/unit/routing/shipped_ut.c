@@ -82,6 +82,8 @@ TEST(a_request_is_answered_through_a_router_that_is_no_gateway)
 		struct sim_node *other;
 
 		site_begin(site);
+		CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0),
+			 0); /* it would be counted */
 		other = add_router(site->settings, site->both);
 		ROUTE(client, server, other->nids[0]);
 		for (unsigned i = 0; i < 2; i++) {

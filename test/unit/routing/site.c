@@ -70,6 +70,19 @@ join(struct sim_node *node, struct sim_node *const *near)
 	return between;
 }
 
+void
+join_in_series(struct sim_node *node, struct sim_node *const *near)
+{
+	struct sim_node *second = add_router("", "tcp1 tcp");
+
+	router = add_router("", "o2ib tcp1");
+	ROUTE(node, *near, second->nids[1]);
+	ROUTE(second, *near, router->nids[1]);
+	ROUTE(router, node, second->nids[0]);
+	for (; *near != NULL; near++)
+		ROUTE(*near, node, router->nids[0]);
+}
+
 struct sim_node *
 chain_begin(const char *server_rails)
 {

@@ -36,6 +36,11 @@ struct sim_node *site_add_server(const struct site *site);
 struct sim_node *join(struct sim_node *node, struct sim_node *const *near);
 #define JOIN_TO(node, ...) join(node, (struct sim_node *const[]){__VA_ARGS__, NULL})
 
+/* The same with two routers in series, of which the one on o2ib becomes @router. */
+void join_in_series(struct sim_node *node, struct sim_node *const *near);
+#define JOIN_IN_SERIES(node, ...)                                                                  \
+	join_in_series(node, (struct sim_node *const[]){__VA_ARGS__, NULL})
+
 /* client - router - second - server, on o2ib, tcp and tcp1. Returns the second router. */
 struct sim_node *chain_begin(const char *server_rails);
 

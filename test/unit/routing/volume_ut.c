@@ -14,6 +14,24 @@ begin(void)
 	router = JOIN_TO(client, cluster.server);
 }
 
+TEST(a_volume_is_written_and_read_across_two_routers)
+{
+	struct ulnet_volume *volume;
+	uint8_t *data, *back;
+
+	cluster_start(1);
+	client = sim_node_add(world, &(struct sim_node_config){.rails = "tcp"});
+	JOIN_IN_SERIES(client, cluster.server);
+	data = rig_memory(MIB, 5);
+	back = rig_memory(MIB, 0);
+	volume = volume_open_on(client, "plain");
+	CHECK_EQ(io_run(volume, IO(WRITE, .addr = data, .length = MIB)), 0);
+	CHECK_EQ(io_run(volume, IO(READ, .addr = back, .length = MIB)), 0);
+	CHECK(memcmp(cluster.image, data, MIB) == 0 && memcmp(back, data, MIB) == 0);
+	volume_close(volume);
+	cluster_stop();
+}
+
 TEST(a_volume_loses_no_write_when_one_of_two_routers_dies)
 {
 	for (unsigned steps = 0; steps < 60; steps += 12) {
