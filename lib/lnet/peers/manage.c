@@ -173,24 +173,25 @@ ulnet_node_add(struct ulnet_engine *engine, const struct ulnet_node_opts *opts)
 	return rc != 0 ? rc : ul_exec_run(&change.runtime->control, add_peer, &change);
 }
 
-/* A peer that is connected goes on sending from all its NIDs, so discovery must join them again. */
+/*
+ * A peer that is connected goes on sending from all its NIDs, and those messages need its name. So
+ * its record stays for a moment, in which discovery can join the NIDs again.
+ */
 static void
 remove_node(struct ul_peer_node *node)
 {
-	struct ul_runtime *runtime = node->runtime;
-	bool again = node->connected && node->count > 1 && ul_peers_of(runtime)->discovery;
-	bool dialled = node->dialled;
-	uint64_t key = node->primary->nid;
-	struct ul_peer_nid *nid;
-
-	ul_nid_hold(key);
-	ul_peer_node_delete(node);
-	nid = again ? ul_peers_meet(runtime, key) : NULL;
-	ul_nid_release(key);
-	if (nid == NULL)
+	if (!node->connected || node->count == 1 || !ul_peers_of(node->runtime)->discovery) {
+		ul_peer_node_delete(node);
 		return;
-	nid->node->dialled |= dialled;
-	ul_peer_node_update(nid->node);
+	}
+	ul_peer_node_wind_down(node);
+	node->flags = 0;
+	UL_NID_FOREACH(nid, node) {
+		nid->restarted = nid != node->primary; /* it must list the others itself */
+		for (unsigned i = 0; i < UL_MAX_NIS; i++)
+			ul_pair_reset(&nid->pairs[i]);
+	}
+	ul_peer_node_update(node);
 }
 
 static int

@@ -141,7 +141,23 @@ TEST(io_resumes_soon_after_both_rails_were_cut)
 	}
 }
 
-TEST(turning_discovery_off_under_load_delays_no_io)
+static void
+turn_discovery_off(struct sim_node *node, struct ulnet_nid peer)
+{
+	(void)peer;
+	set(node, "discovery", 0);
+}
+
+static void
+delete_peer(struct sim_node *node, struct ulnet_nid peer)
+{
+	struct ulnet_node_opts opts = {.size = sizeof(opts), .primary = peer};
+
+	CHECK_EQ(ulnet_node_remove(node->engine, &opts), 0);
+}
+
+static void
+check_delays_no_io(void (*change)(struct sim_node *node, struct ulnet_nid peer))
 {
 	for (unsigned seed = 0; seed < 24; seed++) {
 		struct ulnet_volume *volume = open_discovered(seed, layouts[seed % LAYOUTS]);
@@ -149,9 +165,22 @@ TEST(turning_discovery_off_under_load_delays_no_io)
 
 		sim_rail_slow(seed & 4 ? a : cluster.server, 1, 5000, 0);
 		begin_reads(volume, statuses, seed / 8 * 40 + seed);
-		set(seed & 2 ? a : cluster.server, "discovery", 0);
+		if (seed & 2)
+			change(a, cluster.server->nid);
+		else
+			change(cluster.server, net_nid(a->nets[0]));
 		check_reads_end_within(statuses, 1000);
 		volume_close(volume);
 		cluster_stop();
 	}
+}
+
+TEST(turning_discovery_off_under_load_delays_no_io)
+{
+	check_delays_no_io(turn_discovery_off);
+}
+
+TEST(deleting_a_peer_under_load_delays_no_io)
+{
+	check_delays_no_io(delete_peer);
 }
