@@ -4,7 +4,10 @@
 #include "link/o2ib/control.h"
 #include "verbs/self_test.h"
 
-/* How often an interface that is down checks: no event reports that an RDMA device has returned. */
+/*
+ * How often an interface checks for what no event reports: while it is down, that an RDMA device
+ * has returned, and on shm, that the process has changed its user.
+ */
 #define CHECK_MS 250
 #define EVENT_BUDGET 32
 
@@ -205,8 +208,10 @@ retire(struct o2ib_ni *o2ib, int status)
 static void
 check_later(struct o2ib_ni *o2ib)
 {
-	if (!o2ib->ni->up && !o2ib->ni->removed && !o2ib->ni->runtime->stopping)
-		ul_timer_start(&o2ib->ni->runtime->control.timers, &o2ib->check, CHECK_MS);
+	const struct ulnet_net *ni = o2ib->ni;
+
+	if ((!ni->up || !ni->is_followed) && !ni->removed && !ni->runtime->stopping)
+		ul_timer_start(&ni->runtime->control.timers, &o2ib->check, CHECK_MS);
 }
 
 /* Without another NI to use, connections stay through a loss of the link, which may be short. */
