@@ -37,9 +37,10 @@ finds_no_device() {
 	((status == 1)) && grep -q "kernel:" "$out" && grep -q "no RDMA device" "$err"
 }
 
+# refuses MESSAGE ARGUMENT...
 refuses() {
-	run "$@"
-	((status == 2)) && grep -q -- "--devices goes with check" "$err"
+	run "${@:2}"
+	((status == 2)) && grep -q -- "$1" "$err"
 }
 
 check "the report names versions, devices and capabilities" names_everything
@@ -59,6 +60,6 @@ if compgen -G "/sys/class/infiniband/*" >/dev/null; then
 else
 	check "a host without a device says so" finds_no_device
 fi
-check "only check takes --devices" refuses export --devices
-check "--devices takes no settings" refuses check --devices --set tos=4
+check "only check takes --devices" refuses "unknown option '--devices'" export --devices
+check "--devices takes no settings" refuses "leave out" check --devices --set tos=4
 finish

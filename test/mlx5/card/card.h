@@ -91,7 +91,7 @@ struct card_counters card_counters(void);
 struct card_dial card_latest_dial(void);
 /* The next @count iWARP connects find that the host's TCP has their source port. */
 void card_occupy_ports(unsigned count);
-/* The next bind finds the address gone, and the next @listens find the port taken. */
+/* Listeners are told, the next bind finds the address gone, and @listens find the port taken. */
 void card_lose_address(unsigned listens);
 /* While set, WRITEs, or UMRs on indirect keys, are not executed, and block later WQEs. */
 void card_stall(bool writes, bool umrs);

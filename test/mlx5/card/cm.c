@@ -244,6 +244,12 @@ card_lose_address(unsigned listens)
 	pthread_mutex_lock(&lock);
 	address_lost = true;
 	refused_listens = listens;
+	UL_LIST_FOREACH(node, &ids) {
+		struct id *id = UL_CONTAINER(node, struct id, link);
+
+		if (id->listens)
+			raise_plain(id, RDMA_CM_EVENT_ADDR_CHANGE);
+	}
 	unlock(0);
 }
 
