@@ -12,8 +12,7 @@ print_tunables(void)
 
 	puts("# Tunables\n\n"
 	     "Each interface has its own. Programs take `--set NAME=VALUE`, and `ulnet_net_add()` "
-	     "takes "
-	     "the same\n"
+	     "takes the same\n"
 	     "strings. Those that kernel LNet has keep its names. Seconds may be fractional.\n"
 	     "`make reference` writes this page from `lib/link/tunables.c`.\n\n"
 	     "| Name | Default | Values | Meaning |\n|---|---|---|---|");

@@ -92,13 +92,18 @@ run_set(const struct options *options)
 int
 run_configure(const struct options *options)
 {
-	bool reloads = is_given(options, "all");
+	bool reloads = is_given(options, "all"), large = is_given(options, "large");
 	struct process process;
 	int status = process_choose_node(options, &process);
 
 	json_object_clear(options->params);
 	if (status == 0 && reloads)
 		status = run_method(options, &process, "reload");
+	if (status == 0 && large) {
+		json_object_update_new(options->params,
+				       json_pack("{ss si}", "name", "large_nids", "value", 1));
+		status = run_method(options, &process, "setting_set");
+	}
 	process_close(&process);
 	return status;
 }

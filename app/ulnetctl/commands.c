@@ -166,7 +166,7 @@ const struct command commands[] = {
 	{"reload", NULL, NULL, "make it read its configuration files again", NULL, run_reload, NULL, TRAIT_CHANGES},
 	{"lnet", "configure", NULL, "succeed if a process runs", FLAGS(
 		{"all", 'a', VALUE_NONE, NULL, "all", "also reload its configuration files"},
-		{"large", 'l', VALUE_UNUSED, NULL, NULL, "IPv6 is always on: give `net add` an IPv6 --nid"}),
+		{"large", 'l', VALUE_NONE, NULL, "large", "interfaces that are added on tcp prefer their IPv6 address"}),
 	 run_configure, NULL, TRAIT_CHANGES},
 	CHANGE("lnet", "unconfigure", "remove all nets, peers, routes and rules", NULL, "node_clear"),
 

@@ -19,6 +19,7 @@ struct ul_applied {
 	struct ulnet_config_apply_opts how;
 	struct ul_config_ranges allow, defaults, settings; /* the lists of @how */
 	struct ul_layer global;                            /* what imports have set for every net */
+	struct ul_config_global large_nids;                /* the same */
 };
 
 /* One change at a time, in any engine. It also guards the warnings of a loaded configuration. */
@@ -177,9 +178,25 @@ check_emptied(const struct ulnet_config *config, const struct ulnet_config *befo
 	return 0;
 }
 
+/* What imports have set outlasts a reload, unless the files set it too. */
+static void
+keep_imported(struct ul_applied *applied, struct ul_applied *old)
+{
+	const struct ulnet_config *config = applied->config;
+
+	if (config == NULL || config->timeout_place.file == NULL) {
+		applied->global = old->global;
+		old->global.count = 0;
+	}
+	if (config == NULL || config->globals[UL_GLOBAL_LARGE_NIDS].place.file == NULL)
+		applied->large_nids = old->large_nids;
+}
+
 static void
 keep(struct ulnet_engine *engine, struct ul_applied *applied)
 {
+	if (engine->applied != NULL)
+		keep_imported(applied, engine->applied);
 	applied->how.nids = NULL;
 	applied->how.nid_count = 0;
 	applied->how.toward = (struct ulnet_nid){0};
@@ -253,6 +270,8 @@ inherit(struct ulnet_config *config, const struct ul_applied *applied)
 	const struct ulnet_config *base = applied->config;
 	int rc = ul_layer_merge(&config->global, &applied->global, false);
 
+	if (config->globals[UL_GLOBAL_LARGE_NIDS].place.file == NULL)
+		config->globals[UL_GLOBAL_LARGE_NIDS] = applied->large_nids;
 	if (base == NULL)
 		return rc;
 	if (rc == 0)
@@ -343,6 +362,7 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 	struct ulnet_config_apply_opts how;
 	bool deletes = flags & ULNET_CONFIG_DELETE;
 	struct ul_applied *applied = engine->applied;
+	struct ul_config_global large_nids; /* the file's own */
 	int rc = 0;
 
 	if (applied == NULL) {
@@ -353,6 +373,7 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 		}
 		keep(engine, applied);
 	}
+	large_nids = config->globals[UL_GLOBAL_LARGE_NIDS];
 	how = applied->how;
 	how.flags = (how.flags & ~(uint32_t)ULNET_CONFIG_KEEP_NETS) | flags;
 	trim(config, how.flags);
@@ -367,6 +388,9 @@ import(struct ulnet_engine *engine, struct ulnet_config *config, uint32_t flags)
 		rc = run(engine, deletes ? NULL : config, deletes ? config : NULL, &how, true);
 	if (rc == 0)
 		remember_import(applied, config, deletes);
+	if (rc == 0 && large_nids.place.file != NULL)
+		applied->large_nids =
+			(struct ul_config_global){{"", 0}, !deletes && large_nids.value != 0};
 	return rc;
 }
 

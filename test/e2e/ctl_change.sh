@@ -145,6 +145,17 @@ a_full_disk_keeps_the_older_export() {
 		grep -q "No space" "$err"
 }
 
+what_commands_set_is_for_later_interfaces() {
+	local ulnetd=(unshare -rn sh -c 'ip link set lo up && exec "$@"' - "${ulnetd[@]}")
+	local ni='.net[0]["local NI(s)"][0]'
+	echo "net: [{net: shm, nid: $nid}]" >"$scratch/lnet.conf"
+	start_daemon --config "$scratch/lnet.conf" && ctl set transaction_timeout 33 &&
+		ctl lnet configure --large && [[ ! -s $err ]] && ctl reload && ctl net add --net tcp --if lo &&
+		shows "$ni | .nid == \"::1@tcp\" and .[\"ulnet tunables\"].transaction_timeout == 33" net show -v --net tcp &&
+		ctl lnet unconfigure && ctl net add --net tcp --if lo &&
+		shows "$ni.nid == \"127.0.0.1@tcp\"" net show --net tcp
+}
+
 many_peers_are_imported() {
 	seq 0 3999 | awk 'BEGIN { print "peer:" } { a = int($1 / 250) "." $1 % 250 + 1 "@o2ib"
 		printf "- primary nid: 10.0.%s\n  peer ni: [nid: 10.1.%s]\n%250s\n", a, a, "#" }' >"$scratch/peers.yaml"
@@ -204,7 +215,9 @@ check "no input is misread or passed over" no_input_is_misread_or_passed_over
 check "a node lists its oldest NID first" a_node_lists_its_oldest_nid_first
 if unshare -rm true 2>/dev/null; then
 	check "a full disk keeps the older export" a_full_disk_keeps_the_older_export
+	check "what commands set is for later interfaces, after a reload too" what_commands_set_is_for_later_interfaces
 else
+	skip "what commands set is for later interfaces, after a reload too" "no user namespaces"
 	skip "a full disk keeps the older export" "no user namespaces"
 fi
 check "4,000 peers are imported from over 1 MiB" many_peers_are_imported

@@ -392,7 +392,6 @@ ul_command_node_clear(const json_t *params, json_t **result, void *engine)
 	int rc = ulnet_routing_get(engine, &routing), count;
 
 	(void)params;
-	(void)result;
 	routing.flags &= ~(uint32_t)ULNET_ROUTING_FORWARD;
 	if (rc == 0)
 		rc = ulnet_routing_set(engine, &routing);
@@ -404,5 +403,5 @@ ul_command_node_clear(const json_t *params, json_t **result, void *engine)
 	for (int i = 0; i < count; i++)
 		ulnet_net_remove(nis[i]);
 	ulnet_node_list(engine, NULL, forget_peer, engine);
-	return 0;
+	return import(engine, "", "global: {large_nids: 0}", 0, result);
 }

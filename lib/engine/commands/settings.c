@@ -27,6 +27,7 @@ static const struct place {
 	{"avoid_asym_router_failure", "global", NULL, 0, 1, NULL},
 	{"alive_router_check_interval", "global", NULL, 0, DAY, NULL},
 	{"router_ping_timeout", "global", NULL, 1, DAY, NULL},
+	{"large_nids", "global", NULL, 0, 1, NULL},
 	{"max_interfaces", NULL, NULL, 0, UINT32_MAX, "the limits on a peer's NIDs are fixed"},
 	{"router_sensitivity", NULL, NULL, 0, 100, "a router is used while it answers its checks"},
 	{"response_tracking", NULL, NULL, 0, 3, "every operation has a deadline"},
