@@ -7,13 +7,17 @@
 
 #define NTX_FLOOR 64
 #define MESSAGE_RESERVE 8
+#define MESSAGES_PER_POOL 64
+
+static_assert(MESSAGES_PER_POOL * UL_MSG_SIZE <= ULNET_MAX_PAYLOAD,
+	      "a pool of message buffers fits in one MR, whatever max_mr_size is");
 
 struct size_class {
 	uint32_t size, first_pool, per_pool, max_items;
 };
 
 /* First pools are small, so that a few cores fit a memlock limit of 8 MiB. */
-static const struct size_class message_class = {UL_MSG_SIZE, 32, 256, 65536};
+static const struct size_class message_class = {UL_MSG_SIZE, 32, MESSAGES_PER_POOL, 65536};
 static const struct size_class buffer_classes[UL_BUF_CLASSES] = {
 	{4096, 32, 1024, 32768},
 	{65536, 4, 128, 4096},

@@ -287,6 +287,8 @@ follow_connections(struct ul_peer_node *node, uint64_t now)
 	/* The node may forget us, or restart, before the next connection. */
 	if (node->connected && !connected) {
 		node->told = 0;
+		/* Nor will it push to us if it gets back the NID that the application knows. */
+		node->primary->listed = true;
 		UL_NID_FOREACH(nid, node)
 			for (unsigned i = 1; i < UL_MAX_NIS; i++)
 				nid->pairs[i].answered = false;

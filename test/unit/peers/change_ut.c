@@ -94,3 +94,16 @@ TEST(a_peer_keeps_its_name_while_memory_is_short)
 	b->fail_alloc = (struct sim_failure){0};
 	rig_end();
 }
+
+TEST(a_peer_is_found_at_a_primary_nid_that_came_back_while_it_was_idle)
+{
+	begin("tcp tcp", "tcp tcp");
+	meet(a, b);
+	CHECK_EQ(sim_rail_remove(b, 0), 0);
+	sim_run_for(world, 200000);
+	CHECK_EQ(sim_rail_add(b, 0), 0);
+	CHECK_EQ(sim_rail_remove(b, 1), 0);
+	sim_run_for(world, 1000);
+	send_puts(a, b->nids[0], 1);
+	rig_end();
+}
