@@ -123,7 +123,7 @@ names_check_source(const struct op *put, const struct ulnet_nid *seen)
 	    (joined && !run->discovered))
 		return;
 	/* Through a router, an interface that has lost its gateway gives way to another. */
-	if (is_routed(from, put->address) && !run->undisturbed)
+	if (is_routed(from, put->address) && (!run->undisturbed || run->troubles != 0))
 		return;
 	if (source->epoch != from->epoch || source->starts != put->to->starts ||
 	    (!joined && run->world->now > source->since + FORGET_NS))
