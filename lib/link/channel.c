@@ -320,7 +320,9 @@ ul_dispatch_pending(struct ul_ni_core *ni_core)
 			return;
 		}
 		ul_list_remove(&tx->link);
-		channel = ul_channel_pick(dispatch, tx->next_hop, tx->peer_core);
+		channel = ul_dispatch_is_recent(dispatch, tx->next_hop, tx->peer_core)
+				  ? dispatch->recent
+				  : ul_channel_pick(dispatch, tx->next_hop, tx->peer_core);
 		if (channel == NULL && ul_ni_core_is_closing(ni_core))
 			channel = ul_channel_find(dispatch, tx->next_hop);
 		if (channel == NULL)

@@ -119,6 +119,8 @@ make_loopback_recent(struct ul_ni_core *loopback)
 
 	lnet->recent_nid = ul_nid_unpack(UL_NID_LO);
 	lnet->recent = (struct ul_path){loopback, UL_NID_LO, UL_NID_LO};
+	lnet->peers.recent_use = NULL;
+	lnet->peers.batch.room = 0;
 }
 
 void

@@ -212,7 +212,7 @@ ul_lnet_core_of(const struct ulnet_core *core)
 static UL_INLINE bool
 ul_lnet_has_peers(const struct ul_lnet_core *lnet)
 {
-	return UL_UNLIKELY(atomic_load_explicit(&lnet->peers.in_use, memory_order_relaxed));
+	return atomic_load_explicit(&lnet->peers.in_use, memory_order_relaxed);
 }
 
 /* The pool with this number, or NULL. The control thread stores that of a new interface. */

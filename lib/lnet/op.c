@@ -7,7 +7,7 @@
  * peer receives the request in ul_lnet_receive() (rx.c), and md.c runs the initiator's final event.
  */
 #include "lnet/latency.h"
-#include "util/bytes.h"
+#include "lnet/peers/use.h"
 #include "util/sized.h"
 
 static struct ul_op *
@@ -110,18 +110,10 @@ ul_tx_answered(struct ul_tx *tx, int status, uint32_t length)
 	ul_md_touch(&op->md);
 }
 
-/* Whether @args goes to this core's latest destination and names no source NID. Branch-free. */
 static UL_INLINE bool
 takes_recent_path(const struct ul_lnet_core *lnet, const struct ulnet_op *args)
 {
-	const uint8_t *recent = (const uint8_t *)&lnet->recent_nid;
-	const uint8_t *peer = (const uint8_t *)&args->peer,
-		      *source = (const uint8_t *)&args->source;
-	uint64_t difference = 0;
-
-	for (size_t at = 0; at < sizeof(args->peer); at += 8)
-		difference |= (ul_get64(peer + at) ^ ul_get64(recent + at)) | ul_get64(source + at);
-	return difference == 0;
+	return ul_op_goes_to(args, &lnet->recent_nid) && ul_recent_path_holds(lnet, args);
 }
 
 static UL_INLINE int
@@ -232,10 +224,11 @@ open_op(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_t
 	return op;
 }
 
+/* @path is that of @selected or of @route, or if both are NULL the core's recent path. */
 static UL_INLINE int
 launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
-       const struct ul_path *path, enum ul_selection selection, const struct ul_route_choice *route,
-       ulnet_handle_t *handle)
+       const struct ul_path *path, const struct ul_selected *selected,
+       const struct ul_route_choice *route, ulnet_handle_t *handle)
 {
 	bool put = event == ULNET_EVENT_PUT_DONE, wants_answer, sending, movable;
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
@@ -245,13 +238,17 @@ launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_ty
 	if (UL_UNLIKELY(op == NULL))
 		return -EAGAIN;
 	describe(op, args, put ? UL_HDR_PUT : UL_HDR_GET, lnet->stamp);
-	if (selection != UL_SELECTED_RECENT) {
+	if (selected != NULL) {
+		ul_op_begin_path(op, selected);
+	} else if (route != NULL) {
 		op->addressed = ul_nid_pack(&args->peer);
 		ul_op_set_path(op, path);
-	}
-	if (route != NULL)
 		ul_op_begin_route(op, route);
-	movable = selection != UL_SELECTED_RECENT && ul_resend_begin(op, args);
+	} else {
+		ul_recent_path_count(lnet, put ? UL_HDR_PUT : UL_HDR_GET);
+	}
+	movable = selected != NULL && selected->movable_peer != 0 &&
+		  ul_resend_begin(op, selected->movable_peer);
 	if (handle != NULL)
 		*handle = op->md.handle;
 	if (movable) {
@@ -293,20 +290,21 @@ route_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulne
 	struct ul_route_choice route;
 	int rc = choose_route(core, args, &route);
 
-	return rc < 0 ? rc
-		      : launch(core, args, event, &route.path, UL_SELECTED_ONCE, &route, handle);
+	return rc < 0 ? rc : launch(core, args, event, &route.path, NULL, &route, handle);
 }
 
 static UL_NOINLINE int
 select_and_launch(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_type event,
 		  ulnet_handle_t *handle)
 {
-	struct ul_path path;
-	int rc = ul_path_select(core, args, &path);
+	struct ul_selected selected;
+	int rc = ul_path_select(core, args, &selected);
 
+	if (rc == UL_SELECTED_ONCE)
+		return launch(core, args, event, &selected.path, &selected, NULL, handle);
 	if (rc == -EHOSTUNREACH)
 		return route_and_launch(core, args, event, handle);
-	return rc < 0 ? rc : launch(core, args, event, &path, (enum ul_selection)rc, NULL, handle);
+	return rc < 0 ? rc : launch(core, args, event, &selected.path, NULL, NULL, handle);
 }
 
 static UL_INLINE int
@@ -320,7 +318,7 @@ start(struct ulnet_core *core, const struct ulnet_op *args, enum ulnet_event_typ
 		return rc;
 	if (!takes_recent_path(lnet, args))
 		return select_and_launch(core, args, event, handle);
-	return launch(core, args, event, &lnet->recent, UL_SELECTED_RECENT, NULL, handle);
+	return launch(core, args, event, &lnet->recent, NULL, NULL, handle);
 }
 
 static int
@@ -376,10 +374,11 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	UL_RUN_AS(&core->exec);
 	lnet = ul_lnet_core_of(core);
 	ni_core = lnet->recent.ni_core;
-	if (!may_put_now(core, op) || ni_core->link->put_now == NULL ||
+	if (ni_core->link->put_now == NULL || !may_put_now(core, op) ||
 	    !ul_dispatch_is_recent(&ni_core->dispatch, lnet->recent.next_hop, op->peer_core) ||
 	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);
+	ul_recent_path_count(lnet, UL_HDR_PUT);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;
 	put = &lnet->sent.slots[slot];
 	put->fn = op->fn;
@@ -445,7 +444,7 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 {
 	struct ulnet_op args;
 	struct ul_route_choice route;
-	struct ul_path path;
+	struct ul_selected selected;
 	struct ul_op *watch;
 	int rc = read_args(core, &args, op);
 
@@ -454,18 +453,18 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 	args.portal = 1; /* any but 0, so that any of the peer's NIDs will do */
 	args.buf = (struct ulnet_buf){0};
 	if (rc == 0)
-		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &path);
+		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &selected);
 	if (rc == -EHOSTUNREACH && (rc = choose_route(core, &args, &route)) == 0)
-		path = route.path;
+		selected.path = route.path;
 	if (rc < 0)
 		return rc;
-	watch = open_op(core, &args, ULNET_EVENT_WATCH_DONE, &path);
+	watch = open_op(core, &args, ULNET_EVENT_WATCH_DONE, &selected.path);
 	if (watch == NULL)
 		return -EAGAIN;
 	watch->tx.nid = ul_nid_pack(&args.peer);
 	ul_lnet_core_of(core)->resend.has_watched = true;
 	ul_watch_arm(watch);
-	if (ul_path_is_routed(&path)) {
+	if (ul_path_is_routed(&selected.path)) {
 		ul_list_remove(&watch->tx.link);
 		ul_routed_watch(watch);
 	}

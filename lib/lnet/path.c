@@ -6,11 +6,14 @@
  * word on its NID, whether the pair has been shown to work, health, the udsp rules, NUMA distance,
  * the bytes that this core has under way, and whose turn it is. Turns are counted in bytes, so
  * that large and small messages that alternate do not each keep to one rail.
+ *
+ * The small operations for one peer that leave in one flush form a batch, which shares a choice,
+ * and so a system call or a doorbell.
  */
-#include "lnet/peers/node.h"
+#include "lnet/peers/use.h"
 #include "mem/region.h"
 
-#define MESSAGE_LOAD 256U /* what a message weighs beyond its payload */
+#define BATCH_LOAD 32768U /* the most that one choice is made for */
 
 #define REMOTE_DISTANCE 20U /* to another NUMA node, as firmware usually gives it */
 
@@ -115,7 +118,7 @@ is_far(const struct ulnet_net *ni, int node)
 static uint32_t
 load_of(const struct ul_path_wish *wish)
 {
-	return MESSAGE_LOAD + (wish->buf != NULL ? wish->buf->length : 0);
+	return UL_MESSAGE_LOAD + (wish->buf != NULL ? wish->buf->length : 0);
 }
 
 /* What tells paths apart, the weightiest first. Less is better. */
@@ -125,7 +128,7 @@ struct cost {
 
 #define HEALTH_SHIFT 40 /* in merit: above it are the things that are wrong with a path */
 
-static struct cost
+static UL_INLINE struct cost
 cost_of(const struct ulnet_core *core, const struct ul_path_wish *wish,
 	const struct ul_peer_path *path, const struct ul_ni_core *ni_core, int node)
 {
@@ -169,10 +172,10 @@ has_nid(const struct ulnet_net *ni, uint64_t nid)
 	return ni->nid == nid || ul_nid_host(ni->nid) == nid;
 }
 
-static const struct ul_peer_path *
-best_path(struct ulnet_core *core, const struct ul_path_wish *wish, const struct ul_peer_view *view)
+static UL_INLINE const struct ul_peer_path *
+best_path(struct ulnet_core *core, const struct ul_path_wish *wish, const struct ul_peer_view *view,
+	  int node)
 {
-	int node = view->spans_numa ? numa_node_of(core, wish->buf) : -1;
 	const struct ul_peer_path *best = NULL;
 	struct cost least = {0};
 
@@ -236,23 +239,29 @@ choose_plainly(struct ulnet_core *core, const struct ul_path_wish *wish, struct 
 	return 0;
 }
 
+static UL_INLINE void
+take_turns(struct ulnet_core *core, const struct ul_peer_path *path, uint32_t load)
+{
+	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
+
+	take_turn(&path->ni->cores[core->index]->use.turn, &own->ni_turn, load);
+	take_turn(&path->to->cores[core->index].use.turn, &own->nid_turn, load);
+}
+
 int
 ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct ul_path *path)
 {
-	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
 	const struct ul_peer_view *view = view_of(core, wish->nid);
 	const struct ul_peer_path *best = NULL;
-	uint32_t load = load_of(wish);
 
 	if (view != NULL && (wish->source == 0 || (view->multi_rail && !wish->exact)))
-		best = best_path(core, wish, view);
+		best = best_path(core, wish, view,
+				 view->spans_numa ? numa_node_of(core, wish->buf) : -1);
 	if (best == NULL)
 		return choose_plainly(core, wish, path);
 	*path = (struct ul_path){best->ni->cores[core->index], best->to->nid, best->to->nid};
-	if (!wish->exact) {
-		take_turn(&path->ni_core->use.turn, &own->ni_turn, load);
-		take_turn(&best->to->cores[core->index].use.turn, &own->nid_turn, load);
-	}
+	if (!wish->exact)
+		take_turns(core, best, load_of(wish));
 	return 0;
 }
 
@@ -359,32 +368,6 @@ is_only_path(const struct ulnet_core *core, const struct ul_path *path)
 	       (ul_peers_of(core->runtime)->rails <= 1 && (view == NULL || view->nid_count == 1));
 }
 
-/* Whether the peer takes what any path brings it for an answer from @ni. */
-static bool
-answers_for(const struct ul_peer_view *view, const struct ulnet_net *ni)
-{
-	if (!view->multi_rail)
-		return view->path_count != 0 && view->paths[0].ni == ni;
-	for (uint32_t i = 0; i < view->path_count && view->paths[i].standing == UL_PAIR_READY; i++)
-		if (view->paths[i].ni == ni)
-			return true;
-	return false;
-}
-
-uint32_t
-ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid)
-{
-	const struct ul_peer_view *view = view_of(ni_core->core, nid);
-
-	if (view == NULL || ul_peers_of(ni_core->core->runtime)->rails <= 1 ||
-	    answers_for(view, ni_core->ni))
-		return 0;
-	/* A peer that winds down still knows our NIDs, and is answered at its primary NID alone. */
-	if (!view->multi_rail && view->primary->nid != nid)
-		return 0;
-	return ni_core->ni->index << UL_ASKED_NI_SHIFT;
-}
-
 /* The NID that @args must come from because it answers a request to that NID, or 0. */
 static uint64_t
 asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t nid)
@@ -393,7 +376,7 @@ asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t n
 	const struct ulnet_net *ni = index != 0 ? ul_links_of(core->runtime)->nis[index] : NULL;
 	const struct ul_peer_view *view = ni != NULL ? view_of(core, nid) : NULL;
 
-	if (view == NULL || ni->cores[core->index] == NULL || answers_for(view, ni))
+	if (view == NULL || ni->cores[core->index] == NULL || view->answering >> index & 1)
 		return 0;
 	for (uint32_t i = 0; i < view->path_count && ni->up; i++)
 		if (view->paths[i].ni == ni)
@@ -401,105 +384,135 @@ asked_nid(const struct ulnet_core *core, const struct ulnet_op *args, uint64_t n
 	return !view->multi_rail && ul_ni_reaches(ni, nid) ? ni->nid : 0;
 }
 
+/* For a ping, an operation whose source is fixed, or a peer without a view. */
 static UL_NOINLINE int
-select_among_rails(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path_wish *wish,
-		   struct ul_path *path)
+select_by_wish(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path_wish *wish,
+	       struct ul_selected *selected)
 {
+	struct ul_path *path = &selected->path;
+	uint64_t name = args->portal != 0 ? ul_path_name(core, wish->nid) : 0;
 	int rc;
 
 	wish->exact = args->portal == 0 || wish->source != 0;
 	if (wish->source == 0)
 		wish->source = asked_nid(core, args, wish->nid);
-	if (args->portal != 0)
-		ul_path_name(core, wish->nid);
 	rc = ul_path_choose(core, wish, path);
-	return rc != 0 ? rc : is_only_path(core, path) ? UL_SELECTED_RECENT : UL_SELECTED_ONCE;
+	if (rc != 0 || is_only_path(core, path))
+		return rc;
+	selected->to = ul_peer_nid_find(core->runtime, path->next_hop);
+	selected->movable_peer = !wish->exact && path->next_hop == path->nid &&
+						 ul_path_count(core, path->nid, false) > 1
+					 ? name
+					 : 0;
+	return UL_SELECTED_ONCE;
+}
+
+static UL_INLINE bool
+has_other_path(const struct ulnet_core *core, const struct ul_peer_view *view,
+	       const struct ul_peer_path *path)
+{
+	for (uint32_t i = 0; i < view->path_count; i++)
+		if (&view->paths[i] != path && ni_core_of(core, &view->paths[i]) != NULL)
+			return true;
+	return false;
+}
+
+static UL_INLINE void
+make_recent(struct ul_lnet_core *lnet, const struct ulnet_op *args, const struct ul_path *path,
+	    struct ul_rail_use *use)
+{
+	lnet->recent_nid = args->peer;
+	lnet->recent = *path;
+	lnet->peers.recent_use = use;
+}
+
+/* For an operation that may take any path of @view. -EHOSTUNREACH if this core has none. */
+static UL_NOINLINE int
+select_freely(struct ulnet_core *core, const struct ulnet_op *args, const struct ul_peer_view *view,
+	      struct ul_selected *selected)
+{
+	const struct ul_path_wish wish = {.buf = &args->buf};
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	struct ul_batch *batch = &lnet->peers.batch;
+	int node = view->spans_numa ? numa_node_of(core, wish.buf) : -1;
+	const struct ul_peer_path *best =
+		view->path_count == 1 ? view->paths : best_path(core, &wish, view, node);
+	struct ul_ni_core *ni_core = best != NULL ? ni_core_of(core, best) : NULL;
+	uint32_t load = load_of(&wish);
+
+	if (ni_core == NULL)
+		return -EHOSTUNREACH;
+	ul_peer_nid_mark_used(view->primary);
+	selected->path = (struct ul_path){ni_core, best->to->nid, best->to->nid};
+	if (view->path_count == 1 && best->to->nid == selected->addressed &&
+	    args->buf.length <= UL_LIGHT_PAYLOAD) {
+		make_recent(lnet, args, &selected->path, &best->to->cores[core->index].use);
+		return UL_SELECTED_RECENT;
+	}
+	take_turns(core, best, load);
+	selected->to = best->to;
+	selected->movable_peer = has_other_path(core, view, best) ? view->primary->nid : 0;
+	batch->room = 0;
+	if (selected->movable_peer != 0 && load < BATCH_LOAD)
+		*batch = (struct ul_batch){BATCH_LOAD - load, node, args->peer, *selected, best};
+	return UL_SELECTED_ONCE;
+}
+
+/* A batch lasts while its operations wait for the flush, and nothing is wrong with its path. */
+static UL_INLINE bool
+join_batch(struct ulnet_core *core, const struct ulnet_op *args, struct ul_selected *selected)
+{
+	struct ul_peers_core *own = &ul_lnet_core_of(core)->peers;
+	struct ul_batch *batch = &own->batch;
+	uint64_t load = (uint64_t)UL_MESSAGE_LOAD + args->buf.length;
+
+	if (load > batch->room || !ul_peers_are_unchanged(own) ||
+	    ul_list_empty(&batch->selected.path.ni_core->dispatch.pending) ||
+	    !ul_op_goes_to(args, &batch->peer) || !ul_op_takes_any_path(args) ||
+	    !is_healthy(batch->path) ||
+	    (batch->node >= 0 && batch->node != numa_node_of(core, &args->buf)))
+		return false;
+	batch->room -= (uint32_t)load;
+	*selected = batch->selected;
+	/* As one turn, so that the other paths get as much before this one has the next. */
+	ul_count(&selected->path.ni_core->use.turn, (int64_t)load);
+	ul_count(&selected->to->cores[core->index].use.turn, (int64_t)load);
+	return true;
 }
 
 static_assert(UL_SELECTED_RECENT == 0, "choose_plainly() returns 0 for the only path");
 
-int
-ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path)
+static UL_NOINLINE int
+select_afresh(struct ulnet_core *core, const struct ulnet_op *args, struct ul_selected *selected)
 {
 	struct ul_path_wish wish = {.buf = &args->buf};
 	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	bool one_rail = ul_peers_of(core->runtime)->rails <= 1;
+	const struct ul_peer_view *view;
 	int rc;
 
 	if (!ul_nid_is_single(&args->peer) ||
 	    !(ul_nid_is_short(&args->source) || ul_nid_is_single(&args->source)))
 		return -EINVAL;
-	wish.nid = ul_nid_pack(&args->peer);
+	selected->addressed = wish.nid = ul_nid_pack(&args->peer);
 	wish.source = ul_nid_pack(&args->source);
-	if (!ul_lnet_has_peers(lnet) && ul_peers_of(core->runtime)->rails <= 1)
-		rc = choose_plainly(core, &wish, path);
-	else
-		rc = select_among_rails(core, args, &wish, path);
-	if (rc != UL_SELECTED_RECENT)
+	view = view_of(core, wish.nid);
+	if (view != NULL && wish.source == 0 && ul_op_takes_any_path(args) &&
+	    !(one_rail && view->nid_count == 1) &&
+	    (rc = select_freely(core, args, view, selected)) >= 0)
 		return rc;
-	lnet->recent_nid = args->peer;
-	lnet->recent = *path;
-	return UL_SELECTED_RECENT;
+	if (view == NULL && (one_rail || ul_nid_type(wish.nid) == ULNET_NET_SHM))
+		rc = choose_plainly(core, &wish, &selected->path);
+	else
+		rc = select_by_wish(core, args, &wish, selected);
+	if (rc == UL_SELECTED_RECENT)
+		make_recent(lnet, args, &selected->path, NULL);
+	return rc;
 }
 
-static void
-drop_load(struct ul_op *op)
+int
+ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_selected *selected)
 {
-	const struct ulnet_core *core = op->md.core;
-	struct ul_peer_nid *nid =
-		op->loaded_serial != 0 ? ul_peer_nid_find(core->runtime, op->tx.next_hop) : NULL;
-
-	ul_count(&op->ni_core->use.queued_bytes, -(int64_t)op->load);
-	if (nid != NULL && nid->serial == op->loaded_serial)
-		ul_count(&nid->cores[core->index].use.queued_bytes, -(int64_t)op->load);
-	op->load = 0;
-	op->loaded_serial = 0;
-}
-
-static void
-add_load(struct ul_op *op)
-{
-	const struct ulnet_core *core = op->md.core;
-	const struct ul_hdr *hdr = &op->tx.hdr;
-	struct ul_peer_nid *nid = ul_peer_nid_find(core->runtime, op->tx.next_hop);
-
-	op->load = MESSAGE_LOAD + hdr->length + hdr->wanted;
-	ul_count(&op->ni_core->use.queued_bytes, op->load);
-	ul_count(&op->ni_core->use.sent[hdr->type], 1);
-	if (nid == NULL)
-		return;
-	op->loaded_serial = nid->serial;
-	ul_count(&nid->cores[core->index].use.queued_bytes, op->load);
-	ul_count(&nid->cores[core->index].use.sent[hdr->type], 1);
-}
-
-void
-ul_op_set_path(struct ul_op *op, const struct ul_path *path)
-{
-	bool routed = ul_path_is_routed(path);
-
-	if (op->addressed == 0)
-		op->addressed = op->tx.nid;
-	if (op->load != 0)
-		drop_load(op);
-	op->ni_core = path->ni_core;
-	op->tx.nid = path->nid;
-	op->tx.next_hop = path->next_hop;
-	op->tx.hdr.dst_nid = routed ? path->nid : 0;
-	op->tx.hdr.other_pid = routed ? ULNET_PID : 0;
-	if (routed)
-		op->tx.peer_core = 0;
-	if (op->md.event != ULNET_EVENT_WATCH_DONE)
-		add_load(op);
-}
-
-void
-ul_op_end_path(struct ul_op *op, struct ulnet_event *event)
-{
-	if (op->load != 0)
-		drop_load(op);
-	ul_nid_store(&event->peer, op->addressed);
-	op->addressed = 0;
-	op->tx.hdr.src_nid = op->tx.hdr.dst_nid = 0;
-	op->tx.hdr.other_pid = 0;
-	op->ni_core = NULL; /* the next operation sets it to the NI of the descriptor's pool */
+	return join_batch(core, args, selected) ? UL_SELECTED_ONCE
+						: select_afresh(core, args, selected);
 }

@@ -9,8 +9,10 @@
 #include <ulnet/peer.h>
 
 #include "link/link.h"
+#include "util/bytes.h"
 
 struct ul_op;
+struct ul_peer_nid;
 
 struct ul_path {
 	struct ul_ni_core *ni_core;
@@ -98,9 +100,6 @@ uint64_t ul_path_name(const struct ulnet_core *core, uint64_t nid);
 
 static_assert(UL_MAX_CORES < 1 << UL_ASKED_NI_SHIFT, "peer_core has room for an interface");
 
-/* What to add to the peer_core of a request that has come from @nid by @ni_core. */
-uint32_t ul_path_asked_ni(const struct ul_ni_core *ni_core, uint64_t nid);
-
 static UL_INLINE bool
 ul_peer_core_is_valid(uint32_t peer_core)
 {
@@ -112,11 +111,37 @@ ul_peer_core_is_valid(uint32_t peer_core)
 
 enum ul_selection {
 	UL_SELECTED_RECENT, /* it is the only path, and has become the core's recent path */
-	UL_SELECTED_ONCE,   /* it is for this operation, which needs ul_op_set_path() */
+	UL_SELECTED_ONCE,   /* it is for this operation, which needs ul_op_begin_path() */
 };
 
+struct ul_selected {
+	struct ul_path path;
+	/* For UL_SELECTED_ONCE. */
+	uint64_t addressed;     /* the NID that the operation names */
+	struct ul_peer_nid *to; /* the record of the next hop, or NULL */
+	uint64_t movable_peer;  /* the primary NID, if the operation may change its path; or 0 */
+};
+
+/* Whether @args is for @nid and names no source NID. Branch-free. */
+static UL_INLINE bool
+ul_op_goes_to(const struct ulnet_op *args, const struct ulnet_nid *nid)
+{
+	const uint8_t *wanted = (const uint8_t *)nid;
+	const uint8_t *peer = (const uint8_t *)&args->peer,
+		      *source = (const uint8_t *)&args->source;
+	uint64_t difference = 0;
+
+	for (size_t at = 0; at < sizeof(args->peer); at += 8)
+		difference |= (ul_get64(peer + at) ^ ul_get64(wanted + at)) | ul_get64(source + at);
+	return difference == 0;
+}
+
 /* The path to the operation's destination. Returns an enum ul_selection, or why there is none. */
-int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args, struct ul_path *path);
+int ul_path_select(struct ulnet_core *core, const struct ulnet_op *args,
+		   struct ul_selected *selected);
+
+/* ul_op_set_path() for a new PUT or GET that has been opened on selected->path. */
+void ul_op_begin_path(struct ul_op *op, const struct ul_selected *selected);
 
 /* Undo ul_op_set_path() for an operation that has ended with @event. */
 void ul_op_end_path(struct ul_op *op, struct ulnet_event *event);

@@ -194,8 +194,7 @@ static void
 make_movable(struct ul_op *op, uint64_t peer, enum ul_number_kind kind)
 {
 	op->tx.movable = true;
-	op->resend = (struct ul_resend){
-		.began = ul_now(op->md.core->runtime), .peer = peer, .kind = kind};
+	op->resend = (struct ul_resend){.began = op->md.core->exec.now, .peer = peer, .kind = kind};
 	ul_timer_init(&op->resend.delay, delay_passed);
 }
 
@@ -214,15 +213,11 @@ renumber(struct ul_op *op)
 }
 
 bool
-ul_resend_begin(struct ul_op *op, const struct ulnet_op *args)
+ul_resend_begin(struct ul_op *op, uint64_t peer)
 {
-	const struct ulnet_core *core = op->md.core;
-
-	if (args->portal == 0 || ul_nid_pack(&args->source) != 0 || op->tx.next_hop != op->tx.nid ||
-	    retry_count(core) == 0 || ul_path_count(core, op->tx.nid, false) < 2)
+	if (retry_count(op->md.core) == 0)
 		return false;
-	make_movable(op, ul_path_name(core, op->tx.nid),
-		     op->md.expecting ? UL_NUMBER_PLAIN : UL_NUMBER_NO_ACK);
+	make_movable(op, peer, op->md.expecting ? UL_NUMBER_PLAIN : UL_NUMBER_NO_ACK);
 	renumber(op);
 	queue(op);
 	return true;
@@ -274,6 +269,9 @@ ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx)
 	}
 	if (is_watch(op) && ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
 		resend->stopped = resend->first_failure;
+	/* This is inside a poll. At the operation's start the core's clock may have been old. */
+	if (resend->attempt == 0)
+		resend->began = op->md.core->exec.now;
 	resend->incarnation = channel->incarnation;
 	resend->repeatable = channel->is_ulnet;
 	resend->handed_over = true;
@@ -505,6 +503,7 @@ ul_resend_watch_lost(struct ul_op *watch, const struct ul_channel *channel, int 
 	    !is_same_path(&other, &lost)) {
 		make_movable(watch, watch->resend.peer, UL_NUMBER_PLAIN);
 		watch->resend.attempt = 1;
+		watch->resend.began = ul_now(core->runtime);
 		watch->resend.incarnation = channel != NULL ? channel->incarnation : 0;
 		watch->resend.first_failure = status;
 		watch->tx.flags = 0;

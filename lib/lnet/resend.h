@@ -7,7 +7,7 @@
 #include "lnet/path.h"
 
 /*
- * A request is resent only this soon after its operation began, and its target remembers it for
+ * A request is resent only this soon after it first left, and its target remembers it for
  * much longer. A target keeps a buffer for UL_HOLD_MS, for a request that may be resent.
  */
 #define UL_RESEND_WINDOW_MS 150000U
@@ -47,10 +47,10 @@ struct ul_resend_core {
 bool ul_is_path_failure(int status);
 
 /*
- * Send the new @op, which has its path, if it can move to another. Its handle then changes. Returns
- * false, having done nothing, if @op must stay on its path.
+ * Send the new @op, which has one of several paths to the primary NID @peer. Its handle then
+ * changes. Returns false, having done nothing, if resends are off.
  */
-bool ul_resend_begin(struct ul_op *op, const struct ulnet_op *args);
+bool ul_resend_begin(struct ul_op *op, uint64_t peer);
 
 /* A movable operation has ended, and the links have let go of it. Returns true if it goes on. */
 bool ul_resend_continue(struct ul_op *op);

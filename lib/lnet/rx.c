@@ -3,6 +3,7 @@
 #include "link/status.h"
 #include "lnet/event.h"
 #include "lnet/match.h"
+#include "lnet/peers/use.h"
 
 void
 ul_rx_drop(struct ulnet_core *core, struct ul_rx *rx)
@@ -208,11 +209,33 @@ deliver_put(struct ulnet_core *core, struct ul_entry *entry, struct ul_rx *rx)
 	return UL_RX_DONE;
 }
 
+/* The portal's last match, if the PUT @hdr matches that entry and fits in it; or NULL. */
+static UL_INLINE struct ul_entry *
+last_match_for(const struct ul_lnet_core *lnet, const struct ul_hdr *hdr, uint64_t from)
+{
+	struct ul_entry *entry;
+
+	if (hdr->portal >= ULNET_PORTALS || lnet->retrying != 0)
+		return NULL;
+	entry = lnet->last_match[hdr->portal];
+	if (entry == NULL || (hdr->match_bits & ~entry->ignore) != entry->bits ||
+	    (entry->nid != 0 && entry->nid != from && entry->nid != ul_nid_host(from)) ||
+	    UL_UNLIKELY((uint64_t)hdr->offset + hdr->length > entry->length))
+		return NULL;
+	return entry;
+}
+
 static UL_INLINE enum ul_verdict
 examine_put(struct ulnet_core *core, struct ul_rx *rx)
 {
-	struct ul_entry *entry = match(core, rx, ULNET_EXPOSE_PUT);
+	/* receive() has tried the last match for a PUT without a number. */
+	struct ul_entry *entry =
+		ul_hdr_is_numbered(&rx->hdr)
+			? last_match_for(ul_lnet_core_of(core), &rx->hdr, rx->sender)
+			: NULL;
 
+	if (entry == NULL)
+		entry = match(core, rx, ULNET_EXPOSE_PUT);
 	if (UL_UNLIKELY(entry == NULL))
 		return rx->hdr.portal == 0 ? examine_push(core, rx) : UL_RX_LATER;
 	if (is_stateless(entry) && is_sole_match(ul_lnet_core_of(core), entry))
@@ -367,22 +390,6 @@ ul_rx_examine_arrival(struct ulnet_core *core, struct ul_rx *rx)
 	return ul_rx_examine(core, rx);
 }
 
-/* The portal's last match, if the PUT @hdr matches that entry and fits in it; or NULL. */
-static UL_INLINE const struct ul_entry *
-last_match_for(const struct ul_lnet_core *lnet, const struct ul_hdr *hdr, uint64_t from)
-{
-	const struct ul_entry *entry;
-
-	if (hdr->portal >= ULNET_PORTALS || lnet->retrying != 0)
-		return NULL;
-	entry = lnet->last_match[hdr->portal];
-	if (entry == NULL || (hdr->match_bits & ~entry->ignore) != entry->bits ||
-	    (entry->nid != 0 && entry->nid != from && entry->nid != ul_nid_host(from)) ||
-	    UL_UNLIKELY((uint64_t)hdr->offset + hdr->length > entry->length))
-		return NULL;
-	return entry;
-}
-
 static UL_INLINE void
 deliver_to_last_match(const struct ul_entry *entry, const struct ul_hdr *hdr, uint64_t from,
 		      uint32_t peer_core, const void *payload)
@@ -433,20 +440,15 @@ receive(struct ul_rx *rx, uint64_t sender)
 	return UL_RX_DONE;
 }
 
-static UL_NOINLINE enum ul_verdict
-receive_by_primary(struct ul_rx *rx)
-{
-	if (!ul_hdr_is_routed(&rx->hdr))
-		rx->peer_core = (uint8_t)rx->peer_core | ul_path_asked_ni(rx->ni_core, rx->from);
-	return receive(rx, ul_peers_arrival(rx->ni_core, &rx->hdr, rx->from));
-}
-
 enum ul_verdict
 ul_lnet_receive(struct ul_rx *rx)
 {
-	if (ul_lnet_has_peers(ul_lnet_core_of(rx->ni_core->core)))
-		return receive_by_primary(rx);
-	return receive(rx, rx->from);
+	uint64_t sender = rx->from;
+
+	if (ul_lnet_has_peers(ul_lnet_core_of(rx->ni_core->core)) &&
+	    ul_nid_type(sender) != ULNET_NET_SHM)
+		sender = ul_peers_arrival(rx);
+	return receive(rx, sender);
 }
 
 bool
@@ -466,7 +468,7 @@ ul_lnet_receive_now(const struct ul_channel *channel, uint64_t match_bits, uint6
 	const struct ul_entry *entry =
 		last_match_for(ul_lnet_core_of(ni_core->core), &hdr, channel->next_hop);
 
-	if (entry == NULL || (ul_lnet_has_peers(ul_lnet_core_of(ni_core->core)) &&
+	if (entry == NULL || (UL_UNLIKELY(ul_lnet_has_peers(ul_lnet_core_of(ni_core->core))) &&
 			      ul_nid_type(channel->next_hop) != ULNET_NET_SHM))
 		return false;
 	count_arrival(ni_core, hdr.length);

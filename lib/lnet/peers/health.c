@@ -117,29 +117,6 @@ ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_resul
 		ul_exec_send(&core->exec, &runtime->control, &nid->report, on_pair_failure);
 }
 
-static UL_INLINE void
-count_arrival(struct ul_rail_use *use, const struct ul_hdr *hdr)
-{
-	ul_count(&use->received[hdr->type], 1);
-	if (ul_hdr_wants_answer(hdr))
-		ul_count(&use->sent[hdr->type == UL_HDR_PUT ? UL_HDR_ACK : UL_HDR_REPLY], 1);
-}
-
-uint64_t
-ul_peers_arrival(struct ul_ni_core *ni_core, const struct ul_hdr *hdr, uint64_t from)
-{
-	struct ul_peer_nid *nid = ul_peer_nid_find(ni_core->core->runtime, from);
-	const struct ul_peer_view *view = nid != NULL ? nid->view : NULL;
-
-	count_arrival(&ni_core->use, hdr);
-	if (view == NULL)
-		return from;
-	count_arrival(&nid->cores[ni_core->core->index].use, hdr);
-	if (hdr->portal != 0)
-		ul_peer_nid_mark_used(view->primary);
-	return view->primary->nid;
-}
-
 /* The answer that was counted on arrival will not be sent. */
 static void
 count_discard(struct ul_rail_use *use, const struct ul_hdr *hdr)

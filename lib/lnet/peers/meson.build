@@ -4,6 +4,7 @@ lib_sources += files(
   'health.c',
   'list.c',
   'listing.c',
+  'load.c',
   'manage.c',
   'pairs.c',
   'probe.c',

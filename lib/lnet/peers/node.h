@@ -2,7 +2,8 @@
 /*
  * The records of peers. A peer node has NIDs, and a pair is one of those with one of our
  * interfaces. The control thread owns the records. Data cores find a NID in the hash table, and
- * from there read the node's view, which is replaced as a whole; they keep neither beyond a poll.
+ * from there read the node's view, which is replaced as a whole; they keep neither beyond a poll,
+ * except as use.h allows.
  */
 #ifndef UL_PEERS_NODE_H
 #define UL_PEERS_NODE_H
@@ -82,7 +83,10 @@ struct ul_peer_view {
 	/* Two views are equal if they are from here on. */
 	struct ul_peer_nid *primary;
 	bool multi_rail, is_kernel;
-	uint32_t told;   /* as in struct ul_peer_node */
+	uint32_t told; /* as in struct ul_peer_node */
+	/* A mask of our interfaces: the peer takes what any path brings for an answer from those.
+	 */
+	uint32_t answering;
 	bool spans_numa; /* its interfaces are on different NUMA nodes */
 	uint32_t nid_count, path_count;
 	/* The best standing first, and the node's home in front. The NIDs follow the paths. */

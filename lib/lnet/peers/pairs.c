@@ -288,6 +288,8 @@ make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 		copy->standing = path->standing;
 		copy->down = path->down;
 		view->spans_numa |= path->ni->node != view->paths[0].ni->node;
+		if (view->multi_rail ? path->standing == UL_PAIR_READY : view->path_count == 0)
+			view->answering |= 1U << path->ni->index;
 		view->path_count++;
 	}
 	UL_NID_FOREACH(nid, node)

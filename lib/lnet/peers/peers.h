@@ -7,9 +7,9 @@
 #ifndef UL_LNET_PEERS_H
 #define UL_LNET_PEERS_H
 
-#include "link/link.h"
+#include "lnet/path.h"
 
-struct ul_peer_nid;
+struct ul_peer_path;
 
 struct ul_peers {
 	/* The control thread writes the chains, and data cores walk them. */
@@ -27,9 +27,20 @@ struct ul_peers {
 	uint16_t overdue[UL_MAX_CORES]; /* probes that each core has left lying */
 };
 
+/* Operations for one peer that leave in the same flush, and share a path: see path.c. */
+struct ul_batch {
+	uint32_t room; /* the load that it still takes; the rest is valid unless this is 0 */
+	int node;      /* that of its buffers, or -1 if NUMA nodes make no difference */
+	struct ulnet_nid peer;
+	struct ul_selected selected;
+	const struct ul_peer_path *path;
+};
+
 /* What Multi-Rail keeps on a data core. */
 struct ul_peers_core {
-	atomic_bool in_use; /* the engine has had a peer record */
+	atomic_bool in_use;             /* the engine has had a peer record */
+	struct ul_rail_use *recent_use; /* where to count the sends on the recent path, or NULL */
+	struct ul_batch batch;
 	/* The turns of the interface and the peer NID that were chosen last: see path.c. */
 	uint64_t ni_turn, nid_turn;
 	struct ul_call refresh, heal, seek;
@@ -49,8 +60,6 @@ void ul_peers_refresh(struct ul_runtime *runtime);
 
 /* The rest is for a data core. */
 
-/* Count a message that has come from the NID @from, and return the primary NID of its sender. */
-uint64_t ul_peers_arrival(struct ul_ni_core *ni_core, const struct ul_hdr *hdr, uint64_t from);
 /* Count a message that has matched nothing. Thread: the core on which it arrived. */
 void ul_peers_discard(const struct ul_rx *rx);
 

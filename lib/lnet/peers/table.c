@@ -158,11 +158,13 @@ ul_peer_node_show(struct ul_peer_node *node, struct ul_peer_view *view)
 	UL_NID_FOREACH(nid, node)
 		if (nid->proven)
 			nid->view = view;
+	/* Before any grace begins: see ul_peers_are_unchanged(). */
+	if (node->view != view || !ul_list_empty(&node->deleted))
+		ul_peers_refresh_cores(node->runtime);
 	if (node->view != view) {
 		if (node->view != NULL)
 			ul_grace_begin(node->runtime, &node->view->grace, release_view);
 		node->view = view;
-		ul_peers_refresh_cores(node->runtime);
 	}
 	UL_LIST_FOREACH(link, &node->deleted) {
 		ul_list_remove(link);

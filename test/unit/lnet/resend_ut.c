@@ -270,9 +270,11 @@ TEST(a_put_that_waits_on_a_lazy_portal_is_delivered_once_however_late)
 		struct op *puts = op_new(), *sink;
 
 		begin_with(1, layout, (struct sim_node_config){.cores = 2});
-		for (unsigned i = 0; i < 8; i++)
+		for (unsigned i = 0; i < 8; i++) {
 			PUT(a, b, .into = puts, .portal = LAZY_PORTAL, .header_data = 1U << i,
 			    .timeout_ms = 4 * UL_REMEMBER_MS);
+			rig_run_for(1); /* one batch would take one rail */
+		}
 		rig_run_for(10);
 		sim_rail_cut(b, 0, SIM_RAIL_SILENT);
 		rig_run_for(1000);
@@ -378,8 +380,10 @@ TEST(a_kernel_is_resent_only_what_never_left)
 		sink = EXPOSE(b, .length = 8, .flags = OPEN);
 		/* The PUTs arrive, and their ACKs are lost. */
 		sim_rail_cut(b, 0, SIM_RAIL_OUTBOUND);
-		for (unsigned n = 0; n < 4; n++)
+		for (unsigned n = 0; n < 4; n++) {
 			PUT(a, b, .into = lost, .flags = ULNET_PUT_ACK, .timeout_ms = 3000);
+			rig_run_for(1); /* one batch would take one rail */
+		}
 		rig_run_for(600);
 		for (unsigned n = 0; n < 4; n++)
 			PUT(a, b, .into = later, .flags = ULNET_PUT_ACK);

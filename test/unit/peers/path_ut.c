@@ -182,6 +182,84 @@ TEST(large_and_small_messages_that_alternate_load_both_rails)
 	rig_end();
 }
 
+/* Start @count small PUTs before the next poll, and wait for them. */
+static void
+burst(unsigned count)
+{
+	struct op *puts = op_new();
+
+	for (unsigned i = 0; i < count; i++)
+		PUT(a, b, .into = puts, .flags = ULNET_PUT_ACK);
+	AWAIT(puts->finals == count, 1000);
+}
+
+static uint64_t
+puts_on(unsigned rail)
+{
+	return rail_health(a, rail).sent.put;
+}
+
+TEST(a_small_burst_keeps_to_one_rail_and_a_large_one_takes_both)
+{
+	uint64_t first, second;
+
+	begin_met("tcp tcp");
+	first = puts_on(0);
+	burst(20);
+	CHECK(puts_on(0) == first || puts_on(0) == first + 20);
+	first = puts_on(0);
+	second = puts_on(1);
+	burst(250);
+	check_share(puts_on(0) - first, puts_on(1) - second, 40, 60);
+	rig_end();
+}
+
+TEST(bursts_and_lone_messages_that_alternate_load_both_rails)
+{
+	begin_met("tcp tcp");
+	for (unsigned i = 0; i < 40; i++)
+		burst(i % 2 ? 1 : 20);
+	check_share(puts_on(0), puts_on(1), 44, 56);
+	rig_end();
+}
+
+TEST(a_failure_ends_a_batch)
+{
+	struct op *puts;
+	uint64_t before;
+	unsigned rail;
+
+	begin_met("tcp tcp");
+	puts = op_new();
+	before = a->nets[1]->cores[0]->use.sent[UL_HDR_PUT];
+	PUT(a, b, .into = puts, .flags = ULNET_PUT_ACK);
+	rail = a->nets[1]->cores[0]->use.sent[UL_HDR_PUT] != before;
+	before = a->nets[rail]->cores[0]->use.sent[UL_HDR_PUT];
+	report(rail, UL_PATH_REMOTE_DROPPED);
+	PUT(a, b, .into = puts, .flags = ULNET_PUT_ACK);
+	CHECK_EQ(a->nets[rail]->cores[0]->use.sent[UL_HDR_PUT], before);
+	AWAIT(puts->finals == 2, 1000);
+	rig_end();
+}
+
+TEST(each_message_to_a_peer_with_one_path_is_counted)
+{
+	uint64_t by_rail, by_peer;
+
+	begin("o2ib tcp", "o2ib");
+	meet(a, b);
+	by_rail = puts_on(0);
+	by_peer = health_at(a, b->nid).sent.put;
+	for (unsigned i = 0; i < 12; i++)
+		CHECK_EQ(outcome(PUT(a, b, .length = i % 3 ? 8 : 60000,
+				     .flags = i % 2 ? ULNET_PUT_ACK : 0)),
+			 0);
+	CHECK_EQ(puts_on(0), by_rail + 12);
+	CHECK_EQ(health_at(a, b->nid).sent.put, by_peer + 12);
+	CHECK_EQ(peer_of(a, b->nid).nids[0].queued_bytes, 0);
+	rig_end();
+}
+
 TEST(a_source_fixes_both_ends)
 {
 	struct ulnet_op op = {.size = sizeof(op), .portal = PORTAL, .fn = op_record};
