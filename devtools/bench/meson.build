@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 instructions = executable('instructions', 'instructions.c', dependencies: ulnet_dep)
+rail_instructions = executable('rail-instructions', 'rail_instructions.c', dependencies: ulnet_dep)
 
 # The recorded counts are those of one compiler, with the options of a release.
 if (
@@ -21,6 +22,7 @@ bench_shared_dep = declare_dependency(link_with: libulnet_shared, include_direct
 alias_target(
   'bench-tools',
   instructions,
+  rail_instructions,
   executable('idle-peers', 'idle_peers.c', dependencies: ulnet_private_dep),
   executable('slow-registration', 'slow_registration.c', dependencies: ulnet_private_dep),
   shared_module(
