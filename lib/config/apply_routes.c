@@ -37,7 +37,8 @@ has_route(const struct ulnet_config *config, const struct ulnet_route *route)
 
 /*
  * `routes=` serves a whole site, and a program may open only some of the files' nets. An import has
- * no such excuse, unless an export named the node as its own gateway.
+ * no such excuse, unless an export named the node as its own gateway, or is ulnet's own: a route
+ * outlasts its gateway's net, and so is exported without it.
  */
 static int
 skip_route(const struct ul_apply *apply, const struct ul_config_route *entry, const char *misfit)
@@ -47,7 +48,7 @@ skip_route(const struct ul_apply *apply, const struct ul_config_route *entry, co
 
 	if (entry->site_wide || (!apply->is_import && (apply->how.flags & ULNET_CONFIG_CLIENT)))
 		return 0;
-	if (apply->is_import && misfit != ul_route_through_self)
+	if (apply->is_import && misfit != ul_route_through_self && !apply->next->nis[0]->exact)
 		return UL_FAIL_AT(entry->place, "there can be no route to %s through %s: %s", net,
 				  gateway, misfit);
 	ul_config_warn(apply->next, entry->place, "the route to %s through %s is skipped: %s", net,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Applying a configuration: which nets are to be added, and which removed. */
+#include <stdio.h>
+
 #include "config/apply.h"
 
 /* Whether the engine's net @info is what @ni describes. A client's process number is left out. */
@@ -134,14 +136,39 @@ plan_client(struct ul_apply *apply)
 	return 0;
 }
 
+/* An imported entry of an open interface changes nothing. Say so where it has another value. */
+static void
+warn_of_kept(struct ulnet_config *config, const struct ul_config_ni *ni, struct ulnet_net *net)
+{
+	for (const struct ul_setting *own = ni->layer.at; own < ni->layer.at + ni->layer.count;
+	     own++) {
+		char name[64], wanted[32], now[32];
+
+		snprintf(name, sizeof(name), "%.*s", (int)strcspn(own->text, "="), own->text);
+		if (own->place.file != config->files[0].name ||
+		    (config->timeout_place.file != NULL && strcmp(name, UL_GLOBAL_TIMEOUT) == 0) ||
+		    ul_tunables_get(&ni->tunables, name, wanted, sizeof(wanted)) != 0 ||
+		    ulnet_net_get_tunable(net, name, now, sizeof(now)) != 0)
+			continue;
+		if (strcmp(wanted, now) != 0 && strcmp(wanted, "auto") != 0)
+			ul_config_warn(
+				config, own->place,
+				"%s stays %s, since %s is open: use `net set`, or delete it first",
+				own->key, now, UL_CONFIG_NID_TEXT(&ni->nid));
+	}
+}
+
 static int
 plan_addition(struct ul_apply *apply, const struct ul_config_ni *ni)
 {
 	for (unsigned i = 0; i < apply->net_count; i++) {
 		if (!is_described(&apply->infos[i], ni))
 			continue;
-		if (!(apply->how.flags & ULNET_CONFIG_EXCLUSIVE))
+		if (!(apply->how.flags & ULNET_CONFIG_EXCLUSIVE)) {
+			if (apply->is_import)
+				warn_of_kept(apply->next, ni, apply->nets[i]);
 			return 0;
+		}
 		ul_config_error_at(ni->place, "%s is configured already",
 				   UL_CONFIG_NID_TEXT(&apply->infos[i].nid));
 		return -EEXIST;

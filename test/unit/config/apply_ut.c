@@ -325,6 +325,27 @@ TEST(an_imported_interface_gets_the_tunables_of_its_net)
 	CHECK_IS(tunable("%.5@tcp", "credits"), "256");
 }
 
+TEST(an_import_warns_of_the_tunables_that_an_open_interface_keeps)
+{
+	CHECK_EQ(APPLY(NET("{net: tcp, nid: \"%.1@tcp\", keepalive_idle: 9}"), 0), 0);
+	CHECK_EQ(import(NET("{net: tcp, nid: \"%.1@tcp\", keepalive_idle: 9, timeout: 50}"), 0), 0);
+	CHECK_IS(warnings, "");
+	CHECK_EQ(import(NET("{net: tcp, nid: \"%.1@tcp\", keepalive_idle: 8}"), 0), 0);
+	CHECK_HAS(warnings, "keepalive_idle stays 9");
+	CHECK_IS(tunable("%.1@tcp", "keepalive_idle"), "9");
+}
+
+TEST(an_export_with_a_route_whose_net_was_deleted_is_imported)
+{
+	CHECK_EQ(APPLY(NET(NI("2", "tcp3")), 0), 0);
+	CHECK_EQ(import(NET("{net: tcp, nid: \"%.1@tcp\", ulnet tunables: {}}")
+				ROUTE("tcp2", "%.9@tcp1"),
+			0),
+		 0);
+	CHECK_HAS(warnings, "the route to tcp2 through");
+	CHECK_IS(tunable("%.1@tcp", "keepalive_idle"), "30");
+}
+
 TEST(an_imported_allow_list_holds_for_old_nets_and_later_ones)
 {
 	CHECK_EQ(APPLY(NET(NI("1", "tcp")), 0), 0);
