@@ -359,6 +359,9 @@ faults_plan(struct run *run)
 	for (unsigned kinds = ONE_OF(run, 1, 2, 3, 5, 20); kinds != 0; kinds--)
 		run->fault_kinds |= 1U << below(run, UL_COUNT(faults));
 	run->max_troubles = ONE_OF(run, 0, 1, 1, 1, 1, 1, 3);
+	/* Two dead rails can leave only a pair that a node which only dials has not connected. */
+	if (is_dial_only(&run->hosts[run->end_count - 1]))
+		run->max_troubles = UL_MIN(run->max_troubles, 1U);
 }
 
 /* The others go on working. The stall ends before the next fault, and well before any timeout. */

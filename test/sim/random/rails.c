@@ -81,13 +81,6 @@ may_remove(const struct rail *rail)
 	return false;
 }
 
-/* A change is pushed only to connected peers, and without a peer_fn idle connections close. */
-static void
-note_change(struct host *host)
-{
-	host->epoch += !host->run->discovered || host->run->no_peer_fn;
-}
-
 static void
 remove_ni(struct rail *rail)
 {
@@ -98,7 +91,7 @@ remove_ni(struct rail *rail)
 	REQUIRE(rail->host->run, rc == 0, "nets: removing a net returns %d: %s", rc,
 		ulnet_last_error());
 	rail->host->run->tally->nets_changed++;
-	note_change(rail->host);
+	rail->host->epoch += !rail->host->run->discovered;
 	rail->known_from = UINT64_MAX;
 }
 
@@ -122,7 +115,7 @@ add_ni(struct rail *rail)
 		return false;
 	if (is_new)
 		host_note_added(rail);
-	note_change(host);
+	host->epoch += !host->run->discovered;
 	host->run->tally->nets_changed++;
 	rail->known_from = host->run->world->now + HEALING_NS;
 	return true;
