@@ -267,7 +267,8 @@ ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx)
 		ul_tx_failed(tx, -ECONNRESET, UL_LEFT_NO);
 		return false;
 	}
-	if (is_watch(op) && ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
+	if (is_watch(op) && resend->attempt == 1 &&
+	    ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
 		resend->stopped = resend->first_failure;
 	/* This is inside a poll. At the operation's start the core's clock may have been old. */
 	if (resend->attempt == 0)
@@ -517,9 +518,29 @@ ul_resend_watch_lost(struct ul_op *watch, const struct ul_channel *channel, int 
 	}
 }
 
+/* Whether the core has an open channel to the peer of @lost on another path. */
+static bool
+has_other_channel(const struct ul_channel *lost)
+{
+	const struct ulnet_core *core = lost->ni_core->core;
+	uint64_t nid;
+
+	for (unsigned i = 0; (nid = ul_peers_nid_at(core, lost->next_hop, i)) != 0; i++) {
+		UL_NI_FOREACH(ni, ul_links_of(core->runtime)) {
+			struct ul_ni_core *ni_core = ni->cores[core->index];
+
+			if (ni_core != NULL && ni->index != 0 &&
+			    (ni_core != lost->ni_core || nid != lost->next_hop) &&
+			    ul_channel_find(&ni_core->dispatch, nid) != NULL)
+				return true;
+		}
+	}
+	return false;
+}
+
 /*
- * A peer that had no connection for a while has given up the answers that it owed. So a watch ends
- * if it loses the path to which it is moving, although a new connection might succeed.
+ * A peer that had no connection for a while has given up the answers that it owed. So a watch that
+ * is moving ends with the last connection, although a new one might succeed.
  */
 static bool
 check_watch(struct ul_md *md, const void *arg)
@@ -532,7 +553,7 @@ check_watch(struct ul_md *md, const void *arg)
 		return true;
 	if (op->ni_core != channel->ni_core || op->tx.next_hop != channel->next_hop)
 		ul_resend_watch_lost(op, channel, channel->lost);
-	else if (op->tx.movable && channel->lost != -ECONNABORTED)
+	else if (op->tx.movable && channel->lost != -ECONNABORTED && !has_other_channel(channel))
 		op->resend.stopped = op->resend.first_failure;
 	return true;
 }

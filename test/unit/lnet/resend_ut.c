@@ -477,6 +477,32 @@ TEST(a_watch_outlives_either_rail_but_not_its_peer)
 	}
 }
 
+TEST(a_watch_outlives_two_of_three_rails)
+{
+	for (unsigned i = 0; i < 6; i++) {
+		unsigned first = i % 3, second = (first + 1 + i / 3) % 3;
+		struct op *watch;
+		struct mix mix;
+
+		rig_begin_sim(1);
+		a = add_rails_node("", "tcp tcp1 tcp2");
+		b = add_rails_node("", "tcp tcp1 tcp2");
+		warm_up();
+		watch = WATCH(a, b);
+		sim_rail_cut(b, first, SIM_RAIL_SILENT);
+		start_mix(&mix);
+		/* The watch may move to the second rail before that is known to be dead. */
+		rig_run_for(250);
+		sim_rail_cut(b, second, SIM_RAIL_SILENT);
+		AWAIT(has_ended(&mix), 1500);
+		check_mix(&mix);
+		rig_run_for(3000);
+		CHECK(!watch->ended);
+		cancel(watch);
+		rig_end();
+	}
+}
+
 /* The server cannot dial such a client, and drops its answers. Only the watch can tell. */
 TEST(a_watch_ends_if_its_peer_may_have_given_up_an_answer)
 {
