@@ -2,6 +2,7 @@
 /* A volume across two rails. */
 #include "../volume/cluster.h"
 #include "rails.h"
+#include "request/order.h"
 
 #define ROUNDS 8
 #define PIECES 16
@@ -183,4 +184,15 @@ TEST(turning_discovery_off_under_load_delays_no_io)
 TEST(deleting_a_peer_under_load_delays_no_io)
 {
 	check_delays_no_io(delete_peer);
+}
+
+/* Otherwise a write's data follows its request unasked, and might overtake it on another rail. */
+TEST(requests_rely_on_order_only_while_there_is_one_path)
+{
+	for (unsigned i = 0; i < 4; i++) {
+		begin(i & 1 ? "tcp tcp" : "tcp", i & 2 ? "tcp tcp" : "tcp");
+		meet(a, b);
+		CHECK_EQ(rq_keeps_order(a->cores[0], &b->nid), i == 0);
+		rig_end();
+	}
 }
