@@ -347,7 +347,7 @@ start_put(struct ulnet_core *core, const struct ulnet_op *args, ulnet_handle_t *
 	return start(core, args, ULNET_EVENT_PUT_DONE, handle);
 }
 
-/* Whether this is a valid PUT without ACK that takes the recent path. */
+/* Whether this is a valid PUT without ACK for the peer of the recent path. */
 static UL_INLINE bool
 may_put_now(const struct ulnet_core *core, const struct ulnet_op *args)
 {
@@ -357,28 +357,27 @@ may_put_now(const struct ulnet_core *core, const struct ulnet_op *args)
 	       (args->flags | buf->iov_count | buf->flags) == 0 &&
 	       (buf->addr != NULL || (buf->length | buf->offset) == 0) &&
 	       args->portal - 1 < ULNET_PORTALS - 1 && args->fn != NULL && !core->refusing &&
-	       takes_recent_path(ul_lnet_core_of(core), args) &&
+	       ul_op_goes_to(args, &ul_lnet_core_of(core)->recent_nid) &&
 	       ul_sent_count(&ul_lnet_core_of(core)->sent) < UL_SENT_SLOTS;
 }
 
-int
-ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+/* @counted says whether the recent path has a recent_use. */
+static UL_INLINE int
+try_put_now(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle,
+	    bool counted)
 {
-	struct ul_lnet_core *lnet;
+	struct ul_lnet_core *lnet = ul_lnet_core_of(core);
+	struct ul_ni_core *ni_core = lnet->recent.ni_core;
 	struct ul_sent_put *put;
-	struct ul_ni_core *ni_core;
 	uint32_t slot;
 
-	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
-		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
-	UL_RUN_AS(&core->exec);
-	lnet = ul_lnet_core_of(core);
-	ni_core = lnet->recent.ni_core;
 	if (ni_core->link->put_now == NULL || !may_put_now(core, op) ||
+	    (counted && !ul_recent_path_holds(lnet, op)) ||
 	    !ul_dispatch_is_recent(&ni_core->dispatch, lnet->recent.next_hop, op->peer_core) ||
 	    !ni_core->link->put_now(ni_core->dispatch.recent, op))
 		return start_put(core, op, handle);
-	ul_recent_path_count(lnet, UL_HDR_PUT);
+	if (counted)
+		ul_recent_path_count(lnet, UL_HDR_PUT);
 	slot = lnet->sent.last++ % UL_SENT_SLOTS;
 	put = &lnet->sent.slots[slot];
 	put->fn = op->fn;
@@ -393,6 +392,23 @@ ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *ha
 	if (handle != NULL)
 		*handle = put->handle;
 	return 0;
+}
+
+static UL_NOINLINE int
+put_counted(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	return try_put_now(core, op, handle, true);
+}
+
+int
+ulnet_put(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *handle)
+{
+	if (UL_UNLIKELY(core == NULL || op == NULL || op->size != sizeof(*op)))
+		return start_slowly(core, op, ULNET_EVENT_PUT_DONE, handle);
+	UL_RUN_AS(&core->exec);
+	if (UL_UNLIKELY(ul_lnet_core_of(core)->peers.recent_use != NULL))
+		return put_counted(core, op, handle);
+	return try_put_now(core, op, handle, false);
 }
 
 int
