@@ -464,13 +464,14 @@ ulnet_watch(struct ulnet_core *core, const struct ulnet_op *op, ulnet_handle_t *
 	struct ul_op *watch;
 	int rc = read_args(core, &args, op);
 
-	if (rc == 0 && args.fn == NULL)
-		rc = -EINVAL;
+	if (rc != 0)
+		return rc;
+	if (args.fn == NULL)
+		return -EINVAL;
 	args.portal = 1; /* any but 0, so that any of the peer's NIDs will do */
 	args.buf = (struct ulnet_buf){0};
-	if (rc == 0)
-		rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &selected);
-	if (rc == -EHOSTUNREACH && (rc = choose_route(core, &args, &route)) == 0)
+	rc = core->refusing ? -ESHUTDOWN : ul_path_select(core, &args, &selected);
+	if (rc == -EHOSTUNREACH && (rc = choose_route(core, &args, &route)) >= 0)
 		selected.path = route.path;
 	if (rc < 0)
 		return rc;
