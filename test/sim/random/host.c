@@ -80,6 +80,25 @@ host_stall(struct host *host, unsigned mask, uint64_t ns)
 		extend_limit(&host->core_stop_limit[i], ns);
 }
 
+/* @peer is down, so every PUT that has reached it must get its final event within a second. */
+static void
+note_peer_down(struct host *host, const struct ulnet_nid *peer)
+{
+	UL_LIST_FOREACH(link, &host->run->open_ops) {
+		struct op *op = UL_CONTAINER(link, struct op, base.link);
+
+		bool has_other_paths = (host->rail_count > 1 && host->run->kind != KIND_PLAIN) ||
+				       ((op->to->rail_count > 1 || host->rail_count > 1) &&
+					is_one_peer(op->to, host));
+
+		if (op->base.host == host && op->landed && !has_other_paths &&
+		    ulnet_nid_equal(&op->request.peer, peer)) {
+			op->base.cut_off = true;
+			op->base.limit = UL_MIN(op->base.limit, host_stall_end(host) + SECOND);
+		}
+	}
+}
+
 void
 host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int status, void *arg)
 {
@@ -96,7 +115,7 @@ host_peer_changed(const struct ulnet_nid *peer, enum ulnet_peer_state state, int
 		other->host->node->number, status);
 	*was_up = up;
 	if (!up)
-		ops_note_peer_down(host, peer);
+		note_peer_down(host, peer);
 }
 
 void

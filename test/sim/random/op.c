@@ -576,25 +576,6 @@ op_aim(struct host *host, unsigned core, struct target *target, bool plainly)
 	return op;
 }
 
-/* @peer is down, so every PUT that has reached it must get its final event within a second. */
-void
-ops_note_peer_down(struct host *host, const struct ulnet_nid *peer)
-{
-	UL_LIST_FOREACH(link, &host->run->open_ops) {
-		struct op *op = UL_CONTAINER(link, struct op, base.link);
-
-		bool has_other_paths = (host->rail_count > 1 && host->run->kind != KIND_PLAIN) ||
-				       ((op->to->rail_count > 1 || host->rail_count > 1) &&
-					is_one_peer(op->to, host));
-
-		if (op->base.host == host && op->landed && !has_other_paths &&
-		    ulnet_nid_equal(&op->request.peer, peer)) {
-			op->base.cut_off = true;
-			op->base.limit = UL_MIN(op->base.limit, host_stall_end(host) + SECOND);
-		}
-	}
-}
-
 void
 op_cancel(struct op *op)
 {

@@ -517,7 +517,6 @@ bool target_is_settled(const struct target *target);
 /* op.c */
 struct op *op_aim(struct host *host, unsigned core, struct target *target, bool plainly);
 struct op *op_ping(struct host *host, unsigned core, struct host *to);
-void ops_note_peer_down(struct host *host, const struct ulnet_nid *peer);
 void op_cancel(struct op *op);
 void op_check_landing(const struct op *op);
 void ops_note_stream(struct run *run, const struct sim_tap *tap);
