@@ -85,9 +85,10 @@ names_of(const struct host *from, const struct rail *to)
 {
 	struct names names = {0};
 
-	if (from == to->host)
+	/* A node that sends to a NID of its own before it has added it reaches itself by a rail. */
+	if (from == to->host && (from->run->undisturbed || from->run->kind == KIND_PLAIN))
 		return (struct names){{rail_nid(to)}, 1};
-	if (from->run->peers_by_hand)
+	if (from->run->peers_by_hand && from != to->host)
 		return (struct names){{from->node->nids[0]}, 1};
 	FOR_EACH_RAIL(rail, from)
 		if (rail->net == to->net || is_routed(from, to) ||
