@@ -11,8 +11,6 @@ EXTRA_MODULES=(virtio_net sunrpc crc_t10dif)
 . "$here/image.sh"
 
 readonly COMMAND_SECONDS=400 GUEST_SECONDS=7200
-# A guest on a busy host can measure its clock many times too fast, so it is told the host's.
-TSC_KHZ=$(awk '/^bogomips/ { printf "%d", $3 * 500; exit }' /proc/cpuinfo)
 declare -A qemu=() to=() from=() guest_numbers=()
 count=0 failed=0 round=""
 

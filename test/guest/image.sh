@@ -7,6 +7,10 @@ readonly MODULES=(virtio_pci 9pnet_virtio 9p crc32_generic rdma_rxe rdma_ucm vet
 	nbd crc32c_generic ext4
 	"${EXTRA_MODULES[@]}")
 
+# A guest on a busy host can measure its clock many times too fast, so it is told the host's.
+# shellcheck disable=SC2034
+TSC_KHZ=$(awk '/^bogomips/ { printf "%d", $3 * 500; exit }' /proc/cpuinfo)
+
 # unpack_kernel PACKAGE WORK OUT: leaves vmlinuz, and the modules numbered in the order to load them.
 unpack_kernel() {
 	local version=${1#linux-image-} tree=$2/package out=$3 number=100 verb module
