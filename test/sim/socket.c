@@ -377,14 +377,25 @@ reset(void *ctx, int fd)
 	socket->resets = true;
 }
 
+/* Linux probes a window that has just closed after 0.2 s, and again 0.4 s later. */
+#define TWO_PROBES_NS (600 * UL_MS)
+
 static struct ul_tcp_progress
 progress(void *ctx, int fd)
 {
-	const struct sim_socket *socket = socket_of(ctx, fd, false);
+	struct sim_socket *socket = socket_of(ctx, fd, false);
+	uint64_t now = socket->hca->world->now;
 
+	if (!socket->window_closed || socket->out.length == 0 ||
+	    sim_path_works(socket->hca, socket->peer_hca))
+		socket->unanswered_since = 0;
+	else if (socket->unanswered_since == 0)
+		socket->unanswered_since = now;
 	return (struct ul_tcp_progress){
 		.acked = socket->written - socket->out.length - socket->unacked,
 		.owed = socket->unacked != 0 || (socket->out.length != 0 && !socket->window_closed),
+		.probes_lost = socket->unanswered_since != 0 &&
+			       now >= socket->unanswered_since + TWO_PROBES_NS,
 	};
 }
 

@@ -47,9 +47,10 @@ struct sim_socket {
 	bool window_closed; /* it waits for the peer to read, and its probes are answered */
 	uint64_t written, read;
 	bool shut_write, shut_read, fin_sent, fin_received;
-	uint64_t due;         /* of its next packet */
-	uint64_t stuck_since; /* when its packets stopped getting through, or 0 */
-	uint64_t heard;       /* when the peer's latest packet came */
+	uint64_t due;              /* of its next packet */
+	uint64_t stuck_since;      /* when its packets stopped getting through, or 0 */
+	uint64_t unanswered_since; /* when probes of a closed window were first seen lost, or 0 */
+	uint64_t heard;            /* when the peer's latest packet came */
 };
 
 /* stream.c */
