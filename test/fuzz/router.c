@@ -111,7 +111,7 @@ on_sent(struct ul_tx *tx, int status, enum ul_left left)
 
 /* Only a header that can leave at once may be one that the liar's own link would not queue. */
 static void
-send_header(const struct step *step)
+send_step(const struct step *step)
 {
 	struct ul_ni_core *ni_core = liars[step->liar % 2]->net->cores[0];
 	const struct sim_node *end_node = step->liar % 2 ? server : client;
@@ -158,7 +158,7 @@ take_step(const struct step *step)
 {
 	switch (step->action % ACTIONS) {
 	case SEND:
-		send_header(step);
+		send_step(step);
 		break;
 	case PAUSE:
 		sim_run_for(world, step->liar);
