@@ -11,11 +11,17 @@
     <elf-symbol name='type_of_ulnet_command_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_command_fail' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_command_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_apply' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_import' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_load' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_net_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_net_for' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_node_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_route_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_setting_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_config_udsp_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_config_volume_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_arm' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_core_attach' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -47,14 +53,31 @@
     <elf-symbol name='type_of_ulnet_mem_alloc_aligned' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_mem_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_check_subnet' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_find' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_get_health' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_get_info' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_get_latency' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_get_tunable' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_net_set_allow' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_set_health' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_net_set_tunables' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_distance' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_equal' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_expand' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_has_address' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_is_external' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_is_ipv6' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_nid_parse' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_nid_resolve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_node_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_node_discover' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_node_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_node_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_node_set_health' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_peer_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_peer_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_peer_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -69,6 +92,13 @@
     <elf-symbol name='type_of_ulnet_request_pull' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_request_push' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_request_reply' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_route_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_route_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_route_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_route_replace_all' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_router_get_pool' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_routing_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_routing_set' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_run_begin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_run_end' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_run_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -80,6 +110,9 @@
     <elf-symbol name='type_of_ulnet_selftest_poll' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_service_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_service_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_setting_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_setting_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_setting_set' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_state_dir' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_state_load' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_state_save' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -99,6 +132,9 @@
     <elf-symbol name='type_of_ulnet_timer_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_timer_stop' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_tunable_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_udsp_add' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_udsp_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='type_of_ulnet_udsp_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_version' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='type_of_ulnet_volume_close' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -325,7 +361,39 @@
         <var-decl name='fn' type-id='339187a4' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_config_net' size-in-bits='576' is-struct='yes' visibility='default' id='f3498c4e'>
+    <class-decl name='ulnet_config_apply_opts' size-in-bits='704' is-struct='yes' visibility='default' id='d92c21c4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='defaults' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='allow' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='peer_fn' type-id='05137221' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='peer_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='nids' type-id='8e49778a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='nid_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='toward' type-id='104b704f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_config_net' size-in-bits='640' is-struct='yes' visibility='default' id='f3498c4e'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -350,8 +418,14 @@
       <data-member access='public' layout-offset-in-bits='512'>
         <var-decl name='peers' type-id='8e49778a' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='608'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='ulnet_config_opts' size-in-bits='192' is-struct='yes' visibility='default' id='559b2289'>
+    <class-decl name='ulnet_config_opts' size-in-bits='256' is-struct='yes' visibility='default' id='559b2289'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -363,6 +437,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='settings' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='texts' type-id='13956559' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_config_volume' size-in-bits='448' is-struct='yes' visibility='default' id='fcaffcd5'>
@@ -563,6 +640,53 @@
         <var-decl name='port' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='ulnet_health' size-in-bits='1152' is-struct='yes' visibility='default' id='5eb6ae8e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='value' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='priority' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='net_priority' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='ping_count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='next_ping_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='dropped' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='timeouts' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='errors' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='network_timeouts' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='interrupts' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='aborted' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='no_route' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='sent' type-id='46c709a4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='received' type-id='46c709a4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='discarded' type-id='46c709a4' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='ulnet_latency' size-in-bits='1856' is-struct='yes' visibility='default' id='a7bdba9a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='total_ns' type-id='9c313c2d' visibility='default'/>
@@ -600,7 +724,21 @@
         <var-decl name='max_nets' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ulnet_net_info' size-in-bits='896' is-struct='yes' visibility='default' id='c71825e8'>
+    <class-decl name='ulnet_message_counts' size-in-bits='256' is-struct='yes' visibility='default' id='46c709a4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='put' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='get' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='reply' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ack' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_net_info' size-in-bits='1088' is-struct='yes' visibility='default' id='c71825e8'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -615,6 +753,15 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='384'>
         <var-decl name='device' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='interface' type-id='ac1fa8c0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1056'>
+        <var-decl name='numa_node' type-id='3ff5601b' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_net_opts' size-in-bits='512' is-struct='yes' visibility='default' id='6d360152'>
@@ -652,6 +799,69 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='addr' type-id='6f6d70c7' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_node_info' size-in-bits='384' is-struct='yes' visibility='default' id='501da799'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='primary' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='nids' type-id='17e2b44d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_node_nid' size-in-bits='1536' is-struct='yes' visibility='default' id='58f36c08'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='nid' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='connections' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='listed_down' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='queue_depth' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='queued_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='health' type-id='5eb6ae8e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_node_opts' size-in-bits='384' is-struct='yes' visibility='default' id='72b64467'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='primary' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='nids' type-id='8e49778a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='count' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_op' size-in-bits='1152' is-struct='yes' visibility='default' id='bfa84ebf'>
@@ -873,6 +1083,101 @@
         <var-decl name='client' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='ulnet_route' size-in-bits='512' is-struct='yes' visibility='default' id='95385245'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='hops' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='net' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='gateway' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='priority' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_route_info' size-in-bits='1088' is-struct='yes' visibility='default' id='89e1012e'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='hops' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='net' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='gateway' type-id='104b704f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='priority' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='up' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='multi_hop' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='changes' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='reason' type-id='59daf3ef' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_router_pool_info' size-in-bits='256' is-struct='yes' visibility='default' id='cdd2a229'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='buffer_size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='limit' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='allocated' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='used' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='waiting' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='peak' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_routing' size-in-bits='256' is-struct='yes' visibility='default' id='db836abe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='buffers' type-id='6f7eb9e8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='check_interval_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ping_timeout_ms' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='state' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='ulnet_run_store' size-in-bits='320' is-struct='yes' visibility='default' id='819e43e7'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='8f92235e' visibility='default'/>
@@ -931,6 +1236,26 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='ulnet_setting_info' size-in-bits='256' is-struct='yes' visibility='default' id='b02449e9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='initial' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='min' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='max' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='help' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ulnet_target_access' size-in-bits='128' is-struct='yes' visibility='default' id='d3389b9c'>
@@ -1092,6 +1417,23 @@
         <var-decl name='initial' type-id='16dc656a' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='ulnet_udsp' size-in-bits='256' is-struct='yes' visibility='default' id='4495a15a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='priority' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='src' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dst' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='rte' type-id='80f4b756' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='ulnet_volume_entry' size-in-bits='2176' is-struct='yes' visibility='default' id='8d397089'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='capacity' type-id='9c313c2d' visibility='default'/>
@@ -1247,16 +1589,22 @@
     <typedef-decl name='ulnet_finding_fn' type-id='659c9859' id='0cb7737b'/>
     <typedef-decl name='ulnet_handle_t' type-id='9c313c2d' id='4a61e0a0'/>
     <typedef-decl name='ulnet_log_fn' type-id='913e6cb8' id='43ecfdee'/>
+    <typedef-decl name='ulnet_node_visit_fn' type-id='b69a3b09' id='bf42b0b2'/>
     <typedef-decl name='ulnet_peer_fn' type-id='e0dc24aa' id='4b18cb76'/>
     <typedef-decl name='ulnet_peer_visit_fn' type-id='32242a49' id='7e3c6896'/>
     <typedef-decl name='ulnet_request_done_fn' type-id='8e86227f' id='421b1c38'/>
     <typedef-decl name='ulnet_request_fn' type-id='b2cc8408' id='2c931427'/>
+    <typedef-decl name='ulnet_route_visit_fn' type-id='cbf2dda6' id='6d3f09c3'/>
     <typedef-decl name='ulnet_target_client_fn' type-id='66a449f2' id='84cd6793'/>
     <typedef-decl name='ulnet_target_volume_fn' type-id='b1b91a1b' id='9739dc24'/>
     <typedef-decl name='ulnet_timer_fn' type-id='c5c76c9c' id='5af3f177'/>
+    <typedef-decl name='ulnet_udsp_visit_fn' type-id='8452629a' id='1ff74108'/>
     <typedef-decl name='ulnet_volume_fn' type-id='7b5ced03' id='2f22e654'/>
     <typedef-decl name='ulnet_volume_list_fn' type-id='023e1dc4' id='bdd76925'/>
     <typedef-decl name='ulnet_work_fn' type-id='fa4de274' id='a22123dd'/>
+    <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='96' id='6f7eb9e8'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
     <array-type-def dimensions='1' type-id='8f92235e' size-in-bits='128' id='6f6d70c7'>
       <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
     </array-type-def>
@@ -1295,6 +1643,7 @@
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
     <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
     <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
+    <pointer-type-def type-id='22c9434d' size-in-bits='64' id='7fb6da01'/>
     <pointer-type-def type-id='0860b33c' size-in-bits='64' id='9ffedd0e'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
@@ -1305,6 +1654,7 @@
     <pointer-type-def type-id='47e1f19f' size-in-bits='64' id='8f576f9b'/>
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
+    <pointer-type-def type-id='80f4b756' size-in-bits='64' id='7d3cd834'/>
     <qualified-type-def type-id='0f042891' const='yes' id='fb4943b2'/>
     <pointer-type-def type-id='fb4943b2' size-in-bits='64' id='2c556848'/>
     <qualified-type-def type-id='f5243228' const='yes' id='3d458885'/>
@@ -1323,6 +1673,8 @@
     <pointer-type-def type-id='d46d32d2' size-in-bits='64' id='5fe73c68'/>
     <qualified-type-def type-id='44f7c116' const='yes' id='e833df67'/>
     <pointer-type-def type-id='e833df67' size-in-bits='64' id='d6a88637'/>
+    <qualified-type-def type-id='d92c21c4' const='yes' id='7ef9b2df'/>
+    <pointer-type-def type-id='7ef9b2df' size-in-bits='64' id='d814b7af'/>
     <qualified-type-def type-id='559b2289' const='yes' id='ef148576'/>
     <pointer-type-def type-id='ef148576' size-in-bits='64' id='b94defd4'/>
     <qualified-type-def type-id='5c610fb7' const='yes' id='ac72e71e'/>
@@ -1343,6 +1695,12 @@
     <pointer-type-def type-id='512733cb' size-in-bits='64' id='a1b6ab33'/>
     <qualified-type-def type-id='104b704f' const='yes' id='145408a4'/>
     <pointer-type-def type-id='145408a4' size-in-bits='64' id='8e49778a'/>
+    <qualified-type-def type-id='501da799' const='yes' id='054491a6'/>
+    <pointer-type-def type-id='054491a6' size-in-bits='64' id='d6f11f64'/>
+    <qualified-type-def type-id='58f36c08' const='yes' id='7e139eb5'/>
+    <pointer-type-def type-id='7e139eb5' size-in-bits='64' id='17e2b44d'/>
+    <qualified-type-def type-id='72b64467' const='yes' id='3608cf84'/>
+    <pointer-type-def type-id='3608cf84' size-in-bits='64' id='bddeeeea'/>
     <qualified-type-def type-id='bfa84ebf' const='yes' id='dc1a914a'/>
     <pointer-type-def type-id='dc1a914a' size-in-bits='64' id='ddd2da20'/>
     <qualified-type-def type-id='aa24be09' const='yes' id='da173952'/>
@@ -1359,6 +1717,12 @@
     <pointer-type-def type-id='43b99a94' size-in-bits='64' id='5b2e991a'/>
     <qualified-type-def type-id='396ed7cc' const='yes' id='895e9b47'/>
     <pointer-type-def type-id='895e9b47' size-in-bits='64' id='aceeac97'/>
+    <qualified-type-def type-id='95385245' const='yes' id='8f6a483e'/>
+    <pointer-type-def type-id='8f6a483e' size-in-bits='64' id='d84f777c'/>
+    <qualified-type-def type-id='89e1012e' const='yes' id='2704b007'/>
+    <pointer-type-def type-id='2704b007' size-in-bits='64' id='996156d7'/>
+    <qualified-type-def type-id='db836abe' const='yes' id='dc11d689'/>
+    <pointer-type-def type-id='dc11d689' size-in-bits='64' id='1314e299'/>
     <qualified-type-def type-id='819e43e7' const='yes' id='c9a1ddc8'/>
     <pointer-type-def type-id='c9a1ddc8' size-in-bits='64' id='4bd04ac6'/>
     <qualified-type-def type-id='235e0eb5' const='yes' id='2350aa32'/>
@@ -1373,6 +1737,8 @@
     <pointer-type-def type-id='612d36dc' size-in-bits='64' id='f02d8542'/>
     <qualified-type-def type-id='726c39bf' const='yes' id='c40ade7e'/>
     <pointer-type-def type-id='c40ade7e' size-in-bits='64' id='f11bfe3c'/>
+    <qualified-type-def type-id='4495a15a' const='yes' id='7bf521d7'/>
+    <pointer-type-def type-id='7bf521d7' size-in-bits='64' id='1fe48147'/>
     <qualified-type-def type-id='a3e2135a' const='yes' id='f316752f'/>
     <pointer-type-def type-id='f316752f' size-in-bits='64' id='b15a36df'/>
     <qualified-type-def type-id='8d397089' const='yes' id='1addb6e4'/>
@@ -1388,20 +1754,28 @@
     <pointer-type-def type-id='00a67afe' size-in-bits='64' id='c8dce650'/>
     <pointer-type-def type-id='b0e5d522' size-in-bits='64' id='95889ce4'/>
     <pointer-type-def type-id='6a4b9210' size-in-bits='64' id='83a36d2a'/>
+    <pointer-type-def type-id='a1df684e' size-in-bits='64' id='fb3cbfb0'/>
     <pointer-type-def type-id='283e5ebb' size-in-bits='64' id='e802a867'/>
+    <pointer-type-def type-id='81249be2' size-in-bits='64' id='2d50de9c'/>
     <pointer-type-def type-id='0f4d61a2' size-in-bits='64' id='83f06f74'/>
     <pointer-type-def type-id='a352a5e2' size-in-bits='64' id='a30295f4'/>
     <pointer-type-def type-id='c7773227' size-in-bits='64' id='83b95a33'/>
+    <pointer-type-def type-id='5757a4f5' size-in-bits='64' id='92391669'/>
+    <pointer-type-def type-id='b6d9bb83' size-in-bits='64' id='feb02ebf'/>
+    <pointer-type-def type-id='f96905b6' size-in-bits='64' id='e24bc940'/>
     <pointer-type-def type-id='935b1bab' size-in-bits='64' id='3457633f'/>
     <pointer-type-def type-id='2b181d88' size-in-bits='64' id='95aa1f0a'/>
     <pointer-type-def type-id='f7b11fe1' size-in-bits='64' id='22b5cd5d'/>
     <pointer-type-def type-id='74871971' size-in-bits='64' id='8e119add'/>
+    <pointer-type-def type-id='412d197c' size-in-bits='64' id='e664bd0e'/>
     <pointer-type-def type-id='b2399510' size-in-bits='64' id='213b59ca'/>
     <pointer-type-def type-id='a99f55be' size-in-bits='64' id='34733f40'/>
     <pointer-type-def type-id='066400f3' size-in-bits='64' id='469f8637'/>
     <pointer-type-def type-id='82e36da3' size-in-bits='64' id='ec6cdc67'/>
+    <pointer-type-def type-id='bbbfbd24' size-in-bits='64' id='d22e5c66'/>
     <pointer-type-def type-id='ed864a17' size-in-bits='64' id='a5bbfed3'/>
     <pointer-type-def type-id='85100c55' size-in-bits='64' id='d7821321'/>
+    <pointer-type-def type-id='8bb3e4d1' size-in-bits='64' id='db06e66d'/>
     <pointer-type-def type-id='418cd704' size-in-bits='64' id='82d5a5c6'/>
     <pointer-type-def type-id='e1886289' size-in-bits='64' id='9dc90815'/>
     <pointer-type-def type-id='a9bedeb9' size-in-bits='64' id='150b239d'/>
@@ -1421,23 +1795,44 @@
     <pointer-type-def type-id='bca53239' size-in-bits='64' id='2c12273d'/>
     <pointer-type-def type-id='9f0abeb4' size-in-bits='64' id='315d365e'/>
     <pointer-type-def type-id='8656d7e1' size-in-bits='64' id='2ae28d9d'/>
+    <pointer-type-def type-id='48647ab6' size-in-bits='64' id='78d69b48'/>
+    <pointer-type-def type-id='87e1af23' size-in-bits='64' id='6694d49f'/>
     <pointer-type-def type-id='49901673' size-in-bits='64' id='58e2ea8f'/>
+    <pointer-type-def type-id='a32d2480' size-in-bits='64' id='cb38ab22'/>
     <pointer-type-def type-id='0738a368' size-in-bits='64' id='c7e2b6c2'/>
     <pointer-type-def type-id='b168de98' size-in-bits='64' id='e8ae7e7a'/>
+    <pointer-type-def type-id='153d4b24' size-in-bits='64' id='be0f605e'/>
+    <pointer-type-def type-id='f81db5ef' size-in-bits='64' id='4189f28b'/>
+    <pointer-type-def type-id='76f96199' size-in-bits='64' id='913a0265'/>
+    <pointer-type-def type-id='63b0e215' size-in-bits='64' id='e0c672a1'/>
+    <pointer-type-def type-id='7b0d8f2d' size-in-bits='64' id='13026cb1'/>
     <pointer-type-def type-id='f163bf2e' size-in-bits='64' id='32520760'/>
+    <pointer-type-def type-id='6cbae1eb' size-in-bits='64' id='d4c9f177'/>
+    <pointer-type-def type-id='4f6d3311' size-in-bits='64' id='199baf2d'/>
+    <pointer-type-def type-id='c536ea44' size-in-bits='64' id='97642486'/>
     <pointer-type-def type-id='8f203672' size-in-bits='64' id='68e28a1c'/>
+    <pointer-type-def type-id='3d1fab33' size-in-bits='64' id='74a893a7'/>
+    <pointer-type-def type-id='ae723c91' size-in-bits='64' id='d75b66a5'/>
     <pointer-type-def type-id='4123c2e5' size-in-bits='64' id='2dc970d9'/>
     <pointer-type-def type-id='9647d7b7' size-in-bits='64' id='6fc4158b'/>
     <pointer-type-def type-id='55f8c75a' size-in-bits='64' id='a84c096c'/>
+    <pointer-type-def type-id='434231ac' size-in-bits='64' id='05d71ef6'/>
     <pointer-type-def type-id='fd807580' size-in-bits='64' id='7cafb7e2'/>
     <pointer-type-def type-id='b3cb0561' size-in-bits='64' id='4beba43d'/>
+    <pointer-type-def type-id='dc18ab6c' size-in-bits='64' id='c29c0d46'/>
     <pointer-type-def type-id='20289c55' size-in-bits='64' id='f2133e31'/>
+    <pointer-type-def type-id='9909943b' size-in-bits='64' id='d100a0ef'/>
+    <pointer-type-def type-id='3f2e73a3' size-in-bits='64' id='29c6e2df'/>
     <pointer-type-def type-id='444b3a84' size-in-bits='64' id='8e75a656'/>
+    <pointer-type-def type-id='d2480938' size-in-bits='64' id='5c8ca05a'/>
     <pointer-type-def type-id='4ba50216' size-in-bits='64' id='4df60430'/>
     <pointer-type-def type-id='181fb24e' size-in-bits='64' id='31b1db20'/>
+    <pointer-type-def type-id='40ed3bf7' size-in-bits='64' id='6c6bbbe3'/>
     <pointer-type-def type-id='57213007' size-in-bits='64' id='11f3712b'/>
     <pointer-type-def type-id='502c00d2' size-in-bits='64' id='12f96a74'/>
     <pointer-type-def type-id='205bf30e' size-in-bits='64' id='cb3d2a78'/>
+    <pointer-type-def type-id='6a362b05' size-in-bits='64' id='15260111'/>
+    <pointer-type-def type-id='2a4f2c76' size-in-bits='64' id='c28ebff8'/>
     <pointer-type-def type-id='b8f488d0' size-in-bits='64' id='4f1fa482'/>
     <pointer-type-def type-id='f2570d3f' size-in-bits='64' id='ed9445ab'/>
     <pointer-type-def type-id='5d6bba51' size-in-bits='64' id='6f1572a5'/>
@@ -1472,6 +1867,7 @@
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='278954a9' size-in-bits='64' id='e8b9dea5'/>
+    <pointer-type-def type-id='8f92235e' size-in-bits='64' id='90421557'/>
     <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <pointer-type-def type-id='dc3a0ba9' size-in-bits='64' id='cea81091'/>
     <pointer-type-def type-id='689dd816' size-in-bits='64' id='fc82fe25'/>
@@ -1492,6 +1888,7 @@
     <pointer-type-def type-id='c7a8ccc4' size-in-bits='64' id='7ad3669d'/>
     <pointer-type-def type-id='0cb7737b' size-in-bits='64' id='e271bf20'/>
     <pointer-type-def type-id='4a61e0a0' size-in-bits='64' id='c5f32955'/>
+    <pointer-type-def type-id='5eb6ae8e' size-in-bits='64' id='6a7b2224'/>
     <pointer-type-def type-id='a7bdba9a' size-in-bits='64' id='2f756dd8'/>
     <pointer-type-def type-id='0183b428' size-in-bits='64' id='65b8e26e'/>
     <pointer-type-def type-id='43ecfdee' size-in-bits='64' id='184ae817'/>
@@ -1499,6 +1896,8 @@
     <pointer-type-def type-id='2711d153' size-in-bits='64' id='fa0cc17b'/>
     <pointer-type-def type-id='c71825e8' size-in-bits='64' id='b063dd5e'/>
     <pointer-type-def type-id='104b704f' size-in-bits='64' id='93dec757'/>
+    <pointer-type-def type-id='72b64467' size-in-bits='64' id='095aa1af'/>
+    <pointer-type-def type-id='bf42b0b2' size-in-bits='64' id='8741cddd'/>
     <pointer-type-def type-id='4b18cb76' size-in-bits='64' id='05137221'/>
     <pointer-type-def type-id='7e3c6896' size-in-bits='64' id='ff441b95'/>
     <pointer-type-def type-id='8d70370c' size-in-bits='64' id='3d172bca'/>
@@ -1506,6 +1905,10 @@
     <pointer-type-def type-id='6773fac9' size-in-bits='64' id='0c2d4b11'/>
     <pointer-type-def type-id='421b1c38' size-in-bits='64' id='ccb6ead7'/>
     <pointer-type-def type-id='2c931427' size-in-bits='64' id='4877394c'/>
+    <pointer-type-def type-id='95385245' size-in-bits='64' id='f254a3c5'/>
+    <pointer-type-def type-id='6d3f09c3' size-in-bits='64' id='a2441658'/>
+    <pointer-type-def type-id='cdd2a229' size-in-bits='64' id='d7a85bb1'/>
+    <pointer-type-def type-id='db836abe' size-in-bits='64' id='217640a4'/>
     <pointer-type-def type-id='ff35b50d' size-in-bits='64' id='8f9412ed'/>
     <pointer-type-def type-id='f128d842' size-in-bits='64' id='54197070'/>
     <pointer-type-def type-id='54197070' size-in-bits='64' id='be0bddae'/>
@@ -1513,6 +1916,7 @@
     <pointer-type-def type-id='d19ecb4a' size-in-bits='64' id='5cfa2820'/>
     <pointer-type-def type-id='09576b0b' size-in-bits='64' id='ab82159b'/>
     <pointer-type-def type-id='ab82159b' size-in-bits='64' id='aec825a3'/>
+    <pointer-type-def type-id='b02449e9' size-in-bits='64' id='0e3ada01'/>
     <pointer-type-def type-id='f3459261' size-in-bits='64' id='737d0739'/>
     <pointer-type-def type-id='737d0739' size-in-bits='64' id='e0d222e9'/>
     <pointer-type-def type-id='84cd6793' size-in-bits='64' id='50d687bc'/>
@@ -1521,6 +1925,8 @@
     <pointer-type-def type-id='20cc8141' size-in-bits='64' id='0cefbb71'/>
     <pointer-type-def type-id='5af3f177' size-in-bits='64' id='c1541a7c'/>
     <pointer-type-def type-id='90763f18' size-in-bits='64' id='f223f5fe'/>
+    <pointer-type-def type-id='4495a15a' size-in-bits='64' id='fb17ff58'/>
+    <pointer-type-def type-id='1ff74108' size-in-bits='64' id='109799cf'/>
     <pointer-type-def type-id='a3e2135a' size-in-bits='64' id='c5a06ac8'/>
     <pointer-type-def type-id='c5a06ac8' size-in-bits='64' id='fd8841c6'/>
     <pointer-type-def type-id='2f22e654' size-in-bits='64' id='4d4fd167'/>
@@ -1573,11 +1979,17 @@
     <var-decl name='type_of_ulnet_command_add' type-id='58e2ea8f' mangled-name='type_of_ulnet_command_add' visibility='default' elf-symbol-id='type_of_ulnet_command_add'/>
     <var-decl name='type_of_ulnet_command_fail' type-id='d7821321' mangled-name='type_of_ulnet_command_fail' visibility='default' elf-symbol-id='type_of_ulnet_command_fail'/>
     <var-decl name='type_of_ulnet_command_remove' type-id='2ae28d9d' mangled-name='type_of_ulnet_command_remove' visibility='default' elf-symbol-id='type_of_ulnet_command_remove'/>
+    <var-decl name='type_of_ulnet_config_apply' type-id='cb38ab22' mangled-name='type_of_ulnet_config_apply' visibility='default' elf-symbol-id='type_of_ulnet_config_apply'/>
     <var-decl name='type_of_ulnet_config_destroy' type-id='f43d3481' mangled-name='type_of_ulnet_config_destroy' visibility='default' elf-symbol-id='type_of_ulnet_config_destroy'/>
     <var-decl name='type_of_ulnet_config_get_tunable' type-id='83f06f74' mangled-name='type_of_ulnet_config_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_config_get_tunable'/>
+    <var-decl name='type_of_ulnet_config_import' type-id='78d69b48' mangled-name='type_of_ulnet_config_import' visibility='default' elf-symbol-id='type_of_ulnet_config_import'/>
     <var-decl name='type_of_ulnet_config_load' type-id='3457633f' mangled-name='type_of_ulnet_config_load' visibility='default' elf-symbol-id='type_of_ulnet_config_load'/>
     <var-decl name='type_of_ulnet_config_net_at' type-id='a30295f4' mangled-name='type_of_ulnet_config_net_at' visibility='default' elf-symbol-id='type_of_ulnet_config_net_at'/>
     <var-decl name='type_of_ulnet_config_net_for' type-id='e802a867' mangled-name='type_of_ulnet_config_net_for' visibility='default' elf-symbol-id='type_of_ulnet_config_net_for'/>
+    <var-decl name='type_of_ulnet_config_node_at' type-id='92391669' mangled-name='type_of_ulnet_config_node_at' visibility='default' elf-symbol-id='type_of_ulnet_config_node_at'/>
+    <var-decl name='type_of_ulnet_config_route_at' type-id='feb02ebf' mangled-name='type_of_ulnet_config_route_at' visibility='default' elf-symbol-id='type_of_ulnet_config_route_at'/>
+    <var-decl name='type_of_ulnet_config_setting_at' type-id='2d50de9c' mangled-name='type_of_ulnet_config_setting_at' visibility='default' elf-symbol-id='type_of_ulnet_config_setting_at'/>
+    <var-decl name='type_of_ulnet_config_udsp_at' type-id='e24bc940' mangled-name='type_of_ulnet_config_udsp_at' visibility='default' elf-symbol-id='type_of_ulnet_config_udsp_at'/>
     <var-decl name='type_of_ulnet_config_volume_at' type-id='83b95a33' mangled-name='type_of_ulnet_config_volume_at' visibility='default' elf-symbol-id='type_of_ulnet_config_volume_at'/>
     <var-decl name='type_of_ulnet_core_arm' type-id='818ab201' mangled-name='type_of_ulnet_core_arm' visibility='default' elf-symbol-id='type_of_ulnet_core_arm'/>
     <var-decl name='type_of_ulnet_core_attach' type-id='7cafb7e2' mangled-name='type_of_ulnet_core_attach' visibility='default' elf-symbol-id='type_of_ulnet_core_attach'/>
@@ -1609,14 +2021,31 @@
     <var-decl name='type_of_ulnet_mem_alloc_aligned' type-id='6fc4158b' mangled-name='type_of_ulnet_mem_alloc_aligned' visibility='default' elf-symbol-id='type_of_ulnet_mem_alloc_aligned'/>
     <var-decl name='type_of_ulnet_mem_free' type-id='4df60430' mangled-name='type_of_ulnet_mem_free' visibility='default' elf-symbol-id='type_of_ulnet_mem_free'/>
     <var-decl name='type_of_ulnet_net_add' type-id='e8ae7e7a' mangled-name='type_of_ulnet_net_add' visibility='default' elf-symbol-id='type_of_ulnet_net_add'/>
+    <var-decl name='type_of_ulnet_net_check_subnet' type-id='d22e5c66' mangled-name='type_of_ulnet_net_check_subnet' visibility='default' elf-symbol-id='type_of_ulnet_net_check_subnet'/>
+    <var-decl name='type_of_ulnet_net_find' type-id='913a0265' mangled-name='type_of_ulnet_net_find' visibility='default' elf-symbol-id='type_of_ulnet_net_find'/>
+    <var-decl name='type_of_ulnet_net_get_health' type-id='c28ebff8' mangled-name='type_of_ulnet_net_get_health' visibility='default' elf-symbol-id='type_of_ulnet_net_get_health'/>
     <var-decl name='type_of_ulnet_net_get_info' type-id='4f1fa482' mangled-name='type_of_ulnet_net_get_info' visibility='default' elf-symbol-id='type_of_ulnet_net_get_info'/>
     <var-decl name='type_of_ulnet_net_get_latency' type-id='ec6cdc67' mangled-name='type_of_ulnet_net_get_latency' visibility='default' elf-symbol-id='type_of_ulnet_net_get_latency'/>
     <var-decl name='type_of_ulnet_net_get_tunable' type-id='12f96a74' mangled-name='type_of_ulnet_net_get_tunable' visibility='default' elf-symbol-id='type_of_ulnet_net_get_tunable'/>
+    <var-decl name='type_of_ulnet_net_list' type-id='c29c0d46' mangled-name='type_of_ulnet_net_list' visibility='default' elf-symbol-id='type_of_ulnet_net_list'/>
+    <var-decl name='type_of_ulnet_net_remove' type-id='6c6bbbe3' mangled-name='type_of_ulnet_net_remove' visibility='default' elf-symbol-id='type_of_ulnet_net_remove'/>
     <var-decl name='type_of_ulnet_net_set_allow' type-id='11f3712b' mangled-name='type_of_ulnet_net_set_allow' visibility='default' elf-symbol-id='type_of_ulnet_net_set_allow'/>
+    <var-decl name='type_of_ulnet_net_set_health' type-id='15260111' mangled-name='type_of_ulnet_net_set_health' visibility='default' elf-symbol-id='type_of_ulnet_net_set_health'/>
+    <var-decl name='type_of_ulnet_net_set_tunables' type-id='11f3712b' mangled-name='type_of_ulnet_net_set_tunables' visibility='default' elf-symbol-id='type_of_ulnet_net_set_tunables'/>
     <var-decl name='type_of_ulnet_nid_distance' type-id='213b59ca' mangled-name='type_of_ulnet_nid_distance' visibility='default' elf-symbol-id='type_of_ulnet_nid_distance'/>
     <var-decl name='type_of_ulnet_nid_equal' type-id='9ffedd0e' mangled-name='type_of_ulnet_nid_equal' visibility='default' elf-symbol-id='type_of_ulnet_nid_equal'/>
+    <var-decl name='type_of_ulnet_nid_expand' type-id='fb3cbfb0' mangled-name='type_of_ulnet_nid_expand' visibility='default' elf-symbol-id='type_of_ulnet_nid_expand'/>
     <var-decl name='type_of_ulnet_nid_format' type-id='03d79ec8' mangled-name='type_of_ulnet_nid_format' visibility='default' elf-symbol-id='type_of_ulnet_nid_format'/>
+    <var-decl name='type_of_ulnet_nid_has_address' type-id='7fb6da01' mangled-name='type_of_ulnet_nid_has_address' visibility='default' elf-symbol-id='type_of_ulnet_nid_has_address'/>
+    <var-decl name='type_of_ulnet_nid_is_external' type-id='7fb6da01' mangled-name='type_of_ulnet_nid_is_external' visibility='default' elf-symbol-id='type_of_ulnet_nid_is_external'/>
+    <var-decl name='type_of_ulnet_nid_is_ipv6' type-id='7fb6da01' mangled-name='type_of_ulnet_nid_is_ipv6' visibility='default' elf-symbol-id='type_of_ulnet_nid_is_ipv6'/>
     <var-decl name='type_of_ulnet_nid_parse' type-id='83a36d2a' mangled-name='type_of_ulnet_nid_parse' visibility='default' elf-symbol-id='type_of_ulnet_nid_parse'/>
+    <var-decl name='type_of_ulnet_nid_resolve' type-id='83a36d2a' mangled-name='type_of_ulnet_nid_resolve' visibility='default' elf-symbol-id='type_of_ulnet_nid_resolve'/>
+    <var-decl name='type_of_ulnet_node_add' type-id='13026cb1' mangled-name='type_of_ulnet_node_add' visibility='default' elf-symbol-id='type_of_ulnet_node_add'/>
+    <var-decl name='type_of_ulnet_node_discover' type-id='4189f28b' mangled-name='type_of_ulnet_node_discover' visibility='default' elf-symbol-id='type_of_ulnet_node_discover'/>
+    <var-decl name='type_of_ulnet_node_list' type-id='e0c672a1' mangled-name='type_of_ulnet_node_list' visibility='default' elf-symbol-id='type_of_ulnet_node_list'/>
+    <var-decl name='type_of_ulnet_node_remove' type-id='13026cb1' mangled-name='type_of_ulnet_node_remove' visibility='default' elf-symbol-id='type_of_ulnet_node_remove'/>
+    <var-decl name='type_of_ulnet_node_set_health' type-id='4189f28b' mangled-name='type_of_ulnet_node_set_health' visibility='default' elf-symbol-id='type_of_ulnet_node_set_health'/>
     <var-decl name='type_of_ulnet_peer_add' type-id='cb3d2a78' mangled-name='type_of_ulnet_peer_add' visibility='default' elf-symbol-id='type_of_ulnet_peer_add'/>
     <var-decl name='type_of_ulnet_peer_list' type-id='ed9445ab' mangled-name='type_of_ulnet_peer_list' visibility='default' elf-symbol-id='type_of_ulnet_peer_list'/>
     <var-decl name='type_of_ulnet_peer_remove' type-id='cb3d2a78' mangled-name='type_of_ulnet_peer_remove' visibility='default' elf-symbol-id='type_of_ulnet_peer_remove'/>
@@ -1631,6 +2060,13 @@
     <var-decl name='type_of_ulnet_request_pull' type-id='47507faa' mangled-name='type_of_ulnet_request_pull' visibility='default' elf-symbol-id='type_of_ulnet_request_pull'/>
     <var-decl name='type_of_ulnet_request_push' type-id='47507faa' mangled-name='type_of_ulnet_request_push' visibility='default' elf-symbol-id='type_of_ulnet_request_push'/>
     <var-decl name='type_of_ulnet_request_reply' type-id='872bd863' mangled-name='type_of_ulnet_request_reply' visibility='default' elf-symbol-id='type_of_ulnet_request_reply'/>
+    <var-decl name='type_of_ulnet_route_add' type-id='d4c9f177' mangled-name='type_of_ulnet_route_add' visibility='default' elf-symbol-id='type_of_ulnet_route_add'/>
+    <var-decl name='type_of_ulnet_route_list' type-id='d100a0ef' mangled-name='type_of_ulnet_route_list' visibility='default' elf-symbol-id='type_of_ulnet_route_list'/>
+    <var-decl name='type_of_ulnet_route_remove' type-id='be0f605e' mangled-name='type_of_ulnet_route_remove' visibility='default' elf-symbol-id='type_of_ulnet_route_remove'/>
+    <var-decl name='type_of_ulnet_route_replace_all' type-id='199baf2d' mangled-name='type_of_ulnet_route_replace_all' visibility='default' elf-symbol-id='type_of_ulnet_route_replace_all'/>
+    <var-decl name='type_of_ulnet_router_get_pool' type-id='05d71ef6' mangled-name='type_of_ulnet_router_get_pool' visibility='default' elf-symbol-id='type_of_ulnet_router_get_pool'/>
+    <var-decl name='type_of_ulnet_routing_get' type-id='29c6e2df' mangled-name='type_of_ulnet_routing_get' visibility='default' elf-symbol-id='type_of_ulnet_routing_get'/>
+    <var-decl name='type_of_ulnet_routing_set' type-id='97642486' mangled-name='type_of_ulnet_routing_set' visibility='default' elf-symbol-id='type_of_ulnet_routing_set'/>
     <var-decl name='type_of_ulnet_run_begin' type-id='8d57a486' mangled-name='type_of_ulnet_run_begin' visibility='default' elf-symbol-id='type_of_ulnet_run_begin'/>
     <var-decl name='type_of_ulnet_run_end' type-id='4be64a8e' mangled-name='type_of_ulnet_run_end' visibility='default' elf-symbol-id='type_of_ulnet_run_end'/>
     <var-decl name='type_of_ulnet_run_size' type-id='0838a534' mangled-name='type_of_ulnet_run_size' visibility='default' elf-symbol-id='type_of_ulnet_run_size'/>
@@ -1642,6 +2078,9 @@
     <var-decl name='type_of_ulnet_selftest_poll' type-id='eb55eec0' mangled-name='type_of_ulnet_selftest_poll' visibility='default' elf-symbol-id='type_of_ulnet_selftest_poll'/>
     <var-decl name='type_of_ulnet_service_create' type-id='80e67609' mangled-name='type_of_ulnet_service_create' visibility='default' elf-symbol-id='type_of_ulnet_service_create'/>
     <var-decl name='type_of_ulnet_service_destroy' type-id='6b357cb3' mangled-name='type_of_ulnet_service_destroy' visibility='default' elf-symbol-id='type_of_ulnet_service_destroy'/>
+    <var-decl name='type_of_ulnet_setting_at' type-id='db06e66d' mangled-name='type_of_ulnet_setting_at' visibility='default' elf-symbol-id='type_of_ulnet_setting_at'/>
+    <var-decl name='type_of_ulnet_setting_get' type-id='e664bd0e' mangled-name='type_of_ulnet_setting_get' visibility='default' elf-symbol-id='type_of_ulnet_setting_get'/>
+    <var-decl name='type_of_ulnet_setting_set' type-id='6694d49f' mangled-name='type_of_ulnet_setting_set' visibility='default' elf-symbol-id='type_of_ulnet_setting_set'/>
     <var-decl name='type_of_ulnet_state_dir' type-id='5af9f386' mangled-name='type_of_ulnet_state_dir' visibility='default' elf-symbol-id='type_of_ulnet_state_dir'/>
     <var-decl name='type_of_ulnet_state_load' type-id='c8dce650' mangled-name='type_of_ulnet_state_load' visibility='default' elf-symbol-id='type_of_ulnet_state_load'/>
     <var-decl name='type_of_ulnet_state_save' type-id='95889ce4' mangled-name='type_of_ulnet_state_save' visibility='default' elf-symbol-id='type_of_ulnet_state_save'/>
@@ -1661,6 +2100,9 @@
     <var-decl name='type_of_ulnet_timer_start' type-id='3b7bc62e' mangled-name='type_of_ulnet_timer_start' visibility='default' elf-symbol-id='type_of_ulnet_timer_start'/>
     <var-decl name='type_of_ulnet_timer_stop' type-id='da1dd6f4' mangled-name='type_of_ulnet_timer_stop' visibility='default' elf-symbol-id='type_of_ulnet_timer_stop'/>
     <var-decl name='type_of_ulnet_tunable_at' type-id='82d5a5c6' mangled-name='type_of_ulnet_tunable_at' visibility='default' elf-symbol-id='type_of_ulnet_tunable_at'/>
+    <var-decl name='type_of_ulnet_udsp_add' type-id='74a893a7' mangled-name='type_of_ulnet_udsp_add' visibility='default' elf-symbol-id='type_of_ulnet_udsp_add'/>
+    <var-decl name='type_of_ulnet_udsp_list' type-id='5c8ca05a' mangled-name='type_of_ulnet_udsp_list' visibility='default' elf-symbol-id='type_of_ulnet_udsp_list'/>
+    <var-decl name='type_of_ulnet_udsp_remove' type-id='d75b66a5' mangled-name='type_of_ulnet_udsp_remove' visibility='default' elf-symbol-id='type_of_ulnet_udsp_remove'/>
     <var-decl name='type_of_ulnet_version' type-id='e5f872ed' mangled-name='type_of_ulnet_version' visibility='default' elf-symbol-id='type_of_ulnet_version'/>
     <var-decl name='type_of_ulnet_volume_cancel' type-id='d391e8d4' mangled-name='type_of_ulnet_volume_cancel' visibility='default' elf-symbol-id='type_of_ulnet_volume_cancel'/>
     <var-decl name='type_of_ulnet_volume_close' type-id='cff325d6' mangled-name='type_of_ulnet_volume_close' visibility='default' elf-symbol-id='type_of_ulnet_volume_close'/>
@@ -1671,6 +2113,10 @@
     <var-decl name='type_of_ulnet_volume_submit' type-id='6199e173' mangled-name='type_of_ulnet_volume_submit' visibility='default' elf-symbol-id='type_of_ulnet_volume_submit'/>
     <var-decl name='type_of_ulnet_wait' type-id='a05c96c8' mangled-name='type_of_ulnet_wait' visibility='default' elf-symbol-id='type_of_ulnet_wait'/>
     <var-decl name='type_of_ulnet_watch' type-id='7fee4616' mangled-name='type_of_ulnet_watch' visibility='default' elf-symbol-id='type_of_ulnet_watch'/>
+    <function-type size-in-bits='64' id='22c9434d'>
+      <parameter type-id='8e49778a'/>
+      <return type-id='c894953d'/>
+    </function-type>
     <function-type size-in-bits='64' id='0860b33c'>
       <parameter type-id='8e49778a'/>
       <parameter type-id='8e49778a'/>
@@ -1716,6 +2162,12 @@
       <parameter type-id='93dec757'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='a1df684e'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='93dec757'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='4557f32e'>
       <parameter type-id='23762b7d'/>
       <parameter type-id='42b71afc'/>
@@ -1726,6 +2178,13 @@
       <parameter type-id='d6a88637'/>
       <parameter type-id='8e49778a'/>
       <parameter type-id='d6598da4'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='81249be2'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='7d3cd834'/>
+      <parameter type-id='90421557'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='0f4d61a2'>
@@ -1748,6 +2207,24 @@
       <parameter type-id='d1e017b5'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='5757a4f5'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='095aa1af'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b6d9bb83'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='f254a3c5'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f96905b6'>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='fb17ff58'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='935b1bab'>
       <parameter type-id='b94defd4'/>
       <parameter type-id='78065632'/>
@@ -1764,6 +2241,12 @@
     </function-type>
     <function-type size-in-bits='64' id='74871971'>
       <parameter type-id='d8c56463'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='412d197c'>
+      <parameter type-id='d8c56463'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='90421557'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='b2399510'>
@@ -1784,6 +2267,10 @@
     <function-type size-in-bits='64' id='82e36da3'>
       <parameter type-id='71d47d16'/>
       <parameter type-id='2f756dd8'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='bbbfbd24'>
+      <parameter type-id='8e49778a'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='ed864a17'>
@@ -1894,10 +2381,31 @@
       <parameter type-id='80f4b756'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='48647ab6'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='87e1af23'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='49901673'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='5fe73c68'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a32d2480'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='d6a88637'/>
+      <parameter type-id='d814b7af'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='0738a368'>
@@ -1914,10 +2422,56 @@
       <parameter type-id='fa0cc17b'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='153d4b24'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='8e49778a'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='76f96199'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='fa0cc17b'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='63b0e215'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='8741cddd'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f81db5ef'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8e49778a'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='7b0d8f2d'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='bddeeeea'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='f163bf2e'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='5b2e991a'/>
       <parameter type-id='0b7a11a0'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6cbae1eb'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='d84f777c'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='4f6d3311'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='d84f777c'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c536ea44'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='1314e299'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='8f203672'>
@@ -1926,10 +2480,27 @@
       <parameter type-id='be0bddae'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='3d1fab33'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='1fe48147'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ae723c91'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='b3cb0561'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='1059044a'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='dc18ab6c'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='fa0cc17b'/>
+      <parameter type-id='8f92235e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='20289c55'>
@@ -1937,9 +2508,26 @@
       <parameter type-id='3d172bca'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='9909943b'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='a2441658'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3f2e73a3'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='217640a4'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='444b3a84'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='e0d222e9'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='d2480938'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='109799cf'/>
+      <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='55f8c75a'>
@@ -1969,6 +2557,13 @@
       <parameter type-id='63e171df'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='434231ac'>
+      <parameter type-id='f8be2fe8'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='d7a85bb1'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='4ba50216'>
       <parameter type-id='f8be2fe8'/>
       <parameter type-id='eaa32e2f'/>
@@ -1977,6 +2572,10 @@
     <function-type size-in-bits='64' id='181fb24e'>
       <parameter type-id='e271bf20'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='40ed3bf7'>
+      <parameter type-id='2711d153'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='57213007'>
@@ -1996,6 +2595,11 @@
       <parameter type-id='8e49778a'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='2a4f2c76'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='6a7b2224'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='b8f488d0'>
       <parameter type-id='2711d153'/>
       <parameter type-id='b063dd5e'/>
@@ -2005,6 +2609,11 @@
       <parameter type-id='2711d153'/>
       <parameter type-id='ff441b95'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6a362b05'>
+      <parameter type-id='2711d153'/>
+      <parameter type-id='8f92235e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='5d6bba51'>
@@ -2123,6 +2732,11 @@
       <parameter type-id='f78bf66f'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='8bb3e4d1'>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='0e3ada01'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='418cd704'>
       <parameter type-id='8f92235e'/>
       <parameter type-id='f223f5fe'/>
@@ -2189,8 +2803,18 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
+    <function-type size-in-bits='64' id='b69a3b09'>
+      <parameter type-id='d6f11f64'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
     <function-type size-in-bits='64' id='32242a49'>
       <parameter type-id='334fd8f0'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cbf2dda6'>
+      <parameter type-id='996156d7'/>
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
@@ -2201,6 +2825,11 @@
     </function-type>
     <function-type size-in-bits='64' id='b1b91a1b'>
       <parameter type-id='f02d8542'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8452629a'>
+      <parameter type-id='1fe48147'/>
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
