@@ -99,8 +99,10 @@ ul_apply_plan_routes(struct ul_apply *apply)
 	for (size_t i = 0; i < apply->saved_route_count; i++) {
 		const struct ulnet_route *route = &apply->saved_routes[i];
 
-		if ((!has_route(apply->gone, route) || has_route(apply->next, route)) &&
-		    ul_route_misfit(route, apply->own, apply->own_count) == NULL)
+		/* What the files never gave stays, even while it does not fit the node's nets. */
+		if (!has_route(apply->gone, route) ||
+		    (has_route(apply->next, route) &&
+		     ul_route_misfit(route, apply->own, apply->own_count) == NULL))
 			apply->routes[apply->route_count++] = *route;
 	}
 	for (size_t i = 0; rc == 0 && i < added; i++)

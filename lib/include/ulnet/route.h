@@ -50,7 +50,7 @@ int ulnet_route_remove(struct ulnet_engine *engine, const struct ulnet_nid *net,
 
 /**
  * Replace all routes with these @p count, which all have the same size. A route that stays keeps
- * its state. Fails as ulnet_route_add() does.
+ * its state, and need not fit the engine's present nets. Fails as ulnet_route_add() does.
  */
 int ulnet_route_replace_all(struct ulnet_engine *engine, const struct ulnet_route *routes,
 			    uint32_t count);

@@ -95,18 +95,25 @@ find(const struct ul_route *routes, uint32_t count, uint32_t net, uint64_t gatew
 }
 
 static int
-check_route(const struct ul_links *links, const struct ulnet_route *route)
+check_form(const struct ulnet_route *route)
 {
-	uint64_t gateway = ul_nid_pack(&route->gateway);
-	const struct ulnet_net *ni = ul_ni_find(links, gateway);
-	uint32_t net = net_key(&route->net);
-
 	if (route->net.type == ULNET_NET_ANY || route->net.type >= UL_NID_PROCESS_FLAG)
 		return UL_FAIL(-EINVAL, "a route needs a net");
 	if (!ul_nid_is_single(&route->gateway) || route->gateway.process != 0)
 		return UL_FAIL(-EINVAL, "a route needs a gateway: the NID of a router");
 	if (route->hops > ULNET_MAX_HOPS || route->reserved != 0)
 		return UL_FAIL(-EINVAL, "a route has 1 to %d hops", ULNET_MAX_HOPS);
+	return 0;
+}
+
+/* Only a new route must fit the node's nets: an old one outlasts changes to them. */
+static int
+check_fit(const struct ul_links *links, const struct ulnet_route *route)
+{
+	uint64_t gateway = ul_nid_pack(&route->gateway);
+	const struct ulnet_net *ni = ul_ni_find(links, gateway);
+	uint32_t net = net_key(&route->net);
+
 	if (route->net.type == ULNET_NET_LO || ul_ni_find(links, (uint64_t)net << 32) != NULL)
 		return UL_FAIL(-EINVAL, "%s is one of this node's own nets, and needs no route",
 			       UL_NET_TEXT(net));
@@ -126,8 +133,10 @@ append(struct ul_routing *routing, struct ul_route *routes, uint32_t count,
 	uint64_t nid = ul_nid_pack(&wanted->gateway);
 	uint32_t net = net_key(&wanted->net);
 	const struct ul_route *old = find(routing->routes, routing->route_count, net, nid);
-	int rc = check_route(ul_links_of(routing->runtime), wanted);
+	int rc = check_form(wanted);
 
+	if (rc == 0 && old == NULL)
+		rc = check_fit(ul_links_of(routing->runtime), wanted);
 	if (rc != 0)
 		return rc;
 	if (find(routes, count, net, nid) != NULL)

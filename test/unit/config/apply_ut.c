@@ -346,6 +346,20 @@ TEST(an_export_with_a_route_whose_net_was_deleted_is_imported)
 	CHECK_IS(tunable("%.1@tcp", "keepalive_idle"), "30");
 }
 
+TEST(a_route_outlasts_its_gateways_net_through_imports_and_reloads)
+{
+#define STRANDED "tcp2 %.8@tcp1 0:0;"
+	CHECK_EQ(APPLY(NET(NI("1", "tcp") NI("2", "tcp1")), 0), 0);
+	CHECK_EQ(import(ROUTE("tcp2", "%.8@tcp1"), 0), 0);
+	CHECK_LEAVES(APPLY(NET(NI("1", "tcp")) ROUTE("tcp3", "%.9@tcp"), 0),
+		     "%.1@tcp;" STRANDED "tcp3 %.9@tcp 0:0;");
+	CHECK_LEAVES(import(ROUTE("tcp4", "%.9@tcp"), 0),
+		     "%.1@tcp;" STRANDED "tcp3 %.9@tcp 0:0;tcp4 %.9@tcp 0:0;");
+	CHECK_LEAVES(APPLY(NET(NI("1", "tcp")), 0), "%.1@tcp;" STRANDED "tcp4 %.9@tcp 0:0;");
+	CHECK_LEAVES(import(ROUTE("tcp2", "%.8@tcp1"), ULNET_CONFIG_DELETE),
+		     "%.1@tcp;tcp4 %.9@tcp 0:0;");
+}
+
 TEST(an_imported_allow_list_holds_for_old_nets_and_later_ones)
 {
 	CHECK_EQ(APPLY(NET(NI("1", "tcp")), 0), 0);
